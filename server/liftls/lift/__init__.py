@@ -1,0 +1,58 @@
+"""Lift one unit of a file to facts. No libcst node outlives this."""
+
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from liftls.lift.scopes import build_scope
+from liftls.lift.statements import lower_block, lower_class
+from liftls.model import code
+from liftls.model.facts import Lifted, Problem, Scope
+from liftls.syntax.cursor import Cursor
+from liftls.syntax.parse import Unparsable, normalised, parse_unit
+from liftls.syntax.split import Unit, UnitKind, statements
+
+
+def lift_unit(unit: Unit) -> Lifted:
+    """The facts depend on nothing but the unit's kind and text."""
+    try:
+        return Lifted(_lift(unit, unit.text))
+    except Unparsable as error:
+        if unit.kind is UnitKind.STATEMENTS:
+            return _salvage(unit, error)
+        what = f"`{unit.name}`" if unit.name else "this definition"
+        if unit.kind is UnitKind.CLASS:
+            what = f"the header of {what}"
+        return Lifted(None, (Problem(error.offset, f"Skipped {what}: {error}."),))
+
+
+def _lift(unit: Unit, text: str) -> Scope:
+    tree = parse_unit(text, unit.kind is UnitKind.CLASS)
+    at = Cursor(normalised(text))
+    if unit.kind is UnitKind.CLASS and isinstance(tree[0], cst.ClassDef):
+        body: code.Block = (lower_class(at, tree[0], with_body=False),)
+    else:
+        body = lower_block(at, tree)
+    at.peek()
+    comments = tuple(at.comments)
+    if unit.kind is not UnitKind.STATEMENTS and isinstance(body[0], code.FunctionDef | code.ClassDef):
+        return build_scope(unit.text, body[0], body[0].body, comments)
+    return build_scope(unit.text, None, body, comments)
+
+
+def _salvage(unit: Unit, cause: Unparsable) -> Lifted:
+    """Lift a run without its broken statements, so that its imports still serve the other units."""
+    pieces, problems, done = [], [], 0
+    for start, end in statements(unit.text):
+        try:
+            _lift(unit, unit.text[start:end])
+        except Unparsable as error:
+            problems.append(Problem(start + error.offset, f"Skipped this statement: {error}."))
+            pieces += [unit.text[done:start], re.sub(r"[^\r\n]", " ", unit.text[start:end])]
+            done = end
+    try:
+        return Lifted(_lift(unit, "".join(pieces) + unit.text[done:]), tuple(problems))
+    except Unparsable:
+        return Lifted(None, (Problem(cause.offset, f"Skipped these statements: {cause}."),))

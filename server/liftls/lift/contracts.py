@@ -1,0 +1,114 @@
+"""Read what a function asserts: docstring lines, decorators, `assert`s and raising guards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from liftls.lift.docstrings import CONTRACT, rows_of
+from liftls.lift.statements import lower_block
+from liftls.model import code
+from liftls.model.facts import Clause, Docstring
+from liftls.syntax.cursor import Cursor
+from liftls.syntax.parse import Unparsable, parse_unit
+
+Role = Literal["precondition", "postcondition"]
+
+# icontract's and deal's names.
+_DECORATORS: dict[str, Role] = {
+    "require": "precondition",
+    "pre": "precondition",
+    "ensure": "postcondition",
+    "post": "postcondition",
+}
+
+
+def read_clauses(
+    source: str, function: code.FunctionDef, docstring: Docstring | None, nodes: Sequence[code.Node]
+) -> tuple[Clause, ...]:
+    leading = list(_leading(function.body[1:] if docstring else function.body))
+    taken = {clause.test for clause in leading}
+    inner = [
+        Clause("invariant", "assert", node.test, _message(node.message), node.test.start, node.test.end)
+        for node in nodes
+        if type(node) is code.Assert and node.test not in taken
+    ]
+    written = _in_docstring(source, docstring) if docstring else ()
+    return (*_in_decorators(function.decorators), *written, *leading, *inner)
+
+
+def parse_expression(text: str) -> code.Expr | None:
+    """`text` lowered, or None if it is not one expression."""
+    try:
+        match lower_block(Cursor(text), parse_unit(text)):
+            case (code.Evaluate(value=value),):
+                return value
+    except Unparsable:
+        pass
+    return None
+
+
+def _in_decorators(decorators: Sequence[code.Expr]) -> Iterator[Clause]:
+    for call in decorators:
+        if isinstance(call, code.Call) and (role := _DECORATORS.get(call.name)):
+            condition = call.argument(0, "condition", "validator")
+            if isinstance(condition, code.Lambda):
+                test, why = condition.body, _message(call.argument(1, "description", "message"))
+                yield Clause(role, "decorator", test, why, test.start, test.end)
+
+
+def _in_docstring(source: str, docstring: Docstring) -> Iterator[Clause]:
+    text = docstring.node.value or ""
+    if "pre" not in text and "post" not in text:
+        return
+    entries = docstring.entries("parameters")
+    role: Role | None = None
+    floor = 0
+    for row in rows_of(source, docstring.node):
+        found = CONTRACT.match(row.text)
+        if found and not any(entry.start <= row.start < entry.end for entry in entries):
+            role, floor, stated = "precondition" if found[1] == "pre" else "postcondition", row.indent, found[2]
+        elif role and row.indent > floor:  # A bare `pre:` has one condition on each line below it.
+            stated = row.text
+        else:
+            role = None
+            continue
+        if stated:
+            yield Clause(role, "docstring", parse_expression(stated), None, row.end - len(stated), row.end)
+            role = role if not found else None
+
+
+def _leading(body: code.Block) -> Iterator[Clause]:
+    for statement in body:
+        if isinstance(statement, code.Assert):
+            test = statement.test
+            yield Clause("precondition", "assert", test, _message(statement.message), test.start, test.end)
+        elif guards := list(_guards(statement)):
+            yield from guards
+            if not _only_guards(statement):
+                return
+        elif not isinstance(statement, code.Import | code.Keyword):
+            return
+
+
+def _guards(statement: code.Stmt) -> Iterator[Clause]:
+    """The branches of an `if` chain that raise, up to the first that does not."""
+    while isinstance(statement, code.If) and isinstance(raised := statement.body[-1], code.Raise):
+        if any(isinstance(node, code.Return) for one in statement.body for node in code.walk(one)):
+            return
+        why = raised.exception.argument(0) if isinstance(raised.exception, code.Call) else None
+        test = statement.test
+        yield Clause("precondition", "guard", test, _message(why), test.start, test.end)
+        if not statement.orelse:
+            return
+        statement = statement.orelse[0]
+
+
+def _only_guards(statement: code.Stmt) -> bool:
+    if not (isinstance(statement, code.If) and isinstance(statement.body[-1], code.Raise)):
+        return False
+    return all(map(_only_guards, statement.orelse))
+
+
+def _message(node: code.Expr | None) -> str | None:
+    return node.value if isinstance(node, code.Str) else None

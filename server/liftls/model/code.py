@@ -1,0 +1,482 @@
+"""The lowered form of Python code, on which every analysis works.
+
+`start` and `end` are offsets into the text of the node's own unit, so moving a definition changes
+no node. An expression's span leaves out parentheses around it. Nodes compare by identity.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from enum import Enum
+from functools import cache
+from typing import Literal, TypeVar, dataclass_transform
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def _node(cls: type[T]) -> type[T]:
+    return dataclass(frozen=True, slots=True, eq=False)(cls)
+
+
+@_node
+class Node:
+    start: int
+    end: int
+
+
+@_node
+class Expr(Node):
+    pass
+
+
+@_node
+class Name(Expr):
+    id: str
+
+
+@_node
+class Const(Expr):
+    """A number, `True`, `False`, `None` or `...`."""
+
+    value: object
+
+
+@_node
+class Field(Node):
+    """A replacement field of an f-string, with its braces."""
+
+    value: Expr
+    conversion: str
+    spec: tuple[str | Field, ...]
+
+
+@_node
+class StrToken(Node):
+    """One quoted piece of a string; `prefix` is in lower case."""
+
+    prefix: str
+    quote: str
+    parts: tuple[str | Field, ...]
+
+    @property
+    def inner(self) -> tuple[int, int]:
+        return self.start + len(self.prefix) + len(self.quote), self.end - len(self.quote)
+
+
+@_node
+class Str(Expr):
+    """Adjacent string tokens. `value` is None if one has fields; bytes are read as Latin-1."""
+
+    tokens: tuple[StrToken, ...]
+    value: str | None
+
+    @property
+    def is_bytes(self) -> bool:
+        return "b" in self.tokens[0].prefix
+
+    @property
+    def is_template(self) -> bool:
+        return "t" in self.tokens[0].prefix
+
+
+@_node
+class Attr(Expr):
+    value: Expr
+    name: str
+
+
+@_node
+class Index(Expr):
+    value: Expr
+    index: Expr
+
+
+@_node
+class Slice(Expr):
+    lower: Expr | None
+    upper: Expr | None
+    step: Expr | None
+
+
+@_node
+class Arg(Node):
+    keyword: str | None
+    star: str
+    value: Expr
+
+
+@_node
+class Call(Expr):
+    func: Expr
+    args: tuple[Arg, ...]
+
+    @property
+    def name(self) -> str:
+        """The last name of what is called, as written."""
+        func = self.func
+        return func.name if isinstance(func, Attr) else func.id if isinstance(func, Name) else ""
+
+    def argument(self, position: int | None, *keywords: str) -> Expr | None:
+        """What is passed at `position` or under one of `keywords`, where that is plain to see."""
+        for index, arg in enumerate(self.args):
+            if arg.keyword is not None:
+                if arg.keyword in keywords:
+                    return arg.value
+            elif arg.star:
+                position = None
+            elif index == position:
+                return arg.value
+        return None
+
+
+@_node
+class BinOp(Expr):
+    left: Expr
+    op: str
+    right: Expr
+
+
+@_node
+class BoolOp(Expr):
+    left: Expr
+    op: str
+    right: Expr
+
+
+@_node
+class UnaryOp(Expr):
+    op: str
+    operand: Expr
+
+
+@_node
+class Compare(Expr):
+    operands: tuple[Expr, ...]
+    ops: tuple[str, ...]
+
+
+@_node
+class IfExp(Expr):
+    test: Expr
+    body: Expr
+    orelse: Expr
+
+
+@_node
+class Starred(Expr):
+    value: Expr
+
+
+@_node
+class Display(Expr):
+    kind: Literal["list", "tuple", "set"]
+    items: tuple[Expr, ...]
+
+
+@_node
+class Pair(Node):
+    """An entry of a dictionary; `**other` has no key."""
+
+    key: Expr | None
+    value: Expr
+
+
+@_node
+class Dict(Expr):
+    pairs: tuple[Pair, ...]
+
+
+@_node
+class Loop(Node):
+    """One `for` clause of a comprehension."""
+
+    iter: Expr
+    target: Expr
+    tests: tuple[Expr, ...]
+
+
+@_node
+class Comprehension(Expr):
+    kind: Literal["list", "set", "dict", "generator"]
+    loops: tuple[Loop, ...]
+    key: Expr | None
+    value: Expr
+
+
+class Passing(Enum):
+    POSITIONAL_ONLY = "positional_only"
+    EITHER = "positional_or_keyword"
+    VAR_POSITIONAL = "var_positional"
+    KEYWORD_ONLY = "keyword_only"
+    VAR_KEYWORD = "var_keyword"
+
+
+@_node
+class Param(Node):
+    """A parameter. Its span covers only the name."""
+
+    name: str
+    passing: Passing
+    annotation: Expr | None
+    default: Expr | None
+
+    @property
+    def stars(self) -> str:
+        return {Passing.VAR_POSITIONAL: "*", Passing.VAR_KEYWORD: "**"}.get(self.passing, "")
+
+
+@_node
+class Lambda(Expr):
+    params: tuple[Param, ...]
+    body: Expr
+
+
+@_node
+class Await(Expr):
+    value: Expr
+
+
+@_node
+class Yield(Expr):
+    value: Expr | None
+    delegates: bool
+
+
+@_node
+class Walrus(Expr):
+    value: Expr
+    target: Expr
+
+
+@_node
+class Pattern(Node):
+    """A `case` pattern. `value` is the constant, class or mapping key that it tests."""
+
+    kind: Literal["value", "capture", "star", "or", "sequence", "mapping", "entry", "class", "keyword"]
+    value: Expr | None
+    parts: tuple[Pattern, ...]
+    name: str | None
+
+
+@_node
+class Stmt(Node):
+    pass
+
+
+@_node
+class Evaluate(Stmt):
+    value: Expr
+
+
+@_node
+class Assign(Stmt):
+    value: Expr | None
+    targets: tuple[Expr, ...]
+    annotation: Expr | None
+
+
+@_node
+class AugAssign(Stmt):
+    target: Expr
+    op: str
+    value: Expr
+
+
+@_node
+class Return(Stmt):
+    value: Expr | None
+
+
+@_node
+class Raise(Stmt):
+    exception: Expr | None
+    cause: Expr | None
+
+
+@_node
+class Assert(Stmt):
+    test: Expr
+    message: Expr | None
+
+
+@_node
+class Delete(Stmt):
+    target: Expr
+
+
+@_node
+class Keyword(Stmt):
+    """A statement of one keyword and perhaps some names."""
+
+    word: Literal["pass", "break", "continue", "global", "nonlocal"]
+    names: tuple[str, ...]
+
+
+@_node
+class Alias(Node):
+    """Binds `name` to the dotted `target`. `module` is what gets imported, with its leading dots."""
+
+    name: str
+    target: str
+    module: str
+
+
+@_node
+class Import(Stmt):
+    aliases: tuple[Alias, ...]
+
+
+@_node
+class Compound(Stmt):
+    """A statement or clause with a body. `header_end` follows its colon."""
+
+    header_end: int
+
+
+@_node
+class If(Compound):
+    test: Expr
+    body: Block
+    orelse: Block
+
+
+@_node
+class While(Compound):
+    test: Expr
+    body: Block
+    orelse: Block
+
+
+@_node
+class For(Compound):
+    iter: Expr
+    target: Expr
+    body: Block
+    orelse: Block
+    is_async: bool
+
+
+@_node
+class WithItem(Node):
+    value: Expr
+    target: Expr | None
+
+
+@_node
+class With(Compound):
+    items: tuple[WithItem, ...]
+    body: Block
+    is_async: bool
+
+
+@_node
+class Handler(Compound):
+    type: Expr | None
+    name: str | None
+    body: Block
+
+
+@_node
+class Try(Compound):
+    body: Block
+    handlers: tuple[Handler, ...]
+    orelse: Block
+    final: Block
+
+
+@_node
+class Case(Compound):
+    pattern: Pattern
+    guard: Expr | None
+    body: Block
+
+
+@_node
+class Match(Compound):
+    subject: Expr
+    cases: tuple[Case, ...]
+
+
+@_node
+class FunctionDef(Compound):
+    """Starts at its first decorator. `params_end` follows the closing parenthesis."""
+
+    decorators: tuple[Expr, ...]
+    name: Name
+    params: tuple[Param, ...]
+    params_end: int
+    returns: Expr | None
+    body: Block
+    is_async: bool
+
+
+@_node
+class ClassDef(Compound):
+    decorators: tuple[Expr, ...]
+    name: Name
+    bases: tuple[Arg, ...]
+    body: Block
+
+
+Block = tuple[Stmt, ...]
+
+
+@cache
+def _child_fields(cls: type[Node]) -> tuple[str, ...]:
+    plain = ("int", "bool", "str", "str | None", "object", "Passing", "tuple[str, ...]")
+    return tuple(f.name for f in fields(cls) if f.type not in plain and not str(f.type).startswith("Literal"))
+
+
+def children(node: Node) -> list[Node]:
+    """The nodes directly under `node`, in the order in which Python evaluates them."""
+    found: list[Node] = []
+    for name in _child_fields(type(node)):  # type: ignore[arg-type]
+        value = getattr(node, name)
+        if type(value) is tuple:
+            found += [item for item in value if type(item) is not str]
+        elif value is not None:
+            found.append(value)
+    return found
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """`node` and everything under it, parents first."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += reversed(children(node))
+
+
+def names_in(node: Node) -> set[str]:
+    return {part.id for part in walk(node) if isinstance(part, Name)}
+
+
+def contains(outer: Node, inner: Node) -> bool:
+    return outer.start <= inner.start and inner.end <= outer.end
+
+
+def dotted(node: Node | None) -> str | None:
+    """`a.b.c` as text, if the expression is nothing more."""
+    if isinstance(node, Attr):
+        base = dotted(node.value)
+        return base and f"{base}.{node.name}"
+    return node.id if isinstance(node, Name) else None
+
+
+def root_of(node: Expr) -> Expr:
+    """The `a` of `a.b[c].d`."""
+    while isinstance(node, Attr | Index):
+        node = node.value
+    return node
+
+
+def is_none(node: Node | None) -> bool:
+    return isinstance(node, Const) and node.value is None
+
+
+def blocks_of(node: Node) -> list[Block]:
+    """The bodies that belong directly to a statement or clause."""
+    return [block for name in ("body", "orelse", "final") if type(block := getattr(node, name, None)) is tuple]

@@ -1,0 +1,180 @@
+"""What lifting learns about one unit of a file. Offsets are relative to the unit's text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal, NamedTuple
+
+from liftls.model import code
+
+DocstringStyle = Literal["google", "numpy", "sphinx"]
+
+
+class Key(NamedTuple):
+    """A definition's identity. `variant` tells apart setters, overloads and repeated names."""
+
+    path: str
+    name: str
+    variant: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}#{self.variant}" if self.variant else self.name
+
+
+class Place(NamedTuple):
+    """A span in the unit that holds the definition `key`."""
+
+    key: Key
+    start: int
+    end: int
+
+
+class Comment(NamedTuple):
+    start: int
+    text: str
+
+
+class Problem(NamedTuple):
+    """Why something was not analysed."""
+
+    offset: int
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One item of a docstring section: a parameter, an exception or a return value."""
+
+    names: tuple[str, ...]
+    type: str | None
+    description: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A titled part of a docstring, or all Sphinx fields of one kind."""
+
+    kind: str
+    style: DocstringStyle
+    entries: tuple[Entry, ...]
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Docstring:
+    node: code.Str
+    summary: str
+    details: str
+    sections: tuple[Section, ...]
+    has_example: bool
+
+    @property
+    def style(self) -> DocstringStyle | None:
+        return next((s.style for s in self.sections if s.kind in ("parameters", "returns", "raises")), None)
+
+    def entries(self, kind: str) -> list[Entry]:
+        return [entry for section in self.sections if section.kind == kind for entry in section.entries]
+
+    def entry(self, kind: str, name: str) -> Entry | None:
+        return next((entry for entry in self.entries(kind) if name in entry.names), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    """A stated condition. It holds when `test` is true, or for a guard, when `test` is false.
+
+    The `test` of a docstring line is parsed on its own, so only the clause has a usable span.
+    """
+
+    role: Literal["precondition", "postcondition", "invariant"]
+    form: Literal["assert", "guard", "docstring", "decorator"]
+    test: code.Expr | None
+    rationale: str | None
+    start: int
+    end: int
+
+
+class Binding(NamedTuple):
+    """`node` gives a name a value; `value` is that value where the name takes it whole."""
+
+    node: code.Node
+    value: code.Expr | None
+
+
+class ScopeKind(Enum):
+    FUNCTION = "function"
+    CLASS = "class"
+    STATEMENTS = "statements"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scope:
+    """A function, a class statement or a run of statements, without the scopes nested in it."""
+
+    kind: ScopeKind
+    source: str
+    node: code.FunctionDef | code.ClassDef | None
+    body: code.Block
+    nested: tuple[Scope, ...]
+    nodes: tuple[code.Node, ...]
+    parents: Mapping[code.Node, code.Node]
+    bindings: Mapping[str, list[Binding]]
+    uses: Mapping[str, list[code.Name]]
+    outer_names: frozenset[str]
+    calls: tuple[code.Call, ...]
+    strings: tuple[code.Str, ...]
+    is_generator: bool
+    is_placeholder: bool
+    docstring: Docstring | None
+    leading_comment: str
+    clauses: tuple[Clause, ...]
+    comments: tuple[Comment, ...]
+
+    @property
+    def params(self) -> tuple[code.Param, ...]:
+        return self.node.params if isinstance(self.node, code.FunctionDef) else ()
+
+    @property
+    def statements(self) -> code.Block:
+        """The body without its docstring."""
+        return self.body[1:] if self.docstring else self.body
+
+    @property
+    def returned(self) -> list[code.Expr]:
+        """The values of the `return` statements that have one."""
+        return [node.value for node in self.nodes if type(node) is code.Return and node.value]
+
+    def ancestors(self, node: code.Node) -> Iterator[code.Node]:
+        while parent := self.parents.get(node):
+            yield parent
+            node = parent
+
+    def statement_of(self, node: code.Node) -> code.Stmt:
+        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, code.Stmt))
+
+    def block_of(self, statement: code.Stmt) -> code.Block:
+        """The sequence of statements that `statement` is one of."""
+        parent = self.parents.get(statement)
+        return next((b for b in code.blocks_of(parent) if statement in b), ()) if parent else self.body
+
+    def captures(self, name: str) -> bool:
+        """Whether a nested function or class mentions this scope's `name`."""
+        return any(
+            (name not in inner.bindings or name in inner.outer_names)
+            and (name in inner.uses or name in inner.bindings or inner.captures(name))
+            for inner in self.nested
+        )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Lifted:
+    """All facts of one unit. `scope` is None if nothing in it could be read."""
+
+    scope: Scope | None
+    problems: tuple[Problem, ...] = ()

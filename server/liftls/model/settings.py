@@ -1,0 +1,97 @@
+"""Settings, as read from `[tool.liftls]`, the editor or flags."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from liftls.model.facts import DocstringStyle
+
+OLDEST_TARGET = (3, 9)
+
+
+def _strings(value: object) -> object:
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+        return value
+    raise ValueError("expected a list of strings")
+
+
+def _selectors(value: object) -> object:
+    if isinstance(value, str):
+        value = value.split(",")
+    _strings(value)
+    assert isinstance(value, Iterable)
+    return [item.strip().lower().replace("_", "-") for item in value if item.strip()]
+
+
+def _word(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _version(value: object) -> object:
+    found = re.fullmatch(r"(?:py)?3\.?(\d+)", value.strip()) if isinstance(value, str) else None
+    if not found or (3, int(found[1])) < OLDEST_TARGET:
+        raise ValueError('expected a quoted version from "3.9" on, such as "3.11" or "py311"')
+    return 3, int(found[1])
+
+
+def _table(value: object) -> object:
+    if value == []:  # Lua editors cannot tell an empty table from an empty list.
+        return {}
+    if not isinstance(value, Mapping):
+        raise ValueError("expected a table of patterns and rule codes")
+    return value
+
+
+Selectors = Annotated[tuple[str, ...], BeforeValidator(_selectors)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, alias_generator=lambda name: name.replace("_", "-"))
+
+    profile: Annotated[Literal["default", "strict"], BeforeValidator(_word)] = "default"
+    select: Selectors = ()
+    ignore: Selectors = ()
+    exclude: Annotated[tuple[str, ...], BeforeValidator(_strings)] = ()
+    per_file_ignores: Annotated[dict[str, Selectors], BeforeValidator(_table)] = {}
+    docstring_style: Annotated[Literal["auto", DocstringStyle], BeforeValidator(_word)] = "auto"
+    target_version: Annotated[tuple[int, int], BeforeValidator(_version)] = (3, 10)
+
+    def overlay(self, raw: Mapping[str, object], selectors: Collection[str]) -> tuple[Settings, list[str]]:
+        """Apply the valid keys of `raw`, and give one message for each mistake in it."""
+        names = {field.alias or name: name for name, field in Settings.model_fields.items()}
+        accepted: dict[str, object] = {}
+        mistakes = []
+        for written, value in raw.items():
+            key = re.sub(r"(?<=[a-z])(?=[A-Z])|_", "-", written).lower()
+            if key not in names:
+                mistakes.append(f"unknown setting `{written}`{suggest(key, names)}")
+                continue
+            if value is None:
+                continue
+            try:
+                one = Settings.model_validate({key: value})
+            except ValidationError as error:
+                reasons = dict.fromkeys(e["msg"].removeprefix("Value error, ") for e in error.errors())
+                reason = "; ".join(reasons).replace("Input should be", "expected")
+                mistakes.append(f"setting `{key}` cannot be {value!r}: {reason}")
+                continue
+            used = [*one.select, *one.ignore, *(s for group in one.per_file_ignores.values() for s in group)]
+            unknown = [selector for selector in dict.fromkeys(used) if selector not in selectors]
+            mistakes += [f"`{key}` names the unknown rule `{s}`{suggest(s, selectors)}" for s in unknown]
+            # A selection of nothing but mistakes would silence every rule.
+            if not (one.select and set(one.select) <= set(unknown)):
+                accepted[names[key]] = getattr(one, names[key])
+        return self.model_copy(update=accepted), mistakes
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt `word`."""
+    nearest = get_close_matches(word, sorted(known), n=1)
+    return f"; did you mean `{nearest[0]}`?" if nearest else ""

@@ -1,0 +1,1 @@
+"""From bytes to parsed units: decoding, positions, splitting and the libcst parser."""

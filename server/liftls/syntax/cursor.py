@@ -1,0 +1,62 @@
+"""Source positions for libcst nodes, found by walking the text in step with the tree.
+
+This costs far less than libcst's own position provider, and stays right where libcst does not
+reproduce the source (form feeds, `except E :`).
+"""
+
+from __future__ import annotations
+
+import re
+
+from liftls.model.facts import Comment
+from liftls.syntax.lines import end_of
+from liftls.syntax.parse import Unparsable
+
+# Commas and semicolons are passed over like white space: no position depends on them.
+_TRIVIA = re.compile(r"[\s,;\\]*")
+_COMMENT = re.compile(r"#[^\r\n]*")
+_TRIVIAL = frozenset(" \t\f\r\n,;\\#")
+
+
+class Cursor:
+    """`end` is where the last token ended. Comments are gathered as they are passed."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text + "\0"
+        self.end = 0
+        self.comments: list[Comment] = []
+        self._next = 0
+
+    def peek(self) -> int:
+        """Where the next token starts."""
+        text, offset = self.text, self._next
+        if text[offset] in _TRIVIAL:
+            offset = end_of(_TRIVIA, text, offset)
+            while text[offset] == "#":
+                end = min(end_of(_COMMENT, text, offset), len(text) - 1)
+                self.comments.append(Comment(offset, text[offset:end]))
+                offset = end_of(_TRIVIA, text, end)
+            self._next = offset
+        return offset
+
+    def take(self, token: str) -> int:
+        """Pass `token`, which must come next, and return its start."""
+        start = self.peek()
+        self.take_raw(token)
+        return start
+
+    def take_raw(self, token: str) -> None:
+        """Pass `token` without skipping anything first, as inside a string."""
+        if not self.text.startswith(token, self._next):
+            raise Unparsable(self._next, "the parser's tree does not match the text here")
+        self.end = self._next = self._next + len(token)
+
+    def maybe(self, token: str) -> bool:
+        found = self.text.startswith(token, self.peek())
+        if found:
+            self.take_raw(token)
+        return found
+
+    def take_comma(self) -> None:
+        """Extend the last token over a trailing comma, which is part of a bare tuple."""
+        self.end = self._next = self.text.index(",", self.end) + 1

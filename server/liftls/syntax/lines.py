@@ -1,0 +1,80 @@
+"""The one line index. Only LF, CRLF and CR end a line, as in Python and in LSP."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from itertools import accumulate
+from typing import Literal
+
+Encoding = Literal["utf-8", "utf-16", "utf-32"]
+
+NEWLINE = re.compile(r"\r\n?|\n")
+_REST_OF_LINE = re.compile(r"[^\r\n]*")
+_INDENT = re.compile(r"[ \t\f]*")
+
+
+def line_start(text: str, offset: int) -> int:
+    after_feed = text.rfind("\n", 0, offset) + 1
+    return max(after_feed, text.rfind("\r", after_feed, offset) + 1)
+
+
+def line_end(text: str, offset: int) -> int:
+    """Where the line around `offset` ends, before its line break."""
+    return end_of(_REST_OF_LINE, text, offset)
+
+
+def next_line(text: str, offset: int) -> int:
+    found = NEWLINE.search(text, offset)
+    return found.end() if found else len(text)
+
+
+def indent_at(text: str, offset: int) -> str:
+    """The indentation of the line around `offset`. A form feed resets it, as in Python."""
+    start = line_start(text, offset)
+    return text[start : end_of(_INDENT, text, start)].rpartition("\f")[2]
+
+
+def end_of(pattern: re.Pattern[str], text: str, offset: int) -> int:
+    """Where a match of `pattern` at `offset` ends."""
+    found = pattern.match(text, offset)
+    return found.end() if found else offset
+
+
+def _width(text: str, encoding: Encoding) -> int:
+    if encoding == "utf-32" or text.isascii():
+        return len(text)
+    if encoding == "utf-8":
+        return len(text.encode("utf-8", "surrogatepass"))
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+class Lines:
+    """Converts between offsets and zero-based (line, column) pairs in any position encoding."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        if "\r" in text:
+            self._starts = [0, *(found.end() for found in NEWLINE.finditer(text))]
+        else:
+            self._starts = list(accumulate([len(line) + 1 for line in text.split("\n")[:-1]], initial=0))
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def line(self, number: int) -> str:
+        start = self._starts[number]
+        return self.text[start : line_end(self.text, start)]
+
+    def position(self, offset: int, encoding: Encoding = "utf-32") -> tuple[int, int]:
+        number = bisect_right(self._starts, offset) - 1
+        return number, _width(self.text[self._starts[number] : offset], encoding)
+
+    def offset(self, number: int, column: int, encoding: Encoding = "utf-32") -> int:
+        """Positions beyond a line or beyond the text are clamped to its end."""
+        if number >= len(self._starts):
+            return len(self.text)
+        line = self.line(number)
+        if encoding != "utf-32" and not line.isascii():
+            column = bisect_right(list(accumulate(_width(char, encoding) for char in line)), column)
+        return self._starts[number] + min(column, len(line))
