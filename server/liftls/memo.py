@@ -31,7 +31,7 @@ class Input(Query[K, V]):
     """A value set from outside. Reading an unset key gives `default`, and is a dependency too."""
 
     def __init__(self, name: str, default: V) -> None:
-        super().__init__(lambda db, key: db.inputs.get((self, key), default))
+        super().__init__(lambda db, key: cast(V, db.inputs.get((self, key), default)))
         self.name = name
         self.default = default
 

@@ -67,7 +67,11 @@ def _in_docstring(source: str, docstring: Docstring) -> Iterator[Clause]:
     for row in rows_of(source, docstring.node):
         found = CONTRACT.match(row.text)
         if found and not any(entry.start <= row.start < entry.end for entry in entries):
-            role, floor, stated = "precondition" if found[1] == "pre" else "postcondition", row.indent, found[2]
+            role, floor, stated = (
+                "precondition" if found[1] == "pre" else "postcondition",
+                row.indent,
+                found[2],
+            )
         elif role and row.indent > floor:  # A bare `pre:` has one condition on each line below it.
             stated = row.text
         else:

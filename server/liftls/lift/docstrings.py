@@ -34,7 +34,8 @@ _LINE = re.compile(r"([ \t\f]*)([^\r\n]*)(?:\r\n?|\n|$)")
 _FIELD = re.compile(r":(\w+)((?:[ \t]+(?::[\w:]+:`[^`]*`|[^\s:]+))*)[ \t]*:(?!`)[ \t]*(.*)")
 _NAME = r"[`*\\]*\w+[`*]*"
 _GOOGLE_PARAMETER = re.compile(
-    rf"(?:[-*][ \t]+)?({_NAME}(?:,[ \t]*{_NAME})*)[ \t]*(?:\((.*?)\)[ \t]*)?(?::|[ \t]--?(?=[ \t])|$)[ \t]*(.*)"
+    rf"(?:[-*][ \t]+)?({_NAME}(?:,[ \t]*{_NAME})*)[ \t]*(?:\((.*?)\)[ \t]*)?"
+    r"(?::|[ \t]--?(?=[ \t])|$)[ \t]*(.*)"
 )
 _NUMPY_PARAMETER = re.compile(rf"({_NAME}(?:,[ \t]*{_NAME})*)[ \t]*(?::[ \t]*(.*))?$")
 _ROLE = re.compile(r":[\w:]+:(?=`)")
@@ -59,7 +60,9 @@ def rows_of(source: str, node: code.Str) -> list[Row]:
         if text and text != "\\":
             # The text after the opening quotes counts as indented like them.
             indent = indent_at(source, start) if found.start() == start else found[1]
-            rows.append(Row(text, len(indent.expandtabs()), found.start(2), found.start(2) + len(text), blank))
+            rows.append(
+                Row(text, len(indent.expandtabs()), found.start(2), found.start(2) + len(text), blank)
+            )
         blank = not text
     return rows
 
@@ -140,7 +143,11 @@ def _google(rows: Sequence[Row], index: int) -> tuple[Section, int] | None:
         end += 1
     if end == index + 1 and not rest and kind in ("parameters", "raises"):
         # Entries may stand flush with their title, up to the next blank line.
-        while end < len(rows) and not _google_title(rows[end]) and (end == index + 1 or not rows[end].after_blank):
+        while (
+            end < len(rows)
+            and not _google_title(rows[end])
+            and (end == index + 1 or not rows[end].after_blank)
+        ):
             end += 1
     body = list(rows[index + 1 : end])
     if rest:

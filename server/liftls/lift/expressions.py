@@ -68,7 +68,9 @@ def arguments(at: Cursor, nodes: Sequence[cst.Arg]) -> tuple[code.Arg, ...]:
             at.take(node.keyword.value)
             at.take("=")
         value = lower(at, node.value)
-        lowered.append(code.Arg(start, at.end, node.keyword.value if node.keyword else None, node.star, value))
+        lowered.append(
+            code.Arg(start, at.end, node.keyword.value if node.keyword else None, node.star, value)
+        )
     return tuple(lowered)
 
 
@@ -112,7 +114,9 @@ def _name(at: Cursor, node: cst.Name) -> code.Expr:
 
 def _number(at: Cursor, node: cst.Integer | cst.Float | cst.Imaginary) -> code.Expr:
     start, text = at.take(node.value), node.value
-    return code.Const(start, at.end, int(text) if text.isdigit() and len(text) < 99 else _evaluated(text, start))
+    return code.Const(
+        start, at.end, int(text) if text.isdigit() and len(text) < 99 else _evaluated(text, start)
+    )
 
 
 def _ellipsis(at: Cursor, node: cst.Ellipsis) -> code.Expr:
@@ -127,7 +131,9 @@ def _string(at: Cursor, node: cst.BaseString) -> code.Expr:
     tokens.append(_string_token(at, node))
     parts = [part for token in tokens for part in token.parts]
     texts = [part for part in parts if isinstance(part, str)]
-    return code.Str(tokens[0].start, at.end, tuple(tokens), "".join(texts) if len(texts) == len(parts) else None)
+    return code.Str(
+        tokens[0].start, at.end, tuple(tokens), "".join(texts) if len(texts) == len(parts) else None
+    )
 
 
 def _string_token(at: Cursor, node: cst.BaseString) -> code.StrToken:
@@ -222,7 +228,12 @@ def _operator(at: Cursor, node: cst.CSTNode) -> str:
 
 
 def _binary(at: Cursor, node: cst.BinaryOperation | cst.BooleanOperation) -> code.Expr:
-    start, left, op, right = at.peek(), lower(at, node.left), _operator(at, node.operator), lower(at, node.right)
+    start, left, op, right = (
+        at.peek(),
+        lower(at, node.left),
+        _operator(at, node.operator),
+        lower(at, node.right),
+    )
     return (code.BinOp if type(node) is cst.BinaryOperation else code.BoolOp)(start, at.end, left, op, right)
 
 

@@ -18,7 +18,10 @@ _NOT_PROSE = re.compile(
 
 
 def build_scope(
-    source: str, node: code.FunctionDef | code.ClassDef | None, body: code.Block, comments: tuple[Comment, ...]
+    source: str,
+    node: code.FunctionDef | code.ClassDef | None,
+    body: code.Block,
+    comments: tuple[Comment, ...],
 ) -> Scope:
     index = _Index()
     if node:

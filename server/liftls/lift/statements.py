@@ -100,14 +100,27 @@ def _function(at: Cursor, node: cst.FunctionDef) -> code.Stmt:
     returns = lower_after(at, "->", node.returns.annotation) if node.returns else None
     header_end, body = _suite(at, node.body)
     return code.FunctionDef(
-        start, at.end, header_end, decorators, name, params, params_end, returns, body, bool(node.asynchronous)
+        start,
+        at.end,
+        header_end,
+        decorators,
+        name,
+        params,
+        params_end,
+        returns,
+        body,
+        bool(node.asynchronous),
     )
 
 
 def _if(at: Cursor, node: cst.If, word: str = "if") -> code.Stmt:
     start, test = at.take(word), lower(at, node.test)
     header_end, body = _suite(at, node.body)
-    orelse = (_if(at, node.orelse, "elif"),) if isinstance(node.orelse, cst.If) else _clause(at, "else", node.orelse)
+    orelse = (
+        (_if(at, node.orelse, "elif"),)
+        if isinstance(node.orelse, cst.If)
+        else _clause(at, "else", node.orelse)
+    )
     return code.If(start, at.end, header_end, test, body, orelse)
 
 
@@ -175,7 +188,11 @@ def _assign(at: Cursor, node: cst.Assign) -> code.Stmt:
 
 
 def _annotated(at: Cursor, node: cst.AnnAssign) -> code.Stmt:
-    start, target, annotation = at.peek(), lower(at, node.target), lower_after(at, ":", node.annotation.annotation)
+    start, target, annotation = (
+        at.peek(),
+        lower(at, node.target),
+        lower_after(at, ":", node.annotation.annotation),
+    )
     value = lower_after(at, "=", node.value) if node.value else None
     return code.Assign(start, at.end, value, (target,), annotation)
 

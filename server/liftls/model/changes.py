@@ -68,7 +68,6 @@ class WrapInWith:
     statements: code.Block
     redundant_close: code.Stmt | None
     closer: Need | None
-    needs: tuple[Need, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -125,6 +124,13 @@ class ParameterizeQuery:
     style: Placeholder
     # The keyword for the values, where the call does not take them right after the query.
     keyword: str | None
+
+    def placeholder(self, bound: Bound) -> str:
+        number = self.bound.index(bound) + 1
+        by_name = {"named": f":{bound.name}", "pyformat": f"%({bound.name})s"}
+        return {"qmark": "?", "format": "%s", "numeric": f":{number}", "dollar": f"${number}", **by_name}[
+            self.style
+        ]
 
 
 @dataclass(frozen=True, slots=True)

@@ -479,4 +479,6 @@ def is_none(node: Node | None) -> bool:
 
 def blocks_of(node: Node) -> list[Block]:
     """The bodies that belong directly to a statement or clause."""
-    return [block for name in ("body", "orelse", "final") if type(block := getattr(node, name, None)) is tuple]
+    return [
+        block for name in ("body", "orelse", "final") if type(block := getattr(node, name, None)) is tuple
+    ]

@@ -62,6 +62,23 @@ class Signature(Record):
     holes: list[IRHole] = []
     provenance: Provenance | None = None
 
+    def as_code(self) -> str:
+        parts, previous = [], ""
+        for one in self.parameters:
+            if previous == "positional_only" != one.kind:
+                parts.append("/")
+            if one.kind == "keyword_only" and previous not in ("keyword_only", "var_positional"):
+                parts.append("*")
+            text = {"var_positional": "*", "var_keyword": "**"}.get(one.kind, "") + one.name
+            text += f": {one.type_hint}" if one.type_hint else ""
+            parts.append(
+                text + ("" if one.default is None else f"{' = ' if one.type_hint else '='}{one.default}")
+            )
+            previous = one.kind
+        parts += ["/"] if previous == "positional_only" else []
+        result = f" -> {self.returns}" if self.returns else ""
+        return f"{'async ' if self.is_async else ''}def {self.name}({', '.join(parts)}){result}"
+
 
 class Effect(Record):
     description: str
@@ -95,3 +112,18 @@ class Spec(Record):
     effects: list[Effect] = []
     assertions: list[Assertion] = []
     metadata: Metadata
+
+    def holes(self) -> list[IRHole]:
+        parts: list[Intent | Signature | Effect | Assertion] = [self.intent, self.signature]
+        return [hole for part in (*parts, *self.effects, *self.assertions) for hole in part.holes]
+
+    def clauses(self) -> list[tuple[str, str]]:
+        """What the spec states beside the signature, as titles and texts."""
+        titles = {"precondition": "Requires", "postcondition": "Ensures"}
+        stated = [
+            ("Intent", self.intent.summary),
+            ("Rationale", self.intent.rationale or ""),
+            *((titles.get(one.kind or "", "Asserts"), one.predicate) for one in self.assertions),
+            ("Effects", "; ".join(one.description for one in self.effects if one.description)),
+        ]
+        return [(title, text) for title, text in stated if text]

@@ -129,7 +129,9 @@ def _take_unit(
     if head and head[4] and line and line.indent > first.indent:
         return UnitKind.CLASS, head[5], taken, line
     floor = owners[-1].indent if owners else -1
-    while line and (line.indent > first.indent or not (head or line.indent <= floor or _HEAD.match(text, line.code))):
+    while line and (
+        line.indent > first.indent or not (head or line.indent <= floor or _HEAD.match(text, line.code))
+    ):
         taken.append(line)
         line = next(lines, None)
     if head and head[2]:

@@ -1,0 +1,1 @@
+"""What follows from the facts of one or more definitions, as memoised queries."""

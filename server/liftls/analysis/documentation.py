@@ -1,0 +1,108 @@
+"""What the docstrings that apply to a function say, inherited ones included."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from liftls.analysis.inputs import CLASS_BODY, definition, definitions, keys
+from liftls.analysis.roles import role
+from liftls.analysis.view import View
+from liftls.memo import Database, Query
+from liftls.model.facts import Docstring, Key
+
+_ABOUT_FAILURE = re.compile(r"\b(?:rais|throw|fail|error|exception)", re.IGNORECASE)
+_REASON = re.compile(
+    r"\b(?:because|so that|in order to|to avoid|to prevent|needed (?:by|for)|used (?:by|to|for))\b"
+)
+
+
+class Said(NamedTuple):
+    """A docstring's content, without positions."""
+
+    summary: str = ""
+    has_rationale: bool = False
+    has_example: bool = False
+    states_failure: bool = False
+    # Every capitalised word, and whatever a Raises section lists: any may name an exception.
+    exceptions: frozenset[str] = frozenset()
+    parameters: tuple[tuple[str, str], ...] = ()
+
+    def plus(self, other: Said) -> Said:
+        return Said(
+            self.summary or other.summary,
+            self.has_rationale or other.has_rationale,
+            self.has_example or other.has_example,
+            self.states_failure or other.states_failure,
+            self.exceptions | other.exceptions,
+            other.parameters + self.parameters,
+        )
+
+
+def rationale_of(docstring: Docstring | None, comment: str) -> str:
+    """What follows the summary; or a leading comment, unless that has to serve as the summary."""
+    if docstring is None:
+        return comment.partition(". ")[2]
+    notes = " ".join(entry.description for entry in docstring.entries("notes"))
+    return docstring.details or notes or comment
+
+
+def summary_of(docstring: Docstring | None, comment: str) -> str:
+    first, stop, _ = comment.partition(". ")
+    return docstring.summary if docstring else first + stop.strip()
+
+
+@Query
+def _said_in(db: Database, key: Key) -> Said:
+    here = definitions(db, key)
+    if here is None:
+        return Said()
+    docstring, comment = here.scope.docstring, here.scope.leading_comment
+    summary = summary_of(docstring, comment)
+    has_rationale = bool(rationale_of(docstring, comment) or _REASON.search(summary))
+    if docstring is None:
+        return Said(summary, has_rationale)
+    text = docstring.node.value or ""
+    listed = [name.rpartition(".")[2] for entry in docstring.entries("raises") for name in entry.names]
+    return Said(
+        summary,
+        has_rationale,
+        docstring.has_example,
+        bool(listed or _ABOUT_FAILURE.search(text)),
+        frozenset([*listed, *re.findall(r"\b(?!Exception\b)[A-Z]\w+", text)]),
+        tuple((name, entry.description) for entry in docstring.entries("parameters") for name in entry.names),
+    )
+
+
+@Query
+def said(db: Database, key: Key) -> Said:
+    """A function's own documentation with that of its overloads, its bases and, for `__init__`, its class."""
+    kind = role(db, key)
+    sources = [*kind.overloads, *kind.overrides]
+    owner, _, name = key.name.rpartition(".")
+    if name in ("__init__", "__new__") and definition(db, key).owner:
+        sources += [Key(key.path, owner), Key(key.path, f"{owner}.{CLASS_BODY}")]
+    result = _said_in(db, key)
+    for source in sources:
+        result = result.plus(_said_in(db, source))
+    return result
+
+
+def needs_documentation(view: View) -> bool:
+    """False for tests, and for overrides that may inherit a docstring which we cannot see."""
+    kind = role(view.db, view.key)
+    inherits = kind.may_override_elsewhere and view.scope.docstring is None
+    return not (kind.is_test or inherits or view.key.variant.startswith(("setter", "deleter")))
+
+
+@Query
+def described_elsewhere(db: Database, parameter: tuple[str, str]) -> tuple[str, str] | None:
+    """The function and the text with which a file's other docstrings agree to describe a parameter."""
+    path, name = parameter
+    found = [
+        (key.name, text)
+        for key in keys(db, path)
+        for n, text in _said_in(db, key).parameters
+        if n == name and text
+    ]
+    return found[0] if len({text for _, text in found}) == 1 else None

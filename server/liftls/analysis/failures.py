@@ -1,0 +1,318 @@
+"""Find operations that some argument makes fail, by walking the function with that argument.
+
+For each suspect parameter the walk assumes one witness value: zero, an empty sequence or `None`.
+A branch that the witness cannot take is dead. Whenever the code does something with the value that
+we cannot follow, the walk stops, as that may well be the check that rules the failure out.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from liftls.analysis.constants import UNKNOWN, evaluate, truth
+from liftls.analysis.documentation import said
+from liftls.analysis.exceptions import ancestry, is_caught
+from liftls.analysis.flow import Flow, bound_names
+from liftls.analysis.library import words
+from liftls.analysis.names import Ref
+from liftls.analysis.view import View
+from liftls.model import code
+
+Witness = Literal["zero", "empty", "none"]
+
+_VALUES: dict[Witness, object] = {"zero": 0, "empty": (), "none": None}
+_NOT_A_NUMBER = re.compile(
+    r"path|dir|folder|file|name|root|base$|args|values|params|fmt|format|template|msg|url|key"
+)
+_NUMBERS = {"int", "float", "Decimal", "Fraction", "complex", "None", "Optional", "Union"}
+_SEQUENCES = {
+    "list",
+    "List",
+    "Sequence",
+    "MutableSequence",
+    "str",
+    "bytes",
+    "deque",
+    "Iterable",
+    "Collection",
+    "set",
+}
+
+
+class Failure(NamedTuple):
+    param: code.Param
+    witness: Witness
+    operation: code.Node
+    exception: str
+
+
+# What each variable holds under the witness; `UNKNOWN` if it depends on it in some other way.
+Known = dict[str, object]
+
+
+def failures(view: View) -> Iterator[Failure]:
+    for param in view.params:
+        if param.name in view.scope.uses and not view.scope.captures(param.name):
+            for witness in _witnesses(view, param):
+                walk = _Walk(view, param, witness)
+                walk.run()
+                yield from walk.found[:1]
+
+
+def admits_none(param: code.Param) -> bool:
+    if code.is_none(param.default):
+        return True
+    return any(code.is_none(one) for one in _alternatives(param.annotation))
+
+
+def _alternatives(annotation: code.Expr | None) -> list[code.Expr]:
+    match annotation:
+        case code.BinOp(op="|"):
+            return _alternatives(annotation.left) + _alternatives(annotation.right)
+        case code.Index(value=generic, index=inner) if (code.dotted(generic) or "").endswith(
+            ("Optional", "Union")
+        ):
+            options = inner.items if isinstance(inner, code.Display) else (inner, code.Const(0, 0, None))
+            return [one for option in options for one in _alternatives(option)]
+    return [annotation] if annotation else []
+
+
+def _declared(param: code.Param) -> set[str]:
+    heads = (one.value if isinstance(one, code.Index) else one for one in _alternatives(param.annotation))
+    return {"None" if code.is_none(head) else (code.dotted(head) or "?").rpartition(".")[2] for head in heads}
+
+
+def _witnesses(view: View, param: code.Param) -> Iterator[Witness]:
+    nodes, declared = view.scope.nodes, _declared(param)
+    if admits_none(param):
+        yield "none"
+    divides = (
+        any(getattr(node, "op", "") in ("/", "//", "%") for node in nodes) or "divmod" in view.scope.uses
+    )
+    if divides and not param.stars and declared <= _NUMBERS and not isinstance(param.default, code.Str):
+        yield "zero"
+    if param.stars == "*" or (not param.stars and declared - {"None"} <= _SEQUENCES):
+        yield "empty"
+
+
+class _Walk(Flow[Known]):
+    def __init__(self, view: View, param: code.Param, witness: Witness) -> None:
+        super().__init__(view)
+        self._param = param
+        self._witness = witness
+        self.found: list[Failure] = []
+
+    def run(self) -> None:
+        state: Known | None = {self._param.name: _VALUES[self._witness]}
+        for clause in self.view.scope.clauses:
+            if clause.role == "precondition" and clause.form in ("docstring", "decorator"):
+                state = self.assume(clause.test, True, state) if clause.test and state else None
+        self.block(self.view.scope.body, state)
+
+    def join(self, a: Known, b: Known) -> Known:
+        return {
+            name: a[name] if name in a and name in b and a[name] == b[name] else UNKNOWN for name in a | b
+        }
+
+    def interrupted(self, before: Known, after: Known | None) -> None:
+        """What a handler knows about the argument is beyond this walk."""
+
+    def assume(self, test: code.Expr, holds: bool, state: Known) -> Known | None:
+        outcome = truth(test, lambda node: self._lookup(node, state))
+        if outcome is None:
+            return None if code.names_in(test) & state.keys() else state
+        return state if outcome == holds else None
+
+    def enter(self, node: code.For | code.Case | code.Handler, state: Known) -> Known | None:
+        source = (
+            node.iter
+            if isinstance(node, code.For)
+            else getattr(self.view.scope.parents[node], "subject", None)
+        )
+        if source and code.names_in(source) & state.keys():
+            return None
+        return self._rebound(bound_names(node.target), state) if isinstance(node, code.For) else state
+
+    def step(self, node: code.Node, state: Known) -> Known | None:
+        if self.found:
+            return None
+        if isinstance(node, code.FunctionDef | code.ClassDef):
+            return state
+        related = code.names_in(node) & state.keys()
+        if related and not self._survives(node, state):
+            return None
+        targets = [one for one in getattr(node, "targets", None) or [getattr(node, "target", None)] if one]
+        assigned = [name for target in targets for name in bound_names(target)]
+        assigned += [code.dotted(part.target) or "" for part in code.walk(node) if type(part) is code.Walrus]
+        after = self._rebound(assigned, state)
+        if after is None or not related:
+            return after
+        is_whole = isinstance(node, code.Assign) and all(isinstance(target, code.Name) for target in targets)
+        source = getattr(node, "value", None)
+        value = evaluate(source, lambda name: self._lookup(name, state)) if is_whole and source else UNKNOWN
+        # `self.size = size` makes a later test of `self` one that may be about the argument.
+        holders = [code.dotted(code.root_of(target)) or "" for target in targets if not bound_names(target)]
+        if self._param.name in holders:
+            return None
+        return after | dict.fromkeys(assigned, value) | dict.fromkeys(holders, UNKNOWN)
+
+    def _rebound(self, names: list[str], state: Known) -> Known | None:
+        return None if self._param.name in names else {n: v for n, v in state.items() if n not in names}
+
+    def _lookup(self, node: code.Expr, state: Known) -> object:
+        return state.get(node.id, UNKNOWN) if isinstance(node, code.Name) else UNKNOWN
+
+    def _value(self, node: code.Expr, state: Known) -> object:
+        """The value of an expression that depends on the witness."""
+        related = code.names_in(node) & state.keys()
+        return evaluate(node, lambda name: self._lookup(name, state)) if related else UNKNOWN
+
+    def _survives(self, node: code.Node, state: Known) -> bool:
+        """Evaluate `node`. False if it fails, or may check or change the argument."""
+        match node:
+            case code.Lambda():
+                return True
+            case code.BoolOp():
+                onward = self._survives(node.left, state) and self.assume(node.left, node.op == "and", state)
+                return not self.found and (not onward or self._survives(node.right, state))
+            case code.IfExp():
+                parts = ((node.body, True), (node.orelse, False))
+                return self._survives(node.test, state) and all(
+                    self._survives(part, state)
+                    for part, holds in parts
+                    if self.assume(node.test, holds, state)
+                )
+            case code.Comprehension():
+                source = node.loops[0].iter
+                if not self._survives(source, state) or self._fails(
+                    source, "TypeError", self._is_none(source, state)
+                ):
+                    return False
+                is_plain = len(node.loops) == 1 and not node.loops[0].tests and node.kind != "generator"
+                shadows = (code.names_in(source) | code.names_in(node.loops[0].target)) & state.keys()
+                return not is_plain or bool(shadows) or self._survives(node.value, state)
+        if not all(self._survives(part, state) for part in code.children(node)):
+            return False
+        if isinstance(node, code.Expr | code.AugAssign) and (exception := self._exception(node, state)):
+            return not self._fails(node, exception, True)
+        return not (isinstance(node, code.Call) and self._may_interfere(node, state))
+
+    def _fails(self, node: code.Node, exception: str, fails: bool) -> bool:
+        ref = Ref(f"builtins.{exception}")
+        if fails and not is_caught(self.view, node, ref):
+            stated = said(self.view.db, self.view.key).exceptions
+            if not any(base.name.removeprefix("builtins.") in stated for base in ancestry(self.view.db, ref)):
+                self.found.append(Failure(self._param, self._witness, node, exception))
+        return fails
+
+    def _may_interfere(self, call: code.Call, state: Known) -> bool:
+        func = call.func
+        if (
+            isinstance(func, code.Attr)
+            and code.dotted(func.value) in state
+            and func.name in words("mutators")
+        ):
+            return True
+        if not any(code.names_in(arg) & state.keys() for arg in call.args) or self.view.called(
+            call
+        ).startswith("builtins."):
+            return False
+        is_statement = isinstance(self.view.scope.parents.get(call), code.Evaluate)
+        is_logging = call.name in ("debug", "info", "warning", "error", "log")
+        return (is_statement and not is_logging) or self.view.callee(call) is not None
+
+    def _is_none(self, node: code.Expr, state: Known) -> bool:
+        return isinstance(node, code.Name) and state.get(node.id, UNKNOWN) is None
+
+    def _is_empty(self, node: code.Expr | None, state: Known) -> bool:
+        return isinstance(node, code.Name) and state.get(node.id) == ()
+
+    def _exception(self, node: code.Expr | code.AugAssign, state: Known) -> str | None:
+        """What the operation at `node` itself raises under the witness."""
+        if self._witness == "none":
+            return self._on_none(node, state)
+        match node:
+            case (
+                code.BinOp(op="/" | "//" | "%", left=left, right=right)
+                | code.AugAssign(op="/" | "//" | "%", target=left, value=right)
+            ):
+                if self._value(right, state) == 0 and self._is_arithmetic(node, left, right):
+                    return "ZeroDivisionError"
+            case code.Index() if self._is_empty(node.value, state) and evaluate(node.index) in (0, -1):
+                return "IndexError" if self._is_sequence(node) else None
+            case code.Call():
+                called, first = self.view.called(node), node.argument(0)
+                if (
+                    called == "builtins.divmod"
+                    and len(node.args) == 2
+                    and self._value(node.args[1].value, state) == 0
+                ):
+                    return "ZeroDivisionError"
+                only_key = all(arg.keyword == "key" for arg in node.args[1:])
+                if (
+                    called in ("builtins.max", "builtins.min", "random.choice")
+                    and only_key
+                    and self._is_empty(first, state)
+                ):
+                    return "IndexError" if called == "random.choice" else "ValueError"
+                if node.name == "pop" and not node.args and isinstance(node.func, code.Attr):
+                    return "IndexError" if self._is_empty(node.func.value, state) else None
+        return None
+
+    def _on_none(self, node: code.Node, state: Known) -> str | None:
+        match node:
+            case code.Attr() if self._is_none(node.value, state) and not hasattr(None, node.name):
+                return "AttributeError"
+            case code.Index(value=used) | code.Call(func=used) if self._is_none(used, state):
+                return "TypeError"
+            case code.Call(name="len", args=(only,)) if self._is_none(only.value, state):
+                return "TypeError"
+            case code.BinOp(op="+" | "-" | "*" | "/" | "//" | "**"):
+                return (
+                    "TypeError"
+                    if self._is_none(node.left, state) or self._is_none(node.right, state)
+                    else None
+                )
+            case code.Compare(operands=(left, right), ops=(op,)):
+                sides = (right,) if op.endswith("in") else (left, right) if op[0] in "<>" else ()
+                return "TypeError" if any(self._is_none(side, state) for side in sides) else None
+            case code.Name() if self._is_none(node, state):
+                loop = self.view.scope.parents.get(node)
+                return "TypeError" if isinstance(loop, code.For) and loop.iter is node else None
+        return None
+
+    def _is_arithmetic(self, node: code.BinOp | code.AugAssign, left: code.Expr, right: code.Expr) -> bool:
+        """`/` also joins paths, and `%` also formats strings."""
+        if isinstance(left, code.Str) or isinstance(self.view.constant(left), str | bytes):
+            return False
+        if node.op == "//" or (node.op == "/" and not isinstance(right, code.Name)):
+            return True
+        if self._param.annotation or isinstance(evaluate(left), int | float):
+            return not _NOT_A_NUMBER.search(self.view.text(left).lower()) or "len(" in self.view.text(left)
+        if any(
+            isinstance(part, code.Str) and not isinstance(self.view.scope.parents[part], code.Index)
+            for part in code.walk(left)
+        ):
+            return False
+        parent = self.view.scope.parents.get(node)
+        is_object = isinstance(parent, code.Attr) or (
+            isinstance(parent, code.BinOp) and isinstance(parent.right, code.Str)
+        )
+        return not is_object and not _NOT_A_NUMBER.search(
+            f"{self.view.text(right)} {self.view.text(left)}".lower()
+        )
+
+    def _is_sequence(self, node: code.Index) -> bool:
+        """An unannotated value that is also read at other fixed positions is a record, not a list."""
+        if self._param.annotation or self._param.stars:
+            return True
+        scope = self.view.scope
+        holders = [scope.parents[use] for use in scope.uses[self._param.name]]
+        indices = [
+            evaluate(one.index)
+            for one in holders
+            if isinstance(one, code.Index) and not isinstance(one.index, code.Slice)
+        ]
+        return all(index in (0, -1, UNKNOWN) for index in indices)

@@ -1,0 +1,205 @@
+"""A forward walk over control flow, shared by the analyses that depend on the order of statements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Generic, NamedTuple, TypeVar
+
+from liftls.analysis.constants import truth
+from liftls.analysis.view import View
+from liftls.model import code
+
+S = TypeVar("S")
+
+# A value moves one assignment back per pass, and the passes multiply with nesting.
+_LOOP_PASSES = (4, 3, 2, 2)
+
+
+class Exit(NamedTuple, Generic[S]):
+    """A `return`, `raise`, `break` or `continue`, with the state in which it leaves."""
+
+    statement: code.Stmt
+    state: S
+
+
+class Flow(Generic[S]):
+    """States are never changed in place. None stands for code that is not reached."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.exits: list[Exit[S]] = []
+        self._interrupted: list[S] | None = None
+        self._loop_depth = 0
+
+    def join(self, a: S, b: S) -> S:
+        raise NotImplementedError
+
+    def step(self, node: code.Node, state: S) -> S | None:
+        """Pass a simple statement, a `with` item, a loop's source, or the expression of a test."""
+        raise NotImplementedError
+
+    def enter(self, node: code.For | code.Case | code.Handler, state: S) -> S | None:
+        """Start a body whose header binds names."""
+        return state
+
+    def assume(self, test: code.Expr, holds: bool, state: S) -> S | None:
+        """Learn the outcome of a test that has no `and`, `or` or `not` on top."""
+        return state
+
+    def interrupted(self, before: S, after: S | None) -> S | None:
+        """The state that a handler sees if a step raises."""
+        return self.merge((before, after))
+
+    def merge(self, states: Iterable[S | None]) -> S | None:
+        merged = None
+        for state in states:
+            if state is not None:
+                merged = state if merged is None or merged is state else self.join(merged, state)
+        return merged
+
+    def branches(self, test: code.Expr, state: S | None) -> tuple[S | None, S | None]:
+        """The states in which a test is true and false."""
+        if state is None:
+            return None, None
+        if isinstance(test, code.UnaryOp) and test.op == "not":
+            return self.branches(test.operand, state)[::-1]
+        if isinstance(test, code.BoolOp):
+            yes, no = self.branches(test.left, state)
+            if test.op == "and":
+                both, second_no = self.branches(test.right, yes)
+                return both, self.merge((no, second_no))
+            second_yes, neither = self.branches(test.right, no)
+            return self.merge((yes, second_yes)), neither
+        state = self._step(test, state)
+        if state is None:
+            return None, None
+        if isinstance(test, code.Const):
+            return (state, None) if truth(test) else (None, state)
+        return self.assume(test, True, state), self.assume(test, False, state)
+
+    def block(self, statements: code.Block, state: S | None) -> S | None:
+        for statement in statements:
+            if state is None:
+                break
+            state = self._statement(statement, state)
+        return state
+
+    def _step(self, node: code.Node, state: S | None) -> S | None:
+        if state is None:
+            return None
+        after = self.step(node, state)
+        if self._interrupted is not None and (seen := self.interrupted(state, after)) is not None:
+            self._interrupted.append(seen)
+        return after
+
+    def _statement(self, node: code.Stmt, state: S) -> S | None:
+        after: S | None
+        match node:
+            case code.If():
+                yes, no = self.branches(node.test, state)
+                return self.merge((self.block(node.body, yes), self.block(node.orelse, no)))
+            case code.Assert():
+                return self.branches(node.test, state)[0]
+            case code.While() | code.For():
+                return self._loop(node, state)
+            case code.With():
+                after = state
+                for item in node.items:
+                    after = self._step(item, after)
+                return self.block(node.body, after)
+            case code.Try():
+                return self._try(node, state)
+            case code.Match():
+                return self._match(node, self._step(node.subject, state))
+        after = self._step(node, state)
+        jumps = isinstance(node, code.Keyword) and node.word in ("break", "continue")
+        if after is not None and (jumps or isinstance(node, code.Return | code.Raise)):
+            self.exits.append(Exit(node, after))
+            return None
+        return None if self.view.exits(node) else after
+
+    def _loop(self, node: code.While | code.For, entry: S) -> S | None:
+        outer, done = self.exits, None
+        head = self._step(node.iter, entry) if isinstance(node, code.For) else entry
+        passes = _LOOP_PASSES[self._loop_depth] if self._loop_depth < len(_LOOP_PASSES) else 1
+        self._loop_depth += 1
+        self.exits = []
+        for _ in range(passes):
+            if head is None:
+                break
+            self.exits = []
+            inside, done = (
+                (self.enter(node, head), None)
+                if isinstance(node, code.For)
+                else self.branches(node.test, head)
+            )
+            again = self.merge((head, self.block(node.body, inside), *self._jumps("continue")))
+            if again == head:
+                break
+            head = again
+        self._loop_depth -= 1
+        broken = self._jumps("break")
+        self.exits = outer + [one for one in self.exits if not isinstance(one.statement, code.Keyword)]
+        return self.merge((self.block(node.orelse, head if isinstance(node, code.For) else done), *broken))
+
+    def _jumps(self, word: str) -> list[S]:
+        return [state for node, state in self.exits if isinstance(node, code.Keyword) and node.word == word]
+
+    def _try(self, node: code.Try, entry: S) -> S | None:
+        outer_exits, outer_interrupted = self.exits, self._interrupted
+        self.exits, self._interrupted = [], []
+        finished = self.block(node.body, entry)
+        raised = self.merge(self._interrupted)
+        if node.handlers:
+            self.exits = [one for one in self.exits if not isinstance(one.statement, code.Raise)]
+        ends = [self.block(node.orelse, finished)]
+        ends += [self.block(one.body, self.enter(one, raised)) for one in node.handlers if raised is not None]
+        leaving, escaping = self.exits, self.merge(self._interrupted)
+        self.exits, self._interrupted = outer_exits, outer_interrupted
+        if not node.final:
+            self.exits += leaving
+        else:
+            # One walk for all ways out keeps nested `finally` blocks from multiplying.
+            left = self.block(node.final, self.merge((escaping, *(one.state for one in leaving))))
+            self.exits += [Exit(one.statement, left) for one in leaving if left is not None]
+            escaping = left
+        if self._interrupted is not None and escaping is not None:
+            self._interrupted.append(escaping)
+        return self.block(node.final, self.merge(ends))
+
+    def _match(self, node: code.Match, state: S | None) -> S | None:
+        ends = []
+        for case in node.cases:
+            if state is None:
+                break
+            inside = self.enter(case, state)
+            ends.append(self.block(case.body, self.branches(case.guard, inside)[0] if case.guard else inside))
+            if case.pattern.kind == "capture" and not case.pattern.parts and not case.guard:
+                state = None
+        return self.merge((*ends, state))
+
+
+class _Reach(Flow[bool]):
+    def join(self, a: bool, b: bool) -> bool:
+        return True
+
+    def step(self, node: code.Node, state: bool) -> bool:
+        return True
+
+
+def falls_through(view: View) -> bool:
+    """Whether a function can end without `return` or `raise`."""
+    return _Reach(view).block(view.scope.body, True) is not None
+
+
+def bound_names(node: code.Node) -> list[str]:
+    """The names that an assignment target or a `case` pattern binds."""
+    match node:
+        case code.Name():
+            return [node.id]
+        case code.Display() | code.Starred():
+            return [name for part in code.children(node) for name in bound_names(part)]
+        case code.Pattern():
+            own = [node.name] if node.name and node.kind != "keyword" else []
+            return own + [name for part in node.parts for name in bound_names(part)]
+    return []

@@ -1,0 +1,154 @@
+"""What the analyses are told about a file: its definitions, and who binds each name."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from liftls.memo import Database, Input
+from liftls.model import code
+from liftls.model.facts import Key, Lifted, Scope, ScopeKind
+from liftls.model.settings import Settings
+from liftls.syntax.split import Unit
+
+MODULE = "<module>"
+CLASS_BODY = "<body>"
+
+
+class Definition(NamedTuple):
+    """A scope in its surroundings.
+
+    `enclosing` is the nearest function around it. `owner` is the class that it is a method of, or
+    whose body it is.
+    """
+
+    key: Key
+    scope: Scope
+    enclosing: Key | None
+    owner: str | None
+
+
+class Slot(NamedTuple):
+    """A name in a namespace: the module's (`""`), a class's or a function's."""
+
+    path: str
+    namespace: str
+    name: str
+
+
+class Member(NamedTuple):
+    """`key` is what a slot names, an overload of it, a scope that assigns it, or a method that sets it."""
+
+    how: Literal["definition", "overload", "assignment", "attribute"]
+    key: Key
+
+
+class FileContext(NamedTuple):
+    settings: Settings
+    is_test: bool
+    # The codes of the rules that the settings leave on for this file.
+    enabled: frozenset[str]
+
+
+definitions = Input[Key, Definition | None]("definitions", None)
+members = Input[Slot, tuple[Member, ...]]("members", ())
+keys = Input[str, tuple[Key, ...]]("keys", ())
+context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
+
+
+class Outline:
+    """The inputs that one version of a file gives, and where each definition's unit starts."""
+
+    def __init__(self, path: str, units: Sequence[tuple[Unit, Lifted]] = ()) -> None:
+        self.path = path
+        self.lifted = units
+        self.definitions: dict[Key, Definition] = {}
+        self.members: dict[Slot, tuple[Member, ...]] = {}
+        self.units: dict[Key, Unit] = {}
+        self._seen: Counter[tuple[str, str]] = Counter()
+        for unit, lifted in units:
+            if lifted.scope:
+                owner = ".".join([owner.name for owner in unit.owners])
+                self._add(unit, lifted.scope, owner, None, owner or None)
+
+    def replace(self, old: Outline, db: Database) -> None:
+        """Tell the database what differs from `old`."""
+        for key, _ in old.definitions.items() ^ self.definitions.items():
+            db.assign(definitions, key, self.definitions.get(key))
+        for slot, _ in old.members.items() ^ self.members.items():
+            db.assign(members, slot, self.members.get(slot, ()))
+        db.assign(keys, self.path, tuple(self.definitions))
+
+    def _add(
+        self, unit: Unit, scope: Scope, namespace: str, enclosing: Key | None, owner: str | None
+    ) -> None:
+        node = scope.node
+        name = node.name.id if node else CLASS_BODY if owner else MODULE
+        key = self._key(f"{namespace}.{name}" if namespace else name, _variant(node))
+        if node and not key.variant.startswith(("setter", "deleter")):
+            self._member(
+                namespace, name, "overload" if key.variant.startswith("overload") else "definition", key
+            )
+        if node:
+            namespace = key.name
+        if scope.kind is ScopeKind.CLASS:
+            owner = key.name
+        self.definitions[key] = Definition(key, scope, enclosing, owner)
+        self.units[key] = unit
+        if scope.kind is ScopeKind.FUNCTION:
+            self._add_assignments(key, scope, owner)
+            enclosing, owner = key, None
+        else:
+            for name, bindings in scope.bindings.items():
+                if not all(
+                    isinstance(one.node, code.FunctionDef | code.ClassDef | code.Loop) for one in bindings
+                ):
+                    self._member(namespace, name, "assignment", key)
+        for inner in scope.nested:
+            self._add(unit, inner, namespace, enclosing, owner)
+
+    def _add_assignments(self, key: Key, scope: Scope, owner: str | None) -> None:
+        for name in scope.outer_names:
+            if name in scope.bindings and declares_global(scope, name):
+                self._member("", name, "assignment", key)
+        if owner and scope.params:
+            prefix = f"{scope.params[0].name}."
+            for name in scope.bindings:
+                if name.startswith(prefix):
+                    self._member(owner, name[len(prefix) :], "attribute", key)
+
+    def _member(
+        self,
+        namespace: str,
+        name: str,
+        how: Literal["definition", "overload", "assignment", "attribute"],
+        key: Key,
+    ) -> None:
+        slot = Slot(self.path, namespace, name)
+        self.members[slot] = (*self.members.get(slot, ()), Member(how, key))
+
+    def _key(self, name: str, variant: str) -> Key:
+        self._seen[name, variant] = count = self._seen[name, variant] + 1
+        return Key(self.path, name, variant if count == 1 else f"{variant}{count}")
+
+
+def declares_global(scope: Scope, name: str) -> bool:
+    return any(
+        type(node) is code.Keyword and node.word == "global" and name in node.names for node in scope.nodes
+    )
+
+
+def _variant(node: code.FunctionDef | code.ClassDef | None) -> str:
+    for decorator in node.decorators if node else ():
+        last = (code.dotted(decorator) or "").rpartition(".")[2]
+        if last in ("overload", "setter", "deleter"):
+            return last
+    return ""
+
+
+def definition(db: Database, key: Key) -> Definition:
+    found = definitions(db, key)
+    if found is None:
+        raise LookupError(f"{key.label} is no longer defined")
+    return found

@@ -1,0 +1,245 @@
+"""What an expression refers to: something in a library, or a definition of this file.
+
+Resolution has two steps. An expression first becomes a `Chain`, using only its own scopes. The
+chain is then followed through the file's other definitions. Chains hold no positions, so an edit
+that leaves a name's meaning alone stops there.
+"""
+
+from __future__ import annotations
+
+import builtins
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from liftls.analysis.inputs import Definition, Slot, definition, definitions, members
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.facts import Binding, Key, ScopeKind
+
+CALL = "()"
+# Aliases and base classes may be circular.
+_MAX_HOPS = 12
+_MAX_STEPS = 16
+
+
+class Ref(NamedTuple):
+    """A dotted name in which `()` marks a call's result. `path` is None for a library's names."""
+
+    name: str
+    path: str | None = None
+
+
+class Chain(NamedTuple):
+    root: Literal["import", "slot", "definition", "super"]
+    head: Slot
+    steps: tuple[str, ...] = ()
+
+    def then(self, step: str) -> Chain | None:
+        return Chain(self.root, self.head, (*self.steps, step)) if len(self.steps) < _MAX_STEPS else None
+
+
+def receiver_of(here: Definition) -> code.Param | None:
+    """The `self` or `cls` of a method."""
+    params = here.scope.params
+    if not (here.owner and params) or params[0].stars or params[0].passing is code.Passing.KEYWORD_ONLY:
+        return None
+    return (
+        None if has_decorator(here, "staticmethod") and not here.key.name.endswith(".__new__") else params[0]
+    )
+
+
+def has_decorator(here: Definition, *names: str) -> bool:
+    node = here.scope.node
+    return bool(node) and any(decorator_name(one) in names for one in (node.decorators if node else ()))
+
+
+def decorator_name(node: code.Expr) -> str:
+    return (code.dotted(node.func if isinstance(node, code.Call) else node) or "").rpartition(".")[2]
+
+
+def binder_of(db: Database, here: Definition, name: str) -> Definition | None:
+    """The scope around `here`, itself included, that binds `name`. None means the module."""
+    while name not in here.scope.bindings or name in here.scope.outer_names:
+        if here.enclosing is None:
+            return None
+        here = definition(db, here.enclosing)
+    return here
+
+
+def chain_of(db: Database, here: Definition, node: code.Expr, seen: tuple[str, ...] = ()) -> Chain | None:
+    match node:
+        case code.Name():
+            return _name_chain(db, here, node.id, seen)
+        case code.Attr():
+            base = chain_of(db, here, node.value, seen)
+            return base and base.then(node.name)
+        case code.Call(func=code.Name(id="super")) if here.owner:
+            return Chain("super", Slot(here.key.path, "", here.owner))
+        case code.Call():
+            base = chain_of(db, here, node.func, seen)
+            return base and base.then(CALL)
+        case code.Await() | code.Walrus():
+            return chain_of(db, here, node.value, seen)
+    return None
+
+
+def _name_chain(db: Database, here: Definition, name: str, seen: tuple[str, ...]) -> Chain | None:
+    binder = binder_of(db, here, name)
+    if binder is None:
+        return Chain("slot", Slot(here.key.path, "", name))
+    if name in seen or len(seen) > _MAX_HOPS:
+        return None
+    return _agreed(_binding_chains(db, binder, name, binder.scope.bindings[name], (*seen, name)))
+
+
+def _binding_chains(
+    db: Database, here: Definition, name: str, bindings: list[Binding], seen: tuple[str, ...]
+) -> Iterable[Chain | None]:
+    path = here.key.path
+    for node, value in bindings[:_MAX_HOPS]:
+        if isinstance(node, code.Alias):  # Later bindings are fallbacks for a failed import.
+            yield Chain("import", Slot(path, "", node.target))
+            return
+        if isinstance(node, code.FunctionDef | code.ClassDef):
+            yield Chain("slot", Slot(path, here.key.name if here.scope.node else here.owner or "", name))
+        elif node is receiver_of(here) and here.owner:
+            own = Chain("definition", Slot(path, "", here.owner))
+            on_class = has_decorator(here, "classmethod") or here.key.name.endswith(".__new__")
+            yield own if on_class else own.then(CALL)
+        elif (
+            isinstance(node, code.Param | code.Assign) and node.annotation and not getattr(node, "stars", "")
+        ):
+            declared = _instance_chain(db, here, node.annotation, seen)
+            yield (chain_of(db, here, value, seen) if value else None) or declared
+        elif not code.is_none(value):
+            yield chain_of(db, here, value, seen) if value else None
+
+
+def _instance_chain(
+    db: Database, here: Definition, annotation: code.Expr, seen: tuple[str, ...]
+) -> Chain | None:
+    match annotation:
+        case code.BinOp(op="|", left=inner, right=code.Const(value=None)):
+            return _instance_chain(db, here, inner, seen)
+        case code.Index(value=generic, index=inner):
+            is_optional = (code.dotted(generic) or "").endswith("Optional")
+            return _instance_chain(db, here, inner if is_optional else generic, seen)
+        case code.Str(value=str(text)) if found := re.fullmatch(r"([\w.]+)(?: \| None)?", text):
+            head, *steps = found[1].split(".")
+            return Chain("slot", Slot(here.key.path, "", head), (*steps, CALL))
+    chain = chain_of(db, here, annotation, seen)
+    return chain and chain.then(CALL)
+
+
+def _agreed(chains: Iterable[Chain | None]) -> Chain | None:
+    distinct = set()
+    for chain in chains:
+        distinct.add(chain)
+        if chain is None or len(distinct) > 1:
+            return None
+    return distinct.pop() if distinct else None
+
+
+def slot_bindings(db: Database, slot: Slot) -> list[tuple[Definition, list[Binding]]]:
+    """The statements that assign a module's or class's name, by scope."""
+    found = []
+    for how, key in members(db, slot):
+        if how in ("assignment", "attribute"):
+            here = definition(db, key)
+            name = slot.name if how == "assignment" else f"{here.scope.params[0].name}.{slot.name}"
+            found.append((here, here.scope.bindings[name]))
+    return found
+
+
+@Query
+def _slot_chain(db: Database, slot: Slot) -> Chain | None:
+    defined = [key for how, key in members(db, slot) if how == "definition"]
+    chains: list[Chain | None] = [Chain("definition", Slot(slot.path, "", key.name)) for key in defined]
+    if len(defined) > 1:
+        return None
+    for here, bindings in slot_bindings(db, slot):
+        assigned = [one for one in bindings if not isinstance(one.node, code.FunctionDef | code.ClassDef)]
+        chains += _binding_chains(db, here, slot.name, assigned, ())
+    return _agreed(chains)
+
+
+@Query
+def _class_bases(db: Database, key: Key) -> tuple[Chain | None, ...] | None:
+    """None if `key` is not a class."""
+    here = definitions(db, key)
+    if (
+        here is None
+        or here.scope.kind is not ScopeKind.CLASS
+        or not isinstance(here.scope.node, code.ClassDef)
+    ):
+        return None
+    bases = [arg.value for arg in here.scope.node.bases if arg.keyword is None]
+    return tuple(chain_of(db, here, base.value if isinstance(base, code.Index) else base) for base in bases)
+
+
+def is_class(db: Database, ref: Ref) -> bool:
+    return ref.path is not None and _class_bases(db, Key(ref.path, ref.name)) is not None
+
+
+@Query
+def follow(db: Database, chain: Chain) -> Ref | None:
+    return _follow(db, chain, 0)
+
+
+@Query
+def lineage(db: Database, cls: Ref) -> tuple[Ref, ...]:
+    """A class and its known ancestors, nearest first. An unknown base has the name `?`."""
+    return _lineage(db, cls, 0)
+
+
+def _lineage(db: Database, cls: Ref, hops: int) -> tuple[Ref, ...]:
+    found: dict[Ref, None] = {}
+    pending = [cls]
+    while pending:
+        ref = pending.pop()
+        if ref not in found:
+            found[ref] = None
+            bases = _class_bases(db, Key(ref.path, ref.name)) if ref.path else None
+            pending += [(base and _follow(db, base, hops + 3)) or Ref("?") for base in reversed(bases or ())]
+    return tuple(found)
+
+
+def _follow(db: Database, chain: Chain, hops: int) -> Ref | None:
+    if hops > _MAX_HOPS:
+        return None
+    path, namespace, name = chain.head
+    steps = list(chain.steps)
+    ref: Ref | None
+    if chain.root == "import":
+        ref = Ref(name)
+    elif chain.root == "definition":
+        ref = Ref(name, path)
+    elif chain.root == "super":
+        ref = _inherited(db, _lineage(db, Ref(name, path), hops)[1:], steps.pop(0), hops) if steps else None
+    elif namespace or members(db, chain.head):
+        ref = _through(db, chain.head, hops)
+    else:
+        ref = Ref(f"builtins.{name}" if hasattr(builtins, name) else name)
+    for step in steps:
+        if ref is None:
+            break
+        if step == CALL or ref.path is None:
+            ref = Ref(ref.name + (step if step == CALL else f".{step}"), ref.path)
+        else:
+            cls = Ref(ref.name.removesuffix(CALL), ref.path)
+            ref = _inherited(db, _lineage(db, cls, hops), step, hops) if is_class(db, cls) else None
+    return ref
+
+
+def _through(db: Database, slot: Slot, hops: int) -> Ref | None:
+    chain = _slot_chain(db, slot)
+    return chain and _follow(db, chain, hops + 1)
+
+
+def _inherited(db: Database, classes: tuple[Ref, ...], name: str, hops: int) -> Ref | None:
+    for cls in classes:
+        if cls.path and members(db, slot := Slot(cls.path, cls.name, name)):
+            return _through(db, slot, hops)
+    foreign = [cls for cls in classes if cls.path is None and cls.name != "builtins.object"]
+    return Ref(f"{foreign[0].name}{CALL}.{name}") if len(foreign) == 1 else None

@@ -1,0 +1,122 @@
+"""What kind of function a definition is, which decides its exemptions, and traits of its file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from liftls.analysis import names
+from liftls.analysis.inputs import Slot, context, definition, keys, members
+from liftls.analysis.library import words
+from liftls.analysis.names import Ref
+from liftls.analysis.view import View
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.facts import DocstringStyle, Key
+
+# Bases that bring no methods to override.
+_PLAIN_BASES = (
+    "builtins.object",
+    "abc.ABC",
+    "typing.Generic",
+    "typing.Protocol",
+    "typing_extensions.Protocol",
+)
+
+
+class Role(NamedTuple):
+    is_private: bool
+    is_test: bool
+    is_abstract: bool
+    # The `@overload` signatures that stand for this function's own.
+    overloads: tuple[Key, ...]
+    # The methods in this file that it overrides, nearest first.
+    overrides: tuple[Key, ...]
+    may_override_elsewhere: bool
+    # A decorator that might read annotations or the docstring at run time.
+    active_decorator: str | None
+
+
+def is_private_name(name: str) -> bool:
+    return name.startswith("_") and not (name.startswith("__") and name.endswith("__"))
+
+
+@Query
+def role(db: Database, key: Key) -> Role:
+    view = View(db, key)
+    here, function = view.definition, view.function
+    namespace, _, name = key.name.rpartition(".")
+    ancestors = names.lineage(db, Ref(here.owner, key.path))[1:] if here.owner else ()
+    foreign = [cls.name for cls in ancestors if cls.path is None]
+    inherited = [
+        member for cls in ancestors if cls.path for member in members(db, Slot(cls.path, cls.name, name))
+    ]
+    decorators = [names.decorator_name(one) for one in function.decorators]
+    return Role(
+        is_private=here.enclosing is not None or any(map(is_private_name, key.name.split("."))),
+        is_test=_is_test(view, foreign),
+        is_abstract=any(one.startswith("abstract") for one in decorators)
+        or any(n.endswith(".Protocol") for n in foreign),
+        overloads=tuple(k for how, k in members(db, Slot(key.path, namespace, name)) if how == "overload"),
+        overrides=tuple(k for how, k in inherited if how == "definition"),
+        may_override_elsewhere="override" in decorators or any(base not in _PLAIN_BASES for base in foreign),
+        active_decorator=next(
+            (one or "..." for one in decorators if one not in words("inert-decorators")), None
+        ),
+    )
+
+
+def _is_test(view: View, foreign_bases: list[str]) -> bool:
+    here, db = view.definition, view.db
+    if context(db, view.key.path).is_test or any(base.endswith("TestCase") for base in foreign_bases):
+        return True
+    if any(
+        view.library_name(one).startswith(("pytest.", "pytest_asyncio.")) for one in view.function.decorators
+    ):
+        return True
+    if here.enclosing and role(db, here.enclosing).is_test:
+        return True
+    if not view.function.name.id.startswith("test_") or view.scope.returned:
+        return False
+    return any(type(node) is code.Assert for node in view.scope.nodes) or "pytest" in imports(
+        db, view.key.path
+    )
+
+
+@Query
+def is_overridden(db: Database, key: Key) -> bool:
+    """Whether a subclass in this file redefines a method."""
+    suffix = "." + key.name.rpartition(".")[2]
+    namesakes = [other for other in keys(db, key.path) if other.name.endswith(suffix) and other != key]
+    return any(definition(db, other).scope.params and key in role(db, other).overrides for other in namesakes)
+
+
+@Query
+def _imports_of(db: Database, key: Key) -> frozenset[str]:
+    aliases = [node for node in definition(db, key).scope.nodes if type(node) is code.Alias]
+    return frozenset(name for alias in aliases for name in (alias.module, alias.target))
+
+
+@Query
+def imports(db: Database, path: str) -> frozenset[str]:
+    """Every module and name that the file imports anywhere."""
+    return frozenset().union(*(_imports_of(db, key) for key in keys(db, path)))
+
+
+@Query
+def _style_of(db: Database, key: Key) -> DocstringStyle | None:
+    docstring = definition(db, key).scope.docstring
+    return docstring.style if docstring else None
+
+
+@Query
+def _file_style(db: Database, path: str) -> DocstringStyle:
+    styles = Counter(style for key in keys(db, path) if (style := _style_of(db, key)))
+    return styles.most_common(1)[0][0] if styles else "google"
+
+
+def docstring_style(view: View) -> DocstringStyle:
+    """The style for new entries: the docstring's own, or else the configured one, or the file's."""
+    configured = view.settings.docstring_style
+    own = view.scope.docstring.style if view.scope.docstring else None
+    return own or (_file_style(view.db, view.key.path) if configured == "auto" else configured)

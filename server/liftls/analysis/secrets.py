@@ -1,0 +1,253 @@
+"""Find string literals that are credentials, judged by their use and by their value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from liftls.analysis.inputs import definition, keys
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.facts import Key, Scope, ScopeKind
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_HINT = re.compile(r"pass|pwd|secret|token|key|credential", re.IGNORECASE)
+_PASSWORD = re.compile(
+    r"(?:^|_)(?:\w*password|passwd|passphrase|\w+_pwd|(?:db|smtp|admin|user|ftp|mail)_pass)$"
+)
+_KEY = re.compile(
+    r"(?:^|_)(?:secret|(?:secret|api|private|access|auth|signing|encryption|master|jwt|hmac|aes)_?key"
+    r"|(?:api|auth|access|refresh|bearer|session|bot|oauth|secret)_?token)$"
+)
+_MAYBE = re.compile(r"(?:^|_)(?:token|pwd|credentials?)$")
+# `ask_password` or `invalid_token` names a prompt or an error, not the thing itself.
+_ABOUT = re.compile(
+    r"(?:^|_)(?:ask|prompt|enter|confirm|invalid|wrong|bad|missing|no|has|is|use|show|hide|change|reset|forgot"
+    r"|error|err|msg|label|header|field|param|env|conf|attr|key|option|opt|url|expired|fake|dummy|example)_"
+)
+_FORMATS = {
+    "an AWS access key": r"\b(?:AKIA|ASIA)[A-Z2-7]{16}\b",
+    "a GitHub token": r"\b(?:gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60,})",
+    "a Slack token": r"\bxox[abprs]-\d{6,}-[A-Za-z0-9-]{10,}",
+    "a Stripe key": r"\b[sr]k_live_[A-Za-z0-9]{20,}",
+    "a Google API key": r"\bAIza[\w-]{35}",
+    "a private key": r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*[A-Za-z0-9+/]{40}",
+}
+_ANY_FORMAT = re.compile("|".join(_FORMATS.values()))
+_URL_PASSWORD = re.compile(r"^[a-z][\w+.-]*://[^\s:/@]*:([^\s/@]+)@[^\s/]")
+_STAND_IN = re.compile(
+    r"^[<\[(].*[>\])]$|\{\w*\}|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^(.)\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
+    r"|^your[-_]|[-_]here$|^(?:none|null|true|false|todo|n/a|unset|unknown|undefined|required|optional|hidden)$",
+    re.IGNORECASE,
+)
+# An environment variable, a path, a URL, a flag or a regular expression.
+_POINTER = re.compile(
+    r"^[A-Z]+(?:_[A-Z]+)+$|^(?:[./~]+/|/|\w+://|--?[a-z])|\.(?:txt|pem|key|json|env|html)$|\\[wdsS]|^\^|\(\?"
+)
+
+
+class Secret(NamedTuple):
+    """`reason` completes "This literal ...". `use` is where the value takes on that meaning."""
+
+    literal: code.Expr
+    name: str
+    reason: str
+    use: code.Node | None
+    confidence: float
+
+
+class _Use(NamedTuple):
+    name: str
+    value: code.Expr
+    verb: str
+    node: code.Node
+
+
+@Query
+def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
+    here = definition(db, key)
+    scope = here.scope
+    found: dict[code.Node, Secret] = {}
+    for use in _uses(db, key):
+        for literal, text in _literals(scope, use.value, ()):
+            if confidence := _judge(use.name, text, is_argument=isinstance(use.node, code.Arg)):
+                reason = f"is {use.verb} `{use.name}`"
+                found.setdefault(literal, Secret(literal, use.name, reason, use.node, confidence))
+    if scope.kind is ScopeKind.STATEMENTS and not here.owner and scope.strings:
+        for name, meaning in _secret_globals(db, key.path):
+            for _, value in scope.bindings.get(name, ()):
+                for literal, text in _literals(scope, value, ()):
+                    if confidence := _judge(meaning, text, is_argument=False):
+                        reason = f"is assigned to `{name}`, which is used as `{meaning}`"
+                        found.setdefault(literal, Secret(literal, name, reason, None, confidence))
+    for string in scope.strings:
+        is_prose = isinstance(scope.parents.get(string), code.Evaluate)
+        if string not in found and not is_prose and (kind := _recognised(string.value or "")):
+            found[string] = Secret(string, kind, f"has the form of {kind}", None, 0.95)
+    return tuple(sorted(found.values(), key=lambda secret: secret.literal.start))
+
+
+@Query
+def quotable(db: Database, key: Key) -> str:
+    """The unit's text with secrets starred and comments blanked. All quoted code comes from this."""
+    scope = definition(db, key).scope
+    spans = [(start, start + len(text), " ") for start, text in scope.comments]
+    spans += [(*span, "*") for secret in secrets_in(db, key) for span in secret_spans(secret.literal)]
+    return overwritten(scope.source, spans)
+
+
+def secret_spans(literal: code.Node) -> list[tuple[int, int]]:
+    return [token.inner for token in code.walk(literal) if isinstance(token, code.StrToken)]
+
+
+def overwritten(text: str, spans: list[tuple[int, int, str]]) -> str:
+    """`text` with each span's characters replaced, so that offsets and lines stay as they are."""
+    pieces, done = [], 0
+    for start, end, filler in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], re.sub(r"[^\r\n]", filler, text[start:end])]
+            done = end
+    return "".join(pieces) + text[done:]
+
+
+@Query
+def _uses(db: Database, key: Key) -> tuple[_Use, ...]:
+    """The places that give a value the name of a credential."""
+    scope = definition(db, key).scope
+    if not _HINT.search(scope.source):
+        return ()
+    header = [part for root in scope.node.decorators for part in code.walk(root)] if scope.node else []
+    uses = (use for node in (*header, *scope.params, *scope.nodes) for use in _named_values(node))
+    return tuple(use for use in uses if _HINT.search(use.name) and _strength(use.name))
+
+
+@Query
+def _global_uses(db: Database, key: Key) -> frozenset[tuple[str, str]]:
+    uses = [use for use in _uses(db, key) if isinstance(use.value, code.Name)]
+    local = definition(db, key).scope.bindings
+    return frozenset(
+        (name, use.name) for use in uses if (name := code.dotted(use.value)) and name not in local
+    )
+
+
+@Query
+def _secret_globals(db: Database, path: str) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted({use for key in keys(db, path) for use in _global_uses(db, key)}))
+
+
+def _named_values(node: code.Node) -> Iterator[_Use]:
+    if type(node) not in _NAMING:
+        return
+    match node:
+        case code.Assign(value=code.Expr() as value):
+            for target in node.targets:
+                pairs = [(target, value)]
+                if isinstance(target, code.Display) and isinstance(value, code.Display):
+                    pairs = list(zip(target.items, value.items, strict=False))
+                yield from (_Use(_name_of(one), given, "assigned to", node) for one, given in pairs)
+        case code.Walrus():
+            yield _Use(_name_of(node.target), node.value, "assigned to", node)
+        case code.Param(default=code.Expr() as value):
+            yield _Use(node.name, value, "the default of", node)
+        case code.Arg(keyword=str(name)):
+            yield _Use(name, node.value, "passed as", node)
+        case code.Pair(key=code.Str(value=str(name))):
+            yield _Use(name, node.value, "stored under", node)
+        case code.Compare(operands=(left, right), ops=("==" | "!=",)):
+            yield _Use(_name_of(left), right, "compared with", node)
+            yield _Use(_name_of(right), left, "compared with", node)
+        case code.Call(name="get" | "getenv" | "setdefault", args=(first, second)):
+            if isinstance(first.value, code.Str):
+                yield _Use(first.value.value or "", second.value, "the fallback for", node)
+        case code.Call(name="login", args=(_, code.Arg(keyword=None, star="") as second)):
+            yield _Use("password", second.value, "passed to `login` as", second)
+
+
+_NAMING = frozenset({code.Assign, code.Walrus, code.Param, code.Arg, code.Pair, code.Compare, code.Call})
+
+
+def _name_of(node: code.Expr) -> str:
+    match node:
+        case code.Name(id=name) | code.Attr(name=name) | code.Index(index=code.Str(value=str(name))):
+            return name
+        case code.Call(name="get", args=(code.Arg(value=code.Str(value=str(name))), *_)):
+            return name
+    return ""
+
+
+def _literals(scope: Scope, node: code.Expr | None, seen: tuple[str, ...]) -> Iterator[tuple[code.Expr, str]]:
+    """The literals that an expression can evaluate to, with their text."""
+    match node:
+        case code.Str(value=str(text)):
+            yield node, text
+        case code.BinOp(op="+"):
+            parts = [part for part in code.walk(node) if isinstance(part, code.Expr)]
+            texts = [part.value for part in parts if isinstance(part, code.Str) and part.value is not None]
+            if len(parts) == 2 * len(texts) - 1:
+                yield node, "".join(texts)
+        case code.BoolOp(op="or", left=first, right=second) | code.IfExp(body=first, orelse=second):
+            yield from _literals(scope, first, seen)
+            yield from _literals(scope, second, seen)
+        case code.Call(func=code.Attr(name="encode", value=inner)):
+            yield from _literals(scope, inner, seen)
+        case code.Name() if node.id not in seen and len(seen) < 4:
+            for binder, value in scope.bindings.get(node.id, ()):
+                given = binder.default if isinstance(binder, code.Param) else value
+                yield from _literals(scope, given, (*seen, node.id))
+
+
+def _words(text: str) -> str:
+    return "_".join(_WORD.findall(text)).lower()
+
+
+def _strength(name: str) -> str | None:
+    """What a name says about its value."""
+    words = _words(name)
+    for strength, pattern in (("password", _PASSWORD), ("key", _KEY), ("maybe", _MAYBE)):
+        if (found := pattern.search(words)) and not re.search(r"[\s`]", name):
+            return "maybe" if _ABOUT.search(words[: found.start() + 1]) else strength
+    return None
+
+
+def _looks_generated(text: str) -> bool:
+    classes = sum(bool(re.search(one, text)) for one in ("[a-z]", "[A-Z]"))
+    return len(text) >= 12 and classes > 0 and len(re.findall(r"\d", text)) >= 2 and len(set(text)) >= 8
+
+
+def _judge(name: str, text: str, is_argument: bool) -> float:
+    """How sure it is that `text`, under this name, is a real credential."""
+    strength = _strength(name)
+    text = re.sub(r"^(?:Bearer|Token|Basic) ", "", text)
+    if (
+        len(text) < 3
+        or _STAND_IN.search(text)
+        or _POINTER.search(text)
+        or not re.search(r"[A-Za-z0-9]", text)
+    ):
+        return 0
+    if re.search(r"\s", text):  # Prose, unless it is meant as a phrase.
+        is_phrase = _words(name).endswith(("passphrase", "secret_key")) and not text.rstrip().endswith(
+            (":", ".", "?")
+        )
+        return 0.7 if is_phrase and strength != "maybe" and not text[0].isupper() else 0
+    if _looks_generated(text):
+        return 0.95
+    if strength == "maybe":
+        return 0
+    # A value that only spells a credential's name is a label or a lookup key.
+    if re.fullmatch(r"[A-Za-z_.:-]+", text) and _HINT.search(text):
+        is_whole_value = is_argument or _words(name).endswith("secret_key")
+        return 0.7 if is_whole_value and _words(text) != "secret_key" and not text.endswith(":") else 0
+    return 0.8 if strength == "password" or len(text) >= 6 or _words(name).endswith("secret_key") else 0
+
+
+def _recognised(text: str) -> str | None:
+    if len(text) < 12:
+        return None
+    if (url := _URL_PASSWORD.match(text)) and not _STAND_IN.search(url[1]):
+        is_label = url[1].lower() in ("password", "pass", "passwd", "pwd", "pw", "secret", "token")
+        return None if is_label else "a URL with a password"
+    if _ANY_FORMAT.search(text) and "EXAMPLE" not in text:
+        return next(kind for kind, pattern in _FORMATS.items() if re.search(pattern, text))
+    return None

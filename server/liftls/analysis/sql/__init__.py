@@ -1,0 +1,1 @@
+"""Recognise SQL text, and plan how to bind the values spliced into it."""

@@ -1,0 +1,1 @@
+"""Infer annotations from defaults, literals, usage and docstrings."""

@@ -1,0 +1,205 @@
+"""One definition as analyses and rules see it: its facts, and what its names mean."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Mapping
+from functools import cached_property
+from typing import Literal, TypeVar
+
+from liftls.analysis import names
+from liftls.analysis.constants import UNKNOWN, slot_constant
+from liftls.analysis.inputs import Definition, Slot, context, definition, definitions, members
+from liftls.analysis.library import words
+from liftls.analysis.names import Ref
+from liftls.analysis.secrets import quotable
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.facts import Key, Place, Scope, ScopeKind
+from liftls.model.hole import Evidence
+from liftls.model.settings import Settings
+
+T = TypeVar("T")
+
+_QUOTE_LENGTH = 72
+_OPPOSITES = {"==": "!=", "<": ">=", ">": "<=", "is": "is not", "in": "not in"}
+_OPPOSITES |= {after: before for before, after in _OPPOSITES.items()}
+
+
+class View:
+    """Valid only within the query that made it, since what it reads is recorded for that query."""
+
+    def __init__(self, db: Database, key: Key) -> None:
+        self.db = db
+        self.key = key
+        self.definition: Definition = definition(db, key)
+        self.scope: Scope = self.definition.scope
+
+    @property
+    def function(self) -> code.FunctionDef:
+        assert isinstance(self.scope.node, code.FunctionDef)
+        return self.scope.node
+
+    @property
+    def settings(self) -> Settings:
+        return context(self.db, self.key.path).settings
+
+    @cached_property
+    def receiver(self) -> code.Param | None:
+        return names.receiver_of(self.definition)
+
+    @cached_property
+    def params(self) -> tuple[code.Param, ...]:
+        """The parameters without `self` or `cls`."""
+        return self.scope.params[1:] if self.receiver else self.scope.params
+
+    def resolve(self, node: code.Expr) -> Ref | None:
+        chain = names.chain_of(self.db, self.definition, node)
+        return chain and names.follow(self.db, chain)
+
+    def library_name(self, node: code.Expr) -> str:
+        """The dotted name of what a library provides, or `""`."""
+        ref = self.resolve(node)
+        return ref.name if ref and ref.path is None else ""
+
+    @cached_property
+    def _targets(self) -> Mapping[code.Call, Ref | None]:
+        return _call_targets(self.db, self.key)
+
+    def called(self, call: code.Call) -> str:
+        """The library function that a call goes to, or `""`."""
+        ref = self._targets.get(call)
+        return ref.name if ref and ref.path is None else ""
+
+    def model(self, call: code.Call, table: Mapping[str, T]) -> T | None:
+        """The entry for a call in one of the library's tables."""
+        ref = self._targets.get(call)
+        if ref and ref.path is None and ref.name in table:
+            return table[ref.name]
+        if isinstance(call.func, code.Attr) and not self.callee(call):
+            return table.get(f"*.{call.func.name}")
+        return None
+
+    def is_among(self, call: code.Call, listed: Container[str]) -> bool:
+        return self.called(call) in listed or (
+            isinstance(call.func, code.Attr) and f"*.{call.name}" in listed
+        )
+
+    def callee(self, call: code.Call) -> Key | None:
+        """The function of this file that a call runs; for a class, its `__init__`."""
+        ref = self._targets.get(call)
+        return _function_behind(self.db, ref) if ref and ref.path else None
+
+    def arguments(self, call: code.Call, callee: Key) -> dict[str, code.Expr]:
+        """What a call plainly passes for each named parameter of its callee."""
+        shape, takes_receiver = _shape(self.db, callee)
+        holder = self.resolve(call.func.value) if isinstance(call.func, code.Attr) else None
+        through_class = holder and names.is_class(self.db, holder) and callee.name.endswith(f".{call.name}")
+        if takes_receiver == "class" or (takes_receiver and not through_class):
+            shape = shape[1:]
+        passed = {
+            name: call.argument(i if by_position else None, name)
+            for i, (name, by_position) in enumerate(shape)
+        }
+        return {name: value for name, value in passed.items() if value}
+
+    def constant(self, node: code.Expr) -> object:
+        """The value of a module or class constant that `node` names, or `UNKNOWN`."""
+        path = self.key.path
+        if isinstance(node, code.Name) and not names.binder_of(self.db, self.definition, node.id):
+            return slot_constant(self.db, Slot(path, "", node.id))
+        if isinstance(node, code.Attr) and (holder := self.resolve(node.value)) and holder.path:
+            for cls in names.lineage(self.db, Ref(holder.name.removesuffix(names.CALL), holder.path)):
+                if cls.path and members(self.db, slot := Slot(cls.path, cls.name, node.name)):
+                    return slot_constant(self.db, slot)
+        return UNKNOWN
+
+    def is_taken(self, name: str) -> bool:
+        """Whether code in this definition's header or body would find `name` bound by the file."""
+        spaces = ("", self.definition.owner or "")
+        in_spaces = any(
+            member.how != "attribute"
+            for space in spaces
+            for member in members(self.db, Slot(self.key.path, space, name))
+        )
+        return in_spaces or names.binder_of(self.db, self.definition, name) is not None
+
+    def means(self, name: str, library_name: str) -> bool:
+        return self.library_name(code.Name(0, 0, name)) == library_name
+
+    def exits(self, statement: code.Stmt) -> bool:
+        """Whether a statement is a call that never returns."""
+        value = statement.value if isinstance(statement, code.Evaluate) else None
+        return isinstance(value, code.Call) and self.called(value) in words("exits")
+
+    def text(self, node: code.Node) -> str:
+        """A node's source on one line, with comments left out and secrets starred."""
+        text = quotable(self.db, self.key)[node.start : node.end]
+        if "\n" in text or "\r" in text:
+            text = re.sub(r"(?<=[(\[{])\s*[\r\n]\s*|,?\s*[\r\n]\s*(?=[)\]}])", "", text)
+            text = re.sub(r"\s*\\?[\r\n]\s*", " ", text)
+        return text
+
+    def quote(self, node: code.Node) -> str:
+        """A node's source for a message: shortened, and between backticks."""
+        text = self.text(node).replace("`", "'")
+        return f"`{text if len(text) <= _QUOTE_LENGTH else text[: _QUOTE_LENGTH - 3] + '...'}`"
+
+    def negation(self, test: code.Expr) -> str:
+        match test:
+            case code.UnaryOp(op="not"):
+                return self.text(test.operand)
+            case code.Compare(operands=(left, right), ops=(op,)):
+                return f"{self.operand(left)} {_OPPOSITES[op]} {self.operand(right)}"
+            case code.BoolOp(op="or"):
+                sides = [self.negation(side) for side in (test.left, test.right)]
+                return " and ".join(
+                    f"({side})" if " or " in side or " if " in side else side for side in sides
+                )
+            case code.BoolOp():
+                return f"{self.negation(test.left)} or {self.negation(test.right)}"
+        return f"not {self.operand(test)}"
+
+    def operand(self, node: code.Expr) -> str:
+        """A node's source, in parentheses if it would not bind inside a comparison."""
+        loose = code.BoolOp | code.Compare | code.IfExp | code.Lambda | code.Walrus | code.Yield
+        is_loose = isinstance(node, loose) or (isinstance(node, code.UnaryOp) and node.op == "not")
+        return f"({self.text(node)})" if is_loose else self.text(node)
+
+    def place(self, node: code.Node) -> Place:
+        return Place(self.key, node.start, node.end)
+
+    def evidence(
+        self, node: code.Node, message: str, analysis: Literal["static", "taint", "calls"] = "static"
+    ) -> Evidence:
+        return Evidence(analysis, self.place(node), message)
+
+
+@Query
+def _call_targets(db: Database, key: Key) -> dict[code.Call, Ref | None]:
+    view = View(db, key)
+    return {call: view.resolve(call.func) for call in view.scope.calls}
+
+
+@Query
+def _function_behind(db: Database, ref: Ref) -> Key | None:
+    assert ref.path
+    if names.is_class(db, ref):
+        chain = names.Chain("definition", Slot(ref.path, "", ref.name), ("__init__",))
+        ref = names.follow(db, chain) or Ref("?")
+    found = definitions(db, Key(ref.path, ref.name)) if ref.path else None
+    if not found or found.scope.kind is not ScopeKind.FUNCTION:
+        return None
+    return None if names.has_decorator(found, "property", "cached_property") else found.key
+
+
+@Query
+def _shape(db: Database, key: Key) -> tuple[tuple[tuple[str, bool], ...], str]:
+    """Each named parameter with whether it can be passed by position, and the kind of receiver."""
+    here = definition(db, key)
+    shape = tuple(
+        (p.name, p.passing is not code.Passing.KEYWORD_ONLY) for p in here.scope.params if not p.stars
+    )
+    return shape, "" if not names.receiver_of(here) else "class" if names.has_decorator(
+        here, "classmethod"
+    ) else "self"

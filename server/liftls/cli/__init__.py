@@ -1,0 +1,144 @@
+"""The command line. Each command imports what it needs when it runs, to keep start-up short."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from liftls.model.errors import LiftlsError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_paths = click.argument(
+    "paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]..."
+)
+
+
+def _format(*choices: str) -> Callable[[F], F]:
+    return click.option("--format", "form", type=click.Choice(choices), default=choices[0], show_default=True)
+
+
+def _selection(command: F) -> F:
+    for option in (
+        click.option("--ignore", multiple=True, metavar="S,..", help="Leave out these rules or phases."),
+        click.option("--select", multiple=True, metavar="S,..", help="Use only these rules or phases."),
+        click.option(
+            "--profile", type=click.Choice(["default", "strict"]), help="strict adds the checklist."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def _overrides(profile: str | None, select: tuple[str, ...], ignore: tuple[str, ...]) -> dict[str, object]:
+    given = {"profile": profile, "select": ",".join(select), "ignore": ",".join(ignore)}
+    return {name: value for name, value in given.items() if value}
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LiftlsError as error:
+            click.echo(f"liftls: {error}", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="liftls", message="liftls %(version)s")
+def main() -> None:
+    """Show what Python functions leave unsaid or unsafe, and fill the gaps."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+@main.command()
+@click.option(
+    "--stdio", is_flag=True, expose_value=False, help="Talk over stdin and stdout, as is the default."
+)
+def server() -> None:
+    """Run the language server."""
+    from liftls.lsp.server import serve
+
+    sys.exit(serve())
+
+
+@main.command()
+@_paths
+@_selection
+@_format("text", "json")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "hint"]),
+    default="hint",
+    show_default=True,
+    help="The least severity that gives exit code 1.",
+)
+def check(paths: tuple[Path, ...], form: str, fail_on: str, **selection: Any) -> None:
+    """Report the holes in files and folders."""
+    from liftls.cli import checking
+
+    sys.exit(checking.run(paths, _overrides(**selection), form, fail_on))
+
+
+@main.command()
+@_paths
+@_selection
+@_format("text", "json")
+@click.option("--unsafe", is_flag=True, help="Also apply confident fills that may change behaviour.")
+@click.option("--diff", is_flag=True, help="Print the changes and write nothing.")
+def fix(paths: tuple[Path, ...], form: str, unsafe: bool, diff: bool, **selection: Any) -> None:
+    """Apply each hole's preferred fill."""
+    from liftls.cli import fixing
+
+    sys.exit(fixing.run(paths, _overrides(**selection), form, unsafe, diff))
+
+
+@main.command()
+@click.argument("subject", metavar="FILE[::NAME]")
+@_format("json")
+def lift(subject: str, form: str) -> None:
+    """Print a function's spec as JSON, or a list of them for a file."""
+    from liftls.cli import lifting
+
+    sys.exit(lifting.run(subject))
+
+
+@main.command()
+@click.argument("code", required=False)
+@_format("text", "json")
+def rule(code: str | None, form: str) -> None:
+    """Explain a rule, or list them all."""
+    from liftls.cli import manual
+
+    manual.run(code, form)
+
+
+@main.group()
+def session() -> None:
+    """Read the sessions that quick-fixes record."""
+
+
+@session.command("list")
+@_format("text", "json")
+def list_sessions(form: str) -> None:
+    """List this project's sessions."""
+    from liftls.cli import sessions
+
+    sessions.print_list(form)
+
+
+@session.command()
+@click.argument("session_id", metavar="ID")
+@_format("text", "json")
+def show(session_id: str, form: str) -> None:
+    """Show a session's spec, open holes and history."""
+    from liftls.cli import sessions
+
+    sessions.print_one(session_id, form)

@@ -1,0 +1,105 @@
+"""Run one job over many files, on all cores where that pays."""
+
+from __future__ import annotations
+
+import gc
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from liftls import rules
+from liftls.analysis.inputs import FileContext
+from liftls.cli.output import Error, shown
+from liftls.engine.files import SourceFile, python_files, read_source
+from liftls.engine.projects import Projects
+from liftls.engine.workspace import Analysis, Workspace
+from liftls.model.errors import LiftlsError
+from liftls.model.settings import Settings
+
+T = TypeVar("T")
+
+_FILES_PER_WORKER = 8
+
+
+class Opened(NamedTuple):
+    source: SourceFile
+    workspace: Workspace
+    analysis: Analysis
+
+
+class Batch:
+    """The files that some paths name. `errors` gathers all that could not be analysed."""
+
+    def __init__(self, paths: Sequence[Path], overrides: Mapping[str, object]) -> None:
+        if mistakes := Settings().overlay(overrides, rules.selectors())[1]:
+            raise LiftlsError("; ".join(f"--{message[1:].replace('`', '', 1)}" for message in mistakes))
+        self.errors: list[Error] = []
+        # Whether a whole file or a setting was unusable, and not just a definition.
+        self.has_failures = False
+        projects = Projects([Path.cwd()], overrides)
+        files: dict[str, Path] = {}
+        for path in (Path(os.path.abspath(path)) for path in paths or [Path.cwd()]):
+            found = python_files(path, projects, self._unreadable) if os.path.isdir(path) else [path]
+            for file in found:
+                files.setdefault(os.path.realpath(file), file)
+        self.files = [(file, projects.of(file.parent).context(file)) for file in files.values()]
+        for path_, message in dict.fromkeys(
+            m for file in files.values() for m in projects.of(file.parent).mistakes
+        ):
+            self._fail(Error(shown(path_ or Path.cwd()), None, message))
+
+    def run(self, job: Callable[[Opened], T]) -> Iterator[T]:
+        """The job's result for each file, in order. The job must be picklable."""
+        workers = min(os.cpu_count() or 1, len(self.files) // _FILES_PER_WORKER)
+        work = partial(_on_file, job)
+        if workers < 2:
+            yield from self._gather(map(work, self.files))
+            return
+        try:
+            with ProcessPoolExecutor(workers) as pool:
+                try:
+                    yield from self._gather(pool.map(work, self.files))
+                finally:
+                    pool.shutdown(cancel_futures=True)
+        except BrokenProcessPool:
+            raise LiftlsError("a worker process was killed, so some files were not analysed") from None
+
+    def _gather(self, outcomes: Iterator[tuple[T | None, list[Error]]]) -> Iterator[T]:
+        for result, errors in outcomes:
+            self.errors += errors
+            if result is None:
+                self.has_failures = True
+            else:
+                yield result
+
+    def _unreadable(self, error: OSError) -> None:
+        self._fail(Error(shown(Path(error.filename)), None, f"it cannot be read: {error.strerror}"))
+
+    def _fail(self, error: Error) -> None:
+        self.errors.append(error)
+        self.has_failures = True
+
+
+def _on_file(job: Callable[[Opened], T], task: tuple[Path, FileContext]) -> tuple[T | None, list[Error]]:
+    path, context = task
+    # A file's facts all live until it is done, so collecting earlier only wastes time.
+    gc.disable()
+    try:
+        source, workspace = read_source(path), Workspace()
+        analysis = workspace.analyse(str(path), source.text, context)
+        problems = [
+            Error(shown(path), analysis.lines.position(at)[0] + 1, why) for at, why in analysis.problems
+        ]
+        return job(Opened(source, workspace, analysis)), problems
+    except LiftlsError as error:
+        return None, [Error(shown(path), None, str(error))]
+    except Exception as error:
+        return None, [
+            Error(shown(path), None, f"analysing it failed with {error!r}; this is a bug in liftls")
+        ]
+    finally:
+        gc.enable()

@@ -1,0 +1,42 @@
+"""`liftls rule`."""
+
+from __future__ import annotations
+
+import click
+
+from liftls import rules
+from liftls.cli.output import print_json
+from liftls.model.errors import LiftlsError
+from liftls.model.settings import suggest
+
+
+def run(code: str | None, form: str) -> None:
+    detectors = rules.detectors()
+    if code is not None and code not in rules.selectors():
+        raise LiftlsError(
+            f"there is no rule `{code}`{suggest(code, detectors) or '; `liftls rule` lists them'}"
+        )
+    records = [_record(one) for one in detectors.values() if code in (None, one.rule.code, one.rule.phase)]
+    if form == "json":
+        print_json(records[0] if code in detectors else records)
+    elif code in detectors:
+        (one,) = records
+        traits = [one["phase"], one["severity"], one["type_hint"], one["cwe"]]
+        click.echo(f"{click.style(code, bold=True)} ({', '.join(filter(None, traits))})\n\n{one['manual']}")
+    else:
+        for one in records:
+            click.echo(f"{one['code']:<24}{one['phase']:<15}{one['severity']:<9}{one['summary']}")
+
+
+def _record(detector: rules.Detector) -> dict[str, str | None]:
+    rule = detector.rule
+    return {
+        "code": rule.code,
+        "phase": rule.phase,
+        "severity": rule.severity,
+        "type_hint": rule.type_hint,
+        "kind": rule.kind,
+        "cwe": f"CWE-{rule.cwe}" if rule.cwe else None,
+        "summary": detector.manual.partition("\n")[0],
+        "manual": detector.manual,
+    }

@@ -1,0 +1,46 @@
+"""What the commands share in printing."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+class Error(NamedTuple):
+    path: str
+    line: int | None
+    message: str
+
+
+def shown(path: Path) -> str:
+    """A path relative to the working folder."""
+    try:
+        return Path(os.path.relpath(path)).as_posix()
+    except ValueError:  # On another drive.
+        return path.as_posix()
+
+
+def printable(text: str) -> str:
+    """One line of a user's text, unable to steer the terminal."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text.replace("\f", " "))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_errors(errors: Iterable[Error]) -> None:
+    for path, line, message in errors:
+        click.echo(printable(f"liftls: {path}{f':{line}' if line else ''}: {message}"), err=True)

@@ -1,0 +1,1 @@
+"""The workspace: files, their settings, their holes and the fills that check out."""

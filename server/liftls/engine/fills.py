@@ -1,0 +1,157 @@
+"""Turn fills into edits, and let through only those whose result checks out.
+
+A result checks out if everything that parsed still parses, every comment is still there, and the
+hole is closed.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from liftls.engine.workspace import Analysis, Workspace
+from liftls.model.changes import Change, Document, Edit, Ignore
+from liftls.model.facts import Key
+from liftls.model.hole import CONFIDENT, Fill, Hole
+from liftls.rewrite import apply_edits, edits_for
+from liftls.rewrite.target import Target
+
+Identity = tuple[Key, str, str]
+
+
+class Offer(NamedTuple):
+    hole: Hole
+    fill: Fill
+    edits: list[Edit]
+
+
+class Fixed(NamedTuple):
+    text: str
+    applied: list[Hole]
+
+
+def offers(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Offer]:
+    """A hole's fills that check out, best first."""
+    drafts = (_draft(analysis, hole, fill) for fill in hole.fills)
+    return [one for one in drafts if one and _checks_out(workspace, analysis, [one])]
+
+
+def ignoring(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Edit] | None:
+    """The edits that silence a hole with a comment."""
+    edits = _edits(analysis, hole, [Ignore(hole.rule.code, hole.place.start, hole.place.end)])
+    if edits:
+        with workspace.trying(analysis, apply_edits(analysis.text, edits)) as after:
+            if len(after.problems) <= len(analysis.problems) and _is_closed(analysis, after, hole):
+                return edits
+    return None
+
+
+def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
+    """Apply each reported hole's preferred fill, until nothing more follows."""
+    applied: list[Hole] = []
+    spent: set[Identity] = set()
+    limit = None
+    while batch := _compatible(_preferred(analysis, unsafe, spent))[:limit]:
+        after = _checks_out(workspace, analysis, batch)
+        if after is None and len(batch) > 1:  # Halve the batch until the faulty fill is alone.
+            limit = len(batch) // 2
+            continue
+        if after is None:
+            limit = None
+        else:
+            analysis = after
+            applied += [one.hole for one in batch]
+        spent.update(_ticket(one.hole, one.fill) for one in batch)
+    return Fixed(analysis.text, applied)
+
+
+def _ticket(hole: Hole, fill: Fill) -> Identity:
+    """Each fill is tried once, which also makes the loop end."""
+    return hole.place.key, hole.rule.code, f"{hole.subject} {fill.value}"
+
+
+def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterable[Offer]:
+    for hole in analysis.reported():
+        fill = hole.fills[0] if hole.fills else None
+        is_wanted = fill and (fill.safe or (unsafe and fill.confidence >= CONFIDENT))
+        if (
+            fill
+            and is_wanted
+            and _ticket(hole, fill) not in spent
+            and (draft := _draft(analysis, hole, fill))
+        ):
+            yield draft
+
+
+def _compatible(drafts: Iterable[Offer]) -> list[Offer]:
+    """As many fills as can go in together: annotations, or one other change, for each definition."""
+    batch: list[Offer] = []
+    touched: dict[int, Edit] = {}
+    restructured: set[Key] = set()
+    for draft in drafts:
+        key, is_annotation = draft.hole.place.key, draft.hole.rule.type_hint == "TypeAnnotation"
+        # The result's type may depend on the parameters' types, so it waits for them.
+        waits = draft.hole.rule.code == "missing-return-type" and batch and batch[-1].hole.place.key == key
+        spots = {at: edit for edit in draft.edits for at in range(edit.start, edit.end + 1)}
+        if (
+            waits
+            or (key in restructured and not is_annotation)
+            or any(touched.get(at, e) != e for at, e in spots.items())
+        ):
+            continue
+        if not is_annotation:
+            restructured.add(key)
+        touched |= spots
+        batch.append(draft)
+    return batch
+
+
+def _edits(analysis: Analysis, hole: Hole, changes: Iterable[Change]) -> list[Edit] | None:
+    key = hole.place.key
+    return edits_for(
+        Target(analysis.text, analysis.units, analysis.outline.units[key], analysis.scope(key)), changes
+    )
+
+
+def _draft(analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
+    edits = _edits(analysis, hole, fill.changes)
+    return Offer(hole, fill, edits) if edits else None
+
+
+def _checks_out(workspace: Workspace, before: Analysis, batch: Sequence[Offer]) -> Analysis | None:
+    text = apply_edits(before.text, {edit for one in batch for edit in one.edits})
+    with workspace.trying(before, text) as after:
+        is_whole = len(after.problems) <= len(before.problems) and before.functions == after.functions
+        is_closed = all(_is_closed(before, after, one.hole, one.fill) for one in batch)
+        return after if is_whole and is_closed and not _comments(before) - _comments(after) else None
+
+
+def _comments(analysis: Analysis) -> Counter[str]:
+    return Counter(
+        comment.text for _, lifted in analysis.units if lifted.scope for comment in lifted.scope.comments
+    )
+
+
+def _is_closed(before: Analysis, after: Analysis, hole: Hole, fill: Fill | None = None) -> bool:
+    key = hole.place.key
+    if fill and isinstance(change := fill.changes[0], Document) and change.kind == "parameters":
+        # One hole covers all omitted parameters, and there may be words for only some.
+        docstring = after.scope(key).docstring if key in after.detected else None
+        return docstring is not None and all(
+            docstring.entry("parameters", name) for name, _ in change.entries
+        )
+
+    def count(analysis: Analysis) -> int:
+        # Like holes are told apart by their order, so closing one renames the others.
+        return sum(
+            one.rule is hole.rule and (one.strict_only, one.message) == (hole.strict_only, hole.message)
+            for one in analysis.holes(key)
+        )
+
+    def total(analysis: Analysis) -> int:
+        return sum(
+            one.rule is hole.rule and bool(one.evidence) == bool(hole.evidence) for one in analysis.holes(key)
+        )
+
+    return count(after) < count(before) and total(after) < total(before)

@@ -1,0 +1,169 @@
+"""Find a file's project and settings."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from liftls import rules
+from liftls.analysis.inputs import FileContext
+from liftls.model.settings import OLDEST_TARGET, Settings
+
+STATE_FOLDER = ".liftls"
+_MANIFEST = "pyproject.toml"
+_TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests?|conftest)\.pyi?")
+
+
+class Mistake(NamedTuple):
+    """A fault in the settings of the file `path`, or with None in those of the editor or the flags."""
+
+    path: Path | None
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """`root` holds the sessions. Patterns in the settings are relative to `base`."""
+
+    root: Path
+    base: Path
+    settings: Settings
+    mistakes: tuple[Mistake, ...]
+    _excluded: GitIgnoreSpec
+    _ignores: tuple[tuple[GitIgnoreSpec, tuple[str, ...]], ...]
+
+    def excludes(self, path: Path, is_folder: bool = False) -> bool:
+        return self._excluded.match_file(self._relative(path) + ("/" if is_folder else ""))
+
+    def context(self, path: Path) -> FileContext:
+        settings, relative = self.settings, self._relative(path)
+        ignored = {
+            *settings.ignore,
+            *(one for spec, codes in self._ignores if spec.match_file(relative) for one in codes),
+        }
+        enabled = frozenset(
+            rule.code
+            for rule, *_ in rules.detectors().values()
+            if (not settings.select or {rule.code, rule.phase} & set(settings.select))
+            # Naming a rule itself outranks ignoring its phase.
+            and rule.code not in ignored
+            and (rule.phase not in ignored or rule.code in settings.select)
+        )
+        folders = path.relative_to(self.root).parts[:-1] if path.is_relative_to(self.root) else ()
+        is_test = bool(_TEST_FILE.fullmatch(path.name)) or any(part in ("test", "tests") for part in folders)
+        return FileContext(settings, is_test, enabled)
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self.base).as_posix() if path.is_relative_to(self.base) else path.name
+
+
+class Projects:
+    """Looks projects up, and remembers them until `forget`. `overrides` come from the editor or flags."""
+
+    def __init__(self, folders: Sequence[Path], overrides: Mapping[str, object]) -> None:
+        self._folders = folders
+        self._overrides = overrides
+        self._by_folder: dict[Path, Project] = {}
+        self._by_source: dict[tuple[object, ...], Project] = {}
+
+    def forget(self) -> None:
+        """Look at the disk again. A project whose files are unchanged stays the same object."""
+        self._by_folder.clear()
+
+    def of(self, folder: Path) -> Project:
+        if folder not in self._by_folder:
+            upward = [folder, *folder.parents]
+            manifests = [(one, data) for one in upward if (data := _read(one / _MANIFEST)) is not None]
+            marked = (
+                one
+                for one in upward
+                if any(_exists(one / name) for name in (_MANIFEST, ".git", STATE_FOLDER))
+            )
+            root = next(marked, None) or next((one for one in upward if one in self._folders), folder)
+            source = (root, *manifests)
+            if source not in self._by_source:
+                self._by_source[source] = self._load(root, manifests)
+            self._by_folder[folder] = self._by_source[source]
+        return self._by_folder[folder]
+
+    def _load(self, root: Path, manifests: Sequence[tuple[Path, bytes | str]]) -> Project:
+        settings, base, known = Settings(), root, rules.selectors()
+        mistakes: list[Mistake] = []
+        for index, (folder, data) in enumerate(manifests):
+            file = folder / _MANIFEST
+            try:
+                document = _parsed(data)
+            except ValueError as error:
+                mistakes.append(Mistake(file, f"its settings are not used: {error}"))
+                break
+            if index == 0 and (oldest := _oldest_python(document)):
+                settings = settings.model_copy(update={"target_version": oldest})
+            table = _table(document, "tool").get("liftls")
+            if table is not None:
+                settings, wrong = (
+                    settings.overlay(table, known)
+                    if isinstance(table, dict)
+                    else (settings, ["`tool.liftls` must be a table"])
+                )
+                mistakes += [Mistake(file, message) for message in wrong]
+                base = folder
+                break
+        settings, wrong = settings.overlay(self._overrides, known)
+        mistakes += [Mistake(None, message) for message in wrong]
+
+        def spec(patterns: Sequence[str]) -> GitIgnoreSpec:
+            valid: list[Any] = []
+            for pattern in patterns:
+                try:
+                    valid += GitIgnoreSpec.from_lines([pattern.removeprefix("./")]).patterns
+                except (ValueError, re.error):
+                    mistakes.append(Mistake(base / _MANIFEST, f"`{pattern}` is not a valid path pattern"))
+            return GitIgnoreSpec(valid)
+
+        excluded = spec(settings.exclude)
+        ignores = tuple((spec([pattern]), codes) for pattern, codes in settings.per_file_ignores.items())
+        return Project(root, base, settings, tuple(mistakes), excluded, ignores)
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:
+        return False
+
+
+def _read(file: Path) -> bytes | str | None:
+    """The file's bytes, the reason why they cannot be read, or None if there is no such file."""
+    try:
+        return file.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        return error.strerror or "it cannot be read"
+
+
+def _parsed(data: bytes | str) -> dict[str, Any]:
+    if isinstance(data, str):
+        raise ValueError(data)
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ValueError("the file is not UTF-8") from None
+
+
+def _table(document: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    table = document.get(name)
+    return table if isinstance(table, dict) else {}
+
+
+def _oldest_python(document: Mapping[str, Any]) -> tuple[int, int] | None:
+    found = re.search(
+        r"(?:>=?|~=|==)\s*3\.(\d+)", str(_table(document, "project").get("requires-python", ""))
+    )
+    return max((3, int(found[1])), OLDEST_TARGET) if found else None

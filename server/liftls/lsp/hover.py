@@ -1,0 +1,119 @@
+"""Hover text: a hole with its evidence and fills, or a function's spec."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from liftls.engine import fills
+from liftls.engine.specs import spec_of
+from liftls.engine.workspace import Analysis, Workspace
+from liftls.lsp.documents import Document
+from liftls.model.facts import Key
+from liftls.model.hole import Hole
+
+# What would start markup, a link or HTML.
+_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]|(?<=\w):(?=//)|(?<=www)\.|@")
+_CODE = re.compile(r"(``.+?``|`[^`]+`)")
+_LONGEST_PROSE = 400
+
+
+class _Markup:
+    """Writes Markdown, in which users' text stays text, or else plain text."""
+
+    def __init__(self, is_markdown: bool) -> None:
+        self.is_markdown = is_markdown
+
+    def prose(self, text: str) -> str:
+        """Text on one line. Only its code spans keep their meaning."""
+        text = " ".join(text.split())
+        if not self.is_markdown:
+            return text
+        parts = _CODE.split(text)
+        return "".join(
+            self.code(part.strip("`")) if i % 2 else _SPECIAL.sub(r"\\\g<0>", part)
+            for i, part in enumerate(parts)
+        )
+
+    def code(self, text: str) -> str:
+        fence = "`" * (_longest_run(text) + 1)
+        text = " ".join(text.split())
+        return f"{fence} {text} {fence}" if "`" in text or not text else f"{fence}{text}{fence}"
+
+    def strong(self, text: str) -> str:
+        return f"**{text}**" if self.is_markdown else text
+
+    def block(self, text: str) -> str:
+        fence = "`" * max(_longest_run(text) + 1, 3)
+        return f"{fence}python\n{text}\n{fence}" if self.is_markdown else text
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def hover(
+    workspace: Workspace, document: Document, analysis: Analysis, offset: int, is_markdown: bool
+) -> types.Hover | None:
+    def covers(span: tuple[int, int]) -> bool:
+        return span[0] <= offset <= span[1]
+
+    markup = _Markup(is_markdown)
+    function = next((key for key in analysis.functions if covers(analysis.name_span(key))), None)
+    if function:
+        span, holes = analysis.name_span(function), analysis.reported(function)
+        parts = ["\n\n".join(_spec(markup, workspace, analysis, function))]
+    else:
+        holes, parts = [hole for hole in analysis.reported() if covers(analysis.span(hole.place))], []
+        if not holes:
+            return None
+        span = analysis.span(holes[0].place)
+    parts += ["\n\n".join(_hole(markup, workspace, analysis, hole)) for hole in holes]
+    if function and (questions := [hole for hole in analysis.holes(function) if hole not in holes]):
+        parts.append(
+            f"{markup.strong('Also open:')} {', '.join(markup.code(hole.identifier) for hole in questions)}"
+        )
+    kind = types.MarkupKind.Markdown if is_markdown else types.MarkupKind.PlainText
+    return types.Hover(types.MarkupContent(kind, "\n\n---\n\n".join(parts)), document.range(span))
+
+
+def _spec(markup: _Markup, workspace: Workspace, analysis: Analysis, key: Key) -> Iterator[str]:
+    spec = spec_of(workspace, analysis, key, analysis.path)
+    yield markup.block(spec.signature.as_code())
+    rows = []
+    for title, text in spec.clauses():
+        short = text if len(text) <= _LONGEST_PROSE else text[:_LONGEST_PROSE].rpartition(" ")[0] + " ..."
+        shown = markup.code(text) if title in ("Requires", "Ensures", "Asserts") else markup.prose(short)
+        rows.append(f"- {markup.strong(title + ':')} {shown}")
+    if rows:
+        yield "\n".join(rows)
+
+
+def _hole(markup: _Markup, workspace: Workspace, analysis: Analysis, hole: Hole) -> Iterator[str]:
+    rule = hole.rule
+    traits = [f"{rule.type_hint} hole {markup.code(hole.identifier)}"]
+    traits += [f"{rule.priority.name.lower()}, CWE-{rule.cwe}"] if rule.cwe else []
+    yield f"{markup.strong(rule.code)}: {', '.join(traits)}, confidence {hole.confidence:.0%}"
+    yield markup.prose(hole.message)
+    if hole.evidence:
+        lines = [analysis.lines.position(analysis.span(one.place)[0])[0] + 1 for one in hole.evidence]
+        steps = (
+            f"{n}. Line {line}: {markup.prose(one.message)}"
+            for n, (line, one) in enumerate(zip(lines, hole.evidence, strict=True), 1)
+        )
+        yield "\n".join(["Evidence:", *steps])
+    if offers := fills.offers(workspace, analysis, hole):
+        rows = [
+            f"- {markup.prose(fill.title)} ({'safe' if fill.safe else 'unsafe'}, {fill.confidence:.0%})"
+            for _, fill, _ in offers
+        ]
+        yield "\n".join(["Fills:", *rows])
+        yield from (
+            markup.prose(f"Unsafe: {caveat}")
+            for caveat in dict.fromkeys(one.fill.caveat for one in offers)
+            if caveat
+        )
+    elif hole.remediation:
+        yield markup.prose(hole.remediation)

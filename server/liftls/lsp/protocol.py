@@ -1,0 +1,105 @@
+"""pygls's protocol, tightened so that every request gets an answer.
+
+As shipped, pygls stays silent on malformed parameters, on a result that it cannot serialise and
+after `shutdown`, and it serves requests before `initialize`.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+from typing import Any
+
+from lsprotocol import types
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+log = logging.getLogger(__name__)
+
+
+class StrictProtocol(LanguageServerProtocol):
+    @property
+    def is_shut_down(self) -> bool:
+        return self._shutdown
+
+    def receive(self, body: bytes) -> None:
+        """Handle one message from the client."""
+        try:
+            data = json.loads(body)
+        except (ValueError, RecursionError):
+            self._refuse(None, types.ErrorCodes.ParseError, "The message is not JSON.")
+            return
+        if not isinstance(data, dict) or not isinstance(data.get("id"), int | str | None):
+            self._refuse(None, types.ErrorCodes.InvalidRequest, "The message is not a JSON-RPC object.")
+            return
+        method, request_id = data.get("method"), data.get("id")
+        is_reply = "result" in data or "error" in data
+        if fault := None if is_reply else self._fault(data):
+            if request_id is not None:
+                self._refuse(request_id, *fault)
+            return
+        if self.get_message_type(method or "") is None and not is_reply:
+            if request_id is not None:
+                self._refuse(request_id, types.ErrorCodes.MethodNotFound, f"liftls does not know {method}.")
+            return
+        try:
+            message = self.structure_message(data)
+        except Exception:
+            if request_id is not None and not is_reply:
+                self._refuse(
+                    request_id, types.ErrorCodes.InvalidParams, f"The parameters of {method} are not valid."
+                )
+            return
+        self.handle_message(message)
+
+    def notify_plain(self, method: str, params: object) -> None:
+        """Send parameters that are already JSON data, which spares the converter on the hot path."""
+        self._send_data({"jsonrpc": self.VERSION, "method": method, "params": params})
+
+    def _fault(self, data: dict[str, Any]) -> tuple[types.ErrorCodes, str] | None:
+        method = data.get("method")
+        if data.get("jsonrpc") != self.VERSION or not isinstance(method, str):
+            return types.ErrorCodes.InvalidRequest, "The message is not a JSON-RPC 2.0 request."
+        if method == types.EXIT:
+            return None
+        if self._shutdown:
+            return types.ErrorCodes.InvalidRequest, "The server has shut down."
+        if self._workspace is None and method != types.INITIALIZE:
+            return types.ErrorCodes.ServerNotInitialized, "Send initialize first."
+        return None
+
+    def _refuse(self, request_id: int | str | None, code: types.ErrorCodes, message: str) -> None:
+        self._send_data(
+            {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": code.value, "message": message}}
+        )
+
+    def _send_response(
+        self, msg_id: int | str, result: Any = None, error: types.ResponseError | None = None
+    ) -> None:
+        if error is None:
+            try:
+                result = json.loads(json.dumps(result, default=self._serialize_message))
+            except (TypeError, ValueError, AttributeError):
+                log.exception("a result cannot be serialised")
+                self._refuse(
+                    msg_id,
+                    types.ErrorCodes.InternalError,
+                    "The result cannot be sent; this is a bug in liftls.",
+                )
+            else:
+                self._send_data({"jsonrpc": self.VERSION, "id": msg_id, "result": result})
+        else:
+            super()._send_response(msg_id, None, error)
+
+    # pygls's own documents split lines at form feeds, so they are bypassed altogether.
+
+    @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
+    def lsp_text_document__did_open(self, params: types.DidOpenTextDocumentParams) -> None:
+        self.fm.features[types.TEXT_DOCUMENT_DID_OPEN](params)
+
+    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
+    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE](params)
+
+    @lsp_method(types.TEXT_DOCUMENT_DID_CLOSE)
+    def lsp_text_document__did_close(self, params: types.DidCloseTextDocumentParams) -> None:
+        self.fm.features[types.TEXT_DOCUMENT_DID_CLOSE](params)

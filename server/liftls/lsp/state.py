@@ -1,0 +1,144 @@
+"""The server's state: open documents, their settings, and when diagnostics go out."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from liftls.engine.projects import Mistake, Project, Projects
+from liftls.engine.workspace import Analysis, Workspace
+from liftls.lsp import diagnostics
+from liftls.lsp.actions import Actions
+from liftls.lsp.client import Abilities
+from liftls.lsp.documents import Document, document_key
+from liftls.lsp.protocol import StrictProtocol
+
+# How long typing must pause before the diagnostics are moved, and how long work may hold the loop.
+_PAUSE_SECONDS = 0.15
+_SLICE_SECONDS = 0.015
+
+log = logging.getLogger(__name__)
+
+
+class Server(LanguageServer):
+    protocol: StrictProtocol
+
+    def __init__(self) -> None:
+        super().__init__("liftls", version("liftls"), protocol_cls=StrictProtocol)
+        self.engine = Workspace()
+        self.documents: dict[str, Document] = {}
+        self.abilities = Abilities()
+        self.actions = Actions(self.engine, self.abilities)
+        self.folders: list[Path] = []
+        self.initial_settings: Mapping[str, object] = {}
+        self._overrides: Mapping[str, object] = {}
+        self._projects = Projects(self.folders, {})
+        self._told: set[Mistake] = set()
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        """Take the editor's settings, on top of those that it started the server with."""
+        overrides = {**self.initial_settings, **settings}
+        if overrides != self._overrides:
+            self._overrides = overrides
+            self._projects = Projects(self.folders, overrides)
+            for document in self.documents.values():
+                self.refresh(document)
+
+    def document(self, uri: str) -> Document | None:
+        return self.documents.get(document_key(uri))
+
+    def project(self, document: Document) -> Project:
+        project = self._projects.of(
+            document.file.parent if document.file else next(iter(self.folders), Path.cwd())
+        )
+        for mistake in project.mistakes:
+            if mistake not in self._told:
+                self._told.add(mistake)
+                self.tell(
+                    f"{mistake.path or 'editor settings'}: {mistake.message}", types.MessageType.Warning
+                )
+        return project
+
+    def analysis(self, document: Document | None) -> Analysis | None:
+        """The analysis of the text as it is now. None for a closed or an excluded document."""
+        if document is None:
+            return None
+        project = self.project(document)
+        if document.file and project.excludes(document.file):
+            return None
+        return self.engine.analyse(document.key, document.text, project.context(Path(document.key)))
+
+    def tell(self, message: str, kind: types.MessageType) -> None:
+        self.window_show_message(types.ShowMessageParams(type=kind, message=f"liftls: {message}"))
+
+    def refresh(self, document: Document) -> None:
+        """Publish all of a document's holes, under the settings that are on disk now."""
+        self._projects.forget()
+        document.is_due = True
+        self._schedule(document, 0)
+
+    def follow(self, document: Document) -> None:
+        """After an edit, move the diagnostics with the text and drop those that it closed."""
+        self._schedule(document, 0 if document.is_due else _PAUSE_SECONDS)
+
+    def close(self, document: Document) -> None:
+        if document.task:
+            document.task.cancel()
+        del self.documents[document.key]
+        self.engine.close(document.key)
+        self._send(document, [])
+
+    def _schedule(self, document: Document, delay: float) -> None:
+        # Work on an outdated version stops at its next pause, so its results are never sent.
+        if document.task:
+            document.task.cancel()
+        document.task = asyncio.create_task(self._publish(document, delay))
+
+    async def _publish(self, document: Document, delay: float) -> None:
+        try:
+            if delay:
+                await asyncio.sleep(delay)
+            project = self.project(document)
+            if not (document.file and project.excludes(document.file)):
+                resumed = time.monotonic()
+                for _ in self.engine.prepare(
+                    document.key, document.text, project.context(Path(document.key))
+                ):
+                    if time.monotonic() - resumed > _SLICE_SECONDS:
+                        await asyncio.sleep(0.001)
+                        resumed = time.monotonic()
+            self._show(document, self.analysis(document))
+        except Exception as error:
+            log.exception("analysing %s failed", document.uri)
+            self.tell(
+                f"analysing {document.key} failed with {error!r}; this is a bug.", types.MessageType.Error
+            )
+
+    def _show(self, document: Document, analysis: Analysis | None) -> None:
+        is_due, document.is_due = document.is_due, False
+        if analysis is None:
+            self._send(document, [])
+            return
+        holes = analysis.reported()
+        if is_due:
+            document.shown, document.skipped = {hole.identity for hole in holes}, len(analysis.problems)
+        elif len(analysis.problems) > document.skipped:
+            return  # Half-typed code: the editor moves what it has, which beats flicker.
+        marks = diagnostics.marks(
+            analysis, holes if is_due else [h for h in holes if h.identity in document.shown]
+        )
+        found = [
+            diagnostics.diagnostic(document, analysis, mark, self.abilities.shows_related) for mark in marks
+        ]
+        self._send(document, found + diagnostics.skipped(document, analysis))
+
+    def _send(self, document: Document, found: list[dict[str, object]]) -> None:
+        params = {"uri": document.uri, "version": document.version, "diagnostics": found}
+        self.protocol.notify_plain(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)

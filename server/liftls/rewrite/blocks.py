@@ -1,0 +1,96 @@
+"""Changes to the block structure: a guard, and a `with` statement."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from liftls.model import code
+from liftls.model.changes import AddGuard, Edit, WrapInWith
+from liftls.rewrite.target import Declined, Target
+from liftls.syntax.lines import indent_at, line_end, line_start, next_line
+
+
+def insert_before(target: Target, statement: code.Stmt, lines: list[str]) -> Edit:
+    """Put `lines` ahead of a statement and of the comments that lead up to it."""
+    source = target.source
+    if target.starts_line(statement):
+        indent, at = indent_at(source, statement.start), line_start(source, statement.start)
+        for comment in reversed(target.scope.comments):
+            if (
+                next_line(source, comment.start) == at
+                and not source[line_start(source, comment.start) : comment.start].strip()
+            ):
+                at = line_start(source, comment.start)
+        return Edit(at, at, "".join(f"{indent}{line}\n" if line else "\n" for line in lines))
+    header_end, indent = _inline_suite(target, statement)
+    return Edit(
+        header_end,
+        statement.start,
+        "".join(f"\n{indent}{line}" if line else "\n" for line in lines) + f"\n{indent}",
+    )
+
+
+def _inline_suite(target: Target, statement: code.Stmt) -> tuple[int, str]:
+    """For `def f(): statement`, where the header ends and the indentation that a block would have."""
+    owner = target.scope.parents.get(statement, target.scope.node)
+    if not isinstance(owner, code.Compound) or target.source[owner.header_end : statement.start].strip():
+        raise Declined
+    return owner.header_end, indent_at(target.source, owner.start) + target.step
+
+
+def add_guard(target: Target, change: AddGuard) -> Iterator[Edit]:
+    lines = [f"if {change.violation}:", f'{target.step}raise ValueError("{change.message}")']
+    yield insert_before(target, change.before, lines)
+
+
+def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:
+    source, step, call = target.source, target.step, change.acquisition
+    first, last = change.statements[0], change.statements[-1]
+    if not all(map(target.starts_line, change.statements[1:])) or not _ends_line(target, last):
+        raise Declined
+    opening, closing = ("with ", "") if change.closer is None else (f"with {change.closer.name}(", ")")
+    ending = f"{closing} as {change.name}:"
+    end = line_end(source, last.end)
+    if (close := change.redundant_close) and end == close.end:
+        end = line_end(source, change.statements[-2].end)
+        between = source[end : close.start]
+        # Comments above the call stay; blank lines go with it.
+        kept = end + len(between.rstrip())
+        yield Edit(kept, close.end, "")
+        end = kept
+    if change.binds:
+        if not target.starts_line(first) or first.end != call.end:
+            raise Declined
+        yield Edit(first.start, call.start, opening)
+        yield Edit(call.end, call.end, ending)
+        yield from _indented(target, next_line(source, first.end), end, None)
+        return
+    header = opening + target.code_of(call) + ending
+    if target.starts_line(first):
+        yield Edit(first.start, first.start, f"{header}\n{indent_at(source, first.start)}{step}")
+    else:
+        header_end, indent = _inline_suite(target, first)
+        yield Edit(header_end, first.start, f"\n{indent}{header}\n{indent}{step}")
+    yield Edit(call.start, call.end, change.name)
+    yield from _indented(target, next_line(source, first.start), end, call)
+
+
+def _ends_line(target: Target, statement: code.Stmt) -> bool:
+    rest = target.source[statement.end : line_end(target.source, statement.end)].strip(" \t;")
+    return not rest or rest.startswith("#")
+
+
+def _indented(target: Target, at: int, end: int, skipped: code.Node | None) -> Iterator[Edit]:
+    """Indent the lines from `at` to `end`, but none that continues a string."""
+    source, step = target.source, target.step
+    strings = [
+        node for root in target.scope.body for node in code.walk(root) if isinstance(node, code.StrToken)
+    ]
+    fixed = [*strings, *([skipped] if skipped else [])]
+    while at < end:
+        line = source[at : line_end(source, at)]
+        if line.strip() and not any(node.start < at < node.end for node in fixed):
+            # Python counts indentation from the last form feed.
+            after_feeds = at + line[: len(line) - len(line.lstrip())].rfind("\f") + 1
+            yield Edit(after_feeds, after_feeds, step)
+        at = next_line(source, at)

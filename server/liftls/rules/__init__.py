@@ -1,0 +1,105 @@
+"""The rules, one to a file, and the detection of a definition's holes.
+
+A rule is a module in one of the phase packages. It has a `RULE`, a `detect(view)` that yields
+holes, and a docstring that is its manual page. It sees only functions unless it sets `EVERY_SCOPE`.
+"""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import pkgutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, get_args
+
+from liftls.analysis.inputs import context
+from liftls.analysis.view import View
+from liftls.memo import Database, Query
+from liftls.model.facts import Key, Problem, ScopeKind
+from liftls.model.hole import Hole, Phase, Rule
+from liftls.syntax.ignores import is_silenced
+
+PHASES: tuple[Phase, ...] = get_args(Phase)
+
+log = logging.getLogger(__name__)
+
+
+class Detector(NamedTuple):
+    rule: Rule
+    detect: Callable[[View], Iterable[Hole]]
+    manual: str
+    every_scope: bool
+
+
+class Detected(NamedTuple):
+    """A definition's holes under the strict profile, most urgent first, and any rule's failure."""
+
+    holes: tuple[Hole, ...]
+    problems: tuple[Problem, ...]
+
+
+@cache
+def detectors() -> Mapping[str, Detector]:
+    """Every rule by its code, in the order of the phases."""
+    found = {}
+    for phase in PHASES:
+        package = importlib.import_module(f"{__name__}.{phase}")
+        modules = [
+            importlib.import_module(f"{package.__name__}.{m.name}")
+            for m in pkgutil.iter_modules(package.__path__)
+        ]
+        for module in sorted((m for m in modules if hasattr(m, "RULE")), key=lambda m: m.RULE.priority):
+            manual = (module.__doc__ or "").strip()
+            found[module.RULE.code] = Detector(
+                module.RULE, module.detect, manual, hasattr(module, "EVERY_SCOPE")
+            )
+    return found
+
+
+def selectors() -> set[str]:
+    return {*PHASES, *detectors()}
+
+
+@Query
+def detect(db: Database, key: Key) -> Detected:
+    view, enabled = View(db, key), context(db, key.path).enabled
+    scope = view.scope
+    is_function = scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
+    merged: dict[tuple[Key, str, str], Hole] = {}
+    problems = []
+    for rule, find, _, every_scope in detectors().values():
+        if rule.code not in enabled or not (is_function or every_scope):
+            continue
+        try:
+            holes = list(find(view))
+        except Exception as error:
+            log.debug("%s failed on %s", rule.code, key.label, exc_info=True)
+            cause = type(error).__name__
+            message = f"The rule `{rule.code}` failed on `{key.name}` with {cause}; this is a bug in liftls."
+            problems.append(Problem(scope.node.name.start if scope.node else scope.body[0].start, message))
+            continue
+        for hole in holes:
+            if not is_silenced(scope, hole.place.start, hole.place.end, {rule.code, rule.phase}):
+                first = merged.setdefault(hole.identity, hole)
+                if first is not hole:
+                    merged[hole.identity] = replace(
+                        first, evidence=tuple(dict.fromkeys(first.evidence + hole.evidence))
+                    )
+    return Detected(
+        _identified(sorted(merged.values(), key=lambda hole: hole.rule.priority)), tuple(problems)
+    )
+
+
+def _identified(holes: list[Hole]) -> tuple[Hole, ...]:
+    counts = Counter([hole.rule.code for hole in holes])
+    named = []
+    for hole in holes:
+        rule = hole.rule
+        with_subject = hole.subject and (rule.names_subject or counts[rule.code] > 1)
+        named.append(
+            replace(hole, identifier=f"{rule.identifier}_{hole.subject}" if with_subject else rule.identifier)
+        )
+    return tuple(named)

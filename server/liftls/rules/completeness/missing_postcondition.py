@@ -1,0 +1,47 @@
+"""A function returns a value, and nothing says what holds for it.
+
+Strict profile only. State it in the docstring, where `__return__` is the result, or with an
+icontract or deal decorator.
+
+Example:
+
+    def size(x: int) -> int:
+        '''Give the magnitude.
+
+        post: __return__ >= 0
+        '''
+        return abs(x)
+
+There is no fill.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.hole import Hole, Priority, Rule
+from liftls.rules.questions import needs_contract, question
+
+RULE = Rule(
+    "missing-postcondition",
+    "completeness",
+    "add_postconditions",
+    "AssertionList",
+    "assertion",
+    Priority.POSTCONDITIONS,
+)
+
+
+def detect(view: View) -> Iterator[Hole]:
+    result = next((value for value in view.scope.returned if not code.is_none(value)), None)
+    if (
+        result
+        and needs_contract(view)
+        and not any(clause.role == "postcondition" for clause in view.scope.clauses)
+    ):
+        evidence = [view.evidence(result, f"it returns {view.quote(result)}")]
+        yield question(
+            view, RULE, "No postcondition says what holds for the result; add a `post:` line.", evidence
+        )

@@ -1,0 +1,135 @@
+"""Some argument makes an operation fail, and nothing rules that argument out.
+
+By default this covers a divisor that can be zero, the first or last item or the `max` of a
+sequence that can be empty, and the use of a parameter that is declared to accept `None`. A guard,
+an `assert`, a `pre:` line, a handler or a documented exception rules the failure out. The strict
+profile also asks about every function that has parameters and no precondition.
+
+Example:
+
+    def average(values):
+        return sum(values) / len(values)
+
+Use instead:
+
+    def average(values):
+        if not values:
+            raise ValueError("values must not be empty")
+        return sum(values) / len(values)
+
+The fill adds that guard, and a Raises entry if there is a docstring. It is unsafe, since callers
+get `ValueError` in place of the earlier exception.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from liftls.analysis.documentation import said
+from liftls.analysis.failures import Failure, failures
+from liftls.analysis.roles import docstring_style
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.changes import AddGuard, Change, Document
+from liftls.model.hole import Fill, Hole, Priority, Rule
+from liftls.rules.questions import needs_contract, question
+
+RULE = Rule(
+    "missing-precondition",
+    "completeness",
+    "add_preconditions",
+    "AssertionList",
+    "assertion",
+    Priority.PRECONDITIONS,
+)
+
+# For each witness: how to say it, the precondition, and the test of its guard.
+_FORMS = {
+    "zero": ("zero", "{} != 0", "{} == 0"),
+    "empty": ("empty", "len({}) > 0", "len({}) == 0"),
+    "none": ("None", "{} is not None", "{} is None"),
+}
+
+
+def detect(view: View) -> Iterator[Hole]:
+    if not view.params or not needs_contract(view):
+        return
+    found = list(failures(view))
+    for failure in found:
+        name, state = failure.param.name, _FORMS[failure.witness][0]
+        operation = view.quote(failure.operation)
+        evidence = (
+            view.evidence(failure.param, f"nothing keeps `{name}` from being {state}"),
+            view.evidence(failure.operation, f"{operation} then raises `{failure.exception}`"),
+        )
+        message = f"{operation} raises `{failure.exception}` when `{name}` is {state}; rule that out."
+        subject = (
+            name if sum(one.param is failure.param for one in found) == 1 else f"{name}_{failure.witness}"
+        )
+        yield Hole(
+            RULE, subject, view.place(failure.operation), message, evidence, tuple(_guard(view, failure)), 0.8
+        )
+    if not found and not any(clause.role == "precondition" for clause in view.scope.clauses):
+        yield question(
+            view, RULE, "No precondition says which arguments are valid; add a guard or a `pre:` line."
+        )
+
+
+def _guard(view: View, failure: Failure) -> Iterator[Fill]:
+    name = failure.param.name
+    state, predicate, violation = _FORMS[failure.witness]
+    before = _position(view, failure)
+    if before is None or view.is_taken("ValueError"):
+        return
+    # An iterator has no length and an array no truth value, so use what the code already relies on.
+    is_measured = failure.exception != "ValueError" and not isinstance(failure.operation, code.Call)
+    if failure.witness == "empty" and (not is_measured or failure.param.annotation or view.is_taken("len")):
+        violation = "not {}"
+    changes: list[Change] = [AddGuard(violation.format(name), f"{name} must not be {state}", before)]
+    if view.scope.docstring and "ValueError" not in said(view.db, view.key).exceptions:
+        changes.append(
+            Document("raises", (("ValueError", f"If `{name}` is {state}."),), docstring_style(view))
+        )
+    caveat = f"Callers get `ValueError` in place of `{failure.exception}`."
+    # A default of None that fails is a bug to mend, not a case to refuse.
+    confidence = 0.5 if failure.witness == "none" else 0.8
+    yield Fill(
+        f"Add a guard: `{name}` must not be {state}",
+        predicate.format(name),
+        tuple(changes),
+        confidence,
+        caveat,
+    )
+
+
+def _position(view: View, failure: Failure) -> code.Stmt | None:
+    """Where a guard rejects no call that works today."""
+    scope = view.scope
+    statement = scope.statement_of(failure.operation)
+    inner = failure.operation
+    for outer in scope.ancestors(inner):
+        if inner is statement:
+            break
+        if (
+            isinstance(outer, code.BoolOp | code.IfExp | code.Comprehension)
+            and inner is not code.children(outer)[0]
+        ):
+            return None
+        inner = outer
+    parent = scope.parents.get(statement)
+    if (
+        isinstance(parent, code.If)
+        and statement.start > parent.start
+        and scope.source.startswith("elif", statement.start)
+    ):
+        return None
+    earlier = [node for node in scope.nodes if node.end <= statement.start]
+    if parent or any(isinstance(node, code.Return | code.Yield) for node in earlier):
+        return statement
+    guards = [
+        clause
+        for clause in scope.clauses
+        if clause.role == "precondition" and clause.form in ("guard", "assert")
+    ]
+    after = max((clause.end for clause in guards), default=0)
+    return next((one for one in scope.statements if after <= one.start <= statement.start), statement)

@@ -1,0 +1,38 @@
+"""A docstring shows no example of use.
+
+Strict profile only. An Examples section, a `>>>` line or a code block counts.
+
+Example:
+
+    def slug(title):
+        '''Turn a title into a part of a URL.
+
+        >>> slug("Hello there")
+        'hello-there'
+        '''
+
+There is no fill.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from liftls.analysis.documentation import needs_documentation, said
+from liftls.analysis.view import View
+from liftls.model.hole import Hole, Priority, Rule
+from liftls.rules.questions import question
+
+RULE = Rule(
+    "missing-example",
+    "documentation",
+    "add_usage_examples",
+    "Documentation",
+    "intent",
+    Priority.DOCUMENTATION,
+)
+
+
+def detect(view: View) -> Iterator[Hole]:
+    if not said(view.db, view.key).has_example and needs_documentation(view):
+        yield question(view, RULE, "The docstring shows no example; add a call with its result.")

@@ -1,0 +1,127 @@
+"""A public function's docstring omits an exception that escapes the function.
+
+Callers cannot handle what they do not know about. Exceptions are followed through the functions of
+the same file, less what handlers and `suppress` catch. Naming the exception or one of its bases
+anywhere in the docstring is enough, and documenting more than liftls finds is fine. The strict
+profile adds private functions and those with no docstring, and asks about any function that says
+nothing on failure.
+
+Example:
+
+    def pour(litres):
+        '''Take water from the tank.'''
+        if litres < 0:
+            raise ValueError(litres)
+
+Use instead:
+
+    def pour(litres):
+        '''Take water from the tank.
+
+        Raises:
+            ValueError: If `litres < 0`.
+        '''
+
+The fill writes that entry in the file's docstring style. It is safe when the function raises the
+exception itself under a plain condition, and no decorator may read the docstring.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from liftls.analysis import exceptions
+from liftls.analysis.documentation import needs_documentation, said
+from liftls.analysis.exceptions import Escape
+from liftls.analysis.roles import docstring_style, role
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.changes import Document
+from liftls.model.hole import Fill, Hole, Priority, Rule
+from liftls.rules.questions import question, run_time_caveat
+
+RULE = Rule(
+    "undocumented-exception",
+    "errors",
+    "specify_error_handling",
+    "ErrorSpecification",
+    "effect",
+    Priority.ERRORS,
+)
+
+# These report a bug or steer the interpreter; no caller is meant to plan for them.
+_NOT_FAILURES = {"AssertionError", "NotImplementedError", "KeyboardInterrupt", "GeneratorExit", "SystemExit"}
+# What the language expects of a special method needs no repeating.
+_BY_PROTOCOL = {
+    "StopIteration": ("__next__",),
+    "StopAsyncIteration": ("__anext__",),
+    "AttributeError": ("__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__get__", "__set__"),
+    "KeyError": ("__getitem__", "__delitem__", "__missing__"),
+    "IndexError": ("__getitem__", "__setitem__", "__delitem__"),
+}
+_ALIASES = {"IOError": "OSError", "EnvironmentError": "OSError"}
+
+
+def detect(view: View) -> Iterator[Hole]:
+    if view.scope.is_placeholder or not needs_documentation(view):
+        return
+    documented, name = said(view.db, view.key), view.function.name
+    stated = {_ALIASES.get(one, one) for one in documented.exceptions}
+    is_default = view.scope.docstring is not None and not role(view.db, view.key).is_private
+    reported = False
+    for exception, ways in exceptions.escapes(view).items():
+        shown = exceptions.spelled(exception)
+        bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(view.db, exception)}
+        if shown in _NOT_FAILURES or name.id in _BY_PROTOCOL.get(shown, ()) or bases & stated:
+            continue
+        reported = True
+        through = f" through `{ways[0].via.name}`" if ways[0].via else ""
+        yield Hole(
+            RULE,
+            shown,
+            view.place(name),
+            f"`{name.id}` can raise `{shown}`{through}; say so in its docstring.",
+            tuple(dict.fromkeys(step for way in ways[:3] for step in exceptions.trail(view, way))),
+            tuple(_fill(view, shown, ways)),
+            confidence=0.8 if through else 0.95,
+            strict_only=not is_default,
+        )
+    if not reported and not documented.states_failure:
+        yield question(
+            view, RULE, "Nothing says whether or how the function can fail; state it in the docstring."
+        )
+
+
+def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
+    conditions = list(dict.fromkeys(_condition(view, way) for way in ways))
+    known = [one for one in conditions if one]
+    caveat = run_time_caveat(view, "the docstring")
+    is_whole = len(known) == len(conditions) <= 3
+    if is_whole:
+        text = f"If {', or if '.join(known)}."
+    elif known:
+        text = f"If {known[0]}, among other cases."
+    elif not (text := _message(ways[0])):
+        return
+    if not is_whole or any(way.via for way in ways):
+        caveat = caveat or "The description may not cover every case."
+    change = Document("raises", ((shown, text),), docstring_style(view))
+    yield Fill(
+        f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), 0.85 if caveat else 1.0, caveat
+    )
+
+
+def _condition(view: View, way: Escape) -> str | None:
+    if way.via and isinstance(way.node, code.Call):
+        return f"{view.quote(way.node.func)} raises it"
+    return exceptions.condition(view, way)
+
+
+def _message(way: Escape) -> str:
+    """The exception's own message, as a sentence."""
+    raised = way.node.exception if isinstance(way.node, code.Raise) else None
+    first = raised.argument(0) if isinstance(raised, code.Call) else None
+    text = (first.value or "").strip() if isinstance(first, code.Str) else ""
+    if " " not in text or not text.isascii() or not text.isprintable():
+        return ""
+    return text[0].upper() + text[1:] + ("" if text[-1] in ".!?" else ".")

@@ -1,0 +1,82 @@
+"""A stated condition is always true, so it checks nothing.
+
+This covers what is plain from the text: a constant, a tuple in an `assert`, a value compared with
+itself, a length compared with zero by `>=`, and `x or not x`.
+
+Example:
+
+    assert (count > 0, "count must be positive")
+
+Use instead:
+
+    assert count > 0, "count must be positive"
+
+There is no fill.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from liftls.analysis.constants import evaluate, truth
+from liftls.analysis.roles import role
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.hole import Hole, Priority, Rule
+
+RULE = Rule(
+    "weak-invariant",
+    "quality",
+    "strengthen_invariants",
+    "AssertionRefinement",
+    "assertion",
+    Priority.WEAK_INVARIANTS,
+)
+
+
+def detect(view: View) -> Iterator[Hole]:
+    for clause in view.scope.clauses:
+        reason = clause.test and (_never(clause.test) if clause.form == "guard" else _always(clause.test))
+        if reason and not role(view.db, view.key).is_test:
+            span = code.Node(clause.start, clause.end)
+            fault = "is never true, so the guard" if clause.form == "guard" else "is always true, so it"
+            message = f"{view.quote(span)} {fault} checks nothing; state a real condition."
+            evidence = view.evidence(span, f"in {view.quote(span)}, {reason}")
+            yield Hole(RULE, "", view.place(view.function.name), message, (evidence,))
+
+
+def _always(test: code.Expr) -> str | None:
+    match test:
+        case code.Display(kind="tuple", items=(first, *_)) if not isinstance(first, code.Starred):
+            return "a tuple with items is always true"
+        case code.Compare(operands=(left, right), ops=("==" | "is" | "<=" | ">=",)) if _same(left, right):
+            return "a value is compared with itself, which only NaN can fail"
+        case code.Compare(operands=(code.Call(func=code.Name(id="len")), bound), ops=(op,)):
+            if (op, evaluate(bound)) in ((">=", 0), (">", -1)):
+                return "no length is negative"
+        case code.BoolOp(op="or"):
+            opposite = getattr(test.right, "op", "") == "not" and _same(
+                test.left, code.children(test.right)[0]
+            )
+            return (
+                "one side is the opposite of the other"
+                if opposite
+                else _always(test.left) or _always(test.right)
+            )
+    # Comparisons of constants are a way to document arithmetic, and are left alone.
+    return "the value is a constant" if isinstance(test, code.Const | code.Str) and truth(test) else None
+
+
+def _never(test: code.Expr) -> str | None:
+    match test:
+        case code.UnaryOp(op="not"):
+            return _always(test.operand)
+        case code.Compare(operands=(code.Call(func=code.Name(id="len")), bound), ops=("<",)) if (
+            evaluate(bound) == 0
+        ):
+            return "no length is negative"
+    return None
+
+
+def _same(left: code.Node, right: code.Node) -> bool:
+    return code.dotted(left) is not None and code.dotted(left) == code.dotted(right)

@@ -1,0 +1,40 @@
+"""What several rules share: who is exempt, and how a plain question is asked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from liftls.analysis.roles import role
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.hole import Evidence, Hole, Rule
+
+
+def question(view: View, rule: Rule, message: str, evidence: Iterable[Evidence] = ()) -> Hole:
+    """A checklist hole at the function's name, which the default profile does not report."""
+    return Hole(rule, "", view.place(view.function.name), message, tuple(evidence), strict_only=True)
+
+
+def needs_contract(view: View) -> bool:
+    return not view.scope.is_placeholder and not role(view.db, view.key).is_test
+
+
+def needs_types(view: View) -> bool:
+    """Tests need none, and overloads state the types of their implementation."""
+    kind = role(view.db, view.key)
+    return not kind.is_test and not kind.overloads
+
+
+def is_any(view: View, annotation: code.Expr) -> bool:
+    return view.library_name(annotation) in ("typing.Any", "typing_extensions.Any", "Any")
+
+
+def run_time_caveat(view: View, what: str) -> str | None:
+    """Why changing annotations or the docstring might change behaviour."""
+    decorator = role(view.db, view.key).active_decorator
+    return decorator and f"`@{decorator}` may read {what} at run time."
+
+
+def listed(names: Iterable[str]) -> str:
+    *first, last = [f"`{name}`" for name in names]
+    return f"{', '.join(first)} and {last}" if first else last

@@ -1,0 +1,1 @@
+"""Sessions: the stored history of a function's drafts."""
