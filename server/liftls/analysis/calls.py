@@ -65,6 +65,10 @@ def _group_of(db: Database, key: Key) -> tuple[Key, ...]:
     return _recursive_groups(db, key.path).get(key, ())
 
 
+def is_recursive(db: Database, key: Key) -> bool:
+    return bool(_group_of(db, key))
+
+
 class Summarised(Generic[D, S]):
     """An analysis of one function that needs a summary of each function it calls.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from liftls.analysis import exceptions, library, names, resources
+from liftls.analysis import exceptions, library, names, raise_reasons, resources
 from liftls.analysis.inputs import Slot, declares_global, members
 from liftls.analysis.sql.text import looks_like_sql
 from liftls.analysis.taint.sinks import is_on_database
@@ -33,7 +33,7 @@ def _raises(view: View) -> Iterator[Effect]:
     for exception, ways in exceptions.escapes(view).items():
         name = exceptions.spelled(exception)
         raised.add(name.rpartition(".")[2])
-        yield Effect("raises", f"raises {name}", exceptions.trail(view, ways[0])[0])
+        yield Effect("raises", f"raises {name}", raise_reasons.trail(view, ways[0])[0])
     for entry in view.scope.docstring.entries("raises") if view.scope.docstring else ():
         for name in entry.names:
             if name.rpartition(".")[2] not in raised:

@@ -7,23 +7,28 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from liftls.analysis import names
-from liftls.analysis.calls import Summarised
+from liftls.analysis.calls import Summarised, is_recursive
+from liftls.analysis.constants import UNKNOWN, evaluate, truth
 from liftls.analysis.names import Ref
 from liftls.analysis.view import View
-from liftls.memo import Database
+from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
-from liftls.model.hole import Evidence
 
 _CATCH_ALL = ("builtins.Exception", "builtins.BaseException")
 
 
+# The constants that a call passes, or leaves to defaults, by parameter.
+Given = tuple[tuple[str, object], ...]
+
+
 class Escape(NamedTuple):
-    """`node` is a `raise` statement, or a call of the function `via`."""
+    """`node` is a `raise` statement, or a call of the function `via` with the constants `given`."""
 
     exception: Ref
     node: code.Node
     via: Key | None = None
+    given: Given = ()
 
 
 class _Raises(NamedTuple):
@@ -152,8 +157,80 @@ def _runs_now(view: View, call: code.Call) -> bool:
     return delegates or isinstance(parent, code.Await | code.For | code.WithItem)
 
 
-def _analyse(view: View, summary_of: Callable[[Key], _Raises]) -> Escapes:
-    scope = view.scope
+def _is_dead(view: View, node: code.Node, known: dict[str, object]) -> bool:
+    """Whether the function's constant arguments keep `node` from running."""
+
+    def holds(test: code.Expr) -> bool | None:
+        return truth(test, lambda name: known.get(code.dotted(name) or "", UNKNOWN))
+
+    scope, inner = view.scope, node
+    for outer in (*scope.ancestors(node), None):
+        if isinstance(inner, code.Stmt):
+            for earlier in scope.block_of(inner):
+                leaves = isinstance(earlier, code.If) and isinstance(
+                    earlier.body[-1], code.Return | code.Raise
+                )
+                if (
+                    isinstance(earlier, code.If)
+                    and leaves
+                    and earlier.end <= inner.start
+                    and holds(earlier.test)
+                ):
+                    return True
+        if (
+            isinstance(outer, code.If)
+            and inner is not outer.test
+            and holds(outer.test) == (inner in outer.orelse)
+        ):
+            return True
+        inner = outer or inner
+    return False
+
+
+def _given(view: View, call: code.Call, callee: Key, known: dict[str, object]) -> Given:
+    if is_recursive(view.db, callee):
+        return ()
+    passed = view.arguments(call, callee)
+    is_spelled_out = not any(arg.star for arg in call.args)
+    given = []
+    for name, (_, default) in _steady_parameters(view.db, callee).items():
+        node = passed.get(name)
+        if name.startswith("**"):
+            is_empty = is_spelled_out and all(arg.keyword in (None, *passed) for arg in call.args)
+            value = () if is_empty else UNKNOWN
+        elif node is None:
+            value = default if is_spelled_out else UNKNOWN
+        else:
+            value = known.get(node.id, UNKNOWN) if isinstance(node, code.Name) else evaluate(node)
+        if value is not UNKNOWN:
+            given.append((name.lstrip("*"), value))
+    return tuple(given)
+
+
+@Query
+def _steady_parameters(db: Database, key: Key) -> dict[str, tuple[str, object]]:
+    """The parameters that keep their value, with each default; its text tells 1 from True."""
+    view = View(db, key)
+    steady = [one for one in view.params if one.stars != "*" and len(view.scope.bindings[one.name]) == 1]
+    steady = [one for one in steady if not _is_mutated(view, one.name)]
+    defaults = {
+        one.stars + one.name: evaluate(one.default, view.constant) if one.default else UNKNOWN
+        for one in steady
+    }
+    return {name: (repr(value), value) for name, value in defaults.items()}
+
+
+def _is_mutated(view: View, name: str) -> bool:
+    parents = view.scope.parents
+    return any(
+        getattr(parents[use], "name", "") in ("append", "extend", "add", "update", "setdefault", "insert")
+        or parents[use] in getattr(parents.get(parents[use]), "targets", ())
+        for use in view.scope.uses.get(name, ())
+    )
+
+
+def _analyse(view: View, summary_of: Callable[[Key], _Raises], given: Given = ()) -> Escapes:
+    scope, known = view.scope, dict(given)
     is_lazy = scope.is_generator or (isinstance(scope.node, code.FunctionDef) and scope.node.is_async)
     found: list[Escape] = []
     for node in () if scope.is_placeholder else scope.nodes:
@@ -162,10 +239,12 @@ def _analyse(view: View, summary_of: Callable[[Key], _Raises]) -> Escapes:
         elif type(node) is code.Call and (callee := view.callee(node)):
             summary = summary_of(callee)
             if summary.exceptions and (not summary.is_lazy or _runs_now(view, node)):
-                found += [
-                    Escape(one, node, callee) for one in sorted(summary.exceptions, key=lambda ref: ref.name)
-                ]
-    return Escapes(tuple(one for one in found if not is_caught(view, one.node, one.exception)), is_lazy)
+                constants = _given(view, node, callee, known)
+                possible = _raises_given(view.db, (callee, constants)) if constants else summary
+                ordered = sorted(possible.exceptions, key=lambda ref: ref.name)
+                found += [Escape(one, node, callee, constants) for one in ordered]
+    live = [one for one in found if not (known and _is_dead(view, one.node, known))]
+    return Escapes(tuple(one for one in live if not is_caught(view, one.node, one.exception)), is_lazy)
 
 
 def _digest(escapes: Escapes) -> _Raises:
@@ -175,62 +254,20 @@ def _digest(escapes: Escapes) -> _Raises:
 _ESCAPES = Summarised(_analyse, _digest, _Raises())
 
 
-def escapes(view: View) -> dict[Ref, list[Escape]]:
+@Query
+def _escapes_given(db: Database, call: tuple[Key, Given]) -> Escapes:
+    return _analyse(View(db, call[0]), lambda callee: _ESCAPES.summary(db, callee), call[1])
+
+
+@Query
+def _raises_given(db: Database, call: tuple[Key, Given]) -> _Raises:
+    return _digest(_escapes_given(db, call))
+
+
+def escapes(view: View, given: Given = ()) -> dict[Ref, list[Escape]]:
     """The ways in which each exception escapes; the function's own `raise` statements come first."""
+    result = _escapes_given(view.db, (view.key, given)) if given else _ESCAPES.detail(view.db, view.key)
     grouped: dict[Ref, list[Escape]] = {}
-    for escape in sorted(_ESCAPES.detail(view.db, view.key).found, key=lambda one: one.via is not None):
+    for escape in sorted(result.found, key=lambda one: one.via is not None):
         grouped.setdefault(escape.exception, []).append(escape)
     return grouped
-
-
-def trail(view: View, escape: Escape) -> list[Evidence]:
-    """The calls that lead to the `raise`, and the `raise` itself."""
-    steps, seen = [], {view.key}
-    while escape.via:
-        steps.append(view.evidence(escape.node, f"`{view.key.name}` calls `{escape.via.name}`", "calls"))
-        seen.add(escape.via)
-        view = View(view.db, escape.via)
-        onward = [one for one in escapes(view).get(escape.exception, ()) if one.via not in seen]
-        if not onward:
-            return steps
-        escape = onward[0]
-    when = condition(view, escape)
-    message = f"`{view.key.name}` raises `{spelled(escape.exception)}`" + (f" if {when}" if when else "")
-    return [*steps, view.evidence(escape.node, message)]
-
-
-def condition(view: View, escape: Escape) -> str | None:
-    """When a `raise` runs, as the end of a sentence that starts with "If"."""
-    tests: list[str] = []
-    inner = escape.node
-    for outer in view.scope.ancestors(inner):
-        if isinstance(outer, code.Handler) and not tests:
-            attempt = view.scope.parents[outer]
-            assert isinstance(attempt, code.Try)
-            tried = getattr(attempt.body[0], "value", None) if len(attempt.body) == 1 else None
-            if isinstance(tried, code.Expr):
-                return f"{view.quote(tried)} fails" + (
-                    f" with {view.quote(outer.type)}" if outer.type else ""
-                )
-            return f"{view.quote(outer.type)} is caught" if outer.type else None
-        if isinstance(outer, code.If) and inner in outer.body:
-            either = isinstance(outer.test, code.BoolOp) and outer.test.op == "or"
-            tests.insert(
-                0,
-                view.operand(outer.test)
-                if either or isinstance(outer.test, code.IfExp)
-                else view.text(outer.test),
-            )
-        elif isinstance(outer, code.If) and not (tests and isinstance(inner, code.If)):
-            negated = view.negation(outer.test)
-            tests.insert(0, f"({negated})" if " or " in negated else negated)
-            if isinstance(above := view.scope.parents.get(outer), code.If) and above.orelse == (outer,):
-                return None  # The last branch of a chain has no short condition.
-        elif isinstance(outer, code.Case):
-            return None
-        inner = outer
-    text = " and ".join(tests)
-    parent = view.scope.parents.get(escape.node)
-    if len(tests) == 1 and isinstance(parent, code.If):
-        text = view.text(parent.test) if escape.node in parent.body else view.negation(parent.test)
-    return f"`{text}`" if text and len(text) <= 100 and "`" not in text else None

@@ -26,6 +26,9 @@ _VALUES: dict[Witness, object] = {"zero": 0, "empty": (), "none": None}
 _NOT_A_NUMBER = re.compile(
     r"path|dir|folder|file|name|root|base$|args|values|params|fmt|format|template|msg|url|key"
 )
+_A_SEQUENCE = re.compile(
+    r"(?:[^s]s|list|seq|sequence|array|arr|stack|queue|data|text|string|str|name|path|line|word|\b\w)$"
+)
 _NUMBERS = {"int", "float", "Decimal", "Fraction", "complex", "None", "Optional", "Union"}
 _SEQUENCES = {
     "list",
@@ -53,6 +56,10 @@ Known = dict[str, object]
 
 
 def failures(view: View) -> Iterator[Failure]:
+    name = view.function.name.id
+    # Python chooses the arguments of other special methods, and what they raise is their protocol.
+    if name.startswith("__") and name.endswith("__") and name not in ("__init__", "__new__", "__call__"):
+        return
     for param in view.params:
         if param.name in view.scope.uses and not view.scope.captures(param.name):
             for witness in _witnesses(view, param):
@@ -61,7 +68,7 @@ def failures(view: View) -> Iterator[Failure]:
                 yield from walk.found[:1]
 
 
-def admits_none(param: code.Param) -> bool:
+def _admits_none(param: code.Param) -> bool:
     if code.is_none(param.default):
         return True
     return any(code.is_none(one) for one in _alternatives(param.annotation))
@@ -86,7 +93,7 @@ def _declared(param: code.Param) -> set[str]:
 
 def _witnesses(view: View, param: code.Param) -> Iterator[Witness]:
     nodes, declared = view.scope.nodes, _declared(param)
-    if admits_none(param):
+    if not param.stars and _admits_none(param):
         yield "none"
     divides = (
         any(getattr(node, "op", "") in ("/", "//", "%") for node in nodes) or "divmod" in view.scope.uses
@@ -146,6 +153,7 @@ class _Walk(Flow[Known]):
         targets = [one for one in getattr(node, "targets", None) or [getattr(node, "target", None)] if one]
         assigned = [name for target in targets for name in bound_names(target)]
         assigned += [code.dotted(part.target) or "" for part in code.walk(node) if type(part) is code.Walrus]
+        assigned += [alias.name for alias in node.aliases] if isinstance(node, code.Import) else []
         after = self._rebound(assigned, state)
         if after is None or not related:
             return after
@@ -232,7 +240,8 @@ class _Walk(Flow[Known]):
     def _exception(self, node: code.Expr | code.AugAssign, state: Known) -> str | None:
         """What the operation at `node` itself raises under the witness."""
         if self._witness == "none":
-            return self._on_none(node, state)
+            exception = self._on_none(node, state)
+            return exception if exception and not self._may_be_correlated(node) else None
         match node:
             case (
                 code.BinOp(op="/" | "//" | "%", left=left, right=right)
@@ -260,6 +269,21 @@ class _Walk(Flow[Known]):
                 if node.name == "pop" and not node.args and isinstance(node.func, code.Attr):
                     return "IndexError" if self._is_empty(node.func.value, state) else None
         return None
+
+    def _may_be_correlated(self, node: code.Node) -> bool:
+        """Code that tests for None has that case in mind, so another condition may imply the test."""
+        scope, name = self.view.scope, self._param.name
+        tests = [
+            one.left if isinstance(one, code.BoolOp) else one.test
+            for one in scope.ancestors(node)
+            if isinstance(one, code.BoolOp | code.If | code.IfExp | code.While)
+        ]
+        parents = (scope.parents[use] for use in scope.uses[name])
+        is_tested = any(
+            isinstance(one, code.Compare | code.If | code.IfExp | code.BoolOp | code.UnaryOp)
+            for one in parents
+        )
+        return is_tested and any(name not in code.names_in(test) for test in tests)
 
     def _on_none(self, node: code.Node, state: Known) -> str | None:
         match node:
@@ -297,6 +321,16 @@ class _Walk(Flow[Known]):
         ):
             return False
         parent = self.view.scope.parents.get(node)
+        if node.op == "%":
+            is_computed = isinstance(left, code.BinOp) or self.view.text(left).startswith("len(")
+            is_used_as_number = isinstance(
+                parent, code.BinOp | code.Compare | code.If | code.Index | code.UnaryOp
+            )
+            return (
+                is_computed
+                or is_used_as_number
+                or len(self.view.text(right)) == 1 == len(self.view.text(left))
+            )
         is_object = isinstance(parent, code.Attr) or (
             isinstance(parent, code.BinOp) and isinstance(parent.right, code.Str)
         )
@@ -305,7 +339,7 @@ class _Walk(Flow[Known]):
         )
 
     def _is_sequence(self, node: code.Index) -> bool:
-        """An unannotated value that is also read at other fixed positions is a record, not a list."""
+        """`x[0]` may read a record, so an unannotated value needs some sign of being a list or a string."""
         if self._param.annotation or self._param.stars:
             return True
         scope = self.view.scope
@@ -315,4 +349,10 @@ class _Walk(Flow[Known]):
             for one in holders
             if isinstance(one, code.Index) and not isinstance(one.index, code.Slice)
         ]
-        return all(index in (0, -1, UNKNOWN) for index in indices)
+        is_sliced = any(isinstance(getattr(one, "index", None), code.Slice) for one in holders)
+        is_measured = any(
+            isinstance(one, code.For | code.Loop) or getattr(scope.parents.get(one), "name", "") == "len"
+            for one in holders
+        )
+        has_sign = is_sliced or is_measured or -1 in indices or _A_SEQUENCE.search(self._param.name)
+        return bool(has_sign) and all(index in (0, -1, UNKNOWN) for index in indices)

@@ -156,16 +156,27 @@ class Flow(Generic[S]):
         ends += [self.block(one.body, self.enter(one, raised)) for one in node.handlers if raised is not None]
         leaving, escaping = self.exits, self.merge(self._interrupted)
         self.exits, self._interrupted = outer_exits, outer_interrupted
-        if not node.final:
-            self.exits += leaving
-        else:
-            # One walk for all ways out keeps nested `finally` blocks from multiplying.
-            left = self.block(node.final, self.merge((escaping, *(one.state for one in leaving))))
-            self.exits += [Exit(one.statement, left) for one in leaving if left is not None]
-            escaping = left
+        if node.final:
+            leaving = self._through(node.final, leaving)
+            escaping = self.block(node.final, escaping)
+        self.exits += leaving
         if self._interrupted is not None and escaping is not None:
             self._interrupted.append(escaping)
         return self.block(node.final, self.merge(ends))
+
+    def _through(self, final: code.Block, leaving: list[Exit[S]]) -> list[Exit[S]]:
+        """Run a `finally` block on each way out. Many different states share one walk, to bound the work."""
+        states: list[S] = []
+        for _, state in leaving:
+            if state not in states:
+                states.append(state)
+        if len(states) > 3:
+            after = [self.block(final, self.merge(states))] * len(states)
+        else:
+            after = [self.block(final, state) for state in states]
+        return [
+            Exit(node, left) for node, state in leaving if (left := after[states.index(state)]) is not None
+        ]
 
     def _match(self, node: code.Match, state: S | None) -> S | None:
         ends = []

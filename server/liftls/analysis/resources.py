@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from liftls.analysis import library
@@ -22,6 +22,14 @@ class Fate(Enum):
     BORROWED = auto()
     RELEASED = auto()
     HANDED_OVER = auto()
+
+
+class _Handle(IntEnum):
+    """The worst state that the handle may be in."""
+
+    NOT_OURS = 0
+    OPEN_AFTER_EXCEPTION = 1
+    OPEN = 2
 
 
 class Acquisition(NamedTuple):
@@ -43,7 +51,7 @@ class Leak(NamedTuple):
 
 def acquisitions(view: View) -> Iterator[Acquisition]:
     for call in view.scope.calls:
-        if resource := view.model(call, library.resources()):
+        if (resource := view.model(call, library.resources())) and not _is_mocked(view, call):
             parent = view.scope.parents[call]
             is_simple = isinstance(parent, code.Assign) and len(parent.targets) == 1
             target = parent.targets[0] if is_simple and isinstance(parent, code.Assign) else None
@@ -63,18 +71,31 @@ def leaks(view: View) -> Iterator[Leak]:
             yield Leak(one, None)
             continue
         paths = _Paths(view, one)
-        ends_open = paths.block(scope.body, False)
-        escapes = [node for node, is_open in paths.exits if is_open]
-        # An exception that is only passed on is no path of the function's own making.
-        own = [node for node in escapes if not (isinstance(node, code.Raise) and _in_handler(view, node))]
-        if ends_open or own:
-            yield Leak(one, None if ends_open else own[0])
-        elif escapes or paths.exposed:
-            yield Leak(one, (escapes or paths.exposed)[0], only_on_exception=True)
+        at_end = paths.block(scope.body, _Handle.NOT_OURS)
+        escapes = [node for node, state in paths.exits if state]
+        # Raising a stored exception only passes it on.
+        own = [
+            node for node, state in paths.exits if state is _Handle.OPEN and not _raises_variable(view, node)
+        ]
+        if at_end is _Handle.OPEN or own:
+            yield Leak(one, None if at_end is _Handle.OPEN else own[0])
+        elif risks := paths.exposed or escapes:
+            yield Leak(one, risks[0], only_on_exception=True)
 
 
-def _in_handler(view: View, node: code.Node) -> bool:
-    return any(isinstance(outer, code.Handler) for outer in view.scope.ancestors(node))
+def _raises_variable(view: View, node: code.Node) -> bool:
+    return isinstance(node, code.Raise) and code.dotted(node.exception) in view.scope.bindings
+
+
+def _is_mocked(view: View, call: code.Call) -> bool:
+    """Whether a `patch` around the call replaces what it opens with."""
+    patches: list[code.Node] = [*view.scope.node.decorators] if view.scope.node else []
+    patches += [
+        i.value for outer in view.scope.ancestors(call) if isinstance(outer, code.With) for i in outer.items
+    ]
+    return any(
+        isinstance(one, code.Call) and one.name == "patch" and call.name in view.text(one) for one in patches
+    )
 
 
 def _is_shared(view: View, name: str, acquisition: Acquisition) -> bool:
@@ -146,21 +167,11 @@ def fate(view: View, node: code.Node, is_handle: bool = True) -> Fate:
         case code.Attr():
             # A bound method that is passed on keeps the handle alive.
             is_called = isinstance(above, code.Call) and above.func is parent
-            is_data = parent.name in (
-                "name",
-                "closed",
-                "status",
-                "headers",
-                "lastrowid",
-                "rowcount",
-                "description",
-            )
             is_set = isinstance(above, code.Assign) and parent in above.targets
-            return (
-                Fate.BORROWED
-                if is_called or is_data or is_set or isinstance(above, code.Attr | code.Compare)
-                else Fate.HANDED_OVER
+            is_passed = parent.name in words("handle-parts") and not (
+                is_called or is_set or isinstance(above, code.Attr)
             )
+            return Fate.HANDED_OVER if is_passed else Fate.BORROWED
         case code.Arg() if isinstance(above, code.Call):
             return Fate.BORROWED if view.is_among(above, words("borrowers")) else Fate.HANDED_OVER
         case code.Assign():
@@ -177,9 +188,7 @@ def fate(view: View, node: code.Node, is_handle: bool = True) -> Fate:
     return Fate.BORROWED
 
 
-class _Paths(Flow[bool]):
-    """The state says whether the handle may be open and ours."""
-
+class _Paths(Flow[_Handle]):
     def __init__(self, view: View, acquisition: Acquisition) -> None:
         super().__init__(view)
         self._acquisition = acquisition
@@ -196,32 +205,41 @@ class _Paths(Flow[bool]):
         # Calls that could raise while the handle is open, with no `finally` or handler to close it.
         self.exposed: list[code.Node] = []
 
-    def join(self, a: bool, b: bool) -> bool:
-        return a or b
+    def join(self, a: _Handle, b: _Handle) -> _Handle:
+        return max(a, b)
 
-    def interrupted(self, before: bool, after: bool | None) -> bool:
-        return before and bool(after)
+    def interrupted(self, before: _Handle, after: _Handle | None) -> _Handle:
+        return min(before, after or _Handle.NOT_OURS, _Handle.OPEN_AFTER_EXCEPTION)
 
-    def step(self, node: code.Node, state: bool) -> bool:
-        if any(code.contains(node, use) for use in self._endings):
-            return False
+    def step(self, node: code.Node, state: _Handle) -> _Handle:
+        if self._ends_in(node):
+            return _Handle.NOT_OURS
         if code.contains(node, self._acquisition.call) and not isinstance(node, code.Compound):
-            return True
+            return _Handle.OPEN
         if state and not self._is_protected(node):
             self.exposed += [call for call in self.view.scope.calls if code.contains(node, call)]
         return state
 
-    def assume(self, test: code.Expr, holds: bool, state: bool) -> bool:
-        """Closing under a condition is trusted if that condition is about the handle."""
+    def assume(self, test: code.Expr, holds: bool, state: _Handle) -> _Handle:
+        variable = self._acquisition.variable
+        match test:
+            case code.Name(id=name) if name == variable and not holds:
+                return _Handle.NOT_OURS
+            case code.Compare(operands=(code.Name(id=name), code.Const(value=None)), ops=(op,)) if (
+                name == variable
+            ):
+                return _Handle.NOT_OURS if holds == (op in ("is", "==")) else state
+        return _Handle.NOT_OURS if state and self._is_cleanup(test) else state
+
+    def _ends_in(self, node: code.Node) -> bool:
+        return any(code.contains(node, use) for use in self._endings)
+
+    def _is_cleanup(self, test: code.Expr) -> bool:
+        """Closing under a condition is trusted in `finally`, or if the condition also governs the opening."""
         scope, call = self.view.scope, self._acquisition.call
         statement = scope.statement_of(test)
-        if not state or not any(code.contains(statement, use) for use in self._endings):
-            match test:
-                case code.Name() if test.id == self._acquisition.variable:
-                    return state and holds
-                case code.Compare(operands=(code.Name(id=name), code.Const(value=None)), ops=(op,)):
-                    return state and (name != self._acquisition.variable or holds == (op in ("is not", "!=")))
-            return state
+        if not isinstance(statement, code.If) or not self._ends_in(statement):
+            return False
         related = set(self._acquisition.holders)
         for outer in scope.ancestors(call):
             if isinstance(outer, code.If | code.IfExp) and not code.contains(outer, test):
@@ -232,17 +250,10 @@ class _Paths(Flow[bool]):
                     if isinstance(n, code.Assign) and isinstance(n.value, code.Const)
                 )
                 related |= {name for flag in flags for target in flag.targets for name in bound_names(target)}
-        is_cleanup = isinstance(statement, code.If) and all(
-            any(code.contains(one, use) for use in self._endings) and not isinstance(one, code.Return)
-            for one in statement.body
-        )
+        only_closes = all(self._ends_in(one) and not isinstance(one, code.Return) for one in statement.body)
         in_final = any(isinstance(o, code.Try) and statement in o.final for o in scope.ancestors(statement))
-        return not (is_cleanup and (in_final or related & code.names_in(test)))
+        return only_closes and (in_final or bool(related & code.names_in(test)))
 
     def _is_protected(self, node: code.Node) -> bool:
-        for outer in self.view.scope.ancestors(node):
-            if isinstance(outer, code.Try):
-                cleanup = (*outer.handlers, *outer.final)
-                if any(code.contains(one, use) for one in cleanup for use in self._endings):
-                    return True
-        return False
+        attempts = [outer for outer in self.view.scope.ancestors(node) if isinstance(outer, code.Try)]
+        return any(self._ends_in(one) for attempt in attempts for one in (*attempt.handlers, *attempt.final))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from liftls.model import code
@@ -142,12 +143,11 @@ def _google(rows: Sequence[Row], index: int) -> tuple[Section, int] | None:
             break
         end += 1
     if end == index + 1 and not rest and kind in ("parameters", "raises"):
-        # Entries may stand flush with their title, up to the next blank line.
-        while (
-            end < len(rows)
-            and not _google_title(rows[end])
-            and (end == index + 1 or not rows[end].after_blank)
-        ):
+        # Entries may stand flush with their title; then a paragraph that is no entry ends the section.
+        while end < len(rows) and not _google_title(row := rows[end]) and not CONTRACT.match(row.text):
+            is_entry = (found := _GOOGLE_PARAMETER.match(row.text)) and found[3]
+            if row.after_blank and end > index + 1 and not is_entry and row.indent <= title.indent:
+                break
             end += 1
     body = list(rows[index + 1 : end])
     if rest:
@@ -173,7 +173,7 @@ def _sphinx(rows: Sequence[Row], index: int) -> tuple[Section, int] | None:
     elif words:
         names, written = (words[-1].strip("\\*"),), " ".join(words[:-1]) or None
     entry = Entry(names, written, text, first.start, rows[end - 1].end)
-    return Section(kind, "sphinx", (entry,), entry.start, entry.end), end
+    return Section(kind, "sphinx", (entry,), entry.start, entry.end, found[1].startswith("k")), end
 
 
 def _typed(sections: list[Section]) -> tuple[Section, ...]:
@@ -181,9 +181,9 @@ def _typed(sections: list[Section]) -> tuple[Section, ...]:
     types = {e.names: e.description for s in sections if s.kind == "types" for e in s.entries}
     for index, section in enumerate(sections):
         if section.kind == "parameters" and section.style == "sphinx":
-            (e,) = section.entries
-            entry = Entry(e.names, e.type or types.get(e.names), e.description, e.start, e.end)
-            sections[index] = Section(section.kind, section.style, (entry,), section.start, section.end)
+            (entry,) = section.entries
+            typed = replace(entry, type=entry.type or types.get(entry.names))
+            sections[index] = replace(section, entries=(typed,))
     return tuple(sections)
 
 
@@ -195,7 +195,8 @@ def _section(kind: str, style: DocstringStyle, title: Row, body: Sequence[Row], 
         else:
             groups.append([row])
     entries = tuple(_entry(kind, style, group) for group in groups)
-    return Section(kind, style, entries, title.start, body[-1].end if body else title_end)
+    is_partial = title.text.lower().startswith(("keyword", "kwargs", "other"))
+    return Section(kind, style, entries, title.start, body[-1].end if body else title_end, is_partial)
 
 
 def _entry(kind: str, style: DocstringStyle, rows: Sequence[Row]) -> Entry:

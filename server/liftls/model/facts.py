@@ -64,6 +64,8 @@ class Section:
     entries: tuple[Entry, ...]
     start: int
     end: int
+    # "Keyword Args" and the like, which do not claim to list the required parameters.
+    is_partial: bool = False
 
 
 @dataclass(frozen=True, slots=True)

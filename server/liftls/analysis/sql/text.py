@@ -8,7 +8,8 @@ _STATEMENT = re.compile(
     r"""(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+
     (?: select\b.*\bfrom\b | select\s+(?:\w+\(|[*'\d])
       | (?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\b
-      | update\b.+\bset\b | delete\s+from\b | with\b.+\bas\s*\( | pragma\s | truncate\s | explain\s+(?:select|query)
+      | update\b.+\bset\b | delete\s+from\b | with\b.+\bas\s*\(
+      | pragma\s | truncate\s | explain\s+(?:select|query)
       | (?:create|drop|alter)\s+(?:\w+\s+){0,3}
         (?:table|index|view|database|schema|trigger|sequence|role)\b
       | (?:grant|revoke)\b.+\b(?:to|from)\b | attach\s+database\b )""",

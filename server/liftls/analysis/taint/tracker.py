@@ -16,6 +16,7 @@ from liftls.analysis.taint.guards import validated
 from liftls.analysis.taint.sinks import interpreted, is_on_database
 from liftls.analysis.taint.values import (
     CLEAN,
+    SHELL,
     SQL,
     Arrival,
     Origin,
@@ -329,6 +330,8 @@ class Tracker(Flow[Variables]):
         if name == "replace" and len(given) >= 2:
             if given[0].constant in ("'", '"') and given[1].constant == given[0].text * 2:
                 return holder.cleaned((SQL,))
+            if given[0].constant == "'" and given[1].constant in ("'\\''", "'\"'\"'"):
+                return holder.cleaned((SHELL,))
             return spliced((holder, given[1]), call) if given[1].taints else holder.flat()
         if name in words("text-methods"):
             return holder if name == "copy" else holder.flat()

@@ -13,6 +13,7 @@ from liftls.model import code
 from liftls.model.facts import Key
 
 SQL = "sql-injection"
+SHELL = "command-injection"
 # Stands for a part of a string that is not known.
 GAP = "\N{OBJECT REPLACEMENT CHARACTER}"
 _MAX_TEXT = 600

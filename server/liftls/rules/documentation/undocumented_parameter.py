@@ -14,8 +14,8 @@ Example:
         '''
 
 The fill adds entries in the docstring's own style, from a comment beside the parameter, another
-docstring in the file, the default or a guard. With none of those there is no fill. It is unsafe,
-since only the author knows what the parameter means.
+docstring in the file, a guard, the default or the parameter's first use. It is unsafe, since only
+the author knows what the parameter means.
 """
 
 from __future__ import annotations
@@ -48,8 +48,14 @@ def detect(view: View) -> Iterator[Hole]:
     if not params or not needs_documentation(view):
         return
     described, docstring = dict(said(view.db, view.key).parameters), view.scope.docstring
-    omitted = [param for param in params if param.name not in described]
     sections = [one for one in docstring.sections if one.kind == "parameters"] if docstring else []
+    lists_all = not all(section.is_partial for section in sections)
+    omitted = [
+        param
+        for param in params
+        if param.name not in described
+        and (lists_all or param.default or param.passing is code.Passing.KEYWORD_ONLY)
+    ]
     if omitted and any(entry.names for section in sections for entry in section.entries):
         span = code.Node(sections[0].start, sections[0].end)
         present = listed(
@@ -102,6 +108,27 @@ def _describe(view: View, param: code.Param) -> tuple[str, float] | None:
         ):
             holds = view.negation(clause.test) if clause.form == "guard" else view.text(clause.test)
             sentences.append(f"Must satisfy `{holds}`.")
+    confidence = 0.6 if not sentences and (not param.default or code.is_none(param.default)) else 0.8
+    if not sentences and confidence < 0.8 and (use := _first_use(view, param)):
+        sentences.append(use)
     if param.default and "*" not in view.text(param.default):
         sentences.append(f"Defaults to `{view.text(param.default)}`.")
-    return (" ".join(sentences), 0.8) if sentences else None
+    return (" ".join(sentences), confidence) if sentences else None
+
+
+def _first_use(view: View, param: code.Param) -> str | None:
+    parents = view.scope.parents
+    for use in view.scope.uses.get(param.name, ()):
+        parent = parents[use]
+        if isinstance(parent, code.Arg) and (name := code.dotted(getattr(parents[parent], "func", None))):
+            return f"Passed to `{name}`" + (f" as `{parent.keyword}`." if parent.keyword else ".")
+        if isinstance(parent, code.Assign) and isinstance(parent.targets[0], code.Attr):
+            return f"Stored as `{view.text(parent.targets[0])}`."
+        whole = [
+            one
+            for one in view.scope.ancestors(use)
+            if isinstance(one, code.Expr) and len(view.text(one)) <= 50
+        ]
+        if whole and "`" not in view.text(whole[-1]):
+            return f"Used in `{view.text(whole[-1])}`."
+    return None

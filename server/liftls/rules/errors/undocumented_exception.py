@@ -23,14 +23,14 @@ Use instead:
         '''
 
 The fill writes that entry in the file's docstring style. It is safe when the function raises the
-exception itself under a plain condition, and no decorator may read the docstring.
+exception itself under a condition on its parameters, and no decorator may read the docstring.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis import exceptions
+from liftls.analysis import exceptions, raise_reasons
 from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.exceptions import Escape
 from liftls.analysis.roles import docstring_style, role
@@ -81,7 +81,7 @@ def detect(view: View) -> Iterator[Hole]:
             shown,
             view.place(name),
             f"`{name.id}` can raise `{shown}`{through}; say so in its docstring.",
-            tuple(dict.fromkeys(step for way in ways[:3] for step in exceptions.trail(view, way))),
+            tuple(dict.fromkeys(step for way in ways[:3] for step in raise_reasons.trail(view, way))),
             tuple(_fill(view, shown, ways)),
             confidence=0.8 if through else 0.95,
             strict_only=not is_default,
@@ -93,28 +93,33 @@ def detect(view: View) -> Iterator[Hole]:
 
 
 def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
-    conditions = list(dict.fromkeys(_condition(view, way) for way in ways))
+    conditions = list(dict.fromkeys(one for way in ways for one in raise_reasons.conditions(view, way)))
     known = [one for one in conditions if one]
-    caveat = run_time_caveat(view, "the docstring")
+    parameters = {param.name for param in view.scope.params}
+    # A condition on local variables means little to a caller.
+    is_plain = all(one.variables <= parameters for one in known)
     is_whole = len(known) == len(conditions) <= 3
-    if is_whole:
-        text = f"If {', or if '.join(known)}."
-    elif known:
-        text = f"If {known[0]}, among other cases."
-    elif not (text := _message(ways[0])):
+    message = _message(ways[0]) if len(ways) == 1 else ""
+    confidence = 0.8
+    if known and (is_plain or not message):
+        listed = (
+            ", or if ".join(one.text for one in known) if is_whole else f"{known[0].text}, among other cases"
+        )
+        text, confidence = (
+            f"If {listed}.",
+            1.0 if is_whole and is_plain and not any(way.via for way in ways) else 0.8,
+        )
+    elif message:
+        text = message
+    elif ways[0].via:
+        text, confidence = f"If `{ways[0].via.name.removesuffix('.__init__')}` raises it.", 0.6
+    else:
         return
-    if not is_whole or any(way.via for way in ways):
-        caveat = caveat or "The description may not cover every case."
-    change = Document("raises", ((shown, text),), docstring_style(view))
-    yield Fill(
-        f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), 0.85 if caveat else 1.0, caveat
+    caveat = run_time_caveat(view, "the docstring") or (
+        None if confidence == 1 else "The description may need your words."
     )
-
-
-def _condition(view: View, way: Escape) -> str | None:
-    if way.via and isinstance(way.node, code.Call):
-        return f"{view.quote(way.node.func)} raises it"
-    return exceptions.condition(view, way)
+    change = Document("raises", ((shown, text),), docstring_style(view))
+    yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
 
 
 def _message(way: Escape) -> str:
