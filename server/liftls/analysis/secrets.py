@@ -14,7 +14,7 @@ from liftls.model.facts import Key, Scope, ScopeKind
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _HINT = re.compile(r"pass|pwd|secret|token|key|credential", re.IGNORECASE)
 _PASSWORD = re.compile(
-    r"(?:^|_)(?:\w*password|passwd|passphrase|\w+_pwd|(?:db|smtp|admin|user|ftp|mail)_pass)$"
+    r"(?:^|_)(?:[a-z]*password|passwd|passphrase|(?<=_)pwd|(?:db|smtp|admin|user|ftp|mail)_pass)$"
 )
 _KEY = re.compile(
     r"(?:^|_)(?:secret|(?:secret|api|private|access|auth|signing|encryption|master|jwt|hmac|aes)_?key"

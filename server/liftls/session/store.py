@@ -66,9 +66,8 @@ class Store:
         status, source, created_at, metadata = execute(
             "SELECT status, source, created_at, metadata FROM sessions WHERE id = ?", values
         ).fetchone()
-        (text,) = execute(
-            "SELECT draft FROM drafts WHERE session_id = ? ORDER BY version DESC", values
-        ).fetchone()
+        latest = "SELECT draft FROM drafts WHERE session_id = ? ORDER BY version DESC LIMIT 1"
+        (text,) = execute(latest, values).fetchone() or ()
         draft = Draft.model_validate(json.loads(text))
         rows = execute("SELECT revision FROM revisions WHERE session_id = ? ORDER BY number", values)
         revisions = [Revision.model_validate(json.loads(row[0])) for row in rows]

@@ -134,6 +134,8 @@ def _bound(
             or not all(slot.is_plain and _is_stable(view, slot, call) for slot in slots)
         ):
             raise Unclear
+        if any(_may_be_sql(view, slot.value, found[0] == "\0", set()) for slot in slots):
+            raise Unclear
         inner = stretch if found[0] == "\0" else stretch[1:-1]
         name = _name(slots[0].value, taken)
         position = len(re.findall(r"\?|%s", bare[: found.start()]))
@@ -160,16 +162,38 @@ def _is_fixed(view: View, slot: Slot) -> bool:
     return bool(is_own_table) or (root or "").isupper() or evaluate(value, view.constant) is not UNKNOWN
 
 
+def _may_be_sql(view: View, value: code.Node, is_bare: bool, seen: set[str]) -> bool:
+    """Whether a value may have been quoted, escaped or listed for the query, so that it is not plain data."""
+    match value:
+        case code.Str():
+            text = "".join(part for token in value.tokens for part in token.parts if isinstance(part, str))
+            if re.search(r"\W" if is_bare else r"['\"]", text):
+                return True
+        case code.Index():
+            return _may_be_sql(view, value.value, is_bare, seen)
+        case code.Call() if value.name in ("get", "pop", "getattr"):
+            return _may_be_sql(view, value.func, is_bare, seen)
+        case code.Call() if is_bare and value.name not in (
+            "str",
+            "input",
+            "get_json",
+            *words("text-methods"),
+        ):
+            return not view.called(value).startswith(("builtins.int", "builtins.float", "builtins.len"))
+        case code.Call() if re.search("quote|escape", value.name):
+            return True
+        case code.Name() if value.id not in seen:
+            seen.add(value.id)
+            sources = (getattr(one.node, "value", None) for one in view.scope.bindings.get(value.id, ()))
+            return any(_may_be_sql(view, source, is_bare, seen) for source in sources if source)
+    return any(_may_be_sql(view, part, is_bare, seen) for part in code.children(value))
+
+
 def _is_stable(view: View, slot: Slot, call: code.Call) -> bool:
-    """Whether the value is plain data that is still the same when the call evaluates it."""
+    """Whether the value is still the same when the call evaluates it."""
     scope, value = view.scope, slot.value
     parts = list(code.walk(value))
-    if any(
-        isinstance(part, code.Walrus | code.Await | code.Yield) or getattr(part, "name", "") == "join"
-        for part in parts
-    ):
-        return False
-    if any(isinstance(part, code.Str) and re.search(r"['\"]", part.value or "'") for part in parts):
+    if any(isinstance(part, code.Walrus | code.Await | code.Yield) for part in parts):
         return False
     if code.contains(call, value):
         return True

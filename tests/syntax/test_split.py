@@ -1,0 +1,113 @@
+import pytest
+
+from liftls.syntax.split import split
+from support import analyse
+
+SAMPLE = '''\
+import os
+TABLE = [
+1,
+]
+
+# About f.
+@decorator
+async def f(
+    a,
+):
+    text = """
+def not_a_function():
+"""
+
+class A(Base):
+    x = 1
+    class B:
+        def m(self): ...
+    def n(self): ...
+y = 2
+'''
+
+
+def test_units_tile_the_text_and_know_their_classes():
+    units = split(SAMPLE)
+    assert "".join(unit.text for unit in units) == SAMPLE
+    assert [(u.kind.value, ".".join([*(o.name for o in u.owners), u.name])) for u in units] == [
+        ("statements", ""),
+        ("function", "f"),
+        ("class", "A"),
+        ("statements", "A."),
+        ("class", "A.B"),
+        ("function", "A.B.m"),
+        ("function", "A.n"),
+        ("statements", ""),
+    ]
+    assert units[1].text.startswith("# About f.\n@decorator")
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        "def broken(:\n    pass\n",
+        "def broken():\n    x = [1, (2\n",
+        "def broken():\n    x = 1)]\n",
+        "def broken():\n    x = 'open\n",
+        'def broken():\n    """Never closed.\n    return 1\n',
+        'def broken():\n    x = f"{a\n',
+        "def broken():\n    if x:\n  y = 1\n",
+        "def broken():\n",
+        "def\n",
+        "@decorator\nx = = 1\n",
+        "class Broken(:\n    x = 1\n",
+        "x = foo(\n",
+        "print 'old'\n",
+    ],
+)
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_a_syntax_error_costs_only_its_own_definition(broken, indent):
+    good = 'def {}(self, a):\n    """It\'s fine."""\n    run("rm " + a)\n\n'
+    body = good.format("before") + broken + "\n@cache\n" + good.format("after") + good.format("last")
+    body = "".join(indent + line if line.strip() else line for line in body.splitlines(keepends=True))
+    _, analysis = analyse("from os import system as run\n" + ("class C:\n" if indent else "") + body)
+
+    injected = [hole.place.key.name for hole in analysis.reported() if hole.rule.code == "command-injection"]
+    assert [name.removeprefix("C.") for name in injected] == ["before", "after", "last"]
+    assert len(analysis.problems) == 1
+
+
+def test_a_broken_statement_leaves_the_imports_beside_it():
+    _, analysis = analyse(
+        "x = = 1\nfrom os import system as run\ndef f(a: str) -> None:\n    run('rm ' + a)\n"
+    )
+    assert [hole.rule.code for hole in analysis.reported()] == ["command-injection"]
+    assert [analysis.lines.position(at)[0] for at, _ in analysis.problems] == [0]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return " + " + ".join(["a"] * 2900),
+        "return a" + ".b()" * 1400,
+        "return " + "[" * 190 + "]" * 190,
+        "if a == 0: pass\n" + "".join(f"    elif a == {n}: pass\n" for n in range(1, 2000)),
+    ],
+    ids=["operators", "methods", "brackets", "elif"],
+)
+def test_nesting_that_cpython_accepts_is_analysed(body):
+    _, analysis = analyse(f"def f(a):\n    {body}\n")
+    assert analysis.problems == []
+    assert [hole.identifier for hole in analysis.reported()] == ["type_a", "return_type"]
+
+
+@pytest.mark.parametrize(
+    ("body", "limit"),
+    [
+        ("return " + "(" * 5000 + ")" * 5000, "more than 200 deep"),
+        ("return " + "-" * 200_000 + "a", "more than 5,000"),
+        ("return f'{" + "a+" * 100_000 + "a}'", "more than 5,000"),
+        ("if a: pass\n" + "    elif a: pass\n" * 12_000, "more than 5,000"),
+    ],
+    ids=["brackets", "operators", "in an f-string", "elif"],
+)
+def test_deeper_nesting_is_refused_by_name(body, limit):
+    _, analysis = analyse(f"def f(a):\n    {body}\ndef g(b): ...\n")
+    assert [limit in message for _, message in analysis.problems] == [True]
+    assert [key.name for key in analysis.functions] == ["g"]

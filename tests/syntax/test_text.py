@@ -1,0 +1,51 @@
+import pytest
+
+from liftls.model.errors import LiftlsError
+from liftls.syntax.decode import decode
+from liftls.syntax.lines import Lines
+
+
+def test_only_lf_crlf_and_cr_end_a_line():
+    lines = Lines("a\fb\u2028c\x85\nd\r\ne\rf")
+    assert [lines.line(n) for n in range(len(lines))] == ["a\fb\u2028c\x85", "d", "e", "f"]
+
+
+@pytest.mark.parametrize(("encoding", "column"), [("utf-8", 6), ("utf-16", 3), ("utf-32", 2)])
+def test_columns_count_the_units_of_the_encoding(encoding, column):
+    lines = Lines("\né😀x")
+    assert lines.position(3, encoding) == (1, column)
+    assert lines.offset(1, column, encoding) == 3
+
+
+def test_positions_past_the_end_are_clamped():
+    lines = Lines("ab\r\ncd")
+    assert (lines.offset(0, 99), lines.offset(9, 0)) == (2, 6)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"\xef\xbb\xbfx = '\xc3\xa9'\r\n",
+        b"#!/bin/python\n# -*- coding: latin-1 -*-\nx = '\xe9'\n",
+        b"x = '\xc3\xa9'",
+    ],
+)
+def test_decoding_follows_python_and_loses_nothing(data):
+    text, encoding = decode(data)
+    assert "x = 'é'" in text
+    assert text.encode(encoding) == data
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"\n\nx = '\xe9'", "line 3 is not valid utf-8"),
+        (b"# coding: klingon\n", "unknown encoding `klingon`"),
+        (b"# coding: rot13\n", "unknown encoding `rot13`"),
+        ("x = 1".encode("utf-16"), "UTF-16"),
+        (b"x = 1\0", "null bytes"),
+    ],
+)
+def test_undecodable_bytes_name_the_cause(data, cause):
+    with pytest.raises(LiftlsError, match=cause):
+        decode(data)
