@@ -115,9 +115,7 @@ if __name__ == "__main__":
     parser.add_argument("modules", nargs="*", default=["argparse", "_pydecimal"])
     parser.add_argument("--saves", type=int, default=60)
     options = parser.parse_args()
-    print(
-        "| Module, lines | Server | Save, median ms | 95th percentile | liftls / server | First diagnostics, ms |"
-    )
+    print("| Module, lines | Server | Median, ms | 95th percentile | liftls / server | Start, ms |")
     print("| --- | --- | --- | --- | --- | --- |")
     for name in options.modules:
         measure(name, options.saves)

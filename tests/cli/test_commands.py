@@ -15,7 +15,8 @@ SAFE_AND_UNSAFE = "def greet(name='you'):\n    print(name)\n"
 def test_text_shows_the_source_line_and_the_evidence(tmp_path):
     done = run(write(tmp_path, {"users.py": GET_USER}), "check", "--select", "security")
     assert done.stdout.splitlines()[:6] == [
-        "error[sql-injection]: `username` can change the SQL that `db.execute` runs; bind values as parameters.",
+        "error[sql-injection]: `username` can change the SQL that `db.execute` runs; "
+        "bind values as parameters.",
         " --> users.py:3:12",
         "  |",
         "3 |     return db.execute(query)",

@@ -37,8 +37,8 @@ def test_holes_come_in_priority_order():
         "missing-parameter-type",
         "missing-return-type",
         "weak-invariant",
-        "missing-rationale",
         "vague-intent",
+        "missing-rationale",
         "undocumented-parameter",
         "missing-example",
     ]

@@ -40,7 +40,7 @@ def test_spans_agree_with_cpython(module):
         "def inner[T = int](x: T, /, *, y=(1,), **z) -> T: ...",
         'x = f"{a["#"]!r:>{w}} {{b}} {f"{a = }"} \\N{BULLET}"',
         'x = f"{\n        a  # why\n    }"',
-        "x = t'{a}' t'b'; y = f'{a!r :>3}'",
+        "x = t'{a} b'; y = f'{a!r :>3}'",
         "try: pass\n    except* (A, B) as e : pass",
         "try: pass\n    except A, B: pass",
         "with (a as b, c,): pass",
@@ -48,7 +48,7 @@ def test_spans_agree_with_cpython(module):
         "x = a[1:2, ::3], lambda *b, c=1: (yield), {**a}, [y async for y in a if (z := y)],",
         "from .. import (a as b, c,)",
         "x = 1 if a is not \\\n        None else not a  # , ; # (",
-        "\fπ = 0x_1F + 1e3j",
+        "pass\n\f    π = 0x_1F + 1e3j",
     ],
 )
 def test_positions_stay_right_after_unusual_syntax(statement):

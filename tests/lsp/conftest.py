@@ -93,6 +93,12 @@ class Editor:
 
 @pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[*LIFTLS, "server"]))
 async def client(lsp_client: pytest_lsp.LanguageClient):
+    # lsprotocol reads any action that carries a command as a bare Command, which loses its edit.
+    converter = lsp_client.protocol._converter
+    converter.register_structure_hook_func(
+        lambda kind: kind == types.Command | types.CodeAction,
+        lambda value, _: converter.structure(value, types.CodeAction),
+    )
     yield
     await lsp_client.shutdown_session()
 

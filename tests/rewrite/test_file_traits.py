@@ -16,6 +16,7 @@ def find(db: sqlite3.Connection, name, limit=10):
 
     Args:
         db: The connection.
+        name: Who to look for.
     """
     if limit < 0:
         raise KeyError(limit)

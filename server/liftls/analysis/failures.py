@@ -23,12 +23,13 @@ from liftls.model import code
 Witness = Literal["zero", "empty", "none"]
 
 _VALUES: dict[Witness, object] = {"zero": 0, "empty": (), "none": None}
-_NOT_A_NUMBER = re.compile(
-    r"path|dir|folder|file|name|root|base$|args|values|params|fmt|format|template|msg|url|key"
+_A_PATH = re.compile(
+    r"(?:path|dir|directory|folder|file|name|root|base|home|url|key|stem|cwd)\W*$", re.IGNORECASE
 )
 _A_SEQUENCE = re.compile(
     r"(?:[^s]s|list|seq|sequence|array|arr|stack|queue|data|text|string|str|name|path|line|word|\b\w)$"
 )
+_COUNTERS = ("len", "sum", "int", "float", "abs", "round", "hash", "ord")
 _NUMBERS = {"int", "float", "Decimal", "Fraction", "complex", "None", "Optional", "Union"}
 _SEQUENCES = {
     "list",
@@ -309,33 +310,32 @@ class _Walk(Flow[Known]):
 
     def _is_arithmetic(self, node: code.BinOp | code.AugAssign, left: code.Expr, right: code.Expr) -> bool:
         """`/` also joins paths, and `%` also formats strings."""
-        if isinstance(left, code.Str) or isinstance(self.view.constant(left), str | bytes):
+        view, parent = self.view, self.view.scope.parents.get(node)
+        first = left
+        while isinstance(first, code.BinOp):
+            if isinstance(first.right, code.Str):
+                return False
+            first = first.left
+        if isinstance(first, code.Str) or isinstance(view.constant(first), str | bytes):
             return False
-        if node.op == "//" or (node.op == "/" and not isinstance(right, code.Name)):
+        is_computed = getattr(left, "op", "/") != "/" or (
+            isinstance(left, code.Call) and left.name in _COUNTERS
+        )
+        if node.op == "//" or is_computed or isinstance(evaluate(left, view.constant), int | float):
             return True
-        if self._param.annotation or isinstance(evaluate(left), int | float):
-            return not _NOT_A_NUMBER.search(self.view.text(left).lower()) or "len(" in self.view.text(left)
-        if any(
-            isinstance(part, code.Str) and not isinstance(self.view.scope.parents[part], code.Index)
-            for part in code.walk(left)
-        ):
-            return False
-        parent = self.view.scope.parents.get(node)
         if node.op == "%":
-            is_computed = isinstance(left, code.BinOp) or self.view.text(left).startswith("len(")
             is_used_as_number = isinstance(
                 parent, code.BinOp | code.Compare | code.If | code.Index | code.UnaryOp
             )
-            return (
-                is_computed
-                or is_used_as_number
-                or len(self.view.text(right)) == 1 == len(self.view.text(left))
+            is_declared = any(
+                one.name == code.dotted(left) and _declared(one) & _NUMBERS for one in view.params
             )
-        is_object = isinstance(parent, code.Attr) or (
-            isinstance(parent, code.BinOp) and isinstance(parent.right, code.Str)
-        )
-        return not is_object and not _NOT_A_NUMBER.search(
-            f"{self.view.text(right)} {self.view.text(left)}".lower()
+            return is_used_as_number or is_declared or len(view.text(right)) == 1 == len(view.text(left))
+        if self._param.annotation or not isinstance(right, code.Name):
+            return True
+        is_object = isinstance(parent, code.Attr) or isinstance(getattr(parent, "right", None), code.Str)
+        return not (
+            is_object or _A_PATH.search(right.id) or _A_PATH.search(view.text(getattr(first, "func", first)))
         )
 
     def _is_sequence(self, node: code.Index) -> bool:

@@ -48,6 +48,8 @@ class Rule:
     cwe: int | None = None
     # Whether the identifier carries the subject even when the function has only one such hole.
     names_subject: bool = False
+    # Orders the rules of one priority, lowest first.
+    rank: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,7 +51,9 @@ def detectors() -> Mapping[str, Detector]:
             importlib.import_module(f"{package.__name__}.{m.name}")
             for m in pkgutil.iter_modules(package.__path__)
         ]
-        for module in sorted((m for m in modules if hasattr(m, "RULE")), key=lambda m: m.RULE.priority):
+        for module in sorted(
+            (m for m in modules if hasattr(m, "RULE")), key=lambda m: (m.RULE.priority, m.RULE.rank)
+        ):
             manual = (module.__doc__ or "").strip()
             found[module.RULE.code] = Detector(
                 module.RULE, module.detect, manual, hasattr(module, "EVERY_SCOPE")

@@ -67,8 +67,8 @@ class Store:
             "SELECT status, source, created_at, metadata FROM sessions WHERE id = ?", values
         ).fetchone()
         latest = "SELECT draft FROM drafts WHERE session_id = ? ORDER BY version DESC LIMIT 1"
-        (text,) = execute(latest, values).fetchone() or ()
-        draft = Draft.model_validate(json.loads(text))
+        row = execute(latest, values).fetchone()
+        draft = Draft.model_validate(row and json.loads(row[0]))
         rows = execute("SELECT revision FROM revisions WHERE session_id = ? ORDER BY number", values)
         revisions = [Revision.model_validate(json.loads(row[0])) for row in rows]
         return Session(

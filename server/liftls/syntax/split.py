@@ -121,11 +121,9 @@ def _take_unit(
     taken, line = [first], next(lines, None)
     head = _HEAD.match(text, first.code)
     while head and head[1] and line and line.indent == first.indent:
-        if not (following := _HEAD.match(text, line.code)):
-            break
-        head = following
-        taken.append(line)
-        line = next(lines, None)
+        if head := _HEAD.match(text, line.code):
+            taken.append(line)
+            line = next(lines, None)
     if head and head[4] and line and line.indent > first.indent:
         return UnitKind.CLASS, head[5], taken, line
     floor = owners[-1].indent if owners else -1

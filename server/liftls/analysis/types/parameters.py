@@ -32,6 +32,8 @@ _COMMON = {
     "replace",
 }
 _COMMON |= {"title", "center", "insert", "sort", "reverse", "translate", "decode", "values"}
+# More uses than this add nothing but time.
+_MAX_USES = 50
 _DOCUMENTED = {"string": "str", "integer": "int", "boolean": "bool"}
 
 
@@ -85,7 +87,8 @@ def _uses_of_argument(view: View, param: code.Param) -> list[code.Name]:
     rebound = min(
         (one.node.end for one in bindings if not isinstance(one.node, code.AugAssign)), default=None
     )
-    return [use for use in view.scope.uses.get(param.name, ()) if rebound is None or use.start < rebound]
+    uses = view.scope.uses.get(param.name, [])[:_MAX_USES]
+    return [use for use in uses if rebound is None or use.start < rebound]
 
 
 def literal_type(value: object) -> Guess | None:

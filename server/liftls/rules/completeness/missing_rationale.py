@@ -24,7 +24,7 @@ from liftls.model.hole import Hole, Priority, Rule
 from liftls.rules.questions import question
 
 RULE = Rule(
-    "missing-rationale", "completeness", "add_rationale", "IntentRationale", "intent", Priority.INTENT
+    "missing-rationale", "completeness", "add_rationale", "IntentRationale", "intent", Priority.INTENT, rank=1
 )
 
 

@@ -30,6 +30,7 @@ RULE = Rule(
     "Documentation",
     "intent",
     Priority.DOCUMENTATION,
+    rank=1,
 )
 
 
