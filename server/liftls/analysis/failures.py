@@ -29,6 +29,7 @@ _A_PATH = re.compile(
 _A_SEQUENCE = re.compile(
     r"(?:[^s]s|list|seq|sequence|array|arr|stack|queue|data|text|string|str|name|path|line|word|\b\w)$"
 )
+_OPERATIONS = (code.BinOp, code.AugAssign)
 _COUNTERS = ("len", "sum", "int", "float", "abs", "round", "hash", "ord")
 _NUMBERS = {"int", "float", "Decimal", "Fraction", "complex", "None", "Optional", "Union"}
 _SEQUENCES = {
@@ -61,9 +62,15 @@ def failures(view: View) -> Iterator[Failure]:
     # Python chooses the arguments of other special methods, and what they raise is their protocol.
     if name.startswith("__") and name.endswith("__") and name not in ("__init__", "__new__", "__call__"):
         return
+    nodes = view.scope.nodes
+    divides = any(type(node) in _OPERATIONS and getattr(node, "op", "") in ("/", "//", "%") for node in nodes)
+    divides = divides or "divmod" in view.scope.uses
+    picks = any(call.name in ("max", "min", "choice", "pop") for call in view.scope.calls) or any(
+        type(node) is code.Index and evaluate(node.index) in (0, -1) for node in nodes
+    )
     for param in view.params:
         if param.name in view.scope.uses and not view.scope.captures(param.name):
-            for witness in _witnesses(view, param):
+            for witness in _witnesses(param, divides, picks):
                 walk = _Walk(view, param, witness)
                 walk.run()
                 yield from walk.found[:1]
@@ -92,16 +99,14 @@ def _declared(param: code.Param) -> set[str]:
     return {"None" if code.is_none(head) else (code.dotted(head) or "?").rpartition(".")[2] for head in heads}
 
 
-def _witnesses(view: View, param: code.Param) -> Iterator[Witness]:
-    nodes, declared = view.scope.nodes, _declared(param)
+def _witnesses(param: code.Param, divides: bool, picks: bool) -> Iterator[Witness]:
+    """The values worth trying, given whether the function divides at all, or picks an item."""
+    declared = _declared(param)
     if not param.stars and _admits_none(param):
         yield "none"
-    divides = (
-        any(getattr(node, "op", "") in ("/", "//", "%") for node in nodes) or "divmod" in view.scope.uses
-    )
     if divides and not param.stars and declared <= _NUMBERS and not isinstance(param.default, code.Str):
         yield "zero"
-    if param.stars == "*" or (not param.stars and declared - {"None"} <= _SEQUENCES):
+    if (divides or picks) and (param.stars == "*" or (not param.stars and declared - {"None"} <= _SEQUENCES)):
         yield "empty"
 
 

@@ -57,14 +57,15 @@ def _entry(target: Target, style: DocstringStyle, kind: str, name: str, text: st
         "sphinx": f":{'param' if kind == 'parameters' else kind} {name}: ",
     }
     wrapped = textwrap.wrap(
-        text,
+        re.sub(r"(`+)[^`]+\1", lambda span: span[0].replace(" ", "\0"), text),  # Code stays on one line.
         max(_WIDTH - len(indent.expandtabs(4)), 40),
         initial_indent=head[style],
         subsequent_indent=target.step,
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return [name, *wrapped] if style == "numpy" else wrapped
+    lines = [line.replace("\0", " ") for line in wrapped]
+    return [name, *lines] if style == "numpy" else lines
 
 
 def _section(target: Target, change: Document, indent: str) -> list[str]:

@@ -96,8 +96,8 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     conditions = list(dict.fromkeys(one for way in ways for one in raise_reasons.conditions(view, way)))
     known = [one for one in conditions if one]
     parameters = {param.name for param in view.scope.params}
-    # A condition on local variables means little to a caller.
-    is_plain = all(one.variables <= parameters for one in known)
+    # A condition on local variables or private attributes means little to a caller.
+    is_plain = all(one.variables <= parameters and "._" not in one.text for one in known)
     is_whole = len(known) == len(conditions) <= 3
     message = _message(ways[0]) if len(ways) == 1 else ""
     confidence = 0.8
