@@ -40,7 +40,14 @@ def test_flags_override_the_project(tmp_path):
 
 def test_requires_python_sets_the_target_version(tmp_path):
     source = "def f(x: int):\n    if x:\n        return 1\n"
-    write(tmp_path, {"a.py": source, "pyproject.toml": '[project]\nrequires-python = ">=3.8"'})
+    write(
+        tmp_path,
+        {
+            "sub/a.py": source,
+            "sub/pyproject.toml": "",
+            "pyproject.toml": '[project]\nrequires-python = ">=3.8"',
+        },
+    )
     assert ask(tmp_path, "check")["holes"][0]["fills"][0]["value"] == "Optional[int]"
 
 
@@ -64,3 +71,16 @@ def test_a_bad_setting_gives_one_message_and_the_rest_goes_on(tmp_path, line, me
     assert message in error
     assert "sql-injection" in done.stdout
     assert done.returncode == 2
+
+
+def test_a_selection_beats_a_wider_ignore_but_not_one_for_the_file(tmp_path):
+    settings = '[tool.liftls]\nignore = ["sql-injection"]\nper-file-ignores = { "b.py" = ["security"] }'
+    write(tmp_path, {"a.py": GET_USER, "b.py": GET_USER, "pyproject.toml": settings})
+    assert found(tmp_path, "--select", "sql-injection") == {("a.py", "sql-injection")}
+
+
+def test_fix_writes_nothing_under_settings_that_it_did_not_understand(tmp_path):
+    source = "def f():\n    print()\n"
+    write(tmp_path, {"vendor/a.py": source, "pyproject.toml": '[tool.liftls]\nexlude = ["vendor"]'})
+    assert run(tmp_path, "fix").returncode == 2
+    assert (tmp_path / "vendor/a.py").read_text() == source

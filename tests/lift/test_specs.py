@@ -180,3 +180,15 @@ def test_no_part_of_a_spec_repeats_a_secret():
     """)
     assert sum(hole.type_hint == "SecurityAssertion" for hole in spec.holes()) == 3
     assert "Xy7" not in spec.model_dump_json()
+
+
+def test_a_key_is_starred_in_prose_and_inside_queries():
+    key = "ghp_" + "a1B2" * 9
+    spec = lift(f"""
+        def find(db, name):
+            "Find it with {key}."
+            assert name, "ask for {key}"
+            db.execute(f"SELECT 1 FROM t WHERE k = '{key}' AND name = '{{name}}'")
+    """)
+    assert any(hole.constraints["suggestions"] for hole in spec.holes() if hole.type_hint == "SecurityFix")
+    assert "a1B2" not in spec.model_dump_json()

@@ -60,6 +60,25 @@ async def test_between_saves_diagnostics_move_and_new_ones_wait(editor):
     assert "hardcoded-secret" in codes(await editor.save())
 
 
+async def test_between_saves_a_flaw_stays_until_it_is_gone(editor):
+    await editor.open(GET_USER + DISCOUNT)
+    for old, new in [("db.", "conn."), ("get_user", "find_user"), ("query =", "query = =")]:
+        editor.edit(editor.range_of(old), new)
+        (injection,) = [one for one in await editor.published() if one.code == "sql-injection"]
+        assert injection.range == editor.range_of("conn.execute(query)")
+    editor.edit(editor.range_of("= = f"), "= ")
+    assert "sql-injection" not in codes(await editor.published())
+
+
+async def test_a_fill_is_recorded_once(editor):
+    await editor.open(DISCOUNT)
+    action = (await editor.actions("price"))[0]
+    await editor.take(action)
+    with pytest.raises(JsonRpcException):
+        await editor.run(action.command)
+    assert ask(editor.root, "session", "list")[0]["revision_count"] == 1
+
+
 async def test_no_edit_is_made_from_stale_text(editor):
     await editor.open(GET_USER)
     early = (await editor.actions("db.execute"))[0]

@@ -40,6 +40,8 @@ def test_every_request_gets_an_answer(wire):
     assert wire.request("textDocument/hover")["error"]["code"] == -32602
     assert wire.request("textDocument/definition", params=hover)["error"]["code"] == -32601
     assert wire.request("no/such")["error"]["code"] == -32601
+    assert wire.request("initialized", params={})["error"]["code"] == -32601
+    assert initialize(wire)["error"]["code"] == -32600
     for arguments in ([], [1], [{"ticket": "forged"}]):
         params = {"command": "liftls.session.record", "arguments": arguments}
         assert "error" in wire.request("workspace/executeCommand", params=params)

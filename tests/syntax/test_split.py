@@ -73,6 +73,20 @@ def test_a_syntax_error_costs_only_its_own_definition(broken, indent):
     assert len(analysis.problems) == 1
 
 
+@pytest.mark.parametrize(
+    ("source", "reported"),
+    [
+        ("try:\n    import a\nexcept E:\n    def b(v): return = 1\n    def f(v): {}\n", "f"),
+        ("class C:\n    def a(s):\n        1\n   def b(s):\n        1\n    def f(s, v): {}\n", "C.f"),
+        ("def _f(v): {}\ndef one(): _f('a')\ndef two(u): _f(u) +\n", "_f"),
+    ],
+    ids=["in a block", "wrong indentation", "a broken caller"],
+)
+def test_a_neighbours_syntax_error_hides_no_flaw(source, reported):
+    _, analysis = analyse(source.format("os.system('rm ' + v)"), select="security")
+    assert [hole.place.key.name for hole in analysis.reported()] == [reported]
+
+
 def test_a_broken_statement_leaves_the_imports_beside_it():
     _, analysis = analyse(
         "x = = 1\nfrom os import system as run\ndef f(a: str) -> None:\n    run('rm ' + a)\n"

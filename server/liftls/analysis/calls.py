@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, TypeVar
 
-from liftls.analysis.inputs import definition, keys
+from liftls.analysis.inputs import definition, keys, unread_words
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
@@ -113,6 +113,8 @@ def call_sites(db: Database, key: Key) -> list[tuple[View, code.Call]] | None:
     """The calls of a function in its file. None if its name is also used in some other way."""
     holder, _, name = key.name.rpartition(".")
     spelled = holder.rpartition(".")[2] if name == "__init__" else name
+    if spelled in unread_words(db, key.path):
+        return None
     sites = []
     for other in keys(db, key.path):
         if spelled not in mentions(db, other):

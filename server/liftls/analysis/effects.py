@@ -59,9 +59,7 @@ def _uses_database(view: View, call: code.Call) -> bool:
     if library.driver_of(view.called(call)) or is_on_database(view, call):
         return True
     sink = view.model(call, library.sinks())
-    texts = (
-        "".join(p for t in one.tokens for p in t.parts if isinstance(p, str)) for one in view.scope.strings
-    )
+    texts = (one.literal_text for one in view.scope.strings)
     return bool(sink and sink.code == "sql-injection") and any(map(looks_like_sql, texts))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -54,6 +55,8 @@ class FileContext(NamedTuple):
 definitions = Input[Key, Definition | None]("definitions", None)
 members = Input[Slot, tuple[Member, ...]]("members", ())
 keys = Input[str, tuple[Key, ...]]("keys", ())
+# The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
+unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
 context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
 
 
@@ -79,6 +82,8 @@ class Outline:
         for slot, _ in old.members.items() ^ self.members.items():
             db.assign(members, slot, self.members.get(slot, ()))
         db.assign(keys, self.path, tuple(self.definitions))
+        skipped = " ".join([unit.text for unit, lifted in self.lifted if lifted.problems])
+        db.assign(unread_words, self.path, frozenset(re.findall(r"\w+", skipped)))
 
     def _add(
         self, unit: Unit, scope: Scope, namespace: str, enclosing: Key | None, owner: str | None

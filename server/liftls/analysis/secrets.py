@@ -36,6 +36,7 @@ _FORMATS = {
 }
 _ANY_FORMAT = re.compile("|".join(_FORMATS.values()))
 _URL_PASSWORD = re.compile(r"^[a-z][\w+.-]*://[^\s:/@]*:([^\s/@]+)@[^\s/]")
+_INLINE_PASSWORD = re.compile(r"""--password[= ]([^\s'"{%]{3,})|://[^\s:/@'"]*:([^\s/@'"{%]{3,})@""")
 _STAND_IN = re.compile(
     r"^[<\[(].*[>\])]$|\{\w*\}|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^(.)\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
     r"|^your[-_]|[-_]here$|^(?:none|null|true|false|todo|n/a|unset|unknown|undefined|required|optional|hidden)$",
@@ -83,7 +84,7 @@ def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
                         found.setdefault(literal, Secret(literal, name, reason, None, confidence))
     for string in scope.strings:
         is_prose = isinstance(scope.parents.get(string), code.Evaluate)
-        if string not in found and not is_prose and (kind := _recognised(string.value or "")):
+        if string not in found and not is_prose and (kind := _recognised(string.literal_text)):
             found[string] = Secret(string, kind, f"has the form of {kind}", None, 0.95)
     return tuple(sorted(found.values(), key=lambda secret: secret.literal.start))
 
@@ -93,12 +94,40 @@ def quotable(db: Database, key: Key) -> str:
     """The unit's text with secrets starred and comments blanked. All quoted code comes from this."""
     scope = definition(db, key).scope
     spans = [(start, start + len(text), " ") for start, text in scope.comments]
-    spans += [(*span, "*") for secret in secrets_in(db, key) for span in secret_spans(secret.literal)]
-    return overwritten(scope.source, spans)
+    return overwritten(scope.source, spans + [(*span, "*") for span in secret_spans(db, key)])
 
 
-def secret_spans(literal: code.Node) -> list[tuple[int, int]]:
-    return [token.inner for token in code.walk(literal) if isinstance(token, code.StrToken)]
+def secret_spans(db: Database, key: Key) -> list[tuple[int, int]]:
+    """What to hide in a unit's text: reported literals, repeats of them, and anything shaped like a key."""
+    literals = [secret.literal for secret in secrets_in(db, key)]
+    spans = [
+        token.inner
+        for one in literals
+        for token in code.walk(one)
+        if _is_plain_token(token) and isinstance(token, code.StrToken)
+    ]
+    return spans + _sensitive(db, key, definition(db, key).scope.source)
+
+
+def scrubbed(db: Database, key: Key, text: str) -> str:
+    """Prose or a value from a definition, with the same things starred."""
+    return overwritten(text, [(*span, "*") for span in _sensitive(db, key, text)])
+
+
+def _is_plain_token(node: code.Node) -> bool:
+    return isinstance(node, code.StrToken) and all(isinstance(part, str) for part in node.parts)
+
+
+def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
+    spans = [found.span() for found in _ANY_FORMAT.finditer(text)]
+    spans += [found.span(found.lastindex or 0) for found in _INLINE_PASSWORD.finditer(text)]
+    for secret in secrets_in(db, key):
+        value = secret.literal.value if isinstance(secret.literal, code.Str) else None
+        # A plain word may also be a name in the code.
+        if value and len(value) >= 6:
+            pattern = rf"(?<=['\"]){re.escape(value)}(?=['\"])" if value.isidentifier() else re.escape(value)
+            spans += [found.span() for found in re.finditer(pattern, text)]
+    return spans
 
 
 def overwritten(text: str, spans: list[tuple[int, int, str]]) -> str:
@@ -245,7 +274,7 @@ def _judge(name: str, text: str, is_argument: bool) -> float:
 def _recognised(text: str) -> str | None:
     if len(text) < 12:
         return None
-    if (url := _URL_PASSWORD.match(text)) and not _STAND_IN.search(url[1]):
+    if (url := _URL_PASSWORD.match(text)) and not _STAND_IN.search(url[1]) and "\0" not in url[1]:
         is_label = url[1].lower() in ("password", "pass", "passwd", "pwd", "pw", "secret", "token")
         return None if is_label else "a URL with a password"
     if _ANY_FORMAT.search(text) and "EXAMPLE" not in text:

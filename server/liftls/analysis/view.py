@@ -12,7 +12,7 @@ from liftls.analysis.constants import UNKNOWN, slot_constant
 from liftls.analysis.inputs import Definition, Slot, context, definition, definitions, members
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
-from liftls.analysis.secrets import quotable
+from liftls.analysis.secrets import quotable, scrubbed
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key, Place, Scope, ScopeKind
@@ -139,6 +139,10 @@ class View:
             text = re.sub(r"(?<=[(\[{])\s*[\r\n]\s*|,?\s*[\r\n]\s*(?=[)\]}])", "", text)
             text = re.sub(r"\s*\\?[\r\n]\s*", " ", text)
         return text
+
+    def scrub(self, text: str) -> str:
+        """Text that comes from the code by another way than `text`, with secrets starred."""
+        return scrubbed(self.db, self.key, text)
 
     def quote(self, node: code.Node) -> str:
         """A node's source for a message: shortened, and between backticks."""

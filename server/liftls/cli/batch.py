@@ -34,7 +34,7 @@ class Opened(NamedTuple):
 class Batch:
     """The files that some paths name. `errors` gathers all that could not be analysed."""
 
-    def __init__(self, paths: Sequence[Path], overrides: Mapping[str, object]) -> None:
+    def __init__(self, paths: Sequence[Path], overrides: Mapping[str, object], writes: bool = False) -> None:
         if mistakes := Settings().overlay(overrides, rules.selectors())[1]:
             raise LiftlsError("; ".join(f"--{message[1:].replace('`', '', 1)}" for message in mistakes))
         self.errors: list[Error] = []
@@ -46,11 +46,14 @@ class Batch:
             found = python_files(path, projects, self._unreadable) if os.path.isdir(path) else [path]
             for file in found:
                 files.setdefault(os.path.realpath(file), file)
-        self.files = [(file, projects.of(file.parent).context(file)) for file in files.values()]
-        for path_, message in dict.fromkeys(
-            m for file in files.values() for m in projects.of(file.parent).mistakes
-        ):
-            self._fail(Error(shown(path_ or Path.cwd()), None, message))
+        owners = {file: projects.of(file.parent) for file in files.values()}
+        # A setting that was not understood may have been meant to keep files or rules out of a fix.
+        self.files = [
+            (file, one.context(file)) for file, one in owners.items() if not (writes and one.mistakes)
+        ]
+        for manifest, message in dict.fromkeys(m for one in owners.values() for m in one.mistakes):
+            consequence = " (nothing in this project was fixed)" if writes else ""
+            self._fail(Error(shown(manifest or Path.cwd()), None, message + consequence))
 
     def run(self, job: Callable[[Opened], T]) -> Iterator[T]:
         """The job's result for each file, in order. The job must be picklable."""

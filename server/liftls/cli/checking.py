@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import click
 
-from liftls.analysis.secrets import overwritten, secret_spans, secrets_in
+from liftls.analysis.secrets import overwritten, secret_spans
 from liftls.cli.batch import Batch, Opened
 from liftls.cli.output import counted, print_errors, print_json, printable, shown
 from liftls.engine.records import Record, hole_record
@@ -48,8 +48,7 @@ def _findings(opened: Opened) -> list[Finding]:
     secrets = [
         (unit.start + start, unit.start + end, "*")
         for key, unit in analysis.outline.units.items()
-        for secret in secrets_in(opened.workspace.db, key)
-        for start, end in secret_spans(secret.literal)
+        for start, end in secret_spans(opened.workspace.db, key)
     ]
     lines = Lines(overwritten(analysis.text, secrets)) if secrets else analysis.lines
     return [Finding(record, lines.line(record["line"] - 1)) for record in records]

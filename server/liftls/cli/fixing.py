@@ -19,7 +19,7 @@ from liftls.engine.records import Record
 
 
 def run(paths: Sequence[Path], overrides: Mapping[str, object], form: str, unsafe: bool, diff: bool) -> int:
-    batch = Batch(paths, overrides)
+    batch = Batch(paths, overrides, writes=not diff)
     changed = [(record, patch) for record, patch in batch.run(partial(_fix, unsafe, diff)) if record["fills"]]
     if form == "json":
         files = [

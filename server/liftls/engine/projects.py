@@ -43,17 +43,20 @@ class Project:
 
     def context(self, path: Path) -> FileContext:
         settings, relative = self.settings, self._relative(path)
-        ignored = {
-            *settings.ignore,
-            *(one for spec, codes in self._ignores if spec.match_file(relative) for one in codes),
-        }
+        selected = set(settings.select)
+        # Selecting a rule by its code outranks ignoring its phase for the whole project.
+        rule_list = [
+            rule
+            for rule, *_ in rules.detectors().values()
+            if rule.code in selected or rule.phase not in settings.ignore
+        ]
+        ignored = {one for spec, selectors in self._ignores if spec.match_file(relative) for one in selectors}
         enabled = frozenset(
             rule.code
-            for rule, *_ in rules.detectors().values()
-            if (not settings.select or {rule.code, rule.phase} & set(settings.select))
-            # Naming a rule itself outranks ignoring its phase.
-            and rule.code not in ignored
-            and (rule.phase not in ignored or rule.code in settings.select)
+            for rule in rule_list
+            if (not selected or {rule.code, rule.phase} & selected)
+            and rule.code not in settings.ignore
+            and not {rule.code, rule.phase} & ignored
         )
         folders = path.relative_to(self.root).parts[:-1] if path.is_relative_to(self.root) else ()
         is_test = bool(_TEST_FILE.fullmatch(path.name)) or any(part in ("test", "tests") for part in folders)
@@ -95,14 +98,15 @@ class Projects:
     def _load(self, root: Path, manifests: Sequence[tuple[Path, bytes | str]]) -> Project:
         settings, base, known = Settings(), root, rules.selectors()
         mistakes: list[Mistake] = []
-        for index, (folder, data) in enumerate(manifests):
+        oldest = None
+        for folder, data in manifests:
             file = folder / _MANIFEST
             try:
                 document = _parsed(data)
             except ValueError as error:
                 mistakes.append(Mistake(file, f"its settings are not used: {error}"))
                 break
-            if index == 0 and (oldest := _oldest_python(document)):
+            if oldest is None and (oldest := _oldest_python(document)):
                 settings = settings.model_copy(update={"target_version": oldest})
             table = _table(document, "tool").get("liftls")
             if table is not None:
@@ -114,6 +118,11 @@ class Projects:
                 mistakes += [Mistake(file, message) for message in wrong]
                 base = folder
                 break
+        # What the editor or a flag selects is no longer ignored because the project says so.
+        chosen = Settings().overlay(self._overrides, known)[0].select
+        settings = settings.model_copy(
+            update={"ignore": tuple(one for one in settings.ignore if one not in chosen)}
+        )
         settings, wrong = settings.overlay(self._overrides, known)
         mistakes += [Mistake(None, message) for message in wrong]
 
@@ -142,7 +151,7 @@ def _read(file: Path) -> bytes | str | None:
     """The file's bytes, the reason why they cannot be read, or None if there is no such file."""
     try:
         return file.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     except OSError as error:
         return error.strerror or "it cannot be read"

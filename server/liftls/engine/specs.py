@@ -57,7 +57,10 @@ class _Builder:
         view = self._view
         docstring, comment, name = view.scope.docstring, view.scope.leading_comment, view.function.name
         own, rationale = summary_of(docstring, comment), rationale_of(docstring, comment)
-        intent = ir.Intent(summary=own or said(view.db, view.key).summary, rationale=rationale or None)
+        intent = ir.Intent(
+            summary=view.scrub(own or said(view.db, view.key).summary),
+            rationale=view.scrub(rationale) or None,
+        )
         if intent.summary:
             source = "inherited" if not own else "docstring" if docstring else "comment"
             where = "a related docstring" if not own else f"the {source}"
@@ -78,7 +81,7 @@ class _Builder:
             ir.Parameter(
                 name=param.name,
                 type_hint=view.text(param.annotation) if param.annotation else None,
-                description=described.get(param.name) or None,
+                description=view.scrub(described.get(param.name, "")) or None,
                 kind=param.passing.value,
                 default=view.text(param.default) if param.default else None,
                 provenance=self._from("signature", param, f"the signature declares `{param.name}`"),
@@ -102,7 +105,10 @@ class _Builder:
         verb = "rejects" if clause.form == "guard" else "states"
         provenance = self._from(clause.form, span, f"the {clause.form} {verb} {view.quote(span)}")
         return ir.Assertion(
-            predicate=predicate, rationale=clause.rationale, kind=clause.role, provenance=provenance
+            predicate=predicate,
+            rationale=view.scrub(clause.rationale or "") or None,
+            kind=clause.role,
+            provenance=provenance,
         )
 
     def _with_result_name(self, clause: Clause, predicate: str) -> str:

@@ -12,7 +12,7 @@ from liftls.model import code
 from liftls.model.facts import Lifted, Problem, Scope
 from liftls.syntax.cursor import Cursor
 from liftls.syntax.parse import Unparsable, normalised, parse_unit
-from liftls.syntax.split import Unit, UnitKind, statements
+from liftls.syntax.split import Unit, UnitKind, inner_functions, statements
 
 
 def lift_unit(unit: Unit) -> Lifted:
@@ -43,16 +43,25 @@ def _lift(unit: Unit, text: str) -> Scope:
 
 
 def _salvage(unit: Unit, cause: Unparsable) -> Lifted:
-    """Lift a run without its broken statements, so that its imports still serve the other units."""
-    pieces, problems, done = [], [], 0
-    for start, end in statements(unit.text):
-        try:
-            _lift(unit, unit.text[start:end])
-        except Unparsable as error:
-            problems.append(Problem(start + error.offset, f"Skipped this statement: {error}."))
-            pieces += [unit.text[done:start], re.sub(r"[^\r\n]", " ", unit.text[start:end])]
-            done = end
+    """Lift a run without its broken functions and statements, so that its imports still serve the file."""
+    text, problems = unit.text, []
+    for find, what in ((inner_functions, "function"), (statements, "statement")):
+        pieces, done = [], 0
+        for start, end in find(text):
+            try:
+                _lift(unit, text[start:end])
+            except Unparsable as error:
+                problems.append(Problem(start + error.offset, f"Skipped this {what}: {error}."))
+                pieces += [text[done:start], _blanked(text[start:end], is_in_block=what == "function")]
+                done = end
+        text = "".join(pieces) + text[done:]
     try:
-        return Lifted(_lift(unit, "".join(pieces) + unit.text[done:]), tuple(problems))
+        return Lifted(_lift(unit, text), tuple(sorted(problems)))
     except Unparsable:
         return Lifted(None, (Problem(cause.offset, f"Skipped these statements: {cause}."),))
+
+
+def _blanked(text: str, is_in_block: bool) -> str:
+    """Spaces of the same length. A block may not be left empty, so there a constant stays."""
+    kept = text[: len(text) - len(text.lstrip())] + "0" if is_in_block else ""
+    return kept + re.sub(r"[^\r\n]", " ", text[len(kept) :])

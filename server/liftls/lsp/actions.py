@@ -26,6 +26,8 @@ from liftls.syntax.lines import line_end, line_start
 FIX_ALL = "source.fixAll.liftls"
 RECORD = "liftls.session.record"
 _REMEMBERED = 200
+# Every action is checked by an analysis of its result, so a large selection gets the most urgent only.
+_MOST_HOLES = 12
 
 
 class Issued(NamedTuple):
@@ -63,13 +65,18 @@ class Actions:
         return actions
 
     def resolve(self, action: types.CodeAction) -> types.CodeAction:
-        issued = self.look_up(action.data)
+        issued = self._look_up(action.data)
         if issued.document.version != issued.version or issued.document.text != issued.analysis.text:
             raise _outdated()
         action.edit = self._edit(issued)
         return action
 
-    def look_up(self, data: object) -> Issued:
+    def redeem(self, data: dict[str, str]) -> Issued:
+        """What a ticket stands for, once only."""
+        self._look_up(data)
+        return self._issued.pop(data["ticket"])
+
+    def _look_up(self, data: object) -> Issued:
         ticket = data.get("ticket") if isinstance(data, dict) else None
         if not isinstance(ticket, str) or ticket not in self._issued:
             raise _outdated()
@@ -81,7 +88,7 @@ class Actions:
         ours = [one for one in params.context.diagnostics if one.source == SOURCE]
         chosen = _holes_at(analysis, document.span(params.range), [document.span(one.range) for one in ours])
         ignores: dict[tuple[Edit, ...], types.CodeAction] = {}
-        for mark, hole in chosen:
+        for mark, hole in chosen[:_MOST_HOLES]:
             related = [
                 one
                 for one in ours
@@ -109,12 +116,8 @@ class Actions:
     def _action(self, title: str, kind: str, issued: Issued) -> types.CodeAction:
         ticket = secrets.token_hex(8)
         self._issued[ticket] = issued
-        # Each entry keeps a version of its file alive, so old ones go, but never those of this version.
-        while len(self._issued) > _REMEMBERED:
-            oldest = next(iter(self._issued))
-            if self._issued[oldest].analysis is issued.analysis and len(self._issued) < 50 * _REMEMBERED:
-                break
-            del self._issued[oldest]
+        if len(self._issued) > _REMEMBERED:  # Each entry keeps a version of its file alive.
+            del self._issued[next(iter(self._issued))]
         edit = None if self._abilities.resolves_edits else self._edit(issued)
         return types.CodeAction(title=title, kind=kind, edit=edit, data={"ticket": ticket})
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from liftls.engine.workspace import Analysis
-from liftls.lsp.documents import Document
+from liftls.lsp.documents import Document, Entry, Published
 from liftls.model.facts import Key
 from liftls.model.hole import Hole
-from liftls.syntax.lines import line_end
+from liftls.syntax.lines import line_end, shared_ends
 
 SOURCE = "liftls"
 SKIPPED = "not-analysed"
@@ -41,7 +41,41 @@ def marks(analysis: Analysis, holes: Iterable[Hole]) -> list[Mark]:
     return found
 
 
-def diagnostic(document: Document, analysis: Analysis, mark: Mark, with_related: bool) -> dict[str, Any]:
+def publication(document: Document, now: Analysis, saved: Analysis, with_related: bool) -> Published:
+    """After a save, everything. Between saves, what is left of that, at its new place."""
+    holes = now.reported() if now is saved else _still_open(now, saved)
+    found = [(mark.span, _diagnostic(document, now, mark, with_related)) for mark in marks(now, holes)]
+    if now is not saved:
+        found += _in_broken_units(document, now)
+    return Published(now.text, found + (_skipped(document, now) if now is saved else []))
+
+
+def _still_open(now: Analysis, saved: Analysis) -> list[Hole]:
+    """An edit may change a hole's subject or rename its function without closing it."""
+    known = {
+        (hole.place.key if hole.place.key in now.detected else None, hole.rule.code)
+        for hole in saved.reported()
+    }
+    return [
+        hole
+        for hole in now.reported()
+        if (hole.place.key if hole.place.key in saved.detected else None, hole.rule.code) in known
+    ]
+
+
+def _in_broken_units(document: Document, now: Analysis) -> Iterator[Entry]:
+    """Half-typed code keeps the diagnostics that it had, which beats flicker."""
+    old, entries = document.published
+    broken = [unit for unit, lifted in now.units if lifted.scope is None]
+    same_start, same_end = shared_ends(old, now.text) if broken else (0, 0)
+    for (start, end), diagnostic in entries if broken else ():
+        shift = 0 if end <= same_start else len(now.text) - len(old) if start >= len(old) - same_end else None
+        if shift is not None and any(unit.start <= start + shift < unit.end for unit in broken):
+            span = start + shift, end + shift
+            yield span, {**diagnostic, "range": document.plain_range(span), "relatedInformation": []}
+
+
+def _diagnostic(document: Document, analysis: Analysis, mark: Mark, with_related: bool) -> dict[str, Any]:
     """As plain JSON data, since a save sends hundreds."""
     first, *others = mark.holes
     message = first.message
@@ -65,14 +99,9 @@ def diagnostic(document: Document, analysis: Analysis, mark: Mark, with_related:
     return result
 
 
-def skipped(document: Document, analysis: Analysis) -> list[dict[str, Any]]:
+def _skipped(document: Document, analysis: Analysis) -> list[Entry]:
+    spans = [((offset, line_end(analysis.text, offset)), message) for offset, message in analysis.problems]
+    common = {"severity": _INFORMATION, "code": SKIPPED, "source": SOURCE}
     return [
-        {
-            "range": document.plain_range((offset, line_end(analysis.text, offset))),
-            "severity": _INFORMATION,
-            "code": SKIPPED,
-            "source": SOURCE,
-            "message": message,
-        }
-        for offset, message in analysis.problems
+        (span, {"range": document.plain_range(span), "message": message, **common}) for span, message in spans
     ]

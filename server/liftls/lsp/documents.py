@@ -3,23 +3,37 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from liftls.engine.fills import Identity
+from liftls.engine.workspace import Analysis
 from liftls.model.changes import Edit
 from liftls.syntax.lines import Encoding, Lines
+
+Entry = tuple[tuple[int, int], dict[str, Any]]
 
 _BOM = "\ufeff"
 
 
 def document_key(uri: str) -> str:
     """The same for every spelling of a URI: the file's path, or the URI itself if it is no file."""
-    return (to_fs_path(uri) if uri.startswith("file:") else None) or unquote(uri)
+    with suppress(ValueError):
+        if uri.startswith("file:") and (path := to_fs_path(uri)):
+            return path
+    return unquote(uri)
+
+
+class Published(NamedTuple):
+    """Diagnostics with their spans in `text`."""
+
+    text: str
+    diagnostics: list[Entry]
 
 
 @dataclass(eq=False)
@@ -28,9 +42,9 @@ class Document:
     version: int
     lines: Lines
     encoding: Encoding
-    # The holes of the last save. Until the next one, no others are shown.
-    shown: set[Identity] = field(default_factory=set)
-    skipped: int = 0
+    # The analysis of the last save, and what was published last.
+    saved: Analysis | None = None
+    published: Published = field(default_factory=lambda: Published("", []))
     # Whether a publication for an open or a save is still owed.
     is_due: bool = True
     task: asyncio.Task[None] | None = None
@@ -41,7 +55,7 @@ class Document:
 
     @property
     def file(self) -> Path | None:
-        return Path(self.key) if self.uri.startswith("file:") else None
+        return None if self.key == unquote(self.uri) else Path(self.key)
 
     @property
     def text(self) -> str:

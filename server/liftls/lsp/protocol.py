@@ -32,14 +32,17 @@ class StrictProtocol(LanguageServerProtocol):
             self._refuse(None, types.ErrorCodes.InvalidRequest, "The message is not a JSON-RPC object.")
             return
         method, request_id = data.get("method"), data.get("id")
-        is_reply = "result" in data or "error" in data
+        is_reply = "method" not in data and ("result" in data or "error" in data)
+        if data.get("error") is None:  # pygls takes the mere key for a failure.
+            data.pop("error", None)
         if fault := None if is_reply else self._fault(data):
             if request_id is not None:
                 self._refuse(request_id, *fault)
             return
-        if self.get_message_type(method or "") is None and not is_reply:
+        known_as = self.get_message_type if request_id is None else self.get_result_type
+        if not is_reply and known_as(str(method)) is None:
             if request_id is not None:
-                self._refuse(request_id, types.ErrorCodes.MethodNotFound, f"liftls does not know {method}.")
+                self._refuse(request_id, types.ErrorCodes.MethodNotFound, f"liftls has no request {method}.")
             return
         try:
             message = self.structure_message(data)
@@ -65,6 +68,8 @@ class StrictProtocol(LanguageServerProtocol):
             return types.ErrorCodes.InvalidRequest, "The server has shut down."
         if self._workspace is None and method != types.INITIALIZE:
             return types.ErrorCodes.ServerNotInitialized, "Send initialize first."
+        if self._workspace is not None and method == types.INITIALIZE:
+            return types.ErrorCodes.InvalidRequest, "The server is initialised already."
         return None
 
     def _refuse(self, request_id: int | str | None, code: types.ErrorCodes, message: str) -> None:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gc
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -59,9 +61,12 @@ def initialize(ls: Server, params: types.InitializeParams) -> None:
 def initialized(ls: Server, params: types.InitializedParams) -> None:
     if ls.abilities.has_configuration:
         wanted = types.ConfigurationParams([types.ConfigurationItem(section="liftls")])
-        ls.workspace_configuration(
-            wanted, lambda sections: ls.configure(_section(next(iter(sections or ()), None)))
-        )
+        ls.workspace_configuration(wanted).add_done_callback(partial(_take_configuration, ls))
+
+
+def _take_configuration(ls: Server, answer: Future[Sequence[object]]) -> None:
+    if not answer.cancelled() and not answer.exception():
+        ls.configure(_section(next(iter(answer.result() or ()), None)))
 
 
 @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
@@ -180,7 +185,7 @@ def show_holes(ls: Server, *arguments: Any) -> None:
 def record(ls: Server, *arguments: Any) -> dict[str, Any] | None:
     """Record the fill of a quick-fix that the client has just applied."""
     _argument(arguments, "ticket")
-    document, _, before, _, offer = ls.actions.look_up(arguments[0])
+    document, _, before, _, offer = ls.actions.redeem(arguments[0])
     if offer is None:
         raise JsonRpcInvalidParams("That action is not a fill.")
     now = ls.analysis(ls.document(document.uri))

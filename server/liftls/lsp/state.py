@@ -126,18 +126,12 @@ class Server(LanguageServer):
         if analysis is None:
             self._send(document, [])
             return
-        holes = analysis.reported()
-        if is_due:
-            document.shown, document.skipped = {hole.identity for hole in holes}, len(analysis.problems)
-        elif len(analysis.problems) > document.skipped:
-            return  # Half-typed code: the editor moves what it has, which beats flicker.
-        marks = diagnostics.marks(
-            analysis, holes if is_due else [h for h in holes if h.identity in document.shown]
+        if is_due or document.saved is None:
+            document.saved = analysis
+        document.published = diagnostics.publication(
+            document, analysis, document.saved, self.abilities.shows_related
         )
-        found = [
-            diagnostics.diagnostic(document, analysis, mark, self.abilities.shows_related) for mark in marks
-        ]
-        self._send(document, found + diagnostics.skipped(document, analysis))
+        self._send(document, [one for _, one in document.published.diagnostics])
 
     def _send(self, document: Document, found: list[dict[str, object]]) -> None:
         params = {"uri": document.uri, "version": document.version, "diagnostics": found}

@@ -73,6 +73,13 @@ class Str(Expr):
     value: str | None
 
     @property
+    def literal_text(self) -> str:
+        """The text, with a null character for each field."""
+        if self.value is not None:
+            return self.value
+        return "".join(part if isinstance(part, str) else "\0" for one in self.tokens for part in one.parts)
+
+    @property
     def is_bytes(self) -> bool:
         return "b" in self.tokens[0].prefix
 

@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, get_args
 
-from liftls.analysis.inputs import context
+from liftls.analysis.inputs import context, definition
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model.facts import Key, Problem, ScopeKind
@@ -72,6 +72,10 @@ def detect(db: Database, key: Key) -> Detected:
     is_function = scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
     merged: dict[tuple[Key, str, str], Hole] = {}
     problems = []
+    scopes, here = [scope], view.definition
+    while here.enclosing:
+        here = definition(db, here.enclosing)
+        scopes.append(here.scope)
     for rule, find, _, every_scope in detectors().values():
         if rule.code not in enabled or not (is_function or every_scope):
             continue
@@ -84,7 +88,7 @@ def detect(db: Database, key: Key) -> Detected:
             problems.append(Problem(scope.node.name.start if scope.node else scope.body[0].start, message))
             continue
         for hole in holes:
-            if not is_silenced(scope, hole.place.start, hole.place.end, {rule.code, rule.phase}):
+            if not is_silenced(scopes, hole.place.start, hole.place.end, {rule.code, rule.phase}):
                 first = merged.setdefault(hole.identity, hole)
                 if first is not hole:
                     merged[hole.identity] = replace(

@@ -69,7 +69,7 @@ def find_session(root: Path, wanted: str) -> Session:
         LiftlsError: If that names no session, or several.
     """
     with open_store(root) as store:
-        active = store.active_for(wanted)
+        active = store.active_for(wanted) if wanted.isprintable() else None
         matches = [active] if active else [one for one in store.ids() if wanted and one.startswith(wanted)]
         if len(matches) == 1:
             return store.load(matches[0])
@@ -85,7 +85,7 @@ def _version(workspace: Workspace, base: Analysis, text: str, key: Key, shown: s
             "subject": f"{shown}::{key.label}",
             "path": shown,
             "function": key.name,
-            # Finds the function again after a rename or a move.
+            # The same for the same body, whatever the function is called and wherever it stands.
             "fingerprint": hashlib.sha256(code.encode(errors="replace")).hexdigest()[:16],
         }
         priorities = Counter(hole.rule.priority.name.lower() for hole in holes)

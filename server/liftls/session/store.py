@@ -6,7 +6,7 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -116,7 +116,8 @@ def open_store(root: Path, writing: bool = False) -> Iterator[Store]:
     try:
         if writing and not file.exists():
             file.parent.mkdir(exist_ok=True)
-            (file.parent / ".gitignore").write_text("*\n")
+            with suppress(FileExistsError), open(file.parent / ".gitignore", "x") as ignore:
+                ignore.write("*\n")
         name = file if writing or file.exists() else ":memory:"
         with closing(sqlite3.connect(name, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
             connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")

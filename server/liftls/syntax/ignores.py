@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from liftls.model import code
 from liftls.model.facts import Comment, Scope
@@ -23,13 +24,16 @@ def comments_in(scope: Scope, span: tuple[int, int]) -> list[Comment]:
     return [comment for comment in scope.comments if span[0] <= comment.start < span[1]]
 
 
-def is_silenced(scope: Scope, start: int, end: int, selectors: set[str]) -> bool:
-    """Whether a comment on the statement or on the `def` names one of `selectors`, or names nothing."""
+def is_silenced(scopes: Sequence[Scope], start: int, end: int, selectors: set[str]) -> bool:
+    """Whether a comment on the statement, or on a `def` around it, names one of `selectors` or nothing.
+
+    `scopes` are the hole's own and the functions that enclose it.
+    """
+    scope = scopes[0]
     if "liftls:" not in scope.source:
         return False
     spans = [statement_span(scope, start, end)]
-    if scope.node:
-        spans.append(statement_span(scope, scope.node.name.start, scope.node.name.end))
+    spans += [statement_span(one, one.node.name.start, one.node.name.end) for one in scopes if one.node]
     for comment in (comment for span in spans for comment in comments_in(scope, span)):
         for found in IGNORE.finditer(comment.text):
             if found[1] is None or selectors & set(re.split(r"[\s,]+", found[1].lower().replace("_", "-"))):

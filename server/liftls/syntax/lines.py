@@ -41,6 +41,23 @@ def end_of(pattern: re.Pattern[str], text: str, offset: int) -> int:
     return found.end() if found else offset
 
 
+def shared_ends(old: str, new: str) -> tuple[int, int]:
+    """How many characters two versions of a text share at the start, and beyond those at the end."""
+    start = _shared_length(old, new)
+    return start, _shared_length(old[start:][::-1], new[start:][::-1])
+
+
+def _shared_length(a: str, b: str) -> int:
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if a[low:middle] == b[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
 def _width(text: str, encoding: Encoding) -> int:
     if encoding == "utf-32" or text.isascii():
         return len(text)

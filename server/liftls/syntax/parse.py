@@ -21,7 +21,7 @@ _HARMLESS_LENGTH = 400
 
 _LONE_CR = re.compile(r"\r(?!\n)")
 _LINK = re.compile(
-    r"""\"\"\"|'''|["',]|\#[^\r\n]*|[(\[{]|[)\]}]|[-+*/%@&|^~.]|\b(?:and|or|not|if|lambda|await)\b"""
+    r"""\"\"\"|'''|["',]|\#[^\r\n]*|[(\[{]|[)\]}]|<<|>>|[-+*/%@&|^~.]|\b(?:and|or|not|if|lambda|await)\b"""
 )
 _ELIF = re.compile(r"^[ \t]*(if|elif)\b", re.MULTILINE)
 

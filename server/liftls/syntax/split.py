@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from liftls.syntax.lines import line_start
+from liftls.syntax.lines import line_start, shared_ends
 from liftls.syntax.parse import Unparsable, parse_unit
 from liftls.syntax.scan import Line, logical_lines, width
 
@@ -52,8 +52,7 @@ def split(text: str, old_text: str = "", old_units: Sequence[Unit] = ()) -> list
     """The units of `text`. Given the previous version, only the changed stretch is scanned."""
     if not old_units:
         return list(_units(text, 0, ()))
-    same_start = _shared_length(old_text, text)
-    same_end = _shared_length(old_text[same_start:][::-1], text[same_start:][::-1])
+    same_start, same_end = shared_ends(old_text, text)
     starts = [unit.start for unit in old_units]
     # A unit's end depends on the first lines of the next, and a guessed end on anything after it.
     first = max(bisect_right(starts, same_start) - 3, 0)
@@ -82,15 +81,17 @@ def statements(text: str) -> list[tuple[int, int]]:
     return list(zip(starts, [*starts[1:], len(text)], strict=False))
 
 
-def _shared_length(a: str, b: str) -> int:
-    low, high = 0, min(len(a), len(b))
-    while low < high:
-        middle = (low + high + 1) // 2
-        if a[low:middle] == b[low:middle]:
-            low = middle
+def inner_functions(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of the outermost functions that stand inside a statement, such as an `if`."""
+    lines = logical_lines(text)
+    line = next(lines, None)
+    while line:
+        if (head := _HEAD.match(text, line.code)) and not head[4]:
+            kind, _, taken, line = _take_unit(text, line, lines, ())
+            if kind is UnitKind.FUNCTION:
+                yield taken[0].start, taken[-1].end
         else:
-            high = middle - 1
-    return low
+            line = next(lines, None)
 
 
 def _units(text: str, start: int, owners: tuple[Owner, ...]) -> Iterator[Unit]:
@@ -127,9 +128,13 @@ def _take_unit(
     if head and head[4] and line and line.indent > first.indent:
         return UnitKind.CLASS, head[5], taken, line
     floor = owners[-1].indent if owners else -1
-    while line and (
-        line.indent > first.indent or not (head or line.indent <= floor or _HEAD.match(text, line.code))
-    ):
+    body_indent = line.indent if head and line else 0
+    while line:
+        is_head = _HEAD.match(text, line.code)
+        # A definition left of the body cannot be part of it, however the header is indented.
+        is_inside = line.indent > first.indent and not (is_head and line.indent < body_indent)
+        if not is_inside and (head or is_head or line.indent <= floor):
+            break
         taken.append(line)
         line = next(lines, None)
     if head and head[2]:

@@ -166,7 +166,7 @@ def _may_be_sql(view: View, value: code.Node, is_bare: bool, seen: set[str]) -> 
     """Whether a value may have been quoted, escaped or listed for the query, so that it is not plain data."""
     match value:
         case code.Str():
-            text = "".join(part for token in value.tokens for part in token.parts if isinstance(part, str))
+            text = value.literal_text.replace("\0", "")
             if re.search(r"\W" if is_bare else r"['\"]", text):
                 return True
         case code.Index():

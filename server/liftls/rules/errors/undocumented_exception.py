@@ -99,7 +99,7 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     # A condition on local variables or private attributes means little to a caller.
     is_plain = all(one.variables <= parameters and "._" not in one.text for one in known)
     is_whole = len(known) == len(conditions) <= 3
-    message = _message(ways[0]) if len(ways) == 1 else ""
+    message = view.scrub(_message(ways[0])) if len(ways) == 1 else ""
     confidence = 0.8
     if known and (is_plain or not message):
         listed = (

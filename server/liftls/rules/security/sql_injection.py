@@ -73,4 +73,4 @@ def _fill(view: View, plan: ParameterizeQuery, is_only: bool) -> Fill:
     if not is_only:
         title += f" ({plan.style} style)"
         caveat += " The driver is unknown: pick the style that it accepts."
-    return Fill(title, " ".join(query.split()), (plan,), 0.9 if is_only else 0.5, caveat)
+    return Fill(title, view.scrub(" ".join(query.split())), (plan,), 0.9 if is_only else 0.5, caveat)
