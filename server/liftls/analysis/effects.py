@@ -80,6 +80,12 @@ def _mutations(view: View) -> Iterator[Effect]:
     for node in view.scope.nodes:
         for target in _changed(node):
             root = code.root_of(target)
+            if view.library_name(target.value if isinstance(target, code.Index) else target) == "os.environ":
+                yield Effect(
+                    "mutation",
+                    "mutates the environment",
+                    view.evidence(node, f"{view.quote(node)} changes it"),
+                )
             if isinstance(root, code.Name) and (
                 what := _outside(view, root.id, rebinds=_rebinds(node, target))
             ):
@@ -100,6 +106,8 @@ def _changed(node: code.Node) -> list[code.Expr]:
             targets = (node.target,)
         case code.Call(func=code.Attr(value=holder, name=name)) if name in library.words("mutators"):
             targets = (holder,)
+        case code.Call(func=code.Name(id="setattr" | "delattr"), args=(first, *_)):
+            targets = (first.value,)
         case _:
             targets = ()
     return [
@@ -116,14 +124,12 @@ def _outside(view: View, name: str, rebinds: bool) -> str | None:
         return None
     if bindings := scope.bindings.get(name):
         (first, _), *others = bindings
-        if (
-            not isinstance(first, code.Param)
-            or first.stars
-            or any(
-                isinstance(n, code.Assign) and v and name not in code.names_in(v) and n in scope.body
-                for n, v in others
-            )
-        ):
+        is_replaced = any(
+            node in scope.body
+            and isinstance(value, code.Call | code.Display | code.Dict | code.Comprehension)
+            for node, value in others
+        )
+        if not isinstance(first, code.Param) or first.stars or is_replaced:
             return None
         return name if first is view.receiver else f"the argument {name}"
     if names.binder_of(view.db, view.definition, name):

@@ -23,7 +23,7 @@ from liftls.model import code
 Witness = Literal["zero", "empty", "none"]
 
 _VALUES: dict[Witness, object] = {"zero": 0, "empty": (), "none": None}
-_A_PATH = re.compile(
+PATH_NAME = re.compile(
     r"(?:path|dir|directory|folder|file|name|root|base|home|url|key|stem|cwd)\W*$", re.IGNORECASE
 )
 _A_SEQUENCE = re.compile(
@@ -340,7 +340,9 @@ class _Walk(Flow[Known]):
             return True
         is_object = isinstance(parent, code.Attr) or isinstance(getattr(parent, "right", None), code.Str)
         return not (
-            is_object or _A_PATH.search(right.id) or _A_PATH.search(view.text(getattr(first, "func", first)))
+            is_object
+            or PATH_NAME.search(right.id)
+            or PATH_NAME.search(view.text(getattr(first, "func", first)))
         )
 
     def _is_sequence(self, node: code.Index) -> bool:
@@ -349,6 +351,11 @@ class _Walk(Flow[Known]):
             return True
         scope = self.view.scope
         holders = [scope.parents[use] for use in scope.uses[self._param.name]]
+        if any(
+            isinstance(one, code.Attr) and not any(hasattr(cls, one.name) for cls in (list, str, bytes))
+            for one in holders
+        ):
+            return False
         indices = [
             evaluate(one.index)
             for one in holders

@@ -106,7 +106,8 @@ class Flow(Generic[S]):
                 after = state
                 for item in node.items:
                     after = self._step(item, after)
-                return self.block(node.body, after)
+                may_skip = any(getattr(item.value, "name", "") == "suppress" for item in node.items)
+                return self.merge((self.block(node.body, after), after if may_skip else None))
             case code.Try():
                 return self._try(node, state)
             case code.Match():

@@ -87,14 +87,29 @@ def _own_condition(view: View, statement: code.Node) -> Condition | None:
         if isinstance(outer, code.If) and inner in outer.body:
             tests.insert(0, (outer.test, True))
         elif isinstance(outer, code.If) and not (tests and isinstance(inner, code.If)):
-            if isinstance(above := view.scope.parents.get(outer), code.If) and above.orelse == (outer,):
-                return None  # The last branch of a chain has no short condition.
-            tests.insert(0, (outer.test, False))
+            chain = [outer]
+            while isinstance(above := view.scope.parents.get(chain[0]), code.If) and above.orelse == (
+                chain[0],
+            ):
+                chain.insert(0, above)
+            tests[:0] = [(one.test, False) for one in chain]
         inner = outer
+    if not tests and inner is statement:  # What is left after the cases that return.
+        cases = [one for one in view.scope.body if one.end <= statement.start and _returns(one)]
+        if all(
+            isinstance(one, code.If) and not one.orelse and isinstance(one.body[-1], code.Return)
+            for one in cases
+        ):
+            tests = [(one.test, False) for one in cases if isinstance(one, code.If)]
     texts = [view.text(test) if holds else view.negation(test) for test, holds in tests]
     if len(texts) > 1:
         texts = [f"({text})" if " or " in text or " if " in text else text for text in texts]
-    return _condition(view, " and ".join(texts), [test for test, _ in tests], "")
+    text = " and ".join(texts)
+    return _condition(view, text, [test for test, _ in tests], " is true" if text.isidentifier() else "")
+
+
+def _returns(statement: code.Stmt) -> bool:
+    return any(isinstance(node, code.Return) for node in code.walk(statement))
 
 
 def _condition(view: View, text: str, nodes: list[code.Expr], ending: str) -> Condition | None:

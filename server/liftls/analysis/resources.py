@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from liftls.analysis import library
 from liftls.analysis.calls import mentions
-from liftls.analysis.flow import Flow, bound_names
+from liftls.analysis.flow import Exit, Flow, bound_names
 from liftls.analysis.inputs import keys
 from liftls.analysis.library import Resource, words
 from liftls.analysis.view import View
@@ -72,6 +72,7 @@ def leaks(view: View) -> Iterator[Leak]:
             continue
         paths = _Paths(view, one)
         at_end = paths.block(scope.body, _Handle.NOT_OURS)
+        paths.exits += paths.lost
         escapes = [node for node, state in paths.exits if state]
         # Raising a stored exception only passes it on.
         own = [
@@ -155,6 +156,10 @@ def _holders(view: View, call: code.Call) -> frozenset[str]:
 
 def fate(view: View, node: code.Node, is_handle: bool = True) -> Fate:
     """What becomes of a handle, or of a view of it, at `node`."""
+    if isinstance(node, code.Name) and any(
+        isinstance(one, code.Lambda) for one in view.scope.ancestors(node)
+    ):
+        return Fate.HANDED_OVER
     carrier = _carrier(view, node)
     is_handle = is_handle and (carrier is node or isinstance(carrier, code.BoolOp | code.IfExp))
     parent = view.scope.parents[carrier]
@@ -163,7 +168,8 @@ def fate(view: View, node: code.Node, is_handle: bool = True) -> Fate:
         case code.WithItem():
             return Fate.RELEASED if is_handle else Fate.BORROWED
         case code.Attr() if parent.name in words("releases"):
-            return Fate.RELEASED if is_handle else Fate.BORROWED
+            # Without parentheses, `f.close` does nothing.
+            return Fate.RELEASED if is_handle and not isinstance(above, code.Evaluate) else Fate.BORROWED
         case code.Attr():
             # A bound method that is passed on keeps the handle alive.
             is_called = isinstance(above, code.Call) and above.func is parent
@@ -204,6 +210,8 @@ class _Paths(Flow[_Handle]):
         self._endings = [use for use in uses if fate(view, use, use.id in handles) is not Fate.BORROWED]
         # Calls that could raise while the handle is open, with no `finally` or handler to close it.
         self.exposed: list[code.Node] = []
+        # Assignments that overwrite the only variable that holds the handle.
+        self.lost: list[Exit[_Handle]] = []
 
     def join(self, a: _Handle, b: _Handle) -> _Handle:
         return max(a, b)
@@ -214,8 +222,17 @@ class _Paths(Flow[_Handle]):
     def step(self, node: code.Node, state: _Handle) -> _Handle:
         if self._ends_in(node):
             return _Handle.NOT_OURS
-        if code.contains(node, self._acquisition.call) and not isinstance(node, code.Compound):
+        call, _, variable, holders = self._acquisition
+        if code.contains(node, call) and not isinstance(node, code.Compound):
             return _Handle.OPEN
+        if (
+            state
+            and isinstance(node, code.Assign)
+            and holders == {variable}
+            and variable in map(code.dotted, node.targets)
+        ):
+            self.lost.append(Exit(node, state))
+            return _Handle.NOT_OURS
         if state and not self._is_protected(node):
             self.exposed += [call for call in self.view.scope.calls if code.contains(node, call)]
         return state

@@ -12,7 +12,7 @@ from liftls.model import code
 from liftls.model.facts import Key, Scope, ScopeKind
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_HINT = re.compile(r"pass|pwd|secret|token|key|credential", re.IGNORECASE)
+_HINT = re.compile(r"authorization|pass|pwd|secret|token|key|credential", re.IGNORECASE)
 _PASSWORD = re.compile(
     r"(?:^|_)(?:[a-z]*password|passwd|passphrase|(?<=_)pwd|(?:db|smtp|admin|user|ftp|mail)_pass)$"
 )
@@ -20,11 +20,47 @@ _KEY = re.compile(
     r"(?:^|_)(?:secret|(?:secret|api|private|access|auth|signing|encryption|master|jwt|hmac|aes)_?key"
     r"|(?:api|auth|access|refresh|bearer|session|bot|oauth|secret)_?token)$"
 )
-_MAYBE = re.compile(r"(?:^|_)(?:token|pwd|credentials?)$")
+_MAYBE = re.compile(r"(?:^|_)(?:token|pwd|credentials?|authorization)$")
 # `ask_password` or `invalid_token` names a prompt or an error, not the thing itself.
 _ABOUT = re.compile(
     r"(?:^|_)(?:ask|prompt|enter|confirm|invalid|wrong|bad|missing|no|has|is|use|show|hide|change|reset|forgot"
     r"|error|err|msg|label|header|field|param|env|conf|attr|key|option|opt|url|expired|fake|dummy|example)_"
+)
+_LABEL_WORDS = frozenset(
+    [
+        "password",
+        "passwd",
+        "pass",
+        "pwd",
+        "passphrase",
+        "secret",
+        "token",
+        "key",
+        "apikey",
+        "credential",
+        "credentials",
+        "api",
+        "auth",
+        "access",
+        "refresh",
+        "client",
+        "user",
+        "db",
+        "id",
+        "x",
+        "new",
+        "old",
+        "current",
+        "confirm",
+        "field",
+        "input",
+        "login",
+        "oauth",
+        "csrf",
+        "session",
+        "private",
+        "grant",
+    ]
 )
 _FORMATS = {
     "an AWS access key": r"\b(?:AKIA|ASIA)[A-Z2-7]{16}\b",
@@ -39,12 +75,12 @@ _URL_PASSWORD = re.compile(r"^[a-z][\w+.-]*://[^\s:/@]*:([^\s/@]+)@[^\s/]")
 _INLINE_PASSWORD = re.compile(r"""--password[= ]([^\s'"{%]{3,})|://[^\s:/@'"]*:([^\s/@'"{%]{3,})@""")
 _STAND_IN = re.compile(
     r"^[<\[(].*[>\])]$|\{\w*\}|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^(.)\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
-    r"|^your[-_]|[-_]here$|^(?:none|null|true|false|todo|n/a|unset|unknown|undefined|required|optional|hidden)$",
+    r"|^your[-_]|[-_]here$|^(?:none|null|true|false|todo|n/a|str|string|text|(?:var)?char\(\d+\)|unset|unknown|undefined|required|optional|hidden)$",
     re.IGNORECASE,
 )
-# An environment variable, a path, a URL, a flag or a regular expression.
+# An environment variable, a path, a selector, a URL, a flag or a regular expression.
 _POINTER = re.compile(
-    r"^[A-Z]+(?:_[A-Z]+)+$|^(?:[./~]+/|/|\w+://|--?[a-z])|\.(?:txt|pem|key|json|env|html)$|\\[wdsS]|^\^|\(\?"
+    r"^[A-Z]+(?:_[A-Z]+)+$|^[a-z\d_-]+(?:/[a-z\d_-]+){2,}$|^[#.][a-z][a-z-]*$|^(?:[./~]+/|/|\w+://|--?[a-z])|\.(?:txt|pem|key|json|env|html)$|\\[wdsS]|^\^|\(\?"
 )
 
 
@@ -263,9 +299,13 @@ def _judge(name: str, text: str, is_argument: bool) -> float:
     if _looks_generated(text):
         return 0.95
     if strength == "maybe":
+        return 0.7 if name.lower() == "pwd" and re.search(r"\d", text) and len(text) >= 8 else 0
+    if text.isalpha() and not text.isascii():  # A translation.
         return 0
     # A value that only spells a credential's name is a label or a lookup key.
-    if re.fullmatch(r"[A-Za-z_.:-]+", text) and _HINT.search(text):
+    if re.fullmatch(r"[A-Za-z_.:-]+", text) and set(_words(text).split("_")) <= _LABEL_WORDS | set(
+        _words(name).split("_")
+    ):
         is_whole_value = is_argument or _words(name).endswith("secret_key")
         return 0.7 if is_whole_value and _words(text) != "secret_key" and not text.endswith(":") else 0
     return 0.8 if strength == "password" or len(text) >= 6 or _words(name).endswith("secret_key") else 0

@@ -100,6 +100,8 @@ class _Builder:
     def _assertion(self, clause: Clause) -> ir.Assertion:
         view, span = self._view, code.Node(clause.start, clause.end)
         predicate = view.negation(clause.test) if clause.form == "guard" and clause.test else view.text(span)
+        if clause.form == "decorator":  # deal passes the arguments as attributes of `_`.
+            predicate = re.sub(r"(?<![\w.])_\.(?=\w)", "", predicate)
         if clause.role == "postcondition":
             predicate = self._with_result_name(clause, predicate)
         verb = "rejects" if clause.form == "guard" else "states"

@@ -13,7 +13,7 @@ from liftls.syntax.lines import line_start, next_line
 
 _NOT_PROSE = re.compile(
     r"!|-\*-|(?:liftls|type|noqa|pylint|pyright|ruff|fmt|pragma|mypy|isort|nosec|region|endregion)\b(?::|$)"
-    r"|(?:TODO|FIXME|XXX)\b|[\W_]*$|[-=*#]{3}"
+    r"|(?:TODO|FIXME|XXX|Copyright|SPDX|Licensed)\b|[\W_]*$|[-=*#]{3}"
 )
 
 

@@ -95,13 +95,21 @@ def _indent_of(target: Target, part: Section | Entry) -> str:
 def _extend(target: Target, change: Document, sections: list[Section]) -> Iterator[Edit]:
     style = sections[0].style
     entries = [entry for section in sections for entry in section.entries if entry.names]
+    if any(entry.names == ("None",) for entry in entries):
+        raise Declined  # A new entry would contradict it, and existing text is never changed.
+    has_types = style != "sphinx" and any(entry.type for entry in entries)
+    annotations = {one.name: one.annotation for one in target.scope.params if has_types}
     order = [param.name for param in target.scope.params]
     indent = _indent_of(target, entries[0] if entries else sections[0])
     is_on_title_line = not entries or line_start(target.source, entries[0].start) <= sections[0].start
     if style == "google" and is_on_title_line:
         indent += target.step
     for name, text in change.entries:
-        lines = _entry(target, style, change.kind, name, text, indent)
+        declared = " ".join(target.code_of(node).split()) if (node := annotations.get(name)) else ""
+        label = (
+            name if not declared else f"{name} : {declared}" if style == "numpy" else f"{name} ({declared})"
+        )
+        lines = _entry(target, style, change.kind, label, text, indent)
         later = order[order.index(name) + 1 :] if change.kind == "parameters" else []
         following = next((entry for entry in entries if entry.names[0] in later), None)
         if following:

@@ -16,7 +16,8 @@ def question(view: View, rule: Rule, message: str, evidence: Iterable[Evidence] 
 
 
 def needs_contract(view: View) -> bool:
-    return not view.scope.is_placeholder and not role(view.db, view.key).is_test
+    kind = role(view.db, view.key)
+    return not (view.scope.is_placeholder or kind.is_abstract or kind.is_test)
 
 
 def needs_types(view: View) -> bool:

@@ -33,6 +33,8 @@ _BEFORE_VALUE = re.compile(
 _BEFORE_SYNTAX = re.compile(
     r"(?:\b(?:interval|date|time|timestamp|from|join|into|table|as|by|update|escape)\s*|\w)$", re.IGNORECASE
 )
+_OBJECT = re.compile(r"^(?!typing\.).*\.(?:[A-Z]\w*|uuid\d)\(\)$")
+_ONE_COLUMN = re.compile(r"\(\s*\w+\s*\)\s*values\s*\($", re.IGNORECASE)
 _TAKES_VALUES = re.compile(r"[\s(]*(?:select|insert|update|delete|replace|with|merge|call|\0)", re.IGNORECASE)
 
 
@@ -67,14 +69,19 @@ def _plans(view: View, call: code.Call, sink: Sink) -> Iterator[ParameterizeQuer
     )
     bound = tuple(_bound(view, atoms, call, bare, set(taken)))
     marks = len(re.findall(_STYLES[styles[0]], bare)) if styles else 0
-    if not bound or (isinstance(existing, code.Display) and marks != len(existing.items)):
+    if (
+        not bound
+        or re.search(r"\?\d", bare)
+        or (isinstance(existing, code.Display) and marks != len(existing.items))
+    ):
         raise Unclear
     for style in styles:
         by_name = style in ("named", "pyformat")
         fits = existing is None or (
             by_name == isinstance(existing, code.Dict) and style not in ("numeric", "dollar")
         )
-        if fits:
+        # A name or a number would run into a following `::type`.
+        if fits and not (style in ("named", "numeric") and re.search(r"\0['\"]?:", text_of(atoms))):
             yield ParameterizeQuery(call, query, tuple(operands), bound, existing, style, sink.binds or None)
 
 
@@ -121,7 +128,12 @@ def _bound(
             continue
         before, after = text[: found.start()], text[found.end() : found.end() + 1]
         if found[0] == "\0":
-            is_value = bool(_BEFORE_VALUE.search(before)) and not re.match(r"[\w.'\0(]", after)
+            is_row = (
+                after == ")"
+                and re.search(r"\bvalues\s*\($", before, re.IGNORECASE)
+                and not _ONE_COLUMN.search(before)
+            )
+            is_value = bool(_BEFORE_VALUE.search(before)) and not re.match(r"[\w.'\0(]", after) and not is_row
         else:
             # Double quotes make an identifier, except where SQLite and MySQL fall back to a string.
             is_string = found[0][0] == "'" or (found[0][0] == '"' and _BEFORE_VALUE.search(before))
@@ -139,7 +151,11 @@ def _bound(
         inner = stretch if found[0] == "\0" else stretch[1:-1]
         name = _name(slots[0].value, taken)
         position = len(re.findall(r"\?|%s", bare[: found.start()]))
-        yield Bound(tuple(stretch), tuple(_pieces(inner)), name, position)
+        # Splicing turned an object into text, which the driver would not.
+        is_object = _OBJECT.search(view.library_name(slots[0].value)) and len(inner) == 1
+        yield Bound(
+            tuple(stretch), ("", slots[0].value) if is_object else tuple(_pieces(inner)), name, position
+        )
 
 
 def _is_fixed(view: View, slot: Slot) -> bool:

@@ -6,6 +6,7 @@ import re
 
 _STATEMENT = re.compile(
     r"""(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+
+    (?! (?:select|update|delete\s+from)\s+(?:an?|the|this|your|my|one)\s+(?!from\b|as\b|set\b|where\b)[a-z] )
     (?: select\b.*\bfrom\b | select\s+(?:\w+\(|[*'\d])
       | (?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\b
       | update\b.+\bset\b | delete\s+from\b | with\b.+\bas\s*\(

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import PureWindowsPath
 
 from liftls.analysis.library import Sink, driver_of, words
-from liftls.analysis.taint.values import Value
+from liftls.analysis.taint.values import CLEAN, Value
 from liftls.analysis.view import View
 from liftls.model import code
 
@@ -25,8 +25,11 @@ def interpreted(sink: Sink, call: code.Call, values: Mapping[code.Node, Value]) 
     value = values[argument]
     if sink.form == "text":
         return value
-    option = call.argument(None, "shell")
-    if sink.form == "shell-option" and option and values[option].constant in (True, 1):
+    options = [values[arg.value] for arg in call.args if arg.keyword == "shell"]
+    options += [
+        (values[arg.value].entries or {}).get("shell", CLEAN) for arg in call.args if arg.star == "**"
+    ]
+    if sink.form == "shell-option" and any(option.constant in (True, 1) for option in options):
         # With a list, the shell runs only the first item.
         return value.items[0] if value.items else value
     return _script(value.items or ())

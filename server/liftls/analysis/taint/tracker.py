@@ -18,6 +18,7 @@ from liftls.analysis.taint.values import (
     CLEAN,
     SHELL,
     SQL,
+    SQL_IF_QUOTED,
     Arrival,
     Origin,
     Passage,
@@ -66,9 +67,20 @@ class Tracker(Flow[Variables]):
         self._results: list[Value] = []
 
     def run(self) -> Tracked:
-        start = {param.name: _parameter(param) for param in self.view.params}
+        start = {one.name: CLEAN if self._is_closed(one) else _parameter(one) for one in self.view.params}
         self.block(self.view.scope.body, start)
         return Tracked(tuple(self._arrivals.values()), mixed(self._results))
+
+    def _is_closed(self, param: code.Param) -> bool:
+        """Whether a parameter is declared to be one of a fixed set of values."""
+        annotation = param.annotation
+        ref = (
+            self.view.resolve(annotation.value if isinstance(annotation, code.Index) else annotation)
+            if annotation
+            else None
+        )
+        classes = names.lineage(self.view.db, ref) if ref else ()
+        return any(one.name.startswith("enum.") or one.name.endswith(".Literal") for one in classes)
 
     def join(self, a: Variables, b: Variables) -> Variables:
         joined = {name: either(value, b[name]) if name in b else value for name, value in a.items()}
@@ -268,7 +280,7 @@ class Tracker(Flow[Variables]):
             is_sum = any(isinstance(side.constant, int | float) for side in (left, right))
             return CLEAN if is_sum else spliced((left, right), node)
         if node.op == "%":
-            return spliced((left, *_formatted(left.text, right)), node)
+            return spliced((left, *_formatted(left.text, right)), node, has_template=True)
         if node.op == "*":  # The count of a repetition does not show in the result.
             return next((side.flat() for side in (left, right) if side.text or side.items), CLEAN)
         return Value(mixed((left, right)).taints) if node.op in ("/", "|") else CLEAN
@@ -309,6 +321,8 @@ class Tracker(Flow[Variables]):
             return CLEAN
         if sanitiser := view.model(call, sanitisers()):
             return mixed((holder, *values.values())).cleaned(sanitiser.codes) if sanitiser.codes else CLEAN
+        if view.called(call) in ("builtins.locals", "builtins.vars") and not call.args:
+            return _mapping(dict(state.items()))
         if view.called(call) in words("text-functions") | words("sql-text"):
             return mixed(values.values())
         if view.called(call) in ("builtins.map", "builtins.filter") and len(call.args) == 2:
@@ -324,12 +338,12 @@ class Tracker(Flow[Variables]):
     ) -> Value:
         name = func.name
         if name in ("format", "format_map", "substitute", "safe_substitute"):
-            return spliced((holder, *given), call)
+            return spliced((holder, *(_named_in(holder.text, one) for one in given)), call, has_template=True)
         if name == "join" and len(given) == 1:
             return spliced((given[0], holder), call)
         if name == "replace" and len(given) >= 2:
             if given[0].constant in ("'", '"') and given[1].constant == given[0].text * 2:
-                return holder.cleaned((SQL,))
+                return holder.cleaned((SQL_IF_QUOTED,))
             if given[0].constant == "'" and given[1].constant in ("'\\''", "'\"'\"'"):
                 return holder.cleaned((SHELL,))
             return spliced((holder, given[1]), call) if given[1].taints else holder.flat()
@@ -395,4 +409,11 @@ def _formatted(template: str, given: Value) -> list[Value]:
         return []
     if given.items and len(given.items) == len(conversions):
         return [item for item, one in zip(given.items, conversions, strict=True) if one not in _NUMERIC]
-    return [given.flat()]
+    return [_named_in(template, given)]
+
+
+def _named_in(template: str, given: Value) -> Value:
+    """Of a mapping, the entries that a template mentions; of anything else, the whole."""
+    used = set(re.findall(r"\w+", template))
+    entries = [value for key, value in (given.entries or {}).items() if key in used]
+    return mixed(entries) if entries else given.flat()

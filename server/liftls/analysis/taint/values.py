@@ -14,6 +14,8 @@ from liftls.model.facts import Key
 
 SQL = "sql-injection"
 SHELL = "command-injection"
+# Doubling its quotes makes a value harmless in SQL, but only once it stands between quotes.
+SQL_IF_QUOTED = "sql-injection if quoted"
 # Stands for a part of a string that is not known.
 GAP = "\N{OBJECT REPLACEMENT CHARACTER}"
 _MAX_TEXT = 600
@@ -116,15 +118,16 @@ def _shallow(value: Value) -> Value:
     return Value(value.taints, value.text, value.constant) if value.items or value.entries else value
 
 
-def spliced(parts: Iterable[Value], node: code.Node) -> Value:
-    """The string that `node` builds from `parts`."""
+def spliced(parts: Iterable[Value], node: code.Node, has_template: bool = False) -> Value:
+    """The string that `node` builds from `parts`: in order, or else by filling in the first."""
     parts = list(parts)
-    step = Step(node, "{} splices it into text")
-    taints = (
-        taint if taint.spliced else replace(taint, spliced=True, opaque=False).after(step)
-        for part in parts
-        for taint in part.taints
-    )
+    step, taints, quotes = Step(node, "{} splices it into text"), [], 0
+    for part in parts:
+        for taint in part.taints:
+            if SQL_IF_QUOTED in taint.harmless_in and (quotes if has_template else quotes % 2):
+                taint = replace(taint, harmless_in=taint.harmless_in | {SQL})
+            taints.append(taint if taint.spliced else replace(taint, spliced=True, opaque=False).after(step))
+        quotes += part.text.count("'") + part.text.count('"')
     text = "".join(part.text if part.text or part.constant == "" else GAP for part in parts)
     return Value(_distinct(taints), text[:_MAX_TEXT] if text.strip(GAP) else "")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN, evaluate
+from liftls.analysis.failures import PATH_NAME
 from liftls.analysis.types.terms import NONE, Guess, any_of, container, named, read
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
@@ -220,6 +221,11 @@ def _arithmetic(view: View, node: code.BinOp | code.AugAssign, use: code.Name) -
             yield _Clue(named("bytes" if is_bytes else "str", 0.85), node, "{} joins it to a string")
         elif node.op == "*":
             yield _Clue(named("int", 0.85), node, "{} repeats a string with it")
+    elif isinstance(other, code.Display):
+        if node.op == "*":
+            yield _Clue(named("int", 0.85), node, "{} repeats a sequence with it")
+    elif isinstance(view.scope.parents.get(node), code.Attr):
+        return  # `(end - start).days` and `(root / name).stem` are no numbers.
     elif node.op in ("<<", ">>", "&", "|", "^", "%", "//"):
         if isinstance(constant, int) and not (node.op == "%" and use is left and "format" in use.id):
             yield _Clue(named("int", 0.85), node, "{} does integer arithmetic with it")
@@ -230,7 +236,7 @@ def _arithmetic(view: View, node: code.BinOp | code.AugAssign, use: code.Name) -
         yield _Clue(named("int", 0.7 if is_count else 0.4), node, message)
     elif node.op in ("*", "**", "-") or (node.op == "/" and _is_inside_arithmetic(view, node)):
         yield _Clue(named("float", 0.6), node, message)
-    elif node.op == "/":
+    elif node.op == "/" and not PATH_NAME.search(view.text(left)) and not PATH_NAME.search(view.text(right)):
         yield _Clue(named("float", 0.5), node, message)
 
 

@@ -26,7 +26,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.analysis.documentation import said
+from liftls.analysis.exceptions import is_caught
 from liftls.analysis.failures import Failure, failures
+from liftls.analysis.names import Ref
 from liftls.analysis.roles import docstring_style
 from liftls.analysis.view import View
 from liftls.model import code
@@ -92,13 +94,24 @@ def _guard(view: View, failure: Failure) -> Iterator[Fill]:
         )
     caveat = f"Callers get `ValueError` in place of `{failure.exception}`."
     # A default of None that fails is a bug to mend, not a case to refuse.
-    confidence = 0.5 if failure.witness == "none" else 0.8
+    confidence = 0.5 if failure.witness == "none" or _may_be_array(view, failure) else 0.8
     yield Fill(
         f"Add a guard: `{name}` must not be {state}",
         predicate.format(name),
         tuple(changes),
         confidence,
         caveat,
+    )
+
+
+def _may_be_array(view: View, failure: Failure) -> bool:
+    """`== 0` has no truth value for an array, and methods called on the dividend suggest one."""
+    methods = (one.func for one in code.walk(failure.operation) if isinstance(one, code.Call))
+    holders = {code.dotted(one.value) for one in methods if isinstance(one, code.Attr)}
+    return (
+        failure.witness == "zero"
+        and not failure.param.annotation
+        and any(one.name in holders for one in view.params)
     )
 
 
@@ -116,6 +129,8 @@ def _position(view: View, failure: Failure) -> code.Stmt | None:
         ):
             return None
         inner = outer
+    if is_caught(view, statement, Ref("builtins.ValueError")):
+        return None
     parent = scope.parents.get(statement)
     if (
         isinstance(parent, code.If)

@@ -24,6 +24,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
+from liftls.analysis.library import words
 from liftls.analysis.resources import Acquisition, Fate, Leak, fate, leaks
 from liftls.analysis.view import View
 from liftls.model import code
@@ -73,7 +74,7 @@ def _exit(view: View, leak: Leak) -> tuple[str, tuple[code.Node, str]]:
     )
     when = "is not closed on every path" if ends_somewhere else "is never closed"
     if leak.exit:
-        return when, (leak.exit, f"{view.quote(leak.exit)} leaves with it open")
+        return when, (leak.exit, f"it is still open at {view.quote(leak.exit)}")
     if not acquisition.holders:
         return when, (acquisition.call, "no variable holds it, so nothing can close it")
     return when, (scope.body[-1], "the code ends after this statement with it open")
@@ -116,6 +117,8 @@ def _wrapping(view: View, acquisition: Acquisition) -> WrapInWith | None:
         for use in uses
     ):
         return None
+    if any(_may_escape_lazily(view, node) for node in (call, *uses)):
+        return None
     last = inside[-1] if inside else first
     if (
         view.called(call).startswith("tempfile.") and rest
@@ -134,6 +137,17 @@ def _wrapping(view: View, acquisition: Acquisition) -> WrapInWith | None:
     return WrapInWith(call, name, variable is not None, statements, last if is_close else None, closer)
 
 
+def _may_escape_lazily(view: View, handle: code.Node) -> bool:
+    """Whether the function gives out the result of a method that may go on using the handle."""
+    method, call, statement, *_ = (*view.scope.ancestors(handle), None, None, None)
+    is_result = (
+        isinstance(call, code.Call)
+        and call.func is method
+        and isinstance(statement, code.Return | code.Yield)
+    )
+    return is_result and isinstance(method, code.Attr) and method.name not in words("eager-methods")
+
+
 def _visible(view: View, name: str) -> list[str]:
     return [name] if view.is_taken(name) or view.scope.captures(name) else []
 
@@ -142,6 +156,8 @@ def _can_lead(view: View, statement: code.Stmt, acquisition: Acquisition) -> boo
     """Whether the acquisition runs exactly once in its statement, so that it can move in front."""
     if acquisition.variable:
         return isinstance(statement, code.Assign) and statement.annotation is None
+    if any(statement.start <= one.start and one.end <= acquisition.call.start for one in view.scope.calls):
+        return False  # That call runs first, and may be what creates the file.
     inner: code.Node = acquisition.call
     for outer in view.scope.ancestors(inner):
         branches = isinstance(outer, code.BoolOp | code.IfExp | code.Lambda | code.Comprehension | code.Loop)

@@ -50,7 +50,7 @@ RULE = Rule(
 )
 
 # These report a bug or steer the interpreter; no caller is meant to plan for them.
-_NOT_FAILURES = {"AssertionError", "NotImplementedError", "KeyboardInterrupt", "GeneratorExit", "SystemExit"}
+_NOT_FAILURES = {"AssertionError", "KeyboardInterrupt", "GeneratorExit", "SystemExit"}
 # What the language expects of a special method needs no repeating.
 _BY_PROTOCOL = {
     "StopIteration": ("__next__",),
@@ -72,7 +72,9 @@ def detect(view: View) -> Iterator[Hole]:
     for exception, ways in exceptions.escapes(view).items():
         shown = exceptions.spelled(exception)
         bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(view.db, exception)}
-        if shown in _NOT_FAILURES or name.id in _BY_PROTOCOL.get(shown, ()) or bases & stated:
+        # With no condition of its own, NotImplementedError only marks a method for subclasses to fill in.
+        is_marker = shown == "NotImplementedError" and (ways[0].via or ways[0].node in view.scope.body)
+        if is_marker or shown in _NOT_FAILURES or name.id in _BY_PROTOCOL.get(shown, ()) or bases & stated:
             continue
         reported = True
         through = f" through `{ways[0].via.name}`" if ways[0].via else ""
@@ -95,11 +97,15 @@ def detect(view: View) -> Iterator[Hole]:
 def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     conditions = list(dict.fromkeys(one for way in ways for one in raise_reasons.conditions(view, way)))
     known = [one for one in conditions if one]
-    parameters = {param.name for param in view.scope.params}
+    scope = view.scope
+    parameters = {param.name for param in scope.params if len(scope.bindings[param.name]) == 1}
+    is_direct = not any(way.via for way in ways)
+    # An earlier return may take some of the cases that the condition names.
+    is_first = not any(type(node) is code.Return and node.end <= ways[-1].node.start for node in scope.nodes)
     # A condition on local variables or private attributes means little to a caller.
     is_plain = all(one.variables <= parameters and "._" not in one.text for one in known)
     is_whole = len(known) == len(conditions) <= 3
-    message = view.scrub(_message(ways[0])) if len(ways) == 1 else ""
+    message = _message(view, ways[0]) if len(ways) == 1 else ""
     confidence = 0.8
     if known and (is_plain or not message):
         listed = (
@@ -107,10 +113,12 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
         )
         text, confidence = (
             f"If {listed}.",
-            1.0 if is_whole and is_plain and not any(way.via for way in ways) else 0.8,
+            1.0 if is_whole and is_plain and is_direct and is_first else 0.8,
         )
     elif message:
         text = message
+    elif ways[0].node in scope.body and is_first:
+        text = "Always."
     elif ways[0].via:
         text, confidence = f"If `{ways[0].via.name.removesuffix('.__init__')}` raises it.", 0.6
     else:
@@ -122,11 +130,14 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
 
 
-def _message(way: Escape) -> str:
+def _message(view: View, way: Escape) -> str:
     """The exception's own message, as a sentence."""
     raised = way.node.exception if isinstance(way.node, code.Raise) else None
     first = raised.argument(0) if isinstance(raised, code.Call) else None
-    text = (first.value or "").strip() if isinstance(first, code.Str) else ""
+    parts = [part for token in first.tokens for part in token.parts] if isinstance(first, code.Str) else []
+    text = "".join(
+        view.scrub(one) if isinstance(one, str) else f"`{view.text(one.value)}`" for one in parts
+    ).strip()
     if " " not in text or not text.isascii() or not text.isprintable():
         return ""
     return text[0].upper() + text[1:] + ("" if text[-1] in ".!?" else ".")

@@ -42,7 +42,7 @@ def detect(view: View) -> Iterator[Hole]:
     for flaw in flaws(view, RULE):
         sink = view.model(flaw.call, sinks())
         options = plans(view, flaw.call, sink) if sink and flaw.is_direct else []
-        advice = "bind values as parameters" + ("" if options else ", and check names against a fixed list")
+        advice = "bind values as parameters" + ("" if options else ", and check any table or column name")
         yield Hole(
             RULE,
             flaw.subject,
