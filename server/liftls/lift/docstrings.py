@@ -146,7 +146,8 @@ def _google(rows: Sequence[Row], index: int) -> tuple[Section, int] | None:
         # Entries may stand flush with their title; then a paragraph that is no entry ends the section.
         while end < len(rows) and not _google_title(row := rows[end]) and not CONTRACT.match(row.text):
             is_entry = (found := _GOOGLE_PARAMETER.match(row.text)) and found[3]
-            if row.after_blank and end > index + 1 and not is_entry and row.indent <= title.indent:
+            is_first = end == index + 1
+            if not is_entry and row.indent <= title.indent and (row.after_blank or is_first):
                 break
             end += 1
     body = list(rows[index + 1 : end])
