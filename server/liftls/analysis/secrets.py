@@ -135,23 +135,15 @@ def quotable(db: Database, key: Key) -> str:
 
 def secret_spans(db: Database, key: Key) -> list[tuple[int, int]]:
     """What to hide in a unit's text: reported literals, repeats of them, and anything shaped like a key."""
-    literals = [secret.literal for secret in secrets_in(db, key)]
-    spans = [
-        token.inner
-        for one in literals
-        for token in code.walk(one)
-        if _is_plain_token(token) and isinstance(token, code.StrToken)
-    ]
+    parts = [part for secret in secrets_in(db, key) for part in code.walk(secret.literal)]
+    plain = [part for part in parts if isinstance(part, code.Str) and part.value is not None]
+    spans = [token.inner for string in plain for token in string.tokens]
     return spans + _sensitive(db, key, definition(db, key).scope.source)
 
 
 def scrubbed(db: Database, key: Key, text: str) -> str:
     """Prose or a value from a definition, with the same things starred."""
     return overwritten(text, [(*span, "*") for span in _sensitive(db, key, text)])
-
-
-def _is_plain_token(node: code.Node) -> bool:
-    return isinstance(node, code.StrToken) and all(isinstance(part, str) for part in node.parts)
 
 
 def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:

@@ -142,16 +142,14 @@ def _is_closed(before: Analysis, after: Analysis, hole: Hole, fill: Fill | None 
             docstring.entry("parameters", name) for name, _ in change.entries
         )
 
-    def count(analysis: Analysis) -> int:
-        # Like holes are told apart by their order, so closing one renames the others.
-        return sum(
-            one.rule is hole.rule and (one.strict_only, one.message) == (hole.strict_only, hole.message)
-            for one in analysis.holes(key)
-        )
-
-    def total(analysis: Analysis) -> int:
-        return sum(
-            one.rule is hole.rule and bool(one.evidence) == bool(hole.evidence) for one in analysis.holes(key)
-        )
-
-    return count(after) < count(before) and total(after) < total(before)
+    # Like holes are told apart by their order, so closing one renames the others: count instead.
+    # A fill may also uncover its rule's plain question, which has no evidence.
+    old, new = (
+        [
+            one.message
+            for one in side.holes(key)
+            if one.rule is hole.rule and bool(one.evidence) == bool(hole.evidence)
+        ]
+        for side in (before, after)
+    )
+    return len(new) < len(old) and new.count(hole.message) < old.count(hole.message)

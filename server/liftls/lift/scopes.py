@@ -29,8 +29,9 @@ def build_scope(
     for statement in body:
         index.visit(statement)
     first = body[0].value if body and isinstance(body[0], code.Evaluate) else None
-    is_docstring = isinstance(first, code.Str) and not set(first.tokens[0].prefix) & set("bft")
-    docstring = read_docstring(source, first) if is_docstring and isinstance(first, code.Str) else None
+    docstring = None
+    if isinstance(first, code.Str) and not set(first.tokens[0].prefix) & set("bft"):
+        docstring = read_docstring(source, first)
     function = node if isinstance(node, code.FunctionDef) else None
     return Scope(
         kind=ScopeKind.FUNCTION if function else ScopeKind.CLASS if node else ScopeKind.STATEMENTS,

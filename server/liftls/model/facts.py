@@ -157,6 +157,9 @@ class Scope:
             yield parent
             node = parent
 
+    def loops_around(self, node: code.Node) -> list[code.For | code.While]:
+        return [outer for outer in self.ancestors(node) if isinstance(outer, code.For | code.While)]
+
     def statement_of(self, node: code.Node) -> code.Stmt:
         return next(n for n in (node, *self.ancestors(node)) if isinstance(n, code.Stmt))
 

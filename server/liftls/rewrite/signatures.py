@@ -28,13 +28,8 @@ def _is_defined_earlier(target: Target, name: str) -> bool:
     """Whether a class of this file exists by the time the annotation is evaluated."""
     if target.unit.owners and target.unit.owners[0].name == name:
         return False
-    for unit, lifted in target.units:
-        if unit.start >= target.unit.start:
-            break
-        nodes = (lifted.scope.node, *lifted.scope.body) if lifted.scope and not unit.owners else ()
-        if any(
-            isinstance(node, code.ClassDef) and node.name.id == name
-            for node in nodes[: 1 if nodes and nodes[0] else None]
-        ):
-            return True
-    return False
+    earlier = (
+        lifted.scope for unit, lifted in target.units if unit.start < target.unit.start and not unit.owners
+    )
+    statements = (one for scope in earlier if scope for one in ((scope.node,) if scope.node else scope.body))
+    return any(isinstance(one, code.ClassDef) and one.name.id == name for one in statements)

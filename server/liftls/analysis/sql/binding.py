@@ -52,9 +52,7 @@ def _plans(view: View, call: code.Call, sink: Sink) -> Iterator[ParameterizeQuer
         raise Unclear
     text = query.value
     is_marked = isinstance(text, code.Call) and view.called(text) in words("sql-text") and len(text.args) == 1
-    operands = operands_of(
-        view, text.args[0].value if is_marked and isinstance(text, code.Call) else text, call
-    )
+    operands = operands_of(view, text.args[0].value if is_marked and isinstance(text, code.Call) else text)
     atoms = [atom for operand in operands for atom in operand.atoms]
     existing = _existing(call, sink)
     bare = _TOKEN.sub(lambda found: " " * len(found[0]), text_of(atoms))
@@ -218,11 +216,7 @@ def _is_stable(view: View, slot: Slot, call: code.Call) -> bool:
         for part in parts
     ):
         return False
-    loops = [
-        n
-        for n in scope.ancestors(call)
-        if isinstance(n, code.For | code.While) and not code.contains(n, value)
-    ]
+    loops = [loop for loop in scope.loops_around(call) if not code.contains(loop, value)]
     end = max([call.start, *(loop.end for loop in loops)])
     changes = [
         one.node for part in parts if (name := code.dotted(part)) for one in scope.bindings.get(name, ())

@@ -22,18 +22,18 @@ class Unclear(Exception):
     """The query is built in a way that cannot be rewritten with certainty."""
 
 
-def operands_of(view: View, query: code.Expr, call: code.Call) -> list[Operand]:
+def operands_of(view: View, query: code.Expr) -> list[Operand]:
     """The terms whose concatenation is the query, in order.
 
     Raises:
         Unclear: If the text is not built by straight-line code that serves this call alone.
     """
     operands: list[Operand] = []
-    for expression in _definitions(view, query, call) if isinstance(query, code.Name) else [query]:
+    for expression in _definitions(view, query) if isinstance(query, code.Name) else [query]:
         previous = None
         for term in _terms(expression):
             if isinstance(term, code.Name) and previous is None and _is_built(view, term):
-                operands += operands_of(view, term, call)
+                operands += operands_of(view, term)
                 previous = Operand(term, None, ())
             else:
                 previous = _operand(view, term, previous)
@@ -50,7 +50,7 @@ def _is_built(view: View, name: code.Name) -> bool:
     return bool(bindings) and all(isinstance(one.node, code.Assign | code.AugAssign) for one in bindings)
 
 
-def _definitions(view: View, name: code.Name, call: code.Call) -> list[code.Expr]:
+def _definitions(view: View, name: code.Name) -> list[code.Expr]:
     """The values assigned and appended to a variable, which nothing else may run."""
     scope = view.scope
     user = scope.statement_of(name)
@@ -64,46 +64,37 @@ def _definitions(view: View, name: code.Name, call: code.Call) -> list[code.Expr
         if isinstance(node, code.AugAssign) and node.op == "+":
             parts.insert(0, node.value)
         elif isinstance(node, code.Assign) and value and len(node.targets) == 1:
-            _check_exclusive(view, name, node, call)
+            _check_exclusive(view, name, node)
             return [value, *parts]
         else:
             break
     raise Unclear
 
 
-def _check_exclusive(view: View, name: code.Name, first: code.Assign, call: code.Call) -> None:
+def _check_exclusive(view: View, name: code.Name, first: code.Assign) -> None:
+    """The text that `first` starts must be complete at `name`, and run nowhere else."""
     scope = view.scope
     user = scope.statement_of(name)
     later = [one.node for one in scope.bindings[name.id] if one.node.end > user.start]
-    loops = [
-        n
-        for n in scope.ancestors(user)
-        if isinstance(n, code.For | code.While) and not code.contains(n, first)
-    ]
-    if scope.captures(name.id) or name.id in scope.outer_names:
-        raise Unclear
-    if any(code.contains(loop, node) for loop in loops for node in scope.nodes if node in later):
-        raise Unclear
     # A fresh assignment in the same block ends the life of this text.
-    fresh = (
-        n.end
-        for n in later
-        if isinstance(n, code.Assign)
-        and n in scope.block_of(first)
-        and name.id not in code.names_in(n.value or n)
+    fresh = (one for one in later if isinstance(one, code.Assign) and one in scope.block_of(first))
+    until = next(
+        (one.end for one in fresh if name.id not in code.names_in(one.value or one)), len(scope.source)
     )
-    until = next(fresh, len(scope.source))
-    appended = any(isinstance(node, code.AugAssign) and node.end <= until for node in later)
-    for use in scope.uses[name.id]:
-        in_loop = any(
-            isinstance(n, code.For | code.While) and code.contains(n, use) for n in scope.ancestors(first)
-        )
-        if use is not name and (first.end <= use.start < until or (in_loop and use.start < first.start)):
-            shown = getattr(scope.statement_of(use), "value", None)
-            if not (isinstance(shown, code.Call) and shown.name in _ONLY_SHOW):
-                raise Unclear
-    if appended:
+    reruns = [loop for loop in scope.loops_around(user) if not code.contains(loop, first)]
+    if (
+        scope.captures(name.id)
+        or name.id in scope.outer_names
+        or any(code.contains(loop, node) for loop in reruns for node in later)
+        or any(isinstance(node, code.AugAssign) and node.end <= until for node in later)
+    ):
         raise Unclear
+    start = min([first.end, *(loop.start for loop in scope.loops_around(first))])
+    for use in scope.uses[name.id]:
+        shown = getattr(scope.statement_of(use), "value", None)
+        is_only_shown = isinstance(shown, code.Call) and shown.name in _ONLY_SHOW
+        if use is not name and start <= use.start < until and not is_only_shown:
+            raise Unclear
 
 
 def _operand(view: View, node: code.Expr, previous: Operand | None) -> Operand:

@@ -101,7 +101,7 @@ def _wrapping(view: View, acquisition: Acquisition) -> WrapInWith | None:
     )
     fresh = next((one for one in rebinding if variable not in code.names_in(one.value or one)), None)
     rest = rest[: rest.index(fresh)] if fresh else rest
-    loops = [one for one in scope.ancestors(first) if isinstance(one, code.For | code.While)]
+    loops = scope.loops_around(first)
     uses = [
         use
         for name in holders
