@@ -96,13 +96,8 @@ def needs_documentation(view: View) -> bool:
 
 
 @Query
-def described_elsewhere(db: Database, parameter: tuple[str, str]) -> tuple[str, str] | None:
-    """The function and the text with which a file's other docstrings agree to describe a parameter."""
+def described_elsewhere(db: Database, parameter: tuple[str, str]) -> str | None:
+    """The text with which a file's other docstrings agree to describe a parameter."""
     path, name = parameter
-    found = [
-        (key.name, text)
-        for key in keys(db, path)
-        for n, text in _said_in(db, key).parameters
-        if n == name and text
-    ]
-    return found[0] if len({text for _, text in found}) == 1 else None
+    texts = {text for key in keys(db, path) for n, text in _said_in(db, key).parameters if n == name and text}
+    return texts.pop() if len(texts) == 1 else None

@@ -44,10 +44,7 @@ def _raises(view: View) -> Iterator[Effect]:
 def _calls(view: View) -> Iterator[Effect]:
     table = library.effects()
     for call in view.scope.calls:
-        name = view.called(call)
-        while name and name not in table:
-            name = name.removesuffix(names.CALL) if name.endswith(names.CALL) else name.rpartition(".")[0]
-        effect = table.get(name) or view.model(call, table)
+        effect = library.covering(view.called(call), table) or view.model(call, table)
         evidence = view.evidence(call, f"calls {view.quote(call.func)}")
         if effect:
             yield Effect(effect.kind, effect.description, evidence)
@@ -110,9 +107,7 @@ def _changed(node: code.Node) -> list[code.Expr]:
             targets = (first.value,)
         case _:
             targets = ()
-    return [
-        one for target in targets for one in (target.items if isinstance(target, code.Display) else (target,))
-    ]
+    return [one for target in targets for one in code.items_of(target)]
 
 
 def _outside(view: View, name: str, rebinds: bool) -> str | None:

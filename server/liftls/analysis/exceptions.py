@@ -118,8 +118,7 @@ def _always_reraises(view: View, handler: code.Handler) -> bool:
 
 def _raised(view: View, statement: code.Raise) -> Iterator[Ref]:
     if handler := _reraises(view, statement):
-        caught = handler.type.items if isinstance(handler.type, code.Display) else (handler.type,)
-        refs = [view.resolve(one) for one in caught if one]
+        refs = [view.resolve(one) for one in code.items_of(handler.type)] if handler.type else []
         yield from (ref for ref in refs if ref and ref.name not in _CATCH_ALL and _is_exception(view.db, ref))
         return
     raised = statement.exception

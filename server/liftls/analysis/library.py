@@ -118,6 +118,13 @@ def effects() -> Mapping[str, Effect]:
     return {call: effect for effect in library().effect for call in effect.calls}
 
 
+def covering(name: str, table: Mapping[str, T]) -> T | None:
+    """The entry for a dotted name, or else for the nearest name that it is reached through."""
+    while name and name not in table:
+        name = name.removesuffix("()") if name.endswith("()") else name.rpartition(".")[0]
+    return table.get(name)
+
+
 def driver_of(name: str) -> Driver | None:
     """The database driver that a dotted name belongs to."""
     path = name.replace("()", "") + "."

@@ -8,8 +8,9 @@ that leaves a name's meaning alone stops there.
 from __future__ import annotations
 
 import builtins
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Literal, NamedTuple
 
 from liftls.analysis.inputs import Definition, Slot, definition, definitions, members
@@ -37,6 +38,11 @@ class Chain(NamedTuple):
 
     def then(self, step: str) -> Chain | None:
         return Chain(self.root, self.head, (*self.steps, step)) if len(self.steps) < _MAX_STEPS else None
+
+
+def fresh(name: str, taken: Container[str | None]) -> str:
+    """`name`, or the first of `name_2`, `name_3`, ... that is not taken."""
+    return next(one for n in itertools.count(1) if (one := name if n == 1 else f"{name}_{n}") not in taken)
 
 
 def receiver_of(here: Definition) -> code.Param | None:

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from liftls.analysis.exceptions import Escape, escapes, spelled
-from liftls.analysis.view import View
+from liftls.analysis.view import View, conjunction
 from liftls.model import code
 from liftls.model.hole import Evidence
 
@@ -101,10 +101,7 @@ def _own_condition(view: View, statement: code.Node) -> Condition | None:
             for one in cases
         ):
             tests = [(one.test, False) for one in cases if isinstance(one, code.If)]
-    texts = [view.text(test) if holds else view.negation(test) for test, holds in tests]
-    if len(texts) > 1:
-        texts = [f"({text})" if " or " in text or " if " in text else text for text in texts]
-    text = " and ".join(texts)
+    text = conjunction([view.text(test) if holds else view.negation(test) for test, holds in tests])
     return _condition(view, text, [test for test, _ in tests], " is true" if text.isidentifier() else "")
 
 

@@ -10,6 +10,7 @@ from liftls.analysis.inputs import definition, keys
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key, Scope, ScopeKind
+from liftls.syntax.lines import overwritten
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _HINT = re.compile(r"authorization|pass|pwd|secret|token|key|credential", re.IGNORECASE)
@@ -156,16 +157,6 @@ def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
             pattern = rf"(?<=['\"]){re.escape(value)}(?=['\"])" if value.isidentifier() else re.escape(value)
             spans += [found.span() for found in re.finditer(pattern, text)]
     return spans
-
-
-def overwritten(text: str, spans: list[tuple[int, int, str]]) -> str:
-    """`text` with each span's characters replaced, so that offsets and lines stay as they are."""
-    pieces, done = [], 0
-    for start, end, filler in sorted(spans):
-        if start >= done:
-            pieces += [text[done:start], re.sub(r"[^\r\n]", filler, text[start:end])]
-            done = end
-    return "".join(pieces) + text[done:]
 
 
 @Query

@@ -26,6 +26,13 @@ _OPPOSITES = {"==": "!=", "<": ">=", ">": "<=", "is": "is not", "in": "not in"}
 _OPPOSITES |= {after: before for before, after in _OPPOSITES.items()}
 
 
+def conjunction(tests: list[str]) -> str:
+    """The source of a test that holds when all of `tests` do."""
+    if len(tests) > 1:
+        tests = [f"({test})" if " or " in test or " if " in test else test for test in tests]
+    return " and ".join(tests)
+
+
 class View:
     """Valid only within the query that made it, since what it reads is recorded for that query."""
 
@@ -156,10 +163,7 @@ class View:
             case code.Compare(operands=(left, right), ops=(op,)):
                 return f"{self.operand(left)} {_OPPOSITES[op]} {self.operand(right)}"
             case code.BoolOp(op="or"):
-                sides = [self.negation(side) for side in (test.left, test.right)]
-                return " and ".join(
-                    f"({side})" if " or " in side or " if " in side else side for side in sides
-                )
+                return conjunction([self.negation(test.left), self.negation(test.right)])
             case code.BoolOp():
                 return f"{self.negation(test.left)} or {self.negation(test.right)}"
         return f"not {self.operand(test)}"

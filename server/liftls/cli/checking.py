@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import click
 
-from liftls.analysis.secrets import overwritten, secret_spans
+from liftls.analysis.secrets import secret_spans
 from liftls.cli.batch import Batch, Opened
 from liftls.cli.output import counted, print_errors, print_json, printable, shown
 from liftls.engine.records import Record, hole_record
 from liftls.model.hole import CONFIDENT, SEVERITIES
-from liftls.syntax.lines import Lines
+from liftls.syntax.lines import Lines, overwritten
 
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan"}
 _LINE_WIDTH = 160
@@ -44,6 +44,8 @@ def run(paths: Sequence[Path], overrides: Mapping[str, object], form: str, fail_
 def _findings(opened: Opened) -> list[Finding]:
     analysis, path = opened.analysis, shown(opened.source.path)
     records = [hole_record(analysis, hole, path) for hole in analysis.reported()]
+    if not records:
+        return []
     # Output ends up in CI logs, so it shows no secret either.
     secrets = [
         (unit.start + start, unit.start + end, "*")

@@ -57,7 +57,7 @@ def read_source(path: Path) -> SourceFile:
 
 
 def write_source(source: SourceFile, text: str) -> None:
-    """Replace a file in one step, keeping its encoding, its mode and any link to it.
+    """Replace a file in one step, keeping its encoding, its mode and symbolic links to it.
 
     Raises:
         LiftlsError: If that cannot be done without loss; the file is then as it was.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -86,7 +87,7 @@ class Projects:
             marked = (
                 one
                 for one in upward
-                if any(_exists(one / name) for name in (_MANIFEST, ".git", STATE_FOLDER))
+                if any(os.path.exists(one / name) for name in (_MANIFEST, ".git", STATE_FOLDER))
             )
             root = next(marked, None) or next((one for one in upward if one in self._folders), folder)
             source = (root, *manifests)
@@ -138,13 +139,6 @@ class Projects:
         excluded = spec(settings.exclude)
         ignores = tuple((spec([pattern]), codes) for pattern, codes in settings.per_file_ignores.items())
         return Project(root, base, settings, tuple(mistakes), excluded, ignores)
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:
-        return False
 
 
 def _read(file: Path) -> bytes | str | None:

@@ -25,12 +25,18 @@ log = logging.getLogger(__name__)
 class Analysis:
     """The results for one version of a file. Later versions do not change it."""
 
-    path: str
     text: str
     context: FileContext
-    units: Sequence[tuple[Unit, Lifted]]
     outline: Outline
     detected: Mapping[Key, rules.Detected]
+
+    @property
+    def path(self) -> str:
+        return self.outline.path
+
+    @property
+    def units(self) -> Sequence[tuple[Unit, Lifted]]:
+        return self.outline.lifted
 
     @cached_property
     def lines(self) -> Lines:
@@ -42,10 +48,8 @@ class Analysis:
         found = [Problem(unit.start + at, why) for unit, lifted in self.units for at, why in lifted.problems]
         failures: dict[str, Problem] = {}
         for key, detected in self.detected.items():
-            for at, why in detected.problems:
-                failures.setdefault(
-                    why.partition(" on ")[0], Problem(self.outline.units[key].start + at, why)
-                )
+            for code, (at, why) in detected.failures:
+                failures.setdefault(code, Problem(self.outline.units[key].start + at, why))
         return sorted([*found, *failures.values()])
 
     @property
@@ -186,4 +190,4 @@ class Workspace:
     def _analyse(self, file: _File, text: str, context: FileContext) -> Analysis:
         outline = self._install(file, self._split(file, text), context)
         detected = dict(zip(outline.definitions, _detect_all(self.db, outline.path), strict=True))
-        return Analysis(outline.path, text, context, outline.lifted, outline, detected)
+        return Analysis(text, context, outline, detected)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from liftls.lift.scopes import build_scope
@@ -11,6 +9,7 @@ from liftls.lift.statements import lower_block, lower_class
 from liftls.model import code
 from liftls.model.facts import Lifted, Problem, Scope
 from liftls.syntax.cursor import Cursor
+from liftls.syntax.lines import overwritten
 from liftls.syntax.parse import Unparsable, normalised, parse_unit
 from liftls.syntax.split import Unit, UnitKind, inner_functions, statements
 
@@ -46,22 +45,19 @@ def _salvage(unit: Unit, cause: Unparsable) -> Lifted:
     """Lift a run without its broken functions and statements, so that its imports still serve the file."""
     text, problems = unit.text, []
     for find, what in ((inner_functions, "function"), (statements, "statement")):
-        pieces, done = [], 0
+        spans = []
         for start, end in find(text):
             try:
                 _lift(unit, text[start:end])
             except Unparsable as error:
                 problems.append(Problem(start + error.offset, f"Skipped this {what}: {error}."))
-                pieces += [text[done:start], _blanked(text[start:end], is_in_block=what == "function")]
-                done = end
-        text = "".join(pieces) + text[done:]
+                if what == "function":  # Its block may not be left empty, so a constant stays.
+                    first = end - len(text[start:end].lstrip())
+                    spans.append((first, first + 1, "0"))
+                    start = first + 1
+                spans.append((start, end, " "))
+        text = overwritten(text, spans)
     try:
         return Lifted(_lift(unit, text), tuple(sorted(problems)))
     except Unparsable:
         return Lifted(None, (Problem(cause.offset, f"Skipped these statements: {cause}."),))
-
-
-def _blanked(text: str, is_in_block: bool) -> str:
-    """Spaces of the same length. A block may not be left empty, so there a constant stays."""
-    kept = text[: len(text) - len(text.lstrip())] + "0" if is_in_block else ""
-    return kept + re.sub(r"[^\r\n]", " ", text[len(kept) :])

@@ -12,6 +12,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from liftls.analysis.inputs import FileContext
 from liftls.engine.projects import Mistake, Project, Projects
 from liftls.engine.workspace import Analysis, Workspace
 from liftls.lsp import diagnostics
@@ -68,12 +69,15 @@ class Server(LanguageServer):
 
     def analysis(self, document: Document | None) -> Analysis | None:
         """The analysis of the text as it is now. None for a closed or an excluded document."""
-        if document is None:
-            return None
+        context = self._context(document) if document else None
+        return self.engine.analyse(document.key, document.text, context) if document and context else None
+
+    def _context(self, document: Document) -> FileContext | None:
+        """None if the settings exclude the document."""
         project = self.project(document)
-        if document.file and project.excludes(document.file):
-            return None
-        return self.engine.analyse(document.key, document.text, project.context(Path(document.key)))
+        return (
+            None if document.file and project.excludes(document.file) else project.context(Path(document.key))
+        )
 
     def tell(self, message: str, kind: types.MessageType) -> None:
         self.window_show_message(types.ShowMessageParams(type=kind, message=f"liftls: {message}"))
@@ -105,12 +109,9 @@ class Server(LanguageServer):
         try:
             if delay:
                 await asyncio.sleep(delay)
-            project = self.project(document)
-            if not (document.file and project.excludes(document.file)):
+            if context := self._context(document):
                 resumed = time.monotonic()
-                for _ in self.engine.prepare(
-                    document.key, document.text, project.context(Path(document.key))
-                ):
+                for _ in self.engine.prepare(document.key, document.text, context):
                     if time.monotonic() - resumed > _SLICE_SECONDS:
                         await asyncio.sleep(0.001)
                         resumed = time.monotonic()

@@ -91,13 +91,16 @@ class Slot:
     is_plain: bool = True
 
 
+Atom = Char | Slot
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Operand:
     """One term of a `+` chain. `template` is set if the term is `"..." % x` or `"...".format(x)`."""
 
     node: code.Expr
     previous: Operand | None
-    atoms: tuple[Char | Slot, ...]
+    atoms: tuple[Atom, ...]
     template: code.Str | None = None
 
 
@@ -105,7 +108,7 @@ class Operand:
 class Bound:
     """A stretch of the query that becomes one placeholder, and the pieces of its value."""
 
-    atoms: tuple[Char | Slot, ...]
+    atoms: tuple[Atom, ...]
     pieces: tuple[str | code.Expr, ...]
     name: str
     # How many of the query's existing placeholders come before this one.

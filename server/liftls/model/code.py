@@ -480,6 +480,11 @@ def root_of(node: Expr) -> Expr:
     return node
 
 
+def items_of(node: Expr) -> tuple[Expr, ...]:
+    """The items of a display, or else the expression alone, as in `except (A, B)` and `except A`."""
+    return node.items if isinstance(node, Display) else (node,)
+
+
 def is_none(node: Node | None) -> bool:
     return isinstance(node, Const) and node.value is None
 

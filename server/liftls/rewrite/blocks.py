@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from liftls.model import code
 from liftls.model.changes import AddGuard, Edit, WrapInWith
 from liftls.rewrite.target import Declined, Target
-from liftls.syntax.lines import indent_at, line_end, line_start, next_line
+from liftls.syntax.lines import ends_line, indent_at, line_end, line_start, next_line
 
 
 def insert_before(target: Target, statement: code.Stmt, lines: list[str]) -> Edit:
@@ -46,7 +46,7 @@ def add_guard(target: Target, change: AddGuard) -> Iterator[Edit]:
 def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:
     source, step, call = target.source, target.step, change.acquisition
     first, last = change.statements[0], change.statements[-1]
-    if not all(map(target.starts_line, change.statements[1:])) or not _ends_line(target, last):
+    if not all(map(target.starts_line, change.statements[1:])) or not ends_line(source, last.end):
         raise Declined
     opening, closing = ("with ", "") if change.closer is None else (f"with {change.closer.name}(", ")")
     ending = f"{closing} as {change.name}:"
@@ -73,11 +73,6 @@ def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:
         yield Edit(header_end, first.start, f"\n{indent}{header}\n{indent}{step}")
     yield Edit(call.start, call.end, change.name)
     yield from _indented(target, next_line(source, first.start), end, call)
-
-
-def _ends_line(target: Target, statement: code.Stmt) -> bool:
-    rest = target.source[statement.end : line_end(target.source, statement.end)].strip(" \t;")
-    return not rest or rest.startswith("#")
 
 
 def _indented(target: Target, at: int, end: int, skipped: code.Node | None) -> Iterator[Edit]:

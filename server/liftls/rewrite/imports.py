@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from liftls.model import code
 from liftls.model.changes import Edit, Need
 from liftls.rewrite.target import Declined, Target
-from liftls.syntax.lines import line_end, line_start, next_line
+from liftls.syntax.lines import ends_line, line_start, next_line, previous_line
 from liftls.syntax.scan import logical_lines
 from liftls.syntax.split import UnitKind
 
@@ -80,8 +80,7 @@ def _sorts_before(statement: code.Import, need: Need) -> bool:
 
 
 def _after(text: str, statement: code.Stmt, lines: str) -> Edit:
-    rest = text[statement.end : line_end(text, statement.end)].strip(" \t;")
-    if rest and not rest.startswith("#"):
+    if not ends_line(text, statement.end):
         raise Declined
     at = next_line(text, statement.end)
     return Edit(at, at, lines)
@@ -91,7 +90,7 @@ def _at_top(text: str, line: str, is_before_code: bool) -> Edit:
     """Below a shebang, a coding line or a licence; above a comment that belongs to the first statement."""
     at = next(logical_lines(text)).start
     while at:
-        above = line_start(text, at - (2 if text[at - 2 : at] == "\r\n" else 1))
+        above = previous_line(text, at)
         comment = text[above:at]
         if not comment.startswith("#") or comment.startswith("#!") or "coding" in comment:
             break

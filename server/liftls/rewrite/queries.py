@@ -7,10 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from liftls.model import code
-from liftls.model.changes import Bound, Char, Edit, Operand, ParameterizeQuery, Slot
+from liftls.model.changes import Atom, Bound, Char, Edit, Operand, ParameterizeQuery, Slot
 from liftls.rewrite.target import Declined, Target
-
-Atom = Char | Slot
 
 _COMMENT = re.compile(r"#[^\r\n]*")
 

@@ -35,10 +35,10 @@ class Detector(NamedTuple):
 
 
 class Detected(NamedTuple):
-    """A definition's holes under the strict profile, most urgent first, and any rule's failure."""
+    """A definition's holes under the strict profile, most urgent first, and the rules that failed."""
 
     holes: tuple[Hole, ...]
-    problems: tuple[Problem, ...]
+    failures: tuple[tuple[str, Problem], ...]
 
 
 @cache
@@ -71,7 +71,7 @@ def detect(db: Database, key: Key) -> Detected:
     scope = view.scope
     is_function = scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
     merged: dict[tuple[Key, str, str], Hole] = {}
-    problems = []
+    failures = []
     scopes, here = [scope], view.definition
     while here.enclosing:
         here = definition(db, here.enclosing)
@@ -85,7 +85,8 @@ def detect(db: Database, key: Key) -> Detected:
             log.debug("%s failed on %s", rule.code, key.label, exc_info=True)
             cause = type(error).__name__
             message = f"The rule `{rule.code}` failed on `{key.name}` with {cause}; this is a bug in liftls."
-            problems.append(Problem(scope.node.name.start if scope.node else scope.body[0].start, message))
+            at = scope.node.name.start if scope.node else scope.body[0].start
+            failures.append((rule.code, Problem(at, message)))
             continue
         for hole in holes:
             if not is_silenced(scopes, hole.place.start, hole.place.end, {rule.code, rule.phase}):
@@ -95,7 +96,7 @@ def detect(db: Database, key: Key) -> Detected:
                         first, evidence=tuple(dict.fromkeys(first.evidence + hole.evidence))
                     )
     return Detected(
-        _identified(sorted(merged.values(), key=lambda hole: hole.rule.priority)), tuple(problems)
+        _identified(sorted(merged.values(), key=lambda hole: hole.rule.priority)), tuple(failures)
     )
 
 

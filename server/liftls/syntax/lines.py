@@ -29,6 +29,27 @@ def next_line(text: str, offset: int) -> int:
     return found.end() if found else len(text)
 
 
+def previous_line(text: str, start: int) -> int:
+    """The start of the line above the one that begins at `start`."""
+    return line_start(text, start - (2 if text[start - 2 : start] == "\r\n" else 1))
+
+
+def ends_line(text: str, offset: int) -> bool:
+    """Whether no further statement follows `offset` on its line."""
+    rest = text[offset : line_end(text, offset)].strip(" \t;")
+    return not rest or rest.startswith("#")
+
+
+def overwritten(text: str, spans: list[tuple[int, int, str]]) -> str:
+    """`text` with each span's characters replaced, so that offsets and lines stay as they are."""
+    pieces, done = [], 0
+    for start, end, filler in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], re.sub(r"[^\r\n]", filler, text[start:end])]
+            done = end
+    return "".join(pieces) + text[done:]
+
+
 def indent_at(text: str, offset: int) -> str:
     """The indentation of the line around `offset`. A form feed resets it, as in Python."""
     start = line_start(text, offset)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from liftls.syntax.lines import line_start, shared_ends
+from liftls.syntax.lines import previous_line, shared_ends
 from liftls.syntax.parse import Unparsable, parse_unit
 from liftls.syntax.scan import Line, logical_lines, width
 
@@ -146,7 +146,7 @@ def _with_comments(text: str, line: Line, floor: int) -> int:
     """The start of `line`, or of the comment lines directly above it."""
     start = line.start
     while start > floor:
-        above = line_start(text, start - (2 if text[start - 2 : start] == "\r\n" else 1))
+        above = previous_line(text, start)
         if above < floor or not text.startswith(text[line.start : line.code] + "#", above):
             break
         start = above

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from liftls.analysis.constants import UNKNOWN, evaluate
 from liftls.analysis.library import Sink, driver_of, words
+from liftls.analysis.names import fresh
 from liftls.analysis.roles import imports
-from liftls.analysis.sql.template import Atom, Unclear, operands_of, text_of
+from liftls.analysis.sql.template import Unclear, operands_of, text_of
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.changes import Bound, Char, ParameterizeQuery, Placeholder, Slot
+from liftls.model.changes import Atom, Bound, Char, ParameterizeQuery, Placeholder, Slot
 
 # PEP 249's styles, commonest first.
 _ANY_STYLE: tuple[Placeholder, ...] = ("qmark", "format", "named", "pyformat", "numeric")
@@ -54,11 +55,11 @@ def _plans(view: View, call: code.Call, sink: Sink) -> Iterator[ParameterizeQuer
     is_marked = isinstance(text, code.Call) and view.called(text) in words("sql-text") and len(text.args) == 1
     operands = operands_of(view, text.args[0].value if is_marked and isinstance(text, code.Call) else text)
     atoms = [atom for operand in operands for atom in operand.atoms]
-    existing = _existing(call, sink)
-    bare = _TOKEN.sub(lambda found: " " * len(found[0]), text_of(atoms))
+    existing, sql = _existing(call, sink), text_of(atoms)
+    bare = _TOKEN.sub(lambda found: " " * len(found[0]), sql)
     in_use = [style for style, pattern in _STYLES.items() if re.search(pattern, bare)]
     styles = in_use or (["named"] if is_marked else _styles(view, call))
-    if len(in_use) > 1 or bool(in_use) != (existing is not None) or not _TAKES_VALUES.match(text_of(atoms)):
+    if len(in_use) > 1 or bool(in_use) != (existing is not None) or not _TAKES_VALUES.match(sql):
         raise Unclear
     taken = (
         [pair.key.value for pair in existing.pairs if isinstance(pair.key, code.Str)]
@@ -79,7 +80,7 @@ def _plans(view: View, call: code.Call, sink: Sink) -> Iterator[ParameterizeQuer
             by_name == isinstance(existing, code.Dict) and style not in ("numeric", "dollar")
         )
         # A name or a number would run into a following `::type`.
-        if fits and not (style in ("named", "numeric") and re.search(r"\0['\"]?:", text_of(atoms))):
+        if fits and not (style in ("named", "numeric") and re.search(r"\0['\"]?:", sql)):
             yield ParameterizeQuery(call, query, tuple(operands), bound, existing, style, sink.binds or None)
 
 
@@ -258,8 +259,6 @@ def _name(value: code.Expr, taken: set[str | None]) -> str:
         (name for name in found if name and name.isascii() and not hasattr(str, name) and name != "str"),
         "value",
     )
-    name = next(
-        one for n in range(1, len(taken) + 2) if (one := base if n == 1 else f"{base}_{n}") not in taken
-    )
+    name = fresh(base, taken)
     taken.add(name)
     return name

@@ -7,9 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.changes import Char, Operand, Slot
-
-Atom = Char | Slot
+from liftls.model.changes import Atom, Char, Operand, Slot
 
 _ESCAPE = re.compile(r"\\(?:N\{[^}]*\}|x..|u....|U........|[0-7]{1,3}|\r\n|.)", re.DOTALL)
 _ESCAPED = {"'": "'", '"': '"', "\\": "\\", "n": "\n", "t": "\t", "r": "\r", "\n": "", "\r\n": "", "\r": ""}
@@ -146,9 +144,9 @@ def _replaced(chars: Sequence[Atom], found: re.Match[str], value: code.Expr | No
     return Slot(value, first.start, last.end, first.token, is_plain)
 
 
-def text_of(atoms: Sequence[Atom], slot: str = "\0") -> str:
-    """One character for each atom."""
-    return "".join(atom.char if isinstance(atom, Char) else slot for atom in atoms)
+def text_of(atoms: Sequence[Atom]) -> str:
+    """One character for each atom; a slot is a null character."""
+    return "".join(atom.char if isinstance(atom, Char) else "\0" for atom in atoms)
 
 
 def _percent(chars: list[Atom], given: code.Expr) -> Iterator[Atom]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from liftls.analysis import names
 from liftls.analysis.constants import UNKNOWN, evaluate, truth
 from liftls.analysis.flow import Flow, bound_names
-from liftls.analysis.library import sanitisers, sinks, sources, words
+from liftls.analysis.library import covering, sanitisers, sinks, sources, words
 from liftls.analysis.sql.text import looks_like_sql
 from liftls.analysis.taint.guards import validated
 from liftls.analysis.taint.sinks import interpreted, is_on_database
@@ -238,12 +238,8 @@ class Tracker(Flow[Variables]):
         return CLEAN
 
     def _source(self, node: code.Expr) -> Value | None:
-        name = self.view.library_name(node)
-        while name and name not in sources():
-            name = name.removesuffix(names.CALL) if name.endswith(names.CALL) else name.rpartition(".")[0]
-        return (
-            self._untrusted(node, Origin.REMOTE if sources()[name].remote else Origin.LOCAL) if name else None
-        )
+        source = covering(self.view.library_name(node), sources())
+        return self._untrusted(node, Origin.REMOTE if source.remote else Origin.LOCAL) if source else None
 
     def _untrusted(self, node: code.Expr, origin: Origin) -> Value:
         what = "holds data from the client" if origin is Origin.REMOTE else "holds input from the user"
@@ -352,7 +348,7 @@ class Tracker(Flow[Variables]):
         if name in ("get", "pop") and call.args:  # The key picks an element, and is no part of it.
             return mixed((self._element(holder, call.args[0].value, state), *given[1:]))
         if name in words("mutators") and (variable := code.dotted(func.value)):
-            grown = Value(mixed((holder, *given)).taints, mixed((holder, *given)).text)
+            grown = mixed((holder, *given))
             keeps_start = name in ("append", "extend") and holder.items is not None
             added = given[0].items or () if name == "extend" and given else given
             state[variable] = (

@@ -47,6 +47,8 @@ class _Clue(NamedTuple):
     guess: Guess
     node: code.Node
     message: str
+    # The function refuses any other type.
+    is_required: bool = False
 
 
 @Query
@@ -61,9 +63,7 @@ def _candidates(view: View, param: code.Param) -> tuple[Candidate, ...]:
     clues = [*_stated(view, param), *_attributes(view, param, uses)]
     clues += [clue for use in uses for clue in _usage(view, use)]
     allows_none = code.is_none(param.default) or any(_tests_for_none(view, use) for use in uses)
-    is_polymorphic = any(_type_test(view, use) for use in uses) and not any(
-        c.message.endswith("required") for c in clues
-    )
+    is_polymorphic = any(_type_test(view, use) for use in uses) and not any(c.is_required for c in clues)
     groups: dict[frozenset[object], list[_Clue]] = {}
     for clue in sorted(clues, key=lambda clue: -clue.guess.confidence):
         groups.setdefault(frozenset(clue.guess.union), []).append(clue)
@@ -193,11 +193,9 @@ def _argument(view: View, call: code.Call, use: code.Name) -> Iterator[_Clue]:
             for c in view.scope.clauses
             if c.role == "precondition"
         )
-        guess = any_of(
-            read(view, one) for one in (classes.items if isinstance(classes, code.Display) else (classes,))
-        )
+        guess = any_of(read(view, one) for one in code.items_of(classes))
         if guess and required:
-            yield _Clue(guess.doubted(0.92), call, "{} is required")
+            yield _Clue(guess.doubted(0.92), call, "{} is required", is_required=True)
     elif callee := view.callee(call):
         name = next((name for name, value in view.arguments(call, callee).items() if value is use), None)
         if name and (guess := _declared_types(view.db, callee).get(name)):

@@ -91,9 +91,7 @@ def read(view: View, annotation: code.Expr) -> Guess | None:
             return any_of((read(view, annotation.left), read(view, annotation.right)))
         case code.Index(value=generic, index=index):
             name = view.library_name(generic)
-            parts = [
-                read(view, one) for one in (index.items if isinstance(index, code.Display) else (index,))
-            ]
+            parts = [read(view, one) for one in code.items_of(index)]
             if name in ("typing.Optional", "typing.Union"):
                 return any_of([*parts, NONE] if name == "typing.Optional" else parts)
             plain = name.partition(".")[2].lower()

@@ -13,7 +13,7 @@ Example:
 Use instead:
 
     def average(values):
-        if not values:
+        if len(values) == 0:
             raise ValueError("values must not be empty")
         return sum(values) / len(values)
 

@@ -98,7 +98,7 @@ def _describe(view: View, param: code.Param) -> tuple[str, float] | None:
     if is_alone and comments and comments[0] and not comments[0].startswith("noqa"):
         sentences.append(comments[0][0].upper() + comments[0][1:].rstrip(".") + ".")
     elif elsewhere := described_elsewhere(view.db, (view.key.path, param.name)):
-        return elsewhere[1], 0.7
+        return elsewhere, 0.7
     for clause in scope.clauses:
         if (
             clause.role == "precondition"

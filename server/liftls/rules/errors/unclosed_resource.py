@@ -21,9 +21,9 @@ The fill wraps the handle's whole use in `with`. It is unsafe, since the handle 
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 
+from liftls.analysis import names
 from liftls.analysis.library import words
 from liftls.analysis.resources import Acquisition, Fate, Leak, fate, leaks
 from liftls.analysis.view import View
@@ -42,7 +42,7 @@ def detect(view: View) -> Iterator[Hole]:
     taken: set[str] = set()
     for leak in leaks(view):
         call, resource, variable, _ = leak.acquisition
-        subject = _fresh(variable or resource.variable, taken)
+        subject = names.fresh(variable or resource.variable, taken)
         taken.add(subject)
         when, exit_evidence = _exit(view, leak)
         change = _wrapping(view, leak.acquisition)
@@ -78,10 +78,6 @@ def _exit(view: View, leak: Leak) -> tuple[str, tuple[code.Node, str]]:
     if not acquisition.holders:
         return when, (acquisition.call, "no variable holds it, so nothing can close it")
     return when, (scope.body[-1], "the code ends after this statement with it open")
-
-
-def _fresh(name: str, taken: set[str]) -> str:
-    return next(one for n in itertools.count(1) if (one := name if n == 1 else f"{name}_{n}") not in taken)
 
 
 def _header(view: View, change: WrapInWith) -> str:
@@ -128,7 +124,7 @@ def _wrapping(view: View, acquisition: Acquisition) -> WrapInWith | None:
     closer = Need("contextlib", "closing") if resource.needs_closing else None
     if closer and view.is_taken(closer.name) and not view.means(closer.name, "contextlib.closing"):
         return None
-    name = variable or _fresh(
+    name = variable or names.fresh(
         resource.variable, {*scope.uses, *scope.bindings, *_visible(view, resource.variable)}
     )
     is_close = (
