@@ -37,8 +37,8 @@ def analyse(source, name="sample.py", **settings):
     return workspace, workspace.analyse(name, source, context(name, **settings))
 
 
-def lift(source, label=None):
-    workspace, analysis = analyse(textwrap.dedent(source))
+def lift(source, label=None, dedent=True):
+    workspace, analysis = analyse(textwrap.dedent(source) if dedent else source)
     assert not analysis.problems
     key = next(key for key in analysis.functions if label in (None, key.label))
     return spec_of(workspace, analysis, key, "sample.py")

@@ -1,3 +1,32 @@
 """liftls: typed holes for Python functions. Only the names in `__all__` are public."""
 
-__all__: list[str] = []
+from typing import TYPE_CHECKING, Any
+
+from liftls.model.errors import LiftlsError
+
+if TYPE_CHECKING:
+    from liftls.model.ir import IRHole as Hole
+    from liftls.model.session import DraftDiff, Generated, Session
+    from liftls.session.operations import Sessions
+
+__all__ = ["DraftDiff", "Generated", "Hole", "LiftlsError", "Session", "Sessions"]
+
+_HOMES = {
+    "DraftDiff": ("model.session", "DraftDiff"),
+    "Generated": ("model.session", "Generated"),
+    "Hole": ("model.ir", "IRHole"),
+    "Session": ("model.session", "Session"),
+    "Sessions": ("session.operations", "Sessions"),
+}
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """Every command imports this package, so the rest is loaded only when it is asked for."""
+        from importlib import import_module
+
+        if name not in _HOMES:
+            raise AttributeError(f"module 'liftls' has no attribute {name!r}")
+        module, member = _HOMES[name]
+        return getattr(import_module(f"liftls.{module}"), member)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from liftls import rules
 from liftls.engine import fills
-from liftls.model.changes import AddGuard, Annotate
+from liftls.model.changes import AddCheck, Annotate
 from support import DISCOUNT, GET_USER, analyse
 
 EVERYTHING = '''\
@@ -82,7 +82,11 @@ def test_a_fill_that_breaks_the_code_or_misses_its_hole_is_not_offered():
     workspace, analysis = analyse(DISCOUNT)
     hole = analysis.reported()[0]
     statement = analysis.scope(hole.place.key).body[0]
-    changes = [Annotate("price", "flo at"), AddGuard("price < 0", "no", statement), Annotate("price", "int")]
+    changes = [
+        Annotate("price", "flo at"),
+        AddCheck("guard", "price < 0", "no", statement),
+        Annotate("price", "int"),
+    ]
     tried = replace(hole, fills=tuple(replace(hole.fills[0], changes=(change,)) for change in changes))
     assert [offer.fill.changes for offer in fills.offers(workspace, analysis, tried)] == [(changes[2],)]
 

@@ -70,7 +70,7 @@ def test_every_docstring_style_gives_the_same_spec(docstring):
 def test_a_leading_comment_gives_the_intent(source):
     intent = lift(source).intent
     assert (intent.summary, intent.rationale) == ("Retry the upload.", "The link drops often.")
-    assert intent.provenance.source == "comment"
+    assert intent.provenance["source"] == "comment"
 
 
 def test_the_signature_keeps_every_kind_of_parameter():
@@ -149,7 +149,7 @@ def test_assertions_come_from_contracts_guards_and_asserts():
             return total
     ''')
     assert [
-        (a.kind, a.predicate, a.rationale, a.provenance.source) for a in spec.assertions if a.predicate
+        (a.kind, a.predicate, a.rationale, a.provenance["source"]) for a in spec.assertions if a.predicate
     ] == [
         ("precondition", "a < 99", "two digits", "decorator"),
         ("postcondition", '__return__.r != "r"', None, "decorator"),
@@ -165,7 +165,7 @@ def test_every_clause_and_hole_points_to_evidence_in_the_spec():
     spec = lift('def f(db, a):\n    """Find it."""\n    assert a\n    db.execute(f"DROP TABLE {a}")\n')
     places = {one.id: one.location for one in spec.metadata.evidence}
     clauses = [spec.intent, spec.signature, *spec.signature.parameters, *spec.effects, *spec.assertions]
-    assert all(clause.provenance.evidence_id in places for clause in clauses)
+    assert all(clause.provenance["evidence_id"] in places for clause in clauses)
     hole = next(hole for hole in spec.holes() if hole.type_hint == "SecurityFix")
     assert hole.identifier == f"security_critical_{hole.constraints['evidence_id']}"
     assert places[hole.constraints["evidence_id"]] == "sample.py:4:5"

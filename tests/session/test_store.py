@@ -3,12 +3,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from liftls.session.history import list_sessions, record_fill
 
 from liftls.engine import fills
 from liftls.engine.workspace import Workspace
 from liftls.model.errors import LiftlsError
 from liftls.rewrite import apply_edits
-from liftls.session.history import list_sessions, record_fill
 from support import DISCOUNT, GET_USER, ask, context, run, write
 
 

@@ -39,17 +39,25 @@ class Said(NamedTuple):
         )
 
 
+def gives_reason(summary: str) -> bool:
+    return bool(_REASON.search(summary))
+
+
+def speaks_of_failure(text: str) -> bool:
+    return bool(_ABOUT_FAILURE.search(text))
+
+
 def rationale_of(docstring: Docstring | None, comment: str) -> str:
     """What follows the summary; or a leading comment, unless that has to serve as the summary."""
-    if docstring is None:
-        return comment.partition(". ")[2]
-    notes = " ".join(entry.description for entry in docstring.entries("notes"))
+    notes = " ".join(entry.description for entry in docstring.entries("notes")) if docstring else ""
+    if docstring is None or not docstring.summary:
+        return notes or comment.partition(". ")[2]
     return docstring.details or notes or comment
 
 
 def summary_of(docstring: Docstring | None, comment: str) -> str:
     first, stop, _ = comment.partition(". ")
-    return docstring.summary if docstring else first + stop.strip()
+    return (docstring.summary if docstring else "") or first + stop.strip()
 
 
 @Query
@@ -59,7 +67,7 @@ def _said_in(db: Database, key: Key) -> Said:
         return Said()
     docstring, comment = here.scope.docstring, here.scope.leading_comment
     summary = summary_of(docstring, comment)
-    has_rationale = bool(rationale_of(docstring, comment) or _REASON.search(summary))
+    has_rationale = bool(rationale_of(docstring, comment) or gives_reason(summary))
     if docstring is None:
         return Said(summary, has_rationale)
     text = docstring.node.value or ""
@@ -68,7 +76,7 @@ def _said_in(db: Database, key: Key) -> Said:
         summary,
         has_rationale,
         docstring.has_example,
-        bool(listed or _ABOUT_FAILURE.search(text)),
+        bool(listed or speaks_of_failure(text)),
         frozenset([*listed, *re.findall(r"\b(?!Exception\b)[A-Z]\w+", text)]),
         tuple((name, entry.description) for entry in docstring.entries("parameters") for name in entry.names),
     )

@@ -18,6 +18,7 @@ from liftls.analysis.flow import Flow, bound_names
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
 from liftls.analysis.view import View
+from liftls.lift.contracts import parse_expression, without_deal_prefix
 from liftls.model import code
 
 Witness = Literal["zero", "empty", "none"]
@@ -121,7 +122,10 @@ class _Walk(Flow[Known]):
         state: Known | None = {self._param.name: _VALUES[self._witness]}
         for clause in self.view.scope.clauses:
             if clause.role == "precondition" and clause.form in ("docstring", "decorator"):
-                state = self.assume(clause.test, True, state) if clause.test and state else None
+                test = clause.test
+                if test and clause.form == "decorator" and "_" in code.names_in(test):
+                    test = parse_expression(without_deal_prefix(self.view.text(test)))
+                state = self.assume(test, True, state) if test and state else None
         self.block(self.view.scope.body, state)
 
     def join(self, a: Known, b: Known) -> Known:

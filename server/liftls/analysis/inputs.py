@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from liftls.memo import Database, Input
 from liftls.model import code
+from liftls.model.clauses import Standing
 from liftls.model.facts import Key, Lifted, Scope, ScopeKind
 from liftls.model.settings import Settings
 from liftls.syntax.split import Unit
@@ -50,6 +51,8 @@ class FileContext(NamedTuple):
     is_test: bool
     # The codes of the rules that the settings leave on for this file.
     enabled: frozenset[str]
+    # By the function's label. The database has each under its own key, so that a change stays local.
+    standings: Mapping[str, Standing] | None = None
 
 
 definitions = Input[Key, Definition | None]("definitions", None)
@@ -57,6 +60,7 @@ members = Input[Slot, tuple[Member, ...]]("members", ())
 keys = Input[str, tuple[Key, ...]]("keys", ())
 # The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
+standings = Input[tuple[str, str], Standing]("standings", Standing())
 context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
 
 

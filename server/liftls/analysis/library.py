@@ -66,6 +66,11 @@ class Effect(_Model):
     calls: tuple[str, ...]
 
 
+class Remedy(_Model):
+    cwes: tuple[int, ...]
+    text: str
+
+
 class Library(_Model):
     sink: tuple[Sink, ...]
     source: tuple[Source, ...]
@@ -73,6 +78,7 @@ class Library(_Model):
     driver: tuple[Driver, ...]
     resource: tuple[Resource, ...]
     effect: tuple[Effect, ...]
+    remedy: tuple[Remedy, ...]
     # Named sets of words; each is explained where it is defined.
     words: dict[str, frozenset[str]]
 

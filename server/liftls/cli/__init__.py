@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from liftls.cli.options import F, format_option
+from liftls.cli.output import printable
+from liftls.cli.sessions import session
 from liftls.model.errors import LiftlsError
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _paths = click.argument(
     "paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]..."
 )
-
-
-def _format(*choices: str) -> Callable[[F], F]:
-    return click.option("--format", "form", type=click.Choice(choices), default=choices[0], show_default=True)
 
 
 def _selection(command: F) -> F:
@@ -45,7 +41,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except LiftlsError as error:
-            click.echo(f"liftls: {error}", err=True)
+            click.echo(printable(" ".join(f"liftls: {error}".split("\n"))), err=True)
             ctx.exit(2)
 
 
@@ -72,7 +68,7 @@ def server() -> None:
 @main.command()
 @_paths
 @_selection
-@_format("text", "json")
+@format_option("text", "json")
 @click.option(
     "--fail-on",
     type=click.Choice(["error", "warning", "hint"]),
@@ -90,7 +86,7 @@ def check(paths: tuple[Path, ...], form: str, fail_on: str, **selection: Any) ->
 @main.command()
 @_paths
 @_selection
-@_format("text", "json")
+@format_option("text", "json")
 @click.option("--unsafe", is_flag=True, help="Also apply confident fills that may change behaviour.")
 @click.option("--diff", is_flag=True, help="Print the changes and write nothing.")
 def fix(paths: tuple[Path, ...], form: str, unsafe: bool, diff: bool, **selection: Any) -> None:
@@ -102,7 +98,7 @@ def fix(paths: tuple[Path, ...], form: str, unsafe: bool, diff: bool, **selectio
 
 @main.command()
 @click.argument("subject", metavar="FILE[::NAME]")
-@_format("json")
+@format_option("json")
 def lift(subject: str, form: str) -> None:
     """Print a function's spec as JSON, or a list of them for a file."""
     from liftls.cli import lifting
@@ -112,7 +108,7 @@ def lift(subject: str, form: str) -> None:
 
 @main.command()
 @click.argument("code", required=False)
-@_format("text", "json")
+@format_option("text", "json")
 def rule(code: str | None, form: str) -> None:
     """Explain a rule, or list them all."""
     from liftls.cli import manual
@@ -120,25 +116,15 @@ def rule(code: str | None, form: str) -> None:
     manual.run(code, form)
 
 
-@main.group()
-def session() -> None:
-    """Read the sessions that quick-fixes record."""
+@main.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes any free one."
+)
+def http(port: int) -> None:
+    """Serve sessions over HTTP, on this machine only."""
+    from liftls.http import serve
+
+    serve(Path.cwd(), port, click.echo)
 
 
-@session.command("list")
-@_format("text", "json")
-def list_sessions(form: str) -> None:
-    """List this project's sessions."""
-    from liftls.cli import sessions
-
-    sessions.print_list(form)
-
-
-@session.command()
-@click.argument("session_id", metavar="ID")
-@_format("text", "json")
-def show(session_id: str, form: str) -> None:
-    """Show a session's spec, open holes and history."""
-    from liftls.cli import sessions
-
-    sessions.print_one(session_id, form)
+main.add_command(session)

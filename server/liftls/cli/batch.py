@@ -9,26 +9,24 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+import click
 
 from liftls import rules
 from liftls.analysis.inputs import FileContext
-from liftls.cli.output import Error, shown
-from liftls.engine.files import SourceFile, python_files, read_source
+from liftls.cli.output import Error, printable, shown
+from liftls.engine.files import python_files, read_source
 from liftls.engine.projects import Projects
-from liftls.engine.workspace import Analysis, Workspace
+from liftls.engine.workspace import Opened, Workspace
 from liftls.model.errors import LiftlsError
 from liftls.model.settings import Settings
+from liftls.session.standings import Standings
+from liftls.session.store import WAIT_SECONDS
 
 T = TypeVar("T")
 
 _FILES_PER_WORKER = 8
-
-
-class Opened(NamedTuple):
-    source: SourceFile
-    workspace: Workspace
-    analysis: Analysis
 
 
 class Batch:
@@ -48,15 +46,23 @@ class Batch:
                 files.setdefault(os.path.realpath(file), file)
         owners = {file: projects.of(file.parent) for file in files.values()}
         # A setting that was not understood may have been meant to keep files or rules out of a fix.
+        usable = {file: one for file, one in owners.items() if not (writes and one.mistakes)}
+        standings = Standings(WAIT_SECONDS)
+        known = {file: standings.of(one.root, file) for file, one in usable.items()}
         self.files = [
-            (file, one.context(file)) for file, one in owners.items() if not (writes and one.mistakes)
+            (file, one.context(file)._replace(standings=known[file].standings))
+            for file, one in usable.items()
         ]
+        # The holes are still right without the store; only rejections and drift are missing.
+        self.warnings = list(dict.fromkeys(one.fault for one in known.values() if one.fault))
         for manifest, message in dict.fromkeys(m for one in owners.values() for m in one.mistakes):
             consequence = " (nothing in this project was fixed)" if writes else ""
             self._fail(Error(shown(manifest or Path.cwd()), None, message + consequence))
 
     def run(self, job: Callable[[Opened], T]) -> Iterator[T]:
         """The job's result for each file, in order. The job must be picklable."""
+        for warning in self.warnings:
+            click.echo(printable(f"liftls: {warning}"), err=True)
         workers = min(os.cpu_count() or 1, len(self.files) // _FILES_PER_WORKER)
         work = partial(_on_file, job)
         if workers < 2:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import click
 
 from liftls.analysis.secrets import secret_spans
-from liftls.cli.batch import Batch, Opened
+from liftls.cli.batch import Batch
 from liftls.cli.output import counted, print_errors, print_json, printable, shown
 from liftls.engine.records import Record, hole_record
+from liftls.engine.workspace import Opened
 from liftls.model.hole import CONFIDENT, SEVERITIES
 from liftls.syntax.lines import Lines, overwritten
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -11,26 +9,27 @@ from pathlib import Path
 
 import click
 
-from liftls.cli.batch import Batch, Opened
+from liftls.cli.batch import Batch
 from liftls.cli.output import counted, print_errors, print_json, printable, shown
 from liftls.engine import fills
-from liftls.engine.files import SourceFile, write_source
+from liftls.engine.files import patch, write_source
 from liftls.engine.records import Record
+from liftls.engine.workspace import Opened
 
 
 def run(paths: Sequence[Path], overrides: Mapping[str, object], form: str, unsafe: bool, diff: bool) -> int:
     batch = Batch(paths, overrides, writes=not diff)
-    changed = [(record, patch) for record, patch in batch.run(partial(_fix, unsafe, diff)) if record["fills"]]
+    changed = [(record, lines) for record, lines in batch.run(partial(_fix, unsafe, diff)) if record["fills"]]
     if form == "json":
         files = [
-            record | ({"diff": patch.decode(errors="replace")} if diff else {}) for record, patch in changed
+            record | ({"diff": lines.decode(errors="replace")} if diff else {}) for record, lines in changed
         ]
         print_json({"files": files, "errors": [error._asdict() for error in batch.errors]})
     else:
-        for record, patch in changed:
+        for record, lines in changed:
             codes = Counter(fill["code"] for fill in record["fills"])
             listing = ", ".join(f"{count} {code}" for code, count in codes.items())
-            click.echo(patch if diff else printable(f"{record['path']}: {listing}"), nl=not diff)
+            click.echo(lines if diff else printable(f"{record['path']}: {listing}"), nl=not diff)
         print_errors(batch.errors)
         total = counted(sum(len(record["fills"]) for record, _ in changed), "hole")
         click.echo(
@@ -48,14 +47,4 @@ def _fix(unsafe: bool, diff: bool, opened: Opened) -> tuple[Record, bytes]:
         {"code": hole.rule.code, "identifier": hole.identifier, "function": hole.place.key.name}
         for hole in applied
     ]
-    return {"path": path, "fills": done}, _patch(opened.source, text, path) if diff else b""
-
-
-def _patch(source: SourceFile, text: str, path: str) -> bytes:
-    """A unified diff of the file's own bytes, which `patch -p1` and `git apply` accept."""
-    old, new = (re.findall(rb"[^\n]*\n|[^\n]+", data) for data in (source.data, text.encode(source.encoding)))
-    names = (f"{side}/{path}".encode(errors="surrogateescape") for side in "ab")
-    lines = difflib.diff_bytes(difflib.unified_diff, old, new, next(names), next(names))
-    return b"".join(
-        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines
-    )
+    return {"path": path, "fills": done}, patch(opened.source, text, path) if diff else b""

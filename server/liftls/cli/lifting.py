@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from pathlib import Path
 
-from liftls.cli.batch import Batch, Opened
+from liftls.cli.batch import Batch
 from liftls.cli.output import print_errors, print_json, shown
 from liftls.engine.specs import spec_of
+from liftls.engine.workspace import Opened
 from liftls.model.errors import LiftlsError
-from liftls.model.settings import suggest
 
 
 def run(subject: str) -> int:
@@ -26,14 +26,8 @@ def run(subject: str) -> int:
 
 def _lift(name: str | None, opened: Opened) -> object:
     source, workspace, analysis = opened
-    functions = {key.label: key for key in analysis.functions}
     if name is None:
         return [
-            spec_of(workspace, analysis, key, shown(source.path)).model_dump() for key in functions.values()
+            spec_of(workspace, analysis, key, shown(source.path)).model_dump() for key in analysis.functions
         ]
-    if name not in functions:
-        skipped = next((why for _, why in analysis.problems if f"`{name.rpartition('.')[2]}`" in why), None)
-        methods = [label for label in functions if label.endswith(f".{name}")]
-        hint = f"; did you mean `{methods[0]}`?" if methods else suggest(name, functions)
-        raise LiftlsError(skipped or f"it has no function `{name}`{hint}")
-    return spec_of(workspace, analysis, functions[name], shown(source.path)).model_dump()
+    return spec_of(workspace, analysis, analysis.function(name), shown(source.path)).model_dump()

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import difflib
 import os
+import re
+import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,7 +74,7 @@ def write_source(source: SourceFile, text: str) -> None:
         data = text.encode(source.encoding)
     except UnicodeError:
         raise LiftlsError(
-            f"it was left alone, since the fix cannot be written in {source.encoding}"
+            f"it was left alone, since the new text cannot be written in {source.encoding}"
         ) from None
     real, spare = Path(os.path.realpath(source.path)), None
     try:
@@ -86,12 +90,48 @@ def write_source(source: SourceFile, text: str) -> None:
             os.chown(spare, status.st_uid, status.st_gid)
         shutil.copymode(real, spare)
         if real.read_bytes() != source.data:
-            raise LiftlsError(
-                "it changed while it was being fixed, so it was left alone; run the command again"
-            )
+            raise LiftlsError("it changed after it was read, so it was left alone; run the command again")
         spare.replace(real)
     except OSError as error:
         raise LiftlsError(f"it cannot be written: {error.strerror}") from None
     finally:
         if spare:
             spare.unlink(missing_ok=True)
+
+
+def create_source(path: Path, text: str) -> None:
+    """Write a new file in one step.
+
+    Raises:
+        LiftlsError: If something is there already, or it cannot be written.
+    """
+    spare = path.with_name(f".liftls-{secrets.token_hex(4)}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(spare, "xb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        os.link(spare, path)  # Unlike a rename, this never replaces a file.
+    except FileExistsError:
+        raise LiftlsError(
+            "it exists but lacks the function, so it was left alone; paste the code in, and sync"
+        ) from None
+    except OSError as error:
+        raise LiftlsError(f"it cannot be written: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            spare.unlink()
+
+
+def patch(source: SourceFile, text: str, path: str) -> bytes:
+    """A unified diff of the file's own bytes, which `patch -p1` and `git apply` accept."""
+    old, new = (
+        re.findall(rb"[^\n]*\n|[^\n]+", data)
+        for data in (source.data, text.encode(source.encoding, "replace"))
+    )
+    names = (f"{side}/{path}".encode(errors="surrogateescape") for side in "ab")
+    lines = difflib.diff_bytes(difflib.unified_diff, old, new, next(names), next(names))
+    return b"".join(
+        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines
+    )

@@ -39,7 +39,7 @@ def offers(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Offer]:
 
 def ignoring(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Edit] | None:
     """The edits that silence a hole with a comment."""
-    edits = _edits(analysis, hole, [Ignore(hole.rule.code, hole.place.start, hole.place.end)])
+    edits = edits_in(analysis, hole.place.key, [Ignore(hole.rule.code, hole.place.start, hole.place.end)])
     if edits:
         with workspace.trying(analysis, apply_edits(analysis.text, edits)) as after:
             if len(after.problems) <= len(analysis.problems) and _is_closed(analysis, after, hole):
@@ -107,24 +107,28 @@ def _compatible(drafts: Iterable[Offer]) -> list[Offer]:
     return batch
 
 
-def _edits(analysis: Analysis, hole: Hole, changes: Iterable[Change]) -> list[Edit] | None:
-    key = hole.place.key
+def edits_in(analysis: Analysis, key: Key, changes: Sequence[Change]) -> list[Edit] | None:
     return edits_for(
         Target(analysis.text, analysis.units, analysis.outline.units[key], analysis.scope(key)), changes
     )
 
 
 def _draft(analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
-    edits = _edits(analysis, hole, fill.changes)
+    edits = edits_in(analysis, hole.place.key, fill.changes)
     return Offer(hole, fill, edits) if edits else None
 
 
 def _checks_out(workspace: Workspace, before: Analysis, batch: Sequence[Offer]) -> Analysis | None:
     text = apply_edits(before.text, {edit for one in batch for edit in one.edits})
     with workspace.trying(before, text) as after:
-        is_whole = len(after.problems) <= len(before.problems) and before.functions == after.functions
         is_closed = all(_is_closed(before, after, one.hole, one.fill) for one in batch)
-        return after if is_whole and is_closed and not _comments(before) - _comments(after) else None
+        return after if is_closed and is_intact(before, after) else None
+
+
+def is_intact(before: Analysis, after: Analysis) -> bool:
+    """Whether everything that parsed still does, and every function and comment is still there."""
+    is_whole = len(after.problems) <= len(before.problems) and {*before.functions} <= {*after.functions}
+    return is_whole and not _comments(before) - _comments(after)
 
 
 def _comments(analysis: Analysis) -> Counter[str]:
@@ -148,7 +152,7 @@ def _is_closed(before: Analysis, after: Analysis, hole: Hole, fill: Fill | None 
         [
             one.message
             for one in side.holes(key)
-            if one.rule is hole.rule and bool(one.evidence) == bool(hole.evidence)
+            if one.rule.code == hole.rule.code and bool(one.evidence) == bool(hole.evidence)
         ]
         for side in (before, after)
     )

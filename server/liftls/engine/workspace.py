@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from liftls import rules
 from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext, Outline
+from liftls.engine.files import SourceFile
 from liftls.lift import lift_unit
 from liftls.memo import Database, Query
+from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Lifted, Place, Problem, Scope, ScopeKind
 from liftls.model.hole import Hole
-from liftls.syntax.lines import Lines
+from liftls.model.settings import suggest
+from liftls.syntax.lines import Lines, line_end, line_start
 from liftls.syntax.split import Unit, UnitKind, split
 
 log = logging.getLogger(__name__)
@@ -61,6 +66,35 @@ class Analysis:
             if here.scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
         ]
 
+    def function(self, label: str) -> Key:
+        """Raises `LiftlsError`, with the nearest name, if the file has no such function."""
+        functions = {key.label: key for key in self.functions}
+        if label in functions:
+            return functions[label]
+        methods = [one for one in functions if one.endswith(f".{label}")]
+        hint = f"; did you mean `{methods[0]}`?" if methods else suggest(label, functions)
+        raise LiftlsError(self.why_skipped(label) or f"it has no function `{label}`{hint}")
+
+    def function_at(self, offset: int) -> Key | None:
+        """The innermost function on whose lines an offset lies."""
+        found = None
+        for key in self.functions:
+            node = self.scope(key).node
+            assert node
+            start, end = self.span(Place(key, node.start, node.end))
+            if line_start(self.text, start) <= offset <= line_end(self.text, end):
+                found = key
+        return found
+
+    def why_skipped(self, label: str, *words: str) -> str | None:
+        """The problem in a unit that may hold a function: one that has its name, or all of `words`."""
+        name = re.escape(label.partition("#")[0].rpartition(".")[2])
+        for unit, lifted in self.units:
+            has_words = any(words) and all(word in unit.text for word in words)
+            if lifted.problems and (has_words or re.search(rf"\bdef\s+{name}\b", unit.text)):
+                return lifted.problems[0].message
+        return None
+
     def scope(self, key: Key) -> Scope:
         return self.outline.definitions[key].scope
 
@@ -84,6 +118,14 @@ class Analysis:
         return self.span(Place(key, node.name.start, node.name.end))
 
 
+class Opened(NamedTuple):
+    """A file, as the editor or else the disk has it."""
+
+    source: SourceFile
+    workspace: Workspace
+    analysis: Analysis
+
+
 @dataclass
 class _File:
     outline: Outline
@@ -91,6 +133,7 @@ class _File:
     units: Sequence[Unit] = ()
     lifted: dict[tuple[UnitKind, str], Lifted] = field(default_factory=dict)
     analysis: Analysis | None = None
+    context: FileContext = inputs.context.default
 
 
 @Query
@@ -135,21 +178,24 @@ class Workspace:
     def trying(self, analysis: Analysis, text: str) -> Iterator[Analysis]:
         """Analyse another text in the file's place, and put the file back afterwards."""
         file = self._file(analysis.path)
+        if file.analysis is analysis and text == analysis.text:
+            yield analysis
+            return
         outline, lifted, current = file.outline, dict(file.lifted), file.analysis
-        before, context = (file.text, file.units), inputs.context(self.db, analysis.path)
+        before, context = (file.text, file.units), file.context
         file.lifted.update({(unit.kind, unit.text): facts for unit, facts in analysis.units})
         try:
             yield self._analyse(file, text, analysis.context)
         finally:
             outline.replace(file.outline, self.db)
-            self.db.assign(inputs.context, analysis.path, context)
+            self._set_context(file, context)
             file.outline, file.lifted, file.analysis = outline, lifted, current
             file.text, file.units = before
 
     def close(self, path: str) -> None:
         if file := self._files.pop(path, None):
             Outline(path).replace(file.outline, self.db)
-            self.db.assign(inputs.context, path, inputs.context.default)
+            self._set_context(file, inputs.context.default)
             self.db.release(_detect_all, path)
             self.db.collect()
 
@@ -183,9 +229,16 @@ class Workspace:
             outline = Outline(path, pairs)
             outline.replace(file.outline, self.db)
             file.outline = outline
-        self.db.assign(inputs.context, path, context)
+        self._set_context(file, context)
         file.analysis = None
         return file.outline
+
+    def _set_context(self, file: _File, context: FileContext) -> None:
+        path, old, new = file.outline.path, file.context.standings or {}, context.standings or {}
+        self.db.assign(inputs.context, path, context._replace(standings=None))
+        for label in () if old is new else {*old, *new}:
+            self.db.assign(inputs.standings, (path, label), new.get(label, inputs.standings.default))
+        file.context = context
 
     def _analyse(self, file: _File, text: str, context: FileContext) -> Analysis:
         outline = self._install(file, self._split(file, text), context)

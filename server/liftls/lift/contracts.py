@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from liftls.lift.docstrings import CONTRACT, rows_of
 from liftls.lift.statements import lower_block
 from liftls.model import code
-from liftls.model.facts import Clause, Docstring
+from liftls.model.facts import Clause, Docstring, only_raises
 from liftls.syntax.cursor import Cursor
 from liftls.syntax.parse import Unparsable, parse_unit
 
@@ -21,6 +22,7 @@ _DECORATORS: dict[str, Role] = {
     "ensure": "postcondition",
     "post": "postcondition",
 }
+_IN_PROSE: dict[str, Role] = {"requires": "precondition", "ensures": "postcondition"}
 
 
 def read_clauses(
@@ -48,6 +50,11 @@ def parse_expression(text: str) -> code.Expr | None:
     return None
 
 
+def without_deal_prefix(text: str) -> str:
+    """deal passes the arguments as attributes of `_`."""
+    return re.sub(r"""("[^"]*"|'[^']*')|(?<![\w.])_\.(?=\w)""", lambda found: found[1] or "", text)
+
+
 def _in_decorators(decorators: Sequence[code.Expr]) -> Iterator[Clause]:
     for call in decorators:
         if isinstance(call, code.Call) and (role := _DECORATORS.get(call.name)):
@@ -58,6 +65,9 @@ def _in_decorators(decorators: Sequence[code.Expr]) -> Iterator[Clause]:
 
 
 def _in_docstring(source: str, docstring: Docstring) -> Iterator[Clause]:
+    for note in docstring.notes:
+        if note.kind in _IN_PROSE:
+            yield Clause(_IN_PROSE[note.kind], "prose", None, None, note.start, note.end)
     text = docstring.node.value or ""
     if "pre" not in text and "post" not in text:
         return
@@ -78,7 +88,8 @@ def _in_docstring(source: str, docstring: Docstring) -> Iterator[Clause]:
             role = None
             continue
         if stated:
-            yield Clause(role, "docstring", parse_expression(stated), None, row.end - len(stated), row.end)
+            test = parse_expression(docstring.plain(stated))
+            yield Clause(role, "docstring", test, None, row.end - len(stated), row.end)
             role = role if not found else None
 
 
@@ -89,7 +100,7 @@ def _leading(body: code.Block) -> Iterator[Clause]:
             yield Clause("precondition", "assert", test, _message(statement.message), test.start, test.end)
         elif guards := list(_guards(statement)):
             yield from guards
-            if not _only_guards(statement):
+            if not only_raises(statement):
                 return
         elif not isinstance(statement, code.Import | code.Keyword):
             return
@@ -106,12 +117,6 @@ def _guards(statement: code.Stmt) -> Iterator[Clause]:
         if not statement.orelse:
             return
         statement = statement.orelse[0]
-
-
-def _only_guards(statement: code.Stmt) -> bool:
-    if not (isinstance(statement, code.If) and isinstance(statement.body[-1], code.Raise)):
-        return False
-    return all(map(_only_guards, statement.orelse))
 
 
 def _message(node: code.Expr | None) -> str | None:

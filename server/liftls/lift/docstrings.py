@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from liftls.model import code
-from liftls.model.facts import Docstring, DocstringStyle, Entry, Section
+from liftls.model.facts import NOTE_LABELS, Docstring, DocstringStyle, Entry, Note, Section, Span
 from liftls.syntax.lines import indent_at
 
 _TITLES = {
@@ -41,6 +41,8 @@ _GOOGLE_PARAMETER = re.compile(
 _NUMPY_PARAMETER = re.compile(rf"({_NAME}(?:,[ \t]*{_NAME})*)[ \t]*(?::[ \t]*(.*))?$")
 _ROLE = re.compile(r":[\w:]+:(?=`)")
 CONTRACT = re.compile(r"(pre|post)(?:\[[^\]]*\])?:[ \t]*(.*)")
+_NOTE_KINDS = {label: kind for kind, label in NOTE_LABELS.items()}
+_NOTE = re.compile(rf"({'|'.join(map(re.escape, _NOTE_KINDS))}):[ \t]+(.+)")
 
 
 class Row(NamedTuple):
@@ -81,25 +83,43 @@ def read_docstring(source: str, node: code.Str) -> Docstring:
         else:
             prose.append(rows[index])
             index += 1
-    prose = _without_contracts(prose)
+    prose, notes = _without_clauses(prose)
     examples = next((i for i, row in enumerate(prose) if row.text.startswith(">>>")), len(prose))
     cut = next((i for i, row in enumerate(prose[:examples]) if i and row.after_blank), examples)
+    last = next((i for i, row in enumerate(prose) if i > examples and row.after_blank), len(prose))
     has_example = any(s.kind == "examples" for s in sections) or any(
         row.text.startswith((">>>", "```", ".. code")) or row.text.endswith("::") for row in rows
     )
     summary = _joined(prose[:cut]) if len(node.tokens) == 1 else " ".join((node.value or "").split())
-    return Docstring(node, summary, _joined(prose[cut:examples]), _typed(sections), has_example)
+    spans = [_span(part, rows) for part in (prose[:cut], prose[cut:examples], prose[examples:last])]
+    details = _joined(prose[cut:examples])
+    return Docstring(node, summary, details, _typed(sections), has_example, notes, *spans)
 
 
-def _without_contracts(rows: Sequence[Row]) -> list[Row]:
+def _span(part: Sequence[Row], rows: Sequence[Row]) -> Span | None:
+    is_whole = part and rows.index(part[-1]) - rows.index(part[0]) == len(part) - 1
+    return (part[0].start, part[-1].end) if is_whole else None
+
+
+def _states_clause(row: Row) -> bool:
+    return bool(CONTRACT.match(row.text) or _NOTE.match(row.text))
+
+
+def _without_clauses(rows: Sequence[Row]) -> tuple[list[Row], tuple[Note, ...]]:
     kept: list[Row] = []
+    groups: list[list[Row]] = []
     floor = None
     for row in rows:
         if floor is None or row.indent <= floor:
-            floor = row.indent if CONTRACT.match(row.text) else None
-        if floor is None:
-            kept.append(row)
-    return kept
+            floor = row.indent if _states_clause(row) else None
+            groups += [] if floor is None else [[]]
+        (kept if floor is None else groups[-1]).append(row)
+    notes = ((_NOTE.match(_joined(group)), group) for group in groups)
+    return kept, tuple(
+        Note(_NOTE_KINDS[found[1]], found[2], group[0].start, group[-1].end)
+        for found, group in notes
+        if found
+    )
 
 
 def _joined(rows: Sequence[Row]) -> str:
@@ -125,7 +145,9 @@ def _numpy(rows: Sequence[Row], index: int) -> tuple[Section, int] | None:
         return None
     title = rows[index]
     end = index + 2
-    while end < len(rows) and not _underlined(rows, end) and not CONTRACT.match(rows[end].text):
+    while end < len(rows) and not _underlined(rows, end):
+        if _states_clause(rows[end]) and rows[end].indent <= title.indent:
+            break
         end += 1
     kind = _KINDS.get(title.text.rstrip(":").lower(), "other")
     return _section(kind, "numpy", title, rows[index + 2 : end], rows[index + 1].end), end
@@ -144,7 +166,7 @@ def _google(rows: Sequence[Row], index: int) -> tuple[Section, int] | None:
         end += 1
     if end == index + 1 and not rest and kind in ("parameters", "raises"):
         # Entries may stand flush with their title; then a paragraph that is no entry ends the section.
-        while end < len(rows) and not _google_title(row := rows[end]) and not CONTRACT.match(row.text):
+        while end < len(rows) and not _google_title(row := rows[end]) and not _states_clause(row):
             is_entry = (found := _GOOGLE_PARAMETER.match(row.text)) and found[3]
             is_first = end == index + 1
             if not is_entry and row.indent <= title.indent and (row.after_blank or is_first):

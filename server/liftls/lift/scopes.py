@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from liftls.lift.contracts import read_clauses
 from liftls.lift.docstrings import read_docstring
 from liftls.model import code
-from liftls.model.facts import Binding, Comment, Scope, ScopeKind
+from liftls.model.facts import Binding, Comment, Docstring, Scope, ScopeKind
 from liftls.syntax.lines import line_start, next_line
 
 _NOT_PROSE = re.compile(
@@ -49,7 +49,7 @@ def build_scope(
         is_generator=index.yields,
         is_placeholder=bool(function) and _is_placeholder(body[1:] if docstring else body),
         docstring=docstring,
-        leading_comment=_leading_comment(source, node, comments) if function and node else "",
+        leading_comment=_leading_comment(source, node, docstring, comments) if function and node else "",
         clauses=read_clauses(source, function, docstring, index.nodes) if function else (),
         comments=comments,
     )
@@ -146,13 +146,16 @@ def _does_nothing(statement: code.Stmt) -> bool:
     match statement:
         case code.Keyword(word="pass") | code.Evaluate(value=code.Const()):
             return True
-        case code.Raise(exception=code.Call(func=raised) | raised):
-            return code.dotted(raised) == "NotImplementedError"
-    return False
+    return code.is_unimplemented(statement)
 
 
-def _leading_comment(source: str, node: code.Compound, comments: Sequence[Comment]) -> str:
-    """The comment lines directly above a definition, or else those that open its body."""
+def _leading_comment(
+    source: str, node: code.Compound, docstring: Docstring | None, comments: Sequence[Comment]
+) -> str:
+    """The comment lines directly above a definition, or else those that open its body.
+
+    A docstring with no summary leaves that job to a comment below it.
+    """
     own_lines = {
         line_start(source, comment.start): comment
         for comment in comments
@@ -166,6 +169,8 @@ def _leading_comment(source: str, node: code.Compound, comments: Sequence[Commen
         block.insert(0, own_lines[offset])
     if not block:
         offset = next_line(source, node.header_end)
+        if docstring and not docstring.summary and offset not in own_lines:
+            offset = next_line(source, docstring.node.end)
         while offset in own_lines:
             block.append(own_lines[offset])
             offset = next_line(source, offset)

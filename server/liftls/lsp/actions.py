@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import difflib
-import re
 import secrets
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 from lsprotocol import types
@@ -17,7 +14,7 @@ from liftls.engine.fills import Offer
 from liftls.engine.workspace import Analysis, Workspace
 from liftls.lsp.client import Abilities
 from liftls.lsp.diagnostics import SOURCE, Mark, marks
-from liftls.lsp.documents import Document
+from liftls.lsp.documents import Document, edits_between
 from liftls.model.changes import Edit
 from liftls.model.facts import ScopeKind
 from liftls.model.hole import Hole
@@ -34,7 +31,7 @@ class Issued(NamedTuple):
     """What an action stands for. With no edits it is fix-all, which is worked out when it is taken."""
 
     document: Document
-    version: int
+    version: int | None
     analysis: Analysis
     edits: list[Edit] | None
     offer: Offer | None = None
@@ -104,6 +101,8 @@ class Actions:
                         title="Record the fill", command=RECORD, arguments=[action.data]
                     )
                 yield action
+            if hole.rule.code == "spec-drift":
+                yield _accepting(document, analysis, hole, related)
             edits = fills.ignoring(self._workspace, analysis, hole)
             if edits and tuple(edits) not in ignores:
                 issued = Issued(document, document.version, analysis, edits)
@@ -124,10 +123,24 @@ class Actions:
     def _edit(self, issued: Issued) -> types.WorkspaceEdit:
         edits = issued.edits
         if edits is None:
-            edits = _difference(
+            edits = edits_between(
                 issued.analysis.text, fills.fix(self._workspace, issued.analysis, unsafe=False).text
             )
         return issued.document.workspace_edit(edits, self._abilities.versions_edits)
+
+
+def _accepting(
+    document: Document, analysis: Analysis, hole: Hole, related: list[types.Diagnostic]
+) -> types.CodeAction:
+    standing = (analysis.context.standings or {})[hole.place.key.label]
+    title = f"Accept the change into the spec ({hole.identifier})"
+    arguments = [{"uri": document.uri, "session_id": standing.session_id, "hole": hole.identifier}]
+    return types.CodeAction(
+        title=title,
+        kind=types.CodeActionKind.QuickFix,
+        diagnostics=related or None,
+        command=types.Command(title=title, command="liftls.session.fill", arguments=arguments),
+    )
 
 
 def _kinds(params: types.CodeActionParams) -> list[str]:
@@ -156,11 +169,3 @@ def _holes_at(
         if found:
             return sorted(found, key=lambda pair: pair[1].rule.priority)
     return []
-
-
-def _difference(old: str, new: str) -> list[Edit]:
-    """Edits for the lines that differ, so that marks and folds elsewhere survive."""
-    before, after = (re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text) for text in (old, new))
-    starts = list(accumulate(map(len, before), initial=0))
-    steps = difflib.SequenceMatcher(None, before, after).get_opcodes()
-    return [Edit(starts[a], starts[b], "".join(after[c:d])) for tag, a, b, c, d in steps if tag != "equal"]

@@ -14,6 +14,7 @@ class Abilities:
     reads_markdown: bool = False
     shows_related: bool = False
     has_configuration: bool = False
+    applies_edits: bool = False
 
 
 def abilities_of(capabilities: types.ClientCapabilities) -> Abilities:
@@ -33,5 +34,6 @@ def abilities_of(capabilities: types.ClientCapabilities) -> Abilities:
         versions_edits=bool(read("workspace.workspace_edit.document_changes")),
         reads_markdown=lists("text_document.hover.content_format", types.MarkupKind.Markdown),
         shows_related=bool(read("text_document.publish_diagnostics.related_information")),
+        applies_edits=bool(read("workspace.apply_edit")),
         has_configuration=bool(read("workspace.configuration")),
     )

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import difflib
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -39,7 +42,8 @@ class Published(NamedTuple):
 @dataclass(eq=False)
 class Document:
     uri: str
-    version: int
+    # None for a file that is not open.
+    version: int | None
     lines: Lines
     encoding: Encoding
     # The analysis of the last save, and what was published last.
@@ -47,6 +51,9 @@ class Document:
     published: Published = field(default_factory=lambda: Published("", []))
     # Whether a publication for an open or a save is still owed.
     is_due: bool = True
+    # Whether a save is still to be told to the sessions, and the functions that they were last told of.
+    is_unsynced: bool = False
+    synced: set[str] = field(default_factory=set)
     task: asyncio.Task[None] | None = None
 
     @property
@@ -103,3 +110,11 @@ class Document:
             return types.WorkspaceEdit(changes={self.uri: changes})
         identifier = types.OptionalVersionedTextDocumentIdentifier(uri=self.uri, version=self.version)
         return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(identifier, list(changes))])
+
+
+def edits_between(old: str, new: str) -> list[Edit]:
+    """Edits for the lines that differ, so that marks and folds elsewhere survive."""
+    before, after = (re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text) for text in (old, new))
+    starts = list(accumulate(map(len, before), initial=0))
+    steps = difflib.SequenceMatcher(None, before, after).get_opcodes()
+    return [Edit(starts[a], starts[b], "".join(after[c:d])) for tag, a, b, c, d in steps if tag != "equal"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from lsprotocol import types
@@ -10,48 +9,12 @@ from lsprotocol import types
 from liftls.engine import fills
 from liftls.engine.specs import spec_of
 from liftls.engine.workspace import Analysis, Workspace
+from liftls.formats.markup import Markup
 from liftls.lsp.documents import Document
 from liftls.model.facts import Key
 from liftls.model.hole import Hole
 
-# What would start markup, a link or HTML.
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]|(?<=\w):(?=//)|(?<=www)\.|@")
-_CODE = re.compile(r"(``.+?``|`[^`]+`)")
 _LONGEST_PROSE = 400
-
-
-class _Markup:
-    """Writes Markdown, in which users' text stays text, or else plain text."""
-
-    def __init__(self, is_markdown: bool) -> None:
-        self.is_markdown = is_markdown
-
-    def prose(self, text: str) -> str:
-        """Text on one line. Only its code spans keep their meaning."""
-        text = " ".join(text.split())
-        if not self.is_markdown:
-            return text
-        parts = _CODE.split(text)
-        return "".join(
-            self.code(part.strip("`")) if i % 2 else _SPECIAL.sub(r"\\\g<0>", part)
-            for i, part in enumerate(parts)
-        )
-
-    def code(self, text: str) -> str:
-        fence = "`" * (_longest_run(text) + 1)
-        text = " ".join(text.split())
-        return f"{fence} {text} {fence}" if "`" in text or not text else f"{fence}{text}{fence}"
-
-    def strong(self, text: str) -> str:
-        return f"**{text}**" if self.is_markdown else text
-
-    def block(self, text: str) -> str:
-        fence = "`" * max(_longest_run(text) + 1, 3)
-        return f"{fence}python\n{text}\n{fence}" if self.is_markdown else text
-
-
-def _longest_run(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
 
 
 def hover(
@@ -60,7 +23,7 @@ def hover(
     def covers(span: tuple[int, int]) -> bool:
         return span[0] <= offset <= span[1]
 
-    markup = _Markup(is_markdown)
+    markup = Markup(is_markdown)
     function = next((key for key in analysis.functions if covers(analysis.name_span(key))), None)
     if function:
         span, holes = analysis.name_span(function), analysis.reported(function)
@@ -79,7 +42,7 @@ def hover(
     return types.Hover(types.MarkupContent(kind, "\n\n---\n\n".join(parts)), document.range(span))
 
 
-def _spec(markup: _Markup, workspace: Workspace, analysis: Analysis, key: Key) -> Iterator[str]:
+def _spec(markup: Markup, workspace: Workspace, analysis: Analysis, key: Key) -> Iterator[str]:
     spec = spec_of(workspace, analysis, key, analysis.path)
     yield markup.block(spec.signature.as_code())
     rows = []
@@ -91,7 +54,7 @@ def _spec(markup: _Markup, workspace: Workspace, analysis: Analysis, key: Key) -
         yield "\n".join(rows)
 
 
-def _hole(markup: _Markup, workspace: Workspace, analysis: Analysis, hole: Hole) -> Iterator[str]:
+def _hole(markup: Markup, workspace: Workspace, analysis: Analysis, hole: Hole) -> Iterator[str]:
     rule = hole.rule
     traits = [f"{rule.type_hint} hole {markup.code(hole.identifier)}"]
     traits += [f"{rule.priority.name.lower()}, CWE-{rule.cwe}"] if rule.cwe else []

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from liftls import rules
-from liftls.lsp import transport
+from liftls.lsp import commands, transport
 from liftls.lsp.actions import FIX_ALL, RECORD, Actions
 from liftls.lsp.client import abilities_of
 from liftls.lsp.documents import Document, document_key
@@ -22,12 +22,13 @@ from liftls.lsp.hover import hover
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
 from liftls.rewrite import apply_edits
-from liftls.session import history
-from liftls.syntax.lines import Encoding, Lines
+from liftls.session.editor import buffer
+from liftls.syntax.lines import Lines
 
 SHOW_HOLES = "liftls.showHoles"
 
 server = Server()
+commands.register(server)
 
 
 def serve() -> int:
@@ -82,10 +83,7 @@ def did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
     item = params.text_document
     if (old := ls.document(item.uri)) and old.task:
         old.task.cancel()
-    encoding = ls.server_capabilities.position_encoding or "utf-16"
-    document = Document(
-        item.uri, item.version, Lines(item.text), cast(Encoding, getattr(encoding, "value", encoding))
-    )
+    document = Document(item.uri, item.version, Lines(item.text), ls.encoding)
     ls.documents[document.key] = document
     ls.refresh(document)
 
@@ -102,6 +100,7 @@ def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 def did_save(ls: Server, params: types.DidSaveTextDocumentParams) -> None:
     if document := ls.document(params.text_document.uri):
+        document.is_unsynced = True
         ls.refresh(document)
 
 
@@ -194,6 +193,6 @@ def record(ls: Server, *arguments: Any) -> dict[str, Any] | None:
     if now and has_moved_on and any(hole.identity == offer.hole.identity for hole in now.reported()):
         raise _failed(ls, "the fill is not in the document, so it was not recorded.")
     try:
-        return history.record_fill(ls.engine, before, offer, ls.project(document).root).model_dump()
+        return ls.sessions().record(ls.project(document).root, buffer(ls.engine, before), offer).model_dump()
     except LiftlsError as error:
         raise _failed(ls, f"the fill was not recorded. {error}") from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from liftls.model import code
-from liftls.model.facts import DocstringStyle
+from liftls.model.facts import Clause, DocstringStyle
 
 Placeholder = Literal["qmark", "format", "named", "pyformat", "numeric", "dollar"]
 
@@ -20,25 +20,32 @@ class Edit(NamedTuple):
 
 
 class Need(NamedTuple):
-    """`from module import name`, which the new code relies on."""
+    """`from module import name`, or with no name `import module`, which the new code relies on."""
 
     module: str
-    name: str
+    name: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Annotate:
-    """Annotate a parameter, or with None the return. `own_names` are classes of the same file."""
+    """Set the annotation of a parameter, or with None of the return. An empty one removes it.
+
+    It is also quoted unless the file has bound all of `own_names` by the time it is evaluated.
+    """
 
     parameter: str | None
     annotation: str
     needs: tuple[Need, ...] = ()
     own_names: tuple[str, ...] = ()
+    is_quoted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """Add `(name, description)` entries to a docstring section, creating what is missing."""
+    """Add `(name, description)` entries to a docstring section, creating what is missing.
+
+    An entry that is there gets the new description.
+    """
 
     kind: Literal["parameters", "raises"]
     entries: tuple[tuple[str, str], ...]
@@ -46,12 +53,76 @@ class Document:
 
 
 @dataclass(frozen=True, slots=True)
-class AddGuard:
-    """Raise `ValueError(message)` if `violation` holds, ahead of the statement `before`."""
+class Describe:
+    """Set a part of a docstring, creating what is missing."""
 
-    violation: str
-    message: str
-    before: code.Stmt
+    part: Literal["summary", "rationale", "example"]
+    text: str
+    style: DocstringStyle
+
+
+@dataclass(frozen=True, slots=True)
+class AddLine:
+    """Add `label: text` to a docstring. Prose is wrapped; a condition stays on one line."""
+
+    label: str
+    text: str
+    is_prose: bool
+    needs: tuple[Need, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Erase:
+    """Take `start:end` out of a docstring, and the docstring too if nothing else is in it."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class AddCheck:
+    """Check the arguments ahead of the statement `before`, or with None at the end of the body.
+
+    A guard raises `ValueError(message)` if `test` holds; an `assert` fails unless it does.
+    """
+
+    form: Literal["guard", "assert"]
+    test: str
+    message: str | None
+    before: code.Stmt | None
+    needs: tuple[Need, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AddDecorator:
+    """Put a decorator directly above the `def`."""
+
+    expression: str
+    needs: tuple[Need, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DropClause:
+    """Remove a guard, an `assert` or a contract decorator."""
+
+    clause: Clause
+
+
+@dataclass(frozen=True, slots=True)
+class Replace:
+    """Put other code in the place of an expression."""
+
+    start: int
+    end: int
+    text: str
+    needs: tuple[Need, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Implement:
+    """Put statements in the place of a placeholder."""
+
+    body: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +139,10 @@ class WrapInWith:
     statements: code.Block
     redundant_close: code.Stmt | None
     closer: Need | None
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        return (self.closer,) if self.closer else ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -145,4 +220,7 @@ class Ignore:
     end: int
 
 
-Change = Annotate | Document | AddGuard | WrapInWith | ParameterizeQuery | Ignore
+Change = (
+    Annotate | Document | Describe | AddLine | Erase | AddCheck | AddDecorator | DropClause
+    | Replace | Implement | WrapInWith | ParameterizeQuery | Ignore
+)  # fmt: skip

@@ -6,7 +6,7 @@ no node. An expression's span leaves out parentheses around it. Nodes compare by
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from enum import Enum
 from functools import cache
@@ -461,6 +461,26 @@ def names_in(node: Node) -> set[str]:
     return {part.id for part in walk(node) if isinstance(part, Name)}
 
 
+def free_names(node: Node, bound: frozenset[str] = frozenset()) -> list[Name]:
+    """The names in an expression that no lambda or comprehension within it binds."""
+    if isinstance(node, Name):
+        return [] if node.id in bound else [node]
+    found, inner = [], bound
+    if isinstance(node, Lambda):
+        inner |= {one.name for one in node.params}
+    elif isinstance(node, Comprehension):  # Its first iterable is evaluated outside it.
+        inner |= {name for loop in node.loops for name in names_in(loop.target)}
+        found = free_names(node.loops[0].iter, bound)
+    return list(dict.fromkeys(found + [one for child in children(node) for one in free_names(child, inner)]))
+
+
+def renamed(text: str, node: Node, new: Mapping[str, str]) -> str:
+    """`text`, which was lowered to `node`, with other names for its free ones."""
+    for name in sorted(free_names(node), key=lambda name: -name.start):
+        text = text[: name.start] + new.get(name.id, name.id) + text[name.end :]
+    return text
+
+
 def contains(outer: Node, inner: Node) -> bool:
     return outer.start <= inner.start and inner.end <= outer.end
 
@@ -487,6 +507,11 @@ def items_of(node: Expr) -> tuple[Expr, ...]:
 
 def is_none(node: Node | None) -> bool:
     return isinstance(node, Const) and node.value is None
+
+
+def is_unimplemented(statement: Stmt) -> bool:
+    raised = statement.exception if isinstance(statement, Raise) else None
+    return dotted(raised.func if isinstance(raised, Call) else raised) == "NotImplementedError"
 
 
 def blocks_of(node: Node) -> list[Block]:

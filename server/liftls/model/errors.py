@@ -1,5 +1,9 @@
-"""The error that reaches users."""
+"""The errors that reach users."""
 
 
 class LiftlsError(Exception):
     """Bad input or a bad environment. The message says what is wrong and what to do."""
+
+
+class Unfit(LiftlsError):
+    """A value cannot go where it is meant to. The message is a reason, to end a sentence with."""

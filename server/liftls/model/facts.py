@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -10,6 +11,16 @@ from typing import Literal, NamedTuple
 from liftls.model import code
 
 DocstringStyle = Literal["google", "numpy", "sphinx"]
+ContractStyle = Literal["guard", "assert", "docstring", "icontract", "deal"]
+Span = tuple[int, int]
+
+# The labels of docstring lines that state a clause in prose.
+NOTE_LABELS = {
+    "requires": "Requires (unchecked)",
+    "ensures": "Ensures (unchecked)",
+    "effect": "Effect",
+    "failure": "On failure",
+}
 
 
 class Key(NamedTuple):
@@ -68,13 +79,44 @@ class Section:
     is_partial: bool = False
 
 
+class Note(NamedTuple):
+    """A docstring line under one of `NOTE_LABELS`, with the lines that continue it."""
+
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
 @dataclass(frozen=True, slots=True)
 class Docstring:
+    """Its texts are as the source spells them; `plain` gives what they stand for."""
+
     node: code.Str
     summary: str
     details: str
     sections: tuple[Section, ...]
     has_example: bool
+    notes: tuple[Note, ...]
+    # Where the summary, the details and a `>>>` paragraph stand, if each is in one piece.
+    summary_span: Span | None
+    details_span: Span | None
+    doctest_span: Span | None
+
+    def plain(self, text: str) -> str:
+        if "\\" not in text or "r" in self.node.tokens[0].prefix:
+            return text
+        return re.sub(r"""\\([\\"'])""", r"\1", text)
+
+    def span_of(self, part: str) -> Span | None:
+        """Where the `summary`, the `rationale` or the `example` stands, if it is in one piece."""
+        if part == "summary" or (part == "rationale" and self.details):
+            return self.summary_span if part == "summary" else self.details_span
+        section = self.section("notes" if part == "rationale" else "examples")
+        return (section.start, section.end) if section else self.doctest_span if part == "example" else None
+
+    def section(self, kind: str) -> Section | None:
+        return next((one for one in self.sections if one.kind == kind), None)
 
     @property
     def style(self) -> DocstringStyle | None:
@@ -91,15 +133,23 @@ class Docstring:
 class Clause:
     """A stated condition. It holds when `test` is true, or for a guard, when `test` is false.
 
-    The `test` of a docstring line is parsed on its own, so only the clause has a usable span.
+    The `test` of a docstring line is parsed on its own, so only the clause has a usable span. A
+    condition in prose has none.
     """
 
     role: Literal["precondition", "postcondition", "invariant"]
-    form: Literal["assert", "guard", "docstring", "decorator"]
+    form: Literal["assert", "guard", "docstring", "decorator", "prose"]
     test: code.Expr | None
     rationale: str | None
     start: int
     end: int
+
+
+def only_raises(statement: code.Stmt) -> bool:
+    """Whether a statement is an `assert`, or an `if` whose every branch raises."""
+    if isinstance(statement, code.If):
+        return isinstance(statement.body[-1], code.Raise) and all(map(only_raises, statement.orelse))
+    return isinstance(statement, code.Assert)
 
 
 class Binding(NamedTuple):
@@ -146,6 +196,22 @@ class Scope:
     def statements(self) -> code.Block:
         """The body without its docstring."""
         return self.body[1:] if self.docstring else self.body
+
+    @property
+    def after_checks(self) -> code.Block:
+        """The statements after the leading guards and assertions."""
+        tests = {one.test for one in self.clauses if one.role == "precondition"}
+        body = self.statements
+        checks = [n for n, one in enumerate(body, 1) if getattr(one, "test", self) in tests]
+        if checks and not only_raises(body[checks[-1] - 1]):
+            return body[checks[-1] - 1 :]
+        return body[checks[-1] if checks else 0 :]
+
+    @property
+    def awaits_body(self) -> bool:
+        """Whether it has only a placeholder, perhaps after checks of its arguments."""
+        rest = self.after_checks
+        return self.is_placeholder or (len(rest) == 1 and code.is_unimplemented(rest[0]))
 
     @property
     def returned(self) -> list[code.Expr]:

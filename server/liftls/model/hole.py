@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
@@ -19,19 +21,25 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "hint")
 CONFIDENT = 0.8
 
 
+def digest(*parts: str, length: int = 16) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:length]
+
+
 class Priority(IntEnum):
     """Most urgent first. Stored formats use the names, never the numbers."""
 
     CRITICAL = 1
     HIGH = 2
-    PRECONDITIONS = 3
-    POSTCONDITIONS = 4
-    ERRORS = 5
-    TYPES = 6
-    WEAK_INVARIANTS = 7
-    INTENT = 8
-    DOCUMENTATION = 9
-    OTHER = 10
+    CONFLICTS = 3
+    PRECONDITIONS = 4
+    POSTCONDITIONS = 5
+    ERRORS = 6
+    TYPES = 7
+    MEDIUM = 8
+    WEAK_INVARIANTS = 9
+    INTENT = 10
+    DOCUMENTATION = 11
+    OTHER = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +101,18 @@ class Hole:
     suggested_assertion: str | None = None
     # Assigned once all holes of the definition are known.
     identifier: str = ""
+    # What a rejection is tied to, where the evidence does not say it all.
+    grounds: str = ""
+
+    @property
+    def digest(self) -> str:
+        """Stays the same while the evidence does, wherever the function stands and whatever its name."""
+        if self.grounds:
+            return self.grounds
+        name = self.place.key.name
+        own = re.compile(rf"(?<=`)(?:{re.escape(name)}|{re.escape(name.rpartition('.')[2])})(?=[`(])")
+        said = sorted(own.sub("", one.message) for one in self.evidence)
+        return digest(self.rule.code, self.subject, *said)
 
     @property
     def identity(self) -> tuple[Key, str, str]:

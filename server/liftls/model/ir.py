@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
+
+from liftls.model.hole import Rule
 
 IR_VERSION = 1
+OUR_ANALYSES = ("static", "taint", "calls", "trace", "solver")
+
+_RAISES = re.compile(
+    r"(?:(?:[Mm]ay|[Cc]an) )?[Rr]aises? ((?:\w+\.)*(?:_*[A-Z]\w*|(?<=\.)\w+))\b[:,]?(.*)", re.DOTALL
+)
+
+
+def known_type(hint: str | None) -> str | None:
+    return None if hint is None or hint.strip().lower() in ("", "unknown") else hint
 
 
 class Record(BaseModel):
@@ -14,34 +27,83 @@ class Record(BaseModel):
 
 
 class IREvidence(Record):
-    id: str
-    analysis: str
-    location: str
-    message: str
-    metadata: dict[str, Any] = {}
+    """Written out with exactly the keys that it came with."""
+
+    id: str | int = ""
+    analysis: str = "unknown"
+    location: Any = None
+    message: str | None = None
+    metadata: dict[str, Any] | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        absent = IREvidence.model_fields.keys() - self.model_fields_set
+        return {key: value for key, value in handler(self).items() if key not in absent}
+
+    def detail(self, key: str) -> Any:
+        """A value that may sit on the evidence or in its metadata."""
+        return (self.model_extra or {}).get(key) or (self.metadata or {}).get(key)
 
 
 class IRHole(Record):
     identifier: str
-    type_hint: str
-    description: str
-    kind: str
+    type_hint: str = "unknown"
+    description: str = ""
+    kind: str = "intent"
     constraints: dict[str, Any] = {}
 
+    def texts(self, key: str) -> list[str]:
+        """A constraint that is a list of strings, whatever another tool put there."""
+        value = self.constraints.get(key)
+        return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
 
-class Provenance(Record):
-    """Where a clause comes from: which part of the source, and the evidence that shows it."""
+    def text(self, key: str) -> str:
+        return next(iter(self.texts(key)), "")
 
-    source: str
-    evidence_id: str
+
+def hole(
+    rule: Rule,
+    identifier: str,
+    subject: str,
+    description: str,
+    evidence_ids: Sequence[str] = (),
+    suggestions: Sequence[str] = (),
+    is_checklist: bool = False,
+) -> IRHole:
+    constraints = {
+        "code": rule.code,
+        "subject": subject,
+        "priority": rule.priority.name.lower(),
+        "checklist": is_checklist,
+        "evidence_id": evidence_ids[-1] if evidence_ids else None,
+        "evidence_ids": list(evidence_ids),
+        "suggestions": list(suggestions),
+    }
+    return IRHole(
+        identifier=identifier,
+        type_hint=rule.type_hint,
+        description=description,
+        kind=rule.kind,
+        constraints=constraints,
+    )
+
+
+def provenance(source: str, evidence_id: str | None = None) -> dict[str, str | None]:
+    """Which part of the source a clause comes from, and the evidence that shows it.
+
+    Other tools give provenance other shapes, which are kept as they are.
+    """
+    return {"source": source, "evidence_id": evidence_id}
 
 
 class Intent(Record):
     summary: str = ""
     rationale: str | None = None
+    example: str | None = None
     holes: list[IRHole] = []
-    provenance: Provenance | None = None
-    rationale_provenance: Provenance | None = None
+    provenance: Any = None
+    rationale_provenance: Any = None
+    example_provenance: Any = None
 
 
 class Parameter(Record):
@@ -50,7 +112,7 @@ class Parameter(Record):
     description: str | None = None
     kind: str = "positional_or_keyword"
     default: str | None = None
-    provenance: Provenance | None = None
+    provenance: Any = None
 
 
 class Signature(Record):
@@ -60,39 +122,60 @@ class Signature(Record):
     is_async: bool = False
     decorators: list[str] = []
     holes: list[IRHole] = []
-    provenance: Provenance | None = None
+    provenance: Any = None
 
     def as_code(self) -> str:
+        result = f" -> {self.returns}" if known_type(self.returns) else ""
+        return f"{'async ' if self.is_async else ''}def {self.name}({self._listed(True)}){result}"
+
+    def shape(self) -> str:
+        """How it is called: the parameters without their types."""
+        return f"{'async ' if self.is_async else ''}({self._listed(False)})"
+
+    def _listed(self, with_types: bool) -> str:
         parts, previous = [], ""
         for one in self.parameters:
             if previous == "positional_only" != one.kind:
                 parts.append("/")
             if one.kind == "keyword_only" and previous not in ("keyword_only", "var_positional"):
                 parts.append("*")
+            hint = known_type(one.type_hint) if with_types else None
             text = {"var_positional": "*", "var_keyword": "**"}.get(one.kind, "") + one.name
-            text += f": {one.type_hint}" if one.type_hint else ""
-            parts.append(
-                text + ("" if one.default is None else f"{' = ' if one.type_hint else '='}{one.default}")
-            )
+            text += f": {hint}" if hint else ""
+            parts.append(text + ("" if one.default is None else f"{' = ' if hint else '='}{one.default}"))
             previous = one.kind
-        parts += ["/"] if previous == "positional_only" else []
-        result = f" -> {self.returns}" if self.returns else ""
-        return f"{'async ' if self.is_async else ''}def {self.name}({', '.join(parts)}){result}"
+        return ", ".join(parts + (["/"] if previous == "positional_only" else []))
 
 
 class Effect(Record):
-    description: str
+    description: str = ""
     kind: str | None = None
+    # For an exception: what the docstring says of it, or None if it is not listed there.
+    condition: str | None = None
     holes: list[IRHole] = []
-    provenance: Provenance | None = None
+    provenance: Any = None
+
+    @property
+    def exception(self) -> str | None:
+        found = _RAISES.match(self.description) if self.kind == "raises" else None
+        return found[1] if found else None
+
+    def read_as_exception(self) -> None:
+        """Take another tool's "raises X if ..." for what it says."""
+        if self.kind is None and (found := _RAISES.match(self.description)):
+            self.kind, self.condition = "raises", self.condition or found[2].strip()
 
 
 class Assertion(Record):
-    predicate: str
+    predicate: str = ""
     rationale: str | None = None
     kind: str | None = None
+    # True for a condition in prose, which is documented and never checked.
+    unchecked: bool = False
+    # An imported predicate as we spell it, where that differs.
+    reads_as: str | None = None
     holes: list[IRHole] = []
-    provenance: Provenance | None = None
+    provenance: Any = None
 
 
 class Metadata(Record):
@@ -106,16 +189,29 @@ class Metadata(Record):
 class Spec(Record):
     """A hole about a clause that does not exist yet sits in a clause with empty text."""
 
-    version: int = IR_VERSION
+    # Other tools number their formats in their own ways.
+    version: int | float | str = IR_VERSION
     intent: Intent
     signature: Signature
     effects: list[Effect] = []
     assertions: list[Assertion] = []
-    metadata: Metadata
+    metadata: Metadata = Metadata()
+
+    def sections(self) -> list[Intent | Signature | Effect | Assertion]:
+        """Everything that holds holes."""
+        return [self.intent, self.signature, *self.effects, *self.assertions]
 
     def holes(self) -> list[IRHole]:
-        parts: list[Intent | Signature | Effect | Assertion] = [self.intent, self.signature]
-        return [hole for part in (*parts, *self.effects, *self.assertions) for hole in part.holes]
+        return [hole for part in self.sections() for hole in part.holes]
+
+    def place(self, hole: IRHole) -> None:
+        origin = provenance("hole", hole.text("evidence_id") or None)
+        if hole.kind == "effect":
+            self.effects.append(Effect(holes=[hole], provenance=origin))
+        elif hole.kind == "assertion":
+            self.assertions.append(Assertion(holes=[hole], provenance=origin))
+        else:
+            (self.signature if hole.kind == "signature" else self.intent).holes.append(hole)
 
     def clauses(self) -> list[tuple[str, str]]:
         """What the spec states beside the signature, as titles and texts."""
@@ -123,7 +219,10 @@ class Spec(Record):
         stated = [
             ("Intent", self.intent.summary),
             ("Rationale", self.intent.rationale or ""),
-            *((titles.get(one.kind or "", "Asserts"), one.predicate) for one in self.assertions),
+            *(
+                (titles.get(one.kind or "", "Asserts") + (" (unchecked)" * one.unchecked), one.predicate)
+                for one in self.assertions
+            ),
             ("Effects", "; ".join(one.description for one in self.effects if one.description)),
         ]
         return [(title, text) for title, text in stated if text]

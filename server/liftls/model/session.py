@@ -4,32 +4,111 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from liftls.model.ir import Record, Spec
+from pydantic import BaseModel, ConfigDict
+
+from liftls.model.clauses import ClauseKind, Difference
+from liftls.model.ir import IRHole, Record, Spec
+
+Status = Literal["active", "finalized", "abandoned"]
+
+
+class Step(BaseModel):
+    """Something to write into the code: a clause, a body, or a `repair`: a fill of the rule `name`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: ClauseKind | Literal["repair", "body"]
+    name: str = ""
+    before: str | None = None
+    after: str | None = None
+    # The message of a check, or the subject of a repair's hole.
+    note: str | None = None
+    # How many holes offered a repair. Once fewer do, it has been made.
+    among: int = 1
+
+    @classmethod
+    def of(cls, change: Difference, note: str | None = None) -> Step:
+        return cls(kind=change.kind, name=change.name, before=change.before, after=change.after, note=note)
+
+    @property
+    def difference(self) -> Difference | None:
+        if self.kind == "repair" or self.kind == "body":
+            return None
+        return Difference(self.kind, self.name, self.before, self.after)
+
+
+class Decision(BaseModel):
+    """A fill or a rejection, made in the draft `version`. It closes the holes that have its `digests`."""
+
+    version: int
+    action: Literal["fill", "reject"]
+    hole: str
+    code: str = ""
+    subject: str = ""
+    value: str | None = None
+    digests: list[str] = []
+    # The clauses that a fill changed, by which we know it when it is undone in the source.
+    changes: list[Step] = []
+    is_bulk: bool = False
+
+
+class State(BaseModel):
+    """What a draft holds besides its IR."""
+
+    detects: bool = True
+    # What the draft has and the source does not have yet.
+    pending: list[Step] = []
+    decisions: list[Decision] = []
+    # The holes that came with an imported IR.
+    carried: list[IRHole] = []
+    # Imported findings that one of our own holes stands for: its identifier, by the evidence's id.
+    merged: dict[str, str] = {}
+    # Fills that were undone in the source, to suggest them again.
+    withdrawn: list[Decision] = []
+    awaits_body: bool = False
 
 
 class Draft(Record):
     version: int
     ir: Spec
-    # `pending` is a draft with no open hole that no solver has checked.
+    # `pending` is a draft with no open hole for which the solver gave no answer.
     validation_status: Literal["pending", "incomplete", "valid", "contradictory"]
     ambiguities: list[str]
     smt_results: list[dict[str, Any]] = []
     metadata: dict[str, Any] = {}
+    state: State = State()
+
+    def open_holes(self) -> list[IRHole]:
+        """Most urgent first."""
+        holes = {hole.identifier: hole for hole in self.ir.holes()}
+        return [holes[name] for name in self.ambiguities if name in holes]
 
 
-class Revision(Record):
-    """What led to the draft `version`."""
+class Event(Record):
+    """One of the things that a revision did."""
 
-    version: int
-    created_at: str
     action: str
     hole: str | None = None
     value: str | None = None
 
+    def sentence(self) -> str:
+        joint = " = " if self.action == "fill" else ": "
+        return " ".join(filter(None, (self.action, self.hole))) + (joint + self.value if self.value else "")
+
+
+class Revision(Event):
+    """What led to the draft `version`. The `value` of a rejection is its reason."""
+
+    version: int
+    created_at: str
+    events: list[Event] = []
+    # For an undo, the version that it took back.
+    undoes: int | None = None
+
 
 class Session(Record):
     session_id: str
-    status: Literal["active", "finalized", "abandoned"]
+    status: Status
     source: Literal["reverse_mode", "prompt"]
     created_at: str
     updated_at: str
@@ -38,3 +117,36 @@ class Session(Record):
     ambiguities: list[str]
     current_draft: Draft
     revisions: list[Revision]
+
+    @property
+    def title(self) -> str:
+        return str(self.metadata.get("subject") or self.current_draft.ir.signature.name)
+
+
+class Generated(Session):
+    """A session, with the code that its draft gives."""
+
+    # The file that the code is for, relative to the project's root.
+    path: str | None
+    code: str
+    diff: str
+    written: bool
+    # Clauses of an imported IR that cannot be code, each with the reason.
+    omitted: list[str]
+
+
+class ClauseChange(BaseModel):
+    change: Literal["added", "removed", "changed"]
+    clause: str
+    before: str | None
+    after: str | None
+    description: str
+
+
+class DraftDiff(BaseModel):
+    session_id: str
+    old: int
+    new: int
+    changes: list[ClauseChange]
+    opened: list[str]
+    closed: list[str]

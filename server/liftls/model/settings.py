@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from liftls.model.facts import DocstringStyle
+from liftls.model.facts import ContractStyle, DocstringStyle
 
 OLDEST_TARGET = (3, 9)
 
@@ -61,6 +61,7 @@ class Settings(BaseModel):
     exclude: Annotated[tuple[str, ...], BeforeValidator(_strings)] = ()
     per_file_ignores: Annotated[dict[str, Selectors], BeforeValidator(_table)] = {}
     docstring_style: Annotated[Literal["auto", DocstringStyle], BeforeValidator(_word)] = "auto"
+    contract_style: Annotated[ContractStyle, BeforeValidator(_word)] = "guard"
     target_version: Annotated[tuple[int, int], BeforeValidator(_version)] = (3, 10)
 
     def overlay(self, raw: Mapping[str, object], selectors: Collection[str]) -> tuple[Settings, list[str]]:

@@ -2,47 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-from liftls.model.changes import (
-    AddGuard,
-    Annotate,
-    Change,
-    Document,
-    Edit,
-    Ignore,
-    Need,
-    ParameterizeQuery,
-    WrapInWith,
-)
-from liftls.rewrite import blocks, docstrings, ignores, imports, queries, signatures
+from liftls.model import changes as kinds
+from liftls.model.changes import Change, Edit
+from liftls.rewrite import blocks, contracts, docstrings, ignores, imports, prose, queries, signatures
 from liftls.rewrite.target import Declined, Target
 
+_WRITERS: dict[type, Callable[[Target, Any], Iterable[Edit]]] = {
+    kinds.Annotate: signatures.annotate,
+    kinds.Document: docstrings.document,
+    kinds.Describe: prose.describe,
+    kinds.AddLine: prose.add_line,
+    kinds.Erase: prose.erase,
+    kinds.AddCheck: contracts.add_check,
+    kinds.AddDecorator: contracts.add_decorator,
+    kinds.DropClause: contracts.drop_clause,
+    kinds.Replace: contracts.replace,
+    kinds.Implement: blocks.implement,
+    kinds.WrapInWith: blocks.wrap_in_with,
+    kinds.ParameterizeQuery: queries.parameterize,
+    kinds.Ignore: ignores.ignore,
+}
 
-def edits_for(target: Target, changes: Iterable[Change]) -> list[Edit] | None:
+
+def edits_for(target: Target, changes: Sequence[Change]) -> list[Edit] | None:
     """Sorted edits to the file's text, or None if the code's layout allows no clean change."""
-    edits: list[Edit] = []
-    needs: list[Need] = []
     try:
-        for change in changes:
-            match change:
-                case Annotate():
-                    edits += signatures.annotate(target, change)
-                    needs += change.needs
-                case Document():
-                    edits += docstrings.document(target, change)
-                case AddGuard():
-                    edits += blocks.add_guard(target, change)
-                case WrapInWith():
-                    edits += blocks.wrap_in_with(target, change)
-                    needs += [change.closer] if change.closer else []
-                case ParameterizeQuery():
-                    edits += queries.parameterize(target, change)
-                case Ignore():
-                    edits += ignores.ignore(target, change)
         shift = target.unit.start
-        edits = imports.add_imports(target, needs) + [
-            Edit(s + shift, e + shift, text) for s, e, text in edits
+        edits = imports.add_imports(target, [need for one in changes for need in getattr(one, "needs", ())])
+        edits += [
+            Edit(start + shift, end + shift, text)
+            for change in changes
+            for start, end, text in _WRITERS[type(change)](target, change)
         ]
         return [Edit(start, end, text.replace("\n", target.newline)) for start, end, text in _merged(edits)]
     except Declined:

@@ -1,17 +1,19 @@
-"""Changes to the block structure: a guard, and a `with` statement."""
+"""Changes to the block structure: statements that come and go, a body, and a `with` statement."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from liftls.model import code
-from liftls.model.changes import AddGuard, Edit, WrapInWith
+from liftls.model.changes import Edit, Implement, WrapInWith
 from liftls.rewrite.target import Declined, Target
 from liftls.syntax.lines import ends_line, indent_at, line_end, line_start, next_line
+from liftls.syntax.scan import string_spans
 
 
-def insert_before(target: Target, statement: code.Stmt, lines: list[str]) -> Edit:
-    """Put `lines` ahead of a statement and of the comments that lead up to it."""
+def insert_before(target: Target, statement: code.Stmt, lines: list[str], keeps_above: str = "") -> Edit:
+    """Put `lines` ahead of a statement and of the comments that lead up to it, but below `keeps_above`."""
     source = target.source
     if target.starts_line(statement):
         indent, at = indent_at(source, statement.start), line_start(source, statement.start)
@@ -20,6 +22,8 @@ def insert_before(target: Target, statement: code.Stmt, lines: list[str]) -> Edi
                 next_line(source, comment.start) == at
                 and not source[line_start(source, comment.start) : comment.start].strip()
             ):
+                if keeps_above and keeps_above.endswith(comment.text[1:].strip() or "#"):
+                    break
                 at = line_start(source, comment.start)
         return Edit(at, at, "".join(f"{indent}{line}\n" if line else "\n" for line in lines))
     header_end, indent = _inline_suite(target, statement)
@@ -38,9 +42,42 @@ def _inline_suite(target: Target, statement: code.Stmt) -> tuple[int, str]:
     return owner.header_end, indent_at(target.source, owner.start) + target.step
 
 
-def add_guard(target: Target, change: AddGuard) -> Iterator[Edit]:
-    lines = [f"if {change.violation}:", f'{target.step}raise ValueError("{change.message}")']
-    yield insert_before(target, change.before, lines)
+def insert_after(target: Target, statement: code.Stmt, lines: list[str]) -> Edit:
+    source = target.source
+    if not target.starts_line(statement) or not ends_line(source, statement.end):
+        raise Declined
+    at, indent = line_end(source, statement.end), indent_at(source, statement.start)
+    return Edit(at, at, "".join(f"\n{indent}{line}" if line else "\n" for line in lines))
+
+
+def remove(target: Target, start: int, end: int) -> Edit:
+    """Take out the lines of a statement or a decorator. A comment on them is the user's to remove."""
+    source = target.source
+    first, last = line_start(source, start), line_end(source, end)
+    if source[first:start].strip() or source[end:last].strip():
+        raise Declined
+    return Edit(first, next_line(source, end), "")
+
+
+def implement(target: Target, change: Implement) -> Iterator[Edit]:
+    # A line that continues a string keeps its white space, which is part of the value.
+    strings = list(string_spans(change.body))
+    source, placeholder = target.source, target.scope.after_checks
+    first = placeholder[0] if placeholder else target.scope.body[-1]
+    start, indent = (
+        (first.start, indent_at(source, first.start))
+        if target.starts_line(first)
+        else _inline_suite(target, first)
+    )
+    text = re.sub(
+        r"\n(?=[^\n])",
+        lambda found: "\n" if any(a < found.end() < b for a, b in strings) else f"\n{indent}",
+        change.body,
+    )
+    if not placeholder:
+        yield insert_after(target, first, [text])
+    else:
+        yield Edit(start, placeholder[-1].end, text if start == first.start else f"\n{indent}{text}")
 
 
 def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:

@@ -1,4 +1,4 @@
-"""Add the standard-library imports that new code needs. Offsets here are the file's."""
+"""Add the imports that new code needs. Offsets here are the file's."""
 
 from __future__ import annotations
 
@@ -15,7 +15,21 @@ from liftls.syntax.split import UnitKind
 
 def add_imports(target: Target, needs: Sequence[Need]) -> list[Edit]:
     present = set(_imported_earlier(target))
-    return [_add(target, need) for need in needs if need.name not in present]
+    missing = {need for need in needs if (need.name or need.module) not in present}
+    lines: dict[int, Edit] = {}
+    edits = []
+    for need in sorted(missing, key=lambda need: (not _is_standard(need.module), bool(need.name), need)):
+        edit = _add(target, need)
+        if "\n" not in edit.text or "import " not in edit.text:
+            edits.append(edit)
+            continue
+        if earlier := lines.get(edit.start):  # Lines in one place share the blank lines around them.
+            above = earlier.text.rstrip("\n")
+            joins = need.name and above.rpartition("\n")[2].startswith(f"from {need.module} ")
+            new = f", {need.name}" if joins else "\n" + edit.text.strip("\n")
+            edit = edit._replace(text=above + new + earlier.text[len(above) :])
+        lines[edit.start] = edit
+    return [*edits, *lines.values()]
 
 
 def _imported_earlier(target: Target) -> Iterator[str]:
@@ -26,10 +40,16 @@ def _imported_earlier(target: Target) -> Iterator[str]:
             for statement in lifted.scope.body:
                 if isinstance(statement, code.Import) and unit.start + statement.start < limit:
                     yield from (alias.name for alias in statement.aliases)
+                    yield from (one.module for one in statement.aliases if _is_plain(one))
+
+
+def _is_plain(alias: code.Alias) -> bool:
+    return alias.name == alias.target == alias.module.partition(".")[0]
 
 
 def _add(target: Target, need: Need) -> Edit:
-    text, line = target.text, f"from {need.module} import {need.name}\n"
+    text = target.text
+    line = f"from {need.module} import {need.name}\n" if need.name else f"import {need.module}\n"
     unit, lifted = target.units[0]
     if lifted.problems and unit.kind is UnitKind.STATEMENTS:  # A broken line may be `from __future__ ...`.
         raise Declined
@@ -44,7 +64,7 @@ def _add(target: Target, need: Need) -> Edit:
             break
     for statement in leading:
         last = statement.aliases[-1]
-        if last.module == need.module and last.target != last.module:
+        if need.name and last.module == need.module and last.target.startswith(f"{last.module}."):
             before = next((alias for alias in statement.aliases if alias.name > need.name), None)
             is_stacked = not text[line_start(text, last.start) : last.start].strip()
             gap = f",\n{text[line_start(text, last.start) : last.start]}" if is_stacked else ", "
@@ -53,6 +73,8 @@ def _add(target: Target, need: Need) -> Edit:
                 if before
                 else Edit(last.end, last.end, gap + need.name)
             )
+    if leading and not _is_standard(need.module):
+        return _after(text, leading[-1], "\n" + line if _is_standard(leading[-1].aliases[0].module) else line)
     earlier = [one for one in leading if _sorts_before(one, need)]
     if earlier and earlier[-1].aliases[0].module != "__future__":
         return _after(text, earlier[-1], line)
@@ -60,22 +82,22 @@ def _add(target: Target, need: Need) -> Edit:
         at = line_start(text, later[0].start)
         if text[at : later[0].start].strip():
             raise Declined
-        return Edit(at, at, line if _is_standard(later[0]) else line + "\n")
+        return Edit(at, at, line if _is_standard(later[0].aliases[0].module) else line + "\n")
     if above := leading[-1] if leading else scope.body[0] if scope and scope.docstring else None:
         return _after(text, above, "\n" + line)
     return _at_top(text, line, is_before_code=scope is not None)
 
 
-def _is_standard(statement: code.Import) -> bool:
-    return statement.aliases[0].module.partition(".")[0] in sys.stdlib_module_names
+def _is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names
 
 
 def _sorts_before(statement: code.Import, need: Need) -> bool:
-    """isort's order: `__future__`, plain imports, then `from` imports by module."""
+    """isort's order: `__future__`, plain imports, then `from` imports, each by module."""
     first = statement.aliases[0]
-    is_plain = first.name != "*" and not first.target.startswith(first.module + ".")
-    return _is_standard(statement) and (
-        is_plain or first.module == "__future__" or first.module <= need.module
+    is_from = first.name == "*" or first.target.startswith(first.module + ".")
+    return _is_standard(first.module) and (
+        first.module == "__future__" or (is_from, first.module) <= (bool(need.name), need.module)
     )
 
 

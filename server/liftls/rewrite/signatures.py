@@ -1,35 +1,66 @@
-"""Add an annotation."""
+"""Set an annotation."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from liftls.model import code
 from liftls.model.changes import Annotate, Edit
-from liftls.rewrite.target import Target
+from liftls.rewrite.target import Declined, Target
+
+_EQUALS = re.compile(r" *= *")
 
 
 def annotate(target: Target, change: Annotate) -> Iterator[Edit]:
-    function = target.function
-    is_ready = all(_is_defined_earlier(target, name) for name in change.own_names)
-    annotation = change.annotation if is_ready else f'"{change.annotation}"'
+    function, text = target.function, change.annotation
+    if change.is_quoted or not all(_is_bound_earlier(target, name) for name in change.own_names):
+        text = f'"{text}"' if '"' not in text and "\\" not in text else repr(text)
     if change.parameter is None:
-        yield Edit(function.params_end, function.params_end, f" -> {annotation}")
+        end = _end_of(target, function.params_end, function.returns)
+        yield Edit(function.params_end, end, text and f" -> {text}")
         return
     param = next(one for one in function.params if one.name == change.parameter)
-    # With an annotation, PEP 8 puts spaces around the `=` of a default.
-    if param.default and target.source[param.end] == "=" and not target.source[param.end + 1].isspace():
-        yield Edit(param.end, param.end + 1, f": {annotation} = ")
-    else:
-        yield Edit(param.end, param.end, f": {annotation}")
+    end = _end_of(target, param.end, param.annotation)
+    # PEP 8 puts spaces around the `=` of a default if, and only if, there is an annotation.
+    if equals := _EQUALS.match(target.source, end) if param.default else None:
+        if not text:
+            yield Edit(param.end, equals.end(), "=")
+            return
+        if equals[0] == "=" and not target.source[equals.end()].isspace():
+            yield Edit(param.end, equals.end(), f": {text} = ")
+            return
+    yield Edit(param.end, end, text and f": {text}")
 
 
-def _is_defined_earlier(target: Target, name: str) -> bool:
-    """Whether a class of this file exists by the time the annotation is evaluated."""
+def _end_of(target: Target, start: int, annotation: code.Expr | None) -> int:
+    """Where an annotation that is introduced at `start` ends, with any parentheses around it."""
+    if annotation is None:
+        return start
+    end = annotation.end
+    for _ in range(target.source.count("(", start, annotation.start)):
+        if not (end := target.source.find(")", end) + 1):
+            raise Declined
+    return end
+
+
+def _is_bound_earlier(target: Target, name: str) -> bool:
+    """Whether a name of the module certainly exists by the time the annotation is evaluated."""
     if target.unit.owners and target.unit.owners[0].name == name:
         return False
     earlier = (
         lifted.scope for unit, lifted in target.units if unit.start < target.unit.start and not unit.owners
     )
     statements = (one for scope in earlier if scope for one in ((scope.node,) if scope.node else scope.body))
-    return any(isinstance(one, code.ClassDef) and one.name.id == name for one in statements)
+    return any(name in _bound_by(one) for one in statements)
+
+
+def _bound_by(statement: code.Stmt) -> list[str | None]:
+    match statement:
+        case code.ClassDef():
+            return [statement.name.id]
+        case code.Import():
+            return [alias.name for alias in statement.aliases]
+        case code.Assign(value=code.Expr()):
+            return [code.dotted(one) for one in statement.targets]
+    return []

@@ -13,6 +13,9 @@ from liftls.model.facts import Lifted, Scope
 from liftls.syntax.lines import NEWLINE, indent_at, line_start
 from liftls.syntax.split import Unit
 
+# New lines are kept within this many columns where they can be.
+WIDTH = 88
+
 
 class Declined(Exception):
     """The code is laid out in a way that this change cannot keep intact."""

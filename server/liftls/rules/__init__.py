@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, get_args
 
-from liftls.analysis.inputs import context, definition
+from liftls.analysis.inputs import context, definition, standings
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model.facts import Key, Problem, ScopeKind
@@ -39,6 +39,8 @@ class Detected(NamedTuple):
 
     holes: tuple[Hole, ...]
     failures: tuple[tuple[str, Problem], ...]
+    # The holes that a session has rejected, which are not among `holes`.
+    rejected: tuple[Hole, ...] = ()
 
 
 @cache
@@ -95,9 +97,11 @@ def detect(db: Database, key: Key) -> Detected:
                     merged[hole.identity] = replace(
                         first, evidence=tuple(dict.fromkeys(first.evidence + hole.evidence))
                     )
-    return Detected(
-        _identified(sorted(merged.values(), key=lambda hole: hole.rule.priority)), tuple(failures)
-    )
+    found = _identified(sorted(merged.values(), key=lambda hole: hole.rule.priority))
+    if digests := standings(db, (key.path, key.label)).rejected:
+        rejected = tuple(hole for hole in found if hole.digest in digests)
+        return Detected(tuple(hole for hole in found if hole not in rejected), tuple(failures), rejected)
+    return Detected(found, tuple(failures))
 
 
 def _identified(holes: list[Hole]) -> tuple[Hole, ...]:

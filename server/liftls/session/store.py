@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import json
+import os
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from liftls.engine.projects import STATE_FOLDER
 from liftls.model.errors import LiftlsError
-from liftls.model.session import Draft, Revision, Session
+from liftls.model.session import Draft, Revision, Session, Status
 
 SCHEMA_VERSION = 1
-_WAIT_SECONDS = 10
+WAIT_SECONDS = 60.0
 _SCHEMA = (
     """CREATE TABLE sessions (
         id TEXT PRIMARY KEY,
@@ -41,106 +43,236 @@ _SCHEMA = (
     "CREATE INDEX revisions_by_session ON revisions (session_id)",
     f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
+_LIVE = """SELECT id, status, (SELECT max(version) FROM drafts WHERE session_id = id), metadata
+           FROM sessions WHERE status != 'abandoned' AND {} ORDER BY rowid"""
+# SQLite's header ends its first 28 bytes with a count of the commits.
+_HEADER_BYTES = 28
+
+_open_roots: Counter[Path] = Counter()
+
+
+class StoreError(LiftlsError):
+    """The store is damaged, newer than this liftls, or cannot be written."""
+
+
+class Busy(StoreError):
+    """Another process held the store for longer than we could wait."""
+
+
+class Entry(NamedTuple):
+    """A session that is active or finalized, without its drafts."""
+
+    session_id: str
+    status: Status
+    version: int
+    metadata: dict[str, Any]
+
+    @property
+    def label(self) -> str:
+        return str(self.metadata.get("subject")).rpartition("::")[2]
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def store_file(root: Path) -> Path:
+    return root / STATE_FOLDER / "sessions.db"
+
+
+def stamp(root: Path) -> object:
+    """Something that every commit changes, and that costs no query. None if there is no store.
+
+    Raises:
+        Busy: Within a transaction, since closing the file here would drop that one's locks.
+    """
+    if _open_roots[root]:
+        raise Busy("A transaction is open.")
+    try:
+        with open(os.path.join(root, STATE_FOLDER, "sessions.db"), "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            return file.read(_HEADER_BYTES), status.st_ino, status.st_mtime_ns
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        return error.errno
+
+
+def _text(value: object) -> str | None:
+    """A path may hold bytes that are no text, which SQLite would refuse."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else None
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError):
+        raise sqlite3.DatabaseError("a record in it is damaged") from None
+
+
 class Store:
     """One transaction on the store."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+        self._execute = connection.execute
 
-    def ids(self) -> list[str]:
-        return [row[0] for row in self._connection.execute("SELECT id FROM sessions ORDER BY rowid")]
+    def ids(self, prefix: str = "") -> list[str]:
+        query = "SELECT id FROM sessions WHERE substr(id, 1, length(?1)) = ?1 ORDER BY rowid"
+        return [row[0] for row in self._execute(query, (_text(prefix),))]
 
-    def active_for(self, subject: str) -> str | None:
-        query = "SELECT id FROM sessions WHERE subject = ? AND status = 'active' ORDER BY rowid DESC"
-        row = self._connection.execute(query, (subject,)).fetchone()
-        return row[0] if row else None
+    def of_subject(self, subject: str) -> list[Entry]:
+        return self._entries("subject = ?", subject)
+
+    def in_file(self, path: str) -> list[Entry]:
+        return self._entries("subject >= ? AND subject < ?", f"{path}::", f"{path}:;")
+
+    def with_fingerprint(self, fingerprint: str) -> list[Entry]:
+        return self._entries("subject IS NOT NULL AND instr(metadata, ?)", f'"fingerprint": "{fingerprint}"')
+
+    def _entries(self, condition: str, *values: str) -> list[Entry]:
+        rows = self._execute(_LIVE.format(condition), [_text(one) for one in values]).fetchall()
+        with _decoding():
+            return [Entry(row[0], row[1], int(row[2]), dict(json.loads(row[3]))) for row in rows]
+
+    def drafts(self, session_id: str) -> list[Draft]:
+        rows = self._execute("SELECT draft FROM drafts WHERE session_id = ? ORDER BY version", (session_id,))
+        with _decoding():
+            return [Draft.model_validate(json.loads(row[0])) for row in rows]
+
+    def draft(self, session_id: str, version: int) -> Draft | None:
+        query = "SELECT draft FROM drafts WHERE session_id = ? AND version = ?"
+        row = self._execute(query, (session_id, version)).fetchone() if 0 < version < 2**31 else None
+        with _decoding():
+            return Draft.model_validate(json.loads(row[0])) if row else None
 
     def load(self, session_id: str) -> Session:
-        execute, values = self._connection.execute, (session_id,)
-        status, source, created_at, metadata = execute(
+        execute, values = self._execute, (session_id,)
+        head = execute(
             "SELECT status, source, created_at, metadata FROM sessions WHERE id = ?", values
         ).fetchone()
-        latest = "SELECT draft FROM drafts WHERE session_id = ? ORDER BY version DESC LIMIT 1"
-        row = execute(latest, values).fetchone()
-        draft = Draft.model_validate(row and json.loads(row[0]))
-        rows = execute("SELECT revision FROM revisions WHERE session_id = ? ORDER BY number", values)
-        revisions = [Revision.model_validate(json.loads(row[0])) for row in rows]
-        return Session(
-            session_id=session_id,
-            status=status,
-            source=source,
-            created_at=created_at,
-            updated_at=revisions[-1].created_at if revisions else created_at,
-            revision_count=len(revisions),
-            metadata=json.loads(metadata),
-            ambiguities=draft.ambiguities,
-            current_draft=draft,
-            revisions=revisions,
-        )
+        latest = execute(
+            "SELECT draft FROM drafts WHERE session_id = ? ORDER BY version DESC LIMIT 1", values
+        ).fetchone()
+        rows = execute(
+            "SELECT revision FROM revisions WHERE session_id = ? ORDER BY number", values
+        ).fetchall()
+        with _decoding():
+            status, source, created_at, metadata = head
+            draft = Draft.model_validate(json.loads(latest[0]))
+            revisions = [Revision.model_validate(json.loads(row[0])) for row in rows]
+            return Session(
+                session_id=session_id,
+                status=status,
+                source=source,
+                created_at=created_at,
+                updated_at=revisions[-1].created_at if revisions else created_at,
+                revision_count=len(revisions),
+                metadata=json.loads(metadata),
+                ambiguities=draft.ambiguities,
+                current_draft=draft,
+                revisions=revisions,
+            )
 
-    def create(self, subject: str, metadata: dict[str, Any], first: Draft) -> str:
-        session_id = secrets.token_hex(6)
-        row = (session_id, subject, now(), json.dumps(metadata))
-        self._connection.execute("INSERT INTO sessions VALUES (?, ?, 'active', 'reverse_mode', ?, ?)", row)
-        self._insert(session_id, first)
+    def create(self, source: str, metadata: dict[str, Any], first: Draft) -> str:
+        return self._add(secrets.token_hex(6), "active", source, now(), metadata, [first])
+
+    def restore(self, session: Session, drafts: Sequence[Draft]) -> str:
+        """Add an exported session, under its own id unless that is taken."""
+        wanted = session.session_id
+        is_free = wanted.isascii() and wanted.isalnum() and not self.ids(wanted)
+        session_id = wanted if is_free else secrets.token_hex(6)
+        self._add(session_id, session.status, session.source, session.created_at, session.metadata, drafts)
+        for revision in session.revisions:
+            self._add_revision(session_id, revision)
         return session_id
 
-    def revise(self, session_id: str, draft: Draft, revision: Revision, metadata: dict[str, Any]) -> None:
-        execute = self._connection.execute
-        self._insert(session_id, draft)
-        execute(
-            "INSERT INTO revisions (session_id, revision) VALUES (?, ?)",
-            (session_id, json.dumps(revision.model_dump())),
-        )
-        execute("UPDATE sessions SET metadata = ? WHERE id = ?", (json.dumps(metadata), session_id))
+    def revise(self, session_id: str, draft: Draft, revision: Revision, status: Status) -> None:
+        self._add_draft(session_id, draft)
+        self._add_revision(session_id, revision)
+        self._execute("UPDATE sessions SET status = ? WHERE id = ?", (status, session_id))
 
-    def _insert(self, session_id: str, draft: Draft) -> None:
+    def describe(self, session_id: str, metadata: dict[str, Any]) -> None:
+        row = (_text(metadata.get("subject")), json.dumps(metadata), session_id)
+        self._execute("UPDATE sessions SET subject = ?, metadata = ? WHERE id = ?", row)
+
+    def _add(
+        self,
+        session_id: str,
+        status: str,
+        source: str,
+        created_at: str,
+        metadata: dict[str, Any],
+        drafts: Sequence[Draft],
+    ) -> str:
+        row = (
+            session_id,
+            _text(metadata.get("subject")),
+            status,
+            source,
+            _text(created_at),
+            json.dumps(metadata),
+        )
+        self._execute("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?)", row)
+        for draft in drafts:
+            self._add_draft(session_id, draft)
+        return session_id
+
+    def _add_draft(self, session_id: str, draft: Draft) -> None:
         row = (session_id, draft.version, json.dumps(draft.model_dump()))
-        self._connection.execute("INSERT INTO drafts VALUES (?, ?, ?)", row)
+        self._execute("INSERT INTO drafts VALUES (?, ?, ?)", row)
+
+    def _add_revision(self, session_id: str, revision: Revision) -> None:
+        row = (session_id, json.dumps(revision.model_dump()))
+        self._execute("INSERT INTO revisions (session_id, revision) VALUES (?, ?)", row)
 
 
 @contextmanager
-def open_store(root: Path, writing: bool = False) -> Iterator[Store]:
-    """A transaction that is committed on success. Reading creates nothing on disk.
+def open_store(root: Path, writing: bool = False, wait: float = WAIT_SECONDS) -> Iterator[Store]:
+    """A transaction that is on disk when the block ends, or else is not made at all. Reading creates nothing.
 
     Raises:
-        LiftlsError: If the store is damaged, newer than this liftls, or cannot be written.
+        StoreError: If the store cannot be used, or stays locked for `wait` seconds.
     """
-    file = root / STATE_FOLDER / "sessions.db"
-    try:
-        if writing and not file.exists():
+    file = store_file(root)
+    if writing and not os.path.exists(file):
+        try:
             file.parent.mkdir(exist_ok=True)
             with suppress(FileExistsError), open(file.parent / ".gitignore", "x") as ignore:
                 ignore.write("*\n")
-        name = file if writing or file.exists() else ":memory:"
-        with closing(sqlite3.connect(name, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
+        except OSError as error:
+            raise StoreError(f"The session store {file} cannot be written: {error.strerror}.") from None
+    name = file if writing or os.path.exists(file) else ":memory:"
+    _open_roots[root] += 1
+    try:
+        with closing(sqlite3.connect(name, timeout=wait, isolation_level=None)) as connection:
             connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            _check_schema(connection, file)
+            if _is_blank(connection, file):
+                blank = connection if writing else sqlite3.connect(":memory:")
+                for statement in _SCHEMA:
+                    blank.execute(statement)
+                if not writing:
+                    with closing(blank):
+                        yield Store(blank)
+                    return
             yield Store(connection)
             connection.execute("COMMIT" if writing else "ROLLBACK")
-    except OSError as error:
-        raise LiftlsError(f"The session store {file} cannot be written: {error.strerror}.") from None
-    except (sqlite3.Error, ValueError) as error:
-        reason = error if isinstance(error, sqlite3.Error) else "a record in it is damaged"
-        raise LiftlsError(
-            f"The session store {file} cannot be used ({reason}), and was left as it is."
+    except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            raise Busy(f"Another process holds the session store {file}; try again.") from None
+        raise StoreError(
+            f"The session store {file} cannot be used ({error}), and was left as it is."
         ) from None
+    finally:
+        _open_roots[root] -= 1
 
 
-def _check_schema(connection: sqlite3.Connection, file: Path) -> None:
+def _is_blank(connection: sqlite3.Connection, file: Path) -> bool:
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > SCHEMA_VERSION:
-        raise LiftlsError(
+        raise StoreError(
             f"The session store {file} has schema {version}, from a newer liftls; upgrade to open it."
         )
-    if version < 1:
-        if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise LiftlsError(f"{file} is a database of some other program; move it away.")
-        for statement in _SCHEMA:
-            connection.execute(statement)
+    if version < 1 and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise StoreError(f"{file} is a database of some other program; move it away.")
+    return bool(version < 1)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import sys
 import threading
+import warnings
 from collections.abc import Sequence
 
 import libcst as cst
@@ -64,6 +66,24 @@ def parse_unit(text: str, opens_body: bool = False) -> Sequence[cst.BaseStatemen
         raise Unparsable(first.code, "its indentation is inconsistent")
     assert isinstance(wrapper.body, cst.IndentedBlock)
     return wrapper.body.body
+
+
+def compile_error(text: str) -> str | None:
+    """Why Python would refuse some code. Syntax that is newer than the host gets only libcst's check."""
+    try:
+        parse_unit(text)
+    except Unparsable as error:
+        return str(error)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            tree = ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+        try:
+            compile(tree, "<check>", "exec", dont_inherit=True)
+        except SyntaxError as error:
+            return None if "nonlocal" in error.msg else error.msg
+    return None
 
 
 def _parse(source: str, needs_stack: bool) -> cst.Module | BaseException:

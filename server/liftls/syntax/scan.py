@@ -24,6 +24,7 @@ _IN_TEXT = re.compile(r"""\\[^{}]|\{\{|\{|\}|\"\"\"|'''|"|'|[\r\n]""", re.DOTALL
 _IN_FIELD = re.compile(r"""[(\[{]|[)\]}]|:|\#[^\r\n]*|\"\"\"|'''|"|'""")
 _HEADER = re.compile(r"[ \t\f]*(?:async[ \t]+)?(?:def|class)[ \t]+\w")
 _STATEMENT = re.compile(r"([ \t\f]*)[^\s#)\]}]")
+_STRING_OR_COMMENT = re.compile(r"""\"\"\"|'''|["']|\#[^\r\n]*""")
 
 
 class Line(NamedTuple):
@@ -125,3 +126,13 @@ def _field_end(text: str, offset: int, quote: str, nesting: int) -> int | None:
         elif token in _STRING_REST:
             offset = string_end(text, found.start(), token, nesting)
     return None
+
+
+def string_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where the string literals of some code stand, from quote to quote."""
+    offset = 0
+    while found := _STRING_OR_COMMENT.search(text, offset):
+        offset = found.end()
+        if found[0][0] != "#":
+            offset = string_end(text, found.start(), found[0])
+            yield found.start(), offset

@@ -1,7 +1,8 @@
 """A concrete function states a contract, but its body is a placeholder.
 
-A placeholder is `pass`, `...` or `raise NotImplementedError`. Abstract methods, methods of a
-`Protocol` and methods that a subclass in the file overrides are meant to have one.
+A placeholder is `pass`, `...` or `raise NotImplementedError`; outside a class, the last may follow
+guards. Abstract methods, methods of a `Protocol` and methods that a subclass in the file overrides
+are meant to have one.
 
 Example:
 
@@ -36,10 +37,11 @@ RULE = Rule(
 
 def detect(view: View) -> Iterator[Hole]:
     scope, kind = view.scope, role(view.db, view.key)
-    clauses = [clause for clause in scope.clauses if clause.test]
+    clauses = [clause for clause in scope.clauses if clause.test or clause.form == "prose"]
+    # A method that checks its arguments and then gives up is a base for subclasses elsewhere.
     if (
         not clauses
-        or not scope.is_placeholder
+        or not (scope.is_placeholder or (scope.awaits_body and not view.definition.owner))
         or kind.is_abstract
         or kind.is_test
         or view.key.path.endswith(".pyi")

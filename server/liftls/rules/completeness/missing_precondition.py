@@ -18,21 +18,26 @@ Use instead:
         return sum(values) / len(values)
 
 The fill adds that guard, and a Raises entry if there is a docstring. It is unsafe, since callers
-get `ValueError` in place of the earlier exception.
+get `ValueError` in place of the earlier exception. The `contract-style` setting chooses an
+`assert`, a `pre:` line or a decorator instead.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from liftls.analysis.conditions import condition
 from liftls.analysis.documentation import said
 from liftls.analysis.exceptions import is_caught
 from liftls.analysis.failures import Failure, failures
 from liftls.analysis.names import Ref
+from liftls.analysis.restating import contract
 from liftls.analysis.roles import docstring_style
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.changes import AddGuard, Change, Document
+from liftls.model.changes import AddCheck, Change, Document
+from liftls.model.errors import Unfit
 from liftls.model.hole import Fill, Hole, Priority, Rule
 from liftls.rules.questions import needs_contract, question
 
@@ -87,7 +92,18 @@ def _guard(view: View, failure: Failure) -> Iterator[Fill]:
     is_measured = failure.exception != "ValueError" and not isinstance(failure.operation, code.Call)
     if failure.witness == "empty" and (not is_measured or failure.param.annotation or view.is_taken("len")):
         violation = "not {}"
-    changes: list[Change] = [AddGuard(violation.format(name), f"{name} must not be {state}", before)]
+    message, style = f"{name} must not be {state}", view.settings.contract_style
+    changes: list[Change] = [AddCheck("guard", violation.format(name), message, before)]
+    # A failure on only some paths needs a check on those paths, which no contract can be.
+    if style != "guard" and view.scope.after_checks[:1] == (before,):
+        holds = name if violation == "not {}" else predicate.format(name)
+        with suppress(Unfit):
+            change = contract(view, condition(view, holds, "precondition"), False, message)
+            caveat = f"Callers may get another exception than `{failure.exception}`."
+            yield Fill(
+                f"Require that `{name}` is not {state}", predicate.format(name), (change,), 0.7, caveat
+            )
+        return
     if view.scope.docstring and "ValueError" not in said(view.db, view.key).exceptions:
         changes.append(
             Document("raises", (("ValueError", f"If `{name}` is {state}."),), docstring_style(view))

@@ -27,11 +27,11 @@ from liftls.rules.questions import question
 
 RULE = Rule("vague-intent", "completeness", "clarify_intent", "IntentDescription", "intent", Priority.INTENT)
 
-_MIN_WORDS = 5
+MIN_WORDS = 5
 
 
 def detect(view: View) -> Iterator[Hole]:
     summary = said(view.db, view.key).summary
-    if len(summary.split()) < _MIN_WORDS and needs_documentation(view):
+    if len(summary.split()) < MIN_WORDS and needs_documentation(view):
         fault = "The summary has fewer than five words" if summary else "There is no summary"
         yield question(view, RULE, f"{fault}; say what the function does in its docstring.")

@@ -40,7 +40,7 @@ RULE = Rule(
     Priority.DOCUMENTATION,
 )
 
-_MIN_LENGTH = 10
+MIN_LENGTH = 10
 
 
 def detect(view: View) -> Iterator[Hole]:
@@ -70,7 +70,7 @@ def detect(view: View) -> Iterator[Hole]:
             tuple(_fill(view, omitted)),
             strict_only=role(view.db, view.key).is_private,
         )
-    elif thin := [param.name for param in params if len(described.get(param.name, "")) < _MIN_LENGTH]:
+    elif thin := [param.name for param in params if len(described.get(param.name, "")) < MIN_LENGTH]:
         yield question(view, RULE, f"The docstring says little or nothing about {listed(thin)}.")
 
 

@@ -35,6 +35,7 @@ from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.exceptions import Escape
 from liftls.analysis.roles import docstring_style, role
 from liftls.analysis.view import View
+from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.changes import Document
 from liftls.model.hole import Fill, Hole, Priority, Rule
@@ -111,10 +112,8 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
         listed = (
             ", or if ".join(one.text for one in known) if is_whole else f"{known[0].text}, among other cases"
         )
-        text, confidence = (
-            f"If {listed}.",
-            1.0 if is_whole and is_plain and is_direct and is_first else 0.8,
-        )
+        text = (is_whole and _unless([one.text for one in known])) or f"If {listed}."
+        confidence = 1.0 if is_whole and is_plain and is_direct and is_first else 0.8
     elif message:
         text = message
     elif ways[0].node in scope.body and is_first:
@@ -128,6 +127,21 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     )
     change = Document("raises", ((shown, text),), docstring_style(view))
     yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
+
+
+def _unless(conditions: list[str]) -> str | None:
+    """Guards of the form `if not (...)` read better as what they require."""
+    required = []
+    for text in (one.strip("`") for one in conditions):
+        test = parse_expression(text) if text.startswith("not (") else None
+        if not (
+            isinstance(test, code.UnaryOp)
+            and test.operand.start == len("not (")
+            and test.operand.end == len(text) - 1
+        ):
+            return None
+        required.append(f"`{text[test.operand.start : -1]}`")
+    return f"Unless {' and '.join(required)}."
 
 
 def _message(view: View, way: Escape) -> str:

@@ -22,6 +22,7 @@ from liftls.analysis.constants import evaluate, truth
 from liftls.analysis.roles import role
 from liftls.analysis.view import View
 from liftls.model import code
+from liftls.model.facts import Clause
 from liftls.model.hole import Hole, Priority, Rule
 
 RULE = Rule(
@@ -36,8 +37,7 @@ RULE = Rule(
 
 def detect(view: View) -> Iterator[Hole]:
     for clause in view.scope.clauses:
-        reason = clause.test and (_never(clause.test) if clause.form == "guard" else _always(clause.test))
-        if reason and not role(view.db, view.key).is_test:
+        if (reason := weakness(clause)) and not role(view.db, view.key).is_test:
             span = code.Node(clause.start, clause.end)
             fault = "is never true, so the guard" if clause.form == "guard" else "is always true, so it"
             message = f"{view.quote(span)} {fault} checks nothing; state a real condition."
@@ -45,7 +45,14 @@ def detect(view: View) -> Iterator[Hole]:
             yield Hole(RULE, "", view.place(view.function.name), message, (evidence,))
 
 
-def _always(test: code.Expr) -> str | None:
+def weakness(clause: Clause) -> str | None:
+    if clause.test is None:
+        return None
+    return _never(clause.test) if clause.form == "guard" else always_true(clause.test)
+
+
+def always_true(test: code.Expr) -> str | None:
+    """Why a test cannot fail, if that is plain."""
     match test:
         case code.Display(kind="tuple", items=(first, *_)) if not isinstance(first, code.Starred):
             return "a tuple with items is always true"
@@ -61,7 +68,7 @@ def _always(test: code.Expr) -> str | None:
             return (
                 "one side is the opposite of the other"
                 if opposite
-                else _always(test.left) or _always(test.right)
+                else always_true(test.left) or always_true(test.right)
             )
     # Comparisons of constants are a way to document arithmetic, and are left alone.
     return "the value is a constant" if isinstance(test, code.Const | code.Str) and truth(test) else None
@@ -70,7 +77,7 @@ def _always(test: code.Expr) -> str | None:
 def _never(test: code.Expr) -> str | None:
     match test:
         case code.UnaryOp(op="not"):
-            return _always(test.operand)
+            return always_true(test.operand)
         case code.Compare(operands=(code.Call(func=code.Name(id="len")), bound), ops=("<",)) if (
             evaluate(bound) == 0
         ):

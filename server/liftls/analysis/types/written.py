@@ -1,0 +1,238 @@
+"""Check an annotation or an exception's name that someone wrote, and find the imports it needs."""
+
+from __future__ import annotations
+
+import builtins
+import re
+import typing
+from collections import abc
+from collections.abc import Container
+
+from liftls.analysis import exceptions, names, standard
+from liftls.analysis.inputs import Slot, definition, keys, members
+from liftls.analysis.library import words
+from liftls.analysis.roles import imports
+from liftls.analysis.view import View
+from liftls.lift.contracts import parse_expression
+from liftls.model import code
+from liftls.model.changes import Annotate, Need
+from liftls.model.errors import Unfit
+from liftls.model.settings import suggest
+
+_BUILTIN_TYPES = {
+    name: one for name, one in vars(builtins).items() if isinstance(one, type) and name[0] != "_"
+}
+# Classes of other modules may be generic in their stubs only.
+_GENERIC_AT_RUN_TIME = ("builtins.", "typing.", "typing_extensions.", "collections.", "re.", "os.PathLike")
+_NOT_TYPES = code.Const | code.Display | code.Dict | code.Lambda | code.Comprehension
+
+
+def annotation(view: View, parameter: str | None, text: str, trusted: Container[str] = ()) -> Annotate:
+    """The change that writes `text`. `trusted` names are taken on faith, and get quoted.
+
+    Raises:
+        Unfit: If it is no type, or one of its names means nothing there.
+    """
+    reader = _Reader(view, trusted)
+    spelled = reader.read(text)
+    is_postponed = "__future__.annotations" in imports(view.db, view.key.path)
+    own = () if is_postponed else tuple(sorted(reader.own))
+    return Annotate(parameter, spelled, tuple(sorted(reader.needs)), own, reader.is_late and not is_postponed)
+
+
+class _Reader:
+    def __init__(self, view: View, trusted: Container[str]) -> None:
+        self._view, self._trusted = view, trusted
+        self._version = view.settings.target_version
+        self.needs: set[Need] = set()
+        self.own: set[str] = set()
+        # Whether evaluating it with the `def` could fail.
+        self.is_late = False
+
+    def read(self, text: str) -> str:
+        """The annotation on one line, without the quotes of forward references."""
+        text = " ".join(part.strip() for part in text.strip().splitlines())
+        node = parse_expression(text)
+        if node is None:
+            raise Unfit(f"`{text}` does not parse as an annotation")
+        return self._type(node, text)
+
+    def _type(self, node: code.Expr, text: str) -> str:
+        match node:
+            case code.Const(value=None):
+                return "None"
+            case code.Str(value=str(inner)) if not node.is_bytes:
+                return self.read(inner)
+            case code.BinOp(op="|"):
+                self.is_late |= self._version < (3, 10) or all(map(code.is_none, (node.left, node.right)))
+                return f"{self._type(node.left, text)} | {self._type(node.right, text)}"
+            case code.Index(value=generic) if name := code.dotted(generic):
+                return f"{name}[{', '.join(self._arguments(self._resolve(name), node, text))}]"
+        if name := code.dotted(node):
+            self._resolve(name)
+            return name
+        raise Unfit(f"`{text[node.start : node.end]}` is not a type")
+
+    def _arguments(self, generic: str, node: code.Index, text: str) -> list[str]:
+        is_tuple = isinstance(node.index, code.Display) and node.index.kind == "tuple"
+        items = code.items_of(node.index) if is_tuple else (node.index,)
+        module, _, name = generic.rpartition(".")
+        self.is_late |= not generic.startswith(_GENERIC_AT_RUN_TIME)
+        if not _takes(module, name, len(items)):
+            raise Unfit(f"`{name}` does not take {'these arguments' if is_tuple else 'this argument'}")
+        plain = {"Literal": 0, "Annotated": 1}.get(name, len(items))
+        spelled = [self._argument(one, text) for one in items[:plain]]
+        return spelled + [self._value(one, text) for one in items[plain:]] or ["()"]
+
+    def _argument(self, node: code.Expr, text: str) -> str:
+        if isinstance(node, code.Display) and node.kind == "list":
+            return f"[{', '.join(self._type(one, text) for one in node.items)}]"
+        return "..." if isinstance(node, code.Const) and node.value is ... else self._type(node, text)
+
+    def _value(self, node: code.Expr, text: str) -> str:
+        """An argument of `Literal` or `Annotated`, whose names must be the file's own."""
+        for name in sorted(code.names_in(node)):
+            if not self._view.is_taken(name) and name not in self._trusted:
+                raise Unfit(f"`{name}` is not defined in this file")
+            self.own.add(name)
+        return text[node.start : node.end]
+
+    def _resolve(self, dotted: str) -> str:
+        """The library name behind a type, or `""` for one of the project's."""
+        view, (root, _, rest) = self._view, dotted.partition(".")
+        if root in _type_parameters(view):
+            return ""
+        if self._is_bound(root):
+            return self._bound(dotted)
+        if not rest and root in _BUILTIN_TYPES:
+            return f"builtins.{root}"
+        if rest and (found := standard.member(dotted, self._version)):
+            self._check_standard(dotted, dotted)
+            self.needs.add(Need(found.module))
+            return dotted
+        if not rest and (home := _importable(self._version).get(root)):
+            self.needs.add(Need(home, root))
+            return f"{home}.{root}"
+        if root in self._trusted:
+            self.is_late = True
+            return ""
+        known = [*_BUILTIN_TYPES, *_importable(self._version), *module_names(view)]
+        hint = "" if rest else suggest(root, known)
+        raise Unfit(f"`{dotted}` is not a type that this file knows{hint or '; define or import it first'}")
+
+    def _is_bound(self, name: str) -> bool:
+        view, outer = self._view, self._view.definition.enclosing
+        slots = [Slot(view.key.path, space, name) for space in ("", view.definition.owner or "")]
+        in_spaces = any(one.how != "attribute" for slot in slots for one in members(view.db, slot))
+        return in_spaces or bool(outer and names.binder_of(view.db, definition(view.db, outer), name))
+
+    def _bound(self, dotted: str) -> str:
+        view, (root, _, rest) = self._view, dotted.partition(".")
+        self.own.add(root)
+        inner = Slot(view.key.path, view.definition.owner or "", root)
+        is_inner = any(one.how != "attribute" for one in members(view.db, inner))
+        slot = inner if is_inner else Slot(view.key.path, "", root)
+        self.is_late |= bool(slot.namespace)
+        ref = names.follow(view.db, names.Chain("slot", slot, tuple(rest.split(".")) if rest else ()))
+        bindings = [one for _, found in names.slot_bindings(view.db, slot) for one in found]
+        if ref and ref.path is None and names.CALL not in ref.name and standard.is_standard(ref.name):
+            self._check_standard(ref.name, dotted)
+            return ref.name
+        is_function = ref and ref.path and names.CALL not in ref.name and not names.is_class(view.db, ref)
+        is_value = any(isinstance(one.value, _NOT_TYPES) for one in bindings)
+        is_module = not rest and any(
+            isinstance(one.node, code.Alias) and one.node.target == one.node.module for one in bindings
+        )
+        is_text = root.isupper() and any(isinstance(one.value, code.Str) for one in bindings)
+        is_missing = rest and ref is None and any(one.how == "definition" for one in members(view.db, slot))
+        if is_function or is_value or is_module or is_text or is_missing:
+            raise Unfit(f"`{dotted}` is not a type in this file")
+        return ref.name if ref and ref.path is None else ""
+
+    def _check_standard(self, name: str, written: str) -> None:
+        found = standard.member(name, self._version)
+        if found is None:
+            raise Unfit(f"Python {'.'.join(map(str, self._version))} has no `{name}`")
+        if found.kind in ("module", "function"):
+            raise Unfit(f"`{written}` is a {found.kind}, not a type")
+
+
+def _takes(module: str, name: str, count: int) -> bool:
+    """Whether subscripting a builtin or a name of `typing` with so many types works."""
+    if name == "Callable":
+        return count == 2
+    if name in ("Literal", "Annotated"):
+        return count > (name == "Annotated")
+    if module == "builtins":
+        expected = {"dict": 2, "tuple": count}.get(name, 1)
+        return count == expected and (
+            name == "type" or hasattr(_BUILTIN_TYPES.get(name), "__class_getitem__")
+        )
+    if module == "typing" and hasattr(typing, name) and name not in ("Concatenate", "Generator"):
+        try:
+            getattr(typing, name)[(int,) * count if count != 1 else int]
+        except TypeError:
+            return False
+    return True
+
+
+def _importable(version: standard.Version) -> dict[str, str]:
+    """The module of each type that is imported when its bare name is written."""
+    listed = [
+        *(
+            f"typing.{name}"
+            for name in (*typing.__all__, "Self", "Never")
+            if name[0].isupper() and not name.isupper()
+        ),
+        "typing.IO",
+        *(f"collections.abc.{name}" for name in dir(abc) if name[0].isupper() and name != "Set"),
+        *sorted(words("well-known-types")),
+    ]
+    return {
+        name: home
+        for one in listed
+        if standard.member(one, version)
+        for home, _, name in [one.rpartition(".")]
+    }
+
+
+def _type_parameters(view: View) -> list[str]:
+    """The names in `def f[T]` and in its class's `class C[T]`."""
+    owner = view.definition.owner
+    holders = [
+        view.scope,
+        *(definition(view.db, k).scope for k in keys(view.db, view.key.path) if k.name == owner),
+    ]
+    heads = [one.source[one.node.name.end : one.node.header_end] for one in holders if one.node]
+    brackets = [head.partition("(")[0] for head in heads if head.lstrip().startswith("[")]
+    return [name for head in brackets for name in re.findall(r"[\[,]\s*\**(\w+)", head)]
+
+
+def module_names(view: View) -> list[str]:
+    found = []
+    for key in keys(view.db, view.key.path):
+        if "." not in key.name:
+            scope = definition(view.db, key).scope
+            found += [key.name] if scope.node else [name for name in scope.bindings if name.isidentifier()]
+    return found
+
+
+def check_exception(view: View, dotted: str) -> None:
+    """Raises `Unfit` unless `dotted` names an exception class. Another package's is taken on faith."""
+    node = parse_expression(dotted)
+    ref = view.resolve(node) if node and code.dotted(node) else None
+    is_imported = view.is_taken(dotted.partition(".")[0])
+    if ref and ref.path and names.is_class(view.db, ref):
+        bases = [one.name for one in exceptions.ancestry(view.db, ref) if one.path is None]
+        if "builtins.BaseException" in bases or any(not one.startswith("builtins.") for one in bases):
+            return
+    elif ref and ref.path is None and standard.is_standard(ref.name):
+        found = standard.member(ref.name, view.settings.target_version)
+        is_alias = found and found.kind == "value" and ref.name.lower().endswith(("error", "timeout"))
+        if found and (found.kind == "exception" or is_alias or ref.name == "builtins.BaseException"):
+            return
+    elif ref and ref.path is None and is_imported and ref.name.rpartition(".")[2][:1].isupper():
+        return
+    known = [name for name, one in _BUILTIN_TYPES.items() if issubclass(one, BaseException)]
+    hint = suggest(dotted, {*known, *(one for one in module_names(view) if one[0].isupper())} - {dotted})
+    raise Unfit(f"`{dotted}` is not an exception that this file knows{hint or '; define or import it first'}")

@@ -1,0 +1,116 @@
+"""What the session commands print."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from liftls.cli.output import print_json, printable
+
+if TYPE_CHECKING:
+    from liftls.formats.page import Row
+    from liftls.model.ir import IRHole
+    from liftls.model.session import DraftDiff, Generated, Session
+
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+
+
+def print_list(sessions: Sequence[Session], form: str) -> None:
+    if form == "json":
+        print_json([one.model_dump() for one in sessions])
+        return
+    for one in sessions:
+        _headline(one)
+    if not sessions:
+        click.echo(
+            "No sessions yet. `liftls session open FILE::NAME` or a quick-fix in the editor starts one."
+        )
+
+
+def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
+    from liftls.formats import page
+    from liftls.formats.markup import Markup
+
+    if form == "json":
+        print_json(session.model_dump())
+        return
+    _headline(session)
+    click.echo("\n" + printable(f"  {session.current_draft.ir.signature.as_code()}"))
+    for title, rows in page.sections(session, Markup(is_markdown=False)):
+        if is_brief:
+            holes = [(text, [one for one in more if one.startswith("suggestion")]) for text, more in rows]
+            rows = {"Spec": rows, "Open holes": holes, "History": rows[-1:]}.get(title, [])
+        if rows:
+            click.echo(f"\n{click.style(title, bold=True)}")
+            _rows(rows)
+
+
+def print_changed(session: Session, form: str) -> None:
+    print_whole(session, form, is_brief=True)
+
+
+def print_hole(session: Session, hole: IRHole | None, form: str) -> None:
+    from liftls.formats import page
+    from liftls.formats.markup import Markup
+
+    if form == "json":
+        print_json(hole and hole.model_dump())
+    elif hole:
+        evidence = {str(one.id): one for one in session.current_draft.ir.metadata.evidence}
+        _rows([page.hole_row(hole, evidence, Markup(is_markdown=False))], "")
+    else:
+        click.echo("No hole is open.")
+
+
+def print_diff(diff: DraftDiff, form: str) -> None:
+    if form == "json":
+        print_json(diff.model_dump())
+        return
+    rows = [f"{_SIGNS[one.change]} {one.description}" for one in diff.changes]
+    rows += [
+        f"{title} {', '.join(names)}"
+        for title, names in (("closed", diff.closed), ("opened", diff.opened))
+        if names
+    ]
+    click.echo(f"Draft {diff.old} to draft {diff.new}:{'' if rows else ' no difference.'}")
+    _rows((row, []) for row in rows)
+
+
+def print_generated(result: Generated, form: str) -> None:
+    """The code goes to standard output, so that it can be piped, and the rest to standard error."""
+    if form == "json":
+        print_json(result.model_dump())
+        return
+    has_source = bool(result.metadata.get("subject"))
+    text = result.diff if has_source else result.code
+    click.echo(
+        "\n".join(printable(line) for line in text.replace("\r\n", "\n").split("\n"))
+        if sys.stdout.isatty()
+        else text,
+        nl=False,
+    )
+    notes = [f"Left out: {one}." for one in result.omitted]
+    if result.written:
+        notes.append(f"Wrote {result.path}.")
+    elif not result.diff:
+        notes.append("There is nothing to write.")
+    elif result.path:
+        notes.append(f"Nothing was written; --write {'changes' if has_source else 'creates'} {result.path}.")
+    if waiting := [one for one in result.ambiguities if one == "implement_body" or one.startswith("sync_")]:
+        notes.append(f"Still open: {', '.join(waiting)}.")
+    for note in notes:
+        click.echo(printable(note), err=True)
+
+
+def _headline(session: Session) -> None:
+    from liftls.formats.page import standing
+
+    click.echo(printable(f"{session.session_id}  {session.title}  ({standing(session)})"))
+
+
+def _rows(rows: Iterable[Row], indent: str = "  ") -> None:
+    for text, more in rows:
+        click.echo("\n".join(map(printable, [indent + text, *(f"{indent}    {one}" for one in more)])))

@@ -1,0 +1,187 @@
+"""Read an IR from any tool, and an exported session."""
+
+from __future__ import annotations
+
+import json
+import keyword
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from liftls.lift.contracts import parse_expression
+from liftls.model import code, ir
+from liftls.model.errors import LiftlsError
+from liftls.model.session import Draft, Session
+
+M = TypeVar("M", bound=BaseModel)
+
+EXPORT_VERSION = 1
+_DEEPEST = 64
+_MOST_MISTAKES = 5
+
+
+class Export(Session):
+    """A session with all of its drafts."""
+
+    export_version: int = EXPORT_VERSION
+    drafts: list[Draft] = []
+
+
+def load_json(data: bytes, name: str | Path) -> Any:
+    """JSON in any Unicode encoding, with or without a byte order mark.
+
+    Raises:
+        LiftlsError: If it is not JSON.
+    """
+
+    def refuse(constant: str) -> None:
+        raise ValueError(f"`{constant}` is no JSON value")
+
+    try:
+        text = data.decode(json.detect_encoding(data))
+        # The parser recurses, and the interpreter's limit is set too high to stop it in time.
+        if _depth_of(text) > _DEEPEST:
+            raise ValueError(f"it is nested more than {_DEEPEST} deep")
+        return json.loads(text, parse_constant=refuse)
+    except UnicodeDecodeError:
+        raise LiftlsError(f"{name} is not valid JSON: it is not UTF-8.") from None
+    except ValueError as error:
+        raise LiftlsError(f"{name} is not valid JSON: {error}.") from None
+
+
+def _depth_of(text: str) -> int:
+    depth = deepest = 0
+    for token in re.findall(r'"(?:[^"\\]+|\\.)*+"|([\[\]{}])', text):
+        depth += {"[": 1, "{": 1, "": 0}.get(token, -1)
+        deepest = max(deepest, depth)
+    return deepest
+
+
+def is_export(data: object) -> bool:
+    return isinstance(data, Mapping) and "current_draft" in data
+
+
+def read_export(data: Mapping[str, Any]) -> Export:
+    """Raises `LiftlsError`, naming the field, if it is not a whole session."""
+    _check_version(data.get("export_version"), EXPORT_VERSION, "export")
+    export = _validated(Export, data, "session")
+    export.drafts = export.drafts or [export.current_draft]
+    versions = [one.version for one in export.drafts]
+    if versions != sorted(set(versions)) or not 0 < versions[0] <= versions[-1] < 2**31:
+        raise _invalid("session", "drafts", "their versions must rise from 1 on")
+    if export.drafts[-1] != export.current_draft:
+        raise _invalid(
+            "session",
+            "current_draft",
+            "it is not the last of `drafts`; to import an edited spec, give its `ir` alone",
+        )
+    _check_signature(export.current_draft.ir.signature)
+    return export
+
+
+def read_spec(data: object) -> ir.Spec:
+    """Raises `LiftlsError`, naming the field, if it is no IR."""
+    if isinstance(data, list) and len(data) == 1:  # What `liftls lift` gives for a file with one function.
+        (data,) = data
+    if not isinstance(data, Mapping):
+        found = f"a list of {len(data)}; import one at a time" if isinstance(data, list) else "not an object"
+        raise LiftlsError(f"The IR is not valid: it is {found}.")
+    _check_version(data.get("version"), ir.IR_VERSION, "IR")
+    spec = _validated(ir.Spec, _tidied(json.loads(json.dumps(data))), "IR")
+    for parameter in spec.signature.parameters:
+        if stars := parameter.name.count("*", 0, 2):
+            parameter.name = parameter.name[stars:]
+            parameter.kind = "var_positional" if stars == 1 else "var_keyword"
+    _check_signature(spec.signature)
+    for effect in spec.effects:
+        effect.read_as_exception()
+    taken = {str(one.id) for one in spec.metadata.evidence}
+    for number, one in enumerate(spec.metadata.evidence, 1):
+        if one.id == "":
+            one.id = next(name for n in range(len(taken) + 1) if (name := f"e{number}{'_' * n}") not in taken)
+    return spec
+
+
+def _tidied(data: dict[str, Any]) -> dict[str, Any]:
+    """Spell out the short forms that other tools use, and drop the nulls that stand for "none"."""
+
+    def drop_nulls(record: object, *keys: str) -> None:
+        for key in keys if isinstance(record, dict) else ():
+            if isinstance(record, dict) and record.get(key, "") is None:
+                del record[key]
+
+    drop_nulls(data, "effects", "assertions", "metadata", "version")
+    drop_nulls(data.get("intent"), "summary", "holes")
+    drop_nulls(data.get("signature"), "parameters", "decorators", "holes", "is_async")
+    drop_nulls(data.get("metadata"), "evidence", "origin", "language")
+    for holder, key, field in (
+        (data, "effects", "description"),
+        (data, "assertions", "predicate"),
+        (data.get("signature"), "parameters", "name"),
+    ):
+        if isinstance(holder, dict) and isinstance(holder.get(key), list):
+            holder[key] = [{field: one} if isinstance(one, str) else one for one in holder[key]]
+            for one in holder[key]:
+                drop_nulls(one, "holes", *(["kind"] if key == "parameters" else []))
+                if isinstance(one, dict) and isinstance(one.get("default"), bool | int | float):
+                    one["default"] = repr(one["default"])
+    return data
+
+
+def _check_version(version: object, newest: int, what: str) -> None:
+    if isinstance(version, int) and version > newest:
+        raise LiftlsError(f"The {what} has version {version}, from a newer liftls; upgrade to import it.")
+
+
+def _check_signature(signature: ir.Signature) -> None:
+    """Its names and defaults become code, so each must be nothing more than it claims."""
+
+    def is_name(text: str) -> bool:
+        return text.isidentifier() and not keyword.iskeyword(text)
+
+    if not all(map(is_name, signature.name.split("."))):
+        raise _invalid("IR", "signature.name", f"`{signature.name}` is not a Python name")
+    seen = set()
+    for index, one in enumerate(signature.parameters):
+        field = f"signature.parameters[{index}]"
+        if not is_name(one.name) or one.name in seen:
+            fault = "is there twice" if one.name in seen else "is not a Python name"
+            raise _invalid("IR", f"{field}.name", f"`{one.name}` {fault}")
+        seen.add(one.name)
+        if one.default is not None:
+            call = parse_expression(f"f(_={one.default})")
+            is_whole = isinstance(call, code.Call) and len(call.args) == 1 and code.dotted(call.func)
+            if not is_whole or not parse_expression(one.default):
+                raise _invalid("IR", f"{field}.default", f"`{one.default}` is not a Python expression")
+
+
+def _validated(model: type[M], data: object, what: str) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise LiftlsError(f"The {what} is not valid: {mistakes_in(error)}.") from None
+
+
+def mistakes_in(error: ValidationError) -> str:
+    """Each wrong field with its reason."""
+    found: dict[str, str] = {}
+    for one in error.errors():
+        # A union reports once for each of its members, under that member's name.
+        path = [part for part in one["loc"] if part not in ("str", "int", "float")]
+        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+        reason = {
+            "missing": "it is missing",
+            "model_type": "expected an object",
+            "extra_forbidden": "there is no such field",
+        }
+        found.setdefault(field, reason.get(one["type"], one["msg"].replace("Input should be", "expected")))
+    listed = [f"`{field}`: {reason}" if field else reason for field, reason in found.items()]
+    more = len(listed) - _MOST_MISTAKES
+    return "; ".join(listed[:_MOST_MISTAKES] + [f"and {more} more"] * (more > 0))
+
+
+def _invalid(what: str, field: str, reason: str) -> LiftlsError:
+    return LiftlsError(f"The {what} is not valid: `{field}`: {reason}.")

@@ -1,0 +1,66 @@
+"""Write and remove the code that checks a condition: guards, assertions and decorators."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from liftls.model import code
+from liftls.model.changes import AddCheck, AddDecorator, DropClause, Edit, Replace
+from liftls.rewrite.blocks import insert_after, insert_before, remove
+from liftls.rewrite.prose import body_indent
+from liftls.rewrite.target import WIDTH, Declined, Target
+from liftls.syntax.lines import indent_at, line_start
+
+
+def literal(text: str) -> str:
+    """A string literal, in double quotes unless they would need escapes."""
+    spelled = repr(text)
+    return f'"{spelled[1:-1]}"' if '"' not in text else spelled
+
+
+def add_check(target: Target, change: AddCheck) -> Iterator[Edit]:
+    step, message = target.step, change.message and literal(change.message)
+    if change.form == "assert":
+        lines = [f"assert {change.test}" + (f", {message}" if message else "")]
+    else:
+        lines = [f"if {change.test}:", f"{step}raise ValueError({message or ''})"]
+        if len((body_indent(target) + lines[1]).expandtabs(4)) > WIDTH:
+            lines[1:] = [f"{step}raise ValueError(", f"{step * 2}{message}", f"{step})"]
+    if change.before:
+        # A comment that stands in for the docstring speaks of the whole function.
+        yield insert_before(target, change.before, lines, target.scope.leading_comment)
+    else:
+        yield insert_after(target, target.scope.body[-1], lines)
+
+
+def add_decorator(target: Target, change: AddDecorator) -> Iterator[Edit]:
+    source = target.source
+    at = line_start(source, target.function.name.start)
+    if source[at : target.function.name.start].split() not in (["def"], ["async", "def"]):
+        raise Declined
+    yield Edit(at, at, f"{indent_at(source, at)}@{change.expression}\n")
+
+
+def drop_clause(target: Target, change: DropClause) -> Iterator[Edit]:
+    scope, clause = target.scope, change.clause
+    assert clause.test
+    if clause.form == "decorator":
+        holder = next(one for one in target.function.decorators if code.contains(one, clause.test))
+        yield remove(target, target.source.rindex("@", 0, holder.start), holder.end)
+        return
+    statement = scope.statement_of(clause.test)
+    block = scope.block_of(statement)
+    is_more = isinstance(statement, code.If) and (
+        statement.orelse or len(statement.body) > 1 or statement not in scope.body
+    )
+    if is_more:  # It does more than check, or it is one branch of a chain.
+        raise Declined
+    yield (
+        remove(target, statement.start, statement.end)
+        if len(block) > 1
+        else Edit(statement.start, statement.end, "pass")
+    )
+
+
+def replace(target: Target, change: Replace) -> Iterator[Edit]:
+    yield Edit(change.start, change.end, change.text)

@@ -1,0 +1,116 @@
+"""Sessions as an editor sees them: over its open buffers, on each save, and after each quick-fix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from liftls.engine.files import SourceFile
+from liftls.engine.fills import Offer
+from liftls.engine.projects import Projects
+from liftls.engine.workspace import Analysis, Opened, Workspace
+from liftls.model.errors import LiftlsError
+from liftls.model.session import Generated, Session
+from liftls.rewrite import apply_edits
+from liftls.session import syncing
+from liftls.session.editing import Editing, editing_for, sessions_of
+from liftls.session.operations import Sessions
+from liftls.session.sources import Orphaned, Sources, identity, shown_path, text_digest
+from liftls.session.standings import BRIEF_WAIT
+from liftls.session.store import Entry, StoreError, open_store
+from liftls.session.subjects import Subject
+
+# A command may hold the editor up for longer than a save may.
+_WAIT_SECONDS = 10
+
+
+def buffer(workspace: Workspace, analysis: Analysis) -> Opened:
+    data = analysis.text.encode(errors="replace")
+    return Opened(SourceFile(Path(analysis.path), data, analysis.text, "utf-8"), workspace, analysis)
+
+
+class EditorSessions(Sessions):
+    """`folders` are those in whose projects to look for a session; relative paths start at the first."""
+
+    _wait = _WAIT_SECONDS
+
+    def __init__(
+        self, folders: Sequence[Path], projects: Projects, buffers: Mapping[Path, Callable[[], Opened]]
+    ) -> None:
+        self._folder, self._folders = folders[0], folders
+        self._projects, self._buffers = projects, buffers
+
+    def _sources(self) -> Sources:
+        return Sources(self._projects, self._buffers)
+
+    def _roots(self, sources: Sources) -> Sequence[Path]:
+        return list(dict.fromkeys(sources.projects.of(one).root for one in self._folders))
+
+    def generated(self, session: str) -> tuple[Generated, SourceFile, str]:
+        return self._generated(session)
+
+    def record(self, root: Path, before: Opened, offer: Offer) -> Session:
+        """Add a draft for the code after a quick-fix to its function's session, opening one if needed."""
+        sources, key, shown = self._sources(), offer.hole.place.key, shown_path(root, before.source.path)
+        subject = Subject(before, key, shown)
+        analysis = subject.version(apply_edits(before.analysis.text, offer.edits)).analysis
+        after = Subject(buffer(before.workspace, analysis), key, shown)
+        with open_store(root, writing=True, wait=self._wait) as store:
+            finalized = [
+                one for one in store.of_subject(f"{shown}::{key.label}") if one.status == "finalized"
+            ]
+            if offer.hole.rule.code == "spec-drift" and finalized:
+                editing = Editing(store, sources, root, finalized[-1].session_id)
+                editing.move_to(after)
+                editing.sync()
+                return editing.session
+            editing = editing_for(store, sources, root, subject, is_thorough=False)
+            drafting = editing.drafting()
+            syncing.take_quick_fix(drafting, offer, after)
+            editing.move_to(after)
+            editing.commit(drafting, "fill", hole=offer.hole.identifier, value=offer.fill.value)
+            return editing.session
+
+    def saved(self, root: Path, opened: Opened, entries: Sequence[Entry], known: set[str]) -> Iterator[None]:
+        """Sync the sessions of the functions that changed, in steps between which other work may run.
+
+        `entries` are the file's sessions. `known` are the labels of the functions that it had at its
+        last save, and is brought up to date.
+
+        Raises:
+            StoreError: If the store cannot be used, or is busy.
+        """
+        sources, keys = self._sources(), {key.label: key for key in opened.analysis.functions}
+        shown = shown_path(root, opened.source.path)
+        for entry in entries:
+            key, metadata = keys.get(entry.label), entry.metadata
+            is_current = key and metadata.get("text_digest") == text_digest(opened, key)
+            if (is_current and not metadata.get("orphaned")) or (not key and metadata.get("orphaned")):
+                continue
+            self._sync(sources, root, entry.session_id)
+            yield
+        for label in keys.keys() - known - {one.label for one in entries}:
+            subject = Subject(opened, keys[label], shown)
+            with open_store(root, wait=BRIEF_WAIT) as store:
+                has_twin = bool(store.with_fingerprint(identity(subject)["fingerprint"]))
+            if has_twin:
+                with open_store(root, writing=True, wait=BRIEF_WAIT) as store:
+                    arrived = sessions_of(store, sources, root, subject, is_thorough=False)
+                for entry in arrived:
+                    self._sync(sources, root, entry.session_id)
+            known.add(label)
+            yield
+        known &= keys.keys()
+
+    def _sync(self, sources: Sources, root: Path, session_id: str) -> None:
+        try:
+            with open_store(root, writing=True, wait=BRIEF_WAIT) as store:
+                editing = Editing(store, sources, root, session_id, is_thorough=False)
+                try:
+                    editing.sync()
+                except Orphaned:
+                    editing.mark_orphaned()
+        except StoreError:
+            raise
+        except LiftlsError:  # The function does not parse, so the next save tries again.
+            pass

@@ -1,0 +1,351 @@
+"""The operations on sessions, which the command line, the editor, HTTP and programs all share."""
+
+from __future__ import annotations
+
+import getpass
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from liftls.engine.files import SourceFile, create_source, patch, write_source
+from liftls.engine.projects import STATE_FOLDER, Projects
+from liftls.formats import page, reading
+from liftls.model.clauses import clauses_of, differences
+from liftls.model.errors import LiftlsError, Unfit
+from liftls.model.ir import IRHole
+from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, Session
+from liftls.session import generation, starting
+from liftls.session.editing import Editing, editing_for
+from liftls.session.questions import contradiction
+from liftls.session.sources import Orphaned, Sources, identity, inside, shown_path
+from liftls.session.store import WAIT_SECONDS, now, open_store, store_file
+
+# How far beneath a project's root to look for the stores of projects within it.
+_NESTED = ("*", "*/*", "*/*/*")
+
+
+class NoSuchSession(LiftlsError):
+    """An id names no session."""
+
+
+class Unfinished(LiftlsError):
+    """A spec has an open hole or contradicts itself."""
+
+
+class Sessions:
+    """The sessions of the project around a folder.
+
+    A `session` argument is an id, the start of one, or a subject. Each method is one transaction: it
+    raises `LiftlsError` and changes nothing, or its change is on disk when it returns. Those that
+    change a session first bring in what has changed in its source.
+    """
+
+    _wait = WAIT_SECONDS
+
+    def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
+        self._folder = Path(os.path.abspath(folder))
+        if not os.path.isdir(self._folder):
+            raise LiftlsError(f"{self._folder} is not a folder.")
+
+    def open(self, subject: str) -> Session:
+        """The active session of `FILE::Qualified.name`, or else a new one."""
+        file, _, name = subject.rpartition("::")
+        if not file or not name or "\0" in file:
+            raise LiftlsError(f"`{subject}` is not a subject; write it as FILE::NAME.")
+        sources, path = self._sources(), Path(os.path.abspath(self._folder / file))
+        root = sources.projects.of(path.parent).root
+        sources.named(root, path, name)
+        with open_store(root, writing=True, wait=self._wait) as store:
+            return editing_for(store, sources, root, sources.named(root, path, name)).session
+
+    def import_ir(self, ir: Mapping[str, Any], *, detect: bool = True) -> Session:
+        """Start a session from any tool's IR, or restore one that `export` gave.
+
+        With `detect` false, the only holes are those that the IR came with.
+        """
+        sources = self._sources()
+        root = sources.projects.of(self._folder).root
+        if reading.is_export(ir):
+            export = reading.read_export(ir)
+            with open_store(root, writing=True, wait=self._wait) as store:
+                return store.load(store.restore(export, export.drafts))
+        return self._import(sources, root, ir, detect, reads_source=True)
+
+    def _import(self, sources: Sources, root: Path, ir: Any, detect: bool, reads_source: bool) -> Session:
+        spec = reading.read_spec(ir)
+        subject = sources.behind(root, self._folder, spec) if reads_source else None
+        about = (
+            identity(subject) if subject else {"subject": None, "path": None, "function": spec.signature.name}
+        )
+        given = (ir[0] if isinstance(ir, list) else ir).get("metadata") or {}
+        draft = starting.from_ir(
+            subject or sources.stand_in(root, spec), spec, given.get("evidence") or [], detect
+        )
+        with open_store(root, writing=True, wait=self._wait) as store:
+            source = "prompt" if spec.metadata.origin == "prompt" else "reverse_mode"
+            return store.load(store.create(source, about | {"user": _user(), "imported_at": now()}, draft))
+
+    def all(self) -> list[Session]:
+        """Every session, oldest first."""
+        found: list[Session] = []
+        for root in self._roots(self._sources()):
+            with open_store(root, wait=self._wait) as store:
+                found += [store.load(one) for one in store.ids()]
+        return found
+
+    def show(self, session: str) -> Session:
+        root, session_id = self._find(self._sources(), session)
+        with open_store(root, wait=self._wait) as store:
+            return store.load(session_id)
+
+    def next(self, session: str) -> IRHole | None:
+        """The most urgent open hole that waits on no other, or None if none is open."""
+        holes = self.show(session).current_draft.open_holes()
+        names = {one.identifier for one in holes}
+        free = [one for one in holes if names.isdisjoint(one.texts("depends_on"))]
+        return (free or holes)[0] if holes else None
+
+    def fill(self, session: str, hole: str, value: str | None = None) -> Session:
+        """Fill a hole with a value of its type, or with no value take its first suggestion."""
+        with self._editing(session) as editing:
+            drafting = editing.drafting()
+            question = drafting.question(hole, to_fill=True)
+            if value is None and not (value := question.record.text("suggestions")):
+                raise LiftlsError(f"The hole `{hole}` has no suggestion; give a value.")
+            try:
+                drafting.fill(question, value)
+            except Unfit as error:
+                raise LiftlsError(
+                    _sentence(f"`{hole}` ({question.record.type_hint}) cannot take that value: {error}")
+                ) from None
+            editing.commit(drafting, "fill", hole=hole, value=value)
+            return editing.session
+
+    def reject(self, session: str, hole: str, why: str) -> Session:
+        """Close a hole without filling it, until its evidence changes."""
+        with self._editing(session) as editing:
+            drafting = editing.drafting()
+            drafting.reject(drafting.question(hole, to_fill=False), _reason(why))
+            editing.commit(drafting, "reject", hole=hole, value=why)
+            return editing.session
+
+    def reject_checklist(self, session: str, why: str) -> Session:
+        """Reject, in one revision, every open hole that only the strict profile reports."""
+        with self._editing(session) as editing:
+            drafting, reason = editing.drafting(), _reason(why)
+            checklist = [one for one in drafting.open_questions() if one.is_checklist]
+            for question in checklist:
+                drafting.reject(question, reason, is_bulk=True)
+            if checklist:
+                events = [Event(action="reject", hole=one.identifier) for one in checklist]
+                editing.commit(drafting, "reject", value=why, events=events)
+            return editing.session
+
+    def undo(self, session: str) -> Session:
+        """Take back the latest fill, rejection, finalizing or abandoning that still stands."""
+        with self._editing(session, syncs=False) as editing:
+            revision, before, after = editing.last_undoable()
+            told = {"hole": revision.hole, "value": revision.action, "undoes": revision.version}
+            if revision.action == "abandon":
+                editing.set_status(editing.status_before(revision.version), "undo", **told)
+                return editing.session
+            editing.sync()
+            drafting = editing.drafting(False if revision.action == "finalize" else None)
+            try:
+                drafting.undo(before, after, revision.hole)
+            except Unfit as error:
+                raise LiftlsError(
+                    _sentence(f"The {revision.action} of `{revision.hole}` cannot be undone: {error}")
+                ) from None
+            editing.commit(drafting, "undo", "active" if revision.action == "finalize" else None, **told)
+            return editing.session
+
+    def diff(self, session: str, old: int | None = None, new: int | None = None) -> DraftDiff:
+        """What differs between two drafts. `new` defaults to the latest, and `old` to the one before it."""
+        root, session_id = self._find(self._sources(), session)
+        with open_store(root, wait=self._wait) as store:
+            latest = store.load(session_id).current_draft.version
+            new = latest if new is None else new
+            old = max(new - 1, 1) if old is None else old
+            before, after = store.draft(session_id, old), store.draft(session_id, new)
+        if not before or not after:
+            raise LiftlsError(f"There is no draft {new if before else old}; the latest is {latest}.")
+        changes = [
+            ClauseChange(
+                change=one.change,
+                clause=one.label,
+                before=one.before,
+                after=one.after,
+                description=one.sentence(),
+            )
+            for one in differences(clauses_of(before.ir), clauses_of(after.ir))
+        ]
+        opened = [one for one in after.ambiguities if one not in before.ambiguities]
+        closed = [one for one in before.ambiguities if one not in after.ambiguities]
+        return DraftDiff(
+            session_id=session_id, old=old, new=new, changes=changes, opened=opened, closed=closed
+        )
+
+    def sync(self, session: str) -> Session:
+        """Compare the function with its draft, following it if it was renamed or moved."""
+        with self._editing(session, syncs=False) as editing:
+            _check_live(editing.session)
+            editing.attach(self._folder)
+            try:
+                editing.sync()
+                return editing.session
+            except Orphaned as error:
+                editing.mark_orphaned()
+                lost = error
+        raise lost
+
+    def finalize(self, session: str) -> Session:
+        """Fix the spec, so that any later departure of the code from it is `spec-drift`."""
+        with self._editing(session) as editing:
+            now_, draft = editing.session, editing.session.current_draft
+            if now_.status == "finalized":
+                raise LiftlsError("The session is finalized already.")
+            if not draft.ambiguities and draft.validation_status != "contradictory":
+                editing.commit(editing.drafting(is_final=True), "finalize", "finalized")
+                return editing.session
+        if draft.validation_status == "contradictory":
+            raise Unfinished(f"The spec is contradictory: {contradiction(draft.smt_results[0]['conflict'])}.")
+        is_checklist = any(one.constraints.get("checklist") for one in draft.open_holes())
+        advice = "Fill or reject them" + (", or reject the whole checklist at once" if is_checklist else "")
+        raise Unfinished(f"The spec still has open holes: {', '.join(draft.ambiguities)}. {advice}.")
+
+    def abandon(self, session: str) -> Session:
+        """Put a session aside. Its history stays, but its rejections and its spec no longer count."""
+        with self._editing(session, syncs=False) as editing:
+            _check_live(editing.session)
+            editing.set_status("abandoned", "abandon")
+            return editing.session
+
+    def export(self, session: str) -> dict[str, Any]:
+        """The session with all its drafts, as JSON data that `import_ir` restores."""
+        root, session_id = self._find(self._sources(), session)
+        with open_store(root, wait=self._wait) as store:
+            return reading.Export(
+                **dict(store.load(session_id)), drafts=store.drafts(session_id)
+            ).model_dump()
+
+    def export_markdown(self, session: str) -> str:
+        return page.markdown(self.show(session))
+
+    def generate(self, session: str, *, write: bool = False) -> Generated:
+        """The code of the draft. With `write`, its file is replaced in one step, or created."""
+        result, source, text = self._generated(session)
+        if not write or text == source.text:
+            return result
+        if result.path is None:
+            raise LiftlsError(
+                "There is nowhere to write: `metadata.source_path` names no Python file in this project."
+            )
+        try:
+            if result.metadata.get("subject"):
+                write_source(source, text)
+            else:
+                create_source(source.path, text)
+        except LiftlsError as error:
+            raise LiftlsError(f"{result.path}: {error}.") from None
+        with self._editing(result.session_id if "::" not in session else session, syncs=False) as editing:
+            editing.attach(self._folder)
+            editing.sync("generate")
+            return result.model_copy(update={**dict(editing.session), "written": True})
+
+    def _generated(self, session: str) -> tuple[Generated, SourceFile, str]:
+        """The result, the file as it was read, and the file's new text."""
+        with self._editing(session, syncs=False) as editing:
+            _check_live(editing.session)
+            editing.attach(self._folder)
+            editing.sync()
+            drafting = editing.drafting()
+            subject, about = drafting.subject, drafting.spec.metadata
+            if not subject.has_source and not drafting.state.awaits_body:
+                drafting.state.awaits_body = True
+                editing.commit(drafting, "generate")
+        # The sync stands even if generation is refused, so that its suggestions can be answered.
+        output, source = generation.generate(drafting), subject.opened.source
+        path: Path | None = source.path
+        if not subject.has_source:
+            path = inside(editing.root, self._folder, about.source_path)
+            source = source._replace(path=path or source.path)
+        shown = shown_path(editing.root, path) if path else None
+        name = Path(os.path.relpath(path, self._folder)).as_posix() if path else f"{subject.key.name}.py"
+        diff = patch(source, output.text, name).decode(source.encoding.removesuffix("-sig"), errors="replace")
+        more = {"path": shown, "code": output.code, "diff": diff, "written": False, "omitted": output.omitted}
+        return Generated.model_validate(dict(editing.session) | more), source, output.text
+
+    def _sources(self) -> Sources:
+        return Sources(Projects([self._folder], {}))
+
+    def _roots(self, sources: Sources) -> Sequence[Path]:
+        return [sources.projects.of(self._folder).root]
+
+    def _find(self, sources: Sources, wanted: str) -> tuple[Path, str]:
+        file, _, name = wanted.rpartition("::")
+        roots = self._roots(sources)
+        if file and "\0" not in file:
+            for path in dict.fromkeys(Path(os.path.abspath(base / file)) for base in (self._folder, *roots)):
+                root = sources.projects.of(path.parent).root
+                with open_store(root, wait=self._wait) as store:
+                    entries = store.of_subject(f"{shown_path(root, path)}::{name}")
+                if entries:
+                    return root, max(reversed(entries), key=lambda one: one.status == "active").session_id
+        elif wanted:
+            nested = (
+                found.parent
+                for root in roots
+                for depth in _NESTED
+                for found in root.glob(f"{depth}/{STATE_FOLDER}")
+            )
+            for group in (roots, nested):
+                matches = []
+                for root in (one for one in group if os.path.exists(store_file(one))):
+                    with open_store(root, wait=self._wait) as store:
+                        matches += [(root, one) for one in store.ids(wanted)]
+                if len(matches) > 1 and matches[0][1] != wanted:
+                    raise LiftlsError(f"{len(matches)} sessions start with `{wanted}`; give more of the id.")
+                if matches:
+                    return matches[0]
+        raise NoSuchSession(f"There is no session `{wanted}`; `liftls session list` shows their ids.")
+
+    @contextmanager
+    def _editing(self, wanted: str, syncs: bool = True) -> Iterator[Editing]:
+        sources = self._sources()
+        root, session_id = self._find(sources, wanted)
+        with open_store(root, wait=self._wait) as store:
+            path = inside(root, root, store.load(session_id).metadata.get("path"))
+        if path:  # Lifting a file takes long, and need not keep others waiting for the lock.
+            with suppress(LiftlsError):
+                sources.read(path)
+        with open_store(root, writing=True, wait=self._wait) as store:
+            editing = Editing(store, sources, root, session_id)
+            if syncs:
+                _check_live(editing.session)
+                editing.sync()
+            yield editing
+
+
+def _check_live(session: Session) -> None:
+    if session.status == "abandoned":
+        raise LiftlsError("The session was abandoned; `undo` brings it back.")
+
+
+def _reason(why: str) -> str:
+    if not why.strip():
+        raise LiftlsError("A rejection needs a reason.")
+    return why
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith(("?", ".")) else f"{text}."
+
+
+def _user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return None

@@ -1,0 +1,95 @@
+"""Change one clause of a draft's IR, and leave the rest of it, known to us or not, as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from copy import deepcopy
+from typing import TypeVar, cast
+
+from liftls.model import ir
+from liftls.model.clauses import Difference, Topic, clause_of, topic_of
+
+R = TypeVar("R", bound=ir.Assertion | ir.Effect)
+
+_ORIGINS = {"summary": "provenance", "rationale": "rationale_provenance", "example": "example_provenance"}
+
+
+def restate(spec: ir.Spec, change: Difference, donor: ir.Spec) -> None:
+    """Give `spec` the clause as `donor` has it."""
+    kind, signature = change.kind, spec.signature
+    if kind in _ORIGINS:
+        for field in (kind, _ORIGINS[kind]):
+            setattr(spec.intent, field, getattr(donor.intent, field))
+    elif kind == "returns":
+        signature.returns = donor.signature.returns
+    elif kind == "parameters":
+        old = {one.name: one for one in signature.parameters}
+        signature.is_async = donor.signature.is_async
+        signature.parameters = [
+            old.get(one.name, one).model_copy(update={"kind": one.kind, "default": one.default})
+            for one in donor.signature.parameters
+        ]
+    elif kind in ("type", "description"):
+        field = "type_hint" if kind == "type" else kind
+        given = {one.name: getattr(one, field) for one in donor.signature.parameters}
+        for one in signature.parameters:
+            if one.name == change.name:
+                setattr(one, field, given.get(one.name))
+    elif change.section == "assertion":
+        spec.assertions = _with_record(spec.assertions, change, donor.assertions)
+    else:
+        spec.effects = _with_record(spec.effects, change, donor.effects)
+
+
+def _with_record(records: list[R], change: Difference, given: list[R]) -> list[R]:
+    wanted = None if change.after is None else topic_of(change.kind, change.name, change.after)
+    new = [deepcopy(one) for one in given if wanted and _topic(one) == wanted][:1]
+    old = [n for n, one in enumerate(records) if _topic(one) in change.topics]
+    at = old[0] if old else sum(_topic(one) is not None for one in records)
+    if old and new and change.kind == "raises":  # The record that is there may hold more than ours.
+        new = [cast(R, records[at].model_copy(update=new[0].model_dump(include={"condition"})))]
+    return [*records[:at], *new, *(one for n, one in enumerate(records) if n >= at and n not in old)]
+
+
+def _topic(record: ir.Assertion | ir.Effect) -> Topic | None:
+    return found[0] if (found := clause_of(record)) else None
+
+
+def provenances(spec: ir.Spec) -> Iterator[object]:
+    yield from (spec.intent.rationale_provenance, spec.intent.example_provenance)
+    yield from (one.provenance for one in (*spec.sections(), *spec.signature.parameters))
+
+
+def evidence_id(provenance: object) -> str | None:
+    found = provenance.get("evidence_id") if isinstance(provenance, dict) else None
+    return found if isinstance(found, str) else None
+
+
+def origins(spec: ir.Spec) -> dict[Topic, str]:
+    """The id of the evidence behind each assertion and effect that has some."""
+    records: list[ir.Assertion | ir.Effect] = [*spec.assertions, *spec.effects]
+    return {
+        topic: found for one in records if (topic := _topic(one)) and (found := evidence_id(one.provenance))
+    }
+
+
+def keep_evidence(spec: ir.Spec, evidence: Iterable[ir.IREvidence]) -> None:
+    """Nothing is ever taken out. Our own evidence moves with the code that it shows."""
+    known = {one.id: one for one in spec.metadata.evidence}
+    for one in evidence:
+        if one.id not in known:
+            spec.metadata.evidence.append(known.setdefault(one.id, one))
+        elif known[one.id].analysis == one.analysis and known[one.id].message == one.message:
+            known[one.id].location = one.location
+
+
+def set_holes(spec: ir.Spec, holes: Iterable[ir.IRHole], staying: Container[str]) -> None:
+    """Make `holes` the IR's own. Those named in `staying` keep the place that they came in."""
+    for part in spec.sections():
+        part.holes = [one for one in part.holes if one.identifier in staying]
+    spec.effects = [one for one in spec.effects if _topic(one) or one.holes or one.model_extra]
+    spec.assertions = [one for one in spec.assertions if _topic(one) or one.holes or one.model_extra]
+    present = {one.identifier for one in spec.holes()}
+    for hole in holes:
+        if hole.identifier not in present:
+            spec.place(hole)

@@ -1,0 +1,252 @@
+"""A draft's holes: what the rules find, what came with an import, and where draft and code disagree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from liftls import rules
+from liftls.analysis.conditions import condition, mentions_result
+from liftls.engine.specs import hole_in_spec
+from liftls.model import ir
+from liftls.model.clauses import UNDOCUMENTED, Clauses, Difference, Topic, clauses_of, differences
+from liftls.model.errors import Unfit
+from liftls.model.hole import Hole, Priority, Rule, digest
+from liftls.model.session import State
+from liftls.rules import without_source
+from liftls.rules.completeness import missing_implementation, missing_postcondition, missing_precondition
+from liftls.rules.quality import spec_drift
+from liftls.rules.questions import listed
+from liftls.session import patching
+from liftls.session.subjects import Preview, Subject
+
+CONFLICT = Rule(
+    "conflicting-spec", "quality", "resolve_conflict", "AssertionConflict", "assertion", Priority.CONFLICTS
+)
+ACCEPT = "accept"
+DROP = "drop "
+
+# The rules whose open holes a hole waits on, since their answers shape its own.
+_WAITS_ON = {
+    "missing-return-type": ("missing-parameter-type",),
+    "missing-postcondition": ("missing-precondition", "missing-return-type"),
+    "undocumented-exception": ("missing-precondition",),
+    "missing-example": ("missing-precondition",),
+    "missing-implementation": ("missing-precondition", "missing-postcondition", "missing-return-type"),
+}
+_PRIORITIES = {one.name.lower(): one for one in Priority}
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A hole: `found` by a rule in the code, a `change` in the code, a `conflict`, or just a record."""
+
+    record: ir.IRHole
+    digest: str
+    evidence: Sequence[ir.IREvidence] = ()
+    found: Hole | None = None
+    change: Difference | None = None
+    conflict: Sequence[Topic] = ()
+
+    @property
+    def identifier(self) -> str:
+        return self.record.identifier
+
+    @property
+    def code(self) -> str:
+        return code_of(self.record)
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.record)
+
+    @property
+    def is_checklist(self) -> bool:
+        return self.record.constraints.get("checklist") is True
+
+
+def _rule_of(hole: ir.IRHole) -> Rule | None:
+    """Another tool's hole counts as one of ours if it has the same identifier."""
+    known = [one.rule for one in rules.detectors().values()]
+    by_code = (one for one in known if one.code == hole.text("code"))
+    by_name = (one for one in known if f"{hole.identifier}_".startswith(f"{one.identifier}_"))
+    return next(by_code, None) or next(
+        (one for one in by_name if one.type_hint == hole.type_hint or hole.type_hint == "unknown"), None
+    )
+
+
+def code_of(hole: ir.IRHole) -> str:
+    return hole.text("code") or (rule.code if (rule := _rule_of(hole)) else "")
+
+
+def subject_of(hole: ir.IRHole) -> str:
+    if "subject" in hole.constraints or not (rule := _rule_of(hole)):
+        return hole.text("subject")
+    return hole.identifier.removeprefix(rule.identifier).removeprefix("_")
+
+
+def priority_of(hole: ir.IRHole) -> Priority:
+    return _PRIORITIES.get(hole.text("priority")) or (
+        rule.priority if (rule := _rule_of(hole)) else Priority.OTHER
+    )
+
+
+def asked(record: ir.IRHole) -> Question:
+    """A hole that has nothing but its record."""
+    return Question(
+        record,
+        digest(code_of(record) or record.identifier, subject_of(record), *record.texts("evidence_ids")),
+    )
+
+
+def further(identifier: str) -> Question | None:
+    """A list of conditions can take more after its hole has closed."""
+    lists = (missing_precondition.RULE, missing_postcondition.RULE)
+    rule = next((one for one in lists if one.identifier == identifier), None)
+    return asked(ir.hole(rule, identifier, "", "", is_checklist=True)) if rule else None
+
+
+def questions(
+    subject: Subject, preview: Preview, spec: ir.Spec, state: State, conflict: Sequence[Topic], is_final: bool
+) -> list[Question]:
+    """Every hole, closed by a decision or not, most urgent first."""
+    clauses = clauses_of(spec)
+    found = [*_conflicts(clauses, conflict), *(changes(preview, clauses) if subject.has_source else ())]
+    if not is_final:
+        found += [asked(one) for one in state.carried if not _is_answered(one, clauses)]
+    if state.detects and not is_final:
+        found += _detected(subject, preview, spec, state, clauses)
+    if state.awaits_body and preview.version.analysis.scope(subject.key).awaits_body:
+        rule = missing_implementation.RULE
+        found.append(
+            asked(
+                ir.hole(rule, rule.identifier, "", "The function has only a placeholder body; implement it.")
+            )
+        )
+    unique: dict[str, Question] = {}
+    for one in found:
+        first = unique.setdefault(one.identifier, one)
+        if first is not one and one.code == first.code == "weak-invariant":
+            ids = list(dict.fromkeys(first.record.texts("evidence_ids") + one.record.texts("evidence_ids")))
+            first.record.constraints["evidence_ids"] = ids
+    return sorted(unique.values(), key=lambda one: priority_of(one.record))
+
+
+def with_waits(holes: Sequence[Question]) -> list[ir.IRHole]:
+    """The records of the open holes, each of our own with the others that it waits on."""
+    codes = [(one.identifier, one.code) for one in holes]
+    records = []
+    for one in holes:
+        record = one.record.model_copy(deep=True)
+        if "checklist" in record.constraints:
+            # An exception that the code already raises needs no word on the preconditions.
+            earlier = (
+                () if one.code == "undocumented-exception" and one.subject else _WAITS_ON.get(one.code, ())
+            )
+            record.constraints["depends_on"] = [name for name, code in codes if code in earlier]
+        records.append(record)
+    return records
+
+
+def _is_answered(hole: ir.IRHole, clauses: Clauses) -> bool:
+    """Whether a carried hole asks for a type that the draft has since got."""
+    topics = {
+        "missing-parameter-type": Topic("type", subject_of(hole)),
+        "missing-return-type": Topic("returns"),
+    }
+    return clauses.get(topics.get(code_of(hole), Topic("parameters", "none")), "Any") != "Any"
+
+
+def _detected(
+    subject: Subject, preview: Preview, spec: ir.Spec, state: State, clauses: Clauses
+) -> list[Question]:
+    version, evidence = preview.version, spec.metadata.evidence
+    found = []
+    for hole in version.holes:
+        # A stand-in has no body to speak of, but its guards are real.
+        if subject.has_source or (
+            hole.rule.code == "undocumented-exception" and hole.subject == "ValueError"
+        ):
+            record, shown = hole_in_spec(version.analysis, hole, subject.shown)
+            record.constraints["evidence_ids"] += [
+                id_ for id_, name in state.merged.items() if name == hole.identifier
+            ]
+            found.append(Question(record, hole.digest, shown, hole))
+    is_ours = {"static", *(ir.OUR_ANALYSES if subject.has_source else ())}
+    imported = [one for one in evidence if one.analysis not in is_ours and str(one.id) not in state.merged]
+    if not subject.has_source:
+        lost = {
+            topic
+            for step in preview.stuck
+            if step.kind in ("type", "returns") and step.difference
+            for topic in step.difference.topics
+        }
+        usable = {topic: text for topic, text in clauses.items() if topic not in lost}
+        enabled = version.analysis.context.enabled
+        holes = without_source.checklist(spec.signature, usable, patching.origins(spec))
+        found += [asked(one) for one in holes if code_of(one) in enabled]
+    found += map(asked, without_source.findings(imported))
+    _suggest(subject, preview, found, state, without_source.observed(imported))
+    return found
+
+
+def _suggest(
+    subject: Subject, preview: Preview, found: list[Question], state: State, observed: dict[str, str]
+) -> None:
+    """Offer again what was undone in the source, and offer the invariants that a tracer saw."""
+    for one in found:
+        again = [
+            d.value
+            for d in reversed(state.withdrawn)
+            if d.value and (d.code, d.subject) == (one.code, one.subject)
+        ]
+        one.record.constraints["suggestions"] = list(dict.fromkeys(one.record.texts("suggestions") + again))
+    if not observed:
+        return
+    with subject.viewing(preview.version) as view:
+        for text, evidence_id in observed.items():
+            role = "postcondition" if mentions_result(view, text) else "precondition"
+            for one in (one for one in found if one.code == f"missing-{role}" and one.is_checklist):
+                with suppress(Unfit):
+                    one.record.constraints["suggestions"].append(condition(view, text, role).text)
+                    one.record.constraints["evidence_ids"].append(evidence_id)
+                    one.record.constraints["evidence_id"] = evidence_id
+
+
+def changes(preview: Preview, clauses: Clauses) -> Iterator[Question]:
+    for change in differences(clauses, preview.version.clauses):
+        message = f"The code differs from the draft: {change.sentence()}."
+        for step, reason in preview.stuck.items():
+            if (
+                step.difference
+                and step.difference.topics & change.topics
+                and step.difference.fits(preview.version.clauses)
+            ):
+                message += f" The draft's cannot be written, since {reason.rstrip('?')}."
+        value = change.after if change.after and change.after != UNDOCUMENTED else ACCEPT
+        rule = replace(spec_drift.RULE, kind=change.section)
+        record = ir.hole(rule, f"{rule.identifier}_{change.label}", change.label, message, (), [value])
+        record.constraints |= {"change": change.change, "before": change.before, "after": change.after}
+        yield Question(record, change.digest, change=change)
+
+
+def _conflicts(clauses: Clauses, conflict: Sequence[Topic]) -> Iterator[Question]:
+    if conflict:
+        texts, name = (
+            [clauses[one] for one in conflict],
+            digest(*sorted(one.name for one in conflict), length=6),
+        )
+        record = ir.hole(
+            CONFLICT,
+            f"{CONFLICT.identifier}_{name}",
+            name,
+            f"{contradiction(texts)}.",
+            (),
+            [DROP + one for one in reversed(texts)],
+        )
+        yield replace(asked(record), conflict=conflict)
+
+
+def contradiction(texts: Sequence[str]) -> str:
+    return f"{listed(texts)} {['can never', 'cannot both', 'cannot all'][min(len(texts), 3) - 1]} hold"

@@ -1,0 +1,83 @@
+"""What sessions have decided about a file's functions, for those who report its holes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from liftls.model.clauses import Standing, clauses_of
+from liftls.model.session import Status
+from liftls.session.sources import shown_path
+from liftls.session.store import Busy, Entry, Store, StoreError, open_store, stamp
+
+# A save does not wait long for another process.
+BRIEF_WAIT = 0.25
+
+
+class Known(NamedTuple):
+    """`standings` is None if nothing has been decided. `fault` says why the store could not be read."""
+
+    entries: Sequence[Entry] = ()
+    standings: Mapping[str, Standing] | None = None
+    fault: str | None = None
+    has_store: bool = False
+
+
+@dataclass
+class _File:
+    stamp: object = None
+    known: Known = field(default_factory=Known)
+    drafts: dict[tuple[str, Status, int], Standing] = field(default_factory=dict)
+
+
+class Standings:
+    """Reads a store only when it has changed, and then only the drafts that are new."""
+
+    def __init__(self, wait: float = BRIEF_WAIT) -> None:
+        self._wait = wait
+        self._files: dict[Path, _File] = {}
+
+    def of(self, root: Path, path: Path) -> Known:
+        file = self._files.setdefault(path, _File())
+        with suppress(Busy):
+            if (current := stamp(root)) != file.stamp:
+                try:
+                    with open_store(root, wait=self._wait) as store:
+                        known = _read(store, shown_path(root, path), file)
+                    file.known = known._replace(has_store=current is not None)
+                except Busy:
+                    raise
+                except StoreError as error:
+                    file.known = Known(fault=str(error))
+                file.stamp = current
+        return file.known
+
+    def forget(self, path: Path) -> None:
+        self._files.pop(path, None)
+
+
+def _read(store: Store, shown: str, file: _File) -> Known:
+    entries, drafts = store.in_file(shown), {}
+    standings: dict[str, Standing] = {}
+    for entry in entries:
+        own = drafts[entry[:3]] = file.drafts.get(entry[:3]) or _standing(store, entry)
+        if own != Standing():
+            earlier = standings.get(entry.label, Standing())
+            # The latest finalized spec is the one in force.
+            latest = own if own.finalized else earlier
+            standings[entry.label] = latest._replace(rejected=earlier.rejected | own.rejected)
+    file.drafts = drafts
+    # Staying the same object spares the engine a comparison on every request.
+    return Known(entries, file.known.standings if standings == file.known.standings else standings or None)
+
+
+def _standing(store: Store, entry: Entry) -> Standing:
+    draft = store.draft(entry.session_id, entry.version)
+    assert draft
+    rejected = frozenset(d for one in draft.state.decisions if one.action == "reject" for d in one.digests)
+    if entry.status == "finalized":
+        return Standing(rejected, clauses_of(draft.ir), entry.session_id)
+    return Standing(rejected)

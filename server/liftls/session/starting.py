@@ -1,0 +1,155 @@
+"""Make a session's first draft, from a function or from an IR."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from liftls.analysis.conditions import condition, mentions_result
+from liftls.analysis.view import View
+from liftls.engine.records import evidence_records
+from liftls.model import ir
+from liftls.model.clauses import UNDOCUMENTED, Clauses, Difference, clause_of, clauses_of, differences
+from liftls.model.errors import Unfit
+from liftls.model.session import Decision, Draft, State, Step
+from liftls.rules import detectors, without_source
+from liftls.session.drafting import Drafting
+from liftls.session.questions import code_of, priority_of
+from liftls.session.subjects import Subject
+
+
+def from_function(subject: Subject, rejections: Sequence[Decision]) -> Draft:
+    """`rejections` are those of the function's earlier session, which still stand."""
+    kept = [
+        one.model_copy(update={"version": 1})
+        for one in rejections
+        if one.action == "reject" and one.code != "spec-drift"
+    ]
+    draft = Drafting(subject, subject.source.spec, State(decisions=kept)).finish({})
+    return _described(draft, [one.model_dump() for one in draft.ir.metadata.evidence])
+
+
+def from_ir(subject: Subject, spec: ir.Spec, evidence: list[Any], detect: bool) -> Draft:
+    """`evidence` is the IR's own, exactly as it was written."""
+    carried = {one.identifier: one for one in reversed(spec.holes())}
+    state = State(detects=detect, carried=[*reversed(carried.values())])
+    state.awaits_body = detect and not subject.has_source and spec.metadata.origin == "prompt"
+    drafting = Drafting(subject, spec, state)
+    intent = drafting.spec.intent
+    for part in (*drafting.spec.sections(), *drafting.spec.signature.parameters):
+        part.provenance = part.provenance or ir.provenance("import")
+    intent.rationale_provenance = (
+        intent.rationale_provenance or (intent.rationale and ir.provenance("import")) or None
+    )
+    attach(drafting)
+    return _described(drafting.finish({}), evidence)
+
+
+def attach(drafting: Drafting) -> None:
+    """Reconcile an imported draft with its subject.
+
+    What only the draft says becomes pending, and what only the code says joins the draft. Where
+    they disagree, a `SpecChange` hole follows.
+    """
+    subject, spec, state = drafting.subject, drafting.spec, drafting.state
+    source = subject.source
+    state.pending = [one for one in state.pending if one.kind == "body"]
+    if {one.name for one in spec.signature.parameters} <= {
+        one.name for one in source.spec.signature.parameters
+    }:
+        drafting.adopt(Difference("parameters", "", None, None), source.spec)
+    with subject.viewing(source) as view:
+        for assertion in spec.assertions:
+            _classify(view, assertion, source.clauses)
+    notes = {found[0]: one.rationale for one in spec.assertions if (found := clause_of(one))}
+    # What was lifted from a body cannot be brought back by writing it down.
+    lifted = {
+        found[0]
+        for one in spec.effects
+        if subject.has_source
+        and (found := clause_of(one))
+        and isinstance(one.provenance, dict)
+        and one.provenance.get("source") == "body"
+        and one.condition is None
+    }
+    for change in differences(source.clauses, clauses_of(spec)):
+        if (
+            change.same(change.before, None)
+            and change.after not in (None, UNDOCUMENTED)
+            and not change.topics & lifted
+        ):
+            (topic,) = change.topics
+            name = next(
+                (one.exception for one in spec.effects if (clause_of(one) or [None])[0] == topic), None
+            )
+            drafting.queue(Step.of(change, name or notes.get(topic)))
+    for change in drafting.differences():
+        if subject.has_source and change.same(change.before, None) and change.after is not None:
+            drafting.adopt(change)
+        elif change.before == UNDOCUMENTED and change.after is None and not change.topics & lifted:
+            effect = next(one for one in spec.effects if (clause_of(one) or [None])[0] in change.topics)
+            effect.condition = ""
+            drafting.queue(Step(kind="raises", name=change.name, after="", note=effect.exception))
+    if subject.has_source:
+        _hand_over_to_the_rules(drafting)
+
+
+def _classify(view: View, assertion: ir.Assertion, stated: Clauses) -> None:
+    """Find out whether an assertion is a condition that the function can check, or prose."""
+    found = clause_of(assertion)
+    if not found or found[0] in stated:
+        return
+    is_post = assertion.kind in ("postcondition", "post") or mentions_result(view, assertion.predicate)
+    role = "postcondition" if is_post else "precondition"
+    try:
+        if assertion.kind == "invariant":
+            raise Unfit
+        text = condition(view, " ".join(assertion.predicate.split("\n")), role).text
+    except Unfit:
+        assertion.unchecked = True
+    else:
+        assertion.reads_as = text if text != assertion.predicate and not assertion.unchecked else None
+    assertion.kind = role if assertion.kind in (None, "pre", "post") else assertion.kind
+
+
+def _hand_over_to_the_rules(drafting: Drafting) -> None:
+    """With the source at hand, our own rules speak for themselves."""
+    state, source = drafting.state, drafting.subject.source
+    if state.detects:
+        state.carried = [
+            one for one in state.carried if not (one.text("code") and code_of(one) in detectors())
+        ]
+    for hole in source.holes:
+        for decision in state.decisions:
+            if decision.digests and (decision.code, decision.subject) == (hole.rule.code, hole.subject):
+                decision.digests.append(hole.digest)
+        if hole.rule.cwe and state.detects:
+            path, line, _ = evidence_records(source.analysis, hole, drafting.subject.shown)[-1][
+                "location"
+            ].rsplit(":", 2)
+            for one in drafting.spec.metadata.evidence:
+                is_here = f"{one.location}:".removeprefix("./").startswith(f"{path}:{line}:")
+                if (
+                    is_here
+                    and one.analysis not in ir.OUR_ANALYSES
+                    and without_source.cwe_of(one) == hole.rule.cwe
+                ):
+                    state.merged[str(one.id)] = hole.identifier
+
+
+def _described(draft: Draft, evidence: list[Any]) -> Draft:
+    about, holes = draft.ir.metadata, draft.open_holes()
+    draft.metadata = {
+        "reverse_analysis": {
+            "source_file": about.source_path,
+            "language": about.language,
+            "evidence_counts": dict(Counter(one.get("analysis", "unknown") for one in evidence)),
+        },
+        "improvements_detected": {
+            "total": len(holes),
+            "by_priority": dict(Counter(priority_of(one).name.lower() for one in holes)),
+        },
+        "original_evidence": evidence,
+    }
+    return draft

@@ -1,0 +1,206 @@
+"""A session's function, and what it becomes when a draft's steps are made on a copy of its file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from liftls.analysis.restating import changes_for
+from liftls.analysis.view import View
+from liftls.engine import fills
+from liftls.engine.records import evidence_records
+from liftls.engine.specs import spec_without_holes
+from liftls.engine.workspace import Analysis, Opened
+from liftls.model import ir
+from liftls.model.changes import Change, Implement
+from liftls.model.clauses import LISTED, UNDOCUMENTED, Clauses, Difference, clauses_of, differences
+from liftls.model.errors import Unfit
+from liftls.model.facts import Key
+from liftls.model.hole import Fill, Hole
+from liftls.model.session import Step
+from liftls.rewrite import apply_edits
+
+# Types go first, and in one edit; a rationale reads best under a summary that is already there.
+_EARLY = {"type": 0, "returns": 0, "summary": 1, "rationale": 2}
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Version(NamedTuple):
+    """The function in one text of its file. `spec` has no holes in it; `holes` has the rejected ones too."""
+
+    analysis: Analysis
+    spec: ir.Spec
+    clauses: Clauses
+    holes: Sequence[Hole]
+
+    def offering(self, code: str, value: str | None) -> list[tuple[Hole, Fill]]:
+        holes = (hole for hole in self.holes if hole.rule.code == code)
+        return [(hole, fill) for hole in holes for fill in hole.fills if fill.value == value]
+
+
+class Preview(NamedTuple):
+    """`made` are the steps that the code already had; `stuck` could not be made, for the reasons given."""
+
+    version: Version
+    made: Sequence[Step]
+    stuck: dict[Step, str]
+
+
+class Subject:
+    """With `has_source` false, the file is a stand-in that was made from an IR's signature."""
+
+    def __init__(self, opened: Opened, key: Key, shown: str, has_source: bool = True) -> None:
+        self.opened, self.key, self.shown, self.has_source = opened, key, shown, has_source
+        # Names in annotations that nothing here could define.
+        self.trusted: set[str] = set()
+        self._versions: dict[str, Version] = {}
+        self._results: dict[tuple[str, Step], Version] = {}
+        self._previews: dict[tuple[Step, ...], Preview] = {}
+
+    @property
+    def source(self) -> Version:
+        return self.version(self.opened.analysis.text)
+
+    def version(self, text: str) -> Version:
+        """Raises `Unfit` if the text lacks the function."""
+        if text not in self._versions:
+            workspace, key = self.opened.workspace, self.key
+            near = (
+                next(reversed(self._versions.values())).analysis if self._versions else self.opened.analysis
+            )
+            with workspace.trying(near, text) as analysis:
+                if key not in analysis.detected:
+                    raise Unfit("the code would not parse")
+                spec, detected = (
+                    spec_without_holes(workspace, analysis, key, self.shown),
+                    analysis.detected[key],
+                )
+                holes = [
+                    one for one in (*detected.holes, *detected.rejected) if one.rule.code != "spec-drift"
+                ]
+                self._versions[text] = Version(analysis, spec, clauses_of(spec), holes)
+        return self._versions[text]
+
+    @contextmanager
+    def viewing(self, version: Version) -> Iterator[View]:
+        with self.opened.workspace.trying(version.analysis, version.analysis.text):
+            yield View(self.opened.workspace.db, self.key)
+
+    def located(self, evidence: Sequence[ir.IREvidence]) -> list[ir.IREvidence]:
+        """Evidence from a preview, at its place in the real file, or else at the function's name."""
+        source = self.source
+        places = {one.id: one.location for one in source.spec.metadata.evidence}
+        home = places[source.spec.signature.provenance["evidence_id"]]
+        for hole in source.holes if any(one.id not in places for one in evidence) else ():
+            places |= {
+                one["id"]: one["location"] for one in evidence_records(source.analysis, hole, self.shown)
+            }
+        home = home if self.has_source else self.key.name
+        return [
+            one.model_copy(update={"location": places.get(one.id, home) if self.has_source else home})
+            for one in evidence
+        ]
+
+    def preview(self, steps: Sequence[Step]) -> Preview:
+        if (wanted := tuple(steps)) not in self._previews:
+            made, stuck = [], {}
+            version, typed = self._annotated([one for one in steps if one.kind in ("type", "returns")])
+            for step in sorted(steps, key=lambda step: _EARLY.get(step.kind, len(_EARLY))):
+                try:
+                    if step in typed:
+                        continue
+                    if self._is_made(version, step):
+                        made.append(step)
+                    else:
+                        version = self.apply(version, step)
+                except Unfit as error:
+                    stuck[step] = str(error)
+            self._previews[wanted] = Preview(version, made, stuck)
+        return self._previews[wanted]
+
+    def apply(self, version: Version, step: Step) -> Version:
+        """Make one step, and check that lifting the result gives it back and loses nothing else.
+
+        Raises:
+            Unfit: If that cannot be done.
+        """
+        known = version.analysis.text, step
+        if known not in self._results:
+            if found := _UNPRINTABLE.search((step.after or "") + (step.note or "")):
+                raise Unfit(f"it holds the control character U+{ord(found[0]):04X}")
+            self._results[known] = self._apply(version, step)
+        return self._results[known]
+
+    def _apply(self, version: Version, step: Step) -> Version:
+        wanted = step.difference
+        if step.kind == "body":
+            return self._edited(version, [Implement(step.after or "")])
+        if wanted is None:
+            offers = version.offering(step.name, step.after)
+            _, fill = min(offers, key=lambda offer: offer[0].subject != step.note)
+            result = self._edited(version, fill.changes)
+            if not self._is_made(result, step):
+                raise Unfit("it would not close the hole")
+            return result
+        if not wanted.fits(version.clauses):
+            raise Unfit(f"{wanted.noun} has changed in the code since")
+        result, parts = version, [wanted]
+        if wanted.kind in LISTED and wanted.kind != "invariant" and wanted.change == "changed":
+            parts = [replace(wanted, before=None), replace(wanted, after=None)]
+        for part in parts:
+            if not part.is_made(result.clauses):
+                with self.viewing(result) as view:
+                    changes = changes_for(view, part, step.note, self.trusted)
+                result = self._edited(result, changes)
+        if not wanted.is_made(result.clauses) or self._harms(version, result, wanted):
+            raise Unfit("the code would not read back as it was written; reword it")
+        return result
+
+    def _harms(self, before: Version, after: Version, wanted: Difference) -> bool:
+        """Whether some other clause came or went, as when prose is taken for a section."""
+        has_comment = bool(before.analysis.scope(self.key).leading_comment)
+        for one in differences(before.clauses, after.clauses):
+            # A guard raises, and a comment serves as the summary until the docstring has one.
+            follows = (one.kind == "raises" and {one.before, one.after} == {None, UNDOCUMENTED}) or (
+                has_comment and {one.kind, wanted.kind} == {"summary", "rationale"}
+            )
+            is_derived = one.kind == "effect" and wanted.section in ("signature", "assertion")
+            if not (follows or is_derived or one.topics <= wanted.topics):
+                return True
+        return False
+
+    def _edited(self, version: Version, changes: Sequence[Change]) -> Version:
+        edits = fills.edits_in(version.analysis, self.key, changes)
+        if not edits:
+            raise Unfit("the code is laid out in a way that allows no clean edit; write it by hand")
+        result = self.version(apply_edits(version.analysis.text, edits))
+        if not fills.is_intact(version.analysis, result.analysis):
+            raise Unfit("the edit would break the code or drop a comment; write it by hand")
+        return result
+
+    def _annotated(self, steps: Sequence[Step]) -> tuple[Version, set[Step]]:
+        """Make many annotations in one edit. Any that this leaves out is tried alone."""
+        source, changes = self.source, {}
+        if len(steps) < 2:
+            return source, set()
+        with self.viewing(source) as view:
+            for step in steps:
+                wanted = step.difference
+                if wanted and wanted.fits(source.clauses) and not wanted.is_made(source.clauses):
+                    with suppress(Unfit):
+                        changes[step] = changes_for(view, wanted, None, self.trusted)
+        with suppress(Unfit):
+            result = self._edited(source, [one for group in changes.values() for one in group])
+            if all(step.difference and step.difference.is_made(result.clauses) for step in changes):
+                return result, set(changes)
+        return source, set()
+
+    def _is_made(self, version: Version, step: Step) -> bool:
+        if wanted := step.difference:
+            return wanted.is_made(version.clauses)
+        if step.kind == "body":
+            return not version.analysis.scope(self.key).awaits_body
+        return len(version.offering(step.name, step.after)) < max(step.among, 1)

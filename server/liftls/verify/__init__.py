@@ -1,0 +1,1 @@
+"""Questions for the solver. Only this package knows z3."""
