@@ -10,6 +10,7 @@ from liftls.engine import fills
 from liftls.engine.projects import Projects
 from liftls.engine.specs import spec_of
 from liftls.engine.workspace import Workspace
+from liftls.model.clauses import Standing, clauses_of
 from liftls.rewrite import apply_edits
 
 LIFTLS = [sys.executable, "-m", "liftls"]
@@ -26,15 +27,46 @@ def calculate_discount(price, discount_rate):
 """
 
 
+FOREIGN_EVIDENCE = [
+    {
+        "id": "s1",
+        "analysis": "codeql",
+        "severity": "critical",
+        "message": "SQL from input",
+        "location": "load:2",
+    },
+    {"id": "s2", "analysis": "codeql", "message": "Path from input", "metadata": {"severity": "high"}},
+    {"id": "s3", "analysis": "codeql", "severity": "medium", "message": "Open redirect", "rank": 0.5},
+    {"id": "s4", "analysis": "codeql", "severity": "medium", "message": "Weak digest"},
+    {"id": "t1", "analysis": "daikon", "message": "name == name", "metadata": {"tags": ["trivial"]}},
+]
+FOREIGN_IR = {
+    "intent": {"summary": "Loads users", "mood": "calm"},
+    "signature": {
+        "name": "load",
+        "parameters": [{"name": "name", "type_hint": "unknown"}],
+        "returns": "list",
+    },
+    "effects": ["opens a database connection"],
+    "assertions": [{"predicate": "name must be sanitized"}],
+    "metadata": {"source_path": "users.py", "origin": "reverse", "evidence": FOREIGN_EVIDENCE},
+    "vendor": {"run": 7},
+}
+
+
 def context(name="sample.py", **settings):
     project = Projects([NOWHERE], settings).of(NOWHERE)
     assert not project.mistakes
     return project.context(NOWHERE / name)
 
 
-def analyse(source, name="sample.py", **settings):
-    workspace = Workspace()
-    return workspace, workspace.analyse(name, source, context(name, **settings))
+def analyse(source, name="sample.py", finalized=None, **settings):
+    workspace, given = Workspace(), context(name, **settings)
+    if finalized:
+        labels = [key.label for key in analyse(finalized)[1].functions]
+        specs = {one: Standing(finalized=clauses_of(lift(finalized, one))) for one in labels}
+        given = given._replace(standings=specs)
+    return workspace, workspace.analyse(name, source, given)
 
 
 def lift(source, label=None, dedent=True):

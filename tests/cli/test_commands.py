@@ -116,7 +116,7 @@ def test_fix_keeps_the_encoding_the_mode_and_links(tmp_path, head):
 def test_a_file_that_changed_meanwhile_is_not_overwritten(tmp_path):
     source = read_source(write(tmp_path, {"a.py": "x = 1\n"}) / "a.py")
     source.path.write_text("x = 2\n")
-    with pytest.raises(LiftlsError, match="changed while"):
+    with pytest.raises(LiftlsError, match="changed after it was read"):
         write_source(source, "x = 3\n")
     assert source.path.read_text() == "x = 2\n"
     assert sorted(os.listdir(tmp_path)) == ["a.py", "pyproject.toml"]

@@ -165,7 +165,8 @@ def test_every_clause_and_hole_points_to_evidence_in_the_spec():
     spec = lift('def f(db, a):\n    """Find it."""\n    assert a\n    db.execute(f"DROP TABLE {a}")\n')
     places = {one.id: one.location for one in spec.metadata.evidence}
     clauses = [spec.intent, spec.signature, *spec.signature.parameters, *spec.effects, *spec.assertions]
-    assert all(clause.provenance["evidence_id"] in places for clause in clauses)
+    stated = [clause for clause in clauses if clause.provenance["source"] != "hole"]
+    assert all(clause.provenance["evidence_id"] in places for clause in stated)
     hole = next(hole for hole in spec.holes() if hole.type_hint == "SecurityFix")
     assert hole.identifier == f"security_critical_{hole.constraints['evidence_id']}"
     assert places[hole.constraints["evidence_id"]] == "sample.py:4:5"

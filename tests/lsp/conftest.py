@@ -9,7 +9,9 @@ from support import LIFTLS, write
 
 CAPABILITIES = types.ClientCapabilities(
     workspace=types.WorkspaceClientCapabilities(
-        configuration=True, workspace_edit=types.WorkspaceEditClientCapabilities(document_changes=True)
+        apply_edit=True,
+        configuration=True,
+        workspace_edit=types.WorkspaceEditClientCapabilities(document_changes=True),
     ),
     text_document=types.TextDocumentClientCapabilities(
         publish_diagnostics=types.PublishDiagnosticsClientCapabilities(related_information=True),
@@ -28,6 +30,11 @@ class Editor:
         self.client, self.root = client, root
         self.uri = (root / "app.py").as_uri()
         self.text, self.version = "", 0
+
+        @client.feature(types.WORKSPACE_APPLY_EDIT)
+        def apply_edit(params):
+            self.apply(params.edit)
+            return types.ApplyWorkspaceEditResult(applied=True)
 
     @property
     def document(self):
@@ -82,12 +89,19 @@ class Editor:
         params = types.ExecuteCommandParams(command.command, command.arguments)
         return await self.client.workspace_execute_command_async(params)
 
-    async def take(self, action):
-        action = action if action.edit else await self.client.code_action_resolve_async(action)
-        (change,) = action.edit.document_changes
-        assert change.text_document.version == self.version
+    async def session(self, verb, **argument):
+        return await self.run(types.Command(title="", command=f"liftls.session.{verb}", arguments=[argument]))
+
+    def apply(self, workspace_edit):
+        (change,) = workspace_edit.document_changes
+        assert (change.text_document.uri, change.text_document.version) == (self.uri, self.version)
         for edit in reversed(change.edits):
             self.edit(edit.range, edit.new_text)
+
+    async def take(self, action):
+        if action.data:
+            action = action if action.edit else await self.client.code_action_resolve_async(action)
+            self.apply(action.edit)
         return await self.run(action.command) if action.command else None
 
 

@@ -2,7 +2,8 @@
 
 A case starts with `=== name`, then perhaps `| setting=value ...`. A line that must be reported
 ends in `# hole`, once for each hole; any other finding fails the case. The text after `--- filled`
-is the result of taking every fill, and a case without it must offer none.
+is the result of taking every fill, and a case without it must offer none. The text before
+`--- finalized`, if a case has that line, is the code whose specs were finalized.
 """
 
 import re
@@ -23,6 +24,8 @@ def cases():
             header, _, body = block.partition("\n")
             name, _, options = header.partition(" | ")
             settings = {"select": file.stem, **dict(option.split("=") for option in options.split())}
+            finalized, _, body = body.rpartition("--- finalized\n")
+            settings |= {"finalized": finalized} if finalized else {}
             source, _, filled = body.partition("--- filled\n")
             yield pytest.param(source.rstrip() + "\n", filled, settings, id=f"{file.stem}: {name}")
 

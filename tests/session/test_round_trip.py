@@ -1,4 +1,4 @@
-"""Whatever is filled, lifting the generated code gives the draft back, and generating again changes nothing."""
+"""Lifting generated code gives the draft back, and generating again changes nothing."""
 
 import os
 import random

@@ -1,22 +1,38 @@
+import json
+import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from liftls.session.history import list_sessions, record_fill
 
+from liftls import LiftlsError, Sessions
 from liftls.engine import fills
+from liftls.engine.projects import Projects
 from liftls.engine.workspace import Workspace
-from liftls.model.errors import LiftlsError
 from liftls.rewrite import apply_edits
+from liftls.session.editor import EditorSessions, buffer
 from support import DISCOUNT, GET_USER, ask, context, run, write
+
+HERE = Path(__file__).parent
 
 
 def fill_first(root, text):
+    """Take the first quick-fix, as an editor does."""
     workspace = Workspace()
     analysis = workspace.analyse(str(root / "a.py"), text, context())
     offer = fills.offers(workspace, analysis, analysis.reported()[0])[0]
-    return record_fill(workspace, analysis, offer, root), apply_edits(text, offer.edits)
+    sessions = EditorSessions([root], Projects([root], {}), {})
+    return sessions.record(root, buffer(workspace, analysis), offer), apply_edits(text, offer.edits)
+
+
+def restored(root, fixture):
+    (root / ".liftls").mkdir()
+    with closing(sqlite3.connect(root / ".liftls/sessions.db")) as db:
+        db.executescript((HERE / fixture).read_text())
+    return Sessions(root)
 
 
 def test_each_fill_adds_a_draft_to_the_same_session(tmp_path):
@@ -58,19 +74,17 @@ def test_the_commands_find_a_session_from_any_folder_by_prefix_or_subject(tmp_pa
 
 
 def test_reading_creates_nothing_and_writing_hides_itself_from_git(tmp_path):
-    assert list_sessions(tmp_path) == []
+    assert Sessions(tmp_path).all() == []
     assert list(tmp_path.iterdir()) == []
     fill_first(tmp_path, DISCOUNT)
     assert (tmp_path / ".liftls/.gitignore").read_text() == "*\n"
 
 
 def test_a_store_of_schema_1_opens(tmp_path):
-    (tmp_path / ".liftls").mkdir()
-    with closing(sqlite3.connect(tmp_path / ".liftls/sessions.db")) as db:
-        db.executescript((Path(__file__).parent / "schema_1.sql").read_text())
-    (session,) = list_sessions(tmp_path)
+    (session,) = restored(tmp_path, "schema_1.sql").all()
     assert (session.metadata["subject"], session.current_draft.version) == ("a.py::calculate_discount", 2)
-    assert fill_first(tmp_path, DISCOUNT.replace("(price,", "(price: float,"))[0].current_draft.version == 3
+    later, _ = fill_first(tmp_path, DISCOUNT.replace("(price,", "(price: float,"))
+    assert [one.hole for one in later.revisions if one.hole] == ["type_price", "type_discount_rate"]
 
 
 @pytest.mark.parametrize(
@@ -94,3 +108,47 @@ def test_a_store_that_cannot_be_used_is_named_and_left_untouched(tmp_path, scrip
     with pytest.raises(LiftlsError, match=cause):
         fill_first(tmp_path, DISCOUNT)
     assert file.read_bytes() == before
+
+
+def test_check_still_reports_beside_a_damaged_store(tmp_path):
+    write(tmp_path, {"a.py": GET_USER, ".liftls/sessions.db": "not SQLite" * 100})
+    result = run(tmp_path, "check")
+    assert (result.returncode, "sql-injection" in result.stdout) == (1, True)
+    assert "sessions.db cannot be used" in result.stderr
+
+
+def writer(root, *arguments):
+    command = [sys.executable, HERE / "writer.py", *map(str, arguments)]
+    return subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True)
+
+
+def filled_values(session):
+    assert [one.version for one in session.revisions] == list(range(2, session.current_draft.version + 1))
+    return [one.value for one in session.revisions if one.action == "fill"]
+
+
+def test_two_processes_that_fill_one_session_lose_nothing(tmp_path):
+    names = [f"p{n}" for n in range(24)]
+    sessions = Sessions(write(tmp_path, {"a.py": f"def f({', '.join(names)}):\n    return 1\n"}))
+    writers = [writer(tmp_path, "types", *names[n::2]) for n in (0, 1)]
+    acknowledged = [name for one in writers for name in one.communicate()[0].split()]
+    assert sorted(acknowledged) == sorted(names)
+    (session,) = sessions.all()
+    assert len(filled_values(session)) == len(names)
+    assert {one.type_hint for one in session.current_draft.ir.signature.parameters} == {"int"}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the writer forks")
+def test_every_acknowledged_fill_survives_a_hundred_kills_in_mid_write(tmp_path):
+    source = "".join(f"def f{n}(a):\n    return a + {n}\n" for n in range(20))
+    sessions = Sessions(write(tmp_path, {"a.py": source}))
+    report = json.loads(writer(tmp_path, "kills", 100).communicate()[0])
+    assert report["kills_with_a_journal"] == 100
+    stored = {(one.title, value) for one in sessions.all() for value in filled_values(one)}
+    assert len(report["acknowledged"]) >= 50
+    assert {tuple(one) for one in report["acknowledged"]} <= stored
+    for session in sessions.all():
+        stated = [one.predicate for one in session.current_draft.ir.assertions if one.predicate]
+        assert stated == filled_values(session)
+    with closing(sqlite3.connect(tmp_path / ".liftls/sessions.db")) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

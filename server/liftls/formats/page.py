@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.formats.markup import Markup
-from liftls.model.clauses import CHECKED, UNDOCUMENTED, Difference, clauses_of
+from liftls.model.clauses import CHECKED, UNDOCUMENTED, clauses_of
 from liftls.model.ir import IREvidence, IRHole
 from liftls.model.session import Draft, Revision, Session
 
@@ -88,14 +88,10 @@ def hole_row(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup) -> R
 
 def _pending(draft: Draft) -> Iterator[str]:
     for step in draft.state.pending:
-        change: Difference | None = step.difference
-        yield (
-            change.sentence()
-            if change
-            else "the body"
-            if step.kind == "body"
-            else f"{step.name}: `{step.after}`"
-        )
+        if step.kind == "repair":
+            yield f"{step.name}: `{step.after}`"
+        else:
+            yield step.difference.sentence() if step.difference else step.noun
 
 
 def _revision(revision: Revision, markup: Markup) -> Row:

@@ -10,6 +10,8 @@ from liftls.model.clauses import ClauseKind, Difference
 from liftls.model.ir import IRHole, Record, Spec
 
 Status = Literal["active", "finalized", "abandoned"]
+# `pending` is a draft with no open hole for which the solver gave no answer.
+Validation = Literal["pending", "incomplete", "valid", "contradictory"]
 
 
 class Step(BaseModel):
@@ -35,6 +37,12 @@ class Step(BaseModel):
         if self.kind == "repair" or self.kind == "body":
             return None
         return Difference(self.kind, self.name, self.before, self.after)
+
+    @property
+    def noun(self) -> str:
+        if self.difference:
+            return self.difference.noun
+        return "the body" if self.kind == "body" else f"the fill of {self.name}"
 
 
 class Decision(BaseModel):
@@ -71,8 +79,7 @@ class State(BaseModel):
 class Draft(Record):
     version: int
     ir: Spec
-    # `pending` is a draft with no open hole for which the solver gave no answer.
-    validation_status: Literal["pending", "incomplete", "valid", "contradictory"]
+    validation_status: Validation
     ambiguities: list[str]
     smt_results: list[dict[str, Any]] = []
     metadata: dict[str, Any] = {}

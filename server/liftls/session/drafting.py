@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from liftls.model import ir
 from liftls.model.clauses import LISTED, RESULT, Difference, Topic, clauses_of, differences
 from liftls.model.errors import LiftlsError, Unfit
-from liftls.model.session import Decision, Draft, State, Step
+from liftls.model.session import Decision, Draft, State, Step, Validation
 from liftls.model.settings import suggest
 from liftls.session import patching, questions, values
 from liftls.session.questions import Question
@@ -61,12 +61,12 @@ class Drafting:
             drift = questions.changes(self.subject.preview(()), clauses_of(self.spec))
             if question := next((one for one in drift if one.identifier == identifier), None):
                 return question
+        if self.is_final:
+            raise LiftlsError("The session is finalized; `undo` reopens it, and `open` starts a new one.")
         if any(one.hole == identifier for one in self.state.decisions):
             raise LiftlsError(
                 f"The hole `{identifier}` is closed already; `undo` takes back the latest change."
             )
-        if self.is_final:
-            raise LiftlsError("The session is finalized; `undo` reopens it, and `open` starts a new one.")
         hint = suggest(identifier, found) or f"; the open ones are {', '.join(found) or 'none'}."
         raise LiftlsError(f"There is no open hole `{identifier}`{hint}")
 
@@ -213,9 +213,8 @@ class Drafting:
             self._take_out(topics)
         if was and was.type_hint != "SpecChange" and not self.is_final:
             codes = {one.code for one in self.questions()}
-            if questions.code_of(was) not in codes and not topics - {
-                one for one in topics if one.kind == "effect"
-            }:
+            is_repair = all(one.kind == "effect" for one in topics)
+            if is_repair and questions.code_of(was) not in codes:
                 raise Unfit("its fill is in the code by now; undo it there, and the hole reopens")
 
     def _take_out(self, topics: Iterable[Topic]) -> None:
@@ -249,29 +248,16 @@ class Drafting:
         patching.keep_evidence(
             spec, subject.located([*evidence, *(e for one in holes for e in one.evidence)])
         )
-        found = self._consistency()
-        verdict = found.verdict if found else "consistent"
-        clauses = clauses_of(spec)
+        found, results = self._consistency(), []
+        if found:
+            conflict = [clauses_of(spec)[one] for one in found.conflict]
+            results.append({"check": "consistency", "verdict": found.verdict, "conflict": conflict})
         return Draft(
             version=self.version,
             ir=spec.model_copy(deep=True),
-            validation_status="contradictory"
-            if verdict == "contradictory"
-            else "incomplete"
-            if holes
-            else "valid"
-            if verdict == "consistent"
-            else "pending",
+            validation_status=_status(found.verdict if found else "consistent", bool(holes)),
             ambiguities=[one.identifier for one in holes],
-            smt_results=[
-                {
-                    "check": "consistency",
-                    "verdict": verdict,
-                    "conflict": [clauses[one] for one in found.conflict],
-                }
-            ]
-            if found
-            else [],
+            smt_results=results,
             metadata=dict(metadata),
             state=self.state.model_copy(deep=True),
         )
@@ -290,6 +276,14 @@ class Drafting:
             if topic.kind in ("type", "returns")
         )
         return _solved(conditions, types) if conditions else None
+
+
+def _status(verdict: str, has_holes: bool) -> Validation:
+    if verdict == "contradictory":
+        return "contradictory"
+    if has_holes:
+        return "incomplete"
+    return "valid" if verdict == "consistent" else "pending"
 
 
 @lru_cache(maxsize=256)

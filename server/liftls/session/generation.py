@@ -27,8 +27,7 @@ def generate(drafting: Drafting) -> Output:
     """Raises `LiftlsError` if the source has changed so that a pending step no longer fits."""
     subject, preview = drafting.subject, drafting.preview
     faults = [
-        f"{step.difference.noun if step.difference else 'a fill'} cannot be written, since {why.rstrip('?')}"
-        for step, why in preview.stuck.items()
+        f"{step.noun} cannot be written, since {why.rstrip('?')}" for step, why in preview.stuck.items()
     ]
     if faults and subject.has_source:
         waiting = ", ".join(one.identifier for one in drafting.open_questions() if one.change)

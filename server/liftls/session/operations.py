@@ -204,8 +204,8 @@ class Sessions:
     def finalize(self, session: str) -> Session:
         """Fix the spec, so that any later departure of the code from it is `spec-drift`."""
         with self._editing(session) as editing:
-            now_, draft = editing.session, editing.session.current_draft
-            if now_.status == "finalized":
+            draft = editing.session.current_draft
+            if editing.session.status == "finalized":
                 raise LiftlsError("The session is finalized already.")
             if not draft.ambiguities and draft.validation_status != "contradictory":
                 editing.commit(editing.drafting(is_final=True), "finalize", "finalized")

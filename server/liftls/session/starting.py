@@ -62,37 +62,35 @@ def attach(drafting: Drafting) -> None:
     with subject.viewing(source) as view:
         for assertion in spec.assertions:
             _classify(view, assertion, source.clauses)
+    _queue_what_the_code_lacks(drafting)
+    if subject.has_source:
+        _hand_over_to_the_rules(drafting)
+
+
+def _queue_what_the_code_lacks(drafting: Drafting) -> None:
+    subject, spec = drafting.subject, drafting.spec
+    effects = {found[0]: one for one in spec.effects if (found := clause_of(one))}
     notes = {found[0]: one.rationale for one in spec.assertions if (found := clause_of(one))}
+    notes |= {topic: one.exception for topic, one in effects.items()}
     # What was lifted from a body cannot be brought back by writing it down.
-    lifted = {
-        found[0]
-        for one in spec.effects
-        if subject.has_source
-        and (found := clause_of(one))
-        and isinstance(one.provenance, dict)
-        and one.provenance.get("source") == "body"
-        and one.condition is None
-    }
-    for change in differences(source.clauses, clauses_of(spec)):
-        if (
-            change.same(change.before, None)
-            and change.after not in (None, UNDOCUMENTED)
-            and not change.topics & lifted
-        ):
+    lifted = {topic for topic, one in effects.items() if subject.has_source and _is_from_a_body(one)}
+    for change in differences(subject.source.clauses, clauses_of(spec)):
+        is_new = change.same(change.before, None) and change.after not in (None, UNDOCUMENTED)
+        if is_new and not change.topics & lifted:
             (topic,) = change.topics
-            name = next(
-                (one.exception for one in spec.effects if (clause_of(one) or [None])[0] == topic), None
-            )
-            drafting.queue(Step.of(change, name or notes.get(topic)))
+            drafting.queue(Step.of(change, notes.get(topic)))
     for change in drafting.differences():
         if subject.has_source and change.same(change.before, None) and change.after is not None:
             drafting.adopt(change)
         elif change.before == UNDOCUMENTED and change.after is None and not change.topics & lifted:
-            effect = next(one for one in spec.effects if (clause_of(one) or [None])[0] in change.topics)
-            effect.condition = ""
-            drafting.queue(Step(kind="raises", name=change.name, after="", note=effect.exception))
-    if subject.has_source:
-        _hand_over_to_the_rules(drafting)
+            (topic,) = change.topics
+            effects[topic].condition = ""
+            drafting.queue(Step(kind="raises", name=change.name, after="", note=effects[topic].exception))
+
+
+def _is_from_a_body(effect: ir.Effect) -> bool:
+    origin = effect.provenance
+    return isinstance(origin, dict) and origin.get("source") == "body" and effect.condition is None
 
 
 def _classify(view: View, assertion: ir.Assertion, stated: Clauses) -> None:
@@ -125,16 +123,12 @@ def _hand_over_to_the_rules(drafting: Drafting) -> None:
             if decision.digests and (decision.code, decision.subject) == (hole.rule.code, hole.subject):
                 decision.digests.append(hole.digest)
         if hole.rule.cwe and state.detects:
-            path, line, _ = evidence_records(source.analysis, hole, drafting.subject.shown)[-1][
-                "location"
-            ].rsplit(":", 2)
+            sink = evidence_records(source.analysis, hole, drafting.subject.shown)[-1]
+            line = sink["location"].rpartition(":")[0]
             for one in drafting.spec.metadata.evidence:
-                is_here = f"{one.location}:".removeprefix("./").startswith(f"{path}:{line}:")
-                if (
-                    is_here
-                    and one.analysis not in ir.OUR_ANALYSES
-                    and without_source.cwe_of(one) == hole.rule.cwe
-                ):
+                is_here = f"{one.location}:".removeprefix("./").startswith(f"{line}:")
+                is_imported = one.analysis not in ir.OUR_ANALYSES
+                if is_here and is_imported and without_source.cwe_of(one) == hole.rule.cwe:
                     state.merged[str(one.id)] = hole.identifier
 
 

@@ -30,6 +30,7 @@ _ASKERS = {
     "raises": "undocumented-exception",
     "failure": "undocumented-exception",
 }
+_IN_THE_BODY = ("SecurityFix", "SecurityAssertion", "ResourceManagement", "Implementation")
 
 
 def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:
@@ -38,7 +39,7 @@ def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:
     `earlier` are the holes that were open.
     """
     state, preview = drafting.state, drafting.preview
-    events = [Event(action="written", value=_told(one)) for one in preview.made]
+    events = [Event(action="written", value=one.noun) for one in preview.made]
     state.pending = [one for one in state.pending if one not in preview.made]
     contested = {topic for one in preview.stuck if one.difference for topic in one.difference.topics}
     changes = [one for one in drafting.differences() if not one.topics & contested]
@@ -65,16 +66,6 @@ def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:
             )
     gone = was - told - {one.identifier for one in now}
     return events + [Event(action="close", hole=one.identifier) for one in earlier if one.identifier in gone]
-
-
-def _told(step: Step) -> str:
-    return (
-        step.difference.noun
-        if step.difference
-        else "the body"
-        if step.kind == "body"
-        else f"the fill of {step.name}"
-    )
 
 
 def _record(
@@ -106,12 +97,7 @@ def _record(
             rest.append(change)
     # A flaw that was mended in the body has no clause of its own.
     for hole in mended:
-        if hole.identifier not in typed and hole.type_hint in (
-            "SecurityFix",
-            "SecurityAssertion",
-            "ResourceManagement",
-            "Implementation",
-        ):
+        if hole.identifier not in typed and hole.type_hint in _IN_THE_BODY:
             typed[hole.identifier] = drafting.decide(questions.asked(hole), "fill", None)
     # A guard raises, a `with` closes and a new body does all sorts, so those effects are part of the fill.
     for change in rest:

@@ -170,12 +170,9 @@ def _refinement(asked: _Asked, value: str) -> Answer:
         steps = [Step(kind="invariant", before=text, after=new)]
     else:
         steps = [*_conditions(asked, value, first.kind).steps, Step(kind=first.kind, before=text)]
+    added = [one.difference for one in steps if one.difference]
     if without_source.always_true(
-        {
-            topic_of(s.kind, "", s.after): s.after
-            for s in steps
-            if s.after and s.kind != "repair" and s.kind != "body"
-        }
+        {topic_of(one.kind, "", one.after): one.after for one in added if one.after}
     ):
         raise Unfit("it is always true as well")
     return Answer(steps, len(weak) == 1)

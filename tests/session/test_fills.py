@@ -1,0 +1,164 @@
+import re
+
+import pytest
+
+from liftls import LiftlsError
+from support import GET_USER, ask
+
+LOOKUP = """\
+import math
+
+class Missing(KeyError): ...
+
+def find(table, key):
+    local = table[key]
+    return local
+"""
+
+
+@pytest.mark.parametrize(
+    ("hole", "value", "cause"),
+    [
+        ("type_key", "flaot", "`float`"),
+        ("type_key", "list[", "parse"),
+        ("type_key", "int = 3", "parse"),
+        ("type_key", "print(1)", "type"),
+        ("type_key", "math.nothing", "nothing"),
+        ("type_key", "  ", "empty"),
+        ("add_preconditions", "kee > 0", "`key`"),
+        ("add_preconditions", "local > 0", "local"),
+        ("add_preconditions", "result > 0", "result"),
+        ("add_preconditions", "key >", "expression"),
+        ("add_preconditions", "table.pop(key)", "pop"),
+        ("add_preconditions", "(x := key)", "side effect"),
+        ("add_preconditions", "open(key).read()", "side effect"),
+        ("add_postconditions", "print(result) is None", "print"),
+        ("specify_error_handling", "KeyEror: If it is absent.", "`KeyError`"),
+        ("specify_error_handling", "math: Never.", "exception"),
+        ("clarify_intent", "...", "no words"),
+        ("clarify_intent", "Find \x1b[2J it in the table.", "U+001B"),
+        ("document_parameters", "tabel: Where to look.", "`table`"),
+        ("type_kee", "int", "`type_key`"),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_refused_with_its_reason_and_changes_nothing(
+    project, hole, value, cause
+):
+    before = project.open(LOOKUP, "find")
+    with pytest.raises(LiftlsError, match=re.escape(cause)):
+        project.fill(hole, value)
+    assert project.now == before
+
+
+def test_fills_of_every_kind_become_code(project):
+    project.open(LOOKUP, "find")
+    for hole, value in {
+        "type_table": "Mapping[str, Decimal]",
+        "type_key": "str",
+        "return_type": "Decimal",
+        "specify_error_handling": "Missing: If the key is absent.",
+        "add_postconditions": "math.isfinite(result)",
+        "add_preconditions": "key must be sanitized",
+        "clarify_intent": 'Look up the """price""" of a key.',
+        "add_rationale": "Callers hold only keys.",
+        "document_parameters": "table: Prices by their keys.\nkey: The key to look up.",
+        "add_usage_examples": ">>> find({'a': 1}, 'a')\n1",
+    }.items():
+        assert hole not in project.fill(hole, value).ambiguities
+    assert project.file.read_text() == LOOKUP
+    namespace = {}
+    exec(project.written(), namespace)
+    assert str(namespace["find"].__annotations__["table"]) == "collections.abc.Mapping[str, decimal.Decimal]"
+    for text in (
+        'Look up the """price""" of a key.',
+        "Missing: If the key is absent.",
+        "post: math.isfinite(__return__)",
+        "Requires (unchecked): key must be sanitized",
+        "key: The key to look up.",
+    ):
+        assert text in namespace["find"].__doc__
+    assert project.sessions.finalize(project.id).current_draft.validation_status == "valid"
+
+
+def test_a_guard_opens_a_hole_for_its_exception_and_types_improve_the_return_suggestion(project):
+    project.open("def add(a, b):\n    return a + b\n", "add")
+    project.fill("type_a", "int")
+    project.fill("type_b", "int")
+    assert project.hole("return_type").constraints["suggestions"] == ["int"]
+    project.fill("add_preconditions", "a > 0")
+    (suggestion,) = project.hole("specify_error_handling").constraints["suggestions"]
+    assert suggestion.startswith("ValueError: ") and "a > 0" in suggestion
+
+
+def test_next_passes_over_holes_that_wait_on_others(project):
+    project.open()
+    project.sessions.reject(project.id, "add_preconditions", "Any numbers do.")
+    assert project.now.ambiguities[0] == "add_postconditions"
+    assert project.hole("add_postconditions").constraints["depends_on"] == ["return_type"]
+    assert project.sessions.next(project.id).identifier == "specify_error_handling"
+
+
+def test_a_security_fix_and_a_resource_fix_are_generated_together(project):
+    source = "import sqlite3\n\n" + GET_USER.replace(
+        "    query", "    log = open('log')\n    log.read()\n    query", 1
+    )
+    holes = project.open(source, "get_user").ambiguities
+    project.fill(holes[0])
+    project.fill("specify_resource_cleanup")
+    text = project.written()
+    assert "with open('log') as log:" in text
+    assert "db.execute(query, (username,))" in text
+    assert project.now.current_draft.state.pending == []
+
+
+def test_a_rejected_hole_is_not_reported_until_its_evidence_changes(project):
+    def reported():
+        return [one["code"] for one in ask(project.root, "check", "--select", "security")["holes"]]
+
+    hole = project.open(GET_USER, "get_user").ambiguities[0]
+    with pytest.raises(LiftlsError, match="needs a reason"):
+        project.sessions.reject(project.id, hole, " ")
+    project.sessions.reject(project.id, hole, "Only the admin calls it.")
+    assert hole not in project.type("def get_user", "# Moved down.\n\ndef get_user").ambiguities
+    assert reported() == []
+    assert project.type("SELECT *", "DELETE").ambiguities[0].startswith("security_critical_")
+    assert reported() == ["sql-injection"]
+
+
+def test_a_contradiction_is_named_and_blocks_finalizing_until_a_clause_is_dropped(project):
+    project.open()
+    draft = project.fill("add_preconditions", "price > 5\ndiscount_rate > 0\nprice < 2").current_draft
+    assert draft.validation_status == "contradictory"
+    assert draft.smt_results[0]["conflict"] == ["price > 5", "price < 2"]
+    with pytest.raises(LiftlsError, match="`price > 5` and `price < 2` cannot both hold"):
+        project.sessions.finalize(project.id)
+    assert (
+        project.fill(draft.ambiguities[0], "drop price < 2").current_draft.validation_status == "incomplete"
+    )
+    assert "price < 2" not in project.written()
+
+
+@pytest.mark.parametrize(
+    ("style", "error"),
+    [
+        ("guard", "ValueError"),
+        ("assert", "AssertionError"),
+        ("icontract", "ViolationError"),
+        ("deal", "PreContractError"),
+        ("docstring", None),
+    ],
+)
+def test_each_contract_style_gives_code_that_enforces_the_precondition(project, style, error):
+    project.open(settings=f'contract-style = "{style}"')
+    project.fill("add_preconditions", "0 <= discount_rate <= 1")
+    project.fill("add_postconditions", "result <= price")
+    namespace = {}
+    exec(compile(project.written(), project.file, "exec"), namespace)
+    function = namespace["calculate_discount"]
+    assert function(100, 0.25) == 75
+    if error:
+        with pytest.raises((ValueError, AssertionError)) as raised:
+            function(100, 2)
+        assert raised.typename == error
+    else:
+        assert "pre: 0 <= discount_rate <= 1" in function.__doc__
