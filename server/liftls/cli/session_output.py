@@ -41,7 +41,9 @@ def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
     click.echo("\n" + printable(f"  {session.current_draft.ir.signature.as_code()}"))
     for title, rows in page.sections(session, Markup(is_markdown=False)):
         if is_brief:
-            holes = [(text, [one for one in more if one.startswith("suggestion")]) for text, more in rows]
+            holes = [
+                page.Row(row.text, [one for one in row.more if one.startswith("suggestion")]) for row in rows
+            ]
             rows = {"Spec": rows, "Open holes": holes, "History": rows[-1:]}.get(title, [])
         if rows:
             click.echo(f"\n{click.style(title, bold=True)}")
@@ -76,7 +78,8 @@ def print_diff(diff: DraftDiff, form: str) -> None:
         if names
     ]
     click.echo(f"Draft {diff.old} to draft {diff.new}:{'' if rows else ' no difference.'}")
-    _rows((row, []) for row in rows)
+    for row in rows:
+        click.echo(printable(f"  {row}"))
 
 
 def print_generated(result: Generated, form: str) -> None:
@@ -112,5 +115,7 @@ def _headline(session: Session) -> None:
 
 
 def _rows(rows: Iterable[Row], indent: str = "  ") -> None:
-    for text, more in rows:
-        click.echo("\n".join(map(printable, [indent + text, *(f"{indent}    {one}" for one in more)])))
+    for row in rows:
+        click.echo(
+            "\n".join(map(printable, [indent + row.text, *(f"{indent}    {one}" for one in row.more)]))
+        )

@@ -33,8 +33,12 @@ class Fixed(NamedTuple):
 
 def offers(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Offer]:
     """A hole's fills that check out, best first."""
-    drafts = (_draft(analysis, hole, fill) for fill in hole.fills)
-    return [one for one in drafts if one and _checks_out(workspace, analysis, [one])]
+    return [one for fill in hole.fills if (one := offer(workspace, analysis, hole, fill))]
+
+
+def offer(workspace: Workspace, analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
+    draft = _draft(analysis, hole, fill)
+    return draft if draft and _checks_out(workspace, analysis, [draft]) else None
 
 
 def ignoring(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Edit] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from liftls.analysis.inputs import FileContext
 from liftls.model.settings import OLDEST_TARGET, Settings
 
 STATE_FOLDER = ".liftls"
-_MANIFEST = "pyproject.toml"
+MANIFEST = "pyproject.toml"
 _TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests?|conftest)\.pyi?")
 
 
@@ -68,11 +69,20 @@ class Project:
 
 
 class Projects:
-    """Looks projects up, and remembers them until `forget`. `overrides` come from the editor or flags."""
+    """Looks projects up, and remembers them until `forget`.
 
-    def __init__(self, folders: Sequence[Path], overrides: Mapping[str, object]) -> None:
+    `overrides` come from the editor or flags. Within a folder of `scoped`, that one's take their place.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        overrides: Mapping[str, object],
+        scoped: Mapping[Path, Mapping[str, object]] | None = None,
+    ) -> None:
         self._folders = folders
         self._overrides = overrides
+        self._scoped = scoped or {}
         self._by_folder: dict[Path, Project] = {}
         self._by_source: dict[tuple[object, ...], Project] = {}
 
@@ -83,25 +93,29 @@ class Projects:
     def of(self, folder: Path) -> Project:
         if folder not in self._by_folder:
             upward = [folder, *folder.parents]
-            manifests = [(one, data) for one in upward if (data := _read(one / _MANIFEST)) is not None]
+            manifests = [(one, data) for one in upward if (data := _read(one / MANIFEST)) is not None]
             marked = (
                 one
                 for one in upward
-                if any(os.path.exists(one / name) for name in (_MANIFEST, ".git", STATE_FOLDER))
+                if any(os.path.exists(one / name) for name in (MANIFEST, ".git", STATE_FOLDER))
             )
             root = next(marked, None) or next((one for one in upward if one in self._folders), folder)
-            source = (root, *manifests)
+            scope = next((one for one in upward if one in self._scoped), None)
+            source = (root, scope, *manifests)
             if source not in self._by_source:
-                self._by_source[source] = self._load(root, manifests)
+                overrides = self._scoped[scope] if scope else self._overrides
+                self._by_source[source] = self._load(root, manifests, overrides)
             self._by_folder[folder] = self._by_source[source]
         return self._by_folder[folder]
 
-    def _load(self, root: Path, manifests: Sequence[tuple[Path, bytes | str]]) -> Project:
+    def _load(
+        self, root: Path, manifests: Sequence[tuple[Path, bytes | str]], overrides: Mapping[str, object]
+    ) -> Project:
         settings, base, known = Settings(), root, rules.selectors()
         mistakes: list[Mistake] = []
         oldest = None
         for folder, data in manifests:
-            file = folder / _MANIFEST
+            file = folder / MANIFEST
             try:
                 document = _parsed(data)
             except ValueError as error:
@@ -120,11 +134,11 @@ class Projects:
                 base = folder
                 break
         # What the editor or a flag selects is no longer ignored because the project says so.
-        chosen = Settings().overlay(self._overrides, known)[0].select
+        chosen = Settings().overlay(overrides, known)[0].select
         settings = settings.model_copy(
             update={"ignore": tuple(one for one in settings.ignore if one not in chosen)}
         )
-        settings, wrong = settings.overlay(self._overrides, known)
+        settings, wrong = settings.overlay(overrides, known)
         mistakes += [Mistake(None, message) for message in wrong]
 
         def spec(patterns: Sequence[str]) -> GitIgnoreSpec:
@@ -133,7 +147,7 @@ class Projects:
                 try:
                     valid += GitIgnoreSpec.from_lines([pattern.removeprefix("./")]).patterns
                 except (ValueError, re.error):
-                    mistakes.append(Mistake(base / _MANIFEST, f"`{pattern}` is not a valid path pattern"))
+                    mistakes.append(Mistake(base / MANIFEST, f"`{pattern}` is not a valid path pattern"))
             return GitIgnoreSpec(valid)
 
         excluded = spec(settings.exclude)
@@ -144,7 +158,7 @@ class Projects:
 def _read(file: Path) -> bytes | str | None:
     """The file's bytes, the reason why they cannot be read, or None if there is no such file."""
     try:
-        return file.read_bytes()
+        return file.read_bytes() if stat.S_ISREG(file.stat().st_mode) else "it is not a regular file"
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     except OSError as error:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from liftls.formats.markup import Markup
 from liftls.model.clauses import CHECKED, UNDOCUMENTED, clauses_of
@@ -20,19 +23,27 @@ _TITLES = {
     "failure": "On failure",
 }
 
-# A row's text, and the rows beneath it.
-Row = tuple[str, list[str]]
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`more` are the lines beneath it, and `hole` is the open hole that it shows."""
+
+    text: str
+    more: Sequence[str] = ()
+    hole: str | None = None
 
 
 def markdown(session: Session) -> str:
     markup, draft = Markup(is_markdown=True), session.current_draft
     parts = [
         f"# {markup.code(session.title)}",
-        f"Session {markup.code(session.session_id)}: {standing(session)}.",
+        f"Session {markup.code(session.session_id)}: {standing(session)}."
+        if session.session_id
+        else f"{standing(session)}.",
         markup.block(draft.ir.signature.as_code()),
     ]
     for title, rows in sections(session, markup):
-        lines = [line for text, more in rows for line in (f"- {text}", *(f"  - {one}" for one in more))]
+        lines = [line for row in rows for line in (f"- {row.text}", *(f"  - {one}" for one in row.more))]
         parts += [f"## {title}", "\n".join(lines)]
         if title == "Spec" and draft.ir.intent.example:
             parts.append(markup.block(draft.ir.intent.example))
@@ -41,7 +52,8 @@ def markdown(session: Session) -> str:
 
 def standing(session: Session) -> str:
     draft, count = session.current_draft, len(session.ambiguities)
-    traits = [session.status, f"draft {draft.version}", f"{count} open hole{'s' * (count != 1)}"]
+    traits = [session.status, f"draft {draft.version}"] if session.session_id else ["No session yet"]
+    traits.append(f"{count} open hole{'s' * (count != 1)}")
     traits += ["contradictory"] * (draft.validation_status == "contradictory")
     return ", ".join(traits + ["orphaned"] * bool(session.metadata.get("orphaned")))
 
@@ -51,12 +63,13 @@ def sections(session: Session, markup: Markup) -> list[tuple[str, list[Row]]]:
     evidence = {str(one.id): one for one in draft.ir.metadata.evidence}
     rejections = [one for one in draft.state.decisions if one.action == "reject" and one.digests]
     found: dict[str, list[Row]] = {
-        "Spec": [(text, []) for text in _clauses(draft, markup)],
+        "Spec": [Row(text) for text in _clauses(draft, markup)],
         "Open holes": [hole_row(one, evidence, markup) for one in draft.open_holes()],
-        "Not yet in the code": [(markup.prose(text), []) for text in _pending(draft)],
-        "Rejected": [(f"{markup.code(one.hole)}: {markup.prose(one.value or '')}", []) for one in rejections],
+        "Not yet in the code": [Row(markup.prose(text)) for text in _pending(draft)],
+        "Verdicts": [Row(markup.prose(_verdict(one))) for one in draft.smt_results],
+        "Rejected": [Row(f"{markup.code(one.hole)}: {markup.prose(one.value or '')}") for one in rejections],
         "History": [_revision(one, markup) for one in session.revisions],
-        "Evidence": [(_evidence(one, markup), []) for one in draft.ir.metadata.evidence],
+        "Evidence": [Row(_evidence(one, markup)) for one in draft.ir.metadata.evidence],
     }
     return [(title, rows) for title, rows in found.items() if rows]
 
@@ -80,10 +93,16 @@ def hole_row(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup) -> R
         more.append(f"suggestion {n}: {markup.code(one) if markup.is_markdown else ' '.join(one.split())}")
     if earlier := hole.texts("depends_on"):
         more.append(f"waits on {', '.join(map(markup.code, earlier))}")
-    return (
-        f"{markup.code(hole.identifier)} ({markup.prose(hole.type_hint)}): {markup.prose(hole.description)}",
-        more,
-    )
+    head = f"{markup.code(hole.identifier)} ({markup.prose(hole.type_hint)})"
+    return Row(f"{head}: {markup.prose(hole.description)}", more, hole.identifier)
+
+
+def _verdict(result: dict[str, Any]) -> str:
+    if result.get("verdict") == "contradictory":
+        return f"These cannot all hold: {', '.join(f'`{one}`' for one in result.get('conflict', ()))}."
+    if result.get("verdict") == "consistent":
+        return "The solver found no contradiction among the conditions."
+    return "The solver could not tell whether the conditions can all hold."
 
 
 def _pending(draft: Draft) -> Iterator[str]:
@@ -95,8 +114,9 @@ def _pending(draft: Draft) -> Iterator[str]:
 
 
 def _revision(revision: Revision, markup: Markup) -> Row:
-    head = markup.prose(f"draft {revision.version}, {revision.created_at}: {revision.sentence()}")
-    return head, [markup.prose(one.sentence()) for one in revision.events]
+    moment = re.sub(r"T(\d\d:\d\d):[\d.]+Z$", r" \1 UTC", revision.created_at)
+    head = markup.prose(f"draft {revision.version}, {moment}: {revision.sentence()}")
+    return Row(head, [markup.prose(one.sentence()) for one in revision.events])
 
 
 def _evidence(evidence: IREvidence, markup: Markup) -> str:

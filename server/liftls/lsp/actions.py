@@ -1,9 +1,10 @@
-"""Code actions: quick-fixes, ignore comments and fix-all."""
+"""Code actions: fills, the user's own answers, rejections, ignore comments, fix-all and sessions."""
 
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from lsprotocol import types
@@ -14,14 +15,37 @@ from liftls.engine.fills import Offer
 from liftls.engine.workspace import Analysis, Workspace
 from liftls.lsp.client import Abilities
 from liftls.lsp.diagnostics import SOURCE, Mark, marks
-from liftls.lsp.documents import Document, edits_between
+from liftls.lsp.documents import Document
+from liftls.lsp.protocol import outdated
 from liftls.model.changes import Edit
-from liftls.model.facts import ScopeKind
+from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import Hole
-from liftls.syntax.lines import line_end, line_start
+from liftls.rewrite import edits_between
+from liftls.session import answering
+from liftls.session.editor import buffer
+from liftls.syntax.lines import Lines, line_end, line_start
 
+QUICK_FIX = types.CodeActionKind.QuickFix.value
+REWRITE = types.CodeActionKind.RefactorRewrite.value
 FIX_ALL = "source.fixAll.liftls"
+SESSION = "source.liftls.session"
+KINDS = [QUICK_FIX, REWRITE, FIX_ALL, SESSION]
+
 RECORD = "liftls.session.record"
+ACT = "liftls.editor.act"
+REVEAL = "liftls.editor.reveal"
+SHOW_HOLES = "liftls.showHoles"
+# A client with prompts has this one itself.
+PICK = "liftls.pickHole"
+
+_SESSION_VERBS = {
+    "show": "Show the session",
+    "next": "Go to the next hole",
+    "checklist": "Reject the checklist",
+    "undo": "Undo the session's last change",
+    "generate": "Generate the code from the session",
+    "finalize": "Finalize the spec",
+}
 _REMEMBERED = 200
 # Every action is checked by an analysis of its result, so a large selection gets the most urgent only.
 _MOST_HOLES = 12
@@ -54,24 +78,35 @@ class Actions:
             )
 
         actions: list[types.CodeAction] = []
-        if wanted(types.CodeActionKind.QuickFix.value):
-            actions += self._quick_fixes(document, analysis, params)
+        span = document.span(params.range)
+        ours = [one for one in params.context.diagnostics if one.source == SOURCE]
+        chosen = _holes_at(analysis, span, [document.span(one.range) for one in ours])[:_MOST_HOLES]
+        if wanted(QUICK_FIX):
+            actions += self._quick_fixes(document, analysis, chosen, ours)
+        shown, key = [hole for _, hole in chosen], _defined_at(analysis, span[0])
+        if key and wanted(REWRITE) and not (self._abilities.prompts and shown):
+            others = [hole for hole in analysis.holes(key) if hole not in shown]
+            actions += self._own_answers(document, analysis, others, REWRITE)
+        if wanted(SESSION) and document.file and not self._abilities.prompts:
+            actions += _session_actions(document, analysis, shown, key)
         if wanted(FIX_ALL) and any(hole.fills and hole.fills[0].safe for hole in analysis.reported()):
             issued = Issued(document, document.version, analysis, None)
             actions.append(self._action("liftls: Apply all safe fills", FIX_ALL, issued))
         return actions
 
     def resolve(self, action: types.CodeAction) -> types.CodeAction:
+        if action.data is None:  # It has only a command, but some clients resolve every action.
+            return action
         issued = self._look_up(action.data)
         if issued.document.version != issued.version or issued.document.text != issued.analysis.text:
             raise _outdated()
         action.edit = self._edit(issued)
         return action
 
-    def redeem(self, data: dict[str, str]) -> Issued:
+    def redeem(self, ticket: str) -> Issued:
         """What a ticket stands for, once only."""
-        self._look_up(data)
-        return self._issued.pop(data["ticket"])
+        self._look_up({"ticket": ticket})
+        return self._issued.pop(ticket)
 
     def _look_up(self, data: object) -> Issued:
         ticket = data.get("ticket") if isinstance(data, dict) else None
@@ -80,12 +115,14 @@ class Actions:
         return self._issued[ticket]
 
     def _quick_fixes(
-        self, document: Document, analysis: Analysis, params: types.CodeActionParams
+        self,
+        document: Document,
+        analysis: Analysis,
+        chosen: Sequence[tuple[Mark, Hole]],
+        ours: Sequence[types.Diagnostic],
     ) -> Iterator[types.CodeAction]:
-        ours = [one for one in params.context.diagnostics if one.source == SOURCE]
-        chosen = _holes_at(analysis, document.span(params.range), [document.span(one.range) for one in ours])
         ignores: dict[tuple[Edit, ...], types.CodeAction] = {}
-        for mark, hole in chosen[:_MOST_HOLES]:
+        for mark, hole in chosen:
             related = [
                 one
                 for one in ours
@@ -93,7 +130,7 @@ class Actions:
             ]
             for rank, offer in enumerate(fills.offers(self._workspace, analysis, hole)):
                 issued = Issued(document, document.version, analysis, offer.edits, offer)
-                action = self._action(offer.fill.title, types.CodeActionKind.QuickFix, issued)
+                action = self._action(offer.fill.title, QUICK_FIX, issued)
                 action.is_preferred, action.diagnostics = rank == 0, related or None
                 # Sessions belong to functions, in files.
                 if analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION and document.file:
@@ -106,11 +143,34 @@ class Actions:
             edits = fills.ignoring(self._workspace, analysis, hole)
             if edits and tuple(edits) not in ignores:
                 issued = Issued(document, document.version, analysis, edits)
-                ignores[tuple(edits)] = self._action(
-                    f"Ignore `{hole.rule.code}` here", types.CodeActionKind.QuickFix, issued
-                )
+                ignores[tuple(edits)] = self._action(f"Ignore `{hole.rule.code}` here", QUICK_FIX, issued)
                 ignores[tuple(edits)].diagnostics = related or None
+        holes = [hole for _, hole in chosen]
+        yield from self._own_answers(document, analysis, holes, QUICK_FIX)
+        if self._abilities.prompts and document.file:
+            holes = [hole for hole in holes if answering.takes_text(analysis, hole)]
+            yield from _prompting("Reject with a reason...", QUICK_FIX, document, analysis, holes, "reject")
         yield from ignores.values()
+
+    def _own_answers(
+        self, document: Document, analysis: Analysis, holes: Sequence[Hole], kind: str
+    ) -> Iterator[types.CodeAction]:
+        """A prompt, or for a client that has none, a line to complete."""
+        holes = [hole for hole in holes if answering.takes_text(analysis, hole)]
+        if self._abilities.prompts:
+            yield from _prompting("Write your own...", kind, document, analysis, holes, "write")
+            return
+        for hole in holes:
+            if found := answering.blank(buffer(self._workspace, analysis), hole):
+                edits, text, selection = found
+                issued = Issued(document, document.version, analysis, edits)
+                action = self._action(f"Write your own for `{hole.identifier}`", kind, issued)
+                after = replace(document, lines=Lines(document.mark + text))
+                arguments = [{"uri": document.uri, **after.plain_range(selection)}]
+                action.command = types.Command(
+                    title="Go to the new line", command=REVEAL, arguments=arguments
+                )
+                yield action
 
     def _action(self, title: str, kind: str, issued: Issued) -> types.CodeAction:
         ticket = secrets.token_hex(8)
@@ -129,6 +189,43 @@ class Actions:
         return issued.document.workspace_edit(edits, self._abilities.versions_edits)
 
 
+def _commanding(
+    title: str, kind: str, command: str, document: Document, key: Key, **more: object
+) -> types.CodeAction:
+    arguments = [{"uri": document.uri, "function": key.label, **more}]
+    return types.CodeAction(
+        title=title, kind=kind, command=types.Command(title=title, command=command, arguments=arguments)
+    )
+
+
+def _session_actions(
+    document: Document, analysis: Analysis, holes: Sequence[Hole], key: Key | None
+) -> Iterator[types.CodeAction]:
+    for hole in (one for one in holes if answering.takes_text(analysis, one)):
+        title = f"Reject `{hole.identifier}`"
+        yield _commanding(title, SESSION, ACT, document, hole.place.key, verb="reject", id=hole.digest)
+    if key:
+        for verb, title in _SESSION_VERBS.items():
+            yield _commanding(f"liftls: {title}", SESSION, ACT, document, key, verb=verb)
+
+
+def _prompting(
+    title: str, kind: str, document: Document, analysis: Analysis, holes: Sequence[Hole], verb: str
+) -> Iterator[types.CodeAction]:
+    """One action for each function. Hints fold into its name, so there the client offers all of its holes."""
+    for key in dict.fromkeys(hole.place.key for hole in holes):
+        own = [hole for hole in holes if hole.place.key == key]
+        is_exact = len(own) == 1 and analysis.span(own[0].place) != analysis.name_span(key)
+        more = {"identifier": own[0].identifier} if is_exact else {}
+        yield _commanding(title, kind, PICK, document, key, verb=verb, **more)
+
+
+def _defined_at(analysis: Analysis, offset: int) -> Key | None:
+    """The function whose name stands on the line of an offset."""
+    start, end = line_start(analysis.text, offset), line_end(analysis.text, offset)
+    return next((key for key in analysis.functions if start <= analysis.name_span(key)[0] <= end), None)
+
+
 def _accepting(
     document: Document, analysis: Analysis, hole: Hole, related: list[types.Diagnostic]
 ) -> types.CodeAction:
@@ -137,7 +234,7 @@ def _accepting(
     arguments = [{"uri": document.uri, "session_id": standing.session_id, "hole": hole.identifier}]
     return types.CodeAction(
         title=title,
-        kind=types.CodeActionKind.QuickFix,
+        kind=QUICK_FIX,
         diagnostics=related or None,
         command=types.Command(title=title, command="liftls.session.fill", arguments=arguments),
     )
@@ -150,8 +247,7 @@ def _kinds(params: types.CodeActionParams) -> list[str]:
 
 
 def _outdated() -> JsonRpcException:
-    message = "The document has changed since this action was offered; ask for the actions again."
-    return JsonRpcException(message, types.LSPErrorCodes.ContentModified.value)
+    return outdated("The document has changed since this action was offered; ask for the actions again.")
 
 
 def _holes_at(

@@ -11,13 +11,25 @@ from lsprotocol import types
 class Abilities:
     resolves_edits: bool = False
     versions_edits: bool = False
+    applies_edits: bool = False
     reads_markdown: bool = False
     shows_related: bool = False
+    shows_documents: bool = False
+    shows_progress: bool = False
     has_configuration: bool = False
-    applies_edits: bool = False
+    watches_files: bool = False
+    pulls_diagnostics: bool = False
+    resolves_inlays: bool = False
+    refreshes_diagnostics: bool = False
+    refreshes_lenses: bool = False
+    refreshes_inlays: bool = False
+    # Whether it has the commands that ask the user for a choice or for text.
+    prompts: bool = False
 
 
-def abilities_of(capabilities: types.ClientCapabilities) -> Abilities:
+def abilities_of(capabilities: types.ClientCapabilities, options: object) -> Abilities:
+    """`options` is the `client` entry of the initialization options."""
+
     def read(path: str) -> object:
         value: object = capabilities
         for name in path.split("."):
@@ -28,12 +40,25 @@ def abilities_of(capabilities: types.ClientCapabilities) -> Abilities:
         value = read(path)
         return isinstance(value, list | tuple) and item in value
 
+    chosen = options if isinstance(options, dict) else {}
     return Abilities(
         resolves_edits=bool(read("text_document.code_action.data_support"))
         and lists("text_document.code_action.resolve_support.properties", "edit"),
         versions_edits=bool(read("workspace.workspace_edit.document_changes")),
-        reads_markdown=lists("text_document.hover.content_format", types.MarkupKind.Markdown),
-        shows_related=bool(read("text_document.publish_diagnostics.related_information")),
         applies_edits=bool(read("workspace.apply_edit")),
+        reads_markdown=lists("text_document.hover.content_format", types.MarkupKind.Markdown),
+        shows_related=bool(
+            read("text_document.publish_diagnostics.related_information")
+            or read("text_document.diagnostic.related_information")
+        ),
+        shows_documents=bool(read("window.show_document.support")),
+        shows_progress=bool(read("window.work_done_progress")),
         has_configuration=bool(read("workspace.configuration")),
+        watches_files=bool(read("workspace.did_change_watched_files.dynamic_registration")),
+        pulls_diagnostics=read("text_document.diagnostic") is not None and chosen.get("push") is not True,
+        resolves_inlays=lists("text_document.inlay_hint.resolve_support.properties", "textEdits"),
+        refreshes_diagnostics=bool(read("workspace.diagnostics.refresh_support")),
+        refreshes_lenses=bool(read("workspace.code_lens.refresh_support")),
+        refreshes_inlays=bool(read("workspace.inlay_hint.refresh_support")),
+        prompts=chosen.get("prompts") is True,
     )

@@ -2,51 +2,48 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any, Literal
 
 from lsprotocol import types
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pydantic import AliasChoices, BaseModel, Field
+from pygls.exceptions import JsonRpcInvalidParams
 
 from liftls.engine.files import SourceFile
-from liftls.formats.reading import mistakes_in
-from liftls.lsp.documents import Document, document_key, edits_between
+from liftls.lsp.arguments import Argument, Position, add_command
+from liftls.lsp.documents import Document, file_of
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
+from liftls.rewrite import edits_between
 from liftls.session.editor import EditorSessions
 from liftls.syntax.lines import Lines
 
 PREFIX = "liftls.session."
 
 
-class _Position(BaseModel):
-    line: int = Field(ge=0)
-    character: int = Field(ge=0)
-
-
-class _Project(BaseModel):
+class _Project(Argument):
     """`uri` is a file or a folder in the project that is meant."""
-
-    model_config = ConfigDict(extra="forbid", strict=True)
 
     uri: str | None = None
 
 
 class _Import(_Project):
     ir: dict[str, Any]
-    detect: bool = True
+    detect: bool = Field(default=True, validation_alias=AliasChoices("detect", "detect_improvements"))
 
 
 class _Function(_Project):
     subject: str | None = None
     function: str | None = None
-    position: _Position | None = None
+    position: Position | None = None
 
 
 class _Session(_Function):
-    session_id: str | None = Field(None, validation_alias=AliasChoices("session_id", "id"))
+    session_id: str | None = Field(
+        default=None, validation_alias=AliasChoices("session_id", "sessionId", "id")
+    )
 
 
 class _Fill(_Session):
@@ -69,7 +66,7 @@ class _Export(_Session):
     format: Literal["json", "markdown"] = "json"
 
 
-class _Generate(_Session):
+class Generate(_Session):
     write: bool = False
 
 
@@ -105,49 +102,26 @@ _VERBS: dict[str, tuple[type[_Project], Callable[[EditorSessions, str, Any], obj
 
 
 def register(server: Server) -> None:
-    def handler(
-        model: type[_Project], work: Callable[[EditorSessions, str, Any], object]
-    ) -> Callable[..., object]:
-        def run(ls: Server, *arguments: Any) -> object:
-            given = _parsed(model, arguments)
-            try:
-                result = work(_sessions(ls, given), _wanted(ls, given), given)
-            except LiftlsError as error:
-                raise _failed(str(error)) from None
-            finally:
-                ls.show_decisions()
-            return result.model_dump() if isinstance(result, BaseModel) else result
-
-        return run
+    def run(work: Callable[[EditorSessions, str, Any], object], ls: Server, given: _Project) -> object:
+        return work(_sessions(ls, given), _wanted(ls, given), given)
 
     for verb, (model, work) in _VERBS.items():
-        server.command(PREFIX + verb)(handler(model, work))
-    server.command(PREFIX + "generate")(_generate)
+        writes = verb not in ("list", "show", "next", "diff", "export")
+        add_command(server, PREFIX + verb, model, partial(run, work), writes)
+    add_command(server, PREFIX + "generate", Generate, generate)
 
 
-async def _generate(ls: Server, *arguments: Any) -> dict[str, Any]:
+async def generate(ls: Server, given: Generate) -> dict[str, Any]:
     """Gives the edit, and with `write` has the client apply it. The next save tells the session."""
-    given = _parsed(_Generate, arguments)
-    try:
-        sessions, wanted = _sessions(ls, given), _wanted(ls, given)
-        result, source, text = sessions.generated(wanted)
-        if not result.metadata.get("subject"):  # There is no document to edit yet.
-            return (sessions.generate(wanted, write=True) if given.write else result).model_dump() | {
-                "edit": None
-            }
+    sessions, wanted = _sessions(ls, given), _wanted(ls, given)
+    result, source, text = sessions.generated(wanted)
+    edit = None
+    if result.metadata.get("subject"):
         edit = _edit(ls, source, text)
-    except LiftlsError as error:
-        raise _failed(str(error)) from None
-    finally:
-        ls.show_decisions()
+    elif given.write:  # There is no document to edit yet.
+        result = sessions.generate(wanted, write=True)
     if given.write and edit:
-        if not ls.abilities.applies_edits:
-            raise _failed("This editor cannot apply edits; run `liftls session generate --write`.")
-        answer = await ls.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit, "liftls: Generate"))
-        if not answer.applied:
-            raise _failed(
-                f"The editor did not apply the edit: {answer.failure_reason or 'it gave no reason'}."
-            )
+        await ls.apply(edit, "liftls: Generate")
         result.written = True
     return result.model_dump() | {"edit": edit}
 
@@ -160,42 +134,28 @@ def _edit(ls: Server, source: SourceFile, text: str) -> types.WorkspaceEdit | No
     return document.workspace_edit(edits, ls.abilities.versions_edits) if edits else None
 
 
-def _parsed(model: Any, arguments: tuple[Any, ...]) -> Any:
-    if len(arguments) > 1:
-        raise JsonRpcInvalidParams("The command takes one object.")
-    try:
-        return model.model_validate(arguments[0] if arguments else {})
-    except ValidationError as error:
-        raise JsonRpcInvalidParams(f"The command's argument is not valid: {mistakes_in(error)}.") from None
-
-
 def _sessions(ls: Server, given: _Project) -> EditorSessions:
-    if not given.uri or not given.uri.startswith("file:"):
-        return ls.sessions()
-    path = Path(document_key(given.uri))
-    return ls.sessions(path if path.is_dir() else path.parent)
+    path = file_of(given.uri or "")
+    return ls.sessions(path if not path or os.path.isdir(path) else path.parent)
 
 
 def _wanted(ls: Server, given: _Project) -> str:
     """The id or the subject that the arguments name."""
     if not isinstance(given, _Function):
         return ""
-    if named := getattr(given, "session_id", None) or given.subject:
-        return str(named)
+    if named := str(getattr(given, "session_id", None) or given.subject or ""):
+        uri, _, name = named.rpartition("::")
+        return f"{path}::{name}" if (path := file_of(uri)) else named
     if not given.uri or not (given.function or given.position):
         first = "`session_id`, or " if isinstance(given, _Session) else ""
         raise JsonRpcInvalidParams(f"Give {first}`subject`, or `uri` with `function` or `position`.")
-    if not given.uri.startswith("file:"):
+    if not (file := file_of(given.uri)):
         raise LiftlsError("A session belongs to a file; save the buffer first.")
     label, document = given.function, ls.document(given.uri)
     if given.position and not label and document:
-        offset = document.offset(types.Position(given.position.line, given.position.character))
+        offset = document.offset(given.position.protocol())
         key = ls.opened(document).analysis.function_at(offset)
         label = key.label if key else None
     if not label:
         raise LiftlsError("There is no function at that position.")
-    return f"{document_key(given.uri)}::{label}"
-
-
-def _failed(message: str) -> JsonRpcException:
-    return JsonRpcException(message, types.LSPErrorCodes.RequestFailed.value)
+    return f"{file}::{label}"

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import difflib
-import re
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -15,6 +15,7 @@ from urllib.parse import unquote
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from liftls.analysis.inputs import FileContext
 from liftls.engine.workspace import Analysis
 from liftls.model.changes import Edit
 from liftls.syntax.lines import Encoding, Lines
@@ -27,9 +28,15 @@ _BOM = "\ufeff"
 def document_key(uri: str) -> str:
     """The same for every spelling of a URI: the file's path, or the URI itself if it is no file."""
     with suppress(ValueError):
-        if uri.startswith("file:") and (path := to_fs_path(uri)):
-            return path
+        if uri[:5].lower() == "file:" and (path := to_fs_path(uri)):
+            return os.path.normpath(path)
     return unquote(uri)
+
+
+def file_of(uri: str) -> Path | None:
+    """None for a buffer with no file, and for a path that this system could not have."""
+    key = document_key(uri)
+    return Path(key) if uri[:5].lower() == "file:" and os.path.isabs(key) and "\0" not in key else None
 
 
 class Published(NamedTuple):
@@ -54,15 +61,19 @@ class Document:
     # Whether a save is still to be told to the sessions, and the functions that they were last told of.
     is_unsynced: bool = False
     synced: set[str] = field(default_factory=set)
+    # How many runs of fills are being recorded. A save waits for them before it syncs.
+    recordings: int = 0
+    # The settings and decisions under which it was last published. None if it is excluded.
+    context: FileContext | None = None
     task: asyncio.Task[None] | None = None
 
-    @property
+    @cached_property
     def key(self) -> str:
         return document_key(self.uri)
 
-    @property
+    @cached_property
     def file(self) -> Path | None:
-        return None if self.key == unquote(self.uri) else Path(self.key)
+        return file_of(self.uri)
 
     @property
     def text(self) -> str:
@@ -70,8 +81,8 @@ class Document:
         return self.lines.text.removeprefix(_BOM)
 
     @property
-    def _skew(self) -> int:
-        return int(self.lines.text.startswith(_BOM))
+    def mark(self) -> str:
+        return _BOM if self.lines.text.startswith(_BOM) else ""
 
     def change(self, change: types.TextDocumentContentChangeEvent) -> None:
         text = change.text
@@ -84,13 +95,13 @@ class Document:
         return self.lines.offset(position.line, position.character, self.encoding)
 
     def offset(self, position: types.Position) -> int:
-        return max(self._raw_offset(position) - self._skew, 0)
+        return max(self._raw_offset(position) - len(self.mark), 0)
 
     def span(self, where: types.Range) -> tuple[int, int]:
         return self.offset(where.start), self.offset(where.end)
 
     def plain_range(self, span: tuple[int, int]) -> dict[str, dict[str, int]]:
-        position, skew = self.lines.position, self._skew
+        position, skew = self.lines.position, len(self.mark)
         (line, column), (end_line, end_column) = (
             position(span[0] + skew, self.encoding),
             position(span[1] + skew, self.encoding),
@@ -104,17 +115,19 @@ class Document:
         plain = self.plain_range(span)
         return types.Range(types.Position(**plain["start"]), types.Position(**plain["end"]))
 
+    def text_edits(self, edits: list[Edit]) -> list[types.TextEdit]:
+        return [types.TextEdit(self.range((start, end)), text) for start, end, text in edits]
+
     def workspace_edit(self, edits: list[Edit], is_versioned: bool) -> types.WorkspaceEdit:
-        changes = [types.TextEdit(self.range((start, end)), text) for start, end, text in edits]
+        changes = self.text_edits(edits)
         if not is_versioned:
             return types.WorkspaceEdit(changes={self.uri: changes})
         identifier = types.OptionalVersionedTextDocumentIdentifier(uri=self.uri, version=self.version)
         return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(identifier, list(changes))])
 
 
-def edits_between(old: str, new: str) -> list[Edit]:
-    """Edits for the lines that differ, so that marks and folds elsewhere survive."""
-    before, after = (re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text) for text in (old, new))
-    starts = list(accumulate(map(len, before), initial=0))
-    steps = difflib.SequenceMatcher(None, before, after).get_opcodes()
-    return [Edit(starts[a], starts[b], "".join(after[c:d])) for tag, a, b, c, d in steps if tag != "equal"]
+def joined(edits: Sequence[types.WorkspaceEdit]) -> types.WorkspaceEdit:
+    """The edits of several documents as one, which an editor undoes in one step."""
+    versioned = [change for one in edits for change in one.document_changes or ()]
+    plain = {uri: changes for one in edits for uri, changes in (one.changes or {}).items()}
+    return types.WorkspaceEdit(changes=plain or None, document_changes=versioned or None)

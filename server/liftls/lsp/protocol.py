@@ -1,22 +1,42 @@
 """pygls's protocol, tightened so that every request gets an answer.
 
 As shipped, pygls stays silent on malformed parameters, on a result that it cannot serialise and
-after `shutdown`, and it serves requests before `initialize`.
+after `shutdown`. It serves requests before `initialize`, and a cancelled command keeps running.
 """
 
 from __future__ import annotations
 
+import asyncio
 import json
 import logging
+from collections.abc import Awaitable, Callable, Generator
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.protocol import LanguageServerProtocol, lsp_method
+
+# The token for progress that came with the command that is being run.
+work_done_token: ContextVar[types.ProgressToken | None] = ContextVar("work_done_token", default=None)
 
 log = logging.getLogger(__name__)
 
 
+def failed(message: str) -> JsonRpcException:
+    return JsonRpcException(message, types.LSPErrorCodes.RequestFailed.value)
+
+
+def outdated(message: str) -> JsonRpcException:
+    return JsonRpcException(message, types.LSPErrorCodes.ContentModified.value)
+
+
 class StrictProtocol(LanguageServerProtocol):
+    """A handler is called as its request arrives. If it needs longer, it returns something to await."""
+
+    # Fields of the server's capabilities that depend on the client.
+    capability_changes: dict[str, Any]
+
     @property
     def is_shut_down(self) -> bool:
         return self._shutdown
@@ -58,6 +78,46 @@ class StrictProtocol(LanguageServerProtocol):
         """Send parameters that are already JSON data, which spares the converter on the hot path."""
         self._send_data({"jsonrpc": self.VERSION, "method": method, "params": params})
 
+    @lsp_method(types.INITIALIZE)
+    def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
+        result = yield from super().lsp_initialize(params)
+        for name, value in self.capability_changes.items():
+            setattr(result.capabilities, name, value)
+        return result
+
+    def _handle_request(self, msg_id: int | str, method_name: str, params: Any) -> None:
+        if method_name in (types.INITIALIZE, types.SHUTDOWN):
+            super()._handle_request(msg_id, method_name, params)
+        else:
+            copy_context().run(self._answer, msg_id, lambda: self._call(method_name, params))
+
+    def _call(self, method_name: str, params: Any) -> object:
+        if method_name != types.WORKSPACE_EXECUTE_COMMAND:
+            return self._get_handler(method_name)(params)
+        if params.command not in self.fm.commands:
+            raise JsonRpcInvalidParams(f"liftls has no command {params.command}.")
+        work_done_token.set(params.work_done_token)
+        return self.fm.commands[params.command](*params.arguments or ())
+
+    def _answer(self, msg_id: int | str, outcome: Callable[[], object]) -> None:
+        self._request_futures.pop(msg_id, None)
+        try:
+            result = outcome()
+        except asyncio.CancelledError:
+            self._refuse(msg_id, types.LSPErrorCodes.RequestCancelled, "The request was cancelled.")
+        except JsonRpcException as error:
+            self._send_response(msg_id, None, error.to_response_error())
+        except Exception as error:
+            log.exception("a request failed")
+            self._refuse(msg_id, types.ErrorCodes.InternalError, f"{error!r}; this is a bug in liftls.")
+        else:
+            if isinstance(result, Awaitable):
+                task: Any = asyncio.ensure_future(result)
+                self._request_futures[msg_id] = task
+                task.add_done_callback(lambda _: self._answer(msg_id, task.result))
+            else:
+                self._send_response(msg_id, result)
+
     def _fault(self, data: dict[str, Any]) -> tuple[types.ErrorCodes, str] | None:
         method = data.get("method")
         if data.get("jsonrpc") != self.VERSION or not isinstance(method, str):
@@ -72,7 +132,9 @@ class StrictProtocol(LanguageServerProtocol):
             return types.ErrorCodes.InvalidRequest, "The server is initialised already."
         return None
 
-    def _refuse(self, request_id: int | str | None, code: types.ErrorCodes, message: str) -> None:
+    def _refuse(
+        self, request_id: int | str | None, code: types.ErrorCodes | types.LSPErrorCodes, message: str
+    ) -> None:
         self._send_data(
             {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": code.value, "message": message}}
         )
@@ -95,7 +157,13 @@ class StrictProtocol(LanguageServerProtocol):
         else:
             super()._send_response(msg_id, None, error)
 
-    # pygls's own documents split lines at form feeds, so they are bypassed altogether.
+    # pygls's own documents split lines at form feeds, so they are bypassed altogether, with its folders.
+
+    @lsp_method(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+    def lsp_workspace__did_change_workspace_folders(
+        self, params: types.DidChangeWorkspaceFoldersParams
+    ) -> None:
+        self.fm.features[types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS](params)
 
     @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
     def lsp_text_document__did_open(self, params: types.DidOpenTextDocumentParams) -> None:

@@ -4,32 +4,36 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import cast
+from typing import Any, TypeVar, cast
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from liftls.analysis.inputs import FileContext
-from liftls.engine.projects import Mistake, Project, Projects
+from liftls.engine.projects import Mistake, Project
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.lsp import diagnostics
 from liftls.lsp.actions import Actions
 from liftls.lsp.client import Abilities
 from liftls.lsp.documents import Document, document_key
-from liftls.lsp.protocol import StrictProtocol
+from liftls.lsp.folders import Folders
+from liftls.lsp.progress import Progress, in_slices, take_slice
+from liftls.lsp.protocol import StrictProtocol, failed, outdated
 from liftls.session.editor import EditorSessions, buffer
 from liftls.session.standings import Known, Standings
 from liftls.session.store import Busy, StoreError
 from liftls.syntax.lines import Encoding
 
-# How long typing must pause before the diagnostics are moved, and how long work may hold the loop.
+T = TypeVar("T")
+
+# Tells a client with prompts that a file's holes or sessions may have changed.
+DID_CHANGE_HOLES = "liftls/didChangeHoles"
+# How long typing must pause before the diagnostics are moved.
 _PAUSE_SECONDS = 0.15
-_SLICE_SECONDS = 0.015
 
 log = logging.getLogger(__name__)
 
@@ -43,34 +47,21 @@ class Server(LanguageServer):
         self.documents: dict[str, Document] = {}
         self.abilities = Abilities()
         self.actions = Actions(self.engine, self.abilities)
-        self.folders: list[Path] = []
-        self.initial_settings: Mapping[str, object] = {}
-        self._overrides: Mapping[str, object] = {}
-        self._projects = Projects(self.folders, {})
+        self.folders = Folders()
         self._told: set[Mistake | str] = set()
         self._standings = Standings()
+        self._tasks: set[asyncio.Future[Any]] = set()
 
     @property
     def encoding(self) -> Encoding:
         agreed = self.server_capabilities.position_encoding or "utf-16"
         return cast(Encoding, getattr(agreed, "value", agreed))
 
-    def configure(self, settings: Mapping[str, object]) -> None:
-        """Take the editor's settings, on top of those that it started the server with."""
-        overrides = {**self.initial_settings, **settings}
-        if overrides != self._overrides:
-            self._overrides = overrides
-            self._projects = Projects(self.folders, overrides)
-            for document in self.documents.values():
-                self.refresh(document)
-
     def document(self, uri: str) -> Document | None:
         return self.documents.get(document_key(uri))
 
     def project(self, document: Document) -> Project:
-        project = self._projects.of(
-            document.file.parent if document.file else next(iter(self.folders), Path.cwd())
-        )
+        project = self.folders.projects.of(document.file.parent if document.file else self.folders.first)
         for mistake in project.mistakes:
             if mistake not in self._told:
                 self._told.add(mistake)
@@ -79,54 +70,107 @@ class Server(LanguageServer):
                 )
         return project
 
-    def analysis(self, document: Document | None) -> Analysis | None:
-        """The analysis of the text as it is now. None for a closed or an excluded document."""
-        context = self._context(document) if document else None
-        return self.engine.analyse(document.key, document.text, context) if document and context else None
-
-    def opened(self, document: Document) -> Opened:
-        """The text as it is now, even if the settings exclude it."""
-        context = self._context(document) or self.project(document).context(Path(document.key))
-        return buffer(self.engine, self.engine.analyse(document.key, document.text, context))
-
-    def sessions(self, first: Path | None = None) -> EditorSessions:
-        """The sessions of the project around `first`, or else of every project that the editor has open."""
-        files = {one.file: partial(self.opened, one) for one in self.documents.values() if one.file}
-        folders = [first] if first else [*self.folders, *(file.parent for file in files)]
-        return EditorSessions(folders or [Path.cwd()], self._projects, files)
-
-    def _context(self, document: Document) -> FileContext | None:
+    def context(self, document: Document) -> FileContext | None:
         """None if the settings exclude the document."""
         project, file = self.project(document), document.file
         if file and project.excludes(file):
             return None
         return project.context(Path(document.key))._replace(standings=self._known(document).standings)
 
+    def analysis(self, document: Document | None) -> Analysis | None:
+        """The analysis of the text as it is now. None for a closed or an excluded document."""
+        context = self.context(document) if document else None
+        return self.engine.analyse(document.key, document.text, context) if document and context else None
+
+    def opened(self, document: Document) -> Opened:
+        """The text as it is now, even if the settings exclude it."""
+        context = self.context(document) or self.project(document).context(Path(document.key))
+        return buffer(self.engine, self.engine.analyse(document.key, document.text, context))
+
+    def preparing(self, document: Document) -> Iterator[None]:
+        """The steps after which `analysis` is quick."""
+        context = self.context(document)
+        for _ in self.engine.prepare(document.key, document.text, context) if context else ():
+            yield
+            if self.documents.get(document.key) is not document:
+                return
+
+    def when_analysed(self, uri: str, answer: Callable[[Document, Analysis], T]) -> T | Awaitable[T] | None:
+        """Answer a request about a document: at once, or else without holding up other messages."""
+        document = self.document(uri)
+        if not document or not self.context(document):
+            return None
+        lines, steps = document.lines, self.preparing(document)
+
+        def finish() -> T:
+            is_same = self.document(uri) is document and document.lines is lines
+            if not is_same or not (analysis := self.analysis(document)):
+                raise outdated("The document changed while the answer was worked out.")
+            return answer(document, analysis)
+
+        async def later() -> T:
+            await in_slices(steps)
+            result = finish()
+            return cast(T, await result) if isinstance(result, Awaitable) else result
+
+        return finish() if take_slice(steps) else later()
+
+    def sessions(self, first: Path | None = None) -> EditorSessions:
+        """The sessions of the project around `first`, or else of every project that the editor has open."""
+        files = {one.file: partial(self.opened, one) for one in self.documents.values() if one.file}
+        folders = [first] if first else [*self.folders.paths.values(), *(file.parent for file in files)]
+        return EditorSessions(folders or [self.folders.first], self.folders.projects, files)
+
     def _known(self, document: Document) -> Known:
         file = document.file
         known = self._standings.of(self.project(document).root, file) if file else Known()
         if known.fault:
-            self._warn_once(known.fault)
+            self.warn_once(known.fault)
         return known
 
-    def _warn_once(self, message: str) -> None:
+    def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        self.window_show_message(types.ShowMessageParams(type=kind, message=f"liftls: {message}"))
+
+    def warn_once(self, message: str) -> None:
         if message not in self._told:
             self._told.add(message)
             self.tell(message, types.MessageType.Warning)
 
-    def show_decisions(self) -> None:
-        """Publish again wherever a session has changed what is reported."""
-        for document in self.documents.values():
-            if document.saved and document.saved.context.standings != self._known(document).standings:
-                self.refresh(document)
+    def working(self, title: str, is_cancellable: bool = False) -> Progress:
+        return Progress(self.protocol, title, self.abilities.shows_progress, is_cancellable)
 
-    def tell(self, message: str, kind: types.MessageType) -> None:
-        self.window_show_message(types.ShowMessageParams(type=kind, message=f"liftls: {message}"))
+    def start(self, work: Awaitable[object]) -> None:
+        """Run work in the background. The loop itself would not keep it alive."""
+        self._tasks.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def apply(self, edit: types.WorkspaceEdit, label: str) -> None:
+        if not self.abilities.applies_edits:
+            raise failed("This editor cannot apply edits; use `liftls session` on the command line.")
+        answer = await self.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit, label))
+        if not answer.applied:
+            raise failed(
+                f"The editor did not apply the edit: {answer.failure_reason or 'it gave no reason'}."
+            )
+
+    def recheck(self) -> None:
+        """Publish again wherever a setting or a session has changed what is reported."""
+        self.folders.projects.forget()
+        stale = [one for one in self.documents.values() if self.context(one) != one.context]
+        for document in stale:
+            self.refresh(document)
+        if stale and self.abilities.refreshes_lenses:
+            self.workspace_code_lens_refresh(None)
+        if stale and self.abilities.refreshes_inlays:
+            self.workspace_inlay_hint_refresh(None)
+
+    def sessions_changed(self) -> None:
+        self.recheck()
+        self._announce(None)
 
     def refresh(self, document: Document) -> None:
-        """Publish all of a document's holes, under the settings that are on disk now."""
-        self._projects.forget()
-        document.is_due = True
+        """Publish all of a document's holes."""
+        document.is_due, document.context = True, self.context(document)
         self._schedule(document, 0)
 
     def follow(self, document: Document) -> None:
@@ -139,7 +183,21 @@ class Server(LanguageServer):
         del self.documents[document.key]
         self.engine.close(document.key)
         self._standings.forget(Path(document.key))
-        self._send(document, [])
+        if not self.abilities.pulls_diagnostics:
+            self._push(document, [])
+
+    def pulled(self, document: Document, analysis: Analysis | None) -> list[dict[str, Any]]:
+        """The diagnostics for the text as it is now."""
+        if analysis is None:
+            return []
+        # A client that cannot be told of a save would never see new holes, so it gets them at once.
+        is_live = self.abilities.pulls_diagnostics and not self.abilities.refreshes_diagnostics
+        if document.is_due or is_live or document.saved is None:
+            document.saved = analysis
+        document.published = diagnostics.publication(
+            document, analysis, document.saved, self.abilities.shows_related
+        )
+        return [one for _, one in document.published.diagnostics]
 
     def _schedule(self, document: Document, delay: float) -> None:
         # Work on an outdated version stops at its next pause, so its results are never sent.
@@ -151,11 +209,17 @@ class Server(LanguageServer):
         try:
             if delay:
                 await asyncio.sleep(delay)
-            if context := self._context(document):
-                await _in_slices(self.engine.prepare(document.key, document.text, context))
-            self._show(document, self.analysis(document))
-            if context and document.is_unsynced:
+            with self.working(f"Analysing {Path(document.key).name}") as progress:
+                await in_slices(self.preparing(document), progress)
+            found = self.pulled(document, self.analysis(document))
+            if not self.abilities.pulls_diagnostics:
+                self._push(document, found)
+            elif document.is_due and self.abilities.refreshes_diagnostics:
+                self.workspace_diagnostic_refresh(None)
+            document.is_due = False
+            if document.is_unsynced and not document.recordings:
                 await self._sync(document)
+            self._announce(document.uri)
         except Exception as error:
             log.exception("analysing %s failed", document.uri)
             self.tell(
@@ -165,38 +229,24 @@ class Server(LanguageServer):
     async def _sync(self, document: Document) -> None:
         """Tell a save to the file's sessions. It comes after the diagnostics, and creates no store."""
         root, known = self.project(document).root, self._known(document)
-        if document.file and known.has_store:
-            try:
-                await _in_slices(
-                    self.sessions().saved(root, self.opened(document), known.entries, document.synced)
-                )
-            except Busy:
-                return
-            except StoreError as error:
-                self._warn_once(str(error))
-        document.is_unsynced = False
-        self.show_decisions()
-
-    def _show(self, document: Document, analysis: Analysis | None) -> None:
-        is_due, document.is_due = document.is_due, False
-        if analysis is None:
-            self._send(document, [])
+        if not (known.has_store and self.context(document)):
+            document.is_unsynced = False
             return
-        if is_due or document.saved is None:
-            document.saved = analysis
-        document.published = diagnostics.publication(
-            document, analysis, document.saved, self.abilities.shows_related
-        )
-        self._send(document, [one for _, one in document.published.diagnostics])
+        try:
+            await in_slices(
+                self.sessions().saved(root, self.opened(document), known.entries, document.synced)
+            )
+        except Busy:
+            return
+        except StoreError as error:
+            self.warn_once(str(error))
+        document.is_unsynced = False
+        self.recheck()
 
-    def _send(self, document: Document, found: list[dict[str, object]]) -> None:
+    def _push(self, document: Document, found: list[dict[str, Any]]) -> None:
         params = {"uri": document.uri, "version": document.version, "diagnostics": found}
         self.protocol.notify_plain(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
 
-
-async def _in_slices(steps: Iterator[None]) -> None:
-    resumed = time.monotonic()
-    for _ in steps:
-        if time.monotonic() - resumed > _SLICE_SECONDS:
-            await asyncio.sleep(0.001)
-            resumed = time.monotonic()
+    def _announce(self, uri: str | None) -> None:
+        if self.abilities.prompts:
+            self.protocol.notify_plain(DID_CHANGE_HOLES, {"uri": uri})

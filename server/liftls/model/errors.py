@@ -7,3 +7,8 @@ class LiftlsError(Exception):
 
 class Unfit(LiftlsError):
     """A value cannot go where it is meant to. The message is a reason, to end a sentence with."""
+
+
+def sentence(text: str) -> str:
+    """A reason as a sentence of its own."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith(("?", ".")) else ".")

@@ -63,6 +63,8 @@ class Settings(BaseModel):
     docstring_style: Annotated[Literal["auto", DocstringStyle], BeforeValidator(_word)] = "auto"
     contract_style: Annotated[ContractStyle, BeforeValidator(_word)] = "guard"
     target_version: Annotated[tuple[int, int], BeforeValidator(_version)] = (3, 10)
+    inlay_hints: bool = False
+    code_lens: bool = True
 
     def overlay(self, raw: Mapping[str, object], selectors: Collection[str]) -> tuple[Settings, list[str]]:
         """Apply the valid keys of `raw`, and give one message for each mistake in it."""

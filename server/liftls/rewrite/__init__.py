@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from liftls.model import changes as kinds
@@ -62,3 +65,11 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
         pieces += [text[done:start], new]
         done = end
     return "".join(pieces) + text[done:]
+
+
+def edits_between(old: str, new: str) -> list[Edit]:
+    """Edits for the lines that differ, so that marks and folds elsewhere survive."""
+    before, after = (re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text) for text in (old, new))
+    starts = list(accumulate(map(len, before), initial=0))
+    steps = difflib.SequenceMatcher(None, before, after).get_opcodes()
+    return [Edit(starts[a], starts[b], "".join(after[c:d])) for tag, a, b, c, d in steps if tag != "equal"]

@@ -250,8 +250,7 @@ class Drafting:
         )
         found, results = self._consistency(), []
         if found:
-            conflict = [clauses_of(spec)[one] for one in found.conflict]
-            results.append({"check": "consistency", "verdict": found.verdict, "conflict": conflict})
+            results.append({"check": "consistency", "verdict": found.verdict, "conflict": self.conflict()})
         return Draft(
             version=self.version,
             ir=spec.model_copy(deep=True),
@@ -261,6 +260,11 @@ class Drafting:
             metadata=dict(metadata),
             state=self.state.model_copy(deep=True),
         )
+
+    def conflict(self) -> list[str]:
+        """Conditions of the draft that cannot all hold."""
+        found, clauses = self._consistency(), clauses_of(self.spec)
+        return [clauses[one] for one in found.conflict] if found else []
 
     def _consistency(self) -> Consistency | None:
         """None if there is no condition to check."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -10,14 +11,16 @@ from liftls.engine.fills import Offer
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.model.errors import LiftlsError
-from liftls.model.session import Generated, Session
+from liftls.model.facts import Key
+from liftls.model.session import Event, Generated, Session
 from liftls.rewrite import apply_edits
-from liftls.session import syncing
+from liftls.session import starting, syncing
+from liftls.session.drafting import Drafting
 from liftls.session.editing import Editing, editing_for, sessions_of
 from liftls.session.operations import Sessions
-from liftls.session.sources import Orphaned, Sources, identity, shown_path, text_digest
+from liftls.session.sources import Orphaned, Sources, identity, shown_path, text_digest, title_of
 from liftls.session.standings import BRIEF_WAIT
-from liftls.session.store import Entry, StoreError, open_store
+from liftls.session.store import Entry, StoreError, in_force, open_store, store_file
 from liftls.session.subjects import Subject
 
 # A command may hold the editor up for longer than a save may.
@@ -48,6 +51,64 @@ class EditorSessions(Sessions):
 
     def generated(self, session: str) -> tuple[Generated, SourceFile, str]:
         return self._generated(session)
+
+    def current(self, root: Path | None, opened: Opened, key: Key) -> Session:
+        """A function's session as a sync would leave it, or else one with no id. Nothing is stored."""
+        subject = Subject(
+            opened, key, shown_path(root, opened.source.path) if root else opened.source.path.name
+        )
+        if root:
+            with open_store(root, wait=self._wait) as store:
+                entry = in_force(store.of_subject(title_of(subject)))
+                session = store.load(entry.session_id) if entry else None
+            if session:
+                old = session.current_draft
+                drafting = Drafting(subject, old.ir, old.state, old.version, session.status == "finalized")
+                syncing.sync(drafting, old.open_holes())
+                draft = drafting.finish(old.metadata)
+                return session.model_copy(update={"current_draft": draft, "ambiguities": draft.ambiguities})
+        draft = starting.from_function(subject, ())
+        return Session(
+            session_id="", status="active", source="reverse_mode", created_at="", updated_at="",
+            revision_count=0, metadata={"subject": title_of(subject)}, ambiguities=draft.ambiguities,
+            current_draft=draft, revisions=[],
+        )  # fmt: skip
+
+    def check(self, session: str, hole: str, value: str) -> None:
+        """Raises `Unfit` if `fill` would refuse the value. Nothing is stored."""
+        sources = self._sources()
+        root, session_id = self._find(sources, session)
+        with open_store(root, wait=self._wait) as store:
+            found = store.load(session_id)
+        old, subject = found.current_draft, sources.follow(root, found.metadata, lambda _: False, False)
+        drafting = Drafting(subject, old.ir, old.state, old.version, found.status == "finalized")
+        drafting.fill(drafting.question(hole, to_fill=True), value)
+
+    def reject_shown(self, subject: str, holes: Sequence[str], why: str) -> Session:
+        """Reject some of a function's holes in one revision, opening a session if it needs one."""
+        if not all(one.startswith("sync_") for one in holes):
+            self.open(subject)
+        with self._editing(subject) as editing:
+            drafting = editing.drafting()
+            for question in [drafting.question(one, to_fill=False) for one in dict.fromkeys(holes)]:
+                drafting.reject(question, why)
+            events = [Event(action="reject", hole=one) for one in holes if len(holes) > 1]
+            editing.commit(drafting, "reject", hole=None if events else holes[0], value=why, events=events)
+            return editing.session
+
+    def moved(self, old: Path, new: Path | None) -> None:
+        """The sessions in a file or a folder follow it. If it leaves the project, they are orphaned."""
+        root = self._projects.of(old.parent).root
+        if not os.path.exists(store_file(root)):
+            return
+        was = shown_path(root, old)
+        with open_store(root, writing=True, wait=self._wait) as store:
+            for entry in (*store.in_file(was), *store.in_folder(was)):
+                change: dict[str, object] = {"orphaned": True}
+                if new and self._projects.of(new.parent).root == root:
+                    path = shown_path(root, new) + str(entry.metadata.get("path")).removeprefix(was)
+                    change = {"path": path, "subject": f"{path}::{entry.label}", "text_digest": None}
+                store.describe(entry.session_id, entry.metadata | change)
 
     def record(self, root: Path, before: Opened, offer: Offer) -> Session:
         """Add a draft for the code after a quick-fix to its function's session, opening one if needed."""

@@ -13,14 +13,14 @@ from liftls.engine.files import SourceFile, create_source, patch, write_source
 from liftls.engine.projects import STATE_FOLDER, Projects
 from liftls.formats import page, reading
 from liftls.model.clauses import clauses_of, differences
-from liftls.model.errors import LiftlsError, Unfit
+from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.model.ir import IRHole
 from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, Session
 from liftls.session import generation, starting
 from liftls.session.editing import Editing, editing_for
 from liftls.session.questions import contradiction
 from liftls.session.sources import Orphaned, Sources, identity, inside, shown_path
-from liftls.session.store import WAIT_SECONDS, now, open_store, store_file
+from liftls.session.store import WAIT_SECONDS, in_force, now, open_store, store_file
 
 # How far beneath a project's root to look for the stores of projects within it.
 _NESTED = ("*", "*/*", "*/*/*")
@@ -118,7 +118,7 @@ class Sessions:
                 drafting.fill(question, value)
             except Unfit as error:
                 raise LiftlsError(
-                    _sentence(f"`{hole}` ({question.record.type_hint}) cannot take that value: {error}")
+                    sentence(f"`{hole}` ({question.record.type_hint}) cannot take that value: {error}")
                 ) from None
             editing.commit(drafting, "fill", hole=hole, value=value)
             return editing.session
@@ -157,7 +157,7 @@ class Sessions:
                 drafting.undo(before, after, revision.hole)
             except Unfit as error:
                 raise LiftlsError(
-                    _sentence(f"The {revision.action} of `{revision.hole}` cannot be undone: {error}")
+                    sentence(f"The {revision.action} of `{revision.hole}` cannot be undone: {error}")
                 ) from None
             editing.commit(drafting, "undo", "active" if revision.action == "finalize" else None, **told)
             return editing.session
@@ -291,9 +291,9 @@ class Sessions:
             for path in dict.fromkeys(Path(os.path.abspath(base / file)) for base in (self._folder, *roots)):
                 root = sources.projects.of(path.parent).root
                 with open_store(root, wait=self._wait) as store:
-                    entries = store.of_subject(f"{shown_path(root, path)}::{name}")
-                if entries:
-                    return root, max(reversed(entries), key=lambda one: one.status == "active").session_id
+                    entry = in_force(store.of_subject(f"{shown_path(root, path)}::{name}"))
+                if entry:
+                    return root, entry.session_id
         elif wanted:
             nested = (
                 found.parent
@@ -310,6 +310,8 @@ class Sessions:
                     raise LiftlsError(f"{len(matches)} sessions start with `{wanted}`; give more of the id.")
                 if matches:
                     return matches[0]
+        if file:
+            raise NoSuchSession(f"`{name}` has no session yet; open one, or fill a hole in the editor.")
         raise NoSuchSession(f"There is no session `{wanted}`; `liftls session list` shows their ids.")
 
     @contextmanager
@@ -338,10 +340,6 @@ def _reason(why: str) -> str:
     if not why.strip():
         raise LiftlsError("A rejection needs a reason.")
     return why
-
-
-def _sentence(text: str) -> str:
-    return text if text.endswith(("?", ".")) else f"{text}."
 
 
 def _user() -> str | None:

@@ -72,6 +72,11 @@ class Entry(NamedTuple):
         return str(self.metadata.get("subject")).rpartition("::")[2]
 
 
+def in_force(entries: Sequence[Entry]) -> Entry | None:
+    """Of a function's sessions, the active one, or else the one that was finalized last."""
+    return max(reversed(entries), key=lambda one: one.status == "active", default=None)
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
@@ -126,6 +131,9 @@ class Store:
 
     def in_file(self, path: str) -> list[Entry]:
         return self._entries("subject >= ? AND subject < ?", f"{path}::", f"{path}:;")
+
+    def in_folder(self, path: str) -> list[Entry]:
+        return self._entries("subject >= ? AND subject < ?", f"{path}/", f"{path}0")
 
     def with_fingerprint(self, fingerprint: str) -> list[Entry]:
         return self._entries("subject IS NOT NULL AND instr(metadata, ?)", f'"fingerprint": "{fingerprint}"')

@@ -1,0 +1,257 @@
+"""Holes and sessions as lists and pages, for the clients that ship with liftls."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from liftls.engine.files import python_files, read_source
+from liftls.engine.workspace import Analysis, Workspace
+from liftls.formats import page
+from liftls.formats.markup import Markup
+from liftls.lsp.arguments import Argument, Position
+from liftls.lsp.documents import Document, file_of
+from liftls.lsp.progress import in_slices
+from liftls.lsp.state import Server
+from liftls.model import ir
+from liftls.model.errors import LiftlsError
+from liftls.model.facts import Key, ScopeKind
+from liftls.model.hole import Fill, Hole
+from liftls.model.session import Session
+from liftls.session import answering
+from liftls.session.questions import code_of, priority_of
+from liftls.syntax.lines import Lines
+
+Row = dict[str, Any]
+
+
+class InFile(Argument):
+    uri: str
+
+
+class InFunction(InFile):
+    function: str | None = None
+    position: Position | None = None
+
+
+class InFolders(Argument):
+    """With no `uri`, every workspace folder."""
+
+    uri: str | None = None
+
+
+class Function(NamedTuple):
+    document: Document
+    analysis: Analysis
+    key: Key
+
+    @property
+    def subject(self) -> str:
+        if not self.document.file:
+            raise LiftlsError("A session belongs to a file; save the buffer first.")
+        return f"{self.document.file}::{self.key.label}"
+
+
+def analysed(ls: Server, uri: str) -> tuple[Document, Analysis]:
+    document = ls.document(uri)
+    if not document or not (analysis := ls.analysis(document)):
+        raise LiftlsError("The settings exclude this file." if document else "The file is not open.")
+    return document, analysis
+
+
+def function_at(ls: Server, given: InFunction) -> Function | None:
+    document, analysis = analysed(ls, given.uri)
+    if given.function:
+        key = next((key for key in analysis.functions if key.label == given.function), None)
+    else:
+        key = analysis.function_at(document.offset(given.position.protocol())) if given.position else None
+    return Function(document, analysis, key) if key else None
+
+
+def function_for(ls: Server, given: InFunction) -> Function:
+    if function := function_at(ls, given):
+        return function
+    raise LiftlsError(
+        f"The file has no function `{given.function}`."
+        if given.function
+        else "Put the cursor in a function first."
+    )
+
+
+def session_of(ls: Server, function: Function) -> Session:
+    document = function.document
+    root = ls.project(document).root if document.file else None
+    return ls.sessions().current(root, ls.opened(document), function.key)
+
+
+def reference(document: Document, hole: Hole) -> Row:
+    """How a client names a hole. It no longer fits once the hole's evidence has changed."""
+    return {"uri": document.uri, "function": hole.place.key.label, "id": hole.digest}
+
+
+def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
+    rule, key, ref = hole.rule, hole.place.key, reference(document, hole)
+    return {
+        "ref": ref,
+        "function": key.name if analysis.scope(key).kind is ScopeKind.FUNCTION else None,
+        "identifier": hole.identifier,
+        "code": rule.code,
+        "severity": rule.severity,
+        "priority": rule.priority.name.lower().replace("_", " "),
+        "rank": int(rule.priority),
+        "message": hole.message,
+        "range": document.plain_range(analysis.span(hole.place)),
+        "evidence": [
+            {"range": document.plain_range(analysis.span(one.place)), "message": one.message}
+            for one in hole.evidence
+        ],
+        "fills": [_choice(fill, ref) for fill in hole.fills],
+        "advice": answering.advice(rule.code, rule.type_hint)
+        if answering.takes_text(analysis, hole)
+        else None,
+    }
+
+
+def _choice(fill: Fill, ref: Row) -> Row:
+    detail = f"{'safe' if fill.safe else 'unsafe'}, {fill.confidence:.0%}"
+    return {
+        "title": fill.title,
+        "detail": detail,
+        "caveat": fill.caveat,
+        "ref": ref | {"suggestion": fill.value},
+    }
+
+
+def session_rows(function: Function, session: Session) -> list[Row]:
+    """A session's open holes. One that the buffer has too is filled there, and any other in the session."""
+    document, analysis, key = function
+    shown = {(one.identifier, one.rule.code): one for one in analysis.holes(key)}
+    rows = []
+    for record in session.current_draft.open_holes():
+        stored = _stored_row(function, session, record)
+        hole = shown.get((record.identifier, code_of(record)))
+        found = row(document, analysis, hole) if hole else stored
+        if hole and record.type_hint == "SpecChange":
+            found["fills"] += stored["fills"]
+        rows.append(found | {"waits": bool(record.texts("depends_on"))})
+    return rows
+
+
+def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:
+    document, analysis, key = function
+    ref = {
+        "uri": document.uri,
+        "function": key.label,
+        "id": hole.identifier,
+        "session_id": session.session_id,
+    }
+    priority, is_change = priority_of(hole), hole.type_hint == "SpecChange"
+    return {
+        "ref": ref,
+        "function": key.name,
+        "identifier": hole.identifier,
+        "code": code_of(hole) or hole.type_hint,
+        "severity": "warning" if priority <= priority.CONFLICTS else "hint",
+        "priority": priority.name.lower().replace("_", " "),
+        "rank": int(priority),
+        "message": hole.description,
+        "range": document.plain_range(analysis.name_span(key)),
+        "evidence": [],
+        "fills": [
+            {
+                "title": "Accept the change into the spec" if is_change else value,
+                "detail": "in the session",
+                "caveat": None,
+                "ref": ref | {"suggestion": value},
+            }
+            for value in hole.texts("suggestions")
+        ],
+        "advice": answering.advice(code_of(hole), hole.type_hint),
+    }
+
+
+def file_holes(ls: Server, given: InFile) -> list[Row]:
+    document = ls.document(given.uri)
+    analysis = ls.analysis(document)
+    return [row(document, analysis, one) for one in analysis.reported()] if document and analysis else []
+
+
+def function_holes(ls: Server, given: InFunction) -> list[Row]:
+    """All holes of a function, checklist included. Outside any function, those on the line."""
+    if function := function_at(ls, given):
+        return session_rows(function, session_of(ls, function))
+    line = given.position.line if given.position else None
+    return [one for one in file_holes(ls, given) if one["range"]["start"]["line"] == line]
+
+
+def next_hole(ls: Server, given: InFunction) -> Row | None:
+    """The function's most urgent hole that waits on no other, or else the file's most urgent."""
+    here = sorted(function_holes(ls, given), key=lambda one: one.get("waits", False))
+    return next(iter(here or sorted(file_holes(ls, given), key=lambda one: one["rank"])), None)
+
+
+def session_page(ls: Server, given: InFunction) -> Row | None:
+    if not (function := function_at(ls, given)):
+        return None
+    session = session_of(ls, function)
+    draft = session.current_draft
+    return {
+        "uri": function.document.uri,
+        "function": function.key.label,
+        "session_id": session.session_id or None,
+        "status": session.status,
+        "title": session.title,
+        "standing": page.standing(session),
+        "signature": draft.ir.signature.as_code(),
+        "sections": [
+            {"title": title, "rows": [asdict(one) for one in rows]}
+            for title, rows in page.sections(session, Markup(is_markdown=False))
+        ],
+        "holes": session_rows(function, session),
+        "checklist": sum(one.constraints.get("checklist") is True for one in draft.open_holes()),
+        "pending": len(draft.state.pending),
+        "markdown": page.markdown(session),
+    }
+
+
+async def scan(ls: Server, given: InFolders) -> Row:
+    """The holes of every file in the folders. `errors` names what could not be read."""
+    folders = [file_of(given.uri)] if given.uri else list(ls.folders.paths.values())
+    if not any(folders):
+        raise LiftlsError("There is no folder to scan; open one first.")
+    files: dict[Path, None] = {}
+    rows: list[Row] = []
+    errors: list[str] = []
+
+    def unreadable(error: OSError) -> None:
+        errors.append(f"{error.filename}: it cannot be read: {error.strerror}")
+
+    with ls.working("Scanning for holes", is_cancellable=True) as progress:
+        for folder in filter(None, folders):
+            found = python_files(folder, ls.folders.projects, unreadable)
+            await in_slices(map(files.setdefault, found), progress)
+        for done, path in enumerate(files):
+            progress.reach(done, len(files), path.name)
+            try:
+                rows += await _holes_of(ls, path)
+            except LiftlsError as error:
+                errors.append(f"{path}: {error}")
+            await asyncio.sleep(0)
+    return {"holes": rows, "files": len(files), "errors": errors}
+
+
+async def _holes_of(ls: Server, path: Path) -> list[Row]:
+    if document := ls.documents.get(str(path)):
+        await in_slices(ls.preparing(document))
+        return file_holes(ls, InFile(uri=document.uri))
+    document, workspace = (
+        Document(path.as_uri(), None, Lines(read_source(path).text), ls.encoding),
+        Workspace(),
+    )
+    if not (context := ls.context(document)):
+        return []
+    await in_slices(workspace.prepare(document.key, document.text, context))
+    analysis = workspace.analyse(document.key, document.text, context)
+    return [row(document, analysis, one) for one in analysis.reported()]

@@ -1,0 +1,127 @@
+"""For a client with no plugin: actions that the server carries out in the place of prompts and views."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Awaitable, Callable
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from lsprotocol import types
+
+from liftls.formats import page
+from liftls.lsp import commands, listing, review
+from liftls.lsp.actions import ACT, REVEAL, SHOW_HOLES
+from liftls.lsp.arguments import Argument, Position, add_command
+from liftls.lsp.listing import InFunction
+from liftls.lsp.state import Server
+from liftls.model.errors import LiftlsError
+from liftls.model.hole import digest
+
+_REASON = "Rejected in the editor."
+
+
+class _Act(InFunction):
+    verb: Literal["show", "next", "reject", "checklist", "undo", "generate", "finalize"]
+    id: str = ""
+
+
+class _Reveal(Argument):
+    uri: str
+    start: Position
+    end: Position
+
+
+def register(server: Server) -> None:
+    add_command(server, ACT, _Act, _act)
+    add_command(server, REVEAL, _Reveal, _reveal, writes=False)
+    add_command(server, SHOW_HOLES, InFunction, _show_holes, writes=False)
+
+
+async def _act(ls: Server, given: _Act) -> None:
+    """Many clients only log a command's error, so it is shown as a message."""
+    try:
+        if message := await _VERBS[given.verb](ls, given):
+            ls.tell(message)
+    except LiftlsError as error:
+        ls.tell(str(error), types.MessageType.Warning)
+
+
+def _reveal(ls: Server, given: _Reveal) -> None:
+    if ls.abilities.shows_documents:
+        where = types.Range(given.start.protocol(), given.end.protocol())
+        ls.window_show_document(types.ShowDocumentParams(given.uri, take_focus=True, selection=where))
+
+
+def _show_holes(ls: Server, given: InFunction) -> None:
+    _, analysis, key = listing.function_for(ls, given)
+    rows = [f"{hole.identifier}: {hole.message}" for hole in analysis.holes(key)]
+    ls.tell("\n".join([f"the holes of `{key.name}`:", *rows]) if rows else f"`{key.name}` has no holes.")
+
+
+@cache
+def _pages() -> tempfile.TemporaryDirectory[str]:
+    """A private folder, which goes when the server does."""
+    return tempfile.TemporaryDirectory(prefix="liftls-", ignore_cleanup_errors=True)
+
+
+async def _show(ls: Server, given: _Act) -> str | None:
+    function = listing.function_for(ls, given)
+    text = page.markdown(listing.session_of(ls, function))
+    if not ls.abilities.shows_documents:
+        return text
+    try:
+        # An editor would not read a file again that it has open, so each text has its own.
+        file = Path(_pages().name, f"session-{digest(text, length=8)}.md")
+        file.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise LiftlsError(f"The page cannot be written: {error.strerror}.") from None
+    ls.window_show_document(types.ShowDocumentParams(file.as_uri(), take_focus=True))
+    return None
+
+
+async def _next(ls: Server, given: _Act) -> str:
+    if not (hole := listing.next_hole(ls, given)):
+        return "No hole is open."
+    _reveal(ls, _Reveal(uri=given.uri, start=hole["range"]["start"], end=hole["range"]["start"]))
+    return f"{hole['identifier']}: {hole['message']}"
+
+
+async def _reject(ls: Server, given: _Act) -> str:
+    ref = review.Ref(uri=given.uri, function=given.function or "", id=given.id)
+    result = await review.reject(ls, review.Rejection(holes=[ref], why=_REASON))
+    if result["skipped"]:
+        raise LiftlsError(result["skipped"][0])
+    return "The hole is rejected until its evidence changes."
+
+
+async def _checklist(ls: Server, given: _Act) -> str:
+    sessions, subject = ls.sessions(), listing.function_for(ls, given).subject
+    sessions.open(subject)
+    return f"The session is {page.standing(sessions.reject_checklist(subject, _REASON))}."
+
+
+async def _undo(ls: Server, given: _Act) -> str:
+    return f"The session is {page.standing(ls.sessions().undo(listing.function_for(ls, given).subject))}."
+
+
+async def _generate(ls: Server, given: _Act) -> str | None:
+    subject = listing.function_for(ls, given).subject
+    result = await commands.generate(ls, commands.Generate(subject=subject, write=True))
+    return None if result["written"] else "The code already says all that the session does."
+
+
+async def _finalize(ls: Server, given: _Act) -> str:
+    return review.finalize(ls, review.Finalizing(uri=given.uri, function=given.function))["message"]
+
+
+_VERBS: dict[str, Callable[[Server, _Act], Awaitable[str | None]]] = {
+    "show": _show,
+    "next": _next,
+    "reject": _reject,
+    "checklist": _checklist,
+    "undo": _undo,
+    "generate": _generate,
+    "finalize": _finalize,
+}

@@ -1,0 +1,91 @@
+"""Long work: done in slices, shown as progress once it is slow, and stopped when it is cancelled."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from functools import partial
+
+from lsprotocol import types
+
+from liftls.lsp.protocol import StrictProtocol, work_done_token
+
+# How long work may hold the loop, and how long it goes on before anyone is told.
+_SLICE_SECONDS = 0.015
+_QUIET_SECONDS = 0.5
+_REPORT_SECONDS = 0.2
+
+
+def take_slice(steps: Iterator[object]) -> bool:
+    """Do as many steps as fit into one slice, and say whether that was all."""
+    end = time.monotonic() + _SLICE_SECONDS
+    return not any(time.monotonic() > end for _ in steps)
+
+
+async def in_slices(steps: Iterator[object], progress: Progress | None = None) -> None:
+    while not take_slice(steps):
+        if progress:
+            progress.report()
+        await asyncio.sleep(0.001)
+
+
+class Progress:
+    """Use it as a context manager within the task that does the work. Cancelling it cancels that task."""
+
+    def __init__(self, protocol: StrictProtocol, title: str, may_create: bool, is_cancellable: bool) -> None:
+        self._protocol, self._title, self._may_create = protocol, title, may_create
+        self._is_cancellable = is_cancellable
+        self._task = asyncio.current_task()
+        self._token: types.ProgressToken | None = None
+        self._due = time.monotonic() + _QUIET_SECONDS
+        self._is_over = False
+        self._state: dict[str, object] = {}
+
+    def __enter__(self) -> Progress:
+        if (token := work_done_token.get()) is not None:
+            work_done_token.set(None)  # A token serves once, and tasks started from here inherit it.
+            self._begin(token)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over = True
+        if self._token is not None:
+            self._protocol.progress.tokens.pop(self._token, None)
+            self._send({"kind": "end"})
+
+    def reach(self, done: int, total: int, message: str) -> None:
+        self._state = {"message": message, "percentage": 100 * done // total}
+        self.report()
+
+    def report(self) -> None:
+        if time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + _REPORT_SECONDS
+        if self._token is not None and self._state:
+            self._send({"kind": "report", **self._state})
+        elif self._token is None and self._may_create:
+            self._may_create, token = False, secrets.token_hex(8)
+            params = types.WorkDoneProgressCreateParams(token)
+            answer = self._protocol.send_request(types.WINDOW_WORK_DONE_PROGRESS_CREATE, params)
+            answer.add_done_callback(partial(self._created, token))
+
+    def _created(self, token: str, answer: Future[object]) -> None:
+        if not answer.cancelled() and not answer.exception():
+            self._begin(token)
+
+    def _begin(self, token: types.ProgressToken) -> None:
+        self._token = token
+        self._send(
+            {"kind": "begin", "title": self._title, "cancellable": self._is_cancellable, **self._state}
+        )
+        if self._is_over:  # The client keeps a token that it has made until it sees the end.
+            self._send({"kind": "end"})
+        elif self._is_cancellable and (task := self._task):
+            cancelling: Future[None] = self._protocol.progress.tokens.setdefault(token, Future())
+            cancelling.add_done_callback(lambda _: task.cancel())
+
+    def _send(self, value: dict[str, object]) -> None:
+        self._protocol.notify_plain(types.PROGRESS, {"token": self._token, "value": value})

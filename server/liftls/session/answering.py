@@ -1,0 +1,132 @@
+"""Fill holes straight into a buffer, with a suggestion or with the user's own value. It needs no store."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from liftls.analysis.restating import changes_for
+from liftls.engine import fills
+from liftls.engine.fills import Offer
+from liftls.engine.workspace import Analysis, Opened
+from liftls.model.changes import AddLine, Annotate, Change, Edit
+from liftls.model.clauses import ClauseKind, Difference
+from liftls.model.errors import Unfit
+from liftls.model.facts import NOTE_LABELS, ScopeKind
+from liftls.model.hole import Fill, Hole
+from liftls.model.session import State
+from liftls.rewrite import apply_edits, edits_between
+from liftls.session import generation
+from liftls.session.drafting import Drafting
+from liftls.session.questions import contradiction
+from liftls.session.subjects import Subject
+
+# What to type, by a hole's code or else its type.
+_ADVICE = {
+    "missing-precondition": "A condition on the parameters, such as `count > 0`",
+    "missing-postcondition": "A condition on `result`, such as `result >= 0`",
+    "undocumented-parameter": "`name: description`, with `;` between parameters",
+    "missing-example": "A call and what it gives",
+    "TypeAnnotation": "A type, such as `list[str]`",
+    "SecurityFix": "A condition that rules the flaw out, or a requirement in words",
+    "SecurityAssertion": "A condition that rules the flaw out, or a requirement in words",
+    "AssertionRefinement": "A condition that can fail",
+    "AssertionConflict": "`drop` and the condition that goes",
+    "ErrorSpecification": "An exception and its cause, such as `KeyError: If the key is absent.`",
+    "IntentDescription": "One sentence on what the function does",
+    "IntentRationale": "One sentence on why the function exists",
+    "ResourceManagement": "Who releases it, in words",
+    "Implementation": "The body, without the `def`",
+}
+_BLANK = "LIFTLS_BLANK"
+_LINES = {"missing-precondition": "pre", "missing-postcondition": "post"}
+_PROSE: dict[str, ClauseKind] = {
+    "vague-intent": "summary",
+    "missing-rationale": "rationale",
+    "missing-example": "example",
+    "undocumented-parameter": "description",
+    "undocumented-exception": "raises",
+}
+
+
+def advice(code: str, type_hint: str) -> str:
+    return _ADVICE.get(code) or _ADVICE.get(type_hint, "Your answer")
+
+
+def takes_text(analysis: Analysis, hole: Hole) -> bool:
+    return analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION and hole.rule.code != "spec-drift"
+
+
+def again(hole: Hole, analysis: Analysis) -> Hole | None:
+    """A hole in a later version of its file. Closing one of several like holes renames the others."""
+    alike = [one for one in analysis.holes(hole.place.key) if one.rule.code == hole.rule.code]
+    same = [one for one in alike if one.subject == hole.subject]
+    return next((one for one in (*same, *alike) if one.message == hole.message), same[0] if same else None)
+
+
+def suggested(opened: Opened, hole: Hole, value: str | None) -> Offer:
+    """The fill with that value, or else the best. Raises `Unfit` if none checks out."""
+    for fill in sorted(hole.fills, key=lambda one: one.value != value):
+        if offer := fills.offer(opened.workspace, opened.analysis, hole, fill):
+            return offer
+    raise Unfit("no suggestion gives a clean edit" if hole.fills else "it has no suggestion")
+
+
+def typed(opened: Opened, hole: Hole, value: str) -> Offer:
+    """Raises `Unfit` if the value is not of the hole's type, or contradicts what the function states."""
+    if not takes_text(opened.analysis, hole):
+        raise Unfit("it takes only a suggestion")
+    subject = Subject(opened, hole.place.key, opened.source.path.name)
+    drafting = Drafting(subject, subject.source.spec, State())
+    before = drafting.conflict()
+    drafting.fill(drafting.question(hole.identifier, to_fill=True), value)
+    if not before and (conflict := drafting.conflict()):
+        raise Unfit(contradiction(conflict))
+    edits = edits_between(opened.analysis.text, generation.generate(drafting).text)
+    if not edits:
+        raise Unfit("the function already says that")
+    return Offer(hole, Fill("Write your own", value, (), 1.0), edits)
+
+
+def blank(opened: Opened, hole: Hole) -> tuple[list[Edit], str, tuple[int, int]] | None:
+    """Edits that add a line for the user to complete, the new text, and what to select in it.
+
+    The code stays valid and behaves as before, even if the line is never completed.
+    """
+    analysis = opened.analysis
+    try:
+        changes = _blank_changes(opened, hole) if takes_text(analysis, hole) else ()
+    except Unfit:
+        return None
+    edits = fills.edits_in(analysis, hole.place.key, changes) if changes else None
+    marked = apply_edits(analysis.text, edits or ())
+    if not edits or marked.count(_BLANK) != 1:
+        return None
+    # An annotation cannot be empty, and every value is an `object`.
+    filler = "object" if hole.rule.type_hint == "TypeAnnotation" else ""
+    text, start = marked.replace(_BLANK, filler), marked.index(_BLANK)
+    with opened.workspace.trying(analysis, text) as after:
+        if not fills.is_intact(analysis, after):
+            return None
+    edits = [one._replace(text=one.text.replace(_BLANK, filler)) for one in edits]
+    return edits, text, (start, start + len(filler))
+
+
+def _blank_changes(opened: Opened, hole: Hole) -> Sequence[Change]:
+    code, name = hole.rule.code, hole.subject
+    if hole.rule.type_hint == "TypeAnnotation":
+        return [Annotate(name or None, _BLANK)]
+    if code in _LINES:
+        return [AddLine(_LINES[code], _BLANK, is_prose=False)]
+    if code == "undocumented-exception" and not re.fullmatch(r"[\w.]+", name):
+        return [AddLine(NOTE_LABELS["failure"], _BLANK, is_prose=True)]
+    subject = Subject(opened, hole.place.key, "")
+    spec = subject.source.spec
+    if code == "undocumented-parameter":
+        bare = [one.name for one in spec.signature.parameters if not one.description]
+        name = next((one for one in bare if one not in ("self", "cls")), "")
+    # Text that is there would be replaced by the blank.
+    if code not in _PROSE or (code == "vague-intent" and spec.intent.summary):
+        return ()
+    with subject.viewing(subject.source) as view:
+        return changes_for(view, Difference(_PROSE[code], name, None, _BLANK))
