@@ -162,3 +162,40 @@ def test_each_contract_style_gives_code_that_enforces_the_precondition(project, 
         assert raised.typename == error
     else:
         assert "pre: 0 <= discount_rate <= 1" in function.__doc__
+
+
+def test_a_guard_goes_below_a_global_declaration(project):
+    project.open("N = 0\ndef f(x):\n    global N\n    N += x\n    return N\n", "f")
+    project.fill("add_preconditions", "N + x < 100")
+    namespace = {}
+    exec(project.written(), namespace)
+    assert namespace["f"](5) == 5
+
+
+@pytest.mark.parametrize("style", ["guard", "icontract", "deal"])
+def test_conditions_are_checked_in_the_order_they_were_given(project, style):
+    project.open(settings=f'contract-style = "{style}"')
+    project.fill("add_preconditions", "price is not None\nsum(map(abs, [price])) > 0")
+    namespace = {}
+    exec(compile(project.written(), project.file, "exec"), namespace)
+    with pytest.raises((ValueError, AssertionError)):
+        namespace["calculate_discount"](None, 0)
+
+
+def test_a_new_guard_extends_a_raises_entry_that_is_there(project):
+    source = (
+        'def f(x):\n    """Do it.\n\n    Raises:\n        ValueError: On Sundays.\n    """\n    return x\n'
+    )
+    project.open(source, "f")
+    project.fill("add_preconditions", "x > 0")
+    assert "ValueError: On Sundays. Also unless `x > 0`." in project.written()
+
+
+def test_a_hole_keeps_its_name_when_its_siblings_close_and_a_new_question_gets_a_new_one(project):
+    holes = project.open("def f(a, items):\n    return items[0] / a\n", "f").ambiguities
+    for hole in holes[:2]:
+        project.fill(hole)
+    left = project.fill("specify_error_handling", "KeyError: If absent.").ambiguities
+    assert [one for one in left if one.startswith(("add_pre", "specify"))] == [
+        "specify_error_handling_ValueError"
+    ]

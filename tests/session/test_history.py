@@ -110,3 +110,22 @@ def test_the_public_names_are_what_the_operations_give(project):
         project.sessions,
     ]
     assert [getattr(liftls, name) for name in liftls.__all__] == [type(one) for one in given]
+
+
+@pytest.mark.parametrize("is_synced", [False, True])
+def test_undo_never_takes_out_words_that_the_user_wrote(project, is_synced):
+    project.open()
+    project.fill("add_preconditions", "price > 0")
+    project.file.write_text(project.written().replace("> 0`.", "> 0`. Ask billing."))
+    if is_synced:
+        project.sessions.sync(project.id)
+    project.sessions.undo(project.id)
+    assert "Ask billing." in project.written() and "raise ValueError" not in project.written()
+
+
+def test_a_rewritten_body_is_not_undone_in_the_session(project):
+    project.open("def f(x, y):\n    if x is None:\n        return 0\n    return y / x\n", "f")
+    project.fill("add_preconditions")
+    project.written()
+    with pytest.raises(LiftlsError, match="undo it there"):
+        project.sessions.undo(project.id)

@@ -110,3 +110,22 @@ def test_an_invalid_ir_is_refused_with_its_field_and_nothing_is_stored(project, 
     with pytest.raises(LiftlsError, match=re.escape(field)):
         project.adopt(json.loads(json.dumps(changed(path, value))))
     assert not (project.root / ".liftls").exists()
+
+
+def test_each_foreign_hole_and_finding_is_closed_by_its_own_fill_alone(project):
+    ir = changed(["intent", "holes"], [{"identifier": "first"}, {"identifier": "second"}])
+    ir["metadata"]["evidence"] = [
+        {"id": name, "analysis": "taint", "severity": "critical", "cwe": "CWE-89"} for name in "ab"
+    ]
+    before = project.adopt(ir).ambiguities
+    for hole, value in {"first": "Words.", "security_critical_a": None, "security_critical_b": None}.items():
+        before.remove(hole)
+        assert project.fill(hole, value).ambiguities == before
+    assert project.sessions.generate(project.id).code.count("bound parameters") == 1
+
+
+@pytest.mark.parametrize(
+    "effects", [["opens a file and never closes it"], ["opens a file", "releases the lock"]]
+)
+def test_a_release_that_is_denied_or_of_something_else_does_not_count(project, effects):
+    assert "specify_resource_cleanup" in project.adopt(changed(["effects"], effects)).ambiguities

@@ -101,3 +101,27 @@ def test_a_function_that_does_not_parse_is_neither_orphaned_nor_written(project)
     with pytest.raises(LiftlsError, match="Mend it first"):
         project.written()
     assert "orphaned" not in project.now.metadata
+
+
+@pytest.mark.parametrize(
+    ("files", "title"),
+    [
+        ({"a.py": DISCOUNT.replace("calculate_", "").replace("1 -", "1.0 -")}, "a.py::discount"),
+        ({"a.py": DISCOUNT.replace("calculate_", "").replace(":\n", ":\n    'Doc.'\n")}, "a.py::discount"),
+        ({"a.py": "", "b.py": DISCOUNT.replace("return", "return 0 +")}, "b.py::calculate_discount"),
+        ({"a.py": DISCOUNT.replace("calculate_", "") + "def calculate_discount(x): ...\n"}, "a.py::discount"),
+    ],
+)
+def test_a_session_follows_a_function_that_was_also_edited_or_whose_name_was_reused(project, files, title):
+    project.open()
+    write(project.root, files)
+    assert project.sessions.sync(project.id).title == title
+
+
+@pytest.mark.parametrize("twin_file", ["a.py", "b.py"])
+def test_a_twin_that_was_there_all_along_does_not_inherit_the_session(project, twin_file):
+    twin = DISCOUNT.replace("calculate", "other")
+    write(project.root, {"b.py": twin * (twin_file == "b.py")})
+    project.open(DISCOUNT + twin * (twin_file == "a.py"))
+    with pytest.raises(LiftlsError, match="is gone"):
+        project.type(DISCOUNT, "def unrelated(price, discount_rate):\n    print(price)\n")

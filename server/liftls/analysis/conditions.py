@@ -82,6 +82,8 @@ class _Checker:
     def __init__(self, view: View, given: set[str], role: str) -> None:
         self._view, self._given, self._role = view, given, role
         self.needs: set[Need] = set()
+        name = view.function.name.id
+        self._own_names = {f"self.{name}", f"cls.{name}"} if view.definition.owner else {name} - given
 
     def check(self, node: code.Expr, text: str) -> None:
         free = code.free_names(node)
@@ -96,6 +98,13 @@ class _Checker:
                 self._attribute(part)
             if isinstance(part, code.Call):
                 keys = [arg.value for arg in part.args if arg.keyword == "key"]
+                if code.dotted(part.func) in ("map", "filter"):
+                    keys += [arg.value for arg in part.args[:1] if not code.is_none(arg.value)]
+                if code.dotted(part.func) in self._own_names:
+                    raise Unfit("it calls the function itself, which would never end")
+                # A string's `replace` changes nothing, but a path's, which takes one argument, moves a file.
+                if part.name == "replace" and [arg.keyword for arg in part.args] in ([None], ["target"]):
+                    raise Unfit(f"`{text[part.start : part.end]}` may have a side effect")
                 for called in (part.func, *(one for one in keys if not isinstance(one, code.Lambda))):
                     if not self._is_pure(called, free):
                         raise Unfit(f"`{text[called.start : called.end]}` may have a side effect")

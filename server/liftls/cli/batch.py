@@ -21,12 +21,12 @@ from liftls.engine.projects import Projects
 from liftls.engine.workspace import Opened, Workspace
 from liftls.model.errors import LiftlsError
 from liftls.model.settings import Settings
-from liftls.session.standings import Standings
-from liftls.session.store import WAIT_SECONDS
+from liftls.session.standings import Known, Standings
 
 T = TypeVar("T")
 
 _FILES_PER_WORKER = 8
+_WAIT_SECONDS = 5
 
 
 class Batch:
@@ -47,14 +47,17 @@ class Batch:
         owners = {file: projects.of(file.parent) for file in files.values()}
         # A setting that was not understood may have been meant to keep files or rules out of a fix.
         usable = {file: one for file, one in owners.items() if not (writes and one.mistakes)}
-        standings = Standings(WAIT_SECONDS)
-        known = {file: standings.of(one.root, file) for file, one in usable.items()}
+        standings, known, held = Standings(_WAIT_SECONDS), {}, dict[Path, Known]()
+        for file, one in usable.items():
+            known[file] = held.get(one.root) or standings.of(one.root, file)
+            if known[file].busy:
+                held[one.root] = known[file]
         self.files = [
             (file, one.context(file)._replace(standings=known[file].standings))
             for file, one in usable.items()
         ]
         # The holes are still right without the store; only rejections and drift are missing.
-        self.warnings = list(dict.fromkeys(one.fault for one in known.values() if one.fault))
+        self.warnings = list(dict.fromkeys(why for one in known.values() if (why := one.fault or one.busy)))
         for manifest, message in dict.fromkeys(m for one in owners.values() for m in one.mistakes):
             consequence = " (nothing in this project was fixed)" if writes else ""
             self._fail(Error(shown(manifest or Path.cwd()), None, message + consequence))

@@ -16,6 +16,7 @@ from liftls.model.facts import Key
 from liftls.model.hole import CONFIDENT, Fill, Hole
 from liftls.rewrite import apply_edits, edits_for
 from liftls.rewrite.target import Target
+from liftls.syntax.parse import compiler_refusal
 
 Identity = tuple[Key, str, str]
 
@@ -132,7 +133,16 @@ def _checks_out(workspace: Workspace, before: Analysis, batch: Sequence[Offer]) 
 def is_intact(before: Analysis, after: Analysis) -> bool:
     """Whether everything that parsed still does, and every function and comment is still there."""
     is_whole = len(after.problems) <= len(before.problems) and {*before.functions} <= {*after.functions}
-    return is_whole and not _comments(before) - _comments(after)
+    return is_whole and not _comments(before) - _comments(after) and _compiles(before, after)
+
+
+def _compiles(before: Analysis, after: Analysis) -> bool:
+    old, new = before.outline.units, after.outline.units
+    return not any(
+        compiler_refusal(new[key].text) and not compiler_refusal(old[key].text)
+        for key in before.functions
+        if new[key].text != old[key].text
+    )
 
 
 def _comments(analysis: Analysis) -> Counter[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from liftls.formats.markup import Markup
-from liftls.model.clauses import CHECKED, UNDOCUMENTED, clauses_of
+from liftls.model.clauses import CHECKED, UNDOCUMENTED, clause_of, clauses_of
 from liftls.model.ir import IREvidence, IRHole
 from liftls.model.session import Draft, Revision, Session
 
@@ -75,7 +75,9 @@ def sections(session: Session, markup: Markup) -> list[tuple[str, list[Row]]]:
 
 
 def _clauses(draft: Draft, markup: Markup) -> Iterator[str]:
-    for (kind, name), text in clauses_of(draft.ir).items():
+    reasons = {found[0]: one.rationale for one in draft.ir.assertions if (found := clause_of(one))}
+    for topic, text in clauses_of(draft.ir).items():
+        kind, name = topic
         if kind in ("parameters", "type", "returns"):
             continue
         shown = markup.code(text) if kind in CHECKED else markup.prose("" if text == UNDOCUMENTED else text)
@@ -83,6 +85,8 @@ def _clauses(draft: Draft, markup: Markup) -> Iterator[str]:
             shown = f"{markup.code(name)} {shown}".strip()
         elif kind == "example" and markup.is_markdown:
             shown = "below"
+        elif (reason := reasons.get(topic)) and text not in reason:
+            shown += f" ({markup.prose(reason)})"
         yield f"{markup.strong(_TITLES.get(kind, kind.capitalize()) + ':')} {shown}"
 
 
@@ -121,4 +125,5 @@ def _revision(revision: Revision, markup: Markup) -> Row:
 
 def _evidence(evidence: IREvidence, markup: Markup) -> str:
     where = f"{markup.code(str(evidence.location))} " if evidence.location else ""
-    return where + markup.prose(f"({evidence.analysis}) {evidence.message or ''}")
+    traits = [evidence.analysis, *(str(one) for key in ("severity", "cwe") if (one := evidence.detail(key)))]
+    return where + markup.prose(f"({', '.join(traits)}) {evidence.message or ''}")

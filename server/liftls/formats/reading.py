@@ -90,8 +90,15 @@ def read_spec(data: object) -> ir.Spec:
         found = f"a list of {len(data)}; import one at a time" if isinstance(data, list) else "not an object"
         raise LiftlsError(f"The IR is not valid: it is {found}.")
     _check_version(data.get("version"), ir.IR_VERSION, "IR")
-    spec = _validated(ir.Spec, _tidied(json.loads(json.dumps(data))), "IR")
+    try:
+        copy = json.loads(json.dumps(data, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise LiftlsError(f"The IR is not valid: it is not JSON data ({error}).") from None
+    spec = _validated(ir.Spec, _tidied(copy), "IR")
+    if spec.signature.returns == "void":
+        spec.signature.returns = "None"
     for parameter in spec.signature.parameters:
+        parameter.kind = parameter.kind.lower()
         if stars := parameter.name.count("*", 0, 2):
             parameter.name = parameter.name[stars:]
             parameter.kind = "var_positional" if stars == 1 else "var_keyword"
@@ -117,6 +124,11 @@ def _tidied(data: dict[str, Any]) -> dict[str, Any]:
     drop_nulls(data.get("intent"), "summary", "holes")
     drop_nulls(data.get("signature"), "parameters", "decorators", "holes", "is_async")
     drop_nulls(data.get("metadata"), "evidence", "origin", "language")
+    evidence = data["metadata"].get("evidence") if isinstance(data.get("metadata"), dict) else None
+    for one in evidence if isinstance(evidence, list) else ():
+        drop_nulls(one, "id", "analysis")
+        if isinstance(one, dict) and isinstance(one.get("message"), dict):  # As SARIF has it.
+            one["message"] = one["message"].get("text")
     for holder, key, field in (
         (data, "effects", "description"),
         (data, "assertions", "predicate"),
@@ -126,7 +138,7 @@ def _tidied(data: dict[str, Any]) -> dict[str, Any]:
             holder[key] = [{field: one} if isinstance(one, str) else one for one in holder[key]]
             for one in holder[key]:
                 drop_nulls(one, "holes", *(["kind"] if key == "parameters" else []))
-                if isinstance(one, dict) and isinstance(one.get("default"), bool | int | float):
+                if isinstance(one, dict) and not isinstance(one.get("default"), str | None):
                     one["default"] = repr(one["default"])
     return data
 

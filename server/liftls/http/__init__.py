@@ -6,6 +6,7 @@ import os
 import secrets
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -34,4 +35,5 @@ def serve(folder: Path, port: int, announce: Callable[[str], None]) -> None:
         config = uvicorn.Config(application(folder, token), log_level="warning", proxy_headers=False)
         announce(f"Listening on http://{_HOST}:{listener.getsockname()[1]}")
         announce(f"Bearer token: {f'from {TOKEN_VARIABLE}' if given else token}")
-        uvicorn.Server(config).run([listener])
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])

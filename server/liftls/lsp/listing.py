@@ -21,7 +21,7 @@ from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import Fill, Hole
 from liftls.model.session import Session
 from liftls.session import answering
-from liftls.session.questions import code_of, priority_of
+from liftls.session.questions import code_of, priority_of, subject_of
 from liftls.syntax.lines import Lines
 
 Row = dict[str, Any]
@@ -127,11 +127,11 @@ def _choice(fill: Fill, ref: Row) -> Row:
 def session_rows(function: Function, session: Session) -> list[Row]:
     """A session's open holes. One that the buffer has too is filled there, and any other in the session."""
     document, analysis, key = function
-    shown = {(one.identifier, one.rule.code): one for one in analysis.holes(key)}
+    shown = {(one.rule.code, one.subject): one for one in analysis.holes(key)}
     rows = []
     for record in session.current_draft.open_holes():
         stored = _stored_row(function, session, record)
-        hole = shown.get((record.identifier, code_of(record)))
+        hole = shown.get((code_of(record), subject_of(record)))
         found = row(document, analysis, hole) if hole else stored
         if hole and record.type_hint == "SpecChange":
             found["fills"] += stored["fills"]

@@ -229,7 +229,7 @@ def _rejectable(ls: Server, ref: Ref) -> tuple[Document, str]:
         raise LiftlsError(
             f"`{hole.identifier}` is not in a function of a saved file; silence it with an ignore comment."
         )
-    return document, hole.identifier
+    return document, hole.full_name
 
 
 def finalize(ls: Server, given: Finalizing) -> dict[str, str]:

@@ -95,7 +95,7 @@ class AddCheck:
 
 @dataclass(frozen=True, slots=True)
 class AddDecorator:
-    """Put a decorator directly above the `def`."""
+    """Put a decorator above the `def` and its contracts."""
 
     expression: str
     needs: tuple[Need, ...]

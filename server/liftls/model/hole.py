@@ -115,5 +115,10 @@ class Hole:
         return digest(self.rule.code, self.subject, *said)
 
     @property
+    def full_name(self) -> str:
+        """The identifier that it has among others of its rule."""
+        return f"{self.rule.identifier}_{self.subject}" if self.subject else self.rule.identifier
+
+    @property
     def identity(self) -> tuple[Key, str, str]:
         return self.place.key, self.rule.code, self.subject

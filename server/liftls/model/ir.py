@@ -40,6 +40,11 @@ class IREvidence(Record):
         absent = IREvidence.model_fields.keys() - self.model_fields_set
         return {key: value for key, value in handler(self).items() if key not in absent}
 
+    @property
+    def is_ours(self) -> bool:
+        """Another tool may use the same name for its analysis, but hardly our form of id as well."""
+        return self.analysis in OUR_ANALYSES and bool(re.fullmatch(r"[0-9a-f]{8}(?:[._]\d+)*", str(self.id)))
+
     def detail(self, key: str) -> Any:
         """A value that may sit on the evidence or in its metadata."""
         return (self.model_extra or {}).get(key) or (self.metadata or {}).get(key)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from liftls.model import code
 from liftls.model.changes import AddCheck, AddDecorator, DropClause, Edit, Replace
@@ -26,11 +27,18 @@ def add_check(target: Target, change: AddCheck) -> Iterator[Edit]:
         lines = [f"if {change.test}:", f"{step}raise ValueError({message or ''})"]
         if len((body_indent(target) + lines[1]).expandtabs(4)) > WIDTH:
             lines[1:] = [f"{step}raise ValueError(", f"{step * 2}{message}", f"{step})"]
-    if change.before:
+    block = target.scope.block_of(change.before) if change.before else ()
+    # A name may not be used ahead of its `global` or `nonlocal`.
+    rest = dropwhile(_declares, block[block.index(change.before) :]) if change.before else ()
+    if before := next(iter(rest), None):
         # A comment that stands in for the docstring speaks of the whole function.
-        yield insert_before(target, change.before, lines, target.scope.leading_comment)
+        yield insert_before(target, before, lines, target.scope.leading_comment)
     else:
         yield insert_after(target, target.scope.body[-1], lines)
+
+
+def _declares(statement: code.Stmt) -> bool:
+    return isinstance(statement, code.Keyword) and statement.word in ("global", "nonlocal")
 
 
 def add_decorator(target: Target, change: AddDecorator) -> Iterator[Edit]:
@@ -38,6 +46,12 @@ def add_decorator(target: Target, change: AddDecorator) -> Iterator[Edit]:
     at = line_start(source, target.function.name.start)
     if source[at : target.function.name.start].split() not in (["def"], ["async", "def"]):
         raise Declined
+    # The innermost contract is checked first, and a later condition may rely on the earlier ones.
+    tests = [one.test for one in target.scope.clauses if one.form == "decorator" and one.test]
+    for one in reversed(target.function.decorators):
+        if not any(code.contains(one, test) for test in tests):
+            break
+        at = line_start(source, source.rindex("@", 0, one.start))
     yield Edit(at, at, f"{indent_at(source, at)}@{change.expression}\n")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -114,7 +115,7 @@ def _at_top(text: str, line: str, is_before_code: bool) -> Edit:
     while at:
         above = previous_line(text, at)
         comment = text[above:at]
-        if not comment.startswith("#") or comment.startswith("#!") or "coding" in comment:
+        if not comment.startswith("#") or comment.startswith("#!") or re.match(r"#.*coding[:=]", comment):
             break
         at = above
     return Edit(at, at, line + ("\n" if is_before_code else "\n\n"))

@@ -110,7 +110,5 @@ def _identified(holes: list[Hole]) -> tuple[Hole, ...]:
     for hole in holes:
         rule = hole.rule
         with_subject = hole.subject and (rule.names_subject or counts[rule.code] > 1)
-        named.append(
-            replace(hole, identifier=f"{rule.identifier}_{hole.subject}" if with_subject else rule.identifier)
-        )
+        named.append(replace(hole, identifier=hole.full_name if with_subject else rule.identifier))
     return tuple(named)

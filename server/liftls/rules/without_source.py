@@ -38,7 +38,14 @@ _MEDIUM = replace(
     priority=Priority.MEDIUM,
 )
 # With SARIF's levels, which some tools pass on as the severity.
-_BY_SEVERITY = {"critical": _CRITICAL, "high": _HIGH, "error": _HIGH, "medium": _MEDIUM, "warning": _MEDIUM}
+_BY_SEVERITY = {
+    "critical": _CRITICAL,
+    "high": _HIGH,
+    "error": _HIGH,
+    "medium": _MEDIUM,
+    "moderate": _MEDIUM,
+    "warning": _MEDIUM,
+}
 
 
 def findings(evidence: Sequence[ir.IREvidence]) -> Iterator[ir.IRHole]:
@@ -47,7 +54,7 @@ def findings(evidence: Sequence[ir.IREvidence]) -> Iterator[ir.IRHole]:
     taken: set[str] = set()
     for one in evidence:
         rule = _BY_SEVERITY.get(str(one.detail("severity")).strip().lower())
-        if one.analysis == "daikon":
+        if one.analysis.lower() == "daikon":
             trivial += [one] * _is_trivial(one)
         elif rule is _MEDIUM:
             medium.append(one)
@@ -79,7 +86,9 @@ def _predicate(evidence: ir.IREvidence) -> str:
 def observed(evidence: Sequence[ir.IREvidence]) -> dict[str, str]:
     """The invariants that a tracer saw, with the id of the evidence for each."""
     return {
-        _predicate(one): str(one.id) for one in evidence if one.analysis == "daikon" and not _is_trivial(one)
+        _predicate(one): str(one.id)
+        for one in evidence
+        if one.analysis.lower() == "daikon" and not _is_trivial(one)
     }
 
 
@@ -154,15 +163,24 @@ def always_true(clauses: Clauses) -> dict[Topic, str]:
 
 
 def _unreleased(effects: Mapping[Topic, str]) -> dict[Topic, str]:
-    def has(text: str, group: str) -> bool:
-        return not words(group).isdisjoint(re.findall(r"[a-z]+", text.lower()))
+    def said(text: str) -> set[str]:
+        affirmed = re.sub(r"\b(?:never|not|without|no)(?: \w+)? \w+|n't \w+", "", text.lower())
+        return set(re.findall(r"[a-z]+", affirmed))
 
-    if any(has(text, "releasing") for text in effects.values()):
-        return {}
+    def kinds(text: str) -> set[str]:
+        return {word.removesuffix("s") for word in said(text)} & {*words("resources"), "file"}
+
+    def acquires(text: str) -> bool:
+        return bool(
+            said(text) & words("acquiring") or (said(text) & words("making") and kinds(text) - {"file"})
+        )
+
+    # A release that names no kind of resource may be of any.
+    released = [kinds(text) - {"handle"} for text in effects.values() if said(text) & words("releasing")]
     return {
         topic: text[0].lower() + text[1:].rstrip(".")
         for topic, text in effects.items()
-        if has(text, "acquiring") or (has(text, "making") and has(text, "resources"))
+        if acquires(text) and not any(not one or not kinds(text) or one & kinds(text) for one in released)
     }
 
 

@@ -79,7 +79,7 @@ def typed(opened: Opened, hole: Hole, value: str) -> Offer:
     subject = Subject(opened, hole.place.key, opened.source.path.name)
     drafting = Drafting(subject, subject.source.spec, State())
     before = drafting.conflict()
-    drafting.fill(drafting.question(hole.identifier, to_fill=True), value)
+    drafting.fill(drafting.question(hole.full_name, to_fill=True), value)
     if not before and (conflict := drafting.conflict()):
         raise Unfit(contradiction(conflict))
     edits = edits_between(opened.analysis.text, generation.generate(drafting).text)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from liftls.model import ir
-from liftls.model.clauses import LISTED, RESULT, Difference, Topic, clauses_of, differences
+from liftls.model.clauses import LISTED, RESULT, UNDOCUMENTED, Difference, Topic, clauses_of, differences
 from liftls.model.errors import LiftlsError, Unfit
 from liftls.model.session import Decision, Draft, State, Step, Validation
 from liftls.model.settings import suggest
@@ -18,6 +18,9 @@ from liftls.session.subjects import Preview, Subject
 
 if TYPE_CHECKING:
     from liftls.verify.consistency import Consistency
+
+_GENERATED = re.compile(r"(?:If|Unless) (?:`+[^`]+`+|, or if | and | is \w+|a precondition does not hold)+\.")
+_WRITTEN = "it is in the code by now; undo it there, and the hole reopens"
 
 
 class Drafting:
@@ -50,8 +53,11 @@ class Drafting:
     def question(self, identifier: str, to_fill: bool) -> Question:
         """An open hole. One that was rejected may still be filled."""
         found = {one.identifier: one for one in self.open_questions()}
-        if identifier in found:
-            return found[identifier]
+        # A hole loses the subject from its name when it is the last of its rule.
+        if question := found.get(identifier) or next(
+            (q for q in found.values() if q.full_name == identifier), None
+        ):
+            return question
         rejected = {d for one in self.state.decisions if one.action == "reject" for d in one.digests}
         again = (one for one in self.questions() if one.identifier == identifier and one.digest in rejected)
         more = None if self.is_final else questions.further(identifier)
@@ -112,9 +118,11 @@ class Drafting:
         with subject.viewing(before) as view:
             answer = values.answer(view, before, question, value, subject.trusted)
         made = self._write([*answer.steps, *self._raises_entry_for(answer.steps)])
-        same = (
-            one for one in self.questions() if (one.code, one.subject) == (question.code, question.subject)
-        )
+        same = [
+            one
+            for one in self.questions()
+            if one.code and (one.code, one.subject) == (question.code, question.subject)
+        ]
         # A rule that goes on asking, such as for more words, has had its answer.
         settled = [
             one.digest
@@ -126,20 +134,30 @@ class Drafting:
         self.decide(question, "fill", value, digests=digests, changes=[Step.of(one) for one in made])
 
     def _raises_entry_for(self, steps: Sequence[Step]) -> list[Step]:
-        """A Raises entry that lists the guards has to list new ones too."""
+        """A Raises entry that is there has to cover a new guard too."""
         version = self.preview.version
         text = version.clauses.get(Topic("raises", "ValueError"), "")
         new = "".join(f" and `{one.after}`" for one in steps if one.kind == "precondition" and one.after)
-        is_list = re.fullmatch(r"Unless `[^`]+`(?: and `[^`]+`)*\.", text.replace("``", "`"))
-        if not (new and is_list and version.analysis.context.settings.contract_style == "guard"):
+        if (
+            not new
+            or text in ("", UNDOCUMENTED)
+            or version.analysis.context.settings.contract_style != "guard"
+        ):
             return []
-        return [Step(kind="raises", name="ValueError", before=text, after=f"{text[:-1]}{new}.")]
+        is_list = re.search(r"[Uu]nless `[^`]+`(?: and `[^`]+`)*\.$", text.replace("``", "`"))
+        after = (
+            f"{text[:-1]}{new}."
+            if is_list
+            else f"{text.removesuffix('.')}. Also unless{new.removeprefix(' and')}."
+        )
+        return [Step(kind="raises", name="ValueError", before=text, after=after)]
 
     def _write(self, steps: Sequence[Step]) -> list[Difference]:
         """Queue steps, and take into the draft all that follows from them."""
         before = self.preview
         for step in steps:
-            self.queue(step)
+            if not (step.difference and step.difference.is_made(before.version.clauses)):
+                self.queue(step)
         after = self.preview
         if reason := next((why for step, why in after.stuck.items() if step not in before.stuck), None):
             raise Unfit(reason)
@@ -199,15 +217,23 @@ class Drafting:
             Unfit: If it is in the code by now, and cannot be taken out.
         """
         state, old, new = self.state, before.state, after.state
+        if any(one.kind == "repair" and one not in (*old.pending, *state.pending) for one in new.pending):
+            raise Unfit(_WRITTEN)
+        edited = {topic for one in self.differences() for topic in one.topics}
         state.pending = [one for one in state.pending if one in old.pending or one not in new.pending]
         state.pending += [one for one in old.pending if one not in (*new.pending, *state.pending)]
         state.decisions = [one for one in state.decisions if one.version != after.version]
         state.decisions += [one for one in old.decisions if one not in (*new.decisions, *state.decisions)]
         topics: set[Topic] = set()
         for change in differences(clauses_of(after.ir), clauses_of(before.ir)):
-            if change.kind == "raises" or change.fits(clauses_of(self.spec)):
+            clauses = clauses_of(self.spec)
+            # A guard's Raises entry goes with it, unless it holds words of the user's.
+            is_ours = change.kind == "raises" and _GENERATED.fullmatch(
+                clauses.get(Topic("raises", change.name), "")
+            )
+            if (is_ours or change.fits(clauses)) and not (change.kind == "raises" and change.topics & edited):
                 self.adopt(change, before.ir)
-                topics |= change.topics
+                topics |= change.topics - edited
         was = next((one for one in before.open_holes() if one.identifier == hole), None)
         if self.subject.has_source and not (was and was.type_hint == "SpecChange"):
             self._take_out(topics)
@@ -215,7 +241,7 @@ class Drafting:
             codes = {one.code for one in self.questions()}
             is_repair = all(one.kind == "effect" for one in topics)
             if is_repair and questions.code_of(was) not in codes:
-                raise Unfit("its fill is in the code by now; undo it there, and the hole reopens")
+                raise Unfit(_WRITTEN)
 
     def _take_out(self, topics: Iterable[Topic]) -> None:
         """Queue the removal of clauses that have been written since they were filled."""

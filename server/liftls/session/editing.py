@@ -11,6 +11,7 @@ from liftls.model.errors import LiftlsError
 from liftls.model.session import Draft, Event, Revision, Session, Status
 from liftls.session import starting, syncing
 from liftls.session.drafting import Drafting
+from liftls.session.likeness import likeness
 from liftls.session.sources import Sources, identity, title_of
 from liftls.session.store import Entry, Store, now
 from liftls.session.subjects import Subject
@@ -129,7 +130,9 @@ class Editing:
 
 
 def _found(metadata: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in metadata.items() if key != "orphaned"} | new
+    found = {key: value for key, value in metadata.items() if key != "orphaned"} | new
+    # The time alone is no news, and would cost a write.
+    return metadata if found | {"seen_at": metadata.get("seen_at")} == metadata else found
 
 
 def _essence(draft: Draft) -> object:
@@ -144,7 +147,14 @@ def sessions_of(
     """A function's live sessions, with any that it had under another name or in another file."""
     title = title_of(subject)
     if not store.of_subject(title):
-        for entry in store.with_fingerprint(identity(subject)["fingerprint"]):
+        labels = {key.label for key in subject.opened.analysis.functions}
+        gone = [one for one in store.in_file(subject.shown) if one.label not in labels]
+        for entry in (
+            *gone,
+            *store.like(subject.key.name, likeness(subject.opened, subject.key).fingerprint),
+        ):
+            if entry not in gone and sources.still_has(root, entry.metadata):
+                continue
             try:
                 found = sources.follow(
                     root, entry.metadata, lambda one: bool(store.of_subject(one)), is_thorough

@@ -17,8 +17,9 @@ from liftls.rewrite import apply_edits
 from liftls.session import starting, syncing
 from liftls.session.drafting import Drafting
 from liftls.session.editing import Editing, editing_for, sessions_of
+from liftls.session.likeness import likeness
 from liftls.session.operations import Sessions
-from liftls.session.sources import Orphaned, Sources, identity, shown_path, text_digest, title_of
+from liftls.session.sources import Orphaned, Sources, shown_path, text_digest, title_of
 from liftls.session.standings import BRIEF_WAIT
 from liftls.session.store import Entry, StoreError, in_force, open_store, store_file
 from liftls.session.subjects import Subject
@@ -153,7 +154,7 @@ class EditorSessions(Sessions):
         for label in keys.keys() - known - {one.label for one in entries}:
             subject = Subject(opened, keys[label], shown)
             with open_store(root, wait=BRIEF_WAIT) as store:
-                has_twin = bool(store.with_fingerprint(identity(subject)["fingerprint"]))
+                has_twin = bool(store.like(subject.key.name, likeness(opened, subject.key).fingerprint))
             if has_twin:
                 with open_store(root, writing=True, wait=BRIEF_WAIT) as store:
                     arrived = sessions_of(store, sources, root, subject, is_thorough=False)

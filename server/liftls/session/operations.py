@@ -63,7 +63,7 @@ class Sessions:
     def import_ir(self, ir: Mapping[str, Any], *, detect: bool = True) -> Session:
         """Start a session from any tool's IR, or restore one that `export` gave.
 
-        With `detect` false, the only holes are those that the IR came with.
+        With `detect` false, no rule runs, so it has the holes that it came with and any conflicts.
         """
         sources = self._sources()
         root = sources.projects.of(self._folder).root
@@ -266,6 +266,8 @@ class Sessions:
             if not subject.has_source and not drafting.state.awaits_body:
                 drafting.state.awaits_body = True
                 editing.commit(drafting, "generate")
+        if conflict := drafting.conflict():
+            raise Unfinished(f"Nothing was generated, since {contradiction(conflict)}; drop one first.")
         # The sync stands even if generation is refused, so that its suggestions can be answered.
         output, source = generation.generate(drafting), subject.opened.source
         path: Path | None = source.path

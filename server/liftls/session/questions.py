@@ -62,6 +62,10 @@ class Question:
         return subject_of(self.record)
 
     @property
+    def full_name(self) -> str:
+        return self.found.full_name if self.found else self.identifier
+
+    @property
     def is_checklist(self) -> bool:
         return self.record.constraints.get("checklist") is True
 
@@ -162,7 +166,7 @@ def _detected(
     subject: Subject, preview: Preview, spec: ir.Spec, state: State, clauses: Clauses
 ) -> list[Question]:
     version, evidence = preview.version, spec.metadata.evidence
-    found = []
+    found, answered = [], {one.hole for one in state.decisions if one.action == "fill"}
     for hole in version.holes:
         # A stand-in has no body to speak of, but its guards are real.
         if subject.has_source or (
@@ -172,9 +176,16 @@ def _detected(
             record.constraints["evidence_ids"] += [
                 id_ for id_, name in state.merged.items() if name == hole.identifier
             ]
+            # An exception that is left after an answer about others is a new question.
+            if hole.rule.code == "undocumented-exception" and hole.identifier in answered:
+                record.identifier = hole.full_name
             found.append(Question(record, hole.digest, shown, hole))
-    is_ours = {"static", *(ir.OUR_ANALYSES if subject.has_source else ())}
-    imported = [one for one in evidence if one.analysis not in is_ours and str(one.id) not in state.merged]
+    # With the source at hand, our own findings are made afresh.
+    imported = [
+        one
+        for one in evidence
+        if not (subject.has_source and one.is_ours) and str(one.id) not in state.merged
+    ]
     if not subject.has_source:
         lost = {
             topic

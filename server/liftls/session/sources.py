@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from liftls.analysis.inputs import FileContext
-from liftls.analysis.secrets import quotable
 from liftls.engine.files import SourceFile, python_files, read_source
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Opened, Workspace
-from liftls.model import code, ir
+from liftls.model import ir
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key
 from liftls.model.hole import digest
+from liftls.session.likeness import Likeness, Resemblance, likeness
 from liftls.session.subjects import Subject
-from liftls.syntax.lines import overwritten
 from liftls.syntax.parse import compile_error
 
 _STAND_IN = "<spec>"
-_LANDMARKS = 3
 
 
 class Orphaned(LiftlsError):
@@ -94,7 +92,9 @@ class Sources:
         opened = Opened(SourceFile(root / _STAND_IN, b"", "", "utf-8"), self._workspace, analysis)
         subject = Subject(opened, analysis.functions[0], spec.metadata.source_path or "", has_source=False)
         hints = [signature.returns, *(one.type_hint for one in signature.parameters)]
-        subject.trusted = {word for hint in hints for word in _words(ir.known_type(hint) or "")}
+        subject.trusted = {
+            word for hint in hints for word in re.findall(r"[^\W\d]\w*", ir.known_type(hint) or "")
+        }
         return subject
 
     def follow(
@@ -103,59 +103,89 @@ class Sources:
         """A session's function. Only a thorough search reads files that are not open.
 
         Raises:
-            Orphaned: If neither its name nor its body finds exactly one.
+            Orphaned: If not exactly one function could be it.
             LiftlsError: If it is there but does not parse.
         """
-        title = str(metadata["subject"])
+        title, known = str(metadata["subject"]), Likeness.stored(metadata)
         shown, _, label = title.rpartition("::")
         home = inside(root, root, shown)
-        if home and self.exists(home):
-            opened = self.read(home)
+        at_home, namesake = [home] if home and self.exists(home) else [], None
+        if at_home:
+            opened = self.read(at_home[0])
             if key := next((key for key in opened.analysis.functions if key.label == label), None):
-                return Subject(opened, key, shown)
-            if why := opened.analysis.why_skipped(label, *_landmarks(metadata)):
+                namesake = Subject(opened, key, shown)
+                # The name alone is not enough, since it may have passed to a new function.
+                if known.resemblance(likeness(opened, key)):
+                    return namesake
+            elif why := opened.analysis.why_skipped(label, *known.landmarks):
                 raise LiftlsError(f"{shown}: {why} Mend it first.")
-        for files in (
-            [home] if home and self.exists(home) else [],
-            self._others(root, home, metadata, is_thorough),
-        ):
-            found = [one for one in self._alike(root, files, metadata) if not is_taken(title_of(one))]
+        for files in (at_home, () if namesake else self._others(root, home, known, is_thorough)):
+            rated = [one for one in self._alike(root, files, home, known) if not is_taken(title_of(one[1]))]
+            found = [one for rating, one in rated if rating == max(best for best, _ in rated)]
             if len(found) == 1:
                 return found[0]
-            if found:
+            if found and not namesake:
                 twins = " and ".join(f"`{title_of(one)}`" for one in found)
                 raise Orphaned(
                     f"`{title}` is gone, and {twins} have the same body; change all but the right one."
                 )
+        if namesake:
+            return namesake
         raise Orphaned(
-            f"`{title}` is gone, and no other function has its body; restore it, or abandon the session."
+            f"`{title}` is gone, and no new function is like it; restore it, or abandon the session."
         )
 
-    def _others(
-        self, root: Path, home: Path | None, metadata: Mapping[str, Any], is_thorough: bool
-    ) -> Iterator[Path]:
-        words = [word.encode() for word in _landmarks(metadata) if word.isascii()]
+    def still_has(self, root: Path, metadata: Mapping[str, Any]) -> bool:
+        """Whether a closed file still defines a session's function by name, which takes no parsing."""
+        home, name = (
+            inside(root, root, metadata.get("path")),
+            str(metadata.get("function")).rpartition(".")[2],
+        )
+        if not home or home in self._buffers or home in self._opened:
+            return False
+        with suppress(LiftlsError):
+            return f"def {name}(" in read_source(home).text
+        return False
+
+    def _others(self, root: Path, home: Path | None, known: Likeness, is_thorough: bool) -> Iterator[Path]:
+        words = [word.encode() for word in known.landmarks if word.isascii()]
+        head = f"def {known.function.rpartition('.')[2]}(".encode(errors="replace")
         for path in self._buffers:
             if path != home and self.projects.of(path.parent).root == root:
                 yield path
         for path in python_files(root, self.projects, lambda _: None) if is_thorough else ():
             with suppress(OSError):
-                is_new = path != home and path not in self._buffers and path.is_file()
-                if is_new and all(map(path.read_bytes().__contains__, words)):
-                    yield path
+                if path != home and path not in self._buffers and path.is_file():
+                    data = path.read_bytes()
+                    if head in data or all(word in data for word in words):
+                        yield path
 
-    def _alike(self, root: Path, files: Iterable[Path], metadata: Mapping[str, Any]) -> Iterator[Subject]:
-        words = _landmarks(metadata)
+    def _alike(
+        self, root: Path, files: Iterable[Path], home: Path | None, known: Likeness
+    ) -> Iterator[tuple[Resemblance, Subject]]:
+        """Functions that could be the known one. One that was there all along is some other."""
         for path in files:
             with suppress(LiftlsError):
-                opened = self.read(path)
+                opened, is_changed = self.read(path), _changed_since(path, known.seen_at)
                 for key in opened.analysis.functions:
-                    if all(word in opened.analysis.outline.units[key].text for word in words):
-                        subject = Subject(opened, key, shown_path(root, path))
-                        # A body with no name in it, such as `pass`, tells nothing apart.
-                        is_plausible = words or key.name == metadata.get("function")
-                        if identity(subject)["fingerprint"] == metadata.get("fingerprint") and is_plausible:
-                            yield subject
+                    text, is_namesake = opened.analysis.outline.units[key].text, key.name == known.function
+                    if path == home:
+                        least = None if known.had_beside_it(key) else Resemblance.SIMILAR
+                    elif is_changed:
+                        least = Resemblance.PARAMETERS if is_namesake else Resemblance.SAME
+                    else:  # Moving a whole file leaves its time as it was.
+                        least = Resemblance.SAME if is_namesake and not (home and self.exists(home)) else None
+                    if least and (path == home or is_namesake or all(one in text for one in known.landmarks)):
+                        rating = known.resemblance(likeness(opened, key))
+                        if rating >= least:
+                            yield rating, Subject(opened, key, shown_path(root, path))
+
+
+def _changed_since(path: Path, moment: float) -> bool:
+    try:
+        return path.stat().st_mtime >= moment
+    except OSError:  # A buffer that was never saved.
+        return True
 
 
 def inside(root: Path, base: Path, written: str | None) -> Path | None:
@@ -180,34 +210,10 @@ def text_digest(opened: Opened, key: Key) -> str:
 
 def identity(subject: Subject) -> dict[str, Any]:
     """The part of a session's metadata by which its function is found again."""
-    (_, workspace, analysis), key = subject.opened, subject.key
-    scope, name = analysis.scope(key), key.name.rpartition(".")[2]
-    own = [
-        node
-        for node in scope.nodes
-        if isinstance(node, code.Name | code.Attr)
-        and code.dotted(node) in (name, f"self.{name}", f"cls.{name}")
-    ]
-    with workspace.trying(analysis, analysis.text):
-        text = overwritten(quotable(workspace.db, key), [(one.end - len(name), one.end, " ") for one in own])
-    used = {node.id for node in scope.nodes if isinstance(node, code.Name)} - {name}
-    used |= _words(scope.docstring.summary) if scope.docstring and "*" not in text else set()
+    opened, key = subject.opened, subject.key
     return {
         "subject": title_of(subject),
         "path": subject.shown,
-        "function": key.name,
-        # The same for the same body, whatever the function is called and wherever it stands.
-        "fingerprint": digest("".join(text[scope.body[0].start : scope.body[-1].end].split())),
-        # Words of the body, which spare most files a closer look.
-        "landmarks": sorted(used, key=lambda word: (-len(word), word))[:_LANDMARKS],
-        "text_digest": text_digest(subject.opened, key),
+        "text_digest": text_digest(opened, key),
+        **likeness(opened, key).placed(opened.analysis.functions).model_dump(),
     }
-
-
-def _landmarks(metadata: Mapping[str, Any]) -> list[str]:
-    words = metadata.get("landmarks", [""])
-    return [word for word in words if isinstance(word, str)] if isinstance(words, list) else []
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d]\w*", text))

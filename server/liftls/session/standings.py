@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +23,8 @@ class Known(NamedTuple):
     standings: Mapping[str, Standing] | None = None
     fault: str | None = None
     has_store: bool = False
+    # Set if the store was held by another process, so that this may be out of date.
+    busy: str | None = None
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Standings:
 
     def of(self, root: Path, path: Path) -> Known:
         file = self._files.setdefault(path, _File())
-        with suppress(Busy):
+        try:
             if (current := stamp(root)) != file.stamp:
                 try:
                     with open_store(root, wait=self._wait) as store:
@@ -53,6 +54,8 @@ class Standings:
                 except StoreError as error:
                     file.known = Known(fault=str(error))
                 file.stamp = current
+        except Busy as error:
+            return file.known._replace(busy=str(error))
         return file.known
 
     def forget(self, path: Path) -> None:

@@ -127,8 +127,7 @@ def _hand_over_to_the_rules(drafting: Drafting) -> None:
             line = sink["location"].rpartition(":")[0]
             for one in drafting.spec.metadata.evidence:
                 is_here = f"{one.location}:".removeprefix("./").startswith(f"{line}:")
-                is_imported = one.analysis not in ir.OUR_ANALYSES
-                if is_here and is_imported and without_source.cwe_of(one) == hole.rule.cwe:
+                if is_here and not one.is_ours and without_source.cwe_of(one) == hole.rule.cwe:
                     state.merged[str(one.id)] = hole.identifier
 
 

@@ -135,8 +135,11 @@ class Store:
     def in_folder(self, path: str) -> list[Entry]:
         return self._entries("subject >= ? AND subject < ?", f"{path}/", f"{path}0")
 
-    def with_fingerprint(self, fingerprint: str) -> list[Entry]:
-        return self._entries("subject IS NOT NULL AND instr(metadata, ?)", f'"fingerprint": "{fingerprint}"')
+    def like(self, function: str, fingerprint: str) -> list[Entry]:
+        """The sessions of functions with that name or that body."""
+        fields = (json.dumps({"function": function}), json.dumps({"fingerprint": fingerprint}))
+        condition = "subject IS NOT NULL AND (instr(metadata, ?) OR instr(metadata, ?))"
+        return self._entries(condition, *(one[1:-1] for one in fields))
 
     def _entries(self, condition: str, *values: str) -> list[Entry]:
         rows = self._execute(_LIVE.format(condition), [_text(one) for one in values]).fetchall()
@@ -283,4 +286,6 @@ def _is_blank(connection: sqlite3.Connection, file: Path) -> bool:
         )
     if version < 1 and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise StoreError(f"{file} is a database of some other program; move it away.")
+    if version < 1 and os.path.exists(file) and os.path.getsize(file) == 1:  # SQLite takes it for empty.
+        raise sqlite3.DatabaseError("file is not a database")
     return bool(version < 1)

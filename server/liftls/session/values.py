@@ -52,7 +52,8 @@ class _Asked:
         return Step(kind=kind, name=name, before=self.version.clauses.get(Topic(kind, name)), after=text)
 
     def adding(self, kind: ClauseKind, text: str) -> Step:
-        if topic_of(kind, "", text) in self.version.clauses:
+        # One requirement may answer several imported findings.
+        if topic_of(kind, "", text) in self.version.clauses and self.question.code != "imported-finding":
             raise Unfit(f"the function already states `{text}`")
         return Step(kind=kind, after=text)
 
@@ -103,7 +104,7 @@ def _type(asked: _Asked, value: str) -> Answer:
     if (
         not name
         and asked.question.code != "missing-return-type"
-        and "return" not in asked.question.identifier
+        and not re.search(r"ret|result", asked.question.identifier)
     ):
         words = re.split(r"[\W_]+", asked.question.identifier)
         name = next((one.name for one in asked.view.params if one.name in words), "")
@@ -124,7 +125,10 @@ def _conditions(asked: _Asked, value: str, role: ClauseKind | None = None) -> An
             steps.append(asked.adding("ensures" if role == "postcondition" else "requires", _line(text)))
         else:
             kind = role or ("postcondition" if mentions_result(asked.view, text) else "precondition")
-            steps.append(asked.adding(kind, condition(asked.view, text, kind).text))
+            stated = condition(asked.view, text, kind)
+            if not stated.names or isinstance(stated.node, code.Lambda):
+                raise Unfit(f"`{text}` does not depend on the arguments, so it checks nothing")
+            steps.append(asked.adding(kind, stated.text))
     # Where the code shows a flaw, a check that is written closes the hole only by ruling the flaw out.
     is_shown = asked.question.found is not None and not asked.question.is_checklist
     return Answer(steps, not is_shown or all(one.kind in ("requires", "ensures") for one in steps))
@@ -205,6 +209,7 @@ def _error(asked: _Asked, line: str) -> Step:
         or not text
         or _EXCEPTION_LIKE.fullmatch(name)
         or "." in name
+        or re.fullmatch(r"(?:[A-Z][a-z]+){2,}", name)
         or (is_class and name[0].isupper())
         or re.match(r"[Rr]aises?:? +[A-Z]", line)
     )

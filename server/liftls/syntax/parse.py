@@ -20,6 +20,8 @@ _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 60_000
 # No text shorter than this can nest deeply enough to exhaust an ordinary stack.
 _HARMLESS_LENGTH = 400
+# The compiler recurses too, and runs on the ordinary stack.
+_LONGEST_COMPILED = 20_000
 
 _LONE_CR = re.compile(r"\r(?!\n)")
 _LINK = re.compile(
@@ -74,15 +76,24 @@ def compile_error(text: str) -> str | None:
         parse_unit(text)
     except Unparsable as error:
         return str(error)
+    refusal = compiler_refusal(text)
+    return None if refusal and "nonlocal" in refusal else refusal
+
+
+def compiler_refusal(text: str) -> str | None:
+    """A fault that only the compiler finds, such as a name that is used ahead of its `global`."""
+    if len(text) > _LONGEST_COMPILED:
+        return None
+    first = next(logical_lines(text), None)
     with warnings.catch_warnings(action="ignore"):
         try:
-            tree = ast.parse(text)
+            tree = ast.parse(("class _:\n" if first and first.indent else "") + text)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
         try:
             compile(tree, "<check>", "exec", dont_inherit=True)
         except SyntaxError as error:
-            return None if "nonlocal" in error.msg else error.msg
+            return error.msg
     return None
 
 

@@ -24,6 +24,7 @@ _BUILTIN_TYPES = {
 }
 # Classes of other modules may be generic in their stubs only.
 _GENERIC_AT_RUN_TIME = ("builtins.", "typing.", "typing_extensions.", "collections.", "re.", "os.PathLike")
+_NEED_ARGUMENTS = ("typing.Optional", "typing.Union", "typing.Literal", "typing.Annotated")
 _NOT_TYPES = code.Const | code.Display | code.Dict | code.Lambda | code.Comprehension
 
 
@@ -69,7 +70,8 @@ class _Reader:
             case code.Index(value=generic) if name := code.dotted(generic):
                 return f"{name}[{', '.join(self._arguments(self._resolve(name), node, text))}]"
         if name := code.dotted(node):
-            self._resolve(name)
+            if self._resolve(name) in _NEED_ARGUMENTS:
+                raise Unfit(f"`{name}` needs its arguments in brackets")
             return name
         raise Unfit(f"`{text[node.start : node.end]}` is not a type")
 
