@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+VSCODE := editors/vscode
+NPM := npm --prefix $(VSCODE) --silent
 
-.PHONY: install run test lint format bench clean
+.PHONY: install run test lint format bench vsix tools lint-editors test-vscode screenshots clean
 
 install: $(VENV)/.installed
 
@@ -34,5 +36,37 @@ bench: install
 	@$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	$(BIN)/python tests/benchmarks/save_latency.py $(ARGS)
 
+$(VSCODE)/node_modules/.installed: $(VSCODE)/package-lock.json
+	$(NPM) ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+vsix: install $(VSCODE)/node_modules/.installed
+	@rm -rf $(VSCODE)/dist && mkdir -p dist $(VSCODE)/dist && cp LICENSE $(VSCODE)/dist
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(VSCODE)/dist .
+	$(NPM) run package
+
+# The editors that the tests drive, and the linters of Lua.
+tools: .tools/lua .tools/nvim .tools/nvim-oldest .tools/helix .tools/code-server
+.tools/nvim: PACKAGES := 'nvim>=0.12' tmux
+.tools/nvim-oldest: PACKAGES := 'nvim=0.11'
+.tools/lua: PACKAGES := stylua selene
+.tools/helix: PACKAGES := helix
+.tools/code-server: PACKAGES := code-server
+.tools/%:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --channel conda-forge $(PACKAGES) || { rm -rf $@; exit 1; }
+
+lint-editors: $(VSCODE)/node_modules/.installed .tools/lua
+	$(NPM) run lint
+	cd editors/nvim && ../../.tools/lua/bin/selene --quiet . ../../tests/editors
+	.tools/lua/bin/stylua --check --config-path editors/nvim/stylua.toml editors/nvim tests/editors
+
+test-vscode: vsix
+	LIFTLS_TEST_BIN="$(abspath $(BIN))" $(NPM) test
+
+screenshots: export LIFTLS_SCREENSHOTS := $(CURDIR)/docs/images
+screenshots: test-vscode
+	$(BIN)/pytest tests/editors/test_terminals.py
+
 clean:
-	rm -rf $(VENV) .tools .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	rm -rf $(VENV) .tools dist $(VSCODE)/dist $(VSCODE)/node_modules
+	rm -rf .mypy_cache .ruff_cache .pytest_cache .import_linter_cache

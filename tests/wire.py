@@ -13,6 +13,8 @@ class Wire:
             command, cwd=folder, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
         )
         self._inbox = queue.Queue()
+        # The methods of the requests that the server has made.
+        self.asked = []
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -42,6 +44,7 @@ class Wire:
         while True:
             message = self._inbox.get(timeout=60)
             if "id" in message and "method" in message:
+                self.asked.append(message["method"])
                 self.send(id=message["id"], result=None)
             elif matches(message):
                 return message

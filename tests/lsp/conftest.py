@@ -29,10 +29,11 @@ class Editor:
     def __init__(self, client, root):
         self.client, self.root = client, root
         self.uri = (root / "app.py").as_uri()
-        self.text, self.version = "", 0
+        self.text, self.version, self.applied = "", 0, 0
 
         @client.feature(types.WORKSPACE_APPLY_EDIT)
         def apply_edit(params):
+            self.applied += 1
             self.apply(params.edit)
             return types.ApplyWorkspaceEditResult(applied=True)
 

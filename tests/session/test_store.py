@@ -14,7 +14,7 @@ from liftls.engine.projects import Projects
 from liftls.engine.workspace import Workspace
 from liftls.rewrite import apply_edits
 from liftls.session.editor import EditorSessions, buffer
-from support import DISCOUNT, GET_USER, ask, context, run, write
+from support import DISCOUNT, FOREIGN_EVIDENCE, GET_USER, ask, context, run, write
 
 HERE = Path(__file__).parent
 
@@ -85,6 +85,17 @@ def test_a_store_of_schema_1_opens(tmp_path):
     assert (session.metadata["subject"], session.current_draft.version) == ("a.py::calculate_discount", 2)
     later, _ = fill_first(tmp_path, DISCOUNT.replace("(price,", "(price: float,"))
     assert [one.hole for one in later.revisions if one.hole] == ["type_price", "type_discount_rate"]
+
+
+def test_decisions_and_imports_of_schema_1_still_count(tmp_path):
+    write(tmp_path, {"a.py": DISCOUNT + GET_USER + "def twice(n: str) -> int:\n    return n * 2\n"})
+    sessions = restored(tmp_path, "schema_1_decisions.sql")
+    pending, rejected, finalized, imported = sessions.all()
+    assert "price: int" in sessions.generate(pending.session_id).code
+    reported = {(one["function"], one["code"]) for one in ask(tmp_path, "check")["holes"]}
+    assert ("get_user", "sql-injection") not in reported and ("twice", "spec-drift") in reported
+    assert (rejected.revisions[-1].value, finalized.status) == ("Only the admin calls it.", "finalized")
+    assert imported.current_draft.metadata["original_evidence"] == FOREIGN_EVIDENCE
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,10 @@ import click
 
 from liftls.analysis.secrets import secret_spans
 from liftls.cli.batch import Batch
-from liftls.cli.output import counted, print_errors, print_json, printable, shown
+from liftls.cli.output import print_errors, print_json, printable, shown
 from liftls.engine.records import Record, hole_record
 from liftls.engine.workspace import Opened
+from liftls.model.errors import counted
 from liftls.model.hole import CONFIDENT, SEVERITIES
 from liftls.syntax.lines import Lines, overwritten
 

@@ -10,11 +10,12 @@ from pathlib import Path
 import click
 
 from liftls.cli.batch import Batch
-from liftls.cli.output import counted, print_errors, print_json, printable, shown
+from liftls.cli.output import print_errors, print_json, printable, shown
 from liftls.engine import fills
 from liftls.engine.files import patch, write_source
 from liftls.engine.records import Record
 from liftls.engine.workspace import Opened
+from liftls.model.errors import counted
 
 
 def run(paths: Sequence[Path], overrides: Mapping[str, object], form: str, unsafe: bool, diff: bool) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 from liftls.formats.markup import Markup
 from liftls.model.clauses import CHECKED, UNDOCUMENTED, clause_of, clauses_of
+from liftls.model.errors import counted
 from liftls.model.ir import IREvidence, IRHole
 from liftls.model.session import Draft, Revision, Session
 
@@ -53,7 +54,7 @@ def markdown(session: Session) -> str:
 def standing(session: Session) -> str:
     draft, count = session.current_draft, len(session.ambiguities)
     traits = [session.status, f"draft {draft.version}"] if session.session_id else ["No session yet"]
-    traits.append(f"{count} open hole{'s' * (count != 1)}")
+    traits.append(counted(count, "open hole"))
     traits += ["contradictory"] * (draft.validation_status == "contradictory")
     return ", ".join(traits + ["orphaned"] * bool(session.metadata.get("orphaned")))
 

@@ -146,10 +146,13 @@ class Actions:
                 ignores[tuple(edits)] = self._action(f"Ignore `{hole.rule.code}` here", QUICK_FIX, issued)
                 ignores[tuple(edits)].diagnostics = related or None
         holes = [hole for _, hole in chosen]
-        yield from self._own_answers(document, analysis, holes, QUICK_FIX)
+        answers = list(self._own_answers(document, analysis, holes, QUICK_FIX))
         if self._abilities.prompts and document.file:
             holes = [hole for hole in holes if answering.takes_text(analysis, hole)]
-            yield from _prompting("Reject with a reason...", QUICK_FIX, document, analysis, holes, "reject")
+            answers += _prompting("Reject with a reason...", QUICK_FIX, document, analysis, holes, "reject")
+        for action in answers:  # VS Code puts an action that names no diagnostic last.
+            action.diagnostics = list(ours) or None
+            yield action
         yield from ignores.values()
 
     def _own_answers(

@@ -25,10 +25,14 @@ class Abilities:
     refreshes_inlays: bool = False
     # Whether it has the commands that ask the user for a choice or for text.
     prompts: bool = False
+    # Whether its hover already shows a diagnostic's message and related information.
+    hovers_diagnostics: bool = False
 
 
-def abilities_of(capabilities: types.ClientCapabilities, options: object) -> Abilities:
-    """`options` is the `client` entry of the initialization options."""
+def abilities_of(params: types.InitializeParams) -> Abilities:
+    capabilities, options = params.capabilities, params.initialization_options
+    # Helix shows documents without saying so.
+    is_helix = params.client_info is not None and params.client_info.name == "helix"
 
     def read(path: str) -> object:
         value: object = capabilities
@@ -40,7 +44,8 @@ def abilities_of(capabilities: types.ClientCapabilities, options: object) -> Abi
         value = read(path)
         return isinstance(value, list | tuple) and item in value
 
-    chosen = options if isinstance(options, dict) else {}
+    chosen = options.get("client") if isinstance(options, dict) else None
+    chosen = chosen if isinstance(chosen, dict) else {}
     return Abilities(
         resolves_edits=bool(read("text_document.code_action.data_support"))
         and lists("text_document.code_action.resolve_support.properties", "edit"),
@@ -51,7 +56,7 @@ def abilities_of(capabilities: types.ClientCapabilities, options: object) -> Abi
             read("text_document.publish_diagnostics.related_information")
             or read("text_document.diagnostic.related_information")
         ),
-        shows_documents=bool(read("window.show_document.support")),
+        shows_documents=is_helix or bool(read("window.show_document.support")),
         shows_progress=bool(read("window.work_done_progress")),
         has_configuration=bool(read("workspace.configuration")),
         watches_files=bool(read("workspace.did_change_watched_files.dynamic_registration")),
@@ -61,4 +66,5 @@ def abilities_of(capabilities: types.ClientCapabilities, options: object) -> Abi
         refreshes_lenses=bool(read("workspace.code_lens.refresh_support")),
         refreshes_inlays=bool(read("workspace.inlay_hint.refresh_support")),
         prompts=chosen.get("prompts") is True,
+        hovers_diagnostics=chosen.get("diagnosticsInHover") is True,
     )

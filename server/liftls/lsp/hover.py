@@ -10,6 +10,7 @@ from liftls.engine import fills
 from liftls.engine.specs import spec_of
 from liftls.engine.workspace import Analysis, Workspace
 from liftls.formats.markup import Markup
+from liftls.lsp.client import Abilities
 from liftls.lsp.documents import Document
 from liftls.model.facts import Key
 from liftls.model.hole import Hole
@@ -18,12 +19,12 @@ _LONGEST_PROSE = 400
 
 
 def hover(
-    workspace: Workspace, document: Document, analysis: Analysis, offset: int, is_markdown: bool
+    workspace: Workspace, document: Document, analysis: Analysis, offset: int, abilities: Abilities
 ) -> types.Hover | None:
     def covers(span: tuple[int, int]) -> bool:
         return span[0] <= offset <= span[1]
 
-    markup = Markup(is_markdown)
+    markup = Markup(abilities.reads_markdown)
     function = next((key for key in analysis.functions if covers(analysis.name_span(key))), None)
     if function:
         span, holes = analysis.name_span(function), analysis.reported(function)
@@ -33,12 +34,19 @@ def hover(
         if not holes:
             return None
         span = analysis.span(holes[0].place)
-    parts += ["\n\n".join(_hole(markup, workspace, analysis, hole)) for hole in holes]
+    told = [
+        one["message"]
+        for where, one in document.published.diagnostics
+        if covers(where) and "relatedInformation" in one
+    ]
+    for hole in holes:
+        is_told = abilities.hovers_diagnostics and hole.message in told
+        parts.append("\n\n".join(_hole(markup, workspace, analysis, hole, is_told)))
     if function and (questions := [hole for hole in analysis.holes(function) if hole not in holes]):
         parts.append(
             f"{markup.strong('Also open:')} {', '.join(markup.code(hole.identifier) for hole in questions)}"
         )
-    kind = types.MarkupKind.Markdown if is_markdown else types.MarkupKind.PlainText
+    kind = types.MarkupKind.Markdown if markup.is_markdown else types.MarkupKind.PlainText
     return types.Hover(types.MarkupContent(kind, "\n\n---\n\n".join(parts)), document.range(span))
 
 
@@ -54,13 +62,16 @@ def _spec(markup: Markup, workspace: Workspace, analysis: Analysis, key: Key) ->
         yield "\n".join(rows)
 
 
-def _hole(markup: Markup, workspace: Workspace, analysis: Analysis, hole: Hole) -> Iterator[str]:
+def _hole(
+    markup: Markup, workspace: Workspace, analysis: Analysis, hole: Hole, is_told: bool
+) -> Iterator[str]:
     rule = hole.rule
     traits = [f"{rule.type_hint} hole {markup.code(hole.identifier)}"]
     traits += [f"{rule.priority.name.lower()}, CWE-{rule.cwe}"] if rule.cwe else []
     yield f"{markup.strong(rule.code)}: {', '.join(traits)}, confidence {hole.confidence:.0%}"
-    yield markup.prose(hole.message)
-    if hole.evidence:
+    if not is_told:
+        yield markup.prose(hole.message)
+    if hole.evidence and not is_told:
         lines = [analysis.lines.position(analysis.span(one.place)[0])[0] + 1 for one in hole.evidence]
         steps = (
             f"{n}. Line {line}: {markup.prose(one.message)}"

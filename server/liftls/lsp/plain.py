@@ -52,6 +52,8 @@ def _reveal(ls: Server, given: _Reveal) -> None:
     if ls.abilities.shows_documents:
         where = types.Range(given.start.protocol(), given.end.protocol())
         ls.window_show_document(types.ShowDocumentParams(given.uri, take_focus=True, selection=where))
+    else:
+        ls.tell(f"Go on at line {given.start.line + 1}, column {given.start.character + 1}.")
 
 
 def _show_holes(ls: Server, given: InFunction) -> None:

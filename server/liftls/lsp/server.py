@@ -23,7 +23,7 @@ from liftls.lsp.folders import Folders, section
 from liftls.lsp.hover import hover
 from liftls.lsp.protocol import failed
 from liftls.lsp.state import Server
-from liftls.model.errors import LiftlsError
+from liftls.model.errors import LiftlsError, counted
 from liftls.model.hole import digest
 from liftls.model.session import Session
 from liftls.rewrite import apply_edits
@@ -46,11 +46,10 @@ def serve() -> int:
 
 @server.feature(types.INITIALIZE)
 def initialize(ls: Server, params: types.InitializeParams) -> None:
-    options = params.initialization_options
-    ls.abilities = abilities_of(params.capabilities, isinstance(options, dict) and options.get("client"))
+    ls.abilities = abilities_of(params)
     ls.actions = Actions(ls.engine, ls.abilities)
     uris = [folder.uri for folder in params.workspace_folders or ()] or [params.root_uri or ""]
-    ls.folders = Folders(uris, section(options))
+    ls.folders = Folders(uris, section(params.initialization_options))
     ls.protocol.capability_changes = {"experimental": {"liftls": {"protocol": review.PROTOCOL}}}
     if not ls.abilities.pulls_diagnostics:
         ls.protocol.capability_changes["diagnostic_provider"] = None
@@ -111,7 +110,7 @@ def pull_diagnostics(ls: Server, params: types.DocumentDiagnosticParams) -> obje
 def on_hover(ls: Server, params: types.HoverParams) -> object:
     def answer(document: Document, analysis: Analysis) -> types.Hover | None:
         offset = document.offset(params.position)
-        return hover(ls.engine, document, analysis, offset, ls.abilities.reads_markdown)
+        return hover(ls.engine, document, analysis, offset, ls.abilities)
 
     return ls.when_analysed(params.text_document.uri, answer)
 
@@ -142,8 +141,10 @@ def code_lenses(ls: Server, params: types.CodeLensParams) -> object:
         found = []
         for key in analysis.functions if analysis.context.settings.code_lens else ():
             count = len(analysis.holes(key))
+            optional = count - len(analysis.reported(key)) if ls.abilities.prompts else 0
             command = types.Command(
-                title=f"{count} hole{'' if count == 1 else 's'}",
+                title=counted(count, "hole")
+                + (f" ({'all' if optional == count else optional} optional)" if optional else ""),
                 command=PICK if ls.abilities.prompts else SHOW_HOLES,
                 arguments=[{"uri": document.uri, "function": key.label}],
             )

@@ -129,7 +129,9 @@ class Server(LanguageServer):
         return known
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        self.window_show_message(types.ShowMessageParams(type=kind, message=f"liftls: {message}"))
+        # VS Code would turn `[a](b)` in the user's text into a link, even to a command.
+        text = f"liftls: {message}".replace("](", "] (")
+        self.window_show_message(types.ShowMessageParams(type=kind, message=text))
 
     def warn_once(self, message: str) -> None:
         if message not in self._told:

@@ -1,4 +1,4 @@
-"""The errors that reach users."""
+"""The errors that reach users, and the wording of messages."""
 
 
 class LiftlsError(Exception):
@@ -12,3 +12,7 @@ class Unfit(LiftlsError):
 def sentence(text: str) -> str:
     """A reason as a sentence of its own."""
     return text[:1].upper() + text[1:] + ("" if text.endswith(("?", ".")) else ".")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,19 @@
+local server = require("liftls.server")
+
+---@type vim.lsp.Config
+return {
+  cmd = server.start,
+  filetypes = { "python" },
+  root_markers = { "pyproject.toml", ".liftls", ".git" },
+  root_dir = server.root_dir,
+  -- Neovim pulls diagnostics after an edit, but not after a save.
+  init_options = { client = { prompts = true, push = true } },
+  handlers = { ["workspace/applyEdit"] = server.apply_edit },
+  commands = {
+    ["liftls.pickHole"] = function(command)
+      local given = command.arguments[1]
+      local place = { uri = given.uri, ["function"] = given["function"] }
+      require("liftls.flow").run(require("liftls.holes").pick, place, given.verb, given.identifier)
+    end,
+  },
+}

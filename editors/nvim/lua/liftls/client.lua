@@ -1,0 +1,70 @@
+-- The server's commands, and the places that they take and give.
+local flow = require("liftls.flow")
+local server = require("liftls.server")
+
+local M = {}
+
+local ATTACH_MILLISECONDS = 15000
+
+local function attached(bufnr)
+  return vim.lsp.get_clients({ name = "liftls", bufnr = bufnr })[1]
+end
+
+--- The client of a file. The server edits only open documents, so this loads it if need be.
+---@return vim.lsp.Client, integer bufnr
+function M.of(uri)
+  local bufnr = vim.uri_to_bufnr(uri)
+  if not vim.api.nvim_buf_is_loaded(bufnr) then
+    vim.fn.bufload(bufnr)
+    vim.bo[bufnr].buflisted = true
+    vim.wait(ATTACH_MILLISECONDS, function()
+      return attached(bufnr) ~= nil
+    end)
+  end
+  local client = attached(bufnr)
+    or flow.fail("The server is not attached to this file; see :checkhealth liftls")
+  if vim.tbl_get(client.server_capabilities, "experimental", "liftls", "protocol") ~= server.PROTOCOL then
+    flow.fail("The server does not match this plugin; install both from the same version of liftls.")
+  end
+  return client, bufnr
+end
+
+--- JSON's nulls become nil.
+local function without_nulls(value)
+  if type(value) == "table" then
+    return vim.tbl_map(without_nulls, value)
+  elseif value ~= vim.NIL then
+    return value
+  end
+end
+
+--- Runs `liftls.<name>` on the server of the file `uri`. A refusal ends the flow.
+function M.ask(uri, name, argument)
+  local client, bufnr = M.of(uri)
+  local err, result = flow.await(function(done)
+    local params = { command = "liftls." .. name, arguments = { argument } }
+    if not client:request("workspace/executeCommand", params, done, bufnr) then
+      done({ message = "The server is not running; use :Liftls restart" })
+    end
+  end)
+  return err and flow.fail(err.message) or without_nulls(result)
+end
+
+--- The cursor's place, or on a session's page, its function.
+function M.here()
+  if vim.b.liftls_place then
+    return vim.b.liftls_place
+  end
+  local client = attached(0)
+    or flow.fail("The server is not attached to this buffer; see :checkhealth liftls")
+  local params = vim.lsp.util.make_position_params(0, client.offset_encoding)
+  return { uri = params.textDocument.uri, position = params.position }
+end
+
+--- Puts the cursor on a hole, in a window that already shows its file if there is one.
+function M.reveal(hole)
+  local location = { uri = hole.ref.uri, range = hole.range }
+  vim.lsp.util.show_document(location, M.of(hole.ref.uri).offset_encoding, { reuse_win = true })
+end
+
+return M

@@ -1,0 +1,92 @@
+/** The shapes of the server's `liftls.editor.*` commands. */
+
+import type { Position, Range, TextEdit } from "vscode-languageclient";
+
+/** Must equal the server's `experimental.liftls.protocol`. */
+export const PROTOCOL = 1;
+
+/** Names a hole, and perhaps what to fill it with. It goes back to the server as it came. */
+export interface Ref {
+  uri: string;
+  function: string;
+  id: string;
+  session_id?: string;
+  suggestion?: string;
+  value?: string;
+}
+
+export interface Fill {
+  title: string;
+  detail: string;
+  caveat: string | null;
+  ref: Ref;
+}
+
+export interface Hole {
+  ref: Ref;
+  function: string | null;
+  identifier: string;
+  code: string;
+  severity: "error" | "warning" | "hint";
+  priority: string;
+  rank: number;
+  message: string;
+  range: Range;
+  evidence: { range: Range; message: string }[];
+  fills: Fill[];
+  /** What to type, or null if the hole takes only a suggestion. */
+  advice: string | null;
+}
+
+/** A function, by name or by a position within it. */
+export interface Place {
+  uri: string;
+  function?: string;
+  position?: Position;
+}
+
+export interface Page {
+  uri: string;
+  function: string;
+  session_id: string | null;
+  status: "active" | "finalized";
+  title: string;
+  standing: string;
+  signature: string;
+  sections: { title: string; rows: { text: string; more: string[]; hole: string | null }[] }[];
+  holes: Hole[];
+  checklist: number;
+  pending: number;
+}
+
+export interface Outcome {
+  count: number;
+  skipped: string[];
+}
+
+export interface Change {
+  uri: string;
+  before: string;
+  after: string;
+}
+
+type Both<Argument, Result> = [Argument, Result];
+type Session = { uri: string; session_id: string };
+
+export interface Commands {
+  "editor.file": Both<{ uri: string }, Hole[]>;
+  "editor.function": Both<Place, Hole[]>;
+  "editor.next": Both<Place, Hole | null>;
+  "editor.page": Both<Place, Page | null>;
+  "editor.scan": Both<object, { holes: Hole[]; files: number; errors: string[] }>;
+  "editor.check": Both<Ref, { reason: string | null }>;
+  "editor.preview": Both<{ holes: Ref[] }, Outcome & { files: Change[] }>;
+  "editor.fill": Both<{ holes: Ref[] }, Outcome & { notes: string[] }>;
+  "editor.reject": Both<{ holes: Ref[]; why: string }, Outcome & { undo: Session[] }>;
+  "editor.finalize": Both<Place & { why?: string }, { message: string }>;
+  "session.undo": Both<Place | Session, { revisions: { value: string | null; hole: string | null }[] }>;
+  "session.generate": Both<
+    Place & { write?: boolean },
+    { edit: { documentChanges: { edits: TextEdit[] }[] } | null }
+  >;
+}

@@ -1,0 +1,144 @@
+-- What a user does in the example project. Each flow runs in a Neovim of its own.
+local flows = {}
+
+local TYPED = "def calculate_discount(price: float, discount_rate: float) -> float:"
+
+local function has(text, part)
+  assert(text:find(part, 1, true), ("%q is not in %q"):format(part, text))
+end
+
+local function listed(user, count)
+  user.await(count .. " quickfix entries", function()
+    return #vim.fn.getqflist() == count
+  end)
+end
+
+function flows.squiggle_hover_and_quick_fix(user)
+  vim.cmd.edit("shop/orders.py")
+  vim.cmd([[%s/return db.execute(query)/return "é😀" and db.execute(query)/ | set fileformat=dos | write]])
+  user.has_diagnostics(3)
+  user.goes_to("db.execute(query)")
+  user.await("the underline", function()
+    local one = vim.diagnostic.get(0, { lnum = 12 })[1]
+    return one and vim.fn.getline(13):sub(one.col + 1, one.end_col) == "db.execute(query)"
+  end)
+
+  user.presses("K")
+  user.await("the hover", function()
+    return vim.b.lsp_floating_preview ~= nil
+  end)
+  local hover = user.text(vim.api.nvim_win_get_buf(vim.b.lsp_floating_preview))
+  assert(hover:match("CWE%-89.*`customer` is a parameter.*splices it into text.*runs it as SQL"), hover)
+
+  user.answers("Parameterise")
+  user.presses("gra")
+  user.sees('"é😀" and db.execute(query, (customer,))')
+  vim.cmd.write()
+  user.has_diagnostics(2)
+  vim.cmd("Liftls session")
+  user.sees("fill security_critical_")
+end
+
+function flows.typed_precondition_bulk_accept_and_session(user)
+  vim.cmd.edit("shop/pricing.py")
+  user.has_diagnostics(3)
+  user.goes_to("calculate_discount")
+  user.answers("Write your own", "add_preconditions", "prise > 0", "0 <= discount_rate <= 1")
+  user.presses("gra")
+  user.is_told("Filled 1 hole.")
+  has(user.prompts[2], "did you mean `price`?")
+  has(user.text(), "if not (0 <= discount_rate <= 1):")
+
+  local code = vim.api.nvim_get_current_buf()
+  vim.cmd("let &undolevels = &undolevels") -- Ends the undo step, as waiting for a key does.
+  vim.cmd("Liftls holes")
+  listed(user, 6)
+  vim.cmd("copen | 1,3Liftls accept")
+  user.sees("+" .. TYPED)
+  user.presses("<CR>")
+  user.is_told("Filled 3 holes.")
+  listed(user, 3)
+  vim.cmd("cclose | undo")
+  has(user.text(code), "def calculate_discount(price, discount_rate):")
+  has(user.text(code), "if not (0 <= discount_rate <= 1):")
+  vim.cmd("redo | write")
+
+  user.goes_to("calculate_discount")
+  vim.cmd("Liftls session")
+  user.sees("fill type_price = float")
+  has(user.text(), "Requires: `0 <= discount_rate <= 1`")
+  user.goes_to("`clarify_intent`")
+  user.answers("Write your own", "Reduce a price by a fraction.")
+  user.presses("<CR>")
+  user.sees("Intent: Reduce a price by a fraction.")
+  user.presses("q")
+  vim.cmd.write()
+
+  local subject = "shop/pricing.py::calculate_discount"
+  vim.fn.system({ "liftls", "session", "fill", subject, "add_postconditions", "result <= price" })
+  user.goes_to("calculate_discount")
+  vim.cmd("Liftls generate")
+  user.sees("+    post: __return__ <= price")
+  user.presses("<CR>")
+  user.sees("\n    post: __return__ <= price")
+  user.answers("Enough for now.")
+  vim.cmd("Liftls finalize")
+  user.is_told("is final")
+  vim.cmd("Liftls undo")
+  user.is_told("Took back: finalize")
+end
+
+function flows.scan_reject_and_next(user)
+  vim.cmd.edit("shop/orders.py")
+  user.has_diagnostics(3)
+  vim.cmd("Liftls scan")
+  listed(user, 9)
+  user.answers("Old code.")
+  vim.cmd("copen | 3,5Liftls reject")
+  user.is_told("Rejected 3 holes.")
+  listed(user, 6)
+  vim.cmd("cclose")
+  user.has_diagnostics(2)
+  vim.cmd("Liftls unreject")
+  user.has_diagnostics(3)
+
+  user.answers("Parameterise")
+  user.goes_to("import json")
+  vim.cmd("Liftls next")
+  user.sees("(customer,)")
+  assert(vim.fn.line(".") == 13, "the cursor is not on the hole")
+
+  vim.fn.writefile({ 'select = ["documentation"]' }, "pyproject.toml", "a")
+  user.has_diagnostics(0)
+end
+
+function flows.help_health_completion_and_a_crash(user)
+  assert(vim.deep_equal(vim.fn.getcompletion("Liftls s", "cmdline"), { "scan", "session" }))
+  for _, name in ipairs(vim.fn.getcompletion("Liftls ", "cmdline")) do
+    vim.cmd.help(":Liftls-" .. name)
+    has(vim.fn.getline("."), "*:Liftls-" .. name .. "*")
+  end
+  vim.cmd("helpclose | edit shop/orders.py")
+  user.has_diagnostics(3)
+  vim.cmd("checkhealth liftls")
+  user.sees("A server is running")
+  has(user.text(), "liftls 0.")
+  vim.cmd("bwipeout")
+
+  vim.uv.kill(vim.api.nvim_get_proc_children(vim.uv.os_getpid())[1], "sigkill")
+  user.is_told("stopped unexpectedly")
+  user.has_diagnostics(0)
+  assert(#user.messages == 0, vim.inspect(user.messages))
+  vim.cmd("Liftls restart")
+  user.has_diagnostics(3)
+end
+
+function flows.a_missing_server(user)
+  vim.cmd("edit shop/orders.py | edit shop/pricing.py")
+  user.is_told("The server was not found; run `make install`")
+  assert(#user.messages == 0, vim.inspect(user.messages))
+  vim.cmd("checkhealth liftls")
+  user.sees("ERROR")
+end
+
+return flows
