@@ -36,6 +36,14 @@ class Input(Query[K, V]):
         self.default = default
 
 
+class Probe(Query[K, V]):
+    """A fact about the outside, which the database asks its owner for when a query first reads it."""
+
+    def __init__(self, name: str, default: V) -> None:
+        super().__init__(lambda db, key: cast(V, db.probes[self](key)) if self in db.probes else default)
+        self.name = name
+
+
 class _Entry:
     __slots__ = ("doubtful", "key", "query", "readers", "reads", "value")
 
@@ -57,7 +65,11 @@ class Database:
 
     def __init__(self) -> None:
         self.inputs: dict[Slot, object] = {}
+        self.probes: dict[Query[Any, Any], Callable[[Any], object]] = {}
         self.runs: Counter[str] = Counter()
+        # Rises whenever some result may have changed.
+        self.revision = 0
+        self._probed: set[_Entry] = set()
         self._entries: dict[Slot, _Entry] = {}
         self._reading: dict[_Entry, object] | None = None
         self._unread: set[_Entry] = set()
@@ -76,19 +88,34 @@ class Database:
         else:
             self.inputs[slot] = value
         if entry := self._entries.get(slot):
-            entry.reads = None
-            pending = [entry]
-            while pending:
-                entry = pending.pop()
-                if not entry.doubtful:
-                    entry.doubtful = True
-                    pending.extend(entry.readers)
+            self._doubt(entry)
+
+    def probed(self, probe: Probe[K, Any]) -> list[K]:
+        """The keys for which some result rests on a probe."""
+        return [cast(K, entry.key) for entry in self._probed if entry.query is probe]
+
+    def reprobe(self, probe: Probe[K, Any], key: K) -> None:
+        entry = self._entries.get((probe, key))
+        if entry and not entry.doubtful and probe.compute(self, key) != entry.value:
+            self._doubt(entry)
+
+    def _doubt(self, entry: _Entry) -> None:
+        self.revision += 1
+        entry.reads = None
+        pending = [entry]
+        while pending:
+            entry = pending.pop()
+            if not entry.doubtful:
+                entry.doubtful = True
+                pending.extend(entry.readers)
 
     def ask(self, query: Query[Any, Any], key: Hashable) -> object:
         entry = self._entries.get((query, key))
         if entry is None:
             entry = self._entries[query, key] = _Entry(query, key)
             self._unread.add(entry)
+            if type(query) is Probe:
+                self._probed.add(entry)
         if entry.doubtful:
             self._refresh(entry)
         if self._reading is not None:
@@ -113,6 +140,7 @@ class Database:
             slot = (entry.query, entry.key)
             if not entry.readers and slot not in self._kept:
                 self._entries.pop(slot, None)
+                self._probed.discard(entry)
                 self._unlink(entry)
 
     def _refresh(self, entry: _Entry) -> None:

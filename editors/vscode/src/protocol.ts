@@ -32,7 +32,7 @@ export interface Hole {
   rank: number;
   message: string;
   range: Range;
-  evidence: { range: Range; message: string }[];
+  evidence: { uri: string; range: Range; message: string }[];
   fills: Fill[];
   /** What to type, or null if the hole takes only a suggestion. */
   advice: string | null;

@@ -53,9 +53,10 @@ function holeItem(hole: Hole, description: string): Item {
   const line = (title: string, icon: string, fields: vscode.TreeItem) =>
     new Item(label(title), [], () => [], { iconPath: new vscode.ThemeIcon(icon), tooltip: title, ...fields });
   const children = () => [
-    ...hole.evidence.map(({ message, range }) =>
-      line(`Line ${range.start.line + 1}: ${message}`, "search", { command: goTo(uri, range) }),
-    ),
+    ...hole.evidence.map((one) => {
+      const where = `${one.uri === uri ? "Line " : `${fileName(one.uri)}:`}${one.range.start.line + 1}`;
+      return line(`${where}: ${one.message}`, "search", { command: goTo(one.uri, one.range) });
+    }),
     ...(best ? [line(`Fill: ${best.title}`, "wrench", { description: best.detail })] : []),
   ];
   return new Item(label(hole.message), [hole], children, {

@@ -61,12 +61,12 @@ def _components(graph: Mapping[Key, list[Key]]) -> Iterator[tuple[Key, ...]]:
 
 
 @Query
-def _group_of(db: Database, key: Key) -> tuple[Key, ...]:
+def group_of(db: Database, key: Key) -> tuple[Key, ...]:
     return _recursive_groups(db, key.path).get(key, ())
 
 
 def is_recursive(db: Database, key: Key) -> bool:
-    return bool(_group_of(db, key))
+    return bool(group_of(db, key))
 
 
 class Summarised(Generic[D, S]):
@@ -83,7 +83,7 @@ class Summarised(Generic[D, S]):
             return analyse(View(db, key), lambda callee: self.summary(db, callee))
 
         def summary(db: Database, key: Key) -> S:
-            group = _group_of(db, key)
+            group = group_of(db, key)
             return self._solution(db, group)[key] if group else digest(self.detail(db, key))
 
         def solution(db: Database, group: tuple[Key, ...]) -> dict[Key, S]:

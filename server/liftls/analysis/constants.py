@@ -74,7 +74,7 @@ def _evaluate(node: code.Expr, lookup: Lookup) -> object:
         case code.UnaryOp(op="-") if isinstance(value := _evaluate(node.operand, lookup), int | float):
             return -value
         case code.BinOp() if node.op in _ARITHMETIC:
-            return _arithmetic(_evaluate(node.left, lookup), node.op, _evaluate(node.right, lookup))
+            return arithmetic(_evaluate(node.left, lookup), node.op, _evaluate(node.right, lookup))
         case code.BoolOp() if (left := _evaluate(node.left, lookup)) is not UNKNOWN:
             return left if bool(left) == (node.op == "or") else _evaluate(node.right, lookup)
         case code.IfExp() if (holds := truth(node.test, lookup)) is not None:
@@ -85,9 +85,13 @@ def _evaluate(node: code.Expr, lookup: Lookup) -> object:
     return UNKNOWN
 
 
-def _arithmetic(left: object, op: str, right: object) -> object:
+def arithmetic(left: object, op: str, right: object) -> object:
     if all(isinstance(side, int | float) and abs(side) < _LARGEST for side in (left, right)):
-        return _ARITHMETIC[op](left, right)
+        return (
+            _ARITHMETIC[op](left, right)
+            if op in ("+", "-", "*") or (op in _ARITHMETIC and right)
+            else UNKNOWN
+        )
     if op == "+" and isinstance(left, str) and isinstance(right, str) and len(left) + len(right) < _LONGEST:
         return left + right
     return UNKNOWN
@@ -99,16 +103,19 @@ def _test(node: code.Expr, lookup: Lookup) -> object:
         return UNKNOWN if holds is None else holds
     values = [_evaluate(operand, lookup) for operand in node.operands]
     results = [
-        _compare(left, op, right) for left, op, right in zip(values, node.ops, values[1:], strict=False)
+        compare(left, op, right) for left, op, right in zip(values, node.ops, values[1:], strict=False)
     ]
     return False if False in results else UNKNOWN if UNKNOWN in results else True
 
 
-def _compare(left: object, op: str, right: object) -> object:
+def compare(left: object, op: str, right: object) -> object:
     if left is UNKNOWN or right is UNKNOWN:
         return UNKNOWN
     if op in _COMPARISONS:
-        return bool(_COMPARISONS[op](left, right))
+        try:
+            return bool(_COMPARISONS[op](left, right))
+        except (TypeError, ValueError):
+            return UNKNOWN
     is_singleton = any(side is None or isinstance(side, bool) for side in (left, right))
     return (left is right) == (op == "is") if is_singleton else UNKNOWN
 

@@ -55,9 +55,11 @@ def _calls(view: View) -> Iterator[Effect]:
 def _uses_database(view: View, call: code.Call) -> bool:
     if library.driver_of(view.called(call)) or is_on_database(view, call):
         return True
-    sink = view.model(call, library.sinks())
+    sinks = view.model(call, library.tables().sinks.by_name) or ()
     texts = (one.literal_text for one in view.scope.strings)
-    return bool(sink and sink.code == "sql-injection") and any(map(looks_like_sql, texts))
+    return any(one.code == "sql-injection" and not one.when for one in sinks) and any(
+        map(looks_like_sql, texts)
+    )
 
 
 def _handles(view: View) -> Iterator[Effect]:

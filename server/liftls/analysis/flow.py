@@ -46,6 +46,16 @@ class Flow(Generic[S]):
         """Learn the outcome of a test that has no `and`, `or` or `not` on top."""
         return state
 
+    def passes(self, depth: int) -> int:
+        """How often to walk a loop, at most, that lies within `depth` others."""
+        return _LOOP_PASSES[depth] if depth < len(_LOOP_PASSES) else 1
+
+    def gave_up(self, loop: code.While | code.For, state: S) -> None:
+        """Called if a loop's state was still changing after the last pass."""
+
+    def always_matches(self, case: code.Case, state: S) -> bool:
+        return case.pattern.kind == "capture" and not case.pattern.parts
+
     def interrupted(self, before: S, after: S | None) -> S | None:
         """The state that a handler sees if a step raises."""
         return self.merge((before, after))
@@ -122,7 +132,7 @@ class Flow(Generic[S]):
     def _loop(self, node: code.While | code.For, entry: S) -> S | None:
         outer, done = self.exits, None
         head = self._step(node.iter, entry) if isinstance(node, code.For) else entry
-        passes = _LOOP_PASSES[self._loop_depth] if self._loop_depth < len(_LOOP_PASSES) else 1
+        passes = self.passes(self._loop_depth)
         self._loop_depth += 1
         self.exits = []
         for _ in range(passes):
@@ -138,6 +148,8 @@ class Flow(Generic[S]):
             if again == head:
                 break
             head = again
+        else:
+            self.gave_up(node, head or entry)
         self._loop_depth -= 1
         broken = self._jumps("break")
         self.exits = outer + [one for one in self.exits if not isinstance(one.statement, code.Keyword)]
@@ -186,7 +198,7 @@ class Flow(Generic[S]):
                 break
             inside = self.enter(case, state)
             ends.append(self.block(case.body, self.branches(case.guard, inside)[0] if case.guard else inside))
-            if case.pattern.kind == "capture" and not case.pattern.parts and not case.guard:
+            if not case.guard and self.always_matches(case, state):
                 state = None
         return self.merge((*ends, state))
 

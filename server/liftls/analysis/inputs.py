@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from liftls.memo import Database, Input
+from liftls.memo import Database, Input, Probe
 from liftls.model import code
 from liftls.model.clauses import Standing
 from liftls.model.facts import Key, Lifted, Scope, ScopeKind
+from liftls.model.security import Models
 from liftls.model.settings import Settings
 from liftls.syntax.split import Unit
 
@@ -53,6 +54,10 @@ class FileContext(NamedTuple):
     enabled: frozenset[str]
     # By the function's label. The database has each under its own key, so that a change stays local.
     standings: Mapping[str, Standing] | None = None
+    # The project's folder, within which imports are followed. None for code that is in no file.
+    root: str | None = None
+    # The user's own sources, sinks and sanitisers.
+    models: Models | None = None
 
 
 definitions = Input[Key, Definition | None]("definitions", None)
@@ -62,6 +67,12 @@ keys = Input[str, tuple[Key, ...]]("keys", ())
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
 standings = Input[tuple[str, str], Standing]("standings", Standing())
 context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
+# Whether there is such a file, or with a final separator, such a folder.
+exists = Probe[str, bool]("exists", False)
+# Whether another file's definitions are in the database. Ask before reading any; asking fetches them.
+is_loaded = Probe[str, bool]("is_loaded", False)
+# The other files that take data from a client and may pass it to this one.
+web_files_above = Probe[str, tuple[str, ...]]("web_files_above", ())
 
 
 class Outline:

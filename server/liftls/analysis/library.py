@@ -7,52 +7,16 @@ from __future__ import annotations
 
 import tomllib
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict
-
-from liftls.model.changes import Placeholder
+from liftls.model.security import Driver, Model, Models, Tables
 
 T = TypeVar("T")
 
 
-class _Model(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", alias_generator=lambda name: name.replace("_", "-")
-    )
-
-
-class Sink(_Model):
-    code: str
-    calls: tuple[str, ...]
-    keywords: tuple[str, ...] = ()
-    # How the call runs its argument: always, with `shell=True`, or only as an argument list.
-    form: Literal["text", "shell-option", "argv", "varargs"] = "text"
-    # Whether the name is so common that only a known driver or SQL-like text makes it a sink.
-    ambiguous: bool = False
-    # The keyword under which the call takes bound values, if a fill can add them.
-    binds: str | None = None
-
-
-class Source(_Model):
-    names: tuple[str, ...]
-    remote: bool = True
-
-
-class Sanitiser(_Model):
-    calls: tuple[str, ...]
-    # Empty: the result is harmless in every sink.
-    codes: tuple[str, ...] = ()
-
-
-class Driver(_Model):
-    modules: tuple[str, ...]
-    placeholder: Placeholder | None = None
-
-
-class Resource(_Model):
+class Resource(Model):
     noun: str
     variable: str
     calls: tuple[str, ...]
@@ -60,22 +24,18 @@ class Resource(_Model):
     needs_closing: bool = False
 
 
-class Effect(_Model):
+class Effect(Model):
     kind: str
     description: str
     calls: tuple[str, ...]
 
 
-class Remedy(_Model):
+class Remedy(Model):
     cwes: tuple[int, ...]
     text: str
 
 
-class Library(_Model):
-    sink: tuple[Sink, ...]
-    source: tuple[Source, ...]
-    sanitiser: tuple[Sanitiser, ...]
-    driver: tuple[Driver, ...]
+class Library(Model):
     resource: tuple[Resource, ...]
     effect: tuple[Effect, ...]
     remedy: tuple[Remedy, ...]
@@ -84,34 +44,32 @@ class Library(_Model):
 
 
 @cache
-def library() -> Library:
+def _read(*folder: str) -> tuple[dict[str, list[object]], dict[str, object]]:
+    """The entries of a folder's files by their kind, and the sets of words."""
     merged: dict[str, list[object]] = {}
     named: dict[str, object] = {}
-    for file in sorted((files(__package__) / "models").iterdir(), key=lambda file: file.name):
-        tables = tomllib.loads(file.read_text(encoding="utf-8"))
-        named |= tables.pop("words", {})
-        for kind, entries in tables.items():
+    for file in sorted(files(__package__).joinpath(*folder).iterdir(), key=lambda file: file.name):
+        kinds = tomllib.loads(file.read_text(encoding="utf-8")) if file.is_file() else {}
+        named |= kinds.pop("words", {})
+        for kind, entries in kinds.items():
             merged.setdefault(kind, []).extend(entries)
-    return Library.model_validate({**merged, "words": named})
+    return merged, named
+
+
+@cache
+def library() -> Library:
+    entries, named = _read("models")
+    return Library.model_validate({**entries, "words": named | _read("models", "security")[1]})
 
 
 def words(name: str) -> frozenset[str]:
     return library().words[name]
 
 
-@cache
-def sinks() -> Mapping[str, Sink]:
-    return {call: sink for sink in library().sink for call in sink.calls}
-
-
-@cache
-def sources() -> Mapping[str, Source]:
-    return {name: source for source in library().source for name in source.names}
-
-
-@cache
-def sanitisers() -> Mapping[str, Sanitiser]:
-    return {call: sanitiser for sanitiser in library().sanitiser for call in sanitiser.calls}
+@lru_cache(maxsize=16)
+def tables(own: Models | None = None) -> Tables:
+    """The security models, with the user's own ahead of ours."""
+    return Tables(own + tables().models if own else Models.model_validate(_read("models", "security")[0]))
 
 
 @cache
@@ -134,4 +92,4 @@ def covering(name: str, table: Mapping[str, T]) -> T | None:
 def driver_of(name: str) -> Driver | None:
     """The database driver that a dotted name belongs to."""
     path = name.replace("()", "") + "."
-    return next((d for d in library().driver if any(path.startswith(f"{m}.") for m in d.modules)), None)
+    return next((d for d in tables().models.driver if any(path.startswith(f"{m}.") for m in d.modules)), None)

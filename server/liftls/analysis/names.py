@@ -1,8 +1,11 @@
-"""What an expression refers to: something in a library, or a definition of this file.
+"""What an expression refers to: something in a library, or a definition of the project.
 
 Resolution has two steps. An expression first becomes a `Chain`, using only its own scopes. The
 chain is then followed through the file's other definitions. Chains hold no positions, so an edit
 that leaves a name's meaning alone stops there.
+
+A *wide* resolution also follows imports into the project's other files, which fetches those. Any
+other takes them for libraries.
 """
 
 from __future__ import annotations
@@ -13,19 +16,24 @@ import re
 from collections.abc import Container, Iterable
 from typing import Literal, NamedTuple
 
-from liftls.analysis.inputs import Definition, Slot, definition, definitions, members
+from liftls.analysis import modules
+from liftls.analysis.inputs import Definition, Slot, definition, definitions, is_loaded, members
+from liftls.analysis.library import tables
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Binding, Key, ScopeKind
 
 CALL = "()"
 # Aliases and base classes may be circular.
-_MAX_HOPS = 12
+_MAX_HOPS = 14
 _MAX_STEPS = 16
 
 
 class Ref(NamedTuple):
-    """A dotted name in which `()` marks a call's result. `path` is None for a library's names."""
+    """A dotted name in which `()` marks a call's result. `path` is None for a library's names.
+
+    A module of the project has an empty name.
+    """
 
     name: str
     path: str | None = None
@@ -190,62 +198,143 @@ def is_class(db: Database, ref: Ref) -> bool:
 
 @Query
 def follow(db: Database, chain: Chain) -> Ref | None:
-    return _follow(db, chain, 0)
+    return _Follower(db, False).follow(chain, 0)
+
+
+@Query
+def follow_wide(db: Database, chain: Chain) -> Ref | None:
+    return _Follower(db, True).follow(chain, 0)
 
 
 @Query
 def lineage(db: Database, cls: Ref) -> tuple[Ref, ...]:
     """A class and its known ancestors, nearest first. An unknown base has the name `?`."""
-    return _lineage(db, cls, 0)
+    return _Follower(db, False).lineage(cls, 0)
 
 
-def _lineage(db: Database, cls: Ref, hops: int) -> tuple[Ref, ...]:
-    found: dict[Ref, None] = {}
-    pending = [cls]
-    while pending:
-        ref = pending.pop()
-        if ref not in found:
-            found[ref] = None
-            bases = _class_bases(db, Key(ref.path, ref.name)) if ref.path else None
-            pending += [(base and _follow(db, base, hops + 3)) or Ref("?") for base in reversed(bases or ())]
-    return tuple(found)
+@Query
+def lineage_wide(db: Database, cls: Ref) -> tuple[Ref, ...]:
+    return _Follower(db, True).lineage(cls, 0)
 
 
-def _follow(db: Database, chain: Chain, hops: int) -> Ref | None:
-    if hops > _MAX_HOPS:
-        return None
-    path, namespace, name = chain.head
-    steps = list(chain.steps)
-    ref: Ref | None
-    if chain.root == "import":
-        ref = Ref(name)
-    elif chain.root == "definition":
-        ref = Ref(name, path)
-    elif chain.root == "super":
-        ref = _inherited(db, _lineage(db, Ref(name, path), hops)[1:], steps.pop(0), hops) if steps else None
-    elif namespace or members(db, chain.head):
-        ref = _through(db, chain.head, hops)
-    else:
-        ref = Ref(f"builtins.{name}" if hasattr(builtins, name) else name)
-    for step in steps:
-        if ref is None:
-            break
-        if step == CALL or ref.path is None:
-            ref = Ref(ref.name + (step if step == CALL else f".{step}"), ref.path)
+@Query
+def home_of(db: Database, attribute: tuple[Ref, str]) -> Slot | None:
+    """Where an attribute of a project's module, class or instance is assigned, past any import of it."""
+    ref, name = attribute
+    cls = Ref(ref.name.removesuffix(CALL), ref.path)
+    for holder in lineage_wide(db, cls) if is_class(db, cls) else [ref] * (not ref.name):
+        if holder.path and is_loaded(db, holder.path):
+            own = Slot(holder.path, holder.name, name)
+            slot = own if holder.name else _Follower(db, True).origin(own)
+            if slot and members(db, slot):
+                return slot
+    return None
+
+
+@Query
+def attribute_of(db: Database, attribute: tuple[Ref, str]) -> Ref | None:
+    return _Follower(db, True).step(*attribute, 0)
+
+
+class _Follower:
+    def __init__(self, db: Database, is_wide: bool) -> None:
+        self._db, self._is_wide = db, is_wide
+
+    def lineage(self, cls: Ref, hops: int) -> tuple[Ref, ...]:
+        found: dict[Ref, None] = {}
+        pending = [cls]
+        while pending:
+            ref = pending.pop()
+            if ref not in found:
+                found[ref] = None
+                bases = _class_bases(self._db, Key(ref.path, ref.name)) if ref.path else None
+                pending += [(one and self.follow(one, hops + 3)) or Ref("?") for one in reversed(bases or ())]
+        return tuple(found)
+
+    def follow(self, chain: Chain, hops: int) -> Ref | None:
+        if hops > _MAX_HOPS:
+            return None
+        path, namespace, name = chain.head
+        steps = list(chain.steps)
+        ref: Ref | None
+        if chain.root == "import":
+            found = modules.imported(self._db, (path, name)) if self._is_wide else None
+            ref, steps = (Ref("", found[0]), [*found[1], *steps]) if found else (Ref(name), steps)
+        elif chain.root == "definition":
+            ref = Ref(name, path)
+        elif chain.root == "super":
+            ref = (
+                self._inherited(self.lineage(Ref(name, path), hops)[1:], steps.pop(0), hops)
+                if steps
+                else None
+            )
+        elif namespace or members(self._db, chain.head):
+            ref = self._through(chain.head, hops)
         else:
-            cls = Ref(ref.name.removesuffix(CALL), ref.path)
-            ref = _inherited(db, _lineage(db, cls, hops), step, hops) if is_class(db, cls) else None
-    return ref
+            ref = self._starred(path, name, hops) or Ref(
+                f"builtins.{name}" if hasattr(builtins, name) else name
+            )
+        for step in steps:
+            ref = ref and self.step(ref, step, hops)
+        return ref
+
+    def step(self, ref: Ref, step: str, hops: int) -> Ref | None:
+        if step == CALL or ref.path is None:
+            return Ref(ref.name + (step if step == CALL else f".{step}"), ref.path)
+        if not ref.name:
+            return self._in_module(ref.path, step, hops)
+        cls = Ref(ref.name.removesuffix(CALL), ref.path)
+        return self._inherited(self.lineage(cls, hops), step, hops) if is_class(self._db, cls) else None
+
+    def origin(self, slot: Slot, hops: int = 0) -> Slot | None:
+        """The slot of the module that first assigns a name which others import from it."""
+        db, is_own = self._db, bool(members(self._db, slot))
+        targets = [f"{one}.{slot.name}" for one in _star_imports(db, slot.path)]
+        if is_own:
+            chain = _slot_chain(db, slot)
+            if not chain or chain.root != "import" or chain.steps:
+                return slot
+            targets = [chain.head.name]
+        for module, _, name in (one.rpartition(".") for one in targets if hops < _MAX_HOPS):
+            module = module if module.strip(".") else module + "." * is_own
+            holder = self.follow(Chain("import", Slot(slot.path, "", module)), hops)
+            path = holder.path if holder and not holder.name else None
+            if path and is_loaded(db, path) and (found := self.origin(Slot(path, "", name), hops + 3)):
+                return found
+        return None
+
+    def _in_module(self, path: str, name: str, hops: int) -> Ref | None:
+        inner = modules.submodule(self._db, path, name)
+        if not is_loaded(self._db, path):
+            return Ref("", inner) if inner else None
+        if members(self._db, slot := Slot(path, "", name)):
+            # In `from . import name`, the package's name leads back to itself.
+            return self._through(slot, hops + bool(inner) * 3) or (Ref("", inner) if inner else None)
+        return Ref("", inner) if inner else self._starred(path, name, hops)
+
+    def _starred(self, path: str, name: str, hops: int) -> Ref | None:
+        """A name that `import *` brings: one that a project's module has, or that our models know."""
+        for module in _star_imports(self._db, path) if self._is_wide else ():
+            ref = self.follow(Chain("import", Slot(path, "", module), (name,)), hops + 3)
+            if ref and (ref.name != f"{module}.{name}" or ref.name in tables().names):
+                return ref
+        return None
+
+    def _through(self, slot: Slot, hops: int) -> Ref | None:
+        chain = _slot_chain(self._db, slot)
+        return chain and self.follow(chain, hops + 1)
+
+    def _inherited(self, classes: tuple[Ref, ...], name: str, hops: int) -> Ref | None:
+        for cls in classes:
+            if cls.path and members(self._db, slot := Slot(cls.path, cls.name, name)):
+                return self._through(slot, hops)
+        foreign = [cls for cls in classes if cls.path is None and cls.name != "builtins.object"]
+        if self._is_wide:  # Among mixins, the base that our models know is the one that matters.
+            foreign = [cls for cls in foreign if cls.name in tables().names][:1] or foreign
+        return Ref(f"{foreign[0].name}{CALL}.{name}") if len(foreign) == 1 else None
 
 
-def _through(db: Database, slot: Slot, hops: int) -> Ref | None:
-    chain = _slot_chain(db, slot)
-    return chain and _follow(db, chain, hops + 1)
-
-
-def _inherited(db: Database, classes: tuple[Ref, ...], name: str, hops: int) -> Ref | None:
-    for cls in classes:
-        if cls.path and members(db, slot := Slot(cls.path, cls.name, name)):
-            return _through(db, slot, hops)
-    foreign = [cls for cls in classes if cls.path is None and cls.name != "builtins.object"]
-    return Ref(f"{foreign[0].name}{CALL}.{name}") if len(foreign) == 1 else None
+@Query
+def _star_imports(db: Database, path: str) -> tuple[str, ...]:
+    bindings = (one for _, found in slot_bindings(db, Slot(path, "", "*")) for one in found)
+    return tuple(one.node.module for one in bindings if isinstance(one.node, code.Alias))

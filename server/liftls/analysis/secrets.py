@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from liftls.analysis.inputs import definition, keys
+from liftls.analysis import names
+from liftls.analysis.inputs import Definition, definition, definitions, keys
+from liftls.analysis.library import tables, words
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key, Scope, ScopeKind
@@ -27,42 +29,6 @@ _ABOUT = re.compile(
     r"(?:^|_)(?:ask|prompt|enter|confirm|invalid|wrong|bad|missing|no|has|is|use|show|hide|change|reset|forgot"
     r"|error|err|msg|label|header|field|param|env|conf|attr|key|option|opt|url|expired|fake|dummy|example)_"
 )
-_LABEL_WORDS = frozenset(
-    [
-        "password",
-        "passwd",
-        "pass",
-        "pwd",
-        "passphrase",
-        "secret",
-        "token",
-        "key",
-        "apikey",
-        "credential",
-        "credentials",
-        "api",
-        "auth",
-        "access",
-        "refresh",
-        "client",
-        "user",
-        "db",
-        "id",
-        "x",
-        "new",
-        "old",
-        "current",
-        "confirm",
-        "field",
-        "input",
-        "login",
-        "oauth",
-        "csrf",
-        "session",
-        "private",
-        "grant",
-    ]
-)
 _FORMATS = {
     "an AWS access key": r"\b(?:AKIA|ASIA)[A-Z2-7]{16}\b",
     "a GitHub token": r"\b(?:gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60,})",
@@ -73,6 +39,8 @@ _FORMATS = {
 }
 _ANY_FORMAT = re.compile("|".join(_FORMATS.values()))
 _URL_PASSWORD = re.compile(r"^[a-z][\w+.-]*://[^\s:/@]*:([^\s/@]+)@[^\s/]")
+_DSN = re.compile(r"(?:^|[\s;])(?:host|server|dbname|database|driver|data source)=", re.IGNORECASE)
+_DSN_PASSWORD = re.compile(r"""(?:^|[\s;])(?:password|pwd)='?([^\s;'"\0{%]{3,})""", re.IGNORECASE)
 _INLINE_PASSWORD = re.compile(r"""--password[= ]([^\s'"{%]{3,})|://[^\s:/@'"]*:([^\s/@'"{%]{3,})@""")
 _STAND_IN = re.compile(
     r"^[<\[(].*[>\])]$|\{\w*\}|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^(.)\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
@@ -150,6 +118,7 @@ def scrubbed(db: Database, key: Key, text: str) -> str:
 def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
     spans = [found.span() for found in _ANY_FORMAT.finditer(text)]
     spans += [found.span(found.lastindex or 0) for found in _INLINE_PASSWORD.finditer(text)]
+    spans += [found.span(1) for found in _DSN_PASSWORD.finditer(text) if _in_connection_string(text, found)]
     for secret in secrets_in(db, key):
         value = secret.literal.value if isinstance(secret.literal, code.Str) else None
         # A plain word may also be a name in the code.
@@ -159,15 +128,49 @@ def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
     return spans
 
 
+def _in_connection_string(text: str, found: re.Match[str]) -> bool:
+    """`password=name` is also how code passes a variable."""
+    around = re.split(r"""["\n]""", text[: found.start()][-200:])[-1]
+    return bool(_DSN.search(f" {around}")) and "," not in around
+
+
 @Query
 def _uses(db: Database, key: Key) -> tuple[_Use, ...]:
     """The places that give a value the name of a credential."""
-    scope = definition(db, key).scope
+    here = definition(db, key)
+    scope, passed = here.scope, tuple(use for call in here.scope.calls for use in _passed(db, here, call))
     if not _HINT.search(scope.source):
-        return ()
+        return passed
     header = [part for root in scope.node.decorators for part in code.walk(root)] if scope.node else []
     uses = (use for node in (*header, *scope.params, *scope.nodes) for use in _named_values(node))
-    return tuple(use for use in uses if _HINT.search(use.name) and _strength(use.name))
+    return (*(use for use in uses if _HINT.search(use.name) and _strength(use.name)), *passed)
+
+
+def _passed(db: Database, here: Definition, call: code.Call) -> Iterator[_Use]:
+    """The arguments that are credentials by their place: in a library's call, or in one of this file's."""
+    known = tables().credentials
+    if auth := call.argument(None, "auth", "http_auth", "basic_auth"):
+        for value in auth.items[1:] if isinstance(auth, code.Display) else ():
+            yield _Use("password", value, "passed in `auth` as", here.scope.parents[auth])
+    has_text = any(type(one.value) is code.Str and not one.keyword for one in call.args)
+    chain = names.chain_of(db, here, call.func) if has_text or call.name in known.words else None
+    ref = chain and names.follow(db, chain)
+    for model in known.all(ref.name if ref and not ref.path else "", call.name):
+        if given := call.argument(model.at, *model.keyword):
+            yield _Use(model.meaning, given, f"passed to `{call.name}` as", here.scope.parents[given])
+    for name, at in _credential_parameters(db, ref) if ref and ref.path and has_text else ():
+        if given := call.argument(at):
+            yield _Use(name, given, "passed as", here.scope.parents[given])
+
+
+@Query
+def _credential_parameters(db: Database, ref: names.Ref) -> tuple[tuple[str, int], ...]:
+    assert ref.path
+    here = definitions(db, Key(ref.path, f"{ref.name}.__init__" if names.is_class(db, ref) else ref.name))
+    params = here.scope.params[bool(names.receiver_of(here)) :] if here else ()
+    return tuple(
+        (one.name, at) for at, one in enumerate(params) if _strength(one.name) in ("password", "key")
+    )
 
 
 @Query
@@ -208,8 +211,11 @@ def _named_values(node: code.Node) -> Iterator[_Use]:
         case code.Call(name="get" | "getenv" | "setdefault", args=(first, second)):
             if isinstance(first.value, code.Str):
                 yield _Use(first.value.value or "", second.value, "the fallback for", node)
-        case code.Call(name="login", args=(_, code.Arg(keyword=None, star="") as second)):
-            yield _Use("password", second.value, "passed to `login` as", second)
+        case code.Compare(operands=(left, code.Display() as right), ops=("in" | "not in",)):
+            yield from (_Use(_name_of(left), one, "compared with", node) for one in right.items)
+        case code.Call(name="compare_digest", args=(first, second)):
+            yield _Use(_name_of(first.value), second.value, "compared with", node)
+            yield _Use(_name_of(second.value), first.value, "compared with", node)
 
 
 _NAMING = frozenset({code.Assign, code.Walrus, code.Param, code.Arg, code.Pair, code.Compare, code.Call})
@@ -245,13 +251,13 @@ def _literals(scope: Scope, node: code.Expr | None, seen: tuple[str, ...]) -> It
                 yield from _literals(scope, given, (*seen, node.id))
 
 
-def _words(text: str) -> str:
+def words_of(text: str) -> str:
     return "_".join(_WORD.findall(text)).lower()
 
 
 def _strength(name: str) -> str | None:
     """What a name says about its value."""
-    words = _words(name)
+    words = words_of(name)
     for strength, pattern in (("password", _PASSWORD), ("key", _KEY), ("maybe", _MAYBE)):
         if (found := pattern.search(words)) and not re.search(r"[\s`]", name):
             return "maybe" if _ABOUT.search(words[: found.start() + 1]) else strength
@@ -275,7 +281,7 @@ def _judge(name: str, text: str, is_argument: bool) -> float:
     ):
         return 0
     if re.search(r"\s", text):  # Prose, unless it is meant as a phrase.
-        is_phrase = _words(name).endswith(("passphrase", "secret_key")) and not text.rstrip().endswith(
+        is_phrase = words_of(name).endswith(("passphrase", "secret_key")) and not text.rstrip().endswith(
             (":", ".", "?")
         )
         return 0.7 if is_phrase and strength != "maybe" and not text[0].isupper() else 0
@@ -286,12 +292,12 @@ def _judge(name: str, text: str, is_argument: bool) -> float:
     if text.isalpha() and not text.isascii():  # A translation.
         return 0
     # A value that only spells a credential's name is a label or a lookup key.
-    if re.fullmatch(r"[A-Za-z_.:-]+", text) and set(_words(text).split("_")) <= _LABEL_WORDS | set(
-        _words(name).split("_")
+    if re.fullmatch(r"[A-Za-z_.:-]+", text) and set(words_of(text).split("_")) <= words("label-words") | set(
+        words_of(name).split("_")
     ):
-        is_whole_value = is_argument or _words(name).endswith("secret_key")
-        return 0.7 if is_whole_value and _words(text) != "secret_key" and not text.endswith(":") else 0
-    return 0.8 if strength == "password" or len(text) >= 6 or _words(name).endswith("secret_key") else 0
+        is_whole_value = is_argument or words_of(name).endswith("secret_key")
+        return 0.7 if is_whole_value and words_of(text) != "secret_key" and not text.endswith(":") else 0
+    return 0.8 if strength == "password" or len(text) >= 6 or words_of(name).endswith("secret_key") else 0
 
 
 def _recognised(text: str) -> str | None:
@@ -300,6 +306,8 @@ def _recognised(text: str) -> str | None:
     if (url := _URL_PASSWORD.match(text)) and not _STAND_IN.search(url[1]) and "\0" not in url[1]:
         is_label = url[1].lower() in ("password", "pass", "passwd", "pwd", "pw", "secret", "token")
         return None if is_label else "a URL with a password"
+    if (found := _DSN_PASSWORD.search(text)) and not _STAND_IN.search(found[1]) and _DSN.search(text):
+        return "a connection string with a password"
     if _ANY_FORMAT.search(text) and "EXAMPLE" not in text:
         return next(kind for kind, pattern in _FORMATS.items() if re.search(pattern, text))
     return None

@@ -64,6 +64,10 @@ class View:
         chain = names.chain_of(self.db, self.definition, node)
         return chain and names.follow(self.db, chain)
 
+    def resolve_wide(self, node: code.Expr) -> Ref | None:
+        chain = names.chain_of(self.db, self.definition, node)
+        return chain and names.follow_wide(self.db, chain)
+
     def library_name(self, node: code.Expr) -> str:
         """The dotted name of what a library provides, or `""`."""
         ref = self.resolve(node)
@@ -95,7 +99,7 @@ class View:
     def callee(self, call: code.Call) -> Key | None:
         """The function of this file that a call runs; for a class, its `__init__`."""
         ref = self._targets.get(call)
-        return _function_behind(self.db, ref) if ref and ref.path else None
+        return function_behind(self.db, ref) if ref and ref.path else None
 
     def arguments(self, call: code.Call, callee: Key) -> dict[str, code.Expr]:
         """What a call plainly passes for each named parameter of its callee."""
@@ -190,7 +194,7 @@ def _call_targets(db: Database, key: Key) -> dict[code.Call, Ref | None]:
 
 
 @Query
-def _function_behind(db: Database, ref: Ref) -> Key | None:
+def function_behind(db: Database, ref: Ref) -> Key | None:
     assert ref.path
     if names.is_class(db, ref):
         chain = names.Chain("definition", Slot(ref.path, "", ref.name), ("__init__",))
@@ -199,6 +203,12 @@ def _function_behind(db: Database, ref: Ref) -> Key | None:
     if not found or found.scope.kind is not ScopeKind.FUNCTION:
         return None
     return None if names.has_decorator(found, "property", "cached_property") else found.key
+
+
+@Query
+def property_behind(db: Database, ref: Ref) -> Key | None:
+    found = definitions(db, Key(ref.path, ref.name)) if ref.path else None
+    return found.key if found and names.has_decorator(found, "property", "cached_property") else None
 
 
 @Query

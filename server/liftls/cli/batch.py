@@ -7,9 +7,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import click
 
@@ -38,7 +37,7 @@ class Batch:
         self.errors: list[Error] = []
         # Whether a whole file or a setting was unusable, and not just a definition.
         self.has_failures = False
-        projects = Projects([Path.cwd()], overrides)
+        self._overrides, projects = overrides, Projects([Path.cwd()], overrides)
         files: dict[str, Path] = {}
         for path in (Path(os.path.abspath(path)) for path in paths or [Path.cwd()]):
             found = python_files(path, projects, self._unreadable) if os.path.isdir(path) else [path]
@@ -67,14 +66,15 @@ class Batch:
         for warning in self.warnings:
             click.echo(printable(f"liftls: {warning}"), err=True)
         workers = min(os.cpu_count() or 1, len(self.files) // _FILES_PER_WORKER)
-        work = partial(_on_file, job)
+        work = _Worker(job, self._overrides)
         if workers < 2:
             yield from self._gather(map(work, self.files))
             return
         try:
-            with ProcessPoolExecutor(workers) as pool:
+            with ProcessPoolExecutor(workers, initializer=_hire, initargs=(work,)) as pool:
                 try:
-                    yield from self._gather(pool.map(work, self.files))
+                    # Neighbours tend to import the same files, so they go to the same worker.
+                    yield from self._gather(pool.map(_work, self.files, chunksize=_FILES_PER_WORKER))
                 finally:
                     pool.shutdown(cancel_futures=True)
         except BrokenProcessPool:
@@ -96,22 +96,48 @@ class Batch:
         self.has_failures = True
 
 
-def _on_file(job: Callable[[Opened], T], task: tuple[Path, FileContext]) -> tuple[T | None, list[Error]]:
-    path, context = task
-    # A file's facts all live until it is done, so collecting earlier only wastes time.
-    gc.disable()
-    try:
-        source, workspace = read_source(path), Workspace()
-        analysis = workspace.analyse(str(path), source.text, context)
-        problems = [
-            Error(shown(path), analysis.lines.position(at)[0] + 1, why) for at, why in analysis.problems
-        ]
-        return job(Opened(source, workspace, analysis)), problems
-    except LiftlsError as error:
-        return None, [Error(shown(path), None, str(error))]
-    except Exception as error:
-        return None, [
-            Error(shown(path), None, f"analysing it failed with {error!r}; this is a bug in liftls")
-        ]
-    finally:
-        gc.enable()
+class _Worker(Generic[T]):
+    """Keeps the files that it has read, since later ones may import them."""
+
+    def __init__(self, job: Callable[[Opened], T], overrides: Mapping[str, object]) -> None:
+        self._job, self._overrides = job, overrides
+        self._workspace: Workspace | None = None
+
+    def __call__(self, task: tuple[Path, FileContext]) -> tuple[T | None, list[Error]]:
+        path, context = task
+        if not self._workspace or self._workspace.is_full:
+            projects = Projects([Path.cwd()], self._overrides)
+            self._workspace = Workspace(lambda: projects)
+            gc.unfreeze()
+        workspace = self._workspace
+        # Facts live long, so looking for garbage among them only wastes time.
+        gc.disable()
+        try:
+            source = read_source(path)
+            analysis = workspace.analyse(str(path), source.text, context)
+            problems = [
+                Error(shown(path), analysis.lines.position(at)[0] + 1, why) for at, why in analysis.problems
+            ]
+            return self._job(Opened(source, workspace, analysis)), problems
+        except LiftlsError as error:
+            return None, [Error(shown(path), None, str(error))]
+        except Exception as error:
+            return None, [
+                Error(shown(path), None, f"analysing it failed with {error!r}; this is a bug in liftls")
+            ]
+        finally:
+            workspace.close(str(path), keeps=True)
+            gc.collect(1)
+            gc.freeze()
+            gc.enable()
+
+
+_hired: list[_Worker[Any]] = []
+
+
+def _hire(worker: _Worker[Any]) -> None:
+    _hired.append(worker)
+
+
+def _work(task: tuple[Path, FileContext]) -> tuple[Any, list[Error]]:
+    return _hired[0](task)

@@ -85,8 +85,10 @@ def _rendered(finding: Finding) -> str:
     # The bare fact of a missing annotation, or a lone step at the hole itself, adds nothing.
     here = f"{hole['path']}:{hole['line']}:{hole['column']}"
     if [one["location"] for one in hole["evidence"]] != [here]:
-        steps = [(one["location"].rsplit(":", 2)[1], one["message"]) for one in hole["evidence"]]
-        rows += [printable(f"{margin} = line {number}: {message}") for number, message in steps]
+        for one in hole["evidence"]:
+            path, number, _ = one["location"].rsplit(":", 2)
+            where = f"line {number}" if path == hole["path"] else f"{path}:{number}"
+            rows.append(printable(f"{margin} = {where}: {one['message']}"))
     for fill in hole["fills"][:1]:
         rows.append(printable(f"{margin} = fill{'' if fill['safe'] else ' (unsafe)'}: {fill['title']}"))
     return "\n".join(rows) + "\n"

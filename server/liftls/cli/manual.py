@@ -25,7 +25,7 @@ def run(code: str | None, form: str) -> None:
         click.echo(f"{click.style(code, bold=True)} ({', '.join(filter(None, traits))})\n\n{one['manual']}")
     else:
         for one in records:
-            click.echo(f"{one['code']:<24}{one['phase']:<15}{one['severity']:<9}{one['summary']}")
+            click.echo(f"{one['code']:<25}{one['phase']:<15}{one['severity']:<9}{one['summary']}")
 
 
 def _record(detector: rules.Detector) -> dict[str, str | None]:

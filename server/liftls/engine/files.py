@@ -17,6 +17,8 @@ from liftls.engine.projects import Projects
 from liftls.model.errors import LiftlsError
 from liftls.syntax.decode import decode
 
+Stamp = tuple[int, int, int] | None
+
 _NEVER_OURS = {"__pycache__", "node_modules", "site-packages"}
 
 
@@ -43,6 +45,15 @@ def python_files(folder: Path, projects: Projects, on_error: Callable[[OSError],
             for name in sorted(names)
             if name.endswith(".py") and not project.excludes(here / name)
         )
+
+
+def stamp_of(path: str | Path) -> Stamp:
+    """Something that changes when a file does. None if it cannot be seen."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def read_source(path: Path) -> SourceFile:

@@ -12,9 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
+from pydantic import ValidationError
 
 from liftls import rules
 from liftls.analysis.inputs import FileContext
+from liftls.formats.reading import mistakes_in
+from liftls.model.security import Models
 from liftls.model.settings import OLDEST_TARGET, Settings
 
 STATE_FOLDER = ".liftls"
@@ -37,6 +40,9 @@ class Project:
     base: Path
     settings: Settings
     mistakes: tuple[Mistake, ...]
+    models: Models | None
+    # The other files that the settings name, as they were read.
+    named: tuple[tuple[Path, bytes | str | None], ...]
     _excluded: GitIgnoreSpec
     _ignores: tuple[tuple[GitIgnoreSpec, tuple[str, ...]], ...]
 
@@ -62,7 +68,13 @@ class Project:
         )
         folders = path.relative_to(self.root).parts[:-1] if path.is_relative_to(self.root) else ()
         is_test = bool(_TEST_FILE.fullmatch(path.name)) or any(part in ("test", "tests") for part in folders)
-        return FileContext(settings, is_test, enabled)
+        return FileContext(
+            settings,
+            is_test,
+            enabled,
+            root=str(self.root) if path.is_absolute() else None,
+            models=self.models,
+        )
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.base).as_posix() if path.is_relative_to(self.base) else path.name
@@ -102,7 +114,8 @@ class Projects:
             root = next(marked, None) or next((one for one in upward if one in self._folders), folder)
             scope = next((one for one in upward if one in self._scoped), None)
             source = (root, scope, *manifests)
-            if source not in self._by_source:
+            known = self._by_source.get(source)
+            if not known or any(_read(file) != data for file, data in known.named):
                 overrides = self._scoped[scope] if scope else self._overrides
                 self._by_source[source] = self._load(root, manifests, overrides)
             self._by_folder[folder] = self._by_source[source]
@@ -152,7 +165,22 @@ class Projects:
 
         excluded = spec(settings.exclude)
         ignores = tuple((spec([pattern]), codes) for pattern, codes in settings.per_file_ignores.items())
-        return Project(root, base, settings, tuple(mistakes), excluded, ignores)
+        named = tuple((base / name, _read(base / name)) for name in settings.models)
+        models = _models(settings, named, mistakes)
+        return Project(root, base, settings, tuple(mistakes), models, named, excluded, ignores)
+
+
+def _models(
+    settings: Settings, files: Sequence[tuple[Path, bytes | str | None]], mistakes: list[Mistake]
+) -> Models | None:
+    found = Models(source=settings.sources, sink=settings.sinks, sanitiser=settings.sanitisers)
+    for file, data in files:
+        try:
+            found += Models.model_validate(_parsed("there is no such file" if data is None else data))
+        except ValueError as error:
+            reason = mistakes_in(error) if isinstance(error, ValidationError) else error
+            mistakes.append(Mistake(file, f"this model was skipped: {reason}"))
+    return None if found == Models() else found
 
 
 def _read(file: Path) -> bytes | str | None:

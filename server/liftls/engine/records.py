@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import os
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from liftls.engine.workspace import Analysis
@@ -13,7 +15,14 @@ Record = dict[str, Any]
 
 
 def location(analysis: Analysis, place: Place, shown_path: str) -> str:
-    line, column = analysis.lines.position(analysis.span(place)[0])
+    """A place in another file is named from the same folder as `shown_path`."""
+    holder = analysis.holding(place)
+    line, column = holder.lines.position(holder.span(place)[0])
+    if holder is not analysis:
+        depth = len(PurePosixPath(shown_path).parts)
+        is_within = not os.path.isabs(shown_path) and not shown_path.startswith("../")
+        base = os.path.join(analysis.path, *[os.pardir] * depth) if is_within else os.curdir
+        shown_path = Path(os.path.relpath(holder.path, base)).as_posix()
     return f"{shown_path}:{line + 1}:{column + 1}"
 
 

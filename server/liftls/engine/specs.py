@@ -14,11 +14,17 @@ from liftls.model.hole import Evidence, Hole
 def spec_of(workspace: Workspace, analysis: Analysis, key: Key, shown_path: str) -> ir.Spec:
     """`analysis` must be the version of the file that the workspace holds now."""
     spec = spec_without_holes(workspace, analysis, key, shown_path)
+    medium = []
     for hole in analysis.holes(key):
         record, evidence = hole_in_spec(analysis, hole, shown_path)
         known = {one.id for one in spec.metadata.evidence}
         spec.metadata.evidence += [one for one in evidence if one.id not in known]
-        spec.place(record)
+        if hole.rule.is_batched:
+            medium.append(record)
+        else:
+            spec.place(record)
+    if medium:
+        spec.place(ir.batch(medium))
     return spec
 
 

@@ -3,119 +3,32 @@
 from __future__ import annotations
 
 import logging
-import re
-from collections.abc import Iterator, Mapping, Sequence
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from liftls import rules
 from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext, Outline
-from liftls.engine.files import SourceFile
+from liftls.engine.analysed import Analysis as Analysis
+from liftls.engine.files import SourceFile, Stamp, read_source, stamp_of
+from liftls.engine.index import Index
+from liftls.engine.projects import Projects
 from liftls.lift import lift_unit
 from liftls.memo import Database, Query
 from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key, Lifted, Place, Problem, Scope, ScopeKind
-from liftls.model.hole import Hole
-from liftls.model.settings import suggest
-from liftls.syntax.lines import Lines, line_end, line_start
+from liftls.model.facts import Lifted, Problem
 from liftls.syntax.split import Unit, UnitKind, split
 
+_MOST_CHARACTERS = 6_000_000
+
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class Analysis:
-    """The results for one version of a file. Later versions do not change it."""
-
-    text: str
-    context: FileContext
-    outline: Outline
-    detected: Mapping[Key, rules.Detected]
-
-    @property
-    def path(self) -> str:
-        return self.outline.path
-
-    @property
-    def units(self) -> Sequence[tuple[Unit, Lifted]]:
-        return self.outline.lifted
-
-    @cached_property
-    def lines(self) -> Lines:
-        return Lines(self.text)
-
-    @cached_property
-    def problems(self) -> list[Problem]:
-        """What was not analysed, with offsets into the file. A failing rule is named once."""
-        found = [Problem(unit.start + at, why) for unit, lifted in self.units for at, why in lifted.problems]
-        failures: dict[str, Problem] = {}
-        for key, detected in self.detected.items():
-            for code, (at, why) in detected.failures:
-                failures.setdefault(code, Problem(self.outline.units[key].start + at, why))
-        return sorted([*found, *failures.values()])
-
-    @property
-    def functions(self) -> list[Key]:
-        """The file's functions in order. Overloads are part of their implementation."""
-        return [
-            key
-            for key, here in self.outline.definitions.items()
-            if here.scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
-        ]
-
-    def function(self, label: str) -> Key:
-        """Raises `LiftlsError`, with the nearest name, if the file has no such function."""
-        functions = {key.label: key for key in self.functions}
-        if label in functions:
-            return functions[label]
-        methods = [one for one in functions if one.endswith(f".{label}")]
-        hint = f"; did you mean `{methods[0]}`?" if methods else suggest(label, functions)
-        raise LiftlsError(self.why_skipped(label) or f"it has no function `{label}`{hint}")
-
-    def function_at(self, offset: int) -> Key | None:
-        """The innermost function on whose lines an offset lies."""
-        found = None
-        for key in self.functions:
-            node = self.scope(key).node
-            assert node
-            start, end = self.span(Place(key, node.start, node.end))
-            if line_start(self.text, start) <= offset <= line_end(self.text, end):
-                found = key
-        return found
-
-    def why_skipped(self, label: str, *words: str) -> str | None:
-        """The problem in a unit that may hold a function: one that has its name, or all of `words`."""
-        name = re.escape(label.partition("#")[0].rpartition(".")[2])
-        for unit, lifted in self.units:
-            has_words = any(words) and all(word in unit.text for word in words)
-            if lifted.problems and (has_words or re.search(rf"\bdef\s+{name}\b", unit.text)):
-                return lifted.problems[0].message
-        return None
-
-    def scope(self, key: Key) -> Scope:
-        return self.outline.definitions[key].scope
-
-    def holes(self, key: Key) -> tuple[Hole, ...]:
-        """All holes of a definition, whatever the profile."""
-        return self.detected[key].holes if key in self.detected else ()
-
-    def reported(self, key: Key | None = None) -> list[Hole]:
-        """The holes that the profile reports, by definition and then by priority."""
-        is_strict = self.context.settings.profile == "strict"
-        groups = [self.detected[key]] if key else self.detected.values()
-        return [hole for group in groups for hole in group.holes if is_strict or not hole.strict_only]
-
-    def span(self, place: Place) -> tuple[int, int]:
-        start = self.outline.units[place.key].start
-        return start + place.start, start + place.end
-
-    def name_span(self, key: Key) -> tuple[int, int]:
-        node = self.scope(key).node
-        assert node
-        return self.span(Place(key, node.name.start, node.name.end))
 
 
 class Opened(NamedTuple):
@@ -134,6 +47,14 @@ class _File:
     lifted: dict[tuple[UnitKind, str], Lifted] = field(default_factory=dict)
     analysis: Analysis | None = None
     context: FileContext = inputs.context.default
+    # The database's revision at which `analysis` was last known to hold.
+    revision: int = -1
+    # A file that is not open is here for the sake of those that import it, as the disk had it.
+    is_open: bool = False
+    is_installed: bool = False
+    stamp: Stamp = None
+    # The text that `outline` was made from.
+    outlined: str = ""
 
 
 @Query
@@ -142,47 +63,110 @@ def _detect_all(db: Database, path: str) -> list[rules.Detected]:
 
 
 class Workspace:
-    """`lifts` counts the units that were parsed and lifted; `db.runs` counts everything after that."""
+    """`lifts` counts the units that were parsed and lifted; `db.runs` counts everything after that.
 
-    def __init__(self) -> None:
+    With `projects`, imports are followed into other files. Those are read when a query first needs
+    them, or if the workspace `defers`, noted as `wanted` until `fetch` reads them in small steps.
+    """
+
+    def __init__(self, projects: Callable[[], Projects] | None = None, defers: bool = False) -> None:
         self.db = Database()
         self.lifts = 0
+        # Files, and with a final separator, the roots of projects to index.
+        self.wanted: dict[str, None] = {}
+        self._projects, self._defers = projects, defers
         self._files: dict[str, _File] = {}
+        self._indexes: dict[str, Index] = {}
+        self._partial: dict[str, Index] = {}
+        self.db.probes[inputs.is_loaded] = self._is_loaded
+        if projects:
+            self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
+            self.db.probes[inputs.web_files_above] = self._web_files_above
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a run over many files had better go on with a new workspace."""
+        return sum(len(file.text) for file in self._files.values()) > _MOST_CHARACTERS
 
     def analyse(self, path: str, text: str, context: FileContext) -> Analysis:
-        file = self._file(path)
-        if file.analysis is None or file.analysis.text != text or file.analysis.context != context:
-            file.analysis = self._analyse(file, text, context)
-            file.lifted = {(unit.kind, unit.text): lifted for unit, lifted in file.analysis.units}
+        file = self._opened(path)
+        if not self._is_current(file, text, context):
+            old, new = file.analysis, self._analyse(file, text, context)
+            # The same object tells its holders that nothing has changed.
+            file.analysis = old if old and _is_same(old, new) else new
+            file.revision = self.db.revision
+            file.lifted = {(unit.kind, unit.text): lifted for unit, lifted in new.units}
             self.db.collect()
+        assert file.analysis
         return file.analysis
 
-    def prepare(self, path: str, text: str, context: FileContext) -> Iterator[None]:
-        """Do the work of `analyse` in small steps, between which the workspace may be used."""
-        file = self._file(path)
-        units = self._split(file, text)
-        for unit in units:
-            if (unit.kind, unit.text) not in file.lifted:
-                self._lift(file, unit)
-                yield
-        if file.analysis and file.analysis.text == text and file.analysis.context == context:
+    def prepare(self, path: str, text: str, context: FileContext, patience: float = 0) -> Iterator[None]:
+        """Do the work of `analyse` in small steps, between which the workspace may be used.
+
+        It spends up to `patience` seconds on fetching the other files that this needs.
+        """
+        file = self._opened(path)
+        if self._is_current(file, text, context) and not (patience and self.wanted):
             return
-        outline = self._install(file, units, context)
-        for key in outline.definitions:
-            if file.outline is not outline:
+        units = self._split(file, text)
+        yield from self._lifting(file, units)
+        outline, deadline = self._install(file, text, units, context), None
+        while True:
+            for key in outline.definitions:
+                if file.outline is not outline:
+                    return
+                rules.detect(self.db, key)
+                yield
+            deadline = deadline or time.monotonic() + patience
+            if not self.wanted or time.monotonic() >= deadline:
                 return
-            rules.detect(self.db, key)
+            yield from self.fetch(deadline)
+
+    def fetch(self, deadline: float = math.inf) -> Iterator[None]:
+        """Read what is wanted, in small steps."""
+        while self.wanted:
+            path = next(iter(self.wanted))
+            for _ in self._indexing(path) if path.endswith(os.sep) else self._loading(path):
+                if time.monotonic() >= deadline:
+                    return
+                yield
+            self.wanted.pop(path, None)
+
+    def look_again(self, is_thorough: bool) -> Iterator[None]:
+        """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
+        for path in self.db.probed(inputs.exists):
+            self.db.reprobe(inputs.exists, path)
             yield
+        needed = set(self.db.probed(inputs.is_loaded))
+        for path, file in list(self._files.items()):
+            if not file.is_open and path not in needed and path not in self.wanted:
+                self._drop(path)
+            elif not file.is_open and file.is_installed:
+                if file.stamp != stamp_of(path):
+                    yield from self._loading(path)
+                elif is_thorough:
+                    self._set_context(file, self._context_of(path))
+            yield
+        for root in list(self._indexes) if is_thorough else ():
+            yield from self._indexing(root)
+
+    def note_saved(self, path: str) -> None:
+        """Tell the index what an open file holds now."""
+        file = self._files.get(path)
+        index = self._indexes.get(f"{file.context.root}{os.sep}") if file else None
+        if file and index and self._projects:
+            index.note(self._projects(), path, file.outlined)
+            self._reprobe_callers()
 
     @contextmanager
     def trying(self, analysis: Analysis, text: str) -> Iterator[Analysis]:
         """Analyse another text in the file's place, and put the file back afterwards."""
         file = self._file(analysis.path)
-        if file.analysis is analysis and text == analysis.text:
+        if file.analysis is analysis and self._is_current(file, text, analysis.context):
             yield analysis
             return
         outline, lifted, current = file.outline, dict(file.lifted), file.analysis
-        before, context = (file.text, file.units), file.context
+        before, context = (file.text, file.units, file.outlined), file.context
         file.lifted.update({(unit.kind, unit.text): facts for unit, facts in analysis.units})
         try:
             yield self._analyse(file, text, analysis.context)
@@ -190,20 +174,108 @@ class Workspace:
             outline.replace(file.outline, self.db)
             self._set_context(file, context)
             file.outline, file.lifted, file.analysis = outline, lifted, current
-            file.text, file.units = before
+            file.text, file.units, file.outlined = before
 
-    def close(self, path: str) -> None:
+    def close(self, path: str, keeps: bool = False) -> None:
+        """The file stays, as the disk has it, if others import it or if the caller `keeps` it."""
+        file = self._files.get(path)
+        if not file:
+            return
+        file.is_open, file.analysis = False, None
+        self.db.release(_detect_all, path)
+        self.db.reprobe(inputs.exists, path)
+        if not keeps:
+            self.db.collect()
+        if self._projects and (keeps or path in self.db.probed(inputs.is_loaded)):
+            deque(self._loading(path), 0)
+        else:
+            self._drop(path)
+
+    def _drop(self, path: str) -> None:
         if file := self._files.pop(path, None):
             Outline(path).replace(file.outline, self.db)
             self._set_context(file, inputs.context.default)
-            self.db.release(_detect_all, path)
             self.db.collect()
 
     def _file(self, path: str) -> _File:
-        if path not in self._files:
-            self._files[path] = _File(Outline(path))
+        return self._files.get(path) or self._files.setdefault(path, _File(Outline(path)))
+
+    def _opened(self, path: str) -> _File:
+        file = self._file(path)
+        if not file.is_open:
+            file.is_open = True
             self.db.keep(_detect_all, path)
-        return self._files[path]
+            self.db.reprobe(inputs.exists, path)
+        return file
+
+    def _is_open(self, path: str) -> bool:
+        return path in self._files and self._files[path].is_open
+
+    def _is_current(self, file: _File, text: str, context: FileContext) -> bool:
+        known = file.analysis
+        is_fresh = known is not None and known.outline is file.outline and file.revision == self.db.revision
+        return known is not None and is_fresh and known.text == text and known.context == context
+
+    def _is_loaded(self, path: str) -> bool:
+        if not (path in self._files and self._files[path].is_installed):
+            self._want(path)
+        return path in self._files and self._files[path].is_installed
+
+    def _web_files_above(self, path: str) -> tuple[str, ...]:
+        root = self._file(path).context.root
+        if root and (folder := f"{root}{os.sep}") not in self._indexes:
+            self._want(folder)
+        index = self._indexes.get(f"{root}{os.sep}")
+        return index.web_files_above(path) if index else ()
+
+    def _want(self, path: str) -> None:
+        if self._defers:
+            self.wanted[path] = None
+        elif self._projects:
+            deque(self._indexing(path) if path.endswith(os.sep) else self._loading(path), 0)
+
+    def _context_of(self, path: str) -> FileContext:
+        assert self._projects
+        return self._projects().of(Path(path).parent).context(Path(path))
+
+    def _loading(self, path: str) -> Iterator[None]:
+        """A file that cannot be read counts as empty; `check` reports it in its own turn."""
+        file, stamp = self._file(path), stamp_of(path)
+        if file.is_open and file.is_installed:
+            return
+        try:
+            text = read_source(Path(path)).text if stamp else ""
+        except LiftlsError:
+            text = ""
+        units = self._split(file, text)
+        yield from self._lifting(file, units)
+        if self._files.get(path) is file and not (file.is_open and file.is_installed):
+            self._install(file, text, units, self._context_of(path))
+            file.stamp, file.lifted = (
+                stamp,
+                {(one.kind, one.text): facts for one, facts in file.outline.lifted},
+            )
+
+    def _indexing(self, root: str) -> Iterator[None]:
+        assert self._projects
+        index = self._indexes.get(root) or self._partial.setdefault(root, Index(Path(root)))
+        yield from index.update(self._projects())
+        if self._partial.pop(root, None):
+            for path, file in self._files.items():
+                if file.is_open and f"{file.context.root}{os.sep}" == root:
+                    index.note(self._projects(), path, file.outlined)
+        self._indexes[root] = index
+        self._reprobe_callers()
+
+    def _reprobe_callers(self) -> None:
+        for path in self.db.probed(inputs.web_files_above):
+            self.db.reprobe(inputs.web_files_above, path)
+
+    def _lifting(self, file: _File, units: Sequence[Unit]) -> Iterator[None]:
+        for unit in units:
+            if (unit.kind, unit.text) not in file.lifted:
+                self._lift(file, unit)
+                yield
 
     def _split(self, file: _File, text: str) -> Sequence[Unit]:
         if text != file.text:
@@ -223,14 +295,17 @@ class Workspace:
             file.lifted[unit.kind, unit.text] = lifted
         return lifted
 
-    def _install(self, file: _File, units: Sequence[Unit], context: FileContext) -> Outline:
+    def _install(self, file: _File, text: str, units: Sequence[Unit], context: FileContext) -> Outline:
         path, pairs = file.outline.path, [(unit, self._lift(file, unit)) for unit in units]
         if pairs != file.outline.lifted:
             outline = Outline(path, pairs)
             outline.replace(file.outline, self.db)
             file.outline = outline
         self._set_context(file, context)
-        file.analysis = None
+        file.outlined = text
+        if not file.is_installed:
+            file.is_installed = True
+            self.db.reprobe(inputs.is_loaded, path)
         return file.outline
 
     def _set_context(self, file: _File, context: FileContext) -> None:
@@ -241,6 +316,23 @@ class Workspace:
         file.context = context
 
     def _analyse(self, file: _File, text: str, context: FileContext) -> Analysis:
-        outline = self._install(file, self._split(file, text), context)
+        outline = self._install(file, text, self._split(file, text), context)
         detected = dict(zip(outline.definitions, _detect_all(self.db, outline.path), strict=True))
-        return Analysis(text, context, outline, detected)
+        others = {path: self._files[path] for one in detected.values() for path in one.elsewhere}
+        elsewhere = {
+            path: Analysis(one.outlined, one.context, one.outline, {}) for path, one in others.items()
+        }
+        return Analysis(text, context, outline, detected, elsewhere)
+
+
+def _is_same(old: Analysis, new: Analysis) -> bool:
+    def parts(one: Analysis) -> object:
+        return (
+            one.outline,
+            one.text,
+            one.context,
+            one.detected,
+            [other.outline for other in one.elsewhere.values()],
+        )
+
+    return parts(old) == parts(new)

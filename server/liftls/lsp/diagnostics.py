@@ -91,7 +91,7 @@ def _diagnostic(document: Document, analysis: Analysis, mark: Mark, with_related
     if with_related and first.rule.severity != "hint":
         result["relatedInformation"] = [
             {
-                "location": {"uri": document.uri, "range": document.plain_range(analysis.span(one.place))},
+                "location": document.location(analysis, one.place),
                 "message": one.message,
             }
             for one in first.evidence

@@ -18,6 +18,7 @@ from pygls.uris import to_fs_path
 from liftls.analysis.inputs import FileContext
 from liftls.engine.workspace import Analysis
 from liftls.model.changes import Edit
+from liftls.model.facts import Place
 from liftls.syntax.lines import Encoding, Lines
 
 Entry = tuple[tuple[int, int], dict[str, Any]]
@@ -110,6 +111,16 @@ class Document:
             "start": {"line": line, "character": column},
             "end": {"line": end_line, "character": end_column},
         }
+
+    def location(self, analysis: Analysis, place: Place) -> dict[str, Any]:
+        """Where some evidence stands, which may be in another file."""
+        holder = analysis.holding(place)
+        home = (
+            self
+            if holder is analysis
+            else Document(Path(holder.path).as_uri(), None, holder.lines, self.encoding)
+        )
+        return {"uri": home.uri, "range": home.plain_range(holder.span(place))}
 
     def range(self, span: tuple[int, int]) -> types.Range:
         plain = self.plain_range(span)

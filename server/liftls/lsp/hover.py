@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
 from lsprotocol import types
@@ -12,7 +13,7 @@ from liftls.engine.workspace import Analysis, Workspace
 from liftls.formats.markup import Markup
 from liftls.lsp.client import Abilities
 from liftls.lsp.documents import Document
-from liftls.model.facts import Key
+from liftls.model.facts import Key, Place
 from liftls.model.hole import Hole
 
 _LONGEST_PROSE = 400
@@ -72,10 +73,9 @@ def _hole(
     if not is_told:
         yield markup.prose(hole.message)
     if hole.evidence and not is_told:
-        lines = [analysis.lines.position(analysis.span(one.place)[0])[0] + 1 for one in hole.evidence]
         steps = (
-            f"{n}. Line {line}: {markup.prose(one.message)}"
-            for n, (line, one) in enumerate(zip(lines, hole.evidence, strict=True), 1)
+            f"{n}. {markup.prose(_where(analysis, one.place))}: {markup.prose(one.message)}"
+            for n, one in enumerate(hole.evidence, 1)
         )
         yield "\n".join(["Evidence:", *steps])
     if offers := fills.offers(workspace, analysis, hole):
@@ -91,3 +91,9 @@ def _hole(
         )
     elif hole.remediation:
         yield markup.prose(hole.remediation)
+
+
+def _where(analysis: Analysis, place: Place) -> str:
+    holder = analysis.holding(place)
+    line = holder.lines.position(holder.span(place)[0])[0] + 1
+    return f"Line {line}" if holder is analysis else f"{os.path.basename(holder.path)}, line {line}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -104,8 +105,7 @@ def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
         "message": hole.message,
         "range": document.plain_range(analysis.span(hole.place)),
         "evidence": [
-            {"range": document.plain_range(analysis.span(one.place)), "message": one.message}
-            for one in hole.evidence
+            {**document.location(analysis, one.place), "message": one.message} for one in hole.evidence
         ],
         "fills": [_choice(fill, ref) for fill in hole.fills],
         "advice": answering.advice(rule.code, rule.type_hint)
@@ -130,6 +130,11 @@ def session_rows(function: Function, session: Session) -> list[Row]:
     shown = {(one.rule.code, one.subject): one for one in analysis.holes(key)}
     rows = []
     for record in session.current_draft.open_holes():
+        if record.identifier == ir.BATCH and (
+            own := [one for one in analysis.holes(key) if one.rule.is_batched]
+        ):
+            rows += [row(document, analysis, one) for one in own]
+            continue
         stored = _stored_row(function, session, record)
         hole = shown.get((code_of(record), subject_of(record)))
         found = row(document, analysis, hole) if hole else stored
@@ -224,6 +229,7 @@ async def scan(ls: Server, given: InFolders) -> Row:
     files: dict[Path, None] = {}
     rows: list[Row] = []
     errors: list[str] = []
+    workspace = None
 
     def unreadable(error: OSError) -> None:
         errors.append(f"{error.filename}: it cannot be read: {error.strerror}")
@@ -235,23 +241,23 @@ async def scan(ls: Server, given: InFolders) -> Row:
         for done, path in enumerate(files):
             progress.reach(done, len(files), path.name)
             try:
-                rows += await _holes_of(ls, path)
+                if not workspace or workspace.is_full:
+                    workspace = Workspace(lambda: ls.folders.projects, defers=True)
+                rows += await _holes_of(ls, workspace, path)
             except LiftlsError as error:
                 errors.append(f"{path}: {error}")
             await asyncio.sleep(0)
     return {"holes": rows, "files": len(files), "errors": errors}
 
 
-async def _holes_of(ls: Server, path: Path) -> list[Row]:
+async def _holes_of(ls: Server, workspace: Workspace, path: Path) -> list[Row]:
     if document := ls.documents.get(str(path)):
         await in_slices(ls.preparing(document))
         return file_holes(ls, InFile(uri=document.uri))
-    document, workspace = (
-        Document(path.as_uri(), None, Lines(read_source(path).text), ls.encoding),
-        Workspace(),
-    )
+    document = Document(path.as_uri(), None, Lines(read_source(path).text), ls.encoding)
     if not (context := ls.context(document)):
         return []
-    await in_slices(workspace.prepare(document.key, document.text, context))
+    await in_slices(workspace.prepare(document.key, document.text, context, math.inf))
     analysis = workspace.analyse(document.key, document.text, context)
+    workspace.close(document.key, keeps=True)
     return [row(document, analysis, one) for one in analysis.reported()]

@@ -34,6 +34,8 @@ T = TypeVar("T")
 DID_CHANGE_HOLES = "liftls/didChangeHoles"
 # How long typing must pause before the diagnostics are moved.
 _PAUSE_SECONDS = 0.15
+# How long diagnostics wait for the files that they depend on. The rest is read in the background.
+_PATIENCE_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -43,13 +45,14 @@ class Server(LanguageServer):
 
     def __init__(self) -> None:
         super().__init__("liftls", version("liftls"), protocol_cls=StrictProtocol)
-        self.engine = Workspace()
+        self.engine = Workspace(lambda: self.folders.projects, defers=True)
         self.documents: dict[str, Document] = {}
         self.abilities = Abilities()
         self.actions = Actions(self.engine, self.abilities)
         self.folders = Folders()
         self._told: set[Mistake | str] = set()
         self._standings = Standings()
+        self._is_indexing = False
         self._tasks: set[asyncio.Future[Any]] = set()
 
     @property
@@ -87,10 +90,10 @@ class Server(LanguageServer):
         context = self.context(document) or self.project(document).context(Path(document.key))
         return buffer(self.engine, self.engine.analyse(document.key, document.text, context))
 
-    def preparing(self, document: Document) -> Iterator[None]:
+    def preparing(self, document: Document, patience: float = 0) -> Iterator[None]:
         """The steps after which `analysis` is quick."""
         context = self.context(document)
-        for _ in self.engine.prepare(document.key, document.text, context) if context else ():
+        for _ in self.engine.prepare(document.key, document.text, context, patience) if context else ():
             yield
             if self.documents.get(document.key) is not document:
                 return
@@ -161,10 +164,44 @@ class Server(LanguageServer):
         stale = [one for one in self.documents.values() if self.context(one) != one.context]
         for document in stale:
             self.refresh(document)
+        if stale:
+            self.start(self.look_again(is_thorough=True))
         if stale and self.abilities.refreshes_lenses:
             self.workspace_code_lens_refresh(None)
         if stale and self.abilities.refreshes_inlays:
             self.workspace_inlay_hint_refresh(None)
+
+    async def catch_up(self, cause: Document | None = None) -> None:
+        """Fetch the files that open ones need, and publish again where another file changed the holes."""
+        if self.engine.wanted and not self._is_indexing:
+            self._is_indexing, cause = True, None
+            try:
+                with self.working("Indexing the project") as progress:
+                    while self.engine.wanted:
+                        await in_slices(self.engine.fetch(), progress)
+                        for document in list(self.documents.values()):
+                            await in_slices(self.preparing(document), progress)
+            finally:
+                self._is_indexing = False
+        for document in [one for one in self.documents.values() if one is not cause]:
+            await in_slices(self.preparing(document))
+            saved = document.saved
+            is_settled = saved and saved.text == document.text and not document.is_due
+            if (
+                is_settled
+                and self.document(document.uri) is document
+                and self.analysis(document) is not saved
+            ):
+                self.refresh(document)
+            elif saved and not is_settled and not cause:
+                self.follow(document)
+
+    async def look_again(self, is_thorough: bool) -> None:
+        """Take in what has changed in the files that are not open."""
+        revision = self.engine.db.revision
+        await in_slices(self.engine.look_again(is_thorough))
+        if revision != self.engine.db.revision or self.engine.wanted:
+            await self.catch_up()
 
     def sessions_changed(self) -> None:
         self.recheck()
@@ -185,6 +222,7 @@ class Server(LanguageServer):
         del self.documents[document.key]
         self.engine.close(document.key)
         self._standings.forget(Path(document.key))
+        self.start(self.catch_up(document))
         if not self.abilities.pulls_diagnostics:
             self._push(document, [])
 
@@ -212,13 +250,17 @@ class Server(LanguageServer):
             if delay:
                 await asyncio.sleep(delay)
             with self.working(f"Analysing {Path(document.key).name}") as progress:
-                await in_slices(self.preparing(document), progress)
+                patience = _PATIENCE_SECONDS if document.is_due and not self._is_indexing else 0
+                await in_slices(self.preparing(document, patience), progress)
             found = self.pulled(document, self.analysis(document))
             if not self.abilities.pulls_diagnostics:
                 self._push(document, found)
             elif document.is_due and self.abilities.refreshes_diagnostics:
                 self.workspace_diagnostic_refresh(None)
-            document.is_due = False
+            was_due, document.is_due = document.is_due, False
+            if was_due:
+                self.engine.note_saved(document.key)
+                self.start(self.catch_up(document))
             if document.is_unsynced and not document.recordings:
                 await self._sync(document)
             self._announce(document.uri)

@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from concurrent.futures import Future
+from itertools import count, takewhile
 
 from lsprotocol import types
 
@@ -15,8 +16,9 @@ from liftls.lsp.folders import section
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
 
-_WATCHED = (f"**/{MANIFEST}", f"**/{STATE_FOLDER}/sessions.db")
+_WATCHED = ("**/*.py", f"**/{MANIFEST}", f"**/{STATE_FOLDER}/sessions.db")
 _POLL_SECONDS = 2
+_POLLS_PER_WALK = 15
 _OUR_FILES = types.FileOperationRegistrationOptions(
     [
         types.FileOperationFilter(types.FileOperationPattern(glob, kind), "file")
@@ -50,11 +52,12 @@ def initialized(ls: Server, params: types.InitializedParams) -> None:
 
 async def _poll(ls: Server) -> None:
     """Many clients watch no files, and none watches above its folders."""
-    while not ls.protocol.is_shut_down:
+    for turn in takewhile(lambda _: not ls.protocol.is_shut_down, count(1)):
         try:
             ls.recheck()
+            await ls.look_again(is_thorough=turn % _POLLS_PER_WALK == 0)
         except Exception:
-            log.exception("the settings could not be read again")
+            log.exception("the disk could not be read again")
         await asyncio.sleep(_POLL_SECONDS)
 
 
@@ -88,7 +91,11 @@ def did_change_folders(ls: Server, params: types.DidChangeWorkspaceFoldersParams
 
 
 def did_change_files(ls: Server, params: types.DidChangeWatchedFilesParams) -> None:
-    ls.sessions_changed()
+    others = [one for one in params.changes if not ls.document(one.uri)]
+    if any(one.uri.endswith(".py") for one in others):
+        ls.start(ls.look_again(is_thorough=True))
+    if not all(one.uri.endswith(".py") for one in others):
+        ls.sessions_changed()
 
 
 def did_rename(ls: Server, params: types.RenameFilesParams) -> None:

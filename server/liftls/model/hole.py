@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import Literal
 
 from liftls.model.changes import Change
-from liftls.model.facts import Key, Place
+from liftls.model.facts import Key, Place, Problem
 
 Phase = Literal["security", "completeness", "errors", "quality", "documentation"]
 Kind = Literal["intent", "signature", "effect", "assertion", "implementation"]
@@ -56,6 +56,9 @@ class Rule:
     cwe: int | None = None
     # Whether the identifier carries the subject even when the function has only one such hole.
     names_subject: bool = False
+    other_cwes: tuple[int, ...] = ()
+    # Whether all its holes in a function, and those of like rules, are one hole in a spec.
+    is_batched: bool = False
     # Orders the rules of one priority, lowest first.
     rank: int = 0
 
@@ -122,3 +125,11 @@ class Hole:
     @property
     def identity(self) -> tuple[Key, str, str]:
         return self.place.key, self.rule.code, self.subject
+
+
+class CutShort(Exception):
+    """A bound stopped an analysis. `holes` are those that it had found."""
+
+    def __init__(self, problem: Problem, holes: list[Hole]) -> None:
+        super().__init__(problem.message)
+        self.problem, self.holes = problem, holes

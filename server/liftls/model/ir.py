@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model
 from liftls.model.hole import Rule
 
 IR_VERSION = 1
+BATCH = "security_medium_batch"
 OUR_ANALYSES = ("static", "taint", "calls", "trace", "solver")
 
 _RAISES = re.compile(
@@ -91,6 +92,16 @@ def hole(
         kind=rule.kind,
         constraints=constraints,
     )
+
+
+def batch(holes: Sequence[IRHole]) -> IRHole:
+    """One hole for several findings of medium severity."""
+    first = holes[0].model_copy(deep=True, update={"identifier": BATCH})
+    first.description = " ".join(dict.fromkeys(one.description for one in holes))
+    for key in ("evidence_ids", "suggestions"):
+        first.constraints[key] = list(dict.fromkeys(text for one in holes for text in one.texts(key)))
+    first.constraints["checklist"] = all(one.constraints.get("checklist") is True for one in holes)
+    return first
 
 
 def provenance(source: str, evidence_id: str | None = None) -> dict[str, str | None]:

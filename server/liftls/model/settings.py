@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from liftls.model.facts import ContractStyle, DocstringStyle
+from liftls.model.security import Sanitiser, Sink, Source
 
 OLDEST_TARGET = (3, 9)
 
@@ -49,6 +50,12 @@ def _table(value: object) -> object:
     return value
 
 
+def _entries(value: object) -> object:
+    """A bare name stands for an entry with only that."""
+    entries = value if isinstance(value, list | tuple) else [value]
+    return [{"calls": one} if isinstance(one, str) else one for one in entries]
+
+
 Selectors = Annotated[tuple[str, ...], BeforeValidator(_selectors)]
 
 
@@ -63,6 +70,10 @@ class Settings(BaseModel):
     docstring_style: Annotated[Literal["auto", DocstringStyle], BeforeValidator(_word)] = "auto"
     contract_style: Annotated[ContractStyle, BeforeValidator(_word)] = "guard"
     target_version: Annotated[tuple[int, int], BeforeValidator(_version)] = (3, 10)
+    models: Annotated[tuple[str, ...], BeforeValidator(_strings)] = ()
+    sources: Annotated[tuple[Source, ...], BeforeValidator(_entries)] = ()
+    sinks: Annotated[tuple[Sink, ...], BeforeValidator(_entries)] = ()
+    sanitisers: Annotated[tuple[Sanitiser, ...], BeforeValidator(_entries)] = ()
     inlay_hints: bool = False
     code_lens: bool = True
 
@@ -72,7 +83,7 @@ class Settings(BaseModel):
         accepted: dict[str, object] = {}
         mistakes = []
         for written, value in raw.items():
-            key = re.sub(r"(?<=[a-z])(?=[A-Z])|_", "-", written).lower()
+            key = re.sub(r"(?<=[a-z])(?=[A-Z])|_", "-", written).lower().replace("sanitizers", "sanitisers")
             if key not in names:
                 mistakes.append(f"unknown setting `{written}`{suggest(key, names)}")
                 continue
@@ -81,7 +92,9 @@ class Settings(BaseModel):
             try:
                 one = Settings.model_validate({key: value})
             except ValidationError as error:
-                reasons = dict.fromkeys(e["msg"].removeprefix("Value error, ") for e in error.errors())
+                reasons = dict.fromkeys(
+                    _reason(e["loc"][-1], e["msg"], len(e["loc"]) > 2) for e in error.errors()
+                )
                 reason = "; ".join(reasons).replace("Input should be", "expected")
                 mistakes.append(f"setting `{key}` cannot be {value!r}: {reason}")
                 continue
@@ -92,6 +105,10 @@ class Settings(BaseModel):
             if not (one.select and set(one.select) <= set(unknown)):
                 accepted[names[key]] = getattr(one, names[key])
         return self.model_copy(update=accepted), mistakes
+
+
+def _reason(field: object, message: str, is_inner: bool) -> str:
+    return (f"`{field}`: " if is_inner else "") + message.removeprefix("Value error, ")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

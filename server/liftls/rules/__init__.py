@@ -19,7 +19,7 @@ from liftls.analysis.inputs import context, definition, standings
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model.facts import Key, Problem, ScopeKind
-from liftls.model.hole import Hole, Phase, Rule
+from liftls.model.hole import CutShort, Hole, Phase, Rule
 from liftls.syntax.ignores import is_silenced
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
@@ -41,6 +41,8 @@ class Detected(NamedTuple):
     failures: tuple[tuple[str, Problem], ...]
     # The holes that a session has rejected, which are not among `holes`.
     rejected: tuple[Hole, ...] = ()
+    # The other files in which their evidence stands.
+    elsewhere: frozenset[str] = frozenset()
 
 
 @cache
@@ -83,6 +85,9 @@ def detect(db: Database, key: Key) -> Detected:
             continue
         try:
             holes = list(find(view))
+        except CutShort as cut:
+            holes = cut.holes
+            failures.append(("cut short", cut.problem))
         except Exception as error:
             log.debug("%s failed on %s", rule.code, key.label, exc_info=True)
             cause = type(error).__name__
@@ -98,10 +103,12 @@ def detect(db: Database, key: Key) -> Detected:
                         first, evidence=tuple(dict.fromkeys(first.evidence + hole.evidence))
                     )
     found = _identified(sorted(merged.values(), key=lambda hole: hole.rule.priority))
-    if digests := standings(db, (key.path, key.label)).rejected:
-        rejected = tuple(hole for hole in found if hole.digest in digests)
-        return Detected(tuple(hole for hole in found if hole not in rejected), tuple(failures), rejected)
-    return Detected(found, tuple(failures))
+    elsewhere = frozenset(one.place.key.path for hole in found for one in hole.evidence) - {key.path}
+    digests = standings(db, (key.path, key.label)).rejected
+    rejected = tuple(hole for hole in found if hole.digest in digests) if digests else ()
+    return Detected(
+        tuple(hole for hole in found if hole not in rejected), tuple(failures), rejected, elsewhere
+    )
 
 
 def _identified(holes: list[Hole]) -> tuple[Hole, ...]:
@@ -109,6 +116,6 @@ def _identified(holes: list[Hole]) -> tuple[Hole, ...]:
     named = []
     for hole in holes:
         rule = hole.rule
-        with_subject = hole.subject and (rule.names_subject or counts[rule.code] > 1)
+        with_subject = not rule.is_batched and (rule.names_subject or counts[rule.code] > 1)
         named.append(replace(hole, identifier=hole.full_name if with_subject else rule.identifier))
     return tuple(named)

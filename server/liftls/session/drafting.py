@@ -48,14 +48,14 @@ class Drafting:
 
     def open_questions(self) -> list[Question]:
         closed = {digest for one in self.state.decisions for digest in one.digests}
-        return [one for one in self.questions() if one.digest not in closed]
+        return questions.batched([one for one in self.questions() if one.digest not in closed])
 
     def question(self, identifier: str, to_fill: bool) -> Question:
         """An open hole. One that was rejected may still be filled."""
         found = {one.identifier: one for one in self.open_questions()}
         # A hole loses the subject from its name when it is the last of its rule.
         if question := found.get(identifier) or next(
-            (q for q in found.values() if q.full_name == identifier), None
+            (q for one in found.values() for q in (one, *one.members) if q.full_name == identifier), None
         ):
             return question
         rejected = {d for one in self.state.decisions if one.action == "reject" for d in one.digests}
@@ -110,6 +110,10 @@ class Drafting:
 
     def fill(self, question: Question, value: str) -> None:
         """Raises `Unfit` if the value is not of the hole's type, or cannot be written."""
+        for member in question.members:
+            if member.found and value.strip() in [one.value for one in member.found.fills]:
+                self.fill(member, value)
+                return
         self.state.decisions = [one for one in self.state.decisions if question.digest not in one.digests]
         subject, before = self.subject, self.preview.version
         if question.change:
@@ -130,7 +134,11 @@ class Drafting:
             if one.found is None or one.is_checklist or one.digest == question.digest
         ]
         is_asked = question.found is None and not question.conflict
-        digests = settled + [question.digest] * is_asked if answer.settles else []
+        digests = (
+            settled + [one.digest for one in question.members or [question]] * is_asked
+            if answer.settles
+            else []
+        )
         self.decide(question, "fill", value, digests=digests, changes=[Step.of(one) for one in made])
 
     def _raises_entry_for(self, steps: Sequence[Step]) -> list[Step]:
@@ -195,6 +203,7 @@ class Drafting:
         ]
         digests = [
             question.digest,
+            *(one.digest for one in question.members),
             *(
                 one.digest
                 for one in shown

@@ -48,6 +48,8 @@ class Question:
     found: Hole | None = None
     change: Difference | None = None
     conflict: Sequence[Topic] = ()
+    # The findings that a batch stands for.
+    members: Sequence[Question] = ()
 
     @property
     def identifier(self) -> str:
@@ -137,6 +139,16 @@ def questions(
     return sorted(unique.values(), key=lambda one: priority_of(one.record))
 
 
+def batched(found: Sequence[Question]) -> list[Question]:
+    """With the findings of medium severity as one hole, in the place of the first."""
+    members = [one for one in found if one.identifier.startswith(ir.BATCH)]
+    if not any(one.found for one in members):
+        return list(found)
+    evidence = [one for member in members for one in member.evidence]
+    batch = Question(ir.batch([one.record for one in members]), members[0].digest, evidence, members=members)
+    return [batch if one is members[0] else one for one in found if one not in members[1:]]
+
+
 def with_waits(holes: Sequence[Question]) -> list[ir.IRHole]:
     """The records of the open holes, each of our own with the others that it waits on."""
     codes = [(one.identifier, one.code) for one in holes]
@@ -177,7 +189,9 @@ def _detected(
                 id_ for id_, name in state.merged.items() if name == hole.identifier
             ]
             # An exception that is left after an answer about others is a new question.
-            if hole.rule.code == "undocumented-exception" and hole.identifier in answered:
+            if hole.rule.is_batched or (
+                hole.rule.code == "undocumented-exception" and hole.identifier in answered
+            ):
                 record.identifier = hole.full_name
             found.append(Question(record, hole.digest, shown, hole))
     # With the source at hand, our own findings are made afresh.

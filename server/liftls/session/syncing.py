@@ -30,7 +30,7 @@ _ASKERS = {
     "raises": "undocumented-exception",
     "failure": "undocumented-exception",
 }
-_IN_THE_BODY = ("SecurityFix", "SecurityAssertion", "ResourceManagement", "Implementation")
+_IN_THE_BODY = ("SecurityFix", "SecurityReview", "SecurityAssertion", "ResourceManagement", "Implementation")
 
 
 def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:

@@ -29,7 +29,7 @@ from liftls.syntax.parse import compile_error
 from liftls.syntax.scan import string_spans
 
 _LONGEST = 20_000
-_REPAIRS = ("SecurityFix", "SecurityAssertion", "ResourceManagement", "AssertionList")
+_REPAIRS = ("SecurityFix", "SecurityReview", "SecurityAssertion", "ResourceManagement", "AssertionList")
 _EXCEPTION = re.compile(r"(?:[Rr]aises?:? +)?`?([^\W\d][\w.]*?)`?(?:\.?$|(:)\s*|,?\s+(?:-+\s+)?)(.*)")
 _EXCEPTION_LIKE = re.compile(r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:Error|Exception|Warning)\b")
 

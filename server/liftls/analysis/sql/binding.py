@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from liftls.analysis.constants import UNKNOWN, evaluate
-from liftls.analysis.library import Sink, driver_of, words
+from liftls.analysis.library import driver_of, words
 from liftls.analysis.names import fresh
 from liftls.analysis.roles import imports
 from liftls.analysis.sql.template import Unclear, operands_of, text_of
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Atom, Bound, Char, ParameterizeQuery, Placeholder, Slot
+from liftls.model.security import Sink
 
 # PEP 249's styles, commonest first.
 _ANY_STYLE: tuple[Placeholder, ...] = ("qmark", "format", "named", "pyformat", "numeric")

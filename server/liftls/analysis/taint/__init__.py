@@ -1,61 +1,241 @@
-"""Follow untrusted values through assignments, string building and calls, to SQL and shell sinks."""
+"""Follow untrusted values through assignments, containers, strings, objects and calls, to their sinks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from liftls.analysis import library
-from liftls.analysis.calls import Summarised
+from liftls.analysis import modules
+from liftls.analysis.calls import Summarised, mentions
+from liftls.analysis.inputs import context, is_loaded, keys, web_files_above
+from liftls.analysis.library import tables, words
+from liftls.analysis.roles import imports
+from liftls.analysis.sql.text import looks_like_sql
+from liftls.analysis.taint import entries
 from liftls.analysis.taint.callers import only_gets_constants
-from liftls.analysis.taint.tracker import Tracked, Tracker
-from liftls.analysis.taint.values import Arrival, Origin, Summary
+from liftls.analysis.taint.queries import FUEL, tracked
+from liftls.analysis.taint.sinks import Arrival, Site
+from liftls.analysis.taint.summaries import Tracked
+from liftls.analysis.taint.values import SHELL, SQL, Origin, Step, Taint, Visit
 from liftls.analysis.view import View
+from liftls.memo import Database, Query
+from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.hole import Evidence
+from liftls.model.security import Misuse
+
+_MOST_CALLERS = 3
+_DEEPEST_DETOUR = 8
+_ENDINGS = {
+    SQL: "runs it as SQL",
+    SHELL: "runs it in a shell",
+    "code-injection": "runs it as Python",
+    "template-injection": "runs it as a template",
+    "unsafe-deserialization": "builds any object that it describes",
+    "path-traversal": "uses it as a path",
+    "xss": "sends it as HTML",
+    "ssrf": "requests it as a URL",
+    "xxe": "parses it with external entities on",
+    "ldap-injection": "runs it as an LDAP filter",
+    "xpath-injection": "runs it as XPath",
+    "nosql-injection": "runs it as a query",
+    "open-redirect": "sends the browser there",
+    "trust-boundary": "keeps it in the session",
+}
 
 
-def _has_sink(view: View, callee_has_sink: Callable[[Key], bool]) -> bool:
+class Flow(NamedTuple):
+    """A finding at `node`. `callers` are the flows by which others bring a client's data to it."""
+
+    node: code.Node
+    arrival: Arrival
+    callers: tuple[tuple[Key, code.Node, Arrival], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    flows: tuple[Flow, ...] = ()
+    misuses: tuple[tuple[code.Node, Misuse], ...] = ()
+    cut_at: code.Node | None = None
+
+
+# The same object each time, which spares the rules another run.
+_NOTHING = Findings()
+
+
+def _runs_text(view: View, callee_does: Callable[[Key], bool]) -> bool:
+    known = tables(context(view.db, view.key.path).models).sinks
     return any(
-        view.model(call, library.sinks()) or ((callee := view.callee(call)) and callee_has_sink(callee))
+        any(one.code in (SQL, SHELL) for one in view.model(call, known.by_name) or ())
+        or ((callee := view.callee(call)) and callee_does(callee))
         for call in view.scope.calls
     )
 
 
-# Most functions come near no sink, and need no tracking.
-_HAS_SINK = Summarised[bool, bool](_has_sink, bool, False)
-_TRACKED = Summarised[Tracked, Summary](lambda view, of: Tracker(view, of).run(), Tracked.summary, Summary())
+_RUNS_TEXT = Summarised[bool, bool](_runs_text, bool, False)
 
 
-def flaws(view: View) -> list[Arrival]:
-    """The arrivals that are findings: remote data, or a value from outside spliced into the text."""
-    if not _HAS_SINK.detail(view.db, view.key):
-        return []
-    return [
-        arrival
-        for arrival in _TRACKED.detail(view.db, view.key).arrivals
-        if arrival.is_flaw
-        and not (
-            arrival.taint.origin is Origin.PARAMETER
-            and only_gets_constants(view.db, (view.key, arrival.taint.name))
-        )
-    ]
+@Query
+def _is_web(db: Database, path: str) -> bool:
+    """Whether a file imports a framework, or a module of the project that does."""
+    if entries.frameworks(db, path):
+        return True
+    for name in sorted(imports(db, path)):
+        found = modules.imported(db, (path, name))
+        module = found and modules.deepest(db, *found)
+        if module and is_loaded(db, module) and entries.frameworks(db, module):
+            return True
+    return False
 
 
-def trail(view: View, arrival: Arrival) -> list[Evidence]:
-    """Each step from the source to the sink, also inside the functions that the value is handed to."""
-    steps, seen = [], {view.key}
-    trace = arrival.trace
+@Query
+def _may_see_a_client(db: Database, key: Key) -> bool:
+    said = mentions(db, key)
+    if not said:
+        return False
+    return (
+        _file_has_requests(db, key.path)
+        or _is_web(db, key.path)
+        or entries.handler_of(View(db, key)) is not None
+    )
+
+
+@Query
+def _has_request(db: Database, key: Key) -> bool:
+    said = mentions(db, key)
+    return not said.isdisjoint(("request", "req")) and not said.isdisjoint(words("request-marks"))
+
+
+@Query
+def _file_has_requests(db: Database, path: str) -> bool:
+    return context(db, path).models is not None or any(_has_request(db, key) for key in keys(db, path))
+
+
+@Query
+def findings(db: Database, key: Key) -> Findings:
+    """Most definitions come near neither a client nor a sink, and need no tracking."""
+    view, known = View(db, key), tables(context(db, key.path).models)
+    names = {call.name for call in view.scope.calls}
+    is_near = (
+        _may_see_a_client(db, key)
+        or _RUNS_TEXT.detail(db, key)
+        or any(view.model(call, known.misuses.by_name) for call in view.scope.calls)
+        or any(looks_like_sql(one.literal_text) for one in view.scope.strings if names)
+    )
+    callers = _callers(view) if view.scope.params and not names.isdisjoint(known.sinks.words) else {}
+    if not is_near and not callers:
+        return _NOTHING
+    found = tracked(db, Visit(key, FUEL))
+    flows = tuple(_flows(view, found, callers))
+    return (
+        Findings(flows, found.misuses, found.cut_at) if flows or found.misuses or found.cut_at else _NOTHING
+    )
+
+
+def _flows(view: View, found: Tracked, callers: dict[Site, list[Key]]) -> Iterator[Flow]:
+    receiver = view.receiver.name if view.receiver else None
+    for node, arrival in found.arrivals:
+        taint, site = arrival.taint, arrival.site
+        if taint.origin is Origin.REMOTE:
+            # The sink reports it. So does a caller that builds the text, or that is in another file.
+            if arrival.is_remote_flaw and (
+                not arrival.via or arrival.is_spliced_here or site.key.path != view.key.path
+            ):
+                yield Flow(node, arrival)
+        elif not arrival.via and (above := tuple(_arrivals_from(view.db, callers.get(site, []), arrival))):
+            yield Flow(node, arrival, above[:_MOST_CALLERS])
+        elif arrival.is_spliced_here and taint.name != receiver and not _is_constant(view, taint):
+            yield Flow(node, arrival)
+
+
+def _is_constant(view: View, taint: Taint) -> bool:
+    return taint.origin is not Origin.LOCAL and only_gets_constants(view.db, (view.key, taint.name))
+
+
+def _callers(view: View) -> dict[Site, list[Key]]:
+    """For each of a function's sinks, the definitions that hand a client's data to it."""
+    db, key = view.db, view.key
+    found: dict[Site, list[Key]] = {}
+    # An analysis with no fuel reads no other file.
+    has_passage = context(db, key.path).root and tracked(db, Visit(key, 0)).summary.passages
+    for path in (key.path, *(web_files_above(db, key.path) if has_passage else ())):
+        for site, caller in _handovers_to(db, (path, key)) if is_loaded(db, path) else ():
+            found.setdefault(site, []).append(caller)
+    return found
+
+
+@Query
+def _handed_over(db: Database, key: Key) -> frozenset[Site]:
+    arrivals = tracked(db, Visit(key, FUEL)).arrivals if _may_see_a_client(db, key) else ()
+    return frozenset(one.site for _, one in arrivals if one.via and one.is_remote_flaw)
+
+
+@Query
+def _handovers(db: Database, path: str) -> dict[Key, tuple[tuple[Site, Key], ...]]:
+    found: dict[Key, tuple[tuple[Site, Key], ...]] = {}
+    for key in sorted(keys(db, path)):
+        for site in sorted(_handed_over(db, key)):
+            found[site.key] = (*found.get(site.key, ()), (site, key))
+    return found
+
+
+@Query
+def _handovers_to(db: Database, wanted: tuple[str, Key]) -> tuple[tuple[Site, Key], ...]:
+    return _handovers(db, wanted[0]).get(wanted[1], ())
+
+
+def _arrivals_from(
+    db: Database, callers: list[Key], own: Arrival
+) -> Iterator[tuple[Key, code.Node, Arrival]]:
+    for caller in callers:
+        for node, one in tracked(db, Visit(caller, FUEL)).arrivals:
+            if one.site == own.site and one.sink.code == own.sink.code and one.is_remote_flaw:
+                *_, (_, _, last) = _onward(db, Visit(caller, FUEL), node, one)
+                if last.taint.name == own.taint.name:
+                    yield caller, node, one
+                    break
+
+
+def _onward(
+    db: Database, visit: Visit, node: code.Node, arrival: Arrival
+) -> Iterator[tuple[Visit, code.Node, Arrival]]:
+    """An arrival, and those inside the functions that it is handed to."""
+    seen = set()
     while True:
-        steps += [view.evidence(node, message.format(view.quote(node)), "taint") for node, message in trace]
-        if arrival.via is None or arrival.via[0] in seen:
-            return steps
-        callee, parameter = arrival.via
-        seen.add(callee)
-        view = View(view.db, callee)
-        inside = _TRACKED.detail(view.db, callee).arrivals
-        onward = next(
-            (one for one in inside if one.taint.name == parameter and one.code == arrival.code), None
+        yield visit, node, arrival
+        if not arrival.via or arrival.via in seen:
+            return
+        seen.add(arrival.via)
+        visit, inner = arrival.via
+        found = [one for one in tracked(db, visit).arrivals if one[1].without_positions() == inner]
+        if not found:
+            return
+        node, arrival = min(found, key=lambda one: one[1].via is not None)
+
+
+def trail(db: Database, key: Key, node: code.Node, arrival: Arrival) -> list[Evidence]:
+    """Each step from the source to the sink, in whichever definitions they are."""
+    steps: list[Evidence] = []
+    for visit, call, one in _onward(db, Visit(key, FUEL), node, arrival):
+        steps += _told(db, visit.key, one.taint.steps[bool(steps) :], 0)
+        ending = (
+            "hands it on"
+            if one.via
+            else "runs it as a program"
+            if one.form == "program"
+            else _ENDINGS[one.sink.code]
         )
-        if onward is None:
-            return steps
-        arrival, trace = onward, onward.trace[1:]
+        steps += _told(db, visit.key, (Step(call, f"{{}} {ending}"),), 0)
+    return steps
+
+
+def _told(db: Database, key: Key, steps: tuple[Step, ...], depth: int) -> Iterator[Evidence]:
+    view = View(db, key)
+    for step in steps:
+        if step.detour and depth < _DEEPEST_DETOUR:
+            visit, taint = step.detour
+            inner = next((one for one in tracked(db, visit).taints() if one == taint), None)
+            is_passed = taint.origin is Origin.PARAMETER and step is not steps[0]
+            yield from _told(db, visit.key, inner.steps[is_passed:] if inner else (), depth + 1)
+        yield view.evidence(step.node, step.message.format(view.quote(step.node)), "taint")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from liftls.analysis import names
 from liftls.analysis.calls import call_sites
 from liftls.analysis.constants import UNKNOWN
-from liftls.analysis.library import sanitisers, words
+from liftls.analysis.library import tables, words
 from liftls.analysis.roles import is_private_name, role
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
@@ -49,8 +49,9 @@ def _is_constant(view: View, node: code.Node, seen: Seen) -> bool:
         case code.IfExp():
             return _is_constant(view, node.body, seen) and _is_constant(view, node.orelse, seen)
         case code.Call():
-            sanitiser = view.model(node, sanitisers())
-            return sanitiser is not None and not sanitiser.codes and not node.name.startswith("fetch")
+            return any(one.validates for one in view.model(node, tables().sanitisers.by_name) or ()) or (
+                view.called(node) in ("builtins.len", "builtins.bool", "builtins.round", "builtins.range")
+            )
         case code.Await() | code.Yield() | code.Lambda():
             return False
     return all(_is_constant(view, part, seen) for part in code.children(node))

@@ -1,56 +1,202 @@
-"""Decide which value of a call is run as SQL or by a shell."""
+"""Decide which of a call's values is interpreted, and what arrives there."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import PureWindowsPath
+from typing import NamedTuple
 
-from liftls.analysis.library import Sink, driver_of, words
-from liftls.analysis.taint.values import CLEAN, Value
+from liftls.analysis.library import driver_of, words
+from liftls.analysis.roles import imports
+from liftls.analysis.sql.text import looks_like_sql
+from liftls.analysis.taint.arguments import Arguments
+from liftls.analysis.taint.values import (
+    DICT,
+    GAP,
+    LIST,
+    NOSQL,
+    SHELL,
+    SQL,
+    TEXT,
+    TUPLE,
+    XSS,
+    Origin,
+    Taint,
+    Value,
+    Visit,
+    sequence,
+)  # fmt: skip
 from liftls.analysis.view import View
 from liftls.model import code
+from liftls.model.facts import Key
+from liftls.model.security import Sink
 
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c|/[ck]|-command", re.IGNORECASE)
+_NOT_HTML = re.compile(r"(?:text/(?!html|xml)|application/(?!xhtml|xml)|image/(?!svg))[\w.+-]+(?:;.*)?")
+_RUNS_SCRIPT = ("$where", "$function", "$accumulator", "$expr", "$regex")
+# The forms that look into a value. A helper that is given such a value leaves that to its caller.
+STRUCTURED = ("first", "argv", "filter", "body")
 
 
-def interpreted(sink: Sink, call: code.Call, values: Mapping[code.Node, Value]) -> Value | None:
-    """The value that the call interprets, given the `values` of its arguments."""
-    if sink.form == "varargs":
-        return _script([values[arg.value] for arg in call.args if not arg.keyword])
-    argument = call.argument(0, *sink.keywords)
-    if argument is None:
-        return None
-    value = values[argument]
-    if sink.form == "text":
-        return value
-    options = [values[arg.value] for arg in call.args if arg.keyword == "shell"]
-    options += [
-        (values[arg.value].entries or {}).get("shell", CLEAN) for arg in call.args if arg.star == "**"
-    ]
-    if sink.form == "shell-option" and any(option.constant in (True, 1) for option in options):
-        # With a list, the shell runs only the first item.
-        return value.items[0] if value.items else value
-    return _script(value.items or ())
+class Site(NamedTuple):
+    """A sink, by its definition, its text, and its rank among the like ones there."""
+
+    key: Key
+    text: str
+    rank: int
 
 
-def _script(argv: Sequence[Value]) -> Value | None:
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A taint at a sink, or at a call that hands it to one."""
+
+    taint: Taint
+    sink: Sink
+    site: Site
+    # "text" once it is plain which part is interpreted; "program" for what names the program to run.
+    form: str
+    # False while neither the call nor the text shows that this is a sink at all.
+    is_certain: bool
+    # For a call that hands it on: the callee, and what arrives there.
+    via: tuple[Visit, Arrival] | None = None
+
+    @property
+    def is_remote_flaw(self) -> bool:
+        taint, rule = self.taint, self.sink.code
+        # What unknown calls build, such as an ORM's expressions or a response object, is not plain text.
+        is_object = taint.opaque and (rule in (SQL, XSS, NOSQL) or self.form == "program")
+        return self._counts and taint.origin is Origin.REMOTE and not is_object
+
+    @property
+    def is_spliced_here(self) -> bool:
+        """Whether this very definition splices an outside value into SQL or a shell command."""
+        is_inherited = self.via is not None and self.via[1].taint.spliced
+        return (
+            self._counts
+            and self.form == "text"
+            and self.sink.code in (SQL, SHELL)
+            and (self.taint.spliced and not is_inherited)
+        )
+
+    @property
+    def _counts(self) -> bool:
+        return self.is_certain and self.form not in STRUCTURED
+
+    def without_positions(self) -> Arrival:
+        return replace(self, taint=replace(self.taint, steps=()), via=None)
+
+
+def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
+    """The values that a sink takes, each with the form in which it reads it."""
+    if sink.form == "receiver":
+        yield "text", given.receiver
+    elif sink.form == "varargs":
+        yield "argv", sequence([one.value for one in given.positional[sink.at[0] :]])
+    elif sink.form != "store":
+        form = {"upload": "text", "header": "text", "shell-option": "argv"}.get(sink.form, sink.form)
+        if sink.form == "shell-option" and given.value(None, "shell").constant in (True, 1):
+            form = "first"
+        yield from ((form, given.value(at)) for at in sink.at)
+        yield from ((form, given.value(None, keyword)) for keyword in sink.keywords)
+
+
+def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
+    """The parts of a value that are interpreted, each as "text" or as a "program"."""
+    match form:
+        case "first":  # With a list, the shell runs only the first item.
+            yield "text", value.items[0] if value.items else value
+        case "argv":
+            yield from (("text", one) for one in _script(value.items))
+            program = value.items[0] if value.items else value
+            if program.text[:1] in ("", GAP) and not re.match(rf"{GAP}[/\\]", program.text):
+                yield "program", program
+        case "filter":
+            yield from (("text", one) for one in _operators(value))
+        case "body":
+            body = value.items[0] if value.kind == TUPLE and value.items else value
+            if body.kind not in (DICT, LIST):  # Those are sent as JSON.
+                yield "text", body.changing(lambda one: one if _may_be_text(one) else None)
+        case _:
+            yield form, value
+
+
+def _may_be_text(taint: Taint) -> bool:
+    is_whole_json = taint.exact and len(taint.path) <= 1 and TEXT not in taint.harmless_in
+    return taint.origin is not Origin.REMOTE or not is_whole_json
+
+
+def _script(argv: Sequence[Value]) -> Iterator[Value]:
     """What follows `sh -c`, also behind a launcher such as `sudo` or `env`."""
     in_shell = False
     for word, following in pairwise(argv):
         if in_shell and _SCRIPT_FLAG.fullmatch(word.text):
-            return following
-        in_shell = PureWindowsPath(word.text).stem.lower() in words("shells") or (
-            in_shell and word.text.startswith("-")
-        )
-    return None
+            yield following
+        is_shell = re.sub(r"[\d.]+$", "", PureWindowsPath(word.text).stem.lower()) in words("shells")
+        in_shell = is_shell or (in_shell and word.text.startswith("-"))
 
 
-def is_on_database(view: View, call: code.Call) -> bool:
+def _operators(value: Value) -> Iterator[Value]:
+    """In a MongoDB filter, text is mere data, except where it is run as a script."""
+    yield Value(tuple(one for one in value.taints if TEXT not in one.harmless_in))
+    for key, part in (*value.entries.items(), *enumerate(value.items)):
+        if key in _RUNS_SCRIPT:
+            yield part
+        elif key != "$eq":
+            yield from _operators(part)
+
+
+def shows_it(sink: Sink, value: Value) -> bool:
+    """Whether the value itself shows that an ambiguous call is this sink."""
+    if sink.code == SQL:
+        return looks_like_sql(value.flat().text)
+    if sink.form == "filter":
+        return value.kind == DICT
+    if sink.form == "upload":
+        return any(one.spliced for one in value.taints)
+    return bool(sink.resembles and re.search(sink.resembles, value.text))
+
+
+def is_plainly(view: View, node: code.Node, sink: Sink, name: str, given: Arguments) -> bool:
+    """Whether the call itself shows that it is this sink."""
+    if not sink.ambiguous:
+        return True
+    if sink.code == SQL:
+        return isinstance(node, code.Call) and is_on_database(view, node, name)
+    if sink.form == "upload":
+        return any(one.origin is Origin.REMOTE for one in given.receiver.taints)
+    is_text = bool(given.receiver.text) or any(TEXT in one.harmless_in for one in given.receiver.taints)
+    used = {one.partition(".")[0] for one in (name, *imports(view.db, view.key.path))}
+    return not is_text and not name.startswith("re.") and not used.isdisjoint(sink.modules)
+
+
+def is_on_database(view: View, call: code.Call, name: str = "") -> bool:
     """Whether a call's receiver shows that its text is SQL, whatever that text is."""
-    if not isinstance(call.func, code.Attr) or call.name != "execute":
+    if not isinstance(call.func, code.Attr) or call.name not in ("execute", "raw"):
         return False
     holder = call.func.value
-    name = holder.name if isinstance(holder, code.Call) else (code.dotted(holder) or "").rpartition(".")[2]
-    return bool(driver_of(view.called(call))) or name.lstrip("_").lower() in words("database-handles")
+    word = holder.name if isinstance(holder, code.Call) else (code.dotted(holder) or "").rpartition(".")[2]
+    if call.name == "raw":
+        return word == "objects"
+    return bool(driver_of(name or view.called(call))) or word.lstrip("_").lower() in words("database-handles")
+
+
+def is_other_than_html(view: View, node: code.Node) -> bool:
+    """Whether a response is given a type that browsers do not run scripts in."""
+    scope = view.scope
+    for text in (
+        one for one in scope.strings if _NOT_HTML.fullmatch(one.value or "") and one in scope.parents
+    ):
+        statement = next((one for one in scope.ancestors(text) if isinstance(one, code.Stmt)), None)
+        is_setter = isinstance(statement, code.Evaluate) or (
+            isinstance(statement, code.Assign) and not isinstance(statement.targets[0], code.Name)
+        )
+        if (
+            statement
+            and not isinstance(statement, code.Compound)
+            and (is_setter or code.contains(statement, node))
+        ):
+            return True
+    return False

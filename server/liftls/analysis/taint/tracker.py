@@ -1,415 +1,406 @@
-"""Walk one definition in order, keeping a `Value` for each variable."""
+"""Follow untrusted values through one definition: its sources, its calls and its sinks."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import reduce
+from typing import Protocol
 
-from liftls.analysis import names
-from liftls.analysis.constants import UNKNOWN, evaluate, truth
-from liftls.analysis.flow import Flow, bound_names
-from liftls.analysis.library import covering, sanitisers, sinks, sources, words
-from liftls.analysis.sql.text import looks_like_sql
-from liftls.analysis.taint.guards import validated
-from liftls.analysis.taint.sinks import interpreted, is_on_database
+from liftls.analysis import modules, names
+from liftls.analysis.constants import UNKNOWN
+from liftls.analysis.inputs import Slot, context
+from liftls.analysis.library import tables, words
+from liftls.analysis.names import CALL, Ref
+from liftls.analysis.taint import containers, entries, library_calls, sinks
+from liftls.analysis.taint.arguments import Arguments
+from liftls.analysis.taint.guards import Assurance, Guards
+from liftls.analysis.taint.sinks import STRUCTURED, Arrival, Site
+from liftls.analysis.taint.splicing import Part
+from liftls.analysis.taint.summaries import Application, Finals, Summary, Tracked, bound, shape_of
 from liftls.analysis.taint.values import (
     CLEAN,
-    SHELL,
-    SQL,
-    SQL_IF_QUOTED,
-    Arrival,
+    DICT,
+    EVERYWHERE,
+    PATH,
+    XSS,
     Origin,
-    Passage,
     Step,
-    Summary,
     Taint,
     Value,
+    Visit,
     either,
     literal,
     mixed,
-    sequence,
-    spliced,
-)
-from liftls.analysis.view import View
+    untrusted,
+)  # fmt: skip
+from liftls.analysis.taint.walker import Variables, Walker, vouched
+from liftls.analysis.view import View, function_behind, property_behind
 from liftls.model import code
 from liftls.model.facts import Key
+from liftls.model.security import Misuse, Sink
 
-# Variables by name; `a.b` has an entry once it is assigned or validated.
-Variables = dict[str, Value]
-
-_CONVERSION = re.compile(r"%(?:\(\w*\))?[-#0 +]*\d*(?:\.\d+)?([a-zA-Z%])")
-_NUMERIC = "dioxXeEfFgG"
-
-
-class Tracked(NamedTuple):
-    arrivals: tuple[Arrival, ...]
-    result: Value
-
-    def summary(self) -> Summary:
-        taints = sorted(
-            self.result.taints, key=lambda t: (t.name, t.spliced, t.opaque, sorted(t.harmless_in))
-        )
-        passages = frozenset(
-            Passage(one.taint.name, one.code, one.is_certain)
-            for one in self.arrivals
-            if one.taint.origin is Origin.PARAMETER and not one.taint.spliced and not one.taint.opaque
-        )
-        return Summary(Value(tuple(replace(taint, steps=()) for taint in taints), self.result.text), passages)
+_RETURNED_PAGE = Sink(calls=("return",), code="xss", form="body")
+_LONGEST_KIND = 160
+_ESCAPER = re.compile(r"escap|saniti|encod|clean|quote", re.IGNORECASE)
 
 
-class Tracker(Flow[Variables]):
-    def __init__(self, view: View, summary_of: Callable[[Key], Summary]) -> None:
+class Surroundings(Protocol):
+    """What lies outside the definition."""
+
+    def summary(self, callee: Key) -> tuple[Visit, Summary] | None:
+        """None if the analysis may go no farther."""
+
+    def slot(self, slot: Slot, node: code.Node) -> Value:
+        """All that a module's, class's or instance's name is ever given."""
+
+    def captured(self, binder: Key, node: code.Name) -> Value:
+        """The same for a variable of an enclosing function."""
+
+
+class Tracker(Walker):
+    def __init__(self, view: View, around: Surroundings) -> None:
         super().__init__(view)
-        self._summary_of = summary_of
-        self._arrivals: dict[tuple[code.Call, str, Taint], Arrival] = {}
-        self._results: list[Value] = []
+        own = context(view.db, view.key.path).models
+        self._around, self._tables, self._has_own_models = around, tables(own), own is not None
+        self._guards = Guards(self._tables, lambda node: self.seen.get(node, CLEAN), self._defined)
+        self._handler = entries.handler_of(view)
+        self._arrivals: dict[tuple[object, ...], tuple[code.Node, Arrival]] = {}
+        self._misuses: dict[code.Node, Misuse] = {}
+        self._returns: dict[code.Return, tuple[Value, Variables]] = {}
+        self._outcomes: dict[code.Node, tuple[list[Assurance], list[Assurance]]] = {}
+        self._cut_at: code.Node | None = None
+        self._is_cut = False
 
     def run(self) -> Tracked:
-        start = {one.name: CLEAN if self._is_closed(one) else _parameter(one) for one in self.view.params}
-        self.block(self.view.scope.body, start)
-        return Tracked(tuple(self._arrivals.values()), mixed(self._results))
-
-    def _is_closed(self, param: code.Param) -> bool:
-        """Whether a parameter is declared to be one of a fixed set of values."""
-        annotation = param.annotation
-        ref = (
-            self.view.resolve(annotation.value if isinstance(annotation, code.Index) else annotation)
-            if annotation
-            else None
+        view, start = self.view, {}
+        for param in view.scope.params:
+            value = entries.parameter_value(view, param, self._handler)
+            is_typed = param.annotation or param is view.receiver
+            kind = view.resolve_wide(code.Name(0, 0, param.name)) if is_typed else None
+            start[param.name] = start[f"?{param.name}"] = self.stores[param.name] = replace(value, kind=kind)
+        end = self.block(view.scope.body, start)
+        ends = [*self._returns.values(), *([(literal(None), end)] if end is not None else [])]
+        result = containers.elements(mixed(self.yields)) if view.scope.is_generator else None
+        if ends and not result and not view.scope.is_placeholder:
+            result = self._escaped(reduce(either, (value for value, _ in ends)))
+        arrivals = tuple(self._arrivals.values())
+        summary = Summary(
+            result,
+            _finals(start, [state for _, state in ends]),
+            (self._finals_if(False, start, end), self._finals_if(True, start, None)),
+            tuple(one for _, one in arrivals if one.taint.origin is Origin.PARAMETER),
+            self._is_cut,
         )
-        classes = names.lineage(self.view.db, ref) if ref else ()
-        return any(one.name.startswith("enum.") or one.name.endswith(".Literal") for one in classes)
+        return Tracked(
+            summary, arrivals, tuple(self._misuses.items()), self.stores, self._cut_at or self.unsettled
+        )
 
-    def join(self, a: Variables, b: Variables) -> Variables:
-        joined = {name: either(value, b[name]) if name in b else value for name, value in a.items()}
-        # An attribute that only one side knows falls back to its holder's taint, unless that loses some.
-        return {n: v for n, v in (b | joined).items() if "." not in n or v.taints or (n in a and n in b)}
+    def _finals_if(self, outcome: bool, start: Variables, end: Variables | None) -> Finals:
+        """What a validating helper has shown about its arguments when it gives this result."""
+        if not any(one.is_parameter for one in start.values()):
+            return {}
+        states = [end]
+        for node, (value, state) in self._returns.items():
+            if value.constant is not UNKNOWN:
+                states.append(state if bool(value.constant) == outcome else None)
+            elif node.value:
+                states.append(self.learn(node.value, outcome, state))
+        return _finals(start, [one for one in states if one is not None])
 
-    def step(self, node: code.Node, state: Variables) -> Variables:
-        state = dict(state)
-        match node:
-            case code.Expr():
-                self._value(node, state)
-            case code.Assign(value=code.Expr() as source):
-                value = self._value(source, state)
-                for target in node.targets:
-                    self._assign(target, value, state)
-            case code.AugAssign():
-                before, value = self._value(node.target, state), self._value(node.value, state)
-                self._assign(node.target, self._operation(node, before, value, state), state)
-            case code.WithItem():
-                value = self._value(node.value, state)
-                if node.target:
-                    self._assign(node.target, value, state)
-            case code.Return(value=code.Expr() as result):
-                self._results.append(self._value(result, state))
-            case code.Evaluate() | code.Raise():
-                for part in code.children(node):
-                    self._value(part, state)
-        return state
+    def _escaped(self, result: Value) -> Value:
+        """A helper that is named for escaping and writes HTML entities is taken at its word."""
+        scope = self.view.scope
+        has_entities = any(re.search(r"&(?:lt;|#)", one.literal_text) for one in scope.strings)
+        return result.cleaned([XSS]) if has_entities and _ESCAPER.search(self.view.key.name) else result
 
-    def enter(self, node: code.For | code.Case | code.Handler, state: Variables) -> Variables:
-        state = dict(state)
-        if isinstance(node, code.For):
-            self._iterate(node, state)
-        elif isinstance(node, code.Case):
-            match = self.view.scope.parents[node]
-            assert isinstance(match, code.Match)
-            state.update(dict.fromkeys(bound_names(node.pattern), self._value(match.subject, state).flat()))
-            is_literal = all(
-                p.kind in ("value", "or") for p in code.walk(node.pattern) if isinstance(p, code.Pattern)
+    def _defined(self, node: code.Expr) -> code.Expr:
+        """The expression behind a variable that is assigned once."""
+        bindings = self.view.scope.bindings.get(node.id, []) if isinstance(node, code.Name) else []
+        value = bindings[0].value if len(bindings) == 1 else None
+        return value if value and value.end <= node.start and not isinstance(value, code.Name) else node
+
+    def learn(self, test: code.Expr, holds: bool, state: Variables) -> Variables:
+        found = list(self._guards.assurances(test, holds))
+        for call, outcome in self._guards.outcomes(test, holds):
+            found += self._outcomes.get(call, ([], []))[outcome]
+        return reduce(vouched, found, state)
+
+    def returned(self, node: code.Return, value: Value, state: Variables) -> None:
+        earlier = self._returns.get(node)
+        self._returns[node] = (
+            (either(earlier[0], value), self.join(earlier[1], state)) if earlier else (value, state)
+        )
+        if self._handler and self._handler.returns_html and node.value:
+            self._arrive(node.value, _RETURNED_PAGE, "body", value, True)
+
+    def outer(self, node: code.Name) -> Value:
+        view = self.view
+        kind = view.resolve_wide(node)
+        if kind and not kind.path and kind.name in words("request-objects"):
+            return replace(entries.request_value(view, node, node.id, kind.name != "request"), kind=kind)
+        binder = names.binder_of(view.db, view.definition, node.id)
+        if binder and binder is not view.definition:
+            found = self._around.captured(binder.key, node)
+        else:
+            slot = (
+                None
+                if binder and view.scope.node
+                else names.home_of(view.db, (Ref("", view.key.path), node.id))
             )
-            if is_literal and (name := code.dotted(match.subject)):
-                state[name] = CLEAN
-        elif node.name:
-            state[node.name] = CLEAN
-        return state
+            found = self._around.slot(slot, node) if slot else CLEAN
+        return self._source(node, kind) or replace(found, kind=found.kind or kind)
 
-    def assume(self, test: code.Expr, holds: bool, state: Variables) -> Variables | None:
-        if truth(test, lambda node: state.get(code.dotted(node) or "", CLEAN).constant) == (not holds):
-            return None
-        name = code.dotted(validated(self.view, test, holds, lambda node: self._value(node, dict(state))))
-        return {**state, name: CLEAN} if name else state
-
-    def _iterate(self, loop: code.For | code.Loop, state: Variables) -> None:
-        source = self._value(loop.iter, state)
-        self._assign(loop.target, source.flat(), state)
-        if (
-            isinstance(loop.iter, code.Call)
-            and loop.iter.name == "enumerate"
-            and isinstance(loop.target, code.Display)
-        ):
-            self._assign(loop.target.items[0], CLEAN, state)
-
-    def _assign(self, target: code.Expr, value: Value, state: Variables) -> None:
-        if isinstance(target, code.Display):
-            items = value.items if value.items and len(value.items) == len(target.items) else None
-            for index, part in enumerate(target.items):
-                self._assign(part, items[index] if items else value.flat(), state)
-        elif isinstance(target, code.Starred):
-            self._assign(target.value, value.flat(), state)
-        elif name := code.dotted(target):
-            for stale in [other for other in state if other.startswith(f"{name}.")]:
-                del state[stale]
-            state[name] = value
-        elif isinstance(target, code.Index) and (name := code.dotted(target.value)):
-            holder, key = self._value(target.value, state), evaluate(target.index)
-            if holder.entries is not None and isinstance(key, str):
-                state[name] = _mapping({**holder.entries, key: value})
-            else:
-                state[name] = mixed((holder, value, self._value(target.index, state)))
-
-    def _value(self, node: code.Node, state: Variables) -> Value:
-        match node:
-            case code.Const():
-                return literal(node.value)
-            case code.Str():
-                return self._string(node, state)
-            case code.Name() | code.Attr():
-                return self._variable(node, state)
-            case code.Call():
-                return self._call(node, state)
-            case code.BinOp():
-                return self._operation(
-                    node, self._value(node.left, state), self._value(node.right, state), state
-                )
-            case code.Index():
-                return self._element(self._value(node.value, state), node.index, state)
-            case code.IfExp():
-                paths = zip((node.body, node.orelse), self.branches(node.test, state), strict=True)
-                values = [self._value(part, dict(path)) for part, path in paths if path is not None]
-                return either(values[0], values[-1]) if values else CLEAN
-            case code.BoolOp():
-                left, right = self._value(node.left, state), self._value(node.right, state)
-                return right.flat() if node.op == "and" else either(left, right)
-            case code.Display():
-                values = [self._value(item, state) for item in node.items]
-                known = next(
-                    (i for i, item in enumerate(node.items) if isinstance(item, code.Starred)), len(values)
-                )
-                whole = sequence(values)
-                return replace(whole, items=(whole.items or ())[:known])
-            case code.Dict():
-                pairs = [
-                    (p.key and self._value(p.key, state), self._value(p.value, state)) for p in node.pairs
-                ]
-                if all(key and isinstance(key.constant, str) for key, _ in pairs):
-                    return _mapping({key.constant: value for key, value in pairs if key})
-                return mixed(part for pair in pairs for part in pair if part)
-            case code.Comprehension():
-                return self._comprehension(node, dict(state))
-            case code.Walrus():
-                value = self._value(node.value, state)
-                self._assign(node.target, value, state)
-                return value
-            case code.Lambda():
-                self._value(node.body, state | dict.fromkeys((param.name for param in node.params), CLEAN))
-                return CLEAN
-            case code.Await():
-                return self._value(node.value, state)
-        inner = mixed([self._value(part, state) for part in code.children(node)])
-        if isinstance(node, code.Yield):
-            self._results.append(inner)
-        return inner if isinstance(node, code.Starred) else CLEAN
-
-    def _variable(self, node: code.Name | code.Attr, state: Variables) -> Value:
-        if (name := code.dotted(node)) and name in state:
-            return state[name]
-        if source := self._source(node):
-            return source
-        if (constant := self.view.constant(node)) is not UNKNOWN:
-            return literal(constant)
-        if isinstance(node, code.Name):
-            return self._captured(node)
-        holder = self._value(node.value, state)
-        if code.dotted(node.value) == "request" and holder.taints and node.name in words("request-data"):
-            return self._untrusted(node, Origin.REMOTE)
-        return CLEAN if node.name.startswith("__") else Value(holder.taints)
-
-    def _captured(self, node: code.Name) -> Value:
-        """A parameter of an enclosing function is as untrusted inside a closure."""
-        binder = names.binder_of(self.view.db, self.view.definition, node.id)
-        if binder and binder is not self.view.definition:
-            (first, _), *rebound = binder.scope.bindings[node.id]
-            if isinstance(first, code.Param) and not rebound and first is not names.receiver_of(binder):
-                return _parameter(first)
-        return CLEAN
-
-    def _source(self, node: code.Expr) -> Value | None:
-        source = covering(self.view.library_name(node), sources())
-        return self._untrusted(node, Origin.REMOTE if source.remote else Origin.LOCAL) if source else None
-
-    def _untrusted(self, node: code.Expr, origin: Origin) -> Value:
-        what = "holds data from the client" if origin is Origin.REMOTE else "holds input from the user"
-        return Value((Taint(origin, self.view.text(node), steps=(Step(node, "{} " + what),)),))
-
-    def _string(self, node: code.Str, state: Variables) -> Value:
-        if node.value is not None:
-            return literal(node.value)
-        parts = []
-        for part in (part for token in node.tokens for part in token.parts):
-            if isinstance(part, str):
-                parts.append(literal(part))
-            else:
-                value = self._value(part.value, state)
-                is_number = part.spec and isinstance(part.spec[-1], str) and part.spec[-1][-1:] in _NUMERIC
-                parts.append(CLEAN if is_number else value)
-        if node.is_template:  # A t-string keeps its values apart from its text.
-            return CLEAN
-        return parts[0].flat() if len(parts) == 1 else spliced(parts, node)
-
-    def _operation(
-        self, node: code.BinOp | code.AugAssign, left: Value, right: Value, state: Variables
-    ) -> Value:
-        if node.op == "+" and (left.items is not None or right.items is not None):
-            # Only a display is sure to have all its items listed.
-            whole = left.items is not None and isinstance(getattr(node, "left", None), code.Display)
-            items = (*(left.items or ()), *((right.items or ()) if whole else ()))
-            return replace(mixed((left, right)), items=items)
-        if isinstance(node, code.BinOp) and not (left.taints or right.taints):
-            constant = evaluate(node, lambda name: state.get(code.dotted(name) or "", CLEAN).constant)
-            if constant is not UNKNOWN:
-                return literal(constant)
-        if node.op == "+":
-            is_sum = any(isinstance(side.constant, int | float) for side in (left, right))
-            return CLEAN if is_sum else spliced((left, right), node)
-        if node.op == "%":
-            return spliced((left, *_formatted(left.text, right)), node, has_template=True)
-        if node.op == "*":  # The count of a repetition does not show in the result.
-            return next((side.flat() for side in (left, right) if side.text or side.items), CLEAN)
-        return Value(mixed((left, right)).taints) if node.op in ("/", "|") else CLEAN
-
-    def _element(self, holder: Value, index: code.Expr, state: Variables) -> Value:
-        key = self._value(index, state).constant
-        if holder.items and isinstance(key, int) and 0 <= key < len(holder.items):
-            return holder.items[key]
-        if holder.entries and isinstance(key, str) and key in holder.entries:
+    def attribute(self, node: code.Attr, holder: Value, state: Variables) -> Value:
+        key, owner = f".{node.name}", holder.kind
+        if key in holder.entries:
             return holder.entries[key]
-        return holder.flat()
+        kind = (
+            owner and len(owner.name) < _LONGEST_KIND and names.attribute_of(self.view.db, (owner, node.name))
+        ) or None
+        if node.name == "request" and code.dotted(node.value) in ("self", "flask", "info.context"):
+            return entries.request_value(self.view, node, self.view.text(node))
+        if source := self._source(node, kind):
+            return source
+        if kind and kind.path and (getter := property_behind(self.view.db, kind)):
+            return (
+                self._own_call(node, getter, Part(holder, node.value), Arguments(), state) or holder.opaque()
+            )
+        found = CLEAN if node.name.startswith("__") else self._data(node, holder)
+        if owner and owner.path and (slot := names.home_of(self.view.db, (owner, node.name))):
+            known = self._around.slot(slot, node)
+            is_parameter = found.is_parameter and not (known.taints or known.items or known.entries)
+            found = replace(known, taints=(*known.taints, *found.taints), is_parameter=is_parameter)
+        if owner and owner.name.startswith("pathlib."):
+            found = found.cleaned([PATH]) if node.name in ("name", "stem", "suffix") else found
+            kind = owner if node.name == "parent" else kind
+        return replace(found, kind=found.kind or kind)
 
-    def _comprehension(self, node: code.Comprehension, state: Variables) -> Value:
-        for loop in node.loops:
-            self._iterate(loop, state)
-            for test in loop.tests:
-                passed = self.branches(test, state)[0]
-                if passed is None:
-                    return CLEAN
-                state = dict(passed)
-        return replace(mixed([self._value(part, state) for part in (node.key, node.value) if part]), items=())
+    def _data(self, node: code.Attr, holder: Value) -> Value:
+        found = holder.at(f".{node.name}")
+        if not any(one.origin in (Origin.REQUEST, Origin.MAYBE_REQUEST) for one in holder.taints):
+            return found
+        if node.name == "path" and self._handler and self._handler.has_fixed_path:
+            return CLEAN
+        step = Step(node, "{} holds data from the client")
+        return found.changing(lambda one: replace(one, steps=(step,)) if one.origin is Origin.REMOTE else one)
 
-    def _call(self, call: code.Call, state: Variables) -> Value:
-        view, func = self.view, call.func
-        source = (
-            self._source(func) if code.dotted(func) and code.dotted(code.root_of(func)) not in state else None
+    def _spellings(self, kind: Ref | None) -> list[str]:
+        """The names by which a model may know something."""
+        if kind and kind.path:
+            return modules.spellings(kind.path, kind.name) if self._has_own_models else []
+        return [kind.name] if kind else []
+
+    def _source(self, node: code.Expr, kind: Ref | None) -> Value | None:
+        by_name = self._tables.sources.by_name
+        found = next((one for name in self._spellings(kind) if (one := by_name.get(name))), None)
+        if not found and isinstance(node, code.Attr):
+            found = by_name.get(f"*.{node.name}")
+        if not found:
+            return None
+        origin, who = (
+            (Origin.REMOTE, "data from the client")
+            if found[0].remote
+            else (Origin.LOCAL, "input from the user")
         )
-        holder = self._value(func.value, state) if isinstance(func, code.Attr) and not source else CLEAN
-        values: dict[code.Node, Value] = {arg.value: self._value(arg.value, state) for arg in call.args}
-        if source:
-            return CLEAN if code.dotted(call.argument(None, "type")) in ("int", "float") else source
-        if callee := view.callee(call):
-            return self._own_call(call, callee, values)
-        if sink := view.model(call, sinks()):
-            if (value := interpreted(sink, call, values)) is not None:
-                is_certain = not sink.ambiguous or is_on_database(view, call)
-                self._arrive(call, sink.code, value, is_certain, None)
-            return CLEAN
-        if sanitiser := view.model(call, sanitisers()):
-            return mixed((holder, *values.values())).cleaned(sanitiser.codes) if sanitiser.codes else CLEAN
-        if view.called(call) in ("builtins.locals", "builtins.vars") and not call.args:
-            return _mapping(dict(state.items()))
-        if view.called(call) in words("text-functions") | words("sql-text"):
-            return mixed(values.values())
-        if view.called(call) in ("builtins.map", "builtins.filter") and len(call.args) == 2:
-            sanitiser = sanitisers().get(view.library_name(call.args[0].value))
-            items = values[call.args[1].value].flat()
-            return items if not sanitiser else items.cleaned(sanitiser.codes) if sanitiser.codes else CLEAN
-        if isinstance(func, code.Attr):
-            return self._method(call, func, holder, list(values.values()), state)
-        return mixed(values.values()).opaque()
+        # Each call of a source is a value of its own, and one guard does not vouch for the next.
+        call = self.view.scope.parents.get(node)
+        whole = call if isinstance(call, code.Call) and call.func is node else node
+        return untrusted(origin, self.view.text(whole), whole, f"{{}} holds {who}", found[0].text)
 
-    def _method(
-        self, call: code.Call, func: code.Attr, holder: Value, given: list[Value], state: Variables
-    ) -> Value:
-        name = func.name
-        if name in ("format", "format_map", "substitute", "safe_substitute"):
-            return spliced((holder, *(_named_in(holder.text, one) for one in given)), call, has_template=True)
-        if name == "join" and len(given) == 1:
-            return spliced((given[0], holder), call)
-        if name == "replace" and len(given) >= 2:
-            if given[0].constant in ("'", '"') and given[1].constant == given[0].text * 2:
-                return holder.cleaned((SQL_IF_QUOTED,))
-            if given[0].constant == "'" and given[1].constant in ("'\\''", "'\"'\"'"):
-                return holder.cleaned((SHELL,))
-            return spliced((holder, given[1]), call) if given[1].taints else holder.flat()
-        if name in words("text-methods"):
-            return holder if name == "copy" else holder.flat()
-        if name in ("get", "pop") and call.args:  # The key picks an element, and is no part of it.
-            return mixed((self._element(holder, call.args[0].value, state), *given[1:]))
-        if name in words("mutators") and (variable := code.dotted(func.value)):
-            grown = mixed((holder, *given))
-            keeps_start = name in ("append", "extend") and holder.items is not None
-            added = given[0].items or () if name == "extend" and given else given
-            state[variable] = (
-                replace(grown, items=(*(holder.items or ()), *added)[:16]) if keeps_start else grown
-            )
-            return CLEAN
-        return mixed((holder, *given)).opaque()
+    def stored(self, target: code.Attr | code.Index, holder: Value, value: Value) -> None:
+        written = code.dotted(target.value) or ""
+        for name in (*self._spellings(holder.kind), *(["*.session"] * written.endswith("request.session"))):
+            for sink in (one for one in self._tables.sinks.by_name.get(name, ()) if one.form == "store"):
+                self._arrive(target, sink, "text", value, True)
+        if isinstance(target, code.Index) and value.items[0].text.lower() == "location":
+            for sink in (one for one in self._tables.sinks.all("", "headers") if one.form == "header"):
+                self._arrive(target, sink, "text", value.items[1], True)
 
-    def _own_call(self, call: code.Call, callee: Key, values: Mapping[code.Node, Value]) -> Value:
-        summary = self._summary_of(callee)
-        given = {name: values[node] for name, node in self.view.arguments(call, callee).items()}
-        for parameter, rule, is_certain in sorted(summary.passages):
-            if parameter in given:
-                self._arrive(call, rule, given[parameter], is_certain, (callee, parameter))
-        if callee.name.endswith(".__init__"):
-            return mixed(values.values()).opaque()
-        results = [Value((), summary.result.text)]
-        for inner in summary.result.taints:
-            if inner.origin is not Origin.PARAMETER:
-                step = Step(call, f"{{}} returns `{inner.name.replace('{', '{{').replace('}', '}}')}`")
-                results.append(Value((inner.after(step),)))
-                continue
-            value = given.get(inner.name, CLEAN).flat()
-            value = value.cleaned(inner.harmless_in) if inner.harmless_in else value
-            results.append(
-                spliced((value,), call) if inner.spliced else value.opaque() if inner.opaque else value
+    def call(self, node: code.Call, state: Variables) -> Value:
+        func = self.value(node.func, state)
+        if isinstance(getattr(node.func, "value", None), code.Call) and not func.kind:  # As in `super().f`.
+            func = replace(func, kind=self.view.resolve_wide(node.func))
+        holder = node.func.value if isinstance(node.func, code.Attr) else None
+        given = Arguments(self.seen[holder] if holder else CLEAN)
+        for arg in node.args:
+            given.add(arg, self.value(arg.value, state))
+        known, spellings = self._tables, self._spellings(func.kind)
+        name = next((one for one in spellings if one in known.names), spellings[0] if spellings else "")
+        is_own = func.kind is not None and func.kind.path is not None and name not in known.names
+        if is_own and func.kind and (result := self._project_call(node, func.kind, given, state)):
+            return result
+        if self._is_read(node, func):
+            is_number = code.dotted(node.argument(None, "type")) in ("int", "float")
+            return CLEAN if is_number else replace(func, kind=None)
+        method = node.name if holder else ""
+        if misuses := [
+            one
+            for one in given.meeting(known.misuses.all(name, method))
+            if len(node.args) >= one.least_arguments
+        ]:
+            self._misuses[node] = misuses[0]
+        is_sink, passes = False, False
+        for sink in given.meeting(known.sinks.all(name, method)):
+            is_certain = sinks.is_plainly(self.view, node, sink, name, given)
+            for form, value in sinks.given_to(sink, given):
+                self._arrive(node, sink, form, value, is_certain)
+            is_sink, passes = is_sink or is_certain or sink.code == "sql-injection", passes or sink.passes
+        if name == "builtins.super":
+            receiver = self.view.receiver
+            return replace(state.get(receiver.name, CLEAN) if receiver else CLEAN, kind=None)
+        if name in ("builtins.locals", "builtins.vars") and not node.args:
+            return Value(kind=DICT, entries={key: one for key, one in state.items() if key.isidentifier()})
+        outcome = library_calls.outcome(known, node, name, func, given)
+        result = CLEAN if is_sink and not passes else outcome.result
+        marks = given.meeting(known.marks.all(name, method))
+        if holder and (outcome.receiver or any(one.on_receiver for one in marks)):
+            changed = outcome.receiver or given.receiver
+            self.mutate(holder, replace(changed, marks=changed.marks | {one.name for one in marks}), state)
+        for assurance in library_calls.validated(known, node, name, given):
+            state.update(vouched(state, assurance))
+        kind = result.kind or (Ref(name + CALL) if name and not is_own and not outcome.is_element else None)
+        if kind == result.kind and not marks:
+            return result
+        return replace(
+            result, kind=kind, marks=result.marks | {one.name for one in marks if not one.on_receiver}
+        )
+
+    def _is_read(self, node: code.Call, func: Value) -> bool:
+        """Whether a call only fetches a source, as `input()` and `request.get_json()` do."""
+        step = func.taints[0].steps[0] if func.taints and func.taints[0].steps else None
+        return step is not None and (step.node is node or step.node is node.func)
+
+    def _project_call(self, node: code.Call, ref: Ref, given: Arguments, state: Variables) -> Value | None:
+        db = self.view.db
+        is_class = names.is_class(db, ref)
+        target = names.attribute_of(db, (ref, "__init__")) if is_class else ref
+        callee = function_behind(db, target) if target and target.path else None
+        if is_class:
+            instance = Value(kind=Ref(ref.name + CALL, ref.path))
+            made = callee and self._own_call(node, callee, Part(instance), given, state, makes=True)
+            return made or _record(instance, given)
+        if not callee:
+            return None
+        kind, holder = shape_of(db, callee).receiver, getattr(node.func, "value", None)
+        on_class = given.receiver.kind is not None and names.is_class(db, given.receiver.kind)
+        if isinstance(holder, code.Call) and holder.name == "super" and self.view.receiver:
+            holder = code.Name(holder.start, holder.end, self.view.receiver.name)
+            given.receiver = self.value(holder, state)
+        receiver = Part(given.receiver, holder) if kind == "class" or (kind and not on_class) else None
+        return self._own_call(node, callee, receiver, given, state)
+
+    def _own_call(
+        self,
+        node: code.Node,
+        callee: Key,
+        receiver: Part | None,
+        given: Arguments,
+        state: Variables,
+        makes: bool = False,
+    ) -> Value | None:
+        """With `makes`, the result is what the callee has made of its receiver. None if we cannot tell."""
+        found = self._around.summary(callee)
+        if not found or found[1].is_cut:
+            self._note_cut(node, given.values())
+        if not found:
+            return None
+        (visit, summary), shape = found, shape_of(self.view.db, callee)
+        arguments = bound(shape, receiver, given)
+        applied = Application(node, visit, arguments)
+        for inner in summary.passages:
+            self._hand_on(node, applied, visit, inner)
+        self._outcomes[node] = (
+            _shown(summary.by_outcome[0], arguments),
+            _shown(summary.by_outcome[1], arguments),
+        )
+        result = summary.result and applied.value(summary.result)
+        for name, final in summary.finals.items():
+            if (part := arguments.get(name)) and part.node and (final.entries or not final.is_parameter):
+                self.mutate(part.node, applied.value(final), state)
+        for assurance in _shown(summary.finals, arguments):
+            state.update(vouched(state, assurance))
+        if makes and receiver and shape.parameters:
+            made = summary.finals.get(shape.parameters[0][0])
+            return (
+                replace(applied.value(made), kind=receiver.value.kind)
+                if made
+                else _record(receiver.value, given)
             )
-        return mixed(results)
+        return result
+
+    def _note_cut(self, node: code.Node, values: Iterable[Value]) -> None:
+        origins = {taint.origin for value in values for taint in value.made()}
+        self._is_cut |= Origin.PARAMETER in origins
+        if Origin.REMOTE in origins:
+            self._cut_at = self._cut_at or node
+
+    def _hand_on(self, node: code.Node, applied: Application, visit: Visit, inner: Arrival) -> None:
+        value = applied.given(inner.taint)
+        if not inner.taint.exact:
+            value = Value(tuple(applied.taints(inner.taint, with_detour=False)), value.text)
+        self._arrive(node, inner.sink, inner.form, value, inner.is_certain, (visit, inner))
 
     def _arrive(
-        self, call: code.Call, rule: str, value: Value, is_certain: bool, via: tuple[Key, str] | None
+        self,
+        node: code.Node,
+        sink: Sink,
+        form: str,
+        value: Value,
+        is_certain: bool,
+        via: tuple[Visit, Arrival] | None = None,
     ) -> None:
-        is_certain = is_certain or looks_like_sql(value.text)
-        ending = "{} hands it on" if via else "{} runs it as SQL" if rule == SQL else "{} runs it in a shell"
-        for taint in value.taints:
-            if rule not in taint.harmless_in:
-                arrival = Arrival(call, rule, taint, (*taint.steps, Step(call, ending)), is_certain, via)
-                if is_certain or (call, rule, taint) not in self._arrivals:
-                    self._arrivals[call, rule, taint] = arrival
+        if not any(value.everything()):
+            return
+        if sink.form == "body" and not via and sinks.is_other_than_html(self.view, node):
+            return
+        is_certain = is_certain or sinks.shows_it(sink, value)
+        found: list[tuple[str, Taint]] = []
+        if form in STRUCTURED:
+            found += [(form, one) for one in value.taints if one.origin is Origin.PARAMETER and one.exact]
+            value = replace(value, taints=tuple(one for one in value.taints if (form, one) not in found))
+        for part_form, part in sinks.interpreted(form, value):
+            is_direct = part.is_parameter and len(part.taints) == 1
+            found += [(part_form, one) for one in (part.taints if is_direct else part.made())]
+        site = via[1].site if via else self._site(node)
+        for part_form, taint in found:
+            if taint.harmless_in.isdisjoint((sink.code, EVERYWHERE)):
+                identity = node, sink.code, site, part_form, taint
+                if is_certain or identity not in self._arrivals:
+                    self._arrivals[identity] = node, Arrival(taint, sink, site, part_form, is_certain, via)
+
+    def _site(self, node: code.Node) -> Site:
+        view = self.view
+        if not isinstance(node, code.Call):
+            return Site(view.key, view.text(node), 0)
+        return Site(
+            view.key, node.name, [one for one in view.scope.calls if one.name == node.name].index(node)
+        )
 
 
-def _parameter(param: code.Param) -> Value:
-    return Value((Taint(Origin.PARAMETER, param.name, steps=(Step(param, "{} is a parameter"),)),))
+def _finals(start: Variables, states: list[Variables]) -> Finals:
+    found = {
+        name[1:]: reduce(either, (state.get(name, value) for state in states))
+        for name, value in start.items()
+        if name[0] == "?" and value.is_parameter and states
+    }
+    return {name: value for name, value in found.items() if value != start[name]}
 
 
-def _mapping(entries: Mapping[object, Value]) -> Value:
-    return replace(mixed(entries.values()), entries={key: value.flat() for key, value in entries.items()})
+def _shown(finals: Finals, arguments: dict[str, Part]) -> list[Assurance]:
+    """What a callee's guards have shown about the caller's values, on each of its ways out."""
+    found = []
+    for name, final in finals.items():
+        if name in arguments and final.is_parameter and final.taints:
+            known = [one.harmless_in for one in final.taints if EVERYWHERE not in one.harmless_in]
+            facts = frozenset.intersection(*known) if known else frozenset([EVERYWHERE])
+            found += [Assurance(arguments[name].value, facts)] if facts else []
+    return found
 
 
-def _formatted(template: str, given: Value) -> list[Value]:
-    """The values that `template % given` shows as text; `%d` and the like accept only numbers."""
-    conversions = [one for one in _CONVERSION.findall(template) if one != "%"]
-    if conversions and all(one in _NUMERIC for one in conversions):
-        return []
-    if given.items and len(given.items) == len(conversions):
-        return [item for item, one in zip(given.items, conversions, strict=True) if one not in _NUMERIC]
-    return [_named_in(template, given)]
-
-
-def _named_in(template: str, given: Value) -> Value:
-    """Of a mapping, the entries that a template mentions; of anything else, the whole."""
-    used = set(re.findall(r"\w+", template))
-    entries = [value for key, value in (given.entries or {}).items() if key in used]
-    return mixed(entries) if entries else given.flat()
+def _record(instance: Value, given: Arguments) -> Value:
+    """An instance of a class whose constructor we cannot see, such as a dataclass."""
+    rest = [*(one.value for one in given.positional), *filter(None, (given.more, given.more_named))]
+    entries: dict[object, Value] = {f".{key}": one.value for key, one in given.named.items()}
+    return replace(instance, taints=mixed(rest).opaque().taints, entries=entries)

@@ -2,164 +2,289 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import reduce
+from types import MappingProxyType
 from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN
+from liftls.analysis.library import words
+from liftls.analysis.names import Ref
 from liftls.analysis.sql.text import looks_like_sql
 from liftls.model import code
 from liftls.model.facts import Key
 
-SQL = "sql-injection"
-SHELL = "command-injection"
-# Doubling its quotes makes a value harmless in SQL, but only once it stands between quotes.
-SQL_IF_QUOTED = "sql-injection if quoted"
+SQL, SHELL, CODE = "sql-injection", "command-injection", "code-injection"
+PATH, XSS, SSRF, REDIRECT = "path-traversal", "xss", "ssrf", "open-redirect"
+XPATH, LDAP, NOSQL = "xpath-injection", "ldap-injection", "nosql-injection"
+# Besides the codes of the rules that it cannot harm, a taint collects these facts.
+EVERYWHERE = "*"
+TEXT = "text"
+# Some facts make a value harmless only together.
+_IMPLIED = (
+    ({"resolved", "within a base"}, PATH),
+    ({"no ..", "relative"}, PATH),
+    ({"starts /", "not //"}, REDIRECT),
+    ({"no scheme", "no host"}, REDIRECT),
+    ({"starts '", "ends '", "no inner '"}, CODE),
+    ({'starts "', 'ends "', 'no inner "'}, CODE),
+)
 # Stands for a part of a string that is not known.
 GAP = "\N{OBJECT REPLACEMENT CHARACTER}"
-_MAX_TEXT = 600
-_MAX_STEPS = 12
+LIST, TUPLE, DICT = (Ref(f"builtins.{name}()") for name in ("list", "tuple", "dict"))
+MAX_TEXT = 600
+MAX_ITEMS = 32
+_MAX_STEPS = 16
+_MAX_TAINTS = 32
+_MAX_PATH = 3
+_MAX_DEPTH = 3
+
+
+class Visit(NamedTuple):
+    """One analysis of a definition. `fuel` is how many more files it may cross into."""
+
+    key: Key
+    fuel: int
 
 
 class Step(NamedTuple):
-    """`message` has `{}` where the node's code goes."""
+    """`message` has `{}` where the node's code goes. `detour` names the steps inside another definition."""
 
     node: code.Node
     message: str
+    detour: tuple[Visit, Taint] | None = None
+    # For a splice: the operand, and the text ahead of it.
+    part: code.Expr | None = None
+    before: str = ""
 
 
 class Origin(Enum):
     PARAMETER = "parameter"
+    # A parameter of an enclosing function.
+    OUTER = "outer"
     LOCAL = "local"
     REMOTE = "remote"
+    # A request as a whole, of which only some attributes are the client's; and what may be one.
+    REQUEST = "request"
+    MAYBE_REQUEST = "maybe request"
+
+
+_WHOLE_REQUESTS = (Origin.REQUEST, Origin.MAYBE_REQUEST)
 
 
 @dataclass(frozen=True, slots=True)
 class Taint:
+    """The part `path` of the source `name`. An attribute in a path starts with a dot."""
+
     origin: Origin
     name: str
+    path: tuple[object, ...] = ()
+    # Whether the value may still be that very part, and not just something made from it.
+    exact: bool = True
     spliced: bool = False
     # It went through a call that we know nothing about, so it may no longer be text.
     opaque: bool = False
     harmless_in: frozenset[str] = frozenset()
     steps: tuple[Step, ...] = field(default=(), compare=False)
 
+    @property
+    def source(self) -> str:
+        return self.name + "".join(str(one) if is_attribute(one) else f"[{one!r}]" for one in self.path)
+
     def after(self, step: Step) -> Taint:
-        return (
-            self
-            if len(self.steps) >= _MAX_STEPS or step in self.steps
-            else replace(self, steps=(*self.steps, step))
-        )
+        is_new = len(self.steps) < _MAX_STEPS and all(one.node is not step.node for one in self.steps[1:])
+        return replace(self, steps=(*self.steps, step)) if is_new else self
+
+    def assured(self, facts: Iterable[str]) -> Taint:
+        known = self.harmless_in.union(facts)
+        if known == self.harmless_in:
+            return self
+        return replace(self, harmless_in=known.union(rule for needed, rule in _IMPLIED if needed <= known))
+
+    def at(self, key: object) -> Taint | None:
+        """The taint of one attribute or element."""
+        if self.origin in _WHOLE_REQUESTS:
+            name = str(key).removeprefix(".")
+            if name not in words("request-data" if self.origin is Origin.REQUEST else "request-marks"):
+                return None
+            is_text = name not in words("request-structures")
+            return replace(self, origin=Origin.REMOTE, path=(key,), harmless_in=frozenset([TEXT] * is_text))
+        if self.exact and len(self.path) < _MAX_PATH:
+            return replace(self, path=(*self.path, key))
+        return replace(self, exact=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    """`text` is a string's literal parts. `items` are a sequence's leading elements; `entries` a dict's."""
+    """`taints` are those of the value itself, and of any part that is not among `items` or `entries`."""
 
     taints: tuple[Taint, ...] = ()
+    # A string's literal parts.
     text: str = ""
     constant: object = UNKNOWN
-    items: tuple[Value, ...] | None = None
-    entries: Mapping[object, Value] | None = None
+    # The function, class or module that it is, or the call that made it.
+    kind: Ref | None = None
+    marks: frozenset[str] = frozenset()
+    # A sequence's leading elements, and whether there are no others.
+    items: tuple[Value, ...] = ()
+    is_whole: bool = False
+    entries: Mapping[object, Value] = field(default_factory=lambda: _NO_ENTRIES)
+    # Whether it is nothing but a parameter's part, so that a caller's value takes its place.
+    is_parameter: bool = False
+
+    def everything(self) -> Iterator[Taint]:
+        yield from self.taints
+        for part in (*self.items, *self.entries.values()):
+            yield from part.everything()
+
+    def made(self) -> tuple[Taint, ...]:
+        """The taints of something that is made from this value."""
+        return distinct(
+            replace(one, exact=False) if one.exact else one
+            for one in self.everything()
+            if one.origin not in _WHOLE_REQUESTS and EVERYWHERE not in one.harmless_in
+        )
 
     def flat(self) -> Value:
-        return Value(self.taints, self.text)
+        return Value(self.made(), self.text or _joined_text(self.items))
 
     def opaque(self) -> Value:
-        return Value(_distinct(replace(taint, spliced=False, opaque=True) for taint in self.taints))
+        return Value(distinct(replace(one, spliced=False, opaque=True) for one in self.made()))
 
-    def cleaned(self, codes: Iterable[str]) -> Value:
-        """The value after a sanitiser for these rules."""
-        return Value(_distinct(replace(t, harmless_in=t.harmless_in.union(codes)) for t in self.taints))
+    def changing(self, change: Callable[[Taint], Taint | None]) -> Value:
+        """The same structure with other taints, or this very object if none changes."""
+        taints = tuple(filter(None, map(change, self.taints)))
+        items = tuple([one.changing(change) for one in self.items])
+        entries = {key: one.changing(change) for key, one in self.entries.items()}
+        olds = (*self.taints, *self.items, *self.entries.values())
+        news = (*taints, *items, *entries.values())
+        if len(olds) == len(news) and all(a is b for a, b in zip(olds, news, strict=True)):
+            return self
+        return replace(self, taints=distinct(taints), items=items, entries=entries)
+
+    def cleaned(self, facts: Iterable[str]) -> Value:
+        known = frozenset(facts)
+        return self.changing(lambda one: one.assured(known))
+
+    def at(self, key: object) -> Value:
+        """One attribute or element."""
+        if isinstance(key, int) and (
+            0 <= key < len(self.items) or (self.is_whole and 0 < -key <= len(self.items))
+        ):
+            return self.items[key]
+        if key is not UNKNOWN and key in self.entries:
+            return self.entries[key]
+        if key is UNKNOWN or (isinstance(key, int) and key < 0 and self.items):
+            return self.any_element()
+        taints = distinct(filter(None, (one.at(key) for one in self.taints)))
+        is_parameter = self.is_parameter and all(one.exact for one in taints)
+        return Value(taints, is_parameter=is_parameter) if taints else CLEAN
+
+    def any_element(self, with_entries: bool = True) -> Value:
+        known = [*self.items, *(self.entries.values() if with_entries else ())]
+        is_closed = self.is_whole or (self.kind == DICT and with_entries)
+        if self.taints or not known or not is_closed:
+            known.append(Value(Value(self.taints).made(), "" if known else self.text))
+        return known[0] if len(known) == 1 else replace(reduce(either, known))
+
+    def with_entry(self, key: object, value: Value) -> Value:
+        value = bounded(value, _MAX_DEPTH - 1)
+        if key is UNKNOWN or (len(self.entries) >= MAX_ITEMS and key not in self.entries):
+            entries = {
+                name: one if is_attribute(name) else either(one, value) for name, one in self.entries.items()
+            }
+            items = tuple([either(one, value) for one in self.items])
+            return replace(self.grown(value), items=items, is_whole=self.is_whole, entries=entries)
+        if isinstance(key, int) and self.items:
+            if not (0 <= key < len(self.items) or (self.is_whole and 0 < -key <= len(self.items))):
+                return self.with_entry(UNKNOWN, value)
+            at = key % len(self.items)
+            return replace(self, items=(*self.items[:at], value, *self.items[at + 1 :]))
+        return replace(self, entries={**self.entries, key: value})
+
+    def grown(self, *added: Value) -> Value:
+        """With more elements, in no known place."""
+        taints = distinct((*self.taints, *(one for value in added for one in value.made())))
+        text = self.text or next((one.text for one in added if one.text), "")
+        return replace(self, taints=taints, text=text, constant=UNKNOWN, is_whole=False, is_parameter=False)
 
 
+_NO_ENTRIES: Mapping[object, Value] = MappingProxyType({})
 CLEAN = Value()
 
 
-def _distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
-    return tuple(dict.fromkeys(taints))
+def is_attribute(key: object) -> bool:
+    return isinstance(key, str) and key.startswith(".") and key[1:].isidentifier()
+
+
+def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
+    found = tuple(dict.fromkeys(taints))
+    if len(found) <= _MAX_TAINTS:
+        return found
+    # So many can only differ in detail. Forgetting which part each came from loses no flow.
+    return tuple(dict.fromkeys(replace(one, path=one.path[:1], exact=False) for one in found))
 
 
 def literal(constant: object) -> Value:
     if isinstance(constant, tuple):
-        return Value(items=tuple(map(literal, constant[:16])))
+        return sequence(map(literal, constant), TUPLE)
     text = constant.decode("latin-1") if isinstance(constant, bytes) else constant
-    return Value((), text[:_MAX_TEXT] if isinstance(text, str) else "", constant)
+    return Value((), text[:MAX_TEXT] if isinstance(text, str) else "", constant)
+
+
+def sequence(items: Iterable[Value], kind: Ref = LIST, is_whole: bool = True) -> Value:
+    listed = [bounded(one, _MAX_DEPTH - 1) for one in items]
+    value = Value(kind=kind, items=tuple(listed[:MAX_ITEMS]), is_whole=is_whole)
+    return value.grown(*listed[MAX_ITEMS:]) if len(listed) > MAX_ITEMS else value
+
+
+def bounded(value: Value, depth: int) -> Value:
+    if not value.items and not value.entries:
+        return value
+    if depth == 0:
+        return Value(value.made(), value.text, kind=value.kind, marks=value.marks)
+    items = tuple([bounded(one, depth - 1) for one in value.items])
+    entries = {key: bounded(one, depth - 1) for key, one in value.entries.items()}
+    is_same = items == value.items and entries == value.entries
+    return value if is_same else replace(value, items=items, entries=entries)
+
+
+def _joined_text(items: tuple[Value, ...]) -> str:
+    return " ".join(one.text or GAP for one in items)[:MAX_TEXT] if any(one.text for one in items) else ""
+
+
+def _telling_text(texts: Iterable[str]) -> str:
+    known = [one for one in dict.fromkeys(texts) if one]
+    return known[0] if len(known) == 1 else next(filter(looks_like_sql, known), known[0] if known else "")
 
 
 def mixed(values: Iterable[Value]) -> Value:
     """A value made from all of `values`, in no known way."""
-    values = list(values)
-    texts = [value.text for value in values if value.text]
-    text = texts[0] if len(texts) == 1 else next(filter(looks_like_sql, texts), texts[0] if texts else "")
-    return Value(_distinct(taint for value in values for taint in value.taints), text)
+    flat = [one.flat() for one in values]
+    return Value(distinct(t for one in flat for t in one.taints), _telling_text(one.text for one in flat))
 
 
 def either(a: Value, b: Value) -> Value:
-    if a is b or a == b:
+    if a is b or (a == b and type(a.constant) is type(b.constant)):
         return a
-    both = mixed((a, b))
-    if a.items is not None and b.items is not None:
-        return replace(both, items=tuple(map(either, a.items, b.items)))
-    return both
-
-
-def sequence(items: Iterable[Value]) -> Value:
-    items = tuple(items)
-    # The text is what joining the items would give.
-    text = (
-        " ".join(item.text or GAP for item in items)[:_MAX_TEXT] if any(item.text for item in items) else ""
+    if a.constant is None or b.constant is None:  # None has no parts, so the other's structure stands.
+        return replace(b if a.constant is None else a, constant=UNKNOWN, is_parameter=False)
+    shared = min(len(a.items), len(b.items))
+    surplus = [one for side in (a, b) for one in side.items[shared:]]
+    return Value(
+        distinct((*a.taints, *b.taints, *(taint for one in surplus for taint in one.made()))),
+        _telling_text(one.text for one in (a, b, *surplus)),
+        kind=a.kind if a.kind == b.kind else None,
+        marks=a.marks | b.marks,
+        items=tuple(map(either, a.items, b.items)),
+        is_whole=a.is_whole and b.is_whole and not surplus,
+        entries={key: either(a.at(key), b.at(key)) for key in {**a.entries, **b.entries}},
+        is_parameter=a.is_parameter and b.is_parameter,
     )
-    return Value(mixed(items).taints, text, items=tuple(_shallow(item) for item in items))
 
 
-def _shallow(value: Value) -> Value:
-    return Value(value.taints, value.text, value.constant) if value.items or value.entries else value
-
-
-def spliced(parts: Iterable[Value], node: code.Node, has_template: bool = False) -> Value:
-    """The string that `node` builds from `parts`: in order, or else by filling in the first."""
-    parts = list(parts)
-    step, taints, quotes = Step(node, "{} splices it into text"), [], 0
-    for part in parts:
-        for taint in part.taints:
-            if SQL_IF_QUOTED in taint.harmless_in and (quotes if has_template else quotes % 2):
-                taint = replace(taint, harmless_in=taint.harmless_in | {SQL})
-            taints.append(taint if taint.spliced else replace(taint, spliced=True, opaque=False).after(step))
-        quotes += part.text.count("'") + part.text.count('"')
-    text = "".join(part.text if part.text or part.constant == "" else GAP for part in parts)
-    return Value(_distinct(taints), text[:_MAX_TEXT] if text.strip(GAP) else "")
-
-
-@dataclass(frozen=True, slots=True)
-class Arrival:
-    """A tainted value at a sink, or at a call that hands it to one as the parameter `via`."""
-
-    call: code.Call
-    code: str
-    taint: Taint
-    trace: tuple[Step, ...]
-    # False while neither the call nor the text shows that this is a sink at all.
-    is_certain: bool
-    via: tuple[Key, str] | None = None
-
-    @property
-    def is_flaw(self) -> bool:
-        taint = self.taint
-        # An ORM's expression objects are built by calls, and are safe to execute.
-        runs_whole = taint.origin is Origin.REMOTE and not (taint.opaque and self.code == SQL)
-        return self.is_certain and (taint.spliced or runs_whole)
-
-
-class Passage(NamedTuple):
-    """A parameter reaches a sink as it is."""
-
-    parameter: str
-    code: str
-    is_certain: bool
-
-
-class Summary(NamedTuple):
-    result: Value = CLEAN
-    passages: frozenset[Passage] = frozenset()
+def untrusted(origin: Origin, name: str, node: code.Node, message: str, is_text: bool = False) -> Value:
+    taint = Taint(origin, name, harmless_in=frozenset([TEXT] * is_text), steps=(Step(node, message),))
+    return Value((taint,), is_parameter=origin is Origin.PARAMETER)

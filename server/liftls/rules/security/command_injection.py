@@ -2,9 +2,10 @@
 
 A `;` or `$(...)` in the value runs any program. The sinks are `os.system`, `os.popen`, `subprocess`
 with `shell=True`, asyncio's shell launcher, and argument lists that name a shell with `-c`. Data
-from a web request counts however it arrives. A parameter, `input()` or `sys.argv` counts when it
-is spliced into the command, unless the function is private and every caller passes constants.
-`shlex.quote`, numeric conversion and an allow-list check make a value harmless.
+from a web request counts however it arrives, and also as the name of the program. A parameter,
+`input()` or `sys.argv` counts when it is spliced into the command, unless the function is private
+and every caller passes constants. `shlex.quote`, numeric conversion and an allow-list check make a
+value harmless.
 
 Example:
 
@@ -12,37 +13,32 @@ Example:
 
 Use instead:
 
-    subprocess.run(["du", "-sh", "--", folder])
+    subprocess.run(["du", "-sh", folder])
 
-There is no fill.
+The fill makes an argument list where the command uses nothing of the shell's, and otherwise quotes
+each value. Both are unsafe, since a caller may rely on passing several words. Neither keeps a value
+that starts with `-` from being read as an option.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.questions import listed
-from liftls.rules.security.findings import flaws
+from liftls.model.hole import Hole
+from liftls.rules.security import shell_fills
+from liftls.rules.security.findings import Advice, critical, flow_holes, saying_if_cut
 
-RULE = Rule(
-    "command-injection", "security", "security_critical", "SecurityFix", "assertion", Priority.CRITICAL,
-    severity="error", cwe=78, names_subject=True,
-)  # fmt: skip
+RULE = critical("command-injection", 78)
 EVERY_SCOPE = True
+_ADVICE = Advice(
+    "can change the shell command that {} runs",
+    "pass an argument list without a shell",
+    "Pass the program and its arguments as a list, without a shell. Where a shell is needed, wrap each "
+    "value in `shlex.quote`.",
+    "never be interpreted by a shell",
+)
 
 
-def detect(view: View) -> Iterator[Hole]:
-    for flaw in flaws(view, RULE):
-        yield Hole(
-            RULE,
-            flaw.subject,
-            view.place(flaw.call),
-            f"{listed(flaw.sources)} can change the shell command that {view.quote(flaw.call.func)} runs; "
-            "pass an argument list without a shell.",
-            flaw.evidence,
-            confidence=flaw.confidence,
-            remediation="Pass the program and its arguments as a list, without a shell. "
-            "Where a shell is needed, wrap each value in `shlex.quote`.",
-        )
+def detect(view: View) -> Iterable[Hole]:
+    return saying_if_cut(view, flow_holes(view, RULE, _ADVICE, shell_fills.fills))

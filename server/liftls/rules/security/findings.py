@@ -3,15 +3,47 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from liftls.analysis import taint
-from liftls.analysis.taint.values import Arrival, Origin
+from liftls.analysis.inputs import context
+from liftls.analysis.library import words
+from liftls.analysis.settings import unsafe_settings
+from liftls.analysis.taint.sinks import Arrival
+from liftls.analysis.taint.values import Origin
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.hole import Evidence, Rule
+from liftls.model.facts import Problem
+from liftls.model.hole import CutShort, Evidence, Fill, Hole, Priority, Rule
+from liftls.model.security import Misuse, Setting
+from liftls.rules.questions import listed
+from liftls.rules.security import repairs
+
+_OPTS_OUT = re.compile(r"verif|insecure|valid|secure|ssl|tls|cert|debug|dev", re.IGNORECASE)
+
+
+def critical(code: str, cwe: int) -> Rule:
+    return Rule(
+        code, "security", "security_critical", "SecurityFix", "assertion", Priority.CRITICAL,
+        severity="error", cwe=cwe, names_subject=True,
+    )  # fmt: skip
+
+
+def high(code: str, cwe: int) -> Rule:
+    return Rule(
+        code, "security", "security_high", "SecurityAssertion", "assertion", Priority.HIGH,
+        severity="error", cwe=cwe, names_subject=True,
+    )  # fmt: skip
+
+
+def medium(code: str, cwe: int, *other_cwes: int) -> Rule:
+    return Rule(
+        code, "security", "security_medium_batch", "SecurityReview", "intent", Priority.MEDIUM,
+        severity="warning", cwe=cwe, other_cwes=other_cwes, is_batched=True,
+    )  # fmt: skip
 
 
 class Subjects:
@@ -29,32 +61,161 @@ class Subjects:
         ).hexdigest()[:8]
 
 
-class Flaw(NamedTuple):
-    """All untrusted values that reach one call."""
+class Advice(NamedTuple):
+    """For a flow, `harm` and `assertion` follow the sources, and `{}` stands for the sink."""
 
-    subject: str
-    call: code.Call
-    sources: list[str]
-    evidence: tuple[Evidence, ...]
-    confidence: float
-    is_direct: bool
+    harm: str
+    action: str
+    remediation: str
+    assertion: str
 
 
-def flaws(view: View, rule: Rule) -> Iterator[Flaw]:
-    by_call: dict[code.Call, list[Arrival]] = {}
-    for arrival in taint.flaws(view):
-        if arrival.code == rule.code:
-            by_call.setdefault(arrival.call, []).append(arrival)
+Fills = Callable[[View, code.Node, list[Arrival]], Iterable[Fill]]
+
+
+def flow_holes(
+    view: View, rule: Rule, advice: Advice, fills: Fills | None = None, without_fill: str = ""
+) -> Iterator[Hole]:
+    """One hole for all untrusted values that reach one call. `without_fill` adds to the advice."""
+    by_node: dict[code.Node, list[taint.Flow]] = {}
+    for flow in taint.findings(view.db, view.key).flows:
+        if flow.arrival.sink.code == rule.code:
+            by_node.setdefault(flow.node, []).append(flow)
     subjects = Subjects(rule)
-    for call, arrivals in sorted(by_call.items(), key=lambda item: item[0].start):
-        sources = list(dict.fromkeys(one.taint.name.replace("`", "'") for one in arrivals))
-        trails = [taint.trail(view, one) for one in arrivals]
-        # Sources first, then the later steps, each shared step once.
-        steps = (
-            [trail[0] for trail in trails]
-            + [step for trail in trails for step in trail[1:-1]]
-            + [t[-1] for t in trails]
+    for node, flows in sorted(by_node.items(), key=lambda item: item[0].start):
+        arrivals = [one.arrival for one in flows]
+        sources = list(dict.fromkeys(_source(view, one) for one in arrivals))
+        is_remote = any(one.callers or one.arrival.taint.origin is Origin.REMOTE for one in flows)
+        sink = node.func if isinstance(node, code.Call) and arrivals[0].sink.calls != ("return",) else None
+        where = view.quote(sink) if sink else "this function"
+        found = tuple(fills(view, node, arrivals)) if fills else ()
+        yield Hole(
+            rule,
+            subjects.of((view.text(sink) if sink else "") + ",".join(sorted(sources))),
+            view.place(node),
+            f"{listed(sources)} {advice.harm.format(where)}; {advice.action}{'' if found else without_fill}.",
+            _evidence(view, flows),
+            found,
+            0.95 if is_remote and not all(one.taint.opaque for one in arrivals) else 0.85,
+            strict_only=all(one.sink.strict for one in arrivals),
+            remediation=advice.remediation,
+            suggested_assertion=f"{' and '.join(sources)} must {advice.assertion}",
         )
-        confidence = 0.95 if any(one.taint.origin is Origin.REMOTE for one in arrivals) else 0.85
-        subject = subjects.of(view.text(call.func) + ",".join(sorted(sources)))
-        yield Flaw(subject, call, sources, tuple(dict.fromkeys(steps)), confidence, arrivals[0].via is None)
+
+
+def _source(view: View, arrival: Arrival) -> str:
+    found = arrival.taint
+    return view.scrub(found.source if found.origin is Origin.REMOTE else found.name).replace("`", "'")
+
+
+def _evidence(view: View, flows: list[taint.Flow]) -> tuple[Evidence, ...]:
+    """Sources first, then the later steps, each shared step once."""
+    starts = [one for flow in flows for one in flow.callers or [(view.key, flow.node, flow.arrival)]]
+    trails = [taint.trail(view.db, *one) for one in starts[:8]]
+    steps = (
+        [one[0] for one in trails]
+        + [step for one in trails for step in one[1:-1]]
+        + [one[-1] for one in trails]
+    )
+    return tuple(dict.fromkeys(steps))
+
+
+def saying_if_cut(view: View, holes: Iterable[Hole]) -> list[Hole]:
+    """Raises `CutShort` if a bound kept a client's data from being followed."""
+    found, node = list(holes), taint.findings(view.db, view.key).cut_at
+    if node:
+        message = "The client's data was not followed past this point, which exceeds a bound of the analysis."
+        raise CutShort(Problem(node.start, message), found)
+    return found
+
+
+def misuse_holes(
+    view: View,
+    rule: Rule,
+    advice: Advice,
+    fills: Callable[[View, code.Call], Iterable[Fill]] | None = None,
+    needs_security_use: bool = False,
+) -> Iterator[Hole]:
+    """A hole for each call or setting that is unsafe whatever data it gets."""
+    found: list[tuple[code.Node, code.Expr | None, Misuse | Setting]] = [
+        *((node, None, one) for node, one in taint.findings(view.db, view.key).misuses),
+        *unsafe_settings(view.db, view.key),
+    ]
+    subjects, hints = Subjects(rule), set()
+    for node, value, model in sorted(found, key=lambda one: one[0].start):
+        if model.code != rule.code or _is_asked_for(view, node, rule):
+            continue
+        # Turning off both checks of one context is one flaw.
+        holder = code.dotted(getattr(getattr(node, "targets", [None])[0], "value", None))
+        if rule.code == "unverified-tls" and holder and holder in hints:
+            continue
+        hints.add(holder)
+        shown = node.func if isinstance(node, code.Call) else node
+        use = _security_use(view, node) if needs_security_use else None
+        evidence = [view.evidence(node, f"{view.quote(node)} {model.says}")]
+        evidence += [view.evidence(use[0], f"`{use[1]}` shows that it serves security")] if use else []
+        own = (
+            fills(view, node)
+            if fills and isinstance(node, code.Call)
+            else repairs.by_model(view, node, value, model)
+        )
+        yield Hole(
+            rule,
+            subjects.of(view.text(shown)),
+            view.place(node),
+            f"{view.quote(shown)} {model.says}; {advice.action}.",
+            tuple(evidence[::-1]),
+            tuple(own),
+            0.6 if needs_security_use and not use else 0.9,
+            strict_only=(needs_security_use and not use) or context(view.db, view.key.path).is_test,
+            remediation=advice.remediation,
+            suggested_assertion=advice.assertion,
+        )
+
+
+def _is_asked_for(view: View, node: code.Node, rule: Rule) -> bool:
+    """Whether a check is turned off only under an option that says so, which is its caller's choice."""
+    tests = (one.test for one in view.scope.ancestors(node) if isinstance(one, code.If | code.IfExp))
+    return rule.code in ("unverified-tls", "debug-enabled") and any(
+        _OPTS_OUT.search(view.text(one)) for one in tests
+    )
+
+
+def _security_use(view: View, call: code.Node) -> tuple[code.Node, str] | None:
+    """A name near a call, or near the uses of its result, that speaks of a password, a token or the like."""
+    scope = view.scope
+    statements = [scope.statement_of(call)]
+    for statement in statements:
+        targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+        for name in filter(None, map(code.dotted, targets if len(statements) < 6 else ())):
+            later = (scope.statement_of(use) for use in scope.uses.get(name, ()) if use.start > call.end)
+            statements += [
+                one for one in later if one not in statements and not isinstance(one, code.Compound)
+            ]
+    named: list[tuple[code.Node, str]] = []
+    for statement in statements:
+        parts = [statement.test] if isinstance(statement, code.If | code.While) else [statement]
+        for node in (
+            node for part in parts if not isinstance(part, code.Compound) for node in code.walk(part)
+        ):
+            is_key = isinstance(node, code.Str) and isinstance(
+                scope.parents.get(node), code.Index | code.Pair
+            )
+            word = getattr(node, "id", None) or getattr(node, "keyword", None) or getattr(node, "name", None)
+            named.append((node, str(getattr(node, "value", "") if is_key else word or "")))
+    if scope.node and any(isinstance(one, code.Return) for one in statements):
+        named.append((scope.node.name, scope.node.name.id))
+    spoken = [
+        (node, name, set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())))
+        for node, name in named
+    ]
+    around = set(re.findall(r"[a-z]+", view.key.name.lower()))
+    if around.union(*(found for _, _, found in spoken)) & words("other-words"):
+        return None
+    for node, name, found in spoken:
+        # A bare `key` is mostly a dictionary's, and a bare `session` a database's.
+        is_weak = found & words("security-words") <= {"key", "session"} and len(found) == 1
+        is_stored = isinstance(scope.parents.get(node), code.Index) and name == "session"
+        if found & words("security-words") and (is_stored or not is_weak):
+            return node, view.scrub(name).replace("`", "'")
+    return None

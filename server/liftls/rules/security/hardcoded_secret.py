@@ -14,22 +14,23 @@ Use instead:
 
     connect(user="app", password=os.environ["DB_PASSWORD"])
 
-There is no fill.
+The fill reads the value from an environment variable. It is unsafe: set that variable, with a new
+secret, since the old one stays in the history.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from liftls.analysis.secrets import secrets_in
+from liftls.analysis.secrets import Secret, secrets_in, words_of
 from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.security.findings import Subjects
+from liftls.model import code
+from liftls.model.changes import Need, Replace
+from liftls.model.hole import Fill, Hole
+from liftls.rules.security.findings import Subjects, high
 
-RULE = Rule(
-    "hardcoded-secret", "security", "security_high", "SecurityAssertion", "assertion", Priority.HIGH,
-    severity="error", cwe=798, names_subject=True,
-)  # fmt: skip
+RULE = high("hardcoded-secret", 798)
 EVERY_SCOPE = True
 
 
@@ -47,7 +48,34 @@ def detect(view: View) -> Iterator[Hole]:
             view.place(secret.literal),
             f"This literal {secret.reason}; read the secret from the environment instead.",
             tuple(evidence),
+            tuple(_fills(view, secret)),
             confidence=secret.confidence,
             remediation="Read the value from the environment or a secret store, and replace the exposed one.",
             suggested_assertion="the secret comes from configuration, never from the source",
+        )
+
+
+def _fills(view: View, secret: Secret) -> Iterator[Fill]:
+    node, holders = secret.literal, list(view.scope.ancestors(secret.literal))
+    strings = [one for one in code.walk(node) if isinstance(one, code.Str)]
+    # A key within longer text, or a pattern of `case`, cannot be an expression.
+    is_whole = all(one.value is not None for one in strings) and not re.search(
+        r"\s", strings[0].literal_text[:12]
+    )
+    if not is_whole or any(isinstance(one, code.Pattern | code.Field | code.Param) for one in holders):
+        return
+    if view.is_taken("os") and not view.means("os", "os"):
+        return
+    target = next((code.dotted(one.targets[0]) for one in holders[:1] if isinstance(one, code.Assign)), None)
+    name = (
+        words_of((target or "").rpartition(".")[2] if " " in secret.name else secret.name).upper() or "SECRET"
+    )
+    call = holders[1] if len(holders) > 1 else None
+    if isinstance(call, code.Call) and view.called(call) in ("os.getenv", "os.environ.get"):
+        node, name = call, getattr(call.args[0].value, "value", None) or name
+    if name.isidentifier():
+        text = f'os.environ["{name}"]' + ".encode()" * strings[0].is_bytes
+        caveat = f"The secret leaves the file, and the code fails unless `{name}` is set."
+        yield Fill(
+            f"Read it from `{name}`", text, (Replace(node.start, node.end, text, (Need("os"),)),), 0.8, caveat
         )

@@ -2,9 +2,8 @@
 
 Whoever controls the value can end the string literal and write SQL of their own. Data from a web
 request counts however it arrives. A parameter, `input()` or `sys.argv` counts when it is spliced
-into the text, unless the function is private and every caller passes constants. Values are
-followed through assignments, string building and the functions of the same file. Numeric
-conversion, an allow-list check and a driver's quoting functions make a value harmless.
+into the text, unless the function is private and every caller passes constants. Numeric conversion,
+an allow-list check and a driver's quoting functions make a value harmless.
 
 Example:
 
@@ -21,39 +20,37 @@ bound, so it gets no fill: check it against a fixed list.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from liftls.analysis.library import sinks
 from liftls.analysis.sql.binding import plans
+from liftls.analysis.taint.sinks import Arrival
 from liftls.analysis.view import View
+from liftls.model import code
 from liftls.model.changes import Char, ParameterizeQuery
-from liftls.model.hole import Fill, Hole, Priority, Rule
-from liftls.rules.questions import listed
-from liftls.rules.security.findings import flaws
+from liftls.model.hole import Fill, Hole
+from liftls.rules.security.findings import Advice, critical, flow_holes, saying_if_cut
 
-RULE = Rule(
-    "sql-injection", "security", "security_critical", "SecurityFix", "assertion", Priority.CRITICAL,
-    severity="error", cwe=89, names_subject=True,
-)  # fmt: skip
+RULE = critical("sql-injection", 89)
 EVERY_SCOPE = True
+_ADVICE = Advice(
+    "can change the SQL that {} runs",
+    "bind values as parameters",
+    "Keep the query text constant and pass values as bound parameters. Table and column names cannot be"
+    " bound, so check them against a fixed list.",
+    "reach the database only as a bound parameter",
+)
 
 
-def detect(view: View) -> Iterator[Hole]:
-    for flaw in flaws(view, RULE):
-        sink = view.model(flaw.call, sinks())
-        options = plans(view, flaw.call, sink) if sink and flaw.is_direct else []
-        advice = "bind values as parameters" + ("" if options else ", and check any table or column name")
-        yield Hole(
-            RULE,
-            flaw.subject,
-            view.place(flaw.call),
-            f"{listed(flaw.sources)} can change the SQL that {view.quote(flaw.call.func)} runs; {advice}.",
-            flaw.evidence,
-            tuple(_fill(view, plan, is_only=len(options) == 1) for plan in options),
-            flaw.confidence,
-            remediation="Keep the query text constant and pass values as bound parameters. "
-            "Table and column names cannot be bound, so check them against a fixed list.",
-        )
+def detect(view: View) -> Iterable[Hole]:
+    return saying_if_cut(
+        view, flow_holes(view, RULE, _ADVICE, _fills, ", and check any table or column name")
+    )
+
+
+def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+    is_direct = isinstance(node, code.Call) and not any(one.via for one in arrivals)
+    options = plans(view, node, arrivals[0].sink) if is_direct and isinstance(node, code.Call) else []
+    return (_fill(view, plan, is_only=len(options) == 1) for plan in options)
 
 
 def _fill(view: View, plan: ParameterizeQuery, is_only: bool) -> Fill:

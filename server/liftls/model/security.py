@@ -1,0 +1,251 @@
+"""What libraries do with untrusted values, as read from TOML: ours, and the user's own.
+
+A name is dotted, with `()` for the result of a call. `*.name` stands for that method on anything,
+and `a.{b,c}` for both `a.b` and `a.c`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from liftls.model.changes import Placeholder
+
+FlowCode = Literal[
+    "sql-injection", "command-injection", "code-injection", "template-injection", "unsafe-deserialization",
+    "path-traversal", "xss", "ssrf", "xxe", "ldap-injection", "xpath-injection", "nosql-injection",
+    "open-redirect", "trust-boundary",
+]  # fmt: skip
+MisuseCode = Literal[
+    "unverified-tls", "unverified-jwt", "weak-hash", "insecure-random", "insecure-cookie", "debug-enabled",
+    "insecure-temp-file", "xss",
+]  # fmt: skip
+# Besides a rule's code, a sanitiser may give a path that has no `..` left in it.
+Assurance = FlowCode | Literal["resolved"]
+
+
+def _expanded(name: str) -> Iterator[str]:
+    if found := re.search(r"\{([^{}]*)\}", name):
+        for part in found[1].split(","):
+            yield from _expanded(name[: found.start()] + part.strip() + name[found.end() :])
+    elif re.fullmatch(r"(?:\*|\w+)(?:\.\w+|\(\))*", name):
+        yield name
+    else:
+        raise ValueError(f"`{name}` is not a dotted name")
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression ({error})") from None
+
+
+_Many = BeforeValidator(_listed)
+Names = Annotated[
+    tuple[str, ...], _Many, AfterValidator(lambda names: tuple(n for one in names for n in _expanded(one)))
+]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", alias_generator=lambda name: name.rstrip("_").replace("_", "-")
+    )
+
+
+class Option(Model):
+    """Holds if an argument, or its entry `key`, is among the constants, names or marks, or matches."""
+
+    at: int | None = None
+    keyword: Annotated[tuple[str, ...], _Many] = ()
+    key: str | None = None
+    is_: Annotated[tuple[Any, ...], _Many] = ()
+    matches: Pattern | None = None
+    # Whether it holds if the argument is left out, and if its value cannot be told.
+    absent: bool = False
+    unknown: bool = False
+
+
+Options = Annotated[tuple[Option, ...], _Many]
+
+
+class Call(Model):
+    calls: Names
+
+
+class Conditional(Call):
+    """It applies when all of `when` hold, and none of `unless`."""
+
+    when: Options = ()
+    unless: Options = ()
+
+
+class Source(Call):
+    """`calls` may also name plain values. Whatever is reached through one is a source too."""
+
+    remote: bool = True
+    # Whether it gives only text, and never a structure that the client has shaped.
+    text: bool = False
+
+
+class Sink(Conditional):
+    code: FlowCode
+    at: Annotated[tuple[Annotated[int, Field(ge=0)], ...], _Many] = (0,)
+    keywords: Annotated[tuple[str, ...], _Many] = ()
+    form: Literal[
+        "text", "receiver", "shell-option", "argv", "varargs", "filter", "body", "upload", "store", "header"
+    ] = "text"  # fmt: skip
+    # A name so common that only the text, or an import of one of `modules`, shows it to be a sink.
+    ambiguous: bool = False
+    resembles: Pattern | None = None
+    modules: Names = ()
+    # Whether the result is as untrusted as the argument.
+    passes: bool = False
+    # Whether only the strict profile reports it.
+    strict: bool = False
+    # For SQL: the keyword under which the call takes bound values, if a fill can add them.
+    binds: str | None = None
+
+
+class Sanitiser(Call):
+    # Empty: the result is harmless in every sink.
+    codes: Annotated[tuple[Assurance, ...], _Many] = ()
+    # Whether it raises for what is not harmless, so that its argument is harmless afterwards too.
+    validates: bool = False
+
+
+class Validator(Call):
+    """If it gives a true result, its first argument is harmless for these rules."""
+
+    codes: Annotated[tuple[FlowCode, ...], _Many] = ()
+
+
+class Propagator(Call):
+    """Its result is the text of its receiver and arguments, reshaped at most."""
+
+    # What an earlier sanitiser or guard no longer vouches for after it.
+    undoes: Annotated[tuple[str, ...], _Many] = ()
+    # What stands between the arguments, if it joins them.
+    joins: str | None = None
+    returns: str | None = None
+    # Whether only its first or its last argument counts.
+    first_only: bool = False
+    last_only: bool = False
+
+
+class Mark(Conditional):
+    """Gives a call's result, or its receiver, a mark that an `Option` can ask for."""
+
+    name: str
+    on_receiver: bool = False
+
+
+class Repair(Model):
+    """The keyword argument or the value that makes a misuse safe."""
+
+    keyword: str | None = None
+    value: str
+
+
+class Misuse(Conditional):
+    """A call that is unsafe whatever data it gets. `says` follows the call in a message."""
+
+    code: MisuseCode
+    says: str
+    least_arguments: int = 0
+    repair: Repair | None = None
+
+
+class Setting(Model):
+    """An unsafe value for a variable, an attribute or a key. With `on`, only of such an object."""
+
+    code: MisuseCode
+    names: Names
+    is_: Annotated[tuple[Any, ...], _Many]
+    on: Names = ()
+    says: str
+    repair: Repair | None = None
+
+
+class Credential(Call):
+    """An argument that is a password or a key, whatever it is called."""
+
+    at: int | None = None
+    keyword: Annotated[tuple[str, ...], _Many] = ()
+    meaning: str = "password"
+
+
+class Driver(Model):
+    modules: Names
+    placeholder: Placeholder | None = None
+
+
+C = TypeVar("C", bound=Call)
+
+
+class Table(Generic[C]):
+    def __init__(self, entries: tuple[C, ...]) -> None:
+        self.by_name: dict[str, list[C]] = {}
+        for entry in entries:
+            for name in entry.calls:
+                self.by_name.setdefault(name, []).append(entry)
+        # The last word of each name, which rules most calls out at a glance.
+        self.words = frozenset(name.rpartition(".")[2] for name in self.by_name)
+
+    def all(self, name: str, method: str = "") -> list[C]:
+        """The entries for a name, or else those for `method` on anything."""
+        return self.by_name.get(name) or self.by_name.get(f"*.{method}", [])
+
+    def get(self, name: str, method: str = "") -> C | None:
+        return next(iter(self.all(name, method)), None)
+
+
+class Models(Model):
+    source: tuple[Source, ...] = ()
+    sink: tuple[Sink, ...] = ()
+    sanitiser: tuple[Sanitiser, ...] = ()
+    validator: tuple[Validator, ...] = ()
+    propagator: tuple[Propagator, ...] = ()
+    mark: tuple[Mark, ...] = ()
+    misuse: tuple[Misuse, ...] = ()
+    setting: tuple[Setting, ...] = ()
+    credential: tuple[Credential, ...] = ()
+    driver: tuple[Driver, ...] = ()
+
+    def __add__(self, other: Models) -> Models:
+        return Models.model_construct(
+            **{name: getattr(self, name) + getattr(other, name) for name in Models.model_fields}
+        )
+
+
+class Tables:
+    """Models by the names that they cover."""
+
+    def __init__(self, models: Models) -> None:
+        self.models = models
+        self.sources, self.sinks = Table(models.source), Table(models.sink)
+        self.sanitisers, self.validators = Table(models.sanitiser), Table(models.validator)
+        self.propagators, self.marks = Table(models.propagator), Table(models.mark)
+        self.misuses, self.credentials = Table(models.misuse), Table(models.credential)
+
+    @cached_property
+    def settings(self) -> Mapping[str, Setting]:
+        return {name: one for one in self.models.setting for name in one.names}
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Every name in the models, with all that it is reached through."""
+        found = set()
+        for table in vars(self).values():
+            for name in table.by_name if isinstance(table, Table) else ():
+                found |= {name[: one.start()] for one in re.finditer(r"[.(]|$", name)}
+        return frozenset(found - {"*"})

@@ -1,0 +1,54 @@
+"""A client's data is run as Python.
+
+`eval`, `exec`, `compile` and dynamic imports give whoever controls the text all that the process
+may do.
+
+Example:
+
+    settings = eval(request.form["settings"])
+
+Use instead:
+
+    settings = ast.literal_eval(request.form["settings"])
+
+For `eval` with one argument, the fill uses `ast.literal_eval`. It is unsafe, since anything but a
+literal then raises an error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from liftls.analysis.taint.sinks import Arrival
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.changes import Replace
+from liftls.model.hole import Fill, Hole
+from liftls.rules.security import repairs
+from liftls.rules.security.findings import Advice, critical, flow_holes
+
+RULE = critical("code-injection", 94)
+EVERY_SCOPE = True
+_ADVICE = Advice(
+    "can change the code that {} runs",
+    "parse it as data",
+    "Read the value with `ast.literal_eval` or `json.loads`, or look it up in a fixed table.",
+    "never be run as code",
+)
+
+
+def detect(view: View) -> Iterable[Hole]:
+    return flow_holes(view, RULE, _ADVICE, _fills)
+
+
+def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+    function = repairs.spelled(view, "ast", "literal_eval")
+    if (
+        isinstance(node, code.Call)
+        and view.called(node) == "builtins.eval"
+        and len(node.args) == 1
+        and function
+    ):
+        change = Replace(node.func.start, node.func.end, *function)
+        caveat = "Only literals are accepted from now on; even `1 + 1` raises `ValueError`."
+        yield Fill(f"Use `{function[0]}`", function[0], (change,), 0.8, caveat)

@@ -1,0 +1,36 @@
+"""A cookie may be sent over plain HTTP.
+
+Anyone on the way can then take it. This covers `set_cookie` without `secure=True`, and settings
+that turn off a session cookie's `Secure` or `HttpOnly` flag.
+
+Example:
+
+    response.set_cookie("session", token)
+
+Use instead:
+
+    response.set_cookie("session", token, secure=True, httponly=True)
+
+The fill sets the flag. It is unsafe, since a site that is served over plain HTTP loses the cookie.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from liftls.analysis.view import View
+from liftls.model.hole import Hole
+from liftls.rules.security.findings import Advice, medium, misuse_holes
+
+RULE = medium("insecure-cookie", 614)
+EVERY_SCOPE = True
+_ADVICE = Advice(
+    "",
+    "set its flag",
+    "Pass `secure=True`, and `httponly=True` unless scripts need the cookie.",
+    "the cookie must travel only over HTTPS",
+)
+
+
+def detect(view: View) -> Iterable[Hole]:
+    return misuse_holes(view, RULE, _ADVICE)

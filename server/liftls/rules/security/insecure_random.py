@@ -1,0 +1,57 @@
+"""A predictable random number serves a security purpose.
+
+The output of `random` gives away its state. By default a use counts if a name near it speaks of a
+token, a password, a session or the like. The strict profile reports every use.
+
+Example:
+
+    token = "".join(random.choice(LETTERS) for _ in range(32))
+
+Use instead:
+
+    token = "".join(secrets.choice(LETTERS) for _ in range(32))
+
+The fill makes the same call on the `secrets` module. It is unsafe, since `random.seed` then has no
+effect on it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.changes import Replace
+from liftls.model.hole import Fill, Hole
+from liftls.rules.security import repairs
+from liftls.rules.security.findings import Advice, medium, misuse_holes
+
+RULE = medium("insecure-random", 330)
+EVERY_SCOPE = True
+_ADVICE = Advice(
+    "",
+    "use `secrets`",
+    "Use the `secrets` module for anything that must not be guessed.",
+    "the value must not be predictable",
+)
+
+
+def detect(view: View) -> Iterable[Hole]:
+    return misuse_holes(view, RULE, _ADVICE, _fills, needs_security_use=True)
+
+
+def _fills(view: View, call: code.Call) -> Iterator[Fill]:
+    module, _, name = view.called(call).rpartition(".")
+    function = repairs.spelled(view, "secrets", "choice" if name == "choice" else "SystemRandom")
+    if module == "random" and function:
+        text = function[0] if name == "choice" else f"{function[0]}().{name}"
+        # Code that seeds the generator wants the same numbers again.
+        is_seeded = any(one.name == "seed" for one in view.scope.calls)
+        change = Replace(call.func.start, call.func.end, text, function[1])
+        yield Fill(
+            f"Use `{text}`",
+            text,
+            (change,),
+            0.5 if is_seeded else 0.85,
+            "`random.seed` no longer affects it.",
+        )
