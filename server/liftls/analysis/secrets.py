@@ -78,7 +78,8 @@ def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
     for use in _uses(db, key):
         for literal, text in _literals(scope, use.value, ()):
             if confidence := _judge(use.name, text, is_argument=isinstance(use.node, code.Arg)):
-                reason = f"is {use.verb} `{use.name}`"
+                shown = use.name.replace("_", " ") if use.verb.endswith(" its") else f"`{use.name}`"
+                reason = f"is {use.verb} {shown}"
                 found.setdefault(literal, Secret(literal, use.name, reason, use.node, confidence))
     if scope.kind is ScopeKind.STATEMENTS and not here.owner and scope.strings:
         for name, meaning in _secret_globals(db, key.path):
@@ -151,13 +152,13 @@ def _passed(db: Database, here: Definition, call: code.Call) -> Iterator[_Use]:
     known = tables().credentials
     if auth := call.argument(None, "auth", "http_auth", "basic_auth"):
         for value in auth.items[1:] if isinstance(auth, code.Display) else ():
-            yield _Use("password", value, "passed in `auth` as", here.scope.parents[auth])
+            yield _Use("password", value, "passed in `auth` as its", here.scope.parents[auth])
     has_text = any(type(one.value) is code.Str and not one.keyword for one in call.args)
     chain = names.chain_of(db, here, call.func) if has_text or call.name in known.words else None
     ref = chain and names.follow(db, chain)
     for model in known.all(ref.name if ref and not ref.path else "", call.name):
         if given := call.argument(model.at, *model.keyword):
-            yield _Use(model.meaning, given, f"passed to `{call.name}` as", here.scope.parents[given])
+            yield _Use(model.meaning, given, f"passed to `{call.name}` as its", here.scope.parents[given])
     for name, at in _credential_parameters(db, ref) if ref and ref.path and has_text else ():
         if given := call.argument(at):
             yield _Use(name, given, "passed as", here.scope.parents[given])

@@ -69,9 +69,23 @@ class Index:
                     self._importers.setdefault(word, []).append(name)
         found, frontier = {path}, {path}
         for _ in range(_FARTHEST):
-            frontier = {one for file in frontier for one in self._importers.get(_module(file), ())} - found
+            frontier = {one for file in frontier for one in self._importers_of(file)} - found
             found |= frontier
         return tuple(sorted(one for one in found - {path} if self._entries[one].is_web))
+
+    def _importers_of(self, path: str) -> Iterator[str]:
+        """From outside its package, a module is imported through that package's name."""
+        assert self._importers is not None
+        top = path
+        while os.path.join(os.path.dirname(top), "__init__.py") in self._entries and top != str(self._root):
+            top = os.path.dirname(top)
+        for one in self._importers.get(_module(path), ()):
+            if (
+                top == path
+                or one.startswith(top + os.sep)
+                or os.path.basename(top) in self._entries[one].imports
+            ):
+                yield one
 
 
 def _module(path: str) -> str:

@@ -102,7 +102,8 @@ class Sink(Conditional):
     at: Annotated[tuple[Annotated[int, Field(ge=0)], ...], _Many] = (0,)
     keywords: Annotated[tuple[str, ...], _Many] = ()
     form: Literal[
-        "text", "receiver", "shell-option", "argv", "varargs", "filter", "body", "upload", "store", "header"
+        "text", "all", "receiver",
+        "shell-option", "argv", "varargs", "filter", "body", "upload", "store", "header"
     ] = "text"  # fmt: skip
     # A name so common that only the text, or an import of one of `modules`, shows it to be a sink.
     ambiguous: bool = False

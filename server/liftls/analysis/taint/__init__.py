@@ -158,7 +158,9 @@ def _callers(view: View) -> dict[Site, list[Key]]:
     db, key = view.db, view.key
     found: dict[Site, list[Key]] = {}
     # An analysis with no fuel reads no other file.
-    has_passage = context(db, key.path).root and tracked(db, Visit(key, 0)).summary.passages
+    sinks = tables(context(db, key.path).models).sinks.by_name
+    has_sink = any(view.model(call, sinks) or call.name in ("open", "unlink") for call in view.scope.calls)
+    has_passage = has_sink and context(db, key.path).root and tracked(db, Visit(key, 0)).summary.passages
     for path in (key.path, *(web_files_above(db, key.path) if has_passage else ())):
         for site, caller in _handovers_to(db, (path, key)) if is_loaded(db, path) else ():
             found.setdefault(site, []).append(caller)

@@ -20,7 +20,7 @@ C = TypeVar("C", bound=Conditional)
 class Arguments:
     """`more` and `more_named` hold what `*` and `**` bring in no known place."""
 
-    receiver: Value = CLEAN
+    receiver: Value = field(default_factory=lambda: CLEAN)
     positional: list[Part] = field(default_factory=list)
     named: dict[object, Part] = field(default_factory=dict)
     more: Value | None = None

@@ -7,7 +7,18 @@ from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN
 from liftls.analysis.taint.arguments import Arguments
-from liftls.analysis.taint.values import CLEAN, DICT, LIST, TUPLE, Value, either, literal, mixed, sequence
+from liftls.analysis.taint.values import (
+    CLEAN,
+    DICT,
+    LIST,
+    TUPLE,
+    XSS,
+    Value,
+    either,
+    literal,
+    mixed,
+    sequence,
+)
 
 _OWN_KINDS = ("builtins.", "collections.", "queue.", "io.", "asyncio.Queue", "configparser.")
 
@@ -107,6 +118,8 @@ def method(name: str, given: Arguments) -> Outcome | None:
         key, default = key_of(first), given.part(1, ["default"])
         found = holder.at(key)
         result = either(found, default.value) if default and key not in holder.entries else found
+        if "<" in holder.entries and default and default.value is first:  # A table of HTML entities.
+            result = result.cleaned([XSS])
         if name == "setdefault":
             return Outcome(result, holder.with_entry(key, result))
         return Outcome(result, without(holder, key) if name == "pop" else None)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from liftls.analysis import names
 from liftls.analysis.calls import mentions
-from liftls.analysis.inputs import context, definition, keys
+from liftls.analysis.inputs import CLASS_BODY, context, definition, keys
 from liftls.analysis.library import tables, words
 from liftls.analysis.roles import imports
 from liftls.analysis.taint.values import CLEAN, Origin, Value, untrusted
@@ -29,6 +30,8 @@ class Handler(NamedTuple):
     returns_html: bool = False
     # Whether its URL has no variable part.
     has_fixed_path: bool = False
+    # The parameters that the framework has made numbers of, or the like.
+    converted: frozenset[str] = frozenset()
 
 
 @lru_cache(maxsize=16)
@@ -124,13 +127,23 @@ def _routed(view: View, routes: list[code.Call], used: frozenset[str]) -> Handle
         inputs = (
             one.name for one in view.params if parts.get(one.name, True) and _is_bound_from_request(one)
         )
-        return Handler(frozenset(inputs), any(one.endswith("HTMLResponse") for one in classes))
+        given, is_html = frozenset(inputs), any(one.endswith("HTMLResponse") for one in classes)
+        return Handler(
+            given,
+            is_html,
+            converted=frozenset(one.name for one in view.params if is_converted(one.annotation)),
+        )
     is_known = len(texts) == len(routes)
     inputs = (
         one.name for one in view.params if parts.get(one.name, bool(one.stars and parts) or not is_known)
     )
     is_html = not family.isdisjoint(("flask", "quart", "bottle"))
-    return Handler(frozenset(inputs) - {"request"}, is_html, is_known and not parts)
+    return Handler(
+        frozenset(inputs) - {"request"},
+        is_html,
+        is_known and not parts,
+        frozenset(name for name in parts if not parts[name]),
+    )
 
 
 def _is_bound_from_request(param: code.Param) -> bool:
@@ -139,7 +152,30 @@ def _is_bound_from_request(param: code.Param) -> bool:
     written = {getattr(one, "id", None) or getattr(one, "name", "") for one in parts}
     if not written.isdisjoint(words("injected-types")) or (param.name == "request" and not param.annotation):
         return False
-    return "str" in written or written.isdisjoint(words("converted-types"))
+    return not is_converted(param.annotation)
+
+
+def is_converted(annotation: code.Expr | None) -> bool:
+    if isinstance(annotation, code.Index) and (code.dotted(annotation.value) or "").endswith("Annotated"):
+        annotation = code.items_of(annotation.index)[0]
+    parts = code.walk(annotation) if annotation else ()
+    written = {getattr(one, "id", None) or getattr(one, "name", "") for one in parts}
+    return written.isdisjoint(("str", "Any", "dict")) and not written.isdisjoint(words("converted-types"))
+
+
+@Query
+def converted_fields(db: Database, cls: names.Ref) -> frozenset[str]:
+    """The fields of a form or a validating model that cannot hold free text."""
+    found = set()
+    classes = names.lineage_wide(db, cls)
+    validates = any(one.name.startswith(("pydantic.", "sqlmodel.")) for one in classes)
+    for path, name in ((one.path, one.name) for one in classes if one.path):
+        bodies = (definition(db, key).scope for key in keys(db, path) if key.name == f"{name}.{CLASS_BODY}")
+        for field, ((node, value), *_) in (item for scope in bodies for item in scope.bindings.items()):
+            is_declared = validates and is_converted(getattr(node, "annotation", None))
+            if is_declared or getattr(value, "name", "") in words("converted-fields"):
+                found.add(field)
+    return frozenset(found)
 
 
 def parameter_value(view: View, param: code.Param, handler: Handler | None) -> Value:
@@ -150,24 +186,32 @@ def parameter_value(view: View, param: code.Param, handler: Handler | None) -> V
     classes = names.lineage(view.db, declared) if declared else ()
     if any(one.name.startswith("enum.") or one.name.endswith(".Literal") for one in classes):
         return CLEAN
+    if handler and param.name in handler.converted:
+        return CLEAN
     if handler and param.name in handler.inputs:
         is_text = annotation is None or not code.names_in(annotation) & {"dict", "Dict", "Any"}
-        return untrusted(Origin.REMOTE, param.name, param, "{} comes from the client", is_text)
+        found = untrusted(Origin.REMOTE, param.name, param, "{} comes from the client", is_text)
+        model = view.resolve_wide(annotation) if annotation else None
+        fields = converted_fields(view.db, model) if model and model.path else ()
+        return replace(found, entries={f".{one}": CLEAN for one in sorted(fields)})
     own = untrusted(Origin.PARAMETER, param.name, param, "{} is a parameter")
     type_name = declared.name if declared and not declared.path else ""
     is_typed = type_name.partition(".")[0] in words("web-frameworks") and type_name.endswith(
         ("Request", "WebSocket")
     )
     if is_typed or (param.name in ("request", "req") and not (type_name and type_name in tables().names)):
-        found = request_value(view, param, param.name, is_typed)
-        return found if found.taints[0].origin is Origin.REQUEST else Value((*own.taints, *found.taints))
+        return request_value(view, param, param.name, is_typed, own)
     return own
 
 
-def request_value(view: View, node: code.Node, name: str, is_sure: bool = False) -> Value:
+def request_value(
+    view: View, node: code.Node, name: str, is_sure: bool = False, otherwise: Value = CLEAN
+) -> Value:
+    """`otherwise` is what it is besides, while nothing but its name speaks for a request."""
     is_sure = is_sure or (
         name != "req" and bool(frameworks(view.db, view.key.path) & words("web-frameworks"))
     )
-    return untrusted(
+    found = untrusted(
         Origin.REQUEST if is_sure else Origin.MAYBE_REQUEST, name, node, "{} is the client's request"
     )
+    return found if is_sure else Value((*otherwise.taints, *found.taints))

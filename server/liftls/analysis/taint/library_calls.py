@@ -61,6 +61,9 @@ def outcome(tables: Tables, call: code.Call, name: str, func: Value, given: Argu
         return Outcome(_sanitised(sanitiser, mixed((given.receiver, *given.values())), given.receiver.kind))
     if found := containers.builtin(name, given):
         return Outcome(found, is_element=True)
+    # A row comes from the database, and not from whoever asked for it.
+    if (code.dotted(call.func) or "").endswith(".objects.get"):
+        return Outcome(CLEAN)
     if name == "builtins.getattr":
         key = given.value(1).constant
         return Outcome(given.value(0).at(f".{key}" if isinstance(key, str) else UNKNOWN), is_element=True)

@@ -14,7 +14,7 @@ from functools import reduce
 from liftls.analysis import names
 from liftls.analysis.calls import callees, group_of
 from liftls.analysis.constants import UNKNOWN, slot_constant
-from liftls.analysis.inputs import Slot, definition, members
+from liftls.analysis.inputs import Slot, definition, keys, members
 from liftls.analysis.taint.summaries import Summary, Tracked, stripped, without_positions
 from liftls.analysis.taint.tracker import Tracker
 from liftls.analysis.taint.values import CLEAN, Origin, Step, Taint, Value, Visit, either, literal
@@ -50,6 +50,15 @@ class _Surroundings:
         values = [self._stored(key, slot.name, how == "attribute", node) for how, key in found]
         return reduce(either, values).changing(lambda one: None if one.origin is Origin.OUTER else one)
 
+    def shared(self, node: code.Attr) -> Value:
+        name = code.dotted(node) or ""
+        values = [
+            self._stored(key, name, False, node) for key in _assigners(self._db, (self._visit.key.path, name))
+        ]
+        return reduce(either, values or [CLEAN]).changing(
+            lambda one: None if one.origin is Origin.OUTER else one
+        )
+
     def captured(self, binder: Key, node: code.Name) -> Value:
         value = self._stored(binder, node.id, False, node)
         receiver = names.receiver_of(definition(self._db, binder))
@@ -64,6 +73,12 @@ class _Surroundings:
             return replace(taint, origin=origin, steps=(Step(node, "{} holds it", (visit, taint)),))
 
         return value.changing(read)
+
+
+@Query
+def _assigners(db: Database, wanted: tuple[str, str]) -> tuple[Key, ...]:
+    path, name = wanted
+    return tuple(sorted(key for key in keys(db, path) if name in definition(db, key).scope.bindings))
 
 
 @Query

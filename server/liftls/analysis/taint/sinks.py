@@ -27,6 +27,7 @@ from liftls.analysis.taint.values import (
     Taint,
     Value,
     Visit,
+    is_attribute,
     sequence,
 )  # fmt: skip
 from liftls.analysis.view import View
@@ -93,6 +94,8 @@ def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
     """The values that a sink takes, each with the form in which it reads it."""
     if sink.form == "receiver":
         yield "text", given.receiver
+    elif sink.form == "all":
+        yield from (("text", one) for one in given.values())
     elif sink.form == "varargs":
         yield "argv", sequence([one.value for one in given.positional[sink.at[0] :]])
     elif sink.form != "store":
@@ -124,7 +127,7 @@ def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
 
 
 def _may_be_text(taint: Taint) -> bool:
-    is_whole_json = taint.exact and len(taint.path) <= 1 and TEXT not in taint.harmless_in
+    is_whole_json = taint.exact and all(map(is_attribute, taint.path)) and TEXT not in taint.harmless_in
     return taint.origin is not Origin.REMOTE or not is_whole_json
 
 

@@ -24,6 +24,7 @@ from liftls.analysis.taint.values import (
     DICT,
     EVERYWHERE,
     PATH,
+    TUPLE,
     XSS,
     Origin,
     Step,
@@ -42,6 +43,7 @@ from liftls.model.facts import Key
 from liftls.model.security import Misuse, Sink
 
 _RETURNED_PAGE = Sink(calls=("return",), code="xss", form="body")
+_RETURNED_LOCATION = Sink(calls=("return",), code="open-redirect")
 _LONGEST_KIND = 160
 _ESCAPER = re.compile(r"escap|saniti|encod|clean|quote", re.IGNORECASE)
 
@@ -54,6 +56,9 @@ class Surroundings(Protocol):
 
     def slot(self, slot: Slot, node: code.Node) -> Value:
         """All that a module's, class's or instance's name is ever given."""
+
+    def shared(self, node: code.Attr) -> Value:
+        """The same for an attribute of a global object, as far as this file assigns it."""
 
     def captured(self, binder: Key, node: code.Name) -> Value:
         """The same for a variable of an enclosing function."""
@@ -134,6 +139,14 @@ class Tracker(Walker):
         )
         if self._handler and self._handler.returns_html and node.value:
             self._arrive(node.value, _RETURNED_PAGE, "body", value, True)
+            if value.kind == TUPLE and len(value.items) > 1:
+                self._arrive(
+                    node.value,
+                    _RETURNED_LOCATION,
+                    "text",
+                    value.items[-1].entries.get("Location", CLEAN),
+                    True,
+                )
 
     def outer(self, node: code.Name) -> Value:
         view = self.view
@@ -160,9 +173,13 @@ class Tracker(Walker):
             owner and len(owner.name) < _LONGEST_KIND and names.attribute_of(self.view.db, (owner, node.name))
         ) or None
         if node.name == "request" and code.dotted(node.value) in ("self", "flask", "info.context"):
-            return entries.request_value(self.view, node, self.view.text(node))
+            return entries.request_value(self.view, node, self.view.text(node), otherwise=holder.at(key))
         if source := self._source(node, kind):
-            return source
+            form = Ref(owner.name.removesuffix(CALL), owner.path) if owner and owner.path else None
+            fields = entries.converted_fields(self.view.db, form) if form else ()
+            return replace(source, entries=dict.fromkeys(sorted(fields), CLEAN))
+        if owner and owner.name in ("flask.g", "quart.g"):
+            return self._around.shared(node)
         if kind and kind.path and (getter := property_behind(self.view.db, kind)):
             return (
                 self._own_call(node, getter, Part(holder, node.value), Arguments(), state) or holder.opaque()
@@ -233,7 +250,8 @@ class Tracker(Walker):
             return result
         if self._is_read(node, func):
             is_number = code.dotted(node.argument(None, "type")) in ("int", "float")
-            return CLEAN if is_number else replace(func, kind=None)
+            read = func.changing(lambda one: replace(one, name=self.view.text(node), path=()))
+            return CLEAN if is_number else replace(read, kind=None)
         method = node.name if holder else ""
         if misuses := [
             one

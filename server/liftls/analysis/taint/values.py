@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum
+from enum import IntEnum, auto
 from functools import reduce
 from types import MappingProxyType
 from typing import NamedTuple
@@ -37,9 +37,10 @@ LIST, TUPLE, DICT = (Ref(f"builtins.{name}()") for name in ("list", "tuple", "di
 MAX_TEXT = 600
 MAX_ITEMS = 32
 _MAX_STEPS = 16
-_MAX_TAINTS = 32
+_MAX_TAINTS = 12
 _MAX_PATH = 3
 _MAX_DEPTH = 3
+_MAX_WEIGHT = 96
 
 
 class Visit(NamedTuple):
@@ -60,21 +61,22 @@ class Step(NamedTuple):
     before: str = ""
 
 
-class Origin(Enum):
-    PARAMETER = "parameter"
+class Origin(IntEnum):
+    PARAMETER = auto()
     # A parameter of an enclosing function.
-    OUTER = "outer"
-    LOCAL = "local"
-    REMOTE = "remote"
+    OUTER = auto()
+    LOCAL = auto()
+    REMOTE = auto()
     # A request as a whole, of which only some attributes are the client's; and what may be one.
-    REQUEST = "request"
-    MAYBE_REQUEST = "maybe request"
+    REQUEST = auto()
+    MAYBE_REQUEST = auto()
 
 
 _WHOLE_REQUESTS = (Origin.REQUEST, Origin.MAYBE_REQUEST)
 
 
-@dataclass(frozen=True, slots=True)
+# Neither a taint nor a value is ever changed. They are not frozen, since that makes them slow to build.
+@dataclass(slots=True, unsafe_hash=True)
 class Taint:
     """The part `path` of the source `name`. An attribute in a path starts with a dot."""
 
@@ -116,7 +118,7 @@ class Taint:
         return replace(self, exact=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Value:
     """`taints` are those of the value itself, and of any part that is not among `items` or `entries`."""
 
@@ -133,6 +135,15 @@ class Value:
     entries: Mapping[object, Value] = field(default_factory=lambda: _NO_ENTRIES)
     # Whether it is nothing but a parameter's part, so that a caller's value takes its place.
     is_parameter: bool = False
+    # How many values and taints it holds in all, and how deep they go.
+    weight: int = field(init=False, compare=False)
+    depth: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.weight, self.depth = 1 + len(self.taints), 0
+        for part in (*self.items, *self.entries.values()) if self.items or self.entries else ():
+            self.weight += part.weight
+            self.depth = max(self.depth, part.depth + 1)
 
     def everything(self) -> Iterator[Taint]:
         yield from self.taints
@@ -141,6 +152,8 @@ class Value:
 
     def made(self) -> tuple[Taint, ...]:
         """The taints of something that is made from this value."""
+        if self.weight == 1:
+            return ()
         return distinct(
             replace(one, exact=False) if one.exact else one
             for one in self.everything()
@@ -155,6 +168,8 @@ class Value:
 
     def changing(self, change: Callable[[Taint], Taint | None]) -> Value:
         """The same structure with other taints, or this very object if none changes."""
+        if self.weight == 1:
+            return self
         taints = tuple(filter(None, map(change, self.taints)))
         items = tuple([one.changing(change) for one in self.items])
         entries = {key: one.changing(change) for key, one in self.entries.items()}
@@ -202,7 +217,7 @@ class Value:
                 return self.with_entry(UNKNOWN, value)
             at = key % len(self.items)
             return replace(self, items=(*self.items[:at], value, *self.items[at + 1 :]))
-        return replace(self, entries={**self.entries, key: value})
+        return bounded(replace(self, entries={**self.entries, key: value}))
 
     def grown(self, *added: Value) -> Value:
         """With more elements, in no known place."""
@@ -220,11 +235,22 @@ def is_attribute(key: object) -> bool:
 
 
 def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
-    found = tuple(dict.fromkeys(taints))
+    found = tuple(taints)
+    found = tuple(dict.fromkeys(found)) if len(found) > 1 else found
     if len(found) <= _MAX_TAINTS:
         return found
     # So many can only differ in detail. Forgetting which part each came from loses no flow.
-    return tuple(dict.fromkeys(replace(one, path=one.path[:1], exact=False) for one in found))
+    merged: dict[object, Taint] = {}
+    for one in found:
+        if EVERYWHERE in one.harmless_in:
+            continue
+        path = one.path[:1] if one.origin is Origin.REMOTE else ()
+        is_whole = one.exact and not one.path
+        first = merged.setdefault(key := (one.origin, one.name, path, is_whole, one.spliced, one.opaque), one)
+        merged[key] = replace(
+            first, path=path, exact=is_whole, harmless_in=first.harmless_in & one.harmless_in
+        )
+    return tuple(merged.values())
 
 
 def literal(constant: object) -> Value:
@@ -240,15 +266,24 @@ def sequence(items: Iterable[Value], kind: Ref = LIST, is_whole: bool = True) ->
     return value.grown(*listed[MAX_ITEMS:]) if len(listed) > MAX_ITEMS else value
 
 
-def bounded(value: Value, depth: int) -> Value:
-    if not value.items and not value.entries:
+def bounded(value: Value, depth: int = _MAX_DEPTH) -> Value:
+    """With its deepest levels merged until it is small enough. That loses no taint."""
+    value = _flattened(value, depth)
+    while value.weight > _MAX_WEIGHT and value.depth:
+        value = _flattened(value, value.depth - 1)
+    return value
+
+
+def _flattened(value: Value, depth: int) -> Value:
+    if value.depth <= depth:
         return value
-    if depth == 0:
-        return Value(value.made(), value.text, kind=value.kind, marks=value.marks)
-    items = tuple([bounded(one, depth - 1) for one in value.items])
-    entries = {key: bounded(one, depth - 1) for key, one in value.entries.items()}
-    is_same = items == value.items and entries == value.entries
-    return value if is_same else replace(value, items=items, entries=entries)
+    if depth <= 0:
+        inner = Value(items=(*value.items, *value.entries.values())).made()
+        return Value(distinct((*value.taints, *inner)), value.text, kind=value.kind, marks=value.marks)
+    items = tuple([_flattened(one, depth - 1) for one in value.items])
+    return replace(
+        value, items=items, entries={k: _flattened(one, depth - 1) for k, one in value.entries.items()}
+    )
 
 
 def _joined_text(items: tuple[Value, ...]) -> str:
@@ -273,7 +308,7 @@ def either(a: Value, b: Value) -> Value:
         return replace(b if a.constant is None else a, constant=UNKNOWN, is_parameter=False)
     shared = min(len(a.items), len(b.items))
     surplus = [one for side in (a, b) for one in side.items[shared:]]
-    return Value(
+    joined = Value(
         distinct((*a.taints, *b.taints, *(taint for one in surplus for taint in one.made()))),
         _telling_text(one.text for one in (a, b, *surplus)),
         kind=a.kind if a.kind == b.kind else None,
@@ -283,6 +318,9 @@ def either(a: Value, b: Value) -> Value:
         entries={key: either(a.at(key), b.at(key)) for key in {**a.entries, **b.entries}},
         is_parameter=a.is_parameter and b.is_parameter,
     )
+    joined = bounded(joined)
+    # The old object, if nothing is new, spares later comparisons.
+    return a if joined == a else joined
 
 
 def untrusted(origin: Origin, name: str, node: code.Node, message: str, is_text: bool = False) -> Value:

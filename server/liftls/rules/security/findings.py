@@ -13,6 +13,7 @@ from liftls.analysis.inputs import context
 from liftls.analysis.library import words
 from liftls.analysis.settings import unsafe_settings
 from liftls.analysis.taint.sinks import Arrival
+from liftls.analysis.taint.splicing import open_quote
 from liftls.analysis.taint.values import Origin
 from liftls.analysis.view import View
 from liftls.model import code
@@ -88,12 +89,16 @@ def flow_holes(
         is_remote = any(one.callers or one.arrival.taint.origin is Origin.REMOTE for one in flows)
         sink = node.func if isinstance(node, code.Call) and arrivals[0].sink.calls != ("return",) else None
         where = view.quote(sink) if sink else "this function"
+        # Only a value outside quotes can be a name. The caller that builds a query is the one to mend.
+        is_quoted = all(open_quote(s.before) for one in arrivals for s in one.taint.steps if s.part)
+        callers = [key.name for one in flows for key, _, above in one.callers if above.is_spliced_here]
+        action = advice.action + (f" in `{callers[0]}`" if callers else "")
         found = tuple(fills(view, node, arrivals)) if fills else ()
         yield Hole(
             rule,
             subjects.of((view.text(sink) if sink else "") + ",".join(sorted(sources))),
             view.place(node),
-            f"{listed(sources)} {advice.harm.format(where)}; {advice.action}{'' if found else without_fill}.",
+            f"{listed(sources)} {advice.harm.format(where)}; {action}{'' if found or is_quoted else without_fill}.",
             _evidence(view, flows),
             found,
             0.95 if is_remote and not all(one.taint.opaque for one in arrivals) else 0.85,

@@ -26,7 +26,7 @@ RULE = medium("insecure-cookie", 614)
 EVERY_SCOPE = True
 _ADVICE = Advice(
     "",
-    "set its flag",
+    "set the flag to `True`",
     "Pass `secure=True`, and `httponly=True` unless scripts need the cookie.",
     "the cookie must travel only over HTTPS",
 )

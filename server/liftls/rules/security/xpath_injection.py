@@ -26,7 +26,7 @@ RULE = high("xpath-injection", 643)
 EVERY_SCOPE = True
 _ADVICE = Advice(
     "can change the XPath that {} runs",
-    "pass it as a variable",
+    "pass it as an XPath variable, or refuse quotes in it",
     "Keep the expression constant, and pass values as XPath variables.",
     "reach XPath only as a variable",
 )
