@@ -21,7 +21,7 @@ _PASSWORD = re.compile(
 )
 _KEY = re.compile(
     r"(?:^|_)(?:secret|(?:secret|api|private|access|auth|signing|encryption|master|jwt|hmac|aes)_?key"
-    r"|(?:api|auth|access|refresh|bearer|session|bot|oauth|secret)_?token)$"
+    r"|(?:api|auth|access|refresh|bearer|session|bot|oauth|secret)_?token)(?:_hmac|_value|_string)?$"
 )
 _MAYBE = re.compile(r"(?:^|_)(?:token|pwd|credentials?|authorization)$")
 # `ask_password` or `invalid_token` names a prompt or an error, not the thing itself.
@@ -39,11 +39,11 @@ _FORMATS = {
 }
 _ANY_FORMAT = re.compile("|".join(_FORMATS.values()))
 _URL_PASSWORD = re.compile(r"^[a-z][\w+.-]*://[^\s:/@]*:([^\s/@]+)@[^\s/]")
-_DSN = re.compile(r"(?:^|[\s;])(?:host|server|dbname|database|driver|data source)=", re.IGNORECASE)
+_DSN = re.compile(r"(?:^|[\s;'])(?:host|server|dbname|database|driver|data source)=", re.IGNORECASE)
 _DSN_PASSWORD = re.compile(r"""(?:^|[\s;])(?:password|pwd)='?([^\s;'"\0{%]{3,})""", re.IGNORECASE)
 _INLINE_PASSWORD = re.compile(r"""--password[= ]([^\s'"{%]{3,})|://[^\s:/@'"]*:([^\s/@'"{%]{3,})@""")
 _STAND_IN = re.compile(
-    r"^[<\[(].*[>\])]$|\{\w*\}|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^(.)\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
+    r"^[<\[(].*[>\])]$|\{\w*\}|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^([x*#.0?_-])\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
     r"|^your[-_]|[-_]here$|^(?:none|null|true|false|todo|n/a|str|string|text|(?:var)?char\(\d+\)|unset|unknown|undefined|required|optional|hidden)$",
     re.IGNORECASE,
 )
@@ -274,6 +274,10 @@ def _judge(name: str, text: str, is_argument: bool) -> float:
     """How sure it is that `text`, under this name, is a real credential."""
     strength = _strength(name)
     text = re.sub(r"^(?:Bearer|Token|Basic) ", "", text)
+    # A long random key may hold anything, even what looks like a placeholder or a pattern.
+    is_long = len(text) >= 32 and len(set(text)) >= 20 and _looks_generated(text)
+    if strength == "key" and is_long and not re.search(r"[\s/{]|example|your", text, re.IGNORECASE):
+        return 0.95
     if (
         len(text) < 3
         or _STAND_IN.search(text)

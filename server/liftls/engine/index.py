@@ -17,6 +17,7 @@ from liftls.model.errors import LiftlsError
 MOST_FILES = 50_000
 _FARTHEST = 4
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|.*)", re.MULTILINE)
+_HANDLER = re.compile(r"http\.server\.(\w+Handler)")
 _REQUEST = re.compile(r"\brequest\.(\w+)")
 
 
@@ -51,7 +52,7 @@ class Index:
             self._importers = None
 
     def note(self, projects: Projects, path: str, text: str) -> None:
-        imports = frozenset(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
+        imports = frozenset(re.findall(r"\w+", " ".join(_IMPORT.findall(text) + _HANDLER.findall(text))))
         context = projects.of(Path(path).parent).context(Path(path))
         modules, attributes = web_words(context.models)
         is_web = not (modules.isdisjoint(imports) and attributes.isdisjoint(_REQUEST.findall(text)))

@@ -177,14 +177,14 @@ class Workspace:
             file.text, file.units, file.outlined = before
 
     def close(self, path: str, keeps: bool = False) -> None:
-        """The file stays, as the disk has it, if others import it or if the caller `keeps` it."""
+        """The file stays, as the disk has it, if others import it. With `keeps` its results stay too."""
         file = self._files.get(path)
         if not file:
             return
         file.is_open, file.analysis = False, None
-        self.db.release(_detect_all, path)
         self.db.reprobe(inputs.exists, path)
         if not keeps:
+            self.db.release(_detect_all, path)
             self.db.collect()
         if self._projects and (keeps or path in self.db.probed(inputs.is_loaded)):
             deque(self._loading(path), 0)

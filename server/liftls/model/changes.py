@@ -202,6 +202,8 @@ class ParameterizeQuery:
     style: Placeholder
     # The keyword for the values, where the call does not take them right after the query.
     keyword: str | None
+    # The name of a new list that gathers the values as the text grows, where its parts vary.
+    collector: str | None = None
 
     def placeholder(self, bound: Bound) -> str:
         number = self.bound.index(bound) + 1

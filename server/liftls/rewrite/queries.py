@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from liftls.model import code
 from liftls.model.changes import Atom, Bound, Char, Edit, Operand, ParameterizeQuery, Slot
+from liftls.rewrite.blocks import insert_after
 from liftls.rewrite.target import Declined, Target
 
 _COMMENT = re.compile(r"#[^\r\n]*")
@@ -29,7 +30,26 @@ def parameterize(target: Target, change: ParameterizeQuery) -> Iterator[Edit]:
     doubles_percent = change.style in ("format", "pyformat") and change.existing is None
     for operand in change.operands:
         yield from _operand(target, operand, replaced, appended, doubles_percent)
-    yield from _arguments(target, change)
+    if change.query.keyword:  # The values follow by position.
+        yield Edit(change.query.start, target.source.index("=", change.query.start) + 1, "")
+    yield from (
+        _collected(target, change, change.collector) if change.collector else _arguments(target, change)
+    )
+
+
+def _collected(target: Target, change: ParameterizeQuery, name: str) -> Iterator[Edit]:
+    values: dict[code.Stmt, list[str]] = {}
+    for operand in change.operands:
+        own = [_value(target, one) for one in change.bound if one.atoms[0] in operand.atoms]
+        values.setdefault(target.scope.statement_of(operand.node), []).extend(own)
+    for number, (statement, given) in enumerate(values.items()):
+        listed = ", ".join(given)
+        added = f"{name}.append({listed})" if len(given) == 1 else f"{name} += [{listed}]"
+        if given or not number:
+            yield insert_after(target, statement, [added if number else f"{name} = [{listed}]"])
+    yield Edit(
+        change.query.end, change.query.end, f", {change.keyword + '=' if change.keyword else ''}{name}"
+    )
 
 
 def _operand(

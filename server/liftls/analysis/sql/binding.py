@@ -9,10 +9,10 @@ from liftls.analysis.constants import UNKNOWN, evaluate
 from liftls.analysis.library import driver_of, words
 from liftls.analysis.names import fresh
 from liftls.analysis.roles import imports
-from liftls.analysis.sql.template import Unclear, operands_of, text_of
+from liftls.analysis.sql.template import Unclear, always_runs, operands_of, text_of
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.changes import Atom, Bound, Char, ParameterizeQuery, Placeholder, Slot
+from liftls.model.changes import Atom, Bound, Char, Operand, ParameterizeQuery, Placeholder, Slot
 from liftls.model.security import Sink
 
 # PEP 249's styles, commonest first.
@@ -50,11 +50,12 @@ def plans(view: View, call: code.Call, sink: Sink) -> list[ParameterizeQuery]:
 
 def _plans(view: View, call: code.Call, sink: Sink) -> Iterator[ParameterizeQuery]:
     query = next((arg for arg in call.args if arg.value is call.argument(0, *sink.keywords)), None)
-    if sink.binds is None or query is None or query.keyword or any(arg.star for arg in call.args):
+    if sink.binds is None or query is None or query is not call.args[0] or any(arg.star for arg in call.args):
         raise Unclear
-    text = query.value
-    is_marked = isinstance(text, code.Call) and view.called(text) in words("sql-text") and len(text.args) == 1
-    operands = operands_of(view, text.args[0].value if is_marked and isinstance(text, code.Call) else text)
+    operands = operands_of(view, query.value)
+    holders = (one for operand in operands for one in view.scope.ancestors(operand.node))
+    is_marked = any(isinstance(one, code.Call) and view.called(one) in words("sql-text") for one in holders)
+    collector = _collector(view, call, operands)
     atoms = [atom for operand in operands for atom in operand.atoms]
     existing, sql = _existing(call, sink), text_of(atoms)
     bare = _TOKEN.sub(lambda found: " " * len(found[0]), sql)
@@ -75,14 +76,36 @@ def _plans(view: View, call: code.Call, sink: Sink) -> Iterator[ParameterizeQuer
         or (isinstance(existing, code.Display) and marks != len(existing.items))
     ):
         raise Unclear
+    gone = {atom for one in bound for atom in one.atoms}
+    unbound = text_of([atom for atom in atoms if atom not in gone])
     for style in styles:
         by_name = style in ("named", "pyformat")
+        if collector and (
+            existing or style not in ("qmark", "format") or (style == "format" and "%" in unbound)
+        ):
+            continue
         fits = existing is None or (
             by_name == isinstance(existing, code.Dict) and style not in ("numeric", "dollar")
         )
         # A name or a number would run into a following `::type`.
         if fits and not (style in ("named", "numeric") and re.search(r"\0['\"]?:", sql)):
-            yield ParameterizeQuery(call, query, tuple(operands), bound, existing, style, sink.binds or None)
+            yield ParameterizeQuery(
+                call, query, tuple(operands), bound, existing, style, sink.binds or None, collector
+            )
+
+
+def _collector(view: View, call: code.Call, operands: Sequence[Operand]) -> str | None:
+    """A name for the list of values, if some of the text is added only on some paths."""
+    statements = {one: view.scope.statement_of(one.node) for one in operands}
+    sometimes = {one for one in statements.values() if not always_runs(view, one, call)}
+    for statement in sometimes:
+        text = text_of([atom for one in operands if statements[one] is statement for atom in one.atoms])
+        if text.count("'") % 2 or text.count('"') % 2:
+            raise Unclear
+    if sometimes and (code.contains(call, operands[0].node) or code.contains(call, operands[-1].node)):
+        raise Unclear
+    taken = {name for name in ("params", "params_2") if view.is_taken(name)}
+    return fresh("params", {*taken, *view.scope.bindings, *view.scope.uses}) if sometimes else None
 
 
 def _existing(call: code.Call, sink: Sink) -> code.Display | code.Dict | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from liftls.analysis.library import words
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Atom, Char, Operand, Slot
@@ -24,19 +25,48 @@ def operands_of(view: View, query: code.Expr) -> list[Operand]:
     """The terms whose concatenation is the query, in order.
 
     Raises:
-        Unclear: If the text is not built by straight-line code that serves this call alone.
+        Unclear: If the text is not built by one assignment and appends that serve this call alone.
     """
     operands: list[Operand] = []
+    query = _unwrapped(view, query)
     for expression in _definitions(view, query) if isinstance(query, code.Name) else [query]:
-        previous = None
-        for term in _terms(expression):
-            if isinstance(term, code.Name) and previous is None and _is_built(view, term):
-                operands += operands_of(view, term)
-                previous = Operand(term, None, ())
-            else:
-                previous = _operand(view, term, previous)
-                operands.append(previous)
+        for piece in _joined(_unwrapped(view, expression)):
+            previous = None
+            for term in _terms(piece):
+                if isinstance(term, code.Name) and previous is None and _is_built(view, term):
+                    operands += operands_of(view, term)
+                    previous = Operand(term, None, ())
+                else:
+                    previous = _operand(view, term, previous)
+                    operands.append(previous)
     return operands
+
+
+def _unwrapped(view: View, node: code.Expr) -> code.Expr:
+    """The text within calls that only mark it as SQL, or trim its white space."""
+    while isinstance(node, code.Call):
+        if len(node.args) == 1 and view.called(node) in (
+            *words("sql-text"),
+            "textwrap.dedent",
+            "inspect.cleandoc",
+        ):
+            node = node.args[0].value
+        elif node.name == "strip" and not node.args and isinstance(node.func, code.Attr):
+            node = node.func.value
+        else:
+            break
+    return node
+
+
+def _joined(node: code.Expr) -> list[code.Expr]:
+    """The pieces of `" ".join([...])`, with the white space between them."""
+    match node:
+        case code.Call(
+            func=code.Attr(name="join", value=code.Str(value=str(gap)) as between),
+            args=(code.Arg(star="", value=code.Display(kind="list" | "tuple", items=items)),),
+        ) if not gap.strip() and items:
+            return [one for item in items for one in (between, item)][1:]
+    return [node]
 
 
 def _terms(node: code.Expr) -> list[code.Expr]:
@@ -55,18 +85,23 @@ def _definitions(view: View, name: code.Name) -> list[code.Expr]:
     earlier = [one for one in scope.bindings.get(name.id, ()) if one.node.end <= user.start]
     parts: list[code.Expr] = []
     for node, value in reversed(earlier):
-        if not isinstance(node, code.Stmt) or not any(
-            code.contains(one, user) for one in scope.block_of(node)
-        ):
-            raise Unclear
         if isinstance(node, code.AugAssign) and node.op == "+":
             parts.insert(0, node.value)
-        elif isinstance(node, code.Assign) and value and len(node.targets) == 1:
+        elif (
+            isinstance(node, code.Assign)
+            and value
+            and len(node.targets) == 1
+            and always_runs(view, node, user)
+        ):
             _check_exclusive(view, name, node)
             return [value, *parts]
         else:
             break
     raise Unclear
+
+
+def always_runs(view: View, statement: code.Stmt, later: code.Node) -> bool:
+    return any(code.contains(one, later) for one in view.scope.block_of(statement))
 
 
 def _check_exclusive(view: View, name: code.Name, first: code.Assign) -> None:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from liftls.analysis import modules
-from liftls.analysis.calls import Summarised, mentions
 from liftls.analysis.inputs import context, is_loaded, keys, web_files_above
-from liftls.analysis.library import tables, words
-from liftls.analysis.roles import imports
-from liftls.analysis.sql.text import looks_like_sql
-from liftls.analysis.taint import entries
+from liftls.analysis.library import tables
 from liftls.analysis.taint.callers import only_gets_constants
 from liftls.analysis.taint.queries import FUEL, tracked
+from liftls.analysis.taint.relevance import is_relevant, may_see_a_client
 from liftls.analysis.taint.sinks import Arrival, Site
 from liftls.analysis.taint.summaries import Tracked
 from liftls.analysis.taint.values import SHELL, SQL, Origin, Step, Taint, Visit
@@ -64,67 +60,12 @@ class Findings:
 _NOTHING = Findings()
 
 
-def _runs_text(view: View, callee_does: Callable[[Key], bool]) -> bool:
-    known = tables(context(view.db, view.key.path).models).sinks
-    return any(
-        any(one.code in (SQL, SHELL) for one in view.model(call, known.by_name) or ())
-        or ((callee := view.callee(call)) and callee_does(callee))
-        for call in view.scope.calls
-    )
-
-
-_RUNS_TEXT = Summarised[bool, bool](_runs_text, bool, False)
-
-
-@Query
-def _is_web(db: Database, path: str) -> bool:
-    """Whether a file imports a framework, or a module of the project that does."""
-    if entries.frameworks(db, path):
-        return True
-    for name in sorted(imports(db, path)):
-        found = modules.imported(db, (path, name))
-        module = found and modules.deepest(db, *found)
-        if module and is_loaded(db, module) and entries.frameworks(db, module):
-            return True
-    return False
-
-
-@Query
-def _may_see_a_client(db: Database, key: Key) -> bool:
-    said = mentions(db, key)
-    if not said:
-        return False
-    return (
-        _file_has_requests(db, key.path)
-        or _is_web(db, key.path)
-        or entries.handler_of(View(db, key)) is not None
-    )
-
-
-@Query
-def _has_request(db: Database, key: Key) -> bool:
-    said = mentions(db, key)
-    return not said.isdisjoint(("request", "req")) and not said.isdisjoint(words("request-marks"))
-
-
-@Query
-def _file_has_requests(db: Database, path: str) -> bool:
-    return context(db, path).models is not None or any(_has_request(db, key) for key in keys(db, path))
-
-
 @Query
 def findings(db: Database, key: Key) -> Findings:
-    """Most definitions come near neither a client nor a sink, and need no tracking."""
     view, known = View(db, key), tables(context(db, key.path).models)
     names = {call.name for call in view.scope.calls}
-    is_near = (
-        _may_see_a_client(db, key)
-        or _RUNS_TEXT.detail(db, key)
-        or any(view.model(call, known.misuses.by_name) for call in view.scope.calls)
-        or any(looks_like_sql(one.literal_text) for one in view.scope.strings if names)
-    )
     callers = _callers(view) if view.scope.params and not names.isdisjoint(known.sinks.words) else {}
-    if not is_near and not callers:
+    if not callers and not is_relevant(view):
         return _NOTHING
     found = tracked(db, Visit(key, FUEL))
     flows = tuple(_flows(view, found, callers))
@@ -169,7 +110,7 @@ def _callers(view: View) -> dict[Site, list[Key]]:
 
 @Query
 def _handed_over(db: Database, key: Key) -> frozenset[Site]:
-    arrivals = tracked(db, Visit(key, FUEL)).arrivals if _may_see_a_client(db, key) else ()
+    arrivals = tracked(db, Visit(key, FUEL)).arrivals if may_see_a_client(db, key) else ()
     return frozenset(one.site for _, one in arrivals if one.via and one.is_remote_flaw)
 
 

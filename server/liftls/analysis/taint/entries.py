@@ -19,6 +19,7 @@ from liftls.model import code
 from liftls.model.security import Models
 
 _ROUTE_PART = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)(?::(\w+))?[^>]*>|\{(\w+)(?::(\w+))?\}")
+_PLAIN_HTTP = "BaseHTTPRequestHandler"
 _NUMBERS = ("int", "float", "uuid", "any")
 
 
@@ -45,8 +46,10 @@ def web_words(own: Models | None) -> tuple[frozenset[str], frozenset[str]]:
 
 @Query
 def frameworks(db: Database, path: str) -> frozenset[str]:
-    found = frozenset(word for name in imports(db, path) for word in name.split("."))
-    return found & web_words(context(db, path).models)[0]
+    found = {
+        word for name in imports(db, path) for word in name.replace("http.server", _PLAIN_HTTP).split(".")
+    }
+    return web_words(context(db, path).models)[0] & found
 
 
 def handler_of(view: View) -> Handler | None:

@@ -20,7 +20,6 @@ from liftls.model import code
 from liftls.model.facts import Problem
 from liftls.model.hole import CutShort, Evidence, Fill, Hole, Priority, Rule
 from liftls.model.security import Misuse, Setting
-from liftls.rules.questions import listed
 from liftls.rules.security import repairs
 
 _OPTS_OUT = re.compile(r"verif|insecure|valid|secure|ssl|tls|cert|debug|dev", re.IGNORECASE)
@@ -94,11 +93,12 @@ def flow_holes(
         callers = [key.name for one in flows for key, _, above in one.callers if above.is_spliced_here]
         action = advice.action + (f" in `{callers[0]}`" if callers else "")
         found = tuple(fills(view, node, arrivals)) if fills else ()
+        action += "" if found or is_quoted else without_fill
         yield Hole(
             rule,
             subjects.of((view.text(sink) if sink else "") + ",".join(sorted(sources))),
             view.place(node),
-            f"{listed(sources)} {advice.harm.format(where)}; {action}{'' if found or is_quoted else without_fill}.",
+            f"{listed(sources)} {advice.harm.format(where)}; {action}.",
             _evidence(view, flows),
             found,
             0.95 if is_remote and not all(one.taint.opaque for one in arrivals) else 0.85,

@@ -74,7 +74,7 @@ def _whole(view: View, node: code.Node, arrivals: list[Arrival]) -> tuple[str, l
         not value
         or not function
         or isinstance(value, code.Display)
-        or not all(one.taint.exact and not one.via for one in arrivals)
+        or not all(not one.taint.spliced and not one.via for one in arrivals)
     ):
         return None
     return function[0], [

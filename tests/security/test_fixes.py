@@ -1,0 +1,167 @@
+"""Each fix is run before and after: ordinary input gives the same, and hostile input stops working."""
+
+import http.server
+import random
+import sqlite3
+import ssl
+import threading
+
+import pytest
+import requests
+import trustme
+import yaml
+
+from support import take_fills
+
+APP = """\
+from flask import Flask, make_response, request
+app = Flask(__name__)
+
+@app.get("/")
+def view():
+    value = request.args["value"]
+"""
+
+
+def both(source, code):
+    fixed = take_fills(source, select=code)
+    assert fixed != source
+    names = [{"__name__": "sample"}, {"__name__": "sample"}]
+    for text, own in zip((source, fixed), names, strict=True):
+        exec(text, own)
+    return names
+
+
+def views(imports, body, code):
+    """For a Flask view before and after its fix, a function that requests it."""
+
+    def asking(app):
+        app.testing = True
+        return lambda value: app.test_client().get("/", query_string={"value": value})
+
+    source = imports + "\n" + APP + "".join(f"    {line}\n" for line in body.split("\n"))
+    return [asking(one["app"]) for one in both(source, code)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return subprocess.check_output(f\"echo a={value} 'b c'\", shell=True)",
+        'command = "echo " + value\nreturn subprocess.run(command, shell=True, capture_output=True).stdout',
+        'return subprocess.getoutput("echo %s | cat" % value)',
+        "return os.popen(f\"echo '{value}' | cat\").read()",
+    ],
+)
+def test_a_shell_no_longer_interprets_the_value(body):
+    before, after = views("import os, subprocess", body, "command-injection")
+    hostile = "'$((6*7))'" if "popen" in body else "$((6*7))"
+    assert before("plain").text == after("plain").text
+    assert "42" in before(hostile).text and hostile in after(hostile).text
+
+
+def test_eval_reads_only_literals():
+    before, after = views("", "return repr(eval(value))", "code-injection")
+    assert before("[1, 'a']").text == after("[1, 'a']").text
+    assert before("len('abc')").text == "3"
+    with pytest.raises(ValueError, match="malformed"):
+        after("len('abc')")
+
+
+def test_yaml_builds_no_objects():
+    before, after = views(
+        "import yaml", "return repr(yaml.load(value, Loader=yaml.Loader))", "unsafe-deserialization"
+    )
+    hostile = "!!python/object/apply:len [abc]"
+    assert before("a: 1").text == after("a: 1").text
+    assert before(hostile).text == "3"
+    with pytest.raises(yaml.YAMLError):
+        after(hostile)
+
+
+@pytest.mark.parametrize(
+    "body", ['return f"<p>{value}</p>"', 'return make_response("<p>" + value)', "return value"]
+)
+def test_markup_is_shown_as_text(body):
+    before, after = views("", body, "xss")
+    assert before("plain").text == after("plain").text
+    assert "<b>" in before("<b>").text and "&lt;b&gt;" in after("<b>").text
+
+
+@pytest.mark.parametrize("path", ["os.path.join(BASE, value)", 'f"{BASE}/{value}"', "Path(BASE) / value"])
+def test_a_path_stays_in_its_folder(tmp_path, path):
+    (tmp_path / "public").mkdir()
+    (tmp_path / "public/a").write_text("public")
+    (tmp_path / "public-not").write_text("private")
+    imports = f"import os\nfrom pathlib import Path\nBASE = {str(tmp_path / 'public')!r}"
+    before, after = views(imports, f"with open({path}) as file:\n    return file.read()", "path-traversal")
+    assert before("a").text == after("a").text == "public"
+    assert before("../public-not").text == "private"
+    with pytest.raises(ValueError, match="leaves its folder"):
+        after("../public-not")
+
+
+def test_a_query_that_grows_binds_what_it_was_given():
+    source = """\
+import sqlite3
+def find(db, name, age):
+    sql = "SELECT name FROM people WHERE 1 = 1"
+    if name:
+        sql += f" AND name LIKE '{name}%'"
+    if age:
+        sql += f" AND age > {age}"
+    return db.execute(sql).fetchall()
+"""
+    db = sqlite3.connect(":memory:")
+    db.executescript("CREATE TABLE people(name, age); INSERT INTO people VALUES ('ann', 30), ('bob', 40)")
+    before, after = (one["find"] for one in both(source, "sql-injection"))
+    for given in [("", 0), ("a", 0), ("", 35), ("b", 35)]:
+        assert before(db, *given) == after(db, *given)
+    assert (len(before(db, "x' OR 1 --", 0)), after(db, "x' OR 1 --", 0)) == (2, [])
+
+
+def test_a_secret_comes_from_the_environment(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "rotated")
+    before, after = both('DB_PASSWORD = b"vK3!x9-plum"\n', "hardcoded-secret")
+    assert (before["DB_PASSWORD"], after["DB_PASSWORD"]) == (b"vK3!x9-plum", b"rotated")
+
+
+def test_a_token_no_longer_follows_the_seed():
+    def twice(make):
+        return [(random.seed(1), make())[1] for _ in range(2)]
+
+    source = 'import random\ndef token():\n    return random.choice("ab") + str(random.getrandbits(128))\n'
+    before, after = (twice(one["token"]) for one in both(source, "insecure-random"))
+    assert before[0] == before[1] and after[0] != after[1]
+    assert after[0][0] in "ab" and after[0][1:].isdigit()
+
+
+def test_a_cookie_is_marked_secure():
+    body = 'response = make_response("")\nresponse.set_cookie("name", value)\nreturn response'
+    before, after = (one("a").headers["Set-Cookie"] for one in views("", body, "insecure-cookie"))
+    assert "Secure" not in before and after.replace(" Secure;", "") == before != after
+
+
+def test_debug_mode_is_off():
+    before, after = both(
+        "from flask import Flask\napp = Flask(__name__)\napp.debug = True\n", "debug-enabled"
+    )
+    assert (before["app"].debug, after["app"].debug) == (True, False)
+
+
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS")
+def test_an_untrusted_certificate_is_refused(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    source = "import requests\ndef status(url):\n    return requests.get(url, verify=False).status_code\n"
+    before, after = (one["status"] for one in both(source, "unverified-tls"))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            url = f"https://127.0.0.1:{server.server_port}"
+            assert before(url) == 501
+            with pytest.raises(requests.exceptions.SSLError):
+                after(url)
+        finally:
+            server.shutdown()

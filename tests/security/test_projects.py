@@ -1,0 +1,154 @@
+"""Flows across files, the user's own models, bounds, and sessions."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from liftls import Sessions
+from liftls.engine.projects import Projects
+from liftls.engine.records import hole_record
+from liftls.engine.workspace import Workspace
+from support import analyse, ask, run, write
+
+VIEW = (
+    "from flask import request\nfrom {} import read\n\ndef view():\n    return read(request.args['name'])\n"
+)
+READ = "def read(name):\n    return open('/srv/' + name).read()\n"
+
+
+def found(root, *arguments):
+    holes = ask(root, "check", "--select", "security", *arguments)["holes"]
+    return [(one["path"], one["line"], one["code"]) for one in holes]
+
+
+@pytest.mark.parametrize(
+    ("module", "files"),
+    [
+        ("files", {"src/files.py": READ}),
+        (".files", {"app/files.py": READ}),
+        ("lib", {"lib/__init__.py": "from .files import *\n", "lib/files.py": READ}),
+        ("lib.deep.files", {"lib/deep/files.py": READ}),
+    ],
+)
+def test_a_flow_is_reported_at_both_ends_whichever_file_is_checked(tmp_path, module, files):
+    helper = next(name for name in files if name.endswith("files.py"))
+    write(tmp_path, {"app/views.py": VIEW.format(module), **files})
+    assert found(tmp_path, "app/views.py") == [("app/views.py", 5, "path-traversal")]
+    (hole,) = ask(tmp_path, "check", "--select", "security", helper)["holes"]
+    assert [one["location"].rsplit(":", 1)[0] for one in hole["evidence"]] == [
+        *["app/views.py:5"] * 2,
+        *[f"{helper}:2"] * 2,
+    ]
+
+
+def test_users_add_sources_sinks_and_sanitisers(tmp_path):
+    settings = """[tool.liftls]
+sources = ["broker.receive"]
+sanitisers = [{ calls = "app.tidy", codes = ["command-injection"] }]
+models = ["models.toml"]
+"""
+    source = """import broker, remote
+def tidy(text):
+    return text
+def work():
+    job = broker.receive()
+    remote.run("host", job)
+    remote.run(job, tidy(job))
+"""
+    model = '[[sink]]\ncode = "command-injection"\ncalls = "remote.{run,sudo}"\nat = 1\n'
+    write(tmp_path, {"pyproject.toml": settings, "app.py": source, "models.toml": model})
+    assert found(tmp_path) == [("app.py", 6, "command-injection")]
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"), [("[[sink]", "line 1"), ('[[sink]]\ncalls = "a b"\ncode = "xss"', "`sink[0].calls`")]
+)
+def test_a_malformed_model_is_named_and_skipped(tmp_path, model, cause):
+    files = {"pyproject.toml": '[tool.liftls]\nmodels = "m.toml"', "m.toml": model}
+    result = run(write(tmp_path, {**files, "a.py": VIEW.format("b"), "b.py": READ}), "check")
+    assert "m.toml: this model was skipped" in result.stderr and cause in result.stderr
+    assert (result.returncode, "path-traversal" in result.stdout) == (2, True)
+
+
+def test_recursion_within_and_across_files_ends_with_its_flow(tmp_path):
+    ping = "import pong\ndef ping(n, v):\n    return ping(n - 1, [v]) if n else pong.pong(v)\n"
+    pong = (
+        "import ping\ndef pong(v):\n    return eval(str(v)) if v else 0\ndef again(v):\n    ping.ping(1, v)\n"
+    )
+    view = "from flask import request\nimport ping\ndef view():\n    ping.ping(3, request.data)\n"
+    write(tmp_path, {"ping.py": ping, "pong.py": pong, "view.py": view})
+    assert found(tmp_path) == [("pong.py", 3, "code-injection"), ("view.py", 4, "code-injection")]
+    assert ask(tmp_path, "check")["errors"] == []
+
+
+def test_a_flow_through_too_many_files_says_that_it_was_cut_short(tmp_path):
+    chain = {f"m{n}.py": f"import m{n + 1}\ndef read(name):\n    m{n + 1}.read(name)\n" for n in range(9)}
+    write(tmp_path, {"view.py": VIEW.format("m0"), **chain, "m9.py": READ})
+    (error,) = ask(tmp_path, "check", "view.py")["errors"]
+    assert (error["line"], "exceeds a bound" in error["message"]) == (5, True)
+
+
+@pytest.mark.parametrize(("length", "codes", "is_cut"), [(20, ["code-injection"], False), (300, [], True)])
+def test_a_loop_is_followed_to_its_fixpoint_or_says_that_it_was_not(length, codes, is_cut):
+    steps = "".join(f"        v{n} = v{n + 1}\n" for n in range(length))
+    loop = f"    while more():\n{steps}        v{length} = request.data\n"
+    _, analysis = analyse(f"from flask import request\ndef f():\n{loop}    eval(v0)\n", select="security")
+    assert ([one.rule.code for one in analysis.reported()], bool(analysis.problems)) == (codes, is_cut)
+
+
+def test_a_session_has_one_hole_for_all_medium_findings(tmp_path):
+    source = "import tempfile\ndef f(response):\n    tempfile.mktemp()\n    response.set_cookie('a', 'b')\n"
+    sessions = Sessions(write(tmp_path, {"a.py": source}))
+    assert sessions.open("a.py::f").ambiguities.count("security_medium_batch") == 1
+    assert "security_medium_batch" in sessions.fill("a.py::f", "security_medium_batch").ambiguities
+    assert "secure=True" in sessions.generate("a.py::f", write=True).code
+    assert found(tmp_path) == [("a.py", 3, "insecure-temp-file")]
+    assert (
+        "security_medium_batch"
+        not in sessions.reject("a.py::f", "security_medium_batch", "Ours.").ambiguities
+    )
+    assert found(tmp_path) == []
+
+
+def test_no_secret_reaches_a_message_or_the_store(tmp_path):
+    source = """import jwt, os, requests
+def f(name):
+    requests.get(name, auth=("app", "Xk29-plum-1"), verify=False)
+    os.system(f"tool 'host=db password=Xk29-plum-2' {name}")
+    return jwt.encode({}, "Xk29-plum-3")
+"""
+    Sessions(write(tmp_path, {"a.py": source})).open("a.py::f")
+    shown = run(tmp_path, "check").stdout + run(tmp_path, "check", "--format", "json").stdout
+    assert shown.count("error[hardcoded-secret]") >= 2
+    assert "Xk29" not in shown and b"Xk29" not in (tmp_path / ".liftls/sessions.db").read_bytes()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, seed):
+    def results(workspace, names):
+        for name in names:
+            path = tmp_path / name
+            analysis = workspace.analyse(str(path), files[name], projects.of(path.parent).context(path))
+            assert not any("bug" in message for _, message in analysis.problems)
+            yield [hole_record(analysis, hole, name) for hole in analysis.reported()]
+
+    _, *parts = re.split(
+        r"^=== (.*)\n", (Path(__file__).parent / "corpus/aiohttp_app.txt").read_text(), flags=re.M
+    )
+    files = dict(zip(parts[::2], parts[1::2], strict=True))
+    projects, chance = Projects([write(tmp_path, files)], {"select": "security"}), random.Random(seed)
+    names, warm = [name for name in files if files[name].strip()], Workspace(lambda: projects, defers=True)
+    for _ in range(8):
+        name, *opened = chance.sample(names, 3)
+        lines = files[name].splitlines(keepends=True)
+        lines[chance.randrange(len(lines))] = chance.choice(["\n\n", *lines])
+        files[name] = "".join(lines)
+        write(tmp_path, {name: files[name]})
+        list(warm.look_again(is_thorough=True))
+        while list(results(warm, opened)) and warm.wanted:
+            list(warm.fetch())
+        assert list(results(warm, opened)) == list(results(Workspace(lambda: projects), opened))
+        for one in opened:
+            warm.close(str(tmp_path / one))
