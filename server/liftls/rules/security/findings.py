@@ -20,6 +20,7 @@ from liftls.model import code
 from liftls.model.facts import Problem
 from liftls.model.hole import CutShort, Evidence, Fill, Hole, Priority, Rule
 from liftls.model.security import Misuse, Setting
+from liftls.rules.questions import listed
 from liftls.rules.security import repairs
 
 _OPTS_OUT = re.compile(r"verif|insecure|valid|secure|ssl|tls|cert|debug|dev", re.IGNORECASE)
