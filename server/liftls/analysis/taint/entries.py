@@ -79,6 +79,7 @@ def handler_of(view: View) -> Handler | None:
         and "django" in used
         and answers
         and name[0] != "_"
+        and (not owner or node.decorators)
     ):
         return Handler(_not_ids(given))
     return Handler(returns_html=True) if "flask" in used and _is_registered(view) else None

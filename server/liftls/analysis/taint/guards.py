@@ -48,6 +48,8 @@ class Guards:
                 yield from self.assurances(test.value, holds)
             case code.Name() if (earlier := self._defined(test)) is not test:
                 yield from self.assurances(earlier, holds)
+            case code.Name() if not holds:  # An empty value holds nothing.
+                yield from self._about(test, [EVERYWHERE])
             case code.Attr() if not holds and test.name in (*_HOSTS, "scheme"):
                 yield from self._about(test, ["no scheme" if test.name == "scheme" else "no host"], True)
             case code.Call():

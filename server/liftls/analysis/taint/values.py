@@ -111,8 +111,9 @@ class Taint:
             name = str(key).removeprefix(".")
             if name not in words("request-data" if self.origin is Origin.REQUEST else "request-marks"):
                 return None
-            is_text = name not in words("request-structures")
-            return replace(self, origin=Origin.REMOTE, path=(key,), harmless_in=frozenset([TEXT] * is_text))
+            facts = [TEXT] * (name not in words("request-structures"))
+            facts += [REDIRECT] * (name in words("request-addresses"))
+            return replace(self, origin=Origin.REMOTE, path=(key,), harmless_in=frozenset(facts))
         if self.exact and len(self.path) < _MAX_PATH:
             return replace(self, path=(*self.path, key))
         return replace(self, exact=False)
