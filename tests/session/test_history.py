@@ -4,6 +4,7 @@ import pytest
 
 import liftls
 from liftls import LiftlsError, Sessions
+from liftls.model.detector import Detector, Function
 from support import DISCOUNT, FOREIGN_IR, write
 
 
@@ -109,7 +110,12 @@ def test_the_public_names_are_what_the_operations_give(project):
         session,
         project.sessions,
     ]
-    assert [getattr(liftls, name) for name in liftls.__all__] == [type(one) for one in given]
+    assert [getattr(liftls, name) for name in liftls.__all__] == [
+        Detector,
+        type(given[0]),
+        Function,
+        *map(type, given[1:]),
+    ]
 
 
 @pytest.mark.parametrize("is_synced", [False, True])

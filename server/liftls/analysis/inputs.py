@@ -11,6 +11,7 @@ from liftls.memo import Database, Input, Probe
 from liftls.model import code
 from liftls.model.clauses import Standing
 from liftls.model.facts import Key, Lifted, Scope, ScopeKind
+from liftls.model.imported import Placed, Reported
 from liftls.model.security import Models
 from liftls.model.settings import Settings
 from liftls.syntax.split import Unit
@@ -58,6 +59,10 @@ class FileContext(NamedTuple):
     root: str | None = None
     # The user's own sources, sinks and sanitisers.
     models: Models | None = None
+    # What other tools report in this file. The database has each under the definition that it is in.
+    findings: tuple[Reported, ...] = ()
+    # How many holes of each fingerprint the baseline accepts. No query reads it.
+    accepted: Mapping[str, int] | None = None
 
 
 definitions = Input[Key, Definition | None]("definitions", None)
@@ -66,6 +71,7 @@ keys = Input[str, tuple[Key, ...]]("keys", ())
 # The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
 standings = Input[tuple[str, str], Standing]("standings", Standing())
+imported = Input[Key, tuple[Placed, ...]]("imported", ())
 context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
 # Whether there is such a file, or with a final separator, such a folder.
 exists = Probe[str, bool]("exists", False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ from liftls.model.errors import LiftlsError
 
 _paths = click.argument(
     "paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]..."
+)
+_baseline = click.option(
+    "--baseline", metavar="FILE", help="Leave out the holes in this baseline; with '', use none."
 )
 
 
@@ -31,9 +35,21 @@ def _selection(command: F) -> F:
     return command
 
 
-def _overrides(profile: str | None, select: tuple[str, ...], ignore: tuple[str, ...]) -> dict[str, object]:
+def _overrides(
+    profile: str | None,
+    select: tuple[str, ...],
+    ignore: tuple[str, ...],
+    baseline: str | None,
+    sarif: tuple[str, ...] = (),
+) -> dict[str, object]:
     given = {"profile": profile, "select": ",".join(select), "ignore": ",".join(ignore)}
-    return {name: value for name, value in given.items() if value}
+    found: dict[str, object] = {name: value for name, value in given.items() if value}
+    # Paths in settings start from the project's folder, but those in flags from the working folder.
+    if sarif:
+        found["sarif"] = [os.path.abspath(one) for one in sarif]
+    if baseline is not None:
+        found["baseline"] = baseline and os.path.abspath(baseline)
+    return found
 
 
 class _Commands(click.Group):
@@ -68,7 +84,10 @@ def server() -> None:
 @main.command()
 @_paths
 @_selection
-@format_option("text", "json")
+@format_option("text", "json", "sarif", "github")
+@click.option("--sarif", multiple=True, metavar="FILE", help="Add the findings of another tool. Repeatable.")
+@_baseline
+@click.option("--write-baseline", is_flag=True, help="Accept the present holes, by writing the baseline.")
 @click.option(
     "--fail-on",
     type=click.Choice(["error", "warning", "hint"]),
@@ -76,16 +95,17 @@ def server() -> None:
     show_default=True,
     help="The least severity that gives exit code 1.",
 )
-def check(paths: tuple[Path, ...], form: str, fail_on: str, **selection: Any) -> None:
+def check(paths: tuple[Path, ...], form: str, fail_on: str, write_baseline: bool, **selection: Any) -> None:
     """Report the holes in files and folders."""
     from liftls.cli import checking
 
-    sys.exit(checking.run(paths, _overrides(**selection), form, fail_on))
+    sys.exit(checking.run(paths, _overrides(**selection), form, fail_on, write_baseline))
 
 
 @main.command()
 @_paths
 @_selection
+@_baseline
 @format_option("text", "json")
 @click.option("--unsafe", is_flag=True, help="Also apply confident fills that may change behaviour.")
 @click.option("--diff", is_flag=True, help="Print the changes and write nothing.")

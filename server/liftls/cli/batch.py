@@ -17,9 +17,11 @@ from liftls.analysis.inputs import FileContext
 from liftls.cli.output import Error, printable, shown
 from liftls.engine.files import python_files, read_source
 from liftls.engine.projects import Projects
+from liftls.engine.reports import Report
 from liftls.engine.workspace import Opened, Workspace
-from liftls.model.errors import LiftlsError
+from liftls.model.errors import LiftlsError, counted
 from liftls.model.settings import Settings
+from liftls.rules.installed import FAILED
 from liftls.session.standings import Known, Standings
 
 T = TypeVar("T")
@@ -43,9 +45,11 @@ class Batch:
             found = python_files(path, projects, self._unreadable) if os.path.isdir(path) else [path]
             for file in found:
                 files.setdefault(os.path.realpath(file), file)
-        owners = {file: projects.of(file.parent) for file in files.values()}
+        self.projects = owners = {file: projects.of(file.parent) for file in files.values()}
+        distinct = list({id(one): one for one in owners.values()}.values())
         # A setting that was not understood may have been meant to keep files or rules out of a fix.
-        usable = {file: one for file, one in owners.items() if not (writes and one.mistakes)}
+        barred = {id(one) for one in distinct if writes and any(each.bars_fixes for each in one.mistakes)}
+        usable = {file: one for file, one in owners.items() if id(one) not in barred}
         standings, known, held = Standings(_WAIT_SECONDS), {}, dict[Path, Known]()
         for file, one in usable.items():
             known[file] = held.get(one.root) or standings.of(one.root, file)
@@ -57,9 +61,17 @@ class Batch:
         ]
         # The holes are still right without the store; only rejections and drift are missing.
         self.warnings = list(dict.fromkeys(why for one in known.values() if (why := one.fault or one.busy)))
-        for manifest, message in dict.fromkeys(m for one in owners.values() for m in one.mistakes):
-            consequence = " (nothing in this project was fixed)" if writes else ""
+        self.warnings += dict.fromkeys(_unmatched(r) for one in distinct for r in one.reports if r.missing)
+        for manifest, message, bars_fixes in dict.fromkeys(m for one in distinct for m in one.mistakes):
+            consequence = " (nothing in this project was fixed)" if writes and bars_fixes else ""
             self._fail(Error(shown(manifest or Path.cwd()), None, message + consequence))
+
+    def forget_baselines(self) -> None:
+        """For a run that writes them, where it is no fault if one is missing."""
+        self.files = [(file, context._replace(accepted=None)) for file, context in self.files]
+        paths = {one.baseline.version.path for one in self.projects.values() if one.baseline}
+        names = set(map(shown, paths))
+        self.errors = [one for one in self.errors if one.path not in names]
 
     def run(self, job: Callable[[Opened], T]) -> Iterator[T]:
         """The job's result for each file, in order. The job must be picklable."""
@@ -82,11 +94,16 @@ class Batch:
 
     def _gather(self, outcomes: Iterator[tuple[T | None, list[Error]]]) -> Iterator[T]:
         for result, errors in outcomes:
-            self.errors += errors
+            self.errors += [one for one in errors if not self._is_repeat(one)]
             if result is None:
                 self.has_failures = True
             else:
                 yield result
+
+    def _is_repeat(self, error: Error) -> bool:
+        """A custom detector that fails tends to do so in every file, and once is enough to say so."""
+        about = error.message.partition(" failed")[0]
+        return about.startswith(FAILED) and any(one.message.startswith(about) for one in self.errors)
 
     def _unreadable(self, error: OSError) -> None:
         self._fail(Error(shown(Path(error.filename)), None, f"it cannot be read: {error.strerror}"))
@@ -94,6 +111,11 @@ class Batch:
     def _fail(self, error: Error) -> None:
         self.errors.append(error)
         self.has_failures = True
+
+
+def _unmatched(report: Report) -> str:
+    files = f"{counted(len(report.missing), 'file')} that could not be found, such as {report.missing[0]}"
+    return f"{shown(report.version.path)}: it has findings in {files}"
 
 
 class _Worker(Generic[T]):

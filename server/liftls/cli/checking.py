@@ -10,13 +10,17 @@ from typing import NamedTuple
 
 import click
 
+from liftls import rules
 from liftls.analysis.secrets import secret_spans
 from liftls.cli.batch import Batch
-from liftls.cli.output import print_errors, print_json, printable, shown
+from liftls.cli.output import Error, print_errors, print_json, printable, shown
 from liftls.engine.records import Record, hole_record
 from liftls.engine.workspace import Opened
+from liftls.formats.annotations import error_annotation, hole_annotation
 from liftls.model.errors import counted
-from liftls.model.hole import CONFIDENT, SEVERITIES
+from liftls.model.facts import Place
+from liftls.model.hole import CONFIDENT, SEVERITIES, digest
+from liftls.rules.imported import SECRET
 from liftls.syntax.lines import Lines, overwritten
 
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan"}
@@ -26,36 +30,104 @@ _LINE_WIDTH = 160
 class Finding(NamedTuple):
     record: Record
     source_line: str
+    fingerprint: str
 
 
-def run(paths: Sequence[Path], overrides: Mapping[str, object], form: str, fail_on: str) -> int:
-    batch, records = Batch(paths, overrides), []
-    for findings in batch.run(_findings):
-        records += [finding.record for finding in findings]
-        if form == "text" and findings:
-            click.echo("\n".join(map(_rendered, findings)))
+class Checked(NamedTuple):
+    path: Path
+    findings: list[Finding]
+    # How many more holes the baseline covers.
+    accepted: int
+
+
+def run(
+    paths: Sequence[Path], overrides: Mapping[str, object], form: str, fail_on: str, writes_baseline: bool
+) -> int:
+    batch, files = Batch(paths, overrides), []
+    if writes_baseline:
+        batch.forget_baselines()
+    for file in batch.run(_check):
+        files.append(file)
+        if form == "text" and file.findings and not writes_baseline:
+            click.echo("\n".join(map(_rendered, file.findings)))
+    if writes_baseline:
+        files = _accept(batch, files)
+    _report(batch, files, form)
+    failing = SEVERITIES[: [str(one) for one in SEVERITIES].index(fail_on) + 1]
+    is_failing = any(one.record["severity"] in failing for file in files for one in file.findings)
+    return 2 if batch.errors else int(is_failing)
+
+
+def _accept(batch: Batch, files: Sequence[Checked]) -> list[Checked]:
+    """Write the baseline, and give the results as they are under it."""
+    from liftls.cli.accepting import write_baselines
+
+    found = {
+        path: [(record["function"] or "", record["code"], name) for record, _, name in findings]
+        for path, findings, _ in files
+    }
+    write_baselines(batch, found)
+    return [Checked(path, [], len(findings)) for path, findings, _ in files]
+
+
+def _report(batch: Batch, files: Sequence[Checked], form: str) -> None:
+    findings = [one for file in files for one in file.findings]
+    records = [one.record for one in findings]
     if form == "json":
         print_json({"holes": records, "errors": [error._asdict() for error in batch.errors]})
+    elif form == "sarif":
+        print_json(_sarif(findings, batch.errors))
+        print_errors(batch.errors)
+    elif form == "github":
+        for line in (*map(hole_annotation, records), *(error_annotation(*one) for one in batch.errors)):
+            click.echo(printable(line))
     else:
         print_errors(batch.errors)
-        click.echo(_summary(records, len(batch.files), bool(batch.errors)))
-    failing = SEVERITIES[: [str(one) for one in SEVERITIES].index(fail_on) + 1]
-    return 2 if batch.errors else int(any(record["severity"] in failing for record in records))
+        accepted = sum(file.accepted for file in files)
+        summary = _summary(records, len(batch.files), bool(batch.errors))
+        click.echo(summary + f" The baseline covers {counted(accepted, 'known hole')}." * bool(accepted))
 
 
-def _findings(opened: Opened) -> list[Finding]:
+def _sarif(findings: Sequence[Finding], errors: Sequence[Error]) -> Record:
+    from importlib.metadata import version
+
+    from liftls.formats.sarif.writing import sarif_log
+
+    holes = [(record, digest(record["path"], fingerprint)) for record, _, fingerprint in findings]
+    known = {code: (one.rule, one.manual) for code, one in rules.catalogue().items()}
+    return sarif_log(holes, errors, known, version("liftls"))
+
+
+def _check(opened: Opened) -> Checked:
     analysis, path = opened.analysis, shown(opened.source.path)
-    records = [hole_record(analysis, hole, path) for hole in analysis.reported()]
-    if not records:
-        return []
-    # Output ends up in CI logs, so it shows no secret either.
+    holes = analysis.reported()
+    lines = _without_secrets(opened) if holes else analysis.lines
+    records = [hole_record(analysis, hole, path) for hole in holes]
+    findings = [
+        Finding(record, lines.line(record["line"] - 1), analysis.fingerprint(hole))
+        for hole, record in zip(holes, records, strict=True)
+    ]
+    return Checked(opened.source.path, findings, len(analysis.accepted))
+
+
+def _without_secrets(opened: Opened) -> Lines:
+    """Output ends up in CI logs, so it shows no secret either, whichever tool found it."""
+    analysis = opened.analysis
     secrets = [
         (unit.start + start, unit.start + end, "*")
         for key, unit in analysis.outline.units.items()
         for start, end in secret_spans(opened.workspace.db, key)
     ]
-    lines = Lines(overwritten(analysis.text, secrets)) if secrets else analysis.lines
-    return [Finding(record, lines.line(record["line"] - 1)) for record in records]
+    secrets += [
+        (*analysis.span(Place(key, *token.inner)), "*")
+        for key in analysis.detected
+        for hole in analysis.holes(key)
+        if hole.is_imported and hole.rule.code == SECRET
+        for string in analysis.scope(key).strings
+        if string.start < hole.place.end and hole.place.start < string.end
+        for token in string.tokens
+    ]
+    return Lines(overwritten(analysis.text, secrets)) if secrets else analysis.lines
 
 
 def _cells(text: str) -> int:
@@ -65,7 +137,7 @@ def _cells(text: str) -> int:
 
 
 def _rendered(finding: Finding) -> str:
-    hole, line = finding
+    hole, line, _ = finding
     start = hole["column"] - 1
     end = hole["end_column"] - 1 if hole["end_line"] == hole["line"] else len(line.rstrip())
     skip = max(start - _LINE_WIDTH // 2, 0) if len(line) > _LINE_WIDTH else 0

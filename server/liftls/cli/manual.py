@@ -5,17 +5,21 @@ from __future__ import annotations
 import click
 
 from liftls import rules
-from liftls.cli.output import print_json
+from liftls.cli.output import Error, print_errors, print_json, shown
 from liftls.model.errors import LiftlsError
 from liftls.model.settings import suggest
 
 
 def run(code: str | None, form: str) -> None:
-    detectors = rules.detectors()
+    detectors = rules.catalogue()
     if code is not None and code not in rules.selectors():
         raise LiftlsError(
             f"there is no rule `{code}`{suggest(code, detectors) or '; `liftls rule` lists them'}"
         )
+    for offer, message in rules.extensions().failures:
+        if code == offer.code and code not in detectors:
+            raise LiftlsError(message)
+        print_errors([Error(shown(offer.file), None, message)] * (code is None))
     records = [_record(one) for one in detectors.values() if code in (None, one.rule.code, one.rule.phase)]
     if form == "json":
         print_json(records[0] if code in detectors else records)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from liftls import rules
 from liftls.analysis.inputs import FileContext, Outline
+from liftls.engine.fingerprints import fingerprint
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Lifted, Place, Problem, Scope, ScopeKind
 from liftls.model.hole import Hole
@@ -96,7 +98,24 @@ class Analysis:
         return self.detected[key].holes if key in self.detected else ()
 
     def reported(self, key: Key | None = None) -> list[Hole]:
-        """The holes that the profile reports, by definition and then by priority."""
+        """The holes that the profile reports and the baseline lacks, by definition and then by priority."""
+        holes = self._in_profile(key)
+        return [one for one in holes if one.identity not in self.accepted] if self.accepted else holes
+
+    @cached_property
+    def accepted(self) -> set[tuple[Key, str, str]]:
+        """The identities of the holes that the baseline covers. Of identical ones, those are the first."""
+        left, found = Counter(self.context.accepted), set()
+        for hole in self._in_profile(None) if left else ():
+            if left[name := self.fingerprint(hole)] > 0:
+                left[name] -= 1
+                found.add(hole.identity)
+        return found
+
+    def fingerprint(self, hole: Hole) -> str:
+        return fingerprint(hole, self.scope(hole.place.key))
+
+    def _in_profile(self, key: Key | None) -> list[Hole]:
         is_strict = self.context.settings.profile == "strict"
         groups = [self.detected[key]] if key else self.detected.values()
         return [hole for group in groups for hole in group.holes if is_strict or not hole.strict_only]

@@ -166,7 +166,8 @@ def _is_closed(before: Analysis, after: Analysis, hole: Hole, fill: Fill | None 
         [
             one.message
             for one in side.holes(key)
-            if one.rule.code == hole.rule.code and bool(one.evidence) == bool(hole.evidence)
+            if (one.rule.code, one.is_imported) == (hole.rule.code, hole.is_imported)
+            and bool(one.evidence) == bool(hole.evidence)
         ]
         for side in (before, after)
     )

@@ -16,7 +16,11 @@ from pydantic import ValidationError
 
 from liftls import rules
 from liftls.analysis.inputs import FileContext
+from liftls.engine.baselines import DEFAULT_NAME, Baseline
+from liftls.engine.named import Version, version_of
+from liftls.engine.reports import Report
 from liftls.formats.reading import mistakes_in
+from liftls.model.errors import LiftlsError
 from liftls.model.security import Models
 from liftls.model.settings import OLDEST_TARGET, Settings
 
@@ -30,6 +34,8 @@ class Mistake(NamedTuple):
 
     path: Path | None
     message: str
+    # Whether it may have been meant to keep files or holes out of a fix.
+    bars_fixes: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +49,11 @@ class Project:
     models: Models | None
     # The other files that the settings name, as they were read.
     named: tuple[tuple[Path, bytes | str | None], ...]
+    reports: tuple[Report, ...]
+    # It need not exist yet. None if the settings turn it off.
+    baseline: Baseline | None
+    # Those of the SARIF files and the baseline, usable or not.
+    versions: tuple[Version, ...]
     _excluded: GitIgnoreSpec
     _ignores: tuple[tuple[GitIgnoreSpec, tuple[str, ...]], ...]
 
@@ -55,7 +66,7 @@ class Project:
         # Selecting a rule by its code outranks ignoring its phase for the whole project.
         rule_list = [
             rule
-            for rule, *_ in rules.detectors().values()
+            for rule, *_ in rules.catalogue().values()
             if rule.code in selected or rule.phase not in settings.ignore
         ]
         ignored = {one for spec, selectors in self._ignores if spec.match_file(relative) for one in selectors}
@@ -74,6 +85,14 @@ class Project:
             enabled,
             root=str(self.root) if path.is_absolute() else None,
             models=self.models,
+            findings=tuple(one for report in self.reports for one in report.about(path)),
+            accepted=self.baseline.accepted(path, self.root) if self.baseline else None,
+        )
+
+    @property
+    def is_outdated(self) -> bool:
+        return any(_read(file) != data for file, data in self.named) or any(
+            version_of(one.path) != one for one in self.versions
         )
 
     def _relative(self, path: Path) -> str:
@@ -106,16 +125,11 @@ class Projects:
         if folder not in self._by_folder:
             upward = [folder, *folder.parents]
             manifests = [(one, data) for one in upward if (data := _read(one / MANIFEST)) is not None]
-            marked = (
-                one
-                for one in upward
-                if any(os.path.exists(one / name) for name in (MANIFEST, ".git", STATE_FOLDER))
-            )
-            root = next(marked, None) or next((one for one in upward if one in self._folders), folder)
+            root = _marked_root(folder) or next((one for one in upward if one in self._folders), folder)
             scope = next((one for one in upward if one in self._scoped), None)
             source = (root, scope, *manifests)
             known = self._by_source.get(source)
-            if not known or any(_read(file) != data for file, data in known.named):
+            if not known or known.is_outdated:
                 overrides = self._scoped[scope] if scope else self._overrides
                 self._by_source[source] = self._load(root, manifests, overrides)
             self._by_folder[folder] = self._by_source[source]
@@ -167,7 +181,50 @@ class Projects:
         ignores = tuple((spec([pattern]), codes) for pattern, codes in settings.per_file_ignores.items())
         named = tuple((base / name, _read(base / name)) for name in settings.models)
         models = _models(settings, named, mistakes)
-        return Project(root, base, settings, tuple(mistakes), models, named, excluded, ignores)
+        versions = [version_of(base / name) for name in dict.fromkeys(settings.sarif)]
+        # A report that a flag names was most likely made in the working folder.
+        folders = [*self._folders, base, root] if "sarif" in overrides else [base, root, *self._folders]
+        reports = _reports(versions, folders, mistakes)
+        baseline = _baseline(settings, base, mistakes)
+        versions += [baseline.version] if baseline else []
+        mistakes += [
+            Mistake(offer.file, message, bars_fixes=False)
+            for offer, message in rules.extensions().failures
+            if offer.code not in settings.ignore
+        ]
+        return Project(
+            root, base, settings, tuple(mistakes), models, named, reports, baseline, tuple(versions),
+            excluded, ignores,
+        )  # fmt: skip
+
+
+def _marked_root(folder: Path) -> Path | None:
+    marks = (MANIFEST, ".git", STATE_FOLDER)
+    upward = (folder, *folder.parents)
+    return next((one for one in upward if any(os.path.exists(one / name) for name in marks)), None)
+
+
+def _reports(versions: Sequence[Version], folders: list[Path], mistakes: list[Mistake]) -> tuple[Report, ...]:
+    found = []
+    for version in versions:
+        try:
+            found.append(Report(version, [*dict.fromkeys([*folders, version.path.parent])]))
+        except LiftlsError as error:
+            mistakes.append(Mistake(version.path, f"this SARIF file was skipped: {error}", bars_fixes=False))
+    return tuple(found)
+
+
+def _baseline(settings: Settings, base: Path, mistakes: list[Mistake]) -> Baseline | None:
+    if settings.baseline == "":
+        return None
+    path = Path(os.path.normpath(base / (settings.baseline or DEFAULT_NAME)))
+    baseline = Baseline(path, _marked_root(path.parent))
+    try:
+        if settings.baseline or baseline.version.status:
+            baseline.load()
+    except LiftlsError as error:
+        mistakes.append(Mistake(path, f"this baseline was skipped: {error}"))
+    return baseline
 
 
 def _models(

@@ -19,20 +19,27 @@ def location(analysis: Analysis, place: Place, shown_path: str) -> str:
     holder = analysis.holding(place)
     line, column = holder.lines.position(holder.span(place)[0])
     if holder is not analysis:
-        depth = len(PurePosixPath(shown_path).parts)
-        is_within = not os.path.isabs(shown_path) and not shown_path.startswith("../")
-        base = os.path.join(analysis.path, *[os.pardir] * depth) if is_within else os.curdir
-        shown_path = Path(os.path.relpath(holder.path, base)).as_posix()
+        shown_path = _beside(analysis, holder.path, shown_path)
     return f"{shown_path}:{line + 1}:{column + 1}"
+
+
+def _beside(analysis: Analysis, other: str, shown_path: str) -> str:
+    depth = len(PurePosixPath(shown_path).parts)
+    is_within = not os.path.isabs(shown_path) and not shown_path.startswith("../")
+    base = os.path.join(analysis.path, *[os.pardir] * depth) if is_within else os.curdir
+    return Path(os.path.relpath(other, base)).as_posix() if os.path.isabs(other) else other
 
 
 def evidence_record(analysis: Analysis, evidence: Evidence, shown_path: str) -> Record:
     """The id depends on what the evidence says, not on where it stands."""
     identity = f"{evidence.analysis} {evidence.place.key.label} {evidence.message}"
+    where = location(analysis, evidence.place, shown_path)
+    if far := evidence.far:
+        where = f"{_beside(analysis, far.path, shown_path)}:{far.line + 1}:{far.column + 1}"
     return {
         "id": hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:8],
         "analysis": evidence.analysis,
-        "location": location(analysis, evidence.place, shown_path),
+        "location": where,
         "message": evidence.message,
         "metadata": {},
     }
@@ -41,17 +48,28 @@ def evidence_record(analysis: Analysis, evidence: Evidence, shown_path: str) -> 
 def evidence_records(analysis: Analysis, hole: Hole, shown_path: str) -> list[Record]:
     """For a security hole, the last record is the finding itself: its id is in the hole's identifier."""
     records = [evidence_record(analysis, one, shown_path) for one in hole.evidence]
-    if hole.rule.cwe:
-        metadata = {
-            "severity": hole.rule.priority.name.lower(),
-            "cwe": f"CWE-{hole.rule.cwe}",
-            "remediation": hole.remediation,
-        }
-        if hole.suggested_assertion:
-            metadata["suggested_assertion"] = hole.suggested_assertion
-        for step, record in enumerate(records, 1):
-            record["id"] = hole.subject if step == len(records) else f"{hole.subject}.{step}"
-            record["metadata"] = metadata if step == len(records) else {**metadata, "step_of": hole.subject}
+    if hole.rule.phase != "security":
+        return records
+    metadata = {
+        "severity": hole.rule.priority.name.lower(),
+        "cwe": f"CWE-{hole.rule.cwe}" if hole.rule.cwe else None,
+        "remediation": hole.remediation,
+    }
+    if hole.suggested_assertion:
+        metadata["suggested_assertion"] = hole.suggested_assertion
+    # Other tools that agree come first. They get no number, so that they change no step's id.
+    step = 0
+    for evidence, record in zip(hole.evidence, records, strict=True):
+        record["metadata"] = dict(metadata)
+        if claim := evidence.claim:
+            record["metadata"] |= {"via": "sarif", "rule": claim.rule, "stale": claim.is_stale}
+        if record is records[-1]:
+            record["id"] = hole.subject
+        elif claim and not evidence.is_step:
+            record["metadata"]["confirms"] = hole.subject
+        else:
+            step += 1
+            record["id"], record["metadata"]["step_of"] = f"{hole.subject}.{step}", hole.subject
     return records
 
 

@@ -19,11 +19,12 @@ from liftls.analysis.inputs import FileContext, Outline
 from liftls.engine.analysed import Analysis as Analysis
 from liftls.engine.files import SourceFile, Stamp, read_source, stamp_of
 from liftls.engine.index import Index
+from liftls.engine.placing import placed
 from liftls.engine.projects import Projects
 from liftls.lift import lift_unit
 from liftls.memo import Database, Query
 from liftls.model.errors import LiftlsError
-from liftls.model.facts import Lifted, Problem
+from liftls.model.facts import Key, Lifted, Problem
 from liftls.syntax.split import Unit, UnitKind, split
 
 _MOST_CHARACTERS = 6_000_000
@@ -55,6 +56,8 @@ class _File:
     stamp: Stamp = None
     # The text that `outline` was made from.
     outlined: str = ""
+    # The definitions in which other tools have findings.
+    with_findings: tuple[Key, ...] = ()
 
 
 @Query
@@ -172,9 +175,9 @@ class Workspace:
             yield self._analyse(file, text, analysis.context)
         finally:
             outline.replace(file.outline, self.db)
-            self._set_context(file, context)
             file.outline, file.lifted, file.analysis = outline, lifted, current
             file.text, file.units, file.outlined = before
+            self._set_context(file, context)
 
     def close(self, path: str, keeps: bool = False) -> None:
         """The file stays, as the disk has it, if others import it or if the caller `keeps` it."""
@@ -301,8 +304,8 @@ class Workspace:
             outline = Outline(path, pairs)
             outline.replace(file.outline, self.db)
             file.outline = outline
-        self._set_context(file, context)
         file.outlined = text
+        self._set_context(file, context)
         if not file.is_installed:
             file.is_installed = True
             self.db.reprobe(inputs.is_loaded, path)
@@ -310,10 +313,13 @@ class Workspace:
 
     def _set_context(self, file: _File, context: FileContext) -> None:
         path, old, new = file.outline.path, file.context.standings or {}, context.standings or {}
-        self.db.assign(inputs.context, path, context._replace(standings=None))
+        self.db.assign(inputs.context, path, context._replace(standings=None, findings=(), accepted=None))
         for label in () if old is new else {*old, *new}:
             self.db.assign(inputs.standings, (path, label), new.get(label, inputs.standings.default))
-        file.context = context
+        found = placed(context.findings, file.outlined, file.outline)
+        for key in {*file.with_findings, *found}:
+            self.db.assign(inputs.imported, key, found.get(key, ()))
+        file.context, file.with_findings = context, tuple(found)
 
     def _analyse(self, file: _File, text: str, context: FileContext) -> Analysis:
         outline = self._install(file, text, self._split(file, text), context)

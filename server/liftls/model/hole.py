@@ -10,6 +10,7 @@ from typing import Literal
 
 from liftls.model.changes import Change
 from liftls.model.facts import Key, Place, Problem
+from liftls.model.imported import Claim, Region
 
 Phase = Literal["security", "completeness", "errors", "quality", "documentation"]
 Kind = Literal["intent", "signature", "effect", "assertion", "implementation"]
@@ -67,9 +68,14 @@ class Rule:
 class Evidence:
     """One fact in the code. Code within `message` stands between backticks."""
 
-    analysis: Literal["static", "taint", "calls"]
+    # `static`, `taint` or `calls`, or the name of another tool.
+    analysis: str
     place: Place
     message: str
+    # The rest is for another tool's finding, or a step towards it, which may lie in a `far` file.
+    claim: Claim | None = None
+    is_step: bool = False
+    far: Region | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +122,11 @@ class Hole:
         own = re.compile(rf"(?<=`)(?:{re.escape(name)}|{re.escape(name.rpartition('.')[2])})(?=[`(])")
         said = sorted(own.sub("", one.message) for one in self.evidence)
         return digest(self.rule.code, self.subject, *said)
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether only other tools report it."""
+        return bool(self.evidence and self.evidence[-1].claim)
 
     @property
     def full_name(self) -> str:

@@ -44,7 +44,8 @@ class IREvidence(Record):
     @property
     def is_ours(self) -> bool:
         """Another tool may use the same name for its analysis, but hardly our form of id as well."""
-        return self.analysis in OUR_ANALYSES and bool(re.fullmatch(r"[0-9a-f]{8}(?:[._]\d+)*", str(self.id)))
+        is_made_here = self.analysis in OUR_ANALYSES or self.detail("via") == "sarif"
+        return is_made_here and bool(re.fullmatch(r"[0-9a-f]{8}(?:[._]\d+)*", str(self.id)))
 
     def detail(self, key: str) -> Any:
         """A value that may sit on the evidence or in its metadata."""

@@ -74,6 +74,9 @@ class Settings(BaseModel):
     sources: Annotated[tuple[Source, ...], BeforeValidator(_entries)] = ()
     sinks: Annotated[tuple[Sink, ...], BeforeValidator(_entries)] = ()
     sanitisers: Annotated[tuple[Sanitiser, ...], BeforeValidator(_entries)] = ()
+    sarif: Annotated[tuple[str, ...], BeforeValidator(_strings)] = ()
+    # None stands for the default file, if there is one, and "" for no baseline.
+    baseline: str | None = None
     inlay_hints: bool = False
     code_lens: bool = True
 

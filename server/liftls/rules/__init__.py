@@ -15,11 +15,14 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, get_args
 
+from liftls.analysis import inputs
 from liftls.analysis.inputs import context, definition, standings
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
+from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Problem, ScopeKind
 from liftls.model.hole import CutShort, Hole, Phase, Rule
+from liftls.rules import imported, installed
 from liftls.syntax.ignores import is_silenced
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
@@ -32,6 +35,13 @@ class Detector(NamedTuple):
     detect: Callable[[View], Iterable[Hole]]
     manual: str
     every_scope: bool
+
+
+class Extensions(NamedTuple):
+    """The custom detectors by code, and those that could not be loaded, each with a message."""
+
+    detectors: dict[str, Detector]
+    failures: list[tuple[installed.Offer, str]]
 
 
 class Detected(NamedTuple):
@@ -47,7 +57,7 @@ class Detected(NamedTuple):
 
 @cache
 def detectors() -> Mapping[str, Detector]:
-    """Every rule by its code, in the order of the phases."""
+    """Each of our own rules by its code, in the order of the phases."""
     found = {}
     for phase in PHASES:
         package = importlib.import_module(f"{__name__}.{phase}")
@@ -65,50 +75,93 @@ def detectors() -> Mapping[str, Detector]:
     return found
 
 
+@cache
+def extensions() -> Extensions:
+    found = Extensions({}, [])
+    for offer in installed.offers():
+        # Most people have none, and need not wait for this.
+        from liftls.rules import custom
+
+        try:
+            if offer.code in (*PHASES, *detectors(), imported.RULE.code, *found.detectors):
+                raise LiftlsError("another rule has that name")
+            one = custom.load(offer)
+            found.detectors[offer.code] = Detector(one.rule, one.detect, one.manual, False)
+        except LiftlsError as error:
+            found.failures.append((offer, f"the detector `{offer.code}` was not loaded: {error}"))
+    return found
+
+
+@cache
+def catalogue() -> Mapping[str, Detector]:
+    """Every code that a hole can have: our own rules, that of imported findings, and custom ones."""
+    other_tools = Detector(imported.RULE, lambda view: (), (imported.__doc__ or "").strip(), True)
+    return {**detectors(), imported.RULE.code: other_tools, **extensions().detectors}
+
+
 def selectors() -> set[str]:
-    return {*PHASES, *detectors()}
+    return {*PHASES, *catalogue(), *(offer.code for offer, _ in extensions().failures)}
 
 
 @Query
 def detect(db: Database, key: Key) -> Detected:
     view, enabled = View(db, key), context(db, key.path).enabled
-    scope = view.scope
-    is_function = scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
-    merged: dict[tuple[Key, str, str], Hole] = {}
-    failures = []
-    scopes, here = [scope], view.definition
-    while here.enclosing:
-        here = definition(db, here.enclosing)
-        scopes.append(here.scope)
-    for rule, find, _, every_scope in detectors().values():
-        if rule.code not in enabled or not (is_function or every_scope):
-            continue
-        try:
-            holes = list(find(view))
-        except CutShort as cut:
-            holes = cut.holes
-            failures.append(("cut short", cut.problem))
-        except Exception as error:
-            log.debug("%s failed on %s", rule.code, key.label, exc_info=True)
-            cause = type(error).__name__
-            message = f"The rule `{rule.code}` failed on `{key.name}` with {cause}; this is a bug in liftls."
-            at = scope.node.name.start if scope.node else scope.body[0].start
-            failures.append((rule.code, Problem(at, message)))
-            continue
-        for hole in holes:
-            if not is_silenced(scopes, hole.place.start, hole.place.end, {rule.code, rule.phase}):
-                first = merged.setdefault(hole.identity, hole)
-                if first is not hole:
-                    merged[hole.identity] = replace(
-                        first, evidence=tuple(dict.fromkeys(first.evidence + hole.evidence))
-                    )
-    found = _identified(sorted(merged.values(), key=lambda hole: hole.rule.priority))
+    holes, failures = _run_rules(view, enabled)
+    # Joining comes first, so that the comment on a hole also silences the tools that agree with it.
+    if findings := inputs.imported(db, key):
+        holes = imported.joined(view, holes, findings, (one.rule for one in detectors().values()), enabled)
+    holes = _merged(_not_silenced(view, holes))
+    found = _identified(sorted(holes, key=lambda hole: hole.rule.priority))
     elsewhere = frozenset(one.place.key.path for hole in found for one in hole.evidence) - {key.path}
     digests = standings(db, (key.path, key.label)).rejected
     rejected = tuple(hole for hole in found if hole.digest in digests) if digests else ()
     return Detected(
         tuple(hole for hole in found if hole not in rejected), tuple(failures), rejected, elsewhere
     )
+
+
+def _run_rules(view: View, enabled: frozenset[str]) -> tuple[list[Hole], list[tuple[str, Problem]]]:
+    key, scope = view.key, view.scope
+    is_function = scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
+    holes: list[Hole] = []
+    failures = []
+    for rule, find, _, every_scope in (*detectors().values(), *extensions().detectors.values()):
+        if rule.code not in enabled or not (is_function or every_scope):
+            continue
+        try:
+            holes += list(find(view))
+        except CutShort as cut:
+            holes += cut.holes
+            failures.append(("cut short", cut.problem))
+        except Exception as error:
+            log.debug("%s failed on %s", rule.code, key.label, exc_info=True)
+            cause = type(error).__name__
+            message = f"The rule `{rule.code}` failed on `{key.name}` with {cause}; this is a bug in liftls."
+            at = scope.node.name.start if scope.node else scope.body[0].start
+            failures.append((rule.code, Problem(at, message if rule.code in detectors() else str(error))))
+    return holes, failures
+
+
+def _not_silenced(view: View, holes: list[Hole]) -> list[Hole]:
+    scopes, here = [view.scope], view.definition
+    while here.enclosing:
+        here = definition(view.db, here.enclosing)
+        scopes.append(here.scope)
+    return [
+        hole
+        for hole in holes
+        if not is_silenced(scopes, hole.place.start, hole.place.end, {hole.rule.code, hole.rule.phase})
+    ]
+
+
+def _merged(holes: list[Hole]) -> list[Hole]:
+    merged: dict[tuple[Key, str, str], Hole] = {}
+    for hole in holes:
+        first = merged.setdefault(hole.identity, hole)
+        if first is not hole:
+            evidence = tuple(dict.fromkeys(first.evidence + hole.evidence))
+            merged[hole.identity] = replace(first, evidence=evidence)
+    return list(merged.values())
 
 
 def _identified(holes: list[Hole]) -> tuple[Hole, ...]:

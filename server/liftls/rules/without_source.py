@@ -58,7 +58,7 @@ def findings(evidence: Sequence[ir.IREvidence]) -> Iterator[ir.IRHole]:
             trivial += [one] * _is_trivial(one)
         elif rule is _MEDIUM:
             medium.append(one)
-        elif rule and not one.detail("step_of"):
+        elif rule and not (one.detail("step_of") or one.detail("confirms")):
             taken.add(subject := fresh(str(one.id), taken))
             hole = ir.hole(
                 rule, f"{rule.identifier}_{subject}", subject, _told(one), [str(one.id)], _remedies(one)
