@@ -92,5 +92,6 @@ def test_a_named_baseline_that_is_missing_is_an_error(root):
 
 
 def test_fix_leaves_accepted_holes_alone_unless_told(root):
+    run(write(root, {"pkg/u.py": "import sqlite3\n" + GET_USER}), "check", "--write-baseline")
     assert ask(root, "fix", "--unsafe")["files"] == []
     assert "pkg/u.py" in [one["path"] for one in ask(root, "fix", "--unsafe", "--baseline", "")["files"]]

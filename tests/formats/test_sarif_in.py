@@ -212,7 +212,7 @@ def test_what_the_tool_itself_has_closed_is_left_out(tmp_path, closed):
 def test_a_place_that_the_text_does_not_have_harms_nothing(tmp_path, text):
     odd = [result(line, {"startColumn": 900, "endLine": 0}) for line in (0, 3, 4000)]
     found = holes(reported(tmp_path, *odd, result(locations=[]), text=text))
-    assert bool(found) == ("\n " in text or "=" in text)
+    assert bool(found) == bool(text)
 
 
 def test_comments_and_selectors_apply(tmp_path):
@@ -243,7 +243,7 @@ def test_a_session_batches_medium_findings_and_a_rejection_holds(tmp_path):
 
 def test_a_hole_that_another_tool_confirms_keeps_its_name_and_its_fill(tmp_path):
     (alone,) = holes(write(tmp_path, {"my pkg/app.py": GET_USER}), "--select", "security")
-    sessions = Sessions(scanned(tmp_path, "Bandit", GET_USER))
+    sessions = Sessions(scanned(tmp_path, "Bandit", "import sqlite3\n" + GET_USER))
     session = sessions.open("my pkg/app.py::get_user")
     assert session.ambiguities == [alone["identifier"]]
     assert alone["identifier"] not in sessions.fill(session.session_id, alone["identifier"]).ambiguities

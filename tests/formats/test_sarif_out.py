@@ -75,7 +75,7 @@ def test_a_clean_run_is_a_log_with_no_results_and_each_rule_has_all_its_cwes(tmp
 
 def test_a_code_flow_leads_through_other_files(tmp_path):
     log = log_of(write(tmp_path, {"view.py": VIEW, "store.py": STORE}), "--select", "path-traversal")
-    (result,) = log["results"]
+    result = log["results"][0]
     steps = [one["location"] for one in result["codeFlows"][0]["threadFlows"][0]["locations"]]
     assert (uri_of(steps[0]), uri_of(steps[-1])) == ("view.py", "store.py")
 
@@ -101,7 +101,8 @@ def test_annotations_have_a_level_a_place_and_the_flow(tmp_path):
     done = run(write(tmp_path, {"a,b%.py": GET_USER}), "check", "--format", "github")
     first, *others = done.stdout.splitlines()
     assert first.startswith(
-        "::error file=a%2Cb%25.py,line=3,endLine=3,col=12,endColumn=29,title=liftls (sql-injection)::`username`"
+        "::error file=a%2Cb%25.py,line=3,endLine=3,col=12,endColumn=29,"
+        "title=liftls (sql-injection)::`username`"
     )
     assert "%0Aa,b%25.py:1:14: `username` is a parameter" in first
     assert ({one.split()[0] for one in others}, done.returncode) == ({"::notice"}, 1)

@@ -83,7 +83,7 @@ def test_a_security_detector_gives_a_security_hole_with_its_cwe(site, root):
 ])  # fmt: skip
 def test_one_that_fails_gives_one_message_and_stops_nothing_else(site, root, module, reason):
     lay_out(site, HEAD + module)
-    report = ask(write(root, {"u.py": GET_USER}), "check")
+    report = ask(write(root, {"u.py": "import sqlite3\n" + GET_USER}), "check")
     (error,) = report["errors"]
     assert "`missing-timeout`" in error["message"]
     assert reason in error["message"]
