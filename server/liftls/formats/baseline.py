@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, Field, StrictInt, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from liftls.formats.reading import load_json, mistakes_in
 from liftls.model.errors import LiftlsError
@@ -28,11 +28,11 @@ class _Row(BaseModel):
     function: str | None = None
     code: str
     fingerprint: str
-    count: Annotated[StrictInt, Field(ge=1)] = 1
+    count: Annotated[int, Field(ge=1)] = 1
 
 
 class _File(BaseModel):
-    version: Annotated[StrictInt, Field(ge=1)]
+    version: Annotated[int, Field(ge=1)]
     holes: list[_Row]
 
 
