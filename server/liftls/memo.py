@@ -90,6 +90,10 @@ class Database:
         if entry := self._entries.get(slot):
             self._doubt(entry)
 
+    def peek(self, source: Input[K, V], key: K) -> V:
+        """An input's value, for its owner. No query comes to depend on it."""
+        return cast(V, self.inputs.get((source, key), source.default))
+
     def probed(self, probe: Probe[K, Any]) -> list[K]:
         """The keys for which some result rests on a probe."""
         return [cast(K, entry.key) for entry in self._probed if entry.query is probe]
@@ -144,8 +148,12 @@ class Database:
                 self._unlink(entry)
 
     def _refresh(self, entry: _Entry) -> None:
-        if entry.reads is None or self._outdated(entry.reads):
-            self._run(entry)
+        revision = None
+        # A probe may load a file in the middle of a run, and so cast doubt on what was read before.
+        while revision != self.revision:
+            revision = self.revision
+            if entry.reads is None or self._outdated(entry.reads):
+                self._run(entry)
         entry.doubtful = False
 
     def _outdated(self, reads: dict[_Entry, object]) -> bool:

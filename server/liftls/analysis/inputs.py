@@ -48,6 +48,13 @@ class Member(NamedTuple):
     key: Key
 
 
+class Word(NamedTuple):
+    """A name that a definition reads, gives to itself or to an attribute, or has as a parameter."""
+
+    use: Literal["reads", "defines", "takes"]
+    text: str
+
+
 class FileContext(NamedTuple):
     settings: Settings
     is_test: bool
@@ -68,6 +75,8 @@ class FileContext(NamedTuple):
 definitions = Input[Key, Definition | None]("definitions", None)
 members = Input[Slot, tuple[Member, ...]]("members", ())
 keys = Input[str, tuple[Key, ...]]("keys", ())
+# The definitions of a file that have a word.
+sayers = Input[tuple[str, Word], tuple[Key, ...]]("sayers", ())
 # The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
 standings = Input[tuple[str, str], Standing]("standings", Standing())
@@ -79,6 +88,8 @@ exists = Probe[str, bool]("exists", False)
 is_loaded = Probe[str, bool]("is_loaded", False)
 # The other files that take data from a client and may pass it to this one.
 web_files_above = Probe[str, tuple[str, ...]]("web_files_above", ())
+# For a file and a word: the nearest other files in whose text the word stands.
+files_near = Probe[tuple[str, str], tuple[str, ...]]("files_near", ())
 
 
 class Outline:
@@ -98,8 +109,14 @@ class Outline:
 
     def replace(self, old: Outline, db: Database) -> None:
         """Tell the database what differs from `old`."""
-        for key, _ in old.definitions.items() ^ self.definitions.items():
+        toggled: dict[Word, set[Key]] = {}
+        for key in {key for key, _ in old.definitions.items() ^ self.definitions.items()}:
             db.assign(definitions, key, self.definitions.get(key))
+            for word in _words(old.definitions.get(key)) ^ _words(self.definitions.get(key)):
+                toggled.setdefault(word, set()).add(key)
+        for word, changed in toggled.items():
+            before = db.peek(sayers, (self.path, word))
+            db.assign(sayers, (self.path, word), tuple(sorted(changed.symmetric_difference(before))))
         for slot, _ in old.members.items() ^ self.members.items():
             db.assign(members, slot, self.members.get(slot, ()))
         db.assign(keys, self.path, tuple(self.definitions))
@@ -157,6 +174,39 @@ class Outline:
     def _key(self, name: str, variant: str) -> Key:
         self._seen[name, variant] = count = self._seen[name, variant] + 1
         return Key(self.path, name, variant if count == 1 else f"{variant}{count}")
+
+
+def _words(here: Definition | None) -> set[Word]:
+    if here is None:
+        return set()
+    scope = here.scope
+    read = {node.name for node in scope.nodes if type(node) is code.Attr}
+    read.update(name for name in scope.uses if not _is_variable(scope, name))
+    if isinstance(scope.node, code.ClassDef):
+        bases = (one.value for one in scope.node.bases)
+        read.update(_last_name(one.value if isinstance(one, code.Index) else one) for one in bases)
+    defined = [scope.node.name.id] if scope.node else []
+    if here.owner and scope.kind is not ScopeKind.FUNCTION:
+        defined += scope.bindings
+    elif here.owner and scope.params:
+        prefix = f"{scope.params[0].name}."
+        defined += [name.removeprefix(prefix) for name in scope.bindings if name.startswith(prefix)]
+    return {
+        *(Word("reads", name) for name in read),
+        *(Word("defines", name) for name in defined),
+        *(Word("takes", one.name) for one in scope.params if one.name != "self"),
+    }
+
+
+def _last_name(node: code.Expr) -> str:
+    return (code.dotted(node) or "").rpartition(".")[2]
+
+
+def _is_variable(scope: Scope, name: str) -> bool:
+    bindings = scope.bindings.get(name)
+    return bindings is not None and not isinstance(
+        bindings[0].node, code.Alias | code.FunctionDef | code.ClassDef
+    )
 
 
 def declares_global(scope: Scope, name: str) -> bool:

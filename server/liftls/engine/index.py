@@ -1,14 +1,16 @@
-"""Which files take data from a client, and who imports whom, judged from their text without parsing it."""
+"""Who imports whom, which files take a client's data, and which have a word, judged without parsing."""
 
 from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from liftls.analysis.modules import PACKAGE
 from liftls.analysis.taint.entries import web_words
 from liftls.engine.files import Stamp, python_files, read_source, stamp_of
 from liftls.engine.projects import Projects
@@ -16,6 +18,10 @@ from liftls.model.errors import LiftlsError
 
 MOST_FILES = 50_000
 _FARTHEST = 4
+# A file's neighbours hold at most so many blocks of text, and so many of them are read for one word.
+_BLOCK = 4096
+_NEIGHBOUR_BLOCKS = 300
+_FILES_PER_WORD = 12
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|.*)", re.MULTILINE)
 _HANDLER = re.compile(r"http\.server\.(\w+Handler)")
 _REQUEST = re.compile(r"\brequest\.(\w+)")
@@ -25,6 +31,7 @@ class _Entry(NamedTuple):
     stamp: Stamp
     imports: frozenset[str]
     is_web: bool
+    blocks: int
 
 
 class Index:
@@ -34,6 +41,10 @@ class Index:
         self._root = root
         self._entries: dict[str, _Entry] = {}
         self._importers: dict[str, list[str]] | None = None
+        self._neighbours: dict[str, list[str]] = {}
+        self._words: dict[str, frozenset[str]] = {}
+        # The words whose files have changed since `take_news`. None stands for all.
+        self._news: set[str] | None = set()
 
     def update(self, projects: Projects) -> Iterator[None]:
         """Read the files that are new or have changed, in steps."""
@@ -49,25 +60,66 @@ class Index:
             yield
         for name in [name for name, one in self._entries.items() if name not in seen and one.stamp]:
             del self._entries[name]
-            self._importers = None
+            self._words.pop(name, None)
+            self._reshaped()
 
     def note(self, projects: Projects, path: str, text: str) -> None:
         imports = frozenset(re.findall(r"\w+", " ".join(_IMPORT.findall(text) + _HANDLER.findall(text))))
         context = projects.of(Path(path).parent).context(Path(path))
         modules, attributes = web_words(context.models)
         is_web = not (modules.isdisjoint(imports) and attributes.isdisjoint(_REQUEST.findall(text)))
-        new = _Entry(stamp_of(path), imports, is_web and not context.is_test)
+        new = _Entry(stamp_of(path), imports, is_web and not context.is_test, len(text) // _BLOCK + 1)
         if self._entries.get(path, ())[1:] != new[1:]:
-            self._importers = None
+            self._reshaped()
         self._entries[path] = new
+        if (before := self._words.get(path)) is not None:
+            self._words[path] = _words_in(text)
+            if self._news is not None:
+                self._news |= before ^ self._words[path]
+
+    def take_news(self) -> set[str] | None:
+        news, self._news = self._news, set()
+        return news
+
+    def _reshaped(self) -> None:
+        self._importers = self._news = None
+        self._neighbours.clear()
+
+    def files_near(self, path: str, word: str) -> tuple[str, ...]:
+        found = (one for one in self._neighbours_of(path) if word in self._words_of(one))
+        return tuple(islice(found, _FILES_PER_WORD))
+
+    def _words_of(self, path: str) -> frozenset[str]:
+        if path not in self._words:
+            try:
+                self._words[path] = _words_in(read_source(Path(path)).text)
+            except LiftlsError:
+                self._words[path] = frozenset()
+        return self._words[path]
+
+    def _neighbours_of(self, path: str) -> list[str]:
+        """Its importers and what it imports; then the rest of its package, and those who import that."""
+        if path not in self._neighbours:
+            top, own = self._top(path), self._entries.get(path)
+            importers = set(self._importers_of(path))
+            inside = os.path.dirname(path) if top == path else top
+            mates = {one for one in self._entries if one.startswith(inside + os.sep)}
+            imported = {one for one in mates if own and _module(one) in own.imports}
+            farther = mates.union(self._importers_of(os.path.join(top, PACKAGE))) if top != path else set()
+
+            def distance(one: str) -> tuple[bool, bool, int, str]:
+                steps = os.path.relpath(one, os.path.dirname(path)).count(os.sep)
+                return one not in importers, one not in imported, steps, one
+
+            self._neighbours[path], room = [], _NEIGHBOUR_BLOCKS
+            for one in sorted((importers | imported | farther) - {path}, key=distance):
+                if self._entries[one].blocks <= room:
+                    room -= self._entries[one].blocks
+                    self._neighbours[path].append(one)
+        return self._neighbours[path]
 
     def web_files_above(self, path: str) -> tuple[str, ...]:
         """The other files that take data from a client and may import `path`, directly or not."""
-        if self._importers is None:
-            self._importers = {}
-            for name, entry in self._entries.items():
-                for word in entry.imports:
-                    self._importers.setdefault(word, []).append(name)
         found, frontier = {path}, {path}
         for _ in range(_FARTHEST):
             frontier = {one for file in frontier for one in self._importers_of(file)} - found
@@ -76,10 +128,12 @@ class Index:
 
     def _importers_of(self, path: str) -> Iterator[str]:
         """From outside its package, a module is imported through that package's name."""
-        assert self._importers is not None
-        top = path
-        while os.path.join(os.path.dirname(top), "__init__.py") in self._entries and top != str(self._root):
-            top = os.path.dirname(top)
+        if self._importers is None:
+            self._importers = {}
+            for name, entry in self._entries.items():
+                for word in entry.imports:
+                    self._importers.setdefault(word, []).append(name)
+        top = self._top(path)
         for one in self._importers.get(_module(path), ()):
             if (
                 top == path
@@ -88,7 +142,18 @@ class Index:
             ):
                 yield one
 
+    def _top(self, path: str) -> str:
+        """The folder of a file's outermost package, or the file if it is in none."""
+        top = path
+        while os.path.join(os.path.dirname(top), PACKAGE) in self._entries and top != str(self._root):
+            top = os.path.dirname(top)
+        return top
+
+
+def _words_in(text: str) -> frozenset[str]:
+    return frozenset(map(sys.intern, set(re.findall(r"\w+", text))))
+
 
 def _module(path: str) -> str:
     folder, name = os.path.split(path)
-    return os.path.basename(folder) if name == "__init__.py" else name.removesuffix(".py")
+    return os.path.basename(folder) if name == PACKAGE else name.removesuffix(".py")

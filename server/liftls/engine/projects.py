@@ -8,6 +8,7 @@ import stat
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from pydantic import ValidationError
 
 from liftls import rules
 from liftls.analysis.inputs import FileContext
+from liftls.analysis.modules import PACKAGE
 from liftls.engine.baselines import DEFAULT_NAME, Baseline
 from liftls.engine.named import Version, version_of
 from liftls.engine.reports import Report
@@ -125,7 +127,8 @@ class Projects:
         if folder not in self._by_folder:
             upward = [folder, *folder.parents]
             manifests = [(one, data) for one in upward if (data := _read(one / MANIFEST)) is not None]
-            root = _marked_root(folder) or next((one for one in upward if one in self._folders), folder)
+            root = _marked_root(folder) or next((one for one in upward if one in self._folders), None)
+            root = root or [folder, *takewhile(lambda one: os.path.exists(one / PACKAGE), upward)][-1]
             scope = next((one for one in upward if one in self._scoped), None)
             source = (root, scope, *manifests)
             known = self._by_source.get(source)

@@ -85,6 +85,7 @@ class Workspace:
         if projects:
             self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
             self.db.probes[inputs.web_files_above] = self._web_files_above
+            self.db.probes[inputs.files_near] = self._files_near
 
     @property
     def is_full(self) -> bool:
@@ -159,7 +160,7 @@ class Workspace:
         index = self._indexes.get(f"{file.context.root}{os.sep}") if file else None
         if file and index and self._projects:
             index.note(self._projects(), path, file.outlined)
-            self._reprobe_callers()
+            self._reprobe(index)
 
     @contextmanager
     def trying(self, analysis: Analysis, text: str) -> Iterator[Analysis]:
@@ -225,11 +226,18 @@ class Workspace:
         return path in self._files and self._files[path].is_installed
 
     def _web_files_above(self, path: str) -> tuple[str, ...]:
-        root = self._file(path).context.root
+        index = self._index_of(path)
+        return index.web_files_above(path) if index else ()
+
+    def _files_near(self, wanted: tuple[str, str]) -> tuple[str, ...]:
+        index = self._index_of(wanted[0])
+        return index.files_near(*wanted) if index else ()
+
+    def _index_of(self, path: str) -> Index | None:
+        root = self.db.peek(inputs.context, path).root
         if root and (folder := f"{root}{os.sep}") not in self._indexes:
             self._want(folder)
-        index = self._indexes.get(f"{root}{os.sep}")
-        return index.web_files_above(path) if index else ()
+        return self._indexes.get(f"{root}{os.sep}")
 
     def _want(self, path: str) -> None:
         if self._defers:
@@ -268,11 +276,15 @@ class Workspace:
                 if file.is_open and f"{file.context.root}{os.sep}" == root:
                     index.note(self._projects(), path, file.outlined)
         self._indexes[root] = index
-        self._reprobe_callers()
+        self._reprobe(index)
 
-    def _reprobe_callers(self) -> None:
-        for path in self.db.probed(inputs.web_files_above):
+    def _reprobe(self, index: Index) -> None:
+        news = index.take_news()
+        for path in self.db.probed(inputs.web_files_above) if news is None else ():
             self.db.reprobe(inputs.web_files_above, path)
+        for wanted in self.db.probed(inputs.files_near) if news != set() else ():
+            if news is None or wanted[1] in news:
+                self.db.reprobe(inputs.files_near, wanted)
 
     def _lifting(self, file: _File, units: Sequence[Unit]) -> Iterator[None]:
         for unit in units:
