@@ -142,3 +142,28 @@ async def test_diagnostics_work_beside_a_damaged_store_which_is_reported_once(ed
 async def test_a_bad_argument_gets_an_error_that_names_it(editor, verb, argument, cause):
     with pytest.raises(JsonRpcException, match=cause):
         await editor.session(verb, **argument)
+
+
+@pytest.mark.parametrize(
+    ("stated", "old", "new"),
+    [
+        ('"""Scale.\n\n    pre: a > 0\n    """', "a > 0", "a > 5"),
+        ('"""pre: a > 0"""', "a > 0", "a > 5"),
+        ('"""Scale.\n\n    pre: a > 0\n    post: __return__ > 1\n    """', "a > 0", "a > 5"),
+        ('"""Scale.\n\n    pre: a > 0\n    post: __return__ > 1\n    """', "> 1", "> 7"),
+        ("assert a > 0", "a > 0", "a > 5"),
+        ("if a <= 0:\n        raise ValueError", "a <= 0", "a <= 5"),
+    ],
+)
+@pytest.mark.parametrize("style", ["guard", "docstring"])
+async def test_a_changed_condition_is_restored(editor, stated, old, new, style):
+    write(editor.root, {"pyproject.toml": f'[tool.liftls]\ncontract-style = "{style}"\n'})
+    await editor.open(text := f"def scale(a: int) -> int:\n    {stated}\n    return a * 2\n")
+    session = await editor.session("open", uri=editor.uri, function="scale")
+    for hole in session["ambiguities"]:
+        await editor.session("reject", session_id=session["session_id"], hole=hole, why="Tiny.")
+    await editor.session("finalize", session_id=session["session_id"])
+    editor.edit(editor.range_of(old), new)
+    await editor.take(next(one for one in await editor.actions("scale") if one.title.startswith("Restore")))
+    assert not [one for one in await editor.actions("scale") if "spec" in one.title]
+    assert editor.text == text or not stated.startswith('"""')

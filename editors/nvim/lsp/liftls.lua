@@ -8,7 +8,12 @@ return {
   root_dir = server.root_dir,
   -- Neovim pulls diagnostics after an edit, but not after a save.
   init_options = { client = { prompts = true, push = true } },
-  handlers = { ["workspace/applyEdit"] = server.apply_edit },
+  handlers = {
+    ["workspace/applyEdit"] = require("liftls.edits").apply,
+    ["liftls/didChangeHoles"] = function()
+      require("liftls.views").changed()
+    end,
+  },
   commands = {
     ["liftls.pickHole"] = function(command)
       local given = command.arguments[1]

@@ -1,9 +1,9 @@
 /** Fill or reject holes: choose one, type a value, or take many at once. */
 
 import * as vscode from "vscode";
-import { load, placeOf, reveal } from "./places";
+import { fileName, load, placeOf, reveal } from "./places";
 import { confirmed } from "./preview";
-import type { Hole, Outcome, Ref } from "./protocol";
+import type { Hole, Ref } from "./protocol";
 import type { Server } from "./server";
 import { counted, label, reason, tell, warn } from "./text";
 
@@ -21,13 +21,20 @@ export class Filling {
     if (!holes.length) return void tell("There is no open hole here.");
     const items = holes.map((hole) => ({
       label: `$(${ICONS[hole.severity]}) ${label(hole.identifier)}`,
-      description: hole.fills.length ? counted(hole.fills.length, "suggestion") : undefined,
+      description: [
+        hole.optional && "optional",
+        hole.fills.length && counted(hole.fills.length, "suggestion"),
+      ]
+        .filter(Boolean)
+        .join(", "),
       detail: label(hole.message),
       hole,
     }));
     const options = {
       title: `Holes of ${holes[0]?.function ?? "this line"}`,
-      placeHolder: "Most urgent first",
+      placeHolder: holes.some((one) => one.optional)
+        ? "Most urgent first. An optional hole is no fault, only something more that you could state."
+        : "Most urgent first",
     };
     const hole =
       holes.find((one) => one.identifier === given?.identifier) ??
@@ -52,37 +59,41 @@ export class Filling {
 
   /** Several fills that may change behaviour are always shown first. */
   async accept(holes: Hole[], withPreview: boolean): Promise<void> {
-    const fills = holes.flatMap((hole) => hole.fills.slice(0, 1));
-    if (!fills.length) return void tell("None of these holes has a suggestion.");
+    const fillable = holes.filter((hole) => hole.fills.length);
+    if (!fillable.length) return void tell("None of these holes has a suggestion.");
+    const [loaded, unread] = await loadAll(fillable);
+    const fills = loaded.flatMap((hole) => hole.fills.slice(0, 1));
     const refs = fills.map((one) => one.ref);
-    await this.loadAll(refs);
     const caveats = fills.flatMap((one) => one.caveat ?? []);
     if (withPreview || (fills.length > 1 && caveats.length)) {
       const preview = await this.server.ask("editor.preview", { holes: refs });
-      if (!preview.count) return this.report(preview);
-      const unsafe = `${caveats.length} marked unsafe, for example: ${label(caveats[0] ?? "")}`;
+      const skipped = [...unread, ...preview.skipped];
+      if (!preview.count) return this.report(skipped);
       const action = `Apply ${counted(preview.count, "fill")} in ${counted(preview.files.length, "file")}`;
-      if (!(await confirmed(preview.files, action, caveats.length ? unsafe : undefined))) return;
+      const unsafe = caveats.length
+        ? `${caveats.length} unsafe (may change behaviour), for example: ${label(caveats[0] ?? "")}`
+        : undefined;
+      if (!(await confirmed(preview.files, action, unsafe, skipped))) return;
       for (const { uri, before } of preview.files) {
         if ((await load(uri)).getText() !== before)
           throw new Error("The text has changed since the preview.");
       }
     }
-    await this.fill(refs);
+    await this.fill(refs, unread);
   }
 
   async reject(holes: Hole[]): Promise<void> {
+    if (!holes.some((one) => one.rejectable))
+      throw new Error("Only a hole in a function of a saved file can be rejected; use an ignore comment.");
     const why = await askWhy(
       `Reject ${holes.length === 1 ? holes[0]?.identifier : counted(holes.length, "hole")}`,
     );
     if (!why) return;
-    const refs = holes.map((one) => one.ref);
-    await this.loadAll(refs);
-    const outcome = await this.server.ask("editor.reject", { holes: refs, why });
-    this.report(outcome);
-    if (outcome.count && (await tell(`Rejected ${counted(outcome.count, "hole")}.`, "Undo"))) {
-      for (const session of outcome.undo) await this.server.ask("session.undo", session);
-    }
+    const [loaded, unread] = await loadAll(holes);
+    const outcome = await this.server.ask("editor.reject", { holes: loaded.map((one) => one.ref), why });
+    this.report([...unread, ...outcome.skipped]);
+    if (outcome.count && (await tell(`Rejected ${counted(outcome.count, "hole")}.`, "Undo")))
+      this.report((await this.server.ask("editor.unreject", { rejections: outcome.undo })).skipped);
   }
 
   private async choose(hole: Hole): Promise<Ref | Verb | undefined> {
@@ -93,7 +104,11 @@ export class Filling {
       choice: fill.ref,
     }));
     if (hole.advice) items.push({ label: "$(edit) Write your own...", choice: "write" });
-    items.push({ label: "$(close) Reject with a reason...", choice: "reject" });
+    if (hole.rejectable) items.push({ label: "$(close) Reject with a reason...", choice: "reject" });
+    if (!items.length)
+      return void tell(
+        `${hole.message} It has no fill; mend it by hand, or silence it with an ignore comment.`,
+      );
     const options = { title: label(hole.identifier), placeHolder: label(hole.message) };
     return (await vscode.window.showQuickPick(items, options))?.choice;
   }
@@ -115,23 +130,30 @@ export class Filling {
     if (value?.trim()) await this.fill([{ ...hole.ref, value }]);
   }
 
-  private async fill(refs: Ref[]): Promise<void> {
+  private async fill(refs: Ref[], unread: string[] = []): Promise<void> {
     const outcome = await this.server.ask("editor.fill", { holes: refs });
-    this.report(outcome);
+    this.report([...unread, ...outcome.skipped]);
     for (const note of outcome.notes) void tell(note);
     if (refs.length > 1 && outcome.count)
       void tell(`Filled ${counted(outcome.count, "hole")}; one Undo takes all back.`);
   }
 
-  private async loadAll(refs: Ref[]): Promise<void> {
-    await Promise.all([...new Set(refs.map((one) => one.uri))].map(load));
-  }
-
-  private report({ skipped }: Outcome): void {
+  private report(skipped: string[]): void {
     for (const line of skipped) this.server.log.warn(line);
     const more = skipped.length > 1 ? ` The log names ${skipped.length - 1} more.` : "";
     if (skipped.length) void warn(skipped[0] + more);
   }
+}
+
+/** The holes whose files can be opened, and a line on each file that cannot. */
+async function loadAll(holes: Hole[]): Promise<[Hole[], string[]]> {
+  const uris = [...new Set(holes.map((one) => one.ref.uri))];
+  const results = await Promise.allSettled(uris.map(load));
+  const unread = uris.filter((_, index) => results[index]?.status === "rejected");
+  return [
+    holes.filter((one) => !unread.includes(one.ref.uri)),
+    unread.map((uri) => `${fileName(uri)} is left out, since it is gone or cannot be opened.`),
+  ];
 }
 
 export function askWhy(title: string): Thenable<string | undefined> {

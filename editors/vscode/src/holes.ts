@@ -21,7 +21,11 @@ export class Holes {
   ) {
     const forgetFiles = (gone: readonly vscode.Uri[]) =>
       this.forget((uri) => gone.some((one) => `${uri}/`.startsWith(`${one}/`)));
+    // The workspace's own event tells only of what was deleted from within VS Code.
+    const watcher = vscode.workspace.createFileSystemWatcher("**", true, true, false);
     context.subscriptions.push(
+      watcher,
+      watcher.onDidDelete((gone) => this.forgetDeleted(gone)),
       server.onDidChangeHoles((uri) => this.mark(uri)),
       server.onDidChangeState(() => this.forget(() => true)),
       vscode.workspace.onDidCloseTextDocument((document) =>
@@ -53,6 +57,15 @@ export class Holes {
     void (errors.length
       ? warn(`${summary} The log names ${errors.length} that could not be read.`)
       : tell(summary));
+  }
+
+  /** An open file keeps its text, and so its holes. */
+  private forgetDeleted(gone: vscode.Uri): void {
+    const isWithin = (uri: string) => `${uri}/`.startsWith(`${gone}/`);
+    if (![...this.scanned].some(isWithin)) return;
+    for (const uri of [...this.scanned].filter(isWithin)) this.scanned.delete(uri);
+    const open = this.openFiles();
+    this.forget((uri) => isWithin(uri) && !open.includes(uri));
   }
 
   private openFiles(): string[] {

@@ -80,8 +80,17 @@ export async function selectedPython(): Promise<string | undefined> {
   }
 }
 
+/** With no environment selected, the `.venv` of a trusted folder stands in for it. */
+function inOpenFolders(): string[] {
+  const { isTrusted, workspaceFolders = [] } = vscode.workspace;
+  return isTrusted
+    ? workspaceFolders.map(({ uri }) => inEnvironment(path.join(uri.fsPath, ".venv"), "liftls"))
+    : [];
+}
+
 export async function installedByUser(): Promise<string | undefined> {
   const python = await selectedPython();
   const folders = python ? [path.dirname(python), path.join(path.dirname(python), "Scripts")] : [];
-  return folders.map((folder) => executable(folder, "liftls")).find(isProgram) ?? onPath("liftls")[0];
+  const own = python ? folders.map((folder) => executable(folder, "liftls")) : inOpenFolders();
+  return own.find(isProgram) ?? onPath("liftls")[0];
 }

@@ -9,6 +9,10 @@ export function rangeOf({ start, end }: Range): vscode.Range {
   return new vscode.Range(start.line, start.character, end.line, end.character);
 }
 
+export function fileName(uri: string): string {
+  return vscode.workspace.asRelativePath(vscode.Uri.parse(uri));
+}
+
 export function atCursor(editor = vscode.window.activeTextEditor): Place | undefined {
   if (!editor || !isOurs(editor.document)) return undefined;
   const { line, character } = editor.selection.active;

@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Change } from "./protocol";
+import { label } from "./text";
 
 const SCHEME = "liftls-preview";
 const texts = new Map<string, string>();
@@ -23,7 +24,12 @@ function side(change: Change, which: "before" | "after"): vscode.Uri {
   return uri;
 }
 
-export async function confirmed(changes: Change[], action: string, detail?: string): Promise<boolean> {
+export async function confirmed(
+  changes: Change[],
+  action: string,
+  detail?: string,
+  skipped: string[] = [],
+): Promise<boolean> {
   const title = `liftls preview ${++previews}`;
   const rows = changes.map(
     (one) => [vscode.Uri.parse(one.uri), side(one, "before"), side(one, "after")] as const,
@@ -33,10 +39,15 @@ export async function confirmed(changes: Change[], action: string, detail?: stri
     await vscode.commands.executeCommand("vscode.diff", first[1], first[2], title);
   else await vscode.commands.executeCommand("vscode.changes", title, rows);
   const apply = { label: `$(check) ${action}`, detail };
-  const choice = await vscode.window.showQuickPick([apply, { label: "$(close) Cancel" }], {
+  const skips = skipped.map((why) => ({ label: "$(warning) Skipped", detail: label(why) }));
+  const items: vscode.QuickPickItem[] = [apply, { label: "$(close) Cancel" }, ...skips];
+  const options = {
     placeHolder: "Nothing has changed yet. Read the diff, then choose.",
     ignoreFocusOut: true,
-  });
+  };
+  let choice: vscode.QuickPickItem | undefined;
+  do choice = await vscode.window.showQuickPick(items, options);
+  while (skips.some((one) => one === choice));
   const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
   await vscode.window.tabGroups.close(tabs.filter((tab) => tab.label.startsWith(title)));
   for (const [, ...sides] of rows) for (const uri of sides) texts.delete(uri.toString());

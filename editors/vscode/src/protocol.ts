@@ -3,7 +3,7 @@
 import type { Position, Range, TextEdit } from "vscode-languageclient";
 
 /** Must equal the server's `experimental.liftls.protocol`. */
-export const PROTOCOL = 1;
+export const PROTOCOL = 2;
 
 /** Names a hole, and perhaps what to fill it with. It goes back to the server as it came. */
 export interface Ref {
@@ -31,6 +31,9 @@ export interface Hole {
   priority: string;
   rank: number;
   message: string;
+  /** Whether it is on the checklist, which the profile does not underline. */
+  optional: boolean;
+  rejectable: boolean;
   range: Range;
   evidence: { uri: string; range: Range; message: string }[];
   fills: Fill[];
@@ -71,7 +74,8 @@ export interface Change {
 }
 
 type Both<Argument, Result> = [Argument, Result];
-type Session = { uri: string; session_id: string };
+/** A rejection, by the revision that made it. */
+type Rejection = { uri: string; session_id: string; version: number; count: number };
 
 export interface Commands {
   "editor.file": Both<{ uri: string }, Hole[]>;
@@ -82,9 +86,10 @@ export interface Commands {
   "editor.check": Both<Ref, { reason: string | null }>;
   "editor.preview": Both<{ holes: Ref[] }, Outcome & { files: Change[] }>;
   "editor.fill": Both<{ holes: Ref[] }, Outcome & { notes: string[] }>;
-  "editor.reject": Both<{ holes: Ref[]; why: string }, Outcome & { undo: Session[] }>;
+  "editor.reject": Both<{ holes: Ref[]; why: string }, Outcome & { undo: Rejection[] }>;
+  "editor.unreject": Both<{ rejections: Rejection[] }, Outcome>;
   "editor.finalize": Both<Place & { why?: string }, { message: string }>;
-  "session.undo": Both<Place | Session, { revisions: { value: string | null; hole: string | null }[] }>;
+  "session.undo": Both<Place, { revisions: { value: string | null; hole: string | null }[] }>;
   "session.generate": Both<
     Place & { write?: boolean },
     { edit: { documentChanges: { edits: TextEdit[] }[] } | null }

@@ -185,7 +185,7 @@ export class Server {
     const message =
       "liftls needs its server. Install it into a private environment? That needs Python 3.11 or later, " +
       "and pip downloads its libraries.";
-    const choice = await vscode.window.showErrorMessage(message, "Install", "Open Settings");
+    const choice = await vscode.window.showInformationMessage(message, "Install", "Open Settings");
     if (choice !== "Install") return this.press(choice);
     try {
       await this.environment.install();

@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { ICONS } from "./filling";
 import type { Holes } from "./holes";
+import { fileName } from "./places";
 import type { Hole } from "./protocol";
 import { counted, label } from "./text";
 
@@ -35,16 +36,13 @@ function grouped(holes: Hole[], key: (hole: Hole) => string): [string, Hole[]][]
   return [...groups];
 }
 
-function fileName(uri: string): string {
-  return vscode.workspace.asRelativePath(vscode.Uri.parse(uri));
-}
-
 function goTo(uri: string, range: Hole["range"]): vscode.Command {
   return { title: "Go to", command: "liftls.reveal", arguments: [uri, range, true] };
 }
 
 function context(kind: string, holes: Hole[]): string {
-  return holes.some((one) => one.fills.length) ? `${kind} fillable` : kind;
+  const fillable = holes.some((one) => one.fills.length) ? " fillable" : "";
+  return kind + fillable + (holes.some((one) => one.rejectable) ? " rejectable" : "");
 }
 
 function holeItem(hole: Hole, description: string): Item {

@@ -164,4 +164,25 @@ describe("the example project", () => {
     await bench.code.getByText(/:\sstr/).dblclick();
     await bench.shows("def greet(name: str = 'you')");
   });
+
+  bench.it(
+    "drops a deleted file from the view, and accepts the rest around one that cannot be opened",
+    async () => {
+      const code = (name: string) => `def ${name}(n: int):\n    print(n)\n`;
+      write(folder, {
+        "pyproject.toml": '[tool.liftls]\nexclude = ["shop", "extra.py"]\n',
+        ...Object.fromEntries(["gone", "broken", "kept"].map((name) => [`${name}.py`, code(name)])),
+      });
+      await bench.status("liftls: no holes");
+      await bench.run("liftls: Scan Workspace for Holes");
+      await row("gone.py").waitFor();
+      fs.rmSync(path.join(folder, "gone.py"));
+      await row("gone.py").waitFor({ state: "detached" });
+      fs.writeFileSync(path.join(folder, "broken.py"), Buffer.from([0, 0, 0, 1, 2, 3]));
+      await bench.run("liftls: Review and Accept All Fills...");
+      await bench.page.locator(".quick-input-list:visible", { hasText: "broken.py is left out" }).waitFor();
+      await bench.choose("Apply 1 fill in 1 file");
+      await row("kept.py").waitFor({ state: "detached" });
+    },
+  );
 });

@@ -74,11 +74,25 @@ describe("with no server on the PATH", () => {
 
   bench.it("offers to install the bundled wheel, and then gives the first quick-fix", async () => {
     await open("new", { "a.py": "def greet(name='you'):\n    print(name)\n" });
+    await messages().locator(".codicon-info").waitFor();
     await messages().getByRole("button", { name: "Install" }).click();
     await bench.page.locator(".statusbar-item", { hasText: "liftls: 2 holes" }).waitFor({ timeout: 600_000 });
     await bench.goTo(1, 7);
     await bench.quickFix("-> None");
     await bench.shows("def greet(name='you') -> None:");
+  });
+});
+
+describe("with no Python extension", () => {
+  const bench = new Workbench();
+  before(() => bench.start({ hasServer: false }));
+  after(() => bench.stop());
+
+  bench.it("uses the server in the folder's own environment", async () => {
+    const folder = write(path.join(bench.home, "own"), { "a.py": UNSAFE, ".venv/bin/liftls": TRACKED });
+    await bench.openFolder(folder, "a.py");
+    await bench.status("liftls: 1 hole");
+    assert.ok(fs.existsSync(path.join(folder, ".venv/bin/liftls.pid")));
   });
 });
 
@@ -89,10 +103,11 @@ describe("in an untrusted workspace", () => {
 
   bench.it("analyses the code, but does not run the server that the workspace names", async () => {
     const files = { "a.py": UNSAFE, own: TRACKED, ".vscode/settings.json": '{"liftls.path": "./own"}' };
-    const folder = write(path.join(bench.home, "untrusted"), files);
+    const folder = write(path.join(bench.home, "untrusted"), { ...files, ".venv/bin/liftls": TRACKED });
     await bench.openFolder(folder, "a.py");
     await bench.status("Restricted Mode");
     await bench.status("liftls: 1 hole");
     assert.ok(!fs.existsSync(path.join(folder, "own.pid")));
+    assert.ok(!fs.existsSync(path.join(folder, ".venv/bin/liftls.pid")));
   });
 });

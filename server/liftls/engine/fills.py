@@ -38,8 +38,8 @@ def offers(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Offer]:
 
 
 def offer(workspace: Workspace, analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
-    draft = _draft(analysis, hole, fill)
-    return draft if draft and _checks_out(workspace, analysis, [draft]) else None
+    draft = drafted(analysis, hole, fill)
+    return draft if draft and checked(workspace, analysis, [draft]) else None
 
 
 def ignoring(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Edit] | None:
@@ -57,8 +57,8 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
     applied: list[Hole] = []
     spent: set[Identity] = set()
     limit = None
-    while batch := _compatible(_preferred(analysis, unsafe, spent))[:limit]:
-        after = _checks_out(workspace, analysis, batch)
+    while batch := compatible(_preferred(analysis, unsafe, spent))[:limit]:
+        after = checked(workspace, analysis, batch)
         if after is None and len(batch) > 1:  # Halve the batch until the faulty fill is alone.
             limit = len(batch) // 2
             continue
@@ -84,12 +84,12 @@ def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterab
             fill
             and is_wanted
             and _ticket(hole, fill) not in spent
-            and (draft := _draft(analysis, hole, fill))
+            and (draft := drafted(analysis, hole, fill))
         ):
             yield draft
 
 
-def _compatible(drafts: Iterable[Offer]) -> list[Offer]:
+def compatible(drafts: Iterable[Offer]) -> list[Offer]:
     """As many fills as can go in together: annotations, or one other change, for each definition."""
     batch: list[Offer] = []
     touched: dict[int, Edit] = {}
@@ -118,12 +118,14 @@ def edits_in(analysis: Analysis, key: Key, changes: Sequence[Change]) -> list[Ed
     )
 
 
-def _draft(analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
+def drafted(analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
+    """A fill's edits, not yet checked."""
     edits = edits_in(analysis, hole.place.key, fill.changes)
     return Offer(hole, fill, edits) if edits else None
 
 
-def _checks_out(workspace: Workspace, before: Analysis, batch: Sequence[Offer]) -> Analysis | None:
+def checked(workspace: Workspace, before: Analysis, batch: Sequence[Offer]) -> Analysis | None:
+    """The file after some compatible fills, if that checks out."""
     text = apply_edits(before.text, {edit for one in batch for edit in one.edits})
     with workspace.trying(before, text) as after:
         is_closed = all(_is_closed(before, after, one.hole, one.fill) for one in batch)

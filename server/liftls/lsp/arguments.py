@@ -46,14 +46,17 @@ def add_command(
             if writes:
                 server.sessions_changed()
 
-    async def later(result: Awaitable[object]) -> object:
+    async def later(given: A) -> object:
+        if writes:  # A session must have the fills that are in its code before anything else changes it.
+            await server.recorded()
         with refusing():
-            return _plain(await result)
+            result = work(server, given)
+            return _plain(await result if isinstance(result, Awaitable) else result)
 
     def run(*arguments: Any) -> object:
         given = _parsed(model, arguments)
-        if inspect.iscoroutinefunction(work):
-            return later(work(server, given))
+        if inspect.iscoroutinefunction(work) or (writes and server.recordings):
+            return later(given)
         with refusing():
             return _plain(work(server, given))
 

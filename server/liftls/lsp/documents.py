@@ -16,8 +16,10 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from liftls.analysis.inputs import FileContext
+from liftls.engine.files import Stamp, read_source, stamp_of
 from liftls.engine.workspace import Analysis
 from liftls.model.changes import Edit
+from liftls.model.errors import LiftlsError
 from liftls.model.facts import Place
 from liftls.syntax.lines import Encoding, Lines
 
@@ -67,6 +69,9 @@ class Document:
     # The settings and decisions under which it was last published. None if it is excluded.
     context: FileContext | None = None
     task: asyncio.Task[None] | None = None
+    # The file when it was last looked at, and its lines if it has changed since the open or the last save.
+    stamp: Stamp = None
+    on_disk: list[str] | None = None
 
     @cached_property
     def key(self) -> str:
@@ -84,6 +89,18 @@ class Document:
     @property
     def mark(self) -> str:
         return _BOM if self.lines.text.startswith(_BOM) else ""
+
+    def note_disk(self) -> None:
+        """The editor has just read or written the file."""
+        self.stamp, self.on_disk = stamp_of(self.file) if self.file else None, None
+
+    def is_reloaded(self) -> bool:
+        """Whether another program has changed the file, and the text is now the same as the file's."""
+        if self.file and (stamp := stamp_of(self.file)) != self.stamp:
+            self.stamp, self.on_disk = stamp, None
+            with suppress(LiftlsError):  # By lines, since an editor may make their endings uniform.
+                self.on_disk = read_source(self.file).text.splitlines()
+        return self.on_disk is not None and self.on_disk == self.text.splitlines()
 
     def change(self, change: types.TextDocumentContentChangeEvent) -> None:
         text = change.text

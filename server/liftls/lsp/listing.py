@@ -13,7 +13,7 @@ from liftls.engine.workspace import Analysis, Workspace
 from liftls.formats import page
 from liftls.formats.markup import Markup
 from liftls.lsp.arguments import Argument, Position
-from liftls.lsp.documents import Document, file_of
+from liftls.lsp.documents import Document, document_key, file_of
 from liftls.lsp.progress import in_slices
 from liftls.lsp.state import Server
 from liftls.model import ir
@@ -58,7 +58,8 @@ class Function(NamedTuple):
 def analysed(ls: Server, uri: str) -> tuple[Document, Analysis]:
     document = ls.document(uri)
     if not document or not (analysis := ls.analysis(document)):
-        raise LiftlsError("The settings exclude this file." if document else "The file is not open.")
+        name = Path(document_key(uri)).name
+        raise LiftlsError(f"The settings exclude {name}." if document else f"The file {name} is not open.")
     return document, analysis
 
 
@@ -92,6 +93,11 @@ def reference(document: Document, hole: Hole) -> Row:
     return {"uri": document.uri, "function": hole.place.key.label, "id": hole.digest}
 
 
+def is_rejectable(document: Document, analysis: Analysis, hole: Hole) -> bool:
+    """A rejection is kept in a session, which belongs to a function in a file."""
+    return document.file is not None and analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION
+
+
 def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
     rule, key, ref = hole.rule, hole.place.key, reference(document, hole)
     return {
@@ -103,6 +109,8 @@ def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
         "priority": rule.priority.name.lower().replace("_", " "),
         "rank": int(rule.priority),
         "message": hole.message,
+        "optional": hole.strict_only and analysis.context.settings.profile != "strict",
+        "rejectable": is_rejectable(document, analysis, hole),
         "range": document.plain_range(analysis.span(hole.place)),
         "evidence": [
             {**document.location(analysis, one.place), "message": one.message} for one in hole.evidence
@@ -115,7 +123,7 @@ def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
 
 
 def _choice(fill: Fill, ref: Row) -> Row:
-    detail = f"{'safe' if fill.safe else 'unsafe'}, {fill.confidence:.0%}"
+    detail = f"{fill.confidence:.0%}, {'safe' if fill.safe else 'unsafe: may change behaviour'}"
     return {
         "title": fill.title,
         "detail": detail,
@@ -162,6 +170,9 @@ def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:
         "priority": priority.name.lower().replace("_", " "),
         "rank": int(priority),
         "message": hole.description,
+        "optional": hole.constraints.get("checklist") is True
+        and analysis.context.settings.profile != "strict",
+        "rejectable": True,
         "range": document.plain_range(analysis.name_span(key)),
         "evidence": [],
         "fills": [

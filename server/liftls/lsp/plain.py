@@ -15,6 +15,7 @@ from liftls.lsp import commands, listing, review
 from liftls.lsp.actions import ACT, REVEAL, SHOW_HOLES
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.listing import InFunction
+from liftls.lsp.refs import Ref
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
 from liftls.model.hole import digest
@@ -91,7 +92,7 @@ async def _next(ls: Server, given: _Act) -> str:
 
 
 async def _reject(ls: Server, given: _Act) -> str:
-    ref = review.Ref(uri=given.uri, function=given.function or "", id=given.id)
+    ref = Ref(uri=given.uri, function=given.function or "", id=given.id)
     result = await review.reject(ls, review.Rejection(holes=[ref], why=_REASON))
     if result["skipped"]:
         raise LiftlsError(result["skipped"][0])

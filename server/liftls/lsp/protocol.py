@@ -17,6 +17,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
+from liftls.lsp.diagnostics import SOURCE
+
 # The token for progress that came with the command that is being run.
 work_done_token: ContextVar[types.ProgressToken | None] = ContextVar("work_done_token", default=None)
 
@@ -29,6 +31,15 @@ def failed(message: str) -> JsonRpcException:
 
 def outdated(message: str) -> JsonRpcException:
     return JsonRpcException(message, types.LSPErrorCodes.ContentModified.value)
+
+
+def _drop_foreign_diagnostics(params: object) -> None:
+    """A client passes on those of every server, and a malformed one would fail the whole request."""
+    context = params.get("context") if isinstance(params, dict) else None
+    if isinstance(context, dict) and isinstance(given := context.get("diagnostics"), list):
+        context["diagnostics"] = [
+            one for one in given if isinstance(one, dict) and one.get("source") == SOURCE
+        ]
 
 
 class StrictProtocol(LanguageServerProtocol):
@@ -64,6 +75,8 @@ class StrictProtocol(LanguageServerProtocol):
             if request_id is not None:
                 self._refuse(request_id, types.ErrorCodes.MethodNotFound, f"liftls has no request {method}.")
             return
+        if method == types.TEXT_DOCUMENT_CODE_ACTION:
+            _drop_foreign_diagnostics(data.get("params"))
         try:
             message = self.structure_message(data)
         except Exception:

@@ -61,6 +61,7 @@ def did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
     if (old := ls.document(item.uri)) and old.task:
         old.task.cancel()
     document = Document(item.uri, item.version, Lines(item.text), ls.encoding)
+    document.note_disk()
     ls.documents[document.key] = document
     ls.folders.projects.forget()
     ls.refresh(document)
@@ -78,11 +79,7 @@ def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 def did_save(ls: Server, params: types.DidSaveTextDocumentParams) -> None:
     if document := ls.document(params.text_document.uri):
-        ls.folders.projects.forget()
-        if ls.context(document) != document.context:
-            ls.recheck()
-        document.is_unsynced = True
-        ls.refresh(document)
+        ls.saved(document)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)

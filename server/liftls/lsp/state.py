@@ -50,6 +50,8 @@ class Server(LanguageServer):
         self.abilities = Abilities()
         self.actions = Actions(self.engine, self.abilities)
         self.folders = Folders()
+        # The runs of fills that are in their documents, and still to be recorded.
+        self.recordings: set[asyncio.Task[None]] = set()
         self._told: set[Mistake | str] = set()
         self._standings = Standings()
         self._is_indexing = False
@@ -149,6 +151,10 @@ class Server(LanguageServer):
         self._tasks.add(task := asyncio.ensure_future(work))
         task.add_done_callback(self._tasks.discard)
 
+    async def recorded(self) -> None:
+        while self.recordings:
+            await asyncio.wait(self.recordings)
+
     async def apply(self, edit: types.WorkspaceEdit, label: str) -> None:
         if not self.abilities.applies_edits:
             raise failed("This editor cannot apply edits; use `liftls session` on the command line.")
@@ -212,6 +218,14 @@ class Server(LanguageServer):
         document.is_due, document.context = True, self.context(document)
         self._schedule(document, 0)
 
+    def saved(self, document: Document) -> None:
+        document.note_disk()
+        self.folders.projects.forget()
+        if self.context(document) != document.context:
+            self.recheck()
+        document.is_unsynced = True
+        self.refresh(document)
+
     def follow(self, document: Document) -> None:
         """After an edit, move the diagnostics with the text and drop those that it closed."""
         self._schedule(document, 0 if document.is_due else _PAUSE_SECONDS)
@@ -230,8 +244,9 @@ class Server(LanguageServer):
         """The diagnostics for the text as it is now."""
         if analysis is None:
             return []
-        # A client that cannot be told of a save would never see new holes, so it gets them at once.
-        is_live = self.abilities.pulls_diagnostics and not self.abilities.refreshes_diagnostics
+        # New holes wait for a save, unless there is no file to save or the client cannot be told of it.
+        is_deaf = self.abilities.pulls_diagnostics and not self.abilities.refreshes_diagnostics
+        is_live = is_deaf or not document.file
         if document.is_due or is_live or document.saved is None:
             document.saved = analysis
         document.published = diagnostics.publication(
@@ -249,6 +264,9 @@ class Server(LanguageServer):
         try:
             if delay:
                 await asyncio.sleep(delay)
+                if document.is_reloaded():
+                    self.saved(document)
+                    return
             with self.working(f"Analysing {Path(document.key).name}") as progress:
                 patience = _PATIENCE_SECONDS if document.is_due and not self._is_indexing else 0
                 await in_slices(self.preparing(document, patience), progress)

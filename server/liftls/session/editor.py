@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from liftls.engine.files import SourceFile
 from liftls.engine.fills import Offer
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key
+from liftls.model.errors import LiftlsError, Unfit, sentence
+from liftls.model.facts import Key, ScopeKind
 from liftls.model.session import Event, Generated, Session
 from liftls.rewrite import apply_edits
 from liftls.session import starting, syncing
@@ -26,6 +27,14 @@ from liftls.session.subjects import Subject
 
 # A command may hold the editor up for longer than a save may.
 _WAIT_SECONDS = 10
+
+
+class Taken(NamedTuple):
+    """A fill, and its file on both sides of it. Other functions may have been filled at the same time."""
+
+    before: Analysis
+    offer: Offer
+    after: Analysis
 
 
 def buffer(workspace: Workspace, analysis: Analysis) -> Opened:
@@ -97,6 +106,24 @@ class EditorSessions(Sessions):
             editing.commit(drafting, "reject", hole=None if events else holes[0], value=why, events=events)
             return editing.session
 
+    def unreject(self, session: str, version: int) -> None:
+        """Take back the rejection that made the draft `version`, and keep all that has happened since."""
+        with self._editing(session) as editing:
+            revisions, name = editing.session.revisions, editing.subject.key.name
+            revision = next((one for one in revisions if one.version == version), None)
+            before, after = (editing.store.draft(editing.session.session_id, version - n) for n in (1, 0))
+            drafting = editing.drafting()
+            stands = any(one.version == version for one in drafting.state.decisions)
+            if not (revision and revision.action == "reject" and stands and before and after):
+                raise LiftlsError(f"That rejection in `{name}` no longer stands, so nothing was taken back.")
+            if drafting.is_final and editing.status_before(version) != "finalized":
+                raise LiftlsError(f"`{name}` was finalized after that rejection; undo that first.")
+            try:
+                drafting.undo(before, after, None)
+            except Unfit as error:
+                raise LiftlsError(sentence(f"The rejection in `{name}` cannot be undone: {error}")) from None
+            editing.commit(drafting, "undo", hole=revision.hole, value="reject", undoes=version)
+
     def moved(self, old: Path, new: Path | None) -> None:
         """The sessions in a file or a folder follow it. If it leaves the project, they are orphaned."""
         root = self._projects.of(old.parent).root
@@ -113,24 +140,58 @@ class EditorSessions(Sessions):
 
     def record(self, root: Path, before: Opened, offer: Offer) -> Session:
         """Add a draft for the code after a quick-fix to its function's session, opening one if needed."""
-        sources, key, shown = self._sources(), offer.hole.place.key, shown_path(root, before.source.path)
+        key, shown = offer.hole.place.key, shown_path(root, before.source.path)
         subject = Subject(before, key, shown)
         analysis = subject.version(apply_edits(before.analysis.text, offer.edits)).analysis
         after = Subject(buffer(before.workspace, analysis), key, shown)
+        return self._record(self._sources(), root, [(subject, offer, after)])
+
+    def record_all(self, root: Path, workspace: Workspace, taken: Sequence[Taken]) -> Iterator[None]:
+        """Record the fills of one file, in steps between which other work may run."""
+        subjects: dict[Analysis, dict[Key, Subject]] = {}
+        by_function: dict[Key, list[tuple[Subject, Offer, Subject]]] = {}
+        opened = {
+            side: buffer(workspace, side) for side in {a for one in taken for a in (one.before, one.after)}
+        }
+
+        def subject(analysis: Analysis, key: Key) -> Subject:
+            new = Subject(opened[analysis], key, shown_path(root, Path(analysis.path)))
+            return subjects.setdefault(analysis, {}).setdefault(key, new)
+
+        for before, offer, after in taken:
+            if before.scope(key := offer.hole.place.key).kind is ScopeKind.FUNCTION:
+                by_function.setdefault(key, []).append((subject(before, key), offer, subject(after, key)))
+        # Putting a text in the file's place is what takes long, so each serves all of its functions.
+        for analysis, own in subjects.items():
+            with workspace.trying(analysis, analysis.text) as tried:
+                for one in own.values():
+                    one.learn(tried)
+                    likeness(one.opened, one.key)
+            yield
+        sources = self._sources()
+        for steps in by_function.values():
+            self._record(sources, root, steps)
+            yield
+
+    def _record(
+        self, sources: Sources, root: Path, steps: Sequence[tuple[Subject, Offer, Subject]]
+    ) -> Session:
+        """One function's fills, in one transaction. Each has a revision, so that it can be undone alone."""
         with open_store(root, writing=True, wait=self._wait) as store:
-            finalized = [
-                one for one in store.of_subject(f"{shown}::{key.label}") if one.status == "finalized"
-            ]
-            if offer.hole.rule.code == "spec-drift" and finalized:
-                editing = Editing(store, sources, root, finalized[-1].session_id)
+            active = None
+            for before, offer, after in steps:
+                finalized = [one for one in store.of_subject(title_of(before)) if one.status == "finalized"]
+                if offer.hole.rule.code == "spec-drift" and finalized:
+                    editing, active = Editing(store, sources, root, finalized[-1].session_id), None
+                    editing.move_to(after)
+                    editing.sync()
+                    continue
+                editing = active = active or editing_for(store, sources, root, before, is_thorough=False)
+                drafting = editing.drafting()
+                drafting.subject = before
+                syncing.take_quick_fix(drafting, offer, after)
                 editing.move_to(after)
-                editing.sync()
-                return editing.session
-            editing = editing_for(store, sources, root, subject, is_thorough=False)
-            drafting = editing.drafting()
-            syncing.take_quick_fix(drafting, offer, after)
-            editing.move_to(after)
-            editing.commit(drafting, "fill", hole=offer.hole.identifier, value=offer.fill.value)
+                editing.commit(drafting, "fill", hole=offer.hole.identifier, value=offer.fill.value)
             return editing.session
 
     def saved(self, root: Path, opened: Opened, entries: Sequence[Entry], known: set[str]) -> Iterator[None]:

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from itertools import pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel, ValidationError
 
 from liftls.analysis.secrets import quotable
-from liftls.engine.workspace import Opened
+from liftls.engine.workspace import Analysis, Opened
 from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.hole import digest
@@ -71,7 +72,18 @@ class Likeness(BaseModel):
         return Resemblance.SIMILAR if is_similar else Resemblance.PARAMETERS
 
 
+# Working one out puts its version of the file in place, which is slow when many functions differ.
+_known: WeakKeyDictionary[Analysis, dict[Key, Likeness]] = WeakKeyDictionary()
+
+
 def likeness(opened: Opened, key: Key) -> Likeness:
+    known = _known.setdefault(opened.analysis, {})
+    if key not in known:
+        known[key] = _likeness(opened, key)
+    return known[key]
+
+
+def _likeness(opened: Opened, key: Key) -> Likeness:
     _, workspace, analysis = opened
     scope, name = analysis.scope(key), key.name.rpartition(".")[2]
     own = [

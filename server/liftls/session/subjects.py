@@ -67,22 +67,21 @@ class Subject:
     def version(self, text: str) -> Version:
         """Raises `Unfit` if the text lacks the function."""
         if text not in self._versions:
-            workspace, key = self.opened.workspace, self.key
             near = (
                 next(reversed(self._versions.values())).analysis if self._versions else self.opened.analysis
             )
-            with workspace.trying(near, text) as analysis:
-                if key not in analysis.detected:
-                    raise Unfit("the code would not parse")
-                spec, detected = (
-                    spec_without_holes(workspace, analysis, key, self.shown),
-                    analysis.detected[key],
-                )
-                holes = [
-                    one for one in (*detected.holes, *detected.rejected) if one.rule.code != "spec-drift"
-                ]
-                self._versions[text] = Version(analysis, spec, clauses_of(spec), holes)
+            with self.opened.workspace.trying(near, text) as analysis:
+                self.learn(analysis)
         return self._versions[text]
+
+    def learn(self, analysis: Analysis) -> None:
+        """Read the function's version from an analysis that the workspace is trying just now."""
+        if self.key not in analysis.detected:
+            raise Unfit("the code would not parse")
+        spec = spec_without_holes(self.opened.workspace, analysis, self.key, self.shown)
+        detected = analysis.detected[self.key]
+        holes = [one for one in (*detected.holes, *detected.rejected) if one.rule.code != "spec-drift"]
+        self._versions[analysis.text] = Version(analysis, spec, clauses_of(spec), holes)
 
     @contextmanager
     def viewing(self, version: Version) -> Iterator[View]:

@@ -9,17 +9,38 @@ local ATTACH_MILLISECONDS = 15000
 local function attached(bufnr)
   return vim.lsp.get_clients({ name = "liftls", bufnr = bufnr })[1]
 end
+M.attached = attached
+
+local function load(bufnr)
+  local path = vim.api.nvim_buf_get_name(bufnr)
+  if vim.fn.filereadable(path) == 0 then
+    flow.fail("The file is gone, or cannot be read.")
+  end
+  local ok, why = pcall(vim.fn.bufload, bufnr)
+  if not ok then
+    -- It may be loaded all the same, and would then be edited behind its swap file's back.
+    pcall(vim.api.nvim_buf_delete, bufnr, { unload = true })
+    flow.fail(
+      tostring(why):find("E325") and "The file has a swap file; open it yourself first."
+        or ("The file cannot be loaded: %s"):format(why)
+    )
+  end
+  vim.bo[bufnr].buflisted = true
+  vim.wait(ATTACH_MILLISECONDS, function()
+    return attached(bufnr) ~= nil
+  end)
+end
+
+function M.name(uri)
+  return vim.fn.fnamemodify(vim.uri_to_fname(uri), ":.")
+end
 
 --- The client of a file. The server edits only open documents, so this loads it if need be.
 ---@return vim.lsp.Client, integer bufnr
 function M.of(uri)
   local bufnr = vim.uri_to_bufnr(uri)
   if not vim.api.nvim_buf_is_loaded(bufnr) then
-    vim.fn.bufload(bufnr)
-    vim.bo[bufnr].buflisted = true
-    vim.wait(ATTACH_MILLISECONDS, function()
-      return attached(bufnr) ~= nil
-    end)
+    load(bufnr)
   end
   local client = attached(bufnr)
     or flow.fail("The server is not attached to this file; see :checkhealth liftls")
@@ -27,6 +48,27 @@ function M.of(uri)
     flow.fail("The server does not match this plugin; install both from the same version of liftls.")
   end
   return client, bufnr
+end
+
+--- Groups things that have a `uri` by their server, and names the files that no server can have.
+---@return table<integer, table[]> groups, string[] skipped
+function M.grouped(things)
+  local groups, skipped, clients = {}, {}, {}
+  for _, one in ipairs(things) do
+    if clients[one.uri] == nil then
+      local ok, found = pcall(M.of, one.uri)
+      clients[one.uri] = ok and found.id
+      if not ok then
+        table.insert(skipped, ("%s is left out. %s"):format(M.name(one.uri), found))
+      end
+    end
+    local id = clients[one.uri]
+    if id then
+      groups[id] = groups[id] or {}
+      table.insert(groups[id], one)
+    end
+  end
+  return groups, skipped
 end
 
 --- JSON's nulls become nil.

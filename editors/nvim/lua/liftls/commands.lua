@@ -63,16 +63,7 @@ local subcommands = {
     local found = chosen(command, false)
     holes.reject(#found > 0 and found or flow.fail("These lines have no hole."))
   end,
-  unreject = function()
-    local sessions = holes.last_rejection
-    holes.last_rejection = {}
-    for _, one in ipairs(sessions) do
-      client.ask(one.uri, "session.undo", one)
-    end
-    flow.tell(
-      #sessions > 0 and "The latest rejection is taken back." or "There is no rejection to take back."
-    )
-  end,
+  unreject = holes.unreject,
   holes = function(command)
     quickfix.list(place(command).uri, false)
   end,
@@ -102,7 +93,7 @@ function M.run(command)
       subcommands[name](command)
     end
     if name and not vim.list_contains(READ_ONLY, name) then
-      quickfix.prune()
+      quickfix.refresh()
       session.refresh()
     end
   end)

@@ -23,6 +23,10 @@ local function entries(holes, encoding)
   end, holes)
 end
 
+local function hole_of(item)
+  return type(item.user_data) == "table" and item.user_data.liftls or nil
+end
+
 --- Lists the holes of the file `uri`, or with `is_wide` of its whole project.
 function M.list(uri, is_wide)
   local holes, errors
@@ -32,8 +36,12 @@ function M.list(uri, is_wide)
   else
     holes, errors = client.ask(uri, "editor.file", { uri = uri }), {}
   end
-  local items = entries(holes, client.of(uri).offset_encoding)
-  vim.fn.setqflist({}, " ", { title = "liftls: " .. flow.counted(#holes, "hole"), items = items })
+  local server, bufnr = client.of(uri)
+  vim.fn.setqflist({}, " ", {
+    title = "liftls: " .. flow.counted(#holes, "hole"),
+    items = entries(holes, server.offset_encoding),
+    context = { liftls = is_wide and { root = server.root_dir or "" } or { bufnr = bufnr } },
+  })
   vim.cmd("botright cwindow")
   if #errors > 0 then
     flow.warn(table.concat(errors, "\n"))
@@ -49,27 +57,81 @@ function M.selected(first, last)
   end
   local holes = {}
   for _, item in ipairs(vim.list_slice(vim.fn.getqflist(), first, last)) do
-    table.insert(holes, type(item.user_data) == "table" and item.user_data.liftls or nil)
+    holes[#holes + 1] = hole_of(item)
   end
   return #holes > 0 and holes or flow.fail("These lines are not holes; list some with :Liftls holes")
 end
 
---- Takes the holes that are no longer open out of the list, for the files that are loaded.
-function M.prune()
-  local items, open = vim.fn.getqflist(), {}
-  local function is_kept(item)
-    local ref = type(item.user_data) == "table" and vim.tbl_get(item.user_data, "liftls", "ref")
-    if not ref or not vim.api.nvim_buf_is_loaded(item.bufnr) then
-      return true
+--- What the current list covers. One that the user has made from ours, by :Cfilter say, has nothing.
+local function scope_of(list)
+  return type(list.context) == "table" and list.context.liftls or nil
+end
+
+function M.is_open()
+  local list = vim.fn.getqflist({ winid = 0, context = 0 })
+  return list.winid ~= 0 and (scope_of(list) or vim.iter(vim.fn.getqflist()):any(hole_of))
+end
+
+--- The list's buffers in its own order, then any others that it covers, and the items of each.
+local function by_buffer(list)
+  local order, items, scope = {}, {}, scope_of(list) or {}
+  local function note(bufnr)
+    if not items[bufnr] then
+      table.insert(order, bufnr)
+      items[bufnr] = {}
     end
-    open[ref.uri] = open[ref.uri] or client.ask(ref.uri, "editor.file", { uri = ref.uri })
-    return vim.iter(open[ref.uri]):any(function(hole)
-      return hole.ref.id == ref.id and hole.ref["function"] == ref["function"]
-    end)
+    return items[bufnr]
   end
-  local kept = vim.tbl_filter(is_kept, items)
-  if #kept < #items then
-    vim.fn.setqflist({}, "r", { title = "liftls: " .. flow.counted(#kept, "hole"), items = kept })
+  for _, item in ipairs(list.items) do
+    table.insert(note(item.bufnr), item)
+  end
+  for _, bufnr in ipairs(vim.api.nvim_list_bufs()) do
+    local server = client.attached(bufnr)
+    if server and (scope.bufnr == bufnr or scope.root == (server.root_dir or "")) then
+      note(bufnr)
+    end
+  end
+  return order, items
+end
+
+--- A buffer's items as they are now. With `grows` false, only those that it had.
+local function renewed(bufnr, old, grows)
+  local server = bufnr > 0 and client.attached(bufnr)
+  if not server or not (grows or vim.iter(old):all(hole_of)) then
+    return old
+  end
+  local uri = vim.uri_from_bufnr(bufnr)
+  local holes = vim.tbl_filter(function(hole)
+    return grows
+      or vim.iter(old):map(hole_of):any(function(one)
+        return one.ref.id == hole.ref.id and one.ref["function"] == hole.ref["function"]
+      end)
+  end, client.ask(uri, "editor.file", { uri = uri }))
+  return entries(holes, server.offset_encoding)
+end
+
+--- Brings the list up to date, for the files that are loaded.
+function M.refresh()
+  local list = vim.fn.getqflist({ id = 0, items = 0, context = 0, changedtick = 0 })
+  if not (scope_of(list) or vim.iter(list.items):any(hole_of)) then
+    return
+  end
+  local order, old = by_buffer(list)
+  local items = {}
+  for _, bufnr in ipairs(order) do
+    vim.list_extend(items, renewed(bufnr, old[bufnr], scope_of(list) ~= nil))
+  end
+  local now = vim.fn.getqflist({ id = list.id, idx = 0, changedtick = 0, winid = 0 })
+  if now.changedtick ~= list.changedtick then
+    return now.id == list.id and M.refresh()
+  elseif vim.deep_equal(vim.tbl_map(hole_of, items), vim.tbl_map(hole_of, list.items)) then
+    return
+  end
+  local line = now.winid ~= 0 and vim.fn.line(".", now.winid)
+  local title = "liftls: " .. flow.counted(#items, "hole")
+  vim.fn.setqflist({}, "r", { id = list.id, title = title, items = items, idx = math.min(now.idx, #items) })
+  if line then
+    vim.api.nvim_win_set_cursor(now.winid, { math.max(1, math.min(line, #items)), 0 })
   end
 end
 

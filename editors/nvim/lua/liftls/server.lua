@@ -4,7 +4,7 @@ local flow = require("liftls.flow")
 local M = {}
 
 -- Must equal the server's `experimental.liftls.protocol`.
-M.PROTOCOL = 1
+M.PROTOCOL = 2
 
 local clone = vim.fs.normalize(vim.fs.joinpath(debug.getinfo(1, "S").source:sub(2), "../../../../.."))
 M.ADVICE = ("run `make install` in %s, or put liftls on the PATH"):format(clone)
@@ -39,7 +39,16 @@ end
 function M.root_dir(bufnr, on_dir)
   local config = vim.lsp.config.liftls
   if vim.api.nvim_buf_get_name(bufnr) == "" then -- All unnamed buffers would share one URI.
-    return
+    vim.api.nvim_create_autocmd({ "BufWritePost", "BufFilePost" }, {
+      group = vim.api.nvim_create_augroup("liftls.unnamed." .. bufnr, {}),
+      buffer = bufnr,
+      callback = function(event)
+        vim.api.nvim_del_augroup_by_id(event.group)
+        if vim.list_contains(config.filetypes, vim.bo[bufnr].filetype) then
+          M.root_dir(bufnr, on_dir)
+        end
+      end,
+    })
   elseif config.cmd ~= M.start or M.find() then
     on_dir(vim.fs.root(bufnr, config.root_markers))
   elseif not has_warned then
@@ -68,20 +77,6 @@ function M.start(dispatchers, config)
     watched,
     { cwd = config.cmd_cwd, env = config.cmd_env }
   )
-end
-
---- Neovim checks only the first document's version, and reports success even if it skips the edit.
-function M.apply_edit(err, params, context)
-  for _, change in ipairs(params.edit.documentChanges or {}) do
-    local document = change.textDocument
-    local version = vim.lsp.util.buf_versions[vim.uri_to_bufnr(document.uri)]
-    if type(document.version) == "number" and document.version ~= version then
-      return { applied = false, failureReason = "the buffer has changed" }
-    end
-  end
-  local encoding = assert(vim.lsp.get_client_by_id(context.client_id)).offset_encoding
-  local ok, why = pcall(vim.lsp.util.apply_workspace_edit, params.edit, encoding)
-  return { applied = ok and not err, failureReason = not ok and tostring(why) or nil }
 end
 
 function M.restart()

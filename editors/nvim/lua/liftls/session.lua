@@ -72,8 +72,10 @@ end
 function M.refresh()
   local bufnr = page_buffer()
   local place = bufnr and vim.b[bufnr].liftls_place
-  local page = place and client.ask(place.uri, "editor.page", place)
-  if page and vim.api.nvim_buf_is_valid(bufnr) then
+  local page = place
+    and client.attached(vim.uri_to_bufnr(place.uri))
+    and client.ask(place.uri, "editor.page", place)
+  if page and vim.api.nvim_buf_is_valid(bufnr) and vim.deep_equal(vim.b[bufnr].liftls_place, place) then
     render(bufnr, page, place)
   end
 end

@@ -1,0 +1,138 @@
+"""Preview and apply fills, one or many, as one edit, and then record them."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from lsprotocol import types
+
+from liftls.lsp import listing
+from liftls.lsp.documents import Document, joined
+from liftls.lsp.progress import in_slices
+from liftls.lsp.refs import Ref, Refs, hole_of
+from liftls.lsp.state import Server
+from liftls.model.errors import LiftlsError
+from liftls.rewrite import edits_between
+from liftls.session.planning import Plan, Wish
+
+log = logging.getLogger(__name__)
+
+
+class _Planned(NamedTuple):
+    """`grounds` is all that the plans were made from."""
+
+    grounds: object
+    plans: dict[Document, Plan]
+    skipped: list[str]
+
+    @property
+    def outcome(self) -> dict[str, Any]:
+        return {"count": sum(len(one.taken) for one in self.plans.values()), "skipped": self.skipped}
+
+
+class Filling:
+    """Keeps the latest preview, so that accepting it costs no second plan."""
+
+    def __init__(self) -> None:
+        self._previewed: _Planned | None = None
+
+    async def preview(self, ls: Server, given: Refs) -> dict[str, Any]:
+        planned = self._previewed = await _planned(ls, [one for one in given.holes if not one.session_id])
+        files = [
+            {"uri": document.uri, "before": plan.start.text, "after": plan.end.text}
+            for document, plan in planned.plans.items()
+        ]
+        return planned.outcome | {"files": files}
+
+    async def fill(self, ls: Server, given: Refs) -> dict[str, Any]:
+        refs = [one for one in given.holes if not one.session_id]
+        planned, self._previewed = self._previewed, None
+        if not planned or planned.grounds != _grounds(ls, refs):
+            planned = await _planned(ls, refs)
+        if plans := planned.plans:
+            is_versioned = ls.abilities.versions_edits
+            edits = [
+                document.workspace_edit(edits_between(plan.start.text, plan.end.text), is_versioned)
+                for document, plan in plans.items()
+            ]
+            await ls.apply(joined(edits), "liftls: Fill holes")
+            _start_recording(ls, {document: plan for document, plan in plans.items() if document.file})
+        outcome, stored = planned.outcome | {"notes": []}, [one for one in given.holes if one.session_id]
+        # Only fills in several functions take long enough to be worth recording after the answer.
+        if stored or len({(one.uri, one.function) for one in refs}) == 1:
+            await ls.recorded()
+        for ref in stored:
+            root = ls.project(listing.analysed(ls, ref.uri)[0]).root
+            value = ref.suggestion if ref.value is None else ref.value
+            if ls.sessions(root).fill(str(ref.session_id), ref.id, value).current_draft.state.pending:
+                outcome["notes"].append(
+                    "The session has changes that are not in the code yet; generate to write them."
+                )
+            outcome["count"] += 1
+        return outcome
+
+
+def _grounds(ls: Server, refs: Sequence[Ref]) -> object:
+    documents = filter(None, map(ls.document, dict.fromkeys(one.uri for one in refs)))
+    return refs, [(one, one.text, ls.context(one)) for one in documents]
+
+
+async def _planned(ls: Server, refs: Sequence[Ref]) -> _Planned:
+    plans: dict[Document, Plan] = {}
+    wishes: dict[Document, list[Wish]] = {}
+    grounds, skipped = _grounds(ls, refs), []
+
+    def find(ref: Ref) -> None:
+        try:
+            document, analysis, hole = hole_of(ls, ref)
+        except LiftlsError as error:
+            skipped.append(str(error))
+            return
+        plans.setdefault(document, Plan(ls.engine, analysis))
+        suggestion = ref.suggestion or next((one.value for one in hole.fills), None)
+        wishes.setdefault(document, []).append(Wish(hole, suggestion, ref.value))
+
+    with ls.working("Working out the fills", is_cancellable=True) as progress:
+        await in_slices(map(find, refs), progress)
+        for document, plan in plans.items():
+            await in_slices(plan.extend(wishes[document]), progress)
+            skipped += plan.skipped
+    if any(ls.document(one.uri) is not one or one.text != plan.start.text for one, plan in plans.items()):
+        raise LiftlsError("The text changed meanwhile, so nothing was filled; try again.")
+    return _Planned(grounds, {one: plan for one, plan in plans.items() if plan.taken}, skipped)
+
+
+def _start_recording(ls: Server, plans: dict[Document, Plan]) -> None:
+    async def record() -> None:
+        steps = _recording(ls, plans)
+        try:
+            with ls.working("Recording the fills") as progress:
+                await in_slices(steps, progress)
+        except asyncio.CancelledError:  # The editor is leaving, but the fills stay in its files.
+            deque(steps, 0)
+            raise
+        except Exception:
+            log.exception("recording the fills failed")
+        for document in plans:
+            document.recordings -= 1
+            if document.is_unsynced and ls.document(document.uri) is document:
+                ls.follow(document)
+        ls.sessions_changed()
+
+    # A save in between would tell the sessions of fills that are still to be recorded.
+    for document in plans:
+        document.recordings += 1
+    ls.recordings.add(task := asyncio.create_task(record()))
+    task.add_done_callback(ls.recordings.discard)
+
+
+def _recording(ls: Server, plans: dict[Document, Plan]) -> Iterator[None]:
+    for document, plan in plans.items():
+        try:
+            yield from ls.sessions().record_all(ls.project(document).root, ls.engine, plan.taken)
+        except LiftlsError as error:
+            ls.tell(f"the edit was made, but not recorded. {error}", types.MessageType.Warning)
