@@ -112,6 +112,86 @@ function flows.scan_reject_and_next(user)
   user.has_diagnostics(0)
 end
 
+function flows.the_list_and_the_page_follow_fills_and_saves(user)
+  vim.cmd.edit("shop/orders.py")
+  user.has_diagnostics(3)
+  local code = vim.api.nvim_get_current_win()
+  user.goes_to("db.execute(query)")
+  vim.cmd("Liftls session")
+  user.sees("security_critical_")
+  local page = vim.api.nvim_get_current_buf()
+  vim.api.nvim_set_current_win(code)
+  vim.cmd("Liftls holes")
+  listed(user, 3)
+  vim.api.nvim_set_current_win(code)
+  user.answers("Parameterise")
+  user.presses("gra")
+  listed(user, 2)
+  user.await("the fill on the page", function()
+    return user.text(page):find("fill security_critical_", 1, true) ~= nil
+  end)
+  vim.fn.append("$", { "def more():", "    print(1)" })
+  vim.cmd.write()
+  listed(user, 3)
+end
+
+function flows.unreject_leaves_a_later_fill(user)
+  vim.cmd.edit("shop/pricing.py")
+  user.has_diagnostics(3)
+  user.goes_to("calculate_discount")
+  user.answers("Not now.")
+  vim.cmd("Liftls reject type_price")
+  user.is_told("Rejected 1 hole.")
+  user.answers("discount_rate: float")
+  vim.cmd("Liftls fill type_discount_rate")
+  user.is_told("Filled 1 hole.")
+  vim.cmd("Liftls unreject")
+  user.is_told("Took back the rejection of 1 hole.")
+  vim.cmd("Liftls generate")
+  user.is_told("already says all")
+  user.answers("price: float")
+  vim.cmd("Liftls fill type_price")
+  user.sees("(price: float, discount_rate: float)")
+end
+
+function flows.bulk_accept_skips_bad_files_and_is_all_or_nothing(user)
+  for _, name in ipairs({ "gone", "hidden", "swapped" }) do
+    vim.fn.writefile({ ("def %s():"):format(name), "    print(1)" }, name .. ".py")
+  end
+  vim.o.swapfile, vim.o.updatecount, vim.o.directory = true, 200, "."
+  vim.fn.writefile({ "stale" }, ".swapped.py.swp")
+  vim.cmd.edit("shop/pricing.py")
+  user.has_diagnostics(3)
+  local code = vim.api.nvim_get_current_buf()
+  vim.cmd("Liftls scan")
+  listed(user, 12)
+  vim.fn.delete("gone.py")
+
+  vim.cmd("copen | Liftls accept")
+  user.sees("Skipped: gone.py is left out")
+  has(user.text(), "swapped.py is left out. The file has a swap file")
+  vim.bo[code].modifiable = false
+  user.presses("<CR>")
+  user.is_told("shop/pricing.py is not modifiable")
+  assert(#vim.fn.getbufinfo({ bufmodified = 1 }) == 0, "the edit was half applied")
+
+  vim.bo[code].modifiable = true
+  vim.cmd("copen | Liftls accept")
+  user.sees("+" .. TYPED)
+  user.presses("<CR>")
+  user.is_told("Unsaved in hidden buffers: hidden.py, shop/orders.py;")
+  has(user.text(code), TYPED)
+end
+
+function flows.a_buffer_is_attached_once_it_has_a_name(user)
+  vim.bo.filetype = "python"
+  vim.fn.setline(1, { "import os, sys", "os.system('ls ' + sys.argv[1])" })
+  vim.cmd.write("new.py")
+  user.has_diagnostics(1)
+  vim.cmd("2Liftls reject")
+  user.is_told("Only a hole in a function can be rejected")
+end
+
 function flows.help_health_completion_and_a_crash(user)
   assert(vim.deep_equal(vim.fn.getcompletion("Liftls s", "cmdline"), { "scan", "session" }))
   for _, name in ipairs(vim.fn.getcompletion("Liftls ", "cmdline")) do

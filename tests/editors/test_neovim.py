@@ -34,6 +34,10 @@ def neovim(request, program, environment, shop, tmp_path):
         "squiggle_hover_and_quick_fix",
         "typed_precondition_bulk_accept_and_session",
         "scan_reject_and_next",
+        "the_list_and_the_page_follow_fills_and_saves",
+        "unreject_leaves_a_later_fill",
+        "bulk_accept_skips_bad_files_and_is_all_or_nothing",
+        "a_buffer_is_attached_once_it_has_a_name",
         "help_health_completion_and_a_crash",
     ],
 )

@@ -116,3 +116,65 @@ async def test_an_untitled_buffer_takes_typed_values_but_no_rejection(plugin):
     assert "ignore comment" in (await command(plugin, "reject", holes=[ref], why="No."))["skipped"][0]
     await command(plugin, "fill", holes=[ref | {"value": "price > 0"}])
     assert "if not (price > 0):" in plugin.text and not (plugin.root / ".liftls").exists()
+    assert not any(one["rejectable"] for one in await command(plugin, "file", uri=plugin.uri))
+
+
+async def test_a_hole_outside_a_function_is_not_offered_for_rejection(plugin):
+    await plugin.open("import os, sys\nos.system('ls ' + sys.argv[1])\n" + DISCOUNT)
+    holes = await command(plugin, "file", uri=plugin.uri)
+    assert {(one["function"], one["rejectable"]) for one in holes} == {
+        (None, False),
+        ("calculate_discount", True),
+    }
+
+
+async def listed(editor):
+    return {one["identifier"]: one for one in await command(editor, "file", uri=editor.uri)}
+
+
+async def test_undoing_a_rejection_takes_back_that_one_and_only_once(plugin):
+    await plugin.open(DISCOUNT)
+    rejection = await command(plugin, "reject", holes=[(await listed(plugin))["type_price"]["ref"]], why="No.")
+    await command(plugin, "fill", holes=[(await listed(plugin))["type_discount_rate"]["fills"][0]["ref"]])
+    assert await command(plugin, "unreject", rejections=rejection["undo"]) == {"count": 1, "skipped": []}
+    assert "type_price" in await listed(plugin)
+    state = (await plugin.session("list"))[0]["current_draft"]["state"]
+    assert ([one["hole"] for one in state["decisions"]], state["pending"]) == (["type_discount_rate"], [])
+    again = await command(plugin, "unreject", rejections=rejection["undo"])
+    assert again["count"] == 0 and "no longer stands" in again["skipped"][0]
+
+
+async def test_a_rejection_that_a_finalized_spec_rests_on_is_not_taken_back(plugin):
+    await plugin.open("def twice(n) -> int:\n    return n * 2\n")
+    rejection = await command(plugin, "reject", holes=[(await listed(plugin))["type_n"]["ref"]], why="No.")
+    await command(plugin, "finalize", uri=plugin.uri, function="twice", why="Tiny.")
+    assert "was finalized" in (await command(plugin, "unreject", rejections=rejection["undo"]))["skipped"][0]
+
+
+MANY = "".join(f"def f{n}(a=1, b='x'):\n    print(b)\n    return a + {n}\n" for n in range(12))
+
+
+async def test_fills_of_many_functions_are_all_recorded_before_the_next_change(plugin):
+    await plugin.open(MANY + "def odd(c=1): return 1 / c\n")
+    refs = [one["fills"][0]["ref"] for one in await command(plugin, "file", uri=plugin.uri) if one["fills"]]
+    refs[0]["value"] = "not a type"
+    preview = await command(plugin, "preview", holes=refs)
+    assert "`type_a` of `f0` cannot be filled" in preview["skipped"][0]
+    outcome = await command(plugin, "fill", holes=refs)
+    assert (outcome["count"], plugin.text) == (preview["count"], preview["files"][0]["after"])
+    assert plugin.text.count("(a: int = 1, b: str = 'x') -> int:") == 11
+    session = await plugin.session("sync", uri=plugin.uri, function="f11")
+    assert [(one["action"], one["value"]) for one in session["revisions"]] == [
+        ("fill", "str"),
+        ("fill", "int"),
+        ("fill", "int"),
+    ]
+
+
+async def test_a_preview_is_not_applied_to_a_text_that_has_changed_since(plugin):
+    await plugin.open(DISCOUNT)
+    refs = [one["fills"][0]["ref"] for one in (await listed(plugin)).values()]
+    await command(plugin, "preview", holes=refs)
+    plugin.edit(plugin.range_of("def "), "# A note.\n\n\ndef ")
+    await command(plugin, "fill", holes=refs)
+    assert "# A note.\n\n\ndef calculate_discount(price: float," in plugin.text

@@ -209,3 +209,53 @@ def test_a_slow_first_analysis_shows_progress(wire):
     wire.send(method="textDocument/didClose", params={"textDocument": {"uri": "untitled:big"}})
     end = wire.wait(lambda message: message["method"] == "$/progress")["params"]
     assert end == {"token": begin["token"], "value": {"kind": "end"}}
+
+
+def changed(wire, uri, text):
+    change = {"textDocument": {"uri": uri, "version": 2}, "contentChanges": [{"text": text}]}
+    wire.send(method="textDocument/didChange", params=change)
+    return codes(published(wire, uri))
+
+
+def test_an_untitled_buffer_gets_new_holes_without_a_save(wire):
+    start(wire)
+    opened(wire, uri := "untitled:Untitled-1", "")
+    assert published(wire, uri) == []
+    assert "sql-injection" in changed(wire, uri, GET_USER)
+
+
+def test_a_reload_from_disk_counts_as_a_save_but_typing_does_not(wire, tmp_path):
+    start(wire, write(tmp_path, {"a.py": ""}))
+    opened(wire, uri := (tmp_path / "a.py").as_uri(), "")
+    assert published(wire, uri) == []
+    (tmp_path / "a.py").write_bytes(GET_USER.replace("\n", "\r\n").encode())
+    assert changed(wire, uri, GET_USER + "# Typed.\n") == []
+    assert "sql-injection" in changed(wire, uri, GET_USER)
+
+
+def test_a_malformed_diagnostic_of_another_server_is_ignored(wire, tmp_path):
+    start(wire, tmp_path)
+    opened(wire, uri := (tmp_path / "a.py").as_uri(), DISCOUNT)
+    (ours,) = published(wire, uri)
+    nowhere = {"line": -1, "character": 0}
+    theirs = {"range": {"start": nowhere, "end": nowhere}, "severity": 7, "message": "", "source": "other"}
+    context = {"diagnostics": [theirs, None, ours]}
+    params = {"textDocument": {"uri": uri}, "range": ours["range"], "context": context}
+    assert wire.request("textDocument/codeAction", params=params)["result"][0]["diagnostics"]
+
+
+def test_fills_are_recorded_even_if_the_editor_leaves_at_once(wire, tmp_path):
+    def run(name, **argument):
+        return {"command": f"liftls.editor.{name}", "arguments": [argument]}
+
+    start(wire, tmp_path, workspace={"applyEdit": True})
+    opened(wire, uri := (tmp_path / "a.py").as_uri(), "".join(f"def f{n}(): print({n})\n" for n in range(20)))
+    holes = wire.request("workspace/executeCommand", params=run("file", uri=uri))["result"]
+    refs = [one["fills"][0]["ref"] for one in holes]
+    send = wire.send
+    wire.send = lambda **fields: send(**fields | ({"result": {"applied": True}} if "result" in fields else {}))
+    assert wire.request("workspace/executeCommand", params=run("fill", holes=refs))["result"]["count"] == 20
+    wire.request("shutdown")
+    wire.send(method="exit")
+    assert wire.process.wait(60) == 0
+    assert len(ask(tmp_path, "session", "list")) == 20
