@@ -134,7 +134,9 @@ async def listed(editor):
 
 async def test_undoing_a_rejection_takes_back_that_one_and_only_once(plugin):
     await plugin.open(DISCOUNT)
-    rejection = await command(plugin, "reject", holes=[(await listed(plugin))["type_price"]["ref"]], why="No.")
+    rejection = await command(
+        plugin, "reject", holes=[(await listed(plugin))["type_price"]["ref"]], why="No."
+    )
     await command(plugin, "fill", holes=[(await listed(plugin))["type_discount_rate"]["fills"][0]["ref"]])
     assert await command(plugin, "unreject", rejections=rejection["undo"]) == {"count": 1, "skipped": []}
     assert "type_price" in await listed(plugin)

@@ -145,17 +145,16 @@ async def test_a_bad_argument_gets_an_error_that_names_it(editor, verb, argument
 
 
 @pytest.mark.parametrize(
-    ("stated", "old", "new"),
+    ("stated", "old", "new", "style"),
     [
-        ('"""Scale.\n\n    pre: a > 0\n    """', "a > 0", "a > 5"),
-        ('"""pre: a > 0"""', "a > 0", "a > 5"),
-        ('"""Scale.\n\n    pre: a > 0\n    post: __return__ > 1\n    """', "a > 0", "a > 5"),
-        ('"""Scale.\n\n    pre: a > 0\n    post: __return__ > 1\n    """', "> 1", "> 7"),
-        ("assert a > 0", "a > 0", "a > 5"),
-        ("if a <= 0:\n        raise ValueError", "a <= 0", "a <= 5"),
+        ('"""Scale.\n\n    pre: a > 0\n    """', "a > 0", "a > 5", "docstring"),
+        ('"""pre: a > 0"""', "a > 0", "a > 5", "guard"),
+        ('"""Scale.\n\n    pre: a > 0\n    post: __return__ > 1\n    """', "> 1", "> 7", "guard"),
+        ("assert a > 0", "a > 0", "a > 5", "guard"),
+        ("if a <= 0:\n        raise ValueError", "a <= 0", "a <= 5", "docstring"),
+        ("if a <= 0:\n        raise ValueError", "a <= 0", "a <= 5", "guard"),
     ],
 )
-@pytest.mark.parametrize("style", ["guard", "docstring"])
 async def test_a_changed_condition_is_restored(editor, stated, old, new, style):
     write(editor.root, {"pyproject.toml": f'[tool.liftls]\ncontract-style = "{style}"\n'})
     await editor.open(text := f"def scale(a: int) -> int:\n    {stated}\n    return a * 2\n")

@@ -253,7 +253,9 @@ def test_fills_are_recorded_even_if_the_editor_leaves_at_once(wire, tmp_path):
     holes = wire.request("workspace/executeCommand", params=run("file", uri=uri))["result"]
     refs = [one["fills"][0]["ref"] for one in holes]
     send = wire.send
-    wire.send = lambda **fields: send(**fields | ({"result": {"applied": True}} if "result" in fields else {}))
+    wire.send = lambda **fields: send(
+        **fields | ({"result": {"applied": True}} if "result" in fields else {})
+    )
     assert wire.request("workspace/executeCommand", params=run("fill", holes=refs))["result"]["count"] == 20
     wire.request("shutdown")
     wire.send(method="exit")

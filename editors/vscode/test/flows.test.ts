@@ -161,7 +161,17 @@ describe("the example project", () => {
     await bench.run("liftls: Focus on Holes View");
     await row("name has no type").click();
     await bench.shows("def greet(");
-    await bench.code.getByText(/:\sstr/).dblclick();
+    // The lens pushes the line down when it arrives, and a hint that is redrawn drops a click.
+    await bench.page.locator(".codelens-decoration a", { hasText: "7 holes" }).waitFor();
+    await until("the annotation", async () => {
+      if (/name:\sstr\s=/.test(await bench.code.innerText())) return true;
+      await bench.code
+        .getByText(/:\sstr/)
+        .dblclick({ timeout: 2000 })
+        .catch(() => undefined);
+      await bench.page.waitForTimeout(1000);
+      return false;
+    });
     await bench.shows("def greet(name: str = 'you')");
   });
 

@@ -39,14 +39,17 @@ end
 function M.root_dir(bufnr, on_dir)
   local config = vim.lsp.config.liftls
   if vim.api.nvim_buf_get_name(bufnr) == "" then -- All unnamed buffers would share one URI.
+    -- Writing it under a name drops the buffer's own autocommands, so this one is global.
     vim.api.nvim_create_autocmd({ "BufWritePost", "BufFilePost" }, {
       group = vim.api.nvim_create_augroup("liftls.unnamed." .. bufnr, {}),
-      buffer = bufnr,
-      callback = function(event)
-        vim.api.nvim_del_augroup_by_id(event.group)
-        if vim.list_contains(config.filetypes, vim.bo[bufnr].filetype) then
+      callback = function()
+        local is_wanted = vim.api.nvim_buf_is_loaded(bufnr)
+          and vim.list_contains(config.filetypes, vim.bo[bufnr].filetype)
+        local is_named = is_wanted and vim.api.nvim_buf_get_name(bufnr) ~= ""
+        if is_named then
           M.root_dir(bufnr, on_dir)
         end
+        return is_named or not is_wanted
       end,
     })
   elseif config.cmd ~= M.start or M.find() then

@@ -58,7 +58,9 @@ def _restoring(view: View, wanted: Difference) -> Iterator[Fill]:
     try:
         changes = changes_for(view, wanted)
         if wanted.kind in LISTED and wanted.kind != "invariant" and wanted.before is not None:
-            changes = _in_place(view, wanted, changes) or changes + changes_for(view, replace(wanted, before=None))
+            changes = _in_place(view, wanted, changes) or changes + changes_for(
+                view, replace(wanted, before=None)
+            )
     except Unfit:
         return
     caveat = "It undoes a change that may have been meant."
@@ -77,7 +79,9 @@ def _in_place(view: View, wanted: Difference, removal: list[Change]) -> list[Cha
         if not test or form in ("decorator", view.settings.contract_style):
             return None
         stated = condition(view, text, wanted.kind)
-        return [Replace(test.start, test.end, violation(stated) if form == "guard" else stated.text, stated.needs)]
+        return [
+            Replace(test.start, test.end, violation(stated) if form == "guard" else stated.text, stated.needs)
+        ]
     if not (isinstance(removed, Erase) and docstring):
         return None
     clause, stated = stating(view, wanted), condition(view, text, wanted.kind)
