@@ -30,8 +30,8 @@ class _Planned(NamedTuple):
     skipped: list[str]
 
     @property
-    def outcome(self) -> dict[str, Any]:
-        return {"count": sum(len(one.taken) for one in self.plans.values()), "skipped": self.skipped}
+    def fill_count(self) -> int:
+        return sum(len(one.taken) for one in self.plans.values())
 
 
 class Filling:
@@ -46,7 +46,7 @@ class Filling:
             {"uri": document.uri, "before": plan.start.text, "after": plan.end.text}
             for document, plan in planned.plans.items()
         ]
-        return planned.outcome | {"files": files}
+        return {"files": files, "count": planned.fill_count, "skipped": planned.skipped}
 
     async def fill(self, ls: Server, given: Refs) -> dict[str, Any]:
         refs = [one for one in given.holes if not one.session_id]
@@ -61,7 +61,8 @@ class Filling:
             ]
             await ls.apply(joined(edits), "liftls: Fill holes")
             _start_recording(ls, {document: plan for document, plan in plans.items() if document.file})
-        outcome, stored = planned.outcome | {"notes": []}, [one for one in given.holes if one.session_id]
+        notes: list[str] = []
+        stored = [one for one in given.holes if one.session_id]
         # Only fills in several functions take long enough to be worth recording after the answer.
         if stored or len({(one.uri, one.function) for one in refs}) == 1:
             await ls.recorded()
@@ -69,11 +70,8 @@ class Filling:
             root = ls.project(listing.analysed(ls, ref.uri)[0]).root
             value = ref.suggestion if ref.value is None else ref.value
             if ls.sessions(root).fill(str(ref.session_id), ref.id, value).current_draft.state.pending:
-                outcome["notes"].append(
-                    "The session has changes that are not in the code yet; generate to write them."
-                )
-            outcome["count"] += 1
-        return outcome
+                notes.append("The session has changes that are not in the code yet; generate to write them.")
+        return {"count": planned.fill_count + len(stored), "skipped": planned.skipped, "notes": notes}
 
 
 def _grounds(ls: Server, refs: Sequence[Ref]) -> object:
@@ -112,11 +110,10 @@ def _start_recording(ls: Server, plans: dict[Document, Plan]) -> None:
         try:
             with ls.working("Recording the fills") as progress:
                 await in_slices(steps, progress)
-        except asyncio.CancelledError:  # The editor is leaving, but the fills stay in its files.
-            deque(steps, 0)
-            raise
         except Exception:
             log.exception("recording the fills failed")
+        finally:  # If the editor is leaving, the rest is recorded at once, since the fills stay in its files.
+            deque(steps, 0)
         for document in plans:
             document.recordings -= 1
             if document.is_unsynced and ls.document(document.uri) is document:
