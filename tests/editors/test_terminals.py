@@ -1,6 +1,7 @@
 """Real keys in a real terminal: Neovim with its own prompts, and Helix, which has no plugin."""
 
 import re
+import time
 
 from editors.terminal import Terminal
 from support import ask, write
@@ -72,6 +73,9 @@ def test_helix(program, snippet, environment, shop, tmp_path):
         screen.sees("written")
         screen.type("4Gfu")
         screen.sees("2 holes")
+        deadline = time.monotonic() + 30  # A save tells the session after its diagnostics.
+        while ask(shop, "session", "list")[0]["revision_count"] < 2 and time.monotonic() < deadline:
+            time.sleep(0.2)
     (session,) = ask(shop, "session", "list")
     assert [(one["hole"], one["value"]) for one in session["revisions"]] == [
         ("type_price", "float"),

@@ -77,9 +77,13 @@ describe("the example project", () => {
     await press("Control+1");
     await press("Control+z");
     await bench.shows("def calculate_discount(price, discount_rate):");
+    await row("price has no type").waitFor();
     await bench.shows("if not (0 <= discount_rate <= 1):");
+    await bench.status("liftls: 6 holes");
     await press("Control+y");
     await bench.shows(typed);
+    await bench.status("liftls: 3 holes");
+    await row("calculate_discount").waitFor({ state: "detached" });
     await press("Control+s");
   });
 
