@@ -77,9 +77,13 @@ describe("the example project", () => {
     await press("Control+1");
     await press("Control+z");
     await bench.shows("def calculate_discount(price, discount_rate):");
+    await row("price has no type").waitFor();
     await bench.shows("if not (0 <= discount_rate <= 1):");
+    await bench.status("liftls: 6 holes");
     await press("Control+y");
     await bench.shows(typed);
+    await bench.status("liftls: 3 holes");
+    await row("calculate_discount").waitFor({ state: "detached" });
     await press("Control+s");
   });
 
@@ -161,7 +165,38 @@ describe("the example project", () => {
     await bench.run("liftls: Focus on Holes View");
     await row("name has no type").click();
     await bench.shows("def greet(");
-    await bench.code.getByText(/:\sstr/).dblclick();
+    // The lens pushes the line down when it arrives, and a hint that is redrawn drops a click.
+    await bench.page.locator(".codelens-decoration a", { hasText: "7 holes" }).waitFor();
+    await until("the annotation", async () => {
+      if (/name:\sstr\s=/.test(await bench.code.innerText())) return true;
+      await bench.code
+        .getByText(/:\sstr/)
+        .dblclick({ timeout: 2000 })
+        .catch(() => undefined);
+      await bench.page.waitForTimeout(1000);
+      return false;
+    });
     await bench.shows("def greet(name: str = 'you')");
   });
+
+  bench.it(
+    "drops a deleted file from the view, and accepts the rest around one that cannot be opened",
+    async () => {
+      const code = (name: string) => `def ${name}(n: int):\n    print(n)\n`;
+      write(folder, {
+        "pyproject.toml": '[tool.liftls]\nexclude = ["shop", "extra.py"]\n',
+        ...Object.fromEntries(["gone", "broken", "kept"].map((name) => [`${name}.py`, code(name)])),
+      });
+      await bench.status("liftls: no holes");
+      await bench.run("liftls: Scan Workspace for Holes");
+      await row("gone.py").waitFor();
+      fs.rmSync(path.join(folder, "gone.py"));
+      await row("gone.py").waitFor({ state: "detached" });
+      fs.writeFileSync(path.join(folder, "broken.py"), Buffer.from([0, 0, 0, 1, 2, 3]));
+      await bench.run("liftls: Review and Accept All Fills...");
+      await bench.page.locator(".quick-input-list:visible", { hasText: "broken.py is left out" }).waitFor();
+      await bench.choose("Apply 1 fill in 1 file");
+      await row("kept.py").waitFor({ state: "detached" });
+    },
+  );
 });
