@@ -11,8 +11,6 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
-from pygls.io_ import StdoutWriter
-
 from liftls.lsp.protocol import StrictProtocol
 
 _WATCH_SECONDS = 1
@@ -23,17 +21,37 @@ log = logging.getLogger(__name__)
 def run(protocol: StrictProtocol, editor_id: Callable[[], int | None]) -> int:
     """Serve until `exit`, the end of stdin or the editor's death, and return the exit code."""
     # The protocol gets descriptors of its own; whatever else is printed goes to stderr.
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.dup(1)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    protocol.set_writer(StdoutWriter(outgoing))
     with contextlib.suppress(SystemExit, KeyboardInterrupt):
-        asyncio.run(_serve(protocol, incoming, editor_id))
+        asyncio.run(_serve(protocol, incoming, outgoing, editor_id))
     return 0 if protocol.is_shut_down else 1
 
 
-async def _serve(protocol: StrictProtocol, incoming: BinaryIO, editor_id: Callable[[], int | None]) -> None:
+class _Writer:
+    """It never fails, because pygls would report that through it, without end."""
+
+    def __init__(self, descriptor: int, ended: asyncio.Event) -> None:
+        self._stream, self._ended = os.fdopen(descriptor, "wb"), ended
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._stream.write(data)
+            self._stream.flush()
+        except (OSError, ValueError):
+            self._ended.set()
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._stream.close()
+
+
+async def _serve(
+    protocol: StrictProtocol, incoming: BinaryIO, outgoing: int, editor_id: Callable[[], int | None]
+) -> None:
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    protocol.set_writer(_Writer(outgoing, ended))
     # An editor in another container has an id that means nothing here, so it must be seen alive first.
     was_alive = False
 
@@ -42,8 +60,6 @@ async def _serve(protocol: StrictProtocol, incoming: BinaryIO, editor_id: Callab
         try:
             protocol.receive(body)
             was_alive = was_alive or _is_alive(editor_id())
-        except BrokenPipeError:
-            ended.set()
         except Exception:
             log.exception("a message could not be handled")
 
