@@ -49,9 +49,9 @@ class Member(NamedTuple):
 
 
 class Word(NamedTuple):
-    """A name that a definition reads, gives to itself or to an attribute, or has as a parameter."""
+    """A name that a definition reads, gives to itself or an attribute, takes, or annotates with."""
 
-    use: Literal["reads", "defines", "takes"]
+    use: Literal["reads", "defines", "takes", "annotates"]
     text: str
 
 
@@ -191,7 +191,10 @@ def _words(here: Definition | None) -> set[Word]:
     elif here.owner and scope.params:
         prefix = f"{scope.params[0].name}."
         defined += [name.removeprefix(prefix) for name in scope.bindings if name.startswith(prefix)]
+    written = (getattr(scope.node, "returns", None), *(one.annotation for one in scope.params))
+    signature = " ".join([scope.source[one.start : one.end] for one in written if one])
     return {
+        *(Word("annotates", name) for name in re.findall(r"\w+|\|", signature)),
         *(Word("reads", name) for name in read),
         *(Word("defines", name) for name in defined),
         *(Word("takes", one.name) for one in scope.params if one.name != "self"),

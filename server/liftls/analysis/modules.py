@@ -58,7 +58,9 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
             path = os.path.dirname(path)
         return (os.path.join(path, PACKAGE), steps) if context(db, wanted[0]).root else None
     # A project's own `jwt.py` is no reason to forget what we know of the library.
-    if not steps or steps[0] in sys.stdlib_module_names or steps[0] in tables().names:
+    if not steps or steps[0] in sys.stdlib_module_names:
+        return None
+    if steps[0] in tables().names and not _is_inside(db, path, steps[0]):
         return None
     found = [
         one
@@ -70,6 +72,20 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
     bare = (one for one in found if one and (len(steps) == 1 or submodule(db, one, steps[1])))
     module = real or next(bare, None)
     return (module, steps[1:]) if module else None
+
+
+def _is_inside(db: Database, path: str, package: str) -> bool:
+    """Whether a file is part of a top-level package of that name."""
+    top = top_package(db, path)
+    return top is not None and os.path.basename(top) == package
+
+
+def top_package(db: Database, path: str) -> str | None:
+    """The folder of the outermost package that a file is in."""
+    found, folder = None, os.path.dirname(path)
+    while folder != found and exists(db, os.path.join(folder, PACKAGE)):
+        found, folder = folder, os.path.dirname(folder)
+    return found
 
 
 def spellings(path: str, name: str) -> list[str]:

@@ -289,7 +289,7 @@ class _Follower:
     def origin(self, slot: Slot, hops: int = 0) -> Slot | None:
         """The slot of the module that first assigns a name which others import from it."""
         db, is_own = self._db, bool(members(self._db, slot))
-        targets = [f"{one}.{slot.name}" for one in _star_imports(db, slot.path)]
+        targets = [f"{one}.{slot.name}" for one in star_imports(db, slot.path)]
         if is_own:
             chain = _slot_chain(db, slot)
             if not chain or chain.root != "import" or chain.steps:
@@ -314,7 +314,7 @@ class _Follower:
 
     def _starred(self, path: str, name: str, hops: int) -> Ref | None:
         """A name that `import *` brings: one that a project's module has, or that our models know."""
-        for module in _star_imports(self._db, path) if self._is_wide else ():
+        for module in star_imports(self._db, path) if self._is_wide else ():
             ref = self.follow(Chain("import", Slot(path, "", module), (name,)), hops + 3)
             if ref and (ref.name != f"{module}.{name}" or ref.name in tables().names):
                 return ref
@@ -335,6 +335,6 @@ class _Follower:
 
 
 @Query
-def _star_imports(db: Database, path: str) -> tuple[str, ...]:
+def star_imports(db: Database, path: str) -> tuple[str, ...]:
     bindings = (one for _, found in slot_bindings(db, Slot(path, "", "*")) for one in found)
     return tuple(one.node.module for one in bindings if isinstance(one.node, code.Alias))

@@ -24,6 +24,8 @@ class Need(NamedTuple):
 
     module: str
     name: str = ""
+    # Whether it goes under `if TYPE_CHECKING:`.
+    is_deferred: bool = False
 
 
 @dataclass(frozen=True, slots=True)

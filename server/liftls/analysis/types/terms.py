@@ -1,157 +1,216 @@
-"""Types as values: how they are read from annotations, combined and spelled."""
+"""Types as plain values, and how they combine."""
 
 from __future__ import annotations
 
-import builtins
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from liftls.analysis import names
-from liftls.analysis.roles import imports
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.changes import Annotate, Need
+from liftls.model.code import Passing
+from liftls.model.facts import Key
 
-_MAX_DEPTH = 3
-_MAX_MEMBERS = 3
+_MAX_DEPTH = 4
+_MAX_MEMBERS = 6
+
+# The last three are what a name can stand for, but no annotation can say.
+Kind = Literal["class", "alias", "variable", "literal", "form", "module", "function", "value"]
 
 
 class Type(NamedTuple):
-    """`home` says where the name comes from: builtins, `collections.abc` or this file."""
+    """`home` is a library's module or, with `is_own`, a file of the project. A literal's is its class."""
 
     name: str
+    home: str = "builtins"
     args: tuple[Union, ...] = ()
-    home: Literal["builtins", "abc", "own"] = "builtins"
+    kind: Kind = "class"
+    is_own: bool = False
+
+    @property
+    def bare(self) -> Type:
+        return Type(self[0], self[1], (), self[3], self[4]) if self[2] else self
+
+    @property
+    def last_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    def of(self, *args: Union) -> Type:
+        return Type(self.name, self.home, tuple(_shallow(one, _MAX_DEPTH) for one in args), *self[3:])
+
+    def inner(self, name: str) -> Type:
+        return Type(f"{self.name}.{name}", self.home, (), "class", self.is_own)
+
+    def is_a(self, other: Type) -> bool:
+        """Whether they are the same but for their arguments."""
+        return self.name == other.name and self.home == other.home
+
+    def arg(self, position: int) -> Union:
+        return self.args[position] if position < len(self.args) else UNSEEN
 
 
-Union = frozenset[Type]
+# Sorted, so that equal unions are equal tuples. The empty one has no values, like the items of `[]`.
+Union = tuple[Type, ...]
 
 
-class Guess(NamedTuple):
-    """At confidence 1, every value is certain to have the type."""
-
-    union: Union
-    confidence: float = 1.0
-
-    def doubted(self, confidence: float) -> Guess:
-        return Guess(self.union, min(self.confidence, confidence))
-
-    def is_only(self, *type_names: str) -> bool:
-        return bool(self.union) and all(one.name in type_names for one in self.union)
+def form(name: str) -> Type:
+    return Type(name, "typing", (), "form")
 
 
-def named(name: str, confidence: float = 1.0) -> Guess:
-    return Guess(frozenset({Type(name)}), confidence)
+UNKNOWN, NONE, ELLIPSIS, PARAMETERS = (Type(name, "", (), "form") for name in ("?", "None", "...", "[]"))
+ANY, SELF, NEVER, CALLABLE = map(form, ("Any", "Self", "NoReturn", "Callable"))
+STR, BYTES, INT, FLOAT, BOOL, OBJECT = map(Type, ("str", "bytes", "int", "float", "bool", "object"))
+LIST, DICT, SET, TUPLE, TYPE = map(Type, ("list", "dict", "set", "tuple", "type"))
+ITERABLE, SEQUENCE, MAPPING = (Type(name, "typing") for name in ("Iterable", "Sequence", "Mapping"))
+ITERATOR, GENERATOR, COROUTINE = (Type(name, "typing") for name in ("Iterator", "Generator", "Coroutine"))
+ASYNC_ITERATOR, ASYNC_GENERATOR = Type("AsyncIterator", "typing"), Type("AsyncGenerator", "typing")
+UNSEEN: Union = (UNKNOWN,)
 
 
-NONE = named("None")
+class Parameter(NamedTuple):
+    """Its type is empty if none is declared."""
+
+    name: str
+    passing: Passing
+    type: Union
+    has_default: bool
 
 
-def any_of(guesses: Iterable[Guess | None]) -> Guess | None:
-    """The union of all guesses; None if one is missing, or the union is too wide to be useful."""
-    members: set[Type] = set()
-    confidence = 1.0
-    for guess in guesses:
-        if guess is None:
-            return None
-        members |= guess.union
-        confidence = min(confidence, guess.confidence)
-    if Type("float") in members:
-        members.discard(Type("int"))
-    # An empty display says nothing about the items, so it joins the ones that do.
-    bare = {one for one in members if not one.args and any(o.name == one.name and o.args for o in members)}
-    if len(members - bare) > _MAX_MEMBERS:
-        return None
-    return Guess(frozenset(members - bare), min(confidence, 0.7) if bare else confidence)
+class Signature(NamedTuple):
+    """The parameters include the receiver."""
+
+    params: tuple[Parameter, ...]
+    returns: Union
+    is_async: bool = False
+    key: Key | None = None
 
 
-def container(
-    name: str, parts: Iterable[Guess | None], home: Literal["builtins", "abc"] = "builtins"
-) -> Guess:
-    """`name[parts]`, or the bare name with less confidence where a part is unknown."""
-    known = [part if part and part.union and _depth(part.union) < _MAX_DEPTH else None for part in parts]
-    args = tuple(part.union for part in known if part)
-    if not known or len(args) < len(known):
-        return Guess(frozenset({Type(name, (), home)}), 0.6)
-    return Guess(
-        frozenset({Type(name, args, home)}), min([0.9, *(part.confidence for part in known if part)])
+class Member(NamedTuple):
+    """What a class or module declares under a name. `wrapper` is a decorator that may change the result."""
+
+    how: Literal["method", "classmethod", "static", "property", "value"]
+    signatures: tuple[Signature, ...] = ()
+    type: Union = ()
+    wrapper: str = ""
+
+
+class Shape(NamedTuple):
+    """A class's bases, in terms of its variables. `demands` are a protocol's members."""
+
+    bases: tuple[Type, ...] = ()
+    variables: tuple[Type, ...] = ()
+    demands: tuple[str, ...] = ()
+    # The constructor's parameters, where a dataclass or the like makes it from the fields.
+    fields: tuple[Parameter, ...] | None = None
+
+
+def shape_of(bases: Iterable[Type], names: Iterable[str]) -> Shape:
+    """From the bases as written, and the names in the class's body."""
+    written = list(bases)
+    markers = [one for one in written if one.kind == "form" and one.name in ("Generic", "Protocol")]
+    variables = variables_in(tuple(one for one in markers if one.args) or tuple(written))
+    is_protocol = any(one.name == "Protocol" for one in markers)
+    demands = tuple(one for one in names if one not in ("__slots__", "__class_getitem__")) * is_protocol
+    return Shape(tuple(one for one in written if one not in markers), variables, demands)
+
+
+def binding_of(decorators: Iterable[str]) -> Literal["method", "classmethod", "static", "property"]:
+    for name in decorators:
+        if name.endswith("property"):
+            return "property"
+        if name in ("classmethod", "staticmethod"):
+            return "static" if name == "staticmethod" else "classmethod"
+    return "method"
+
+
+def union(types: Iterable[Type]) -> Union:
+    return tuple(sorted(set(types)))
+
+
+def join(first: Union, second: Union) -> Union:
+    """The type of a value that has one or the other. Containers of a kind pool their items."""
+    if first == second or not second or not first:
+        return first or second
+    members = list(first)
+    for new in (one for one in second if one not in first):
+        at = next((n for n, old in enumerate(members) if _pools(old, new)), None)
+        if at is None:
+            members.append(new)
+        else:
+            members[at] = new._replace(args=tuple(map(join, members[at].args, new.args)))
+    absorbed = [INT] * (FLOAT in members and len(first) == len(second) == 1)
+    kept = [
+        one
+        for one in members
+        if one not in absorbed and not (one.kind == "literal" and Type(one.home) in members)
+    ]
+    return union(kept) if len(kept) <= max(_MAX_MEMBERS, len(first), len(second)) + 1 else UNSEEN
+
+
+def join_all(unions: Iterable[Union]) -> Union:
+    found: Union = ()
+    for one in unions:
+        found = join(found, one)
+    return found
+
+
+def _pools(old: Type, new: Type) -> bool:
+    is_even = len(old.args) == len(new.args) > 0 and ((ELLIPSIS,) in old.args) == ((ELLIPSIS,) in new.args)
+    return is_even and old.kind == "class" and old.is_a(new) and not old.is_a(TYPE)
+
+
+def without(types: Union, *dropped: Type) -> Union:
+    return tuple(one for one in types if one not in dropped)
+
+
+def parts(types: Union) -> Iterator[Type]:
+    """Every type that occurs in a union, at any depth."""
+    for one in types:
+        yield one
+        for arg in one.args:
+            yield from parts(arg)
+
+
+def variables_in(types: Union) -> tuple[Type, ...]:
+    return tuple(dict.fromkeys(one for one in parts(types) if one.kind == "variable"))
+
+
+def mapped(types: Union, change: Callable[[Type], Union | None]) -> Union:
+    """`change` gives what takes a type's place, or None to look into its arguments."""
+    found: list[Type] = []
+    for one in types:
+        new = change(one)
+        if new is None:
+            new = (one._replace(args=tuple([mapped(arg, change) for arg in one.args])) if one.args else one,)
+        found += new
+    return union(found) if len(found) > 1 else tuple(found)
+
+
+def substituted(types: Union, bound: Mapping[Type, Union]) -> Union:
+    """A variable that is not bound becomes unknown."""
+    return mapped(
+        types, lambda one: bound.get(one, UNSEEN) if one.kind == "variable" or one == SELF else None
     )
 
 
-def _depth(union: Union) -> int:
-    return max((1 + _depth(arg) for one in union for arg in one.args), default=0)
+def _shallow(types: Union, depth: int) -> Union:
+    if not any(one.args for one in types):
+        return types
+    if not depth:
+        return UNSEEN
+    return tuple(one._replace(args=tuple(_shallow(arg, depth - 1) for arg in one.args)) for one in types)
 
 
-def read(view: View, annotation: code.Expr) -> Guess | None:
-    """The type that an annotation states, if it is made of builtins and classes of this file."""
-    match annotation:
-        case code.Const(value=None):
-            return NONE
-        case code.BinOp(op="|"):
-            return any_of((read(view, annotation.left), read(view, annotation.right)))
-        case code.Index(value=generic, index=index):
-            name = view.library_name(generic)
-            parts = [read(view, one) for one in code.items_of(index)]
-            if name in ("typing.Optional", "typing.Union"):
-                return any_of([*parts, NONE] if name == "typing.Optional" else parts)
-            plain = name.partition(".")[2].lower()
-            if name.startswith(("builtins.", "typing.")) and plain in (
-                "list",
-                "dict",
-                "set",
-                "frozenset",
-                "tuple",
-            ):
-                return Guess(container(plain, parts).union) if all(parts) else None
-        case code.Name() | code.Attr():
-            return instance(view, view.resolve(annotation))
-        case code.Str(value=str(text)) if text.isidentifier():
-            return instance(view, view.resolve(code.Name(0, 0, text)))
-    return None
+def is_vague(types: Union) -> bool:
+    return UNKNOWN in types or ANY in types
 
 
-def instance(view: View, cls: names.Ref | None) -> Guess | None:
-    """The type of the instances of a builtin class or of one defined at this file's top level."""
-    if cls and names.is_class(view.db, cls) and "." not in cls.name:
-        return Guess(frozenset({Type(cls.name, (), "own")}))
-    name = cls.name.removeprefix("builtins.") if cls and cls.name.startswith("builtins.") else ""
-    return named(name) if isinstance(getattr(builtins, name, None), type) else None
+def shown(types: Union) -> str:
+    """For messages, with no regard to what a file imports."""
+    return " | ".join(sorted(map(_shown, types), key=lambda text: (text == "None", text))) or "Any"
 
 
-def _all_types(union: Union) -> Iterator[Type]:
-    for one in union:
-        yield one
-        for arg in one.args:
-            yield from _all_types(arg)
-
-
-def annotate(view: View, parameter: str | None, union: Union) -> Annotate | None:
-    """The change that writes a type, or None if one of its names means something else here."""
-    postponed = "__future__.annotations" in imports(view.db, view.key.path)
-    has_bars = postponed or view.settings.target_version >= (3, 10)
-    wanted: set[Need] = set()
-
-    def spell(union: Union) -> str:
-        ordered = sorted(union, key=lambda one: (one.name == "None", one.name, str(one.args)))
-        parts = [
-            f"{one.name}[{', '.join(map(spell, one.args))}]" if one.args else one.name for one in ordered
-        ]
-        if has_bars or len(parts) == 1:
-            return " | ".join(sorted(parts, key=lambda part: (part == "None", part)))
-        generic = "Optional" if len(parts) == 2 and parts[1] == "None" else "Union"
-        wanted.add(Need("typing", generic))
-        return f"Optional[{parts[0]}]" if generic == "Optional" else f"Union[{', '.join(parts)}]"
-
-    text = spell(union)
-    types = list(_all_types(union))
-    wanted |= {Need("collections.abc", one.name) for one in types if one.home == "abc"}
-    foreign = [
-        n.name for n in wanted if not any(view.means(n.name, f"{m}.{n.name}") for m in (n.module, "typing"))
-    ]
-    free = foreign + [one.name for one in types if one.home == "builtins"]
-    own = sorted({one.name for one in types if one.home == "own"})
-    if any(map(view.is_taken, free)) or any(
-        view.resolve(code.Name(0, 0, n)) != (n, view.key.path) for n in own
-    ):
-        return None
-    return Annotate(parameter, text, tuple(sorted(wanted)), () if postponed else tuple(own))
+def _shown(one: Type) -> str:
+    inside = ", ".join(map(shown, one.args))
+    if one.kind == "literal":
+        return f"Literal[{one.name}]"
+    if one.is_a(PARAMETERS):
+        return f"[{inside}]"
+    return "Any" if one == UNKNOWN else f"{one.last_name}[{inside}]" if one.args else one.last_name

@@ -7,6 +7,7 @@ import re
 import typing
 from collections import abc
 from collections.abc import Container
+from functools import cache
 
 from liftls.analysis import exceptions, names, standard
 from liftls.analysis.inputs import Slot, definition, keys, members
@@ -112,13 +113,13 @@ class _Reader:
             self._check_standard(dotted, dotted)
             self.needs.add(Need(found.module))
             return dotted
-        if not rest and (home := _importable(self._version).get(root)):
+        if not rest and (home := importable(self._version).get(root)):
             self.needs.add(Need(home, root))
             return f"{home}.{root}"
         if root in self._trusted:
             self.is_late = True
             return ""
-        known = [*_BUILTIN_TYPES, *_importable(self._version), *module_names(view)]
+        known = [*_BUILTIN_TYPES, *importable(self._version), *module_names(view)]
         hint = "" if rest else suggest(root, known)
         raise Unfit(f"`{dotted}` is not a type that this file knows{hint or '; define or import it first'}")
 
@@ -178,8 +179,9 @@ def _takes(module: str, name: str, count: int) -> bool:
     return True
 
 
-def _importable(version: standard.Version) -> dict[str, str]:
-    """The module of each type that is imported when its bare name is written."""
+@cache
+def importable(version: standard.Version | None = None) -> dict[str, str]:
+    """The module of each type that is imported when its bare name is written, in one version or any."""
     listed = [
         *(
             f"typing.{name}"
@@ -193,7 +195,7 @@ def _importable(version: standard.Version) -> dict[str, str]:
     return {
         name: home
         for one in listed
-        if standard.member(one, version)
+        if version is None or standard.member(one, version)
         for home, _, name in [one.rpartition(".")]
     }
 

@@ -1,0 +1,253 @@
+"""Walk a definition's statements in order, and type each value on the way."""
+
+from __future__ import annotations
+
+from liftls.analysis import names
+from liftls.analysis.flow import Flow, bound_names
+from liftls.analysis.types import declared, operators, terms
+from liftls.analysis.types.expressions import Typer
+from liftls.analysis.types.guesses import MISSING, About, Argument, Body, Called, Clue, Earlier, Guess, either
+from liftls.analysis.types.narrowing import State, narrowed, present
+from liftls.analysis.types.scene import Scene
+from liftls.analysis.types.terms import NONE, TYPE, Union
+from liftls.analysis.view import View
+from liftls.model import code
+
+_LOOP_PASSES = (3, 2, 2)
+
+
+def walk(view: View, earlier: Earlier) -> Body:
+    walker = _Walker(view, earlier)
+    end = walker.block(view.scope.body, walker.start())
+    typer, doubt = walker.typer, 1 if walker.is_settled else 0.95
+    assigned: dict[str, Guess] = {}
+    for (name, _), value in typer.assigned.items():
+        name = name.removeprefix(typer.receiver or "") if name.startswith(f"{typer.receiver}.") else name
+        assigned[name] = either((assigned.get(name, value), value))._replace(about=None)
+    # The last state also has what was added to a container after it was assigned.
+    assigned |= {name: one for name, one in (end or {}).items() if one.origin == "built" and name in assigned}
+    clues: dict[About, list[Clue]] = {}
+    for (_, _, about), clue in walker.scene.clues.items():
+        clues.setdefault(about, []).append(clue)
+    returns = {node: one.doubted(doubt) for node, one in walker.returns.items()}
+    return Body(view.key, returns, typer.yields, end is not None, assigned, walker.scene.calls, clues)
+
+
+def instance_of(scene: Scene) -> terms.Type:
+    """The class of a method, with its own variables as its arguments."""
+    cls = declared.own(scene.view.definition.owner or "", scene.view.key.path)
+    return cls._replace(args=tuple((one,) for one in scene.catalog.shape(cls).variables))
+
+
+class _Walker(Flow[State]):
+    def __init__(self, view: View, earlier: Earlier) -> None:
+        super().__init__(view)
+        self.scene = Scene(view, earlier)
+        self.typer = Typer(self.scene)
+        self.returns: dict[code.Return, Guess] = {}
+        self.is_settled = True
+        self._declared: dict[str, Union] = {}
+        self._result = (
+            declared.signature(view.db, view.key).returns
+            if isinstance(view.scope.node, code.FunctionDef)
+            else ()
+        )
+        # A nested function may assign these at any time.
+        self._shared = {name for inner in view.scope.nested for name in inner.outer_names}
+
+    def start(self) -> State:
+        view, typer = self.view, self.typer
+        signature = declared.signature(view.db, view.key).params if view.scope.params else ()
+        for param, (_, _, written, _) in zip(view.scope.params, signature, strict=True):
+            if param.default:
+                typer.assigned[f"={param.name}", param] = self._default(param.default)
+            value = Guess(written, 1, "declared")
+            if param is view.receiver:
+                own = (instance_of(self.scene),)
+                on_class = names.has_decorator(view.definition, "classmethod") or view.key.name.endswith(
+                    "__new__"
+                )
+                value = Guess((TYPE.of(own),) if on_class else own, 1, "self")
+            elif not written:
+                value = self.scene.earlier.parameter(view.key, param.name)._replace(about=About(param.name))
+            elif not param.stars:
+                self._declared[param.name] = written
+            if param.stars:
+                whole = (
+                    terms.TUPLE.of(value.union, (terms.ELLIPSIS,))
+                    if param.stars == "*"
+                    else terms.DICT.of((terms.STR,), value.union)
+                )
+                value = value._replace(union=(whole,))
+            typer.assigned[param.name, param] = value
+        typer.state = {one.name: typer.assigned[one.name, one] for one in view.scope.params}
+        return typer.state
+
+    def _default(self, node: code.Expr) -> Guess:
+        """It is evaluated outside the function, where no parameter hides a name."""
+        is_hidden = any(name in self.view.scope.bindings for name in code.names_in(node))
+        return MISSING if is_hidden else self.typer.type_of(node)
+
+    def join(self, a: State, b: State) -> State:
+        joined = {name: one for name, one in (*a.items(), *b.items()) if "." not in name}
+        for name in a.keys() & b.keys():
+            joined[name] = a[name] if a[name] is b[name] else either((a[name], b[name]))
+        return joined
+
+    def passes(self, depth: int) -> int:
+        return _LOOP_PASSES[depth] if depth < len(_LOOP_PASSES) else 1
+
+    def gave_up(self, loop: code.While | code.For, state: State) -> None:
+        self.is_settled = False
+
+    def assume(self, test: code.Expr, holds: bool, state: State) -> State:
+        if holds:
+            self.scene.note(self.typer.seen.get(test, MISSING), "truth", test)
+        return narrowed(self.scene, self.typer.seen, test, holds, state)
+
+    def enter(self, node: code.For | code.Case | code.Handler, state: State) -> State:
+        typer = self.typer
+        typer.state = state
+        if isinstance(node, code.For):
+            item = self.scene.item(typer.seen.get(node.iter, MISSING), node.iter, node.is_async)
+            typer.unpack(node.target, item, self._assign)
+        elif isinstance(node, code.Handler) and node.name:
+            typer.bind(node.name, node, Guess(self.scene.instances(typer.type_of(node.type)), 1, "made"))
+        elif isinstance(node, code.Case):
+            self._enter_case(node)
+        return typer.state
+
+    def _enter_case(self, node: code.Case) -> None:
+        typer, pattern = self.typer, node.pattern
+        subject = getattr(self.view.scope.parents[node], "subject", node)
+        value = typer.seen.get(subject, MISSING)
+        if pattern.kind == "value":
+            self.scene.note(value, "compared", pattern, typer.type_of(pattern.value), "==")
+        elif pattern.kind == "class":
+            classes = Guess(self.scene.instances(typer.type_of(pattern.value)), 1, "made")
+            self.scene.note(value, "tested", pattern, classes)
+            if isinstance(subject, code.Name):
+                typer.state = {**typer.state, subject.id: classes}
+        for name in bound_names(pattern):
+            typer.bind(name, pattern, MISSING)
+
+    def step(self, node: code.Node, state: State) -> State | None:
+        typer, scene = self.typer, self.scene
+        typer.state = state
+        match node:
+            case code.Expr():
+                typer.type_of(node)
+            case code.Evaluate():
+                if typer.type_of(node.value).union == (terms.NEVER,):
+                    return None
+            case code.Assign():
+                self._assignment(node)
+            case code.AugAssign():
+                left = typer.argument(node.target)
+                result = operators.binary(scene, node, node.op, left, right := typer.argument(node.value))
+                if left.guess.origin == "built" and node.op in "+|" and isinstance(node.target, code.Name):
+                    typer.add_items(node.target.id, [scene.item(right.guess._replace(about=None), node)])
+                elif not isinstance(node.target, code.Index):
+                    self._store(
+                        node.target,
+                        left.guess if result == MISSING else result._replace(about=left.guess.about),
+                    )
+            case code.Return():
+                self.returns[node] = value = typer.type_of(node.value)
+                scene.note(
+                    value, "returned", node, Guess(self._result, 1, "declared") if self._result else None
+                )
+            case code.Raise():
+                scene.note(typer.type_of(node.exception), "raised", node)
+            case code.Delete():
+                typer.type_of(node.target)
+            case code.WithItem():
+                self._with_item(node)
+            case code.Import():
+                for alias in node.aliases if self.view.scope.node else ():
+                    typer.bind(
+                        alias.name,
+                        alias,
+                        scene.value_of(declared.imported(self.view.db, (self.view.key.path, alias.target))),
+                    )
+        return typer.state
+
+    def _with_item(self, node: code.WithItem) -> None:
+        scene, manager = self.scene, self.typer.type_of(node.value)
+        scene.note(manager, "entered", node)
+        if node.target:
+            is_async = getattr(self.view.scope.parents[node], "is_async", False)
+            value = scene.special(manager, "__aenter__" if is_async else "__enter__", node)
+            self.typer.unpack(node.target, scene.awaited(value) if is_async else value, self._assign)
+
+    def _assignment(self, node: code.Assign) -> None:
+        name = code.dotted(node.targets[0])
+        written = declared.read(self.view.db, self.view.definition, node.annotation)
+        if name and written and written != terms.UNSEEN:
+            self._declared[name] = written
+        if node.value:
+            value = self.typer.type_of(node.value)
+            for target in node.targets:
+                self.typer.unpack(target, value, self._assign)
+
+    def _assign(self, target: code.Expr, value: Guess) -> None:
+        typer, scene = self.typer, self.scene
+        statement = self.view.scope.statement_of(target)
+        if isinstance(target, code.Index):
+            holder, index = typer.type_of(target.value), typer.argument(target.index)
+            scene.note(holder, "indexed", target, detail="store")
+            if holder.origin != "built":
+                scene.special(holder, "__setitem__", statement, [index, Argument(None, "", value, target)])
+            is_table = any(len(one.args) == 2 for one in holder.union)
+            typer.add_items(code.dotted(target.value) or "", [index.guess, value] if is_table else [])
+            return
+        name = code.dotted(target) or ""
+        if isinstance(target, code.Attr):
+            self._set_attribute(target, value, statement)
+        elif name in self._declared:
+            scene.note(value, "assigned", statement, Guess(self._declared[name], 1, "declared"))
+        elif (before := typer.state.get(name)) and before.about == About(name) != value.about:
+            is_default = before.union == (NONE,) or not code.names_in(
+                getattr(statement, "value", None) or target
+            ) & {name}
+            scene.note(before, "fallback" if is_default else "replaced", statement, value)
+        self._store(target, value)
+
+    def _set_attribute(self, target: code.Attr, value: Guess, statement: code.Stmt) -> None:
+        scene, holder = self.scene, self.typer.type_of(target.value)
+        scene.note(holder, "attribute", target, detail=target.name)
+        classes = terms.without(scene.catalog.classes(holder.union), NONE)
+        found = scene.catalog.find(classes[0], target.name) if len(classes) == 1 else None
+        if found and (found.member.type or found.member.how == "property"):
+            wanted = scene.member(found, classes[0], target.name)
+            scene.note(value, "assigned", statement, wanted.doubted(holder.confidence))
+            if found.member.type:
+                self._declared[code.dotted(target) or ""] = wanted.union
+            elif key := found.member.signatures[0].key:
+                argument = Argument(None, "", value, target)
+                scene.calls[statement] = Called(
+                    target.name, key._replace(variant="setter"), (argument,), True
+                )
+        elif holder.origin == "self":
+            scene.note(value, "kept", statement, detail=f".{target.name}")
+            if value.union != (NONE,) or not self.view.key.name.endswith(".__init__"):
+                scene.note(Guess((), about=About(f".{target.name}")), "set", statement, value)
+
+    def _store(self, target: code.Expr, value: Guess) -> None:
+        name = code.dotted(target)
+        if not name:
+            return
+        if written := self._declared.get(name):
+            is_narrower = len(self.scene.catalog.expanded(written)) > 1 and self.scene.catalog.fits(
+                value.union, written
+            )
+            stated = Guess(written, 1, "declared")
+            is_loose = any(one.args for one in value.union)
+            value = (
+                value
+                if is_narrower and not is_loose
+                else stated
+                if NONE in value.union or value.about
+                else present(self.scene, stated)
+            )
+        self.typer.bind(name, target, either((value, MISSING)) if name in self._shared else value)

@@ -1,0 +1,159 @@
+"""Describe each candidate type in the terms that the ranking was fitted on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from liftls.analysis import names
+from liftls.analysis.roles import imports, role
+from liftls.analysis.types import namesakes, terms
+from liftls.analysis.types.candidates import Support, propose
+from liftls.analysis.types.clues import Gatherer, attribute_uses
+from liftls.analysis.types.guesses import Clue
+from liftls.analysis.types.spelling import name_for
+from liftls.analysis.types.terms import NONE, Union
+from liftls.memo import Database, Query
+from liftls.model import code
+
+_MOST_COMPARED = 10
+
+
+class Described(NamedTuple):
+    types: Union
+    features: tuple[str, ...]
+    support: list[Support]
+
+
+class Choice(NamedTuple):
+    """The candidates for one annotation. `setting` has the features that they share."""
+
+    setting: tuple[str, ...]
+    candidates: list[Described]
+
+
+def describe(gatherer: Gatherer, param: code.Param | None, clues: list[Clue]) -> Choice:
+    catalog, path = gatherer.catalog, gatherer.view.key.path
+    stated = next((one.guess.union for one in clues if one.source in ("default", "gives")), ())
+    hints = any(NONE in one.guess.union or one.source.endswith(("none", "truth")) for one in clues)
+    weighty = [
+        one for one in clues if _core(one) and not one.source.startswith(("habit", "named", "has", "own"))
+    ]
+    compared = list({(one.source, one.guess.union): one for one in weighty}.values())[:_MOST_COMPARED]
+    attributes, candidates = list(attribute_uses(clues))[:6], []
+    for core, support in propose(catalog, path, clues, param is None).items():
+        backing = {one.clue.source for one in support if not one.how}
+        common = [*_backed(support), *_shape(gatherer, core), f"sources {min(len(backing), 5)}"]
+        common += [_relation(gatherer, core, one) for one in compared if _core(one) != core]
+        common += [f"attributes {catalog.has(core, name)}" for name in attributes]
+        has_none = NONE in catalog.expanded(core)
+        options = [False] if has_none else [True] if NONE in stated else [False, True][: 1 + hints]
+        for is_widened in options:
+            mark = "optional" if is_widened or has_none else "plain"
+            agreement = (f"{mark} {one.clue.source} {NONE in one.clue.guess.union}" for one in support)
+            passed = (f"{mark} with None {one.source}" for one in clues if one.guess.union == (NONE,))
+            features = tuple(dict.fromkeys((*common, mark, *agreement, *passed)))
+            candidates.append(Described(terms.union((*core, *[NONE] * is_widened)), features, support))
+    return Choice(tuple(dict.fromkeys(_setting(gatherer, param, clues))), candidates)
+
+
+def _core(clue: Clue) -> Union:
+    return terms.without(clue.guess.union, NONE, terms.UNKNOWN)
+
+
+def _grade(confidence: float) -> int:
+    return sum(confidence >= step for step in (0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 1))
+
+
+def _backed(support: list[Support]) -> Iterator[str]:
+    for (source, how), count in Counter((one.clue.source, one.how) for one in support).items():
+        yield f"by {source} {how}"
+        if count > 1 and not how:
+            yield f"by {source} {'twice' if count == 2 else 'often'}"
+    best: dict[str, float] = {}
+    for clue, how in support:
+        if how:
+            yield f"made {how}"
+        if how in ("", "partly", "vaguely", "wider"):
+            best[clue.source] = max(best.get(clue.source, 0), clue.guess.confidence)
+            yield f"by {clue.source} from {clue.guess.origin}"
+            if clue.source in ("compared", "scaled", "counted", "joined", "operand", "library"):
+                yield f"by {clue.source} in {clue.detail}"
+    yield from (f"by {source} at {_grade(confidence)}" for source, confidence in best.items())
+
+
+def _relation(gatherer: Gatherer, core: Union, clue: Clue) -> str:
+    catalog, theirs = gatherer.catalog, _core(clue)
+    if "item " in clue.source:
+        return f"beside {clue.source}"
+    covers = catalog.fits(theirs, core)
+    within = catalog.fits(core, theirs)
+    how = "covers" if covers else "within" if within else "against" if covers is within is False else "beside"
+    return f"{how} {clue.source} {'sure' if clue.guess.confidence > 0.8 else 'unsure'}"
+
+
+def _shape(gatherer: Gatherer, core: Union) -> Iterator[str]:
+    db, path = gatherer.view.db, gatherer.view.key.path
+    yield f"members {min(len(core), 3)}"
+    for one in core:
+        is_familiar = one.home in ("", "builtins", "typing") and one.kind != "literal"
+        yield f"is {one.name}" if is_familiar else f"is {'own' if one.is_own else 'foreign'} {one.kind}"
+        if one.kind == "class" and not one.args and gatherer.catalog.shape(one).variables:
+            yield "lacks arguments"
+        if gatherer.cls and one.is_a(gatherer.cls):
+            yield "is its class"
+    for one in terms.parts(core):
+        if one.home not in ("", "builtins") and one.kind != "literal":
+            name = name_for(db, (path, one.bare))
+            side = "own" if one.is_own else "typing" if one.home == "typing" else "foreign"
+            yield f"{side} name {'needs import' if name and name.need else 'at hand'}"
+            if one.bare in _for_typing(db, path):
+                yield f"{side} name is for typing"
+        if one not in core:
+            yield f"holds {one.name if one.home in ('', 'builtins', 'typing') else 'a class'}"
+
+
+@Query
+def _for_typing(db: Database, path: str) -> frozenset[terms.Type]:
+    return frozenset(one.symbol for one in namesakes.visible_types(db, path) if one.is_for_typing)
+
+
+@Query
+def _looks_typed(db: Database, path: str) -> bool:
+    """In such a file, the types that signatures need have mostly been imported already."""
+    return not imports(db, path).isdisjoint(("typing", "__future__.annotations", "collections.abc"))
+
+
+def _setting(gatherer: Gatherer, param: code.Param | None, clues: list[Clue]) -> Iterator[str]:
+    view, kind = gatherer.view, role(gatherer.view.db, gatherer.view.key)
+    name = view.function.name.id
+    yield f"a parameter {param.stars}" if param else "a result"
+    traits = {
+        "typed file": _looks_typed(view.db, view.key.path),
+        "private": kind.is_private,
+        "method": view.receiver is not None,
+        "special": name.startswith("__"),
+        "init": name == "__init__",
+        "placeholder": view.scope.is_placeholder,
+        "abstract": kind.is_abstract,
+        "overridden": gatherer.is_overridden,
+        "decorated": kind.active_decorator is not None,
+        "nested": view.definition.enclosing is not None,
+        "property": names.has_decorator(view.definition, "property", "cached_property"),
+        "manager": names.has_decorator(view.definition, "contextmanager", "asynccontextmanager"),
+        "returns": not param and bool(view.scope.returned),
+        "falls through": not param and gatherer.own.falls_through,
+        "raises": not param and any(map(code.is_unimplemented, view.scope.body)),
+    }
+    yield from (trait for trait, holds in traits.items() if holds)
+    if param:
+        yield f"attributes used {min(len(attribute_uses(clues)), 3)}"
+    for one in clues:
+        is_plain = one.source in ("none", "spread") or (
+            one.source == "indexed" and one.detail in ("str", "int", "slice")
+        )
+        yield f"there is {one.source} {one.detail * is_plain}"
+        traits = {"None": NONE in one.guess.union, "unknown": terms.is_vague(one.guess.union)}
+        if one.source in ("default", "gives", "passed") and any(traits.values()):
+            yield " ".join([one.source, *(trait for trait, holds in traits.items() if holds)])

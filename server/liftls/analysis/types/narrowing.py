@@ -1,0 +1,63 @@
+"""What the outcome of a test shows about a variable's type."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from liftls.analysis.types import terms
+from liftls.analysis.types.guesses import About, Guess
+from liftls.analysis.types.scene import Scene
+from liftls.analysis.types.terms import NONE, Union
+from liftls.model import code
+
+# The values of variables, and of attributes such as `self.name` that were tested or assigned.
+State = Mapping[str, Guess]
+
+
+def narrowed(
+    scene: Scene, seen: Mapping[code.Node, Guess], test: code.Expr, holds: bool, state: State
+) -> State:
+    """`seen` has the values that the parts of the test have just had."""
+    match test:
+        case code.UnaryOp(op="not"):
+            return narrowed(scene, seen, test.operand, not holds, state)
+        case code.BoolOp() if holds == (test.op == "and"):
+            return narrowed(scene, seen, test.right, holds, narrowed(scene, seen, test.left, holds, state))
+        case code.Compare(operands=(subject, code.Const(value=None)), ops=(op,)) if subject in seen:
+            value = seen[subject]
+            is_none = holds == (op in ("is", "=="))
+            return _with(state, subject, value._replace(union=(NONE,)) if is_none else present(scene, value))
+        case code.Call(func=code.Name(id="isinstance"), args=(first, second)) if second.value in seen:
+            classes = scene.instances(seen[second.value])
+            return _with(state, first.value, _tested(scene, seen[first.value], classes, holds))
+        case code.Name() | code.Attr() | code.Walrus() if holds and test in seen:
+            return _with(state, test, present(scene, seen[test]))
+    return state
+
+
+def _with(state: State, subject: code.Expr, value: Guess) -> State:
+    name = code.dotted(subject.target if isinstance(subject, code.Walrus) else subject)
+    return {**state, name: value} if name and value != state.get(name) else state
+
+
+def present(scene: Scene, value: Guess) -> Guess:
+    """Without `None`."""
+    opened = scene.catalog.expanded(value.union)
+    if NONE not in opened:
+        return value
+    return value._replace(
+        union=terms.without(value.union if NONE in value.union else opened, NONE) or terms.UNSEEN
+    )
+
+
+def _tested(scene: Scene, value: Guess, classes: Union, holds: bool) -> Guess:
+    members = scene.catalog.expanded(value.union)
+    matching = tuple(
+        one for one in members if not terms.is_vague(classes) and scene.catalog.fits((one,), classes)
+    )
+    if not holds:
+        return value._replace(union=terms.without(members, *matching) or terms.UNSEEN) if matching else value
+    about = value.about and About(value.about.name, value.about.part or "narrowed")
+    if matching and not value.about:
+        return value._replace(union=matching)
+    return Guess(matching or classes, 1 if not matching else value.confidence, "made", about)

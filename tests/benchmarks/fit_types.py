@@ -1,0 +1,174 @@
+"""Fit the ranking of inferred types on published packages, and write `analysis/types/fitted.json`.
+
+Each package is seen stripped; half stripped, or as if never typed; and with our own confident fills
+put back. The inference builds on its own guesses, so one fit improves the next: run it twice after a
+change to the features. No package that `type_recovery.py` measures is among these.
+"""
+
+import argparse
+import ast
+import gc
+import json
+import os
+import re
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import annotated
+import network
+
+from liftls.analysis.roles import role
+from liftls.analysis.types import inference, namesakes, ranking, stubs, terms
+from liftls.engine.projects import Projects
+from liftls.engine.workspace import Workspace
+from liftls.model.hole import CONFIDENT
+
+# Each requirement, with its package where the name differs.
+CORPUS = """
+    alembic==1.20.1 anyio==4.16.0 arrow==1.4.0 astral==3.2 babel==2.19.0 black==26.12.0 build==1.6.1
+    cachecontrol==0.15.0 cattrs==26.2.1 cleo==2.1.0 coverage==7.18.0 filelock==4.7.0 flake8==7.5.0
+    h11==0.16.0 h2==4.4.1 hpack==4.2.0 humanize==4.17.0 isort==9.0.2 limits==5.8.0
+    markdown-it-py==4.4.0:markdown_it marshmallow==4.4.0 mkdocs==1.6.1 nox==2026.10.20 pendulum==3.3.0
+    pika==1.5.2 platformdirs==4.16.0 pluggy==1.7.0 pre-commit==4.7.0:pre_commit prompt-toolkit==3.0.53:prompt_toolkit
+    pyjwt==2.15.1:jwt pytest==9.2.0:_pytest python-dotenv==1.2.4:dotenv semver==3.2.2 starlette==1.11.2
+    structlog==26.1.0 tenacity==9.2.1 tomlkit==0.15.3 tornado==6.6.2 twine==7.0.0 urllib3==2.8.1
+    uvicorn==0.58.0 watchdog==7.1.1 websockets==17.4 wsproto==1.3.2
+""".split()  # noqa: SIM905
+MODEL = Path(ranking.__file__).with_name("fitted.json")
+# So that no package outweighs the others.
+MOST_EXAMPLES = 450
+# A habit is one only if this many packages have the name, and two agree on the type.
+LEAST_PACKAGES = 3
+# Authors often write these for what could have been said better.
+VAGUE, VAGUE_WEIGHT = ("Any", "object"), 0.3
+
+
+def name_of(entry):
+    return entry.partition(":")[2] or entry.partition("==")[0]
+
+
+def habits_of(package):
+    """For each key, the share of each type that is made of well-known names; the rest count as None."""
+    library, counts = stubs.library_for(None), defaultdict(Counter)
+    for path in package.rglob("*.py"):
+        for function in annotated.functions(annotated.parsed(path)):
+            names, args = [one.arg for one in annotated.parameters(function)], function.args
+            stars = {one.arg: mark for one, mark in ((args.vararg, "*"), (args.kwarg, "**")) if one}
+            for name, text in annotated.annotations(function).items():
+                is_result = name == annotated.RESULT
+                text = text if is_result else re.sub(r"^None \| | \| None$", "", text)
+                spot = (None, 0) if is_result else (stars.get(name, "") + name, names.index(name))
+                for _, key in namesakes.habit_keys(function.name, *spot):
+                    counts[key][text if text != "Any" and namesakes.commonly(library, text) else None] += 1
+    return {key: {text: n / one.total() for text, n in one.items()} for key, one in counts.items()}
+
+
+def pooled(tables):
+    votes = defaultdict(list)
+    for table in tables:
+        for key, shares in table.items():
+            votes[key].append(shares)
+    habits = {}
+    for key, ballots in sorted(votes.items()):
+        texts = Counter(text for one in ballots for text in one if text)
+        shares = {text: sum(one.get(text, 0) for one in ballots) / (len(ballots) + 0.5) for text in texts}
+        kept = [(text, round(share, 2)) for text, share in sorted(shares.items()) if texts[text] > 1 and share > 0.15]
+        if kept and len(ballots) >= LEAST_PACKAGES:
+            habits[key] = sorted(kept, key=lambda one: -one[1])[:3]
+    return habits
+
+
+def examples_in(package, change):
+    """The examples of a changed copy, and the confident fills by file, function and name."""
+    examples, fills = [], {}
+    with tempfile.TemporaryDirectory() as folder:
+        target = Path(folder) / package.name
+        annotated.copy(package, target, change)
+        projects = Projects([Path(folder)], {"select": ["missing-example"], "target-version": "3.12"})
+        workspace = Workspace(lambda: projects)
+        for path in sorted(target.rglob("*.py")):
+            if len(examples) >= MOST_EXAMPLES:
+                break
+            text, relative = path.read_text(encoding="utf-8"), path.relative_to(target)
+            analysis = workspace.analyse(str(path), text, projects.of(path.parent).context(path))
+            places = {one.lineno: n for n, one in enumerate(annotated.functions(ast.parse(text)))}
+            truths = [annotated.annotations(one) for one in annotated.functions(annotated.parsed(package / relative))]
+            for key in (one for one in analysis.functions if not role(workspace.db, one).is_test):
+                place = places[analysis.lines.position(analysis.name_span(key)[0])[0] + 1]
+                gatherer = inference.gatherer(workspace.db, key)
+                untyped = [one for one in gatherer.view.params if not one.annotation]
+                for param in untyped + [None] * (not gatherer.view.function.returns):
+                    name = param.name if param else annotated.RESULT
+                    choice = inference.choice(gatherer, param)[0]
+                    if name in truths[place]:
+                        examples.append(example(choice, truths[place][name], f"{package.name}/{relative}:{key.name}:{name}"))
+                    best = inference.ranked(choice)[:1]
+                    if best and best[0].probability >= CONFIDENT:
+                        fills[relative, place, name] = terms.shown(best[0].candidate.types)
+    return examples, fills
+
+
+def example(choice, truth, label):
+    texts = [annotated.canonical(ast.Constant(terms.shown(one.types))) for one in choice.candidates]
+    features = [tuple(map(sys.intern, one.features)) for one in choice.candidates]
+    right = texts.index(truth) if truth in texts else None
+    return network.Example(choice.setting, features, right, VAGUE_WEIGHT if truth in VAGUE else 1, (label, truth, texts))
+
+
+def refill(fills, tree, relative):
+    annotated.strip(tree)
+    for place, function in enumerate(annotated.functions(tree)):
+        slots = [(one, "annotation", one.arg) for one in annotated.parameters(function)]
+        for node, field, name in [*slots, (function, "returns", annotated.RESULT)]:
+            if text := fills.get((relative, place, name)):
+                setattr(node, field, ast.Constant(text))
+
+
+def collect(task):
+    """`habits` must come from the other packages, as they do for a user's."""
+    number, package, habits = task
+    gc.disable()
+    model = ranking.Fitted(**json.loads(MODEL.read_bytes()))._replace(habits=habits)
+    ranking.fitted = lambda: model
+    examples, fills = examples_in(package, lambda tree, _: annotated.strip(tree))
+    changes = (
+        lambda tree, relative: annotated.strip(tree) if relative.name == "__init__.py" else annotated.untype(tree),
+        partial(refill, fills),
+        lambda tree, _: annotated.strip(tree, 0.5),
+    )
+    examples += examples_in(package, changes[(0, 1, 0, 1, 2)[number % 5]])[0]
+    gc.collect()
+    return examples
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the packages are downloaded and kept")
+    folder = parser.parse_args().folder.resolve()
+    annotated.download([one.partition(":")[0] for one in CORPUS], folder)
+    packages = [folder / name_of(one) for one in CORPUS]
+    sys.setrecursionlimit(10_000)
+    with ProcessPoolExecutor(os.cpu_count()) as pool:
+        tables = list(pool.map(habits_of, packages))
+        tasks = [(n, one, pooled(tables[:n] + tables[n + 1 :])) for n, one in enumerate(packages)]
+        examples = [one for found in pool.map(collect, tasks) for one in found]
+    write(*network.fit(examples), pooled(tables))
+    print(f"Fitted on {len(examples)} annotations from {len(packages)} packages.")
+
+
+def write(rows, output, habits):
+    """One entry to a line, so that a change can be read."""
+
+    def table(entries):
+        lines = (f"{json.dumps(key)}:{json.dumps(value, separators=(',', ':'))}" for key, value in entries.items())
+        return "{\n" + ",\n".join(lines) + "\n}"
+
+    MODEL.write_text(f'{{"output":{json.dumps(output)},\n"rows":{table(rows)},\n"habits":{table(habits)}}}\n')
+
+
+if __name__ == "__main__":
+    main()
