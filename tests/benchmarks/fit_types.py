@@ -33,7 +33,8 @@ CORPUS = """
     cachecontrol==0.15.0 cattrs==26.2.1 cleo==2.1.0 coverage==7.18.0 filelock==4.7.0 flake8==7.5.0
     h11==0.16.0 h2==4.4.1 hpack==4.2.0 humanize==4.17.0 isort==9.0.2 limits==5.8.0
     markdown-it-py==4.4.0:markdown_it marshmallow==4.4.0 mkdocs==1.6.1 nox==2026.10.20 pendulum==3.3.0
-    pika==1.5.2 platformdirs==4.16.0 pluggy==1.7.0 pre-commit==4.7.0:pre_commit prompt-toolkit==3.0.53:prompt_toolkit
+    pika==1.5.2 platformdirs==4.16.0 pluggy==1.7.0 pre-commit==4.7.0:pre_commit
+    prompt-toolkit==3.0.53:prompt_toolkit
     pyjwt==2.15.1:jwt pytest==9.2.0:_pytest python-dotenv==1.2.4:dotenv semver==3.2.2 starlette==1.11.2
     structlog==26.1.0 tenacity==9.2.1 tomlkit==0.15.3 tornado==6.6.2 twine==7.0.0 urllib3==2.8.1
     uvicorn==0.58.0 watchdog==7.1.1 websockets==17.4 wsproto==1.3.2
@@ -76,7 +77,11 @@ def pooled(tables):
     for key, ballots in sorted(votes.items()):
         texts = Counter(text for one in ballots for text in one if text)
         shares = {text: sum(one.get(text, 0) for one in ballots) / (len(ballots) + 0.5) for text in texts}
-        kept = [(text, round(share, 2)) for text, share in sorted(shares.items()) if texts[text] > 1 and share > 0.15]
+        kept = [
+            (text, round(share, 2))
+            for text, share in sorted(shares.items())
+            if texts[text] > 1 and share > 0.15
+        ]
         if kept and len(ballots) >= LEAST_PACKAGES:
             habits[key] = sorted(kept, key=lambda one: -one[1])[:3]
     return habits
@@ -96,7 +101,10 @@ def examples_in(package, change):
             text, relative = path.read_text(encoding="utf-8"), path.relative_to(target)
             analysis = workspace.analyse(str(path), text, projects.of(path.parent).context(path))
             places = {one.lineno: n for n, one in enumerate(annotated.functions(ast.parse(text)))}
-            truths = [annotated.annotations(one) for one in annotated.functions(annotated.parsed(package / relative))]
+            truths = [
+                annotated.annotations(one)
+                for one in annotated.functions(annotated.parsed(package / relative))
+            ]
             for key in (one for one in analysis.functions if not role(workspace.db, one).is_test):
                 place = places[analysis.lines.position(analysis.name_span(key)[0])[0] + 1]
                 gatherer = inference.gatherer(workspace.db, key)
@@ -105,7 +113,11 @@ def examples_in(package, change):
                     name = param.name if param else annotated.RESULT
                     choice = inference.choice(gatherer, param)[0]
                     if name in truths[place]:
-                        examples.append(example(choice, truths[place][name], f"{package.name}/{relative}:{key.name}:{name}"))
+                        examples.append(
+                            example(
+                                choice, truths[place][name], f"{package.name}/{relative}:{key.name}:{name}"
+                            )
+                        )
                     best = inference.ranked(choice)[:1]
                     if best and best[0].probability >= CONFIDENT:
                         fills[relative, place, name] = terms.shown(best[0].candidate.types)
@@ -116,7 +128,9 @@ def example(choice, truth, label):
     texts = [annotated.canonical(ast.Constant(terms.shown(one.types))) for one in choice.candidates]
     features = [tuple(map(sys.intern, one.features)) for one in choice.candidates]
     right = texts.index(truth) if truth in texts else None
-    return network.Example(choice.setting, features, right, VAGUE_WEIGHT if truth in VAGUE else 1, (label, truth, texts))
+    return network.Example(
+        choice.setting, features, right, VAGUE_WEIGHT if truth in VAGUE else 1, (label, truth, texts)
+    )
 
 
 def refill(fills, tree, relative):
@@ -136,7 +150,9 @@ def collect(task):
     ranking.fitted = lambda: model
     examples, fills = examples_in(package, lambda tree, _: annotated.strip(tree))
     changes = (
-        lambda tree, relative: annotated.strip(tree) if relative.name == "__init__.py" else annotated.untype(tree),
+        lambda tree, relative: (
+            annotated.strip(tree) if relative.name == "__init__.py" else annotated.untype(tree)
+        ),
         partial(refill, fills),
         lambda tree, _: annotated.strip(tree, 0.5),
     )
@@ -164,7 +180,9 @@ def write(rows, output, habits):
     """One entry to a line, so that a change can be read."""
 
     def table(entries):
-        lines = (f"{json.dumps(key)}:{json.dumps(value, separators=(',', ':'))}" for key, value in entries.items())
+        lines = (
+            f"{json.dumps(key)}:{json.dumps(value, separators=(',', ':'))}" for key, value in entries.items()
+        )
         return "{\n" + ",\n".join(lines) + "\n}"
 
     MODEL.write_text(f'{{"output":{json.dumps(output)},\n"rows":{table(rows)},\n"habits":{table(habits)}}}\n')

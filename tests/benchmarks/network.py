@@ -31,7 +31,9 @@ def fit(examples):
     chance = np.random.default_rng(0)
     order = chance.permutation(len(examples))
     columns = {name: n for n, name in enumerate(names)}
-    batches = [_batch([examples[n] for n in order[at : at + BATCH]], columns) for at in range(0, len(order), BATCH)]
+    batches = [
+        _batch([examples[n] for n in order[at : at + BATCH]], columns) for at in range(0, len(order), BATCH)
+    ]
     weights = [chance.normal(0, 0.03, (len(names), UNITS)), np.resize([0.3, -0.3], UNITS)]
     means, squares = [0, 0], [0, 0]
     steps = EPOCHS * len(batches)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -64,7 +64,7 @@ class Batch:
         self.warnings += dict.fromkeys(_unmatched(r) for one in distinct for r in one.reports if r.missing)
         for manifest, message, bars_fixes in dict.fromkeys(m for one in distinct for m in one.mistakes):
             consequence = " (nothing in this project was fixed)" if writes and bars_fixes else ""
-            self._fail(Error(shown(manifest or Path.cwd()), None, message + consequence))
+            self.fail(Error(shown(manifest or Path.cwd()), None, message + consequence))
 
     def forget_baselines(self) -> None:
         """For a run that writes them, where it is no fault if one is missing."""
@@ -73,20 +73,26 @@ class Batch:
         names = set(map(shown, paths))
         self.errors = [one for one in self.errors if one.path not in names]
 
-    def run(self, job: Callable[[Opened], T]) -> Iterator[T]:
-        """The job's result for each file, in order. The job must be picklable."""
-        for warning in self.warnings:
-            click.echo(printable(f"liftls: {warning}"), err=True)
-        workers = min(os.cpu_count() or 1, len(self.files) // _FILES_PER_WORKER)
-        work = _Worker(job, self._overrides)
+    def run(
+        self,
+        job: Callable[[Opened], T],
+        only: Container[Path] | None = None,
+        texts: Mapping[str, str] | None = None,
+    ) -> Iterator[T]:
+        """The job's result for each file, in order. The job must be picklable. `texts` stand in for files."""
+        while self.warnings:
+            click.echo(printable(f"liftls: {self.warnings.pop(0)}"), err=True)
+        files = [one for one in self.files if only is None or one[0] in only]
+        workers = min(os.cpu_count() or 1, len(files) // _FILES_PER_WORKER)
+        work = _Worker(job, self._overrides, texts or {})
         if workers < 2:
-            yield from self._gather(map(work, self.files))
+            yield from self._gather(map(work, files))
             return
         try:
             with ProcessPoolExecutor(workers, initializer=_hire, initargs=(work,)) as pool:
                 try:
                     # Neighbours tend to import the same files, so they go to the same worker.
-                    yield from self._gather(pool.map(_work, self.files, chunksize=_FILES_PER_WORKER))
+                    yield from self._gather(pool.map(_work, files, chunksize=_FILES_PER_WORKER))
                 finally:
                     pool.shutdown(cancel_futures=True)
         except BrokenProcessPool:
@@ -106,9 +112,9 @@ class Batch:
         return about.startswith(FAILED) and any(one.message.startswith(about) for one in self.errors)
 
     def _unreadable(self, error: OSError) -> None:
-        self._fail(Error(shown(Path(error.filename)), None, f"it cannot be read: {error.strerror}"))
+        self.fail(Error(shown(Path(error.filename)), None, f"it cannot be read: {error.strerror}"))
 
-    def _fail(self, error: Error) -> None:
+    def fail(self, error: Error) -> None:
         self.errors.append(error)
         self.has_failures = True
 
@@ -121,24 +127,28 @@ def _unmatched(report: Report) -> str:
 class _Worker(Generic[T]):
     """Keeps the files that it has read, since later ones may import them."""
 
-    def __init__(self, job: Callable[[Opened], T], overrides: Mapping[str, object]) -> None:
-        self._job, self._overrides = job, overrides
+    def __init__(
+        self, job: Callable[[Opened], T], overrides: Mapping[str, object], texts: Mapping[str, str]
+    ) -> None:
+        self._job, self._overrides, self._texts = job, overrides, texts
         self._workspace: Workspace | None = None
 
     def __call__(self, task: tuple[Path, FileContext]) -> tuple[T | None, list[Error]]:
         path, context = task
         if not self._workspace or self._workspace.is_full:
             projects = Projects([Path.cwd()], self._overrides)
-            self._workspace = Workspace(lambda: projects)
+            self._workspace = Workspace(lambda: projects, texts=self._texts)
             gc.unfreeze()
         workspace = self._workspace
         # Facts live long, so looking for garbage among them only wastes time.
         gc.disable()
         try:
             source = read_source(path)
-            analysis = workspace.analyse(str(path), source.text, context)
+            analysis = workspace.analyse(str(path), self._texts.get(str(path), source.text), context)
             problems = [
-                Error(shown(path), analysis.lines.position(at)[0] + 1, why) for at, why in analysis.problems
+                Error(shown(path), analysis.lines.position(at)[0] + 1, why)
+                for at, why in analysis.problems
+                if not self._texts
             ]
             return self._job(Opened(source, workspace, analysis)), problems
         except LiftlsError as error:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from liftls.engine.workspace import Analysis, Workspace
-from liftls.model.changes import Change, Document, Edit, Ignore
+from liftls.model.changes import Change, Document, Edit, Ignore, Need
 from liftls.model.facts import Key
 from liftls.model.hole import CONFIDENT, Fill, Hole
 from liftls.rewrite import apply_edits, edits_for
@@ -30,6 +30,11 @@ class Offer(NamedTuple):
 class Fixed(NamedTuple):
     text: str
     applied: list[Hole]
+    left: list[Hole]
+
+
+def is_annotation(hole: Hole) -> bool:
+    return hole.rule.type_hint == "TypeAnnotation"
 
 
 def offers(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Offer]:
@@ -68,7 +73,7 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
             analysis = after
             applied += [one.hole for one in batch]
         spent.update(_ticket(one.hole, one.fill) for one in batch)
-    return Fixed(analysis.text, applied)
+    return Fixed(analysis.text, applied, analysis.reported())
 
 
 def _ticket(hole: Hole, fill: Fill) -> Identity:
@@ -94,20 +99,26 @@ def compatible(drafts: Iterable[Offer]) -> list[Offer]:
     batch: list[Offer] = []
     touched: dict[int, Edit] = {}
     restructured: set[Key] = set()
+    imported: dict[str, Need] = {}
     for draft in drafts:
-        key, is_annotation = draft.hole.place.key, draft.hole.rule.type_hint == "TypeAnnotation"
+        key, restructures = draft.hole.place.key, not is_annotation(draft.hole)
+        needs = {
+            need.name: need for one in draft.fill.changes for need in getattr(one, "needs", ()) if need.name
+        }
         # The result's type may depend on the parameters' types, so it waits for them.
         waits = draft.hole.rule.code == "missing-return-type" and batch and batch[-1].hole.place.key == key
         spots = {at: edit for edit in draft.edits for at in range(edit.start, edit.end + 1)}
         if (
             waits
-            or (key in restructured and not is_annotation)
+            or (key in restructured and restructures)
+            or any(imported.get(name, need) != need for name, need in needs.items())
             or any(touched.get(at, e) != e for at, e in spots.items())
         ):
             continue
-        if not is_annotation:
+        if restructures:
             restructured.add(key)
         touched |= spots
+        imported |= needs
         batch.append(draft)
     return batch
 

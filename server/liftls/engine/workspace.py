@@ -7,7 +7,7 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,14 +70,20 @@ class Workspace:
 
     With `projects`, imports are followed into other files. Those are read when a query first needs
     them, or if the workspace `defers`, noted as `wanted` until `fetch` reads them in small steps.
+    Those among `texts` are taken from there.
     """
 
-    def __init__(self, projects: Callable[[], Projects] | None = None, defers: bool = False) -> None:
+    def __init__(
+        self,
+        projects: Callable[[], Projects] | None = None,
+        defers: bool = False,
+        texts: Mapping[str, str] | None = None,
+    ) -> None:
         self.db = Database()
         self.lifts = 0
         # Files, and with a final separator, the roots of projects to index.
         self.wanted: dict[str, None] = {}
-        self._projects, self._defers = projects, defers
+        self._projects, self._defers, self._texts = projects, defers, texts or {}
         self._files: dict[str, _File] = {}
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
@@ -255,7 +261,7 @@ class Workspace:
         if file.is_open and file.is_installed:
             return
         try:
-            text = read_source(Path(path)).text if stamp else ""
+            text = self._texts.get(path) or (read_source(Path(path)).text if stamp else "")
         except LiftlsError:
             text = ""
         units = self._split(file, text)

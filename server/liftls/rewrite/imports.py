@@ -13,10 +13,66 @@ from liftls.syntax.lines import ends_line, line_start, next_line, previous_line
 from liftls.syntax.scan import logical_lines
 from liftls.syntax.split import UnitKind
 
+_FLAG = "TYPE_CHECKING"
+
 
 def add_imports(target: Target, needs: Sequence[Need]) -> list[Edit]:
     present = set(_imported_earlier(target))
     missing = {need for need in needs if (need.name or need.module) not in present}
+    deferred = sorted(need for need in missing if need.is_deferred)
+    missing = missing.difference(deferred)
+    if not deferred:
+        return _added(target, missing)
+    if block := _checking_block(target):
+        return _added(target, missing) + [_into_block(target, *block, need) for need in deferred]
+    leading = _leading(target)
+    aliases = [alias for statement in leading for alias in statement.aliases]
+    flag = next((one.name for one in aliases if one.target == f"typing.{_FLAG}"), None)
+    flag = flag or next((f"{one.name}.{_FLAG}" for one in aliases if one.target == "typing"), None)
+    edits = _added(target, missing if flag else {*missing, Need("typing", _FLAG)})
+    lines = f"\nif {flag or _FLAG}:\n" + "".join(target.step + _line(need) for need in deferred)
+    if leading:
+        return [*edits, _after(target.text, leading[-1], lines)]
+    above = edits[-1].text.rstrip("\n") + "\n"
+    return [*edits[:-1], edits[-1]._replace(text=above + lines + edits[-1].text[len(above) :])]
+
+
+def _checking_block(target: Target) -> tuple[int, code.If] | None:
+    """The file's first `if TYPE_CHECKING:` that imports something, and where its unit starts."""
+    for unit, lifted in target.units:
+        for one in (
+            lifted.scope.body if lifted.scope and unit.kind is UnitKind.STATEMENTS and not unit.owners else ()
+        ):
+            if isinstance(one, code.If) and (code.dotted(one.test) or "").rpartition(".")[2] == _FLAG:
+                return unit.start, one
+    return None
+
+
+def _into_block(target: Target, shift: int, block: code.If, need: Need) -> Edit:
+    text = target.text[shift:]
+    indent = text[line_start(text, block.body[0].start) : block.body[0].start]
+    if indent.strip():
+        raise Declined
+    present = [one for one in block.body if isinstance(one, code.Import)]
+    is_relative = need.module.startswith(".")
+    earlier = [
+        one
+        for one in present
+        if (one.aliases[0].module.startswith("."), one.aliases[0].module) <= (is_relative, need.module)
+        or _is_standard(one.aliases[0].module)
+    ]
+    at = line_start(text, block.body[0].start)
+    edit = _joined(text, present, need) or (
+        _after(text, earlier[-1], indent + _line(need)) if earlier else Edit(at, at, indent + _line(need))
+    )
+    return Edit(edit.start + shift, edit.end + shift, edit.text)
+
+
+def _line(need: Need) -> str:
+    return f"from {need.module} import {need.name}\n" if need.name else f"import {need.module}\n"
+
+
+def _added(target: Target, missing: set[Need]) -> list[Edit]:
     lines: dict[int, Edit] = {}
     edits = []
     for need in sorted(missing, key=lambda need: (not _is_standard(need.module), bool(need.name), need)):
@@ -48,24 +104,27 @@ def _is_plain(alias: code.Alias) -> bool:
     return alias.name == alias.target == alias.module.partition(".")[0]
 
 
-def _add(target: Target, need: Need) -> Edit:
-    text = target.text
-    line = f"from {need.module} import {need.name}\n" if need.name else f"import {need.module}\n"
+def _leading(target: Target) -> list[code.Import]:
+    """The imports with which the file starts."""
     unit, lifted = target.units[0]
     if lifted.problems and unit.kind is UnitKind.STATEMENTS:  # A broken line may be `from __future__ ...`.
         raise Declined
-    scope = lifted.scope if unit.kind is UnitKind.STATEMENTS else None
     leading: list[code.Import] = []
-    for statement in scope.statements if scope else ():
+    for statement in lifted.scope.statements if lifted.scope and unit.kind is UnitKind.STATEMENTS else ():
         if isinstance(statement, code.Import):
             leading.append(statement)
         elif not (
             isinstance(statement, code.Assign) and (code.dotted(statement.targets[0]) or "").startswith("__")
         ):
             break
-    for statement in leading:
+    return leading
+
+
+def _joined(text: str, statements: list[code.Import], need: Need) -> Edit | None:
+    """Add a name to a statement that imports from its module."""
+    for statement in statements:
         last = statement.aliases[-1]
-        if need.name and last.module == need.module and last.target.startswith(f"{last.module}."):
+        if need.name and last.module == need.module and len(last.target) > len(last.module):
             before = next((alias for alias in statement.aliases if alias.name > need.name), None)
             is_stacked = not text[line_start(text, last.start) : last.start].strip()
             gap = f",\n{text[line_start(text, last.start) : last.start]}" if is_stacked else ", "
@@ -74,6 +133,15 @@ def _add(target: Target, need: Need) -> Edit:
                 if before
                 else Edit(last.end, last.end, gap + need.name)
             )
+    return None
+
+
+def _add(target: Target, need: Need) -> Edit:
+    text, line, leading = target.text, _line(need), _leading(target)
+    unit, lifted = target.units[0]
+    scope = lifted.scope if unit.kind is UnitKind.STATEMENTS else None
+    if edit := _joined(text, leading, need):
+        return edit
     if leading and not _is_standard(need.module):
         return _after(text, leading[-1], "\n" + line if _is_standard(leading[-1].aliases[0].module) else line)
     earlier = [one for one in leading if _sorts_before(one, need)]

@@ -91,7 +91,8 @@ def _likeness(words: list[str], parts: tuple[str, ...]) -> str:
     if set(own) <= set(theirs):
         return "within"
     letters = iter(theirs[-1])
-    is_short = 2 < len(own[-1]) < 5 and own[-1][0] == theirs[-1][:1] and all(one in letters for one in own[-1])
+    short = own[-1]
+    is_short = 2 < len(short) < 5 and short[0] == theirs[-1][:1] and all(one in letters for one in short)
     return "short" if is_short else ""
 
 

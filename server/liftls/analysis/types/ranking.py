@@ -24,9 +24,7 @@ class Fitted(NamedTuple):
 
 @cache
 def fitted() -> Fitted:
-    return Fitted(
-        **json.loads(resources.files(__package__).joinpath("fitted.json").read_bytes())
-    )
+    return Fitted(**json.loads(resources.files(__package__).joinpath("fitted.json").read_bytes()))
 
 
 def habits(key: str) -> Sequence[tuple[str, float]]:
