@@ -261,3 +261,29 @@ def test_fills_are_recorded_even_if_the_editor_leaves_at_once(wire, tmp_path):
     wire.send(method="exit")
     assert wire.process.wait(60) == 0
     assert len(ask(tmp_path, "session", "list")) == 20
+
+
+def test_open_files_that_become_excluded_are_cleared_once(wire, tmp_path):
+    start(wire, tmp_path)
+    uris = [(tmp_path / name).as_uri() for name in ("a.py", "b.py")]
+    for uri in uris:
+        opened(wire, uri, GET_USER)
+        assert published(wire, uri)
+    write(tmp_path, {"pyproject.toml": '[tool.liftls]\nexclude = ["*.py"]\n'})
+    event = {"uri": (tmp_path / "pyproject.toml").as_uri(), "type": 1}
+    wire.send(method="workspace/didChangeWatchedFiles", params={"changes": [event]})
+    assert [published(wire, uri) for uri in uris] == [[], []]
+    for number in range(20):
+        wire.send(id=number, method="textDocument/codeLens", params={"textDocument": {"uri": uris[0]}})
+        assert wire.wait(lambda message: True).get("id") == number
+
+
+def test_a_scan_uses_settings_of_which_the_editor_has_not_told_yet(wire, tmp_path):
+    def scanned():
+        params = {"command": "liftls.editor.scan", "arguments": [{}]}
+        return wire.request("workspace/executeCommand", params=params)["result"]["holes"]
+
+    start(wire, write(tmp_path, {"a.py": GET_USER, "pyproject.toml": '[tool.liftls]\nexclude = ["a.py"]\n'}))
+    assert not scanned()
+    write(tmp_path, {"pyproject.toml": ""})
+    assert scanned()

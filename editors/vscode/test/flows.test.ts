@@ -187,7 +187,8 @@ describe("the example project", () => {
         "pyproject.toml": '[tool.liftls]\nexclude = ["shop", "extra.py"]\n',
         ...Object.fromEntries(["gone", "broken", "kept"].map((name) => [`${name}.py`, code(name)])),
       });
-      await bench.status("liftls: no holes");
+      await row("pricing.py").waitFor({ state: "detached" });
+      await row("orders.py").waitFor({ state: "detached" });
       await bench.run("liftls: Scan Workspace for Holes");
       await row("gone.py").waitFor();
       fs.rmSync(path.join(folder, "gone.py"));

@@ -237,6 +237,8 @@ async def scan(ls: Server, given: InFolders) -> Row:
     folders = [file_of(given.uri)] if given.uri else list(ls.folders.paths.values())
     if not any(folders):
         raise LiftlsError("There is no folder to scan; open one first.")
+    # The editor may not yet have told of a change to the settings, and a scan's results are not redone.
+    ls.recheck()
     files: dict[Path, None] = {}
     rows: list[Row] = []
     errors: list[str] = []

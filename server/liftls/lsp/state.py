@@ -19,7 +19,7 @@ from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.lsp import diagnostics
 from liftls.lsp.actions import Actions
 from liftls.lsp.client import Abilities
-from liftls.lsp.documents import Document, document_key
+from liftls.lsp.documents import Document, Published, document_key
 from liftls.lsp.folders import Folders
 from liftls.lsp.progress import Progress, in_slices, take_slice
 from liftls.lsp.protocol import StrictProtocol, failed, outdated
@@ -243,6 +243,7 @@ class Server(LanguageServer):
     def pulled(self, document: Document, analysis: Analysis | None) -> list[dict[str, Any]]:
         """The diagnostics for the text as it is now."""
         if analysis is None:
+            document.saved, document.published = None, Published("", [])
             return []
         # New holes wait for a save, unless there is no file to save or the client cannot be told of it.
         is_deaf = self.abilities.pulls_diagnostics and not self.abilities.refreshes_diagnostics
