@@ -300,8 +300,10 @@ def _judge(name: str, text: str, is_argument: bool) -> float:
     if re.fullmatch(r"[A-Za-z_.:-]+", text) and set(words_of(text).split("_")) <= words("label-words") | set(
         words_of(name).split("_")
     ):
-        is_whole_value = is_argument or words_of(name).endswith("secret_key")
-        return 0.7 if is_whole_value and words_of(text) != "secret_key" and not text.endswith(":") else 0
+        is_of_account = text.isalpha() and not words("account-words").isdisjoint(words_of(name).split("_"))
+        is_whole_value = is_argument or is_of_account or words_of(name).endswith("secret_key")
+        is_own_name = words_of(text) == "secret_key" or (is_of_account and words_of(text) == words_of(name))
+        return 0.7 if is_whole_value and not is_own_name and not text.endswith(":") else 0
     return 0.8 if strength == "password" or len(text) >= 6 or words_of(name).endswith("secret_key") else 0
 
 

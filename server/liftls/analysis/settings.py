@@ -19,13 +19,15 @@ from liftls.model.security import Setting
 def unsafe_settings(db: Database, key: Key) -> tuple[tuple[code.Node, code.Expr, Setting], ...]:
     """Each with the assignment and the value."""
     view, known = View(db, key), tables().settings
-    if not any(name in view.scope.source for name in known):
+    if not any(name.rpartition(".")[2] in view.scope.source for name in known):
         return ()
     found = []
     for node, name, holder, value in _assignments(view):
         setting = known.get(name)
         if setting and _applies(view, setting, name, holder):
-            given = view.library_name(value) or evaluate(value)
+            # Of a list of choices, the first is the one in use.
+            chosen = value.items[0] if isinstance(value, code.Display) and value.items else value
+            given = view.library_name(chosen) or evaluate(chosen)
             if any(given == one and type(given) is type(one) for one in setting.is_):
                 found.append((node, value, setting))
     return tuple(found)
@@ -38,6 +40,7 @@ def _assignments(view: View) -> Iterator[tuple[code.Node, str, code.Expr | None,
                 match target:
                     case code.Name(id=name):
                         yield node, name, None, node.value
+                        yield from _options(name, node.value) if name.isupper() else ()
                     case code.Attr(name=name) | code.Index(index=code.Str(value=str(name))):
                         yield node, name, target.value, node.value
         elif (
@@ -53,9 +56,16 @@ def _assignments(view: View) -> Iterator[tuple[code.Node, str, code.Expr | None,
                         yield pair, pair.key.value or "", node.func.value, pair.value
 
 
+def _options(name: str, value: code.Expr) -> Iterator[tuple[code.Node, str, None, code.Expr]]:
+    """The entries within a setting, at any depth, as `SETTING.key`."""
+    for pair in code.walk(value):
+        if isinstance(pair, code.Pair) and isinstance(pair.key, code.Str):
+            yield pair, f"{name}.{pair.key.value}", None, pair.value
+
+
 def _applies(view: View, setting: Setting, name: str, holder: code.Expr | None) -> bool:
     if holder is None:
-        is_setting = name.isupper() and view.scope.kind is not ScopeKind.FUNCTION
+        is_setting = name.partition(".")[0].isupper() and view.scope.kind is not ScopeKind.FUNCTION
         return is_setting and (not setting.on or ("settings" in setting.on and _holds_settings(view)))
     owner = view.resolve_wide(holder)
     if owner and not owner.path and owner.name.partition(".")[0] in setting.on:

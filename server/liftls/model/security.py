@@ -22,7 +22,7 @@ FlowCode = Literal[
 ]  # fmt: skip
 MisuseCode = Literal[
     "unverified-tls", "unverified-jwt", "weak-hash", "insecure-random", "insecure-cookie", "debug-enabled",
-    "insecure-temp-file", "xss",
+    "insecure-temp-file", "xss", "unsafe-deserialization",
 ]  # fmt: skip
 # Besides a rule's code, a sanitiser may give a path that has no `..` left in it.
 Assurance = FlowCode | Literal["resolved"]
@@ -111,6 +111,12 @@ class Sink(Conditional):
     modules: Names = ()
     # Whether the result is as untrusted as the argument.
     passes: bool = False
+    # The entry that matters, if the argument is a dictionary.
+    entry: str | None = None
+    # Whether it takes an open file as well as a path.
+    takes_files: bool = False
+    # For a template that it renders at once: whether values are escaped by default.
+    escapes: bool | None = None
     # Whether only the strict profile reports it.
     strict: bool = False
     # For SQL: the keyword under which the call takes bound values, if a fill can add them.
@@ -141,6 +147,16 @@ class Propagator(Call):
     # Whether only its first or its last argument counts.
     first_only: bool = False
     last_only: bool = False
+    # If it gives a pair: the rules that the second part cannot harm.
+    second: Annotated[tuple[FlowCode, ...], _Many] = ()
+
+
+class Relay(Call):
+    """It runs the function at `at` or `keyword`, with the arguments that follow or those in `arguments`."""
+
+    at: int | None = None
+    keyword: Annotated[tuple[str, ...], _Many] = ()
+    arguments: str | None = None
 
 
 class Mark(Conditional):
@@ -163,6 +179,10 @@ class Misuse(Conditional):
     code: MisuseCode
     says: str
     least_arguments: int = 0
+    # Whether its result is as untrusted as its arguments, though the call is otherwise a sanitiser.
+    passes: bool = False
+    # Whether the default profile reports it only in a file that imports a web framework.
+    needs_web: bool = False
     repair: Repair | None = None
 
 
@@ -216,6 +236,7 @@ class Models(Model):
     sanitiser: tuple[Sanitiser, ...] = ()
     validator: tuple[Validator, ...] = ()
     propagator: tuple[Propagator, ...] = ()
+    relay: tuple[Relay, ...] = ()
     mark: tuple[Mark, ...] = ()
     misuse: tuple[Misuse, ...] = ()
     setting: tuple[Setting, ...] = ()
@@ -237,6 +258,7 @@ class Tables:
         self.sanitisers, self.validators = Table(models.sanitiser), Table(models.validator)
         self.propagators, self.marks = Table(models.propagator), Table(models.mark)
         self.misuses, self.credentials = Table(models.misuse), Table(models.credential)
+        self.relays = Table(models.relay)
 
     @cached_property
     def settings(self) -> Mapping[str, Setting]:

@@ -53,7 +53,8 @@ def _plans(view: View, call: code.Call, sink: Sink) -> Iterator[ParameterizeQuer
     if sink.binds is None or query is None or query is not call.args[0] or any(arg.star for arg in call.args):
         raise Unclear
     operands = operands_of(view, query.value)
-    holders = (one for operand in operands for one in view.scope.ancestors(operand.node))
+    holders = [one for operand in operands for one in view.scope.ancestors(operand.node)]
+    holders.append(query.value)
     is_marked = any(isinstance(one, code.Call) and view.called(one) in words("sql-text") for one in holders)
     collector = _collector(view, call, operands)
     atoms = [atom for operand in operands for atom in operand.atoms]

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN
 from liftls.analysis.taint.arguments import Arguments
+from liftls.analysis.taint.splicing import Part, spliced
 from liftls.analysis.taint.values import (
     CLEAN,
     DICT,
     LIST,
+    NOT_FIRST,
     TUPLE,
     XSS,
     Value,
@@ -19,6 +21,7 @@ from liftls.analysis.taint.values import (
     mixed,
     sequence,
 )
+from liftls.model import code
 
 _OWN_KINDS = ("builtins.", "collections.", "queue.", "io.", "asyncio.Queue", "configparser.")
 
@@ -43,7 +46,7 @@ def elements(element: Value) -> Value:
 
 def concatenated(left: Value, right: Value) -> Value:
     if not left.is_whole:
-        return left.grown(right)
+        return left.grown(right.cleaned([NOT_FIRST]) if left.kind != LIST else right)
     joined = sequence((*left.items, *right.items), left.kind or LIST)
     return joined if right.is_whole else joined.grown(Value(right.taints, "" if right.items else right.text))
 
@@ -88,6 +91,8 @@ def builtin(name: str, given: Arguments) -> Value | None:
     match name.removeprefix("builtins."):
         case "list" | "tuple" | "iter" | "collections.deque":
             kind = TUPLE if name.endswith("tuple") else LIST
+            if first.is_parameter:  # Only its caller knows the order of its elements.
+                return replace(first)
             if first.items or first.is_whole or not given.positional:
                 return replace(first, kind=kind, is_whole=first.is_whole or not given.values())
             return elements(first.any_element(with_entries=False))
@@ -108,11 +113,14 @@ def builtin(name: str, given: Arguments) -> Value | None:
     return None
 
 
-def method(name: str, given: Arguments) -> Outcome | None:
-    holder, first = given.receiver, given.value(0)
+def method(call: code.Call, given: Arguments) -> Outcome | None:
+    name, holder, first = call.name, given.receiver, given.value(0)
     kind = holder.kind.name if holder.kind else "builtins."
     if kind.startswith("configparser."):
         return _configuration(name, given)
+    if kind.startswith("io.") and name in ("write", "writelines") and given.positional:
+        written = spliced([Part(holder), given.positional[0]], call)
+        return Outcome(CLEAN, replace(written, kind=holder.kind))
     if name in ("get", "getlist", "getall", "getone", "get_all", "pop", "setdefault") and given.positional:
         # The key picks an element, and is no part of it.
         key, default = key_of(first), given.part(1, ["default"])
@@ -158,8 +166,6 @@ def _mutation(name: str, holder: Value, given: Arguments) -> Outcome | None:
             return Outcome(CLEAN, merged(holder, builtin("dict", given) or CLEAN))
         case "add" | "update" | "put" | "put_nowait":
             return Outcome(CLEAN, holder.grown(*given.values()))
-        case "write" | "writelines" if holder.kind and holder.kind.name.startswith("io."):
-            return Outcome(CLEAN, holder.grown(first))
     return None
 
 

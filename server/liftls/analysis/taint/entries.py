@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,10 +13,12 @@ from liftls.analysis.calls import mentions
 from liftls.analysis.inputs import CLASS_BODY, context, definition, keys
 from liftls.analysis.library import tables, words
 from liftls.analysis.roles import imports
+from liftls.analysis.taint.routes import url_parameters
 from liftls.analysis.taint.values import CLEAN, Origin, Value, untrusted
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
+from liftls.model.facts import Key
 from liftls.model.security import Models
 
 _ROUTE_PART = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)(?::(\w+))?[^>]*>|\{(\w+)(?::(\w+))?\}")
@@ -33,6 +36,8 @@ class Handler(NamedTuple):
     has_fixed_path: bool = False
     # The parameters that the framework has made numbers of, or the like.
     converted: frozenset[str] = frozenset()
+    # Whether the browser is sent to the URL that it returns.
+    returns_location: bool = False
 
 
 @lru_cache(maxsize=16)
@@ -69,20 +74,33 @@ def handler_of(view: View) -> Handler | None:
     bases = (
         [one.name for one in names.lineage_wide(view.db, names.Ref(owner, view.key.path))] if owner else []
     )
-    if name in words("http-methods") and any(one.startswith(tuple(words("view-classes"))) for one in bases):
+    is_in_view = any(one.startswith(tuple(words("view-classes"))) for one in bases)
+    takes_request = [one.name for one in view.params[:1]] == ["request"]
+    may_be_routed = "django" in used and takes_request and (not owner or name in words("http-methods"))
+    routed = url_parameters(view.db, (view.key.path, owner or name)) if may_be_routed else None
+    if routed is not None:
+        converted = frozenset(one for one, is_text in routed.items() if not is_text)
+        return Handler((_not_ids(given) | given.intersection(routed)) - converted, converted=converted)
+    if is_in_view and name in words("http-methods"):
         return Handler(_not_ids(given), any(one.startswith(("flask.views", "quart.views")) for one in bases))
+    if is_in_view and name in words("location-methods"):
+        return Handler(returns_location=True)
     if re.match(r"resolve_|mutate$", name) and any(one.name == "info" for one in view.scope.params):
         return Handler(given)
     answers = any(getattr(one, "name", "") in words("django-responses") for one in view.scope.returned)
-    if (
-        [one.name for one in view.params[:1]] == ["request"]
-        and "django" in used
-        and answers
-        and name[0] != "_"
-        and (not owner or node.decorators)
-    ):
+    if takes_request and "django" in used and answers and name[0] != "_" and (not owner or node.decorators):
         return Handler(_not_ids(given))
-    return Handler(returns_html=True) if "flask" in used and _is_registered(view) else None
+    if "flask" in used and (rules := _added_views(view.db, view.key.path).get(name)) is not None:
+        parts = _route_parts(rules)
+        return Handler(frozenset(one for one in given if parts.get(one)), True)
+    is_for_errors = any(names.decorator_name(one).endswith("errorhandler") for one in node.decorators)
+    return Handler(returns_html=True) if "flask" in used and is_for_errors else None
+
+
+@Query
+def returns_html(db: Database, key: Key) -> bool:
+    handler = handler_of(View(db, key))
+    return handler is not None and handler.returns_html
 
 
 def _not_ids(parameters: frozenset[str]) -> frozenset[str]:
@@ -92,18 +110,26 @@ def _not_ids(parameters: frozenset[str]) -> frozenset[str]:
     )
 
 
-def _is_registered(view: View) -> bool:
-    """Whether Flask calls it for errors, or `add_url_rule` names it."""
-    if any(names.decorator_name(one).endswith("errorhandler") for one in view.function.decorators):
-        return True
-    return view.function.name.id in _added_views(view.db, view.key.path)
+def _route_parts(rules: Iterable[str]) -> dict[str, bool]:
+    """Whether each variable part of some URL rules is free text."""
+    return {
+        found[2] or found[4]: {found[1], found[3], found[5]}.isdisjoint(_NUMBERS)
+        for text in rules
+        for found in _ROUTE_PART.finditer(text)
+    }
 
 
 @Query
-def _added_views(db: Database, path: str) -> frozenset[str]:
+def _added_views(db: Database, path: str) -> dict[str, tuple[str, ...]]:
+    """The functions that `add_url_rule` names, with their rules."""
     scopes = (definition(db, key).scope for key in keys(db, path) if "add_url_rule" in mentions(db, key))
     calls = (call for scope in scopes for call in scope.calls if call.name == "add_url_rule")
-    return frozenset(name for call in calls if (name := code.dotted(call.argument(2, "view_func"))))
+    found: dict[str, tuple[str, ...]] = {}
+    for call in calls:
+        if name := code.dotted(call.argument(2, "view_func")):
+            rule = call.argument(0, "rule")
+            found[name] = (*found.get(name, ()), rule.literal_text if isinstance(rule, code.Str) else "")
+    return found
 
 
 def _is_route(view: View, call: code.Call) -> bool:
@@ -118,11 +144,7 @@ def _is_route(view: View, call: code.Call) -> bool:
 def _routed(view: View, routes: list[code.Call], used: frozenset[str]) -> Handler:
     paths = [one.argument(0, "rule", "path") for one in routes]
     texts = [one.value for one in paths if isinstance(one, code.Str) and one.value is not None]
-    parts = {
-        found[2] or found[4]: {found[1], found[3], found[5]}.isdisjoint(_NUMBERS)
-        for text in texts
-        for found in _ROUTE_PART.finditer(text)
-    }
+    parts = _route_parts(texts)
     maker = view.resolve_wide(routes[0].func)
     family = {maker.name.partition(".")[0]} & words("web-frameworks") if maker and not maker.path else set()
     family = family or {*used} or {"fastapi" if any("{" in one for one in texts) else "flask"}
@@ -180,6 +202,13 @@ def converted_fields(db: Database, cls: names.Ref) -> frozenset[str]:
             if is_declared or getattr(value, "name", "") in words("converted-fields"):
                 found.add(field)
     return frozenset(found)
+
+
+def form_of(view: View) -> names.Ref | None:
+    """The form that a Django view hands to its methods."""
+    owner = view.definition.owner
+    cls = names.attribute_of(view.db, (names.Ref(owner, view.key.path), "form_class")) if owner else None
+    return names.Ref(cls.name + names.CALL, cls.path) if cls and cls.path else None
 
 
 def parameter_value(view: View, param: code.Param, handler: Handler | None) -> Value:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN
 from liftls.analysis.library import words
-from liftls.analysis.names import Ref
-from liftls.analysis.taint import containers, patterns, splicing
+from liftls.analysis.names import CALL, Ref
+from liftls.analysis.taint import containers, markup, patterns, splicing
 from liftls.analysis.taint.arguments import Arguments
 from liftls.analysis.taint.guards import Assurance
 from liftls.analysis.taint.splicing import Part, spliced
@@ -22,6 +22,8 @@ from liftls.analysis.taint.values import (
     PATH,
     SHELL,
     TEXT,
+    TUPLE,
+    XSS,
     Origin,
     Value,
     literal,
@@ -43,6 +45,7 @@ _FOLDED = (
     "replace",
     "split",
 )
+_MATCHERS = ("match", "fullmatch", "search", "findall", "finditer")
 
 
 class Outcome(NamedTuple):
@@ -74,11 +77,13 @@ def outcome(tables: Tables, call: code.Call, name: str, func: Value, given: Argu
         return Outcome(replace(_sanitised(sanitiser, items) if sanitiser else items, kind=LIST))
     if name in ("re.sub", "re.compile().sub"):
         return Outcome(_substituted(given, name == "re.sub"))
+    if call.name in _MATCHERS and name in (f"re.{call.name}", f"re.compile().{call.name}"):
+        return Outcome(_matched(given, "()" not in name))
     if name not in tables.propagators.by_name and method:
         if found := _text_method(call, method, given):
             return Outcome(found, is_element=True)
-        if changed := containers.method(method, given):
-            is_number = code.dotted(call.argument(None, "type")) in ("int", "float")
+        if changed := containers.method(call, given):
+            is_number = code.dotted(call.argument(2 if method == "get" else None, "type")) in ("int", "float")
             return Outcome(CLEAN if is_number else changed.result, changed.receiver, is_element=True)
     if propagator := tables.propagators.get(name, method):
         return Outcome(_propagated(propagator, call, given))
@@ -148,6 +153,8 @@ def _propagated(model: Propagator, call: code.Call, given: Arguments) -> Value:
         found = replace(found, text=parts[0].value.flat().text) if parts else found
     if model.undoes:
         found = found.changing(lambda one: replace(one, harmless_in=one.harmless_in.difference(model.undoes)))
+    if model.second:
+        return sequence([found, found.cleaned(model.second)], TUPLE)
     if call.name == "str":
         found = found.cleaned([TEXT])
     return replace(found, kind=Ref(model.returns)) if model.returns else found
@@ -155,15 +162,17 @@ def _propagated(model: Propagator, call: code.Call, given: Arguments) -> Value:
 
 def _text_method(call: code.Call, method: str, given: Arguments) -> Value | None:
     holder, first = given.receiver, given.value(0)
+    if method in ("format", "join") and markup.is_markup(holder):
+        return mixed(given.values()).cleaned([XSS])
     if method in ("format", "format_map"):
         named = dict[object, Part](enumerate(given.positional)) | given.named if method == "format" else {}
         rest = first if method == "format_map" else given.more_named or given.more or CLEAN
         return spliced(splicing.braces(Part(holder), named, rest), call)
-    if method in ("substitute", "safe_substitute") or (
-        method == "render" and holder.kind and "Template" in holder.kind.name
-    ):
-        is_escaped = "autoescape" in holder.marks
-        return CLEAN if is_escaped else spliced([Part(holder), *map(Part, given.values())], call)
+    is_template = method == "render" and holder.kind is not None and "Template" in holder.kind.name
+    if method in ("substitute", "safe_substitute"):
+        return spliced([Part(holder), *map(Part, given.values())], call)
+    if is_template or (method == "render" and "no autoescape" in holder.marks):
+        return markup.rendered(holder.text, given, "autoescape" in holder.marks, call)
     if method == "join" and len(given.positional) == 1:
         nodes = getattr(given.positional[0].node, "items", ()) if first.is_whole else ()
         parts = [
@@ -182,6 +191,8 @@ def _text_method(call: code.Call, method: str, given: Arguments) -> Value | None
         return holder.flat().cleaned(
             _after_replacing(first.constant, new.constant) if len(given.positional) == 2 else ()
         )
+    if holder.kind and not holder.kind.name.endswith(CALL) and not holder.taints and not holder.text:
+        return None  # A module's function, such as `re.split`, works on its arguments.
     if method in ("split", "rsplit", "splitlines", "partition", "rpartition"):
         return replace(holder.flat(), kind=LIST)
     return holder.flat() if method in words("text-methods") else None
@@ -195,6 +206,13 @@ def _after_replacing(old: object, new: object) -> set[str]:
     if old in "'\"" and new == old * 2:
         return {f"doubled {old}"}
     return set() if old in new else patterns.without(frozenset(old))
+
+
+def _matched(given: Arguments, has_pattern: bool) -> Value:
+    """A match holds only the text that its pattern lets through."""
+    pattern = given.value(0) if has_pattern else given.receiver
+    text = Value(given.value(has_pattern + 0, "string").made())
+    return text.cleaned(patterns.after_match(pattern.text, "fullmatch"))
 
 
 def _substituted(given: Arguments, has_pattern: bool) -> Value:

@@ -14,10 +14,12 @@ from liftls.analysis.roles import imports
 from liftls.analysis.sql.text import looks_like_sql
 from liftls.analysis.taint.arguments import Arguments
 from liftls.analysis.taint.values import (
+    CLEAN,
     DICT,
     GAP,
     LIST,
     NOSQL,
+    NOT_FIRST,
     SHELL,
     SQL,
     TEXT,
@@ -69,6 +71,7 @@ class Arrival:
         taint, rule = self.taint, self.sink.code
         # What unknown calls build, such as an ORM's expressions or a response object, is not plain text.
         is_object = taint.opaque and (rule in (SQL, XSS, NOSQL) or self.form == "program")
+        is_object |= self.sink.takes_files and (taint.opaque or taint.is_upload)
         return self._counts and taint.origin is Origin.REMOTE and not is_object
 
     @property
@@ -98,6 +101,8 @@ def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
         yield from (("text", one) for one in given.values())
     elif sink.form == "varargs":
         yield "argv", sequence([one.value for one in given.positional[sink.at[0] :]])
+    elif sink.entry:
+        yield from (("text", given.value(None, one).entries.get(sink.entry, CLEAN)) for one in sink.keywords)
     elif sink.form != "store":
         form = {"upload": "text", "header": "text", "shell-option": "argv"}.get(sink.form, sink.form)
         if sink.form == "shell-option" and given.value(None, "shell").constant in (True, 1):
@@ -115,7 +120,7 @@ def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
             yield from (("text", one) for one in _script(value.items))
             program = value.items[0] if value.items else value
             if program.text[:1] in ("", GAP) and not re.match(rf"{GAP}[/\\]", program.text):
-                yield "program", program
+                yield "program", program if value.items else program.changing(_if_first)
         case "filter":
             yield from (("text", one) for one in _operators(value))
         case "body":
@@ -124,6 +129,10 @@ def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
                 yield "text", body.changing(lambda one: one if _may_be_text(one) else None)
         case _:
             yield form, value
+
+
+def _if_first(taint: Taint) -> Taint | None:
+    return None if NOT_FIRST in taint.harmless_in else taint
 
 
 def _may_be_text(taint: Taint) -> bool:

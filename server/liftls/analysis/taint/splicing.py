@@ -30,6 +30,7 @@ from liftls.model import code
 
 NUMERIC = "dioxXeEfFgG"
 _CONVERSION = re.compile(r"%(?:\(([^)]*)\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?([a-zA-Z%])")
+_FIELD_STEP = re.compile(r"(\.\w+)|\[([^\]]*)\]")
 # After these, the rest of a URL cannot choose the host.
 _SETTLED_URL = re.compile(rf"(?:\w+:)?//[^/?#]+[/?#]|/[^/\\]|[\w.-]+[/?#]|[?#]|{GAP}[^/?#]*[/?#](?!/)")
 
@@ -127,7 +128,10 @@ def braces(template: Part, given: Mapping[object, Part], rest: Value) -> list[Pa
                 key = int(head) if head.isdecimal() else head or automatic
                 automatic += not head
                 is_number = spec and spec[-1] in NUMERIC
-                parts.append(Part(Value()) if is_number else given.get(key) or Part(rest.at(key)))
+                part = given.get(key) or Part(rest.at(key))
+                for attribute, index in _FIELD_STEP.findall(name):
+                    part = Part(part.value.at(attribute or (int(index) if index.isdecimal() else index)))
+                parts.append(Part(Value()) if is_number else part)
             if GAP not in text:
                 return parts
     return [template, *given.values(), Part(rest)]

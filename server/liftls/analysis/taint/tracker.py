@@ -13,7 +13,7 @@ from liftls.analysis.constants import UNKNOWN
 from liftls.analysis.inputs import Slot, context
 from liftls.analysis.library import tables, words
 from liftls.analysis.names import CALL, Ref
-from liftls.analysis.taint import containers, entries, library_calls, sinks
+from liftls.analysis.taint import containers, entries, library_calls, markup, sinks
 from liftls.analysis.taint.arguments import Arguments
 from liftls.analysis.taint.guards import Assurance, Guards
 from liftls.analysis.taint.sinks import STRUCTURED, Arrival, Site
@@ -24,6 +24,7 @@ from liftls.analysis.taint.values import (
     DICT,
     EVERYWHERE,
     PATH,
+    TEMPLATE,
     TUPLE,
     XSS,
     Origin,
@@ -40,7 +41,7 @@ from liftls.analysis.taint.walker import Variables, Walker, vouched
 from liftls.analysis.view import View, function_behind, property_behind
 from liftls.model import code
 from liftls.model.facts import Key
-from liftls.model.security import Misuse, Sink
+from liftls.model.security import Misuse, Relay, Sink
 
 _RETURNED_PAGE = Sink(calls=("return",), code="xss", form="body")
 _RETURNED_LOCATION = Sink(calls=("return",), code="open-redirect")
@@ -84,6 +85,7 @@ class Tracker(Walker):
             value = entries.parameter_value(view, param, self._handler)
             is_typed = param.annotation or param is view.receiver
             kind = view.resolve_wide(code.Name(0, 0, param.name)) if is_typed else None
+            kind = kind or (entries.form_of(view) if param.name == "form" else None)
             start[param.name] = start[f"?{param.name}"] = self.stores[param.name] = replace(value, kind=kind)
         end = self.block(view.scope.body, start)
         ends = [*self._returns.values(), *([(literal(None), end)] if end is not None else [])]
@@ -137,7 +139,9 @@ class Tracker(Walker):
         self._returns[node] = (
             (either(earlier[0], value), self.join(earlier[1], state)) if earlier else (value, state)
         )
-        if self._handler and self._handler.returns_html and node.value:
+        if self._handler and self._handler.returns_location and node.value:
+            self._arrive(node.value, _RETURNED_LOCATION, "text", value, True)
+        if self._handler and self._handler.returns_html and node.value and not self._delegates(node.value):
             self._arrive(node.value, _RETURNED_PAGE, "body", value, True)
             if value.kind == TUPLE and len(value.items) > 1:
                 self._arrive(
@@ -147,6 +151,11 @@ class Tracker(Walker):
                     value.items[-1].entries.get("Location", CLEAN),
                     True,
                 )
+
+    def _delegates(self, node: code.Expr) -> bool:
+        """Whether it is a call of another handler, which answers for its own page."""
+        callee = self.view.callee(node) if isinstance(node, code.Call) and not node.args else None
+        return callee is not None and entries.returns_html(self.view.db, callee)
 
     def outer(self, node: code.Name) -> Value:
         view = self.view
@@ -193,6 +202,13 @@ class Tracker(Walker):
             found = found.cleaned([PATH]) if node.name in ("name", "stem", "suffix") else found
             kind = owner if node.name == "parent" else kind
         return replace(found, kind=found.kind or kind)
+
+    def indexed(self, node: code.Index, holder: Value, state: Variables) -> Value | None:
+        db, owner = self.view.db, holder.kind
+        found = names.attribute_of(db, (owner, "__getitem__")) if owner and owner.path else None
+        callee = function_behind(db, found) if found and found.path else None
+        given = Arguments(holder, [Part(self.seen[node.index], node.index)])
+        return callee and self._own_call(node, callee, Part(holder, node.value), given, state)
 
     def _data(self, node: code.Attr, holder: Value) -> Value:
         found = holder.at(f".{node.name}")
@@ -245,6 +261,8 @@ class Tracker(Walker):
             given.add(arg, self.value(arg.value, state))
         known, spellings = self._tables, self._spellings(func.kind)
         name = next((one for one in spellings if one in known.names), spellings[0] if spellings else "")
+        if name not in known.names and self._is_client_call(node, func):
+            name = f"aiohttp.ClientSession().{node.name}"
         is_own = func.kind is not None and func.kind.path is not None and name not in known.names
         if is_own and func.kind and (result := self._project_call(node, func.kind, given, state)):
             return result
@@ -253,25 +271,33 @@ class Tracker(Walker):
             read = func.changing(lambda one: replace(one, name=self.view.text(node), path=()))
             return CLEAN if is_number else replace(read, kind=None)
         method = node.name if holder else ""
+        relay = known.relays.get(name, method)
+        if relay and (result := self._relayed(node, relay, given, state)):
+            return result
         if misuses := [
             one
             for one in given.meeting(known.misuses.all(name, method))
             if len(node.args) >= one.least_arguments
         ]:
             self._misuses[node] = misuses[0]
-        is_sink, passes = False, False
+        is_sink, passes, page = False, False, None
         for sink in given.meeting(known.sinks.all(name, method)):
             is_certain = sinks.is_plainly(self.view, node, sink, name, given)
             for form, value in sinks.given_to(sink, given):
                 self._arrive(node, sink, form, value, is_certain)
             is_sink, passes = is_sink or is_certain or sink.code == "sql-injection", passes or sink.passes
+            if sink.code == TEMPLATE:
+                page = Value(text=given.value(0, *sink.keywords).text)
+                page = page if sink.escapes is None else markup.rendered(page.text, given, sink.escapes, node)
         if name == "builtins.super":
             receiver = self.view.receiver
             return replace(state.get(receiver.name, CLEAN) if receiver else CLEAN, kind=None)
         if name in ("builtins.locals", "builtins.vars") and not node.args:
             return Value(kind=DICT, entries={key: one for key, one in state.items() if key.isidentifier()})
         outcome = library_calls.outcome(known, node, name, func, given)
-        result = CLEAN if is_sink and not passes else outcome.result
+        result = page or (CLEAN if is_sink and not passes else outcome.result)
+        if any(one.passes for one in misuses):
+            result = given.value(0).flat()
         marks = given.meeting(known.marks.all(name, method))
         if holder and (outcome.receiver or any(one.on_receiver for one in marks)):
             changed = outcome.receiver or given.receiver
@@ -284,6 +310,31 @@ class Tracker(Walker):
         return replace(
             result, kind=kind, marks=result.marks | {one.name for one in marks if not one.on_receiver}
         )
+
+    def _relayed(self, node: code.Call, relay: Relay, given: Arguments, state: Variables) -> Value | None:
+        """Follow a function of the project that is handed to a thread or the like."""
+        db, target = self.view.db, given.part(relay.at, relay.keyword)
+        kind = target.value.kind if target else None
+        callee = function_behind(db, kind) if kind and kind.path and not names.is_class(db, kind) else None
+        if not target or not callee:
+            return None
+        passed = Arguments(positional=given.positional[(relay.at or 0) + 1 :], named=given.named)
+        if relay.arguments:
+            listed, named = given.value(None, relay.arguments), given.value(None, "kwargs").entries
+            passed = Arguments(
+                positional=[*map(Part, listed.items)], named={key: Part(one) for key, one in named.items()}
+            )
+        holder = target.node.value if isinstance(target.node, code.Attr) else None
+        receiver = Part(self.seen[holder], holder) if holder and shape_of(db, callee).receiver else None
+        return self._own_call(node, callee, receiver, passed, state)
+
+    def _is_client_call(self, node: code.Call, func: Value) -> bool:
+        """Whether it is `async with client.get(url)`, on an object whose class we cannot see."""
+        item = self.view.scope.parents.get(node)
+        is_entered = isinstance(item, code.WithItem) and self.view.scope.source.startswith(
+            "async", self.view.scope.statement_of(item).start
+        )
+        return is_entered and node.name in words("client-methods") and not (func.kind and func.kind.path)
 
     def _is_read(self, node: code.Call, func: Value) -> bool:
         """Whether a call only fetches a source, as `input()` and `request.get_json()` do."""

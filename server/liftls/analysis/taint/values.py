@@ -18,10 +18,12 @@ from liftls.model.facts import Key
 
 SQL, SHELL, CODE = "sql-injection", "command-injection", "code-injection"
 PATH, XSS, SSRF, REDIRECT = "path-traversal", "xss", "ssrf", "open-redirect"
-XPATH, LDAP, NOSQL = "xpath-injection", "ldap-injection", "nosql-injection"
+XPATH, LDAP, NOSQL, TEMPLATE = "xpath-injection", "ldap-injection", "nosql-injection", "template-injection"
 # Besides the codes of the rules that it cannot harm, a taint collects these facts.
 EVERYWHERE = "*"
 TEXT = "text"
+# It was added to a list behind elements that we cannot see.
+NOT_FIRST = "not first"
 # Some facts make a value harmless only together.
 _IMPLIED = (
     ({"resolved", "within a base"}, PATH),
@@ -114,9 +116,19 @@ class Taint:
             facts = [TEXT] * (name not in words("request-structures"))
             facts += [REDIRECT] * (name in words("request-addresses"))
             return replace(self, origin=Origin.REMOTE, path=(key,), harmless_in=frozenset(facts))
+        if self.path in ((".META",), (".environ",)) and key in words("server-variables"):
+            return None
         if self.exact and len(self.path) < _MAX_PATH:
             return replace(self, path=(*self.path, key))
-        return replace(self, exact=False)
+        # Which file of a list it is does not matter, but whether it is the file or its name does.
+        is_of_upload = self.origin is Origin.REMOTE and is_attribute(key) and self.is_upload
+        return replace(self, exact=False, path=(*self.path[:1], key) if is_of_upload else self.path)
+
+    @property
+    def is_upload(self) -> bool:
+        """Whether it is an uploaded file itself, and not its name or its content."""
+        attributes = [str(one)[1:] for one in self.path if is_attribute(one)]
+        return not self.spliced and bool(attributes) and attributes[-1] in words("uploads")
 
 
 @dataclass(slots=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from liftls.analysis.constants import UNKNOWN, arithmetic, compare
 from liftls.analysis.flow import Flow, bound_names
 from liftls.analysis.names import Ref
-from liftls.analysis.taint import containers, splicing
+from liftls.analysis.taint import containers, markup, patterns, splicing
 from liftls.analysis.taint.guards import Assurance
 from liftls.analysis.taint.splicing import Part, spliced
 from liftls.analysis.taint.values import (
@@ -16,6 +16,7 @@ from liftls.analysis.taint.values import (
     EVERYWHERE,
     LIST,
     TUPLE,
+    XSS,
     Origin,
     Taint,
     Value,
@@ -55,6 +56,10 @@ class Walker(Flow[Variables]):
         raise NotImplementedError
 
     def attribute(self, node: code.Attr, holder: Value, state: Variables) -> Value:
+        raise NotImplementedError
+
+    def indexed(self, node: code.Index, holder: Value, state: Variables) -> Value | None:
+        """What the holder's own `__getitem__` gives, if it has one."""
         raise NotImplementedError
 
     def stored(self, target: code.Attr | code.Index, holder: Value, value: Value) -> None:
@@ -307,6 +312,8 @@ class Walker(Flow[Variables]):
         a, b = left.value, right.value
         if (constant := arithmetic(a.constant, node.op, b.constant)) is not UNKNOWN:
             return literal(constant)
+        if node.op in ("+", "%") and (markup.is_markup(a) or markup.is_markup(b)):
+            return replace(mixed((a, b)).cleaned([XSS]), kind=a.kind if markup.is_markup(a) else b.kind)
         if node.op == "+" and (a.kind in (LIST, TUPLE) or b.kind in (LIST, TUPLE)):
             return containers.concatenated(a, b)
         if node.op == "+":
@@ -340,7 +347,9 @@ class Walker(Flow[Variables]):
                 if -len(holder.constant) <= key < len(holder.constant)
                 else CLEAN
             )
-        found = holder.at(key)
+        found = self.indexed(node, holder, state) or holder.at(key)
+        if (separator := _split_off_by(node.value, key)) is not None:
+            found = found.cleaned(patterns.without(frozenset(separator)))
         # A client of a database gives its collections by name.
         return replace(found, kind=holder.kind) if holder.kind and "mongo" in holder.kind.name else found
 
@@ -396,6 +405,16 @@ class Walker(Flow[Variables]):
                 state = dict(passed)
         found = mixed([self.value(part, state) for part in (node.key, node.value) if part])
         return replace(found, kind=DICT if node.key else LIST)
+
+
+def _split_off_by(pieces: code.Expr, index: object) -> str | None:
+    """The character that the last piece of `text.split(character)` cannot hold."""
+    if not isinstance(pieces, code.Call) or not isinstance(separator := pieces.argument(0), code.Str):
+        return None
+    is_last = (pieces.name == "rsplit" and index in (1, -1)) or (
+        pieces.name == "split" and index == -1 and len(pieces.args) == 1
+    )
+    return separator.value if is_last and len(separator.value or "") == 1 else None
 
 
 def vouched(state: Variables, assurance: Assurance) -> Variables:

@@ -12,6 +12,7 @@ from liftls.analysis import taint
 from liftls.analysis.inputs import context
 from liftls.analysis.library import words
 from liftls.analysis.settings import unsafe_settings
+from liftls.analysis.taint.entries import frameworks
 from liftls.analysis.taint.sinks import Arrival
 from liftls.analysis.taint.splicing import open_quote
 from liftls.analysis.taint.values import Origin
@@ -95,11 +96,14 @@ def flow_holes(
         action = advice.action + (f" in `{callers[0]}`" if callers else "")
         found = tuple(fills(view, node, arrivals)) if fills else ()
         action += "" if found or is_quoted else without_fill
+        harm = advice.harm
+        if all(one.form == "program" for one in arrivals):
+            harm, action = "can choose the program that {} runs", "check it against a fixed list"
         yield Hole(
             rule,
             subjects.of((view.text(sink) if sink else "") + ",".join(sorted(sources))),
             view.place(node),
-            f"{listed(sources)} {advice.harm.format(where)}; {action}.",
+            f"{listed(sources)} {harm.format(where)}; {action}.",
             _evidence(view, flows),
             found,
             0.95 if is_remote and not all(one.taint.opaque for one in arrivals) else 0.85,
@@ -119,7 +123,8 @@ def _evidence(view: View, flows: list[taint.Flow]) -> tuple[Evidence, ...]:
     starts = [one for flow in flows for one in flow.callers or [(view.key, flow.node, flow.arrival)]]
     trails = [taint.trail(view.db, *one) for one in starts[:8]]
     steps = (
-        [one[0] for one in trails]
+        # Two fields of one form would give the same line twice.
+        list({(one[0].place.key, one[0].message): one[0] for one in trails}.values())
         + [step for one in trails for step in one[1:-1]]
         + [one[-1] for one in trails]
     )
@@ -173,7 +178,9 @@ def misuse_holes(
             tuple(evidence[::-1]),
             tuple(own),
             0.6 if needs_security_use and not use else 0.9,
-            strict_only=(needs_security_use and not use) or context(view.db, view.key.path).is_test,
+            strict_only=(needs_security_use and not use)
+            or context(view.db, view.key.path).is_test
+            or (isinstance(model, Misuse) and model.needs_web and not frameworks(view.db, view.key.path)),
             remediation=advice.remediation,
             suggested_assertion=advice.assertion,
         )

@@ -24,7 +24,7 @@ from liftls.model import code
 from liftls.model.changes import Replace
 from liftls.model.hole import Fill, Hole
 from liftls.rules.security import repairs
-from liftls.rules.security.findings import Advice, critical, flow_holes
+from liftls.rules.security.findings import Advice, critical, flow_holes, misuse_holes
 
 RULE = critical("unsafe-deserialization", 502)
 EVERY_SCOPE = True
@@ -38,7 +38,7 @@ _ADVICE = Advice(
 
 
 def detect(view: View) -> Iterable[Hole]:
-    return flow_holes(view, RULE, _ADVICE, _fills)
+    return (*flow_holes(view, RULE, _ADVICE, _fills), *misuse_holes(view, RULE, _ADVICE))
 
 
 def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
