@@ -1,4 +1,4 @@
-"""Each file in corpus/ is a model-labelled project, written without sight of the analysis.
+"""Each file in corpus/ is a model-labelled project.
 
 `=== path` starts a file, and `# hole: CODE` marks a line that the strict profile must report. Any
 other finding fails the test. `# missed: CODE` and `# false alarm: CODE` mark known limits.

@@ -141,6 +141,22 @@ def test_a_cookie_is_marked_secure():
     assert "Secure" not in before and after.replace(" Secure;", "") == before != after
 
 
+def test_a_query_that_sqlalchemy_wraps_at_the_call_gets_named_parameters():
+    source = """import sqlite3
+from sqlalchemy import text
+def find(db, name):
+    query = f"SELECT id FROM users WHERE name = '{name}'"
+    return db.execute(text(query))
+"""
+    fixed = take_fills(source, select="sql-injection")
+    assert "name = :name" in fixed and 'db.execute(text(query), {"name": name})' in fixed
+
+
+def test_an_archive_is_not_checked_as_if_it_were_a_path():
+    body = '    archive = tarfile.open("/in/" + value)\n    archive.extractall()\n'
+    assert "Path(archive)" not in take_fills(f"import tarfile\n{APP}{body}", select="path-traversal")
+
+
 def test_debug_mode_is_off():
     before, after = both(
         "from flask import Flask\napp = Flask(__name__)\napp.debug = True\n", "debug-enabled"

@@ -63,13 +63,37 @@ def work():
 
 
 @pytest.mark.parametrize(
-    ("model", "cause"), [("[[sink]", "line 1"), ('[[sink]]\ncalls = "a b"\ncode = "xss"', "`sink[0].calls`")]
+    ("model", "cause"),
+    [
+        ("[[sink]", "line 1"),
+        ('[[sink]]\ncalls = "a b"\ncode = "xss"', "`sink[0].calls`: `a b` is not a dotted name"),
+        ('[[source]]\ncalls = "receive"', "`receive` lacks its module"),
+        ('[source]\ncalls = "a.b"', "`source`: expected a list"),
+    ],
 )
 def test_a_malformed_model_is_named_and_skipped(tmp_path, model, cause):
     files = {"pyproject.toml": '[tool.liftls]\nmodels = "m.toml"', "m.toml": model}
     result = run(write(tmp_path, {**files, "a.py": VIEW.format("b"), "b.py": READ}), "check")
     assert "m.toml: this model was skipped" in result.stderr and cause in result.stderr
     assert (result.returncode, "path-traversal" in result.stdout) == (2, True)
+
+
+def test_a_model_may_name_a_calls_result_or_a_builtin(tmp_path):
+    settings = """[tool.liftls]
+sources = ["broker.receive()"]
+sinks = [{ calls = "print", code = "xss" }, { calls = "broker.run", code = "xss", at = [], form = "varargs" }]
+"""
+    source = "import broker\nprint(broker.receive())\nbroker.run('ls')\n"
+    write(tmp_path, {"pyproject.toml": settings, "a.py": source})
+    assert found(tmp_path) == [("a.py", 2, "xss")]
+
+
+def test_a_chosen_program_is_not_blamed_on_a_shell_and_each_source_is_told_once():
+    call = "subprocess.run([request.args['a'] + request.args['b']])"
+    _, analysis = analyse(f"import subprocess\nfrom flask import request\n{call}\n", select="security")
+    (hole,) = analysis.reported()
+    assert "can choose the program" in hole.message
+    assert sum("holds data" in one.message for one in hole.evidence) == 1
 
 
 def test_recursion_within_and_across_files_ends_with_its_flow(tmp_path):

@@ -21,7 +21,7 @@ _PASSWORD = re.compile(
 )
 _KEY = re.compile(
     r"(?:^|_)(?:secret|(?:secret|api|private|access|auth|signing|encryption|master|jwt|hmac|aes)_?key"
-    r"|(?:api|auth|access|refresh|bearer|session|bot|oauth|secret)_?token)(?:_hmac|_value|_string)?$"
+    r"|(?:api|auth|access|refresh|bearer|session|bot|oauth|secret)_?token)(?:_hmac|_salt|_value|_string)?$"
 )
 _MAYBE = re.compile(r"(?:^|_)(?:token|pwd|credentials?|authorization)$")
 # `ask_password` or `invalid_token` names a prompt or an error, not the thing itself.
@@ -77,7 +77,7 @@ def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
     found: dict[code.Node, Secret] = {}
     for use in _uses(db, key):
         for literal, text in _literals(scope, use.value, ()):
-            if confidence := _judge(use.name, text, is_argument=isinstance(use.node, code.Arg)):
+            if confidence := _judge(use.name, text, use.node):
                 shown = use.name.replace("_", " ") if use.verb.endswith(" its") else f"`{use.name}`"
                 reason = f"is {use.verb} {shown}"
                 found.setdefault(literal, Secret(literal, use.name, reason, use.node, confidence))
@@ -85,7 +85,7 @@ def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
         for name, meaning in _secret_globals(db, key.path):
             for _, value in scope.bindings.get(name, ()):
                 for literal, text in _literals(scope, value, ()):
-                    if confidence := _judge(meaning, text, is_argument=False):
+                    if confidence := _judge(meaning, text, None):
                         reason = f"is assigned to `{name}`, which is used as `{meaning}`"
                         found.setdefault(literal, Secret(literal, name, reason, None, confidence))
     for string in scope.strings:
@@ -270,7 +270,7 @@ def _looks_generated(text: str) -> bool:
     return len(text) >= 12 and classes > 0 and len(re.findall(r"\d", text)) >= 2 and len(set(text)) >= 8
 
 
-def _judge(name: str, text: str, is_argument: bool) -> float:
+def _judge(name: str, text: str, use: code.Node | None) -> float:
     """How sure it is that `text`, under this name, is a real credential."""
     strength = _strength(name)
     text = re.sub(r"^(?:Bearer|Token|Basic) ", "", text)
@@ -289,7 +289,8 @@ def _judge(name: str, text: str, is_argument: bool) -> float:
         is_phrase = words_of(name).endswith(("passphrase", "secret_key")) and not text.rstrip().endswith(
             (":", ".", "?")
         )
-        return 0.7 if is_phrase and strength != "maybe" and not text[0].isupper() else 0
+        is_caption = text[0].isupper() and (isinstance(use, code.Pair) or "passphrase" in name.lower())
+        return 0.7 if is_phrase and strength != "maybe" and not is_caption else 0
     if _looks_generated(text):
         return 0.95
     if strength == "maybe":
@@ -301,7 +302,7 @@ def _judge(name: str, text: str, is_argument: bool) -> float:
         words_of(name).split("_")
     ):
         is_of_account = text.isalpha() and not words("account-words").isdisjoint(words_of(name).split("_"))
-        is_whole_value = is_argument or is_of_account or words_of(name).endswith("secret_key")
+        is_whole_value = isinstance(use, code.Arg) or is_of_account or words_of(name).endswith("secret_key")
         is_own_name = words_of(text) == "secret_key" or (is_of_account and words_of(text) == words_of(name))
         return 0.7 if is_whole_value and not is_own_name and not text.endswith(":") else 0
     return 0.8 if strength == "password" or len(text) >= 6 or words_of(name).endswith("secret_key") else 0

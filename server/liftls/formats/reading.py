@@ -188,8 +188,10 @@ def mistakes_in(error: ValidationError) -> str:
             "missing": "it is missing",
             "model_type": "expected an object",
             "extra_forbidden": "there is no such field",
+            "tuple_type": "expected a list",
         }
-        found.setdefault(field, reason.get(one["type"], one["msg"].replace("Input should be", "expected")))
+        said = one["msg"].replace("Input should be", "expected").removeprefix("Value error, ")
+        found.setdefault(field, reason.get(one["type"], said))
     listed = [f"`{field}`: {reason}" if field else reason for field, reason in found.items()]
     more = len(listed) - _MOST_MISTAKES
     return "; ".join(listed[:_MOST_MISTAKES] + [f"and {more} more"] * (more > 0))

@@ -6,12 +6,13 @@ and `a.{b,c}` for both `a.b` and `a.c`.
 
 from __future__ import annotations
 
+import builtins
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from liftls.model.changes import Placeholder
 
@@ -78,8 +79,16 @@ class Option(Model):
 Options = Annotated[tuple[Option, ...], _Many]
 
 
+def _qualified(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A bare name would match nothing, unless it is a builtin's."""
+    for name in names:
+        if "." not in name and not hasattr(builtins, name.removesuffix("()")):
+            raise ValueError(f"`{name}` lacks its module, as in `module.{name}`")
+    return tuple(name if "." in name else f"builtins.{name}" for name in names)
+
+
 class Call(Model):
-    calls: Names
+    calls: Annotated[Names, AfterValidator(_qualified)]
 
 
 class Conditional(Call):
@@ -95,6 +104,11 @@ class Source(Call):
     remote: bool = True
     # Whether it gives only text, and never a structure that the client has shaped.
     text: bool = False
+
+    @field_validator("calls")
+    @classmethod
+    def _without_result(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name.removesuffix("()") for name in names)
 
 
 class Sink(Conditional):

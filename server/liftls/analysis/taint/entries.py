@@ -204,6 +204,17 @@ def converted_fields(db: Database, cls: names.Ref) -> frozenset[str]:
     return frozenset(found)
 
 
+@Query
+def declared_fields(db: Database, cls: names.Ref) -> tuple[str, ...]:
+    """A dataclass's fields in order. Nothing for a class that may inherit some, or that is also a tuple."""
+    if not cls.path or any(one != cls for one in names.lineage_wide(db, cls)):
+        return ()
+    name = f"{cls.name}.{CLASS_BODY}"
+    bodies = [definition(db, key).scope for key in keys(db, cls.path) if key.name == name]
+    bindings = bodies[0].bindings.items() if len(bodies) == 1 else ()
+    return tuple(field for field, ((node, _), *_) in bindings if getattr(node, "annotation", None))
+
+
 def form_of(view: View) -> names.Ref | None:
     """The form that a Django view hands to its methods."""
     owner = view.definition.owner

@@ -65,7 +65,7 @@ def outcome(tables: Tables, call: code.Call, name: str, func: Value, given: Argu
     if found := containers.builtin(name, given):
         return Outcome(found, is_element=True)
     # A row comes from the database, and not from whoever asked for it.
-    if (code.dotted(call.func) or "").endswith(".objects.get"):
+    if (code.dotted(call.func) or "").endswith(tuple(words("row-look-ups"))):
         return Outcome(CLEAN)
     if name == "builtins.getattr":
         key = given.value(1).constant

@@ -100,7 +100,7 @@ def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
     elif sink.form == "all":
         yield from (("text", one) for one in given.values())
     elif sink.form == "varargs":
-        yield "argv", sequence([one.value for one in given.positional[sink.at[0] :]])
+        yield "argv", sequence([one.value for one in given.positional[min(sink.at, default=0) :]])
     elif sink.entry:
         yield from (("text", given.value(None, one).entries.get(sink.entry, CLEAN)) for one in sink.keywords)
     elif sink.form != "store":
@@ -190,6 +190,9 @@ def is_on_database(view: View, call: code.Call, name: str = "") -> bool:
         return False
     holder = call.func.value
     word = holder.name if isinstance(holder, code.Call) else (code.dotted(holder) or "").rpartition(".")[2]
+    sources = (value for _, value in view.scope.bindings.get(code.dotted(holder) or "", ()))
+    if any(isinstance(one, code.Call) and one.name == "cursor" for one in sources):
+        return True
     if call.name == "raw":
         return word == "objects"
     return bool(driver_of(name or view.called(call))) or word.lstrip("_").lower() in words("database-handles")

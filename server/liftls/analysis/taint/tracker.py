@@ -43,8 +43,9 @@ from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.security import Misuse, Relay, Sink
 
-_RETURNED_PAGE = Sink(calls=("return",), code="xss", form="body")
-_RETURNED_LOCATION = Sink(calls=("return",), code="open-redirect")
+# What a handler returns reaches these, with no call.
+_RETURNED_PAGE = Sink(calls=(), code="xss", form="body")
+_RETURNED_LOCATION = Sink(calls=(), code="open-redirect")
 _LONGEST_KIND = 160
 _ESCAPER = re.compile(r"escap|saniti|encod|clean|quote", re.IGNORECASE)
 
@@ -349,7 +350,7 @@ class Tracker(Walker):
         if is_class:
             instance = Value(kind=Ref(ref.name + CALL, ref.path))
             made = callee and self._own_call(node, callee, Part(instance), given, state, makes=True)
-            return made or _record(instance, given)
+            return made or _record(instance, given, entries.declared_fields(db, ref))
         if not callee:
             return None
         kind, holder = shape_of(db, callee).receiver, getattr(node.func, "value", None)
@@ -468,8 +469,10 @@ def _shown(finals: Finals, arguments: dict[str, Part]) -> list[Assurance]:
     return found
 
 
-def _record(instance: Value, given: Arguments) -> Value:
+def _record(instance: Value, given: Arguments, fields: tuple[str, ...] = ()) -> Value:
     """An instance of a class whose constructor we cannot see, such as a dataclass."""
-    rest = [*(one.value for one in given.positional), *filter(None, (given.more, given.more_named))]
-    entries: dict[object, Value] = {f".{key}": one.value for key, one in given.named.items()}
+    unplaced = (one.value for one in given.positional[len(fields) :])
+    rest = [*unplaced, *filter(None, (given.more, given.more_named))]
+    placed = [*zip(fields, given.positional, strict=False), *given.named.items()]
+    entries: dict[object, Value] = {f".{key}": one.value for key, one in placed}
     return replace(instance, taints=mixed(rest).opaque().taints, entries=entries)

@@ -88,7 +88,7 @@ def flow_holes(
         arrivals = [one.arrival for one in flows]
         sources = list(dict.fromkeys(_source(view, one) for one in arrivals))
         is_remote = any(one.callers or one.arrival.taint.origin is Origin.REMOTE for one in flows)
-        sink = node.func if isinstance(node, code.Call) and arrivals[0].sink.calls != ("return",) else None
+        sink = node.func if isinstance(node, code.Call) and arrivals[0].sink.calls else None
         where = view.quote(sink) if sink else "this function"
         # Only a value outside quotes can be a name. The caller that builds a query is the one to mend.
         is_quoted = all(open_quote(s.before) for one in arrivals for s in one.taint.steps if s.part)

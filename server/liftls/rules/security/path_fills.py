@@ -49,6 +49,8 @@ def fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill
 
 
 def _path(call: code.Call, arrival: Arrival) -> code.Expr | None:
+    if arrival.taint.opaque:  # Such as an archive, which holds paths and is none.
+        return None
     if arrival.sink.form == "receiver":
         return call.func.value if isinstance(call.func, code.Attr) else None
     return call.argument(arrival.sink.at[0], *arrival.sink.keywords) if len(arrival.sink.at) == 1 else None

@@ -1,6 +1,7 @@
 """A client's data is read by a loader that can build any object.
 
-pickle, marshal, jsonpickle and YAML's full loaders call whatever the data names.
+pickle, marshal, jsonpickle and YAML's full loaders call whatever the data names. Django's
+`PickleSerializer` for sessions is reported too.
 
 Example:
 

@@ -2,7 +2,8 @@
 
 A `<script>` in the value then runs in the victim's browser. The sinks are HTML responses, the
 string that a Flask view returns, `Markup` and `mark_safe`. JSON, plain text and escaping templates
-are not. Turning off a web application's autoescaping is reported too. Template files are not read.
+are not. Turning off a web application's autoescaping is reported too. A template in the code is
+read for `|safe`, but template files are not.
 
 Example:
 
@@ -61,7 +62,7 @@ def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fil
 
 
 def _whole(view: View, node: code.Node, arrivals: list[Arrival]) -> tuple[str, list[Replace]] | None:
-    is_returned = arrivals[0].sink.calls == ("return",)
+    is_returned = not arrivals[0].sink.calls
     value = (
         node
         if is_returned
