@@ -24,7 +24,7 @@ class Query(Generic[K, V]):
         self.name = compute.__name__
 
     def __call__(self, db: Database, key: K) -> V:
-        return cast(V, db.ask(self, key))
+        return db.ask(self, key)  # type: ignore[return-value]
 
 
 class Input(Query[K, V]):

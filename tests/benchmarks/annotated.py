@@ -95,14 +95,14 @@ def strip(tree, share=1.0):
                     one.annotation = None
 
 
-def untype(tree):
-    """Leave the code as if nobody had ever annotated it, but for the fields of classes."""
-    strip(tree)
-    for node in [one for one in ast.walk(tree) if not isinstance(one, ast.ClassDef)]:
+def untype(tree, share=1.0):
+    """Leave that share of the code as if nobody had ever annotated it, but for the fields of classes."""
+    strip(tree, share)
+    for node in [one for one in ast.walk(tree) if not isinstance(one, ast.ClassDef) and share == 1]:
         for field, block in ast.iter_fields(node):
             if isinstance(block, list) and block and isinstance(block[0], ast.stmt):
                 setattr(node, field, [_plain(one) for one in block])
-    read = {one.id for one in ast.walk(tree) if isinstance(one, ast.Name)} - {"TYPE_CHECKING"}
+    read = {one.id for one in ast.walk(tree) if isinstance(one, ast.Name)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             node.names = [one for one in node.names if (one.asname or one.name).partition(".")[0] in read]

@@ -1,7 +1,7 @@
 """Fit the ranking of inferred types on published packages, and write `analysis/types/fitted.json`.
 
-Each package is seen stripped; half stripped, or as if never typed; and with our own confident fills
-put back. The inference builds on its own guesses, so one fit improves the next: run it twice after a
+Each package is seen stripped, and as if never typed or only in part; some also with our own confident
+fills put back. The inference builds on its own guesses, so one fit improves the next: run it twice after a
 change to the features. No package that `type_recovery.py` measures is among these.
 """
 
@@ -61,10 +61,11 @@ def habits_of(package):
             stars = {one.arg: mark for one, mark in ((args.vararg, "*"), (args.kwarg, "**")) if one}
             for name, text in annotated.annotations(function).items():
                 is_result = name == annotated.RESULT
-                text = text if is_result else re.sub(r"^None \| | \| None$", "", text)
                 spot = (None, 0) if is_result else (stars.get(name, "") + name, names.index(name))
-                for _, key in namesakes.habit_keys(function.name, *spot):
-                    counts[key][text if text != "Any" and namesakes.commonly(library, text) else None] += 1
+                for what, key in namesakes.habit_keys(function.name, *spot):
+                    # Whether a parameter may be None goes with its place, but not with its name.
+                    said = text if is_result or what == "position" else re.sub(r"^None \| | \| None$", "", text)
+                    counts[key][said if said != "Any" and namesakes.commonly(library, said) else None] += 1
     return {key: {text: n / one.total() for text, n in one.items()} for key, one in counts.items()}
 
 
@@ -142,6 +143,11 @@ def refill(fills, tree, relative):
                 setattr(node, field, ast.Constant(text))
 
 
+def untype(share, tree, relative):
+    """What a package's `__init__.py` imports is there for others."""
+    (annotated.strip if relative.name == "__init__.py" else annotated.untype)(tree, share)
+
+
 def collect(task):
     """`habits` must come from the other packages, as they do for a user's."""
     number, package, habits = task
@@ -149,14 +155,9 @@ def collect(task):
     model = ranking.Fitted(**json.loads(MODEL.read_bytes()))._replace(habits=habits)
     ranking.fitted = lambda: model
     examples, fills = examples_in(package, lambda tree, _: annotated.strip(tree))
-    changes = (
-        lambda tree, relative: (
-            annotated.strip(tree) if relative.name == "__init__.py" else annotated.untype(tree)
-        ),
-        partial(refill, fills),
-        lambda tree, _: annotated.strip(tree, 0.5),
-    )
-    examples += examples_in(package, changes[(0, 1, 0, 1, 2)[number % 5]])[0]
+    examples += examples_in(package, partial(untype, 0.6 if number % 3 == 0 else 1))[0]
+    if number % 3 == 1:
+        examples += examples_in(package, partial(refill, fills))[0]
     gc.collect()
     return examples
 

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 UNITS = 32
-EPOCHS = 14
+EPOCHS = 8
 BATCH = 256
 LEAST_USES = 15
-DECAY = 1e-4
+DECAY = 3e-3
 DROPOUT = 0.15
 
 

@@ -7,7 +7,7 @@ from support import LIFTLS
 from wire import Wire
 
 NOISY_SERVER = """
-import os, sys
+import asyncio, os, sys
 from liftls.lsp import server
 
 @server.server.command("noise")
@@ -15,6 +15,16 @@ def noise():
     print("stray", flush=True)
     os.write(1, b"stray\\n")
     return {1j}
+
+@server.server.command("linger")
+def linger():
+    async def work():
+        try:
+            await asyncio.sleep(600)
+        finally:
+            server.server.tell("last words")
+
+    server.server.start(work())
 
 sys.exit(server.serve())
 """
@@ -67,6 +77,15 @@ def test_exit_without_shutdown_is_a_failure(wire):
     initialize(wire)
     wire.send(method="exit")
     assert wire.process.wait(30) == 1
+
+
+def test_the_server_ends_although_work_in_the_background_still_has_something_to_say():
+    with Wire([sys.executable, "-c", NOISY_SERVER]) as wire:
+        initialize(wire)
+        wire.request("workspace/executeCommand", params={"command": "linger"})
+        wire.request("shutdown")
+        wire.send(method="exit")
+        assert wire.process.wait(30) == 0
 
 
 def test_the_server_ends_with_its_input(wire):

@@ -52,7 +52,7 @@ def propose(catalog: Catalog, path: str, clues: list[Clue], is_result: bool) -> 
     known: dict[tuple[Union, str], dict[Union, str]] = {}
     for clue in typed:
         is_item = "item " in clue.source or clue.source == "named plural"
-        is_hint = clue.source.startswith(("habit", "similar", "has", "named", "namesake"))
+        is_hint = clue.source.startswith(("habit", "similar", "has", "named", "namesake", "used"))
         mode = "items" if is_item else "hint" if is_hint else "self" if clue.guess.origin == "self" else ""
         if (clue.guess.union, mode) not in known:
             known[clue.guess.union, mode] = proposer.forms(clue.guess.union, mode)
@@ -100,11 +100,10 @@ class _Proposer:
                     (ANY,) if inner.is_a(one) else None if inner.kind == "alias" else self._writable(inner)
                 ),
             )
-        if () in one.args:
-            return terms.mapped(
-                (one._replace(args=tuple(arg or (ANY,) for arg in one.args)),), self._writable
-            )
-        return None
+        args = [_core(arg) and terms.without(arg, UNKNOWN) or arg or (ANY,) for arg in one.args]
+        if one.is_a(terms.CALLABLE) and args and not args[0][0].is_a(terms.PARAMETERS):
+            args[0] = (ELLIPSIS,)
+        return (one._replace(args=tuple(terms.mapped(arg, self._writable) for arg in args)),)
 
     def _variants(self, core: Union) -> Iterator[tuple[Union, str]]:
         catalog = self._catalog

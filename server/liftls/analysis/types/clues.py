@@ -21,11 +21,12 @@ from liftls.model.facts import Key, Place, ScopeKind
 
 _MOST_CALLERS = 12
 _MOST_RELATIVES = 6
+_TABLE = terms.DICT.of((terms.STR,), (ANY,))
 _FAMILIAR = (
     terms.STR,
     terms.BYTES,
     terms.LIST.of((ANY,)),
-    terms.DICT.of((terms.STR,), (ANY,)),
+    _TABLE,
     terms.SET.of((terms.STR,)),
     Type("Path", "pathlib"),
 )
@@ -59,7 +60,7 @@ class Gatherer:
         clues += self._documented("parameters", param.name)
         clues += self._from_relatives(param.name, position)
         clues += self._from_similar(param.name)
-        clues += self._by_attributes(clues, place)
+        clues += [*self._by_attributes(clues, place), *_by_manner(clues)]
         return [*clues, *self._by_name(param.stars + param.name, position, place)]
 
     def for_result(self) -> list[Clue]:
@@ -258,11 +259,30 @@ class Gatherer:
                     yield Clue(f"habit {what}", Guess(types, share, "guessed"), place, key)
         for symbol, how in namesakes.named_like(db, (path, name or self._name))[:_MOST_RELATIVES]:
             yield Clue(f"named {how}", Guess((symbol,), 1, "made"), place)
-        if self.cls and (name in ("other", "parent") or (name is None and not self.view.scope.returned)):
+        is_maker = self._name == "__new__" or not self.view.scope.returned
+        if self.cls and (name in ("other", "parent") or (name is None and is_maker)):
             yield Clue("own class", Guess((self.cls,), 1, "self"), place)
 
 
 _TELLING_USES = ("result returned", "result assigned", "result passed on", "result compared")
+
+# What a use that works for many types most often means.
+_MANNERS = {
+    ("formatted", ""): terms.STR,
+    ("truth", ""): terms.BOOL,
+    ("called", ""): terms.CALLABLE.of((terms.ELLIPSIS,), (ANY,)),
+    ("indexed", "str"): _TABLE,
+    ("spread", "**"): _TABLE,
+}
+
+
+def _by_manner(clues: list[Clue]) -> list[Clue]:
+    manners = {(one.source.removeprefix("field "), one.detail): one for one in reversed(clues)}
+    return [
+        Clue(f"used {manner[0]}", Guess((_MANNERS[manner],)), one.place)
+        for manner, one in manners.items()
+        if manner in _MANNERS
+    ]
 
 
 def attribute_uses(clues: list[Clue]) -> dict[str, Clue]:

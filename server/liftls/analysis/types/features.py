@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from liftls.analysis import names
-from liftls.analysis.roles import imports, role
+from liftls.analysis.roles import role
 from liftls.analysis.types import namesakes, terms
 from liftls.analysis.types.candidates import Support, propose
 from liftls.analysis.types.clues import Gatherer, attribute_uses
 from liftls.analysis.types.guesses import Clue
-from liftls.analysis.types.spelling import name_for
+from liftls.analysis.types.spelling import annotates_with, name_for, top_imports
 from liftls.analysis.types.terms import NONE, Union
 from liftls.memo import Database, Query
 from liftls.model import code
@@ -38,7 +38,7 @@ def describe(gatherer: Gatherer, param: code.Param | None, clues: list[Clue]) ->
     stated = next((one.guess.union for one in clues if one.source in ("default", "gives")), ())
     hints = any(NONE in one.guess.union or one.source.endswith(("none", "truth")) for one in clues)
     weighty = [
-        one for one in clues if _core(one) and not one.source.startswith(("habit", "named", "has", "own"))
+        one for one in clues if _core(one) and not one.source.startswith(("habit", "named", "has", "own", "used"))
     ]
     compared = list({(one.source, one.guess.union): one for one in weighty}.values())[:_MOST_COMPARED]
     attributes, candidates = list(attribute_uses(clues))[:6], []
@@ -110,6 +110,10 @@ def _shape(gatherer: Gatherer, core: Union) -> Iterator[str]:
             yield f"{side} name {'needs import' if name and name.need else 'at hand'}"
             if one.bare in _for_typing(db, path):
                 yield f"{side} name is for typing"
+            if name and name.need and _has_idle_imports(db, path):
+                yield f"{side} name is not among the idle imports"
+            if annotates_with(db, (path, one.last_name)):
+                yield f"{side} name is in other signatures"
         if one not in core:
             yield f"holds {one.name if one.home in ('', 'builtins', 'typing') else 'a class'}"
 
@@ -120,9 +124,13 @@ def _for_typing(db: Database, path: str) -> frozenset[terms.Type]:
 
 
 @Query
-def _looks_typed(db: Database, path: str) -> bool:
-    """In such a file, the types that signatures need have mostly been imported already."""
-    return not imports(db, path).isdisjoint(("typing", "__future__.annotations", "collections.abc"))
+def _has_idle_imports(db: Database, path: str) -> bool:
+    """Such a file was given the names that its signatures need, so they hardly need another."""
+    imported = {one.name for one in top_imports(db, path)}
+    return any(
+        one.is_for_typing and one.name in imported and not annotates_with(db, (path, one.name))
+        for one in namesakes.visible_types(db, path)
+    )
 
 
 def _setting(gatherer: Gatherer, param: code.Param | None, clues: list[Clue]) -> Iterator[str]:
@@ -130,7 +138,7 @@ def _setting(gatherer: Gatherer, param: code.Param | None, clues: list[Clue]) ->
     name = view.function.name.id
     yield f"a parameter {param.stars}" if param else "a result"
     traits = {
-        "typed file": _looks_typed(view.db, view.key.path),
+        "idle imports": _has_idle_imports(view.db, view.key.path),
         "private": kind.is_private,
         "method": view.receiver is not None,
         "special": name.startswith("__"),
