@@ -146,6 +146,16 @@ def _instance_chain(
     return chain and chain.then(CALL)
 
 
+@Query
+def result_chain(db: Database, key: Key) -> Chain | None:
+    """What a function gives: the thing that its `return` statements agree on, or else what it declares."""
+    here = definitions(db, key)
+    if here is None or not isinstance(function := here.scope.node, code.FunctionDef):
+        return None
+    returned = _agreed(chain_of(db, here, one) for one in here.scope.returned if not code.is_none(one))
+    return returned or (function.returns and _instance_chain(db, here, function.returns, ()))
+
+
 def _agreed(chains: Iterable[Chain | None]) -> Chain | None:
     distinct = set()
     for chain in chains:

@@ -30,7 +30,7 @@ class Role(NamedTuple):
     is_abstract: bool
     # The `@overload` signatures that stand for this function's own.
     overloads: tuple[Key, ...]
-    # The methods in this file that it overrides, nearest first.
+    # The methods of the project that it overrides, nearest first.
     overrides: tuple[Key, ...]
     may_override_elsewhere: bool
     # A decorator that might read annotations or the docstring at run time.
@@ -46,7 +46,7 @@ def role(db: Database, key: Key) -> Role:
     view = View(db, key)
     here, function = view.definition, view.function
     namespace, _, name = key.name.rpartition(".")
-    ancestors = names.lineage(db, Ref(here.owner, key.path))[1:] if here.owner else ()
+    ancestors = names.lineage_wide(db, Ref(here.owner, key.path))[1:] if here.owner else ()
     foreign = [cls.name for cls in ancestors if cls.path is None]
     inherited = [
         member for cls in ancestors if cls.path for member in members(db, Slot(cls.path, cls.name, name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import sys
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -48,6 +49,36 @@ def member(dotted: str, version: Version) -> Member | None:
     if isinstance(node, ast.ClassDef):
         return Member("exception" if _is_exception(module, parts[size], version) else "class", module)
     return Member("function", module)
+
+
+@cache
+def class_lineage(dotted: str) -> tuple[str, ...]:
+    """A class and its ancestors, each by the name that defines it. Empty for anything else."""
+    module, _, name = dotted.rpartition(".")
+    if module == "builtins":
+        cls = getattr(builtins, name, None)
+        return tuple(f"builtins.{one.__name__}" for one in cls.__mro__[:-1]) if isinstance(cls, type) else ()
+    if not (module and is_standard(module)):
+        return ()
+    module, node = _defined(module, name, sys.version_info[:2])
+    if isinstance(node, ast.Assign):
+        return class_lineage(_qualified(module, node.value))
+    if not isinstance(node, ast.ClassDef):
+        return ()
+    if module == "builtins":
+        return class_lineage(f"builtins.{node.name}")
+    own = f"{module}.{node.name}"
+    bases = [one for base in node.bases if (one := _qualified(module, base)) != own]
+    return tuple(dict.fromkeys([own, *(one for base in bases for one in class_lineage(base))]))
+
+
+def _qualified(module: str, node: ast.expr) -> str:
+    """The full name of what an expression in a module's stub names."""
+    name = ast.unparse(node)
+    if "." in name:
+        return name
+    is_own = _defined(module, name, sys.version_info[:2])[1] is not None
+    return f"{module if is_own else 'builtins'}.{name}"
 
 
 @cache

@@ -104,7 +104,8 @@ class View:
     def arguments(self, call: code.Call, callee: Key) -> dict[str, code.Expr]:
         """What a call plainly passes for each named parameter of its callee."""
         shape, takes_receiver = _shape(self.db, callee)
-        holder = self.resolve(call.func.value) if isinstance(call.func, code.Attr) else None
+        resolve = self.resolve if callee.path == self.key.path else self.resolve_wide
+        holder = resolve(call.func.value) if isinstance(call.func, code.Attr) else None
         through_class = holder and names.is_class(self.db, holder) and callee.name.endswith(f".{call.name}")
         if takes_receiver == "class" or (takes_receiver and not through_class):
             shape = shape[1:]

@@ -1,10 +1,10 @@
 """A public function's docstring omits an exception that escapes the function.
 
-Callers cannot handle what they do not know about. Exceptions are followed through the functions of
-the same file, less what handlers and `suppress` catch. Naming the exception or one of its bases
-anywhere in the docstring is enough, and documenting more than liftls finds is fine. The strict
-profile adds private functions and those with no docstring, and asks about any function that says
-nothing on failure.
+Callers cannot handle what they do not know about. Exceptions are followed through the project's
+functions, methods and properties, less what handlers and `suppress` catch. Naming the exception or
+one of its bases anywhere in the docstring, or in that of the overridden method, is enough, and
+documenting more than liftls finds is fine. The strict profile adds private functions and those with
+no docstring, and asks about any function that says nothing on failure.
 
 Example:
 
@@ -33,6 +33,9 @@ from collections.abc import Iterator
 from liftls.analysis import exceptions, raise_reasons
 from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.exceptions import Escape
+from liftls.analysis.exceptions.values import classes_of
+from liftls.analysis.library import words
+from liftls.analysis.raise_reasons import Condition
 from liftls.analysis.roles import docstring_style, role
 from liftls.analysis.view import View
 from liftls.lift.contracts import parse_expression
@@ -50,8 +53,6 @@ RULE = Rule(
     Priority.ERRORS,
 )
 
-# These report a bug or steer the interpreter; no caller is meant to plan for them.
-_NOT_FAILURES = {"AssertionError", "KeyboardInterrupt", "GeneratorExit", "SystemExit"}
 # What the language expects of a special method needs no repeating.
 _BY_PROTOCOL = {
     "StopIteration": ("__next__",),
@@ -61,6 +62,7 @@ _BY_PROTOCOL = {
     "IndexError": ("__getitem__", "__setitem__", "__delitem__"),
 }
 _ALIASES = {"IOError": "OSError", "EnvironmentError": "OSError"}
+_MOST_CASES = 3
 
 
 def detect(view: View) -> Iterator[Hole]:
@@ -71,22 +73,22 @@ def detect(view: View) -> Iterator[Hole]:
     is_default = view.scope.docstring is not None and not role(view.db, view.key).is_private
     reported = False
     for exception, ways in exceptions.escapes(view).items():
-        shown = exceptions.spelled(exception)
         bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(view.db, exception)}
-        # With no condition of its own, NotImplementedError only marks a method for subclasses to fill in.
-        is_marker = shown == "NotImplementedError" and (ways[0].via or ways[0].node in view.scope.body)
-        if is_marker or shown in _NOT_FAILURES or name.id in _BY_PROTOCOL.get(shown, ()) or bases & stated:
+        if bases & stated or _goes_without_saying(view, ways[0]):
+            continue
+        shown = exceptions.spelled_in(view, exception)
+        if shown.rpartition(".")[2] in stated:
             continue
         reported = True
-        through = f" through `{ways[0].via.name}`" if ways[0].via else ""
+        through = f" through `{ways[0].via.key.name}`" if ways[0].via else ""
         yield Hole(
             RULE,
-            shown,
+            exceptions.spelled(exception),
             view.place(name),
             f"`{name.id}` can raise `{shown}`{through}; say so in its docstring.",
             tuple(dict.fromkeys(step for way in ways[:3] for step in raise_reasons.trail(view, way))),
             tuple(_fill(view, shown, ways)),
-            confidence=0.8 if through else 0.95,
+            confidence=0.6 if not any(way.is_sure for way in ways) else 0.8 if through else 0.95,
             strict_only=not is_default,
         )
     if not reported and not documented.states_failure:
@@ -95,38 +97,56 @@ def detect(view: View) -> Iterator[Hole]:
         )
 
 
+def _goes_without_saying(view: View, way: Escape) -> bool:
+    name = way.exception.name.rpartition(".")[2]
+    # With no condition of its own, NotImplementedError only marks a method for subclasses to fill in.
+    is_marker = name == "NotImplementedError" and bool(way.via or way.node in view.scope.body)
+    return is_marker or name in words("not-failures") or view.function.name.id in _BY_PROTOCOL.get(name, ())
+
+
 def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
-    conditions = list(dict.fromkeys(one for way in ways for one in raise_reasons.conditions(view, way)))
-    known = [one for one in conditions if one]
-    scope = view.scope
+    scope, first = view.scope, ways[0]
+    conditions = list(
+        dict.fromkeys(one for way in ways[:_MOST_CASES] for one in raise_reasons.conditions(view, way))
+    )
+    known = [one for one in conditions if one and one.text]
     parameters = {param.name for param in scope.params if len(scope.bindings[param.name]) == 1}
-    is_direct = not any(way.via for way in ways)
     # An earlier return may take some of the cases that the condition names.
     is_first = not any(type(node) is code.Return and node.end <= ways[-1].node.start for node in scope.nodes)
     # A condition on local variables or private attributes means little to a caller.
-    is_plain = all(one.variables <= parameters and "._" not in one.text for one in known)
-    is_whole = len(known) == len(conditions) <= 3
-    message = _message(view, ways[0]) if len(ways) == 1 else ""
+    plain = [one for one in known if one.variables <= parameters and "._" not in one.text]
+    is_whole = len(known) == len(conditions) <= _MOST_CASES and len(ways) <= _MOST_CASES
+    is_plain = len(plain) == len(known)
+    message = _message(view, first) if len(ways) == len(conditions) == 1 else ""
     confidence = 0.8
     if known and (is_plain or not message):
-        listed = (
-            ", or if ".join(one.text for one in known) if is_whole else f"{known[0].text}, among other cases"
-        )
-        text = (is_whole and _unless([one.text for one in known])) or f"If {listed}."
-        confidence = 1.0 if is_whole and is_plain and is_direct and is_first else 0.8
+        listed = ", or if ".join(one.text for one in known)
+        text = f"If {listed}." if is_whole else f"If {(plain or known)[0].text}, among other cases."
+        text = (is_whole and _unless([one.text for one in known])) or text
+        is_exact = is_whole and is_plain and is_first and all(_is_direct(view, way) for way in ways)
+        confidence = 1.0 if is_exact else 0.8
     elif message:
         text = message
-    elif ways[0].node in scope.body and is_first:
+    elif conditions[0] == Condition() and scope.statement_of(first.node) in scope.body and is_first:
         text = "Always."
-    elif ways[0].via:
-        text, confidence = f"If `{ways[0].via.name.removesuffix('.__init__')}` raises it.", 0.6
+    elif first.via:
+        text, confidence = f"If `{first.via.key.name.removesuffix('.__init__')}` raises it.", 0.6
     else:
         return
+    if not all(way.is_sure for way in ways):
+        confidence = min(confidence, 0.8 if any(way.is_sure for way in ways) else 0.7)
     caveat = run_time_caveat(view, "the docstring") or (
         None if confidence == 1 else "The description may need your words."
     )
     change = Document("raises", ((shown, text),), docstring_style(view))
     yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
+
+
+def _is_direct(view: View, way: Escape) -> bool:
+    """Whether the function itself raises this very class, each time that the condition holds."""
+    raised = way.node.exception if isinstance(way.node, code.Raise) else None
+    is_one_class = raised is None or len(classes_of(view, raised)) == 1
+    return is_one_class and not (way.via or view.scope.loops_around(way.node))
 
 
 def _unless(conditions: list[str]) -> str | None:
@@ -145,12 +165,15 @@ def _unless(conditions: list[str]) -> str | None:
 
 
 def _message(view: View, way: Escape) -> str:
-    """The exception's own message, as a sentence."""
+    """The exception's own message, as a sentence. That of a callee serves if it has no fields."""
+    origin, way = raise_reasons.path(view, way)[-1]
     raised = way.node.exception if isinstance(way.node, code.Raise) else None
     first = raised.argument(0) if isinstance(raised, code.Call) else None
     parts = [part for token in first.tokens for part in token.parts] if isinstance(first, code.Str) else []
+    if origin is not view and not all(isinstance(one, str) for one in parts):
+        return ""
     text = "".join(
-        view.scrub(one) if isinstance(one, str) else f"`{view.text(one.value)}`" for one in parts
+        origin.scrub(one) if isinstance(one, str) else f"`{view.text(one.value)}`" for one in parts
     ).strip()
     if " " not in text or not text.isascii() or not text.isprintable():
         return ""

@@ -1,0 +1,177 @@
+"""Which of the project's functions a piece of code runs, in whichever file they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from liftls.analysis import modules, names
+from liftls.analysis.inputs import Slot, definitions
+from liftls.analysis.names import CALL, Chain, Ref
+from liftls.analysis.view import View, property_behind
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.facts import Key, ScopeKind
+
+# Functions may return each other's results in a circle.
+_MOST_RESULTS = 4
+
+
+class Run(NamedTuple):
+    """`node` is a call, a use of a property or a `with` item. `holder` is the object that it works on."""
+
+    node: code.Node
+    callee: Key
+    holder: code.Expr | None = None
+    # The holder's class, or the one that a constructor makes.
+    cls: Ref | None = None
+
+
+def resolve(view: View, node: code.Expr) -> Ref | None:
+    """A wide resolution that also sees through the results of functions and properties."""
+    chain = names.chain_of(view.db, view.definition, node)
+    return chain and _follow(view.db, chain)
+
+
+@Query
+def _follow(db: Database, chain: Chain) -> Ref | None:
+    return _stepwise(db, chain, _MOST_RESULTS)
+
+
+def _stepwise(db: Database, chain: Chain, depth: int) -> Ref | None:
+    first = int(chain.root == "super")
+    ref = names.follow_wide(db, chain._replace(steps=chain.steps[:first]))
+    for step in chain.steps[first:]:
+        ref = ref and _value(db, ref, depth)
+        ref = ref and names.attribute_of(db, (ref, step))
+    return ref
+
+
+def _value(db: Database, ref: Ref, depth: int) -> Ref | None:
+    """What a function's result or a property stands for. Anything else is itself."""
+    if ref.path is None or not ref.name:
+        return ref
+    is_result = ref.name.endswith(CALL)
+    key = _function(db, Ref(ref.name.removesuffix(CALL), ref.path)) if is_result else property_behind(db, ref)
+    if key is None:
+        return ref
+    chain = names.result_chain(db, key) if depth else None
+    found = chain and _stepwise(db, chain, depth - 1)
+    return found and _value(db, found, depth - 1)
+
+
+@Query
+def _function(db: Database, ref: Ref) -> Key | None:
+    found = definitions(db, Key(ref.path, ref.name)) if ref.path else None
+    is_function = found and found.scope.kind is ScopeKind.FUNCTION and not property_behind(db, ref)
+    return found.key if found and is_function else None
+
+
+def class_of(view: View, node: code.Expr) -> Ref | None:
+    """The project's class of which an expression is an instance."""
+    ref = resolve(view, node)
+    ref = ref and _value(view.db, ref, _MOST_RESULTS)
+    cls = Ref(ref.name.removesuffix(CALL), ref.path) if ref and ref.name.endswith(CALL) else None
+    return cls if cls and names.is_class(view.db, cls) else None
+
+
+def method(db: Database, cls: Ref, name: str) -> Key | None:
+    ref = names.attribute_of(db, (cls, name))
+    return ref and _function(db, ref)
+
+
+@Query
+def call_targets(db: Database, key: Key) -> Mapping[code.Call, Ref | None]:
+    view = View(db, key)
+    return {call: resolve(view, call.func) for call in view.scope.calls}
+
+
+def function_of(view: View, call: code.Call) -> Key | None:
+    """The function that a call runs; for a class, its `__init__`."""
+    ref = call_targets(view.db, view.key).get(call)
+    if ref is None or ref.path is None:
+        return None
+    return method(view.db, ref, "__init__") if names.is_class(view.db, ref) else _function(view.db, ref)
+
+
+@Query
+def runs(db: Database, key: Key) -> tuple[Run, ...]:
+    view = View(db, key)
+    classes: dict[object, Ref | None] = {}
+
+    def class_once(node: code.Expr) -> Ref | None:
+        spelling = code.dotted(node) or node
+        if spelling not in classes:
+            classes[spelling] = class_of(view, node)
+        return classes[spelling]
+
+    found: list[Run] = []
+    for node in view.scope.nodes:
+        if type(node) is code.Call:
+            holder = node.func.value if isinstance(node.func, code.Attr) else None
+            found += _called(view, node, holder, holder and class_once(holder))
+        elif type(node) is code.Attr and (cls := class_once(node.value)):
+            found += [Run(node, one, node.value, cls) for one in accessors(view, node, cls)]
+        elif type(node) is code.WithItem and (cls := class_once(node.value)):
+            name = "__aenter__" if getattr(view.scope.parents[node], "is_async", False) else "__enter__"
+            found += [Run(node, one, node.value, cls) for one in [method(db, cls, name)] if one]
+    return tuple(found)
+
+
+def _called(view: View, call: code.Call, holder: code.Expr | None, cls: Ref | None) -> Iterator[Run]:
+    db, ref = view.db, call_targets(view.db, view.key)[call]
+    if ref is None or ref.path is None:
+        return
+    if names.is_class(db, ref):
+        starter = method(db, ref, "__init__") or method(db, ref, "__post_init__")
+        yield from (Run(call, one, None, ref) for one in (method(db, ref, "__new__"), starter) if one)
+    elif callee := _function(db, ref):
+        yield Run(call, callee, holder, cls)
+    elif (cls := class_of(view, call.func)) and (callee := method(db, cls, "__call__")):
+        yield Run(call, callee, call.func, cls)
+
+
+def accessors(view: View, node: code.Attr, cls: Ref) -> list[Key]:
+    """The getter, setter or deleter that the use of an attribute runs, if it is a property."""
+    ref = names.attribute_of(view.db, (cls, node.name))
+    getter = property_behind(view.db, ref) if ref and ref.path else None
+    if getter is None:
+        return []
+    match view.scope.parents[node]:
+        case code.Assign(targets=assigned) if node in assigned:
+            variants = ["setter"]
+        case code.AugAssign(target=target) if target is node:
+            variants = ["", "setter"]
+        case code.Delete():
+            variants = ["deleter"]
+        case _:
+            variants = [""]
+    return [key for one in variants if definitions(view.db, key := getter._replace(variant=one))]
+
+
+def passed(view: View, run: Run) -> dict[str, code.Expr]:
+    """What the callee plainly gets for each named parameter, its `self` included."""
+    receiver, first = _leading(view.db, run.callee)
+    found = view.arguments(run.node, run.callee) if isinstance(run.node, code.Call) else {}
+    statement = view.scope.parents.get(run.node)
+    if run.callee.variant == "setter" and isinstance(statement, code.Assign) and statement.value and first:
+        found[first] = statement.value
+    if receiver and run.holder and receiver not in found:
+        is_super = isinstance(run.holder, code.Call) and run.holder.name == "super"
+        found[receiver] = code.Name(0, 0, view.receiver.name) if is_super and view.receiver else run.holder
+    return found
+
+
+@Query
+def _leading(db: Database, key: Key) -> tuple[str, str]:
+    """The names of a function's `self` and of its first other parameter."""
+    view = View(db, key)
+    return view.receiver.name if view.receiver else "", view.params[0].name if view.params else ""
+
+
+@Query
+def has_unread_star(db: Database, path: str) -> bool:
+    """Whether an `import *` from outside the project may give any name another meaning."""
+    bindings = (one.node for _, found in names.slot_bindings(db, Slot(path, "", "*")) for one in found)
+    starred = [one.module for one in bindings if isinstance(one, code.Alias)]
+    return any(modules.imported(db, (path, module)) is None for module in starred)
