@@ -63,15 +63,14 @@ def _uses_database(view: View, call: code.Call) -> bool:
 
 
 def _handles(view: View) -> Iterator[Effect]:
-    for call, resource, _, holders in resources.acquisitions(view):
-        noun = f"{'an' if resource.noun[0] in 'aeiou' else 'a'} {resource.noun}"
+    for one in resources.acquisitions(view):
+        call, name = one.call, one.resource.noun
+        noun = f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
         yield Effect("resource", f"opens {noun}", view.evidence(call, f"{view.quote(call)} opens it"))
-        for use in (call, *(use for name in sorted(holders) for use in view.scope.uses.get(name, ()))):
-            if resources.fate(view, use) is resources.Fate.RELEASED:
+        for use, fate in one.fates.items():
+            if fate is resources.Fate.RELEASED:
                 yield Effect(
-                    "resource",
-                    f"closes the {resource.noun}",
-                    view.evidence(use, f"{view.quote(use)} is closed"),
+                    "resource", f"closes the {name}", view.evidence(use, f"{view.quote(use)} is closed")
                 )
 
 

@@ -9,7 +9,9 @@ import tomllib
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import TypeVar
+from typing import Literal, TypeVar
+
+from pydantic import Field
 
 from liftls.model.security import Driver, Model, Models, Tables
 
@@ -19,9 +21,37 @@ T = TypeVar("T")
 class Resource(Model):
     noun: str
     variable: str
-    calls: tuple[str, ...]
-    # True where leaving `with handle:` does not close it.
-    needs_closing: bool = False
+    calls: tuple[str, ...] = ()
+    # Calls that give a tuple, with what each item is. A view uses the handle beside it.
+    unpacked: dict[str, tuple[Literal["handle", "view", "data"], ...]] = Field(default_factory=dict)
+    # Classes whose `acquire` takes it.
+    locks: tuple[str, ...] = ()
+    # Keywords with which the call gives nothing to release.
+    unless: tuple[str, ...] = ()
+    participle: str = "closed"
+    # The methods and the functions that release it.
+    releases: tuple[str, ...] = ("close",)
+    closers: tuple[str, ...] = ()
+    # Its own methods whose result goes on using it.
+    views: tuple[str, ...] = ()
+    # Its streams. A process with none may be meant to run on by itself.
+    pipes: tuple[str, ...] = ()
+    # What a fill puts around its use. With "closing", leaving `with handle:` does not close it.
+    block: Literal["with", "async with", "closing", "finally"] = "with"
+    # The statements that release it, and a module that they need.
+    cleanup: tuple[str, ...] = ("{}.close()",)
+    imports: str = ""
+    # Methods whose work leaving a `with` block would abandon.
+    cut_short: tuple[str, ...] = ()
+    # Whether it may hold nothing until it is used.
+    opens_late: bool = False
+    # Whether a second release is an error.
+    only_once: bool = False
+    # Whether releasing it removes what its name leads to.
+    is_temporary: bool = False
+
+    def __hash__(self) -> int:
+        return hash((self.noun, self.calls))
 
 
 class Effect(Model):
@@ -74,7 +104,12 @@ def tables(own: Models | None = None) -> Tables:
 
 @cache
 def resources() -> Mapping[str, Resource]:
-    return {call: resource for resource in library().resource for call in resource.calls}
+    return {call: one for one in library().resource for call in (*one.calls, *one.unpacked)}
+
+
+@cache
+def lock() -> Resource:
+    return next(one for one in library().resource if one.locks)
 
 
 @cache

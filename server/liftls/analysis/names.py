@@ -147,13 +147,14 @@ def _instance_chain(
 
 
 @Query
-def result_chain(db: Database, key: Key) -> Chain | None:
-    """What a function gives: the thing that its `return` statements agree on, or else what it declares."""
+def result_chains(db: Database, key: Key) -> tuple[Chain, ...]:
+    """What a function gives: the thing that its `return` statements agree on, and what it declares."""
     here = definitions(db, key)
     if here is None or not isinstance(function := here.scope.node, code.FunctionDef):
-        return None
+        return ()
     returned = _agreed(chain_of(db, here, one) for one in here.scope.returned if not code.is_none(one))
-    return returned or (function.returns and _instance_chain(db, here, function.returns, ()))
+    declared = _instance_chain(db, here, function.returns, ()) if function.returns else None
+    return tuple(filter(None, (returned, declared)))
 
 
 def _agreed(chains: Iterable[Chain | None]) -> Chain | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from liftls.analysis import names, targets
 from liftls.analysis.constants import UNKNOWN
 from liftls.analysis.exceptions import Escape, onward, spelled
-from liftls.analysis.exceptions.premises import Given, Knowledge, renamed
+from liftls.analysis.exceptions.knowledge import Given, Knowledge, renamed
 from liftls.analysis.view import View, conjunction
 from liftls.model import code
 from liftls.model.hole import Evidence
@@ -197,10 +197,17 @@ def _own_condition(
         tests = [(one.test, False) for one in cases if isinstance(one, code.If)]
     if given != Given():
         known = Knowledge(view, given)
-        tests = [one for one in tests if known.holds(one[0]) is None]
+        tests = [(_undecided(known, test), holds) for test, holds in tests if known.holds(test) is None]
     texts = tuple(view.text(test) if holds else view.negation(test) for test, holds in tests)
     nodes = [test for test, _ in tests] + ([tried] if tried else [])
     return _condition(view, texts, view.text(tried) if tried else "", nodes)
+
+
+def _undecided(known: Knowledge, test: code.Expr) -> code.Expr:
+    """A test without the side of an `and` or an `or` that the call has settled."""
+    sides = (test.left, test.right) if isinstance(test, code.BoolOp) else ()
+    left = [one for one in sides if known.holds(one) is None]
+    return _undecided(known, left[0]) if len(left) == 1 else test
 
 
 def _is_case(statement: code.Stmt) -> bool:

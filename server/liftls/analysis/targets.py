@@ -55,9 +55,9 @@ def _value(db: Database, ref: Ref, depth: int) -> Ref | None:
     key = _function(db, Ref(ref.name.removesuffix(CALL), ref.path)) if is_result else property_behind(db, ref)
     if key is None:
         return ref
-    chain = names.result_chain(db, key) if depth else None
-    found = chain and _stepwise(db, chain, depth - 1)
-    return found and _value(db, found, depth - 1)
+    ends = (_stepwise(db, chain, depth - 1) for chain in (names.result_chains(db, key) if depth else ()))
+    found = [value for one in ends if one and (value := _value(db, one, depth - 1))]
+    return min(found, key=lambda one: one.path is None, default=None)
 
 
 @Query
@@ -109,7 +109,7 @@ def runs(db: Database, key: Key) -> tuple[Run, ...]:
     for node in view.scope.nodes:
         if type(node) is code.Call:
             holder = node.func.value if isinstance(node.func, code.Attr) else None
-            found += _called(view, node, holder, holder and class_once(holder))
+            found += _called(view, node, holder, class_once(holder) if holder else None)
         elif type(node) is code.Attr and (cls := class_once(node.value)):
             found += [Run(node, one, node.value, cls) for one in accessors(view, node, cls)]
         elif type(node) is code.WithItem and (cls := class_once(node.value)):

@@ -129,20 +129,33 @@ class Implement:
 class WrapInWith:
     """Run `statements` inside a `with` on `acquisition`.
 
-    If `binds`, the first statement is `name = acquisition` and becomes the header; otherwise the
-    acquisition moves out of it and `name` takes its place. `closer` is a helper to wrap it in.
+    If `binds`, the first statement acquires it and becomes the header; otherwise the acquisition
+    moves out of it and `name` takes its place. `closer` is a helper to wrap it in. The `dropped`
+    statements are releases that the block makes needless.
     """
 
     acquisition: code.Expr
-    name: str
+    name: str | None
     binds: bool
     statements: code.Block
-    redundant_close: code.Stmt | None
-    closer: Need | None
+    dropped: code.Block = ()
+    closer: Need | None = None
+    is_async: bool = False
 
     @property
     def needs(self) -> tuple[Need, ...]:
         return (self.closer,) if self.closer else ()
+
+
+@dataclass(frozen=True, slots=True)
+class WrapInTry:
+    """Run the `statements` that follow `opening` inside a `try`, whose `finally` has the lines `cleanup`."""
+
+    opening: code.Stmt
+    statements: code.Block
+    cleanup: tuple[str, ...]
+    dropped: code.Block = ()
+    needs: tuple[Need, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -224,5 +237,5 @@ class Ignore:
 
 Change = (
     Annotate | Document | Describe | AddLine | Erase | AddCheck | AddDecorator | DropClause
-    | Replace | Implement | WrapInWith | ParameterizeQuery | Ignore
+    | Replace | Implement | WrapInWith | WrapInTry | ParameterizeQuery | Ignore
 )  # fmt: skip

@@ -25,6 +25,7 @@ _WRITERS: dict[type, Callable[[Target, Any], Iterable[Edit]]] = {
     kinds.Replace: contracts.replace,
     kinds.Implement: blocks.implement,
     kinds.WrapInWith: blocks.wrap_in_with,
+    kinds.WrapInTry: blocks.wrap_in_try,
     kinds.ParameterizeQuery: queries.parameterize,
     kinds.Ignore: ignores.ignore,
 }

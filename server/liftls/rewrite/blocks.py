@@ -1,12 +1,12 @@
-"""Changes to the block structure: statements that come and go, a body, and a `with` statement."""
+"""Changes to the block structure: statements that come and go, a body, and blocks that release."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from liftls.model import code
-from liftls.model.changes import Edit, Implement, WrapInWith
+from liftls.model.changes import Edit, Implement, WrapInTry, WrapInWith
 from liftls.rewrite.target import Declined, Target
 from liftls.syntax.lines import ends_line, indent_at, line_end, line_start, next_line
 from liftls.syntax.scan import string_spans
@@ -82,25 +82,16 @@ def implement(target: Target, change: Implement) -> Iterator[Edit]:
 
 def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:
     source, step, call = target.source, target.step, change.acquisition
-    first, last = change.statements[0], change.statements[-1]
-    if not all(map(target.starts_line, change.statements[1:])) or not ends_line(source, last.end):
-        raise Declined
-    opening, closing = ("with ", "") if change.closer is None else (f"with {change.closer.name}(", ")")
-    ending = f"{closing} as {change.name}:"
-    end = line_end(source, last.end)
-    if (close := change.redundant_close) and end == close.end:
-        end = line_end(source, change.statements[-2].end)
-        between = source[end : close.start]
-        # Comments above the call stay; blank lines go with it.
-        kept = end + len(between.rstrip())
-        yield Edit(kept, close.end, "")
-        end = kept
+    first, *rest = change.statements
+    end = _end_of(target, first, rest)
+    opening = "async " * change.is_async + "with " + (f"{change.closer.name}(" if change.closer else "")
+    ending = ")" * bool(change.closer) + (f" as {change.name}:" if change.name else ":")
     if change.binds:
-        if not target.starts_line(first) or first.end != call.end:
+        if not target.starts_line(first):
             raise Declined
         yield Edit(first.start, call.start, opening)
-        yield Edit(call.end, call.end, ending)
-        yield from _indented(target, next_line(source, first.end), end, None)
+        yield Edit(call.end, first.end, ending)
+        yield from _indented(target, next_line(source, first.end), end, change.dropped)
         return
     header = opening + target.code_of(call) + ending
     if target.starts_line(first):
@@ -108,17 +99,54 @@ def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:
     else:
         header_end, indent = _inline_suite(target, first)
         yield Edit(header_end, first.start, f"\n{indent}{header}\n{indent}{step}")
-    yield Edit(call.start, call.end, change.name)
-    yield from _indented(target, next_line(source, first.start), end, call)
+    yield Edit(call.start, call.end, change.name or "")
+    yield from _indented(target, next_line(source, first.start), end, change.dropped, call)
 
 
-def _indented(target: Target, at: int, end: int, skipped: code.Node | None) -> Iterator[Edit]:
-    """Indent the lines from `at` to `end`, but none that continues a string."""
+def wrap_in_try(target: Target, change: WrapInTry) -> Iterator[Edit]:
+    """With nothing to protect, the cleanup follows at once."""
+    if not change.statements:
+        yield insert_after(target, change.opening, list(change.cleanup))
+        return
+    end = _end_of(target, change.opening, change.statements)
+    indent = indent_at(target.source, change.opening.start)
+    yield insert_after(target, change.opening, ["try:"])
+    yield from _indented(target, next_line(target.source, change.opening.end), end, change.dropped)
+    lines = ["finally:", *(target.step + line for line in change.cleanup)]
+    yield Edit(end, end, "".join(f"\n{indent}{line}" for line in lines))
+
+
+def _end_of(target: Target, first: code.Stmt, rest: Sequence[code.Stmt]) -> int:
+    """Where the last line of some statements ends, if each can be indented."""
+    last = rest[-1] if rest else first
+    if not all(map(target.starts_line, rest)) or not ends_line(target.source, last.end):
+        raise Declined
+    return line_end(target.source, last.end)
+
+
+def _without(target: Target, statement: code.Stmt) -> Edit:
+    """Comments above a statement and beside it stay; blank lines above go with it."""
+    source = target.source
+    if not target.starts_line(statement) or not ends_line(source, statement.end):
+        raise Declined
+    end = line_end(source, statement.end)
+    if comment := source[statement.end : end].lstrip():
+        return Edit(statement.start, end - len(comment), "")
+    above = len(source[: statement.start].rstrip())
+    return Edit(line_end(source, above), end, "")
+
+
+def _indented(
+    target: Target, at: int, end: int, dropped: code.Block, skipped: code.Node | None = None
+) -> Iterator[Edit]:
+    """Indent the lines from `at` to `end`, but none that continues a string, and take out `dropped`."""
     source, step = target.source, target.step
     strings = [
         node for root in target.scope.body for node in code.walk(root) if isinstance(node, code.StrToken)
     ]
-    fixed = [*strings, *([skipped] if skipped else [])]
+    removals = [_without(target, one) for one in dropped]
+    fixed: list[code.Node | Edit] = [*strings, *removals, *([skipped] if skipped else [])]
+    yield from removals
     while at < end:
         line = source[at : line_end(source, at)]
         if line.strip() and not any(node.start < at < node.end for node in fixed):

@@ -14,7 +14,7 @@ from liftls.analysis.calls import callees, group_of
 from liftls.analysis.exceptions import handlers
 from liftls.analysis.exceptions.classes import CATCH_ALL, ancestry, is_opaque
 from liftls.analysis.exceptions.handlers import Match
-from liftls.analysis.exceptions.premises import Given, Knowledge
+from liftls.analysis.exceptions.knowledge import Given, Knowledge
 from liftls.analysis.exceptions.values import classes_of
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref

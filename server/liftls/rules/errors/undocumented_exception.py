@@ -63,6 +63,7 @@ _BY_PROTOCOL = {
 }
 _ALIASES = {"IOError": "OSError", "EnvironmentError": "OSError"}
 _MOST_CASES = 3
+_FAR = 3
 
 
 def detect(view: View) -> Iterator[Hole]:
@@ -88,13 +89,23 @@ def detect(view: View) -> Iterator[Hole]:
             f"`{name.id}` can raise `{shown}`{through}; say so in its docstring.",
             tuple(dict.fromkeys(step for way in ways[:3] for step in raise_reasons.trail(view, way))),
             tuple(_fill(view, shown, ways)),
-            confidence=0.6 if not any(way.is_sure for way in ways) else 0.8 if through else 0.95,
-            strict_only=not is_default,
+            confidence=0.7 if not any(way.is_sure for way in ways) else 0.8 if through else 0.95,
+            strict_only=not is_default or _is_remote(view, ways),
         )
     if not reported and not documented.states_failure:
         yield question(
             view, RULE, "Nothing says whether or how the function can fail; state it in the docstring."
         )
+
+
+def _is_remote(view: View, ways: list[Escape]) -> bool:
+    """Whether it is a general error from far below, where no argument of this function is seen to decide.
+
+    Most of those guard against misuse that the functions in between never commit.
+    """
+    if ways[0].distance < _FAR or exceptions.spelled(ways[0].exception) not in words("misuse-errors"):
+        return False
+    return not any(raise_reasons.conditions(view, ways[0]))
 
 
 def _goes_without_saying(view: View, way: Escape) -> bool:
@@ -130,16 +141,27 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     elif conditions[0] == Condition() and scope.statement_of(first.node) in scope.body and is_first:
         text = "Always."
     elif first.via:
-        text, confidence = f"If `{first.via.key.name.removesuffix('.__init__')}` raises it.", 0.6
+        text, confidence = _in_callee(view, ways)
     else:
         return
     if not all(way.is_sure for way in ways):
-        confidence = min(confidence, 0.8 if any(way.is_sure for way in ways) else 0.7)
+        confidence = min(confidence, 0.8)
     caveat = run_time_caveat(view, "the docstring") or (
         None if confidence == 1 else "The description may need your words."
     )
     change = Document("raises", ((shown, text),), docstring_style(view))
     yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
+
+
+def _in_callee(view: View, ways: list[Escape]) -> tuple[str, float]:
+    """Where the caller has no words for the condition, the function that raises is named with its own."""
+    steps = raise_reasons.path(view, ways[0])
+    origin, last = steps[-1]
+    when = raise_reasons.conditions(origin, last)[0]
+    if not (when and when.text):
+        return f"If `{steps[min(1, len(steps) - 1)][0].key.name.removesuffix('.__init__')}` raises it.", 0.6
+    is_alone = len(ways) == 1 and all(len(exceptions.onward(view.db, one)) <= 1 for _, one in steps)
+    return f"If {when.text} in `{origin.key.name}`" + ("." if is_alone else ", among other cases."), 0.8
 
 
 def _is_direct(view: View, way: Escape) -> bool:
@@ -177,4 +199,8 @@ def _message(view: View, way: Escape) -> str:
     ).strip()
     if " " not in text or not text.isascii() or not text.isprintable():
         return ""
-    return text[0].upper() + text[1:] + ("" if text[-1] in ".!?" else ".")
+    return (
+        (text[0].upper() if text.partition(" ")[0].isalpha() else text[0])
+        + text[1:]
+        + ("" if text[-1] in ".!?" else ".")
+    )

@@ -1,0 +1,194 @@
+"""Walk a scope's paths to find one on which a handle stays open."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from liftls.analysis.calls import mentions
+from liftls.analysis.flow import Exit, Flow, bound_names
+from liftls.analysis.inputs import keys
+from liftls.analysis.library import words
+from liftls.analysis.resources.handles import Acquisition, acquisitions, value_of
+from liftls.analysis.resources.locks import held_locks
+from liftls.analysis.resources.ownership import Fate, is_reachable_outside
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.facts import ScopeKind
+
+
+class _Handle(IntEnum):
+    """The worst state that the handle may be in."""
+
+    NOT_OURS = 0
+    OPEN_AFTER_EXCEPTION = 1
+    OPEN = 2
+
+
+class Leak(NamedTuple):
+    """`exit` leaves with the handle open; None is the end of the function."""
+
+    acquisition: Acquisition
+    exit: code.Node | None
+    only_on_exception: bool = False
+
+
+def leaks(view: View) -> Iterator[Leak]:
+    for one in (*acquisitions(view), *held_locks(view)):
+        if one.fates[one.call] is not Fate.BORROWED or any(_is_shared(view, n, one) for n in one.holders):
+            continue
+        if _may_hold_nothing(view, one):
+            continue
+        if not (one.holders or one.variable):
+            yield Leak(one, None)
+            continue
+        paths = _Paths(view, one)
+        at_end = paths.block(view.scope.body, _Handle.NOT_OURS)
+        paths.exits += paths.lost
+        escapes = [node for node, state in paths.exits if state]
+        # Raising a stored exception only passes it on.
+        own = [
+            node for node, state in paths.exits if state is _Handle.OPEN and not _raises_variable(view, node)
+        ]
+        if at_end is _Handle.OPEN or own:
+            yield Leak(one, None if at_end is _Handle.OPEN else own[0])
+        elif risks := paths.exposed or escapes:
+            yield Leak(one, risks[0], only_on_exception=True)
+
+
+def _may_hold_nothing(view: View, one: Acquisition) -> bool:
+    """Whether a test expects the opening to fail, or it is a client that is never put to use."""
+    scope = view.scope
+    statement = scope.statement_of(one.call)
+    block = scope.parents.get(statement)
+    if isinstance(block, code.With) and block.body[-1] is statement:
+        names = {item.value.name for item in block.items if isinstance(item.value, code.Call)}
+        if names & words("failure-tests"):
+            return True
+    above = (scope.parents.get(scope.parents[node]) for node in one.fates)
+    return one.resource.opens_late and not any(isinstance(node, code.Call) for node in above)
+
+
+def _raises_variable(view: View, node: code.Node) -> bool:
+    return isinstance(node, code.Raise) and code.dotted(node.exception) in view.scope.bindings
+
+
+def _is_shared(view: View, name: str, acquisition: Acquisition) -> bool:
+    """Whether code outside this scope can reach the variable, and so may own the handle."""
+    scope = view.scope
+    if is_reachable_outside(view, name):
+        return True
+    if scope.kind is ScopeKind.FUNCTION:
+        return False
+    if view.definition.owner or acquisition.resource.noun != "file" or name not in scope.uses:
+        return True
+    others = (
+        key for key in keys(view.db, view.key.path) if key != view.key and name in mentions(view.db, key)
+    )
+    return any(
+        not View(view.db, key).scope.node or name not in View(view.db, key).scope.bindings for key in others
+    )
+
+
+class _Paths(Flow[_Handle]):
+    def __init__(self, view: View, acquisition: Acquisition) -> None:
+        super().__init__(view)
+        self._acquisition = acquisition
+        self._value = value_of(view, acquisition.call)
+        self._endings = [use for use, fate in acquisition.fates.items() if fate is not Fate.BORROWED]
+        # The names that are false or None when nothing was acquired.
+        parent = view.scope.parents[self._value]
+        self._flags = {acquisition.variable, *map(code.dotted, getattr(parent, "targets", ()))}
+        # Calls that could raise while the handle is open, with no `finally` or handler to close it.
+        self.exposed: list[code.Node] = []
+        # Assignments that overwrite the only variable that holds the handle.
+        self.lost: list[Exit[_Handle]] = []
+
+    def join(self, a: _Handle, b: _Handle) -> _Handle:
+        return max(a, b)
+
+    def interrupted(self, before: _Handle, after: _Handle | None) -> _Handle:
+        return min(before, after or _Handle.NOT_OURS, _Handle.OPEN_AFTER_EXCEPTION)
+
+    def step(self, node: code.Node, state: _Handle) -> _Handle:
+        if self._ends_in(node):
+            return _Handle.NOT_OURS
+        one = self._acquisition
+        is_overwritten = (
+            state
+            and isinstance(node, code.Assign)
+            and one.holders == {one.variable}
+            and one.variable in map(code.dotted, node.targets)
+        )
+        if code.contains(node, one.call) and not isinstance(node, code.Compound):
+            # Under a condition, it may be opened on the first round alone.
+            is_each_round = isinstance(self.view.scope.parents.get(node), code.For | code.While)
+            if is_overwritten and is_each_round and isinstance(node, code.Stmt):
+                self.lost.append(Exit(node, state))
+            return _Handle.OPEN
+        if is_overwritten and isinstance(node, code.Stmt):
+            self.lost.append(Exit(node, state))
+            return _Handle.NOT_OURS
+        if state and not self._is_protected(node):
+            self.exposed += [call for call in self.view.scope.calls if code.contains(node, call)]
+        return state
+
+    def assume(self, test: code.Expr, holds: bool, state: _Handle) -> _Handle:
+        if not holds and (test is self._value or (code.dotted(test) or "") in self._flags):
+            return _Handle.NOT_OURS
+        match test:
+            case code.Compare(operands=(left, code.Const(value=None)), ops=(op,)) if (
+                code.dotted(left) or ""
+            ) in self._flags:
+                return _Handle.NOT_OURS if holds == (op in ("is", "==")) else state
+        return _Handle.NOT_OURS if state and self._is_cleanup(test) else state
+
+    def _ends_in(self, node: code.Node) -> bool:
+        return any(code.contains(node, use) for use in self._endings)
+
+    def _is_cleanup(self, test: code.Expr) -> bool:
+        """Closing under a condition is trusted in `finally`, or if the condition also governs the opening."""
+        scope, one = self.view.scope, self._acquisition
+        statement = scope.statement_of(test)
+        if (
+            not isinstance(statement, code.If)
+            or not self._ends_in(statement)
+            or code.contains(statement, one.call)
+        ):
+            return False
+        asked = _spellings(test)
+        if asked & self._governors(test):
+            return True
+        if any(isinstance(o, code.Try) and _in_final(o, statement) for o in scope.ancestors(statement)):
+            return True
+        only_closes = all(self._ends_in(n) and not isinstance(n, code.Return) for n in statement.body)
+        return only_closes and bool(asked & {*one.holders, one.variable})
+
+    def _governors(self, test: code.Expr) -> set[str | None]:
+        """What the conditions around the opening ask, and the flags that are set along with it."""
+        scope, call = self.view.scope, self._acquisition.call
+        found: set[str | None] = set()
+        for outer in scope.ancestors(call):
+            if isinstance(outer, code.If | code.IfExp) and not code.contains(outer, test):
+                found |= _spellings(outer.test)
+            if isinstance(outer, code.If | code.Try) and not code.contains(outer, test):
+                flags = (
+                    n
+                    for n in code.walk(outer)
+                    if isinstance(n, code.Assign) and isinstance(n.value, code.Const)
+                )
+                found |= {name for flag in flags for target in flag.targets for name in bound_names(target)}
+        return found - {self.view.receiver and self.view.receiver.name}
+
+    def _is_protected(self, node: code.Node) -> bool:
+        attempts = [outer for outer in self.view.scope.ancestors(node) if isinstance(outer, code.Try)]
+        return any(self._ends_in(one) for attempt in attempts for one in (*attempt.handlers, *attempt.final))
+
+
+def _spellings(test: code.Expr) -> set[str]:
+    return {name for node in code.walk(test) if (name := code.dotted(node))}
+
+
+def _in_final(attempt: code.Try, statement: code.Stmt) -> bool:
+    return any(code.contains(one, statement) for one in attempt.final)

@@ -1,0 +1,269 @@
+"""Work out the block that releases a handle after its whole use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from liftls.analysis import names
+from liftls.analysis.flow import bound_names
+from liftls.analysis.library import words
+from liftls.analysis.resources import Acquisition, Fate, acquisitions
+from liftls.analysis.resources.handles import value_of
+from liftls.analysis.resources.ownership import may_escape_lazily
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.changes import Change, Need, Replace, WrapInTry, WrapInWith
+
+_CLOSING = Need("contextlib", "closing")
+
+
+class Repair(NamedTuple):
+    remedy: str
+    value: str
+    changes: tuple[Change, ...]
+
+
+def repair(view: View, one: Acquisition) -> Repair | None:
+    """None where no block can hold the handle's use without changing what else the code does."""
+    if one.resource.locks:
+        return _holding(view, one)
+    is_async = any(line.startswith("await ") for line in one.resource.cleanup)
+    if one.source.may_be_none or (is_async and not getattr(view.scope.node, "is_async", False)):
+        return None
+    if isinstance(item := view.scope.parents[one.call], code.WithItem):
+        return _closing_too(view, one, item)
+    return _with(view, one) or _finally(view, one)
+
+
+def _as_repair(view: View, change: WrapInWith) -> Repair:
+    opened, keyword = view.text(change.acquisition), "async " * change.is_async + "with"
+    opened = f"{change.closer.name}({opened})" if change.closer else opened
+    header = f"{keyword} {opened}" + (f" as {change.name}:" if change.name else ":")
+    return Repair(f"{'an' if change.is_async else 'a'} `{keyword}` statement", header, (change,))
+
+
+def _is_free(view: View, need: Need) -> bool:
+    name = need.name or need.module
+    return not view.is_taken(name) or view.means(name, f"{need.module}.{need.name}".rstrip("."))
+
+
+def _closing_too(view: View, one: Acquisition, item: code.WithItem) -> Repair | None:
+    """The `with` that is there commits, so it stays, inside one that closes."""
+    statement = view.scope.statement_of(item)
+    if not isinstance(item.target, code.Name) or not _is_free(view, _CLOSING):
+        return None
+    if _extent(view, one, statement) != ():
+        return None
+    name, call = item.target.id, one.call
+    changes = (
+        Replace(call.start, call.start, "closing(", (_CLOSING,)),
+        Replace(call.end, call.end, ")"),
+        Replace(item.target.end, item.target.end, f", {name}"),
+    )
+    return Repair("`closing`", f"with closing({view.text(call)}) as {name}, {name}:", changes)
+
+
+def _with(view: View, one: Acquisition) -> Repair | None:
+    scope, resource = view.scope, one.resource
+    first, value = scope.statement_of(one.call), value_of(view, one.call)
+    is_async = resource.block == "async with"
+    methods = {getattr(scope.parents[use], "name", "") for use in one.fates}
+    if resource.block == "finally" or one.source.items or methods & {*resource.cut_short}:
+        return None
+    # What a library's call gives can be entered in place of being awaited; what a helper's gives cannot.
+    if value is not one.call and is_async and (one.source.via or not one.variable):
+        return None
+    closer = _CLOSING if resource.block == "closing" else None
+    rest = _extent(view, one, first) if _can_lead(view, first, one) else None
+    if rest is None or (closer and not _is_free(view, closer)):
+        return None
+    if not rest and (one.variable or (isinstance(first, code.Evaluate) and first.value is value)):
+        return None
+    name = one.variable or names.fresh(
+        resource.variable, {*scope.uses, *scope.bindings, *_visible(view, resource.variable)}
+    )
+    dropped = _needless(view, [line.format(name) for line in resource.cleanup], rest)
+    entered, statements = one.call if is_async else value, (first, *rest)
+    change = WrapInWith(entered, name, one.variable is not None, statements, dropped, closer, is_async)
+    return _as_repair(view, change)
+
+
+def _finally(view: View, one: Acquisition) -> Repair | None:
+    scope, resource = view.scope, one.resource
+    needs = (Need(resource.imports),) if resource.imports else ()
+    if not one.variable or not all(_is_free(view, need) for need in needs):
+        return None
+    siblings = [other for other in acquisitions(view) if other.variable == one.variable]
+    openings = {scope.statement_of(other.call) for other in siblings if other.source == one.source}
+    cleanup = tuple(line.format(one.variable) for line in resource.cleanup)
+    for anchor in (scope.statement_of(one.call), *scope.ancestors(scope.statement_of(one.call))):
+        if not isinstance(anchor, code.Stmt) or not _ends_open((anchor,), openings):
+            continue
+        # An unused descriptor is plainly forgotten; any other unused handle may be held on purpose.
+        if (rest := _extent(view, one, anchor)) is not None and (rest or resource.closers):
+            dropped = _needless(view, cleanup, rest)
+            if resource.only_once and not _covers(dropped, one):
+                return None
+            change = WrapInTry(anchor, rest, cleanup, dropped, needs)
+            return Repair("`try` and `finally`", f"finally: {'; '.join(cleanup)}", (change,))
+    return None
+
+
+def _ends_open(block: Sequence[code.Stmt], openings: set[code.Stmt]) -> bool:
+    """Whether each way through a block ends with one of the openings, or leaves it."""
+    match last := block[-1] if block else None:
+        case code.If():
+            return _ends_open(last.body, openings) and _ends_open(last.orelse, openings)
+        case code.Try(orelse=(), final=()):
+            return all(_ends_open(one, openings) for one in (last.body, *(h.body for h in last.handlers)))
+    return last in openings or _is_jump(last)
+
+
+def _is_jump(statement: code.Stmt | None) -> bool:
+    is_loop_jump = isinstance(statement, code.Keyword) and statement.word in ("break", "continue")
+    return is_loop_jump or isinstance(statement, code.Return | code.Raise)
+
+
+def _holding(view: View, one: Acquisition) -> Repair | None:
+    """A lock is held up to its last release, or else to the end of the function."""
+    scope, value = view.scope, value_of(view, one.call)
+    first = scope.statement_of(value)
+    block = scope.block_of(first)
+    if isinstance(first, code.If) and _is_jump(first.body[-1]) and not first.orelse:
+        is_taken = isinstance(first.test, code.UnaryOp) and first.test.operand is value
+    else:
+        is_taken = isinstance(first, code.Evaluate) and first.value is value and not one.call.args
+    release, rest = f"{one.variable}.release()", block[block.index(first) + 1 :]
+    last = next((n for n, each in enumerate(rest, 1) if view.text(each) == release), None)
+    if not is_taken or not rest or (last is None and block is not scope.body):
+        return None
+    rest = rest[:last]
+    dropped = _needless(view, [release], rest)
+    inside = {node: fate for node, fate in one.fates.items() if first.end <= node.start < rest[-1].end}
+    if not _covers(dropped, one._replace(fates=inside)) or not isinstance(one.call.func, code.Attr):
+        return None
+    if isinstance(first, code.If):
+        change = WrapInTry(first, rest, (release,), dropped)
+        return Repair("`try` and `finally`", f"finally: {release}", (change,))
+    lock = one.call.func.value
+    return _as_repair(
+        view, WrapInWith(lock, None, True, (first, *rest), dropped, None, value is not one.call)
+    )
+
+
+def _covers(dropped: code.Block, one: Acquisition) -> bool:
+    endings = (node for node, fate in one.fates.items() if fate is not Fate.BORROWED)
+    return all(any(code.contains(statement, node) for statement in dropped) for node in endings)
+
+
+def _needless(view: View, lines: Sequence[str], statements: code.Block) -> code.Block:
+    """The releases among some statements after which those are left without doing more."""
+    found: list[code.Stmt] = []
+
+    def visit(block: code.Block, is_last: bool, exits: tuple[type, ...]) -> None:
+        kept = len(block)
+        for statement in reversed(block):
+            if (
+                is_last
+                and kept > 1
+                and isinstance(statement, code.Evaluate)
+                and view.text(statement) in lines
+            ):
+                found.append(statement)
+                kept -= 1
+                continue
+            if isinstance(statement, code.If):
+                visit(statement.body, is_last, exits)
+                visit(statement.orelse, is_last, exits)
+            elif isinstance(statement, code.Try) and not statement.final:
+                for inner in (*(one.body for one in statement.handlers), statement.orelse):
+                    visit(inner, is_last, exits)
+            elif isinstance(statement, code.For | code.While):
+                visit(statement.body, False, (code.Return, code.Raise))
+            is_idle = isinstance(statement, code.Raise) or not any(
+                isinstance(node, code.Call | code.Await) for node in code.walk(statement)
+            )
+            is_last = _is_jump(statement) and isinstance(statement, exits) and is_idle
+
+    visit(statements, True, (code.Return, code.Raise, code.Keyword))
+    return tuple(reversed(found))
+
+
+def _extent(view: View, one: Acquisition, first: code.Stmt) -> code.Block | None:
+    """The statements after `first` up to the handle's last use. None if its use is not all in them."""
+    scope, variable = view.scope, one.variable
+    block = scope.block_of(first)
+    rest = block[block.index(first) + 1 :]
+    rebinding = (n for n in rest if isinstance(n, code.Assign) and variable in map(code.dotted, n.targets))
+    fresh = next((n for n in rebinding if variable not in code.names_in(n.value or n)), None)
+    rest = rest[: rest.index(fresh)] if fresh else rest
+    loops = scope.loops_around(first)
+    uses = [
+        use
+        for use in one.fates
+        if isinstance(use, code.Name)
+        and (use.start >= one.call.end or any(code.contains(loop, use) for loop in loops))
+        and not (fresh and use.id == variable and use.start >= fresh.start)
+        and not _is_rebound(view, use, first, block)
+    ]
+    if any(one.fates[use] is Fate.HANDED_OVER for use in uses):
+        return None
+    if any(may_escape_lazily(view, node) for node in (one.call, *uses)):
+        return None
+    if any(not any(code.contains(statement, use) for statement in (first, *rest)) for use in uses):
+        return None
+    uses += _dependents(view, [one.call, *uses], one.holders)
+    inside = [n for n, statement in enumerate(rest, 1) if any(code.contains(statement, use) for use in uses)]
+    # The name of a temporary file may be in use for longer than the handle.
+    taken = rest if one.resource.is_temporary else rest[: max(inside, default=0)]
+    binders = (each.node for each in scope.bindings.get(variable or "", ()))
+    return None if any(code.contains(n, binder) for binder in binders for n in taken) else taken
+
+
+def _is_rebound(view: View, use: code.Name, first: code.Stmt, block: code.Block) -> bool:
+    """Whether a use in another block reads what that block has itself assigned."""
+    if code.contains(first, use) or first.start <= use.start < block[-1].end:
+        return False
+    around = set(view.scope.ancestors(use))
+    for binder, value in view.scope.bindings.get(use.id, ()):
+        statement = view.scope.statement_of(binder) if value else None
+        is_between = statement and first.end <= statement.start and binder.end <= use.start
+        if statement and is_between and around & {*view.scope.block_of(statement)}:
+            return True
+    return False
+
+
+def _dependents(view: View, uses: Iterable[code.Node], seen: frozenset[str]) -> list[code.Name]:
+    """The uses of variables that get something from the handle which may not outlast it."""
+    scope, found = view.scope, []
+    for use in uses:
+        method, statement = scope.parents[use], scope.statement_of(use)
+        is_lazy = isinstance(method, code.Attr) and method.name not in words("eager-methods")
+        if is_lazy and isinstance(statement, code.Assign):
+            bound = {name for target in statement.targets for name in bound_names(target)} - seen
+            found += [later for name in bound for later in scope.uses.get(name, ())]
+    return found
+
+
+def _visible(view: View, name: str) -> list[str]:
+    return [name] if view.is_taken(name) or view.scope.captures(name) else []
+
+
+def _can_lead(view: View, statement: code.Stmt, acquisition: Acquisition) -> bool:
+    """Whether the acquisition runs exactly once in its statement, so that it can move in front."""
+    if acquisition.variable:
+        return isinstance(statement, code.Assign) and statement.annotation is None
+    if any(statement.start <= one.start and one.end <= acquisition.call.start for one in view.scope.calls):
+        return False  # That call runs first, and may be what creates the file.
+    inner: code.Node = acquisition.call
+    for outer in view.scope.ancestors(inner):
+        branches = isinstance(outer, code.BoolOp | code.IfExp | code.Lambda | code.Comprehension | code.Loop)
+        if branches and (
+            inner is not code.children(outer)[0] or isinstance(outer, code.Lambda | code.BoolOp)
+        ):
+            return False
+        if isinstance(outer, code.Field) or outer is statement:
+            break
+        inner = outer
+    return isinstance(statement, code.Evaluate | code.Assign | code.AugAssign | code.Return | code.For)

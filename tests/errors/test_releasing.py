@@ -1,0 +1,84 @@
+"""Each fill is run: it keeps the function's result, and releases what was left open.
+
+A case in releases.txt starts with its name, the call to watch, and a test of `it`, the last thing
+that this call gave. After `---` stands some text of the fill.
+"""
+
+import asyncio
+import importlib
+import inspect
+import os
+import re
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+from support import take_fills
+
+CASES = re.split(r"^=== ", (Path(__file__).parent / "releases.txt").read_text(), flags=re.M)[1:]
+
+
+class Session:
+    """Stands in for aiohttp's, whose responses cannot be read once it is closed."""
+
+    closed = False
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *details):
+        self.closed = True
+
+    async def get(self, url):
+        return self
+
+    async def text(self):
+        return None if self.closed else "text"
+
+
+def fails(action):
+    try:
+        action()
+    except Exception:
+        return True
+    return False
+
+
+def outcome(source, watched, test, folder):
+    """The result of `f`, and whether the test holds just after it."""
+    module, _, name = watched.rpartition(".")
+    holder, made, names = importlib.import_module(module), [], {}
+    real = getattr(holder, name)
+
+    def judged(result):
+        return result, eval(test, {"it": made[-1], "os": os, "fails": fails})
+
+    async def awaited():
+        return judged(await names["f"]())
+
+    folder.mkdir()
+    (folder / "in").write_text("abc")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setattr(holder, name, lambda *args, **named: made.append(real(*args, **named)) or made[-1])
+        exec(source, names)
+        if made:  # A module-level lock is the one to watch, and the event loop makes its own.
+            patch.setattr(holder, name, real)
+        return asyncio.run(awaited()) if inspect.iscoroutinefunction(names["f"]) else judged(names["f"]())
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.partition(" |")[0])
+def test_a_fill_keeps_the_result_and_releases_the_handle(case, tmp_path, monkeypatch):
+    header, _, body = case.partition("\n")
+    _, watched, test = header.split(" | ")
+    source, _, expected = body.partition("--- ")
+    monkeypatch.setitem(sys.modules, "aiohttp", types.SimpleNamespace(ClientSession=Session))
+    filled = take_fills(source, select="unclosed-resource")
+
+    result, is_released = outcome(source, watched, test, tmp_path / "before")
+    assert not is_released
+    assert expected.strip() in filled
+    assert outcome(filled, watched, test, tmp_path / "after") == (result, True)
