@@ -10,6 +10,7 @@ from liftls.analysis import names, targets
 from liftls.analysis.constants import UNKNOWN
 from liftls.analysis.exceptions import Escape, onward, spelled
 from liftls.analysis.exceptions.knowledge import Given, Knowledge, renamed
+from liftls.analysis.exceptions.premises import is_rebound
 from liftls.analysis.view import View, conjunction
 from liftls.model import code
 from liftls.model.hole import Evidence
@@ -34,6 +35,8 @@ class Condition(NamedTuple):
     variables: frozenset[str] = frozenset()
     # Other names, which mean what they do in the file that they come from.
     outer: frozenset[str] = frozenset()
+    # Whether the variables are parameters that still have what the caller passed.
+    is_in_arguments: bool = True
 
     @property
     def text(self) -> str:
@@ -103,6 +106,7 @@ def _both(first: Condition | None, second: Condition | None) -> Condition | None
         first.attempt or second.attempt,
         first.variables | second.variables,
         first.outer | second.outer,
+        first.is_in_arguments and second.is_in_arguments,
     )
 
 
@@ -114,8 +118,8 @@ def _translated(condition: Condition, callee: View, caller: View, escape: Escape
     new: dict[str, str] = {}
     used: list[code.Expr] = []
     for name in condition.variables:
-        bindings, node = callee.scope.bindings[name], passed.get(name)
-        if len(bindings) > 1 or not (node or name in defaults):
+        node = passed.get(name)
+        if not condition.is_in_arguments or not (node or name in defaults):
             return None
         is_atom = isinstance(node, code.Attr | code.Call | code.Index | code.Const | code.Str)
         text = (code.dotted(node) or caller.text(node)) if node else defaults[name]
@@ -139,7 +143,7 @@ def _translated(condition: Condition, callee: View, caller: View, escape: Escape
             return None
     own = _condition(caller, (), "", used)
     tests = tuple(renamed(test, new) for test in condition.tests)
-    return Condition(tests, renamed(condition.attempt, new), own.variables, own.outer | outer)
+    return own._replace(tests=tests, attempt=renamed(condition.attempt, new), outer=own.outer | outer)
 
 
 def _stands_alone(name: str, condition: Condition) -> bool:
@@ -223,6 +227,10 @@ def _returns(statement: code.Stmt) -> bool:
 
 
 def _condition(view: View, tests: tuple[str, ...], attempt: str, nodes: list[code.Expr]) -> Condition:
-    used = frozenset(name.id for node in nodes for name in code.free_names(node))
-    variables = frozenset(used & view.scope.bindings.keys())
-    return Condition(tests, attempt, variables, used - variables)
+    scope, uses = view.scope, [name for node in nodes for name in code.free_names(node)]
+    own = [use for use in uses if use.id in scope.bindings]
+    variables, parameters = frozenset(use.id for use in own), {one.name for one in scope.params}
+    is_in_arguments = variables <= parameters and not any(is_rebound(view, use.id, 0, use) for use in own)
+    return Condition(
+        tests, attempt, variables, frozenset(use.id for use in uses) - variables, is_in_arguments
+    )

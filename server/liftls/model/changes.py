@@ -149,9 +149,12 @@ class WrapInWith:
 
 @dataclass(frozen=True, slots=True)
 class WrapInTry:
-    """Run the `statements` that follow `opening` inside a `try`, whose `finally` has the lines `cleanup`."""
+    """Run `statements` inside a `try`, whose `finally` has the lines `cleanup`.
 
-    opening: code.Stmt
+    They follow `opening`, or with None are a whole block.
+    """
+
+    opening: code.Stmt | None
     statements: code.Block
     cleanup: tuple[str, ...]
     dropped: code.Block = ()

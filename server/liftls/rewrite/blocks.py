@@ -105,13 +105,17 @@ def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:
 
 def wrap_in_try(target: Target, change: WrapInTry) -> Iterator[Edit]:
     """With nothing to protect, the cleanup follows at once."""
-    if not change.statements:
-        yield insert_after(target, change.opening, list(change.cleanup))
+    opening, source = change.opening, target.source
+    if opening and not change.statements:
+        yield insert_after(target, opening, list(change.cleanup))
         return
-    end = _end_of(target, change.opening, change.statements)
-    indent = indent_at(target.source, change.opening.start)
-    yield insert_after(target, change.opening, ["try:"])
-    yield from _indented(target, next_line(target.source, change.opening.end), end, change.dropped)
+    first = change.statements[0]
+    end, indent = _end_of(target, first, change.statements), indent_at(source, first.start)
+    header = insert_after(target, opening, ["try:"]) if opening else insert_before(target, first, ["try:"])
+    yield header
+    yield from _indented(
+        target, next_line(source, header.end) if opening else header.end, end, change.dropped
+    )
     lines = ["finally:", *(target.step + line for line in change.cleanup)]
     yield Edit(end, end, "".join(f"\n{indent}{line}" for line in lines))
 

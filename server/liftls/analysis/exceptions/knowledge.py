@@ -44,6 +44,8 @@ class Given(NamedTuple):
     # The parameters whose value comes from constants alone, and those whose class the caller has chosen.
     fixed: frozenset[str] = frozenset()
     typed: frozenset[str] = frozenset()
+    # The attributes of `self` that the caller has just set to constants.
+    settled: frozenset[str] = frozenset()
     # Whether the caller is inside a `with` block on `self`.
     is_entered: bool = False
 
@@ -77,6 +79,10 @@ class Knowledge:
         if variables and variables <= self._given.typed:
             raised = getattr(statement, "exception", None)
             return (raised.name if isinstance(raised, code.Call) else code.dotted(raised)) == "TypeError"
+        receiver = self._view.receiver
+        read = {one.name for one in code.walk(check) if isinstance(one, code.Attr)}
+        if receiver and variables == {receiver.name} and read and read <= self._given.settled:
+            return True
         return self._given.is_entered and self._is_flag(check)
 
     def _is_flag(self, test: code.Node) -> bool:
@@ -223,14 +229,40 @@ class Knowledge:
         if cls and cls != Ref(run.callee.name.rpartition(".")[0], run.callee.path):
             classes.append((signature.receiver, cls))
         used = {name: passed[name] for name, *_ in signature.parameters if name in passed}
+        defaults = {name for name, stars, *_ in signature.parameters if is_spelled_out and not stars} - {
+            *used
+        }
         return Given(
             tuple(constants),
             frozenset(facts),
             tuple(classes),
-            frozenset(name for name, node in used.items() if self._is_fixed(node)),
-            frozenset(name for name, node in used.items() if self._is_typed(node)),
+            frozenset(defaults | {name for name, node in used.items() if self._is_made_up(node)}),
+            frozenset(defaults | {name for name, node in used.items() if self._is_typed(node)}),
+            self._settled(run),
             self._is_entered(run),
         )
+
+    def _is_made_up(self, node: code.Expr) -> bool:
+        """Whether the program makes a value to fit, with no say for its input."""
+        if isinstance(node, code.BinOp) and node.op == "&":
+            return self._is_made_up(node.right)
+        if isinstance(node, code.Call) and node.name in words("value-makers"):
+            return all(self._is_made_up(arg.value) for arg in node.args)
+        member = node.name if isinstance(node, code.Attr) and code.dotted(node) else ""
+        return member.isupper() or self._is_fixed(node)
+
+    def _settled(self, run: Run) -> frozenset[str]:
+        view, prefix = self._view, f"{code.dotted(run.holder)}."
+        is_own = view.receiver and prefix == f"{view.receiver.name}."
+        found = set(self._given.settled if is_own else ())
+        for name, bindings in view.scope.bindings.items() if run.holder else ():
+            earlier = [one.value for one in bindings if one.node.end <= run.node.start]
+            if name.startswith(prefix) and earlier:
+                is_set = earlier[-1] and (
+                    (code.dotted(earlier[-1]) or "").isupper() or self._is_made_up(earlier[-1])
+                )
+                (found.add if is_set else found.discard)(name.removeprefix(prefix))
+        return frozenset(found)
 
     def _is_entered(self, run: Run) -> bool:
         view, holder = self._view, code.dotted(run.holder)
@@ -282,7 +314,9 @@ def _signature(db: Database, key: Key) -> _Signature:
     view = View(db, key)
     scope = view.scope
     used = [one for one in view.params if one.name in scope.uses]
-    defaults = [evaluate(one.default, view.constant) if one.default else UNKNOWN for one in used]
+    defaults = [
+        evaluate(one.default, Knowledge(view, Given()).value) if one.default else UNKNOWN for one in used
+    ]
     raises = [one.exception for one in scope.nodes if type(one) is code.Raise]
     return _Signature(
         tuple((one.name, one.stars, repr(value), value) for one, value in zip(used, defaults, strict=True)),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from liftls.analysis.library import words
 from liftls.analysis.view import View
@@ -85,14 +85,21 @@ def _is_empty(value: code.Expr | None) -> bool:
     return False
 
 
+def is_rebound(view: View, name: str, since: int, use: code.Node) -> bool:
+    """Whether a variable may be assigned between an offset and a use."""
+    binders = (one.node for one in view.scope.bindings.get(name, ()))
+    return _any_between(view, (one for one in binders if not isinstance(one, code.Param)), since, use)
+
+
 def is_changed(view: View, name: str, since: int, use: code.Node) -> bool:
-    """Whether a variable, or a part of it, may be assigned between an offset and a use."""
-    scope = view.scope
-    loops = [loop for loop in scope.loops_around(use) if loop.start >= since]
-    until = max([use.start, *(loop.end for loop in loops)])
-    binders = [one.node for one in scope.bindings.get(name, ()) if not isinstance(one.node, code.Param)]
-    changes = [*binders, *(one for one in scope.uses.get(name, ()) if _is_mutation(view, one))]
-    ends = (one.header_end if isinstance(one, code.Compound) else one.end for one in changes)
+    """The same for the variable or any part of it."""
+    mutations = (one for one in view.scope.uses.get(name, ()) if _is_mutation(view, one))
+    return is_rebound(view, name, since, use) or _any_between(view, mutations, since, use)
+
+
+def _any_between(view: View, nodes: Iterable[code.Node], since: int, use: code.Node) -> bool:
+    until = max([use.start, *(loop.end for loop in view.scope.loops_around(use) if loop.start >= since)])
+    ends = (one.header_end if isinstance(one, code.Compound) else one.end for one in nodes)
     return any(since <= end <= until for end in ends)
 
 

@@ -143,8 +143,14 @@ class _Body:
         attempt = view.scope.parents[handler]
         tried = code.blocks_of(attempt)[0]
         inside = [one for one in seen if tried[0].start <= one.node.start < tried[-1].end]
+        runs = targets.runs(view.db, view.key)
+        is_followed = any(
+            code.contains(one, run.node) for run in runs for one in tried if isinstance(run.node, code.Call)
+        )
         for cls in filter(None, classes_of(view, handler.type) if handler.type else ()):
             is_explained = any(cls in ancestry(view.db, one.exception) for one in inside)
+            # Our own classes come from our own functions, and what those raise is known.
+            is_explained |= bool(cls.path) and is_followed
             if cls not in CATCH_ALL and not is_explained:
                 yield Escape(cls, statement)
 

@@ -37,7 +37,9 @@ def _is_lock(view: View, lock: code.Expr) -> bool:
     ref = targets.resolve(view, lock)
     if ref and ref.path is None and ref.name.endswith(names.CALL):
         return ref.name.removesuffix(names.CALL) in library.lock().locks
-    return bool(_words_in((code.dotted(lock) or "").rpartition(".")[2]) & words("lock-names"))
+    holder, _, name = (code.dotted(lock) or "").rpartition(".")
+    is_near = not holder or (view.receiver is not None and holder == view.receiver.name)
+    return is_near and bool(_words_in(name) & words("lock-names"))
 
 
 def _is_ours(view: View, call: code.Call, lock: code.Expr, name: str) -> bool:
@@ -50,9 +52,7 @@ def _is_ours(view: View, call: code.Call, lock: code.Expr, name: str) -> bool:
         return False
     if _words_in(view.function.name.id) & words("lock-takers") or view.function.name.id == "__init__":
         return False
-    if scope.captures(name.partition(".")[0]) and any(
-        name in inner.source[inner.node.start : inner.node.end] for inner in scope.nested if inner.node
-    ):
+    if any(code.dotted(node) == name for inner in scope.nested for node in inner.nodes):
         return False
     # A lock that the function makes for itself is a signal, and one that it first releases is its caller's.
     is_own = any(isinstance(one.value, code.Call) for one in scope.bindings.get(name, ()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from liftls.analysis import names
@@ -97,17 +97,27 @@ def _finally(view: View, one: Acquisition) -> Repair | None:
     siblings = [other for other in acquisitions(view) if other.variable == one.variable]
     openings = {scope.statement_of(other.call) for other in siblings if other.source == one.source}
     cleanup = tuple(line.format(one.variable) for line in resource.cleanup)
-    for anchor in (scope.statement_of(one.call), *scope.ancestors(scope.statement_of(one.call))):
-        if not isinstance(anchor, code.Stmt) or not _ends_open((anchor,), openings):
-            continue
+    for opening, rest in _protectable(view, one, openings):
         # An unused descriptor is plainly forgotten; any other unused handle may be held on purpose.
-        if (rest := _extent(view, one, anchor)) is not None and (rest or resource.closers):
+        if rest or (rest is not None and opening and resource.closers):
             dropped = _needless(view, cleanup, rest)
             if resource.only_once and not _covers(dropped, one):
                 return None
-            change = WrapInTry(anchor, rest, cleanup, dropped, needs)
+            change = WrapInTry(opening, rest, cleanup, dropped, needs)
             return Repair("`try` and `finally`", f"finally: {'; '.join(cleanup)}", (change,))
     return None
+
+
+def _protectable(
+    view: View, one: Acquisition, openings: set[code.Stmt]
+) -> Iterator[tuple[code.Stmt | None, code.Block | None]]:
+    """Each statement after which the handle is sure to be open, with the extent of its use from there."""
+    first = view.scope.statement_of(one.call)
+    for outer in (first, *view.scope.ancestors(first)):
+        if isinstance(outer, code.Try) and outer.orelse and outer.body[-1] is first:
+            yield None, _extent(view, one, first, outer.orelse)
+        elif isinstance(outer, code.Stmt) and _ends_open((outer,), openings):
+            yield outer, _extent(view, one, outer)
 
 
 def _ends_open(block: Sequence[code.Stmt], openings: set[code.Stmt]) -> bool:
@@ -190,10 +200,10 @@ def _needless(view: View, lines: Sequence[str], statements: code.Block) -> code.
     return tuple(reversed(found))
 
 
-def _extent(view: View, one: Acquisition, first: code.Stmt) -> code.Block | None:
+def _extent(view: View, one: Acquisition, first: code.Stmt, following: code.Block = ()) -> code.Block | None:
     """The statements after `first` up to the handle's last use. None if its use is not all in them."""
     scope, variable = view.scope, one.variable
-    block = scope.block_of(first)
+    block = (first, *following) if following else scope.block_of(first)
     rest = block[block.index(first) + 1 :]
     rebinding = (n for n in rest if isinstance(n, code.Assign) and variable in map(code.dotted, n.targets))
     fresh = next((n for n in rebinding if variable not in code.names_in(n.value or n)), None)

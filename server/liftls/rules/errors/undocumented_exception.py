@@ -30,7 +30,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis import exceptions, raise_reasons
+from liftls.analysis import exceptions, raise_reasons, targets
 from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.exceptions import Escape
 from liftls.analysis.exceptions.values import classes_of
@@ -103,9 +103,12 @@ def _is_remote(view: View, ways: list[Escape]) -> bool:
 
     Most of those guard against misuse that the functions in between never commit.
     """
-    if ways[0].distance < _FAR or exceptions.spelled(ways[0].exception) not in words("misuse-errors"):
+    first = ways[0]
+    if first.distance < _FAR - 1 or exceptions.spelled(first.exception) not in words("misuse-errors"):
         return False
-    return not any(raise_reasons.conditions(view, ways[0]))
+    origin = raise_reasons.path(view, first)[-1][1].node
+    is_passed_on = isinstance(origin, code.Raise) and origin.exception is None
+    return (is_passed_on or first.distance >= _FAR) and not any(raise_reasons.conditions(view, first))
 
 
 def _goes_without_saying(view: View, way: Escape) -> bool:
@@ -121,11 +124,10 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
         dict.fromkeys(one for way in ways[:_MOST_CASES] for one in raise_reasons.conditions(view, way))
     )
     known = [one for one in conditions if one and one.text]
-    parameters = {param.name for param in scope.params if len(scope.bindings[param.name]) == 1}
     # An earlier return may take some of the cases that the condition names.
     is_first = not any(type(node) is code.Return and node.end <= ways[-1].node.start for node in scope.nodes)
     # A condition on local variables or private attributes means little to a caller.
-    plain = [one for one in known if one.variables <= parameters and "._" not in one.text]
+    plain = [one for one in known if one.is_in_arguments and "._" not in one.text]
     is_whole = len(known) == len(conditions) <= _MOST_CASES and len(ways) <= _MOST_CASES
     is_plain = len(plain) == len(known)
     message = _message(view, first) if len(ways) == len(conditions) == 1 else ""
@@ -192,7 +194,9 @@ def _message(view: View, way: Escape) -> str:
     raised = way.node.exception if isinstance(way.node, code.Raise) else None
     first = raised.argument(0) if isinstance(raised, code.Call) else None
     parts = [part for token in first.tokens for part in token.parts] if isinstance(first, code.Str) else []
-    if origin is not view and not all(isinstance(one, str) for one in parts):
+    # A class with its own constructor may make anything of its first argument.
+    is_reworded = way.exception.path and targets.method(view.db, way.exception, "__init__")
+    if is_reworded or (origin is not view and not all(isinstance(one, str) for one in parts)):
         return ""
     text = "".join(
         origin.scrub(one) if isinstance(one, str) else f"`{view.text(one.value)}`" for one in parts
