@@ -11,6 +11,7 @@ from liftls.analysis.constants import UNKNOWN
 from liftls.analysis.exceptions import Escape, onward, spelled
 from liftls.analysis.exceptions.knowledge import Given, Knowledge, renamed
 from liftls.analysis.exceptions.premises import is_rebound
+from liftls.analysis.exceptions.values import classes_of
 from liftls.analysis.view import View, conjunction
 from liftls.model import code
 from liftls.model.hole import Evidence
@@ -81,6 +82,9 @@ def _checked(condition: Condition | None) -> Condition | None:
 
 
 def _conditions(view: View, escape: Escape, given: Given, depth: int) -> Iterator[Condition | None]:
+    if makers := _makers(view, escape):
+        yield from (_own_condition(view, one, given) for one in makers)
+        return
     own = _own_condition(view, escape.node, given)
     for statement in escape.reraises:
         handler = next(one for one in view.scope.ancestors(statement) if isinstance(one, code.Handler))
@@ -96,6 +100,18 @@ def _conditions(view: View, escape: Escape, given: Given, depth: int) -> Iterato
             yield _both(own, inner and _translated(inner, callee, view, escape))
     if len(taken) < len(ways) or not ways:
         yield None
+
+
+def _makers(view: View, escape: Escape) -> list[code.Node]:
+    """Where a variable that is assigned in several places gets this exception, to raise it later."""
+    raised = escape.node.exception if isinstance(escape.node, code.Raise) else None
+    bindings = view.scope.bindings.get(code.dotted(raised) or "", [])
+    return [
+        binder
+        for binder, value in bindings
+        if len(bindings) > 1 and value and binder not in view.scope.body
+        if escape.exception in classes_of(view, value)
+    ]
 
 
 def _both(first: Condition | None, second: Condition | None) -> Condition | None:
@@ -135,7 +151,9 @@ def _translated(condition: Condition, callee: View, caller: View, escape: Escape
             callee.resolve_wide(word) == caller.resolve_wide(word)
             and _home(callee, name) == _home(caller, name)
         )
-        if is_same and name not in caller.scope.bindings:
+        if callee.definition.enclosing == caller.key and name in caller.scope.bindings:
+            used.append(code.Name(escape.node.start, escape.node.start, name))
+        elif is_same and name not in caller.scope.bindings:
             outer.add(name)
         elif constant is not UNKNOWN and len(repr(constant)) <= _LONGEST_CONSTANT:
             new[name] = callee.scrub(repr(constant))
@@ -228,7 +246,9 @@ def _returns(statement: code.Stmt) -> bool:
 
 def _condition(view: View, tests: tuple[str, ...], attempt: str, nodes: list[code.Expr]) -> Condition:
     scope, uses = view.scope, [name for node in nodes for name in code.free_names(node)]
-    own = [use for use in uses if use.id in scope.bindings]
+    own = [
+        use for use in uses if not all(isinstance(n, code.Alias) for n, _ in scope.bindings.get(use.id, ()))
+    ]
     variables, parameters = frozenset(use.id for use in own), {one.name for one in scope.params}
     is_in_arguments = variables <= parameters and not any(is_rebound(view, use.id, 0, use) for use in own)
     return Condition(

@@ -15,10 +15,11 @@ from liftls.model.facts import Key, ScopeKind
 
 # Functions may return each other's results in a circle.
 _MOST_RESULTS = 4
+_ITEM_METHODS = {"": "__getitem__", "setter": "__setitem__", "deleter": "__delitem__"}
 
 
 class Run(NamedTuple):
-    """`node` is a call, a use of a property or a `with` item. `holder` is the object that it works on."""
+    """`node` is a call, a subscript, a property or a `with` item, which works on `holder`."""
 
     node: code.Node
     callee: Key
@@ -112,6 +113,9 @@ def runs(db: Database, key: Key) -> tuple[Run, ...]:
             found += _called(view, node, holder, class_once(holder) if holder else None)
         elif type(node) is code.Attr and (cls := class_once(node.value)):
             found += [Run(node, one, node.value, cls) for one in accessors(view, node, cls)]
+        elif type(node) is code.Index and (cls := class_once(node.value)) and not _is_tested(view, node):
+            name = _ITEM_METHODS[_accesses(view, node)[0]]
+            found += [Run(node, one, node.value, cls) for one in [method(db, cls, name)] if one]
         elif type(node) is code.WithItem and (cls := class_once(node.value)):
             name = "__aenter__" if getattr(view.scope.parents[node], "is_async", False) else "__enter__"
             found += [Run(node, one, node.value, cls) for one in [method(db, cls, name)] if one]
@@ -137,16 +141,34 @@ def accessors(view: View, node: code.Attr, cls: Ref) -> list[Key]:
     getter = property_behind(view.db, ref) if ref and ref.path else None
     if getter is None:
         return []
+    variants = _accesses(view, node)
+    return [key for one in variants if definitions(view.db, key := getter._replace(variant=one))]
+
+
+def _accesses(view: View, node: code.Expr) -> list[str]:
+    """Whether an attribute or an item is read, set or deleted, as the variants of a property."""
     match view.scope.parents[node]:
         case code.Assign(targets=assigned) if node in assigned:
-            variants = ["setter"]
+            return ["setter"]
         case code.AugAssign(target=target) if target is node:
-            variants = ["", "setter"]
+            return ["", "setter"]
         case code.Delete():
-            variants = ["deleter"]
-        case _:
-            variants = [""]
-    return [key for one in variants if definitions(view.db, key := getter._replace(variant=one))]
+            return ["deleter"]
+    return [""]
+
+
+def _is_tested(view: View, item: code.Index) -> bool:
+    """Whether the function asks if a container has something, or goes through what it has."""
+    for node in view.scope.nodes:
+        if isinstance(node, code.Compare) and node.ops[-1] in ("in", "not in"):
+            container = node.operands[-1]
+        elif isinstance(node, code.For | code.Loop):
+            container = node.iter
+        else:
+            continue
+        if view.text(item.value) in map(code.dotted, code.walk(container)):
+            return True
+    return False
 
 
 def passed(view: View, run: Run) -> dict[str, code.Expr]:
@@ -156,6 +178,8 @@ def passed(view: View, run: Run) -> dict[str, code.Expr]:
     statement = view.scope.parents.get(run.node)
     if run.callee.variant == "setter" and isinstance(statement, code.Assign) and statement.value and first:
         found[first] = statement.value
+    if isinstance(run.node, code.Index) and first and not isinstance(run.node.index, code.Slice):
+        found[first] = run.node.index
     if receiver and run.holder and receiver not in found:
         is_super = isinstance(run.holder, code.Call) and run.holder.name == "super"
         found[receiver] = code.Name(0, 0, view.receiver.name) if is_super and view.receiver else run.holder

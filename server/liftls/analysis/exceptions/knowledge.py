@@ -19,8 +19,8 @@ from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
 
-# A string, or a name that is neither an attribute nor a keyword argument.
-_NAME = re.compile(r"""(\w*"[^"]*"|\w*'[^']*')|(?<![\w.])([^\W\d]\w*)\b(?!=[^=])""")
+# A string, or a dotted name that is not the keyword of an argument.
+_DOTTED = re.compile(r"""(\w*"[^"]*"|\w*'[^']*')|(?<![\w.])([^\W\d]\w*+(?:\.\w+)*+)(?!=[^=])""")
 _NEGATED = {"!=": "==", "is not": "is", "not in": "in", ">=": "<", "<=": ">"}
 _MOST_FACTS = 6
 
@@ -51,7 +51,11 @@ class Given(NamedTuple):
 
 
 def renamed(text: str, new: Mapping[str, str]) -> str:
-    return _NAME.sub(lambda found: found[1] or new.get(found[2], found[2]), text)
+    def put(found: re.Match[str]) -> str:
+        first, dot, rest = found[0].partition(".")
+        return found[1] or new.get(first, first) + dot + rest
+
+    return _DOTTED.sub(put, text)
 
 
 class Knowledge:
@@ -283,7 +287,7 @@ class Knowledge:
         return isinstance(node, code.Str | code.Display | code.Dict | code.Comprehension | code.BinOp)
 
     def _facts_for(self, run: Run, passed: Mapping[str, code.Expr]) -> list[Fact]:
-        new = {node.id: name for name, node in passed.items() if isinstance(node, code.Name)}
+        new = {spelled: name for name, node in passed.items() if (spelled := code.dotted(node))}
         if not new:
             return []
         dated = [
@@ -291,13 +295,29 @@ class Knowledge:
             for test, holds in premises(self._view, run.node)
             for fact in self._facts_in(test, holds)
         ]
-        return [
-            Fact(renamed(fact.text, new), fact.holds, frozenset(new[name] for name in fact.variables))
-            for fact, since in (*dated, *((one, 0) for one in sorted(self._facts, key=lambda one: one[:2])))
-            if fact.variables
-            and fact.variables <= new.keys()
-            and not any(is_changed(self._view, name, since, run.node) for name in fact.variables)
-        ][:_MOST_FACTS]
+        dated += [(one, 0) for one in sorted(self._facts, key=lambda one: one[:2])]
+        steady = (
+            fact
+            for fact, since in dated
+            if not any(is_changed(self._view, name, since, run.node) for name in fact.variables)
+        )
+        return [one for fact in steady if (one := _in_terms_of(fact, new))][:_MOST_FACTS]
+
+
+def _in_terms_of(fact: Fact, parameters: Mapping[str, str]) -> Fact | None:
+    """A caller's fact as the callee would put it, if all that it is about is passed."""
+    used: set[str | None] = set()
+
+    def put(found: re.Match[str]) -> str:
+        steps = (found[2] or "").split(".")
+        if steps[0] not in fact.variables:
+            return found[0]
+        size = next((n for n in range(len(steps), 0, -1) if ".".join(steps[:n]) in parameters), 0)
+        used.add(name := parameters.get(".".join(steps[:size])))
+        return ".".join([name or "", *steps[size:]])
+
+    text = _DOTTED.sub(put, fact.text)
+    return Fact(text, fact.holds, frozenset(filter(None, used))) if used and None not in used else None
 
 
 class _Signature(NamedTuple):

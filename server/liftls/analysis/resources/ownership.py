@@ -52,18 +52,23 @@ class Ownership:
         pending = [(one, True) for one in (*sources, *(use for name in found for use in uses.get(name, ())))]
         while pending:
             carrier, is_handle = self._carrier(*pending.pop())
-            for name in self._receivers(self._parents[carrier]):
+            for name in self._receivers(carrier):
                 if name not in found or is_handle > found[name]:
                     found[name] = is_handle
                     pending += [(use, is_handle) for use in uses.get(name, ())]
         return found
 
-    def _receivers(self, parent: code.Node) -> list[str]:
+    def _receivers(self, value: code.Node) -> list[str]:
+        parent = self._parents[value]
         bound: tuple[code.Expr | None, ...] = ()
-        if isinstance(parent, code.Assign):
-            bound = parent.targets
-        elif isinstance(parent, code.WithItem):
-            bound = (parent.target,)
+        match parent, self._parents.get(parent):
+            case code.Assign(targets=assigned), _:
+                bound = assigned
+            case code.WithItem(target=target), _:
+                bound = (target,)
+            case code.Display(items=items), code.Assign(targets=(code.Display(items=places),)):
+                bound = tuple(one for one, item in zip(places, items, strict=False) if item is value)
+                bound *= len(places) == len(items)
         return [one.id for one in bound if isinstance(one, code.Name)]
 
     def _carrier(self, node: code.Node, is_handle: bool) -> tuple[code.Node, bool]:
@@ -128,6 +133,8 @@ class Ownership:
                 is_local = all(isinstance(target, code.Name) for target in parent.targets)
                 is_unpacked = not is_handle and all(isinstance(one, code.Display) for one in parent.targets)
                 return Fate.BORROWED if is_local or is_unpacked else Fate.HANDED_OVER
+            case code.Display() if self._receivers(carrier):
+                return Fate.BORROWED
             case code.Yield() if parent.delegates:
                 return Fate.BORROWED
             case code.Return() | code.Yield() | code.Display() | code.Pair() | code.Comprehension():

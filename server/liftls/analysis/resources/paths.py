@@ -115,11 +115,15 @@ class _Paths(Flow[_Handle]):
         if self._ends_in(node):
             return _Handle.NOT_OURS
         one = self._acquisition
+        if isinstance(node, code.WithItem) and self._ends_in(self.view.scope.parents[node]):
+            # Only an exception makes `suppress` skip the release.
+            is_skippable = getattr(node.value, "name", "") == "suppress"
+            state = min(state, _Handle.OPEN_AFTER_EXCEPTION) if is_skippable else state
         is_overwritten = (
             state
             and isinstance(node, code.Assign)
             and one.holders == {one.variable}
-            and one.variable in map(code.dotted, node.targets)
+            and any(one.variable in bound_names(target) for target in node.targets)
         )
         if code.contains(node, one.call) and not isinstance(node, code.Compound):
             # Under a condition, it may be opened on the first round alone.

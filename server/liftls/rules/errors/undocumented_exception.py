@@ -140,7 +140,7 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
         confidence = 1.0 if is_exact else 0.8
     elif message:
         text = message
-    elif conditions[0] == Condition() and scope.statement_of(first.node) in scope.body and is_first:
+    elif conditions[0] == Condition() and is_first and _is_unavoidable(view, first):
         text = "Always."
     elif first.via:
         text, confidence = _in_callee(view, ways)
@@ -168,9 +168,20 @@ def _in_callee(view: View, ways: list[Escape]) -> tuple[str, float]:
 
 def _is_direct(view: View, way: Escape) -> bool:
     """Whether the function itself raises this very class, each time that the condition holds."""
+    return _is_one_class(view, way) and not (way.via or view.scope.loops_around(way.node))
+
+
+def _is_unavoidable(view: View, way: Escape) -> bool:
+    steps = raise_reasons.path(view, way)
+    return all(here.scope.statement_of(one.node) in here.scope.body for here, one in steps) and _is_one_class(
+        *steps[-1]
+    )
+
+
+def _is_one_class(view: View, way: Escape) -> bool:
     raised = way.node.exception if isinstance(way.node, code.Raise) else None
-    is_one_class = raised is None or len(classes_of(view, raised)) == 1
-    return is_one_class and not (way.via or view.scope.loops_around(way.node))
+    is_chosen = len(view.scope.bindings.get(code.dotted(raised) or "", ())) > 1
+    return raised is None or (len(classes_of(view, raised)) == 1 and not is_chosen)
 
 
 def _unless(conditions: list[str]) -> str | None:
