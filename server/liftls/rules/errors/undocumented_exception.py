@@ -120,10 +120,10 @@ def _goes_without_saying(view: View, way: Escape) -> bool:
 
 def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     scope, first = view.scope, ways[0]
-    conditions = list(
-        dict.fromkeys(one for way in ways[:_MOST_CASES] for one in raise_reasons.conditions(view, way))
-    )
-    known = [one for one in conditions if one and one.text]
+    by_way = [raise_reasons.conditions(view, way) for way in ways[:_MOST_CASES]]
+    conditions = list(dict.fromkeys(one for each in by_way for one in each))
+    # The nearest way is the surest, so a farther one is not quoted in its place.
+    known = [one for one in conditions if one and one.text and (any(by_way[0]) or not first.via)]
     # An earlier return may take some of the cases that the condition names.
     is_first = not any(type(node) is code.Return and node.end <= ways[-1].node.start for node in scope.nodes)
     # A condition on local variables or private attributes means little to a caller.
@@ -203,7 +203,7 @@ def _message(view: View, way: Escape) -> str:
     """The exception's own message, as a sentence. That of a callee serves if it has no fields."""
     origin, way = raise_reasons.path(view, way)[-1]
     raised = way.node.exception if isinstance(way.node, code.Raise) else None
-    first = raised.argument(0) if isinstance(raised, code.Call) else None
+    first = raised.argument(0) if isinstance(raised, code.Call) and len(raised.args) == 1 else None
     parts = [part for token in first.tokens for part in token.parts] if isinstance(first, code.Str) else []
     # A class with its own constructor may make anything of its first argument.
     is_reworded = way.exception.path and targets.method(view.db, way.exception, "__init__")
