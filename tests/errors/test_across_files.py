@@ -10,11 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from liftls import Sessions
 from liftls.engine import fills
 from liftls.engine.projects import Projects
 from liftls.engine.records import hole_record
 from liftls.engine.workspace import Workspace
-from support import ask, write
+from support import LIFTLS, write
+from wire import Wire
 
 RULES = {"exceptions": "undocumented-exception", "resources": "unclosed-resource"}
 CHECK = "def check(n):\n    if n < 0:\n        raise ValueError(n)\n"
@@ -65,15 +67,53 @@ def test_the_marked_lines_are_reported_with_their_fills(tmp_path, name):
 
 def test_evidence_leads_through_the_other_files(tmp_path):
     middle = "import deep\n\ndef check(n):\n    deep.check(n)\n    return deep.log()\n"
+    editor = Editor(tmp_path, {"checks.py": middle, "deep.py": CHECK + "def log():\n    return open('x')\n"})
+    analysis = editor.analyse("a.py", CALLER)
+    assert {
+        hole.rule.code: [one.place.key.name for one in hole.evidence] for hole in analysis.reported()
+    } == {
+        "undocumented-exception": ["pour", "check", "check"],
+        "unclosed-resource": ["pour", "check", "log", "pour"],
+    }
+
+
+def test_hover_shows_the_chain_and_a_saved_helper_updates_its_open_caller(tmp_path):
+    def send(method, uri, document, **fields):
+        wire.send(
+            method=f"textDocument/{method}", params={"textDocument": {"uri": uri, **document}, **fields}
+        )
+
+    def until(is_reported):
+        wire.wait(
+            lambda one: (
+                one.get("params", {}).get("uri") == caller and ("ValueError" in str(one)) == is_reported
+            )
+        )
+
     write(
-        tmp_path,
-        {"a.py": CALLER, "checks.py": middle, "deep.py": CHECK + "def log():\n    return open('x')\n"},
+        tmp_path, {"a.py": CALLER, "checks.py": CHECK, "pyproject.toml": "[tool.liftls]\nselect = ['errors']"}
     )
-    holes = ask(tmp_path, "check", "--select", "errors", "a.py")["holes"]
-    assert [[one["location"].rpartition(":")[0] for one in hole["evidence"]] for hole in holes] == [
-        ["a.py:5", "checks.py:5", "deep.py:5", "a.py:5"],
-        ["a.py:5", "checks.py:4", "deep.py:3"],
-    ]
+    caller, helper = ((tmp_path / name).as_uri() for name in ("a.py", "checks.py"))
+    with Wire([*LIFTLS, "server"]) as wire:
+        wire.request("initialize", params={"rootUri": tmp_path.as_uri(), "capabilities": {}})
+        wire.send(method="initialized", params={})
+        for uri, text in ((caller, CALLER), (helper, CHECK)):
+            send("didOpen", uri, {"languageId": "python", "version": 1, "text": text})
+        until(is_reported=True)
+        where = {"textDocument": {"uri": caller}, "position": {"line": 2, "character": 5}}
+        assert "checks.py, line 3" in str(wire.request("textDocument/hover", params=where))
+
+        send("didChange", helper, {"version": 2}, contentChanges=[{"text": "def check(n):\n    print(n)\n"}])
+        send("didSave", helper, {})
+        until(is_reported=False)
+
+
+def test_a_session_takes_the_fill_for_a_class_that_the_file_does_not_import(tmp_path):
+    helper = "class Fault(Exception): ...\n" + CHECK.replace("ValueError", "Fault")
+    sessions = Sessions(write(tmp_path, {"a.py": CALLER, "checks.py": helper}))
+    sessions.open("a.py::pour")
+    assert "specify_error_handling" not in sessions.fill("a.py::pour", "specify_error_handling").ambiguities
+    assert "checks.Fault: If `litres < 0`." in sessions.generate("a.py::pour").code
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def _translated(condition: Condition, callee: View, caller: View, escape: Escape
     """A callee's condition with the arguments in the place of its parameters."""
     assert escape.run and escape.via
     passed = targets.passed(caller, escape.run)
-    defaults = {name: text for name, text, _ in escape.via.given.constants}
+    defaults = {name: callee.scrub(text) for name, text, _ in escape.via.given.constants}
     new: dict[str, str] = {}
     used: list[code.Expr] = []
     for name in condition.variables:
