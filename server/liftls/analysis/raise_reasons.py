@@ -189,7 +189,7 @@ def _own_condition(
             attempt = view.scope.parents[outer]
             is_single = isinstance(attempt, code.Try) and len(attempt.body) == 1
             tried = getattr(code.blocks_of(attempt)[0][0], "value", None) if is_single else None
-            if not isinstance(tried, code.Expr):
+            if not isinstance(tried, code.Call | code.Await | code.Index | code.Attr | code.BinOp):
                 return None
         elif isinstance(outer, code.Case) or (isinstance(outer, code.For) and inner in outer.orelse):
             return None

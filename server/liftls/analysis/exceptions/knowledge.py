@@ -44,6 +44,8 @@ class Given(NamedTuple):
     # The parameters whose value comes from constants alone, and those whose class the caller has chosen.
     fixed: frozenset[str] = frozenset()
     typed: frozenset[str] = frozenset()
+    # Those that get a default, a literal or the result of an operator.
+    computed: frozenset[str] = frozenset()
     # The attributes of `self` that the caller has just set to constants.
     settled: frozenset[str] = frozenset()
     # Whether the caller is inside a `with` block on `self`.
@@ -242,6 +244,7 @@ class Knowledge:
             tuple(classes),
             frozenset(defaults | {name for name, node in used.items() if self._is_made_up(node)}),
             frozenset(defaults | {name for name, node in used.items() if self._is_typed(node)}),
+            frozenset(defaults | {name for name, node in used.items() if self._is_computed(node)}),
             self._settled(run),
             self._is_entered(run),
         )
@@ -254,6 +257,23 @@ class Knowledge:
             return all(self._is_made_up(arg.value) for arg in node.args)
         member = node.name if isinstance(node, code.Attr) and code.dotted(node) else ""
         return member.isupper() or self._is_fixed(node)
+
+    def _is_computed(self, node: code.Expr | None) -> bool:
+        if isinstance(node, code.Name) and (bindings := self._view.scope.bindings.get(node.id)):
+            return all(
+                node.id in self._given.computed
+                if isinstance(binder, code.Param)
+                else not isinstance(value, code.Name) and self._is_computed(value)
+                for binder, value in bindings
+            )
+        return isinstance(node, code.BinOp | code.Const | code.Str)
+
+    def checks_own_work(self, statement: code.Raise) -> bool:
+        """Whether each parameter that decides on a `raise` has a value that its caller worked out."""
+        view = self._view
+        read = {name for check in guards(view, statement) for name in code.names_in(check)}
+        parameters = read & {one.name for one in view.params}
+        return bool(parameters) and parameters <= self._given.computed
 
     def _settled(self, run: Run) -> frozenset[str]:
         view, prefix = self._view, f"{code.dotted(run.holder)}."

@@ -3,8 +3,8 @@
 Callers cannot handle what they do not know about. Exceptions are followed through the project's
 functions, methods and properties, less what handlers and `suppress` catch. Naming the exception or
 one of its bases anywhere in the docstring, or in that of the overridden method, is enough, and
-documenting more than liftls finds is fine. The strict profile adds private functions and those with
-no docstring, and asks about any function that says nothing on failure.
+documenting more than liftls finds is fine. The strict profile adds private functions, those with no
+docstring and general errors from far below, and asks about any function that says nothing on failure.
 
 Example:
 
@@ -33,6 +33,7 @@ from collections.abc import Iterator
 from liftls.analysis import exceptions, raise_reasons, targets
 from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.exceptions import Escape
+from liftls.analysis.exceptions.knowledge import Knowledge
 from liftls.analysis.exceptions.values import classes_of
 from liftls.analysis.library import words
 from liftls.analysis.raise_reasons import Condition
@@ -90,7 +91,7 @@ def detect(view: View) -> Iterator[Hole]:
             tuple(dict.fromkeys(step for way in ways[:3] for step in raise_reasons.trail(view, way))),
             tuple(_fill(view, shown, ways)),
             confidence=0.7 if not any(way.is_sure for way in ways) else 0.8 if through else 0.95,
-            strict_only=not is_default or _is_remote(view, ways),
+            strict_only=not is_default or all(_is_remote(view, way) for way in ways[:_MOST_CASES]),
         )
     if not reported and not documented.states_failure:
         yield question(
@@ -98,17 +99,19 @@ def detect(view: View) -> Iterator[Hole]:
         )
 
 
-def _is_remote(view: View, ways: list[Escape]) -> bool:
-    """Whether it is a general error from far below, where no argument of this function is seen to decide.
+def _is_remote(view: View, way: Escape) -> bool:
+    """Whether it is a callee's general error, on which no argument of this function is seen to decide.
 
-    Most of those guard against misuse that the functions in between never commit.
+    Far below, or on a value that the program works out, most guard against misuse that never happens.
     """
-    first = ways[0]
-    if first.distance < _FAR - 1 or exceptions.spelled(first.exception) not in words("misuse-errors"):
+    if not way.via or exceptions.spelled(way.exception) not in words("misuse-errors"):
         return False
-    origin = raise_reasons.path(view, first)[-1][1].node
-    is_passed_on = isinstance(origin, code.Raise) and origin.exception is None
-    return (is_passed_on or first.distance >= _FAR) and not any(raise_reasons.conditions(view, first))
+    *_, (_, call), (origin, last) = [(view, way), *raise_reasons.path(view, way)]
+    if not (call.via and isinstance(last.node, code.Raise)):
+        return False
+    is_far = way.distance >= _FAR - (last.node.exception is None)
+    is_doubtful = is_far or Knowledge(origin, call.via.given).checks_own_work(last.node)
+    return is_doubtful and not any(raise_reasons.conditions(view, way))
 
 
 def _goes_without_saying(view: View, way: Escape) -> bool:
