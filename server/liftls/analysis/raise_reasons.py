@@ -220,7 +220,7 @@ def _own_condition(
     if given != Given():
         known = Knowledge(view, given)
         tests = [(_undecided(known, test), holds) for test, holds in tests if known.holds(test) is None]
-    texts = tuple(view.text(test) if holds else view.negation(test) for test, holds in tests)
+    texts = tuple(dict.fromkeys(view.text(test) if holds else view.negation(test) for test, holds in tests))
     nodes = [test for test, _ in tests] + ([tried] if tried else [])
     return _condition(view, texts, view.text(tried) if tried else "", nodes)
 
