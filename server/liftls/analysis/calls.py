@@ -24,14 +24,6 @@ def callees(db: Database, key: Key) -> frozenset[Key]:
     return frozenset(callee for call in view.scope.calls if (callee := view.callee(call)))
 
 
-@Query
-def _recursive_groups(db: Database, path: str) -> Mapping[Key, tuple[Key, ...]]:
-    """For each function on a cycle, all those that share a cycle with it, callees first."""
-    graph = {key: sorted(callees(db, key)) for key in keys(db, path)}
-    groups = [group for group in _components(graph) if len(group) > 1 or group[0] in graph[group[0]]]
-    return {key: group for group in groups for key in group}
-
-
 def _components(graph: Mapping[Key, list[Key]]) -> Iterator[tuple[Key, ...]]:
     """Strongly connected components, by the path-based algorithm."""
     depth: dict[Key, int | None] = {}
@@ -62,11 +54,21 @@ def _components(graph: Mapping[Key, list[Key]]) -> Iterator[tuple[Key, ...]]:
 
 @Query
 def group_of(db: Database, key: Key) -> tuple[Key, ...]:
-    return _recursive_groups(db, key.path).get(key, ())
+    """The functions that share a cycle with one, callees first.
 
-
-def is_recursive(db: Database, key: Key) -> bool:
-    return bool(group_of(db, key))
+    It reads only what the function can reach, so an edit elsewhere in the file does not touch it.
+    """
+    graph: dict[Key, list[Key]] = {}
+    pending = [key]
+    while pending:
+        if (one := pending.pop()) not in graph:
+            graph[one] = sorted(callees(db, one))
+            pending += graph[one]
+    if not any(key in called for called in graph.values()):
+        return ()
+    group = next(set(one) for one in _components(graph) if key in one)
+    # Each member must find the same order, wherever the search came in.
+    return next(_components({one: [callee for callee in graph[one] if callee in group] for one in group}))
 
 
 class Summarised(Generic[D, S]):
