@@ -146,6 +146,17 @@ def _instance_chain(
     return chain and chain.then(CALL)
 
 
+@Query
+def result_chains(db: Database, key: Key) -> tuple[Chain, ...]:
+    """What a function gives: the thing that its `return` statements agree on, and what it declares."""
+    here = definitions(db, key)
+    if here is None or not isinstance(function := here.scope.node, code.FunctionDef):
+        return ()
+    returned = _agreed(chain_of(db, here, one) for one in here.scope.returned if not code.is_none(one))
+    declared = _instance_chain(db, here, function.returns, ()) if function.returns else None
+    return tuple(filter(None, (returned, declared)))
+
+
 def _agreed(chains: Iterable[Chain | None]) -> Chain | None:
     distinct = set()
     for chain in chains:

@@ -1,0 +1,167 @@
+"""Exceptions and resources across files.
+
+Each file in projects/ is a model-labelled project. A line that must be reported ends in a comment
+with the fill of each hole, or `no fill`; any other finding fails the test.
+"""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from liftls import Sessions
+from liftls.engine import fills
+from liftls.engine.projects import Projects
+from liftls.engine.records import hole_record
+from liftls.engine.workspace import Workspace
+from support import LIFTLS, write
+from wire import Wire
+
+RULES = {"exceptions": "undocumented-exception", "resources": "unclosed-resource"}
+CHECK = "def check(n):\n    if n < 0:\n        raise ValueError(n)\n"
+CALLER = 'from checks import check\n\ndef pour(litres):\n    """Pour."""\n    check(litres)\n'
+
+
+def project(name):
+    text = (Path(__file__).parent / f"projects/{name}.txt").read_text()
+    _, *parts = re.split(r"^=== (.*)\n", text, flags=re.M)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+class Editor:
+    def __init__(self, root, files, select="errors", defers=False):
+        self.root, self.projects = root, Projects([write(root, files)], {"select": select})
+        self.workspace = Workspace(lambda: self.projects, defers)
+
+    def analyse(self, name, text):
+        path = self.root / name
+        analysis = self.workspace.analyse(str(path), text, self.projects.of(path.parent).context(path))
+        assert not any("bug" in message for _, message in analysis.problems)
+        return analysis
+
+    def records(self, name, text):
+        analysis = self.analyse(name, text)
+        return [hole_record(analysis, hole, name) for hole in analysis.reported()]
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_the_marked_lines_are_reported_with_their_fills(tmp_path, name):
+    marked = project(name)
+    files = {path: re.sub("  # .*", "", text) for path, text in marked.items()}
+    editor, found = Editor(tmp_path, files, RULES[name]), set()
+    for path, text in files.items():
+        analysis = editor.analyse(path, text)
+        for hole in analysis.reported():
+            offers = fills.offers(editor.workspace, analysis, hole)
+            line = analysis.lines.position(analysis.span(hole.place)[0])[0]
+            found.add((path, line, offers[0].fill.value if offers else "no fill"))
+    expected = {
+        (path, n, fill)
+        for path, text in marked.items()
+        for n, line in enumerate(text.split("\n"))
+        for fill in filter(None, line.partition("  # ")[2].split(" | "))
+    }
+    assert (found - expected, expected - found) == (set(), set())
+
+
+def test_evidence_leads_through_the_other_files(tmp_path):
+    middle = "import deep\n\ndef check(n):\n    deep.check(n)\n    return deep.log()\n"
+    editor = Editor(tmp_path, {"checks.py": middle, "deep.py": CHECK + "def log():\n    return open('x')\n"})
+    analysis = editor.analyse("a.py", CALLER)
+    assert {
+        hole.rule.code: [one.place.key.name for one in hole.evidence] for hole in analysis.reported()
+    } == {
+        "undocumented-exception": ["pour", "check", "check"],
+        "unclosed-resource": ["pour", "check", "log", "pour"],
+    }
+
+
+def test_hover_shows_the_chain_and_a_saved_helper_updates_its_open_caller(tmp_path):
+    def send(method, uri, document, **fields):
+        wire.send(
+            method=f"textDocument/{method}", params={"textDocument": {"uri": uri, **document}, **fields}
+        )
+
+    def until(is_reported):
+        wire.wait(
+            lambda one: (
+                one.get("params", {}).get("uri") == caller and ("ValueError" in str(one)) == is_reported
+            )
+        )
+
+    write(
+        tmp_path, {"a.py": CALLER, "checks.py": CHECK, "pyproject.toml": "[tool.liftls]\nselect = ['errors']"}
+    )
+    caller, helper = ((tmp_path / name).as_uri() for name in ("a.py", "checks.py"))
+    with Wire([*LIFTLS, "server"]) as wire:
+        wire.request("initialize", params={"rootUri": tmp_path.as_uri(), "capabilities": {}})
+        wire.send(method="initialized", params={})
+        for uri, text in ((caller, CALLER), (helper, CHECK)):
+            send("didOpen", uri, {"languageId": "python", "version": 1, "text": text})
+        until(is_reported=True)
+        where = {"textDocument": {"uri": caller}, "position": {"line": 2, "character": 5}}
+        assert "checks.py, line 3" in str(wire.request("textDocument/hover", params=where))
+
+        send("didChange", helper, {"version": 2}, contentChanges=[{"text": "def check(n):\n    print(n)\n"}])
+        send("didSave", helper, {})
+        until(is_reported=False)
+
+
+def test_a_session_takes_the_fill_for_a_class_that_the_file_does_not_import(tmp_path):
+    helper = "class Fault(Exception): ...\n" + CHECK.replace("ValueError", "Fault")
+    sessions = Sessions(write(tmp_path, {"a.py": CALLER, "checks.py": helper}))
+    sessions.open("a.py::pour")
+    assert "specify_error_handling" not in sessions.fill("a.py::pour", "specify_error_handling").ambiguities
+    assert "checks.Fault: If `litres < 0`." in sessions.generate("a.py::pour").code
+
+
+@pytest.mark.parametrize(
+    ("head", "body"),
+    [
+        ("from gone import *", "if n < 0: raise ValueError(n)"),
+        ("", "if n < 0: raise Undefined(n)"),
+        ("import gone", "with gone.shield():\n        if n < 0: raise ValueError(n)"),
+        ("import gone", "try:\n        if n < 0: raise ValueError(n)\n    except gone.Fault: pass"),
+        ("", "try:\n        if n < 0: raise ValueError(n)\n    except globals()[n]: pass"),
+        ("from broken import make", "if n < 0: raise make(n)"),
+        ("import gone", "if n < 0: raise getattr(gone, n)()"),
+        ("from gone import *", "return open(n).read()"),
+    ],
+)
+def test_what_cannot_be_read_lowers_confidence_and_gives_no_safe_fill(tmp_path, head, body):
+    source = f'{head}\ndef f(n):\n    """Do."""\n    {body}\n'
+    for hole in Editor(tmp_path, {"broken.py": "def make(:\n"}).analyse("a.py", source).reported():
+        assert hole.confidence < 0.8
+        assert not any(fill.safe for fill in hole.fills)
+
+
+def test_a_save_reaches_callers_in_other_files_only_if_it_matters_to_them(tmp_path):
+    editor = Editor(tmp_path, {"checks.py": CHECK})
+
+    def after(helper):
+        editor.analyse("checks.py", helper)
+        before = editor.workspace.db.runs["detect"]
+        return len(editor.analyse("a.py", CALLER).reported()), editor.workspace.db.runs["detect"] - before
+
+    assert after(CHECK)[0] == 1
+    assert after("def other():\n    raise OSError\n" + CHECK) == (1, 0)
+    assert after("def check(n):\n    print(n)\n") == (0, 1)
+    assert after("def check(n):\n    print(n, n)\n") == (0, 0)
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, name):
+    files, chance = project(name), random.Random(0)
+    warm, names = Editor(tmp_path, files, defers=True), [one for one in files if len(files[one]) > 200]
+    for _ in range(5):
+        edited = chance.choice(names[:-1])
+        lines = files[edited].splitlines(keepends=True)
+        for at in chance.sample(range(len(lines)), 3):
+            lines[at] = chance.choice([one for one in lines if one.startswith(lines[at][:5])])
+        files[edited] = "".join(lines)
+        cold, opened = Editor(tmp_path, files), (names[-1], files[names[-1]])
+        list(warm.workspace.look_again(is_thorough=True))
+        while warm.analyse(*opened) and warm.workspace.wanted:
+            list(warm.workspace.fetch())
+        assert warm.records(*opened) == cold.records(*opened)
