@@ -64,7 +64,9 @@ def habits_of(package):
                 spot = (None, 0) if is_result else (stars.get(name, "") + name, names.index(name))
                 for what, key in namesakes.habit_keys(function.name, *spot):
                     # Whether a parameter may be None goes with its place, but not with its name.
-                    said = text if is_result or what == "position" else re.sub(r"^None \| | \| None$", "", text)
+                    said = (
+                        text if is_result or what == "position" else re.sub(r"^None \| | \| None$", "", text)
+                    )
                     counts[key][said if said != "Any" and namesakes.commonly(library, said) else None] += 1
     return {key: {text: n / one.total() for text, n in one.items()} for key, one in counts.items()}
 

@@ -25,7 +25,10 @@ def fixed(root, files, name="shop/use.py"):
     ("head", "spelled"),
     [
         ("", "list[str] | None"),
-        ("from typing import List, Optional\ndef g(a: Optional[List[int]]) -> None: ...\n", "Optional[List[str]]"),
+        (
+            "from typing import List, Optional\ndef g(a: Optional[List[int]]) -> None: ...\n",
+            "Optional[List[str]]",
+        ),
         ("import typing as t\ndef g(a: t.Optional[t.List[int]]) -> None: ...\n", "t.Optional[t.List[str]]"),
     ],
 )

@@ -21,7 +21,9 @@ def opened(root):
 
     def analyse(name, text=None):
         path = root / name
-        analysis = workspace.analyse(str(path), text or path.read_text(), projects.of(path.parent).context(path))
+        analysis = workspace.analyse(
+            str(path), text or path.read_text(), projects.of(path.parent).context(path)
+        )
         assert not analysis.problems
         return analysis
 
@@ -168,7 +170,9 @@ def test_what_is_in_doubt_or_read_at_run_time_is_never_safe(tmp_path, source):
 
 
 def test_what_the_language_settles_is_safe(tmp_path):
-    found = holes(tmp_path, "def f(x):\n    print(x)\ndef g(x):\n    return f'{x}'\ndef h(x):\n    return not x")
+    found = holes(
+        tmp_path, "def f(x):\n    print(x)\ndef g(x):\n    return f'{x}'\ndef h(x):\n    return not x"
+    )
     assert [(found[name].fills[0].value, found[name].fills[0].safe) for name in "fgh"] == [
         ("None", True),
         ("str", True),
@@ -178,13 +182,17 @@ def test_what_the_language_settles_is_safe(tmp_path):
 
 def test_circular_imports_aliases_and_bases_come_to_an_end(tmp_path):
     other = "from main import *\nfrom main import A, Ring\nclass B(A): ...\nLoop = list[Ring] | Loop"
-    source = "from other import *\nclass A(B): ...\nRing = Loop\ndef f(x: Ring):\n    return f(x[0]) or A().no"
+    source = (
+        "from other import *\nclass A(B): ...\nRing = Loop\ndef f(x: Ring):\n    return f(x[0]) or A().no"
+    )
     assert "f" in holes(tmp_path, source, other=other)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_after_edits_in_several_files_the_types_equal_those_of_a_cold_run(tmp_path, seed):
-    sources = "\n".join(source.replace("def f(", f"def f{n % 5}(") for n, (source, _) in enumerate(CASES.values()))
+    sources = "\n".join(
+        source.replace("def f(", f"def f{n % 5}(") for n, (source, _) in enumerate(CASES.values())
+    )
     caller = "import main, orders\ndef go(zed):\n    main.f1(orders.load(zed))\n    return main.f2('a')\n"
     texts = {"main.py": sources + "\n", "orders.py": textwrap.dedent(ORDERS), "caller.py": caller}
     warm, chance = opened(write(tmp_path, texts)), random.Random(seed)

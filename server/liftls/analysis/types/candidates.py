@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from liftls.analysis.types import namesakes, terms
@@ -39,7 +39,9 @@ class Support(NamedTuple):
     how: str
 
 
-def propose(catalog: Catalog, path: str, clues: list[Clue], is_result: bool) -> dict[Union, list[Support]]:
+def propose(
+    catalog: Catalog, path: str, clues: Sequence[Clue], is_result: bool
+) -> dict[Union, list[Support]]:
     """Types without `None`, unless that is all, each with the clues that lead to it."""
     typed = [one for one in clues if one.guess.union]
     for sources in () if is_result else _POOLS:
@@ -100,7 +102,7 @@ class _Proposer:
                     (ANY,) if inner.is_a(one) else None if inner.kind == "alias" else self._writable(inner)
                 ),
             )
-        args = [_core(arg) and terms.without(arg, UNKNOWN) or arg or (ANY,) for arg in one.args]
+        args = [(_core(arg) and terms.without(arg, UNKNOWN)) or arg or (ANY,) for arg in one.args]
         if one.is_a(terms.CALLABLE) and args and not args[0][0].is_a(terms.PARAMETERS):
             args[0] = (ELLIPSIS,)
         return (one._replace(args=tuple(terms.mapped(arg, self._writable) for arg in args)),)

@@ -128,14 +128,16 @@ class Catalog:
         if cls.kind != "class":
             return None
         if skips_own:
-            return self._find(cls, name, True)
+            return self.look_up(cls, name, True)
+        if cls.is_own:
+            return _own_member(self.db, (cls, name))
         # What is known of a library's class holds for good, and does not depend on the project.
-        known = self._found if cls.is_own or cls.args else self.library.answers
+        known = self._found if cls.args else self.library.answers
         if (cls, name) not in known:
-            known[cls, name] = self._find(cls, name, False)
+            known[cls, name] = self.look_up(cls, name, False)
         return known[cls, name]
 
-    def _find(self, cls: Type, name: str, skips_own: bool) -> Found | None:
+    def look_up(self, cls: Type, name: str, skips_own: bool) -> Found | None:
         nearest = None
         for owner in (*[cls][skips_own:], *self.ancestry(cls), OBJECT):
             member = owner != UNKNOWN and self.declaration(owner.inner(name))
@@ -252,6 +254,11 @@ class Catalog:
 @Query
 def _own_ancestry(db: Database, cls: Type) -> tuple[Type, ...]:
     return catalog_of(db, cls.home).linearised(cls)
+
+
+@Query
+def _own_member(db: Database, wanted: tuple[Type, str]) -> Found | None:
+    return catalog_of(db, wanted[0].home).look_up(*wanted, False)
 
 
 def catalog_of(db: Database, path: str) -> Catalog:

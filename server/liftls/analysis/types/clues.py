@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from liftls.analysis import names
@@ -285,6 +285,6 @@ def _by_manner(clues: list[Clue]) -> list[Clue]:
     ]
 
 
-def attribute_uses(clues: list[Clue]) -> dict[str, Clue]:
+def attribute_uses(clues: Iterable[Clue]) -> dict[str, Clue]:
     uses = (one for one in clues if one.source in ("attribute", "field attribute"))
     return {one.detail: one for one in uses if not one.detail.startswith("__")}

@@ -10,12 +10,14 @@ from liftls.analysis import names
 from liftls.analysis.roles import role
 from liftls.analysis.types import namesakes, terms
 from liftls.analysis.types.candidates import Support, propose
+from liftls.analysis.types.catalog import Catalog, catalog_of
 from liftls.analysis.types.clues import Gatherer, attribute_uses
 from liftls.analysis.types.guesses import Clue
 from liftls.analysis.types.spelling import annotates_with, name_for, top_imports
-from liftls.analysis.types.terms import NONE, Union
+from liftls.analysis.types.terms import NONE, Type, Union
 from liftls.memo import Database, Query
 from liftls.model import code
+from liftls.model.facts import Key, Place
 
 _MOST_COMPARED = 10
 
@@ -34,18 +36,33 @@ class Choice(NamedTuple):
 
 
 def describe(gatherer: Gatherer, param: code.Param | None, clues: list[Clue]) -> Choice:
-    catalog, path = gatherer.catalog, gatherer.view.key.path
+    """In the result, a clue's place is its index among `clues`, so that moving code spares this work."""
+    view = gatherer.view
+    file = Key(view.key.path, "")
+    numbered = tuple(
+        [Clue(one.source, one.guess, Place(file, n, n), one.detail) for n, one in enumerate(clues)]
+    )
+    candidates = _candidates(view.db, (view.key.path, gatherer.cls, param is None, numbered))
+    return Choice(tuple(dict.fromkeys(_setting(gatherer, param, clues))), candidates)
+
+
+@Query
+def _candidates(db: Database, wanted: tuple[str, Type | None, bool, tuple[Clue, ...]]) -> list[Described]:
+    path, cls, is_result, clues = wanted
+    catalog = catalog_of(db, path)
     stated = next((one.guess.union for one in clues if one.source in ("default", "gives")), ())
     hints = any(NONE in one.guess.union or one.source.endswith(("none", "truth")) for one in clues)
     weighty = [
-        one for one in clues if _core(one) and not one.source.startswith(("habit", "named", "has", "own", "used"))
+        one
+        for one in clues
+        if _core(one) and not one.source.startswith(("habit", "named", "has", "own", "used"))
     ]
     compared = list({(one.source, one.guess.union): one for one in weighty}.values())[:_MOST_COMPARED]
     attributes, candidates = list(attribute_uses(clues))[:6], []
-    for core, support in propose(catalog, path, clues, param is None).items():
+    for core, support in propose(catalog, path, clues, is_result).items():
         backing = {one.clue.source for one in support if not one.how}
-        common = [*_backed(support), *_shape(gatherer, core), f"sources {min(len(backing), 5)}"]
-        common += [_relation(gatherer, core, one) for one in compared if _core(one) != core]
+        common = [*_backed(support), *_shape(catalog, path, cls, core), f"sources {min(len(backing), 5)}"]
+        common += [_relation(catalog, core, one) for one in compared if _core(one) != core]
         common += [f"attributes {catalog.has(core, name)}" for name in attributes]
         has_none = NONE in catalog.expanded(core)
         options = [False] if has_none else [True] if NONE in stated else [False, True][: 1 + hints]
@@ -55,7 +72,7 @@ def describe(gatherer: Gatherer, param: code.Param | None, clues: list[Clue]) ->
             passed = (f"{mark} with None {one.source}" for one in clues if one.guess.union == (NONE,))
             features = tuple(dict.fromkeys((*common, mark, *agreement, *passed)))
             candidates.append(Described(terms.union((*core, *[NONE] * is_widened)), features, support))
-    return Choice(tuple(dict.fromkeys(_setting(gatherer, param, clues))), candidates)
+    return candidates
 
 
 def _core(clue: Clue) -> Union:
@@ -83,8 +100,8 @@ def _backed(support: list[Support]) -> Iterator[str]:
     yield from (f"by {source} at {_grade(confidence)}" for source, confidence in best.items())
 
 
-def _relation(gatherer: Gatherer, core: Union, clue: Clue) -> str:
-    catalog, theirs = gatherer.catalog, _core(clue)
+def _relation(catalog: Catalog, core: Union, clue: Clue) -> str:
+    theirs = _core(clue)
     if "item " in clue.source:
         return f"beside {clue.source}"
     covers = catalog.fits(theirs, core)
@@ -93,15 +110,15 @@ def _relation(gatherer: Gatherer, core: Union, clue: Clue) -> str:
     return f"{how} {clue.source} {'sure' if clue.guess.confidence > 0.8 else 'unsure'}"
 
 
-def _shape(gatherer: Gatherer, core: Union) -> Iterator[str]:
-    db, path = gatherer.view.db, gatherer.view.key.path
+def _shape(catalog: Catalog, path: str, cls: Type | None, core: Union) -> Iterator[str]:
+    db = catalog.db
     yield f"members {min(len(core), 3)}"
     for one in core:
         is_familiar = one.home in ("", "builtins", "typing") and one.kind != "literal"
         yield f"is {one.name}" if is_familiar else f"is {'own' if one.is_own else 'foreign'} {one.kind}"
-        if one.kind == "class" and not one.args and gatherer.catalog.shape(one).variables:
+        if one.kind == "class" and not one.args and catalog.shape(one).variables:
             yield "lacks arguments"
-        if gatherer.cls and one.is_a(gatherer.cls):
+        if cls and one.is_a(cls):
             yield "is its class"
     for one in terms.parts(core):
         if one.home not in ("", "builtins") and one.kind != "literal":

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from liftls.analysis.inputs import definition
 from liftls.analysis.types import inference, spelling, terms
 from liftls.analysis.types.clues import Gatherer
 from liftls.analysis.types.guesses import Clue
 from liftls.analysis.view import View
+from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.changes import Annotate
-from liftls.model.facts import Place
+from liftls.model.facts import Key
 from liftls.model.hole import Evidence
 
 _MOST_SUGGESTIONS = 3
@@ -63,52 +63,56 @@ class Suggestion(NamedTuple):
     is_certain: bool
 
 
-class Suggester:
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._gatherer: Gatherer = inference.gatherer(view.db, view.key)
+class Suggested(NamedTuple):
+    """For each parameter that has no annotation, and under None for the result. The best come first."""
 
-    @property
-    def is_overridden(self) -> bool:
-        return self._gatherer.is_overridden
+    by_name: dict[str | None, list[Suggestion]]
+    is_overridden: bool
 
-    def suggestions(self, param: code.Param | None) -> list[Suggestion]:
-        """Best first. With None, for the result."""
-        options, clues = inference.choice(self._gatherer, param)
-        given = next((one.guess for one in clues if one.source == "gives"), None)
-        found = []
-        for (types, _, support), probability in inference.ranked(options)[:_MOST_SUGGESTIONS]:
-            change = probability >= _LEAST_LIKELY and spelling.annotate(
-                self._view, param.name if param else None, types
-            )
-            if not change:
-                continue
+
+@Query
+def suggested(db: Database, key: Key) -> Suggested:
+    gatherer = inference.gatherer(db, key)
+    view = gatherer.view
+    untyped = [*(one for one in view.params if not one.annotation), *[None] * (not view.function.returns)]
+    found = {one.name if one else None: list(_suggestions(gatherer, one)) for one in untyped}
+    return Suggested(found, gatherer.is_overridden)
+
+
+def _suggestions(gatherer: Gatherer, param: code.Param | None) -> Iterator[Suggestion]:
+    options, clues = inference.choice(gatherer, param)
+    given = next((one.guess for one in clues if one.source == "gives"), None)
+    defaults = [one for one in clues if one.source == "default"]
+    for (types, _, support), probability in inference.ranked(options)[:_MOST_SUGGESTIONS]:
+        if probability < _LEAST_LIKELY:
+            return
+        if change := spelling.annotate(gatherer.view, param.name if param else None, types):
             is_certain = bool(given and given[:2] == (types, 1) and not any(one.args for one in types))
-            backing = [one.clue for one in support] + [one for one in clues if one.source == "default"]
-            evidence = tuple(dict.fromkeys(self._evidence(backing)))[:_MOST_EVIDENCE]
-            found.append(Suggestion(change, round(probability, 2), evidence, is_certain))
-        return found
+            backing = sorted([*(clues[one.clue.place.start] for one in support), *defaults], key=_rank)
+            evidence = dict.fromkeys(_evidence(gatherer, one) for one in backing[: _MOST_EVIDENCE + 1])
+            yield Suggestion(change, round(probability, 2), tuple(evidence)[:_MOST_EVIDENCE], is_certain)
 
-    def _evidence(self, clues: list[Clue]) -> Iterator[Evidence]:
-        said = [(next(n for n, key in enumerate(_SAYINGS) if key in one.source), one) for one in clues]
-        for rank, clue in sorted(said, key=lambda pair: pair[0])[: _MOST_EVIDENCE * 2]:
-            key, start, end = clue.place
-            holder = self._view if key == self._view.key else View(self._view.db, key)
-            node = definition(holder.db, key).scope.node
-            span = code.Node(start, end) if end or not node else node.name
-            saying = list(_SAYINGS.values())[rank]
-            if clue.source == "gives" and not holder.scope.returned:
-                saying, span = "it returns no value", holder.function.name
-            elif clue.source == "gives" and self._gatherer.own.falls_through:
-                saying += ", or else the function ends without one"
-            it = "the result" if "result" in clue.source else "its items" if "item" in clue.source else "it"
-            message = saying.format(
-                code=holder.quote(span),
-                type=holder.scrub(terms.shown(terms.without(clue.guess.union, terms.UNKNOWN))),
-                caller=key.name,
-                detail=clue.detail,
-                it=it,
-            )
-            yield Evidence(
-                "static" if holder is self._view else "calls", Place(key, span.start, span.end), message
-            )
+
+def _rank(clue: Clue) -> int:
+    return next(n for n, key in enumerate(_SAYINGS) if key in clue.source)
+
+
+def _evidence(gatherer: Gatherer, clue: Clue) -> Evidence:
+    key, start, end = clue.place
+    is_here = key == gatherer.view.key
+    view = gatherer.view if is_here else View(gatherer.view.db, key)
+    node = view.scope.node
+    span = code.Node(start, end) if end or not node else node.name
+    saying = list(_SAYINGS.values())[_rank(clue)]
+    if clue.source == "gives" and not view.scope.returned:
+        saying, span = "it returns no value", view.function.name
+    elif clue.source == "gives" and gatherer.own.falls_through:
+        saying += ", or else the function ends without one"
+    message = saying.format(
+        code=view.quote(span),
+        type=view.scrub(terms.shown(terms.without(clue.guess.union, terms.UNKNOWN))),
+        caller=key.name,
+        detail=clue.detail,
+        it="the result" if "result" in clue.source else "its items" if "item" in clue.source else "it",
+    )
+    return Evidence("static" if is_here else "calls", view.place(span), message)

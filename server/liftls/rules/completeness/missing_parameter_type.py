@@ -20,7 +20,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.types.suggestions import Suggester
+from liftls.analysis.types.suggestions import suggested
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
 from liftls.rules.completeness.annotating import type_hole
@@ -40,7 +40,6 @@ RULE = Rule(
 def detect(view: View) -> Iterator[Hole]:
     if not needs_types(view):
         return
-    suggester = None
     for param in view.params:
         shown = param.stars + param.name
         if param.annotation:
@@ -48,7 +47,5 @@ def detect(view: View) -> Iterator[Hole]:
                 message = f"`{shown}` is annotated `Any`; give it a more precise type."
                 yield Hole(RULE, param.name, view.place(param), message, strict_only=True)
             continue
-        suggester = suggester or Suggester(view)
-        yield type_hole(
-            view, RULE, param, suggester.suggestions(param), "Callers may pass other types that work too."
-        )
+        suggestions = suggested(view.db, view.key).by_name[param.name]
+        yield type_hole(view, RULE, param, suggestions, "Callers may pass other types that work too.")

@@ -23,7 +23,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.analysis.roles import role
-from liftls.analysis.types.suggestions import Suggester
+from liftls.analysis.types.suggestions import suggested
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
 from liftls.rules.completeness.annotating import type_hole
@@ -44,10 +44,10 @@ def detect(view: View) -> Iterator[Hole]:
                 view, RULE, f"`{function.name.id}` is annotated to return `Any`; give it a more precise type."
             )
         return
-    suggester = Suggester(view)
-    suggestions = suggester.suggestions(None)
+    by_name, is_overridden = suggested(view.db, view.key)
+    suggestions = by_name[None]
     # `return None` in a method is usually a default for subclasses to replace.
     is_default = view.scope.returned and suggestions and suggestions[0].change.annotation == "None"
     is_open = view.definition.owner and function.name.id != "__init__"
-    is_open = is_open and (is_default or role(view.db, view.key).is_abstract or suggester.is_overridden)
+    is_open = is_open and (is_default or role(view.db, view.key).is_abstract or is_overridden)
     yield type_hole(view, RULE, None, suggestions, "Subclasses may return other types." if is_open else None)
