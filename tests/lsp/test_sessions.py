@@ -166,3 +166,12 @@ async def test_a_changed_condition_is_restored(editor, stated, old, new, style):
     await editor.take(next(one for one in await editor.actions("scale") if one.title.startswith("Restore")))
     assert not [one for one in await editor.actions("scale") if "spec" in one.title]
     assert editor.text == text or not stated.startswith('"""')
+
+
+async def test_a_value_chosen_in_one_function_leads_the_suggestions_in_another(editor):
+    await editor.open("def a(size=1):\n    print(size)\n\ndef b(size=1):\n    print(size)\n")
+    for name in ("a", "b"):
+        session = await editor.session("open", subject=f"app.py::{name}")
+        value = {"value": "complex"} if name == "a" else {}
+        await editor.session("fill", session_id=session["session_id"], hole="type_size", **value)
+    assert (await editor.session("show", subject="app.py::b"))["revisions"][-1]["value"] == "complex"

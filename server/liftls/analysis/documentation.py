@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from liftls.analysis.inputs import CLASS_BODY, definition, definitions, keys
+from liftls.analysis.inputs import CLASS_BODY, definition, definitions
 from liftls.analysis.roles import role
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
@@ -101,11 +101,3 @@ def needs_documentation(view: View) -> bool:
     kind = role(view.db, view.key)
     inherits = kind.may_override_elsewhere and view.scope.docstring is None
     return not (kind.is_test or inherits or view.key.variant.startswith(("setter", "deleter")))
-
-
-@Query
-def described_elsewhere(db: Database, parameter: tuple[str, str]) -> str | None:
-    """The text with which a file's other docstrings agree to describe a parameter."""
-    path, name = parameter
-    texts = {text for key in keys(db, path) for n, text in _said_in(db, key).parameters if n == name and text}
-    return texts.pop() if len(texts) == 1 else None

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from liftls.memo import Database, Input, Probe
 from liftls.model import code
+from liftls.model.choices import Choices
 from liftls.model.clauses import Standing
 from liftls.model.facts import Key, Lifted, Scope, ScopeKind
 from liftls.model.imported import Placed, Reported
@@ -18,6 +19,8 @@ from liftls.syntax.split import Unit
 
 MODULE = "<module>"
 CLASS_BODY = "<body>"
+
+Loan = Literal["description", "precondition", "postcondition"]
 
 
 class Definition(NamedTuple):
@@ -49,9 +52,12 @@ class Member(NamedTuple):
 
 
 class Word(NamedTuple):
-    """A name that a definition reads, gives to itself or to an attribute, or has as a parameter."""
+    """A name that a definition reads, gives to itself or to an attribute, or has as a parameter.
 
-    use: Literal["reads", "defines", "takes"]
+    A function that has something to lend also has the words of its signature under that `Loan`.
+    """
+
+    use: Literal["reads", "defines", "takes"] | Loan
     text: str
 
 
@@ -70,6 +76,8 @@ class FileContext(NamedTuple):
     findings: tuple[Reported, ...] = ()
     # How many holes of each fingerprint the baseline accepts. No query reads it.
     accepted: Mapping[str, int] | None = None
+    # What the project's sessions took and turned down. The database has it apart from the rest.
+    choices: Choices | None = None
 
 
 definitions = Input[Key, Definition | None]("definitions", None)
@@ -80,6 +88,9 @@ sayers = Input[tuple[str, Word], tuple[Key, ...]]("sayers", ())
 # The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
 standings = Input[tuple[str, str], Standing]("standings", Standing())
+choices = Input[str, Choices | None]("choices", None)
+# Whether holes that the profile does not report will be shown, and so need their suggestions.
+shows_checklist = Input[None, bool]("shows_checklist", True)
 imported = Input[Key, tuple[Placed, ...]]("imported", ())
 context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
 # Whether there is such a file, or with a final separator, such a folder.
@@ -195,7 +206,30 @@ def _words(here: Definition | None) -> set[Word]:
         *(Word("reads", name) for name in read),
         *(Word("defines", name) for name in defined),
         *(Word("takes", one.name) for one in scope.params if one.name != "self"),
+        *(Word(loan, word) for loan in _loans(here) for word in signature_words(here)),
     }
+
+
+def _loans(here: Definition) -> set[Loan]:
+    scope = here.scope
+    if scope.kind is not ScopeKind.FUNCTION:
+        return set()
+    found: set[Loan] = {one.role for one in scope.clauses if one.test and one.role != "invariant"}
+    # The docstring of its class may speak for `__init__`.
+    if here.key.name.endswith(".__init__") or (scope.docstring and scope.docstring.section("parameters")):
+        found.add("description")
+    return found
+
+
+def signature_words(here: Definition) -> list[str]:
+    """The names of a function and its parameters, and then their parts."""
+    whole = [here.key.name.rpartition(".")[2], *(one.name for one in here.scope.params)]
+    whole = [name for name in whole if name not in ("self", "cls", "__init__")]
+    return list(dict.fromkeys([*whole, *(part for name in whole for part in name_parts(name))]))
+
+
+def name_parts(name: str) -> list[str]:
+    return [one.lower() for one in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def _last_name(node: code.Expr) -> str:

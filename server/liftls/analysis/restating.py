@@ -6,6 +6,7 @@ import re
 from collections.abc import Container
 
 from liftls.analysis.conditions import Condition, condition
+from liftls.analysis.conventions import usual
 from liftls.analysis.roles import docstring_style
 from liftls.analysis.specs import assertion_of
 from liftls.analysis.types.written import annotation
@@ -51,7 +52,9 @@ def changes_for(
         return [changes.Describe(kind, text, style)]
     if kind in ("description", "raises"):
         entry = (note if kind == "raises" and note and re.fullmatch(r"[\w.]+", note) else name, text)
-        return [changes.Document("raises" if kind == "raises" else "parameters", (entry,), style)]
+        if kind == "raises":
+            return [changes.Document("raises", (entry,), style)]
+        return [changes.Document("parameters", (entry,), style, usual(view.db, view.key.path).is_typed)]
     if kind in NOTE_LABELS:
         return [changes.AddLine(NOTE_LABELS[kind], text, is_prose=True)]
     if kind == "invariant":

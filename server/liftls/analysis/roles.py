@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import NamedTuple
 
 from liftls.analysis import names
+from liftls.analysis.conventions import usual
 from liftls.analysis.inputs import Slot, context, definition, keys, members
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
@@ -103,20 +103,8 @@ def imports(db: Database, path: str) -> frozenset[str]:
     return frozenset().union(*(_imports_of(db, key) for key in keys(db, path)))
 
 
-@Query
-def _style_of(db: Database, key: Key) -> DocstringStyle | None:
-    docstring = definition(db, key).scope.docstring
-    return docstring.style if docstring else None
-
-
-@Query
-def _file_style(db: Database, path: str) -> DocstringStyle:
-    styles = Counter(style for key in keys(db, path) if (style := _style_of(db, key)))
-    return styles.most_common(1)[0][0] if styles else "google"
-
-
 def docstring_style(view: View) -> DocstringStyle:
-    """The style for new entries: the docstring's own, or else the configured one, or the file's."""
+    """The style for new entries: the docstring's own, or else the configured one, or the usual one."""
     configured = view.settings.docstring_style
     own = view.scope.docstring.style if view.scope.docstring else None
-    return own or (_file_style(view.db, view.key.path) if configured == "auto" else configured)
+    return own or (usual(view.db, view.key.path).style if configured == "auto" else configured)

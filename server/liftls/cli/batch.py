@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 import click
 
 from liftls import rules
+from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext
 from liftls.cli.output import Error, printable, shown
 from liftls.engine.files import python_files, read_source
@@ -55,10 +56,7 @@ class Batch:
             known[file] = held.get(one.root) or standings.of(one.root, file)
             if known[file].busy:
                 held[one.root] = known[file]
-        self.files = [
-            (file, one.context(file)._replace(standings=known[file].standings))
-            for file, one in usable.items()
-        ]
+        self.files = [(file, known[file].added_to(one.context(file))) for file, one in usable.items()]
         # The holes are still right without the store; only rejections and drift are missing.
         self.warnings = list(dict.fromkeys(why for one in known.values() if (why := one.fault or one.busy)))
         self.warnings += dict.fromkeys(_unmatched(r) for one in distinct for r in one.reports if r.missing)
@@ -73,12 +71,12 @@ class Batch:
         names = set(map(shown, paths))
         self.errors = [one for one in self.errors if one.path not in names]
 
-    def run(self, job: Callable[[Opened], T]) -> Iterator[T]:
+    def run(self, job: Callable[[Opened], T], shows_checklist: bool = False) -> Iterator[T]:
         """The job's result for each file, in order. The job must be picklable."""
         for warning in self.warnings:
             click.echo(printable(f"liftls: {warning}"), err=True)
         workers = min(os.cpu_count() or 1, len(self.files) // _FILES_PER_WORKER)
-        work = _Worker(job, self._overrides)
+        work = _Worker(job, self._overrides, shows_checklist)
         if workers < 2:
             yield from self._gather(map(work, self.files))
             return
@@ -121,8 +119,10 @@ def _unmatched(report: Report) -> str:
 class _Worker(Generic[T]):
     """Keeps the files that it has read, since later ones may import them."""
 
-    def __init__(self, job: Callable[[Opened], T], overrides: Mapping[str, object]) -> None:
-        self._job, self._overrides = job, overrides
+    def __init__(
+        self, job: Callable[[Opened], T], overrides: Mapping[str, object], shows_checklist: bool
+    ) -> None:
+        self._job, self._overrides, self._shows_checklist = job, overrides, shows_checklist
         self._workspace: Workspace | None = None
 
     def __call__(self, task: tuple[Path, FileContext]) -> tuple[T | None, list[Error]]:
@@ -130,6 +130,7 @@ class _Worker(Generic[T]):
         if not self._workspace or self._workspace.is_full:
             projects = Projects([Path.cwd()], self._overrides)
             self._workspace = Workspace(lambda: projects)
+            self._workspace.db.assign(inputs.shows_checklist, None, self._shows_checklist)
             gc.unfreeze()
         workspace = self._workspace
         # Facts live long, so looking for garbage among them only wastes time.

@@ -17,7 +17,7 @@ def run(subject: str) -> int:
     if Path(file).is_dir():
         raise LiftlsError(f"{file} is a folder; name a file, or a function as FILE::NAME")
     batch = Batch([Path(file)], {})
-    for result in batch.run(partial(_lift, name if separator else None)):
+    for result in batch.run(partial(_lift, name if separator else None), shows_checklist=True):
         print_json(result)
     print_errors(batch.errors)
     # A function that was asked for and found is whole, whatever else in its file was skipped.

@@ -169,7 +169,7 @@ def _is_closed(before: Analysis, after: Analysis, hole: Hole, fill: Fill | None 
             one.message
             for one in side.holes(key)
             if (one.rule.code, one.is_imported) == (hole.rule.code, hole.is_imported)
-            and bool(one.evidence) == bool(hole.evidence)
+            and one.is_backed == hole.is_backed
         ]
         for side in (before, after)
     )

@@ -22,6 +22,8 @@ _FARTHEST = 4
 _BLOCK = 4096
 _NEIGHBOUR_BLOCKS = 300
 _FILES_PER_WORD = 12
+# Files in no package are taken to belong together if their folder has no more than so many.
+_FEW = 30
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|.*)", re.MULTILINE)
 _HANDLER = re.compile(r"http\.server\.(\w+Handler)")
 _REQUEST = re.compile(r"\brequest\.(\w+)")
@@ -106,6 +108,11 @@ class Index:
             mates = {one for one in self._entries if one.startswith(inside + os.sep)}
             imported = {one for one in mates if own and _module(one) in own.imports}
             farther = mates.union(self._importers_of(os.path.join(top, PACKAGE))) if top != path else set()
+            if (
+                top == path
+                and len(beside := {one for one in mates if os.path.dirname(one) == inside}) <= _FEW
+            ):
+                farther = beside
 
             def distance(one: str) -> tuple[bool, bool, int, str]:
                 steps = os.path.relpath(one, os.path.dirname(path)).count(os.sep)

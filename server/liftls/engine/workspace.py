@@ -325,7 +325,11 @@ class Workspace:
 
     def _set_context(self, file: _File, context: FileContext) -> None:
         path, old, new = file.outline.path, file.context.standings or {}, context.standings or {}
-        self.db.assign(inputs.context, path, context._replace(standings=None, findings=(), accepted=None))
+        self.db.assign(
+            inputs.context, path, context._replace(standings=None, findings=(), accepted=None, choices=None)
+        )
+        if context.choices is not file.context.choices:
+            self.db.assign(inputs.choices, path, context.choices)
         for label in () if old is new else {*old, *new}:
             self.db.assign(inputs.standings, (path, label), new.get(label, inputs.standings.default))
         found = placed(context.findings, file.outlined, file.outline)

@@ -21,13 +21,15 @@ _TITLES = {
     "raises": "raises|raise|exceptions|throws",
     "examples": "examples|example|usage|example usage",
     "notes": "notes|note|rationale|why",
-    "other": "attributes|see also|references|warning|warnings|warns|todo|methods|receives",
+    "attributes": "attributes",
+    "other": "see also|references|warning|warnings|warns|todo|methods|receives",
 }
 _KINDS = {title: kind for kind, titles in _TITLES.items() for title in titles.split("|")}
 _FIELDS = {
     **dict.fromkeys(("param", "parameter", "arg", "argument", "key", "keyword", "kwarg"), "parameters"),
     **dict.fromkeys(("raises", "raise", "except", "exception"), "raises"),
     **dict.fromkeys(("returns", "return", "rtype", "yields", "yield", "ytype"), "returns"),
+    **dict.fromkeys(("ivar", "var", "cvar"), "attributes"),
     "type": "types",
 }
 
@@ -213,7 +215,9 @@ def _typed(sections: list[Section]) -> tuple[Section, ...]:
 def _section(kind: str, style: DocstringStyle, title: Row, body: Sequence[Row], title_end: int) -> Section:
     groups: list[list[Row]] = []
     for row in body:
-        if groups and (row.indent > groups[0][0].indent or kind not in ("parameters", "raises")):
+        if groups and (
+            row.indent > groups[0][0].indent or kind not in ("parameters", "attributes", "raises")
+        ):
             groups[-1].append(row)
         else:
             groups.append([row])
@@ -226,7 +230,7 @@ def _entry(kind: str, style: DocstringStyle, rows: Sequence[Row]) -> Entry:
     head, more = rows[0].text, _joined(rows[1:])
     names: tuple[str, ...] = ()
     written, text = None, f"{head} {more}"
-    if kind == "parameters":
+    if kind in ("parameters", "attributes"):
         if style == "numpy" and (found := _NUMPY_PARAMETER.match(head)):
             names, written, text = tuple(re.findall(r"\w+", found[1])), found[2], more
         elif found := _GOOGLE_PARAMETER.match(head) or _GOOGLE_PARAMETER.match(text):

@@ -80,7 +80,7 @@ class Server(LanguageServer):
         project, file = self.project(document), document.file
         if file and project.excludes(file):
             return None
-        return project.context(Path(document.key))._replace(standings=self._known(document).standings)
+        return self._known(document).added_to(project.context(Path(document.key)))
 
     def analysis(self, document: Document | None) -> Analysis | None:
         """The analysis of the text as it is now. None for a closed or an excluded document."""

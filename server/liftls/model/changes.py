@@ -40,16 +40,29 @@ class Annotate:
     is_quoted: bool = False
 
 
+class Result(NamedTuple):
+    """What a Returns or Yields section says."""
+
+    is_yielded: bool
+    text: str
+    type: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class Document:
     """Add `(name, description)` entries to a docstring section, creating what is missing.
 
-    An entry that is there gets the new description.
+    An entry that is there gets the new description. New ones carry types if those beside them do, or
+    in a new section if `is_typed`: the annotation, or else what `types` has. A `result` is written
+    only along with a new section.
     """
 
     kind: Literal["parameters", "raises"]
     entries: tuple[tuple[str, str], ...]
     style: DocstringStyle
+    is_typed: bool = False
+    types: tuple[tuple[str, str], ...] = ()
+    result: Result | None = None
 
 
 @dataclass(frozen=True, slots=True)

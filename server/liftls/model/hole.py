@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -76,6 +77,8 @@ class Evidence:
     claim: Claim | None = None
     is_step: bool = False
     far: Region | None = None
+    # Whether it backs only a suggestion, and not the hole itself. See `Hole.citing`.
+    is_borrowed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +90,8 @@ class Fill:
     changes: tuple[Change, ...]
     confidence: float
     caveat: str | None = None
+    # Whether it comes from another function, so that an edit there may withdraw it.
+    is_borrowed: bool = False
 
     @property
     def safe(self) -> bool:
@@ -120,8 +125,20 @@ class Hole:
             return self.grounds
         name = self.place.key.name
         own = re.compile(rf"(?<=`)(?:{re.escape(name)}|{re.escape(name.rpartition('.')[2])})(?=[`(])")
-        said = sorted(own.sub("", one.message) for one in self.evidence)
+        said = sorted(own.sub("", one.message) for one in self.evidence if not one.is_borrowed)
         return digest(self.rule.code, self.subject, *said)
+
+    @property
+    def is_backed(self) -> bool:
+        """Whether a fact in the code shows it. Otherwise it is a plain question."""
+        return not all(one.is_borrowed for one in self.evidence)
+
+    def citing(self, evidence: Iterable[Evidence]) -> Hole:
+        """With evidence for its suggestions, which may come and go without reopening a rejection."""
+        cited = dict.fromkeys(replace(one, is_borrowed=True) for one in evidence)
+        # The last evidence of a finding is the finding itself.
+        at = -1 if self.rule.phase == "security" or self.is_imported else len(self.evidence)
+        return replace(self, evidence=(*self.evidence[:at], *cited, *self.evidence[at:]))
 
     @property
     def is_imported(self) -> bool:

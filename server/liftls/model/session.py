@@ -58,6 +58,8 @@ class Decision(BaseModel):
     # The clauses that a fill changed, by which we know it when it is undone in the source.
     changes: list[Step] = []
     is_bulk: bool = False
+    # What was suggested at the time.
+    offered: list[str] = []
 
 
 class State(BaseModel):

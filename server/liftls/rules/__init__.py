@@ -22,7 +22,7 @@ from liftls.memo import Database, Query
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Problem, ScopeKind
 from liftls.model.hole import CutShort, Hole, Phase, Rule
-from liftls.rules import imported, installed
+from liftls.rules import imported, installed, ranking
 from liftls.syntax.ignores import is_silenced
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
@@ -110,8 +110,8 @@ def detect(db: Database, key: Key) -> Detected:
     # Joining comes first, so that the comment on a hole also silences the tools that agree with it.
     if findings := inputs.imported(db, key):
         holes = imported.joined(view, holes, findings, (one.rule for one in detectors().values()), enabled)
-    holes = _merged(_not_silenced(view, holes))
-    found = _identified(sorted(holes, key=lambda hole: hole.rule.priority))
+    ranked = ranking.ranked(view, _merged(_not_silenced(view, holes)))
+    found = _identified(sorted(ranked, key=lambda hole: hole.rule.priority))
     elsewhere = frozenset(one.place.key.path for hole in found for one in hole.evidence) - {key.path}
     digests = standings(db, (key.path, key.label)).rejected
     rejected = tuple(hole for hole in found if hole.digest in digests) if digests else ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from liftls.analysis.inputs import shows_checklist
 from liftls.analysis.roles import role
 from liftls.analysis.view import View
 from liftls.model import code
@@ -13,6 +14,11 @@ from liftls.model.hole import Evidence, Hole, Rule
 def question(view: View, rule: Rule, message: str, evidence: Iterable[Evidence] = ()) -> Hole:
     """A checklist hole at the function's name, which the default profile does not report."""
     return Hole(rule, "", view.place(view.function.name), message, tuple(evidence), strict_only=True)
+
+
+def is_shown(view: View) -> bool:
+    """Whether anyone will see a checklist hole. Looking for its suggestions may fetch other files."""
+    return view.settings.profile == "strict" or shows_checklist(view.db, None)
 
 
 def needs_contract(view: View) -> bool:

@@ -103,7 +103,7 @@ class Drafting:
     def decide(self, question: Question, action: Any, value: str | None, **more: Any) -> Decision:
         decision = Decision(
             version=self.version, action=action, hole=question.identifier, code=question.code,
-            subject=question.subject, value=value, **more,
+            subject=question.subject, value=value, offered=question.record.texts("suggestions"), **more,
         )  # fmt: skip
         self.state.decisions.append(decision)
         return decision
@@ -204,11 +204,7 @@ class Drafting:
         digests = [
             question.digest,
             *(one.digest for one in question.members),
-            *(
-                one.digest
-                for one in shown
-                if question.found and bool(one.evidence) == bool(question.found.evidence)
-            ),
+            *(one.digest for one in shown if question.found and one.is_backed == question.found.is_backed),
         ]
         self.decide(question, "reject", why, digests=list(dict.fromkeys(digests)), is_bulk=is_bulk)
         # The draft's clause stands, so it is written back. What someone added is theirs to delete.

@@ -21,8 +21,7 @@ from liftls.session.editing import Editing, editing_for, sessions_of
 from liftls.session.likeness import likeness
 from liftls.session.operations import Sessions
 from liftls.session.sources import Orphaned, Sources, shown_path, text_digest, title_of
-from liftls.session.standings import BRIEF_WAIT
-from liftls.session.store import Entry, StoreError, in_force, open_store, store_file
+from liftls.session.store import BRIEF_WAIT, Entry, StoreError, in_force, open_store, store_file
 from liftls.session.subjects import Subject
 
 # A command may hold the editor up for longer than a save may.

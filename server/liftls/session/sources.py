@@ -14,10 +14,13 @@ from liftls.engine.files import SourceFile, python_files, read_source
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Opened, Workspace
 from liftls.model import ir
+from liftls.model.choices import Choices
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key
 from liftls.model.hole import digest
+from liftls.session.choices import choices_in
 from liftls.session.likeness import Likeness, Resemblance, likeness
+from liftls.session.store import BRIEF_WAIT, StoreError, open_store
 from liftls.session.subjects import Subject
 from liftls.syntax.parse import compile_error
 
@@ -51,7 +54,8 @@ class Sources:
         except LiftlsError as error:
             raise LiftlsError(f"{path}: {error}.") from None
         if path not in self._opened or self._opened[path].source != source:
-            context = self.projects.of(path.parent).context(path)
+            project = self.projects.of(path.parent)
+            context = project.context(path)._replace(choices=_choices(project.root))
             self._opened[path] = Opened(
                 source, self._workspace, self._workspace.analyse(str(path), source.text, context)
             )
@@ -179,6 +183,13 @@ class Sources:
                         rating = known.resemblance(likeness(opened, key))
                         if rating >= least:
                             yield rating, Subject(opened, key, shown_path(root, path))
+
+
+def _choices(root: Path) -> Choices | None:
+    """They only rank suggestions, so a store that is busy or damaged is left for the operation to report."""
+    with suppress(StoreError), open_store(root, wait=BRIEF_WAIT) as store:
+        return choices_in(store, root)
+    return None
 
 
 def _changed_since(path: Path, moment: float) -> bool:

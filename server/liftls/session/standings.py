@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from liftls.analysis.inputs import FileContext
+from liftls.model.choices import Choices
 from liftls.model.clauses import Standing, clauses_of
 from liftls.model.session import Status
+from liftls.session.choices import choices_in
 from liftls.session.sources import shown_path
-from liftls.session.store import Busy, Entry, Store, StoreError, open_store, stamp
-
-# A save does not wait long for another process.
-BRIEF_WAIT = 0.25
+from liftls.session.store import BRIEF_WAIT, Busy, Entry, Store, StoreError, open_store, stamp
 
 
 class Known(NamedTuple):
@@ -25,6 +25,10 @@ class Known(NamedTuple):
     has_store: bool = False
     # Set if the store was held by another process, so that this may be out of date.
     busy: str | None = None
+    choices: Choices | None = None
+
+    def added_to(self, context: FileContext) -> FileContext:
+        return context._replace(standings=self.standings, choices=self.choices)
 
 
 @dataclass
@@ -47,8 +51,8 @@ class Standings:
             if (current := stamp(root)) != file.stamp:
                 try:
                     with open_store(root, wait=self._wait) as store:
-                        known = _read(store, shown_path(root, path), file)
-                    file.known = known._replace(has_store=current is not None)
+                        known, choices = _read(store, shown_path(root, path), file), choices_in(store, root)
+                    file.known = known._replace(has_store=current is not None, choices=choices)
                 except Busy:
                     raise
                 except StoreError as error:

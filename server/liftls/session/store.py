@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 
 from liftls.engine.projects import STATE_FOLDER
 from liftls.model.errors import LiftlsError
-from liftls.model.session import Draft, Revision, Session, Status
+from liftls.model.session import Decision, Draft, Revision, Session, Status
 
 SCHEMA_VERSION = 1
 WAIT_SECONDS = 60.0
+# A save does not wait long for another process.
+BRIEF_WAIT = 0.25
 _SCHEMA = (
     """CREATE TABLE sessions (
         id TEXT PRIMARY KEY,
@@ -45,6 +47,11 @@ _SCHEMA = (
 )
 _LIVE = """SELECT id, status, (SELECT max(version) FROM drafts WHERE session_id = id), metadata
            FROM sessions WHERE status != 'abandoned' AND {} ORDER BY rowid"""
+_DECIDED = """SELECT id, subject, CASE status WHEN 'abandoned' THEN '[]' ELSE (
+                  SELECT json_extract(draft, '$.state.decisions') FROM drafts
+                  WHERE session_id = id ORDER BY version DESC LIMIT 1
+              ) END FROM sessions
+              WHERE id IN (SELECT session_id FROM revisions NOT INDEXED WHERE number > ?)"""
 # SQLite's header ends its first 28 bytes with a count of the commits.
 _HEADER_BYTES = 28
 
@@ -70,6 +77,14 @@ class Entry(NamedTuple):
     @property
     def label(self) -> str:
         return str(self.metadata.get("subject")).rpartition("::")[2]
+
+
+class Mark(NamedTuple):
+    """A point in a store's history, which no other store has."""
+
+    number: int
+    session_id: str
+    revision: str
 
 
 def in_force(entries: Sequence[Entry]) -> Entry | None:
@@ -145,6 +160,20 @@ class Store:
         rows = self._execute(_LIVE.format(condition), [_text(one) for one in values]).fetchall()
         with _decoding():
             return [Entry(row[0], row[1], int(row[2]), dict(json.loads(row[3]))) for row in rows]
+
+    def mark(self, number: int | None = None) -> Mark | None:
+        """That of a revision, or else of the latest."""
+        query = """SELECT number, session_id, revision FROM revisions
+                   WHERE number = coalesce(?, (SELECT max(number) FROM revisions))"""
+        row = self._execute(query, (number,)).fetchone()
+        return Mark(*row) if row else None
+
+    def decided_after(self, number: int) -> Iterator[tuple[str, str, list[Decision]]]:
+        """The id, the subject and the standing decisions of each session with a later revision."""
+        for session_id, subject, text in self._execute(_DECIDED, (number,)).fetchall():
+            with _decoding():
+                decisions = [Decision.model_validate(one) for one in json.loads(text or "[]")]
+            yield session_id, str(subject or session_id), decisions
 
     def drafts(self, session_id: str) -> list[Draft]:
         rows = self._execute("SELECT draft FROM drafts WHERE session_id = ? ORDER BY version", (session_id,))

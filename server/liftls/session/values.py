@@ -66,7 +66,9 @@ def answer(view: View, version: Version, question: Question, value: str, trusted
     if len(value) > _LONGEST:
         raise Unfit(f"it is longer than {_LONGEST:,} characters")
     record, found = question.record, question.found
-    if found and record.type_hint in _REPAIRS and value.strip() in [one.value for one in found.fills]:
+    # A repair is looked up again when it is written, by when a borrowed one may be gone.
+    repairs = [one.value for one in found.fills if not one.is_borrowed] if found else []
+    if found and record.type_hint in _REPAIRS and value.strip() in repairs:
         among = len(version.offering(question.code, value.strip()))
         return Answer(
             [Step(kind="repair", name=question.code, after=value.strip(), note=found.subject, among=among)],

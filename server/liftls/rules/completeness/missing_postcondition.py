@@ -12,17 +12,20 @@ Example:
         '''
         return abs(x)
 
-There is no fill.
+The fills are the postconditions of similar functions, renamed. They are unsafe, since nothing has
+checked that they hold here.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from liftls.analysis.like_contracts import borrowed_conditions
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.questions import needs_contract, question
+from liftls.rules.completeness.borrowing import with_conditions
+from liftls.rules.questions import is_shown, needs_contract, question
 
 RULE = Rule(
     "missing-postcondition",
@@ -42,6 +45,6 @@ def detect(view: View) -> Iterator[Hole]:
         and not any(clause.role == "postcondition" for clause in view.scope.clauses)
     ):
         evidence = [view.evidence(result, f"it returns {view.quote(result)}")]
-        yield question(
-            view, RULE, "No postcondition says what holds for the result; add a `post:` line.", evidence
-        )
+        message = "No postcondition says what holds for the result; add a `post:` line."
+        like = borrowed_conditions(view.db, (view.key, "postcondition")) if is_shown(view) else ()
+        yield with_conditions(view, question(view, RULE, message, evidence), "postcondition", like)

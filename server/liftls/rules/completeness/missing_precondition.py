@@ -19,7 +19,8 @@ Use instead:
 
 The fill adds that guard, and a Raises entry if there is a docstring. It is unsafe, since callers
 get `ValueError` in place of the earlier exception. The `contract-style` setting chooses an
-`assert`, a `pre:` line or a decorator instead.
+`assert`, a `pre:` line or a decorator instead. Further fills are the conditions that similar
+functions put on a like parameter.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ from liftls.analysis.conditions import condition
 from liftls.analysis.documentation import said
 from liftls.analysis.exceptions import is_caught
 from liftls.analysis.failures import Failure, failures
+from liftls.analysis.like_contracts import Borrowed, borrowed_conditions, holds_for
 from liftls.analysis.names import Ref
 from liftls.analysis.restating import contract
 from liftls.analysis.roles import docstring_style
@@ -39,7 +41,8 @@ from liftls.model import code
 from liftls.model.changes import AddCheck, Change, Document
 from liftls.model.errors import Unfit
 from liftls.model.hole import Fill, Hole, Priority, Rule
-from liftls.rules.questions import needs_contract, question
+from liftls.rules.completeness.borrowing import with_conditions
+from liftls.rules.questions import is_shown, needs_contract, question
 
 RULE = Rule(
     "missing-precondition",
@@ -73,13 +76,23 @@ def detect(view: View) -> Iterator[Hole]:
         subject = (
             name if sum(one.param is failure.param for one in found) == 1 else f"{name}_{failure.witness}"
         )
-        yield Hole(
+        hole = Hole(
             RULE, subject, view.place(failure.operation), message, evidence, tuple(_guard(view, failure)), 0.8
         )
+        yield with_conditions(view, hole, "precondition", _ruling_out(view, failure))
     if not found and not any(clause.role == "precondition" for clause in view.scope.clauses):
-        yield question(
-            view, RULE, "No precondition says which arguments are valid; add a guard or a `pre:` line."
-        )
+        message = "No precondition says which arguments are valid; add a guard or a `pre:` line."
+        like = borrowed_conditions(view.db, (view.key, "precondition")) if is_shown(view) else ()
+        yield with_conditions(view, question(view, RULE, message), "precondition", like)
+
+
+def _ruling_out(view: View, failure: Failure) -> Iterator[Borrowed]:
+    """The conditions of similar functions that the failing argument does not meet."""
+    witness = {"zero": 0, "empty": (), "none": None}[failure.witness]
+    for one in borrowed_conditions(view.db, (view.key, "precondition")):
+        test = condition(view, one.predicate, "precondition").node
+        if holds_for(view, test, failure.param.name, witness) is False:
+            yield one
 
 
 def _guard(view: View, failure: Failure) -> Iterator[Fill]:

@@ -1,0 +1,245 @@
+"""Descriptions for a function's parameters and its result, from what the project already says."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from liftls.analysis import names
+from liftls.analysis.flow import falls_through
+from liftls.analysis.inputs import definitions, is_loaded, name_parts
+from liftls.analysis.names import Ref
+from liftls.analysis.similar import lenders
+from liftls.analysis.view import View, function_behind
+from liftls.analysis.wording import Wording, adapted, class_wording, is_filler, source_of, wording_of
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.changes import Result
+from liftls.model.facts import Key, ScopeKind
+from liftls.model.hole import Evidence
+
+Source = Literal["overridden", "class", "callee", "similar", "renamed"]
+
+# Each confidence follows what `tests/benchmarks/suggestions.py` measures for its kind.
+_CONFIDENCE: dict[Source, float] = {"overridden": 0.85, "class": 0.45, "renamed": 0.1}
+# For a parameter of the same name: the least support, and the confidence that it gives.
+_BY_SUPPORT = ((0.8, 0.85), (0.7, 0.7), (0.55, 0.55), (0.45, 0.25), (0.33, 0.1))
+# By how many of these hold: the name is the same, the value has no other use, another docstring agrees.
+_BY_SIGNS = (0.1, 0.25, 0.6, 0.85)
+_LEAST_RENAMED = 0.6
+_MOST_CITED = 2
+_MOST_CALLS = 4
+
+
+class Description(NamedTuple):
+    text: str
+    # The type that the entry had where it was found.
+    type: str | None
+    confidence: float
+    source: Source
+    evidence: tuple[Evidence, ...]
+
+
+class _Found(NamedTuple):
+    """`wording` is of the parameter `name` of the function or class `holder`."""
+
+    source: Source
+    holder: Key
+    name: str
+    wording: Wording
+    likeness: float = 1.0
+
+
+@Query
+def borrowed_descriptions(db: Database, parameter: tuple[Key, str]) -> tuple[Description, ...]:
+    """Best first. The function's own docstring plays no part."""
+    view = View(db, parameter[0])
+    param = next(one for one in view.params if one.name == parameter[1])
+    groups: dict[str, list[tuple[_Found, str]]] = {}
+    for found in (
+        *_overridden(view, param),
+        *_callees(view, param),
+        *_class(view, param),
+        *_similar(view, param),
+    ):
+        if text := _fitted(view, param, found):
+            groups.setdefault(" ".join(re.findall(r"\w+", text.lower())), []).append((found, text))
+    weights = {name: sum(found.likeness**4 for found, _ in group) for name, group in groups.items()}
+    described = [
+        _description(view, param, group, weights[name] / sum(weights.values()))
+        for name, group in groups.items()
+    ]
+    return tuple(sorted((one for one in described if one.confidence), key=lambda one: -one.confidence))
+
+
+def _description(view: View, param: code.Param, group: list[tuple[_Found, str]], share: float) -> Description:
+    """`group` are those who agree on a text, and `share` is their part of all the likeness found."""
+    distinct = {found.wording.place: found for found, _ in group}
+    rated = [(_confidence(view, param, found, len(distinct), share), found, text) for found, text in group]
+    confidence, best, text = max(rated, key=lambda one: one[0])
+    others = [one for place, one in distinct.items() if place != best.wording.place]
+    is_same = best.wording.default == source_of(view, param.default)
+    return Description(
+        text,
+        best.wording.type if is_same else None,
+        confidence,
+        best.source,
+        tuple(_evidence(param, one) for one in (best, *others)[:_MOST_CITED]),
+    )
+
+
+def _confidence(view: View, param: code.Param, found: _Found, agreeing: int, share: float) -> float:
+    if found.source == "callee":
+        return _BY_SIGNS[
+            (found.name == param.name) + (len(view.scope.uses[param.name]) == 1) + (agreeing > 1)
+        ]
+    if found.source != "similar":
+        return _CONFIDENCE[found.source]
+    # A name of several words is seldom shared by chance.
+    support = found.likeness + 0.05 * min(agreeing - 1, 3) + 0.05 * (len(name_parts(param.name)) > 1)
+    annotations = {found.wording.annotation, source_of(view, param.annotation)} - {None}
+    support = support * (1 + share) / 2 - 0.15 * (len(annotations) > 1)
+    return next((value for least, value in _BY_SUPPORT if support >= least), 0)
+
+
+def _evidence(param: code.Param, found: _Found) -> Evidence:
+    holder = f"`{found.holder.name}`"
+    who = {
+        "overridden": f"the overridden method {holder}",
+        "class": f"the class {holder}",
+        "callee": f"`{param.name}` is passed on to {holder}, which",
+    }.get(found.source, f"the similar function {holder}")
+    return Evidence("calls", found.wording.place, f"{who} describes `{found.name}`")
+
+
+def _fitted(view: View, param: code.Param, found: _Found) -> str:
+    text, own = found.wording.text, {one.name for one in view.scope.params}
+    is_function = found.source != "class"
+    absent = wording_of(view.db, found.holder).names - own if is_function else frozenset[str]()
+    # "The width in pixels" is no description of `height`.
+    if found.source == "renamed" and {*name_parts(found.name)} - {*name_parts(param.name)} & {
+        *name_parts(text)
+    }:
+        return ""
+    text = adapted(
+        text, {found.name: param.name}, absent, found.wording.default == source_of(view, param.default)
+    )
+    return "" if is_filler(param.name, text) else text
+
+
+@Query
+def _bases_methods(db: Database, key: Key) -> tuple[Key, ...]:
+    """The methods that one overrides, in any file of the project, nearest first."""
+    owner, _, name = key.name.rpartition(".")
+    if not View(db, key).definition.owner:
+        return ()
+    bases = [one for one in names.lineage_wide(db, Ref(owner, key.path))[1:] if one.path]
+    found = (Key(one.path, f"{one.name}.{name}") for one in bases if one.path and is_loaded(db, one.path))
+    return tuple(one for one in found if _is_function(db, one))
+
+
+@Query
+def _is_function(db: Database, key: Key) -> bool:
+    here = definitions(db, key)
+    return here is not None and here.scope.kind is ScopeKind.FUNCTION
+
+
+@Query
+def _parameter_names(db: Database, key: Key) -> tuple[str, ...]:
+    return tuple(one.name for one in View(db, key).params)
+
+
+def _overridden(view: View, param: code.Param) -> Iterator[_Found]:
+    own = _parameter_names(view.db, view.key)
+    for base in _bases_methods(view.db, view.key):
+        name, theirs = param.name, _parameter_names(view.db, base)
+        # An override may rename a parameter, but a constructor is free to take others.
+        if name not in theirs and len(theirs) == len(own) and not base.name.endswith(("__init__", "__new__")):
+            name = theirs[own.index(name)] if theirs[own.index(name)] not in own else name
+        if wording := wording_of(view.db, base).parameters.get(name):
+            yield _Found("overridden", base, name, wording)
+            return
+
+
+def _unchanged_uses(view: View, param: code.Param) -> list[code.Name]:
+    return view.scope.uses.get(param.name, []) if len(view.scope.bindings[param.name]) == 1 else []
+
+
+def _callee(view: View, call: code.Call) -> Key | None:
+    ref = view.resolve_wide(call.func)
+    found = function_behind(view.db, ref) if ref and ref.path and ref.name else None
+    return found if found != view.key else None
+
+
+def _callees(view: View, param: code.Param) -> Iterator[_Found]:
+    parents = view.scope.parents
+    arguments = [(use, parents[use]) for use in _unchanged_uses(view, param)]
+    calls = [(use, parents[arg]) for use, arg in arguments if isinstance(arg, code.Arg) and not arg.star]
+    for use, call in calls[:_MOST_CALLS]:
+        if isinstance(call, code.Call) and (callee := _callee(view, call)):
+            for name, value in view.arguments(call, callee).items():
+                if value is use and (wording := wording_of(view.db, callee).parameters.get(name)):
+                    yield _Found("callee", callee, name, wording)
+
+
+def _class(view: View, param: code.Param) -> Iterator[_Found]:
+    """The attribute in which the value is stored, or the class's parameter or attribute of its name."""
+    owner, receiver = view.definition.owner, view.receiver
+    if not owner:
+        return
+    holders = (view.scope.parents[use] for use in _unchanged_uses(view, param))
+    targets = [target for one in holders if isinstance(one, code.Assign) for target in one.targets]
+    stored = [
+        one.name.lstrip("_")
+        for one in targets
+        if isinstance(one, code.Attr) and receiver and code.dotted(one.value) == receiver.name
+    ]
+    worded, is_constructor = class_wording(view.db, view.key.path, owner), view.key.name.endswith(".__init__")
+    # What the class says of its parameters is the constructor's own documentation.
+    told = worded.attributes if is_constructor else {**worded.parameters, **worded.attributes}
+    makes_one = is_constructor or names.has_decorator(view.definition, "classmethod")
+    if name := next((one for one in (*stored, *[param.name] * makes_one) if one in told), None):
+        yield _Found("class", Key(view.key.path, owner), name, told[name])
+
+
+def _similar(view: View, param: code.Param) -> Iterator[_Found]:
+    for key, name, likeness in lenders(view.db, (view.key, param.name, "description")):
+        wording = wording_of(view.db, key).parameters.get(name)
+        if wording and (name == param.name or likeness >= _LEAST_RENAMED):
+            yield _Found("similar" if name == param.name else "renamed", key, name, wording, likeness)
+
+
+def borrowed_result(view: View) -> tuple[Result, Evidence] | None:
+    """What the overridden method says of the result, or the one callee whose result is handed on."""
+    scope = view.scope
+    sources = [(one, f"the overridden method `{one.name}`") for one in _bases_methods(view.db, view.key)]
+    if callee := _sole_source(view):
+        sources.append((callee, f"the result comes from `{callee.name}`, which"))
+    for key, who in sources:
+        worded = wording_of(view.db, key)
+        absent = worded.names - {one.name for one in scope.params}
+        if worded.result and (text := adapted(worded.result.text, {}, absent, True)):
+            # A generator's annotation is not the type of what it yields.
+            declared = None if scope.is_generator else source_of(view, view.function.returns)
+            result = Result(scope.is_generator, text, declared or worded.result.type)
+            if _is_generator(view.db, key) == scope.is_generator:
+                return result, Evidence("calls", worded.result.place, f"{who} describes the result")
+    return None
+
+
+@Query
+def _is_generator(db: Database, key: Key) -> bool:
+    return View(db, key).scope.is_generator
+
+
+def _sole_source(view: View) -> Key | None:
+    scope = view.scope
+    if scope.is_generator:
+        values = [one.value if one.delegates else None for one in scope.nodes if type(one) is code.Yield]
+    else:
+        values = [one.value for one in scope.nodes if type(one) is code.Return]
+        values += [None] * falls_through(view)
+    calls = [one.value if isinstance(one, code.Await) else one for one in values]
+    callees = {_callee(view, one) if isinstance(one, code.Call) else None for one in calls}
+    return callees.pop() if len(callees) == 1 else None

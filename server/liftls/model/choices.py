@@ -1,0 +1,50 @@
+"""The values that a project's users took or turned down, counted for each kind of hole."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Matter(NamedTuple):
+    """What like holes have in common: a rule, and a parameter, an exception or a function's name."""
+
+    code: str
+    about: str
+
+
+class Tally(NamedTuple):
+    """In how many functions a value was taken, lost to another, or went with a rejected hole."""
+
+    value: str
+    taken: int = 0
+    passed_over: int = 0
+    rejected: int = 0
+
+
+# Each matter's tallies, by the `spelling` of their values.
+Choices = Mapping[Matter, Mapping[str, Tally]]
+
+# One hole of these rules may cover all parameters, so each line of a value says what it is about.
+BY_PARAMETER = ("undocumented-parameter", "missing-precondition")
+_FREE_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w(])")
+
+
+def matter_of(code: str, subject: str, function: str, line: str = "") -> Matter:
+    """Holes with no subject, such as that of a result's type, are alike if their functions share a name."""
+    if code in BY_PARAMETER:
+        return Matter(code, next((one for one in _FREE_NAME.findall(line) if not keyword.iskeyword(one)), ""))
+    return Matter(code, subject or function.rpartition(".")[2].partition("#")[0])
+
+
+def lines_of(code: str, value: str) -> list[str]:
+    """The parts of a value that are judged apart."""
+    parts = value.split("\n") if code in BY_PARAMETER else [value]
+    return [one.strip() for one in parts if one.strip()]
+
+
+def spelling(line: str) -> str:
+    """The same for values that differ only in spaces and quotes."""
+    return re.sub(r"""[\s"'`]""", "", line)

@@ -1,0 +1,52 @@
+"""Fills from the contracts of similar functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from liftls.analysis.conditions import condition
+from liftls.analysis.documentation import said
+from liftls.analysis.like_contracts import Borrowed, Role
+from liftls.analysis.restating import contract
+from liftls.analysis.roles import docstring_style
+from liftls.analysis.view import View
+from liftls.model.changes import AddCheck, Change, Document
+from liftls.model.choices import spelling
+from liftls.model.errors import Unfit
+from liftls.model.hole import Evidence, Fill, Hole
+
+_CAVEATS = {
+    "precondition": "It comes from a similar function, and may refuse calls that work today.",
+    "postcondition": "It comes from a similar function, and has not been checked for this one.",
+}
+
+
+def with_conditions(view: View, hole: Hole, role: Role, found: Iterable[Borrowed]) -> Hole:
+    """A hole with more fills, after its own, and with the functions that they come from as evidence."""
+    fills = {spelling(one.value): one for one in hole.fills}
+    evidence: list[Evidence] = []
+    for one in found:
+        with suppress(Unfit):
+            title = f"{'Require' if role == 'precondition' else 'Ensure'} `{one.predicate}`"
+            title += f", as `{one.evidence[0].place.key.name}` does"
+            fill = Fill(
+                title, one.predicate, tuple(_changes(view, role, one)), one.confidence, _CAVEATS[role]
+            )
+            fills.setdefault(spelling(one.predicate), replace(fill, is_borrowed=True))
+            evidence += one.evidence
+    return replace(
+        hole.citing(evidence), fills=tuple(sorted(fills.values(), key=lambda one: -one.confidence))
+    )
+
+
+def _changes(view: View, role: Role, one: Borrowed) -> Iterator[Change]:
+    change = contract(view, condition(view, one.predicate, role), role == "postcondition", one.message)
+    if not (isinstance(change, AddCheck) and change.form == "guard"):
+        yield change
+        return
+    yield replace(change, test=one.violation or change.test)
+    if view.scope.docstring and "ValueError" not in said(view.db, view.key).exceptions:
+        when = f"If `{one.violation}`." if one.violation else f"Unless `{one.predicate}`."
+        yield Document("raises", (("ValueError", when),), docstring_style(view))

@@ -1,0 +1,112 @@
+"""Reorder a hole's fills by what was taken and turned down for like holes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from liftls.analysis import inputs
+from liftls.analysis.documentation import said
+from liftls.analysis.restating import changes_for
+from liftls.analysis.view import View
+from liftls.memo import Database, Query
+from liftls.model.choices import BY_PARAMETER, Matter, Tally, lines_of, matter_of, spelling
+from liftls.model.clauses import ClauseKind, Difference
+from liftls.model.errors import Unfit, counted
+from liftls.model.hole import Evidence, Fill, Hole
+
+# A rule's own confidence counts as so many choices. The code settles a safe fill, so that counts as more.
+_WEIGHT, _SAFE_WEIGHT = 1.5, 8.0
+# A hole is often rejected because it needs no answer, whatever was suggested.
+_REJECTION = 0.5
+_HIGHEST = 0.95
+# For a value that nothing in the code suggests. It stays short of what is applied in bulk.
+_RECALLED, _HIGHEST_RECALLED = 0.2, 0.7
+_CLAUSES: dict[str, ClauseKind] = {
+    "missing-parameter-type": "type",
+    "missing-return-type": "returns",
+    "undocumented-parameter": "description",
+    "missing-precondition": "precondition",
+    "missing-postcondition": "postcondition",
+}
+
+
+@Query
+def _has_choices(db: Database, path: str) -> bool:
+    return bool(inputs.choices(db, path))
+
+
+@Query
+def _tallies(db: Database, wanted: tuple[str, Matter]) -> Mapping[str, Tally]:
+    """Stands between a hole and all the choices, so that a new one disturbs only like holes."""
+    return (inputs.choices(db, wanted[0]) or {}).get(wanted[1], {})
+
+
+def ranked(view: View, holes: Sequence[Hole]) -> Sequence[Hole]:
+    """No caveat changes, so an unsafe fill stays unsafe."""
+    return [_ranked(view, hole) for hole in holes] if _has_choices(view.db, view.key.path) else holes
+
+
+def _ranked(view: View, hole: Hole) -> Hole:
+    fills, notes = [], []
+    for fill in (*hole.fills, *_recalled(view, hole)):
+        tallies = [_tally(view, hole, line) for line in lines_of(hole.rule.code, fill.value)]
+        notes += [_note(one) for one in tallies if any(one[1:])]
+        highest = _HIGHEST if fill in hole.fills else _HIGHEST_RECALLED
+        confidence = min((_adjusted(fill, one, highest) for one in tallies), default=fill.confidence)
+        fills.append(replace(fill, confidence=confidence))
+    if not notes:
+        return hole
+    fills.sort(key=lambda one: -one.confidence)
+    message = hole.message
+    if hole.fills:  # A message may name the best fill.
+        message = message.replace(f"like `{hole.fills[0].value}`", f"like `{fills[0].value}`")
+    evidence = [Evidence("static", hole.place, note) for note in notes]
+    return replace(hole.citing(evidence), fills=tuple(fills), message=message)
+
+
+def _tally(view: View, hole: Hole, line: str) -> Tally:
+    matter = matter_of(hole.rule.code, hole.subject, view.key.name, line)
+    return _tallies(view.db, (view.key.path, matter)).get(spelling(line), Tally(line))
+
+
+def _adjusted(fill: Fill, tally: Tally, highest: float) -> float:
+    if not any(tally[1:]):
+        return fill.confidence
+    weight = _SAFE_WEIGHT if fill.safe else _WEIGHT
+    total = weight + tally.taken + tally.passed_over + _REJECTION * tally.rejected
+    return min(round((fill.confidence * weight + tally.taken) / total, 2), max(fill.confidence, highest))
+
+
+def _note(tally: Tally) -> str:
+    counts = {"accepted": tally.taken, "passed over": tally.passed_over, "rejected": tally.rejected}
+    told = [f"{verb} for {counted(count, 'like hole')}" for verb, count in counts.items() if count]
+    shown = " ".join(tally.value.replace("`", "").split())
+    return f"`{shown}` was {' and '.join(told)} in this project"
+
+
+def _recalled(view: View, hole: Hole) -> Iterator[Fill]:
+    """The favourite of like holes, where the rule has not thought of it and it suits the function."""
+    code, kind = hole.rule.code, _CLAUSES.get(hole.rule.code)
+    # Only some conditions would rule out a failure that the code shows.
+    if not kind or (kind == "precondition" and hole.is_backed):
+        return
+    matters = [matter_of(code, hole.subject, view.key.name)]
+    if code in BY_PARAMETER:
+        described = dict(said(view.db, view.key).parameters) if kind == "description" else {}
+        matters = [Matter(code, one.name) for one in view.params if not described.get(one.name)]
+    offered = {spelling(line) for fill in hole.fills for line in lines_of(code, fill.value)}
+    for matter in matters:
+        tallies = _tallies(view.db, (view.key.path, matter)).values()
+        best = max(tallies, key=lambda one: (one.taken - one.passed_over, one.value), default=None)
+        if best and best.taken > best.passed_over and spelling(best.value) not in offered:
+            name = matter.about if kind in ("type", "description") else ""
+            text = best.value.removeprefix(f"{name}:").strip() if kind == "description" else best.value
+            if text == best.value and kind == "description":
+                continue
+            with suppress(Unfit):
+                changes = tuple(changes_for(view, Difference(kind, name, None, text)))
+                title = f"Use `{text.replace('`', '')}`{f' for `{name}`' if name else ''}, as elsewhere"
+                caveat = "It was chosen for another function, and may not suit this one."
+                yield Fill(title, best.value, changes, _RECALLED, caveat, is_borrowed=True)

@@ -1,0 +1,94 @@
+"""Count what a project's sessions took and turned down, reading only those that have changed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from liftls.model.choices import Choices, Matter, Tally, lines_of, matter_of, spelling
+from liftls.model.session import Decision
+from liftls.session.store import Mark, Store
+
+Outcome = Literal["taken", "passed_over", "rejected"]
+
+
+class _Vote(NamedTuple):
+    subject: str
+    value: str
+    outcome: Outcome
+
+
+class _Ledger(NamedTuple):
+    """The store up to `mark`. A later one shares what did not change, and alters nothing here."""
+
+    mark: Mark | None
+    # For each matter, the votes of each session; and for each session, its matters.
+    votes: Mapping[Matter, Mapping[str, Sequence[_Vote]]]
+    matters: Mapping[str, Sequence[Matter]]
+    choices: Choices
+
+
+_BLANK = _Ledger(None, {}, {}, {})
+# Operations on sessions keep nothing from one to the next, so the ledgers belong to the process.
+_ledgers: dict[Path, _Ledger] = {}
+
+
+def choices_in(store: Store, root: Path) -> Choices | None:
+    """The same object for as long as no count changes. None if nothing has been decided."""
+    ledger = _ledgers.get(root, _BLANK)
+    if (mark := store.mark()) != ledger.mark:
+        is_continued = ledger.mark and store.mark(ledger.mark.number) == ledger.mark
+        ledger = _ledgers[root] = _advanced(ledger if is_continued else _BLANK, store, mark)
+    return ledger.choices or None
+
+
+def _advanced(old: _Ledger, store: Store, mark: Mark | None) -> _Ledger:
+    matters, changed = dict(old.matters), dict[Matter, dict[str, Sequence[_Vote]]]()
+    for session_id, subject, decisions in store.decided_after(old.mark.number if old.mark else 0):
+        cast: dict[Matter, list[_Vote]] = {}
+        for matter, vote in _votes(subject, decisions):
+            cast.setdefault(matter, []).append(vote)
+        for matter in {*cast, *matters.get(session_id, ())}:
+            if matter not in changed:
+                changed[matter] = dict(old.votes.get(matter, {}))
+            changed[matter][session_id] = cast.get(matter, ())
+        matters[session_id] = list(cast)
+    counted = {matter: _tallies(votes) for matter, votes in changed.items()}
+    choices = old.choices
+    if any(tallies != choices.get(matter, {}) for matter, tallies in counted.items()):
+        choices = {matter: tallies for matter, tallies in {**choices, **counted}.items() if tallies}
+    return _Ledger(mark, {**old.votes, **changed}, matters, choices)
+
+
+def _votes(subject: str, decisions: Sequence[Decision]) -> Iterator[tuple[Matter, _Vote]]:
+    """Rejecting a whole checklist says nothing of any one suggestion."""
+    function = subject.rpartition("::")[2]
+    for one in decisions:
+        if not one.code or one.is_bulk or one.code in ("spec-drift", "conflicting-spec"):
+            continue
+        lost: Outcome = "rejected" if one.action == "reject" else "passed_over"
+        outcomes: list[tuple[str, Outcome]] = [(value, lost) for value in one.offered]
+        if one.action == "fill":
+            # A flaw that was mended by hand has no value, and may well have been mended as suggested.
+            outcomes = [*outcomes, (one.value, "taken")] if one.value else []
+        for value, outcome in outcomes:
+            for line in lines_of(one.code, value):
+                yield matter_of(one.code, one.subject, function, line), _Vote(subject, line, outcome)
+
+
+def _tallies(by_session: Mapping[str, Sequence[_Vote]]) -> dict[str, Tally]:
+    """A function has one vote on a value, however many sessions it has had. Taking outweighs the rest."""
+    votes = sorted((one for own in by_session.values() for one in own), key=_strength)
+    final = {(one.subject, spelling(one.value)): one for one in votes}
+    counts = Counter((name, one.outcome) for (_, name), one in final.items())
+    values = {spelling(one.value): one.value for one in votes}
+    return {
+        name: Tally(value, counts[name, "taken"], counts[name, "passed_over"], counts[name, "rejected"])
+        for name, value in values.items()
+    }
+
+
+def _strength(vote: _Vote) -> tuple[int, str]:
+    return ("rejected", "passed_over", "taken").index(vote.outcome), vote.value
