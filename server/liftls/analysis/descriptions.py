@@ -16,6 +16,7 @@ from liftls.analysis.wording import Wording, adapted, class_wording, is_filler, 
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.changes import Result
+from liftls.model.choices import spelling
 from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import Evidence
 
@@ -24,10 +25,12 @@ Source = Literal["overridden", "class", "callee", "similar", "renamed"]
 # Each confidence follows what `tests/benchmarks/suggestions.py` measures for its kind.
 _CONFIDENCE: dict[Source, float] = {"overridden": 0.85, "class": 0.45, "renamed": 0.1}
 # For a parameter of the same name: the least support, and the confidence that it gives.
-_BY_SUPPORT = ((0.8, 0.85), (0.7, 0.7), (0.55, 0.55), (0.45, 0.25), (0.33, 0.1))
+_BY_SUPPORT = ((0.8, 0.85), (0.7, 0.7), (0.55, 0.55), (0.45, 0.25))
 # By how many of these hold: the name is the same, the value has no other use, another docstring agrees.
 _BY_SIGNS = (0.1, 0.25, 0.6, 0.85)
-_LEAST_RENAMED = 0.6
+# With less support, only a parameter this alike is worth a look. One of another name must be so too.
+_WORTH_A_LOOK = 0.55
+_LOWEST = 0.1
 _MOST_CITED = 2
 _MOST_CALLS = 4
 
@@ -98,9 +101,12 @@ def _confidence(view: View, param: code.Param, found: _Found, agreeing: int, sha
         return _CONFIDENCE[found.source]
     # A name of several words is seldom shared by chance.
     support = found.likeness + 0.05 * min(agreeing - 1, 3) + 0.05 * (len(name_parts(param.name)) > 1)
-    annotations = {found.wording.annotation, source_of(view, param.annotation)} - {None}
+    annotations = {
+        spelling(one) for one in (found.wording.annotation, source_of(view, param.annotation)) if one
+    }
     support = support * (1 + share) / 2 - 0.15 * (len(annotations) > 1)
-    return next((value for least, value in _BY_SUPPORT if support >= least), 0)
+    fallback = _LOWEST if found.likeness >= _WORTH_A_LOOK else 0
+    return next((value for least, value in _BY_SUPPORT if support >= least), fallback)
 
 
 def _evidence(param: code.Param, found: _Found) -> Evidence:
@@ -125,7 +131,8 @@ def _fitted(view: View, param: code.Param, found: _Found) -> str:
     text = adapted(
         text, {found.name: param.name}, absent, found.wording.default == source_of(view, param.default)
     )
-    return "" if is_filler(param.name, text) else text
+    declared = f"{found.wording.type} {source_of(view, param.annotation)}"
+    return "" if is_filler(f"{param.name} {declared}", text) else text
 
 
 @Query
@@ -206,7 +213,7 @@ def _class(view: View, param: code.Param) -> Iterator[_Found]:
 def _similar(view: View, param: code.Param) -> Iterator[_Found]:
     for key, name, likeness in lenders(view.db, (view.key, param.name, "description")):
         wording = wording_of(view.db, key).parameters.get(name)
-        if wording and (name == param.name or likeness >= _LEAST_RENAMED):
+        if wording and (name == param.name or likeness >= _WORTH_A_LOOK):
             yield _Found("similar" if name == param.name else "renamed", key, name, wording, likeness)
 
 

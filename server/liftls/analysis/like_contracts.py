@@ -27,6 +27,7 @@ Role = Literal["precondition", "postcondition"]
 
 # The least support, and the confidence that it gives, as `tests/benchmarks/suggestions.py` measures it.
 _BY_SUPPORT = ((0.8, 0.3), (0.6, 0.1), (0.0, 0.05))
+_MOST_CLAUSES = 8
 _MOST_OFFERED = 3
 _MOST_CITED = 2
 
@@ -79,6 +80,11 @@ def _contract_of(db: Database, key: Key) -> _Contract:
     return _Contract(clauses, signature, view.receiver.name if view.receiver else None)
 
 
+@Query
+def _parsed(db: Database, text: str) -> code.Expr | None:
+    return parse_expression(text)
+
+
 def _citation(key: Key, role: str, predicate: str) -> str:
     verb, quoted = "requires" if role == "precondition" else "ensures", predicate.replace("`", "'")
     return f"the similar function `{key.name}` {verb} `{quoted}`"
@@ -121,8 +127,8 @@ def _renamed_clauses(
     best = ranked[-1][1].likeness
     if role == "postcondition" and not _gives_the_like(view.key, lender, best):
         return
-    for stated in theirs.clauses:
-        node = parse_expression(stated.predicate) if stated.role == role else None
+    for stated in [one for one in theirs.clauses if one.role == role][:_MOST_CLAUSES]:
+        node = _parsed(view.db, stated.predicate)
         free = {one.id for one in code.free_names(node)} if node else set()
         about = free & theirs.signature.keys()
         if not node or not about or not about <= {*renames, RESULT} or "****" in stated.predicate:
@@ -131,23 +137,32 @@ def _renamed_clauses(
             continue
         if any(_differ(theirs.signature[name][0], ours[renames.get(name, name)][0]) for name in about):
             continue
-        try:
-            new = condition(view, code.renamed(stated.predicate, node, renames), role)
-        except Unfit:
+        text = code.renamed(stated.predicate, node, renames)
+        if not (test := _checked(view.db, (view.key, role, text))):
             continue
         if role == "precondition" and not all(
-            _suits(view, renames[name], new.node, theirs.signature[name][1]) for name in about
+            _suits(view, renames[name], test, theirs.signature[name][1]) for name in about
         ):
             continue
-        guard = parse_expression(stated.violation or "")
+        guard = _parsed(view.db, stated.violation) if stated.violation else None
         yield (
             min((pairs[renames[name]].likeness for name in about - {RESULT}), default=best),
             stated._replace(
-                predicate=new.text,
+                predicate=text,
                 violation=code.renamed(stated.violation or "", guard, renames) if guard else None,
                 message=_message(stated.message, lender, {name: renames.get(name, name) for name in about}),
             ),
         )
+
+
+@Query
+def _checked(db: Database, wanted: tuple[Key, Role, str]) -> code.Expr | None:
+    """A condition, if a function could state it."""
+    key, role, text = wanted
+    try:
+        return condition(View(db, key), text, role).node
+    except Unfit:
+        return None
 
 
 def _gives_the_like(key: Key, lender: Key, likeness: float) -> bool:

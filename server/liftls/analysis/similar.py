@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from liftls.analysis.inputs import Loan, Word, definition, files_near, is_loaded, sayers, signature_words
 from liftls.analysis.inputs import name_parts as name_parts
 from liftls.analysis.nearby import with_word
 from liftls.analysis.roles import role
+from liftls.analysis.view import View
+from liftls.analysis.wording import wording_of
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key, Scope
@@ -43,46 +46,72 @@ class _Traits(NamedTuple):
 def alike(db: Database, parameter: tuple[Key, str]) -> tuple[Match, ...]:
     """Best first. Only parameters of the same name are compared."""
     key, name = parameter
-    return _nearest(db, key, name, with_word(db, (key.path, Word("takes", name))))
+    others = [one for one in with_word(db, (key.path, Word("takes", name))) if one != key]
+    return _best(_namesake(db, key, name, one) for one in others[:_MOST_COMPARED])
 
 
 @Query
 def lenders(db: Database, wanted: tuple[Key, str, Loan]) -> tuple[Match, ...]:
-    """The like parameters of functions that have descriptions or contracts, best first.
+    """The like parameters that have a description or a contract, best first.
 
-    In the same file, a parameter of another name counts too if its function's signature shares a word.
+    Where none has the same name, those are compared whose functions are in the same file and share a
+    word with this one's signature.
     """
     key, name, loan = wanted
-    words = [name, *name_parts(name), *signature_words(definition(db, key))]
-    own = [sayers(db, (key.path, Word(loan, word)))[:_MOST_COMPARED] for word in words]
-    namesakes = _namesakes(db, (key.path, Word(loan, name)))
-    others = (other for group in (own[0], namesakes, *own[1:]) for other in group)
-    # A test's parameters are fixtures, and its assertions no contract.
-    return _nearest(db, key, name, (other for other in others if not role(db, other).is_test))
+    others = [one for one in _lenders_of(db, (key.path, Word(loan, name))) if one != key]
+    if others or not _traits(db, (key, name)).usage:
+        return _best(_namesake(db, key, name, one) for one in others)
+    own, best = _traits(db, (key, name)), dict[Key, Match]()
+    for other, theirs in _strangers(db, (key, loan)):
+        likeness = _renamed(name, own, theirs, _traits(db, (other, theirs)))
+        if likeness >= (best[other].likeness if other in best else _LEAST_LIKENESS):
+            best[other] = Match(other, theirs, likeness)
+    return _best(best.values())
 
 
 @Query
-def _namesakes(db: Database, wanted: tuple[str, Word]) -> tuple[Key, ...]:
+def _strangers(db: Database, wanted: tuple[Key, Loan]) -> tuple[tuple[Key, str], ...]:
+    """The lent parameters of related functions. A name that both have stands for itself, and is left out."""
+    key, loan = wanted
+    here = definition(db, key)
+    taken = {one.name for one in here.scope.params}
+    found = (sayers(db, (key.path, Word(loan, word)))[:_MOST_COMPARED] for word in signature_words(here))
+    related = islice(dict.fromkeys(chain.from_iterable(found)), _MOST_COMPARED)
+    lent = ((one, name) for one in related for name in _lent(db, (one, loan)) if name not in taken)
+    return tuple(islice(lent, _MOST_COMPARED))
+
+
+@Query
+def _lenders_of(db: Database, wanted: tuple[str, Word]) -> tuple[Key, ...]:
     path, word = wanted
     near = [one for one in files_near(db, (path, word.text))[:_MOST_LENDING_FILES] if is_loaded(db, one)]
-    return tuple(key for one in near for key in sayers(db, (one, word)))[:_MOST_COMPARED]
+    found = (key for one in (path, *near) for key in sayers(db, (one, word)))
+    return tuple(islice((key for key in found if word.text in _lent(db, (key, word.use))), _MOST_COMPARED))
 
 
-def _nearest(db: Database, key: Key, name: str, candidates: Iterable[Key]) -> tuple[Match, ...]:
-    others = list(islice((one for one in dict.fromkeys(candidates) if one != key), _MOST_COMPARED))
-    own, matches = _traits(db, key) if others else {}, []
-    for other in others:
-        theirs = _traits(db, other)
-        if name in theirs:
-            shared = _cosine(own[name].all, theirs[name].all)
-            matches.append(Match(other, name, round(_FLOOR + (1 - _FLOOR) * shared, 2)))
-            continue
-        # A name that both functions have stands for itself.
-        rated = [(_renamed(name, own[name], one, theirs[one]), one) for one in theirs if one not in own]
-        likeness, best = max(rated, default=(0, ""))
-        if likeness >= _LEAST_LIKENESS:
-            matches.append(Match(other, best, likeness))
+@Query
+def _lent(db: Database, wanted: tuple[Key, str]) -> tuple[str, ...]:
+    """The parameters for which a function has something to lend. A test's assertions are no contract."""
+    key, loan = wanted
+    if role(db, key).is_test:
+        return ()
+    if loan == "description":
+        return tuple(wording_of(db, key).parameters)
+    view = View(db, key)
+    stated = " ".join(
+        view.scope.source[one.start : one.end] for one in view.scope.clauses if one.role == loan
+    )
+    named = re.findall(r"\w+", stated)
+    return tuple(one.name for one in view.params if one.name in named or loan == "postcondition")
+
+
+def _best(matches: Iterable[Match]) -> tuple[Match, ...]:
     return tuple(sorted(matches, key=lambda one: -one.likeness)[:_MOST_MATCHES])
+
+
+def _namesake(db: Database, key: Key, name: str, other: Key) -> Match:
+    shared = _cosine(_traits(db, (key, name)).all, _traits(db, (other, name)).all)
+    return Match(other, name, round(_FLOOR + (1 - _FLOOR) * shared, 2))
 
 
 def _renamed(name: str, own: _Traits, other: str, theirs: _Traits) -> float:
@@ -99,7 +128,12 @@ def _cosine(one: frozenset[str], other: frozenset[str]) -> float:
 
 
 @Query
-def _traits(db: Database, key: Key) -> dict[str, _Traits]:
+def _traits(db: Database, parameter: tuple[Key, str]) -> _Traits:
+    return _all_traits(db, parameter[0])[parameter[1]]
+
+
+@Query
+def _all_traits(db: Database, key: Key) -> dict[str, _Traits]:
     """Contracts are left out, since they are among the things that a function may lack."""
     scope = definition(db, key).scope
     common = {f"in {part}" for part in name_parts(key.name)} | {f"file {key.path}"}

@@ -60,8 +60,9 @@ def _ranked(view: View, hole: Hole) -> Hole:
         return hole
     fills.sort(key=lambda one: -one.confidence)
     message = hole.message
-    if hole.fills:  # A message may name the best fill.
-        message = message.replace(f"like `{hole.fills[0].value}`", f"like `{fills[0].value}`")
+    # A message may end by naming the best fill.
+    if hole.fills and hole.rule.kind == "signature" and message.endswith(best := f"`{hole.fills[0].value}`."):
+        message = f"{message.removesuffix(best)}`{fills[0].value}`."
     evidence = [Evidence("static", hole.place, note) for note in notes]
     return replace(hole.citing(evidence), fills=tuple(fills), message=message)
 

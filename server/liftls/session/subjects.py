@@ -38,7 +38,8 @@ class Version(NamedTuple):
 
     def offering(self, code: str, value: str | None) -> list[tuple[Hole, Fill]]:
         holes = (hole for hole in self.holes if hole.rule.code == code)
-        return [(hole, fill) for hole in holes for fill in hole.fills if fill.value == value]
+        own = ((hole, fill) for hole in holes for fill in hole.fills if not fill.is_borrowed)
+        return [(hole, fill) for hole, fill in own if fill.value == value]
 
 
 class Preview(NamedTuple):
