@@ -10,7 +10,7 @@ from liftls.engine.workspace import Workspace
 from liftls.session.standings import Standings
 from support import ask, write
 
-SOURCE = "".join(f"def {name}(size=1):\n    print(size)\n\n" for name in ("a", "b", "c"))
+SOURCE = "".join(f"def {name}(size=1):\n    return size + 1\n\n" for name in ("a", "b", "c"))
 
 
 class Project:

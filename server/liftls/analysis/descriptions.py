@@ -23,7 +23,7 @@ from liftls.model.hole import Evidence
 Source = Literal["overridden", "class", "callee", "similar", "renamed"]
 
 # Each confidence follows what `tests/benchmarks/suggestions.py` measures for its kind.
-_CONFIDENCE: dict[Source, float] = {"overridden": 0.85, "class": 0.45, "renamed": 0.1}
+_CONFIDENCE: dict[Source, float] = {"overridden": 0.85, "class": 0.3, "renamed": 0.1}
 # For a parameter of the same name: the least support, and the confidence that it gives.
 _BY_SUPPORT = ((0.8, 0.85), (0.7, 0.7), (0.55, 0.55), (0.45, 0.25))
 # By how many of these hold: the name is the same, the value has no other use, another docstring agrees.

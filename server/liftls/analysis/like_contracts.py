@@ -26,7 +26,7 @@ from liftls.model.hole import Evidence
 Role = Literal["precondition", "postcondition"]
 
 # The least support, and the confidence that it gives, as `tests/benchmarks/suggestions.py` measures it.
-_BY_SUPPORT = ((0.8, 0.3), (0.6, 0.1), (0.0, 0.05))
+_BY_SUPPORT = ((0.8, 0.3), (0.6, 0.1), (0.45, 0.05))
 _MOST_CLAUSES = 8
 _MOST_OFFERED = 3
 _MOST_CITED = 2
@@ -106,14 +106,14 @@ def borrowed_conditions(db: Database, wanted: tuple[Key, Role]) -> tuple[Borrowe
     # Lenders that have something to say of these parameters, but do not agree, count against a condition.
     voices = len({stated.evidence.place.key for group in groups.values() for _, stated in group})
     found = [_borrowed(sorted(group, key=lambda one: -one[0]), voices) for group in groups.values()]
-    return tuple(one for _, one in sorted(found, key=lambda one: -one[0])[:_MOST_OFFERED])
+    return tuple(one for _, one in sorted(found, key=lambda one: -one[0])[:_MOST_OFFERED] if one.confidence)
 
 
 def _borrowed(group: list[tuple[float, _Stated]], voices: int) -> tuple[float, Borrowed]:
     likeness, best = group[0]
     support = (likeness + 0.05 * min(len(group) - 1, 3)) * (3 + len(group) / voices) / 4
     evidence = tuple(one.evidence for _, one in group[:_MOST_CITED])
-    confidence = next(value for least, value in _BY_SUPPORT if support >= least)
+    confidence = next((value for least, value in _BY_SUPPORT if support >= least), 0)
     return support, Borrowed(best.predicate, best.violation, best.message, confidence, evidence)
 
 

@@ -51,8 +51,11 @@ def _advanced(old: _Ledger, store: Store, mark: Mark | None) -> _Ledger:
         for matter, vote in _votes(subject, decisions):
             cast.setdefault(matter, []).append(vote)
         for matter in {*cast, *matters.get(session_id, ())}:
+            before = old.votes.get(matter, {})
+            if before.get(session_id) == cast.get(matter):
+                continue
             if matter not in changed:
-                changed[matter] = dict(old.votes.get(matter, {}))
+                changed[matter] = dict(before)
             changed[matter][session_id] = cast.get(matter, ())
         matters[session_id] = list(cast)
     counted = {matter: _tallies(votes) for matter, votes in changed.items()}
