@@ -6,12 +6,13 @@ and `a.{b,c}` for both `a.b` and `a.c`.
 
 from __future__ import annotations
 
+import builtins
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from liftls.model.changes import Placeholder
 
@@ -22,7 +23,7 @@ FlowCode = Literal[
 ]  # fmt: skip
 MisuseCode = Literal[
     "unverified-tls", "unverified-jwt", "weak-hash", "insecure-random", "insecure-cookie", "debug-enabled",
-    "insecure-temp-file", "xss",
+    "insecure-temp-file", "xss", "unsafe-deserialization",
 ]  # fmt: skip
 # Besides a rule's code, a sanitiser may give a path that has no `..` left in it.
 Assurance = FlowCode | Literal["resolved"]
@@ -78,8 +79,16 @@ class Option(Model):
 Options = Annotated[tuple[Option, ...], _Many]
 
 
+def _qualified(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A bare name would match nothing, unless it is a builtin's."""
+    for name in names:
+        if "." not in name and not hasattr(builtins, name.removesuffix("()")):
+            raise ValueError(f"`{name}` lacks its module, as in `module.{name}`")
+    return tuple(name if "." in name else f"builtins.{name}" for name in names)
+
+
 class Call(Model):
-    calls: Names
+    calls: Annotated[Names, AfterValidator(_qualified)]
 
 
 class Conditional(Call):
@@ -96,6 +105,11 @@ class Source(Call):
     # Whether it gives only text, and never a structure that the client has shaped.
     text: bool = False
 
+    @field_validator("calls")
+    @classmethod
+    def _without_result(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name.removesuffix("()") for name in names)
+
 
 class Sink(Conditional):
     code: FlowCode
@@ -111,6 +125,12 @@ class Sink(Conditional):
     modules: Names = ()
     # Whether the result is as untrusted as the argument.
     passes: bool = False
+    # The entry that matters, if the argument is a dictionary.
+    entry: str | None = None
+    # Whether it takes an open file as well as a path.
+    takes_files: bool = False
+    # For a template that it renders at once: whether values are escaped by default.
+    escapes: bool | None = None
     # Whether only the strict profile reports it.
     strict: bool = False
     # For SQL: the keyword under which the call takes bound values, if a fill can add them.
@@ -141,6 +161,16 @@ class Propagator(Call):
     # Whether only its first or its last argument counts.
     first_only: bool = False
     last_only: bool = False
+    # If it gives a pair: the rules that the second part cannot harm.
+    second: Annotated[tuple[FlowCode, ...], _Many] = ()
+
+
+class Relay(Call):
+    """It runs the function at `at` or `keyword`, with the arguments that follow or those in `arguments`."""
+
+    at: int | None = None
+    keyword: Annotated[tuple[str, ...], _Many] = ()
+    arguments: str | None = None
 
 
 class Mark(Conditional):
@@ -163,6 +193,10 @@ class Misuse(Conditional):
     code: MisuseCode
     says: str
     least_arguments: int = 0
+    # Whether its result is as untrusted as its arguments, though the call is otherwise a sanitiser.
+    passes: bool = False
+    # Whether the default profile reports it only in a file that imports a web framework.
+    needs_web: bool = False
     repair: Repair | None = None
 
 
@@ -216,6 +250,7 @@ class Models(Model):
     sanitiser: tuple[Sanitiser, ...] = ()
     validator: tuple[Validator, ...] = ()
     propagator: tuple[Propagator, ...] = ()
+    relay: tuple[Relay, ...] = ()
     mark: tuple[Mark, ...] = ()
     misuse: tuple[Misuse, ...] = ()
     setting: tuple[Setting, ...] = ()
@@ -237,6 +272,7 @@ class Tables:
         self.sanitisers, self.validators = Table(models.sanitiser), Table(models.validator)
         self.propagators, self.marks = Table(models.propagator), Table(models.mark)
         self.misuses, self.credentials = Table(models.misuse), Table(models.credential)
+        self.relays = Table(models.relay)
 
     @cached_property
     def settings(self) -> Mapping[str, Setting]:
