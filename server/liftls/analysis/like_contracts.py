@@ -80,11 +80,6 @@ def _contract_of(db: Database, key: Key) -> _Contract:
     return _Contract(clauses, signature, view.receiver.name if view.receiver else None)
 
 
-@Query
-def _parsed(db: Database, text: str) -> code.Expr | None:
-    return parse_expression(text)
-
-
 def _citation(key: Key, role: str, predicate: str) -> str:
     verb, quoted = "requires" if role == "precondition" else "ensures", predicate.replace("`", "'")
     return f"the similar function `{key.name}` {verb} `{quoted}`"
@@ -128,7 +123,7 @@ def _renamed_clauses(
     if role == "postcondition" and not _gives_the_like(view.key, lender, best):
         return
     for stated in [one for one in theirs.clauses if one.role == role][:_MOST_CLAUSES]:
-        node = _parsed(view.db, stated.predicate)
+        node = parse_expression(stated.predicate)
         free = {one.id for one in code.free_names(node)} if node else set()
         about = free & theirs.signature.keys()
         if not node or not about or not about <= {*renames, RESULT} or "****" in stated.predicate:
@@ -144,7 +139,7 @@ def _renamed_clauses(
             _suits(view, renames[name], test, theirs.signature[name][1]) for name in about
         ):
             continue
-        guard = _parsed(view.db, stated.violation) if stated.violation else None
+        guard = parse_expression(stated.violation) if stated.violation else None
         yield (
             min((pairs[renames[name]].likeness for name in about - {RESULT}), default=best),
             stated._replace(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from liftls.lift.docstrings import CONTRACT, rows_of
@@ -39,6 +40,7 @@ def read_clauses(
     return (*_in_decorators(function.decorators), *written, *leading, *inner)
 
 
+@lru_cache(maxsize=512)
 def parse_expression(text: str) -> code.Expr | None:
     """`text` lowered, or None if it is not one expression."""
     try:
