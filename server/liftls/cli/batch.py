@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 import click
 
 from liftls import rules
+from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext
 from liftls.cli.output import Error, printable, shown
 from liftls.engine.files import python_files, read_source
@@ -55,10 +56,7 @@ class Batch:
             known[file] = held.get(one.root) or standings.of(one.root, file)
             if known[file].busy:
                 held[one.root] = known[file]
-        self.files = [
-            (file, one.context(file)._replace(standings=known[file].standings))
-            for file, one in usable.items()
-        ]
+        self.files = [(file, known[file].added_to(one.context(file))) for file, one in usable.items()]
         # The holes are still right without the store; only rejections and drift are missing.
         self.warnings = list(dict.fromkeys(why for one in known.values() if (why := one.fault or one.busy)))
         self.warnings += dict.fromkeys(_unmatched(r) for one in distinct for r in one.reports if r.missing)
@@ -78,13 +76,14 @@ class Batch:
         job: Callable[[Opened], T],
         only: Container[Path] | None = None,
         texts: Mapping[str, str] | None = None,
+        shows_checklist: bool = False,
     ) -> Iterator[T]:
         """The job's result for each file, in order. The job must be picklable. `texts` stand in for files."""
         while self.warnings:
             click.echo(printable(f"liftls: {self.warnings.pop(0)}"), err=True)
         files = [one for one in self.files if only is None or one[0] in only]
         workers = min(os.cpu_count() or 1, len(files) // _FILES_PER_WORKER)
-        work = _Worker(job, self._overrides, texts or {})
+        work = _Worker(job, self._overrides, texts or {}, shows_checklist)
         if workers < 2:
             yield from self._gather(map(work, files))
             return
@@ -128,9 +127,14 @@ class _Worker(Generic[T]):
     """Keeps the files that it has read, since later ones may import them."""
 
     def __init__(
-        self, job: Callable[[Opened], T], overrides: Mapping[str, object], texts: Mapping[str, str]
+        self,
+        job: Callable[[Opened], T],
+        overrides: Mapping[str, object],
+        texts: Mapping[str, str],
+        shows_checklist: bool,
     ) -> None:
         self._job, self._overrides, self._texts = job, overrides, texts
+        self._shows_checklist = shows_checklist
         self._workspace: Workspace | None = None
 
     def __call__(self, task: tuple[Path, FileContext]) -> tuple[T | None, list[Error]]:
@@ -138,6 +142,7 @@ class _Worker(Generic[T]):
         if not self._workspace or self._workspace.is_full:
             projects = Projects([Path.cwd()], self._overrides)
             self._workspace = Workspace(lambda: projects, texts=self._texts)
+            self._workspace.db.assign(inputs.shows_checklist, None, self._shows_checklist)
             gc.unfreeze()
         workspace = self._workspace
         # Facts live long, so looking for garbage among them only wastes time.
