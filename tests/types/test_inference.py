@@ -57,12 +57,14 @@ CASES = {
     "every path": ("def f(x):\n    if x:\n        return 'a'", {"f": "str | None"}),
     "the order of assignments": ("def f():\n    x = 1\n    x = str(x)\n    return x", {"f": "str"}),
     "a test for None": (
-        "from orders import load\ndef f():\n    x = load(1)\n    if x is None:\n        raise KeyError\n    return x",
+        "from orders import load\ndef f():\n    x = load(1)\n    if x is None:\n"
+        "        raise KeyError\n    return x",
         {"f": "Order"},
     ),
     "yields": ("def f(n: int):\n    yield from range(n)", {"f": "Iterator[int]"}),
     "a container that grows": (
-        "def f(words: list[str]):\n    sizes = {}\n    for w in words:\n        sizes[w] = len(w)\n    return sizes",
+        "def f(words: list[str]):\n    sizes = {}\n    for w in words:\n        sizes[w] = len(w)\n"
+        "    return sizes",
         {"f": "dict[str, int]"},
     ),
     "what it is passed to": (
@@ -74,11 +76,13 @@ CASES = {
         {"A.__init__:zed": "list[int]", "A.__init__": "None"},
     ),
     "the fields of a dataclass": (
-        "from dataclasses import dataclass\n@dataclass\nclass P:\n    a: bytes\ndef f(zed):\n    return P(zed)",
+        "from dataclasses import dataclass\n@dataclass\nclass P:\n    a: bytes\ndef f(zed):\n"
+        "    return P(zed)",
         {"f:zed": "bytes", "f": "P"},
     ),
     "how a kept value is used": (
-        "class A:\n    def __init__(self, zed):\n        self.z = zed\n    def up(self):\n        return self.z.upper()",
+        "class A:\n    def __init__(self, zed):\n        self.z = zed\n    def up(self):\n"
+        "        return self.z.upper()",
         {"A.__init__:zed": "str", "A.up": "str"},
     ),
     "its attributes": (
@@ -98,11 +102,13 @@ CASES = {
         {"Sink.emit:zed": "logging.LogRecord", "Sink.emit": "None"},
     ),
     "special methods": (
-        "class A:\n    def __eq__(self, zed): ...\n    def __len__(self): ...\n    def __exit__(self, a, b, c): ...",
+        "class A:\n    def __eq__(self, zed): ...\n    def __len__(self): ...\n"
+        "    def __exit__(self, a, b, c): ...",
         {"A.__eq__:zed": "object", "A.__len__": "int", "A.__exit__:b": "BaseException | None"},
     ),
     "the docstring": (
-        'def f(zed):\n    """Go.\n\n    :param zed: Which.\n    :type zed: list of str\n    :rtype: Order\n    """',
+        'def f(zed):\n    """Go.\n\n    :param zed: Which.\n    :type zed: list of str\n"
+        "    :rtype: Order\n    """',
         {"f:zed": "list[str]", "f": "Order"},
     ),
     "typeshed's overloads and generics": (
@@ -158,7 +164,8 @@ def test_an_installed_package_is_read_but_not_run(tmp_path):
         "def f(x):\n    return getattr(x, 'a', 1)",
         "def f(a, b):\n    return a == b",
         "def f():\n    x = 1\n    def g():\n        nonlocal x\n        x = g\n    g()\n    return x",
-        "def f(xs):\n    last = 0\n    for x in xs:\n        if x:\n            return last\n        last = x\n    return 0",
+        "def f(xs):\n    last = 0\n    for x in xs:\n        if x:\n            return last\n"
+        "        last = x\n    return 0",
         "class A:\n    def f(self):\n        return 1\nclass B(A):\n    def f(self) -> str: ...",
         "import functools\n@functools.singledispatch\ndef f(x):\n    return 1",
         "import fastapi\ndef f():\n    return 1\nfastapi.FastAPI().add_api_route('/', f)",

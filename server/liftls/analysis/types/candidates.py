@@ -23,6 +23,7 @@ from liftls.analysis.types.terms import (
 )
 
 _MOST = 14
+_DEEPEST = 5
 _COLLECTIONS = (LIST, SEQUENCE, ITERABLE)
 # Sources that each show only one of the things that a parameter may be.
 _POOLS = (
@@ -72,7 +73,7 @@ class _Proposer:
         self._catalog, self._path, self._is_result = catalog, path, is_result
 
     def forms(self, types: Union, mode: str) -> dict[Union, str]:
-        core = _core(terms.mapped(types, self._writable))
+        core = _core(self._writable(types))
         if not core:
             return {types: ""} if types == (NONE,) and self._is_result else {}
         how = "partly" if terms.is_vague(types) else "vaguely" if _has_gaps(types) else ""
@@ -89,23 +90,21 @@ class _Proposer:
                 found.setdefault(one, what)
         return found
 
-    def _writable(self, one: Type) -> Union | None:
-        if one == UNKNOWN or one.kind == "module":
+    def _writable(self, types: Union, depth: int = _DEEPEST) -> Union:
+        """With `Any` for what is unknown, and without the aliases that the file cannot name."""
+        return terms.mapped(types, lambda one: self._written(one, depth))
+
+    def _written(self, one: Type, depth: int) -> Union:
+        if one == UNKNOWN or one.kind == "module" or not depth:
             return (ANY,)
         if one.kind == "function":
             return (terms.CALLABLE.of((ELLIPSIS,), (ANY,)),)
         if one.kind == "alias" and not is_spellable(self._catalog.db, self._path, (one.bare,)):
-            opened = self._catalog.expanded((one,))
-            return terms.mapped(
-                opened,
-                lambda inner: (
-                    (ANY,) if inner.is_a(one) else None if inner.kind == "alias" else self._writable(inner)
-                ),
-            )
-        args = [(_core(arg) and terms.without(arg, UNKNOWN)) or arg or (ANY,) for arg in one.args]
+            return self._writable(self._catalog.expanded((one,)), depth - 1)
+        args = [terms.without(arg, UNKNOWN) if _core(arg) else arg or (ANY,) for arg in one.args]
         if one.is_a(terms.CALLABLE) and args and not args[0][0].is_a(terms.PARAMETERS):
             args[0] = (ELLIPSIS,)
-        return (one._replace(args=tuple(terms.mapped(arg, self._writable) for arg in args)),)
+        return (one._replace(args=tuple(self._writable(arg, depth - 1) for arg in args)),)
 
     def _variants(self, core: Union) -> Iterator[tuple[Union, str]]:
         catalog = self._catalog

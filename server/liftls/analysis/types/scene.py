@@ -40,7 +40,8 @@ class Scene:
         self, value: Guess, source: str, node: code.Node, wanted: Guess | None = None, detail: str = ""
     ) -> None:
         """Note how an untyped value is used, and as what type."""
-        if value.about and not (wanted and (terms.is_vague(wanted.union) or wanted.about == value.about)):
+        is_idle = wanted and (terms.is_vague(wanted.union) or terms.OBJECT in wanted.union)
+        if value.about and not is_idle and not (wanted and wanted.about == value.about):
             guess = wanted._replace(about=None) if wanted else Guess(())
             self.clues[node, source, value.about] = Clue(source, guess, self.view.place(node), detail)
 
