@@ -107,8 +107,8 @@ CASES = {
         {"A.__eq__:zed": "object", "A.__len__": "int", "A.__exit__:b": "BaseException | None"},
     ),
     "the docstring": (
-        'def f(zed):\n    """Go.\n\n    :param zed: Which.\n    :type zed: list of str\n"
-        "    :rtype: Order\n    """',
+        'def f(zed):\n    """Go.\n\n    :param zed: Which.\n    :type zed: list of str\n'
+        '    :rtype: Order\n    """',
         {"f:zed": "list[str]", "f": "Order"},
     ),
     "typeshed's overloads and generics": (
