@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import venv
 from collections import Counter
 from pathlib import Path
 
@@ -41,6 +42,8 @@ def run_on_stripped(package, command, then):
         target = Path(folder) / package.name
         annotated.copy(package, target, lambda tree, _: annotated.strip(tree))
         (Path(folder) / "pyrefly.toml").touch()
+        # Both tools take this for the project's environment, so neither finds an installed original.
+        venv.create(Path(folder) / ".venv")
         output = subprocess.run(
             [*command, package.name], cwd=folder, capture_output=True, text=True, check=False
         )
