@@ -61,10 +61,13 @@ def hole(holes, function, code):
     return next(one for one in holes if (one["function"], one["code"]) == (function, code))
 
 
-def test_a_base_in_another_file_lends_its_words_and_its_style(root):
-    ask(root, "fix", "app/cache.py", "--unsafe", "--profile", "strict", "--select", "undocumented-parameter")
-    section = BASE[BASE.index("\n\n        Parameters") : BASE.index("        if ttl")]
-    assert f"in memory.{section}" in (root / "app/cache.py").read_text()
+def test_another_file_lends_its_words_and_its_style(root):
+    sessions = Sessions(root)
+    session = sessions.open(f"{root}/app/cache.py::spread").session_id
+    sessions.fill(session, "document_parameters")
+    sessions.generate(session, write=True)
+    section = "Parameters\n    ----------\n    ttl : int\n        Seconds until it expires.\n"
+    assert section in (root / "app/cache.py").read_text()
 
 
 def test_a_borrowed_condition_follows_the_rules_own_and_cites_its_place(root):

@@ -161,7 +161,11 @@ def cost_of(old, new):
 
 
 def test_a_one_function_edit_lifts_and_detects_one_definition():
-    assert cost_of('"touch "', '"touch -c "') == (1, 1)
+    assert cost_of('"touch "', '"mkdir "') == (1, 1)
+
+
+def test_callees_that_cite_a_moved_call_as_evidence_are_detected_again():
+    assert cost_of('"touch "', '"touch -c "') == (1, 3)
 
 
 def test_an_edit_that_keeps_a_summary_spares_the_callers():

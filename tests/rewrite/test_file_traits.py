@@ -23,7 +23,7 @@ def find(db: sqlite3.Connection, name, limit=10):
     log = open("log", "a")  # é😀
     log.write(name.strip())
     rows = db.execute(f"SELECT id FROM t WHERE name = '{name}'").fetchall()
-    yield len(rows) / limit
+    return f"{len(rows) / limit} each"
 '''
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),

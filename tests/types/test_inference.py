@@ -61,7 +61,7 @@ CASES = {
         "        raise KeyError\n    return x",
         {"f": "Order"},
     ),
-    "yields": ("def f(n: int):\n    yield from range(n)", {"f": "Iterator[int]"}),
+    "yields": ("def f(n: int):\n    yield from range(n)", {"f": "Generator[int, None, None]"}),
     "a container that grows": (
         "def f(words: list[str]):\n    sizes = {}\n    for w in words:\n        sizes[w] = len(w)\n"
         "    return sizes",
@@ -117,6 +117,14 @@ CASES = {
         "def h():\n    return sorted(os.listdir('.'))",
         {"f": "re.Match[str] | None", "g": "bytes", "h": "list[str]"},
     ),
+    "a quantity that is seldom whole": (
+        "def f(unit_price, rate):\n    return unit_price * (100 + rate) if rate > 0 else 0.0",
+        {"f:unit_price": "float", "f:rate": "float", "f": "float"},
+    ),
+    "arithmetic, whatever a namesake is": (
+        "def g(zed: bytes): ...\ndef f(zed):\n    return zed - 2",
+        {"f:zed": "int"},
+    ),
     "await": ("async def a() -> int: ...\nasync def f():\n    return await a()", {"f": "int"}),
     "a similar function": (
         "def add(zed: bytes) -> None:\n    send(zed)\ndef add_more(zed):\n    send(zed)",
@@ -142,7 +150,7 @@ def test_callers_in_other_files_are_cited(tmp_path):
 
 
 def test_rival_candidates_are_ranked_and_share_the_confidence(tmp_path):
-    fills = holes(tmp_path, "def f(zed):\n    return zed / 2\ndef g():\n    f(3)")["f:zed"].fills
+    fills = holes(tmp_path, "def f(zed):\n    return zed / 2")["f:zed"].fills
     assert {one.value for one in fills} == {"int", "float"}
     assert 1 >= sum(one.confidence for one in fills) > fills[0].confidence >= fills[1].confidence
 

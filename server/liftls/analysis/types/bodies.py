@@ -211,6 +211,8 @@ class _Walker(Flow[State]):
                 getattr(statement, "value", None) or target
             ) & {name}
             scene.note(before, "fallback" if is_default else "replaced", statement, value)
+        elif before and before.about == About(name, "narrowed"):
+            scene.note(before, "replaced", statement, value)
         self._store(target, value)
 
     def _set_attribute(self, target: code.Attr, value: Guess, statement: code.Stmt) -> None:

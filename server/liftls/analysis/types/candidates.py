@@ -29,6 +29,7 @@ _COLLECTIONS = (LIST, SEQUENCE, ITERABLE)
 _POOLS = (
     ("passed", "default"),
     ("tested", "required"),
+    ("tested", "narrowed replaced"),
     ("tested", "fallback", "default", "passed on", "library"),
 )
 

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from liftls.analysis import names
 from liftls.analysis.inputs import Word, definition, definitions, sayers
+from liftls.analysis.library import words
 from liftls.analysis.nearby import with_word
-from liftls.analysis.similar import alike
+from liftls.analysis.similar import alike, name_parts
 from liftls.analysis.types import declared, namesakes, terms
 from liftls.analysis.types.calling import paired
 from liftls.analysis.types.catalog import catalog_of
@@ -56,6 +57,9 @@ class Gatherer:
                 for body in self._methods_reading(field[1:])
                 for clue in self._usage(body, field, "field ")
             ]
+        # Sums and comparisons with whole numbers do not make it one, nor its items.
+        if _is_measure(param.name) or _is_measure(param.name.removesuffix("s")):
+            clues = [_as_float(one) for one in clues]
         clues += self._passed.get(param.name, ())
         clues += self._documented("parameters", param.name)
         clues += self._from_relatives(param.name, position)
@@ -105,10 +109,10 @@ class Gatherer:
     @cached_property
     def _callers(self) -> list[Body]:
         db, key = self.view.db, self.view.key
-        words = [self._name]
+        spellings = [self._name]
         found: list[Key] = []
         if self.cls and self._name in ("__init__", "__new__"):
-            words = [self.cls.last_name]
+            spellings = [self.cls.last_name]
             found += [
                 one
                 for one in sayers(db, (key.path, Word("takes", "cls")))
@@ -118,7 +122,7 @@ class Gatherer:
         elif self._name.startswith("__") and self._name.endswith("__"):
             return []
         if self._looks_around:
-            found += [one for word in words for one in with_word(db, (key.path, Word("reads", word)))]
+            found += [one for word in spellings for one in with_word(db, (key.path, Word("reads", word)))]
         return [self._body(one) for one in list(dict.fromkeys(found))[:_MOST_CALLERS] if self._looks_around]
 
     @cached_property
@@ -254,7 +258,8 @@ class Gatherer:
     def _by_name(self, name: str | None, position: int, place: Place) -> Iterator[Clue]:
         db, path = self.view.db, self.view.key.path
         for what, key in namesakes.habit_keys(self._name, name, position):
-            for text, share in habits(key):
+            is_measure = name and what in ("name", "last word") and _is_measure(name)
+            for text, share in habits(key) or ([("float", 0.8)] if is_measure else []):
                 if types := namesakes.commonly(self.catalog.library, text):
                     yield Clue(f"habit {what}", Guess(types, share, "guessed"), place, key)
         for symbol, how in namesakes.named_like(db, (path, name or self._name))[:_MOST_RELATIVES]:
@@ -274,6 +279,16 @@ _MANNERS = {
     ("indexed", "str"): _TABLE,
     ("spread", "**"): _TABLE,
 }
+
+
+def _is_measure(name: str) -> bool:
+    return not words("measures").isdisjoint(name_parts(name)[-1:])
+
+
+def _as_float(clue: Clue) -> Clue:
+    is_whole = clue.guess.union == (terms.INT,) and clue.source.endswith(("scaled", "counted", "compared"))
+    is_needed = clue.detail in ("repeat", "<<", ">>", "&", "|", "^")
+    return clue._replace(guess=clue.guess.giving((terms.FLOAT,))) if is_whole and not is_needed else clue
 
 
 def _by_manner(clues: list[Clue]) -> list[Clue]:

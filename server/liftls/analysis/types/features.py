@@ -20,6 +20,7 @@ from liftls.model import code
 from liftls.model.facts import Key, Place
 
 _MOST_COMPARED = 10
+HEARSAY_RESULT = "a result by hearsay"
 
 
 class Described(NamedTuple):
@@ -59,9 +60,14 @@ def _candidates(db: Database, wanted: tuple[str, Type | None, bool, tuple[Clue, 
     ]
     compared = list({(one.source, one.guess.union): one for one in weighty}.values())[:_MOST_COMPARED]
     attributes, candidates = list(attribute_uses(clues))[:6], []
+    is_number = any(one.source in ("scaled", "counted") and one.detail not in "*%" for one in clues)
     for core, support in propose(catalog, path, clues, is_result).items():
+        is_hearsay = all(map(_is_hearsay, support))
+        if is_number and is_hearsay and core in ((terms.STR,), (terms.BYTES,)):
+            continue
         backing = {one.clue.source for one in support if not one.how}
         common = [*_backed(support), *_shape(catalog, path, cls, core), f"sources {min(len(backing), 5)}"]
+        common += [HEARSAY_RESULT if is_result else "hearsay"] * is_hearsay
         common += [_relation(catalog, core, one) for one in compared if _core(one) != core]
         common += [f"attributes {catalog.has(core, name)}" for name in attributes]
         has_none = NONE in catalog.expanded(core)
@@ -77,6 +83,13 @@ def _candidates(db: Database, wanted: tuple[str, Type | None, bool, tuple[Clue, 
 
 def _core(clue: Clue) -> Union:
     return terms.without(clue.guess.union, NONE, terms.UNKNOWN)
+
+
+def _is_hearsay(support: Support) -> bool:
+    """Whether it rests on a name, or on another function that is only alike or only guessed at."""
+    source, guess = support.clue[:2]
+    is_relative = source.startswith(("base", "overrider")) and guess.origin == "guessed"
+    return is_relative or source.startswith(("habit", "similar", "namesake", "named", "used"))
 
 
 def _grade(confidence: float) -> int:

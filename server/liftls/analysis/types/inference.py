@@ -12,7 +12,7 @@ from liftls.analysis.inputs import definition, members
 from liftls.analysis.types import declared, terms
 from liftls.analysis.types.bodies import walk
 from liftls.analysis.types.clues import Gatherer
-from liftls.analysis.types.features import Choice, Described, describe
+from liftls.analysis.types.features import HEARSAY_RESULT, Choice, Described, describe
 from liftls.analysis.types.guesses import MISSING, Body, Clue, Guess, either
 from liftls.analysis.types.ranking import probabilities
 from liftls.analysis.view import View
@@ -23,6 +23,8 @@ from liftls.model.facts import Key
 LAST_ROUND = 1
 # A guess that is less likely than this is not built on.
 _USABLE = 0.35
+# Namesakes and overrides lend each other their guesses, which would grow sure with no new evidence.
+_MOST_BY_HEARSAY = 0.75
 
 Step = tuple[Key, int]
 
@@ -96,7 +98,11 @@ def choice(found: Gatherer, param: code.Param | None) -> tuple[Choice, list[Clue
 
 def ranked(options: Choice) -> list[Ranked]:
     chances = probabilities(options.setting, [one.features for one in options.candidates])
-    return sorted(map(Ranked, options.candidates, chances), key=lambda one: -one.probability)
+    capped = [
+        Ranked(one, min(chance, _MOST_BY_HEARSAY) if HEARSAY_RESULT in one.features else chance)
+        for one, chance in zip(options.candidates, chances, strict=True)
+    ]
+    return sorted(capped, key=lambda one: -one.probability)
 
 
 def _best(options: Choice) -> Guess | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from liftls.analysis.types import terms
 from liftls.analysis.types.guesses import MISSING, Argument, Guess
 from liftls.analysis.types.scene import Scene, item_of
-from liftls.analysis.types.terms import BOOL, BYTES, FLOAT, INT, NONE, STR, UNKNOWN, Union
+from liftls.analysis.types.terms import BOOL, BYTES, FLOAT, INT, NONE, STR, UNKNOWN
 from liftls.model import code
 
 _METHODS = {
@@ -18,8 +18,12 @@ _TEXTS = ((STR,), (BYTES,))
 
 def binary(scene: Scene, node: code.Node, op: str, left: Argument, right: Argument) -> Guess:
     first, second = (terms.without(scene.catalog.classes(one.guess.union), NONE) for one in (left, right))
+    # What is taken from 1 is a fraction.
+    is_complement = op == "-" and isinstance(left.node, code.Const) and left.node.value == 1
     _note_operand(scene, node, op, left.guess, right.guess.giving(second), True)
-    _note_operand(scene, node, op, right.guess, left.guess.giving(first), False)
+    _note_operand(
+        scene, node, op, right.guess, left.guess.giving((FLOAT,) if is_complement else first), False
+    )
     both = Guess((), min(left.guess.confidence, right.guess.confidence), "operator")
     if first in _TEXTS and op in "+*%":
         return Guess(first, left.guess.confidence if op == "%" or second == first else 0.95, "operator")
@@ -46,7 +50,9 @@ def _note_operand(scene: Scene, node: code.Node, op: str, value: Guess, other: G
     if is_number or (not known and op in ("*", "/", "**", "-")):
         # Counts get added to and taken from; quantities get scaled, or taken from a whole.
         is_scaled = op in ("*", "/", "**") or (op == "-" and not is_left)
-        scene.note(value, "scaled" if is_scaled else "counted", node, other.giving(known or (FLOAT,)), op)
+        is_open = not known or (is_scaled and UNKNOWN in other.union)
+        number = other.giving((FLOAT,) if is_open else known)
+        scene.note(value, "scaled" if is_scaled else "counted", node, number, op)
     elif op == "*" and known:
         scene.note(value, "counted", node, other.giving((INT,)), "repeat")
     elif op in "+|&-":
@@ -65,7 +71,7 @@ def compared(scene: Scene, node: code.Compare, values: list[Guess]) -> Guess:
             detail = "order" if op[0] in "<>" else op
             scene.note(left, "compared", node, right, detail)
             scene.note(right, "compared", node, left, detail)
-    is_plain = all(op[0] in "in" for op in node.ops) or all(_is_builtin(one.union) for one in values)
+    is_plain = all(op[0] in "in" for op in node.ops) or all(map(_is_builtin, values))
     # Arrays and query builders overload the other operators.
     return Guess((BOOL,), 1 if is_plain else 0.95, "operator")
 
@@ -75,8 +81,8 @@ def _is_refusal(scene: Scene, test: code.Expr) -> bool:
     return any(one.test and one.form == "guard" and one.test is test for one in clauses)
 
 
-def _is_builtin(types: Union) -> bool:
-    return all(one.home == "builtins" or one == NONE for one in types)
+def _is_builtin(value: Guess) -> bool:
+    return value.confidence == 1 and all(one.home == "builtins" or one == NONE for one in value.union)
 
 
 def unary(scene: Scene, node: code.UnaryOp, operand: Guess) -> Guess:
