@@ -56,8 +56,52 @@ def test_a_block_for_type_checkers_is_extended(tmp_path):
     head = "from __future__ import annotations\n\nimport typing as t\n\nfrom .relay import load\n\n"
     block = "if t.TYPE_CHECKING:\n    from os import PathLike\n"
     relay = "from . import model\n\n\ndef load() -> model.Order: ...\n"
-    text = fixed(tmp_path, {"shop/relay.py": relay, "shop/use.py": head + block + RELAY})
-    assert text == f"{head}{block}    from .model import Order\n" + RELAY.replace("():", "() -> Order:")
+    rest = "\n\ndef save(path: PathLike) -> None: ...\n" + RELAY
+    text = fixed(tmp_path, {"shop/relay.py": relay, "shop/use.py": head + block + rest})
+    assert text == f"{head}{block}    from .model import Order\n" + rest.replace("():", "() -> Order:")
+
+
+GET = "\n\ndef get():\n    return {}\n"
+HAZARDS = {
+    "a module that is half loaded": (
+        {"shop/model.py": "from . import use\n" + MODEL},
+        "from . import model\n" + GET.format("model.Order()"),
+        '"model.Order"',
+    ),
+    "a class that is not always defined": (
+        {"shop/model.py": "import os\nif not os.sep:\n    class Order: ...\ndef load() -> 'Order': ...\n"},
+        "from .model import load\n" + GET.format("load()"),
+        '"Order"',
+    ),
+    "a name that a star import may bind": (
+        {},
+        "from .model import load\ntry:\n    from missing import *\nexcept ImportError:\n    pass\n"
+        + GET.format("load()"),
+        '"Order"',
+    ),
+    "a deleted name": ({}, "from .model import Order, load\ndel Order\n" + GET.format("load()"), '"Order"'),
+    "a builtin that is generic only in its stub": ({}, GET.format("map(int, ['1'])"), '"map[int]"'),
+    "an old Python, by Poetry": (
+        {"pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.8"\n'},
+        GET.format("'a b'.split()"),
+        '"list[str]"',
+    ),
+    "an old Python, by setuptools": (
+        {"setup.cfg": "[options]\npython_requires = >=3.9\n"},
+        GET.format("'a' if id(0) else None"),
+        "Optional[str]",
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "source", "written"), HAZARDS.values(), ids=HAZARDS)
+def test_the_module_still_loads_despite(tmp_path, files, source, written):
+    assert f"def get() -> {written}:" in fixed(tmp_path, {**files, "shop/use.py": source})
+
+
+def test_a_name_from_a_star_import_is_not_replaced(tmp_path):
+    use = "from .mine import *\nfrom .model import load\n" + RELAY
+    assert fixed(tmp_path, {"shop/mine.py": "class Order: ...\n", "shop/use.py": use}) == use
 
 
 def test_names_that_exist_only_in_stubs_are_never_written(tmp_path):

@@ -125,6 +125,19 @@ CASES = {
         "def g(zed: bytes): ...\ndef f(zed):\n    return zed - 2",
         {"f:zed": "int"},
     ),
+    "what an annotated parameter is assigned": (
+        "def f(s: str):\n    s = int(s)\n    return s\ndef g(n: int = None):\n    return n",
+        {"f": "int", "g": "int | None"},
+    ),
+    "an assignment that may not be reached": (
+        "def f(c: bool):\n    y = 0\n    c and (y := 's')\n    return y",
+        {"f": "int | str"},
+    ),
+    "the other operand's method": ("def f(x: int):\n    return x * 1j", {"f": "complex"}),
+    "a call that never returns": (
+        "def bail():\n    raise SystemExit\ndef f(x):\n    if x:\n        return 80\n    bail()",
+        {"f": "int"},
+    ),
     "await": ("async def a() -> int: ...\nasync def f():\n    return await a()", {"f": "int"}),
     "a similar function": (
         "def add(zed: bytes) -> None:\n    send(zed)\ndef add_more(zed):\n    send(zed)",
@@ -177,11 +190,39 @@ def test_an_installed_package_is_read_but_not_run(tmp_path):
         "class A:\n    def f(self):\n        return 1\nclass B(A):\n    def f(self) -> str: ...",
         "import functools\n@functools.singledispatch\ndef f(x):\n    return 1",
         "import fastapi\ndef f():\n    return 1\nfastapi.FastAPI().add_api_route('/', f)",
+        "from shows import show\ndef f(x: int):\n    return 1\nshow.register(f)",
+        "class A:\n    def f(self):\n        return self",
+        "from missing import die\ndef f(x):\n    if x:\n        return 80\n    die()",
+        "import re\ndef f(m: re.Match[str]):\n    return m.group(1)",
+        "def f():\n    xs = [1]\n    def g():\n        xs.append('s')\n    g()\n    return xs.pop()",
+        "def f():\n    x = 1\n    def x(): ...\n    return x",
+        "class B:\n    def __new__(cls):\n        return 3\ndef f():\n    return B()",
+        "import os\nif os.sep:\n    def g() -> int: ...\nelse:\n    def g() -> str: ...\n"
+        "def f():\n    return g()",
     ],
 )
 def test_what_is_in_doubt_or_read_at_run_time_is_never_safe(tmp_path, source):
     found = holes(tmp_path, source)
     assert not any(one.safe for one in (found.get("f") or found["A.f"]).fills)
+
+
+def test_a_framework_in_another_file_keeps_classes_out_of_bulk_fixes(tmp_path):
+    app = "import fastapi, main\nfastapi.FastAPI().add_api_route('/', main.f)"
+    (fill,) = holes(tmp_path, "class Item: ...\ndef f():\n    return Item()", app=app)["f"].fills
+    assert (fill.value, fill.safe, fill.confidence) == ("Item", False, 0.5)
+
+
+def test_what_is_called_or_indexed_is_no_number_whatever_its_namesakes_are(tmp_path):
+    source = "def a(key: int, args: int): ...\ndef b(key, args):\n    return key(args[0])"
+    found = holes(tmp_path, source)
+    assert "int" not in [one.value for name in ("b:key", "b:args") for one in found[name].fills]
+
+
+def test_types_in_a_comment_or_a_stub_file_leave_no_hole(tmp_path):
+    source = "def f(a):  # type: (int) -> float\n    return 1\ndef g():\n    return 1"
+    assert list(holes(tmp_path, source)) == ["g"]
+    write(tmp_path, {"main.pyi": "def g() -> object: ..."})
+    assert not holes(tmp_path, source)
 
 
 def test_what_the_language_settles_is_safe(tmp_path):

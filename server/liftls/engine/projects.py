@@ -7,6 +7,7 @@ import re
 import stat
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -24,7 +25,7 @@ from liftls.engine.reports import Report
 from liftls.formats.reading import mistakes_in
 from liftls.model.errors import LiftlsError
 from liftls.model.security import Models
-from liftls.model.settings import OLDEST_TARGET, Settings
+from liftls.model.settings import Settings
 
 STATE_FOLDER = ".liftls"
 MANIFEST = "pyproject.toml"
@@ -144,6 +145,8 @@ class Projects:
         settings, base, known = Settings(), root, rules.selectors()
         mistakes: list[Mistake] = []
         oldest = None
+        if in_setup := _oldest_in_setup(root):
+            settings = settings.model_copy(update={"target_version": in_setup})
         for folder, data in manifests:
             file = folder / MANIFEST
             try:
@@ -268,7 +271,20 @@ def _table(document: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 
 
 def _oldest_python(document: Mapping[str, Any]) -> tuple[int, int] | None:
-    found = re.search(
-        r"(?:>=?|~=|==)\s*3\.(\d+)", str(_table(document, "project").get("requires-python", ""))
-    )
-    return max((3, int(found[1])), OLDEST_TARGET) if found else None
+    poetry = _table(_table(_table(document, "tool"), "poetry"), "dependencies")
+    return _least(str(_table(document, "project").get("requires-python") or poetry.get("python", "")))
+
+
+def _oldest_in_setup(root: Path) -> tuple[int, int] | None:
+    for name in ("setup.cfg", "setup.py"):
+        with suppress(OSError):
+            if found := re.search(r"python_requires\s*=(.*)", (root / name).read_text(errors="replace")):
+                return _least(found[1])
+    return None
+
+
+def _least(versions: str) -> tuple[int, int] | None:
+    """Annotations need Python 3.6 at least."""
+    if found := re.search(r"(?:>=?|~=?|==|\^)\s*(\d)\.(\d+)", versions):
+        return max((int(found[1]), int(found[2])), (3, 6))
+    return None

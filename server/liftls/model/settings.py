@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from liftls.model.facts import ContractStyle, DocstringStyle
 from liftls.model.security import Sanitiser, Sink, Source
 
-OLDEST_TARGET = (3, 9)
+_OLDEST_TARGET = (3, 9)
 
 
 def _strings(value: object) -> object:
@@ -37,7 +37,7 @@ def _word(value: object) -> object:
 
 def _version(value: object) -> object:
     found = re.fullmatch(r"(?:py)?3\.?(\d+)", value.strip()) if isinstance(value, str) else None
-    if not found or (3, int(found[1])) < OLDEST_TARGET:
+    if not found or (3, int(found[1])) < _OLDEST_TARGET:
         raise ValueError('expected a quoted version from "3.9" on, such as "3.11" or "py311"')
     return 3, int(found[1])
 

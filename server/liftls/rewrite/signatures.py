@@ -48,10 +48,15 @@ def _is_bound_earlier(target: Target, name: str) -> bool:
     """Whether a name of the module certainly exists by the time the annotation is evaluated."""
     if target.unit.owners and target.unit.owners[0].name == name:
         return False
-    earlier = (
-        lifted.scope for unit, lifted in target.units if unit.start < target.unit.start and not unit.owners
-    )
-    statements = (one for scope in earlier if scope for one in ((scope.node,) if scope.node else scope.body))
+    earlier = [
+        lifted.scope
+        for unit, lifted in target.units
+        if lifted.scope and unit.start < target.unit.start and not unit.owners
+    ]
+    nodes = (one for scope in earlier if not scope.node for one in scope.nodes)
+    if any(type(one) is code.Delete and name in code.names_in(one.target) for one in nodes):
+        return False
+    statements = (one for scope in earlier for one in ((scope.node,) if scope.node else scope.body))
     return any(name in _bound_by(one) for one in statements)
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
-from liftls.analysis.inputs import shows_checklist
+from liftls.analysis.inputs import exists, shows_checklist
 from liftls.analysis.roles import role
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.hole import Evidence, Hole, Rule
+
+_TYPE_COMMENT = re.compile(r"#\s*type:\s*\(")
 
 
 def question(view: View, rule: Rule, message: str, evidence: Iterable[Evidence] = ()) -> Hole:
@@ -27,9 +30,12 @@ def needs_contract(view: View) -> bool:
 
 
 def needs_types(view: View) -> bool:
-    """Tests need none, and overloads state the types of their implementation."""
+    """Tests need none. Overloads, a type comment or a stub file state them elsewhere."""
     kind = role(view.db, view.key)
-    return not kind.is_test and not kind.overloads
+    is_commented = any(
+        _TYPE_COMMENT.match(one.text) and one.start < view.scope.body[0].start for one in view.scope.comments
+    )
+    return not (kind.is_test or kind.overloads or is_commented or exists(view.db, f"{view.key.path}i"))
 
 
 def is_any(view: View, annotation: code.Expr) -> bool:

@@ -29,6 +29,7 @@ def walk(view: View, earlier: Earlier) -> Body:
     clues: dict[About, list[Clue]] = {}
     for (_, _, about), clue in walker.scene.clues.items():
         clues.setdefault(about, []).append(clue)
+    doubt = 0.95 if walker.may_exit and end is not None and view.scope.returned else doubt
     returns = {node: one.doubted(doubt) for node, one in walker.returns.items()}
     return Body(view.key, returns, typer.yields, end is not None, assigned, walker.scene.calls, clues)
 
@@ -46,6 +47,8 @@ class _Walker(Flow[State]):
         self.typer = Typer(self.scene)
         self.returns: dict[code.Return, Guess] = {}
         self.is_settled = True
+        # Whether it calls something that, for all we know, never returns.
+        self.may_exit = False
         self._declared: dict[str, Union] = {}
         self._result = (
             declared.signature(view.db, view.key).returns
@@ -61,6 +64,8 @@ class _Walker(Flow[State]):
         for param, (_, _, written, _) in zip(view.scope.params, signature, strict=True):
             if param.default:
                 typer.assigned[f"={param.name}", param] = self._default(param.default)
+            if written and param.default and code.is_none(param.default):
+                written = terms.union((*written, NONE))
             value = Guess(written, 1, "declared")
             if param is view.receiver:
                 own = (instance_of(self.scene),)
@@ -138,8 +143,13 @@ class _Walker(Flow[State]):
             case code.Expr():
                 typer.type_of(node)
             case code.Evaluate():
-                if typer.type_of(node.value).union == (terms.NEVER,):
+                value = typer.type_of(node.value)
+                if value.union == (terms.NEVER,):
+                    self.is_settled &= value.confidence == 1
                     return None
+                self.may_exit |= isinstance(node.value, code.Call) and terms.is_vague(value.union)
+            case code.FunctionDef() | code.ClassDef() if node.name.id in state:
+                typer.bind(node.name.id, node, MISSING)
             case code.Assign():
                 self._assignment(node)
             case code.AugAssign():
@@ -232,7 +242,9 @@ class _Walker(Flow[State]):
                 )
         elif holder.origin == "self":
             scene.note(value, "kept", statement, detail=f".{target.name}")
-            if value.union != (NONE,) or not self.view.key.name.endswith(".__init__"):
+            is_unset = value.union == (NONE,) and self.view.key.name.endswith(".__init__")
+            # A parameter's own guess is no evidence for it.
+            if not is_unset and not (value.about and value.about.name in self.view.scope.bindings):
                 scene.note(Guess((), about=About(f".{target.name}")), "set", statement, value)
 
     def _store(self, target: code.Expr, value: Guess) -> None:
@@ -240,16 +252,16 @@ class _Walker(Flow[State]):
         if not name:
             return
         if written := self._declared.get(name):
-            is_narrower = len(self.scene.catalog.expanded(written)) > 1 and self.scene.catalog.fits(
-                value.union, written
-            )
-            stated = Guess(written, 1, "declared")
-            is_loose = any(one.args for one in value.union)
-            value = (
-                value
-                if is_narrower and not is_loose
-                else stated
-                if NONE in value.union or value.about
-                else present(self.scene, stated)
-            )
+            value = self._as_declared(value, written)
         self.typer.bind(name, target, either((value, MISSING)) if name in self._shared else value)
+
+    def _as_declared(self, value: Guess, written: Union) -> Guess:
+        """Code that no type checker has seen may assign what the annotation rules out."""
+        catalog, stated = self.scene.catalog, Guess(written, 1, "declared")
+        fits = catalog.fits(value.union, written)
+        if fits is False and value.confidence == 1:
+            return value._replace(about=None)
+        if fits and len(catalog.expanded(written)) > 1 and not any(one.args for one in value.union):
+            return value
+        kept = stated if NONE in value.union or value.about else present(self.scene, stated)
+        return kept.doubted(1 if fits and value.confidence == 1 else 0.95)

@@ -143,7 +143,12 @@ class Caller:
 
     def _result(self, found: Found, receiver: Type | None, signature: Signature, pairs: Pairs) -> Guess:
         key = signature.key
-        guess = Guess(signature.returns, 1, "declared" if key else "library")
+        # The stubs leave it out that a group may not have matched.
+        guess = Guess(
+            signature.returns,
+            0.95 if found.owner[:2] == ("Match", "re") else 1,
+            "declared" if key else "library",
+        )
         if not signature.returns:
             guess = self._earlier.result(key)._replace(about=About(key)) if key else MISSING
         if not any(one.kind == "variable" or one == SELF for one in terms.parts(guess.union)):
@@ -193,7 +198,8 @@ class Caller:
         outcome = self.method(found, generic, arguments) if found else Outcome(MISSING)
         made = outcome.result
         if cls.is_own or cls.args or not shape.variables or not any(one.is_a(cls) for one in made.union):
-            made = Guess((cls,))
+            creator = catalog.find(cls, "__new__")
+            made = Guess((cls,), 0.95 if creator and creator.owner.is_own else 1)
         elif cls.is_a(terms.TUPLE):
             made = made.giving((cls.of(made.union[0].arg(0), (terms.ELLIPSIS,)),))
         if shape.variables and not arguments and not cls.args and not cls.is_own:

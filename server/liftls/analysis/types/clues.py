@@ -22,6 +22,7 @@ from liftls.model.facts import Key, Place, ScopeKind
 
 _MOST_CALLERS = 12
 _MOST_RELATIVES = 6
+_STARRED = {code.Passing.VAR_POSITIONAL, code.Passing.VAR_KEYWORD}
 _TABLE = terms.DICT.of((terms.STR,), (ANY,))
 _FAMILIAR = (
     terms.STR,
@@ -63,7 +64,7 @@ class Gatherer:
         clues += self._passed.get(param.name, ())
         clues += self._documented("parameters", param.name)
         clues += self._from_relatives(param.name, position)
-        clues += self._from_similar(param.name)
+        clues += self._from_similar(param)
         clues += [*self._by_attributes(clues, place), *_by_manner(clues)]
         return [*clues, *self._by_name(param.stars + param.name, position, place)]
 
@@ -193,7 +194,8 @@ class Gatherer:
             if here and is_function and other != key and not (found and found[0][0].key == other):
                 owner = declared.own(here.owner, other.path) if here.owner else None
                 is_heir = self.cls and owner and owner != self.cls and self.catalog.as_base(owner, self.cls)
-                relation = "overrider" if is_heir else "accessor" if other[:2] == key[:2] else "namesake"
+                is_accessor = other[:2] == key[:2] and {other.variant, key.variant} == {"", "setter"}
+                relation = "overrider" if is_heir else "accessor" if is_accessor else "namesake"
                 found.append((declared.signature(db, other), relation))
         return sorted(found, key=lambda one: one[1] == "namesake")[:_MOST_RELATIVES]
 
@@ -218,12 +220,15 @@ class Gatherer:
                 source = f"{relation} init" if is_init else relation
                 yield Clue(source, guess, Place(key or self.view.key, 0, 0), param.name if param else "")
 
-    def _from_similar(self, name: str) -> Iterator[Clue]:
+    def _from_similar(self, param: code.Param) -> Iterator[Clue]:
         db = self.view.db
-        for match in alike(db, (self.view.key, name)):
-            written = next(
-                one.type for one in declared.signature(db, match.key).params if one.name == match.parameter
+        for match in alike(db, (self.view.key, param.name)):
+            other = next(
+                one for one in declared.signature(db, match.key).params if one.name == match.parameter
             )
+            if {other.passing, param.passing} & _STARRED and other.passing is not param.passing:
+                continue
+            written = other.type
             guess = (
                 Guess(written, 1, "declared")
                 if written

@@ -55,6 +55,14 @@ def imported(db: Database, wanted: tuple[str, str]) -> Type | None:
     return _Finder(db, wanted[0]).imported(*wanted)
 
 
+@Query
+def has_blind_star(db: Database, path: str) -> bool:
+    """Whether an `import *` that we cannot see into might bind any name."""
+    sources = (imported(db, (path, one)) for one in names.star_imports(db, path))
+    library = library_of(db, path)
+    return any(not one or not (one.is_own or library.file_of(one.home)) for one in sources)
+
+
 def step(db: Database, library: Library, holder: Type, name: str) -> Type | None:
     """A module's name, or a class's inner class."""
     if not holder.is_own:
@@ -194,7 +202,8 @@ def member(db: Database, slot: Slot) -> Member | None:
     if defined and isinstance(node := definition(db, defined[0]).scope.node, code.FunctionDef):
         decorators = [names.decorator_name(one) for one in node.decorators]
         passive = words("inert-decorators") - {"contextmanager", "asynccontextmanager"} | {"overload"}
-        wrapper = next((one or "?" for one in decorators if one not in passive), "")
+        is_rebound = sum(how in ("definition", "assignment") for how, _ in found) > 1
+        wrapper = next((one or "?" for one in decorators if one not in passive), "?" * is_rebound)
         return Member(terms.binding_of(decorators), tuple(signature(db, key) for key in defined), (), wrapper)
     if defined:
         return Member("value", type=(terms.TYPE.of((own(defined[0].name, slot.path),)),))

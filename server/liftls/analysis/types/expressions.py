@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from liftls.analysis.constants import evaluate
@@ -41,12 +41,14 @@ class Typer:
         before = self.state
         self.state = inside = narrowed(self.scene, self.seen, test, holds, before)
         found = self.type_of(node)
-        self.state = (
-            {**before, **{k: v for k, v in self.state.items() if inside.get(k) is not v}}
-            if self.state is not inside
-            else before
-        )
+        self._resume(before, [name for name, one in self.state.items() if inside.get(name) is not one])
         return found
+
+    def _resume(self, before: State, assigned: Iterable[str]) -> None:
+        """Go on after an expression that may not have been evaluated."""
+        now = {name: self.state[name] for name in assigned if name in self.state}
+        joined = {name: either((before.get(name, one), one)) for name, one in now.items()}
+        self.state = {**before, **joined} if joined else before
 
     def bind(self, name: str, node: code.Node, value: Guess) -> None:
         kept = {key: one for key, one in self.state.items() if not key.startswith(f"{name}.")}
@@ -301,7 +303,9 @@ class Typer:
                 self.scene.note(self.type_of(test), "truth", test)
                 self.state = narrowed(self.scene, self.seen, test, True, self.state)
         parts = [self.type_of(one) for one in (node.key, node.value) if one]
-        self.state = before
+        self._resume(
+            before, [code.dotted(one.target) or "" for one in code.walk(node) if type(one) is code.Walrus]
+        )
         if node.kind == "generator":
             return _container(terms.GENERATOR, *parts, NOTHING, NOTHING)
         return _container(Type(node.kind), *parts)

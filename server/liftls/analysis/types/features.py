@@ -60,10 +60,10 @@ def _candidates(db: Database, wanted: tuple[str, Type | None, bool, tuple[Clue, 
     ]
     compared = list({(one.source, one.guess.union): one for one in weighty}.values())[:_MOST_COMPARED]
     attributes, candidates = list(attribute_uses(clues))[:6], []
-    is_number = any(one.source in ("scaled", "counted") and one.detail not in "*%" for one in clues)
+    ruled_out = set() if is_result else set(_ruled_out(clues))
     for core, support in propose(catalog, path, clues, is_result).items():
         is_hearsay = all(map(_is_hearsay, support))
-        if is_number and is_hearsay and core in ((terms.STR,), (terms.BYTES,)):
+        if all(one.bare in ruled_out for one in core):
             continue
         backing = {one.clue.source for one in support if not one.how}
         common = [*_backed(support), *_shape(catalog, path, cls, core), f"sources {min(len(backing), 5)}"]
@@ -83,6 +83,15 @@ def _candidates(db: Database, wanted: tuple[str, Type | None, bool, tuple[Clue, 
 
 def _core(clue: Clue) -> Union:
     return terms.without(clue.guess.union, NONE, terms.UNKNOWN)
+
+
+def _ruled_out(clues: tuple[Clue, ...]) -> Iterator[Type]:
+    """The common types that do not allow what is done with the value."""
+    for one in clues:
+        if one.source == "called" or (one.source in ("scaled", "counted") and one.detail not in "*%"):
+            yield from (terms.STR, terms.BYTES, terms.LIST, terms.DICT)
+        if one.source in ("called", "indexed", "iterated", "unpacked", "spread", "searched"):
+            yield from (terms.INT, terms.FLOAT, terms.BOOL)
 
 
 def _is_hearsay(support: Support) -> bool:

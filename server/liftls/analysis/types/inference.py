@@ -123,5 +123,8 @@ def _parameter_guesses(db: Database, step: Step) -> dict[str, Guess]:
 @Query
 def _result_guess(db: Database, step: Step) -> Guess:
     options, clues = choice(gatherer(db, *step), None)
+    view = View(db, step[0])
+    if any(one.source == "never" for one in clues) and not view.definition.owner:
+        return Guess((terms.NEVER,), 0.95, "guessed")
     given = next((one.guess for one in clues if one.source in ("gives", "yields")), MISSING)
     return _best(options) or Guess(given.union, min(given.confidence, 0.5), "guessed")

@@ -36,7 +36,9 @@ def binary(scene: Scene, node: code.Node, op: str, left: Argument, right: Argume
         if op == "**" and not isinstance(right.node, code.Const):
             both = both.doubted(0.7)
         return both._replace(union=terms.union({number, *members & {UNKNOWN}}))
-    result = scene.special(left.guess, f"__{_METHODS[op]}__", node, [right])
+    # A number leaves whatever is no number to the other operand.
+    is_left_out = first and {*first} <= _NUMBERS
+    result = MISSING if is_left_out else scene.special(left.guess, f"__{_METHODS[op]}__", node, [right])
     if terms.is_vague(result.union) and not terms.is_vague(first):
         result = scene.special(right.guess, f"__r{_METHODS[op]}__", node, [left])
     return result.doubted(both.confidence if not terms.is_vague(second) else 0.9)

@@ -12,18 +12,9 @@ from liftls.analysis.types.guesses import MISSING, About, Argument, Called, Clue
 from liftls.analysis.types.stubs import module
 from liftls.analysis.types.terms import NONE, STR, TUPLE, TYPE, UNSEEN, Type, Union
 from liftls.analysis.view import View
-from liftls.memo import Database, Query
 from liftls.model import code
 
 _BUILTINS = module("builtins")
-
-
-@Query
-def _has_blind_star(db: Database, path: str) -> bool:
-    """Whether an `import *` that we cannot see into might replace a builtin."""
-    sources = (declared.imported(db, (path, one)) for one in names.star_imports(db, path))
-    library = declared.library_of(db, path)
-    return any(not one or not (one.is_own or library.file_of(one.home)) for one in sources)
 
 
 class Scene:
@@ -82,7 +73,9 @@ class Scene:
             return Guess(())
         found = None if view.is_taken(name) else self.catalog.library.symbol(_BUILTINS, name)
         return (
-            self.value_of(found).doubted(0.8 if _has_blind_star(view.db, path) else 1) if found else MISSING
+            self.value_of(found).doubted(0.8 if declared.has_blind_star(view.db, path) else 1)
+            if found
+            else MISSING
         )
 
     def value_of(self, symbol: Type | None) -> Guess:
@@ -109,7 +102,7 @@ class Scene:
         known = [one for one in found if one]
         if not known:
             return MISSING
-        return either(known).doubted(min(holder.confidence, 1 if len(known) == len(found) else 0.9))
+        return either(known).doubted(min(_trust(holder), 1 if len(known) == len(found) else 0.9))
 
     def _attribute(self, holder: Type, name: str) -> Guess | None:
         if holder.kind == "module":
@@ -151,7 +144,7 @@ class Scene:
                 self.note(argument.guess, "operand", node, wanted.doubted(holder.confidence), name)
             if outcome.key:
                 self.calls[node] = Called(name, outcome.key, tuple(arguments), True)
-        result = either(results).doubted(holder.confidence) if results else MISSING
+        result = either(results).doubted(_trust(holder)) if results else MISSING
         return result._replace(origin=holder.origin) if result.origin == "library" else result
 
     def item(self, source: Guess, node: code.Node, is_async: bool = False) -> Guess:
@@ -159,7 +152,7 @@ class Scene:
         self.note(source, "iterated", node)
         classes = terms.without(self.catalog.classes(source.union), NONE)
         found = either(self._item(one, node, is_async) for one in classes) if classes else MISSING
-        return Guess(found.union, min(found.confidence, source.confidence), source.origin, item_of(source))
+        return Guess(found.union, min(found.confidence, _trust(source)), source.origin, item_of(source))
 
     def _item(self, cls: Type, node: code.Node, is_async: bool) -> Guess:
         if cls.is_a(TUPLE):
@@ -184,6 +177,12 @@ class Scene:
     def instances(self, classes: Guess) -> Union:
         """Of the classes that `isinstance` or `except` is given."""
         return terms.union(_instances(classes.union))
+
+
+def _trust(holder: Guess) -> float:
+    """Other code may have added to a container."""
+    is_open = holder.origin == "built" and not all(one.is_a(TUPLE) for one in holder.union)
+    return min(holder.confidence, 0.95) if is_open else holder.confidence
 
 
 def _instances(types: Union) -> Iterable[Type]:

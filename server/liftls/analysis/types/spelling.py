@@ -21,6 +21,7 @@ _TYPING = ("typing", "typing_extensions", "collections")
 _OLD_NAMES = {one: name for name, one in SYNONYMS.items() if name not in ("Text", "LiteralString", "Never")}
 # Classes of other modules may be generic in their stubs only.
 _GENERIC_AT_RUN_TIME = ("builtins", "typing", "collections", "re", "contextlib", "queue")
+_GENERIC_BUILTINS = ("list", "dict", "set", "frozenset", "tuple", "type")
 
 
 class Name(NamedTuple):
@@ -67,11 +68,14 @@ def name_for(db: Database, wanted: tuple[str, Type]) -> Name | None:
     if old and annotates_with(db, (path, old)) and (found := next(_at_hand(db, path, symbol, old), None)):
         return Name(found)
     is_free = not members(db, Slot(path, "", head))
+    is_free = is_free and declared.symbol(db, (path, head)) in (None, symbol)  # A star import may bind it.
     if symbol.home == "builtins" and not head.startswith("_") and symbol.kind == "class":
         return Name(head) if is_free and head not in ("function", "ellipsis") else None
     if found := next(_at_hand(db, path, symbol, head), None):
         return Name(found)
     need = _own_import(db, path, symbol) if symbol.is_own else _library_import(db, path, symbol)
+    if need and declared.has_blind_star(db, path):
+        need = need._replace(is_deferred=True)
     return Name(head, need) if need and is_free else None
 
 
@@ -145,17 +149,21 @@ def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
     for one in listed:
         source = declared.imported(db, (path, one.module)) if one.target != one.module != "" else None
         if source and source.is_own and source.home == symbol.home:
-            return Need(one.module, symbol.name, not one.is_certain or _leads_to(db, (symbol.home, path)))
+            is_there = one.is_certain and not _is_conditional(db, symbol)
+            return Need(one.module, symbol.name, not is_there or _leads_to(db, (symbol.home, path)))
     folder, steps = os.path.dirname(path), os.path.splitext(symbol.home)[0].removesuffix(os.sep + "__init__")
     relative = os.path.relpath(steps, folder).split(os.sep)
     spellings = ["." * (relative.count("..") + 1) + ".".join(one for one in relative if one.strip("."))]
     absolute = [one.removesuffix(".") for one in reversed(modules.spellings(symbol.home, ""))]
     top = modules.top_package(db, path)
     is_inside = top is not None and top == modules.top_package(db, symbol.home)
+    # Only the file's other imports show where a namespace package starts.
+    roots = {one.module.partition(".")[0] for one in listed}
+    usual = [one for one in absolute if one.partition(".")[0] in roots]
     if top and is_inside:
         absolute = [os.path.relpath(steps, os.path.dirname(top)).replace(os.sep, ".")]
     is_relative = is_inside and any(one.module.startswith(".") for one in listed)
-    for text in (*spellings * is_relative, *absolute):
+    for text in (*spellings * is_relative, *usual, *absolute):
         is_valid = all(one.isidentifier() for one in text.split(".") if one)
         if (
             is_valid
@@ -163,6 +171,17 @@ def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
         ):
             return Need(text, symbol.name, True)
     return None
+
+
+@Query
+def _is_conditional(db: Database, symbol: Type) -> bool:
+    """Whether a module binds a name under an `if` or the like, or deletes it."""
+    scopes = [definition(db, key).scope for key in keys(db, symbol.home) if key.name == "<module>"]
+    return any(
+        not isinstance(statement := scope.statement_of(one.node), code.Assign) or statement not in scope.body
+        for scope in scopes
+        for one in scope.bindings.get(symbol.name, ())
+    )
 
 
 @Query
@@ -225,6 +244,7 @@ class _Writer:
         is_old = any(annotates_with(view.db, (self._path, one)) for one in ("Optional", "Union"))
         is_old = is_old and not annotates_with(view.db, (self._path, "|"))
         self._has_bars = not is_old and (self.is_postponed or view.settings.target_version >= (3, 10))
+        self._has_generics = view.settings.target_version >= (3, 9)
         self.used: list[Name | None] = []
         # Whether evaluating it with the `def` could fail.
         self.is_late = False
@@ -250,9 +270,15 @@ class _Writer:
         inside = ", ".join(map(self.union, one.args))
         if not one.home:
             return f"[{inside}]" if one.is_a(terms.PARAMETERS) else one.name
-        self.is_late |= bool(one.args) and not one.is_own and one.home not in _GENERIC_AT_RUN_TIME
+        is_generic = (
+            one.name in _GENERIC_BUILTINS if one.home == "builtins" else one.home in _GENERIC_AT_RUN_TIME
+        )
+        self.is_late |= bool(one.args) and not (self._has_generics and (one.is_own or is_generic))
         return self._name(one.bare) + (f"[{inside}]" if inside else "")
 
     def _name(self, symbol: Type) -> str:
         self.used.append(found := name_for(self._db, (self._path, symbol)))
+        # A module of the project may be only half loaded, and a class mangles names that start with `__`.
+        self.is_late |= bool(found and symbol.is_own and found.text.count(".") > symbol.name.count("."))
+        self.is_late |= symbol.last_name.startswith("__")
         return found.text if found else ""

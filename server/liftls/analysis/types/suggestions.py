@@ -87,7 +87,9 @@ def _suggestions(gatherer: Gatherer, param: code.Param | None) -> Iterator[Sugge
         if probability < _LEAST_LIKELY:
             return
         if change := spelling.annotate(gatherer.view, param.name if param else None, types):
-            is_certain = bool(given and given[:2] == (types, 1) and not any(one.args for one in types))
+            # For a subclass, `return self` gives something narrower.
+            is_certain = bool(given and given[:2] == (types, 1) and given.origin != "self")
+            is_certain = is_certain and not any(one.args for one in types)
             backing = sorted([*(clues[one.clue.place.start] for one in support), *defaults], key=_rank)
             evidence = dict.fromkeys(_evidence(gatherer, one) for one in backing[: _MOST_EVIDENCE + 1])
             yield Suggestion(change, round(probability, 2), tuple(evidence)[:_MOST_EVIDENCE], is_certain)
@@ -108,6 +110,8 @@ def _evidence(gatherer: Gatherer, clue: Clue) -> Evidence:
         saying, span = "it returns no value", view.function.name
     elif clue.source == "gives" and gatherer.own.falls_through:
         saying += ", or else the function ends without one"
+    elif clue.guess.origin == "guessed" and not clue.source.startswith("habit"):
+        saying = saying.replace("has `{type}`", "seems to have `{type}`").replace("which is", "probably")
     message = saying.format(
         code=view.quote(span),
         type=view.scrub(terms.shown(terms.without(clue.guess.union, terms.UNKNOWN))),

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from liftls.analysis.calls import call_sites
+import builtins
+import re
+
+from liftls.analysis.inputs import Word, definition
 from liftls.analysis.library import words
-from liftls.analysis.roles import imports
+from liftls.analysis.nearby import with_word
+from liftls.analysis.roles import imports, role
 from liftls.analysis.types.suggestions import Suggestion
 from liftls.analysis.view import View
+from liftls.memo import Database, Query
 from liftls.model import code
+from liftls.model.facts import Key
 from liftls.model.hole import Fill, Hole, Rule, digest
 from liftls.rules.questions import run_time_caveat
 
@@ -21,14 +27,18 @@ def type_hole(
     """Without `param`, for the result. `caveat` holds for all its fills."""
     node = param or view.function.name
     name = param.stars + param.name if param else view.function.name.id
-    reader = suggestions and _reader(view)
+    known = suggestions and _known_reader(view.db, view.key)
+    reader = run_time_caveat(view, "annotations") or (
+        known and f"`{known}` may read its annotations at run time."
+    )
     fills = []
     for change, probability, _, is_certain in suggestions:
         is_sure = is_certain and probability >= _SAFE
         doubt = None if is_sure else "The type is inferred, and may be narrower or wider than intended."
         title = f"`{name}: {change.annotation}`" if param else f"the result `-> {change.annotation}`"
-        # What reads the annotation could not find a name that only type checkers import.
-        if reader and any(one.is_deferred for one in change.needs):
+        # A reader cannot find a name that only type checkers import, and may refuse a class.
+        is_plain = all(hasattr(builtins, one) for one in re.findall(r"\w+", change.annotation))
+        if (known and not is_plain) or (reader and any(one.is_deferred for one in change.needs)):
             probability = min(probability, _LIKELY)
         fills.append(
             Fill(f"Annotate {title}", change.annotation, (change,), probability, reader or caveat or doubt)
@@ -58,16 +68,34 @@ def type_hole(
     )
 
 
-def _reader(view: View) -> str | None:
-    """Why something might read the function's annotations at run time."""
-    if found := run_time_caveat(view, "annotations"):
-        return found
-    used = sorted(
-        words("annotation-readers") & {one.partition(".")[0] for one in imports(view.db, view.key.path)}
-    )
-    is_handed_over = used and not view.key.name.endswith("__init__") and call_sites(view.db, view.key) is None
-    return (
-        f"It is handed to other code, and `{used[0]}` may read annotations at run time."
-        if is_handed_over
-        else None
+@Query
+def _known_reader(db: Database, key: Key) -> str | None:
+    """What acts on annotations, if the function is decorated or handed over where that is in use."""
+    name = key.name.rpartition(".")[2]
+    if decorator := role(db, key).active_decorator:
+        return "singledispatch" if decorator.endswith("register") else _imported_reader(db, key.path)
+    for user in () if name.startswith("__") else with_word(db, (key.path, Word("reads", name))):
+        if found := _given_to(db, (user, name)):
+            return found
+    return None
+
+
+@Query
+def _given_to(db: Database, wanted: tuple[Key, str]) -> str | None:
+    """The reader to which a definition may hand a function of some name."""
+    user, name = wanted
+    scope = definition(db, user).scope
+    attributes = (one for one in scope.nodes if type(one) is code.Attr and one.name == name)
+    for node in (*scope.uses.get(name, ()), *attributes):
+        parent = scope.parents[node]
+        if isinstance(parent, code.Arg) and getattr(scope.parents[parent], "name", "") == "register":
+            return "singledispatch"
+        if getattr(parent, "func", None) is not node and (found := _imported_reader(db, user.path)):
+            return found
+    return None
+
+
+def _imported_reader(db: Database, path: str) -> str | None:
+    return min(
+        words("annotation-readers") & {one.partition(".")[0] for one in imports(db, path)}, default=None
     )

@@ -136,9 +136,9 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     message = _message(view, first) if len(ways) == len(conditions) == 1 else ""
     confidence = 0.8
     if known and (is_plain or not message):
-        listed = ", or if ".join(one.text for one in known)
-        text = f"If {listed}." if is_whole else f"If {(plain or known)[0].text}, among other cases."
-        text = (is_whole and _unless([one.text for one in known])) or text
+        cases = [_case(view, one) for one in known]
+        other = f"If {_case(view, (plain or known)[0])}, among other cases."
+        text = (_unless(cases) or f"If {', or if '.join(cases)}.") if is_whole else other
         is_exact = is_whole and is_plain and is_first and all(_is_direct(view, way) for way in ways)
         confidence = 1.0 if is_exact else 0.8
     elif message:
@@ -156,6 +156,18 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     )
     change = Document("raises", ((shown, text),), docstring_style(view))
     yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
+
+
+def _case(view: View, condition: Condition) -> str:
+    """A reader takes a parameter's name for the value that was passed."""
+    changed = [
+        one.name
+        for one in view.params
+        if one.name in condition.variables and len(view.scope.bindings[one.name]) > 1
+    ]
+    return condition.text + (
+        f" after `{changed[0]}` is reassigned" if changed and not condition.is_in_arguments else ""
+    )
 
 
 def _in_callee(view: View, ways: list[Escape]) -> tuple[str, float]:
@@ -191,7 +203,7 @@ def _unless(conditions: list[str]) -> str | None:
     """Guards of the form `if not (...)` read better as what they require."""
     required = []
     for text in (one.strip("`") for one in conditions):
-        test = parse_expression(text) if text.startswith("not (") else None
+        test = parse_expression(text) if text.startswith("not (") and "`" not in text else None
         if not (
             isinstance(test, code.UnaryOp)
             and test.operand.start == len("not (")
