@@ -20,7 +20,7 @@ run: install
 	@$(BIN)/liftls $(or $(ARGS),check tests/example) || [ $$? -eq 1 ]
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -151,8 +151,8 @@ def test_two_processes_that_fill_one_session_lose_nothing(tmp_path):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the writer forks")
 def test_every_acknowledged_fill_survives_a_hundred_kills_in_mid_write(tmp_path):
-    source = "".join(f"def f{n}(a):\n    return a + {n}\n" for n in range(20))
-    sessions = Sessions(write(tmp_path, {"a.py": source}))
+    files = {f"a{n}.py": f"def f(a: int) -> int:\n    return a + {n}\n" for n in range(20)}
+    sessions = Sessions(write(tmp_path, files))
     report = json.loads(writer(tmp_path, "kills", 100).communicate()[0])
     assert report["kills_with_a_journal"] == 100
     stored = {(one.title, value) for one in sessions.all() for value in filled_values(one)}

@@ -4,8 +4,8 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import sys
-import time
 
 from liftls import Sessions
 
@@ -20,34 +20,41 @@ def fill_types(*names):
         print(name, flush=True)
 
 
-def fill_for_ever(sessions, subject, turn, pipe):
-    for number in range(turn * 1000, turn * 1000 + 1000):
+def fill_until_killed(sessions, subject, turn, pipe):
+    """The alarm ends the process with no clean-up, some time after its second write has begun."""
+    connect, delay = sqlite3.connect, random.Random(turn).random() ** 3 / 500 + 1e-6
+
+    def set_alarm(_):
+        if os.path.exists(JOURNAL) and not signal.getitimer(signal.ITIMER_REAL)[0]:
+            signal.setitimer(signal.ITIMER_REAL, delay)
+
+    def watched(*args, **kwargs):
+        db = connect(*args, **kwargs)
+        db.set_trace_callback(set_alarm)
+        return db
+
+    for number in range(turn * 1000, turn * 1000 + 20):
         sessions.fill(subject, "add_preconditions", f"a != {number}")
         os.write(pipe, f"a != {number}\n".encode())
+        sqlite3.connect = watched
 
 
 def kill_writers(count):
     """Kill forked writers until `count` have died inside a transaction, which leaves SQLite's journal."""
-    sessions, chance, acknowledged, kills = Sessions(), random.Random(1), [], 0
-    subjects = [sessions.open(f"a.py::f{n}").title for n in range(20)]
+    sessions, acknowledged, kills = Sessions(), [], 0
+    subjects = [sessions.open(f"a{n}.py::f").title for n in range(20)]
     sessions.fill(subjects[0], "add_preconditions", "a != -1")  # Loads what the writers need.
     for turn in range(int(count) * 20):
         subject, (reading, writing) = subjects[turn % len(subjects)], os.pipe()
         if not (child := os.fork()):
             try:
-                fill_for_ever(sessions, subject, turn, writing)
+                fill_until_killed(sessions, subject, turn, writing)
             finally:
                 os._exit(1)
         os.close(writing)
         with os.fdopen(reading) as pipe:
-            lines = [pipe.readline()]
-            assert lines[0], "the writer could not use the store"
-            while not os.path.exists(JOURNAL):
-                assert os.waitpid(child, os.WNOHANG) == (0, 0)
-            time.sleep(chance.random() ** 3 / 500)
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
-            acknowledged += [(subject, line.strip()) for line in lines + pipe.readlines()]
+            acknowledged += [(subject, line.strip()) for line in pipe]
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGALRM
         kills += os.path.exists(JOURNAL)
         if kills == int(count):
             break

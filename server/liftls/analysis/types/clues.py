@@ -269,7 +269,8 @@ class Gatherer:
                     yield Clue(f"habit {what}", Guess(types, share, "guessed"), place, key)
         for symbol, how in namesakes.named_like(db, (path, name or self._name))[:_MOST_RELATIVES]:
             yield Clue(f"named {how}", Guess((symbol,), 1, "made"), place)
-        is_maker = self._name == "__new__" or not self.view.scope.returned
+        may_make = self._name.startswith(("__", "copy", "clone", "from_", "with_"))
+        is_maker = self._name == "__new__" or (may_make and not self.view.scope.returned)
         if self.cls and (name in ("other", "parent") or (name is None and is_maker)):
             yield Clue("own class", Guess((self.cls,), 1, "self"), place)
 

@@ -109,6 +109,9 @@ def _best(options: Choice) -> Guess | None:
     first = next(iter(ranked(options)), None)
     if first is None or first.probability < _USABLE or first.candidate.types == (terms.NEVER,):
         return None
+    # A caller that hands such a result on would pass for evidence of it.
+    if HEARSAY_RESULT in first.candidate.features and "placeholder" not in options.setting:
+        return None
     # Coarse steps spare the readers from changes that hardly matter.
     return Guess(first.candidate.types, min(0.95, round(first.probability * 20) / 20), "guessed")
 
