@@ -138,6 +138,24 @@ def test_a_contradiction_is_named_and_blocks_finalizing_until_a_clause_is_droppe
     assert "price < 2" not in project.written()
 
 
+@pytest.mark.parametrize(("value", "stays"), [(None, "price > 5"), ("price < 100", "price < 100")])
+def test_a_condition_that_adds_nothing_is_dropped_or_replaced(project, value, stays):
+    project.open()
+    draft = project.fill("add_preconditions", "price > 5\nprice > 0").current_draft
+    assert draft.smt_results[0]["weak"] == [{"clause": "price > 0", "implied_by": ["price > 5"]}]
+    assert "`price > 0` follows from `price > 5`" in project.hole("strengthen_invariants").description
+    assert "strengthen_invariants" not in project.fill("strengthen_invariants", value).ambiguities
+    assert (stays in project.written(), "price > 0" in project.written()) == (True, False)
+
+
+def test_a_conflict_in_the_source_is_one_hole_that_a_rejection_closes_everywhere(project):
+    session = project.open("def f(n: int) -> None:\n    assert n > 5\n    assert n < 2\n", "f")
+    (hole,) = ask(project.root, "check", "--select", "quality")["holes"]
+    assert [one for one in session.ambiguities if "conflict" in one] == [hole["identifier"]]
+    project.sessions.reject(project.id, hole["identifier"], "It must never be called.")
+    assert ask(project.root, "check", "--select", "quality")["holes"] == []
+
+
 @pytest.mark.parametrize(
     ("style", "error"),
     [

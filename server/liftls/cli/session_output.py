@@ -88,7 +88,7 @@ def print_generated(result: Generated, form: str) -> None:
         print_json(result.model_dump())
         return
     has_source = bool(result.metadata.get("subject"))
-    text = result.diff if has_source else result.code
+    text = result.tests.code if result.tests else result.diff if has_source else result.code
     click.echo(
         "\n".join(printable(line) for line in text.replace("\r\n", "\n").split("\n"))
         if sys.stdout.isatty()
@@ -99,9 +99,12 @@ def print_generated(result: Generated, form: str) -> None:
     if result.written:
         notes.append(f"Wrote {result.path}.")
     elif not result.diff:
-        notes.append("There is nothing to write.")
+        notes += [] if result.tests else ["There is nothing to write."]
     elif result.path:
         notes.append(f"Nothing was written; --write {'changes' if has_source else 'creates'} {result.path}.")
+    if tests := result.tests:
+        notes += [f"Left out: {one}." for one in tests.omitted]
+        notes.append(f"Wrote {tests.path}." if tests.written else f"--write puts the tests in {tests.path}.")
     if waiting := [one for one in result.ambiguities if one == "implement_body" or one.startswith("sync_")]:
         notes.append(f"Still open: {', '.join(waiting)}.")
     for note in notes:

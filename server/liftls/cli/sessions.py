@@ -175,6 +175,7 @@ def export(wanted: str, form: str) -> None:
 @session.command()
 @_on_session
 @click.option("--write", is_flag=True, help="Change the file.")
-def generate(wanted: str, form: str, write: bool) -> None:
+@click.option("--tests", is_flag=True, help="Show Hypothesis tests of the spec; --write writes those too.")
+def generate(wanted: str, form: str, write: bool, tests: bool) -> None:
     """Show the change that turns the code into the draft."""
-    output.print_generated(_sessions().generate(wanted, write=write), form)
+    output.print_generated(_sessions().generate(wanted, write=write, tests=tests), form)

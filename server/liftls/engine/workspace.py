@@ -15,7 +15,9 @@ from typing import NamedTuple
 
 from liftls import rules
 from liftls.analysis import inputs
+from liftls.analysis.contracts import consistencies
 from liftls.analysis.inputs import FileContext, Outline
+from liftls.engine import comparing
 from liftls.engine.analysed import Analysis as Analysis
 from liftls.engine.files import SourceFile, Stamp, read_source, stamp_of
 from liftls.engine.index import Index
@@ -88,6 +90,7 @@ class Workspace:
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
         self.db.probes[inputs.is_loaded] = self._is_loaded
+        self.db.probes[consistencies] = comparing.recalled if defers else comparing.compared
         if projects:
             self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
             self.db.probes[inputs.web_files_above] = self._web_files_above

@@ -45,12 +45,22 @@ class _Fill(BaseModel):
     value: str | None = None
 
 
+class _Generate(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tests: StrictBool = False
+
+
 class _Remote(Sessions):
     """Sessions for callers who may not name a file: by id only, and imported without their source."""
 
     def import_detached(self, ir: dict[str, Any], detect: bool) -> Session:
         sources = self._sources()
         return self._import(sources, self._roots(sources)[0], ir, detect, reads_source=False)
+
+    def generate_detached(self, session_id: str, tests: bool) -> Session:
+        """It does not look for the source of an imported IR, whose path came with a request."""
+        return self._generated(session_id, tests, attaches=False).result
 
     def checked(self, session_id: str) -> str:
         if not session_id.isalnum() or self.show(session_id).session_id != session_id:
@@ -99,6 +109,11 @@ def application(folder: Path, token: str) -> FastAPI:
     async def fill(session_id: str, hole: str, request: Request) -> Response:
         body = await _body(request, _Fill)
         return await answer(lambda: sessions.fill(sessions.checked(session_id), hole, body.value))
+
+    @app.post("/api/sessions/{session_id}/generate")
+    async def generate(session_id: str, request: Request) -> Response:
+        body = await _body(request, _Generate)
+        return await answer(lambda: sessions.generate_detached(sessions.checked(session_id), body.tests))
 
     return app
 

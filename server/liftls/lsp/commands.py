@@ -18,6 +18,7 @@ from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
 from liftls.rewrite import edits_between
 from liftls.session.editor import EditorSessions
+from liftls.session.property_file import is_sealed
 from liftls.syntax.lines import Lines
 
 PREFIX = "liftls.session."
@@ -68,6 +69,7 @@ class _Export(_Session):
 
 class Generate(_Session):
     write: bool = False
+    tests: bool = False
 
 
 def _reject(sessions: EditorSessions, wanted: str, given: _Reject) -> BaseModel:
@@ -114,7 +116,11 @@ def register(server: Server) -> None:
 async def generate(ls: Server, given: Generate) -> dict[str, Any]:
     """Gives the edit, and with `write` has the client apply it. The next save tells the session."""
     sessions, wanted = _sessions(ls, given), _wanted(ls, given)
-    result, source, text = sessions.generated(wanted)
+    result, source, text, tests = sessions.generated(wanted, given.tests)
+    if given.write and tests:
+        tests.check_replaceable()
+        if (shown := ls.documents.get(str(tests.path))) and not is_sealed(shown.text):
+            raise LiftlsError(f"{tests.shown} is open with changes of yours, so it was left alone.")
     edit = None
     if result.metadata.get("subject"):
         edit = _edit(ls, source, text)
@@ -123,7 +129,10 @@ async def generate(ls: Server, given: Generate) -> dict[str, Any]:
     if given.write and edit:
         await ls.apply(edit, "liftls: Generate")
         result.written = True
-    return result.model_dump() | {"edit": edit}
+    if given.write and tests and result.tests:
+        tests.write()
+        result.tests.written = True
+    return result.model_dump() | {"edit": edit, "tests_uri": tests and tests.path.as_uri()}
 
 
 def _edit(ls: Server, source: SourceFile, text: str) -> types.WorkspaceEdit | None:

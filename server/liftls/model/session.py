@@ -132,6 +132,16 @@ class Session(Record):
         return str(self.metadata.get("subject") or self.current_draft.ir.signature.name)
 
 
+class GeneratedTests(BaseModel):
+    """A module of Hypothesis tests. `path` is relative to the project's root."""
+
+    path: str
+    code: str
+    written: bool = False
+    # What the tests leave out, each with the reason.
+    omitted: list[str]
+
+
 class Generated(Session):
     """A session, with the code that its draft gives."""
 
@@ -142,6 +152,8 @@ class Generated(Session):
     written: bool
     # Clauses of an imported IR that cannot be code, each with the reason.
     omitted: list[str]
+    # None unless they were asked for.
+    tests: GeneratedTests | None = None
 
 
 class ClauseChange(BaseModel):

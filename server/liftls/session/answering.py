@@ -16,9 +16,9 @@ from liftls.model.facts import NOTE_LABELS, ScopeKind
 from liftls.model.hole import Fill, Hole
 from liftls.model.session import State
 from liftls.rewrite import apply_edits, edits_between
+from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import generation
 from liftls.session.drafting import Drafting
-from liftls.session.questions import contradiction
 from liftls.session.subjects import Subject
 
 # What to type, by a hole's code or else its type.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from liftls.engine.comparing import compared
 from liftls.model import ir
 from liftls.model.clauses import LISTED, RESULT, UNDOCUMENTED, Difference, Topic, clauses_of, differences
+from liftls.model.consistency import Consistency, Contract, Stated
 from liftls.model.errors import LiftlsError, Unfit
 from liftls.model.session import Decision, Draft, State, Step, Validation
 from liftls.model.settings import suggest
@@ -16,10 +17,9 @@ from liftls.session import patching, questions, values
 from liftls.session.questions import Question
 from liftls.session.subjects import Preview, Subject
 
-if TYPE_CHECKING:
-    from liftls.verify.consistency import Consistency
-
-_GENERATED = re.compile(r"(?:If|Unless) (?:`+[^`]+`+|, or if | and | is \w+|a precondition does not hold)+\.")
+GENERATED_ENTRY = re.compile(
+    r"(?:If|Unless) (?:`+[^`]+`+|, or if | and | is \w+|a precondition does not hold)+\."
+)
 _WRITTEN = "it is in the code by now; undo it there, and the hole reopens"
 
 
@@ -41,10 +41,8 @@ class Drafting:
         return differences(clauses_of(self.spec), self.preview.version.clauses)
 
     def questions(self) -> list[Question]:
-        found = self._consistency()
-        return questions.questions(
-            self.subject, self.preview, self.spec, self.state, found.conflict if found else (), self.is_final
-        )
+        found = self._consistency() or Consistency("consistent")
+        return questions.questions(self.subject, self.preview, self.spec, self.state, found, self.is_final)
 
     def open_questions(self) -> list[Question]:
         closed = {digest for one in self.state.decisions for digest in one.digests}
@@ -133,7 +131,7 @@ class Drafting:
             for one in same
             if one.found is None or one.is_checklist or one.digest == question.digest
         ]
-        is_asked = question.found is None and not question.conflict
+        is_asked = question.found is None and not (question.conflict or question.weak)
         digests = (
             settled + [one.digest for one in question.members or [question]] * is_asked
             if answer.settles
@@ -233,7 +231,7 @@ class Drafting:
         for change in differences(clauses_of(after.ir), clauses_of(before.ir)):
             clauses = clauses_of(self.spec)
             # A guard's Raises entry goes with it, unless it holds words of the user's.
-            is_ours = change.kind == "raises" and _GENERATED.fullmatch(
+            is_ours = change.kind == "raises" and GENERATED_ENTRY.fullmatch(
                 clauses.get(Topic("raises", change.name), "")
             )
             if (is_ours or change.fits(clauses)) and not (change.kind == "raises" and change.topics & edited):
@@ -281,7 +279,13 @@ class Drafting:
         )
         found, results = self._consistency(), []
         if found:
-            results.append({"check": "consistency", "verdict": found.verdict, "conflict": self.conflict()})
+            weak = [
+                {"clause": one.condition.text, "implied_by": [other.text for other in one.implied_by]}
+                for one in found.weak
+            ]
+            results.append(
+                {"check": "consistency", "verdict": found.verdict, "conflict": self.conflict(), "weak": weak}
+            )
         return Draft(
             version=self.version,
             ir=spec.model_copy(deep=True),
@@ -294,23 +298,26 @@ class Drafting:
 
     def conflict(self) -> list[str]:
         """Conditions of the draft that cannot all hold."""
-        found, clauses = self._consistency(), clauses_of(self.spec)
-        return [clauses[one] for one in found.conflict] if found else []
+        found = self._consistency()
+        return [one.text for one in found.conflict] if found else []
 
     def _consistency(self) -> Consistency | None:
         """None if there is no condition to check."""
         clauses = clauses_of(self.spec)
+        written = {one.topic: one for one in reversed(self.preview.version.conditions)}
+        # In the order of the code, which is the order in which they are checked.
+        order = [one.topic for one in self.preview.version.conditions]
         conditions = tuple(
-            (topic, text)
-            for topic, text in clauses.items()
-            if topic.kind in ("precondition", "postcondition")
+            written.get(topic) or Stated(topic.kind, clauses[topic], clauses[topic])
+            for topic in dict.fromkeys([*order, *clauses])
+            if topic in clauses and topic.kind in ("precondition", "postcondition")
         )
         types = tuple(
             (topic.name or RESULT, text)
             for topic, text in clauses.items()
             if topic.kind in ("type", "returns")
         )
-        return _solved(conditions, types) if conditions else None
+        return compared(Contract(conditions, types)) if conditions else None
 
 
 def _status(verdict: str, has_holes: bool) -> Validation:
@@ -319,10 +326,3 @@ def _status(verdict: str, has_holes: bool) -> Validation:
     if has_holes:
         return "incomplete"
     return "valid" if verdict == "consistent" else "pending"
-
-
-@lru_cache(maxsize=256)
-def _solved(conditions: tuple[tuple[Topic, str], ...], types: tuple[tuple[str, str], ...]) -> Consistency:
-    from liftls.verify.consistency import consistency
-
-    return consistency(dict(conditions), dict(types))

@@ -13,13 +13,13 @@ from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.model.facts import Key, ScopeKind
-from liftls.model.session import Event, Generated, Session
+from liftls.model.session import Event, Session
 from liftls.rewrite import apply_edits
 from liftls.session import starting, syncing
 from liftls.session.drafting import Drafting
 from liftls.session.editing import Editing, editing_for, sessions_of
 from liftls.session.likeness import likeness
-from liftls.session.operations import Sessions
+from liftls.session.operations import Generation, Sessions
 from liftls.session.sources import Orphaned, Sources, shown_path, text_digest, title_of
 from liftls.session.store import BRIEF_WAIT, Entry, StoreError, in_force, open_store, store_file
 from liftls.session.subjects import Subject
@@ -58,8 +58,8 @@ class EditorSessions(Sessions):
     def _roots(self, sources: Sources) -> Sequence[Path]:
         return list(dict.fromkeys(sources.projects.of(one).root for one in self._folders))
 
-    def generated(self, session: str) -> tuple[Generated, SourceFile, str]:
-        return self._generated(session)
+    def generated(self, session: str, tests: bool) -> Generation:
+        return self._generated(session, tests)
 
     def current(self, root: Path | None, opened: Opened, key: Key) -> Session:
         """A function's session as a sync would leave it, or else one with no id. Nothing is stored."""

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from liftls.engine.files import SourceFile, create_source, patch, write_source
 from liftls.engine.projects import STATE_FOLDER, Projects
@@ -15,10 +15,11 @@ from liftls.formats import page, reading
 from liftls.model.clauses import clauses_of, differences
 from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.model.ir import IRHole
-from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, Session
+from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, GeneratedTests, Session
+from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import generation, starting
 from liftls.session.editing import Editing, editing_for
-from liftls.session.questions import contradiction
+from liftls.session.property_file import PropertyFile, property_file
 from liftls.session.sources import Orphaned, Sources, identity, inside, shown_path
 from liftls.session.store import WAIT_SECONDS, in_force, now, open_store, store_file
 
@@ -32,6 +33,15 @@ class NoSuchSession(LiftlsError):
 
 class Unfinished(LiftlsError):
     """A spec has an open hole or contradicts itself."""
+
+
+class Generation(NamedTuple):
+    """A result, the file as it was read, the file's new text, and the file of tests."""
+
+    result: Generated
+    source: SourceFile
+    text: str
+    tests: PropertyFile | None
 
 
 class Sessions:
@@ -234,11 +244,19 @@ class Sessions:
     def export_markdown(self, session: str) -> str:
         return page.markdown(self.show(session))
 
-    def generate(self, session: str, *, write: bool = False) -> Generated:
-        """The code of the draft. With `write`, its file is replaced in one step, or created."""
-        result, source, text = self._generated(session)
-        if not write or text == source.text:
-            return result
+    def generate(self, session: str, *, write: bool = False, tests: bool = False) -> Generated:
+        """The code of the draft, and with `tests` its Hypothesis tests. `write` puts both on disk."""
+        result, source, text, file = self._generated(session, tests)
+        if write and file:
+            file.check_replaceable()
+        if write and text != source.text:
+            result = self._written(session, result, source, text)
+        if write and file and result.tests:
+            file.write()
+            result.tests.written = True
+        return result
+
+    def _written(self, session: str, result: Generated, source: SourceFile, text: str) -> Generated:
         if result.path is None:
             raise LiftlsError(
                 "There is nowhere to write: `metadata.source_path` names no Python file in this project."
@@ -255,11 +273,11 @@ class Sessions:
             editing.sync("generate")
             return result.model_copy(update={**dict(editing.session), "written": True})
 
-    def _generated(self, session: str) -> tuple[Generated, SourceFile, str]:
-        """The result, the file as it was read, and the file's new text."""
+    def _generated(self, session: str, tests: bool, attaches: bool = True) -> Generation:
         with self._editing(session, syncs=False) as editing:
             _check_live(editing.session)
-            editing.attach(self._folder)
+            if attaches:
+                editing.attach(self._folder)
             editing.sync()
             drafting = editing.drafting()
             subject, about = drafting.subject, drafting.spec.metadata
@@ -278,7 +296,11 @@ class Sessions:
         name = Path(os.path.relpath(path, self._folder)).as_posix() if path else f"{subject.key.name}.py"
         diff = patch(source, output.text, name).decode(source.encoding.removesuffix("-sig"), errors="replace")
         more = {"path": shown, "code": output.code, "diff": diff, "written": False, "omitted": output.omitted}
-        return Generated.model_validate(dict(editing.session) | more), source, output.text
+        result = Generated.model_validate(dict(editing.session) | more)
+        file = property_file(editing.root, drafting, output.text) if tests else None
+        if file:
+            result.tests = GeneratedTests(path=file.shown, code=file.text, omitted=file.omitted)
+        return Generation(result, source, output.text, file)
 
     def _sources(self) -> Sources:
         return Sources(Projects([self._folder], {}))

@@ -11,21 +11,18 @@ from liftls.analysis.conditions import condition, mentions_result
 from liftls.engine.specs import hole_in_spec
 from liftls.model import ir
 from liftls.model.clauses import UNDOCUMENTED, Clauses, Difference, Topic, clauses_of, differences
+from liftls.model.consistency import Consistency
 from liftls.model.errors import Unfit
 from liftls.model.hole import Hole, Priority, Rule, digest
 from liftls.model.session import State
 from liftls.rules import without_source
 from liftls.rules.completeness import missing_implementation, missing_postcondition, missing_precondition
-from liftls.rules.quality import spec_drift
-from liftls.rules.questions import listed
+from liftls.rules.quality import conflicting_spec, spec_drift, weak_invariant
+from liftls.rules.quality.inconsistency import DROP, contradiction, redundancy
 from liftls.session import patching
 from liftls.session.subjects import Preview, Subject
 
-CONFLICT = Rule(
-    "conflicting-spec", "quality", "resolve_conflict", "AssertionConflict", "assertion", Priority.CONFLICTS
-)
 ACCEPT = "accept"
-DROP = "drop "
 
 # The rules whose open holes a hole waits on, since their answers shape its own.
 _WAITS_ON = {
@@ -48,6 +45,8 @@ class Question:
     found: Hole | None = None
     change: Difference | None = None
     conflict: Sequence[Topic] = ()
+    # A condition that adds nothing to the others.
+    weak: Topic | None = None
     # The findings that a batch stands for.
     members: Sequence[Question] = ()
 
@@ -65,6 +64,8 @@ class Question:
 
     @property
     def full_name(self) -> str:
+        if self.weak:
+            return f"{weak_invariant.RULE.identifier}_{self.subject}"
         return self.found.full_name if self.found else self.identifier
 
     @property
@@ -114,15 +115,17 @@ def further(identifier: str) -> Question | None:
 
 
 def questions(
-    subject: Subject, preview: Preview, spec: ir.Spec, state: State, conflict: Sequence[Topic], is_final: bool
+    subject: Subject, preview: Preview, spec: ir.Spec, state: State, solved: Consistency, is_final: bool
 ) -> list[Question]:
     """Every hole, closed by a decision or not, most urgent first."""
     clauses = clauses_of(spec)
-    found = [*_conflicts(clauses, conflict), *(changes(preview, clauses) if subject.has_source else ())]
+    found = [*_conflicts(solved), *(changes(preview, clauses) if subject.has_source else ())]
     if not is_final:
         found += [asked(one) for one in state.carried if not _is_answered(one, clauses)]
     if state.detects and not is_final:
         found += _detected(subject, preview, spec, state, clauses)
+        if weak_invariant.RULE.code in preview.version.analysis.context.enabled:
+            found += _weaknesses(solved, clauses, {one.identifier for one in found})
     if state.awaits_body and preview.version.analysis.scope(subject.key).awaits_body:
         rule = missing_implementation.RULE
         found.append(
@@ -256,22 +259,22 @@ def changes(preview: Preview, clauses: Clauses) -> Iterator[Question]:
         yield Question(record, change.digest, change=change)
 
 
-def _conflicts(clauses: Clauses, conflict: Sequence[Topic]) -> Iterator[Question]:
-    if conflict:
-        texts, name = (
-            [clauses[one] for one in conflict],
-            digest(*sorted(one.name for one in conflict), length=6),
-        )
-        record = ir.hole(
-            CONFLICT,
-            f"{CONFLICT.identifier}_{name}",
-            name,
-            f"{contradiction(texts)}.",
-            (),
-            [DROP + one for one in reversed(texts)],
-        )
-        yield replace(asked(record), conflict=conflict)
+def _conflicts(solved: Consistency) -> Iterator[Question]:
+    if solved.conflict:
+        rule, texts = conflicting_spec.RULE, [one.text for one in solved.conflict]
+        identifier, drops = f"{rule.identifier}_{solved.name}", [DROP + one for one in reversed(texts)]
+        record = ir.hole(rule, identifier, solved.name, f"{contradiction(texts)}.", (), drops)
+        yield replace(asked(record), conflict=[one.topic for one in solved.conflict])
 
 
-def contradiction(texts: Sequence[str]) -> str:
-    return f"{listed(texts)} {['can never', 'cannot both', 'cannot all'][min(len(texts), 3) - 1]} hold"
+def _weaknesses(solved: Consistency, clauses: Clauses, taken: set[str]) -> Iterator[Question]:
+    rule = weak_invariant.RULE
+    plain = without_source.always_true(clauses) if rule.identifier in taken else {}
+    found = [one for one in solved.weak if one.condition.topic not in plain]
+    for weak in found:
+        is_alone = len(found) == 1 and rule.identifier not in taken
+        identifier = rule.identifier if is_alone else f"{rule.identifier}_{weak.name}"
+        message = f"{redundancy(weak)}, so it checks nothing; state a real condition, or drop it."
+        drop = DROP + weak.condition.text
+        record = ir.hole(rule, identifier, weak.name, message, (), [drop], weak.comes_first)
+        yield replace(asked(record), weak=weak.condition.topic)

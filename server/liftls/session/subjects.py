@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from liftls.analysis.contracts import stated_conditions
 from liftls.analysis.restating import changes_for
 from liftls.analysis.view import View
 from liftls.engine import fills
@@ -17,11 +18,13 @@ from liftls.engine.workspace import Analysis, Opened
 from liftls.model import ir
 from liftls.model.changes import Change, Implement
 from liftls.model.clauses import LISTED, UNDOCUMENTED, Clauses, Difference, clauses_of, differences
+from liftls.model.consistency import Stated
 from liftls.model.errors import Unfit
 from liftls.model.facts import Key
 from liftls.model.hole import Fill, Hole
 from liftls.model.session import Step
 from liftls.rewrite import apply_edits
+from liftls.rules.quality.inconsistency import is_compared
 
 # Types go first, and in one edit; a rationale reads best under a summary that is already there.
 _EARLY = {"type": 0, "returns": 0, "summary": 1, "rationale": 2}
@@ -35,6 +38,7 @@ class Version(NamedTuple):
     spec: ir.Spec
     clauses: Clauses
     holes: Sequence[Hole]
+    conditions: Sequence[Stated]
 
     def offering(self, code: str, value: str | None) -> list[tuple[Hole, Fill]]:
         holes = (hole for hole in self.holes if hole.rule.code == code)
@@ -81,8 +85,10 @@ class Subject:
             raise Unfit("the code would not parse")
         spec = spec_without_holes(self.opened.workspace, analysis, self.key, self.shown)
         detected = analysis.detected[self.key]
-        holes = [one for one in (*detected.holes, *detected.rejected) if one.rule.code != "spec-drift"]
-        self._versions[analysis.text] = Version(analysis, spec, clauses_of(spec), holes)
+        found = (*detected.holes, *detected.rejected)
+        holes = [one for one in found if one.rule.code != "spec-drift" and not is_compared(one)]
+        stated = tuple(stated_conditions(View(self.opened.workspace.db, self.key)))
+        self._versions[analysis.text] = Version(analysis, spec, clauses_of(spec), holes, stated)
 
     @contextmanager
     def viewing(self, version: Version) -> Iterator[View]:

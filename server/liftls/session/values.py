@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,8 +21,9 @@ from liftls.model.errors import Unfit
 from liftls.model.session import Step
 from liftls.model.settings import suggest
 from liftls.rules import without_source
+from liftls.rules.quality.inconsistency import DROP
 from liftls.rules.quality.weak_invariant import weakness
-from liftls.session.questions import DROP, Question
+from liftls.session.questions import Question
 from liftls.session.subjects import Version
 from liftls.syntax.lines import overwritten
 from liftls.syntax.parse import compile_error
@@ -168,6 +169,10 @@ def _refinement(asked: _Asked, value: str) -> Answer:
         found for one in view.scope.clauses if weakness(one) and (found := clause_of(assertion_of(view, one)))
     ]
     weak = dict(stated) | without_source.always_true(clauses)
+    if topic := asked.question.weak:
+        weak = {topic: clauses.get(topic, topic.name)}
+        if value.strip().startswith(DROP):
+            return _dropping(asked, [topic], value)
     if not weak:
         return _conditions(asked, value)
     (first, text), *_ = weak.items()
@@ -185,8 +190,12 @@ def _refinement(asked: _Asked, value: str) -> Answer:
 
 
 def _conflict(asked: _Asked, value: str) -> Answer:
+    return _dropping(asked, asked.question.conflict, value)
+
+
+def _dropping(asked: _Asked, topics: Sequence[Topic], value: str) -> Answer:
     text = value.strip().removeprefix(DROP)
-    for topic in asked.question.conflict:
+    for topic in topics:
         if value.strip().startswith(DROP) and topic == topic_of(topic.kind, "", text):
             return Answer([Step(kind=topic.kind, before=text)], False)
     raise Unfit(

@@ -1,27 +1,31 @@
-"""Find conditions that cannot all hold.
+"""Find conditions that cannot all hold, and those that add nothing.
 
-Whatever the translation does not understand becomes a free value, so it can miss a contradiction
-but does not invent one.
+Whatever the translation does not understand becomes a free value, so it can miss either but does
+not invent one. That is also why it is not the translation of bodies: a draft's conditions are
+compared before its parameters have types, and whatever they call.
 """
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import z3
 
 from liftls.analysis.constants import UNKNOWN, evaluate
 from liftls.lift.contracts import parse_expression
 from liftls.model import code
-from liftls.model.clauses import Topic
+from liftls.model.consistency import Consistency, Contract, Stated, Weak
 
 # A bound on the solver's work, which unlike a time limit gives the same answer on every machine.
 _EFFORT = 2_000_000
+# Looking for implied conditions costs a check for each pair.
+_MOST_COMPARED = 24
+_PLAIN_TYPES = ("int", "float", "bool", "str")
 _ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -29,13 +33,6 @@ _ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
 }
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-
-
-class Consistency(NamedTuple):
-    """`conflict` is a set of clauses that cannot all hold, none of which can be spared."""
-
-    verdict: Literal["consistent", "contradictory", "unknown"]
-    conflict: tuple[Topic, ...] = ()
 
 
 class _Value(NamedTuple):
@@ -48,35 +45,82 @@ class _Value(NamedTuple):
     is_int: bool = False
 
 
-def consistency(conditions: Mapping[Topic, str], types: Mapping[str, str]) -> Consistency:
-    """`types` are the annotations of the parameters and of the result."""
-    translator = _Translator(types)
-    formulas = {
-        topic: translator.clause(text, node, topic.kind == "postcondition")
-        for topic, text in conditions.items()
-        if (node := parse_expression(text))
-    }
+def consistency(contract: Contract) -> Consistency:
+    solver = _Solver(contract)
+    conditions = list(solver.nodes)
+    if (answer := solver.check(conditions)) == z3.unsat:
+        return Consistency("contradictory", solver.needed(conditions))
+    if answer != z3.sat:
+        return Consistency("unknown")
+    return Consistency("consistent", weak=tuple(_weak(solver, conditions[:_MOST_COMPARED]))[::-1])
 
-    def check(topics: Sequence[Topic]) -> Any:
-        solver = z3.Solver(ctx=translator.context)
+
+def _weak(solver: _Solver, conditions: list[Stated]) -> Iterator[Weak]:
+    """From the last to the first, so that of two that say the same only the later is named."""
+    for one in conditions[::-1]:
+        at = conditions.index(one)
+        # To enforce what the docstring says is no repetition, and no postcondition vouches for the arguments.
+        peers = [
+            other for other in conditions if (other.kind, other.is_enforced) == (one.kind, one.is_enforced)
+        ]
+        given = [other for other in conditions if other.kind == "precondition" != one.kind]
+        earlier = given + [other for other in peers if conditions.index(other) < at]
+        everything = given + [other for other in peers if other != one]
+        # A test for None or for emptiness keeps the later ones from raising.
+        for premises in (earlier, everything) if _is_comparison(solver.nodes[one]) else (earlier,):
+            if solver.check(premises, denied=one) == z3.unsat:
+                yield Weak(one, solver.needed(premises, one), one.is_enforced and premises is everything)
+                conditions.remove(one)
+                break
+
+
+def _is_comparison(node: code.Expr) -> bool:
+    while isinstance(node, code.UnaryOp) and node.op == "not":
+        node = node.operand
+    return isinstance(node, code.Compare) and not any(map(code.is_none, node.operands))
+
+
+class _Solver:
+    def __init__(self, contract: Contract) -> None:
+        self.nodes = {one: node for one in contract.conditions if (node := parse_expression(one.test))}
+        numbers = {name for node in self.nodes.values() for name in _ordered_with_numbers(node)}
+        self._translator = translator = _Translator(dict(contract.types), numbers)
+        self._formulas = {
+            one: translator.clause(one.test, node, one.kind == "postcondition")
+            for one, node in self.nodes.items()
+        }
+
+    def check(self, conditions: Sequence[Stated], denied: Stated | None = None) -> Any:
+        solver = z3.SimpleSolver(ctx=self._translator.context)
         solver.set("rlimit", _EFFORT)
-        solver.add(*translator.facts, *(formulas[one] for one in topics))
+        solver.add(*self._translator.facts, *(self._formulas[one] for one in conditions))
+        if denied:
+            solver.add(z3.Not(self._formulas[denied]))
         return solver.check()
 
-    conflict = list(formulas)
-    if (answer := check(conflict)) != z3.unsat:
-        return Consistency("consistent" if answer == z3.sat else "unknown")
-    for topic in formulas:
-        if check(rest := [one for one in conflict if one != topic]) == z3.unsat:
-            conflict = rest
-    return Consistency("contradictory", tuple(conflict))
+    def needed(self, conditions: Sequence[Stated], denied: Stated | None = None) -> tuple[Stated, ...]:
+        """Of conditions that nothing meets, a part that nothing meets either and that has none to spare."""
+        kept = list(conditions)
+        for spare in conditions:
+            if self.check(rest := [one for one in kept if one != spare], denied) == z3.unsat:
+                kept = rest
+        return tuple(kept)
+
+
+def _ordered_with_numbers(node: code.Expr) -> Iterator[str]:
+    for one in code.walk(node):
+        if isinstance(one, code.Compare):
+            for op, pair in zip(one.ops, pairwise(one.operands), strict=True):
+                if op in _ORDERINGS and any(isinstance(evaluate(side), int | float) for side in pair):
+                    yield from (side.id for side in pair if isinstance(side, code.Name))
 
 
 class _Translator:
-    def __init__(self, types: Mapping[str, str]) -> None:
+    def __init__(self, types: Mapping[str, str], numbers: set[str]) -> None:
         self.context = z3.Context()
         self.facts: list[Any] = []
         self._types = types
+        self._steady = numbers | {name for name, kind in types.items() if kind in _PLAIN_TYPES}
         self._values: dict[str, _Value] = {}
         self._strings: list[Any] = []
         self._text = self._moment = ""
@@ -109,13 +153,25 @@ class _Translator:
             return z3.Or([self._flag(False), *(self._compare(left, "==", one) for one in right.items)])
         a, b = self._value(left), self._value(right)
         if op in ("is", "==") and (code.is_none(left) or code.is_none(right)):
-            return z3.And(a.is_none, b.is_none)
+            return z3.And(self._is_none(left), self._is_none(right))
         are_placed = z3.Not(z3.Or(a.is_odd, b.is_odd))
         if op == "==":
             return z3.Or(z3.And(are_placed, a.rank == b.rank), z3.And(a.is_none, b.is_none))
-        if op in _ORDERINGS:
+        if op in _ORDERINGS and not (self._is_set(left) or self._is_set(right)):
             return z3.And(are_placed, _ORDERINGS[op](a.rank, b.rank))
         return z3.Bool(f"{self._name(left)} {op} {self._name(right)} {self._moment}", self.context)
+
+    def _is_none(self, node: code.Expr) -> Any:
+        """Callers do pass None for an `int`, so a check for that is never idle."""
+        value = self._value(node)
+        is_declared = value.is_int and isinstance(node, code.Name)
+        return z3.Bool(f"{self._name(node)} is None", self.context) if is_declared else value.is_none
+
+    def _is_set(self, node: code.Expr) -> bool:
+        """Of two sets, neither need be the smaller."""
+        if isinstance(node, code.Name):
+            return "set" in self._types.get(node.id, "").lower()
+        return getattr(node, "kind", "") == "set" or getattr(node, "name", "") in ("set", "frozenset", "keys")
 
     def _value(self, node: code.Expr) -> _Value:
         constant = evaluate(node)
@@ -127,6 +183,10 @@ class _Translator:
             a, b = self._value(node.left), self._value(node.right)
             if a.is_int and b.is_int:  # Floats round, and other types give the operators their own meaning.
                 return self._number(_ARITHMETIC[node.op](a.rank, b.rank), True)
+        if isinstance(node, code.UnaryOp) and node.op == "-" and (a := self._value(node.operand)).is_int:
+            return self._number(-a.rank, True)
+        if (inner := _argument_of("abs", node)) and (a := self._value(inner)).is_int:
+            return self._number(z3.If(a.rank < 0, -a.rank, a.rank), True)
         name = repr(constant) if isinstance(constant, str) else self._name(node)
         if name not in self._values:
             self._values[name] = self._new(name, node, constant)
@@ -134,9 +194,7 @@ class _Translator:
 
     def _new(self, name: str, node: code.Expr, constant: object) -> _Value:
         kind = self._types.get(node.id) if isinstance(node, code.Name) else None
-        measured = (
-            node.argument(0) if isinstance(node, code.Call) and code.dotted(node.func) == "len" else None
-        )
+        measured = _argument_of("len", node)
         if measured or kind in ("int", "bool"):
             value = self._number(z3.ToReal(z3.Int(name, self.context)), True)
             if measured:
@@ -152,6 +210,8 @@ class _Translator:
             self.facts += [z3.Not(value.is_odd), value.is_true == bool(constant)]
             self.facts += [value.rank != other for other in self._strings]
             self._strings.append(value.rank)
+        elif _argument_of("abs", node):
+            self.facts.append(value.rank >= 0)
         elif kind == "float":
             self.facts.append(z3.Or(value.is_odd, value.is_true == (value.rank != 0)))
         return value
@@ -159,16 +219,14 @@ class _Translator:
     def _name(self, node: code.Expr) -> str:
         """The function may change what is not a plain number, so that has one value before and one after."""
         text = self._text[node.start : node.end]
-        is_steady = isinstance(node, code.Name) and self._types.get(node.id) in (
-            "int",
-            "float",
-            "bool",
-            "str",
-        )
-        return text if is_steady else self._moment + text
+        return text if isinstance(node, code.Name) and node.id in self._steady else self._moment + text
 
     def _number(self, rank: Any, is_int: bool) -> _Value:
         return _Value(rank, self._flag(False), self._flag(False), rank != 0, is_int)
 
     def _flag(self, value: bool) -> Any:
         return z3.BoolVal(value, self.context)
+
+
+def _argument_of(function: str, node: code.Expr) -> code.Expr | None:
+    return node.argument(0) if isinstance(node, code.Call) and code.dotted(node.func) == function else None

@@ -1,7 +1,9 @@
-"""A stated condition is always true, so it checks nothing.
+"""A stated condition is always true, or follows from the others, so it checks nothing.
 
-This covers what is plain from the text: a constant, a tuple in an `assert`, a value compared with
-itself, a length compared with zero by `>=`, and `x or not x`.
+Some are plain from the text: a constant, a tuple in an `assert`, a value compared with itself, a
+length compared with zero by `>=`, and `x or not x`. z3 finds the rest among the pre- and
+postconditions. A check that only a later one makes redundant may be there for its own message, so
+only the strict profile reports that.
 
 Example:
 
@@ -11,7 +13,7 @@ Use instead:
 
     assert count > 0, "count must be positive"
 
-There is no fill.
+For what z3 finds, the fill drops the condition. It is unsafe, and never applied in bulk.
 """
 
 from __future__ import annotations
@@ -24,6 +26,7 @@ from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.facts import Clause
 from liftls.model.hole import Hole, Priority, Rule
+from liftls.rules.quality import inconsistency
 
 RULE = Rule(
     "weak-invariant",
@@ -43,6 +46,7 @@ def detect(view: View) -> Iterator[Hole]:
             message = f"{view.quote(span)} {fault} checks nothing; state a real condition."
             evidence = view.evidence(span, f"in {view.quote(span)}, {reason}")
             yield Hole(RULE, "", view.place(view.function.name), message, (evidence,))
+    yield from inconsistency.weaknesses(view, RULE, [one for one in view.scope.clauses if weakness(one)])
 
 
 def weakness(clause: Clause) -> str | None:
