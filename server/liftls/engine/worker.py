@@ -1,0 +1,112 @@
+"""A process that does one job at a time, can be killed in the middle of it, and never outlives its parent.
+
+Jobs and results are pickled. They pass only between the two processes, over private pipes.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+J = TypeVar("J")
+R = TypeVar("R")
+
+# So that a save has the processor first.
+_NICENESS = 10
+
+
+class Failure(Exception):
+    """A job gave no result. The message is a reason, to end a sentence with."""
+
+
+class Worker:
+    """It starts with the first job, and again with the next one after it was killed."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._turn = asyncio.Lock()
+        atexit.register(self.stop)
+
+    async def run(self, work: Callable[[J], R], job: J, seconds: float) -> R:
+        """Cancelling this kills the process.
+
+        Raises:
+            Failure: If the job raises, takes longer than `seconds`, or ends the process.
+        """
+        async with self._turn:
+            try:
+                message, process = pickle.dumps((work, job)), self._started()
+                fault, result = await asyncio.wait_for(asyncio.to_thread(_ask, process, message), seconds)
+            except TimeoutError:
+                self.stop()
+                raise Failure(f"the solver was stopped after {seconds:g} seconds") from None
+            except (OSError, EOFError, pickle.PickleError, RecursionError):
+                code = self.stop()
+                raise Failure("the solver crashed" + (f" with exit code {code}" if code else "")) from None
+            except asyncio.CancelledError:
+                self.stop()
+                raise
+        if fault:
+            raise Failure(f"the solver failed with {fault}, which is a bug in liftls")
+        return cast(R, result)
+
+    def stop(self) -> int | None:
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        process.kill()
+        return process.wait()
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        if self._process is None or self._process.poll() is not None:
+            # Without -P, a `z3.py` in the working folder, which may be the user's project, would be run.
+            command = [sys.executable, "-P", "-m", __name__]
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return self._process
+
+
+def _ask(process: subprocess.Popen[bytes], message: bytes) -> Any:
+    assert process.stdin and process.stdout
+    pickle.dump(message, process.stdin)
+    process.stdin.flush()
+    return pickle.load(process.stdout)
+
+
+def _serve() -> None:
+    outgoing, jobs = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[bytes]()
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(AttributeError, OSError):
+        os.nice(_NICENESS)
+
+    def listen() -> None:
+        """The pipe closes however the parent ends, and this sees that even while a job runs."""
+        try:
+            while True:
+                jobs.put(pickle.load(sys.stdin.buffer))
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while message := jobs.get():
+        try:
+            work, job = pickle.loads(message)
+            answer = pickle.dumps((None, work(job)))
+        except Exception as error:
+            answer = pickle.dumps((type(error).__name__, None))
+        outgoing.write(answer)
+        outgoing.flush()
+
+
+if __name__ == "__main__":
+    _serve()
