@@ -126,6 +126,20 @@ def lift(subject: str, form: str) -> None:
     sys.exit(lifting.run(subject))
 
 
+@main.command(context_settings={"allow_interspersed_args": False})
+@click.option("--python", metavar="EXE", help="The interpreter of the tests. By default, the project's.")
+@click.option(
+    "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Stop after this."
+)
+@format_option("text", "json")
+@click.argument("command", nargs=-1, metavar="-- pytest [ARGS]...")
+def trace(command: tuple[str, ...], python: str | None, timeout: float | None, form: str) -> None:
+    """Run the tests, and keep what their calls show as evidence."""
+    from liftls.cli import tracing
+
+    sys.exit(tracing.run(command, python, timeout, form))
+
+
 @main.command()
 @click.argument("code", required=False)
 @format_option("text", "json")

@@ -21,14 +21,11 @@ from liftls.analysis.modules import PACKAGE
 from liftls.engine.baselines import DEFAULT_NAME, Baseline
 from liftls.engine.named import Version, version_of
 from liftls.engine.reports import Report
+from liftls.engine.roots import MANIFEST, TEST_FILE, marked_root
 from liftls.formats.reading import mistakes_in
 from liftls.model.errors import LiftlsError
 from liftls.model.security import Models
 from liftls.model.settings import OLDEST_TARGET, Settings
-
-STATE_FOLDER = ".liftls"
-MANIFEST = "pyproject.toml"
-_TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests?|conftest)\.pyi?")
 
 
 class Mistake(NamedTuple):
@@ -80,7 +77,7 @@ class Project:
             and not {rule.code, rule.phase} & ignored
         )
         folders = path.relative_to(self.root).parts[:-1] if path.is_relative_to(self.root) else ()
-        is_test = bool(_TEST_FILE.fullmatch(path.name)) or any(part in ("test", "tests") for part in folders)
+        is_test = bool(TEST_FILE.fullmatch(path.name)) or any(part in ("test", "tests") for part in folders)
         return FileContext(
             settings,
             is_test,
@@ -127,7 +124,7 @@ class Projects:
         if folder not in self._by_folder:
             upward = [folder, *folder.parents]
             manifests = [(one, data) for one in upward if (data := _read(one / MANIFEST)) is not None]
-            root = _marked_root(folder) or next((one for one in upward if one in self._folders), None)
+            root = marked_root(folder) or next((one for one in upward if one in self._folders), None)
             root = root or [folder, *takewhile(lambda one: os.path.exists(one / PACKAGE), upward)][-1]
             scope = next((one for one in upward if one in self._scoped), None)
             source = (root, scope, *manifests)
@@ -201,12 +198,6 @@ class Projects:
         )  # fmt: skip
 
 
-def _marked_root(folder: Path) -> Path | None:
-    marks = (MANIFEST, ".git", STATE_FOLDER)
-    upward = (folder, *folder.parents)
-    return next((one for one in upward if any(os.path.exists(one / name) for name in marks)), None)
-
-
 def _reports(versions: Sequence[Version], folders: list[Path], mistakes: list[Mistake]) -> tuple[Report, ...]:
     found = []
     for version in versions:
@@ -221,7 +212,7 @@ def _baseline(settings: Settings, base: Path, mistakes: list[Mistake]) -> Baseli
     if settings.baseline == "":
         return None
     path = Path(os.path.normpath(base / (settings.baseline or DEFAULT_NAME)))
-    baseline = Baseline(path, _marked_root(path.parent))
+    baseline = Baseline(path, marked_root(path.parent))
     try:
         if settings.baseline or baseline.version.status:
             baseline.load()

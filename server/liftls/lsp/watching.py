@@ -10,13 +10,13 @@ from itertools import count, takewhile
 
 from lsprotocol import types
 
-from liftls.engine.projects import MANIFEST, STATE_FOLDER
+from liftls.engine.roots import MANIFEST, STATE_FOLDER
 from liftls.lsp.documents import file_of
 from liftls.lsp.folders import section
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
 
-_WATCHED = ("**/*.py", f"**/{MANIFEST}", f"**/{STATE_FOLDER}/sessions.db")
+_WATCHED = ("**/*.py", f"**/{MANIFEST}", f"**/{STATE_FOLDER}/sessions.db", f"**/{STATE_FOLDER}/traces.db")
 _POLL_SECONDS = 2
 _POLLS_PER_WALK = 15
 _OUR_FILES = types.FileOperationRegistrationOptions(

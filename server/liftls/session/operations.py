@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from liftls.engine.files import SourceFile, create_source, patch, write_source
-from liftls.engine.projects import STATE_FOLDER, Projects
+from liftls.engine.projects import Projects
+from liftls.engine.roots import STATE_FOLDER
 from liftls.formats import page, reading
 from liftls.model.clauses import clauses_of, differences
 from liftls.model.errors import LiftlsError, Unfit, sentence

@@ -8,12 +8,12 @@ import secrets
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from liftls.engine.projects import STATE_FOLDER
+from liftls.engine.roots import STATE_FOLDER, create_state_folder
 from liftls.model.errors import LiftlsError
 from liftls.model.session import Decision, Draft, Revision, Session, Status
 
@@ -277,9 +277,7 @@ def open_store(root: Path, writing: bool = False, wait: float = WAIT_SECONDS) ->
     file = store_file(root)
     if writing and not os.path.exists(file):
         try:
-            file.parent.mkdir(exist_ok=True)
-            with suppress(FileExistsError), open(file.parent / ".gitignore", "x") as ignore:
-                ignore.write("*\n")
+            create_state_folder(root)
         except OSError as error:
             raise StoreError(f"The session store {file} cannot be written: {error.strerror}.") from None
     name = file if writing or os.path.exists(file) else ":memory:"

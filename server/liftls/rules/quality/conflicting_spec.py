@@ -1,0 +1,48 @@
+"""A stated condition is contradicted: by other conditions, by the code, or by a traced call.
+
+After `liftls trace`, each condition is tried on calls that passing tests made. One that is false
+for a call that returned is wrong, or else the code or the test is.
+
+Example:
+
+    def change(paid, price):
+        '''post: __return__ > 0'''
+        return paid - price
+
+    def test_exact_money():
+        assert change(5, 5) == 0
+
+Use instead:
+
+    def change(paid, price):
+        '''post: __return__ >= 0'''
+        return paid - price
+
+The fill removes the condition. It is unsafe, since the fault may lie in the code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from liftls.analysis.view import View
+from liftls.model.hole import Hole, Priority, Rule
+
+RULE = Rule(
+    "conflicting-spec",
+    "quality",
+    "resolve_conflict",
+    "AssertionConflict",
+    "assertion",
+    Priority.CONFLICTS,
+    "warning",
+    names_subject=True,
+)
+
+# Each gives holes of the rule that it is handed. Those with the same subject are merged.
+_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = ()
+
+
+def detect(view: View) -> Iterator[Hole]:
+    for source in _SOURCES if view.scope.clauses else ():
+        yield from source(view, RULE)

@@ -1,0 +1,1 @@
+"""Evidence from running tests: the tracer, the miner of invariants, and their store."""

@@ -1,0 +1,197 @@
+"""Choose which calls to record, and keep them by function and test."""
+
+from __future__ import annotations
+
+import builtins
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR, CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
+from os import getcwd, sep
+from os.path import join, normpath
+from types import CodeType
+from typing import Any, Optional
+
+from .secrecy import Censor, is_secret_name
+from .values import Describer, Value
+
+# Tests patch builtins, and a mock that we called would count the call.
+globals()["__builtins__"] = dict(vars(builtins))
+
+# The arguments, how it ended, the result or the exception, and the positions of arguments that it changed.
+Call = tuple[tuple[Value, ...], str, Optional[Value], tuple[int, ...]]
+_Begun = tuple[tuple[Value, ...], list[tuple[int, object]]]
+
+# Every call of a function is recorded until it has this many.
+_ALL_UNTIL = 1000
+# After that, each test gives its first calls, and then ever fewer until the last that is looked at.
+_FIRST = 6
+_LAST = 300
+_NOT_OURS = re.compile(r"\..*|site-packages|dist-packages|node_modules|tests?")
+
+
+class Watch:
+    """One function of the project. It is muted for the rest of a test that has called it often enough."""
+
+    def __init__(self, code: CodeType, path: str) -> None:
+        self.code, self.path = code, path
+        self.is_generator = bool(code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR))
+        starred = bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
+        self.names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+        self.tests: dict[str, dict[Call, int]] = {}
+        self.calls: dict[Call, int] = {}
+        # By the id of their frame.
+        self.begun: dict[int, _Begun] = {}
+        self.recorded = self.seen = self.next = 0
+        self.is_muted = self.is_sampled = False
+
+
+class Recorder:
+    def __init__(self, roots: Sequence[str], test_files: str) -> None:
+        self.test = ""
+        # By the id of the code, since equal code objects may come from different files.
+        self.watches: dict[int, Watch] = {}
+        self.on_unmute: Callable[[Watch], None] = lambda watch: None
+        self._roots, self._start = [join(one, "") for one in roots], getcwd()
+        self._is_test = re.compile(test_files).fullmatch
+        self.describe = Describer(test_files).describe
+        # The names of the files that hold nothing of ours.
+        self.foreign: set[str] = set()
+        self._paths: dict[str, str] = {}
+        self._reached: list[Watch] = []
+        self._idle: list[Watch] = []
+
+    def watch(self, code: CodeType) -> Watch | None:
+        """None unless the code is a named function of the project, and no test."""
+        path = self._paths.get(code.co_filename)
+        if path is None:
+            path = self._paths[code.co_filename] = self._within(code.co_filename)
+        if not path:
+            self.foreign.add(code.co_filename)
+            return None
+        known = self.watches.get(id(code))
+        if known is None and code.co_flags & CO_OPTIMIZED and code.co_name[0] != "<":
+            known = self.watches[id(code)] = Watch(code, path)
+        return known
+
+    def _within(self, file: str) -> str:
+        """It reads no disk, since a test may have put a fake one in its place."""
+        file = normpath(join(self._start, file))
+        root = next((one for one in self._roots if file.startswith(one)), None)
+        environment = sys.prefix + sep
+        if root is None or not file.endswith(".py"):
+            return ""
+        if file.startswith(environment) and len(environment) > len(root):
+            return ""
+        *folders, name = file[len(root) :].split(sep)
+        is_other = self._is_test(name) or any(_NOT_OURS.fullmatch(one) for one in folders)
+        return "" if is_other else "/".join([*folders, name])
+
+    def wants(self, watch: Watch) -> bool:
+        """Count a call, and say whether to record it."""
+        watch.seen = seen = watch.seen + 1
+        if seen == 1:
+            self._reached.append(watch)
+        if watch.recorded < _ALL_UNTIL:
+            return True
+        if seen <= _FIRST or watch.next <= seen <= _LAST:
+            # An odd step, so that a loop which alternates is seen both ways.
+            watch.next = seen + (seen // 2 | 1)
+            return True
+        watch.is_sampled, watch.is_muted = True, seen > _LAST
+        return False
+
+    def begin(self, watch: Watch, frame: int, variables: Mapping[str, object]) -> None:
+        watch.recorded += 1
+        values = [variables.get(name) for name in watch.names]
+        arguments = tuple([self.describe(one) for one in values])
+        if watch.is_generator:
+            _count(watch, (arguments, "started", None, ()))
+            return
+        mutable: list[tuple[int, object]] = [
+            (at, one)
+            for at, one in enumerate(values)
+            if type(one) is list or type(one) is dict or type(one) is set
+        ]
+        watch.begun[frame] = arguments, mutable
+
+    def end(self, watch: Watch, frame: int, outcome: str, value: object) -> None:
+        if frame in watch.begun:
+            self.end_as(watch, frame, outcome, self.describe(value))
+
+    def end_as(self, watch: Watch, frame: int, outcome: str, value: Value) -> None:
+        begun = watch.begun.pop(frame, None)
+        if begun:
+            arguments, mutable = begun
+            changed = tuple([at for at, one in mutable if self.describe(one) != arguments[at]])
+            _count(watch, (arguments, outcome, value, changed))
+
+    def abandon(self, watch: Watch) -> None:
+        """Keep the arguments of the calls whose end will not be seen."""
+        begun, watch.begun = watch.begun, {}
+        for arguments, _ in list(begun.values()):
+            _count(watch, (arguments, "started", None, ()))
+
+    def mute(self, watch: Watch) -> None:
+        """Hear no more of a function until the next phase of a test."""
+        watch.is_muted = True
+        self._idle.append(watch)
+
+    def wake(self) -> None:
+        idle, self._idle = self._idle, []
+        for watch in idle:
+            watch.is_muted = False
+            self.on_unmute(watch)
+
+    def end_test(self) -> None:
+        reached, self._reached = self._reached, []
+        for watch in reached:
+            self.abandon(watch)
+            watch.tests[self.test], watch.calls = watch.calls, {}
+            watch.seen = watch.next = 0
+        self._idle += [one for one in reached if one.is_muted]
+
+    def results(self) -> list[dict[str, Any]]:
+        watches = [one for one in self.watches.values() if one.tests]
+        named = [[at for at, name in enumerate(one.names) if is_secret_name(name)] for one in watches]
+        censor = Censor(
+            {
+                call[0][at][1] or ""
+                for watch, positions in zip(watches, named)
+                for at in positions
+                for calls in watch.tests.values()
+                for call in calls
+            }
+        )
+        return [_result(watch, positions, censor) for watch, positions in zip(watches, named)]
+
+
+def _count(watch: Watch, call: Call) -> None:
+    watch.calls[call] = watch.calls.get(call, 0) + 1
+
+
+def _result(watch: Watch, secret: list[int], censor: Censor) -> dict[str, Any]:
+    # `check_password(text)` and `new_token()` say what their strings are.
+    handles_secrets = is_secret_name(watch.code.co_name)
+
+    def shown(value: Value, is_secret: bool, is_near: bool) -> Value:
+        is_text = "str" in value[0] or "bytes" in value[0]
+        if (is_secret and value[0] not in ("None", "bool")) or (is_near and is_text) or censor.hides(value):
+            return value[0], None, None
+        return value
+
+    def row(call: Call, count: int) -> list[object]:
+        given, outcome, result, changed = call
+        arguments = tuple([shown(one, at in secret, handles_secrets) for at, one in enumerate(given)])
+        # A result may be the secret in another encoding.
+        is_near = handles_secrets or arguments != given
+        return [count, arguments, outcome, result and shown(result, False, is_near), changed]
+
+    return {
+        "path": watch.path,
+        "line": watch.code.co_firstlineno,
+        "name": watch.code.co_name,
+        "parameters": watch.names,
+        "is_sampled": watch.is_sampled,
+        "tests": {test: [row(*one) for one in calls.items()] for test, calls in watch.tests.items()},
+    }

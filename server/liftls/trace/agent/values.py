@@ -1,0 +1,117 @@
+"""Describe a value without running any of the user's code.
+
+Only exact builtin types are looked into, since a subclass may override anything. Classes are
+looked up by `id`, since a metaclass may define `__hash__` and `__eq__`.
+"""
+
+from __future__ import annotations
+
+import builtins
+import re
+from itertools import islice
+from typing import Any, Optional
+
+# Tests patch builtins, and a mock that we called would count the call.
+globals()["__builtins__"] = dict(vars(builtins))
+
+# The type, the value as Python source if it is small and plain, and the length.
+Value = tuple[str, Optional[str], Optional[int]]
+
+_MOST_CHARACTERS = 120
+_MOST_ITEMS = 40
+_MOST_DEPTH = 3
+_MOST_SOURCE = 400
+_MOST_KINDS = 4
+_LARGEST = 1 << 128
+_INFINITY = float("inf")
+_MODULE, _NAME, _BASES = (type.__dict__[one].__get__ for one in ("__module__", "__qualname__", "__mro__"))
+_CONTAINERS = {id(one): one.__name__ for one in (list, tuple, set, frozenset, dict)}
+
+
+class Describer:
+    def __init__(self, test_files: str) -> None:
+        self._is_test = re.compile(test_files).fullmatch
+        # Each class is kept, so that no other takes its id.
+        self._names: dict[int, tuple[str, type]] = {}
+        self._room = 0
+
+    def describe(self, value: Any, depth: int = 0) -> Value:
+        cls = type(value)
+        if cls is int:
+            return "int", repr(value) if -_LARGEST < value < _LARGEST else None, None
+        if cls is str or cls is bytes:
+            size = len(value)
+            return cls.__name__, repr(value) if size <= _MOST_CHARACTERS else None, size
+        if value is None:
+            return "None", "None", None
+        if cls is bool:
+            return "bool", repr(value), None
+        if cls is float:
+            is_finite = -_INFINITY < value < _INFINITY
+            return "float", repr(value) if is_finite else None if depth else f"float('{value}')", None
+        name = _CONTAINERS.get(id(cls))
+        if name is None:
+            known = self._names.get(id(cls))
+            return known[0] if known else self._class_name(cls), None, None
+        if not depth:
+            self._room = 2 * _MOST_ITEMS
+        if depth == _MOST_DEPTH or self._room <= 0:
+            return name, None, len(value)
+        return self._container(name, value, depth + 1)
+
+    def _container(self, name: str, value: Any, depth: int) -> Value:
+        size = len(value)
+        # Of a large one, a few items are enough to tell its type.
+        taken = size if size <= _MOST_ITEMS else 8
+        self._room -= taken
+        items = [self.describe(one, depth) for one in tuple(islice(value, taken))]
+        texts: list[Any] = [one[1] for one in items]
+        is_whole = taken == size and None not in texts
+        kinds = _union(items)
+        if name == "dict":
+            values = [self.describe(one, depth) for one in tuple(islice(value.values(), taken))]
+            kinds = f"{kinds},{_union(values)}"
+            is_whole = is_whole and all(one[1] for one in values)
+            texts = [f"{key}: {one[1]}" for key, one in zip(texts, values)] if is_whole else []
+        elif name == "tuple":
+            kinds = ",".join([one[0] for one in items]) if 0 < size <= _MOST_KINDS else f"{kinds},..."
+        text = _display(name, texts) if is_whole else None
+        return f"{name}[{kinds}]", text if text and len(text) <= _MOST_SOURCE else None, size
+
+    def _class_name(self, cls: type) -> str:
+        """The nearest class that the code under test could name, or `?` for a test's stand-in."""
+        found, is_lasting = "?", True
+        for base in _BASES(cls):
+            try:
+                module, name = _MODULE(base), _NAME(base)
+            except AttributeError:
+                continue
+            if type(module) is not str or module in ("unittest.mock", "mock.mock"):
+                is_lasting = False
+                break
+            if "<" in name or any(self._is_test(f"{part}.py") for part in module.split(".")):
+                # Keeping a local class alive would fail a test that waits for its end.
+                is_lasting = is_lasting and "<" not in name
+            elif base is not object:
+                found = f"{module}:{name}"
+                break
+        if is_lasting:
+            self._names[id(cls)] = found, cls
+        return found
+
+
+def _union(items: list[Value]) -> str:
+    kinds = {one[0] for one in items}
+    return "|".join(sorted(kinds)) if len(kinds) <= _MOST_KINDS else "?"
+
+
+def _display(name: str, texts: list[str]) -> str | None:
+    if name == "list":
+        return f"[{', '.join(texts)}]"
+    if name == "tuple":
+        return f"({', '.join(texts)}{',' * (len(texts) == 1)})"
+    if name == "dict":
+        return f"{{{', '.join(texts)}}}"
+    if name == "set":
+        return f"{{{', '.join(sorted(texts))}}}" if texts else "set()"
+    return None

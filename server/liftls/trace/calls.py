@@ -1,0 +1,80 @@
+"""Recorded calls, and the values in them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from liftls.model.errors import counted
+
+# As `liftls.model.clauses` has it, which is too heavy to import on the way to a test run.
+RESULT = "__return__"
+
+_WORDS = {"None": None, "True": True, "False": False} | {
+    f"float('{one}')": float(one) for one in ("nan", "inf", "-inf")
+}
+
+
+class Value(NamedTuple):
+    """`type` reads like `list[int|shop.cart:Item]`. `text` is Python source, if the value was kept."""
+
+    type: str
+    text: str | None = None
+    size: int | None = None
+
+    @property
+    def plain(self) -> Any:
+        """The value itself, which is shared, so do not change it. It needs a `text`."""
+        assert self.text
+        return _literal(self.text)
+
+
+class Call(NamedTuple):
+    """Equal calls within one test. `result` is the exception if it raised, and None if no end was seen."""
+
+    test: str
+    times: int
+    arguments: tuple[Value, ...]
+    outcome: Literal["returned", "raised", "started"]
+    result: Value | None
+    # The positions of the arguments that were different afterwards.
+    changed: tuple[int, ...]
+
+    @property
+    def is_replayable(self) -> bool:
+        """Whether its arguments and how it ended can all be written as source."""
+        has_end = self.result and (self.result.type != "?" if self.outcome == "raised" else self.result.text)
+        return bool(has_end) and all(one.text for one in self.arguments)
+
+    @property
+    def test_name(self) -> str:
+        return self.test.partition("[")[0]
+
+
+class Support(NamedTuple):
+    calls: int
+    tests: int
+
+    def __str__(self) -> str:
+        return f"{counted(self.calls, 'call')} from {counted(self.tests, 'test')}"
+
+
+def support(calls: Sequence[Call]) -> Support:
+    return Support(sum(one.times for one in calls), len({one.test for one in calls}))
+
+
+def call_from(test: str, times: int, arguments: Any, outcome: Any, result: Any, changed: Any) -> Call:
+    """From the parts as JSON gives them."""
+    values = tuple([Value(*one) for one in arguments])
+    return Call(test, times, values, outcome, Value(*result) if result else None, tuple(changed))
+
+
+@lru_cache(maxsize=1 << 15)
+def _literal(text: str) -> object:
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[-1].isdigit():
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    return text[1:-1] if text[0] in "'\"" and "\\" not in text else ast.literal_eval(text)

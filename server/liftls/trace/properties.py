@@ -1,0 +1,128 @@
+"""Candidate invariants about one variable."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from liftls.trace.columns import FEWEST, UNSEEN, Column, Finding
+
+_MOST_OPTIONS = 3
+# A bound that so many different calls reach looks like a limit, and not like the end of a test's loop.
+_PILE = 3
+
+
+def of(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
+    given = [one for one in table if not one.is_result]
+    for column in table:
+        if column.is_result != is_post:
+            continue
+        if column.is_length:
+            yield from _length(column, given)
+            continue
+        if type(None) not in column.kinds and column.kinds != {bool}:
+            samples = len(column.values) if UNSEEN in column.values else column.variety
+            yield Finding(f"{column.name} is not None", "not-none", 0.5**samples, (column.name,))
+        yield from _one_of(column, given)
+        if column.is_number:
+            yield from _range(column, given)
+        elif column.kinds <= {list, tuple}:
+            yield from _arrangement(column, given)
+
+
+def _one_of(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
+    """One value alone is what the tests happened to pass, and a few small counts are a range."""
+    if not column.kinds <= {str, int, type(None)} or not 2 <= column.variety <= _MOST_OPTIONS:
+        return
+    counts = Counter(column.values)
+    is_code = column.kinds != {int} or (column.is_result and set(counts) == {-1, 0, 1})
+    is_passed_on = column.is_result and any(
+        one.variety <= _MOST_OPTIONS and not one.is_constant and not one.is_length for one in given
+    )
+    if is_code and min(counts.values()) >= 2 and not is_passed_on:
+        options = ", ".join(map(repr, sorted(counts, key=lambda one: (str(type(one)), one or 0))))
+        chance = (len(counts) / (len(counts) + 1)) ** len(column.values)
+        settled = (column.name, f"len({column.name})")
+        yield Finding(f"{column.name} in ({options})", "one-of", chance, (column.name,), settled)
+
+
+def _range(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
+    values, name = column.values, column.name
+    different = len(set(values))
+    low, high = min(values), max(values)
+    # A result's limit that equals a constant argument is that argument.
+    echoes = {one.values[0] for one in given if column.is_result and one.is_number and one.is_constant}
+    floor, ceiling = (
+        edge if column.is_result and edge not in echoes and _piles_up(values, edge) else None
+        for edge in (low, high)
+    )
+    if different < FEWEST and floor is None:
+        return
+    if floor is None and low >= 0 and not (low == 0 and 0 in echoes):
+        floor = 0
+    if ceiling is None and high <= 0:
+        ceiling = 0
+    elif ceiling is None and float in column.kinds and low >= 0 and high <= 1:
+        ceiling = 1
+    chance = 0.5 ** (different if different >= FEWEST else len(values) * (different > _MOST_OPTIONS))
+    if floor is not None and ceiling is not None:
+        yield Finding(f"{floor!r} <= {name} <= {ceiling!r}", "range", chance, (name,))
+    elif floor is not None:
+        # Zero is one value among many, so only an argument that never takes it is said to exclude it.
+        is_strict = floor == 0 and low > 0 and not column.is_result
+        yield Finding(f"{name} {'>' if is_strict else '>='} {floor!r}", "range", chance, (name,))
+    elif ceiling is not None:
+        yield Finding(f"{name} <= {ceiling!r}", "range", chance, (name,))
+
+
+def _piles_up(values: list[Any], edge: float) -> bool:
+    """Whether more calls have a value than an even spread over those seen would give it, at 99%."""
+    hits, share, count = values.count(edge), 1 / len(set(values)), len(values)
+    if hits < _PILE or hits <= count * share or share == 1:
+        return False
+    # Chernoff's bound on the binomial tail.
+    seen = hits / count
+    distance = seen * math.log(seen / share) + (1 - seen) * math.log((1 - seen) / (1 - share))
+    return math.exp(-count * distance) < 0.01
+
+
+def _length(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
+    name, samples = column.name, column.variety
+    if column.is_constant:
+        echoes = (one for one in given if one.is_constant and one.values[0] == column.values[0])
+        if not (column.is_result and any(echoes)):
+            yield Finding(f"{name} == {column.values[0]}", "length", 0.5**samples, (name,), (name,))
+    elif min(column.values) > 0:
+        # Empty is one of the lengths that could have come up, and as likely as any other.
+        lengths = len(set(column.values))
+        yield Finding(f"{name} > 0", "length", (lengths / (lengths + 1)) ** samples, (name,))
+
+
+def _arrangement(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
+    """A result that is in order only when the arguments are shows nothing about the function."""
+    name = column.name
+    long = list({one.text: one.plain for one in column.recorded if (one.size or 0) > 1}.values())
+    if len(long) < FEWEST:
+        return
+    sources = [one.values for one in given if column.is_result and one.kinds <= {list, tuple, str}]
+    is_blind = column.is_result and any(UNSEEN in one.values for one in given)
+    if all(map(_is_sorted, long)) and not is_blind and not any(all(map(_is_sorted, one)) for one in sources):
+        listed = name if column.kinds == {list} else f"list({name})"
+        yield Finding(f"{listed} == sorted({name})", "sorted", 0.5 ** len(long), (name,))
+    has_repeats = any(not all(map(_is_unique, one)) for one in sources)
+    if all(map(_is_unique, column.values)) and has_repeats:
+        yield Finding(f"len(set({name})) == len({name})", "unique", 0.5 ** len(long), (name,))
+
+
+def _is_sorted(items: Sequence[Any]) -> bool:
+    kinds = set(map(type, items))
+    return (kinds <= {int, float} or kinds == {str}) and list(items) == sorted(items)
+
+
+def _is_unique(items: Sequence[Any]) -> bool:
+    try:
+        return len(set(items)) == len(items)
+    except TypeError:
+        return False

@@ -1,0 +1,149 @@
+"""Candidate invariants between variables."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from itertools import combinations
+from typing import Any
+
+from liftls.trace.columns import FEWEST, UNSEEN, Column, Finding
+
+_SHUFFLES = (1, 2, 3, 5, 8, 13, 21)
+_MOST_SHUFFLED = 200
+_LARGEST_FACTOR = 1000
+_PRODUCTS: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+
+def among(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
+    """The later of two columns is told in terms of the earlier, and the result comes last."""
+    for n, target in enumerate(table):
+        if target.is_result != is_post:
+            continue
+        others = [one for one in table[:n] if one.variable != target.variable]
+        # An argument that follows from another does so by the tests' habit.
+        exact = next(_formulas(target, others), None) if is_post else None
+        if exact:
+            yield exact
+            continue
+        for other in others:
+            if target.is_number and other.is_number:
+                yield from _comparison(target, other)
+            if not (target.is_length or other.is_length):
+                yield from _membership(target, other)
+
+
+def _formulas(target: Column, others: Sequence[Column]) -> Iterator[Finding]:
+    name, values = target.name, target.values
+    if UNSEEN in values or target.is_constant or target.variety < FEWEST:
+        return
+    settled, chance = (name, f"len({name})"), 0.5**target.variety
+    for one in others:
+        if values == one.values and target.kinds == one.kinds:
+            yield Finding(f"{name} == {one.name}", "equal", chance, (name,), settled)
+    if not target.is_number or len(set(values)) < FEWEST:
+        return
+    numbers = [one for one in others if one.is_number and not one.is_constant]
+    # A constant argument could be hiding in the constants of a formula.
+    fixed = {abs(one.values[0]) for one in others if one.is_number and one.is_constant} - {0, 1}
+    for first, second in combinations(numbers, 2):
+        for left, right in ((first, second), (second, first)):
+            for sign, combine in _PRODUCTS.items():
+                if all(map(operator.eq, values, map(combine, left.values, right.values))):
+                    yield Finding(
+                        f"{name} == {left.name} {sign} {right.name}", "linear", chance, (name,), settled
+                    )
+    for terms in (*combinations(numbers, 1), *combinations(numbers, 2)):
+        factors = _fit(target, terms)
+        if factors and fixed.isdisjoint(map(abs, factors)):
+            yield Finding(f"{name} == {_sum(factors, terms)}", "linear", chance, (name,), settled)
+
+
+def _fit(target: Column, terms: Sequence[Column]) -> list[int] | None:
+    """Whole factors for the terms and a constant, which give the target exactly as Python computes it."""
+    rows = list(zip(*(one.values for one in terms), [1] * len(target.values), target.values, strict=True))
+    width, basis = len(terms) + 1, dict[int, list[Fraction]]()
+    for given in list(dict.fromkeys(rows))[:_MOST_SHUFFLED]:
+        row = [Fraction(one) for one in given]
+        for at, known in basis.items():
+            row = [one - row[at] * other for one, other in zip(row, known, strict=True)]
+        pivot = next((at for at in range(width) if row[at]), None)
+        if pivot is not None:
+            row = [one / row[pivot] for one in row]
+            for at, known in basis.items():
+                basis[at] = [one - known[pivot] * other for one, other in zip(known, row, strict=True)]
+            basis[pivot] = row
+        if len(basis) == width:
+            factors = [round(basis[at][-1]) for at in range(width)]
+            is_plain = all(factors[:-1]) and max(map(abs, factors)) <= _LARGEST_FACTOR
+            fits = is_plain and all(sum(map(operator.mul, factors, one)) == one[-1] for one in rows)
+            return factors if fits else None
+    return None
+
+
+def _sum(factors: Sequence[int], terms: Sequence[Column]) -> str:
+    parts = [
+        f"{'-' if factor < 0 else '+'} {f'{abs(factor)} * ' * (abs(factor) != 1)}{one.name}"
+        for factor, one in zip(factors, terms, strict=False)
+    ]
+    parts += [f"{'-' if factors[-1] < 0 else '+'} {abs(factors[-1])}"] * bool(factors[-1])
+    text = " ".join(parts)
+    return text[2:] if text[0] == "+" else f"-{text[2:]}"
+
+
+def _comparison(target: Column, other: Column) -> Iterator[Finding]:
+    pairs = set(zip(target.values, other.values, strict=True))
+    is_count = target.is_length or other.is_length
+    if len(pairs) < FEWEST or target.is_constant or (is_count and float in target.kinds | other.kinds):
+        return
+    ties = sum(left == right for left, right in pairs)
+    for sign, holds in (("<=", operator.le), (">=", operator.ge)):
+        if ties == len(pairs) or not all(holds(*one) for one in pairs):
+            continue
+        chance = _by_luck(target, other, holds) ** len(pairs)
+        # A result that reaches its limit again and again is held there, as by `min` or `max`.
+        reached = sum(map(operator.eq, target.values, other.values))
+        if target.is_result and reached >= 2 and not (is_count and other.is_constant):
+            chance = min(chance, 0.5 ** len(pairs))
+        is_index = other.is_length and not target.is_length and sign == "<=" and not ties
+        text = f"{target.name} {'<' if is_index else sign} {other.name}"
+        yield Finding(text, "comparison", chance, (target.name, other.name))
+
+
+def _membership(target: Column, other: Column) -> Iterator[Finding]:
+    if not other.kinds <= {list, tuple, set, dict} or UNSEEN in target.values:
+        return
+    samples = len(set(zip(target.recorded, other.recorded, strict=True)))
+    item = next(one for one in ("item", "each", "member") if one not in (target.name, other.name))
+    forms: list[tuple[str, Callable[[Any, Any], bool]]] = [(f"{target.name} in {other.name}", _is_in)]
+    if target.is_result and target.kinds <= {list, tuple, set}:
+        forms.append((f"all({item} in {other.name} for {item} in {target.name})", _is_within))
+    for text, holds in forms:
+        if samples >= FEWEST and all(map(holds, target.values, other.values)):
+            yield Finding(
+                text, "member", _by_luck(target, other, holds) ** samples, (target.name, other.name)
+            )
+
+
+def _is_in(item: object, items: Any) -> bool:
+    try:
+        return item in items
+    except TypeError:
+        return False
+
+
+def _is_within(part: Any, items: Any) -> bool:
+    return all(_is_in(one, items) for one in part)
+
+
+def _by_luck(target: Column, other: Column, holds: Callable[[Any, Any], bool]) -> float:
+    """How often a relation holds between values of different calls. At best it is a toss of a coin.
+
+    This drops what follows from the two ranges alone, such as a price above a rate.
+    """
+    step = max(len(target.values) // _MOST_SHUFFLED, 1)
+    left, right = target.values[::step], other.values[::step]
+    shifts = {len(left) * one // 34 or 1 for one in _SHUFFLES}
+    hits = sum(sum(map(holds, left, right[by:] + right[:by])) for by in shifts)
+    return max(hits / (len(left) * len(shifts)), 0.5)

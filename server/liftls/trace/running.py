@@ -1,0 +1,171 @@
+"""Run pytest with the tracer in the user's interpreter, and say how that ended."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, Literal, NamedTuple
+
+from liftls.model.errors import LiftlsError
+
+Status = Literal["passed", "failed", "no-tests", "error", "crashed", "timeout", "cancelled"]
+
+_PLUGIN = "_liftls_tracer"
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2
+_TAIL_BYTES = 4000
+_BY_EXIT_CODE: dict[int, Status] = {0: "passed", 1: "failed", 5: "no-tests"}
+_PROBE = "import sys, importlib.util as u; print(*sys.version_info[:2], bool(u.find_spec('pytest')))"
+
+
+class Run(NamedTuple):
+    """`functions` are as the tracer wrote them. Tests are named from the folder `base`."""
+
+    status: Status
+    exit_code: int | None
+    output: str
+    base: str = ""
+    passed: Sequence[str] = ()
+    failed: Sequence[str] = ()
+    functions: Sequence[dict[str, Any]] = ()
+
+
+class Watcher(NamedTuple):
+    """Who follows a run. Without an `output` to send it to, the end of what pytest prints is kept."""
+
+    on_progress: Callable[[int, int], None]
+    is_cancelled: Callable[[], bool]
+    timeout: float | None
+    output: IO[Any] | None
+
+
+def split_command(command: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The interpreter that a command names, if any, and pytest's arguments."""
+    first, *rest = command or ["pytest"]
+    if re.fullmatch(r"py\.?test(?:\.exe)?", os.path.basename(first)):
+        folder = os.path.dirname(first)
+        return (
+            shutil.which("python", path=folder) or os.path.join(folder, "python") if folder else None
+        ), rest
+    if rest[:2] == ["-m", "pytest"]:
+        return first, rest[2:]
+    raise LiftlsError(f"only pytest can be traced, not `{first}`; run `liftls trace -- pytest ARGS`")
+
+
+def interpreter(named: str | None, root: Path, folder: Path) -> str:
+    """The one that is named, or the project's, or else the first at hand that has pytest.
+
+    Raises:
+        LiftlsError: If it is missing, too old, or has no pytest.
+    """
+    homes = [Path(one) for one in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv") if one]
+    own = (shutil.which("python", path=home / part) for home in homes for part in ("bin", "Scripts"))
+    if named and os.path.dirname(named):
+        named = os.path.join(folder, os.path.expanduser(named))
+    chosen = named or next(filter(None, own), None)
+    faults = []
+    for one in [chosen] if chosen else [shutil.which("python") or "python3", sys.executable]:
+        if not (fault := _unfit(one)):
+            return shutil.which(one) or one
+        faults.append(fault)
+    raise LiftlsError(faults[0])
+
+
+def _unfit(python: str) -> str | None:
+    advice = "name the interpreter of your tests with `--python`"
+    try:
+        done = subprocess.run(
+            [python, "-c", _PROBE], capture_output=True, stdin=subprocess.DEVNULL, timeout=60
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        return f"the interpreter `{python}` cannot be run ({getattr(error, 'strerror', error)}); {advice}"
+    found = re.search(rb"(\d+) (\d+) (True|False)\s*$", done.stdout)
+    if not found or (int(found[1]), int(found[2])) < (3, 9):
+        return f"`{python}` is not Python 3.9 or later; {advice}"
+    return None if found[3] == b"True" else f"`{python}` has no pytest; install it there, or {advice}"
+
+
+def run_pytest(
+    python: str, arguments: Sequence[str], folder: Path, root: Path, test_files: str, watcher: Watcher
+) -> Run:
+    """Trace the functions under `root` that are not in a file whose name matches `test_files`."""
+    with tempfile.TemporaryDirectory(prefix="liftls-trace-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name)
+        # With a copy under a name of its own, nothing else of liftls gets on the tests' path.
+        shutil.copytree(Path(__file__).with_name("agent"), scratch / _PLUGIN)
+        orders = {"roots": [str(root), os.path.realpath(root)], "tests": test_files}
+        (scratch / "orders.json").write_text(json.dumps(orders))
+        path = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), name)))
+        with open(scratch / "output", "w+b") as log:
+            process = subprocess.Popen(
+                [python, "-m", "pytest", "-p", _PLUGIN, *arguments],
+                cwd=folder,
+                env={**os.environ, "PYTHONPATH": path},
+                stdin=subprocess.DEVNULL,
+                stdout=watcher.output or log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+            try:
+                stopped = _wait(process, scratch / "progress", watcher)
+            finally:
+                _stop(process)
+            log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            output = log.read().decode(errors="replace")
+        return Run(stopped, None, output) if stopped else _ended(scratch, process.returncode, output)
+
+
+def _wait(process: subprocess.Popen[bytes], progress: Path, watcher: Watcher) -> Status | None:
+    start, told = time.monotonic(), (0, 0)
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_SECONDS)
+        with suppress(OSError):
+            text = progress.read_text()
+            if (now := (text.count("."), max(map(int, re.findall(r"\d+", text)), default=0))) != told:
+                watcher.on_progress(*(told := now))
+        if watcher.is_cancelled():
+            return "cancelled"
+        if process.returncode is not None:
+            return None
+        if watcher.timeout is not None and time.monotonic() - start > watcher.timeout:
+            return "timeout"
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End pytest and what its tests started. An interrupt comes first, so that fixtures can clean up."""
+    if process.poll() is not None:
+        return
+    if hasattr(os, "killpg"):
+        with suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGINT)
+            process.wait(_GRACE_SECONDS)
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+
+
+def _ended(scratch: Path, code: int, output: str) -> Run:
+    try:
+        main = json.loads((scratch / "main.calls").read_bytes())
+        others = [json.loads(one.read_bytes()) for one in sorted(scratch.glob("worker-*.calls"))]
+    except (OSError, ValueError):
+        # Once tests have started, even an exit code of 0 is not pytest's own.
+        has_begun = (scratch / "progress").exists() and (scratch / "progress").stat().st_size > 0
+        return Run("crashed" if has_begun or code < 0 else "error", code, output)
+    status = _BY_EXIT_CODE.get(code, "error" if 0 < code < 5 else "crashed")
+    if status == "passed" and not main["passed"]:
+        status = "no-tests"
+    functions = [function for one in (main, *others) for function in one["functions"]]
+    return Run(status, code, output, main["base"], main["passed"], main["failed"], functions)

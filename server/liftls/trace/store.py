@@ -1,0 +1,119 @@
+"""The SQLite file that holds a project's trace evidence. All that is in it is JSON or plain text."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from liftls.model.errors import LiftlsError
+from liftls.trace.calls import Call, call_from
+from liftls.trace.summary import Summary, summarise
+
+NAME = "traces.db"
+SCHEMA_VERSION = 1
+# The version before the latest stays, so that undoing an edit brings its evidence back.
+_VERSIONS_KEPT = 2
+_SCHEMA = (
+    # `summary` serves the rules. `calls` lets a run of some tests keep what the others gave.
+    """CREATE TABLE functions (
+        path TEXT NOT NULL,
+        name TEXT NOT NULL,
+        version TEXT NOT NULL,
+        summary TEXT NOT NULL,
+        calls BLOB NOT NULL,
+        UNIQUE (path, name, version)
+    )""",
+    f"PRAGMA user_version = {SCHEMA_VERSION}",
+)
+
+
+class Busy(LiftlsError):
+    """Another process held the store for longer than we could wait."""
+
+
+def _text(path: str) -> str:
+    """A path may hold bytes that are no text, which SQLite would refuse."""
+    return path.encode(errors="backslashreplace").decode()
+
+
+class Store:
+    """One transaction. Paths start from the project's root."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def is_empty(self) -> bool:
+        return not self._execute("SELECT 1 FROM functions LIMIT 1").fetchone()
+
+    def summaries(self, path: str) -> list[tuple[str, str, str]]:
+        """The name, version and encoded summary of each function of a file, the latest first."""
+        query = "SELECT name, version, summary FROM functions WHERE path = ? ORDER BY rowid DESC"
+        return [(str(a), str(b), str(c)) for a, b, c in self._execute(query, (_text(path),))]
+
+    def functions(self) -> list[tuple[str, str, str]]:
+        return self._execute("SELECT path, name, version FROM functions ORDER BY rowid").fetchall()
+
+    def calls(self, path: str, name: str, version: str) -> tuple[list[Call], bool]:
+        """With whether they are only a sample."""
+        query = "SELECT calls FROM functions WHERE path = ? AND name = ? AND version = ?"
+        row = self._execute(query, (_text(path), name, version)).fetchone()
+        try:
+            rows, is_sampled = json.loads(zlib.decompress(row[0])) if row else ([], False)
+            return [call_from(*one) for one in rows], bool(is_sampled)
+        except (ValueError, TypeError, zlib.error):
+            raise sqlite3.DatabaseError("a record in it is damaged") from None
+
+    def put(self, path: str, name: str, version: str, summary: Summary, calls: Sequence[Call]) -> None:
+        packed = zlib.compress(json.dumps([calls, summary.is_sampled]).encode(), 1)
+        row = (_text(path), name, version, summary.encoded(), packed)
+        self._execute("INSERT OR REPLACE INTO functions VALUES (?, ?, ?, ?, ?)", row)
+
+    def narrow(self, path: str, name: str, version: str, calls: Sequence[Call], is_sampled: bool) -> None:
+        """Keep only some of a function's calls."""
+        where, key = "WHERE path = ? AND name = ? AND version = ?", (path, name, version)
+        if not calls:
+            self._execute(f"DELETE FROM functions {where}", key)
+            return
+        query = f"SELECT json_extract(summary, '$.parameters') FROM functions {where}"
+        parameters = json.loads(self._execute(query, key).fetchone()[0])
+        self.put(path, name, version, summarise(parameters, calls, is_sampled), calls)
+
+    def prune(self, path: str, name: str, namesakes: int) -> None:
+        """Drop old versions. A property and its setter are `namesakes`, and each has versions."""
+        query = """DELETE FROM functions WHERE rowid IN (
+                       SELECT rowid FROM functions WHERE path = ? AND name = ?
+                       ORDER BY rowid DESC LIMIT -1 OFFSET ?)"""
+        self._execute(query, (_text(path), name, namesakes * _VERSIONS_KEPT))
+
+
+@contextmanager
+def open_store(file: Path, writing: bool = False, wait: float = 60) -> Iterator[Store]:
+    """A transaction that is on disk when the block ends, or else is not made at all. Reading creates nothing.
+
+    Raises:
+        LiftlsError: If the store cannot be used, or as `Busy` if it stays locked for `wait` seconds.
+    """
+    try:
+        name = file if writing or os.path.exists(file) else ":memory:"
+        with closing(sqlite3.connect(name, timeout=wait, isolation_level=None)) as connection:
+            connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > SCHEMA_VERSION:
+                raise LiftlsError(f"it has schema {version}, from a newer liftls; upgrade to open it")
+            if version < 1 and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise sqlite3.DatabaseError("it is a database of some other program")
+            with closing(sqlite3.connect(":memory:")) as blank:
+                used = blank if version < 1 and not writing else connection
+                for statement in _SCHEMA if version < 1 else ():
+                    used.execute(statement)
+                yield Store(used)
+            connection.execute("COMMIT" if writing else "ROLLBACK")
+    except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            raise Busy("another process holds it; try again") from None
+        raise LiftlsError(f"it cannot be used ({error}); delete it, and trace again") from None

@@ -1,0 +1,88 @@
+"""What the calls of one version of a function come to."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from liftls.trace.calls import RESULT, Call, Support, call_from, support
+from liftls.trace.invariants import Invariant, columns, mine
+
+_MOST_KEPT = 60
+_MOST_TYPES = 40
+
+
+class Summary(NamedTuple):
+    parameters: tuple[str, ...]
+    reach: Support
+    # Whether it was called so often that some calls were passed over.
+    is_sampled: bool
+    # The calls that did not raise, and the types in them by parameter and `RESULT`.
+    accepted: Support
+    types: dict[str, list[str]]
+    # By the exception's type.
+    raised: dict[str, Support]
+    invariants: tuple[Invariant, ...]
+    # Some different calls: those at the edges of what was seen, and then replayable ones.
+    kept: tuple[Call, ...]
+
+    def encoded(self) -> str:
+        return json.dumps(self._asdict())
+
+
+def decoded(text: str) -> Summary:
+    """Raises `ValueError`, `TypeError` or `KeyError` if the text is no summary."""
+    data = json.loads(text)
+    return Summary(
+        tuple(data["parameters"]),
+        Support(*data["reach"]),
+        data["is_sampled"],
+        Support(*data["accepted"]),
+        dict(data["types"]),
+        {name: Support(*one) for name, one in dict(data["raised"]).items()},
+        tuple(Invariant(text, kind, Support(*seen)) for text, kind, seen in data["invariants"]),
+        tuple(call_from(*one) for one in data["kept"]),
+    )
+
+
+def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool) -> Summary:
+    accepted = [one for one in calls if one.outcome != "raised"]
+    types = {name: {one.arguments[at].type for one in accepted} for at, name in enumerate(parameters)}
+    types[RESULT] = {one.result.type for one in accepted if one.result}
+    raised: dict[str, list[Call]] = {}
+    for one in calls:
+        if one.outcome == "raised" and one.result:
+            raised.setdefault(one.result.type, []).append(one)
+    return Summary(
+        tuple(parameters),
+        support(calls),
+        is_sampled,
+        support(accepted),
+        {name: sorted(seen) if len(seen) <= _MOST_TYPES else ["?"] for name, seen in types.items()},
+        {name: support(group) for name, group in raised.items()},
+        tuple(mine(parameters, calls)),
+        _kept(parameters, calls),
+    )
+
+
+def _kept(parameters: Sequence[str], calls: Sequence[Call]) -> tuple[Call, ...]:
+    distinct = list({one[2:]: one for one in reversed(calls)}.values())[::-1]
+    if len(distinct) <= _MOST_KEPT:
+        return tuple(distinct)
+    distinct.sort(key=lambda one: not one.is_replayable)
+    pool = [one for one in distinct if one.is_replayable] or distinct
+    spread = pool[:: max(len(pool) // _MOST_KEPT, 1)]
+    return tuple(dict.fromkeys([*_edges(parameters, distinct), *pool[:10], *spread]))[:_MOST_KEPT]
+
+
+def _edges(parameters: Sequence[str], calls: list[Call]) -> Iterator[Call]:
+    """The calls that are likeliest to break a condition that someone states later."""
+    yield from {(one.outcome, one.result and one.result.type[:4]): one for one in reversed(calls)}.values()
+    returned = [one for one in calls if one.outcome == "returned"]
+    for column in reversed(columns(parameters, returned)):
+        numbers = [
+            (one, n) for n, one in enumerate(column.values) if type(one) in (int, float) and one == one
+        ]
+        yield from (returned[pick(numbers)[1]] for pick in (min, max) if numbers)
+        yield from (returned[column.values.index(one)] for one in (None, 0) if one in column.values)
