@@ -1,30 +1,52 @@
-"""A function's conditions contradict each other.
+"""A stated condition is contradicted: by other conditions, by the code, or by a traced call.
 
-z3 compares the pre- and postconditions, in whatever form they are stated, and names a set that no
-call can meet and from which none can be spared.
+z3 compares the conditions with each other, and names a set that no call can meet and from which none
+can be spared.
+
+After `liftls trace`, each condition is tried on calls that passing tests made. One that is false
+for a call that returned is wrong, or else the code or the test is.
 
 Example:
 
-    def scale(size: int) -> int:
-        assert size > 10
-        assert size < 5
+    def change(paid, price):
+        '''post: __return__ > 0'''
+        return paid - price
 
-Each fill drops one of those conditions. It is unsafe, and never applied in bulk.
+    def test_exact_money():
+        assert change(5, 5) == 0
+
+Use instead:
+
+    def change(paid, price):
+        '''post: __return__ >= 0'''
+        return paid - price
+
+The fill removes the condition. It is unsafe, since the fault may lie in the code.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
 from liftls.rules.quality import inconsistency
 
 RULE = Rule(
-    "conflicting-spec", "quality", "resolve_conflict", "AssertionConflict", "assertion", Priority.CONFLICTS,
-    severity="warning", names_subject=True,
-)  # fmt: skip
+    "conflicting-spec",
+    "quality",
+    "resolve_conflict",
+    "AssertionConflict",
+    "assertion",
+    Priority.CONFLICTS,
+    "warning",
+    names_subject=True,
+)
+
+# Each gives holes of the rule that it is handed. Those with the same subject are merged.
+_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = (inconsistency.conflicts,)
 
 
 def detect(view: View) -> Iterator[Hole]:
-    yield from inconsistency.conflicts(view, RULE)
+    for source in _SOURCES if view.scope.clauses else ():
+        yield from source(view, RULE)
