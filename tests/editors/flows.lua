@@ -192,6 +192,40 @@ function flows.a_buffer_is_attached_once_it_has_a_name(user)
   user.is_told("Only a hole in a function can be rejected")
 end
 
+function flows.verify_generate_tests_trace_and_cancel(user)
+  local half = { "def half(n: int) -> int:", '    """post: __return__ < n"""', "    assert n >= 0", "    return n // 2" }
+  vim.fn.writefile(half, "half.py")
+  vim.cmd.edit("half.py")
+  user.has_diagnostics(1)
+  has(vim.diagnostic.get(0)[1].message, "half(0)")
+  vim.cmd("Liftls verify")
+  user.is_told("Refuted: `__return__ < n`")
+  vim.cmd("%s/n >= 0/n > 0/ | write")
+  user.has_diagnostics(0)
+  vim.cmd("Liftls session")
+  user.sees("Proved: `__return__ < n`")
+  user.presses("q")
+
+  vim.cmd("Liftls tests")
+  user.is_told("Wrote test_half_half_spec.py.")
+  has(user.text(), "assert result < n")
+  vim.cmd("close | Liftls trace --disable-plugin-autoload")
+  user.is_told("2 tests")
+
+  vim.fn.writefile({ "import time", "open('started', 'w').close()", "time.sleep(170)" }, "conftest.py")
+  vim.cmd("Liftls trace --disable-plugin-autoload")
+  user.await("the tests and their progress", function()
+    return vim.fn.filereadable("started") == 1 and vim.lsp.status():find("Tracing the tests")
+  end)
+  vim.cmd("Liftls cancel")
+  user.is_told("Cancelled.")
+  vim.fn.writefile({ "raise SystemError('no luck')" }, "conftest.py")
+  vim.cmd("Liftls trace --disable-plugin-autoload")
+  user.await("pytest's output", function()
+    return user.text(vim.fn.winbufnr(2) > 0 and vim.fn.winbufnr(2) or 0):find("no luck")
+  end)
+end
+
 function flows.help_health_completion_and_a_crash(user)
   assert(vim.deep_equal(vim.fn.getcompletion("Liftls s", "cmdline"), { "scan", "session" }))
   for _, name in ipairs(vim.fn.getcompletion("Liftls ", "cmdline")) do

@@ -38,6 +38,7 @@ def neovim(request, program, environment, shop, tmp_path):
         "unreject_leaves_a_later_fill",
         "bulk_accept_skips_bad_files_and_is_all_or_nothing",
         "a_buffer_is_attached_once_it_has_a_name",
+        "verify_generate_tests_trace_and_cancel",
         "help_health_completion_and_a_crash",
     ],
 )

@@ -12,7 +12,8 @@ IMPORT = "/api/sessions/import-from-reverse"
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     source = "def load(name):\n    '''A private summary.'''\n"
-    return write(tmp_path_factory.mktemp("served"), {"users.py": source, "a.py": DISCOUNT})
+    files = {"users.py": source, "a.py": DISCOUNT, "b.py": "def double(n: int) -> int:\n    return 2 * n\n"}
+    return write(tmp_path_factory.mktemp("served"), files)
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +44,14 @@ def test_an_ir_is_imported_read_and_filled(api):
     assert api.post(IMPORT, json={"ir": FOREIGN_IR, "detect_improvements": False}).json()["ambiguities"] == []
 
 
+def test_a_draft_is_verified_and_its_tests_are_given_but_not_written(api, root):
+    route = f"/api/sessions/{Sessions(root).open('b.py::double').session_id}"
+    api.post(f"{route}/holes/add_postconditions/fill", json={"value": "result % 2 == 0"})
+    assert api.post(f"{route}/verify").json()["current_draft"]["smt_results"][-1]["verdict"] == "proved"
+    tests = api.post(f"{route}/generate", json={"tests": True}).json()["tests"]
+    assert ("assert result % 2 == 0" in tests["code"], (root / tests["path"]).exists()) == (True, False)
+
+
 @pytest.mark.parametrize("header", ["", "Bearer wrong", "Basic x"])
 def test_a_request_without_the_token_is_refused(api, header):
     assert api.post(IMPORT, json={"ir": FOREIGN_IR}, headers={"Authorization": header}).status_code == 401
@@ -52,6 +61,9 @@ def test_a_path_in_a_request_is_never_read(api, root):
     name = api.post(IMPORT, json={"ir": FOREIGN_IR}).json()["session_id"]
     answer = api.post(f"/api/sessions/{name}/holes/type_name/fill", json={"value": "str"})
     assert answer.status_code == 200 and "private summary" not in answer.text
+    for verb in ("verify", "generate"):
+        answer = api.post(f"/api/sessions/{name}/{verb}")
+        assert answer.status_code == 200 and "private summary" not in answer.text
     opened = Sessions(root).open("a.py::calculate_discount")
     assert api.get("/api/sessions/a.py::calculate_discount").status_code == 404
     assert api.post(IMPORT, json={"ir": Sessions(root).export(opened.session_id)}).status_code == 422

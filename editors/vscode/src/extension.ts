@@ -1,12 +1,13 @@
 import * as vscode from "vscode";
 import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
+import { traceTests, verify } from "./evidence";
 import { Filling } from "./filling";
 import { Holes } from "./holes";
 import { SessionPage } from "./page";
 import { reveal } from "./places";
 import { registerPreviews } from "./preview";
 import { Server } from "./server";
-import { finalize, generate, undo } from "./sessions";
+import { finalize, generate, generateTests, undo } from "./sessions";
 import { showStatus } from "./status";
 import { reason, warn } from "./text";
 import { chosen, HolesTree, type Item } from "./tree";
@@ -26,6 +27,9 @@ export function activate(context: vscode.ExtensionContext): void {
     nextHole: (given) => filling.next(given),
     showSession: (given) => page.show(given),
     generate: (given) => generate(server, given),
+    generateTests: (given) => generateTests(server, given),
+    verifyFunction: (given) => verify(server, given),
+    traceTests: () => traceTests(server, context.workspaceState),
     finalize: (given) => finalize(server, given),
     undo: (given) => undo(server, given),
     scan: () => holes.scan(),

@@ -7,7 +7,15 @@ import type { Server } from "./server";
 import { html, reason } from "./text";
 
 const PAUSE_MILLISECONDS = 250;
-const COMMANDS = ["nextHole", "pickHole", "generate", "finalize", "undo"].map((name) => `liftls.${name}`);
+const COMMANDS = [
+  "nextHole",
+  "pickHole",
+  "generate",
+  "verifyFunction",
+  "generateTests",
+  "finalize",
+  "undo",
+].map((name) => `liftls.${name}`);
 
 export class SessionPage {
   private panel: vscode.WebviewPanel | undefined;
@@ -82,6 +90,8 @@ function body(page: Page): string {
   const buttons = [
     page.holes.length && link("button", "Next hole", "nextHole"),
     page.pending && link("button", "Generate...", "generate"),
+    page.promises && link("button", "Verify", "verifyFunction"),
+    page.promises && link("button", "Generate tests", "generateTests"),
     page.status === "active" && link("button", "Finalize", "finalize"),
     page.session_id && link("button", "Undo", "undo"),
   ];

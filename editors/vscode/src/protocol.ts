@@ -3,7 +3,7 @@
 import type { Position, Range, TextEdit } from "vscode-languageclient";
 
 /** Must equal the server's `experimental.liftls.protocol`. */
-export const PROTOCOL = 2;
+export const PROTOCOL = 3;
 
 /** Names a hole, and perhaps what to fill it with. It goes back to the server as it came. */
 export interface Ref {
@@ -60,6 +60,8 @@ export interface Page {
   holes: Hole[];
   checklist: number;
   pending: number;
+  /** Whether the spec has a postcondition. */
+  promises: boolean;
 }
 
 export interface Outcome {
@@ -89,6 +91,12 @@ export interface Commands {
   "editor.reject": Both<{ holes: Ref[]; why: string }, Outcome & { undo: Rejection[] }>;
   "editor.unreject": Both<{ rejections: Rejection[] }, Outcome>;
   "editor.finalize": Both<Place & { why?: string }, { message: string }>;
+  "editor.verify": Both<Place, { message: string; is_proved: boolean }>;
+  "editor.tests": Both<Place, { uri: string; message: string }>;
+  trace: Both<
+    { uri?: string; args: string[]; python?: string },
+    { status: string; message: string; output: string }
+  >;
   "session.undo": Both<Place, { revisions: { value: string | null; hole: string | null }[] }>;
   "session.generate": Both<
     Place & { write?: boolean },

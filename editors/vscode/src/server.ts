@@ -67,7 +67,8 @@ export class Server {
       (await pythonApi())?.environments.onDidChangeActiveEnvironmentPath(() => this.relocate());
     void watchPython();
     context.subscriptions.push(
-      vscode.workspace.onDidGrantWorkspaceTrust(() => watchPython().then(() => this.relocate())),
+      // A server keeps to the trust that it was started with.
+      vscode.workspace.onDidGrantWorkspaceTrust(() => watchPython().then(() => this.restart())),
       vscode.workspace.onDidChangeConfiguration((event) => {
         if (event.affectsConfiguration("liftls.path")) void this.relocate();
         if (event.affectsConfiguration("liftls") && this.state === "running") {
@@ -136,7 +137,14 @@ export class Server {
       {
         documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "python" })),
         // A push reaches us one round trip sooner than a pull.
-        initializationOptions: { client: { prompts: true, push: true, diagnosticsInHover: true } },
+        initializationOptions: {
+          client: {
+            prompts: true,
+            push: true,
+            diagnosticsInHover: true,
+            trusted: vscode.workspace.isTrusted,
+          },
+        },
         outputChannel: this.log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         initializationFailedHandler: () => false,

@@ -3,7 +3,7 @@
 import type * as vscode from "vscode";
 import type { TextEdit } from "vscode-languageclient";
 import { askWhy } from "./filling";
-import { load, placeOf, rangeOf } from "./places";
+import { load, placeOf, rangeOf, reveal } from "./places";
 import { confirmed } from "./preview";
 import type { Page, Place } from "./protocol";
 import type { Server } from "./server";
@@ -34,6 +34,18 @@ export async function generate(server: Server, given?: unknown): Promise<void> {
   if (!(await confirmed([{ uri: place.uri, before, after }], "Write this into the file"))) return;
   if (document.version !== version) throw new Error("The text has changed since the preview.");
   await server.ask("session.generate", { ...place, write: true });
+}
+
+/** The tests are of the draft's code, so that is written first, after its preview. */
+export async function generateTests(server: Server, given?: unknown): Promise<void> {
+  const [page, place] = await pageAt(server, given);
+  if (page.pending) {
+    await generate(server, place);
+    if ((await pageAt(server, place))[0].pending) return;
+  }
+  const { uri, message } = await server.ask("editor.tests", place);
+  await reveal(uri);
+  void tell(message);
 }
 
 export async function finalize(server: Server, given?: unknown): Promise<void> {

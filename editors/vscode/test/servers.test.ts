@@ -110,4 +110,22 @@ describe("in an untrusted workspace", () => {
     assert.ok(!fs.existsSync(path.join(folder, "own.pid")));
     assert.ok(!fs.existsSync(path.join(folder, ".venv/bin/liftls.pid")));
   });
+
+  bench.it("proves a postcondition, but runs no tests, even by the server's own command", async () => {
+    const folder = write(path.join(bench.home, "unrun"), {
+      "a.py": 'def double(n: int) -> int:\n    """post: __return__ % 2 == 0"""\n    return 2 * n\n',
+      "conftest.py": "open('ran', 'w').close()\n",
+    });
+    write(bench.home, { "data/User/keybindings.json": '[{"key": "f8", "command": "liftls.trace"}]' });
+    await bench.openFolder(folder, "a.py");
+    await bench.page.locator(".codelens-decoration a", { hasText: "proved" }).waitFor();
+    await bench.page.keyboard.press("F1");
+    await bench.input.fill(">liftls: ");
+    const offered = bench.page.locator(".quick-input-list:visible", { hasText: "Generate Tests" });
+    assert.doesNotMatch(await offered.innerText(), /Trace/);
+    await bench.page.keyboard.press("Escape");
+    await bench.page.keyboard.press("F8");
+    await bench.toasts.filter({ hasText: "trust the workspace first" }).waitFor();
+    assert.ok(!fs.existsSync(path.join(folder, "ran")));
+  });
 });

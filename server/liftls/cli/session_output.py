@@ -44,7 +44,7 @@ def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
             holes = [
                 page.Row(row.text, [one for one in row.more if one.startswith("suggestion")]) for row in rows
             ]
-            rows = {"Spec": rows, "Open holes": holes, "History": rows[-1:]}.get(title, [])
+            rows = {"Spec": rows, "Open holes": holes, "Verdicts": rows, "History": rows[-1:]}.get(title, [])
         if rows:
             click.echo(f"\n{click.style(title, bold=True)}")
             _rows(rows)
@@ -52,6 +52,20 @@ def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
 
 def print_changed(session: Session, form: str) -> None:
     print_whole(session, form, is_brief=True)
+
+
+def print_verified(session: Session, form: str) -> None:
+    from liftls.formats.verdicts import verdict_sentence
+
+    if form == "json":
+        print_json(session.model_dump())
+        return
+    _headline(session)
+    results = session.current_draft.smt_results
+    for one in results:
+        click.echo(printable(f"  {verdict_sentence(one)}"))
+    if not any(one["check"] == "proof" for one in results):
+        click.echo("  There is no postcondition to prove; fill `add_postconditions` first.")
 
 
 def print_hole(session: Session, hole: IRHole | None, form: str) -> None:

@@ -143,6 +143,16 @@ def sync(wanted: str, form: str) -> None:
 
 @session.command()
 @_on_session
+def verify(wanted: str, form: str) -> None:
+    """Prove or refute the draft's postconditions, without running the code."""
+    verified = _sessions().verify(wanted)
+    output.print_verified(verified, form)
+    verdicts = {one["verdict"] for one in verified.current_draft.smt_results}
+    sys.exit(1 if verdicts & {"refuted", "contradictory"} else 0)
+
+
+@session.command()
+@_on_session
 def finalize(wanted: str, form: str) -> None:
     """Fix the spec, so that a departure from it is reported."""
     from liftls.session.operations import Unfinished

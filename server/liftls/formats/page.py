@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from liftls.formats.markup import Markup
+from liftls.formats.verdicts import verdict_sentence
 from liftls.model.clauses import CHECKED, UNDOCUMENTED, clause_of, clauses_of
 from liftls.model.errors import counted
 from liftls.model.ir import IREvidence, IRHole
@@ -67,7 +67,7 @@ def sections(session: Session, markup: Markup) -> list[tuple[str, list[Row]]]:
         "Spec": [Row(text) for text in _clauses(draft, markup)],
         "Open holes": [hole_row(one, evidence, markup) for one in draft.open_holes()],
         "Not yet in the code": [Row(markup.prose(text)) for text in _pending(draft)],
-        "Verdicts": [Row(markup.prose(_verdict(one))) for one in draft.smt_results],
+        "Verdicts": [Row(markup.prose(verdict_sentence(one))) for one in draft.smt_results],
         "Rejected": [Row(f"{markup.code(one.hole)}: {markup.prose(one.value or '')}") for one in rejections],
         "History": [_revision(one, markup) for one in session.revisions],
         "Evidence": [Row(_evidence(one, markup)) for one in draft.ir.metadata.evidence],
@@ -100,14 +100,6 @@ def hole_row(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup) -> R
         more.append(f"waits on {', '.join(map(markup.code, earlier))}")
     head = f"{markup.code(hole.identifier)} ({markup.prose(hole.type_hint)})"
     return Row(f"{head}: {markup.prose(hole.description)}", more, hole.identifier)
-
-
-def _verdict(result: dict[str, Any]) -> str:
-    if result.get("verdict") == "contradictory":
-        return f"These cannot all hold: {', '.join(f'`{one}`' for one in result.get('conflict', ()))}."
-    if result.get("verdict") == "consistent":
-        return "The solver found no contradiction among the conditions."
-    return "The solver could not tell whether the conditions can all hold."
 
 
 def _pending(draft: Draft) -> Iterator[str]:

@@ -115,6 +115,10 @@ def application(folder: Path, token: str) -> FastAPI:
         body = await _body(request, _Generate)
         return await answer(lambda: sessions.generate_detached(sessions.checked(session_id), body.tests))
 
+    @app.post("/api/sessions/{session_id}/verify")
+    async def verify(session_id: str) -> Response:
+        return await answer(lambda: sessions.verify(sessions.checked(session_id)))
+
     return app
 
 

@@ -45,6 +45,9 @@ _SESSION_VERBS = {
     "undo": "Undo the session's last change",
     "generate": "Generate the code from the session",
     "finalize": "Finalize the spec",
+    "verify": "Verify the postconditions",
+    "tests": "Generate tests from the spec",
+    "trace": "Run the project's tests and trace them",
 }
 _REMEMBERED = 200
 # Every action is checked by an analysis of its result, so a large selection gets the most urgent only.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ def add_command(
     server: Server, name: str, model: type[A], work: Callable[[Server, A], object], writes: bool = True
 ) -> None:
     """`work` may be asynchronous. `writes` says whether it can change a session."""
+    # Any other command on a session syncs it first.
+    reads_store = not writes and name.startswith("liftls.session.")
 
     @contextmanager
     def refusing() -> Iterator[None]:
@@ -49,13 +52,19 @@ def add_command(
     async def later(given: A) -> object:
         if writes:  # A session must have the fills that are in its code before anything else changes it.
             await server.recorded()
+        while reads_store and server.syncs:
+            await asyncio.wait(server.syncs)
         with refusing():
             result = work(server, given)
             return _plain(await result if isinstance(result, Awaitable) else result)
 
     def run(*arguments: Any) -> object:
         given = _parsed(model, arguments)
-        if inspect.iscoroutinefunction(work) or (writes and server.recordings):
+        if (
+            inspect.iscoroutinefunction(work)
+            or (writes and server.recordings)
+            or (reads_store and server.syncs)
+        ):
             return later(given)
         with refusing():
             return _plain(work(server, given))

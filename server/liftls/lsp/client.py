@@ -27,6 +27,8 @@ class Abilities:
     prompts: bool = False
     # Whether its hover already shows a diagnostic's message and related information.
     hovers_diagnostics: bool = False
+    # Whether the user lets the workspace's code run. A client that has no such notion leaves that to the command.
+    is_trusted: bool = True
 
 
 def abilities_of(params: types.InitializeParams) -> Abilities:
@@ -67,4 +69,5 @@ def abilities_of(params: types.InitializeParams) -> Abilities:
         refreshes_inlays=bool(read("workspace.inlay_hint.refresh_support")),
         prompts=chosen.get("prompts") is True,
         hovers_diagnostics=chosen.get("diagnosticsInHover") is True,
+        is_trusted=chosen.get("trusted") is not False,
     )

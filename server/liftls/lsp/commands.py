@@ -16,6 +16,7 @@ from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.documents import Document, file_of
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
+from liftls.model.session import Session
 from liftls.rewrite import edits_between
 from liftls.session.editor import EditorSessions
 from liftls.session.property_file import is_sealed
@@ -41,33 +42,33 @@ class _Function(_Project):
     position: Position | None = None
 
 
-class _Session(_Function):
+class InSession(_Function):
     session_id: str | None = Field(
         default=None, validation_alias=AliasChoices("session_id", "sessionId", "id")
     )
 
 
-class _Fill(_Session):
+class _Fill(InSession):
     hole: str
     value: str | None = None
 
 
-class _Reject(_Session):
+class _Reject(InSession):
     hole: str | None = None
     checklist: bool = False
     why: str
 
 
-class _Diff(_Session):
+class _Diff(InSession):
     old: int | None = None
     new: int | None = None
 
 
-class _Export(_Session):
+class _Export(InSession):
     format: Literal["json", "markdown"] = "json"
 
 
-class Generate(_Session):
+class Generate(InSession):
     write: bool = False
     tests: bool = False
 
@@ -85,15 +86,15 @@ _VERBS: dict[str, tuple[type[_Project], Callable[[EditorSessions, str, Any], obj
     "open": (_Function, lambda sessions, wanted, _: sessions.open(wanted)),
     "import": (_Import, lambda sessions, _, given: sessions.import_ir(given.ir, detect=given.detect)),
     "list": (_Project, lambda sessions, *_: [one.model_dump() for one in sessions.all()]),
-    "show": (_Session, lambda sessions, wanted, _: sessions.show(wanted)),
-    "next": (_Session, lambda sessions, wanted, _: sessions.next(wanted)),
+    "show": (InSession, lambda sessions, wanted, _: sessions.show(wanted)),
+    "next": (InSession, lambda sessions, wanted, _: sessions.next(wanted)),
     "fill": (_Fill, lambda sessions, wanted, given: sessions.fill(wanted, given.hole, given.value)),
     "reject": (_Reject, _reject),
-    "undo": (_Session, lambda sessions, wanted, _: sessions.undo(wanted)),
+    "undo": (InSession, lambda sessions, wanted, _: sessions.undo(wanted)),
     "diff": (_Diff, lambda sessions, wanted, given: sessions.diff(wanted, given.old, given.new)),
-    "sync": (_Session, lambda sessions, wanted, _: sessions.sync(wanted)),
-    "finalize": (_Session, lambda sessions, wanted, _: sessions.finalize(wanted)),
-    "abandon": (_Session, lambda sessions, wanted, _: sessions.abandon(wanted)),
+    "sync": (InSession, lambda sessions, wanted, _: sessions.sync(wanted)),
+    "finalize": (InSession, lambda sessions, wanted, _: sessions.finalize(wanted)),
+    "abandon": (InSession, lambda sessions, wanted, _: sessions.abandon(wanted)),
     "export": (
         _Export,
         lambda sessions, wanted, given: (
@@ -111,6 +112,12 @@ def register(server: Server) -> None:
         writes = verb not in ("list", "show", "next", "diff", "export")
         add_command(server, PREFIX + verb, model, partial(run, work), writes)
     add_command(server, PREFIX + "generate", Generate, generate)
+    add_command(server, PREFIX + "verify", InSession, verify)
+
+
+async def verify(ls: Server, given: InSession) -> Session:
+    with ls.working("Verifying the draft", is_cancellable=True) as progress:
+        return await progress.during(_sessions(ls, given).verified(_wanted(ls, given), ls.solver.findings))
 
 
 async def generate(ls: Server, given: Generate) -> dict[str, Any]:
@@ -156,7 +163,7 @@ def _wanted(ls: Server, given: _Project) -> str:
         uri, _, name = named.rpartition("::")
         return f"{path}::{name}" if (path := file_of(uri)) else named
     if not given.uri or not (given.function or given.position):
-        first = "`session_id`, or " if isinstance(given, _Session) else ""
+        first = "`session_id`, or " if isinstance(given, InSession) else ""
         raise JsonRpcInvalidParams(f"Give {first}`subject`, or `uri` with `function` or `position`.")
     if not (file := file_of(given.uri)):
         raise LiftlsError("A session belongs to a file; save the buffer first.")

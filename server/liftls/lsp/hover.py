@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lsprotocol import types
 
@@ -11,10 +11,14 @@ from liftls.engine import fills
 from liftls.engine.specs import spec_of
 from liftls.engine.workspace import Analysis, Workspace
 from liftls.formats.markup import Markup
+from liftls.formats.verdicts import verdict_sentence
+from liftls.lsp import verdicts
 from liftls.lsp.client import Abilities
 from liftls.lsp.documents import Document
 from liftls.model.facts import Key, Place
 from liftls.model.hole import Hole
+from liftls.model.verdicts import Verdict
+from liftls.session import proofs
 
 _LONGEST_PROSE = 400
 
@@ -33,7 +37,7 @@ def hover(
     else:
         holes, parts = [hole for hole in analysis.reported() if covers(analysis.span(hole.place))], []
         if not holes:
-            return None
+            return _on_clause(markup, workspace, document, analysis, offset)
         span = analysis.span(holes[0].place)
     told = [
         one["message"]
@@ -47,8 +51,28 @@ def hover(
         parts.append(
             f"{markup.strong('Also open:')} {', '.join(markup.code(hole.identifier) for hole in questions)}"
         )
+    return _hover(markup, "\n\n---\n\n".join(parts), document.range(span))
+
+
+def _hover(markup: Markup, text: str, where: types.Range) -> types.Hover:
     kind = types.MarkupKind.Markdown if markup.is_markdown else types.MarkupKind.PlainText
-    return types.Hover(types.MarkupContent(kind, "\n\n---\n\n".join(parts)), document.range(span))
+    return types.Hover(types.MarkupContent(kind, text), where)
+
+
+def _on_clause(
+    markup: Markup, workspace: Workspace, document: Document, analysis: Analysis, offset: int
+) -> types.Hover | None:
+    key = analysis.function_at(offset)
+    for one in verdicts.known(workspace, analysis, key) if key else ():
+        assert key
+        start, end = analysis.span(Place(key, *one.span))
+        if start <= offset <= end:
+            return _hover(markup, _verdicts(markup, [one])[0], document.range((start, end)))
+    return None
+
+
+def _verdicts(markup: Markup, found: Sequence[Verdict]) -> list[str]:
+    return [markup.prose(verdict_sentence(one)) for one in proofs.results(found)]
 
 
 def _spec(markup: Markup, workspace: Workspace, analysis: Analysis, key: Key) -> Iterator[str]:
@@ -61,6 +85,7 @@ def _spec(markup: Markup, workspace: Workspace, analysis: Analysis, key: Key) ->
         rows.append(f"- {markup.strong(title + ':')} {shown}")
     if rows:
         yield "\n".join(rows)
+    yield from _verdicts(markup, verdicts.known(workspace, analysis, key))
 
 
 def _hole(

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import asyncio
-import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from liftls.engine.files import python_files, read_source
-from liftls.engine.workspace import Analysis, Workspace
+from liftls.engine.workspace import Analysis
 from liftls.formats import page
 from liftls.formats.markup import Markup
+from liftls.lsp import verdicts
 from liftls.lsp.arguments import Argument, Position
-from liftls.lsp.documents import Document, document_key, file_of
-from liftls.lsp.progress import in_slices
+from liftls.lsp.documents import Document, document_key
 from liftls.lsp.state import Server
+from liftls.lsp.walking import Walk
 from liftls.model import ir
+from liftls.model.clauses import clauses_of
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import Fill, Hole
 from liftls.model.session import Session
-from liftls.session import answering
+from liftls.session import answering, proofs
 from liftls.session.questions import code_of, priority_of, subject_of
-from liftls.syntax.lines import Lines
 
 Row = dict[str, Any]
 
@@ -208,10 +206,24 @@ def next_hole(ls: Server, given: InFunction) -> Row | None:
     return next(iter(here or sorted(file_holes(ls, given), key=lambda one: one["rank"])), None)
 
 
-def session_page(ls: Server, given: InFunction) -> Row | None:
+def with_verdicts(ls: Server, function: Function) -> Session:
+    """The session for a page. Where its draft is the code, that has the verdicts of the last save."""
+    session = session_of(ls, function)
+    draft = session.current_draft
+    if not (draft.state.pending or draft.state.proofs):
+        draft.smt_results += proofs.results(verdicts.known(ls.engine, function.analysis, function.key))
+    return session
+
+
+async def session_page(ls: Server, given: InFunction) -> Row | None:
+    """A page is renewed after each save, so it leaves the solver to the worker."""
+    return await ls.solver.patiently(lambda: _page(ls, given))
+
+
+def _page(ls: Server, given: InFunction) -> Row | None:
     if not (function := function_at(ls, given)):
         return None
-    session = session_of(ls, function)
+    session = with_verdicts(ls, function)
     draft = session.current_draft
     return {
         "uri": function.document.uri,
@@ -227,6 +239,7 @@ def session_page(ls: Server, given: InFunction) -> Row | None:
         ],
         "holes": session_rows(function, session),
         "checklist": sum(one.constraints.get("checklist") is True for one in draft.open_holes()),
+        "promises": any(topic.kind == "postcondition" for topic in clauses_of(draft.ir)),
         "pending": len(draft.state.pending),
         "markdown": page.markdown(session),
     }
@@ -234,43 +247,15 @@ def session_page(ls: Server, given: InFunction) -> Row | None:
 
 async def scan(ls: Server, given: InFolders) -> Row:
     """The holes of every file in the folders. `errors` names what could not be read."""
-    folders = [file_of(given.uri)] if given.uri else list(ls.folders.paths.values())
-    if not any(folders):
-        raise LiftlsError("There is no folder to scan; open one first.")
-    # The editor may not yet have told of a change to the settings, and a scan's results are not redone.
-    ls.recheck()
-    files: dict[Path, None] = {}
-    rows: list[Row] = []
-    errors: list[str] = []
-    workspace = None
-
-    def unreadable(error: OSError) -> None:
-        errors.append(f"{error.filename}: it cannot be read: {error.strerror}")
-
+    walk, rows = Walk(ls, given.uri), []
     with ls.working("Scanning for holes", is_cancellable=True) as progress:
-        for folder in filter(None, folders):
-            found = python_files(folder, ls.folders.projects, unreadable)
-            await in_slices(map(files.setdefault, found), progress)
-        for done, path in enumerate(files):
-            progress.reach(done, len(files), path.name)
-            try:
-                if not workspace or workspace.is_full:
-                    workspace = Workspace(lambda: ls.folders.projects, defers=True)
-                rows += await _holes_of(ls, workspace, path)
-            except LiftlsError as error:
-                errors.append(f"{path}: {error}")
-            await asyncio.sleep(0)
-    return {"holes": rows, "files": len(files), "errors": errors}
-
-
-async def _holes_of(ls: Server, workspace: Workspace, path: Path) -> list[Row]:
-    if document := ls.documents.get(str(path)):
-        await in_slices(ls.preparing(document))
-        return file_holes(ls, InFile(uri=document.uri))
-    document = Document(path.as_uri(), None, Lines(read_source(path).text), ls.encoding)
-    if not (context := ls.context(document)):
-        return []
-    await in_slices(workspace.prepare(document.key, document.text, context, math.inf))
-    analysis = workspace.analyse(document.key, document.text, context)
-    workspace.close(document.key, keeps=True)
-    return [row(document, analysis, one) for one in analysis.reported()]
+        async for workspace, document, analysis in walk.visits(progress):
+            async for _ in ls.solver.settling(workspace, analysis):
+                progress.report()
+            if workspace is ls.engine:
+                rows += file_holes(ls, InFile(uri=document.uri))
+            else:
+                analysis = workspace.analyse(document.key, document.text, analysis.context)
+                rows += [row(document, analysis, one) for one in analysis.reported()]
+    ls.start(ls.solved())
+    return {"holes": rows, "files": len(walk.files), "errors": walk.errors}

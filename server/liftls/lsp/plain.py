@@ -11,7 +11,7 @@ from typing import Literal
 from lsprotocol import types
 
 from liftls.formats import page
-from liftls.lsp import commands, listing, review
+from liftls.lsp import commands, listing, review, tracing, verifying
 from liftls.lsp.actions import ACT, REVEAL, SHOW_HOLES
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.listing import InFunction
@@ -24,7 +24,9 @@ _REASON = "Rejected in the editor."
 
 
 class _Act(InFunction):
-    verb: Literal["show", "next", "reject", "checklist", "undo", "generate", "finalize"]
+    verb: Literal[
+        "show", "next", "reject", "checklist", "undo", "generate", "finalize", "verify", "tests", "trace"
+    ]
     id: str = ""
 
 
@@ -71,7 +73,7 @@ def _pages() -> tempfile.TemporaryDirectory[str]:
 
 async def _show(ls: Server, given: _Act) -> str | None:
     function = listing.function_for(ls, given)
-    text = page.markdown(listing.session_of(ls, function))
+    text = page.markdown(listing.with_verdicts(ls, function))
     if not ls.abilities.shows_documents:
         return text
     try:
@@ -119,6 +121,26 @@ async def _finalize(ls: Server, given: _Act) -> str:
     return review.finalize(ls, review.Finalizing(uri=given.uri, function=given.function))["message"]
 
 
+async def _verify(ls: Server, given: _Act) -> str:
+    return str(
+        (await verifying.verify(ls, verifying.Verify(uri=given.uri, function=given.function)))["message"]
+    )
+
+
+async def _tests(ls: Server, given: _Act) -> str:
+    result = await review.write_tests(ls, given)
+    if ls.abilities.shows_documents:
+        ls.window_show_document(types.ShowDocumentParams(result["uri"], take_focus=True))
+    return result["message"]
+
+
+async def _trace(ls: Server, given: _Act) -> str:
+    result = await tracing.trace_tests(ls, tracing.Trace(uri=given.uri))
+    if result["status"] != "passed":
+        raise LiftlsError(result["message"])
+    return str(result["message"])
+
+
 _VERBS: dict[str, Callable[[Server, _Act], Awaitable[str | None]]] = {
     "show": _show,
     "next": _next,
@@ -127,4 +149,7 @@ _VERBS: dict[str, Callable[[Server, _Act], Awaitable[str | None]]] = {
     "undo": _undo,
     "generate": _generate,
     "finalize": _finalize,
+    "verify": _verify,
+    "tests": _tests,
+    "trace": _trace,
 }

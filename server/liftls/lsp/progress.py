@@ -5,13 +5,16 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from concurrent.futures import Future
 from functools import partial
+from typing import TypeVar
 
 from lsprotocol import types
 
 from liftls.lsp.protocol import StrictProtocol, work_done_token
+
+T = TypeVar("T")
 
 # How long work may hold the loop, and how long it goes on before anyone is told.
 _SLICE_SECONDS = 0.015
@@ -56,12 +59,23 @@ class Progress:
             self._protocol.progress.tokens.pop(self._token, None)
             self._send({"kind": "end"})
 
+    async def during(self, work: Awaitable[T]) -> T:
+        """Wait for work that has no steps at which to report."""
+        task = asyncio.ensure_future(work)
+        try:
+            while not task.done():
+                await asyncio.wait([task], timeout=_REPORT_SECONDS)
+                self.report()
+            return task.result()
+        finally:
+            task.cancel()
+
     def reach(self, done: int, total: int, message: str) -> None:
         self._state = {"message": message, "percentage": 100 * done // total}
         self.report()
 
     def report(self) -> None:
-        if time.monotonic() < self._due:
+        if self._is_over or time.monotonic() < self._due:
             return
         self._due = time.monotonic() + _REPORT_SECONDS
         if self._token is not None and self._state:

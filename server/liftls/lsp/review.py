@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from liftls.lsp import listing
+from liftls.lsp import commands, listing, verifying
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.documents import Document, file_of
 from liftls.lsp.filling import Filling
@@ -18,7 +18,7 @@ from liftls.session import answering
 
 PREFIX = "liftls.editor."
 # Raised whenever these commands change so that an older client would misread them.
-PROTOCOL = 2
+PROTOCOL = 3
 
 
 class Rejection(Refs):
@@ -57,6 +57,8 @@ def register(server: Server) -> None:
     add_command(server, PREFIX + "reject", Rejection, reject)
     add_command(server, PREFIX + "unreject", Unrejection, unreject)
     add_command(server, PREFIX + "finalize", Finalizing, finalize)
+    add_command(server, PREFIX + "verify", InFunction, verify)
+    add_command(server, PREFIX + "tests", InFunction, write_tests)
 
 
 def check(ls: Server, ref: Ref) -> dict[str, str | None]:
@@ -133,6 +135,35 @@ def _rejectable(ls: Server, ref: Ref) -> tuple[Document, str]:
             f"`{hole.identifier}` is not in a function of a saved file; silence it with an ignore comment."
         )
     return document, hole.full_name
+
+
+async def verify(ls: Server, given: InFunction) -> dict[str, Any]:
+    """A function's draft if that is ahead of its code, or else the function. Outside any, the file."""
+    function = listing.function_at(ls, given)
+    session = listing.session_of(ls, function) if function else None
+    if session and session.current_draft.state.pending:
+        verified = await commands.verify(ls, commands.InSession(uri=given.uri, session_id=session.session_id))
+        results = [one for one in verified.current_draft.smt_results if one["check"] == "proof"]
+        message = f"In the draft: {verifying.summary(results, ())}"
+    else:
+        found = await verifying.verify(
+            ls, verifying.Verify(uri=given.uri, function=function and function.key.label)
+        )
+        results, message = found["results"], found["message"]
+    return {"message": message, "is_proved": {one["verdict"] for one in results} == {"proved"}}
+
+
+async def write_tests(ls: Server, given: InFunction) -> dict[str, str]:
+    function = listing.function_for(ls, given)
+    sessions = ls.sessions(ls.project(function.document).root)
+    session_id = listing.session_of(ls, function).session_id or sessions.open(function.subject).session_id
+    wanted = commands.Generate(uri=given.uri, session_id=session_id, write=True, tests=True)
+    result = await commands.generate(ls, wanted)
+    notes = [
+        f"Wrote {result['tests']['path']}.",
+        *(f"Left out: {one}." for one in result["tests"]["omitted"]),
+    ]
+    return {"uri": result["tests_uri"], "message": " ".join(notes)}
 
 
 def finalize(ls: Server, given: Finalizing) -> dict[str, str]:

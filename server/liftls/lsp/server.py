@@ -13,8 +13,8 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from liftls import rules
 from liftls.engine.workspace import Analysis
-from liftls.lsp import commands, inlays, plain, review, transport, watching
-from liftls.lsp.actions import KINDS, PICK, RECORD, SHOW_HOLES, Actions
+from liftls.lsp import commands, inlays, plain, review, tracing, transport, verdicts, verifying, watching
+from liftls.lsp.actions import ACT, KINDS, PICK, RECORD, SHOW_HOLES, Actions
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.client import abilities_of
 from liftls.lsp.diagnostics import SOURCE
@@ -31,7 +31,7 @@ from liftls.session.editor import buffer
 from liftls.syntax.lines import Lines
 
 server = Server()
-for _part in (commands, plain, review, watching):
+for _part in (commands, plain, review, tracing, verifying, watching):
     _part.register(server)
 
 
@@ -146,6 +146,14 @@ def code_lenses(ls: Server, params: types.CodeLensParams) -> object:
                 arguments=[{"uri": document.uri, "function": key.label}],
             )
             found.append(types.CodeLens(document.range(analysis.name_span(key)), command))
+            if verdicts.has_postcondition(analysis, key):
+                title = verdicts.title(verdicts.known(ls.engine, analysis, key))
+                given = {"uri": document.uri, "function": key.label, "verb": "verify"}
+                found.append(
+                    types.CodeLens(
+                        found[-1].range, types.Command(title=title, command=ACT, arguments=[given])
+                    )
+                )
         return found
 
     return ls.when_analysed(params.text_document.uri, lenses) or []

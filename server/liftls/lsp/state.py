@@ -14,6 +14,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from liftls.analysis.inputs import FileContext
+from liftls.engine.comparing import Unsolved, without_solver
 from liftls.engine.projects import Mistake, Project
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.lsp import diagnostics
@@ -23,6 +24,8 @@ from liftls.lsp.documents import Document, Published, document_key
 from liftls.lsp.folders import Folders
 from liftls.lsp.progress import Progress, in_slices, take_slice
 from liftls.lsp.protocol import StrictProtocol, failed, outdated
+from liftls.lsp.solver import Solver
+from liftls.model.errors import LiftlsError
 from liftls.session.editor import EditorSessions, buffer
 from liftls.session.standings import Known, Standings
 from liftls.session.store import Busy, StoreError
@@ -52,6 +55,9 @@ class Server(LanguageServer):
         self.folders = Folders()
         # The runs of fills that are in their documents, and still to be recorded.
         self.recordings: set[asyncio.Task[None]] = set()
+        # The saves whose sync is waiting for the solver.
+        self.syncs: set[asyncio.Task[None]] = set()
+        self.solver = Solver(self)
         self._told: set[Mistake | str] = set()
         self._standings = Standings()
         self._is_indexing = False
@@ -143,6 +149,10 @@ class Server(LanguageServer):
             self._told.add(message)
             self.tell(message, types.MessageType.Warning)
 
+    def check_trusted(self, what: str) -> None:
+        if not self.abilities.is_trusted:
+            raise LiftlsError(f"{what} runs the workspace's code; trust the workspace first.")
+
     def working(self, title: str, is_cancellable: bool = False) -> Progress:
         return Progress(self.protocol, title, self.abilities.shows_progress, is_cancellable)
 
@@ -189,17 +199,29 @@ class Server(LanguageServer):
                             await in_slices(self.preparing(document), progress)
             finally:
                 self._is_indexing = False
+        await self._publish_changed(cause)
+        self.solver.wake()
+
+    async def solved(self) -> None:
+        """The solver has answered, which may change holes and verdicts."""
+        await self._publish_changed(None, is_news=False)
+        if self.abilities.refreshes_lenses:
+            self.workspace_code_lens_refresh(None)
+        self._announce(None)
+
+    def is_settled(self, document: Document) -> bool:
+        """Whether it is open, and its text is the one that was last published for an open or a save."""
+        saved, is_open = document.saved, self.documents.get(document.key) is document
+        return is_open and saved is not None and saved.text == document.text and not document.is_due
+
+    async def _publish_changed(self, cause: Document | None, is_news: bool = True) -> None:
         for document in [one for one in self.documents.values() if one is not cause]:
-            await in_slices(self.preparing(document))
-            saved = document.saved
-            is_settled = saved and saved.text == document.text and not document.is_due
-            if (
-                is_settled
-                and self.document(document.uri) is document
-                and self.analysis(document) is not saved
-            ):
-                self.refresh(document)
-            elif saved and not is_settled and not cause:
+            if is_news or self.is_settled(document):
+                await in_slices(self.preparing(document))
+            if self.is_settled(document):
+                if self.analysis(document) is not document.saved:
+                    self.refresh(document)
+            elif document.saved and is_news and not cause and self.document(document.uri) is document:
                 self.follow(document)
 
     async def look_again(self, is_thorough: bool) -> None:
@@ -234,6 +256,7 @@ class Server(LanguageServer):
         if document.task:
             document.task.cancel()
         del self.documents[document.key]
+        self.solver.forget(document.key)
         self.engine.close(document.key)
         self._standings.forget(Path(document.key))
         self.start(self.catch_up(document))
@@ -296,15 +319,26 @@ class Server(LanguageServer):
             document.is_unsynced = False
             return
         try:
-            await in_slices(
-                self.sessions().saved(root, self.opened(document), known.entries, document.synced)
-            )
+            with without_solver():
+                await in_slices(
+                    self.sessions().saved(root, self.opened(document), known.entries, document.synced)
+                )
+        except Unsolved as unsolved:
+            self.syncs.add(task := asyncio.create_task(self._sync_after(unsolved, document)))
+            task.add_done_callback(self.syncs.discard)
+            return
         except Busy:
             return
         except StoreError as error:
             self.warn_once(str(error))
         document.is_unsynced = False
         self.recheck()
+
+    async def _sync_after(self, unsolved: Unsolved, document: Document) -> None:
+        await self.solver.compare(unsolved.contract)
+        if self.is_settled(document) and document.is_unsynced and not document.recordings:
+            await self._sync(document)
+            self._announce(document.uri)
 
     def _push(self, document: Document, found: list[dict[str, Any]]) -> None:
         params = {"uri": document.uri, "version": document.version, "diagnostics": found}

@@ -62,6 +62,13 @@ class Decision(BaseModel):
     offered: list[str] = []
 
 
+class Proofs(BaseModel):
+    """What `verify` found, which holds for the code whose job has one of the `digests`."""
+
+    digests: list[str]
+    results: list[dict[str, Any]]
+
+
 class State(BaseModel):
     """What a draft holds besides its IR."""
 
@@ -76,6 +83,7 @@ class State(BaseModel):
     # Fills that were undone in the source, to suggest them again.
     withdrawn: list[Decision] = []
     awaits_body: bool = False
+    proofs: Proofs | None = None
 
 
 class Draft(Record):

@@ -13,7 +13,7 @@ from liftls.model.consistency import Consistency, Contract, Stated
 from liftls.model.errors import LiftlsError, Unfit
 from liftls.model.session import Decision, Draft, State, Step, Validation
 from liftls.model.settings import suggest
-from liftls.session import patching, questions, values
+from liftls.session import patching, proofs, questions, values
 from liftls.session.questions import Question
 from liftls.session.subjects import Preview, Subject
 
@@ -286,6 +286,8 @@ class Drafting:
             results.append(
                 {"check": "consistency", "verdict": found.verdict, "conflict": self.conflict(), "weak": weak}
             )
+        self.state.proofs = proofs.standing(self.state.proofs, subject, version)
+        results += self.state.proofs.results if self.state.proofs else []
         return Draft(
             version=self.version,
             ir=spec.model_copy(deep=True),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,9 @@ from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.model.facts import Key, ScopeKind
+from liftls.model.jobs import Job
 from liftls.model.session import Event, Session
+from liftls.model.verdicts import Findings
 from liftls.rewrite import apply_edits
 from liftls.session import starting, syncing
 from liftls.session.drafting import Drafting
@@ -60,6 +62,11 @@ class EditorSessions(Sessions):
 
     def generated(self, session: str, tests: bool) -> Generation:
         return self._generated(session, tests)
+
+    async def verified(self, session: str, solve: Callable[[Job], Awaitable[Findings]]) -> Session:
+        """As `verify`, with the solver elsewhere."""
+        claim = self._claim(session)
+        return self._verified(session, claim, (await solve(claim.job)).verdicts if claim.job else ())
 
     def current(self, root: Path | None, opened: Opened, key: Key) -> Session:
         """A function's session as a sync would leave it, or else one with no id. Nothing is stored."""

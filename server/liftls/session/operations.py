@@ -9,16 +9,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from liftls.engine import solving
 from liftls.engine.files import SourceFile, create_source, patch, write_source
 from liftls.engine.projects import Projects
 from liftls.engine.roots import STATE_FOLDER
 from liftls.formats import page, reading
+from liftls.formats.verdicts import tally
 from liftls.model.clauses import clauses_of, differences
 from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.model.ir import IRHole
-from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, GeneratedTests, Session
+from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, GeneratedTests, Proofs, Session
+from liftls.model.verdicts import Verdict
 from liftls.rules.quality.inconsistency import contradiction
-from liftls.session import generation, starting
+from liftls.session import generation, proofs, starting
 from liftls.session.editing import Editing, editing_for
 from liftls.session.property_file import PropertyFile, property_file
 from liftls.session.sources import Orphaned, Sources, identity, inside, shown_path
@@ -211,6 +214,31 @@ class Sessions:
                 editing.mark_orphaned()
                 lost = error
         raise lost
+
+    def verify(self, session: str) -> Session:
+        """Prove or refute each postcondition of the code that `generate` would write. None of it is run."""
+        claim = self._claim(session)
+        return self._verified(session, claim, solving.run(claim.job).verdicts if claim.job else ())
+
+    def _claim(self, session: str) -> proofs.Claim:
+        """The solver runs between two transactions, so that it keeps nobody waiting for the lock."""
+        with self._editing(session) as editing:
+            drafting = editing.drafting()
+        subject = drafting.subject
+        return proofs.claim(
+            subject, drafting.preview.version, subject.version(generation.generate(drafting).text)
+        )
+
+    def _verified(self, session: str, claim: proofs.Claim, verdicts: Sequence[Verdict]) -> Session:
+        with self._editing(session) as editing:
+            drafting = editing.drafting()
+            found = Proofs(digests=claim.digests, results=proofs.results(verdicts)) if claim.job else None
+            if found != proofs.standing(found, drafting.subject, drafting.preview.version):
+                raise LiftlsError("The function changed while it was being verified; verify it again.")
+            if found != drafting.state.proofs:
+                drafting.state.proofs = found
+                editing.commit(drafting, "verify", value=tally([one.status for one in verdicts]))
+            return editing.session
 
     def finalize(self, session: str) -> Session:
         """Fix the spec, so that any later departure of the code from it is `spec-drift`."""

@@ -80,16 +80,43 @@ local function without_nulls(value)
   end
 end
 
+-- For each long request that has no answer yet, a function that cancels it.
+local running = {}
+
 --- Runs `liftls.<name>` on the server of the file `uri`. A refusal ends the flow.
-function M.ask(uri, name, argument)
+---@param is_long boolean? whether `cancel` may stop it
+function M.ask(uri, name, argument, is_long)
   local client, bufnr = M.of(uri)
   local err, result = flow.await(function(done)
     local params = { command = "liftls." .. name, arguments = { argument } }
-    if not client:request("workspace/executeCommand", params, done, bufnr) then
-      done({ message = "The server is not running; use :Liftls restart" })
+    local is_over = false
+    -- The answer may cross the cancellation, and a flow can go on only once.
+    local function finish(...)
+      if not is_over then
+        is_over, running[finish] = true, nil
+        done(...)
+      end
+    end
+    local is_sent, id = client:request("workspace/executeCommand", params, finish, bufnr)
+    if not is_sent then
+      finish({ message = "The server is not running; use :Liftls restart" })
+    elseif is_long then
+      running[finish] = function()
+        client:cancel_request(id)
+        finish({ message = "Cancelled." })
+      end
     end
   end)
   return err and flow.fail(err.message) or without_nulls(result)
+end
+
+function M.cancel()
+  if not next(running) then
+    flow.tell("Nothing is running.")
+  end
+  for _, cancel in pairs(running) do
+    cancel()
+  end
 end
 
 --- The cursor's place, or on a session's page, its function.

@@ -1,5 +1,6 @@
 -- `:Liftls` and its subcommands.
 local client = require("liftls.client")
+local evidence = require("liftls.evidence")
 local flow = require("liftls.flow")
 local holes = require("liftls.holes")
 local quickfix = require("liftls.quickfix")
@@ -43,6 +44,12 @@ local subcommands = {
   next = on_place(holes.next),
   session = on_place(session.show),
   generate = on_place(session.generate),
+  tests = on_place(session.tests),
+  verify = on_place(evidence.verify),
+  trace = function(command)
+    evidence.trace(place(command).uri, vim.list_slice(command.fargs, 2))
+  end,
+  cancel = client.cancel,
   finalize = on_place(session.finalize),
   undo = on_place(session.undo),
   fill = function(command)
@@ -76,7 +83,7 @@ local subcommands = {
   end,
 }
 
-local READ_ONLY = { "session", "holes", "scan", "restart", "log" }
+local READ_ONLY = { "session", "holes", "scan", "restart", "log", "cancel" }
 
 local function names()
   local found = vim.tbl_keys(subcommands)

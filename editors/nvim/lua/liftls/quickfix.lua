@@ -31,7 +31,7 @@ end
 function M.list(uri, is_wide)
   local holes, errors
   if is_wide then
-    local found = client.ask(uri, "editor.scan", vim.empty_dict())
+    local found = client.ask(uri, "editor.scan", vim.empty_dict(), true)
     holes, errors = found.holes, found.errors
   else
     holes, errors = client.ask(uri, "editor.file", { uri = uri }), {}

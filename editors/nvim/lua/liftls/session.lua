@@ -92,6 +92,21 @@ function M.generate(at)
   end
 end
 
+--- The tests are of the draft's code, so that is written first, after its preview.
+function M.tests(at)
+  local page, place = page_at(at)
+  if page.pending > 0 then
+    M.generate(place)
+    if page_at(place).pending > 0 then
+      return
+    end
+  end
+  local result = client.ask(place.uri, "editor.tests", place)
+  vim.cmd.split({ vim.uri_to_fname(result.uri), magic = { file = false } })
+  vim.cmd.checktime("%")
+  flow.tell(result.message)
+end
+
 function M.finalize(at)
   local page, place = page_at(at)
   if page.checklist > 0 and page.checklist == #page.holes then

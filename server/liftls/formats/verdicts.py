@@ -1,0 +1,28 @@
+"""Verdicts in words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_WORST_FIRST = ("contradictory", "refuted", "unknown", "proved")
+
+
+def tally(statuses: Sequence[str]) -> str:
+    counts = Counter(statuses)
+    return ", ".join(f"{counts[one]} {one}" for one in _WORST_FIRST if counts[one])
+
+
+def verdict_sentence(result: Mapping[str, Any]) -> str:
+    """For one of a draft's `smt_results`. Code stands between backticks."""
+    verdict = result.get("verdict")
+    if result.get("check") == "proof":
+        reason = str(result.get("reason") or "").removesuffix(".")
+        head = f"{str(verdict).capitalize()}: `{result.get('clause')}`"
+        return f"{head}." if verdict == "proved" else f"{head}, since {reason}."
+    if verdict == "contradictory":
+        return f"These cannot all hold: {', '.join(f'`{one}`' for one in result.get('conflict', ()))}."
+    if verdict == "consistent":
+        return "The solver found no contradiction among the conditions."
+    return "The solver could not tell whether the conditions can all hold."

@@ -1,0 +1,157 @@
+"""Run the solver in a worker, once diagnostics are out, and publish again if that changes them."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from liftls.analysis import inputs
+from liftls.analysis.contracts import consistencies
+from liftls.engine import comparing, solving
+from liftls.engine.worker import Failure, Worker
+from liftls.engine.workspace import Analysis, Workspace
+from liftls.lsp.documents import Document
+from liftls.lsp.progress import Progress, in_slices
+from liftls.memo import Database, Query
+from liftls.model.consistency import Consistency, Contract
+from liftls.model.jobs import Job
+from liftls.model.verdicts import Findings
+
+if TYPE_CHECKING:
+    from liftls.lsp.state import Server
+
+T = TypeVar("T")
+
+# The solver bounds its own effort. This is for when that fails.
+_JOB_SECONDS = 60
+# A run of saves, as from a formatter, is left in peace.
+_PAUSE_SECONDS = 0.2
+# How long one file may go on before its results are published and the next has its turn.
+_TURN_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+@Query
+def _jobs(db: Database, path: str) -> list[Job | None]:
+    """Kept for each open file, so that a save makes the jobs of only what it changed."""
+    return [solving.job_for(db, key) for key in inputs.keys(db, path)]
+
+
+class Solver:
+    def __init__(self, server: Server) -> None:
+        self._ls, self._worker = server, Worker()
+        self._task: asyncio.Task[None] | None = None
+        self._is_due = False
+        # The digests of the jobs whose findings only say that the worker failed, and the reasons told.
+        self._failed: set[str] = set()
+        self._told: set[str] = set()
+
+    def wake(self) -> None:
+        """Some open file may have questions for the solver."""
+        self._is_due = True
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._keep_up())
+
+    def forget(self, path: str) -> None:
+        self._ls.engine.db.release(_jobs, path)
+
+    async def findings(self, job: Job) -> Findings:
+        """If the worker crashes or takes too long, every verdict is `unknown` and says why."""
+        try:
+            found = await self._worker.run(solving.run, job, _JOB_SECONDS)
+        except Failure as failure:
+            self._failed.add(job.digest)
+            self._report(f"`{job.key.name}` was not verified", failure)
+            return solving.failed(job, str(failure))
+        self._failed.discard(job.digest)
+        return found
+
+    async def renewed(self, db: Database, job: Job) -> Findings:
+        """What is known of a job, unless that is only an earlier failure."""
+        found = solving.known(db, job)
+        if not found or job.digest in self._failed:
+            solving.accept(db, job, found := await self.findings(job))
+        return found
+
+    async def compare(self, contract: Contract) -> None:
+        try:
+            answer = await self._worker.run(comparing.compared, contract, _JOB_SECONDS)
+        except Failure as failure:
+            self._report("some conditions were not compared", failure)
+            answer = Consistency("unknown")
+        comparing.remember(contract, answer)
+
+    async def patiently(self, work: Callable[[], T]) -> T:
+        """Do work that can be started again, with the worker answering what it asks of the solver."""
+        while True:
+            try:
+                with comparing.without_solver():
+                    return work()
+            except comparing.Unsolved as unsolved:
+                await self.compare(unsolved.contract)
+
+    async def settling(self, workspace: Workspace, analysis: Analysis) -> AsyncIterator[None]:
+        """Answer the open questions of a file, with a step after each."""
+        db = workspace.db
+        for contract in db.probed(consistencies):
+            if comparing.recalled(contract) is None:
+                await self.compare(contract)
+                db.reprobe(consistencies, contract)
+                yield
+            db.reprobe(consistencies, contract)
+        jobs = await self.jobs(workspace, analysis) if analysis.context.enabled & solving.RULES else []
+        # Stated postconditions come first, since someone is waiting for their verdicts.
+        for job in sorted(jobs, key=lambda one: not one.function.postconditions):
+            if not solving.known(db, job):
+                solving.accept(db, job, await self.findings(job))
+                yield
+
+    async def jobs(self, workspace: Workspace, analysis: Analysis) -> list[Job]:
+        """Those of a file's functions, once the files that they call into have been read."""
+        while True:
+            found: list[Job | None] = []
+            await in_slices(found.append(solving.job_for(workspace.db, key)) for key in analysis.functions)
+            if not workspace.wanted:
+                return [one for one in found if one]
+            if workspace is self._ls.engine:  # It may be at that already.
+                await self._ls.catch_up()
+                await asyncio.sleep(_PAUSE_SECONDS)
+            else:
+                await in_slices(workspace.fetch())
+
+    def _report(self, what: str, failure: Failure) -> None:
+        if (why := str(failure)) not in self._told:
+            self._told.add(why)
+            self._ls.warn_once(f"{what}: {why}.")
+
+    async def _keep_up(self) -> None:
+        try:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            with self._ls.working("Verifying") as progress:
+                while self._is_due:
+                    self._is_due = False
+                    for document in list(self._ls.documents.values()):
+                        await self._take_turn(document, progress)
+        except Exception:
+            log.exception("the solver's work could not be handed out")
+
+    async def _take_turn(self, document: Document, progress: Progress) -> None:
+        ls, saved, end = self._ls, document.saved, time.monotonic() + _TURN_SECONDS
+        if not saved or not ls.is_settled(document):
+            return
+        db, revision = ls.engine.db, ls.engine.db.revision
+        db.keep(_jobs, document.key)
+        async for _ in self.settling(ls.engine, saved):
+            progress.report()
+            if not ls.is_settled(document) or document.saved is not saved or time.monotonic() > end:
+                self._is_due = True
+                break
+        else:
+            if ls.is_settled(document):
+                _jobs(db, document.key)
+        if db.revision != revision:
+            await ls.solved()

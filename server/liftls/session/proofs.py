@@ -1,0 +1,51 @@
+"""Verdicts on a draft's postconditions, which stand for as long as the code that they are about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from liftls.engine import solving
+from liftls.model.jobs import Job
+from liftls.model.session import Proofs
+from liftls.model.verdicts import Verdict
+from liftls.session.subjects import Subject, Version
+
+
+class Claim(NamedTuple):
+    """A job, and the digests under which its findings hold: that of the preview and that of the generated code."""
+
+    job: Job | None
+    digests: list[str]
+
+
+def job_in(subject: Subject, version: Version) -> Job | None:
+    """None if the function has no postcondition."""
+    with subject.viewing(version) as view:
+        job = solving.job_for(view.db, view.key)
+    return job if job and job.function.postconditions else None
+
+
+def claim(subject: Subject, preview: Version, generated: Version) -> Claim:
+    jobs = [job_in(subject, one) for one in (generated, preview)]
+    return Claim(jobs[0], list(dict.fromkeys(one.digest for one in jobs if one)))
+
+
+def standing(proofs: Proofs | None, subject: Subject, preview: Version) -> Proofs | None:
+    job = job_in(subject, preview) if proofs else None
+    return proofs if proofs and job and job.digest in proofs.digests else None
+
+
+def results(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
+    """As they stand in a draft's `smt_results`."""
+    return [
+        {
+            "check": "proof",
+            "clause": one.clause,
+            "verdict": one.status,
+            "reason": one.reason,
+            "counterexample": one.counterexample and dict(one.counterexample.arguments),
+            "call": one.counterexample and one.counterexample.call,
+        }
+        for one in verdicts
+    ]

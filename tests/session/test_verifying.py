@@ -1,0 +1,41 @@
+from support import ask, run
+
+HALF = "def half(n: int) -> int:\n    return n // 2\n"
+
+
+def verdicts(session):
+    return [one["verdict"] for one in session.current_draft.smt_results if one["check"] == "proof"]
+
+
+def test_a_verdict_is_on_the_draft_and_stands_until_its_code_changes(project):
+    project.open(HALF, "half")
+    assert project.sessions.verify(project.id).revision_count == project.now.revision_count == 0
+    project.fill("add_postconditions", "result < n")
+    refused = run(project.root, "session", "verify", project.id)
+    assert (refused.returncode, "Refuted: `__return__ < n`" in refused.stdout) == (1, True)
+    assert verdicts(project.now) == ["refuted"]
+
+    assert verdicts(project.fill("add_preconditions", "n > 0")) == []
+    verified = ask(project.root, "session", "verify", project.id)
+    assert (verified["revisions"][-1]["value"], project.file.read_text()) == ("1 proved", HALF)
+    assert project.sessions.verify(project.id).revision_count == verified["revision_count"]
+
+    project.written()
+    assert verdicts(project.finalize()) == ["proved"]
+    assert verdicts(project.type("n // 2", "n * 2")) == []
+
+
+def test_a_contradictory_draft_is_not_proved(project):
+    project.open(HALF, "half")
+    project.fill("add_preconditions", "n > 5\nn < 2")
+    project.fill("add_postconditions", "result < 0")
+    assert verdicts(project.sessions.verify(project.id)) == ["contradictory"]
+
+
+def test_a_refuted_postcondition_can_be_dropped_in_the_session(project):
+    session = project.open(HALF.replace("\n", '\n    """post: __return__ < n"""\n', 1), "half")
+    assert project.hole(session.ambiguities[0]).type_hint == "AssertionConflict"
+    assert not any(
+        "conflict" in one for one in project.fill(session.ambiguities[0], "drop __return__ < n").ambiguities
+    )
+    assert "post:" not in project.written()
