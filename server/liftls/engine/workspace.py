@@ -16,6 +16,7 @@ from typing import NamedTuple
 from liftls import rules
 from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext, Outline
+from liftls.engine import solving
 from liftls.engine.analysed import Analysis as Analysis
 from liftls.engine.files import SourceFile, Stamp, read_source, stamp_of
 from liftls.engine.index import Index
@@ -70,7 +71,7 @@ class Workspace:
 
     With `projects`, imports are followed into other files. Those are read when a query first needs
     them, or if the workspace `defers`, noted as `wanted` until `fetch` reads them in small steps.
-    Those among `texts` are taken from there.
+    Those among `texts` are taken from there. One that `solves` runs the solver as part of each analysis.
     """
 
     def __init__(
@@ -78,8 +79,10 @@ class Workspace:
         projects: Callable[[], Projects] | None = None,
         defers: bool = False,
         texts: Mapping[str, str] | None = None,
+        solves: bool = False,
     ) -> None:
         self.db = Database()
+        self._solves = solves
         self.lifts = 0
         # Files, and with a final separator, the roots of projects to index.
         self.wanted: dict[str, None] = {}
@@ -203,6 +206,7 @@ class Workspace:
 
     def _drop(self, path: str) -> None:
         if file := self._files.pop(path, None):
+            solving.forget(self.db, file.outline.definitions)
             Outline(path).replace(file.outline, self.db)
             self._set_context(file, inputs.context.default)
             self.db.collect()
@@ -345,6 +349,9 @@ class Workspace:
 
     def _analyse(self, file: _File, text: str, context: FileContext) -> Analysis:
         outline = self._install(file, text, self._split(file, text), context)
+        if self._solves and context.enabled & solving.RULES:
+            for job in solving.pending(self.db, outline.definitions):
+                solving.accept(self.db, job, solving.run(job))
         detected = dict(zip(outline.definitions, _detect_all(self.db, outline.path), strict=True))
         others = {path: self._files[path] for one in detected.values() for path in one.elsewhere}
         elsewhere = {

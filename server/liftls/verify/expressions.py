@@ -1,0 +1,303 @@
+"""Evaluate lowered expressions in Python's order, with the operations of some domain."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from liftls.model import code
+from liftls.model.facts import Key
+from liftls.model.jobs import Constant, ErrorClass, Function, Job, Library, Meaning
+from liftls.verify.machine import Arguments, Beyond, Domain, Frame, Raised, Stop, Unreadable, Value
+
+_CONSTANTS = {f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")}
+# These use up a generator at once, so nothing can change between its making and its running.
+_CONSUMERS = ("sum", "all", "any", "min", "max", "list", "tuple", "set", "sorted", "join", "prod", "dict")
+_CLASSES = ("int", "float", "bool", "str", "list", "tuple", "dict", "set", "bytes")
+_CONSTRUCTS = {
+    code.Lambda: "a lambda",
+    code.Await: "`await`",
+    code.Starred: "`*`",
+    code.With: "`with`",
+    code.Import: "a local import",
+    code.Delete: "`del`",
+    code.FunctionDef: "a nested function",
+    code.ClassDef: "a nested class",
+}
+
+
+def unmodelled(node: code.Node) -> Beyond:
+    if isinstance(node, code.Attr):
+        return Beyond(f"`{code.dotted(node) or '.' + node.name}`")
+    return Beyond(_CONSTRUCTS.get(type(node), f"this form of {type(node).__name__.lower()}"))
+
+
+class Evaluator(ABC):
+    def __init__(self, job: Job, domain: Domain) -> None:
+        self.job, self.domain = job, domain
+        # How many calls deep the run is below the function under study.
+        self.depth = 0
+
+    @abstractmethod
+    def enter(self, function: Function, arguments: Arguments, call: code.Call | None) -> Value:
+        """Call a function of the project."""
+
+    def holds(self, test: code.Expr, frame: Frame) -> bool:
+        return self.domain.truth(self.value(test, frame))
+
+    def value(self, node: code.Expr, frame: Frame) -> Value:
+        try:
+            return self._value(node, frame)
+        except Stop as stop:
+            self.locate(stop, node, frame)
+            raise
+
+    def locate(self, stop: Stop, node: code.Node, frame: Frame) -> None:
+        if stop.at is None and not self.depth and frame.function:
+            stop.at = node
+
+    def _value(self, node: code.Expr, frame: Frame) -> Value:
+        domain = self.domain
+        match node:
+            case code.Name():
+                return self._read(node, frame)
+            case code.Const(value=int() | float() | None):
+                return node.value
+            case code.BinOp():
+                return domain.binary(node.op, self.value(node.left, frame), self.value(node.right, frame))
+            case code.Compare():
+                return self._chain(node, frame)
+            case code.Call():
+                return self._call(node, frame)
+            case code.BoolOp():
+                left = self.value(node.left, frame)
+                return left if domain.truth(left) == (node.op == "or") else self.value(node.right, frame)
+            case code.UnaryOp():
+                return domain.unary(node.op, self.value(node.operand, frame))
+            case code.IfExp():
+                return self.value(node.body if self.holds(node.test, frame) else node.orelse, frame)
+            case code.Index(index=code.Slice(lower=lower, upper=upper, step=step)):
+                holder = self.value(node.value, frame)
+                return domain.cut(holder, *[one and self.value(one, frame) for one in (lower, upper, step)])
+            case code.Index():
+                return domain.index(self.value(node.value, frame), self.value(node.index, frame))
+            case code.Str() if not (node.is_bytes or node.is_template):
+                return self._text(node, frame)
+            case code.Display():
+                return domain.display(node.kind, [self.value(one, frame) for one in node.items])
+            case code.Dict() if all(one.key for one in node.pairs):
+                pairs = [
+                    [self.value(part, frame) for part in (one.key, one.value) if part] for one in node.pairs
+                ]
+                return domain.display("dict", [domain.display("tuple", one) for one in pairs])
+            case code.Comprehension() if node.kind != "generator":
+                return self._comprehension(node, frame)
+            case code.Walrus() if frame.parent is None:
+                self.assign(node.target, found := self.value(node.value, frame), frame)
+                return found
+            case code.Attr() if meaning := self.meaning(node, frame):
+                return self._global(node, meaning)
+        raise unmodelled(node)
+
+    def assign(self, target: code.Expr, value: Value, frame: Frame) -> None:
+        try:
+            match target:
+                case code.Name():
+                    frame.variables[target.id] = value
+                case code.Display() if not any(isinstance(one, code.Starred) for one in target.items):
+                    for part, item in zip(
+                        target.items, self.domain.unpack(value, len(target.items)), strict=True
+                    ):
+                        self.assign(part, item, frame)
+                case code.Index():
+                    self.domain.store(self.value(target.value, frame), self.value(target.index, frame), value)
+                case _:
+                    raise unmodelled(target)
+        except Stop as stop:
+            self.locate(stop, target, frame)
+            raise
+
+    def meaning(self, node: code.Expr, frame: Frame) -> Meaning | None:
+        """What a dotted name stands for, unless it starts with a variable."""
+        name = code.dotted(node)
+        if name is None or _holder(name.partition(".")[0], frame):
+            return None
+        return self.job.meanings.get((frame.path, name))
+
+    def _read(self, node: code.Name, frame: Frame) -> Value:
+        holder = _holder(node.id, frame)
+        if holder is None:
+            return self._global(node, self.meaning(node, frame))
+        if node.id not in holder.variables:
+            raise Raised(UnboundLocalError) if holder is frame else Beyond(f"`{node.id}` before it is set")
+        value = holder.variables[node.id]
+        if type(value) is Unreadable:
+            raise Beyond(value.why)
+        return value
+
+    def _global(self, node: code.Expr, meaning: Meaning | None) -> Value:
+        if isinstance(meaning, Library) and meaning.name in _CONSTANTS:
+            return _CONSTANTS[meaning.name]
+        if isinstance(meaning, Constant):
+            return self.constant(meaning.value, meaning.path, f"the global `{code.dotted(node)}`")
+        raise Beyond(f"the global `{code.dotted(node)}`")
+
+    def constant(self, node: code.Expr, path: str, what: str) -> Value:
+        """The value of an expression that was evaluated once, earlier, if nothing can have changed it."""
+        from liftls.verify.concrete import Concrete, is_frozen
+
+        evaluator = type(self)(self.job, Concrete())
+        try:
+            value = evaluator.value(node, Frame(path, {}))
+        except (Stop, RecursionError):
+            raise Beyond(what) from None
+        if not is_frozen(value):
+            raise Beyond(f"{what}, which other code can change")
+        return self.domain.adopt(value)
+
+    def _chain(self, node: code.Compare, frame: Frame) -> Value:
+        left, result = self.value(node.operands[0], frame), True
+        for op, operand in zip(node.ops, node.operands[1:], strict=True):
+            if not self.domain.truth(result):
+                return False
+            right = self.value(operand, frame)
+            result, left = self.domain.compare(op, left, right), right
+        return result
+
+    def _text(self, node: code.Str, frame: Frame) -> Value:
+        if node.value is not None:
+            return node.value
+        text: Value = ""
+        for part in (part for token in node.tokens for part in token.parts):
+            if not isinstance(part, str):
+                spec = [one for one in part.spec if isinstance(one, str)]
+                if "=" in part.conversion or len(spec) < len(part.spec):
+                    raise Beyond("this f-string")
+                part = self.domain.formatted(self.value(part.value, frame), part.conversion, "".join(spec))
+            text = self.domain.binary("+", text, part)
+        return text
+
+    def _comprehension(self, node: code.Comprehension, frame: Frame) -> Value:
+        source, domain = self.value(node.loops[0].iter, frame), self.domain
+        unset = {
+            name: Unreadable(f"`{name}` before it is set")
+            for one in node.loops
+            for name in code.names_in(one.target)
+        }
+        inner = Frame(frame.path, unset, frame.function, frame)
+
+        def admits(loop: code.Loop, item: Value) -> bool:
+            self.assign(loop.target, item, inner)
+            return all(self.holds(test, inner) for test in loop.tests)
+
+        def element() -> Value:
+            if node.key is None:
+                return self.value(node.value, inner)
+            return domain.display("tuple", [self.value(node.key, inner), self.value(node.value, inner)])
+
+        def nested(loops: Sequence[code.Loop], items: Value) -> list[Value]:
+            found = []
+            for item in domain.items(items):
+                if admits(loops[0], item):
+                    found += nested(loops[1:], self.value(loops[1].iter, inner)) if loops[1:] else [element()]
+            return found
+
+        if len(node.loops) == 1:
+            only = node.loops[0]
+            return domain.comprehend(
+                node.kind, source, lambda one: (True, element()) if admits(only, one) else (False, None)
+            )
+        try:
+            return domain.display(
+                "list" if node.kind == "generator" else node.kind, nested(node.loops, source)
+            )
+        except Raised:
+            if node.kind == "generator":  # Whatever consumes it might have stopped earlier.
+                raise Beyond("an exception in a generator") from None
+            raise
+
+    def _call(self, node: code.Call, frame: Frame) -> Value:
+        meaning = self.meaning(node.func, frame)
+        if (
+            meaning == Library("builtins.isinstance")
+            and [(one.keyword, one.star) for one in node.args] == [(None, "")] * 2
+        ):
+            value = self.value(node.args[0].value, frame)
+            return self.domain.is_instance(value, self._classes(node.args[1].value, frame))
+        if isinstance(meaning, Key):
+            return self.enter(self.job.functions[meaning], self.arguments(node, frame, False), node)
+        if isinstance(meaning, Library):
+            return self.domain.call(
+                meaning.name.removeprefix("builtins."), self.arguments(node, frame, True, meaning)
+            )
+        if isinstance(node.func, code.Attr) and meaning is None:
+            holder = self.value(node.func.value, frame)
+            return self.domain.method(holder, node.name, self.arguments(node, frame, True))
+        raise Beyond(f"the call of `{code.dotted(node.func) or 'an expression'}`")
+
+    def arguments(
+        self, call: code.Call, frame: Frame, is_builtin: bool, called: Library | None = None
+    ) -> Arguments:
+        values, named, key = [], {}, None
+        name = called.name.rpartition(".")[2] if called else call.name
+        for arg in call.args:
+            is_generator = isinstance(arg.value, code.Comprehension) and arg.value.kind == "generator"
+            if arg.star:
+                raise Beyond(f"`{arg.star}` in a call")
+            if is_builtin and arg.keyword == "key" and name in ("min", "max", "sorted", "sort"):
+                key = self._routine(arg.value, frame)
+            elif arg.keyword:
+                named[arg.keyword] = self.value(arg.value, frame)
+            elif is_generator and is_builtin and name in _CONSUMERS and arg is call.args[0]:
+                assert isinstance(arg.value, code.Comprehension)
+                if any(
+                    isinstance(one, code.Call | code.Walrus)
+                    for rest in call.args[1:]
+                    for one in code.walk(rest)
+                ):
+                    raise Beyond("a call between a generator and its use")
+                values.append(self._comprehension(arg.value, frame))
+            else:
+                values.append(self.value(arg.value, frame))
+        return Arguments(values, named, key)
+
+    def _routine(self, node: code.Expr, frame: Frame) -> Callable[[Value], Value]:
+        meaning = self.meaning(node, frame)
+        if (
+            isinstance(node, code.Lambda)
+            and len(node.params) == 1
+            and node.params[0].passing is code.Passing.EITHER
+        ):
+            name = node.params[0].name
+            return lambda item: self.value(node.body, Frame(frame.path, {name: item}, frame.function, frame))
+        if isinstance(meaning, Library):
+            return lambda item: self.domain.call(meaning.name.removeprefix("builtins."), Arguments([item]))
+        if isinstance(meaning, Key):
+            return lambda item: self.enter(self.job.functions[meaning], Arguments([item]), None)
+        raise Beyond("this `key`")
+
+    def _classes(self, node: code.Expr, frame: Frame) -> list[str]:
+        if isinstance(node, code.BinOp) and node.op == "|":
+            return self._classes(node.left, frame) + self._classes(node.right, frame)
+        if isinstance(node, code.Display) and node.kind == "tuple":
+            return [name for one in node.items for name in self._classes(one, frame)]
+        meaning = self.meaning(node, frame)
+        if isinstance(meaning, Library) and meaning.name in [f"builtins.{one}" for one in _CLASSES]:
+            return [meaning.name.removeprefix("builtins.")]
+        raise Beyond("`isinstance` with this class")
+
+    def error_class(self, node: code.Expr, frame: Frame) -> ErrorClass:
+        meaning = self.meaning(node, frame)
+        if isinstance(meaning, ErrorClass):
+            return meaning
+        raise Beyond(f"the exception `{code.dotted(node) or 'that is computed'}`")
+
+
+def _holder(name: str, frame: Frame) -> Frame | None:
+    """The frame that `name` is a variable of."""
+    while name not in frame.variables:
+        if frame.parent is None:
+            return frame if frame.function and name in frame.function.variables else None
+        frame = frame.parent
+    return frame

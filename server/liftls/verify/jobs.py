@@ -1,0 +1,140 @@
+"""Decide whether a function is worth the solver's time, and gather what the solver needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from liftls.analysis import names
+from liftls.analysis.failures import failures
+from liftls.analysis.inputs import definition, definitions
+from liftls.analysis.roles import role
+from liftls.analysis.view import View
+from liftls.memo import Database, Input, Query
+from liftls.model import code
+from liftls.model.facts import Key, ScopeKind
+from liftls.model.hole import digest
+from liftls.model.jobs import Constant, Function, Job, Meaning, Parameter, Shape
+from liftls.model.verdicts import Findings
+from liftls.verify.linking import meaning_of
+from liftls.verify.shapes import is_plain, parameters_of, shape_of
+from liftls.verify.stated import declared_by, function_of
+
+_MOST_FUNCTIONS = 12
+# In nodes. A function that states no postcondition is left alone if it is larger.
+_LARGEST = 250
+_RISKY_CALLS = ("max", "min", "divmod", "pop", "sqrt", "log", "log2", "log10", "isqrt")
+_RESULTS = ("int", "float", "str", "list", "tuple")
+
+# The findings for a definition's latest few versions, so that undoing an edit brings them back.
+solved = Input[Key, tuple[Findings, ...]]("solved", ())
+
+
+def findings_of(view: View) -> Findings | None:
+    """What the solver has found in the function as it is now. This never runs the solver."""
+    known = solved(view.db, view.key)
+    job = job_of(view.db, view.key) if known else None
+    return next((one for one in known if job and one.digest == job.digest), None)
+
+
+@Query
+def job_of(db: Database, key: Key) -> Job | None:
+    here = definitions(db, key)
+    if here is None or here.scope.kind is not ScopeKind.FUNCTION or key.variant.startswith("overload"):
+        return None
+    view = View(db, key)
+    is_stated = any(one.role == "postcondition" for one in view.scope.clauses)
+    is_open = len(view.scope.nodes) <= _LARGEST and not role(db, key).is_test
+    if not (is_stated or is_open):
+        return None
+    parameters = parameters_of(view)
+    is_typed = bool(parameters) and all(is_plain(one.shape) and not one.is_guessed for one in parameters)
+    # The callers of a private function are at hand, and know what they pass.
+    is_offered = is_open and is_typed and not role(db, key).is_private
+    suspects = [one.operation for one in failures(view)] if is_open else []
+    suspects += filter(_is_risky, view.scope.nodes) if is_offered else ()
+    calls = tuple(_constrained_calls(view)) if is_open else ()
+    result = shape_of(view, view.function.returns) if is_offered and not is_stated else None
+    result = result if result and result.kind in _RESULTS else None
+    if not (is_stated or suspects or calls or result):
+        return None
+    return _assembled(view, parameters, tuple(dict.fromkeys(suspects)), calls, result)
+
+
+def _is_risky(node: code.Node) -> bool:
+    match node:
+        case code.BinOp() | code.AugAssign():
+            return node.op in ("/", "//", "%")
+        case code.Index():
+            return not isinstance(node.index, code.Slice)
+    return isinstance(node, code.Call) and node.name in _RISKY_CALLS
+
+
+def _constrained_calls(view: View) -> Iterator[code.Call]:
+    """Calls of functions with preconditions. Under `try` or `with`, a refusal may be what is wanted."""
+    for call in view.scope.calls:
+        name = code.dotted(call.func)
+        if not name or not call.args or names.binder_of(view.db, view.definition, name.partition(".")[0]):
+            continue
+        callee = meaning_of(view.db, (view.key.path, name))
+        if (
+            isinstance(callee, Key)
+            and _has_preconditions(view.db, callee)
+            and not any(isinstance(one, code.Try | code.With) for one in view.scope.ancestors(call))
+        ):
+            yield call
+
+
+@Query
+def _has_preconditions(db: Database, key: Key) -> bool:
+    return any(one.role == "precondition" and one.test for one in definition(db, key).scope.clauses)
+
+
+def _assembled(
+    view: View,
+    parameters: tuple[Parameter, ...],
+    suspects: tuple[code.Node, ...],
+    calls: tuple[code.Call, ...],
+    result: Shape | None,
+) -> Job:
+    db = view.db
+    functions = {view.key: function_of(view)}
+    meanings: dict[tuple[str, str], Meaning] = {}
+    # A variable of an enclosing function hides the global of its name.
+    outer = definition(db, view.definition.enclosing) if view.definition.enclosing else None
+    hidden = set()
+    pending = [(view.key.path, name) for name in _globals(functions[view.key])]
+    if outer:
+        hidden = {one for one in pending if names.binder_of(db, outer, one[1].partition(".")[0])}
+    for name in pending:
+        meaning = None if name in meanings or name in hidden else meaning_of(db, name)
+        if isinstance(meaning, Key) and meaning not in functions:
+            if len(functions) == _MOST_FUNCTIONS:
+                continue
+            functions[meaning] = function_of(View(db, meaning))
+            pending += [(meaning.path, one) for one in _globals(functions[meaning])]
+        elif isinstance(meaning, Constant):
+            pending += [(meaning.path, one) for one in _dotted_names([meaning.value])]
+        if meaning:
+            meanings[name] = meaning
+    declared = declared_by(view)
+    asked = [(one.start, one.end) for one in (*suspects, *calls)]
+    parts = [repr((view.key, parameters, sorted(declared), asked, result, meanings))]
+    parts += [
+        f"{one.source} {one.obstacle} {one.preconditions} {one.postconditions}" for one in functions.values()
+    ]
+    return Job(view.key, digest(*parts), functions, meanings, parameters, declared, suspects, calls, result)
+
+
+def _globals(function: Function) -> list[str]:
+    conditions = [one.node for one in (*function.preconditions, *function.postconditions) if one.node]
+    defaults = [one.default for one in function.node.params if one.default]
+    used = _dotted_names(function.node.body)
+    used = [one for one in used if one.partition(".")[0] not in function.variables]
+    # Proposed conditions measure lengths.
+    return [*used, *_dotted_names([*conditions, *defaults]), "len"]
+
+
+def _dotted_names(roots: Iterable[code.Node]) -> list[str]:
+    return list(
+        dict.fromkeys(name for root in roots for one in code.walk(root) if (name := code.dotted(one)))
+    )

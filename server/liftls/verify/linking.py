@@ -1,0 +1,102 @@
+"""What a global name is sure to mean whenever a function runs.
+
+`analysis.names` gives the likely meaning, which suits a hint. A proof needs the certain one, so a
+name that is bound twice, bound under a condition or open to `import *` has none here.
+"""
+
+from __future__ import annotations
+
+import builtins
+
+from liftls.analysis import modules, names
+from liftls.analysis.inputs import (
+    Definition,
+    Slot,
+    Word,
+    definition,
+    is_loaded,
+    members,
+    sayers,
+    unread_words,
+)
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.jobs import Constant, ErrorClass, Library, Meaning
+
+# Code that mentions one of these may bind any global name.
+_BACK_DOORS = ("globals", "exec", "builtins", "__builtins__")
+_MOST_HOPS = 6
+
+
+def error_class(kind: type[BaseException]) -> ErrorClass:
+    return ErrorClass(tuple(one.__name__ for one in kind.__mro__[:-1]))
+
+
+@Query
+def meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
+    """For a file and a dotted name."""
+    return _meaning(db, name[0], name[1].split("."), 0)
+
+
+def _meaning(db: Database, path: str, steps: list[str], hops: int) -> Meaning | None:
+    head, rest = steps[0], steps[1:]
+    found = members(db, Slot(path, "", head))
+    if hops > _MOST_HOPS or len(found) > 1 or _may_be_rebound(db, path, steps):
+        return None
+    if not found:
+        value = getattr(builtins, head, None)
+        if hops or rest or value is None or head.startswith("_"):
+            return None
+        is_error = isinstance(value, type) and issubclass(value, BaseException)
+        return error_class(value) if is_error else Library(f"builtins.{head}")
+    here = definition(db, found[0].key)
+    if found[0].how == "definition":
+        if rest or not _is_unconditional(here):
+            return None
+        return _own_error(db, here, hops) if isinstance(here.scope.node, code.ClassDef) else here.key
+    bindings = here.scope.bindings.get(head, [])
+    if here.scope.node or len(bindings) != 1:
+        return None
+    node, value = bindings[0]
+    if here.scope.statement_of(node) not in here.scope.body:
+        return None
+    if isinstance(node, code.Alias):
+        return _imported(db, path, ".".join([node.target, *rest]), hops)
+    return Constant(path, value) if isinstance(node, code.Assign) and value and not rest else None
+
+
+def _may_be_rebound(db: Database, path: str, steps: list[str]) -> bool:
+    if names.star_imports(db, path) or steps[0] in unread_words(db, path):
+        return True
+    if any(sayers(db, (path, Word("reads", one))) for one in _BACK_DOORS):
+        return True
+    if len(steps) == 1:
+        return False
+    # As in `math.pi = 3`, wherever in the file that stands.
+    users = sayers(db, (path, Word("reads", steps[1])))
+    return any(".".join(steps[:2]) in definition(db, one).scope.bindings for one in users)
+
+
+def _imported(db: Database, path: str, target: str, hops: int) -> Meaning | None:
+    found = modules.imported(db, (path, target))
+    if not found:
+        return Library(target)
+    other, steps = found
+    return _meaning(db, other, list(steps), hops + 1) if steps and is_loaded(db, other) else None
+
+
+def _is_unconditional(here: Definition) -> bool:
+    node, source = here.scope.node, here.scope.source
+    return node is not None and source[: node.start][-1:] in ("", "\n", "\r")
+
+
+def _own_error(db: Database, here: Definition, hops: int) -> ErrorClass | None:
+    node, path = here.scope.node, here.key.path
+    assert isinstance(node, code.ClassDef)
+    has_constructor = any(members(db, Slot(path, here.key.name, one)) for one in ("__init__", "__new__"))
+    base = code.dotted(node.bases[0].value) if len(node.bases) == 1 and not node.bases[0].keyword else None
+    # Classes are told apart by name, so one may not take a built-in's.
+    if has_constructor or node.decorators or not base or hasattr(builtins, node.name.id):
+        return None
+    parent = _meaning(db, path, base.split("."), 0 if hasattr(builtins, base) else hops + 1)
+    return ErrorClass((f"{path}:{node.name.id}", *parent.names)) if isinstance(parent, ErrorClass) else None

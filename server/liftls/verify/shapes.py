@@ -1,0 +1,95 @@
+"""Read from annotations which values a parameter can take."""
+
+from __future__ import annotations
+
+from liftls.analysis.constants import UNKNOWN, evaluate
+from liftls.analysis.view import View
+from liftls.lift.contracts import parse_expression
+from liftls.model import code
+from liftls.model.jobs import Constant, Library, Parameter, Shape
+from liftls.verify.linking import meaning_of
+
+OPAQUE, NONE = Shape("opaque"), Shape("none")
+
+_SCALARS = ("int", "bool", "float", "str")
+_CONTAINERS = {"list": 1, "set": 1, "sequence": 1, "iterable": 1, "dict": 2}
+_MODULES = ("builtins", "typing", "typing_extensions", "collections.abc")
+_MEASURING = ("len", "sum", "sorted", "enumerate", "reversed", "min", "max", "zip")
+_DEEPEST = 6
+
+
+def parameters_of(view: View) -> tuple[Parameter, ...]:
+    """Those that a caller passes, so without `self`."""
+    return tuple(
+        Parameter(one.name, OPAQUE)
+        if one.stars
+        else Parameter(one.name, shape_of(view, one.annotation))
+        if one.annotation
+        else Parameter(one.name, _guess(view, one), True)
+        for one in view.params
+    )
+
+
+def shape_of(view: View, node: code.Expr | None, depth: int = 0) -> Shape:
+    if node is None or depth > _DEEPEST:
+        return OPAQUE
+    match node:
+        case code.Const(value=None):
+            return NONE
+        case code.Str(value=str(text)):
+            return shape_of(view, parse_expression(text), depth + 1)
+        case code.BinOp(op="|"):
+            return _union([shape_of(view, side, depth + 1) for side in (node.left, node.right)])
+    head = code.dotted(node.value if isinstance(node, code.Index) else node)
+    meaning = meaning_of(view.db, (view.key.path, head)) if head else None
+    if isinstance(meaning, Constant) and meaning.path == view.key.path and not isinstance(node, code.Index):
+        return shape_of(view, meaning.value, depth + 1)
+    module, _, name = meaning.name.rpartition(".") if isinstance(meaning, Library) else ("", "", "")
+    if module not in _MODULES:
+        return OPAQUE
+    if isinstance(node, code.Index):
+        return _generic(view, name.lower(), code.items_of(node.index), depth + 1)
+    if name.lower() in ("list", "tuple", "sequence"):
+        return Shape(name.lower(), (OPAQUE,))
+    return Shape(name) if name in _SCALARS else OPAQUE
+
+
+def _generic(view: View, name: str, arguments: tuple[code.Expr, ...], depth: int) -> Shape:
+    if name == "literal":
+        values = [evaluate(one) for one in arguments]
+        is_plain = all(one is not UNKNOWN and isinstance(one, int | str | None) for one in values)
+        return _union([Shape("literal", (), one) for one in values]) if is_plain and values else OPAQUE
+    parts = tuple(shape_of(view, one, depth) for one in arguments)
+    if name in ("optional", "union"):
+        return _union([*parts, *[NONE] * (name == "optional")])
+    if name == "tuple":
+        is_open = len(parts) == 2 and evaluate(arguments[1]) is ...
+        return Shape("tuple", parts[:1]) if is_open else Shape("record", parts)
+    return Shape(name, parts) if _CONTAINERS.get(name) == len(parts) else OPAQUE
+
+
+def _union(options: list[Shape]) -> Shape:
+    flat = [part for one in options for part in (one.parts if one.kind == "union" else (one,))]
+    return OPAQUE if OPAQUE in flat or not flat else flat[0] if len(flat) == 1 else Shape("union", (*flat,))
+
+
+def is_plain(shape: Shape) -> bool:
+    return shape.kind != "opaque" and all(map(is_plain, shape.parts))
+
+
+def _guess(view: View, param: code.Param) -> Shape:
+    """Good enough to look for a failing call. No proof rests on it."""
+    scope, default = view.scope, evaluate(param.default) if param.default else UNKNOWN
+    uses = [scope.parents.get(one) for one in scope.uses.get(param.name, ())]
+    methods = {one.name for one in uses if isinstance(one, code.Attr)}
+    calls = [scope.parents.get(one) for one in uses if isinstance(one, code.Arg)]
+    is_sized = any(isinstance(one, code.For | code.Loop) for one in uses) or any(
+        isinstance(one, code.Index) and code.dotted(one.value) == param.name for one in uses
+    )
+    is_sized |= any(
+        isinstance(one, code.Call) and one.name in _MEASURING and len(one.args) == 1 for one in calls
+    )
+    shape = Shape("list", (Shape("int"),)) if is_sized or methods else Shape("float")
+    if isinstance(default, str) or not all(hasattr(list, one) for one in methods):
+        shape = Shape("str") if all(hasattr(str, one) for one in methods) else OPAQUE
+    return _union([shape, NONE]) if default is None else shape

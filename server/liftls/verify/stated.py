@@ -1,0 +1,145 @@
+"""A function's contract in the form that the solver takes, and what is wrong with a malformed one."""
+
+from __future__ import annotations
+
+import builtins
+import re
+
+from liftls.analysis import names
+from liftls.analysis.conditions import is_prose
+from liftls.analysis.inputs import Slot, members, unread_words
+from liftls.analysis.specs import assertion_of
+from liftls.analysis.view import View
+from liftls.lift.contracts import parse_expression
+from liftls.model import code
+from liftls.model.clauses import RESULT
+from liftls.model.facts import Clause
+from liftls.model.jobs import Condition, Function, Library
+from liftls.model.settings import suggest
+from liftls.syntax.lines import line_start
+from liftls.verify.linking import meaning_of
+
+_CONTRACTS = ("icontract.require", "icontract.ensure", "deal.pre", "deal.post", "deal.ensure")
+_HARMLESS = ("builtins.staticmethod", "builtins.classmethod", "builtins.property", "typing.final")
+_RAISES = re.compile(
+    r"(?:^\s*raises?:|(?:^\s*|\.\s+)Raises)[ \t]+(`?[\w.]+`?(?:(?:,| or) `?[\w.]+`?)*)", re.M
+)
+
+
+def function_of(view: View) -> Function:
+    scope = view.scope
+    written = [one for one in scope.clauses if one.form not in ("guard", "assert")]
+    checks = [one for one in scope.clauses if one.role == "precondition" and one not in written]
+    return Function(
+        key=view.key,
+        source=scope.source,
+        node=view.function,
+        variables=frozenset(_variables(view)),
+        preconditions=tuple(_condition(view, one) for one in written if one.role == "precondition"),
+        postconditions=tuple(_condition(view, one) for one in written if one.role == "postcondition"),
+        guards={one.test: assertion_of(view, one).predicate for one in checks if one.test},
+        obstacle=_obstacle(view),
+    )
+
+
+def declared_by(view: View) -> frozenset[str]:
+    """The exceptions that its docstring says it raises."""
+    docstring = view.scope.docstring
+    if docstring is None:
+        return frozenset()
+    found = [name for entry in docstring.entries("raises") for name in entry.names]
+    found += re.findall(r"[\w.]+", " ".join(_RAISES.findall(docstring.node.value or "")))
+    return frozenset(one.rpartition(".")[2] for one in found)
+
+
+def malformation(view: View, clause: Clause) -> str | None:
+    """What is wrong with a `pre:` or `post:` line that is meant as code."""
+    if clause.form != "docstring":
+        return None
+    source = view.scope.source
+    text = source[clause.start : clause.end]
+    # Words, and the YAML under the `post:` of a web handler, are no attempt at a contract.
+    is_labelled = source[line_start(source, clause.start) : clause.start].strip()
+    if not is_labelled or not re.search(rf"[<>=]|{RESULT}", text) or is_prose(text):
+        return None
+    return _condition(view, clause).fault or None
+
+
+def _variables(view: View) -> set[str]:
+    """The locals. A scope also counts what its comprehensions and lambdas bind, and Python does not."""
+    return {
+        name
+        for name, bindings in view.scope.bindings.items()
+        for node, _ in bindings
+        if node in view.scope.params or not isinstance(node, code.Loop | code.Param)
+    }
+
+
+def _condition(view: View, clause: Clause) -> Condition:
+    text, span = assertion_of(view, clause).predicate, (clause.start, clause.end)
+    node = parse_expression(text) if clause.test else None
+    if clause.form == "prose":
+        fault = "is in words"
+    elif node is None:
+        fault = "is not a Python expression"
+    elif "**" in text and _strings(node) != _strings(clause.test or node):
+        fault = "holds a secret"
+    else:
+        fault = _stray_name(view, clause, node) or _renamed_arguments(view, clause)
+    return Condition(text, None if fault else node, span, fault, clause.form == "decorator")
+
+
+def _strings(node: code.Expr) -> list[str | None]:
+    return [one.value for one in code.walk(node) if isinstance(one, code.Str)]
+
+
+def _stray_name(view: View, clause: Clause, node: code.Expr) -> str:
+    db, path = view.db, view.key.path
+    given = [one.name for one in view.scope.params] + [RESULT] * (clause.role == "postcondition")
+    enclosing = view.definition.enclosing
+    for name in (one.id for one in code.free_names(node)):
+        is_global = members(db, Slot(path, "", name)) or hasattr(builtins, name) or name == "__old__"
+        if name in given or is_global or enclosing or names.star_imports(db, path):
+            continue
+        if name not in unread_words(db, path):
+            return f"names `{name}`, which is not in scope{suggest(name, given)}"
+    return ""
+
+
+def _renamed_arguments(view: View, clause: Clause) -> str:
+    """deal passes arguments by position, so a lambda may give them other names."""
+    holder = view.scope.parents.get(clause.test) if clause.test else None
+    if not isinstance(holder, code.Lambda):
+        return ""
+    call = view.scope.parents[view.scope.parents[holder]]
+    taken = [one.name for one in holder.params if one.name not in ("result", "_")]
+    own, decorator = [one.name for one in view.scope.params], getattr(call, "name", "")
+    if decorator == "post":
+        fits = len(holder.params) == 1
+    else:
+        is_by_name = _decorator(view, call).startswith("icontract.")
+        fits = set(taken) <= set(own) if is_by_name else taken in (own, [])
+    has_defaults = any(one.default for one in holder.params)
+    return "" if fits and not has_defaults else "has other parameters than the function"
+
+
+def _decorator(view: View, node: code.Node) -> str:
+    name = code.dotted(node.func if isinstance(node, code.Call) else node)
+    meaning = meaning_of(view.db, (view.key.path, name)) if name else None
+    return meaning.name if isinstance(meaning, Library) else ""
+
+
+def _obstacle(view: View) -> str:
+    scope, function = view.scope, view.function
+    stated = [one for one in scope.clauses if one.form == "decorator"]
+    for node in function.decorators:
+        is_read = any(node.start <= one.start < node.end for one in stated)
+        if _decorator(view, node) not in (_CONTRACTS if is_read else _HARMLESS):
+            return f"the decorator `@{names.decorator_name(node)}`"
+    if function.is_async or scope.is_generator:
+        return "a coroutine" if function.is_async else "a generator"
+    if scope.outer_names:
+        return "`global` or `nonlocal`"
+    if scope.awaits_body:
+        return "a placeholder body"
+    return "`except*`" if re.search(r"\bexcept\s*\*", scope.source[function.start : function.end]) else ""
