@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from liftls.memo import Database, Input, Probe
@@ -61,6 +62,13 @@ class Word(NamedTuple):
     text: str
 
 
+class TestData(NamedTuple):
+    """A project's trace store and coverage data, each with something that changes when the file does."""
+
+    traces: tuple[Path, object] | None = None
+    coverage: tuple[Path, object] | None = None
+
+
 class FileContext(NamedTuple):
     settings: Settings
     is_test: bool
@@ -78,6 +86,8 @@ class FileContext(NamedTuple):
     accepted: Mapping[str, int] | None = None
     # What the project's sessions took and turned down. The database has it apart from the rest.
     choices: Choices | None = None
+    # The database has this apart too, so that a test run disturbs only what reads it.
+    test_data: TestData = TestData()
 
 
 definitions = Input[Key, Definition | None]("definitions", None)
@@ -89,6 +99,7 @@ sayers = Input[tuple[str, Word], tuple[Key, ...]]("sayers", ())
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
 standings = Input[tuple[str, str], Standing]("standings", Standing())
 choices = Input[str, Choices | None]("choices", None)
+test_data = Input[str, TestData]("test_data", TestData())
 # Whether holes that the profile does not report will be shown, and so need their suggestions.
 shows_checklist = Input[None, bool]("shows_checklist", True)
 imported = Input[Key, tuple[Placed, ...]]("imported", ())

@@ -16,16 +16,17 @@ from pathspec import GitIgnoreSpec
 from pydantic import ValidationError
 
 from liftls import rules
-from liftls.analysis.inputs import FileContext
+from liftls.analysis.inputs import FileContext, TestData
 from liftls.analysis.modules import PACKAGE
 from liftls.engine.baselines import DEFAULT_NAME, Baseline
 from liftls.engine.named import Version, version_of
 from liftls.engine.reports import Report
-from liftls.engine.roots import MANIFEST, TEST_FILE, marked_root
+from liftls.engine.roots import MANIFEST, STATE_FOLDER, TEST_FILE, marked_root
 from liftls.formats.reading import mistakes_in
 from liftls.model.errors import LiftlsError
 from liftls.model.security import Models
 from liftls.model.settings import OLDEST_TARGET, Settings
+from liftls.trace import coverage, store
 
 
 class Mistake(NamedTuple):
@@ -51,7 +52,8 @@ class Project:
     reports: tuple[Report, ...]
     # It need not exist yet. None if the settings turn it off.
     baseline: Baseline | None
-    # Those of the SARIF files and the baseline, usable or not.
+    test_data: TestData
+    # Those of the SARIF files, the baseline and the test data, usable or not.
     versions: tuple[Version, ...]
     _excluded: GitIgnoreSpec
     _ignores: tuple[tuple[GitIgnoreSpec, tuple[str, ...]], ...]
@@ -86,6 +88,7 @@ class Project:
             models=self.models,
             findings=tuple(one for report in self.reports for one in report.about(path)),
             accepted=self.baseline.accepted(path, self.root) if self.baseline else None,
+            test_data=self.test_data,
         )
 
     @property
@@ -187,14 +190,16 @@ class Projects:
         reports = _reports(versions, folders, mistakes)
         baseline = _baseline(settings, base, mistakes)
         versions += [baseline.version] if baseline else []
+        versions += map(version_of, (root / STATE_FOLDER / store.NAME, root / coverage.NAME))
+        test_data = _test_data(versions[-2], versions[-1], mistakes)
         mistakes += [
             Mistake(offer.file, message, bars_fixes=False)
             for offer, message in rules.extensions().failures
             if offer.code not in settings.ignore
         ]
         return Project(
-            root, base, settings, tuple(mistakes), models, named, reports, baseline, tuple(versions),
-            excluded, ignores,
+            root, base, settings, tuple(mistakes), models, named, reports, baseline, test_data,
+            tuple(versions), excluded, ignores,
         )  # fmt: skip
 
 
@@ -219,6 +224,20 @@ def _baseline(settings: Settings, base: Path, mistakes: list[Mistake]) -> Baseli
     except LiftlsError as error:
         mistakes.append(Mistake(path, f"this baseline was skipped: {error}"))
     return baseline
+
+
+def _test_data(traces: Version, covered: Version, mistakes: list[Mistake]) -> TestData:
+    has_traces = traces.status is not None
+    try:
+        if has_traces:
+            with store.open_store(traces.path, wait=0) as opened:
+                has_traces = not opened.is_empty()
+    except store.Busy:
+        pass
+    except LiftlsError as error:
+        has_traces = False
+        mistakes.append(Mistake(traces.path, f"this trace store was skipped: {error}", bars_fixes=False))
+    return TestData(traces if has_traces else None, covered if covered.status else None)
 
 
 def _models(

@@ -66,6 +66,7 @@ class Traced:
 @dataclass
 class _Reached:
     parameters: list[str]
+    strings: str
     namesakes: int
     calls: list[Call] = field(default_factory=list)
     is_sampled: bool = False
@@ -131,7 +132,7 @@ def _stored(top: Path, run: Run, start: int) -> list[tuple[Path, str, Summary]]:
                 calls = [one for one in old if tests.stands(one)]
                 is_sampled = new.is_sampled or (was_sampled and bool(calls))
                 calls += [Call(tests.named(one.test), *one[1:]) for one in new.calls]
-                summary = summarise(new.parameters, calls, is_sampled)
+                summary = summarise(new.parameters, calls, is_sampled, new.strings)
                 opened.put(path, name, version, summary, calls)
                 opened.prune(path, name, new.namesakes)
                 found.append((file, name, summary))
@@ -205,7 +206,7 @@ def _reached(root: Path, run: Run, start: int) -> dict[tuple[Path, str, str], _R
         ]
         if here and calls and here.name.rpartition(".")[2] == one["name"]:
             key = root / one["path"], here.name, here.version.text
-            reached = found.setdefault(key, _Reached(one["parameters"], names[here.name]))
+            reached = found.setdefault(key, _Reached(one["parameters"], here.strings, names[here.name]))
             reached.calls += calls
             reached.is_sampled |= one["is_sampled"]
     return found

@@ -331,9 +331,9 @@ class Workspace:
 
     def _set_context(self, file: _File, context: FileContext) -> None:
         path, old, new = file.outline.path, file.context.standings or {}, context.standings or {}
-        self.db.assign(
-            inputs.context, path, context._replace(standings=None, findings=(), accepted=None, choices=None)
-        )
+        rest = context._replace(standings=None, findings=(), accepted=None, choices=None)
+        self.db.assign(inputs.context, path, rest._replace(test_data=inputs.test_data.default))
+        self.db.assign(inputs.test_data, path, context.test_data)
         if context.choices is not file.context.choices:
             self.db.assign(inputs.choices, path, context.choices)
         for label in () if old is new else {*old, *new}:

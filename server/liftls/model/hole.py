@@ -14,7 +14,7 @@ from liftls.model.facts import Key, Place, Problem
 from liftls.model.imported import Claim, Region
 
 Phase = Literal["security", "completeness", "errors", "quality", "documentation"]
-Kind = Literal["intent", "signature", "effect", "assertion", "implementation"]
+Kind = Literal["intent", "signature", "effect", "assertion", "implementation", "metadata"]
 Severity = Literal["error", "warning", "hint"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "hint")
@@ -69,7 +69,7 @@ class Rule:
 class Evidence:
     """One fact in the code. Code within `message` stands between backticks."""
 
-    # `static`, `taint` or `calls`, or the name of another tool.
+    # `static`, `taint`, `calls` or `trace`, or the name of another tool.
     analysis: str
     place: Place
     message: str

@@ -186,13 +186,19 @@ def _refinement(asked: _Asked, value: str) -> Answer:
 
 def _conflict(asked: _Asked, value: str) -> Answer:
     text = value.strip().removeprefix(DROP)
-    for topic in asked.question.conflict:
+    for topic in asked.question.conflict or _droppable(asked):
         if value.strip().startswith(DROP) and topic == topic_of(topic.kind, "", text):
             return Answer([Step(kind=topic.kind, before=text)], False)
     raise Unfit(
         "say which condition goes: "
         + " or ".join(f"`{one}`" for one in asked.question.record.texts("suggestions"))
     )
+
+
+def _droppable(asked: _Asked) -> list[Topic]:
+    """The conditions that a rule's hole offers to drop."""
+    offered = asked.question.record.texts("suggestions")
+    return [topic for topic, text in asked.version.clauses.items() if DROP + text in offered]
 
 
 def _errors(asked: _Asked, value: str) -> Answer:

@@ -24,7 +24,6 @@ class Column:
     variable: str
     values: list[Any]
     recorded: Sequence[Value]
-    tests: Sequence[str]
 
     @property
     def is_length(self) -> bool:

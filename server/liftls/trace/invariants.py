@@ -29,7 +29,8 @@ class Invariant(NamedTuple):
         return "postcondition" if RESULT in self.text else "precondition"
 
 
-def mine(parameters: Sequence[str], calls: Sequence[Call]) -> Iterator[Invariant]:
+def mine(parameters: Sequence[str], calls: Sequence[Call], strings: str) -> Iterator[Invariant]:
+    """`strings` are the string literals in the function, each between double quotes."""
     for outcomes in (("returned", "started"), ("returned",)):
         seen = [one for one in calls if one.outcome in outcomes]
         is_post = len(outcomes) == 1
@@ -40,7 +41,7 @@ def mine(parameters: Sequence[str], calls: Sequence[Call]) -> Iterator[Invariant
         if len(distinct) < FEWEST:
             continue
         table = columns(parameters, distinct, is_post)
-        found = [*properties.of(table, is_post), *relations.among(table, is_post)]
+        found = [*properties.of(table, is_post, strings), *relations.among(table, is_post)]
         justified = [one for one in found if one.chance < CHANCE]
         for one in sorted(_unimplied(justified), key=lambda one: _KINDS.index(one.kind)):
             if (RESULT in one.text) == is_post:
@@ -57,11 +58,11 @@ def columns(parameters: Sequence[str], calls: Sequence[Call], is_post: bool = Tr
     }
     if is_post:
         series[RESULT] = [one.result or Value("?") for one in calls]
-    tests, found = [one.test_name for one in calls], []
+    found = []
     for name, values in series.items():
-        found.append(Column(name, name, [one.plain if one.text else UNSEEN for one in values], values, tests))
+        found.append(Column(name, name, [one.plain if one.text else UNSEEN for one in values], values))
         if all(one.size is not None for one in values):
-            found.append(Column(f"len({name})", name, [one.size for one in values], values, tests))
+            found.append(Column(f"len({name})", name, [one.size for one in values], values))
     return found
 
 

@@ -14,7 +14,7 @@ _MOST_OPTIONS = 3
 _PILE = 3
 
 
-def of(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
+def of(table: Sequence[Column], is_post: bool, source: str) -> Iterator[Finding]:
     given = [one for one in table if not one.is_result]
     for column in table:
         if column.is_result != is_post:
@@ -25,23 +25,23 @@ def of(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
         if type(None) not in column.kinds and column.kinds != {bool}:
             samples = len(column.values) if UNSEEN in column.values else column.variety
             yield Finding(f"{column.name} is not None", "not-none", 0.5**samples, (column.name,))
-        yield from _one_of(column, given)
+        yield from _one_of(column, source)
         if column.is_number:
             yield from _range(column, given)
         elif column.kinds <= {list, tuple}:
             yield from _arrangement(column, given)
 
 
-def _one_of(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
-    """One value alone is what the tests happened to pass, and a few small counts are a range."""
+def _one_of(column: Column, source: str) -> Iterator[Finding]:
+    """A few values are the function's options only if it spells them. Otherwise they are the tests' data."""
     if not column.kinds <= {str, int, type(None)} or not 2 <= column.variety <= _MOST_OPTIONS:
         return
     counts = Counter(column.values)
-    is_code = column.kinds != {int} or (column.is_result and set(counts) == {-1, 0, 1})
-    is_passed_on = column.is_result and any(
-        one.variety <= _MOST_OPTIONS and not one.is_constant and not one.is_length for one in given
-    )
-    if is_code and min(counts.values()) >= 2 and not is_passed_on:
+    foreign = [one for one in counts if type(one) is str and f'"{one}"' not in source]
+    # One option of an argument may be left to an `else`.
+    is_spelled = len(foreign) <= (not column.is_result) < sum(type(one) is str for one in counts)
+    is_sign = column.is_result and set(counts) == {-1, 0, 1}
+    if is_spelled or is_sign:
         options = ", ".join(map(repr, sorted(counts, key=lambda one: (str(type(one)), one or 0))))
         chance = (len(counts) / (len(counts) + 1)) ** len(column.values)
         settled = (column.name, f"len({column.name})")
@@ -55,7 +55,7 @@ def _range(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
     # A result's limit that equals a constant argument is that argument.
     echoes = {one.values[0] for one in given if column.is_result and one.is_number and one.is_constant}
     floor, ceiling = (
-        edge if column.is_result and edge not in echoes and _piles_up(values, edge) else None
+        edge if column.is_result and edge not in echoes and piles_up(values, edge) else None
         for edge in (low, high)
     )
     if different < FEWEST and floor is None:
@@ -77,7 +77,7 @@ def _range(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
         yield Finding(f"{name} <= {ceiling!r}", "range", chance, (name,))
 
 
-def _piles_up(values: list[Any], edge: float) -> bool:
+def piles_up(values: list[Any], edge: float) -> bool:
     """Whether more calls have a value than an even spread over those seen would give it, at 99%."""
     hits, share, count = values.count(edge), 1 / len(set(values)), len(values)
     if hits < _PILE or hits <= count * share or share == 1:
@@ -92,7 +92,8 @@ def _length(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
     name, samples = column.name, column.variety
     if column.is_constant:
         echoes = (one for one in given if one.is_constant and one.values[0] == column.values[0])
-        if not (column.is_result and any(echoes)):
+        is_word = not column.is_result and column.recorded[0].type in ("str", "bytes")
+        if not (is_word or (column.is_result and any(echoes))):
             yield Finding(f"{name} == {column.values[0]}", "length", 0.5**samples, (name,), (name,))
     elif min(column.values) > 0:
         # Empty is one of the lengths that could have come up, and as likely as any other.

@@ -9,10 +9,13 @@ from itertools import combinations
 from typing import Any
 
 from liftls.trace.columns import FEWEST, UNSEEN, Column, Finding
+from liftls.trace.properties import piles_up
 
 _SHUFFLES = (1, 2, 3, 5, 8, 13, 21)
 _MOST_SHUFFLED = 200
 _LARGEST_FACTOR = 1000
+# Some line goes through any two points, so a term must take more values than that.
+_FEWEST_POINTS = 4
 _PRODUCTS: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 
@@ -44,7 +47,7 @@ def _formulas(target: Column, others: Sequence[Column]) -> Iterator[Finding]:
             yield Finding(f"{name} == {one.name}", "equal", chance, (name,), settled)
     if not target.is_number or len(set(values)) < FEWEST:
         return
-    numbers = [one for one in others if one.is_number and not one.is_constant]
+    numbers = [one for one in others if one.is_number and len(set(one.values)) >= _FEWEST_POINTS]
     # A constant argument could be hiding in the constants of a formula.
     fixed = {abs(one.values[0]) for one in others if one.is_number and one.is_constant} - {0, 1}
     for first, second in combinations(numbers, 2):
@@ -101,14 +104,19 @@ def _comparison(target: Column, other: Column) -> Iterator[Finding]:
     for sign, holds in (("<=", operator.le), (">=", operator.ge)):
         if ties == len(pairs) or not all(holds(*one) for one in pairs):
             continue
-        chance = _by_luck(target, other, holds) ** len(pairs)
-        # A result that reaches its limit again and again is held there, as by `min` or `max`.
-        reached = sum(map(operator.eq, target.values, other.values))
-        if target.is_result and reached >= 2 and not (is_count and other.is_constant):
-            chance = min(chance, 0.5 ** len(pairs))
+        luck = _by_luck(target, other, holds)
+        chance = (0.5 if target.is_result and _is_limit(target, other, luck) else luck) ** len(pairs)
         is_index = other.is_length and not target.is_length and sign == "<=" and not ties
         text = f"{target.name} {'<' if is_index else sign} {other.name}"
         yield Finding(text, "comparison", chance, (target.name, other.name))
+
+
+def _is_limit(target: Column, other: Column, luck: float) -> bool:
+    """Whether a result reaches an argument and stops there, as by `min`. Meeting at zero shows little."""
+    met = [left for left, right in zip(target.values, other.values, strict=True) if left == right]
+    if other.is_constant:
+        return not (target.is_length or other.is_length) and piles_up(target.values, other.values[0])
+    return sum(map(bool, met)) >= (1 if luck < 0.75 else 2)
 
 
 def _membership(target: Column, other: Column) -> Iterator[Finding]:

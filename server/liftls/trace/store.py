@@ -12,7 +12,7 @@ from pathlib import Path
 
 from liftls.model.errors import LiftlsError
 from liftls.trace.calls import Call, call_from
-from liftls.trace.summary import Summary, summarise
+from liftls.trace.summary import Summary, decoded, summarise
 
 NAME = "traces.db"
 SCHEMA_VERSION = 1
@@ -79,9 +79,13 @@ class Store:
         if not calls:
             self._execute(f"DELETE FROM functions {where}", key)
             return
-        query = f"SELECT json_extract(summary, '$.parameters') FROM functions {where}"
-        parameters = json.loads(self._execute(query, key).fetchone()[0])
-        self.put(path, name, version, summarise(parameters, calls, is_sampled), calls)
+        try:
+            old = decoded(self._execute(f"SELECT summary FROM functions {where}", key).fetchone()[0])
+        except (ValueError, TypeError, KeyError):
+            raise sqlite3.DatabaseError("a record in it is damaged") from None
+        # The source may be gone, but the options that it spelled are in the old invariants.
+        strings = " ".join(one.text for one in old.invariants).replace("'", '"')
+        self.put(path, name, version, summarise(old.parameters, calls, is_sampled, strings), calls)
 
     def prune(self, path: str, name: str, namesakes: int) -> None:
         """Drop old versions. A property and its setter are `namesakes`, and each has versions."""
@@ -101,6 +105,8 @@ def open_store(file: Path, writing: bool = False, wait: float = 60) -> Iterator[
     try:
         name = file if writing or os.path.exists(file) else ":memory:"
         with closing(sqlite3.connect(name, timeout=wait, isolation_level=None)) as connection:
+            # Changes wait in memory, so that readers are kept out only during the commit.
+            connection.execute("PRAGMA cache_spill = OFF")
             connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > SCHEMA_VERSION:

@@ -46,7 +46,7 @@ def decoded(text: str) -> Summary:
     )
 
 
-def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool) -> Summary:
+def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool, strings: str) -> Summary:
     accepted = [one for one in calls if one.outcome != "raised"]
     types = {name: {one.arguments[at].type for one in accepted} for at, name in enumerate(parameters)}
     types[RESULT] = {one.result.type for one in accepted if one.result}
@@ -61,7 +61,7 @@ def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool
         support(accepted),
         {name: sorted(seen) if len(seen) <= _MOST_TYPES else ["?"] for name, seen in types.items()},
         {name: support(group) for name, group in raised.items()},
-        tuple(mine(parameters, calls)),
+        tuple(mine(parameters, calls, strings)),
         _kept(parameters, calls),
     )
 

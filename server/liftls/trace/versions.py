@@ -13,7 +13,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from liftls.syntax.lines import Lines
-from liftls.syntax.scan import Line, logical_lines, string_end
+from liftls.syntax.scan import Line, logical_lines, string_end, string_spans
 
 _HEAD = re.compile(r"(?:async[ \t]+)?(def|class)[ \t]+(\w+)")
 _TOKEN = re.compile(r"""#[^\r\n]*|(\w*)(\"\"\"|'''|"|')|\w+|[^\s\\]""")
@@ -45,6 +45,14 @@ class Located(NamedTuple):
     @property
     def version(self) -> Version:
         return _version(self.text, self.lines)
+
+    @property
+    def strings(self) -> str:
+        """Its string literals, with double quotes."""
+        spans = string_spans(code := self.text[self.lines[0].start : self.lines[-1].end])
+        return " ".join(code[start:end] for start, end in spans if code[start] != code[start + 1]).replace(
+            "'", '"'
+        )
 
 
 def version_of(source: str, start: int) -> Version:

@@ -61,6 +61,7 @@ class Suggestion(NamedTuple):
     evidence: tuple[Evidence, ...]
     # Whether the language's rules alone show that every value has this type, and that no other fits better.
     is_certain: bool
+    types: terms.Union
 
 
 class Suggested(NamedTuple):
@@ -90,7 +91,9 @@ def _suggestions(gatherer: Gatherer, param: code.Param | None) -> Iterator[Sugge
             is_certain = bool(given and given[:2] == (types, 1) and not any(one.args for one in types))
             backing = sorted([*(clues[one.clue.place.start] for one in support), *defaults], key=_rank)
             evidence = dict.fromkeys(_evidence(gatherer, one) for one in backing[: _MOST_EVIDENCE + 1])
-            yield Suggestion(change, round(probability, 2), tuple(evidence)[:_MOST_EVIDENCE], is_certain)
+            yield Suggestion(
+                change, round(probability, 2), tuple(evidence)[:_MOST_EVIDENCE], is_certain, types
+            )
 
 
 def _rank(clue: Clue) -> int:

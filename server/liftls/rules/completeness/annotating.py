@@ -10,6 +10,7 @@ from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.hole import Fill, Hole, Rule, digest
 from liftls.rules.questions import run_time_caveat
+from liftls.trace import types as traced
 
 _SAFE = 0.9
 _LIKELY = 0.5
@@ -21,9 +22,10 @@ def type_hole(
     """Without `param`, for the result. `caveat` holds for all its fills."""
     node = param or view.function.name
     name = param.stars + param.name if param else view.function.name.id
+    suggestions = traced.merged(view, param, suggestions)
     reader = suggestions and _reader(view)
     fills = []
-    for change, probability, _, is_certain in suggestions:
+    for change, probability, _, is_certain, _ in suggestions:
         is_sure = is_certain and probability >= _SAFE
         doubt = None if is_sure else "The type is inferred, and may be narrower or wider than intended."
         title = f"`{name}: {change.annotation}`" if param else f"the result `-> {change.annotation}`"

@@ -31,9 +31,8 @@ def with_conditions(view: View, hole: Hole, role: Role, found: Iterable[Borrowed
         with suppress(Unfit):
             title = f"{'Require' if role == 'precondition' else 'Ensure'} `{one.predicate}`"
             title += f", as `{one.evidence[0].place.key.name}` does"
-            fill = Fill(
-                title, one.predicate, tuple(_changes(view, role, one)), one.confidence, _CAVEATS[role]
-            )
+            changes = tuple(stating(view, role, one.predicate, one.message, one.violation))
+            fill = Fill(title, one.predicate, changes, one.confidence, _CAVEATS[role])
             fills.setdefault(spelling(one.predicate), replace(fill, is_borrowed=True))
             evidence += one.evidence
     return replace(
@@ -41,12 +40,15 @@ def with_conditions(view: View, hole: Hole, role: Role, found: Iterable[Borrowed
     )
 
 
-def _changes(view: View, role: Role, one: Borrowed) -> Iterator[Change]:
-    change = contract(view, condition(view, one.predicate, role), role == "postcondition", one.message)
+def stating(
+    view: View, role: str, predicate: str, message: str | None = None, violation: str | None = None
+) -> Iterator[Change]:
+    """The changes that state a condition, with the Raises entry of a guard."""
+    change = contract(view, condition(view, predicate, role), role == "postcondition", message)
     if not (isinstance(change, AddCheck) and change.form == "guard"):
         yield change
         return
-    yield replace(change, test=one.violation or change.test)
+    yield replace(change, test=violation or change.test)
     if view.scope.docstring and "ValueError" not in said(view.db, view.key).exceptions:
-        when = f"If `{one.violation}`." if one.violation else f"Unless `{one.predicate}`."
+        when = f"If `{violation}`." if violation else f"Unless `{predicate}`."
         yield Document("raises", (("ValueError", when),), docstring_style(view))

@@ -1,7 +1,7 @@
 """A function returns a value, and nothing says what holds for it.
 
-Strict profile only. State it in the docstring, where `__return__` is the result, or with an
-icontract or deal decorator.
+By default it is reported where traced tests suggest a condition. State it in the docstring, where
+`__return__` is the result, or with an icontract or deal decorator.
 
 Example:
 
@@ -12,8 +12,8 @@ Example:
         '''
         return abs(x)
 
-The fills are the postconditions of similar functions, renamed. They are unsafe, since nothing has
-checked that they hold here.
+The fills are what held in traced tests, and the postconditions of similar functions, renamed.
+They are unsafe, since nothing has proved that they hold here.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.hole import Hole, Priority, Rule
 from liftls.rules.completeness.borrowing import with_conditions
+from liftls.rules.completeness.observed import with_postconditions
 from liftls.rules.questions import is_shown, needs_contract, question
 
 RULE = Rule(
@@ -47,4 +48,5 @@ def detect(view: View) -> Iterator[Hole]:
         evidence = [view.evidence(result, f"it returns {view.quote(result)}")]
         message = "No postcondition says what holds for the result; add a `post:` line."
         like = borrowed_conditions(view.db, (view.key, "postcondition")) if is_shown(view) else ()
-        yield with_conditions(view, question(view, RULE, message, evidence), "postcondition", like)
+        hole = with_conditions(view, question(view, RULE, message, evidence), "postcondition", like)
+        yield with_postconditions(view, hole)

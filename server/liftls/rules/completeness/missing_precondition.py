@@ -42,6 +42,7 @@ from liftls.model.changes import AddCheck, Change, Document
 from liftls.model.errors import Unfit
 from liftls.model.hole import Fill, Hole, Priority, Rule
 from liftls.rules.completeness.borrowing import with_conditions
+from liftls.rules.completeness.observed import with_preconditions
 from liftls.rules.questions import is_shown, needs_contract, question
 
 RULE = Rule(
@@ -79,11 +80,15 @@ def detect(view: View) -> Iterator[Hole]:
         hole = Hole(
             RULE, subject, view.place(failure.operation), message, evidence, tuple(_guard(view, failure)), 0.8
         )
-        yield with_conditions(view, hole, "precondition", _ruling_out(view, failure))
+        yield with_preconditions(
+            view, with_conditions(view, hole, "precondition", _ruling_out(view, failure))
+        )
     if not found and not any(clause.role == "precondition" for clause in view.scope.clauses):
         message = "No precondition says which arguments are valid; add a guard or a `pre:` line."
         like = borrowed_conditions(view.db, (view.key, "precondition")) if is_shown(view) else ()
-        yield with_conditions(view, question(view, RULE, message), "precondition", like)
+        yield with_preconditions(
+            view, with_conditions(view, question(view, RULE, message), "precondition", like)
+        )
 
 
 def _ruling_out(view: View, failure: Failure) -> Iterator[Borrowed]:

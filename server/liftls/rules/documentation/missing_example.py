@@ -11,7 +11,8 @@ Example:
         'hello-there'
         '''
 
-There is no fill.
+The fills are calls from traced tests, with their results. They are unsafe, since a result may
+depend on more than the arguments.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from collections.abc import Iterator
 from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
+from liftls.rules.documentation.examples import with_examples
 from liftls.rules.questions import question
 
 RULE = Rule(
@@ -36,4 +38,5 @@ RULE = Rule(
 
 def detect(view: View) -> Iterator[Hole]:
     if not said(view.db, view.key).has_example and needs_documentation(view):
-        yield question(view, RULE, "The docstring shows no example; add a call with its result.")
+        hole = question(view, RULE, "The docstring shows no example; add a call with its result.")
+        yield with_examples(view, hole)

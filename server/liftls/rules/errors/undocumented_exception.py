@@ -1,10 +1,11 @@
 """A public function's docstring omits an exception that escapes the function.
 
 Callers cannot handle what they do not know about. Exceptions are followed through the project's
-functions, methods and properties, less what handlers and `suppress` catch. Naming the exception or
-one of its bases anywhere in the docstring, or in that of the overridden method, is enough, and
-documenting more than liftls finds is fine. The strict profile adds private functions, those with no
-docstring and general errors from far below, and asks about any function that says nothing on failure.
+functions, methods and properties, less what handlers and `suppress` catch. Those that escaped in
+traced tests count too. Naming the exception or one of its bases anywhere in the docstring, or in that
+of the overridden method, is enough, and documenting more than liftls finds is fine. The strict
+profile adds private functions, those with no docstring and general errors from far below, and asks
+about any function that says nothing on failure.
 
 Example:
 
@@ -29,6 +30,7 @@ exception itself under a condition on its parameters, and no decorator may read 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from liftls.analysis import exceptions, raise_reasons, targets
 from liftls.analysis.documentation import needs_documentation, said
@@ -36,6 +38,7 @@ from liftls.analysis.exceptions import Escape
 from liftls.analysis.exceptions.knowledge import Knowledge
 from liftls.analysis.exceptions.values import classes_of
 from liftls.analysis.library import words
+from liftls.analysis.names import Ref
 from liftls.analysis.raise_reasons import Condition
 from liftls.analysis.roles import docstring_style, role
 from liftls.analysis.view import View
@@ -43,6 +46,7 @@ from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.changes import Document
 from liftls.model.hole import Fill, Hole, Priority, Rule
+from liftls.rules.errors.observed import with_exceptions
 from liftls.rules.questions import question, run_time_caveat
 
 RULE = Rule(
@@ -70,18 +74,30 @@ _FAR = 3
 def detect(view: View) -> Iterator[Hole]:
     if view.scope.is_placeholder or not needs_documentation(view):
         return
-    documented, name = said(view.db, view.key), view.function.name
-    stated = {_ALIASES.get(one, one) for one in documented.exceptions}
     is_default = view.scope.docstring is not None and not role(view.db, view.key).is_private
-    reported = False
+    holes = with_exceptions(view, RULE, _in_code(view, is_default), partial(_is_unstated, view), is_default)
+    yield from holes
+    if not holes and not said(view.db, view.key).states_failure:
+        yield question(
+            view, RULE, "Nothing says whether or how the function can fail; state it in the docstring."
+        )
+
+
+def _is_unstated(view: View, exception: Ref) -> bool:
+    name = exception.name.rpartition(".")[2]
+    if name in words("not-failures") or view.function.name.id in _BY_PROTOCOL.get(name, ()):
+        return False
+    stated = {_ALIASES.get(one, one) for one in said(view.db, view.key).exceptions}
+    bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(view.db, exception)}
+    return not bases & stated and exceptions.spelled_in(view, exception).rpartition(".")[2] not in stated
+
+
+def _in_code(view: View, is_default: bool) -> Iterator[Hole]:
+    name = view.function.name
     for exception, ways in exceptions.escapes(view).items():
-        bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(view.db, exception)}
-        if bases & stated or _goes_without_saying(view, ways[0]):
+        if _is_marker(view, ways[0]) or not _is_unstated(view, exception):
             continue
         shown = exceptions.spelled_in(view, exception)
-        if shown.rpartition(".")[2] in stated:
-            continue
-        reported = True
         through = f" through `{ways[0].via.key.name}`" if ways[0].via else ""
         yield Hole(
             RULE,
@@ -92,10 +108,6 @@ def detect(view: View) -> Iterator[Hole]:
             tuple(_fill(view, shown, ways)),
             confidence=0.7 if not any(way.is_sure for way in ways) else 0.8 if through else 0.95,
             strict_only=not is_default or all(_is_remote(view, way) for way in ways[:_MOST_CASES]),
-        )
-    if not reported and not documented.states_failure:
-        yield question(
-            view, RULE, "Nothing says whether or how the function can fail; state it in the docstring."
         )
 
 
@@ -114,11 +126,10 @@ def _is_remote(view: View, way: Escape) -> bool:
     return is_doubtful and not any(raise_reasons.conditions(view, way))
 
 
-def _goes_without_saying(view: View, way: Escape) -> bool:
+def _is_marker(view: View, way: Escape) -> bool:
+    """With no condition of its own, NotImplementedError only marks a method for subclasses to fill in."""
     name = way.exception.name.rpartition(".")[2]
-    # With no condition of its own, NotImplementedError only marks a method for subclasses to fill in.
-    is_marker = name == "NotImplementedError" and bool(way.via or way.node in view.scope.body)
-    return is_marker or name in words("not-failures") or view.function.name.id in _BY_PROTOCOL.get(name, ())
+    return name == "NotImplementedError" and bool(way.via or way.node in view.scope.body)
 
 
 def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:

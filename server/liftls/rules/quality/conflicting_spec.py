@@ -27,6 +27,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
+from liftls.rules.quality import traced_conflicts
 
 RULE = Rule(
     "conflicting-spec",
@@ -40,7 +41,7 @@ RULE = Rule(
 )
 
 # Each gives holes of the rule that it is handed. Those with the same subject are merged.
-_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = ()
+_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = (traced_conflicts.conflicts,)
 
 
 def detect(view: View) -> Iterator[Hole]:

@@ -1,0 +1,109 @@
+"""Fills from the invariants that held in traced calls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from liftls.analysis.conditions import condition
+from liftls.analysis.view import View
+from liftls.model.choices import spelling
+from liftls.model.errors import Unfit
+from liftls.model.hole import Fill, Hole
+from liftls.rules.completeness.borrowing import stating
+from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
+from liftls.trace.invariants import Invariant
+from liftls.trace.summary import Summary
+
+_MOST = 4
+# All are below what `fix --unsafe` takes: tests show what holds, but not what is meant to.
+_CONFIDENCE = {"not-none": 0.3, "length": 0.4, "range": 0.6}
+_RELATION = 0.7
+_CAVEATS = {
+    "precondition": "It held in the traced tests, and may refuse other calls that work today.",
+    "postcondition": "It held in the traced tests, and may not hold for other arguments.",
+}
+
+
+def with_preconditions(view: View, hole: Hole) -> Hole:
+    """Traces raise no such hole, since tests cover only some of the valid arguments."""
+    if not (summary := observed(view)):
+        return hole
+    if not hole.is_backed:
+        return _offering(view, summary, hole, _invariants(summary, "precondition"))
+    # What rules out a failure is known already, so the calls can only back it.
+    accepted = [one for one in summary.kept if one.outcome != "raised"]
+    evidence = []
+    for fill in hole.fills[:1]:
+        if accepted and all(satisfies(view, summary, fill.value, one) for one in accepted):
+            evidence += [
+                cited(view, view.function.name, _held(summary, one))
+                for one in _invariants(summary, "precondition")
+                if one.kind != "not-none" and _names(view, one.text) == _names(view, fill.value)
+            ]
+        raised = (one for one in summary.kept if one.outcome == "raised")
+        call = next((one for one in raised if satisfies(view, summary, fill.value, one) is False), None)
+        if call and call.result and call.result.type != "?":
+            outcome = f"raised {quoted(call.result.type.rpartition(':')[2])} in {quoted(call.test_name)}"
+            evidence.append(
+                cited(view, view.function.name, f"{quoted(written(view, summary, call))} {outcome}")
+            )
+    return hole.citing(evidence)
+
+
+def with_postconditions(view: View, hole: Hole) -> Hole:
+    """An invariant that says more than a type would makes the default profile report the hole."""
+    if not (summary := observed(view)):
+        return hole
+    found = _invariants(summary, "postcondition")
+    offering = _offering(view, summary, hole, found)
+    values = {one.value for one in offering.fills}
+    best = next((one for one in found if one.text in values and _is_telling(view, one)), None)
+    if not (best and hole.strict_only):
+        return offering
+    message = f"{quoted(best.text)} held in {best.support}; state it as a postcondition if it is meant to."
+    return replace(offering, message=message, strict_only=False, confidence=_confidence(best))
+
+
+def _invariants(summary: Summary, role: str) -> list[Invariant]:
+    return [one for one in summary.invariants if one.role == role][:_MOST]
+
+
+def _is_telling(view: View, invariant: Invariant) -> bool:
+    is_special = view.definition.enclosing or view.function.name.id.startswith("__")
+    # Without arguments, a range mostly tells of the objects that the tests built.
+    is_thin = invariant.kind in ("not-none", "length") or (invariant.kind == "range" and not view.params)
+    return not (is_special or is_thin)
+
+
+def _names(view: View, text: str) -> set[str]:
+    with suppress(Unfit):
+        return condition(view, text, "precondition").names - {"len"}
+    return set()
+
+
+def _confidence(invariant: Invariant) -> float:
+    return _CONFIDENCE.get(invariant.kind, _RELATION)
+
+
+def _held(summary: Summary, invariant: Invariant) -> str:
+    return f"{quoted(invariant.text)} held in {counts(summary, invariant.support)}"
+
+
+def _offering(view: View, summary: Summary, hole: Hole, found: Sequence[Invariant]) -> Hole:
+    fills, evidence = {spelling(one.value): one for one in hole.fills}, []
+    for one in found:
+        # A parameter or the file may give a builtin's name another meaning.
+        if any(
+            f"{name}(" in one.text and view.is_taken(name) for name in ("len", "set", "sorted", "all", "list")
+        ):
+            continue
+        with suppress(Unfit):
+            title = f"{'Require' if one.role == 'precondition' else 'Ensure'} {quoted(one.text)}"
+            changes = tuple(stating(view, one.role, one.text))
+            fill = Fill(f"{title}, as in the tests", one.text, changes, _confidence(one), _CAVEATS[one.role])
+            fills.setdefault(spelling(one.text), fill)
+            evidence.append(cited(view, view.function.name, _held(summary, one)))
+    ranked = sorted(fills.values(), key=lambda one: -one.confidence)
+    return replace(hole.citing(evidence), fills=tuple(ranked))

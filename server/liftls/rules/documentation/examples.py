@@ -1,0 +1,56 @@
+"""Examples for a docstring, from calls that tests made."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from liftls.analysis.roles import docstring_style, role
+from liftls.analysis.view import View
+from liftls.model.changes import Describe
+from liftls.model.hole import Fill, Hole
+from liftls.trace.calls import Call
+from liftls.trace.evidence import cited, observed, quoted, written
+
+_MOST = 3
+_WIDEST = 72
+_CAVEAT = "The result may depend on more than the arguments."
+
+
+def with_examples(view: View, hole: Hole) -> Hole:
+    """Only a plain function can be called from a doctest with nothing set up."""
+    here, summary = view.definition, observed(view)
+    is_plain = not (here.owner or here.enclosing or view.function.is_async)
+    if not summary or not is_plain or role(view.db, view.key).active_decorator:
+        return hole
+    results: dict[str, dict[str, Call]] = {}
+    for call in summary.kept:
+        if call.outcome == "returned" and call.is_replayable and call.result and not call.changed:
+            results.setdefault(written(view, summary, call), {})[call.result.text or ""] = call
+    # A call that gave two results would fail as a doctest.
+    steady = [(source, *next(iter(seen.items()))) for source, seen in results.items() if len(seen) == 1]
+    usable = sorted((one for one in steady if _is_fit(*one)), key=lambda one: _dullness(*one))
+    fills, evidence = [], []
+    varied = [one for n, one in enumerate(usable) if all(one[1] != other[1] for other in usable[:n])]
+    for source, result, call in varied[:_MOST]:
+        text = f">>> {source}\n{result}"
+        change = Describe("example", text, docstring_style(view))
+        fills.append(Fill(f"Add the example {quoted(source)}", text, (change,), 0.6, _CAVEAT))
+        said = f"{quoted(source)} returned {quoted(result)} in {quoted(call.test_name)}"
+        evidence.append(cited(view, view.function.name, said))
+    return replace(hole.citing(evidence), fills=tuple(fills))
+
+
+def _is_fit(source: str, result: str, call: Call) -> bool:
+    """A set prints in no fixed order, and quotes and backslashes would not survive in a docstring."""
+    is_printed = result != "None" and not result.startswith("float(") and "set[" not in str(call.result)
+    is_safe = not any(one in source + result for one in ("\\", '"', "'''"))
+    return is_printed and is_safe and max(len(source), len(result)) <= _WIDEST
+
+
+def _dullness(source: str, result: str, call: Call) -> tuple[int, int]:
+    """Empty values and a result that repeats an argument show little. Otherwise, short is good."""
+    values = [
+        one for one in (*call.arguments, call.result) if one and one.text and one.text in source + result
+    ]
+    repeats = any(one.text == result for one in call.arguments)
+    return sum(not one.plain for one in values) + repeats, len(source + result)

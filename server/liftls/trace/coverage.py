@@ -1,0 +1,49 @@
+"""Read which functions ran from coverage.py's data file, which is a SQLite database."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from liftls.model.errors import LiftlsError
+from liftls.syntax.decode import decode
+from liftls.trace.versions import functions_in
+
+NAME = ".coverage"
+_SCHEMA_VERSION = 7
+
+
+def covered(data: Path, source: Path) -> frozenset[tuple[str, str]] | None:
+    """The name and version of each function that ran.
+
+    None if the data cannot be read, did not measure the file, or is older than the file.
+    """
+    try:
+        if source.stat().st_mtime_ns > data.stat().st_mtime_ns or (lines := _lines(data, source)) is None:
+            return None
+        functions = list(functions_in(decode(source.read_bytes()).text))
+    except (OSError, sqlite3.Error, LiftlsError, TypeError, ValueError):
+        return None
+    # A body on the line of its `def` cannot be told from the definition, so it gets the benefit of the doubt.
+    return frozenset(
+        (one.name, one.version.text)
+        for one in functions
+        if any(not lines.isdisjoint(rows) for rows in one.body or [range(one.first, one.first + 1)])
+    )
+
+
+def _lines(data: Path, source: Path) -> set[int] | None:
+    names = (str(source), os.path.realpath(source), os.path.relpath(source, data.parent))
+    with closing(sqlite3.connect(f"{data.as_uri()}?mode=ro", uri=True, timeout=0.25)) as connection:
+        execute = connection.execute
+        if execute("SELECT version FROM coverage_schema").fetchone() != (_SCHEMA_VERSION,):
+            return None
+        file = execute("SELECT id FROM file WHERE path IN (?, ?, ?)", names).fetchone()
+        if not file:
+            return None
+        lines = {row for (row,) in execute("SELECT DISTINCT tono FROM arc WHERE file_id = ?", file)}
+        for (bits,) in execute("SELECT DISTINCT numbits FROM line_bits WHERE file_id = ?", file):
+            lines.update(8 * at + n for at, byte in enumerate(bits) for n in range(8) if byte >> n & 1)
+        return lines

@@ -1,0 +1,199 @@
+"""What test runs show about a function as it is now. This is how traces reach the rules."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from liftls.analysis.constants import UNKNOWN
+from liftls.analysis.inputs import TestData, context, test_data
+from liftls.analysis.specs import assertion_of
+from liftls.analysis.view import View
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.errors import LiftlsError
+from liftls.model.facts import Clause, Key
+from liftls.model.hole import Evidence
+from liftls.trace import coverage, evaluation, store
+from liftls.trace.calls import RESULT, Call, Support
+from liftls.trace.summary import Summary, decoded
+from liftls.trace.versions import Version, version_of
+
+# A writer keeps readers out only while it commits.
+_WAIT_SECONDS = 2
+
+
+class Recorded(NamedTuple):
+    """`added` are the checks that the function has got since, at the top of an otherwise unchanged body."""
+
+    summary: Summary
+    added: tuple[Clause, ...] = ()
+
+
+def recorded(view: View) -> Recorded | None:
+    """The calls of this body, which its new checks may now refuse."""
+    return _recorded(view.db, view.key) if test_data(view.db, view.key.path).traces else None
+
+
+def observed(view: View) -> Summary | None:
+    """None if no passing test has called the function since it last changed."""
+    return _observed(view.db, view.key) if test_data(view.db, view.key.path).traces else None
+
+
+def reach(view: View) -> Literal["reached", "changed", "unreached", "unknown"]:
+    db, key = view.db, view.key
+    data = test_data(db, key.path)
+    if data == TestData() or observed(view):
+        return "unknown" if data == TestData() else "reached"
+    ran = _covered(db, key.path) if data.coverage else None
+    if ran and (key.name, _version(db, key).text) in ran:
+        return "reached"
+    if data.traces and _stored(db, key) and not key.variant:
+        return "changed"
+    return "unreached" if data.traces or ran is not None else "unknown"
+
+
+def cited(view: View, node: code.Node, message: str) -> Evidence:
+    return Evidence("trace", view.place(node), message)
+
+
+def counts(summary: Summary, support: Support) -> str:
+    return f"{support}{', a sample of all' * summary.is_sampled}"
+
+
+def holds(view: View, summary: Summary, clause: Clause, call: Call) -> bool | None:
+    """Whether a call meets a stated condition. None if that cannot be told."""
+    if clause.test is None:
+        return None
+    # A guard's own test is used, since NaN fails both an ordering and its opposite.
+    is_guard = clause.form == "guard"
+    text = f"not ({view.text(clause.test)})" if is_guard else assertion_of(view, clause).predicate
+    return None if "***" in text else satisfies(view, summary, text, call, clause.role == "postcondition")
+
+
+def satisfies(
+    view: View, summary: Summary, condition: str, call: Call, is_after: bool = False
+) -> bool | None:
+    def other(name: str) -> object:
+        if not view.is_taken(name) and name in evaluation.BUILTINS:
+            return evaluation.BUILTINS[name]
+        value = math if view.means(name, "math") else view.constant(code.Name(0, 0, name))
+        if value is UNKNOWN:
+            raise evaluation.Unknown
+        return value
+
+    given = enumerate(zip(summary.parameters, call.arguments, strict=True))
+    values = {name: value for at, (name, value) in given if not (is_after and at in call.changed)}
+    if is_after and call.result:
+        values[RESULT] = call.result
+    return evaluation.holds(condition, values, other)
+
+
+def written(view: View, summary: Summary, call: Call) -> str:
+    """A call as source, with `...` for a value that was not kept. Arguments at their default are left out."""
+    values = dict(zip(summary.parameters, call.arguments, strict=True))
+    has_rest = any(one.stars == "*" and values[one.name].size for one in view.params)
+    parts, is_named = [], False
+    for param in view.params:
+        value = values[param.name]
+        is_positional = has_rest or param.passing is code.Passing.POSITIONAL_ONLY
+        is_default = param.default and view.text(param.default).replace('"', "'") == value.text
+        if param.stars:
+            parts += [f"{param.stars}{value.text or '...'}"] * bool(value.size)
+        elif param.passing is code.Passing.KEYWORD_ONLY or (
+            not is_positional and (is_named or param.default)
+        ):
+            parts += [f"{param.name}={value.text or '...'}"] * (not is_default)
+            is_named = True
+        else:
+            parts.append(value.text or "...")
+    return f"{view.function.name.id}({', '.join(parts)})"
+
+
+def quoted(text: str, longest: int = 100) -> str:
+    """Recorded values, for a message."""
+    text = text.replace("`", "'")
+    return f"`{text if len(text) <= longest else text[: longest - 3] + '...'}`"
+
+
+@Query
+def _stored_in(db: Database, path: str) -> Mapping[str, tuple[tuple[str, str], ...]]:
+    """It may read the disk, since the input that it reads changes whenever the store does."""
+    traces, root = test_data(db, path).traces, context(db, path).root
+    found: dict[str, tuple[tuple[str, str], ...]] = {}
+    if traces and root and Path(path).is_relative_to(root):
+        # The project reports a store that cannot be used.
+        with suppress(LiftlsError), store.open_store(traces[0], wait=_WAIT_SECONDS) as opened:
+            for name, version, summary in opened.summaries(Path(path).relative_to(root).as_posix()):
+                found[name] = (*found.get(name, ()), (version, summary))
+    return found
+
+
+@Query
+def _stored(db: Database, key: Key) -> tuple[tuple[str, str], ...]:
+    return _stored_in(db, key.path).get(key.name, ())
+
+
+@Query
+def _covered(db: Database, path: str) -> frozenset[tuple[str, str]] | None:
+    data = test_data(db, path).coverage
+    return coverage.covered(data[0], Path(path)) if data else None
+
+
+@Query
+def _version(db: Database, key: Key) -> Version:
+    view = View(db, key)
+    return version_of(view.scope.source, view.function.start)
+
+
+@Query
+def _recorded(db: Database, key: Key) -> Recorded | None:
+    if not (stored := _stored(db, key)):
+        return None
+    view, now = View(db, key), _version(db, key)
+    for version, text in sorted(stored, key=lambda one: one[0] != now.text):
+        parameters, *statements = version.split(" ")
+        added = _added_checks(view, now, statements) if parameters == now.parameters else None
+        with suppress(ValueError, TypeError, KeyError):
+            if added is not None and {*(summary := decoded(text)).parameters} == {
+                one.name for one in view.scope.params
+            }:
+                return Recorded(summary, added)
+    return None
+
+
+def _added_checks(view: View, now: Version, old: list[str]) -> tuple[Clause, ...] | None:
+    """None if the body differs in any other way."""
+    if list(now.statements) == old:
+        return ()
+    body = view.scope.statements
+    leading = len(body) - len(view.scope.after_checks)
+    new = [n for n, one in enumerate(now.statements[:leading]) if one not in old]
+    if (
+        len(body) != len(now.statements)
+        or [one for n, one in enumerate(now.statements) if n not in new] != old
+    ):
+        return None
+    return tuple(
+        one for one in view.scope.clauses if any(body[n].start <= one.start < body[n].end for n in new)
+    )
+
+
+@Query
+def _observed(db: Database, key: Key) -> Summary | None:
+    found = _recorded(db, key)
+    if not (found and found.added):
+        return found.summary if found else None
+    view, summary = View(db, key), found.summary
+    accepted = tuple(one for one in summary.kept if one.outcome != "raised")
+    if not accepted or not all(_passes(view, found, accepted)):
+        return None
+    # The new checks may well be what the calls that raised now meet first.
+    return summary._replace(raised={}, kept=accepted)
+
+
+def _passes(view: View, found: Recorded, calls: tuple[Call, ...]) -> Iterator[bool | None]:
+    return (holds(view, found.summary, clause, call) for clause in found.added for call in calls)

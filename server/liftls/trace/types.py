@@ -1,0 +1,122 @@
+"""The types that were seen in traced calls, merged into those that the code suggests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from liftls.analysis import modules
+from liftls.analysis.types import declared, spelling, terms
+from liftls.analysis.types.catalog import catalog_of
+from liftls.analysis.types.suggestions import Suggestion
+from liftls.analysis.types.terms import BOOL, ELLIPSIS, FLOAT, INT, NONE, TUPLE, UNKNOWN, Type, Union
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.trace.calls import RESULT
+from liftls.trace.evidence import cited, counts, observed
+from liftls.trace.summary import Summary
+
+_MOST_MEMBERS = 3
+_MOST_SUGGESTIONS = 3
+_CALLABLE = re.compile(r"builtins:(?:\w*function\w*|method\S*|\w+_descriptor)|functools:partial|operator:\w+")
+_ITERATOR = re.compile(r"builtins:(?:generator|\w*iterator|map|filter|zip|enumerate|reversed)|itertools:\w+")
+_PATH = re.compile(r"pathlib[\w.]*:(?:Posix|Windows)Path")
+
+
+def merged(view: View, param: code.Param | None, suggestions: list[Suggestion]) -> list[Suggestion]:
+    """A suggestion that the calls bear out rises, one that they break sinks, and what they show is added."""
+    summary = observed(view)
+    if not summary or any(one.is_certain for one in suggestions) or not (seen := _seen(view, summary, param)):
+        return suggestions
+    shown = view.scrub(terms.shown(seen))
+    what = f"{'it' if param else 'the result'} was `{shown}` in {counts(summary, summary.accepted)}"
+    evidence = cited(view, param or view.function.name, what)
+    catalog, found = catalog_of(view.db, view.key.path), []
+    # Tests tend to pass one of the several types that a function is meant for.
+    likely = 0.5 if summary.accepted.calls < 3 else 0.65 if summary.accepted.tests < 3 else 0.75
+    offered = _offered(view, param, seen)
+    change = spelling.annotate(view, param.name if param else None, offered) if offered else None
+    for one in suggestions:
+        fits, probability = catalog.fits(seen, one.types), one.probability
+        if fits:
+            is_same = change and change.annotation == one.change.annotation
+            probability += (1 - probability) * likely * (1 if is_same else 0.6)
+            one = one._replace(evidence=(evidence, *one.evidence))
+        found.append(one._replace(probability=round(probability / 4 if fits is False else probability, 2)))
+    if change and all(one.change.annotation != change.annotation for one in found):
+        found.append(Suggestion(change, likely, (evidence,), False, offered))
+    return sorted(found, key=lambda one: -one.probability)[:_MOST_SUGGESTIONS]
+
+
+def _seen(view: View, summary: Summary, param: code.Param | None) -> Union:
+    """Nothing if a value was of a type that cannot be told, such as a mock's."""
+    types = [_parsed(view, one) for one in summary.types.get(param.name if param else RESULT, ())]
+    if param and param.stars:
+        types = [item for one in types for arg in one.args[param.stars == "**" :] for item in arg]
+    seen = _joined(one for one in types if one != ELLIPSIS)
+    return () if UNKNOWN in seen else seen
+
+
+def _offered(view: View, param: code.Param | None, seen: Union) -> Union:
+    if param and code.is_none(param.default):
+        seen = terms.union([*seen, NONE])
+    # `None` alone shows only that the tests left an option out, and a long union that any type will do.
+    return seen if 0 < len(terms.without(seen, NONE)) <= _MOST_MEMBERS else ()
+
+
+def _parsed(view: View, text: str) -> Type:
+    name, bracket, inside = text.partition("[")
+    if not bracket:
+        return class_named(view, name)
+    return Type(name, args=tuple(_members(view, one) for one in _split(inside[:-1], ",")))
+
+
+def _members(view: View, text: str) -> Union:
+    return tuple(_parsed(view, one) for one in _split(text, "|") if one)
+
+
+def _split(text: str, separator: str) -> Iterator[str]:
+    depth = start = 0
+    for at, char in enumerate(text):
+        depth += (char == "[") - (char == "]")
+        if char == separator and not depth:
+            yield text[start:at]
+            start = at + 1
+    yield text[start:]
+
+
+def class_named(view: View, name: str) -> Type:
+    """From the tracer's `module:qualified.name`."""
+    db, path = view.db, view.key.path
+    module, colon, inner = name.partition(":")
+    if not colon:
+        return {"None": NONE, "...": ELLIPSIS, "?": UNKNOWN}.get(name) or Type(name)
+    if _CALLABLE.fullmatch(name) or _ITERATOR.fullmatch(name):
+        return terms.CALLABLE if _CALLABLE.fullmatch(name) else terms.ITERATOR
+    dotted = "pathlib.Path" if _PATH.fullmatch(name) else f"{module}.{inner}"
+    if dotted in modules.spellings(path, inner):
+        return declared.own(inner, path) if declared.symbol(db, (path, inner.partition(".")[0])) else UNKNOWN
+    found = declared.imported(db, (path, dotted))
+    return found if found and found.kind == "class" else UNKNOWN
+
+
+def _joined(types: Iterable[Type]) -> Union:
+    groups: dict[Type, list[Type]] = {}
+    for one in types:
+        groups.setdefault(one.bare, []).append(one)
+    narrower = [BOOL] * (INT in groups) + [INT] * (FLOAT in groups)
+    return terms.union(_pooled(bare, group) for bare, group in groups.items() if bare not in narrower)
+
+
+def _pooled(bare: Type, group: list[Type]) -> Type:
+    """One container for all of a kind. It stays bare if its items were mixed, unknown or never seen."""
+    shapes = {(len(one.args), (ELLIPSIS,) in one.args) for one in group}
+    if not all(one.args for one in group):
+        return bare
+    if bare == TUPLE and (len(shapes) > 1 or any(is_open for _, is_open in shapes)):
+        items = (item for one in group for arg in one.args for item in arg if item != ELLIPSIS)
+        args = [_joined(items), (ELLIPSIS,)]
+    else:
+        args = [_joined(item for one in group for item in one.args[n]) for n in range(len(group[0].args))]
+    is_known = all(one and UNKNOWN not in one and len(terms.without(one, NONE)) <= 2 for one in args)
+    return bare.of(*args) if is_known else bare
