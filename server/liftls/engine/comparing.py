@@ -42,6 +42,11 @@ def compared(contract: Contract) -> Consistency:
     return _answers[contract]
 
 
+def if_allowed(contract: Contract) -> Consistency | None:
+    """For a rule, which can do without."""
+    return compared(contract) if _may_solve.get() else recalled(contract)
+
+
 @contextmanager
 def without_solver() -> Iterator[None]:
     token = _may_solve.set(False)

@@ -190,7 +190,7 @@ def _refinement(asked: _Asked, value: str) -> Answer:
 
 
 def _conflict(asked: _Asked, value: str) -> Answer:
-    return _dropping(asked, asked.question.conflict, value)
+    return _dropping(asked, asked.question.conflict or _droppable(asked), value)
 
 
 def _dropping(asked: _Asked, topics: Sequence[Topic], value: str) -> Answer:
@@ -202,6 +202,12 @@ def _dropping(asked: _Asked, topics: Sequence[Topic], value: str) -> Answer:
         "say which condition goes: "
         + " or ".join(f"`{one}`" for one in asked.question.record.texts("suggestions"))
     )
+
+
+def _droppable(asked: _Asked) -> list[Topic]:
+    """The conditions that a rule's hole offers to drop."""
+    offered = asked.question.record.texts("suggestions")
+    return [topic for topic, text in asked.version.clauses.items() if DROP + text in offered]
 
 
 def _errors(asked: _Asked, value: str) -> Answer:

@@ -30,7 +30,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.quality import inconsistency
+from liftls.rules.quality import inconsistency, traced_conflicts
 
 RULE = Rule(
     "conflicting-spec",
@@ -44,7 +44,10 @@ RULE = Rule(
 )
 
 # Each gives holes of the rule that it is handed. Those with the same subject are merged.
-_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = (inconsistency.conflicts,)
+_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = (
+    inconsistency.conflicts,
+    traced_conflicts.conflicts,
+)
 
 
 def detect(view: View) -> Iterator[Hole]:
