@@ -128,18 +128,18 @@ def held_out(root, shows):
         functions = []
         for path in dict.fromkeys(one[0] for one in store.functions()):
             text = decode((root / path).read_bytes()).text
-            strings = {(one.name, one.version.text): one.strings for one in functions_in(text)}
+            code = {(one.name, one.version.text): one.code for one in functions_in(text)}
             for name, version, summary in store.summaries(path):
                 calls = store.calls(path, name, version)[0]
-                functions.append((name, decoded(summary).parameters, strings[name, version], calls))
+                functions.append((name, decoded(summary).parameters, code[name, version], calls))
     tests, counts = sorted({call.test_name for *_, calls in functions for call in calls}), Counter()
     for seed in range(SPLITS):
         half = set(random.Random(seed).sample(tests, len(tests) // 2))
         for side in (True, False):
-            for name, parameters, strings, calls in functions:
+            for name, parameters, code, calls in functions:
                 seen = [one for one in calls if (one.test_name in half) == side]
                 others = [one for one in calls if (one.test_name in half) != side]
-                for invariant in mine(parameters, seen, strings):
+                for invariant in mine(parameters, seen, code):
                     ends = ("returned",) if invariant.role == "postcondition" else ("returned", "started")
                     answers = {verdict(invariant, parameters, one) for one in others if one.outcome in ends}
                     state = "broken" if False in answers else "held" if True in answers else "undecided"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 import threading
@@ -22,6 +23,8 @@ def run(command: Sequence[str], python: str | None, timeout: float | None, form:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: cancelled.set())
+    # The calls live until the end, so looking for garbage among them only wastes time.
+    gc.disable()
     output = sys.stderr if form == "json" else sys.stdout
     traced = trace(
         Path.cwd(), command, python=python, timeout=timeout, is_cancelled=cancelled.is_set, output=output

@@ -19,7 +19,7 @@ from liftls.engine.roots import STATE_FOLDER, TEST_FILE, create_state_folder, ma
 from liftls.model.errors import LiftlsError, counted
 from liftls.syntax.decode import decode
 from liftls.trace import running, store
-from liftls.trace.calls import Call, call_from
+from liftls.trace.calls import Call
 from liftls.trace.running import Run, Status
 from liftls.trace.summary import Summary, summarise
 from liftls.trace.versions import Located, functions_in
@@ -66,7 +66,7 @@ class Traced:
 @dataclass
 class _Reached:
     parameters: list[str]
-    strings: str
+    code: str
     namesakes: int
     calls: list[Call] = field(default_factory=list)
     is_sampled: bool = False
@@ -131,8 +131,8 @@ def _stored(top: Path, run: Run, start: int) -> list[tuple[Path, str, Summary]]:
                 old, was_sampled = opened.calls(path, name, version)
                 calls = [one for one in old if tests.stands(one)]
                 is_sampled = new.is_sampled or (was_sampled and bool(calls))
-                calls += [Call(tests.named(one.test), *one[1:]) for one in new.calls]
-                summary = summarise(new.parameters, calls, is_sampled, new.strings)
+                calls += map(tests.rebased, new.calls) if str(root) != run.base else new.calls
+                summary = summarise(new.parameters, calls, is_sampled, new.code)
                 opened.put(path, name, version, summary, calls)
                 opened.prune(path, name, new.namesakes)
                 found.append((file, name, summary))
@@ -170,7 +170,12 @@ class _Tests:
         # Only the outermost name must be in the file, since a class may inherit its tests.
         return text is not None and inner.partition("::")[0].rpartition(".")[2] in text
 
+    def rebased(self, call: Call) -> Call:
+        return call._replace(test=self.named(call.test))
+
     def _named(self, test: str) -> str:
+        if str(self._root) == self._base:
+            return test
         file, colons, rest = test.partition("::")
         return Path(os.path.relpath(os.path.join(self._base, file), self._root)).as_posix() + colons + rest
 
@@ -182,10 +187,10 @@ class _Tests:
 
 
 def _reached(root: Path, run: Run, start: int) -> dict[tuple[Path, str, str], _Reached]:
-    """By file, qualified name and version. Only passing tests vouch for their calls."""
+    """By file, qualified name and version."""
 
     @cache
-    def located(path: str) -> tuple[dict[int, Located], Counter[str]]:
+    def located(path: str) -> tuple[Path, dict[int, Located], Counter[str]]:
         try:
             text = decode((root / path).read_bytes()).text
             # What ran is not known if the file has changed since.
@@ -195,20 +200,17 @@ def _reached(root: Path, run: Run, start: int) -> dict[tuple[Path, str, str], _R
         except (OSError, LiftlsError):
             functions = []
         by_line = {one.first: one for one in functions}
-        return by_line, Counter(one.name for one in by_line.values())
+        return root / path, by_line, Counter(one.name for one in by_line.values())
 
-    passed, found = set(run.passed), dict[tuple[Path, str, str], _Reached]()
+    found: dict[tuple[Path, str, str], _Reached] = {}
     for one in run.functions:
-        by_line, names = located(one["path"])
-        here = by_line.get(one["line"])
-        calls = [
-            call_from(test, *row) for test, rows in one["tests"].items() if test in passed for row in rows
-        ]
-        if here and calls and here.name.rpartition(".")[2] == one["name"]:
-            key = root / one["path"], here.name, here.version.text
-            reached = found.setdefault(key, _Reached(one["parameters"], here.strings, names[here.name]))
-            reached.calls += calls
-            reached.is_sampled |= one["is_sampled"]
+        file, by_line, names = located(one.path)
+        here = by_line.get(one.line)
+        if here and here.name.rpartition(".")[2] == one.name:
+            new = _Reached(one.parameters, here.code, names[here.name])
+            reached = found.setdefault((file, here.name, here.version.text), new)
+            reached.calls += one.calls
+            reached.is_sampled |= one.is_sampled
     return found
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from liftls.model.errors import counted
@@ -65,10 +67,23 @@ def support(calls: Sequence[Call]) -> Support:
     return Support(sum(one.times for one in calls), len({one.test for one in calls}))
 
 
-def call_from(test: str, times: int, arguments: Any, outcome: Any, result: Any, changed: Any) -> Call:
-    """From the parts as JSON gives them."""
-    values = tuple([Value(*one) for one in arguments])
-    return Call(test, times, values, outcome, Value(*result) if result else None, tuple(changed))
+def rows_of(calls: Iterable[Call]) -> tuple[list[Value], list[object]]:
+    """For JSON: each value once, and the calls with numbers in their place."""
+    numbers: defaultdict[Value, int] = defaultdict(count().__next__)
+    number = numbers.__getitem__
+    rows: list[object] = [
+        (test, times, [*map(number, given)], end, got and number(got), changed)
+        for test, times, given, end, got, changed in calls
+    ]
+    return list(numbers), rows
+
+
+def calls_from(rows: Iterable[Any], values: Sequence[Value]) -> list[Call]:
+    value = values.__getitem__
+    return [
+        Call(test, times, tuple(map(value, given)), end, None if got is None else value(got), tuple(changed))
+        for test, times, given, end, got, changed in rows
+    ]
 
 
 @lru_cache(maxsize=1 << 15)

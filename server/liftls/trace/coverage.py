@@ -26,12 +26,8 @@ def covered(data: Path, source: Path) -> frozenset[tuple[str, str]] | None:
         functions = list(functions_in(decode(source.read_bytes()).text))
     except (OSError, sqlite3.Error, LiftlsError, TypeError, ValueError):
         return None
-    # A body on the line of its `def` cannot be told from the definition, so it gets the benefit of the doubt.
-    return frozenset(
-        (one.name, one.version.text)
-        for one in functions
-        if any(not lines.isdisjoint(rows) for rows in one.body or [range(one.first, one.first + 1)])
-    )
+    ran = (one for one in functions if not all(map(lines.isdisjoint, one.rows)))
+    return frozenset((one.name, one.version.text) for one in ran)
 
 
 def _lines(data: Path, source: Path) -> set[int] | None:

@@ -157,7 +157,7 @@ def _recorded(db: Database, key: Key) -> Recorded | None:
     for version, text in sorted(stored, key=lambda one: one[0] != now.text):
         parameters, *statements = version.split(" ")
         added = _added_checks(view, now, statements) if parameters == now.parameters else None
-        with suppress(ValueError, TypeError, KeyError):
+        with suppress(ValueError, TypeError, LookupError):
             if added is not None and {*(summary := decoded(text)).parameters} == {
                 one.name for one in view.scope.params
             }:

@@ -29,8 +29,8 @@ class Invariant(NamedTuple):
         return "postcondition" if RESULT in self.text else "precondition"
 
 
-def mine(parameters: Sequence[str], calls: Sequence[Call], strings: str) -> Iterator[Invariant]:
-    """`strings` are the string literals in the function, each between double quotes."""
+def mine(parameters: Sequence[str], calls: Sequence[Call], code: str) -> Iterator[Invariant]:
+    """`code` is the function's, as `Located.code` gives it."""
     for outcomes in (("returned", "started"), ("returned",)):
         seen = [one for one in calls if one.outcome in outcomes]
         is_post = len(outcomes) == 1
@@ -41,7 +41,7 @@ def mine(parameters: Sequence[str], calls: Sequence[Call], strings: str) -> Iter
         if len(distinct) < FEWEST:
             continue
         table = columns(parameters, distinct, is_post)
-        found = [*properties.of(table, is_post, strings), *relations.among(table, is_post)]
+        found = [*properties.of(table, is_post, code), *relations.among(table, is_post)]
         justified = [one for one in found if one.chance < CHANCE]
         for one in sorted(_unimplied(justified), key=lambda one: _KINDS.index(one.kind)):
             if (RESULT in one.text) == is_post:

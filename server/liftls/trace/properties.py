@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,37 +13,57 @@ from liftls.trace.columns import FEWEST, UNSEEN, Column, Finding
 _MOST_OPTIONS = 3
 # A bound that so many different calls reach looks like a limit, and not like the end of a test's loop.
 _PILE = 3
+# What stands around a name, here a null character, that is used as a number, or to choose between options.
+_AS_NUMBER = re.compile(
+    r"(?:[-+*/%<>]|[-+*/%<>] =|(?:range|sqrt|log|abs|min|max|round) \(|\[ :) \0|\0 [-+*/%<>]"
+)
+_AS_OPTION = re.compile(r"(?:[=!] =|match|\[) \0|\0 (?:[=!] =|in |not )")
 
 
-def of(table: Sequence[Column], is_post: bool, source: str) -> Iterator[Finding]:
+def of(table: Sequence[Column], is_post: bool, code: str) -> Iterator[Finding]:
     given = [one for one in table if not one.is_result]
     for column in table:
         if column.is_result != is_post:
             continue
-        if column.is_length:
-            yield from _length(column, given)
+        # Whatever holds for a result that only ever repeats an argument is a fact about the tests.
+        if column.is_result and any(one.recorded == column.recorded for one in given):
             continue
-        if type(None) not in column.kinds and column.kinds != {bool}:
+        if column.is_length:
+            yield from _length(column, given, code)
+            continue
+        if type(None) not in column.kinds and not _may_be_none(column, code):
             samples = len(column.values) if UNSEEN in column.values else column.variety
             yield Finding(f"{column.name} is not None", "not-none", 0.5**samples, (column.name,))
-        yield from _one_of(column, source)
-        if column.is_number:
+        yield from _one_of(column, code)
+        if column.is_number and (column.is_result or _is_used(column, code, _AS_NUMBER)):
             yield from _range(column, given)
-        elif column.kinds <= {list, tuple}:
+        elif column.kinds <= {list, tuple} and not _is_record(column):
             yield from _arrangement(column, given)
 
 
-def _one_of(column: Column, source: str) -> Iterator[Finding]:
+def _is_used(column: Column, code: str, way: re.Pattern[str]) -> bool:
+    """Of an argument that the function only stores or hands on, the values are the tests' choice."""
+    return way.search(code.replace(f" {column.name} ", " \0 ")) is not None
+
+
+def _may_be_none(column: Column, code: str) -> bool:
+    """Whether the code provides for None, or takes values of so many types that it is likely to take any."""
+    name, kinds = column.name, {one.type.partition("[")[0] for one in column.recorded}
+    signs = (" return ; ", " None ; ") if column.is_result else (f" {name} = None ", f" {name} is ")
+    return kinds == {"bool"} or len(kinds) > 2 or any(one in code for one in signs)
+
+
+def _one_of(column: Column, code: str) -> Iterator[Finding]:
     """A few values are the function's options only if it spells them. Otherwise they are the tests' data."""
     if not column.kinds <= {str, int, type(None)} or not 2 <= column.variety <= _MOST_OPTIONS:
         return
     counts = Counter(column.values)
-    foreign = [one for one in counts if type(one) is str and f'"{one}"' not in source]
+    foreign = [one for one in counts if type(one) is str and f'"{one}"' not in code]
     # One option of an argument may be left to an `else`.
     is_spelled = len(foreign) <= (not column.is_result) < sum(type(one) is str for one in counts)
     is_sign = column.is_result and set(counts) == {-1, 0, 1}
-    if is_spelled or is_sign:
-        options = ", ".join(map(repr, sorted(counts, key=lambda one: (str(type(one)), one or 0))))
+    if is_sign or (is_spelled and (column.is_result or _is_used(column, code, _AS_OPTION))):
+        options = ", ".join(map(repr, sorted(counts, key=lambda one: (str(type(one)), one))))
         chance = (len(counts) / (len(counts) + 1)) ** len(column.values)
         settled = (column.name, f"len({column.name})")
         yield Finding(f"{column.name} in ({options})", "one-of", chance, (column.name,), settled)
@@ -88,14 +109,16 @@ def piles_up(values: list[Any], edge: float) -> bool:
     return math.exp(-count * distance) < 0.01
 
 
-def _length(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
+def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Finding]:
     name, samples = column.name, column.variety
+    is_text = column.recorded[0].type in ("str", "bytes")
     if column.is_constant:
         echoes = (one for one in given if one.is_constant and one.values[0] == column.values[0])
-        is_word = not column.is_result and column.recorded[0].type in ("str", "bytes")
-        if not (is_word or (column.is_result and any(echoes))):
+        # Tests like to use data of one size, but a tuple's is part of its meaning, as is that of a code.
+        is_fixed = column.recorded[0].type.startswith("tuple") or (is_text and column.is_result)
+        if is_fixed and f" * {column.variable} " not in code and not (column.is_result and any(echoes)):
             yield Finding(f"{name} == {column.values[0]}", "length", 0.5**samples, (name,), (name,))
-    elif min(column.values) > 0:
+    elif min(column.values) > 0 and not is_text:
         # Empty is one of the lengths that could have come up, and as likely as any other.
         lengths = len(set(column.values))
         yield Finding(f"{name} > 0", "length", (lengths / (lengths + 1)) ** samples, (name,))
@@ -115,6 +138,10 @@ def _arrangement(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
     has_repeats = any(not all(map(_is_unique, one)) for one in sources)
     if all(map(_is_unique, column.values)) and has_repeats:
         yield Finding(f"len(set({name})) == len({name})", "unique", 0.5 ** len(long), (name,))
+
+
+def _is_record(column: Column) -> bool:
+    return column.kinds == {tuple} and len({one.size for one in column.recorded}) == 1
 
 
 def _is_sorted(items: Sequence[Any]) -> bool:

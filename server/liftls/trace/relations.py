@@ -26,6 +26,9 @@ def among(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
             continue
         others = [one for one in table[:n] if one.variable != target.variable]
         # An argument that follows from another does so by the tests' habit.
+        # A result that only ever repeats an argument shows that the tests missed what the function does.
+        if is_post and any(one.recorded == target.recorded for one in others):
+            continue
         exact = next(_formulas(target, others), None) if is_post else None
         if exact:
             yield exact

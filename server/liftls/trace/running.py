@@ -11,12 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
 from liftls.model.errors import LiftlsError
+from liftls.trace.calls import Call, Value, calls_from
 
 Status = Literal["passed", "failed", "no-tests", "error", "crashed", "timeout", "cancelled"]
 
@@ -28,8 +29,19 @@ _BY_EXIT_CODE: dict[int, Status] = {0: "passed", 1: "failed", 5: "no-tests"}
 _PROBE = "import sys, importlib.util as u; print(*sys.version_info[:2], bool(u.find_spec('pytest')))"
 
 
+class Function(NamedTuple):
+    """What one process saw of a function. Only passing tests vouch for their calls."""
+
+    path: str
+    line: int
+    name: str
+    parameters: list[str]
+    is_sampled: bool
+    calls: list[Call]
+
+
 class Run(NamedTuple):
-    """`functions` are as the tracer wrote them. Tests are named from the folder `base`."""
+    """Tests are named from the folder `base`."""
 
     status: Status
     exit_code: int | None
@@ -37,7 +49,7 @@ class Run(NamedTuple):
     base: str = ""
     passed: Sequence[str] = ()
     failed: Sequence[str] = ()
-    functions: Sequence[dict[str, Any]] = ()
+    functions: Sequence[Function] = ()
 
 
 class Watcher(NamedTuple):
@@ -167,5 +179,12 @@ def _ended(scratch: Path, code: int, output: str) -> Run:
     status = _BY_EXIT_CODE.get(code, "error" if 0 < code < 5 else "crashed")
     if status == "passed" and not main["passed"]:
         status = "no-tests"
-    functions = [function for one in (main, *others) for function in one["functions"]]
+    functions = [function for one in (main, *others) for function in _functions(one, {*main["passed"]})]
     return Run(status, code, output, main["base"], main["passed"], main["failed"], functions)
+
+
+def _functions(written: dict[str, Any], passed: set[str]) -> Iterator[Function]:
+    values = [Value(*one) for one in written["values"]]
+    for one in written["functions"]:
+        if calls := calls_from((row for row in one.pop("rows") if row[0] in passed), values):
+            yield Function(**one, calls=calls)

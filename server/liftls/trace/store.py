@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from liftls.model.errors import LiftlsError
-from liftls.trace.calls import Call, call_from
+from liftls.trace.calls import Call, Value, calls_from, rows_of
 from liftls.trace.summary import Summary, decoded, summarise
 
 NAME = "traces.db"
@@ -63,13 +63,15 @@ class Store:
         query = "SELECT calls FROM functions WHERE path = ? AND name = ? AND version = ?"
         row = self._execute(query, (_text(path), name, version)).fetchone()
         try:
-            rows, is_sampled = json.loads(zlib.decompress(row[0])) if row else ([], False)
-            return [call_from(*one) for one in rows], bool(is_sampled)
-        except (ValueError, TypeError, zlib.error):
+            values, rows, is_sampled = json.loads(zlib.decompress(row[0])) if row else ([], [], False)
+            return calls_from(rows, [Value(*one) for one in values]), bool(is_sampled)
+        except (ValueError, TypeError, IndexError, zlib.error):
             raise sqlite3.DatabaseError("a record in it is damaged") from None
 
     def put(self, path: str, name: str, version: str, summary: Summary, calls: Sequence[Call]) -> None:
-        packed = zlib.compress(json.dumps([calls, summary.is_sampled]).encode(), 1)
+        packed = zlib.compress(
+            json.dumps([*rows_of(calls), summary.is_sampled], check_circular=False).encode(), 1
+        )
         row = (_text(path), name, version, summary.encoded(), packed)
         self._execute("INSERT OR REPLACE INTO functions VALUES (?, ?, ?, ?, ?)", row)
 
@@ -81,11 +83,13 @@ class Store:
             return
         try:
             old = decoded(self._execute(f"SELECT summary FROM functions {where}", key).fetchone()[0])
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, LookupError):
             raise sqlite3.DatabaseError("a record in it is damaged") from None
-        # The source may be gone, but the options that it spelled are in the old invariants.
-        strings = " ".join(one.text for one in old.invariants).replace("'", '"')
-        self.put(path, name, version, summarise(old.parameters, calls, is_sampled, strings), calls)
+        # Fewer calls bring no new invariant, and the options in the old ones were spelled in the code.
+        texts = [one.text for one in old.invariants]
+        new = summarise(old.parameters, calls, is_sampled, " ".join(texts).replace("'", '"'))
+        still = tuple(one for one in new.invariants if one.text in texts)
+        self.put(path, name, version, new._replace(invariants=still), calls)
 
     def prune(self, path: str, name: str, namesakes: int) -> None:
         """Drop old versions. A property and its setter are `namesakes`, and each has versions."""

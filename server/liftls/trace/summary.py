@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.trace.calls import RESULT, Call, Support, call_from, support
+from liftls.trace.calls import RESULT, Call, Support, Value, calls_from, rows_of, support
 from liftls.trace.invariants import Invariant, columns, mine
 
 _MOST_KEPT = 60
@@ -28,12 +28,13 @@ class Summary(NamedTuple):
     kept: tuple[Call, ...]
 
     def encoded(self) -> str:
-        return json.dumps(self._asdict())
+        return json.dumps(self._asdict() | {"kept": rows_of(self.kept)}, check_circular=False)
 
 
 def decoded(text: str) -> Summary:
-    """Raises `ValueError`, `TypeError` or `KeyError` if the text is no summary."""
+    """Raises `ValueError`, `TypeError` or `LookupError` if the text is no summary."""
     data = json.loads(text)
+    values, rows = data["kept"]
     return Summary(
         tuple(data["parameters"]),
         Support(*data["reach"]),
@@ -42,11 +43,11 @@ def decoded(text: str) -> Summary:
         dict(data["types"]),
         {name: Support(*one) for name, one in dict(data["raised"]).items()},
         tuple(Invariant(text, kind, Support(*seen)) for text, kind, seen in data["invariants"]),
-        tuple(call_from(*one) for one in data["kept"]),
+        tuple(calls_from(rows, [Value(*one) for one in values])),
     )
 
 
-def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool, strings: str) -> Summary:
+def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool, code: str) -> Summary:
     accepted = [one for one in calls if one.outcome != "raised"]
     types = {name: {one.arguments[at].type for one in accepted} for at, name in enumerate(parameters)}
     types[RESULT] = {one.result.type for one in accepted if one.result}
@@ -61,7 +62,7 @@ def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool
         support(accepted),
         {name: sorted(seen) if len(seen) <= _MOST_TYPES else ["?"] for name, seen in types.items()},
         {name: support(group) for name, group in raised.items()},
-        tuple(mine(parameters, calls, strings)),
+        tuple(mine(parameters, calls, code)),
         _kept(parameters, calls),
     )
 

@@ -9,16 +9,21 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 from liftls.syntax.lines import Lines
-from liftls.syntax.scan import Line, logical_lines, string_end, string_spans
+from liftls.syntax.scan import Line, logical_lines, string_end
 
 _HEAD = re.compile(r"(?:async[ \t]+)?(def|class)[ \t]+(\w+)")
 _TOKEN = re.compile(r"""#[^\r\n]*|(\w*)(\"\"\"|'''|"|')|\w+|[^\s\\]""")
+# Most lines have none of these, and are split at one go.
+_INTRICATE = re.compile(r"""["'#]|[\r\n]\s*\S""")
+_PLAIN_TOKEN = re.compile(r"\w+|[^\s\\]")
 _DOCSTRING = re.compile(r"""[rRuU]?["']""")
-_CLAUSE = re.compile(r"(?:elif|else|except|finally)\b")
+_CLAUSES = frozenset({"elif", "else", "except", "finally"})
 
 
 class Version(NamedTuple):
@@ -32,52 +37,69 @@ class Version(NamedTuple):
         return " ".join((self.parameters, *self.statements))
 
 
-class Located(NamedTuple):
+@dataclass(frozen=True)
+class Located:
     """A function in a file. Lines start at 1; `first` is that of its first decorator."""
 
     name: str
     first: int
-    # The lines of its own statements, without those of the functions inside it.
-    body: list[range]
-    text: str
-    lines: Sequence[Line]
+    _text: str
+    _index: Lines
+    _lines: Sequence[Line]
+    # The statements that are not those of a function inside it.
+    _own: Sequence[Line]
+
+    @property
+    def rows(self) -> list[range]:
+        """The lines that run only when it is called. A body on the line of its `def` has just that."""
+        row = self._index.position
+        return [range(row(one.code)[0] + 1, row(one.end - 1)[0] + 2) for one in self._own or self._lines]
+
+    @cached_property
+    def _tokens(self) -> list[list[str]]:
+        return [_tokens(self._text, one) for one in self._lines]
 
     @property
     def version(self) -> Version:
-        return _version(self.text, self.lines)
+        return _version(self._lines, self._tokens)
 
     @property
-    def strings(self) -> str:
-        """Its string literals, with double quotes."""
-        spans = string_spans(code := self.text[self.lines[0].start : self.lines[-1].end])
-        return " ".join(code[start:end] for start, end in spans if code[start] != code[start + 1]).replace(
-            "'", '"'
-        )
+    def code(self) -> str:
+        """Its tokens between spaces, with `;` after each line and double quotes, but with no long string."""
+        lines = (" ".join([one for one in line if not one.endswith('"""')]) for line in self._tokens)
+        return f" {' ; '.join(lines)} ; "
 
 
 def version_of(source: str, start: int) -> Version:
     """That of the function which starts, with its decorators, at an offset."""
     lines = [one for one in logical_lines(source) if one.end > start]
     head = next((n for n, one in enumerate(lines) if _HEAD.match(source, one.code)), None)
-    return Version("", ()) if head is None else _version(source, _block(lines, head))
+    block = [] if head is None else _block(lines, head)
+    return _version(block, [_tokens(source, one) for one in block]) if block else Version("", ())
 
 
 def functions_in(text: str) -> Iterator[Located]:
     lines, index = list(logical_lines(text)), Lines(text)
-    around: list[tuple[int, str, list[range]]] = []
+    around: list[tuple[int, str, list[Line]]] = []
     first = None
     for n, line in enumerate(lines):
         while around and around[-1][0] >= line.indent:
             around.pop()
-        row = index.position(line.code)[0] + 1
         if around:
-            around[-1][2].append(range(row, index.position(line.end - 1)[0] + 2))
+            around[-1][2].append(line)
         if head := _HEAD.match(text, line.code):
             around.append((line.indent, head[2], []))
             if head[1] == "def":
                 name = ".".join(one[1] for one in around)
-                yield Located(name, first or row, around[-1][2], text, _block(lines, n))
-        first = (first or row) if text[line.code] == "@" else None
+                yield Located(
+                    name,
+                    index.position((first or line).code)[0] + 1,
+                    text,
+                    index,
+                    _block(lines, n),
+                    around[-1][2],
+                )
+        first = (first or line) if text[line.code] == "@" else None
 
 
 def _block(lines: Sequence[Line], head: int) -> list[Line]:
@@ -85,16 +107,14 @@ def _block(lines: Sequence[Line], head: int) -> list[Line]:
     return [lines[head], *takewhile(lambda one: one.indent > lines[head].indent, rest)]
 
 
-def _version(text: str, lines: Sequence[Line]) -> Version:
-    parameters, inline = _header(_tokens(text, lines[0]))
-    statements, levels = [inline] if inline else [], [lines[0].indent]
-    for line in lines[1:]:
+def _version(lines: Sequence[Line], tokens: Sequence[list[str]]) -> Version:
+    parameters, inline = _header(tokens[0])
+    statements, levels = [["", *inline, ";"]] if inline else [], [lines[0].indent]
+    for line, words in zip(lines[1:], tokens[1:], strict=True):
         levels = [*(one for one in levels if one < line.indent), line.indent]
-        if not statements or (len(levels) == 2 and not _CLAUSE.match(text, line.code)):
+        if not statements or (len(levels) == 2 and not _CLAUSES.intersection(words[:1])):
             statements.append([])
-        statements[-1] += ["\n" * (len(levels) - 2), *_tokens(text, line), ";"]
-    if inline:
-        statements[0] = ["", *inline, ";"]
+        statements[-1] += ["\n" * (len(levels) - 2), *words, ";"]
     if statements and all(_DOCSTRING.match(one) for one in statements[0][1:-1]):
         del statements[0]
     return Version(_digest(parameters), tuple(map(_digest, statements)))
@@ -122,6 +142,8 @@ def _header(tokens: list[str]) -> tuple[list[str], list[str]]:
 def _tokens(text: str, line: Line) -> list[str]:
     found: list[str] = []
     at = line.code
+    if not _INTRICATE.search(text, at, line.end):
+        return _PLAIN_TOKEN.findall(text, at, line.end)
     while match := _TOKEN.search(text, at, line.end):
         token, at = match[0], match.end()
         if match[2]:

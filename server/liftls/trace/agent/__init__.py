@@ -6,6 +6,7 @@ Python 3.9 and imports nothing of liftls. It reads `orders.json` there, and writ
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -79,13 +80,22 @@ class _Plugin:
             self._passed.add(_named(report.nodeid))
 
     @pytest.hookimpl(trylast=True)
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
+    def pytest_sessionfinish(self) -> None:
         self._events.close()
-        found: dict[str, Any] = {"functions": self._recorder.results()}
+        # Looking for garbage among so many new tuples would take longer than making them.
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            self._write(self._recorder.results())
+        finally:
+            if collects:
+                gc.enable()
+
+    def _write(self, found: dict[str, Any]) -> None:
         if self._is_main:
             passed = sorted(self._passed - self._failed)
             found.update(base=self._base, passed=passed, failed=sorted(self._failed))
         name = os.path.join(_FOLDER, "main" if self._is_main else f"worker-{os.getpid()}")
         with open(name, "w", encoding="utf-8") as file:
-            file.write(json.dumps(found))
+            file.write(json.dumps(found, check_circular=False))
         os.replace(name, f"{name}.calls")

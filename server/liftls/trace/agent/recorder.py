@@ -22,11 +22,14 @@ globals()["__builtins__"] = dict(vars(builtins))
 Call = tuple[tuple[Value, ...], str, Optional[Value], tuple[int, ...]]
 _Begun = tuple[tuple[Value, ...], list[tuple[int, object]]]
 
-# Every call of a function is recorded until it has this many.
-_ALL_UNTIL = 1000
+# Every call of a function is recorded until it has used this much credit. A call takes one unit,
+# and more if it has containers to look into, or only repeats an earlier one.
+_CREDIT = 500
+_PER_ITEM = 0.25
+_PER_REPEAT = 4
 # After that, each test gives its first calls, and then ever fewer until the last that is looked at.
-_FIRST = 6
-_LAST = 300
+_FIRST = 3
+_LAST = 200
 _NOT_OURS = re.compile(r"\..*|site-packages|dist-packages|node_modules|tests?")
 
 
@@ -42,7 +45,8 @@ class Watch:
         self.calls: dict[Call, int] = {}
         # By the id of their frame.
         self.begun: dict[int, _Begun] = {}
-        self.recorded = self.seen = self.next = 0
+        self.spent = 0.0
+        self.seen = self.next = 0
         self.is_muted = self.is_sampled = False
 
 
@@ -54,7 +58,8 @@ class Recorder:
         self.on_unmute: Callable[[Watch], None] = lambda watch: None
         self._roots, self._start = [join(one, "") for one in roots], getcwd()
         self._is_test = re.compile(test_files).fullmatch
-        self.describe = Describer(test_files).describe
+        self._describer = Describer(test_files)
+        self.describe = self._describer.describe
         # The names of the files that hold nothing of ours.
         self.foreign: set[str] = set()
         self._paths: dict[str, str] = {}
@@ -92,19 +97,19 @@ class Recorder:
         watch.seen = seen = watch.seen + 1
         if seen == 1:
             self._reached.append(watch)
-        if watch.recorded < _ALL_UNTIL:
+        if watch.spent < _CREDIT:
             return True
         if seen <= _FIRST or watch.next <= seen <= _LAST:
             # An odd step, so that a loop which alternates is seen both ways.
-            watch.next = seen + (seen // 2 | 1)
+            watch.next = seen + (seen | 1)
             return True
         watch.is_sampled, watch.is_muted = True, seen > _LAST
         return False
 
     def begin(self, watch: Watch, frame: int, variables: Mapping[str, object]) -> None:
-        watch.recorded += 1
-        values = [variables.get(name) for name in watch.names]
-        arguments = tuple([self.describe(one) for one in values])
+        values, items = list(map(variables.get, watch.names)), self._describer.items
+        arguments = tuple(map(self.describe, values))
+        watch.spent += 1 + _PER_ITEM * (self._describer.items - items)
         if watch.is_generator:
             _count(watch, (arguments, "started", None, ()))
             return
@@ -117,13 +122,17 @@ class Recorder:
 
     def end(self, watch: Watch, frame: int, outcome: str, value: object) -> None:
         if frame in watch.begun:
+            items = self._describer.items
             self.end_as(watch, frame, outcome, self.describe(value))
+            watch.spent += _PER_ITEM * (self._describer.items - items)
 
     def end_as(self, watch: Watch, frame: int, outcome: str, value: Value) -> None:
         begun = watch.begun.pop(frame, None)
         if begun:
             arguments, mutable = begun
-            changed = tuple([at for at, one in mutable if self.describe(one) != arguments[at]])
+            changed = (
+                tuple([at for at, one in mutable if self.describe(one) != arguments[at]]) if mutable else ()
+            )
             _count(watch, (arguments, outcome, value, changed))
 
     def abandon(self, watch: Watch) -> None:
@@ -151,7 +160,8 @@ class Recorder:
             watch.seen = watch.next = 0
         self._idle += [one for one in reached if one.is_muted]
 
-    def results(self) -> list[dict[str, Any]]:
+    def results(self) -> dict[str, Any]:
+        """Each value is written once, and the calls refer to it by number."""
         watches = [one for one in self.watches.values() if one.tests]
         named = [[at for at, name in enumerate(one.names) if is_secret_name(name)] for one in watches]
         censor = Censor(
@@ -163,29 +173,58 @@ class Recorder:
                 for call in calls
             }
         )
-        return [_result(watch, positions, censor) for watch, positions in zip(watches, named)]
+        table = _Table(censor)
+        functions = [_result(watch, positions, table) for watch, positions in zip(watches, named)]
+        return {"functions": functions, "values": table.listed}
+
+
+class _Table(dict[Value, int]):
+    """Gives a value's number. A secret gets that of its bare type."""
+
+    def __init__(self, censor: Censor) -> None:
+        self._censor = censor
+        self.listed: list[Value] = []
+
+    def __missing__(self, value: Value) -> int:
+        if self._censor.hides(value):
+            self[value] = self.bare(value)
+        else:
+            self[value] = len(self.listed)
+            self.listed.append(value)
+        return self[value]
+
+    def bare(self, value: Value) -> int:
+        return self[value if value[0] in ("None", "bool") else (value[0], None, None)]
+
+    def unless_text(self, value: Value) -> int:
+        return self.bare(value) if "str" in value[0] or "bytes" in value[0] else self[value]
 
 
 def _count(watch: Watch, call: Call) -> None:
-    watch.calls[call] = watch.calls.get(call, 0) + 1
+    watch.calls[call] = times = watch.calls.get(call, 0) + 1
+    watch.spent += _PER_REPEAT * (times > 1)
 
 
-def _result(watch: Watch, secret: list[int], censor: Censor) -> dict[str, Any]:
+def _result(watch: Watch, secret: list[int], table: _Table) -> dict[str, Any]:
     # `check_password(text)` and `new_token()` say what their strings are.
     handles_secrets = is_secret_name(watch.code.co_name)
+    number = table.unless_text if handles_secrets else table.__getitem__
 
-    def shown(value: Value, is_secret: bool, is_near: bool) -> Value:
-        is_text = "str" in value[0] or "bytes" in value[0]
-        if (is_secret and value[0] not in ("None", "bool")) or (is_near and is_text) or censor.hides(value):
-            return value[0], None, None
-        return value
-
-    def row(call: Call, count: int) -> list[object]:
+    def row(test: str, call: Call, count: int) -> tuple[object, ...]:
         given, outcome, result, changed = call
-        arguments = tuple([shown(one, at in secret, handles_secrets) for at, one in enumerate(given)])
+        arguments = list(map(number, given))
+        for at in secret:
+            arguments[at] = table.bare(given[at])
         # A result may be the secret in another encoding.
-        is_near = handles_secrets or arguments != given
-        return [count, arguments, outcome, result and shown(result, False, is_near), changed]
+        is_near = tuple([table.listed[one] for one in arguments]) != given
+        return (
+            test,
+            count,
+            arguments,
+            outcome,
+            result and (table.unless_text if is_near else number)(result),
+            changed,
+        )
 
     return {
         "path": watch.path,
@@ -193,5 +232,5 @@ def _result(watch: Watch, secret: list[int], censor: Censor) -> dict[str, Any]:
         "name": watch.code.co_name,
         "parameters": watch.names,
         "is_sampled": watch.is_sampled,
-        "tests": {test: [row(*one) for one in calls.items()] for test, calls in watch.tests.items()},
+        "rows": [row(test, *one) for test, calls in watch.tests.items() for one in calls.items()],
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from .values import Value
 
@@ -20,13 +21,14 @@ _SHAPE = re.compile(
     r"|://[^\s:/@]*:[^\s/@]+@"
 )
 # A key of a dictionary, the first of a pair, or the `name=` of a query string or a flag.
-_LABEL = re.compile(r"""([A-Za-z][\w-]*)(?:['"]?: |=|['"], (?=b?['"]))|--([\w-]+)""")
+_LABEL = re.compile(r"""\b([A-Za-z][\w-]*)(?:['"]?: |=|['"], (?=b?['"]))|--([\w-]+)""")
 _RUN = re.compile(r"[A-Za-z0-9+/_=-]{20,}")
 _QUOTED = re.compile(r"'((?:[^'\\]|\\.)*)'|\"((?:[^\"\\]|\\.)*)\"")
 _SHORTEST = 4
 _MOST_KNOWN = 500
 
 
+@cache
 def is_secret_name(name: str) -> bool:
     return bool(_NAME.search("_".join(_WORD.findall(name)).lower()))
 
@@ -47,18 +49,15 @@ class Censor:
         self._known = {one for one in known if len(one) >= _SHORTEST}
         longest = sorted(self._known, key=len)[-_MOST_KNOWN:]
         self._within = re.compile("|".join(map(re.escape, longest)) or "(?!)")
-        self._judged: dict[str, bool] = {}
 
     def hides(self, value: Value) -> bool:
         text = value[1]
         if not text or not ("'" in text or '"' in text):
             return False
-        if text not in self._judged:
-            self._judged[text] = bool(
-                text.lstrip("b")[1:-1] in self._known
-                or self._within.search(text)
-                or _SHAPE.search(text)
-                or any(is_secret_name(one or other) for one, other in _LABEL.findall(text))
-                or any(map(_looks_generated, _RUN.findall(text)))
-            )
-        return self._judged[text]
+        return bool(
+            text.lstrip("b")[1:-1] in self._known
+            or self._within.search(text)
+            or _SHAPE.search(text)
+            or any(is_secret_name(one or other) for one, other in _LABEL.findall(text))
+            or any(map(_looks_generated, _RUN.findall(text)))
+        )

@@ -26,17 +26,28 @@ _LARGEST = 1 << 128
 _INFINITY = float("inf")
 _MODULE, _NAME, _BASES = (type.__dict__[one].__get__ for one in ("__module__", "__qualname__", "__mro__"))
 _CONTAINERS = {id(one): one.__name__ for one in (list, tuple, set, frozenset, dict)}
+_EMPTY: dict[str, Value] = {
+    "list": ("list[]", "[]", 0),
+    "tuple": ("tuple[,...]", "()", 0),
+    "set": ("set[]", "set()", 0),
+    "frozenset": ("frozenset[]", None, 0),
+    "dict": ("dict[,]", "{}", 0),
+}
 
 
 class Describer:
     def __init__(self, test_files: str) -> None:
         self._is_test = re.compile(test_files).fullmatch
         # Each class is kept, so that no other takes its id.
-        self._names: dict[int, tuple[str, type]] = {}
-        self._room = 0
+        self._names: dict[int, tuple[Value, type]] = {}
+        # How many items of containers it has looked at, and where it will stop for the present value.
+        self.items = self._limit = 0
 
     def describe(self, value: Any, depth: int = 0) -> Value:
         cls = type(value)
+        known = self._names.get(id(cls))
+        if known:
+            return known[0]
         if cls is int:
             return "int", repr(value) if -_LARGEST < value < _LARGEST else None, None
         if cls is str or cls is bytes:
@@ -51,11 +62,12 @@ class Describer:
             return "float", repr(value) if is_finite else None if depth else f"float('{value}')", None
         name = _CONTAINERS.get(id(cls))
         if name is None:
-            known = self._names.get(id(cls))
-            return known[0] if known else self._class_name(cls), None, None
+            return self._class_name(cls), None, None
+        if not value:
+            return _EMPTY[name]
         if not depth:
-            self._room = 2 * _MOST_ITEMS
-        if depth == _MOST_DEPTH or self._room <= 0:
+            self._limit = self.items + 2 * _MOST_ITEMS
+        if depth == _MOST_DEPTH or self.items >= self._limit:
             return name, None, len(value)
         return self._container(name, value, depth + 1)
 
@@ -63,7 +75,7 @@ class Describer:
         size = len(value)
         # Of a large one, a few items are enough to tell its type.
         taken = size if size <= _MOST_ITEMS else 8
-        self._room -= taken
+        self.items += taken
         items = [self.describe(one, depth) for one in tuple(islice(value, taken))]
         texts: list[Any] = [one[1] for one in items]
         is_whole = taken == size and None not in texts
@@ -74,7 +86,7 @@ class Describer:
             is_whole = is_whole and all(one[1] for one in values)
             texts = [f"{key}: {one[1]}" for key, one in zip(texts, values)] if is_whole else []
         elif name == "tuple":
-            kinds = ",".join([one[0] for one in items]) if 0 < size <= _MOST_KINDS else f"{kinds},..."
+            kinds = ",".join([one[0] for one in items]) if size <= _MOST_KINDS else f"{kinds},..."
         text = _display(name, texts) if is_whole else None
         return f"{name}[{kinds}]", text if text and len(text) <= _MOST_SOURCE else None, size
 
@@ -96,7 +108,7 @@ class Describer:
                 found = f"{module}:{name}"
                 break
         if is_lasting:
-            self._names[id(cls)] = found, cls
+            self._names[id(cls)] = (found, None, None), cls
         return found
 
 
@@ -113,5 +125,5 @@ def _display(name: str, texts: list[str]) -> str | None:
     if name == "dict":
         return f"{{{', '.join(texts)}}}"
     if name == "set":
-        return f"{{{', '.join(sorted(texts))}}}" if texts else "set()"
+        return f"{{{', '.join(sorted(texts))}}}"
     return None
