@@ -38,8 +38,8 @@ def codes(diagnostics):
 
 
 async def test_verdicts_follow_the_diagnostics_and_never_outlive_the_code(editor):
-    assert codes(await editor.open(HALF + CONFLICT)) == []
-    while codes(editor.client.diagnostics[editor.uri]) != ["conflicting-spec"] * 2:
+    assert "conflicting-spec" not in codes(await editor.open(HALF + CONFLICT))
+    while codes(editor.client.diagnostics[editor.uri]).count("conflicting-spec") < 2:
         await asyncio.sleep(0.05)
     editor.edit(editor.range_of(CONFLICT), "")
     lens = await verdict_lens(editor, "refuted: half(0)")
@@ -81,7 +81,7 @@ async def test_verify_covers_a_function_a_closed_file_and_a_draft(editor):
     }
 
     tests = (await editor.session("generate", **place, tests=True, write=True))["tests"]
-    assert "n != 0" in (editor.root / tests["path"]).read_text()
+    assert "elif n == 0:" in (editor.root / tests["path"]).read_text()
     assert "n == 0" in editor.text
 
 

@@ -27,7 +27,7 @@ class Abilities:
     prompts: bool = False
     # Whether its hover already shows a diagnostic's message and related information.
     hovers_diagnostics: bool = False
-    # Whether the user lets the workspace's code run. A client that has no such notion leaves that to the command.
+    # Whether the workspace's code may run. In a client with no such notion, the command is the consent.
     is_trusted: bool = True
 
 

@@ -114,7 +114,9 @@ class Solver:
         """Those of a file's functions, once the files that they call into have been read."""
         while True:
             found: list[Job | None] = []
-            await in_slices(found.append(solving.job_for(workspace.db, key)) for key in analysis.functions)
+            await in_slices(
+                map(found.append, (solving.job_for(workspace.db, key) for key in analysis.functions))
+            )
             if not workspace.wanted:
                 return [one for one in found if one]
             if workspace is self._ls.engine:  # It may be at that already.

@@ -13,7 +13,7 @@ from liftls.session.subjects import Subject, Version
 
 
 class Claim(NamedTuple):
-    """A job, and the digests under which its findings hold: that of the preview and that of the generated code."""
+    """A job, and the digests under which its findings hold: the preview's and the generated code's."""
 
     job: Job | None
     digests: list[str]
