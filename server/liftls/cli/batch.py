@@ -141,7 +141,7 @@ class _Worker(Generic[T]):
         path, context = task
         if not self._workspace or self._workspace.is_full:
             projects = Projects([Path.cwd()], self._overrides)
-            self._workspace = Workspace(lambda: projects, texts=self._texts)
+            self._workspace = Workspace(lambda: projects, texts=self._texts, solves=True)
             self._workspace.db.assign(inputs.shows_checklist, None, self._shows_checklist)
             gc.unfreeze()
         workspace = self._workspace

@@ -11,7 +11,7 @@ from functools import lru_cache
 from liftls.memo import Database
 from liftls.model.facts import Key
 from liftls.model.jobs import Job
-from liftls.model.verdicts import Findings, Verdict
+from liftls.model.verdicts import Findings
 from liftls.verify.jobs import job_of, solved
 
 # The rules that read findings.
@@ -43,8 +43,9 @@ def run(job: Job) -> Findings:
 
 def failed(job: Job, reason: str) -> Findings:
     """What stands for the findings of a job that timed out or whose worker died."""
-    clauses = job.function.postconditions
-    return Findings(job.digest, tuple(Verdict(one.text, one.span, "unknown", reason) for one in clauses))
+    from liftls.verify.findings import without_answer
+
+    return without_answer(job, reason)
 
 
 def accept(db: Database, job: Job, findings: Findings) -> None:

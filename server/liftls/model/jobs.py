@@ -87,6 +87,8 @@ class Job:
     # Operations that look as if they can fail, and calls of functions that have preconditions.
     suspects: tuple[code.Node, ...] = field(compare=False)
     calls: tuple[code.Call, ...] = field(compare=False)
+    # The suspects for which the rules know no precondition without the solver.
+    unexplained: tuple[code.Node, ...] = field(compare=False)
     # The shape of the result, if postconditions are to be proposed.
     result: Shape | None = field(compare=False)
 

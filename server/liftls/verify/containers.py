@@ -220,9 +220,8 @@ def method(path: Path, holder: Value, name: str, arguments: Arguments) -> Value:
         case "list", "reverse":
             return change(path, holder, backwards(items))
         case "list", "insert", int(index), item if abs(index) < EXACT:
-            before, after = (
-                sequences.sliced(path, items, *one, None) for one in ((None, index), (index, None))
-            )
+            before = sequences.sliced(path, items, None, index, None)
+            after = sequences.sliced(path, items, index, None, None)
             return change(
                 path, holder, sequences.joined(sequences.joined(before, listed("list", [item])), after)
             )

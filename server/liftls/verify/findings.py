@@ -2,11 +2,38 @@
 
 from __future__ import annotations
 
+import logging
+
 from liftls.model.jobs import Job
-from liftls.model.verdicts import Findings
-from liftls.verify.proving import verdicts
+from liftls.model.verdicts import Findings, Verdict
+from liftls.verify.hints import Hints
 from liftls.verify.trials import Trials
+
+log = logging.getLogger(__name__)
 
 
 def findings(job: Job) -> Findings:
-    return Findings(job.digest, verdicts(Trials(job)))
+    try:
+        return _findings(job)
+    except Exception as error:
+        log.debug("the solver failed on %s", job.key.label, exc_info=True)
+        return without_answer(job, f"the solver failed with {type(error).__name__}; this is a bug in liftls")
+
+
+def without_answer(job: Job, reason: str) -> Findings:
+    clauses = job.function.postconditions
+    return Findings(job.digest, tuple(Verdict(one.text, one.span, "unknown", reason) for one in clauses))
+
+
+def _findings(job: Job) -> Findings:
+    stated: tuple[Verdict, ...] = ()
+    if job.function.postconditions:
+        # This loads z3, which most functions never need.
+        from liftls.verify.proving import verdicts
+
+        stated = verdicts(Trials(job))
+    hints = Hints(Trials(job))
+    broken = tuple(hints.broken_calls())
+    if job.function.obstacle or any(one.fault for one in job.function.preconditions):
+        return Findings(job.digest, stated, broken_calls=broken)
+    return Findings(job.digest, stated, *hints.operations(), hints.postconditions(), broken)

@@ -62,7 +62,7 @@ def call(path: Path, name: str, arguments: Arguments) -> Value:
     return _of_sequences(path, name, list(values))
 
 
-def _of_numbers(path: Path, name: str, given: list[Number]) -> Value:
+def _of_numbers(path: Path, name: str, given: list[Value]) -> Value:
     match name, *given:
         case "abs", number:
             return numbers.magnitude(number)

@@ -12,23 +12,28 @@ from liftls.model.clauses import RESULT
 from liftls.model.jobs import Condition
 from liftls.verify import numbers, sequences
 from liftls.verify.interpreter import Interpreter
-from liftls.verify.machine import Beyond, Frame, Raised, Value
+from liftls.verify.machine import Beyond, Frame, Raised, Unreadable, Value
 from liftls.verify.paths import Path
 from liftls.verify.terms import FALSE, TRUE, Term, any_of, least, most, term
-from liftls.verify.values import EXACT, Int, Number, Real, Seq, lifted
+from liftls.verify.values import EXACT, Int, Number, Real, Seq, as_real, lifted
 
 _MOST_BOUNDS = 8
 
 
 class Moment(NamedTuple):
-    """The head of a loop, after `done` rounds."""
+    """The head of a loop, after `done` rounds.
+
+    A guess that does not apply to what a variable holds counts as `otherwise`: false where it has to
+    be shown, and true where it is assumed, since assuming a falsehood would prove anything.
+    """
 
     variables: Mapping[str, Value]
     done: Term
+    otherwise: Term = FALSE
 
 
 Guess = Callable[[Moment], Term]
-Measure = Callable[[Moment], Term | None]
+
 Guesses = Callable[[Moment, Callable[[str], bool]], dict[str, Term]]
 
 
@@ -75,7 +80,7 @@ class Guesser:
                 now = [
                     moment.done if one == "#" else _size(lifted(moment.variables.get(one))) for one in names
                 ]
-                return FALSE if any(one is None for one in now) else test(*now)
+                return moment.otherwise if any(one is None for one in now) else test(*now)
 
             return at
 
@@ -125,15 +130,16 @@ class Guesser:
                         lambda: path.every(value.length, lambda n: test(_number(value.get(n))))
                     )
                 )
-            return test(value) if isinstance(value, Number) else term(value is None)
+            return test(value) if isinstance(value, Number) else TRUE if value is None else moment.otherwise
 
         def is_small(name: str, moment: Moment) -> Term:
-            value = lifted(moment.variables.get(name))
-            return (
-                value.is_int.implies(abs(value.value) <= (moment.done + 1) * EXACT)
-                if isinstance(value, Real)
-                else TRUE
-            )
+            if not isinstance(value := lifted(moment.variables.get(name)), Number):
+                return moment.otherwise
+            return as_real(value).is_int.implies(abs(value.value) <= (moment.done + 1) * EXACT)
+
+        def is_set_at_once(name: str, moment: Moment) -> Term:
+            value = moment.variables.get(name)
+            return moment.otherwise if type(value) is Unreadable else moment.done.eq(0).eq(value is None)
 
         for name in changing:
             start = entry[name]
@@ -144,9 +150,7 @@ class Guesser:
                 found[f"{name} rises"] = partial(of_number, name, partial(numbers.ordered, "<=", start))
                 found[f"{name} falls"] = partial(of_number, name, partial(numbers.ordered, "<=", b=start))
             if start is None:
-                found[f"{name} is set at once"] = lambda moment, name=name: moment.done.eq(0).eq(
-                    term(moment.variables.get(name) is None)
-                )  # type: ignore[misc]
+                found[f"{name} is set at once"] = partial(is_set_at_once, name)
         return found
 
     def _of_goals(

@@ -23,7 +23,7 @@ _MOST_FUNCTIONS = 12
 # In nodes. A function that states no postcondition is left alone if it is larger.
 _LARGEST = 250
 _RISKY_CALLS = ("max", "min", "divmod", "pop", "sqrt", "log", "log2", "log10", "isqrt")
-_RESULTS = ("int", "float", "str", "list", "tuple")
+_SIZED = ("str", "list", "tuple")
 
 # The findings for a definition's latest few versions, so that undoing an edit brings them back.
 solved = Input[Key, tuple[Findings, ...]]("solved", ())
@@ -50,14 +50,22 @@ def job_of(db: Database, key: Key) -> Job | None:
     is_typed = bool(parameters) and all(is_plain(one.shape) and not one.is_guessed for one in parameters)
     # The callers of a private function are at hand, and know what they pass.
     is_offered = is_open and is_typed and not role(db, key).is_private
-    suspects = [one.operation for one in failures(view)] if is_open else []
-    suspects += filter(_is_risky, view.scope.nodes) if is_offered else ()
+    explained = [one.operation for one in failures(view)] if is_open else []
+    is_special = view.function.name.id.startswith("__")
+    risky = (
+        [one for one in view.scope.nodes if _is_risky(one) and one not in explained]
+        if is_offered and not is_special
+        else []
+    )
+    suspects = tuple(dict.fromkeys([*explained, *risky]))
     calls = tuple(_constrained_calls(view)) if is_open else ()
     result = shape_of(view, view.function.returns) if is_offered and not is_stated else None
-    result = result if result and result.kind in _RESULTS else None
+    # Lengths are worth proposing only to someone who writes contracts.
+    is_wanted = result and (result.kind in ("int", "float") or (result.kind in _SIZED and view.scope.clauses))
+    result = result if is_wanted and not is_special else None
     if not (is_stated or suspects or calls or result):
         return None
-    return _assembled(view, parameters, tuple(dict.fromkeys(suspects)), calls, result)
+    return _assembled(view, parameters, suspects, calls, tuple(risky), result)
 
 
 def _is_risky(node: code.Node) -> bool:
@@ -94,6 +102,7 @@ def _assembled(
     parameters: tuple[Parameter, ...],
     suspects: tuple[code.Node, ...],
     calls: tuple[code.Call, ...],
+    unexplained: tuple[code.Node, ...],
     result: Shape | None,
 ) -> Job:
     db = view.db
@@ -117,12 +126,23 @@ def _assembled(
         if meaning:
             meanings[name] = meaning
     declared = declared_by(view)
-    asked = [(one.start, one.end) for one in (*suspects, *calls)]
+    asked = [(one.start, one.end) for one in (*suspects, *calls, *unexplained)]
     parts = [repr((view.key, parameters, sorted(declared), asked, result, meanings))]
     parts += [
         f"{one.source} {one.obstacle} {one.preconditions} {one.postconditions}" for one in functions.values()
     ]
-    return Job(view.key, digest(*parts), functions, meanings, parameters, declared, suspects, calls, result)
+    return Job(
+        view.key,
+        digest(*parts),
+        functions,
+        meanings,
+        parameters,
+        declared,
+        suspects,
+        calls,
+        unexplained,
+        result,
+    )
 
 
 def _globals(function: Function) -> list[str]:

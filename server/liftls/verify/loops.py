@@ -16,7 +16,7 @@ from liftls.verify import sequences, unknowns
 from liftls.verify.invariants import Guesser, Moment
 from liftls.verify.machine import Beyond, Frame, Unreadable, Value
 from liftls.verify.paths import Path
-from liftls.verify.terms import FALSE, Term, all_of, term
+from liftls.verify.terms import FALSE, TRUE, Term, all_of, term
 from liftls.verify.values import Box, Seq, listed
 
 Loop = code.For | code.While
@@ -58,7 +58,7 @@ class Summariser:
         shapes = self._forget(loop, variables, rebound, mutated)
         done = path.fresh("Int")
         path.assume(done.within(0, items.length) if items else done >= 0)
-        assumed = guesses(Moment(variables, done), held.__contains__)
+        assumed = guesses(Moment(variables, done, TRUE), held.__contains__)
         path.assume(*assumed.values())
         if items and not path.branch(done < items.length):
             return

@@ -25,9 +25,11 @@ def binary(path: Path, op: str, a: Number, b: Number) -> Number:
     if op in ("//", "%"):
         if path.branch(y.eq(0)):
             raise Raised(ZeroDivisionError)
-        if path.branch(y > 0):
-            return Int(path.named(x.quotient(y) if op == "//" else x.remainder(y)))
-        return Int(path.named((-x).quotient(-y) if op == "//" else -(-x).remainder(-y)))
+        sign = 1 if path.branch(y > 0) else -1
+        quotient, remainder = (x * sign).quotient(y * sign), (x * sign).remainder(y * sign) * sign
+        if y.known is None:
+            path.assume(x.eq(quotient * y + remainder))
+        return Int(path.named(quotient if op == "//" else remainder))
     if op in ("<<", ">>"):
         if path.branch(y < 0):
             raise Raised(ValueError)

@@ -7,6 +7,7 @@ finds nothing wrong on any path, and a call that meets the preconditions.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from liftls.model import code
 from liftls.model.jobs import Condition, Job, Shape
@@ -48,7 +49,15 @@ class _Prover:
         self._refute(self._trials.sample(_MORE_SAMPLES))
         for clause in list(self._open):
             self._settle(clause, "unknown", self._doubts[clause])
-        return tuple(self._found[one] for one in function.postconditions)
+        return tuple(self._allowing_for_others(one) for one in function.postconditions)
+
+    def _allowing_for_others(self, clause: Condition) -> Verdict:
+        """A decorator raises an exception if its own clause does not hold."""
+        verdict = self._found[clause]
+        for other, found in self._found.items():
+            if verdict.status == "proved" and other.is_enforced and found.status != "proved":
+                return replace(verdict, status="unknown", reason=f"the check of `{other.text}` may raise")
+        return verdict
 
     def _settle(self, clause: Condition, status: Status, reason: str, trial: Trial | None = None) -> None:
         self._open.remove(clause)

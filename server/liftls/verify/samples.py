@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 import random
-import sys
 from collections.abc import Iterator
 
 from liftls.model import code
@@ -16,7 +15,23 @@ Given = dict[str, Value]
 
 _INTS = (0, 1, -1, 2, -2, 3, 5, 10, -10, 7, 100, -100, 1000)
 _FLOATS = (0.0, 1.0, -1.0, 0.5, 2.0, 0.1, -0.5, 0.2, 0.3, 1.5, 2.5, 3.0, 10.0, 100.0)
-_EDGES = (math.nan, math.inf, -math.inf, 1e16, -1e16, 1e100, 1e200, 1e308, -1e308, 1e-200, 5e-324, 0, 1, -1)
+_EDGES = (
+    math.nan,
+    math.inf,
+    -math.inf,
+    1e16,
+    -1e16,
+    1e100,
+    1e200,
+    1e308,
+    -1e308,
+    1e-200,
+    -1e-20,
+    5e-324,
+    0,
+    1,
+    -1,
+)
 _LARGE = (2**53 + 1, -(2**53) - 1, 10**400, -(10**400), True, False)
 _TEXTS = ("", "a", " ", "b", "A", "ab", "0", "aa", "a b", " a", "-", "\n", "ß", "İ", "²", "é", "1.5")
 _MOST_CONSTANTS = 12
@@ -48,6 +63,9 @@ class Sampler:
         width = max(2, int(120 ** (1 / max(len(pools), 1))))
         for values in itertools.islice(itertools.product(*(one[:width] for one in pools)), 130):
             yield dict(zip(names, values, strict=True))
+        # Arguments that are all equal find what needs two extremes at once.
+        for n in range(width, max(map(len, pools), default=0)):
+            yield {name: pool[n % len(pool)] for name, pool in zip(names, pools, strict=True)}
         while any(len(one) > 1 for one in pools):
             yield {name: stand_in(name, shape) or self._drawn(shape) for name, shape, _ in parameters}
 
@@ -56,6 +74,8 @@ class Sampler:
             return self._pools[shape.kind]
         if shape.kind == "literal":
             return [shape.value]
+        if _is_always_empty(shape):
+            return [_container(shape, ())]
         parts = [self._listed(one) for one in shape.parts]
         if shape.kind == "union":
             return [part[n] for n in range(max(map(len, parts))) for part in parts if n < len(part)]
@@ -82,6 +102,8 @@ class Sampler:
             return self._drawn(chance.choice(shape.parts)) if shape.parts else shape.value
         if shape.kind == "record":
             return tuple(map(self._drawn, shape.parts))
+        if _is_always_empty(shape):
+            return _container(shape, ())
         item = Shape("record", shape.parts) if shape.kind == "dict" else shape.parts[0]
         return _container(
             shape, tuple(self._drawn(item) for _ in range(chance.choice((0, 1, 2, 2, 3, 3, 4, 6, 11))))
@@ -92,6 +114,11 @@ def stand_in(name: str, shape: Shape) -> Unreadable | None:
     return Unreadable(f"the type of `{name}`") if shape.kind == "opaque" else None
 
 
+def _is_always_empty(shape: Shape) -> bool:
+    """Whether it holds objects that we cannot make."""
+    return Shape("opaque") in shape.parts
+
+
 def _container(shape: Shape, items: tuple[Value, ...]) -> Value:
     try:
         return {"tuple": tuple, "set": set, "dict": dict}.get(shape.kind, list)(items)
@@ -99,7 +126,7 @@ def _container(shape: Shape, items: tuple[Value, ...]) -> Value:
         return _container(shape, ())
 
 
-def _constants(job: Job) -> list[object]:
+def _constants(job: Job) -> list[int | float | str]:
     roots: list[code.Node] = []
     for function in job.functions.values():
         roots += [one.node for one in (*function.preconditions, *function.postconditions) if one.node]
@@ -135,6 +162,8 @@ def spelled(value: Value) -> str:
                     rest = f" {'+' if step * value > 0 else '-'} 1" if step else ""
                     return f"{'-' * (value < 0)}{base}**{power}{rest}"
             return repr(value) if value.bit_length() < 8000 else hex(value)
+        case str() if any(ord(one) > 0x24F for one in value):
+            return ascii(value)
         case dict():
             return "{" + ", ".join(f"{spelled(key)}: {spelled(item)}" for key, item in value.items()) + "}"
         case list():
@@ -160,12 +189,8 @@ def simpler(value: Value) -> Iterator[Value]:
         )
     elif type(value) is float:
         options = [*_FLOATS[:6], *(float(f"{value:.{digits}g}") for digits in (1, 2, 4, 8)), 1e16, 1e308]
-        size = (len(spelled(value)), abs(value))
-        yield from (
-            one
-            for one in options
-            if (len(spelled(one)), abs(one)) < size[:2] and abs(one) <= sys.float_info.max
-        )
+        bulk = (len(spelled(value)), abs(value))
+        yield from (one for one in options if (len(spelled(one)), abs(one)) < bulk and math.isfinite(one))
     elif type(value) is str:
         yield from (value[:n] + value[n + 1 :] for n in range(min(len(value), 20)))
         yield from (value.replace(one, "a") for one in dict.fromkeys(value) if one != "a")

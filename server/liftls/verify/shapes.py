@@ -10,6 +10,8 @@ from liftls.model.jobs import Constant, Library, Parameter, Shape
 from liftls.verify.linking import meaning_of
 
 OPAQUE, NONE = Shape("opaque"), Shape("none")
+# The items of a bare `list`. Nothing is known of them, but integers will do for an example.
+_ANYTHING = Shape("opaque", (), "anything")
 
 _SCALARS = ("int", "bool", "float", "str")
 _CONTAINERS = {"list": 1, "set": 1, "sequence": 1, "iterable": 1, "dict": 2}
@@ -50,7 +52,7 @@ def shape_of(view: View, node: code.Expr | None, depth: int = 0) -> Shape:
     if isinstance(node, code.Index):
         return _generic(view, name.lower(), code.items_of(node.index), depth + 1)
     if name.lower() in ("list", "tuple", "sequence"):
-        return Shape(name.lower(), (OPAQUE,))
+        return Shape(name.lower(), (_ANYTHING,))
     return Shape(name) if name in _SCALARS else OPAQUE
 
 
@@ -64,7 +66,7 @@ def _generic(view: View, name: str, arguments: tuple[code.Expr, ...], depth: int
         return _union([*parts, *[NONE] * (name == "optional")])
     if name == "tuple":
         is_open = len(parts) == 2 and evaluate(arguments[1]) is ...
-        return Shape("tuple", parts[:1]) if is_open else Shape("record", parts)
+        return Shape("tuple", parts[:1]) if is_open else OPAQUE if OPAQUE in parts else Shape("record", parts)
     return Shape(name, parts) if _CONTAINERS.get(name) == len(parts) else OPAQUE
 
 
@@ -89,7 +91,10 @@ def _guess(view: View, param: code.Param) -> Shape:
     is_sized |= any(
         isinstance(one, code.Call) and one.name in _MEASURING and len(one.args) == 1 for one in calls
     )
-    shape = Shape("list", (Shape("int"),)) if is_sized or methods else Shape("float")
+    is_whole = any(isinstance(one, code.Index | code.Slice) for one in uses) or any(
+        isinstance(one, code.Call) and one.name == "range" for one in calls
+    )
+    shape = Shape("list", (Shape("int"),)) if is_sized or methods else Shape("int" if is_whole else "float")
     if isinstance(default, str) or not all(hasattr(list, one) for one in methods):
         shape = Shape("str") if all(hasattr(str, one) for one in methods) else OPAQUE
     return _union([shape, NONE]) if default is None else shape

@@ -24,7 +24,7 @@ _CLASSES = {
     "isspace": _SPACES[:2],
 }
 _CASES = ("upper", "lower", "casefold", "title", "capitalize", "swapcase")
-# Python refuses to print an integer of more than 4,300 digits, unless it is told otherwise.
+# Python refuses to print an integer of more than 4,300 digits, or as few as 640 if it is told so.
 _PRINTABLE = 10**640
 
 
@@ -44,7 +44,7 @@ def printed(path: Path, value: Value, spec: str = "") -> Value:
     is_fixed = spec[:1] == "." and spec[1:-1].isdigit() and len(spec) < 5 and spec[-1] == "f"
     if spec and not (is_fixed and isinstance(number, Real) and number.fits):
         raise Beyond(f"the format `{spec}`")
-    if path.branch(abs(number.value) >= _PRINTABLE):
+    if path.branch((abs(number.value) >= _PRINTABLE) & path.fresh("Bool")):
         raise Raised(ValueError, "Python limits the digits of an integer that it prints")
     # The sign of a zero shows in print, and nowhere in a signature.
     with path.determined_by("print", signature(number)) if isinstance(number, Int) else nullcontext():
@@ -162,7 +162,7 @@ def _found(path: Path, text: Seq, name: str, part: Seq) -> Value:
 
 def _count(path: Path, text: Seq, part: Seq) -> Term:
     with path.determined_by("count", signature(text), signature(part)):
-        count = path.fresh("Int")
+        count: Term = path.fresh("Int")
     path.assume(choose(part.length > 0, count.within(0, text.length), count.eq(text.length + 1)))
     path.assume((count > 0).eq(sequences.contains(path, text, part)))
     if part.known:

@@ -66,17 +66,20 @@ class Trials:
             stop = Beyond("deep recursion")
         is_unmodelled = isinstance(stop, Beyond) and not isinstance(stop, Exhausted)
         self._spent += min(steps - domain.fuel, steps) // 4 + 300 * is_unmodelled
-        if isinstance(stop, Raised) and self._is_guesswork(stop):
+        if stop and self.is_guesswork(stop):
             stop = Rejected()
         reached = interpreter.reached
         is_past = reached is not None and all(one.end < reached.start for one in self.job.function.guards)
         is_valid = not isinstance(stop, Rejected) and (is_past or not isinstance(stop, Beyond))
         return Trial(given, after, result, stop, interpreter.calls, is_valid)
 
-    def _is_guesswork(self, raised: Raised) -> bool:
+    def is_guesswork(self, stop: Stop) -> bool:
         """Whether an exception may only show that we guessed a parameter's type wrongly."""
-        is_guessed = any(one.is_guessed for one in self.job.parameters)
-        return is_guessed and raised.names[0] in ("TypeError", "AttributeError")
+        is_guessed = any(
+            one.is_guessed or any(part.kind == "opaque" for part in one.shape.parts)
+            for one in self.job.parameters
+        )
+        return is_guessed and isinstance(stop, Raised) and stop.names[0] in ("TypeError", "AttributeError")
 
     def is_undeclared(self, stop: Stop | None) -> bool:
         return isinstance(stop, Raised) and not self.job.declared.intersection(stop.names)

@@ -118,7 +118,9 @@ def lifted(value: Value) -> Value:
 def as_real(number: Number) -> Real:
     if isinstance(number, Real):
         return number
-    fits = number.is_bool is TRUE or (number.value.known is not None and abs(number.value.known) <= EXACT)
+    fits = number.is_bool is TRUE or (
+        number.value.known is not None and -EXACT <= number.value.known <= EXACT
+    )
     return Real(number.value.real(), is_int=TRUE, fits=fits)
 
 
@@ -199,7 +201,8 @@ def signature(value: Value, depth: int = 0) -> str:
         case Real():
             return f"real({value.value.text}, {value.is_nan.text}, {value.is_inf.text}, {value.is_int.text})"
         case Seq(known=None):
-            return f"{value.kind}({value.length.text}: {signature(value.get(Term(f'?{depth}?', 'Int')), depth + 1)})"
+            item = value.get(Term(f"?{depth}?", "Int"))
+            return f"{value.kind}({value.length.text}: {signature(item, depth + 1)})"
         case Seq(known=tuple(items)):
             return f"{value.kind}[{', '.join(signature(one, depth) for one in items)}]"
     return "none"

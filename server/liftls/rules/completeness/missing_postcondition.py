@@ -1,7 +1,7 @@
 """A function returns a value, and nothing says what holds for it.
 
-By default it is reported where traced tests suggest a condition. State it in the docstring, where
-`__return__` is the result, or with an icontract or deal decorator.
+By default it is reported where the solver proves a condition, or traced tests suggest one. State it
+in the docstring, where `__return__` is the result, or with an icontract or deal decorator.
 
 Example:
 
@@ -12,8 +12,8 @@ Example:
         '''
         return abs(x)
 
-The fills are what held in traced tests, and the postconditions of similar functions, renamed.
-They are unsafe, since nothing has proved that they hold here.
+The fills are what is proved, what held in traced tests, and the postconditions of similar functions,
+renamed. They are unsafe, since only you know what is meant to hold.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ from liftls.model import code
 from liftls.model.hole import Hole, Priority, Rule
 from liftls.rules.completeness.borrowing import with_conditions
 from liftls.rules.completeness.observed import with_postconditions
+from liftls.rules.completeness.solved import with_proved
 from liftls.rules.questions import is_shown, needs_contract, question
 
 RULE = Rule(
@@ -49,4 +50,4 @@ def detect(view: View) -> Iterator[Hole]:
         message = "No postcondition says what holds for the result; add a `post:` line."
         like = borrowed_conditions(view.db, (view.key, "postcondition")) if is_shown(view) else ()
         hole = with_conditions(view, question(view, RULE, message, evidence), "postcondition", like)
-        yield with_postconditions(view, hole)
+        yield with_proved(view, with_postconditions(view, hole))

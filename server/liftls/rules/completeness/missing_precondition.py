@@ -5,6 +5,10 @@ sequence that can be empty, and the use of a parameter that is declared to accep
 an `assert`, a `pre:` line, a handler or a documented exception rules the failure out. The strict
 profile also asks about every function that has parameters and no precondition.
 
+The solver adds a failing call as evidence, and drops the hole if it proves that no path fails. In a
+public function with annotated parameters it also finds other divisors, indices and square roots
+that can fail, and proposes the weakest simple condition that is proved to prevent that.
+
 Example:
 
     def average(values):
@@ -41,6 +45,7 @@ from liftls.model import code
 from liftls.model.changes import AddCheck, Change, Document
 from liftls.model.errors import Unfit
 from liftls.model.hole import Fill, Hole, Priority, Rule
+from liftls.rules.completeness import solved
 from liftls.rules.completeness.borrowing import with_conditions
 from liftls.rules.completeness.observed import with_preconditions
 from liftls.rules.questions import is_shown, needs_contract, question
@@ -65,7 +70,7 @@ _FORMS = {
 def detect(view: View) -> Iterator[Hole]:
     if not view.params or not needs_contract(view):
         return
-    found = list(failures(view))
+    found = [one for one in failures(view) if not solved.is_cleared(view, one.operation)]
     for failure in found:
         name, state = failure.param.name, _FORMS[failure.witness][0]
         operation = view.quote(failure.operation)
@@ -80,10 +85,15 @@ def detect(view: View) -> Iterator[Hole]:
         hole = Hole(
             RULE, subject, view.place(failure.operation), message, evidence, tuple(_guard(view, failure)), 0.8
         )
-        yield with_preconditions(
-            view, with_conditions(view, hole, "precondition", _ruling_out(view, failure))
+        hole = with_conditions(
+            view, solved.with_failing_call(view, hole), "precondition", _ruling_out(view, failure)
         )
-    if not found and not any(clause.role == "precondition" for clause in view.scope.clauses):
+        yield with_preconditions(view, hole)
+    others = list(
+        solved.failing_operations(view, RULE, {(one.operation.start, one.operation.end) for one in found})
+    )
+    yield from others
+    if not (found or others) and not any(clause.role == "precondition" for clause in view.scope.clauses):
         message = "No precondition says which arguments are valid; add a guard or a `pre:` line."
         like = borrowed_conditions(view.db, (view.key, "precondition")) if is_shown(view) else ()
         yield with_preconditions(

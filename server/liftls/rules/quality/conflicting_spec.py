@@ -3,6 +3,10 @@
 z3 compares the conditions with each other, and names a set that no call can meet and from which none
 can be spared.
 
+The solver looks for a call that breaks a postcondition, and for a call in the body that always
+breaks its callee's precondition. A `pre:` or `post:` line that does not parse, or that names
+something out of scope, is reported too.
+
 After `liftls trace`, each condition is tried on calls that passing tests made. One that is false
 for a call that returned is wrong, or else the code or the test is.
 
@@ -30,7 +34,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.quality import inconsistency, traced_conflicts
+from liftls.rules.quality import inconsistency, refutations, traced_conflicts
 
 RULE = Rule(
     "conflicting-spec",
@@ -53,3 +57,4 @@ _SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = (
 def detect(view: View) -> Iterator[Hole]:
     for source in _SOURCES if view.scope.clauses else ():
         yield from source(view, RULE)
+    yield from refutations.conflicts(view, RULE)

@@ -1,0 +1,123 @@
+"""Simple conditions that may be worth proposing."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+from liftls.lift.contracts import parse_expression
+from liftls.model import code
+from liftls.model.clauses import RESULT
+from liftls.model.jobs import Condition, Job, Shape
+from liftls.verify.samples import Given
+from liftls.verify.trials import Trial
+
+_NUMBERS = {"int", "float"}
+_SIZED = {"str", "list", "tuple", "sequence", "set", "dict"}
+
+
+def _conditions(texts: Iterable[str]) -> list[Condition]:
+    return [Condition(one, node) for one in dict.fromkeys(texts) if (node := parse_expression(one))]
+
+
+def _kinds(shape: Shape) -> set[str]:
+    return {one.kind for one in shape.parts} if shape.kind == "union" else {shape.kind}
+
+
+def _named(job: Job, kinds: set[str]) -> list[str]:
+    return [one.name for one in job.parameters if _kinds(one.shape) & kinds][:4]
+
+
+def preconditions(job: Job, operation: code.Node, failing: Given) -> list[Condition]:
+    """The more natural come first."""
+    numbers, sized = _named(job, _NUMBERS), _named(job, _SIZED)
+    texts = [f"{one} is not None" for one in _named(job, {"none"})]
+    texts += [f"len({one}) > 0" for one in sized]
+    texts += _of_operands(job, operation)
+    texts += [f"{one} {test}" for one in numbers for test in ("!= 0", ">= 0", "> 0", f"!= {failing[one]}")]
+    texts += [f"len({one}) > 1" for one in sized]
+    texts += [f"{a} {op} {b}" for a, b in itertools.permutations(numbers, 2) for op in ("!=", "<=", "<")]
+    texts += [f"len({a}) <= len({b})" for a, b in itertools.permutations(sized, 2)]
+    texts += [f"0 <= {a} {op} len({b})" for a in numbers for b in sized for op in ("<=", "<")]
+    texts += [f"{one}.strip() != ''" for one in _named(job, {"str"})]
+    return _conditions(texts)
+
+
+def _of_operands(job: Job, operation: code.Node) -> Iterator[str]:
+    def text(node: code.Expr) -> str:
+        written = job.function.source[node.start : node.end]
+        is_loose = isinstance(node, code.BoolOp | code.IfExp | code.Compare)
+        return f"({written})" if is_loose else written
+
+    names = {one.name for one in job.parameters}
+    source = job.function.source[operation.start : operation.end]
+    operands = code.children(operation)[-1:] if not isinstance(operation, code.Index) else [operation]
+    if (
+        "\n" in source
+        or "\r" in source
+        or any(code.names_in(one) & job.function.variables - names for one in operands)
+    ):
+        return
+    match operation:
+        case (
+            code.BinOp(right=divisor)
+            | code.AugAssign(value=divisor)
+            | code.Call(name="divmod", args=(_, code.Arg(value=divisor)))
+        ):
+            if isinstance(divisor, code.BinOp) and divisor.op == "-":
+                yield f"{text(divisor.left)} != {text(divisor.right)}"
+            yield f"{text(divisor)} != 0"
+        case code.Index(index=code.Const(value=int(place))):
+            yield f"len({text(operation.value)}) > {place}"
+        case code.Index(index=code.UnaryOp(op="-", operand=code.Const(value=int(place)))):
+            yield f"len({text(operation.value)}) > {place - 1}"
+        case code.Index():
+            size = f"len({text(operation.value)})"
+            yield f"{text(operation.index)} < {size}"
+            yield f"-{size} <= {text(operation.index)} < {size}"
+        case code.Call(args=(code.Arg(value=only),)):
+            yield from (f"{text(only)} >= 0", f"{text(only)} > 0")
+
+
+def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]:
+    """In families, each from the strongest condition to the weakest."""
+    results = [one.result for one in returned]
+    if not job.result or len(set(map(repr, results))) < 2:
+        return []
+    sized, numbers = _named(job, _SIZED), _named(job, _NUMBERS)
+    if job.result.kind not in _NUMBERS:
+        families = [[f"len({RESULT}) {op} len({one})" for op in ("==", "<=", ">", ">=")] for one in sized]
+        families += [[f"len({RESULT}) {op} {one}" for op in ("==", "<=", ">=")] for one in numbers]
+        return [_conditions(one) for one in (*families, [f"len({RESULT}) > 0"])]
+    if not all(isinstance(one, int | float) and one == one for one in results):
+        return []
+    written = {one.value for one in code.walk(job.function.node) if isinstance(one, code.Const)}
+    low, high = min(results), max(results)
+    uppers = [f"{op} len({one})" for one in sized for op in ("<", "<=")]
+    uppers += [f"{op} {one}" for one in numbers for op in ("<", "<=")]
+    uppers += [f"<= {high}"] * (high in written or high == 0)
+    floors = [f"{low}"] * (low > 1 and low in written) + ["0"]
+    families = [
+        [
+            f"{floor} <= {RESULT} {upper}"
+            for floor in (*numbers, *floors)
+            for upper in uppers
+            if floor not in upper.split()
+        ]
+    ]
+    families += [[f"{RESULT} >= {low}"] * (len(floors) > 1) + [f"{RESULT} > 0", f"{RESULT} >= 0"]]
+    families += [[f"{RESULT} in {one}"] for one in _named(job, {"list", "tuple"})]
+    for one in numbers:
+        # That a result is its argument, or that plus a constant, is no news.
+        if (
+            len(
+                {
+                    repr(each.result - each.given[one])
+                    for each in returned
+                    if type(each.given[one]) is type(each.result) and abs(each.result) < 1000
+                }
+            )
+            > 1
+        ):
+            families += [[f"{RESULT} >= {one}"], [f"{RESULT} <= {one}"]]
+    return [_conditions(one) for one in families]
