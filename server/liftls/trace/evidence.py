@@ -61,7 +61,7 @@ def cited(view: View, node: code.Node, message: str) -> Evidence:
 
 
 def counts(summary: Summary, support: Support) -> str:
-    return f"{support}{', a sample of all' * summary.is_sampled}"
+    return f"{support}{' (sampled)' * summary.is_sampled}"
 
 
 def holds(view: View, summary: Summary, clause: Clause, call: Call) -> bool | None:

@@ -71,9 +71,12 @@ def _unimplied(found: list[Finding]) -> list[Finding]:
     # Any other finding about a variable already says that it is not None.
     spoken = {name for one in found if one.kind != "not-none" for name in one.about}
     spoken |= {name.removeprefix("len(").removesuffix(")") for name in spoken}
+    # The range of an item is that of the tests' data.
+    items = {one.about[0] for one in found if one.kind == "member"}
     return [
         one
         for one in found
-        if not (settled - {*one.settles}) & {*one.about}
+        if not (one.kind == "range" and one.about[0] in items)
+        and not (settled - {*one.settles}) & {*one.about}
         and not (one.kind == "not-none" and one.about[0] in spoken)
     ]

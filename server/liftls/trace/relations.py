@@ -108,15 +108,17 @@ def _comparison(target: Column, other: Column) -> Iterator[Finding]:
         if ties == len(pairs) or not all(holds(*one) for one in pairs):
             continue
         luck = _by_luck(target, other, holds)
-        chance = (0.5 if target.is_result and _is_limit(target, other, luck) else luck) ** len(pairs)
         is_index = other.is_length and not target.is_length and sign == "<=" and not ties
+        chance = (0.5 if target.is_result and _is_limit(target, other, luck, is_index) else luck) ** len(
+            pairs
+        )
         text = f"{target.name} {'<' if is_index else sign} {other.name}"
         yield Finding(text, "comparison", chance, (target.name, other.name))
 
 
-def _is_limit(target: Column, other: Column, luck: float) -> bool:
+def _is_limit(target: Column, other: Column, luck: float, gap: int) -> bool:
     """Whether a result reaches an argument and stops there, as by `min`. Meeting at zero shows little."""
-    met = [left for left, right in zip(target.values, other.values, strict=True) if left == right]
+    met = [left for left, right in zip(target.values, other.values, strict=True) if left + gap == right]
     if other.is_constant:
         return not (target.is_length or other.is_length) and piles_up(target.values, other.values[0])
     return sum(map(bool, met)) >= (1 if luck < 0.75 else 2)

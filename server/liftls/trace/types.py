@@ -12,19 +12,23 @@ from liftls.analysis.types.suggestions import Suggestion
 from liftls.analysis.types.terms import BOOL, ELLIPSIS, FLOAT, INT, NONE, TUPLE, UNKNOWN, Type, Union
 from liftls.analysis.view import View
 from liftls.model import code
+from liftls.model.hole import CONFIDENT
 from liftls.trace.calls import RESULT
 from liftls.trace.evidence import cited, counts, observed
 from liftls.trace.summary import Summary
 
 _MOST_MEMBERS = 3
 _MOST_SUGGESTIONS = 3
+_GENERAL = 0.4
+# Tests tend to pass one of several types that would do, so they alone never get a fill applied in bulk.
+_BELOW_BULK = CONFIDENT - 0.01
 _CALLABLE = re.compile(r"builtins:(?:\w*function\w*|method\S*|\w+_descriptor)|functools:partial|operator:\w+")
 _ITERATOR = re.compile(r"builtins:(?:generator|\w*iterator|map|filter|zip|enumerate|reversed)|itertools:\w+")
 _PATH = re.compile(r"pathlib[\w.]*:(?:Posix|Windows)Path")
 
 
 def merged(view: View, param: code.Param | None, suggestions: list[Suggestion]) -> list[Suggestion]:
-    """A suggestion that the calls bear out rises, one that they break sinks, and what they show is added."""
+    """A suggestion that the calls bear out rises, one that they break goes, and what they show is added."""
     summary = observed(view)
     if not summary or any(one.is_certain for one in suggestions) or not (seen := _seen(view, summary, param)):
         return suggestions
@@ -32,19 +36,23 @@ def merged(view: View, param: code.Param | None, suggestions: list[Suggestion]) 
     what = f"{'it' if param else 'the result'} was `{shown}` in {counts(summary, summary.accepted)}"
     evidence = cited(view, param or view.function.name, what)
     catalog, found = catalog_of(view.db, view.key.path), []
-    # Tests tend to pass one of the several types that a function is meant for.
-    likely = 0.5 if summary.accepted.calls < 3 else 0.65 if summary.accepted.tests < 3 else 0.75
     offered = _offered(view, param, seen)
     change = spelling.annotate(view, param.name if param else None, offered) if offered else None
+    likely = 0.5 if summary.accepted.calls < 3 else 0.65 if summary.accepted.tests < 3 else 0.75
+    ceiling = likely
     for one in suggestions:
         fits, probability = catalog.fits(seen, one.types), one.probability
-        if fits:
+        if fits and offered:
+            # The code knows better than the tests how general a type is meant to be.
+            ceiling = min(ceiling, probability) if probability >= _GENERAL else ceiling
             is_same = change and change.annotation == one.change.annotation
-            probability += (1 - probability) * likely * (1 if is_same else 0.6)
+            raised = probability + (1 - probability) * likely * (1 if is_same else 0.3)
+            probability = max(probability, min(raised, _BELOW_BULK))
             one = one._replace(evidence=(evidence, *one.evidence))
-        found.append(one._replace(probability=round(probability / 4 if fits is False else probability, 2)))
+        if fits is not False:
+            found.append(one._replace(probability=round(probability, 2)))
     if change and all(one.change.annotation != change.annotation for one in found):
-        found.append(Suggestion(change, likely, (evidence,), False, offered))
+        found.append(Suggestion(change, ceiling, (evidence,), False, offered))
     return sorted(found, key=lambda one: -one.probability)[:_MOST_SUGGESTIONS]
 
 
@@ -54,7 +62,11 @@ def _seen(view: View, summary: Summary, param: code.Param | None) -> Union:
     if param and param.stars:
         types = [item for one in types for arg in one.args[param.stars == "**" :] for item in arg]
     seen = _joined(one for one in types if one != ELLIPSIS)
-    return () if UNKNOWN in seen else seen
+    if UNKNOWN in seen:
+        return ()
+    catalog = catalog_of(view.db, view.key.path)
+    bases = {one: catalog.ancestry(one)[1:] for one in seen if one.kind == "class" and not one.args}
+    return tuple(one for one in seen if not any(base in seen for base in bases.get(one, ())))
 
 
 def _offered(view: View, param: code.Param | None, seen: Union) -> Union:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,11 +13,14 @@ from liftls.model.choices import spelling
 from liftls.model.errors import Unfit
 from liftls.model.hole import Fill, Hole
 from liftls.rules.completeness.borrowing import stating
+from liftls.trace.calls import RESULT
 from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
 from liftls.trace.invariants import Invariant
 from liftls.trace.summary import Summary
 
 _MOST = 4
+_MANY = 30
+_NUMERIC = re.compile(r"\b(?:int|float|Decimal|Fraction)\b")
 # All are below what `fix --unsafe` takes: tests show what holds, but not what is meant to.
 _CONFIDENCE = {"not-none": 0.3, "length": 0.4, "range": 0.6}
 _RELATION = 0.7
@@ -59,7 +63,7 @@ def with_postconditions(view: View, hole: Hole) -> Hole:
     found = _invariants(summary, "postcondition")
     offering = _offering(view, summary, hole, found)
     values = {one.value for one in offering.fills}
-    best = next((one for one in found if one.text in values and _is_telling(view, one)), None)
+    best = next((one for one in found if one.text in values and _is_telling(view, summary, one)), None)
     if not (best and hole.strict_only):
         return offering
     message = f"{quoted(best.text)} held in {best.support}; state it as a postcondition if it is meant to."
@@ -70,11 +74,19 @@ def _invariants(summary: Summary, role: str) -> list[Invariant]:
     return [one for one in summary.invariants if one.role == role][:_MOST]
 
 
-def _is_telling(view: View, invariant: Invariant) -> bool:
+def _is_telling(view: View, summary: Summary, invariant: Invariant) -> bool:
+    """Whether it is more than a type would say, and likelier to come from the code than from the tests."""
     is_special = view.definition.enclosing or view.function.name.id.startswith("__")
-    # Without arguments, a range mostly tells of the objects that the tests built.
-    is_thin = invariant.kind in ("not-none", "length") or (invariant.kind == "range" and not view.params)
-    return not (is_special or is_thin)
+    # The tracer does not see an object's state, which may be all that keeps the invariant true.
+    has_state = view.receiver and view.receiver.name in view.scope.uses
+    if is_special or has_state or invariant.kind in ("not-none", "length"):
+        return False
+    if invariant.text == f"{RESULT} >= 0":
+        numbers = [one for call in summary.kept for one in call.arguments if _NUMERIC.search(one.type)]
+        return not numbers or any("-" in (one.text or "") for one in numbers)
+    # One text is often longer than another for a handful of similar inputs.
+    is_sizes = invariant.kind == "comparison" and invariant.text.count("len(") == 2
+    return not is_sizes or invariant.support.tests >= 3 or invariant.support.calls >= _MANY
 
 
 def _names(view: View, text: str) -> set[str]:

@@ -35,6 +35,8 @@ def with_exceptions(
         calls = [one for one in summary.kept if one.outcome == "raised" and one.result == (name, None, None)]
         # With only plain arguments, the exception was not planted by a mock or a callback.
         plain = [one for one in calls if all(value.text for value in one.arguments[bool(view.receiver) :])]
+        # A call with no arguments would not show why it fails.
+        plain = [one for one in plain if not written(view, summary, one).endswith("()")]
         call = min(plain, key=lambda one: len(written(view, summary, one)), default=None)
         such = f", such as {quoted(written(view, summary, call))}" if call else ""
         evidence = cited(view, view.function.name, f"it raised `{shown}` in {counts(summary, support)}{such}")
@@ -73,7 +75,7 @@ def _hole(
 
 def _fill(view: View, summary: Summary, shown: str, call: Call) -> Iterator[Fill]:
     source = written(view, summary, call)
-    if view.params and len(source) <= _LONGEST and not any(one in source for one in ("\\", "`", '"', "'''")):
+    if len(source) <= _LONGEST and not any(one in source for one in ("\\", "`", '"', "'''")):
         text = f"For example in `{source}`."
         change = Document("raises", ((shown, text),), docstring_style(view))
         caveat = "It gives one call from the tests, and not the whole condition."
