@@ -18,7 +18,7 @@ from liftls.model.errors import LiftlsError
 from liftls.model.facts import Clause, Key
 from liftls.model.hole import Evidence
 from liftls.trace import coverage, evaluation, store
-from liftls.trace.calls import RESULT, Call, Support
+from liftls.trace.calls import RESULT, Call, Support, Value
 from liftls.trace.summary import Summary, decoded
 from liftls.trace.versions import Version, version_of
 
@@ -102,7 +102,7 @@ def written(view: View, summary: Summary, call: Call) -> str:
         is_positional = has_rest or param.passing is code.Passing.POSITIONAL_ONLY
         is_default = param.default and view.text(param.default).replace('"', "'") == value.text
         if param.stars:
-            parts += [f"{param.stars}{value.text or '...'}"] * bool(value.size)
+            parts += _spread(param.stars, value)
         elif param.passing is code.Passing.KEYWORD_ONLY or (
             not is_positional and (is_named or param.default)
         ):
@@ -111,6 +111,12 @@ def written(view: View, summary: Summary, call: Call) -> str:
         else:
             parts.append(value.text or "...")
     return f"{view.function.name.id}({', '.join(parts)})"
+
+
+def _spread(stars: str, value: Value) -> list[str]:
+    if not value.text or not (stars == "*" or all(one.isidentifier() for one in value.plain)):
+        return [f"{stars}{value.text or '...'}"]
+    return [repr(one) if stars == "*" else f"{one}={value.plain[one]!r}" for one in value.plain]
 
 
 def quoted(text: str, longest: int = 100) -> str:

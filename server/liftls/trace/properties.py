@@ -31,7 +31,7 @@ def of(table: Sequence[Column], is_post: bool, code: str) -> Iterator[Finding]:
         if column.is_length:
             yield from _length(column, given, code)
             continue
-        if type(None) not in column.kinds and not _may_be_none(column, code):
+        if type(None) not in column.kinds and not _is_none_moot(column, code):
             samples = len(column.values) if UNSEEN in column.values else column.variety
             yield Finding(f"{column.name} is not None", "not-none", 0.5**samples, (column.name,))
         yield from _one_of(column, code)
@@ -46,11 +46,17 @@ def _is_used(column: Column, code: str, way: re.Pattern[str]) -> bool:
     return way.search(code.replace(f" {column.name} ", " \0 ")) is not None
 
 
-def _may_be_none(column: Column, code: str) -> bool:
-    """Whether the code provides for None, or takes values of so many types that it is likely to take any."""
+def _is_starred(column: Column, code: str) -> bool:
+    return f" * {column.variable} " in code.partition(" ; ")[0]
+
+
+def _is_none_moot(column: Column, code: str) -> bool:
+    """Whether the code provides for None, or may take any type, or the question does not arise."""
     name, kinds = column.name, {one.type.partition("[")[0] for one in column.recorded}
     signs = (" return ; ", " None ; ") if column.is_result else (f" {name} = None ", f" {name} is ")
-    return kinds == {"bool"} or len(kinds) > 2 or any(one in code for one in signs)
+    return (
+        _is_starred(column, code) or kinds == {"bool"} or len(kinds) > 2 or any(one in code for one in signs)
+    )
 
 
 def _one_of(column: Column, code: str) -> Iterator[Finding]:
@@ -116,7 +122,7 @@ def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Find
         echoes = (one for one in given if one.is_constant and one.values[0] == column.values[0])
         # Tests like to use data of one size, but a tuple's is part of its meaning, as is that of a code.
         is_fixed = column.recorded[0].type.startswith("tuple") or (is_text and column.is_result)
-        if is_fixed and f" * {column.variable} " not in code and not (column.is_result and any(echoes)):
+        if is_fixed and not _is_starred(column, code) and not (column.is_result and any(echoes)):
             yield Finding(f"{name} == {column.values[0]}", "length", 0.5**samples, (name,), (name,))
     elif min(column.values) > 0 and not is_text:
         # Empty is one of the lengths that could have come up, and as likely as any other.

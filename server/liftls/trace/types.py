@@ -9,7 +9,19 @@ from liftls.analysis import modules
 from liftls.analysis.types import declared, spelling, terms
 from liftls.analysis.types.catalog import catalog_of
 from liftls.analysis.types.suggestions import Suggestion
-from liftls.analysis.types.terms import BOOL, ELLIPSIS, FLOAT, INT, NONE, TUPLE, UNKNOWN, Type, Union
+from liftls.analysis.types.terms import (
+    BOOL,
+    CALLABLE,
+    ELLIPSIS,
+    FLOAT,
+    INT,
+    NONE,
+    TUPLE,
+    TYPE,
+    UNKNOWN,
+    Type,
+    Union,
+)
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.hole import CONFIDENT
@@ -20,6 +32,7 @@ from liftls.trace.summary import Summary
 _MOST_MEMBERS = 3
 _MOST_SUGGESTIONS = 3
 _GENERAL = 0.4
+_MIXED = 0.45
 # Tests tend to pass one of several types that would do, so they alone never get a fill applied in bulk.
 _BELOW_BULK = CONFIDENT - 0.01
 _CALLABLE = re.compile(r"builtins:(?:\w*function\w*|method\S*|\w+_descriptor)|functools:partial|operator:\w+")
@@ -39,7 +52,11 @@ def merged(view: View, param: code.Param | None, suggestions: list[Suggestion]) 
     offered = _offered(view, param, seen)
     change = spelling.annotate(view, param.name if param else None, offered) if offered else None
     likely = 0.5 if summary.accepted.calls < 3 else 0.65 if summary.accepted.tests < 3 else 0.75
-    ceiling = likely
+    # Several types in one place are more often a sign that any would do.
+    is_mixed = any(
+        len(terms.without(one, NONE)) > 1 for one in (seen, *(a for t in terms.parts(seen) for a in t.args))
+    )
+    ceiling = min(likely, _MIXED) if is_mixed else likely
     for one in suggestions:
         fits, probability = catalog.fits(seen, one.types), one.probability
         if fits and offered:
@@ -104,7 +121,7 @@ def class_named(view: View, name: str) -> Type:
     if not colon:
         return {"None": NONE, "...": ELLIPSIS, "?": UNKNOWN}.get(name) or Type(name)
     if _CALLABLE.fullmatch(name) or _ITERATOR.fullmatch(name):
-        return terms.CALLABLE if _CALLABLE.fullmatch(name) else terms.ITERATOR
+        return CALLABLE if _CALLABLE.fullmatch(name) else terms.ITERATOR
     dotted = "pathlib.Path" if _PATH.fullmatch(name) else f"{module}.{inner}"
     if dotted in modules.spellings(path, inner):
         return declared.own(inner, path) if declared.symbol(db, (path, inner.partition(".")[0])) else UNKNOWN
@@ -116,7 +133,7 @@ def _joined(types: Iterable[Type]) -> Union:
     groups: dict[Type, list[Type]] = {}
     for one in types:
         groups.setdefault(one.bare, []).append(one)
-    narrower = [BOOL] * (INT in groups) + [INT] * (FLOAT in groups)
+    narrower = [BOOL] * (INT in groups) + [INT] * (FLOAT in groups) + [TYPE] * (CALLABLE in groups)
     return terms.union(_pooled(bare, group) for bare, group in groups.items() if bare not in narrower)
 
 

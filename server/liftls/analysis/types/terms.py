@@ -211,6 +211,6 @@ def _shown(one: Type) -> str:
     inside = ", ".join(map(shown, one.args))
     if one.kind == "literal":
         return f"Literal[{one.name}]"
-    if one.is_a(PARAMETERS):
-        return f"[{inside}]"
+    if one.is_a(PARAMETERS) or one == ELLIPSIS:
+        return "..." if one == ELLIPSIS else f"[{inside}]"
     return "Any" if one == UNKNOWN else f"{one.last_name}[{inside}]" if one.args else one.last_name

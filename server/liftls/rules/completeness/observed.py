@@ -19,7 +19,6 @@ from liftls.trace.invariants import Invariant
 from liftls.trace.summary import Summary
 
 _MOST = 4
-_MANY = 30
 _NUMERIC = re.compile(r"\b(?:int|float|Decimal|Fraction)\b")
 # All are below what `fix --unsafe` takes: tests show what holds, but not what is meant to.
 _CONFIDENCE = {"not-none": 0.3, "length": 0.4, "range": 0.6}
@@ -84,9 +83,9 @@ def _is_telling(view: View, summary: Summary, invariant: Invariant) -> bool:
     if invariant.text == f"{RESULT} >= 0":
         numbers = [one for call in summary.kept for one in call.arguments if _NUMERIC.search(one.type)]
         return not numbers or any("-" in (one.text or "") for one in numbers)
-    # One text is often longer than another for a handful of similar inputs.
+    # Which of two texts is longer tends to depend on the words that the tests chose.
     is_sizes = invariant.kind == "comparison" and invariant.text.count("len(") == 2
-    return not is_sizes or invariant.support.tests >= 3 or invariant.support.calls >= _MANY
+    return not (is_sizes and {"str", "bytes"} & {*summary.types[RESULT]})
 
 
 def _names(view: View, text: str) -> set[str]:

@@ -19,7 +19,7 @@ _CAVEAT = "The result may depend on more than the arguments."
 def with_examples(view: View, hole: Hole) -> Hole:
     """Only a plain function can be called from a doctest with nothing set up."""
     here, summary = view.definition, observed(view)
-    is_plain = not (here.owner or here.enclosing or view.function.is_async)
+    is_plain = not (here.owner or here.enclosing or view.function.is_async or view.key.name.startswith("__"))
     if not summary or not is_plain or role(view.db, view.key).active_decorator:
         return hole
     results: dict[str, dict[str, Call]] = {}
