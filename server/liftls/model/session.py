@@ -62,6 +62,13 @@ class Decision(BaseModel):
     offered: list[str] = []
 
 
+class Proofs(BaseModel):
+    """What `verify` found, which holds for the code whose job has one of the `digests`."""
+
+    digests: list[str]
+    results: list[dict[str, Any]]
+
+
 class State(BaseModel):
     """What a draft holds besides its IR."""
 
@@ -76,6 +83,7 @@ class State(BaseModel):
     # Fills that were undone in the source, to suggest them again.
     withdrawn: list[Decision] = []
     awaits_body: bool = False
+    proofs: Proofs | None = None
 
 
 class Draft(Record):
@@ -132,6 +140,16 @@ class Session(Record):
         return str(self.metadata.get("subject") or self.current_draft.ir.signature.name)
 
 
+class GeneratedTests(BaseModel):
+    """A module of Hypothesis tests. `path` is relative to the project's root."""
+
+    path: str
+    code: str
+    written: bool = False
+    # What the tests leave out, each with the reason.
+    omitted: list[str]
+
+
 class Generated(Session):
     """A session, with the code that its draft gives."""
 
@@ -142,6 +160,8 @@ class Generated(Session):
     written: bool
     # Clauses of an imported IR that cannot be code, each with the reason.
     omitted: list[str]
+    # None unless they were asked for.
+    tests: GeneratedTests | None = None
 
 
 class ClauseChange(BaseModel):

@@ -1,5 +1,8 @@
 """A stated condition is contradicted: by other conditions, by the code, or by a traced call.
 
+z3 compares the conditions with each other, and names a set that no call can meet and from which none
+can be spared.
+
 After `liftls trace`, each condition is tried on calls that passing tests made. One that is false
 for a call that returned is wrong, or else the code or the test is.
 
@@ -27,7 +30,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.quality import traced_conflicts
+from liftls.rules.quality import inconsistency, traced_conflicts
 
 RULE = Rule(
     "conflicting-spec",
@@ -41,7 +44,10 @@ RULE = Rule(
 )
 
 # Each gives holes of the rule that it is handed. Those with the same subject are merged.
-_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = (traced_conflicts.conflicts,)
+_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = (
+    inconsistency.conflicts,
+    traced_conflicts.conflicts,
+)
 
 
 def detect(view: View) -> Iterator[Hole]:
