@@ -26,7 +26,7 @@ from liftls.trace.store import open_store
 from liftls.trace.summary import decoded
 from liftls.trace.versions import functions_in
 
-PACKAGES = ["boltons==26.2.0", "toolz==1.2.0"]
+PACKAGES = ["boltons==26.2.0", "more-itertools==11.2.1"]
 SPLITS = 5
 
 
