@@ -77,6 +77,15 @@ def test_order_and_uniqueness_count_only_if_the_arguments_lacked_them():
     assert wanted.isdisjoint(mined("xs", "[x + 1 for x in xs]", [[list(range(n))] for n in range(20)]))
 
 
+def test_zero_and_empty_are_ruled_out_only_where_the_code_minds_them():
+    lists = drawn(items, count=80)
+
+    assert "n > 0" in mined("n", "12 % n", [[n] for n in range(1, 20)])
+    assert "n >= 0" in mined("n", "12 * n", [[n] for n in range(1, 20)])
+    assert "len(xs) > 0" in mined("xs", "xs[0]", lists)
+    assert "len(xs) > 0" not in mined("xs", "sum(xs)", lists)
+
+
 def test_it_takes_seven_different_samples():
     assert mined("x", "x + 1", [[n % 6] for n in range(600)]) == []
     assert "R == x + 1" in mined("x", "x + 1", [[n] for n in range(7)])
@@ -86,7 +95,7 @@ def test_what_follows_from_the_choice_of_inputs_is_dropped():
     prices = drawn(lambda n: n.randint(10, 500), lambda n: n.randint(0, 9) / 10)
     found = mined("price, rate", "price * (1 - rate)", prices)
 
-    assert {*found} == {"price > 0", "0 <= rate <= 1", "R <= price", "R >= 0"}
+    assert {*found} == {"price >= 0", "0 <= rate <= 1", "R <= price", "R >= 0"}
     assert mined("x, k", "x + k", [[n, 5] for n in range(-9, 9)]).count("R == x + 5") == 0
     assert mined("x", "[x]", [[n] for n in range(20)])[:1] == ["x is not None"]
 

@@ -17,6 +17,11 @@ _PILE = 3
 _AS_NUMBER = re.compile(
     r"(?:[-+*/%<>]|[-+*/%<>] =|(?:range|sqrt|log|abs|min|max|round) \(|\[ :) \0|\0 [-+*/%<>]"
 )
+# Tests leave out zero and empty values unless they are about them, so these need a reason in the code.
+_NOT_ZERO = re.compile(r"(?:[/%]|log \() \0|\0 (?:< = 0|< 1|> 0|> = 1) ")
+_NOT_EMPTY = re.compile(r"/ len \( \0|(?:max|min) \( \0 \)|\0 \[ (?:- )?\d \]|not \0 : ; raise")
+_UNPACKED = re.compile(r", \w+ = \0 ;|\0 \[ \d \]")
+_PROVIDES_FOR_NEGATIVE = re.compile(r"\0 (?:< 0|> = 0) : (?!; raise)")
 _AS_OPTION = re.compile(r"(?:[=!] =|match|\[) \0|\0 (?:[=!] =|in |not )")
 
 
@@ -35,15 +40,16 @@ def of(table: Sequence[Column], is_post: bool, code: str) -> Iterator[Finding]:
             samples = len(column.values) if UNSEEN in column.values else column.variety
             yield Finding(f"{column.name} is not None", "not-none", 0.5**samples, (column.name,))
         yield from _one_of(column, code)
-        if column.is_number and (column.is_result or _is_used(column, code, _AS_NUMBER)):
-            yield from _range(column, given)
+        is_counted = _is_used(column, code, _AS_NUMBER) and not _is_used(column, code, _PROVIDES_FOR_NEGATIVE)
+        if column.is_number and (column.is_result or is_counted):
+            yield from _range(column, given, code)
         elif column.kinds <= {list, tuple} and not _is_record(column):
             yield from _arrangement(column, given)
 
 
 def _is_used(column: Column, code: str, way: re.Pattern[str]) -> bool:
     """Of an argument that the function only stores or hands on, the values are the tests' choice."""
-    return way.search(code.replace(f" {column.name} ", " \0 ")) is not None
+    return way.search(code.replace(f" {column.variable} ", " \0 ")) is not None
 
 
 def _is_starred(column: Column, code: str) -> bool:
@@ -75,7 +81,7 @@ def _one_of(column: Column, code: str) -> Iterator[Finding]:
         yield Finding(f"{column.name} in ({options})", "one-of", chance, (column.name,), settled)
 
 
-def _range(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
+def _range(column: Column, given: Sequence[Column], code: str) -> Iterator[Finding]:
     values, name = column.values, column.name
     different = len(set(values))
     low, high = min(values), max(values)
@@ -97,8 +103,7 @@ def _range(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
     if floor is not None and ceiling is not None:
         yield Finding(f"{floor!r} <= {name} <= {ceiling!r}", "range", chance, (name,))
     elif floor is not None:
-        # Zero is one value among many, so only an argument that never takes it is said to exclude it.
-        is_strict = floor == 0 and low > 0 and not column.is_result
+        is_strict = floor == 0 and low > 0 and _is_used(column, code, _NOT_ZERO)
         yield Finding(f"{name} {'>' if is_strict else '>='} {floor!r}", "range", chance, (name,))
     elif ceiling is not None:
         yield Finding(f"{name} <= {ceiling!r}", "range", chance, (name,))
@@ -122,9 +127,10 @@ def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Find
         echoes = (one for one in given if one.is_constant and one.values[0] == column.values[0])
         # Tests like to use data of one size, but a tuple's is part of its meaning, as is that of a code.
         is_fixed = column.recorded[0].type.startswith("tuple") or (is_text and column.is_result)
+        is_fixed = is_fixed and (column.is_result or _is_used(column, code, _UNPACKED))
         if is_fixed and not _is_starred(column, code) and not (column.is_result and any(echoes)):
             yield Finding(f"{name} == {column.values[0]}", "length", 0.5**samples, (name,), (name,))
-    elif min(column.values) > 0 and not is_text:
+    elif min(column.values) > 0 and (not is_text if column.is_result else _is_used(column, code, _NOT_EMPTY)):
         # Empty is one of the lengths that could have come up, and as likely as any other.
         lengths = len(set(column.values))
         yield Finding(f"{name} > 0", "length", (lengths / (lengths + 1)) ** samples, (name,))
