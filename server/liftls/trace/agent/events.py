@@ -43,7 +43,7 @@ class _Monitor:
     def __init__(self, recorder: Recorder, monitoring: Any) -> None:
         self._recorder, self._watches, self._api = recorder, recorder.watches, monitoring
         self._events = events = monitoring.events
-        self._is_on = False
+        self._is_on = self._has_begun = False
         recorder.on_unmute = self._listen
         monitoring.use_tool_id(_FINDER, "liftls finder")
         monitoring.use_tool_id(_WATCHER, "liftls")
@@ -51,10 +51,13 @@ class _Monitor:
         monitoring.register_callback(_WATCHER, events.PY_START, self._started)
         monitoring.register_callback(_WATCHER, events.PY_RETURN, self._returned)
         monitoring.register_callback(_WATCHER, events.PY_UNWIND, self._unwound)
-        monitoring.set_events(_FINDER, events.PY_START)
-        monitoring.set_events(_WATCHER, events.PY_UNWIND)
 
     def resume(self) -> None:
+        # Not before the first test, so that collection runs at full speed.
+        if not self._has_begun:
+            self._has_begun = True
+            self._api.set_events(_FINDER, self._events.PY_START)
+            self._api.set_events(_WATCHER, self._events.PY_UNWIND)
         self._recorder.wake()
         self._is_on = True
 
@@ -85,7 +88,7 @@ class _Monitor:
         watch = self._watches[id(code)]
         try:
             if not self._is_on:
-                # Code that runs on import can be hot too.
+                # Code that runs between tests, as in a thread, can be hot too.
                 self._recorder.mute(watch)
             elif self._recorder.wants(watch):
                 frame = _getframe(depth)

@@ -25,11 +25,12 @@ _Begun = tuple[tuple[Value, ...], list[tuple[int, object]]]
 # Every call of a function is recorded until it has used this much credit. A call takes one unit,
 # and more if it has containers to look into, or only repeats an earlier one.
 _CREDIT = 500
+# Once the whole run has recorded so many calls, each function has less.
+_MANY, _LESS_CREDIT = 2000, 60
 _PER_ITEM = 0.25
 _PER_REPEAT = 4
-# After that, each test gives its first calls, and then ever fewer until the last that is looked at.
-_FIRST = 3
-_LAST = 200
+# After that, each test gives its first call, and then ever fewer until the last that is looked at.
+_LAST = 100
 _NOT_OURS = re.compile(r"\..*|site-packages|dist-packages|node_modules|tests?")
 
 
@@ -62,6 +63,7 @@ class Recorder:
         self.describe = self._describer.describe
         # The names of the files that hold nothing of ours.
         self.foreign: set[str] = set()
+        self._recorded = 0
         self._paths: dict[str, str] = {}
         self._reached: list[Watch] = []
         self._idle: list[Watch] = []
@@ -97,16 +99,17 @@ class Recorder:
         watch.seen = seen = watch.seen + 1
         if seen == 1:
             self._reached.append(watch)
-        if watch.spent < _CREDIT:
+        if watch.spent < (_CREDIT if self._recorded < _MANY else _LESS_CREDIT):
             return True
-        if seen <= _FIRST or watch.next <= seen <= _LAST:
+        if watch.next <= seen <= _LAST:
             # An odd step, so that a loop which alternates is seen both ways.
-            watch.next = seen + (seen | 1)
+            watch.next = seen + (2 * seen | 1)
             return True
         watch.is_sampled, watch.is_muted = True, seen > _LAST
         return False
 
     def begin(self, watch: Watch, frame: int, variables: Mapping[str, object]) -> None:
+        self._recorded += 1
         values, items = list(map(variables.get, watch.names)), self._describer.items
         arguments = tuple(map(self.describe, values))
         watch.spent += 1 + _PER_ITEM * (self._describer.items - items)
