@@ -141,6 +141,26 @@ def trace(command: tuple[str, ...], python: str | None, timeout: float | None, f
 
 
 @main.command()
+@click.argument("targets", nargs=-1, metavar="[PATH... | FILE::NAME]")
+@click.option("--execute", is_flag=True, help="Give what stays unknown to CrossHair, which runs your code.")
+@click.option("--python", metavar="EXE", help="The interpreter for --execute. By default, the project's.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=10,
+    show_default=True,
+    metavar="SECONDS",
+    help="CrossHair's time for each clause.",
+)
+@format_option("text", "json")
+def verify(targets: tuple[str, ...], execute: bool, python: str | None, timeout: float, form: str) -> None:
+    """Prove each postcondition, or refute it with a call."""
+    from liftls.cli import verifying
+
+    sys.exit(verifying.run(targets, verifying.Execute(python, timeout) if execute else None, form))
+
+
+@main.command()
 @click.argument("code", required=False)
 @format_option("text", "json")
 def rule(code: str | None, form: str) -> None:

@@ -74,17 +74,22 @@ def split_command(command: Sequence[str]) -> tuple[str | None, list[str]]:
     raise LiftlsError(f"only pytest can be traced, not `{first}`; run `liftls trace -- pytest ARGS`")
 
 
+def own_interpreter(root: Path) -> str | None:
+    """That of the active virtual environment, or of the project's."""
+    homes = [Path(one) for one in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv") if one]
+    own = (shutil.which("python", path=home / part) for home in homes for part in ("bin", "Scripts"))
+    return next(filter(None, own), None)
+
+
 def interpreter(named: str | None, root: Path, folder: Path) -> str:
     """The one that is named, or the project's, or else the first at hand that has pytest.
 
     Raises:
         LiftlsError: If it is missing, too old, or has no pytest.
     """
-    homes = [Path(one) for one in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv") if one]
-    own = (shutil.which("python", path=home / part) for home in homes for part in ("bin", "Scripts"))
     if named and os.path.dirname(named):
         named = os.path.join(folder, os.path.expanduser(named))
-    chosen = named or next(filter(None, own), None)
+    chosen = named or own_interpreter(root)
     faults = []
     for one in [chosen] if chosen else [shutil.which("python") or "python3", sys.executable]:
         if not (fault := _unfit(one)):

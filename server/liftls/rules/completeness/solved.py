@@ -52,7 +52,7 @@ def failing_operations(view: View, rule: Rule, known: Container[Span]) -> Iterat
         proposed.add(text)
         with suppress(Unfit):
             operation, names = code.Node(*crash.span), condition(view, text, "precondition").names
-            caveat = f"Callers get another exception than `{crash.exception}`, and some calls that work may be refused."
+            caveat = f"It replaces `{crash.exception}`, and may refuse some calls that work today."
             fill = Fill(f"Require `{text}`", text, tuple(stating(view, "precondition", text)), 0.7, caveat)
             call = view.scrub(crash.example.call)
             message = f"{view.quote(operation)} raises `{crash.exception}` for `{call}`; require `{text}`."

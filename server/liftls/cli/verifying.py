@@ -1,0 +1,111 @@
+"""`liftls verify`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from liftls.analysis.view import View
+from liftls.cli.batch import Batch
+from liftls.cli.output import Error, print_errors, print_json, printable, shown
+from liftls.engine import solving
+from liftls.engine.records import Record
+from liftls.engine.verifying import verdict_records
+from liftls.engine.workspace import Opened
+from liftls.model.errors import LiftlsError, counted
+from liftls.model.facts import Key, Place
+from liftls.trace.running import own_interpreter
+from liftls.verify.executing import executed
+from liftls.verify.stated import malformation
+
+_COLOURS = {"proved": "green", "refuted": "red", "contradictory": "red", "unknown": "yellow"}
+
+
+class Execute(NamedTuple):
+    python: str | None
+    seconds: float
+
+
+def run(targets: Sequence[str], execute: Execute | None, form: str) -> int:
+    paths, name = list(targets), None
+    if any("::" in one for one in targets):
+        if len(targets) > 1:
+            raise LiftlsError("name one function as FILE::NAME, or else files and folders")
+        paths[0], _, name = targets[0].rpartition("::")
+        if os.path.isdir(paths[0]):
+            raise LiftlsError(f"{paths[0]} is a folder; name a function as FILE::NAME")
+    if execute and execute.python:
+        if not (found := shutil.which(os.path.expanduser(execute.python))):
+            raise LiftlsError(f"there is no interpreter `{execute.python}`; correct `--python`")
+        execute = execute._replace(python=os.path.abspath(found))
+    batch, results, faults = Batch([Path(one) for one in paths], {}), list[Record](), list[Error]()
+    # No holes are shown, so no rule has to run.
+    batch.files = [(file, context._replace(enabled=frozenset())) for file, context in batch.files]
+    for records, errors in batch.run(partial(_verify, name, execute)):
+        results += records
+        faults += errors
+        for record in records if form == "text" else ():
+            click.echo(_rendered(record))
+    errors = [*batch.errors, *faults]
+    if form == "json":
+        print_json({"results": results, "errors": [one._asdict() for one in errors]})
+    else:
+        print_errors(errors)
+        click.echo(_summary(results))
+    # A function that was asked for and found is whole, whatever else in its file was skipped.
+    if faults or batch.has_failures or (batch.errors and name is None):
+        return 2
+    return int(any(one["verdict"] in ("refuted", "contradictory") for one in results))
+
+
+def _verify(name: str | None, execute: Execute | None, opened: Opened) -> tuple[list[Record], list[Error]]:
+    source, workspace, analysis = opened
+    path, records, errors = shown(source.path), list[Record](), list[Error]()
+
+    def fail(key: Key, offset: int, message: str) -> None:
+        line = analysis.lines.position(analysis.span(Place(key, offset, offset))[0])[0]
+        errors.append(Error(path, line + 1, message))
+
+    for key in analysis.functions if name is None else [analysis.function(name)]:
+        view = View(workspace.db, key)
+        for clause in view.scope.clauses:
+            if fault := malformation(view, clause):
+                fail(key, clause.start, f"the {clause.role} {fault}")
+        is_stated = any(one.role == "postcondition" for one in view.scope.clauses)
+        if not (job := solving.job_for(workspace.db, key) if is_stated else None):
+            continue
+        verdicts = list(solving.run(job).verdicts)
+        for number, verdict in enumerate(verdicts):
+            if execute:
+                root = Path(analysis.context.root or source.path.parent)
+                python = execute.python or own_interpreter(root) or sys.executable
+                try:
+                    verdicts[number], failure = executed(job, verdict, python, root, execute.seconds)
+                except LiftlsError as error:
+                    failure, execute = str(error), None
+                if failure:
+                    fail(key, verdict.span[0], failure)
+        records += verdict_records(analysis, key, verdicts, path)
+    return records, errors
+
+
+def _rendered(record: Record) -> str:
+    verdict = click.style(record["verdict"], fg=_COLOURS[record["verdict"]], bold=True)
+    where = printable(f"{record['path']}:{record['line']}: {record['function']}")
+    return f"{where}: {verdict}: {printable(record['clause'])}\n    {printable(record['reason'])}"
+
+
+def _summary(results: Sequence[Record]) -> str:
+    if not results:
+        return "No postconditions to verify; state one with a `post:` line in a docstring."
+    counts = Counter(one["verdict"] for one in results)
+    parts = ", ".join(f"{counts[one]:,} {one}" for one in _COLOURS if counts[one])
+    return f"{counted(len(results), 'postcondition')}: {parts}."
