@@ -39,7 +39,7 @@ class Sources:
     ) -> None:
         self.projects = projects
         self._buffers = buffers or {}
-        self._workspace = Workspace(lambda: projects)
+        self._workspace = Workspace(lambda: projects, solves=buffers is None)
         self._opened: dict[Path, Opened] = {}
 
     def exists(self, path: Path) -> bool:

@@ -18,6 +18,7 @@ from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.clauses import ClauseKind, Topic, clause_of, topic_of
 from liftls.model.errors import Unfit
+from liftls.model.hole import Hole
 from liftls.model.session import Step
 from liftls.model.settings import suggest
 from liftls.rules import without_source
@@ -68,7 +69,10 @@ def answer(view: View, version: Version, question: Question, value: str, trusted
         raise Unfit(f"it is longer than {_LONGEST:,} characters")
     record, found = question.record, question.found
     # A repair is looked up again when it is written, by when a borrowed one may be gone.
-    repairs = [one.value for one in found.fills if not one.is_borrowed] if found else []
+    # So may one of the solver's, whose findings an editor has only for the saved text.
+    repairs = (
+        [one.value for one in found.fills if not one.is_borrowed] if found and not _is_solved(found) else []
+    )
     if found and record.type_hint in _REPAIRS and value.strip() in repairs:
         among = len(version.offering(question.code, value.strip()))
         return Answer(
@@ -79,6 +83,12 @@ def answer(view: View, version: Version, question: Question, value: str, trusted
         _BY_CODE.get(question.code) or _BY_TYPE.get(record.type_hint) or _BY_KIND.get(record.kind, _remark)
     )
     return reader(_Asked(view, version, question, trusted), value)
+
+
+def _is_solved(hole: Hole) -> bool:
+    """Whether the solver proposed its conditions, and did not just add a failing call to them."""
+    is_proposal = hole.rule.code == "missing-postcondition"
+    return any(one.analysis == "solver" and (is_proposal or not one.is_borrowed) for one in hole.evidence)
 
 
 def revised(view: View, version: Version, question: Question, value: str, trusted: set[str]) -> list[Step]:

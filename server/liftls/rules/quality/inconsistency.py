@@ -32,7 +32,8 @@ def redundancy(weak: Weak) -> str:
 
 def is_compared(hole: Hole) -> bool:
     """Whether it is one of this module's. A session finds those among its draft's conditions instead."""
-    return hole.grounds == digest(hole.rule.code, hole.subject)
+    is_solved = hole.rule.phase == "quality" and any(one.analysis == "solver" for one in hole.evidence)
+    return is_solved and hole.grounds == digest(hole.rule.code, hole.subject)
 
 
 def conflicts(view: View, rule: Rule) -> Iterator[Hole]:
