@@ -193,7 +193,8 @@ function flows.a_buffer_is_attached_once_it_has_a_name(user)
 end
 
 function flows.verify_generate_tests_trace_and_cancel(user)
-  local half = { "def half(n: int) -> int:", '    """post: __return__ < n"""', "    assert n >= 0", "    return n // 2" }
+  local half =
+    { "def half(n: int) -> int:", '    """post: __return__ < n"""', "    assert n >= 0", "    return n // 2" }
   vim.fn.writefile(half, "half.py")
   vim.cmd.edit("half.py")
   user.has_diagnostics(1)

@@ -70,7 +70,8 @@ describe("a project with contracts", () => {
   });
 
   bench.it("shows the progress of a trace, and cancels it", async () => {
-    const waiting = "import os, time\ndef test_wait():\n    os.symlink(str(os.getpid()), 'id')\n    time.sleep(170)\n";
+    const waiting =
+      "import os, time\ndef test_wait():\n    os.symlink(str(os.getpid()), 'id')\n    time.sleep(170)\n";
     write(folder, { "test_wait.py": waiting });
     await bench.run("Notifications: Clear All Notifications");
     await trace();

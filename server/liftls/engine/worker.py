@@ -15,14 +15,10 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 J = TypeVar("J")
 R = TypeVar("R")
-
-# So that a save has the processor first.
-_NICENESS = 10
 
 
 class Failure(Exception):
@@ -86,8 +82,6 @@ def _serve() -> None:
     outgoing, jobs = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[bytes]()
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with suppress(AttributeError, OSError):
-        os.nice(_NICENESS)
 
     def listen() -> None:
         """The pipe closes however the parent ends, and this sees that even while a job runs."""

@@ -14,7 +14,7 @@ from liftls.engine import comparing, solving
 from liftls.engine.worker import Failure, Worker
 from liftls.engine.workspace import Analysis, Workspace
 from liftls.lsp.documents import Document
-from liftls.lsp.progress import Progress, in_slices
+from liftls.lsp.progress import in_slices
 from liftls.memo import Database, Query
 from liftls.model.consistency import Consistency, Contract
 from liftls.model.jobs import Job
@@ -137,18 +137,17 @@ class Solver:
                 while self._is_due:
                     self._is_due = False
                     for document in list(self._ls.documents.values()):
-                        await self._take_turn(document, progress)
+                        await progress.during(self._take_turn(document))
         except Exception:
             log.exception("the solver's work could not be handed out")
 
-    async def _take_turn(self, document: Document, progress: Progress) -> None:
+    async def _take_turn(self, document: Document) -> None:
         ls, saved, end = self._ls, document.saved, time.monotonic() + _TURN_SECONDS
         if not saved or not ls.is_settled(document):
             return
         db, revision = ls.engine.db, ls.engine.db.revision
         db.keep(_jobs, document.key)
         async for _ in self.settling(ls.engine, saved):
-            progress.report()
             if not ls.is_settled(document) or document.saved is not saved or time.monotonic() > end:
                 self._is_due = True
                 break
