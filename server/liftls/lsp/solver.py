@@ -145,14 +145,15 @@ class Solver:
         ls, saved, end = self._ls, document.saved, time.monotonic() + _TURN_SECONDS
         if not saved or not ls.is_settled(document):
             return
-        db, revision = ls.engine.db, ls.engine.db.revision
+        db, revision, has_news = ls.engine.db, ls.engine.db.revision, False
         db.keep(_jobs, document.key)
         async for _ in self.settling(ls.engine, saved):
+            has_news = True
             if not ls.is_settled(document) or document.saved is not saved or time.monotonic() > end:
                 self._is_due = True
                 break
         else:
             if ls.is_settled(document):
                 _jobs(db, document.key)
-        if db.revision != revision:
+        if has_news or db.revision != revision:
             await ls.solved()
