@@ -1,4 +1,4 @@
-/** The commands that gather evidence. The server shows their progress, with a button that cancels. */
+/** The commands that gather evidence: verdicts and traces. */
 
 import * as vscode from "vscode";
 import { selectedPython } from "./locate";
@@ -11,7 +11,7 @@ const ARGUMENTS = "pytestArguments";
 export async function verify(server: Server, given?: unknown): Promise<void> {
   const place = placeOf(given);
   await load(place.uri);
-  const { message, is_proved } = await server.ask("editor.verify", place);
+  const { message, is_proved } = await server.ask("editor.verify", place, "Verifying");
   void (is_proved ? tell : warn)(message);
 }
 
@@ -31,11 +31,12 @@ export async function traceTests(server: Server, state: vscode.Memento): Promise
   });
   if (line === undefined) return;
   await state.update(ARGUMENTS, line);
-  const { status, message, output } = await server.ask("trace", {
+  const wanted = {
     uri: uri?.startsWith("file:") ? uri : undefined,
     args: words(line),
     python: await selectedPython(),
-  });
+  };
+  const { status, message, output } = await server.ask("trace", wanted, "Tracing the tests");
   server.log.info(output);
   if (status === "passed") void tell(message);
   else void warn(message, "Show Log").then((choice) => choice && server.log.show(true));

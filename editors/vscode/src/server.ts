@@ -14,6 +14,7 @@ import { PrivateEnvironment } from "./install";
 import { configured, installedByUser, isProgram, pythonApi } from "./locate";
 import { type Commands, PROTOCOL } from "./protocol";
 import { plain, reason } from "./text";
+import { watched } from "./watching";
 
 export type State = "starting" | "running" | "stopped";
 
@@ -90,14 +91,18 @@ export class Server {
     await client?.dispose().catch((error) => this.log.warn(reason(error)));
   }
 
+  /** With a `title`, a notification shows its progress and can cancel it. */
   async ask<Name extends keyof Commands>(
     name: Name,
     argument: Commands[Name][0],
+    title?: string,
   ): Promise<Commands[Name][1]> {
     await this.turn;
     if (!this.client) throw new Error("The server is not running; run “liftls: Restart Server”.");
     const params = { command: `liftls.${name}`, arguments: [argument] };
-    return this.client.sendRequest(ExecuteCommandRequest.type, params);
+    return title
+      ? watched(this.client, params, title)
+      : this.client.sendRequest(ExecuteCommandRequest.type, params);
   }
 
   private async locate(): Promise<string | undefined> {

@@ -110,7 +110,7 @@ describe("the example project", () => {
     await bench.run("liftls: Show Session");
     await session().getByText("fill type_price = float").waitFor();
     const text = await session().locator("body").innerText();
-    assert.match(text, /Requires: 0 <= discount_rate <= 1.*add_postconditions.*no contradiction/s);
+    assert.match(text, /Requires: 0 <= discount_rate <= 1.*no contradiction.*add_postconditions/s);
     await bench.run("Notifications: Clear All Notifications");
     await bench.screenshot("session");
     await session().locator("li", { hasText: "clarify_intent" }).getByText("Fill...").click();

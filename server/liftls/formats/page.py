@@ -65,9 +65,9 @@ def sections(session: Session, markup: Markup) -> list[tuple[str, list[Row]]]:
     rejections = [one for one in draft.state.decisions if one.action == "reject" and one.digests]
     found: dict[str, list[Row]] = {
         "Spec": [Row(text) for text in _clauses(draft, markup)],
+        "Verdicts": [Row(markup.prose(verdict_sentence(one))) for one in draft.smt_results],
         "Open holes": [hole_row(one, evidence, markup) for one in draft.open_holes()],
         "Not yet in the code": [Row(markup.prose(text)) for text in _pending(draft)],
-        "Verdicts": [Row(markup.prose(verdict_sentence(one))) for one in draft.smt_results],
         "Rejected": [Row(f"{markup.code(one.hole)}: {markup.prose(one.value or '')}") for one in rejections],
         "History": [_revision(one, markup) for one in session.revisions],
         "Evidence": [Row(_evidence(one, markup)) for one in draft.ir.metadata.evidence],
