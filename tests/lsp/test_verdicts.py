@@ -53,6 +53,8 @@ async def test_verdicts_follow_the_diagnostics_and_never_outlive_the_code(editor
     assert "Refuted" not in await editor.hover("half")
     await editor.save()
     await verdict_lens(editor, "proved")
+    editor.edit(editor.range_of("def half"), "def other() -> None: ...\ndef half")
+    assert "Proved" in await editor.hover("half")
     page = await command(editor, "editor.page", uri=editor.uri, function="half")
     assert "Proved: `__return__ < n`" in page["markdown"]
     assert not (editor.root / ".liftls").exists()

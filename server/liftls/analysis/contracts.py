@@ -24,15 +24,22 @@ def stated_conditions(view: View) -> dict[Stated, Clause]:
     for clause in _conditions(view):
         text = assertion_of(view, clause).predicate
         test = f"not ({view.text(clause.test)})" if clause.test and clause.form == "guard" else text
+        is_enforced = clause.form in ("guard", "assert")
         try:
             has_names = bool(condition(view, test, clause.role).names)
         except Unfit:
+            if is_enforced:  # Running it may change what the checks before it saw.
+                found = {one: old for one, old in found.items() if not _reads_state(one, old)}
             continue
-        is_enforced = clause.form in ("guard", "assert")
         # `assert False` marks a function that must not be called, and secrets all look alike once starred.
         if (has_names or not is_enforced) and "***" not in test:
             found.setdefault(Stated(clause.role, text, test, is_enforced), clause)
     return found
+
+
+def _reads_state(stated: Stated, clause: Clause) -> bool:
+    nodes = code.walk(clause.test) if clause.test and stated.kind == "precondition" else ()
+    return any(isinstance(one, code.Attr | code.Index | code.Call) for one in nodes)
 
 
 def declared_types(view: View) -> tuple[tuple[str, str], ...]:

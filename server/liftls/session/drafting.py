@@ -306,14 +306,15 @@ class Drafting:
     def _consistency(self) -> Consistency | None:
         """None if there is no condition to check."""
         clauses = clauses_of(self.spec)
-        written = {one.topic: one for one in reversed(self.preview.version.conditions)}
+        version = self.preview.version
         # In the order of the code, which is the order in which they are checked.
-        order = [one.topic for one in self.preview.version.conditions]
-        conditions = tuple(
-            written.get(topic) or Stated(topic.kind, clauses[topic], clauses[topic])
-            for topic in dict.fromkeys([*order, *clauses])
-            if topic in clauses and topic.kind in ("precondition", "postcondition")
-        )
+        written = [one for one in version.conditions if one.topic in clauses]
+        unwritten = [
+            Stated(topic.kind, text, text)
+            for topic, text in clauses.items()
+            if topic.kind in ("precondition", "postcondition") and topic not in version.clauses
+        ]
+        conditions = (*written, *unwritten)
         types = tuple(
             (topic.name or RESULT, text)
             for topic, text in clauses.items()
