@@ -47,19 +47,33 @@ PARAMETERS = {
 }
 # A capital stands for an expression of that type: Int, Float, Bool, Str or List.
 FORMS = {
-    "I": """(I + I); (I - I); (I * 2); (I * I); (I // I); (I % I); (I // -3); (I % 4); (-I); abs(I); min(I, I); max(I, I);
-        len(L); len(S); L[I]; L[-1]; sum(L); max(L); min(L, default=I); (I if B else I); (I or I); (I and I); int(F); round(F);
-        (B + B); (I & 6); (I | I); (I >> 1); S.count(S); S.find(S); L.count(I); L.index(I); (o or I); len(set(L));
-        math.floor(F); ord(S[0]); sum(1 for v in L if v > I); half(I); {0: I, 1: I}.get(I, I); len(S.split(','))""",
-    "F": """(F + F); (F - F); (F * F); (F / F); (F * 2); (F / 2); (I / I); (F + I); abs(F); (-F); min(F, F); max(F, F);
-        float(I); (F if B else F); round(F, 1); math.sqrt(F); (F % 2.0); (F // 2.0); (F ** 2); sum([F, F])""",
-    "B": """(I < I); (I <= I); (I == I); (I != I); (I < I <= I); (F < F); (F <= F); (F == F); (F >= I); (not B); (B and B); (B or B);
-        (I in L); (S in S); (S == S); (S < S); (L == L); S.startswith(S); all(v > I for v in L); any(v == I for v in L);
-        bool(L); (o is None); isinstance(I, bool); isinstance(F, float); S.isalpha(); math.isfinite(F)""",
-    "S": """(S + S); S[I]; S[I:]; S[:I]; S[::-1]; S.strip(); S.upper(); S.replace('a', S); (S if B else S); (S * 2); (S or S);
-        str(I % 50); '-'.join([S, S]); S.removeprefix(S); S.rjust(3)""",
-    "L": """(L + L); L[I:]; L[:I]; L[I:I]; L[::-1]; L[::2]; sorted(L); [I, I]; [abs(v) + I for v in L]; [v for v in L if v > I];
-        list(range(I % 5)); list(L); (L if B else L); [v * w for v, w in zip(L, L)]; list(reversed(L))""",
+    "I": """
+        (I + I); (I - I); (I * 2); (I * I); (I // I); (I % I); (I // -3); (I % 4); (-I); abs(I); min(I, I);
+        max(I, I); len(L); len(S); L[I]; L[-1]; sum(L); max(L); min(L, default=I); (I if B else I);
+        (I or I); (I and I); int(F); round(F); (B + B); (I & 6); (I | I); (I >> 1); S.count(S); S.find(S);
+        L.count(I); L.index(I); (o or I); len(set(L)); math.floor(F); ord(S[0]); sum(1 for v in L if v > I);
+        half(I); {0: I, 1: I}.get(I, I); len(S.split(','))
+    """,
+    "F": """
+        (F + F); (F - F); (F * F); (F / F); (F * 2); (F / 2); (I / I); (F + I); abs(F); (-F); min(F, F);
+        max(F, F); float(I); (F if B else F); round(F, 1); math.sqrt(F); (F % 2.0); (F // 2.0); (F ** 2);
+        sum([F, F])
+    """,
+    "B": """
+        (I < I); (I <= I); (I == I); (I != I); (I < I <= I); (F < F); (F <= F); (F == F); (F >= I); (not B);
+        (B and B); (B or B); (I in L); (S in S); (S == S); (S < S); (L == L); S.startswith(S);
+        all(v > I for v in L); any(v == I for v in L); bool(L); (o is None); isinstance(I, bool);
+        isinstance(F, float); S.isalpha(); math.isfinite(F)
+    """,
+    "S": """
+        (S + S); S[I]; S[I:]; S[:I]; S[::-1]; S.strip(); S.upper(); S.replace('a', S); (S if B else S);
+        (S * 2); (S or S); str(I % 50); '-'.join([S, S]); S.removeprefix(S); S.rjust(3)
+    """,
+    "L": """
+        (L + L); L[I:]; L[:I]; L[I:I]; L[::-1]; L[::2]; sorted(L); [I, I]; [abs(v) + I for v in L];
+        [v for v in L if v > I]; list(range(I % 5)); list(L); (L if B else L);
+        [v * w for v, w in zip(L, L)]; list(reversed(L))
+    """,
 }
 LEAVES = {
     "I": "a b a b 0 1 2 -1",
@@ -209,4 +223,4 @@ def compare(seed, counts):
                 if verdict.status == "contradictory" or oracle.breaks(verdict.clause, one)
             ]
             if wrong or verdict.status == "refuted":
-                yield f"seed {seed}: {wrong[:1] or verdict.reason} breaks the proved `{verdict.clause}`\n{source}"
+                yield f"seed {seed}: {wrong[:1] or verdict.reason} breaks `{verdict.clause}`\n{source}"
