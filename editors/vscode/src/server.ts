@@ -14,6 +14,7 @@ import { PrivateEnvironment } from "./install";
 import { configured, installedByUser, isProgram, pythonApi } from "./locate";
 import { type Commands, PROTOCOL } from "./protocol";
 import { plain, reason } from "./text";
+import { watched } from "./watching";
 
 export type State = "starting" | "running" | "stopped";
 
@@ -67,7 +68,8 @@ export class Server {
       (await pythonApi())?.environments.onDidChangeActiveEnvironmentPath(() => this.relocate());
     void watchPython();
     context.subscriptions.push(
-      vscode.workspace.onDidGrantWorkspaceTrust(() => watchPython().then(() => this.relocate())),
+      // A server keeps to the trust that it was started with.
+      vscode.workspace.onDidGrantWorkspaceTrust(() => watchPython().then(() => this.restart())),
       vscode.workspace.onDidChangeConfiguration((event) => {
         if (event.affectsConfiguration("liftls.path")) void this.relocate();
         if (event.affectsConfiguration("liftls") && this.state === "running") {
@@ -89,14 +91,18 @@ export class Server {
     await client?.dispose().catch((error) => this.log.warn(reason(error)));
   }
 
+  /** With a `title`, a notification shows its progress and can cancel it. */
   async ask<Name extends keyof Commands>(
     name: Name,
     argument: Commands[Name][0],
+    title?: string,
   ): Promise<Commands[Name][1]> {
     await this.turn;
     if (!this.client) throw new Error("The server is not running; run “liftls: Restart Server”.");
     const params = { command: `liftls.${name}`, arguments: [argument] };
-    return this.client.sendRequest(ExecuteCommandRequest.type, params);
+    return title
+      ? watched(this.client, params, title)
+      : this.client.sendRequest(ExecuteCommandRequest.type, params);
   }
 
   private async locate(): Promise<string | undefined> {
@@ -136,7 +142,14 @@ export class Server {
       {
         documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "python" })),
         // A push reaches us one round trip sooner than a pull.
-        initializationOptions: { client: { prompts: true, push: true, diagnosticsInHover: true } },
+        initializationOptions: {
+          client: {
+            prompts: true,
+            push: true,
+            diagnosticsInHover: true,
+            trusted: vscode.workspace.isTrusted,
+          },
+        },
         outputChannel: this.log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         initializationFailedHandler: () => false,

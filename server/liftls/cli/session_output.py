@@ -44,7 +44,7 @@ def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
             holes = [
                 page.Row(row.text, [one for one in row.more if one.startswith("suggestion")]) for row in rows
             ]
-            rows = {"Spec": rows, "Open holes": holes, "History": rows[-1:]}.get(title, [])
+            rows = {"Spec": rows, "Open holes": holes, "Verdicts": rows, "History": rows[-1:]}.get(title, [])
         if rows:
             click.echo(f"\n{click.style(title, bold=True)}")
             _rows(rows)
@@ -52,6 +52,20 @@ def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
 
 def print_changed(session: Session, form: str) -> None:
     print_whole(session, form, is_brief=True)
+
+
+def print_verified(session: Session, form: str) -> None:
+    from liftls.formats.verdicts import verdict_sentence
+
+    if form == "json":
+        print_json(session.model_dump())
+        return
+    _headline(session)
+    results = session.current_draft.smt_results
+    for one in results:
+        click.echo(printable(f"  {verdict_sentence(one)}"))
+    if not any(one["check"] == "proof" for one in results):
+        click.echo("  There is no postcondition to prove; fill `add_postconditions` first.")
 
 
 def print_hole(session: Session, hole: IRHole | None, form: str) -> None:
@@ -88,7 +102,7 @@ def print_generated(result: Generated, form: str) -> None:
         print_json(result.model_dump())
         return
     has_source = bool(result.metadata.get("subject"))
-    text = result.diff if has_source else result.code
+    text = result.tests.code if result.tests else result.diff if has_source else result.code
     click.echo(
         "\n".join(printable(line) for line in text.replace("\r\n", "\n").split("\n"))
         if sys.stdout.isatty()
@@ -99,9 +113,12 @@ def print_generated(result: Generated, form: str) -> None:
     if result.written:
         notes.append(f"Wrote {result.path}.")
     elif not result.diff:
-        notes.append("There is nothing to write.")
+        notes += [] if result.tests else ["There is nothing to write."]
     elif result.path:
         notes.append(f"Nothing was written; --write {'changes' if has_source else 'creates'} {result.path}.")
+    if tests := result.tests:
+        notes += [f"Left out: {one}." for one in tests.omitted]
+        notes.append(f"Wrote {tests.path}." if tests.written else f"--write puts the tests in {tests.path}.")
     if waiting := [one for one in result.ambiguities if one == "implement_body" or one.startswith("sync_")]:
         notes.append(f"Still open: {', '.join(waiting)}.")
     for note in notes:

@@ -15,7 +15,9 @@ from typing import NamedTuple
 
 from liftls import rules
 from liftls.analysis import inputs
+from liftls.analysis.contracts import consistencies
 from liftls.analysis.inputs import FileContext, Outline
+from liftls.engine import comparing, solving
 from liftls.engine.analysed import Analysis as Analysis
 from liftls.engine.files import SourceFile, Stamp, read_source, stamp_of
 from liftls.engine.index import Index
@@ -70,7 +72,7 @@ class Workspace:
 
     With `projects`, imports are followed into other files. Those are read when a query first needs
     them, or if the workspace `defers`, noted as `wanted` until `fetch` reads them in small steps.
-    Those among `texts` are taken from there.
+    Those among `texts` are taken from there. One that `solves` runs the solver as part of each analysis.
     """
 
     def __init__(
@@ -78,8 +80,10 @@ class Workspace:
         projects: Callable[[], Projects] | None = None,
         defers: bool = False,
         texts: Mapping[str, str] | None = None,
+        solves: bool = False,
     ) -> None:
         self.db = Database()
+        self._solves = solves
         self.lifts = 0
         # Files, and with a final separator, the roots of projects to index.
         self.wanted: dict[str, None] = {}
@@ -88,6 +92,7 @@ class Workspace:
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
         self.db.probes[inputs.is_loaded] = self._is_loaded
+        self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
         if projects:
             self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
             self.db.probes[inputs.web_files_above] = self._web_files_above
@@ -203,6 +208,7 @@ class Workspace:
 
     def _drop(self, path: str) -> None:
         if file := self._files.pop(path, None):
+            solving.forget(self.db, file.outline.definitions)
             Outline(path).replace(file.outline, self.db)
             self._set_context(file, inputs.context.default)
             self.db.collect()
@@ -331,9 +337,9 @@ class Workspace:
 
     def _set_context(self, file: _File, context: FileContext) -> None:
         path, old, new = file.outline.path, file.context.standings or {}, context.standings or {}
-        self.db.assign(
-            inputs.context, path, context._replace(standings=None, findings=(), accepted=None, choices=None)
-        )
+        rest = context._replace(standings=None, findings=(), accepted=None, choices=None)
+        self.db.assign(inputs.context, path, rest._replace(test_data=inputs.test_data.default))
+        self.db.assign(inputs.test_data, path, context.test_data)
         if context.choices is not file.context.choices:
             self.db.assign(inputs.choices, path, context.choices)
         for label in () if old is new else {*old, *new}:
@@ -345,6 +351,9 @@ class Workspace:
 
     def _analyse(self, file: _File, text: str, context: FileContext) -> Analysis:
         outline = self._install(file, text, self._split(file, text), context)
+        if self._solves and context.enabled & solving.RULES:
+            for job in solving.pending(self.db, outline.definitions):
+                solving.accept(self.db, job, solving.run(job))
         detected = dict(zip(outline.definitions, _detect_all(self.db, outline.path), strict=True))
         others = {path: self._files[path] for one in detected.values() for path in one.elsewhere}
         elsewhere = {

@@ -7,18 +7,23 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from liftls.engine import solving
 from liftls.engine.files import SourceFile, create_source, patch, write_source
-from liftls.engine.projects import STATE_FOLDER, Projects
+from liftls.engine.projects import Projects
+from liftls.engine.roots import STATE_FOLDER
 from liftls.formats import page, reading
+from liftls.formats.verdicts import tally
 from liftls.model.clauses import clauses_of, differences
 from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.model.ir import IRHole
-from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, Session
-from liftls.session import generation, starting
+from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, GeneratedTests, Proofs, Session
+from liftls.model.verdicts import Verdict
+from liftls.rules.quality.inconsistency import contradiction
+from liftls.session import generation, proofs, starting
 from liftls.session.editing import Editing, editing_for
-from liftls.session.questions import contradiction
+from liftls.session.property_file import PropertyFile, property_file
 from liftls.session.sources import Orphaned, Sources, identity, inside, shown_path
 from liftls.session.store import WAIT_SECONDS, in_force, now, open_store, store_file
 
@@ -32,6 +37,15 @@ class NoSuchSession(LiftlsError):
 
 class Unfinished(LiftlsError):
     """A spec has an open hole or contradicts itself."""
+
+
+class Generation(NamedTuple):
+    """A result, the file as it was read, the file's new text, and the file of tests."""
+
+    result: Generated
+    source: SourceFile
+    text: str
+    tests: PropertyFile | None
 
 
 class Sessions:
@@ -201,6 +215,31 @@ class Sessions:
                 lost = error
         raise lost
 
+    def verify(self, session: str) -> Session:
+        """Prove or refute each postcondition of the code that `generate` would write. None of it is run."""
+        claim = self._claim(session)
+        return self._verified(session, claim, solving.run(claim.job).verdicts if claim.job else ())
+
+    def _claim(self, session: str) -> proofs.Claim:
+        """The solver runs between two transactions, so that it keeps nobody waiting for the lock."""
+        with self._editing(session) as editing:
+            drafting = editing.drafting()
+        subject = drafting.subject
+        return proofs.claim(
+            subject, drafting.preview.version, subject.version(generation.generate(drafting).text)
+        )
+
+    def _verified(self, session: str, claim: proofs.Claim, verdicts: Sequence[Verdict]) -> Session:
+        with self._editing(session) as editing:
+            drafting = editing.drafting()
+            found = Proofs(digests=claim.digests, results=proofs.results(verdicts)) if claim.job else None
+            if found != proofs.standing(found, drafting.subject, drafting.preview.version):
+                raise LiftlsError("The function changed while it was being verified; verify it again.")
+            if found != drafting.state.proofs:
+                drafting.state.proofs = found
+                editing.commit(drafting, "verify", value=tally([one.status for one in verdicts]))
+            return editing.session
+
     def finalize(self, session: str) -> Session:
         """Fix the spec, so that any later departure of the code from it is `spec-drift`."""
         with self._editing(session) as editing:
@@ -234,11 +273,19 @@ class Sessions:
     def export_markdown(self, session: str) -> str:
         return page.markdown(self.show(session))
 
-    def generate(self, session: str, *, write: bool = False) -> Generated:
-        """The code of the draft. With `write`, its file is replaced in one step, or created."""
-        result, source, text = self._generated(session)
-        if not write or text == source.text:
-            return result
+    def generate(self, session: str, *, write: bool = False, tests: bool = False) -> Generated:
+        """The code of the draft, and with `tests` its Hypothesis tests. `write` puts both on disk."""
+        result, source, text, file = self._generated(session, tests)
+        if write and file:
+            file.check_replaceable()
+        if write and text != source.text:
+            result = self._written(session, result, source, text)
+        if write and file and result.tests:
+            file.write()
+            result.tests.written = True
+        return result
+
+    def _written(self, session: str, result: Generated, source: SourceFile, text: str) -> Generated:
         if result.path is None:
             raise LiftlsError(
                 "There is nowhere to write: `metadata.source_path` names no Python file in this project."
@@ -255,11 +302,11 @@ class Sessions:
             editing.sync("generate")
             return result.model_copy(update={**dict(editing.session), "written": True})
 
-    def _generated(self, session: str) -> tuple[Generated, SourceFile, str]:
-        """The result, the file as it was read, and the file's new text."""
+    def _generated(self, session: str, tests: bool, attaches: bool = True) -> Generation:
         with self._editing(session, syncs=False) as editing:
             _check_live(editing.session)
-            editing.attach(self._folder)
+            if attaches:
+                editing.attach(self._folder)
             editing.sync()
             drafting = editing.drafting()
             subject, about = drafting.subject, drafting.spec.metadata
@@ -278,7 +325,11 @@ class Sessions:
         name = Path(os.path.relpath(path, self._folder)).as_posix() if path else f"{subject.key.name}.py"
         diff = patch(source, output.text, name).decode(source.encoding.removesuffix("-sig"), errors="replace")
         more = {"path": shown, "code": output.code, "diff": diff, "written": False, "omitted": output.omitted}
-        return Generated.model_validate(dict(editing.session) | more), source, output.text
+        result = Generated.model_validate(dict(editing.session) | more)
+        file = property_file(editing.root, drafting, output.text) if tests else None
+        if file:
+            result.tests = GeneratedTests(path=file.shown, code=file.text, omitted=file.omitted)
+        return Generation(result, source, output.text, file)
 
     def _sources(self) -> Sources:
         return Sources(Projects([self._folder], {}))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,11 +18,13 @@ from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.clauses import ClauseKind, Topic, clause_of, topic_of
 from liftls.model.errors import Unfit
+from liftls.model.hole import Hole
 from liftls.model.session import Step
 from liftls.model.settings import suggest
 from liftls.rules import without_source
+from liftls.rules.quality.inconsistency import DROP
 from liftls.rules.quality.weak_invariant import weakness
-from liftls.session.questions import DROP, Question
+from liftls.session.questions import Question
 from liftls.session.subjects import Version
 from liftls.syntax.lines import overwritten
 from liftls.syntax.parse import compile_error
@@ -67,7 +69,10 @@ def answer(view: View, version: Version, question: Question, value: str, trusted
         raise Unfit(f"it is longer than {_LONGEST:,} characters")
     record, found = question.record, question.found
     # A repair is looked up again when it is written, by when a borrowed one may be gone.
-    repairs = [one.value for one in found.fills if not one.is_borrowed] if found else []
+    # So may one of the solver's, whose findings an editor has only for the saved text.
+    repairs = (
+        [one.value for one in found.fills if not one.is_borrowed] if found and not _is_solved(found) else []
+    )
     if found and record.type_hint in _REPAIRS and value.strip() in repairs:
         among = len(version.offering(question.code, value.strip()))
         return Answer(
@@ -78,6 +83,12 @@ def answer(view: View, version: Version, question: Question, value: str, trusted
         _BY_CODE.get(question.code) or _BY_TYPE.get(record.type_hint) or _BY_KIND.get(record.kind, _remark)
     )
     return reader(_Asked(view, version, question, trusted), value)
+
+
+def _is_solved(hole: Hole) -> bool:
+    """Whether the solver proposed its conditions, and did not just add a failing call to them."""
+    is_proposal = hole.rule.code == "missing-postcondition"
+    return any(one.analysis == "solver" and (is_proposal or not one.is_borrowed) for one in hole.evidence)
 
 
 def revised(view: View, version: Version, question: Question, value: str, trusted: set[str]) -> list[Step]:
@@ -168,6 +179,10 @@ def _refinement(asked: _Asked, value: str) -> Answer:
         found for one in view.scope.clauses if weakness(one) and (found := clause_of(assertion_of(view, one)))
     ]
     weak = dict(stated) | without_source.always_true(clauses)
+    if topic := asked.question.weak:
+        weak = {topic: clauses.get(topic, topic.name)}
+        if value.strip().startswith(DROP):
+            return _dropping(asked, [topic], value)
     if not weak:
         return _conditions(asked, value)
     (first, text), *_ = weak.items()
@@ -185,14 +200,24 @@ def _refinement(asked: _Asked, value: str) -> Answer:
 
 
 def _conflict(asked: _Asked, value: str) -> Answer:
+    return _dropping(asked, asked.question.conflict or _droppable(asked), value)
+
+
+def _dropping(asked: _Asked, topics: Sequence[Topic], value: str) -> Answer:
     text = value.strip().removeprefix(DROP)
-    for topic in asked.question.conflict:
+    for topic in topics:
         if value.strip().startswith(DROP) and topic == topic_of(topic.kind, "", text):
             return Answer([Step(kind=topic.kind, before=text)], False)
     raise Unfit(
         "say which condition goes: "
         + " or ".join(f"`{one}`" for one in asked.question.record.texts("suggestions"))
     )
+
+
+def _droppable(asked: _Asked) -> list[Topic]:
+    """The conditions that a rule's hole offers to drop."""
+    offered = asked.question.record.texts("suggestions")
+    return [topic for topic, text in asked.version.clauses.items() if DROP + text in offered]
 
 
 def _errors(asked: _Asked, value: str) -> Answer:

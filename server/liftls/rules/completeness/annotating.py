@@ -16,6 +16,7 @@ from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.hole import Fill, Hole, Rule, digest
 from liftls.rules.questions import run_time_caveat
+from liftls.trace import types as traced
 
 _SAFE = 0.9
 _LIKELY = 0.5
@@ -27,12 +28,13 @@ def type_hole(
     """Without `param`, for the result. `caveat` holds for all its fills."""
     node = param or view.function.name
     name = param.stars + param.name if param else view.function.name.id
+    suggestions = traced.merged(view, param, suggestions)
     known = suggestions and _known_reader(view.db, view.key)
     reader = run_time_caveat(view, "annotations") or (
         known and f"`{known}` may read its annotations at run time."
     )
     fills = []
-    for change, probability, _, is_certain in suggestions:
+    for change, probability, _, is_certain, _ in suggestions:
         is_sure = is_certain and probability >= _SAFE
         doubt = None if is_sure else "The type is inferred, and may be narrower or wider than intended."
         title = f"`{name}: {change.annotation}`" if param else f"the result `-> {change.annotation}`"

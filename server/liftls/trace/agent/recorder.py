@@ -1,0 +1,239 @@
+"""Choose which calls to record, and keep them by function and test."""
+
+from __future__ import annotations
+
+import builtins
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR, CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
+from os import getcwd, sep
+from os.path import join, normpath
+from types import CodeType
+from typing import Any, Optional
+
+from .secrecy import Censor, is_secret_name
+from .values import Describer, Value
+
+# Tests patch builtins, and a mock that we called would count the call.
+globals()["__builtins__"] = dict(vars(builtins))
+
+# The arguments, how it ended, the result or the exception, and the positions of arguments that it changed.
+Call = tuple[tuple[Value, ...], str, Optional[Value], tuple[int, ...]]
+_Begun = tuple[tuple[Value, ...], list[tuple[int, object]]]
+
+# Every call of a function is recorded until it has used this much credit. A call takes one unit,
+# and more if it has containers to look into, or only repeats an earlier one.
+_CREDIT = 500
+# Once the whole run has recorded so many calls, each function has less.
+_MANY, _LESS_CREDIT = 2000, 60
+_PER_ITEM = 0.25
+_PER_REPEAT = 4
+# After that, each test gives its first call, and then ever fewer until the last that is looked at.
+_LAST = 100
+_NOT_OURS = re.compile(r"\..*|site-packages|dist-packages|node_modules|tests?")
+
+
+class Watch:
+    """One function of the project. It is muted for the rest of a test that has called it often enough."""
+
+    def __init__(self, code: CodeType, path: str) -> None:
+        self.code, self.path = code, path
+        self.is_generator = bool(code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR))
+        starred = bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
+        self.names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+        self.tests: dict[str, dict[Call, int]] = {}
+        self.calls: dict[Call, int] = {}
+        # By the id of their frame.
+        self.begun: dict[int, _Begun] = {}
+        self.spent = 0.0
+        self.seen = self.next = 0
+        self.is_muted = self.is_sampled = False
+
+
+class Recorder:
+    def __init__(self, roots: Sequence[str], test_files: str) -> None:
+        self.test = ""
+        # By the id of the code, since equal code objects may come from different files.
+        self.watches: dict[int, Watch] = {}
+        self.on_unmute: Callable[[Watch], None] = lambda watch: None
+        self._roots, self._start = [join(one, "") for one in roots], getcwd()
+        self._is_test = re.compile(test_files).fullmatch
+        self._describer = Describer(test_files)
+        self.describe = self._describer.describe
+        # The names of the files that hold nothing of ours.
+        self.foreign: set[str] = set()
+        self._recorded = 0
+        self._paths: dict[str, str] = {}
+        self._reached: list[Watch] = []
+        self._idle: list[Watch] = []
+
+    def watch(self, code: CodeType) -> Watch | None:
+        """None unless the code is a named function of the project, and no test."""
+        path = self._paths.get(code.co_filename)
+        if path is None:
+            path = self._paths[code.co_filename] = self._within(code.co_filename)
+        if not path:
+            self.foreign.add(code.co_filename)
+            return None
+        known = self.watches.get(id(code))
+        if known is None and code.co_flags & CO_OPTIMIZED and code.co_name[0] != "<":
+            known = self.watches[id(code)] = Watch(code, path)
+        return known
+
+    def _within(self, file: str) -> str:
+        """It reads no disk, since a test may have put a fake one in its place."""
+        file = normpath(join(self._start, file))
+        root = next((one for one in self._roots if file.startswith(one)), None)
+        environment = sys.prefix + sep
+        if root is None or not file.endswith(".py"):
+            return ""
+        if file.startswith(environment) and len(environment) > len(root):
+            return ""
+        *folders, name = file[len(root) :].split(sep)
+        is_other = self._is_test(name) or any(_NOT_OURS.fullmatch(one) for one in folders)
+        return "" if is_other else "/".join([*folders, name])
+
+    def wants(self, watch: Watch) -> bool:
+        """Count a call, and say whether to record it."""
+        watch.seen = seen = watch.seen + 1
+        if seen == 1:
+            self._reached.append(watch)
+        if watch.spent < (_CREDIT if self._recorded < _MANY else _LESS_CREDIT):
+            return True
+        if watch.next <= seen <= _LAST:
+            # An odd step, so that a loop which alternates is seen both ways.
+            watch.next = seen + (2 * seen | 1)
+            return True
+        watch.is_sampled, watch.is_muted = True, seen > _LAST
+        return False
+
+    def begin(self, watch: Watch, frame: int, variables: Mapping[str, object]) -> None:
+        self._recorded += 1
+        values, items = list(map(variables.get, watch.names)), self._describer.items
+        arguments = tuple(map(self.describe, values))
+        watch.spent += 1 + _PER_ITEM * (self._describer.items - items)
+        if watch.is_generator:
+            _count(watch, (arguments, "started", None, ()))
+            return
+        mutable: list[tuple[int, object]] = [
+            (at, one)
+            for at, one in enumerate(values)
+            if type(one) is list or type(one) is dict or type(one) is set
+        ]
+        watch.begun[frame] = arguments, mutable
+
+    def end(self, watch: Watch, frame: int, outcome: str, value: object) -> None:
+        if frame in watch.begun:
+            items = self._describer.items
+            self.end_as(watch, frame, outcome, self.describe(value))
+            watch.spent += _PER_ITEM * (self._describer.items - items)
+
+    def end_as(self, watch: Watch, frame: int, outcome: str, value: Value) -> None:
+        begun = watch.begun.pop(frame, None)
+        if begun:
+            arguments, mutable = begun
+            changed = (
+                tuple([at for at, one in mutable if self.describe(one) != arguments[at]]) if mutable else ()
+            )
+            _count(watch, (arguments, outcome, value, changed))
+
+    def abandon(self, watch: Watch) -> None:
+        """Keep the arguments of the calls whose end will not be seen."""
+        begun, watch.begun = watch.begun, {}
+        for arguments, _ in list(begun.values()):
+            _count(watch, (arguments, "started", None, ()))
+
+    def mute(self, watch: Watch) -> None:
+        """Hear no more of a function until the next phase of a test."""
+        watch.is_muted = True
+        self._idle.append(watch)
+
+    def wake(self) -> None:
+        idle, self._idle = self._idle, []
+        for watch in idle:
+            watch.is_muted = False
+            self.on_unmute(watch)
+
+    def end_test(self) -> None:
+        reached, self._reached = self._reached, []
+        for watch in reached:
+            self.abandon(watch)
+            watch.tests[self.test], watch.calls = watch.calls, {}
+            watch.seen = watch.next = 0
+        self._idle += [one for one in reached if one.is_muted]
+
+    def results(self) -> dict[str, Any]:
+        """Each value is written once, and the calls refer to it by number."""
+        watches = [one for one in self.watches.values() if one.tests]
+        named = [[at for at, name in enumerate(one.names) if is_secret_name(name)] for one in watches]
+        censor = Censor(
+            {
+                call[0][at][1] or ""
+                for watch, positions in zip(watches, named)
+                for at in positions
+                for calls in watch.tests.values()
+                for call in calls
+            }
+        )
+        table = _Table(censor)
+        functions = [_result(watch, positions, table) for watch, positions in zip(watches, named)]
+        return {"functions": functions, "values": table.listed}
+
+
+class _Table(dict[Value, int]):
+    """Gives a value's number. A secret gets that of its bare type."""
+
+    def __init__(self, censor: Censor) -> None:
+        self._censor = censor
+        self.listed: list[Value] = []
+
+    def __missing__(self, value: Value) -> int:
+        if self._censor.hides(value):
+            self[value] = self.bare(value)
+        else:
+            self[value] = len(self.listed)
+            self.listed.append(value)
+        return self[value]
+
+    def bare(self, value: Value) -> int:
+        return self[value if value[0] in ("None", "bool") else (value[0], None, None)]
+
+    def unless_text(self, value: Value) -> int:
+        return self.bare(value) if "str" in value[0] or "bytes" in value[0] else self[value]
+
+
+def _count(watch: Watch, call: Call) -> None:
+    watch.calls[call] = times = watch.calls.get(call, 0) + 1
+    watch.spent += _PER_REPEAT * (times > 1)
+
+
+def _result(watch: Watch, secret: list[int], table: _Table) -> dict[str, Any]:
+    # `check_password(text)` and `new_token()` say what their strings are.
+    handles_secrets = is_secret_name(watch.code.co_name)
+    number = table.unless_text if handles_secrets else table.__getitem__
+
+    def row(test: str, call: Call, count: int) -> tuple[object, ...]:
+        given, outcome, result, changed = call
+        arguments = list(map(number, given))
+        for at in secret:
+            arguments[at] = table.bare(given[at])
+        # A result may be the secret in another encoding.
+        is_near = tuple([table.listed[one] for one in arguments]) != given
+        return (
+            test,
+            count,
+            arguments,
+            outcome,
+            result and (table.unless_text if is_near else number)(result),
+            changed,
+        )
+
+    return {
+        "path": watch.path,
+        "line": watch.code.co_firstlineno,
+        "name": watch.code.co_name,
+        "parameters": watch.names,
+        "is_sampled": watch.is_sampled,
+        "rows": [row(test, *one) for test, calls in watch.tests.items() for one in calls.items()],
+    }

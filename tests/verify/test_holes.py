@@ -1,0 +1,70 @@
+import pytest
+
+from liftls.engine import fills, solving
+from liftls.engine.workspace import Workspace
+from support import analyse, context
+
+ROOT = "def root(n: int) -> int:\n    if n < 0:\n        raise ValueError\n    return n\n\n"
+
+
+def holes(source, rule):
+    workspace = Workspace(solves=True)
+    analysis = workspace.analyse("sample.py", source, context(select=rule))
+    assert not analysis.problems
+    found = [one for one in analysis.reported() if one.place.key.name == "f"]
+    assert all(fills.offers(workspace, analysis, one) for one in found if one.fills)
+    return found
+
+
+def solver_says(hole):
+    return [one.message for one in hole.evidence if one.analysis == "solver"]
+
+
+def test_a_failing_call_backs_a_missing_precondition():
+    (hole,) = holes("def f(values):\n    return sum(values) / len(values)\n", "missing-precondition")
+    assert solver_says(hole) == ["`f([])` raises `ZeroDivisionError`"]
+
+
+@pytest.mark.parametrize(
+    ("source", "precondition"),
+    [
+        ("def f(a: int, b: int):\n    return 10 // (a - b)\n", "a != b"),
+        ("def f(xs: list[int], i: int):\n    return xs[i]\n", "-len(xs) <= i < len(xs)"),
+        ("def f(n: int):\n    rest = n - 4711\n    return 1 // rest\n", "n != 4711"),
+        ("import math\ndef f(x: float):\n    return math.sqrt(x)\n", "x >= 0"),
+    ],
+)
+def test_the_weakest_simple_precondition_is_proposed(source, precondition):
+    (hole,) = holes(source, "missing-precondition")
+    assert hole.fills[0].value == precondition
+
+
+def test_a_failure_that_the_path_rules_out_is_dropped():
+    source = "def f(n: int, m: int):\n    if m * m < 0:\n        return 1 // n\n    return 0\n"
+    assert analyse(source, select="missing-precondition")[1].reported()
+    assert not holes(source, "missing-precondition")
+
+
+def test_a_proved_postcondition_is_proposed():
+    (hole,) = holes("def f(n: int) -> int:\n    return abs(n)\n", "missing-postcondition")
+    assert hole.fills[0].value == "__return__ >= 0"
+    assert not holes("def f(a: int, b: int) -> int:\n    return a + b\n", "missing-postcondition")
+
+
+@pytest.mark.parametrize(("argument", "count"), [("-1", 1), ("-abs(k) - 1", 1), ("k", 0), ("-abs(k)", 0)])
+def test_a_call_is_flagged_only_if_it_must_break_a_precondition(argument, count):
+    found = holes(f"{ROOT}def f(k: int):\n    return root({argument})\n", "conflicting-spec")
+    assert ["`root` requires `n >= 0`" in one.message for one in found] == [True] * count
+
+
+def test_findings_count_only_while_the_function_and_its_callees_stay_the_same():
+    source = 'def g(n):\n    return n\n\ndef f(n: int):\n    """post: __return__ > 0"""\n    return g(n)\n'
+    workspace, analysis = analyse(source, select="conflicting-spec")
+    assert not analysis.reported()
+    for job in solving.pending(workspace.db, analysis.functions):
+        solving.accept(workspace.db, job, solving.run(job))
+    (hole,) = workspace.analyse("sample.py", source, analysis.context).reported()
+    assert solver_says(hole) == ["`f(0)` returns `0`"]
+    assert not workspace.analyse(
+        "sample.py", source.replace("return n", "return 1"), analysis.context
+    ).reported()
