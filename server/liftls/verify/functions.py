@@ -63,52 +63,52 @@ def call(path: Path, name: str, arguments: Arguments) -> Value:
 
 
 def _of_numbers(path: Path, name: str, given: list[Value]) -> Value:
-    match name, *given:
-        case "abs", number:
+    match name, given:
+        case "abs", [number]:
             return numbers.magnitude(number)
-        case _, number if name in _ROUNDINGS:
+        case _, [number] if name in _ROUNDINGS:
             whole = numbers.to_whole(path, _ROUNDINGS[name], number)
             return (
                 Int(whole.value, path.fresh("Bool") & number.is_bool)
                 if name.startswith("math") and isinstance(number, Int)
                 else whole
             )
-        case "round", number, Int(value=Term(known=int(places))) if 0 <= places <= 20:
+        case "round", [number, Int(value=Term(known=int(places)))] if 0 <= places <= 20:
             return Int(number.value) if isinstance(number, Int) else floats.to_places(path, number, places)
-        case (("float" | "math.fabs"), number):
+        case "float" | "math.fabs", [number]:
             found = floats.converted(path, as_real(number))
             return found if name == "float" else numbers.magnitude(found)
-        case (("math.isnan" | "math.isinf" | "math.isfinite"), number):
+        case "math.isnan" | "math.isinf" | "math.isfinite", [number]:
             found = floats.converted(path, as_real(number))
             return boolean({"nan": found.is_nan, "inf": found.is_inf}.get(name[7:], found.is_finite))
-        case "math.sqrt", number:
+        case "math.sqrt", [number]:
             return floats.square_root(path, as_real(number))
-        case "math.isclose", a, b:
+        case "math.isclose", [a, b]:
             return boolean(
                 _is_close(path, floats.converted(path, as_real(a)), floats.converted(path, as_real(b)))
             )
-        case (("math.log" | "math.log2" | "math.log10"), number):
+        case "math.log" | "math.log2" | "math.log10", [number]:
             return _logarithm(path, name, as_real(number))
-        case "divmod", Int() as a, Int() as b:
+        case "divmod", [Int() as a, Int() as b]:
             return listed("tuple", [numbers.binary(path, op, a, b) for op in ("//", "%")])
-        case "chr", Int(value=point):
+        case "chr", [Int(value=point)]:
             if not path.branch(point.within(0, 0x10FFFF)):
                 raise Beyond("`chr` out of range")
             return listed("str", [Int(point)])
-        case "math.isqrt", Int(value=square):
+        case "math.isqrt", [Int(value=square)]:
             if path.branch(square < 0):
                 raise Raised(ValueError)
             with path.determined_by(name, square.text):
                 root = path.fresh("Int")
             path.assume(root >= 0, root * root <= square, (root + 1) * (root + 1) > square)
             return Int(root)
-        case "math.gcd", Int(value=a), Int(value=b):
+        case "math.gcd", [Int(value=a), Int(value=b)]:
             with path.determined_by(name, a.text, b.text):
                 factor = path.fresh("Int")
             path.assume(factor >= 0, factor.eq(0).eq(a.eq(0) & b.eq(0)))
             path.assume(*(one.eq(0) | ((factor <= abs(one)) & one.remainder(factor).eq(0)) for one in (a, b)))
             return Int(factor)
-        case "range", *bounds if len(bounds) <= 3:
+        case "range", bounds if len(bounds) <= 3:
             return _range(*[sequences.whole(one) for one in (bounds if len(bounds) > 1 else [0, *bounds])])
     raise Beyond(f"`{name}`")
 

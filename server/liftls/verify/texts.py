@@ -141,7 +141,7 @@ def _recased(path: Path, text: Seq, name: str) -> Seq:
 
         def agrees(index: Term) -> Term:
             point = text.get(index).value
-            return found.get(index).value.eq(choose(point.within(first, first + 25), point + shift, point))
+            return choose(point.within(first, first + 25), point + shift, point).eq(found.get(index).value)
 
         path.assume(is_ascii.implies(path.every(text.length, agrees)))
     return found
