@@ -19,7 +19,9 @@ $(VENV)/.installed: pyproject.toml
 run: install
 	@$(BIN)/liftls $(or $(ARGS),check tests/example) || [ $$? -eq 1 ]
 
+# Many tests start liftls, which is slow without bytecode.
 test: install
+	@$(BIN)/python -m compileall -q server
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: install

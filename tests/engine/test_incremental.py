@@ -173,7 +173,7 @@ def test_an_edit_that_keeps_a_summary_spares_the_callers():
 
 
 def test_an_edit_that_changes_a_summary_detects_the_callers_again():
-    assert cost_of('db.execute("DROP TABLE " + table)', "raise OSError") == (1, 3)
+    assert cost_of('db.execute("DROP TABLE " + table)', "if table: raise OSError") == (1, 3)
 
 
 def test_moving_a_function_lifts_and_detects_nothing():

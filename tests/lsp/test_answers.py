@@ -83,7 +83,7 @@ async def test_a_typed_value_is_checked_without_a_trace_and_then_written(plugin)
     assert ask(plugin.root, "session", "list")[0]["revisions"][0]["value"] == "result > 0"
 
 
-async def test_many_fills_are_one_edit_and_a_stale_one_is_skipped(plugin):
+async def test_many_fills_are_one_edit_and_stale_ones_are_skipped(plugin):
     await plugin.open("import sqlite3\n" + GET_USER + DISCOUNT)
     refs = [one["fills"][0]["ref"] for one in await command(plugin, "file", uri=plugin.uri) if one["fills"]]
     plugin.edit(plugin.range_of("SELECT *"), "DELETE")
@@ -92,7 +92,7 @@ async def test_many_fills_are_one_edit_and_a_stale_one_is_skipped(plugin):
     outcome = await command(plugin, "fill", holes=refs)
     assert (plugin.text, plugin.applied) == (change["after"], 1)
     assert "(price: float, discount_rate: float) -> float" in plugin.text and "{username}" in plugin.text
-    assert ["has closed or changed" in one for one in outcome["skipped"]] == [True]
+    assert ["has closed or changed" in one for one in outcome["skipped"]] == [True, True]
 
 
 async def test_a_hole_that_only_the_session_has_is_answered_there(plugin):

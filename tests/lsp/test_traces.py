@@ -5,7 +5,8 @@ import sys
 from liftls.engine.tracing import trace
 from support import write
 
-TEXT = "def grow(x):\n    return 2 * x + 1\n"
+# The solver does not know the library, so only the trace can contradict a postcondition.
+TEXT = "import operator\ndef grow(x):\n    return operator.add(2 * x, 1)\n"
 FILES = {
     "pyproject.toml": '[tool.liftls]\nselect = ["conflicting-spec"]\n',
     "app.py": TEXT,

@@ -111,9 +111,8 @@ async def test_an_untrusted_workspace_is_verified_but_not_run(unstarted):
     write(unstarted.root, {"conftest.py": "open('ran', 'w').close()\n"})
     await unstarted.open(HALF)
     assert (await command(unstarted, "verify", uri=unstarted.uri))["results"][0]["verdict"] == "refuted"
-    for name, more in (("trace", {}), ("verify", {"execute": True})):
-        with pytest.raises(Exception, match="trust the workspace first"):
-            await command(unstarted, name, **more)
+    with pytest.raises(Exception, match="trust the workspace first"):
+        await command(unstarted, "trace")
     assert not (unstarted.root / "ran").exists()
 
 

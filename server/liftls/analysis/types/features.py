@@ -21,6 +21,8 @@ from liftls.model.facts import Key, Place
 
 _MOST_COMPARED = 10
 HEARSAY_RESULT = "a result by hearsay"
+PLAIN_DEFAULT = "the type of a plain default"
+_PLAIN = {(one,) for one in (terms.STR, terms.BYTES, terms.INT, terms.FLOAT, terms.BOOL)}
 
 
 class Described(NamedTuple):
@@ -68,6 +70,7 @@ def _candidates(db: Database, wanted: tuple[str, Type | None, bool, tuple[Clue, 
         backing = {one.clue.source for one in support if not one.how}
         common = [*_backed(support), *_shape(catalog, path, cls, core), f"sources {min(len(backing), 5)}"]
         common += [HEARSAY_RESULT if is_result else "hearsay"] * is_hearsay
+        common += [PLAIN_DEFAULT] * (not is_result and core == stated and core in _PLAIN)
         common += [_relation(catalog, core, one) for one in compared if _core(one) != core]
         common += [f"attributes {catalog.has(core, name)}" for name in attributes]
         has_none = NONE in catalog.expanded(core)

@@ -12,19 +12,21 @@ from liftls.analysis.inputs import definition, members
 from liftls.analysis.types import declared, terms
 from liftls.analysis.types.bodies import walk
 from liftls.analysis.types.clues import Gatherer
-from liftls.analysis.types.features import HEARSAY_RESULT, Choice, Described, describe
+from liftls.analysis.types.features import HEARSAY_RESULT, PLAIN_DEFAULT, Choice, Described, describe
 from liftls.analysis.types.guesses import MISSING, Body, Clue, Guess, either
 from liftls.analysis.types.ranking import probabilities
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
+from liftls.model.hole import CONFIDENT
 
 LAST_ROUND = 1
 # A guess that is less likely than this is not built on.
 _USABLE = 0.35
 # Namesakes and overrides lend each other their guesses, which would grow sure with no new evidence.
 _MOST_BY_HEARSAY = 0.75
+_NO_RIVAL = 0.05
 
 Step = tuple[Key, int]
 
@@ -98,6 +100,10 @@ def choice(found: Gatherer, param: code.Param | None) -> tuple[Choice, list[Clue
 
 def ranked(options: Choice) -> list[Ranked]:
     chances = probabilities(options.setting, [one.features for one in options.candidates])
+    # The ranking has seen few parameters with nothing but a default to go by, and doubts them too much.
+    for n, one in enumerate(options.candidates):
+        if PLAIN_DEFAULT in one.features and sum(chances) - chances[n] < _NO_RIVAL:
+            chances[n] = max(chances[n], CONFIDENT)
     capped = [
         Ranked(one, min(chance, _MOST_BY_HEARSAY) if HEARSAY_RESULT in one.features else chance)
         for one, chance in zip(options.candidates, chances, strict=True)
