@@ -91,7 +91,7 @@ def test_fix_applies_unsafe_fills_only_when_asked(tmp_path):
     run(tmp_path, "fix", "--unsafe")
     assert file.read_text().startswith("def greet(name: str = 'you') -> None:")
     # With the driver unknown, no placeholder style is confident enough for bulk use.
-    assert (tmp_path / "users.py").read_text() == GET_USER
+    assert (tmp_path / "users.py").read_text() == GET_USER.replace("(username)", "(username: str)")
     assert not (tmp_path / ".liftls").exists()
 
 
