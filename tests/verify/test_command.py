@@ -28,8 +28,9 @@ def test_check_and_verify_run_no_top_level_code(tmp_path):
     assert not (root / "ran").exists()
 
 
-def test_a_malformed_contract_is_reported_at_its_line(tmp_path):
-    root = write(tmp_path, {"a.py": SIZE.replace("> 0", ">")})
+@pytest.mark.parametrize("clause", ["__return__ >", "n +", "n.bit_length(", "n and"])
+def test_a_malformed_contract_is_reported_at_its_line(tmp_path, clause):
+    root = write(tmp_path, {"a.py": SIZE.replace("__return__ > 0", clause)})
     done = run(root, "verify")
     assert (done.returncode, done.stderr) == (
         2,

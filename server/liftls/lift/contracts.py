@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import Literal
 
-from liftls.lift.docstrings import CONTRACT, rows_of
+from liftls.lift.docstrings import CONTRACT, Row, rows_of
 from liftls.lift.statements import lower_block
 from liftls.model import code
 from liftls.model.facts import Clause, Docstring, only_raises
@@ -24,6 +25,8 @@ _DECORATORS: dict[str, Role] = {
     "post": "postcondition",
 }
 _IN_PROSE: dict[str, Role] = {"requires": "precondition", "ensures": "postcondition"}
+_OPEN_END = re.compile(r"(?:[-+*/%&|^<>=\\]|\b(?:and|or|not|in|is|if|else))$")
+_OPEN_START = re.compile(r"[+*/%&|^<>=!]|- |(?:and|or|not in|in|is|if|else)\b")
 
 
 def read_clauses(
@@ -73,26 +76,43 @@ def _in_docstring(source: str, docstring: Docstring) -> Iterator[Clause]:
     text = docstring.node.value or ""
     if "pre" not in text and "post" not in text:
         return
-    entries = docstring.entries("parameters")
-    role: Role | None = None
-    floor = 0
-    for row in rows_of(source, docstring.node):
+    entries, rows = docstring.entries("parameters"), rows_of(source, docstring.node)
+    for number, row in enumerate(rows, 1):
         found = CONTRACT.match(row.text)
-        if found and not any(entry.start <= row.start < entry.end for entry in entries):
-            role, floor, stated = (
-                "precondition" if found[1] == "pre" else "postcondition",
-                row.indent,
-                found[2],
-            )
-        elif role and row.indent > floor:  # A bare `pre:` has one condition on each line below it.
-            stated = row.text
-        else:
-            role = None
+        if not found or any(entry.start <= row.start < entry.end for entry in entries):
             continue
-        if stated:
-            test = parse_expression(docstring.plain(stated))
-            yield Clause(role, "docstring", test, None, row.end - len(stated), row.end)
-            role = role if not found else None
+        role: Role = "precondition" if found[1] == "pre" else "postcondition"
+        first = [row._replace(text=found[2], start=row.end - len(found[2]))] if found[2] else []
+        for one in _conditions([*first, *_below(row, rows[number:])]):
+            test = parse_expression(docstring.plain(one.text))
+            is_remark = first and one.start > row.end and (test is None or isinstance(test, code.Name))
+            if not is_remark:
+                yield Clause(role, "docstring", test, None, one.start, one.end)
+
+
+def _below(label: Row, rest: Sequence[Row]) -> Iterator[Row]:
+    return takewhile(lambda one: one.indent > label.indent and not CONTRACT.match(one.text), rest)
+
+
+def _conditions(rows: Sequence[Row]) -> list[Row]:
+    """Each line holds one, unless it carries on the line before."""
+    found: list[Row] = []
+    for row in rows:
+        if found and _carries_on(found[-1].text, row.text):
+            before = found[-1].text.rstrip("\\")
+            found[-1] = found[-1]._replace(text=f"{before} {row.text}", end=row.end)
+        else:
+            found.append(row)
+    return found
+
+
+def _carries_on(before: str, line: str) -> bool:
+    if _OPEN_END.search(before) or sum(map(before.count, "([{")) > sum(map(before.count, ")]}")):
+        return not parse_expression(before)
+    # A remark may begin with `if` or `in` too.
+    return bool(_OPEN_START.match(line)) and (
+        line.startswith(("and", "or")) or bool(parse_expression(f"{before} {line}"))
+    )
 
 
 def _leading(body: code.Block) -> Iterator[Clause]:

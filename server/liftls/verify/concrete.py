@@ -6,11 +6,13 @@ Only what is listed here can be called, and none of it has an effect outside its
 from __future__ import annotations
 
 import builtins
+import functools
 import itertools
 import math
 import operator
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from liftls.model import code
@@ -171,7 +173,7 @@ class Concrete:
                 _check_order(value, is_deep=name in ("str", "repr"))
             if name == "math.prod" and (not isinstance(value, list | tuple) or _bits(value) > _MOST_BITS):
                 raise Beyond("this use of `math.prod`")
-        return self._invoke(_FUNCTIONS[name], name, arguments)
+        return self._invoke(_sum if name == "sum" else _FUNCTIONS[name], name, arguments)
 
     def method(self, holder: Value, name: str, arguments: Arguments) -> Value:
         if holder is None and not name.startswith("_"):
@@ -217,6 +219,18 @@ class Concrete:
         self, loop: code.For | code.While, frame: Frame, source: Value
     ) -> Generator[Value, None, None]:
         yield from self.items(source) if isinstance(loop, code.For) else itertools.repeat(None)
+
+
+def _sum(items: Iterable[Value], /, start: Value = 0) -> Value:
+    """Python 3.12 began to add floats with a correction, so only a sum that needs none is certain."""
+    items = list(items)
+    found = sum(items, start)
+    if isinstance(found, float) and math.isfinite(found):
+        with suppress(OverflowError):
+            if found == functools.reduce(operator.add, items, start) == math.fsum([start, *items]):
+                return found
+        raise Beyond("a sum that versions of Python round differently")
+    return found
 
 
 def _bits(numbers: Sequence[object]) -> float:

@@ -155,6 +155,10 @@ def ordered(path: Path, items: Seq, arguments: Arguments) -> Seq:
         path.axiom(is_kept)
         if isinstance(sample(keys), Number):
             path.axiom(follows, 2)
+    if items.members and not is_reversed and isinstance(sample(keys), Int):
+        # Sorting what is in order changes nothing.
+        is_in_order = path.every(size - 1, lambda n: keys.get(n).value <= keys.get(n + 1).value)
+        path.axiom(lambda index: (is_in_order & index.below(size)).implies(origin(index).eq(index)))
     return Seq(
         "list",
         size,

@@ -110,6 +110,8 @@ class Evaluator(ABC):
                         target.items, self.domain.unpack(value, len(target.items)), strict=True
                     ):
                         self.assign(part, item, frame)
+                case code.Display():
+                    self._assign_starred(target.items, value, frame)
                 case code.Index():
                     self.domain.store(self.value(target.value, frame), self.value(target.index, frame), value)
                 case _:
@@ -117,6 +119,17 @@ class Evaluator(ABC):
         except Stop as stop:
             self.locate(stop, target, frame)
             raise
+
+    def _assign_starred(self, parts: Sequence[code.Expr], value: Value, frame: Frame) -> None:
+        domain, items = self.domain, self.domain.call("list", Arguments([value]))
+        if domain.truth(domain.compare("<", domain.call("len", Arguments([items])), len(parts) - 1)):
+            raise Raised(ValueError)
+        star = next(n for n, one in enumerate(parts) if isinstance(one, code.Starred))
+        for n, part in enumerate(parts):
+            if isinstance(part, code.Starred):
+                self.assign(part.value, domain.cut(items, n, n + 1 - len(parts) or None, None), frame)
+            else:
+                self.assign(part, domain.index(items, n if n < star else n - len(parts)), frame)
 
     def meaning(self, node: code.Expr, frame: Frame) -> Meaning | None:
         """What a dotted name stands for, unless it starts with a variable."""
@@ -157,6 +170,15 @@ class Evaluator(ABC):
         return self.domain.adopt(value)
 
     def _chain(self, node: code.Compare, frame: Frame) -> Value:
+        match node:
+            case code.Compare(
+                ops=["is" | "==" | "is not" | "!=" as how],
+                operands=[
+                    code.Call(args=[code.Arg(keyword=None, star="") as arg]) as call,
+                    code.Name() as kind,
+                ],
+            ) if self.meaning(call.func, frame) == Library("builtins.type"):
+                return self._is_exactly(self.value(arg.value, frame), kind, frame) == (how in ("is", "=="))
         left, result = self.value(node.operands[0], frame), True
         for op, operand in zip(node.ops, node.operands[1:], strict=True):
             if not self.domain.truth(result):
@@ -164,6 +186,12 @@ class Evaluator(ABC):
             right = self.value(operand, frame)
             result, left = self.domain.compare(op, left, right), right
         return result
+
+    def _is_exactly(self, value: Value, kind: code.Name, frame: Frame) -> bool:
+        domain, classes = self.domain, self._classes(kind, frame)
+        return domain.truth(domain.is_instance(value, classes)) and not (
+            classes == ["int"] and domain.truth(domain.is_instance(value, ["bool"]))
+        )
 
     def _text(self, node: code.Str, frame: Frame) -> Value:
         if node.value is not None:
@@ -208,6 +236,12 @@ class Evaluator(ABC):
             return domain.comprehend(
                 node.kind, source, lambda one: (True, element()) if admits(only, one) else (False, None)
             )
+        calls = (one for one in code.walk(node) if isinstance(one, code.Call))
+        if node.kind == "generator" and not all(
+            isinstance(self.meaning(one.func, inner), Library) for one in calls
+        ):
+            # It is run to its end here, which only a call could tell.
+            raise Beyond("a call in a generator with several loops")
         try:
             return domain.display(
                 "list" if node.kind == "generator" else node.kind, nested(node.loops, source)
@@ -219,12 +253,12 @@ class Evaluator(ABC):
 
     def _call(self, node: code.Call, frame: Frame) -> Value:
         meaning = self.meaning(node.func, frame)
-        if (
-            meaning == Library("builtins.isinstance")
-            and [(one.keyword, one.star) for one in node.args] == [(None, "")] * 2
-        ):
+        takes_two = [(one.keyword, one.star) for one in node.args] == [(None, "")] * 2
+        if meaning == Library("builtins.isinstance") and takes_two:
             value = self.value(node.args[0].value, frame)
             return self.domain.is_instance(value, self._classes(node.args[1].value, frame))
+        if meaning == Library("builtins.pow") and takes_two:
+            return self.domain.binary("**", *[self.value(one.value, frame) for one in node.args])
         if isinstance(meaning, Key):
             return self.enter(self.job.functions[meaning], self.arguments(node, frame, False), node)
         if isinstance(meaning, Library):

@@ -23,8 +23,10 @@ from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.jobs import Constant, ErrorClass, Library, Meaning
 
-# Code that mentions one of these may bind any global name.
-_BACK_DOORS = ("globals", "exec", "builtins", "__builtins__")
+# Code that mentions one of these may bind any global name, or change any function.
+_BACK_DOORS = ("globals", "exec", "builtins", "__builtins__", "__defaults__", "__kwdefaults__", "__code__")
+# At the top level and with no argument, these are `globals`.
+_SIDE_DOORS = ("vars", "locals")
 _MOST_HOPS = 6
 
 
@@ -41,7 +43,8 @@ def meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
 def _meaning(db: Database, path: str, steps: list[str], hops: int) -> Meaning | None:
     head, rest = steps[0], steps[1:]
     found = members(db, Slot(path, "", head))
-    if hops > _MOST_HOPS or len(found) > 1 or _may_be_rebound(db, path, steps):
+    is_mangled = head.startswith("__") and not head.endswith("__")  # In a class it means another name.
+    if hops > _MOST_HOPS or is_mangled or len(found) > 1 or _may_be_rebound(db, path, steps):
         return None
     if not found:
         value = getattr(builtins, head, None)
@@ -69,6 +72,12 @@ def _may_be_rebound(db: Database, path: str, steps: list[str]) -> bool:
     if names.star_imports(db, path) or steps[0] in unread_words(db, path):
         return True
     if any(sayers(db, (path, Word("reads", one))) for one in _BACK_DOORS):
+        return True
+    scopes = (
+        definition(db, key).scope for one in _SIDE_DOORS for key in sayers(db, (path, Word("reads", one)))
+    )
+    calls = (call for scope in scopes if not scope.node for call in scope.calls)
+    if any(one.name in _SIDE_DOORS and not one.args for one in calls):
         return True
     if len(steps) == 1:
         return False

@@ -167,6 +167,8 @@ def _rebound(loop: Loop, variables: Mapping[str, Value]) -> list[str]:
     for target in targets:
         if isinstance(target, code.Display):
             targets += target.items
+        elif isinstance(target, code.Starred):
+            targets.append(target.value)
         elif isinstance(target, code.Name):
             names.add(target.id)
     return sorted(names)

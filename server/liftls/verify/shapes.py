@@ -25,11 +25,18 @@ def parameters_of(view: View) -> tuple[Parameter, ...]:
     return tuple(
         Parameter(one.name, OPAQUE)
         if one.stars
-        else Parameter(one.name, shape_of(view, one.annotation))
+        else Parameter(one.name, _annotated(view, one))
         if one.annotation
         else Parameter(one.name, _guess(view, one), True)
         for one in view.params
     )
+
+
+def _annotated(view: View, param: code.Param) -> Shape:
+    """A default of `None` is admitted even where the annotation leaves it out."""
+    shape = shape_of(view, param.annotation)
+    is_left_out = NONE not in (shape.parts if shape.kind == "union" else (shape,))
+    return _union([shape, NONE]) if is_left_out and param.default and code.is_none(param.default) else shape
 
 
 def shape_of(view: View, node: code.Expr | None, depth: int = 0) -> Shape:

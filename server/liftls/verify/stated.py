@@ -21,6 +21,7 @@ from liftls.verify.linking import meaning_of
 
 _CONTRACTS = ("icontract.require", "icontract.ensure", "deal.pre", "deal.post", "deal.ensure")
 _HARMLESS = ("builtins.staticmethod", "builtins.classmethod", "builtins.property", "typing.final")
+_OPERATION = re.compile(r"\w[(\[]|\w\.\w| [-+*/%&|^]|\b(?:and|or|not|in|is|None)$")
 _RAISES = re.compile(
     r"(?:^\s*raises?:|(?:^\s*|\.\s+)Raises)[ \t]+(`?[\w.]+`?(?:(?:,| or) `?[\w.]+`?)*)", re.M
 )
@@ -60,7 +61,11 @@ def malformation(view: View, clause: Clause) -> str | None:
     text = source[clause.start : clause.end]
     # Words, and the YAML under the `post:` of a web handler, are no attempt at a contract.
     is_labelled = source[line_start(source, clause.start) : clause.start].strip()
-    if not is_labelled or not re.search(rf"[<>=]|{RESULT}", text) or is_prose(text):
+    known = {"result", "_", *(one.name for one in view.scope.params)}
+    is_code = re.search(rf"[<>=]|{RESULT}", text) or (
+        known.intersection(re.findall(r"\w+", text)) and _OPERATION.search(text)
+    )
+    if not is_labelled or not is_code or is_prose(text):
         return None
     return _condition(view, clause).fault or None
 
@@ -71,7 +76,11 @@ def _variables(view: View) -> set[str]:
         name
         for name, bindings in view.scope.bindings.items()
         for node, _ in bindings
-        if node in view.scope.params or not isinstance(node, code.Loop | code.Param)
+        if node in view.scope.params
+        or not (
+            isinstance(node, code.Loop | code.Param)
+            or any(isinstance(one, code.Lambda) for one in view.scope.ancestors(node))
+        )
     }
 
 
@@ -136,6 +145,9 @@ def _obstacle(view: View) -> str:
         is_read = any(node.start <= one.start < node.end for one in stated)
         if _decorator(view, node) not in (_CONTRACTS if is_read else _HARMLESS):
             return f"the decorator `@{names.decorator_name(node)}`"
+    owner, _, name = view.key.name.rpartition(".")
+    if any(one.how == "assignment" for one in members(view.db, Slot(view.key.path, owner, name))):
+        return "a function whose name is also assigned"
     if function.is_async or scope.is_generator:
         return "a coroutine" if function.is_async else "a generator"
     if scope.outer_names:

@@ -9,7 +9,7 @@ from liftls.model.jobs import Shape
 from liftls.verify import sequences, unknowns
 from liftls.verify.machine import Beyond, Raised, Value
 from liftls.verify.paths import Path
-from liftls.verify.terms import Term, any_of, choose, most, term
+from liftls.verify.terms import Term, any_of, choose, least, most, term
 from liftls.verify.values import Box, Int, Real, Seq, boolean, lifted, sample, signature
 
 _SPACES = ((9, 13), (28, 32), (133, 133), (160, 160), (5760, 5760), (8192, 8202), (8232, 8233))
@@ -59,6 +59,9 @@ def printed(path: Path, value: Value, spec: str = "") -> Value:
 
 def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
     match name, *values:
+        case (("startswith" | "endswith"), Seq(kind="tuple", known=tuple(affixes))):
+            found = [_affixed(path, text, name, text_of(one)) for one in affixes]
+            return boolean(any_of(map(sequences.truth_of, found)))
         case (("startswith" | "endswith" | "removeprefix" | "removesuffix"), affix):
             return _affixed(path, text, name, text_of(affix))
         case (("strip" | "lstrip" | "rstrip"),):
@@ -85,6 +88,8 @@ def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
             return _replaced(path, text, text_of(old), text_of(new))
         case ("split",) | ("split", _) | ("splitlines",):
             return Box(path, _split(path, text, name, text_of(values[0]) if values else None))
+        case (("split" | "rsplit"), separator, int(cuts)) if separator is not None and 0 <= cuts < 1000:
+            return Box(path, _split(path, text, name, text_of(separator), cuts))
         case (("ljust" | "rjust" | "center" | "zfill"), width, *fill) if len(fill) <= (name != "zfill"):
             return _padded(path, text, name, sequences.whole(width), text_of(fill[0] if fill else " "))
     raise Beyond(f"the method `{name}`")
@@ -188,16 +193,18 @@ def _replaced(path: Path, text: Seq, old: Seq, new: Seq) -> Seq:
     return found
 
 
-def _split(path: Path, text: Seq, name: str, separator: Seq | None) -> Seq:
+def _split(path: Path, text: Seq, name: str, separator: Seq | None, cuts: int | None = None) -> Seq:
     if separator and path.branch(separator.length.eq(0)):
         raise Raised(ValueError)
-    with path.determined_by(name, signature(text), signature(separator)):
+    with path.determined_by(name, str(cuts), signature(text), signature(separator)):
         parts: Seq = unknowns.unknown(path, Shape("list", (Shape("str"),)))
     shortest = int(name == "split" and not separator)
     path.assume(path.every(parts.length, lambda index: parts.get(index).length.within(shortest, text.length)))
-    path.assume(
-        parts.length.eq(_count(path, text, separator) + 1) if separator else parts.length <= text.length
-    )
+    if separator:
+        count = _count(path, text, separator)
+        path.assume(parts.length.eq((count if cuts is None else least(count, term(cuts))) + 1))
+    else:
+        path.assume(parts.length <= text.length)
     return parts
 
 
