@@ -13,9 +13,16 @@ describe("the example project", () => {
   const session = () => bench.page.frameLocator("iframe.webview").frameLocator("#active-frame");
   const press = (keys: string) => bench.page.keyboard.press(keys);
 
+  /** A row shows its buttons only under the mouse, and may move away from it as the tree is drawn. */
   async function button(text: string, name: string) {
-    await row(text).hover();
-    await row(text).getByRole("button", { name }).click();
+    const wanted = row(text).getByRole("button", { name });
+    await until(`a click on ${name}`, async () => {
+      await row(text).hover();
+      return wanted.click({ timeout: 2000 }).then(
+        () => true,
+        () => false,
+      );
+    });
   }
 
   before(async () => {
@@ -67,6 +74,7 @@ describe("the example project", () => {
     await bench.run("liftls: Focus on Holes View");
     await row("calculate_discount").waitFor();
     await row("never closed").locator(".monaco-tl-twistie").click();
+    await row("Fill: Close it").waitFor();
     await button("calculate_discount", "Accept Best Fill");
     await bench.page.locator(".monaco-diff-editor .line-insert").first().waitFor();
     await bench.screenshot("preview");
