@@ -11,6 +11,7 @@ from liftls.engine.projects import Projects
 from liftls.engine.specs import spec_of
 from liftls.engine.workspace import Workspace
 from liftls.model.clauses import Standing, clauses_of
+from liftls.model.plan import Directives, Layering
 from liftls.rewrite import apply_edits
 
 LIFTLS = [sys.executable, "-m", "liftls"]
@@ -60,8 +61,15 @@ def context(name="sample.py", **settings):
     return project.context(NOWHERE / name)
 
 
-def analyse(source, name="sample.py", finalized=None, **settings):
+def analyse(source, name="sample.py", finalized=None, doomed="", layers="", **settings):
     workspace, given = Workspace(), context(name, **settings)
+    if doomed or layers:
+        layering = Layering(tuple((one, (one,)) for one in layers.split(">")))
+        dead = tuple(("model/sample.py", one.strip(".")) for one in doomed.split(",") if one)
+        name, given = (
+            str(NOWHERE / "model/sample.py"),
+            given._replace(directives=Directives((layering,), dead)),
+        )
     if finalized:
         labels = [key.label for key in analyse(finalized)[1].functions]
         specs = {one: Standing(finalized=clauses_of(lift(finalized, one))) for one in labels}
@@ -83,7 +91,7 @@ def take_fills(source, name="sample.py", **settings):
         offers = (offer for hole in analysis.reported() for offer in fills.offers(workspace, analysis, hole))
         if (offer := next(offers, None)) is None:
             return analysis.text
-        analysis = workspace.analyse(name, apply_edits(analysis.text, offer.edits), analysis.context)
+        analysis = workspace.analyse(analysis.path, apply_edits(analysis.text, offer.edits), analysis.context)
     raise AssertionError("the fills never end")
 
 

@@ -14,6 +14,7 @@ from liftls.model.choices import Choices
 from liftls.model.clauses import Standing
 from liftls.model.facts import Key, Lifted, Scope, ScopeKind
 from liftls.model.imported import Placed, Reported
+from liftls.model.plan import Directives
 from liftls.model.security import Models
 from liftls.model.settings import Settings
 from liftls.syntax.split import Unit
@@ -88,6 +89,8 @@ class FileContext(NamedTuple):
     choices: Choices | None = None
     # The database has this apart too, so that a test run disturbs only what reads it.
     test_data: TestData = TestData()
+    # The layers and the dead code that the project's sessions have stated.
+    directives: Directives | None = None
 
 
 definitions = Input[Key, Definition | None]("definitions", None)

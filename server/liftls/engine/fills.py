@@ -1,7 +1,7 @@
 """Turn fills into edits, and let through only those whose result checks out.
 
 A result checks out if everything that parsed still parses, every comment is still there, and the
-hole is closed.
+hole is closed. A removal must take out just what it names.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from liftls.engine.workspace import Analysis, Workspace
-from liftls.model.changes import Change, Document, Edit, Ignore, Need
+from liftls.model.changes import Change, Document, Edit, Ignore, Need, Remove
 from liftls.model.facts import Key
 from liftls.model.hole import CONFIDENT, Fill, Hole
 from liftls.rewrite import apply_edits, edits_for
@@ -95,12 +95,19 @@ def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterab
 
 
 def compatible(drafts: Iterable[Offer]) -> list[Offer]:
-    """As many fills as can go in together: annotations, or one other change, for each definition."""
+    """As many fills as can go in together: annotations, or one other change, for each definition.
+
+    A removal goes in alone.
+    """
     batch: list[Offer] = []
     touched: dict[int, Edit] = {}
     restructured: set[Key] = set()
     imported: dict[str, Need] = {}
     for draft in drafts:
+        if _is_removal(draft) and batch:
+            continue
+        if _is_removal(draft):
+            return [draft]
         key, restructures = draft.hole.place.key, not is_annotation(draft.hole)
         needs = {
             need.name: need for one in draft.fill.changes for need in getattr(one, "needs", ()) if need.name
@@ -139,8 +146,31 @@ def checked(workspace: Workspace, before: Analysis, batch: Sequence[Offer]) -> A
     """The file after some compatible fills, if that checks out."""
     text = apply_edits(before.text, {edit for one in batch for edit in one.edits})
     with workspace.trying(before, text) as after:
+        if len(batch) == 1 and _is_removal(batch[0]):
+            return after if _is_removed(before, after, batch[0].hole) else None
         is_closed = all(_is_closed(before, after, one.hole, one.fill) for one in batch)
         return after if is_closed and is_intact(before, after) else None
+
+
+def _is_removal(draft: Offer) -> bool:
+    return any(isinstance(one, Remove) for one in draft.fill.changes)
+
+
+def _is_removed(before: Analysis, after: Analysis, hole: Hole) -> bool:
+    """Whether the name that is the hole's subject has gone, with all that was in it and nothing else."""
+
+    def names(analysis: Analysis) -> set[str]:
+        return {f"{one.namespace}.{one.name}.".lstrip(".") for one in analysis.outline.members}
+
+    # A method takes with it the attributes that only it set.
+    attributes = {
+        f"{slot.namespace}.{slot.name}."
+        for slot, members in before.outline.members.items()
+        if all(one.key == hole.place.key and one.how == "attribute" for one in members)
+    }
+    kept = {one for one in names(before) if not one.startswith(f"{hole.subject}.")} - attributes
+    is_whole = len(after.problems) <= len(before.problems) and names(after) == kept
+    return is_whole and not (compiler_refusal(after.text) and not compiler_refusal(before.text))
 
 
 def is_intact(before: Analysis, after: Analysis) -> bool:

@@ -245,6 +245,13 @@ class ParameterizeQuery:
 
 
 @dataclass(frozen=True, slots=True)
+class Remove:
+    """Take out a whole definition or assignment of a module or a class."""
+
+    statement: code.Stmt
+
+
+@dataclass(frozen=True, slots=True)
 class Ignore:
     """Add an ignore comment for `code` to the statement around `start:end`."""
 
@@ -255,5 +262,5 @@ class Ignore:
 
 Change = (
     Annotate | Document | Describe | AddLine | Erase | AddCheck | AddDecorator | DropClause
-    | Replace | Implement | WrapInWith | WrapInTry | ParameterizeQuery | Ignore
+    | Replace | Implement | WrapInWith | WrapInTry | ParameterizeQuery | Remove | Ignore
 )  # fmt: skip

@@ -10,7 +10,17 @@ from typing import Any
 
 from liftls.model import changes as kinds
 from liftls.model.changes import Change, Edit
-from liftls.rewrite import blocks, contracts, docstrings, ignores, imports, prose, queries, signatures
+from liftls.rewrite import (
+    blocks,
+    contracts,
+    docstrings,
+    ignores,
+    imports,
+    prose,
+    queries,
+    removals,
+    signatures,
+)
 from liftls.rewrite.target import Declined, Target
 
 _WRITERS: dict[type, Callable[[Target, Any], Iterable[Edit]]] = {
@@ -27,6 +37,7 @@ _WRITERS: dict[type, Callable[[Target, Any], Iterable[Edit]]] = {
     kinds.WrapInWith: blocks.wrap_in_with,
     kinds.WrapInTry: blocks.wrap_in_try,
     kinds.ParameterizeQuery: queries.parameterize,
+    kinds.Remove: removals.remove,
     kinds.Ignore: ignores.ignore,
 }
 

@@ -54,7 +54,8 @@ def advice(code: str, type_hint: str) -> str:
 
 
 def takes_text(analysis: Analysis, hole: Hole) -> bool:
-    return analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION and hole.rule.code != "spec-drift"
+    in_function = analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION
+    return in_function and hole.rule.code != "spec-drift" and not hole.rule.is_planned
 
 
 def again(hole: Hole, analysis: Analysis) -> Hole | None:

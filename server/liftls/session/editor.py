@@ -165,7 +165,8 @@ class EditorSessions(Sessions):
             return subjects.setdefault(analysis, {}).setdefault(key, new)
 
         for before, offer, after in taken:
-            if before.scope(key := offer.hole.place.key).kind is ScopeKind.FUNCTION:
+            key = offer.hole.place.key
+            if before.scope(key).kind is ScopeKind.FUNCTION and not offer.hole.rule.is_planned:
                 by_function.setdefault(key, []).append((subject(before, key), offer, subject(after, key)))
         # Putting a text in the file's place is what takes long, so each serves all of its functions.
         for analysis, own in subjects.items():

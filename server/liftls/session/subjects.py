@@ -86,7 +86,8 @@ class Subject:
         spec = spec_without_holes(self.opened.workspace, analysis, self.key, self.shown)
         detected = analysis.detected[self.key]
         found = (*detected.holes, *detected.rejected)
-        holes = [one for one in found if one.rule.code != "spec-drift" and not is_compared(one)]
+        own = (one for one in found if one.rule.code != "spec-drift" and not one.rule.is_planned)
+        holes = [one for one in own if not is_compared(one)]
         stated = tuple(stated_conditions(View(self.opened.workspace.db, self.key)))
         self._versions[analysis.text] = Version(analysis, spec, clauses_of(spec), holes, stated)
 

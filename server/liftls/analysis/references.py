@@ -1,0 +1,141 @@
+"""Where one file refers to a definition or a module of the project, which need not exist any more."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from liftls.analysis import inputs, modules, names
+from liftls.analysis.inputs import Slot
+from liftls.analysis.view import View
+from liftls.memo import Database
+from liftls.model import code
+from liftls.model.facts import Key, Place, Scope
+
+
+class Reference(NamedTuple):
+    place: Place
+    # Whether it is evaluated only when a function is called, and not when its module is imported.
+    is_deferred: bool
+
+
+def word_for(target: Key) -> str:
+    """What any file that refers to it must have in its text. A target with no name is a module."""
+    return target.name.rpartition(".")[2] or _module_name(target.path)
+
+
+def references(db: Database, path: str, target: Key) -> Iterator[Reference]:
+    """Those in the file `path`, but for the target's own. One to a method counts unless it is ruled out."""
+    word = word_for(target)
+    for key in inputs.keys(db, path) if inputs.is_loaded(db, path) else ():
+        view = View(db, key)
+        if word not in view.scope.source or is_part_of(key, target):
+            continue
+        header = list(_header(view.scope))
+        for node in (*header, *view.scope.nodes):
+            if _refers(view, node, target, word, node in header):
+                in_function = isinstance(view.scope.node, code.FunctionDef) and node not in header
+                yield Reference(view.place(node), in_function)
+
+
+def is_part_of(key: Key, target: Key) -> bool:
+    return key.path == target.path and f"{key.name}.".startswith(f"{target.name}." if target.name else "")
+
+
+def imported_file(db: Database, path: str, alias: code.Alias) -> tuple[str, tuple[str, ...]] | None:
+    """The project's module that an import names, and the rest of the name, which is no module."""
+    # `import a.b` binds `a`, but runs `a.b`.
+    found = modules.imported(db, (path, max(alias.module, alias.target, key=len)))
+    if not found:
+        return None
+    module, steps = found
+    while steps and (inner := modules.submodule(db, module, steps[0])):
+        module, steps = inner, steps[1:]
+    return module, steps
+
+
+def _module_name(path: str) -> str:
+    return os.path.basename(path.removesuffix(os.sep + modules.PACKAGE)).removesuffix(".py")
+
+
+def _header(scope: Scope) -> Iterator[code.Node]:
+    body = set(scope.body)
+    for part in code.children(scope.node) if scope.node else ():
+        if scope.node and part is not getattr(scope.node, "name", None) and part not in body:
+            yield from code.walk(part)
+
+
+def _refers(view: View, node: code.Node, target: Key, word: str, in_header: bool) -> bool:
+    owner = target.name.rpartition(".")[0]
+    match node:
+        case code.Alias() if not owner:
+            return _imports(view, node, target, word)
+        case code.Str(value=str(text)) if word in text:
+            return _spells(view, node, text, target, in_header)
+        case code.Name() if node.id == word and target.name:
+            return (in_header or node in view.scope.uses.get(word, ())) and _names(view, node, target)
+        case code.Attr() if node.name == word and target.name:
+            holder = view.resolve_wide(node.value)
+            return _may_hold(view, holder, target) if owner else holder == names.Ref("", target.path)
+    return False
+
+
+def _imports(view: View, alias: code.Alias, target: Key, word: str) -> bool:
+    found = imported_file(view.db, view.key.path, alias) if word in f"{alias.module} {alias.target}" else None
+    if not found:
+        return False
+    module, rest = found
+    if target.name:
+        return module == target.path and rest[:1] == (word,)
+    missing = os.path.join(os.path.dirname(module), *rest[:1])
+    return target.path in (module, f"{missing}.py")
+
+
+def _spells(view: View, node: code.Str, text: str, target: Key, in_header: bool) -> bool:
+    """As in `__all__`, `getattr`, a quoted annotation, or a dotted path to load or to patch."""
+    word, holder = word_for(target), target.name.rpartition(".")[0].rpartition(".")[2]
+    steps = re.split(r"[.:]", text) if re.fullmatch(r"[\w.:]+", text) else []
+    if not target.name:
+        package = _module_name(os.path.dirname(target.path.removesuffix(os.sep + modules.PACKAGE)))
+        return f".{package}.{word}." in f".{'.'.join(steps)}."
+    if f".{holder or _module_name(target.path)}.{word}." in f".{'.'.join(steps)}.":
+        return True
+    around = view.scope.parents.get(view.scope.parents.get(node) or node)
+    if text == word and isinstance(around, code.Call) and around.name.endswith(("attr", "object")):
+        return True
+    is_whole = text == word or (in_header and word in re.findall(r"\w+", text))
+    return is_whole and view.key.path == target.path
+
+
+def _names(view: View, node: code.Name, target: Key) -> bool:
+    db, path = view.db, view.key.path
+    if owner := target.name.rpartition(".")[0]:
+        is_local = isinstance(view.scope.node, code.FunctionDef) and node in view.scope.nodes
+        return path == target.path and view.definition.owner == owner and not is_local
+    binder = names.binder_of(db, view.definition, node.id)
+    if binder and isinstance(binder.scope.node, code.FunctionDef):
+        return False
+    if path == target.path:
+        return True
+    starred = (modules.imported(db, (path, one)) for one in names.star_imports(db, path))
+    return not inputs.members(db, Slot(path, "", node.id)) and any(
+        one and modules.deepest(db, *one) == target.path for one in starred
+    )
+
+
+def _may_hold(view: View, holder: names.Ref | None, target: Key) -> bool:
+    """Whether an object could be of the method's class."""
+    if not holder or not holder.path:
+        return True
+    cls, owner = names.Ref(holder.name.removesuffix(names.CALL), holder.path), target.name.rpartition(".")[0]
+    if not names.is_class(view.db, cls):
+        return bool(holder.name)
+    own, lineage = names.Ref(owner, target.path), names.lineage_wide(view.db, cls)
+    is_related = own in lineage or cls in names.lineage_wide(view.db, own)
+    # A class that lacks the name is a mixin or a protocol for some other, which may be this one.
+    word = word_for(target)
+    return is_related or not any(
+        one.path and inputs.members(view.db, Slot(one.path, one.name, word)) for one in lineage
+    )

@@ -1,0 +1,82 @@
+"""The project's session has marked this code for removal, in `R6_elimination_targets`.
+
+It is reported once that hole is resolved, so after the whole project was searched for references. If a
+nearby file has come to refer to it since, it is no longer reported.
+
+Example:
+
+    def legacy_total(order): ...  # After `liftls session fill ID R6_elimination_targets`.
+
+The fill removes the definition, with its decorators and the comments in it and directly above it. It is
+unsafe, since code outside the project may use it. A whole module has no fill: delete its file.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from liftls.analysis import inputs
+from liftls.analysis.references import Reference, is_part_of, references, word_for
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.changes import Remove
+from liftls.model.facts import Key
+from liftls.model.hole import Fill, Hole, Priority, Rule
+
+RULE = Rule(
+    "dead-code", "quality", "remove", "DeadCode", "implementation", Priority.OTHER,
+    severity="warning", names_subject=True, is_planned=True,
+)  # fmt: skip
+EVERY_SCOPE = True
+_CAVEAT = "Code outside the project, or a name that is put together at run time, may still use it."
+
+
+def detect(view: View) -> Iterator[Hole]:
+    here = inputs.context(view.db, view.key.path)
+    if not (here.directives and here.directives.doomed and here.root):
+        return
+    doomed = [Key(os.path.join(here.root, *path.split("/")), name) for path, name in here.directives.doomed]
+    for target in (one for one in doomed if one.path == view.key.path):
+        if not (found := _defining(view, target)):
+            continue
+        near = inputs.files_near(view.db, (target.path, word_for(target)))
+        uses = [one for path in (target.path, *near) for one in references(view.db, path, target)]
+        if all(any(is_part_of(one.place.key, other) for other in doomed) for one in uses):
+            yield _hole(view, target, *found, uses)
+
+
+def _defining(view: View, target: Key) -> tuple[code.Node, code.Stmt | None] | None:
+    """Where to report it, and the statement to remove."""
+    scope, (holder, _, name) = view.scope, target.name.rpartition(".")
+    if not target.name:
+        is_first = inputs.keys(view.db, target.path)[0] == view.key and scope.body
+        return (scope.node.name if scope.node else scope.body[0], None) if is_first else None
+    if scope.node:
+        return (scope.node.name, scope.node) if view.key == target else None
+    for node, _ in scope.bindings.get(name, ()) if holder == (view.definition.owner or "") else ():
+        if isinstance(node, code.Assign):
+            # A call may do something besides giving the value.
+            is_idle = not any(isinstance(one, code.Call) for one in code.walk(node))
+            return node.targets[0], node if is_idle and [*map(code.dotted, node.targets)] == [name] else None
+    return None
+
+
+def _hole(
+    view: View, target: Key, at: code.Node, statement: code.Stmt | None, uses: Sequence[Reference]
+) -> Hole:
+    name = target.name or os.path.basename(target.path)
+    holder, _, own = target.name.rpartition(".")
+    bound = inputs.members(view.db, inputs.Slot(target.path, holder, own))
+    has_setter = any(
+        inputs.definitions(view.db, target._replace(variant=one)) for one in ("setter", "deleter")
+    )
+    if not all(one.is_deferred for one in uses):
+        advice, statement = "remove the dead code that uses it first", None
+    elif statement and (len(bound) > 1 or has_setter):
+        advice, statement = "remove each of its definitions", None
+    else:
+        advice = "remove it" if target.name else "delete the file"
+    fills = (Fill(f"Remove `{name}`", "remove", (Remove(statement),), 0.9, _CAVEAT),) if statement else ()
+    evidence = view.evidence(at, "no live code refers to it, and the project's session marks it for removal")
+    return Hole(RULE, name, view.place(at), f"`{name}` is dead code; {advice}.", (evidence,), fills)

@@ -1,0 +1,67 @@
+"""An import breaks the layers that the project's session states in `R1_target_architecture`.
+
+It is reported only where a session on a folder has stated layers. An import inside a function counts.
+One under `if TYPE_CHECKING:` counts only if the layers say `"type_checking": true`.
+
+Example:
+
+    # In shop/model.py, with the layers `shop/cli > shop/model`:
+    from shop.cli import render
+
+There is no fill. Move the code, pass it in from above, or list the pair under `"allow"`.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from liftls.analysis.inputs import context, definition
+from liftls.analysis.references import imported_file
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.facts import Scope
+from liftls.model.hole import Hole, Priority, Rule
+from liftls.model.plan import Layering
+
+RULE = Rule(
+    "layer-violation", "quality", "respect_layers", "Architecture", "metadata", Priority.CONFLICTS,
+    severity="warning", rank=1, is_planned=True,
+)  # fmt: skip
+EVERY_SCOPE = True
+
+
+def detect(view: View) -> Iterator[Hole]:
+    here = context(view.db, view.key.path)
+    if here.directives and here.directives.layerings and here.root:
+        yield from breaches(view, here.root, here.directives.layerings)
+
+
+def breaches(view: View, root: str, layerings: Sequence[Layering]) -> Iterator[Hole]:
+    def shown(path: str) -> str:
+        return path.removeprefix(os.path.join(root, "")).replace(os.sep, "/")
+
+    for statement in view.scope.nodes:
+        if type(statement) is not code.Import:
+            continue
+        found = (imported_file(view.db, view.key.path, one) for one in statement.aliases)
+        for other in dict.fromkeys(shown(one[0]) for one in found if one):
+            for layering in layerings:
+                why = layering.breach(shown(view.key.path), other)
+                if why and (layering.covers_type_checking or not _is_for_types(view, statement)):
+                    evidence = view.evidence(statement, f"it imports `{other}`, but {why}")
+                    message = f"This import of `{other}` breaks the architecture: {why}."
+                    yield Hole(RULE, other, view.place(statement), message, (evidence,))
+
+
+def _is_for_types(view: View, statement: code.Stmt) -> bool:
+    def is_guarded(scope: Scope) -> bool:
+        return any(
+            type(one) is code.If
+            and (code.dotted(one.test) or "").endswith("TYPE_CHECKING")
+            and one.body[0].start <= statement.start < one.body[-1].end
+            for one in scope.nodes
+        )
+
+    enclosing = view.definition.enclosing
+    return is_guarded(view.scope) or bool(enclosing and is_guarded(definition(view.db, enclosing).scope))
