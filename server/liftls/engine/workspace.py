@@ -165,6 +165,11 @@ class Workspace:
         for root in list(self._indexes) if is_thorough else ():
             yield from self._indexing(root)
 
+    def outlined(self, path: str) -> Analysis:
+        """A file that the workspace holds, without its results."""
+        file = self._files[path]
+        return Analysis(file.outlined, file.context, file.outline, {})
+
     def note_saved(self, path: str) -> None:
         """Tell the index what an open file holds now."""
         file = self._files.get(path)

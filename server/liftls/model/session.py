@@ -69,6 +69,33 @@ class Proofs(BaseModel):
     results: list[dict[str, Any]]
 
 
+class Answer(BaseModel):
+    """What an investigation found for a hole. It lapses when the code no longer has its `basis`."""
+
+    code: str
+    subject: str
+    basis: str
+    value: str
+    evidence_ids: list[str]
+    confidence: float
+    model_written: bool = False
+
+    @property
+    def summary(self) -> str:
+        first, *more = self.value.strip().replace("`", "'").splitlines()
+        return f"{'the model-written draft ' * self.model_written}`{first}{' ...' * bool(more)}`"
+
+    @property
+    def title(self) -> str:
+        return f"Use {self.summary}{', as investigated' * (not self.model_written)}"
+
+    @property
+    def caveat(self) -> str:
+        if self.model_written:
+            return "A model wrote it; read it before you rely on it."
+        return "No check refuted it, but only you know what is meant."
+
+
 class State(BaseModel):
     """What a draft holds besides its IR."""
 
@@ -82,6 +109,7 @@ class State(BaseModel):
     merged: dict[str, str] = {}
     # Fills that were undone in the source, to suggest them again.
     withdrawn: list[Decision] = []
+    answers: list[Answer] = []
     awaits_body: bool = False
     proofs: Proofs | None = None
 

@@ -14,6 +14,7 @@ from liftls.model.errors import LiftlsError, Unfit
 from liftls.model.session import Decision, Draft, State, Step, Validation
 from liftls.model.settings import suggest
 from liftls.session import patching, proofs, questions, values
+from liftls.session.preferring import preferring
 from liftls.session.questions import Question
 from liftls.session.subjects import Preview, Subject
 
@@ -42,7 +43,9 @@ class Drafting:
 
     def questions(self) -> list[Question]:
         found = self._consistency() or Consistency("consistent")
-        return questions.questions(self.subject, self.preview, self.spec, self.state, found, self.is_final)
+        asked = questions.questions(self.subject, self.preview, self.spec, self.state, found, self.is_final)
+        scope = self.subject.source.analysis.scope(self.subject.key)
+        return [preferring(one, self.state.answers, scope) for one in asked]
 
     def open_questions(self) -> list[Question]:
         closed = {digest for one in self.state.decisions for digest in one.digests}

@@ -43,7 +43,11 @@ _PATH = re.compile(r"pathlib[\w.]*:(?:Posix|Windows)Path")
 def merged(view: View, param: code.Param | None, suggestions: list[Suggestion]) -> list[Suggestion]:
     """A suggestion that the calls bear out rises, one that they break goes, and what they show is added."""
     summary = observed(view)
-    if not summary or any(one.is_certain for one in suggestions) or not (seen := _seen(view, summary, param)):
+    if (
+        not summary
+        or any(one.is_certain for one in suggestions)
+        or not (seen := seen_types(view, summary, param))
+    ):
         return suggestions
     shown = view.scrub(terms.shown(seen))
     what = f"{'it' if param else 'the result'} was `{shown}` in {counts(summary, summary.accepted)}"
@@ -73,7 +77,7 @@ def merged(view: View, param: code.Param | None, suggestions: list[Suggestion]) 
     return sorted(found, key=lambda one: -one.probability)[:_MOST_SUGGESTIONS]
 
 
-def _seen(view: View, summary: Summary, param: code.Param | None) -> Union:
+def seen_types(view: View, summary: Summary, param: code.Param | None) -> Union:
     """Nothing if a value was of a type that cannot be told, such as a mock's."""
     types = [_parsed(view, one) for one in summary.types.get(param.name if param else RESULT, ())]
     if param and param.stars:

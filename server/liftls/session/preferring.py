@@ -1,0 +1,40 @@
+"""What an investigation found comes first among a hole's suggestions, while it is about the same code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from liftls.model.facts import Scope
+from liftls.model.hole import digest
+from liftls.model.session import Answer
+from liftls.session.questions import Question
+
+
+def basis_of(scope: Scope) -> str:
+    """What an answer rests on: the body, or for a placeholder the contract.
+
+    Annotations, guards and documentation are left out, so that taking one answer keeps the others.
+    """
+    parts = scope.clauses if scope.awaits_body else scope.after_checks
+    return digest(*(one.name for one in scope.params), *(scope.source[one.start : one.end] for one in parts))
+
+
+def answer_for(answers: Sequence[Answer], code: str, subject: str, scope: Scope) -> Answer | None:
+    found = next((one for one in answers if (one.code, one.subject) == (code, subject)), None)
+    return found if found and found.basis == basis_of(scope) else None
+
+
+def preferring(question: Question, answers: Sequence[Answer], scope: Scope) -> Question:
+    if not (answer := answer_for(answers, question.code, question.subject, scope)):
+        return question
+    record, value = question.record.model_copy(deep=True), answer.value
+    constraints = record.constraints
+    fills = constraints.get("fills", [])
+    new = {"value": value, "safe": False, "confidence": answer.confidence, "caveat": answer.caveat}
+    known = next((one for one in fills if one["value"] == value), new)
+    constraints["fills"] = [known | {"title": answer.title}, *(one for one in fills if one is not known)]
+    constraints["suggestions"] = list(dict.fromkeys([value, *record.texts("suggestions")]))
+    constraints["evidence_ids"] = list(dict.fromkeys([*answer.evidence_ids, *record.texts("evidence_ids")]))
+    constraints["answer"] = {"value": value, "model_written": answer.model_written}
+    return replace(question, record=record)
