@@ -178,7 +178,7 @@ def slot_bindings(db: Database, slot: Slot) -> list[tuple[Definition, list[Bindi
 
 
 @Query
-def _slot_chain(db: Database, slot: Slot) -> Chain | None:
+def slot_chain(db: Database, slot: Slot) -> Chain | None:
     defined = [key for how, key in members(db, slot) if how == "definition"]
     chains: list[Chain | None] = [Chain("definition", Slot(slot.path, "", key.name)) for key in defined]
     if len(defined) > 1:
@@ -190,7 +190,7 @@ def _slot_chain(db: Database, slot: Slot) -> Chain | None:
 
 
 @Query
-def _class_bases(db: Database, key: Key) -> tuple[Chain | None, ...] | None:
+def class_bases(db: Database, key: Key) -> tuple[Chain | None, ...] | None:
     """None if `key` is not a class."""
     here = definitions(db, key)
     if (
@@ -204,7 +204,7 @@ def _class_bases(db: Database, key: Key) -> tuple[Chain | None, ...] | None:
 
 
 def is_class(db: Database, ref: Ref) -> bool:
-    return ref.path is not None and _class_bases(db, Key(ref.path, ref.name)) is not None
+    return ref.path is not None and class_bases(db, Key(ref.path, ref.name)) is not None
 
 
 @Query
@@ -258,7 +258,7 @@ class _Follower:
             ref = pending.pop()
             if ref not in found:
                 found[ref] = None
-                bases = _class_bases(self._db, Key(ref.path, ref.name)) if ref.path else None
+                bases = class_bases(self._db, Key(ref.path, ref.name)) if ref.path else None
                 pending += [(one and self.follow(one, hops + 3)) or Ref("?") for one in reversed(bases or ())]
         return tuple(found)
 
@@ -302,7 +302,7 @@ class _Follower:
         db, is_own = self._db, bool(members(self._db, slot))
         targets = [f"{one}.{slot.name}" for one in star_imports(db, slot.path)]
         if is_own:
-            chain = _slot_chain(db, slot)
+            chain = slot_chain(db, slot)
             if not chain or chain.root != "import" or chain.steps:
                 return slot
             targets = [chain.head.name]
@@ -332,7 +332,7 @@ class _Follower:
         return None
 
     def _through(self, slot: Slot, hops: int) -> Ref | None:
-        chain = _slot_chain(self._db, slot)
+        chain = slot_chain(self._db, slot)
         return chain and self.follow(chain, hops + 1)
 
     def _inherited(self, classes: tuple[Ref, ...], name: str, hops: int) -> Ref | None:

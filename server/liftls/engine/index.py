@@ -88,10 +88,10 @@ class Index:
         self._neighbours.clear()
 
     def files_near(self, path: str, word: str) -> tuple[str, ...]:
-        found = (one for one in self._neighbours_of(path) if word in self._words_of(one))
+        found = (one for one in self._neighbours_of(path) if word in self.words_of(one))
         return tuple(islice(found, _FILES_PER_WORD))
 
-    def _words_of(self, path: str) -> frozenset[str]:
+    def words_of(self, path: str) -> frozenset[str]:
         if path not in self._words:
             try:
                 self._words[path] = _words_in(read_source(Path(path)).text)
@@ -103,11 +103,11 @@ class Index:
         """Its importers and what it imports; then the rest of its package, and those who import that."""
         if path not in self._neighbours:
             top, own = self._top(path), self._entries.get(path)
-            importers = set(self._importers_of(path))
+            importers = set(self.importers_of(path))
             inside = os.path.dirname(path) if top == path else top
             mates = {one for one in self._entries if one.startswith(inside + os.sep)}
             imported = {one for one in mates if own and _module(one) in own.imports}
-            farther = mates.union(self._importers_of(os.path.join(top, PACKAGE))) if top != path else set()
+            farther = mates.union(self.importers_of(os.path.join(top, PACKAGE))) if top != path else set()
             if (
                 top == path
                 and len(beside := {one for one in mates if os.path.dirname(one) == inside}) <= _FEW
@@ -129,11 +129,11 @@ class Index:
         """The other files that take data from a client and may import `path`, directly or not."""
         found, frontier = {path}, {path}
         for _ in range(_FARTHEST):
-            frontier = {one for file in frontier for one in self._importers_of(file)} - found
+            frontier = {one for file in frontier for one in self.importers_of(file)} - found
             found |= frontier
         return tuple(sorted(one for one in found - {path} if self._entries[one].is_web))
 
-    def _importers_of(self, path: str) -> Iterator[str]:
+    def importers_of(self, path: str) -> Iterator[str]:
         """From outside its package, a module is imported through that package's name."""
         if self._importers is None:
             self._importers = {}

@@ -21,7 +21,7 @@ def covered(data: Path, source: Path) -> frozenset[tuple[str, str]] | None:
     None if the data cannot be read, did not measure the file, or is older than the file.
     """
     try:
-        if source.stat().st_mtime_ns > data.stat().st_mtime_ns or (lines := _lines(data, source)) is None:
+        if source.stat().st_mtime_ns > data.stat().st_mtime_ns or (lines := lines_run(data, source)) is None:
             return None
         functions = list(functions_in(decode(source.read_bytes()).text))
     except (OSError, sqlite3.Error, LiftlsError, TypeError, ValueError):
@@ -30,7 +30,7 @@ def covered(data: Path, source: Path) -> frozenset[tuple[str, str]] | None:
     return frozenset((one.name, one.version.text) for one in ran)
 
 
-def _lines(data: Path, source: Path) -> set[int] | None:
+def lines_run(data: Path, source: Path) -> set[int] | None:
     names = (str(source), os.path.realpath(source), os.path.relpath(source, data.parent))
     with closing(sqlite3.connect(f"{data.as_uri()}?mode=ro", uri=True, timeout=0.25)) as connection:
         execute = connection.execute
