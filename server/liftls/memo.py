@@ -8,8 +8,8 @@ Queries must not form a cycle.
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic, TypeVar, cast
 
 K = TypeVar("K", bound=Hashable)
@@ -31,7 +31,7 @@ class Input(Query[K, V]):
     """A value set from outside. Reading an unset key gives `default`, and is a dependency too."""
 
     def __init__(self, name: str, default: V) -> None:
-        super().__init__(lambda db, key: cast(V, db.inputs.get((self, key), default)))
+        super().__init__(lambda db, key: db.peek(self, key))
         self.name = name
         self.default = default
 
@@ -45,12 +45,13 @@ class Probe(Query[K, V]):
 
 
 class _Entry:
-    __slots__ = ("doubtful", "key", "query", "readers", "reads", "value")
+    __slots__ = ("doubtful", "has_failed", "key", "query", "readers", "reads", "value")
 
     def __init__(self, query: Query[Any, Any], key: Hashable) -> None:
         self.query = query
         self.key = key
-        self.value: object = None
+        self.value: Any = None
+        self.has_failed = False
         self.doubtful = True
         # What the last run read, with the value that it saw. None until a run has completed.
         self.reads: dict[_Entry, object] | None = None
@@ -59,49 +60,64 @@ class _Entry:
 
 Slot = tuple[Query[Any, Any], Hashable]
 
+_NOTHING: dict[_Entry, object] = {}
+
 
 class Database:
     """Inputs and memoised results. `runs` counts computations by query name."""
 
     def __init__(self) -> None:
-        self.inputs: dict[Slot, object] = {}
         self.probes: dict[Query[Any, Any], Callable[[Any], object]] = {}
         self.runs: Counter[str] = Counter()
         # Rises whenever some result may have changed.
         self.revision = 0
-        self._probed: set[_Entry] = set()
-        self._entries: dict[Slot, _Entry] = {}
+        self._inputs: defaultdict[Query[Any, Any], dict[Any, Any]] = defaultdict(dict)
+        self._tables: defaultdict[Query[Any, Any], dict[Any, _Entry]] = defaultdict(dict)
         self._reading: dict[_Entry, object] | None = None
         self._unread: set[_Entry] = set()
         self._kept: set[Slot] = set()
 
     def __len__(self) -> int:
-        return len(self._entries)
+        """How many inputs and results it holds."""
+        return sum(map(len, [*self._inputs.values(), *self._tables.values()]))
 
     def assign(self, source: Input[K, V], key: K, value: V) -> None:
         """Change an input. Setting its default removes it."""
-        slot = (source, key)
-        if self.inputs.get(slot, source.default) == value:
+        values = self._inputs[source]
+        if values.get(key, source.default) == value:
             return
         if value == source.default:
-            del self.inputs[slot]
+            del values[key]
         else:
-            self.inputs[slot] = value
-        if entry := self._entries.get(slot):
+            values[key] = value
+        if entry := self._tables[source].get(key):
             self._doubt(entry)
 
     def peek(self, source: Input[K, V], key: K) -> V:
         """An input's value, for its owner. No query comes to depend on it."""
-        return cast(V, self.inputs.get((source, key), source.default))
+        return self._inputs[source].get(key, source.default)  # type: ignore[no-any-return]
 
     def probed(self, probe: Probe[K, Any]) -> list[K]:
         """The keys for which some result rests on a probe."""
-        return [cast(K, entry.key) for entry in self._probed if entry.query is probe]
+        return list(self._tables[probe])
 
     def reprobe(self, probe: Probe[K, Any], key: K) -> None:
-        entry = self._entries.get((probe, key))
+        entry = self._tables[probe].get(key)
         if entry and not entry.doubtful and probe.compute(self, key) != entry.value:
             self._doubt(entry)
+
+    def is_settled(self, query: Query[K, Any], key: K) -> bool:
+        """Whether asking would take no work."""
+        entry = self._tables[query].get(key)
+        return entry is not None and not entry.doubtful
+
+    def grounds(self, *asked: Slot) -> Iterator[tuple[Query[Any, Any], Any, Any]]:
+        """The inputs and probes on which some results rest, each with its key and its value."""
+        seen = frontier = {self._tables[query][key] for query, key in asked}
+        while frontier:
+            frontier = set[_Entry]().union(*[one.reads for one in frontier if one.reads]) - seen
+            seen |= frontier
+        return ((one.query, one.key, one.value) for one in seen if type(one.query) is not Query)
 
     def _doubt(self, entry: _Entry) -> None:
         self.revision += 1
@@ -114,19 +130,20 @@ class Database:
                 pending.extend(entry.readers)
 
     def ask(self, query: Query[Any, Any], key: Hashable) -> object:
-        entry = self._entries.get((query, key))
+        table = self._tables[query]
+        entry = table.get(key)
         if entry is None:
-            entry = self._entries[query, key] = _Entry(query, key)
-            self._unread.add(entry)
-            if type(query) is Probe:
-                self._probed.add(entry)
+            entry = table[key] = _Entry(query, key)
         if entry.doubtful:
             self._refresh(entry)
-        if self._reading is not None:
-            self._reading[entry] = entry.value
-        if isinstance(entry.value, Exception):
-            raise entry.value.with_traceback(None)
-        return entry.value
+        value = entry.value
+        if self._reading is None:
+            self._unread.add(entry)
+        else:
+            self._reading[entry] = value
+        if entry.has_failed:
+            raise value.with_traceback(None)
+        return value
 
     def keep(self, query: Query[K, Any], key: K) -> None:
         """Protect a result, and all that it reads, from `collect`."""
@@ -134,17 +151,15 @@ class Database:
 
     def release(self, query: Query[K, Any], key: K) -> None:
         self._kept.discard((query, key))
-        if entry := self._entries.get((query, key)):
+        if entry := self._tables[query].get(key):
             self._unread.add(entry)
 
     def collect(self) -> None:
         """Drop the results that nothing kept reads any more."""
         while self._unread:
             entry = self._unread.pop()
-            slot = (entry.query, entry.key)
-            if not entry.readers and slot not in self._kept:
-                self._entries.pop(slot, None)
-                self._probed.discard(entry)
+            if not entry.readers and (entry.query, entry.key) not in self._kept:
+                self._tables[entry.query].pop(entry.key, None)
                 self._unlink(entry)
 
     def _refresh(self, entry: _Entry) -> None:
@@ -165,21 +180,27 @@ class Database:
         return False
 
     def _run(self, entry: _Entry) -> None:
-        self.runs[entry.query.name] += 1
-        self._unlink(entry)
-        outer, reads = self._reading, dict[_Entry, object]()
+        query = entry.query
+        self.runs[query.name] += 1
+        if entry.reads:
+            self._unlink(entry)
+        outer = self._reading
+        reads: dict[_Entry, object] = {}
         self._reading = reads
         try:
-            value = entry.query.compute(self, entry.key)
+            value, entry.has_failed = query.compute(self, entry.key), False
         except Exception as error:
             # A failure is a result too: a reader that survives it runs again when its cause changes.
-            value = error
+            value, entry.has_failed = error, True
+        except BaseException:
+            self._unread.update(reads, [entry])
+            raise
         finally:
             self._reading = outer
         # Keeping the old object when the new one is equal lets readers compare by identity.
         if type(value) is not type(entry.value) or value != entry.value:
             entry.value = value
-        entry.reads = reads
+        entry.reads = reads or _NOTHING
         for source in reads:
             source.readers.add(entry)
 

@@ -193,4 +193,4 @@ def test_memory_does_not_grow_with_saves_and_is_freed_on_close():
         sizes.append(len(workspace.db))
     assert len(set(sizes)) == 1
     workspace.close("sample.py")
-    assert (len(workspace.db), workspace.db.inputs) == (0, {})
+    assert len(workspace.db) == 0

@@ -19,7 +19,9 @@ from liftls.analysis.library import words
 from liftls.analysis.names import Ref
 from liftls.analysis.view import View
 from liftls.lift.contracts import parse_expression, without_deal_prefix
+from liftls.memo import Database, Query
 from liftls.model import code
+from liftls.model.facts import Key
 
 Witness = Literal["zero", "empty", "none"]
 
@@ -58,7 +60,12 @@ class Failure(NamedTuple):
 Known = dict[str, object]
 
 
-def failures(view: View) -> Iterator[Failure]:
+@Query
+def failures(db: Database, key: Key) -> tuple[Failure, ...]:
+    return tuple(_failures(View(db, key)))
+
+
+def _failures(view: View) -> Iterator[Failure]:
     name = view.function.name.id
     # Python chooses the arguments of other special methods, and what they raise is their protocol.
     if name.startswith("__") and name.endswith("__") and name not in ("__init__", "__new__", "__call__"):

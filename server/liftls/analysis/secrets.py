@@ -15,7 +15,7 @@ from liftls.model.facts import Key, Scope, ScopeKind
 from liftls.syntax.lines import overwritten
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_HINT = re.compile(r"authorization|pass|pwd|secret|token|key|credential", re.IGNORECASE)
+_HINTS = ("key", "pass", "token", "authorization", "pwd", "secret", "credential")
 _PASSWORD = re.compile(
     r"(?:^|_)(?:[a-z]*password|passwd|passphrase|(?<=_)pwd|(?:db|smtp|admin|user|ftp|mail)_pass)$"
 )
@@ -38,9 +38,25 @@ _FORMATS = {
     "a private key": r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*[A-Za-z0-9+/]{40}",
 }
 _ANY_FORMAT = re.compile("|".join(_FORMATS.values()))
+# Text that matches a format has one of these, which are far quicker to look for.
+_FORMAT_MARKS = (
+    "AKIA",
+    "ASIA",
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "github_pat_",
+    "xox",
+    "k_live_",
+    "AIza",
+    "-----BEGIN",
+)
 _URL_PASSWORD = re.compile(r"^[a-z][\w+.-]*://[^\s:/@]*:([^\s/@]+)@[^\s/]")
 _DSN = re.compile(r"(?:^|[\s;'])(?:host|server|dbname|database|driver|data source)=", re.IGNORECASE)
 _DSN_PASSWORD = re.compile(r"""(?:^|[\s;])(?:password|pwd)='?([^\s;'"\0{%]{3,})""", re.IGNORECASE)
+_DSN_MARKS = ("password=", "pwd=")
 _INLINE_PASSWORD = re.compile(r"""--password[= ]([^\s'"{%]{3,})|://[^\s:/@'"]*:([^\s/@'"{%]{3,})@""")
 _STAND_IN = re.compile(
     r"^[<\[(].*[>\])]$|\{\w*\}|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^([x*#.0?_-])\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
@@ -117,9 +133,11 @@ def scrubbed(db: Database, key: Key, text: str) -> str:
 
 
 def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
-    spans = [found.span() for found in _ANY_FORMAT.finditer(text)]
-    spans += [found.span(found.lastindex or 0) for found in _INLINE_PASSWORD.finditer(text)]
-    spans += [found.span(1) for found in _DSN_PASSWORD.finditer(text) if _in_connection_string(text, found)]
+    spans = [found.span() for found in _ANY_FORMAT.finditer(text)] if _has_any(text, _FORMAT_MARKS) else []
+    if _has_any(text, ("--password", "://")):
+        spans += [found.span(found.lastindex or 0) for found in _INLINE_PASSWORD.finditer(text)]
+    if _has_any(text.lower(), _DSN_MARKS):
+        spans += [one.span(1) for one in _DSN_PASSWORD.finditer(text) if _in_connection_string(text, one)]
     for secret in secrets_in(db, key):
         value = secret.literal.value if isinstance(secret.literal, code.Str) else None
         # A plain word may also be a name in the code.
@@ -127,6 +145,10 @@ def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
             pattern = rf"(?<=['\"]){re.escape(value)}(?=['\"])" if value.isidentifier() else re.escape(value)
             spans += [found.span() for found in re.finditer(pattern, text)]
     return spans
+
+
+def _has_any(text: str, marks: tuple[str, ...]) -> bool:
+    return any(map(text.__contains__, marks))
 
 
 def _in_connection_string(text: str, found: re.Match[str]) -> bool:
@@ -140,11 +162,11 @@ def _uses(db: Database, key: Key) -> tuple[_Use, ...]:
     """The places that give a value the name of a credential."""
     here = definition(db, key)
     scope, passed = here.scope, tuple(use for call in here.scope.calls for use in _passed(db, here, call))
-    if not _HINT.search(scope.source):
+    if not _has_any(scope.source.lower(), _HINTS):
         return passed
     header = [part for root in scope.node.decorators for part in code.walk(root)] if scope.node else []
     uses = (use for node in (*header, *scope.params, *scope.nodes) for use in _named_values(node))
-    return (*(use for use in uses if _HINT.search(use.name) and _strength(use.name)), *passed)
+    return (*(use for use in uses if _has_any(use.name.lower(), _HINTS) and _strength(use.name)), *passed)
 
 
 def _passed(db: Database, here: Definition, call: code.Call) -> Iterator[_Use]:
@@ -314,8 +336,9 @@ def _recognised(text: str) -> str | None:
     if (url := _URL_PASSWORD.match(text)) and not _STAND_IN.search(url[1]) and "\0" not in url[1]:
         is_label = url[1].lower() in ("password", "pass", "passwd", "pwd", "pw", "secret", "token")
         return None if is_label else "a URL with a password"
-    if (found := _DSN_PASSWORD.search(text)) and not _STAND_IN.search(found[1]) and _DSN.search(text):
+    found = _has_any(text.lower(), _DSN_MARKS) and _DSN_PASSWORD.search(text)
+    if found and not _STAND_IN.search(found[1]) and _DSN.search(text):
         return "a connection string with a password"
-    if _ANY_FORMAT.search(text) and "EXAMPLE" not in text:
+    if _has_any(text, _FORMAT_MARKS) and _ANY_FORMAT.search(text) and "EXAMPLE" not in text:
         return next(kind for kind, pattern in _FORMATS.items() if re.search(pattern, text))
     return None

@@ -34,11 +34,15 @@ def conjunction(tests: list[str]) -> str:
 
 
 class View:
-    """Valid only within the query that made it, since what it reads is recorded for that query."""
+    """Valid only within the query that made it, since what it reads is recorded for that query.
 
-    def __init__(self, db: Database, key: Key) -> None:
+    For a *sketch*, a rule may leave out all that a diagnostic does not show: fills, and a hint's evidence.
+    """
+
+    def __init__(self, db: Database, key: Key, is_sketch: bool = False) -> None:
         self.db = db
         self.key = key
+        self.is_sketch = is_sketch
         self.definition: Definition = definition(db, key)
         self.scope: Scope = self.definition.scope
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from liftls.model import code
 from liftls.model.facts import Clause, DocstringStyle
+from liftls.model.plain import by_value
 
 Placeholder = Literal["qmark", "format", "named", "pyformat", "numeric", "dollar"]
 
@@ -28,7 +29,7 @@ class Need(NamedTuple):
     is_deferred: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Annotate:
     """Set the annotation of a parameter, or with None of the return. An empty one removes it.
 
@@ -50,7 +51,7 @@ class Result(NamedTuple):
     type: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Document:
     """Add `(name, description)` entries to a docstring section, creating what is missing.
 
@@ -67,7 +68,7 @@ class Document:
     result: Result | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Describe:
     """Set a part of a docstring, creating what is missing."""
 
@@ -76,7 +77,7 @@ class Describe:
     style: DocstringStyle
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class AddLine:
     """Add `label: text` to a docstring. Prose is wrapped; a condition stays on one line."""
 
@@ -86,7 +87,7 @@ class AddLine:
     needs: tuple[Need, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Erase:
     """Take `start:end` out of a docstring, and the docstring too if nothing else is in it."""
 
@@ -94,7 +95,7 @@ class Erase:
     end: int
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class AddCheck:
     """Check the arguments ahead of the statement `before`, or with None at the end of the body.
 
@@ -108,7 +109,7 @@ class AddCheck:
     needs: tuple[Need, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class AddDecorator:
     """Put a decorator above the `def` and its contracts."""
 
@@ -116,14 +117,14 @@ class AddDecorator:
     needs: tuple[Need, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class DropClause:
     """Remove a guard, an `assert` or a contract decorator."""
 
     clause: Clause
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Replace:
     """Put other code in the place of an expression."""
 
@@ -133,14 +134,14 @@ class Replace:
     needs: tuple[Need, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Implement:
     """Put statements in the place of a placeholder."""
 
     body: str
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class WrapInWith:
     """Run `statements` inside a `with` on `acquisition`.
 
@@ -162,7 +163,7 @@ class WrapInWith:
         return (self.closer,) if self.closer else ()
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class WrapInTry:
     """Run `statements` inside a `try`, whose `finally` has the lines `cleanup`.
 
@@ -221,7 +222,7 @@ class Bound:
     position: int
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class ParameterizeQuery:
     """Replace spliced values with placeholders, and pass the values to `call`."""
 
@@ -244,14 +245,14 @@ class ParameterizeQuery:
         ]
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Remove:
     """Take out a whole definition or assignment of a module or a class."""
 
     statement: code.Stmt
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Ignore:
     """Add an ignore comment for `code` to the statement around `start:end`."""
 

@@ -7,43 +7,37 @@ no node. An expression's span leaves out parentheses around it. Nodes compare by
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from enum import Enum
-from functools import cache
-from typing import Literal, TypeVar, dataclass_transform
+from typing import Literal
 
-T = TypeVar("T")
-
-
-@dataclass_transform(frozen_default=True, eq_default=False)
-def _node(cls: type[T]) -> type[T]:
-    return dataclass(frozen=True, slots=True, eq=False)(cls)
+from liftls.model.plain import by_identity
 
 
-@_node
+@by_identity
 class Node:
     start: int
     end: int
 
 
-@_node
+@by_identity
 class Expr(Node):
     pass
 
 
-@_node
+@by_identity
 class Name(Expr):
     id: str
 
 
-@_node
+@by_identity
 class Const(Expr):
     """A number, `True`, `False`, `None` or `...`."""
 
     value: object
 
 
-@_node
+@by_identity
 class Field(Node):
     """A replacement field of an f-string, with its braces."""
 
@@ -52,7 +46,7 @@ class Field(Node):
     spec: tuple[str | Field, ...]
 
 
-@_node
+@by_identity
 class StrToken(Node):
     """One quoted piece of a string; `prefix` is in lower case."""
 
@@ -65,7 +59,7 @@ class StrToken(Node):
         return self.start + len(self.prefix) + len(self.quote), self.end - len(self.quote)
 
 
-@_node
+@by_identity
 class Str(Expr):
     """Adjacent string tokens. `value` is None if one has fields; bytes are read as Latin-1."""
 
@@ -88,33 +82,33 @@ class Str(Expr):
         return "t" in self.tokens[0].prefix
 
 
-@_node
+@by_identity
 class Attr(Expr):
     value: Expr
     name: str
 
 
-@_node
+@by_identity
 class Index(Expr):
     value: Expr
     index: Expr
 
 
-@_node
+@by_identity
 class Slice(Expr):
     lower: Expr | None
     upper: Expr | None
     step: Expr | None
 
 
-@_node
+@by_identity
 class Arg(Node):
     keyword: str | None
     star: str
     value: Expr
 
 
-@_node
+@by_identity
 class Call(Expr):
     func: Expr
     args: tuple[Arg, ...]
@@ -138,51 +132,51 @@ class Call(Expr):
         return None
 
 
-@_node
+@by_identity
 class BinOp(Expr):
     left: Expr
     op: str
     right: Expr
 
 
-@_node
+@by_identity
 class BoolOp(Expr):
     left: Expr
     op: str
     right: Expr
 
 
-@_node
+@by_identity
 class UnaryOp(Expr):
     op: str
     operand: Expr
 
 
-@_node
+@by_identity
 class Compare(Expr):
     operands: tuple[Expr, ...]
     ops: tuple[str, ...]
 
 
-@_node
+@by_identity
 class IfExp(Expr):
     test: Expr
     body: Expr
     orelse: Expr
 
 
-@_node
+@by_identity
 class Starred(Expr):
     value: Expr
 
 
-@_node
+@by_identity
 class Display(Expr):
     kind: Literal["list", "tuple", "set"]
     items: tuple[Expr, ...]
 
 
-@_node
+@by_identity
 class Pair(Node):
     """An entry of a dictionary; `**other` has no key."""
 
@@ -190,12 +184,12 @@ class Pair(Node):
     value: Expr
 
 
-@_node
+@by_identity
 class Dict(Expr):
     pairs: tuple[Pair, ...]
 
 
-@_node
+@by_identity
 class Loop(Node):
     """One `for` clause of a comprehension."""
 
@@ -204,7 +198,7 @@ class Loop(Node):
     tests: tuple[Expr, ...]
 
 
-@_node
+@by_identity
 class Comprehension(Expr):
     kind: Literal["list", "set", "dict", "generator"]
     loops: tuple[Loop, ...]
@@ -220,7 +214,7 @@ class Passing(Enum):
     VAR_KEYWORD = "var_keyword"
 
 
-@_node
+@by_identity
 class Param(Node):
     """A parameter. Its span covers only the name."""
 
@@ -234,30 +228,30 @@ class Param(Node):
         return {Passing.VAR_POSITIONAL: "*", Passing.VAR_KEYWORD: "**"}.get(self.passing, "")
 
 
-@_node
+@by_identity
 class Lambda(Expr):
     params: tuple[Param, ...]
     body: Expr
 
 
-@_node
+@by_identity
 class Await(Expr):
     value: Expr
 
 
-@_node
+@by_identity
 class Yield(Expr):
     value: Expr | None
     delegates: bool
 
 
-@_node
+@by_identity
 class Walrus(Expr):
     value: Expr
     target: Expr
 
 
-@_node
+@by_identity
 class Pattern(Node):
     """A `case` pattern. `value` is the constant, class or mapping key that it tests."""
 
@@ -267,53 +261,53 @@ class Pattern(Node):
     name: str | None
 
 
-@_node
+@by_identity
 class Stmt(Node):
     pass
 
 
-@_node
+@by_identity
 class Evaluate(Stmt):
     value: Expr
 
 
-@_node
+@by_identity
 class Assign(Stmt):
     value: Expr | None
     targets: tuple[Expr, ...]
     annotation: Expr | None
 
 
-@_node
+@by_identity
 class AugAssign(Stmt):
     target: Expr
     op: str
     value: Expr
 
 
-@_node
+@by_identity
 class Return(Stmt):
     value: Expr | None
 
 
-@_node
+@by_identity
 class Raise(Stmt):
     exception: Expr | None
     cause: Expr | None
 
 
-@_node
+@by_identity
 class Assert(Stmt):
     test: Expr
     message: Expr | None
 
 
-@_node
+@by_identity
 class Delete(Stmt):
     target: Expr
 
 
-@_node
+@by_identity
 class Keyword(Stmt):
     """A statement of one keyword and perhaps some names."""
 
@@ -321,7 +315,7 @@ class Keyword(Stmt):
     names: tuple[str, ...]
 
 
-@_node
+@by_identity
 class Alias(Node):
     """Binds `name` to the dotted `target`. `module` is what gets imported, with its leading dots."""
 
@@ -330,33 +324,33 @@ class Alias(Node):
     module: str
 
 
-@_node
+@by_identity
 class Import(Stmt):
     aliases: tuple[Alias, ...]
 
 
-@_node
+@by_identity
 class Compound(Stmt):
     """A statement or clause with a body. `header_end` follows its colon."""
 
     header_end: int
 
 
-@_node
+@by_identity
 class If(Compound):
     test: Expr
     body: Block
     orelse: Block
 
 
-@_node
+@by_identity
 class While(Compound):
     test: Expr
     body: Block
     orelse: Block
 
 
-@_node
+@by_identity
 class For(Compound):
     iter: Expr
     target: Expr
@@ -365,27 +359,27 @@ class For(Compound):
     is_async: bool
 
 
-@_node
+@by_identity
 class WithItem(Node):
     value: Expr
     target: Expr | None
 
 
-@_node
+@by_identity
 class With(Compound):
     items: tuple[WithItem, ...]
     body: Block
     is_async: bool
 
 
-@_node
+@by_identity
 class Handler(Compound):
     type: Expr | None
     name: str | None
     body: Block
 
 
-@_node
+@by_identity
 class Try(Compound):
     body: Block
     handlers: tuple[Handler, ...]
@@ -393,20 +387,20 @@ class Try(Compound):
     final: Block
 
 
-@_node
+@by_identity
 class Case(Compound):
     pattern: Pattern
     guard: Expr | None
     body: Block
 
 
-@_node
+@by_identity
 class Match(Compound):
     subject: Expr
     cases: tuple[Case, ...]
 
 
-@_node
+@by_identity
 class FunctionDef(Compound):
     """Starts at its first decorator. `params_end` follows the closing parenthesis."""
 
@@ -419,7 +413,7 @@ class FunctionDef(Compound):
     is_async: bool
 
 
-@_node
+@by_identity
 class ClassDef(Compound):
     decorators: tuple[Expr, ...]
     name: Name
@@ -430,19 +424,26 @@ class ClassDef(Compound):
 Block = tuple[Stmt, ...]
 
 
-@cache
-def _child_fields(cls: type[Node]) -> tuple[str, ...]:
-    plain = ("int", "bool", "str", "str | None", "object", "Passing", "tuple[str, ...]")
-    return tuple(f.name for f in fields(cls) if f.type not in plain and not str(f.type).startswith("Literal"))
+class _ChildFields(dict[type[Node], tuple[str, ...]]):
+    def __missing__(self, cls: type[Node]) -> tuple[str, ...]:
+        plain = ("int", "bool", "str", "str | None", "object", "Passing", "tuple[str, ...]")
+        others = (f for f in fields(cls) if f.type not in plain and not str(f.type).startswith("Literal"))
+        return self.setdefault(cls, tuple(f.name for f in others))
+
+
+_CHILD_FIELDS = _ChildFields()
 
 
 def children(node: Node) -> list[Node]:
     """The nodes directly under `node`, in the order in which Python evaluates them."""
+    if type(node) is StrToken or type(node) is Field:  # Only these mix text with nodes.
+        parts = node.parts if type(node) is StrToken else (node.value, *node.spec)
+        return [one for one in parts if not isinstance(one, str)]
     found: list[Node] = []
-    for name in _child_fields(type(node)):  # type: ignore[arg-type]
+    for name in _CHILD_FIELDS[type(node)]:
         value = getattr(node, name)
         if type(value) is tuple:
-            found += [item for item in value if type(item) is not str]
+            found += value
         elif value is not None:
             found.append(value)
     return found
@@ -454,7 +455,8 @@ def walk(node: Node) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += reversed(children(node))
+        if type(node) is not Name:
+            pending += reversed(children(node))
 
 
 def names_in(node: Node) -> set[str]:

@@ -11,7 +11,6 @@ import logging
 import pkgutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, get_args
 
@@ -22,6 +21,7 @@ from liftls.memo import Database, Query
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Problem, ScopeKind
 from liftls.model.hole import CutShort, Hole, Phase, Rule
+from liftls.model.plain import replace
 from liftls.rules import imported, installed, ranking
 from liftls.syntax.ignores import is_silenced
 
@@ -45,7 +45,10 @@ class Extensions(NamedTuple):
 
 
 class Detected(NamedTuple):
-    """A definition's holes under the strict profile, most urgent first, and the rules that failed."""
+    """A definition's holes, most urgent first, and the rules that failed.
+
+    Those that the profile does not report are all there only if the input `shows_checklist` says so.
+    """
 
     holes: tuple[Hole, ...]
     failures: tuple[tuple[str, Problem], ...]
@@ -105,12 +108,28 @@ def selectors() -> set[str]:
 
 @Query
 def detect(db: Database, key: Key) -> Detected:
-    view, enabled = View(db, key), context(db, key.path).enabled
+    return _detect(View(db, key))
+
+
+@Query
+def sketch(db: Database, key: Key) -> Detected:
+    """Gives the same diagnostics as `detect`, without the work of making suggestions."""
+    # Joining findings and recognising a rejection take the evidence.
+    needs_all = inputs.imported(db, key) or standings(db, (key.path, key.label)).rejected
+    return detect(db, key) if needs_all else _detect(View(db, key, is_sketch=True))
+
+
+def _detect(view: View) -> Detected:
+    db, key = view.db, view.key
+    enabled = context(db, key.path).enabled
     holes, failures = _run_rules(view, enabled)
     # Joining comes first, so that the comment on a hole also silences the tools that agree with it.
     if findings := inputs.imported(db, key):
         holes = imported.joined(view, holes, findings, (one.rule for one in detectors().values()), enabled)
-    ranked = ranking.ranked(view, _merged(_not_silenced(view, holes)))
+    if not holes:
+        return Detected((), tuple(failures))
+    holes = _merged(_not_silenced(view, holes))
+    ranked = holes if view.is_sketch else ranking.ranked(view, holes)
     found = _identified(sorted(ranked, key=lambda hole: hole.rule.priority))
     elsewhere = frozenset(one.place.key.path for hole in found for one in hole.evidence) - {key.path}
     digests = standings(db, (key.path, key.label)).rejected
@@ -129,7 +148,7 @@ def _run_rules(view: View, enabled: frozenset[str]) -> tuple[list[Hole], list[tu
         if rule.code not in enabled or not (is_function or every_scope):
             continue
         try:
-            holes += list(find(view))
+            holes += [*find(view)]
         except CutShort as cut:
             holes += cut.holes
             failures.append(("cut short", cut.problem))

@@ -20,8 +20,8 @@ def question(view: View, rule: Rule, message: str, evidence: Iterable[Evidence] 
 
 
 def is_shown(view: View) -> bool:
-    """Whether anyone will see a checklist hole. Looking for its suggestions may fetch other files."""
-    return view.settings.profile == "strict" or shows_checklist(view.db, None)
+    """Whether anyone will see a checklist hole. If not, a rule may save itself the work."""
+    return view.settings.profile == "strict" or (not view.is_sketch and shows_checklist(view.db, None))
 
 
 def needs_contract(view: View) -> bool:

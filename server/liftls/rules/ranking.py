@@ -59,12 +59,8 @@ def _ranked(view: View, hole: Hole) -> Hole:
     if not notes:
         return hole
     fills.sort(key=lambda one: -one.confidence)
-    message = hole.message
-    # A message may end by naming the best fill.
-    if hole.fills and hole.rule.kind == "signature" and message.endswith(best := f"`{hole.fills[0].value}`."):
-        message = f"{message.removesuffix(best)}`{fills[0].value}`."
     evidence = [Evidence("static", hole.place, note) for note in notes]
-    return replace(hole.citing(evidence), fills=tuple(fills), message=message)
+    return replace(hole.citing(evidence), fills=tuple(fills))
 
 
 def _tally(view: View, hole: Hole, line: str) -> Tally:

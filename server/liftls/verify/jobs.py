@@ -50,7 +50,7 @@ def job_of(db: Database, key: Key) -> Job | None:
     is_typed = bool(parameters) and all(is_plain(one.shape) and not one.is_guessed for one in parameters)
     # The callers of a private function are at hand, and know what they pass.
     is_offered = is_open and is_typed and not role(db, key).is_private
-    explained = [one.operation for one in failures(view)] if is_open else []
+    explained = [one.operation for one in failures(db, key)] if is_open else []
     is_special = view.function.name.id.startswith("__")
     risky = (
         [one for one in view.scope.nodes if _is_risky(one) and one not in explained]

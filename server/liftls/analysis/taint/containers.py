@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN
@@ -22,6 +21,7 @@ from liftls.analysis.taint.values import (
     sequence,
 )
 from liftls.model import code
+from liftls.model.plain import replace
 
 _OWN_KINDS = ("builtins.", "collections.", "queue.", "io.", "asyncio.Queue", "configparser.")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
+from liftls.model.plain import replace
 from liftls.model.security import Models
 
 _ROUTE_PART = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)(?::(\w+))?[^>]*>|\{(\w+)(?::(\w+))?\}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN
@@ -31,6 +30,7 @@ from liftls.analysis.taint.values import (
     sequence,
 )  # fmt: skip
 from liftls.model import code
+from liftls.model.plain import replace
 from liftls.model.security import Propagator, Sanitiser, Tables
 
 _FOLDED = (

@@ -8,7 +8,6 @@ elsewhere are read from an analysis with still less.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import reduce
 
 from liftls.analysis import names
@@ -22,6 +21,7 @@ from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
+from liftls.model.plain import replace
 
 FUEL = 6
 _MOST_ROUNDS = 12

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PureWindowsPath
 from typing import NamedTuple
@@ -35,6 +35,7 @@ from liftls.analysis.taint.values import (
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.facts import Key
+from liftls.model.plain import replace
 from liftls.model.security import Sink
 
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c|/[ck]|-command", re.IGNORECASE)

@@ -6,7 +6,6 @@ import re
 import string
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN
@@ -27,6 +26,7 @@ from liftls.analysis.taint.values import (
     literal,
 )  # fmt: skip
 from liftls.model import code
+from liftls.model.plain import replace
 
 NUMERIC = "dioxXeEfFgG"
 _CONVERSION = re.compile(r"%(?:\(([^)]*)\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?([a-zA-Z%])")

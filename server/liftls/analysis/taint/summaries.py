@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from types import MappingProxyType
 from typing import NamedTuple
@@ -31,6 +31,7 @@ from liftls.analysis.taint.values import (
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
+from liftls.model.plain import replace
 from liftls.model.security import Misuse
 
 Finals = Mapping[str, Value]

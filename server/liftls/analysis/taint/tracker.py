@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import reduce
 from typing import Protocol
 
@@ -41,6 +40,7 @@ from liftls.analysis.taint.walker import Variables, Walker, vouched
 from liftls.analysis.view import View, function_behind, property_behind
 from liftls.model import code
 from liftls.model.facts import Key
+from liftls.model.plain import replace
 from liftls.model.security import Misuse, Relay, Sink
 
 # What a handler returns reaches these, with no call.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from functools import reduce
 from types import MappingProxyType
@@ -15,6 +15,7 @@ from liftls.analysis.names import Ref
 from liftls.analysis.sql.text import looks_like_sql
 from liftls.model import code
 from liftls.model.facts import Key
+from liftls.model.plain import replace
 
 SQL, SHELL, CODE = "sql-injection", "command-injection", "code-injection"
 PATH, XSS, SSRF, REDIRECT = "path-traversal", "xss", "ssrf", "open-redirect"

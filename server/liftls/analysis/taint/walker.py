@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from liftls.analysis.constants import UNKNOWN, arithmetic, compare
 from liftls.analysis.flow import Flow, bound_names
 from liftls.analysis.names import Ref
@@ -27,6 +25,7 @@ from liftls.analysis.taint.values import (
 )  # fmt: skip
 from liftls.analysis.view import View
 from liftls.model import code
+from liftls.model.plain import replace
 
 # Variables by name. `?name` follows what was passed for a parameter, whatever the name is rebound
 # to. The marks of `!source` are what guards have shown about a source that no variable holds.

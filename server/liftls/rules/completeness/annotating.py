@@ -15,6 +15,7 @@ from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.hole import Fill, Hole, Rule, digest
+from liftls.model.plain import replace
 from liftls.rules.questions import run_time_caveat
 from liftls.trace import types as traced
 
@@ -22,10 +23,19 @@ _SAFE = 0.9
 _LIKELY = 0.5
 
 
-def type_hole(
-    view: View, rule: Rule, param: code.Param | None, suggestions: list[Suggestion], caveat: str | None
+def type_hole(view: View, rule: Rule, param: code.Param | None) -> Hole:
+    """Without `param`, for the result. Its message names no type, so a diagnostic waits for no inference."""
+    if param:
+        message = f"`{param.stars}{param.name}` has no type annotation."
+        return Hole(rule, param.name, view.place(param), message)
+    name = view.function.name
+    return Hole(rule, "", view.place(name), f"`{name.id}` has no return annotation.")
+
+
+def with_types(
+    view: View, hole: Hole, param: code.Param | None, suggestions: list[Suggestion], caveat: str | None
 ) -> Hole:
-    """Without `param`, for the result. `caveat` holds for all its fills."""
+    """`caveat` holds for all its fills."""
     node = param or view.function.name
     name = param.stars + param.name if param else view.function.name.id
     suggestions = traced.merged(view, param, suggestions)
@@ -46,11 +56,7 @@ def type_hole(
             Fill(f"Annotate {title}", change.annotation, (change,), probability, reader or caveat or doubt)
         )
     evidence = tuple(dict.fromkeys(item for one in suggestions[:2] for item in one.evidence))
-    missing = "type annotation" if param else "return annotation"
-    best = fills[0] if fills else None
-    hint = f"; it {'looks like' if best.confidence >= _LIKELY else 'may be'} `{best.value}`." if best else "."
     bare = f"`{name}` is declared without a type" if param else "it is declared without a result type"
-    subject = param.name if param else ""
     # A rejection outlasts changes to other functions, and to the ranking.
     own = sorted(
         {
@@ -59,14 +65,11 @@ def type_hole(
             if one.place.key == view.key and one.place[1:] != (node.start, node.end)
         }
     )
-    return Hole(
-        rule,
-        subject,
-        view.place(node),
-        f"`{name}` has no {missing}{hint}",
-        evidence or (view.evidence(node, bare),),
-        tuple(fills),
-        grounds=digest(rule.code, subject, *own),
+    return replace(
+        hole,
+        evidence=evidence or (view.evidence(node, bare),),
+        fills=tuple(fills),
+        grounds=digest(hole.rule.code, hole.subject, *own),
     )
 
 

@@ -23,7 +23,7 @@ from collections.abc import Iterator
 from liftls.analysis.types.suggestions import suggested
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.completeness.annotating import type_hole
+from liftls.rules.completeness.annotating import type_hole, with_types
 from liftls.rules.questions import is_any, needs_types
 
 RULE = Rule(
@@ -47,5 +47,8 @@ def detect(view: View) -> Iterator[Hole]:
                 message = f"`{shown}` is annotated `Any`; give it a more precise type."
                 yield Hole(RULE, param.name, view.place(param), message, strict_only=True)
             continue
-        suggestions = suggested(view.db, view.key).by_name[param.name]
-        yield type_hole(view, RULE, param, suggestions, "Callers may pass other types that work too.")
+        hole = type_hole(view, RULE, param)
+        if not view.is_sketch:
+            suggestions = suggested(view.db, view.key).by_name[param.name]
+            hole = with_types(view, hole, param, suggestions, "Callers may pass other types that work too.")
+        yield hole

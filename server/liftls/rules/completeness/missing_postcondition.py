@@ -28,6 +28,8 @@ from liftls.rules.completeness.borrowing import with_conditions
 from liftls.rules.completeness.observed import with_postconditions
 from liftls.rules.completeness.solved import with_proved
 from liftls.rules.questions import is_shown, needs_contract, question
+from liftls.trace.evidence import observed
+from liftls.verify.jobs import findings_of
 
 RULE = Rule(
     "missing-postcondition",
@@ -46,6 +48,8 @@ def detect(view: View) -> Iterator[Hole]:
         and needs_contract(view)
         and not any(clause.role == "postcondition" for clause in view.scope.clauses)
     ):
+        if not (is_shown(view) or findings_of(view) or observed(view)):
+            return
         evidence = [view.evidence(result, f"it returns {view.quote(result)}")]
         message = "No postcondition says what holds for the result; add a `post:` line."
         like = borrowed_conditions(view.db, (view.key, "postcondition")) if is_shown(view) else ()

@@ -70,7 +70,7 @@ _FORMS = {
 def detect(view: View) -> Iterator[Hole]:
     if not view.params or not needs_contract(view):
         return
-    found = [one for one in failures(view) if not solved.is_cleared(view, one.operation)]
+    found = [one for one in failures(view.db, view.key) if not solved.is_cleared(view, one.operation)]
     for failure in found:
         name, state = failure.param.name, _FORMS[failure.witness][0]
         operation = view.quote(failure.operation)
@@ -85,17 +85,20 @@ def detect(view: View) -> Iterator[Hole]:
         hole = Hole(
             RULE, subject, view.place(failure.operation), message, evidence, tuple(_guard(view, failure)), 0.8
         )
-        hole = with_conditions(
-            view, solved.with_failing_call(view, hole), "precondition", _ruling_out(view, failure)
-        )
+        like = () if view.is_sketch else _ruling_out(view, failure)
+        hole = with_conditions(view, solved.with_failing_call(view, hole), "precondition", like)
         yield with_preconditions(view, hole)
     others = list(
         solved.failing_operations(view, RULE, {(one.operation.start, one.operation.end) for one in found})
     )
     yield from others
-    if not (found or others) and not any(clause.role == "precondition" for clause in view.scope.clauses):
+    if (
+        not (found or others)
+        and is_shown(view)
+        and not any(clause.role == "precondition" for clause in view.scope.clauses)
+    ):
         message = "No precondition says which arguments are valid; add a guard or a `pre:` line."
-        like = borrowed_conditions(view.db, (view.key, "precondition")) if is_shown(view) else ()
+        like = borrowed_conditions(view.db, (view.key, "precondition"))
         yield with_preconditions(
             view, with_conditions(view, question(view, RULE, message), "precondition", like)
         )

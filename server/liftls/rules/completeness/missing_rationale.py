@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.questions import question
+from liftls.rules.questions import is_shown, question
 
 RULE = Rule(
     "missing-rationale", "completeness", "add_rationale", "IntentRationale", "intent", Priority.INTENT, rank=1
@@ -29,5 +29,5 @@ RULE = Rule(
 
 
 def detect(view: View) -> Iterator[Hole]:
-    if not said(view.db, view.key).has_rationale and needs_documentation(view):
+    if is_shown(view) and not said(view.db, view.key).has_rationale and needs_documentation(view):
         yield question(view, RULE, "Nothing says why the function exists; add a sentence after its summary.")

@@ -26,7 +26,7 @@ from liftls.analysis.roles import role
 from liftls.analysis.types.suggestions import suggested
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.completeness.annotating import type_hole
+from liftls.rules.completeness.annotating import type_hole, with_types
 from liftls.rules.questions import is_any, needs_types, question
 
 RULE = Rule(
@@ -44,10 +44,17 @@ def detect(view: View) -> Iterator[Hole]:
                 view, RULE, f"`{function.name.id}` is annotated to return `Any`; give it a more precise type."
             )
         return
+    hole = type_hole(view, RULE, None)
+    yield hole if view.is_sketch else _with_types(view, hole)
+
+
+def _with_types(view: View, hole: Hole) -> Hole:
     by_name, is_overridden = suggested(view.db, view.key)
     suggestions = by_name[None]
     # `return None` in a method is usually a default for subclasses to replace.
     is_default = view.scope.returned and suggestions and suggestions[0].change.annotation == "None"
-    is_open = view.definition.owner and function.name.id != "__init__"
+    is_open = view.definition.owner and view.function.name.id != "__init__"
     is_open = is_open and (is_default or role(view.db, view.key).is_abstract or is_overridden)
-    yield type_hole(view, RULE, None, suggestions, "Subclasses may return other types." if is_open else None)
+    return with_types(
+        view, hole, None, suggestions, "Subclasses may return other types." if is_open else None
+    )

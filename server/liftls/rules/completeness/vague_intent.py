@@ -23,7 +23,7 @@ from collections.abc import Iterator
 from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
-from liftls.rules.questions import question
+from liftls.rules.questions import is_shown, question
 
 RULE = Rule("vague-intent", "completeness", "clarify_intent", "IntentDescription", "intent", Priority.INTENT)
 
@@ -31,6 +31,8 @@ MIN_WORDS = 5
 
 
 def detect(view: View) -> Iterator[Hole]:
+    if not is_shown(view):
+        return
     summary = said(view.db, view.key).summary
     if len(summary.split()) < MIN_WORDS and needs_documentation(view):
         fault = "The summary has fewer than five words" if summary else "There is no summary"

@@ -23,7 +23,7 @@ from liftls.analysis.documentation import needs_documentation, said
 from liftls.analysis.view import View
 from liftls.model.hole import Hole, Priority, Rule
 from liftls.rules.documentation.examples import with_examples
-from liftls.rules.questions import question
+from liftls.rules.questions import is_shown, question
 
 RULE = Rule(
     "missing-example",
@@ -37,6 +37,6 @@ RULE = Rule(
 
 
 def detect(view: View) -> Iterator[Hole]:
-    if not said(view.db, view.key).has_example and needs_documentation(view):
+    if is_shown(view) and not said(view.db, view.key).has_example and needs_documentation(view):
         hole = question(view, RULE, "The docstring shows no example; add a call with its result.")
         yield with_examples(view, hole)

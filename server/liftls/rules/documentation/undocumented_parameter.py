@@ -69,9 +69,12 @@ def detect(view: View) -> Iterator[Hole]:
             (view.evidence(span, f"the section lists only {present}"),),
             strict_only=role(view.db, view.key).is_private,
         )
-        yield with_entries(view, hole, omitted) if not hole.strict_only or is_shown(view) else hole
-    elif thin := [param.name for param in params if len(described.get(param.name, "")) < MIN_LENGTH]:
+        is_told = not view.is_sketch and (not hole.strict_only or is_shown(view))
+        yield with_entries(view, hole, omitted) if is_told else hole
+    elif is_shown(view) and (
+        thin := [param.name for param in params if len(described.get(param.name, "")) < MIN_LENGTH]
+    ):
         hole = question(view, RULE, f"The docstring says little or nothing about {listed(thin)}.")
         # What is there stays, however short. And a list that the class or a base keeps is not begun again.
         bare = [one for one in params if not described.get(one.name) and (sections or not described)]
-        yield with_entries(view, hole, bare) if is_shown(view) else hole
+        yield hole if view.is_sketch else with_entries(view, hole, bare)

@@ -47,7 +47,7 @@ from liftls.model import code
 from liftls.model.changes import Document
 from liftls.model.hole import Fill, Hole, Priority, Rule
 from liftls.rules.errors.observed import with_exceptions
-from liftls.rules.questions import question, run_time_caveat
+from liftls.rules.questions import is_shown, question, run_time_caveat
 
 RULE = Rule(
     "undocumented-exception",
@@ -75,6 +75,8 @@ def detect(view: View) -> Iterator[Hole]:
     if view.scope.is_placeholder or not needs_documentation(view):
         return
     is_default = view.scope.docstring is not None and not role(view.db, view.key).is_private
+    if not (is_default or is_shown(view)):
+        return
     holes = with_exceptions(view, RULE, _in_code(view, is_default), partial(_is_unstated, view), is_default)
     yield from holes
     if not holes and not said(view.db, view.key).states_failure:
@@ -99,15 +101,18 @@ def _in_code(view: View, is_default: bool) -> Iterator[Hole]:
             continue
         shown = exceptions.spelled_in(view, exception)
         through = f" through `{ways[0].via.key.name}`" if ways[0].via else ""
+        strict_only = not is_default or all(_is_remote(view, way) for way in ways[:_MOST_CASES])
+        is_told = not view.is_sketch and (not strict_only or is_shown(view))
+        steps = (step for way in ways[:3] for step in raise_reasons.trail(view, way))
         yield Hole(
             RULE,
             exceptions.spelled(exception),
             view.place(name),
             f"`{name.id}` can raise `{shown}`{through}; say so in its docstring.",
-            tuple(dict.fromkeys(step for way in ways[:3] for step in raise_reasons.trail(view, way))),
-            tuple(_fill(view, shown, ways)),
+            tuple(dict.fromkeys(steps)) if is_told else (),
+            tuple(_fill(view, shown, ways)) if is_told else (),
             confidence=0.7 if not any(way.is_sure for way in ways) else 0.8 if through else 0.95,
-            strict_only=not is_default or all(_is_remote(view, way) for way in ways[:_MOST_CASES]),
+            strict_only=strict_only,
         )
 
 

@@ -79,8 +79,10 @@ def flow_holes(
     view: View, rule: Rule, advice: Advice, fills: Fills | None = None, without_fill: str = ""
 ) -> Iterator[Hole]:
     """One hole for all untrusted values that reach one call. `without_fill` adds to the advice."""
+    if not (all_flows := taint.findings(view.db, view.key).flows):
+        return
     by_node: dict[code.Node, list[taint.Flow]] = {}
-    for flow in taint.findings(view.db, view.key).flows:
+    for flow in all_flows:
         if flow.arrival.sink.code == rule.code:
             by_node.setdefault(flow.node, []).append(flow)
     subjects = Subjects(rule)
@@ -148,9 +150,12 @@ def misuse_holes(
     needs_security_use: bool = False,
 ) -> Iterator[Hole]:
     """A hole for each call or setting that is unsafe whatever data it gets."""
+    misuses, settings = taint.findings(view.db, view.key).misuses, unsafe_settings(view.db, view.key)
+    if not (misuses or settings):
+        return
     found: list[tuple[code.Node, code.Expr | None, Misuse | Setting]] = [
-        *((node, None, one) for node, one in taint.findings(view.db, view.key).misuses),
-        *unsafe_settings(view.db, view.key),
+        *((node, None, one) for node, one in misuses),
+        *settings,
     ]
     subjects, hints = Subjects(rule), set()
     for node, value, model in sorted(found, key=lambda one: one[0].start):
