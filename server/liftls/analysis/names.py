@@ -82,20 +82,30 @@ def binder_of(db: Database, here: Definition, name: str) -> Definition | None:
 
 
 def chain_of(db: Database, here: Definition, node: code.Expr, seen: tuple[str, ...] = ()) -> Chain | None:
-    match node:
-        case code.Name():
-            return _name_chain(db, here, node.id, seen)
-        case code.Attr():
-            base = chain_of(db, here, node.value, seen)
-            return base and base.then(node.name)
-        case code.Call(func=code.Name(id="super")) if here.owner:
-            return Chain("super", Slot(here.key.path, "", here.owner))
-        case code.Call():
-            base = chain_of(db, here, node.func, seen)
-            return base and base.then(CALL)
-        case code.Await() | code.Walrus():
-            return chain_of(db, here, node.value, seen)
-    return None
+    # Giving up early keeps a long method chain, whose every link is asked for, from taking quadratic time.
+    steps: list[str] = []
+    base = None
+    while len(steps) <= _MAX_STEPS:
+        match node:
+            case code.Name():
+                base = _name_chain(db, here, node.id, seen)
+                break
+            case code.Attr():
+                steps.append(node.name)
+                node = node.value
+            case code.Call(func=code.Name(id="super")) if here.owner:
+                base = Chain("super", Slot(here.key.path, "", here.owner))
+                break
+            case code.Call():
+                steps.append(CALL)
+                node = node.func
+            case code.Await() | code.Walrus():
+                node = node.value
+            case _:
+                break
+    if base is None or len(base.steps) + len(steps) > _MAX_STEPS:
+        return None
+    return Chain(base.root, base.head, (*base.steps, *reversed(steps))) if steps else base
 
 
 def _name_chain(db: Database, here: Definition, name: str, seen: tuple[str, ...]) -> Chain | None:

@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ from typing import NamedTuple
 from liftls.engine.projects import Projects
 from liftls.model.errors import LiftlsError
 from liftls.syntax.decode import decode
+from liftls.syntax.limits import FILE_TOO_LARGE, MAX_FILE
 
 Stamp = tuple[int, int, int] | None
 
@@ -60,11 +62,14 @@ def read_source(path: Path) -> SourceFile:
     """Read and decode a file.
 
     Raises:
-        LiftlsError: If it cannot be read, or is not text.
+        LiftlsError: If it cannot be read, is too large, or is not text.
     """
     try:
-        if path.exists() and not path.is_file():
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
             raise LiftlsError("it is not a regular file")
+        if status.st_size > MAX_FILE:
+            raise LiftlsError(FILE_TOO_LARGE)
         data = path.read_bytes()
     except OSError as error:
         raise LiftlsError(f"it cannot be read: {error.strerror}") from None

@@ -9,6 +9,7 @@ from liftls.lift.statements import lower_block, lower_class
 from liftls.model import code
 from liftls.model.facts import Lifted, Problem, Scope
 from liftls.syntax.cursor import Cursor
+from liftls.syntax.limits import FILE_TOO_LARGE, MAX_FILE
 from liftls.syntax.lines import overwritten
 from liftls.syntax.parse import Unparsable, normalised, parse_unit
 from liftls.syntax.split import Unit, UnitKind, inner_functions, statements
@@ -16,6 +17,8 @@ from liftls.syntax.split import Unit, UnitKind, inner_functions, statements
 
 def lift_unit(unit: Unit) -> Lifted:
     """The facts depend on nothing but the unit's kind and text."""
+    if len(unit.text) > MAX_FILE:
+        return Lifted(None, (Problem(0, f"Skipped this file: {FILE_TOO_LARGE}."),))
     try:
         return Lifted(_lift(unit, unit.text))
     except Unparsable as error:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import takewhile
 from typing import Literal
 
-from liftls.lift.docstrings import CONTRACT, Row, rows_of
+from liftls.lift.docstrings import CONTRACT, Row, rows_below, rows_of
 from liftls.lift.statements import lower_block
 from liftls.model import code
 from liftls.model.facts import Clause, Docstring, only_raises
@@ -77,21 +76,17 @@ def _in_docstring(source: str, docstring: Docstring) -> Iterator[Clause]:
     if "pre" not in text and "post" not in text:
         return
     entries, rows = docstring.entries("parameters"), rows_of(source, docstring.node)
-    for number, row in enumerate(rows, 1):
+    for index, row in enumerate(rows):
         found = CONTRACT.match(row.text)
         if not found or any(entry.start <= row.start < entry.end for entry in entries):
             continue
         role: Role = "precondition" if found[1] == "pre" else "postcondition"
         first = [row._replace(text=found[2], start=row.end - len(found[2]))] if found[2] else []
-        for one in _conditions([*first, *_below(row, rows[number:])]):
+        for one in _conditions([*first, *rows_below(rows, index)]):
             test = parse_expression(docstring.plain(one.text))
             is_remark = first and one.start > row.end and (test is None or isinstance(test, code.Name))
             if not is_remark:
                 yield Clause(role, "docstring", test, None, one.start, one.end)
-
-
-def _below(label: Row, rest: Sequence[Row]) -> Iterator[Row]:
-    return takewhile(lambda one: one.indent > label.indent and not CONTRACT.match(one.text), rest)
 
 
 def _conditions(rows: Sequence[Row]) -> list[Row]:

@@ -9,11 +9,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from liftls.model import code
 from liftls.model.facts import NOTE_LABELS, Docstring, DocstringStyle, Entry, Note, Section, Span
 from liftls.syntax.lines import indent_at
+from liftls.syntax.scan import NAME_CHARACTER
 
 _TITLES = {
     "parameters": "args|arguments|parameters|params|keyword args|keyword arguments|kwargs|other parameters",
@@ -35,7 +37,8 @@ _FIELDS = {
 
 _LINE = re.compile(r"([ \t\f]*)([^\r\n]*)(?:\r\n?|\n|$)")
 _FIELD = re.compile(r":(\w+)((?:[ \t]+(?::[\w:]+:`[^`]*`|[^\s:]+))*)[ \t]*:(?!`)[ \t]*(.*)")
-_NAME = r"[`*\\]*\w+[`*]*"
+_WORD = re.compile(f"{NAME_CHARACTER}+")
+_NAME = rf"[`*\\]*{_WORD.pattern}[`*]*"
 _GOOGLE_PARAMETER = re.compile(
     rf"(?:[-*][ \t]+)?({_NAME}(?:,[ \t]*{_NAME})*)[ \t]*(?:\((.*?)\)[ \t]*)?"
     r"(?::|[ \t]--?(?=[ \t])|$)[ \t]*(.*)"
@@ -107,15 +110,23 @@ def _states_clause(row: Row) -> bool:
     return bool(CONTRACT.match(row.text) or _NOTE.match(row.text))
 
 
+def rows_below(rows: Sequence[Row], index: int) -> list[Row]:
+    """The rows that carry on the clause at `index`: those indented under it, up to the next clause."""
+    indent = rows[index].indent
+    return list(takewhile(lambda one: one.indent > indent and not _states_clause(one), rows[index + 1 :]))
+
+
 def _without_clauses(rows: Sequence[Row]) -> tuple[list[Row], tuple[Note, ...]]:
     kept: list[Row] = []
     groups: list[list[Row]] = []
-    floor = None
-    for row in rows:
-        if floor is None or row.indent <= floor:
-            floor = row.indent if _states_clause(row) else None
-            groups += [] if floor is None else [[]]
-        (kept if floor is None else groups[-1]).append(row)
+    index = 0
+    while index < len(rows):
+        if _states_clause(rows[index]):
+            groups.append([rows[index], *rows_below(rows, index)])
+            index += len(groups[-1])
+        else:
+            kept.append(rows[index])
+            index += 1
     notes = ((_NOTE.match(_joined(group)), group) for group in groups)
     return kept, tuple(
         Note(_NOTE_KINDS[found[1]], found[2], group[0].start, group[-1].end)
@@ -232,10 +243,10 @@ def _entry(kind: str, style: DocstringStyle, rows: Sequence[Row]) -> Entry:
     written, text = None, f"{head} {more}"
     if kind in ("parameters", "attributes"):
         if style == "numpy" and (found := _NUMPY_PARAMETER.match(head)):
-            names, written, text = tuple(re.findall(r"\w+", found[1])), found[2], more
+            names, written, text = tuple(_WORD.findall(found[1])), found[2], more
         elif found := _GOOGLE_PARAMETER.match(head) or _GOOGLE_PARAMETER.match(text):
             tail = more if found.string is head else ""
-            names, written, text = tuple(re.findall(r"\w+", found[1])), found[2], f"{found[3]} {tail}"
+            names, written, text = tuple(_WORD.findall(found[1])), found[2], f"{found[3]} {tail}"
     elif kind == "raises":
         listed, _, reason = _ROLE.sub("", head).partition(":")
         names, text = _exception_names(listed), f"{reason} {more}"
@@ -247,6 +258,6 @@ def _entry(kind: str, style: DocstringStyle, rows: Sequence[Row]) -> Entry:
 
 
 def _exception_names(text: str) -> tuple[str, ...]:
-    names = re.findall(r"[^\W\d][\w.]*", _ROLE.sub("", text))
+    names = re.findall(rf"[^\W\d](?:{NAME_CHARACTER}|\.)*", _ROLE.sub("", text))
     is_list = all(name == "or" or name.rpartition(".")[2][:1].isupper() for name in names)
     return tuple(name.rstrip(".") for name in (names if is_list else names[:1]) if name != "or")

@@ -11,23 +11,18 @@ from collections.abc import Sequence
 
 import libcst as cst
 
+from liftls.syntax.adjacent import MOST_ADJACENT, parse_in_parts
+from liftls.syntax.limits import excess, is_shallow
 from liftls.syntax.lines import Lines, indent_at
-from liftls.syntax.scan import MAX_BRACKETS, logical_lines, string_end
+from liftls.syntax.scan import logical_lines
 
-# CPython gives up at about 3,000 chained operators or `elif` branches.
-MAX_CHAIN = 5_000
 _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 60_000
-# No text shorter than this can nest deeply enough to exhaust an ordinary stack.
-_HARMLESS_LENGTH = 400
 # The compiler recurses too, and runs on the ordinary stack.
 _LONGEST_COMPILED = 20_000
 
 _LONE_CR = re.compile(r"\r(?!\n)")
-_LINK = re.compile(
-    r"""\"\"\"|'''|["',]|\#[^\r\n]*|[(\[{]|[)\]}]|<<|>>|[-+*/%@&|^~.]|\b(?:and|or|not|if|lambda|await)\b"""
-)
-_ELIF = re.compile(r"^[ \t]*(if|elif)\b", re.MULTILINE)
+_BACKSLASH_LINE = re.compile(r"^[ \t]*\\\r?$", re.MULTILINE)
 
 
 class Unparsable(Exception):
@@ -47,18 +42,18 @@ def parse_unit(text: str, opens_body: bool = False) -> Sequence[cst.BaseStatemen
     """Parse statements at any indentation. With `opens_body`, `text` is a header without its body.
 
     Raises:
-        Unparsable: If libcst cannot read the text, or it is nested beyond the limits.
+        Unparsable: If libcst cannot read the text, or it is beyond the limits.
     """
-    text = normalised(text)
+    text = _with_plain_margins(normalised(text))
     first = next(logical_lines(text), None)
     if first is None:
         return ()
     # Dedenting instead would alter multi-line strings.
     prefix = "class _:\n" if first.indent else ""
     suffix = f"\n{indent_at(text, first.code)} pass\n" if opens_body else "\n"
-    if len(text) > _HARMLESS_LENGTH:
-        _check_limits(text)
-    module = _parse(prefix + text + suffix, len(text) > _HARMLESS_LENGTH)
+    if problem := excess(text):
+        raise Unparsable(*problem)
+    module = _parse(prefix + text + suffix)
     if isinstance(module, BaseException):
         raise _explained(module, text, first.code, bool(prefix))
     if not prefix:
@@ -68,6 +63,24 @@ def parse_unit(text: str, opens_body: bool = False) -> Sequence[cst.BaseStatemen
         raise Unparsable(first.code, "its indentation is inconsistent")
     assert isinstance(wrapper.body, cst.IndentedBlock)
     return wrapper.body.body
+
+
+def _with_plain_margins(text: str) -> str:
+    """Without the lone backslashes and the form feeds ahead of statements, which libcst misreads.
+
+    Every offset stays, and so does what is within strings.
+    """
+    if "\f" not in text and not ("\\" in text and _BACKSLASH_LINE.search(text)):
+        return text
+    pieces, done = [], 0
+    for line in logical_lines(text):
+        pieces += [_plain(text[done : line.code]), text[line.code : line.end]]
+        done = line.end
+    return "".join(pieces) + _plain(text[done:])
+
+
+def _plain(margin: str) -> str:
+    return re.sub(r"(#.*)|\\|\f", lambda found: found[1] or ("\n" if found[0] == "\f" else " "), margin)
 
 
 def compile_error(text: str) -> str | None:
@@ -97,12 +110,13 @@ def compiler_refusal(text: str) -> str | None:
     return None
 
 
-def _parse(source: str, needs_stack: bool) -> cst.Module | BaseException:
+def _parse(source: str) -> cst.Module | BaseException:
     outcome: list[cst.Module | BaseException] = []
 
     def run() -> None:
         try:
-            outcome.append(cst.parse_module(source))
+            has_many_strings = source.count('"') + source.count("'") > 2 * MOST_ADJACENT
+            outcome.append(parse_in_parts(source) if has_many_strings else cst.parse_module(source))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # A panic in the native parser is not an Exception.
@@ -110,7 +124,7 @@ def _parse(source: str, needs_stack: bool) -> cst.Module | BaseException:
 
     # The lowering and the analyses recurse over the same deep trees.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    if needs_stack:
+    if not is_shallow(source):
         usual = threading.stack_size(_STACK_BYTES - 4096)
         try:
             worker = threading.Thread(target=run, daemon=True)
@@ -131,39 +145,3 @@ def _explained(error: BaseException, text: str, first: int, prefixed: bool) -> U
         offset = Lines(text).offset(max(error.raw_line - 1 - prefixed, 0), error.raw_column)
         return Unparsable(max(first, min(offset, len(text.rstrip()) - 1)), "the parser stopped near here")
     return Unparsable(first, "the parser could not read it")
-
-
-def _check_limits(text: str) -> None:
-    if len(text) < MAX_CHAIN and sum(map(text.count, "([{")) <= MAX_BRACKETS:
-        return
-    branches: dict[int, int] = {}
-    for line in logical_lines(text):
-        if line.depth > MAX_BRACKETS:
-            raise Unparsable(line.code, f"brackets are nested more than {MAX_BRACKETS} deep")
-        if found := _ELIF.match(text, line.start):
-            branches[line.indent] = branches.get(line.indent, 0) + 1 if found[1] == "elif" else 0
-        long = line.end - line.code > MAX_CHAIN and _longest_chain(text, line.code, line.end) > MAX_CHAIN
-        if long or branches.get(line.indent, 0) > MAX_CHAIN:
-            raise Unparsable(line.code, f"it chains more than {MAX_CHAIN:,} operators or branches")
-
-
-def _longest_chain(text: str, offset: int, end: int) -> int:
-    """An upper bound on how deeply the operators of one logical line nest."""
-    outer: list[int] = []
-    chain = longest = 0
-    while found := _LINK.search(text, offset, end):
-        token, offset = found[0], found.end()
-        if token[0] in "\"'":
-            offset = string_end(text, found.start(), token)
-            if "{" in text[found.start() : offset] and text[found.start() - 1] in "fFtTrR":
-                longest = max(longest, chain + _longest_chain(text, found.end(), offset - len(token)))
-        elif token == ",":
-            chain = outer[-1] if outer else 0
-        elif token in ")]}":
-            chain = outer.pop() if outer else 0
-        elif token[0] != "#":
-            chain += 1
-            longest = max(longest, chain)
-            if token in "([{":
-                outer.append(chain)
-    return longest

@@ -10,8 +10,12 @@ from liftls.syntax.lines import end_of, line_end, line_start, next_line
 
 # CPython refuses deeper brackets.
 MAX_BRACKETS = 200
+# `\w` leaves out combining marks, which names in many scripts have.
+NAME_CHARACTER = r"(?:\w|[^\s\x00-\xb6\u2000-\u2bff\u3000-\u3004\uff00-\uff20])"
 
-_BLANK_LINES = re.compile(r"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))*[ \t\f]*(?:#[^\r\n]*)?")
+# A line of nothing but a backslash is as good as blank, unless it gives the next its indentation.
+_LONE_BACKSLASH = r"\\(?:\r\n?|\n)|([ \t]+)\\(?:\r\n?|\n)(?=\1\S|[ \t]*[\r\n])"
+_BLANK_LINES = re.compile(rf"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n)|{_LONE_BACKSLASH})*[ \t\f]*(?:#[^\r\n]*)?")
 _SIGNIFICANT = re.compile(r"""[(\[{]|[)\]}]|\r\n?|\n|\#[^\r\n]*|\\(?:\r\n?|\n)|\"\"\"|'''|"|'""")
 _STRING_REST = {
     '"': re.compile(r'(?:[^"\\\r\n]+|\\(?:\r\n|.))*+"?', re.DOTALL),

@@ -9,19 +9,24 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
+from liftls.syntax.limits import MAX_FILE
 from liftls.syntax.lines import previous_line, shared_ends
 from liftls.syntax.parse import Unparsable, parse_unit
-from liftls.syntax.scan import Line, logical_lines, width
+from liftls.syntax.scan import NAME_CHARACTER, Line, logical_lines, width
 
-_HEAD = re.compile(r"(@)|(?:async[ \t]+)?(def)\b[ \t]*(\w*)|(class)\b[ \t]*(\w*)")
+_GAP = r"(?:[ \t\f]|\\(?:\r\n?|\n))"
+_NAME = rf"(?!{NAME_CHARACTER}){_GAP}*({NAME_CHARACTER}*)"
+_HEAD = re.compile(rf"(@)|(?:async{_GAP}+)?(def){_NAME}|(class){_NAME}")
 _HEAD_IN_STRING = re.compile(r"[\r\n]([ \t]*)(?:@\w|(?:async[ \t]+)?def[ \t]+\w+[(\[]|class[ \t]+\w+[(:\[])")
 _CLAUSE = re.compile(r"(?:elif|else|except|finally)\b")
+# A longer run of statements is cut, since the parser's memory grows with the unit.
+_LONGEST_RUN = 250_000
 
 
-class UnitKind(Enum):
+class UnitKind(StrEnum):
     FUNCTION = "function"
     # A class header whose body follows in units of its own.
     CLASS = "class"
@@ -50,13 +55,15 @@ class Unit(NamedTuple):
 
 def split(text: str, old_text: str = "", old_units: Sequence[Unit] = ()) -> list[Unit]:
     """The units of `text`. Given the previous version, only the changed stretch is scanned."""
+    if len(text) > MAX_FILE:
+        return [Unit(UnitKind.STATEMENTS, "", 0, text, (), True)]
     if not old_units:
         return list(_units(text, 0, ()))
     same_start, same_end = shared_ends(old_text, text)
     starts = [unit.start for unit in old_units]
     # A unit's end depends on the first lines of the next, and a guessed end on anything after it.
     first = max(bisect_right(starts, same_start) - 3, 0)
-    first = next((index for index in range(first) if old_units[index].guessed), first)
+    first = next((max(index - 1, 0) for index in range(first + 1) if old_units[index].guessed), first)
     units = list(old_units[:first])
     shift = len(text) - len(old_text)
     for unit in _units(text, starts[first], old_units[first].owners):
@@ -133,7 +140,8 @@ def _take_unit(
         is_head = _HEAD.match(text, line.code)
         # A definition left of the body cannot be part of it, however the header is indented.
         is_inside = line.indent > first.indent and not (is_head and line.indent < body_indent)
-        if not is_inside and (head or is_head or line.indent <= floor):
+        is_full = line.start - first.start > _LONGEST_RUN and not _CLAUSE.match(text, line.code)
+        if not is_inside and (head or is_head or is_full or line.indent <= floor):
             break
         taken.append(line)
         line = next(lines, None)

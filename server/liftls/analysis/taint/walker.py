@@ -13,6 +13,7 @@ from liftls.analysis.taint.values import (
     DICT,
     EVERYWHERE,
     LIST,
+    MAX_ITEMS,
     TUPLE,
     XSS,
     Origin,
@@ -358,32 +359,46 @@ class Walker(Flow[Variables]):
         return literal(False) if False in results else CLEAN if UNKNOWN in results else literal(True)
 
     def _choice(self, node: code.BoolOp, state: Variables) -> Value:
-        onward = self.branches(node.left, state)[node.op == "or"]
-        left = (
-            self.value(node.left, dict(state))
-            if isinstance(node.left, code.BoolOp | code.UnaryOp)
-            else self.seen[node.left]
-        )
-        if onward is None:
-            return left
-        right = self.value(node.right, dict(onward))
-        if left.constant is not UNKNOWN:
-            return right
-        # What `and` gives of its left side is empty or false.
-        return either(CLEAN if node.op == "and" else left, right)
+        """A chain of one operator is walked once, and not once for each link."""
+        chain = [node]
+        while isinstance(first := chain[-1].left, code.BoolOp) and first.op == node.op:
+            chain.append(first)
+        left, onward = self._operand(first, node.op, state)
+        for link in reversed(chain):
+            if onward is not None:
+                if link is node:
+                    right = self.value(link.right, dict(onward))
+                else:
+                    right, onward = self._operand(link.right, node.op, onward)
+                # What `and` gives of its left side is empty or false.
+                kept = CLEAN if node.op == "and" else left
+                left = either(kept, right) if left.constant is UNKNOWN else right
+            self.seen[link] = left
+        return left
+
+    def _operand(self, node: code.Expr, op: str, state: Variables) -> tuple[Value, Variables | None]:
+        """Its value, and the state in which the next operand is evaluated."""
+        onward = self.branches(node, state)[op == "or"]
+        is_compound = isinstance(node, code.BoolOp | code.UnaryOp)
+        return self.value(node, dict(state)) if is_compound else self.seen[node], onward
 
     def _display(self, node: code.Display | code.Dict, state: Variables) -> Value:
         if isinstance(node, code.Dict):
-            found = Value(kind=DICT)
+            found, surplus = Value(kind=DICT), None
             for pair in node.pairs:
                 key, value = pair.key and self.value(pair.key, state), self.value(pair.value, state)
+                if key and len(found.entries) >= MAX_ITEMS and containers.key_of(key) not in found.entries:
+                    # Each would be merged into every entry, so merge them with each other first.
+                    surplus = either(surplus or value, value)
+                    found = found.grown(key) if key.taints else found
+                    continue
                 found = (
                     found.with_entry(containers.key_of(key), value)
                     if key
                     else containers.merged(found, value)
                 )
                 found = found.grown(key) if key and key.taints else found
-            return found
+            return found.with_entry(UNKNOWN, surplus) if surplus else found
         values = [self.value(item, state) for item in node.items]
         found = sequence([], TUPLE if node.kind == "tuple" else LIST)
         if not any(isinstance(item, code.Starred) for item in node.items):

@@ -13,6 +13,9 @@ from liftls.model import code
 # The values of variables, and of attributes such as `self.name` that were tested or assigned.
 State = Mapping[str, Guess]
 
+# Each link of a chain asks about those before it, so only the nearest count.
+_MOST_OPERANDS = 32
+
 
 def narrowed(
     scene: Scene, seen: Mapping[code.Node, Guess], test: code.Expr, holds: bool, state: State
@@ -22,7 +25,12 @@ def narrowed(
         case code.UnaryOp(op="not"):
             return narrowed(scene, seen, test.operand, not holds, state)
         case code.BoolOp() if holds == (test.op == "and"):
-            return narrowed(scene, seen, test.right, holds, narrowed(scene, seen, test.left, holds, state))
+            operands: list[code.Expr] = [test]
+            while isinstance(first := operands[-1], code.BoolOp) and first.op == test.op:
+                operands[-1:] = [first.right, first.left] if len(operands) < _MOST_OPERANDS else [first.right]
+            for operand in reversed(operands):
+                state = narrowed(scene, seen, operand, holds, state)
+            return state
         case code.Compare(operands=(subject, code.Const(value=None)), ops=(op,)) if subject in seen:
             value = seen[subject]
             is_none = holds == (op in ("is", "=="))
