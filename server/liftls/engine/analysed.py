@@ -12,11 +12,15 @@ from liftls import rules
 from liftls.analysis.inputs import FileContext, Outline
 from liftls.engine.fingerprints import fingerprint
 from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key, Lifted, Place, Problem, Scope, ScopeKind
+from liftls.model.facts import Key, Lifted, Place, Problem, Scope, ScopeKind, Span
 from liftls.model.hole import Hole
 from liftls.model.settings import suggest
 from liftls.syntax.lines import Lines, line_end, line_start
 from liftls.syntax.split import Unit
+
+# The definitions whose holes are worked out in full, or None for all. The others' are only sketched.
+Focus = frozenset[Key] | None
+SKETCH: Focus = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,7 @@ class Analysis:
     detected: Mapping[Key, rules.Detected]
     # The other files in which some evidence stands, without their results.
     elsewhere: Mapping[str, Analysis] = field(default_factory=dict)
+    focus: Focus = None
 
     @property
     def path(self) -> str:
@@ -80,6 +85,11 @@ class Analysis:
             if line_start(self.text, start) <= offset <= line_end(self.text, end):
                 found = key
         return found
+
+    def focus_on(self, spans: Sequence[Span]) -> Focus:
+        """The definitions of the units that some spans touch."""
+        units = self.outline.units.items()
+        return frozenset(key for key, unit in units for a, b in spans if unit.start <= b and a <= unit.end)
 
     def why_skipped(self, label: str, *words: str) -> str | None:
         """The problem in a unit that may hold a function: one that has its name, or all of `words`."""

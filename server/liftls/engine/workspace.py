@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from liftls.analysis.contracts import consistencies
 from liftls.analysis.inputs import FileContext, Outline
 from liftls.engine import comparing, solving
 from liftls.engine.analysed import Analysis as Analysis
+from liftls.engine.analysed import Focus
 from liftls.engine.files import SourceFile, Stamp, read_source, stamp_of
 from liftls.engine.index import Index
 from liftls.engine.placing import placed
@@ -48,10 +49,9 @@ class _File:
     text: str = ""
     units: Sequence[Unit] = ()
     lifted: dict[tuple[UnitKind, str], Lifted] = field(default_factory=dict)
-    analysis: Analysis | None = None
+    # The whole analysis, the sketch and the last focused one, each with a revision at which it held.
+    analyses: dict[Focus, tuple[Analysis, int]] = field(default_factory=dict)
     context: FileContext = inputs.context.default
-    # The database's revision at which `analysis` was last known to hold.
-    revision: int = -1
     # A file that is not open is here for the sake of those that import it, as the disk had it.
     is_open: bool = False
     is_installed: bool = False
@@ -60,11 +60,18 @@ class _File:
     outlined: str = ""
     # The definitions in which other tools have findings.
     with_findings: tuple[Key, ...] = ()
+    # For each analysis that is kept, the definitions that `prepare` has done and that it does not hold yet.
+    kept: dict[Focus, list[Key]] = field(default_factory=dict)
+
+
+def _detector(key: Key, focus: Focus) -> Query[Key, rules.Detected]:
+    return rules.detect if focus is None or key in focus else rules.sketch
 
 
 @Query
-def _detect_all(db: Database, path: str) -> list[rules.Detected]:
-    return [rules.detect(db, key) for key in inputs.keys(db, path)]
+def detect_all(db: Database, wanted: tuple[str, Focus]) -> list[rules.Detected]:
+    path, focus = wanted
+    return [_detector(key, focus)(db, key) for key in inputs.keys(db, path)]
 
 
 class Workspace:
@@ -103,35 +110,40 @@ class Workspace:
         """Whether a run over many files had better go on with a new workspace."""
         return sum(len(file.text) for file in self._files.values()) > _MOST_CHARACTERS
 
-    def analyse(self, path: str, text: str, context: FileContext) -> Analysis:
-        file = self._opened(path)
-        if not self._is_current(file, text, context):
-            old, new = file.analysis, self._analyse(file, text, context)
+    def analyse(self, path: str, text: str, context: FileContext, focus: Focus = None) -> Analysis:
+        file = self._opened(path, focus)
+        if not self._current(file, text, context, focus):
+            old, new = file.analyses.get(focus), self._analyse(file, text, context, focus)
             # The same object tells its holders that nothing has changed.
-            file.analysis = old if old and _is_same(old, new) else new
-            file.revision = self.db.revision
-            file.lifted = {(unit.kind, unit.text): lifted for unit, lifted in new.units}
+            file.analyses[focus] = old[0] if old and _is_same(old[0], new) else new, self.db.revision
+            self._unpin(file, focus)
+            if len(file.lifted) > len(new.units):
+                file.lifted = {(unit.kind, unit.text): lifted for unit, lifted in new.units}
             self.db.collect()
-        assert file.analysis
-        return file.analysis
+        return file.analyses[focus][0]
 
-    def prepare(self, path: str, text: str, context: FileContext, patience: float = 0) -> Iterator[None]:
+    def prepare(
+        self, path: str, text: str, context: FileContext, patience: float = 0, focus: Focus = None
+    ) -> Iterator[None]:
         """Do the work of `analyse` in small steps, between which the workspace may be used.
 
         It spends up to `patience` seconds on fetching the other files that this needs.
         """
-        file = self._opened(path)
-        if self._is_current(file, text, context) and not (patience and self.wanted):
+        file = self._opened(path, focus)
+        if self._current(file, text, context, focus) and not (patience and self.wanted):
             return
         units = self._split(file, text)
         yield from self._lifting(file, units)
         outline, deadline = self._install(file, text, units, context), None
         while True:
             for key in outline.definitions:
-                if file.outline is not outline:
-                    return
-                rules.detect(self.db, key)
-                yield
+                if not self.db.is_settled(detector := _detector(key, focus), key):
+                    if file.outline is not outline or focus not in file.kept:
+                        return
+                    file.kept[focus].append(key)
+                    self.db.keep(detector, key)
+                    detector(self.db, key)
+                    yield
             deadline = deadline or time.monotonic() + patience
             if not self.wanted or time.monotonic() >= deadline:
                 return
@@ -182,29 +194,36 @@ class Workspace:
     def trying(self, analysis: Analysis, text: str) -> Iterator[Analysis]:
         """Analyse another text in the file's place, and put the file back afterwards."""
         file = self._file(analysis.path)
-        if file.analysis is analysis and self._is_current(file, text, analysis.context):
+        if self._current(file, text, analysis.context, analysis.focus) is analysis:
             yield analysis
             return
-        outline, lifted, current = file.outline, dict(file.lifted), file.analysis
+        outline, lifted = file.outline, dict(file.lifted)
         before, context = (file.text, file.units, file.outlined), file.context
         file.lifted.update({(unit.kind, unit.text): facts for unit, facts in analysis.units})
         try:
-            yield self._analyse(file, text, analysis.context)
+            yield self._analyse(file, text, analysis.context, analysis.focus)
         finally:
             outline.replace(file.outline, self.db)
-            file.outline, file.lifted, file.analysis = outline, lifted, current
+            file.outline, file.lifted = outline, lifted
             file.text, file.units, file.outlined = before
             self._set_context(file, context)
+
+    def completed(self, analysis: Analysis) -> Analysis:
+        """The whole analysis of the version that one with a focus is about."""
+        if analysis.focus is None:
+            return analysis
+        with self.trying(replace(analysis, focus=None), analysis.text) as whole:
+            return whole
 
     def close(self, path: str, keeps: bool = False) -> None:
         """The file stays, as the disk has it, if others import it. With `keeps` its results stay too."""
         file = self._files.get(path)
         if not file:
             return
-        file.is_open, file.analysis = False, None
+        file.is_open, file.analyses = False, {}
         self.db.reprobe(inputs.exists, path)
         if not keeps:
-            self.db.release(_detect_all, path)
+            self._release(file, *file.kept)
             self.db.collect()
         if self._projects and (keeps or path in self.db.probed(inputs.is_loaded)):
             deque(self._loading(path), 0)
@@ -221,21 +240,37 @@ class Workspace:
     def _file(self, path: str) -> _File:
         return self._files.get(path) or self._files.setdefault(path, _File(Outline(path)))
 
-    def _opened(self, path: str) -> _File:
+    def _opened(self, path: str, focus: Focus) -> _File:
         file = self._file(path)
+        if focus not in file.kept:
+            self._release(file, *(one for one in file.kept if one and focus))
+            file.kept[focus] = []
+            self.db.keep(detect_all, (path, focus))
         if not file.is_open:
             file.is_open = True
-            self.db.keep(_detect_all, path)
             self.db.reprobe(inputs.exists, path)
         return file
+
+    def _unpin(self, file: _File, focus: Focus) -> None:
+        while file.kept[focus]:
+            key = file.kept[focus].pop()
+            self.db.release(_detector(key, focus), key)
+
+    def _release(self, file: _File, *foci: Focus) -> None:
+        for focus in foci:
+            self._unpin(file, focus)
+            del file.kept[focus]
+            file.analyses.pop(focus, None)
+            self.db.release(detect_all, (file.outline.path, focus))
 
     def _is_open(self, path: str) -> bool:
         return path in self._files and self._files[path].is_open
 
-    def _is_current(self, file: _File, text: str, context: FileContext) -> bool:
-        known = file.analysis
-        is_fresh = known is not None and known.outline is file.outline and file.revision == self.db.revision
-        return known is not None and is_fresh and known.text == text and known.context == context
+    def _current(self, file: _File, text: str, context: FileContext, focus: Focus) -> Analysis | None:
+        known, revision = file.analyses.get(focus, (None, -1))
+        if not known or known.outline is not file.outline or revision != self.db.revision:
+            return None
+        return known if known.text == text and known.context == context else None
 
     def _is_loaded(self, path: str) -> bool:
         if not (path in self._files and self._files[path].is_installed):
@@ -328,8 +363,9 @@ class Workspace:
         return lifted
 
     def _install(self, file: _File, text: str, units: Sequence[Unit], context: FileContext) -> Outline:
-        path, pairs = file.outline.path, [(unit, self._lift(file, unit)) for unit in units]
-        if pairs != file.outline.lifted:
+        path, is_new = file.outline.path, text != file.outlined or not file.is_installed
+        pairs = [(unit, self._lift(file, unit)) for unit in units] if is_new else file.outline.lifted
+        if pairs is not file.outline.lifted and pairs != file.outline.lifted:
             outline = Outline(path, pairs)
             outline.replace(file.outline, self.db)
             file.outline = outline
@@ -354,17 +390,17 @@ class Workspace:
             self.db.assign(inputs.imported, key, found.get(key, ()))
         file.context, file.with_findings = context, tuple(found)
 
-    def _analyse(self, file: _File, text: str, context: FileContext) -> Analysis:
+    def _analyse(self, file: _File, text: str, context: FileContext, focus: Focus) -> Analysis:
         outline = self._install(file, text, self._split(file, text), context)
         if self._solves and context.enabled & solving.RULES:
             for job in solving.pending(self.db, outline.definitions):
                 solving.accept(self.db, job, solving.run(job))
-        detected = dict(zip(outline.definitions, _detect_all(self.db, outline.path), strict=True))
+        detected = dict(zip(outline.definitions, detect_all(self.db, (outline.path, focus)), strict=True))
         others = {path: self._files[path] for one in detected.values() for path in one.elsewhere}
         elsewhere = {
             path: Analysis(one.outlined, one.context, one.outline, {}) for path, one in others.items()
         }
-        return Analysis(text, context, outline, detected, elsewhere)
+        return Analysis(text, context, outline, detected, elsewhere, focus)
 
 
 def _is_same(old: Analysis, new: Analysis) -> bool:

@@ -189,9 +189,8 @@ class Actions:
     def _edit(self, issued: Issued) -> types.WorkspaceEdit:
         edits = issued.edits
         if edits is None:
-            edits = edits_between(
-                issued.analysis.text, fills.fix(self._workspace, issued.analysis, unsafe=False).text
-            )
+            whole = self._workspace.completed(issued.analysis)
+            edits = edits_between(whole.text, fills.fix(self._workspace, whole, unsafe=False).text)
         return issued.document.workspace_edit(edits, self._abilities.versions_edits)
 
 

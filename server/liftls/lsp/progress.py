@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
@@ -17,7 +17,7 @@ from liftls.lsp.protocol import StrictProtocol, work_done_token
 T = TypeVar("T")
 
 # How long work may hold the loop, and how long it goes on before anyone is told.
-_SLICE_SECONDS = 0.015
+_SLICE_SECONDS = 0.008
 _QUIET_SECONDS = 0.5
 _REPORT_SECONDS = 0.2
 
@@ -28,11 +28,17 @@ def take_slice(steps: Iterator[object]) -> bool:
     return not any(time.monotonic() > end for _ in steps)
 
 
-async def in_slices(steps: Iterator[object], progress: Progress | None = None) -> None:
+async def in_slices(
+    steps: Iterator[object],
+    progress: Progress | None = None,
+    pause: Callable[[], Awaitable[None]] | None = None,
+) -> None:
     while not take_slice(steps):
         if progress:
             progress.report()
         await asyncio.sleep(0.001)
+        if pause:
+            await pause()
 
 
 class Progress:

@@ -12,6 +12,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from liftls import rules
+from liftls.engine.analysed import SKETCH
 from liftls.engine.workspace import Analysis
 from liftls.lsp import commands, inlays, plain, review, tracing, transport, verdicts, verifying, watching
 from liftls.lsp.actions import ACT, KINDS, PICK, RECORD, SHOW_HOLES, Actions
@@ -24,6 +25,7 @@ from liftls.lsp.hover import hover
 from liftls.lsp.protocol import failed
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError, counted
+from liftls.model.facts import Span
 from liftls.model.hole import digest
 from liftls.model.session import Session
 from liftls.rewrite import apply_edits
@@ -73,7 +75,7 @@ def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
         for change in params.content_changes:
             document.change(change)
         document.version = params.text_document.version
-        ls.follow(document)
+        ls.edited(document)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
@@ -99,7 +101,9 @@ def pull_diagnostics(ls: Server, params: types.DocumentDiagnosticParams) -> obje
             return {"kind": "unchanged", "resultId": result_id}
         return {"kind": "full", "resultId": result_id, "items": items}
 
-    answer = ls.when_analysed(params.text_document.uri, lambda *found: report(ls.pulled(*found)))
+    answer = ls.when_analysed(
+        params.text_document.uri, lambda *found: report(ls.pulled(*found)), lambda _: ()
+    )
     return answer or report([])
 
 
@@ -109,14 +113,26 @@ def on_hover(ls: Server, params: types.HoverParams) -> object:
         offset = document.offset(params.position)
         return hover(ls.engine, document, analysis, offset, ls.abilities)
 
-    return ls.when_analysed(params.text_document.uri, answer)
+    def about(document: Document) -> list[Span]:
+        return [document.span(types.Range(params.position, params.position))]
+
+    return ls.when_analysed(params.text_document.uri, answer, about)
 
 
 @server.feature(
     types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(code_action_kinds=KINDS, resolve_provider=True)
 )
 def code_actions(ls: Server, params: types.CodeActionParams) -> object:
-    return ls.when_analysed(params.text_document.uri, partial(ls.actions.at, params=params)) or []
+    def about(document: Document) -> list[Span]:
+        return [
+            document.span(params.range),
+            *(document.span(one.range) for one in params.context.diagnostics),
+        ]
+
+    # Whether any fill is safe takes the whole file, which changes again and again during indexing.
+    is_local = ls.is_indexing and not any(one.startswith("source") for one in params.context.only or ())
+    answer = partial(ls.actions.at, params=params)
+    return ls.when_analysed(params.text_document.uri, answer, about if is_local else None) or []
 
 
 @server.feature(types.CODE_ACTION_RESOLVE)
@@ -168,13 +184,15 @@ def record(ls: Server, given: _Ticket) -> Session:
     document, _, before, _, offer = ls.actions.redeem(given.ticket)
     if offer is None:
         raise JsonRpcInvalidParams("That action is not a fill.")
-    now = ls.analysis(ls.document(document.uri))
+    now = ls.analysis(ls.document(document.uri), SKETCH)
     # The client's `didChange` may come before or after this. Any other text needs a closer look.
     has_moved_on = now and now.text not in (before.text, apply_edits(before.text, offer.edits))
     if now and has_moved_on and any(hole.identity == offer.hole.identity for hole in now.reported()):
         raise _shown(ls, "the fill is not in the document, so it was not recorded.")
     try:
-        return ls.sessions().record(ls.project(document).root, buffer(ls.engine, before), offer)
+        return ls.sessions().record(
+            ls.project(document).root, buffer(ls.engine, ls.engine.completed(before)), offer
+        )
     except LiftlsError as error:
         raise _shown(ls, f"the fill was not recorded. {error}") from None
 

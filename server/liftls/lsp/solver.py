@@ -27,7 +27,6 @@ T = TypeVar("T")
 
 # The solver bounds its own effort. This is for when that fails.
 _JOB_SECONDS = 60
-# A run of saves, as from a formatter, is left in peace.
 _PAUSE_SECONDS = 0.2
 # How long one file may go on before its results are published and the next has its turn.
 _TURN_SECONDS = 2
@@ -132,9 +131,10 @@ class Solver:
 
     async def _keep_up(self) -> None:
         try:
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await self._ls.quiet()
             with self._ls.working("Verifying") as progress:
                 while self._is_due:
+                    await self._ls.quiet()
                     self._is_due = False
                     for document in list(self._ls.documents.values()):
                         await progress.during(self._take_turn(document))

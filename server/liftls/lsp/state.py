@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +15,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from liftls.analysis.inputs import FileContext
+from liftls.engine.analysed import SKETCH, Focus
 from liftls.engine.comparing import Unsolved, without_solver
 from liftls.engine.projects import Mistake, Project
 from liftls.engine.workspace import Analysis, Opened, Workspace
@@ -26,6 +28,7 @@ from liftls.lsp.progress import Progress, in_slices, take_slice
 from liftls.lsp.protocol import StrictProtocol, failed, outdated
 from liftls.lsp.solver import Solver
 from liftls.model.errors import LiftlsError
+from liftls.model.facts import Span
 from liftls.session.editor import EditorSessions, buffer
 from liftls.session.standings import Known, Standings
 from liftls.session.store import Busy, StoreError
@@ -39,6 +42,8 @@ DID_CHANGE_HOLES = "liftls/didChangeHoles"
 _PAUSE_SECONDS = 0.15
 # How long diagnostics wait for the files that they depend on. The rest is read in the background.
 _PATIENCE_SECONDS = 1.0
+# Background work waits so long after an edit or a save, since more tend to follow.
+_QUIET_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +65,9 @@ class Server(LanguageServer):
         self.solver = Solver(self)
         self._told: set[Mistake | str] = set()
         self._standings = Standings()
-        self._is_indexing = False
+        self._is_behind = self._is_catching_up = False
+        self._indexing_since: float | None = None
+        self._edited_at = 0.0
         self._tasks: set[asyncio.Future[Any]] = set()
 
     @property
@@ -88,43 +95,88 @@ class Server(LanguageServer):
             return None
         return self._known(document).added_to(project.context(Path(document.key)))
 
-    def analysis(self, document: Document | None) -> Analysis | None:
+    def analysis(self, document: Document | None, focus: Focus = None) -> Analysis | None:
         """The analysis of the text as it is now. None for a closed or an excluded document."""
-        context = self.context(document) if document else None
-        return self.engine.analyse(document.key, document.text, context) if document and context else None
+        if not document or not (context := self.context(document)):
+            return None
+        return self.engine.analyse(document.key, document.text, context, focus)
 
     def opened(self, document: Document) -> Opened:
         """The text as it is now, even if the settings exclude it."""
         context = self.context(document) or self.project(document).context(Path(document.key))
         return buffer(self.engine, self.engine.analyse(document.key, document.text, context))
 
-    def preparing(self, document: Document, patience: float = 0) -> Iterator[None]:
+    def preparing(self, document: Document, patience: float = 0, focus: Focus = None) -> Iterator[None]:
         """The steps after which `analysis` is quick."""
-        context = self.context(document)
-        for _ in self.engine.prepare(document.key, document.text, context, patience) if context else ():
-            yield
-            if self.documents.get(document.key) is not document:
-                return
+        if context := self.context(document):
+            for _ in self.engine.prepare(document.key, document.text, context, patience, focus):
+                yield
+                if self.documents.get(document.key) is not document:
+                    return
 
-    def when_analysed(self, uri: str, answer: Callable[[Document, Analysis], T]) -> T | Awaitable[T] | None:
-        """Answer a request about a document: at once, or else without holding up other messages."""
+    def when_analysed(
+        self,
+        uri: str,
+        answer: Callable[[Document, Analysis], T],
+        about: Callable[[Document], Sequence[Span]] | None = None,
+    ) -> T | Awaitable[T] | None:
+        """Answer a request about a document: at once, or else without holding up other messages.
+
+        Given what the request is `about`, only the definitions there are worked out in full.
+        """
         document = self.document(uri)
         if not document or not self.context(document):
             return None
-        lines, steps = document.lines, self.preparing(document)
+        lines, spans = document.lines, about(document) if about else None
+
+        def is_same() -> bool:
+            return self.document(uri) is document and document.lines is lines
+
+        def focus() -> Focus:
+            sketch = spans is not None and is_same() and self.analysis(document, SKETCH)
+            return sketch.focus_on(spans or ()) if sketch else None
+
+        def preparing() -> Iterator[None]:
+            if spans is not None:
+                yield from self.preparing(document, self._patience, SKETCH)
+            if is_same():
+                yield from self.preparing(document, self._patience, focus())
 
         def finish() -> T:
-            is_same = self.document(uri) is document and document.lines is lines
-            if not is_same or not (analysis := self.analysis(document)):
+            if not is_same() or not (analysis := self.analysis(document, focus())):
                 raise outdated("The document changed while the answer was worked out.")
             return answer(document, analysis)
 
         async def later() -> T:
+            if is_behind and document.task:
+                await asyncio.wait([document.task])
             await in_slices(steps)
             result = finish()
             return cast(T, await result) if isinstance(result, Awaitable) else result
 
-        return finish() if take_slice(steps) else later()
+        # Diagnostics cost far less than a whole analysis, so those that are owed go first.
+        is_behind = spans is None and document.is_due and not document.saved
+        steps = preparing()
+        return finish() if not is_behind and take_slice(steps) else later()
+
+    @property
+    def is_indexing(self) -> bool:
+        """Whether the reading of other files has gone on for too long to wait for it."""
+        return not self._patience
+
+    @property
+    def _patience(self) -> float:
+        since = self._indexing_since
+        return max(_PATIENCE_SECONDS - (time.monotonic() - since), 0) if since else _PATIENCE_SECONDS
+
+    async def quiet(self) -> None:
+        """Wait until no document has been edited or saved for a moment."""
+        while (left := self._edited_at + _QUIET_SECONDS - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+
+    async def when_quiet(self, steps: Iterator[object], progress: Progress | None = None) -> None:
+        """Do work that nobody waits for, without ever being in the way of a run of edits."""
+        await in_slices(steps, progress, self.quiet)
 
     def sessions(self, first: Path | None = None) -> EditorSessions:
         """The sessions of the project around `first`, or else of every project that the editor has open."""
@@ -188,19 +240,38 @@ class Server(LanguageServer):
             self.workspace_inlay_hint_refresh(None)
 
     async def catch_up(self, cause: Document | None = None) -> None:
-        """Fetch the files that open ones need, and publish again where another file changed the holes."""
-        if self.engine.wanted and not self._is_indexing:
-            self._is_indexing, cause = True, None
-            try:
-                with self.working("Indexing the project") as progress:
-                    while self.engine.wanted:
-                        await in_slices(self.engine.fetch(), progress)
-                        for document in list(self.documents.values()):
-                            await in_slices(self.preparing(document), progress)
-            finally:
-                self._is_indexing = False
+        """Publish again where another file changed the holes; then do what diagnostics left for later."""
         await self._publish_changed(cause)
+        self._is_behind = True
+        if not self._is_catching_up:
+            self._is_catching_up = True
+            try:
+                await self._complete()
+            finally:
+                self._is_catching_up, self._indexing_since = False, None
         self.solver.wake()
+
+    async def _complete(self) -> None:
+        """Work out the suggestions for the open files, and fetch the files that those need."""
+        with self.working("Indexing the project") as progress:
+            while self._is_behind or self.engine.wanted:
+                self._is_behind = False
+                await self.quiet()
+                if self.engine.wanted:
+                    self._indexing_since = self._indexing_since or time.monotonic()
+                    await self.when_quiet(self.engine.fetch(), progress)
+                    await self._publish_changed(None)
+                for document in list(self.documents.values()):
+                    await self.when_quiet(self._completing(document), progress)
+
+    def _completing(self, document: Document) -> Iterator[None]:
+        lines = document.lines
+        for _ in self.preparing(document):
+            yield
+            if document.lines is not lines:
+                return
+        if self.document(document.uri) is document:
+            self.analysis(document)  # Only what an analysis holds is kept.
 
     async def solved(self) -> None:
         """The solver has answered, which may change holes and verdicts."""
@@ -217,9 +288,9 @@ class Server(LanguageServer):
     async def _publish_changed(self, cause: Document | None, is_news: bool = True) -> None:
         for document in [one for one in self.documents.values() if one is not cause]:
             if is_news or self.is_settled(document):
-                await in_slices(self.preparing(document))
+                await in_slices(self.preparing(document, focus=SKETCH))
             if self.is_settled(document):
-                if self.analysis(document) is not document.saved:
+                if self.analysis(document, SKETCH) is not document.saved:
                     self.refresh(document)
             elif document.saved and is_news and not cause and self.document(document.uri) is document:
                 self.follow(document)
@@ -245,8 +316,12 @@ class Server(LanguageServer):
         self.folders.projects.forget()
         if self.context(document) != document.context:
             self.recheck()
-        document.is_unsynced = True
+        document.is_unsynced, self._edited_at = True, time.monotonic()
         self.refresh(document)
+
+    def edited(self, document: Document) -> None:
+        self._edited_at = time.monotonic()
+        self.follow(document)
 
     def follow(self, document: Document) -> None:
         """After an edit, move the diagnostics with the text and drop those that it closed."""
@@ -292,9 +367,9 @@ class Server(LanguageServer):
                     self.saved(document)
                     return
             with self.working(f"Analysing {Path(document.key).name}") as progress:
-                patience = _PATIENCE_SECONDS if document.is_due and not self._is_indexing else 0
-                await in_slices(self.preparing(document, patience), progress)
-            found = self.pulled(document, self.analysis(document))
+                patience = self._patience if document.is_due else 0
+                await in_slices(self.preparing(document, patience, SKETCH), progress)
+            found = self.pulled(document, self.analysis(document, SKETCH))
             if not self.abilities.pulls_diagnostics:
                 self._push(document, found)
             elif document.is_due and self.abilities.refreshes_diagnostics:

@@ -436,9 +436,11 @@ _CHILD_FIELDS = _ChildFields()
 
 def children(node: Node) -> list[Node]:
     """The nodes directly under `node`, in the order in which Python evaluates them."""
-    if type(node) is StrToken or type(node) is Field:  # Only these mix text with nodes.
-        parts = node.parts if type(node) is StrToken else (node.value, *node.spec)
-        return [one for one in parts if not isinstance(one, str)]
+    # Only these two mix text with nodes.
+    if type(node) is StrToken:
+        return [one for one in node.parts if not isinstance(one, str)]
+    if type(node) is Field:
+        return [one for one in (node.value, *node.spec) if not isinstance(one, str)]
     found: list[Node] = []
     for name in _CHILD_FIELDS[type(node)]:
         value = getattr(node, name)

@@ -85,7 +85,7 @@ def detect(view: View) -> Iterator[Hole]:
         hole = Hole(
             RULE, subject, view.place(failure.operation), message, evidence, tuple(_guard(view, failure)), 0.8
         )
-        like = () if view.is_sketch else _ruling_out(view, failure)
+        like = () if view.is_sketch else tuple(_ruling_out(view, failure))
         hole = with_conditions(view, solved.with_failing_call(view, hole), "precondition", like)
         yield with_preconditions(view, hole)
     others = list(
