@@ -161,6 +161,16 @@ def verify(targets: tuple[str, ...], execute: bool, python: str | None, timeout:
 
 
 @main.command()
+@click.argument("path", default=".", type=click.Path(path_type=Path, readable=False))
+@format_option("markdown", "json")
+def survey(path: Path, form: str) -> None:
+    """Measure a project, and say what to refactor in which order."""
+    from liftls.cli import surveying
+
+    sys.exit(surveying.run(path, form))
+
+
+@main.command()
 @click.argument("code", required=False)
 @format_option("text", "json")
 def rule(code: str | None, form: str) -> None:

@@ -1,0 +1,44 @@
+"""Group the functions that have one shape, and mostly speak of the same things."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from liftls.survey.model import Clone, Inventory
+from liftls.survey.shapes import Shape
+
+# The share of what they call and read that may differ. Beyond it, only the shape is alike.
+_MOST_RENAMED = 0.5
+_ALWAYS_FEW = 2
+_SHOWN = 6
+
+
+def clones(inventory: Inventory, shapes: Iterable[Shape]) -> tuple[Clone, ...]:
+    by_digest: dict[bytes, list[list[Shape]]] = {}
+    for shape in shapes:
+        groups = by_digest.setdefault(shape.digest, [])
+        group = next((one for one in groups if _is_copy(one[0], shape)), None)
+        if group:
+            group.append(shape)
+        else:
+            groups.append([shape])
+    found = [_clone(inventory, one) for groups in by_digest.values() for one in groups if len(one) > 1]
+    return tuple(sorted(found, key=lambda one: (-one.lines, one.keys)))
+
+
+def _is_copy(one: Shape, other: Shape) -> bool:
+    pairs = set(zip(one.names, other.names, strict=True))
+    renamed = sum(old != new for old, new in pairs)
+    return renamed <= max(_MOST_RENAMED * len(pairs), min(_ALWAYS_FEW, len(pairs) - 1))
+
+
+def _clone(inventory: Inventory, group: list[Shape]) -> Clone:
+    one, other = ((*shape.names, *shape.constants, *shape.variables) for shape in group[:2])
+    differences = dict.fromkeys(pair for pair in zip(one, other, strict=True) if pair[0] != pair[1])
+    saved = sum(_body_lines(inventory, shape) for shape in group[1:])
+    return Clone(tuple(shape.key for shape in group), saved, tuple(differences)[:_SHOWN])
+
+
+def _body_lines(inventory: Inventory, shape: Shape) -> int:
+    symbol = inventory.symbols[shape.key]
+    return symbol.spans[-1][1] - symbol.statements[0][0] + 1 if symbol.statements else symbol.lines

@@ -1,0 +1,106 @@
+"""A function's body with its names and constants taken out, so that clones come out equal."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from liftls.model import code
+from liftls.model.facts import Key, Scope
+
+# A body needs so many nodes, or with fewer statements than `_FEW`, so many more.
+_LEAST_NODES = 24
+_FEW = 3
+_LEAST_NODES_IF_FEW = 40
+_LONGEST_CONSTANT = 40
+# What tells apart nodes of one class, besides their children.
+_TRAITS = ("op", "ops", "kind", "word", "star", "is_async", "delegates")
+
+
+class Shape(NamedTuple):
+    key: Key
+    digest: bytes
+    # In the order of their use: the names that it does not bind, its constants, and its variables.
+    names: tuple[str, ...]
+    constants: tuple[str, ...]
+    variables: tuple[str, ...]
+
+
+def shape_of(key: Key, scope: Scope) -> Shape | None:
+    """None for a body too small or too plain to be worth merging."""
+    body = scope.statements
+    if len(scope.nodes) < _LEAST_NODES and not scope.nested:
+        return None
+    nodes = list(_nodes(body))
+    statements = sum(isinstance(one, code.Stmt) for one, _ in nodes)
+    if len(nodes) < (_LEAST_NODES if statements >= _FEW else _LEAST_NODES_IF_FEW) or _is_plain(body):
+        return None
+    bound, variables = _bound(scope), dict[str, int]()
+    tokens, used, constants = list[object](), list[str](), list[str]()
+    for node, width in nodes:
+        if type(node) is code.Name and node.id in bound:
+            tokens.append(variables.setdefault(node.id, len(variables)))
+        elif type(node) is code.Name and not node.id.isupper():
+            tokens.append("name")
+            used.append(node.id)
+        elif type(node) in (code.Name, code.Const, code.Str):
+            tokens.append(("constant", width))
+            constants.append(scope.source[node.start : node.end][:_LONGEST_CONSTANT])
+        else:
+            tokens.append((type(node).__name__, width, *_traits(node)))
+            if type(node) is code.Attr:
+                used.append(node.name)
+            elif type(node) is code.Arg and node.keyword:
+                used.append(node.keyword)
+    digest = hashlib.blake2b(repr(tokens).encode(), digest_size=12).digest()
+    return Shape(key, digest, tuple(used), tuple(constants), tuple(variables))
+
+
+def _traits(node: code.Node) -> list[object]:
+    found: list[object] = [getattr(node, name) for name in _TRAITS if hasattr(node, name)]
+    if isinstance(node, code.Compound):
+        found += map(len, code.blocks_of(node))
+    elif type(node) is code.Slice:
+        found += [node.lower is None, node.upper is None]
+    elif type(node) is code.Arg:
+        found.append(node.keyword is None)
+    return found
+
+
+def _nodes(body: code.Block) -> Iterator[tuple[code.Node, int]]:
+    """Each node with its number of children, parents first. Annotations and quoting are left out."""
+    pending: list[code.Node] = list(reversed(body))
+    while pending:
+        node = pending.pop()
+        below: list[code.Node]
+        if type(node) is code.Name or type(node) is code.Const:
+            below = []
+        elif type(node) is code.Str:
+            below = [part.value for one in node.tokens for part in one.parts if not isinstance(part, str)]
+        else:
+            below = code.children(node)
+            if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
+                below.remove(annotation)
+        yield node, len(below)
+        pending += reversed(below)
+
+
+def _bound(scope: Scope) -> set[str]:
+    return set(scope.bindings).union(*map(_bound, scope.nested)) - scope.outer_names
+
+
+def _is_plain(body: code.Block) -> bool:
+    """Whether it only stores or hands on its arguments, as constructors and facades must."""
+    return all(_is_passed(getattr(one, "value", one)) for one in body)
+
+
+def _is_passed(node: code.Node | None) -> bool:
+    match node:
+        case code.Call():
+            return all(_is_passed(one.value) and type(one.value) is not code.Call for one in node.args)
+        case code.Await() | code.Attr():
+            return _is_passed(node.value)
+        case code.Display(items=()) | code.Dict(pairs=()) | code.Name() | code.Const() | code.Str() | None:
+            return True
+    return False
