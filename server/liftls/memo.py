@@ -9,7 +9,7 @@ Queries must not form a cycle.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, cast
 
 K = TypeVar("K", bound=Hashable)
@@ -106,10 +106,10 @@ class Database:
         if entry and not entry.doubtful and probe.compute(self, key) != entry.value:
             self._doubt(entry)
 
-    def is_settled(self, query: Query[K, Any], key: K) -> bool:
-        """Whether asking would take no work."""
-        entry = self._tables[query].get(key)
-        return entry is not None and not entry.doubtful
+    def unsettled(self, query: Query[K, Any], keys: Iterable[K]) -> list[K]:
+        """The keys for which asking would take some work."""
+        look_up = self._tables[query].get
+        return [key for key in keys if not (entry := look_up(key)) or entry.doubtful]
 
     def grounds(self, *asked: Slot) -> Iterator[tuple[Query[Any, Any], Any, Any]]:
         """The inputs and probes on which some results rest, each with its key and its value."""

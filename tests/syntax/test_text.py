@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from liftls.model.errors import LiftlsError
 from liftls.syntax.decode import decode
@@ -49,3 +51,11 @@ def test_decoding_follows_python_and_loses_nothing(data):
 def test_undecodable_bytes_name_the_cause(data, cause):
     with pytest.raises(LiftlsError, match=cause):
         decode(data)
+
+
+@given(st.text("a\r\n", max_size=12), st.integers(0, 12), st.integers(0, 12), st.text("b\r\n", max_size=4))
+def test_an_edited_index_is_that_of_the_edited_text(text, a, b, inserted):
+    start, end = sorted((min(a, len(text)), min(b, len(text))))
+    fresh, edited = Lines(text[:start] + inserted + text[end:]), Lines(text).edited(start, end, inserted)
+    assert (edited.text, len(edited)) == (fresh.text, len(fresh))
+    assert all(edited.position(at) == fresh.position(at) for at in range(len(fresh.text) + 1))

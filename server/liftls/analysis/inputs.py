@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,6 +23,7 @@ from liftls.syntax.split import Unit
 
 MODULE = "<module>"
 CLASS_BODY = "<body>"
+_FEW_UNITS = 8
 
 Loan = Literal["description", "precondition", "postcondition"]
 
@@ -127,24 +130,54 @@ class Outline:
         self.members: dict[Slot, tuple[Member, ...]] = {}
         self.units: dict[Key, Unit] = {}
         self._seen: Counter[tuple[str, str]] = Counter()
-        for unit, lifted in units:
+        # For each definition, the number of its unit.
+        self._homes: list[int] = []
+        for number, (unit, lifted) in enumerate(units):
             if lifted.scope:
                 owner = ".".join([owner.name for owner in unit.owners])
                 self._add(unit, lifted.scope, owner, None, owner or None)
+                self._homes += [number] * (len(self.definitions) - len(self._homes))
+
+    def followed_by(self, units: Sequence[tuple[Unit, Lifted]]) -> Outline:
+        """The next version's. Most edits define and bind the same names, which saves working them out."""
+        pairs = enumerate(zip(self.lifted, units, strict=False))
+        changed = [n for n, ((a, old), (b, new)) in pairs if old is not new or a.owners != b.owners]
+        if len(units) != len(self.lifted) or len(changed) > _FEW_UNITS:
+            return Outline(self.path, units)
+        after, names = copy(self), list(self.definitions)
+        after.lifted, after.definitions = units, dict(self.definitions)
+        for number in changed:
+            old, new = Outline(self.path, [self.lifted[number]]), Outline(self.path, [units[number]])
+            if old._shape() != new._shape():
+                return Outline(self.path, units)
+            for key, here in zip(
+                names[bisect_left(self._homes, number) :], new.definitions.values(), strict=False
+            ):
+                after.definitions[key] = self.definitions[key]._replace(scope=here.scope)
+        after.units = dict(zip(names, [units[number][0] for number in self._homes], strict=True))
+        return after
+
+    def _shape(self) -> object:
+        return [(key, one.enclosing, one.owner) for key, one in self.definitions.items()], self.members
 
     def replace(self, old: Outline, db: Database) -> None:
         """Tell the database what differs from `old`."""
+        if old.members is self.members:
+            pairs = zip(old.definitions.values(), self.definitions.values(), strict=True)
+            differing = {a.key for a, b in pairs if a is not b and a != b}
+        else:
+            differing = {key for key, _ in old.definitions.items() ^ self.definitions.items()}
+            for slot, _ in old.members.items() ^ self.members.items():
+                db.assign(members, slot, self.members.get(slot, ()))
+            db.assign(keys, self.path, tuple(self.definitions))
         toggled: dict[Word, set[Key]] = {}
-        for key in {key for key, _ in old.definitions.items() ^ self.definitions.items()}:
+        for key in differing:
             db.assign(definitions, key, self.definitions.get(key))
             for word in _words(old.definitions.get(key)) ^ _words(self.definitions.get(key)):
                 toggled.setdefault(word, set()).add(key)
         for word, changed in toggled.items():
             before = db.peek(sayers, (self.path, word))
             db.assign(sayers, (self.path, word), tuple(sorted(changed.symmetric_difference(before))))
-        for slot, _ in old.members.items() ^ self.members.items():
-            db.assign(members, slot, self.members.get(slot, ()))
-        db.assign(keys, self.path, tuple(self.definitions))
         skipped = " ".join([unit.text for unit, lifted in self.lifted if lifted.problems])
         db.assign(unread_words, self.path, frozenset(re.findall(r"\w+", skipped)))
 

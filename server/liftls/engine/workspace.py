@@ -136,18 +136,32 @@ class Workspace:
         yield from self._lifting(file, units)
         outline, deadline = self._install(file, text, units, context), None
         while True:
-            for key in outline.definitions:
-                if not self.db.is_settled(detector := _detector(key, focus), key):
-                    if file.outline is not outline or focus not in file.kept:
-                        return
-                    file.kept[focus].append(key)
-                    self.db.keep(detector, key)
-                    detector(self.db, key)
-                    yield
+            for key in self._unsettled(outline, focus):
+                if file.outline is not outline or focus not in file.kept:
+                    return
+                file.kept[focus].append(key)
+                self.db.keep(detector := _detector(key, focus), key)
+                detector(self.db, key)
+                yield
             deadline = deadline or time.monotonic() + patience
             if not self.wanted or time.monotonic() >= deadline:
                 return
             yield from self.fetch(deadline)
+
+    def _unsettled(self, outline: Outline, focus: Focus) -> Iterator[Key]:
+        """Other work between the steps may unsettle some that were done, so this looks until none is left."""
+        while True:
+            keys = self.db.unsettled(
+                rules.detect, outline.definitions if focus is None else focus & outline.definitions.keys()
+            )
+            if focus is not None:
+                keys += [
+                    key for key in self.db.unsettled(rules.sketch, outline.definitions) if key not in focus
+                ]
+            revision = self.db.revision
+            yield from keys
+            if revision == self.db.revision:
+                return
 
     def fetch(self, deadline: float = math.inf) -> Iterator[None]:
         """Read what is wanted, in small steps."""
@@ -339,10 +353,9 @@ class Workspace:
                 self.db.reprobe(inputs.files_near, wanted)
 
     def _lifting(self, file: _File, units: Sequence[Unit]) -> Iterator[None]:
-        for unit in units:
-            if (unit.kind, unit.text) not in file.lifted:
-                self._lift(file, unit)
-                yield
+        for unit in [one for one in units if (one.kind, one.text) not in file.lifted]:
+            self._lift(file, unit)
+            yield
 
     def _split(self, file: _File, text: str) -> Sequence[Unit]:
         if text != file.text:
@@ -363,10 +376,11 @@ class Workspace:
         return lifted
 
     def _install(self, file: _File, text: str, units: Sequence[Unit], context: FileContext) -> Outline:
-        path, is_new = file.outline.path, text != file.outlined or not file.is_installed
-        pairs = [(unit, self._lift(file, unit)) for unit in units] if is_new else file.outline.lifted
+        path, pairs, known = file.outline.path, file.outline.lifted, file.lifted.get
+        if text != file.outlined or not file.is_installed:
+            pairs = [(unit, known((unit.kind, unit.text)) or self._lift(file, unit)) for unit in units]
         if pairs is not file.outline.lifted and pairs != file.outline.lifted:
-            outline = Outline(path, pairs)
+            outline = file.outline.followed_by(pairs)
             outline.replace(file.outline, self.db)
             file.outline = outline
         file.outlined = text

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,10 +20,8 @@ from liftls.engine.files import Stamp, read_source, stamp_of
 from liftls.engine.workspace import Analysis
 from liftls.model.changes import Edit
 from liftls.model.errors import LiftlsError
-from liftls.model.facts import Place
+from liftls.model.facts import Key, Place
 from liftls.syntax.lines import Encoding, Lines
-
-Entry = tuple[tuple[int, int], dict[str, Any]]
 
 _BOM = "\ufeff"
 
@@ -42,11 +40,37 @@ def file_of(uri: str) -> Path | None:
     return Path(key) if uri[:5].lower() == "file:" and os.path.isabs(key) and "\0" not in key else None
 
 
+class Entry(NamedTuple):
+    """A diagnostic, as data and as JSON. Its span counts from the `base` of its group."""
+
+    span: tuple[int, int]
+    data: dict[str, Any]
+    json: str
+
+
+class Group(NamedTuple):
+    """Some diagnostics. They stand as they are in any later version that has the same `cause`."""
+
+    base: int
+    entries: list[Entry]
+    cause: object = None
+
+
 class Published(NamedTuple):
-    """Diagnostics with their spans in `text`."""
+    """The diagnostics of `text`, by definition."""
 
     text: str
-    diagnostics: list[Entry]
+    groups: Mapping[Key | None, Group]
+
+    @property
+    def diagnostics(self) -> list[tuple[tuple[int, int], dict[str, Any]]]:
+        """Each with its span."""
+        groups = self.groups.values()
+        return [((base + a, base + b), data) for base, entries, _ in groups for (a, b), data, _ in entries]
+
+    @property
+    def json(self) -> str:
+        return f"[{','.join([one.json for group in self.groups.values() for one in group.entries])}]"
 
 
 @dataclass(eq=False)
@@ -58,7 +82,7 @@ class Document:
     encoding: Encoding
     # The analysis of the last save, and what was published last.
     saved: Analysis | None = None
-    published: Published = field(default_factory=lambda: Published("", []))
+    published: Published = field(default_factory=lambda: Published("", {}))
     # Whether a publication for an open or a save is still owed.
     is_due: bool = True
     # Whether a save is still to be told to the sessions, and the functions that they were last told of.
@@ -103,11 +127,11 @@ class Document:
         return self.on_disk is not None and self.on_disk == self.text.splitlines()
 
     def change(self, change: types.TextDocumentContentChangeEvent) -> None:
-        text = change.text
         if isinstance(change, types.TextDocumentContentChangePartial):
             start, end = sorted(self._raw_offset(one) for one in (change.range.start, change.range.end))
-            text = self.lines.text[:start] + text + self.lines.text[end:]
-        self.lines = Lines(text)
+            self.lines = self.lines.edited(start, end, change.text)
+        else:
+            self.lines = Lines(change.text)
 
     def _raw_offset(self, position: types.Position) -> int:
         return self.lines.offset(position.line, position.character, self.encoding)

@@ -88,8 +88,14 @@ class StrictProtocol(LanguageServerProtocol):
         self.handle_message(message)
 
     def notify_plain(self, method: str, params: object) -> None:
-        """Send parameters that are already JSON data, which spares the converter on the hot path."""
+        """Send parameters that are already JSON data, which spares the converter."""
         self._send_data({"jsonrpc": self.VERSION, "method": method, "params": params})
+
+    def notify_json(self, method: str, params: str) -> None:
+        """Send parameters that are already written as JSON."""
+        body = f'{{"jsonrpc":"{self.VERSION}","method":"{method}","params":{params}}}'.encode()
+        if self.writer:
+            self.writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
     @lsp_method(types.INITIALIZE)
     def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import json
 import logging
 from functools import partial
 from typing import Any
@@ -19,7 +18,7 @@ from liftls.lsp.actions import ACT, KINDS, PICK, RECORD, SHOW_HOLES, Actions
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.client import abilities_of
 from liftls.lsp.diagnostics import SOURCE
-from liftls.lsp.documents import Document
+from liftls.lsp.documents import Document, Published
 from liftls.lsp.folders import Folders, section
 from liftls.lsp.hover import hover
 from liftls.lsp.protocol import failed
@@ -95,16 +94,16 @@ def did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
     types.DiagnosticOptions(identifier=SOURCE, inter_file_dependencies=False, workspace_diagnostics=False),
 )
 def pull_diagnostics(ls: Server, params: types.DocumentDiagnosticParams) -> object:
-    def report(items: list[dict[str, Any]]) -> dict[str, Any]:
-        result_id = digest(json.dumps(items))
+    def report(found: Published) -> dict[str, Any]:
+        result_id = digest(found.json)
         if result_id == params.previous_result_id:
             return {"kind": "unchanged", "resultId": result_id}
-        return {"kind": "full", "resultId": result_id, "items": items}
+        return {"kind": "full", "resultId": result_id, "items": [one for _, one in found.diagnostics]}
 
     answer = ls.when_analysed(
         params.text_document.uri, lambda *found: report(ls.pulled(*found)), lambda _: ()
     )
-    return answer or report([])
+    return answer or report(Published("", {}))
 
 
 @server.feature(types.TEXT_DOCUMENT_HOVER)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -336,13 +337,13 @@ class Server(LanguageServer):
         self._standings.forget(Path(document.key))
         self.start(self.catch_up(document))
         if not self.abilities.pulls_diagnostics:
-            self._push(document, [])
+            self._push(document, Published("", {}))
 
-    def pulled(self, document: Document, analysis: Analysis | None) -> list[dict[str, Any]]:
+    def pulled(self, document: Document, analysis: Analysis | None) -> Published:
         """The diagnostics for the text as it is now."""
         if analysis is None:
-            document.saved, document.published = None, Published("", [])
-            return []
+            document.saved, document.published = None, Published("", {})
+            return document.published
         # New holes wait for a save, unless there is no file to save or the client cannot be told of it.
         is_deaf = self.abilities.pulls_diagnostics and not self.abilities.refreshes_diagnostics
         is_live = is_deaf or not document.file
@@ -351,7 +352,7 @@ class Server(LanguageServer):
         document.published = diagnostics.publication(
             document, analysis, document.saved, self.abilities.shows_related
         )
-        return [one for _, one in document.published.diagnostics]
+        return document.published
 
     def _schedule(self, document: Document, delay: float) -> None:
         # Work on an outdated version stops at its next pause, so its results are never sent.
@@ -415,9 +416,10 @@ class Server(LanguageServer):
             await self._sync(document)
             self._announce(document.uri)
 
-    def _push(self, document: Document, found: list[dict[str, Any]]) -> None:
-        params = {"uri": document.uri, "version": document.version, "diagnostics": found}
-        self.protocol.notify_plain(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
+    def _push(self, document: Document, found: Published) -> None:
+        about = f'"uri":{json.dumps(document.uri)},"version":{json.dumps(document.version)}'
+        params = f'{{{about},"diagnostics":{found.json}}}'
+        self.protocol.notify_json(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
 
     def _announce(self, uri: str | None) -> None:
         if self.abilities.prompts:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from copy import copy
 from itertools import accumulate
 from typing import Literal
 
@@ -65,7 +66,14 @@ def end_of(pattern: re.Pattern[str], text: str, offset: int) -> int:
 def shared_ends(old: str, new: str) -> tuple[int, int]:
     """How many characters two versions of a text share at the start, and beyond those at the end."""
     start = _shared_length(old, new)
-    return start, _shared_length(old[start:][::-1], new[start:][::-1])
+    low, high = 0, min(len(old), len(new)) - start
+    while low < high:
+        middle = (low + high + 1) // 2
+        if old.endswith(new[len(new) - middle : len(new) - low], 0, len(old) - low):
+            low = middle
+        else:
+            high = middle - 1
+    return start, low
 
 
 def _shared_length(a: str, b: str) -> int:
@@ -97,12 +105,29 @@ class Lines:
         else:
             self._starts = list(accumulate([len(line) + 1 for line in text.split("\n")[:-1]], initial=0))
 
+    def edited(self, start: int, end: int, inserted: str) -> Lines:
+        """The index of the text after one edit."""
+        text = self.text[:start] + inserted + self.text[end:]
+        # An edit may join or part a CR and an LF, so a little more is scanned on both sides.
+        first, last = max(bisect_right(self._starts, start) - 2, 0), bisect_right(self._starts, end + 1)
+        after, shift = copy(self), len(text) - len(self.text)
+        later = [at + shift for at in self._starts[last:]]
+        breaks = NEWLINE.finditer(text, self._starts[first], later[0] if later else len(text))
+        after.text, after._starts = (
+            text,
+            [*self._starts[: first + 1], *(one.end() for one in breaks), *later[1:]],
+        )
+        return after
+
     def __len__(self) -> int:
         return len(self._starts)
 
     def line(self, number: int) -> str:
         start = self._starts[number]
         return self.text[start : line_end(self.text, start)]
+
+    def row(self, offset: int) -> int:
+        return bisect_right(self._starts, offset) - 1
 
     def position(self, offset: int, encoding: Encoding = "utf-32") -> tuple[int, int]:
         number = bisect_right(self._starts, offset) - 1
