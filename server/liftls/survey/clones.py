@@ -9,7 +9,8 @@ from liftls.survey.shapes import Shape
 
 # The share of what they call and read that may differ. Beyond it, only the shape is alike.
 _MOST_RENAMED = 0.5
-_ALWAYS_FEW = 2
+# With each further branch or loop it is less likely that two shapes agree by chance.
+_PER_BLOCK = 2
 _SHOWN = 6
 
 
@@ -29,7 +30,7 @@ def clones(inventory: Inventory, shapes: Iterable[Shape]) -> tuple[Clone, ...]:
 def _is_copy(one: Shape, other: Shape) -> bool:
     pairs = set(zip(one.names, other.names, strict=True))
     renamed = sum(old != new for old, new in pairs)
-    return renamed <= max(_MOST_RENAMED * len(pairs), min(_ALWAYS_FEW, len(pairs) - 1))
+    return renamed <= _MOST_RENAMED * len(pairs) + _PER_BLOCK * max(one.blocks - 1, 0) or renamed == 1
 
 
 def _clone(inventory: Inventory, group: list[Shape]) -> Clone:

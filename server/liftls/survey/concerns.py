@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import builtins
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Literal
 
 from liftls.analysis.inputs import MODULE, name_parts
 from liftls.model.facts import Key
 from liftls.survey.bonds import groups_in, lines_of
+from liftls.survey.inventory import Gathered
 from liftls.survey.knowledge import words
 from liftls.survey.model import Concern, Inventory, Mixed, Module, Symbol
 
 _LEAST_MODULES = 3
 # A concern has a home if one module holds more than this share of it.
 _AT_HOME = 0.5
-_MOST_NAMED = 8
+# A word is rare if no more than so many functions, or this share of them, have it.
+_RARE = 8
+_LEAST_SHARED = 2
+_RARE_SHARE = 0.01
+_BUILTINS = frozenset(dir(builtins))
 # What any module may do, and so is no concern to gather.
 _EVERYDAY = ("console", "files")
 
@@ -27,47 +33,72 @@ _LEAST_PART_SHARE = 0.2
 _LEAST_PART_LINES = 12
 
 
-def scattered(inventory: Inventory, dead: Container[Key]) -> tuple[Concern, ...]:
+def scattered(gathered: Gathered, dead: Container[Key]) -> tuple[Concern, ...]:
     functions = [
         one
-        for module in inventory.sources.values()
+        for module in gathered.inventory.sources.values()
         for one in module.symbols
         if one.is_function and not one.is_placeholder and one.key not in dead
     ]
-    by_use: dict[str, list[Symbol]] = {}
-    by_name: dict[str, list[Symbol]] = {}
+    by_use: dict[str, list[Key]] = {}
+    by_name: dict[str, list[Key]] = {}
     for one in functions:
         for concern in one.concerns:
             if concern not in _EVERYDAY:
-                by_use.setdefault(concern, []).append(one)
-        # Methods of one name are polymorphism, and a method belongs with its class.
-        for word in _subjects(one.name) if one.kind == "function" else ():
-            by_name.setdefault(word, []).append(one)
-    named = [one for one in _spread(by_name, "name") if _is_one_subject(inventory, one)]
-    return (*_spread(by_use, "use"), *named[:_MOST_NAMED])
+                by_use.setdefault(concern, []).append(one.key)
+        # A method belongs with its class, and functions of one bare name fill a slot of some convention.
+        if one.kind == "function" and len(parts := name_parts(one.name)) > 1:
+            for word in _subjects(parts):
+                by_name.setdefault(word, []).append(one.key)
+    vocabulary = _vocabulary(gathered, functions)
+    for word, keys in by_name.items():
+        if word not in words("cross-cutting"):
+            by_name[word] = _alike(word, keys, vocabulary)
+    return (*_spread(by_use, "use"), *_spread(by_name, "name"))
 
 
-def _subjects(name: str) -> set[str]:
-    parts = [one for one in name_parts(name) if len(one) > 2 and one not in words("empty-words")]
-    return {one if one.endswith(("ss", "us", "is")) else one.removesuffix("s") for one in parts} - words(
-        "empty-words"
-    )
+def _subjects(parts: Sequence[str]) -> set[str]:
+    found = {
+        one if one.endswith(("ss", "us", "is")) else one.removesuffix("s") for one in parts if len(one) > 2
+    }
+    return found - words("empty-words")
 
 
-def _spread(found: dict[str, list[Symbol]], by: Literal["use", "name"]) -> list[Concern]:
-    spread = []
-    for name, symbols in found.items():
-        counts = Counter(one.key.path for one in symbols)
-        if len(counts) >= _LEAST_MODULES and max(counts.values()) <= _AT_HOME * len(symbols):
-            spread.append((-len(counts), name, Concern(name, by, tuple(one.key for one in symbols))))
-    return [one for *_, one in sorted(spread)]
+def _vocabulary(gathered: Gathered, functions: Sequence[Symbol]) -> dict[Key, set[str]]:
+    """The attributes, strings and global names of each function that few others have."""
+    found = {}
+    for key in (one.key for one in functions):
+        uses = gathered.readings[key.path].uses[key.name]
+        found[key] = {
+            *uses.attributes,
+            *uses.strings,
+            *(one.head.name for one in uses.chains if one.root == "slot"),
+        }
+        found[key] -= words("empty-words") | _BUILTINS
+    counts = Counter(word for one in found.values() for word in one)
+    most = max(_RARE_SHARE * len(found), _RARE)
+    return {key: {word for word in one if counts[word] <= most} for key, one in found.items()}
 
 
-def _is_one_subject(inventory: Inventory, concern: Concern) -> bool:
-    """Functions all called alike fill a slot of some convention, and a bare word says too little."""
-    names = [inventory.symbols[one].name.strip("_") for one in concern.keys]
-    compound = {key.path for key, name in zip(concern.keys, names, strict=True) if "_" in name}
-    return len(compound) >= _LEAST_MODULES and len(set(names)) > len(names) / 2
+def _alike(subject: str, keys: Sequence[Key], vocabulary: Mapping[Key, set[str]]) -> list[Key]:
+    """A word in their names may be chance, so the functions must also work with the same things."""
+    holders: dict[str, list[Key]] = {}
+    for key in keys:
+        for word in vocabulary[key]:
+            if subject not in word.lower():
+                holders.setdefault(word, []).append(key)
+    shared = [one for one in holders.values() if len({key.path for key in one}) >= _LEAST_MODULES]
+    counts = Counter(key for one in shared for key in one)
+    return [key for key in keys if counts[key] >= _LEAST_SHARED]
+
+
+def _spread(found: Mapping[str, list[Key]], by: Literal["use", "name"]) -> list[Concern]:
+    spread: dict[tuple[Key, ...], tuple[int, str]] = {}
+    for name, keys in sorted(found.items()):
+        counts = Counter(one.path for one in keys)
+        if len(counts) >= _LEAST_MODULES and max(counts.values()) <= _AT_HOME * len(keys):
+            spread.setdefault(tuple(keys), (-len(counts), name))
+    return [Concern(spread[keys][1], by, keys) for keys in sorted(spread, key=spread.__getitem__)]
 
 
 def mixed(inventory: Inventory, dead: Container[Key]) -> tuple[Mixed, ...]:

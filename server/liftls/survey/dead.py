@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import builtins
 import os
-import sys
 from collections.abc import Iterator
 
 from liftls.analysis import library
 from liftls.analysis.inputs import MODULE
 from liftls.analysis.modules import PACKAGE
 from liftls.analysis.roles import is_private_name
+from liftls.analysis.standard import is_standard
 from liftls.model.facts import Key
 from liftls.survey.inventory import Gathered
 from liftls.survey.knowledge import words
@@ -54,7 +54,7 @@ class _Finder:
             for name, uses in reading.uses.items():
                 self._note(Key(path, name))
                 texts |= uses.strings
-        self._named = {*surface.entry_points, *named_by(gathered, texts)}
+        self._named = {*surface.entered, *named_by(gathered, texts)}
         self._registered = set(self._handed_over())
         self._offered = self._with_relatives(surface.offered)
         self._searched = self._with_relatives(frozenset(self._searched), and_heirs=True)
@@ -94,8 +94,10 @@ class _Finder:
     def _with_relatives(self, keys: frozenset[Key], and_heirs: bool = False) -> set[Key]:
         """A class has the methods of its ancestors, and an instance may be one of a subclass."""
         ancestors = self._inventory.ancestors
-        heirs = {cls for cls, above in ancestors.items() if not keys.isdisjoint(above)}
-        found = {*keys, *(heirs if and_heirs else ())}
+        found = {
+            *keys,
+            *(cls for cls, above in ancestors.items() if and_heirs and not keys.isdisjoint(above)),
+        }
         return found | {one for key in found for one in ancestors.get(key, ()) if isinstance(one, Key)}
 
     def dead_in(self, module: Module) -> Iterator[Dead]:
@@ -177,7 +179,7 @@ class _Finder:
                 hook = Key(one.path, f"{one.name}.__init_subclass__")
                 if self._lists_subclasses or one in self._registered or hook in self._inventory.symbols:
                     return True
-            elif one.endswith("TestCase") or not (_is_standard(one) or one in words("plain-bases")):
+            elif one.endswith("TestCase") or not (is_standard(one) or one in words("plain-bases")):
                 return True
         return False
 
@@ -217,7 +219,3 @@ class _Finder:
 
     def _is_offered(self, cls: Key, name: str) -> bool:
         return any(owner_of(one.key) in self._offered for one in self._declared(cls, name))
-
-
-def _is_standard(dotted: str) -> bool:
-    return dotted.partition(".")[0] in sys.stdlib_module_names

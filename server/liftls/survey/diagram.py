@@ -16,6 +16,9 @@ from liftls.survey.model import Survey
 
 _MOST_NODES = 25
 _MOST_EDGES = 45
+# The shares of all modules at which a folder is opened if there is room, and even if there is none.
+_LARGE = 0.25
+_DOMINANT = 0.7
 _UNSAFE = re.compile(r"[^A-Za-z0-9_./ -]")
 
 
@@ -53,27 +56,27 @@ def diagram(survey: Survey) -> Diagram | None:
 
 
 def _boxes(survey: Survey, graph: nx.DiGraph[str]) -> dict[str, str]:
-    """The box of each module: itself, or the deepest folder for which there is room."""
+    """The box of each module: itself, or a folder above it."""
     start = os.path.commonpath([os.path.dirname(one) for one in graph])
     steps = {path: os.path.relpath(path, start).split(os.sep) for path in graph}
 
     def cut(path: str, depth: int) -> str:
         return "/".join(steps[path][:depth]) + "/" * (len(steps[path]) > depth)
 
+    if len(steps) <= _MOST_NODES:
+        return {path: "/".join(one) for path, one in steps.items()}
     depths = dict.fromkeys(steps, 1)
     while True:
         boxes = {path: cut(path, depth) for path, depth in depths.items()}
-        folders = Counter(box for box in boxes.values() if box.endswith("/"))
-        for folder, _ in folders.most_common():
-            inside = [path for path, box in boxes.items() if box == folder]
-            if (
-                len({*boxes.values()}) - 1 + len({cut(path, depths[path] + 1) for path in inside})
-                <= _MOST_NODES
-            ):
-                depths |= {path: depths[path] + 1 for path in inside}
-                break
-        else:
+        sizes = Counter(boxes.values())
+        folder, size = sizes.most_common(1)[0]
+        inside = {path: depths[path] + 1 for path, box in boxes.items() if box == folder}
+        count = len(sizes) - 1 + len({cut(path, depth) for path, depth in inside.items()})
+        # Only a folder that would hide much of the picture is opened.
+        is_most = size > len(boxes) * _DOMINANT
+        if not folder.endswith("/") or size < len(boxes) * _LARGE or (count > _MOST_NODES and not is_most):
             return boxes
+        depths |= inside
 
 
 def _thin(graph: nx.DiGraph[str]) -> list[str]:

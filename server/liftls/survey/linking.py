@@ -101,16 +101,16 @@ class Linker:
 
     def _import(self, path: str, wanted: Wanted) -> Import:
         taken = (wanted.name,) if wanted.name else ()
-        target = self._module(path, wanted.target) if taken and wanted.name != "*" else None
+        target = self.module(path, wanted.target) if taken and wanted.name != "*" else None
         if target:
             taken = ()
         else:
-            target = self._module(path, wanted.module)
+            target = self.module(path, wanted.module)
         module = self.name_of(target) if target else wanted.module
         known = target if target in self._readings else None
         return Import(module, known, taken, wanted.kind, wanted.line, wanted.place)
 
-    def _module(self, path: str, dotted: str) -> str | None:
+    def module(self, path: str, dotted: str) -> str | None:
         """The file of the module that a whole dotted name means."""
         found, steps = self._imported((path, dotted)) or (None, ())
         for step in steps:

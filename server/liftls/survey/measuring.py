@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from liftls.analysis.inputs import MODULE
 from liftls.engine.projects import Projects
 from liftls.survey import concerns, graph
 from liftls.survey.bonds import bonds_of
@@ -51,6 +52,9 @@ def measure(
     dead = dead_code(gathered, surface, mentions)
     gone = {one.key for one in dead}
     coverage, faults = coverage_of(gathered, projects.of(inventory.folder).test_data, gone)
+    pinned = {
+        one.path for one in surface.entry_points if one.name != MODULE or one.path not in gathered.imported
+    }
     survey = Survey(
         inventory=replace(inventory, unread=(*inventory.unread, *faults)) if faults else inventory,
         cycles=graph.cycles(inventory),
@@ -63,10 +67,10 @@ def measure(
             inventory, (shape for one in inventory.sources for shape in gathered.readings[one].shapes)
         ),
         dead=dead,
-        concerns=concerns.scattered(inventory, gone),
+        concerns=concerns.scattered(gathered, gone),
         mixed=concerns.mixed(inventory, gone),
         coverage=coverage,
-        regrouping=regrouping(inventory, {one.path for one in surface.entry_points} | surface.loaded),
+        regrouping=regrouping(inventory, pinned | surface.loaded),
         roadmap=(),
     )
     return replace(survey, roadmap=roadmap(survey))

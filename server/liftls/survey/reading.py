@@ -63,6 +63,7 @@ class Reading:
     starts: dict[Key, int] = field(default_factory=dict)
     # Whether it does something when it is run, besides defining names.
     is_script: bool = False
+    has_main_guard: bool = False
     # The symbols that a comment says are not dead, and the variables whose assignment does something.
     kept: set[str] = field(default_factory=set)
     # The symbols that are handed to a decorator or a metaclass, with the chain of each such.
@@ -237,7 +238,8 @@ class _Reader:
             name = self._variable(here, statement, nodes, start)
             if statement not in exported or not isinstance(getattr(statement, "value", None), code.Display):
                 gatherer.body(nodes, self._uses(name or MODULE))
-            found.is_script |= not exported and _acts(statement)
+            found.has_main_guard |= isinstance(statement, code.If) and _guard(statement.test) == "main"
+            found.is_script |= found.has_main_guard or (not exported and _acts(statement))
 
     def _variable(
         self, here: Definition, statement: code.Node, nodes: Sequence[code.Node], start: int
@@ -308,8 +310,6 @@ def _runs(statement: code.Stmt) -> bool:
 
 def _acts(statement: code.Node) -> bool:
     match statement:
-        case code.If(test=test) if _guard(test) == "main":
-            return True
         case code.Evaluate(value=code.Call() | code.Await() as value):
             return getattr(value, "name", "") not in knowledge.words("preambles")
     return isinstance(statement, code.For | code.While | code.With | code.Raise)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Collection, Container, Iterator, Mapping
-from typing import Any
+from collections.abc import Container, Iterator, Mapping
 
 import networkx as nx
 
@@ -17,6 +16,8 @@ LARGE_FILE = 500
 FLAT_FOLDER = 15
 
 _LEAST_GROUP = 3
+# Below this, the groups within a folder are no more than chance would give.
+_LEAST_MODULARITY = 0.2
 _LEAST_LINKS = 2
 
 
@@ -37,16 +38,13 @@ def _stays(path: str) -> bool:
 def regrouping(inventory: Inventory, fixed: Container[str]) -> Regrouping:
     """Move each stray to the folder that uses it, and split each flat folder. The `fixed` modules stay."""
     directed = import_graph(inventory)
-    graph: nx.Graph[str] = nx.Graph(directed.edges)
-    graph.add_nodes_from(directed)
+    graph = _weighted(directed)
     before = {path: os.path.dirname(path) for path in inventory.sources}
     after = before | dict(_strays(directed, before, fixed))
     for folder in flat_folders(inventory):
-        members = [
-            path for path in before if after[path] == folder and not _stays(path) and path not in fixed
-        ]
+        members = [one for one in before if after[one] == folder and not _stays(one) and one not in fixed]
         split = after | dict(_split(graph, folder, members))
-        if _layout(graph, split).modularity > _layout(graph, after).modularity:
+        if _layout(graph, split).modularity >= _layout(graph, after).modularity:
             after = split
     moves = {path: folder for path, folder in after.items() if folder != before[path]}
     return Regrouping(moves, _layout(graph, before), _layout(graph, after))
@@ -70,17 +68,32 @@ def _strays(
             yield path, home
 
 
-def _split(graph: nx.Graph[str], folder: str, members: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Each group of close modules gets a folder, named after the one with most links within it."""
-    inside: nx.Graph[Any] = nx.Graph()
-    inside.add_edges_from(sorted(tuple(sorted(one)) for one in graph.subgraph(members).edges))  # type: ignore[misc]
-    numbered = nx.convert_node_labels_to_integers(inside, label_attribute="path")
-    for community in nx.community.louvain_communities(numbered, seed=0) if inside else ():
-        group = sorted(numbered.nodes[one]["path"] for one in community)
-        if _LEAST_GROUP <= len(group) < len(members):
-            hub = max(group, key=inside.subgraph(group).degree)
-            name = os.path.basename(hub).removesuffix(".py")
-            yield from ((path, os.path.join(folder, name)) for path in group)
+def _weighted(imports: nx.DiGraph[str]) -> nx.Graph[str]:
+    """An import of what everything imports says little of where a module belongs."""
+    graph: nx.Graph[str] = nx.Graph()
+    graph.add_nodes_from(imports)
+    for importer, imported in imports.edges:
+        old = graph.get_edge_data(importer, imported) or {"weight": 0}
+        graph.add_edge(importer, imported, weight=old["weight"] + 1 / imports.in_degree(imported))
+    return graph
+
+
+def _split(graph: nx.Graph[str], folder: str, members: list[str]) -> Iterator[tuple[str, str]]:
+    """Each group of close modules gets a folder, named after the one that is most tied to the rest."""
+    # Numbers, unlike paths, keep their order in sets from one run to the next.
+    numbers = {path: n for n, path in enumerate(members)}
+    inside: nx.Graph[int] = nx.Graph()
+    for path in members:
+        for other in sorted(numbers.keys() & graph[path].keys()):
+            inside.add_edge(numbers[path], numbers[other], weight=graph[path][other]["weight"])
+    communities = nx.community.louvain_communities(inside, seed=0) if inside else []
+    if not communities or nx.community.modularity(inside, communities) < _LEAST_MODULARITY:
+        return
+    for group in (sorted(one) for one in communities if len(one) >= _LEAST_GROUP):
+        ties = dict(inside.subgraph(group).degree(weight="weight"))
+        names = {one: os.path.basename(members[one]).removesuffix(".py") for one in group}
+        hub = min(group, key=lambda one: (names[one].startswith("_"), -ties[one]))
+        yield from ((members[one], os.path.join(folder, names[hub])) for one in group)
 
 
 def _layout(graph: nx.Graph[str], folders: Mapping[str, str]) -> Layout:

@@ -12,7 +12,7 @@ from liftls.analysis.inputs import MODULE
 from liftls.model.errors import counted
 from liftls.survey.concerns import listed
 from liftls.survey.diagram import diagram
-from liftls.survey.graph import import_graph
+from liftls.survey.graph import EVERY_KIND, import_graph
 from liftls.survey.model import Cycle, Survey
 from liftls.survey.pages import Page, code, fenced, prose, some, table
 from liftls.survey.records import shown
@@ -26,11 +26,17 @@ _CYCLES = {
     "function": "Through imports in functions",
     "typing": "Only under `TYPE_CHECKING`",
 }
+_USES = {
+    "database": "Database access",
+    "network": "Network access",
+    "process": "Starting processes",
+    "environment": "Environment variables",
+}
 _COVERAGE = {
     "coverage": "measured by coverage.py",
     "traces": "measured by `liftls trace`, which counts a called function whole",
     "references": "estimated from what the tests name; run `coverage run -m pytest` to measure it",
-    "none": "there are no tests here",
+    "none": "no tests were found",
 }
 
 
@@ -65,7 +71,9 @@ def markdown(survey: Survey, base: Path, holes: str = "") -> str:
 
 def _share(page: Page) -> str:
     coverage = page.survey.coverage
-    return "unknown" if coverage.share is None else f"{coverage.share:.0%}"
+    if coverage.share is None:
+        return "an unknown share"
+    return "about " * (coverage.source == "references") + f"{coverage.share:.0%}"
 
 
 def _summary(page: Page) -> Iterator[str]:
@@ -98,7 +106,7 @@ def _findings(page: Page) -> Iterator[str]:
     counts = {
         "unread": f"{counted(len({one.path for one in inventory.unread}), 'file')} not read in full",
         "cycle": counted(sum(one.kind == "top" for one in survey.cycles), "import cycle"),
-        "tests": f"Test coverage is {_share(page)}",
+        "tests": f"Tests reach {_share(page)} of the statements",
         "clone": f"{counted(len(survey.clones), 'group')} of clones",
         "function": f"{counted(sum(not one.parts for one in survey.mixed), 'function')} with several jobs",
         "module": f"{counted(sum(one.kind == 'module' for one in survey.roadmap), 'module')} to split",
@@ -195,10 +203,12 @@ def _imports(page: Page) -> Iterator[str]:
     )
     if steps := page.survey.critical_path:
         yield "### Critical path"
+        start = Page(page.survey, Path(os.path.commonpath([one for step in steps for one in step])))
         chain = " → ".join(
-            page.paths(one) if len(one) == 1 else f"a cycle ({page.paths(one, 3)})" for one in steps
+            start.paths(one) if len(one) == 1 else f"a cycle ({start.paths(one, 3)})" for one in steps
         )
-        yield f"The longest chain of imports at load time has {counted(len(steps), 'step')}: {chain}."
+        within = f" within {page.path(str(start.base))}" * (start.base != page.base)
+        yield f"The longest chain of imports at load time has {counted(len(steps), 'step')}{within}: {chain}."
 
 
 def _cycles(page: Page) -> Iterator[str]:
@@ -211,8 +221,12 @@ def _cycles(page: Page) -> Iterator[str]:
 def _loop(page: Page, cycle: Cycle) -> str:
     places = []
     for path, target in zip(cycle.loop, (*cycle.loop[1:], cycle.loop[0]), strict=True):
-        found = [one for one in page.inventory.modules[path].imports if one.target == target]
-        places.append(page.path(path, min(found, key=lambda one: one.kind != "top").line))
+        found = [
+            one
+            for one in page.inventory.modules[path].imports
+            if one.target == target and one.kind in EVERY_KIND
+        ]
+        places.append(page.path(path, min(found, key=lambda one: EVERY_KIND.index(one.kind)).line))
     return " → ".join(places)
 
 
@@ -252,7 +266,7 @@ def _clones(page: Page) -> Iterator[str]:
 def _concerns(page: Page) -> Iterator[str]:
     rows = [
         (
-            f"Use of the {one.name}" if one.by == "use" else f"Named {code(one.name)}",
+            _USES.get(one.name, one.name) if one.by == "use" else f"Named {code(one.name)}",
             len({key.path for key in one.keys}),
             page.subjects(one.keys),
         )

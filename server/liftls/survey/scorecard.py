@@ -183,7 +183,7 @@ class _Scorer:
         for concern in self._survey.concerns:
             evidence = [self._cite(key, f"it deals with {_code(concern.name)}") for key in concern.keys]
             count = len({key.path for key in concern.keys})
-            title = f"Gather the {_code(concern.name)} logic of {count} modules"
+            title = f"Gather the {_code(concern.name)} logic of {count} modules in one"
             yield self._task(
                 "concern",
                 title,

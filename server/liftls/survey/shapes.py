@@ -9,10 +9,8 @@ from typing import NamedTuple
 from liftls.model import code
 from liftls.model.facts import Key, Scope
 
-# A body needs so many nodes, or with fewer statements than `_FEW`, so many more.
-_LEAST_NODES = 24
-_FEW = 3
-_LEAST_NODES_IF_FEW = 40
+# How many nodes a body needs, by its number of statements.
+_LEAST_NODES = (40, 40, 34, 24, 18)
 _LONGEST_CONSTANT = 40
 # What tells apart nodes of one class, besides their children.
 _TRAITS = ("op", "ops", "kind", "word", "star", "is_async", "delegates")
@@ -21,6 +19,8 @@ _TRAITS = ("op", "ops", "kind", "word", "star", "is_async", "delegates")
 class Shape(NamedTuple):
     key: Key
     digest: bytes
+    # Its statements that have a body.
+    blocks: int
     # In the order of their use: the names that it does not bind, its constants, and its variables.
     names: tuple[str, ...]
     constants: tuple[str, ...]
@@ -30,11 +30,11 @@ class Shape(NamedTuple):
 def shape_of(key: Key, scope: Scope) -> Shape | None:
     """None for a body too small or too plain to be worth merging."""
     body = scope.statements
-    if len(scope.nodes) < _LEAST_NODES and not scope.nested:
+    if len(scope.nodes) < _LEAST_NODES[-1] and not scope.nested:
         return None
     nodes = list(_nodes(body))
     statements = sum(isinstance(one, code.Stmt) for one, _ in nodes)
-    if len(nodes) < (_LEAST_NODES if statements >= _FEW else _LEAST_NODES_IF_FEW) or _is_plain(body):
+    if len(nodes) < _LEAST_NODES[min(statements, len(_LEAST_NODES) - 1)] or _is_plain(body):
         return None
     bound, variables = _bound(scope), dict[str, int]()
     tokens, used, constants = list[object](), list[str](), list[str]()
@@ -54,7 +54,8 @@ def shape_of(key: Key, scope: Scope) -> Shape | None:
             elif type(node) is code.Arg and node.keyword:
                 used.append(node.keyword)
     digest = hashlib.blake2b(repr(tokens).encode(), digest_size=12).digest()
-    return Shape(key, digest, tuple(used), tuple(constants), tuple(variables))
+    blocks = sum(isinstance(one, code.Compound) for one, _ in nodes)
+    return Shape(key, digest, blocks, tuple(used), tuple(constants), tuple(variables))
 
 
 def _traits(node: code.Node) -> list[object]:

@@ -22,8 +22,10 @@ class Surface(NamedTuple):
     api: dict[str, tuple[str, ...]]
     # The definitions and the modules behind `api`.
     offered: frozenset[Key]
-    # What is run as a program, or named in a manifest.
+    # The programs, and the definitions that a manifest or a deployment file names.
     entry_points: tuple[Key, ...]
+    # Those, and every other module that acts when it is run or that such a file mentions.
+    entered: frozenset[Key]
     # What is loaded by a convention or by a computed name. All its public names may be used.
     loaded: frozenset[str]
 
@@ -32,38 +34,47 @@ def surface_of(gathered: Gathered, mentions: Mentions) -> Surface:
     sources = gathered.inventory.sources
     tops = {path: gathered.linker.top_of(path) for path in sources}
     libraries = {top for top in set(tops.values()) if _is_library(gathered, top, mentions)}
-    entries = [Key(path, MODULE) for path in sources if _is_run(gathered, path)]
-    entries += named_by(gathered, mentions.targets)
     opened = {path for path, one in sources.items() if tops[path] in libraries and _is_public(one.name)}
     opened |= {path for path, one in sources.items() if one.name in mentions.documented}
     api = {path: _names(gathered, one, path in opened) for path, one in sources.items()}
-    offered = {Key(path, MODULE) for path in opened}
+    offered = _behind(gathered, api, opened)
     offered |= {key for key in gathered.inventory.symbols if _is_documented(gathered, key, mentions)}
+    entries = {Key(path, MODULE) for path in sources if _is_program(gathered, path)}
+    entries.update(named_by(gathered, (one for one in mentions.targets if ":" in one)))
+    entered = {Key(path, MODULE) for path in sources if gathered.readings[path].is_script}
+    entered.update(entries, named_by(gathered, mentions.targets))
+    loaded = {path for path in sources if _is_for_a_tool(gathered, path)} | set(_loaded(gathered))
+    if not (offered or entered or any(gathered.inventory.tests.values())):
+        # Nothing says how the project is used, so that must be through the modules at its top.
+        loaded |= sources.keys() - gathered.imported
+    api = {path: names for path, names in api.items() if names}
+    return Surface(
+        bool(libraries),
+        api,
+        frozenset(offered),
+        tuple(sorted(entries)),
+        frozenset(entered),
+        frozenset(loaded),
+    )
+
+
+def _behind(gathered: Gathered, api: dict[str, tuple[str, ...]], opened: set[str]) -> set[Key]:
+    """A module that an `__all__` lists is opened too, and its names are added to `api`."""
+    sources, found = gathered.inventory.sources, set[Key]()
     pending = [(path, name) for path, names in api.items() for name in names]
     while pending:
         path, name = pending.pop()
         keys, end = gathered.linker.follow(Chain("slot", Slot(path, "", name)))
-        offered.update(keys, [Key(path, MODULE)])
-        if end and end.path and end.name:
-            offered.add(Key(end.path, end.name.removesuffix("()")))
-        elif (
-            end and end.path and end.path in sources.keys() - opened and name in (sources[path].exports or ())
-        ):
-            opened.add(end.path)  # A module that `__all__` lists offers its own names.
+        found.update(keys, [Key(path, MODULE)])
+        if not (end and end.path and end.path in sources):
+            continue
+        if end.name:
+            found.add(Key(end.path, end.name.removesuffix("()")))
+        elif end.path not in opened and name in (sources[path].exports or ()):
+            opened.add(end.path)
             api[end.path] = _names(gathered, sources[end.path], True)
             pending += [(end.path, one) for one in api[end.path]]
-    loaded = {path for path in sources if _is_for_a_tool(gathered, path)} | set(_loaded(gathered))
-    if not (offered or entries or gathered.outside_tests or len(sources) < len(gathered.inventory.modules)):
-        # Nothing says how the project is used, so that must be through the modules at its top.
-        imported = {one.target for module in sources.values() for one in module.imports}
-        loaded |= set(sources) - imported
-    return Surface(
-        bool(libraries),
-        {path: names for path, names in api.items() if names},
-        frozenset(offered),
-        tuple(sorted(set(entries))),
-        frozenset(loaded),
-    )
+    return found | {Key(path, MODULE) for path in opened}
 
 
 def _is_public(dotted: str) -> bool:
@@ -82,18 +93,15 @@ def _is_library(gathered: Gathered, top: str, mentions: Mentions) -> bool:
     def binds(name: str) -> bool:
         return reading is not None and Slot(top, "", name) in reading.members
 
-    is_program = mentions.has_scripts or _is_run(
-        gathered, os.path.join(folder, "__main__.py") if is_package else top
-    )
+    main = os.path.join(folder, "__main__.py") if is_package else top
+    is_program = mentions.has_scripts or _is_program(gathered, main)
     is_published = mentions.is_for_developers or binds("__author__") or binds("__license__")
     return is_published or "site-packages" in top.split(os.sep) or (binds("__version__") and not is_program)
 
 
-def _is_run(gathered: Gathered, path: str) -> bool:
+def _is_program(gathered: Gathered, path: str) -> bool:
     reading = gathered.readings.get(path)
-    if reading is None or path.endswith(PACKAGE):
-        return False
-    return reading.is_script or os.path.basename(path) == "__main__.py"
+    return reading is not None and (reading.has_main_guard or os.path.basename(path) == "__main__.py")
 
 
 def _is_for_a_tool(gathered: Gathered, path: str) -> bool:
@@ -104,22 +112,30 @@ def _is_for_a_tool(gathered: Gathered, path: str) -> bool:
 
 
 def _names(gathered: Gathered, module: Module, is_open: bool) -> tuple[str, ...]:
-    """A package without `__all__` offers what its `__init__.py` takes from the project."""
+    """Without `__all__`, a package offers what its `__init__.py` defines or takes from its own modules."""
     if module.exports is not None:
         return module.exports
+    top = gathered.readings.get(gathered.linker.top_of(module.path))
     is_package = module.path.endswith(PACKAGE)
-    if not (is_open or (is_package and _is_public(module.name))):
+    if not (is_open or (is_package and _is_public(module.name) and not (top and top.exports))):
         return ()
-    found = [one.name for one in module.symbols if "." not in one.key.name]
+    found = _defined(module)
     for wanted in gathered.readings[module.path].wanted if is_package else ():
-        if wanted.kind == "top" and wanted.name:
-            keys, end = gathered.linker.follow(Chain("import", Slot(module.path, "", wanted.target)))
-            source = gathered.inventory.modules.get(end.path or "") if end else None
-            if wanted.name == "*" and source and source is not module:
-                found += source.exports or [one.name for one in source.symbols if "." not in one.key.name]
-            elif keys or source:
-                found.append(wanted.alias)
-    return tuple(dict.fromkeys(name for name in found if not name.startswith("_")))
+        if (
+            wanted.kind == "top"
+            and wanted.name
+            and (source := gathered.linker.module(module.path, wanted.module))
+        ):
+            inner = gathered.inventory.modules.get(source)
+            if source.startswith(os.path.dirname(module.path) + os.sep):
+                found += (
+                    (inner.exports or _defined(inner)) if wanted.name == "*" and inner else [wanted.alias]
+                )
+    return tuple(dict.fromkeys(name for name in found if not name.startswith(("_", "*"))))
+
+
+def _defined(module: Module) -> list[str]:
+    return [one.name for one in module.symbols if "." not in one.key.name]
 
 
 def _is_documented(gathered: Gathered, key: Key, mentions: Mentions) -> bool:

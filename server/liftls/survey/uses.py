@@ -17,6 +17,8 @@ from liftls.survey.knowledge import words
 # A name, a dotted path or a type, but no prose.
 _NAMING = re.compile(r"""[\w.:/\[\]"'-]+(?:(?:, ?| ?\| ?)[\w.\[\]"']+)*""")
 _WORD = re.compile(r"[^\W\d]\w*")
+_DOTTED = re.compile(r"(?<=[\w)\]{\0])\.(\w+)")
+_CALLED = re.compile(r"(?<![\w.])(\w+)\(")
 _GAP = re.compile(r"\0|%s|%\(\w+\)s|\{\w*\}")
 _AFFIXED = re.compile(r"\w*\0\w*")
 _LOOKUPS = frozenset({"getattr", "hasattr", "methodcaller", "attrgetter"})
@@ -128,12 +130,12 @@ class Gatherer:
         return self._is_global[name]
 
     def _string(self, node: code.Str, uses: Uses) -> None:
-        text = node.literal_text
-        if len(text) <= _LONGEST_NAMING and not node.is_bytes:
-            if _NAMING.fullmatch(text):
-                uses.strings.add(text)
-            elif "{" in text or "%" in text:
-                uses.attributes.update(re.findall(r"\{\w*\.(\w+)", text))
+        text = "" if node.is_bytes else node.literal_text
+        if len(text) <= _LONGEST_NAMING and _NAMING.fullmatch(text):
+            uses.strings.add(text)
+        elif "(" in text or "{" in text:  # It may be code to compile, or a template.
+            uses.attributes.update(_DOTTED.findall(text))
+            uses.strings.update(_CALLED.findall(text))
 
     def _call(self, call: code.Call, uses: Uses) -> None:
         name = call.name
@@ -166,7 +168,7 @@ class Gatherer:
                 text = f"{text}\0" if parent.left is node else f"\0{text}"
             elif text.endswith("_"):
                 text += "\0"
-            if _AFFIXED.fullmatch(text) and text != "\0":
+            if _AFFIXED.fullmatch(text) and text.strip("_\0"):
                 start, _, end = text.partition("\0")
                 yield start, end
 
