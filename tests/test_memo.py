@@ -1,6 +1,6 @@
 import pytest
 
-from liftls.memo import Database, Input, Query
+from liftls.memo import Barrier, Database, Input, Query
 
 numbers = Input("numbers", 0)
 
@@ -62,3 +62,22 @@ def test_collect_keeps_only_what_a_kept_result_reads():
     db.release(label, "a")
     db.collect()
     assert len(db) == 0
+
+
+@Barrier
+def sign(db, name):
+    return numbers(db, name) < 0
+
+
+@Query
+def word(db, name):
+    return "negative" if sign(db, name) else "positive"
+
+
+def test_a_barrier_spares_its_readers_all_doubt_unless_it_changes():
+    db = Database()
+    assert word(db, "a") == "positive"
+    db.assign(numbers, "a", 5)
+    assert db.unsettled(word, ["a"]) == []
+    db.assign(numbers, "a", -5)
+    assert word(db, "a") == "negative"

@@ -44,6 +44,13 @@ class Probe(Query[K, V]):
         self.name = name
 
 
+class Barrier(Query[K, V]):
+    """A query that many others read and that seldom changes, such as a fact about a whole file.
+
+    Doubt stops at it. It is refreshed before the next question, and passes doubt on only if it changed.
+    """
+
+
 class _Entry:
     __slots__ = ("doubtful", "has_failed", "key", "query", "readers", "reads", "value")
 
@@ -76,6 +83,8 @@ class Database:
         self._reading: dict[_Entry, object] | None = None
         self._unread: set[_Entry] = set()
         self._kept: set[Slot] = set()
+        # The barriers that are holding back doubt, each with the value that its readers saw.
+        self._holding: dict[_Entry, object] = {}
 
     def __len__(self) -> int:
         """How many inputs and results it holds."""
@@ -108,6 +117,7 @@ class Database:
 
     def unsettled(self, query: Query[K, Any], keys: Iterable[K]) -> list[K]:
         """The keys for which asking would take some work."""
+        self._pass_barriers()
         look_up = self._tables[query].get
         return [key for key in keys if not (entry := look_up(key)) or entry.doubtful]
 
@@ -117,19 +127,36 @@ class Database:
         while frontier:
             frontier = set[_Entry]().union(*[one.reads for one in frontier if one.reads]) - seen
             seen |= frontier
-        return ((one.query, one.key, one.value) for one in seen if type(one.query) is not Query)
+        return ((one.query, one.key, one.value) for one in seen if isinstance(one.query, Input | Probe))
 
     def _doubt(self, entry: _Entry) -> None:
         self.revision += 1
         entry.reads = None
-        pending = [entry]
+        self._spread([entry])
+
+    def _spread(self, pending: list[_Entry]) -> None:
         while pending:
             entry = pending.pop()
             if not entry.doubtful:
                 entry.doubtful = True
-                pending.extend(entry.readers)
+                # In the middle of a run there is no next question to wait for.
+                if type(entry.query) is Barrier and self._reading is None:
+                    self._holding.setdefault(entry, entry.value)
+                else:
+                    pending.extend(entry.readers)
+
+    def _pass_barriers(self) -> None:
+        while self._holding:
+            entry, seen = next(iter(self._holding.items()))
+            if entry.doubtful and entry.readers:
+                self._refresh(entry)
+            del self._holding[entry]
+            if entry.value is not seen:
+                self._spread([*entry.readers])
 
     def ask(self, query: Query[Any, Any], key: Hashable) -> object:
+        if self._holding and self._reading is None:
+            self._pass_barriers()
         table = self._tables[query]
         entry = table.get(key)
         if entry is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from liftls.analysis import names
 from liftls.analysis.inputs import Definition, definition, definitions, keys
 from liftls.analysis.library import tables, words
-from liftls.memo import Database, Query
+from liftls.memo import Barrier, Database, Query
 from liftls.model import code
 from liftls.model.facts import Key, Scope, ScopeKind
 from liftls.syntax.lines import overwritten
@@ -205,7 +205,7 @@ def _global_uses(db: Database, key: Key) -> frozenset[tuple[str, str]]:
     )
 
 
-@Query
+@Barrier
 def _secret_globals(db: Database, path: str) -> tuple[tuple[str, str], ...]:
     return tuple(sorted({use for key in keys(db, path) for use in _global_uses(db, key)}))
 

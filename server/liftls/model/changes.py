@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from liftls.model import code
 from liftls.model.facts import Clause, DocstringStyle
-from liftls.model.plain import by_value
+from liftls.model.plain import by_identity, by_value
 
 Placeholder = Literal["qmark", "format", "named", "pyformat", "numeric", "dollar"]
 
@@ -177,7 +176,7 @@ class WrapInTry:
     needs: tuple[Need, ...] = ()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@by_identity
 class Char:
     """One character of a query, and the source text that spells it."""
 
@@ -187,7 +186,7 @@ class Char:
     token: code.StrToken
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@by_identity
 class Slot:
     """A value spliced into a query: by a field of `token`, or without one as an operand of `+`."""
 
@@ -201,7 +200,7 @@ class Slot:
 Atom = Char | Slot
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@by_identity
 class Operand:
     """One term of a `+` chain. `template` is set if the term is `"..." % x` or `"...".format(x)`."""
 
@@ -211,7 +210,7 @@ class Operand:
     template: code.Str | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@by_identity
 class Bound:
     """A stretch of the query that becomes one placeholder, and the pieces of its value."""
 

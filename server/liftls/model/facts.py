@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, NamedTuple
 
 from liftls.model import code
+from liftls.model.plain import by_identity, by_value
 
 DocstringStyle = Literal["google", "numpy", "sphinx"]
 ContractStyle = Literal["guard", "assert", "docstring", "icontract", "deal"]
@@ -55,7 +55,7 @@ class Problem(NamedTuple):
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Entry:
     """One item of a docstring section: a parameter, an exception or a return value."""
 
@@ -66,7 +66,7 @@ class Entry:
     end: int
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Section:
     """A titled part of a docstring, or all Sphinx fields of one kind."""
 
@@ -88,7 +88,7 @@ class Note(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Docstring:
     """Its texts are as the source spells them; `plain` gives what they stand for."""
 
@@ -129,7 +129,7 @@ class Docstring:
         return next((entry for entry in self.entries(kind) if name in entry.names), None)
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Clause:
     """A stated condition. It holds when `test` is true, or for a guard, when `test` is false.
 
@@ -165,7 +165,7 @@ class ScopeKind(Enum):
     STATEMENTS = "statements"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@by_identity
 class Scope:
     """A function, a class statement or a run of statements, without the scopes nested in it."""
 
@@ -243,7 +243,7 @@ class Scope:
         )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@by_identity
 class Lifted:
     """All facts of one unit. `scope` is None if nothing in it could be read."""
 

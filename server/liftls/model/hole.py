@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
 
 from liftls.model.changes import Change
 from liftls.model.facts import Key, Place, Problem
 from liftls.model.imported import Claim, Region
+from liftls.model.plain import by_value, replace
 
 Phase = Literal["security", "completeness", "errors", "quality", "documentation"]
 Kind = Literal["intent", "signature", "effect", "assertion", "implementation", "metadata"]
@@ -44,7 +44,7 @@ class Priority(IntEnum):
     OTHER = 12
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Rule:
     """What all holes of one code have in common."""
 
@@ -67,7 +67,7 @@ class Rule:
     is_planned: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Evidence:
     """One fact in the code. Code within `message` stands between backticks."""
 
@@ -83,7 +83,7 @@ class Evidence:
     is_borrowed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Fill:
     """A way to close a hole. `caveat` says what could change; a fill without one is safe."""
 
@@ -100,7 +100,7 @@ class Fill:
         return self.caveat is None
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Hole:
     """A gap in a definition's spec. Fills come best first."""
 

@@ -24,7 +24,7 @@ def known_type(hint: str | None) -> str | None:
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", defer_build=True)
 
 
 class IREvidence(Record):

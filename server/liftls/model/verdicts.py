@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 from liftls.model.facts import Span
+from liftls.model.plain import by_value
 
 Status = Literal["proved", "refuted", "contradictory", "unknown"]
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Example:
     """A call, such as `average([])`, and each of its arguments as a Python expression."""
 
@@ -18,7 +18,7 @@ class Example:
     arguments: tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Verdict:
     """On one postcondition, which spells the result `__return__`. Code in `reason` is in backticks."""
 
@@ -29,7 +29,7 @@ class Verdict:
     counterexample: Example | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Crash:
     """An operation that fails in a call which meets the preconditions.
 
@@ -42,7 +42,7 @@ class Crash:
     precondition: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class BrokenCall:
     """A call whose arguments never meet `clause`, a precondition of `callee`."""
 
@@ -51,7 +51,7 @@ class BrokenCall:
     clause: str
 
 
-@dataclass(frozen=True, slots=True)
+@by_value
 class Findings:
     """The result of the job that has this `digest`."""
 

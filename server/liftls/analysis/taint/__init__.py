@@ -15,7 +15,7 @@ from liftls.analysis.taint.sinks import Arrival, Site
 from liftls.analysis.taint.summaries import Tracked
 from liftls.analysis.taint.values import SHELL, SQL, Origin, Step, Taint, Visit
 from liftls.analysis.view import View
-from liftls.memo import Database, Query
+from liftls.memo import Barrier, Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.hole import Evidence
@@ -114,7 +114,7 @@ def _handed_over(db: Database, key: Key) -> frozenset[Site]:
     return frozenset(one.site for _, one in arrivals if one.via and one.is_remote_flaw)
 
 
-@Query
+@Barrier
 def _handovers(db: Database, path: str) -> dict[Key, tuple[tuple[Site, Key], ...]]:
     found: dict[Key, tuple[tuple[Site, Key], ...]] = {}
     for key in sorted(keys(db, path)):

@@ -18,7 +18,7 @@ from liftls.analysis.taint.summaries import Summary, Tracked, stripped, without_
 from liftls.analysis.taint.tracker import Tracker
 from liftls.analysis.taint.values import CLEAN, Origin, Step, Taint, Value, Visit, either, literal
 from liftls.analysis.view import View
-from liftls.memo import Database, Query
+from liftls.memo import Barrier, Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.plain import replace
@@ -75,7 +75,7 @@ class _Surroundings:
         return value.changing(read)
 
 
-@Query
+@Barrier
 def _assigners(db: Database, wanted: tuple[str, str]) -> tuple[Key, ...]:
     path, name = wanted
     return tuple(sorted(key for key in keys(db, path) if name in definition(db, key).scope.bindings))
