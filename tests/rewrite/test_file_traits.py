@@ -1,6 +1,7 @@
 """Fills keep the way in which a file was saved."""
 
 import sqlite3
+from functools import cache
 
 import pytest
 
@@ -32,9 +33,30 @@ FORMS = {
     "two spaces": lambda text: text.replace("    ", "  "),
     "no final newline": str.rstrip,
     "form feed": lambda text: text.replace("\n\n\n", "\n\f\n\n"),
+    "form feeds before code": lambda text: text.replace("def ", "\fdef ").replace(
+        "    if limit < 0", "\f    if limit < 0"
+    ),
+    "mixed endings": lambda text: text.replace("\n", "\r\n").replace("sqlite3\r\n\r\n", "sqlite3\n\n", 1),
+    "a lone backslash": lambda text: text.replace("\n\n\n", "\n\n\\\n"),
+    "names in other scripts": lambda text: text.replace("find", "खोजें").replace("db", "डेटाबेस"),
+    "type parameters": lambda text: text.replace("find(", "find[T: str = str, *Ts, **P]("),
+    "a type statement": lambda text: text.replace("def ", "type Rows[T] = list[T]\ndef "),
+    "quotes in a field": lambda text: text.replace(" each", ' {"each" + f"{"!"}"}'),
+    "a template string": lambda text: text.replace("strip())", 'strip(), t"{1!r:>3}")'),
+    "except with no brackets": lambda text: text.replace(
+        "def ", "try: pass\nexcept OSError, KeyError: pass\ndef "
+    ),
+    "a big table": lambda text: text.replace("def ", f"TABLE = {dict.fromkeys(range(3000), 'x')}\ndef "),
 }
 
 
+def holes(text):
+    _, analysis = analyse(text)
+    assert not analysis.problems
+    return [(hole.rule.code, len(hole.fills)) for hole in analysis.reported()]
+
+
+@cache
 def fixed(text):
     return fills.fix(*analyse(text), unsafe=True)
 
@@ -43,6 +65,8 @@ def fixed(text):
 def test_fixing_commutes_with_the_form_of_the_file(form):
     clean = fixed(SOURCE)
     assert len({hole.rule.code for hole in clean.applied}) == 7
+    assert form(SOURCE) != SOURCE
+    assert holes(form(SOURCE)) == holes(SOURCE)
     assert fixed(form(SOURCE)).text == form(clean.text)
 
 

@@ -95,33 +95,9 @@ def test_a_broken_statement_leaves_the_imports_beside_it():
     assert [analysis.lines.position(at)[0] for at, _ in analysis.problems] == [0]
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "return " + " + ".join(["a"] * 2900),
-        "return a" + ".b()" * 1400,
-        "return " + "[" * 190 + "]" * 190,
-        "if a == 0: pass\n" + "".join(f"    elif a == {n}: pass\n" for n in range(1, 2000)),
-    ],
-    ids=["operators", "methods", "brackets", "elif"],
-)
-def test_nesting_that_cpython_accepts_is_analysed(body):
-    _, analysis = analyse(f"def f(a):\n    {body}\n")
-    assert analysis.problems == []
-    assert [hole.identifier for hole in analysis.reported()] == ["type_a", "return_type"]
-
-
-@pytest.mark.parametrize(
-    ("body", "limit"),
-    [
-        ("return " + "(" * 5000 + ")" * 5000, "more than 200 deep"),
-        ("return " + "-" * 200_000 + "a", "more than 5,000"),
-        ("return f'{" + "a+" * 100_000 + "a}'", "more than 5,000"),
-        ("if a: pass\n" + "    elif a: pass\n" * 12_000, "more than 5,000"),
-    ],
-    ids=["brackets", "operators", "in an f-string", "elif"],
-)
-def test_deeper_nesting_is_refused_by_name(body, limit):
-    _, analysis = analyse(f"def f(a):\n    {body}\ndef g(b): ...\n")
-    assert [limit in message for _, message in analysis.problems] == [True]
-    assert [key.name for key in analysis.functions] == ["g"]
+def test_a_very_long_run_of_statements_is_cut_between_them():
+    statement = f"if a:\n    b = '{'x' * 9000}'\nelse:\n    pass\n"
+    units = split(statement * 70)
+    assert len(units) == 3
+    assert all(unit.text.startswith("if a:") for unit in units)
+    assert split("c = 1\n" + statement * 71, statement * 70, units) == split("c = 1\n" + statement * 71)

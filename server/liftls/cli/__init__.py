@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +61,20 @@ class _Commands(click.Group):
         except LiftlsError as error:
             click.echo(printable(" ".join(f"liftls: {error}".split("\n"))), err=True)
             ctx.exit(2)
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().main(*args, **kwargs)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            with suppress(OSError):
+                click.echo(
+                    f"liftls: {error.filename or 'the output'} cannot be written: {error.strerror}", err=True
+                )
+            # What is still buffered would fail again as Python ends, and change the exit code.
+            sys.stdout = sys.stderr = io.StringIO()
+            sys.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

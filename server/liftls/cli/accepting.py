@@ -10,8 +10,9 @@ import click
 
 from liftls.cli.batch import Batch
 from liftls.cli.output import printable, shown
-from liftls.engine.baselines import Baseline, replace_file
+from liftls.engine.baselines import Baseline
 from liftls.engine.named import parsed
+from liftls.engine.writing import replace_file
 from liftls.formats.baseline import Entry, baseline_text, read_baseline
 from liftls.model.errors import LiftlsError, counted
 
@@ -29,7 +30,7 @@ def write_baselines(batch: Batch, found: Mapping[Path, Sequence[tuple[str, str, 
     for path, files in groups.items():
         try:
             entries = _updated(batch, {file: found[file] for file in files})
-            replace_file(path, baseline_text(entries))
+            replace_file(path, baseline_text(entries).encode())
         except LiftlsError as error:
             raise LiftlsError(f"{shown(path)}: the baseline was not written: {error}") from None
         click.echo(printable(f"Wrote {counted(entries.total(), 'hole')} to {shown(path)}."), err=True)

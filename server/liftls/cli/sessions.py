@@ -48,10 +48,13 @@ def open_session(subject: str, form: str) -> None:
 @format_option("text", "json")
 def import_ir(file: Path, no_detect: bool, form: str) -> None:
     """Start a session from any tool's IR, or restore an exported one. `-` reads standard input."""
-    from liftls.formats.reading import load_json
+    from liftls.formats.decoding import load_json, read_limited
 
     try:
-        data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
+        with click.open_file(file, "rb") as stream:
+            data = read_limited(stream)
+    except LiftlsError as error:
+        raise LiftlsError(f"{file} cannot be read: {error}.") from None
     except OSError as error:
         raise LiftlsError(f"{file} cannot be read: {error.strerror}.") from None
     output.print_changed(_sessions().import_ir(load_json(data, file), detect=not no_detect), form)

@@ -5,16 +5,13 @@ from __future__ import annotations
 import difflib
 import os
 import re
-import secrets
-import shutil
 import stat
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from liftls.engine.projects import Projects
+from liftls.engine.writing import create_file, replace_file
 from liftls.model.errors import LiftlsError
 from liftls.syntax.decode import decode
 from liftls.syntax.limits import FILE_TOO_LARGE, MAX_FILE
@@ -77,7 +74,7 @@ def read_source(path: Path) -> SourceFile:
 
 
 def write_source(source: SourceFile, text: str) -> None:
-    """Replace a file in one step, keeping its encoding, its mode and symbolic links to it.
+    """Replace a file's text, keeping its encoding, its mode and the links to it.
 
     Raises:
         LiftlsError: If that cannot be done without loss; the file is then as it was.
@@ -92,27 +89,7 @@ def write_source(source: SourceFile, text: str) -> None:
         raise LiftlsError(
             f"it was left alone, since the new text cannot be written in {source.encoding}"
         ) from None
-    real, spare = Path(os.path.realpath(source.path)), None
-    try:
-        status = real.stat()
-        if not status.st_mode & 0o222:
-            raise LiftlsError("it was left alone, since it is read-only")
-        with tempfile.NamedTemporaryFile(dir=real.parent, prefix=".liftls-", delete=False) as file:
-            spare = Path(file.name)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if hasattr(os, "chown") and os.geteuid() == 0:
-            os.chown(spare, status.st_uid, status.st_gid)
-        shutil.copymode(real, spare)
-        if real.read_bytes() != source.data:
-            raise LiftlsError("it changed after it was read, so it was left alone; run the command again")
-        spare.replace(real)
-    except OSError as error:
-        raise LiftlsError(f"it cannot be written: {error.strerror}") from None
-    finally:
-        if spare:
-            spare.unlink(missing_ok=True)
+    replace_file(source.path, data, source.data)
 
 
 def create_source(path: Path, text: str) -> None:
@@ -121,23 +98,11 @@ def create_source(path: Path, text: str) -> None:
     Raises:
         LiftlsError: If something is there already, or it cannot be written.
     """
-    spare = path.with_name(f".liftls-{secrets.token_hex(4)}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with open(spare, "xb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        os.link(spare, path)  # Unlike a rename, this never replaces a file.
-    except FileExistsError:
+    if os.path.lexists(path):
         raise LiftlsError(
             "it exists but lacks the function, so it was left alone; paste the code in, and sync"
-        ) from None
-    except OSError as error:
-        raise LiftlsError(f"it cannot be written: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            spare.unlink()
+        )
+    create_file(path, text.encode())
 
 
 def patch(source: SourceFile, text: str, path: str) -> bytes:

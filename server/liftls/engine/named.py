@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
+from liftls.formats.decoding import read_limited
 from liftls.model.errors import LiftlsError
 
 T = TypeVar("T")
@@ -41,7 +42,8 @@ def _parsed(version: Version, parse: Callable[[bytes], object]) -> object:
     try:
         if not stat.S_ISREG(version.path.stat().st_mode):
             raise LiftlsError("it is not a regular file")
-        data = version.path.read_bytes()
+        with open(version.path, "rb") as stream:
+            data = read_limited(stream)
     except (FileNotFoundError, ValueError):
         raise LiftlsError("there is no such file") from None
     except OSError as error:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import stat
-import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,10 +22,10 @@ from liftls.engine.baselines import DEFAULT_NAME, Baseline
 from liftls.engine.named import Version, version_of
 from liftls.engine.reports import Report
 from liftls.engine.roots import MANIFEST, STATE_FOLDER, TEST_FILE, marked_root
-from liftls.formats.reading import mistakes_in
+from liftls.formats.decoding import load_toml, mistakes_in
 from liftls.model.errors import LiftlsError
 from liftls.model.security import Models
-from liftls.model.settings import Settings
+from liftls.model.settings import Settings, misspelt_table
 from liftls.trace import coverage, store
 
 
@@ -157,6 +156,8 @@ class Projects:
             if oldest is None and (oldest := _oldest_python(document)):
                 settings = settings.model_copy(update={"target_version": oldest})
             table = _table(document, "tool").get("liftls")
+            if table is None and (name := misspelt_table(document)):
+                mistakes.append(Mistake(file, f"`[{name}]` is not used; did you mean `[tool.liftls]`?"))
             if table is not None:
                 settings, wrong = (
                     settings.overlay(table, known)
@@ -269,10 +270,7 @@ def _read(file: Path) -> bytes | str | None:
 def _parsed(data: bytes | str) -> dict[str, Any]:
     if isinstance(data, str):
         raise ValueError(data)
-    try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ValueError("the file is not UTF-8") from None
+    return load_toml(data)
 
 
 def _table(document: Mapping[str, Any], name: str) -> Mapping[str, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 STATE_FOLDER = ".liftls"
@@ -21,5 +20,7 @@ def marked_root(folder: Path) -> Path | None:
 def create_state_folder(root: Path) -> None:
     """It keeps itself out of version control. Raises `OSError`."""
     (root / STATE_FOLDER).mkdir(exist_ok=True)
-    with suppress(FileExistsError), open(root / STATE_FOLDER / ".gitignore", "x") as ignore:
-        ignore.write("*\n")
+    ignore = root / STATE_FOLDER / ".gitignore"
+    # A full disk may have left an empty one.
+    if not os.path.lexists(ignore) or not ignore.lstat().st_size:
+        ignore.write_text("*\n")

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from collections import Counter
 from typing import Annotated, NamedTuple
+from unicodedata import normalize
 
 from pydantic import BaseModel, Field, ValidationError
 
-from liftls.formats.reading import load_json, mistakes_in
+from liftls.formats.decoding import load_json, mistakes_in
 from liftls.model.errors import LiftlsError
 
 VERSION = 1
@@ -48,7 +49,11 @@ def read_baseline(data: bytes) -> Counter[Entry]:
         raise LiftlsError(f"it is not a liftls baseline: {mistakes_in(error)}") from None
     entries = Counter[Entry]()
     for row in rows:
-        entries[Entry(row.path, row.function or "", row.code, row.fingerprint)] += row.count
+        entries[
+            Entry(
+                normalize("NFC", row.path.replace("\\", "/")), row.function or "", row.code, row.fingerprint
+            )
+        ] += row.count
     return entries
 
 

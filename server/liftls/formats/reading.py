@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import keyword
-import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from liftls.formats.decoding import mistakes_in
 from liftls.lift.contracts import parse_expression
 from liftls.model import code, ir
 from liftls.model.errors import LiftlsError
@@ -19,8 +18,6 @@ from liftls.model.session import Draft, Session
 M = TypeVar("M", bound=BaseModel)
 
 EXPORT_VERSION = 1
-_DEEPEST = 64
-_MOST_MISTAKES = 5
 
 
 class Export(Session):
@@ -28,36 +25,6 @@ class Export(Session):
 
     export_version: int = EXPORT_VERSION
     drafts: list[Draft] = []
-
-
-def load_json(data: bytes, name: str | Path) -> Any:
-    """JSON in any Unicode encoding, with or without a byte order mark.
-
-    Raises:
-        LiftlsError: If it is not JSON.
-    """
-
-    def refuse(constant: str) -> None:
-        raise ValueError(f"`{constant}` is no JSON value")
-
-    try:
-        text = data.decode(json.detect_encoding(data))
-        # The parser recurses, and the interpreter's limit is set too high to stop it in time.
-        if _depth_of(text) > _DEEPEST:
-            raise ValueError(f"it is nested more than {_DEEPEST} deep")
-        return json.loads(text, parse_constant=refuse)
-    except UnicodeDecodeError:
-        raise LiftlsError(f"{name} is not valid JSON: it is not UTF-8.") from None
-    except ValueError as error:
-        raise LiftlsError(f"{name} is not valid JSON: {error}.") from None
-
-
-def _depth_of(text: str) -> int:
-    depth = deepest = 0
-    for token in re.findall(r'"(?:[^"\\]+|\\.)*+"|([\[\]{}])', text):
-        depth += {"[": 1, "{": 1, "": 0}.get(token, -1)
-        deepest = max(deepest, depth)
-    return deepest
 
 
 def is_export(data: object) -> bool:
@@ -120,6 +87,17 @@ def _tidied(data: dict[str, Any]) -> dict[str, Any]:
             if isinstance(record, dict) and record.get(key, "") is None:
                 del record[key]
 
+    def listed(record: object, *keys: str) -> None:
+        for key in keys:
+            if isinstance(record, dict) and isinstance(record.get(key), str):
+                record[key] = [record[key]] if record[key] else []
+
+    if isinstance(data.get("intent"), str):
+        data["intent"] = {"summary": data["intent"]}
+    listed(data, "effects", "assertions")
+    listed(data.get("signature"), "decorators")
+    if isinstance(signature := data.get("signature"), dict) and isinstance(signature.get("parameters"), str):
+        signature["parameters"] = signature["parameters"].replace(",", " ").split()
     drop_nulls(data, "effects", "assertions", "metadata", "version")
     drop_nulls(data.get("intent"), "summary", "holes")
     drop_nulls(data.get("signature"), "parameters", "decorators", "holes", "is_async")
@@ -137,6 +115,8 @@ def _tidied(data: dict[str, Any]) -> dict[str, Any]:
         if isinstance(holder, dict) and isinstance(holder.get(key), list):
             holder[key] = [{field: one} if isinstance(one, str) else one for one in holder[key]]
             for one in holder[key]:
+                if isinstance(one, dict) and "type-hint" in one:
+                    one.setdefault("type_hint", one["type-hint"])
                 drop_nulls(one, "holes", *(["kind"] if key == "parameters" else []))
                 if isinstance(one, dict) and not isinstance(one.get("default"), str | None):
                     one["default"] = repr(one["default"])
@@ -175,26 +155,6 @@ def _validated(model: type[M], data: object, what: str) -> M:
         return model.model_validate(data)
     except ValidationError as error:
         raise LiftlsError(f"The {what} is not valid: {mistakes_in(error)}.") from None
-
-
-def mistakes_in(error: ValidationError) -> str:
-    """Each wrong field with its reason."""
-    found: dict[str, str] = {}
-    for one in error.errors():
-        # A union reports once for each of its members, under that member's name.
-        path = [part for part in one["loc"] if part not in ("str", "int", "float")]
-        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-        reason = {
-            "missing": "it is missing",
-            "model_type": "expected an object",
-            "extra_forbidden": "there is no such field",
-            "tuple_type": "expected a list",
-        }
-        said = one["msg"].replace("Input should be", "expected").removeprefix("Value error, ")
-        found.setdefault(field, reason.get(one["type"], said))
-    listed = [f"`{field}`: {reason}" if field else reason for field, reason in found.items()]
-    more = len(listed) - _MOST_MISTAKES
-    return "; ".join(listed[:_MOST_MISTAKES] + [f"and {more} more"] * (more > 0))
 
 
 def _invalid(what: str, field: str, reason: str) -> LiftlsError:

@@ -12,7 +12,7 @@ from lsprotocol import types
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pygls.exceptions import JsonRpcInvalidParams
 
-from liftls.formats.reading import mistakes_in
+from liftls.formats.decoding import mistakes_in
 from liftls.lsp.protocol import failed
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError

@@ -1,5 +1,8 @@
 """The errors that reach users, and the wording of messages."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class LiftlsError(Exception):
     """Bad input or a bad environment. The message says what is wrong and what to do."""
@@ -16,3 +19,9 @@ def sentence(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt `word`."""
+    nearest = get_close_matches(word, sorted(known), n=1)
+    return f"; did you mean `{nearest[0]}`?" if nearest else ""

@@ -12,9 +12,18 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from liftls.model.changes import Placeholder
+from liftls.model.errors import suggest
 
 FlowCode = Literal[
     "sql-injection", "command-injection", "code-injection", "template-injection", "unsafe-deserialization",
@@ -61,6 +70,19 @@ class Model(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", alias_generator=lambda name: name.rstrip("_").replace("_", "-")
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        spelt = {
+            str(key).replace("_", "-").replace("sanitizer", "sanitiser"): one for key, one in value.items()
+        }
+        if unknown := next((key for key in spelt if key not in known), None):
+            raise ValueError(f"there is no field `{unknown}`{suggest(unknown, known)}")
+        return spelt
 
 
 class Option(Model):

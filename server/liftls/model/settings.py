@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from liftls.model.errors import suggest as suggest
 from liftls.model.facts import ContractStyle, DocstringStyle
 from liftls.model.security import Sanitiser, Sink, Source
 
 _OLDEST_TARGET = (3, 9)
 
 
-def _strings(value: object) -> object:
+def _strings(value: object) -> Sequence[str]:
     if isinstance(value, str):
         return [value]
     if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
@@ -24,11 +24,18 @@ def _strings(value: object) -> object:
 
 
 def _selectors(value: object) -> object:
-    if isinstance(value, str):
-        value = value.split(",")
-    _strings(value)
-    assert isinstance(value, Iterable)
-    return [item.strip().lower().replace("_", "-") for item in value if item.strip()]
+    return " ".join(_strings(value)).lower().replace("_", "-").replace(",", " ").split()
+
+
+def _patterns(value: object) -> object:
+    """One string may list several, as other tools' settings do."""
+    listed = re.split(r"\s*[,\n]\s*", value.strip()) if isinstance(value, str) else _strings(value)
+    return [_pattern(one) for one in listed if one]
+
+
+def _pattern(text: str) -> str:
+    """A backslash before a name is a Windows separator; no pattern needs to escape a letter."""
+    return re.sub(r"\\(?=\w|$)", "/", text)
 
 
 def _word(value: object) -> object:
@@ -47,7 +54,7 @@ def _table(value: object) -> object:
         return {}
     if not isinstance(value, Mapping):
         raise ValueError("expected a table of patterns and rule codes")
-    return value
+    return {_pattern(str(pattern)): codes for pattern, codes in value.items()}
 
 
 def _entries(value: object) -> object:
@@ -65,7 +72,7 @@ class Settings(BaseModel):
     profile: Annotated[Literal["default", "strict"], BeforeValidator(_word)] = "default"
     select: Selectors = ()
     ignore: Selectors = ()
-    exclude: Annotated[tuple[str, ...], BeforeValidator(_strings)] = ()
+    exclude: Annotated[tuple[str, ...], BeforeValidator(_patterns)] = ()
     per_file_ignores: Annotated[dict[str, Selectors], BeforeValidator(_table)] = {}
     docstring_style: Annotated[Literal["auto", DocstringStyle], BeforeValidator(_word)] = "auto"
     contract_style: Annotated[ContractStyle, BeforeValidator(_word)] = "guard"
@@ -114,7 +121,8 @@ def _reason(field: object, message: str, is_inner: bool) -> str:
     return (f"`{field}`: " if is_inner else "") + message.removeprefix("Value error, ")
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about a misspelt `word`."""
-    nearest = get_close_matches(word, sorted(known), n=1)
-    return f"; did you mean `{nearest[0]}`?" if nearest else ""
+def misspelt_table(document: Mapping[str, object]) -> str | None:
+    """The name of a table in a `pyproject.toml` that looks as if it were meant for us."""
+    names = [*document, *(f"{k}.{one}" for k, v in document.items() if isinstance(v, dict) for one in v)]
+    ours = r"(?:tools?\.)?(?:lift[-_]?lsp?|lift?ls|liftl|litfls|lfitls|liftsl)"
+    return next((name for name in names if re.fullmatch(ours, name, re.IGNORECASE)), None)

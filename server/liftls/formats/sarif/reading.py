@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from pydantic import ValidationError
 
-from liftls.formats.reading import load_json, mistakes_in
+from liftls.formats.decoding import load_json, mistakes_in
 from liftls.formats.sarif import shapes
 from liftls.formats.sarif.claims import claim_of, family, habits, one_line, wording
 from liftls.model.errors import LiftlsError
