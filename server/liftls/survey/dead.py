@@ -55,6 +55,7 @@ class _Finder:
                 self._note(Key(path, name))
                 texts |= uses.strings
         self._named = {*surface.entered, *named_by(gathered, texts)}
+        self._note_loaded(texts | mentions.targets)
         self._registered = set(self._handed_over())
         self._offered = self._with_relatives(surface.offered)
         self._searched = self._with_relatives(frozenset(self._searched), and_heirs=True)
@@ -79,6 +80,19 @@ class _Finder:
             # A module that is handed on as a value may have any of its names read.
             if end and end.path and (not end.name or chain in uses.searched):
                 self._searched.add(Key(end.path, end.name.removesuffix("()") or MODULE))
+
+    def _note_loaded(self, texts: set[str]) -> None:
+        """Whoever names a module that nothing imports, such as settings, may read all that is in it."""
+        sources = self._inventory.sources
+        for path in sources.keys() - self._gathered.imported:
+            if sources[path].name in texts and not self._gathered.readings[path].has_main_guard:
+                self._named.add(Key(path, MODULE))
+                self._searched.add(Key(path, MODULE))
+        for path in {one.path for one in self._searched if one.name == MODULE} | self._surface.loaded:
+            starred = (
+                (one.target for one in sources[path].imports if "*" in one.names) if path in sources else ()
+            )
+            self._searched.update(Key(one, MODULE) for one in starred if one)
 
     def _handed_over(self) -> Iterator[Key]:
         """What a decorator or a metaclass may register."""
@@ -166,6 +180,8 @@ class _Finder:
             return True
         holder = owner_of(key) or Key(key.path, MODULE)
         if not is_private_name(name) and (holder in self._searched or key.path in self._surface.loaded):
+            return True
+        if symbol.kind == "variable" and os.path.basename(key.path) in words("settings-files"):
             return True
         if symbol.kind == "class" and self._is_collected(key):
             return True

@@ -54,7 +54,7 @@ def _loop(graph: nx.DiGraph[str], members: list[str], kind: str, known: list[set
         return is_known, not is_weak, not inside.has_edge(*edge[::-1]), data["weight"], edge
 
     importer, imported = min(inside.edges, key=cost)
-    return tuple(min(nx.all_shortest_paths(inside, imported, importer)))
+    return tuple(nx.shortest_path(graph, imported, importer))
 
 
 def critical_path(inventory: Inventory) -> tuple[tuple[str, ...], ...]:

@@ -8,14 +8,17 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
+
+import networkx as nx
 
 from liftls.analysis.inputs import FileContext
 from liftls.engine.files import python_files, read_source
 from liftls.engine.index import Index
 from liftls.engine.projects import Projects
+from liftls.engine.roots import MANIFEST, TEST_FILE
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key
 from liftls.survey.linking import Linker
@@ -77,17 +80,29 @@ def gather(
 
     @cache
     def context(file: str) -> FileContext:
-        return projects.of(Path(file).parent).context(Path(file))
+        found = projects.of(Path(file).parent).context(Path(file))
+        return found._replace(is_test=_is_test(Path(file), folder, found.is_test))
 
     readings: dict[str, Reading] = {}
-    for reading in _read_all([(file, text, context(file).is_test) for file, text in found.items()], jobs):
+    for reading in _read_all(
+        [(file, text, context(file).is_test and not _is_doubtful(file)) for file, text in found.items()], jobs
+    ):
         readings[reading.path] = reading
         unread += reading.unread
         if progress:
             progress(len(readings), len(found))
     linker = Linker(readings, context)
     modules = {file: _module(readings[file], text, context(file), linker) for file, text in found.items()}
+    used = {one.target for module in modules.values() if not module.is_test for one in module.imports}
+    modules |= {
+        one: replace(modules[one], is_test=False) for one in modules if one in used and _is_doubtful(one)
+    }
     root = projects.of(folder).root
+    unread += [
+        Unread(str(one.path), None, one.message)
+        for one in projects.of(folder).mistakes
+        if one.path and one.path.name == MANIFEST
+    ]
     importers, outside = _outside(root, path, modules, linker, projects)
     tests = frozenset(one for one in outside if context(one).is_test)
     inventory = Inventory(
@@ -106,6 +121,20 @@ def gather(
         _tests(modules, references, {file: users & tests for file, users in importers.items()}),
     )
     return Gathered(inventory, readings, linker, tests)
+
+
+def _is_test(file: Path, folder: Path, is_in_project: bool) -> bool:
+    """A folder that is surveyed by itself is not all tests because it lies among them."""
+    if not (is_in_project and file.is_relative_to(folder)):
+        return is_in_project
+    return bool(TEST_FILE.fullmatch(file.name)) or not {"test", "tests"}.isdisjoint(
+        file.relative_to(folder).parts
+    )
+
+
+def _is_doubtful(file: str) -> bool:
+    """Whether only its name makes it a test, and a library might well give that name to a module."""
+    return os.path.basename(file) in ("test.py", "tests.py")
 
 
 def _texts(path: Path, projects: Projects, texts: Mapping[str, str]) -> tuple[dict[str, str], list[Unread]]:
@@ -189,16 +218,15 @@ def _tests(
     used = {path: {one.target for one in module.imports if one.target} for path, module in modules.items()}
     for one in references:
         used[one.source.path].add(one.target.path)
-    starts = {path: used[path] for path, module in modules.items() if module.is_test}
-    for path, tests in outside.items():
-        for test in tests:
-            starts.setdefault(test, set()).add(path)
-    found: dict[str, list[str]] = {path: [] for path in modules}
-    for test in sorted(starts):
-        reached, frontier = set(starts[test]), set(starts[test])
-        while frontier:
-            frontier = set().union(*(used[path] for path in frontier)) - reached
-            reached |= frontier
-        for path in reached:
-            found[path].append(test)
-    return {path: tuple(tests) for path, tests in found.items()}
+    tests = sorted({path for path, one in modules.items() if one.is_test}.union(*outside.values()))
+    bits = {test: 1 << n for n, test in enumerate(tests)}
+    graph = nx.condensation(nx.DiGraph(used))
+    # The tests that reach each cycle or module, as the bits of a number.
+    reaching = dict.fromkeys(graph, 0)
+    for step in nx.topological_sort(graph):
+        for path in graph.nodes[step]["members"]:
+            reaching[step] |= bits.get(path, 0) | sum(bits[one] for one in outside.get(path, ()))
+        for below in graph.successors(step):
+            reaching[below] |= reaching[step]
+    named = {mask: tuple(one for one in tests if mask & bits[one]) for mask in set(reaching.values())}
+    return {path: named[reaching[graph.graph["mapping"][path]]] for path in modules}

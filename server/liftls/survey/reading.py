@@ -41,7 +41,7 @@ class Wanted(NamedTuple):
     # What a `from` import takes of the module, and the two as one dotted name.
     name: str
     target: str
-    # What it is bound to.
+    # The name that it binds.
     alias: str
     kind: ImportKind
     line: int
@@ -337,6 +337,9 @@ def _only_wraps(scope: Scope) -> bool:
     for name in (*inner, *(one.name for one in scope.params)):
         if any(type(scope.parents.get(use)) is not code.Return for use in scope.uses.get(name, ())):
             return False
+    decorators = (one for each in inner.values() if each.node for one in each.node.decorators)
+    if any(names.decorator_name(one) != "wraps" for one in decorators):
+        return False
     # A factory's inner function is the decorator itself.
     return all(_only_wraps(one) or _calls_outer(one, scope) for one in inner.values())
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from liftls.model import code
@@ -58,8 +59,13 @@ def shape_of(key: Key, scope: Scope) -> Shape | None:
     return Shape(key, digest, blocks, tuple(used), tuple(constants), tuple(variables))
 
 
+@cache
+def _traits_of(cls: type) -> tuple[str, ...]:
+    return tuple(name for name in _TRAITS if hasattr(cls, name))
+
+
 def _traits(node: code.Node) -> list[object]:
-    found: list[object] = [getattr(node, name) for name in _TRAITS if hasattr(node, name)]
+    found: list[object] = [getattr(node, name) for name in _traits_of(type(node))]
     if isinstance(node, code.Compound):
         found += map(len, code.blocks_of(node))
     elif type(node) is code.Slice:

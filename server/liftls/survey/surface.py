@@ -16,6 +16,8 @@ from liftls.survey.knowledge import words
 from liftls.survey.mentions import Mentions
 from liftls.survey.model import Module
 
+_SIGNATURES = ("__author__", "__license__")
+
 
 class Surface(NamedTuple):
     is_library: bool
@@ -90,13 +92,8 @@ def _is_library(gathered: Gathered, top: str, mentions: Mentions) -> bool:
     if is_package and os.path.exists(os.path.join(folder, "py.typed")):
         return True
 
-    def binds(name: str) -> bool:
-        return reading is not None and Slot(top, "", name) in reading.members
-
-    main = os.path.join(folder, "__main__.py") if is_package else top
-    is_program = mentions.has_scripts or _is_program(gathered, main)
-    is_published = mentions.is_for_developers or binds("__author__") or binds("__license__")
-    return is_published or "site-packages" in top.split(os.sep) or (binds("__version__") and not is_program)
+    is_signed = reading is not None and any(Slot(top, "", name) in reading.members for name in _SIGNATURES)
+    return is_signed or mentions.is_for_developers or "site-packages" in top.split(os.sep)
 
 
 def _is_program(gathered: Gathered, path: str) -> bool:

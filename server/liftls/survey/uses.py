@@ -24,6 +24,7 @@ _AFFIXED = re.compile(r"\w*\0\w*")
 _LOOKUPS = frozenset({"getattr", "hasattr", "methodcaller", "attrgetter"})
 _LISTINGS = frozenset({"dir", "vars", "getmembers"})
 _LONGEST_NAMING = 200
+_SHORTEST_AFFIX = 2
 
 
 @dataclass(slots=True)
@@ -99,9 +100,7 @@ class Gatherer:
                 uses.attributes.add(node.name)
             elif is_outside and type(parent) is code.Assign and node in parent.targets:
                 return
-            elif (
-                is_outside and "." in self._here.key.name and type(node) is code.Name
-            ):  # Perhaps its class's.
+            elif is_outside and self._here.owner and type(node) is code.Name:  # Perhaps its class's.
                 uses.attributes.add(node.id)
             if type(parent) is not code.Attr and (chain := self.chain(node, is_outside)):
                 uses.chains.setdefault(chain, self._start + node.start)
@@ -168,7 +167,7 @@ class Gatherer:
                 text = f"{text}\0" if parent.left is node else f"\0{text}"
             elif text.endswith("_"):
                 text += "\0"
-            if _AFFIXED.fullmatch(text) and text.strip("_\0"):
+            if _AFFIXED.fullmatch(text) and text.strip("_\0") and len(text) > _SHORTEST_AFFIX:
                 start, _, end = text.partition("\0")
                 yield start, end
 
