@@ -28,9 +28,10 @@ def test_the_report_has_every_section_and_writes_nothing(survey, planted):
     before = sorted(planted.rglob("*"))
     done = survey({}, str(planted))
     assert re.findall(r"(?m)^##+ (.*)", done.stdout)[:19] == [
-        "Summary", "Key findings", "Module tree", "Large files and flat folders", "Public API", "Import graph",
-        "Most depended on", "Critical path", "Cycles", "Cohesion and coupling", "Clones", "Scattered concerns",
-        "Several jobs", "Dead code", "TODOs", "Test coverage", "Scorecard", "Proposed regrouping", "Roadmap",
+        "Summary", "Key findings", "Module tree", "Large files and flat folders", "Public API",
+        "Import graph", "Most depended on", "Critical path", "Cycles", "Cohesion and coupling", "Clones",
+        "Scattered concerns", "Several jobs", "Dead code", "TODOs", "Test coverage", "Scorecard",
+        "Proposed regrouping", "Roadmap",
     ]  # fmt: skip
     assert sum("==>|cycle|" in one for one in mermaid(done)) == 2
     assert (done.exit_code, sorted(planted.rglob("*"))) == (1, before)

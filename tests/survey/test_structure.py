@@ -47,6 +47,11 @@ def test_the_kind_of_a_cycle(surveyed, back, key):
     )
 
 
+def test_a_package_named_like_a_standard_one_imports_itself(surveyed):
+    files = {"code/__init__.py": "", "code/a.py": "import code.b\n", "code/b.py": "", "c.py": "import code\n"}
+    assert imports(surveyed(files)) == {"code/a.py": ["code/b.py"]}
+
+
 def test_a_module_called_tests_is_no_test_if_the_package_imports_it(surveyed):
     found = surveyed({"p/__init__.py": "from . import tests\n", "p/tests.py": "", "q/tests.py": ""})
     assert [one["path"] for one in found["modules"] if one["is_test"]] == ["q/tests.py"]

@@ -80,7 +80,7 @@ class Linker:
         """A survey knows all the files, so it finds a package in any folder, and whatever it is called."""
         found = modules.imported.compute(self._db, (path, target))
         head, *steps = target.split(".")
-        if not head or head in sys.stdlib_module_names:
+        if not head or (head in sys.stdlib_module_names and head != self.name_of(path).partition(".")[0]):
             return found
         # Within a package, `import redis` does not mean its own `redis.py`, unless the file is run as it is.
         is_run = self._context(path).is_test or self._of(path).is_script

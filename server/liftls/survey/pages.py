@@ -47,7 +47,7 @@ def table(head: str, rows: Iterable[Sequence[object]], most: int = MOST_ROWS) ->
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.2f}"
-    return f"{value:,}" if isinstance(value, int) else re.sub(r"\\?\|", r"\\|", str(value))
+    return f"{value:,}" if isinstance(value, int) else str(value).replace("|", "\\|")
 
 
 def some(items: Sequence[str], most: int = 6) -> str:

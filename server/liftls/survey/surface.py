@@ -48,7 +48,9 @@ def surface_of(gathered: Gathered, mentions: Mentions) -> Surface:
     loaded = {path for path in sources if _is_for_a_tool(gathered, path)} | set(_loaded(gathered))
     if not (offered or entered or any(gathered.inventory.tests.values())):
         # Nothing says how the project is used, so that must be through the modules at its top.
-        loaded |= sources.keys() - gathered.imported
+        for path in sources.keys() - gathered.imported:
+            entered.update(one.key for one in sources[path].symbols if not is_private_name(one.name))
+            entered.add(Key(path, MODULE))
     api = {path: names for path, names in api.items() if names}
     return Surface(
         bool(libraries),
