@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from liftls.cli.investigating import investigate
 from liftls.cli.options import F, format_option
 from liftls.cli.output import printable
 from liftls.cli.sessions import session
@@ -207,4 +208,5 @@ def http(port: int) -> None:
     serve(Path.cwd(), port, click.echo)
 
 
+main.add_command(investigate)
 main.add_command(session)

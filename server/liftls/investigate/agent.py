@@ -1,0 +1,159 @@
+"""The outside command: where it may come from, how it is run, and the signal that ends its reply."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from liftls.engine.processes import run_bounded
+from liftls.formats.reading import mistakes_in
+from liftls.model.errors import LiftlsError
+
+Kind = Literal["BLOCKED", "FOUND", "INCONCLUSIVE", "CONTINUE"]
+
+_PRECEDENCE: tuple[Kind, ...] = ("BLOCKED", "FOUND", "INCONCLUSIVE", "CONTINUE")
+_MOST_BYTES = 1_000_000
+_MODEL = "{model}"
+# Models like to dress a line up as code or as bold text.
+_SIGNAL = re.compile(rf"[\s`*]*\[\[LIFTLS:({'|'.join(_PRECEDENCE)})(?::(.*))?\]\][\s`*]*")
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Signal(NamedTuple):
+    kind: Kind
+    text: str
+
+
+class Reply(NamedTuple):
+    """`text` is without the lines of signals. `fault` is a sentence, if the command did not end well."""
+
+    text: str
+    signal: Signal | None
+    fault: str | None = None
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    agent: str = ""
+    model: str = ""
+    timeout: float = Field(default=300, gt=0)
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    command: tuple[str, ...]
+    model: str
+    seconds: float
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        """For the log. The arguments stay out of it, since they may hold a key."""
+        return f"`{os.path.basename(self.command[0])}`" + (
+            f" with the model `{self.model}`" if self.model else ""
+        )
+
+    def ask(self, prompt: str) -> Reply:
+        try:
+            ended = run_bounded(
+                self.command, self.folder, self.seconds, given=prompt, most_output=_MOST_BYTES
+            )
+        except OSError as error:
+            return Reply("", None, f"The command {self.name} cannot be run: {error.strerror}.")
+        text, signal = split_reply(ended.output)
+        if ended.stopped == "timeout":
+            fault = f"was stopped after {self.seconds:g} seconds; `--timeout` gives it longer"
+        elif ended.stopped:
+            fault, text = "was stopped, since it flooded its output", text[:2000]
+        elif ended.code:
+            last = _COLOURS.sub("", ended.errors).strip().rpartition("\n")[2][:300]
+            how = f"exit code {ended.code}" if ended.code > 0 else f"signal {-ended.code}"
+            fault = f"failed with {how}" + (f": {last.removesuffix('.')}" if last else "")
+        else:
+            return Reply(text, signal)
+        return Reply(text, None, f"The command {self.name} {fault}.")
+
+
+def split_reply(output: str) -> tuple[str, Signal | None]:
+    """A signal counts only on a line of its own. Of several of one kind, the last does."""
+    lines, signals = [], {}
+    for line in re.split(r"\r\n?|\n", _COLOURS.sub("", output)):
+        if found := _SIGNAL.fullmatch(line):
+            signals[found[1]] = (found[2] or "").strip()
+        else:
+            lines.append(line.rstrip())
+    return "\n".join(lines).strip("\n"), next(
+        (Signal(one, signals[one]) for one in _PRECEDENCE if one in signals), None
+    )
+
+
+def settings_file() -> Path:
+    return platformdirs.user_config_path("liftls", appauthor=False) / "settings.toml"
+
+
+def chosen_agent(command: str | None, model: str | None, seconds: float | None, folder: Path) -> Agent | None:
+    """From flags, or else from the user's own settings. Nothing of a project is read. `""` means none.
+
+    Raises:
+        LiftlsError: If the settings are not valid, or the command names no program.
+    """
+    if command is not None and not command.strip():
+        return None
+    own = _own_settings()
+    if not (line := command or own.agent).strip():
+        return None
+    try:
+        words = shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+    except ValueError as error:
+        raise LiftlsError(f"The command cannot be split into words: {str(error).lower()}.") from None
+    # The settings' model is for the settings' command.
+    model = model or ("" if command else own.model)
+    if "\0" in line + model:
+        raise LiftlsError("The command or the model holds a null character.")
+    if any(_MODEL in one for one in words):
+        if not model:
+            raise LiftlsError(f"The command has `{_MODEL}` in it; name one with `--model`.")
+        words = [one.replace(_MODEL, model) for one in words]
+    elif model:
+        words += ["--model", model]
+    # A relative path in the settings would otherwise pick a program out of whatever project is at hand.
+    program = _program(words[0], folder if command else settings_file().parent)
+    return Agent((program, *words[1:]), model, seconds or own.timeout, folder)
+
+
+def _program(name: str, base: Path) -> str:
+    name = os.path.expanduser(name)
+    folders = os.pathsep.join(one for one in os.get_exec_path() if os.path.isabs(one))
+    found = shutil.which(base / name if os.path.dirname(name) else name, path=folders)
+    if not found:
+        raise LiftlsError(
+            f"There is no program `{name}`, or it may not be run; the command runs without a shell."
+        )
+    return str(found)
+
+
+def _own_settings() -> _Settings:
+    file = settings_file()
+    try:
+        data = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        if stray := next((one for one in data if one != "investigate"), None):
+            raise ValueError(f"`{stray}` is unknown; the settings go under `[investigate]`")
+        return _Settings.model_validate(data.get("investigate", {}))
+    except (FileNotFoundError, NotADirectoryError):
+        return _Settings()
+    except OSError as error:
+        raise LiftlsError(f"{file} cannot be read: {error.strerror}.") from None
+    except ValidationError as error:
+        raise LiftlsError(f"{file} is not valid: {mistakes_in(error)}.") from None
+    except ValueError as error:
+        raise LiftlsError(f"{file} is not valid: {error}.") from None

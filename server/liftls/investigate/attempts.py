@@ -1,0 +1,135 @@
+"""A hole under investigation, and what its function becomes with a value in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from liftls.analysis.view import View
+from liftls.engine.records import evidence_record
+from liftls.investigate.hypotheses import Candidate, Finding
+from liftls.model import code
+from liftls.model.clauses import ClauseKind
+from liftls.model.hole import Evidence, Hole
+from liftls.model.ir import IREvidence
+from liftls.rewrite import edits_between
+from liftls.session.drafting import Drafting
+from liftls.session.questions import Question
+from liftls.session.sources import shown_path
+from liftls.session.subjects import Subject, Version
+
+_MOST_CITED = 3
+
+
+def copied(drafting: Drafting) -> Drafting:
+    return Drafting(drafting.subject, drafting.spec, drafting.state, drafting.version, drafting.is_final)
+
+
+class Case:
+    """A hole in a draft. Evidence is in terms of `version`, which has the draft's pending steps made."""
+
+    def __init__(self, root: Path, drafting: Drafting, question: Question) -> None:
+        self.root, self.drafting, self.question = root, drafting, question
+        self.subject: Subject = drafting.subject
+        self.version = drafting.preview.version
+
+    @property
+    def hole(self) -> Hole | None:
+        return self.question.found
+
+    def viewing(self) -> AbstractContextManager[View]:
+        return self.subject.viewing(self.version)
+
+    def suggestions(self) -> Iterator[Candidate]:
+        chances = {one.value: one.confidence for one in self.hole.fills} if self.hole else {}
+        for value in self.question.record.texts("suggestions"):
+            yield Candidate(value, "suggested" + (f" at {chances[value]:.0%}" if value in chances else ""))
+
+    def attempt(self, candidate: Candidate) -> Attempt:
+        """Raises `Unfit` if a session would refuse the value."""
+        after = copied(self.drafting)
+        after.fill(self.question, candidate.value)
+        return Attempt(self, candidate, after)
+
+    def at_hole(self, message: str, analysis: str = "static") -> Evidence:
+        if self.hole:
+            return Evidence(analysis, self.hole.place, message)
+        with self.viewing() as view:
+            return Evidence(analysis, view.place(view.function.name), message)
+
+    def located(self, evidence: Iterable[Evidence]) -> list[IREvidence]:
+        """At their places in the files as they are, which lack the pending steps."""
+        source, found = self.subject.source.analysis, {}
+        for one in evidence:
+            path = one.place.key.path
+            is_here = path == source.path
+            holder = self.version.analysis if is_here else self.subject.opened.workspace.outlined(path)
+            shown = shown_path(self.root, Path(path))
+            record = IREvidence(**evidence_record(holder, one, shown))
+            if is_here and holder.text != source.text and not one.far:
+                line, column = source.lines.position(
+                    _moved(holder.text, source.text, holder.span(one.place)[0])
+                )
+                record.location = f"{shown}:{line + 1}:{column + 1}"
+            found[record.id] = record
+        return list(found.values())
+
+
+def _moved(old: str, new: str, offset: int) -> int:
+    """Where an offset stands in another version. One in a changed line goes to that line's start."""
+    shift = 0
+    for start, end, text in edits_between(old, new):
+        if offset < start:
+            break
+        if offset < end:
+            return start + shift
+        shift += len(text) - (end - start)
+    return offset + shift
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`after` is a copy of the draft, with the candidate filled in."""
+
+    case: Case
+    candidate: Candidate
+    after: Drafting
+
+    @property
+    def version(self) -> Version:
+        return self.after.preview.version
+
+    def stated(self, kind: ClauseKind) -> list[str]:
+        return [text for topic, text in self.version.clauses.items() if topic.kind == kind]
+
+    def added(self, kind: ClauseKind) -> list[str]:
+        before = self.case.version.clauses
+        return [
+            text for topic, text in self.version.clauses.items() if topic.kind == kind and topic not in before
+        ]
+
+
+def weighed(findings: Iterable[Finding], otherwise: str) -> Finding:
+    """The first refutation, or else the strongest support with some of its evidence."""
+    found = list(findings)
+    for stance in ("refutes", "supports", "agrees"):
+        if alike := [one for one in found if one.stance == stance]:
+            evidence = [each for one in alike for each in one.evidence][:_MOST_CITED]
+            return alike[0] if stance == "refutes" else alike[0]._replace(evidence=evidence)
+    return Finding("silent", otherwise)
+
+
+def is_meant_to_fail(view: View, node: code.Node) -> bool:
+    """Whether code stands where an exception is expected, so that it shows nothing of what is valid."""
+    for outer in view.scope.ancestors(node):
+        header = view.scope.source[outer.start : outer.header_end] if isinstance(outer, code.With) else ""
+        is_tried = isinstance(outer, code.Try) and outer.handlers and node.start < outer.handlers[0].start
+        if is_tried or any(word in header.lower() for word in ("raises", "suppress")):
+            return True
+    return False
+
+
+def node_at(view: View, evidence_place: tuple[object, int, int]) -> code.Node | None:
+    return next((one for one in view.scope.nodes if (one.start, one.end) == evidence_place[1:]), None)

@@ -1,0 +1,206 @@
+"""Check conditions against the values that the code and the traces show, and weaken those that fail."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from liftls.analysis import targets
+from liftls.analysis.constants import evaluate
+from liftls.analysis.inputs import Word
+from liftls.analysis.nearby import with_word
+from liftls.analysis.view import View
+from liftls.engine import solving
+from liftls.investigate.attempts import Attempt, is_meant_to_fail, weighed
+from liftls.investigate.hypotheses import Finding
+from liftls.lift.contracts import parse_expression
+from liftls.model import code
+from liftls.model.clauses import RESULT
+from liftls.model.hole import Evidence
+from liftls.trace import evaluation
+from liftls.trace.calls import Value, support
+from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
+from liftls.verify.machine import Raised
+from liftls.verify.trials import Trials
+
+Values = Mapping[str, Value]
+
+_MOST_CALLERS = 60
+_MOST_LEADS = 2
+# Fewer different calls than this meet many a condition by chance.
+_ENOUGH_CALLS = 3
+_WEAKER = {">": (">=", "!="), "<": ("<=", "!="), "==": (">=", "<=")}
+
+
+class _Site(NamedTuple):
+    """A call, with those of its arguments that are constants."""
+
+    evidence: Evidence
+    values: Values
+
+
+def _preconditions(attempt: Attempt) -> list[str]:
+    """What a conflict leaves standing has to be right, like anything new."""
+    is_conflict = attempt.case.question.record.type_hint == "AssertionConflict"
+    return attempt.stated("precondition") if is_conflict else attempt.added("precondition")
+
+
+def in_body(attempt: Attempt) -> Iterator[Finding]:
+    with attempt.case.viewing() as view:
+        for text in _preconditions(attempt):
+            for name, default in _defaults(view).items():
+                if _holds(view, text, {name: default}) is False:
+                    param = next(one for one in view.params if one.name == name)
+                    yield _broken(
+                        view,
+                        text,
+                        view.evidence(param, f"`{name}` is `{default.text}` by default"),
+                        {name: default},
+                    )
+        for text in attempt.added("postcondition"):
+            for node in view.scope.returned:
+                if (value := _constant(view, node)) and _holds(view, text, {RESULT: value}) is False:
+                    yield _broken(
+                        view, text, view.evidence(node, f"it returns {view.quote(node)}"), {RESULT: value}
+                    )
+
+
+def at_calls(attempt: Attempt) -> Finding | None:
+    if not (conditions := _preconditions(attempt)):
+        return None
+    with attempt.case.viewing() as view:
+        found = [
+            one for site in _sites(view) for text in conditions for one in _at_call(attempt, view, site, text)
+        ]
+    return weighed(found, "none passes constants that decide it")
+
+
+def _at_call(attempt: Attempt, view: View, site: _Site, text: str) -> Iterator[Finding]:
+    holds, hole = _holds(view, text, site.values), attempt.case.hole
+    if holds:
+        yield Finding("agrees", "these calls meet it", [site.evidence])
+    elif holds is False:
+        fails = _fails(view, site.values)
+        if fails:
+            yield Finding("supports", f"this call breaks it, and raises `{fails}` today", [site.evidence])
+        # Where the code shows a failure, a call that we cannot follow may be just that bug.
+        elif fails is not None or not (hole and hole.rule.code == "missing-precondition" and hole.is_backed):
+            yield _broken(view, text, site.evidence, site.values)
+
+
+def in_traces(attempt: Attempt) -> Finding | None:
+    conditions = [(one, False) for one in _preconditions(attempt)]
+    conditions += [(one, True) for one in attempt.added("postcondition")]
+    if not conditions:
+        return None
+    with attempt.case.viewing() as view:
+        found = [one for text, is_after in conditions for one in _in_traces(view, text, is_after)]
+        return weighed(found, "no traced call decides it" if observed(view) else "the function has none")
+
+
+def _in_traces(view: View, text: str, is_after: bool) -> Iterator[Finding]:
+    if not (summary := observed(view)):
+        return
+    met, name = [], view.function.name
+    for call in summary.kept:
+        is_relevant = call.outcome == "returned" if is_after else call.outcome != "raised"
+        holds = satisfies(view, summary, text, call, is_after) if is_relevant else None
+        if holds is False:
+            values = dict(zip(summary.parameters, call.arguments, strict=True))
+            ending = f"returned {quoted(call.result.text)}" if call.result and call.result.text else "worked"
+            said = f"{quoted(written(view, summary, call))} {ending} in {quoted(call.test_name)}"
+            yield _broken(
+                view, text, cited(view, name, said), values | ({RESULT: call.result} if call.result else {})
+            )
+        met += [call] * bool(holds)
+    if met:
+        evidence = cited(view, name, f"{quoted(text)} held in {counts(summary, support(met))}")
+        yield Finding("supports" if len(met) >= _ENOUGH_CALLS else "agrees", "", [evidence])
+
+
+def _broken(view: View, text: str, evidence: Evidence, values: Values) -> Finding:
+    leads = [one for one in weaker(text, values) if _holds(view, one, values)]
+    return Finding("refutes", f"that breaks {quoted(text)}", [evidence], leads[:_MOST_LEADS])
+
+
+def weaker(text: str, values: Values) -> list[str]:
+    """Conditions that follow from one, the closest first. `values` are those that broke it."""
+    node = parse_expression(text)
+
+    def source(part: code.Node) -> str:
+        written = text[part.start : part.end]
+        return f"({written})" if isinstance(part, code.BoolOp | code.IfExp | code.Compare) else written
+
+    found = [
+        f"{name} is None or {text}" for name, one in values.items() if one.text == "None" and name in text
+    ]
+    if isinstance(node, code.BoolOp) and node.op == "and":
+        found += [text[one.start : one.end] for one in (node.left, node.right)]
+    elif isinstance(node, code.Compare):
+        sides = [source(one) for one in node.operands]
+        for at, op in enumerate(node.ops):
+            found += [
+                _chain(sides, [*node.ops[:at], new, *node.ops[at + 1 :]]) for new in _WEAKER.get(op, ())[:1]
+            ]
+        links = [_chain(sides[at : at + 2], [op]) for at, op in enumerate(node.ops)]
+        found += (
+            links if len(links) > 1 else [_chain(sides, [new]) for new in _WEAKER.get(node.ops[0], ())[1:]]
+        )
+    return found
+
+
+def _chain(sides: Sequence[str], ops: Sequence[str]) -> str:
+    return sides[0] + "".join(f" {op} {side}" for op, side in zip(ops, sides[1:], strict=True))
+
+
+def _holds(view: View, text: str, values: Values) -> bool | None:
+    def other(name: str) -> object:
+        if view.is_taken(name) or name not in evaluation.BUILTINS:
+            raise evaluation.Unknown
+        return evaluation.BUILTINS[name]
+
+    return evaluation.holds(text, values, other)
+
+
+def _fails(view: View, values: Values) -> str | None:
+    """What a call raises in the solver's interpreter: `""` for nothing, or None if it cannot tell."""
+    job = solving.job_for(view.db, view.key)
+    if not job or job.function.obstacle or {one.name for one in job.parameters} != values.keys():
+        return None
+    stop = Trials(job).add({name: one.plain for name, one in values.items()}).stop
+    return stop.names[0] if isinstance(stop, Raised) else None if stop else ""
+
+
+def _sites(view: View) -> Iterator[_Site]:
+    owner, name = view.definition.owner, view.function.name.id
+    word = owner.rpartition(".")[2] if owner and name == "__init__" else name
+    for key in with_word(view.db, (view.key.path, Word("reads", word)))[:_MOST_CALLERS]:
+        caller = View(view.db, key)
+        for run in targets.runs(view.db, key):
+            if run.callee != view.key or is_meant_to_fail(caller, run.node):
+                continue
+            passed = targets.passed(caller, run)
+            is_spread = isinstance(run.node, code.Call) and any(one.star for one in run.node.args)
+            values = (
+                {}
+                if is_spread
+                else {name: one for name, one in _defaults(view).items() if name not in passed}
+            )
+            values |= {name: one for name, node in passed.items() if (one := _constant(caller, node))}
+            said = f"`{key.name or 'the module'}` calls {caller.quote(run.node)}"
+            yield _Site(caller.evidence(run.node, said, "calls"), values)
+
+
+def _defaults(view: View) -> dict[str, Value]:
+    return {one.name: value for one in view.params if one.default and (value := _constant(view, one.default))}
+
+
+def _constant(view: View, node: code.Expr) -> Value | None:
+    value = evaluate(node, view.constant)
+    if isinstance(node, code.Display | code.Dict):  # `evaluate` would make a tuple of a list.
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError):
+            return Value("?", repr(ast.literal_eval(view.text(node))))
+    is_plain = isinstance(value, int | float | str | None) and repr(value) not in ("inf", "-inf", "nan")
+    return Value("?", view.scrub(repr(value))) if is_plain else None

@@ -1,0 +1,71 @@
+"""What an investigation is asked to do, who follows it, and what it comes to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from liftls.investigate.agent import Agent
+from liftls.investigate.citations import Citation
+from liftls.investigate.hypotheses import Outcome, Status
+
+MOST_ITERATIONS = 10
+
+
+class Request(NamedTuple):
+    """As the flags give it. `asked` is a subject, a question in words, or None to resume."""
+
+    asked: str | None = None
+    hole: str | None = None
+    max_iterations: int = MOST_ITERATIONS
+    pause: bool = False
+    agent: str | None = None
+    model: str | None = None
+    timeout: float | None = None
+
+
+@dataclass
+class Course:
+    """`ask` puts a yes-or-no question to the user, and gives None where nobody can answer."""
+
+    agent: Agent | None
+    most: int
+    pauses: bool
+    tell: Callable[[str], None]
+    ask: Callable[[str], bool | None]
+    is_stopped: bool = False
+    _has_begun: bool = False
+
+    def goes_on(self) -> bool:
+        """To be called before each iteration."""
+        if self.pauses and self._has_begun and not self.is_stopped:
+            self.is_stopped = not self.ask("Go on with the next round?")
+        self._has_begun = True
+        return not self.is_stopped
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    status: Status
+    summary: str
+    folder: Path
+    subject: str | None = None
+    session_id: str | None = None
+    holes: Sequence[Outcome] = ()
+    # For a question in words: the rounds of this run, and what the last one cited.
+    rounds: int = 0
+    citations: Sequence[Citation] = ()
+
+    def record(self, shown: Callable[[Path], str] = str) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "summary": self.summary,
+            "folder": shown(self.folder),
+            "subject": self.subject,
+            "session_id": self.session_id,
+            "holes": [one.record() for one in self.holes],
+            "rounds": self.rounds,
+            "citations": [{"location": one.location, "exists": not one.fault} for one in self.citations],
+        }

@@ -1,0 +1,197 @@
+"""A function's holes in turn, with each answer kept in its session."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from liftls.engine import fills
+from liftls.engine.records import evidence_record
+from liftls.engine.workspace import Opened
+from liftls.investigate import checks, pages, prompts
+from liftls.investigate.attempts import Case, copied
+from liftls.investigate.course import Course, Result
+from liftls.investigate.hypotheses import Candidate, Check, Hypothesis, Outcome, Status
+from liftls.investigate.notebook import Asked, Notebook
+from liftls.investigate.pursuit import Pursuit, Trail
+from liftls.model.errors import LiftlsError, Unfit, counted
+from liftls.model.hole import Evidence, Hole
+from liftls.model.ir import IREvidence
+from liftls.model.session import Answer
+from liftls.session.drafting import Drafting
+from liftls.session.investigated import InvestigatedSessions
+from liftls.session.operations import NoSuchSession
+from liftls.session.preferring import basis_of
+from liftls.session.questions import Question
+from liftls.session.sources import shown_path
+
+# Each is investigated with the answers to those before it taken as given.
+_CHAIN = ("missing-parameter-type", "missing-return-type", "missing-precondition", "missing-postcondition")
+# Both stay below what is applied in bulk.
+_CONFIDENCE, _DRAFT_CONFIDENCE = 0.75, 0.5
+
+
+def session_for(sessions: InvestigatedSessions, subject: str, hole: str | None) -> str:
+    """The session in force. A finalized one serves only for the holes that it has itself."""
+    with suppress(NoSuchSession):
+        found = sessions.sync(subject)
+        if found.status == "active" or hole is None or hole in found.ambiguities:
+            return found.session_id
+    return sessions.open(subject).session_id
+
+
+def questions_of(drafting: Drafting, hole: str | None) -> list[Question]:
+    """Most urgent first, but types before the conditions that need them."""
+    asked = [drafting.question(hole, to_fill=True)] if hole else drafting.open_questions()
+    found = [member for one in asked for member in one.members or [one]]
+    chained = iter(
+        sorted((one for one in found if one.code in _CHAIN), key=lambda one: _CHAIN.index(one.code))
+    )
+    return [next(chained) if one.code in _CHAIN else one for one in found]
+
+
+class Holes:
+    """It keeps each outcome as it comes, so that an interrupted run has its findings too."""
+
+    def __init__(self, notebook: Notebook, sessions: InvestigatedSessions, course: Course) -> None:
+        self._notebook, self._sessions, self._course = notebook, sessions, course
+        self._asked: Asked = notebook.asked()
+        self._session: str | None = None
+        self._outcomes: list[Outcome] = []
+
+    def run(self) -> Result:
+        subject, hole = str(self._asked.subject), self._asked.hole
+        if "::" not in subject:
+            opened = self._sessions.sources.read(self._notebook.root / subject)
+            self._outcomes.append(self._outside_functions(opened, hole_in(opened, str(hole))))
+        else:
+            file, _, name = subject.rpartition("::")
+            self._session = session_for(self._sessions, f"{self._notebook.root / file}::{name}", hole)
+            self._in_turn(self._session)
+        if self._course.is_stopped:
+            return self.ended("inconclusive", self._outcomes[-1].summary)
+        return self.ended(*_overall(self._outcomes))
+
+    def ended(self, status: Status, summary: str) -> Result:
+        asked, session, outcomes = self._asked, self._session, self._outcomes
+        sections = [
+            pages.hole_section(one, session and f"liftls session fill {session[:8]} {one.hole}")
+            for one in outcomes
+        ]
+        note = "An answer is the first suggestion of its hole in the session. No code has been changed."
+        sections += [note] * bool(session and any(one.answer for one in outcomes))
+        self._notebook.conclude(pages.findings(f"`{asked.subject}`", status, summary, sections))
+        return Result(status, summary, self._notebook.folder, asked.subject, session, outcomes)
+
+    def _in_turn(self, session: str) -> None:
+        drafting = self._sessions.drafting(session)
+        # What was found before is no hypothesis of its own, and has to stand the checks again.
+        drafting.state.answers = []
+        assumed = copied(drafting)
+        for question in questions_of(drafting, self._asked.hole):
+            case = self._case(drafting, assumed, question)
+            outcome = Pursuit(self._trail(case, question), self._notebook, self._course).run()
+            outcome = _with_premises(replace(outcome, hole=question.identifier), case, drafting)
+            self._outcomes.append(outcome)
+            if outcome.status == "error" or self._course.is_stopped:
+                return
+            self._keep(session, case, question, outcome)
+            if outcome.answer and case.drafting is assumed:
+                with suppress(Unfit):
+                    trial = copied(assumed)
+                    trial.fill(case.question, outcome.answer.candidate.value)
+                    assumed = trial
+
+    def _case(self, drafting: Drafting, assumed: Drafting, question: Question) -> Case:
+        for one in assumed.questions() if question.code in _CHAIN else ():
+            if (one.code, one.subject) == (question.code, question.subject):
+                return Case(self._notebook.root, assumed, one)
+        return Case(self._notebook.root, drafting, question)
+
+    def _trail(self, case: Case, question: Question) -> Trail:
+        names = (question.identifier, question.full_name, *[""] * bool(self._asked.hole))
+        own = [
+            Candidate(value, "yours, from QUESTION.md") for name, value in self._asked.tries if name in names
+        ]
+        is_draftable = question.record.type_hint in (*checks.PROSE, checks.IMPLEMENTATION)
+        prompt = partial(prompts.for_draft, case, self._asked.text) if is_draftable else None
+        return Trail(question.full_name, [*own, *case.suggestions()], partial(checks.examined, case), prompt)
+
+    def _keep(self, session: str, case: Case, question: Question, outcome: Outcome) -> None:
+        answer, evidence = None, []
+        if found := outcome.answer:
+            value, _, is_draft = found.candidate
+            evidence = [*case.located([case.at_hole(f"Investigated: {outcome.summary}")]), *found.grounds]
+            folder = shown_path(self._notebook.root, self._notebook.folder)
+            evidence[0].metadata = {"investigation": folder, "value": value, "model_written": is_draft}
+            answer = Answer(
+                code=question.code, subject=question.subject, value=value, model_written=is_draft,
+                basis=basis_of(case.subject.source.analysis.scope(case.subject.key)),
+                evidence_ids=[str(one.id) for one in evidence],
+                confidence=_DRAFT_CONFIDENCE if is_draft else _CONFIDENCE,
+            )  # fmt: skip
+        # A run that was cut short has not taken an earlier answer back.
+        if answer or outcome.status == "inconclusive":
+            self._sessions.prefer(
+                session, question.identifier, (question.code, question.subject), answer, evidence
+            )
+
+    def _outside_functions(self, opened: Opened, hole: Hole) -> Outcome:
+        """Such a hole has no session, so its own fills are all that can be tried."""
+        shown = shown_path(self._notebook.root, opened.source.path)
+
+        def examine(candidate: Candidate) -> Hypothesis:
+            fill = next(one for one in hole.fills if one.value == candidate.value)
+            closes = fills.offer(opened.workspace, opened.analysis, hole, fill) is not None
+            note = (
+                "with it, the rule no longer finds this"
+                if closes
+                else "it gives no clean edit that closes this"
+            )
+            record = evidence_record(opened.analysis, Evidence("static", hole.place, hole.message), shown)
+            check = Check("body", "supports" if closes else "refutes", note, [IREvidence(**record)])
+            return Hypothesis(hole.identifier, candidate, [check], "confirmed" if closes else "refuted")
+
+        candidates = [Candidate(one.value, f"suggested at {one.confidence:.0%}") for one in hole.fills]
+        return Pursuit(Trail(hole.identifier, candidates, examine), self._notebook, self._course).run()
+
+
+def hole_in(opened: Opened, identifier: str) -> Hole:
+    """The one hole of a file with some identifier."""
+    analysis, name = opened.analysis, Path(opened.source.path).name
+    found = [
+        one
+        for key in analysis.detected
+        for one in analysis.holes(key)
+        if identifier in (one.identifier, one.full_name)
+    ]
+    if len(found) > 1:
+        raise LiftlsError(f"{name} has {len(found)} holes `{identifier}`; name the function, as FILE::NAME.")
+    if not found:
+        raise LiftlsError(f"{name} has no hole `{identifier}`; `liftls check --format json` shows its holes.")
+    return found[0]
+
+
+def _with_premises(outcome: Outcome, case: Case, drafting: Drafting) -> Outcome:
+    """A condition may hold only for the types and preconditions that were found before it."""
+    taken = {one.hole for one in case.drafting.state.decisions[len(drafting.state.decisions) :]}
+    if not (outcome.answer and taken and case.question.code != _CHAIN[0]):
+        return outcome
+    names = ", ".join(f"`{one}`" for one in sorted(taken))
+    return replace(outcome, summary=f"{outcome.summary} That takes the answers to {names} as given.")
+
+
+def _overall(outcomes: Sequence[Outcome]) -> tuple[Status, str]:
+    if len(outcomes) == 1 or (outcomes and outcomes[-1].status == "error"):
+        return outcomes[-1].status, outcomes[-1].summary
+    if not outcomes:
+        return "found", "The function has no open hole."
+    statuses = [one.status for one in outcomes]
+    order: tuple[Status, ...] = ("out-of-iterations", "found", "inconclusive", "blocked")
+    told = {"out-of-iterations": "out of iterations", "inconclusive": "inconclusive", "blocked": "blocked"}
+    rest = [f"{statuses.count(one)} {words}" for one, words in told.items() if one in statuses]
+    summary = f"Answered {statuses.count('found')} of {counted(len(outcomes), 'hole')}"
+    return next(one for one in order if one in statuses), summary + (f"; {', '.join(rest)}." if rest else ".")

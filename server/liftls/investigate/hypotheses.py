@@ -1,0 +1,126 @@
+"""A candidate fill, what each check made of it, and how an investigation can end."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from liftls.model.hole import Evidence, digest
+from liftls.model.ir import IREvidence
+
+Stage = Literal["body", "call sites", "similar code", "traces", "solver"]
+# What `agrees` speaks for a hypothesis, but is too weak to confirm it.
+Stance = Literal["refutes", "supports", "agrees", "silent"]
+# A draft that passes every check is `valid` where no check can say whether it is true.
+Verdict = Literal["confirmed", "valid", "refuted", "undecided"]
+Status = Literal["found", "error", "template", "out-of-iterations", "blocked", "inconclusive", "interrupted"]
+
+# Cheapest first.
+STAGES: tuple[Stage, ...] = ("body", "call sites", "similar code", "traces", "solver")
+
+
+class Candidate(NamedTuple):
+    """`origin` says in words where it comes from."""
+
+    value: str
+    origin: str
+    is_draft: bool = False
+
+
+class Finding(NamedTuple):
+    """What one check makes of a value. `leads` are the values that a refutation points to."""
+
+    stance: Stance
+    note: str = ""
+    evidence: Sequence[Evidence] = ()
+    leads: Sequence[str] = ()
+
+
+class Check(NamedTuple):
+    """A finding, with its evidence at places in the files."""
+
+    stage: Stage
+    stance: Stance
+    note: str
+    evidence: Sequence[IREvidence]
+    leads: Sequence[str] = ()
+
+    def sentences(self) -> list[str]:
+        return [*filter(None, [self.note]), *(str(one.message) for one in self.evidence)]
+
+
+@dataclass(frozen=True, slots=True)
+class Hypothesis:
+    """Its checks end with the first that refutes it."""
+
+    hole: str
+    candidate: Candidate
+    checks: Sequence[Check]
+    verdict: Verdict
+
+    @property
+    def id(self) -> str:
+        """Stays the same while the checks say the same, wherever the code stands."""
+        said = (text for one in self.checks for text in (one.stance, *one.sentences()))
+        return digest(self.hole, self.candidate.value, *said, length=12)
+
+    @property
+    def holds(self) -> bool:
+        return self.verdict in ("confirmed", "valid")
+
+    @property
+    def refutation(self) -> Check | None:
+        return next((one for one in self.checks if one.stance == "refutes"), None)
+
+    @property
+    def grounds(self) -> list[IREvidence]:
+        """The evidence that speaks for it."""
+        backing = (one for one in self.checks if one.stance in ("supports", "agrees"))
+        return list({one.id: one for check in backing for one in check.evidence}.values())
+
+    def record(self) -> dict[str, Any]:
+        checks = [
+            {
+                "check": one.stage,
+                "result": one.stance,
+                "note": one.note,
+                "evidence": [each.model_dump() for each in one.evidence],
+            }
+            for one in self.checks
+        ]
+        value, origin, is_draft = self.candidate
+        return {
+            "value": value,
+            "origin": origin,
+            "model_written": is_draft,
+            "verdict": self.verdict,
+            "checks": checks,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How the investigation of one hole ended."""
+
+    hole: str
+    status: Status
+    summary: str
+    hypotheses: Sequence[Hypothesis] = ()
+    answer: Hypothesis | None = None
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "identifier": self.hole,
+            "status": self.status,
+            "summary": self.summary,
+            "answer": self.answer and self.answer.candidate.value,
+            "model_written": bool(self.answer and self.answer.candidate.is_draft),
+            "hypotheses": [one.record() for one in self.hypotheses],
+        }
+
+
+def brief(value: str) -> str:
+    """A value for a sentence."""
+    first, *more = value.strip().replace("`", "'").splitlines() or [""]
+    return f"`{first[:120]}{' ...' * bool(more or first[120:])}`"

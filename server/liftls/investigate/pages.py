@@ -1,0 +1,102 @@
+"""The Markdown of the log and the findings, in which text from the code or a model stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from liftls.formats.markup import Markup
+from liftls.investigate.citations import Citation
+from liftls.investigate.hypotheses import STAGES, Check, Hypothesis, Outcome, Verdict, brief
+from liftls.model.errors import sentence
+from liftls.model.ir import IREvidence
+
+_MARKUP = Markup(is_markdown=True)
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_RESULT = re.compile(r"(?im)^\**result:?\**:? *\**(confirmed|valid|refuted|undecided)\b")
+_STANCES = {"refutes": "refuted", "supports": "supported", "agrees": "consistent", "silent": "no verdict"}
+
+
+def prose(text: str) -> str:
+    return _MARKUP.prose(_UNPRINTABLE.sub(" ", text))
+
+
+def indented(text: str) -> str:
+    """A code block that nothing within it can end, and none of whose lines can pass for one of ours."""
+    return "\n".join(f"    {line}".rstrip() for line in _UNPRINTABLE.sub(" ", text).split("\n"))
+
+
+def _value(value: str) -> str:
+    return indented(value) if "\n" in value or len(value) > 90 else _MARKUP.code(_UNPRINTABLE.sub(" ", value))
+
+
+def _cited(evidence: IREvidence) -> str:
+    return f"{_MARKUP.code(str(evidence.location).rpartition(':')[0])}: {prose(evidence.message or '')}"
+
+
+def _check(check: Check) -> Iterator[str]:
+    yield f"- [x] {check.stage.capitalize()}: {_STANCES[check.stance]}" + (
+        f"; {prose(check.note)}" if check.note else ""
+    )
+    yield from (f"  - {_cited(one)}" for one in check.evidence)
+
+
+def hypothesis_entry(hypothesis: Hypothesis, number: int) -> str:
+    value, origin, _ = hypothesis.candidate
+    lines = [line for one in hypothesis.checks for line in _check(one)]
+    if refutation := hypothesis.refutation:
+        later = STAGES[STAGES.index(refutation.stage) + 1 :]
+        lines += [f"- [ ] {', '.join(later).capitalize()}: not needed"] * bool(later)
+    parts = [
+        f"## Hypothesis {number} for {_MARKUP.code(hypothesis.hole)}",
+        _value(value),
+        prose(sentence(origin)),
+        "\n".join(lines),
+        f"**Result:** {hypothesis.verdict}",
+    ]
+    if refutation and refutation.leads:
+        parts.append(f"That points to {prose(' or '.join(map(brief, refutation.leads)))}.")
+    return "\n\n".join(parts)
+
+
+def verdict_in(entry: str) -> Verdict | None:
+    """As the log has it now, which the user may have corrected."""
+    found = _RESULT.search(entry)
+    verdicts: tuple[Verdict, ...] = ("confirmed", "valid", "refuted", "undecided")
+    return next((one for one in verdicts if found and one == found[1].lower()), None)
+
+
+def key_findings(lines: Sequence[str]) -> str:
+    return "## Key findings\n\n" + "\n".join(f"- {prose(one)}" for one in lines)
+
+
+def places(cited: Sequence[Citation]) -> str:
+    lines = [
+        f"- [{' ' if one.fault else 'x'}] {_MARKUP.code(one.location)} "
+        + (f"does not exist: {one.fault}" if one.fault else "exists")
+        for one in cited
+    ]
+    return "Cited places:\n\n" + "\n".join(lines) if lines else "It cites no place."
+
+
+def findings(title: str, status: str, summary: str, sections: Sequence[str]) -> str:
+    head = [f"# Findings: {prose(title)}", f"**{status.replace('-', ' ').capitalize()}.** {prose(summary)}"]
+    return "\n\n".join([*head, *sections]) + "\n"
+
+
+def hole_section(outcome: Outcome, command: str | None) -> str:
+    """`command` takes the answer."""
+    parts = [f"## {_MARKUP.code(outcome.hole)}: {outcome.status.replace('-', ' ')}", prose(outcome.summary)]
+    if answer := outcome.answer:
+        parts += [_value(answer.candidate.value)] * (
+            brief(answer.candidate.value) != f"`{answer.candidate.value}`"
+        )
+        parts += ["\n".join(f"- {_cited(one)}" for one in answer.grounds)] * bool(answer.grounds)
+    others = []
+    for one in (each for each in outcome.hypotheses if each is not answer):
+        check = one.refutation if one.verdict == "refuted" else None
+        reason = f"; {prose(check.note)}" if check and check.note else ""
+        others.append(f"- {prose(brief(one.candidate.value))} is {one.verdict}{reason}")
+        others += [f"  - {_cited(each)}" for each in (check.evidence if check else one.grounds)]
+    parts += ["Also tried:" if answer else "Tried:", "\n".join(others)] if others else []
+    return "\n\n".join(parts + ([f"To take it: {_MARKUP.code(command)}"] if answer and command else []))

@@ -1,0 +1,182 @@
+"""The loop of hypotheses for one hole."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from liftls.investigate import pages
+from liftls.investigate.agent import Agent, Reply
+from liftls.investigate.course import Course
+from liftls.investigate.hypotheses import Candidate, Hypothesis, Outcome, Status, brief
+from liftls.investigate.notebook import Notebook
+from liftls.model.choices import spelling
+from liftls.model.errors import counted, sentence
+
+_FENCED = re.compile(r"(?ms)^[ \t]*(```+|~~~+)[^\n`]*\n(.*?)^[ \t]*\1")
+NO_AGENT = "needs an outside command, and none is configured; name one with `--agent`"
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """What there is to go on. With `prompt`, a model may draft a value, given those that failed."""
+
+    hole: str
+    candidates: Iterable[Candidate]
+    examine: Callable[[Candidate], Hypothesis]
+    prompt: Callable[[list[Hypothesis]], str] | None = None
+
+
+class _Ended(Exception):
+    def __init__(self, status: Status, summary: str) -> None:
+        self.status, self.summary = status, summary
+
+
+class Pursuit:
+    """A hypothesis that the log has, with the same checks, is neither counted nor logged again."""
+
+    def __init__(self, trail: Trail, notebook: Notebook, course: Course) -> None:
+        self._trail, self._notebook, self._course = trail, notebook, course
+        entries = [one for one in notebook.entries() if one.data.get("hole") == trail.hole]
+        self._logged = {str(one.data["id"]): one.text for one in entries if "id" in one.data}
+        drafts = [one.data["draft"] for one in entries if isinstance(one.data.get("draft"), str)]
+        self._queue = deque([*trail.candidates, *(Candidate(one, "model-written", True) for one in drafts)])
+        self._tried: list[Hypothesis] = []
+        self._spent = 0
+
+    def run(self) -> Outcome:
+        try:
+            answer = self._search()
+        except _Ended as ended:
+            outcome = Outcome(self._trail.hole, ended.status, ended.summary, self._tried)
+        else:
+            status: Status = "found" if answer.holds else "inconclusive"
+            outcome = Outcome(self._trail.hole, status, _concluded(answer), self._tried, answer)
+        if self._spent:
+            refuted = [one for one in self._tried if one.verdict == "refuted"]
+            lines = [f"`{outcome.hole}`: {outcome.summary}", *(_refuted(one) for one in refuted)]
+            self._notebook.log(pages.key_findings(lines), hole=outcome.hole)
+        return outcome
+
+    def _search(self) -> Hypothesis:
+        while True:
+            is_new_draft = not self._queue
+            candidate = self._drafted() if is_new_draft else self._queue.popleft()
+            is_known = any(spelling(one.candidate.value) == spelling(candidate.value) for one in self._tried)
+            if is_known and not is_new_draft:
+                continue
+            hypothesis = self._recorded(self._trail.examine(candidate), is_new_draft)
+            self._tried.append(hypothesis)
+            # A draft that nothing refutes is kept, since another might be no easier to prove.
+            if hypothesis.holds or (candidate.is_draft and hypothesis.verdict == "undecided"):
+                return hypothesis
+            if refutation := hypothesis.refutation:
+                origin = f"it follows from the refutation of {brief(candidate.value)}"
+                self._queue.extendleft(Candidate(one, origin) for one in reversed(refutation.leads))
+
+    def _recorded(self, hypothesis: Hypothesis, is_paid: bool) -> Hypothesis:
+        if hypothesis.id in self._logged:
+            verdict = pages.verdict_in(self._logged[hypothesis.id]) or hypothesis.verdict
+            hypothesis = replace(hypothesis, verdict=verdict)
+            if not is_paid:
+                return hypothesis
+        elif not is_paid:
+            self._spend()
+        candidate, hole = hypothesis.candidate, self._trail.hole
+        entry = pages.hypothesis_entry(hypothesis, len(self._tried) + 1)
+        self._notebook.log(
+            entry, hole=hole, id=hypothesis.id, **{"draft": candidate.value} if candidate.is_draft else {}
+        )
+        said = (
+            _refuted(hypothesis)
+            if hypothesis.verdict == "refuted"
+            else f"{brief(candidate.value)} is {hypothesis.verdict}."
+        )
+        self._course.tell(f"{hole}: {said}")
+        return hypothesis
+
+    def _spend(self) -> None:
+        if self._spent == self._course.most:
+            raise _Ended(
+                "out-of-iterations",
+                f"No answer after {counted(self._spent, 'iteration')}; run it again to go on.",
+            )
+        if not self._course.goes_on():
+            raise _Ended("inconclusive", "It was stopped at a pause; run it again to go on.")
+        self._spent += 1
+
+    def _drafted(self) -> Candidate:
+        agent, prompt = self._course.agent, self._trail.prompt
+        if not prompt:
+            raise _Ended("inconclusive", _exhausted(self._tried))
+        if not agent:
+            raise _Ended("blocked", sentence(f"a draft {NO_AGENT}"))
+        self._spend()
+        self._course.tell(f"{self._trail.hole}: asking {agent.name} for a draft.")
+        reply = agent.ask(prompt(self._tried))
+        kind, said = reply.signal or (None, "")
+        if (
+            not reply.fault
+            and kind not in ("BLOCKED", "INCONCLUSIVE")
+            and (value := draft_in(reply.text or said))
+        ):
+            return Candidate(value, f"model-written, by {agent.name}", True)
+        raise self._without_draft(agent, reply)
+
+    def _without_draft(self, agent: Agent, reply: Reply) -> _Ended:
+        kind, said = reply.signal or (None, "")
+        summary = reply.fault or sentence(f"{agent.name} gave no draft" + (f": {said}" if said else ""))
+        parts = ["## No draft", pages.prose(summary), *[pages.indented(reply.text)] * bool(reply.text)]
+        self._notebook.log("\n\n".join(parts), hole=self._trail.hole)
+        return _Ended("error" if reply.fault else "blocked" if kind == "BLOCKED" else "inconclusive", summary)
+
+
+def draft_in(reply: str) -> str:
+    """The last fenced block, or else all of it. Of a whole function, only the body."""
+    blocks = _FENCED.findall(reply)
+    text = textwrap.dedent(blocks[-1][1] if blocks else reply).strip("\n").rstrip()
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        match ast.parse(text).body if re.match(r"(?:async )?def ", text) else ():
+            case [ast.FunctionDef() | ast.AsyncFunctionDef() as function]:
+                body = function.body[ast.get_docstring(function) is not None :]
+                if body and body[0].lineno > function.lineno:
+                    return textwrap.dedent("\n".join(text.split("\n")[body[0].lineno - 1 :]))
+    return text
+
+
+def _refuted(hypothesis: Hypothesis) -> str:
+    value, check = brief(hypothesis.candidate.value), hypothesis.refutation
+    if not check:
+        return f"{value} is marked as refuted in the log."
+    first = check.evidence[0]
+    where = str(first.location).rpartition(":")[0]
+    return sentence(
+        f"{value} is refuted by the {check.stage}: {first.message}".removesuffix(".") + f" ({where})"
+    )
+
+
+def _concluded(answer: Hypothesis) -> str:
+    value = f"{'The model-written draft ' * answer.candidate.is_draft}{brief(answer.candidate.value)}"
+    stages = [f"the {one.stage}" for one in answer.checks if one.stance == "supports"]
+    if answer.verdict == "valid":
+        return f"{value} is a valid fill; no check can tell whether it is right, so read it."
+    if answer.verdict == "undecided":
+        return f"{value} is a valid fill, but {answer.checks[-1].note}."
+    if not stages or answer.refutation:
+        return f"{value} is marked as confirmed in the log."
+    return f"{value} is confirmed by {' and '.join(filter(None, (', '.join(stages[:-1]), stages[-1])))}."
+
+
+def _exhausted(tried: list[Hypothesis]) -> str:
+    if not tried:
+        return (
+            "Nothing suggests a value; add a `Try:` line to QUESTION.md, or get evidence with `liftls trace`."
+        )
+    if undecided := next((one for one in tried if one.verdict == "undecided"), None):
+        return f"Nothing refutes {brief(undecided.candidate.value)}, but nothing confirms it either."
+    return f"Every hypothesis is refuted ({len(tried)} tried); the code and its uses may disagree."

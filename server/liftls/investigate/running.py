@@ -1,0 +1,96 @@
+"""From a request to its result: find the question, then take the loop that suits it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from liftls.engine.projects import Projects
+from liftls.investigate import pages
+from liftls.investigate.agent import chosen_agent
+from liftls.investigate.course import Course, Request, Result
+from liftls.investigate.holes import Holes, hole_in, questions_of, session_for
+from liftls.investigate.notebook import FINDINGS, LOG, QUESTION, Asked, Notebook, is_subject
+from liftls.investigate.rounds import Rounds
+from liftls.model.errors import LiftlsError
+from liftls.model.facts import ScopeKind
+from liftls.session.investigated import InvestigatedSessions
+from liftls.session.sources import shown_path
+
+
+def investigate(
+    request: Request,
+    folder: Path,
+    tell: Callable[[str], None],
+    ask: Callable[[str], bool | None],
+    projects: Projects | None = None,
+    texts: Mapping[Path, str] | None = None,
+) -> Result:
+    """`tell` hears of each step. `texts` stand for files that an editor has not saved.
+
+    A `KeyboardInterrupt` ends it with the status `interrupted`, once it has a question.
+
+    Raises:
+        LiftlsError: If the request or the files cannot be used.
+    """
+    agent = chosen_agent(request.agent, request.model, request.timeout, folder)
+    sessions = InvestigatedSessions(folder, projects, texts)
+    notebook = _notebook(request, folder, sessions)
+    for name in (LOG, FINDINGS):  # A file that cannot be used should not cost a round first.
+        notebook.read(name)
+    if not (asked := notebook.asked()).text:
+        where = shown_path(folder, notebook.folder / QUESTION)
+        return Result("template", f"Write your question into {where}, and run this again.", notebook.folder)
+    course = Course(agent, request.max_iterations, request.pause, tell, ask)
+    loop = Holes(notebook, sessions, course) if asked.subject else Rounds(notebook, sessions.sources, course)
+    try:
+        return loop.run()
+    except KeyboardInterrupt:
+        summary = "It was interrupted; run it again to go on."
+        if asked.subject:
+            notebook.log(pages.key_findings([summary]), status="interrupted")
+        return loop.ended("interrupted", summary)
+
+
+def _notebook(request: Request, folder: Path, sessions: InvestigatedSessions) -> Notebook:
+    text, hole = (request.asked or "").strip(), request.hole
+    root = sessions.sources.projects.of(folder).root
+    if "\0" in text:
+        raise LiftlsError("The question holds a null character.")
+    if not text:
+        latest = Notebook.latest(root)
+        if hole is None:
+            return latest or Notebook.template(root)
+        text = str(root / subject) if latest and (subject := latest.asked().subject) else ""
+    file, _, name = text.rpartition("::") if is_subject(text) else (text, "", "")
+    is_file = os.path.isfile(folder / file)
+    # Words before a path make a question, such as "Who calls shop.py::total".
+    if is_file or (is_subject(text) and " " not in file) or (hole and file.endswith(".py")):
+        return _about_code(Path(os.path.abspath(folder / file)), name, hole, sessions)
+    if hole:
+        raise LiftlsError("`--hole` needs a function; name one as FILE::NAME.")
+    return Notebook.about(root, Asked(text))
+
+
+def _about_code(path: Path, name: str, hole: str | None, sessions: InvestigatedSessions) -> Notebook:
+    """The function and the hole are looked up first, so that a slip leaves no files behind."""
+    sources = sessions.sources
+    root = sources.projects.of(path.parent).root
+    if not name:
+        opened = sources.read(path)
+        if not hole:
+            raise LiftlsError(
+                f"Name a function, as {path.name}::NAME, or one of the file's holes with `--hole`."
+            )
+        key = hole_in(opened, hole).place.key
+        if opened.analysis.scope(key).kind is not ScopeKind.FUNCTION:
+            return Notebook.about(root, Asked("", shown_path(root, path), hole))
+        name = key.label
+    sources.named(root, path, name)
+    if hole:
+        (question, *others) = questions_of(
+            sessions.drafting(session_for(sessions, f"{path}::{name}", hole)), hole
+        )
+        hole = hole if others else question.full_name
+    return Notebook.about(root, Asked("", f"{shown_path(root, path)}::{name}", hole))
