@@ -112,11 +112,15 @@ def _print(result: Result) -> None:
     if result.status == "template":
         click.echo(printable(result.summary))
         return
-    for outcome in result.holes:
-        if len(result.holes) > 1:
-            click.echo(printable(f"{outcome.hole}: {outcome.status.replace('-', ' ')}. {outcome.summary}"))
+    from liftls.investigate.pages import named, outcome_lines
+
+    is_many = len(result.holes) > 1
+    for outcome in (one for one in result.holes if one.answer):
+        if is_many:
+            click.echo(printable(outcome_lines([outcome])[0]))
         for one in outcome.answer.grounds if outcome.answer else ():
             click.echo(printable(f"    {one.location}: {one.message}"))
-    status = result.status.replace("-", " ").capitalize()
-    click.echo(printable(f"{status}: {result.summary}"), err=result.status == "error")
+    for line in outcome_lines([one for one in result.holes if is_many and not one.answer]):
+        click.echo(printable(line))
+    click.echo(printable(f"{named(result.status)}: {result.summary}"), err=result.status == "error")
     click.echo(printable(f"The findings are in {shown(result.folder / 'FINDINGS.md')}."))

@@ -15,7 +15,7 @@ import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from liftls.engine.processes import run_bounded
-from liftls.formats.reading import mistakes_in
+from liftls.formats.decoding import mistakes_in
 from liftls.model.errors import LiftlsError
 
 Kind = Literal["BLOCKED", "FOUND", "INCONCLUSIVE", "CONTINUE"]

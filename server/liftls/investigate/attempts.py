@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from liftls.engine.records import evidence_record
 from liftls.investigate.hypotheses import Candidate, Finding
 from liftls.model import code
 from liftls.model.clauses import ClauseKind
+from liftls.model.facts import Place
 from liftls.model.hole import Evidence, Hole
 from liftls.model.ir import IREvidence
 from liftls.rewrite import edits_between
@@ -70,23 +72,26 @@ class Case:
             record = IREvidence(**evidence_record(holder, one, shown))
             if is_here and holder.text != source.text and not one.far:
                 line, column = source.lines.position(
-                    _moved(holder.text, source.text, holder.span(one.place)[0])
+                    _moved(holder.text, source.text, *holder.span(one.place))
                 )
                 record.location = f"{shown}:{line + 1}:{column + 1}"
             found[record.id] = record
         return list(found.values())
 
 
-def _moved(old: str, new: str, offset: int) -> int:
-    """Where an offset stands in another version. One in a changed line goes to that line's start."""
+def _moved(old: str, new: str, start: int, end: int) -> int:
+    """Where a span starts in another version. Within changed lines, its text is looked for."""
     shift = 0
-    for start, end, text in edits_between(old, new):
-        if offset < start:
+    for edit in edits_between(old, new):
+        if start < edit.start:
             break
-        if offset < end:
-            return start + shift
-        shift += len(text) - (end - start)
-    return offset + shift
+        if start < edit.end:
+            pattern = rf"(?<!\w){re.escape(old[start:end])}(?!\w)"
+            before = len(re.findall(pattern, old[edit.start : start]))
+            alike = [one.start() for one in re.finditer(pattern, edit.text)] or [0]
+            return edit.start + shift + alike[min(before, len(alike) - 1)]
+        shift += len(edit.text) - (edit.end - edit.start)
+    return start + shift
 
 
 @dataclass(frozen=True)
@@ -131,5 +136,5 @@ def is_meant_to_fail(view: View, node: code.Node) -> bool:
     return False
 
 
-def node_at(view: View, evidence_place: tuple[object, int, int]) -> code.Node | None:
-    return next((one for one in view.scope.nodes if (one.start, one.end) == evidence_place[1:]), None)
+def node_at(view: View, place: Place) -> code.Node | None:
+    return next((one for one in view.scope.nodes if (one.start, one.end) == place[1:]), None)

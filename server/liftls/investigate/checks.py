@@ -24,6 +24,11 @@ from liftls.session.subjects import Version
 # The holes whose answer is words, which only a reader can judge.
 PROSE = ("IntentDescription", "IntentRationale", "Documentation", "ErrorSpecification")
 IMPLEMENTATION = "Implementation"
+TYPES = ("missing-parameter-type", "missing-return-type")
+
+
+def candidates(case: Case) -> list[Candidate]:
+    return [*case.suggestions(), *(type_checks.further(case) if case.question.code in TYPES else ())]
 
 
 def examined(case: Case, candidate: Candidate) -> Hypothesis:
@@ -64,7 +69,7 @@ def _findings(case: Case, candidate: Candidate) -> Iterator[tuple[Stage, Finding
     except Unfit as error:
         yield "body", Finding("refutes", "it is no valid fill", [case.at_hole(str(error))])
         return
-    if case.question.code in ("missing-parameter-type", "missing-return-type"):
+    if case.question.code in TYPES:
         yield from type_checks.findings(attempt)
         return
     found = chain(_in_draft(attempt), condition_checks.in_body(attempt), _closing(attempt))

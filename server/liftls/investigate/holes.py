@@ -16,9 +16,10 @@ from liftls.investigate.attempts import Case, copied
 from liftls.investigate.course import Course, Result
 from liftls.investigate.hypotheses import Candidate, Check, Hypothesis, Outcome, Status
 from liftls.investigate.notebook import Asked, Notebook
-from liftls.investigate.pursuit import Pursuit, Trail
+from liftls.investigate.pursuit import Pursuit, Trail, refutation_of
 from liftls.model.errors import LiftlsError, Unfit, counted
-from liftls.model.hole import Evidence, Hole
+from liftls.model.facts import ScopeKind
+from liftls.model.hole import Evidence, Hole, digest
 from liftls.model.ir import IREvidence
 from liftls.model.session import Answer
 from liftls.session.drafting import Drafting
@@ -29,7 +30,7 @@ from liftls.session.questions import Question
 from liftls.session.sources import shown_path
 
 # Each is investigated with the answers to those before it taken as given.
-_CHAIN = ("missing-parameter-type", "missing-return-type", "missing-precondition", "missing-postcondition")
+_CHAIN = (*checks.TYPES, "missing-precondition", "missing-postcondition")
 # Both stay below what is applied in bulk.
 _CONFIDENCE, _DRAFT_CONFIDENCE = 0.75, 0.5
 
@@ -47,10 +48,9 @@ def questions_of(drafting: Drafting, hole: str | None) -> list[Question]:
     """Most urgent first, but types before the conditions that need them."""
     asked = [drafting.question(hole, to_fill=True)] if hole else drafting.open_questions()
     found = [member for one in asked for member in one.members or [one]]
-    chained = iter(
-        sorted((one for one in found if one.code in _CHAIN), key=lambda one: _CHAIN.index(one.code))
-    )
-    return [next(chained) if one.code in _CHAIN else one for one in found]
+    chained = sorted((one for one in found if one.code in _CHAIN), key=lambda one: _CHAIN.index(one.code))
+    first = next((n for n, one in enumerate(found) if one.code in _CHAIN), 0)
+    return [*found[:first], *chained, *(one for one in found[first:] if one.code not in _CHAIN)]
 
 
 class Holes:
@@ -77,10 +77,25 @@ class Holes:
 
     def ended(self, status: Status, summary: str) -> Result:
         asked, session, outcomes = self._asked, self._session, self._outcomes
+        lines = [
+            f"{pages.named(status)}: {summary}",
+            *pages.outcome_lines(outcomes if len(outcomes) > 1 else ()),
+        ]
+        lines += [
+            refutation_of(one) for each in outcomes for one in each.hypotheses if one.verdict == "refuted"
+        ]
+        entry = pages.key_findings(lines)
+        if not any(one.data.get("findings") == digest(entry) for one in self._notebook.entries()[-1:]):
+            self._notebook.log(entry, findings=digest(entry))
         sections = [
             pages.hole_section(one, session and f"liftls session fill {session[:8]} {one.hole}")
             for one in outcomes
+            if one.hypotheses
         ]
+        if untried := pages.outcome_lines(
+            [one for one in outcomes if not one.hypotheses and len(outcomes) > 1]
+        ):
+            sections.append(pages.listed("With no hypothesis to test", untried))
         note = "An answer is the first suggestion of its hole in the session. No code has been changed."
         sections += [note] * bool(session and any(one.answer for one in outcomes))
         self._notebook.conclude(pages.findings(f"`{asked.subject}`", status, summary, sections))
@@ -118,7 +133,9 @@ class Holes:
         ]
         is_draftable = question.record.type_hint in (*checks.PROSE, checks.IMPLEMENTATION)
         prompt = partial(prompts.for_draft, case, self._asked.text) if is_draftable else None
-        return Trail(question.full_name, [*own, *case.suggestions()], partial(checks.examined, case), prompt)
+        return Trail(
+            question.full_name, [*own, *checks.candidates(case)], partial(checks.examined, case), prompt
+        )
 
     def _keep(self, session: str, case: Case, question: Question, outcome: Outcome) -> None:
         answer, evidence = None, []
@@ -173,6 +190,16 @@ def hole_in(opened: Opened, identifier: str) -> Hole:
     if not found:
         raise LiftlsError(f"{name} has no hole `{identifier}`; `liftls check --format json` shows its holes.")
     return found[0]
+
+
+def without_session(opened: Opened, label: str, identifier: str) -> Hole | None:
+    """A definition's hole, if no function's session has it: it is outside any, or comes from a plan."""
+    analysis = opened.analysis
+    for hole in (one for key in analysis.detected if key.label == label for one in analysis.holes(key)):
+        is_loose = hole.rule.is_planned or analysis.scope(hole.place.key).kind is not ScopeKind.FUNCTION
+        if is_loose and identifier in (hole.identifier, hole.full_name):
+            return hole
+    return None
 
 
 def _with_premises(outcome: Outcome, case: Case, drafting: Drafting) -> Outcome:

@@ -66,8 +66,24 @@ def verdict_in(entry: str) -> Verdict | None:
     return next((one for one in verdicts if found and one == found[1].lower()), None)
 
 
+def named(status: str) -> str:
+    return status.replace("-", " ").capitalize()
+
+
+def outcome_lines(outcomes: Sequence[Outcome]) -> list[str]:
+    """Holes that ended alike share a line."""
+    alike: dict[str, list[str]] = {}
+    for one in outcomes:
+        alike.setdefault(f"{named(one.status).lower()}. {one.summary}", []).append(f"`{one.hole}`")
+    return [f"{', '.join(holes)}: {ending}" for ending, holes in alike.items()]
+
+
+def listed(title: str, lines: Sequence[str]) -> str:
+    return f"## {title}\n\n" + "\n".join(f"- {prose(one)}" for one in lines)
+
+
 def key_findings(lines: Sequence[str]) -> str:
-    return "## Key findings\n\n" + "\n".join(f"- {prose(one)}" for one in lines)
+    return listed("Key findings", lines)
 
 
 def places(cited: Sequence[Citation]) -> str:
@@ -80,13 +96,13 @@ def places(cited: Sequence[Citation]) -> str:
 
 
 def findings(title: str, status: str, summary: str, sections: Sequence[str]) -> str:
-    head = [f"# Findings: {prose(title)}", f"**{status.replace('-', ' ').capitalize()}.** {prose(summary)}"]
+    head = [f"# Findings: {prose(title)}", f"**{named(status)}.** {prose(summary)}"]
     return "\n\n".join([*head, *sections]) + "\n"
 
 
 def hole_section(outcome: Outcome, command: str | None) -> str:
     """`command` takes the answer."""
-    parts = [f"## {_MARKUP.code(outcome.hole)}: {outcome.status.replace('-', ' ')}", prose(outcome.summary)]
+    parts = [f"## {_MARKUP.code(outcome.hole)}: {named(outcome.status).lower()}", prose(outcome.summary)]
     if answer := outcome.answer:
         parts += [_value(answer.candidate.value)] * (
             brief(answer.candidate.value) != f"`{answer.candidate.value}`"

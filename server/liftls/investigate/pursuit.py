@@ -53,15 +53,9 @@ class Pursuit:
         try:
             answer = self._search()
         except _Ended as ended:
-            outcome = Outcome(self._trail.hole, ended.status, ended.summary, self._tried)
-        else:
-            status: Status = "found" if answer.holds else "inconclusive"
-            outcome = Outcome(self._trail.hole, status, _concluded(answer), self._tried, answer)
-        if self._spent:
-            refuted = [one for one in self._tried if one.verdict == "refuted"]
-            lines = [f"`{outcome.hole}`: {outcome.summary}", *(_refuted(one) for one in refuted)]
-            self._notebook.log(pages.key_findings(lines), hole=outcome.hole)
-        return outcome
+            return Outcome(self._trail.hole, ended.status, ended.summary, self._tried)
+        status: Status = "found" if answer.holds else "inconclusive"
+        return Outcome(self._trail.hole, status, _concluded(answer), self._tried, answer)
 
     def _search(self) -> Hypothesis:
         while True:
@@ -93,7 +87,7 @@ class Pursuit:
             entry, hole=hole, id=hypothesis.id, **{"draft": candidate.value} if candidate.is_draft else {}
         )
         said = (
-            _refuted(hypothesis)
+            refutation_of(hypothesis)
             if hypothesis.verdict == "refuted"
             else f"{brief(candidate.value)} is {hypothesis.verdict}."
         )
@@ -149,7 +143,7 @@ def draft_in(reply: str) -> str:
     return text
 
 
-def _refuted(hypothesis: Hypothesis) -> str:
+def refutation_of(hypothesis: Hypothesis) -> str:
     value, check = brief(hypothesis.candidate.value), hypothesis.refutation
     if not check:
         return f"{value} is marked as refuted in the log."

@@ -59,9 +59,7 @@ class Rounds:
                 pages.indented(self._reply.text),
                 pages.places(self._cited),
             ]
-        notebook.log(
-            pages.key_findings([f"{status.replace('-', ' ').capitalize()}: {summary}"]), status=status
-        )
+        notebook.log(pages.key_findings([f"{pages.named(status)}: {summary}"]), status=status)
         title = notebook.asked().text.partition("\n")[0]
         notebook.conclude(pages.findings(title, status, summary, sections))
         return Result(status, summary, notebook.folder, rounds=self._count, citations=self._cited)

@@ -7,14 +7,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from liftls.engine.projects import Projects
-from liftls.investigate import pages
 from liftls.investigate.agent import chosen_agent
 from liftls.investigate.course import Course, Request, Result
-from liftls.investigate.holes import Holes, hole_in, questions_of, session_for
+from liftls.investigate.holes import Holes, hole_in, questions_of, session_for, without_session
 from liftls.investigate.notebook import FINDINGS, LOG, QUESTION, Asked, Notebook, is_subject
 from liftls.investigate.rounds import Rounds
 from liftls.model.errors import LiftlsError
-from liftls.model.facts import ScopeKind
 from liftls.session.investigated import InvestigatedSessions
 from liftls.session.sources import shown_path
 
@@ -47,10 +45,7 @@ def investigate(
     try:
         return loop.run()
     except KeyboardInterrupt:
-        summary = "It was interrupted; run it again to go on."
-        if asked.subject:
-            notebook.log(pages.key_findings([summary]), status="interrupted")
-        return loop.ended("interrupted", summary)
+        return loop.ended("interrupted", "It was interrupted; run it again to go on.")
 
 
 def _notebook(request: Request, folder: Path, sessions: InvestigatedSessions) -> Notebook:
@@ -64,6 +59,10 @@ def _notebook(request: Request, folder: Path, sessions: InvestigatedSessions) ->
             return latest or Notebook.template(root)
         text = str(root / subject) if latest and (subject := latest.asked().subject) else ""
     file, _, name = text.rpartition("::") if is_subject(text) else (text, "", "")
+    if text and os.path.isdir(folder / text) and (hole or not text.isalnum()):
+        raise LiftlsError(
+            f"{text} is a folder; name a function as FILE::NAME. `liftls session verify` checks a project's holes."
+        )
     is_file = os.path.isfile(folder / file)
     # Words before a path make a question, such as "Who calls shop.py::total".
     if is_file or (is_subject(text) and " " not in file) or (hole and file.endswith(".py")):
@@ -83,10 +82,9 @@ def _about_code(path: Path, name: str, hole: str | None, sessions: InvestigatedS
             raise LiftlsError(
                 f"Name a function, as {path.name}::NAME, or one of the file's holes with `--hole`."
             )
-        key = hole_in(opened, hole).place.key
-        if opened.analysis.scope(key).kind is not ScopeKind.FUNCTION:
-            return Notebook.about(root, Asked("", shown_path(root, path), hole))
-        name = key.label
+        name = hole_in(opened, hole).place.key.label
+    if hole and (loose := without_session(sources.read(path), name, hole)):
+        return Notebook.about(root, Asked("", shown_path(root, path), loose.full_name))
     sources.named(root, path, name)
     if hole:
         (question, *others) = questions_of(

@@ -9,8 +9,8 @@ from liftls.analysis.types.candidates import propose
 from liftls.analysis.types.guesses import Clue, Guess
 from liftls.analysis.types.terms import NONE, Union
 from liftls.analysis.view import View
-from liftls.investigate.attempts import Attempt, is_meant_to_fail, node_at, weighed
-from liftls.investigate.hypotheses import Finding, Stage
+from liftls.investigate.attempts import Attempt, Case, is_meant_to_fail, node_at, weighed
+from liftls.investigate.hypotheses import Candidate, Finding, Stage
 from liftls.model import code
 from liftls.model.hole import Evidence
 from liftls.trace.evidence import cited, counts, observed
@@ -32,6 +32,16 @@ _NEEDS = {
 _OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "**": "pow", "%": "mod"}
 # The uses whose clue names a type that the value must have.
 _DEMANDS = ("library", "passed on", "returned", "assigned", "required")
+
+
+def further(case: Case) -> Iterator[Candidate]:
+    """Types that the rule found too unlikely to suggest. Those of the arguments come first."""
+    with case.viewing() as view:
+        claim = _Claim(
+            view, next((one for one in view.params if one.name == case.question.subject), None), ()
+        )
+        found = claim.alternatives()
+    yield from (Candidate(one, "a less likely reading of the code") for one in found)
 
 
 def findings(attempt: Attempt) -> list[tuple[Stage, Finding]]:
@@ -65,6 +75,10 @@ class _Claim:
         self._is_tested = any(one.source.endswith("tested") for one in self._clues) or any(
             one.name in ("hasattr", "getattr", "callable", "type") for one in view.scope.calls
         )
+
+    def alternatives(self) -> list[str]:
+        given = [one.guess.union for one in self._clues if one.source == "passed" and _is_sure(one.guess)]
+        return self._spelled([one for one in given if one != (NONE,)][:1]) + self._spelled(self._ranked)
 
     def in_body(self) -> Iterator[Finding]:
         if self._param is None:
@@ -170,7 +184,13 @@ class _Claim:
                 yield Finding("refutes", f"{lacks} has no `{needs[0]}`", [evidence], leads)
             elif not lacking and source == "attribute" and catalog.has(types, needs[0]):
                 yield Finding("supports" if source == clue.source else "agrees", "", [evidence])
-        if source in _DEMANDS and _is_sure(clue.guess):
+        is_demand = source in _DEMANDS and _is_sure(clue.guess)
+        is_refused = bool(needs) or (is_demand and catalog.fits((NONE,), clue.guess.union) is False)
+        if is_refused and source == clue.source and self._lets_none_through():
+            evidence = self._says(clue, "{code} does not work for `None`")
+            leads = self._spelled([terms.without(self._types, NONE)], keeps_none=False)
+            yield Finding("refutes", "nothing tests for `None` first", [evidence], leads)
+        if is_demand:
             evidence = self._says(clue, "{code} takes `{type}`")
             fits = [catalog.fits((one,), clue.guess.union) for one in types]
             if fits.count(False) > (len(types) - 1 if self._is_tested else 0):
@@ -198,6 +218,12 @@ class _Claim:
             elif one != NONE:
                 yield Finding("agrees", "", [evidence])
 
+    def _lets_none_through(self) -> bool:
+        """A default of `None` belongs to the type, whatever the body makes of it."""
+        if not self._param or NONE not in self._types or code.is_none(self._param.default) or self._is_tested:
+            return False
+        return not any(one.source in ("none", "truth", "fallback", "compared") for one in self._clues)
+
     def _is_refusal(self, clue: Clue) -> bool:
         node = node_at(self._view, clue.place)
         statement = node and self._view.scope.statement_of(node)
@@ -220,6 +246,10 @@ class _Claim:
             for one in self._ranked
             if not terms.is_vague(one) and terms.OBJECT not in one and fits(both, one)
         ]
+        bases = [self._catalog.as_base(one, terms.SEQUENCE) for one in terms.without(both, NONE) if one.args]
+        if len(bases) > 1 and all(bases) and len(bases) == len(terms.without(both, NONE)):
+            items = terms.join_all(one.arg(0) for one in bases if one)
+            wider = [terms.union([terms.SEQUENCE.of(items), *[NONE] * (NONE in both)])]
         others = [
             one.guess.union for one in self._clues if one.source in ("passed", "default", "tested", "gives")
         ]
@@ -228,12 +258,12 @@ class _Claim:
         )
         return self._spelled([*wider[:1], both] if is_needed else [given, *wider[:1], both])
 
-    def _spelled(self, options: Sequence[Union]) -> list[str]:
+    def _spelled(self, options: Sequence[Union], keeps_none: bool = True) -> list[str]:
         view, found = self._view, []
         for types in options[:_MOST_LEADS]:
             clue = Clue("passed", Guess(types), view.place(view.function.name))
             for core in list(propose(self._catalog, view.key.path, [clue], self._param is None))[:1]:
-                whole = terms.union([*core, *[NONE] * (NONE in (*types, *self._types))])
+                whole = terms.union([*core, *[NONE] * (keeps_none and NONE in (*types, *self._types))])
                 found.append(spelling.annotate(view, self._param.name if self._param else None, whole))
         return [one.annotation for one in found if one]
 
