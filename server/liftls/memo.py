@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -49,6 +49,16 @@ class Barrier(Query[K, V]):
 
     Doubt stops at it. It is refreshed before the next question, and passes doubt on only if it changed.
     """
+
+
+class FileFact(Barrier[str, V]):
+    """A barrier that reads only the file whose path is its key, so it can stand for all that it reads."""
+
+    all: ClassVar[list[FileFact[Any]]] = []
+
+    def __init__(self, compute: Callable[[Database, str], V]) -> None:
+        super().__init__(compute)
+        self.all.append(self)
 
 
 class _Entry:
@@ -122,12 +132,16 @@ class Database:
         return [key for key in keys if not (entry := look_up(key)) or entry.doubtful]
 
     def grounds(self, *asked: Slot) -> Iterator[tuple[Query[Any, Any], Any, Any]]:
-        """The inputs and probes on which some results rest, each with its key and its value."""
+        """The inputs, probes and file facts on which some results rest, each with its key and its value."""
+        for query, key in asked:
+            self.ask(query, key)
         seen = frontier = {self._tables[query][key] for query, key in asked}
         while frontier:
-            frontier = set[_Entry]().union(*[one.reads for one in frontier if one.reads]) - seen
+            inner = [one.reads for one in frontier if one.reads and type(one.query) is not FileFact]
+            frontier = set[_Entry]().union(*inner) - seen
             seen |= frontier
-        return ((one.query, one.key, one.value) for one in seen if isinstance(one.query, Input | Probe))
+        kinds = (Input, Probe, FileFact)
+        return ((one.query, one.key, one.value) for one in seen if type(one.query) in kinds)
 
     def _doubt(self, entry: _Entry) -> None:
         self.revision += 1
@@ -140,7 +154,7 @@ class Database:
             if not entry.doubtful:
                 entry.doubtful = True
                 # In the middle of a run there is no next question to wait for.
-                if type(entry.query) is Barrier and self._reading is None:
+                if isinstance(entry.query, Barrier) and self._reading is None:
                     self._holding.setdefault(entry, entry.value)
                 else:
                     pending.extend(entry.readers)

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from liftls.analysis.inputs import definition, files_near, is_loaded, keys
-from liftls.memo import Barrier, Database, Query
+from liftls.memo import Database, FileFact, Query
 from liftls.model.facts import DocstringStyle, Key
 
 # A file with a sectioned docstring has one of these words. So many of the nearest are read for each.
@@ -33,7 +33,7 @@ def _habit_of(db: Database, key: Key) -> _Habit | None:
     return docstring.style, any(one.type for one in entries) if entries else None
 
 
-@Barrier
+@FileFact
 def _habits(db: Database, path: str) -> Counter[_Habit]:
     return Counter(habit for key in keys(db, path) if (habit := _habit_of(db, key)))
 

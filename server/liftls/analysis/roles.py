@@ -10,7 +10,7 @@ from liftls.analysis.inputs import Slot, context, definition, keys, members
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
 from liftls.analysis.view import View
-from liftls.memo import Barrier, Database, Query
+from liftls.memo import Database, FileFact, Query
 from liftls.model import code
 from liftls.model.facts import DocstringStyle, Key
 
@@ -97,7 +97,7 @@ def _imports_of(db: Database, key: Key) -> frozenset[str]:
     return frozenset(name for alias in aliases for name in (alias.module, alias.target))
 
 
-@Barrier
+@FileFact
 def imports(db: Database, path: str) -> frozenset[str]:
     """Every module and name that the file imports anywhere."""
     return frozenset().union(*(_imports_of(db, key) for key in keys(db, path)))

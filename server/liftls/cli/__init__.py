@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import errno
+import gc
 import io
 import os
+import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +58,24 @@ def _overrides(
     return found
 
 
+def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", value.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter("give a part and the number of parts, from 1/N to N/N, such as 2/4")
+    return int(found[1]), int(found[2])
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Modules hold no garbage, and looking for it among them takes a tenth of the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -93,7 +114,8 @@ def main() -> None:
 )
 def server() -> None:
     """Run the language server."""
-    from liftls.lsp.server import serve
+    with _loading():
+        from liftls.lsp.server import serve
 
     sys.exit(serve())
 
@@ -112,11 +134,30 @@ def server() -> None:
     show_default=True,
     help="The least severity that gives exit code 1.",
 )
-def check(paths: tuple[Path, ...], form: str, fail_on: str, write_baseline: bool, **selection: Any) -> None:
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="How many processes. By default, one for each core.",
+)
+@click.option("--shard", metavar="I/N", default="1/1", callback=_shard, help="Check only part I of N.")
+def check(
+    paths: tuple[Path, ...],
+    form: str,
+    fail_on: str,
+    write_baseline: bool,
+    no_cache: bool,
+    jobs: int | None,
+    shard: tuple[int, int],
+    **selection: Any,
+) -> None:
     """Report the holes in files and folders."""
-    from liftls.cli import checking
+    with _loading():
+        from liftls.cli import batch, checking
 
-    sys.exit(checking.run(paths, _overrides(**selection), form, fail_on, write_baseline))
+    files = batch.Batch(paths, _overrides(**selection), jobs=jobs, shard=shard)
+    sys.exit(checking.run(files, form, fail_on, write_baseline, not no_cache))
 
 
 @main.command()

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TypeVar
 
 import click
 
 from liftls import rules
-from liftls.analysis import inputs
-from liftls.analysis.inputs import FileContext
+from liftls.cli.analyst import Analyst, Codec
+from liftls.cli.meter import Meter
 from liftls.cli.output import Error, printable, shown
-from liftls.engine.files import python_files, read_source
+from liftls.engine.files import python_files
 from liftls.engine.projects import Projects
 from liftls.engine.reports import Report
-from liftls.engine.workspace import Opened, Workspace
+from liftls.engine.workspace import Opened
 from liftls.model.errors import LiftlsError, counted
 from liftls.model.settings import Settings
 from liftls.rules.installed import FAILED
@@ -27,26 +24,36 @@ from liftls.session.standings import Known, Standings
 
 T = TypeVar("T")
 
-_FILES_PER_WORKER = 8
 _WAIT_SECONDS = 5
 
 
 class Batch:
     """The files that some paths name. `errors` gathers all that could not be analysed."""
 
-    def __init__(self, paths: Sequence[Path], overrides: Mapping[str, object], writes: bool = False) -> None:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        overrides: Mapping[str, object],
+        writes: bool = False,
+        jobs: int | None = None,
+        shard: tuple[int, int] = (1, 1),
+    ) -> None:
+        """`shard` is which of how many parts to take. Without `jobs`, it uses all cores where that pays."""
         if mistakes := Settings().overlay(overrides, rules.selectors())[1]:
             raise LiftlsError("; ".join(f"--{message[1:].replace('`', '', 1)}" for message in mistakes))
         self.errors: list[Error] = []
         # Whether a whole file or a setting was unusable, and not just a definition.
         self.has_failures = False
+        self._jobs = jobs
         self._overrides, projects = overrides, Projects([Path.cwd()], overrides)
         files: dict[str, Path] = {}
         for path in (Path(os.path.abspath(path)) for path in paths or [Path.cwd()]):
             found = python_files(path, projects, self._unreadable) if os.path.isdir(path) else [path]
             for file in found:
                 files.setdefault(os.path.realpath(file), file)
-        self.projects = owners = {file: projects.of(file.parent) for file in files.values()}
+        self.projects = owners = {
+            file: projects.of(file.parent) for file in _part(list(files.values()), *shard)
+        }
         distinct = list({id(one): one for one in owners.values()}.values())
         # A setting that was not understood may have been meant to keep files or rules out of a fix.
         barred = {id(one) for one in distinct if writes and any(each.bars_fixes for each in one.mistakes)}
@@ -77,33 +84,32 @@ class Batch:
         only: Container[Path] | None = None,
         texts: Mapping[str, str] | None = None,
         shows_checklist: bool = False,
+        codec: Codec[T] | None = None,
     ) -> Iterator[T]:
-        """The job's result for each file, in order. The job must be picklable. `texts` stand in for files."""
+        """The job's result for each file, in order. The job must be picklable.
+
+        `texts` stand in for files. With a `codec`, results are cached.
+        """
+        self._warn()
+        files = [one for one in self.files if only is None or one[0] in only]
+        analyst = Analyst(job, self._overrides, texts or {}, shows_checklist, codec)
+        done, number = {}, 0
+        with Meter(len(files)) as meter:
+            for at, outcome in analyst.outcomes(files, self._jobs, self.warnings):
+                done[at] = outcome
+                meter.advance()
+                while number in done:
+                    (result, errors), number = done.pop(number), number + 1
+                    self.errors += [one for one in errors if not self._is_repeat(one)]
+                    self.has_failures |= result is None
+                    if result is not None:
+                        with meter.hidden():
+                            yield result
+        self._warn()
+
+    def _warn(self) -> None:
         while self.warnings:
             click.echo(printable(f"liftls: {self.warnings.pop(0)}"), err=True)
-        files = [one for one in self.files if only is None or one[0] in only]
-        workers = min(os.cpu_count() or 1, len(files) // _FILES_PER_WORKER)
-        work = _Worker(job, self._overrides, texts or {}, shows_checklist)
-        if workers < 2:
-            yield from self._gather(map(work, files))
-            return
-        try:
-            with ProcessPoolExecutor(workers, initializer=_hire, initargs=(work,)) as pool:
-                try:
-                    # Neighbours tend to import the same files, so they go to the same worker.
-                    yield from self._gather(pool.map(_work, files, chunksize=_FILES_PER_WORKER))
-                finally:
-                    pool.shutdown(cancel_futures=True)
-        except BrokenProcessPool:
-            raise LiftlsError("a worker process was killed, so some files were not analysed") from None
-
-    def _gather(self, outcomes: Iterator[tuple[T | None, list[Error]]]) -> Iterator[T]:
-        for result, errors in outcomes:
-            self.errors += [one for one in errors if not self._is_repeat(one)]
-            if result is None:
-                self.has_failures = True
-            else:
-                yield result
 
     def _is_repeat(self, error: Error) -> bool:
         """A custom detector that fails tends to do so in every file, and once is enough to say so."""
@@ -118,63 +124,11 @@ class Batch:
         self.has_failures = True
 
 
+def _part(files: Sequence[Path], number: int, parts: int) -> Sequence[Path]:
+    """A stretch, since neighbours import the same files. Going by count, it is the same on every machine."""
+    return files[len(files) * (number - 1) // parts : len(files) * number // parts]
+
+
 def _unmatched(report: Report) -> str:
     files = f"{counted(len(report.missing), 'file')} that could not be found, such as {report.missing[0]}"
     return f"{shown(report.version.path)}: it has findings in {files}"
-
-
-class _Worker(Generic[T]):
-    """Keeps the files that it has read, since later ones may import them."""
-
-    def __init__(
-        self,
-        job: Callable[[Opened], T],
-        overrides: Mapping[str, object],
-        texts: Mapping[str, str],
-        shows_checklist: bool,
-    ) -> None:
-        self._job, self._overrides, self._texts = job, overrides, texts
-        self._shows_checklist = shows_checklist
-        self._workspace: Workspace | None = None
-
-    def __call__(self, task: tuple[Path, FileContext]) -> tuple[T | None, list[Error]]:
-        path, context = task
-        if not self._workspace or self._workspace.is_full:
-            projects = Projects([Path.cwd()], self._overrides)
-            self._workspace = Workspace(lambda: projects, texts=self._texts, solves=True)
-            self._workspace.db.assign(inputs.shows_checklist, None, self._shows_checklist)
-            gc.unfreeze()
-        workspace = self._workspace
-        # Facts live long, so looking for garbage among them only wastes time.
-        gc.disable()
-        try:
-            source = read_source(path)
-            analysis = workspace.analyse(str(path), self._texts.get(str(path), source.text), context)
-            problems = [
-                Error(shown(path), analysis.lines.position(at)[0] + 1, why)
-                for at, why in analysis.problems
-                if not self._texts
-            ]
-            return self._job(Opened(source, workspace, analysis)), problems
-        except LiftlsError as error:
-            return None, [Error(shown(path), None, str(error))]
-        except Exception as error:
-            return None, [
-                Error(shown(path), None, f"analysing it failed with {error!r}; this is a bug in liftls")
-            ]
-        finally:
-            workspace.close(str(path), keeps=True)
-            gc.collect(1)
-            gc.freeze()
-            gc.enable()
-
-
-_hired: list[_Worker[Any]] = []
-
-
-def _hire(worker: _Worker[Any]) -> None:
-    _hired.append(worker)
-
-
-def _work(task: tuple[Path, FileContext]) -> tuple[Any, list[Error]]:
-    return _hired[0](task)

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from liftls import rules
 from liftls.analysis.secrets import secret_spans
+from liftls.cli.analyst import Codec
 from liftls.cli.batch import Batch
 from liftls.cli.output import Error, print_errors, print_json, printable, shown
-from liftls.engine.records import Record, hole_record
-from liftls.engine.workspace import Opened
+from liftls.engine.records import Record, hole_record, location
+from liftls.engine.workspace import Analysis, Opened
 from liftls.formats.annotations import error_annotation, hole_annotation
 from liftls.model.errors import counted
-from liftls.model.facts import Place
+from liftls.model.facts import Key, Place
 from liftls.model.hole import CONFIDENT, SEVERITIES, digest
 from liftls.rules.imported import SECRET
 from liftls.syntax.lines import Lines, overwritten
@@ -38,15 +39,15 @@ class Checked(NamedTuple):
     findings: list[Finding]
     # How many more holes the baseline covers.
     accepted: int
+    # The evidence that stands in other files: the number of its finding, its own, and its place.
+    anchors: Sequence[tuple[int, int, Place]] = ()
 
 
-def run(
-    paths: Sequence[Path], overrides: Mapping[str, object], form: str, fail_on: str, writes_baseline: bool
-) -> int:
-    batch, files = Batch(paths, overrides), []
+def run(batch: Batch, form: str, fail_on: str, writes_baseline: bool, uses_cache: bool) -> int:
+    files = []
     if writes_baseline:
         batch.forget_baselines()
-    for file in batch.run(_check):
+    for file in batch.run(_check, codec=Codec(_stored, _restored) if uses_cache else None):
         files.append(file)
         if form == "text" and file.findings and not writes_baseline:
             click.echo("\n".join(map(_rendered, file.findings)))
@@ -64,10 +65,10 @@ def _accept(batch: Batch, files: Sequence[Checked]) -> list[Checked]:
 
     found = {
         path: [(record["function"] or "", record["code"], name) for record, _, name in findings]
-        for path, findings, _ in files
+        for path, findings, *_ in files
     }
     write_baselines(batch, found)
-    return [Checked(path, [], len(findings)) for path, findings, _ in files]
+    return [Checked(path, [], len(findings)) for path, findings, *_ in files]
 
 
 def _report(batch: Batch, files: Sequence[Checked], form: str) -> None:
@@ -107,7 +108,27 @@ def _check(opened: Opened) -> Checked:
         Finding(record, lines.line(record["line"] - 1), analysis.fingerprint(hole))
         for hole, record in zip(holes, records, strict=True)
     ]
-    return Checked(opened.source.path, findings, len(analysis.accepted))
+    anchors = [
+        (number, at, one.place)
+        for number, hole in enumerate(holes)
+        for at, one in enumerate(hole.evidence)
+        if one.place.key.path != analysis.path and not one.far
+    ]
+    return Checked(opened.source.path, findings, len(analysis.accepted), anchors)
+
+
+def _stored(checked: Checked) -> object:
+    return checked[1:]
+
+
+def _restored(path: Path, data: Any, moved: Callable[[str], Analysis | None]) -> Checked:
+    findings = [Finding(*one) for one in data[0]]
+    anchors = [(number, at, Place(Key(*key), start, end)) for number, at, (key, start, end) in data[2]]
+    for number, at, place in anchors:
+        if other := moved(place.key.path):
+            evidence = findings[number].record["evidence"][at]
+            evidence["location"] = location(other, place, evidence["location"].rsplit(":", 2)[0])
+    return Checked(path, findings, data[1], anchors)
 
 
 def _without_secrets(opened: Opened) -> Lines:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from liftls.engine.gitignore import Ignores
 from liftls.engine.projects import Projects
 from liftls.engine.writing import create_file, replace_file
 from liftls.model.errors import LiftlsError
@@ -29,21 +30,26 @@ class SourceFile(NamedTuple):
 
 
 def python_files(folder: Path, projects: Projects, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """The files under a folder in order, without hidden folders, environments and what is excluded."""
+    """A folder's files in order, without hidden folders, environments, and what is excluded or ignored."""
+    inherited = {folder: Ignores.above(folder)}
     for current, folders, names in os.walk(folder, onerror=on_error):
         here = Path(current)
-        project = projects.of(here)
+        project, ignores = projects.of(here), inherited.pop(here).within(here, [*names, *folders])
         folders[:] = sorted(
             name
             for name in folders
-            if not (name.startswith(".") or name in _NEVER_OURS or os.path.exists(here / name / "pyvenv.cfg"))
-            and not project.excludes(here / name, is_folder=True)
+            if not (name.startswith(".") or name in _NEVER_OURS or _is_environment(here / name))
+            and not (
+                project.excludes(here / name, is_folder=True) or ignores.has(here / name, is_folder=True)
+            )
         )
-        yield from (
-            here / name
-            for name in sorted(names)
-            if name.endswith(".py") and not project.excludes(here / name)
-        )
+        inherited |= {here / name: ignores for name in folders}
+        files = (here / name for name in sorted(names) if name.endswith(".py"))
+        yield from (one for one in files if not (project.excludes(one) or ignores.has(one)))
+
+
+def _is_environment(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def stamp_of(path: str | Path) -> Stamp:

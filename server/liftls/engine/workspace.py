@@ -107,8 +107,14 @@ class Workspace:
 
     @property
     def is_full(self) -> bool:
-        """Whether a run over many files had better go on with a new workspace."""
+        """Whether a run over many files had better `clear` it."""
         return sum(len(file.text) for file in self._files.values()) > _MOST_CHARACTERS
+
+    def clear(self) -> None:
+        """Forget every file and result, but not the indexes."""
+        old, self.db, self._files = self.db, Database(), {}
+        self.db.probes = old.probes
+        self.db.assign(inputs.shows_checklist, None, old.peek(inputs.shows_checklist, None))
 
     def analyse(self, path: str, text: str, context: FileContext, focus: Focus = None) -> Analysis:
         file = self._opened(path, focus)
@@ -195,6 +201,16 @@ class Workspace:
         """A file that the workspace holds, without its results."""
         file = self._files[path]
         return Analysis(file.outlined, file.context, file.outline, {})
+
+    def text_of(self, path: str) -> str:
+        """The text behind what the database has of a file."""
+        return self._files[path].outlined if path in self._files else ""
+
+    def index(self, root: Path) -> Index:
+        """A project's index, which is built now if need be."""
+        if (folder := f"{root}{os.sep}") not in self._indexes:
+            deque(self._indexing(folder), 0)
+        return self._indexes[folder]
 
     def note_saved(self, path: str) -> None:
         """Tell the index what an open file holds now."""

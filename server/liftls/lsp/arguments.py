@@ -21,7 +21,7 @@ A = TypeVar("A", bound="Argument")
 
 
 class Argument(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
 
 class Position(BaseModel):

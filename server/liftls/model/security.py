@@ -68,7 +68,10 @@ Pattern = Annotated[str, AfterValidator(_pattern)]
 
 class Model(BaseModel):
     model_config = ConfigDict(
-        frozen=True, extra="forbid", alias_generator=lambda name: name.rstrip("_").replace("_", "-")
+        defer_build=True,
+        frozen=True,
+        extra="forbid",
+        alias_generator=lambda name: name.rstrip("_").replace("_", "-"),
     )
 
     @model_validator(mode="before")

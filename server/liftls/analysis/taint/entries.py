@@ -15,7 +15,7 @@ from liftls.analysis.roles import imports
 from liftls.analysis.taint.routes import url_parameters
 from liftls.analysis.taint.values import CLEAN, Origin, Value, untrusted
 from liftls.analysis.view import View
-from liftls.memo import Barrier, Database, Query
+from liftls.memo import Database, FileFact, Query
 from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.plain import replace
@@ -119,7 +119,7 @@ def _route_parts(rules: Iterable[str]) -> dict[str, bool]:
     }
 
 
-@Barrier
+@FileFact
 def _added_views(db: Database, path: str) -> dict[str, tuple[str, ...]]:
     """The functions that `add_url_rule` names, with their rules."""
     scopes = (definition(db, key).scope for key in keys(db, path) if "add_url_rule" in mentions(db, key))

@@ -13,7 +13,7 @@ from liftls.analysis.sql.text import looks_like_sql
 from liftls.analysis.taint import entries
 from liftls.analysis.taint.values import SHELL, SQL
 from liftls.analysis.view import View
-from liftls.memo import Barrier, Database, Query
+from liftls.memo import Database, FileFact, Query
 from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.security import Misuse, Option, Sink
@@ -92,6 +92,6 @@ def _has_request(db: Database, key: Key) -> bool:
     return not said.isdisjoint(("request", "req")) and not said.isdisjoint(words("request-marks"))
 
 
-@Barrier
+@FileFact
 def _file_has_requests(db: Database, path: str) -> bool:
     return context(db, path).models is not None or any(_has_request(db, key) for key in keys(db, path))

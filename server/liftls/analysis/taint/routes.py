@@ -11,7 +11,7 @@ from liftls.analysis.inputs import context, definition, is_loaded, keys
 from liftls.analysis.library import words
 from liftls.analysis.taint import patterns
 from liftls.analysis.taint.values import EVERYWHERE
-from liftls.memo import Barrier, Database, Query
+from liftls.memo import Database, FileFact, Query
 from liftls.model import code
 
 _CONVERTER = re.compile(r"<(?:(\w+):)?(\w+)>")
@@ -29,7 +29,7 @@ def url_parameters(db: Database, view: tuple[str, str]) -> dict[str, bool] | Non
     return next((one for one in known if one is not None), None)
 
 
-@Barrier
+@FileFact
 def _routes(db: Database, path: str) -> dict[str, dict[str, bool]]:
     found: dict[str, dict[str, bool]] = {}
     for call in (call for key in keys(db, path) for call in definition(db, key).scope.calls):

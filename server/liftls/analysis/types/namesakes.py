@@ -17,7 +17,7 @@ from liftls.analysis.types.stubs import Library, module
 from liftls.analysis.types.terms import Type, Union
 from liftls.analysis.types.written import importable
 from liftls.analysis.view import View
-from liftls.memo import Barrier, Database, Query
+from liftls.memo import Database, FileFact, Query
 
 
 class Visible(NamedTuple):
@@ -30,7 +30,7 @@ class Visible(NamedTuple):
     is_for_typing: bool
 
 
-@Barrier
+@FileFact
 def _type_names(db: Database, path: str) -> tuple[str, ...]:
     found = {one.name for one in top_imports(db, path)}
     for key in keys(db, path):

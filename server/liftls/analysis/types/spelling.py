@@ -13,7 +13,7 @@ from liftls.analysis.types import declared, terms
 from liftls.analysis.types.stubs import SYNONYMS, module
 from liftls.analysis.types.terms import NONE, Type, Union
 from liftls.analysis.view import View
-from liftls.memo import Barrier, Database, Query
+from liftls.memo import Database, FileFact, Query
 from liftls.model import code
 from liftls.model.changes import Annotate, Need
 
@@ -38,7 +38,7 @@ class Imported(NamedTuple):
     is_certain: bool
 
 
-@Barrier
+@FileFact
 def top_imports(db: Database, path: str) -> tuple[Imported, ...]:
     scopes = [definition(db, key).scope for key in keys(db, path) if key.name == "<module>"]
     return tuple(

@@ -8,13 +8,14 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Hashable
-from functools import cache, partial, wraps
+from functools import cache, cached_property, partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from liftls.analysis.types import reading, terms
 from liftls.analysis.types.terms import UNSEEN, Member, Parameter, Shape, Signature, Type, Union
 from liftls.model.code import Passing
+from liftls.model.hole import digest
 
 if TYPE_CHECKING:
     from typeshed_client import NameDict, NameInfo
@@ -77,6 +78,12 @@ class Library:
     def __init__(self, folders: tuple[Path, ...]) -> None:
         self._folders = folders
         self.answers: dict[Any, Any] = {}
+
+    @cached_property
+    def state(self) -> str:
+        """Changes when a package is installed, upgraded or removed."""
+        found = [str(one) for folder in self._folders for one in (folder, *sorted(folder.glob("*")))]
+        return digest(ascii([one for one in found if not one.endswith("__pycache__")]))
 
     @_remembered
     def _context(self) -> Any:

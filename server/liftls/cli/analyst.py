@@ -1,0 +1,146 @@
+"""Get a job's result for each of many files: from the cache, or else by analysing it, here or in a worker."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from liftls import rules
+from liftls.analysis import inputs
+from liftls.analysis.inputs import FileContext
+from liftls.cli.output import Error, shown
+from liftls.engine import crew
+from liftls.engine.cache import Cache
+from liftls.engine.files import read_source, stamp_of
+from liftls.engine.grounds import Grounds, Witness
+from liftls.engine.projects import Projects
+from liftls.engine.workspace import Analysis, Opened, Workspace
+from liftls.model.errors import LiftlsError
+
+T = TypeVar("T")
+
+Task = tuple[Path, FileContext]
+# None stands for a file that could not be analysed at all.
+Outcome = tuple[T | None, list[Error]]
+
+# A worker reads for itself all that its files import, which less work than this does not pay for.
+_BYTES_PER_WORKER = 60_000
+
+
+class Codec(NamedTuple, Generic[T]):
+    """Turns a result into JSON data and back. `load` can ask for another file, if that has changed since."""
+
+    dump: Callable[[T], object]
+    load: Callable[[Path, Any, Callable[[str], Analysis | None]], T]
+
+
+class Analyst(Generic[T]):
+    """Keeps the files that it has read, since later ones may import them."""
+
+    def __init__(
+        self,
+        job: Callable[[Opened], T],
+        overrides: Mapping[str, object],
+        texts: Mapping[str, str],
+        shows_checklist: bool,
+        codec: Codec[T] | None,
+    ) -> None:
+        # Nobody knows what a custom detector reads.
+        codec = None if rules.extensions().detectors else codec
+        self._arguments = job, overrides, texts, shows_checklist, codec
+        self._job, self._overrides, self._texts, self._shows_checklist, self._codec = self._arguments
+        self._projects = Projects([Path.cwd()], overrides)
+        self._witness = Witness(self._projects, lambda: self._workspace)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A forked worker goes on with what has been read so far; any other starts anew."""
+        return Analyst, self._arguments
+
+    def outcomes(
+        self, tasks: Sequence[Task], jobs: int | None, warnings: list[str]
+    ) -> Iterator[tuple[int, Outcome[T]]]:
+        """Each with the number of its task, as they come."""
+        cache, left = Cache(), []
+        for number, task in enumerate(tasks):
+            if outcome := self._recalled(cache, *task):
+                yield number, outcome
+            else:
+                left.append(number)
+        # The state of a project's files must be noted before anything is read from them.
+        for root in {tasks[number][1].root for number in left} if self._codec else ():
+            self._witness.tree(str(root))
+        sizes = [(stamp_of(tasks[number][0]) or (0, 0))[1] + 1 for number in left]
+        jobs = jobs or min(crew.cores(), sum(sizes) // _BYTES_PER_WORKER)
+        for at, done in crew.spread(self._analysed, [tasks[number] for number in left], sizes, jobs):
+            path = tasks[left[at]][0]
+            if isinstance(done, crew.Lost):
+                yield left[at], (None, [Error(shown(path), None, f"it was not analysed: {done.reason}")])
+            else:
+                self._store(cache, path, *done)
+                yield left[at], done[0]
+        warnings += cache.faults
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        workspace = Workspace(lambda: self._projects, texts=self._texts, solves=True)
+        workspace.db.assign(inputs.shows_checklist, None, self._shows_checklist)
+        return workspace
+
+    def _name(self, path: Path) -> str:
+        """Results hold paths relative to the working folder, and runs with other flags keep their own."""
+        return f"{path}\0{Path.cwd()}\0{sorted(self._overrides.items())}"
+
+    def _recalled(self, cache: Cache, path: Path, context: FileContext) -> Outcome[T] | None:
+        if not self._codec or not (stored := cache.get(self._name(path))):
+            return None
+        old = Grounds.of(stored["grounds"])
+        if not (new := self._witness.renewed(str(path), context, old)):
+            return None
+
+        def moved(other: str) -> Analysis | None:
+            return self._workspace.outlined(other) if new.others[other] != old.others[other] else None
+
+        outcome = self._codec.load(path, stored["result"], moved), [Error(*one) for one in stored["errors"]]
+        if new != old:
+            self._store(cache, path, outcome, new)
+        return outcome
+
+    def _store(self, cache: Cache, path: Path, outcome: Outcome[T], grounds: Grounds | None) -> None:
+        result, errors = outcome
+        if self._codec and grounds and result is not None:
+            cache.put(
+                self._name(path), {"grounds": grounds, "result": self._codec.dump(result), "errors": errors}
+            )
+
+    def _analysed(self, task: Task) -> tuple[Outcome[T], Grounds | None]:
+        path, context = task
+        if self._workspace.is_full:
+            self._workspace.clear()
+            gc.unfreeze()
+            gc.collect()
+        workspace = self._workspace
+        # Facts live long, so looking for garbage among them only wastes time.
+        gc.disable()
+        try:
+            source = read_source(path)
+            analysis = workspace.analyse(str(path), self._texts.get(str(path), source.text), context)
+            problems = [
+                Error(shown(path), analysis.lines.position(at)[0] + 1, why)
+                for at, why in analysis.problems
+                if not self._texts
+            ]
+            grounds = self._witness.take(analysis) if self._codec else None
+            return (self._job(Opened(source, workspace, analysis)), problems), grounds
+        except LiftlsError as error:
+            return (None, [Error(shown(path), None, str(error))]), None
+        except Exception as error:
+            why = f"analysing it failed with {error!r}; this is a bug in liftls"
+            return (None, [Error(shown(path), None, why)]), None
+        finally:
+            workspace.close(str(path), keeps=True)
+            gc.collect(1)
+            gc.freeze()
+            gc.enable()

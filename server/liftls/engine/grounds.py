@@ -1,0 +1,217 @@
+"""What a file's results rest on, as JSON data, and whether all that still holds in a later run.
+
+The database knows every input that a result has read. Of another file these are single definitions and
+names, so an edit there voids only the results that read what it changed.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from liftls.analysis import inputs
+from liftls.analysis.inputs import Definition, FileContext, Slot, Word
+from liftls.analysis.types.stubs import library_for
+from liftls.engine import solving
+from liftls.engine.analysed import Analysis
+from liftls.engine.files import python_files, read_source, stamp_of
+from liftls.engine.projects import Projects
+from liftls.engine.workspace import Workspace, detect_all
+from liftls.memo import FileFact, Query
+from liftls.model.errors import LiftlsError
+from liftls.model.facts import Key
+from liftls.model.hole import digest
+from liftls.verify.jobs import job_of
+
+# With more changed files than this, looking into each costs more than it saves.
+_MOST_CHANGED = 24
+# The inputs that have parts of a file as keys: how to take a key apart, and how to put it together.
+_PARTS: dict[Query[Any, Any], tuple[Callable[[Any], Sequence[str]], Callable[..., Hashable]]] = {
+    inputs.definitions: (tuple, Key),
+    inputs.members: (tuple, Slot),
+    inputs.sayers: (lambda key: (key[0], *key[1]), lambda path, *word: (path, Word(*word))),
+}
+_WHOLE = (lambda path: (path,), str)
+_OF_WHOLE_FILES = (inputs.keys, inputs.unread_words)
+
+
+class Read(NamedTuple):
+    """What was read of another file: the questions, one to a line, and a digest of the answers."""
+
+    text: str
+    context: str
+    questions: str
+    answers: str
+
+
+class Grounds(NamedTuple):
+    text: str
+    context: str
+    others: dict[str, Read]
+    present: list[str]
+    absent: list[str]
+    # The questions to the index, each a path and perhaps a word, and a digest of the answers.
+    searches: list[Sequence[str]]
+    found: str
+    # For each project that was searched, a digest of the state of its files.
+    trees: dict[str, str]
+
+    @staticmethod
+    def of(data: Sequence[Any]) -> Grounds:
+        found = Grounds(*data)
+        return found._replace(others={path: Read(*one) for path, one in found.others.items()})
+
+
+class Witness:
+    """Takes and checks grounds within one run, during which it takes the disk to stand still."""
+
+    def __init__(self, projects: Projects, workspace: Callable[[], Workspace]) -> None:
+        self._projects, self._workspace = projects, workspace
+        self._changed: set[str] = set()
+        self._asked: dict[tuple[Query[Any, Any], Hashable], tuple[str, str, str]] = {}
+        self._exists = cache(os.path.exists)
+        self._text_on_disk, self._context_of = cache(_text_on_disk), cache(self._context_on_disk)
+        self.tree = cache(self._tree)
+
+    def take(self, analysis: Analysis) -> Grounds:
+        workspace, own = self._workspace(), analysis.path
+        roots: list[tuple[Query[Any, Any], Hashable]] = [(detect_all, (own, None))]
+        roots += [(job_of, key) for key in analysis.detected if analysis.context.enabled & solving.RULES]
+        read: dict[str, dict[str, str]] = {}
+        exists: dict[str, bool] = {}
+        searches: dict[Sequence[str], Sequence[str]] = {}
+        for query, key, value in workspace.db.grounds(*roots):
+            if query in _PARTS or query in _OF_WHOLE_FILES or isinstance(query, FileFact):
+                path, question, answer = self._asked.get((query, key)) or self._described(query, key, value)
+                read.setdefault(path, {})[question] = answer
+            elif query is inputs.exists:
+                exists[key] = value
+            elif query is inputs.files_near or query is inputs.web_files_above:
+                searches[key if query is inputs.files_near else (key,)] = value
+            elif query is inputs.is_loaded or query is inputs.context:
+                read.setdefault(key, {})
+        others = {
+            path: Read(
+                _text_digest(workspace.text_of(path)),
+                self._context_of(path),
+                "\n".join(answers),
+                digest(*answers.values()),
+            )
+            for path, answers in read.items()
+            if path != own
+        }
+        searched = {str(self._projects.of(Path(one[0]).parent).root) for one in searches}
+        return Grounds(
+            _text_digest(analysis.text),
+            _context_digest(own, analysis.context),
+            others,
+            [path for path, is_there in exists.items() if is_there],
+            [path for path, is_there in exists.items() if not is_there],
+            list(searches),
+            digest(ascii(list(searches.values()))),
+            {root: self.tree(root) for root in searched},
+        )
+
+    def renewed(self, path: str, context: FileContext, grounds: Grounds) -> Grounds | None:
+        """The grounds as they stand now, or None if the results may differ."""
+        if (
+            grounds.text != self._text_on_disk(path)
+            or grounds.context != _context_digest(path, context)
+            or not all(map(self._exists, grounds.present))
+            or any(map(self._exists, grounds.absent))
+            or any(one.context != self._context_of(other) for other, one in grounds.others.items())
+        ):
+            return None
+        changed = {
+            other: one for other, one in grounds.others.items() if one.text != self._text_on_disk(other)
+        }
+        if len(self._changed | changed.keys()) > _MOST_CHANGED:
+            return None
+        self._changed |= changed.keys()
+        if any(digest(*self._answers(other, one.questions)) != one.answers for other, one in changed.items()):
+            return None
+        trees = {root: self.tree(root) for root in grounds.trees}
+        if (
+            trees != grounds.trees
+            and digest(ascii(list(map(self._search, grounds.searches)))) != grounds.found
+        ):
+            return None
+        now = {other: one._replace(text=self._text_on_disk(other)) for other, one in changed.items()}
+        return grounds._replace(others=grounds.others | now, trees=trees)
+
+    def _described(self, query: Query[Any, Any], key: Hashable, value: object) -> tuple[str, str, str]:
+        path, *rest = _PARTS.get(query, _WHOLE)[0](key)
+        if isinstance(value, Definition):  # Its facts follow from the text of its unit.
+            value = value.scope.source, value.enclosing, value.owner
+        found = self._asked[query, key] = path, " ".join([query.name, *rest]), digest(_canonical(value))
+        return found
+
+    def _answers(self, path: str, questions: str) -> Iterable[str]:
+        db = self._workspace().db
+        inputs.is_loaded(db, path)
+        queries = {one.name: one for one in (*_PARTS, *_OF_WHOLE_FILES, *FileFact.all)}
+        for name, *rest in (line.split(" ") for line in questions.split("\n") if line):
+            query = queries[name]
+            key = _PARTS.get(query, _WHOLE)[1](path, *rest)
+            yield (self._asked.get((query, key)) or self._described(query, key, query(db, key)))[2]
+
+    def _search(self, wanted: Sequence[str]) -> Sequence[str]:
+        index = self._workspace().index(self._projects.of(Path(wanted[0]).parent).root)
+        return index.files_near(*wanted) if wanted[1:] else index.web_files_above(wanted[0])
+
+    def _context_on_disk(self, path: str) -> str:
+        return _context_digest(path, self._projects.of(Path(path).parent).context(Path(path)))
+
+    def _tree(self, root: str) -> str:
+        files = python_files(Path(root), self._projects, lambda _: None)
+        return digest(*(f"{str(one)!a} {stamp_of(one)} {self._context_of(str(one))}" for one in files))
+
+
+def _text_digest(text: str) -> str:
+    return digest(ascii(text) if not text.isascii() else text)
+
+
+def _text_on_disk(path: str) -> str:
+    try:
+        return _text_digest(read_source(Path(path)).text)
+    except LiftlsError:
+        return _text_digest("")
+
+
+def _context_digest(path: str, context: FileContext) -> str:
+    # Coverage data counts only for a file that is older than it.
+    age = context.test_data.coverage and stamp_of(path)
+    return digest(*map(_canonical_once, context), str(age), library_for(context.root).state)
+
+
+_CANONICAL: dict[int, tuple[object, str]] = {}
+
+
+def _canonical_once(value: object) -> str:
+    """For what many files share. The entry keeps its object alive, and so its id in use."""
+    if id(value) not in _CANONICAL:
+        _CANONICAL[id(value)] = value, _canonical(value)
+    return _CANONICAL[id(value)][1]
+
+
+def _canonical(value: object) -> str:
+    """Like `ascii`, but the same in every process."""
+    if isinstance(value, str | None | int):
+        return ascii(value)
+    if isinstance(value, tuple | list):
+        return f"({','.join(map(_canonical, value))})"
+    if isinstance(value, Mapping | set | frozenset):
+        return (
+            f"{{{','.join(sorted(map(_canonical, value.items() if isinstance(value, Mapping) else value)))}}}"
+        )
+    if isinstance(value, BaseModel):
+        return _canonical(vars(value))
+    if is_dataclass(value):
+        return _canonical([type(value).__name__, *(getattr(value, one.name) for one in fields(value))])
+    return ascii(value)
