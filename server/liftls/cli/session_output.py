@@ -25,12 +25,10 @@ def print_list(sessions: Sequence[Session], form: str) -> None:
     for one in sessions:
         _headline(one)
     if not sessions:
-        click.echo(
-            "No sessions yet. `liftls session open FILE::NAME` or a quick-fix in the editor starts one."
-        )
+        click.echo("No sessions yet. `liftls session open FILE::NAME|FOLDER` or a quick-fix starts one.")
 
 
-def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
+def print_whole(session: Session, form: str, is_brief: bool = False, hole: str | None = None) -> None:
     from liftls.formats import page
     from liftls.formats.markup import Markup
 
@@ -38,7 +36,11 @@ def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
         print_json(session.model_dump())
         return
     _headline(session)
-    click.echo("\n" + printable(f"  {session.current_draft.ir.signature.as_code()}"))
+    if session.is_project and is_brief:
+        _print_progress(session, hole)
+        return
+    if not session.is_project:
+        click.echo("\n" + printable(f"  {session.current_draft.ir.signature.as_code()}"))
     for title, rows in page.sections(session, Markup(is_markdown=False)):
         if is_brief:
             holes = [
@@ -50,15 +52,31 @@ def print_whole(session: Session, form: str, is_brief: bool = False) -> None:
             _rows(rows)
 
 
-def print_changed(session: Session, form: str) -> None:
-    print_whole(session, form, is_brief=True)
+def print_changed(session: Session, form: str, hole: str | None = None) -> None:
+    print_whole(session, form, is_brief=True, hole=hole)
+
+
+def _print_progress(session: Session, hole: str | None) -> None:
+    """The checklist, then `hole` if it is still open, or with none those that fail, or else the next."""
+    from liftls.formats import page, plan_page
+    from liftls.formats.markup import Markup
+
+    draft, markup = session.current_draft, Markup(is_markdown=False)
+    click.echo(f"\n{click.style('Progress', bold=True)}")
+    _rows(map(page.Row, plan_page.checklist(draft, markup)))
+    holes = draft.open_holes()
+    wanted = [one for one in holes if (one.identifier == hole if hole else one.text("status") == "failing")]
+    if chosen := wanted or [one for one in holes if not one.texts("waits_on")][:1]:
+        evidence = {str(one.id): one for one in draft.ir.metadata.evidence}
+        click.echo(f"\n{click.style('Still open' if wanted else 'Next', bold=True)}")
+        _rows(page.hole_row(one, evidence, markup) for one in chosen)
 
 
 def print_verified(session: Session, form: str) -> None:
     from liftls.formats.verdicts import verdict_sentence
 
-    if form == "json":
-        print_json(session.model_dump())
+    if form == "json" or session.is_project:
+        print_changed(session, form)
         return
     _headline(session)
     results = session.current_draft.smt_results
@@ -76,7 +94,7 @@ def print_hole(session: Session, hole: IRHole | None, form: str) -> None:
         print_json(hole and hole.model_dump())
     elif hole:
         evidence = {str(one.id): one for one in session.current_draft.ir.metadata.evidence}
-        _rows([page.hole_row(hole, evidence, Markup(is_markdown=False))], "")
+        _rows([page.hole_row(hole, evidence, Markup(is_markdown=False), is_whole=True)], "")
     else:
         click.echo("No hole is open.")
 

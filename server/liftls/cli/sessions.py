@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +20,30 @@ if TYPE_CHECKING:
 
 
 def _sessions() -> Sessions:
-    return liftls.Sessions()
+    sessions = liftls.Sessions()
+    sessions._jobs = os.cpu_count() or 1
+    return sessions
+
+
+def _read(file: Path) -> bytes:
+    from liftls.formats.decoding import read_limited
+
+    try:
+        with click.open_file(file, "rb") as stream:
+            return read_limited(stream)
+    except LiftlsError as error:
+        raise LiftlsError(f"{file} cannot be read: {error}.") from None
+    except OSError as error:
+        raise LiftlsError(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def _identifier(sessions: Sessions, wanted: str, hole: str) -> str:
+    """A project's hole may be named by its start."""
+    if not sessions.is_project(wanted):
+        return hole
+    from liftls.survey.plan.assessing import question
+
+    return question(hole).identifier
 
 
 def _on_session(command: F) -> F:
@@ -28,17 +52,17 @@ def _on_session(command: F) -> F:
 
 @click.group()
 def session() -> None:
-    """Refine a function's spec, generate its code, and keep both in step.
+    """Refine a function's spec, generate its code, and keep both in step; or plan a folder's refactoring.
 
-    ID is a session's id, the start of one, or its subject, FILE::NAME.
+    ID is a session's id, the start of one, or its subject: FILE::NAME or FOLDER.
     """
 
 
 @session.command("open")
-@click.argument("subject", metavar="FILE::NAME")
+@click.argument("subject", metavar="FILE::NAME|FOLDER")
 @format_option("text", "json")
 def open_session(subject: str, form: str) -> None:
-    """Open a function's session, or start one."""
+    """Open the session of a function or a folder, or start one."""
     output.print_changed(_sessions().open(subject), form)
 
 
@@ -48,16 +72,9 @@ def open_session(subject: str, form: str) -> None:
 @format_option("text", "json")
 def import_ir(file: Path, no_detect: bool, form: str) -> None:
     """Start a session from any tool's IR, or restore an exported one. `-` reads standard input."""
-    from liftls.formats.decoding import load_json, read_limited
+    from liftls.formats.decoding import load_json
 
-    try:
-        with click.open_file(file, "rb") as stream:
-            data = read_limited(stream)
-    except LiftlsError as error:
-        raise LiftlsError(f"{file} cannot be read: {error}.") from None
-    except OSError as error:
-        raise LiftlsError(f"{file} cannot be read: {error.strerror}.") from None
-    output.print_changed(_sessions().import_ir(load_json(data, file), detect=not no_detect), form)
+    output.print_changed(_sessions().import_ir(load_json(_read(file), file), detect=not no_detect), form)
 
 
 @session.command("list")
@@ -69,9 +86,21 @@ def list_sessions(form: str) -> None:
 
 @session.command()
 @_on_session
-def show(wanted: str, form: str) -> None:
-    """Show a session's spec, open holes, history and evidence."""
-    output.print_whole(_sessions().show(wanted), form)
+@click.argument("hole", required=False)
+def show(wanted: str, form: str, hole: str | None) -> None:
+    """Show a session's spec, open holes, history and evidence; or all of one open hole."""
+    sessions = _sessions()
+    found = sessions.show(wanted)
+    if hole is None:
+        output.print_whole(found, form)
+        return
+    holes, name = (
+        {one.identifier: one for one in found.current_draft.open_holes()},
+        _identifier(sessions, wanted, hole),
+    )
+    if name not in holes:
+        raise LiftlsError(f"The session has no open hole `{name}`.")
+    output.print_hole(found, holes[name], form)
 
 
 @session.command("next")
@@ -90,20 +119,30 @@ def next_hole(wanted: str, form: str) -> None:
 @click.option(
     "--suggestion", type=click.IntRange(1), metavar="N", help="Take the suggestion with this number."
 )
-def fill(wanted: str, form: str, hole: str, value: str | None, suggestion: int | None) -> None:
-    """Fill a hole with VALUE, or with its first suggestion. `-` reads VALUE from standard input."""
+@click.option("--file", type=click.Path(path_type=Path, readable=False), help="Read VALUE from this file.")
+def fill(
+    wanted: str, form: str, hole: str, value: str | None, suggestion: int | None, file: Path | None
+) -> None:
+    """Fill a hole with VALUE, or with its first suggestion. `-` reads VALUE from standard input.
+
+    A folder's hole keeps a value that the code does not meet yet, and stays open; then the exit code is 1.
+    """
     sessions = _sessions()
-    if suggestion and value is not None:
-        raise click.UsageError("Give VALUE or --suggestion, not both.")
+    if sum(one is not None for one in (value, suggestion, file)) > 1:
+        raise click.UsageError("Give only one of VALUE, --suggestion and --file.")
+    hole = _identifier(sessions, wanted, hole)
     if suggestion:
         holes = sessions.show(wanted).current_draft.open_holes()
         offered = [text for one in holes if one.identifier == hole for text in one.texts("suggestions")]
         if suggestion > len(offered):
             raise LiftlsError(f"The session has no open hole `{hole}` with a suggestion {suggestion}.")
         value = offered[suggestion - 1]
-    elif value == "-":
-        value = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
-    output.print_changed(sessions.fill(wanted, hole, value), form)
+    elif file or value == "-":
+        value = _read(file or Path("-")).decode("utf-8-sig", errors="surrogateescape")
+    filled = sessions.fill(wanted, hole, value)
+    output.print_changed(filled, form, hole)
+    if any((one["hole"], one["status"]) == (hole, "failing") for one in filled.current_draft.progress):
+        sys.exit(1)
 
 
 @session.command()
@@ -146,12 +185,21 @@ def sync(wanted: str, form: str) -> None:
 
 @session.command()
 @_on_session
-def verify(wanted: str, form: str) -> None:
-    """Prove or refute the draft's postconditions, without running the code."""
-    verified = _sessions().verify(wanted)
+@click.argument("holes", nargs=-1, metavar="[HOLE]...")
+@click.option("--execute", is_flag=True, help="Run a folder's tests and check commands, or those of HOLE.")
+@click.option("--python", metavar="EXE", help="The interpreter of the tests.")
+def verify(wanted: str, form: str, holes: tuple[str, ...], execute: bool, python: str | None) -> None:
+    """Prove or refute the draft's postconditions, or check a folder's answers. Only --execute runs code."""
+    if (holes or python) and not execute:
+        raise click.UsageError("HOLE and --python say what to run, so they need --execute.")
+    verified = _sessions().verify(
+        wanted, execute=execute, holes=holes, python=python,
+        on_start=lambda what: click.echo(printable(f"liftls: running {what}"), err=True),
+    )  # fmt: skip
     output.print_verified(verified, form)
     verdicts = {one["verdict"] for one in verified.current_draft.smt_results}
-    sys.exit(1 if verdicts & {"refuted", "contradictory"} else 0)
+    verdicts |= {one["status"] for one in verified.current_draft.progress}
+    sys.exit(1 if verdicts & {"refuted", "contradictory", "failing"} else 0)
 
 
 @session.command()

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from liftls.formats import plan_page
 from liftls.formats.markup import Markup
 from liftls.formats.verdicts import verdict_sentence
 from liftls.model.clauses import CHECKED, UNDOCUMENTED, clause_of, clauses_of
@@ -41,7 +42,7 @@ def markdown(session: Session) -> str:
         f"Session {markup.code(session.session_id)}: {standing(session)}."
         if session.session_id
         else f"{standing(session)}.",
-        markup.block(draft.ir.signature.as_code()),
+        *([] if session.is_project else [markup.block(draft.ir.signature.as_code())]),
     ]
     for title, rows in sections(session, markup):
         lines = [line for row in rows for line in (f"- {row.text}", *(f"  - {one}" for one in row.more))]
@@ -64,13 +65,16 @@ def sections(session: Session, markup: Markup) -> list[tuple[str, list[Row]]]:
     evidence = {str(one.id): one for one in draft.ir.metadata.evidence}
     rejections = [one for one in draft.state.decisions if one.action == "reject" and one.digests]
     found: dict[str, list[Row]] = {
-        "Spec": [Row(text) for text in _clauses(draft, markup)],
+        "Progress": [Row(text) for text in plan_page.checklist(draft, markup)],
+        "Spec": [] if session.is_project else [Row(text) for text in _clauses(draft, markup)],
         "Verdicts": [Row(markup.prose(verdict_sentence(one))) for one in draft.smt_results],
         "Open holes": [hole_row(one, evidence, markup) for one in draft.open_holes()],
         "Not yet in the code": [Row(markup.prose(text)) for text in _pending(draft)],
         "Rejected": [Row(f"{markup.code(one.hole)}: {markup.prose(one.value or '')}") for one in rejections],
         "History": [_revision(one, markup) for one in session.revisions],
-        "Evidence": [Row(_evidence(one, markup)) for one in draft.ir.metadata.evidence],
+        "Evidence": []
+        if session.is_project
+        else [Row(_evidence(one, markup)) for one in draft.ir.metadata.evidence],
     }
     return [(title, rows) for title, rows in found.items() if rows]
 
@@ -91,15 +95,19 @@ def _clauses(draft: Draft, markup: Markup) -> Iterator[str]:
         yield f"{markup.strong(_TITLES.get(kind, kind.capitalize()) + ':')} {shown}"
 
 
-def hole_row(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup) -> Row:
+def hole_row(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup, is_whole: bool = False) -> Row:
+    head = (
+        f"{markup.code(hole.identifier)} ({markup.prose(hole.type_hint)}): {markup.prose(hole.description)}"
+    )
+    if "inherited" in hole.constraints:  # It is a project's.
+        return Row(head, list(plan_page.details(hole, evidence, markup, is_whole)), hole.identifier)
     ids = hole.texts("evidence_ids") or hole.texts("evidence_id")
     more = [f"evidence: {_evidence(evidence[one], markup)}" for one in ids if one in evidence]
     for n, one in enumerate(hole.texts("suggestions"), 1):
         more.append(f"suggestion {n}: {markup.code(one) if markup.is_markdown else ' '.join(one.split())}")
     if earlier := hole.texts("depends_on"):
         more.append(f"waits on {', '.join(map(markup.code, earlier))}")
-    head = f"{markup.code(hole.identifier)} ({markup.prose(hole.type_hint)})"
-    return Row(f"{head}: {markup.prose(hole.description)}", more, hole.identifier)
+    return Row(head, more, hole.identifier)
 
 
 def _pending(draft: Draft) -> Iterator[str]:
@@ -112,7 +120,7 @@ def _pending(draft: Draft) -> Iterator[str]:
 
 def _revision(revision: Revision, markup: Markup) -> Row:
     moment = re.sub(r"T(\d\d:\d\d):[\d.]+Z$", r" \1 UTC", revision.created_at)
-    head = markup.prose(f"draft {revision.version}, {moment}: {revision.sentence()}")
+    head = markup.prose(f"draft {revision.version}, {moment}: {plan_page.shortened(revision.sentence())}")
     return Row(head, [markup.prose(one.sentence()) for one in revision.events])
 
 

@@ -12,6 +12,7 @@ from pydantic import AliasChoices, BaseModel, Field
 from pygls.exceptions import JsonRpcInvalidParams
 
 from liftls.engine.files import SourceFile
+from liftls.engine.sealed import is_sealed
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.documents import Document, file_of
 from liftls.lsp.state import Server
@@ -19,7 +20,6 @@ from liftls.model.errors import LiftlsError
 from liftls.model.session import Session
 from liftls.rewrite import edits_between
 from liftls.session.editor import EditorSessions
-from liftls.session.property_file import is_sealed
 from liftls.syntax.lines import Lines
 
 PREFIX = "liftls.session."

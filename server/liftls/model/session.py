@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from liftls.model.clauses import ClauseKind, Difference
 from liftls.model.ir import IRHole, Record, Spec
+from liftls.model.plan import Layering
 
 Status = Literal["active", "finalized", "abandoned"]
 # `pending` is a draft with no open hole for which the solver gave no answer.
@@ -96,6 +97,54 @@ class Answer(BaseModel):
         return "No check refuted it, but only you know what is meant."
 
 
+class Finding(BaseModel):
+    """A fact about a project. `location` is `file:line` from its root, or a file alone."""
+
+    model_config = ConfigDict(frozen=True)
+
+    location: str | None
+    message: str
+
+
+class Recording(BaseModel):
+    """A function's traced calls, kept from before it was changed. Each is a `Call` of `trace.calls`."""
+
+    # The stars and the name of each parameter, with `=` before one that is passed by keyword only.
+    parameters: list[str]
+    calls: list[Any]
+    # Whether calling it with literals, outside its tests, is safe and means the same.
+    is_replayable: bool
+    # The digest of the project's code, if the calls were traced on the function as it was then.
+    basis: str | None = None
+
+
+class Ran(BaseModel):
+    """What running a hole's checks showed, which holds for the code and the value that have this `digest`."""
+
+    digest: str = ""
+    summary: str
+    failures: list[Finding] = []
+
+
+class Resolution(BaseModel):
+    """The `value` that a project's hole was given, or else `why` it was rejected."""
+
+    value: Any = None
+    why: str | None = None
+    # The digests of the findings that a rejection covers. It lapses when there is any other.
+    covers: list[str] = []
+    recordings: dict[str, Recording] = {}
+    ran: Ran | None = None
+
+
+class Plan(BaseModel):
+    """A project's answers by hole, and what the rules need to know of them."""
+
+    answers: dict[str, Resolution] = {}
+    layering: Layering | None = None
+    doomed: list[tuple[str, str]] = []
+
+
 class State(BaseModel):
     """What a draft holds besides its IR."""
 
@@ -112,6 +161,8 @@ class State(BaseModel):
     answers: list[Answer] = []
     awaits_body: bool = False
     proofs: Proofs | None = None
+    # Only a project's session has one.
+    plan: Plan | None = None
 
 
 class Draft(Record):
@@ -122,6 +173,12 @@ class Draft(Record):
     smt_results: list[dict[str, Any]] = []
     metadata: dict[str, Any] = {}
     state: State = State()
+
+    @property
+    def progress(self) -> list[dict[str, Any]]:
+        """For a project, each hole with its status and a summary."""
+        rows = self.metadata.get("progress")
+        return [one for one in rows if isinstance(one, dict)] if isinstance(rows, list) else []
 
     def open_holes(self) -> list[IRHole]:
         """Most urgent first."""
@@ -166,6 +223,10 @@ class Session(Record):
     @property
     def title(self) -> str:
         return str(self.metadata.get("subject") or self.current_draft.ir.signature.name)
+
+    @property
+    def is_project(self) -> bool:
+        return self.current_draft.state.plan is not None
 
 
 class GeneratedTests(BaseModel):

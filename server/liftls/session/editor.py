@@ -65,6 +65,8 @@ class EditorSessions(Sessions):
 
     async def verified(self, session: str, solve: Callable[[Job], Awaitable[Findings]]) -> Session:
         """As `verify`, with the solver elsewhere."""
+        if self.is_project(session):
+            return self.verify(session)
         claim = self._claim(session)
         return self._verified(session, claim, (await solve(claim.job)).verdicts if claim.job else ())
 
@@ -96,6 +98,11 @@ class EditorSessions(Sessions):
         root, session_id = self._find(sources, session)
         with open_store(root, wait=self._wait) as store:
             found = store.load(session_id)
+        if found.is_project:
+            from liftls.survey.plan import assessing
+
+            assessing.read(assessing.question(hole).identifier, value)
+            return
         old, subject = found.current_draft, sources.follow(root, found.metadata, lambda _: False, False)
         drafting = Drafting(subject, old.ir, old.state, old.version, found.status == "finalized")
         drafting.fill(drafting.question(hole, to_fill=True), value)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import getpass
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from liftls.engine import solving
 from liftls.engine.files import SourceFile, create_source, patch, write_source
 from liftls.engine.projects import Projects
 from liftls.engine.roots import STATE_FOLDER
-from liftls.formats import page, reading
+from liftls.engine.sealed import SealedFile
+from liftls.formats import page, plan_page, reading
 from liftls.formats.verdicts import tally
 from liftls.model.clauses import clauses_of, differences
 from liftls.model.errors import LiftlsError, Unfit, sentence
@@ -23,9 +24,12 @@ from liftls.model.verdicts import Verdict
 from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import generation, proofs, starting
 from liftls.session.editing import Editing, editing_for
-from liftls.session.property_file import PropertyFile, property_file
-from liftls.session.sources import Orphaned, Sources, identity, inside, shown_path
+from liftls.session.property_file import property_file
+from liftls.session.sources import Orphaned, Sources, folder_title, identity, inside, shown_path
 from liftls.session.store import WAIT_SECONDS, in_force, now, open_store, store_file
+
+if TYPE_CHECKING:
+    from liftls.session.project import Project
 
 # How far beneath a project's root to look for the stores of projects within it.
 _NESTED = ("*", "*/*", "*/*/*")
@@ -45,18 +49,20 @@ class Generation(NamedTuple):
     result: Generated
     source: SourceFile
     text: str
-    tests: PropertyFile | None
+    tests: SealedFile | None
 
 
 class Sessions:
     """The sessions of the project around a folder.
 
-    A `session` argument is an id, the start of one, or a subject. Each method is one transaction: it
-    raises `LiftlsError` and changes nothing, or its change is on disk when it returns. Those that
+    A `session` argument is an id, the start of one, a subject or a folder. Each method is one transaction:
+    it raises `LiftlsError` and changes nothing, or its change is on disk when it returns. Those that
     change a session first bring in what has changed in its source.
     """
 
     _wait = WAIT_SECONDS
+    # How many processes may survey a folder.
+    _jobs = 1
 
     def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
         self._folder = Path(os.path.abspath(folder))
@@ -64,10 +70,12 @@ class Sessions:
             raise LiftlsError(f"{self._folder} is not a folder.")
 
     def open(self, subject: str) -> Session:
-        """The active session of `FILE::Qualified.name`, or else a new one."""
+        """The active session of `FILE::Qualified.name` or of a folder, or else a new one."""
+        if place := self._folder_named(self._sources(), subject):
+            return self._project_at(*place).open()
         file, _, name = subject.rpartition("::")
         if not file or not name or "\0" in file:
-            raise LiftlsError(f"`{subject}` is not a subject; write it as FILE::NAME.")
+            raise LiftlsError(f"`{subject}` is not a subject; write it as FILE::NAME, or name a folder.")
         sources, path = self._sources(), Path(os.path.abspath(self._folder / file))
         root = sources.projects.of(path.parent).root
         sources.named(root, path, name)
@@ -114,6 +122,12 @@ class Sessions:
         with open_store(root, wait=self._wait) as store:
             return store.load(session_id)
 
+    def is_project(self, session: str) -> bool:
+        """Whether it names a folder, or the session of one."""
+        with suppress(NoSuchSession):
+            return self.show(session).is_project
+        return self._folder_named(self._sources(), session) is not None
+
     def next(self, session: str) -> IRHole | None:
         """The most urgent open hole that waits on no other, or None if none is open."""
         holes = self.show(session).current_draft.open_holes()
@@ -122,7 +136,12 @@ class Sessions:
         return (free or holes)[0] if holes else None
 
     def fill(self, session: str, hole: str, value: str | None = None) -> Session:
-        """Fill a hole with a value of its type, or with no value take its first suggestion."""
+        """Fill a hole with a value of its type, or with no value take its first suggestion.
+
+        A project's hole keeps a value that does not hold yet, and stays open until it does.
+        """
+        if found := self._project(session):
+            return found[0].fill(found[1].session_id, hole, value)
         with self._editing(session) as editing:
             drafting = editing.drafting()
             question = drafting.question(hole, to_fill=True)
@@ -139,6 +158,8 @@ class Sessions:
 
     def reject(self, session: str, hole: str, why: str) -> Session:
         """Close a hole without filling it, until its evidence changes."""
+        if found := self._project(session):
+            return found[0].reject(found[1].session_id, hole, _reason(why))
         with self._editing(session) as editing:
             drafting = editing.drafting()
             drafting.reject(drafting.question(hole, to_fill=False), _reason(why))
@@ -147,6 +168,8 @@ class Sessions:
 
     def reject_checklist(self, session: str, why: str) -> Session:
         """Reject, in one revision, every open hole that only the strict profile reports."""
+        if found := self._project(session):
+            return found[0].reject(found[1].session_id, None, _reason(why))
         with self._editing(session) as editing:
             drafting, reason = editing.drafting(), _reason(why)
             checklist = [one for one in drafting.open_questions() if one.is_checklist]
@@ -159,6 +182,8 @@ class Sessions:
 
     def undo(self, session: str) -> Session:
         """Take back the latest fill, rejection, finalizing or abandoning that still stands."""
+        if self.show(session).status != "abandoned" and (found := self._project(session)):
+            return found[0].undo(found[1].session_id)
         with self._editing(session, syncs=False) as editing:
             revision, before, after = editing.last_undoable()
             told = {"hole": revision.hole, "value": revision.action, "undoes": revision.version}
@@ -194,8 +219,8 @@ class Sessions:
                 after=one.after,
                 description=one.sentence(),
             )
-            for one in differences(clauses_of(before.ir), clauses_of(after.ir))
-        ]
+            for one in ([] if after.state.plan else differences(clauses_of(before.ir), clauses_of(after.ir)))
+        ] + plan_page.changes(before, after)
         opened = [one for one in after.ambiguities if one not in before.ambiguities]
         closed = [one for one in before.ambiguities if one not in after.ambiguities]
         return DraftDiff(
@@ -204,6 +229,8 @@ class Sessions:
 
     def sync(self, session: str) -> Session:
         """Compare the function with its draft, following it if it was renamed or moved."""
+        if found := self._project(session):
+            return found[0].sync(found[1].session_id)
         with self._editing(session, syncs=False) as editing:
             _check_live(editing.session)
             editing.attach(self._folder)
@@ -215,8 +242,31 @@ class Sessions:
                 lost = error
         raise lost
 
-    def verify(self, session: str) -> Session:
-        """Prove or refute each postcondition of the code that `generate` would write. None of it is run."""
+    def verify(
+        self,
+        session: str,
+        *,
+        execute: bool = False,
+        holes: Sequence[str] = (),
+        python: str | None = None,
+        on_start: Callable[[str], None] = lambda what: None,
+        is_cancelled: Callable[[], bool] = lambda: False,
+    ) -> Session:
+        """Prove or refute each postcondition of the code that `generate` would write. None of it is run.
+
+        For a project, check every answer. Only with `execute` are the tests and commands of `holes`, or
+        else of all holes, run: with the interpreter `python`, and each after `on_start` is told of it.
+        """
+        if found := self._project(session):
+            from liftls.survey.plan.values import Permit
+
+            return found[0].verify(
+                found[1], Permit(python, is_cancelled, on_start) if execute else None, holes
+            )
+        if execute or holes:
+            raise LiftlsError(
+                "Only a project's session runs anything; for a function, use `liftls verify --execute`."
+            )
         claim = self._claim(session)
         return self._verified(session, claim, solving.run(claim.job).verdicts if claim.job else ())
 
@@ -242,6 +292,8 @@ class Sessions:
 
     def finalize(self, session: str) -> Session:
         """Fix the spec, so that any later departure of the code from it is `spec-drift`."""
+        if found := self._project(session):
+            return _finalized(*found)
         with self._editing(session) as editing:
             draft = editing.session.current_draft
             if editing.session.status == "finalized":
@@ -274,7 +326,10 @@ class Sessions:
         return page.markdown(self.show(session))
 
     def generate(self, session: str, *, write: bool = False, tests: bool = False) -> Generated:
-        """The code of the draft, and with `tests` its Hypothesis tests. `write` puts both on disk."""
+        """The code of the draft, and with `tests` its Hypothesis tests. `write` puts both on disk.
+
+        A project's session gives its characterization tests.
+        """
         result, source, text, file = self._generated(session, tests)
         if write and file:
             file.check_replaceable()
@@ -303,6 +358,9 @@ class Sessions:
             return result.model_copy(update={**dict(editing.session), "written": True})
 
     def _generated(self, session: str, tests: bool, attaches: bool = True) -> Generation:
+        if found := self._project(session):
+            result, made = found[0].tests(found[1])
+            return Generation(result, SourceFile(made.path, b"", "", "utf-8"), "", made)
         with self._editing(session, syncs=False) as editing:
             _check_live(editing.session)
             if attaches:
@@ -330,6 +388,33 @@ class Sessions:
         if file:
             result.tests = GeneratedTests(path=file.shown, code=file.text, omitted=file.omitted)
         return Generation(result, source, output.text, file)
+
+    def _folder_named(self, sources: Sources, text: str) -> tuple[Path, str] | None:
+        """The project's root, and the subject that the folder's sessions have."""
+        if (
+            not text
+            or "::" in text
+            or not os.path.isdir(folder := Path(os.path.abspath(self._folder / text)))
+        ):
+            return None
+        return (root := sources.projects.of(folder).root), folder_title(root, folder)
+
+    def _project(self, wanted: str) -> tuple[Project, Session] | None:
+        """None for a function's session. Raises `LiftlsError` for a project's that was abandoned."""
+        if "::" in wanted:
+            return None
+        root, session_id = self._find(self._sources(), wanted)
+        with open_store(root, wait=self._wait) as store:
+            session = store.load(session_id)
+        if not session.is_project:
+            return None
+        _check_live(session)
+        return self._project_at(root, str(session.metadata.get("subject"))), session
+
+    def _project_at(self, root: Path, title: str) -> Project:
+        from liftls.session.project import Project
+
+        return Project(self._sources(), root, title, self._wait, self._jobs)
 
     def _sources(self) -> Sources:
         return Sources(Projects([self._folder], {}))
@@ -363,6 +448,11 @@ class Sessions:
                     raise LiftlsError(f"{len(matches)} sessions start with `{wanted}`; give more of the id.")
                 if matches:
                     return matches[0]
+        if place := self._folder_named(sources, wanted):
+            with open_store(place[0], wait=self._wait) as store:
+                if entry := in_force(store.of_subject(place[1])):
+                    return place[0], entry.session_id
+            raise NoSuchSession(f"The folder `{wanted}` has no session yet; open one.")
         if file:
             raise NoSuchSession(f"`{name}` has no session yet; open one, or fill a hole in the editor.")
         raise NoSuchSession(f"There is no session `{wanted}`; `liftls session list` shows their ids.")
@@ -382,6 +472,16 @@ class Sessions:
                 _check_live(editing.session)
                 editing.sync()
             yield editing
+
+
+def _finalized(project: Project, session: Session) -> Session:
+    if session.status == "finalized":
+        raise LiftlsError("The session is finalized already.")
+    if (session := project.finalize(session.session_id)).status == "finalized":
+        return session
+    unrun = any(one["status"] == "unrun" for one in session.current_draft.progress)
+    advice = "Make them hold or reject them" + "; `verify --execute` runs those that wait for a run" * unrun
+    raise Unfinished(f"The plan still has open holes: {', '.join(session.ambiguities)}. {advice}.")
 
 
 def _check_live(session: Session) -> None:

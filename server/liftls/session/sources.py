@@ -211,6 +211,11 @@ def shown_path(root: Path, path: Path) -> str:
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 
+def folder_title(root: Path, folder: Path) -> str:
+    """The subject of a project's session. No function's starts with `./`."""
+    return "./" + shown_path(root, folder).removesuffix("." if folder == root else "")
+
+
 def title_of(subject: Subject) -> str:
     return f"{subject.shown}::{subject.key.label}"
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from liftls.analysis.inputs import FileContext
 from liftls.model.choices import Choices
 from liftls.model.clauses import Standing, clauses_of
+from liftls.model.plan import Directives
 from liftls.model.session import Status
 from liftls.session.choices import choices_in
 from liftls.session.sources import shown_path
@@ -26,9 +27,10 @@ class Known(NamedTuple):
     # Set if the store was held by another process, so that this may be out of date.
     busy: str | None = None
     choices: Choices | None = None
+    directives: Directives | None = None
 
     def added_to(self, context: FileContext) -> FileContext:
-        return context._replace(standings=self.standings, choices=self.choices)
+        return context._replace(standings=self.standings, choices=self.choices, directives=self.directives)
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Standings:
     def __init__(self, wait: float = BRIEF_WAIT) -> None:
         self._wait = wait
         self._files: dict[Path, _File] = {}
+        self._plans: dict[Path, tuple[object, Directives | None]] = {}
 
     def of(self, root: Path, path: Path) -> Known:
         file = self._files.setdefault(path, _File())
@@ -52,7 +55,12 @@ class Standings:
                 try:
                     with open_store(root, wait=self._wait) as store:
                         known, choices = _read(store, shown_path(root, path), file), choices_in(store, root)
-                    file.known = known._replace(has_store=current is not None, choices=choices)
+                        if self._plans.get(root, (None,))[0] != current:
+                            self._plans[root] = current, _directives(store)
+                    directives = self._plans[root][1] if root in self._plans else None
+                    file.known = known._replace(
+                        has_store=current is not None, choices=choices, directives=directives
+                    )
                 except Busy:
                     raise
                 except StoreError as error:
@@ -79,6 +87,19 @@ def _read(store: Store, shown: str, file: _File) -> Known:
     file.drafts = drafts
     # Staying the same object spares the engine a comparison on every request.
     return Known(entries, file.known.standings if standings == file.known.standings else standings or None)
+
+
+def _directives(store: Store) -> Directives | None:
+    """A folder's latest layers are the ones in force."""
+    drafts = ((one, store.draft(one.session_id, one.version)) for one in store.of_projects())
+    plans = [
+        (entry.metadata.get("subject"), draft.state.plan)
+        for entry, draft in drafts
+        if draft and draft.state.plan
+    ]
+    layerings = {str(folder): plan.layering for folder, plan in plans if plan.layering}
+    doomed = dict.fromkeys(one for _, plan in plans for one in plan.doomed)
+    return Directives(tuple(layerings.values()), tuple(doomed)) if layerings or doomed else None
 
 
 def _standing(store: Store, entry: Entry) -> Standing:

@@ -150,6 +150,9 @@ class Store:
     def in_folder(self, path: str) -> list[Entry]:
         return self._entries("subject >= ? AND subject < ?", f"{path}/", f"{path}0")
 
+    def of_projects(self) -> list[Entry]:
+        return self.in_folder(".")
+
     def like(self, function: str, fingerprint: str) -> list[Entry]:
         """The sessions of functions with that name or that body."""
         fields = (json.dumps({"function": function}), json.dumps({"fingerprint": fingerprint}))

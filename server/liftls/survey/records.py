@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from liftls.analysis.inputs import MODULE
 from liftls.model.facts import Key
 from liftls.model.hole import Evidence, digest
 from liftls.survey.model import Inventory, Module, Survey
+from liftls.survey.plan.records import unanswered
 from liftls.survey.regrouping import flat_folders, large_files
 
 Record = dict[str, Any]
@@ -41,7 +42,7 @@ def evidence_record(inventory: Inventory, evidence: Evidence, base: Path) -> Rec
     }
 
 
-def record(survey: Survey, base: Path, holes: Sequence[Record] = ()) -> Record:
+def record(survey: Survey, base: Path) -> Record:
     inventory, coverage, regrouping = survey.inventory, survey.coverage, survey.regrouping
 
     def paths(found: Iterable[str]) -> list[str]:
@@ -63,7 +64,7 @@ def record(survey: Survey, base: Path, holes: Sequence[Record] = ()) -> Record:
             for module in inventory.modules.values()
             for one in module.todos
         ],
-        "holes": list(holes),
+        "holes": [one.model_dump() for one in unanswered(survey, base)],
         "scorecard": _scorecard(survey, base),
         "errors": [{**one._asdict(), "path": shown(one.path, base)} for one in inventory.unread],
         "function_level_cycles": cycles("function"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from liftls.survey.diagram import diagram
 from liftls.survey.graph import EVERY_KIND, import_graph
 from liftls.survey.model import Cycle, Survey
 from liftls.survey.pages import Page, code, fenced, prose, some, table
+from liftls.survey.plan.records import unanswered
 from liftls.survey.records import shown
 from liftls.survey.regrouping import FLAT_FOLDER, LARGE_FILE, flat_folders, large_files
 from liftls.survey.testing import callers_of
@@ -40,8 +42,8 @@ _COVERAGE = {
 }
 
 
-def markdown(survey: Survey, base: Path, holes: str = "") -> str:
-    """Paths start from `base`. `holes` is a section to end with."""
+def markdown(survey: Survey, base: Path) -> str:
+    """Paths start from `base`."""
     page = Page(survey, base)
     blocks = [f"# Survey of {code(survey.inventory.folder.name or os.sep)}"]
     for title, section in (
@@ -63,10 +65,11 @@ def markdown(survey: Survey, base: Path, holes: str = "") -> str:
         ("Scorecard", _scorecard),
         ("Proposed regrouping", _regrouping),
         ("Roadmap", _roadmap),
+        ("Holes", _holes),
     ):
         if (body := list(section(page))) or section is not _unread:
             blocks += [f"## {title}", *(body or ["None found."])]
-    return "\n\n".join([*blocks, *filter(None, [holes.strip()])]) + "\n"
+    return "\n\n".join(blocks) + "\n"
 
 
 def _share(page: Page) -> str:
@@ -378,3 +381,18 @@ def _roadmap(page: Page) -> Iterator[str]:
     ]
     if rows:
         yield table("Step | Task | After steps | Risk", rows)
+
+
+def _holes(page: Page) -> Iterator[str]:
+    folder = shown(str(page.survey.inventory.folder), page.base)
+    yield f"{code(f'liftls session open {shlex.quote(folder)}')} holds these, and checks each answer."
+    rows = [
+        (
+            code(one.identifier),
+            one.description,
+            str(one.constraints["evidence_count"] or ""),
+            ", ".join(code(name) for name in one.texts("depends_on")),
+        )
+        for one in unanswered(page.survey, page.base)
+    ]
+    yield table("Hole | Question | Findings | Depends on", rows)

@@ -1,7 +1,7 @@
 """An import breaks the layers that the project's session states in `R1_target_architecture`.
 
-It is reported only where a session on a folder has stated layers. An import inside a function counts.
-One under `if TYPE_CHECKING:` counts only if the layers say `"type_checking": true`.
+It is reported only where a session on a folder has stated layers. Tests are exempt. An import inside a
+function counts. One under `if TYPE_CHECKING:` counts only if the layers say `"type_checking": true`.
 
 Example:
 
@@ -33,11 +33,11 @@ EVERY_SCOPE = True
 
 def detect(view: View) -> Iterator[Hole]:
     here = context(view.db, view.key.path)
-    if here.directives and here.directives.layerings and here.root:
-        yield from breaches(view, here.root, here.directives.layerings)
+    if here.directives and here.directives.layerings and here.root and not here.is_test:
+        yield from _breaches(view, here.root, here.directives.layerings)
 
 
-def breaches(view: View, root: str, layerings: Sequence[Layering]) -> Iterator[Hole]:
+def _breaches(view: View, root: str, layerings: Sequence[Layering]) -> Iterator[Hole]:
     def shown(path: str) -> str:
         return path.removeprefix(os.path.join(root, "")).replace(os.sep, "/")
 

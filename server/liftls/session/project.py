@@ -1,0 +1,218 @@
+"""The session of a folder, whose holes are those of a refactoring plan."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from liftls.engine.sealed import SealedFile
+from liftls.model.errors import LiftlsError, Unfit, sentence
+from liftls.model.session import Draft, Event, Generated, GeneratedTests, Resolution, Session, State, Status
+from liftls.session.editing import Editing
+from liftls.session.sources import Orphaned, Sources, folder_title
+from liftls.session.store import Store, open_store
+from liftls.survey.measuring import measure
+from liftls.survey.plan import assessing, characterizing, records
+from liftls.survey.plan.assessing import Judged
+from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.values import Permit
+
+Answers = dict[str, Resolution]
+
+
+class Planning(Editing):
+    """One transaction on a project's session."""
+
+    @property
+    def answers(self) -> Answers:
+        return _answers(self.session.current_draft)
+
+    def settle(
+        self, ground: Ground, answers: Answers, action: str, status: Status | None = None, **told: Any
+    ) -> None:
+        """Judge the answers and add the draft. A sync or a verification that changes nothing adds none."""
+        old = self.session.current_draft
+        new = _draft(ground, assessing.assess(ground, answers), old.version + 1)
+        if (
+            action in ("sync", "verify")
+            and new.model_copy(update={"version": old.version}).model_dump() == old.model_dump()
+        ):
+            return
+        was = {one.get("hole"): one.get("status") for one in old.progress}
+        events = [
+            Event(action="now " + one["status"], hole=one["hole"])
+            for one in new.progress
+            if one["status"] != was.get(one["hole"]) and one["hole"] != told.get("hole")
+        ]
+        self._add(new, status or self.session.status, action=action, events=events, **told)
+
+
+class Project:
+    """The operations on one such session. The saved files are surveyed once, before the store is locked."""
+
+    def __init__(self, sources: Sources, root: Path, title: str, wait: float, jobs: int) -> None:
+        self._sources, self._root, self._title, self._wait, self._jobs = sources, root, title, wait, jobs
+
+    @cached_property
+    def _ground(self) -> Ground:
+        folder = Path(os.path.abspath(self._root / self._title))
+        if not (self._title.startswith("./") and folder.is_relative_to(self._root) and os.path.isdir(folder)):
+            raise Orphaned(f"The folder `{self._title}` is gone; restore it, or abandon the session.")
+        try:
+            return Ground(measure(folder, self._sources.projects, jobs=self._jobs), self._sources.projects)
+        except LiftlsError as error:
+            raise LiftlsError(sentence(str(error))) from None
+
+    @contextmanager
+    def _store(self) -> Iterator[tuple[Store, Ground]]:
+        ground = self._ground
+        with open_store(self._root, writing=True, wait=self._wait) as store:
+            yield store, ground
+
+    @contextmanager
+    def _planning(self, session_id: str) -> Iterator[tuple[Planning, Ground]]:
+        with self._store() as (store, ground):
+            yield Planning(store, self._sources, self._root, session_id), ground
+
+    def open(self) -> Session:
+        with self._store() as (store, ground):
+            if active := [one for one in store.of_subject(self._title) if one.status == "active"]:
+                planning = Planning(store, self._sources, self._root, active[-1].session_id)
+                planning.settle(ground, planning.answers, "sync")
+                return planning.session
+            about = {"kind": "project", "subject": folder_title(self._root, ground.folder), "path": None}
+            return store.load(
+                store.create("reverse_mode", about, _draft(ground, assessing.assess(ground, {}), 1))
+            )
+
+    def fill(self, session_id: str, hole: str, value: str | None) -> Session:
+        """With no value, the one that it has is checked again, or else the first suggestion is taken."""
+        question = assessing.question(hole)
+        name = question.identifier
+        with self._planning(session_id) as (planning, ground):
+            answers = planning.answers
+            if value is None and name in answers and answers[name].value is not None:
+                planning.settle(ground, answers, "sync", hole=name)
+                return planning.session
+            if value is None:
+                blank = Judged(question, "open", assessing.case_for(ground, answers, name))
+                if not (value := next(assessing.suggestions(blank), None)):
+                    raise LiftlsError(
+                        f"The hole `{name}` has no suggestion; give a value, such as {question.sample}."
+                    )
+            try:
+                answers[name] = assessing.filled(ground, answers, name, value)
+            except Unfit as error:
+                raise LiftlsError(
+                    sentence(f"`{name}` ({question.type_hint}) cannot take that value: {error}")
+                ) from None
+            planning.settle(ground, answers, "fill", hole=name, value=value)
+            return planning.session
+
+    def reject(self, session_id: str, hole: str | None, why: str) -> Session:
+        """With no hole, all those that have no value and that nothing in the survey calls for."""
+        name = hole if hole is None else assessing.question(hole).identifier
+        with self._planning(session_id) as (planning, ground):
+            answers = planning.answers
+            judged = assessing.assess(ground, answers)
+            chosen = [
+                one for one in judged if (one.question.identifier == name if name else one.is_checklist)
+            ]
+            answers |= {one.question.identifier: assessing.rejected(one, why) for one in chosen}
+            planning.settle(
+                ground, answers, "reject" if chosen else "sync", hole=name, value=why if chosen else None
+            )
+            return planning.session
+
+    def undo(self, session_id: str) -> Session:
+        with self._planning(session_id) as (planning, ground):
+            revision, before, after = planning.last_undoable()
+            answers, old, new = planning.answers, _answers(before), _answers(after)
+            for name in (
+                [revision.hole]
+                if revision.hole
+                else [one for one in new if new[one].why and new[one] != old.get(one)]
+            ):
+                # The calls cannot be recorded again once the code has changed.
+                kept = Resolution(recordings=answers[name].recordings) if name in answers else Resolution()
+                answers[name] = old.get(name, kept)
+            status: Status | None = "active" if revision.action == "finalize" else None
+            planning.settle(
+                ground,
+                answers,
+                "undo",
+                status,
+                hole=revision.hole,
+                value=revision.action,
+                undoes=revision.version,
+            )
+            return planning.session
+
+    def sync(self, session_id: str) -> Session:
+        with self._planning(session_id) as (planning, ground):
+            planning.settle(ground, planning.answers, "sync")
+            return planning.session
+
+    def verify(self, session: Session, permit: Permit | None, holes: Sequence[str]) -> Session:
+        """What is run goes between two transactions, so that it keeps nobody waiting for the lock."""
+        names = [assessing.question(one).identifier for one in holes] or assessing.QUESTIONS
+        before, results = _answers(session.current_draft), dict[str, Resolution]()
+        if permit:
+            results = assessing.plan_of(
+                assessing.assess(self._ground, before, dict.fromkeys(names, permit))
+            ).answers
+            del self._ground  # A command may have changed the code.
+        with self._planning(session.session_id) as (planning, ground):
+            answers = planning.answers
+            answers |= {name: one for name, one in results.items() if answers.get(name) == before.get(name)}
+            planning.settle(ground, answers, "verify", value="with a run" if permit else None)
+            return planning.session
+
+    def finalize(self, session_id: str) -> Session:
+        """It stays active if a hole is open."""
+        with self._planning(session_id) as (planning, ground):
+            planning.settle(ground, planning.answers, "sync")
+            if not planning.session.ambiguities:
+                planning.set_status("finalized", "finalize")
+            return planning.session
+
+    def tests(self, session: Session) -> tuple[Generated, SealedFile]:
+        """The characterization tests, which are all that a plan generates."""
+        name, session = characterizing.QUESTION.identifier, self.sync(session.session_id)
+        answers = _answers(session.current_draft)
+        if not isinstance(strategy := assessing.stored(name, answers.get(name)), characterizing.Strategy):
+            raise LiftlsError(
+                f"A project's session generates only characterization tests; fill `{name}` first."
+            )
+        file, tests = strategy.generated(assessing.case_for(self._ground, answers, name))
+        if not tests:
+            raise LiftlsError(
+                "No recorded call can be written as a test; run `liftls trace -- pytest` first."
+            )
+        made = GeneratedTests(path=file.shown, code=file.text, omitted=file.omitted)
+        return Generated(
+            **dict(session), path=None, code="", diff="", written=False, omitted=[], tests=made
+        ), file
+
+
+def _answers(draft: Draft) -> Answers:
+    return dict(draft.state.plan.answers) if draft.state.plan else {}
+
+
+def _draft(ground: Ground, judged: Sequence[Judged], version: int) -> Draft:
+    waiting = [one.question.identifier for one in judged if one.is_open]
+    progress = [
+        {"hole": one.question.identifier, "status": one.status, "summary": one.summary} for one in judged
+    ]
+    return Draft(
+        version=version,
+        ir=records.spec_of(ground.shown(ground.folder), judged),
+        validation_status="incomplete" if waiting else "valid",
+        ambiguities=waiting,
+        metadata={"progress": progress},
+        state=State(plan=assessing.plan_of(judged)),
+    )

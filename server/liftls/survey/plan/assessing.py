@@ -1,0 +1,208 @@
+"""Judge a plan's answers against the code, each under the constraints of those that it depends on."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from pydantic import ValidationError
+
+from liftls.formats.decoding import load_json, mistakes_in
+from liftls.model.errors import LiftlsError, Unfit
+from liftls.model.hole import digest
+from liftls.model.session import Finding, Plan, Resolution
+from liftls.model.settings import suggest
+from liftls.survey.plan import (
+    boundaries,
+    characterizing,
+    compatibility,
+    elimination,
+    flags,
+    layers,
+    measures,
+    monitoring,
+    phases,
+    protocols,
+    reshaping,
+)
+from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.recording import record
+from liftls.survey.plan.values import Case, Permit, Question, Value, general
+
+# `unrun` has passed all that can be checked without running the project's code.
+Status = Literal["open", "failing", "unrun", "resolved", "rejected"]
+
+# Each comes after those that it depends on.
+QUESTIONS: Mapping[str, Question] = {
+    one.identifier: one
+    for one in (
+        measures.INVENTORY,
+        measures.GRAPH,
+        measures.LANDSCAPE,
+        layers.QUESTION,
+        boundaries.QUESTION,
+        protocols.QUESTION,
+        reshaping.CONSOLIDATION,
+        reshaping.EXTRACTION,
+        elimination.QUESTION,
+        characterizing.QUESTION,
+        phases.MIGRATION,
+        phases.ROLLBACK,
+        flags.QUESTION,
+        compatibility.QUESTION,
+        monitoring.QUESTION,
+    )
+}
+
+
+class Judged(NamedTuple):
+    """`evidence` is why it fails, or for a hole with no value, what the survey found."""
+
+    question: Question
+    status: Status
+    case: Case
+    resolution: Resolution | None = None
+    value: Value | None = None
+    evidence: Sequence[Finding] = ()
+    summary: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        return self.status not in ("resolved", "rejected")
+
+    @property
+    def is_checklist(self) -> bool:
+        """Whether it is only a question: it has no value, and nothing in the survey calls for one."""
+        return self.status == "open" and not self.evidence
+
+
+def question(name: str) -> Question:
+    """By its identifier, or by the start of that, such as `R1`."""
+    found = [one for one in QUESTIONS if one.lower().startswith(name.lower())]
+    if len(found) != 1:
+        hint = f"; it could be {' or '.join(found)}" if found and name else suggest(name, QUESTIONS)
+        raise LiftlsError(f"A project's session has no hole `{name}`{hint}{'.' * (not hint.endswith('?'))}")
+    return QUESTIONS[found[0]]
+
+
+def ancestors(name: str) -> list[str]:
+    direct = QUESTIONS[name].depends_on
+    found = {*direct, *(one for each in direct for one in ancestors(each))}
+    return [one for one in QUESTIONS if one in found]
+
+
+def case_for(ground: Ground, answers: Mapping[str, Resolution], name: str) -> Case:
+    inherited = {one: value for one in ancestors(name) if (value := stored(one, answers.get(one)))}
+    return Case(ground, inherited, dict(answers[name].recordings) if name in answers else {})
+
+
+def stored(name: str, resolution: Resolution | None) -> Value | None:
+    with suppress(ValidationError):
+        if resolution and resolution.value is not None:
+            return QUESTIONS[name].value.model_validate(resolution.value)
+    return None
+
+
+def read(name: str, text: str, ground: Ground | None = None) -> Value:
+    """JSON, or else plain text. Raises `Unfit`. Only with `ground` are paths and names looked up."""
+    text = text.strip()
+    try:
+        data = load_json(text.encode(errors="replace"), "it") if text[:1] in ("{", "[", '"') else text
+        return QUESTIONS[name].value.model_validate(data, context=ground)
+    except ValidationError as error:
+        raise Unfit(mistakes_in(error)) from None
+    except LiftlsError as error:
+        raise Unfit(str(error)) from None
+
+
+def filled(ground: Ground, answers: Mapping[str, Resolution], name: str, text: str) -> Resolution:
+    """Raises `Unfit` if the text is no value of the hole's type. What was recorded for the hole stays."""
+    case = case_for(ground, answers, name)
+    value = read(name, text, ground).admitted(case, stored(name, answers.get(name)))
+    return Resolution(
+        value=_data(value), recordings=case.recordings, ran=answers[name].ran if name in answers else None
+    )
+
+
+def rejected(judged: Judged, why: str) -> Resolution:
+    covers = sorted({digest(one.message, length=8) for one in judged.question.value.findings(judged.case)})
+    return Resolution(why=why, covers=covers, recordings=judged.case.recordings)
+
+
+def assess(
+    ground: Ground, answers: Mapping[str, Resolution], permits: Mapping[str, Permit] = {}
+) -> list[Judged]:
+    """Only the holes that have a permit run anything."""
+    return [
+        _judged(one, case_for(ground, answers, name), answers.get(name), permits.get(name))
+        for name, one in QUESTIONS.items()
+    ]
+
+
+def plan_of(judged: Sequence[Judged]) -> Plan:
+    """Layers count as soon as they are stated, but code is offered for removal only once nothing uses it."""
+    plan = Plan(answers={one.question.identifier: one.resolution for one in judged if one.resolution})
+    for one in judged:
+        if isinstance(one.value, layers.Layers):
+            plan.layering = one.value.layering
+        if isinstance(one.value, elimination.Elimination) and one.status == "resolved":
+            plan.doomed = [
+                (path, name) for path, _, name in (each.partition("::") for each in one.value.remove)
+            ]
+    return plan
+
+
+def suggestions(judged: Judged) -> Iterator[str]:
+    return (json.dumps(one, ensure_ascii=False) for one in judged.question.value.suggestions(judged.case))
+
+
+def _data(value: Value) -> Any:
+    return value.model_dump(mode="json", by_alias=True)
+
+
+def _judged(question: Question, case: Case, resolution: Resolution | None, permit: Permit | None) -> Judged:
+    if not resolution or resolution.value is None:
+        return _unanswered(question, case, resolution)
+    if not (value := stored(question.identifier, resolution)):
+        return Judged(
+            question,
+            "failing",
+            case,
+            resolution,
+            evidence=[general("its stored value is damaged; fill it again")],
+        )
+    case = Case(case.ground, case.inherited, record(case.ground, value.to_record(case), case.recordings))
+    failures, summary, ran = list(dict.fromkeys(value.failures(case))), value.summary(case), resolution.ran
+    if value.runs and not failures:
+        basis = _basis(case, value)
+        ran = value.run(case, permit).model_copy(update={"digest": basis}) if permit else ran
+    resolution = Resolution(value=resolution.value, recordings=case.recordings, ran=ran)
+    if value.runs and not failures:
+        if not ran or ran.digest != basis:
+            return Judged(question, "unrun", case, resolution, value, summary=summary)
+        failures, summary = ran.failures, f"{summary}: {ran.summary}"
+    return Judged(question, "failing" if failures else "resolved", case, resolution, value, failures, summary)
+
+
+def _basis(case: Case, value: Value) -> str:
+    """What a run's result depends on. Of earlier holes, only where code has gone changes what is run."""
+    moves = (
+        one
+        for one in case.inherited.values()
+        if isinstance(one, reshaping.Reshaping | elimination.Elimination)
+    )
+    values = [value, *(moves if isinstance(value, characterizing.Strategy) else ())]
+    return digest(case.ground.digest, json.dumps(list(map(_data, values))), *sorted(case.recordings))
+
+
+def _unanswered(question: Question, case: Case, resolution: Resolution | None) -> Judged:
+    findings = list(dict.fromkeys(question.value.findings(case)))
+    if resolution and resolution.why:
+        # The riskiest gaps change with every edit, and are no reason to ask again.
+        news = [one for one in findings if digest(one.message, length=8) not in resolution.covers]
+        if not news or question is characterizing.QUESTION:
+            return Judged(question, "rejected", case, resolution, summary=resolution.why)
+    kept = Resolution(recordings=resolution.recordings) if resolution and resolution.recordings else None
+    return Judged(question, "open", case, kept, evidence=findings)

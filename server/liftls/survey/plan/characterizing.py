@@ -1,0 +1,250 @@
+"""Tests that pin down what the code does today, and the coverage that they reach with the project's own."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+from pydantic import Field, field_validator
+
+from liftls.analysis.references import is_part_of
+from liftls.engine.files import read_source
+from liftls.engine.sealed import SealedFile, is_sealed, sealed
+from liftls.model.errors import Unfit, counted
+from liftls.model.session import Finding, Ran
+from liftls.survey.plan import behaviour, elimination, measures, reshaping, running
+from liftls.survey.plan.recording import calls_of, traced
+from liftls.survey.plan.replaying import Heir, Replay, as_tests, replays
+from liftls.survey.plan.values import (
+    DEFAULT_SECONDS,
+    Case,
+    Many,
+    Part,
+    Permit,
+    Question,
+    Seconds,
+    Target,
+    Value,
+    general,
+)
+
+_CALLS_PER_FUNCTION = 8
+_MOST_GAPS = 5
+_NAME = "test_characterization.py"
+# The project's own settings could leave files out, or write the data elsewhere.
+_SETTINGS = "[run]\ndata_file = {}\n[report]\ninclude_namespace_packages = True\nignore_errors = True\n"
+
+
+class Suite(NamedTuple):
+    file: SealedFile
+    tests: Mapping[str, Replay]
+
+
+class Strategy(Value):
+    runs: ClassVar[bool] = True
+
+    # In per cent of the folder's statements.
+    coverage: Annotated[float, Field(ge=0, le=100)] = 80
+    path: Part | None = None
+    # pytest's arguments for the project's own tests. With None, the generated tests must reach it alone.
+    suite: list[str] | None = []
+    skip: Many[Target] = []
+    timeout: Seconds = DEFAULT_SECONDS
+
+    @field_validator("coverage", mode="before")
+    @classmethod
+    def _per_cent(cls, data: Any) -> Any:
+        if isinstance(data, float) and 0 < data < 1:
+            raise ValueError(f"it is in per cent; did you mean {data * 100:g}?")
+        return data.removesuffix("%") if isinstance(data, str) else data
+
+    @classmethod
+    def findings(cls, case: Case) -> Iterator[Finding]:
+        for key, _ in case.ground.survey.coverage.gaps[:_MOST_GAPS]:
+            yield case.ground.at(key, f"`{key.name}` is among the riskiest gaps in the tests")
+
+    @classmethod
+    def suggestions(cls, case: Case) -> Iterator[object]:
+        yield {"coverage": 80}
+
+    def admitted(self, case: Case, earlier: Self | None) -> Self:
+        root = case.ground.root
+        folder = next((one for one in ("tests", "test") if os.path.isdir(root / one)), "tests")
+        path = self.path or f"{folder}/{_NAME}"
+        if not path.endswith(".py") or not case.ground.is_test(str(root / path)):
+            raise Unfit(f"`{path}` is no name for a file of tests")
+        return self.model_copy(update={"path": path})
+
+    def to_record(self, case: Case) -> Mapping[str, int]:
+        ground = case.ground
+        own = (
+            one
+            for one in traced(ground)
+            if (key := ground.key(one)).path in ground.inventory.sources and ground.defines(key)
+        )
+        return dict.fromkeys([*case.recordings, *own], _CALLS_PER_FUNCTION)
+
+    def failures(self, case: Case) -> Iterator[Finding]:
+        if not case.recordings:
+            yield general("no call is recorded; run `liftls trace -- pytest` before you change the code")
+        for subject, heir in self._heirs(case).items():
+            if case.recordings[subject].is_replayable and not case.ground.view(case.ground.key(heir.subject)):
+                advice = "say where it went in R4, R5 or R6, or list it under `skip`"
+                why = f"`{subject}` had recorded calls and is gone; {advice}"
+                yield case.ground.at(case.ground.key(subject), why)
+
+    def summary(self, case: Case) -> str:
+        return f"characterization tests in `{self.path}`, and {self.coverage:g}% coverage"
+
+    def _heirs(self, case: Case) -> dict[str, Heir]:
+        """The calls follow a function that was merged or moved, and go with one that is removed."""
+        ground, moved = case.ground, dict[str, Heir]()
+        for one in case.inherited.values():
+            moved |= one.heirs(case) if isinstance(one, reshaping.Reshaping) else {}
+        doomed = case.given(elimination.Elimination)
+        left = [ground.key(one) for one in (*self.skip, *(doomed.remove if doomed else ()))]
+        kept = (
+            one for one in case.recordings if not any(is_part_of(ground.key(one), other) for other in left)
+        )
+        heirs = {one: moved.get(one, Heir(one)) for one in kept}
+        return {
+            one: heir if ground.view(ground.key(heir.subject)) else Heir(one) for one, heir in heirs.items()
+        }
+
+    def generated(self, case: Case) -> Suite:
+        ground, cases, omitted = case.ground, list[Replay](), []
+        for subject, heir in self._heirs(case).items():
+            recording = case.recordings[subject]
+            own = (
+                replays(subject, recording, calls_of(recording), heir)
+                if ground.view(ground.key(heir.subject))
+                else []
+            )
+            cases += own
+            omitted += [subject] * (not own)
+        path = ground.root / (self.path or _NAME)
+        text, tests = as_tests(ground, cases, path.parent)
+        why = f"{counted(len(omitted), 'traced function')} with effects, or values that are no literals"
+        return Suite(SealedFile(path, ground.shown(path), sealed(text), [why] * bool(omitted)), tests)
+
+    def run(self, case: Case, permit: Permit) -> Ran:
+        python = running.python_for(case.ground.root, permit)
+        if fault := running.run([python, "-c", "import coverage"], case.ground.root, 60, permit).fault:
+            why = f"`{python}` cannot import coverage; install it there, or name another with `--python`"
+            return Ran(
+                summary="not run", failures=[general(why if "coverage" in fault else f"`{python}` {fault}")]
+            )
+        with running.scratch_folder() as scratch:
+            (scratch / "settings").write_text(_SETTINGS.format(str(scratch / "data").replace("$", "$$")))
+            options = [f"--rcfile={scratch / 'settings'}", f"--data-file={scratch / 'data'}"]
+            launcher = [
+                python,
+                "-m",
+                "coverage",
+                "run",
+                *options,
+                "--append",
+                f"--source={case.ground.folder}",
+            ]
+            count, failures = self._characterize(case, launcher, permit)
+            failures += self._suite(case, launcher, permit)
+            report = [python, "-m", "coverage", "json", *options, "-q", "-o", str(scratch / "report")]
+            running.run(report, case.ground.root, self.timeout, permit)
+            share, gaps = _measured(case, scratch / "report")
+        if share < self.coverage:
+            failures += [general(f"coverage is {share:.1f}%, below the target of {self.coverage:g}%"), *gaps]
+        return Ran(
+            summary=f"{counted(count, 'characterization test')} passed, {share:.1f}% covered",
+            failures=failures,
+        )
+
+    def _characterize(self, case: Case, launcher: list[str], permit: Permit) -> tuple[int, list[Finding]]:
+        """A file that the user has changed is run as it is."""
+        ground, (file, tests) = case.ground, self.generated(case)
+        is_ours = not os.path.lexists(file.path) or is_sealed(read_source(file.path).text)
+        if is_ours and not tests:
+            return 0, [
+                general("no recorded call can be a test: each has effects, or values that are no literals")
+            ]
+        if is_ours:
+            file.write()
+        permit.on_start(f"pytest {file.shown}")
+        outcomes, fault = running.pytest(launcher, [str(file.path)], ground.root, self.timeout, permit)
+        failures, dropped = [general(fault)] if fault else [], False
+        for name, why in ((name.rpartition("::")[2], why) for name, why in outcomes.items() if why):
+            replay = tests.get(name) if is_ours else None
+            if replay and (recording := case.recordings[replay.subject]).basis == ground.digest:
+                # The code is as it was recorded, so this call relied on what its test had set up.
+                rows = [
+                    row
+                    for row in recording.calls
+                    if calls_of(recording.model_copy(update={"calls": [row]})) != [replay.call]
+                ]
+                case.recordings[replay.subject], dropped = recording.model_copy(update={"calls": rows}), True
+            else:
+                failures.append(
+                    behaviour.changed(ground, replay, why)
+                    if replay
+                    else ground.at(ground.key(f"{file.shown}::{name}"), f"`{name}` fails: {why}")
+                )
+        if dropped:
+            self.generated(case).file.write()
+        passed = sum(why is None for why in outcomes.values())
+        return passed, failures or [general("no characterization test passed")] * (not passed)
+
+    def _suite(self, case: Case, launcher: list[str], permit: Permit) -> list[Finding]:
+        if self.suite is None:
+            return []
+        permit.on_start(" ".join(["pytest", *self.suite]))
+        arguments = [f"--ignore={case.ground.root / (self.path or _NAME)}", *self.suite]
+        outcomes, fault = running.pytest(launcher, arguments, case.ground.root, self.timeout, permit)
+        return (
+            [general(fault)]
+            if fault
+            else [general(f"the test `{name}` fails: {why}") for name, why in outcomes.items() if why]
+        )
+
+
+def _measured(case: Case, report: Path) -> tuple[float, list[Finding]]:
+    """The share of the statements outside tests that ran, and the files that miss the most."""
+    ground = case.ground
+    sources = {os.path.realpath(one): one for one in ground.inventory.sources}
+    try:
+        files = json.loads(report.read_bytes())["files"]
+    except (OSError, ValueError):
+        return 0, []
+    own = {
+        sources[real]: one
+        for name, one in files.items()
+        if (real := os.path.realpath(ground.root / name)) in sources
+    }
+    total, missed = (
+        sum(one["summary"][key] for one in own.values()) for key in ("num_statements", "missing_lines")
+    )
+    worst = sorted(
+        ((path, one["missing_lines"]) for path, one in own.items()), key=lambda pair: -len(pair[1])
+    )
+    gaps = [
+        ground.on_line(
+            path, lines[0], f"no test runs {counted(len(lines), 'statement')} of this file, the first here"
+        )
+        for path, lines in worst[:_MOST_GAPS]
+        if lines
+    ]
+    return 100 * (total - missed) / total if total else 0, gaps
+
+
+QUESTION = Question(
+    "R7_test_strategy",
+    "TestStrategy",
+    "How much must the tests cover, with characterization tests made from their traced calls?",
+    tuple(
+        one.identifier
+        for one in (measures.LANDSCAPE, reshaping.CONSOLIDATION, reshaping.EXTRACTION, elimination.QUESTION)
+    ),
+    Strategy,
+    {"coverage": 85, "path": "tests/test_characterization.py", "suite": ["-m", "not slow"]},
+)

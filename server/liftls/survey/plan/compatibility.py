@@ -1,0 +1,155 @@
+"""Breaks in the public API since a git revision. griffe reads both sides, and imports neither."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Annotated, Self
+
+from pydantic import Field
+
+from liftls.engine.roots import TEST_FILE
+from liftls.model.errors import Unfit
+from liftls.model.session import Finding
+from liftls.survey.plan import boundaries, revisions
+from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.running import scratch_folder
+from liftls.survey.plan.values import Case, Many, Question, Text, Value, general, quoted
+
+if TYPE_CHECKING:
+    import griffe
+
+# What lies in these, or has such a name, is nobody's API.
+_NO_API = ("tests", "test", "docs", "doc", "examples", "scripts", "benchmarks", "setup.py", "noxfile.py")
+
+
+class Compatibility(Value):
+    revision: Text
+    # What `revision` meant when it was given, since a branch or `HEAD` moves on.
+    commit: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")] | None = None
+    # The dotted names of what may break.
+    accept: Many[Text] = []
+
+    @classmethod
+    def suggestions(cls, case: Case) -> Iterator[object]:
+        with suppress(Unfit):
+            head = revisions.commit_of(case.ground.folder, "HEAD")[:12]
+            yield from ({"revision": one} for one in (head, revisions.latest_tag(case.ground.folder)) if one)
+
+    def admitted(self, case: Case, earlier: Self | None) -> Self:
+        return self.model_copy(
+            update={"commit": revisions.commit_of(case.ground.folder, self.commit or self.revision)}
+        )
+
+    def failures(self, case: Case) -> Iterator[Finding]:
+        ground, stated = case.ground, case.given(boundaries.Boundaries)
+        try:
+            old = revisions.python_files_at(
+                ground.root, revisions.commit_of(ground.root, self.commit or self.revision)
+            )
+        except Unfit as error:
+            yield general(str(error))
+            return
+        folder = PurePosixPath(ground.shown(ground.folder))
+        homes = _homes(old, folder)
+        if not homes:
+            yield general(f"`{self.revision}` has no module in `{folder}`")
+        with scratch_folder() as scratch:
+            for name, data in old.items():
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / name).write_bytes(data)
+            found = [one for name, home in homes.items() for one in _breaks(ground, scratch, name, home)]
+        for dotted, path, finding in dict.fromkeys(found):
+            is_private = stated and stated.declares_private(path, dotted.rpartition(".")[2])
+            if not is_private and not any(f"{dotted}.".startswith(f"{one}.") for one in self.accept):
+                yield finding
+
+    def summary(self, case: Case) -> str:
+        commit = f" ({self.commit[:12]})" if self.commit and not self.commit.startswith(self.revision) else ""
+        return f"the public API of `{self.revision}`{commit}" + f", but for {quoted(self.accept)}" * bool(
+            self.accept
+        )
+
+
+def _homes(files: Mapping[str, bytes], folder: PurePosixPath) -> dict[str, PurePosixPath]:
+    """The outermost packages and modules in a folder, each with the folder that it is imported from."""
+    found = {}
+    for path in (
+        one for one in map(PurePosixPath, files) if one.is_relative_to(folder) and one.suffix == ".py"
+    ):
+        inner = path.relative_to(folder).parts
+        if TEST_FILE.fullmatch(path.name) or inner[0] in _NO_API or any(one.startswith(".") for one in inner):
+            continue
+        packages = [
+            one for one in path.parents if f"{one}/__init__.py".removeprefix("./") in files and one.name
+        ]
+        top = packages[-1] if packages else path.with_suffix("")
+        own = folder if folder.is_relative_to(top) else top
+        if all(one.isidentifier() for one in own.relative_to(top.parent).parts):
+            found[".".join(own.relative_to(top.parent).parts)] = top.parent
+    return found
+
+
+def _breaks(
+    ground: Ground, scratch: Path, name: str, home: PurePosixPath
+) -> Iterator[tuple[str, str, Finding]]:
+    """Each with the dotted name and the file of what broke."""
+    import griffe
+
+    logging.getLogger("griffe").setLevel(logging.CRITICAL)
+    old = _load(name, [scratch / home])
+    # A package may have moved into `src`, or out of it.
+    new = _load(name, [ground.root / home, ground.root / "src", ground.root])
+    if old is None or new is None:
+        why = "cannot be read in that revision" if old is None else "is gone, or does not parse"
+        yield name, "", general(f"the module `{name}` {why}")
+        return
+    for one in griffe.find_breaking_changes(old, new):
+        # A new value for a variable, such as `__version__`, breaks no caller.
+        if one.kind is not griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE:
+            yield _described(ground, scratch, one)
+
+
+def _load(name: str, homes: list[Path]) -> griffe.Object | griffe.Alias | None:
+    import griffe
+
+    try:
+        return griffe.load(
+            name,
+            search_paths=homes,
+            allow_inspection=False,
+            try_relative_path=False,
+            resolve_aliases=True,
+            resolve_external=False,
+        )
+    except (ImportError, KeyError, OSError, ValueError, RecursionError, griffe.GriffeError):
+        return None
+
+
+def _described(ground: Ground, scratch: Path, breakage: griffe.Breakage) -> tuple[str, str, Finding]:
+    import griffe
+
+    broken = breakage.obj
+    holder = broken.parent if broken.is_alias and broken.parent else broken
+    file = holder.filepath[0] if isinstance(holder.filepath, list) else holder.filepath
+    is_old = file.is_relative_to(scratch.resolve())
+    path = Path(os.path.relpath(file, scratch.resolve() if is_old else ground.root.resolve())).as_posix()
+    line = broken.alias_lineno if isinstance(broken, griffe.Alias) else broken.lineno
+    values = [one for one in (breakage.old_value, breakage.new_value) if isinstance(one, griffe.Parameter)]
+    about = f" (`{values[0].name}`)" if values else ""
+    where = f"; it was on line {line}" if is_old and line else ""
+    message = f"`{broken.path}`: {breakage.kind.value.lower()}{about}{where}"
+    return broken.path, path, ground.on_line(str(ground.root / path), 1 if is_old else line or 1, message)
+
+
+QUESTION = Question(
+    "M2_backward_compatibility",
+    "Compatibility",
+    "With which git revision must the public API stay compatible?",
+    (boundaries.QUESTION.identifier,),
+    Compatibility,
+    {"revision": "v1.4", "accept": ["shop.pricing.old_total"]},
+)

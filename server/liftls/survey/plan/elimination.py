@@ -1,0 +1,92 @@
+"""Dead code to remove."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Self
+
+from liftls.analysis import inputs, library
+from liftls.analysis.references import is_part_of, word_for
+from liftls.model.errors import Unfit, counted
+from liftls.model.facts import Key
+from liftls.model.session import Finding
+from liftls.model.settings import suggest
+from liftls.survey import knowledge
+from liftls.survey.plan import boundaries
+from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.values import Case, Question, Some, Target, Value
+
+
+class Elimination(Value):
+    remove: Some[Target]
+
+    @classmethod
+    def findings(cls, case: Case) -> Iterator[Finding]:
+        for one in case.ground.survey.dead:
+            subject = case.ground.subject(one.key)
+            yield case.ground.at(one.key, f"no live code refers to `{subject.rpartition('::')[2]}`")
+
+    @classmethod
+    def suggestions(cls, case: Case) -> Iterator[object]:
+        subjects = (case.ground.subject(one.key) for one in case.ground.survey.dead)
+        if dead := [one for one in subjects if not _is_promised(case, one)]:
+            yield {"remove": dead}
+
+    def admitted(self, case: Case, earlier: Self | None) -> Self:
+        """What is gone counts as removed, so a misspelt name would pass."""
+        ground = case.ground
+        for one in self.remove:
+            if not ground.defines(ground.key(one)) and not (earlier and one in earlier.remove):
+                raise Unfit(
+                    f"there is no `{one}`{suggest(one, map(ground.subject, ground.inventory.symbols))}"
+                )
+        return self
+
+    def failures(self, case: Case) -> Iterator[Finding]:
+        ground = case.ground
+        doomed = [ground.key(one) for one in self.remove]
+        for subject, key in zip(self.remove, doomed, strict=True):
+            name = key.name or subject
+            if _is_promised(case, subject):
+                yield ground.at(key, f"`{boundaries.QUESTION.identifier}` declares `{name}` public")
+            yield from _hidden_uses(ground, key, name)
+            for place, _ in ground.references(key):
+                if not any(is_part_of(place.key, one) for one in doomed):
+                    yield ground.at(place, f"it refers to `{name}`")
+
+    def summary(self, case: Case) -> str:
+        left = sum(case.ground.defines(case.ground.key(one)) for one in self.remove)
+        advice = f"{left} still there; a quick-fix, or `liftls fix --select dead-code --unsafe`, removes code"
+        return f"{counted(len(self.remove), 'target')}, {advice if left else 'all removed'}"
+
+
+def _is_promised(case: Case, subject: str) -> bool:
+    stated, (path, _, name) = case.given(boundaries.Boundaries), subject.partition("::")
+    return bool(stated and stated.declares_public(path, name))
+
+
+def _hidden_uses(ground: Ground, key: Key, name: str) -> Iterator[Finding]:
+    """Those that no name in the code shows."""
+    word, symbol = word_for(key), ground.inventory.symbols.get(key)
+    if any(is_part_of(one, key) for one in ground.survey.entry_points):
+        yield ground.at(key, f"`{name}` is an entry point")
+    plain = knowledge.words("plain-decorators") | library.words("inert-decorators")
+    for one in symbol.decorators if symbol else ():
+        if one not in plain:
+            yield ground.at(key, f"the decorator `{one}` may hand `{name}` to code that calls it")
+    if symbol and re.fullmatch(r"__\w+__", symbol.name):
+        yield ground.at(key, f"Python itself uses `{name}`")
+    for path, line, _ in ground.inventory.unread:
+        if line and inputs.is_loaded(ground.db, path) and word in inputs.unread_words(ground.db, path):
+            yield ground.on_line(path, line, f"code that does not parse has the word `{word}`")
+
+
+QUESTION = Question(
+    "R6_elimination_targets",
+    "Eliminations",
+    "Which dead code is to go?",
+    (boundaries.QUESTION.identifier,),
+    Elimination,
+    {"remove": ["shop/pricing.py::old_total", "shop/legacy.py"]},
+)

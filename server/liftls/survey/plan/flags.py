@@ -1,0 +1,138 @@
+"""Feature flags: those that the plan declares, and those that the code reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, StrictBool, field_validator
+
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.errors import counted
+from liftls.model.facts import Place
+from liftls.model.session import Finding
+from liftls.model.settings import suggest
+from liftls.survey.plan import phases
+from liftls.survey.plan.conventions import words
+from liftls.survey.plan.values import Case, Many, Question, Strict, Text, Value, general, quoted
+
+Percentage = Annotated[float, Field(ge=0, le=100)]
+
+
+class Flag(Strict):
+    default: StrictBool | int | float | str
+    # The shares of users who get it, one step after another.
+    rollout: Many[Percentage] = []
+    phase: Text | None = None
+
+    @field_validator("rollout")
+    @classmethod
+    def _rising(cls, steps: list[float]) -> list[float]:
+        if steps != sorted(steps):
+            raise ValueError("its steps must rise")
+        return steps
+
+
+class Read(NamedTuple):
+    name: str
+    place: Place
+
+
+class Flags(Value):
+    flags: dict[Text, Flag]
+    # More functions that take a flag's name, and more starts of the names of environment variables.
+    readers: Many[Text] = []
+    prefixes: Many[Text] = []
+
+    @field_validator("flags", mode="before")
+    @classmethod
+    def _with_defaults(cls, data: Any) -> Any:
+        """A flag may be given as its default alone."""
+        if not isinstance(data, dict):
+            return data
+        return {name: one if isinstance(one, dict) else {"default": one} for name, one in data.items()}
+
+    @classmethod
+    def findings(cls, case: Case) -> Iterator[Finding]:
+        return cls(flags={}).failures(case)
+
+    @classmethod
+    def suggestions(cls, case: Case) -> Iterator[object]:
+        yield {"flags": {one.name: {"default": False} for one in cls(flags={})._reads(case)}}
+
+    def failures(self, case: Case) -> Iterator[Finding]:
+        reads = list(self._reads(case))
+        for name, place in reads:
+            if name not in self.flags:
+                yield case.ground.at(
+                    place, f"it reads the flag `{name}`, which is not declared{suggest(name, self.flags)}"
+                )
+        for name in (one for one in self.flags if all(read.name != one for read in reads)):
+            yield general(
+                f"no code reads the flag `{name}`; if a function of yours does, list that under `readers`"
+            )
+        yield from phases.unknown_phases(case, [one.phase for one in self.flags.values()])
+
+    def summary(self, case: Case) -> str:
+        return f"{counted(len(self.flags), 'flag')}: {quoted(self.flags)}" if self.flags else "no flags"
+
+    def _reads(self, case: Case) -> Iterator[Read]:
+        readers = words("flag-readers") | {one.rpartition(".")[2] for one in self.readers}
+        prefixes = (*words("flag-prefixes"), *self.prefixes)
+        holders = "|".join(words("flag-holders"))
+        signs = [rf"\b(?:{holders})\b(?:\[|\.get\()", *map(re.escape, [*readers, *prefixes, *self.flags])]
+        for view, node in case.ground.nodes("|".join(signs)):
+            if name := self._read(view, node, readers, prefixes):
+                yield Read(name, view.place(node))
+
+    def _read(
+        self, view: View, node: code.Node, readers: frozenset[str], prefixes: tuple[str, ...]
+    ) -> str | None:
+        holder: code.Expr | None = None
+        match node:
+            case code.Call() if node.name in readers:
+                texts = (
+                    _text(view, one.value)
+                    for one in node.args[:2]
+                    if one.keyword in (None, "name", "key", "flag", "flag_key")
+                )
+                return next(filter(None, texts), None)
+            case code.Call(args=(first, *_)) if node.name in ("get", "getenv"):
+                holder, name = (
+                    node.func.value if isinstance(node.func, code.Attr) else node.func,
+                    _text(view, first.value),
+                )
+            case code.Index() if not _is_assigned(view, node):
+                holder, name = node.value, _text(view, node.index)
+            case code.Attr() if not _is_assigned(view, node):
+                name = node.name
+            case code.Name() if node in view.scope.uses.get(node.id, ()):
+                name = node.id
+            case _:
+                return None
+        if not name or name in self.flags:
+            return name
+        is_held = (code.dotted(holder) or "").rpartition(".")[2] in words("flag-holders")
+        return name if is_held or (holder and name.startswith(prefixes)) else None
+
+
+def _text(view: View, node: code.Expr) -> str | None:
+    value = node.value if isinstance(node, code.Str) else view.constant(node)
+    return value if isinstance(value, str) else None
+
+
+def _is_assigned(view: View, node: code.Expr) -> bool:
+    parent = view.scope.parents.get(node)
+    return isinstance(parent, code.Assign) and node in parent.targets
+
+
+QUESTION = Question(
+    "M1_feature_flags",
+    "FeatureFlags",
+    "Which flags switch between the old code and the new, and how does each roll out?",
+    (phases.MIGRATION.identifier,),
+    Flags,
+    {"flags": {"new_pricing": {"default": False, "rollout": [5, 50, 100]}}, "readers": ["switched_on"]},
+)

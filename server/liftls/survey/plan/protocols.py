@@ -1,0 +1,201 @@
+"""Protocols and abstract classes, and whether their implementations fit them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from liftls.analysis import inputs, names
+from liftls.analysis.view import View
+from liftls.model import code
+from liftls.model.code import Passing
+from liftls.model.errors import counted
+from liftls.model.facts import Key, ScopeKind
+from liftls.model.session import Finding
+from liftls.survey.plan import boundaries
+from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.values import Case, Question, Some, Subject, Value, quoted
+
+_NOT_MEMBERS = ("__init__", "__new__", "__init_subclass__", "__class_getitem__", "__slots__", "__doc__")
+_POSITIONAL = (Passing.POSITIONAL_ONLY, Passing.EITHER)
+# Only annotations made of these are compared, since it takes no inference to tell them apart.
+_WIDER = {"bool": {"int", "float"}, "int": {"float"}} | {
+    one: set[str]() for one in ("float", "str", "bytes", "None", "list", "dict", "set", "tuple")
+}
+
+
+class Protocols(Value):
+    protocols: Annotated[dict[Subject, Some[Subject]], Field(min_length=1)]
+
+    @classmethod
+    def suggestions(cls, case: Case) -> Iterator[object]:
+        """Each class with a method that only declares, and the classes that stand for it."""
+        ground, inventory = case.ground, case.ground.inventory
+        methods: dict[Key, dict[str, bool]] = {
+            key: {} for key in inventory.ancestors if key.path in inventory.sources
+        }
+        for key, symbol in inventory.symbols.items():
+            if symbol.kind == "method" and (owner := Key(key.path, key.name.rpartition(".")[0])) in methods:
+                methods[owner][symbol.name] = symbol.is_placeholder
+        found = {}
+        for key, own in methods.items():
+            bases = [one.rpartition(".")[2] for one in inventory.ancestors[key] if isinstance(one, str)]
+            wanted = {name for name, only_declares in own.items() if only_declares}
+            fitting = [
+                other
+                for other, theirs in methods.items()
+                if (key in inventory.ancestors[other] or ("Protocol" in bases and len(wanted) > 1))
+                and all(theirs.get(name) is False for name in wanted)
+            ]
+            if wanted and fitting and {"Protocol", "ABC"} & set(bases):
+                found[ground.subject(key)] = list(map(ground.subject, fitting))
+        if found:
+            yield {"protocols": found}
+
+    def failures(self, case: Case) -> Iterator[Finding]:
+        ground = case.ground
+        for protocol, implementations in self.protocols.items():
+            keys = [ground.key(one) for one in (protocol, *implementations)]
+            missing = [
+                key for key in keys if not ((view := ground.view(key)) and view.scope.kind is ScopeKind.CLASS)
+            ]
+            yield from (ground.at(key, f"there is no class `{key.name}`") for key in missing)
+            wanted = {} if keys[0] in missing else _members(ground, keys[0])
+            if not wanted and keys[0] not in missing:
+                yield ground.at(keys[0], f"`{keys[0].name}` declares no member")
+            for key in (one for one in keys[1:] if one not in missing):
+                yield from _misfits(ground, keys[0], wanted, key)
+
+    def summary(self, case: Case) -> str:
+        count = sum(map(len, self.protocols.values()))
+        listed = quoted(one.partition("::")[2] for one in self.protocols)
+        return f"{listed}, with {counted(count, 'implementation')}"
+
+
+def _members(ground: Ground, cls: Key) -> dict[str, View]:
+    """By name, the method, or else the scope that sets the attribute. The nearest class wins."""
+    found: dict[str, View] = {}
+    for one in names.lineage_wide(ground.db, names.Ref(cls.name, cls.path)):
+        keys = inputs.keys(ground.db, one.path) if one.path and inputs.is_loaded(ground.db, one.path) else ()
+        views = [
+            View(ground.db, key)
+            for key in keys
+            if not key.variant.startswith(("overload", "setter", "deleter"))
+        ]
+        own = [view for view in views if view.definition.owner == one.name]
+        for view in own:
+            is_method = view.scope.kind is ScopeKind.FUNCTION
+            for name in [view.function.name.id] if is_method else view.scope.bindings:
+                if name not in _NOT_MEMBERS and (is_method or not _binds_function(view, name)):
+                    found.setdefault(name, view)
+    return found
+
+
+def _binds_function(view: View, name: str) -> bool:
+    return any(isinstance(one.node, code.FunctionDef) for one in view.scope.bindings[name])
+
+
+def _misfits(ground: Ground, protocol: Key, wanted: dict[str, View], cls: Key) -> Iterator[Finding]:
+    own, lineage = _members(ground, cls), names.lineage_wide(ground.db, names.Ref(cls.name, cls.path))
+    for name, declared in wanted.items():
+        found, is_method = own.get(name), declared.scope.kind is ScopeKind.FUNCTION
+        is_inherited = bool(found and found.key == declared.key)
+        if is_inherited and not _only_declares(declared, name):
+            continue
+        slots = (inputs.Slot(one.path, one.name, name) for one in lineage if one.path)
+        if any(one.how == "attribute" for slot in slots for one in inputs.members(ground.db, slot)):
+            continue
+        if (
+            name.startswith("_")
+            and not name.endswith("__")
+            and not (is_method and _only_declares(declared, name))
+        ):
+            continue
+        if not found or is_inherited:
+            yield ground.at(cls, f"`{cls.name}` lacks `{name}`, which `{protocol.name}` declares")
+        elif is_method and found.scope.kind is ScopeKind.FUNCTION:
+            for why in _differences(declared, found):
+                yield ground.at(found.key, f"`{found.key.name}` does not match `{declared.key.name}`: {why}")
+
+
+def _only_declares(view: View, name: str) -> bool:
+    if view.scope.kind is ScopeKind.FUNCTION:
+        is_hook = (
+            all(isinstance(one, code.Keyword) for one in view.scope.statements) and view.scope.statements
+        )
+        return names.has_decorator(view.definition, "abstractmethod") or (
+            view.scope.is_placeholder and not is_hook
+        )
+    return all(one.value is None for one in view.scope.bindings[name])
+
+
+def _differences(declared: View, found: View) -> Iterator[str]:
+    """The ways in which a call that suits the declaration would not suit the method."""
+    old, new = (
+        names.has_decorator(one.definition, "property", "cached_property") for one in (declared, found)
+    )
+    if old != new:
+        yield f"it is {'a property, not a method' if new else 'a method, not a property'}"
+        return
+    if declared.function.is_async != found.function.is_async and not found.scope.is_generator:
+        yield f"it is {'' if found.function.is_async else 'not '}async"
+    stars = {one.passing for one in found.params}
+    positional = [one for one in found.params if one.passing in _POSITIONAL]
+    by_name = {one.name: one for one in found.params if one.passing in (Passing.EITHER, Passing.KEYWORD_ONLY)}
+    # Python passes the operands of its special methods by position.
+    is_special, matched = declared.function.name.id.endswith("__"), set()
+    for at, wanted in enumerate(declared.params):
+        if wanted.stars:
+            yield from [f"it takes no `{wanted.stars}{wanted.name}`"] * (wanted.passing not in stars)
+            continue
+        by_position = wanted.passing in _POSITIONAL
+        own = (positional[at] if at < len(positional) else None) if by_position else by_name.get(wanted.name)
+        if not own:
+            rest = Passing.VAR_POSITIONAL if by_position else Passing.VAR_KEYWORD
+            yield from [f"it takes no `{wanted.name}`{' by position' * (wanted.name in by_name)}"] * (
+                rest not in stars
+            )
+            continue
+        matched.add(own)
+        if wanted.passing is Passing.EITHER and not is_special and by_name.get(wanted.name) is not own:
+            yield f"its parameter `{own.name}` cannot be passed as `{wanted.name}=`"
+        if wanted.default and not own.default:
+            yield f"`{own.name}` has no default"
+        if _is_refused(declared, wanted.annotation, found, own.annotation):
+            yield f"`{own.name}` does not take every {declared.quote(wanted.annotation or wanted)}"
+    yield from (
+        f"it also requires `{one.name}`"
+        for one in found.params
+        if not (one in matched or one.stars or one.default)
+    )
+    if _is_refused(found, found.function.returns, declared, declared.function.returns):
+        yield f"it returns {found.quote(found.function.returns or found.function.name)}"
+
+
+def _is_refused(giver: View, given: code.Expr | None, taker: View, taken: code.Expr | None) -> bool:
+    if not given or not taken:
+        return False
+    values, accepted = _builtins(giver.text(given)), _builtins(taker.text(taken))
+    return bool(values and accepted) and any(not {one, *_WIDER[one]} & accepted for one in values)
+
+
+def _builtins(annotation: str) -> set[str]:
+    """The members of a union, without their arguments. Empty unless all of them are built in."""
+    text = annotation.strip("'\"")
+    while (flat := re.sub(r"\[[^\[\]]*\]", "", text)) != text:
+        text = flat
+    members = {one.strip() for one in text.split("|")}
+    return members if members <= _WIDER.keys() else set()
+
+
+QUESTION = Question(
+    "R3_abstraction_layers",
+    "Abstractions",
+    "Which protocols are there to be, and which classes implement each?",
+    (boundaries.QUESTION.identifier,),
+    Protocols,
+    {"protocols": {"shop/ports.py::Store": ["shop/db.py::SqlStore", "shop/memory.py::MemoryStore"]}},
+)

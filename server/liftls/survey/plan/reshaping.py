@@ -1,0 +1,282 @@
+"""Code to merge and code to split out. Both must behave as their recorded calls show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from liftls.analysis.references import is_part_of
+from liftls.model.errors import counted
+from liftls.model.facts import Key
+from liftls.model.session import Finding, Ran
+from liftls.survey.plan import behaviour, boundaries
+from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.layers import Layers
+from liftls.survey.plan.recording import traced
+from liftls.survey.plan.replaying import Heir, forwarded_names, forwarding
+from liftls.survey.plan.values import (
+    DEFAULT_SECONDS,
+    Case,
+    Many,
+    Permit,
+    Question,
+    Seconds,
+    Some,
+    Strict,
+    Subject,
+    Target,
+    Value,
+    quoted,
+)
+
+
+def _arguments(text: str) -> str:
+    forwarding(text)
+    return text
+
+
+class Merge(Strict):
+    clones: Some[Subject]
+    into: Subject
+    # For a clone that is removed: what `into` is passed in its place, such as `amount, rate=0.2`.
+    arguments: dict[Subject, Annotated[str, AfterValidator(_arguments)]] = {}
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if set(self.clones) == {self.into}:
+            raise ValueError("there is nothing to merge but `into` itself")
+        if stray := self.arguments.keys() - self.clones:
+            raise ValueError(f"`arguments` names {quoted(sorted(stray))}, which is not among `clones`")
+        return self
+
+
+class Split(Strict):
+    # A function that is to call the parts, or a module that they are to leave.
+    source: Target = Field(alias="from")
+    parts: Some[Subject]
+
+
+class Reshaping(Value):
+    runs: ClassVar[bool] = True
+
+    def heirs(self, case: Case) -> dict[str, Heir]:
+        """For each function that is to keep its behaviour, the one that has it once the work is done."""
+        raise NotImplementedError
+
+    def to_record(self, case: Case) -> Mapping[str, int]:
+        return dict.fromkeys(self.heirs(case), behaviour.MOST_CALLS)
+
+    def _compare(self, case: Case, untested: list[str], seconds: float, permit: Permit) -> Ran:
+        heirs = {
+            one: heir
+            for one, heir in self.heirs(case).items()
+            if one in case.recordings and one not in untested
+        }
+        return behaviour.compare(case, heirs, seconds, permit)
+
+
+class Consolidation(Reshaping):
+    merges: Some[Merge]
+    # Functions whose behaviour is not compared.
+    untested: Many[Subject] = []
+    timeout: Seconds = DEFAULT_SECONDS
+
+    @classmethod
+    def findings(cls, case: Case) -> Iterator[Finding]:
+        for clone in case.ground.survey.clones:
+            first, *others = clone.keys
+            yield case.ground.at(
+                first, f"`{first.name}` has the shape of {quoted(map(case.ground.subject, others))}"
+            )
+
+    @classmethod
+    def suggestions(cls, case: Case) -> Iterator[object]:
+        """Each group goes into the clone that the layers let all the others import."""
+        ground, merges = case.ground, []
+        for clone in ground.survey.clones:
+            subjects = list(map(ground.subject, clone.keys))
+            into = next(
+                (one for one in subjects if not any(_breach(case, other, one) for other in subjects)), None
+            )
+            merges += [{"clones": subjects, "into": into}] * bool(into)
+        if merges:
+            yield {"merges": merges}
+
+    def heirs(self, case: Case) -> dict[str, Heir]:
+        found = {}
+        for merge in self.merges:
+            for one in merge.clones:
+                stays = one != merge.into and case.ground.defines(case.ground.key(one))
+                found[one] = Heir(one) if stays else Heir(merge.into, merge.arguments.get(one))
+        return found
+
+    def failures(self, case: Case) -> Iterator[Finding]:
+        ground = case.ground
+        for merge in self.merges:
+            into = ground.key(merge.into)
+            if not ground.defines(into):
+                yield ground.at(into, f"`{merge.into}` does not exist yet")
+            for subject in merge.clones:
+                if subject != merge.into:
+                    yield from _unmerged(case, subject, merge.into)
+                yield from _unrecorded(case, subject, [subject], self.untested)
+                known = (
+                    {one.lstrip("=*") for one in case.recordings[subject].parameters}
+                    if subject in case.recordings
+                    else None
+                )
+                if known is not None and (stray := forwarded_names(merge.arguments.get(subject, "")) - known):
+                    yield ground.at(
+                        into, f"`arguments` uses {quoted(sorted(stray))}, no parameter of `{subject}`"
+                    )
+
+    def summary(self, case: Case) -> str:
+        count, into = sum(len(one.clones) for one in self.merges), (one.into for one in self.merges)
+        return f"{counted(count, 'clone')} into {quoted(into, 3)}{_leaving(self.untested)}"
+
+    def run(self, case: Case, permit: Permit) -> Ran:
+        return self._compare(case, self.untested, self.timeout, permit)
+
+
+class Extraction(Reshaping):
+    splits: Some[Split]
+    untested: Many[Target] = []
+    timeout: Seconds = DEFAULT_SECONDS
+
+    @classmethod
+    def findings(cls, case: Case) -> Iterator[Finding]:
+        for one in case.ground.survey.mixed:
+            name = case.ground.subject(one.key).rpartition("::")[2]
+            yield case.ground.at(one.key, f"`{name}` has several jobs: {one.reason.rstrip('.')}")
+
+    @classmethod
+    def suggestions(cls, case: Case) -> Iterator[object]:
+        """A module keeps the largest of its unrelated parts. Only the user can name those of a function."""
+        ground, splits = case.ground, []
+        for mixed in (one for one in ground.survey.mixed if len(one.parts) > 1):
+            path, parts = Path(mixed.key.path), []
+            for group in sorted(mixed.parts, key=len, reverse=True)[1:]:
+                tops = list(dict.fromkeys(one.name.partition(".")[0] for one in group))
+                home = path.with_name(f"{path.stem.strip('_')}_{tops[0].strip('_').lower()}.py")
+                parts += [f"{ground.shown(home)}::{one}" for one in tops]
+            splits.append({"from": ground.shown(path), "parts": parts})
+        if splits:
+            yield {"splits": splits}
+
+    def heirs(self, case: Case) -> dict[str, Heir]:
+        return {one: heir for split in self.splits for one, heir in _heirs(case, split).items()}
+
+    def failures(self, case: Case) -> Iterator[Finding]:
+        ground = case.ground
+        for split in self.splits:
+            source = ground.key(split.source)
+            if source.name and not ground.defines(source):
+                yield ground.at(source, f"there is no `{split.source}`")
+            for part in split.parts:
+                key = ground.key(part)
+                if not ground.defines(key):
+                    yield ground.at(source, f"`{part}` does not exist yet")
+                elif source.name and not _reaches(ground, source, key):
+                    yield ground.at(source, f"`{source.name}` does not use `{part}`")
+                elif not source.name and ground.defines(old := Key(source.path, key.name)):
+                    yield ground.at(old, f"`{key.name}` is still defined here")
+                if why := _breach(case, split.source, part) if source.name else None:
+                    yield ground.at(source, f"it could not call `{part}`, since {why}")
+            yield from _unrecorded(case, split.source, list(_heirs(case, split)), self.untested)
+
+    def summary(self, case: Case) -> str:
+        count, sources = sum(len(one.parts) for one in self.splits), (one.source for one in self.splits)
+        return f"{counted(count, 'part')} out of {quoted(sources, 3)}{_leaving(self.untested)}"
+
+    def run(self, case: Case, permit: Permit) -> Ran:
+        skipped = [
+            one for split in self.splits if split.source in self.untested for one in _heirs(case, split)
+        ]
+        return self._compare(case, [*self.untested, *skipped], self.timeout, permit)
+
+
+def _heirs(case: Case, split: Split) -> dict[str, Heir]:
+    ground, source, found = case.ground, case.ground.key(split.source), {}
+    for subject in dict.fromkeys([*case.recordings, *traced(ground)]):
+        key = ground.key(subject)
+        if not is_part_of(key, source):
+            continue
+        moved = (one for one in map(ground.key, split.parts) if is_part_of(key._replace(path=one.path), one))
+        home = None if source.name else next(moved, None)
+        if home or ground.view(key):
+            found[subject] = Heir(ground.subject(key._replace(path=home.path)) if home else subject)
+    return found
+
+
+def _unmerged(case: Case, subject: str, into: str) -> Iterator[Finding]:
+    ground, key, target = case.ground, case.ground.key(subject), case.ground.key(into)
+    if not ground.defines(key):
+        module = ground.inventory.modules.get(key.path)
+        is_imported = module and any(key.name in one.names for one in module.imports)
+        # A method that has gone may be inherited, and a function may be imported under its old name.
+        for place, _ in () if "." in key.name or is_imported else ground.references(key):
+            yield ground.at(place, f"it still refers to `{key.name}`, which is gone")
+        return
+    if why := _breach(case, subject, into):
+        yield ground.at(key, f"`{key.name}` could not call `{into}`, since {why}")
+    if any(key in one.keys and target in one.keys for one in ground.survey.clones):
+        yield ground.at(key, f"`{key.name}` is still a clone of `{into}`")
+    elif not _reaches(ground, key, target):
+        yield ground.at(key, f"`{key.name}` is still there, and does not call `{into}`")
+
+
+def _reaches(ground: Ground, source: Key, target: Key) -> bool:
+    """Whether one definition names another, itself or through others."""
+    seen, pending = {source}, [source]
+    while pending:
+        here = pending.pop()
+        named = {
+            one.target for one in ground.inventory.made_in.get(here.path, ()) if is_part_of(one.source, here)
+        }
+        pending += named - seen
+        seen |= named
+    return target in seen or any(is_part_of(one.place.key, source) for one in ground.references(target))
+
+
+def _breach(case: Case, caller: str, callee: str) -> str | None:
+    layers = case.given(Layers)
+    return layers.layering.breach(caller.partition("::")[0], callee.partition("::")[0]) if layers else None
+
+
+def _unrecorded(case: Case, subject: str, functions: list[str], untested: list[str]) -> Iterator[Finding]:
+    if subject not in untested and not any(one in case.recordings for one in functions):
+        advice = "run `liftls trace -- pytest` before you change it, or list it under `untested`"
+        yield case.ground.at(case.ground.key(subject), f"no call of `{subject}` is recorded; {advice}")
+
+
+def _leaving(untested: list[str]) -> str:
+    return f", {len(untested)} of them untested" * bool(untested)
+
+
+CONSOLIDATION = Question(
+    "R4_consolidation_targets",
+    "Consolidations",
+    "Which clones are to be merged, and into what?",
+    (boundaries.QUESTION.identifier,),
+    Consolidation,
+    {
+        "merges": [
+            {
+                "clones": ["shop/tax.py::vat", "shop/tax.py::duty"],
+                "into": "shop/tax.py::levy",
+                "arguments": {"shop/tax.py::duty": "amount, rate=0.05"},
+            }
+        ]
+    },
+)
+EXTRACTION = Question(
+    "R5_extraction_targets",
+    "Extractions",
+    "What is to be split out of a function or a module, and where to?",
+    (boundaries.QUESTION.identifier,),
+    Extraction,
+    {"splits": [{"from": "shop/orders.py::checkout", "parts": ["shop/mail.py::send_receipt"]}]},
+)

@@ -1,0 +1,67 @@
+"""Read a revision out of git. It only reads objects, so no hook or filter runs and nothing changes."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from pathlib import Path
+
+from liftls.model.errors import Unfit
+
+_SECONDS = 120
+
+
+def commit_of(folder: Path, revision: str) -> str:
+    """Raises `Unfit` if there is no such commit, no repository or no git."""
+    try:
+        return (
+            _git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+            .decode()
+            .strip()
+        )
+    except Unfit as error:
+        raise Unfit(f"git finds no revision `{revision}` ({error})") from None
+
+
+def latest_tag(folder: Path) -> str | None:
+    try:
+        return _git(folder, "describe", "--tags", "--abbrev=0").decode(errors="replace").strip()
+    except Unfit:
+        return None
+
+
+def python_files_at(folder: Path, commit: str) -> dict[str, bytes]:
+    """The files beneath a folder in that commit, by their paths from it. Raises `Unfit`."""
+    rows = (one.partition(b"\t") for one in _git(folder, "ls-tree", "-r", "-z", commit).split(b"\0") if one)
+    blobs = {
+        os.fsdecode(name): about.split()[2]
+        for about, _, name in rows
+        if about.startswith(b"100") and name.endswith((b".py", b".pyi")) and b".." not in name.split(b"/")
+    }
+    data, at, found = (
+        _git(folder, "cat-file", "--batch", given=b"".join(one + b"\n" for one in blobs.values())),
+        0,
+        {},
+    )
+    for name in blobs:
+        start = data.index(b"\n", at) + 1
+        size = data[at:start].split()[-1]
+        if not size.isdigit():
+            raise Unfit(f"the repository lacks `{name}` of that revision; fetch it")
+        found[name], at = data[start : start + int(size)], start + int(size) + 1
+    return found
+
+
+def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+    # A partial clone would otherwise fetch what it lacks.
+    env = {**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_OPTIONAL_LOCKS": "0"}
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=env, input=given, capture_output=True, timeout=_SECONDS
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise Unfit(f"git cannot be run: {getattr(error, 'strerror', error)}") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise Unfit(said.removeprefix("fatal: ") or f"git exited with {done.returncode}")
+    return done.stdout
