@@ -65,7 +65,8 @@ def _traits_of(cls: type) -> tuple[str, ...]:
 
 
 def _traits(node: code.Node) -> list[object]:
-    found: list[object] = [getattr(node, name) for name in _traits_of(type(node))]
+    cls: type = type(node)
+    found: list[object] = [getattr(node, name) for name in _traits_of(cls)]
     if isinstance(node, code.Compound):
         found += map(len, code.blocks_of(node))
     elif type(node) is code.Slice:
