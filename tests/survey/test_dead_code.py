@@ -58,6 +58,8 @@ def test_any_way_to_name_a_function_keeps_it(surveyed, user):
         "import cmd\nclass Mixin:\n    def do_it(self): ...\nclass go(Mixin, cmd.Cmd): ...\n",
         "class go(dict):\n    def popitem(self): ...\n",
         "class P:\n    @property\n    def x(self): ...\ndef go(p):\n    match p:\n        case P(x=1): ...\n",
+        "import forms\nclass Age:\n    def coerce(self): ...\ngo = forms.Form([Age()])\n",
+        "class A:\n    def coerce(self): ...\nclass B:\n    def coerce(self): ...\ngo = A, B\n",
         "def go(): ...\n_handle = go()\n",
     ],
 )

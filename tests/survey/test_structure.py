@@ -87,7 +87,9 @@ def test_one_subject_in_the_names_of_several_modules_is_scattered(surveyed):
 
 
 def test_without_data_coverage_is_estimated_from_references(surveyed):
-    found = surveyed({"m.py": BRANCHES + "print(sign)\n", "test_m.py": "import m\nm.half(1)\n"})["coverage"]
+    found = surveyed({"m.py": BRANCHES + "__all__ = ['sign']\n", "test_m.py": "import m\nm.half(1)\n"})[
+        "coverage"
+    ]
     assert (found["source"], found["share"]) == ("references", 0.25)
     assert [one["subject"] for one in found["gaps"]] == ["m.py::sign"]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import os
 from collections.abc import Iterator
+from itertools import islice
 
 from liftls.analysis import library
 from liftls.analysis.inputs import MODULE
@@ -59,6 +60,10 @@ class _Finder:
         self._registered = set(self._handed_over())
         self._offered = self._with_relatives(surface.offered)
         self._searched = self._with_relatives(frozenset(self._searched), and_heirs=True)
+        self._owners: dict[str, list[Key]] = {}
+        for key, symbol in self._inventory.symbols.items():
+            if symbol.kind == "method" and (owner := owner_of(key)):
+                self._owners.setdefault(symbol.name, []).append(owner)
         # A mixin's methods may override those of any base of a class that it is mixed into.
         self._foreign: dict[Key, set[str]] = {}
         for cls, ancestors in self._inventory.ancestors.items():
@@ -75,6 +80,10 @@ class _Finder:
             self._strings.setdefault(word, []).append(source)
         self._affixes |= uses.affixes
         self._lists_subclasses |= uses.lists_subclasses
+        for called, given in uses.passed:
+            end = linker.follow(given).end if linker.is_third_party(called) else None
+            if end and end.path and not self._inventory.modules[source.path].is_test:
+                self._searched.add(Key(end.path, end.name.removesuffix("()")))
         for chain in (*uses.searched, *uses.chains):
             end = linker.follow(chain).end
             # A module that is handed on as a value may have any of its names read.
@@ -210,7 +219,7 @@ class _Finder:
                     return True
             elif base not in _PROTOCOLS and (base not in words("plain-bases") or symbol.kind == "class"):
                 return True
-        if self._declares(owner, name):
+        if self._declares(owner, name) or self._is_duck_typed(name):
             return True
         # An instance of any public class of a library may reach its users.
         is_open = self._surface.is_library and not is_private_name(owner.name)
@@ -232,6 +241,11 @@ class _Finder:
             ):
                 return True
         return False
+
+    def _is_duck_typed(self, name: str) -> bool:
+        """Whether unrelated classes have a public method that nothing here calls: someone else must."""
+        firsts = (cls for cls in self._owners.get(name, ()) if len(list(self._declared(cls, name))) == 1)
+        return not is_private_name(name) and len(list(islice(firsts, 2))) > 1
 
     def _is_offered(self, cls: Key, name: str) -> bool:
         return any(owner_of(one.key) in self._offered for one in self._declared(cls, name))

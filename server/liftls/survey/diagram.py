@@ -92,9 +92,10 @@ def _thin(graph: nx.DiGraph[str]) -> list[str]:
         return not data["loops"], not is_needed, -data["count"], edge
 
     ranked = sorted(graph.edges, key=rank)
-    kept = [
-        edge for edge in ranked[:_MOST_EDGES] if not rank(edge)[1] or not all(map(part.__contains__, edge))
-    ]
+    kept = [edge for edge in ranked[:_MOST_EDGES] if not rank(edge)[1]]
+    for edge in ranked:  # No box should seem unused.
+        if len(kept) < _MOST_EDGES and all(one[1] != edge[1] for one in kept):
+            kept.append(edge)
     graph.remove_edges_from(set(ranked).difference(kept))
     return [f"It shows {len(kept)} of {count} arrows, leaving out the deferred and the implied first."]
 

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from liftls.analysis import inputs, modules, names
-from liftls.analysis.inputs import MODULE, FileContext, Slot
+from liftls.analysis.inputs import FileContext, Slot
 from liftls.analysis.modules import PACKAGE
 from liftls.analysis.names import CALL, Chain, Ref
+from liftls.analysis.standard import is_standard
 from liftls.model.facts import Key
 from liftls.survey.answers import Answers
 from liftls.survey.model import Import
@@ -153,11 +154,15 @@ class Linker:
         reading = self._readings[path]
         for wanted in reading.wanted:
             for key in self.follow(Chain("import", Slot(path, "", wanted.target))).keys:
-                yield Key(path, MODULE), key, wanted.line
+                yield Key(path, wanted.user), key, wanted.line
         for name, uses in reading.uses.items():
             for chain, offset in uses.chains.items():
                 for key in self.follow(chain).keys:
                     yield Key(path, name), key, line_of(offset)
+
+    def is_third_party(self, chain: Chain) -> bool:
+        ref = names.follow_wide(self._db, chain)
+        return ref is not None and ref.path is None and not is_standard(ref.name)
 
     def ancestors(self, cls: Key) -> tuple[Key | str, ...]:
         lineage = names.lineage_wide(self._db, Ref(cls.name, cls.path))[1:]

@@ -21,7 +21,8 @@ _TARGET = re.compile(r"(?<![\w./-])[\w/-]*\w(?:[./][\w-]+)*(?: ?: ?(?=\w+[\"'])|
 _TAG = re.compile(r"\{[{%]([^{}]*)[%}]\}")
 _DOCUMENTED = re.compile(r"^[ \t]*(?:\.\. (?:auto\w+|(?:current)?module)::|:::)[ \t]+([\w.]+)", re.MULTILINE)
 _SCRIPTS = re.compile(r"\b(?:console_scripts|gui_scripts|(?:project|poetry)\.(?:gui-)?scripts)\b")
-_FOR_DEVELOPERS = re.compile(r"Software Development :: Libraries|Intended Audience :: Developers")
+_LIBRARIES = "Software Development :: Libraries"
+_FOR_DEVELOPERS = "Intended Audience :: Developers"
 
 
 @dataclass(slots=True)
@@ -33,6 +34,7 @@ class Mentions:
     # What Sphinx or mkdocstrings is told to document.
     documented: set[str] = field(default_factory=set)
     has_scripts: bool = False
+    is_library: bool = False
     is_for_developers: bool = False
 
 
@@ -44,7 +46,8 @@ def mentions_of(folder: Path, root: Path) -> Mentions:
             found.targets.update(one.replace(" ", "") for one in _TARGET.findall(text))
             if path.name in _MANIFESTS and (path.parent == root or folder.is_relative_to(path.parent)):
                 found.has_scripts |= bool(_SCRIPTS.search(text))
-                found.is_for_developers |= bool(_FOR_DEVELOPERS.search(text))
+                found.is_library |= _LIBRARIES in text
+                found.is_for_developers |= _FOR_DEVELOPERS in text
         elif _TEMPLATE.fullmatch(path.name):
             found.attributes.update(re.findall(r"\.(\w+)", " ".join(_TAG.findall(_text(path)))))
         elif _MANUAL.fullmatch(path.name):

@@ -43,6 +43,8 @@ class Wanted(NamedTuple):
     target: str
     # The name that it binds.
     alias: str
+    # The symbol in which it stands.
+    user: str
     kind: ImportKind
     line: int
     place: Place
@@ -135,7 +137,7 @@ class _Reader:
         scope, top = here.scope, outermost(self._outline.definitions, here)
         gatherer = Gatherer(self._db, here, start)
         name = top.key.name if top.scope.node else top.owner or MODULE
-        self._found.wanted += self._imports(here, start)
+        self._found.wanted += self._imports(here, start, name)
         if name == MODULE:
             self._statements(here, start, gatherer)
             return
@@ -260,17 +262,17 @@ class _Reader:
             found.kept.add(name)
         return name
 
-    def _imports(self, here: Definition, start: int) -> Iterator[Wanted]:
+    def _imports(self, here: Definition, start: int, user: str) -> Iterator[Wanted]:
         for node in here.scope.nodes:
             if type(node) is code.Alias:
                 is_from = len(node.target) > len(node.module)
                 name = node.target.rpartition(".")[2] if is_from else "*" * (node.name == "*")
                 line = self._line(start + here.scope.parents[node].start)
                 place, target = Place(here.key, node.start, node.end), max(node.target, node.module, key=len)
-                yield Wanted(node.module, name, target, node.name, self._when(here, node), line, place)
+                yield Wanted(node.module, name, target, node.name, user, self._when(here, node), line, place)
             elif type(node) is code.Call and (module := _loaded(node)):
                 place = Place(here.key, node.start, node.end)
-                yield Wanted(module, "", module, "", "dynamic", self._line(start + node.start), place)
+                yield Wanted(module, "", module, "", user, "dynamic", self._line(start + node.start), place)
 
     def _when(self, here: Definition, node: code.Node) -> ImportKind:
         for outer in here.scope.ancestors(node):

@@ -86,7 +86,10 @@ def _summary(page: Page) -> Iterator[str]:
     cycles = Counter[str](one.kind for one in survey.cycles)
     rows = [
         ("Modules", f"{len(sources):,}, with {counted(sum(one.lines for one in sources), 'line')}"),
-        ("Test modules", f"{len(tests):,}, with {counted(sum(one.lines for one in tests), 'line')}"),
+        (
+            "Test modules in this folder",
+            f"{len(tests):,}, with {counted(sum(one.lines for one in tests), 'line')}",
+        ),
         ("Classes; functions and methods", f"{kinds['class']:,}; {kinds['function'] + kinds['method']:,}"),
         (
             "Import cycles",

@@ -95,7 +95,8 @@ def _is_library(gathered: Gathered, top: str, mentions: Mentions) -> bool:
         return True
 
     is_signed = reading is not None and any(Slot(top, "", name) in reading.members for name in _SIGNATURES)
-    return is_signed or mentions.is_for_developers or "site-packages" in top.split(os.sep)
+    is_published = is_signed or mentions.is_for_developers or "site-packages" in top.split(os.sep)
+    return mentions.is_library or (is_published and not mentions.has_scripts)
 
 
 def _is_program(gathered: Gathered, path: str) -> bool:

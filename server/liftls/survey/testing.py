@@ -90,10 +90,12 @@ def _from_references(gathered: Gathered) -> Coverage:
     said = set[str]().union(*(inventory.outside[one] for one in gathered.outside_tests))
     pending = [Key(path, name) for path in tests for name in gathered.readings[path].uses]
     pending += [key for key in inventory.symbols if key.name in said and inventory.tests[key.path]]
+    for path in inventory.sources:
+        if inventory.tests[path] and (uses := gathered.readings[path].uses.get(MODULE)):
+            pending += [key for chain in uses.chains for key in gathered.linker.follow(chain).keys]
     named: dict[Key, list[Key]] = {}
     for one in inventory.references:
-        if one.source.name != MODULE or one.source.path not in inventory.sources:
-            named.setdefault(one.source, []).append(one.target)
+        named.setdefault(one.source, []).append(one.target)
     reached, members = set[Key](), [one for one in inventory.symbols.values() if "." in one.key.name]
     while pending:
         while pending:

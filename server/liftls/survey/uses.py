@@ -19,6 +19,7 @@ _NAMING = re.compile(r"""[\w.:/\[\]"'-]+(?:(?:, ?| ?\| ?)[\w.\[\]"']+)*""")
 _WORD = re.compile(r"[^\W\d]\w*")
 _DOTTED = re.compile(r"(?<=[\w)\]{\0])\.(\w+)")
 _CALLED = re.compile(r"(?<![\w.])(\w+)\(")
+_CLASS_NAME = re.compile(r"_*[A-Z]+[a-z]")
 _GAP = re.compile(r"\0|%s|%\(\w+\)s|\{\w*\}")
 _AFFIXED = re.compile(r"\w*\0\w*")
 _LOOKUPS = frozenset({"getattr", "hasattr", "methodcaller", "attrgetter"})
@@ -39,6 +40,8 @@ class Uses:
     affixes: set[tuple[str, str]] = field(default_factory=set)
     # What is searched for names that the code does not spell.
     searched: set[Chain] = field(default_factory=set)
+    # What is called, and the class that it is given, or given an instance of.
+    passed: set[tuple[Chain, Chain]] = field(default_factory=set)
     loads_modules: bool = False
     lists_subclasses: bool = False
 
@@ -138,6 +141,7 @@ class Gatherer:
 
     def _call(self, call: code.Call, uses: Uses) -> None:
         name = call.name
+        uses.passed.update(self._passed(call))
         if name in _LOOKUPS or name in _LISTINGS or name in ("globals", "locals", "eval"):
             self._lookup(call, uses)
         elif name == "__subclasses__":
@@ -148,6 +152,15 @@ class Gatherer:
                 uses.loads_modules = True
                 starts = (_GAP.split(one.literal_text)[0].strip(".") for one in self._scope.strings)
                 uses.strings.update(filter(_NAMING.fullmatch, starts))
+
+    def _passed(self, call: code.Call) -> Iterator[tuple[Chain, Chain]]:
+        for value in (one for arg in call.args for one in code.items_of(arg.value)):
+            named = value.func if type(value) is code.Call else value
+            word = named.name if type(named) is code.Attr else getattr(named, "id", "")
+            if word == "self" or _CLASS_NAME.match(word):
+                called, given = (names.chain_of(self._db, self._here, one) for one in (call.func, named))
+                if called and given:
+                    yield called, given
 
     def _lookup(self, call: code.Call, uses: Uses) -> None:
         holder, wanted = call.argument(0), call.argument(1 if call.name.endswith("attr") else 0)
