@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 VSCODE := editors/vscode
 NPM := npm --prefix $(VSCODE) --silent
 
-.PHONY: install run test lint format bench vsix tools lint-editors test-vscode screenshots clean
+.PHONY: install run test lint format bench vsix tools lint-editors test-vscode test-install screenshots clean
 
 install: $(VENV)/.installed
 
@@ -23,6 +23,10 @@ run: install
 test: install
 	@$(BIN)/python -m compileall -q server
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+
+# Installs a wheel and a git URL outside the checkout. ARGS may name the interpreters.
+test-install:
+	$(PYTHON) tests/install/check_install.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

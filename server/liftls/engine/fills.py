@@ -61,18 +61,23 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
     """Apply each reported hole's preferred fill, until nothing more follows."""
     applied: list[Hole] = []
     spent: set[Identity] = set()
+    # Each is checked alone, once the others are in.
+    doubted: set[Identity] = set()
     limit = None
-    while batch := compatible(_preferred(analysis, unsafe, spent))[:limit]:
-        after = checked(workspace, analysis, batch)
-        if after is None and len(batch) > 1:  # Halve the batch until the faulty fill is alone.
-            limit = len(batch) // 2
-            continue
-        if after is None:
-            limit = None
-        else:
+    while drafts := list(_preferred(analysis, unsafe, spent)):
+        trusted = [one for one in drafts if _ticket(one.hole, one.fill) not in doubted]
+        batch = compatible(trusted)[:limit] or drafts[:1]
+        after, faulty = _tried(workspace, analysis, batch)
+        if after:
             analysis = after
             applied += [one.hole for one in batch]
-        spent.update(_ticket(one.hole, one.fill) for one in batch)
+        if after or len(batch) == 1:
+            spent.update(_ticket(one.hole, one.fill) for one in batch)
+            limit = limit if after else None
+        elif faulty:
+            doubted.update(_ticket(one.hole, one.fill) for one in faulty)
+        else:  # Halve the batch until the faulty fill is alone.
+            limit = len(batch) // 2
     return Fixed(analysis.text, applied, analysis.reported())
 
 
@@ -144,12 +149,19 @@ def drafted(analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
 
 def checked(workspace: Workspace, before: Analysis, batch: Sequence[Offer]) -> Analysis | None:
     """The file after some compatible fills, if that checks out."""
+    return _tried(workspace, before, batch)[0]
+
+
+def _tried(
+    workspace: Workspace, before: Analysis, batch: Sequence[Offer]
+) -> tuple[Analysis | None, list[Offer]]:
+    """As `checked`, with the fills that are known to be at fault."""
     text = apply_edits(before.text, {edit for one in batch for edit in one.edits})
     with workspace.trying(before, text) as after:
         if len(batch) == 1 and _is_removal(batch[0]):
-            return after if _is_removed(before, after, batch[0].hole) else None
-        is_closed = all(_is_closed(before, after, one.hole, one.fill) for one in batch)
-        return after if is_closed and is_intact(before, after) else None
+            return after if _is_removed(before, after, batch[0].hole) else None, []
+        faulty = [one for one in batch if not _is_closed(before, after, one.hole, one.fill)]
+        return after if not faulty and is_intact(before, after) else None, faulty
 
 
 def _is_removal(draft: Offer) -> bool:
