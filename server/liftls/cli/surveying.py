@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-import os
+import gc
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import click
 
+from liftls.cli.meter import Meter
 from liftls.cli.output import Error, print_errors, print_json, shown
+from liftls.engine.crew import cores
 from liftls.engine.projects import Projects
 from liftls.survey.measuring import measure
 from liftls.survey.records import record
 from liftls.survey.report import markdown
 
+_ALLOCATIONS_PER_COLLECTION = 100_000
+
 
 def run(path: Path, form: str) -> int:
     base = Path.cwd()
     projects = Projects([base], {})
-    survey = measure(path, projects, jobs=os.cpu_count() or 1)
+    # Nearly all that a survey makes lives to its end, so looking often for garbage only wastes time.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    with ExitStack() as stack:
+        meter = cache(lambda total: stack.enter_context(Meter(total)))
+        survey = measure(path, projects, progress=lambda _, total: meter(total).advance(), jobs=cores())
     errors = [Error(shown(Path(one.path)), one.line, one.message) for one in survey.inventory.unread]
     if form == "json":
         print_json(record(survey, base))

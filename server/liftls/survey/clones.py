@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from liftls.survey.model import Clone, Inventory
-from liftls.survey.shapes import Shape
+from liftls.survey.reading.shapes import Shape
 
 # The share of what they call and read that may differ. Beyond it, only the shape is alike.
 _MOST_RENAMED = 0.5

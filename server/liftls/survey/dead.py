@@ -17,8 +17,8 @@ from liftls.survey.inventory import Gathered
 from liftls.survey.knowledge import words
 from liftls.survey.mentions import Mentions
 from liftls.survey.model import Dead, Module, Symbol
+from liftls.survey.reading.uses import words_of
 from liftls.survey.surface import Surface, named_by
-from liftls.survey.uses import words_of
 
 _PROTOCOLS = ("typing.Protocol", "typing_extensions.Protocol")
 

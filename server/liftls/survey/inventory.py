@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,22 +12,22 @@ from pathlib import Path
 import networkx as nx
 
 from liftls.analysis.inputs import FileContext
+from liftls.engine.crew import Lost, spread
 from liftls.engine.files import python_files, read_source
 from liftls.engine.index import Index
 from liftls.engine.projects import Projects
 from liftls.engine.roots import MANIFEST, TEST_FILE
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key
-from liftls.survey.linking import Linker
 from liftls.survey.model import Inventory, Module, Reference, Unread
-from liftls.survey.reading import Reading, read
+from liftls.survey.reading.files import Reading, failed, read
+from liftls.survey.reading.linking import Linker
 from liftls.syntax.lines import Lines
 
 # It is told how many files are read, out of how many. To cancel the survey, it raises.
 Progress = Callable[[int, int], None]
 
 _CHARACTERS_PER_WORKER = 60_000
-_FILES_PER_TURN = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +88,7 @@ def gather(
         unread += reading.unread
         if progress:
             progress(len(readings), len(found))
+    readings = {file: readings[file] for file in found}  # In an order that is the same in every run.
     linker = Linker(readings, context)
     modules = {file: _module(readings[file], text, context(file), linker) for file, text in found.items()}
     used = {one.target for module in modules.values() if not module.is_test for one in module.imports}
@@ -158,21 +156,10 @@ def _texts(path: Path, projects: Projects, texts: Mapping[str, str]) -> tuple[di
 
 
 def _read_all(files: Sequence[tuple[str, str, bool]], jobs: int) -> Iterator[Reading]:
-    workers = min(jobs, len(files), sum(len(one[1]) for one in files) // _CHARACTERS_PER_WORKER)
-    if workers < 2:
-        yield from map(read, files)
-        return
-    # The largest go first, so that no worker is left with one at the end.
-    ordered = sorted(files, key=lambda one: -len(one[1]))
-    turn = _FILES_PER_TURN if len(files) > 100 * workers else 1
-    try:
-        with ProcessPoolExecutor(workers, initializer=gc.freeze) as pool:
-            try:
-                yield from pool.map(read, ordered, chunksize=turn)
-            finally:
-                pool.shutdown(cancel_futures=True)
-    except BrokenProcessPool:
-        raise LiftlsError("a worker process was killed, so the survey was not finished") from None
+    sizes = [len(text) + 1 for _, text, _ in files]
+    for at, done in spread(read, files, sizes, min(jobs, sum(sizes) // _CHARACTERS_PER_WORKER)):
+        path, text, _ = files[at]
+        yield failed(path, text, f"it was not surveyed: {done.reason}") if isinstance(done, Lost) else done
 
 
 def _module(reading: Reading, text: str, context: FileContext, linker: Linker) -> Module:

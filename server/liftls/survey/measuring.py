@@ -15,22 +15,11 @@ from liftls.survey.clones import clones
 from liftls.survey.dead import dead_code
 from liftls.survey.inventory import Progress, gather
 from liftls.survey.mentions import mentions_of
-from liftls.survey.model import Inventory, Survey
+from liftls.survey.model import Survey
 from liftls.survey.regrouping import regrouping
 from liftls.survey.scorecard import roadmap
 from liftls.survey.surface import surface_of
 from liftls.survey.testing import coverage_of
-
-
-def take_inventory(
-    path: Path,
-    projects: Projects,
-    texts: Mapping[str, str] | None = None,
-    progress: Progress | None = None,
-    jobs: int = 1,
-) -> Inventory:
-    """The first half of `measure`."""
-    return gather(Path(os.path.abspath(path)), projects, texts or {}, progress, jobs).inventory
 
 
 def measure(

@@ -179,10 +179,6 @@ class Coverage(NamedTuple):
         total = sum(count for _, count in self.functions.values())
         return sum(ran for ran, _ in self.functions.values()) / total if total else None
 
-    @property
-    def is_current(self) -> bool:
-        return self.source in ("coverage", "traces") and not self.stale
-
 
 class Layout(NamedTuple):
     """The figures of one way to put modules in folders."""

@@ -12,6 +12,8 @@ from liftls.survey.model import Survey
 from liftls.survey.records import shown, subject
 
 MOST_ROWS = 40
+# How many rows a ranking has.
+TOP = 10
 
 _MARKUP = Markup(is_markdown=True)
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -15,10 +15,10 @@ from liftls.lift import lift_unit
 from liftls.model import code
 from liftls.model.facts import Key, Place, Scope, ScopeKind
 from liftls.survey import knowledge
-from liftls.survey.answers import Answers
 from liftls.survey.model import ImportKind, Symbol, Todo, Unread
-from liftls.survey.shapes import Shape, shape_of
-from liftls.survey.uses import Gatherer, Uses, outermost, words_of
+from liftls.survey.reading.answers import Answers
+from liftls.survey.reading.shapes import Shape, shape_of
+from liftls.survey.reading.uses import Gatherer, Uses, outermost, words_of
 from liftls.syntax.ignores import is_silenced
 from liftls.syntax.lines import Lines
 from liftls.syntax.split import split
@@ -85,8 +85,11 @@ def read(file: tuple[str, str, bool]) -> Reading:
     try:
         return _Reader(path, text, is_test).read()
     except Exception as error:
-        why = f"surveying it failed with {error!r}; this is a bug in liftls"
-        return Reading(path, unread=[Unread(path, None, why)], unread_words=set(words_of(text)))
+        return failed(path, text, f"surveying it failed with {error!r}; this is a bug in liftls")
+
+
+def failed(path: str, text: str, why: str) -> Reading:
+    return Reading(path, unread=[Unread(path, None, why)], unread_words=set(words_of(text)))
 
 
 class _Reader:

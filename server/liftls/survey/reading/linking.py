@@ -13,9 +13,9 @@ from liftls.analysis.modules import PACKAGE
 from liftls.analysis.names import CALL, Chain, Ref
 from liftls.analysis.standard import is_standard
 from liftls.model.facts import Key
-from liftls.survey.answers import Answers
 from liftls.survey.model import Import
-from liftls.survey.reading import Reading, Wanted
+from liftls.survey.reading.answers import Answers
+from liftls.survey.reading.files import Reading, Wanted
 
 
 class Followed(NamedTuple):
