@@ -23,14 +23,14 @@ def seconds(verb, folder):
     with tempfile.TemporaryDirectory() as cache:
         start = time.monotonic()
         done = subprocess.run(
-            [sys.executable, "-m", "liftls", verb, "."],
+            [sys.executable, "-P", "-m", "liftls", verb, "."],
             cwd=folder,
             env=os.environ | {"LIFTLS_CACHE_DIR": cache},
             capture_output=True,
             text=True,
         )
         taken = time.monotonic() - start
-    if done.returncode not in (0, 1) or done.stderr.startswith("Traceback"):
+    if done.returncode not in (0, 1) or "Traceback" in done.stderr:
         sys.exit(f"`liftls {verb}` failed in {folder}:\n{done.stderr}")
     return taken
 

@@ -67,6 +67,11 @@ def test_uses_that_are_easy_to_miss(surveyed, code):
     assert surveyed(PROGRAM | {"shop/used.py": code})["dead_code"] == []
 
 
+def test_a_function_named_like_its_module_is_found_behind_the_package(surveyed):
+    files = {"shop/__init__.py": "from .go import go\n__all__ = []\n", "shop/go.py": "def go(): ...\n"}
+    assert surveyed(files | {"run.py": "from shop import go\ngo()\n"})["dead_code"] == []
+
+
 def test_a_local_name_or_a_docstring_is_no_use(surveyed):
     code = 'def go(spare):\n    """Like spare()."""\n    return spare.spare\ndef spare(): ...\n'
     assert surveyed(PROGRAM | {"shop/used.py": code})["dead_code"] == ["shop/used.py::spare"]

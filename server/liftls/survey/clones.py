@@ -9,6 +9,7 @@ from liftls.survey.reading.shapes import Shape
 
 # The share of what they call and read that may differ. Beyond it, only the shape is alike.
 _MOST_RENAMED = 0.5
+_MOST_RENAMED_IF_STRAIGHT = 0.35
 # With each further branch or loop it is less likely that two shapes agree by chance.
 _PER_BLOCK = 2
 _SHOWN = 6
@@ -30,7 +31,9 @@ def clones(inventory: Inventory, shapes: Iterable[Shape]) -> tuple[Clone, ...]:
 def _is_copy(one: Shape, other: Shape) -> bool:
     pairs = set(zip(one.names, other.names, strict=True))
     renamed = sum(old != new for old, new in pairs)
-    return renamed <= _MOST_RENAMED * len(pairs) + _PER_BLOCK * max(one.blocks - 1, 0) or renamed == 1
+    if not one.blocks:
+        return renamed <= max(_MOST_RENAMED_IF_STRAIGHT * len(pairs), 1)
+    return renamed <= max(_MOST_RENAMED * len(pairs) + _PER_BLOCK * (one.blocks - 1), 1)
 
 
 def _clone(inventory: Inventory, group: list[Shape]) -> Clone:

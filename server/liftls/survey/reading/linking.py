@@ -74,7 +74,11 @@ class Linker:
 
     def _imported(self, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...]] | None:
         if wanted not in self._starts:
-            self._starts[wanted] = self._start_of(*wanted)
+            found = self._start_of(*wanted)
+            # In `from a.b import c`, `b` is the module even if `a` has bound that name to something else.
+            while found and found[1][1:] and (inner := modules.submodule(self._db, found[0], found[1][0])):
+                found = inner, found[1][1:]
+            self._starts[wanted] = found
         return self._starts[wanted]
 
     def _start_of(self, path: str, target: str) -> tuple[str, tuple[str, ...]] | None:

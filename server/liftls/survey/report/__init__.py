@@ -7,19 +7,14 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import mean
 
-from liftls.analysis.inputs import MODULE
 from liftls.model.errors import counted
 from liftls.survey.concerns import listed
-from liftls.survey.graph import EVERY_KIND, import_graph
-from liftls.survey.model import Cycle, Survey
+from liftls.survey.model import Survey
 from liftls.survey.plan.records import unanswered
 from liftls.survey.records import shown
-from liftls.survey.regrouping import FLAT_FOLDER, LARGE_FILE, flat_folders, large_files
 from liftls.survey.report import structure
-from liftls.survey.report.diagram import diagram
-from liftls.survey.report.pages import TOP, Page, code, fenced, prose, some, table
+from liftls.survey.report.pages import TOP, Page, code, prose, some, table
 from liftls.survey.testing import callers_of
 
 _USES = {

@@ -140,10 +140,8 @@ def bonds(page: Page) -> Iterator[str]:
         "coupling the share of its references that lead to other modules. "
         f"On average they are {cohesion:.2f} and {coupling:.2f}. The weakest modules, weighted by size:"
     )
-    worst = sorted(
-        measured,
-        key=lambda one: ((measured[one].cohesion - 1 - measured[one].coupling / 2) * modules[one].lines, one),
-    )
+    weakness = {path: 1 - one.cohesion + one.coupling / 2 for path, one in measured.items()}
+    worst = sorted(measured, key=lambda one: (-weakness[one] * modules[one].lines, one))
     yield table(
         "Module | Lines | Cohesion | Coupling",
         ((page.path(one), modules[one].lines, *measured[one]) for one in worst[:TOP]),
