@@ -227,8 +227,43 @@ function flows.verify_generate_tests_trace_and_cancel(user)
   end)
 end
 
+function flows.investigate_ask_survey_and_the_project(user)
+  local code = { "def mean(xs):", "    return sum(xs) / len(xs)", "", "mean([1])", "mean((1.5, 2.5))" }
+  vim.fn.writefile(code, "sums.py")
+  vim.cmd("edit sums.py")
+  user.has_diagnostics(1)
+  user.goes_to("mean")
+  user.answers("Investigate...", "type_xs")
+  vim.lsp.buf.code_action()
+  user.is_told("Found: `Sequence[float]` is confirmed")
+  has(user.text(), "`sums.py:5`")
+  assert(vim.fs.basename(vim.api.nvim_buf_get_name(0)) == "FINDINGS.md")
+  vim.cmd.close()
+  user.answers("as investigated")
+  vim.cmd("Liftls fill type_xs")
+  user.sees("def mean(xs: Sequence[float]):")
+
+  vim.cmd("Liftls ask Why does mean fail?")
+  user.is_told("none is configured")
+  local settings = vim.env.XDG_CONFIG_HOME .. "/liftls"
+  vim.fn.mkdir(settings, "p")
+  vim.fn.writefile(
+    { "[investigate]", "agent = 'echo [[LIFTLS:FOUND:at sums.py:2]]'" },
+    settings .. "/settings.toml"
+  )
+  vim.cmd("Liftls ask")
+  user.is_told("Found: At sums.py:2.")
+  user.sees("`sums.py:2` exists")
+
+  vim.cmd("Liftls survey")
+  user.is_told("Surveyed")
+  has(user.text(), "```mermaid")
+  vim.cmd("Liftls project")
+  user.sees("R1_target_architecture")
+end
+
 function flows.help_health_completion_and_a_crash(user)
-  assert(vim.deep_equal(vim.fn.getcompletion("Liftls s", "cmdline"), { "scan", "session" }))
+  assert(vim.deep_equal(vim.fn.getcompletion("Liftls s", "cmdline"), { "scan", "session", "survey" }))
   for _, name in ipairs(vim.fn.getcompletion("Liftls ", "cmdline")) do
     vim.cmd.help(":Liftls-" .. name)
     has(vim.fn.getline("."), "*:Liftls-" .. name .. "*")

@@ -39,6 +39,7 @@ def neovim(request, program, environment, shop, tmp_path):
         "bulk_accept_skips_bad_files_and_is_all_or_nothing",
         "a_buffer_is_attached_once_it_has_a_name",
         "verify_generate_tests_trace_and_cancel",
+        "investigate_ask_survey_and_the_project",
         "help_health_completion_and_a_crash",
     ],
 )

@@ -15,6 +15,11 @@ return {
     end,
   },
   commands = {
+    ["liftls.investigateHole"] = function(command)
+      local given = command.arguments[1]
+      local place = { uri = given.uri, ["function"] = given["function"] }
+      require("liftls.flow").run(require("liftls.inquiries").investigate, place, given.hole)
+    end,
     ["liftls.pickHole"] = function(command)
       local given = command.arguments[1]
       local place = { uri = given.uri, ["function"] = given["function"] }

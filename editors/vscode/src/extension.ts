@@ -3,6 +3,7 @@ import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
 import { traceTests, verify } from "./evidence";
 import { Filling } from "./filling";
 import { Holes } from "./holes";
+import { Inquiries } from "./inquiries";
 import { SessionPage } from "./page";
 import { reveal } from "./places";
 import { registerPreviews } from "./preview";
@@ -20,7 +21,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const holes = new Holes(server, context);
   const tree = new HolesTree(holes, context);
   const page = new SessionPage(server, context);
-  const filling = new Filling(server);
+  const inquiries = new Inquiries(server, context);
+  const filling = new Filling(server, (hole) => inquiries.investigateHole(hole));
 
   const commands: Record<string, (...given: never[]) => unknown> = {
     pickHole: (given) => filling.pick(given),
@@ -30,6 +32,11 @@ export function activate(context: vscode.ExtensionContext): void {
     generateTests: (given) => generateTests(server, given),
     verifyFunction: (given) => verify(server, given),
     traceTests: () => traceTests(server, context.workspaceState),
+    investigateHole: (given) => inquiries.investigate(given),
+    investigateRow: ({ holes: [hole] }: Item) => hole && inquiries.investigateHole(hole),
+    investigateQuestion: () => inquiries.ask(),
+    surveyProject: (given) => inquiries.survey(given),
+    showProjectSession: (given) => inquiries.showProjectSession(given),
     finalize: (given) => finalize(server, given),
     undo: (given) => undo(server, given),
     scan: () => holes.scan(),

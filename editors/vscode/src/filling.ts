@@ -9,10 +9,13 @@ import { counted, label, reason, tell, warn } from "./text";
 
 export const ICONS = { error: "error", warning: "warning", hint: "lightbulb" } as const;
 
-type Verb = "write" | "reject";
+type Verb = "write" | "reject" | "investigate";
 
 export class Filling {
-  constructor(private readonly server: Server) {}
+  constructor(
+    private readonly server: Server,
+    private readonly investigate: (hole: Hole) => Promise<void>,
+  ) {}
 
   /** A lens, an action or the page may name the hole, and what to do with it. */
   async pick(given?: { identifier?: string; verb?: Verb }): Promise<void> {
@@ -54,6 +57,7 @@ export class Filling {
     const choice = verb ?? (await this.choose(hole));
     if (choice === "write") await this.write(hole);
     else if (choice === "reject") await this.reject([hole]);
+    else if (choice === "investigate") await this.investigate(hole);
     else if (choice) await this.fill([choice]);
   }
 
@@ -109,6 +113,8 @@ export class Filling {
       return void tell(
         `${hole.message} It has no fill; mend it by hand, or silence it with an ignore comment.`,
       );
+    if (hole.ref.uri.startsWith("file:"))
+      items.push({ label: "$(search) Investigate", choice: "investigate" });
     const options = { title: label(hole.identifier), placeHolder: label(hole.message) };
     return (await vscode.window.showQuickPick(items, options))?.choice;
   }

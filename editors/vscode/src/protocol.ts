@@ -3,7 +3,7 @@
 import type { Position, Range, TextEdit } from "vscode-languageclient";
 
 /** Must equal the server's `experimental.liftls.protocol`. */
-export const PROTOCOL = 3;
+export const PROTOCOL = 4;
 
 /** Names a hole, and perhaps what to fill it with. It goes back to the server as it came. */
 export interface Ref {
@@ -75,6 +75,14 @@ export interface Change {
   after: string;
 }
 
+/** A function or a hole, or else a question. With an empty one, the latest investigation goes on. */
+export interface Investigation extends Partial<Place> {
+  hole?: string;
+  question?: string;
+  agent?: string;
+  model?: string;
+}
+
 type Both<Argument, Result> = [Argument, Result];
 /** A rejection, by the revision that made it. */
 type Rejection = { uri: string; session_id: string; version: number; count: number };
@@ -93,6 +101,9 @@ export interface Commands {
   "editor.finalize": Both<Place & { why?: string }, { message: string }>;
   "editor.verify": Both<Place, { message: string; is_proved: boolean }>;
   "editor.tests": Both<Place, { uri: string; message: string }>;
+  "editor.project": Both<{ uri: string }, { markdown: string }>;
+  survey: Both<{ uri: string }, { markdown: string; message: string }>;
+  investigate: Both<Investigation, { status: string; message: string; uri: string }>;
   trace: Both<
     { uri?: string; args: string[]; python?: string },
     { status: string; message: string; output: string }

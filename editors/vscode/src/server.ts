@@ -19,6 +19,7 @@ import { watched } from "./watching";
 export type State = "starting" | "running" | "stopped";
 
 const START_MILLISECONDS = 60_000;
+const NOT_THE_SERVERS = ["path", "trace", "agent", "model"];
 const BUTTONS: Record<string, [string, ...string[]]> = {
   Restart: ["liftls.restart"],
   "Show Log": ["liftls.showLog"],
@@ -43,7 +44,7 @@ function chosenSettings(scopeUri: string | undefined): Record<string, unknown> {
     const { globalValue, workspaceValue, workspaceFolderValue } = settings.inspect(name) ?? {};
     return (workspaceFolderValue ?? workspaceValue ?? globalValue) !== undefined;
   };
-  const names = Object.keys(settings).filter((name) => !["path", "trace"].includes(name) && isChosen(name));
+  const names = Object.keys(settings).filter((name) => !NOT_THE_SERVERS.includes(name) && isChosen(name));
   return Object.fromEntries(names.map((name) => [name, settings.get(name)]));
 }
 

@@ -61,7 +61,7 @@ def _notebook(request: Request, folder: Path, sessions: InvestigatedSessions) ->
     file, _, name = text.rpartition("::") if is_subject(text) else (text, "", "")
     if text and os.path.isdir(folder / text) and (hole or not text.isalnum()):
         raise LiftlsError(
-            f"{text} is a folder; name a function as FILE::NAME. `liftls session verify` checks a project's holes."
+            f"{text} is a folder; name a function, or check a project's holes with `session verify`."
         )
     is_file = os.path.isfile(folder / file)
     # Words before a path make a question, such as "Who calls shop.py::total".

@@ -184,6 +184,7 @@ class _Claim:
                 yield Finding("refutes", f"{lacks} has no `{needs[0]}`", [evidence], leads)
             elif not lacking and source == "attribute" and catalog.has(types, needs[0]):
                 yield Finding("supports" if source == clue.source else "agrees", "", [evidence])
+        clue = clue._replace(guess=clue.guess.giving(tuple(map(_without_private, clue.guess.union))))
         is_demand = source in _DEMANDS and _is_sure(clue.guess)
         is_refused = bool(needs) or (is_demand and catalog.fits((NONE,), clue.guess.union) is False)
         if is_refused and source == clue.source and self._lets_none_through():
@@ -278,6 +279,14 @@ class _Claim:
 
 def _is_sure(guess: Guess) -> bool:
     return bool(guess.union) and guess.confidence >= _SURE and guess.origin != "guessed"
+
+
+def _without_private(one: terms.Type) -> terms.Type:
+    """A stub's own protocols, such as what `sum` asks of items, are beyond the catalog and the reader."""
+    is_private = any(
+        each.last_name.startswith("_") and not each.is_own for arg in one.args for each in terms.parts(arg)
+    )
+    return one.bare if is_private else one
 
 
 def _needed(clue: Clue) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,11 +19,13 @@ from liftls.lsp.diagnostics import SOURCE, Mark, marks
 from liftls.lsp.documents import Document
 from liftls.lsp.protocol import outdated
 from liftls.model.changes import Edit
+from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import Hole
 from liftls.rewrite import edits_between
 from liftls.session import answering
 from liftls.session.editor import buffer
+from liftls.session.preferring import answer_for
 from liftls.syntax.lines import Lines, line_end, line_start
 
 QUICK_FIX = types.CodeActionKind.QuickFix.value
@@ -35,8 +38,10 @@ RECORD = "liftls.session.record"
 ACT = "liftls.editor.act"
 REVEAL = "liftls.editor.reveal"
 SHOW_HOLES = "liftls.showHoles"
-# A client with prompts has this one itself.
+INVESTIGATE = "liftls.investigate"
+# A client with prompts has these itself.
 PICK = "liftls.pickHole"
+INVESTIGATE_HOLE = "liftls.investigateHole"
 
 _SESSION_VERBS = {
     "show": "Show the session",
@@ -48,6 +53,8 @@ _SESSION_VERBS = {
     "verify": "Verify the postconditions",
     "tests": "Generate tests from the spec",
     "trace": "Run the project's tests and trace them",
+    "survey": "Survey the project",
+    "project": "Show the project's session",
 }
 _REMEMBERED = 200
 # Every action is checked by an analysis of its result, so a large selection gets the most urgent only.
@@ -131,12 +138,12 @@ class Actions:
                 for one in ours
                 if document.span(one.range) == mark.span and one.code == mark.holes[0].rule.code
             ]
-            for rank, offer in enumerate(fills.offers(self._workspace, analysis, hole)):
+            offers, best = self._offers(analysis, hole)
+            for offer in offers:
                 issued = Issued(document, document.version, analysis, offer.edits, offer)
                 action = self._action(offer.fill.title, QUICK_FIX, issued)
-                action.is_preferred, action.diagnostics = rank == 0, related or None
-                # Sessions belong to functions, in files.
-                if analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION and document.file:
+                action.is_preferred, action.diagnostics = offer is best, related or None
+                if is_in_session(document, analysis, hole):
                     action.command = types.Command(
                         title="Record the fill", command=RECORD, arguments=[action.data]
                     )
@@ -157,6 +164,45 @@ class Actions:
             action.diagnostics = list(ours) or None
             yield action
         yield from ignores.values()
+        for action in self._investigations(document, analysis, [hole for _, hole in chosen]):
+            action.diagnostics = list(ours) or None
+            yield action
+
+    def _offers(self, analysis: Analysis, hole: Hole) -> tuple[list[Offer], Offer | None]:
+        """With an investigation's answer first, and the one to prefer, which is never a model's draft."""
+        offers = fills.offers(self._workspace, analysis, hole)
+        best, key = next(iter(offers), None), hole.place.key
+        standing = (analysis.context.standings or {}).get(key.label)
+        if answer := standing and answer_for(
+            standing.answers, hole.rule.code, hole.subject, analysis.scope(key)
+        ):
+            with suppress(LiftlsError):
+                known = next((one for one in offers if one.fill.value == answer.value), None)
+                own = known or answering.typed(buffer(self._workspace, analysis), hole, answer.value)
+                own = own._replace(fill=replace(own.fill, title=answer.title))
+                return [
+                    own,
+                    *(one for one in offers if one is not known),
+                ], best if answer.model_written else own
+        return offers, best
+
+    def _investigations(
+        self, document: Document, analysis: Analysis, holes: Sequence[Hole]
+    ) -> Iterator[types.CodeAction]:
+        """A client with prompts gets one for a function's several holes, and then asks which."""
+        for key in dict.fromkeys(hole.place.key for hole in holes if document.file):
+            own = [hole for hole in holes if hole.place.key == key]
+            is_function = analysis.scope(key).kind is ScopeKind.FUNCTION
+            if self._abilities.prompts and is_function and len(own) > 1:
+                yield _commanding("Investigate...", QUICK_FIX, INVESTIGATE_HOLE, document, key)
+                continue
+            for hole in own:
+                title, more = f"Investigate `{hole.identifier}`", {"hole": hole.full_name}
+                more |= {} if is_function else {"function": ""}
+                if self._abilities.prompts:
+                    yield _commanding(title, QUICK_FIX, INVESTIGATE_HOLE, document, key, **more)
+                else:
+                    yield _commanding(title, QUICK_FIX, INVESTIGATE, document, key, show=True, **more)
 
     def _own_answers(
         self, document: Document, analysis: Analysis, holes: Sequence[Hole], kind: str
@@ -192,6 +238,12 @@ class Actions:
             whole = self._workspace.completed(issued.analysis)
             edits = edits_between(whole.text, fills.fix(self._workspace, whole, unsafe=False).text)
         return issued.document.workspace_edit(edits, self._abilities.versions_edits)
+
+
+def is_in_session(document: Document, analysis: Analysis, hole: Hole) -> bool:
+    """Sessions belong to functions, in files. What a project's plan asks for is decided in the project's."""
+    is_function = analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION
+    return document.file is not None and is_function and not hole.rule.is_planned
 
 
 def _commanding(

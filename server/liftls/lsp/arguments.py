@@ -58,6 +58,10 @@ def add_command(
             result = work(server, given)
             return _plain(await result if isinstance(result, Awaitable) else result)
 
+    async def awaited(result: Awaitable[object]) -> object:
+        with refusing():
+            return _plain(await result)
+
     def run(*arguments: Any) -> object:
         given = _parsed(model, arguments)
         if (
@@ -67,7 +71,8 @@ def add_command(
         ):
             return later(given)
         with refusing():
-            return _plain(work(server, given))
+            result = work(server, given)
+            return awaited(result) if isinstance(result, Awaitable) else _plain(result)
 
     server.command(name)(run)
 

@@ -16,6 +16,8 @@ class Abilities:
     shows_related: bool = False
     shows_documents: bool = False
     shows_progress: bool = False
+    # Whether it can put a question with buttons to the user.
+    asks: bool = False
     has_configuration: bool = False
     watches_files: bool = False
     pulls_diagnostics: bool = False
@@ -60,6 +62,7 @@ def abilities_of(params: types.InitializeParams) -> Abilities:
         ),
         shows_documents=is_helix or bool(read("window.show_document.support")),
         shows_progress=bool(read("window.work_done_progress")),
+        asks=read("window.show_message") is not None,
         has_configuration=bool(read("workspace.configuration")),
         watches_files=bool(read("workspace.did_change_watched_files.dynamic_registration")),
         pulls_diagnostics=read("text_document.diagnostic") is not None and chosen.get("push") is not True,

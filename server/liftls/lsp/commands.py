@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from lsprotocol import types
@@ -12,7 +13,9 @@ from pydantic import AliasChoices, BaseModel, Field
 from pygls.exceptions import JsonRpcInvalidParams
 
 from liftls.engine.files import SourceFile
+from liftls.engine.projects import Projects
 from liftls.engine.sealed import is_sealed
+from liftls.lsp.apart import Line, run_apart
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.documents import Document, file_of
 from liftls.lsp.state import Server
@@ -23,6 +26,7 @@ from liftls.session.editor import EditorSessions
 from liftls.syntax.lines import Lines
 
 PREFIX = "liftls.session."
+_READING = ("list", "show", "next", "diff", "export")
 
 
 class _Project(Argument):
@@ -68,6 +72,11 @@ class _Export(InSession):
     format: Literal["json", "markdown"] = "json"
 
 
+class Verify(InSession):
+    execute: bool = False
+    python: str | None = None
+
+
 class Generate(InSession):
     write: bool = False
     tests: bool = False
@@ -105,24 +114,60 @@ _VERBS: dict[str, tuple[type[_Project], Callable[[EditorSessions, str, Any], obj
 
 
 def register(server: Server) -> None:
-    def run(work: Callable[[EditorSessions, str, Any], object], ls: Server, given: _Project) -> object:
-        return work(_sessions(ls, given), _wanted(ls, given), given)
+    def run(verb: str, ls: Server, given: _Project) -> object:
+        sessions, wanted = _sessions(ls, given), _wanted(ls, given)
+        if verb not in _READING and _is_project(sessions, wanted):
+            return _in_project(ls, verb, wanted, given)
+        return _VERBS[verb][1](sessions, wanted, given)
 
-    for verb, (model, work) in _VERBS.items():
-        writes = verb not in ("list", "show", "next", "diff", "export")
-        add_command(server, PREFIX + verb, model, partial(run, work), writes)
+    for verb, (model, _) in _VERBS.items():
+        add_command(server, PREFIX + verb, model, partial(run, verb), verb not in _READING)
     add_command(server, PREFIX + "generate", Generate, generate)
-    add_command(server, PREFIX + "verify", InSession, verify)
+    add_command(server, PREFIX + "verify", Verify, verify)
 
 
-async def verify(ls: Server, given: InSession) -> Session:
+def _is_project(sessions: EditorSessions, wanted: str) -> bool:
+    return bool(wanted) and "::" not in wanted and sessions.is_project(wanted)
+
+
+async def _in_project(ls: Server, verb: str, wanted: str, given: _Project) -> Any:
+    """A change to a project's session surveys its saved files, which takes too long for the loop."""
+    path = file_of(given.uri or "")
+    folders = [path if os.path.isdir(path) else path.parent] if path else [*ls.folders.paths.values()]
+    folders = folders or [ls.folders.first]
+    work = partial(_project_verb, verb, wanted, given, folders, ls.folders.new_projects)
+    return await run_apart(ls, "Checking the project's plan", work)
+
+
+def _project_verb(
+    verb: str, wanted: str, given: Any, folders: Sequence[Path], projects: Callable[[], Projects], line: Line
+) -> object:
+    sessions = EditorSessions(folders, projects(), {})
+    if verb == "verify":
+        return sessions.verify(wanted, execute=given.execute, python=given.python, on_start=line.tell)
+    if verb == "generate":
+        return sessions.generate(wanted, write=given.write, tests=given.tests).model_dump() | {"edit": None}
+    return _VERBS[verb][1](sessions, wanted, given)
+
+
+async def verify(ls: Server, given: Verify) -> Session:
+    sessions, wanted = _sessions(ls, given), _wanted(ls, given)
+    if given.execute:
+        ls.check_trusted("Running a plan's checks")
+    if _is_project(sessions, wanted):
+        found: Session = await _in_project(ls, "verify", wanted, given)
+        return found
+    if given.execute:
+        raise LiftlsError("Only a project's session runs anything; leave `execute` out.")
     with ls.working("Verifying the draft", is_cancellable=True) as progress:
-        return await progress.during(_sessions(ls, given).verified(_wanted(ls, given), ls.solver.findings))
+        return await progress.during(sessions.verified(wanted, ls.solver.findings))
 
 
 async def generate(ls: Server, given: Generate) -> dict[str, Any]:
     """Gives the edit, and with `write` has the client apply it. The next save tells the session."""
     sessions, wanted = _sessions(ls, given), _wanted(ls, given)
+    if _is_project(sessions, wanted):
+        return dict(await _in_project(ls, "generate", wanted, given))
     result, source, text, tests = sessions.generated(wanted, given.tests)
     if given.write and tests:
         tests.check_replaceable()
@@ -161,10 +206,14 @@ def _wanted(ls: Server, given: _Project) -> str:
         return ""
     if named := str(getattr(given, "session_id", None) or given.subject or ""):
         uri, _, name = named.rpartition("::")
-        return f"{path}::{name}" if (path := file_of(uri)) else named
+        return f"{path}::{name}" if (path := file_of(uri)) else str(file_of(named) or named)
+    if not (given.function or given.position) and (path := file_of(given.uri or "")) and os.path.isdir(path):
+        return str(path)
     if not given.uri or not (given.function or given.position):
         first = "`session_id`, or " if isinstance(given, InSession) else ""
-        raise JsonRpcInvalidParams(f"Give {first}`subject`, or `uri` with `function` or `position`.")
+        raise JsonRpcInvalidParams(
+            f"Give {first}`subject`, a folder's `uri`, or a file's with `function` or `position`."
+        )
     if not (file := file_of(given.uri)):
         raise LiftlsError("A session belongs to a file; save the buffer first.")
     label, document = given.function, ls.document(given.uri)

@@ -129,7 +129,8 @@ def _start_recording(ls: Server, plans: dict[Document, Plan]) -> None:
 
 def _recording(ls: Server, plans: dict[Document, Plan]) -> Iterator[None]:
     for document, plan in plans.items():
+        taken = [one for one in plan.taken if not one.offer.hole.rule.is_planned]
         try:
-            yield from ls.sessions().record_all(ls.project(document).root, ls.engine, plan.taken)
+            yield from ls.sessions().record_all(ls.project(document).root, ls.engine, taken)
         except LiftlsError as error:
             ls.tell(f"the edit was made, but not recorded. {error}", types.MessageType.Warning)

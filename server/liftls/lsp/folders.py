@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from liftls.engine.projects import Projects
@@ -47,4 +48,6 @@ class Folders:
         """`settings` has each folder's by its URI, and under None those for any other file."""
         self._settings, common = settings, settings.get(None, {})
         own = {path: {**self._initial, **settings.get(uri, common)} for uri, path in self.paths.items()}
-        self.projects = Projects(list(own), {**self._initial, **common}, own)
+        # Another process gets this, since what `projects` has read stays here.
+        self.new_projects = partial(Projects, list(own), {**self._initial, **common}, own)
+        self.projects = self.new_projects()

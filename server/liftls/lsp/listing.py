@@ -10,6 +10,7 @@ from liftls.engine.workspace import Analysis
 from liftls.formats import page
 from liftls.formats.markup import Markup
 from liftls.lsp import verdicts
+from liftls.lsp.actions import is_in_session
 from liftls.lsp.arguments import Argument, Position
 from liftls.lsp.documents import Document, document_key
 from liftls.lsp.state import Server
@@ -19,8 +20,9 @@ from liftls.model.clauses import clauses_of
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import Fill, Hole
-from liftls.model.session import Session
+from liftls.model.session import Answer, Session
 from liftls.session import answering, proofs
+from liftls.session.preferring import answer_for
 from liftls.session.questions import code_of, priority_of, subject_of
 
 Row = dict[str, Any]
@@ -91,11 +93,6 @@ def reference(document: Document, hole: Hole) -> Row:
     return {"uri": document.uri, "function": hole.place.key.label, "id": hole.digest}
 
 
-def is_rejectable(document: Document, analysis: Analysis, hole: Hole) -> bool:
-    """A rejection is kept in a session, which belongs to a function in a file."""
-    return document.file is not None and analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION
-
-
 def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
     rule, key, ref = hole.rule, hole.place.key, reference(document, hole)
     return {
@@ -108,7 +105,7 @@ def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
         "rank": int(rule.priority),
         "message": hole.message,
         "optional": hole.strict_only and analysis.context.settings.profile != "strict",
-        "rejectable": is_rejectable(document, analysis, hole),
+        "rejectable": is_in_session(document, analysis, hole),
         "range": document.plain_range(analysis.span(hole.place)),
         "evidence": [
             {**document.location(analysis, one.place), "message": one.message} for one in hole.evidence
@@ -134,7 +131,7 @@ def session_rows(function: Function, session: Session) -> list[Row]:
     """A session's open holes. One that the buffer has too is filled there, and any other in the session."""
     document, analysis, key = function
     shown = {(one.rule.code, one.subject): one for one in analysis.holes(key)}
-    rows = []
+    rows, answers = [], session.current_draft.state.answers
     for record in session.current_draft.open_holes():
         if record.identifier == ir.BATCH and (
             own := [one for one in analysis.holes(key) if one.rule.is_batched]
@@ -146,8 +143,17 @@ def session_rows(function: Function, session: Session) -> list[Row]:
         found = row(document, analysis, hole) if hole else stored
         if hole and record.type_hint == "SpecChange":
             found["fills"] += stored["fills"]
+        if hole and (answer := answer_for(answers, hole.rule.code, hole.subject, analysis.scope(key))):
+            found["fills"] = _answer_first(answer, found)
         rows.append(found | {"waits": bool(record.texts("depends_on"))})
     return rows
+
+
+def _answer_first(answer: Answer, found: Row) -> list[Row]:
+    known = next((one for one in found["fills"] if one["ref"]["suggestion"] == answer.value), None)
+    detail = "model-written" if answer.model_written else "investigated"
+    new = {"detail": detail, "caveat": answer.caveat, "ref": found["ref"] | {"value": answer.value}}
+    return [(known or new) | {"title": answer.title}, *(one for one in found["fills"] if one is not known)]
 
 
 def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:

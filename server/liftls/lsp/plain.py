@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Awaitable, Callable
-from functools import cache
-from pathlib import Path
 from typing import Literal
 
 from lsprotocol import types
 
 from liftls.formats import page
-from liftls.lsp import commands, listing, review, tracing, verifying
+from liftls.lsp import commands, inquiries, listing, pages, review, tracing, verifying
 from liftls.lsp.actions import ACT, REVEAL, SHOW_HOLES
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.listing import InFunction
 from liftls.lsp.refs import Ref
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
-from liftls.model.hole import digest
 
 _REASON = "Rejected in the editor."
 
 
 class _Act(InFunction):
     verb: Literal[
-        "show", "next", "reject", "checklist", "undo", "generate", "finalize", "verify", "tests", "trace"
-    ]
+        "show", "next", "reject", "checklist", "undo", "generate", "finalize", "verify", "tests", "trace",
+        "survey", "project",
+    ]  # fmt: skip
     id: str = ""
 
 
@@ -65,24 +62,12 @@ def _show_holes(ls: Server, given: InFunction) -> None:
     ls.tell("\n".join([f"the holes of `{key.name}`:", *rows]) if rows else f"`{key.name}` has no holes.")
 
 
-@cache
-def _pages() -> tempfile.TemporaryDirectory[str]:
-    """A private folder, which goes when the server does."""
-    return tempfile.TemporaryDirectory(prefix="liftls-", ignore_cleanup_errors=True)
-
-
 async def _show(ls: Server, given: _Act) -> str | None:
     function = listing.function_for(ls, given)
     text = page.markdown(listing.with_verdicts(ls, function))
     if not ls.abilities.shows_documents:
         return text
-    try:
-        # An editor would not read a file again that it has open, so each text has its own.
-        file = Path(_pages().name, f"session-{digest(text, length=8)}.md")
-        file.write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise LiftlsError(f"The page cannot be written: {error.strerror}.") from None
-    ls.window_show_document(types.ShowDocumentParams(file.as_uri(), take_focus=True))
+    pages.show(ls, "session", text)
     return None
 
 
@@ -141,6 +126,14 @@ async def _trace(ls: Server, given: _Act) -> str:
     return str(result["message"])
 
 
+async def _survey(ls: Server, given: _Act) -> None:
+    pages.show(ls, "survey", (await inquiries.survey(ls, inquiries.Survey(uri=given.uri)))["markdown"])
+
+
+async def _project(ls: Server, given: _Act) -> None:
+    pages.show(ls, "project", (await inquiries.project_page(ls, inquiries.Survey(uri=given.uri)))["markdown"])
+
+
 _VERBS: dict[str, Callable[[Server, _Act], Awaitable[str | None]]] = {
     "show": _show,
     "next": _next,
@@ -152,4 +145,6 @@ _VERBS: dict[str, Callable[[Server, _Act], Awaitable[str | None]]] = {
     "verify": _verify,
     "tests": _tests,
     "trace": _trace,
+    "survey": _survey,
+    "project": _project,
 }

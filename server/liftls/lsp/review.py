@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from liftls.lsp import commands, listing, verifying
+from liftls.lsp.actions import is_in_session
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.documents import Document, file_of
 from liftls.lsp.filling import Filling
@@ -18,7 +19,7 @@ from liftls.session import answering
 
 PREFIX = "liftls.editor."
 # Raised whenever these commands change so that an older client would misread them.
-PROTOCOL = 3
+PROTOCOL = 4
 
 
 class Rejection(Refs):
@@ -130,7 +131,9 @@ def _rejectable(ls: Server, ref: Ref) -> tuple[Document, str]:
     if ref.session_id:
         return listing.analysed(ls, ref.uri)[0], ref.id
     document, analysis, hole = hole_of(ls, ref)
-    if not listing.is_rejectable(document, analysis, hole):
+    if hole.rule.is_planned:
+        raise LiftlsError(f"`{hole.identifier}` comes from the project's session; change the plan there.")
+    if not is_in_session(document, analysis, hole):
         raise LiftlsError(
             f"`{hole.identifier}` is not in a function of a saved file; silence it with an ignore comment."
         )
@@ -142,7 +145,7 @@ async def verify(ls: Server, given: InFunction) -> dict[str, Any]:
     function = listing.function_at(ls, given)
     session = listing.session_of(ls, function) if function else None
     if session and session.current_draft.state.pending:
-        verified = await commands.verify(ls, commands.InSession(uri=given.uri, session_id=session.session_id))
+        verified = await commands.verify(ls, commands.Verify(uri=given.uri, session_id=session.session_id))
         results = [one for one in verified.current_draft.smt_results if one["check"] == "proof"]
         message = f"In the draft: {verifying.summary(results, ())}"
     else:

@@ -13,7 +13,18 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from liftls import rules
 from liftls.engine.analysed import SKETCH
 from liftls.engine.workspace import Analysis
-from liftls.lsp import commands, inlays, plain, review, tracing, transport, verdicts, verifying, watching
+from liftls.lsp import (
+    commands,
+    inlays,
+    inquiries,
+    plain,
+    review,
+    tracing,
+    transport,
+    verdicts,
+    verifying,
+    watching,
+)
 from liftls.lsp.actions import ACT, KINDS, PICK, RECORD, SHOW_HOLES, Actions
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.client import abilities_of
@@ -32,7 +43,7 @@ from liftls.session.editor import buffer
 from liftls.syntax.lines import Lines
 
 server = Server()
-for _part in (commands, plain, review, tracing, verifying, watching):
+for _part in (commands, inquiries, plain, review, tracing, verifying, watching):
     _part.register(server)
 
 

@@ -8,10 +8,13 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from liftls.model import ir
 from liftls.model.hole import Kind, digest
+
+if TYPE_CHECKING:
+    from liftls.model.session import Answer
 
 ClauseKind = Literal[
     "summary", "rationale", "example",
@@ -65,6 +68,8 @@ class Standing(NamedTuple):
     finalized: Clauses | None = None
     # The session that finalized it.
     session_id: str | None = None
+    # What investigations have found, in the active session.
+    answers: tuple[Answer, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,7 +83,9 @@ def _read(store: Store, shown: str, file: _File) -> Known:
             earlier = standings.get(entry.label, Standing())
             # The latest finalized spec is the one in force.
             latest = own if own.finalized else earlier
-            standings[entry.label] = latest._replace(rejected=earlier.rejected | own.rejected)
+            standings[entry.label] = latest._replace(
+                rejected=earlier.rejected | own.rejected, answers=own.answers
+            )
     file.drafts = drafts
     # Staying the same object spares the engine a comparison on every request.
     return Known(entries, file.known.standings if standings == file.known.standings else standings or None)
@@ -108,4 +110,4 @@ def _standing(store: Store, entry: Entry) -> Standing:
     rejected = frozenset(d for one in draft.state.decisions if one.action == "reject" for d in one.digests)
     if entry.status == "finalized":
         return Standing(rejected, clauses_of(draft.ir), entry.session_id)
-    return Standing(rejected)
+    return Standing(rejected, answers=tuple(draft.state.answers))

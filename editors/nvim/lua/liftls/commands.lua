@@ -3,6 +3,7 @@ local client = require("liftls.client")
 local evidence = require("liftls.evidence")
 local flow = require("liftls.flow")
 local holes = require("liftls.holes")
+local inquiries = require("liftls.inquiries")
 local quickfix = require("liftls.quickfix")
 local session = require("liftls.session")
 
@@ -49,6 +50,23 @@ local subcommands = {
   trace = function(command)
     evidence.trace(place(command).uri, vim.list_slice(command.fargs, 2))
   end,
+  investigate = function(command)
+    local listed = quickfix.selected(command.line1, command.line1)
+    if listed then
+      inquiries.of_hole(listed[1])
+    else
+      inquiries.investigate(client.here(), command.fargs[2])
+    end
+  end,
+  ask = function(command)
+    inquiries.run({ uri = place(command).uri, question = command.args:match("^%S+%s+(.*)") })
+  end,
+  survey = function(command)
+    inquiries.survey(place(command).uri)
+  end,
+  project = function(command)
+    inquiries.project(place(command).uri)
+  end,
   cancel = client.cancel,
   finalize = on_place(session.finalize),
   undo = on_place(session.undo),
@@ -83,7 +101,7 @@ local subcommands = {
   end,
 }
 
-local READ_ONLY = { "session", "holes", "scan", "restart", "log", "cancel" }
+local READ_ONLY = { "session", "holes", "scan", "restart", "log", "cancel", "survey" }
 
 local function names()
   local found = vim.tbl_keys(subcommands)

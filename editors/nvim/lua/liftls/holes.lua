@@ -1,6 +1,7 @@
 -- Fills or rejects holes: choose one, type a value, or take many at once.
 local client = require("liftls.client")
 local flow = require("liftls.flow")
+local inquiries = require("liftls.inquiries")
 local preview = require("liftls.preview")
 
 local M = {}
@@ -114,6 +115,7 @@ function M.answer(hole, verb)
       hole.message .. " It has no fill; mend it by hand, or silence it with an ignore comment."
     )
   end
+  table.insert(choices, { title = "Investigate", verb = "investigate" })
   local choice = verb and { verb = verb }
     or flow.select(choices, hole.message, function(one)
       return one.detail and ("%s (%s)"):format(one.title, one.detail) or one.title
@@ -124,6 +126,8 @@ function M.answer(hole, verb)
     write(hole)
   elseif choice.verb == "reject" then
     M.reject({ hole })
+  elseif choice.verb == "investigate" then
+    inquiries.of_hole(hole)
   else
     fill({ choice.ref })
   end
