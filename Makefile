@@ -40,7 +40,7 @@ format: install
 
 bench: install
 	@$(BIN)/python -m pip install --quiet --editable '.[bench]'
-	$(BIN)/python tests/benchmarks/save_latency.py $(ARGS)
+	$(BIN)/python tests/benchmarks/speed.py $(ARGS)
 
 $(VSCODE)/node_modules/.installed: $(VSCODE)/package-lock.json
 	$(NPM) ci --ignore-scripts --no-audit --no-fund

@@ -1,6 +1,7 @@
 """Ways to run liftls that many tests share."""
 
 import json
+import re
 import subprocess
 import sys
 import textwrap
@@ -100,6 +101,13 @@ def write(root, files):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return root
+
+
+def project(name):
+    """The files of a sample project with errors and resources across modules."""
+    text = (Path(__file__).parent / f"errors/projects/{name}.txt").read_text()
+    _, *parts = re.split(r"^=== (.*)\n", text, flags=re.M)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 def run(root, *arguments):

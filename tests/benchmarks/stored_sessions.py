@@ -7,13 +7,11 @@ function that is edited.
 import argparse
 import ast
 import statistics
-import sys
-import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from save_latency import PAUSE_SECONDS, Subject, Wire
+import corpus
+from editing import Editing, planted, saves_in_turn, scratch
 
 from liftls import Sessions
 
@@ -21,15 +19,15 @@ IN_THE_SAVED_FILE = 50
 PER_FILE = 25
 
 
-def store_sessions(subject, count):
-    folder = subject.file.parent
-    classes = [node for node in ast.parse(subject.write()).body if isinstance(node, ast.ClassDef)]
+def store_sessions(file, count):
+    folder = file.parent
+    classes = [node for node in ast.parse(file.read_text()).body if isinstance(node, ast.ClassDef)]
     methods = [f"{one.name}.{node.name}" for one in classes for node in one.body if hasattr(node, "args")]
-    names = [f"{subject.file.name}::{name}" for name in ["planted", *methods][:IN_THE_SAVED_FILE]]
+    names = [f"{file.name}::{name}" for name in ["planted", *methods][:IN_THE_SAVED_FILE]]
     for number in range(count - len(names)):
-        with open(folder / f"other_{number // PER_FILE}.py", "a") as file:
-            file.write(f"def f{number}(a: int) -> int:\n    return a + {number}\n")
-        names.append(f"{Path(file.name).name}::f{number}")
+        with open(folder / f"other_{number // PER_FILE}.py", "a") as other:
+            other.write(f"def f{number}(a: int) -> int:\n    return a + {number}\n")
+        names.append(f"{Path(other.name).name}::f{number}")
     sessions = Sessions(folder)
     for number, name in enumerate(names):
         session = sessions.open(name)
@@ -42,20 +40,15 @@ def store_sessions(subject, count):
 
 def measure(module, count, saves):
     with ExitStack() as stack:
-        subjects = {}
+        editings, (lines, row) = [], planted(corpus.standard(module))
         for stored in (0, count):
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+            folder = stack.enter_context(scratch())
             (folder / "pyproject.toml").touch()
-            subjects[stored] = subject = Subject(folder / "subject.py", module)
+            (file := folder / "subject.py").write_text("\n".join(lines))
             if stored:
-                store_sessions(subject, stored)
-            subject.wire = stack.enter_context(Wire([sys.executable, "-m", "liftls", "server"], folder))
-            subject.start()
-        times = {stored: [] for stored in subjects}
-        for version in range(1, saves + 1):
-            for stored, subject in subjects.items():
-                time.sleep(PAUSE_SECONDS)
-                times[stored].append(subject.save(version))
+                store_sessions(file, stored)
+            editings.append(stack.enter_context(Editing("liftls", folder, file, lines, row)))
+        times = dict(zip((0, count), saves_in_turn(editings, saves), strict=True))
     print("| Stored sessions | Median, ms | 95th percentile | Ratio |\n| --- | --- | --- | --- |")
     for stored, taken in times.items():
         median, slow = statistics.median(taken), statistics.quantiles(taken, n=20)[-1]

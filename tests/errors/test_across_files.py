@@ -6,7 +6,6 @@ with the fill of each hole, or `no fill`; any other finding fails the test.
 
 import random
 import re
-from pathlib import Path
 
 import pytest
 
@@ -15,18 +14,12 @@ from liftls.engine import fills
 from liftls.engine.projects import Projects
 from liftls.engine.records import hole_record
 from liftls.engine.workspace import Workspace
-from support import LIFTLS, write
+from support import LIFTLS, project, write
 from wire import Wire
 
 RULES = {"exceptions": "undocumented-exception", "resources": "unclosed-resource"}
 CHECK = "def check(n):\n    if n < 0:\n        raise ValueError(n)\n"
 CALLER = 'from checks import check\n\ndef pour(litres):\n    """Pour."""\n    check(litres)\n'
-
-
-def project(name):
-    text = (Path(__file__).parent / f"projects/{name}.txt").read_text()
-    _, *parts = re.split(r"^=== (.*)\n", text, flags=re.M)
-    return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 class Editor:

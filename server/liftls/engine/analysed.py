@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from liftls import rules
@@ -85,6 +85,10 @@ class Analysis:
             if line_start(self.text, start) <= offset <= line_end(self.text, end):
                 found = key
         return found
+
+    def only(self, *keys: Key) -> Analysis:
+        """For trying an edit whose effect on the other definitions need not be worked out in full."""
+        return replace(self, focus=frozenset(keys))
 
     def focus_on(self, spans: Sequence[Span]) -> Focus:
         """The definitions of the units that some spans touch."""

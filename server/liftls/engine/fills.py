@@ -44,14 +44,14 @@ def offers(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Offer]:
 
 def offer(workspace: Workspace, analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
     draft = drafted(analysis, hole, fill)
-    return draft if draft and checked(workspace, analysis, [draft]) else None
+    return draft if draft and checked(workspace, analysis.only(hole.place.key), [draft]) else None
 
 
 def ignoring(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Edit] | None:
     """The edits that silence a hole with a comment."""
     edits = edits_in(analysis, hole.place.key, [Ignore(hole.rule.code, hole.place.start, hole.place.end)])
     if edits:
-        with workspace.trying(analysis, apply_edits(analysis.text, edits)) as after:
+        with workspace.trying(analysis.only(hole.place.key), apply_edits(analysis.text, edits)) as after:
             if len(after.problems) <= len(analysis.problems) and _is_closed(analysis, after, hole):
                 return edits
     return None

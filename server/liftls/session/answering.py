@@ -106,7 +106,7 @@ def blank(opened: Opened, hole: Hole) -> tuple[list[Edit], str, tuple[int, int]]
     # An annotation cannot be empty, and every value is an `object`.
     filler = "object" if hole.rule.type_hint == "TypeAnnotation" else ""
     text, start = marked.replace(_BLANK, filler), marked.index(_BLANK)
-    with opened.workspace.trying(analysis, text) as after:
+    with opened.workspace.trying(analysis.only(), text) as after:
         if not fills.is_intact(analysis, after):
             return None
     edits = [one._replace(text=one.text.replace(_BLANK, filler)) for one in edits]
