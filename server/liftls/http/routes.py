@@ -1,4 +1,4 @@
-"""The routes. No path in a request is ever read or written."""
+"""The routes. None writes a source file or runs code, and no path in an imported IR is read."""
 
 from __future__ import annotations
 

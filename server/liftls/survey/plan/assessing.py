@@ -128,7 +128,7 @@ def filled(ground: Ground, answers: Mapping[str, Resolution], name: str, text: s
 
 def rejected(judged: Judged, why: str) -> Resolution:
     covers = sorted({digest(one.message, length=8) for one in judged.question.value.findings(judged.case)})
-    return Resolution(why=why, covers=covers, recordings=judged.case.recordings)
+    return Resolution(why=why, covers=covers)
 
 
 def assess(
