@@ -128,10 +128,27 @@ def test_calls_with_effects_or_that_relied_on_their_test_are_not_made_into_tests
     plan = plan_for(files | {"keep.txt": ""})
     assert "no call is recorded" in plan.fill("R7", {"coverage": 50, "suite": None})[0]
     assert trace(plan.root, python=sys.executable).status == "passed"
+    plan.sync("R7")
+    plan.edit("shop/more.py", "def _remove", "OTHER = 1\ndef _remove")
 
     assert plan.run("R7") == "resolved"
     assert "more_module" not in (plan.root / "tests/test_characterization.py").read_text()
     assert (plan.root / "keep.txt").exists()
+
+
+def test_a_change_to_a_constant_before_the_first_run_is_still_a_change(plan_for):
+    tests = "from shop import more\ndef test_it():\n    assert more.scaled(3) and more.drawn(3)\n"
+    code = (
+        "import random\nRATE = 1\ndef scaled(n): return n * RATE\ndef drawn(n): return random.random() + n\n"
+    )
+    plan = plan_for({"shop/more.py": code, "tests/test_more.py": tests})
+    trace(plan.root, python=sys.executable)
+    plan.fill("R7", {"coverage": 0, "suite": None})
+    plan.edit("shop/more.py", "RATE = 1", "RATE = 2")
+
+    assert plan.run("R7") == [
+        "shop/more.py:3 `scaled(3)` gave `3` when it was recorded, but now: assert 6 == 3"
+    ]
 
 
 def test_generated_tests_that_the_user_has_changed_are_left_alone(traced):

@@ -50,7 +50,9 @@ def details(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup, is_wh
     if status == "unrun":
         yield f"{markup.code('liftls session verify ID --execute')} runs its checks"
         return
-    for n, text in enumerate(hole.texts("suggestions"), 1):
+    # Once it has a value, other values are a distraction, unless they accept what was found.
+    offers = is_whole or status == "open" or hole.identifier.startswith("H0")
+    for n, text in enumerate(hole.texts("suggestions") if offers else (), 1):
         yield f"suggestion {n}: {value(text)}"
     if status == "open":
         yield f"example: {value(hole.text('example'))}"

@@ -114,7 +114,7 @@ class Recording(BaseModel):
     calls: list[Any]
     # Whether calling it with literals, outside its tests, is safe and means the same.
     is_replayable: bool
-    # The digest of the project's code, if the calls were traced on the function as it was then.
+    # Until the calls are first replayed: the digest of the code that they were traced on.
     basis: str | None = None
 
 

@@ -57,9 +57,10 @@ def _has_siblings(target: Target) -> bool:
 def _with_comments(target: Target, node: code.Stmt, indent: str) -> int:
     """Comments that open the file are about the file, and those above an assignment may head a group."""
     text, own = target.text, line_start(target.text, target.unit.start + node.start)
-    start = own
+    start, below = own, next_line(text, target.unit.start + node.end)
+    is_alone = isinstance(node, code.Compound) or not text[below : next_line(text, below)].strip()
     comments = {target.unit.start + one.start for one in target.scope.comments}
-    while isinstance(node, code.Compound) and start and previous_line(text, start) + len(indent) in comments:
+    while is_alone and start and previous_line(text, start) + len(indent) in comments:
         start = previous_line(text, start)
     return start or own
 

@@ -28,7 +28,6 @@ from liftls.survey.plan import (
     reshaping,
 )
 from liftls.survey.plan.ground import Ground
-from liftls.survey.plan.recording import record
 from liftls.survey.plan.values import Case, Permit, Question, Value, general
 
 # `unrun` has passed all that can be checked without running the project's code.
@@ -173,7 +172,7 @@ def _judged(question: Question, case: Case, resolution: Resolution | None, permi
             resolution,
             evidence=[general("its stored value is damaged; fill it again")],
         )
-    case = Case(case.ground, case.inherited, record(case.ground, value.to_record(case), case.recordings))
+    case = Case(case.ground, case.inherited, value.recorded(case))
     failures, summary, ran = list(dict.fromkeys(value.failures(case))), value.summary(case), resolution.ran
     if value.runs and not failures:
         basis = _basis(case, value)

@@ -15,14 +15,13 @@ from liftls.model.errors import LiftlsError, counted
 from liftls.model.session import Finding, Ran
 from liftls.survey.plan import running
 from liftls.survey.plan.ground import Ground
-from liftls.survey.plan.recording import calls_of, is_replayable
+from liftls.survey.plan.purity import is_replayable
+from liftls.survey.plan.recording import calls_of
 from liftls.survey.plan.replaying import Heir, Replay, as_tests, ending, replays
 from liftls.survey.plan.values import Case, Permit, general
 from liftls.trace.calls import Call
 from liftls.trace.running import Run, Watcher, run_pytest
 from liftls.trace.versions import functions_in
-
-MOST_CALLS = 40
 
 
 def compare(case: Case, heirs: Mapping[str, Heir], seconds: float, permit: Permit) -> Ran:

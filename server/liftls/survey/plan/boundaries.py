@@ -20,7 +20,9 @@ from liftls.survey.plan.values import Case, Many, Part, Question, Strict, Text, 
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
-_SUMMARY = re.compile(r'''(?:\s*#.*\n)*\s*[rR]?(?:"""|\'\'\')\s*(\w[^\r\n]*?)(?:"""|\'\'\'|[\r\n])''')
+_SUMMARY = re.compile(
+    r'''(?:\s*#[^\n]*\n)*\s*[rR]?(?:"""|\'\'\')\s*(\w.{0,200}?)(?:"""|\'\'\'|\n\s*\n|(?<=\.)\s)''', re.DOTALL
+)
 
 
 class Boundary(Strict):
@@ -52,7 +54,7 @@ class Boundaries(Value):
 
     @classmethod
     def suggestions(cls, case: Case) -> Iterator[object]:
-        """The modules that meet the default bounds today, each with the first line of its docstring."""
+        """The modules that meet the default bounds today, each with the first sentence of its docstring."""
         ground, modules = case.ground, {}
         for path, module in ground.inventory.sources.items():
             names = [one.key.name for one in module.symbols if "." not in one.key.name]
@@ -66,7 +68,7 @@ class Boundaries(Value):
                 and _is_tight(ground, module)
             ):
                 said = _SUMMARY.match(module.text)
-                responsibility = said[1].strip() if said else f"Provides {', '.join(public[:3])}."
+                responsibility = " ".join(said[1].split()) if said else f"Provides {', '.join(public[:3])}."
                 modules[ground.shown(path)] = {"responsibility": responsibility}
         if modules:
             yield {"modules": modules}

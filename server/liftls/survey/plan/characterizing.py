@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -13,10 +14,11 @@ from pydantic import Field, field_validator
 from liftls.analysis.references import is_part_of
 from liftls.engine.files import read_source
 from liftls.engine.sealed import SealedFile, is_sealed, sealed
-from liftls.model.errors import Unfit, counted
-from liftls.model.session import Finding, Ran
+from liftls.model.errors import counted
+from liftls.model.session import Finding, Ran, Recording
 from liftls.survey.plan import behaviour, elimination, measures, reshaping, running
-from liftls.survey.plan.recording import calls_of, traced
+from liftls.survey.plan.purity import closure_digest
+from liftls.survey.plan.recording import call_from, calls_of, record, traced
 from liftls.survey.plan.replaying import Heir, Replay, as_tests, replays
 from liftls.survey.plan.values import (
     DEFAULT_SECONDS,
@@ -61,6 +63,13 @@ class Strategy(Value):
             raise ValueError(f"it is in per cent; did you mean {data * 100:g}?")
         return data.removesuffix("%") if isinstance(data, str) else data
 
+    @field_validator("path")
+    @classmethod
+    def _of_tests(cls, path: str | None) -> str | None:
+        if path and not re.fullmatch(r"test_.*\.py|.*_test\.py", path.rpartition("/")[2]):
+            raise ValueError(f"`{path}` is no name for a file of tests")
+        return path
+
     @classmethod
     def findings(cls, case: Case) -> Iterator[Finding]:
         for key, _ in case.ground.survey.coverage.gaps[:_MOST_GAPS]:
@@ -71,33 +80,31 @@ class Strategy(Value):
         yield {"coverage": 80}
 
     def admitted(self, case: Case, earlier: Self | None) -> Self:
-        root = case.ground.root
-        folder = next((one for one in ("tests", "test") if os.path.isdir(root / one)), "tests")
-        path = self.path or f"{folder}/{_NAME}"
-        if not path.endswith(".py") or not case.ground.is_test(str(root / path)):
-            raise Unfit(f"`{path}` is no name for a file of tests")
-        return self.model_copy(update={"path": path})
+        folder = next((one for one in ("tests", "test") if os.path.isdir(case.ground.root / one)), "tests")
+        return self.model_copy(update={"path": self.path or f"{folder}/{_NAME}"})
 
-    def to_record(self, case: Case) -> Mapping[str, int]:
+    def recorded(self, case: Case) -> dict[str, Recording]:
+        """Only the calls that can become tests are kept."""
         ground = case.ground
-        own = (
-            one
-            for one in traced(ground)
-            if (key := ground.key(one)).path in ground.inventory.sources and ground.defines(key)
-        )
-        return dict.fromkeys([*case.recordings, *own], _CALLS_PER_FUNCTION)
+        keys = (one for one in map(ground.key, traced(ground)) if one.path in ground.inventory.sources)
+        subjects = [*case.recordings, *(ground.subject(one) for one in keys if ground.defines(one))]
+        found = record(ground, subjects, _CALLS_PER_FUNCTION, case.recordings)
+        for name in found.keys() - case.recordings.keys():
+            rows = found[name].calls if found[name].is_replayable else []
+            found[name].calls = [row for row in rows if (call := call_from(row)) and call.is_replayable]
+        return found
 
     def failures(self, case: Case) -> Iterator[Finding]:
         if not case.recordings:
             yield general("no call is recorded; run `liftls trace -- pytest` before you change the code")
         for subject, heir in self._heirs(case).items():
-            if case.recordings[subject].is_replayable and not case.ground.view(case.ground.key(heir.subject)):
+            if case.recordings[subject].calls and not case.ground.view(case.ground.key(heir.subject)):
                 advice = "say where it went in R4, R5 or R6, or list it under `skip`"
                 why = f"`{subject}` had recorded calls and is gone; {advice}"
                 yield case.ground.at(case.ground.key(subject), why)
 
     def summary(self, case: Case) -> str:
-        return f"characterization tests in `{self.path}`, and {self.coverage:g}% coverage"
+        return f"`{self.path}`, and a target of {self.coverage:g}%"
 
     def _heirs(self, case: Case) -> dict[str, Heir]:
         """The calls follow a function that was merged or moved, and go with one that is removed."""
@@ -149,7 +156,7 @@ class Strategy(Value):
                 "--append",
                 f"--source={case.ground.folder}",
             ]
-            count, failures = self._characterize(case, launcher, permit)
+            said, failures = self._characterize(case, launcher, permit)
             failures += self._suite(case, launcher, permit)
             report = [python, "-m", "coverage", "json", *options, "-q", "-o", str(scratch / "report")]
             running.run(report, case.ground.root, self.timeout, permit)
@@ -157,55 +164,67 @@ class Strategy(Value):
         if share < self.coverage:
             failures += [general(f"coverage is {share:.1f}%, below the target of {self.coverage:g}%"), *gaps]
         return Ran(
-            summary=f"{counted(count, 'characterization test')} passed, {share:.1f}% covered",
+            summary=f"{said}, {share:.1f}% covered",
             failures=failures,
         )
 
-    def _characterize(self, case: Case, launcher: list[str], permit: Permit) -> tuple[int, list[Finding]]:
+    def _characterize(self, case: Case, launcher: list[str], permit: Permit) -> tuple[str, list[Finding]]:
         """A file that the user has changed is run as it is."""
         ground, (file, tests) = case.ground, self.generated(case)
-        is_ours = not os.path.lexists(file.path) or is_sealed(read_source(file.path).text)
-        if is_ours and not tests:
-            return 0, [
-                general("no recorded call can be a test: each has effects, or values that are no literals")
-            ]
-        if is_ours:
+        if os.path.lexists(file.path) and not is_sealed(read_source(file.path).text):
+            tests = {}
+        elif tests:
             file.write()
+        else:
+            why = "no recorded call can be a test: each has effects, or values that are no literals"
+            return "no characterization test", [general(why)]
         permit.on_start(f"pytest {file.shown}")
         outcomes, fault = running.pytest(launcher, [str(file.path)], ground.root, self.timeout, permit)
-        failures, dropped = [general(fault)] if fault else [], False
-        for name, why in ((name.rpartition("::")[2], why) for name, why in outcomes.items() if why):
-            replay = tests.get(name) if is_ours else None
-            if replay and (recording := case.recordings[replay.subject]).basis == ground.digest:
-                # The code is as it was recorded, so this call relied on what its test had set up.
-                rows = [
-                    row
-                    for row in recording.calls
-                    if calls_of(recording.model_copy(update={"calls": [row]})) != [replay.call]
-                ]
-                case.recordings[replay.subject], dropped = recording.model_copy(update={"calls": rows}), True
-            else:
-                failures.append(
-                    behaviour.changed(ground, replay, why)
-                    if replay
-                    else ground.at(ground.key(f"{file.shown}::{name}"), f"`{name}` fails: {why}")
-                )
+        failed = {name.rpartition("::")[2]: why for name, why in outcomes.items() if why}
+        dropped = _sifted(case, [tests[one] for one in failed if one in tests]) if tests and not fault else []
         if dropped:
             self.generated(case).file.write()
-        passed = sum(why is None for why in outcomes.values())
-        return passed, failures or [general("no characterization test passed")] * (not passed)
+        failures = [general(fault)] if fault else []
+        for name, why in failed.items():
+            if name not in tests:
+                failures.append(ground.at(ground.key(f"{file.shown}::{name}"), f"`{name}` fails: {why}"))
+            elif tests[name] not in dropped:
+                failures.append(behaviour.changed(ground, tests[name], why))
+        passed = len(outcomes) - len(failed)
+        said = f"{counted(passed, 'test')} passed" + f", {len(dropped)} dropped" * bool(dropped)
+        return said, failures or [general("no characterization test passed")] * (not passed)
 
     def _suite(self, case: Case, launcher: list[str], permit: Permit) -> list[Finding]:
         if self.suite is None:
             return []
         permit.on_start(" ".join(["pytest", *self.suite]))
-        arguments = [f"--ignore={case.ground.root / (self.path or _NAME)}", *self.suite]
-        outcomes, fault = running.pytest(launcher, arguments, case.ground.root, self.timeout, permit)
+        own = case.ground.root / (self.path or _NAME)
+        outcomes, fault = running.pytest(
+            launcher, [f"--ignore={own}", *self.suite], case.ground.root, self.timeout, permit
+        )
+        # A project's `conftest.py` can overrule `--ignore`.
+        failed = {name: why for name, why in outcomes.items() if why and f".{own.stem}::" not in f".{name}"}
         return (
             [general(fault)]
             if fault
-            else [general(f"the test `{name}` fails: {why}") for name, why in outcomes.items() if why]
+            else [general(f"the test `{name}` fails: {why}") for name, why in failed.items()]
         )
+
+
+def _sifted(case: Case, failed: list[Replay]) -> list[Replay]:
+    """Drop the calls that fail their first run though their code is the same: those relied on their test."""
+    ground, recordings = case.ground, case.recordings
+    dropped = [
+        one
+        for one in failed
+        if one.heir == one.subject
+        and recordings[one.subject].basis == closure_digest(ground.inventory, ground.key(one.subject))
+    ]
+    for subject, old in recordings.items():
+        gone = [one.call for one in dropped if one.subject == subject]
+        kept = [row for row in old.calls if not gone or call_from(row) not in gone]
+        recordings[subject] = old.model_copy(update={"calls": kept, "basis": None})
+    return dropped
 
 
 def _measured(case: Case, report: Path) -> tuple[float, list[Finding]]:

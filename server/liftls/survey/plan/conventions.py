@@ -1,4 +1,4 @@
-"""How projects name their flags and their metrics, read from `conventions.toml`."""
+"""How projects name their flags and metrics, and which calls are pure, read from `conventions.toml`."""
 
 from __future__ import annotations
 

@@ -4,29 +4,27 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from liftls.analysis import names
-from liftls.analysis.effects import effects
-from liftls.analysis.view import View, function_behind
 from liftls.engine.roots import STATE_FOLDER
 from liftls.model import code
 from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key, ScopeKind
+from liftls.model.facts import ScopeKind
 from liftls.model.session import Recording
 from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.purity import closure_digest, is_replayable
 from liftls.trace import store
 from liftls.trace.calls import Call, Value
 from liftls.trace.summary import decoded
 from liftls.trace.versions import version_of
 
-# They change neither how a function is called nor what it gives.
-_TRANSPARENT = ("staticmethod", "cache", "lru_cache")
-_MOST_CALLEES = 200
 
-
-def record(ground: Ground, wanted: Mapping[str, int], kept: Mapping[str, Recording]) -> dict[str, Recording]:
+def record(
+    ground: Ground, subjects: Iterable[str], most: int, kept: Mapping[str, Recording]
+) -> dict[str, Recording]:
     """The recordings of the subjects that have traced calls. One that is `kept` stays as it is."""
+    wanted = dict.fromkeys(subjects)
     found = {one: kept[one] for one in wanted if one in kept}
     if len(found) == len(wanted):
         return found
@@ -39,7 +37,7 @@ def record(ground: Ground, wanted: Mapping[str, int], kept: Mapping[str, Recordi
                 summary = decoded(
                     next(one[2] for one in opened.summaries(path) if one[:2] == (name, version))
                 )
-                calls = _chosen(opened.calls(path, name, version)[0], summary.kept, wanted[subject])
+                calls = _chosen(opened.calls(path, name, version)[0], summary.kept, most)
                 if calls:
                     found[subject] = _recording(ground, subject, summary.parameters, version, calls)
     except (LiftlsError, ValueError, TypeError, LookupError) as error:
@@ -57,23 +55,22 @@ def traced(ground: Ground) -> list[str]:
 
 
 def calls_of(recording: Recording) -> list[Call]:
-    """A session may have been imported, so what is no call is left out, and so is text that is no literal."""
+    calls = map(call_from, recording.calls)
+    return [one for one in calls if one and len(one.arguments) == len(recording.parameters)]
+
+
+def call_from(row: Any) -> Call | None:
+    """A session may have been imported, so the row may be no call, and its texts no literals."""
 
     def value(kind: str, text: str | None, size: int | None) -> Value:
         return Value(str(kind), _literal(text), size)
 
-    found = []
-    for row in recording.calls:
-        try:
-            test, times, given, outcome, result, changed = row
-            arguments = tuple(value(*one) for one in given)
-            call = Call(
-                str(test), times, arguments, outcome, value(*result) if result else None, tuple(changed)
-            )
-        except (ValueError, TypeError):
-            continue
-        found += [call] * (len(arguments) == len(recording.parameters))
-    return found
+    try:
+        test, times, given, outcome, result, changed = row
+        arguments = tuple(value(*one) for one in given)
+        return Call(str(test), times, arguments, outcome, value(*result) if result else None, tuple(changed))
+    except (ValueError, TypeError):
+        return None
 
 
 def _literal(text: object) -> str | None:
@@ -116,42 +113,14 @@ def _recording(
         for one in (view.scope.params if view else ())
     }
     is_current = view and version_of(view.scope.source, view.function.start).text == version
+    # Of one that is gone, its heir is judged when the calls are replayed.
+    can_replay = is_replayable(view) if view else True
     return Recording(
         parameters=[marks.get(one, "") + one for one in named],
         calls=[
             [*one[:2], list(map(list, one.arguments)), one.outcome, [*(one.result or ())], [*one.changed]]
             for one in calls
         ],
-        # Of one that is gone, its successor is judged when the calls are replayed.
-        is_replayable=is_replayable(view) if view else True,
-        basis=ground.digest if is_current else None,
+        is_replayable=can_replay,
+        basis=closure_digest(ground.inventory, ground.key(subject)) if is_current and can_replay else None,
     )
-
-
-def is_replayable(view: View) -> bool:
-    """Whether it can be called by its name alone, and neither it nor what it calls touches the world."""
-    if view.scope.kind is not ScopeKind.FUNCTION or view.receiver or view.definition.enclosing:
-        return False
-    function = view.function
-    if function.is_async or any(names.decorator_name(one) not in _TRANSPARENT for one in function.decorators):
-        return False
-    seen, pending = {view.key}, [view]
-    while pending and len(seen) < _MOST_CALLEES:
-        here = pending.pop()
-        if any(_reaches_out(one.kind, one.description) for one in effects(here)):
-            return False
-        for key in _callees(here) - seen:
-            seen.add(key)
-            pending.append(View(view.db, key))
-    return not pending
-
-
-def _reaches_out(kind: str, description: str) -> bool:
-    return kind != "raises" and (
-        kind != "mutation" or "global" in description or "environment" in description
-    )
-
-
-def _callees(view: View) -> set[Key]:
-    refs = (view.resolve_wide(one.func) for one in view.scope.calls)
-    return {key for ref in refs if ref and ref.path and (key := function_behind(view.db, ref))}

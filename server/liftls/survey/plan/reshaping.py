@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
@@ -11,11 +11,11 @@ from pydantic import AfterValidator, Field, model_validator
 from liftls.analysis.references import is_part_of
 from liftls.model.errors import counted
 from liftls.model.facts import Key
-from liftls.model.session import Finding, Ran
+from liftls.model.session import Finding, Ran, Recording
 from liftls.survey.plan import behaviour, boundaries
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.layers import Layers
-from liftls.survey.plan.recording import traced
+from liftls.survey.plan.recording import record, traced
 from liftls.survey.plan.replaying import Heir, forwarded_names, forwarding
 from liftls.survey.plan.values import (
     DEFAULT_SECONDS,
@@ -31,6 +31,8 @@ from liftls.survey.plan.values import (
     Value,
     quoted,
 )
+
+_CALLS_PER_FUNCTION = 40
 
 
 def _arguments(text: str) -> str:
@@ -66,8 +68,8 @@ class Reshaping(Value):
         """For each function that is to keep its behaviour, the one that has it once the work is done."""
         raise NotImplementedError
 
-    def to_record(self, case: Case) -> Mapping[str, int]:
-        return dict.fromkeys(self.heirs(case), behaviour.MOST_CALLS)
+    def recorded(self, case: Case) -> dict[str, Recording]:
+        return record(case.ground, self.heirs(case), _CALLS_PER_FUNCTION, case.recordings)
 
     def _compare(self, case: Case, untested: list[str], seconds: float, permit: Permit) -> Ran:
         heirs = {

@@ -87,8 +87,8 @@ class Value(Strict):
     def summary(self, case: Case) -> str:
         raise NotImplementedError
 
-    def to_record(self, case: Case) -> Mapping[str, int]:
-        """The subjects whose traced calls it needs, each with how many to keep."""
+    def recorded(self, case: Case) -> dict[str, Recording]:
+        """The traced calls that it needs: those that it has, and any that it lacked."""
         return {}
 
     def run(self, case: Case, permit: Permit) -> Ran:
