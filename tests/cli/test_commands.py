@@ -139,3 +139,18 @@ def test_no_command_runs_the_code_under_analysis(tmp_path):
     for arguments in (["check"], ["fix", "--unsafe"], ["lift", "a.py"]):
         assert run(tmp_path, *arguments).stderr == ""
     assert not (tmp_path / "ran").exists()
+
+
+def test_fix_goes_on_in_the_callers_of_what_it_has_changed(tmp_path):
+    files = {
+        f"m{n}.py": f"from m{n + 1} import f{n + 1}\n\n\ndef f{n}():\n    return f{n + 1}()\n"
+        for n in range(2)
+    }
+    files["m2.py"] = "def f2():\n    return 1\n"
+    files["mean.py"] = "def mean(xs: list[int]) -> float:\n    return sum(xs) / len(xs)\n"
+    files["use.py"] = (
+        'from mean import mean\n\n\ndef use(xs: list[int]) -> float:\n    """Use."""\n    return mean(xs)\n'
+    )
+    run(write(tmp_path, files), "fix", "--unsafe")
+    assert "def f0() -> int:" in (tmp_path / "m0.py").read_text()
+    assert "ValueError" in (tmp_path / "use.py").read_text()

@@ -10,24 +10,26 @@ from typing import NamedTuple
 
 import click
 
+from liftls.analysis import inputs
 from liftls.cli.batch import Batch
 from liftls.cli.output import Error, print_errors, print_json, printable, shown
 from liftls.engine import fills
 from liftls.engine.files import SourceFile, patch, write_source
 from liftls.engine.records import Record
-from liftls.engine.workspace import Opened
+from liftls.engine.workspace import Analysis, Opened, Workspace, detect_all
 from liftls.model.errors import LiftlsError, counted
+from liftls.model.facts import Key
 
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 10
 
 
 class _Fixed(NamedTuple):
     source: SourceFile
     text: str
     done: list[Record]
-    # Whether it got an annotation, and whether it still lacks one.
-    is_informative: bool
-    is_waiting: bool
+    # Its definitions that have changed, and those of other files that its holes rest on.
+    news: set[Key]
+    awaited: set[Key]
 
 
 def run(paths: Sequence[Path], overrides: Mapping[str, object], form: str, unsafe: bool, diff: bool) -> int:
@@ -52,11 +54,12 @@ def run(paths: Sequence[Path], overrides: Mapping[str, object], form: str, unsaf
 
 
 def _rounds(batch: Batch, unsafe: bool) -> list[_Fixed]:
-    """One file's new annotations may settle another's.
+    """One file's new annotations may settle another's, and its new guards may raise in its callers.
 
     Within a round each file sees the others as the last round left them, so their order does not matter.
     """
     fixed: dict[Path, _Fixed] = {}
+    awaited: dict[Path, set[Key]] = {}
     waiting = None
     for _ in range(_MOST_ROUNDS):
         texts = {str(path): one.text for path, one in fixed.items()}
@@ -64,22 +67,33 @@ def _rounds(batch: Batch, unsafe: bool) -> list[_Fixed]:
         for new in (one for one in results if one.done):
             old = fixed.get(new.source.path)
             fixed[new.source.path] = old._replace(text=new.text, done=old.done + new.done) if old else new
-        news = {one.source.path for one in results if one.is_informative}
-        waiting = {one.source.path for one in results if one.is_waiting and news - {one.source.path}}
+        news = {key for one in results for key in one.news}
+        awaited |= {one.source.path: one.awaited for one in results}
+        waiting = {path for path, keys in awaited.items() if keys & news}
         if not waiting:
             break
     return [fixed[path] for path, _ in batch.files if path in fixed]
 
 
 def _fix(unsafe: bool, opened: Opened) -> _Fixed:
-    text, applied, left = fills.fix(opened.workspace, opened.analysis, unsafe)
+    source, workspace, before = opened
+    text, applied = fills.fix(workspace, before, unsafe)
     done = [
         {"code": hole.rule.code, "identifier": hole.identifier, "function": hole.place.key.name}
         for hole in applied
     ]
-    return _Fixed(
-        opened.source, text, done, any(map(fills.is_annotation, applied)), any(map(fills.is_annotation, left))
-    )
+    after = workspace.analyse(before.path, text, before.context)
+    return _Fixed(source, text, done, _changed(before, after), _read_elsewhere(workspace, after))
+
+
+def _changed(before: Analysis, after: Analysis) -> set[Key]:
+    old, new = before.outline.units, after.outline.units
+    return {key for key, unit in old.items() if key not in new or new[key].text != unit.text}
+
+
+def _read_elsewhere(workspace: Workspace, analysis: Analysis) -> set[Key]:
+    read = workspace.db.grounds((detect_all, (analysis.path, None)))
+    return {key for query, key, _ in read if query is inputs.definitions and key.path != analysis.path}
 
 
 def _finished(batch: Batch, fixed: _Fixed, diff: bool) -> tuple[Record, bytes] | None:

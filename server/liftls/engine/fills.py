@@ -30,7 +30,6 @@ class Offer(NamedTuple):
 class Fixed(NamedTuple):
     text: str
     applied: list[Hole]
-    left: list[Hole]
 
 
 def is_annotation(hole: Hole) -> bool:
@@ -78,7 +77,7 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
             doubted.update(_ticket(one.hole, one.fill) for one in faulty)
         else:  # Halve the batch until the faulty fill is alone.
             limit = len(batch) // 2
-    return Fixed(analysis.text, applied, analysis.reported())
+    return Fixed(analysis.text, applied)
 
 
 def _ticket(hole: Hole, fill: Fill) -> Identity:
