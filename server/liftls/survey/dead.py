@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from liftls.analysis import library
@@ -136,19 +136,29 @@ class _Finder:
         kept = self._gathered.readings[module.path].kept
         alive |= {Key(module.path, name) for name in (MODULE, *kept)}
         alive |= {one.key for one in module.symbols if "." not in one.key.name and _is_special(one.name)}
-        # A member lives only as long as its class, unless it is certain that something names it.
+        # A member lives only as long as its class, unless it is registered or a comment keeps it.
         alive = {one for one in alive if not owner_of(one) or one in self._registered or one.name in kept}
         alive |= {owner for one in list(alive) if (owner := owner_of(one))}
-        waiting = [one for one in module.symbols if one.key not in alive]
-        while risen := {one.key for one in waiting if self._rises(one, users[one.key], alive)}:
-            alive |= risen
-            waiting = [one for one in waiting if one.key not in risen]
-        for one in waiting:
+        self._spread(module, users, alive)
+        for one in (one for one in module.symbols if one.key not in alive):
             if (owner := owner_of(one.key)) is None or owner in alive:
                 others = {
                     user for user in users[one.key] if not f"{user.name}.".startswith(f"{one.key.name}.")
                 }
                 yield Dead(one.key, one.lines, tuple(sorted(others)))
+
+    def _spread(self, module: Module, users: Mapping[Key, set[Key]], alive: set[Key]) -> None:
+        """Add to `alive` what the live definitions of a module use."""
+        pending = [one for one in module.symbols if one.key not in alive]
+        waiting: dict[Key | None, list[Symbol]] = {}
+        for one in pending:
+            for key in (owner_of(one.key), *users[one.key]):
+                waiting.setdefault(key, []).append(one)
+        while pending:
+            one = pending.pop()
+            if one.key not in alive and self._rises(one, users[one.key], alive):
+                alive.add(one.key)
+                pending += waiting.get(one.key, ())
 
     def _rises(self, symbol: Symbol, users: set[Key], alive: set[Key]) -> bool:
         if (owner := owner_of(symbol.key)) is None:
