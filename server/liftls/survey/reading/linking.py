@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from liftls.analysis import inputs, modules, names
@@ -28,6 +29,9 @@ class Followed(NamedTuple):
 class Linker:
     def __init__(self, readings: Mapping[str, Reading], context: Callable[[str], FileContext]) -> None:
         self._readings, self._context = readings, context
+        self.top_of, self.name_of = cache(self._top_of), cache(self._name_of)
+        self.module = cache(self._module)
+        self._submodule = cache(lambda path, name: modules.submodule(self._db, path, name))
         self._followed: dict[Chain, Followed] = {}
         self._exists: dict[str, bool] = dict.fromkeys(readings, True)
         self._db = Answers(
@@ -56,7 +60,7 @@ class Linker:
             self._exists[path] = os.path.exists(path)
         return self._exists[path]
 
-    def top_of(self, path: str) -> str:
+    def _top_of(self, path: str) -> str:
         """The `__init__.py` of a file's outermost package, or the file if it is in none."""
         root, folder = self._context(path).root or "", os.path.dirname(path)
         # A folder within a package needs no `__init__.py`.
@@ -66,7 +70,7 @@ class Linker:
             folder = os.path.dirname(folder)
         return os.path.join(modules.top_package(self._db, os.path.join(folder, PACKAGE)) or folder, PACKAGE)
 
-    def name_of(self, path: str) -> str:
+    def _name_of(self, path: str) -> str:
         top = self.top_of(path)
         base = os.path.dirname(os.path.dirname(top) if os.path.basename(top) == PACKAGE else top)
         inside = path[len(base) :].strip(os.sep).removesuffix(".py").removesuffix(f"{os.sep}__init__")
@@ -74,12 +78,18 @@ class Linker:
 
     def _imported(self, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...]] | None:
         if wanted not in self._starts:
-            found = self._start_of(*wanted)
-            # In `from a.b import c`, `b` is the module even if `a` has bound that name to something else.
-            while found and found[1][1:] and (inner := modules.submodule(self._db, found[0], found[1][0])):
-                found = inner, found[1][1:]
-            self._starts[wanted] = found
+            self._starts[wanted] = self._nearest(*wanted)
         return self._starts[wanted]
+
+    def _nearest(self, path: str, target: str) -> tuple[str, tuple[str, ...]] | None:
+        """In `from a.b import c`, `b` is the module even if `a` has bound that name to something else."""
+        module, _, name = target.rpartition(".")
+        if module.strip(".") and (found := self.module(path, module)) and self._is_there(found):
+            return found, (name,)
+        start = self._start_of(path, target)
+        while start and start[1][1:] and (inner := self._submodule(start[0], start[1][0])):
+            start = inner, start[1][1:]
+        return start
 
     def _start_of(self, path: str, target: str) -> tuple[str, tuple[str, ...]] | None:
         """A survey knows all the files, so it finds a package in any folder, and whatever it is called."""
@@ -115,11 +125,11 @@ class Linker:
         known = target if target in self._readings else None
         return Import(module, known, taken, wanted.kind, wanted.line, wanted.place)
 
-    def module(self, path: str, dotted: str) -> str | None:
+    def _module(self, path: str, dotted: str) -> str | None:
         """The file of the module that a whole dotted name means."""
         found, steps = self._imported((path, dotted)) or (None, ())
         for step in steps:
-            found = found and modules.submodule(self._db, found, step)
+            found = found and self._submodule(found, step)
         return found
 
     def follow(self, chain: Chain) -> Followed:
