@@ -12,12 +12,14 @@ _MOST_RENAMED = 0.5
 _MOST_RENAMED_IF_STRAIGHT = 0.35
 # With each further branch or loop it is less likely that two shapes agree by chance.
 _PER_BLOCK = 2
+# A call in place of a shorter body would save nothing.
+_LEAST_LINES = 3
 _SHOWN = 6
 
 
 def clones(inventory: Inventory, shapes: Iterable[Shape]) -> tuple[Clone, ...]:
     by_digest: dict[bytes, list[list[Shape]]] = {}
-    for shape in shapes:
+    for shape in (one for one in shapes if _body_lines(inventory, one) >= _LEAST_LINES):
         groups = by_digest.setdefault(shape.digest, [])
         group = next((one for one in groups if _is_copy(one[0], shape)), None)
         if group:

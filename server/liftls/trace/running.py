@@ -118,16 +118,12 @@ def run_pytest(
     """Trace the functions under `root` that are not in a file whose name matches `test_files`."""
     with tempfile.TemporaryDirectory(prefix="liftls-trace-", ignore_cleanup_errors=True) as name:
         scratch = Path(name)
-        # With a copy under a name of its own, nothing else of liftls gets on the tests' path.
-        shutil.copytree(Path(__file__).with_name("agent"), scratch / _PLUGIN)
-        orders = {"roots": [str(root), os.path.realpath(root)], "tests": test_files}
-        (scratch / "orders.json").write_text(json.dumps(orders))
-        path = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), name)))
+        environment = _with_plugin(scratch, root, test_files)
         with open(scratch / "output", "w+b") as log:
             process = subprocess.Popen(
                 [python, "-m", "pytest", "-p", _PLUGIN, *arguments],
                 cwd=folder,
-                env={**os.environ, "PYTHONPATH": path},
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=watcher.output or log,
                 stderr=subprocess.STDOUT,
@@ -140,6 +136,16 @@ def run_pytest(
             log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             output = log.read().decode(errors="replace")
         return Run(stopped, None, output) if stopped else _ended(scratch, process.returncode, output)
+
+
+def _with_plugin(scratch: Path, root: Path, test_files: str) -> dict[str, str]:
+    """Put the tracer and its orders in a folder, and give the environment in which pytest finds them."""
+    # With a copy under a name of its own, nothing else of liftls gets on the tests' path.
+    shutil.copytree(Path(__file__).with_name("agent"), scratch / _PLUGIN)
+    orders = {"roots": [str(root), os.path.realpath(root)], "tests": test_files}
+    (scratch / "orders.json").write_text(json.dumps(orders))
+    path = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(scratch))))
+    return {**os.environ, "PYTHONPATH": path}
 
 
 def _wait(process: subprocess.Popen[bytes], progress: Path, watcher: Watcher) -> Status | None:
