@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from liftls.cli.investigating import investigate
 from liftls.cli.options import F, format_option
 from liftls.cli.output import printable
 from liftls.cli.sessions import session
+from liftls.engine.stack import with_room
 from liftls.model.errors import LiftlsError
 
 _paths = click.argument(
@@ -86,7 +88,7 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         try:
-            return super().main(*args, **kwargs)
+            return with_room(partial(super().main, *args, **kwargs))
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

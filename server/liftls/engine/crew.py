@@ -10,9 +10,12 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate, pairwise
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple, TypeVar
+
+from liftls.engine.stack import with_room
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -111,4 +114,4 @@ def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
     # A forked child holds both ends of its pipe, so that alone would not show the parent's death.
     with suppress(EOFError, OSError):
         while parent.sentinel not in wait([pipe, parent.sentinel]):
-            pipe.send(work(pipe.recv()))
+            pipe.send(with_room(partial(work, pipe.recv())))

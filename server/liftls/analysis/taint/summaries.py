@@ -71,7 +71,7 @@ class Tracked:
 
 
 def stripped(value: Value) -> Value:
-    return value.changing(lambda one: replace(one, steps=()))
+    return value.changing(lambda one: replace(one, steps=()) if one.steps else one)
 
 
 def without_positions(summary: Summary) -> Summary:

@@ -173,7 +173,7 @@ class Tracker(Walker):
                 else names.home_of(view.db, (Ref("", view.key.path), node.id))
             )
             found = self._around.slot(slot, node) if slot else CLEAN
-        return self._source(node, kind) or replace(found, kind=found.kind or kind)
+        return self._source(node, kind) or found.of_kind(kind)
 
     def attribute(self, node: code.Attr, holder: Value, state: Variables) -> Value:
         key, owner = f".{node.name}", holder.kind
@@ -202,7 +202,7 @@ class Tracker(Walker):
         if owner and owner.name.startswith("pathlib."):
             found = found.cleaned([PATH]) if node.name in ("name", "stem", "suffix") else found
             kind = owner if node.name == "parent" else kind
-        return replace(found, kind=found.kind or kind)
+        return found.of_kind(kind)
 
     def indexed(self, node: code.Index, holder: Value, state: Variables) -> Value | None:
         db, owner = self.view.db, holder.kind

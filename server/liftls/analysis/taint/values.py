@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from functools import reduce
+from operator import is_
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ _MAX_TAINTS = 12
 _MAX_PATH = 3
 _MAX_DEPTH = 3
 _MAX_WEIGHT = 96
+_NO_ENTRIES: Mapping[object, Value] = MappingProxyType({})
 
 
 class Visit(NamedTuple):
@@ -98,6 +100,12 @@ class Taint:
     def source(self) -> str:
         return self.name + "".join(str(one) if is_attribute(one) else f"[{one!r}]" for one in self.path)
 
+    def moved(self, path: tuple[object, ...], exact: bool) -> Taint:
+        """Quicker than `replace`, for the commonest change."""
+        return Taint(
+            self.origin, self.name, path, exact, self.spliced, self.opaque, self.harmless_in, self.steps
+        )
+
     def after(self, step: Step) -> Taint:
         is_new = len(self.steps) < _MAX_STEPS and all(one.node is not step.node for one in self.steps[1:])
         return replace(self, steps=(*self.steps, step)) if is_new else self
@@ -120,10 +128,10 @@ class Taint:
         if self.path in ((".META",), (".environ",)) and key in words("server-variables"):
             return None
         if self.exact and len(self.path) < _MAX_PATH:
-            return replace(self, path=(*self.path, key))
+            return self.moved((*self.path, key), True)
         # Which file of a list it is does not matter, but whether it is the file or its name does.
         is_of_upload = self.origin is Origin.REMOTE and is_attribute(key) and self.is_upload
-        return replace(self, exact=False, path=(*self.path[:1], key) if is_of_upload else self.path)
+        return self.moved((*self.path[:1], key) if is_of_upload else self.path, False)
 
     @property
     def is_upload(self) -> bool:
@@ -132,32 +140,52 @@ class Taint:
         return not self.spliced and bool(attributes) and attributes[-1] in words("uploads")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, init=False)
 class Value:
     """`taints` are those of the value itself, and of any part that is not among `items` or `entries`."""
 
-    taints: tuple[Taint, ...] = ()
+    taints: tuple[Taint, ...]
     # A string's literal parts.
-    text: str = ""
-    constant: object = UNKNOWN
+    text: str
+    constant: object
     # The function, class or module that it is, or the call that made it.
-    kind: Ref | None = None
-    marks: frozenset[str] = frozenset()
+    kind: Ref | None
+    marks: frozenset[str]
     # A sequence's leading elements, and whether there are no others.
-    items: tuple[Value, ...] = ()
-    is_whole: bool = False
-    entries: Mapping[object, Value] = field(default_factory=lambda: _NO_ENTRIES)
+    items: tuple[Value, ...]
+    is_whole: bool
+    entries: Mapping[object, Value]
     # Whether it is nothing but a parameter's part, so that a caller's value takes its place.
-    is_parameter: bool = False
+    is_parameter: bool
     # How many values and taints it holds in all, and how deep they go.
     weight: int = field(init=False, compare=False)
     depth: int = field(init=False, compare=False)
 
-    def __post_init__(self) -> None:
-        self.weight, self.depth = 1 + len(self.taints), 0
-        for part in (*self.items, *self.entries.values()) if self.items or self.entries else ():
-            self.weight += part.weight
-            self.depth = max(self.depth, part.depth + 1)
+    def __init__(
+        self,
+        taints: tuple[Taint, ...] = (),
+        text: str = "",
+        constant: object = UNKNOWN,
+        kind: Ref | None = None,
+        marks: frozenset[str] = frozenset(),
+        items: tuple[Value, ...] = (),
+        is_whole: bool = False,
+        entries: Mapping[object, Value] = _NO_ENTRIES,
+        is_parameter: bool = False,
+    ) -> None:
+        self.taints, self.text, self.constant = taints, text, constant
+        self.kind, self.marks, self.is_parameter = kind, marks, is_parameter
+        self.items, self.is_whole, self.entries = items, is_whole, entries
+        weight, depth = 1 + len(taints), 0
+        for part in (*items, *entries.values()) if items or entries else ():
+            weight += part.weight
+            if part.depth >= depth:
+                depth = part.depth + 1
+        self.weight, self.depth = weight, depth
+
+    def of_kind(self, kind: Ref | None) -> Value:
+        """With a kind, unless it has one."""
+        return self if self.kind or not kind else replace(self, kind=kind)
 
     def everything(self) -> Iterator[Taint]:
         yield from self.taints
@@ -169,7 +197,7 @@ class Value:
         if self.weight == 1:
             return ()
         return distinct(
-            replace(one, exact=False) if one.exact else one
+            one.moved(one.path, False) if one.exact else one
             for one in self.everything()
             if one.origin not in _WHOLE_REQUESTS and EVERYWHERE not in one.harmless_in
         )
@@ -185,11 +213,14 @@ class Value:
         if self.weight == 1:
             return self
         taints = tuple(filter(None, map(change, self.taints)))
+        if not self.depth:
+            is_same = len(taints) == len(self.taints) and all(map(is_, taints, self.taints))
+            return self if is_same else replace(self, taints=distinct(taints))
         items = tuple([one.changing(change) for one in self.items])
         entries = {key: one.changing(change) for key, one in self.entries.items()}
         olds = (*self.taints, *self.items, *self.entries.values())
         news = (*taints, *items, *entries.values())
-        if len(olds) == len(news) and all(a is b for a, b in zip(olds, news, strict=True)):
+        if len(olds) == len(news) and all(map(is_, olds, news)):
             return self
         return replace(self, taints=distinct(taints), items=items, entries=entries)
 
@@ -207,7 +238,9 @@ class Value:
             return self.entries[key]
         if key is UNKNOWN or (isinstance(key, int) and key < 0 and self.items):
             return self.any_element()
-        taints = distinct(filter(None, (one.at(key) for one in self.taints)))
+        if not self.taints:
+            return CLEAN
+        taints = distinct(filter(None, [one.at(key) for one in self.taints]))
         is_parameter = self.is_parameter and all(one.exact for one in taints)
         return Value(taints, is_parameter=is_parameter) if taints else CLEAN
 
@@ -240,7 +273,6 @@ class Value:
         return replace(self, taints=taints, text=text, constant=UNKNOWN, is_whole=False, is_parameter=False)
 
 
-_NO_ENTRIES: Mapping[object, Value] = MappingProxyType({})
 CLEAN = Value()
 
 
@@ -261,9 +293,10 @@ def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
         path = one.path[:1] if one.origin is Origin.REMOTE else ()
         is_whole = one.exact and not one.path
         first = merged.setdefault(key := (one.origin, one.name, path, is_whole, one.spliced, one.opaque), one)
-        merged[key] = replace(
-            first, path=path, exact=is_whole, harmless_in=first.harmless_in & one.harmless_in
-        )
+        if first is one:
+            merged[key] = one.moved(path, is_whole)
+        elif not first.harmless_in <= one.harmless_in:
+            merged[key] = replace(first, harmless_in=first.harmless_in & one.harmless_in)
     return tuple(merged.values())
 
 
@@ -282,6 +315,8 @@ def sequence(items: Iterable[Value], kind: Ref = LIST, is_whole: bool = True) ->
 
 def bounded(value: Value, depth: int = _MAX_DEPTH) -> Value:
     """With its deepest levels merged until it is small enough. That loses no taint."""
+    if value.depth <= depth and value.weight <= _MAX_WEIGHT:
+        return value
     value = _flattened(value, depth)
     while value.weight > _MAX_WEIGHT and value.depth:
         value = _flattened(value, value.depth - 1)
@@ -320,6 +355,16 @@ def either(a: Value, b: Value) -> Value:
         return a
     if a.constant is None or b.constant is None:  # None has no parts, so the other's structure stands.
         return replace(b if a.constant is None else a, constant=UNKNOWN, is_parameter=False)
+    if not (a.depth or b.depth):  # Most have no parts.
+        joined = Value(
+            distinct(a.taints + b.taints),
+            a.text if a.text == b.text else _telling_text((a.text, b.text)),
+            kind=a.kind if a.kind == b.kind else None,
+            marks=a.marks | b.marks,
+            is_whole=a.is_whole and b.is_whole,
+            is_parameter=a.is_parameter and b.is_parameter,
+        )
+        return a if joined == a else joined
     shared = min(len(a.items), len(b.items))
     surplus = [one for side in (a, b) for one in side.items[shared:]]
     joined = Value(
