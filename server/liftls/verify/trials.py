@@ -18,6 +18,7 @@ _STEPS = 4000
 # For arguments that the solver picked, which are few and likely to matter.
 _PATIENT_STEPS = 100_000
 _SHRINKS = 200
+_USUAL_LENGTH = 4000
 
 
 class Trial(NamedTuple):
@@ -40,6 +41,8 @@ class Trials:
         self.done: list[Trial] = []
         self._samples = iter(Sampler(job))
         self._spent = 0
+        # An expression takes one step however long it is, so a huge body is charged for by its length.
+        self._toll = max(job.function.node.end - job.function.node.start - _USUAL_LENGTH, 0) // 4
 
     def sample(self, count: int) -> Iterator[Trial]:
         """More trials. Long runs use up the allowance sooner, and so does code that is not modelled."""
@@ -65,7 +68,7 @@ class Trials:
         except RecursionError:
             stop = Beyond("deep recursion")
         is_unmodelled = isinstance(stop, Beyond) and not isinstance(stop, Exhausted)
-        self._spent += min(steps - domain.fuel, steps) // 4 + 300 * is_unmodelled
+        self._spent += min(steps - domain.fuel, steps) // 4 + 300 * is_unmodelled + self._toll
         if stop and self.is_guesswork(stop):
             stop = Rejected()
         reached = interpreter.reached
