@@ -96,3 +96,8 @@ def test_a_parameterised_query_gives_the_same_rows_and_keeps_quotes_as_data(quer
     assert after["find"](db, "O'Brien") == [(2,)]
     assert after["find"](db, "x' OR 1 --") == []
     db.close()
+
+
+def test_a_backslash_at_the_end_of_a_docstring_does_not_become_a_continuation():
+    text = fixed('def slope() -> None:\n    """Draw / or \\ """\n    raise OSError("no pen")\n').text
+    assert '"""Draw / or \\ \n\n    Raises:' in text

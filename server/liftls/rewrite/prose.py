@@ -122,14 +122,21 @@ def _escaped(text: str, prefix: str, quote: str) -> str:
 
 def at_end(target: Target, docstring: Docstring, lines: list[str], indent: str) -> Edit:
     start, end = docstring.node.tokens[0].inner
-    at = start + len(target.source[start:end].rstrip())
+    at = _past_escape(target, start + len(target.source[start:end].rstrip()))
     return Edit(
         at, _before_quotes(target, docstring, at), ("\n" if at > start else "") + below(lines, indent)
     )
 
 
 def _paragraph_after(target: Target, docstring: Docstring, at: int, lines: list[str]) -> Edit:
+    at = _past_escape(target, at)
     return Edit(at, _before_quotes(target, docstring, at), "\n" + below(lines, body_indent(target)))
+
+
+def _past_escape(target: Target, at: int) -> int:
+    """Without the space after it, a final backslash would swallow the line break that we add."""
+    following = target.source[at : at + 1]
+    return at + (target.source[at - 1] == "\\" and following.isspace() and following not in "\r\n")
 
 
 def _before_quotes(target: Target, docstring: Docstring, at: int) -> int:
