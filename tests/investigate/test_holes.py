@@ -33,7 +33,7 @@ def test_a_refutation_shapes_the_next_hypothesis_and_the_answer_comes_first_in_t
     [
         ("def f(x):\n    return x.upper()\n", "type_x", "int", ("body", "app.py:2"), "str"),
         ("def f(x):\n    return x.upper()\n", "type_x", "str | None", ("body", "app.py:2"), "str"),
-        ("def f(x=None):\n    return x and x.upper()\n", "type_x", "str", ("body", "app.py:1"), "str | None"),
+        ("def f(x=None):\n    x and x.upper()\n", "type_x", "str", ("body", "app.py:1"), "str | None"),
         ("def g(n: int): ...\ndef f(x):\n    g(x)\n", "type_x", "str", ("body", "app.py:3"), "int"),
         ("def f(x):\n    if x:\n        return 1\n", "return_type", "int", ("body", "app.py:2"), "int | None"),
         (
@@ -63,7 +63,8 @@ def test_each_check_can_refute(project, code, hole, value, refuter, answer):
 
 
 def test_a_call_that_fails_anyway_or_is_meant_to_refutes_nothing(project):
-    tests = "import pytest\nfrom app import mean\nwith pytest.raises(TypeError):\n    mean(3)\nmean([])\nmean([1])\n"
+    tests = "import pytest\nfrom app import mean\nwith pytest.raises(TypeError):\n    mean(3)\n"
+    tests += "mean([])\nmean([1])\n"
     project.write(app=MEAN, uses=tests)
     assert project.tried("app.py::mean", "--hole", "add_preconditions") == [("len(values) > 0", "confirmed")]
     assert "raises `ZeroDivisionError` today" in project.file("INVESTIGATION").read_text()

@@ -10,7 +10,14 @@ import pytest
 
 from support import LIFTLS, write
 
-APP = 'API_TOKEN = "x"\n\n\ndef mean(values):\n    password = "hunter2-S3cr3t-9fq"\n    return sum(values) / len(values)\n'
+APP = """\
+import math
+
+
+def mean(values):
+    password = "hunter2-S3cr3t-9fq"
+    return sum(values) / len(values)
+"""
 QUESTION = "Why does mean fail?"
 FOUND, MORE = "[[LIFTLS:FOUND:an empty list]]", "[[LIFTLS:CONTINUE]]"
 # It starts one child in its own group and one outside it, and tells their ids.

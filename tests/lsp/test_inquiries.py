@@ -35,7 +35,10 @@ async def test_the_server_answers_while_a_command_runs_and_cancelling_stops_it(e
     await editor.open(TEXT)
     argument = {"question": "Why?", "agent": "sh -c 'ln -s $$ id; exec sleep 170'"}
     params = types.ExecuteCommandParams("liftls.investigate", [argument])
-    answer = editor.client.protocol.send_request_async(types.WORKSPACE_EXECUTE_COMMAND, params, msg_id="long")
+    request = editor.client.protocol.send_request_async(
+        types.WORKSPACE_EXECUTE_COMMAND, params, msg_id="long"
+    )
+    answer = asyncio.ensure_future(request)
     while not (editor.root / "id").is_symlink():
         await asyncio.sleep(0.05)
     assert "values" in await editor.hover("mean")

@@ -29,21 +29,31 @@ describe("investigations and surveys", () => {
   const toast = (text: string) => bench.toasts.filter({ hasText: text });
   const press = (keys: string) => bench.page.keyboard.press(keys);
 
+  /** Waits until some preview shows a text. A webview loads into a hidden frame first. */
   async function reads(text: string) {
-    const frames = () =>
-      bench.page.frames().map((one) =>
+    const views = bench.page.locator("iframe.webview");
+    await until(text, async () => {
+      const frames = (await views.all()).map((one) => one.contentFrame().frameLocator("#active-frame"));
+      const seen = frames.map((one) =>
         one
           .getByText(text)
           .first()
           .isVisible()
           .catch(() => false),
       );
-    await until(text, async () => (await Promise.all(frames())).includes(true));
+      return (await Promise.all(seen)).includes(true);
+    });
+  }
+
+  /** A preview takes the focus when it has loaded, which would close any prompt. */
+  async function closePreview() {
+    await bench.page.locator(".tab", { hasText: "Preview" }).click({ button: "middle" });
+    await bench.page.locator("iframe.webview").waitFor({ state: "detached" });
+    await bench.code.click();
   }
 
   async function ask(question: string) {
     await bench.run("Notifications: Clear All Notifications");
-    await bench.goTo(1, 6);
     await bench.run("liftls: Investigate a Question...");
     await bench.page.locator(".quick-input-title", { hasText: "a question" }).waitFor();
     await bench.input.fill(question);
@@ -65,6 +75,7 @@ describe("investigations and surveys", () => {
     await reads("is refuted");
     await toast("Answered").waitFor();
     await bench.screenshot("findings");
+    await closePreview();
     await bench.goTo(1, 6);
     await bench.quickFix("Sequence[float]");
     await bench.shows("def average(values: Sequence[float])");
@@ -72,15 +83,18 @@ describe("investigations and surveys", () => {
 
   bench.it("takes the outside command from the user's settings, and never from the workspace's", async () => {
     await ask("Why does average fail?");
-    await toast("none is configured").waitFor();
+    await reads("none is configured");
+    await closePreview();
     const own = { "liftls.agent": path.join(bench.home, "own.sh"), "liftls.model": "tiny" };
     write(bench.home, { "own.sh": OWN, "data/Machine/settings.json": JSON.stringify(own) });
     await until("the new settings", async () => {
       await ask("Why does average fail?");
-      await toast("Found").or(toast("Blocked")).waitFor();
-      return toast("An empty list").isVisible();
+      await reads("Findings:");
+      const isFound = await toast("An empty list").isVisible();
+      if (isFound) await reads("It divides at sums.py:2, with tiny.");
+      await closePreview();
+      return isFound;
     });
-    await reads("It divides at sums.py:2, with tiny.");
     assert.ok(!fs.existsSync(path.join(folder, "planted")));
   });
 
@@ -97,6 +111,7 @@ describe("investigations and surveys", () => {
     await reads("Key findings");
     await toast("Surveyed 1 module").waitFor();
     await bench.screenshot("survey");
+    await closePreview();
     await bench.run("liftls: Show Project Session");
     await reads("R1_target_architecture");
   });
