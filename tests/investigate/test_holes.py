@@ -35,7 +35,7 @@ def test_a_refutation_shapes_the_next_hypothesis_and_the_answer_comes_first_in_t
         ("def f(x):\n    return x.upper()\n", "type_x", "str | None", ("body", "app.py:2"), "str"),
         ("def f(x=None):\n    x and x.upper()\n", "type_x", "str", ("body", "app.py:1"), "str | None"),
         ("def g(n: int): ...\ndef f(x):\n    g(x)\n", "type_x", "str", ("body", "app.py:3"), "int"),
-        ("def f(x):\n    if x:\n        return 1\n", "return_type", "int", ("body", "app.py:2"), "int | None"),
+        ("def f(x):\n  if x:\n    return 1\n", "return_type", "int", ("body", "app.py:2"), "int | None"),
         (
             "class A:\n    def f(self, x: float): ...\nclass B(A):\n    def f(self, x):\n        print(x)\n",
             "type_x", "int", ("similar code", "app.py:2"), "float",

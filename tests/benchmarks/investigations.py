@@ -1,0 +1,90 @@
+"""How often an investigation confirms the type that a package's authors wrote, and how often it refutes it.
+
+One function at a time loses its annotations. Each is then investigated twice: from the suggestions, and
+from the authors' own type.
+"""
+
+import argparse
+import ast
+import random
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import annotated
+
+from liftls.investigate.course import Request
+from liftls.investigate.notebook import Asked, Notebook
+from liftls.investigate.running import investigate
+
+
+def typed_functions(package):
+    for path in sorted(package.rglob("*.py")):
+        tree = annotated.parsed(path)
+        owners = [("", tree), *((f"{one.name}.", one) for one in tree.body if isinstance(one, ast.ClassDef))]
+        for prefix, owner in owners:
+            for one in owner.body:
+                if (
+                    isinstance(one, annotated.FUNCTIONS)
+                    and annotated.parameters(one)
+                    and not one.decorator_list
+                ):
+                    yield path, tree, one, prefix + one.name
+
+
+def outcomes(root, subject, tries):
+    notebook = Notebook.about(root, Asked("", subject))
+    notebook.write(
+        "QUESTION.md", "".join([f"Subject: {subject}\n", *(f"Try: {a} = {b}\n" for a, b in tries)])
+    )
+    result = investigate(Request(agent=""), root, lambda _: None, lambda _: None)
+    shutil.rmtree(root / ".liftls")
+    return {one.hole: one for one in result.holes}
+
+
+def measure(root, path, tree, function, name):
+    parameters = annotated.parameters(function)
+    nodes = {f"type_{one.arg}": one.annotation for one in parameters} | {"return_type": function.returns}
+    written = {
+        hole: ast.unparse(one) for hole, one in nodes.items() if one and annotated.canonical(one) != "Any"
+    }
+    original, subject = path.read_bytes(), f"{path.relative_to(root).as_posix()}::{name}"
+    function.returns = None
+    for one in parameters:
+        one.annotation = None
+    path.write_text(ast.unparse(tree), encoding="utf-8")
+    own, given = outcomes(root, subject, ()), outcomes(root, subject, written.items())
+    path.write_bytes(original)
+    function.returns = nodes["return_type"]
+    for one in parameters:
+        one.annotation = nodes[f"type_{one.arg}"]
+    for hole in written.keys() & own.keys():
+        yield "holes"
+        if own[hole].hypotheses:
+            is_answered = own[hole].answer is not None
+            value = (own[hole].answer or own[hole].hypotheses[0]).candidate.value
+            is_exact = annotated.canonical(ast.Constant(value)) == annotated.canonical(nodes[hole])
+            yield f"{'confirmed' if is_answered else 'not confirmed'}, {'exact' if is_exact else 'different'}"
+        if refutation := given[hole].hypotheses[0].refutation:
+            print(f"{subject} {hole}: {written[hole]}: {'; '.join(refutation.sentences())}")
+            yield "the authors' type refuted"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("packages", nargs="+", type=Path, metavar="FOLDER")
+    parser.add_argument("--functions", type=int, default=10, help="how many to draw from each package")
+    given, counts = parser.parse_args(), Counter()
+    for package in given.packages:
+        with tempfile.TemporaryDirectory() as name:
+            (root := Path(name)).joinpath("pyproject.toml").touch()
+            found = list(typed_functions(shutil.copytree(package, root / package.name)))
+            for one in random.Random(0).sample(found, given.functions):
+                counts.update(measure(root, *one))
+    for what, count in sorted(counts.items()):
+        print(f"{count:5} {what}")
+
+
+if __name__ == "__main__":
+    main()
