@@ -164,6 +164,15 @@ def test_an_implementation_must_have_the_members_with_matching_signatures(plan_f
     assert found.startswith("shop/memory.py:") and found.endswith(fault)
 
 
+def test_an_abstract_method_must_be_overridden_but_a_hook_need_not(plan_for):
+    base = "import abc\nclass A(abc.ABC):\n    def hook(self): 'May be overridden.'\n"
+    plan = plan_for(
+        {"shop/a.py": f"{base}    @abc.abstractmethod\n    def run(self): return 1\nclass B(A): ...\n"}
+    )
+
+    assert plan.fill("R3", {"a::A": "a::B"}) == ["shop/a.py:6 `B` lacks `run`, which `A` declares"]
+
+
 def test_a_protocol_is_suggested_with_the_classes_that_have_its_methods(plan_for):
     whole = FITTING.replace("Memory(Closing):", "Memory:\n    async def close(self): return None\n")
     plan = plan_for({"shop/ports.py": PORT, "shop/memory.py": whole})
@@ -275,6 +284,18 @@ def test_the_public_api_must_not_break_since_the_revision_and_nothing_is_importe
     assert not list(plan.root.rglob("imported"))
     with pytest.raises(LiftlsError, match="git finds no revision `--output=x`"):
         plan.fill("M2", "--output=x")
+
+
+def test_namesakes_in_bare_folders_are_each_compared_and_what_cannot_be_read_is_named(plan_for):
+    files = {"a/util.py": "def f(): ...\n", "b/util.py": "def g(): ...\n", "shop/old.py": "print 'x'\n"}
+    plan = plan_for(files, ".")
+    plan.commit()
+    plan.edit("a/util.py", "def f", "def h")
+
+    assert plan.fill("M2") == [
+        "a/util.py:1 `util.f`: public object was removed; it was on line 1",
+        "shop/old.py:1 `shop.old` was not compared, since this Python cannot parse its old text",
+    ]
 
 
 def test_a_name_that_moves_and_is_imported_back_is_no_break(plan):

@@ -32,7 +32,7 @@ def compare(case: Case, heirs: Mapping[str, Heir], seconds: float, permit: Permi
         return Ran(summary="no call was compared")
     python = running.python_for(ground.root, permit)
     run = _trace(ground, python, [call for calls in recorded.values() for call in calls], seconds, permit)
-    seen = _by_subject(ground, run)
+    seen, sampled = _by_subject(ground, run)
     failures, pending, compared = list[Finding](), list[Replay](), dict.fromkeys(heirs, 0)
     for subject, calls in recorded.items():
         heir, unseen = heirs[subject], []
@@ -40,9 +40,13 @@ def compare(case: Case, heirs: Mapping[str, Heir], seconds: float, permit: Permi
             again = [one for one in seen.get(heir.subject, ()) if _is_repeat(call, one, heir)]
             if any(_ends_alike(call, one) for one in again):
                 compared[subject] += 1
-            elif again and heir.arguments is None:
+            # Calls whose arguments are objects look alike, and in a sample the right one may be missing.
+            elif again and heir.arguments is None and (call.is_replayable or heir.subject not in sampled):
                 compared[subject] += 1
-                failures.append(_difference(ground, subject, heir, call, again[0]))
+                new = next(
+                    (one for one in again if not any(_ends_alike(old, one) for old in calls)), again[0]
+                )
+                failures.append(_difference(ground, subject, heir, call, new))
             else:
                 unseen.append(call)
         view = ground.view(ground.key(heir.subject))
@@ -88,15 +92,19 @@ def _trace(ground: Ground, python: str, calls: Sequence[Call], seconds: float, p
     return run
 
 
-def _by_subject(ground: Ground, run: Run) -> dict[str, list[Call]]:
+def _by_subject(ground: Ground, run: Run) -> tuple[dict[str, list[Call]], set[str]]:
+    """The calls, and the subjects of which those are only a sample."""
+
     @cache
     def named(path: str) -> dict[int, str]:
         return {one.first: one.name for one in functions_in(ground.texts.get(str(ground.root / path), ""))}
 
-    found: dict[str, list[Call]] = {}
+    found, sampled = dict[str, list[Call]](), set[str]()
     for one in run.functions:
-        found.setdefault(f"{one.path}::{named(one.path).get(one.line)}", []).extend(one.calls)
-    return found
+        subject = f"{one.path}::{named(one.path).get(one.line)}"
+        found.setdefault(subject, []).extend(one.calls)
+        sampled |= {subject} if one.is_sampled else set()
+    return found, sampled
 
 
 def _shape(call: Call) -> list[tuple[str, str | None]]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import logging
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 from pydantic import Field
 
@@ -24,6 +26,14 @@ if TYPE_CHECKING:
 
 # What lies in these, or has such a name, is nobody's API.
 _NO_API = ("tests", "test", "docs", "doc", "examples", "scripts", "benchmarks", "setup.py", "noxfile.py")
+
+
+class _Module(NamedTuple):
+    path: str
+    name: str
+    # The outermost package around it that lies in the folder, and where that is imported from.
+    outer: str
+    home: PurePosixPath
 
 
 class Compatibility(Value):
@@ -54,14 +64,18 @@ class Compatibility(Value):
             yield general(str(error))
             return
         folder = PurePosixPath(ground.shown(ground.folder))
-        homes = _homes(old, folder)
+        modules = list(_modules(old, folder))
+        homes = dict.fromkeys((one.outer, one.home) for one in modules)
         if not homes:
             yield general(f"`{self.revision}` has no module in `{folder}`")
         with scratch_folder() as scratch:
             for name, data in old.items():
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / name).write_bytes(data)
-            found = [one for name, home in homes.items() for one in _breaks(ground, scratch, name, home)]
+            found = [one for name, home in homes for one in _breaks(ground, scratch, name, home)]
+        for path, name, *_ in (one for one in modules if not _is_readable(old[one.path])):
+            why = f"`{name}` was not compared, since this Python cannot parse its old text"
+            found.append((name, path, ground.on_line(str(ground.root / path), 1, why)))
         for dotted, path, finding in dict.fromkeys(found):
             is_private = stated and stated.declares_private(path, dotted.rpartition(".")[2])
             if not is_private and not any(f"{dotted}.".startswith(f"{one}.") for one in self.accept):
@@ -74,23 +88,31 @@ class Compatibility(Value):
         )
 
 
-def _homes(files: Mapping[str, bytes], folder: PurePosixPath) -> dict[str, PurePosixPath]:
-    """The outermost packages and modules in a folder, each with the folder that it is imported from."""
-    found = {}
-    for path in (
-        one for one in map(PurePosixPath, files) if one.is_relative_to(folder) and one.suffix == ".py"
-    ):
-        inner = path.relative_to(folder).parts
-        if TEST_FILE.fullmatch(path.name) or inner[0] in _NO_API or any(one.startswith(".") for one in inner):
+def _modules(files: Mapping[str, bytes], folder: PurePosixPath) -> Iterator[_Module]:
+    for path in map(PurePosixPath, files):
+        inner = path.relative_to(folder).parts if path.is_relative_to(folder) and path.suffix == ".py" else ()
+        if (
+            not inner
+            or TEST_FILE.fullmatch(path.name)
+            or inner[0] in _NO_API
+            or any(one[0] == "." for one in inner)
+        ):
             continue
-        packages = [
-            one for one in path.parents if f"{one}/__init__.py".removeprefix("./") in files and one.name
-        ]
+        packages = [one for one in path.parents if one.name and f"{one}/__init__.py" in files]
         top = packages[-1] if packages else path.with_suffix("")
-        own = folder if folder.is_relative_to(top) else top
-        if all(one.isidentifier() for one in own.relative_to(top.parent).parts):
-            found[".".join(own.relative_to(top.parent).parts)] = top.parent
-    return found
+        outer = (folder if folder.is_relative_to(top) else top).relative_to(top.parent).parts
+        if all(one.isidentifier() for one in outer):
+            name = ".".join(path.with_suffix("").relative_to(top.parent).parts).removesuffix(".__init__")
+            yield _Module(str(path), name, ".".join(outer), top.parent)
+
+
+def _is_readable(data: bytes) -> bool:
+    """griffe passes over a file that this Python cannot parse."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return bool(ast.parse(data))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
 
 
 def _breaks(

@@ -122,14 +122,16 @@ def _misfits(ground: Ground, protocol: Key, wanted: dict[str, View], cls: Key) -
 
 
 def _only_declares(view: View, name: str) -> bool:
-    if view.scope.kind is ScopeKind.FUNCTION:
-        is_hook = (
-            all(isinstance(one, code.Keyword) for one in view.scope.statements) and view.scope.statements
-        )
-        return names.has_decorator(view.definition, "abstractmethod") or (
-            view.scope.is_placeholder and not is_hook
-        )
-    return all(one.value is None for one in view.scope.bindings[name])
+    """Outside a protocol, a method that does nothing and is not abstract is a hook, which may be inherited."""
+    if view.scope.kind is not ScopeKind.FUNCTION:
+        return all(one.value is None for one in view.scope.bindings[name])
+    if names.has_decorator(view.definition, "abstractmethod"):
+        return True
+    lineage = names.lineage_wide(view.db, names.Ref(view.definition.owner or "", view.key.path))
+    in_protocol = any(one.name.endswith(".Protocol") and not one.path for one in lineage)
+    return view.scope.is_placeholder and (
+        in_protocol or any(map(code.is_unimplemented, view.scope.statements))
+    )
 
 
 def _differences(declared: View, found: View) -> Iterator[str]:

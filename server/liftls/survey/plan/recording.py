@@ -19,6 +19,9 @@ from liftls.trace.calls import Call, Value
 from liftls.trace.summary import decoded
 from liftls.trace.versions import version_of
 
+# As in a default `repr`. Like a hash, it differs from run to run.
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{7,}")
+
 
 def record(
     ground: Ground, subjects: Iterable[str], most: int, kept: Mapping[str, Recording]
@@ -32,7 +35,9 @@ def record(
     try:
         with store.open_store(file) as opened:
             latest = {f"{path}::{name}": (path, name, version) for path, name, version in opened.functions()}
-            for subject in (one for one in wanted if one not in found and one in latest):
+            for subject in (
+                one for one in wanted if one not in found and one in latest and not one.endswith(".__hash__")
+            ):
                 path, name, version = latest[subject]
                 summary = decoded(
                     next(one[2] for one in opened.summaries(path) if one[:2] == (name, version))
@@ -98,7 +103,9 @@ def _chosen(calls: Sequence[Call], edges: Sequence[Call], most: int) -> list[Cal
     steady = (
         one
         for one in dict.fromkeys(distinct[one[2:]] for one in (*edges, *calls))
-        if one.result and (len(ends.get(one.arguments, ())) == 1 or not one.is_replayable)
+        if one.result
+        and not _ADDRESS.search(one.result.text or "")
+        and (len(ends.get(one.arguments, ())) == 1 or not one.is_replayable)
     )
     return sorted(steady, key=lambda one: not one.is_replayable)[:most]
 

@@ -208,7 +208,7 @@ def _heirs(case: Case, split: Split) -> dict[str, Heir]:
             continue
         moved = (one for one in map(ground.key, split.parts) if is_part_of(key._replace(path=one.path), one))
         home = None if source.name else next(moved, None)
-        if home or ground.view(key):
+        if home or (source.name and ground.view(key)):
             found[subject] = Heir(ground.subject(key._replace(path=home.path)) if home else subject)
     return found
 
