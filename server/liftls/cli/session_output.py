@@ -57,7 +57,7 @@ def print_changed(session: Session, form: str, hole: str | None = None) -> None:
 
 
 def _print_progress(session: Session, hole: str | None) -> None:
-    """The checklist, then `hole` if it is still open, or with none those that fail, or else the next."""
+    """The checklist, then `hole` if it fails, or with none all that fail, or else one to fill."""
     from liftls.formats import page, plan_page
     from liftls.formats.markup import Markup
 
@@ -65,8 +65,12 @@ def _print_progress(session: Session, hole: str | None) -> None:
     click.echo(f"\n{click.style('Progress', bold=True)}")
     _rows(map(page.Row, plan_page.checklist(draft, markup)))
     holes = draft.open_holes()
-    wanted = [one for one in holes if (one.identifier == hole if hole else one.text("status") == "failing")]
-    if chosen := wanted or [one for one in holes if not one.texts("waits_on")][:1]:
+    if any(one.text("status") == "unrun" for one in holes):
+        click.echo(
+            printable(f"\n`liftls session verify {session.session_id} --execute` runs what is not run yet.")
+        )
+    wanted = [one for one in holes if one.text("status") == "failing" and hole in (None, one.identifier)]
+    if chosen := wanted or [one for one in holes if one.text("status") == "open"][:1]:
         evidence = {str(one.id): one for one in draft.ir.metadata.evidence}
         click.echo(f"\n{click.style('Still open' if wanted else 'Next', bold=True)}")
         _rows(page.hole_row(one, evidence, markup) for one in chosen)

@@ -36,6 +36,9 @@ def detect(view: View) -> Iterator[Hole]:
     here = inputs.context(view.db, view.key.path)
     if not (here.directives and here.directives.doomed and here.root):
         return
+    own = view.key.path.replace(os.sep, "/")
+    if not any(own.endswith(path) for path, _ in here.directives.doomed):
+        return
     doomed = [Key(os.path.join(here.root, *path.split("/")), name) for path, name in here.directives.doomed]
     for target in (one for one in doomed if one.path == view.key.path):
         if not (found := _defining(view, target)):

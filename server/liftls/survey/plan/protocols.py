@@ -122,7 +122,7 @@ def _misfits(ground: Ground, protocol: Key, wanted: dict[str, View], cls: Key) -
 
 
 def _only_declares(view: View, name: str) -> bool:
-    """Outside a protocol, a method that does nothing and is not abstract is a hook, which may be inherited."""
+    """Outside a protocol, a method that does nothing and is not abstract is a hook, and may be inherited."""
     if view.scope.kind is not ScopeKind.FUNCTION:
         return all(one.value is None for one in view.scope.bindings[name])
     if names.has_decorator(view.definition, "abstractmethod"):
