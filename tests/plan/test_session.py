@@ -89,7 +89,10 @@ def test_a_value_is_passed_to_the_holes_that_depend_on_it(plan):
     plan.fill("R1", "cli > tax")
 
     layers = plan.hole("R4").constraints["inherited"]["R1_target_architecture"]["layers"]
-    assert layers == {"cli": ["shop/cli.py"], "tax": ["shop/tax.py"]}
+    assert layers == [
+        {"name": "cli", "modules": ["shop/cli.py"]},
+        {"name": "tax", "modules": ["shop/tax.py"]},
+    ]
     assert plan.hole("R2").texts("waits_on") == [] and plan.hole("H0_test").constraints["inherited"] == {}
 
 

@@ -346,6 +346,7 @@ def test_alerts_must_parse_and_use_declared_metrics_that_the_code_names(plan_for
     ("hole", "value", "said"),
     [
         ("R1", '{"layers": ', "it is not valid JSON"),
+        ("R1", '# Top first\n["cli", "tax"]', "it is not valid JSON"),
         ("R1", "cli > cli", "a layer is there twice"),
         ("R1", '{"a": "cli", "b": "shop.cli"}', "`shop/cli.py` cannot be in two layers"),
         ("R1", "cli > ../../elsewhere", "is no path within the project"),

@@ -107,8 +107,9 @@ def stored(name: str, resolution: Resolution | None) -> Value | None:
 def read(name: str, text: str, ground: Ground | None = None) -> Value:
     """JSON, or else plain text. Raises `Unfit`. Only with `ground` are paths and names looked up."""
     text = text.strip()
+    is_json = text[:1] in ("{", "[") or '"' in text or "\n" in text
     try:
-        data = load_json(text.encode(errors="replace"), "it") if text[:1] in ("{", "[", '"') else text
+        data = load_json(text.encode(errors="replace"), "it") if is_json else text
         return QUESTIONS[name].value.model_validate(data, context=ground)
     except ValidationError as error:
         raise Unfit(mistakes_in(error)) from None

@@ -15,41 +15,45 @@ from liftls.model.plan import Layering
 from liftls.model.session import Finding
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.measures import GRAPH, Graph
-from liftls.survey.plan.values import Case, Part, Question, Some, Text, Value, general, quoted
+from liftls.survey.plan.values import Case, Part, Question, Some, Strict, Text, Value, general, quoted
+
+
+class Layer(Strict):
+    name: Text
+    modules: Some[Part]
 
 
 class Layers(Value):
-    # From the top down.
-    layers: Annotated[dict[Text, Some[Part]], Field(min_length=2)]
+    # From the top down. It is stored as a list, since tools reorder the keys of an object.
+    layers: Annotated[list[Layer], Field(min_length=2)]
     forbid: list[tuple[str, str]] = []
     allow: list[tuple[Part, Part]] = []
     type_checking: bool = False
 
     @field_validator("layers", mode="before")
     @classmethod
-    def _named(cls, data: Any) -> Any:
-        """`a > b, c` and `["a", ["b", "c"]]` are layers that take the names of their members."""
+    def _spelled_out(cls, data: Any) -> Any:
+        """In `a > b, c` and `["a", ["b", "c"]]`, layers take the names of their members."""
         if isinstance(data, str):
             data = [[one.strip() for one in layer.split(",")] for layer in data.split(">")]
-        if not isinstance(data, list):
-            return data
-        named = {", ".join(map(str, one)) if isinstance(one, list) else str(one): one for one in data}
-        if len(named) < len(data):
-            raise ValueError("a layer is there twice")
-        return named
+        if isinstance(data, dict):
+            return [{"name": name, "modules": parts} for name, parts in data.items()]
+        return list(map(_named, data)) if isinstance(data, list) else data
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        counts = Counter(one for parts in self.layers.values() for one in set(parts))
+        if len(names := {one.name for one in self.layers}) < len(self.layers):
+            raise ValueError("a layer is there twice")
+        counts = Counter(part for one in self.layers for part in set(one.modules))
         if twice := [one for one, count in counts.items() if count > 1]:
             raise ValueError(f"{quoted(twice)} cannot be in two layers")
-        if unknown := [one for pair in self.forbid for one in pair if one not in self.layers]:
+        if unknown := [one for pair in self.forbid for one in pair if one not in names]:
             raise ValueError(f"`forbid` names `{unknown[0]}`, which is no layer")
         return self
 
     @property
     def layering(self) -> Layering:
-        layers = tuple((name, tuple(parts)) for name, parts in self.layers.items())
+        layers = tuple((one.name, tuple(one.modules)) for one in self.layers)
         return Layering(layers, tuple(self.forbid), tuple(self.allow), self.type_checking)
 
     @classmethod
@@ -74,7 +78,7 @@ class Layers(Value):
 
     def failures(self, case: Case) -> Iterator[Finding]:
         ground, layering, graph = case.ground, self.layering, case.given(Graph)
-        for name, parts in self.layers.items():
+        for name, parts in layering.layers:
             for part in (one for one in parts if not ground.modules_in(one)):
                 yield general(f"the layer `{name}` names `{part}`, where the folder has no module")
         for path, module in ground.inventory.sources.items():
@@ -94,7 +98,12 @@ class Layers(Value):
         ground, layering = case.ground, self.layering
         free = sum(not layering.layer_of(ground.shown(one)) for one in ground.inventory.sources)
         rest = f"; {counted(free, 'module')} in no layer" * bool(free)
-        return " > ".join(f"`{one}`" for one in self.layers) + rest
+        return " > ".join(f"`{one.name}`" for one in self.layers) + rest
+
+
+def _named(layer: object) -> object:
+    name = ", ".join(map(str, layer)) if isinstance(layer, list) else str(layer)
+    return layer if isinstance(layer, dict) else {"name": name, "modules": layer}
 
 
 def _parts(ground: Ground) -> dict[str, str]:
