@@ -72,11 +72,13 @@ class _Entry:
         self.doubtful = True
         # What the last run read, with the value that it saw. None until a run has completed.
         self.reads: dict[_Entry, object] | None = None
-        self.readers: set[_Entry] = set()
+        # Most have one reader or a few, for which a set is many times too large.
+        self.readers: tuple[_Entry, ...] | set[_Entry] = ()
 
 
 Slot = tuple[Query[Any, Any], Hashable]
 
+_FEW_READERS = 16
 _NOTHING: dict[_Entry, object] = {}
 
 
@@ -243,11 +245,17 @@ class Database:
             entry.value = value
         entry.reads = reads or _NOTHING
         for source in reads:
-            source.readers.add(entry)
+            if isinstance(readers := source.readers, set):
+                readers.add(entry)
+            else:
+                source.readers = (*readers, entry) if len(readers) < _FEW_READERS else {*readers, entry}
 
     def _unlink(self, entry: _Entry) -> None:
         for source in entry.reads or ():
-            source.readers.discard(entry)
+            if isinstance(readers := source.readers, set):
+                readers.discard(entry)
+            else:
+                source.readers = tuple([one for one in readers if one is not entry])
             if not source.readers:
                 self._unread.add(source)
         entry.reads = None

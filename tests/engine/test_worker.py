@@ -60,3 +60,13 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
         parent.send_signal(signal.SIGKILL)
         # The worker holds the other end of this pipe for as long as it lives.
         assert parent.communicate(timeout=60) == (None, b"")
+
+
+async def test_an_idle_worker_gives_its_memory_back():
+    worker = Worker(idle_seconds=0)
+    first = await process_id(worker)
+    await asyncio.sleep(0.01)
+    with pytest.raises(ProcessLookupError):
+        os.kill(first, 0)
+    assert await process_id(worker) != first
+    worker.stop()

@@ -91,10 +91,13 @@ def is_overridden(db: Database, key: Key) -> bool:
     return any(definition(db, other).scope.params and key in role(db, other).overrides for other in namesakes)
 
 
+_NO_NAMES = frozenset[str]()
+
+
 @Query
 def _imports_of(db: Database, key: Key) -> frozenset[str]:
     aliases = [node for node in definition(db, key).scope.nodes if type(node) is code.Alias]
-    return frozenset(name for alias in aliases for name in (alias.module, alias.target))
+    return frozenset(name for alias in aliases for name in (alias.module, alias.target)) or _NO_NAMES
 
 
 @FileFact

@@ -152,8 +152,15 @@ class Index:
     def _top(self, path: str) -> str:
         """The folder of a file's outermost package, or the file if it is in none."""
         top = path
-        while os.path.join(os.path.dirname(top), PACKAGE) in self._entries and top != str(self._root):
-            top = os.path.dirname(top)
+        while top != str(self._root):
+            folder = os.path.dirname(top)
+            # A package's subfolder can be imported without an `__init__.py` of its own.
+            upward = (folder,) if folder == str(self._root) else (folder, os.path.dirname(folder))
+            if not (
+                package := next((one for one in upward if os.path.join(one, PACKAGE) in self._entries), None)
+            ):
+                break
+            top = package
         return top
 
 

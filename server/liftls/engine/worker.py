@@ -26,9 +26,11 @@ class Failure(Exception):
 
 
 class Worker:
-    """It starts with the first job, and again with the next one after it was killed."""
+    """It starts with the first job, and again with the next one after it was killed or had nothing to do."""
 
-    def __init__(self) -> None:
+    def __init__(self, idle_seconds: float = 20) -> None:
+        self._idle_seconds = idle_seconds
+        self._retirement: asyncio.TimerHandle | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = asyncio.Lock()
         atexit.register(self.stop)
@@ -40,6 +42,8 @@ class Worker:
             Failure: If the job raises, takes longer than `seconds`, or ends the process.
         """
         async with self._turn:
+            if self._retirement:
+                self._retirement.cancel()
             try:
                 message, process = pickle.dumps((work, job)), self._started()
                 fault, result = await asyncio.wait_for(asyncio.to_thread(_ask, process, message), seconds)
@@ -52,6 +56,7 @@ class Worker:
             except asyncio.CancelledError:
                 self.stop()
                 raise
+            self._retirement = asyncio.get_running_loop().call_later(self._idle_seconds, self.stop)
         if fault:
             raise Failure(f"the solver failed with {fault}, which is a bug in liftls")
         return cast(R, result)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import warnings
 from collections.abc import Callable, Sequence
+from sys import intern
 from typing import Any, Literal
 
 import libcst as cst
@@ -57,7 +58,7 @@ def optional(at: Cursor, node: cst.BaseExpression | None) -> code.Expr | None:
 
 
 def identifier(at: Cursor, node: cst.Name) -> code.Name:
-    return code.Name(at.take(node.value), at.end, node.value)
+    return code.Name(at.take(node.value), at.end, intern(node.value))
 
 
 def arguments(at: Cursor, nodes: Sequence[cst.Arg]) -> tuple[code.Arg, ...]:
@@ -109,7 +110,7 @@ def _name(at: Cursor, node: cst.Name) -> code.Expr:
     start = at.take(node.value)
     if node.value in _CONSTANTS:
         return code.Const(start, at.end, _CONSTANTS[node.value])
-    return code.Name(start, at.end, node.value)
+    return code.Name(start, at.end, intern(node.value))
 
 
 def _number(at: Cursor, node: cst.Integer | cst.Float | cst.Imaginary) -> code.Expr:

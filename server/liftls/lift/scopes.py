@@ -1,4 +1,4 @@
-"""Index lowered code by scope: who binds and uses each name, and each node's parent."""
+"""Index lowered code by scope: who binds and uses each name."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from liftls.model import code
 from liftls.model.facts import Binding, Comment, Docstring, Scope, ScopeKind
 from liftls.syntax.lines import line_start, next_line
 
+_NO_NAMES = frozenset[str]()
 _NOT_PROSE = re.compile(
     r"!|-\*-|(?:liftls|type|noqa|pylint|pyright|ruff|fmt|pragma|mypy|isort|nosec|region|endregion)\b(?::|$)"
     r"|(?:TODO|FIXME|XXX|Copyright|SPDX|Licensed)\b|[\W_]*$|[-=*#]{3}"
@@ -40,10 +41,9 @@ def build_scope(
         body=body,
         nested=tuple([build_scope(source, inner, inner.body, comments) for inner in index.nested]),
         nodes=tuple(index.nodes),
-        parents=index.parents,
         bindings=index.bindings,
         uses=index.uses,
-        outer_names=frozenset(index.outer_names),
+        outer_names=frozenset(index.outer_names) or _NO_NAMES,
         calls=tuple([one for one in index.nodes if type(one) is code.Call]),
         strings=(*index.header_strings, *[one for one in index.nodes if type(one) is code.Str]),
         is_generator=index.yields,
@@ -60,7 +60,6 @@ class _Index:
 
     def __init__(self) -> None:
         self.nodes: list[code.Node] = []
-        self.parents: dict[code.Node, code.Node] = {}
         self.bindings: dict[str, list[Binding]] = {}
         self.uses: dict[str, list[code.Name]] = {}
         self.outer_names: set[str] = set()
@@ -70,14 +69,12 @@ class _Index:
         self._targets: set[code.Node] = set()
 
     def header(self, node: code.FunctionDef | code.ClassDef) -> None:
-        """Defaults and decorators run outside the scope, so only their parents and strings are kept."""
+        """Defaults and decorators run outside the scope, so only their strings are kept."""
         params = node.params if isinstance(node, code.FunctionDef) else ()
         for param in params:
             self._bind(param.name, param, None)
         for root in (*node.decorators, *params):
-            self.parents[root] = node
             for part in code.walk(root):
-                self.parents.update(dict.fromkeys(code.children(part), part))
                 if type(part) is code.Str:
                     self.header_strings.append(part)
 
@@ -94,7 +91,6 @@ class _Index:
         if type(node) in _BINDERS:
             self._note_bindings(node)
         for child in code.children(node):
-            self.parents[child] = node
             self.visit(child)
 
     def _note_bindings(self, node: code.Node) -> None:

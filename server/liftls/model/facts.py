@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import field
 from enum import Enum
 from typing import Literal, NamedTuple
 
@@ -175,7 +176,6 @@ class Scope:
     body: code.Block
     nested: tuple[Scope, ...]
     nodes: tuple[code.Node, ...]
-    parents: Mapping[code.Node, code.Node]
     bindings: Mapping[str, list[Binding]]
     uses: Mapping[str, list[code.Name]]
     outer_names: frozenset[str]
@@ -187,6 +187,20 @@ class Scope:
     leading_comment: str
     clauses: tuple[Clause, ...]
     comments: tuple[Comment, ...]
+    _parents: dict[code.Node, code.Node] = field(default_factory=dict)
+
+    @property
+    def parents(self) -> Mapping[code.Node, code.Node]:
+        """Of its nodes, decorators and parameters. Most scopes of other files are never asked for it."""
+        if not (found := self._parents):
+            inner = [one for one in self.nodes if not isinstance(one, code.FunctionDef | code.ClassDef)]
+            if self.node:
+                found |= dict.fromkeys(roots := (*self.node.decorators, *self.params), self.node)
+                inner += [part for root in roots for part in code.walk(root)]
+            found |= {
+                child: one for one in inner if type(one) is not code.Name for child in code.children(one)
+            }
+        return found
 
     @property
     def params(self) -> tuple[code.Param, ...]:

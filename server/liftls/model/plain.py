@@ -18,7 +18,7 @@ def by_value(cls: type[T]) -> type[T]:
     return dataclass(slots=True, unsafe_hash=True)(cls)
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def by_identity(cls: type[T]) -> type[T]:
     return dataclass(slots=True, eq=False)(cls)
 

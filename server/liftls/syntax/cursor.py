@@ -16,6 +16,8 @@ from liftls.syntax.parse import Unparsable
 _TRIVIA = re.compile(r"[\s,;\\]*")
 _COMMENT = re.compile(r"#[^\r\n]*")
 _TRIVIAL = frozenset(" \t\f\r\n,;\\#")
+# Every node keeps two offsets, which take less room as shared objects.
+_shared = {offset: offset for offset in range(8192)}.get
 
 
 class Cursor:
@@ -36,7 +38,7 @@ class Cursor:
                 end = min(end_of(_COMMENT, text, offset), len(text) - 1)
                 self.comments.append(Comment(offset, text[offset:end]))
                 offset = end_of(_TRIVIA, text, end)
-            self._next = offset
+            self._next = offset = _shared(offset, offset)
         return offset
 
     def take(self, token: str) -> int:
@@ -49,7 +51,8 @@ class Cursor:
         """Pass `token` without skipping anything first, as inside a string."""
         if not self.text.startswith(token, self._next):
             raise Unparsable(self._next, "the parser's tree does not match the text here")
-        self.end = self._next = self._next + len(token)
+        end = self._next + len(token)
+        self.end = self._next = _shared(end, end)
 
     def maybe(self, token: str) -> bool:
         found = self.text.startswith(token, self.peek())
