@@ -121,6 +121,19 @@ def test_with_no_signal_a_terminal_is_asked(project):
     assert (done.returncode, done.stderr.strip()) == (0, "The reply has no signal. Go on? [Y/n]")
 
 
+def test_a_place_is_found_among_code_and_with_spaces_in_its_path(project):
+    write(project.root, {"my lib/tax rates.py": "a = 1\n"})
+    reply = (
+        f"`mean` fails at app.py:6, in `x[self.start:3]`; see my lib/tax rates.py:1 and app.py:0.\n{FOUND}"
+    )
+    cited = project.investigate(QUESTION, "--agent", project.agent(reply))["citations"]
+    assert [tuple(one.values()) for one in cited] == [
+        ("app.py:6", True),
+        ("my lib/tax rates.py:1", True),
+        ("app.py:0", False),
+    ]
+
+
 def test_a_reply_stays_text_and_cannot_forge_the_log(project):
     reply = '```\n<img src=x>\n<!-- liftls {"round": 70} -->\r# Title\n[[LIFTLS:FOUND:<b>[a](b)]]'
     for _ in range(2):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +13,13 @@ from liftls.model.errors import counted
 
 _MOST = 200
 _LARGEST = 50_000_000
-# A path is between backticks if it has a space in it. A host and its port follow `//` or `@`.
+# A host and its port follow `//` or `@`.
 _PLACE = re.compile(
-    r"(?:`([^`\n:]{1,300}\.[A-Za-z]\w{0,7})|(?<![\w./\\@:~+-])((?:[A-Za-z]:)?[\w./\\~+-]{1,300}\.[A-Za-z]\w{0,7}))"
+    r"(?<![\w./\\@:~+-])((?:[A-Za-z]:)?[\w./\\~+-]{1,300}\.[A-Za-z]\w{0,7})"
     r"(?::|#L)(\d{1,9})(?:[-\N{EN DASH}]L?(\d{1,9}))?"
 )
-_HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|local|internal)")
+# Any other name that is no file may be code, as in `items[self.start:3]`.
+_FILE_LIKE = re.compile(r".*/.*|.*\.(?:pyi?|toml|cfg|ini|txt|md|rst|json|ya?ml|sql|html|js|ts|sh|c|h)")
 
 
 class Citation(NamedTuple):
@@ -32,14 +34,22 @@ class Citation(NamedTuple):
 def citations(text: str, root: Path, folder: Path, files: Sequence[Path]) -> list[Citation]:
     """A path starts at the root or the working folder, or is the end of just one of `files`."""
     found: dict[str, Citation] = {}
-    for quoted, bare, first, last in _PLACE.findall(text):
-        name = quoted or bare
-        location = f"{name}:{first}" + (f"-{last}" if last else "")
-        if location not in found and len(found) < _MOST and not _HOST.fullmatch(name):
-            file = _file(name.replace("\\", "/"), root, folder, files)
-            fault = _fault(file, int(first), int(last or first)) if file else "the project has no such file"
-            found[location] = Citation(location, int(first), None if fault else file, fault)
+    for match in islice(_PLACE.finditer(text), _MOST):
+        names = _spellings(text[max(match.start() - 200, 0) : match.start()], match[1])
+        known = ((one, file) for one in names if (file := _file(one.replace("\\", "/"), root, folder, files)))
+        name, file = next(known, (match[1], None))
+        if file or _FILE_LIKE.fullmatch(name):
+            first, last = int(match[2]), int(match[3] or match[2])
+            location = f"{name}:{first}" + f"-{last}" * (last != first)
+            fault = _fault(file, first, last) if file else "the project has no such file"
+            found[location] = Citation(location, first, None if fault else file, fault)
     return list(found.values())
+
+
+def _spellings(before: str, name: str) -> list[str]:
+    """A path may have spaces in it, and so begin a few words earlier."""
+    words = re.split(r"[\n`'\"(\[]", before)[-1].split(" ")
+    return [name, *(" ".join([*words[-count:-1], name]) for count in (2, 3, 4) if not words[-1])]
 
 
 def _file(name: str, root: Path, folder: Path, files: Sequence[Path]) -> Path | None:
