@@ -128,9 +128,15 @@ class _Claim:
         whole = next((one for one in self._clues if one.source in ("gives", "yields", "never")), None)
         if whole is None:
             return
-        if whole.source != "gives":
-            said = "it never returns" if whole.source == "never" else "{code} makes it `{type}`"
-            yield from self._given(whole.guess, self._says(whole, said))
+        if whole.source == "never":  # Any type would do, as for a method that subclasses are to fill in.
+            yield Finding(
+                "supports" if self._types == whole.guess.union else "silent",
+                "",
+                [self._says(whole, "it never returns")],
+            )
+            return
+        if whole.source == "yields":
+            yield from self._given(whole.guess, self._says(whole, "{code} makes it `{type}`"))
             return
         given = [
             (guess, self._says(Clue("", guess, view.place(node)), "{code} gives `{type}`"))
@@ -154,9 +160,7 @@ class _Claim:
         known = terms.without(guess.union, terms.UNKNOWN, terms.ANY)
         fits = self._catalog.fits(known, self._types) if known else None
         if fits is False and _is_sure(guess):
-            yield Finding(
-                "refutes", f"`{self._shown}` does not admit that", [evidence], self._admitting(known)
-            )
+            yield Finding("refutes", "the type leaves this out", [evidence], self._admitting(known))
         elif fits and (known != (NONE,) or self._param is None):
             yield Finding("supports" if _is_sure(guess) else "agrees", "", [evidence])
 
