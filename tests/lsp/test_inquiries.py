@@ -20,7 +20,8 @@ def ask(editor, name, **argument):
 async def test_the_action_investigates_the_unsaved_text_and_its_answer_becomes_the_preferred_fix(editor):
     write(editor.root, {"pyproject.toml": "", "app.py": "def mean(values): ...\n"})
     await editor.open(TEXT)
-    (action,) = [one for one in await editor.actions("values") if one.title == "Investigate `type_values`"]
+    actions = await editor.actions("values", "source")
+    (action,) = [one for one in actions if one.title == "Investigate `type_values`"]
     result = await editor.take(action)
     assert (result["status"], result["holes"][0]["answer"]) == ("found", "Sequence[float]")
     assert "app.py:6" in (Path(result["folder"]) / "FINDINGS.md").read_text()
@@ -28,6 +29,13 @@ async def test_the_action_investigates_the_unsaved_text_and_its_answer_becomes_t
     (best,) = [one for one in await editor.actions("values") if one.is_preferred and "Sequence" in one.title]
     assert "type_values" not in (await editor.take(best))["ambiguities"]
     assert "def mean(values: Sequence[float])" in editor.text
+
+
+async def test_a_hole_outside_any_function_has_the_action_too(editor):
+    await editor.open(text := "import requests\nrequests.get('https://example.invalid', verify=False)\n")
+    write(editor.root, {"pyproject.toml": "", "app.py": text})
+    (action,) = [one for one in await editor.actions("verify", "source") if "Investigate" in one.title]
+    assert (await editor.take(action))["status"] == "found"
 
 
 async def test_the_server_answers_while_a_command_runs_and_cancelling_stops_it(editor):

@@ -160,13 +160,11 @@ class Actions:
         if self._abilities.prompts and document.file:
             holes = [hole for hole in holes if answering.takes_text(analysis, hole)]
             answers += _prompting("Reject with a reason...", QUICK_FIX, document, analysis, holes, "reject")
+            answers += _investigating(document, analysis, [hole for _, hole in chosen])
         for action in answers:  # VS Code puts an action that names no diagnostic last.
             action.diagnostics = list(ours) or None
             yield action
         yield from ignores.values()
-        for action in self._investigations(document, analysis, [hole for _, hole in chosen]):
-            action.diagnostics = list(ours) or None
-            yield action
 
     def _offers(self, analysis: Analysis, hole: Hole) -> tuple[list[Offer], Offer | None]:
         """With an investigation's answer first, and the one to prefer, which is never a model's draft."""
@@ -185,24 +183,6 @@ class Actions:
                     *(one for one in offers if one is not known),
                 ], best if answer.model_written else own
         return offers, best
-
-    def _investigations(
-        self, document: Document, analysis: Analysis, holes: Sequence[Hole]
-    ) -> Iterator[types.CodeAction]:
-        """A client with prompts gets one for a function's several holes, and then asks which."""
-        for key in dict.fromkeys(hole.place.key for hole in holes if document.file):
-            own = [hole for hole in holes if hole.place.key == key]
-            is_function = analysis.scope(key).kind is ScopeKind.FUNCTION
-            if self._abilities.prompts and is_function and len(own) > 1:
-                yield _commanding("Investigate...", QUICK_FIX, INVESTIGATE_HOLE, document, key)
-                continue
-            for hole in own:
-                title, more = f"Investigate `{hole.identifier}`", {"hole": hole.full_name}
-                more |= {} if is_function else {"function": ""}
-                if self._abilities.prompts:
-                    yield _commanding(title, QUICK_FIX, INVESTIGATE_HOLE, document, key, **more)
-                else:
-                    yield _commanding(title, QUICK_FIX, INVESTIGATE, document, key, show=True, **more)
 
     def _own_answers(
         self, document: Document, analysis: Analysis, holes: Sequence[Hole], kind: str
@@ -261,9 +241,31 @@ def _session_actions(
     for hole in (one for one in holes if answering.takes_text(analysis, one)):
         title = f"Reject `{hole.identifier}`"
         yield _commanding(title, SESSION, ACT, document, hole.place.key, verb="reject", id=hole.digest)
+    for hole in holes:
+        yield _investigation(SESSION, INVESTIGATE, document, analysis, hole, show=True)
     if key:
         for verb, title in _SESSION_VERBS.items():
             yield _commanding(f"liftls: {title}", SESSION, ACT, document, key, verb=verb)
+
+
+def _investigating(
+    document: Document, analysis: Analysis, holes: Sequence[Hole]
+) -> Iterator[types.CodeAction]:
+    """A function's several holes share one action, after which the client asks which."""
+    for key in dict.fromkeys(hole.place.key for hole in holes):
+        own = [hole for hole in holes if hole.place.key == key]
+        if len(own) > 1 and analysis.scope(key).kind is ScopeKind.FUNCTION:
+            yield _commanding("Investigate...", QUICK_FIX, INVESTIGATE_HOLE, document, key)
+        else:
+            yield from (_investigation(QUICK_FIX, INVESTIGATE_HOLE, document, analysis, one) for one in own)
+
+
+def _investigation(
+    kind: str, command: str, document: Document, analysis: Analysis, hole: Hole, **more: object
+) -> types.CodeAction:
+    key, title = hole.place.key, f"Investigate `{hole.identifier}`"
+    name = key.label if analysis.scope(key).kind is ScopeKind.FUNCTION else ""
+    return _commanding(title, kind, command, document, key, function=name, hole=hole.full_name, **more)
 
 
 def _prompting(
