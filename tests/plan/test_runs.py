@@ -151,6 +151,17 @@ def test_a_change_to_a_constant_before_the_first_run_is_still_a_change(plan_for)
     ]
 
 
+def test_recorded_calls_must_be_accounted_for_when_their_function_goes(traced):
+    traced.fill("R7")
+    traced.fill("R6", "orders::label")
+    (traced.root / "shop/tax.py").write_text(MERGED)
+    assert "`shop/tax.py::duty` had recorded calls and is gone" in traced.sync("R7")[0]
+
+    traced.fill("R4", MERGE)
+    code = traced.sessions.generate(traced.id).tests.code
+    assert traced.state("R7") == "unrun" and "tax_module.levy(100, rate=0.05)" in code and "label" not in code
+
+
 def test_generated_tests_that_the_user_has_changed_are_left_alone(traced):
     traced.fill("R7", {"coverage": 0, "suite": None})
     file = traced.root / traced.sessions.generate(traced.id, write=True).tests.path

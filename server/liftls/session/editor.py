@@ -65,8 +65,6 @@ class EditorSessions(Sessions):
 
     async def verified(self, session: str, solve: Callable[[Job], Awaitable[Findings]]) -> Session:
         """As `verify`, with the solver elsewhere."""
-        if self.is_project(session):
-            return self.verify(session)
         claim = self._claim(session)
         return self._verified(session, claim, (await solve(claim.job)).verdicts if claim.job else ())
 
