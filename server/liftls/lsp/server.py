@@ -34,6 +34,7 @@ from liftls.lsp.folders import Folders, section
 from liftls.lsp.hover import hover
 from liftls.lsp.protocol import failed
 from liftls.lsp.state import Server
+from liftls.lsp.waiting import when_analysed
 from liftls.model.errors import LiftlsError, counted
 from liftls.model.facts import Span
 from liftls.model.hole import digest
@@ -111,8 +112,8 @@ def pull_diagnostics(ls: Server, params: types.DocumentDiagnosticParams) -> obje
             return {"kind": "unchanged", "resultId": result_id}
         return {"kind": "full", "resultId": result_id, "items": [one for _, one in found.diagnostics]}
 
-    answer = ls.when_analysed(
-        params.text_document.uri, lambda *found: report(ls.pulled(*found)), lambda _: ()
+    answer = when_analysed(
+        ls, params.text_document.uri, lambda *found: report(ls.pulled(*found)), lambda _: ()
     )
     return answer or report(Published("", {}))
 
@@ -126,7 +127,7 @@ def on_hover(ls: Server, params: types.HoverParams) -> object:
     def about(document: Document) -> list[Span]:
         return [document.span(types.Range(params.position, params.position))]
 
-    return ls.when_analysed(params.text_document.uri, answer, about)
+    return when_analysed(ls, params.text_document.uri, answer, about)
 
 
 @server.feature(
@@ -140,9 +141,11 @@ def code_actions(ls: Server, params: types.CodeActionParams) -> object:
         ]
 
     # Whether any fill is safe takes the whole file, which changes again and again during indexing.
-    is_local = ls.is_indexing and not any(one.startswith("source") for one in params.context.only or ())
+    is_local = not ls.background.patience and not any(
+        one.startswith("source") for one in params.context.only or ()
+    )
     answer = partial(ls.actions.at, params=params)
-    return ls.when_analysed(params.text_document.uri, answer, about if is_local else None) or []
+    return when_analysed(ls, params.text_document.uri, answer, about if is_local else None) or []
 
 
 @server.feature(types.CODE_ACTION_RESOLVE)
@@ -152,7 +155,7 @@ def resolve_action(ls: Server, action: types.CodeAction) -> types.CodeAction:
 
 @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
 def inlay_hints(ls: Server, params: types.InlayHintParams) -> object:
-    return ls.when_analysed(params.text_document.uri, partial(inlays.hints, ls, where=params.range)) or []
+    return when_analysed(ls, params.text_document.uri, partial(inlays.hints, ls, where=params.range)) or []
 
 
 server.feature(types.INLAY_HINT_RESOLVE)(inlays.resolve)
@@ -182,7 +185,7 @@ def code_lenses(ls: Server, params: types.CodeLensParams) -> object:
                 )
         return found
 
-    return ls.when_analysed(params.text_document.uri, lenses) or []
+    return when_analysed(ls, params.text_document.uri, lenses) or []
 
 
 class _Ticket(Argument):

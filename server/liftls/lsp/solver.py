@@ -118,8 +118,8 @@ class Solver:
             )
             if not workspace.wanted:
                 return [one for one in found if one]
-            if workspace is self._ls.engine:  # It may be at that already.
-                await self._ls.catch_up()
+            if workspace is self._ls.engine:
+                self._ls.background.wake()
                 await asyncio.sleep(_PAUSE_SECONDS)
             else:
                 await in_slices(workspace.fetch())
@@ -131,10 +131,10 @@ class Solver:
 
     async def _keep_up(self) -> None:
         try:
-            await self._ls.quiet()
+            await self._ls.background.quiet()
             with self._ls.working("Verifying") as progress:
                 while self._is_due:
-                    await self._ls.quiet()
+                    await self._ls.background.quiet()
                     self._is_due = False
                     for document in list(self._ls.documents.values()):
                         await progress.during(self._take_turn(document))

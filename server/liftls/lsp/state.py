@@ -5,12 +5,11 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -22,29 +21,23 @@ from liftls.engine.projects import Mistake, Project
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.lsp import diagnostics
 from liftls.lsp.actions import Actions
+from liftls.lsp.background import Background
 from liftls.lsp.client import Abilities
 from liftls.lsp.documents import Document, Published, document_key
 from liftls.lsp.folders import Folders
-from liftls.lsp.progress import Progress, in_slices, take_slice
-from liftls.lsp.protocol import StrictProtocol, failed, outdated
+from liftls.lsp.progress import Progress, in_slices
+from liftls.lsp.protocol import StrictProtocol, failed
 from liftls.lsp.solver import Solver
 from liftls.model.errors import LiftlsError
-from liftls.model.facts import Span
 from liftls.session.editor import EditorSessions, buffer
 from liftls.session.standings import Known, Standings
 from liftls.session.store import Busy, StoreError
 from liftls.syntax.lines import Encoding
 
-T = TypeVar("T")
-
 # Tells a client with prompts that a file's holes or sessions may have changed.
 DID_CHANGE_HOLES = "liftls/didChangeHoles"
 # How long typing must pause before the diagnostics are moved.
 _PAUSE_SECONDS = 0.15
-# How long diagnostics wait for the files that they depend on. The rest is read in the background.
-_PATIENCE_SECONDS = 1.0
-# Background work waits so long after an edit or a save, since more tend to follow.
-_QUIET_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -63,12 +56,9 @@ class Server(LanguageServer):
         self.recordings: set[asyncio.Task[None]] = set()
         # The saves whose sync is waiting for the solver.
         self.syncs: set[asyncio.Task[None]] = set()
-        self.solver = Solver(self)
+        self.solver, self.background = Solver(self), Background(self)
         self._told: set[Mistake | str] = set()
         self._standings = Standings()
-        self._is_behind = self._is_catching_up = False
-        self._indexing_since: float | None = None
-        self._edited_at = 0.0
         self._tasks: set[asyncio.Future[Any]] = set()
 
     @property
@@ -109,75 +99,11 @@ class Server(LanguageServer):
 
     def preparing(self, document: Document, patience: float = 0, focus: Focus = None) -> Iterator[None]:
         """The steps after which `analysis` is quick."""
-        if context := self.context(document):
+        if self.documents.get(document.key) is document and (context := self.context(document)):
             for _ in self.engine.prepare(document.key, document.text, context, patience, focus):
                 yield
                 if self.documents.get(document.key) is not document:
                     return
-
-    def when_analysed(
-        self,
-        uri: str,
-        answer: Callable[[Document, Analysis], T],
-        about: Callable[[Document], Sequence[Span]] | None = None,
-    ) -> T | Awaitable[T] | None:
-        """Answer a request about a document: at once, or else without holding up other messages.
-
-        Given what the request is `about`, only the definitions there are worked out in full.
-        """
-        document = self.document(uri)
-        if not document or not self.context(document):
-            return None
-        lines, spans = document.lines, about(document) if about else None
-
-        def is_same() -> bool:
-            return self.document(uri) is document and document.lines is lines
-
-        def focus() -> Focus:
-            sketch = spans is not None and is_same() and self.analysis(document, SKETCH)
-            return sketch.focus_on(spans or ()) if sketch else None
-
-        def preparing() -> Iterator[None]:
-            if spans is not None:
-                yield from self.preparing(document, self._patience, SKETCH)
-            if is_same():
-                yield from self.preparing(document, self._patience, focus())
-
-        def finish() -> T:
-            if not is_same() or not (analysis := self.analysis(document, focus())):
-                raise outdated("The document changed while the answer was worked out.")
-            return answer(document, analysis)
-
-        async def later() -> T:
-            if is_behind and document.task:
-                await asyncio.wait([document.task])
-            await in_slices(steps)
-            result = finish()
-            return cast(T, await result) if isinstance(result, Awaitable) else result
-
-        # Diagnostics cost far less than a whole analysis, so those that are owed go first.
-        is_behind = spans is None and document.is_due and not document.saved
-        steps = preparing()
-        return finish() if not is_behind and take_slice(steps) else later()
-
-    @property
-    def is_indexing(self) -> bool:
-        """Whether the reading of other files has gone on for too long to wait for it."""
-        return not self._patience
-
-    @property
-    def _patience(self) -> float:
-        since = self._indexing_since
-        return max(_PATIENCE_SECONDS - (time.monotonic() - since), 0) if since else _PATIENCE_SECONDS
-
-    async def quiet(self) -> None:
-        """Wait until no document has been edited or saved for a moment."""
-        while (left := self._edited_at + _QUIET_SECONDS - time.monotonic()) > 0:
-            await asyncio.sleep(left)
-
-    async def when_quiet(self, steps: Iterator[object], progress: Progress | None = None) -> None:
-        """Do work that nobody waits for, without ever being in the way of a run of edits."""
-        await in_slices(steps, progress, self.quiet)
 
     def sessions(self, first: Path | None = None) -> EditorSessions:
         """The sessions of the project around `first`, or else of every project that the editor has open."""
@@ -235,48 +161,22 @@ class Server(LanguageServer):
             self.refresh(document)
         if stale:
             self.start(self.look_again(is_thorough=True))
-        if stale and self.abilities.refreshes_lenses:
+            self.refresh_hints()
+
+    def refresh_hints(self) -> None:
+        if self.abilities.refreshes_lenses:
             self.workspace_code_lens_refresh(None)
-        if stale and self.abilities.refreshes_inlays:
+        if self.abilities.refreshes_inlays:
             self.workspace_inlay_hint_refresh(None)
 
     async def catch_up(self, cause: Document | None = None) -> None:
         """Publish again where another file changed the holes; then do what diagnostics left for later."""
-        await self._publish_changed(cause)
-        self._is_behind = True
-        if not self._is_catching_up:
-            self._is_catching_up = True
-            try:
-                await self._complete()
-            finally:
-                self._is_catching_up, self._indexing_since = False, None
-        self.solver.wake()
-
-    async def _complete(self) -> None:
-        """Work out the suggestions for the open files, and fetch the files that those need."""
-        with self.working("Indexing the project") as progress:
-            while self._is_behind or self.engine.wanted:
-                self._is_behind = False
-                await self.quiet()
-                if self.engine.wanted:
-                    self._indexing_since = self._indexing_since or time.monotonic()
-                    await self.when_quiet(self.engine.fetch(), progress)
-                    await self._publish_changed(None)
-                for document in list(self.documents.values()):
-                    await self.when_quiet(self._completing(document), progress)
-
-    def _completing(self, document: Document) -> Iterator[None]:
-        lines = document.lines
-        for _ in self.preparing(document):
-            yield
-            if document.lines is not lines:
-                return
-        if self.document(document.uri) is document:
-            self.analysis(document)  # Only what an analysis holds is kept.
+        await self.publish_changed(cause)
+        self.background.wake()
 
     async def solved(self) -> None:
         """The solver has answered, which may change holes and verdicts."""
-        await self._publish_changed(None, is_news=False)
+        await self.publish_changed(None, is_news=False)
         if self.abilities.refreshes_lenses:
             self.workspace_code_lens_refresh(None)
         self._announce(None)
@@ -286,7 +186,7 @@ class Server(LanguageServer):
         saved, is_open = document.saved, self.documents.get(document.key) is document
         return is_open and saved is not None and saved.text == document.text and not document.is_due
 
-    async def _publish_changed(self, cause: Document | None, is_news: bool = True) -> None:
+    async def publish_changed(self, cause: Document | None, is_news: bool = True) -> None:
         for document in [one for one in self.documents.values() if one is not cause]:
             if is_news or self.is_settled(document):
                 await in_slices(self.preparing(document, focus=SKETCH))
@@ -317,11 +217,12 @@ class Server(LanguageServer):
         self.folders.projects.forget()
         if self.context(document) != document.context:
             self.recheck()
-        document.is_unsynced, self._edited_at = True, time.monotonic()
+        document.is_unsynced = True
+        self.background.note_edit()
         self.refresh(document)
 
     def edited(self, document: Document) -> None:
-        self._edited_at = time.monotonic()
+        self.background.note_edit()
         self.follow(document)
 
     def follow(self, document: Document) -> None:
@@ -368,7 +269,7 @@ class Server(LanguageServer):
                     self.saved(document)
                     return
             with self.working(f"Analysing {Path(document.key).name}") as progress:
-                patience = self._patience if document.is_due else 0
+                patience = self.background.patience if document.is_due else 0
                 await in_slices(self.preparing(document, patience, SKETCH), progress)
             found = self.pulled(document, self.analysis(document, SKETCH))
             if not self.abilities.pulls_diagnostics:

@@ -68,16 +68,19 @@ def _meaning(db: Database, path: str, steps: list[str], hops: int) -> Meaning | 
     return Constant(path, value) if isinstance(node, code.Assign) and value and not rest else None
 
 
-def _may_be_rebound(db: Database, path: str, steps: list[str]) -> bool:
-    if names.star_imports(db, path) or steps[0] in unread_words(db, path):
-        return True
-    if any(sayers(db, (path, Word("reads", one))) for one in _BACK_DOORS):
+@Query
+def _has_back_door(db: Database, path: str) -> bool:
+    if names.star_imports(db, path) or any(sayers(db, (path, Word("reads", one))) for one in _BACK_DOORS):
         return True
     scopes = (
         definition(db, key).scope for one in _SIDE_DOORS for key in sayers(db, (path, Word("reads", one)))
     )
     calls = (call for scope in scopes if not scope.node for call in scope.calls)
-    if any(one.name in _SIDE_DOORS and not one.args for one in calls):
+    return any(one.name in _SIDE_DOORS and not one.args for one in calls)
+
+
+def _may_be_rebound(db: Database, path: str, steps: list[str]) -> bool:
+    if _has_back_door(db, path) or steps[0] in unread_words(db, path):
         return True
     if len(steps) == 1:
         return False

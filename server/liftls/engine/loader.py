@@ -1,0 +1,278 @@
+"""Put files into the database: those that are open, and the others that queries turn out to need."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from liftls.analysis import inputs
+from liftls.analysis.contracts import consistencies
+from liftls.analysis.inputs import FileContext, Outline
+from liftls.engine import comparing, solving
+from liftls.engine.analysed import Analysis, Focus
+from liftls.engine.files import Stamp, read_source, stamp_of
+from liftls.engine.index import Index
+from liftls.engine.placing import placed
+from liftls.engine.projects import Projects
+from liftls.lift import lift_unit
+from liftls.memo import Database
+from liftls.model.errors import LiftlsError
+from liftls.model.facts import Key, Lifted, Problem
+from liftls.syntax.split import Unit, UnitKind, split
+
+_MOST_CHARACTERS = 6_000_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class File:
+    outline: Outline
+    text: str = ""
+    units: Sequence[Unit] = ()
+    lifted: dict[tuple[UnitKind, str], Lifted] = field(default_factory=dict)
+    # The whole analysis, the sketch and the last focused one, each with a revision at which it held.
+    analyses: dict[Focus, tuple[Analysis, int]] = field(default_factory=dict)
+    context: FileContext = inputs.context.default
+    # A file that is not open is here for the sake of those that import it, as the disk had it.
+    is_open: bool = False
+    is_installed: bool = False
+    stamp: Stamp = None
+    # The text that `outline` was made from.
+    outlined: str = ""
+    # The definitions in which other tools have findings.
+    with_findings: tuple[Key, ...] = ()
+    # For each analysis that is kept, the definitions that `prepare` has done and that it does not hold yet.
+    kept: dict[Focus, list[Key]] = field(default_factory=dict)
+
+
+class Loader:
+    """`lifts` counts the units that were parsed and lifted; `db.runs` counts everything after that.
+
+    With `projects`, imports are followed into other files. Those are read when a query first needs
+    them, or if it `defers`, noted as `wanted` until `fetch` reads them in small steps. Those among
+    `texts` are taken from there.
+    """
+
+    def __init__(
+        self,
+        projects: Callable[[], Projects] | None = None,
+        defers: bool = False,
+        texts: Mapping[str, str] | None = None,
+    ) -> None:
+        self.db = Database()
+        self.lifts = 0
+        # How many times something wanted has been read.
+        self.fetches = 0
+        # Files, and with a final separator, the roots of projects to index.
+        self.wanted: dict[str, None] = {}
+        self._projects, self._defers, self._texts = projects, defers, texts or {}
+        self._files: dict[str, File] = {}
+        self._indexes: dict[str, Index] = {}
+        self._partial: dict[str, Index] = {}
+        self.db.probes[inputs.is_loaded] = self._is_loaded
+        self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
+        if projects:
+            self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
+            self.db.probes[inputs.web_files_above] = self._web_files_above
+            self.db.probes[inputs.files_near] = self._files_near
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a run over many files had better `clear` it."""
+        return sum(len(file.text) for file in self._files.values()) > _MOST_CHARACTERS
+
+    def clear(self) -> None:
+        """Forget every file and result, but not the indexes."""
+        old, self.db, self._files = self.db, Database(), {}
+        self.db.probes = old.probes
+        self.db.assign(inputs.shows_checklist, None, old.peek(inputs.shows_checklist, None))
+
+    def fetch(self, deadline: float = math.inf) -> Iterator[None]:
+        """Read what is wanted, in small steps."""
+        while self.wanted:
+            path = next(iter(self.wanted))
+            for _ in self._indexing(path) if path.endswith(os.sep) else self._loading(path):
+                if time.monotonic() >= deadline:
+                    return
+                yield
+            self.wanted.pop(path, None)
+            self.fetches += 1
+
+    def look_again(self, is_thorough: bool) -> Iterator[None]:
+        """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
+        for path in self.db.probed(inputs.exists):
+            self.db.reprobe(inputs.exists, path)
+            yield
+        needed = set(self.db.probed(inputs.is_loaded))
+        for path, file in list(self._files.items()):
+            if not file.is_open and path not in needed and path not in self.wanted:
+                self._drop(path)
+            elif not file.is_open and file.is_installed:
+                if file.stamp != stamp_of(path):
+                    yield from self._loading(path)
+                elif is_thorough:
+                    self._set_context(file, self._context_of(path))
+            yield
+        for root in list(self._indexes) if is_thorough else ():
+            yield from self._indexing(root)
+
+    def outlined(self, path: str) -> Analysis:
+        """A file that the workspace holds, without its results."""
+        file = self._files[path]
+        return Analysis(file.outlined, file.context, file.outline, {})
+
+    def text_of(self, path: str) -> str:
+        """The text behind what the database has of a file."""
+        return self._files[path].outlined if path in self._files else ""
+
+    def index(self, root: Path) -> Index:
+        """A project's index, which is built now if need be."""
+        if (folder := f"{root}{os.sep}") not in self._indexes:
+            deque(self._indexing(folder), 0)
+        return self._indexes[folder]
+
+    def note_saved(self, path: str) -> None:
+        """Tell the index what an open file holds now."""
+        file = self._files.get(path)
+        index = self._indexes.get(f"{file.context.root}{os.sep}") if file else None
+        if file and index and self._projects:
+            index.note(self._projects(), path, file.outlined)
+            self._reprobe(index)
+
+    def _drop(self, path: str) -> None:
+        if file := self._files.pop(path, None):
+            solving.forget(self.db, file.outline.definitions)
+            Outline(path).replace(file.outline, self.db)
+            self._set_context(file, inputs.context.default)
+            self.db.collect()
+
+    def _file(self, path: str) -> File:
+        return self._files.get(path) or self._files.setdefault(path, File(Outline(path)))
+
+    def _is_open(self, path: str) -> bool:
+        return path in self._files and self._files[path].is_open
+
+    def _is_loaded(self, path: str) -> bool:
+        if not (path in self._files and self._files[path].is_installed):
+            self._want(path)
+        return path in self._files and self._files[path].is_installed
+
+    def _web_files_above(self, path: str) -> tuple[str, ...]:
+        index = self._index_of(path)
+        return index.web_files_above(path) if index else ()
+
+    def _files_near(self, wanted: tuple[str, str]) -> tuple[str, ...]:
+        index = self._index_of(wanted[0])
+        return index.files_near(*wanted) if index else ()
+
+    def _index_of(self, path: str) -> Index | None:
+        root = self.db.peek(inputs.context, path).root
+        if root and (folder := f"{root}{os.sep}") not in self._indexes:
+            self._want(folder)
+        return self._indexes.get(f"{root}{os.sep}")
+
+    def _want(self, path: str) -> None:
+        if self._defers:
+            self.wanted[path] = None
+        elif self._projects:
+            deque(self._indexing(path) if path.endswith(os.sep) else self._loading(path), 0)
+
+    def _context_of(self, path: str) -> FileContext:
+        assert self._projects
+        return self._projects().of(Path(path).parent).context(Path(path))
+
+    def _loading(self, path: str) -> Iterator[None]:
+        """A file that cannot be read counts as empty; `check` reports it in its own turn."""
+        file, stamp = self._file(path), stamp_of(path)
+        if file.is_open and file.is_installed:
+            return
+        try:
+            text = self._texts.get(path) or (read_source(Path(path)).text if stamp else "")
+        except LiftlsError:
+            text = ""
+        units = self._split(file, text)
+        yield from self._lifting(file, units)
+        if self._files.get(path) is file and not (file.is_open and file.is_installed):
+            self._install(file, text, units, self._context_of(path))
+            file.stamp, file.lifted = (
+                stamp,
+                {(one.kind, one.text): facts for one, facts in file.outline.lifted},
+            )
+
+    def _indexing(self, root: str) -> Iterator[None]:
+        assert self._projects
+        index = self._indexes.get(root) or self._partial.setdefault(root, Index(Path(root)))
+        yield from index.update(self._projects())
+        if self._partial.pop(root, None):
+            for path, file in self._files.items():
+                if file.is_open and f"{file.context.root}{os.sep}" == root:
+                    index.note(self._projects(), path, file.outlined)
+        self._indexes[root] = index
+        self._reprobe(index)
+
+    def _reprobe(self, index: Index) -> None:
+        news = index.take_news()
+        for path in self.db.probed(inputs.web_files_above) if news is None else ():
+            self.db.reprobe(inputs.web_files_above, path)
+        for wanted in self.db.probed(inputs.files_near) if news != set() else ():
+            if news is None or wanted[1] in news:
+                self.db.reprobe(inputs.files_near, wanted)
+
+    def _lifting(self, file: File, units: Sequence[Unit]) -> Iterator[None]:
+        for unit in [one for one in units if (one.kind, one.text) not in file.lifted]:
+            self._lift(file, unit)
+            yield
+
+    def _split(self, file: File, text: str) -> Sequence[Unit]:
+        if text != file.text:
+            file.text, file.units = text, split(text, file.text, file.units)
+        return file.units
+
+    def _lift(self, file: File, unit: Unit) -> Lifted:
+        lifted = file.lifted.get((unit.kind, unit.text))
+        if lifted is None:
+            self.lifts += 1
+            try:
+                lifted = lift_unit(unit)
+            except Exception as error:
+                log.debug("lifting failed", exc_info=True)
+                why = f"Skipped this definition after a {type(error).__name__}; this is a bug in liftls."
+                lifted = Lifted(None, (Problem(0, why),))
+            file.lifted[unit.kind, unit.text] = lifted
+        return lifted
+
+    def _install(self, file: File, text: str, units: Sequence[Unit], context: FileContext) -> Outline:
+        path, pairs, known = file.outline.path, file.outline.lifted, file.lifted.get
+        if text != file.outlined or not file.is_installed:
+            pairs = [(unit, known((unit.kind, unit.text)) or self._lift(file, unit)) for unit in units]
+        if pairs is not file.outline.lifted and pairs != file.outline.lifted:
+            outline = file.outline.followed_by(pairs)
+            outline.replace(file.outline, self.db)
+            file.outline = outline
+        file.outlined = text
+        self._set_context(file, context)
+        if not file.is_installed:
+            file.is_installed = True
+            self.db.reprobe(inputs.is_loaded, path)
+        return file.outline
+
+    def _set_context(self, file: File, context: FileContext) -> None:
+        path, old, new = file.outline.path, file.context.standings or {}, context.standings or {}
+        rest = context._replace(standings=None, findings=(), accepted=None, choices=None)
+        self.db.assign(inputs.context, path, rest._replace(test_data=inputs.test_data.default))
+        self.db.assign(inputs.test_data, path, context.test_data)
+        if context.choices is not file.context.choices:
+            self.db.assign(inputs.choices, path, context.choices)
+        for label in () if old is new else {*old, *new}:
+            self.db.assign(inputs.standings, (path, label), new.get(label, inputs.standings.default))
+        found = placed(context.findings, file.outlined, file.outline)
+        for key in {*file.with_findings, *found}:
+            self.db.assign(inputs.imported, key, found.get(key, ()))
+        file.context, file.with_findings = context, tuple(found)

@@ -1,0 +1,94 @@
+"""What diagnostics do not wait for: suggestions, and reading the files that those need."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from liftls.lsp.documents import Document
+from liftls.lsp.progress import in_slices
+
+if TYPE_CHECKING:
+    from liftls.lsp.state import Server
+
+# How long diagnostics and requests wait for the files that they depend on.
+_PATIENCE_SECONDS = 1.0
+# Work waits so long after an edit or a save, since more tend to follow.
+_QUIET_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Background:
+    def __init__(self, server: Server) -> None:
+        self._ls = server
+        self._task: asyncio.Task[None] | None = None
+        self._is_due = False
+        self._edited_at = 0.0
+        self._reading_since: float | None = None
+        # The engine's count of fetches when open files were last published for them.
+        self._fetches = 0
+
+    @property
+    def patience(self) -> float:
+        """How long it is still worth waiting for other files. In a large project that runs out."""
+        since = self._reading_since
+        return max(_PATIENCE_SECONDS - (time.monotonic() - since), 0) if since else _PATIENCE_SECONDS
+
+    def note_edit(self) -> None:
+        self._edited_at = time.monotonic()
+
+    async def quiet(self) -> None:
+        """Wait until no document has been edited or saved for a moment."""
+        while (left := self._edited_at + _QUIET_SECONDS - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+
+    def wake(self) -> None:
+        self._is_due = True
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._keep_up())
+
+    def see_to_news(self) -> None:
+        """A request may have read files, or found that it needs some."""
+        if self._has_news:
+            self.wake()
+
+    @property
+    def _has_news(self) -> bool:
+        return bool(self._ls.engine.wanted) or self._fetches != self._ls.engine.fetches
+
+    async def _keep_up(self) -> None:
+        ls = self._ls
+        try:
+            await self.quiet()
+            with ls.working("Indexing the project") as progress:
+                while self._is_due or self._has_news:
+                    self._is_due = False
+                    if ls.engine.wanted:
+                        self._reading_since = self._reading_since or time.monotonic()
+                        await in_slices(ls.engine.fetch(), progress, self.quiet)
+                    if self._fetches != ls.engine.fetches:
+                        self._fetches = ls.engine.fetches
+                        await ls.publish_changed(None)
+                    for document in list(ls.documents.values()):
+                        await self.quiet()
+                        await in_slices(self._completing(document), progress, self.quiet)
+            if self._reading_since and not self.patience:
+                ls.refresh_hints()
+        except Exception:
+            log.exception("the project could not be indexed")
+        finally:
+            self._reading_since = None
+        ls.solver.wake()
+
+    def _completing(self, document: Document) -> Iterator[None]:
+        ls, lines = self._ls, document.lines
+        for _ in ls.preparing(document):
+            yield
+            if document.lines is not lines:
+                return
+        if ls.document(document.uri) is document:
+            ls.analysis(document)  # Only what an analysis holds is kept.

@@ -1,0 +1,66 @@
+"""Requests that need an analysis, and so may have to wait for one."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import TypeVar, cast
+
+from liftls.engine.analysed import SKETCH, Focus
+from liftls.engine.workspace import Analysis
+from liftls.lsp.documents import Document
+from liftls.lsp.progress import in_slices, take_slice
+from liftls.lsp.protocol import outdated
+from liftls.lsp.state import Server
+from liftls.model.facts import Span
+
+T = TypeVar("T")
+
+
+def when_analysed(
+    ls: Server,
+    uri: str,
+    answer: Callable[[Document, Analysis], T],
+    about: Callable[[Document], Sequence[Span]] | None = None,
+) -> T | Awaitable[T] | None:
+    """Answer a request about a document: at once, or else without holding up other messages.
+
+    Given what the request is `about`, only the definitions there are worked out in full.
+    """
+    document = ls.document(uri)
+    if not document or not ls.context(document):
+        return None
+    lines, spans = document.lines, about(document) if about else None
+
+    def is_same() -> bool:
+        return ls.document(uri) is document and document.lines is lines
+
+    def focus() -> Focus:
+        sketch = spans is not None and is_same() and ls.analysis(document, SKETCH)
+        return sketch.focus_on(spans or ()) if sketch else None
+
+    def preparing() -> Iterator[None]:
+        if spans is not None:
+            yield from ls.preparing(document, ls.background.patience, SKETCH)
+        if is_same():
+            yield from ls.preparing(document, ls.background.patience, focus())
+
+    def finish() -> T:
+        if not is_same() or not (analysis := ls.analysis(document, focus())):
+            raise outdated("The document changed while the answer was worked out.")
+        try:
+            return answer(document, analysis)
+        finally:
+            ls.background.see_to_news()
+
+    async def later() -> T:
+        if is_behind and document.task:
+            await asyncio.wait([document.task])
+        await in_slices(steps)
+        result = finish()
+        return cast(T, await result) if isinstance(result, Awaitable) else result
+
+    # Diagnostics cost far less than a whole analysis, so those that are owed go first.
+    is_behind = spans is None and document.is_due and not document.saved
+    steps = preparing()
+    return finish() if not is_behind and take_slice(steps) else later()
