@@ -241,7 +241,9 @@ class Scope:
         return [outer for outer in self.ancestors(node) if isinstance(outer, code.For | code.While)]
 
     def statement_of(self, node: code.Node) -> code.Stmt:
-        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, code.Stmt))
+        while not isinstance(node, code.Stmt):
+            node = self.parents[node]
+        return node
 
     def block_of(self, statement: code.Stmt) -> code.Block:
         """The sequence of statements that `statement` is one of."""

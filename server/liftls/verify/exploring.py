@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from liftls.model import code
 from liftls.model.jobs import Condition, Job, Shape
@@ -59,7 +59,7 @@ class Explorer:
             try:
                 while pending:
                     self._follow(
-                        Path(self.solver, pending.pop(), pending, self._has_products()), lessons, found
+                        Path(self.solver, pending.pop(), pending, self._has_products), lessons, found
                     )
                 found.is_complete = True
             except Restart:
@@ -68,6 +68,7 @@ class Explorer:
                 pass
             return found
 
+    @cached_property
     def _has_products(self) -> bool:
         roots = [
             *(one.node for one in self.job.functions.values()),

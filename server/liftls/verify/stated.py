@@ -72,15 +72,16 @@ def malformation(view: View, clause: Clause) -> str | None:
 
 def _variables(view: View) -> set[str]:
     """The locals. A scope also counts what its comprehensions and lambdas bind, and Python does not."""
+
+    def is_in_lambda(node: code.Node) -> bool:
+        around = (one for one in view.scope.ancestors(node) if isinstance(one, code.Lambda | code.Stmt))
+        return isinstance(next(around, None), code.Lambda)
+
     return {
         name
         for name, bindings in view.scope.bindings.items()
         for node, _ in bindings
-        if node in view.scope.params
-        or not (
-            isinstance(node, code.Loop | code.Param)
-            or any(isinstance(one, code.Lambda) for one in view.scope.ancestors(node))
-        )
+        if node in view.scope.params or not (isinstance(node, code.Loop | code.Param) or is_in_lambda(node))
     }
 
 
