@@ -104,6 +104,14 @@ def test_evidence_stands_where_the_file_has_it_though_the_draft_is_ahead(project
     assert project.trying("app.py::mean", "type_values", "tuple[int]")[0][2:] == ("call sites", "app.py:5")
 
 
+def test_borrowed_words_are_only_valid_and_must_cover_the_whole_hole(project):
+    words = '"""Get.\n\n    Args:\n        url: The address to fetch.\n    """'
+    lender = f"def g(url):\n    {words}\n    url.strip()\n"
+    project.write(app=f"{lender}def f(url):\n    url.strip()\ndef h(url, zork):\n    url.strip(zork)\n")
+    assert [one[1] for one in project.tried("app.py::f", "--hole", "document_parameters")] == ["valid"]
+    assert project.tried("app.py::h", "--hole", "document_parameters", code=3)[0][1] == "refuted"
+
+
 def test_a_flaw_is_answered_only_by_what_removes_it(project):
     project.write(app="def find(db, name):\n    return db.execute(f\"SELECT * FROM t WHERE a = '{name}'\")\n")
     hole = project.investigate("app.py::find")["holes"][0]["identifier"]

@@ -146,11 +146,12 @@ def test_a_reply_stays_text_and_cannot_forge_the_log(project):
     ("rest", "flags", "said"),
     [
         ("time.sleep(170)", ["--timeout", "2"], "stopped after 2 seconds"),
+        ("time.sleep(1)\nraise SystemExit(3)", [], "failed with exit code 3"),
         ("while True: print('x' * 9999)", [], "flooded its output"),
         ("while True: os.write(2, b'x' * 999999)", [], "flooded its output"),
     ],
 )
-def test_a_command_that_hangs_or_floods_is_stopped_with_its_children(project, rest, flags, said):
+def test_a_command_that_hangs_fails_or_floods_is_stopped_with_its_children(project, rest, flags, said):
     project.investigate(
         QUESTION, "--agent", project.agent(f"First.\n{MORE}"), "--max-iterations", "1", code=2
     )

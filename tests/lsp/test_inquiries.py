@@ -31,6 +31,30 @@ async def test_the_action_investigates_the_unsaved_text_and_its_answer_becomes_t
     assert "def mean(values: Sequence[float])" in editor.text
 
 
+async def test_a_draft_is_offered_under_its_label_and_is_never_preferred(editor):
+    await editor.open(text := 'def one() -> int:\n    """post: result == 1"""\n')
+    write(editor.root, {"pyproject.toml": "", "app.py": text})
+    await ask(editor, "investigate", subject="app.py::one", hole="implement_body", agent="echo return 1")
+    (draft,) = [one for one in await editor.actions("one") if "model-written" in one.title]
+    assert not draft.is_preferred and editor.text == text
+    await editor.take(draft)
+    assert editor.text.endswith("    return 1\n")
+
+
+async def test_with_no_signal_the_editor_asks(unstarted):
+    write(unstarted.root, {"pyproject.toml": ""})
+    choices = ["Go on", "Stop"]
+
+    @unstarted.client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)
+    def choose(params):
+        return types.MessageActionItem(choices.pop(0))
+
+    window = types.WindowClientCapabilities(show_message=types.ShowMessageRequestClientCapabilities())
+    await unstarted.start(types.ClientCapabilities(window=window))
+    result = await ask(unstarted, "investigate", question="Why?", agent="echo hm")
+    assert (result["status"], result["rounds"]) == ("inconclusive", 2)
+
+
 async def test_a_hole_outside_any_function_has_the_action_too(editor):
     await editor.open(text := "import requests\nrequests.get('https://example.invalid', verify=False)\n")
     write(editor.root, {"pyproject.toml": "", "app.py": text})

@@ -40,11 +40,11 @@ class _Drain(threading.Thread):
 
     def run(self) -> None:
         assert self._pipe
-        with self._pipe:
-            while not self.is_flooded and (chunk := os.read(self._pipe.fileno(), 65536)):
-                self.count += len(chunk)
-                self.data += chunk
-                del self.data[slice(-_TAIL_BYTES) if self._most is None else slice(self._most, None)]
+        # A flood leaves the pipe open, so that the command waits, with its children, to be stopped.
+        while not self.is_flooded and (chunk := os.read(self._pipe.fileno(), 65536)):
+            self.count += len(chunk)
+            self.data += chunk
+            del self.data[slice(-_TAIL_BYTES) if self._most is None else slice(self._most, None)]
 
     @property
     def is_flooded(self) -> bool:
@@ -53,6 +53,8 @@ class _Drain(threading.Thread):
     def text(self) -> str:
         # A process that has got away may hold the pipe open for ever.
         self.join(_GRACE_SECONDS)
+        if self._pipe and not self.is_alive():
+            self._pipe.close()
         return bytes(self.data).decode("utf-8-sig", errors="replace")
 
 
@@ -79,17 +81,21 @@ def run_bounded(
         process = subprocess.Popen(
             command, cwd=folder, env=env, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True
         )
+    # Once it has ended, nothing tells whose children they were.
+    children: list[int] = []
     try:
         drains = _Drain(process.stdout, most_output), _Drain(process.stderr, None)
         deadline = time.monotonic() + seconds
         while process.poll() is None and not (is_cancelled() or time.monotonic() > deadline):
             if any(one.is_flooded for one in drains):
                 break
+            children = _descendants(process.pid)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
         code = process.returncode
     finally:
-        _stop(process)
+        # One that has ended well may have meant to leave a server running.
+        _stop(process, children if process.returncode != 0 else ())
     output, errors = (one.text() for one in drains)
     if any(one.is_flooded for one in drains):
         return Ended(None, "flood", output, errors)
@@ -98,14 +104,14 @@ def run_bounded(
     )
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def _stop(process: subprocess.Popen[bytes], children: Sequence[int]) -> None:
     """End a command's process group, and those of its descendants that have left the group."""
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True, check=False)
         return
     is_running = process.poll() is None
     # Once it has been waited for, its id names only its group.
-    targets = [-process.pid, *(_descendants(process.pid) if is_running else ())]
+    targets = [-process.pid, *(_descendants(process.pid) if is_running else children)]
     try:
         if is_running:
             _signal(targets, signal.SIGTERM)

@@ -54,7 +54,9 @@ def _verdict(case: Case, candidate: Candidate, checks: Sequence[Check]) -> Verdi
             if stances["solver"] == "supports"
             else "undecided"
         )
-    if kind in PROSE and not _is_suggested(case, candidate):
+    # Words that fit another function may not fit this one.
+    is_shown = any(one.stance == "supports" and one.stage != "similar code" for one in checks)
+    if kind in PROSE and not (is_shown and _is_suggested(case, candidate)):
         return "valid"
     return "confirmed" if "supports" in stances.values() else "undecided"
 
@@ -89,9 +91,9 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
     case, hole = attempt.case, attempt.case.hole
 
     def is_alike(one: Question) -> bool:
-        return one.code == case.question.code and (one.found and one.found.is_backed) == (
-            hole and hole.is_backed
-        )
+        """Closing a flaw may uncover its rule's plain question, which is another hole."""
+        is_plain = bool(hole and hole.is_backed and one.found and not one.found.is_backed)
+        return one.code == case.question.code and not is_plain
 
     before, after = (
         [one for one in side.questions() if is_alike(one)] for side in (case.drafting, attempt.after)

@@ -106,7 +106,7 @@ class Notebook:
         if not is_subject(subject) and not (named.get("hole") and subject.endswith((".py", ".pyi"))):
             return Asked(text)
         pairs = (
-            re.fullmatch(r"(?:`?(\w+)`?\s*=(?!=))?(.*)", value) for name, value in fields if name == "try"
+            re.fullmatch(r"(?:`?([\w.]+)`?\s*=(?!=))?(.*)", value) for name, value in fields if name == "try"
         )
         tries = tuple((one[1] or "", _bare(one[2])) for one in pairs if one and one[2].strip())
         return Asked(text, subject, named.get("hole") or None, tries)
