@@ -14,7 +14,7 @@ from support import LIFTLS, write
 SOURCE = "def f():\n    print()\n"
 WRITERS = {
     "fix": ["fix"],
-    "baseline": ["check", "--write-baseline"],
+    "baseline": ["check", "--write-baseline", "--no-cache"],
     "session": ["session", "open", "a.py::f"],
 }
 
@@ -53,7 +53,7 @@ def test_a_disk_that_fills_during_the_write(tmp_path, arguments):
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_output_to_a_full_disk(tmp_path):
     with open("/dev/full", "w") as full:
-        message = refusal(write(tmp_path, {"a.py": SOURCE}), [*LIFTLS, "check", "--format", "json"], full)
+        message = refusal(write(tmp_path, {"a.py": SOURCE}), [*LIFTLS, "check", "--no-cache"], full)
     assert message == "liftls: the output cannot be written: No space left on device"
 
 
