@@ -223,6 +223,21 @@ def test_what_is_registered_public_or_misspelt_is_not_dead(plan_for):
         plan.fill("R6", "tax::_old_rat")
 
 
+def test_a_package_is_not_dead_while_modules_stay_in_it(plan_for):
+    plan = plan_for({"shop/old/__init__.py": "", "shop/old/rates.py": "A = 1\n"})
+
+    assert plan.fill("R6", "shop/old") == [
+        "shop/old/__init__.py:1 `shop/old/__init__.py` is the package of `shop/old/rates.py`"
+    ]
+    assert plan.fill("R6", ["shop/old", "shop/old/rates.py"]) == "resolved"
+
+
+@pytest.mark.parametrize("name", ["total", "vat", "net", "prices_off"])
+def test_a_function_or_a_local_variable_is_no_read_of_a_flag(plan_for, name):
+    plan = plan_for({"shop/more.py": "def f(prices_off):\n    return prices_off\n"})
+    assert plan.fill("M1", {name: False})[0].startswith(f"no code reads the flag `{name}`")
+
+
 FLAGGED = """\
 import os
 

@@ -97,3 +97,14 @@ def test_uses_outside_the_surveyed_folder_count(surveyed):
 def test_with_no_sign_of_an_entry_the_top_modules_are_one(surveyed):
     files = {"top.py": "from used import go\ndef serve():\n    go()\n", "used.py": USED}
     assert surveyed(files)["dead_code"] == ["used.py::spare", "used.py::_private"]
+
+
+def test_a_top_module_with_a_main_is_entered_there_alone(surveyed):
+    code = "def main():\n    go()\ndef go(): ...\ndef spare(): ...\n"
+    assert surveyed({"tool.py": code})["dead_code"] == ["tool.py::spare"]
+
+
+def test_a_module_with_no_link_is_dead_only_where_most_are_linked(surveyed):
+    files = {"top.py": "import used\ndef serve(): used.go()\n", "used.py": "def go(): ...\n"}
+    assert surveyed(files | {"old.py": "def x(): ...\n"})["dead_code"] == ["old.py"]
+    assert surveyed({"more.py": "def y(): ...\n"})["dead_code"] == []

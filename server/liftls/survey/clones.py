@@ -31,8 +31,12 @@ def clones(inventory: Inventory, shapes: Iterable[Shape]) -> tuple[Clone, ...]:
 
 
 def _is_copy(one: Shape, other: Shape) -> bool:
-    pairs = set(zip(one.names, other.names, strict=True))
-    renamed = sum(old != new for old, new in pairs)
+    free = one.fields & other.fields
+    named = list(zip(one.names, other.names, strict=True))
+    pairs = set(named)
+    renamed = len({(old, new) for at, (old, new) in enumerate(named) if old != new and at not in free})
+    if one.is_slight:
+        return not renamed
     if not one.blocks:
         return renamed <= max(_MOST_RENAMED_IF_STRAIGHT * len(pairs), 1)
     return renamed <= max(_MOST_RENAMED * len(pairs) + _PER_BLOCK * (one.blocks - 1), 1)

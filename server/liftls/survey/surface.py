@@ -47,10 +47,7 @@ def surface_of(gathered: Gathered, mentions: Mentions) -> Surface:
     entered.update(entries, named_by(gathered, mentions.targets))
     loaded = {path for path in sources if _is_for_a_tool(gathered, path)} | set(_loaded(gathered))
     if not (offered or entered or any(gathered.inventory.tests.values())):
-        # Nothing says how the project is used, so that must be through the modules at its top.
-        for path in sources.keys() - gathered.imported:
-            entered.update(one.key for one in sources[path].symbols if not is_private_name(one.name))
-            entered.add(Key(path, MODULE))
+        entered.update(_presumed(gathered))
     api = {path: names for path, names in api.items() if names}
     return Surface(
         bool(libraries),
@@ -60,6 +57,20 @@ def surface_of(gathered: Gathered, mentions: Mentions) -> Surface:
         frozenset(entered),
         frozenset(loaded),
     )
+
+
+def _presumed(gathered: Gathered) -> Iterator[Key]:
+    """Nothing says how the project is used, so that must be through the modules at its top."""
+    sources = gathered.inventory.sources
+    tops, plain = sources.keys() - gathered.imported, {one for one in sources if not one.endswith(PACKAGE)}
+    apart = {path for path in tops & plain if not any(one.target for one in sources[path].imports)}
+    mains = {path for path in tops if Key(path, "main") in gathered.inventory.symbols}
+    # Where most modules work together, one that has no link to them is left over.
+    left = apart - mains if 2 * len(apart) < len(plain) else set()
+    for path in tops - left:
+        yield Key(path, MODULE)
+        if path not in mains:
+            yield from (one.key for one in sources[path].symbols if not is_private_name(one.name))
 
 
 def _behind(gathered: Gathered, api: dict[str, tuple[str, ...]], opened: set[str]) -> set[Key]:

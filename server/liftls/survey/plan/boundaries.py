@@ -15,8 +15,9 @@ from liftls.model.session import Finding
 from liftls.survey.bonds import bonds_of
 from liftls.survey.model import Module
 from liftls.survey.plan import layers
+from liftls.survey.plan.fields import Many, Part, Text
 from liftls.survey.plan.ground import Ground
-from liftls.survey.plan.values import Case, Many, Part, Question, Strict, Text, Value, general, quoted
+from liftls.survey.plan.values import Case, Question, Strict, Value, general, quoted
 
 Share = Annotated[float, Field(ge=0, le=1)]
 

@@ -17,21 +17,11 @@ from liftls.engine.sealed import SealedFile, is_sealed, sealed
 from liftls.model.errors import counted
 from liftls.model.session import Finding, Ran, Recording
 from liftls.survey.plan import behaviour, elimination, measures, reshaping, running
+from liftls.survey.plan.fields import Many, Part, Seconds, Target
 from liftls.survey.plan.purity import closure_digest
 from liftls.survey.plan.recording import call_from, calls_of, record, traced
 from liftls.survey.plan.replaying import Heir, Replay, as_tests, replays
-from liftls.survey.plan.values import (
-    DEFAULT_SECONDS,
-    Case,
-    Many,
-    Part,
-    Permit,
-    Question,
-    Seconds,
-    Target,
-    Value,
-    general,
-)
+from liftls.survey.plan.values import DEFAULT_SECONDS, Case, Permit, Question, Value, general
 
 _CALLS_PER_FUNCTION = 8
 _MOST_GAPS = 5

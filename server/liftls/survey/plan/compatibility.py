@@ -17,9 +17,10 @@ from liftls.engine.roots import TEST_FILE
 from liftls.model.errors import Unfit
 from liftls.model.session import Finding
 from liftls.survey.plan import boundaries, revisions
+from liftls.survey.plan.fields import Many, Text
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.running import scratch_folder
-from liftls.survey.plan.values import Case, Many, Question, Text, Value, general, quoted
+from liftls.survey.plan.values import Case, Question, Value, general, quoted
 
 if TYPE_CHECKING:
     import griffe

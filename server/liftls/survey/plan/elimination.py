@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from typing import Self
 
 from liftls.analysis import inputs, library
+from liftls.analysis.modules import PACKAGE
 from liftls.analysis.references import is_part_of, word_for
 from liftls.model.errors import Unfit, counted
 from liftls.model.facts import Key
@@ -14,8 +16,9 @@ from liftls.model.session import Finding
 from liftls.model.settings import suggest
 from liftls.survey import knowledge
 from liftls.survey.plan import boundaries
+from liftls.survey.plan.fields import Some, Target
 from liftls.survey.plan.ground import Ground
-from liftls.survey.plan.values import Case, Question, Some, Target, Value
+from liftls.survey.plan.values import Case, Question, Value, quoted
 
 
 class Elimination(Value):
@@ -51,6 +54,8 @@ class Elimination(Value):
             if _is_promised(case, subject):
                 yield ground.at(key, f"`{boundaries.QUESTION.identifier}` declares `{name}` public")
             yield from _hidden_uses(ground, key, name)
+            if held := _held_by(ground, key, doomed):
+                yield ground.at(key, f"`{name}` is the package of {quoted(held)}")
             for place, _ in ground.references(key):
                 if not any(is_part_of(place.key, one) for one in doomed):
                     yield ground.at(place, f"it refers to `{name}`")
@@ -64,6 +69,15 @@ class Elimination(Value):
 def _is_promised(case: Case, subject: str) -> bool:
     stated, (path, _, name) = case.given(boundaries.Boundaries), subject.partition("::")
     return bool(stated and stated.declares_public(path, name))
+
+
+def _held_by(ground: Ground, key: Key, doomed: list[Key]) -> list[str]:
+    """The modules that stay in a package whose `__init__.py` is to go."""
+    if key.name or os.path.basename(key.path) != PACKAGE or not ground.defines(key):
+        return []
+    folder = os.path.dirname(key.path) + os.sep
+    inside = (one for one in ground.inventory.modules if one.startswith(folder))
+    return [ground.shown(one) for one in inside if Key(one, "") not in doomed]
 
 
 def _hidden_uses(ground: Ground, key: Key, name: str) -> Iterator[Finding]:

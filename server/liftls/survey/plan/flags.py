@@ -16,7 +16,8 @@ from liftls.model.session import Finding
 from liftls.model.settings import suggest
 from liftls.survey.plan import phases
 from liftls.survey.plan.conventions import words
-from liftls.survey.plan.values import Case, Many, Question, Strict, Text, Value, general, quoted
+from liftls.survey.plan.fields import Many, Text
+from liftls.survey.plan.values import Case, Question, Strict, Value, general, quoted
 
 Percentage = Annotated[float, Field(ge=0, le=100)]
 
@@ -106,6 +107,8 @@ class Flags(Value):
                 )
             case code.Index() if not _is_assigned(view, node):
                 holder, name = node.value, _text(view, node.index)
+            case code.Attr() | code.Name() if _is_other_code(view, node):
+                return None
             case code.Attr() if not _is_assigned(view, node):
                 name = node.name
             case code.Name() if node in view.scope.uses.get(node.id, ()):
@@ -121,6 +124,15 @@ class Flags(Value):
 def _text(view: View, node: code.Expr) -> str | None:
     value = node.value if isinstance(node, code.Str) else view.constant(node)
     return value if isinstance(value, str) else None
+
+
+def _is_other_code(view: View, node: code.Attr | code.Name) -> bool:
+    """A call of a function, or a function's own variable, only shares its name with a flag."""
+    parent, scope = view.scope.parents.get(node), view.scope
+    if isinstance(parent, code.Call) and parent.func is node:
+        return True
+    is_local = isinstance(node, code.Name) and node.id in scope.bindings and node.id not in scope.outer_names
+    return is_local and scope.node is not None
 
 
 def _is_assigned(view: View, node: code.Expr) -> bool:

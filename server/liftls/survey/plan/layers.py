@@ -13,9 +13,10 @@ from pydantic import Field, field_validator, model_validator
 from liftls.model.errors import counted
 from liftls.model.plan import Layering
 from liftls.model.session import Finding
+from liftls.survey.plan.fields import Part, Some, Text
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.measures import GRAPH, Graph
-from liftls.survey.plan.values import Case, Part, Question, Some, Strict, Text, Value, general, quoted
+from liftls.survey.plan.values import Case, Question, Strict, Value, general, quoted
 
 
 class Layer(Strict):

@@ -8,7 +8,8 @@ from liftls.model.errors import counted
 from liftls.model.plan import is_within
 from liftls.model.session import Finding
 from liftls.survey.model import Cycle
-from liftls.survey.plan.values import Case, Many, Part, Question, Some, Value, general, quoted
+from liftls.survey.plan.fields import Many, Part, Some
+from liftls.survey.plan.values import Case, Question, Value, general, quoted
 
 
 class Inventory(Value):

@@ -15,7 +15,8 @@ from liftls.model.settings import suggest
 from liftls.survey.plan import phases
 from liftls.survey.plan.alerts import metrics_in
 from liftls.survey.plan.conventions import words
-from liftls.survey.plan.values import Case, Question, Some, Text, Value, general, quoted
+from liftls.survey.plan.fields import Some, Text
+from liftls.survey.plan.values import Case, Question, Value, general, quoted
 
 _METRIC = r"[^\W\d][\w.:]*"
 # Prometheus adds these to the name that the code gives.

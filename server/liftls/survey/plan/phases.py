@@ -13,20 +13,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from liftls.model.errors import Unfit, counted
 from liftls.model.session import Finding, Ran
 from liftls.survey.plan import characterizing, elimination, protocols, reshaping, revisions, running
-from liftls.survey.plan.values import (
-    DEFAULT_SECONDS,
-    Case,
-    Many,
-    Permit,
-    Question,
-    Seconds,
-    Some,
-    Strict,
-    Text,
-    Value,
-    general,
-    quoted,
-)
+from liftls.survey.plan.fields import Many, Seconds, Some, Text
+from liftls.survey.plan.values import DEFAULT_SECONDS, Case, Permit, Question, Strict, Value, general, quoted
 
 # The holes whose answers call for changes to the code, in a good order to make them.
 _WORK = {

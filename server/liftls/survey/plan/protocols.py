@@ -16,8 +16,9 @@ from liftls.model.errors import counted
 from liftls.model.facts import Key, ScopeKind
 from liftls.model.session import Finding
 from liftls.survey.plan import boundaries
+from liftls.survey.plan.fields import Some, Subject
 from liftls.survey.plan.ground import Ground
-from liftls.survey.plan.values import Case, Question, Some, Subject, Value, quoted
+from liftls.survey.plan.values import Case, Question, Value, quoted
 
 _NOT_MEMBERS = ("__init__", "__new__", "__init_subclass__", "__class_getitem__", "__slots__", "__doc__")
 _POSITIONAL = (Passing.POSITIONAL_ONLY, Passing.EITHER)

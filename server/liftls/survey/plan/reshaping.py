@@ -13,24 +13,12 @@ from liftls.model.errors import counted
 from liftls.model.facts import Key
 from liftls.model.session import Finding, Ran, Recording
 from liftls.survey.plan import behaviour, boundaries
+from liftls.survey.plan.fields import Many, Seconds, Some, Subject, Target
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.layers import Layers
 from liftls.survey.plan.recording import record, traced
 from liftls.survey.plan.replaying import Heir, forwarded_names, forwarding
-from liftls.survey.plan.values import (
-    DEFAULT_SECONDS,
-    Case,
-    Many,
-    Permit,
-    Question,
-    Seconds,
-    Some,
-    Strict,
-    Subject,
-    Target,
-    Value,
-    quoted,
-)
+from liftls.survey.plan.values import DEFAULT_SECONDS, Case, Permit, Question, Strict, Value, quoted
 
 _CALLS_PER_FUNCTION = 40
 

@@ -12,6 +12,9 @@ from liftls.model.facts import Key, Scope
 
 # How many nodes a body needs, by its number of statements.
 _LEAST_NODES = (40, 40, 34, 24, 18)
+# A slight body has fewer, and is a clone only of one that calls and reads the very same things.
+_LEAST_NODES_IF_SLIGHT = 12
+_LEAST_STATEMENTS_IF_SLIGHT = 3
 _LONGEST_CONSTANT = 40
 # What tells apart nodes of one class, besides their children.
 _TRAITS = ("op", "ops", "kind", "word", "star", "is_async", "delegates")
@@ -22,22 +25,28 @@ class Shape(NamedTuple):
     digest: bytes
     # Its statements that have a body.
     blocks: int
+    is_slight: bool
     # In the order of their use: the names that it does not bind, its constants, and its variables.
     names: tuple[str, ...]
     constants: tuple[str, ...]
     variables: tuple[str, ...]
+    # The places in `names` of the fields that it reads from its variables.
+    fields: frozenset[int]
 
 
 def shape_of(key: Key, scope: Scope) -> Shape | None:
     """None for a body too small or too plain to be worth merging."""
     body = scope.statements
-    if len(scope.nodes) < _LEAST_NODES[-1] and not scope.nested:
+    if len(scope.nodes) < _LEAST_NODES_IF_SLIGHT and not scope.nested:
         return None
     nodes = list(_nodes(body))
     statements = sum(isinstance(one, code.Stmt) for one, _ in nodes)
-    if len(nodes) < _LEAST_NODES[min(statements, len(_LEAST_NODES) - 1)] or _is_plain(body):
+    is_slight = len(nodes) < _LEAST_NODES[min(statements, len(_LEAST_NODES) - 1)]
+    is_tiny = len(nodes) < _LEAST_NODES_IF_SLIGHT or statements < _LEAST_STATEMENTS_IF_SLIGHT
+    if (is_slight and is_tiny) or _is_plain(body):
         return None
-    bound, variables = _bound(scope), dict[str, int]()
+    called = {one.func for one, _ in nodes if type(one) is code.Call}
+    bound, variables, fields = _bound(scope), dict[str, int](), set[int]()
     tokens, used, constants = list[object](), list[str](), list[str]()
     for node, width in nodes:
         if type(node) is code.Name and node.id in bound:
@@ -51,12 +60,22 @@ def shape_of(key: Key, scope: Scope) -> Shape | None:
         else:
             tokens.append((type(node).__name__, width, *_traits(node)))
             if type(node) is code.Attr:
+                if node not in called and _is_field(node, bound):
+                    fields.add(len(used))
                 used.append(node.name)
             elif type(node) is code.Arg and node.keyword:
                 used.append(node.keyword)
     digest = hashlib.blake2b(repr(tokens).encode(), digest_size=12).digest()
     blocks = sum(isinstance(one, code.Compound) for one, _ in nodes)
-    return Shape(key, digest, blocks, tuple(used), tuple(constants), tuple(variables))
+    return Shape(
+        key, digest, blocks, is_slight, tuple(used), tuple(constants), tuple(variables), frozenset(fields)
+    )
+
+
+def _is_field(node: code.Attr, bound: set[str]) -> bool:
+    """`order.price` picks from the data as `order["price"]` does, so it may differ as a constant may."""
+    owner = node.value
+    return type(owner) is code.Name and owner.id in bound and owner.id not in ("self", "cls")
 
 
 @cache
