@@ -223,6 +223,20 @@ def test_what_is_registered_public_or_misspelt_is_not_dead(plan_for):
         plan.fill("R6", "tax::_old_rat")
 
 
+def test_clones_that_call_their_target_must_stop_being_clones(plan):
+    clones = ["tax::vat", "tax::duty"]
+    plan.edit("shop/tax.py", "round(owed, 2)", "cents(owed)")
+    plan.edit("shop/tax.py", "def _old_rate():", "def cents(owed):")
+
+    (failure,) = plan.fill("R4", {"merges": {"clones": clones, "into": "tax::cents"}, "untested": clones})
+    assert failure.endswith("`duty` is still a clone of `shop/tax.py::vat`")
+
+
+def test_a_function_is_no_part_of_itself(plan):
+    with pytest.raises(LiftlsError, match="cannot be a part of itself"):
+        plan.fill("R5", {"from": "tax::vat", "parts": "tax::vat"})
+
+
 def test_a_package_is_not_dead_while_modules_stay_in_it(plan_for):
     plan = plan_for({"shop/old/__init__.py": "", "shop/old/rates.py": "A = 1\n"})
 

@@ -108,3 +108,12 @@ def test_a_module_with_no_link_is_dead_only_where_most_are_linked(surveyed):
     files = {"top.py": "import used\ndef serve(): used.go()\n", "used.py": "def go(): ...\n"}
     assert surveyed(files | {"old.py": "def x(): ...\n"})["dead_code"] == ["old.py"]
     assert surveyed({"more.py": "def y(): ...\n"})["dead_code"] == []
+
+
+def test_a_class_that_is_an_entry_point_keeps_its_public_methods(surveyed):
+    files = {
+        "pyproject.toml": '[project.entry-points."host.plugins"]\nours = "plug:Plug"\n',
+        "plug.py": "class Base:\n    def stop(self): ...\n"
+        "class Plug(Base):\n    def go(self): ...\n    def _old(self): ...\n",
+    }
+    assert surveyed(files)["dead_code"] == ["plug.py::Plug._old"]

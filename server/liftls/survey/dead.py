@@ -57,6 +57,8 @@ class _Finder:
                 texts |= uses.strings
         self._named = {*surface.entered, *named_by(gathered, texts)}
         self._note_loaded(texts | mentions.targets)
+        # Whoever loads a class by its name calls its methods too.
+        self._searched |= self._named & self._inventory.ancestors.keys()
         self._registered = set(self._handed_over())
         self._offered = self._with_relatives(surface.offered)
         self._searched = self._with_relatives(frozenset(self._searched), and_heirs=True)

@@ -48,6 +48,12 @@ class Split(Strict):
     source: Target = Field(alias="from")
     parts: Some[Subject]
 
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.source in self.parts:
+            raise ValueError(f"`{self.source}` cannot be a part of itself")
+        return self
+
 
 class Reshaping(Value):
     runs: ClassVar[bool] = True
@@ -109,6 +115,7 @@ class Consolidation(Reshaping):
             into = ground.key(merge.into)
             if not ground.defines(into):
                 yield ground.at(into, f"`{merge.into}` does not exist yet")
+            yield from _still_alike(ground, merge)
             for subject in merge.clones:
                 if subject != merge.into:
                     yield from _unmerged(case, subject, merge.into)
@@ -199,6 +206,15 @@ def _heirs(case: Case, split: Split) -> dict[str, Heir]:
         if home or (source.name and ground.view(key)):
             found[subject] = Heir(ground.subject(key._replace(path=home.path)) if home else subject)
     return found
+
+
+def _still_alike(ground: Ground, merge: Merge) -> Iterator[Finding]:
+    """Copies may all call `into` and be copies still. Those that do not call it fail for that."""
+    into = ground.key(merge.into)
+    for group in (one.keys for one in ground.survey.clones if into not in one.keys):
+        alike = [key for key in map(ground.key, merge.clones) if key in group and _reaches(ground, key, into)]
+        for key in alike[1:]:
+            yield ground.at(key, f"`{key.name}` is still a clone of `{ground.subject(alike[0])}`")
 
 
 def _unmerged(case: Case, subject: str, into: str) -> Iterator[Finding]:
