@@ -205,3 +205,12 @@ def test_http_fills_and_verifies_but_runs_nothing(plan):
     client.post(f"{route}/holes/R8/fill", json={"value": json.dumps(phase)})
     assert client.post(f"{route}/verify", json={"execute": True}).json() == client.get(route).json()
     assert plan.state("R8") == "unrun" and not (plan.root / "ran").exists()
+
+
+def test_a_removal_takes_a_variables_docstring_and_leaves_a_formatters_switch(plan_for, liftls):
+    code = 'OLD = 1\n"""Of no use."""\nKEPT = 2\n\n# fmt: off\n# Why it was.\ndef old(): ...\nMORE = [ 3 ]\n'
+    plan = plan_for({"shop/rates.py": code})
+    plan.fill("R6", ["rates::OLD", "rates::old"])
+
+    liftls(plan.root, "fix", "--select", "dead-code", "--unsafe")
+    assert (plan.root / "shop/rates.py").read_text() == "KEPT = 2\n\n# fmt: off\nMORE = [ 3 ]\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from liftls.model import code
@@ -9,6 +10,9 @@ from liftls.model.changes import Edit, Remove
 from liftls.rewrite.target import Declined, Target
 from liftls.syntax.lines import indent_at, line_end, line_start, next_line, previous_line
 from liftls.syntax.split import Unit, UnitKind
+
+# Comments that act on all that follows them, or close what came before.
+_SWITCH = re.compile(r"#\s*(?:(?:fmt|isort|yapf|autopep8|ruff|flake8|mypy|pyright):|(?:end)?region\b)")
 
 
 def remove(target: Target, change: Remove) -> Iterator[Edit]:
@@ -20,11 +24,12 @@ def remove(target: Target, change: Remove) -> Iterator[Edit]:
         raise Declined
     indent = indent_at(text, unit.start + node.start)
     members = _members(target) if unit.kind is UnitKind.CLASS else []
-    last = members[-1].start + len(members[-1].text.rstrip()) if members else unit.start + node.end
+    last = members[-1].start + len(members[-1].text.rstrip()) if members else unit.start + _end(target, node)
     if not members and (rest := text[last : line_end(text, last)].strip()) and not rest.startswith("#"):
         raise Declined
     start, end = _with_comments(target, node, indent), _end_of_block(target, members, last, indent)
-    if unit.owners and len(top.body if top.node is None else [node]) == 1 and not _has_siblings(target):
+    is_whole_unit = top.node or all(node.start <= one.start < last - unit.start for one in top.body)
+    if unit.owners and is_whole_unit and not _has_siblings(target):
         new = f"{indent}pass\n"
     else:
         new, before, after = "", _blank_before(text, start), _blank_after(text, end)
@@ -35,6 +40,17 @@ def remove(target: Target, change: Remove) -> Iterator[Edit]:
             (before, end) if is_last or (start - before < after - end and not is_first) else (start, after)
         )
     yield Edit(start - unit.start, end - unit.start, new)
+
+
+def _end(target: Target, node: code.Stmt) -> int:
+    """A string directly below an assignment documents it. Left behind, it could become a docstring."""
+    text, start = target.text, target.unit.start
+    below = next_line(text, start + node.end)
+    for one in target.scope.body if isinstance(node, code.Assign) else ():
+        is_text = isinstance(one, code.Evaluate) and isinstance(one.value, code.Str)
+        if is_text and start + one.start == below + len(indent_at(text, below)):
+            return one.end
+    return node.end
 
 
 def _members(target: Target) -> list[Unit]:
@@ -59,7 +75,8 @@ def _with_comments(target: Target, node: code.Stmt, indent: str) -> int:
     text, own = target.text, line_start(target.text, target.unit.start + node.start)
     start, below = own, next_line(text, target.unit.start + node.end)
     is_alone = isinstance(node, code.Compound) or not text[below : next_line(text, below)].strip()
-    comments = {target.unit.start + one.start for one in target.scope.comments}
+    starts = (target.unit.start + one.start for one in target.scope.comments)
+    comments = {one for one in starts if not _SWITCH.match(text, one)}
     while is_alone and start and previous_line(text, start) + len(indent) in comments:
         start = previous_line(text, start)
     return start or own
