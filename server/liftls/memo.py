@@ -122,6 +122,9 @@ class Database:
         """The keys for which some result rests on a probe."""
         return list(self._tables[probe])
 
+    def is_probed(self, probe: Probe[K, Any], key: K) -> bool:
+        return key in self._tables[probe]
+
     def reprobe(self, probe: Probe[K, Any], key: K) -> None:
         entry = self._tables[probe].get(key)
         if entry and not entry.doubtful and probe.compute(self, key) != entry.value:

@@ -6,6 +6,7 @@ import pty
 import random
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -168,3 +169,23 @@ def test_progress_shows_on_a_terminal_only(root):
     assert b"0 of 2 files" in shown
     assert shown.endswith(b" \r")
     assert (invoke().stdout, invoke().stderr) == (done.stdout.decode(), "")
+
+
+@pytest.mark.parametrize("pattern", ["gen/", "gen/*"])
+def test_an_ignored_folder_gives_the_same_holes_however_it_is_named(root, pattern):
+    write(
+        root, {f"gen/{name}": text for name, text in WEB.items()} | {".gitignore": pattern, ".git/HEAD": ""}
+    )
+    runs = (["gen"], ["gen/web.py", "gen/tools.py"], ["gen/tools.py", "gen/web.py"])
+    first, *others = (sorted(map(json.dumps, check("--no-cache", *one)["holes"])) for one in runs)
+    assert any("path-traversal" in one for one in first)
+    assert others == [first, first]
+
+
+def test_workers_end_with_their_parent():
+    script = "from liftls.engine.crew import spread\nlist(spread(exec, [%r] * 2, [1, 1], 2))"
+    task = "print(flush=True); import time; time.sleep(600)"
+    with subprocess.Popen([sys.executable, "-c", script % task], stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.read(2) == b"\n\n"
+        parent.kill()
+        assert parent.communicate(timeout=60)[0] == b""  # The pipe closes only when no worker holds it.

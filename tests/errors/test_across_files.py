@@ -6,6 +6,7 @@ with the fill of each hole, or `no fill`; any other finding fails the test.
 
 import random
 import re
+from itertools import islice
 
 import pytest
 
@@ -158,3 +159,32 @@ def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, n
         while warm.analyse(*opened) and warm.workspace.wanted:
             list(warm.workspace.fetch())
         assert warm.records(*opened) == cold.records(*opened)
+
+
+def settled(editor, name, text):
+    while editor.analyse(name, text) and editor.workspace.wanted:
+        list(editor.workspace.fetch())
+    return [one["code"] for one in editor.records(name, text)]
+
+
+def test_a_file_that_is_needed_again_during_a_look_at_the_disk_stays(tmp_path):
+    editor = Editor(tmp_path, {"checks.py": CHECK, "app.py": CALLER}, defers=True)
+    for pause in range(12):
+        assert settled(editor, "app.py", CALLER) == ["undocumented-exception"]
+        assert settled(editor, "app.py", CALLER.replace("    check(litres)\n", "")) == []
+        steps = editor.workspace.look_again(is_thorough=False)
+        list(islice(steps, pause))
+        settled(editor, "app.py", CALLER)
+        list(steps)
+
+
+def test_a_discarded_buffer_leaves_no_trace_in_the_index(tmp_path):
+    store = "def load(name):\n    return open(name)\n"
+    views = "from flask import request\nimport store\n\ndef show():\n    store.load(request.args['a'])\n"
+    editor = Editor(tmp_path, {"store.py": store, "views.py": views}, "security", defers=True)
+    assert settled(editor, "store.py", store) == ["path-traversal"]
+    editor.analyse("views.py", "x = 1\n")
+    editor.workspace.note_saved(str(tmp_path / "views.py"))
+    assert settled(editor, "store.py", store) == []
+    editor.workspace.close(str(tmp_path / "views.py"))
+    assert settled(editor, "store.py", store) == ["path-traversal"]

@@ -18,9 +18,8 @@ from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.changes import Need
 from liftls.model.clauses import RESULT
-from liftls.model.errors import Unfit
+from liftls.model.errors import Unfit, suggest
 from liftls.model.facts import Key
-from liftls.model.settings import suggest
 
 _RESULT_NAMES = (RESULT, "result", "_")
 _PROSE_HINT = "; to keep words as an unchecked requirement, end them with a full stop"

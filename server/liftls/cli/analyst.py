@@ -50,14 +50,14 @@ class Analyst(Generic[T]):
     ) -> None:
         # Nobody knows what a custom detector reads.
         codec = None if rules.extensions().detectors else codec
-        self._arguments = job, overrides, texts, shows_checklist, codec
-        self._job, self._overrides, self._texts, self._shows_checklist, self._codec = self._arguments
+        self._job, self._overrides, self._texts = job, overrides, texts
+        self._shows_checklist, self._codec = shows_checklist, codec
         self._projects = Projects([Path.cwd()], overrides)
         self._witness = Witness(self._projects, lambda: self._workspace)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A forked worker goes on with what has been read so far; any other starts anew."""
-        return Analyst, self._arguments
+        return Analyst, (self._job, self._overrides, self._texts, self._shows_checklist, self._codec)
 
     def outcomes(
         self, tasks: Sequence[Task], jobs: int | None, warnings: list[str]
@@ -69,9 +69,6 @@ class Analyst(Generic[T]):
                 yield number, outcome
             else:
                 left.append(number)
-        # The state of a project's files must be noted before anything is read from them.
-        for root in {tasks[number][1].root for number in left} if self._codec else ():
-            self._witness.tree(str(root))
         sizes = [(stamp_of(tasks[number][0]) or (0, 0))[1] + 1 for number in left]
         jobs = jobs or min(crew.cores(), sum(sizes) // _BYTES_PER_WORKER)
         for at, done in crew.spread(self._analysed, [tasks[number] for number in left], sizes, jobs):

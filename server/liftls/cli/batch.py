@@ -48,7 +48,7 @@ class Batch:
         self._overrides, projects = overrides, Projects([Path.cwd()], overrides)
         files: dict[str, Path] = {}
         for path in (Path(os.path.abspath(path)) for path in paths or [Path.cwd()]):
-            found = python_files(path, projects, self._unreadable) if os.path.isdir(path) else [path]
+            found = self._files_in(path, projects) if os.path.isdir(path) else [path]
             for file in found:
                 files.setdefault(os.path.realpath(file), file)
         self.projects = owners = {
@@ -70,6 +70,13 @@ class Batch:
         for manifest, message, bars_fixes in dict.fromkeys(m for one in distinct for m in one.mistakes):
             consequence = " (nothing in this project was fixed)" if writes and bars_fixes else ""
             self.fail(Error(shown(manifest or Path.cwd()), None, message + consequence))
+
+    def _files_in(self, folder: Path, projects: Projects) -> list[Path]:
+        found = list(python_files(folder, projects, self._unreadable))
+        # Someone who names a folder in which git ignores everything wants its files.
+        if not found and folder != projects.of(folder).root:
+            return list(python_files(folder, projects, lambda _: None, heeds_git=False))
+        return found
 
     def forget_baselines(self) -> None:
         """For a run that writes them, where it is no fault if one is missing."""

@@ -11,10 +11,9 @@ from functools import cached_property
 from liftls import rules
 from liftls.analysis.inputs import FileContext, Outline
 from liftls.engine.fingerprints import fingerprint
-from liftls.model.errors import LiftlsError
+from liftls.model.errors import LiftlsError, suggest
 from liftls.model.facts import Key, Lifted, Place, Problem, Scope, ScopeKind, Span
 from liftls.model.hole import Hole
-from liftls.model.settings import suggest
 from liftls.syntax.lines import Lines, line_end, line_start
 from liftls.syntax.split import Unit
 

@@ -6,6 +6,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import threading
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -109,9 +110,14 @@ class _Hand:
 
 def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = multiprocessing.parent_process()
-    assert parent
-    # A forked child holds both ends of its pipe, so that alone would not show the parent's death.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
-        while parent.sentinel not in wait([pipe, parent.sentinel]):
+        while True:
             pipe.send(with_room(partial(work, pipe.recv())))
+
+
+def _end_with_parent() -> None:
+    """A forked child holds both ends of its pipe, so that would not show the parent's death."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liftls.engine.gitignore import Ignores
-from liftls.engine.projects import Projects
+from liftls.engine.projects import Project, Projects
 from liftls.engine.writing import create_file, replace_file
 from liftls.model.errors import LiftlsError
 from liftls.syntax.decode import decode
@@ -29,23 +29,38 @@ class SourceFile(NamedTuple):
     encoding: str
 
 
-def python_files(folder: Path, projects: Projects, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+def python_files(
+    folder: Path, projects: Projects, on_error: Callable[[OSError], None], heeds_git: bool = True
+) -> Iterator[Path]:
     """A folder's files in order, without hidden folders, environments, and what is excluded or ignored."""
     inherited = {folder: Ignores.above(folder)}
     for current, folders, names in os.walk(folder, onerror=on_error):
         here = Path(current)
-        project, ignores = projects.of(here), inherited.pop(here).within(here, [*names, *folders])
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not (name.startswith(".") or name in _NEVER_OURS or _is_environment(here / name))
-            and not (
-                project.excludes(here / name, is_folder=True) or ignores.has(here / name, is_folder=True)
-            )
-        )
+        project, above = projects.of(here), inherited.pop(here)
+        ignores = above.within(here, [*names, *folders]) if heeds_git else Ignores()
+        folders[:] = sorted(name for name in folders if _is_taken(here / name, True, project, ignores))
         inherited |= {here / name: ignores for name in folders}
         files = (here / name for name in sorted(names) if name.endswith(".py"))
-        yield from (one for one in files if not (project.excludes(one) or ignores.has(one)))
+        yield from (one for one in files if _is_taken(one, False, project, ignores))
+
+
+def is_reached(root: Path, path: Path, projects: Projects, is_folder: bool = False) -> bool:
+    """Whether `python_files` of a folder would come to a path, which need not exist."""
+    if not path.is_relative_to(root) or not (is_folder or path.suffix == ".py"):
+        return False
+    here, ignores = root, Ignores.above(root)
+    for name in path.relative_to(root).parts:
+        ignores = ignores.within(here)
+        if not _is_taken(here / name, is_folder or here / name != path, projects.of(here), ignores):
+            return False
+        here /= name
+    return True
+
+
+def _is_taken(path: Path, is_folder: bool, project: Project, ignores: Ignores) -> bool:
+    if is_folder and (path.name.startswith(".") or path.name in _NEVER_OURS or _is_environment(path)):
+        return False
+    return not (project.excludes(path, is_folder) or ignores.has(path, is_folder))
 
 
 def _is_environment(folder: Path) -> bool:

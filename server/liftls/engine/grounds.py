@@ -20,7 +20,8 @@ from liftls.analysis.inputs import Definition, FileContext, Slot, Word
 from liftls.analysis.types.stubs import library_for
 from liftls.engine import solving
 from liftls.engine.analysed import Analysis
-from liftls.engine.files import python_files, read_source, stamp_of
+from liftls.engine.files import Stamp, read_source, stamp_of
+from liftls.engine.index import Index, index_root, indexed_files
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Workspace, detect_all
 from liftls.memo import FileFact, Query
@@ -42,7 +43,7 @@ _OF_WHOLE_FILES = (inputs.keys, inputs.unread_words)
 
 
 class Read(NamedTuple):
-    """What was read of another file: the questions, one to a line, and a digest of the answers."""
+    """What was read of another file: the questions as lines of names, and a digest of the answers."""
 
     text: str
     context: str
@@ -77,7 +78,8 @@ class Witness:
         self._asked: dict[tuple[Query[Any, Any], Hashable], tuple[str, str, str]] = {}
         self._exists = cache(os.path.exists)
         self._text_on_disk, self._context_of = cache(_text_on_disk), cache(self._context_on_disk)
-        self.tree = cache(self._tree)
+        self._tree_on_disk, self._tree_of = cache(self._walked), cache(self._indexed)
+        self._index_root = cache(lambda folder: str(index_root(Path(folder), projects)))
 
     def take(self, analysis: Analysis) -> Grounds:
         workspace, own = self._workspace(), analysis.path
@@ -106,7 +108,7 @@ class Witness:
             for path, answers in read.items()
             if path != own
         }
-        searched = {str(self._projects.of(Path(one[0]).parent).root) for one in searches}
+        searched = {self._index_root(os.path.dirname(one[0])): one[0] for one in searches}
         return Grounds(
             _text_digest(analysis.text),
             _context_digest(own, analysis.context),
@@ -115,7 +117,7 @@ class Witness:
             [path for path, is_there in exists.items() if not is_there],
             list(searches),
             digest(ascii(list(searches.values()))),
-            {root: self.tree(root) for root in searched},
+            {root: self._tree_of(workspace.index_for(path)) for root, path in searched.items()},
         )
 
     def renewed(self, path: str, context: FileContext, grounds: Grounds) -> Grounds | None:
@@ -136,7 +138,8 @@ class Witness:
         self._changed |= changed.keys()
         if any(digest(*self._answers(other, one.questions)) != one.answers for other, one in changed.items()):
             return None
-        trees = {root: self.tree(root) for root in grounds.trees}
+        roots = {self._index_root(os.path.dirname(one[0])) for one in grounds.searches}
+        trees = {root: self._tree_on_disk(root) for root in roots}
         if (
             trees != grounds.trees
             and digest(ascii(list(map(self._search, grounds.searches)))) != grounds.found
@@ -149,28 +152,34 @@ class Witness:
         path, *rest = _PARTS.get(query, _WHOLE)[0](key)
         if isinstance(value, Definition):  # Its facts follow from the text of its unit.
             value = value.scope.source, value.enclosing, value.owner
-        found = self._asked[query, key] = path, " ".join([query.name, *rest]), digest(_canonical(value))
+        found = self._asked[query, key] = path, "\t".join([query.name, *rest]), digest(_canonical(value))
         return found
 
     def _answers(self, path: str, questions: str) -> Iterable[str]:
         db = self._workspace().db
         inputs.is_loaded(db, path)
         queries = {one.name: one for one in (*_PARTS, *_OF_WHOLE_FILES, *FileFact.all)}
-        for name, *rest in (line.split(" ") for line in questions.split("\n") if line):
+        for name, *rest in (line.split("\t") for line in questions.split("\n") if line):
             query = queries[name]
             key = _PARTS.get(query, _WHOLE)[1](path, *rest)
             yield (self._asked.get((query, key)) or self._described(query, key, query(db, key)))[2]
 
     def _search(self, wanted: Sequence[str]) -> Sequence[str]:
-        index = self._workspace().index(self._projects.of(Path(wanted[0]).parent).root)
+        index = self._workspace().index_for(wanted[0])
+        assert index
         return index.files_near(*wanted) if wanted[1:] else index.web_files_above(wanted[0])
 
     def _context_on_disk(self, path: str) -> str:
         return _context_digest(path, self._projects.of(Path(path).parent).context(Path(path)))
 
-    def _tree(self, root: str) -> str:
-        files = python_files(Path(root), self._projects, lambda _: None)
-        return digest(*(f"{str(one)!a} {stamp_of(one)} {self._context_of(str(one))}" for one in files))
+    def _walked(self, root: str) -> str:
+        return self._tree({one: stamp_of(one) for one in indexed_files(Path(root), self._projects)})
+
+    def _indexed(self, index: Index) -> str:
+        return self._tree(index.stamps)
+
+    def _tree(self, stamps: Mapping[str, Stamp]) -> str:
+        return digest(*(f"{path!a} {stamp} {self._context_of(path)}" for path, stamp in stamps.items()))
 
 
 def _text_digest(text: str) -> str:

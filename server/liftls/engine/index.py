@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from liftls.analysis.modules import PACKAGE
 from liftls.analysis.taint.entries import web_words
-from liftls.engine.files import Stamp, python_files, read_source, stamp_of
+from liftls.engine.files import Stamp, is_reached, python_files, read_source, stamp_of
 from liftls.engine.projects import Projects
 from liftls.model.errors import LiftlsError
 
@@ -36,11 +36,29 @@ class _Entry(NamedTuple):
     blocks: int
 
 
+def indexed_files(root: Path, projects: Projects) -> Iterator[str]:
+    return map(str, islice(python_files(root, projects, lambda _: None), MOST_FILES))
+
+
+def index_root(folder: Path, projects: Projects) -> Path:
+    """The project's root. A folder that the project leaves out has an index of its own, with its package."""
+    root = projects.of(folder).root
+    if is_reached(root, folder, projects, is_folder=True):
+        return root
+    while (
+        os.path.exists(folder / PACKAGE) and os.path.exists(folder.parent / PACKAGE) and folder.parent != root
+    ):
+        folder = folder.parent
+    return folder
+
+
 class Index:
     """The files under one project's root."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
+        # The files at the last update, each as it was before it was read.
+        self.stamps: dict[str, Stamp] = {}
         self._entries: dict[str, _Entry] = {}
         self._importers: dict[str, list[str]] | None = None
         self._neighbours: dict[str, list[str]] = {}
@@ -50,19 +68,29 @@ class Index:
 
     def update(self, projects: Projects) -> Iterator[None]:
         """Read the files that are new or have changed, in steps."""
-        seen = set()
-        for path in islice(python_files(self._root, projects, lambda _: None), MOST_FILES):
-            seen.add(name := str(path))
-            known = self._entries.get(name)
-            if not known or known.stamp != stamp_of(name):
-                try:
-                    self.note(projects, name, read_source(path).text)
-                except LiftlsError:
-                    seen.remove(name)
+        stamps = {}
+        for path in indexed_files(self._root, projects):
+            stamps[path] = stamp = stamp_of(path)
+            if path not in self._entries or self._entries[path].stamp != stamp:
+                self.reread(projects, path)
             yield
-        for name in [name for name, one in self._entries.items() if name not in seen and one.stamp]:
-            del self._entries[name]
-            self._words.pop(name, None)
+        for path in [path for path, one in self._entries.items() if path not in stamps and one.stamp]:
+            self._remove(path)
+        self.stamps = stamps
+
+    def reread(self, projects: Projects, path: str) -> None:
+        """Take a file as the disk has it."""
+        try:
+            self.note(projects, path, read_source(Path(path)).text)
+        except LiftlsError:
+            self._remove(path)
+
+    def takes(self, projects: Projects, path: str) -> bool:
+        return path in self._entries or is_reached(self._root, Path(path), projects)
+
+    def _remove(self, path: str) -> None:
+        if self._entries.pop(path, None):
+            self._words.pop(path, None)
             self._reshaped()
 
     def note(self, projects: Projects, path: str, text: str) -> None:

@@ -17,7 +17,7 @@ from liftls.analysis.inputs import FileContext, Outline
 from liftls.engine import comparing, solving
 from liftls.engine.analysed import Analysis, Focus
 from liftls.engine.files import Stamp, read_source, stamp_of
-from liftls.engine.index import Index
+from liftls.engine.index import Index, index_root
 from liftls.engine.placing import placed
 from liftls.engine.projects import Projects
 from liftls.lift import lift_unit
@@ -76,6 +76,7 @@ class Loader:
         self._files: dict[str, File] = {}
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
+        self._index_roots: dict[str, str] = {}
         self.db.probes[inputs.is_loaded] = self._is_loaded
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
         if projects:
@@ -110,9 +111,10 @@ class Loader:
         for path in self.db.probed(inputs.exists):
             self.db.reprobe(inputs.exists, path)
             yield
-        needed = set(self.db.probed(inputs.is_loaded))
         for path, file in list(self._files.items()):
-            if not file.is_open and path not in needed and path not in self.wanted:
+            if self._files.get(path) is not file:
+                continue
+            if not (file.is_open or self.db.is_probed(inputs.is_loaded, path) or path in self.wanted):
                 self._drop(path)
             elif not file.is_open and file.is_installed:
                 if file.stamp != stamp_of(path):
@@ -121,6 +123,7 @@ class Loader:
                     self._set_context(file, self._context_of(path))
             yield
         for root in list(self._indexes) if is_thorough else ():
+            self._index_roots.clear()
             yield from self._indexing(root)
 
     def outlined(self, path: str) -> Analysis:
@@ -132,19 +135,29 @@ class Loader:
         """The text behind what the database has of a file."""
         return self._files[path].outlined if path in self._files else ""
 
-    def index(self, root: Path) -> Index:
-        """A project's index, which is built now if need be."""
-        if (folder := f"{root}{os.sep}") not in self._indexes:
-            deque(self._indexing(folder), 0)
-        return self._indexes[folder]
+    def index_for(self, path: str) -> Index | None:
+        """The index that searches from a file go to. None if there is none, or it is only wanted yet."""
+        root = self._index_root(path)
+        if root and root not in self._indexes:
+            self._want(root)
+        return self._indexes.get(root)
 
     def note_saved(self, path: str) -> None:
-        """Tell the index what an open file holds now."""
-        file = self._files.get(path)
-        index = self._indexes.get(f"{file.context.root}{os.sep}") if file else None
-        if file and index and self._projects:
-            index.note(self._projects(), path, file.outlined)
+        """Tell the index what an editor's file holds now. Once it is closed, that is what the disk has."""
+        index = self._indexes.get(self._index_root(path)) if self._indexes and self._defers else None
+        if index and self._projects and index.takes(self._projects(), path):
+            if self._is_open(path):
+                index.note(self._projects(), path, self.text_of(path))
+            else:
+                index.reread(self._projects(), path)
             self._reprobe(index)
+
+    def _index_root(self, path: str) -> str:
+        if not (self._projects and os.path.isabs(path)):
+            return ""
+        if (folder := os.path.dirname(path)) not in self._index_roots:
+            self._index_roots[folder] = os.path.join(index_root(Path(folder), self._projects()), "")
+        return self._index_roots[folder]
 
     def _drop(self, path: str) -> None:
         if file := self._files.pop(path, None):
@@ -173,10 +186,7 @@ class Loader:
         return index.files_near(*wanted) if index else ()
 
     def _index_of(self, path: str) -> Index | None:
-        root = self.db.peek(inputs.context, path).root
-        if root and (folder := f"{root}{os.sep}") not in self._indexes:
-            self._want(folder)
-        return self._indexes.get(f"{root}{os.sep}")
+        return self.index_for(path) if self.db.peek(inputs.context, path).root else None
 
     def _want(self, path: str) -> None:
         if self._defers:
@@ -210,11 +220,11 @@ class Loader:
         assert self._projects
         index = self._indexes.get(root) or self._partial.setdefault(root, Index(Path(root)))
         yield from index.update(self._projects())
-        if self._partial.pop(root, None):
-            for path, file in self._files.items():
-                if file.is_open and f"{file.context.root}{os.sep}" == root:
-                    index.note(self._projects(), path, file.outlined)
         self._indexes[root] = index
+        for path in (
+            [one for one in self._files if self._is_open(one)] if self._partial.pop(root, None) else ()
+        ):
+            self.note_saved(path)
         self._reprobe(index)
 
     def _reprobe(self, index: Index) -> None:

@@ -13,8 +13,8 @@ from liftls import rules
 from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext, Outline
 from liftls.engine import solving
+from liftls.engine.analysed import SKETCH, Focus
 from liftls.engine.analysed import Analysis as Analysis
-from liftls.engine.analysed import Focus
 from liftls.engine.files import SourceFile
 from liftls.engine.loader import File, Loader
 from liftls.engine.projects import Projects
@@ -138,10 +138,11 @@ class Workspace(Loader):
             return
         file.is_open, file.analyses = False, {}
         self.db.reprobe(inputs.exists, path)
+        self.note_saved(path)
         if not keeps:
             self._release(file, *file.kept)
             self.db.collect()
-        if self._projects and (keeps or path in self.db.probed(inputs.is_loaded)):
+        if self._projects and (keeps or self.db.is_probed(inputs.is_loaded, path)):
             deque(self._loading(path), 0)
         else:
             self._drop(path)
@@ -149,7 +150,8 @@ class Workspace(Loader):
     def _opened(self, path: str, focus: Focus) -> File:
         file = self._file(path)
         if focus not in file.kept:
-            self._release(file, *(one for one in file.kept if one and focus))
+            if focus not in (None, SKETCH):  # Of the focused analyses, only the last is kept.
+                self._release(file, *(file.kept.keys() - {None, SKETCH}))
             file.kept[focus] = []
             self.db.keep(detect_all, (path, focus))
         if not file.is_open:

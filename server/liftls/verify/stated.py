@@ -13,9 +13,9 @@ from liftls.analysis.view import View
 from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.clauses import RESULT
+from liftls.model.errors import suggest
 from liftls.model.facts import Clause
 from liftls.model.jobs import Condition, Function, Library
-from liftls.model.settings import suggest
 from liftls.syntax.lines import line_start
 from liftls.verify.linking import meaning_of
 

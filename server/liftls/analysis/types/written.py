@@ -17,8 +17,7 @@ from liftls.analysis.view import View
 from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.changes import Annotate, Need
-from liftls.model.errors import Unfit
-from liftls.model.settings import suggest
+from liftls.model.errors import Unfit, suggest
 
 _BUILTIN_TYPES = {
     name: one for name, one in vars(builtins).items() if isinstance(one, type) and name[0] != "_"
