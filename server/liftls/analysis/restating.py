@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from liftls.analysis.conditions import Condition, condition
 from liftls.analysis.conventions import usual
@@ -19,13 +19,14 @@ from liftls.model.facts import NOTE_LABELS, Clause, Span
 from liftls.syntax.lines import line_start
 
 _MASKED = re.compile(r"""\*{4}|["']\*{2,}["']""")
+_NOTED_IMPORT = re.compile(r"(?m)^from (\S+) import (\w+)( if TYPE_CHECKING)?$")
 _INVERSES = {"==": "!=", "!=": "==", "is": "is not", "is not": "is", "in": "not in", "not in": "in"}
 
 
 def changes_for(
     view: View, wanted: Difference, note: str | None = None, trusted: Container[str] = ()
 ) -> list[Change]:
-    """`note` is the message of a check, or an exception's full name.
+    """`note` is the message of a check, an exception's full name, or a type's `imports_note`.
 
     Where a listed clause other than an invariant is to be replaced, this only removes the old one.
 
@@ -38,7 +39,10 @@ def changes_for(
     if kind in ("type", "description") and name not in [one.name for one in view.scope.params]:
         raise Unfit(f"the function has no parameter `{name}`")
     if kind in ("type", "returns"):
-        return [annotation(view, name or None, text, trusted) if text else changes.Annotate(name or None, "")]
+        if not text:
+            return [changes.Annotate(name or None, "")]
+        offered = [Need(module, one, bool(late)) for module, one, late in _NOTED_IMPORT.findall(note or "")]
+        return [annotation(view, name or None, text, trusted, offered)]
     if kind == "parameters":
         raise Unfit("only you can change the parameters, since callers depend on them")
     if kind in ASSERTIONS and wanted.before is not None:
@@ -60,6 +64,12 @@ def changes_for(
     if kind == "invariant":
         raise Unfit("only you know where in the body it holds")
     return [contract(view, condition(view, text, kind), kind == "postcondition", note)]
+
+
+def imports_note(needs: Iterable[Need]) -> str | None:
+    """Where a type's names come from. By the time it is written, the clue that showed that may be gone."""
+    lines = [f"from {one.module} import {one.name}{' if TYPE_CHECKING' * one.is_deferred}" for one in needs]
+    return "\n".join(lines) or None
 
 
 def contract(view: View, stated: Condition, is_post: bool, why: str | None = None) -> Change:

@@ -24,7 +24,7 @@ class Step(BaseModel):
     name: str = ""
     before: str | None = None
     after: str | None = None
-    # The message of a check, or the subject of a repair's hole.
+    # The message of a check, the imports of a type, or the subject of a repair's hole.
     note: str | None = None
     # How many holes offered a repair. Once fewer do, it has been made.
     among: int = 1

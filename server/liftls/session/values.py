@@ -10,12 +10,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from liftls.analysis.conditions import condition, is_prose, mentions_result
+from liftls.analysis.restating import imports_note
 from liftls.analysis.specs import assertion_of
 from liftls.analysis.sql.text import looks_like_sql
-from liftls.analysis.types.written import annotation, check_exception
+from liftls.analysis.types import inference, terms
+from liftls.analysis.types.spelling import name_for
+from liftls.analysis.types.written import annotation, check_exception, importable
 from liftls.analysis.view import View
 from liftls.lift.contracts import parse_expression
 from liftls.model import code
+from liftls.model.changes import Annotate, Need
 from liftls.model.clauses import ClauseKind, Topic, clause_of, topic_of
 from liftls.model.errors import Unfit
 from liftls.model.hole import Hole
@@ -124,8 +128,26 @@ def _type(asked: _Asked, value: str) -> Answer:
         if not name:
             annotation(asked.view, None, value, asked.trusted)
             return Answer([])
-    spelled = annotation(asked.view, name or None, value, asked.trusted).annotation
-    return Answer([asked.setting("type" if name else "returns", name, spelled)])
+    offered = _offered_imports(asked, name)
+    written = annotation(asked.view, name or None, value, asked.trusted, offered)
+    step = asked.setting("type" if name else "returns", name, written.annotation)
+    note = imports_note(one for one in written.needs if one in offered)
+    return Answer([step.model_copy(update={"note": note})])
+
+
+def _offered_imports(asked: _Asked, name: str) -> list[Need]:
+    """For the names in the hole's suggestions, and then for those of the other types that the code shows."""
+    view, hole = asked.view, asked.question.found
+    if not hole:
+        return []
+    changes = [one for fill in hole.fills for one in fill.changes if isinstance(one, Annotate)]
+    param = next((one for one in view.params if one.name == name), None)
+    options, clues = inference.choice(inference.gatherer(view.db, view.key), param)
+    shown = [*(one.types for one in options.candidates), *(one.guess.union for one in clues)]
+    classes = (one.bare for types in shown for one in terms.parts(types) if one.home)
+    names = (name_for(view.db, (view.key.path, one)) for one in classes if one.kind in ("class", "alias"))
+    others = [one.need for one in names if one and one.need and one.need.name not in importable()]
+    return [*(need for one in changes for need in one.needs), *others]
 
 
 def _conditions(asked: _Asked, value: str, role: ClauseKind | None = None) -> Answer:

@@ -6,7 +6,7 @@ import builtins
 import re
 import typing
 from collections import abc
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import cache
 
 from liftls.analysis import exceptions, names, standard
@@ -28,13 +28,17 @@ _NEED_ARGUMENTS = ("typing.Optional", "typing.Union", "typing.Literal", "typing.
 _NOT_TYPES = code.Const | code.Display | code.Dict | code.Lambda | code.Comprehension
 
 
-def annotation(view: View, parameter: str | None, text: str, trusted: Container[str] = ()) -> Annotate:
+def annotation(
+    view: View, parameter: str | None, text: str, trusted: Container[str] = (), offered: Sequence[Need] = ()
+) -> Annotate:
     """The change that writes `text`. `trusted` names are taken on faith, and get quoted.
+
+    A name that the file lacks is imported by the first of `offered` that has it.
 
     Raises:
         Unfit: If it is no type, or one of its names means nothing there.
     """
-    reader = _Reader(view, trusted)
+    reader = _Reader(view, trusted, offered)
     spelled = reader.read(text)
     is_postponed = "__future__.annotations" in imports(view.db, view.key.path)
     own = () if is_postponed else tuple(sorted(reader.own))
@@ -42,8 +46,8 @@ def annotation(view: View, parameter: str | None, text: str, trusted: Container[
 
 
 class _Reader:
-    def __init__(self, view: View, trusted: Container[str]) -> None:
-        self._view, self._trusted = view, trusted
+    def __init__(self, view: View, trusted: Container[str], offered: Sequence[Need]) -> None:
+        self._view, self._trusted, self._offered = view, trusted, offered
         self._version = view.settings.target_version
         self.needs: set[Need] = set()
         self.own: set[str] = set()
@@ -106,6 +110,10 @@ class _Reader:
             return ""
         if self._is_bound(root):
             return self._bound(dotted)
+        if need := next((one for one in self._offered if one.name == root), None):
+            self.needs.add(need)
+            self.is_late |= need.is_deferred
+            return f"{need.module}.{dotted}" if standard.is_standard(need.module) else ""
         if not rest and root in _BUILTIN_TYPES:
             return f"builtins.{root}"
         if rest and (found := standard.member(dotted, self._version)):
