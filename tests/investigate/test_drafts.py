@@ -73,3 +73,10 @@ def test_with_no_command_or_no_draft_it_is_blocked(project):
     agent = project.agent("[[LIFTLS:BLOCKED:what is the lower bound?]]")
     assert "lower bound" in project.investigate(*BODY, "--agent", agent, code=3)["summary"]
     assert "exit code 1" in project.investigate("app.py::clamp", "--agent", "false", code=1)["summary"]
+
+
+def test_a_remark_is_no_draft(project):
+    why, more = ("app.py::clamp", "--hole", "add_rationale"), "[[LIFTLS:CONTINUE]]"
+    project.investigate(*why, "--agent", project.agent("[[LIFTLS:FOUND:all done]]"), code=4)
+    agent = project.agent("", f"Let me look at the callers first.\n{more}", more, "Callers need a bound.")
+    assert project.tried(*why, "--agent", agent) == [("Callers need a bound.", "valid")]

@@ -186,3 +186,30 @@ def test_bad_usage_gives_1_and_leaves_no_investigation(project, arguments, messa
     project.write(app=MEAN)
     assert message in project.investigate(*arguments, code=1)
     assert not (project.root / ".liftls/investigations").exists()
+
+
+@pytest.mark.parametrize("name", ["add_preconditions", "missing-precondition"])
+def test_a_rule_s_name_stands_for_all_its_holes(project, name):
+    project.write(app="def f(xs: list[int], n: int) -> float:\n    return xs[0] / n\n")
+    holes = project.investigate("app.py::f", "--hole", name)["holes"]
+    assert [one["answer"] for one in holes] == ["len(xs) > 0", "n != 0"]
+
+
+def test_a_flaw_that_no_fill_repairs_ends_with_the_rule_s_advice(project):
+    project.write(app="def f(db, column: str):\n    db.execute('SELECT a FROM t ORDER BY ' + column)\n")
+    summary = project.investigate("app.py::f", "--hole", "sql-injection", code=4)["summary"]
+    assert "an edit of your own" in summary and "`column`" in summary
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("Token", None), ("Token", "Token | None"), ("Counter", None)]
+)  # fmt: skip
+def test_a_type_from_another_file_is_imported_when_it_is_taken(project, name, value):
+    uses = f"from app import f\nfrom kinds import {name}\n\nf({name}())\n"
+    project.write(app="def f(x):\n    print(x)\n", kinds=f"class {name}: ...\n", uses=uses)
+    assert project.tried("app.py::f", "--hole", "type_x") == [(name, "confirmed")]
+    assert project.liftls("session", "fill", "app.py::f", "type_x", *[value] * bool(value)).exit_code == 0
+    (project.root / "uses.py").unlink()
+    project.liftls("session", "generate", "app.py::f", "--write")
+    text = (project.root / "app.py").read_text()
+    assert f"    from kinds import {name}\n" in text and f'x: "{value or name}"' in text

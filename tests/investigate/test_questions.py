@@ -59,15 +59,20 @@ def test_with_no_question_it_writes_a_template_and_then_uses_what_is_typed_there
 @pytest.mark.parametrize(
     ("reply", "code", "said"),
     [
-        (FOUND, 0, "An empty list."),
+        (FOUND, 0, "an empty list"),
         (MORE, 2, "2 rounds"),
-        ("[[LIFTLS:BLOCKED:no access]]", 3, "No access."),
-        ("[[LIFTLS:INCONCLUSIVE:who knows]]", 4, "Who knows."),
-        (f"[[LIFTLS:BLOCKED:first]]\n{FOUND}\n[[LIFTLS:INCONCLUSIVE:b]]\n{MORE}", 3, "First."),
-        (f"{FOUND}\n[[LIFTLS:INCONCLUSIVE:b]]\n{MORE}", 0, "An empty list."),
-        (f"[[LIFTLS:INCONCLUSIVE:b]]\n{MORE}", 4, "B."),
-        ("\x1b[1m**[[LIFTLS:FOUND:see x[0]: it is None]]**\x1b[0m\r\n", 0, "See x[0]: it is None."),
+        ("[[LIFTLS:BLOCKED:no access]]", 3, "no access"),
+        ("[[LIFTLS:INCONCLUSIVE:who knows]]", 4, "who knows"),
+        (f"[[LIFTLS:BLOCKED:first]]\n{FOUND}\n[[LIFTLS:INCONCLUSIVE:b]]\n{MORE}", 3, "first"),
+        (f"{FOUND}\n[[LIFTLS:INCONCLUSIVE:b]]\n{MORE}", 0, "an empty list"),
+        (f"[[LIFTLS:INCONCLUSIVE:unclear]]\n{MORE}", 4, "unclear"),
+        ("\x1b[1m**[[LIFTLS:FOUND:see x[0]: it is None]]**\x1b[0m\r\n", 0, "see x[0]: it is None"),
         (f"I may not say {FOUND} yet.", 4, "no signal"),
+        (f"I may not say {FOUND}", 4, "no signal"),
+        (f"Signals: {FOUND}\nBut none applies.", 4, "no signal"),
+        (f"That settles it. {FOUND}", 0, "an empty list"),
+        (f"- {FOUND}", 0, "an empty list"),
+        (f"{FOUND} [[LIFTLS:BLOCKED:no access]]", 3, "no access"),
     ],
 )
 def test_signals_and_their_precedence(project, reply, code, said):
@@ -79,6 +84,20 @@ def test_signals_and_their_precedence(project, reply, code, said):
 
 def test_a_command_that_repeats_its_prompt_gives_no_signal(project):
     assert "no signal" in project.investigate(f"Is it\n{FOUND}\n?", "--agent", "cat", code=4)["summary"]
+
+
+def test_an_edited_question_is_set_apart_from_the_earlier_rounds(project):
+    agent = project.agent(FOUND)
+    project.investigate(QUESTION, "--agent", agent)
+    project.file("QUESTION").write_text("Who calls it?\n")
+    assert "has been edited" in project.liftls("investigate", QUESTION, "--agent", agent).stdout
+    project.investigate("--agent", agent)
+    before, after = project.file("INVESTIGATION").read_text().split("## The question has changed")
+    assert QUESTION in before and "Who calls it?" in after and "has changed" in project.prompts()[1]
+
+
+def test_a_missing_file_is_no_question(project):
+    assert "cannot be read" in project.investigate("gone.py", "--agent", project.agent(FOUND), code=1)
 
 
 def test_rounds_carry_specs_evidence_notes_and_checked_places(project):

@@ -23,8 +23,12 @@ Kind = Literal["BLOCKED", "FOUND", "INCONCLUSIVE", "CONTINUE"]
 _PRECEDENCE: tuple[Kind, ...] = ("BLOCKED", "FOUND", "INCONCLUSIVE", "CONTINUE")
 _MOST_BYTES = 1_000_000
 _MODEL = "{model}"
+_START = "[[LIFTLS:"
 # Models like to dress a line up as code or as bold text.
-_SIGNAL = re.compile(rf"[\s`*]*\[\[LIFTLS:({'|'.join(_PRECEDENCE)})(?::(.*))?\]\][\s`*]*")
+_DRESS = " \t`*"
+_SIGNAL = re.compile(rf"({'|'.join(_PRECEDENCE)})(?::(.*))?\]\][\s`*.,]*")
+# What may stand before a signal at the very end: a bullet or a sentence, but no quotation.
+_LEAD_IN = re.compile(r"-|[^>].*[.:!?]")
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -72,7 +76,8 @@ class Agent:
             return Reply("", None, f"The command {self.name} cannot be run: {error.strerror}.")
         text, signal = split_reply(ended.output)
         if ended.stopped == "timeout":
-            fault = f"was stopped after {self.seconds:g} seconds; `--timeout` gives it longer"
+            unit = "second" if self.seconds == 1 else "seconds"
+            fault = f"was stopped after {self.seconds:g} {unit}; `--timeout` gives it longer"
         elif ended.stopped:
             fault, text = "was stopped, since it flooded its output", text[:2000]
         elif ended.code:
@@ -85,11 +90,16 @@ class Agent:
 
 
 def split_reply(output: str) -> tuple[str, Signal | None]:
-    """A signal counts only on a line of its own. Of several of one kind, the last does."""
+    """Signals count on a line of their own, or after the last sentence. Of one kind, the last does."""
     lines, signals = [], {}
-    for line in re.split(r"\r\n?|\n", _COLOURS.sub("", output)):
-        if found := _SIGNAL.fullmatch(line):
-            signals[found[1]] = (found[2] or "").strip()
+    given = re.split(r"\r\n?|\n", _COLOURS.sub("", output).rstrip())
+    for number, line in enumerate(given, 1):
+        before, *rest = line.split(_START)
+        lead, found = before.strip(_DRESS), [match for one in rest if (match := _SIGNAL.fullmatch(one))]
+        is_placed = not lead or (number == len(given) and _LEAD_IN.fullmatch(lead))
+        if is_placed and rest and len(found) == len(rest):
+            signals |= {one[1]: (one[2] or "").strip() for one in found}
+            lines += [before.rstrip()] * (lead not in ("", "-"))
         else:
             lines.append(line.rstrip())
     return "\n".join(lines).strip("\n"), next(

@@ -136,5 +136,9 @@ def is_meant_to_fail(view: View, node: code.Node) -> bool:
     return False
 
 
+def caller_name(name: str) -> str:
+    return "the module" if name in ("", "<module>") else f"`{name}`"
+
+
 def node_at(view: View, place: Place) -> code.Node | None:
     return next((one for one in view.scope.nodes if (one.start, one.end) == place[1:]), None)

@@ -13,7 +13,7 @@ from liftls.analysis.inputs import Word
 from liftls.analysis.nearby import with_word
 from liftls.analysis.view import View
 from liftls.engine import solving
-from liftls.investigate.attempts import Attempt, is_meant_to_fail, weighed
+from liftls.investigate.attempts import Attempt, caller_name, is_meant_to_fail, weighed
 from liftls.investigate.hypotheses import Finding
 from liftls.lift.contracts import parse_expression
 from liftls.model import code
@@ -189,7 +189,7 @@ def _sites(view: View) -> Iterator[_Site]:
                 else {name: one for name, one in _defaults(view).items() if name not in passed}
             )
             values |= {name: one for name, node in passed.items() if (one := _constant(caller, node))}
-            said = f"`{key.name or 'the module'}` calls {caller.quote(run.node)}"
+            said = f"{caller_name(key.name)} calls {caller.quote(run.node)}"
             yield _Site(caller.evidence(run.node, said, "calls"), values)
 
 

@@ -46,11 +46,21 @@ def session_for(sessions: InvestigatedSessions, subject: str, hole: str | None) 
 
 def questions_of(drafting: Drafting, hole: str | None) -> list[Question]:
     """Most urgent first, but types before the conditions that need them."""
-    asked = [drafting.question(hole, to_fill=True)] if hole else drafting.open_questions()
+    asked = drafting.open_questions()
+    if hole:
+        asked = _of_rule(asked, hole) or [drafting.question(hole, to_fill=True)]
     found = [member for one in asked for member in one.members or [one]]
     chained = sorted((one for one in found if one.code in _CHAIN), key=lambda one: _CHAIN.index(one.code))
     first = next((n for n, one in enumerate(found) if one.code in _CHAIN), 0)
     return [*found[:first], *chained, *(one for one in found[first:] if one.code not in _CHAIN)]
+
+
+def _of_rule(questions: Sequence[Question], name: str) -> list[Question]:
+    """A rule's code or plain identifier stands for all its holes, unless one has just that name."""
+    if any(one.identifier == name for one in questions):
+        return []
+    members = (member for one in questions for member in one.members or [one])
+    return [one for one in members if name == one.code or (one.found and name == one.found.rule.identifier)]
 
 
 class Holes:
@@ -134,8 +144,10 @@ class Holes:
         is_draftable = question.record.type_hint in (*checks.PROSE, checks.IMPLEMENTATION)
         prompt = partial(prompts.for_draft, case, self._asked.text) if is_draftable else None
         return Trail(
-            question.full_name, [*own, *checks.candidates(case)], partial(checks.examined, case), prompt
-        )
+            question.full_name, [*own, *checks.candidates(case)], partial(checks.examined, case), prompt,
+            is_prose=question.record.type_hint in checks.PROSE,
+            advice=case.hole.message if case.hole and case.hole.rule.severity != "hint" else "",
+        )  # fmt: skip
 
     def _keep(self, session: str, case: Case, question: Question, outcome: Outcome) -> None:
         answer, evidence = None, []

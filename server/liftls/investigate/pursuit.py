@@ -19,6 +19,8 @@ from liftls.model.choices import spelling
 from liftls.model.errors import counted, sentence
 
 _FENCED = re.compile(r"(?ms)^[ \t]*(```+|~~~+)[^\n`]*\n(.*?)^[ \t]*\1")
+# Of prose that comes only as the text of a signal.
+_FEWEST_WORDS = 5
 NO_AGENT = "needs an outside command, and none is configured; name one with `--agent`"
 
 
@@ -30,6 +32,9 @@ class Trail:
     candidates: Iterable[Candidate]
     examine: Callable[[Candidate], Hypothesis]
     prompt: Callable[[list[Hypothesis]], str] | None = None
+    is_prose: bool = False
+    # What the rule says to do about a flaw, for when no fill repairs it.
+    advice: str = ""
 
 
 class _Ended(Exception):
@@ -107,20 +112,27 @@ class Pursuit:
     def _drafted(self) -> Candidate:
         agent, prompt = self._course.agent, self._trail.prompt
         if not prompt:
-            raise _Ended("inconclusive", _exhausted(self._tried))
+            raise _Ended("inconclusive", _exhausted(self._tried, self._trail.advice))
         if not agent:
             raise _Ended("blocked", sentence(f"a draft {NO_AGENT}"))
-        self._spend()
-        self._course.tell(f"{self._trail.hole}: asking {agent.name} for a draft.")
-        reply = agent.ask(prompt(self._tried))
+        while True:
+            self._spend()
+            self._course.tell(f"{self._trail.hole}: asking {agent.name} for a draft.")
+            reply = agent.ask(prompt(self._tried))
+            if value := self._draft_of(reply):
+                return Candidate(value, f"model-written, by {agent.name}", True)
+            ended = self._without_draft(agent, reply)
+            if not (reply.signal and reply.signal.kind == "CONTINUE"):
+                raise ended
+
+    def _draft_of(self, reply: Reply) -> str:
+        """Any words would pass as prose, so a remark such as "still looking" or "done" must not count."""
         kind, said = reply.signal or (None, "")
-        if (
-            not reply.fault
-            and kind not in ("BLOCKED", "INCONCLUSIVE")
-            and (value := draft_in(reply.text or said))
-        ):
-            return Candidate(value, f"model-written, by {agent.name}", True)
-        raise self._without_draft(agent, reply)
+        is_musing = kind == "CONTINUE" and self._trail.is_prose and not _FENCED.search(reply.text)
+        if reply.fault or is_musing or kind in ("BLOCKED", "INCONCLUSIVE"):
+            return ""
+        is_draft = len(said.split()) >= (_FEWEST_WORDS if self._trail.is_prose else 2)
+        return draft_in(reply.text or said * is_draft)
 
     def _without_draft(self, agent: Agent, reply: Reply) -> _Ended:
         kind, said = reply.signal or (None, "")
@@ -166,7 +178,9 @@ def _concluded(answer: Hypothesis) -> str:
     return f"{value} is confirmed by {' and '.join(filter(None, (', '.join(stages[:-1]), stages[-1])))}."
 
 
-def _exhausted(tried: list[Hypothesis]) -> str:
+def _exhausted(tried: list[Hypothesis], advice: str) -> str:
+    if advice and all(one.verdict == "refuted" for one in tried):
+        return f"No fill repairs this, so it takes an edit of your own: {advice}"
     if not tried:
         return (
             "Nothing suggests a value; add a `Try:` line to QUESTION.md, or get evidence with `liftls trace`."

@@ -12,6 +12,7 @@ from liftls.investigate.hypotheses import Status
 from liftls.investigate.notebook import LOG, Notebook
 from liftls.investigate.pursuit import NO_AGENT
 from liftls.model.errors import counted, sentence
+from liftls.model.hole import digest
 from liftls.session.sources import Sources
 
 _ENDINGS: dict[str, Status] = {"BLOCKED": "blocked", "FOUND": "found", "INCONCLUSIVE": "inconclusive"}
@@ -35,9 +36,7 @@ class Rounds:
             if reply.fault:
                 return self.ended("error", reply.fault)
             if reply.signal and (status := _ENDINGS.get(reply.signal.kind)):
-                return self.ended(
-                    status, sentence(reply.signal.text or "the command gave no reason") + self._doubt()
-                )
+                return self.ended(status, self._said(reply.signal.text or "The command gave no reason."))
             # With `--pause`, the user is about to be asked anyway.
             if not (
                 reply.signal or self._course.pauses or self._course.ask("The reply has no signal. Go on?")
@@ -68,6 +67,7 @@ class Rounds:
         notebook, root = self._notebook, self._notebook.root
         earlier = [one.data["round"] for one in notebook.entries() if type(one.data.get("round")) is int]
         number, question = max(earlier, default=0) + 1, notebook.asked().text
+        self._note_question(question)
         log = re.sub(r"(?m)^(?:<!-- liftls .*-->|# Investigation)\n", "", notebook.read(LOG))
         context = library.context(
             question, citations(f"{log}\n{question}", root, agent.folder, library.files)
@@ -90,6 +90,18 @@ class Rounds:
             last = reply.text.strip().rpartition("\n")[2][:200]
             self._course.tell(f"Round {number}: {last or 'the reply is empty.'}{self._doubt()}")
         return reply
+
+    def _note_question(self, question: str) -> None:
+        """So that neither a reader nor the command takes earlier rounds for answers to an edited question."""
+        logged = [one.data["question"] for one in self._notebook.entries() if "question" in one.data]
+        if logged[-1:] != [key := digest(*question.split())]:
+            title = "The question has changed" if logged else "The question"
+            self._notebook.log(f"## {title}\n\n{pages.indented(question)}", question=key)
+
+    def _said(self, text: str) -> str:
+        """The command's own words, whose first may be a name and so keeps its case."""
+        doubt = self._doubt()
+        return text + "." * bool(doubt and not text.endswith((".", "?", "!"))) + doubt
 
     def _doubt(self) -> str:
         missing = [f"`{one.location}`" for one in self._cited if one.fault]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -40,12 +41,18 @@ def investigate(
     if not (asked := notebook.asked()).text:
         where = shown_path(folder, notebook.folder / QUESTION)
         return Result("template", f"Write your question into {where}, and run this again.", notebook.folder)
+    if request.asked and not asked.subject and _words(asked.text) != _words(request.asked):
+        tell(f"{shown_path(folder, notebook.folder / QUESTION)} has been edited; its question stands.")
     course = Course(agent, request.max_iterations, request.pause, tell, ask)
     loop = Holes(notebook, sessions, course) if asked.subject else Rounds(notebook, sessions.sources, course)
     try:
         return loop.run()
     except KeyboardInterrupt:
         return loop.ended("interrupted", "It was interrupted; run it again to go on.")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text)
 
 
 def _notebook(request: Request, folder: Path, sessions: InvestigatedSessions) -> Notebook:
@@ -65,11 +72,15 @@ def _notebook(request: Request, folder: Path, sessions: InvestigatedSessions) ->
         )
     is_file = os.path.isfile(folder / file)
     # Words before a path make a question, such as "Who calls shop.py::total".
-    if is_file or (is_subject(text) and " " not in file) or (hole and file.endswith(".py")):
+    if is_file or (is_subject(text) and " " not in file) or _is_path(file, hole):
         return _about_code(Path(os.path.abspath(folder / file)), name, hole, sessions)
     if hole:
         raise LiftlsError("`--hole` needs a function; name one as FILE::NAME.")
     return Notebook.about(root, Asked(text))
+
+
+def _is_path(text: str, hole: str | None) -> bool:
+    return text.endswith((".py", ".pyi")) and (bool(hole) or " " not in text)
 
 
 def _about_code(path: Path, name: str, hole: str | None, sessions: InvestigatedSessions) -> Notebook:

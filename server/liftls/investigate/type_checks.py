@@ -9,7 +9,7 @@ from liftls.analysis.types.candidates import propose
 from liftls.analysis.types.guesses import Clue, Guess
 from liftls.analysis.types.terms import NONE, Union
 from liftls.analysis.view import View
-from liftls.investigate.attempts import Attempt, Case, is_meant_to_fail, node_at, weighed
+from liftls.investigate.attempts import Attempt, Case, caller_name, is_meant_to_fail, node_at, weighed
 from liftls.investigate.hypotheses import Candidate, Finding, Stage
 from liftls.model import code
 from liftls.model.hole import Evidence
@@ -95,7 +95,7 @@ class _Claim:
         for clue in self._clues:
             if clue.source == "passed" and not self._may_fail(clue):
                 yield from self._given(
-                    clue.guess, self._says(clue, "`{caller}` passes {code}, which is `{type}`")
+                    clue.guess, self._says(clue, "{caller} passes {code}, which is `{type}`")
                 )
             elif clue.source.startswith("result ") and self._catalog.fits(self._types, clue.guess.union):
                 yield Finding("agrees", "", [self._says(clue, "{code} takes the result as `{type}`")])
@@ -113,9 +113,7 @@ class _Claim:
             elif clue.source.startswith(("similar", "namesake", "overrider", "accessor")) and self._is_same(
                 theirs
             ):
-                yield Finding(
-                    "agrees", "", [self._says(clue, "`{caller}` declares `{type}` in a like place")]
-                )
+                yield Finding("agrees", "", [self._says(clue, "{caller} declares `{type}` in a like place")])
 
     def in_traces(self) -> Iterator[Finding]:
         view, summary = self._view, observed(self._view)
@@ -207,7 +205,7 @@ class _Claim:
                 is_loose = any(one.kind != "class" or catalog.shape(one).demands for one in clue.guess.union)
                 yield Finding("agrees" if is_loose else "supports", "", [evidence])
         elif source in ("joined", "scaled", "counted", "compared") and catalog.fits(types, clue.guess.union):
-            yield Finding("agrees", "", [self._says(clue, "{code} uses it with `{type}`")])
+            yield Finding("agrees", "", [self._says(clue, "{code} works for `{type}`")])
         elif clue.source in ("tested", "none") and not self._is_refusal(clue):
             yield from self._handled(clue if clue.source == "tested" else clue._replace(guess=Guess((NONE,))))
 
@@ -277,7 +275,7 @@ class _Claim:
         view = View(self._view.db, key)
         span = code.Node(start, end) if end or not view.scope.node else view.scope.node.name
         shown = view.scrub(terms.shown(terms.without(clue.guess.union, terms.UNKNOWN)))
-        message = saying.format(code=view.quote(span), type=shown, caller=key.name or "the module")
+        message = saying.format(code=view.quote(span), type=shown, caller=caller_name(key.name))
         return view.evidence(span, message, "static" if key == self._view.key else "calls")
 
 
