@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from liftls.lsp.chore import Chore
 from liftls.lsp.documents import Document
 from liftls.lsp.progress import in_slices
 
@@ -22,11 +23,9 @@ _QUIET_SECONDS = 0.25
 log = logging.getLogger(__name__)
 
 
-class Background:
+class Background(Chore):
     def __init__(self, server: Server) -> None:
         self._ls = server
-        self._task: asyncio.Task[None] | None = None
-        self._is_due = False
         self._edited_at = 0.0
         self._reading_since: float | None = None
         # The engine's count of fetches when open files were last published for them.
@@ -45,11 +44,6 @@ class Background:
         """Wait until no document has been edited or saved for a moment."""
         while (left := self._edited_at + _QUIET_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(left)
-
-    def wake(self) -> None:
-        self._is_due = True
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._keep_up())
 
     def see_to_news(self) -> None:
         """A request may have read files, or found that it needs some."""

@@ -13,6 +13,7 @@ from liftls.analysis.contracts import consistencies
 from liftls.engine import comparing, solving
 from liftls.engine.worker import Failure, Worker
 from liftls.engine.workspace import Analysis, Workspace
+from liftls.lsp.chore import Chore
 from liftls.lsp.documents import Document
 from liftls.lsp.progress import in_slices
 from liftls.memo import Database, Query
@@ -40,20 +41,12 @@ def _jobs(db: Database, path: str) -> list[Job | None]:
     return [solving.job_for(db, key) for key in inputs.keys(db, path)]
 
 
-class Solver:
+class Solver(Chore):
     def __init__(self, server: Server) -> None:
         self._ls, self._worker = server, Worker()
-        self._task: asyncio.Task[None] | None = None
-        self._is_due = False
         # The digests of the jobs whose findings only say that the worker failed, and the reasons told.
         self._failed: set[str] = set()
         self._told: set[str] = set()
-
-    def wake(self) -> None:
-        """Some open file may have questions for the solver."""
-        self._is_due = True
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._keep_up())
 
     def forget(self, path: str) -> None:
         self._ls.engine.db.release(_jobs, path)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from liftls.model.errors import suggest as suggest
+from liftls.model.errors import suggest
 from liftls.model.facts import ContractStyle, DocstringStyle
 from liftls.model.security import Sanitiser, Sink, Source
 

@@ -10,9 +10,8 @@ from liftls.engine.comparing import compared
 from liftls.model import ir
 from liftls.model.clauses import LISTED, RESULT, UNDOCUMENTED, Difference, Topic, clauses_of, differences
 from liftls.model.consistency import Consistency, Contract, Stated
-from liftls.model.errors import LiftlsError, Unfit
+from liftls.model.errors import LiftlsError, Unfit, suggest
 from liftls.model.session import Decision, Draft, State, Step, Validation
-from liftls.model.settings import suggest
 from liftls.session import patching, proofs, questions, values
 from liftls.session.preferring import preferring
 from liftls.session.questions import Question

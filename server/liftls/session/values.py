@@ -21,10 +21,9 @@ from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.changes import Annotate, Need
 from liftls.model.clauses import ClauseKind, Topic, clause_of, topic_of
-from liftls.model.errors import Unfit
+from liftls.model.errors import Unfit, suggest
 from liftls.model.hole import Hole
 from liftls.model.session import Step
-from liftls.model.settings import suggest
 from liftls.rules import without_source
 from liftls.rules.quality.inconsistency import DROP
 from liftls.rules.quality.weak_invariant import weakness

@@ -10,10 +10,9 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ValidationError
 
 from liftls.formats.decoding import load_json, mistakes_in
-from liftls.model.errors import LiftlsError, Unfit
+from liftls.model.errors import LiftlsError, Unfit, suggest
 from liftls.model.hole import digest
 from liftls.model.session import Finding, Plan, Resolution
-from liftls.model.settings import suggest
 from liftls.survey.plan import (
     boundaries,
     characterizing,

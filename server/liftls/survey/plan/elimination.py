@@ -10,10 +10,9 @@ from typing import Self
 from liftls.analysis import inputs, library
 from liftls.analysis.modules import PACKAGE
 from liftls.analysis.references import is_part_of, word_for
-from liftls.model.errors import Unfit, counted
+from liftls.model.errors import Unfit, counted, suggest
 from liftls.model.facts import Key
 from liftls.model.session import Finding
-from liftls.model.settings import suggest
 from liftls.survey import knowledge
 from liftls.survey.plan import boundaries
 from liftls.survey.plan.fields import Some, Target

@@ -10,10 +10,9 @@ from pydantic import Field, StrictBool, field_validator
 
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.errors import counted
+from liftls.model.errors import counted, suggest
 from liftls.model.facts import Place
 from liftls.model.session import Finding
-from liftls.model.settings import suggest
 from liftls.survey.plan import phases
 from liftls.survey.plan.conventions import words
 from liftls.survey.plan.fields import Many, Text

@@ -9,9 +9,8 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from liftls.model import code
-from liftls.model.errors import Unfit, counted
+from liftls.model.errors import Unfit, counted, suggest
 from liftls.model.session import Finding
-from liftls.model.settings import suggest
 from liftls.survey.plan import phases
 from liftls.survey.plan.alerts import metrics_in
 from liftls.survey.plan.conventions import words
