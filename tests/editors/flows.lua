@@ -252,7 +252,7 @@ function flows.investigate_ask_survey_and_the_project(user)
     settings .. "/settings.toml"
   )
   vim.cmd("Liftls ask")
-  user.is_told("Found: At sums.py:2.")
+  user.is_told("Found: at sums.py:2")
   user.sees("`sums.py:2` exists")
 
   vim.cmd("Liftls survey")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from liftls.investigate.pursuit import draft_in
+
 CLAMP = '''\
 def clamp(x: int, limit: int) -> int:
     """Limit a number.
@@ -80,3 +82,26 @@ def test_a_remark_is_no_draft(project):
     project.investigate(*why, "--agent", project.agent("[[LIFTLS:FOUND:all done]]"), code=4)
     agent = project.agent("", f"Let me look at the callers first.\n{more}", more, "Callers need a bound.")
     assert project.tried(*why, "--agent", agent) == [("Callers need a bound.", "valid")]
+
+
+def test_a_whole_function_keeps_only_the_imports_that_its_body_uses(project):
+    head = "import math\nfrom typing import Any\n\ndef clamp(x: Any, limit):\n"
+    agent = project.agent(f"{head}    return min(x, limit)")
+    assert project.tried(*BODY, "--agent", agent) == [("return min(x, limit)", "confirmed")]
+    assert draft_in(f"{head}    return math.floor(x)") == "import math\nreturn math.floor(x)"
+
+
+@pytest.mark.parametrize(
+    ("subject", "hole", "wrong", "reason", "right"),
+    [
+        ("app.py::clamp", "add_usage_examples", ">>> clamp(5, 3)\n5", "breaks", ">>> clamp(5, 3)\n3"),
+        ("more.py::half", "add_usage_examples", ">>> half(8)\n3", "gives `4`", ">>> half(8, by=4)\n2"),
+        ("more.py::half", "add_usage_examples", ">>> half(8, 0)\n0", "ZeroDivisionError", ">>> half(n)\n2"),
+        ("more.py::half", "specify_error_handling", "Never raises.", "ZeroDiv", "ZeroDivisionError: If 0."),
+    ],
+)  # fmt: skip
+def test_prose_that_the_code_contradicts_is_refuted(project, subject, hole, wrong, reason, right):
+    project.write(more="def half(n: int, by: int = 2) -> int:\n    return n // by\n")
+    tried = project.tried(subject, "--hole", hole, "--agent", project.agent(wrong, right))
+    assert [one[1] for one in tried] == ["refuted", "valid"]
+    assert reason in project.prompts()[1].rpartition("Refused:")[2]

@@ -213,3 +213,16 @@ def test_a_type_from_another_file_is_imported_when_it_is_taken(project, name, va
     project.liftls("session", "generate", "app.py::f", "--write")
     text = (project.root / "app.py").read_text()
     assert f"    from kinds import {name}\n" in text and f'x: "{value or name}"' in text
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        ("class Marker: ...\nUNSET = Marker()\ndef f(x=UNSET):\n    print(x)\n", "Marker"),
+        ("def f(x):\n    print(x)\nf(1)\n", "object"),
+    ],
+)
+def test_what_any_type_would_pass_confirms_none(project, code, value):
+    project.write(app=code)
+    tried = project.trying("app.py::f", "type_x", value, code=0 if value == "object" else 4)
+    assert tried[0] == (value, "undecided")

@@ -90,7 +90,7 @@ describe("investigations and surveys", () => {
     await until("the new settings", async () => {
       await ask("Why does average fail?");
       await reads("Findings:");
-      const isFound = await toast("An empty list").isVisible();
+      const isFound = await toast("an empty list").isVisible();
       if (isFound) await reads("It divides at sums.py:2, with tiny.");
       await closePreview();
       return isFound;

@@ -91,7 +91,7 @@ class Agent:
 
 def split_reply(output: str) -> tuple[str, Signal | None]:
     """Signals count on a line of their own, or after the last sentence. Of one kind, the last does."""
-    lines, signals = [], {}
+    lines, signals = list[str](), dict[str, str]()
     given = re.split(r"\r\n?|\n", _COLOURS.sub("", output).rstrip())
     for number, line in enumerate(given, 1):
         before, *rest = line.split(_START)

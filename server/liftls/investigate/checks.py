@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from liftls.engine import solving
-from liftls.investigate import condition_checks, type_checks
+from liftls.investigate import condition_checks, prose_checks, type_checks
 from liftls.investigate.attempts import Attempt, Case, weighed
 from liftls.investigate.hypotheses import Candidate, Check, Finding, Hypothesis, Stage, Verdict
 from liftls.model import code
@@ -74,7 +74,12 @@ def _findings(case: Case, candidate: Candidate) -> Iterator[tuple[Stage, Finding
     if case.question.code in TYPES:
         yield from type_checks.findings(attempt)
         return
-    found = chain(_in_draft(attempt), condition_checks.in_body(attempt), _closing(attempt))
+    found = chain(
+        _in_draft(attempt),
+        prose_checks.in_body(attempt),
+        condition_checks.in_body(attempt),
+        _closing(attempt),
+    )
     yield "body", weighed(found, "it is a valid fill, and nothing in the body contradicts it")
     if finding := condition_checks.at_calls(attempt):
         yield "call sites", finding

@@ -23,7 +23,7 @@ from liftls.trace import evaluation
 from liftls.trace.calls import Value, support
 from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
 from liftls.verify.machine import Raised
-from liftls.verify.trials import Trials
+from liftls.verify.trials import Trial, Trials
 
 Values = Mapping[str, Value]
 
@@ -50,8 +50,8 @@ def _preconditions(attempt: Attempt) -> list[str]:
 def in_body(attempt: Attempt) -> Iterator[Finding]:
     with attempt.case.viewing() as view:
         for text in _preconditions(attempt):
-            for name, default in _defaults(view).items():
-                if _holds(view, text, {name: default}) is False:
+            for name, default in defaults(view).items():
+                if holds(view, text, {name: default}) is False:
                     param = next(one for one in view.params if one.name == name)
                     yield _broken(
                         view,
@@ -61,7 +61,7 @@ def in_body(attempt: Attempt) -> Iterator[Finding]:
                     )
         for text in attempt.added("postcondition"):
             for node in view.scope.returned:
-                if (value := _constant(view, node)) and _holds(view, text, {RESULT: value}) is False:
+                if (value := _constant(view, node)) and holds(view, text, {RESULT: value}) is False:
                     yield _broken(
                         view, text, view.evidence(node, f"it returns {view.quote(node)}"), {RESULT: value}
                     )
@@ -78,10 +78,10 @@ def at_calls(attempt: Attempt) -> Finding | None:
 
 
 def _at_call(attempt: Attempt, view: View, site: _Site, text: str) -> Iterator[Finding]:
-    holds, hole = _holds(view, text, site.values), attempt.case.hole
-    if holds:
+    is_met, hole = holds(view, text, site.values), attempt.case.hole
+    if is_met:
         yield Finding("agrees", "these calls meet it", [site.evidence])
-    elif holds is False:
+    elif is_met is False:
         fails = _fails(view, site.values)
         if fails:
             yield Finding("supports", f"this call breaks it, and raises `{fails}` today", [site.evidence])
@@ -106,22 +106,22 @@ def _in_traces(view: View, text: str, is_after: bool) -> Iterator[Finding]:
     met, name = [], view.function.name
     for call in summary.kept:
         is_relevant = call.outcome == "returned" if is_after else call.outcome != "raised"
-        holds = satisfies(view, summary, text, call, is_after) if is_relevant else None
-        if holds is False:
+        is_met = satisfies(view, summary, text, call, is_after) if is_relevant else None
+        if is_met is False:
             values = dict(zip(summary.parameters, call.arguments, strict=True))
             ending = f"returned {quoted(call.result.text)}" if call.result and call.result.text else "worked"
             said = f"{quoted(written(view, summary, call))} {ending} in {quoted(call.test_name)}"
             yield _broken(
                 view, text, cited(view, name, said), values | ({RESULT: call.result} if call.result else {})
             )
-        met += [call] * bool(holds)
+        met += [call] * bool(is_met)
     if met:
         evidence = cited(view, name, f"{quoted(text)} held in {counts(summary, support(met))}")
         yield Finding("supports" if len(met) >= _ENOUGH_CALLS else "agrees", "", [evidence])
 
 
 def _broken(view: View, text: str, evidence: Evidence, values: Values) -> Finding:
-    leads = [one for one in weaker(text, values) if _holds(view, one, values)]
+    leads = [one for one in weaker(text, values) if holds(view, one, values)]
     return Finding("refutes", f"that breaks {quoted(text)}", [evidence], leads[:_MOST_LEADS])
 
 
@@ -155,7 +155,7 @@ def _chain(sides: Sequence[str], ops: Sequence[str]) -> str:
     return sides[0] + "".join(f" {op} {side}" for op, side in zip(ops, sides[1:], strict=True))
 
 
-def _holds(view: View, text: str, values: Values) -> bool | None:
+def holds(view: View, text: str, values: Values) -> bool | None:
     def other(name: str) -> object:
         if view.is_taken(name) or name not in evaluation.BUILTINS:
             raise evaluation.Unknown
@@ -166,11 +166,16 @@ def _holds(view: View, text: str, values: Values) -> bool | None:
 
 def _fails(view: View, values: Values) -> str | None:
     """What a call raises in the solver's interpreter: `""` for nothing, or None if it cannot tell."""
+    if not (trial := trial_of(view, values)):
+        return None
+    return trial.stop.names[0] if isinstance(trial.stop, Raised) else None if trial.stop else ""
+
+
+def trial_of(view: View, values: Values) -> Trial | None:
     job = solving.job_for(view.db, view.key)
     if not job or job.function.obstacle or {one.name for one in job.parameters} != values.keys():
         return None
-    stop = Trials(job).add({name: one.plain for name, one in values.items()}).stop
-    return stop.names[0] if isinstance(stop, Raised) else None if stop else ""
+    return Trials(job).add({name: one.plain for name, one in values.items()})
 
 
 def _sites(view: View) -> Iterator[_Site]:
@@ -184,16 +189,14 @@ def _sites(view: View) -> Iterator[_Site]:
             passed = targets.passed(caller, run)
             is_spread = isinstance(run.node, code.Call) and any(one.star for one in run.node.args)
             values = (
-                {}
-                if is_spread
-                else {name: one for name, one in _defaults(view).items() if name not in passed}
+                {} if is_spread else {name: one for name, one in defaults(view).items() if name not in passed}
             )
             values |= {name: one for name, node in passed.items() if (one := _constant(caller, node))}
             said = f"{caller_name(key.name)} calls {caller.quote(run.node)}"
             yield _Site(caller.evidence(run.node, said, "calls"), values)
 
 
-def _defaults(view: View) -> dict[str, Value]:
+def defaults(view: View) -> dict[str, Value]:
     return {one.name: value for one in view.params if one.default and (value := _constant(view, one.default))}
 
 

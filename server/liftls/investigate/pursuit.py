@@ -143,16 +143,23 @@ class Pursuit:
 
 
 def draft_in(reply: str) -> str:
-    """The last fenced block, or else all of it. Of a whole function, only the body."""
+    """The last fenced block, or else all of it. Of a whole function, the body and the imports it uses."""
     blocks = _FENCED.findall(reply)
     text = textwrap.dedent(blocks[-1][1] if blocks else reply).strip("\n").rstrip()
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        match ast.parse(text).body if re.match(r"(?:async )?def ", text) else ():
-            case [ast.FunctionDef() | ast.AsyncFunctionDef() as function]:
+        match ast.parse(text).body if re.search(r"(?m)^(?:async )?def ", text) else ():
+            case [*before, ast.FunctionDef() | ast.AsyncFunctionDef() as function]:
                 body = function.body[ast.get_docstring(function) is not None :]
-                if body and body[0].lineno > function.lineno:
-                    return textwrap.dedent("\n".join(text.split("\n")[body[0].lineno - 1 :]))
+                imports = [one for one in before if isinstance(one, ast.Import | ast.ImportFrom)]
+                if body and body[0].lineno > function.lineno and imports == before:
+                    rest = textwrap.dedent("\n".join(text.split("\n")[body[0].lineno - 1 :]))
+                    return "\n".join([*(ast.unparse(one) for one in imports if _is_used(one, body)), rest])
     return text
+
+
+def _is_used(statement: ast.Import | ast.ImportFrom, body: list[ast.stmt]) -> bool:
+    used = {one.id for each in body for one in ast.walk(each) if isinstance(one, ast.Name)}
+    return any((one.asname or one.name.partition(".")[0]) in used for one in statement.names)
 
 
 def refutation_of(hypothesis: Hypothesis) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from liftls.analysis.types import declared, inference, spelling, terms
@@ -19,6 +20,9 @@ from liftls.trace.types import seen_types
 # Below this, a clue rests on a guess, and can neither refute nor confirm.
 _SURE = 0.9
 _MOST_LEADS = 2
+_MARKER = re.compile(
+    r"(?i)^\.\.\. |(?<![\w'\"])_*(?:sentinel|unset|missing|undefined|not_?(?:set|given))(?:type)?\b"
+)
 # For each way to use a value, the members of which it needs one.
 _NEEDS = {
     "iterated": ("__iter__", "__getitem__", "__aiter__"),
@@ -85,7 +89,7 @@ class _Claim:
             yield from self._results()
         for clue in self._clues:
             if clue.source == "default":
-                yield from self._given(clue.guess, self._says(clue, "the default {code} is `{type}`"))
+                yield from self._default(clue)
             elif clue.source == "docstring" and self._is_same(clue.guess.union):
                 yield Finding("supports", "", [self._says(clue, "the docstring says {code}")])
             elif self._param and clue.place.key == self._view.key and not self._may_fail(clue):
@@ -120,6 +124,13 @@ class _Claim:
         if summary and (seen := seen_types(view, summary, self._param)):
             said = f"it was `{view.scrub(terms.shown(seen))}` in {counts(summary, summary.accepted)}"
             yield from self._given(Guess(seen), cited(view, self._param or view.function.name, said))
+
+    def _default(self, clue: Clue) -> Iterator[Finding]:
+        """A marker for "not given" has to fit the type, but says nothing of what may be given."""
+        text = self._view.scope.source[clue.place.start : clue.place.end]
+        is_marker = _MARKER.search(f"{text} {terms.shown(clue.guess.union)}")
+        for found in self._given(clue.guess, self._says(clue, "the default {code} is `{type}`")):
+            yield found._replace(stance="agrees") if is_marker and found.stance == "supports" else found
 
     def _results(self) -> Iterator[Finding]:
         view, own = self._view, self._own
@@ -160,7 +171,9 @@ class _Claim:
         if fits is False and _is_sure(guess):
             yield Finding("refutes", "the type leaves this out", [evidence], self._admitting(known))
         elif fits and (known != (NONE,) or self._param is None):
-            yield Finding("supports" if _is_sure(guess) else "agrees", "", [evidence])
+            # That a value fits `object` is no news.
+            is_telling = _is_sure(guess) and terms.OBJECT not in self._types
+            yield Finding("supports" if is_telling else "agrees", "", [evidence])
 
     def _use(self, clue: Clue) -> Iterator[Finding]:
         """What the body does with the parameter, or with its items, has to work for the type."""
