@@ -64,6 +64,8 @@ class Editing:
         return self
 
     def __exit__(self, *_):
+        for child in self._processes()[1:]:  # basedpyright's holds the pipes.
+            child.kill()
         self.wire.__exit__()
 
     def open(self, file, text):
