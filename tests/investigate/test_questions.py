@@ -42,7 +42,9 @@ def is_running(pid):
 
 
 def assert_all_ended(project):
+    deadline = time.monotonic() + 60
     while any(map(is_running, str((project.root / "ids").readlink()).split())):
+        assert time.monotonic() < deadline, "they were left to end by themselves"
         time.sleep(0.02)
 
 

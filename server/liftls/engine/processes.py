@@ -89,7 +89,9 @@ def run_bounded(
         while process.poll() is None and not (is_cancelled() or time.monotonic() > deadline):
             if any(one.is_flooded for one in drains):
                 break
-            children = _descendants(process.pid)
+            found = _descendants(process.pid)
+            # A look during its end may have missed some.
+            children = found if process.poll() is None else [*children, *found]
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
         code = process.returncode
