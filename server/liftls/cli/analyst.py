@@ -69,9 +69,13 @@ class Analyst(Generic[T]):
                 yield number, outcome
             else:
                 left.append(number)
-        sizes = [(stamp_of(tasks[number][0]) or (0, 0))[1] + 1 for number in left]
-        jobs = jobs or min(crew.cores(), sum(sizes) // _BYTES_PER_WORKER)
-        for at, done in crew.spread(self._analysed, [tasks[number] for number in left], sizes, jobs):
+        sizes = {number: (stamp_of(tasks[number][0]) or (0, 0))[1] + 1 for number in left}
+        jobs = jobs or min(crew.cores(), sum(sizes.values()) // _BYTES_PER_WORKER)
+        if min(jobs, len(left)) > 1:
+            numbers = {str(tasks[number][0]): number for number in left}
+            if index := self._workspace.index_for(next(iter(numbers))):
+                left = [numbers[path] for path in index.in_related_order(list(numbers))]
+        for at, done in crew.spread(self._analysed, [tasks[n] for n in left], [sizes[n] for n in left], jobs):
             path = tasks[left[at]][0]
             if isinstance(done, crew.Lost):
                 yield left[at], (None, [Error(shown(path), None, f"it was not analysed: {done.reason}")])
