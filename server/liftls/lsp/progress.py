@@ -17,14 +17,15 @@ from liftls.lsp.protocol import StrictProtocol, work_done_token
 T = TypeVar("T")
 
 # How long work may hold the loop, and how long it goes on before anyone is told.
-_SLICE_SECONDS = 0.008
+_SLICE_SECONDS = 0.025
+_SHORT_SLICE_SECONDS = 0.008
 _QUIET_SECONDS = 0.5
 _REPORT_SECONDS = 0.2
 
 
-def take_slice(steps: Iterator[object]) -> bool:
+def take_slice(steps: Iterator[object], seconds: float = _SLICE_SECONDS) -> bool:
     """Do as many steps as fit into one slice, and say whether that was all."""
-    end = time.monotonic() + _SLICE_SECONDS
+    end = time.monotonic() + seconds
     return not any(time.monotonic() > end for _ in steps)
 
 
@@ -33,7 +34,8 @@ async def in_slices(
     progress: Progress | None = None,
     pause: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
-    while not take_slice(steps):
+    """With a `pause`, it is work that nobody waits for, and its slices are short."""
+    while not take_slice(steps, _SHORT_SLICE_SECONDS if pause else _SLICE_SECONDS):
         if progress:
             progress.report()
         await asyncio.sleep(0.001)

@@ -107,7 +107,8 @@ class Solver(Chore):
         while True:
             found: list[Job | None] = []
             await in_slices(
-                map(found.append, (solving.job_for(workspace.db, key) for key in analysis.functions))
+                map(found.append, (solving.job_for(workspace.db, key) for key in analysis.functions)),
+                pause=self._ls.background.quiet,
             )
             if not workspace.wanted:
                 return [one for one in found if one]

@@ -15,7 +15,12 @@ Status = Literal["active", "finalized", "abandoned"]
 Validation = Literal["pending", "incomplete", "valid", "contradictory"]
 
 
-class Step(BaseModel):
+class _Model(BaseModel):
+    # The server starts sooner if a validator is built on its first use.
+    model_config = ConfigDict(defer_build=True)
+
+
+class Step(_Model):
     """Something to write into the code: a clause, a body, or a `repair`: a fill of the rule `name`."""
 
     model_config = ConfigDict(frozen=True)
@@ -46,7 +51,7 @@ class Step(BaseModel):
         return "the body" if self.kind == "body" else f"the fill of {self.name}"
 
 
-class Decision(BaseModel):
+class Decision(_Model):
     """A fill or a rejection, made in the draft `version`. It closes the holes that have its `digests`."""
 
     version: int
@@ -63,14 +68,14 @@ class Decision(BaseModel):
     offered: list[str] = []
 
 
-class Proofs(BaseModel):
+class Proofs(_Model):
     """What `verify` found, which holds for the code whose job has one of the `digests`."""
 
     digests: list[str]
     results: list[dict[str, Any]]
 
 
-class Answer(BaseModel):
+class Answer(_Model):
     """What an investigation found for a hole. It lapses when the code no longer has its `basis`."""
 
     code: str
@@ -97,7 +102,7 @@ class Answer(BaseModel):
         return "No check refuted it, but only you know what is meant."
 
 
-class Finding(BaseModel):
+class Finding(_Model):
     """A fact about a project. `location` is `file:line` from its root, or a file alone."""
 
     model_config = ConfigDict(frozen=True)
@@ -106,7 +111,7 @@ class Finding(BaseModel):
     message: str
 
 
-class Recording(BaseModel):
+class Recording(_Model):
     """A function's traced calls, kept from before it was changed. Each is a `Call` of `trace.calls`."""
 
     # The stars and the name of each parameter, with `=` before one that is passed by keyword only.
@@ -118,7 +123,7 @@ class Recording(BaseModel):
     basis: str | None = None
 
 
-class Ran(BaseModel):
+class Ran(_Model):
     """What running a hole's checks showed, which holds for the code and the value that have this `digest`."""
 
     digest: str = ""
@@ -126,7 +131,7 @@ class Ran(BaseModel):
     failures: list[Finding] = []
 
 
-class Resolution(BaseModel):
+class Resolution(_Model):
     """The `value` that a project's hole was given, or else `why` it was rejected."""
 
     value: Any = None
@@ -137,7 +142,7 @@ class Resolution(BaseModel):
     ran: Ran | None = None
 
 
-class Plan(BaseModel):
+class Plan(_Model):
     """A project's answers by hole, and what the rules need to know of them."""
 
     answers: dict[str, Resolution] = {}
@@ -145,7 +150,7 @@ class Plan(BaseModel):
     doomed: list[tuple[str, str]] = []
 
 
-class State(BaseModel):
+class State(_Model):
     """What a draft holds besides its IR."""
 
     detects: bool = True
@@ -229,7 +234,7 @@ class Session(Record):
         return self.current_draft.state.plan is not None
 
 
-class GeneratedTests(BaseModel):
+class GeneratedTests(_Model):
     """A module of Hypothesis tests. `path` is relative to the project's root."""
 
     path: str
@@ -253,7 +258,7 @@ class Generated(Session):
     tests: GeneratedTests | None = None
 
 
-class ClauseChange(BaseModel):
+class ClauseChange(_Model):
     change: Literal["added", "removed", "changed"]
     clause: str
     before: str | None
@@ -261,7 +266,7 @@ class ClauseChange(BaseModel):
     description: str
 
 
-class DraftDiff(BaseModel):
+class DraftDiff(_Model):
     session_id: str
     old: int
     new: int
