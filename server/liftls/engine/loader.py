@@ -97,16 +97,24 @@ class Loader:
 
     def fetch(self, deadline: float = math.inf) -> Iterator[None]:
         """Read what is wanted, in small steps."""
-        while self.wanted:
-            path = next(iter(self.wanted))
-            for _ in self._indexing(path) if path.endswith(os.sep) else self._loading(path):
-                if time.monotonic() >= deadline:
-                    return
-                yield
-            self.wanted.pop(path, None)
-            self.fetches += 1
+        while batch := list(self.wanted):
+            # Whatever goes into the database makes work for the next request, so all of it goes in together.
+            read = {
+                path: self._indexing(path) if path.endswith(os.sep) else self._loading(path) for path in batch
+            }
+            for steps in read.values():
+                for is_ready in steps:
+                    if time.monotonic() >= deadline:
+                        return
+                    if is_ready:
+                        break
+                    yield
+            for path, steps in read.items():
+                deque(steps, 0)
+                self.wanted.pop(path, None)
+                self.fetches += 1
 
-    def look_again(self, is_thorough: bool) -> Iterator[None]:
+    def look_again(self, is_thorough: bool) -> Iterator[object]:
         """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
         for path in self.db.probed(inputs.exists):
             self.db.reprobe(inputs.exists, path)
@@ -198,8 +206,11 @@ class Loader:
         assert self._projects
         return self._projects().of(Path(path).parent).context(Path(path))
 
-    def _loading(self, path: str) -> Iterator[None]:
-        """A file that cannot be read counts as empty; `check` reports it in its own turn."""
+    def _loading(self, path: str) -> Iterator[bool | None]:
+        """It gives True before its last step, which alone changes the database.
+
+        A file that cannot be read counts as empty; `check` reports it in its own turn.
+        """
         file, stamp = self._file(path), stamp_of(path)
         if file.is_open and file.is_installed:
             return
@@ -209,6 +220,7 @@ class Loader:
             text = ""
         units = self._split(file, text)
         yield from self._lifting(file, units)
+        yield True
         if self._files.get(path) is file and not (file.is_open and file.is_installed):
             self._install(file, text, units, self._context_of(path))
             file.stamp, file.lifted = (
@@ -216,10 +228,11 @@ class Loader:
                 {(one.kind, one.text): facts for one, facts in file.outline.lifted},
             )
 
-    def _indexing(self, root: str) -> Iterator[None]:
+    def _indexing(self, root: str) -> Iterator[bool | None]:
         assert self._projects
         index = self._indexes.get(root) or self._partial.setdefault(root, Index(Path(root)))
         yield from index.update(self._projects())
+        yield True
         self._indexes[root] = index
         for path in (
             [one for one in self._files if self._is_open(one)] if self._partial.pop(root, None) else ()

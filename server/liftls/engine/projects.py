@@ -8,6 +8,7 @@ import stat
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,25 +60,12 @@ class Project:
     _ignores: tuple[tuple[GitIgnoreSpec, tuple[str, ...]], ...]
 
     def excludes(self, path: Path, is_folder: bool = False) -> bool:
-        return self._excluded.match_file(self._relative(path) + ("/" if is_folder else ""))
+        return bool(self._excluded) and self._excluded.match_file(self._relative(path) + "/" * is_folder)
 
     def context(self, path: Path) -> FileContext:
-        settings, relative = self.settings, self._relative(path)
-        selected = set(settings.select)
-        # Selecting a rule by its code outranks ignoring its phase for the whole project.
-        rule_list = [
-            rule
-            for rule, *_ in rules.catalogue().values()
-            if rule.code in selected or rule.phase not in settings.ignore
-        ]
-        ignored = {one for spec, selectors in self._ignores if spec.match_file(relative) for one in selectors}
-        enabled = frozenset(
-            rule.code
-            for rule in rule_list
-            if (not selected or {rule.code, rule.phase} & selected)
-            and rule.code not in settings.ignore
-            and not {rule.code, rule.phase} & ignored
-        )
+        settings, relative = self.settings, self._relative(path) if self._ignores else ""
+        ignored = [one for spec, selectors in self._ignores if spec.match_file(relative) for one in selectors]
+        enabled = _enabled(settings.select, settings.ignore, frozenset(ignored))
         folders = path.relative_to(self.root).parts[:-1] if path.is_relative_to(self.root) else ()
         is_test = bool(TEST_FILE.fullmatch(path.name)) or any(part in ("test", "tests") for part in folders)
         return FileContext(
@@ -99,6 +87,19 @@ class Project:
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.base).as_posix() if path.is_relative_to(self.base) else path.name
+
+
+@lru_cache(maxsize=256)
+def _enabled(select: tuple[str, ...], ignore: tuple[str, ...], in_file: frozenset[str]) -> frozenset[str]:
+    return frozenset(
+        rule.code
+        for rule, *_ in rules.catalogue().values()
+        if (not select or rule.code in select or rule.phase in select)
+        and rule.code not in ignore
+        # Selecting a rule by its code outranks ignoring its phase for the whole project.
+        and (rule.code in select or rule.phase not in ignore)
+        and in_file.isdisjoint((rule.code, rule.phase))
+    )
 
 
 class Projects:

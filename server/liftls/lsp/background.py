@@ -37,6 +37,10 @@ class Background(Chore):
         since = self._reading_since
         return max(_PATIENCE_SECONDS - (time.monotonic() - since), 0) if since else _PATIENCE_SECONDS
 
+    def note_wait(self, since: float) -> None:
+        """Other files have been waited for, and some are still missing."""
+        self._reading_since = self._reading_since or since
+
     def note_edit(self) -> None:
         self._edited_at = time.monotonic()
 
@@ -62,7 +66,7 @@ class Background(Chore):
                 while self._is_due or self._has_news:
                     self._is_due = False
                     if ls.engine.wanted:
-                        self._reading_since = self._reading_since or time.monotonic()
+                        self.note_wait(time.monotonic())
                         await in_slices(ls.engine.fetch(), progress, self.quiet)
                     if self._fetches != ls.engine.fetches:
                         self._fetches = ls.engine.fetches

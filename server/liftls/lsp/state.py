@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
+import time
 from collections.abc import Awaitable, Iterator
 from functools import partial
 from importlib.metadata import version
@@ -269,8 +270,10 @@ class Server(LanguageServer):
                     self.saved(document)
                     return
             with self.working(f"Analysing {Path(document.key).name}") as progress:
-                patience = self.background.patience if document.is_due else 0
+                patience, began = self.background.patience if document.is_due else 0, time.monotonic()
                 await in_slices(self.preparing(document, patience, SKETCH), progress)
+            if patience and self.engine.wanted:
+                self.background.note_wait(began)
             found = self.pulled(document, self.analysis(document, SKETCH))
             if not self.abilities.pulls_diagnostics:
                 self._push(document, found)

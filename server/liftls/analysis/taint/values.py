@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import is_
 from types import MappingProxyType
 from typing import NamedTuple
@@ -112,9 +112,7 @@ class Taint:
 
     def assured(self, facts: Iterable[str]) -> Taint:
         known = self.harmless_in.union(facts)
-        if known == self.harmless_in:
-            return self
-        return replace(self, harmless_in=known.union(rule for needed, rule in _IMPLIED if needed <= known))
+        return self if known == self.harmless_in else replace(self, harmless_in=_with_implied(known))
 
     def at(self, key: object) -> Taint | None:
         """The taint of one attribute or element."""
@@ -274,6 +272,11 @@ class Value:
 
 
 CLEAN = Value()
+
+
+@lru_cache(maxsize=1024)
+def _with_implied(facts: frozenset[str]) -> frozenset[str]:
+    return facts.union(rule for needed, rule in _IMPLIED if needed <= facts)
 
 
 def is_attribute(key: object) -> bool:
