@@ -77,13 +77,13 @@ def _rounds(batch: Batch, unsafe: bool) -> list[_Fixed]:
 
 def _fix(unsafe: bool, opened: Opened) -> _Fixed:
     source, workspace, before = opened
-    text, applied = fills.fix(workspace, before, unsafe)
+    after, applied = fills.fix(workspace, before, unsafe)
     done = [
         {"code": hole.rule.code, "identifier": hole.identifier, "function": hole.place.key.name}
         for hole in applied
     ]
-    after = workspace.analyse(before.path, text, before.context)
-    return _Fixed(source, text, done, _changed(before, after), _read_elsewhere(workspace, after))
+    with workspace.trying(after, after.text):
+        return _Fixed(source, after.text, done, _changed(before, after), _read_elsewhere(workspace, after))
 
 
 def _changed(before: Analysis, after: Analysis) -> set[Key]:

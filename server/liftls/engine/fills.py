@@ -28,8 +28,12 @@ class Offer(NamedTuple):
 
 
 class Fixed(NamedTuple):
-    text: str
+    after: Analysis
     applied: list[Hole]
+
+    @property
+    def text(self) -> str:
+        return self.after.text
 
 
 def is_annotation(hole: Hole) -> bool:
@@ -77,7 +81,7 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
             doubted.update(_ticket(one.hole, one.fill) for one in faulty)
         else:  # Halve the batch until the faulty fill is alone.
             limit = len(batch) // 2
-    return Fixed(analysis.text, applied)
+    return Fixed(analysis, applied)
 
 
 def _ticket(hole: Hole, fill: Fill) -> Identity:

@@ -118,7 +118,7 @@ class Loader:
         """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
         for path in self.db.probed(inputs.exists):
             self.db.reprobe(inputs.exists, path)
-            yield
+            yield None
         for path, file in list(self._files.items()):
             if self._files.get(path) is not file:
                 continue
@@ -129,7 +129,7 @@ class Loader:
                     yield from self._loading(path)
                 elif is_thorough:
                     self._set_context(file, self._context_of(path))
-            yield
+            yield None
         for root in list(self._indexes) if is_thorough else ():
             self._index_roots.clear()
             yield from self._indexing(root)
