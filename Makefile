@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 VSCODE := editors/vscode
 NPM := npm --prefix $(VSCODE) --silent
 
-.PHONY: install run test lint format bench vsix tools lint-editors test-vscode test-install screenshots clean
+.PHONY: install run test lint self-check format bench vsix tools lint-editors test-vscode test-install screenshots clean
 
 install: $(VENV)/.installed
 
@@ -33,6 +33,11 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The source may have hints, which are not shown, but no error or warning.
+self-check: install
+	found=$$($(BIN)/liftls check server --fail-on warning --format github) || \
+		{ echo "$$found" | grep -v '^::notice'; exit 1; }
 
 format: install
 	$(BIN)/ruff check --fix-only --quiet .

@@ -91,8 +91,10 @@ class Editing:
         while used != (used := round(sum(sum(one.cpu_times()[:2]) for one in self._processes()) * 2)):
             time.sleep(2)
 
-    def megabytes(self):
-        return sum(one.memory_info().rss for one in self._processes()) / 1e6
+    def memory(self):
+        """The server's, and its solver's for as long as that lives."""
+        own, *others = (one.memory_info().rss / 1e6 for one in self._processes())
+        return f"{own:.0f} MB | {sum(others):.0f} MB"
 
     def _processes(self):
         own = psutil.Process(self.wire.process.pid)

@@ -172,17 +172,19 @@ def memory():
         with ExitStack() as stack:
             root = corpus.copies(stack.enter_context(scratch()), count)
             editing = in_project(stack, "liftls", root, CALLED[0].replace("/", "0/"))
+            editing.settle()
+            print(f"| One file open, of {corpus.lines_in(root):,} lines | {editing.memory()} |")
             for name in (one.replace("/", "0/") for one in CHANGED[:-1]):
                 editing.open(root / name, (root / name).read_text(encoding="utf-8"))
             editing.settle()
-            print(f"| Seven files open, of {corpus.lines_in(root):,} lines | {editing.megabytes():.0f} MB |")
+            print(f"| Seven files open, of {corpus.lines_in(root):,} lines | {editing.memory()} |")
     with ExitStack() as stack:
         editing = alone(stack, "liftls", corpus.standard("argparse"))
         for saves in (100, 2000):
             for _ in range(saves):
                 editing.save()
             editing.settle()
-            print(f"| `argparse`, after {editing.version:,} saves | {editing.megabytes():.0f} MB |")
+            print(f"| `argparse`, after {editing.version:,} saves | {editing.memory()} |")
 
 
 PARTS = {one.__name__: one for one in (save, called, start, check, busy, scale_file, scale_project, memory)}

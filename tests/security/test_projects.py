@@ -112,6 +112,9 @@ def test_a_flow_through_too_many_files_says_that_it_was_cut_short(tmp_path):
     write(tmp_path, {"view.py": VIEW.format("m0"), **chain, "m9.py": READ})
     (error,) = ask(tmp_path, "check", "view.py")["errors"]
     assert (error["line"], "exceeds a bound" in error["message"]) == (5, True)
+    lines = VIEW.format("m0").split("\n")
+    lines[4] += "  # liftls: ignore[security]"
+    assert ask(write(tmp_path, {"view.py": "\n".join(lines)}), "check", "view.py")["errors"] == []
 
 
 @pytest.mark.parametrize(("length", "codes", "is_cut"), [(20, ["code-injection"], False), (300, [], True)])

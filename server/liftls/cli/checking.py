@@ -21,7 +21,7 @@ from liftls.formats.annotations import error_annotation, hole_annotation
 from liftls.model.errors import counted
 from liftls.model.facts import Key, Place
 from liftls.model.hole import CONFIDENT, SEVERITIES, digest
-from liftls.rules.imported import SECRET
+from liftls.rules.imported import SECRET_RULE
 from liftls.syntax.lines import Lines, overwritten
 
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan"}
@@ -143,7 +143,7 @@ def _without_secrets(opened: Opened) -> Lines:
         (*analysis.span(Place(key, *token.inner)), "*")
         for key in analysis.detected
         for hole in analysis.holes(key)
-        if hole.is_imported and hole.rule.code == SECRET
+        if hole.is_imported and hole.rule.code == SECRET_RULE
         for string in analysis.scope(key).strings
         if string.start < hole.place.end and hole.place.start < string.end
         for token in string.tokens

@@ -15,7 +15,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -83,8 +83,8 @@ def _ask(process: subprocess.Popen[bytes], message: bytes) -> Any:
     return pickle.load(process.stdout)
 
 
-def _serve() -> None:
-    outgoing, jobs = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[bytes]()
+def _serve(outgoing: BinaryIO) -> None:
+    jobs = queue.SimpleQueue[bytes]()
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -108,4 +108,5 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    with os.fdopen(os.dup(1), "wb") as answers:
+        _serve(answers)

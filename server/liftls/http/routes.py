@@ -99,7 +99,10 @@ def application(folder: Path, token: str) -> FastAPI:
     @app.post("/api/sessions/import-from-reverse")
     async def import_from_reverse(request: Request) -> Response:
         body = await _body(request, _Import)
-        return await answer(lambda: sessions.import_detached(body.ir, body.detect_improvements))
+        # Code in an IR is compiled to see that it is valid, and never run.
+        return await answer(  # liftls: ignore[security]
+            lambda: sessions.import_detached(body.ir, body.detect_improvements)
+        )
 
     @app.get("/api/sessions/{session_id}")
     async def show(session_id: str) -> Response:

@@ -128,7 +128,9 @@ def _detect(view: View) -> Detected:
         holes = imported.joined(view, holes, findings, (one.rule for one in detectors().values()), enabled)
     if not holes:
         return Detected((), tuple(failures))
-    holes = _merged(_not_silenced(view, holes))
+    holes = _merged(
+        [one for one in holes if not _is_silenced(view, one.place.start, one.place.end, one.rule)]
+    )
     ranked = holes if view.is_sketch else ranking.ranked(view, holes)
     found = _identified(sorted(ranked, key=lambda hole: hole.rule.priority))
     elsewhere = frozenset(one.place.key.path for hole in found for one in hole.evidence) - {key.path}
@@ -151,7 +153,8 @@ def _run_rules(view: View, enabled: frozenset[str]) -> tuple[list[Hole], list[tu
             holes += [*find(view)]
         except CutShort as cut:
             holes += cut.holes
-            failures.append(("cut short", cut.problem))
+            if not _is_silenced(view, cut.problem.offset, cut.problem.offset, rule):
+                failures.append(("cut short", cut.problem))
         except Exception as error:
             log.debug("%s failed on %s", rule.code, key.label, exc_info=True)
             cause = type(error).__name__
@@ -161,16 +164,12 @@ def _run_rules(view: View, enabled: frozenset[str]) -> tuple[list[Hole], list[tu
     return holes, failures
 
 
-def _not_silenced(view: View, holes: list[Hole]) -> list[Hole]:
+def _is_silenced(view: View, start: int, end: int, rule: Rule) -> bool:
     scopes, here = [view.scope], view.definition
     while here.enclosing:
         here = definition(view.db, here.enclosing)
         scopes.append(here.scope)
-    return [
-        hole
-        for hole in holes
-        if not is_silenced(scopes, hole.place.start, hole.place.end, {hole.rule.code, hole.rule.phase})
-    ]
+    return is_silenced(scopes, start, end, {rule.code, rule.phase})
 
 
 def _merged(holes: list[Hole]) -> list[Hole]:

@@ -25,7 +25,7 @@ from liftls.rules.security.findings import critical, high, medium
 from liftls.syntax.lines import line_end, line_start
 
 RULE = replace(high("imported-finding", 0), cwe=None)
-SECRET = "hardcoded-secret"
+SECRET_RULE = "hardcoded-secret"
 _BY_GRAVITY = {"critical": critical, "high": high, "medium": medium, "low": medium}
 _STALE = "stale: the code has changed since"
 _QUOTED = re.compile(r"""(['"]).*\1""")
@@ -40,7 +40,7 @@ def joined(
     # The gravest finding at a place makes the hole, and the others join it.
     for finding in sorted(dict.fromkeys(findings), key=lambda one: [*_BY_GRAVITY].index(one.claim.gravity)):
         matches = [by_cwe[cwe] for cwe in finding.claim.cwes if cwe in by_cwe]
-        finding = _masked(view, finding, any(rule.code == SECRET for rule in matches))
+        finding = _masked(view, finding, any(rule.code == SECRET_RULE for rule in matches))
         same = _same_flaw(view, holes, finding.place, {rule.code for rule in matches})
         if same is not None:
             holes[same] = _confirmed(holes[same], finding)

@@ -104,7 +104,8 @@ def compiler_refusal(text: str) -> str | None:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
         try:
-            compile(tree, "<check>", "exec", dont_inherit=True)
+            # The result is never run.
+            compile(tree, "<check>", "exec", dont_inherit=True)  # liftls: ignore[code-injection]
         except SyntaxError as error:
             return error.msg
     return None
