@@ -142,39 +142,7 @@ class Projects:
     def _load(
         self, root: Path, manifests: Sequence[tuple[Path, bytes | str]], overrides: Mapping[str, object]
     ) -> Project:
-        settings, base, known = Settings(), root, rules.selectors()
-        mistakes: list[Mistake] = []
-        oldest = None
-        if in_setup := _oldest_in_setup(root):
-            settings = settings.model_copy(update={"target_version": in_setup})
-        for folder, data in manifests:
-            file = folder / MANIFEST
-            try:
-                document = _parsed(data)
-            except ValueError as error:
-                mistakes.append(Mistake(file, f"its settings are not used: {error}"))
-                break
-            if oldest is None and (oldest := _oldest_python(document)):
-                settings = settings.model_copy(update={"target_version": oldest})
-            table = _table(document, "tool").get("liftls")
-            if table is None and (name := misspelt_table(document)):
-                mistakes.append(Mistake(file, f"`[{name}]` is not used; did you mean `[tool.liftls]`?"))
-            if table is not None:
-                settings, wrong = (
-                    settings.overlay(table, known)
-                    if isinstance(table, dict)
-                    else (settings, ["`tool.liftls` must be a table"])
-                )
-                mistakes += [Mistake(file, message) for message in wrong]
-                base = folder
-                break
-        # What the editor or a flag selects is no longer ignored because the project says so.
-        chosen = Settings().overlay(overrides, known)[0].select
-        settings = settings.model_copy(
-            update={"ignore": tuple(one for one in settings.ignore if one not in chosen)}
-        )
-        settings, wrong = settings.overlay(overrides, known)
-        mistakes += [Mistake(None, message) for message in wrong]
+        settings, base, mistakes = _settings(root, manifests, overrides)
 
         def spec(patterns: Sequence[str]) -> GitIgnoreSpec:
             valid: list[Any] = []
@@ -206,6 +174,46 @@ class Projects:
             root, base, settings, tuple(mistakes), models, named, reports, baseline, test_data,
             tuple(versions), excluded, ignores,
         )  # fmt: skip
+
+
+def _settings(
+    root: Path, manifests: Sequence[tuple[Path, bytes | str]], overrides: Mapping[str, object]
+) -> tuple[Settings, Path, list[Mistake]]:
+    """With the folder of the manifest that has them."""
+    settings, base, known = Settings(), root, rules.selectors()
+    mistakes: list[Mistake] = []
+    oldest = None
+    if in_setup := _oldest_in_setup(root):
+        settings = settings.model_copy(update={"target_version": in_setup})
+    for folder, data in manifests:
+        file = folder / MANIFEST
+        try:
+            document = _parsed(data)
+        except ValueError as error:
+            mistakes.append(Mistake(file, f"its settings are not used: {error}"))
+            break
+        if oldest is None and (oldest := _oldest_python(document)):
+            settings = settings.model_copy(update={"target_version": oldest})
+        table = _table(document, "tool").get("liftls")
+        if table is None and (name := misspelt_table(document)):
+            mistakes.append(Mistake(file, f"`[{name}]` is not used; did you mean `[tool.liftls]`?"))
+        if table is not None:
+            settings, wrong = (
+                settings.overlay(table, known)
+                if isinstance(table, dict)
+                else (settings, ["`tool.liftls` must be a table"])
+            )
+            mistakes += [Mistake(file, message) for message in wrong]
+            base = folder
+            break
+    # What the editor or a flag selects is no longer ignored because the project says so.
+    chosen = Settings().overlay(overrides, known)[0].select
+    settings = settings.model_copy(
+        update={"ignore": tuple(one for one in settings.ignore if one not in chosen)}
+    )
+    settings, wrong = settings.overlay(overrides, known)
+    mistakes += [Mistake(None, message) for message in wrong]
+    return settings, base, mistakes
 
 
 def _reports(versions: Sequence[Version], folders: list[Path], mistakes: list[Mistake]) -> tuple[Report, ...]:

@@ -28,20 +28,19 @@ class Term:
         raise TypeError("only a path can decide a term")
 
     def __add__(self, other: Like) -> Term:
-        other = term(other)
-        if other.known == 0 or self.known == 0:
-            return _alike(self, other)[0 if other.known == 0 else 1]
-        return _applied("+", operator.add, self, other)
+        return self._combined("+", operator.add, term(other), neutral=0)
 
     def __sub__(self, other: Like) -> Term:
         other = term(other)
         return self + other if other.known == 0 else _applied("-", operator.sub, self, other)
 
     def __mul__(self, other: Like) -> Term:
-        other = term(other)
-        if other.known == 1 or self.known == 1:
-            return _alike(self, other)[0 if other.known == 1 else 1]
-        return _applied("*", operator.mul, self, other)
+        return self._combined("*", operator.mul, term(other), neutral=1)
+
+    def _combined(self, symbol: str, compute: Callable[[Any, Any], Any], other: Term, neutral: int) -> Term:
+        if neutral in (other.known, self.known):
+            return _alike(self, other)[0 if other.known == neutral else 1]
+        return _applied(symbol, compute, self, other)
 
     def __truediv__(self, other: Like) -> Term:
         """Exact. By zero it is some number."""
