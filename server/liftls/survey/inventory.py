@@ -207,7 +207,8 @@ def _tests(
         used[one.source.path].add(one.target.path)
     tests = sorted({path for path, one in modules.items() if one.is_test}.union(*outside.values()))
     bits = {test: 1 << n for n, test in enumerate(tests)}
-    links = nx.DiGraph((path, one) for path, targets in used.items() for one in (path, *targets))
+    links: nx.DiGraph[str] = nx.DiGraph()
+    links.add_edges_from((path, one) for path, targets in used.items() for one in (path, *targets))
     graph = nx.condensation(links)
     # The tests that reach each cycle or module, as the bits of a number.
     reaching = dict.fromkeys(graph, 0)

@@ -82,7 +82,7 @@ def _boxes(survey: Survey, graph: nx.DiGraph[str]) -> dict[str, str]:
 def _thin(graph: nx.DiGraph[str]) -> list[str]:
     """Drop the arrows that a longer path implies, and then the weakest."""
     count = graph.number_of_edges()
-    loading = nx.DiGraph(edge for edge in graph.edges if graph.edges[edge]["loads"])
+    loading: nx.DiGraph[str] = nx.DiGraph(edge for edge in graph.edges if graph.edges[edge]["loads"])
     condensed = nx.condensation(loading)
     needed, part = nx.transitive_reduction(condensed), condensed.graph["mapping"]
 
