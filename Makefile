@@ -37,7 +37,7 @@ lint: install
 # The source may have hints, which are not shown, but no error or warning.
 self-check: install
 	found=$$($(BIN)/liftls check server --fail-on warning --format github) || \
-		{ echo "$$found" | grep -v '^::notice'; exit 1; }
+		{ printf '%s\n' "$$found" | grep -v '^::notice'; exit 1; }
 
 format: install
 	$(BIN)/ruff check --fix-only --quiet .
