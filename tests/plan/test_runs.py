@@ -144,7 +144,7 @@ def test_a_change_to_a_constant_before_the_first_run_is_still_a_change(plan_for)
     plan = plan_for({"shop/more.py": code, "tests/test_more.py": tests})
     trace(plan.root, python=sys.executable)
     plan.fill("R7", {"coverage": 0, "suite": None})
-    plan.edit("shop/more.py", "RATE = 1", "RATE = 2")
+    plan.edit("shop/more.py", "RATE = 1", "RATE = 1 + 1")
 
     assert plan.run("R7") == [
         "shop/more.py:3 `scaled(3)` gave `3` when it was recorded, but now: assert 6 == 3"

@@ -90,14 +90,18 @@ export class Inquiries implements vscode.TextDocumentContentProvider {
   private async run(wanted: Investigation): Promise<void> {
     const found = await this.server.ask("investigate", { ...wanted, ...ownSettings() }, "Investigating");
     if (found.status === "template") await reveal(found.uri);
-    else await vscode.commands.executeCommand("markdown.showPreviewToSide", vscode.Uri.parse(found.uri));
+    else {
+      // A preview of the file itself may show the copy that VS Code keeps from the last run.
+      const bytes = await vscode.workspace.fs.readFile(vscode.Uri.parse(found.uri));
+      await this.show("Findings", new TextDecoder().decode(bytes), "markdown.showPreviewToSide");
+    }
     void (["found", "template"].includes(found.status) ? tell : warn)(found.message);
   }
 
-  private async show(title: string, markdown: string): Promise<void> {
+  private async show(title: string, markdown: string, command = "markdown.showPreview"): Promise<void> {
     const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${title}.md` });
     this.reports.set(uri.path, markdown);
     this.changed.fire(uri);
-    await vscode.commands.executeCommand("markdown.showPreview", uri);
+    await vscode.commands.executeCommand(command, uri);
   }
 }
