@@ -96,7 +96,8 @@ _NO_NAMES = frozenset[str]()
 
 @Query
 def _imports_of(db: Database, key: Key) -> frozenset[str]:
-    aliases = [node for node in definition(db, key).scope.nodes if type(node) is code.Alias]
+    scope = definition(db, key).scope
+    aliases = [node for node in scope.nodes if type(node) is code.Alias] if "import" in scope.source else []
     return frozenset(name for alias in aliases for name in (alias.module, alias.target)) or _NO_NAMES
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from liftls import rules
-from liftls.analysis.inputs import FileContext, Outline
+from liftls.analysis.inputs import FileContext
+from liftls.analysis.outline import Outline
 from liftls.engine.fingerprints import fingerprint
 from liftls.model.errors import LiftlsError, suggest
 from liftls.model.facts import Key, Lifted, Place, Problem, Scope, ScopeKind, Span

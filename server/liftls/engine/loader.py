@@ -9,11 +9,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from liftls.analysis import inputs
 from liftls.analysis.contracts import consistencies
-from liftls.analysis.inputs import FileContext, Outline
+from liftls.analysis.inputs import FileContext, Word
+from liftls.analysis.outline import Outline
+from liftls.analysis.vocabulary import Vocabulary
 from liftls.engine import comparing, solving
 from liftls.engine.analysed import Analysis, Focus
 from liftls.engine.files import Stamp, read_source, stamp_of
@@ -21,9 +24,10 @@ from liftls.engine.index import Index, index_root
 from liftls.engine.placing import placed
 from liftls.engine.projects import Projects
 from liftls.lift import lift_unit
+from liftls.lift.deferring import deferred
 from liftls.memo import Database
 from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key, Lifted, Problem
+from liftls.model.facts import Key, Lifted, Problem, Scope
 from liftls.syntax.split import Unit, UnitKind, split
 
 _MOST_CHARACTERS = 6_000_000
@@ -39,6 +43,10 @@ class File:
     lifted: dict[tuple[UnitKind, str], Lifted] = field(default_factory=dict)
     # The whole analysis, the sketch and the last focused one, each with a revision at which it held.
     analyses: dict[Focus, tuple[Analysis, int]] = field(default_factory=dict)
+    # Made when it is first asked for a word.
+    vocabulary: Vocabulary | None = None
+    # How many characters have been lifted for it.
+    weight: int = 0
     context: FileContext = inputs.context.default
     # A file that is not open is here for the sake of those that import it, as the disk had it.
     is_open: bool = False
@@ -78,6 +86,7 @@ class Loader:
         self._partial: dict[str, Index] = {}
         self._index_roots: dict[str, str] = {}
         self.db.probes[inputs.is_loaded] = self._is_loaded
+        self.db.probes[inputs.sayers] = self._sayers
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
         if projects:
             self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
@@ -86,8 +95,15 @@ class Loader:
 
     @property
     def is_full(self) -> bool:
-        """Whether a run over many files had better `clear` it."""
-        return sum(len(file.text) for file in self._files.values()) > _MOST_CHARACTERS
+        """Whether a run over many files had better `clear` it.
+
+        While most of it was read for the sake of other files, the next one would only read that again.
+        """
+        held = sum(min(file.weight, len(file.text)) for file in self._files.values())
+        return (
+            held > _MOST_CHARACTERS
+            and 2 * sum(len(one.text) for one in self._files.values() if one.kept) > held
+        )
 
     def clear(self) -> None:
         """Forget every file and result, but not the indexes."""
@@ -168,9 +184,10 @@ class Loader:
         return self._index_roots[folder]
 
     def _drop(self, path: str) -> None:
-        if file := self._files.pop(path, None):
+        if file := self._files.get(path):
             solving.forget(self.db, file.outline.definitions)
-            Outline(path).replace(file.outline, self.db)
+            self._set_outline(file, Outline(path))
+            del self._files[path]
             self._set_context(file, inputs.context.default)
             self.db.collect()
 
@@ -184,6 +201,11 @@ class Loader:
         if not (path in self._files and self._files[path].is_installed):
             self._want(path)
         return path in self._files and self._files[path].is_installed
+
+    def _sayers(self, wanted: tuple[str, Word]) -> tuple[Key, ...]:
+        file = self._file(wanted[0])
+        file.vocabulary = file.vocabulary or Vocabulary(file.outline.definitions)
+        return file.vocabulary.sayers(wanted[1])
 
     def _web_files_above(self, path: str) -> tuple[str, ...]:
         index = self._index_of(path)
@@ -219,6 +241,8 @@ class Loader:
         except LiftlsError:
             text = ""
         units = self._split(file, text)
+        if not self._defers:  # The server lifts while it is idle, so that no request has to.
+            self._put_off(file, units)
         yield from self._lifting(file, units)
         yield True
         if self._files.get(path) is file and not (file.is_open and file.is_installed):
@@ -253,38 +277,59 @@ class Loader:
             self._lift(file, unit)
             yield
 
+    def _put_off(self, file: File, units: Sequence[Unit]) -> None:
+        for unit in (one for one in units if (one.kind, one.text) not in file.lifted):
+            if later := deferred(unit, partial(self._lift_late, file, unit)):
+                file.lifted[unit.kind, unit.text] = later
+
+    def _lift_late(self, file: File, unit: Unit) -> Scope:
+        lifted = self._lift_anew(file, unit)
+        if lifted.scope:
+            return lifted.scope
+        # libcst refuses a little of what CPython takes. The queries under way then run again without it.
+        file.lifted[unit.kind, unit.text], file.is_installed = lifted, False
+        self._install(file, file.outlined, file.units, file.context)
+        raise LookupError(f"{unit.name} was skipped")
+
     def _split(self, file: File, text: str) -> Sequence[Unit]:
         if text != file.text:
             file.text, file.units = text, split(text, file.text, file.units)
         return file.units
 
     def _lift(self, file: File, unit: Unit) -> Lifted:
-        lifted = file.lifted.get((unit.kind, unit.text))
-        if lifted is None:
-            self.lifts += 1
-            try:
-                lifted = lift_unit(unit)
-            except Exception as error:
-                log.debug("lifting failed", exc_info=True)
-                why = f"Skipped this definition after a {type(error).__name__}; this is a bug in liftls."
-                lifted = Lifted(None, (Problem(0, why),))
-            file.lifted[unit.kind, unit.text] = lifted
-        return lifted
+        if (unit.kind, unit.text) not in file.lifted:
+            file.lifted[unit.kind, unit.text] = self._lift_anew(file, unit)
+        return file.lifted[unit.kind, unit.text]
+
+    def _lift_anew(self, file: File, unit: Unit) -> Lifted:
+        self.lifts += 1
+        file.weight += len(unit.text)
+        try:
+            return lift_unit(unit)
+        except Exception as error:
+            log.debug("lifting failed", exc_info=True)
+            why = f"Skipped this definition after a {type(error).__name__}; this is a bug in liftls."
+            return Lifted(None, (Problem(0, why),))
 
     def _install(self, file: File, text: str, units: Sequence[Unit], context: FileContext) -> Outline:
         path, pairs, known = file.outline.path, file.outline.lifted, file.lifted.get
         if text != file.outlined or not file.is_installed:
             pairs = [(unit, known((unit.kind, unit.text)) or self._lift(file, unit)) for unit in units]
         if pairs is not file.outline.lifted and pairs != file.outline.lifted:
-            outline = file.outline.followed_by(pairs)
-            outline.replace(file.outline, self.db)
-            file.outline = outline
+            self._set_outline(file, file.outline.followed_by(pairs))
         file.outlined = text
         self._set_context(file, context)
         if not file.is_installed:
             file.is_installed = True
             self.db.reprobe(inputs.is_loaded, path)
         return file.outline
+
+    def _set_outline(self, file: File, outline: Outline) -> None:
+        differing, file.outline = outline.replace(file.outline, self.db), outline
+        if known := file.vocabulary:
+            changes = [known.enter(key, outline.definitions.get(key)) for key in differing]
+            for word in set[Word]().union(*changes):
+                self.db.reprobe(inputs.sayers, (outline.path, word))
 
     def _set_context(self, file: File, context: FileContext) -> None:
         path, old, new = file.outline.path, file.context.standings or {}, context.standings or {}

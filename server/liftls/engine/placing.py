@@ -7,7 +7,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from liftls.analysis.inputs import Outline
+from liftls.analysis.outline import Outline
 from liftls.model.facts import Key, Place
 from liftls.model.imported import Excerpt, Placed, Region, Reported
 from liftls.syntax.lines import NEWLINE, Lines, line_end

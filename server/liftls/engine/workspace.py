@@ -5,13 +5,14 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from liftls import rules
 from liftls.analysis import inputs
-from liftls.analysis.inputs import FileContext, Outline
+from liftls.analysis.inputs import FileContext
+from liftls.analysis.outline import Outline
 from liftls.engine import solving
 from liftls.engine.analysed import SKETCH, Focus
 from liftls.engine.analysed import Analysis as Analysis
@@ -119,8 +120,8 @@ class Workspace(Loader):
         try:
             yield self._analyse(file, text, analysis.context, analysis.focus)
         finally:
-            outline.replace(file.outline, self.db)
-            file.outline, file.lifted = outline, lifted
+            self._set_outline(file, outline)
+            file.lifted = lifted
             file.text, file.units, file.outlined = before
             self._set_context(file, context)
 
@@ -155,6 +156,9 @@ class Workspace(Loader):
             file.kept[focus] = []
             self.db.keep(detect_all, (path, focus))
         if not file.is_open:
+            for here in list(file.outline.definitions.values()):
+                with suppress(LookupError):  # What was put off may turn out to be unreadable.
+                    _ = here.scope.node
             file.is_open = True
             self.db.reprobe(inputs.exists, path)
         return file

@@ -93,16 +93,23 @@ def compile_error(text: str) -> str | None:
     return None if refusal and "nonlocal" in refusal else refusal
 
 
-def compiler_refusal(text: str) -> str | None:
-    """A fault that only the compiler finds, such as a name that is used ahead of its `global`."""
+def host_tree(text: str) -> ast.Module | None:
+    """As the running Python reads it, within a class if it is indented. None if it cannot, or it is long."""
     if len(text) > _LONGEST_COMPILED:
         return None
     first = next(logical_lines(text), None)
     with warnings.catch_warnings(action="ignore"):
         try:
-            tree = ast.parse(("class _:\n" if first and first.indent else "") + text)
+            return ast.parse(("class _:\n" if first and first.indent else "") + text)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
+
+
+def compiler_refusal(text: str) -> str | None:
+    """A fault that only the compiler finds, such as a name that is used ahead of its `global`."""
+    if not (tree := host_tree(text)):
+        return None
+    with warnings.catch_warnings(action="ignore"):
         try:
             # The result is never run.
             compile(tree, "<check>", "exec", dont_inherit=True)  # liftls: ignore[code-injection]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from liftls.analysis import modules
 from liftls.analysis.calls import Summarised, mentions
-from liftls.analysis.inputs import context, is_loaded, keys
+from liftls.analysis.inputs import context, definition, is_loaded, keys
 from liftls.analysis.library import tables, words
 from liftls.analysis.roles import imports
 from liftls.analysis.sql.text import looks_like_sql
@@ -88,7 +88,7 @@ def may_see_a_client(db: Database, key: Key) -> bool:
 
 @Query
 def _has_request(db: Database, key: Key) -> bool:
-    said = mentions(db, key)
+    said = mentions(db, key) if "req" in definition(db, key).scope.source else frozenset()
     return not said.isdisjoint(("request", "req")) and not said.isdisjoint(words("request-marks"))
 
 

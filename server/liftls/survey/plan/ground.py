@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from liftls.analysis import inputs
+from liftls.analysis.outline import Outline
 from liftls.analysis.references import Reference, references, word_for
 from liftls.analysis.view import View
 from liftls.engine.files import python_files, read_source
@@ -37,7 +38,7 @@ class Ground:
         self._projects = projects
         texts = {path: one.text for path, one in self.inventory.modules.items()}
         self.db = Workspace(lambda: projects, texts=texts).db
-        self._starts: dict[str, tuple[Lines, inputs.Outline]] = {}
+        self._starts: dict[str, tuple[Lines, Outline]] = {}
 
     @cached_property
     def texts(self) -> dict[str, str]:
@@ -119,6 +120,6 @@ class Ground:
             return self.inventory.position(place)[0]
         if path not in self._starts:
             units = [(one, lift_unit(one)) for one in split(self.texts[path])]
-            self._starts[path] = Lines(self.texts[path]), inputs.Outline(path, units)
+            self._starts[path] = Lines(self.texts[path]), Outline(path, units)
         lines, outline = self._starts[path]
         return lines.position(outline.units[place.key].start + place.start)[0] + 1

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from liftls.analysis import inputs, library, names
-from liftls.analysis.inputs import MODULE, Definition, Member, Outline, Slot
+from liftls.analysis.inputs import MODULE, Definition, Member, Slot
 from liftls.analysis.names import Chain
+from liftls.analysis.outline import Outline
 from liftls.analysis.sql.text import looks_like_sql
 from liftls.lift import lift_unit
 from liftls.model import code
