@@ -138,14 +138,14 @@ class Database:
 
     def grounds(self, *asked: Slot) -> Iterator[tuple[Query[Any, Any], Any, Any]]:
         """The inputs, probes and file facts on which some results rest, each with its key and its value."""
+        kinds = {Input, Probe, FileFact}
         for query, key in asked:
             self.ask(query, key)
         seen = frontier = {self._tables[query][key] for query, key in asked}
         while frontier:
-            inner = [one.reads for one in frontier if one.reads and type(one.query) is not FileFact]
+            inner = [one.reads for one in frontier if one.reads and type(one.query) not in kinds]
             frontier = set[_Entry]().union(*inner) - seen
             seen |= frontier
-        kinds = (Input, Probe, FileFact)
         return ((one.query, one.key, one.value) for one in seen if type(one.query) in kinds)
 
     def _doubt(self, entry: _Entry) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain, count
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -130,6 +131,13 @@ def declares_global(scope: Scope, name: str) -> bool:
     return any(
         type(node) is code.Keyword and node.word == "global" and name in node.names for node in scope.nodes
     )
+
+
+def all_named(db: Database, path: str, name: str) -> Iterator[Definition]:
+    """The runs of statements that make up a module or a class body. No other definition is read."""
+    variants = chain([""], map(str, count(2)))
+    while found := definitions(db, Key(path, name, next(variants))):
+        yield found
 
 
 def definition(db: Database, key: Key) -> Definition:

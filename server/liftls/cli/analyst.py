@@ -11,8 +11,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from liftls import rules
 from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext
+from liftls.analysis.taint import Handovers, stored_handovers
 from liftls.cli.output import Error, shown
-from liftls.engine import crew
+from liftls.engine import crew, handovers
 from liftls.engine.cache import Cache
 from liftls.engine.files import read_source, stamp_of
 from liftls.engine.grounds import Grounds, Witness
@@ -53,6 +54,7 @@ class Analyst(Generic[T]):
         self._job, self._overrides, self._texts = job, overrides, texts
         self._shows_checklist, self._codec = shows_checklist, codec
         self._projects = Projects([Path.cwd()], overrides)
+        self._cache = Cache()
         self._witness = Witness(self._projects, lambda: self._workspace)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -63,9 +65,9 @@ class Analyst(Generic[T]):
         self, tasks: Sequence[Task], jobs: int | None, warnings: list[str]
     ) -> Iterator[tuple[int, Outcome[T]]]:
         """Each with the number of its task, as they come."""
-        cache, left = Cache(), []
+        left = []
         for number, task in enumerate(tasks):
-            if outcome := self._recalled(cache, *task):
+            if outcome := self._recalled(*task):
                 yield number, outcome
             else:
                 left.append(number)
@@ -80,22 +82,28 @@ class Analyst(Generic[T]):
             if isinstance(done, crew.Lost):
                 yield left[at], (None, [Error(shown(path), None, f"it was not analysed: {done.reason}")])
             else:
-                self._store(cache, path, *done)
+                self._store(path, *done)
                 yield left[at], done[0]
-        warnings += cache.faults
+        warnings += self._cache.faults
 
     @cached_property
     def _workspace(self) -> Workspace:
         workspace = Workspace(lambda: self._projects, texts=self._texts, solves=True)
         workspace.db.assign(inputs.shows_checklist, None, self._shows_checklist)
+        if self._codec:
+            workspace.db.probes[stored_handovers] = self._handovers
         return workspace
+
+    def _handovers(self, path: str) -> Handovers | None:
+        name = f"{self._name(Path(path))}\0handovers"
+        return handovers.recalled(self._workspace.db, self._cache, self._witness, name, path)
 
     def _name(self, path: Path) -> str:
         """Results hold paths relative to the working folder, and runs with other flags keep their own."""
         return f"{path}\0{Path.cwd()}\0{sorted(self._overrides.items())}"
 
-    def _recalled(self, cache: Cache, path: Path, context: FileContext) -> Outcome[T] | None:
-        if not self._codec or not (stored := cache.get(self._name(path))):
+    def _recalled(self, path: Path, context: FileContext) -> Outcome[T] | None:
+        if not self._codec or not (stored := self._cache.get(self._name(path))):
             return None
         old = Grounds.of(stored["grounds"])
         if not (new := self._witness.renewed(str(path), context, old)):
@@ -106,13 +114,13 @@ class Analyst(Generic[T]):
 
         outcome = self._codec.load(path, stored["result"], moved), [Error(*one) for one in stored["errors"]]
         if new != old:
-            self._store(cache, path, outcome, new)
+            self._store(path, outcome, new)
         return outcome
 
-    def _store(self, cache: Cache, path: Path, outcome: Outcome[T], grounds: Grounds | None) -> None:
+    def _store(self, path: Path, outcome: Outcome[T], grounds: Grounds | None) -> None:
         result, errors = outcome
         if self._codec and grounds and result is not None:
-            cache.put(
+            self._cache.put(
                 self._name(path), {"grounds": grounds, "result": self._codec.dump(result), "errors": errors}
             )
 

@@ -9,14 +9,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from liftls import memo
 from liftls.analysis import inputs
 from liftls.analysis.inputs import Definition, FileContext, Slot, Word
+from liftls.analysis.taint import stored_handovers
 from liftls.analysis.types.stubs import library_for
 from liftls.engine import solving
 from liftls.engine.analysed import Analysis
@@ -62,6 +64,8 @@ class Grounds(NamedTuple):
     found: str
     # For each project that was searched, a digest of the state of its files.
     trees: dict[str, str]
+    # For each file whose stored handovers were read, a digest of them.
+    handovers: dict[str, str]
 
     @staticmethod
     def of(data: Sequence[Any]) -> Grounds:
@@ -76,15 +80,23 @@ class Witness:
         self._projects, self._workspace = projects, workspace
         self._changed: set[str] = set()
         self._asked: dict[tuple[Query[Any, Any], Hashable], tuple[str, str, str]] = {}
-        self._exists = cache(os.path.exists)
+        self._exists, self._text_held = cache(os.path.exists), lru_cache(maxsize=1024)(_text_digest)
         self._text_on_disk, self._context_of = cache(_text_on_disk), cache(self._context_on_disk)
         self._tree_on_disk, self._tree_of = cache(self._walked), cache(self._indexed)
         self._index_root = cache(lambda folder: str(index_root(Path(folder), projects)))
 
     def take(self, analysis: Analysis) -> Grounds:
-        workspace, own = self._workspace(), analysis.path
-        roots: list[tuple[Query[Any, Any], Hashable]] = [(detect_all, (own, None))]
+        roots: list[memo.Slot] = [(detect_all, (analysis.path, None))]
         roots += [(job_of, key) for key in analysis.detected if analysis.context.enabled & solving.RULES]
+        return self._taken(analysis.path, _context_digest(analysis.path, analysis.context), roots)
+
+    def take_for(self, query: Query[str, Any], path: str) -> Grounds:
+        """Of a query about a file that need not be open."""
+        return self._taken(path, self._context_of(path), [(query, path)])
+
+    def _taken(self, own: str, context: str, roots: Sequence[memo.Slot]) -> Grounds:
+        workspace = self._workspace()
+        handovers: dict[str, str] = {}
         read: dict[str, dict[str, str]] = {}
         exists: dict[str, bool] = {}
         searches: dict[Sequence[str], Sequence[str]] = {}
@@ -98,9 +110,11 @@ class Witness:
                 searches[key if query is inputs.files_near else (key,)] = value
             elif query is inputs.is_loaded or query is inputs.context:
                 read.setdefault(key, {})
+            elif query is stored_handovers:
+                handovers[key] = digest(_canonical(value))
         others = {
             path: Read(
-                _text_digest(workspace.text_of(path)),
+                self._text_held(workspace.text_of(path)),
                 self._context_of(path),
                 "\n".join(answers),
                 digest(*answers.values()),
@@ -110,21 +124,22 @@ class Witness:
         }
         searched = {self._index_root(os.path.dirname(one[0])): one[0] for one in searches}
         return Grounds(
-            _text_digest(analysis.text),
-            _context_digest(own, analysis.context),
+            self._text_held(workspace.text_of(own)),
+            context,
             others,
             [path for path, is_there in exists.items() if is_there],
             [path for path, is_there in exists.items() if not is_there],
             list(searches),
             digest(ascii(list(searches.values()))),
             {root: self._tree_of(workspace.index_for(path)) for root, path in searched.items()},
+            handovers,
         )
 
-    def renewed(self, path: str, context: FileContext, grounds: Grounds) -> Grounds | None:
-        """The grounds as they stand now, or None if the results may differ."""
+    def renewed(self, path: str, context: FileContext | None, grounds: Grounds) -> Grounds | None:
+        """The grounds as they stand now, or None if the results may differ. Without `context`, the disk's."""
         if (
             grounds.text != self._text_on_disk(path)
-            or grounds.context != _context_digest(path, context)
+            or grounds.context != (_context_digest(path, context) if context else self._context_of(path))
             or not all(map(self._exists, grounds.present))
             or any(map(self._exists, grounds.absent))
             or any(one.context != self._context_of(other) for other, one in grounds.others.items())
@@ -145,6 +160,9 @@ class Witness:
             and digest(ascii(list(map(self._search, grounds.searches)))) != grounds.found
         ):
             return None
+        for other, known in grounds.handovers.items():
+            if digest(_canonical(stored_handovers(self._workspace().db, other))) != known:
+                return None
         now = {other: one._replace(text=self._text_on_disk(other)) for other, one in changed.items()}
         return grounds._replace(others=grounds.others | now, trees=trees)
 

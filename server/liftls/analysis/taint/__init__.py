@@ -15,7 +15,7 @@ from liftls.analysis.taint.sinks import Arrival, Site
 from liftls.analysis.taint.summaries import Tracked
 from liftls.analysis.taint.values import SHELL, SQL, Origin, Step, Taint, Visit
 from liftls.analysis.view import View
-from liftls.memo import Barrier, Database, Query
+from liftls.memo import Barrier, Database, Probe, Query
 from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.hole import Evidence
@@ -55,6 +55,11 @@ class Findings:
     misuses: tuple[tuple[code.Node, Misuse], ...] = ()
     cut_at: code.Node | None = None
 
+
+# For each function with a sink, the definitions of one file that hand a client's data to it.
+Handovers = dict[Key, tuple[tuple[Site, Key], ...]]
+# A file's, as the cache has them. Working them out takes nearly all that the file can reach.
+stored_handovers = Probe[str, Handovers | None]("stored_handovers", None)
 
 # The same object each time, which spares the rules another run.
 _NOTHING = Findings()
@@ -103,7 +108,7 @@ def _callers(view: View) -> dict[Site, list[Key]]:
     has_sink = any(view.model(call, sinks) or call.name in ("open", "unlink") for call in view.scope.calls)
     has_passage = has_sink and context(db, key.path).root and tracked(db, Visit(key, 0)).summary.passages
     for path in (key.path, *(web_files_above(db, key.path) if has_passage else ())):
-        for site, caller in _handovers_to(db, (path, key)) if is_loaded(db, path) else ():
+        for site, caller in _handovers_to(db, (path, key)):
             found.setdefault(site, []).append(caller)
     return found
 
@@ -115,9 +120,9 @@ def _handed_over(db: Database, key: Key) -> frozenset[Site]:
 
 
 @Barrier
-def _handovers(db: Database, path: str) -> dict[Key, tuple[tuple[Site, Key], ...]]:
-    found: dict[Key, tuple[tuple[Site, Key], ...]] = {}
-    for key in sorted(keys(db, path)):
+def handovers(db: Database, path: str) -> Handovers:
+    found: Handovers = {}
+    for key in sorted(keys(db, path)) if is_loaded(db, path) else ():
         for site in sorted(_handed_over(db, key)):
             found[site.key] = (*found.get(site.key, ()), (site, key))
     return found
@@ -125,7 +130,10 @@ def _handovers(db: Database, path: str) -> dict[Key, tuple[tuple[Site, Key], ...
 
 @Query
 def _handovers_to(db: Database, wanted: tuple[str, Key]) -> tuple[tuple[Site, Key], ...]:
-    return _handovers(db, wanted[0]).get(wanted[1], ())
+    path, key = wanted
+    known = None if path == key.path else stored_handovers(db, path)
+    found = (handovers(db, path) if known is None else known).get(key, ())
+    return found if found and is_loaded(db, path) else ()
 
 
 def _arrivals_from(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from liftls.analysis import names
 from liftls.analysis.calls import mentions
-from liftls.analysis.inputs import CLASS_BODY, context, definition, keys
+from liftls.analysis.inputs import CLASS_BODY, all_named, context, definition, keys
 from liftls.analysis.library import tables, words
 from liftls.analysis.roles import imports
 from liftls.analysis.taint.routes import url_parameters
@@ -196,7 +196,7 @@ def converted_fields(db: Database, cls: names.Ref) -> frozenset[str]:
     classes = names.lineage_wide(db, cls)
     validates = any(one.name.startswith(("pydantic.", "sqlmodel.")) for one in classes)
     for path, name in ((one.path, one.name) for one in classes if one.path):
-        bodies = (definition(db, key).scope for key in keys(db, path) if key.name == f"{name}.{CLASS_BODY}")
+        bodies = (one.scope for one in all_named(db, path, f"{name}.{CLASS_BODY}"))
         for field, ((node, value), *_) in (item for scope in bodies for item in scope.bindings.items()):
             is_declared = validates and is_converted(getattr(node, "annotation", None))
             if is_declared or getattr(value, "name", "") in words("converted-fields"):
@@ -209,8 +209,7 @@ def declared_fields(db: Database, cls: names.Ref) -> tuple[str, ...]:
     """A dataclass's fields in order. Nothing for a class that may inherit some, or that is also a tuple."""
     if not cls.path or any(one != cls for one in names.lineage_wide(db, cls)):
         return ()
-    name = f"{cls.name}.{CLASS_BODY}"
-    bodies = [definition(db, key).scope for key in keys(db, cls.path) if key.name == name]
+    bodies = [one.scope for one in all_named(db, cls.path, f"{cls.name}.{CLASS_BODY}")]
     bindings = bodies[0].bindings.items() if len(bodies) == 1 else ()
     return tuple(field for field, ((node, _), *_) in bindings if getattr(node, "annotation", None))
 

@@ -9,6 +9,7 @@ from liftls.analysis.inputs import (
     CLASS_BODY,
     Definition,
     Slot,
+    all_named,
     context,
     definition,
     definitions,
@@ -226,6 +227,11 @@ def meaning(db: Database, alias: Type) -> Union:
     return UNSEEN
 
 
+def _methods_of(db: Database, cls: Type) -> list[str]:
+    parts = (key.name.rpartition(".") for key in keys(db, cls.home))
+    return [name for owner, _, name in parts if owner == cls.name and name != CLASS_BODY]
+
+
 @Query
 def shape(db: Database, cls: Type) -> Shape:
     here = definitions(db, Key(cls.home, cls.name))
@@ -235,10 +241,10 @@ def shape(db: Database, cls: Type) -> Shape:
     is_record = names.has_decorator(here, *_RECORD_DECORATORS) or any(
         one.name in _RECORD_BASES for one in bases
     )
-    if not is_record and not any(one.name == "Protocol" for one in bases):
+    is_protocol = any(one.name == "Protocol" for one in bases)
+    if not is_record and not is_protocol:
         return terms.shape_of(bases, ())
-    inside = [key for key in keys(db, cls.home) if key.name.rpartition(".")[0] == cls.name]
-    bodies = [here, *(definition(db, key) for key in inside if key.name.endswith(CLASS_BODY))]
+    bodies = [here, *all_named(db, cls.home, f"{cls.name}.{CLASS_BODY}")]
     fields = tuple(
         Parameter(name, code.Passing.EITHER, read(db, body, one.annotation), one.value is not None)
         for body in bodies
@@ -250,6 +256,6 @@ def shape(db: Database, cls: Type) -> Shape:
     )
     if any(one.name == "NamedTuple" for one in bases):
         bases.insert(0, terms.TUPLE.of(*(one.type for one in fields)))
-    methods = [key.name.rpartition(".")[2] for key in inside if not key.name.endswith(CLASS_BODY)]
+    methods = _methods_of(db, cls) if is_protocol else []
     found = terms.shape_of(bases, [*methods, *(one.name for one in fields)])
     return found._replace(fields=fields if is_record else None)

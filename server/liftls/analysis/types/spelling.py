@@ -7,7 +7,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from liftls.analysis import modules, names, standard
-from liftls.analysis.inputs import Slot, Word, context, definition, is_loaded, keys, members, sayers
+from liftls.analysis.inputs import (
+    MODULE,
+    Slot,
+    Word,
+    all_named,
+    context,
+    definition,
+    is_loaded,
+    members,
+    sayers,
+)
 from liftls.analysis.roles import imports
 from liftls.analysis.types import declared, terms
 from liftls.analysis.types.stubs import SYNONYMS, module
@@ -40,7 +50,7 @@ class Imported(NamedTuple):
 
 @FileFact
 def top_imports(db: Database, path: str) -> tuple[Imported, ...]:
-    scopes = [definition(db, key).scope for key in keys(db, path) if key.name == "<module>"]
+    scopes = [one.scope for one in all_named(db, path, MODULE)]
     return tuple(
         Imported(one.name, one.target, one.module, scope.parents[one] in scope.body)
         for scope in scopes
@@ -176,7 +186,7 @@ def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
 @Query
 def _is_conditional(db: Database, symbol: Type) -> bool:
     """Whether a module binds a name under an `if` or the like, or deletes it."""
-    scopes = [definition(db, key).scope for key in keys(db, symbol.home) if key.name == "<module>"]
+    scopes = [one.scope for one in all_named(db, symbol.home, MODULE)]
     return any(
         not isinstance(statement := scope.statement_of(one.node), code.Assign) or statement not in scope.body
         for scope in scopes
