@@ -24,7 +24,13 @@ class Query(Generic[K, V]):
         self.name = compute.__name__
 
     def __call__(self, db: Database, key: K) -> V:
-        return db.ask(self, key)  # type: ignore[return-value]
+        # Most questions come from another query and have an answer, which is worth sparing a call.
+        entry, reading = db._tables[self].get(key), db._reading
+        if entry is None or reading is None or entry.doubtful or entry.has_failed:
+            return db.ask(self, key)  # type: ignore[return-value]
+        value: V = entry.value
+        reading[entry] = value
+        return value
 
 
 class Input(Query[K, V]):

@@ -131,7 +131,7 @@ class Analyst(Generic[T]):
             gc.unfreeze()
             gc.collect()
         workspace = self._workspace
-        # Facts live long, so looking for garbage among them only wastes time.
+        # Nearly all that is made lives until the workspace is cleared, so looking for garbage wastes time.
         gc.disable()
         try:
             source = read_source(path)
@@ -150,6 +150,5 @@ class Analyst(Generic[T]):
             return (None, [Error(shown(path), None, why)]), None
         finally:
             workspace.close(str(path), keeps=True)
-            gc.collect(1)
             gc.freeze()
             gc.enable()

@@ -77,13 +77,15 @@ def _rounds(batch: Batch, unsafe: bool) -> list[_Fixed]:
 
 def _fix(unsafe: bool, opened: Opened) -> _Fixed:
     source, workspace, before = opened
-    after, applied = fills.fix(workspace, before, unsafe)
+    with workspace.experimenting(before.path, is_series=True):
+        after, applied = fills.fix(workspace, before, unsafe)
+        with workspace.trying(after, after.text):
+            awaited = _read_elsewhere(workspace, after)
     done = [
         {"code": hole.rule.code, "identifier": hole.identifier, "function": hole.place.key.name}
         for hole in applied
     ]
-    with workspace.trying(after, after.text):
-        return _Fixed(source, after.text, done, _changed(before, after), _read_elsewhere(workspace, after))
+    return _Fixed(source, after.text, done, _changed(before, after), awaited)
 
 
 def _changed(before: Analysis, after: Analysis) -> set[Key]:

@@ -20,6 +20,8 @@ from liftls.syntax.parse import compiler_refusal
 
 Identity = tuple[Key, str, str]
 
+_MOST_FAULTS = 2
+
 
 class Offer(NamedTuple):
     hole: Hole
@@ -64,29 +66,30 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
     """Apply each reported hole's preferred fill, until nothing more follows."""
     applied: list[Hole] = []
     spent: set[Identity] = set()
-    # Each is checked alone, once the others are in.
-    doubted: set[Identity] = set()
-    limit = None
-    while drafts := list(_preferred(analysis, unsafe, spent)):
-        trusted = [one for one in drafts if _ticket(one.hole, one.fill) not in doubted]
-        batch = compatible(trusted)[:limit] or drafts[:1]
-        after, faulty = _tried(workspace, analysis, batch)
-        if after:
-            analysis = after
-            applied += [one.hole for one in batch]
-        if after or len(batch) == 1:
-            spent.update(_ticket(one.hole, one.fill) for one in batch)
-            limit = limit if after else None
-        elif faulty:
-            doubted.update(_ticket(one.hole, one.fill) for one in faulty)
-        else:  # Halve the batch until the faulty fill is alone.
-            limit = len(batch) // 2
+    # A fill may fail for what another has uncovered. It then waits for the rest, and at last goes in alone.
+    faults: Counter[Identity] = Counter()
+    with workspace.experimenting(analysis.path, is_series=True):
+        while drafts := list(_preferred(analysis, unsafe, spent)):
+            least = min(faults[_ticket(one)] for one in drafts)
+            batch = compatible(one for one in drafts if faults[_ticket(one)] == least)
+            batch = batch[:1] if least >= _MOST_FAULTS else batch
+            while batch:
+                after, faulty = _tried(workspace, analysis, batch)
+                if after:
+                    analysis = after
+                    applied += [one.hole for one in batch]
+                if after or len(batch) == 1:
+                    spent.update(map(_ticket, batch))
+                    break
+                faults.update(map(_ticket, faulty))
+                # Where none is known to be at fault, halve the batch until that one is alone.
+                batch = [one for one in batch if one not in faulty] if faulty else batch[: len(batch) // 2]
     return Fixed(analysis, applied)
 
 
-def _ticket(hole: Hole, fill: Fill) -> Identity:
+def _ticket(draft: Offer) -> Identity:
     """Each fill is tried once, which also makes the loop end."""
-    return hole.place.key, hole.rule.code, f"{hole.subject} {fill.value}"
+    return draft.hole.place.key, draft.hole.rule.code, f"{draft.hole.subject} {draft.fill.value}"
 
 
 def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterable[Offer]:
@@ -96,7 +99,7 @@ def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterab
         if (
             fill
             and is_wanted
-            and _ticket(hole, fill) not in spent
+            and _ticket(Offer(hole, fill, [])) not in spent
             and (draft := drafted(analysis, hole, fill))
         ):
             yield draft

@@ -51,6 +51,7 @@ class File:
     # A file that is not open is here for the sake of those that import it, as the disk had it.
     is_open: bool = False
     is_installed: bool = False
+    is_in_series: bool = False
     stamp: Stamp = None
     # The text that `outline` was made from.
     outlined: str = ""

@@ -114,14 +114,25 @@ class Workspace(Loader):
         if self._current(file, text, analysis.context, analysis.focus) is analysis:
             yield analysis
             return
+        with self.experimenting(analysis.path):
+            file.lifted.update({(unit.kind, unit.text): facts for unit, facts in analysis.units})
+            yield self._analyse(file, text, analysis.context, analysis.focus)
+
+    @contextmanager
+    def experimenting(self, path: str, is_series: bool = False) -> Iterator[None]:
+        """Put a file back afterwards. Within a series, each try goes on from where the last one left it."""
+        file = self._file(path)
+        if file.is_in_series:
+            yield
+            return
         outline, lifted = file.outline, dict(file.lifted)
         before, context = (file.text, file.units, file.outlined), file.context
-        file.lifted.update({(unit.kind, unit.text): facts for unit, facts in analysis.units})
+        file.is_in_series = is_series
         try:
-            yield self._analyse(file, text, analysis.context, analysis.focus)
+            yield
         finally:
             self._set_outline(file, outline)
-            file.lifted = lifted
+            file.lifted, file.is_in_series = lifted, False
             file.text, file.units, file.outlined = before
             self._set_context(file, context)
 

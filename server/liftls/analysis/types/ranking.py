@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from operator import mul
 from typing import NamedTuple
@@ -34,11 +34,19 @@ def habits(key: str) -> Sequence[tuple[str, float]]:
 
 def probabilities(setting: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[float]:
     """They add up to less than 1, since the right type may be none of these."""
-    rows, output, _ = fitted()
-    shared = list(map(sum, zip(*[rows[one] for one in ("", *setting) if one in rows], strict=True)))
-    odds = []
-    for features in candidates:
-        hidden = map(sum, zip(shared, *[rows[one] for one in features if one in rows], strict=True))
-        odds.append(math.exp(min(30, sum(map(mul, output, [one if one > 0 else 0 for one in hidden])))))
+    odds = [_odds(tuple(setting), tuple(features)) for features in candidates]
     total = 1 + sum(odds)
     return [one / total for one in odds]
+
+
+@lru_cache(maxsize=16_384)
+def _odds(setting: tuple[str, ...], features: tuple[str, ...]) -> float:
+    rows, output, _ = fitted()
+    hidden = map(sum, zip(_shared(setting), *[rows[one] for one in features if one in rows], strict=True))
+    return math.exp(min(30, sum(map(mul, output, [one if one > 0 else 0 for one in hidden]))))
+
+
+@lru_cache(maxsize=64)
+def _shared(setting: tuple[str, ...]) -> list[float]:
+    rows = fitted().rows
+    return list(map(sum, zip(*[rows[one] for one in ("", *setting) if one in rows], strict=True)))
