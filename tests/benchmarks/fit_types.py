@@ -156,6 +156,8 @@ def collect(task):
     gc.disable()
     model = ranking.Fitted(**json.loads(MODEL.read_bytes()))._replace(habits=habits)
     ranking.fitted = lambda: model
+    ranking._odds.cache_clear()
+    ranking._shared.cache_clear()
     examples, fills = examples_in(package, lambda tree, _: annotated.strip(tree))
     examples += examples_in(package, partial(untype, 0.6 if number % 3 == 0 else 1))[0]
     if number % 3 == 1:

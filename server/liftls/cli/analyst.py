@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -26,6 +27,7 @@ T = TypeVar("T")
 Task = tuple[Path, FileContext]
 # None stands for a file that could not be analysed at all.
 Outcome = tuple[T | None, list[Error]]
+_Done = tuple[Outcome[T], Grounds | None]
 
 # A worker reads for itself all that its files import, which less work than this does not pay for.
 _BYTES_PER_WORKER = 60_000
@@ -45,21 +47,25 @@ class Analyst(Generic[T]):
         self,
         job: Callable[[Opened], T],
         overrides: Mapping[str, object],
-        texts: Mapping[str, str],
-        shows_checklist: bool,
-        codec: Codec[T] | None,
+        shows_checklist: bool = False,
+        codec: Codec[T] | None = None,
+        texts: Mapping[str, str] | None = None,
     ) -> None:
         # Nobody knows what a custom detector reads.
         codec = None if rules.extensions().detectors else codec
-        self._job, self._overrides, self._texts = job, overrides, texts
+        self._job, self._overrides, self._texts = job, overrides, dict(texts or {})
         self._shows_checklist, self._codec = shows_checklist, codec
         self._projects = Projects([Path.cwd()], overrides)
         self._cache = Cache()
         self._witness = Witness(self._projects, lambda: self._workspace)
+        self._crew = crew.Crew(self._work)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A forked worker goes on with what has been read so far; any other starts anew."""
-        return Analyst, (self._job, self._overrides, self._texts, self._shows_checklist, self._codec)
+        return Analyst, (self._job, self._overrides, self._shows_checklist, self._codec, self._texts)
+
+    def close(self) -> None:
+        self._crew.close()
 
     def outcomes(
         self, tasks: Sequence[Task], jobs: int | None, warnings: list[str]
@@ -67,7 +73,9 @@ class Analyst(Generic[T]):
         """Each with the number of its task, as they come."""
         left = []
         for number, task in enumerate(tasks):
-            if outcome := self._recalled(*task):
+            with self._working():
+                outcome = self._recalled(*task)
+            if outcome:
                 yield number, outcome
             else:
                 left.append(number)
@@ -77,14 +85,25 @@ class Analyst(Generic[T]):
             numbers = {str(tasks[number][0]): number for number in left}
             if index := self._workspace.index_for(next(iter(numbers))):
                 left = [numbers[path] for path in index.in_related_order(list(numbers))]
-        for at, done in crew.spread(self._analysed, [tasks[n] for n in left], [sizes[n] for n in left], jobs):
-            path = tasks[left[at]][0]
-            if isinstance(done, crew.Lost):
-                yield left[at], (None, [Error(shown(path), None, f"it was not analysed: {done.reason}")])
-            else:
-                self._store(path, *done)
-                yield left[at], done[0]
+        chosen = {number: tasks[number] for number in left}
+        yield from self._received(chosen, self._crew.spread(chosen, [sizes[n] for n in left], jobs))
         warnings += self._cache.faults
+
+    def revised(self, texts: dict[str, str], tasks: Mapping[int, Task]) -> Iterator[tuple[int, Outcome[T]]]:
+        """Some outcomes again, with new texts for some files. Only what those change is worked out anew."""
+        self._crew.tell(texts)
+        return self._received(tasks, self._crew.repeat(tasks))
+
+    def _received(
+        self, tasks: Mapping[int, Task], results: Iterable[tuple[int, _Done[T] | crew.Lost | None]]
+    ) -> Iterator[tuple[int, Outcome[T]]]:
+        for number, done in results:
+            path = tasks[number][0]
+            if isinstance(done, crew.Lost):
+                yield number, (None, [Error(shown(path), None, f"it was not analysed: {done.reason}")])
+            elif done:
+                self._store(path, *done)
+                yield number, done[0]
 
     @cached_property
     def _workspace(self) -> Workspace:
@@ -124,15 +143,33 @@ class Analyst(Generic[T]):
                 self._name(path), {"grounds": grounds, "result": self._codec.dump(result), "errors": errors}
             )
 
-    def _analysed(self, task: Task) -> tuple[Outcome[T], Grounds | None]:
-        path, context = task
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """Nearly all that is made lives until the workspace is cleared, so no garbage is looked for."""
+        gc.disable()
+        try:
+            yield
+        finally:
+            gc.freeze()
+            gc.enable()
+
+    def _work(self, task: Task | dict[str, str]) -> _Done[T] | None:
+        with self._working():
+            if isinstance(task, dict):
+                self._texts |= task
+                self._workspace.revise(task)
+                return None
+            self._make_room()
+            return self._analysed(*task)
+
+    def _make_room(self) -> None:
         if self._workspace.is_full:
             self._workspace.clear()
             gc.unfreeze()
             gc.collect()
+
+    def _analysed(self, path: Path, context: FileContext) -> _Done[T]:
         workspace = self._workspace
-        # Nearly all that is made lives until the workspace is cleared, so looking for garbage wastes time.
-        gc.disable()
         try:
             source = read_source(path)
             analysis = workspace.analyse(str(path), self._texts.get(str(path), source.text), context)
@@ -150,5 +187,3 @@ class Analyst(Generic[T]):
             return (None, [Error(shown(path), None, why)]), None
         finally:
             workspace.close(str(path), keeps=True)
-            gc.freeze()
-            gc.enable()

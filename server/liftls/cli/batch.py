@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 import click
 
 from liftls import rules
-from liftls.cli.analyst import Analyst, Codec
+from liftls.cli.analyst import Analyst, Codec, Outcome
 from liftls.cli.meter import Meter
 from liftls.cli.output import Error, printable, shown
 from liftls.engine.files import python_files
@@ -23,6 +25,7 @@ from liftls.rules.installed import FAILED
 from liftls.session.standings import Known, Standings
 
 T = TypeVar("T")
+Round = Callable[[dict[str, str], Container[Path]], list[T]]
 
 _WAIT_SECONDS = 5
 
@@ -86,27 +89,34 @@ class Batch:
         self.errors = [one for one in self.errors if one.path not in names]
 
     def run(
-        self,
-        job: Callable[[Opened], T],
-        only: Container[Path] | None = None,
-        texts: Mapping[str, str] | None = None,
-        shows_checklist: bool = False,
-        codec: Codec[T] | None = None,
+        self, job: Callable[[Opened], T], shows_checklist: bool = False, codec: Codec[T] | None = None
     ) -> Iterator[T]:
-        """The job's result for each file, in order. The job must be picklable.
+        """The job's result for each file, in order. The job must be picklable. A `codec` caches results."""
+        with closing(Analyst(job, self._overrides, shows_checklist, codec)) as analyst:
+            outcomes = analyst.outcomes(self.files, self._jobs, self.warnings)
+            yield from self._in_order(range(len(self.files)), outcomes)
 
-        `texts` stand in for files. With a `codec`, results are cached.
-        """
+    @contextmanager
+    def rounds(self, job: Callable[[Opened], T]) -> Iterator[tuple[list[T], Round[T]]]:
+        """The job's results, and a way to get some of them again with texts in the place of files."""
+        with closing(Analyst(job, self._overrides)) as analyst:
+
+            def again(texts: dict[str, str], only: Container[Path]) -> list[T]:
+                tasks = {number: one for number, one in enumerate(self.files) if one[0] in only}
+                return list(self._in_order(list(tasks), analyst.revised(texts, tasks)))
+
+            outcomes = analyst.outcomes(self.files, self._jobs, self.warnings)
+            yield list(self._in_order(range(len(self.files)), outcomes)), again
+
+    def _in_order(self, numbers: Sequence[int], outcomes: Iterable[tuple[int, Outcome[T]]]) -> Iterator[T]:
         self._warn()
-        files = [one for one in self.files if only is None or one[0] in only]
-        analyst = Analyst(job, self._overrides, texts or {}, shows_checklist, codec)
-        done, number = {}, 0
-        with Meter(len(files)) as meter:
-            for at, outcome in analyst.outcomes(files, self._jobs, self.warnings):
-                done[at] = outcome
+        done, due = {}, deque(numbers)
+        with Meter(len(numbers)) as meter:
+            for number, outcome in outcomes:
+                done[number] = outcome
                 meter.advance()
-                while number in done:
-                    (result, errors), number = done.pop(number), number + 1
+                while due and due[0] in done:
+                    result, errors = done.pop(due.popleft())
                     self.errors += [one for one in errors if not self._is_repeat(one)]
                     self.has_failures |= result is None
                     if result is not None:

@@ -20,7 +20,7 @@ from liftls.engine.workspace import Analysis, Opened, Workspace, detect_all
 from liftls.model.errors import LiftlsError, counted
 from liftls.model.facts import Key
 
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 50
 
 
 class _Fixed(NamedTuple):
@@ -60,18 +60,25 @@ def _rounds(batch: Batch, unsafe: bool) -> list[_Fixed]:
     """
     fixed: dict[Path, _Fixed] = {}
     awaited: dict[Path, set[Key]] = {}
-    waiting = None
-    for _ in range(_MOST_ROUNDS):
-        texts = {str(path): one.text for path, one in fixed.items()}
-        results = list(batch.run(partial(_fix, unsafe), waiting, texts))
-        for new in (one for one in results if one.done):
-            old = fixed.get(new.source.path)
-            fixed[new.source.path] = old._replace(text=new.text, done=old.done + new.done) if old else new
-        news = {key for one in results for key in one.news}
-        awaited |= {one.source.path: one.awaited for one in results}
-        waiting = {path for path, keys in awaited.items() if keys & news}
-        if not waiting:
-            break
+    with batch.rounds(partial(_fix, unsafe)) as (results, again):
+        is_whole = True
+        for _ in range(_MOST_ROUNDS):
+            changed = [one for one in results if one.done]
+            if is_whole and not changed:
+                break
+            for new in changed:
+                old = fixed.get(new.source.path)
+                fixed[new.source.path] = old._replace(text=new.text, done=old.done + new.done) if old else new
+            news = {key for one in changed for key in one.news}
+            awaited |= {one.source.path: one.awaited for one in results}
+            waiting = {path for path, keys in awaited.items() if keys & news}
+            # New imports and words can also change which files are read, so the last round takes all.
+            waiting = waiting or set(awaited)
+            awaited = {path: keys for path, keys in awaited.items() if path not in waiting}
+            results, is_whole = (
+                again({str(one.source.path): one.text for one in changed}, waiting),
+                not awaited,
+            )
     return [fixed[path] for path, _ in batch.files if path in fixed]
 
 

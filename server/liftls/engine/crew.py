@@ -9,12 +9,12 @@ import signal
 import threading
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import accumulate, pairwise
 from multiprocessing.connection import Connection, wait
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from liftls.engine.stack import with_room
 
@@ -39,60 +39,91 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spread(
-    work: Callable[[T], R], tasks: Sequence[T], weights: Sequence[int], jobs: int
-) -> Iterator[tuple[int, R | Lost]]:
-    """Each task's number and result, as they come. All three must be picklable, and `work` must not raise."""
-    if min(jobs, len(tasks)) < 2:
-        yield from enumerate(map(work, tasks))
-        return
-    shares, hands = _shares(weights, jobs), dict[Any, _Hand]()
-    gc.freeze()  # Or a collection in a forked child would copy all of its parent's memory.
+class Crew(Generic[T, R]):
+    """Its processes last until it is closed. `work` must not raise, and everything must be picklable."""
 
-    def hand_out(hand: _Hand | None, share: deque[int]) -> None:
-        fullest = max(shares, key=len)
-        if fullest:
-            hand = hand or _Hand(work, share)
-            hands[hand.pipe] = hand
-            # Taking from the far end of another's share leaves it the neighbours of what it has done.
-            hand.take(share.popleft() if share else fullest.pop(), tasks)
-        elif hand:
+    def __init__(self, work: Callable[[T], R]) -> None:
+        self._work = work
+        # One for each share. None where none has started, or it has died.
+        self._hands: list[_Hand | None] = []
+        self._share_of: dict[int, int] = {}
+
+    def spread(
+        self, tasks: Mapping[int, T], weights: Sequence[int], jobs: int
+    ) -> Iterator[tuple[int, R | Lost]]:
+        """Each task's number and result, as they come."""
+        if min(jobs, len(tasks)) < 2:
+            return self.repeat(tasks)
+        shares = _shares(list(tasks), weights, jobs)
+        self._hands = [None] * len(shares)
+        return self._run(tasks, shares, may_steal=True)
+
+    def repeat(self, tasks: Mapping[int, T]) -> Iterator[tuple[int, R | Lost]]:
+        """Give each task to the process that had its number before."""
+        if not self._hands:
+            return ((number, self._work(task)) for number, task in tasks.items())
+        shares = [deque[int]() for _ in self._hands]
+        for number, share in self._share_of.items():
+            shares[share] += [number] * (number in tasks)
+        return self._run(tasks, shares, may_steal=False)
+
+    def tell(self, task: T) -> None:
+        """Have this process and each worker do one task, for its effect on them."""
+        hands = [one for one in self._hands if one]
+        for hand in hands:
+            hand.take(task)
+        self._work(task)
+        lost = [one for one in hands if isinstance(one.result(), Lost)]
+        self._hands = [None if one in lost else one for one in self._hands]
+
+    def close(self) -> None:
+        for hand in filter(None, self._hands):
             hand.stop()
+        self._hands = []
 
-    try:
-        for share in shares:
-            hand_out(None, share)
-        while hands:
-            for pipe in wait(hands):
-                hand = hands[pipe]
-                number, result = hand.number, hand.result()
-                del hands[pipe]
-                hand_out(None if isinstance(result, Lost) else hand, hand.share)
+    def _run(
+        self, tasks: Mapping[int, T], shares: list[deque[int]], may_steal: bool
+    ) -> Iterator[tuple[int, R | Lost]]:
+        busy: dict[Any, tuple[_Hand, int]] = {}
+        gc.freeze()  # Or a collection in a forked child would copy all of its parent's memory.
+
+        def hand_out(share: int) -> None:
+            own, fullest = shares[share], max(shares, key=len)
+            if own or (may_steal and fullest):
+                # Taking from the far end of another's share leaves it the neighbours of what it has done.
+                number = own.popleft() if own else fullest.pop()
+                hand = self._hands[share] = self._hands[share] or _Hand(self._work)
+                busy[hand.pipe], self._share_of[number] = (hand, number), share
+                hand.take(tasks[number])
+
+        for share in range(len(shares)):
+            hand_out(share)
+        while busy:
+            for pipe in wait(busy):
+                hand, number = busy.pop(pipe)
+                if isinstance(result := hand.result(), Lost):
+                    self._hands[self._share_of[number]] = None
+                hand_out(self._share_of[number])
                 yield number, result
-    finally:
-        for hand in hands.values():
-            hand.stop()
 
 
-def _shares(weights: Sequence[int], jobs: int) -> list[deque[int]]:
+def _shares(numbers: Sequence[int], weights: Sequence[int], jobs: int) -> list[deque[int]]:
     """Stretches of about equal weight."""
     ends = list(accumulate(weights))
     cuts = [bisect_left(ends, ends[-1] * n / jobs) for n in range(1, jobs)]
-    return [deque(range(start, end)) for start, end in pairwise([0, *cuts, len(weights)])]
+    return [deque(numbers[start:end]) for start, end in pairwise([0, *cuts, len(weights)])]
 
 
 class _Hand:
-    def __init__(self, work: Callable[[Any], object], share: deque[int]) -> None:
+    def __init__(self, work: Callable[[Any], object]) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
-        self.share, self.number = share, -1
         self._process = multiprocessing.Process(target=_serve, args=(work, theirs), daemon=True)
         self._process.start()
         theirs.close()
 
-    def take(self, number: int, tasks: Sequence[object]) -> None:
-        self.number = number
+    def take(self, task: object) -> None:
         with suppress(OSError):  # A death shows in `result`.
-            self.pipe.send(tasks[number])
+            self.pipe.send(task)
 
     def result(self) -> Any:
         try:

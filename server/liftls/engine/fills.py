@@ -66,10 +66,12 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
     """Apply each reported hole's preferred fill, until nothing more follows."""
     applied: list[Hole] = []
     spent: set[Identity] = set()
+    # Those that do not check out in the present text.
+    refused: set[Identity] = set()
     # A fill may fail for what another has uncovered. It then waits for the rest, and at last goes in alone.
     faults: Counter[Identity] = Counter()
     with workspace.experimenting(analysis.path, is_series=True):
-        while drafts := list(_preferred(analysis, unsafe, spent)):
+        while drafts := list(_preferred(analysis, unsafe, spent | refused)):
             least = min(faults[_ticket(one)] for one in drafts)
             batch = compatible(one for one in drafts if faults[_ticket(one)] == least)
             batch = batch[:1] if least >= _MOST_FAULTS else batch
@@ -78,9 +80,12 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
                 if after:
                     analysis = after
                     applied += [one.hole for one in batch]
-                if after or len(batch) == 1:
                     spent.update(map(_ticket, batch))
+                    refused.clear()
                     break
+                if len(batch) == 1:
+                    refused.add(_ticket(batch[0]))
+                    faulty = batch
                 faults.update(map(_ticket, faulty))
                 # Where none is known to be at fault, halve the batch until that one is alone.
                 batch = [one for one in batch if one not in faulty] if faulty else batch[: len(batch) // 2]
@@ -88,7 +93,7 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
 
 
 def _ticket(draft: Offer) -> Identity:
-    """Each fill is tried once, which also makes the loop end."""
+    """Each fill is made only once, which makes the loop end."""
     return draft.hole.place.key, draft.hole.rule.code, f"{draft.hole.subject} {draft.fill.value}"
 
 

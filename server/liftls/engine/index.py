@@ -6,9 +6,10 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from liftls.analysis.modules import PACKAGE
@@ -55,10 +56,10 @@ def index_root(folder: Path, projects: Projects) -> Path:
 
 
 class Index:
-    """The files under one project's root."""
+    """The files under one project's root. `texts` stand in for some."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, texts: Mapping[str, str] = MappingProxyType({})) -> None:
+        self._root, self._texts = root, texts
         # The files at the last update, each as it was before it was read.
         self.stamps: dict[str, Stamp] = {}
         self._entries: dict[str, _Entry] = {}
@@ -83,9 +84,12 @@ class Index:
     def reread(self, projects: Projects, path: str) -> None:
         """Take a file as the disk has it."""
         try:
-            self.note(projects, path, read_source(Path(path)).text)
+            self.note(projects, path, self._text_of(path))
         except LiftlsError:
             self._remove(path)
+
+    def _text_of(self, path: str) -> str:
+        return self._texts.get(path) or read_source(Path(path)).text
 
     def takes(self, projects: Projects, path: str) -> bool:
         return path in self._entries or is_reached(self._root, Path(path), projects)
@@ -124,7 +128,7 @@ class Index:
     def words_of(self, path: str) -> frozenset[str]:
         if path not in self._words:
             try:
-                self._words[path] = _words_in(read_source(Path(path)).text)
+                self._words[path] = _words_in(self._text_of(path))
             except LiftlsError:
                 self._words[path] = frozenset()
         return self._words[path]

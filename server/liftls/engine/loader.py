@@ -81,7 +81,7 @@ class Loader:
         self.fetches = 0
         # Files, and with a final separator, the roots of projects to index.
         self.wanted: dict[str, None] = {}
-        self._projects, self._defers, self._texts = projects, defers, texts or {}
+        self._projects, self._defers, self._texts = projects, defers, dict(texts or {})
         self._files: dict[str, File] = {}
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
@@ -111,6 +111,17 @@ class Loader:
         old, self.db, self._files = self.db, Database(), {}
         self.db.probes = old.probes
         self.db.assign(inputs.shows_checklist, None, old.peek(inputs.shows_checklist, None))
+
+    def revise(self, texts: Mapping[str, str]) -> None:
+        """Let more texts stand in for files that are not open."""
+        assert self._projects
+        self._texts.update(texts)
+        for path in texts.keys() & self._files.keys():
+            deque(self._loading(path), 0)
+        for index in self._indexes.values():
+            for path in texts.keys() & index.stamps.keys():
+                index.reread(self._projects(), path)
+            self._reprobe(index)
 
     def fetch(self, deadline: float = math.inf) -> Iterator[None]:
         """Read what is wanted, in small steps."""
@@ -255,7 +266,7 @@ class Loader:
 
     def _indexing(self, root: str) -> Iterator[bool | None]:
         assert self._projects
-        index = self._indexes.get(root) or self._partial.setdefault(root, Index(Path(root)))
+        index = self._indexes.get(root) or self._partial.setdefault(root, Index(Path(root), self._texts))
         yield from index.update(self._projects())
         yield True
         self._indexes[root] = index

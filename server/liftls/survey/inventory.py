@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import networkx as nx
 
 from liftls.analysis.inputs import FileContext
-from liftls.engine.crew import Lost, spread
+from liftls.engine.crew import Crew, Lost
 from liftls.engine.files import python_files, read_source
 from liftls.engine.index import Index
 from liftls.engine.projects import Projects
@@ -157,9 +158,13 @@ def _texts(path: Path, projects: Projects, texts: Mapping[str, str]) -> tuple[di
 
 def _read_all(files: Sequence[tuple[str, str, bool]], jobs: int) -> Iterator[Reading]:
     sizes = [len(text) + 1 for _, text, _ in files]
-    for at, done in spread(read, files, sizes, min(jobs, sum(sizes) // _CHARACTERS_PER_WORKER)):
-        path, text, _ = files[at]
-        yield failed(path, text, f"it was not surveyed: {done.reason}") if isinstance(done, Lost) else done
+    jobs = min(jobs, sum(sizes) // _CHARACTERS_PER_WORKER)
+    with closing(Crew(read)) as crew:
+        for at, done in crew.spread(dict(enumerate(files)), sizes, jobs):
+            path, text, _ = files[at]
+            yield (
+                failed(path, text, f"it was not surveyed: {done.reason}") if isinstance(done, Lost) else done
+            )
 
 
 def _module(reading: Reading, text: str, context: FileContext, linker: Linker) -> Module:
