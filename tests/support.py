@@ -1,12 +1,14 @@
 """Ways to run liftls that many tests share."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
+import forked
 from liftls.engine import fills
 from liftls.engine.projects import Projects
 from liftls.engine.specs import spec_of
@@ -16,6 +18,7 @@ from liftls.model.plan import Directives, Layering
 from liftls.rewrite import apply_edits
 
 LIFTLS = [sys.executable, "-m", "liftls"]
+_PYTHONPATH = os.environ.get("PYTHONPATH")
 NOWHERE = Path("/no-such-project").absolute()
 
 GET_USER = """\
@@ -111,7 +114,9 @@ def project(name):
 
 
 def run(root, *arguments):
-    return subprocess.run([*LIFTLS, *arguments], cwd=root, capture_output=True, text=True, timeout=120)
+    if os.environ.get("PYTHONPATH") != _PYTHONPATH:  # Only a new interpreter heeds it.
+        return subprocess.run([*LIFTLS, *arguments], cwd=root, capture_output=True, text=True, timeout=120)
+    return forked.liftls(root, arguments, timeout=120)
 
 
 def ask(root, *arguments):

@@ -13,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from liftls.cli import analyst, checking, main
+from liftls.engine import crew
 from support import LIFTLS, project, write
 
 CHECKS = "def other():\n    return 1\n\n\ndef check(n):\n    if n < 0:\n        raise ValueError(n)\n"
@@ -78,6 +79,29 @@ def test_an_edit_voids_only_the_results_that_read_what_it_changed(root, analysed
     assert "checks.py:9:9" in [one["location"] for one in hole["evidence"]]
     (root / "checks.py").write_text(CHECKS.replace("ValueError", "KeyError"))
     assert any("KeyError" in one["message"] for one in check()["holes"] if one["path"] == "pour.py")
+
+
+def test_an_edit_to_a_handler_voids_the_results_of_its_sinks_only_if_it_changes_a_flow(root, analysed):
+    typed = WEB["tools.py"].replace("name)", "name: str) -> str", 1).partition("def size")[0]
+    write(root, WEB | {"tools.py": typed})
+    assert "tools.py" in paths("--select", "security")
+    analysed.clear()
+    (root / "web.py").write_text(WEB["web.py"] + "def more(): ...\n")
+    assert ("tools.py" in paths("--select", "security"), analysed) == (True, ["web.py"])
+    (root / "web.py").write_text(WEB["web.py"].replace("request.args['name']", "'a'"))
+    assert paths("--select", "security") == []
+
+
+def test_fix_carries_types_from_worker_to_worker_until_a_second_run_finds_nothing(root, monkeypatch):
+    chain = {
+        f"m{n}.py": f"import m{n + 1}\ndef get{n}():\n    return m{n + 1}.get{n + 1}()\n" for n in range(14)
+    }
+    write(root, chain | {"m14.py": "def get14():\n    return 'a'\n"})
+    monkeypatch.setattr(analyst, "_BYTES_PER_WORKER", 1)
+    monkeypatch.setattr(crew, "cores", lambda: 3)
+    first, second = (CliRunner().invoke(main, ["fix"]).stdout for _ in range(2))
+    assert ("15 holes in 15 files" in first, "0 holes" in second) == (True, True)
+    assert "def get0() -> str:" in (root / "m0.py").read_text()
 
 
 def test_new_and_removed_files_and_settings_void_results(root):

@@ -40,6 +40,10 @@ class Codec(NamedTuple, Generic[T]):
     load: Callable[[Path, Any, Callable[[str], Analysis | None]], T]
 
 
+class _Share(NamedTuple):
+    tasks: list[Any]
+
+
 class Analyst(Generic[T]):
     """Keeps the files that it has read, since later ones may import them."""
 
@@ -58,7 +62,7 @@ class Analyst(Generic[T]):
         self._projects = Projects([Path.cwd()], overrides)
         self._cache = Cache()
         self._witness = Witness(self._projects, lambda: self._workspace)
-        self._crew = crew.Crew(self._work)
+        self._crew = crew.Crew(self._work, _Share)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A forked worker goes on with what has been read so far; any other starts anew."""
@@ -153,14 +157,17 @@ class Analyst(Generic[T]):
             gc.freeze()
             gc.enable()
 
-    def _work(self, task: Task | dict[str, str]) -> _Done[T] | None:
+    def _work(self, task: Task | _Share | dict[str, str]) -> _Done[T] | None:
         with self._working():
-            if isinstance(task, dict):
+            if isinstance(task, _Share):
+                self._workspace.expected = {str(path) for path, _ in task.tasks}
+            elif isinstance(task, dict):
                 self._texts |= task
                 self._workspace.revise(task)
-                return None
-            self._make_room()
-            return self._analysed(*task)
+            else:
+                self._make_room()
+                return self._analysed(*task)
+        return None
 
     def _make_room(self) -> None:
         if self._workspace.is_full:

@@ -42,8 +42,9 @@ def cores() -> int:
 class Crew(Generic[T, R]):
     """Its processes last until it is closed. `work` must not raise, and everything must be picklable."""
 
-    def __init__(self, work: Callable[[T], R]) -> None:
-        self._work = work
+    def __init__(self, work: Callable[[T], R], briefing: Callable[[list[T]], T] | None = None) -> None:
+        """From the tasks that a process is to get, `briefing` makes one for it to do first."""
+        self._work, self._briefing = work, briefing
         # One for each share. None where none has started, or it has died.
         self._hands: list[_Hand | None] = []
         self._share_of: dict[int, int] = {}
@@ -53,6 +54,8 @@ class Crew(Generic[T, R]):
     ) -> Iterator[tuple[int, R | Lost]]:
         """Each task's number and result, as they come."""
         if min(jobs, len(tasks)) < 2:
+            if self._briefing and tasks:
+                self._work(self._briefing(list(tasks.values())))
             return self.repeat(tasks)
         shares = _shares(list(tasks), weights, jobs)
         self._hands = [None] * len(shares)
@@ -81,6 +84,9 @@ class Crew(Generic[T, R]):
             hand.stop()
         self._hands = []
 
+    def _hired(self, tasks: list[T]) -> _Hand:
+        return _Hand(self._work, [self._briefing(tasks)] if self._briefing else [])
+
     def _run(
         self, tasks: Mapping[int, T], shares: list[deque[int]], may_steal: bool
     ) -> Iterator[tuple[int, R | Lost]]:
@@ -92,7 +98,7 @@ class Crew(Generic[T, R]):
             if own or (may_steal and fullest):
                 # Taking from the far end of another's share leaves it the neighbours of what it has done.
                 number = own.popleft() if own else fullest.pop()
-                hand = self._hands[share] = self._hands[share] or _Hand(self._work)
+                hand = self._hands[share] = self._hands[share] or self._hired([tasks[n] for n in own])
                 busy[hand.pipe], self._share_of[number] = (hand, number), share
                 hand.take(tasks[number])
 
@@ -115,9 +121,9 @@ def _shares(numbers: Sequence[int], weights: Sequence[int], jobs: int) -> list[d
 
 
 class _Hand:
-    def __init__(self, work: Callable[[Any], object]) -> None:
+    def __init__(self, work: Callable[[Any], object], first: Sequence[object]) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.Process(target=_serve, args=(work, theirs), daemon=True)
+        self._process = multiprocessing.Process(target=_serve, args=(work, first, theirs), daemon=True)
         self._process.start()
         theirs.close()
 
@@ -139,9 +145,11 @@ class _Hand:
         return self._process.exitcode
 
 
-def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
+def _serve(work: Callable[[Any], object], first: Sequence[object], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    for task in first:
+        work(task)
     with suppress(EOFError, OSError):
         while True:
             pipe.send(with_room(partial(work, pipe.recv())))

@@ -8,14 +8,18 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
+from operator import not_
 from pathlib import Path
 
 from liftls.analysis import inputs
 from liftls.analysis.contracts import consistencies
 from liftls.analysis.inputs import FileContext, Word
 from liftls.analysis.outline import Outline
+from liftls.analysis.taint import Handovers, handed_over, stored_handovers
 from liftls.analysis.vocabulary import Vocabulary
 from liftls.engine import comparing, solving
 from liftls.engine.analysed import Analysis, Focus
@@ -25,12 +29,14 @@ from liftls.engine.placing import placed
 from liftls.engine.projects import Projects
 from liftls.lift import lift_unit
 from liftls.lift.deferring import deferred
-from liftls.memo import Database
+from liftls.memo import Database, Slot
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Lifted, Problem, Scope
 from liftls.syntax.split import Unit, UnitKind, split
 
 _MOST_CHARACTERS = 6_000_000
+# Stands among the wanted paths while some files' flows are still to be followed.
+_FLOWS = ""
 
 log = logging.getLogger(__name__)
 
@@ -79,13 +85,20 @@ class Loader:
         self.lifts = 0
         # How many times something wanted has been read.
         self.fetches = 0
-        # Files, and with a final separator, the roots of projects to index.
+        # Files; with a final separator, the roots of projects to index; and `_FLOWS`.
         self.wanted: dict[str, None] = {}
+        # The files that will be analysed, in which nothing is worth putting off.
+        self.expected: set[str] = set()
         self._projects, self._defers, self._texts = projects, defers, dict(texts or {})
         self._files: dict[str, File] = {}
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
         self._index_roots: dict[str, str] = {}
+        self._unfollowed: dict[str, None] = {}
+        self._followed: set[str] = set()
+        self._held_flows: set[Slot] = set()
+        if defers:
+            self.db.probes[stored_handovers] = self._handovers
         self.db.probes[inputs.is_loaded] = self._is_loaded
         self.db.probes[inputs.sayers] = self._sayers
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
@@ -125,22 +138,52 @@ class Loader:
 
     def fetch(self, deadline: float = math.inf) -> Iterator[None]:
         """Read what is wanted, in small steps."""
-        while batch := list(self.wanted):
-            # Whatever goes into the database makes work for the next request, so all of it goes in together.
-            read = {
-                path: self._indexing(path) if path.endswith(os.sep) else self._loading(path) for path in batch
-            }
-            for steps in read.values():
-                for is_ready in steps:
-                    if time.monotonic() >= deadline:
-                        return
-                    if is_ready:
-                        break
-                    yield
-            for path, steps in read.items():
-                deque(steps, 0)
-                self.wanted.pop(path, None)
-                self.fetches += 1
+        while self.wanted:
+            files = [path for path in self.wanted if path != _FLOWS]
+            for _ in self._reading(files) if files else self._following():
+                if time.monotonic() >= deadline:
+                    return
+                yield
+
+    def _reading(self, paths: Sequence[str]) -> Iterator[None]:
+        """Whatever goes into the database makes work for the next request, so all of it goes in together."""
+        read = {
+            path: self._indexing(path) if path.endswith(os.sep) else self._loading(path) for path in paths
+        }
+        for steps in read.values():
+            for _ in takewhile(not_, steps):
+                yield
+        for path, steps in read.items():
+            deque(steps, 0)
+            self.wanted.pop(path, None)
+            self.fetches += 1
+
+    def _following(self) -> Iterator[None]:
+        """Follow the flows of web-facing files. No result reads them until all that they need is there."""
+        db, paths = self.db, list(self._unfollowed)
+        for path in paths:
+            db.keep(inputs.is_loaded, path)
+            self._held_flows.add((inputs.is_loaded, path))
+            for key in db.unsettled(handed_over, inputs.keys(db, path) if inputs.is_loaded(db, path) else ()):
+                db.keep(handed_over, key)
+                self._held_flows.add((handed_over, key))
+                with suppress(Exception):  # The rule that reads it reports that.
+                    handed_over(db, key)
+                yield
+        if list(self.wanted) == [_FLOWS] and list(self._unfollowed) == paths:
+            self._followed.update(paths)
+            self._unfollowed, self.wanted = {}, {}
+            self.fetches += 1
+            for path in paths:
+                db.reprobe(stored_handovers, path)
+            while self._held_flows:
+                db.release(*self._held_flows.pop())
+
+    def _handovers(self, path: str) -> Handovers | None:
+        if path in self._followed:
+            return None
+        self._unfollowed[path] = self.wanted[_FLOWS] = None
+        return {}
 
     def look_again(self, is_thorough: bool) -> Iterator[object]:
         """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
@@ -200,6 +243,7 @@ class Loader:
             solving.forget(self.db, file.outline.definitions)
             self._set_outline(file, Outline(path))
             del self._files[path]
+            self._followed.discard(path)
             self._set_context(file, inputs.context.default)
             self.db.collect()
 
@@ -253,7 +297,8 @@ class Loader:
         except LiftlsError:
             text = ""
         units = self._split(file, text)
-        if not self._defers:  # The server lifts while it is idle, so that no request has to.
+        # The server lifts while it is idle, so that no request has to.
+        if not self._defers and path not in self.expected:
             self._put_off(file, units)
         yield from self._lifting(file, units)
         yield True

@@ -58,7 +58,8 @@ class Findings:
 
 # For each function with a sink, the definitions of one file that hand a client's data to it.
 Handovers = dict[Key, tuple[tuple[Site, Key], ...]]
-# A file's, as the cache has them. Working them out takes nearly all that the file can reach.
+# Working out another file's takes all that it can reach. So the cache may answer in its place, and the server
+# answers with none until that work is done.
 stored_handovers = Probe[str, Handovers | None]("stored_handovers", None)
 
 # The same object each time, which spares the rules another run.
@@ -114,7 +115,7 @@ def _callers(view: View) -> dict[Site, list[Key]]:
 
 
 @Query
-def _handed_over(db: Database, key: Key) -> frozenset[Site]:
+def handed_over(db: Database, key: Key) -> frozenset[Site]:
     arrivals = tracked(db, Visit(key, FUEL)).arrivals if may_see_a_client(db, key) else ()
     return frozenset(one.site for _, one in arrivals if one.via and one.is_remote_flaw)
 
@@ -123,7 +124,7 @@ def _handed_over(db: Database, key: Key) -> frozenset[Site]:
 def handovers(db: Database, path: str) -> Handovers:
     found: Handovers = {}
     for key in sorted(keys(db, path)) if is_loaded(db, path) else ():
-        for site in sorted(_handed_over(db, key)):
+        for site in sorted(handed_over(db, key)):
             found[site.key] = (*found.get(site.key, ()), (site, key))
     return found
 
