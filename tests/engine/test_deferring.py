@@ -38,6 +38,10 @@ class Shapes:
         finally: me.o = 1
         match newValue:
             case 1: me.p = 1
+        [0 for  # each in turn
+            me . r in newValue]
+    @Base.__dict__["size"].deleter
+    def size(me): ...
     @typing.overload
     async def size(*me): me.q = 1
     def \ufb01le(self): self.\ufb02ag = 1
@@ -83,6 +87,7 @@ def test_names_and_words_are_those_of_the_lifted_file(source):
 def opened(root, *names):
     projects = Projects([root], {})
     workspace, results = Workspace(lambda: projects), {}
+    workspace.expected = set()
     for path in (root / name for name in names):
         found = workspace.analyse(str(path), path.read_text(), projects.of(root).context(path))
         results[path.name] = [one.message for one in found.reported()], found.problems
@@ -112,3 +117,11 @@ def test_a_workspace_is_not_full_while_most_of_it_was_read_for_others(tmp_path, 
     assert workspace.db.is_probed(inputs.is_loaded, str(tmp_path / "tools.py"))
     assert not workspace.is_full
     assert opened(tmp_path, "use.py", "tools.py")[0].is_full
+
+
+def test_a_skipped_function_may_renumber_its_namesakes(tmp_path):
+    tools = "import use\ndef f():\n    (a): int = 1\n    use.helper(1)\ndef f():\n    use.helper(2)\n"
+    write(tmp_path, {"use.py": "def helper(n): ...\n", "tools.py": tools})
+    alone = opened(tmp_path, "use.py")[1]["use.py"]
+    assert alone == opened(tmp_path, "tools.py", "use.py")[1]["use.py"]
+    assert alone[0] and not alone[1]

@@ -179,3 +179,25 @@ def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, s
         assert list(results(warm, opened)) == list(results(Workspace(lambda: projects), opened))
         for one in opened:
             warm.close(str(tmp_path / one))
+
+
+def test_other_files_flows_are_followed_while_fetching_and_let_go_after_closing(tmp_path):
+    web = "from flask import request\nimport tools\ndef home():\n    tools.load(request.args['name'])\n"
+    files = {"web.py": web, "tools.py": "def load(name):\n    return open(name)\n", "other.py": "a = 1\n"}
+    projects = Projects([write(tmp_path, files)], {"select": "security"})
+    workspace = Workspace(lambda: projects, defers=True)
+
+    def codes(name):
+        path = tmp_path / name
+        analysis = workspace.analyse(str(path), files[name], projects.of(tmp_path).context(path))
+        return [one.rule.code for one in analysis.reported()]
+
+    while not codes("tools.py") and workspace.wanted:
+        list(workspace.fetch())
+        followed = workspace.db.runs["handed_over"]
+        codes("other.py")
+    assert (codes("tools.py"), workspace.db.runs["handed_over"]) == (["path-traversal"], followed)
+    for name in ("tools.py", "other.py"):
+        workspace.close(str(tmp_path / name))
+    list(workspace.look_again(is_thorough=True))
+    assert not workspace.text_of(str(tmp_path / "web.py"))

@@ -96,7 +96,9 @@ class Outline:
                 self._member(namespace, name, "attribute", key)
             return
         if node := scope.node:
-            decorators = [(code.dotted(one) or "").rpartition(".")[2] for one in node.decorators]
+            decorators = [
+                one.name if isinstance(one, code.Attr) else code.dotted(one) or "" for one in node.decorators
+            ]
             key = self._named(namespace, node.name.id, decorators)
             namespace = key.name
         else:

@@ -26,7 +26,7 @@ class Vocabulary:
         # A loan is also filed under the parts of names.
         text, is_part = word.text, word.use in get_args(Loan)
         for here in [one for one in self._waiting.values() if is_part or text in one.scope.source]:
-            if _may_have(here.scope, word):
+            if self._waiting.get(here.key) is here and _may_have(here.scope, word):
                 with suppress(LookupError):  # Lifting it has shown that it must be skipped.
                     self.enter(here.key, here)
         return self._sayers.get(word, ())

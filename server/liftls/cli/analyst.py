@@ -41,7 +41,15 @@ class Codec(NamedTuple, Generic[T]):
 
 
 class _Share(NamedTuple):
+    """Tells a process which files it is to get."""
+
     tasks: list[Any]
+
+
+class _Revision(NamedTuple):
+    """Tells a process of texts that take the place of files."""
+
+    texts: Mapping[str, str]
 
 
 class Analyst(Generic[T]):
@@ -95,7 +103,7 @@ class Analyst(Generic[T]):
 
     def revised(self, texts: dict[str, str], tasks: Mapping[int, Task]) -> Iterator[tuple[int, Outcome[T]]]:
         """Some outcomes again, with new texts for some files. Only what those change is worked out anew."""
-        self._crew.tell(texts)
+        self._crew.tell(_Revision(texts))
         return self._received(tasks, self._crew.repeat(tasks))
 
     def _received(
@@ -104,7 +112,8 @@ class Analyst(Generic[T]):
         for number, done in results:
             path = tasks[number][0]
             if isinstance(done, crew.Lost):
-                yield number, (None, [Error(shown(path), None, f"it was not analysed: {done.reason}")])
+                what = "more fills may be left" if self._texts else "it was not analysed"
+                yield number, (None, [Error(shown(path), None, f"{what}: {done.reason}")])
             elif done:
                 self._store(path, *done)
                 yield number, done[0]
@@ -113,6 +122,7 @@ class Analyst(Generic[T]):
     def _workspace(self) -> Workspace:
         workspace = Workspace(lambda: self._projects, texts=self._texts, solves=True)
         workspace.db.assign(inputs.shows_checklist, None, self._shows_checklist)
+        workspace.expected = set()
         if self._codec:
             workspace.db.probes[stored_handovers] = self._handovers
         return workspace
@@ -157,13 +167,13 @@ class Analyst(Generic[T]):
             gc.freeze()
             gc.enable()
 
-    def _work(self, task: Task | _Share | dict[str, str]) -> _Done[T] | None:
+    def _work(self, task: Task | _Share | _Revision) -> _Done[T] | None:
         with self._working():
             if isinstance(task, _Share):
                 self._workspace.expected = {str(path) for path, _ in task.tasks}
-            elif isinstance(task, dict):
-                self._texts |= task
-                self._workspace.revise(task)
+            elif isinstance(task, _Revision):
+                self._texts.update(task.texts)
+                self._workspace.revise(task.texts)
             else:
                 self._make_room()
                 return self._analysed(*task)
@@ -183,7 +193,7 @@ class Analyst(Generic[T]):
             problems = [
                 Error(shown(path), analysis.lines.position(at)[0] + 1, why)
                 for at, why in analysis.problems
-                if not self._texts
+                if not self._texts  # The first round has told of them.
             ]
             grounds = self._witness.take(analysis) if self._codec else None
             return (self._job(Opened(source, workspace, analysis)), problems), grounds

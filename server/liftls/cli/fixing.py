@@ -20,7 +20,8 @@ from liftls.engine.workspace import Analysis, Opened, Workspace, detect_all
 from liftls.model.errors import LiftlsError, counted
 from liftls.model.facts import Key
 
-_MOST_ROUNDS = 50
+# Holes of one function may share their identifier, as each becomes the only one of its rule.
+_MOST_ALIKE = 20
 
 
 class _Fixed(NamedTuple):
@@ -62,8 +63,9 @@ def _rounds(batch: Batch, unsafe: bool) -> list[_Fixed]:
     awaited: dict[Path, set[Key]] = {}
     with batch.rounds(partial(_fix, unsafe)) as (results, again):
         is_whole = True
-        for _ in range(_MOST_ROUNDS):
-            changed = [one for one in results if one.done]
+        while True:
+            # Two fills that reopen each other's holes must not go on for ever.
+            changed = [one for one in results if _is_new(one, fixed.get(one.source.path))]
             if is_whole and not changed:
                 break
             for new in changed:
@@ -82,8 +84,13 @@ def _rounds(batch: Batch, unsafe: bool) -> list[_Fixed]:
     return [fixed[path] for path, _ in batch.files if path in fixed]
 
 
+def _is_new(latest: _Fixed, earlier: _Fixed | None) -> bool:
+    return any(not earlier or earlier.done.count(one) < _MOST_ALIKE for one in latest.done)
+
+
 def _fix(unsafe: bool, opened: Opened) -> _Fixed:
     source, workspace, before = opened
+    # One series, so that the fixed text is still in place for the second step.
     with workspace.experimenting(before.path, is_series=True):
         after, applied = fills.fix(workspace, before, unsafe)
         with workspace.trying(after, after.text):

@@ -101,12 +101,7 @@ def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterab
     for hole in analysis.reported():
         fill = hole.fills[0] if hole.fills else None
         is_wanted = fill and (fill.safe or (unsafe and fill.confidence >= CONFIDENT))
-        if (
-            fill
-            and is_wanted
-            and _ticket(Offer(hole, fill, [])) not in spent
-            and (draft := drafted(analysis, hole, fill))
-        ):
+        if fill and is_wanted and (draft := drafted(analysis, hole, fill)) and _ticket(draft) not in spent:
             yield draft
 
 

@@ -89,7 +89,7 @@ class Index:
             self._remove(path)
 
     def _text_of(self, path: str) -> str:
-        return self._texts.get(path) or read_source(Path(path)).text
+        return self._texts[path] if path in self._texts else read_source(Path(path)).text
 
     def takes(self, projects: Projects, path: str) -> bool:
         return path in self._entries or is_reached(self._root, Path(path), projects)

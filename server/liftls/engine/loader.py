@@ -7,13 +7,14 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 from operator import not_
 from pathlib import Path
+from typing import Any
 
 from liftls.analysis import inputs
 from liftls.analysis.contracts import consistencies
@@ -29,7 +30,7 @@ from liftls.engine.placing import placed
 from liftls.engine.projects import Projects
 from liftls.lift import lift_unit
 from liftls.lift.deferring import deferred
-from liftls.memo import Database, Slot
+from liftls.memo import Database, Query, Slot
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Lifted, Problem, Scope
 from liftls.syntax.split import Unit, UnitKind, split
@@ -87,16 +88,16 @@ class Loader:
         self.fetches = 0
         # Files; with a final separator, the roots of projects to index; and `_FLOWS`.
         self.wanted: dict[str, None] = {}
-        # The files that will be analysed, in which nothing is worth putting off.
-        self.expected: set[str] = set()
+        # The files that will be analysed. If given, others' functions are lifted only when they are read.
+        self.expected: set[str] | None = None
         self._projects, self._defers, self._texts = projects, defers, dict(texts or {})
         self._files: dict[str, File] = {}
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
         self._index_roots: dict[str, str] = {}
+        # The web-facing files whose handovers are asked for: those still to follow, and what each keeps.
         self._unfollowed: dict[str, None] = {}
-        self._followed: set[str] = set()
-        self._held_flows: set[Slot] = set()
+        self._flows: dict[str, set[Slot]] = {}
         if defers:
             self.db.probes[stored_handovers] = self._handovers
         self.db.probes[inputs.is_loaded] = self._is_loaded
@@ -162,31 +163,34 @@ class Loader:
         """Follow the flows of web-facing files. No result reads them until all that they need is there."""
         db, paths = self.db, list(self._unfollowed)
         for path in paths:
-            db.keep(inputs.is_loaded, path)
-            self._held_flows.add((inputs.is_loaded, path))
+            self._hold(path, inputs.is_loaded, path)
             for key in db.unsettled(handed_over, inputs.keys(db, path) if inputs.is_loaded(db, path) else ()):
-                db.keep(handed_over, key)
-                self._held_flows.add((handed_over, key))
+                self._hold(path, handed_over, key)
                 with suppress(Exception):  # The rule that reads it reports that.
                     handed_over(db, key)
                 yield
         if list(self.wanted) == [_FLOWS] and list(self._unfollowed) == paths:
-            self._followed.update(paths)
             self._unfollowed, self.wanted = {}, {}
             self.fetches += 1
             for path in paths:
                 db.reprobe(stored_handovers, path)
-            while self._held_flows:
-                db.release(*self._held_flows.pop())
+
+    def _hold(self, path: str, query: Query[Any, Any], key: Hashable) -> None:
+        self.db.keep(query, key)
+        self._flows.setdefault(path, set()).add((query, key))
 
     def _handovers(self, path: str) -> Handovers | None:
-        if path in self._followed:
+        if path in self._flows and path not in self._unfollowed:
             return None
         self._unfollowed[path] = self.wanted[_FLOWS] = None
         return {}
 
     def look_again(self, is_thorough: bool) -> Iterator[object]:
         """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
+        for path in self._flows.keys() - self._unfollowed.keys() - {*self.db.probed(stored_handovers)}:
+            for one in self._flows.pop(path):
+                self.db.release(*one)
+            self.db.collect()
         for path in self.db.probed(inputs.exists):
             self.db.reprobe(inputs.exists, path)
             yield None
@@ -243,7 +247,6 @@ class Loader:
             solving.forget(self.db, file.outline.definitions)
             self._set_outline(file, Outline(path))
             del self._files[path]
-            self._followed.discard(path)
             self._set_context(file, inputs.context.default)
             self.db.collect()
 
@@ -293,12 +296,11 @@ class Loader:
         if file.is_open and file.is_installed:
             return
         try:
-            text = self._texts.get(path) or (read_source(Path(path)).text if stamp else "")
+            text = self._texts[path] if path in self._texts else read_source(Path(path)).text if stamp else ""
         except LiftlsError:
             text = ""
         units = self._split(file, text)
-        # The server lifts while it is idle, so that no request has to.
-        if not self._defers and path not in self.expected:
+        if self.expected is not None and path not in self.expected:
             self._put_off(file, units)
         yield from self._lifting(file, units)
         yield True
@@ -383,10 +385,14 @@ class Loader:
 
     def _set_outline(self, file: File, outline: Outline) -> None:
         differing, file.outline = outline.replace(file.outline, self.db), outline
-        if known := file.vocabulary:
-            changes = [known.enter(key, outline.definitions.get(key)) for key in differing]
-            for word in set[Word]().union(*changes):
-                self.db.reprobe(inputs.sayers, (outline.path, word))
+        if not (known := file.vocabulary):
+            return
+        toggled = set[Word]()
+        for key in differing:
+            with suppress(LookupError):  # Lifting it has shown that it must be skipped.
+                toggled |= known.enter(key, file.outline.definitions.get(key))
+        for word in toggled:
+            self.db.reprobe(inputs.sayers, (outline.path, word))
 
     def _set_context(self, file: File, context: FileContext) -> None:
         path, old, new = file.outline.path, file.context.standings or {}, context.standings or {}

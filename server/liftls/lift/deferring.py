@@ -22,7 +22,7 @@ _FIELDS = [one.name for one in fields(Scope)]
 _TELLING = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Global | ast.Nonlocal
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 # As in `[0 for self.last in items]`, the one way for an expression to assign an attribute.
-_ATTRIBUTE_IN_LOOP = re.compile(r"\bfor\b(?:(?!\bin\b)[\s\w,()\[\]*])*\.\w+[^\r\n]*\bin\b")
+_ATTRIBUTE_IN_LOOP = re.compile(r"\bfor\b(?:#.*|(?!\bin\b)[^.])*+\.")
 
 
 class Heading(NamedTuple):
@@ -34,7 +34,7 @@ class Heading(NamedTuple):
     parameters: tuple[str, ...]
     # Those that it assigns on its first parameter.
     attributes: tuple[str, ...]
-    # The text up to its first statement.
+    # Its first lines, which hold at least its header.
     text: str
 
 

@@ -59,7 +59,7 @@ class Findings:
 # For each function with a sink, the definitions of one file that hand a client's data to it.
 Handovers = dict[Key, tuple[tuple[Site, Key], ...]]
 # Working out another file's takes all that it can reach. So the cache may answer in its place, and the server
-# answers with none until that work is done.
+# gives an empty answer until that work is done. None has it worked out on the spot.
 stored_handovers = Probe[str, Handovers | None]("stored_handovers", None)
 
 # The same object each time, which spares the rules another run.
