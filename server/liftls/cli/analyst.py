@@ -62,11 +62,12 @@ class Analyst(Generic[T]):
         shows_checklist: bool = False,
         codec: Codec[T] | None = None,
         texts: Mapping[str, str] | None = None,
+        has_rounds: bool = False,
     ) -> None:
         # Nobody knows what a custom detector reads.
         codec = None if rules.extensions().detectors else codec
         self._job, self._overrides, self._texts = job, overrides, dict(texts or {})
-        self._shows_checklist, self._codec = shows_checklist, codec
+        self._shows_checklist, self._codec, self._has_rounds = shows_checklist, codec, has_rounds
         self._projects = Projects([Path.cwd()], overrides)
         self._cache = Cache()
         self._witness = Witness(self._projects, lambda: self._workspace)
@@ -74,7 +75,14 @@ class Analyst(Generic[T]):
 
     def __reduce__(self) -> tuple[object, ...]:
         """A forked worker goes on with what has been read so far; any other starts anew."""
-        return Analyst, (self._job, self._overrides, self._shows_checklist, self._codec, self._texts)
+        return Analyst, (
+            self._job,
+            self._overrides,
+            self._shows_checklist,
+            self._codec,
+            self._texts,
+            self._has_rounds,
+        )
 
     def close(self) -> None:
         self._crew.close()
@@ -180,7 +188,8 @@ class Analyst(Generic[T]):
         return None
 
     def _make_room(self) -> None:
-        if self._workspace.is_full:
+        # A later round would have to work out again all that is cleared.
+        if not (self._has_rounds and crew.has_memory_left()) and self._workspace.is_full:
             self._workspace.clear()
             gc.unfreeze()
             gc.collect()

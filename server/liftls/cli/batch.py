@@ -99,7 +99,7 @@ class Batch:
     @contextmanager
     def rounds(self, job: Callable[[Opened], T]) -> Iterator[tuple[list[T], Round[T]]]:
         """The job's results, and a way to get some of them again with texts in the place of files."""
-        with closing(Analyst(job, self._overrides)) as analyst:
+        with closing(Analyst(job, self._overrides, has_rounds=True)) as analyst:
 
             def again(texts: dict[str, str], only: Container[Path]) -> list[T]:
                 tasks = {number: one for number, one in enumerate(self.files) if one[0] in only}

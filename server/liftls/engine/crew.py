@@ -6,6 +6,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from bisect import bisect_left
 from collections import deque
@@ -14,6 +15,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import accumulate, pairwise
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from liftls.engine.stack import with_room
@@ -37,6 +39,19 @@ class Lost(NamedTuple):
 def cores() -> int:
     """How many this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def has_memory_left() -> bool:
+    """Whether this process is within its core's part of half the memory. False where that is unknown."""
+    if sys.platform != "linux":
+        return False
+    import resource
+
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            total = min(total, int(Path(limit).read_text(encoding="ascii")))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 < total / 2 / cores()
 
 
 class Crew(Generic[T, R]):
