@@ -214,6 +214,10 @@ class Passing(Enum):
     VAR_KEYWORD = "var_keyword"
 
 
+# Looking up a member of an enum is slow.
+_ONE_STAR, _TWO_STARS = Passing.VAR_POSITIONAL, Passing.VAR_KEYWORD
+
+
 @by_identity
 class Param(Node):
     """A parameter. Its span covers only the name."""
@@ -225,7 +229,7 @@ class Param(Node):
 
     @property
     def stars(self) -> str:
-        return {Passing.VAR_POSITIONAL: "*", Passing.VAR_KEYWORD: "**"}.get(self.passing, "")
+        return "*" if self.passing is _ONE_STAR else "**" if self.passing is _TWO_STARS else ""
 
 
 @by_identity

@@ -11,7 +11,9 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import z3
@@ -84,7 +86,13 @@ class _Solver:
     def __init__(self, contract: Contract) -> None:
         self.nodes = {one: node for one in contract.conditions if (node := parse_expression(one.test))}
         numbers = {name for node in self.nodes.values() for name in _ordered_with_numbers(node)}
-        self._translator = translator = _Translator(dict(contract.types), numbers)
+        # A new context takes longer than most contracts. Only products can come near the bound on effort,
+        # where what a context has seen before might matter.
+        has_product = any("*" in one.test for one in self.nodes)
+        context = (
+            z3.Context() if has_product or len(self.nodes) > _MOST_COMPARED else _usual_context(get_ident())
+        )
+        self._translator = translator = _Translator(dict(contract.types), numbers, context)
         self._formulas = {
             one: translator.clause(one.test, node, one.kind == "postcondition")
             for one, node in self.nodes.items()
@@ -107,6 +115,11 @@ class _Solver:
         return tuple(kept)
 
 
+@lru_cache(maxsize=4)
+def _usual_context(thread: int) -> Any:
+    return z3.Context()
+
+
 def _ordered_with_numbers(node: code.Expr) -> Iterator[str]:
     for one in code.walk(node):
         if isinstance(one, code.Compare):
@@ -116,8 +129,8 @@ def _ordered_with_numbers(node: code.Expr) -> Iterator[str]:
 
 
 class _Translator:
-    def __init__(self, types: Mapping[str, str], numbers: set[str]) -> None:
-        self.context = z3.Context()
+    def __init__(self, types: Mapping[str, str], numbers: set[str], context: Any) -> None:
+        self.context = context
         self.facts: list[Any] = []
         self._types = types
         self._steady = numbers | {name for name, kind in types.items() if kind in _PLAIN_TYPES}

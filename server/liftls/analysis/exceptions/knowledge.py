@@ -52,6 +52,9 @@ class Given(NamedTuple):
     is_entered: bool = False
 
 
+NOTHING_GIVEN = Given()
+
+
 def renamed(text: str, new: Mapping[str, str]) -> str:
     def put(found: re.Match[str]) -> str:
         first, dot, rest = found[0].partition(".")
@@ -69,7 +72,7 @@ class Knowledge:
         self.classes = dict(given.classes)
 
     def is_dead(self, node: code.Node) -> bool:
-        if self._given == Given():
+        if self._given == NOTHING_GIVEN:
             return False
         if any(self.holds(test) == (not outcome) for test, outcome in premises(self._view, node)):
             return True

@@ -98,8 +98,9 @@ def is_changed(view: View, name: str, since: int, use: code.Node) -> bool:
 
 
 def _any_between(view: View, nodes: Iterable[code.Node], since: int, use: code.Node) -> bool:
+    if not (ends := [one.header_end if isinstance(one, code.Compound) else one.end for one in nodes]):
+        return False
     until = max([use.start, *(loop.end for loop in view.scope.loops_around(use) if loop.start >= since)])
-    ends = (one.header_end if isinstance(one, code.Compound) else one.end for one in nodes)
     return any(since <= end <= until for end in ends)
 
 

@@ -14,7 +14,7 @@ from liftls.analysis.calls import callees, group_of
 from liftls.analysis.exceptions import handlers
 from liftls.analysis.exceptions.classes import CATCH_ALL, ancestry, is_opaque
 from liftls.analysis.exceptions.handlers import Match
-from liftls.analysis.exceptions.knowledge import Given, Knowledge
+from liftls.analysis.exceptions.knowledge import NOTHING_GIVEN, Given, Knowledge
 from liftls.analysis.exceptions.values import classes_of
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
@@ -31,7 +31,7 @@ _MOST_ROUNDS = 8
 class Visit(NamedTuple):
     key: Key
     fuel: int = FUEL
-    given: Given = Given()
+    given: Given = NOTHING_GIVEN
 
 
 class Escape(NamedTuple):
@@ -78,7 +78,7 @@ def _escapes(db: Database, visit: Visit) -> tuple[Escape, ...]:
 
 @Query
 def _summary(db: Database, visit: Visit) -> _Summary:
-    group = group_of(db, visit.key) if visit.given == Given() else ()
+    group = group_of(db, visit.key) if visit.given == NOTHING_GIVEN else ()
     if group:
         return _solution(db, (group, visit.fuel))[visit.key]
     return _digest(View(db, visit.key), _escapes(db, visit))
@@ -96,6 +96,13 @@ def _solution(db: Database, wanted: tuple[tuple[Key, ...], int]) -> Mapping[Key,
         if known == before:
             break
     return known
+
+
+@Query
+def _given_to(db: Database, wanted: tuple[Key, Given, Run]) -> Given:
+    """It is the same with any fuel."""
+    key, given, run = wanted
+    return Knowledge(View(db, key), given).given_to(run)
 
 
 def _digest(view: View, found: tuple[Escape, ...]) -> _Summary:
@@ -166,7 +173,7 @@ class _Body:
         cls = self._known.subclass(run)
         is_inherited = cls and cls != Ref(run.callee.name.rpartition(".")[0], run.callee.path)
         if not is_circular and (summary.raised or is_inherited or self._passes_exception(run)):
-            visit = visit._replace(given=self._known.given_to(run))
+            visit = Visit(run.callee, visit.fuel, _given_to(db, (view.key, self._visit.given, run)))
             summary = _summary(db, visit)
         if not summary.is_lazy or _is_driven(view, run.node):
             for exception, distance, is_sure in summary.raised:

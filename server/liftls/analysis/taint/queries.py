@@ -117,11 +117,17 @@ def _solution(db: Database, wanted: tuple[tuple[Key, ...], int]) -> dict[Key, Su
     """A recursive group is always solved from nothing, so that no taint lingers after its cause is gone."""
     group, fuel = wanted
     known = dict.fromkeys(group, Summary(literal(None)))
+    # Each member's last summary, with those of its callees that it was made from.
+    last: dict[Key, tuple[list[Summary], Summary]] = {}
     for _ in range(_MOST_ROUNDS):
         before = dict(known)
         for key in group:
-            found = Tracker(View(db, key), _Surroundings(db, Visit(key, fuel), known)).run().summary
-            known[key] = _widened(before[key], without_positions(found))
+            called = callees(db, key)
+            given = [one for callee, one in known.items() if callee in called]
+            if key not in last or last[key][0] != given:
+                found = Tracker(View(db, key), _Surroundings(db, Visit(key, fuel), known)).run().summary
+                last[key] = given, without_positions(found)
+            known[key] = _widened(before[key], last[key][1])
         if known == before:
             return known
     return {key: one._replace(is_cut=True) for key, one in known.items()}
