@@ -220,6 +220,16 @@ def test_a_command_runs_only_on_request(plan, liftls, tmp_path_factory):
     assert (plan.root / "ran").exists()
 
 
+def test_a_phase_may_name_a_hole_by_its_start(plan):
+    plan.fill("R4")
+    plan.fill("R6")
+
+    assert plan.fill("R8", {"name": "All", "holes": ["R4", "r6"], "check": "true"}) == "unrun"
+    assert plan.fill("R8", {"name": "All", "holes": ["R5", "R", "R4", "R6"], "check": "true"}) == [
+        f"the phase `All` names `{hole}`, which is no earlier hole with a value" for hole in ("R5", "R")
+    ]
+
+
 def test_the_phases_must_do_the_stated_work_and_each_must_have_a_way_back(plan):
     plan.fill("R4")
     plan.fill("R6")

@@ -39,6 +39,12 @@ def _words(data: Any) -> Any:
 Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
 
 
+def _in_full(hole: str, case: Case) -> str:
+    """An earlier hole may be named by its start, as on the command line."""
+    found = [one for one in case.inherited if one.lower().startswith(hole.lower())]
+    return found[0] if hole and len(found) == 1 else hole
+
+
 class Phase(Strict):
     name: Text
     check: Command
@@ -84,8 +90,8 @@ class Migration(Value):
 
     def failures(self, case: Case) -> Iterator[Finding]:
         """A plan that ties any phase to a hole must leave no work out."""
-        named = {hole: one.name for one in self.phases for hole in one.holes}
-        for hole in named.keys() - case.inherited.keys():
+        named = {_in_full(hole, case): one.name for one in self.phases for hole in one.holes}
+        for hole in (one for one in named if one not in case.inherited):
             yield general(f"the phase `{named[hole]}` names `{hole}`, which is no earlier hole with a value")
         for hole in (one for one in _WORK if named and one in case.inherited and one not in named):
             yield general(f"no phase does the work of `{hole}`")
