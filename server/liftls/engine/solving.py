@@ -5,6 +5,7 @@ Making a job and taking findings in are cheap. Only `run` is slow, and it needs 
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -38,7 +39,14 @@ def run(job: Job) -> Findings:
     """Runs none of the user's code."""
     from liftls.verify.findings import findings
 
-    return findings(job)
+    if gc.isenabled():
+        return findings(job)
+    # A run over many files looks for no garbage, but the solver's holds megabytes.
+    gc.freeze()
+    try:
+        return findings(job)
+    finally:
+        gc.collect()
 
 
 def failed(job: Job, reason: str) -> Findings:
