@@ -440,7 +440,11 @@ _CHILD_FIELDS = _ChildFields()
 
 def children(node: Node) -> list[Node]:
     """The nodes directly under `node`, in the order in which Python evaluates them."""
-    # Only these two mix text with nodes.
+    # The commonest come first, and then the two that mix text with nodes.
+    if type(node) is Attr or type(node) is Arg:
+        return [node.value]
+    if type(node) is Call:
+        return [node.func, *node.args]
     if type(node) is StrToken:
         return [one for one in node.parts if not isinstance(one, str)]
     if type(node) is Field:

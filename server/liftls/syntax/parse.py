@@ -24,6 +24,9 @@ _LONGEST_COMPILED = 20_000
 _LONE_CR = re.compile(r"\r(?!\n)")
 _BACKSLASH_LINE = re.compile(r"^[ \t]*\\\r?$", re.MULTILINE)
 
+# libcst checks that each piece of white space is white space, which takes an eighth of a parse.
+cst.SimpleWhitespace.__post_init__ = lambda self: None  # type: ignore[method-assign]
+
 
 class Unparsable(Exception):
     """The text was not parsed; `offset` is near the cause."""
