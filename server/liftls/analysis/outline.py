@@ -21,7 +21,7 @@ from liftls.analysis.inputs import (
     members,
     unread_words,
 )
-from liftls.lift.deferring import heading_of
+from liftls.lift.postponing import heading_of
 from liftls.memo import Database
 from liftls.model import code
 from liftls.model.facts import Key, Lifted, Scope, ScopeKind

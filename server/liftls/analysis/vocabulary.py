@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import get_args
 
 from liftls.analysis.inputs import Definition, Loan, Word, signature_words
-from liftls.lift.deferring import heading_of
+from liftls.lift.postponing import heading_of
 from liftls.model import code
 from liftls.model.facts import Key, Scope, ScopeKind
 

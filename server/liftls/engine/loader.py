@@ -7,30 +7,29 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 from operator import not_
 from pathlib import Path
-from typing import Any
 
 from liftls.analysis import inputs
 from liftls.analysis.contracts import consistencies
 from liftls.analysis.inputs import FileContext, Word
 from liftls.analysis.outline import Outline
-from liftls.analysis.taint import Handovers, handed_over, stored_handovers
 from liftls.analysis.vocabulary import Vocabulary
 from liftls.engine import comparing, solving
 from liftls.engine.analysed import Analysis, Focus
 from liftls.engine.files import Stamp, read_source, stamp_of
+from liftls.engine.flows import Flows
 from liftls.engine.index import Index, index_root
 from liftls.engine.placing import placed
 from liftls.engine.projects import Projects
 from liftls.lift import lift_unit
-from liftls.lift.deferring import deferred
-from liftls.memo import Database, Query, Slot
+from liftls.lift.postponing import postponed
+from liftls.memo import Database
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Lifted, Problem, Scope
 from liftls.syntax.split import Unit, UnitKind, split
@@ -95,11 +94,7 @@ class Loader:
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
         self._index_roots: dict[str, str] = {}
-        # The web-facing files whose handovers are asked for: those still to follow, and what each keeps.
-        self._unfollowed: dict[str, None] = {}
-        self._flows: dict[str, set[Slot]] = {}
-        if defers:
-            self.db.probes[stored_handovers] = self._handovers
+        self._flows = Flows(self.db, partial(self._want, _FLOWS)) if defers else None
         self.db.probes[inputs.is_loaded] = self._is_loaded
         self.db.probes[inputs.sayers] = self._sayers
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
@@ -160,37 +155,17 @@ class Loader:
             self.fetches += 1
 
     def _following(self) -> Iterator[None]:
-        """Follow the flows of web-facing files. No result reads them until all that they need is there."""
-        db, paths = self.db, list(self._unfollowed)
-        for path in paths:
-            self._hold(path, inputs.is_loaded, path)
-            for key in db.unsettled(handed_over, inputs.keys(db, path) if inputs.is_loaded(db, path) else ()):
-                self._hold(path, handed_over, key)
-                with suppress(Exception):  # The rule that reads it reports that.
-                    handed_over(db, key)
-                yield
-        if list(self.wanted) == [_FLOWS] and list(self._unfollowed) == paths:
-            self._unfollowed, self.wanted = {}, {}
-            self.fetches += 1
-            for path in paths:
-                db.reprobe(stored_handovers, path)
-
-    def _hold(self, path: str, query: Query[Any, Any], key: Hashable) -> None:
-        self.db.keep(query, key)
-        self._flows.setdefault(path, set()).add((query, key))
-
-    def _handovers(self, path: str) -> Handovers | None:
-        if path in self._flows and path not in self._unfollowed:
-            return None
-        self._unfollowed[path] = self.wanted[_FLOWS] = None
-        return {}
+        assert self._flows
+        for is_done in self._flows.follow(lambda: list(self.wanted) != [_FLOWS]):
+            if is_done:
+                del self.wanted[_FLOWS]
+                self.fetches += 1
+            yield
 
     def look_again(self, is_thorough: bool) -> Iterator[object]:
         """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
-        for path in self._flows.keys() - self._unfollowed.keys() - {*self.db.probed(stored_handovers)}:
-            for one in self._flows.pop(path):
-                self.db.release(*one)
-            self.db.collect()
+        if self._flows:
+            self._flows.release_unread()
         for path in self.db.probed(inputs.exists):
             self.db.reprobe(inputs.exists, path)
             yield None
@@ -338,7 +313,7 @@ class Loader:
 
     def _put_off(self, file: File, units: Sequence[Unit]) -> None:
         for unit in (one for one in units if (one.kind, one.text) not in file.lifted):
-            if later := deferred(unit, partial(self._lift_late, file, unit)):
+            if later := postponed(unit, partial(self._lift_late, file, unit)):
                 file.lifted[unit.kind, unit.text] = later
 
     def _lift_late(self, file: File, unit: Unit) -> Scope:

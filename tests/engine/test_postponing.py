@@ -13,7 +13,7 @@ from liftls.engine import loader
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Workspace
 from liftls.lift import lift_unit
-from liftls.lift.deferring import deferred, heading_of
+from liftls.lift.postponing import heading_of, postponed
 from liftls.syntax.split import split
 from support import write
 
@@ -71,7 +71,7 @@ def test_names_and_words_are_those_of_the_lifted_file(source):
 
     def lazy():
         return Outline(
-            "a.py", [(u, deferred(u, lambda facts=facts: facts.scope) or facts) for u, facts in lifted]
+            "a.py", [(u, postponed(u, lambda facts=facts: facts.scope) or facts) for u, facts in lifted]
         )
 
     late = lazy()

@@ -44,7 +44,7 @@ class _Late(Scope):
     lift: Callable[[], Scope]
 
 
-class _Deferred(_Late):
+class _Postponed(_Late):
     """Only `kind` and `source` are there. Reading any other fact lifts it, and makes it a plain scope."""
 
     __slots__ = ()
@@ -66,10 +66,10 @@ class _Deferred(_Late):
 
 def heading_of(scope: Scope) -> Heading | None:
     """None unless the scope is still to be lifted."""
-    return scope.heading if type(scope) is _Deferred else None
+    return scope.heading if type(scope) is _Postponed else None
 
 
-def deferred(unit: Unit, lift: Callable[[], Scope]) -> Lifted | None:
+def postponed(unit: Unit, lift: Callable[[], Scope]) -> Lifted | None:
     """None if the unit has to be lifted at once."""
     text = unit.text
     # CPython normalises names, and libcst does not.
@@ -99,7 +99,7 @@ def deferred(unit: Unit, lift: Callable[[], Scope]) -> Lifted | None:
         tuple(dict.fromkeys(attributes)),
         " ".join(NEWLINE.split(text, function.body[0].lineno)[: function.body[0].lineno]),
     )
-    return Lifted(_Deferred(text, heading, lift))
+    return Lifted(_Postponed(text, heading, lift))
 
 
 def _within(node: ast.AST) -> Iterator[ast.AST]:
