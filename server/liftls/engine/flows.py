@@ -22,7 +22,7 @@ class Flows:
         db.probes[stored_handovers] = self._handovers
 
     def follow(self, lacks_files: Callable[[], bool]) -> Iterator[bool]:
-        """One pass. Its last step gives True if it lacked nothing, and so has let the results see its work."""
+        """One pass. If it lacked nothing, it lets the results see its work, and its last step gives True."""
         db, paths = self._db, list(self._unfollowed)
         for path in paths:
             self._hold(path, inputs.is_loaded, path)
