@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import errno
-import gc
 import io
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +18,7 @@ from liftls.cli.investigating import investigate
 from liftls.cli.options import F, format_option
 from liftls.cli.output import printable
 from liftls.cli.sessions import session
+from liftls.engine.garbage import lasting
 from liftls.engine.stack import with_room
 from liftls.model.errors import LiftlsError
 
@@ -67,17 +66,6 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple
     return int(found[1]), int(found[2])
 
 
-@contextmanager
-def _loading() -> Iterator[None]:
-    """Modules hold no garbage, and looking for it among them takes a tenth of the start."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -116,7 +104,7 @@ def main() -> None:
 )
 def server() -> None:
     """Run the language server."""
-    with _loading():
+    with lasting():
         from liftls.lsp.server import serve
 
     sys.exit(serve())
@@ -155,7 +143,7 @@ def check(
     **selection: Any,
 ) -> None:
     """Report the holes in files and folders."""
-    with _loading():
+    with lasting():
         from liftls.cli import batch, checking
 
     files = batch.Batch(paths, _overrides(**selection), jobs=jobs, shard=shard)

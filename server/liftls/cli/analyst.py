@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -17,6 +16,7 @@ from liftls.cli.output import Error, shown
 from liftls.engine import crew, handovers
 from liftls.engine.cache import Cache
 from liftls.engine.files import read_source, stamp_of
+from liftls.engine.garbage import lasting
 from liftls.engine.grounds import Grounds, Witness
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
@@ -93,7 +93,7 @@ class Analyst(Generic[T]):
         """Each with the number of its task, as they come."""
         left = []
         for number, task in enumerate(tasks):
-            with self._working():
+            with lasting():
                 outcome = self._recalled(*task)
             if outcome:
                 yield number, outcome
@@ -165,18 +165,8 @@ class Analyst(Generic[T]):
                 self._name(path), {"grounds": grounds, "result": self._codec.dump(result), "errors": errors}
             )
 
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        """Nearly all that is made lives until the workspace is cleared, so no garbage is looked for."""
-        gc.disable()
-        try:
-            yield
-        finally:
-            gc.freeze()
-            gc.enable()
-
     def _work(self, task: Task | _Share | _Revision) -> _Done[T] | None:
-        with self._working():
+        with lasting():
             if isinstance(task, _Share):
                 self._workspace.expected = {str(path) for path, _ in task.tasks}
             elif isinstance(task, _Revision):

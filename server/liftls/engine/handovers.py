@@ -6,7 +6,7 @@ grounds of its own, and an edit to a handler voids other files' results only if 
 
 from __future__ import annotations
 
-from liftls.analysis.taint import Handovers, handovers
+from liftls.analysis.taint import Handovers, by_function, handovers
 from liftls.analysis.taint.sinks import Site
 from liftls.engine.cache import Cache
 from liftls.engine.grounds import Grounds, Witness
@@ -19,10 +19,9 @@ def recalled(db: Database, cache: Cache, witness: Witness, name: str, path: str)
     stored = cache.get(name)
     old = Grounds.of(stored["grounds"]) if stored else None
     if old and (grounds := witness.renewed(path, None, old)):
-        found: Handovers = {}
-        for (key, text, rank), caller in stored["result"]:
-            site = Site(Key(*key), text, rank)
-            found[site.key] = (*found.get(site.key, ()), (site, Key(*caller)))
+        found = by_function(
+            (Site(Key(*key), *rest), Key(*caller)) for (key, *rest), caller in stored["result"]
+        )
     else:
         try:
             found, grounds = handovers(db, path), witness.take_for(handovers, path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -122,10 +122,14 @@ def handed_over(db: Database, key: Key) -> frozenset[Site]:
 
 @Barrier
 def handovers(db: Database, path: str) -> Handovers:
+    callers = sorted(keys(db, path)) if is_loaded(db, path) else ()
+    return by_function((site, key) for key in callers for site in sorted(handed_over(db, key)))
+
+
+def by_function(pairs: Iterable[tuple[Site, Key]]) -> Handovers:
     found: Handovers = {}
-    for key in sorted(keys(db, path)) if is_loaded(db, path) else ():
-        for site in sorted(handed_over(db, key)):
-            found[site.key] = (*found.get(site.key, ()), (site, key))
+    for site, caller in pairs:
+        found[site.key] = (*found.get(site.key, ()), (site, caller))
     return found
 
 
