@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import libcst as cst
 
 from liftls.lift.scopes import build_scope
 from liftls.lift.statements import lower_block, lower_class
+from liftls.lift.tables import set_aside
 from liftls.model import code
 from liftls.model.facts import Lifted, Problem, Scope
 from liftls.syntax.cursor import Cursor
@@ -31,8 +34,19 @@ def lift_unit(unit: Unit) -> Lifted:
 
 
 def _lift(unit: Unit, text: str) -> Scope:
+    text = normalised(text)
+    with suppress(Unparsable):  # The whole text gives the better message.
+        if tables := set_aside(text):
+            at = Cursor(tables.text)
+            at.items, at.pairs = tables.items, tables.pairs
+            scope = _lowered(unit, tables.text, at)
+            if not (at.items or at.pairs):
+                return scope
+    return _lowered(unit, text, Cursor(text))
+
+
+def _lowered(unit: Unit, text: str, at: Cursor) -> Scope:
     tree = parse_unit(text, unit.kind is UnitKind.CLASS)
-    at = Cursor(normalised(text))
     if unit.kind is UnitKind.CLASS and isinstance(tree[0], cst.ClassDef):
         body: code.Block = (lower_class(at, tree[0], with_body=False),)
     else:

@@ -140,7 +140,7 @@ def _string(at: Cursor, node: cst.BaseString) -> code.Expr:
 def _string_token(at: Cursor, node: cst.BaseString) -> code.StrToken:
     if isinstance(node, cst.SimpleString):
         start, prefix, quote = at.take(node.value), node.prefix, node.quote
-        text = _unescaped(node.value[len(prefix) + len(quote) : -len(quote)], prefix, quote, start)
+        text = unescaped(node.value[len(prefix) + len(quote) : -len(quote)], prefix, quote, start)
         return code.StrToken(start, at.end, prefix, quote, (text,))
     assert isinstance(node, cst.FormattedString | cst.TemplatedString)
     start, prefix = at.take(node.start), node.start.rstrip("\"'").lower()
@@ -155,7 +155,7 @@ def _string_parts(at: Cursor, nodes: Sequence[Any], prefix: str, quote: str) -> 
         start = at.end
         if isinstance(node, cst.FormattedStringText | cst.TemplatedStringText):
             at.take_raw(node.value)
-            parts.append(_unescaped(node.value.replace("{{", "{").replace("}}", "}"), prefix, quote, start))
+            parts.append(unescaped(node.value.replace("{{", "{").replace("}}", "}"), prefix, quote, start))
             continue
         at.take_raw("{")
         value = lower(at, node.expression)
@@ -170,7 +170,7 @@ def _string_parts(at: Cursor, nodes: Sequence[Any], prefix: str, quote: str) -> 
     return tuple(parts)
 
 
-def _unescaped(raw: str, prefix: str, quote: str, offset: int) -> str:
+def unescaped(raw: str, prefix: str, quote: str, offset: int) -> str:
     raw = raw.replace("\r\n", "\n")
     if "\\" not in raw or "r" in prefix:
         return raw
@@ -262,12 +262,17 @@ def _starred(at: Cursor, node: cst.StarredElement) -> code.Expr:
     return code.Starred(start, at.end, value)
 
 
-def _elements(at: Cursor, nodes: Sequence[cst.BaseElement]) -> tuple[code.Expr, ...]:
-    return tuple([lower(at, one if isinstance(one, cst.StarredElement) else one.value) for one in nodes])
+def _elements(at: Cursor, nodes: Sequence[cst.BaseElement], is_bare: bool = False) -> tuple[code.Expr, ...]:
+    items = []
+    for one in nodes:
+        items.append(lower(at, one if type(one) is cst.StarredElement else one.value))
+        if at.items and not is_bare:  # After a bare tuple, the next line may be another statement.
+            items += at.items.pop(at.end, ())
+    return tuple(items)
 
 
 def _tuple(at: Cursor, node: cst.Tuple) -> code.Expr:
-    start, items = at.peek(), _elements(at, node.elements)
+    start, items = at.peek(), _elements(at, node.elements, not node.lpar)
     if not node.lpar and isinstance(node.elements[-1].comma, cst.Comma):
         at.take_comma()
     return code.Display(start, at.end, "tuple", items)
@@ -287,6 +292,7 @@ def _dict(at: Cursor, node: cst.Dict) -> code.Expr:
         key = lower(at, element.key) if isinstance(element, cst.DictElement) else None
         value = lower_after(at, ":" if key else "**", element.value)
         pairs.append(code.Pair(first, at.end, key, value))
+        pairs += at.pairs.pop(at.end, ())
     at.take("}")
     return code.Dict(start, at.end, tuple(pairs))
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 
+from liftls.model import code
 from liftls.model.facts import Comment
 from liftls.syntax.lines import end_of
 from liftls.syntax.parse import Unparsable
@@ -27,6 +28,9 @@ class Cursor:
         self.text = text + "\0"
         self.end = 0
         self.comments: list[Comment] = []
+        # The rows of tables that were taken out of the text, by the end of the item that they follow.
+        self.items: dict[int, list[code.Expr]] = {}
+        self.pairs: dict[int, list[code.Pair]] = {}
         self._next = 0
 
     def peek(self) -> int:
