@@ -26,10 +26,11 @@ _NEIGHBOUR_BLOCKS = 300
 _FILES_PER_WORD = 12
 # Files in no package are taken to belong together if their folder has no more than so many.
 _FEW = 30
-_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|.*)", re.MULTILINE)
+# A pattern that starts with a literal is found several times faster.
+_IMPORT = re.compile(r"\n[ \t]*+(?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|.*)")
 _TO_SPACES = bytes(32 if one < 128 and not re.match(r"\w", chr(one)) else one for one in range(256))
 _HANDLER = re.compile(r"http\.server\.(\w+Handler)")
-_REQUEST = re.compile(r"\brequest\.(\w+)")
+_REQUEST = re.compile(r"request\.(?<!\wrequest\.)(\w+)")
 
 
 class _Entry(NamedTuple):
@@ -100,7 +101,8 @@ class Index:
             self._reshaped()
 
     def note(self, projects: Projects, path: str, text: str) -> None:
-        imports = frozenset(re.findall(r"\w+", " ".join(_IMPORT.findall(text) + _HANDLER.findall(text))))
+        lines = _IMPORT.findall(f"\n{text}") + _HANDLER.findall(text)
+        imports = frozenset(re.findall(r"\w+", " ".join(lines)))
         context = projects.of(Path(path).parent).context(Path(path))
         modules, attributes = web_words(context.models)
         is_web = not (modules.isdisjoint(imports) and attributes.isdisjoint(_REQUEST.findall(text)))
