@@ -11,7 +11,7 @@ import corpus
 from editing import Editing, planted, saves_in_turn, scratch
 
 SAVES = 60
-RUNS = 3
+RUNS = 7
 # A function of about 50 lines that much of the project calls.
 CALLED = "werkzeug/http.py", "parse_accept_header"
 # A central file of each library.
@@ -79,7 +79,7 @@ def called():
 
 def start():
     times = {"liftls": [], "basedpyright": []}
-    for server in [*times] * (2 * RUNS + 1):
+    for server in [*times] * RUNS:
         with ExitStack() as stack:
             times[server].append(alone(stack, server, corpus.standard("argparse")).seconds_to_start)
     row(
@@ -92,20 +92,22 @@ def start():
 
 
 def check():
-    bandit, cold, warm, changed = [], [], [], []
+    bandit, cold, warm, changed = [], [], [], {name: [] for name in CHANGED}
     for _ in range(RUNS):
         with scratch() as folder:
             bandit.append(timed(corpus.libraries(folder), "bandit", "--quiet", "--recursive", "."))
             cold.append(timed(folder, "liftls", "check"))
             warm.append(timed(folder, "liftls", "check"))
-            for file in (folder / name for name in CHANGED[len(cold) - 1 :: RUNS]):
+            for name, times in changed.items():
+                file = folder / name
                 file.write_text("\n".join(planted(file.read_text(encoding="utf-8"))[0]), encoding="utf-8")
-                changed.append(timed(folder, "liftls", "check"))
+                times.append(timed(folder, "liftls", "check"))
+    by_file = [*map(median, changed.values())]
     for work, seconds in {
         "Cold `check` of the libraries": median(cold),
         "With a warm cache": median(warm),
-        "With one file changed, median": median(changed),
-        "With one file changed, slowest": max(changed),
+        "With one file changed, median": median(by_file),
+        "With one file changed, slowest": max(by_file),
     }.items():
         row(work, seconds, "Bandit", median(bandit), "s")
 
