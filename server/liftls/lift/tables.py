@@ -12,6 +12,7 @@ from typing import NamedTuple
 from liftls.lift.expressions import unescaped
 from liftls.model import code
 from liftls.syntax.limits import MAX_TOKENS, excess
+from liftls.syntax.lines import next_line
 
 FEWEST_ROWS = 32
 
@@ -32,14 +33,14 @@ class Tables(NamedTuple):
 
 
 def set_aside(text: str) -> Tables | None:
-    """None if the text has no table."""
+    """None if the text has no table, or more tokens than the limit, which blanking would hide."""
     if text.count(",\n") + text.count(",\r\n") < FEWEST_ROWS or (len(text) > MAX_TOKENS and excess(text)):
         return None
     items: dict[int, list[code.Expr]] = {}
     pairs: dict[int, list[code.Pair]] = {}
 
     def blanked(table: re.Match[str]) -> str:
-        second = text.index("\n", table.start() + 1) + 1
+        second = next_line(text, table.start() + 1)
         first_end = text.rindex(",", 0, second)
         values = [_value(text, one) for one in re.compile(_VALUE).finditer(text, second, table.end())]
         if table["pairs"]:
