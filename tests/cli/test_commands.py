@@ -32,7 +32,7 @@ def test_json_has_the_documented_shape_and_counts_code_points(tmp_path):
     assert hole | {"message": "", "identifier": ""} == {
         "code": "sql-injection", "identifier": "", "type_hint": "SecurityFix", "kind": "assertion",
         "severity": "error", "confidence": 0.85, "message": "", "path": "a/u.py", "function": "get_user",
-        "line": 3, "column": 20, "end_line": 3, "end_column": 37,
+        "line": 3, "column": 20, "end_line": 3, "end_column": 37, "bulk": False,
     }  # fmt: skip
     assert [one["location"] for one in evidence] == ["a/u.py:1:14", "a/u.py:2:13", "a/u.py:3:20"]
     assert {(one["analysis"], one["metadata"]["severity"], one["metadata"]["cwe"]) for one in evidence} == {

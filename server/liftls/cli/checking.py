@@ -20,7 +20,7 @@ from liftls.engine.workspace import Analysis, Opened
 from liftls.formats.annotations import error_annotation, hole_annotation
 from liftls.model.errors import counted
 from liftls.model.facts import Key, Place
-from liftls.model.hole import CONFIDENT, SEVERITIES, digest
+from liftls.model.hole import SEVERITIES, digest
 from liftls.rules.imported import SECRET_RULE
 from liftls.syntax.lines import Lines, overwritten
 
@@ -194,9 +194,9 @@ def _summary(records: Sequence[Record], files: int, has_errors: bool) -> str:
         )
     counts = Counter(record["severity"] for record in records)
     parts = ", ".join(counted(counts[severity], severity) for severity in SEVERITIES if counts[severity])
-    best = [record["fills"][0] for record in records if record["fills"]]
+    best = [record["fills"][0] for record in records if record["bulk"]]
     safe = sum(fill["safe"] for fill in best)
-    unsafe = sum(not fill["safe"] and fill["confidence"] >= CONFIDENT for fill in best)
+    unsafe = len(best) - safe
     ways = [f"{safe:,} with `liftls fix`"] * bool(safe)
     ways += [f"{unsafe:,}{' more' if safe else ''} with `liftls fix --unsafe`"] * bool(unsafe)
     fixable = f" Fill {', and '.join(ways)}." if ways else ""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from liftls.engine.workspace import Analysis, Workspace
 from liftls.model.changes import Change, Document, Edit, Ignore, Need, Remove
 from liftls.model.facts import Key
-from liftls.model.hole import CONFIDENT, Fill, Hole
+from liftls.model.hole import Fill, Hole
 from liftls.rewrite import apply_edits, edits_for
 from liftls.rewrite.target import Target
 from liftls.syntax.parse import compiler_refusal
@@ -99,8 +99,8 @@ def _ticket(draft: Offer) -> Identity:
 
 def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterable[Offer]:
     for hole in analysis.reported():
-        fill = hole.fills[0] if hole.fills else None
-        is_wanted = fill and (fill.safe or (unsafe and fill.confidence >= CONFIDENT))
+        fill = hole.bulk_fill(analysis.context.settings.select)
+        is_wanted = fill and (unsafe or fill.safe)
         if fill and is_wanted and (draft := drafted(analysis, hole, fill)) and _ticket(draft) not in spent:
             yield draft
 

@@ -81,6 +81,7 @@ def fill_records(hole: Hole) -> list[Record]:
             "safe": fill.safe,
             "confidence": round(fill.confidence, 2),
             "caveat": fill.caveat,
+            "raises": fill.raises,
         }
         for fill in hole.fills
     ]
@@ -105,4 +106,5 @@ def hole_record(analysis: Analysis, hole: Hole, shown_path: str) -> Record:
         "end_column": end_column + 1,
         "evidence": evidence_records(analysis, hole, shown_path),
         "fills": fill_records(hole),
+        "bulk": hole.bulk_fill(analysis.context.settings.select) is not None,
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import IntEnum
 from typing import Literal
 
@@ -94,6 +94,8 @@ class Fill:
     caveat: str | None = None
     # Whether it comes from another function, so that an edit there may withdraw it.
     is_borrowed: bool = False
+    # Whether calls that work today may raise afterwards, as they do at a guard.
+    raises: bool = False
 
     @property
     def safe(self) -> bool:
@@ -134,6 +136,17 @@ class Hole:
     def is_backed(self) -> bool:
         """Whether a fact in the code shows it. Otherwise it is a plain question."""
         return not all(one.is_borrowed for one in self.evidence)
+
+    def bulk_fill(self, selected: Container[str]) -> Fill | None:
+        """The fill that `fix --unsafe` and Accept All take: the best one, if it is safe or confident.
+
+        One that makes working calls raise is taken only if `selected` has the rule's own code.
+        """
+        if not self.fills:
+            return None
+        best = self.fills[0]
+        is_sure = best.confidence >= CONFIDENT and (not best.raises or self.rule.code in selected)
+        return best if best.safe or is_sure else None
 
     def citing(self, evidence: Iterable[Evidence]) -> Hole:
         """With evidence for its suggestions, which may come and go without reopening a rejection."""
