@@ -48,6 +48,7 @@ class Probe(Query[K, V]):
     def __init__(self, name: str, default: V) -> None:
         super().__init__(lambda db, key: cast(V, db.probes[self](key)) if self in db.probes else default)
         self.name = name
+        self.default = default
 
 
 class Barrier(Query[K, V]):

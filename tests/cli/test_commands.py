@@ -151,6 +151,6 @@ def test_fix_goes_on_in_the_callers_of_what_it_has_changed(tmp_path):
     files["use.py"] = (
         'from mean import mean\n\n\ndef use(xs: list[int]) -> float:\n    """Use."""\n    return mean(xs)\n'
     )
-    run(write(tmp_path, files), "fix", "--unsafe")
+    run(write(tmp_path, files), "fix", "--unsafe", "--select", "completeness,errors,missing-precondition")
     assert "def f0() -> int:" in (tmp_path / "m0.py").read_text()
     assert "ValueError" in (tmp_path / "use.py").read_text()

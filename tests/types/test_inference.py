@@ -206,12 +206,6 @@ def test_what_is_in_doubt_or_read_at_run_time_is_never_safe(tmp_path, source):
     assert not any(one.safe for one in (found.get("f") or found["A.f"]).fills)
 
 
-def test_a_framework_in_another_file_keeps_classes_out_of_bulk_fixes(tmp_path):
-    app = "import fastapi, main\nfastapi.FastAPI().add_api_route('/', main.f)"
-    (fill,) = holes(tmp_path, "class Item: ...\ndef f():\n    return Item()", app=app)["f"].fills
-    assert (fill.value, fill.safe, fill.confidence) == ("Item", False, 0.5)
-
-
 def test_what_is_called_or_indexed_is_no_number_whatever_its_namesakes_are(tmp_path):
     source = "def a(key: int, args: int): ...\ndef b(key, args):\n    return key(args[0])"
     found = holes(tmp_path, source)

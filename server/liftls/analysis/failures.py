@@ -102,14 +102,14 @@ def _alternatives(annotation: code.Expr | None) -> list[code.Expr]:
     return [annotation] if annotation else []
 
 
-def _declared(param: code.Param) -> set[str]:
+def declared_types(param: code.Param) -> set[str]:
     heads = (one.value if isinstance(one, code.Index) else one for one in _alternatives(param.annotation))
     return {"None" if code.is_none(head) else (code.dotted(head) or "?").rpartition(".")[2] for head in heads}
 
 
 def _witnesses(param: code.Param, divides: bool, picks: bool) -> Iterator[Witness]:
     """The values worth trying, given whether the function divides at all, or picks an item."""
-    declared = _declared(param)
+    declared = declared_types(param)
     if not param.stars and _admits_none(param):
         yield "none"
     if divides and not param.stars and declared <= _NUMBERS and not isinstance(param.default, code.Str):
@@ -344,7 +344,7 @@ class _Walk(Flow[Known]):
                 parent, code.BinOp | code.Compare | code.If | code.Index | code.UnaryOp
             )
             is_declared = any(
-                one.name == code.dotted(left) and _declared(one) & _NUMBERS for one in view.params
+                one.name == code.dotted(left) and declared_types(one) & _NUMBERS for one in view.params
             )
             return is_used_as_number or is_declared or len(view.text(right)) == 1 == len(view.text(left))
         if self._param.annotation or not isinstance(right, code.Name):

@@ -56,6 +56,10 @@ class Flow(Generic[S]):
     def always_matches(self, case: code.Case, state: S) -> bool:
         return case.pattern.kind == "capture" and not case.pattern.parts
 
+    def swallows(self, item: code.WithItem) -> bool:
+        """Whether a context manager may stop an exception, so that the rest of its block is skipped."""
+        return getattr(item.value, "name", "") == "suppress"
+
     def interrupted(self, before: S, after: S | None) -> S | None:
         """The state that a handler sees if a step raises."""
         return self.merge((before, after))
@@ -116,7 +120,7 @@ class Flow(Generic[S]):
                 after = state
                 for item in node.items:
                     after = self._step(item, after)
-                may_skip = any(getattr(item.value, "name", "") == "suppress" for item in node.items)
+                may_skip = any(map(self.swallows, node.items))
                 return self.merge((self.block(node.body, after), after if may_skip else None))
             case code.Try():
                 return self._try(node, state)
@@ -214,6 +218,12 @@ class _Reach(Flow[bool]):
 def falls_through(view: View) -> bool:
     """Whether a function can end without `return` or `raise`."""
     return _Reach(view).block(view.scope.body, True) is not None
+
+
+def always_raises(view: View, block: code.Block) -> bool:
+    reach = _Reach(view)
+    end = reach.block(block, True)
+    return end is None and all(isinstance(statement, code.Raise) for statement, _ in reach.exits)
 
 
 def bound_names(node: code.Node) -> list[str]:

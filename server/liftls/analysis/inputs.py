@@ -20,6 +20,7 @@ from liftls.model.settings import Settings
 
 MODULE = "<module>"
 CLASS_BODY = "<body>"
+MOST_FILES_SEARCHED = 12
 
 Loan = Literal["description", "precondition", "postcondition"]
 
@@ -55,10 +56,12 @@ class Member(NamedTuple):
 class Word(NamedTuple):
     """A name that a definition reads, gives to itself or an attribute, takes, or annotates with.
 
+    It *mentions* those that it uses as values, also in its header or in a string that only names them.
+
     A function that has something to lend also has the words of its signature under that `Loan`.
     """
 
-    use: Literal["reads", "defines", "takes", "annotates"] | Loan
+    use: Literal["reads", "mentions", "defines", "takes", "annotates"] | Loan
     text: str
 
 
@@ -92,6 +95,16 @@ class FileContext(NamedTuple):
     directives: Directives | None = None
 
 
+class Introspection(NamedTuple):
+    """The words by which a project, outside its tests, looks into functions at run time."""
+
+    anywhere: tuple[str, ...] = ()
+    # Those of the files that get attributes by computed names.
+    reflective: tuple[str, ...] = ()
+    # Those of the reflective files that also load modules by computed names.
+    discovering: tuple[str, ...] = ()
+
+
 definitions = Input[Key, Definition | None]("definitions", None)
 members = Input[Slot, tuple[Member, ...]]("members", ())
 keys = Input[str, tuple[Key, ...]]("keys", ())
@@ -114,6 +127,11 @@ is_loaded = Probe[str, bool]("is_loaded", False)
 web_files_above = Probe[str, tuple[str, ...]]("web_files_above", ())
 # For a file and a word: the nearest other files in whose text the word stands.
 files_near = Probe[tuple[str, str], tuple[str, ...]]("files_near", ())
+# For a file and an identifier as `analysis/identifiers.py` spells it: other files of the project that have
+# it, importers first. One more than `MOST_FILES_SEARCHED` stands for all the rest.
+files_with = Probe[tuple[str, str], tuple[str, ...]]("files_with", ())
+# For any of a project's files.
+introspection = Probe[str, Introspection]("introspection", Introspection())
 
 
 def signature_words(here: Definition) -> list[str]:

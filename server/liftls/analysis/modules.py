@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from liftls.analysis.inputs import context, exists
+from liftls.analysis.inputs import Word, context, exists, sayers
 from liftls.analysis.library import tables
 from liftls.memo import Database, Query
 
@@ -72,6 +72,26 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
     bare = (one for one in found if one and (len(steps) == 1 or submodule(db, one, steps[1])))
     module = real or next(bare, None)
     return (module, steps[1:]) if module else None
+
+
+@Query
+def is_shadowed(db: Database, wanted: tuple[str, str]) -> bool:
+    """For a file and a library's top-level name: whether importing it may find a module of the project.
+
+    A package's folder is on `sys.path` only if one of its files runs as a script.
+    """
+    path, name = wanted
+    if name in sys.builtin_module_names:
+        return False
+    for folder in _search_folders(db, path):
+        found = within(db, folder, name)
+        if not (found and exists(db, found)):
+            continue
+        if not exists(db, os.path.join(folder, PACKAGE)):
+            return True
+        if folder == os.path.dirname(path) and sayers(db, (path, Word("mentions", "__main__"))):
+            return True
+    return False
 
 
 def _is_inside(db: Database, path: str, package: str) -> bool:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from liftls.analysis import inputs, modules, names
 from liftls.analysis.inputs import Slot
+from liftls.analysis.mentions import header_nodes
 from liftls.analysis.view import View
 from liftls.memo import Database
 from liftls.model import code
-from liftls.model.facts import Key, Place, Scope
+from liftls.model.facts import Key, Place
 
 
 class Reference(NamedTuple):
@@ -33,7 +34,7 @@ def references(db: Database, path: str, target: Key) -> Iterator[Reference]:
         view = View(db, key)
         if word not in view.scope.source or is_part_of(key, target):
             continue
-        header = list(_header(view.scope))
+        header = list(header_nodes(view.scope))
         for node in (*header, *view.scope.nodes):
             if _refers(view, node, target, word, node in header):
                 in_function = isinstance(view.scope.node, code.FunctionDef) and node not in header
@@ -60,13 +61,6 @@ def _module_name(path: str) -> str:
     return os.path.basename(path.removesuffix(os.sep + modules.PACKAGE)).removesuffix(".py")
 
 
-def _header(scope: Scope) -> Iterator[code.Node]:
-    body = set(scope.body)
-    for part in code.children(scope.node) if scope.node else ():
-        if scope.node and part is not getattr(scope.node, "name", None) and part not in body:
-            yield from code.walk(part)
-
-
 def _refers(view: View, node: code.Node, target: Key, word: str, in_header: bool) -> bool:
     owner = target.name.rpartition(".")[0]
     match node:
@@ -78,7 +72,7 @@ def _refers(view: View, node: code.Node, target: Key, word: str, in_header: bool
             return (in_header or node in view.scope.uses.get(word, ())) and _names(view, node, target)
         case code.Attr() if node.name == word and target.name:
             holder = view.resolve_wide(node.value)
-            return _may_hold(view, holder, target) if owner else holder == names.Ref("", target.path)
+            return may_hold(view, holder, target) if owner else holder == names.Ref("", target.path)
     return False
 
 
@@ -125,7 +119,7 @@ def _names(view: View, node: code.Name, target: Key) -> bool:
     )
 
 
-def _may_hold(view: View, holder: names.Ref | None, target: Key) -> bool:
+def may_hold(view: View, holder: names.Ref | None, target: Key) -> bool:
     """Whether an object could be of the method's class."""
     if not holder or not holder.path:
         return True

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import get_args
 
 from liftls.analysis.inputs import Definition, Loan, Word, signature_words
+from liftls.analysis.mentions import mentions
 from liftls.lift.postponing import heading_of
 from liftls.model import code
 from liftls.model.facts import Key, Scope, ScopeKind
@@ -49,7 +50,7 @@ def _may_have(scope: Scope, word: Word) -> bool:
     if not (heading := heading_of(scope)):
         return word.text.casefold() in scope.source.casefold()
     match word.use:
-        case "reads":
+        case "reads" | "mentions":
             return not word.text or _stands_in(scope.source, word.text)
         case "takes":
             return word.text in heading.parameters
@@ -84,6 +85,7 @@ def _words(here: Definition | None) -> set[Word]:
     return {
         *(Word("annotates", name) for name in re.findall(r"\w+|\|", signature)),
         *(Word("reads", name) for name in read),
+        *(Word("mentions", name) for name in mentions(scope)),
         *(Word("defines", name) for name in defined),
         *(Word("takes", one.name) for one in scope.params if one.name != "self"),
         *(Word(loan, word) for loan in _loans(here) for word in signature_words(here)),

@@ -23,7 +23,7 @@ from liftls.analysis.types.stubs import library_for
 from liftls.engine import solving
 from liftls.engine.analysed import Analysis
 from liftls.engine.files import Stamp, read_source, stamp_of
-from liftls.engine.index import Index, index_root, indexed_files
+from liftls.engine.index import SEARCHES, Index, index_root, indexed_files, search_terms
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Workspace, detect_all
 from liftls.memo import FileFact, Query
@@ -42,6 +42,7 @@ _PARTS: dict[Query[Any, Any], tuple[Callable[[Any], Sequence[str]], Callable[...
 }
 _WHOLE = (lambda path: (path,), str)
 _OF_WHOLE_FILES = (inputs.keys, inputs.unread_words)
+_SEARCHES_BY_NAME = {search.name: answer for search, answer in SEARCHES.items()}
 
 
 class Read(NamedTuple):
@@ -59,7 +60,8 @@ class Grounds(NamedTuple):
     others: dict[str, Read]
     present: list[str]
     absent: list[str]
-    # The questions to the index, each a path and perhaps a word, and a digest of the answers.
+    # The questions to the index, each a path, perhaps a word and the name of the search, and a digest
+    # of the answers.
     searches: list[Sequence[str]]
     found: str
     # For each project that was searched, a digest of the state of its files.
@@ -99,15 +101,15 @@ class Witness:
         handovers: dict[str, str] = {}
         read: dict[str, dict[str, str]] = {}
         exists: dict[str, bool] = {}
-        searches: dict[Sequence[str], Sequence[str]] = {}
+        searches: dict[Sequence[str], object] = {}
         for query, key, value in workspace.db.grounds(*roots):
             if query in _PARTS or query in _OF_WHOLE_FILES or isinstance(query, FileFact):
                 path, question, answer = self._asked.get((query, key)) or self._described(query, key, value)
                 read.setdefault(path, {})[question] = answer
             elif query is inputs.exists:
                 exists[key] = value
-            elif query is inputs.files_near or query is inputs.web_files_above:
-                searches[key if query is inputs.files_near else (key,)] = value
+            elif query in SEARCHES:
+                searches[*search_terms(key), query.name] = value
             elif query is inputs.is_loaded or query is inputs.context:
                 read.setdefault(key, {})
             elif query is stored_handovers:
@@ -182,10 +184,9 @@ class Witness:
             key = _PARTS.get(query, _WHOLE)[1](path, *rest)
             yield (self._asked.get((query, key)) or self._described(query, key, query(db, key)))[2]
 
-    def _search(self, wanted: Sequence[str]) -> Sequence[str]:
-        index = self._workspace().index_for(wanted[0])
-        assert index
-        return index.files_near(*wanted) if wanted[1:] else index.web_files_above(wanted[0])
+    def _search(self, wanted: Sequence[str]) -> object:
+        *terms, name = wanted
+        return _SEARCHES_BY_NAME[name](self._workspace().index_for(terms[0]), *terms)
 
     def _context_on_disk(self, path: str) -> str:
         return _context_digest(path, self._projects.of(Path(path).parent).context(Path(path)))

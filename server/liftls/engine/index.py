@@ -6,16 +6,21 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from heapq import nsmallest
 from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from liftls.analysis import inputs
+from liftls.analysis.identifiers import identifiers_in, introspection_words, summarised
+from liftls.analysis.inputs import MOST_FILES_SEARCHED, Introspection
 from liftls.analysis.modules import PACKAGE
 from liftls.analysis.taint.entries import web_words
 from liftls.engine.files import Stamp, is_reached, python_files, read_source, stamp_of
 from liftls.engine.projects import Projects
+from liftls.memo import Probe
 from liftls.model.errors import LiftlsError
 
 MOST_FILES = 50_000
@@ -38,6 +43,20 @@ class _Entry(NamedTuple):
     imports: frozenset[str]
     is_web: bool
     blocks: int
+    introspection: frozenset[str]
+
+
+# The probes that an index answers, each with how it does. A key is a path, or a path and a word.
+SEARCHES: Mapping[Probe[Any, Any], Callable[..., object]] = {
+    inputs.web_files_above: lambda index, path: index.web_files_above(path),
+    inputs.introspection: lambda index, path: index.introspection(),
+    inputs.files_near: lambda index, path, word: index.files_near(path, word),
+    inputs.files_with: lambda index, path, word: index.files_with(path, word),
+}
+
+
+def search_terms(key: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (key,) if isinstance(key, str) else key
 
 
 def indexed_files(root: Path, projects: Projects) -> Iterator[str]:
@@ -67,6 +86,10 @@ class Index:
         self._importers: dict[str, list[str]] | None = None
         self._neighbours: dict[str, list[str]] = {}
         self._words: dict[str, frozenset[str]] = {}
+        # For each file its identifiers, and for each identifier its files.
+        self._identifiers: dict[str, tuple[str, ...]] = {}
+        self._files_with: dict[str, list[str]] = {}
+        self._introspection: Introspection | None = None
         # The words whose files have changed since `take_news`. None stands for all.
         self._news: set[str] | None = set()
 
@@ -98,6 +121,7 @@ class Index:
     def _remove(self, path: str) -> None:
         if self._entries.pop(path, None):
             self._words.pop(path, None)
+            self._note_identifiers(path, frozenset())
             self._reshaped()
 
     def note(self, projects: Projects, path: str, text: str) -> None:
@@ -106,7 +130,15 @@ class Index:
         context = projects.of(Path(path).parent).context(Path(path))
         modules, attributes = web_words(context.models)
         is_web = not (modules.isdisjoint(imports) and attributes.isdisjoint(_REQUEST.findall(text)))
-        new = _Entry(stamp_of(path), imports, is_web and not context.is_test, len(text) // _BLOCK + 1)
+        identifiers = identifiers_in(text)
+        self._note_identifiers(path, identifiers)
+        new = _Entry(
+            stamp_of(path),
+            imports,
+            is_web and not context.is_test,
+            len(text) // _BLOCK + 1,
+            frozenset() if context.is_test else identifiers & introspection_words(),
+        )
         if self._entries.get(path, ())[1:] != new[1:]:
             self._reshaped()
         self._entries[path] = new
@@ -115,12 +147,38 @@ class Index:
             if self._news is not None:
                 self._news |= before ^ self._words[path]
 
+    def _note_identifiers(self, path: str, new: frozenset[str]) -> None:
+        old = frozenset(self._identifiers.pop(path, ()))
+        for identifier in old - new:
+            self._files_with[identifier].remove(path)
+            if not self._files_with[identifier]:
+                del self._files_with[identifier]
+        for identifier in new - old:
+            self._files_with.setdefault(identifier, []).append(path)
+        self._identifiers[path] = tuple(new)
+        if self._news is not None:
+            self._news |= old ^ new
+
+    def files_with(self, path: str, identifier: str) -> tuple[str, ...]:
+        found = [file for file in self._files_with.get(identifier, ()) if file != path]
+        module = _module(path)
+        return tuple(
+            nsmallest(
+                MOST_FILES_SEARCHED + 1, found, lambda file: (module not in self._entries[file].imports, file)
+            )
+        )
+
+    def introspection(self) -> Introspection:
+        if self._introspection is None:
+            self._introspection = summarised({entry.introspection for entry in self._entries.values()})
+        return self._introspection
+
     def take_news(self) -> set[str] | None:
         news, self._news = self._news, set()
         return news
 
     def _reshaped(self) -> None:
-        self._importers = self._news = None
+        self._importers = self._news = self._introspection = None
         self._neighbours.clear()
 
     def files_near(self, path: str, word: str) -> tuple[str, ...]:

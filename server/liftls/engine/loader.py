@@ -14,6 +14,7 @@ from functools import partial
 from itertools import takewhile
 from operator import not_
 from pathlib import Path
+from typing import Any
 
 from liftls.analysis import inputs
 from liftls.analysis.contracts import consistencies
@@ -24,12 +25,12 @@ from liftls.engine import comparing, solving
 from liftls.engine.analysed import Analysis, Focus
 from liftls.engine.files import Stamp, read_source, stamp_of
 from liftls.engine.flows import Flows
-from liftls.engine.index import Index, index_root
+from liftls.engine.index import SEARCHES, Index, index_root, search_terms
 from liftls.engine.placing import placed
 from liftls.engine.projects import Projects
 from liftls.lift import lift_unit
 from liftls.lift.postponing import postponed
-from liftls.memo import Database
+from liftls.memo import Database, Probe
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Lifted, Problem, Scope
 from liftls.syntax.split import Unit, UnitKind, split
@@ -100,8 +101,7 @@ class Loader:
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
         if projects:
             self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
-            self.db.probes[inputs.web_files_above] = self._web_files_above
-            self.db.probes[inputs.files_near] = self._files_near
+            self.db.probes |= {search: partial(self._search, search) for search in SEARCHES}
 
     @property
     def is_full(self) -> bool:
@@ -241,16 +241,10 @@ class Loader:
         file.vocabulary = file.vocabulary or Vocabulary(file.outline.definitions)
         return file.vocabulary.sayers(wanted[1])
 
-    def _web_files_above(self, path: str) -> tuple[str, ...]:
-        index = self._index_of(path)
-        return index.web_files_above(path) if index else ()
-
-    def _files_near(self, wanted: tuple[str, str]) -> tuple[str, ...]:
-        index = self._index_of(wanted[0])
-        return index.files_near(*wanted) if index else ()
-
-    def _index_of(self, path: str) -> Index | None:
-        return self.index_for(path) if self.db.peek(inputs.context, path).root else None
+    def _search(self, search: Probe[Any, Any], key: str | tuple[str, str]) -> object:
+        terms = search_terms(key)
+        index = self.index_for(terms[0]) if self.db.peek(inputs.context, terms[0]).root else None
+        return SEARCHES[search](index, *terms) if index else search.default
 
     def _want(self, path: str) -> None:
         if self._defers:
@@ -300,11 +294,10 @@ class Loader:
 
     def _reprobe(self, index: Index) -> None:
         news = index.take_news()
-        for path in self.db.probed(inputs.web_files_above) if news is None else ():
-            self.db.reprobe(inputs.web_files_above, path)
-        for wanted in self.db.probed(inputs.files_near) if news != set() else ():
-            if news is None or wanted[1] in news:
-                self.db.reprobe(inputs.files_near, wanted)
+        for search in SEARCHES if news != set() else ():
+            for key in self.db.probed(search):
+                if news is None or not news.isdisjoint(search_terms(key)[1:]):
+                    self.db.reprobe(search, key)
 
     def _lifting(self, file: File, units: Sequence[Unit]) -> Iterator[None]:
         for unit in [one for one in units if (one.kind, one.text) not in file.lifted]:

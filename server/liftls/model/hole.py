@@ -96,6 +96,8 @@ class Fill:
     is_borrowed: bool = False
     # Whether calls that work today may raise afterwards, as they do at a guard.
     raises: bool = False
+    # Whether it is never taken in bulk, since the program is known to act on what it changes.
+    is_manual: bool = False
 
     @property
     def safe(self) -> bool:
@@ -142,7 +144,7 @@ class Hole:
 
         One that makes working calls raise is taken only if `selected` has the rule's own code.
         """
-        if not self.fills:
+        if not self.fills or self.fills[0].is_manual:
             return None
         best = self.fills[0]
         is_sure = best.confidence >= CONFIDENT and (not best.raises or self.rule.code in selected)

@@ -23,6 +23,7 @@ from liftls.model.facts import Key, Problem, ScopeKind
 from liftls.model.hole import CutShort, Hole, Phase, Rule
 from liftls.model.plain import replace
 from liftls.rules import imported, installed, ranking
+from liftls.rules.caveats import with_caveats
 from liftls.syntax.ignores import is_silenced
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
@@ -131,7 +132,7 @@ def _detect(view: View) -> Detected:
     holes = _merged(
         [one for one in holes if not _is_silenced(view, one.place.start, one.place.end, one.rule)]
     )
-    ranked = holes if view.is_sketch else ranking.ranked(view, holes)
+    ranked = holes if view.is_sketch else [with_caveats(view, hole) for hole in ranking.ranked(view, holes)]
     found = _identified(sorted(ranked, key=lambda hole: hole.rule.priority))
     elsewhere = frozenset(one.place.key.path for hole in found for one in hole.evidence) - {key.path}
     digests = standings(db, (key.path, key.label)).rejected

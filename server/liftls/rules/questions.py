@@ -42,12 +42,6 @@ def is_any(view: View, annotation: code.Expr) -> bool:
     return view.library_name(annotation) in ("typing.Any", "typing_extensions.Any", "Any")
 
 
-def run_time_caveat(view: View, what: str) -> str | None:
-    """Why changing annotations or the docstring might change behaviour."""
-    decorator = role(view.db, view.key).active_decorator
-    return decorator and f"`@{decorator}` may read {what} at run time."
-
-
 def listed(names: Iterable[str]) -> str:
     *first, last = [f"`{name}`" for name in names]
     return f"{', '.join(first)} and {last}" if first else last

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from liftls.analysis import names
+from liftls.analysis.exceptions.handlers import Match, swallows_any
 from liftls.analysis.flow import Flow, bound_names
 from liftls.analysis.types import declared, operators, terms
 from liftls.analysis.types.expressions import Typer
@@ -104,6 +105,11 @@ class _Walker(Flow[State]):
 
     def gave_up(self, loop: code.While | code.For, state: State) -> None:
         self.is_settled = False
+
+    def swallows(self, item: code.WithItem) -> bool:
+        match = swallows_any(self.view, item.value)
+        self.is_settled &= match is Match.NO
+        return match is Match.YES
 
     def assume(self, test: code.Expr, holds: bool, state: State) -> State:
         if holds:

@@ -18,6 +18,7 @@ from liftls.analysis.inputs import (
     members,
     sayers,
 )
+from liftls.analysis.readers import Reader, reader_of
 from liftls.analysis.roles import imports
 from liftls.analysis.types import declared, terms
 from liftls.analysis.types.stubs import SYNONYMS, module
@@ -230,10 +231,16 @@ def annotate(view: View, parameter: str | None, types: Union) -> Annotate | None
     needs = {one.need for one in writer.used if one and one.need}
     if len({one.name for one in needs}) < len(needs):
         return None
+    is_late = writer.is_late or any(one.is_deferred for one in needs)
+    if is_late and (reader := _reader(view)) and reader.is_known:
+        return None
     is_postponed = writer.is_postponed
     own = sorted(one for one in roots if members(view.db, Slot(view.key.path, "", one)) and not is_postponed)
-    is_quoted = not is_postponed and (writer.is_late or any(one.is_deferred for one in needs))
-    return Annotate(parameter, text, tuple(sorted(needs)), tuple(own), is_quoted)
+    return Annotate(parameter, text, tuple(sorted(needs)), tuple(own), is_late and not is_postponed)
+
+
+def _reader(view: View) -> Reader | None:
+    return reader_of(view.db, (view.key, "annotation"))
 
 
 def _is_hidden(view: View, name: str) -> bool:
@@ -253,7 +260,10 @@ class _Writer:
         self.is_postponed = "__future__.annotations" in imports(view.db, self._path)
         is_old = any(annotates_with(view.db, (self._path, one)) for one in ("Optional", "Union"))
         is_old = is_old and not annotates_with(view.db, (self._path, "|"))
-        self._has_bars = not is_old and (self.is_postponed or view.settings.target_version >= (3, 10))
+        # Whatever reads a postponed annotation evaluates it.
+        self._has_bars = not is_old and (
+            view.settings.target_version >= (3, 10) or (self.is_postponed and not _reader(view))
+        )
         self._has_generics = view.settings.target_version >= (3, 9)
         self.used: list[Name | None] = []
         # Whether evaluating it with the `def` could fail.

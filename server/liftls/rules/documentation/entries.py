@@ -17,7 +17,7 @@ from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.changes import Document, Result
 from liftls.model.hole import CONFIDENT, Evidence, Fill, Hole
-from liftls.rules.questions import listed, run_time_caveat
+from liftls.rules.questions import listed
 from liftls.syntax.lines import line_end, line_start
 
 _MOST_FILLS = 4
@@ -64,7 +64,7 @@ def _fill(view: View, chosen: Mapping[str, _Text], result: Result | None, is_run
         "\n".join(f"{name}: {text}" for name, text in entries),
         (Document("parameters", entries, docstring_style(view), is_typed, types, result),),
         min(one.confidence for one in chosen.values()),
-        run_time_caveat(view, "the docstring") or "The text comes from the code, and may need your words.",
+        "The text comes from the code, and may need your words.",
     )
 
 

@@ -24,7 +24,7 @@ Use instead:
         '''
 
 The fill writes that entry in the file's docstring style. It is safe when the function raises the
-exception itself under a condition on its parameters, and no decorator may read the docstring.
+exception itself under a condition on its parameters, and nothing can read the docstring at run time.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ from liftls.model import code
 from liftls.model.changes import Document
 from liftls.model.hole import Fill, Hole, Priority, Rule
 from liftls.rules.errors.observed import with_exceptions
-from liftls.rules.questions import is_shown, question, run_time_caveat
+from liftls.rules.questions import is_shown, question
 
 RULE = Rule(
     "undocumented-exception",
@@ -167,9 +167,7 @@ def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
         return
     if not all(way.is_sure for way in ways):
         confidence = min(confidence, 0.8)
-    caveat = run_time_caveat(view, "the docstring") or (
-        None if confidence == 1 else "The description may need your words."
-    )
+    caveat = None if confidence == 1 else "The description may need your words."
     change = Document("raises", ((shown, text),), docstring_style(view))
     yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
 

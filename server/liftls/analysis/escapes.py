@@ -1,0 +1,158 @@
+"""Where a function, a class or a module escapes: it is stored or handed over, and not just called.
+
+Names are followed, and values are not. So a use counts unless it is seen to mean something else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from liftls.analysis import modules, names, standard, targets
+from liftls.analysis.inputs import (
+    MOST_FILES_SEARCHED,
+    Word,
+    definitions,
+    files_with,
+    is_loaded,
+    sayers,
+)
+from liftls.analysis.library import words
+from liftls.analysis.mentions import mentions
+from liftls.analysis.names import Ref
+from liftls.analysis.references import may_hold, word_for
+from liftls.analysis.view import View
+from liftls.memo import Database, Query
+from liftls.model import code
+from liftls.model.facts import Key
+
+
+class Escape(NamedTuple):
+    # The file in which it happens.
+    path: str
+    # The dotted name of the library's function that gets the value, or else the last name of what does.
+    receiver: str = ""
+    # The package of that function, if it is neither the project's nor in the standard library.
+    library: str = ""
+    # Whether the class only annotates a parameter, which tells some frameworks to call it.
+    is_annotation: bool = False
+
+
+class Escapes(NamedTuple):
+    found: tuple[Escape, ...]
+    # False if more files have the name than are searched.
+    is_complete: bool
+
+
+@Query
+def escapes(db: Database, target: Key) -> Escapes:
+    """A target with no name is a module."""
+    word = word_for(target)
+    here = definitions(db, target)
+    is_local = here and here.enclosing and here.enclosing.name == target.name.rpartition(".")[0]
+    others = () if is_local else files_with(db, (target.path, word))
+    paths = [path for path in (target.path, *others[:MOST_FILES_SEARCHED]) if is_loaded(db, path)]
+    found = [escape for path in paths for escape in _in_file(db, path, word, target)]
+    return Escapes(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
+
+
+def _in_file(db: Database, path: str, word: str, target: Key) -> Iterator[Escape]:
+    spellings = [word]
+    for spelling in spellings:  # An import that renames the target adds to the list.
+        for user in sayers(db, (path, Word("mentions", spelling))):
+            found, aliases = _in_definition(db, (user, spelling, target))
+            spellings += [alias for alias in aliases if alias not in spellings]
+            yield from found
+
+
+@Query
+def _in_definition(db: Database, wanted: tuple[Key, str, Key]) -> tuple[tuple[Escape, ...], tuple[str, ...]]:
+    user, word, target = wanted
+    view = View(db, user)
+    nodes = mentions(view.scope).get(word, ())
+    aliases = tuple(node.name for node in nodes if isinstance(node, code.Alias))
+    used = (node for node in nodes if isinstance(node, code.Expr) and _may_be(view, node, target))
+    return tuple(filter(None, (_escape(view, node) for node in used))), aliases
+
+
+def _may_be(view: View, node: code.Expr, target: Key) -> bool:
+    here, owner = definitions(view.db, target), target.name.rpartition(".")[0]
+    if isinstance(node, code.Str):
+        call = view.scope.parents.get(view.scope.parents.get(node) or node)
+        is_looked_up = isinstance(call, code.Call) and call.name in ("getattr", "attrgetter", "import_module")
+        return is_looked_up or not (node.value or "").isidentifier()
+    if here and here.enclosing and here.enclosing.name == owner:
+        return isinstance(node, code.Name) and f"{view.key.name}.".startswith(f"{owner}.")
+    if owner and isinstance(node, code.Name):
+        is_in_class = view.key.path == target.path and view.definition.owner == owner
+        return is_in_class and not (view.scope.node and node in view.scope.uses.get(node.id, ()))
+    if owner and isinstance(node, code.Attr):
+        holder = view.resolve_wide(node.value)
+        return not (holder and _is_standard(holder)) and may_hold(view, holder, target)
+    ref = view.resolve_wide(node)
+    if ref and (ref.path or _is_standard(ref)):
+        return ref == Ref(target.name, target.path)
+    if isinstance(node, code.Attr):
+        return bool(target.name) and not targets.class_of(view, node.value)
+    # A name that is bound in several ways resolves to nothing.
+    binder = names.binder_of(view.db, view.definition, code.dotted(node) or "")
+    return not (binder and binder.scope.node)
+
+
+def _is_standard(ref: Ref) -> bool:
+    """The result of a call, such as `import_module`, may be anything."""
+    return not ref.path and standard.is_standard(ref.name) and names.CALL not in ref.name
+
+
+def _escape(view: View, node: code.Expr) -> Escape | None:
+    """None if the value is only called, tested, raised, inherited from or named as a type."""
+    parents, inner = view.scope.parents, node
+    outer = parents.get(inner)
+    while isinstance(outer, code.Display | code.Index | code.BinOp):
+        inner, outer = outer, parents.get(outer)
+    match outer:
+        case code.Param(annotation=annotation) if inner is annotation:
+            return Escape(view.key.path, is_annotation=True)
+        case code.Assign(annotation=annotation) if inner is annotation:
+            return None
+        case code.Arg() if isinstance(call := parents[outer], code.Call):
+            return None if call.name in words("plain-consumers") else given_to(view, call.func)
+        case code.Handler() | code.Raise() | code.Compare() | code.If() | code.UnaryOp() | code.Pattern():
+            return None
+        case code.FunctionDef() | code.ClassDef() | None:
+            return None
+    return Escape(view.key.path)
+
+
+def given_to(view: View, callee: code.Expr) -> Escape:
+    """The escape of a value into a call or a decorator."""
+    ref = targets.resolve(view, callee)
+    if ref is None or ref.path:
+        return Escape(view.key.path, names.decorator_name(callee))
+    package = ref.name.partition(".")[0].removesuffix(names.CALL)
+    is_foreign = not (standard.is_standard(package) or modules.imported(view.db, (view.key.path, package)))
+    return Escape(view.key.path, ref.name, package if is_foreign else "")
+
+
+@Query
+def instance_escapes(db: Database, cls: Key) -> Escapes:
+    """One for each file that makes an instance, and one for each call that is plainly given it."""
+    word = word_for(cls)
+    others = files_with(db, (cls.path, f"{word}("))
+    paths = [path for path in (cls.path, *others[:MOST_FILES_SEARCHED]) if is_loaded(db, path)]
+    users = (user for path in paths for user in sayers(db, (path, Word("reads", word))))
+    found = [escape for user in users for escape in _instances_in(db, (user, word))]
+    return Escapes(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
+
+
+@Query
+def _instances_in(db: Database, wanted: tuple[Key, str]) -> tuple[Escape, ...]:
+    view = View(db, wanted[0])
+    parents, found = view.scope.parents, []
+    for call in (call for call in view.scope.calls if call.name == wanted[1]):
+        found.append(Escape(view.key.path))
+        variables = [code.dotted(target) or "" for target in getattr(parents[call], "targets", ())]
+        for value in (call, *(use for name in variables for use in view.scope.uses.get(name, ()))):
+            if isinstance(parents[value], code.Arg) and (escape := _escape(view, value)):
+                found.append(escape)
+    return tuple(dict.fromkeys(found))

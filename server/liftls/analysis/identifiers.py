@@ -1,0 +1,79 @@
+"""The identifiers in a file's code, found without parsing, each spelled by how it is used.
+
+`name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands
+in an import. Comments and prose hold none, but a string that is only a dotted name does.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Collection
+from functools import cache
+
+from liftls.analysis.inputs import Introspection
+from liftls.analysis.library import words
+
+# The attributes through which a function's docstring or annotations, or a module's functions, are read.
+REVEALING = ("__doc__", "__annotations__", "__dict__", "__func__", "__wrapped__")
+
+_STRING = "|".join(
+    [
+        r'"""(?:[^"\\]++|\\.|"(?!""))*+"""',
+        r"'''(?:[^'\\]++|\\.|'(?!''))*+'''",
+        r'"(?:[^"\\\r\n]++|\\.)*+"',
+        r"'(?:[^'\\\r\n]++|\\.)*+'",
+    ]
+)
+# Its group is what to keep: code, f-strings and strings that are names. Comments and other strings go.
+_CODE = re.compile(
+    rf"""((?:[^#"']++|(?:(?<=[fF])|(?<=[fF][rR]))(?:{_STRING})|"[\w.:]++"|'[\w.:]++')++)|\#[^\r\n]*|{_STRING}""",
+    re.DOTALL,
+)
+_IMPORT = re.compile(r"\n[ \t]*+((?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|[^\n;]*))")
+_REVEALING = re.compile(rf"\.(?={'|'.join(REVEALING)})")
+_TO_SPACES = bytes(32 if byte < 128 and not re.match(r"[\w(.]", chr(byte)) else byte for byte in range(256))
+
+# These words count only where the pattern matches, and not wherever they stand.
+_ONLY_AS = {
+    "__doc__": re.compile(r"""__doc__(?<=[."']__doc__)(?!\s*=[^=])"""),
+    "__dict__": re.compile(r"__dict__(?<!self\.__dict__)"),
+    "help(": re.compile(r"help\((?<![\w.]help\()(?<!def help\()"),
+    "getattr(": re.compile(r"""getattr\((?![^,()]*(?:\([^()]*\))?[^,()]*,\s*["']\w+["']\s*[,)])"""),
+}
+# A wrapper that takes over a function's docstring or annotations does nothing with them.
+_COPY = re.compile(
+    r"""(__doc__|__annotations__) = (?:[\w.]+\.\1|getattr\([\w.]+, ["']\1["'](?:, \w+)?\))[ \t]*$""", re.M
+)
+
+
+def identifiers_in(text: str) -> frozenset[str]:
+    parts = _IMPORT.split("\n" + " ".join(_CODE.findall(text)).replace("\r", "\n").replace("\\\n", " "))
+    imports = " ".join(parts[1::2])
+    code = _COPY.sub("", "\n".join(parts[::2]))
+    spaced = _REVEALING.sub(" ", code).replace("(", "( ").replace(".", ". ")
+    found = set(spaced.encode(errors="replace").translate(_TO_SPACES).decode().split())
+    found -= {word for word, pattern in _ONLY_AS.items() if word in found and not pattern.search(code)}
+    found.update(f"import {name}" for name in re.findall(r"\w+", imports))
+    # What is imported under another name may be used as a value under that.
+    found.update(re.findall(r"(\w+)\s+as\s", imports))
+    if "modules[__name__]" in code:
+        found.add("modules[__name__]")
+    return frozenset(map(sys.intern, found))
+
+
+@cache
+def introspection_words() -> frozenset[str]:
+    kinds = (
+        *("annotation-readers", "annotation-scanners", "annotation-hooks", "signature-readers"),
+        *("docstring-readers", "docstring-scanners"),
+        *("member-reflection", "global-reflection", "module-discovery"),
+    )
+    return frozenset().union(*map(words, kinds))
+
+
+def summarised(files: Collection[frozenset[str]]) -> Introspection:
+    """`files` has the introspection words of each file."""
+    reflective = [file for file in files if file & words("member-reflection")]
+    discovering = [file for file in reflective if file & words("module-discovery")]
+    return Introspection(*(tuple(sorted(set().union(*group))) for group in (files, reflective, discovering)))

@@ -1,0 +1,210 @@
+"""What may read a function's docstring or annotations while the program runs.
+
+Code must first get hold of the function: as a decorator, because the function escapes, or by reflection
+on its class or module. If it can, there is a *possible* reader. The reader is *known* if the project
+also has something that reads them, or if the function goes to a library that nothing is known about.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from liftls.analysis import modules, names, standard
+from liftls.analysis.escapes import Escape, Escapes, escapes, given_to, instance_escapes
+from liftls.analysis.identifiers import identifiers_in, introspection_words
+from liftls.analysis.inputs import context, definition, definitions, exists, introspection, keys
+from liftls.analysis.library import words
+from liftls.analysis.names import Ref
+from liftls.analysis.view import View
+from liftls.memo import Database, FileFact, Query
+from liftls.model import code
+from liftls.model.facts import Key
+
+Part = Literal["annotation", "docstring"]
+
+# Whoever is given a class or an instance to call reads one of these.
+_CALLED = ("__init__", "__new__", "__call__")
+_INERT_ON_CLASSES = ("dataclass", "total_ordering", "unique", "runtime_checkable", "ABCMeta")
+
+
+class Reader(NamedTuple):
+    # What it is, as the subject of a sentence.
+    name: str
+    is_known: bool = False
+    # Whether it takes a docstring for a grammar.
+    parses: bool = False
+
+
+@Query
+def reader_of(db: Database, wanted: tuple[Key, Part]) -> Reader | None:
+    """A known reader if there is one, or else a possible one."""
+    possible = None
+    for reader in _Search(View(db, wanted[0]), wanted[1]).readers():
+        if reader.is_known:
+            return reader
+        possible = possible or reader
+    return possible
+
+
+@Query
+def _introspection_of(db: Database, key: Key) -> frozenset[str]:
+    return identifiers_in(definition(db, key).scope.source) & introspection_words()
+
+
+@FileFact
+def _introspection_in(db: Database, path: str) -> frozenset[str]:
+    return frozenset().union(*(_introspection_of(db, key) for key in keys(db, path)))
+
+
+def _named(word: str) -> str:
+    return f"`{word.removeprefix('import ').removesuffix('(')}`"
+
+
+class _Search:
+    def __init__(self, view: View, part: Part) -> None:
+        self._view, self._db, self._part = view, view.db, part
+        self._project = introspection(view.db, view.key.path)
+        self._own = _introspection_in(view.db, view.key.path)
+        self._scanners = words(f"{part}-scanners")
+        self._readers = words(f"{part}-readers")
+
+    def readers(self) -> Iterator[Reader]:
+        view, here = self._view, self._view.definition
+        yield from self._scanning(self._own)
+        if self._part == "annotation":
+            yield from self._known(self._project.anywhere, words("annotation-hooks"))
+        for decorator in view.function.decorators:
+            yield from self._of_decorator(decorator)
+        # To name a property is to call it.
+        if not names.has_decorator(here, "property", "cached_property", "setter", "deleter"):
+            yield from self._of_escapes(escapes(self._db, view.key), is_direct=True)
+        if here.owner:
+            yield from self._through_class(Key(view.key.path, here.owner))
+        elif not here.enclosing:
+            yield from self._through_module()
+
+    def _known(self, present: Iterable[str], readers: Collection[str]) -> Iterator[Reader]:
+        found = [word for word in present if word in readers]
+        # A library says more to the user than `__doc__` does.
+        if best := min(found, key=lambda word: (not word.startswith("import "), word), default=None):
+            yield Reader(
+                _named(best) if best.startswith("import ") else f"Code that uses {_named(best)}", True
+            )
+
+    def _scanning(self, present: frozenset[str]) -> Iterator[Reader]:
+        """A library that looks through what a file defines."""
+        grammars = present & self._scanners & words("grammar-readers")
+        for reader in self._known(grammars or present, self._scanners):
+            yield reader._replace(parses=bool(grammars))
+
+    def _reflecting(self, path: str) -> Iterator[Reader]:
+        """Code in a file that gets attributes by computed names, and reads what it gets."""
+        present = _introspection_in(self._db, path)
+        yield from self._known(present, self._scanners)
+        if present & words("member-reflection"):
+            yield from self._known(present, self._readers)
+
+    def _possible(self, present: Collection[str]) -> Iterator[Reader]:
+        weak = words("signature-readers") if self._part == "annotation" else frozenset()
+        if not (self._readers | weak).isdisjoint(present):
+            yield Reader("Code that looks functions up by name")
+
+    def _of_decorator(self, decorator: code.Expr) -> Iterator[Reader]:
+        name, escape = names.decorator_name(decorator), given_to(self._view, decorator)
+        is_accessor = name in ("setter", "getter", "deleter")
+        is_standard = standard.is_standard(escape.receiver) or escape.library == "typing_extensions"
+        if name in words("inert-decorators") and (is_standard or is_accessor):
+            return
+        if not isinstance(decorator, code.Call):
+            yield from self._dispatching(escape)
+        yield from self._of_escape(escape, is_direct=True)
+        yield Reader(f"`@{name or '...'}`")
+
+    def _dispatching(self, escape: Escape) -> Iterator[Reader]:
+        """`singledispatch` takes a function's type from its first annotation."""
+        is_registered = (
+            escape.receiver.rpartition(".")[2] == "register" and escape.receiver != "atexit.register"
+        )
+        if self._part == "annotation" and is_registered:
+            yield Reader("`register`", True)
+
+    def _of_escapes(self, found: Escapes, is_direct: bool) -> Iterator[Reader]:
+        """Unless `is_direct`, it is the function's class or module that escapes."""
+        for escape in found.found:
+            if escape.is_annotation:
+                yield from self._known(
+                    _introspection_in(self._db, escape.path) if is_direct else (), self._readers
+                )
+                continue
+            yield from self._dispatching(escape) if is_direct else ()
+            yield from self._of_escape(escape, is_direct)
+            yield Reader(f"Code that `{os.path.basename(escape.path)}` hands it to")
+        if not found.is_complete:
+            yield Reader("Code in one of the many files that have its name")
+
+    def _of_escape(self, escape: Escape, is_direct: bool) -> Iterator[Reader]:
+        """Only known readers. What a test is handed stays in its file."""
+        is_test = context(self._db, escape.path).is_test
+        if is_direct:
+            present = _introspection_in(self._db, escape.path)
+            yield from self._known(present, self._readers)
+            yield from self._known(() if is_test else self._project.anywhere, self._readers)
+        else:
+            yield from self._reflecting(escape.path)
+            yield from self._known(() if is_test else self._project.reflective, self._readers)
+        yield from self._unknown_library(escape)
+
+    def _unknown_library(self, escape: Escape) -> Iterator[Reader]:
+        if escape.library and escape.library not in words("indifferent-libraries"):
+            yield Reader(f"`{escape.library}`", True)
+
+    def _through_class(self, cls: Key) -> Iterator[Reader]:
+        db, is_called = self._db, self._view.function.name.id in _CALLED
+        for ancestor in names.lineage_wide(db, Ref(cls.name, cls.path)):
+            if ancestor.path:
+                yield from self._scanning(_introspection_in(db, ancestor.path))
+                yield from self._reflecting(ancestor.path)
+                yield from self._of_class_header(Key(ancestor.path, ancestor.name), is_called)
+            elif not standard.is_standard(ancestor.name):
+                yield Reader("Its base class")
+        yield from self._of_escapes(escapes(db, cls), is_called)
+        instances = instance_escapes(db, cls)
+        for escape in instances.found:
+            yield from self._reflecting(escape.path)
+            if self._view.function.name.id == "__call__" and escape.receiver:
+                yield from self._of_escape(escape, is_direct=True)
+            for reader in self._unknown_library(escape):
+                yield reader._replace(is_known=False)
+        if not instances.is_complete:
+            yield Reader("Code in one of the many files that use its class")
+        yield from self._possible(self._project.reflective)
+        if self._own & words("member-reflection"):
+            yield from self._possible(self._project.anywhere)
+
+    def _of_class_header(self, cls: Key, is_called: bool) -> Iterator[Reader]:
+        """Its decorators and its metaclass."""
+        found = definitions(self._db, cls)
+        node = found.scope.node if found else None
+        if not isinstance(node, code.ClassDef):
+            return
+        for wrapper in (*node.decorators, *(arg.value for arg in node.bases if arg.keyword == "metaclass")):
+            name = names.decorator_name(wrapper)
+            if name not in _INERT_ON_CLASSES and name not in words("inert-decorators"):
+                yield from self._of_escape(given_to(View(self._db, cls), wrapper), is_called)
+                yield Reader(f"`{name or '...'}`, which gets its class,")
+
+    def _through_module(self) -> Iterator[Reader]:
+        path = self._view.key.path
+        if self._own & words("global-reflection"):
+            yield from self._known((*self._own, *self._project.reflective), self._readers)
+            yield Reader("Code that looks through its module")
+        # A package may have taken its modules' names into its own.
+        while exists(self._db, path):
+            yield from self._of_escapes(escapes(self._db, Key(path, "")), is_direct=False)
+            folder = os.path.dirname(path.removesuffix(os.sep + modules.PACKAGE))
+            path = os.path.join(folder, modules.PACKAGE)
+            if folder == os.path.dirname(folder):
+                break
+        yield from self._possible(self._project.discovering)

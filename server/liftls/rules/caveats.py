@@ -1,0 +1,69 @@
+"""What a fill's changes may do to the program, whichever rule proposes them."""
+
+from __future__ import annotations
+
+from liftls.analysis import modules, standard
+from liftls.analysis.readers import Part, Reader, reader_of
+from liftls.analysis.view import View
+from liftls.model import changes, code
+from liftls.model.changes import Change
+from liftls.model.hole import Fill, Hole
+from liftls.model.plain import replace
+
+_OF_DOCSTRING = (changes.Document, changes.Describe, changes.AddLine, changes.Erase)
+_CHECKS = (changes.AddCheck, changes.AddDecorator)
+_EFFECTS: dict[Part, str] = {
+    "annotation": "its annotations at run time, and then convert values, or refuse them or the function",
+    "docstring": "its docstring at run time, and then show or parse the new text",
+}
+
+
+def with_caveats(view: View, hole: Hole) -> Hole:
+    """The hole without the fills that would do harm, and with all that the others may change."""
+    if not hole.fills:
+        return hole
+    fills = (_with_caveat(view, fill) for fill in hole.fills if not _misses_import(view, fill))
+    return replace(hole, fills=tuple(filter(None, fills)))
+
+
+def _misses_import(view: View, fill: Fill) -> bool:
+    """Whether one of the project's modules stands in for a library that the fill imports."""
+    for change in fill.changes:
+        for need in getattr(change, "needs", ()):
+            # Only annotations import from the project.
+            is_library = standard.is_standard(need.module) or not isinstance(change, changes.Annotate)
+            if is_library and modules.is_shadowed(view.db, (view.key.path, need.module.partition(".")[0])):
+                return True
+    return False
+
+
+def _part_of(change: Change) -> Part | None:
+    if isinstance(change, changes.Annotate):
+        return "annotation"
+    return "docstring" if isinstance(change, _OF_DOCSTRING) else None
+
+
+def _with_caveat(view: View, fill: Fill) -> Fill | None:
+    if any(isinstance(change, _CHECKS) for change in fill.changes):
+        fill = replace(fill, raises=True)
+    parts = dict.fromkeys(filter(None, map(_part_of, fill.changes)))
+    for part in parts if isinstance(view.scope.node, code.FunctionDef) else ():
+        if not (reader := reader_of(view.db, (view.key, part))):
+            continue
+        rest = tuple(change for change in fill.changes if _part_of(change) != part)
+        if reader.is_known and fill.raises and rest:  # A guard can do without its Raises entry.
+            fill = replace(fill, changes=rest)
+        elif reader.parses:
+            return None
+        else:
+            fill = _read_by(reader, part, fill)
+    if fill.safe and any(getattr(change, "needs", ()) for change in fill.changes):
+        return replace(fill, caveat="It imports a name, which `import *` from this module then binds too.")
+    return fill
+
+
+def _read_by(reader: Reader, part: Part, fill: Fill) -> Fill:
+    # A reader cannot find a name that only type checkers import.
+    is_unbound = any(need.is_deferred for change in fill.changes for need in getattr(change, "needs", ()))
+    caveat = f"{reader.name} may read {_EFFECTS[part]}. {fill.caveat or ''}".strip()
+    return replace(fill, caveat=caveat, is_manual=fill.is_manual or reader.is_known or is_unbound)
