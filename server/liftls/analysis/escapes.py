@@ -5,6 +5,7 @@ Names are followed, and values are not. So a use counts unless it is seen to mea
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -34,6 +35,8 @@ class Escape(NamedTuple):
     receiver: str = ""
     # The package of that function, if it is neither the project's nor in the standard library.
     library: str = ""
+    # The project's function or class that gets the value.
+    callee: Key | None = None
     # Whether the class only annotates a parameter, which tells some frameworks to call it.
     is_annotation: bool = False
 
@@ -80,7 +83,9 @@ def _may_be(view: View, node: code.Expr, target: Key) -> bool:
     if isinstance(node, code.Str):
         call = view.scope.parents.get(view.scope.parents.get(node) or node)
         is_looked_up = isinstance(call, code.Call) and call.name in ("getattr", "attrgetter", "import_module")
-        return is_looked_up or not (node.value or "").isidentifier()
+        # A dotted path to load has the name of the class or the module ahead of the function's.
+        home = word_for(Key(target.path, owner))
+        return is_looked_up or (bool(target.name) and re.split("[.:]", node.value or "")[-2:-1] == [home])
     if here and here.enclosing and here.enclosing.name == owner:
         return isinstance(node, code.Name) and f"{view.key.name}.".startswith(f"{owner}.")
     if owner and isinstance(node, code.Name):
@@ -128,10 +133,12 @@ def given_to(view: View, callee: code.Expr) -> Escape:
     """The escape of a value into a call or a decorator."""
     ref = targets.resolve(view, callee)
     if ref is None or ref.path:
-        return Escape(view.key.path, names.decorator_name(callee))
+        own = Key(ref.path, ref.name.partition(names.CALL)[0]) if ref and ref.path else None
+        return Escape(view.key.path, names.decorator_name(callee), callee=own)
     package = ref.name.partition(".")[0].removesuffix(names.CALL)
-    is_foreign = not (standard.is_standard(package) or modules.imported(view.db, (view.key.path, package)))
-    return Escape(view.key.path, ref.name, package if is_foreign else "")
+    path = view.key.path
+    is_own = modules.is_inside(view.db, path, package) or modules.imported(view.db, (path, package))
+    return Escape(path, ref.name, "" if is_own or standard.is_standard(package) else package)
 
 
 @Query

@@ -60,7 +60,7 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
     # A project's own `jwt.py` is no reason to forget what we know of the library.
     if not steps or steps[0] in sys.stdlib_module_names:
         return None
-    if steps[0] in tables().names and not _is_inside(db, path, steps[0]):
+    if steps[0] in tables().names and not is_inside(db, path, steps[0]):
         return None
     found = [
         one
@@ -94,7 +94,7 @@ def is_shadowed(db: Database, wanted: tuple[str, str]) -> bool:
     return False
 
 
-def _is_inside(db: Database, path: str, package: str) -> bool:
+def is_inside(db: Database, path: str, package: str) -> bool:
     """Whether a file is part of a top-level package of that name."""
     top = top_package(db, path)
     return top is not None and os.path.basename(top) == package

@@ -17,6 +17,7 @@ from liftls.analysis.identifiers import identifiers_in, introspection_words
 from liftls.analysis.inputs import context, definition, definitions, exists, introspection, keys
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
+from liftls.analysis.references import is_part_of
 from liftls.analysis.view import View
 from liftls.memo import Database, FileFact, Query
 from liftls.model import code
@@ -56,6 +57,12 @@ def _introspection_of(db: Database, key: Key) -> frozenset[str]:
 @FileFact
 def _introspection_in(db: Database, path: str) -> frozenset[str]:
     return frozenset().union(*(_introspection_of(db, key) for key in keys(db, path)))
+
+
+@Query
+def _introspection_within(db: Database, outer: Key) -> frozenset[str]:
+    inner = [key for key in keys(db, outer.path) if is_part_of(key, outer)]
+    return frozenset().union(*(_introspection_of(db, key) for key in inner))
 
 
 def _named(word: str) -> str:
@@ -140,20 +147,23 @@ class _Search:
                 continue
             yield from self._dispatching(escape) if is_direct else ()
             yield from self._of_escape(escape, is_direct)
-            yield Reader(f"Code that `{os.path.basename(escape.path)}` hands it to")
+            what = "it" if is_direct else "its class" if self._view.definition.owner else "its module"
+            yield Reader(f"Code to which `{os.path.basename(escape.path)}` hands {what}")
         if not found.is_complete:
             yield Reader("Code in one of the many files that have its name")
 
     def _of_escape(self, escape: Escape, is_direct: bool) -> Iterator[Reader]:
-        """Only known readers. What a test is handed stays in its file."""
-        is_test = context(self._db, escape.path).is_test
+        """Only known readers."""
+        db, callee = self._db, escape.callee
         if is_direct:
-            present = _introspection_in(self._db, escape.path)
-            yield from self._known(present, self._readers)
-            yield from self._known(() if is_test else self._project.anywhere, self._readers)
+            yield from self._known(_introspection_in(db, escape.path), self._readers)
+            yield from self._known(_introspection_within(db, callee) if callee else (), self._readers)
         else:
             yield from self._reflecting(escape.path)
-            yield from self._known(() if is_test else self._project.reflective, self._readers)
+            yield from self._reflecting(callee.path) if callee else ()
+        if not context(db, escape.path).is_test:  # What a test is handed stays there.
+            far = self._project.anywhere if is_direct else self._project.reflective
+            yield from self._known(far, self._readers - words("annotation-relays"))
         yield from self._unknown_library(escape)
 
     def _unknown_library(self, escape: Escape) -> Iterator[Reader]:
