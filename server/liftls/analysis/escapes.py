@@ -39,6 +39,8 @@ class Escape(NamedTuple):
     callee: Key | None = None
     # Whether the class only annotates a parameter, which tells some frameworks to call it.
     is_annotation: bool = False
+    # Whether it is an attribute of an unknown object, which has only its name in common with the target.
+    is_namesake: bool = False
 
 
 class Escapes(NamedTuple):
@@ -74,8 +76,12 @@ def _in_definition(db: Database, wanted: tuple[Key, str, Key]) -> tuple[tuple[Es
     view = View(db, user)
     nodes = mentions(view.scope).get(word, ())
     aliases = tuple(node.name for node in nodes if isinstance(node, code.Alias))
-    used = (node for node in nodes if isinstance(node, code.Expr) and _may_be(view, node, target))
-    return tuple(filter(None, (_escape(view, node) for node in used))), aliases
+    found = []
+    for node in nodes:
+        if isinstance(node, code.Expr) and _may_be(view, node, target) and (escape := _escape(view, node)):
+            ref = targets.resolve(view, node)
+            found.append(escape._replace(is_namesake=isinstance(node, code.Attr) and not (ref and ref.path)))
+    return tuple(found), aliases
 
 
 def _may_be(view: View, node: code.Expr, target: Key) -> bool:

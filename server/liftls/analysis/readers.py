@@ -75,7 +75,10 @@ class _Search:
         self._project = introspection(view.db, view.key.path)
         self._own = _introspection_in(view.db, view.key.path)
         self._scanners = words(f"{part}-scanners")
-        self._readers = words(f"{part}-readers")
+        self._readers = self._searchers = words(f"{part}-readers")
+        if part == "docstring":
+            # A file that imports `click` seldom uses it on all that it looks up, and only help would change.
+            self._searchers = frozenset(word for word in self._readers if not word.startswith("import "))
 
     def readers(self) -> Iterator[Reader]:
         view, here = self._view, self._view.definition
@@ -106,12 +109,12 @@ class _Search:
         for reader in self._known(grammars or present, self._scanners):
             yield reader._replace(parses=bool(grammars))
 
-    def _reflecting(self, path: str) -> Iterator[Reader]:
+    def _reflecting(self, path: str, readers: Collection[str] = ()) -> Iterator[Reader]:
         """Code in a file that gets attributes by computed names, and reads what it gets."""
         present = _introspection_in(self._db, path)
         yield from self._known(present, self._scanners)
         if present & words("member-reflection"):
-            yield from self._known(present, self._readers)
+            yield from self._known(present, readers or self._searchers)
 
     def _possible(self, present: Collection[str]) -> Iterator[Reader]:
         weak = words("signature-readers") if self._part == "annotation" else frozenset()
@@ -159,11 +162,13 @@ class _Search:
             yield from self._known(_introspection_in(db, escape.path), self._readers)
             yield from self._known(_introspection_within(db, callee) if callee else (), self._readers)
         else:
-            yield from self._reflecting(escape.path)
+            yield from self._reflecting(escape.path, self._readers)
             yield from self._reflecting(callee.path) if callee else ()
-        if not context(db, escape.path).is_test:  # What a test is handed stays there.
+        # What a test is handed stays there.
+        if not (escape.is_namesake or context(db, escape.path).is_test):
             far = self._project.anywhere if is_direct else self._project.reflective
-            yield from self._known(far, self._readers - words("annotation-relays"))
+            readers = self._readers if is_direct else self._searchers
+            yield from self._known(far, readers - words("annotation-relays"))
         yield from self._unknown_library(escape)
 
     def _unknown_library(self, escape: Escape) -> Iterator[Reader]:
@@ -208,7 +213,8 @@ class _Search:
     def _through_module(self) -> Iterator[Reader]:
         path = self._view.key.path
         if self._own & words("global-reflection"):
-            yield from self._known((*self._own, *self._project.reflective), self._readers)
+            yield from self._known(self._own, self._readers)
+            yield from self._known(self._project.reflective, self._searchers - words("annotation-relays"))
             yield Reader("Code that looks through its module")
         # A package may have taken its modules' names into its own.
         while exists(self._db, path):
