@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from support import take_fills
+from support import analyse, take_fills
 
 CASES = re.split(r"^=== ", (Path(__file__).parent / "releases.txt").read_text(), flags=re.M)[1:]
 
@@ -82,3 +82,32 @@ def test_a_fill_keeps_the_result_and_releases_the_handle(case, tmp_path, monkeyp
     assert not is_released
     assert expected.strip() in filled
     assert outcome(filled, watched, test, tmp_path / "after") == (result, True)
+
+
+def test_an_anyio_file_is_closed_by_the_method_that_can_be_awaited(tmp_path):
+    source = "import anyio\nasync def f(path):\n    file = await anyio.open_file(path, 'w')\n    await file.write('x')\n"
+    filled, names = take_fills(source, select="unclosed-resource"), {}
+    exec(filled, names)
+    asyncio.run(names["f"](tmp_path / "out"))
+    assert "aclose" in filled and (tmp_path / "out").read_text() == "x"
+
+
+@pytest.mark.parametrize(
+    ("body", "is_taken"),
+    [
+        ("child = Popen(job, stdout=PIPE)\n    return child.stdout.read()", True),
+        ("child = Popen(job, stdout=PIPE)\n    return child.stdout.readline()", False),
+        ("child = Popen(job, stdout=PIPE)\n    return child.stdout.read(1)", False),
+        ("child = Popen(job)\n    if job.waits:\n        child.wait()", False),
+        ("return os.popen(job).read()", True),
+        ("return os.popen(job).readline()", False),
+        ("pool = Pool()\n    return pool.map(job, [1])", True),
+        ("pool = Pool()\n    pool.apply_async(job)", False),
+        ("pool = ThreadPoolExecutor()\n    pool.submit(job)", False),
+    ],
+)
+def test_a_fill_that_may_wait_for_running_work_is_not_taken_in_bulk(body, is_taken):
+    imports = "import os\nfrom subprocess import Popen, PIPE\nfrom multiprocessing import Pool\n"
+    source = f"{imports}from concurrent.futures import ThreadPoolExecutor\ndef f(job):\n    {body}\n"
+    (hole,) = analyse(source, select="unclosed-resource")[1].reported()
+    assert hole.fills and (hole.bulk_fill(()) is not None) == is_taken

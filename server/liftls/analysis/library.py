@@ -36,19 +36,26 @@ class Resource(Model):
     views: tuple[str, ...] = ()
     # Its streams. A process with none may be meant to run on by itself.
     pipes: tuple[str, ...] = ()
-    # What a fill puts around its use. With "closing", leaving `with handle:` does not close it.
+    # What a fill puts around its use. "with" is only for handles whose `__exit__` does nothing but release.
     block: Literal["with", "async with", "closing", "finally"] = "with"
+    # Whether leaving `with handle:` leaves it open.
+    survives_with: bool = False
+    # Whether its calls give the handle only when they are awaited.
+    must_await: bool = False
     # The statements that release it, and a module that they need.
     cleanup: tuple[str, ...] = ("{}.close()",)
     imports: str = ""
-    # Methods whose work leaving a `with` block would abandon.
-    cut_short: tuple[str, ...] = ()
+    # What else releasing it does, for a fill's caveat.
+    caveat: str = ""
+    # Whether releasing it waits for other work, and the methods after which none is left.
+    waits: bool = False
+    finishers: tuple[str, ...] = ()
     # Whether it may hold nothing until it is used.
     opens_late: bool = False
     # Whether a second release is an error.
     only_once: bool = False
-    # Whether releasing it removes what its name leads to.
-    is_temporary: bool = False
+    # Whether code may rely on it without naming it: on a temporary file's path, a port or a session's locks.
+    is_ambient: bool = False
 
     def __hash__(self) -> int:
         return hash((self.noun, self.calls))

@@ -219,6 +219,8 @@ class Bound:
     name: str
     # How many of the query's existing placeholders come before this one.
     position: int
+    # The code around each mention of the value, as in `("int(", ")")`.
+    form: tuple[str, ...]
 
 
 @by_value
@@ -234,7 +236,9 @@ class ParameterizeQuery:
     # The keyword for the values, where the call does not take them right after the query.
     keyword: str | None
     # The name of a new list that gathers the values as the text grows, where its parts vary.
-    collector: str | None = None
+    collector: str | None
+    # Whether the driver starts to read `%` as its own, now that the query has parameters.
+    doubles_percent: bool
 
     def placeholder(self, bound: Bound) -> str:
         number = self.bound.index(bound) + 1

@@ -26,10 +26,8 @@ def parameterize(target: Target, change: ParameterizeQuery) -> Iterator[Edit]:
             appended[anchor] = change.placeholder(bound)
         else:
             replaced[first] = change.placeholder(bound)
-    # These drivers read `%` as their own as soon as a query has parameters.
-    doubles_percent = change.style in ("format", "pyformat") and change.existing is None
     for operand in change.operands:
-        yield from _operand(target, operand, replaced, appended, doubles_percent)
+        yield from _operand(target, operand, replaced, appended, change.doubles_percent)
     if change.query.keyword:  # The values follow by position.
         yield Edit(change.query.start, target.source.index("=", change.query.start) + 1, "")
     yield from (
@@ -138,7 +136,7 @@ def _tuple(items: list[str]) -> str:
 def _value(target: Target, bound: Bound) -> str:
     texts = [piece if isinstance(piece, str) else target.code_of(piece) for piece in bound.pieces]
     if len(texts) == 1:
-        return texts[0]
+        return texts[0].join(bound.form)
     pairs = list(zip(bound.pieces, texts, strict=True))
     if not re.search(r"""["\\{}\r\n\t#]""", "".join(texts)) and not any(
         ":" in t or "!" in t for p, t in pairs if p is not t
@@ -146,9 +144,9 @@ def _value(target: Target, bound: Bound) -> str:
         return (
             'f"' + "".join(text if isinstance(piece, str) else f"{{{text}}}" for piece, text in pairs) + '"'
         )
-    return " + ".join(
-        json.dumps(text, ensure_ascii=False) if isinstance(p, str) else f"str({text})" for p, text in pairs
-    )
+    template = "".join(_doubled(piece, "{}") if isinstance(piece, str) else "{}" for piece in bound.pieces)
+    given = ", ".join(text for piece, text in pairs if not isinstance(piece, str))
+    return f"{json.dumps(template, ensure_ascii=False)}.format({given})"
 
 
 def _arguments(target: Target, change: ParameterizeQuery) -> Iterator[Edit]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from liftls.analysis import library, names, targets
 from liftls.analysis.constants import evaluate
@@ -92,7 +92,8 @@ def _source(view: View, call: code.Call, fuel: int) -> Source | None:
             source = _returned(db, (callee, fuel - 1))
     elif resource := library.resources().get(name := _library_name(view, call, ref)):
         is_own = not any(arg.keyword in resource.unless for arg in call.args) and not _is_lent(view, call)
-        source = Source(Kind(resource), resource.unpacked.get(name, ())) if is_own else None
+        items = resource.unpacked.get(name, ())
+        source = Source(Kind(resource), items, must_await=resource.must_await) if is_own else None
     if source is None or (source.must_await and value_of(view, call) is call) or _is_mocked(view, call):
         return None
     return source
@@ -180,12 +181,22 @@ def _made(db: Database, wanted: tuple[Ref, int]) -> Source | None:
         return None
     view = View(db, starter)
     stored = dict(_stored(view, fuel))
-    if not stored or View(db, closer).function.is_async or not is_plain(view):
+    closing = View(db, closer)
+    needs_arguments = any(not (param.default or param.stars) for param in closing.params)
+    if not stored or closing.function.is_async or needs_arguments or not is_plain(view):
         return None
     inner = next(iter(stored.values())).kind.resource
-    block: Literal["with", "closing"] = "with" if targets.method(db, cls, "__exit__") else "closing"
+    # Its `__enter__` may give something else, its `__exit__` may commit, and its `close` may work only once.
     resource = Resource(
-        noun=inner.noun, variable=inner.variable, releases=("close", *inner.releases), block=block
+        noun=inner.noun,
+        variable=inner.variable,
+        releases=("close", *inner.releases),
+        block="closing",
+        survives_with=not targets.method(db, cls, "__exit__"),
+        caveat="That runs all of its class's `close`.",
+        waits=inner.waits,
+        only_once=True,
+        is_ambient=inner.is_ambient,
     )
     kind = Kind(resource, cls, frozenset(stored))
     uses = view.scope.uses.get(view.receiver.name, ()) if view.receiver else ()

@@ -32,11 +32,17 @@ def _words_in(name: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
 
 
+def class_of(view: View, lock: code.Expr) -> str:
+    """The library's class that a lock is known to be of, or `""`."""
+    ref = targets.resolve(view, lock)
+    is_instance = ref and ref.path is None and ref.name.endswith(names.CALL)
+    return ref.name.removesuffix(names.CALL) if ref and is_instance else ""
+
+
 def _is_lock(view: View, lock: code.Expr) -> bool:
     """A semaphore is not one: it is often taken and given by different parties."""
-    ref = targets.resolve(view, lock)
-    if ref and ref.path is None and ref.name.endswith(names.CALL):
-        return ref.name.removesuffix(names.CALL) in library.lock().locks
+    if kind := class_of(view, lock):
+        return kind in library.lock().locks
     holder, _, name = (code.dotted(lock) or "").rpartition(".")
     is_near = not holder or (view.receiver is not None and holder == view.receiver.name)
     return is_near and bool(_words_in(name) & words("lock-names"))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from liftls.analysis import names, targets
 from liftls.analysis.library import Resource, words
 from liftls.analysis.names import Ref
+from liftls.analysis.resources.dependents import dependents
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
@@ -109,6 +110,16 @@ class Ownership:
         is_awaited = lazy == "coroutine" and _is_awaited(self._view, call)
         return bool(lazy) and not is_awaited and self._passed(call, node, is_handle) is Fate.BORROWED
 
+    def dependents(self, uses: Iterable[code.Node], holders: Iterable[str]) -> set[str] | None:
+        """The other variables whose values may go on using the handle. None if one may outlive the scope."""
+
+        def lending(call: code.Call, node: code.Node) -> tuple[bool, bool]:
+            is_done = self._passed(call, node, False) is not Fate.HANDED_OVER
+            return is_done, self._is_view(call, node, False)
+
+        found = dependents(self._view, uses, holders, lending)
+        return None if any(is_reachable_outside(self._view, name) for name in found or ()) else found
+
     def _is_among(self, call: code.Call, listed: str) -> bool:
         return self._view.is_among(call, words(listed)) and not targets.function_of(self._view, call)
 
@@ -122,7 +133,7 @@ class Ownership:
         above = self._parents.get(parent)
         match parent:
             case code.WithItem(target=target):
-                if is_handle and self._kind.resource.block != "closing":
+                if is_handle and not self._kind.resource.survives_with:
                     return Fate.RELEASED
                 return Fate.BORROWED if target is None or isinstance(target, code.Name) else Fate.HANDED_OVER
             case code.Attr():
@@ -187,18 +198,6 @@ def _is_awaited(view: View, call: code.Call) -> bool:
     return isinstance(view.scope.parents[call], code.Await)
 
 
-def may_escape_lazily(view: View, handle: code.Node) -> bool:
-    """Whether the function gives out the result of a method that may go on using the handle."""
-    outward = (one for one in view.scope.ancestors(handle) if not isinstance(one, code.Await))
-    method, call, statement, *_ = (*outward, None, None, None)
-    is_result = (
-        isinstance(call, code.Call)
-        and call.func is method
-        and isinstance(statement, code.Return | code.Yield)
-    )
-    return is_result and isinstance(method, code.Attr) and method.name not in words("eager-methods")
-
-
 def is_reachable_outside(view: View, name: str) -> bool:
     """Whether code that is not in a function's own body can get at its variable."""
     scope = view.scope
@@ -226,8 +225,7 @@ def _parameter_fate(db: Database, wanted: tuple[Key, str | None, Kind, bool, int
     holders = ownership.holders((), [name])
     uses = [use for one in holders for use in view.scope.uses.get(one, ())]
     fates = {ownership.fate(use, is_handle and holders[use.id]) for use in uses}
-    if any(is_reachable_outside(view, one) for one in holders) or any(
-        may_escape_lazily(view, use) for use in uses
-    ):
+    is_reachable = any(is_reachable_outside(view, one) for one in holders)
+    if is_reachable or (Fate.RELEASED not in fates and ownership.dependents(uses, holders) is None):
         fates.add(Fate.HANDED_OVER)
     return next((one for one in (Fate.HANDED_OVER, Fate.RELEASED) if one in fates), Fate.BORROWED)

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from liftls.analysis.calls import mentions
 from liftls.analysis.flow import Exit, Flow, bound_names
-from liftls.analysis.inputs import keys
 from liftls.analysis.library import words
 from liftls.analysis.resources.handles import Acquisition, acquisitions, value_of
 from liftls.analysis.resources.locks import held_locks
 from liftls.analysis.resources.ownership import Fate, is_reachable_outside
+from liftls.analysis.sharing import is_used_elsewhere
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.facts import ScopeKind
@@ -83,12 +82,7 @@ def _is_shared(view: View, name: str, acquisition: Acquisition) -> bool:
         return False
     if view.definition.owner or acquisition.resource.noun != "file" or name not in scope.uses:
         return True
-    others = (
-        key for key in keys(view.db, view.key.path) if key != view.key and name in mentions(view.db, key)
-    )
-    return any(
-        not View(view.db, key).scope.node or name not in View(view.db, key).scope.bindings for key in others
-    )
+    return is_used_elsewhere(view, name)
 
 
 class _Paths(Flow[_Handle]):

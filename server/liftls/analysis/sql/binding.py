@@ -1,104 +1,278 @@
-"""Decide whether the values spliced into a query can be bound, and in which placeholder styles."""
+"""Decide whether the values spliced into a query can be bound, and how each must be sent."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from itertools import groupby
+from typing import NamedTuple
 
-from liftls.analysis.constants import UNKNOWN, evaluate
-from liftls.analysis.library import driver_of, words
+from liftls.analysis.library import words
 from liftls.analysis.names import fresh
-from liftls.analysis.roles import imports
+from liftls.analysis.sharing import is_used_elsewhere
+from liftls.analysis.sql import syntax, values
+from liftls.analysis.sql.drivers import Dialect, dialects
+from liftls.analysis.sql.syntax import Position
 from liftls.analysis.sql.template import Unclear, always_runs, operands_of, text_of
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Atom, Bound, Char, Operand, ParameterizeQuery, Placeholder, Slot
+from liftls.model.facts import ScopeKind
 from liftls.model.security import Sink
 
-# PEP 249's styles, commonest first.
-_ANY_STYLE: tuple[Placeholder, ...] = ("qmark", "format", "named", "pyformat", "numeric")
 _STYLES: dict[Placeholder, str] = {
     "qmark": r"\?",
-    "format": r"%s",
+    "format": r"(?<!%)%s",
     "pyformat": r"%\(\w+\)s",
     "named": r"(?<![:\w]):[A-Za-z_]\w*",
     "numeric": r"(?<![:\w]):\d+",
     "dollar": r"\$\d+",
 }
-_TOKEN = re.compile(r"""'(?:[^']|'')*'?|"[^"]*"?|`[^`]*`?|--[^\n]*|/\*.*?(?:\*/|$)|\0""", re.DOTALL)
-_BEFORE_VALUE = re.compile(
-    r"(?:[=<>]|\b(?:i?like|limit|offset|between|between\s+\S+\s+and)|\blimit\s+\S+\s*,"
-    r"|\bvalues\s*(?:\([^()]*\)\s*,\s*)*\((?:(?:[^()]|\([^()]*\))*,)?|=\s*[\w.]+\s*[-+*/])\s*$",
-    re.IGNORECASE,
-)
-# After these words a quoted string is syntax, not a value.
-_BEFORE_SYNTAX = re.compile(
-    r"(?:\b(?:interval|date|time|timestamp|from|join|into|table|as|by|update|escape)\s*|\w)$", re.IGNORECASE
-)
-_OBJECT = re.compile(r"^(?!typing\.).*\.(?:[A-Z]\w*|uuid\d)\(\)$")
-_ONE_COLUMN = re.compile(r"\(\s*\w+\s*\)\s*values\s*\($", re.IGNORECASE)
-_TAKES_VALUES = re.compile(r"[\s(]*(?:select|insert|update|delete|replace|with|merge|call|\0)", re.IGNORECASE)
+# The `pieces` and the `form` of a `Bound`.
+_Value = tuple[tuple[str | code.Expr, ...], tuple[str, ...]]
 
 
-def plans(view: View, call: code.Call, sink: Sink) -> list[ParameterizeQuery]:
+class Risk(Enum):
+    """How a call that works today may fail once its values are bound."""
+
+    # A value outside quotes is converted with `int`.
+    CONVERTED = auto()
+    # A value outside quotes is converted if it is all digits, and else left to the column's type.
+    COERCED = auto()
+    # The driver or the server may refuse the value's type.
+    TYPED = auto()
+
+
+class Plan(NamedTuple):
+    change: ParameterizeQuery
+    risks: frozenset[Risk]
+    # Whether the code leaves no doubt about the placeholder style.
+    is_sure: bool
+
+
+def plans(view: View, call: code.Call, sink: Sink) -> list[Plan]:
     """One plan for each placeholder style that may apply; none where binding cannot be right."""
     try:
-        return list(_plans(view, call, sink))
+        query = _Query(view, call, sink)
     except Unclear:
         return []
+    found = []
+    for dialect in query.dialects:
+        with suppress(Unclear):
+            found.append(_Binder(query, dialect).plan())
+    return found
 
 
-def _plans(view: View, call: code.Call, sink: Sink) -> Iterator[ParameterizeQuery]:
-    query = next((arg for arg in call.args if arg.value is call.argument(0, *sink.keywords)), None)
-    if sink.binds is None or query is None or query is not call.args[0] or any(arg.star for arg in call.args):
-        raise Unclear
-    operands = operands_of(view, query.value)
-    holders = [one for operand in operands for one in view.scope.ancestors(operand.node)]
-    holders.append(query.value)
-    is_marked = any(isinstance(one, code.Call) and view.called(one) in words("sql-text") for one in holders)
-    collector = _collector(view, call, operands)
-    atoms = [atom for operand in operands for atom in operand.atoms]
-    existing, sql = _existing(call, sink), text_of(atoms)
-    bare = _TOKEN.sub(lambda found: " " * len(found[0]), sql)
-    in_use = [style for style, pattern in _STYLES.items() if re.search(pattern, bare)]
-    styles = in_use or (["named"] if is_marked else _styles(view, call))
-    if len(in_use) > 1 or bool(in_use) != (existing is not None) or not _TAKES_VALUES.match(sql):
-        raise Unclear
-    taken = (
-        [pair.key.value for pair in existing.pairs if isinstance(pair.key, code.Str)]
-        if isinstance(existing, code.Dict)
-        else []
-    )
-    bound = tuple(_bound(view, atoms, call, bare, set(taken)))
-    marks = len(re.findall(_STYLES[styles[0]], bare)) if styles else 0
-    if (
-        not bound
-        or re.search(r"\?\d", bare)
-        or (isinstance(existing, code.Display) and marks != len(existing.items))
-    ):
-        raise Unclear
-    gone = {atom for one in bound for atom in one.atoms}
-    unbound = text_of([atom for atom in atoms if atom not in gone])
-    for style in styles:
-        by_name = style in ("named", "pyformat")
-        if collector and (
-            existing or style not in ("qmark", "format") or (style == "format" and "%" in unbound)
-        ):
-            continue
-        fits = existing is None or (
-            by_name == isinstance(existing, code.Dict) and style not in ("numeric", "dollar")
+class _Query:
+    """A call's query, as far as it reads the same for every driver."""
+
+    def __init__(self, view: View, call: code.Call, sink: Sink) -> None:
+        self.view, self.call, self.sink = view, call, sink
+        first = call.args[0] if call.args else None
+        if sink.binds is None or not first or first.value is not call.argument(0, *sink.keywords):
+            raise Unclear
+        self.argument, self.operands = first, operands_of(view, first.value)
+        holders = [outer for operand in self.operands for outer in view.scope.ancestors(operand.node)]
+        if any(arg.star for arg in call.args) or any(_is_shared(view, node, call) for node in holders):
+            raise Unclear
+        is_marked = any(
+            isinstance(node, code.Call) and view.called(node) in words("sql-text")
+            for node in (*holders, first.value)
         )
-        # A name or a number would run into a following `::type`.
-        if fits and not (style in ("named", "numeric") and re.search(r"\0['\"]?:", sql)):
-            yield ParameterizeQuery(
-                call, query, tuple(operands), bound, existing, style, sink.binds or None, collector
-            )
+        self.collector, self.existing = _collector(view, call, self.operands), _existing(call, sink)
+        self.atoms = [atom for operand in self.operands for atom in operand.atoms]
+        self.text = text_of(self.atoms)
+        self.bare = syntax.masked(self.text)
+        in_use = [style for style, pattern in _STYLES.items() if re.search(pattern, self.bare)]
+        if len(in_use) != (self.existing is not None) or re.search(r"\?\d", self.bare):
+            raise Unclear
+        marks = re.findall(_STYLES[in_use[0]], self.bare) if in_use else []
+        if isinstance(self.existing, code.Display) and len(marks) != len(self.existing.items):
+            raise Unclear
+        self.dialects = dialects(view, call, is_marked, in_use[0] if in_use else None)
+
+
+def _is_shared(view: View, node: code.Node, call: code.Call) -> bool:
+    """Whether it assigns the text to a global that other code may run as well."""
+    if (
+        view.scope.kind is ScopeKind.FUNCTION
+        or not isinstance(node, code.Assign)
+        or code.contains(node, call)
+    ):
+        return False
+    return any(is_used_elsewhere(view, name) for name in code.names_in(node.targets[0]))
+
+
+class _Binder:
+    """Plans the change for one dialect. Each step raises `Unclear` where a result could differ."""
+
+    def __init__(self, query: _Query, dialect: Dialect) -> None:
+        self._query, self._view, self._dialect = query, query.view, dialect
+        self._risks: set[Risk] = set()
+        self._reads_percent = dialect.style in ("format", "pyformat")
+        # Django's `raw` passes an empty tuple where it is given no values.
+        self._is_escaped = self._reads_percent and (query.existing is not None or query.call.name == "raw")
+        pairs = query.existing.pairs if isinstance(query.existing, code.Dict) else ()
+        self._taken = {pair.key.value for pair in pairs if isinstance(pair.key, code.Str)}
+
+    def plan(self) -> Plan:
+        query, style = self._query, self._dialect.style
+        bound = tuple(self._bound())
+        moved = [atom for each in bound for atom in each.atoms if isinstance(atom, Slot)]
+        gone = {atom for each in bound for atom in each.atoms}
+        if not bound or not values.keeps_order(query.operands, moved, query.existing):
+            raise Unclear
+        doubles_percent = self._check_rest([atom for atom in query.atoms if atom not in gone])
+        if query.collector and (query.existing or style not in ("qmark", "format") or doubles_percent):
+            raise Unclear
+        if query.existing and (
+            (style in ("named", "pyformat")) != isinstance(query.existing, code.Dict)
+            or style in ("numeric", "dollar")
+        ):
+            raise Unclear
+        change = ParameterizeQuery(
+            query.call, query.argument, tuple(query.operands), bound, query.existing, style,
+            query.sink.binds or None, query.collector, doubles_percent,
+        )  # fmt: skip
+        return Plan(change, frozenset(self._risks), len(query.dialects) == 1)
+
+    def _check_rest(self, kept: Sequence[Atom]) -> bool:
+        """Check the text that stays, constants included, and say if its `%` must be doubled."""
+        expanded, is_new = "", self._reads_percent and not self._is_escaped
+        for atom in kept:
+            if isinstance(atom, Char):
+                expanded += atom.char
+                continue
+            texts = ["0"] if values.is_numeral(self._view, atom) else values.constants(self._view, atom.value)
+            if texts is None and (is_new or self._query.existing) and not syntax.is_table_name(expanded):
+                raise Unclear
+            for text in texts or ():
+                bare = syntax.masked(text)
+                has_marks = any(re.search(pattern, bare) for pattern in _STYLES.values())
+                if has_marks or re.search(r";|--", text) or (self._reads_percent and "%" in text):
+                    raise Unclear
+            expanded += texts[0] if texts else "\0"
+        if not syntax.takes_values(syntax.masked(expanded)):
+            raise Unclear
+        if self._is_escaped and not self._query.existing and "%" in expanded.replace("%%", ""):
+            raise Unclear
+        doubles_percent = is_new and "%" in expanded
+        if doubles_percent and self._dialect.names and not self._dialect.is_surely("sql-undoubling-drivers"):
+            raise Unclear
+        return doubles_percent
+
+    def _bound(self) -> Iterator[Bound]:
+        query, view = self._query, self._view
+        for token in syntax.tokens(query.text):
+            stretch = query.atoms[token.start() : token.end()]
+            slots = [atom for atom in stretch if isinstance(atom, Slot)]
+            if all(_is_fixed(view, slot) for slot in slots):
+                continue
+            is_bare = token[0] == "\0"
+            for slot in slots:
+                is_movable = slot.is_plain and values.is_stable(view, slot.value, query.call)
+                if not is_movable or values.may_be_sql(view, slot.value, is_bare, set()):
+                    raise Unclear
+            # A name or a number would run into a following `::type`, and a typed parameter would take it on.
+            if query.text[token.end() :].startswith(":") and self._dialect.style in (
+                "named",
+                "numeric",
+                "dollar",
+            ):
+                raise Unclear
+            position = syntax.position_of(query.bare, *token.span(), not is_bare)
+            pieces, form = self._number(slots[0], position) if is_bare else self._string(stretch, position)
+            ahead = len(re.findall(_STYLES[self._dialect.style], query.bare[: token.start()]))
+            yield Bound(tuple(stretch), pieces, _name(slots[0].value, self._taken), ahead, form)
+
+    def _string(self, stretch: Sequence[Atom], position: Position) -> _Value:
+        """What to send for a quoted literal: the text that stood between the quotes."""
+        text, dialect = text_of(stretch), self._dialect
+        slots = [atom for atom in stretch if isinstance(atom, Slot)]
+        if text[0] == '"':  # A name, except where the database falls back to a string.
+            is_name = any(re.search("col|field|attr", self._view.text(slot.value), re.I) for slot in slots)
+            if is_name or not dialect.is_surely("sql-double-quoting-drivers"):
+                raise Unclear
+        elif text[0] != "'":
+            raise Unclear
+        if re.search(r"[\\\r\n]", text) or (self._is_escaped and "%" in text.replace("%%", "")):
+            raise Unclear
+        pieces = tuple(self._pieces(stretch[1:-1], text[0]))
+        is_typed = dialect.may_be("sql-typed-drivers") and position is not Position.TEXT
+        if is_typed or (position is Position.UNTYPED and not dialect.is_surely("sql-untyped-drivers")):
+            self._risks.add(Risk.TYPED)
+        value = slots[0].value
+        if len(pieces) == 1 and (is_typed or self._type(slots[0]) == "str"):
+            return pieces, ("", "")
+        if len(slots) == 1 and self._is_lone_operand(slots[0]):
+            template = "".join(p.replace("%", "%%") if isinstance(p, str) else "%s" for p in pieces)
+            is_primary = isinstance(value, code.Name | code.Attr | code.Index | code.Call)
+            left = f"{json.dumps(template, ensure_ascii=False)} % "
+            return (value,), (left, "") if is_primary else (f"{left}(", ")")
+        return ("", *pieces), ("", "")
+
+    def _number(self, slot: Slot, position: Position) -> _Value:
+        """What to send for a value outside quotes, which the database read as a number."""
+        view, value = self._view, slot.value
+        kind = self._type(slot)
+        if isinstance(value, code.Call) and view.called(value) == "builtins.str" and len(value.args) == 1:
+            value = value.args[0].value
+            kind = values.type_of(view, value)
+        is_typed = self._dialect.may_be("sql-typed-drivers")
+        if is_typed and position is not Position.COUNT:
+            self._risks.add(Risk.TYPED)
+        if kind == "int" or (kind == "float" and self._dialect.is_surely("sql-floating-drivers")):
+            return (value,), ("", "")
+        if kind not in ("", "str") or view.is_taken("int") or view.is_taken("str"):
+            raise Unclear
+        is_repeatable = isinstance(value, code.Name | code.Attr | code.Index | code.Call)
+        if position is Position.COLUMN and not is_typed and is_repeatable and not values.has_effects(value):
+            self._risks.add(Risk.COERCED)
+            test = (") if ", ".isdecimal() else ") if kind else (") if str(", ").isdecimal() else ")
+            return (value,), ("int(", *test, "")
+        self._risks.add(Risk.CONVERTED)
+        # By way of text, a fraction raises where it would be cut off.
+        return (value,), ("int(", ")") if kind else ("int(str(", "))")
+
+    def _type(self, slot: Slot) -> str:
+        """Only text can be an operand of `+`."""
+        return "str" if slot.token is None else values.type_of(self._view, slot.value)
+
+    def _is_lone_operand(self, slot: Slot) -> bool:
+        """Whether it is all that follows a `%`, and so may be a tuple of one."""
+        parent = self._view.scope.parents[slot.value]
+        return isinstance(parent, code.BinOp) and parent.op == "%" and self._type(slot) != "str"
+
+    def _pieces(self, atoms: Sequence[Atom], quote: str) -> Iterator[str | code.Expr]:
+        for is_text, run in groupby(atoms, lambda atom: isinstance(atom, Char)):
+            if is_text:
+                text = text_of(list(run)).replace(quote * 2, quote)
+                yield text.replace("%%", "%") if self._is_escaped else text
+            else:
+                yield from (atom.value for atom in run if isinstance(atom, Slot))
+
+
+def _is_fixed(view: View, slot: Slot) -> bool:
+    """Whether a spliced value is the program's own, or a number, and can stay in the text."""
+    is_constant = values.constants(view, slot.value) is not None
+    return is_constant or values.is_numeral(view, slot) or values.is_configured(view, slot.value)
 
 
 def _collector(view: View, call: code.Call, operands: Sequence[Operand]) -> str | None:
     """A name for the list of values, if some of the text is added only on some paths."""
     statements = {one: view.scope.statement_of(one.node) for one in operands}
-    sometimes = {one for one in statements.values() if not always_runs(view, one, call)}
+    # Text that is appended in a loop grows with each round.
+    start = statements[operands[0]]
+    loops = [loop for loop in view.scope.loops_around(call) if not code.contains(loop, start)]
+    sometimes = {
+        statement
+        for statement in statements.values()
+        if not always_runs(view, statement, call)
+        or (isinstance(statement, code.AugAssign) and any(code.contains(loop, statement) for loop in loops))
+    }
     for statement in sometimes:
         text = text_of([atom for one in operands if statements[one] is statement for atom in one.atoms])
         if text.count("'") % 2 or text.count('"') % 2:
@@ -115,9 +289,11 @@ def _existing(call: code.Call, sink: Sink) -> code.Display | code.Dict | None:
         if sink.binds
         else call.argument(1, "parameters", "params", "vars", "args")
     )
-    if not sink.binds and len(call.args) > 1 + (given is not None):
+    if call.argument(2) or (not sink.binds and len(call.args) > 1 + (given is not None)):
         raise Unclear
-    if given is None or isinstance(given, code.Dict):
+    if given is None or (
+        isinstance(given, code.Dict) and all(isinstance(p.key, code.Str) for p in given.pairs)
+    ):
         return given
     if (
         isinstance(given, code.Display)
@@ -126,152 +302,6 @@ def _existing(call: code.Call, sink: Sink) -> code.Display | code.Dict | None:
     ):
         return given
     raise Unclear
-
-
-def _styles(view: View, call: code.Call) -> list[Placeholder]:
-    if call.name == "raw":  # Django's own layer.
-        return ["format"]
-    handle = call.argument(1, "con") if view.called(call).startswith("pandas.") else call.func
-    own = driver_of(view.library_name(handle)) if handle else None
-    drivers = (
-        [own] if own else [d for name in sorted(imports(view.db, view.key.path)) if (d := driver_of(name))]
-    )
-    if drivers:
-        return list(dict.fromkeys(driver.placeholder for driver in drivers if driver.placeholder))
-    return ["dollar"] if call.name.startswith("fetch") else list(_ANY_STYLE)
-
-
-def _bound(
-    view: View, atoms: Sequence[Atom], call: code.Call, bare: str, taken: set[str | None]
-) -> Iterator[Bound]:
-    text = text_of(atoms)
-    for found in _TOKEN.finditer(text):
-        stretch = atoms[found.start() : found.end()]
-        slots = [atom for atom in stretch if isinstance(atom, Slot)]
-        if all(_is_fixed(view, slot) for slot in slots):
-            continue
-        before, after = text[: found.start()], text[found.end() : found.end() + 1]
-        if found[0] == "\0":
-            is_row = (
-                after == ")"
-                and re.search(r"\bvalues\s*\($", before, re.IGNORECASE)
-                and not _ONE_COLUMN.search(before)
-            )
-            is_value = bool(_BEFORE_VALUE.search(before)) and not re.match(r"[\w.'\0(]", after) and not is_row
-        else:
-            # Double quotes make an identifier, except where SQLite and MySQL fall back to a string.
-            is_string = found[0][0] == "'" or (found[0][0] == '"' and _BEFORE_VALUE.search(before))
-            is_value = (
-                bool(is_string) and not _BEFORE_SYNTAX.search(before) and found[0][1:].endswith(found[0][0])
-            )
-        if (
-            not is_value
-            or "\\" in found[0]
-            or not all(slot.is_plain and _is_stable(view, slot, call) for slot in slots)
-        ):
-            raise Unclear
-        if any(_may_be_sql(view, slot.value, found[0] == "\0", set()) for slot in slots):
-            raise Unclear
-        inner = stretch if found[0] == "\0" else stretch[1:-1]
-        name = _name(slots[0].value, taken)
-        position = len(re.findall(r"\?|%s", bare[: found.start()]))
-        # Splicing turned an object into text, which the driver would not.
-        is_object = _OBJECT.search(view.library_name(slots[0].value)) and len(inner) == 1
-        yield Bound(
-            tuple(stretch), ("", slots[0].value) if is_object else tuple(_pieces(inner)), name, position
-        )
-
-
-def _is_fixed(view: View, slot: Slot) -> bool:
-    """Whether a spliced value is the program's own, or a number, and can stay in the text."""
-    value, scope = slot.value, view.scope
-    if not slot.is_plain and re.search(r"[dfx]\}?$", scope.source[slot.start : slot.end]):
-        return True
-    if isinstance(value, code.Name) and value.id in scope.bindings:
-        return all(
-            one.value and evaluate(one.value, view.constant) is not UNKNOWN
-            for one in scope.bindings[value.id]
-        )
-    root = code.dotted(code.root_of(value))
-    is_own_table = (
-        root
-        and view.receiver
-        and root == view.receiver.name
-        and "table" in (code.dotted(value) or "").lower()
-    )
-    return bool(is_own_table) or (root or "").isupper() or evaluate(value, view.constant) is not UNKNOWN
-
-
-def _may_be_sql(view: View, value: code.Node, is_bare: bool, seen: set[str]) -> bool:
-    """Whether a value may have been quoted, escaped or listed for the query, so that it is not plain data."""
-    match value:
-        case code.Str():
-            text = value.literal_text.replace("\0", "")
-            if re.search(r"\W" if is_bare else r"['\"]", text):
-                return True
-        case code.Index():
-            return _may_be_sql(view, value.value, is_bare, seen)
-        case code.Call() if value.name in ("get", "pop", "getattr"):
-            return _may_be_sql(view, value.func, is_bare, seen)
-        case code.Call() if is_bare and value.name not in (
-            "str",
-            "input",
-            "get_json",
-            *words("text-methods"),
-        ):
-            return not view.called(value).startswith(("builtins.int", "builtins.float", "builtins.len"))
-        case code.Call() if re.search("quote|escape", value.name):
-            return True
-        case code.Name() if value.id not in seen:
-            seen.add(value.id)
-            sources = (getattr(one.node, "value", None) for one in view.scope.bindings.get(value.id, ()))
-            return any(_may_be_sql(view, source, is_bare, seen) for source in sources if source)
-    return any(_may_be_sql(view, part, is_bare, seen) for part in code.children(value))
-
-
-def _is_stable(view: View, slot: Slot, call: code.Call) -> bool:
-    """Whether the value is still the same when the call evaluates it."""
-    scope, value = view.scope, slot.value
-    parts = list(code.walk(value))
-    if any(isinstance(part, code.Walrus | code.Await | code.Yield) for part in parts):
-        return False
-    if code.contains(call, value):
-        return True
-    if any(
-        isinstance(part, code.Call) and part.name not in ("str", "get", *words("text-methods"))
-        for part in parts
-    ):
-        return False
-    loops = [loop for loop in scope.loops_around(call) if not code.contains(loop, value)]
-    end = max([call.start, *(loop.end for loop in loops)])
-    changes = [
-        one.node for part in parts if (name := code.dotted(part)) for one in scope.bindings.get(name, ())
-    ]
-    for use in (use for name in code.names_in(value) for use in scope.uses.get(name, ())):
-        holder = scope.parents[use]
-        is_stored_to = isinstance(holder, code.Index) and holder in getattr(
-            scope.parents[holder], "targets", ()
-        )
-        if is_stored_to or (isinstance(holder, code.Attr) and holder.name in words("mutators")):
-            changes.append(holder)
-    is_rebound = any(
-        value.end <= node.end and node.start < end and not code.contains(node, call) for node in changes
-    )
-    return not is_rebound and not any(node in loops for node in changes)
-
-
-def _pieces(atoms: Sequence[Atom]) -> Iterator[str | code.Expr]:
-    text = ""
-    for atom in atoms:
-        if isinstance(atom, Char):
-            text += atom.char
-            continue
-        if text:
-            yield text.replace("''", "'")
-        text = ""
-        yield atom.value
-    if text:
-        yield text.replace("''", "'")
 
 
 def _name(value: code.Expr, taken: set[str | None]) -> str:

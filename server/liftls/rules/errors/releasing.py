@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from liftls.analysis import names
-from liftls.analysis.flow import bound_names
-from liftls.analysis.library import words
 from liftls.analysis.resources import Acquisition, Fate, acquisitions
 from liftls.analysis.resources.handles import value_of
-from liftls.analysis.resources.ownership import may_escape_lazily
+from liftls.analysis.resources.locks import class_of
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Change, Need, Replace, WrapInTry, WrapInWith
+from liftls.model.facts import ScopeKind
+from liftls.rules.errors.extents import extent, named_extent
 
 _CLOSING = Need("contextlib", "closing")
 
@@ -29,6 +29,9 @@ def repair(view: View, one: Acquisition) -> Repair | None:
     if one.resource.locks:
         return _holding(view, one)
     is_async = any(line.startswith("await ") for line in one.resource.cleanup)
+    is_in_class = view.definition.owner and view.scope.kind is ScopeKind.STATEMENTS
+    if is_in_class or view.scope.kind is ScopeKind.CLASS:
+        return None  # Even a new variable would be an attribute of the class.
     if one.source.may_be_none or (is_async and not getattr(view.scope.node, "is_async", False)):
         return None
     if isinstance(item := view.scope.parents[one.call], code.WithItem):
@@ -53,7 +56,7 @@ def _closing_too(view: View, one: Acquisition, item: code.WithItem) -> Repair | 
     statement = view.scope.statement_of(item)
     if not isinstance(item.target, code.Name) or not _is_free(view, _CLOSING):
         return None
-    if _extent(view, one, statement) != ():
+    if named_extent(view, one, statement) != ():
         return None
     name, call = item.target.id, one.call
     changes = (
@@ -68,14 +71,16 @@ def _with(view: View, one: Acquisition) -> Repair | None:
     scope, resource = view.scope, one.resource
     first, value = scope.statement_of(one.call), value_of(view, one.call)
     is_async = resource.block == "async with"
-    methods = {getattr(scope.parents[use], "name", "") for use in one.fates}
-    if resource.block == "finally" or one.source.items or methods & {*resource.cut_short}:
+    if resource.block == "finally" or one.source.items:
+        return None
+    # A client that a helper has used may refuse to be entered.
+    if one.source.via and resource.opens_late and resource.block != "closing":
         return None
     # What a library's call gives can be entered in place of being awaited; what a helper's gives cannot.
     if value is not one.call and is_async and (one.source.via or not one.variable):
         return None
     closer = _CLOSING if resource.block == "closing" else None
-    rest = _extent(view, one, first) if _can_lead(view, first, one) else None
+    rest = extent(view, one, first) if _can_lead(view, first, one) else None
     if rest is None or (closer and not _is_free(view, closer)):
         return None
     if not rest and (one.variable or (isinstance(first, code.Evaluate) and first.value is value)):
@@ -83,7 +88,9 @@ def _with(view: View, one: Acquisition) -> Repair | None:
     name = one.variable or names.fresh(
         resource.variable, {*scope.uses, *scope.bindings, *_visible(view, resource.variable)}
     )
-    dropped = _needless(view, [line.format(name) for line in resource.cleanup], rest)
+    dropped = _needless(view, name, [line.format(name) for line in resource.cleanup], rest)
+    if resource.only_once and not _covers(dropped, one):
+        return None
     entered, statements = one.call if is_async else value, (first, *rest)
     change = WrapInWith(entered, name, one.variable is not None, statements, dropped, closer, is_async)
     return _as_repair(view, change)
@@ -100,7 +107,7 @@ def _finally(view: View, one: Acquisition) -> Repair | None:
     for opening, rest in _protectable(view, one, openings):
         # An unused descriptor is plainly forgotten; any other unused handle may be held on purpose.
         if rest or (rest is not None and opening and resource.closers):
-            dropped = _needless(view, cleanup, rest)
+            dropped = _needless(view, one.variable, cleanup, rest)
             if resource.only_once and not _covers(dropped, one):
                 return None
             change = WrapInTry(opening, rest, cleanup, dropped, needs)
@@ -115,9 +122,9 @@ def _protectable(
     first = view.scope.statement_of(one.call)
     for outer in (first, *view.scope.ancestors(first)):
         if isinstance(outer, code.Try) and outer.orelse and outer.body[-1] is first:
-            yield None, _extent(view, one, first, outer.orelse)
+            yield None, extent(view, one, first, outer.orelse)
         elif isinstance(outer, code.Stmt) and _ends_open((outer,), openings):
-            yield outer, _extent(view, one, outer)
+            yield outer, extent(view, one, outer)
 
 
 def _ends_open(block: Sequence[code.Stmt], openings: set[code.Stmt]) -> bool:
@@ -149,14 +156,18 @@ def _holding(view: View, one: Acquisition) -> Repair | None:
     if not is_taken or not rest or (last is None and block is not scope.body):
         return None
     rest = rest[:last]
-    dropped = _needless(view, [release], rest)
+    dropped = _needless(view, one.variable or "", [release], rest)
     inside = {node: fate for node, fate in one.fates.items() if first.end <= node.start < rest[-1].end}
     if not _covers(dropped, one._replace(fates=inside)) or not isinstance(one.call.func, code.Attr):
         return None
-    if isinstance(first, code.If):
+    lock = one.call.func.value
+    kind = class_of(view, lock)
+    if kind.startswith("asyncio.") and value is one.call:
+        return None
+    # A lock of another class may not be a context manager.
+    if isinstance(first, code.If) or kind not in one.resource.locks:
         change = WrapInTry(first, rest, (release,), dropped)
         return Repair("`try` and `finally`", f"finally: {release}", (change,))
-    lock = one.call.func.value
     return _as_repair(
         view, WrapInWith(lock, None, True, (first, *rest), dropped, None, value is not one.call)
     )
@@ -167,7 +178,7 @@ def _covers(dropped: code.Block, one: Acquisition) -> bool:
     return all(any(code.contains(statement, node) for statement in dropped) for node in endings)
 
 
-def _needless(view: View, lines: Sequence[str], statements: code.Block) -> code.Block:
+def _needless(view: View, variable: str, lines: Sequence[str], statements: code.Block) -> code.Block:
     """The releases among some statements after which those are left without doing more."""
     found: list[code.Stmt] = []
 
@@ -191,69 +202,20 @@ def _needless(view: View, lines: Sequence[str], statements: code.Block) -> code.
                     visit(inner, is_last, exits)
             elif isinstance(statement, code.For | code.While):
                 visit(statement.body, False, (code.Return, code.Raise))
-            is_idle = isinstance(statement, code.Raise) or not any(
-                isinstance(node, code.Call | code.Await) for node in code.walk(statement)
-            )
-            is_last = _is_jump(statement) and isinstance(statement, exits) and is_idle
+            is_last = _is_jump(statement) and isinstance(statement, exits) and _is_idle(statement, variable)
 
     visit(statements, True, (code.Return, code.Raise, code.Keyword))
     return tuple(reversed(found))
 
 
-def _extent(view: View, one: Acquisition, first: code.Stmt, following: code.Block = ()) -> code.Block | None:
-    """The statements after `first` up to the handle's last use. None if its use is not all in them."""
-    scope, variable = view.scope, one.variable
-    block = (first, *following) if following else scope.block_of(first)
-    rest = block[block.index(first) + 1 :]
-    rebinding = (n for n in rest if isinstance(n, code.Assign) and variable in map(code.dotted, n.targets))
-    fresh = next((n for n in rebinding if variable not in code.names_in(n.value or n)), None)
-    rest = rest[: rest.index(fresh)] if fresh else rest
-    loops = scope.loops_around(first)
-    uses = [
-        use
-        for use in one.fates
-        if isinstance(use, code.Name)
-        and (use.start >= one.call.end or any(code.contains(loop, use) for loop in loops))
-        and not (fresh and use.id == variable and use.start >= fresh.start)
-        and not _is_rebound(view, use, first, block)
-    ]
-    if any(one.fates[use] is Fate.HANDED_OVER for use in uses):
-        return None
-    if any(may_escape_lazily(view, node) for node in (one.call, *uses)):
-        return None
-    if any(not any(code.contains(statement, use) for statement in (first, *rest)) for use in uses):
-        return None
-    uses += _dependents(view, [one.call, *uses], one.holders)
-    inside = [n for n, statement in enumerate(rest, 1) if any(code.contains(statement, use) for use in uses)]
-    # The name of a temporary file may be in use for longer than the handle.
-    taken = rest if one.resource.is_temporary else rest[: max(inside, default=0)]
-    binders = (each.node for each in scope.bindings.get(variable or "", ()))
-    return None if any(code.contains(n, binder) for binder in binders for n in taken) else taken
-
-
-def _is_rebound(view: View, use: code.Name, first: code.Stmt, block: code.Block) -> bool:
-    """Whether a use in another block reads what that block has itself assigned."""
-    if code.contains(first, use) or first.start <= use.start < block[-1].end:
-        return False
-    around = set(view.scope.ancestors(use))
-    for binder, value in view.scope.bindings.get(use.id, ()):
-        statement = view.scope.statement_of(binder) if value else None
-        is_between = statement and first.end <= statement.start and binder.end <= use.start
-        if statement and is_between and around & {*view.scope.block_of(statement)}:
-            return True
-    return False
-
-
-def _dependents(view: View, uses: Iterable[code.Node], seen: frozenset[str]) -> list[code.Name]:
-    """The uses of variables that get something from the handle which may not outlast it."""
-    scope, found = view.scope, []
-    for use in uses:
-        method, statement = scope.parents[use], scope.statement_of(use)
-        is_lazy = isinstance(method, code.Attr) and method.name not in words("eager-methods")
-        if is_lazy and isinstance(statement, code.Assign):
-            bound = {name for target in statement.targets for name in bound_names(target)} - seen
-            found += [later for name in bound for later in scope.uses.get(name, ())]
-    return found
+def _is_idle(jump: code.Stmt, variable: str) -> bool:
+    """Whether it can run ahead of a release: it calls at most an exception's class, and asks no handle."""
+    raised = jump.exception if isinstance(jump, code.Raise) else None
+    return not any(
+        code.dotted(node) == variable
+        or (isinstance(node, code.Call | code.Await | code.Yield) and node is not raised)
+        for node in code.walk(jump)
+    )
 
 
 def _visible(view: View, name: str) -> list[str]:

@@ -18,7 +18,9 @@ Use instead:
             return json.load(file)
 
 The fill wraps the handle's whole use in `with`, `async with`, `closing` or `try` and `finally`. It is
-unsafe, since the handle is released earlier.
+unsafe, since the handle is released earlier. It commits nothing, and is not offered if a global, a
+generator or a reader could use the handle afterwards. One that may wait for a process or a pool is
+left out of `fix --unsafe`.
 """
 
 from __future__ import annotations
@@ -31,6 +33,7 @@ from liftls.analysis.resources.handles import origin
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.hole import Evidence, Fill, Hole, Priority, Rule
+from liftls.rules.errors.extents import may_block
 from liftls.rules.errors.releasing import repair
 
 RULE = Rule(
@@ -54,7 +57,10 @@ def detect(view: View) -> Iterator[Hole]:
             view.called(call).startswith("builtins.") and targets.has_unread_star(view.db, view.key.path)
         )
         found = None if is_launch else repair(view, one)
-        caveat = f"The {resource.noun} is {resource.participle} when the block ends."
+        caveat = (
+            f"The {resource.noun} is {resource.participle} when the block ends. {resource.caveat}".strip()
+        )
+        confidence = 0.6 if may_block(view, one) else 0.85 if is_sure else 0.7
         remedy = "`try` and `finally`" if resource.block == "finally" else "a `with` statement"
         remedy = found.remedy if found else remedy
         title = f"{'Close' if resource.participle == 'closed' else 'Release'} it with {remedy}"
@@ -68,7 +74,7 @@ def detect(view: View) -> Iterator[Hole]:
                 *origin(view, one.source),
                 exit_evidence,
             ),
-            (Fill(title, found.value, found.changes, 0.85 if is_sure else 0.7, caveat),) if found else (),
+            (Fill(title, found.value, found.changes, confidence, caveat),) if found else (),
             confidence=0.9 if is_sure else 0.6,
             strict_only=leak.only_on_exception or is_launch,
         )
@@ -98,9 +104,7 @@ def _exit(view: View, leak: Leak) -> tuple[str, Evidence]:
     if leak.exit:
         return when, view.evidence(leak.exit, f"it is still {state} at {view.quote(leak.exit)}")
     items = (view.scope.parents[node] for node in one.fates)
-    if item := next(
-        (n for n in items if isinstance(n, code.WithItem) and one.resource.block == "closing"), None
-    ):
+    if item := next((n for n in items if isinstance(n, code.WithItem) and one.resource.survives_with), None):
         return when, view.evidence(item, "its own `with` block ends a transaction, and leaves it open")
     if not (one.holders or one.variable):
         return when, view.evidence(one.call, "no variable holds it, so nothing can close it")

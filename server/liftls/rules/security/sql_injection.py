@@ -14,19 +14,24 @@ Use instead:
     db.execute("SELECT id FROM users WHERE name = ?", (name,))
 
 The fill binds the values in the driver's placeholder style, and offers each style if the driver is
-unknown. It is unsafe, since a caller may rely on passing SQL. A table or column name cannot be
-bound, so it gets no fill: check it against a fixed list.
+unknown. It is unsafe, since a caller may rely on passing SQL. A value in quotes is sent as the text
+that stood there. A value outside quotes is sent as a number, and converted unless it is declared as
+one. A fill that converts can raise, as can one for a driver that checks types, such as asyncpg, so
+`fix --unsafe` takes those only with `--select sql-injection`.
+
+A table or column name cannot be bound, so it gets no fill: check it against a fixed list. Nor does
+a list, a typed literal such as `INTERVAL '...'`, DDL, or text with several statements.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis.sql.binding import plans
+from liftls.analysis.sql.binding import Plan, Risk, plans
 from liftls.analysis.taint.sinks import Arrival
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.changes import Char, ParameterizeQuery
+from liftls.model.changes import Char
 from liftls.model.hole import Fill, Hole
 from liftls.rules.security.findings import Advice, critical, flow_holes, saying_if_cut
 
@@ -39,6 +44,18 @@ _ADVICE = Advice(
     " bound, so check them against a fixed list.",
     "reach the database only as a bound parameter",
 )
+_RISKS = {
+    Risk.CONVERTED: "A value outside quotes is converted with `int`, which raises for a fraction or `NULL`.",
+    Risk.COERCED: (
+        "A value outside quotes is sent as an integer if it is all digits, and otherwise as it is: other"
+        " text, such as `1.5` or `NULL`, is a number only if the column's type makes it one, and the driver"
+        " may refuse another type."
+    ),
+    Risk.TYPED: (
+        "The database may raise for a value of another type than it expects there, such as text for a date,"
+        " or if it cannot infer one. A value may be sent as its own type, and so `None` as NULL."
+    ),
+}
 
 
 def detect(view: View) -> Iterable[Hole]:
@@ -50,24 +67,27 @@ def detect(view: View) -> Iterable[Hole]:
 def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
     is_direct = isinstance(node, code.Call) and not any(one.via for one in arrivals)
     options = plans(view, node, arrivals[0].sink) if is_direct and isinstance(node, code.Call) else []
-    return (_fill(view, plan, is_only=len(options) == 1) for plan in options)
+    return (_fill(view, plan) for plan in options)
 
 
-def _fill(view: View, plan: ParameterizeQuery, is_only: bool) -> Fill:
-    marks = {bound.atoms[0]: plan.placeholder(bound) for bound in plan.bound}
-    gone = {atom for bound in plan.bound for atom in bound.atoms}
+def _fill(view: View, plan: Plan) -> Fill:
+    change = plan.change
+    marks = {bound.atoms[0]: change.placeholder(bound) for bound in change.bound}
+    gone = {atom for bound in change.bound for atom in bound.atoms}
     query = "".join(
         marks.get(atom, "")
         if atom in gone
         else atom.char
         if isinstance(atom, Char)
         else f"{{{view.text(atom.value)}}}"
-        for operand in plan.operands
+        for operand in change.operands
         for atom in operand.atoms
     )
-    title = f"Parameterise the query with `{plan.placeholder(plan.bound[0])}`"
+    title = f"Parameterise the query with `{change.placeholder(change.bound[0])}`"
     caveat = "The values are sent as data, so SQL inside them no longer runs."
-    if not is_only:
-        title += f" ({plan.style} style)"
+    caveat += "".join(f" {text}" for risk, text in _RISKS.items() if risk in plan.risks)
+    if not plan.is_sure:
+        title += f" ({change.style} style)"
         caveat += " The driver is unknown: pick the style that it accepts."
-    return Fill(title, view.scrub(" ".join(query.split())), (plan,), 0.9 if is_only else 0.5, caveat)
+    value = view.scrub(" ".join(query.split()))
+    return Fill(title, value, (change,), 0.9 if plan.is_sure else 0.5, caveat, raises=bool(plan.risks))
