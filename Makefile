@@ -56,14 +56,13 @@ vsix: install $(VSCODE)/node_modules/.installed
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(VSCODE)/dist .
 	$(NPM) run package
 
-# The editors and the database that the tests drive, and the linters of Lua.
-tools: .tools/lua .tools/nvim .tools/nvim-oldest .tools/helix .tools/code-server .tools/postgresql
+# The editors that the tests drive, and the linters of Lua.
+tools: .tools/lua .tools/nvim .tools/nvim-oldest .tools/helix .tools/code-server
 .tools/nvim: PACKAGES := 'nvim>=0.12' tmux
 .tools/nvim-oldest: PACKAGES := 'nvim=0.11'
 .tools/lua: PACKAGES := stylua selene
 .tools/helix: PACKAGES := helix
 .tools/code-server: PACKAGES := code-server
-.tools/postgresql: PACKAGES := postgresql
 .tools/%:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --channel conda-forge $(PACKAGES) || { rm -rf $@; exit 1; }
 

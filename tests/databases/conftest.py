@@ -8,7 +8,6 @@ from pathlib import Path
 import psycopg
 import pytest
 
-INSTALLED = Path(__file__).parents[2] / ".tools/postgresql"
 PEOPLE = """
 DROP TABLE IF EXISTS people;
 CREATE TABLE people (id integer, name text, born date, price numeric);
@@ -20,20 +19,18 @@ INSERT INTO people VALUES (1, 'ann', '2000-01-02', 1.5), (2, 'O''Brien', '2001-0
 @pytest.fixture(scope="session")
 def postgresql():
     """The URL of a server that this process has to itself."""
-    if not INSTALLED.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("postgresql is missing; run `make tools`")
-    # pytest's own temporary folders are closed to other users.
+    # Debian keeps the server's programs off the PATH.
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not initdb:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is missing; install its server")
+    # It refuses to run as root, and pytest's own temporary folders are closed to other users.
+    programs, user = Path(initdb).resolve().parent, "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
-        programs, user = INSTALLED, None
-        if os.geteuid() == 0:  # It refuses to run as root, and `nobody` may be unable to read the checkout.
-            programs, user = Path(folder, "programs"), "nobody"
-            shutil.copytree(
-                INSTALLED, programs, symlinks=True, ignore=shutil.ignore_patterns("include", "*.a")
-            )
+        if user:
             shutil.chown(folder, user)
 
         def run(program, *arguments):
-            command = [programs / "bin" / program, "--pgdata=data", *arguments]
+            command = [programs / program, "--pgdata=data", *arguments]
             subprocess.run(command, cwd=folder, user=user, check=True)
 
         with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -60,7 +60,12 @@ def f(url, is_dry):
     ],
 )
 def test_an_asynchronous_dry_run_stays_dry(url, opening):
-    source = f"import asyncpg, psycopg\nasync def f(url):\n    {opening}\n    await db.execute('DELETE FROM people')\n"
+    source = f"""\
+import asyncpg, psycopg
+async def f(url):
+    {opening}
+    await db.execute("DELETE FROM people")
+"""
     run_filled(source, url)
     assert count(psycopg.connect(url)) == 4
 

@@ -28,6 +28,7 @@ CALLS = {
     "asyncpg": ("import asyncpg", "return await db.fetch(query)"),
 }
 WHERE = "SELECT id FROM people WHERE "
+pytestmark = pytest.mark.filterwarnings("ignore:Accessing the database during app initialization")
 
 
 def program(driver, query, parameter="value"):

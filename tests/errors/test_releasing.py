@@ -85,7 +85,12 @@ def test_a_fill_keeps_the_result_and_releases_the_handle(case, tmp_path, monkeyp
 
 
 def test_an_anyio_file_is_closed_by_the_method_that_can_be_awaited(tmp_path):
-    source = "import anyio\nasync def f(path):\n    file = await anyio.open_file(path, 'w')\n    await file.write('x')\n"
+    source = """\
+import anyio
+async def f(path):
+    file = await anyio.open_file(path, "w")
+    await file.write("x")
+"""
     filled, names = take_fills(source, select="unclosed-resource"), {}
     exec(filled, names)
     asyncio.run(names["f"](tmp_path / "out"))

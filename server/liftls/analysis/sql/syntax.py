@@ -28,7 +28,7 @@ _BEFORE_TEXT = re.compile(
     r"|then|else|limit|offset)\s)\s*$",
     _FLAGS,
 )
-_BEFORE_PATTERN = re.compile(r"(?:\bi?like|\|\|)\s*$", _FLAGS)
+_BEFORE_PATTERN = re.compile(r"\bi?like\s+$", _FLAGS)
 _BEFORE_TEST = re.compile(r"\b(?:where|and|or|not|on|when)[\s(]+$", _FLAGS)
 _AFTER_TESTED = re.compile(rf"\s*(?:{_COMPARISON}|(?:not\s+)?(?:i?like|between|in)\b)", _FLAGS)
 _BEFORE_COUNT = re.compile(r"\b(?:limit\s|offset\s|limit\s+\S+\s*,)\s*$", _FLAGS)
