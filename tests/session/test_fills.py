@@ -107,7 +107,7 @@ def test_a_security_fix_and_a_resource_fix_are_generated_together(project):
     project.fill("specify_resource_cleanup")
     text = project.written()
     assert "with open('log') as log:" in text
-    assert "db.execute(query, (username,))" in text
+    assert 'db.execute(query, (f"{username}",))' in text
     assert project.now.current_draft.state.pending == []
 
 

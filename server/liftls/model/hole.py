@@ -96,7 +96,7 @@ class Fill:
     is_borrowed: bool = False
     # Whether calls that work today may raise afterwards, as they do at a guard.
     raises: bool = False
-    # Whether it is never taken in bulk, since the program is known to act on what it changes.
+    # Whether it is never taken in bulk, as when the program is known to read what it changes.
     is_manual: bool = False
 
     @property

@@ -60,7 +60,7 @@ def detect(view: View) -> Iterator[Hole]:
         caveat = (
             f"The {resource.noun} is {resource.participle} when the block ends. {resource.caveat}".strip()
         )
-        confidence = 0.6 if may_block(view, one) else 0.85 if is_sure else 0.7
+        confidence, is_manual = 0.85 if is_sure else 0.7, may_block(view, one)
         remedy = "`try` and `finally`" if resource.block == "finally" else "a `with` statement"
         remedy = found.remedy if found else remedy
         title = f"{'Close' if resource.participle == 'closed' else 'Release'} it with {remedy}"
@@ -74,7 +74,9 @@ def detect(view: View) -> Iterator[Hole]:
                 *origin(view, one.source),
                 exit_evidence,
             ),
-            (Fill(title, found.value, found.changes, confidence, caveat),) if found else (),
+            (Fill(title, found.value, found.changes, confidence, caveat, is_manual=is_manual),)
+            if found
+            else (),
             confidence=0.9 if is_sure else 0.6,
             strict_only=leak.only_on_exception or is_launch,
         )
