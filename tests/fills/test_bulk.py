@@ -54,7 +54,7 @@ def test_a_guard_is_taken_only_if_its_rule_is_selected_by_its_code(tmp_path, fla
 def test_no_guard_compares_what_may_be_an_array_from_another_file(tmp_path):
     files = {"app.py": "def share(parts):\n    return 1 / parts\n", "main.py": "import numpy\nimport app\n"}
     (hole,) = ask(write(tmp_path, files), "check", "--select", "missing-precondition")["holes"]
-    assert hole["fills"] == []
+    assert [fill["raises"] for fill in hole["fills"]] == [False]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from liftls.analysis.restating import contract
 from liftls.analysis.roles import docstring_style, imports
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.changes import AddCheck, Change, Document
+from liftls.model.changes import AddCheck, AddLine, Change, Document
 from liftls.model.errors import Unfit
 from liftls.model.hole import Fill
 
@@ -42,12 +42,18 @@ _FALSE_IF_EMPTY = {"list", "List", "str", "bytes", "deque", "set"}
 def fills(view: View, failure: Failure) -> Iterator[Fill]:
     name, form = failure.param.name, FORMS[failure.witness]
     violation, before = _violation(view, failure), _position(view, failure)
-    if violation is None or before is None or view.is_taken("ValueError"):
+    if before is None or view.is_taken("ValueError"):
         return
     predicate = form.predicate.format(name)
     message, style = f"{name} must not be {form.state}", view.settings.contract_style
     # A failure on only some paths needs a check on those paths, which no contract can be.
-    if style != "guard" and view.scope.after_checks[:1] == (before,):
+    is_precondition = view.scope.after_checks[:1] == (before,)
+    if violation is None:
+        if is_precondition and not view.is_taken("len"):
+            line, caveat = AddLine("pre", predicate, is_prose=False), "Nothing checks it at run time."
+            yield Fill(f"State that `{name}` must not be {form.state}", predicate, (line,), 0.5, caveat)
+        return
+    if style != "guard" and is_precondition:
         holds = name if violation == f"not {name}" else predicate
         with suppress(Unfit):
             change = contract(view, condition(view, holds, "precondition"), False, message)

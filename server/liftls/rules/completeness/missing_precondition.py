@@ -23,8 +23,8 @@ Use instead:
 
 The fill adds that guard, and a Raises entry if there is a docstring. It is unsafe, since callers
 get `ValueError` in place of the earlier exception, and `fix --unsafe` takes it only if this rule is
-selected by its code. There is no guard for a value that is not known to have a length, or that may
-be an array. The `contract-style` setting chooses an `assert`, a `pre:` line or a decorator instead.
+selected by its code. The `contract-style` setting chooses an `assert`, a `pre:` line or a decorator
+instead. A value that may have no length, or be an array, gets only the `pre:` line, which never runs.
 Further fills are the conditions that similar functions put on a like parameter.
 """
 
