@@ -160,6 +160,8 @@ class Sink(Conditional):
     strict: bool = False
     # For SQL: the keyword under which the call takes bound values, if a fill can add them.
     binds: str | None = None
+    # For a command: whether this machine's own shell runs it, which on Windows is `cmd.exe`.
+    local_shell: bool = False
 
 
 class Sanitiser(Call):
@@ -167,6 +169,8 @@ class Sanitiser(Call):
     codes: Annotated[tuple[Assurance, ...], _Many] = ()
     # Whether it raises for what is not harmless, so that its argument is harmless afterwards too.
     validates: bool = False
+    # Whether it only adds a layer of POSIX shell quoting: to one word, or to each of a list that it joins.
+    quotes: Literal["word", "words"] | None = None
 
 
 class Validator(Call):
@@ -249,6 +253,36 @@ class Driver(Model):
     placeholder: Placeholder | None = None
 
 
+class Launcher(Model):
+    """A program that runs a script, or another program, which its arguments name."""
+
+    # In lower case, with no folder, version or `.exe`.
+    programs: tuple[str, ...]
+    # The language of its scripts: that of a POSIX shell, or any other.
+    language: Literal["shell", "other"] = "shell"
+    # The option whose value is a script, and whether all later words belong to that script.
+    script_option: Pattern | None = None
+    script_takes_rest: bool = False
+    # The option after which all words are mere data, and the options that take a value.
+    final_option: Pattern | None = None
+    value_options: tuple[str, ...] = ()
+    # After its options and this many operands, the rest is data, a command, words that it joins into a
+    # script, one script, or a script's file.
+    operands: int = 0
+    rest: Literal["data", "command", "joined", "script", "file"] = "data"
+    # When it parses its standard input. "alone" is when it has no script and no rest.
+    stdin: Literal["never", "alone", "always"] = "never"
+    # Whether its name and script option show it to be run, even among an unknown program's arguments.
+    is_distinctive: bool = False
+
+
+class Platform(Call):
+    """A value, or a call's result, that tells the operating system."""
+
+    windows: str
+    linux: str
+
+
 C = TypeVar("C", bound=Call)
 
 
@@ -281,6 +315,8 @@ class Models(Model):
     setting: tuple[Setting, ...] = ()
     credential: tuple[Credential, ...] = ()
     driver: tuple[Driver, ...] = ()
+    launcher: tuple[Launcher, ...] = ()
+    platform: tuple[Platform, ...] = ()
 
     def __add__(self, other: Models) -> Models:
         return Models.model_construct(
@@ -302,6 +338,14 @@ class Tables:
     @cached_property
     def settings(self) -> Mapping[str, Setting]:
         return {name: one for one in self.models.setting for name in one.names}
+
+    @cached_property
+    def launchers(self) -> Mapping[str, Launcher]:
+        return {name: launcher for launcher in self.models.launcher for name in launcher.programs}
+
+    @cached_property
+    def platforms(self) -> Mapping[str, Platform]:
+        return {name: platform for platform in self.models.platform for name in platform.calls}
 
     @cached_property
     def names(self) -> frozenset[str]:

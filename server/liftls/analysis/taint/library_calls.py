@@ -12,6 +12,7 @@ from liftls.analysis.names import CALL, Ref
 from liftls.analysis.taint import containers, markup, patterns, splicing
 from liftls.analysis.taint.arguments import Arguments
 from liftls.analysis.taint.guards import Assurance
+from liftls.analysis.taint.shell import quoting
 from liftls.analysis.taint.splicing import Part, spliced
 from liftls.analysis.taint.values import (
     CLEAN,
@@ -61,6 +62,9 @@ def outcome(tables: Tables, call: code.Call, name: str, func: Value, given: Argu
     if folded := _folded(name, method, given):
         return Outcome(folded, is_element=True)
     if name not in tables.propagators.by_name and (sanitiser := tables.sanitisers.get(name, method)):
+        if sanitiser.quotes:
+            text = next(iter(given.values()), CLEAN)
+            return Outcome(_quoted_line(text, call) if sanitiser.quotes == "words" else quoting.quoted(text))
         return Outcome(_sanitised(sanitiser, mixed((given.receiver, *given.values())), given.receiver.kind))
     if found := containers.builtin(name, given):
         return Outcome(found, is_element=True)
@@ -73,6 +77,8 @@ def outcome(tables: Tables, call: code.Call, name: str, func: Value, given: Argu
     if name in ("builtins.map", "builtins.filter") and len(given.positional) == 2:
         applied = given.value(0).kind
         sanitiser = tables.sanitisers.get(applied.name) if applied and call.name == "map" else None
+        if sanitiser and sanitiser.quotes:
+            return Outcome(_each_quoted(given.value(1)))
         items = given.value(1).flat()
         return Outcome(replace(_sanitised(sanitiser, items) if sanitiser else items, kind=LIST))
     if name in ("re.sub", "re.compile().sub"):
@@ -133,11 +139,33 @@ def _folded(name: str, method: str, given: Arguments) -> Value | None:
 def _sanitised(sanitiser: Sanitiser, value: Value, kind: Ref | None = None) -> Value:
     if not sanitiser.codes:
         return CLEAN
-    cleaned = value.cleaned((*sanitiser.codes, TEXT, *["shell-quoted"] * (SHELL in sanitiser.codes)))
+    cleaned = value.cleaned((*sanitiser.codes, TEXT))
     if sanitiser.codes == ("resolved",):
         return replace(cleaned, kind=kind) if kind and kind.name.startswith("pathlib.") else cleaned
     # It is a new piece of text, whose place in a longer one is still to come.
     return Value(cleaned.changing(lambda one: replace(one, spliced=False)).taints)
+
+
+def _each_quoted(argv: Value) -> Value:
+    known = sequence(map(quoting.quoted, argv.items))
+    return known if argv.is_whole else known.grown(quoting.quoted(Value(argv.taints)))
+
+
+def _quoted_line(argv: Value, call: code.Call) -> Value:
+    """The result of `shlex.join`."""
+    return _joined(literal(" "), Part(_each_quoted(argv)), call)
+
+
+def _joined(separator: Value, given: Part, call: code.Call) -> Value:
+    listed = given.value
+    nodes = getattr(given.node, "items", ()) if listed.is_whole else ()
+    parts = [
+        Part(item, nodes[index] if len(nodes) == len(listed.items) else None)
+        for index, item in enumerate(listed.items)
+    ]
+    if not listed.is_whole:
+        parts.append(Part(Value(listed.taints, listed.text)))
+    return spliced([piece for part in parts for piece in (Part(separator), part)][1:], call)
 
 
 def _propagated(model: Propagator, call: code.Call, given: Arguments) -> Value:
@@ -174,13 +202,7 @@ def _text_method(call: code.Call, method: str, given: Arguments) -> Value | None
     if is_template or (method == "render" and "no autoescape" in holder.marks):
         return markup.rendered(holder.text, given, "autoescape" in holder.marks, call)
     if method == "join" and len(given.positional) == 1:
-        nodes = getattr(given.positional[0].node, "items", ()) if first.is_whole else ()
-        parts = [
-            Part(one, nodes[n] if len(nodes) == len(first.items) else None)
-            for n, one in enumerate(first.items)
-        ]
-        parts += [Part(Value(first.taints, first.text))] * (not first.is_whole)
-        return spliced([one for part in parts for one in (Part(holder), part)][1:], call)
+        return _joined(holder, given.positional[0], call)
     if method == "replace" and len(given.positional) >= 2:
         new = given.value(1)
         if new.taints:
@@ -202,7 +224,7 @@ def _after_replacing(old: object, new: object) -> set[str]:
     if not isinstance(old, str) or not isinstance(new, str) or len(old) != 1:
         return set()
     if old == "'" and new in ("'\\''", "'\"'\"'"):
-        return {SHELL}
+        return {SHELL, quoting.ESCAPED}
     if old in "'\"" and new == old * 2:
         return {f"doubled {old}"}
     return set() if old in new else patterns.without(frozenset(old))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from pathlib import PureWindowsPath
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from liftls.analysis.library import driver_of, words
 from liftls.analysis.roles import imports
 from liftls.analysis.sql.text import looks_like_sql
 from liftls.analysis.taint.arguments import Arguments
+from liftls.analysis.taint.shell import quoting
+from liftls.analysis.taint.shell.commands import is_for_windows, uses_in_script
+from liftls.analysis.taint.shell.platforms import is_on_windows
 from liftls.analysis.taint.values import (
     CLEAN,
     DICT,
@@ -38,11 +39,10 @@ from liftls.model.facts import Key
 from liftls.model.plain import replace
 from liftls.model.security import Sink
 
-_SCRIPT_FLAG = re.compile(r"-[a-z]*c|/[ck]|-command", re.IGNORECASE)
 _NOT_HTML = re.compile(r"(?:text/(?!html|xml)|application/(?!xhtml|xml)|image/(?!svg))[\w.+-]+(?:;.*)?")
 _RUNS_SCRIPT = ("$where", "$function", "$accumulator", "$expr", "$regex")
 # The forms that look into a value. A helper that is given such a value leaves that to its caller.
-STRUCTURED = ("first", "argv", "filter", "body")
+STRUCTURED = ("first", "windows", "argv", "filter", "body")
 
 
 class Site(NamedTuple):
@@ -60,12 +60,15 @@ class Arrival:
     taint: Taint
     sink: Sink
     site: Site
-    # "text" once it is plain which part is interpreted; "program" for what names the program to run.
+    # "text" once it is plain which part is interpreted; "program" for what names the program to run;
+    # "unquotable" for a command in which a layer of POSIX quoting is no protection.
     form: str
     # False while neither the call nor the text shows that this is a sink at all.
     is_certain: bool
     # For a call that hands it on: the callee, and what arrives there.
     via: tuple[Visit, Arrival] | None = None
+    # The literal parts of the text that it arrives in.
+    text: str = field(default="", compare=False)
 
     @property
     def is_remote_flaw(self) -> bool:
@@ -81,7 +84,7 @@ class Arrival:
         is_inherited = self.via is not None and self.via[1].taint.spliced
         return (
             self._counts
-            and self.form == "text"
+            and self.form in ("text", "unquotable")
             and self.sink.code in (SQL, SHELL)
             and (self.taint.spliced and not is_inherited)
         )
@@ -91,7 +94,7 @@ class Arrival:
         return self.is_certain and self.form not in STRUCTURED
 
     def without_positions(self) -> Arrival:
-        return replace(self, taint=replace(self.taint, steps=()), via=None)
+        return replace(self, taint=replace(self.taint, steps=()), via=None, text="")
 
 
 def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
@@ -112,13 +115,27 @@ def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
         yield from ((form, given.value(None, keyword)) for keyword in sink.keywords)
 
 
+def for_platform(view: View, node: code.Node, form: str, value: Value) -> str:
+    """The form in which this machine's own shell reads a command."""
+    if form not in ("first", "text"):
+        return form
+    is_for_cmd = bool(value.items) and is_for_windows(value.items[0].text)
+    was_quoted_there = any(quoting.QUOTED_ON_WINDOWS in taint.harmless_in for taint in value.everything())
+    return "windows" if is_for_cmd or was_quoted_there or is_on_windows(view, node) else form
+
+
 def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
-    """The parts of a value that are interpreted, each as "text" or as a "program"."""
+    """The parts of a value that are interpreted, each as "text", as "unquotable" or as a "program"."""
     match form:
-        case "first":  # With a list, the shell runs only the first item.
+        case "first":  # With a list, a POSIX shell runs only the first item.
             yield "text", value.items[0] if value.items else value
+        case "windows":  # There, the items are joined into one command.
+            joined = value.flat().changing(lambda taint: replace(taint, spliced=True))
+            yield from interpreted("unquotable", joined if len(value.items) > 1 else value)
+        case "unquotable":
+            yield form, value.changing(quoting.unquoted)
         case "argv":
-            yield from (("text", one) for one in _script(value.items))
+            yield from _launched(value)
             program = value.items[0] if value.items else value
             if program.text[:1] in ("", GAP) and not re.match(rf"{GAP}[/\\]", program.text):
                 yield "program", program if value.items else program.changing(_if_first)
@@ -141,14 +158,17 @@ def _may_be_text(taint: Taint) -> bool:
     return taint.origin is not Origin.REMOTE or not is_whole_json
 
 
-def _script(argv: Sequence[Value]) -> Iterator[Value]:
-    """What follows `sh -c`, also behind a launcher such as `sudo` or `env`."""
-    in_shell = False
-    for word, following in pairwise(argv):
-        if in_shell and _SCRIPT_FLAG.fullmatch(word.text):
-            yield following
-        is_shell = re.sub(r"[\d.]+$", "", PureWindowsPath(word.text).stem.lower()) in words("shells")
-        in_shell = is_shell or (in_shell and word.text.startswith("-"))
+def _launched(argv: Value) -> Iterator[tuple[str, Value]]:
+    """What the programs of an argument list run as a script, or as a further program."""
+    if not argv.items:  # It is split as a shell would, or on Windows passed as it is.
+        if any(use.readings > 1 for use in uses_in_script(argv.text)):
+            yield "text", argv
+        return
+    for use, item in quoting.in_arguments(argv):
+        if use.readings:
+            yield "text" if use.readings == 1 else "unquotable", item
+        elif use.is_program and item.text in ("", GAP) and argv.is_whole:
+            yield "program", item
 
 
 def _operators(value: Value) -> Iterator[Value]:

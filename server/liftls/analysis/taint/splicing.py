@@ -9,12 +9,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from liftls.analysis.constants import UNKNOWN
+from liftls.analysis.taint.shell import quoting
 from liftls.analysis.taint.values import (
     GAP,
     MAX_TEXT,
     PATH,
     REDIRECT,
-    SHELL,
     SQL,
     SSRF,
     TEXT,
@@ -47,12 +47,14 @@ def settles_the_host(prefix: str) -> bool:
 def spliced(parts: Sequence[Part], node: code.Node, is_path: bool = False) -> Value:
     """The string that `node` builds from `parts`, in order. With `is_path`, a part may start anew at `/`."""
     taints, text = [], ""
-    for value, operand in parts:
+    for index, (value, operand) in enumerate(parts):
         flat = value.flat()
         for taint in flat.taints:
             step = Step(
                 node, "{} joins it into a path" if is_path else "{} splices it into text", None, operand, text
             )
+            if quoting.is_quoted(taint):
+                taint = quoting.in_script(taint, [part.value for part in parts], index)
             taint = _in_context(taint, text, is_path)
             taints.append(taint if taint.spliced else replace(taint, spliced=True, opaque=False).after(step))
         text += flat.text if flat.text or value.constant == "" else GAP
@@ -70,9 +72,8 @@ def _in_context(taint: Taint, before: str, is_path: bool) -> Taint:
         facts |= {SSRF, REDIRECT}
     if before and not is_path:
         facts.add("relative")
-    # Shell quoting is undone by quotes around it, and what follows a resolved path is not resolved.
-    lost = {SHELL} if quote and "shell-quoted" in known and not taint.spliced else set()
-    lost |= {"resolved"} if PATH not in known else set()
+    # What follows a resolved path is not resolved.
+    lost = {"resolved"} if PATH not in known else set()
     return replace(taint, harmless_in=known - lost).assured(facts)
 
 

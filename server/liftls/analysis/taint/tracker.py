@@ -15,6 +15,8 @@ from liftls.analysis.names import CALL, Ref
 from liftls.analysis.taint import containers, entries, library_calls, markup, sinks
 from liftls.analysis.taint.arguments import Arguments
 from liftls.analysis.taint.guards import Assurance, Guards
+from liftls.analysis.taint.shell import quoting
+from liftls.analysis.taint.shell.platforms import is_on_windows
 from liftls.analysis.taint.sinks import STRUCTURED, Arrival, Site
 from liftls.analysis.taint.splicing import Part
 from liftls.analysis.taint.summaries import Application, Finals, Summary, Tracked, bound, shape_of
@@ -297,6 +299,9 @@ class Tracker(Walker):
             return Value(kind=DICT, entries={key: one for key, one in state.items() if key.isidentifier()})
         outcome = library_calls.outcome(known, node, name, func, given)
         result = page or (CLEAN if is_sink and not passes else outcome.result)
+        is_quoting = (sanitiser := known.sanitisers.get(name)) and sanitiser.quotes
+        if is_quoting and result.taints and is_on_windows(self.view, node):
+            result = result.cleaned([quoting.QUOTED_ON_WINDOWS])
         if any(one.passes for one in misuses):
             result = given.value(0).flat()
         marks = given.meeting(known.marks.all(name, method))
@@ -426,19 +431,24 @@ class Tracker(Walker):
         if sink.form == "body" and not via and sinks.is_other_than_html(self.view, node):
             return
         is_certain = is_certain or sinks.shows_it(sink, value)
-        found: list[tuple[str, Taint]] = []
+        if sink.local_shell:
+            form = sinks.for_platform(self.view, node, form, value)
+        found: list[tuple[str, Taint, str]] = []
         if form in STRUCTURED:
-            found += [(form, one) for one in value.taints if one.origin is Origin.PARAMETER and one.exact]
-            value = replace(value, taints=tuple(one for one in value.taints if (form, one) not in found))
+            whole = [taint for taint in value.taints if taint.origin is Origin.PARAMETER and taint.exact]
+            found += [(form, taint, "") for taint in whole]
+            value = replace(value, taints=tuple(taint for taint in value.taints if taint not in whole))
         for part_form, part in sinks.interpreted(form, value):
             is_direct = part.is_parameter and len(part.taints) == 1
-            found += [(part_form, one) for one in (part.taints if is_direct else part.made())]
+            taints = part.taints if is_direct else part.made()
+            found += [(part_form, quoting.at_sink(taint), part.text) for taint in taints]
         site = via[1].site if via else self._site(node)
-        for part_form, taint in found:
+        for part_form, taint, text in found:
             if taint.harmless_in.isdisjoint((sink.code, EVERYWHERE)):
                 identity = node, sink.code, site, part_form, taint
                 if is_certain or identity not in self._arrivals:
-                    self._arrivals[identity] = node, Arrival(taint, sink, site, part_form, is_certain, via)
+                    arrival = Arrival(taint, sink, site, part_form, is_certain, via, text)
+                    self._arrivals[identity] = node, arrival
 
     def _site(self, node: code.Node) -> Site:
         view = self.view

@@ -412,6 +412,13 @@ class Walker(Flow[Variables]):
     def _comprehension(self, node: code.Comprehension, state: Variables) -> Value:
         for loop in node.loops:
             self._iterate(loop, state)
+            if _quotes_each(node) and (source := self.seen[loop.iter]).is_whole:
+                # The order of a command's words decides how often each is read.
+                quoted = []
+                for item in source.items:
+                    self.assign(loop.target, item, state)
+                    quoted.append(self.value(node.value, state))
+                return sequence(quoted)
             for test in loop.tests:
                 passed = self.branches(test, state)[0]
                 if passed is None:
@@ -419,6 +426,11 @@ class Walker(Flow[Variables]):
                 state = dict(passed)
         found = mixed([self.value(part, state) for part in (node.key, node.value) if part])
         return replace(found, kind=DICT if node.key else LIST)
+
+
+def _quotes_each(node: code.Comprehension) -> bool:
+    is_plain = len(node.loops) == 1 and not node.loops[0].tests and node.kind in ("list", "generator")
+    return is_plain and isinstance(node.value, code.Call) and node.value.name == "quote"
 
 
 def _split_off_by(pieces: code.Expr, index: object) -> str | None:
