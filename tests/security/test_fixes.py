@@ -11,8 +11,9 @@ import requests
 import trustme
 import yaml
 
-from support import take_fills
+from support import analyse, take_fills
 
+PICKLING = "django.contrib.sessions.serializers.PickleSerializer"
 APP = """\
 from flask import Flask, make_response, request
 app = Flask(__name__)
@@ -87,12 +88,38 @@ def test_markup_is_shown_as_text(body):
     assert "<b>" in before("<b>").text and "&lt;b&gt;" in after("<b>").text
 
 
-@pytest.mark.parametrize("path", ["os.path.join(BASE, value)", 'f"{BASE}/{value}"', "Path(BASE) / value"])
-def test_a_path_stays_in_its_folder(tmp_path, path):
+def test_a_value_in_an_attribute_cannot_close_its_quotes():
+    before, after = views("", "return f\"<a href='/users/{value}'>\"", "xss")
+    assert before("plain").text == after("plain").text
+    assert (before("'").text.count("'"), after("'").text.count("'")) == (3, 2)
+
+
+def test_an_environment_escapes_what_is_not_marked_as_safe():
+    source = "import flask, jinja2\nenvironment = jinja2.Environment(autoescape=False)\n"
+    pages = (names["environment"].from_string("{{ a }}{{ a|safe }}") for names in both(source, "xss"))
+    assert [page.render(a="<") for page in pages] == ["<<", "&lt;<"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "os.path.join(BASE, value)",
+        'f"{BASE}/{value}"',
+        "Path(BASE) / value",
+        'os.path.join(ROOT, "public", value)',
+        'Path(ROOT).joinpath("public", value)',
+        'f"{ROOT}/public/{value}"',
+        'ROOT + "/public/" + value',
+        '"%s/public/%s" % (ROOT, value)',
+        'os.environ.get("LIFTLS_TEST_FOLDER", "/unused/") + value',
+    ],
+)
+def test_a_path_stays_in_its_folder(tmp_path, monkeypatch, path):
+    monkeypatch.setenv("LIFTLS_TEST_FOLDER", f"{tmp_path}/public/")
     (tmp_path / "public").mkdir()
     (tmp_path / "public/a").write_text("public")
     (tmp_path / "public-not").write_text("private")
-    imports = f"import os\nfrom pathlib import Path\nBASE = {str(tmp_path / 'public')!r}"
+    imports = f"import os\nfrom pathlib import Path\nROOT = {str(tmp_path)!r}\nBASE = ROOT + '/public'"
     before, after = views(imports, f"with open({path}) as file:\n    return file.read()", "path-traversal")
     assert before("a").text == after("a").text == "public"
     assert before("../public-not").text == "private"
@@ -125,6 +152,37 @@ def test_a_secret_comes_from_the_environment(monkeypatch):
     assert (before["DB_PASSWORD"], after["DB_PASSWORD"]) == (b"vK3!x9-plum", b"rotated")
 
 
+def test_a_secret_that_is_not_set_fails_the_import_as_its_caveat_says(monkeypatch):
+    monkeypatch.delenv("DB_PASSWORD", raising=False)
+    source = 'DB_PASSWORD = "vK3!x9-plum"\n'
+    (hole,) = analyse(source, select="hardcoded-secret")[1].reported()
+    assert "importing the module raises `KeyError`" in hole.fills[0].caveat
+    with pytest.raises(KeyError, match="DB_PASSWORD"):
+        both(source, "hardcoded-secret")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "random()",
+        "randrange(2, 9, 3)",
+        "choice(seq='ab')",
+        "choices('ab', k=2)",
+        "sample('ab', 2)",
+        "randbytes(2)",
+    ],
+)
+def test_a_secure_generator_takes_the_same_arguments(call):
+    before, after = both(f"import random\ntoken = random.{call}\n", "insecure-random")
+    assert type(before["token"]) is type(after["token"])
+
+
+def test_a_generator_that_the_file_seeds_is_left_out_of_bulk_fixes():
+    source = "import random\nrandom.seed(1)\ndef make_token():\n    return random.random()\n"
+    (hole,) = analyse(source, select="insecure-random")[1].reported()
+    assert hole.fills and hole.bulk_fill(["insecure-random"]) is None
+
+
 def test_a_token_no_longer_follows_the_seed():
     def twice(make):
         return [(random.seed(1), make())[1] for _ in range(2)]
@@ -155,6 +213,39 @@ def find(db, name):
 def test_an_archive_is_not_checked_as_if_it_were_a_path():
     body = '    archive = tarfile.open("/in/" + value)\n    archive.extractall()\n'
     assert "Path(archive)" not in take_fills(f"import tarfile\n{APP}{body}", select="path-traversal")
+
+
+@pytest.mark.parametrize("rest", ["", ', 10, None, "/", None', ', 10, None, "/", None, False, True'])
+@pytest.mark.parametrize("module", ["flask", "starlette.responses"])
+def test_a_cookie_changes_only_its_flag_however_the_options_are_passed(module, rest):
+    source = f'from {module} import Response\nresponse = Response()\nresponse.set_cookie("a", "b"{rest})\n'
+    before, after = (
+        {part for part in names["response"].headers["Set-Cookie"].split("; ") if "Expires" not in part}
+        for names in both(source, "insecure-cookie")
+    )
+    assert before ^ after == after - before == {"Secure"}
+
+
+@pytest.mark.parametrize(
+    ("code", "source", "raises"),
+    [
+        ("code-injection", APP + "    eval(value)", True),
+        ("path-traversal", APP + "    open('/srv/' + value)", True),
+        ("unsafe-deserialization", "import yaml\n" + APP + "    yaml.unsafe_load(value)", True),
+        ("unsafe-deserialization", f"SESSION_SERIALIZER = {PICKLING!r}", True),
+        ("hardcoded-secret", "DB_PASSWORD = 'vK3!x9-plum'", True),
+        ("unverified-tls", "import httpx\nhttpx.Client(verify=False)", True),
+        ("unverified-tls", "import requests\nsession = requests.Session()\nsession.verify = False", True),
+        ("debug-enabled", "ALLOWED_HOSTS = []\nDEBUG = True", True),
+        ("debug-enabled", APP + "app.run(debug=True)", False),
+        ("command-injection", "import os\n" + APP + "    os.system('ls ' + value)", False),
+        ("xss", APP + "    return value", False),
+    ],
+)  # fmt: skip
+def test_a_fill_that_makes_working_calls_raise_is_taken_in_bulk_only_by_name(code, source, raises):
+    (hole,) = analyse(source + "\n", select=code)[1].reported()
+    assert (hole.bulk_fill(["security"]) is None) == raises
+    assert hole.bulk_fill([code]) is hole.fills[0]
 
 
 def test_debug_mode_is_off():

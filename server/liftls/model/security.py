@@ -52,6 +52,10 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _pairs(value: object) -> object:
+    return list(value.items()) if isinstance(value, dict) else value
+
+
 def _pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
@@ -210,10 +214,16 @@ class Mark(Conditional):
 
 
 class Repair(Model):
-    """The keyword argument or the value that makes a misuse safe."""
+    """The value that makes a setting safe, or the first option in a misuse's `when`. None removes it."""
 
-    keyword: str | None = None
-    value: str
+    value: str | None = None
+    # As in `Fill`: all that changes, and whether calls that work today may raise.
+    caveat: str = "It changes a setting."
+    raises: bool = False
+    # The packages whose calls it suits, where a method on anything may be the misuse.
+    modules: Names = ()
+    # Where each package takes the option by position.
+    positions: Annotated[tuple[tuple[str, int], ...], BeforeValidator(_pairs)] = ()
 
 
 class Misuse(Conditional):
@@ -238,6 +248,8 @@ class Setting(Model):
     on: Names = ()
     says: str
     repair: Repair | None = None
+    # For a variable of a settings file, where that has other effects than an application's attribute.
+    variable_repair: Repair | None = None
 
 
 class Credential(Call):

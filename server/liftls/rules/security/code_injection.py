@@ -11,24 +11,28 @@ Use instead:
 
     settings = ast.literal_eval(request.form["settings"])
 
-For `eval` with one argument, the fill uses `ast.literal_eval`. It is unsafe, since anything but a
-literal then raises an error.
+For `eval` with one argument that may be a literal's text, the fill uses `ast.literal_eval`. It is
+unsafe, since anything but a literal then raises an error. Bulk fixes therefore take it only if this
+rule is selected by name.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from liftls.analysis.taint.sinks import Arrival
+from liftls.analysis.taint.values import GAP
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Replace
 from liftls.model.hole import Fill, Hole
-from liftls.rules.security import repairs
+from liftls.rules.security import repairs, splices
 from liftls.rules.security.findings import Advice, critical, flow_holes
 
 RULE = critical("code-injection", 94)
 EVERY_SCOPE = True
+_AROUND_LITERAL = re.compile(rf"""[\s,:'"(\[{{]*(?:{GAP}[\s,:'")\]}}]*)+""")
 _ADVICE = Advice(
     "can change the code that {} runs",
     "parse it as data",
@@ -42,13 +46,13 @@ def detect(view: View) -> Iterable[Hole]:
 
 
 def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    function = repairs.spelled(view, "ast", "literal_eval")
-    if (
-        isinstance(node, code.Call)
-        and view.called(node) == "builtins.eval"
-        and len(node.args) == 1
-        and function
-    ):
+    if not isinstance(node, code.Call) or view.called(node) != "builtins.eval" or len(node.args) != 1:
+        return
+    text, function = node.argument(0), repairs.spelled(view, "ast", "literal_eval")
+    # Bytes, a code object, and text that the program adds names or operators to would always be refused.
+    if not text or not function or splices.may_be_bytes(view, text):
+        return
+    if all(not arrival.taint.spliced or _AROUND_LITERAL.fullmatch(arrival.text) for arrival in arrivals):
         change = Replace(node.func.start, node.func.end, *function)
         caveat = "Only literals are accepted from now on; even `1 + 1` raises `ValueError`."
-        yield Fill(f"Use `{function[0]}`", function[0], (change,), 0.8, caveat)
+        yield Fill(f"Use `{function[0]}`", function[0], (change,), 0.8, caveat, raises=True)

@@ -4,8 +4,11 @@ A `;` or `$(...)` in the value runs any program. The sinks are `os.system`, `os.
 with `shell=True`, asyncio's shell launcher, and argument lists that name a shell with `-c`. Data
 from a web request counts however it arrives, and also as the name of the program. A parameter,
 `input()` or `sys.argv` counts when it is spliced into the command, unless the function is private
-and every caller passes constants. `shlex.quote`, numeric conversion and an allow-list check make a
-value harmless.
+and every caller passes constants. Numeric conversion and an allow-list check make a value harmless.
+
+`shlex.quote` and an argument list protect a value from one POSIX shell. The finding stays where the
+command is [read twice](security.md#commands-that-are-read-twice), as behind `ssh`, `eval`, `sh -c` or
+`python -c`, and in code for Windows. There is no fill in those places.
 
 Example:
 
@@ -15,15 +18,17 @@ Use instead:
 
     subprocess.run(["du", "-sh", folder])
 
-The fill makes an argument list where the command uses nothing of the shell's, and otherwise quotes
-each value. Both are unsafe, since a caller may rely on passing several words. Neither keeps a value
-that starts with `-` from being read as an option.
+The first fill quotes each value. The second makes an argument list, where the command uses nothing
+of the shell's. Both are unsafe, since a caller may rely on passing several words. After the second,
+a missing program raises `OSError`, so bulk fixes take it only if it is the sole fill and this rule is
+selected by name. Neither keeps a value that starts with `-` from being read as an option.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
+from liftls.analysis.taint.sinks import Arrival
 from liftls.analysis.view import View
 from liftls.model.hole import Hole
 from liftls.rules.security import shell_fills
@@ -41,4 +46,10 @@ _ADVICE = Advice(
 
 
 def detect(view: View) -> Iterable[Hole]:
-    return saying_if_cut(view, flow_holes(view, RULE, _ADVICE, shell_fills.fills))
+    return saying_if_cut(view, flow_holes(view, RULE, _ADVICE, shell_fills.fills, other_action=_action))
+
+
+def _action(arrivals: list[Arrival]) -> str | None:
+    if not any(map(shell_fills.is_read_again, arrivals)):
+        return None
+    return "check it against a fixed list, since quoting fails where a command is read twice or on Windows"

@@ -11,7 +11,8 @@ Use instead:
 
     app.run(host="0.0.0.0", debug=os.environ.get("DEBUG") == "1")
 
-The fill turns debug mode off. It is unsafe.
+The fill turns debug mode off. It is unsafe. With `DEBUG = False` in its settings, Django refuses hosts
+that are not in `ALLOWED_HOSTS`, so bulk fixes change that variable only if this rule is selected by name.
 """
 
 from __future__ import annotations

@@ -76,9 +76,17 @@ Fills = Callable[[View, code.Node, list[Arrival]], Iterable[Fill]]
 
 
 def flow_holes(
-    view: View, rule: Rule, advice: Advice, fills: Fills | None = None, without_fill: str = ""
+    view: View,
+    rule: Rule,
+    advice: Advice,
+    fills: Fills | None = None,
+    without_fill: str = "",
+    other_action: Callable[[list[Arrival]], str | None] = lambda arrivals: None,
 ) -> Iterator[Hole]:
-    """One hole for all untrusted values that reach one call. `without_fill` adds to the advice."""
+    """One hole for all untrusted values that reach one call.
+
+    `without_fill` adds to the advice, and `other_action` replaces it where it would not help.
+    """
     if not (all_flows := taint.findings(view.db, view.key).flows):
         return
     by_node: dict[code.Node, list[taint.Flow]] = {}
@@ -95,7 +103,7 @@ def flow_holes(
         # Only a value outside quotes can be a name. The caller that builds a query is the one to mend.
         is_quoted = all(open_quote(s.before) for one in arrivals for s in one.taint.steps if s.part)
         callers = [key.name for one in flows for key, _, above in one.callers if above.is_spliced_here]
-        action = advice.action + (f" in `{callers[0]}`" if callers else "")
+        action = (other_action(arrivals) or advice.action) + (f" in `{callers[0]}`" if callers else "")
         found = tuple(fills(view, node, arrivals)) if fills else ()
         action += "" if found or is_quoted else without_fill
         harm = advice.harm

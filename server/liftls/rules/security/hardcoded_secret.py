@@ -15,7 +15,9 @@ Use instead:
     connect(user="app", password=os.environ["DB_PASSWORD"])
 
 The fill reads the value from an environment variable. It is unsafe: set that variable, with a new
-secret, since the old one stays in the history.
+secret, since the old one stays in the history. Until then the code raises `KeyError`, so bulk fixes
+take it only if this rule is selected by name. There is no fill if the variable's name is in use for
+something else.
 """
 
 from __future__ import annotations
@@ -23,15 +25,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from liftls.analysis.secrets import Secret, secrets_in, words_of
+from liftls.analysis.inputs import definition, keys
+from liftls.analysis.library import words
+from liftls.analysis.secrets import Secret, secrets_in
 from liftls.analysis.view import View
+from liftls.memo import Barrier, Database
 from liftls.model import code
 from liftls.model.changes import Need, Replace
+from liftls.model.facts import ScopeKind
 from liftls.model.hole import Fill, Hole
 from liftls.rules.security.findings import Subjects, high
 
 RULE = high("hardcoded-secret", 798)
 EVERY_SCOPE = True
+_READERS = ("os.getenv", "os.environ.get")
+_VARIABLE = re.compile(r"""(?:environ(?:\[|\.\w+\()|getenv\()\s*["'](\w+)""")
+_NAME_PART = re.compile(r"(?:[A-Z]+(?![a-z])|[A-Z]?[a-z]+)\d*|\d+")
 
 
 def detect(view: View) -> Iterator[Hole]:
@@ -48,7 +57,7 @@ def detect(view: View) -> Iterator[Hole]:
             view.place(secret.literal),
             f"This literal {secret.reason}; read the secret from the environment instead.",
             tuple(evidence),
-            tuple(_fills(view, secret)),
+            () if view.is_sketch else tuple(_fills(view, secret)),
             confidence=secret.confidence,
             remediation="Read the value from the environment or a secret store, and replace the exposed one.",
             suggested_assertion="the secret comes from configuration, never from the source",
@@ -56,26 +65,61 @@ def detect(view: View) -> Iterator[Hole]:
 
 
 def _fills(view: View, secret: Secret) -> Iterator[Fill]:
+    if not (found := _variable(view, secret)) or (view.is_taken("os") and not view.means("os", "os")):
+        return
+    node, name = found
+    # Two secrets must not become one, and the system or the file may use the variable already.
+    is_new = node is secret.literal
+    is_taken = name in words("system-variables") or name in _variables_in_use(view.db, view.key.path)
+    if (is_new and is_taken) or name in _shared_variables(view.db, view.key.path):
+        return
+    is_bytes = any(isinstance(part, code.Str) and part.is_bytes for part in code.walk(secret.literal))
+    text = f'os.environ["{name}"].encode()' if is_bytes else f'os.environ["{name}"]'
+    what = "this line" if view.scope.kind is ScopeKind.FUNCTION else "importing the module"
+    caveat = f"The secret leaves the file, and {what} raises `KeyError` unless `{name}` is set."
+    change = Replace(node.start, node.end, text, (Need("os"),))
+    yield Fill(f"Read it from `{name}`", text, (change,), 0.8, caveat, raises=True)
+
+
+def _variable(view: View, secret: Secret) -> tuple[code.Expr, str] | None:
+    """What an environment variable can take the place of, and its name."""
     node, holders = secret.literal, list(view.scope.ancestors(secret.literal))
-    strings = [one for one in code.walk(node) if isinstance(one, code.Str)]
-    # A key within longer text, or a pattern of `case`, cannot be an expression.
-    is_whole = all(one.value is not None for one in strings) and not re.search(
-        r"\s", strings[0].literal_text[:12]
-    )
-    if not is_whole or any(isinstance(one, code.Pattern | code.Field | code.Param) for one in holders):
-        return
-    if view.is_taken("os") and not view.means("os", "os"):
-        return
-    target = next((code.dotted(one.targets[0]) for one in holders[:1] if isinstance(one, code.Assign)), None)
-    name = (
-        words_of((target or "").rpartition(".")[2] if " " in secret.name else secret.name).upper() or "SECRET"
-    )
+    strings = [part for part in code.walk(node) if isinstance(part, code.Str)]
+    # A key within longer text is not the whole value, and the environment holds no binary data.
+    text = "".join(string.literal_text for string in strings)
+    if re.search(r"\s", text[:12]) or "\0" in text or (strings[0].is_bytes and not text.isascii()):
+        return None
+    annotations = [holder.annotation for holder in holders if isinstance(holder, code.Assign)]
+    if not holders or any(annotation and code.contains(annotation, node) for annotation in annotations):
+        return None
+    if any(isinstance(holder, code.Pattern | code.Field | code.Param) for holder in holders):
+        return None
     call = holders[1] if len(holders) > 1 else None
-    if isinstance(call, code.Call) and view.called(call) in ("os.getenv", "os.environ.get"):
-        node, name = call, getattr(call.args[0].value, "value", None) or name
-    if name.isidentifier():
-        text = f'os.environ["{name}"]' + ".encode()" * strings[0].is_bytes
-        caveat = f"The secret leaves the file, and the code fails unless `{name}` is set."
-        yield Fill(
-            f"Read it from `{name}`", text, (Replace(node.start, node.end, text, (Need("os"),)),), 0.8, caveat
-        )
+    if isinstance(call, code.Call) and view.called(call) in _READERS:
+        key = call.argument(0, "key")
+        name = key.value if isinstance(key, code.Str) and key is not node else None
+        return (call, name) if name and name.isidentifier() and not strings[0].is_bytes else None
+    target = code.dotted(holders[0].targets[0]) if isinstance(holders[0], code.Assign) else None
+    meaning = (target or "").rpartition(".")[2] if " " in secret.name else secret.name
+    name = "_".join(_NAME_PART.findall(meaning)).upper() or "SECRET"
+    return (node, name) if name.isidentifier() else None
+
+
+@Barrier
+def _shared_variables(db: Database, path: str) -> frozenset[str]:
+    """The names that different secrets of a file would get."""
+    values: dict[str, set[tuple[str, ...]]] = {}
+    for key in keys(db, path):
+        for secret in secrets_in(db, key):
+            if found := _variable(View(db, key), secret):
+                parts = (
+                    part.literal_text for part in code.walk(secret.literal) if isinstance(part, code.Str)
+                )
+                values.setdefault(found[1], set()).add(tuple(parts))
+    return frozenset(name for name, texts in values.items() if len(texts) > 1)
+
+
+@Barrier
+def _variables_in_use(db: Database, path: str) -> frozenset[str]:
+    sources = (definition(db, key).scope.source for key in keys(db, path))
+    return frozenset(name for source in sources for name in _VARIABLE.findall(source))

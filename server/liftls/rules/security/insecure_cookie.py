@@ -12,6 +12,8 @@ Use instead:
     response.set_cookie("session", token, secure=True, httponly=True)
 
 The fill sets the flag. It is unsafe, since a site that is served over plain HTTP loses the cookie.
+Libraries take the flag at different positions, so one that may be passed by position is changed only
+if the library is known.
 """
 
 from __future__ import annotations

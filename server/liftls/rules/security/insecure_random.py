@@ -12,7 +12,7 @@ Use instead:
     token = "".join(secrets.choice(LETTERS) for _ in range(32))
 
 The fill makes the same call on the `secrets` module. It is unsafe, since `random.seed` then has no
-effect on it.
+effect on it. In a file that seeds the generator, it is not applied in bulk.
 """
 
 from __future__ import annotations
@@ -46,12 +46,9 @@ def _fills(view: View, call: code.Call) -> Iterator[Fill]:
     if module == "random" and function:
         text = function[0] if name == "choice" else f"{function[0]}().{name}"
         # Code that seeds the generator wants the same numbers again.
-        is_seeded = any(one.name == "seed" for one in view.scope.calls)
+        confidence = 0.5 if repairs.file_has(view, "seed(", "setstate(") else 0.85
         change = Replace(call.func.start, call.func.end, text, function[1])
-        yield Fill(
-            f"Use `{text}`",
-            text,
-            (change,),
-            0.5 if is_seeded else 0.85,
-            "`random.seed` no longer affects it.",
+        caveat = (
+            "`random.seed` no longer affects it, and later calls of a seeded `random` give other numbers."
         )
+        yield Fill(f"Use `{text}`", text, (change,), confidence, caveat)

@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 
+from liftls.analysis.sql.template import Unclear, operands_of, text_of
 from liftls.analysis.taint.sinks import Arrival
 from liftls.analysis.taint.values import Step
 from liftls.analysis.view import View
 from liftls.model import code
-from liftls.model.changes import AddCheck, Need
+from liftls.model.changes import AddCheck, Need, Slot
 from liftls.model.hole import Fill
 from liftls.rewrite.contracts import literal
+from liftls.rules.security import splices
 from liftls.rules.security.repairs import source_of
 
+# Calls whose result starts with the path that they are given first, or are called on.
+_EXTENDING = ("join", "Path", "str", "joinpath", "abspath", "realpath", "normpath", "resolve", "with_suffix")
 # Calls that may be evaluated once more for the check.
-_REPEATABLE = (
-    "join",
-    "Path",
-    "str",
-    "get",
-    "format",
-    "joinpath",
-    "dirname",
-    "abspath",
-    "realpath",
-    "resolve",
-    "getcwd",
-)
+_REPEATABLE = (*_EXTENDING, "get", "getenv", "format", "dirname", "getcwd")
 
 
 def fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
@@ -35,9 +29,13 @@ def fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill
     steps = {next((s for s in one.taint.steps if s.part), None) for one in arrivals}
     first = min(filter(None, steps), key=lambda step: len(step.before), default=None)
     path, statement = _path(node, arrivals[0]), view.scope.statement_of(node)
-    base = _base(view, first) if first and None not in steps else None
     is_free = not view.is_taken("Path") or view.means("Path", "pathlib.Path")
-    if not path or not base or not is_free or not _may_go_ahead(view, path, statement):
+    if not path or not first or None in steps or not is_free or node.argument(None, "dir_fd"):
+        return
+    base, operands = _base(view, first)
+    if not base or not _starts_with(view, path, first.node) or splices.may_be_bytes(view, path):
+        return
+    if not _may_go_ahead(view, path, statement) or not _is_stable(view, [path, *operands], first, statement):
         return
     check = f"Path({source_of(view, path)}).resolve().is_relative_to(Path({base}).resolve())"
     if "\n" not in check:
@@ -45,7 +43,8 @@ def fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill
             "guard", f"not {check}", "the path leaves its folder", statement, (Need("pathlib", "Path"),)
         )
         caveat = "A path that leads out of the folder, also through a link, now raises `ValueError`."
-        yield Fill(f"Refuse a path outside `{view.scrub(base)}`", view.scrub(check), (change,), 0.8, caveat)
+        title = f"Refuse a path outside `{view.scrub(base)}`"
+        yield Fill(title, view.scrub(check), (change,), 0.8, caveat, raises=True)
 
 
 def _path(call: code.Call, arrival: Arrival) -> code.Expr | None:
@@ -63,28 +62,85 @@ def _may_go_ahead(view: View, path: code.Expr, statement: code.Stmt) -> bool:
         isinstance(one, code.IfExp | code.BoolOp | code.Comprehension | code.Lambda) for one in between
     )
     is_looped = isinstance(statement, code.While) or view.scope.source.startswith("elif", statement.start)
-    parts = list(code.walk(path))
-    is_pure = all(one.name in _REPEATABLE for one in parts if isinstance(one, code.Call))
-    return is_pure and not (
-        is_conditional or is_looped or any(isinstance(one, code.Await | code.Walrus) for one in parts)
-    )
+    return not (is_conditional or is_looped)
 
 
-def _base(view: View, step: Step) -> str | None:
-    """The source of the folder that stands ahead of the first untrusted part."""
-    node, part = step.node, step.part
-    assert part
+def _is_stable(view: View, operands: list[code.Expr], step: Step, statement: code.Stmt) -> bool:
+    """Whether some expressions give the same again just ahead of `statement`, and do nothing else."""
+    for root in operands:
+        # The base is read again later than at its splice, and the path a little earlier than at its call.
+        is_earlier = root.end <= statement.start
+        start = view.scope.statement_of(step.node).start if is_earlier else statement.start
+        end = statement.start if is_earlier else root.start
+        for node in code.walk(root):
+            if isinstance(node, code.Await | code.Walrus | code.Yield):
+                return False
+            if isinstance(node, code.Call) and not (
+                node.name in _REPEATABLE and (node.args or node.name != "get")
+            ):
+                return False
+            bindings = view.scope.bindings.get(node.id, ()) if isinstance(node, code.Name) else ()
+            if any(start <= binder.start < end and binder is not statement for binder, _ in bindings):
+                return False
+    return True
+
+
+def _starts_with(view: View, path: code.Expr | None, splice: code.Node) -> bool:
+    """Whether a path is always the one that `splice` builds, or that with more at its end."""
+    while path and path is not splice:
+        match path:
+            case code.Name() if len(bindings := view.scope.bindings.get(path.id, [])) == 1:
+                value = bindings[0].value
+                path = value if value and value.end <= path.start else None
+            case code.BinOp(op="+" | "/"):
+                path = path.left
+            case code.Call(func=code.Attr(name="resolve" | "joinpath" | "with_suffix", value=holder)):
+                path = holder
+            case code.Call() if path.name in _EXTENDING:
+                path = path.argument(0)
+            case _:
+                return False
+    return path is splice
+
+
+def _base(view: View, step: Step) -> tuple[str, list[code.Expr]]:
+    """`Path`'s arguments for the whole folder ahead of the first untrusted part, and what they evaluate."""
+    node = step.node
     match node:
-        case code.Call() if node.name in ("join", "Path") and node.args and node.args[0].value is not part:
-            return source_of(view, node.args[0].value)
-        case code.Call(name="joinpath", func=code.Attr(value=holder)) | code.BinOp(op="/", left=holder):
-            return source_of(view, holder)
-    folder = step.before.rpartition("/")[0]
-    if folder and "\N{OBJECT REPLACEMENT CHARACTER}" not in folder:
-        return literal(folder)
-    first = node
-    while isinstance(first, code.BinOp) and first.op == "+":
-        first = first.left
-    if isinstance(first, code.Str) and isinstance(field := first.tokens[0].parts[0], code.Field):
-        first = field.value
-    return source_of(view, first) if folder and first is not part and code.dotted(first) else None
+        case code.BinOp(op="/"):
+            ahead = [node.left] if node.right is step.part else []
+        case code.Call() if node.name in ("Path", "joinpath") or view.called(node).endswith("path.join"):
+            given = [arg.value for arg in takewhile(lambda arg: not arg.star, node.args)]
+            if step.part not in given:
+                return "", []
+            ahead = given[: given.index(step.part)]
+            if isinstance(node.func, code.Attr) and node.name == "joinpath":
+                ahead.insert(0, node.func.value)
+        case _:
+            return _text_base(view, step)
+    return ", ".join(source_of(view, operand) for operand in ahead), ahead
+
+
+def _text_base(view: View, step: Step) -> tuple[str, list[code.Expr]]:
+    try:
+        operands = operands_of(view, step.node) if isinstance(step.node, code.Expr) else []
+    except Unclear:
+        return "", []
+    atoms = [atom for operand in operands for atom in operand.atoms]
+    ahead = list(takewhile(lambda atom: not isinstance(atom, Slot) or atom.value is not step.part, atoms))
+    text = text_of(ahead)
+    if len(ahead) == len(atoms) or not all(code.contains(step.node, operand.node) for operand in operands):
+        return "", []
+    # A variable may end in the separator, as in `FOLDER + name`.
+    folder = ahead if text.endswith("\0") and step.before.endswith("/") else ahead[: max(text.rfind("/"), 0)]
+    slots = [atom for atom in folder if isinstance(atom, Slot)]
+    if "\0" in text[len(folder) :] or not all(slot.is_plain for slot in slots):
+        return "", []
+    if len(slots) == len(folder) == 1:
+        return source_of(view, slots[0].value), [slots[0].value]
+    values = iter(slots)
+    pieces = (
+        f"str({source_of(view, next(values).value)})" if piece == "\0" else literal(piece)
+        for piece in re.findall("\0|[^\0]+", text_of(folder))
+    )
+    return " + ".join(pieces), [slot.value for slot in slots]

@@ -16,7 +16,7 @@ Use instead:
         abort(404)
 
 Where the base folder is plain to see, the fill adds such a check, which raises `ValueError`. It is
-unsafe.
+unsafe, and bulk fixes take it only if this rule is selected by name.
 """
 
 from __future__ import annotations

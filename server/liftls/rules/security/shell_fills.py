@@ -1,61 +1,90 @@
-"""Turn a shell command into an argument list, or quote its values."""
+"""Quote the values in a shell command, or turn it into an argument list."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 
+from liftls.analysis.inputs import name_parts
+from liftls.analysis.library import words
 from liftls.analysis.sql.template import Unclear, operands_of, text_of
+from liftls.analysis.taint.shell.commands import Use, uses_in_script
+from liftls.analysis.taint.shell.platforms import is_on_windows
 from liftls.analysis.taint.sinks import Arrival
 from liftls.analysis.taint.splicing import open_quote
+from liftls.analysis.taint.values import GAP, MAX_TEXT, Step
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Atom, Replace, Slot
 from liftls.model.hole import Fill
 from liftls.rewrite.contracts import literal
-from liftls.rules.security import repairs
+from liftls.rules.security import repairs, splices
 
 # One word of a command that needs no shell: plain characters, values, and quoted stretches.
 _WORD = re.compile(r"""(?:[\w@%+=:,./\0-]|'[^']*'|"[^"$`\\]*")+""")
-_BUILT_IN = {
-    "cd",
-    "export",
-    "source",
-    "exit",
-    "set",
-    "unset",
-    "alias",
-    "ulimit",
-    "umask",
-    "type",
-    "dir",
-    "exec",
-    "eval",
-}
-_CAVEAT = "Each value is now one word, so spaces, wildcards and `$` in it lose their meaning."
+_ONE_WORD = (
+    "Each value is now one word, even if empty: spaces, quotes, wildcards, `~` and `$` in it are literal."
+)
+_ADDED = " One that is None no longer raises `TypeError`."
+_POSIX = " The quoting is for POSIX shells only."
+_NO_SHELL = (
+    " A program that is missing or cannot be run raises `OSError`, and a signal gives a negative status."
+)
+
+
+def is_read_again(arrival: Arrival) -> bool:
+    """Whether the value may meet a second shell or another language, from which no fill protects it."""
+    return arrival.form in ("unquotable", "windows") or any(use.readings > 1 for use in _uses(arrival))
+
+
+def _uses(arrival: Arrival) -> list[Use]:
+    # The whole text has no gap for a value with a default, which the text ahead of its splice shows.
+    starts = [step.before + GAP for step in arrival.taint.steps if step.part]
+    return [use for text in (arrival.text, *starts) for use in uses_in_script(text)]
 
 
 def fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    found = repairs.splices(view, arrivals)
-    # A value that starts the command chooses the program, which no quoting prevents.
-    if not found or any(not re.search(r"[^\s]\s", step.before.rpartition(";")[2]) for step, _ in found):
+    steps = splices.first_splices(view, arrivals)
+    if not steps or _may_be_windows(view, steps):
         return
-    if isinstance(node, code.Call) and not arrivals[0].via:
-        yield from _argument_list(view, node)
-    yield from _quoting(view, arrivals)
-
-
-def _argument_list(view: View, call: code.Call) -> Iterator[Fill]:
-    command, shell = (
-        call.argument(0, "args"),
-        next((one for one in call.args if one.keyword == "shell"), None),
+    for arrival in arrivals:
+        # No quoting keeps a value from choosing the program, and an unknown program may be `ssh`.
+        is_unknown = len(arrival.text) >= MAX_TEXT or any(use.is_program for use in _uses(arrival))
+        if is_unknown or is_read_again(arrival):
+            return
+    values = [step.part for step in steps if step.part]
+    if not all(_is_one_word(view, value) for value in values):
+        return
+    is_checked = any(
+        step.part and splices.is_added(step) and not splices.is_declared_text(view, step.part)
+        for step in steps
     )
-    if not command or not shell or shell is call.args[0] or call.argument(None, "executable"):
+    caveat = _ONE_WORD + _ADDED if is_checked else _ONE_WORD
+    yield from _quoting(view, steps, caveat + _POSIX)
+    if isinstance(node, code.Call) and not arrivals[0].via:
+        yield from _argument_list(view, node, values, caveat + _NO_SHELL)
+
+
+def _may_be_windows(view: View, steps: list[Step]) -> bool:
+    has_its_modules = not repairs.imported_packages(view).isdisjoint(words("windows-modules"))
+    return has_its_modules or any(is_on_windows(view, step.node) for step in steps)
+
+
+def _argument_list(view: View, call: code.Call, untrusted: list[code.Expr], caveat: str) -> Iterator[Fill]:
+    command = call.argument(0, "args")
+    shell = next((arg for arg in call.args if arg.keyword == "shell"), None)
+    if not command or not shell or not isinstance(shell.value, code.Const):
+        return
+    # `executable` names the shell, and may come by position or from `**`. A shell has a default `PATH`.
+    is_unclear = any(arg.star for arg in call.args) or call.argument(2, "executable", "env")
+    if is_unclear or not view.called(call).startswith("subprocess.") or view.is_taken("str"):
         return
     built = command
     if isinstance(command, code.Name):
         bindings = view.scope.bindings.get(command.id, [])
         if len(bindings) != 1 or len(view.scope.uses[command.id]) != 1 or not bindings[0].value:
+            return
+        if getattr(bindings[0].node, "annotation", None):
             return
         built = bindings[0].value
     try:
@@ -64,31 +93,51 @@ def _argument_list(view: View, call: code.Call) -> Iterator[Fill]:
         return
     atoms = [atom for operand in operands for atom in operand.atoms]
     text = text_of(atoms)
-    spans = [one.span() for one in _WORD.finditer(text)]
-    is_local = all(code.contains(built, one.node) for one in operands)
-    if not is_local or _WORD.sub("", text).strip(" \t") or not spans or "=" in text[: spans[0][1]]:
+    spans = [word.span() for word in _WORD.finditer(text)]
+    is_local = all(code.contains(built, operand.node) for operand in operands)
+    if not is_local or _WORD.sub("", text).strip(" \t") or not spans:
         return
-    # A value of the program's own may hold several words.
-    slots = [one for one in atoms if isinstance(one, Slot)]
-    if text[: spans[0][1]] in _BUILT_IN or not all(
-        one.is_plain and _is_one_word(view, one.value) for one in slots
-    ):
+    program = re.sub("['\"]", "", text[slice(*spans[0])])
+    if re.search("[=\0]", program) or program in words("shell-builtins") | words("shell-keywords"):
+        return
+    # A value of the program's own may hold several words, or none.
+    slots = [atom for atom in atoms if isinstance(atom, Slot)]
+    if not all(slot.is_plain and (slot.value in untrusted or _is_plain(view, slot.value)) for slot in slots):
         return
     listed = f"[{', '.join(_word(view, atoms[start:end]) for start, end in spans)}]"
-    before = call.args[call.args.index(shell) - 1]
-    changes = (Replace(built.start, built.end, listed), Replace(before.end, shell.end, ""))
-    yield Fill("Pass an argument list, without a shell", view.scrub(listed), changes, 0.85, _CAVEAT)
+    changes = (Replace(built.start, built.end, listed), repairs.without_argument(call, shell))
+    yield Fill(
+        "Pass an argument list, without a shell", view.scrub(listed), changes, 0.8, caveat, raises=True
+    )
+
+
+def _is_plain(view: View, value: code.Expr) -> bool:
+    """Whether it is a number or a constant that a shell takes as one word, as it is."""
+    constant = view.constant(value)
+    is_number = isinstance(constant, int) or (isinstance(value, code.Call) and value.name in ("int", "len"))
+    return is_number or (isinstance(constant, str) and bool(re.fullmatch(r"[\w@%+=:,./-]+", constant)))
 
 
 def _is_one_word(view: View, value: code.Expr) -> bool:
-    if any(isinstance(one, code.Call) and one.name in ("join", "quote") for one in code.walk(value)):
+    """False where the code shows that a value holds several words, a pattern, or quotes of its own."""
+    key = value.argument(0) if isinstance(value, code.Call) else getattr(value, "index", None)
+    name = key.value if isinstance(key, code.Str) else code.dotted(value)
+    if not words("several-words").isdisjoint(name_parts(name or "")[-1:]):
         return False
-    constant = view.constant(value)
-    given = [one.value for one in view.scope.bindings.get(code.dotted(value) or "", ()) if one.value]
-    texts = [
-        part.literal_text for one in (value, *given) for part in code.walk(one) if isinstance(part, code.Str)
-    ]
-    return not re.search(r"[\s*?~$]", "".join(texts) + (constant if isinstance(constant, str) else ""))
+    for node in splices.origins(view, value):
+        if isinstance(node, code.Call) and node.name in ("quote", "list2cmdline"):
+            return False
+        if (
+            isinstance(node, code.Call)
+            and node.name == "join"
+            and not view.called(node).startswith("os.path")
+        ):
+            return False
+        own = view.constant(node) if isinstance(node, code.Name) else None
+        own = node.literal_text if isinstance(node, code.Str) else own
+        if isinstance(own, str) and re.search(r"""[\s*?~$'"\\]""", own):
+            return False
+    return True
 
 
 def _word(view: View, atoms: Sequence[Atom]) -> str:
@@ -109,21 +158,16 @@ def _word(view: View, atoms: Sequence[Atom]) -> str:
 
 def _as_text(view: View, value: code.Expr) -> str:
     text = repairs.source_of(view, value)
-    is_text = any(one.name == text and code.dotted(one.annotation) == "str" for one in view.params)
-    return (
-        text
-        if is_text or isinstance(view.constant(value), str) or text.startswith("str(")
-        else f"str({text})"
-    )
+    is_text = splices.is_declared_text(view, value) or isinstance(view.constant(value), str)
+    return text if is_text else f"str({text})"
 
 
-def _quoting(view: View, arrivals: list[Arrival]) -> Iterator[Fill]:
-    found, steps = repairs.wrapped(view, arrivals, "shlex", "quote"), repairs.splices(view, arrivals)
-    if not found or not steps:
+def _quoting(view: View, steps: list[Step], caveat: str) -> Iterator[Fill]:
+    if not (found := splices.wrapped(view, steps, "shlex", "quote")):
         return
     function, changes = found
-    for step, _ in steps:
-        if quote := open_quote(step.before):  # The command's own quotes would undo ours, so they go.
+    for step in steps:
+        if quote := uses_in_script(step.before + GAP)[-1].quote:  # Those would undo ours, so they go.
             field = view.scope.parents.get(step.part) if step.part else None
             source = view.scope.source
             if not isinstance(field, code.Field) or not source[field.start - 1] == source[field.end] == quote:
@@ -131,4 +175,4 @@ def _quoting(view: View, arrivals: list[Arrival]) -> Iterator[Fill]:
             if source[field.start - 2] == "\\" or open_quote(step.before[:-1]):
                 return
             changes += [Replace(field.start - 1, field.start, ""), Replace(field.end, field.end + 1, "")]
-    yield Fill(f"Quote the values with `{function}`", function, tuple(changes), 0.8, _CAVEAT)
+    yield Fill(f"Quote the values with `{function}`", function, tuple(changes), 0.85, caveat)

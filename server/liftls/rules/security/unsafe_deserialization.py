@@ -11,8 +11,10 @@ Use instead:
 
     config = yaml.safe_load(request.data)
 
-For YAML the fill uses the safe loader. It is unsafe, since documents with Python tags no longer
-load. pickle has no safe form, so it gets no fill: use JSON.
+For YAML the fill uses the safe loader. It is unsafe, since documents with Python tags then
+raise an error. A loader or tags of the file's own get no fill. For sessions the fill uses Django's
+JSON serializer, which raises for what JSON cannot hold. Bulk fixes take either only if this rule is
+selected by name. pickle has no safe form, so it gets no fill: use JSON.
 """
 
 from __future__ import annotations
@@ -29,6 +31,13 @@ from liftls.rules.security.findings import Advice, critical, flow_holes, misuse_
 
 RULE = critical("unsafe-deserialization", 502)
 EVERY_SCOPE = True
+_EXTENSIONS = (
+    "add_constructor",
+    "add_multi_constructor",
+    "add_implicit_resolver",
+    "add_path_resolver",
+    "YAMLObject",
+)
 _ADVICE = Advice(
     "can make {} build any object",
     "use a format that holds only data",
@@ -43,19 +52,18 @@ def detect(view: View) -> Iterable[Hole]:
 
 
 def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    name = view.called(node) if isinstance(node, code.Call) else ""
-    safe = "safe_load_all" if name.endswith("_all") else "safe_load"
-    function = repairs.spelled(view, "yaml", safe)
-    if (
-        isinstance(node, code.Call)
-        and name.startswith("yaml.")
-        and function
-        and node.args[0].keyword in (None, "stream")
-    ):
-        changes = (
-            Replace(node.func.start, node.func.end, *function),
-            Replace(node.args[0].end, node.args[-1].end, ""),
-        )
-        yield Fill(
-            f"Use `{function[0]}`", function[0], changes, 0.9, "Documents with Python tags no longer load."
-        )
+    if not isinstance(node, code.Call) or not (name := view.called(node)).startswith("yaml."):
+        return
+    function = repairs.spelled(view, "yaml", "safe_load_all" if name.endswith("_all") else "safe_load")
+    if not function or any(arg.star for arg in node.args) or node.args[0].keyword not in (None, "stream"):
+        return
+    # The safe loader would not have what the program has taught its own.
+    loader = node.argument(1, "Loader")
+    if (loader and not view.library_name(loader).startswith("yaml.")) or repairs.file_has(view, *_EXTENSIONS):
+        return
+    changes = (
+        Replace(node.func.start, node.func.end, *function),
+        Replace(node.args[0].end, node.args[-1].end, ""),
+    )
+    caveat = "Documents with Python tags, or tags that were added to the old loader, now raise `YAMLError`."
+    yield Fill(f"Use `{function[0]}`", function[0], changes, 0.9, caveat, raises=True)

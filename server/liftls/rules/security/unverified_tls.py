@@ -12,7 +12,8 @@ Use instead:
     requests.get(url, verify="company-ca.pem")
 
 The fill turns the check on. It is unsafe, since a server with an untrusted certificate is then
-refused.
+refused with an error. Bulk fixes therefore take it only if this rule is selected by name. Changes to
+an `SSLContext` get no fill.
 """
 
 from __future__ import annotations

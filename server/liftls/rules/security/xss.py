@@ -14,7 +14,8 @@ Use instead:
     return f"<h1>Hello {html.escape(request.args['name'])}</h1>"
 
 The fill escapes each value where it is spliced. It is unsafe, since the value may be meant to hold
-markup. Escaping does not protect a value inside a script or as a whole URL.
+markup. There is none where escaping would not protect the value, as in a script, a style, an attribute
+without quotes or a whole URL; nor where the value may be markup or bytes, or the text has other uses.
 """
 
 from __future__ import annotations
@@ -22,20 +23,29 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from liftls.analysis.library import words
+from liftls.analysis.taint.entries import handler_of
 from liftls.analysis.taint.sinks import Arrival
+from liftls.analysis.taint.values import GAP, Step
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Replace
 from liftls.model.hole import Fill, Hole
-from liftls.rules.security import repairs
+from liftls.rules.security import repairs, splices
 from liftls.rules.security.findings import Advice, flow_holes, high, misuse_holes
 
 RULE = high("xss", 79)
 EVERY_SCOPE = True
-# Within a script, in an attribute with no quotes, or at the start of a link.
 _UNPROTECTED = re.compile(
-    r"""<script(?!.*</script)|<[^>]*=$|(?:href|src|action)=["']$|\bon\w+=["'][^>]*$""", re.I | re.S
+    r"""
+    <(script|style)\b(?!.*</\1)
+    | <(?:/?[a-z](?:[^>"']|"[^"]*"|'[^']*')*|/)?\Z  # In a tag, outside quotes.
+    | \b(?:href|src|(?:form)?action|data)\s*=\s*["']\s*(?:[a-z]*|(?:javascript|data):[^>]*)\Z
+    | \b(?:on\w+|style|srcdoc)\s*=\s*(?:"[^"]*|'[^']*)\Z
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
+_TEXT_METHODS = ("strip", "lstrip", "rstrip", "lower", "upper", "title", "capitalize")
 _ADVICE = Advice(
     "can put markup into the HTML that {} gives",
     "escape it",
@@ -52,32 +62,68 @@ def detect(view: View) -> Iterable[Hole]:
 
 
 def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    steps = repairs.splices(view, arrivals)
-    if any(_UNPROTECTED.search(step.before) for step, _ in steps or ()):
+    kind = node.argument(None, *words("content-type-keywords")) if isinstance(node, code.Call) else None
+    if kind and not isinstance(kind, code.Str):  # It may not be HTML.
         return
-    found = repairs.wrapped(view, arrivals, "html", "escape") if steps else _whole(view, node, arrivals)
+    steps = splices.first_splices(view, arrivals)
+    for step in steps or ():
+        if _is_unprotected(step, arrivals) or (step.part and _may_be_markup(view, step.part)):
+            return
+    found = splices.wrapped(view, steps, "html", "escape") if steps else _whole(view, node, arrivals)
     if found:
-        caveat = "Markup in the value is now shown as text."
+        caveat = "Markup in the value is now shown as text: `<`, `>`, `&` and quotes become entities."
         yield Fill(f"Escape it with `{found[0]}`", found[0], tuple(found[1]), 0.85, caveat)
 
 
+def _is_unprotected(step: Step, arrivals: list[Arrival]) -> bool:
+    """Whether escaping is not enough where a value is spliced, or where that text stands in the page."""
+    starts = {step.before}
+    for page in {arrival.text for arrival in arrivals}:
+        starts.update(page[: gap.end() - 1] for gap in re.finditer(re.escape(step.before + GAP), page))
+    return any(map(_UNPROTECTED.search, starts))
+
+
+def _may_be_markup(view: View, value: code.Expr) -> bool:
+    """Whether the program may put markup or entities of its own into a value."""
+    for node in splices.origins(view, value):
+        if isinstance(node, code.Call) and any(word in node.name.lower() for word in words("markup-makers")):
+            return True
+        own = view.constant(node) if isinstance(node, code.Name) else None
+        own = node.literal_text if isinstance(node, code.Str) else own
+        if isinstance(own, str) and re.search(r"<|&#?\w+;", own):
+            return True
+    return False
+
+
 def _whole(view: View, node: code.Node, arrivals: list[Arrival]) -> tuple[str, list[Replace]] | None:
-    is_returned = not arrivals[0].sink.calls
-    value = (
-        node
-        if is_returned
-        else node.argument(0, *arrivals[0].sink.keywords)
-        if isinstance(node, code.Call)
-        else None
-    )
-    function = repairs.spelled(view, "html", "escape")
-    if (
-        not value
-        or not function
-        or isinstance(value, code.Display)
-        or not all(not one.taint.spliced and not one.via for one in arrivals)
-    ):
+    sink, function = arrivals[0].sink, repairs.spelled(view, "html", "escape")
+    if not function or view.is_taken("str") or any(a.taint.spliced or a.via for a in arrivals):
         return None
-    return function[0], [
-        Replace(value.start, value.end, f"{function[0]}(str({repairs.source_of(view, value)}))", function[1])
-    ]
+    value = node.argument(0, *sink.keywords) if sink.calls and isinstance(node, code.Call) else node
+    if not isinstance(value, code.Expr) or not _is_text(view, value, ()) or _may_be_markup(view, value):
+        return None
+    escaped = f"{function[0]}(str({repairs.source_of(view, value)}))"
+    return function[0], [Replace(value.start, value.end, escaped, function[1])]
+
+
+def _is_text(view: View, node: code.Expr | None, seen: tuple[str, ...]) -> bool:
+    """Whether a body is surely a string, and not None, bytes, JSON, a stream or a response."""
+    match node:
+        case code.Str():
+            return not node.is_bytes
+        case code.Index(value=code.Attr(name=name)):
+            return name in words("request-texts")
+        case code.Call(name="get", func=code.Attr(value=code.Attr(name=name))):
+            return name in words("request-texts") and _is_text(view, node.argument(1, "default"), seen)
+        case code.Call(func=code.Attr(value=holder)) if node.name in _TEXT_METHODS:
+            return _is_text(view, holder, seen)
+        case code.Call():
+            return node.name == "str" or (node.name in words("request-text-calls") and len(node.args) == 1)
+        case code.Name() if node.id not in seen and (bindings := view.scope.bindings.get(node.id)):
+            return all(
+                not binder.default and not binder.stars and handler_of(view) is not None
+                if isinstance(binder, code.Param)
+                else _is_text(view, value, (*seen, node.id))
+                for binder, value in bindings
+            )
+    return False
