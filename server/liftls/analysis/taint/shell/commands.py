@@ -147,6 +147,9 @@ class _Reader:
             self._note_program(program)
             if _WINDOWS_SCRIPT.search(program):
                 self._note("".join(arguments), UNQUOTABLE)
+            if MARKER.fullmatch(program) and arguments and _launcher(arguments[0]):
+                rest = arguments  # An unknown word ahead of a launcher is a wrapper such as `sudo`, or empty.
+                continue
             if not (launcher := _launcher(program)):
                 return self._behind_unknown(arguments, readings) or consumer
             scripts, following = _parsed(launcher, arguments)

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from liftls.analysis.taint.shell.commands import UNQUOTABLE, Use, uses_in_arguments, uses_in_script
-from liftls.analysis.taint.values import GAP, SHELL, TEXT, Taint, Value, literal
+from liftls.analysis.taint.values import GAP, SHELL, TEXT, Origin, Taint, Value, literal
 from liftls.model.plain import replace
 
 # The facts that a taint collects. One with two layers has the first two of these.
@@ -89,8 +89,9 @@ def in_script(taint: Taint, parts: Sequence[Value], index: int) -> Taint:
 def in_arguments(argv: Value) -> Iterator[tuple[Use, Value]]:
     """Each item of an argument list with a value in it, and the use that reads it most often."""
     items = list(argv.items)
-    if not argv.is_whole:  # Two words stand for any number.
-        items += [Value(argv.taints)] * 2
+    if not argv.is_whole:
+        # Two words stand for any number. Only a client's data is assumed to be as far on as the second.
+        items += [Value(argv.taints), Value(tuple(t for t in argv.taints if t.origin is Origin.REMOTE))]
     texts = [text_of(item) for item in items]
     for item, text, uses in zip(items, texts, uses_in_arguments(texts), strict=True):
         if not uses or item.weight == 1:
