@@ -52,6 +52,10 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _pairs(value: object) -> object:
+    return list(value.items()) if isinstance(value, dict) else value
+
+
 def _pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
@@ -160,6 +164,8 @@ class Sink(Conditional):
     strict: bool = False
     # For SQL: the keyword under which the call takes bound values, if a fill can add them.
     binds: str | None = None
+    # For a command: whether this machine's own shell runs it, which on Windows is `cmd.exe`.
+    local_shell: bool = False
 
 
 class Sanitiser(Call):
@@ -167,6 +173,8 @@ class Sanitiser(Call):
     codes: Annotated[tuple[Assurance, ...], _Many] = ()
     # Whether it raises for what is not harmless, so that its argument is harmless afterwards too.
     validates: bool = False
+    # Whether it only adds a layer of POSIX shell quoting: to one word, or to each of a list that it joins.
+    quotes: Literal["word", "words"] | None = None
 
 
 class Validator(Call):
@@ -206,10 +214,16 @@ class Mark(Conditional):
 
 
 class Repair(Model):
-    """The keyword argument or the value that makes a misuse safe."""
+    """The value that makes a setting safe, or the first option in a misuse's `when`. None removes it."""
 
-    keyword: str | None = None
-    value: str
+    value: str | None = None
+    # As in `Fill`: all that changes, and whether calls that work today may raise.
+    caveat: str = "It changes a setting."
+    raises: bool = False
+    # The packages whose calls it suits, where a method on anything may be the misuse.
+    modules: Names = ()
+    # Where each package takes the option by position.
+    positions: Annotated[tuple[tuple[str, int], ...], BeforeValidator(_pairs)] = ()
 
 
 class Misuse(Conditional):
@@ -234,6 +248,8 @@ class Setting(Model):
     on: Names = ()
     says: str
     repair: Repair | None = None
+    # For a variable of a settings file, where that has other effects than an application's attribute.
+    variable_repair: Repair | None = None
 
 
 class Credential(Call):
@@ -247,6 +263,36 @@ class Credential(Call):
 class Driver(Model):
     modules: Names
     placeholder: Placeholder | None = None
+
+
+class Launcher(Model):
+    """A program that runs a script, or another program, which its arguments name."""
+
+    # In lower case, with no folder, version or `.exe`.
+    programs: tuple[str, ...]
+    # The language of its scripts: that of a POSIX shell, or any other.
+    language: Literal["shell", "other"] = "shell"
+    # The option whose value is a script, and whether all later words belong to that script.
+    script_option: Pattern | None = None
+    script_takes_rest: bool = False
+    # The option after which all words are mere data, and the options that take a value.
+    final_option: Pattern | None = None
+    value_options: tuple[str, ...] = ()
+    # After its options and this many operands, the rest is data, a command, words that it joins into a
+    # script, one script, or a script's file.
+    operands: int = 0
+    rest: Literal["data", "command", "joined", "script", "file"] = "data"
+    # When it parses its standard input. "alone" is when it has no script and no rest.
+    stdin: Literal["never", "alone", "always"] = "never"
+    # Whether its name and script option show it to be run, even among an unknown program's arguments.
+    is_distinctive: bool = False
+
+
+class Platform(Call):
+    """A value, or a call's result, that tells the operating system."""
+
+    windows: str
+    linux: str
 
 
 C = TypeVar("C", bound=Call)
@@ -281,6 +327,8 @@ class Models(Model):
     setting: tuple[Setting, ...] = ()
     credential: tuple[Credential, ...] = ()
     driver: tuple[Driver, ...] = ()
+    launcher: tuple[Launcher, ...] = ()
+    platform: tuple[Platform, ...] = ()
 
     def __add__(self, other: Models) -> Models:
         return Models.model_construct(
@@ -302,6 +350,14 @@ class Tables:
     @cached_property
     def settings(self) -> Mapping[str, Setting]:
         return {name: one for one in self.models.setting for name in one.names}
+
+    @cached_property
+    def launchers(self) -> Mapping[str, Launcher]:
+        return {name: launcher for launcher in self.models.launcher for name in launcher.programs}
+
+    @cached_property
+    def platforms(self) -> Mapping[str, Platform]:
+        return {name: platform for platform in self.models.platform for name in platform.calls}
 
     @cached_property
     def names(self) -> frozenset[str]:
