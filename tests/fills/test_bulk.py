@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import ask, run, write
+from support import ask, run, take_fills, write
 
 SHARE = "def share(parts: int) -> float:\n    return 1 / parts\n"
 TOKEN = 'import random\n\n\ndef make_token():\n    return "".join(random.choice("ab") for _ in range(8))\n'
@@ -101,3 +101,11 @@ def test_a_result_has_none_where_a_context_manager_swallows_exceptions(tmp_path,
     write(tmp_path, {"managers.py": MANAGERS, "app.py": app})
     (hole,) = ask(tmp_path, "check", "app.py", "--select", "missing-return-type")["holes"]
     assert (hole["fills"][0]["value"], hole["fills"][0]["safe"]) == (result, is_safe)
+
+
+@pytest.mark.parametrize("name", ["DB_PASSWORD", "__db_password__"])
+def test_a_later_import_does_not_serve_a_fill_above_it(name, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "from the environment")
+    names = {}
+    exec(take_fills(f'{name} = "vK3!x9-plum"\nimport os\n', select=["hardcoded-secret"]), names)
+    assert names[name] == ("from the environment" if name.isupper() else "vK3!x9-plum")

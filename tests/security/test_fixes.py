@@ -207,7 +207,7 @@ def find(db, name):
     return db.execute(text(query))
 """
     fixed = take_fills(source, select="sql-injection")
-    assert "name = :name" in fixed and 'db.execute(text(query), {"name": name})' in fixed
+    assert "name = :name" in fixed and 'db.execute(text(query), {"name": f"{name}"})' in fixed
 
 
 def test_an_archive_is_not_checked_as_if_it_were_a_path():

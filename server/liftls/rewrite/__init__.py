@@ -46,12 +46,14 @@ def edits_for(target: Target, changes: Sequence[Change]) -> list[Edit] | None:
     """Sorted edits to the file's text, or None if the code's layout allows no clean change."""
     try:
         shift = target.unit.start
-        edits = imports.add_imports(target, [need for one in changes for need in getattr(one, "needs", ())])
-        edits += [
+        edits = [
             Edit(start + shift, end + shift, text)
             for change in changes
             for start, end, text in _WRITERS[type(change)](target, change)
         ]
+        needs = [need for change in changes for need in getattr(change, "needs", ())]
+        first = min((edit.start for edit in edits), default=shift)
+        edits = imports.add_imports(target, needs, first) + edits
         return [Edit(start, end, text.replace("\n", target.newline)) for start, end, text in _merged(edits)]
     except Declined:
         return None

@@ -16,9 +16,17 @@ from liftls.syntax.split import UnitKind
 _FLAG = "TYPE_CHECKING"
 
 
-def add_imports(target: Target, needs: Sequence[Need]) -> list[Edit]:
-    present = set(_imported_earlier(target))
-    missing = {need for need in needs if (need.name or need.module) not in present}
+def add_imports(target: Target, needs: Sequence[Need], first_use: int) -> list[Edit]:
+    """`first_use` is where the new code starts."""
+    present = set(_imported_before(target, first_use))
+    edits = _importing(target, {need for need in needs if (need.name or need.module) not in present})
+    # Only `__names__` stand above the leading imports, but those may be what is changed.
+    if not target.scope.node and any(edit.start > first_use for edit in edits):
+        raise Declined
+    return edits
+
+
+def _importing(target: Target, missing: set[Need]) -> list[Edit]:
     deferred = sorted(need for need in missing if need.is_deferred)
     missing = missing.difference(deferred)
     if not deferred:
@@ -89,9 +97,8 @@ def _added(target: Target, missing: set[Need]) -> list[Edit]:
     return [*edits, *lines.values()]
 
 
-def _imported_earlier(target: Target) -> Iterator[str]:
-    """Names that are certainly imported by the time the definition runs."""
-    limit = target.unit.start + (target.scope.node.start if target.scope.node else len(target.source))
+def _imported_before(target: Target, limit: int) -> Iterator[str]:
+    """The names that are certainly imported by the time the module has run up to `limit`."""
     for unit, lifted in target.units:
         if lifted.scope and unit.kind is UnitKind.STATEMENTS and not unit.owners:
             for statement in lifted.scope.body:
