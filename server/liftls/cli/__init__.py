@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from liftls.cli.interrupts import Interrupts, handled_by
 from liftls.cli.investigating import investigate
 from liftls.cli.options import F, format_option
 from liftls.cli.output import printable
@@ -157,11 +158,41 @@ def check(
 @format_option("text", "json")
 @click.option("--unsafe", is_flag=True, help="Also apply confident fills that may change behaviour.")
 @click.option("--diff", is_flag=True, help="Print the changes and write nothing.")
-def fix(paths: tuple[Path, ...], form: str, unsafe: bool, diff: bool, **selection: Any) -> None:
+@click.option(
+    "--verify",
+    metavar="COMMAND",
+    help="Run this shell command before and after, and leave out the fills that make it fail.",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="Count a longer run of that command as a failure.",
+)
+def fix(
+    paths: tuple[Path, ...],
+    form: str,
+    unsafe: bool,
+    diff: bool,
+    verify: str | None,
+    timeout: float | None,
+    **selection: Any,
+) -> None:
     """Apply each hole's preferred fill."""
-    from liftls.cli import fixing
+    if verify is not None and not verify.strip():
+        raise click.UsageError("--verify needs a command, such as 'pytest -x'.")
+    if verify and diff:
+        raise click.UsageError(
+            "--verify must write the files to try them, and --diff writes nothing; give one."
+        )
+    if timeout and not verify:
+        raise click.UsageError("--timeout is for the command of --verify.")
+    interrupts = Interrupts()
+    with handled_by(interrupts.handle):
+        from liftls.cli import fixing
 
-    sys.exit(fixing.run(paths, _overrides(**selection), form, unsafe, diff))
+        command = fixing.Command(verify, timeout) if verify else None
+        sys.exit(fixing.run(paths, _overrides(**selection), form, unsafe, diff, command, interrupts))
 
 
 @main.command()

@@ -10,6 +10,7 @@ import click
 
 from liftls.cli.batch import Batch
 from liftls.cli.output import printable, shown
+from liftls.disk.boundary import Boundary, Outside
 from liftls.engine.baselines import Baseline
 from liftls.engine.named import parsed
 from liftls.engine.writing import replace_file
@@ -29,8 +30,14 @@ def write_baselines(batch: Batch, found: Mapping[Path, Sequence[tuple[str, str, 
         groups.setdefault(baseline.version.path, []).append(file)
     for path, files in groups.items():
         try:
+            project = batch.projects[files[0]]
+            boundary = Boundary(path) if batch.names_baseline else Boundary(project.root, project.base)
+            boundary.check(path)
             entries = _updated(batch, {file: found[file] for file in files})
-            replace_file(path, baseline_text(entries).encode())
+            replace_file(path, baseline_text(entries).encode(), boundary)
+        except Outside as error:
+            advice = "to write it there, name it with `--baseline`"
+            raise LiftlsError(f"{shown(path)}: the baseline was not written: {error}; {advice}") from None
         except LiftlsError as error:
             raise LiftlsError(f"{shown(path)}: the baseline was not written: {error}") from None
         click.echo(printable(f"Wrote {counted(entries.total(), 'hole')} to {shown(path)}."), err=True)

@@ -47,9 +47,10 @@ class _Share(NamedTuple):
 
 
 class _Revision(NamedTuple):
-    """Tells a process of texts that take the place of files."""
+    """Tells a process of texts that take the place of files, and of the job to do from now on."""
 
     texts: Mapping[str, str]
+    job: Callable[[Opened], Any]
 
 
 class Analyst(Generic[T]):
@@ -109,9 +110,11 @@ class Analyst(Generic[T]):
         yield from self._received(chosen, self._crew.spread(chosen, [sizes[n] for n in left], jobs))
         warnings += self._cache.faults
 
-    def revised(self, texts: dict[str, str], tasks: Mapping[int, Task]) -> Iterator[tuple[int, Outcome[T]]]:
+    def revised(
+        self, texts: dict[str, str], tasks: Mapping[int, Task], job: Callable[[Opened], T]
+    ) -> Iterator[tuple[int, Outcome[T]]]:
         """Some outcomes again, with new texts for some files. Only what those change is worked out anew."""
-        self._crew.tell(_Revision(texts))
+        self._crew.tell(_Revision(texts, job))
         return self._received(tasks, self._crew.repeat(tasks))
 
     def _received(
@@ -170,6 +173,7 @@ class Analyst(Generic[T]):
             if isinstance(task, _Share):
                 self._workspace.expected = {str(path) for path, _ in task.tasks}
             elif isinstance(task, _Revision):
+                self._job = task.job
                 self._texts.update(task.texts)
                 self._workspace.revise(task.texts)
             else:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import click
 
@@ -15,6 +15,7 @@ from liftls import rules
 from liftls.cli.analyst import Analyst, Codec, Outcome
 from liftls.cli.meter import Meter
 from liftls.cli.output import Error, printable, shown
+from liftls.disk.boundary import Boundary
 from liftls.engine.files import python_files
 from liftls.engine.projects import Projects
 from liftls.engine.reports import Report
@@ -25,9 +26,17 @@ from liftls.rules.installed import FAILED
 from liftls.session.standings import Known, Standings
 
 T = TypeVar("T")
-Round = Callable[[dict[str, str], Container[Path]], list[T]]
 
 _WAIT_SECONDS = 5
+_EMPTY = "it has no Python file to read"
+
+
+class Round(Protocol[T]):
+    """Runs a job on some of the files again, with texts in the place of files."""
+
+    def __call__(
+        self, texts: dict[str, str], only: Container[Path], job: Callable[[Opened], T]
+    ) -> list[T]: ...
 
 
 class Batch:
@@ -40,20 +49,37 @@ class Batch:
         writes: bool = False,
         jobs: int | None = None,
         shard: tuple[int, int] = (1, 1),
+        needs_files: bool = True,
     ) -> None:
-        """`shard` is which of how many parts to take. Without `jobs`, it uses all cores where that pays."""
+        """`shard` is which of how many parts to take. Without `jobs`, it uses all cores where that pays.
+
+        With `needs_files`, it is a failure if the paths hold no Python file at all.
+        """
         if mistakes := Settings().overlay(overrides, rules.selectors())[1]:
             raise LiftlsError("; ".join(f"--{message[1:].replace('`', '', 1)}" for message in mistakes))
         self.errors: list[Error] = []
         # Whether a whole file or a setting was unusable, and not just a definition.
         self.has_failures = False
+        # Code in the folders that is passed over, which is no failure but must not pass for clean.
+        self.unread: list[Error] = []
+        self.names_baseline = "baseline" in overrides
         self._jobs = jobs
         self._overrides, projects = overrides, Projects([Path.cwd()], overrides)
         files: dict[str, Path] = {}
-        for path in (Path(os.path.abspath(path)) for path in paths or [Path.cwd()]):
+        self._paths = [Path(os.path.abspath(path)) for path in paths or [Path.cwd()]]
+        self._boundaries: dict[Path, Boundary] = {}
+        for path in self._paths:
             found = self._files_in(path, projects) if os.path.isdir(path) else [path]
             for file in found:
                 files.setdefault(os.path.realpath(file), file)
+        named = set(map(shown, self._paths)) if self.unread else set()
+        self.unread = [
+            error
+            for error in dict.fromkeys(self.unread)
+            if error.path not in named or error.message == _EMPTY
+        ]
+        if not files and needs_files:
+            self.errors, self.unread, self.has_failures = [*self.errors, *self.unread], [], True
         self.projects = owners = {
             file: projects.of(file.parent) for file in _part(list(files.values()), *shard)
         }
@@ -75,11 +101,23 @@ class Batch:
             self.fail(Error(shown(manifest or Path.cwd()), None, message + consequence))
 
     def _files_in(self, folder: Path, projects: Projects) -> list[Path]:
-        found = list(python_files(folder, projects, self._unreadable))
+        def passed_over(path: Path, why: str) -> None:
+            self.unread.append(Error(shown(path), None, why))
+
+        found = list(python_files(folder, projects, self._unreadable, on_unread=passed_over))
         # Someone who names a folder in which git ignores everything wants its files.
         if not found and folder != projects.of(folder).root:
-            return list(python_files(folder, projects, lambda _: None, heeds_git=False))
+            found = list(python_files(folder, projects, lambda _: None, False, passed_over))
+        if not found:
+            passed_over(folder, _EMPTY)
         return found
+
+    def boundary(self, file: Path) -> Boundary:
+        """Where a write to one of the files may lead: into its project, or to what the user has named."""
+        root = self.projects[file].root
+        if root not in self._boundaries:
+            self._boundaries[root] = Boundary(root, *self._paths)
+        return self._boundaries[root]
 
     def forget_baselines(self) -> None:
         """For a run that writes them, where it is no fault if one is missing."""
@@ -101,9 +139,9 @@ class Batch:
         """The job's results, and a way to get some of them again with texts in the place of files."""
         with closing(Analyst(job, self._overrides, has_rounds=True)) as analyst:
 
-            def again(texts: dict[str, str], only: Container[Path]) -> list[T]:
+            def again(texts: dict[str, str], only: Container[Path], job: Callable[[Opened], T]) -> list[T]:
                 tasks = {number: one for number, one in enumerate(self.files) if one[0] in only}
-                return list(self._in_order(list(tasks), analyst.revised(texts, tasks)))
+                return list(self._in_order(list(tasks), analyst.revised(texts, tasks, job)))
 
             outcomes = analyst.outcomes(self.files, self._jobs, self.warnings)
             yield list(self._in_order(range(len(self.files)), outcomes)), again

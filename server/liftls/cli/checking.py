@@ -14,7 +14,15 @@ from liftls import rules
 from liftls.analysis.secrets import secret_spans
 from liftls.cli.analyst import Codec
 from liftls.cli.batch import Batch
-from liftls.cli.output import Error, print_errors, print_json, printable, shown
+from liftls.cli.output import (
+    print_errors,
+    print_json,
+    print_unread,
+    printable,
+    problems,
+    shown,
+    unread_note,
+)
 from liftls.engine.records import Record, hole_record, location
 from liftls.engine.workspace import Analysis, Opened
 from liftls.formats.annotations import error_annotation, hole_annotation
@@ -75,28 +83,32 @@ def _report(batch: Batch, files: Sequence[Checked], form: str) -> None:
     findings = [one for file in files for one in file.findings]
     records = [one.record for one in findings]
     if form == "json":
-        print_json({"holes": records, "errors": [error._asdict() for error in batch.errors]})
+        print_json({"holes": records, **problems(batch.errors, batch.unread)})
     elif form == "sarif":
-        print_json(_sarif(findings, batch.errors))
+        print_json(_sarif(findings, batch))
+        print_unread(batch.unread)
         print_errors(batch.errors)
     elif form == "github":
-        for line in (*map(hole_annotation, records), *(error_annotation(*one) for one in batch.errors)):
+        lines = [*map(hole_annotation, records), *(error_annotation(*error) for error in batch.errors)]
+        lines += [error_annotation(*error, level="warning") for error in batch.unread]
+        for line in lines:
             click.echo(printable(line))
     else:
+        print_unread(batch.unread)
         print_errors(batch.errors)
         accepted = sum(file.accepted for file in files)
-        summary = _summary(records, len(batch.files), bool(batch.errors))
+        summary = _summary(records, len(files), bool(batch.errors)) + unread_note(batch.unread)
         click.echo(summary + f" The baseline covers {counted(accepted, 'known hole')}." * bool(accepted))
 
 
-def _sarif(findings: Sequence[Finding], errors: Sequence[Error]) -> Record:
+def _sarif(findings: Sequence[Finding], batch: Batch) -> Record:
     from importlib.metadata import version
 
     from liftls.formats.sarif.writing import sarif_log
 
     holes = [(record, digest(record["path"], fingerprint)) for record, _, fingerprint in findings]
     known = {code: (one.rule, one.manual) for code, one in rules.catalogue().items()}
-    return sarif_log(holes, errors, known, version("liftls"))
+    return sarif_log(holes, batch.errors, batch.unread, known, version("liftls"))
 
 
 def _check(opened: Opened) -> Checked:
@@ -188,6 +200,8 @@ def _rendered(finding: Finding) -> str:
 
 
 def _summary(records: Sequence[Record], files: int, has_errors: bool) -> str:
+    if not files:
+        return "No file was analysed."
     if not records:
         return (
             "No holes in what could be analysed." if has_errors else f"No holes in {counted(files, 'file')}."

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from liftls.cli.interrupts import handled_by
 from liftls.cli.options import format_option
 from liftls.cli.output import print_json, printable, shown
+from liftls.engine.filetypes import NotPython
 from liftls.model.errors import LiftlsError
 
 if TYPE_CHECKING:
@@ -56,15 +56,15 @@ def investigate(form: str, **given: Any) -> None:
 
     With no argument, it resumes the latest question, or else writes a template.
 
-    Exit codes: 0 found, 1 error or template written, 2 out of iterations, 3 blocked, 4 inconclusive,
-    130 interrupted.
+    Exit codes: 0 found, 1 error or template written, 2 out of iterations or not a Python file,
+    3 blocked, 4 inconclusive, 130 interrupted.
     """
 
     def tell(line: str) -> None:
         click.echo(printable(line), err=form == "json")
 
     try:
-        with _interruptible():
+        with handled_by(signal.default_int_handler):
             from liftls.investigate import course, running
 
             result = running.investigate(
@@ -74,26 +74,12 @@ def investigate(form: str, **given: Any) -> None:
         sys.exit(_EXIT_CODES["interrupted"])
     except LiftlsError as error:
         click.echo(printable(" ".join(f"liftls: {error}".split("\n"))), err=True)
-        sys.exit(1)
+        sys.exit(2 if isinstance(error, NotPython) else 1)
     if form == "json":
         print_json(result.record(shown))
     else:
         _print(result)
     sys.exit(_EXIT_CODES.get(result.status, 1))
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """The outside command has a process group of its own, so we must live to stop it."""
-    numbers = [getattr(signal, one) for one in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, one)]
-    # Under `nohup`, a hang-up is meant to be ignored.
-    numbers = [one for one in numbers if one == signal.SIGINT or signal.getsignal(one) != signal.SIG_IGN]
-    earlier = {one: signal.signal(one, signal.default_int_handler) for one in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
 
 
 def _ask(question: str, is_wanted: bool) -> bool | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import os
+from collections import deque
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -10,8 +12,9 @@ from pathlib import Path
 import click
 
 from liftls.cli.meter import Meter
-from liftls.cli.output import Error, print_errors, print_json, shown
+from liftls.cli.output import Error, print_errors, print_json, print_unread, shown
 from liftls.engine.crew import cores
+from liftls.engine.files import check_python, python_files
 from liftls.engine.projects import Projects
 from liftls.survey.measuring import measure
 from liftls.survey.records import record
@@ -23,6 +26,19 @@ _ALLOCATIONS_PER_COLLECTION = 100_000
 def run(path: Path, form: str) -> int:
     base = Path.cwd()
     projects = Projects([base], {})
+    unread: list[Error] = []
+    if path.is_dir():
+        folder = Path(os.path.abspath(path))
+        walk = python_files(
+            folder,
+            projects,
+            lambda _: None,
+            on_unread=lambda at, why: unread.append(Error(shown(at), None, why)),
+        )
+        deque(walk, 0)
+        print_unread(unread)
+    else:
+        check_python(path)
     # Nearly all that a survey makes lives to its end, so looking often for garbage only wastes time.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     with ExitStack() as stack:

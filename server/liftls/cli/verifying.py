@@ -15,7 +15,16 @@ import click
 
 from liftls.analysis.view import View
 from liftls.cli.batch import Batch
-from liftls.cli.output import Error, print_errors, print_json, printable, shown
+from liftls.cli.output import (
+    Error,
+    print_errors,
+    print_json,
+    print_unread,
+    printable,
+    problems,
+    shown,
+    unread_note,
+)
 from liftls.engine import solving
 from liftls.engine.records import Record
 from liftls.engine.verifying import verdict_records
@@ -56,10 +65,12 @@ def run(targets: Sequence[str], execute: Execute | None, form: str) -> int:
             click.echo(_rendered(record))
     errors = [*batch.errors, *faults]
     if form == "json":
-        print_json({"results": results, "errors": [one._asdict() for one in errors]})
+        print_json({"results": results, **problems(errors, batch.unread)})
     else:
+        print_unread(batch.unread)
         print_errors(errors)
-        click.echo(_summary(results))
+        if results or not batch.has_failures:
+            click.echo(_summary(results) + unread_note(batch.unread))
     # A function that was asked for and found is whole, whatever else in its file was skipped.
     if faults or batch.has_failures or (batch.errors and name is None):
         return 2

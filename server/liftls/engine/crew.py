@@ -162,6 +162,10 @@ class _Hand:
 
 def _serve(work: Callable[[Any], object], first: Sequence[object], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A forked child has its parent's handlers, which would clean up the parent's work.
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     for task in first:
         work(task)

@@ -5,21 +5,23 @@ from __future__ import annotations
 import difflib
 import os
 import re
-import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from liftls.disk.boundary import Boundary
+from liftls.disk.reading import read_file
+from liftls.engine.filetypes import NOTEBOOK, NotPython, check_suffix, decode_python
 from liftls.engine.gitignore import Ignores
 from liftls.engine.projects import Project, Projects
+from liftls.engine.roots import marked_root
 from liftls.engine.writing import create_file, replace_file
 from liftls.model.errors import LiftlsError
-from liftls.syntax.decode import decode
-from liftls.syntax.limits import FILE_TOO_LARGE, MAX_FILE
 
 Stamp = tuple[int, int, int] | None
 
 _NEVER_OURS = {"__pycache__", "node_modules", "site-packages"}
+_UNREAD = {".ipynb": NOTEBOOK, ".pyw": "a .pyw file is read only if it is named"}
 
 
 class SourceFile(NamedTuple):
@@ -30,9 +32,16 @@ class SourceFile(NamedTuple):
 
 
 def python_files(
-    folder: Path, projects: Projects, on_error: Callable[[OSError], None], heeds_git: bool = True
+    folder: Path,
+    projects: Projects,
+    on_error: Callable[[OSError], None],
+    heeds_git: bool = True,
+    on_unread: Callable[[Path, str], None] | None = None,
 ) -> Iterator[Path]:
-    """A folder's files in order, without hidden folders, environments, and what is excluded or ignored."""
+    """A folder's files in order, without hidden folders, environments, and what is excluded or ignored.
+
+    `on_unread` is told, with the reason, of other code that is there and is passed over.
+    """
     inherited = {folder: Ignores.above(folder)}
     for current, folders, names in os.walk(folder, onerror=on_error):
         here = Path(current)
@@ -42,6 +51,13 @@ def python_files(
         inherited |= {here / name: ignores for name in folders}
         files = (here / name for name in sorted(names) if name.endswith(".py"))
         yield from (one for one in files if _is_taken(one, False, project, ignores))
+        if on_unread:
+            for path in (here / name for name in sorted(names) if name.endswith(tuple(_UNREAD))):
+                if _is_taken(path, False, project, ignores):
+                    on_unread(path, _UNREAD["." + path.name.rpartition(".")[2]])
+            for path in filter(os.path.islink, (here / name for name in folders)):
+                if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+                    on_unread(path, "it is a link to a folder elsewhere, which is read only if it is named")
 
 
 def is_reached(root: Path, path: Path, projects: Projects, is_folder: bool = False) -> bool:
@@ -80,50 +96,65 @@ def read_source(path: Path) -> SourceFile:
     """Read and decode a file.
 
     Raises:
-        LiftlsError: If it cannot be read, is too large, or is not text.
+        LiftlsError: If it cannot be read, is too large, or is not Python source.
     """
+    check_suffix(path)
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise LiftlsError("it is not a regular file")
-        if status.st_size > MAX_FILE:
-            raise LiftlsError(FILE_TOO_LARGE)
-        data = path.read_bytes()
+        data = read_file(path)
     except OSError as error:
         raise LiftlsError(f"it cannot be read: {error.strerror}") from None
-    return SourceFile(path, data, *decode(data))
+    return SourceFile(path, data, *decode_python(path, data))
 
 
-def write_source(source: SourceFile, text: str) -> None:
+def check_python(path: Path) -> None:
+    """Raises `NotPython`, naming the file, if it is of another kind. Other faults are left for its reader."""
+    try:
+        read_source(path)
+    except NotPython as error:
+        raise NotPython(f"{path}: {error}.") from None
+    except LiftlsError:
+        pass
+
+
+def write_source(source: SourceFile, text: str, boundary: Boundary | None = None) -> None:
     """Replace a file's text, keeping its encoding, its mode and the links to it.
 
     Raises:
-        LiftlsError: If that cannot be done without loss; the file is then as it was.
+        LiftlsError: If that cannot be done without loss, or within the boundary, which by default is the
+            file's project. The file is then as it was.
     """
+    replace_file(source.path, encoded(source, text), boundary or _project_of(source.path), source.data)
+
+
+def _project_of(path: Path) -> Boundary:
+    return Boundary(marked_root(path.parent) or path.parent)
+
+
+def encoded(source: SourceFile, text: str) -> bytes:
+    """A new text in the file's encoding. Raises `LiftlsError` if that would lose anything."""
     try:
         if source.text.encode(source.encoding) != source.data:
             raise LiftlsError(
                 f"it was left alone, since writing it as {source.encoding} would alter other bytes"
             )
-        data = text.encode(source.encoding)
+        return text.encode(source.encoding)
     except UnicodeError:
         raise LiftlsError(
             f"it was left alone, since the new text cannot be written in {source.encoding}"
         ) from None
-    replace_file(source.path, data, source.data)
 
 
-def create_source(path: Path, text: str) -> None:
+def create_source(path: Path, text: str, boundary: Boundary | None = None) -> None:
     """Write a new file in one step.
 
     Raises:
-        LiftlsError: If something is there already, or it cannot be written.
+        LiftlsError: If something is there already, or it cannot be written within the boundary.
     """
     if os.path.lexists(path):
         raise LiftlsError(
             "it exists but lacks the function, so it was left alone; paste the code in, and sync"
         )
-    create_file(path, text.encode())
+    create_file(path, text.encode(), boundary or _project_of(path))
 
 
 def patch(source: SourceFile, text: str, path: str) -> bytes:

@@ -7,7 +7,7 @@ hole is closed. A removal must take out just what it names.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from liftls.engine.workspace import Analysis, Workspace
@@ -28,10 +28,20 @@ class Offer(NamedTuple):
     fill: Fill
     edits: list[Edit]
 
+    @property
+    def ticket(self) -> Identity:
+        """Names the fill from one version of the file to the next."""
+        return self.hole.place.key, self.hole.rule.code, f"{self.hole.subject} {self.fill.value}"
+
 
 class Fixed(NamedTuple):
     after: Analysis
-    applied: list[Hole]
+    # The fills that went in together, in order, with the version that their edits refer to.
+    batches: list[tuple[Analysis, list[Offer]]]
+
+    @property
+    def applied(self) -> list[Hole]:
+        return [offer.hole for _, batch in self.batches for offer in batch]
 
     @property
     def text(self) -> str:
@@ -62,46 +72,43 @@ def ignoring(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Edit]
     return None
 
 
-def fix(workspace: Workspace, analysis: Analysis, unsafe: bool) -> Fixed:
-    """Apply each reported hole's preferred fill, until nothing more follows."""
-    applied: list[Hole] = []
-    spent: set[Identity] = set()
+def fix(workspace: Workspace, analysis: Analysis, unsafe: bool, skipped: Iterable[Identity] = ()) -> Fixed:
+    """Apply each reported hole's preferred fill, unless its ticket is `skipped`, until no more follow."""
+    batches: list[tuple[Analysis, list[Offer]]] = []
+    # Each fill is made only once, which makes the loop end.
+    spent = set(skipped)
     # Those that do not check out in the present text.
     refused: set[Identity] = set()
     # A fill may fail for what another has uncovered. It then waits for the rest, and at last goes in alone.
     faults: Counter[Identity] = Counter()
     with workspace.experimenting(analysis.path, is_series=True):
-        while drafts := list(_preferred(analysis, unsafe, spent | refused)):
-            least = min(faults[_ticket(one)] for one in drafts)
-            batch = compatible(one for one in drafts if faults[_ticket(one)] == least)
+        while drafts := list(preferred(analysis, unsafe, spent | refused)):
+            least = min(faults[one.ticket] for one in drafts)
+            batch = compatible(one for one in drafts if faults[one.ticket] == least)
             batch = batch[:1] if least >= _MOST_FAULTS else batch
             while batch:
                 after, faulty = _tried(workspace, analysis, batch)
                 if after:
+                    batches.append((analysis, batch))
                     analysis = after
-                    applied += [one.hole for one in batch]
-                    spent.update(map(_ticket, batch))
+                    spent.update(draft.ticket for draft in batch)
                     refused.clear()
                     break
                 if len(batch) == 1:
-                    refused.add(_ticket(batch[0]))
+                    refused.add(batch[0].ticket)
                     faulty = batch
-                faults.update(map(_ticket, faulty))
+                faults.update(draft.ticket for draft in faulty)
                 # Where none is known to be at fault, halve the batch until that one is alone.
                 batch = [one for one in batch if one not in faulty] if faulty else batch[: len(batch) // 2]
-    return Fixed(analysis, applied)
+    return Fixed(analysis, batches)
 
 
-def _ticket(draft: Offer) -> Identity:
-    """Each fill is made only once, which makes the loop end."""
-    return draft.hole.place.key, draft.hole.rule.code, f"{draft.hole.subject} {draft.fill.value}"
-
-
-def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterable[Offer]:
+def preferred(analysis: Analysis, unsafe: bool, spent: Container[Identity] = ()) -> Iterable[Offer]:
+    """The fills that `fix` would try next, not yet checked."""
     for hole in analysis.reported():
         fill = hole.bulk_fill(analysis.context.settings.select)
         is_wanted = fill and (unsafe or fill.safe)
-        if fill and is_wanted and (draft := drafted(analysis, hole, fill)) and _ticket(draft) not in spent:
+        if fill and is_wanted and (draft := drafted(analysis, hole, fill)) and draft.ticket not in spent:
             yield draft
 
 

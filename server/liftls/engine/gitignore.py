@@ -14,6 +14,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from liftls.disk.reading import read_file
+from liftls.model.errors import LiftlsError
+
 _NAME = ".gitignore"
 _CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "lower": "a-z", "upper": "A-Z"}
 
@@ -66,8 +69,8 @@ class Ignores(NamedTuple):
 
 def _read(base: Path, file: Path) -> tuple[tuple[Path, _Spec], ...]:
     try:
-        return ((base, _spec(file.read_bytes())),) if file.is_file() else ()
-    except OSError:
+        return ((base, _spec(read_file(file))),)
+    except (OSError, LiftlsError):
         return ()
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
-from liftls.formats.decoding import read_limited
+from liftls.disk.reading import read_file
+from liftls.formats.decoding import MAX_DOCUMENT
 from liftls.model.errors import LiftlsError
 
 T = TypeVar("T")
@@ -40,10 +40,7 @@ def parsed(version: Version, parse: Callable[[bytes], T]) -> T:
 @lru_cache(maxsize=16)
 def _parsed(version: Version, parse: Callable[[bytes], object]) -> object:
     try:
-        if not stat.S_ISREG(version.path.stat().st_mode):
-            raise LiftlsError("it is not a regular file")
-        with open(version.path, "rb") as stream:
-            data = read_limited(stream)
+        data = read_file(version.path, MAX_DOCUMENT)
     except (FileNotFoundError, ValueError):
         raise LiftlsError("there is no such file") from None
     except OSError as error:

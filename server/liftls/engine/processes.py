@@ -1,4 +1,4 @@
-"""Run an outside command without a shell and within bounds, and leave none of its processes behind."""
+"""Run an outside command within bounds, and leave none of its processes behind."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class _Drain(threading.Thread):
 
 
 def run_bounded(
-    command: Sequence[str],
+    command: str | Sequence[str],
     folder: Path,
     seconds: float,
     *,
@@ -70,6 +70,8 @@ def run_bounded(
 ) -> Ended:
     """Run a command with `given` on its stdin. Without `most_output`, only the end of its stdout is kept.
 
+    A list runs without a shell. A string is for the shell, and so must be the user's own words.
+
     Raises:
         OSError: If it cannot be started.
     """
@@ -79,7 +81,14 @@ def run_bounded(
         stdin.seek(0)
         pipe = subprocess.PIPE
         process = subprocess.Popen(
-            command, cwd=folder, env=env, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True
+            command,
+            shell=isinstance(command, str),
+            cwd=folder,
+            env=env,
+            stdin=stdin,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
         )
     # Once it has ended, nothing tells whose children they were.
     children: list[int] = []

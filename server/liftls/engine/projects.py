@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-import stat
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
@@ -19,6 +17,7 @@ from pydantic import ValidationError
 from liftls import rules
 from liftls.analysis.inputs import FileContext, TestData
 from liftls.analysis.modules import PACKAGE
+from liftls.disk.reading import read_file
 from liftls.engine.baselines import DEFAULT_NAME, Baseline
 from liftls.engine.named import Version, version_of
 from liftls.engine.reports import Report
@@ -269,7 +268,9 @@ def _models(
 def _read(file: Path) -> bytes | str | None:
     """The file's bytes, the reason why they cannot be read, or None if there is no such file."""
     try:
-        return file.read_bytes() if stat.S_ISREG(file.stat().st_mode) else "it is not a regular file"
+        return read_file(file)
+    except LiftlsError as error:
+        return str(error)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     except OSError as error:
@@ -294,9 +295,9 @@ def _oldest_python(document: Mapping[str, Any]) -> tuple[int, int] | None:
 
 def _oldest_in_setup(root: Path) -> tuple[int, int] | None:
     for name in ("setup.cfg", "setup.py"):
-        with suppress(OSError):
-            if found := re.search(r"python_requires\s*=(.*)", (root / name).read_text(errors="replace")):
-                return _least(found[1])
+        data = _read(root / name)
+        if isinstance(data, bytes) and (found := re.search(rb"python_requires\s*=([^\r\n]*)", data)):
+            return _least(found[1].decode(errors="replace"))
     return None
 
 

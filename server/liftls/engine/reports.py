@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from liftls.disk.reading import read_file
 from liftls.engine.named import Version, parsed, version_of
 from liftls.model.errors import LiftlsError
 from liftls.model.imported import Excerpt, Region, Reported
@@ -62,7 +63,7 @@ class _Source:
     def __init__(self, version: Version, is_older: bool) -> None:
         self._is_older = is_older
         try:
-            self._data = version.path.read_bytes()
+            self._data = read_file(version.path)
             self._lines = NEWLINE.split(decode(self._data)[0])
         except (OSError, LiftlsError):
             self._data, self._lines = b"", []

@@ -6,6 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from liftls.disk.boundary import Boundary
+
 STATE_FOLDER = ".liftls"
 MANIFEST = "pyproject.toml"
 TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests?|conftest)\.pyi?")
@@ -18,9 +20,12 @@ def marked_root(folder: Path) -> Path | None:
 
 
 def create_state_folder(root: Path) -> None:
-    """It keeps itself out of version control. Raises `OSError`."""
-    (root / STATE_FOLDER).mkdir(exist_ok=True)
-    ignore = root / STATE_FOLDER / ".gitignore"
+    """It keeps itself out of version control. Raises `OSError`, or `Outside` if it is a link out."""
+    boundary = Boundary(root)
+    folder = boundary.resolve(root / STATE_FOLDER)
+    folder.mkdir(exist_ok=True)
+    ignore = folder / ".gitignore"
     # A full disk may have left an empty one.
-    if not os.path.lexists(ignore) or not ignore.lstat().st_size:
+    if not os.path.lexists(ignore) or (ignore.is_file() and not ignore.lstat().st_size):
+        boundary.check(ignore)
         ignore.write_text("*\n")

@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
+from liftls.disk.reading import read_file
 from liftls.engine.roots import STATE_FOLDER, TEST_FILE, create_state_folder, marked_root
 from liftls.model.errors import LiftlsError, counted
 from liftls.syntax.decode import decode
@@ -181,8 +182,8 @@ class _Tests:
 
     def _read(self, file: str) -> str | None:
         try:
-            return (self._root / file).read_text("utf-8", "replace")
-        except OSError:
+            return read_file(self._root / file).decode(errors="replace")
+        except (OSError, LiftlsError):
             return None
 
 
@@ -192,7 +193,7 @@ def _reached(root: Path, run: Run, start: int) -> dict[tuple[Path, str, str], _R
     @cache
     def located(path: str) -> tuple[Path, dict[int, Located], Counter[str]]:
         try:
-            text = decode((root / path).read_bytes()).text
+            text = decode(read_file(root / path)).text
             # What ran is not known if the file has changed since.
             functions = (
                 [] if start <= (root / path).stat().st_ctime_ns <= time.time_ns() else functions_in(text)

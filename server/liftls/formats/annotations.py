@@ -20,8 +20,8 @@ def hole_annotation(hole: Mapping[str, Any]) -> str:
     return _command(_COMMANDS[hole["severity"]], properties | {"title": f"liftls ({hole['code']})"}, message)
 
 
-def error_annotation(path: str, line: int | None, message: str) -> str:
-    return _command("error", {"file": path, "line": line, "title": "liftls (not analysed)"}, message)
+def error_annotation(path: str, line: int | None, message: str, level: str = "error") -> str:
+    return _command(level, {"file": path, "line": line, "title": "liftls (not analysed)"}, message)
 
 
 def _command(name: str, properties: Mapping[str, object], message: str) -> str:

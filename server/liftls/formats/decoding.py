@@ -11,9 +11,10 @@ from typing import IO, Any
 
 from pydantic import ValidationError
 
+from liftls.disk.reading import too_large
 from liftls.model.errors import LiftlsError
 
-_MOST_BYTES = 256_000_000
+MAX_DOCUMENT = 256_000_000
 # Both parsers recurse, and the interpreter's limit is set too high to stop them in time.
 _DEEPEST = 64
 _MOST_MISTAKES = 5
@@ -38,8 +39,8 @@ def read_limited(stream: IO[bytes]) -> bytes:
     pieces, size = [], 0
     while piece := stream.read(2**20):
         pieces.append(piece)
-        if (size := size + len(piece)) > _MOST_BYTES:
-            raise LiftlsError(f"it is larger than {_MOST_BYTES // 10**6} MB, the limit for one file")
+        if (size := size + len(piece)) > MAX_DOCUMENT:
+            raise LiftlsError(too_large(MAX_DOCUMENT))
     return b"".join(pieces)
 
 

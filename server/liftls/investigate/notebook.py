@@ -11,7 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from liftls.disk.boundary import Boundary
+from liftls.disk.reading import read_file
 from liftls.engine.roots import STATE_FOLDER, create_state_folder
+from liftls.formats.decoding import MAX_DOCUMENT
 from liftls.model.errors import LiftlsError
 from liftls.model.hole import digest
 
@@ -146,7 +149,7 @@ class Notebook:
         """Empty if the file is not there."""
         path = self._path(name)
         with _using(path):
-            data = path.read_bytes() if path.exists() else b""
+            data = read_file(path, MAX_DOCUMENT) if path.exists() else b""
         try:
             text = data.decode(
                 "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") and name != LOG else "utf-8-sig"
@@ -181,6 +184,8 @@ class Notebook:
             )
         if os.path.exists(path) and not os.path.isfile(path):
             raise LiftlsError(f"{path} is not a regular file; remove it.")
+        with _using(path):
+            Boundary(self.root).check(path)
         return path
 
 
@@ -215,5 +220,7 @@ def _seal(text: str) -> str:
 def _using(path: Path) -> Iterator[None]:
     try:
         yield
+    except LiftlsError as error:
+        raise LiftlsError(f"{path} cannot be used: {error}.") from None
     except OSError as error:
         raise LiftlsError(f"{path} cannot be used: {error.strerror}.") from None

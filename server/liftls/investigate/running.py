@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from liftls.engine.files import check_python
 from liftls.engine.projects import Projects
 from liftls.investigate.agent import chosen_agent
 from liftls.investigate.course import Course, Request, Result
@@ -85,6 +86,7 @@ def _is_path(text: str, hole: str | None) -> bool:
 
 def _about_code(path: Path, name: str, hole: str | None, sessions: InvestigatedSessions) -> Notebook:
     """The function and the hole are looked up first, so that a slip leaves no files behind."""
+    check_python(path)
     sources = sessions.sources
     root = sources.projects.of(path.parent).root
     if not name:

@@ -13,6 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from liftls.disk.boundary import Boundary
+from liftls.disk.reading import check_regular
 from liftls.engine.roots import STATE_FOLDER, create_state_folder
 from liftls.model.errors import LiftlsError
 from liftls.model.session import Decision, Draft, Revision, Session, Status
@@ -108,14 +110,18 @@ def stamp(root: Path) -> object:
     """
     if _open_roots[root]:
         raise Busy("A transaction is open.")
+    path = os.path.join(root, STATE_FOLDER, "sessions.db")
     try:
-        with open(os.path.join(root, STATE_FOLDER, "sessions.db"), "rb", buffering=0) as file:
+        check_regular(path)
+        with open(path, "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
             return file.read(_HEADER_BYTES), status.st_ino, status.st_mtime_ns
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         return error.errno
+    except LiftlsError as error:
+        return str(error)
 
 
 def _text(value: object) -> str | None:
@@ -278,11 +284,14 @@ def open_store(root: Path, writing: bool = False, wait: float = WAIT_SECONDS) ->
         StoreError: If the store cannot be used, or stays locked for `wait` seconds.
     """
     file = store_file(root)
-    if writing and not os.path.exists(file):
-        try:
+    try:
+        Boundary(root).check_database(file, writing)
+        if writing and not os.path.exists(file):
             create_state_folder(root)
-        except OSError as error:
-            raise StoreError(f"The session store {file} cannot be written: {error.strerror}.") from None
+    except LiftlsError as error:
+        raise StoreError(f"The session store {file} is not used, since {error}.") from None
+    except OSError as error:
+        raise StoreError(f"The session store {file} cannot be written: {error.strerror}.") from None
     name = file if writing or os.path.exists(file) else ":memory:"
     _open_roots[root] += 1
     try:

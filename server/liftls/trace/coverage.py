@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from liftls.disk.reading import check_regular, read_file
 from liftls.model.errors import LiftlsError
 from liftls.syntax.decode import decode
 from liftls.trace.versions import functions_in
@@ -23,7 +24,7 @@ def covered(data: Path, source: Path) -> frozenset[tuple[str, str]] | None:
     try:
         if source.stat().st_mtime_ns > data.stat().st_mtime_ns or (lines := lines_run(data, source)) is None:
             return None
-        functions = list(functions_in(decode(source.read_bytes()).text))
+        functions = list(functions_in(decode(read_file(source)).text))
     except (OSError, sqlite3.Error, LiftlsError, TypeError, ValueError):
         return None
     ran = (one for one in functions if not all(map(lines.isdisjoint, one.rows)))
@@ -32,7 +33,9 @@ def covered(data: Path, source: Path) -> frozenset[tuple[str, str]] | None:
 
 def lines_run(data: Path, source: Path) -> set[int] | None:
     names = (str(source), os.path.realpath(source), os.path.relpath(source, data.parent))
-    with closing(sqlite3.connect(f"{data.as_uri()}?mode=ro", uri=True, timeout=0.25)) as connection:
+    check_regular(data)
+    # `immutable` keeps SQLite from opening or creating the files beside it, wherever a link leads.
+    with closing(sqlite3.connect(f"{data.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
         execute = connection.execute
         if execute("SELECT version FROM coverage_schema").fetchone() != (_SCHEMA_VERSION,):
             return None

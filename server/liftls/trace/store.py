@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from liftls.disk.boundary import Boundary
 from liftls.model.errors import LiftlsError
 from liftls.trace.calls import Call, Value, calls_from, rows_of
 from liftls.trace.summary import Summary, decoded, summarise
@@ -103,9 +104,12 @@ class Store:
 def open_store(file: Path, writing: bool = False, wait: float = 60) -> Iterator[Store]:
     """A transaction that is on disk when the block ends, or else is not made at all. Reading creates nothing.
 
+    `file` is in the state folder of a project's root.
+
     Raises:
         LiftlsError: If the store cannot be used, or as `Busy` if it stays locked for `wait` seconds.
     """
+    Boundary(file.parent.parent).check_database(file, writing)
     try:
         name = file if writing or os.path.exists(file) else ":memory:"
         with closing(sqlite3.connect(name, timeout=wait, isolation_level=None)) as connection:

@@ -47,10 +47,13 @@ def wording(message: shapes.Text | None, templates: Mapping[str, shapes.Text]) -
     if not message:
         return ""
     text = message.text or message.markdown or templates.get(message.id, message).text
-    if message.arguments:
+    # A lone brace shows a tool that does not double them, and so means `{{` as it stands.
+    if message.arguments or not re.search("[{}]", re.sub(r"\{\{|\}\}", "", text)):
         known = {f"{{{n}}}": one for n, one in enumerate(message.arguments)} | {"{{": "{", "}}": "}"}
         text = re.sub(r"\{\{|\}\}|\{\d+\}", lambda found: known.get(found[0], found[0]), text)
-    return one_line(re.sub(r"\\([\[\]])", r"\1", _LINK.sub(r"\1", text[: 10 * _LONGEST_MESSAGE])))
+    text = _LINK.sub(r"\1", text[: 10 * _LONGEST_MESSAGE])
+    # Backslashes are doubled only along with escaped brackets.
+    return one_line(re.sub(r"\\([\\\[\]])", r"\1", text) if re.search(r"\\[\[\]]", text) else text)
 
 
 def one_line(text: str) -> str:

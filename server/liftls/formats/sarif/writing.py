@@ -24,6 +24,7 @@ _SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5"}
 def sarif_log(
     holes: Sequence[tuple[Json, str]],
     errors: Sequence[tuple[str, int | None, str]],
+    unread: Sequence[tuple[str, int | None, str]],
     rules: Mapping[str, tuple[Rule, str]],
     version: str,
 ) -> Json:
@@ -34,8 +35,9 @@ def sarif_log(
         seen[fingerprint] += 1
         results.append(_result(hole, indexes[hole["code"]], f"{fingerprint}:{seen[fingerprint]}"))
     notifications = [
-        {"level": "error", "message": _text(message), "locations": [_location(path, line)]}
-        for path, line, message in errors
+        {"level": level, "message": _text(message), "locations": [_location(path, line)]}
+        for level, problems in (("error", errors), ("warning", unread))
+        for path, line, message in problems
     ]
     driver = {"name": "liftls", "version": version, "rules": [_rule(*one) for one in rules.values()]}
     run = {
@@ -57,9 +59,9 @@ def _rule(rule: Rule, manual: str) -> Json:
     return {
         "id": rule.code,
         "name": rule.code.title().replace("-", ""),
-        "shortDescription": {"text": " ".join(summary.split())},
-        "fullDescription": {"text": " ".join(" ".join([summary, *paragraphs[:1]]).split())},
-        "help": {"text": manual, "markdown": manual},
+        "shortDescription": _text(" ".join(summary.split())),
+        "fullDescription": _text(" ".join(" ".join([summary, *paragraphs[:1]]).split())),
+        "help": _text(manual) | {"markdown": _doubled(manual)},
         "defaultConfiguration": {"level": _LEVELS[rule.severity]},
         "properties": properties,
     }
@@ -122,5 +124,12 @@ def _location(path: str, line: int | None, column: int | None = None) -> Json:
 
 
 def _text(message: str) -> Json:
-    """Code such as `handlers[name](1)` would be taken for a link."""
-    return {"text": re.sub(r"[\[\]]", r"\\\g<0>", message) if "](" in message else message}
+    """Code such as `handlers[name](1)` would be taken for a link, and `\\[` for an escape (3.11.6)."""
+    if re.search(r"\]\(|\\[\[\]]", message):
+        message = re.sub(r"[\\\[\]]", r"\\\g<0>", message)
+    return {"text": _doubled(message)}
+
+
+def _doubled(message: str) -> str:
+    """A single brace would begin or end a placeholder (3.11.5)."""
+    return message.replace("{", "{{").replace("}", "}}")
