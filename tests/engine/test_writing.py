@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from liftls.disk.boundary import Boundary
 from liftls.engine import writing
 from liftls.model.errors import LiftlsError
 from support import LIFTLS, write
@@ -62,7 +63,7 @@ def test_hard_links_and_the_mode_stay(tmp_path, new):
     file = write(tmp_path, {"a.py": "old text"}) / "a.py"
     file.chmod(0o751)
     os.link(file, tmp_path / "b.py")
-    writing.replace_file(file, new, b"old text")
+    writing.replace_file(file, new, Boundary(tmp_path), b"old text")
     assert ((tmp_path / "b.py").read_bytes(), file.stat().st_mode & 0o777) == (new, 0o751)
     assert file.samefile(tmp_path / "b.py")
     assert sorted(os.listdir(tmp_path)) == ["a.py", "b.py", "pyproject.toml"]
@@ -73,7 +74,7 @@ def test_the_owner_stays_and_the_time_moves_on(tmp_path):
     file = write(tmp_path, {"a.py": "old"}) / "a.py"
     os.chown(file, 1234, 4321)
     os.utime(file, (1, 1))
-    writing.replace_file(file, b"new", b"old")
+    writing.replace_file(file, b"new", Boundary(tmp_path), b"old")
     assert (file.stat().st_uid, file.stat().st_gid, file.stat().st_mtime > 1) == (1234, 4321, True)
 
 
@@ -81,7 +82,7 @@ def test_a_file_that_is_read_only_or_gone_is_left_so(tmp_path):
     file = write(tmp_path, {"a.py": "old"}) / "a.py"
     file.chmod(0o444)
     with pytest.raises(LiftlsError, match="read-only"):
-        writing.replace_file(file, b"new", b"old")
+        writing.replace_file(file, b"new", Boundary(tmp_path), b"old")
     with pytest.raises(LiftlsError, match="No such file"):
-        writing.replace_file(tmp_path / "gone.py", b"new", b"old")
+        writing.replace_file(tmp_path / "gone.py", b"new", Boundary(tmp_path), b"old")
     assert (file.read_text(), sorted(os.listdir(tmp_path))) == ("old", ["a.py", "pyproject.toml"])

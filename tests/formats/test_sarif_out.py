@@ -1,6 +1,7 @@
 """`--format sarif` and `--format github`, and the pre-commit hooks."""
 
 import json
+import re
 import shlex
 from importlib.metadata import distribution
 from pathlib import Path
@@ -10,6 +11,9 @@ import pytest
 import yaml
 
 from liftls.formats.annotations import error_annotation
+from liftls.formats.sarif.claims import wording
+from liftls.formats.sarif.shapes import Text
+from liftls.formats.sarif.writing import sarif_log
 from support import DISCOUNT, GET_USER, ask, run, write
 
 VIEW = """\
@@ -131,3 +135,34 @@ def test_our_own_log_can_be_imported_and_adds_no_hole(tmp_path):
     assert [one["analysis"] for one in hole["evidence"]] == ["liftls", "taint", "taint", "taint"]
     (result,) = log_of(tmp_path, "--select", "security", "--sarif", "own.sarif")["results"]
     assert len(result["relatedLocations"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("message", "written"),
+    [
+        ("`{0}` in `{{a}}`", "`{{0}}` in `{{{{a}}}}`"),
+        ("`handlers[name](1)`", r"`handlers\[name\](1)`"),
+        (r"`re.compile('\[a\\')`", r"`re.compile('\\\[a\\\\')`"),
+        (r"`a[0]` is `\\host\share`", r"`a[0]` is `\\host\share`"),
+    ],
+)
+def test_a_message_is_escaped_and_reads_back_as_it_was(message, written):
+    log = sarif_log([], [("a.py", 1, message)], [], {}, "1")
+    (notification,) = log["runs"][0]["invocations"][0]["toolExecutionNotifications"]
+    assert notification["message"] == {"text": written}
+    assert wording(Text(text=written), {}) == message
+
+
+def test_braces_stay_where_a_tool_does_not_double_them():
+    assert wording(Text(text="`{'a': {'b': 1}}`"), {}) == "`{'a': {'b': 1}}`"
+
+
+def test_no_message_string_has_a_lone_brace(tmp_path):
+    source = "import os\n\n\ndef f(a):\n    os.system('ls {}'.format(a))\n    return {1: 2}[a]\n"
+    log = log_of(write(tmp_path, {"a.py": source, "b.py": "x = {\n"}), "--profile", "strict")
+    strings = [
+        json.loads(found)
+        for found in re.findall(r'"(?:text|markdown)": ("(?:\\.|[^"\\])*")', json.dumps(log))
+    ]
+    assert any("{{" in text for text in strings)
+    assert not [text for text in strings if re.search("[{}]", re.sub(r"\{\{|\}\}", "", text))]

@@ -7,7 +7,7 @@ hole is closed. A removal must take out just what it names.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from liftls.engine.workspace import Analysis, Workspace
@@ -82,7 +82,7 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool, skipped: Iterabl
     # A fill may fail for what another has uncovered. It then waits for the rest, and at last goes in alone.
     faults: Counter[Identity] = Counter()
     with workspace.experimenting(analysis.path, is_series=True):
-        while drafts := list(preferred(analysis, unsafe, spent | refused)):
+        while drafts := list(_preferred(analysis, unsafe, spent | refused)):
             least = min(faults[one.ticket] for one in drafts)
             batch = compatible(one for one in drafts if faults[one.ticket] == least)
             batch = batch[:1] if least >= _MOST_FAULTS else batch
@@ -103,8 +103,7 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool, skipped: Iterabl
     return Fixed(analysis, batches)
 
 
-def preferred(analysis: Analysis, unsafe: bool, spent: Container[Identity] = ()) -> Iterable[Offer]:
-    """The fills that `fix` would try next, not yet checked."""
+def _preferred(analysis: Analysis, unsafe: bool, spent: set[Identity]) -> Iterable[Offer]:
     for hole in analysis.reported():
         fill = hole.bulk_fill(analysis.context.settings.select)
         is_wanted = fill and (unsafe or fill.safe)

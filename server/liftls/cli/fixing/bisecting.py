@@ -17,7 +17,7 @@ from typing import NamedTuple
 import click
 
 from liftls.cli.batch import Batch
-from liftls.cli.fixing.planning import Planner, Step, texts_after
+from liftls.cli.fixing.planning import Planner, Step, line_after, texts_after
 from liftls.cli.fixing.worktree import Unwritable, Worktree
 from liftls.cli.interrupts import Interrupts
 from liftls.cli.output import Error, shown
@@ -33,10 +33,24 @@ class Command(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """`reason` goes on from "the command". `output` is the end of what it printed."""
+    """`reason` goes on from "the command". The rest is the end of what it printed."""
 
     reason: str
-    output: str
+    stdout: str
+    stderr: str
+
+
+class LeftOut(NamedTuple):
+    step: Step
+    line: int
+    failure: Failure
+
+
+class _Culprit(NamedTuple):
+    step: Step
+    failure: Failure
+    # How many fills it was tried after.
+    position: int
 
 
 class CommandFails(LiftlsError):
@@ -56,12 +70,10 @@ class Bisection:
         self.runs = 0
         # The command has passed with just these.
         self._kept: list[Step] = []
-        self._failures: dict[Identity, Failure] = {}
-        # How many fills were kept when each skipped one last failed.
-        self._failed_after: dict[Identity, int] = {}
+        self._culprits: dict[Identity, _Culprit] = {}
         self._has_just_passed = False
 
-    def run(self) -> tuple[list[Step], list[tuple[Step, Failure]]]:
+    def run(self) -> tuple[list[Step], list[LeftOut]]:
         """The fills that are now on disk, and those that were left out.
 
         Raises:
@@ -83,9 +95,13 @@ class Bisection:
         self._retry()
         if not self._has_just_passed:
             self._confirm()
-        if self._failures:
-            self._plan()
-        return self._kept, [(step, self._failures[step.ticket]) for step in self._planner.withheld]
+        left_out = {}
+        for step, failure, _ in self._culprits.values():
+            line = line_after(step, self._kept)
+            # Like holes are numbered, so one fill may have failed under two tickets.
+            name = step.path, line, step.record["code"], step.title, step.value
+            left_out[name] = LeftOut(step, line, failure)
+        return self._kept, [left_out[name] for name in sorted(left_out)]
 
     def _search(self, steps: list[Step]) -> bool:
         """Keep all of the steps and give True, or else keep those before a culprit and skip that."""
@@ -102,26 +118,32 @@ class Bisection:
         if not good:  # A command that has begun to fail by itself would have us blame every fill.
             self._confirm()
         self._kept += steps[:good]
-        self._failures[steps[good].ticket] = failure
-        self._failed_after[steps[good].ticket] = len(self._kept)
+        self._culprits[steps[good].ticket] = _Culprit(steps[good], failure, len(self._kept))
         return False
 
     def _retry(self) -> None:
         """A fill may have failed only for lack of a later one, as half of a signature does in strict mypy."""
         by_function: dict[Key, list[Identity]] = {}
-        for ticket in self._failures:
+        for ticket in self._culprits:
             by_function.setdefault(ticket[0], []).append(ticket)
-        groups = [tickets for tickets in by_function.values() if len(tickets) > 1]
-        for tickets in (*groups, *([ticket] for ticket in self._failures)):
-            is_news = tickets[1:] or self._failed_after[tickets[0]] < len(self._kept)
-            if is_news and tickets[0] in self._failures and (steps := self._plan(tickets)):
-                try:
-                    if not self._failure(steps):
-                        self._kept += steps
-                        for ticket in tickets:
-                            del self._failures[ticket]
-                except Unwritable as error:
-                    self._leave_alone(error)
+        for tickets in by_function.values():
+            if len(tickets) > 1:
+                self._readmit(tickets)
+        for ticket, culprit in list(self._culprits.items()):
+            if culprit.position < len(self._kept):
+                self._readmit([ticket])
+
+    def _readmit(self, tickets: Sequence[Identity]) -> None:
+        steps = self._plan(tickets)
+        # A hole may have gone since.
+        retried = {step.ticket for step in steps}.intersection(tickets)
+        try:
+            if retried and not self._failure(steps):
+                self._kept += steps
+                for ticket in retried:
+                    del self._culprits[ticket]
+        except Unwritable as error:
+            self._leave_alone(error)
 
     def _confirm(self) -> None:
         if failure := self._failure([]):
@@ -139,7 +161,7 @@ class Bisection:
 
     def _plan(self, retried: Sequence[Identity] = ()) -> list[Step]:
         with self._interrupts.allowed():
-            return self._planner.plan(self._kept, self._failures.keys() - {*retried})
+            return self._planner.plan(self._kept, self._culprits.keys() - {*retried})
 
     def _failure(self, steps: Sequence[Step]) -> Failure | None:
         """Run the command with the kept fills and these. None if it passes."""
@@ -163,4 +185,4 @@ class Bisection:
             fills = counted(len(self._kept) + len(steps), "fill")
             click.echo(f"Run {self.runs}, with {fills}: the command {reason}.", err=True)
         self._has_just_passed = ended.code == 0
-        return None if ended.code == 0 else Failure(reason, f"{ended.output}\n{ended.errors}".strip())
+        return None if ended.code == 0 else Failure(reason, ended.output, ended.errors)

@@ -19,20 +19,21 @@ from liftls.engine.workspace import Analysis, Opened, Workspace, detect_all
 from liftls.model.changes import Edit
 from liftls.model.facts import Key
 from liftls.rewrite import apply_edits
+from liftls.syntax.lines import Lines
 
 # Holes of one function may share their identifier, as each becomes the only one of its rule.
 _MOST_ALIKE = 20
 
 
 class Step(NamedTuple):
-    """One fill. `edits` and `line` refer to `base`, which the steps that went in together share."""
+    """One fill. Its `edits` and its hole's `offset` refer to `base`, which the steps of a batch share."""
 
     path: Path
     base: str
     edits: list[Edit]
     ticket: Identity
     record: Record
-    line: int
+    offset: int
     title: str
     value: str
 
@@ -41,8 +42,6 @@ class _Fixed(NamedTuple):
     source: SourceFile
     text: str
     steps: list[Step]
-    # The skipped fills that `text` still has a hole for.
-    withheld: list[Step]
     # Its definitions that have changed, and those of other files that its holes rest on.
     news: set[Key]
     awaited: set[Key]
@@ -50,12 +49,28 @@ class _Fixed(NamedTuple):
 
 def texts_after(steps: Iterable[Step]) -> dict[Path, str]:
     """The new texts. A step rests only on earlier ones, so the start of a plan is itself a plan."""
-    latest: dict[Path, tuple[str, set[Edit]]] = {}
+    return {path: apply_edits(*batches[-1]) for path, batches in _batches(steps).items()}
+
+
+def line_after(step: Step, kept: Iterable[Step]) -> int:
+    """The line of a skipped step's hole, once the kept steps are made."""
+    text, offset = step.base, step.offset
+    for base, edits in _batches(kept).get(step.path, ()):
+        if base == text:
+            text = apply_edits(base, edits)
+            offset += sum(len(new) - (end - start) for start, end, new in edits if end <= offset)
+    return Lines(text).position(min(offset, len(text)))[0] + 1
+
+
+def _batches(steps: Iterable[Step]) -> dict[Path, list[tuple[str, set[Edit]]]]:
+    """For each file, its versions in order, with the edits to each. Fills may share an import's edit."""
+    found: dict[Path, list[tuple[str, set[Edit]]]] = {}
     for step in steps:
-        if step.path not in latest or latest[step.path][0] != step.base:
-            latest[step.path] = step.base, set()
-        latest[step.path][1].update(step.edits)
-    return {path: apply_edits(base, edits) for path, (base, edits) in latest.items()}
+        batches = found.setdefault(step.path, [])
+        if not batches or batches[-1][0] != step.base:
+            batches.append((step.base, set()))
+        batches[-1][1].update(step.edits)
+    return found
 
 
 class Planner:
@@ -67,28 +82,24 @@ class Planner:
         self._again: Round[_Fixed] | None = None
         # The files that some plan has changed, as they were first read.
         self.sources: dict[Path, SourceFile] = {}
-        self._withheld: dict[Path, list[Step]] = {}
+        self._paths: set[Path] = set()
 
     def close(self) -> None:
         self._stack.close()
 
-    @property
-    def withheld(self) -> list[Step]:
-        """The skipped fills that would still apply after the latest plan."""
-        return [step for steps in self._withheld.values() for step in steps]
-
     def drop(self, path: Path) -> None:
         """Leave a file out of later plans."""
-        del self._withheld[path]
+        self._paths.remove(path)
 
     def plan(self, kept: Iterable[Step] = (), skipped: Iterable[Identity] = ()) -> list[Step]:
         """The fills that follow those that are `kept`, without those `skipped` and what rests on them."""
         job = partial(_fix, self._unsafe, frozenset(skipped))
         if self._again is None:
             results, self._again = self._stack.enter_context(self._batch.rounds(job))
+            self._paths = {fixed.source.path for fixed in results}
         else:
             texts = {path: source.text for path, source in self.sources.items()} | texts_after(kept)
-            results = self._again(_by_name(texts), self._withheld, job)
+            results = self._again(_by_name(texts), self._paths, job)
         return list(self._rounds(results, self._again, job))
 
     def _rounds(
@@ -102,7 +113,6 @@ class Planner:
         awaited: dict[Path, set[Key]] = {}
         is_whole = True
         while True:
-            self._withheld |= {fixed.source.path: fixed.withheld for fixed in results}
             # Two fills that reopen each other's holes must not go on for ever.
             changed = [
                 fixed for fixed in results if any(made[_name(step)] < _MOST_ALIKE for step in fixed.steps)
@@ -133,23 +143,20 @@ def _name(step: Step) -> object:
 
 def _fix(unsafe: bool, skipped: frozenset[Identity], opened: Opened) -> _Fixed:
     source, workspace, before = opened
-    skipped = frozenset(ticket for ticket in skipped if ticket[0].path == before.path)
     # One series, so that the fixed text is still in place for the second step.
     with workspace.experimenting(before.path, is_series=True):
         after, batches = fills.fix(workspace, before, unsafe, skipped)
         with workspace.trying(after, after.text):
             awaited = _read_elsewhere(workspace, after)
     steps = [_step(source.path, base, offer) for base, offers in batches for offer in offers]
-    offers = fills.preferred(after, unsafe) if skipped else ()
-    withheld = [_step(source.path, after, offer) for offer in offers if offer.ticket in skipped]
-    return _Fixed(source, after.text, steps, withheld, _changed(before, after), awaited)
+    return _Fixed(source, after.text, steps, _changed(before, after), awaited)
 
 
 def _step(path: Path, base: Analysis, offer: Offer) -> Step:
     hole, fill, edits = offer
     record = {"code": hole.rule.code, "identifier": hole.identifier, "function": hole.place.key.name}
-    line = base.lines.position(base.span(hole.place)[0])[0] + 1
-    return Step(path, base.text, edits, offer.ticket, record, line, fill.title, fill.value)
+    offset = base.span(hole.place)[0]
+    return Step(path, base.text, edits, offer.ticket, record, offset, fill.title, fill.value)
 
 
 def _changed(before: Analysis, after: Analysis) -> set[Key]:

@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 import click
 
 from liftls.cli.batch import Batch
-from liftls.cli.fixing.bisecting import Command, Failure
+from liftls.cli.fixing.bisecting import Command, Failure, LeftOut
 from liftls.cli.fixing.planning import Step
 from liftls.cli.output import print_errors, print_json, print_unread, printable, problems, shown
 from liftls.engine.records import Record
 from liftls.model.errors import counted, sentence
 
-_LINES_OF_A_CULPRIT, _LINES_OF_A_FAILURE = 4, 20
+_LINES_OF_A_CULPRIT, _LINES_OF_A_FAILURE = 3, 15
 
 
 class Changed(NamedTuple):
@@ -33,7 +33,7 @@ class Outcome:
     status: Literal["done", "interrupted", "failed"] = "done"
     message: str | None = None
     changed: list[Changed] = field(default_factory=list)
-    left_out: list[tuple[Step, Failure]] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
     runs: int = 0
     # That of the command, where no fill is to blame.
     failure: Failure | None = None
@@ -60,9 +60,10 @@ def _record(outcome: Outcome, batch: Batch, diff: bool, command: Command | None)
     if command:
         record["verify"] = {"command": command.line, "runs": outcome.runs}
         record["left_out"] = [
-            {"path": shown(step.path), "line": step.line, **step.record, "title": step.title}
-            | {"value": step.value, "reason": f"the command {failure.reason}", "output": failure.output}
-            for step, failure in outcome.left_out
+            {"path": shown(step.path), "line": line, **step.record, "title": step.title}
+            | {"value": step.value, "reason": f"the command {failure.reason}"}
+            | {"stdout": failure.stdout, "stderr": failure.stderr}
+            for step, line, failure in outcome.left_out
         ]
     return record | problems(batch.errors, batch.unread)
 
@@ -70,8 +71,8 @@ def _record(outcome: Outcome, batch: Batch, diff: bool, command: Command | None)
 def _print_text(outcome: Outcome, batch: Batch, diff: bool, command: Command | None) -> None:
     for path, steps, lines in outcome.changed:
         click.echo(lines if diff else printable(f"{shown(path)}: {_listing(steps)}"), nl=not diff)
-    for step, failure in outcome.left_out:
-        where = f"{shown(step.path)}:{step.line}: {step.record['function']}"
+    for step, line, failure in outcome.left_out:
+        where = f"{shown(step.path)}:{line}: {step.record['function']}"
         click.echo(printable(f"{where}: left out [{step.record['code']}] {step.title}"))
         click.echo(f"    {sentence(f'with it, the command {failure.reason}')}")
         _print_output(failure, _LINES_OF_A_CULPRIT, err=False)
@@ -94,6 +95,7 @@ def _listing(steps: Sequence[Step]) -> str:
 
 
 def _print_output(failure: Failure, count: int, err: bool) -> None:
-    lines = [line for line in click.unstyle(failure.output).splitlines() if line.strip()]
-    for line in lines[-count:]:
-        click.echo(printable(f"    | {line}"), err=err)
+    for output in (failure.stderr, failure.stdout):
+        lines = [line for line in click.unstyle(output).splitlines() if line.strip()]
+        for line in lines[-count:]:
+            click.echo(printable(f"    | {line}"), err=err)

@@ -47,9 +47,10 @@ class Worktree:
     def commit(self) -> None:
         for journal in self._journals.values():
             journal.commit()
+        self._written.clear()
 
     def roll_back(self) -> list[Undone]:
-        """Gives the files that could not be put back."""
+        """Undo all that is not committed. Gives the files that could not be put back."""
         for path in list(self._written):
             with suppress(LiftlsError, OSError):  # The journal will say why.
                 self._write(self._sources[path], self._sources[path].data)
