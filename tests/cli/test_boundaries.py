@@ -117,6 +117,38 @@ def test_generated_code_and_tests_stay_inside(root):
     assert is_untouched()
 
 
+def test_a_linked_folder_that_is_a_project_itself_is_outside(root):
+    root, is_untouched = root
+    link(root, "lib", "../outside")
+    ir = {
+        "intent": {"summary": "Do it."},
+        "signature": {"name": "f"},
+        "metadata": {"source_path": "lib/new.py"},
+    }
+    sessions = Sessions(root)
+    with pytest.raises(LiftlsError, match="outside the project"):
+        sessions.generate(sessions.import_ir(ir).session_id, write=True)
+    assert is_untouched()
+
+
+def test_a_session_writes_to_a_script_and_to_a_link_that_is_named(root):
+    root, _ = root
+    link(root, "link.py", "../outside/app.py")
+    sessions = Sessions(write(root, {"tool": APP}))
+    for name in ("tool", "link.py"):
+        sessions.open(f"{name}::show")
+        sessions.fill(f"{name}::show", "return_type", "None")
+        sessions.generate(f"{name}::show", write=True)
+        assert (root / name).read_text() == FIXED
+
+
+def test_a_stub_that_is_a_pipe_is_passed_over(tmp_path):
+    write(tmp_path, {"a.py": "from lib import x\n\n\ndef f():\n    return x(1)\n", ".venv/pyvenv.cfg": ""})
+    (package := tmp_path / ".venv/lib/python3.11/site-packages/lib").mkdir(parents=True)
+    os.mkfifo(package / "__init__.pyi")
+    assert [hole["code"] for hole in ask(tmp_path, "check")["holes"]] == ["missing-return-type"]
+
+
 @pytest.mark.parametrize("kind", ["pipe", "device", "huge"])
 def test_no_file_of_a_project_is_read_without_end(tmp_path, kind):
     settings = '[tool.liftls]\nmodels = ["model.toml"]\nsarif = ["report.sarif"]\n'

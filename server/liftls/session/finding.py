@@ -88,6 +88,7 @@ class Finder:
                 for root in roots
                 for depth in _NESTED
                 for found in root.glob(f"{depth}/{STATE_FOLDER}")
+                if found.parent.resolve().is_relative_to(root.resolve())
             )
             for group in (roots, nested):
                 matches = []

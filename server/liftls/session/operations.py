@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from liftls.disk.boundary import Boundary
 from liftls.engine import solving
 from liftls.engine.files import SourceFile, create_source, patch, write_source
 from liftls.engine.sealed import SealedFile
@@ -329,11 +330,15 @@ class Sessions(Finder):
             raise LiftlsError(
                 "There is nowhere to write: `metadata.source_path` names no Python file in this project."
             )
+        root, _ = self._find(self._sources(), session)
+        # A subject on the command line names its file.
+        named = [self._folder / session.rpartition("::")[0]] if "::" in session else []
+        boundary = Boundary(root, *named)
         try:
             if result.metadata.get("subject"):
-                write_source(source, text)
+                write_source(source, text, boundary)
             else:
-                create_source(source.path, text)
+                create_source(source.path, text, boundary)
         except LiftlsError as error:
             raise LiftlsError(f"{result.path}: {error}.") from None
         with self._editing(result.session_id if "::" not in session else session, syncs=False) as editing:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from liftls.analysis.inputs import FileContext
+from liftls.disk.reading import read_file
 from liftls.engine.files import SourceFile, python_files, read_source
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Opened, Workspace
@@ -158,9 +159,9 @@ class Sources:
             if path != home and self.projects.of(path.parent).root == root:
                 yield path
         for path in python_files(root, self.projects, lambda _: None) if is_thorough else ():
-            with suppress(OSError):
-                if path != home and path not in self._buffers and path.is_file():
-                    data = path.read_bytes()
+            with suppress(OSError, LiftlsError):
+                if path != home and path not in self._buffers:
+                    data = read_file(path)
                     if head in data or all(word in data for word in words):
                         yield path
 
@@ -201,10 +202,12 @@ def _changed_since(path: Path, moment: float) -> bool:
 
 def inside(root: Path, base: Path, written: str | None) -> Path | None:
     """The Python file that an IR or a session names, unless it lies outside the project."""
-    if not written or "\0" in written or not written.endswith((".py", ".pyi")):
+    if not written or "\0" in written:
         return None
     path = Path(os.path.abspath(base / written.replace("\\", "/")))
-    return path if path.is_relative_to(root) else None
+    # Whether a script is Python shows when it is read, but nothing else may be created.
+    is_source = written.endswith((".py", ".pyi")) or os.path.isfile(path)
+    return path if is_source and path.is_relative_to(root) else None
 
 
 def shown_path(root: Path, path: Path) -> str:

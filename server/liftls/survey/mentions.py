@@ -9,6 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from liftls.disk.reading import read_file
+from liftls.model.errors import LiftlsError
+
 _LARGEST = 500_000
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _SETTINGS = re.compile(
@@ -75,7 +78,6 @@ def _files(folder: Path, root: Path) -> Iterator[Path]:
 
 
 def _text(path: Path) -> str:
-    with suppress(OSError):
-        if path.is_file() and path.stat().st_size <= _LARGEST:
-            return path.read_text("utf-8-sig", "replace")
+    with suppress(OSError, LiftlsError):
+        return re.sub(r"\r\n?", "\n", read_file(path, _LARGEST).decode("utf-8-sig", "replace"))
     return ""

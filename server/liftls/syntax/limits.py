@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
+from liftls.disk.reading import MAX_FILE as MAX_FILE
+from liftls.disk.reading import too_large
 from liftls.model.facts import Problem
 from liftls.syntax.scan import MAX_BRACKETS, logical_lines, string_end
 
-MAX_FILE = 16_000_000
-FILE_TOO_LARGE = f"it is larger than {MAX_FILE // 10**6} MB, the limit for one file"
+FILE_TOO_LARGE = too_large(MAX_FILE)
 # The parser needs about a kilobyte for each.
 MAX_TOKENS = 1_000_000
 # CPython gives up at about 3,000 chained operators or `elif` branches.

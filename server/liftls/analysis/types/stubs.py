@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from liftls.analysis.types import reading, terms
 from liftls.analysis.types.terms import UNSEEN, Member, Parameter, Shape, Signature, Type, Union
+from liftls.disk.reading import read_file
 from liftls.model.code import Passing
 from liftls.model.hole import digest
 
@@ -105,6 +106,8 @@ class Library:
         import typeshed_client
 
         try:
+            if file := self.file_of(name):
+                read_file(file)  # typeshed_client would wait on a pipe, or read a device for ever.
             with warnings.catch_warnings(action="ignore"):
                 return typeshed_client.get_stub_names(name, search_context=self._context()) or {}
         except Exception:  # Any package may be installed, in any syntax and encoding.
