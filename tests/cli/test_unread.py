@@ -26,7 +26,8 @@ CLEAN = "X = 1\n"
 )
 def test_every_command_refuses_a_notebook(tmp_path, arguments):
     done = run(write(tmp_path, {"nb.ipynb": NOTEBOOK}), *arguments.split())
-    assert (done.returncode, "Jupyter notebook" in done.stderr) == (2, True)
+    assert done.returncode == (1 if arguments.startswith("investigate") else 2)
+    assert "Jupyter notebook" in done.stderr
     assert "No holes" not in done.stdout and "No postconditions" not in done.stdout
     assert not (tmp_path / ".liftls").exists()
 

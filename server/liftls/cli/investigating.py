@@ -12,7 +12,6 @@ import click
 from liftls.cli.interrupts import handled_by
 from liftls.cli.options import format_option
 from liftls.cli.output import print_json, printable, shown
-from liftls.engine.filetypes import NotPython
 from liftls.model.errors import LiftlsError
 
 if TYPE_CHECKING:
@@ -56,8 +55,8 @@ def investigate(form: str, **given: Any) -> None:
 
     With no argument, it resumes the latest question, or else writes a template.
 
-    Exit codes: 0 found, 1 error or template written, 2 out of iterations or not a Python file,
-    3 blocked, 4 inconclusive, 130 interrupted.
+    Exit codes: 0 found, 1 error or template written, 2 out of iterations, 3 blocked, 4 inconclusive,
+    130 interrupted.
     """
 
     def tell(line: str) -> None:
@@ -74,7 +73,7 @@ def investigate(form: str, **given: Any) -> None:
         sys.exit(_EXIT_CODES["interrupted"])
     except LiftlsError as error:
         click.echo(printable(" ".join(f"liftls: {error}".split("\n"))), err=True)
-        sys.exit(2 if isinstance(error, NotPython) else 1)
+        sys.exit(1)
     if form == "json":
         print_json(result.record(shown))
     else:
