@@ -109,3 +109,13 @@ def test_a_later_import_does_not_serve_a_fill_above_it(name, monkeypatch):
     names = {}
     exec(take_fills(f'{name} = "vK3!x9-plum"\nimport os\n', select=["hardcoded-secret"]), names)
     assert names[name] == ("from the environment" if name.isupper() else "vK3!x9-plum")
+
+
+@pytest.mark.parametrize(("oldest", "is_safe"), [("2.7", False), ("3.6", True)])
+def test_no_annotation_is_safe_for_python_2(tmp_path, oldest, is_safe):
+    files = {
+        "setup.cfg": f"[options]\npython_requires = >={oldest}\n",
+        "app.py": "def one():\n    return 1\n",
+    }
+    (hole,) = ask(write(tmp_path, files), "check")["holes"]
+    assert hole["fills"][0]["safe"] == is_safe

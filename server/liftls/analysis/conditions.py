@@ -131,7 +131,7 @@ class _Checker:
 
     def _attribute(self, node: code.Attr) -> None:
         view = self._view
-        holder, version = view.library_name(node.value), view.settings.target_version
+        holder, version = view.library_name(node.value), view.settings.library_version
         found = standard.member(holder, version) if holder and names.CALL not in holder else None
         if found and found.kind == "module" and not standard.member(f"{holder}.{node.name}", version):
             raise Unfit(f"`{holder}` has no `{node.name}`")

@@ -302,7 +302,6 @@ def _oldest_in_setup(root: Path) -> tuple[int, int] | None:
 
 
 def _least(versions: str) -> tuple[int, int] | None:
-    """Annotations need Python 3.6 at least."""
     if found := re.search(r"(?:>=?|~=?|==|\^)\s*(\d)\.(\d+)", versions):
-        return max((int(found[1]), int(found[2])), (3, 6))
+        return int(found[1]), int(found[2])
     return None

@@ -87,6 +87,11 @@ class Settings(BaseModel):
     inlay_hints: bool = False
     code_lens: bool = True
 
+    @property
+    def library_version(self) -> tuple[int, int]:
+        """The Python whose standard library fills may use. A project may declare one that has no stubs."""
+        return max(self.target_version, (3, 6))
+
     def overlay(self, raw: Mapping[str, object], selectors: Collection[str]) -> tuple[Settings, list[str]]:
         """Apply the valid keys of `raw`, and give one message for each mistake in it."""
         names = {field.alias or name: name for name, field in Settings.model_fields.items()}

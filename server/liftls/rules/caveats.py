@@ -57,6 +57,11 @@ def _with_caveat(view: View, fill: Fill) -> Fill | None:
             return None
         else:
             fill = _read_by(reader, part, fill)
+    if "annotation" in parts and view.settings.target_version < (3, 0):
+        caveat = (
+            f"The project declares Python 2, to which an annotation is a syntax error. {fill.caveat or ''}"
+        )
+        return replace(fill, caveat=caveat.strip())
     if fill.safe and any(getattr(change, "needs", ()) for change in fill.changes):
         return replace(fill, caveat="It imports a name, which `import *` from this module then binds too.")
     return fill

@@ -123,7 +123,7 @@ def _is_offered(db: Database, path: str, home: str, name: str) -> bool:
     """Whether a library's module has a name for others to import, in the project's oldest Python."""
     if not declared.library_of(db, path).exports(home, name):
         return False
-    version = context(db, path).settings.target_version
+    version = context(db, path).settings.library_version
     return not standard.is_standard(home) or standard.member(f"{home}.{name}", version) is not None
 
 

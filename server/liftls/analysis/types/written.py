@@ -48,7 +48,7 @@ def annotation(
 class _Reader:
     def __init__(self, view: View, trusted: Container[str], offered: Sequence[Need]) -> None:
         self._view, self._trusted, self._offered = view, trusted, offered
-        self._version = view.settings.target_version
+        self._version = view.settings.library_version
         self.needs: set[Need] = set()
         self.own: set[str] = set()
         # Whether evaluating it with the `def` could fail.
@@ -238,7 +238,7 @@ def check_exception(view: View, dotted: str) -> None:
         if "builtins.BaseException" in bases or any(not one.startswith("builtins.") for one in bases):
             return
     elif ref and ref.path is None and standard.is_standard(ref.name):
-        found = standard.member(ref.name, view.settings.target_version)
+        found = standard.member(ref.name, view.settings.library_version)
         is_alias = found and found.kind == "value" and ref.name.lower().endswith(("error", "timeout"))
         if found and (found.kind == "exception" or is_alias or ref.name == "builtins.BaseException"):
             return
