@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from liftls.analysis.conditions import condition
+from liftls.analysis.contract_libraries import contract_decorators, decorator_of, is_boolean
 from liftls.analysis.specs import assertion_of
 from liftls.analysis.view import View
 from liftls.memo import Probe
@@ -24,6 +25,8 @@ def stated_conditions(view: View) -> dict[Stated, Clause]:
     for clause in _conditions(view):
         text = assertion_of(view, clause).predicate
         test = f"not ({view.text(clause.test)})" if clause.test and clause.form == "guard" else text
+        if may_give_message(view, clause):
+            continue
         is_enforced = clause.form in ("guard", "assert")
         try:
             has_names = bool(condition(view, test, clause.role).names)
@@ -35,6 +38,15 @@ def stated_conditions(view: View) -> dict[Stated, Clause]:
         if (has_names or not is_enforced) and "***" not in test:
             found.setdefault(Stated(clause.role, text, test, is_enforced), clause)
     return found
+
+
+def may_give_message(view: View, clause: Clause) -> bool:
+    """To deal, `x > 0 or "too small"` is not always true: a string is the message of a violation."""
+    if clause.form != "decorator":
+        return False
+    call, validator = decorator_of(view.scope, clause)
+    known = contract_decorators().get(view.library_name(call.func))
+    return known is not None and known.rejects_text and not is_boolean(validator.body)
 
 
 def _reads_state(stated: Stated, clause: Clause) -> bool:

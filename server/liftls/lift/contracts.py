@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import Literal
 
 from liftls.lift.docstrings import CONTRACT, Row, rows_below, rows_of
 from liftls.lift.statements import lower_block
 from liftls.model import code
-from liftls.model.facts import Clause, Docstring, only_raises
+from liftls.model.clauses import RESULT
+from liftls.model.facts import Clause, Comment, Docstring, only_raises
 from liftls.syntax.cursor import Cursor
 from liftls.syntax.parse import Unparsable, parse_unit
 
@@ -25,7 +27,10 @@ _DECORATORS: dict[str, Role] = {
 }
 _IN_PROSE: dict[str, Role] = {"requires": "precondition", "ensures": "postcondition"}
 _OPEN_END = re.compile(r"(?:[-+*/%&|^<>=\\]|\b(?:and|or|not|in|is|if|else))$")
-_OPEN_START = re.compile(r"[+*/%&|^<>=!]|- |(?:and|or|not in|in|is|if|else)\b")
+_OPERATOR = re.compile(r"[/%&|^]|[<>=!]=|[<>](?![<>]{2})|(?:and|or)\b")
+# A remark or a list's item may begin with one of these too.
+_OPERATOR_OR_PROSE = re.compile(r"[+*]|- |\.[^\W\d]|(?:not in|in|is|if|else)\b")
+_STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#""")
 
 
 def read_clauses(
@@ -38,7 +43,7 @@ def read_clauses(
         for node in nodes
         if type(node) is code.Assert and node.test not in taken
     ]
-    written = _in_docstring(source, docstring) if docstring else ()
+    written = _in_docstring(source, function, docstring) if docstring else ()
     return (*_in_decorators(function.decorators), *written, *leading, *inner)
 
 
@@ -68,7 +73,17 @@ def _in_decorators(decorators: Sequence[code.Expr]) -> Iterator[Clause]:
                 yield Clause(role, "decorator", test, why, test.start, test.end)
 
 
-def _in_docstring(source: str, docstring: Docstring) -> Iterator[Clause]:
+def comments_within(source: str, docstring: Docstring | None, clauses: Sequence[Clause]) -> list[Comment]:
+    """The comments after which a docstring's condition goes on. Its text must be read without them."""
+    spans = [(clause.start, clause.end) for clause in clauses if clause.form == "docstring"]
+    if not (docstring and any("#" in source[start:end] for start, end in spans)):
+        return []
+    rows = (row for row in rows_of(source, docstring.node) if any(a < row.end < b for a, b in spans))
+    comments = ((row, row.text[len(_uncommented(docstring, row.text)) :]) for row in rows)
+    return [Comment(row.end - len(text), text) for row, text in comments if text]
+
+
+def _in_docstring(source: str, function: code.FunctionDef, docstring: Docstring) -> Iterator[Clause]:
     for note in docstring.notes:
         if note.kind in _IN_PROSE:
             yield Clause(_IN_PROSE[note.kind], "prose", None, None, note.start, note.end)
@@ -76,38 +91,62 @@ def _in_docstring(source: str, docstring: Docstring) -> Iterator[Clause]:
     if "pre" not in text and "post" not in text:
         return
     entries, rows = docstring.entries("parameters"), rows_of(source, docstring.node)
+    known = {RESULT, *(param.name for param in function.params)}
     for index, row in enumerate(rows):
         found = CONTRACT.match(row.text)
         if not found or any(entry.start <= row.start < entry.end for entry in entries):
             continue
         role: Role = "precondition" if found[1] == "pre" else "postcondition"
         first = [row._replace(text=found[2], start=row.end - len(found[2]))] if found[2] else []
-        for one in _conditions([*first, *rows_below(rows, index)]):
-            test = parse_expression(docstring.plain(one.text))
-            is_remark = first and one.start > row.end and (test is None or isinstance(test, code.Name))
-            if not is_remark:
-                yield Clause(role, "docstring", test, None, one.start, one.end)
+        below = rows_below(rows, index)
+        after = takewhile(
+            lambda later: not (later.after_blank or CONTRACT.match(later.text)),
+            rows[index + 1 + len(below) :],
+        )
+        for test, start, end in _conditions(docstring, [*first, *below], list(after)):
+            is_word = isinstance(test, code.Name) and test.id not in known
+            if not (first and start > row.end and (test is None or is_word)):  # Or else it is a remark.
+                yield Clause(role, "docstring", test, None, start, end)
 
 
-def _conditions(rows: Sequence[Row]) -> list[Row]:
-    """Each line holds one, unless it carries on the line before."""
-    found: list[Row] = []
-    for row in rows:
-        if found and _carries_on(found[-1].text, row.text):
-            before = found[-1].text.rstrip("\\")
-            found[-1] = found[-1]._replace(text=f"{before} {row.text}", end=row.end)
-        else:
-            found.append(row)
-    return found
+def _conditions(
+    docstring: Docstring, rows: Sequence[Row], after: Sequence[Row]
+) -> Iterator[tuple[code.Expr | None, int, int]]:
+    """Each row holds one, unless it carries on the row before. The rows `after` are not indented."""
+    lines = [docstring.plain(_uncommented(docstring, row.text)).rstrip("\\ \t") for row in (*rows, *after)]
+    first = 0
+    while first < len(rows):
+        end = first + 1
+        if lines[first]:
+            end = first + _extent(lines[first:], len(rows) - first)
+            last = (*rows, *after)[end - 1]
+            yield parse_expression(" ".join(lines[first:end])), rows[first].start, last.end
+        first = end
 
 
-def _carries_on(before: str, line: str) -> bool:
-    if _OPEN_END.search(before) or sum(map(before.count, "([{")) > sum(map(before.count, ")]}")):
-        return not parse_expression(before)
-    # A remark may begin with `if` or `in` too.
-    return bool(_OPEN_START.match(line)) and (
-        line.startswith(("and", "or")) or bool(parse_expression(f"{before} {line}"))
-    )
+def _extent(lines: Sequence[str], indented: int) -> int:
+    """How many lines the first condition takes: all that must be part of it, and all that parse with it."""
+    count, text, is_certain = 1, lines[0], True
+    for number, line in enumerate(lines[1:], 2):
+        if not line:
+            continue
+        is_open = _OPEN_END.search(text) or sum(map(text.count, "([{")) > sum(map(text.count, ")]}"))
+        must_join = bool(_OPERATOR.match(line) or (is_open and not parse_expression(text)))
+        if not (must_join or _OPERATOR_OR_PROSE.match(line)):
+            break
+        text, is_certain = f"{text} {line}", is_certain and must_join and number <= indented
+        if is_certain or parse_expression(text):
+            count, is_certain = number, True
+    return count
+
+
+def _uncommented(docstring: Docstring, line: str) -> str:
+    if "#" not in line:
+        return line
+    plain = docstring.plain(line)
+    comment = next((found for found in _STRING_OR_COMMENT.finditer(plain) if found[0] == "#"), None)
+    # Escapes shift the offsets, but not the number of signs that come first.
+    return "#".join(line.split("#")[: plain.count("#", 0, comment.end())]) if comment else line
 
 
 def _leading(body: code.Block) -> Iterator[Clause]:

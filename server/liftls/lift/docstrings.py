@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from liftls.model import code
 from liftls.model.facts import NOTE_LABELS, Docstring, DocstringStyle, Entry, Note, Section, Span
+from liftls.syntax.identifiers import canonical
 from liftls.syntax.lines import indent_at
 from liftls.syntax.scan import NAME_CHARACTER
 
@@ -208,7 +209,7 @@ def _sphinx(rows: Sequence[Row], index: int) -> tuple[Section, int] | None:
         written, text = text, ""
     elif words:
         names, written = (words[-1].strip("\\*"),), " ".join(words[:-1]) or None
-    entry = Entry(names, written, text, first.start, rows[end - 1].end)
+    entry = Entry(tuple(map(canonical, names)), written, text, first.start, rows[end - 1].end)
     return Section(kind, "sphinx", (entry,), entry.start, entry.end, found[1].startswith("k")), end
 
 
@@ -254,7 +255,7 @@ def _entry(kind: str, style: DocstringStyle, rows: Sequence[Row]) -> Entry:
         written, text = head.rpartition(" : ")[2], more
     elif kind == "returns" and (found := re.match(r"([\w.]+(?:\[.*\])?(?: \| \w+)*):\s+(.*)", text)):
         written, text = found[1], found[2]
-    return Entry(names, written or None, text.strip(), rows[0].start, rows[-1].end)
+    return Entry(tuple(map(canonical, names)), written or None, text.strip(), rows[0].start, rows[-1].end)
 
 
 def _exception_names(text: str) -> tuple[str, ...]:

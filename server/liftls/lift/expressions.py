@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import warnings
 from collections.abc import Callable, Sequence
-from sys import intern
 from typing import Any, Literal
 
 import libcst as cst
 
 from liftls.model import code
 from liftls.syntax.cursor import Cursor
+from liftls.syntax.identifiers import canonical
 from liftls.syntax.parse import Unparsable
 
 _CONSTANTS = {"True": True, "False": False, "None": None}
@@ -58,20 +58,18 @@ def optional(at: Cursor, node: cst.BaseExpression | None) -> code.Expr | None:
 
 
 def identifier(at: Cursor, node: cst.Name) -> code.Name:
-    return code.Name(at.take(node.value), at.end, intern(node.value))
+    return code.Name(at.take(node.value), at.end, canonical(node.value))
 
 
 def arguments(at: Cursor, nodes: Sequence[cst.Arg]) -> tuple[code.Arg, ...]:
     lowered = []
     for node in nodes:
         start = at.take(node.star)
-        if node.keyword:
-            at.take(node.keyword.value)
+        keyword = identifier(at, node.keyword).id if node.keyword else None
+        if keyword:
             at.take("=")
         value = lower(at, node.value)
-        lowered.append(
-            code.Arg(start, at.end, node.keyword.value if node.keyword else None, node.star, value)
-        )
+        lowered.append(code.Arg(start, at.end, keyword, node.star, value))
     return tuple(lowered)
 
 
@@ -110,7 +108,7 @@ def _name(at: Cursor, node: cst.Name) -> code.Expr:
     start = at.take(node.value)
     if node.value in _CONSTANTS:
         return code.Const(start, at.end, _CONSTANTS[node.value])
-    return code.Name(start, at.end, intern(node.value))
+    return code.Name(start, at.end, canonical(node.value))
 
 
 def _number(at: Cursor, node: cst.Integer | cst.Float | cst.Imaginary) -> code.Expr:
@@ -183,7 +181,7 @@ def _attribute(at: Cursor, node: cst.Attribute) -> code.Expr:
     start, value = at.peek(), lower(at, node.value)
     at.take(".")
     at.take(node.attr.value)
-    return code.Attr(start, at.end, value, node.attr.value)
+    return code.Attr(start, at.end, value, canonical(node.attr.value))
 
 
 def _subscript(at: Cursor, node: cst.Subscript) -> code.Expr:

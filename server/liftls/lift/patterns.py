@@ -72,5 +72,7 @@ def _bare(at: Cursor, node: cst.MatchPattern) -> Pattern:
 
 
 def _captured(at: Cursor, name: cst.Name | None) -> str | None:
-    at.take(name.value if name else "_")
-    return name.value if name else None
+    if name:
+        return identifier(at, name).id
+    at.take("_")
+    return None

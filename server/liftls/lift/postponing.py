@@ -72,7 +72,7 @@ def heading_of(scope: Scope) -> Heading | None:
 def postponed(unit: Unit, lift: Callable[[], Scope]) -> Lifted | None:
     """None if the unit has to be lifted at once."""
     text = unit.text
-    # CPython normalises names, and libcst does not.
+    # A postponed function is searched by its text, so that must spell each name as Python reads it.
     if unit.kind is not UnitKind.FUNCTION or not unicodedata.is_normalized("NFKC", text):
         return None
     tree = host_tree(text)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from liftls.lift.contracts import read_clauses
+from liftls.lift.contracts import comments_within, read_clauses
 from liftls.lift.docstrings import read_docstring
 from liftls.model import code
 from liftls.model.facts import Binding, Comment, Docstring, Scope, ScopeKind
@@ -34,6 +34,8 @@ def build_scope(
     if isinstance(first, code.Str) and not set(first.tokens[0].prefix) & set("bft"):
         docstring = read_docstring(source, first)
     function = node if isinstance(node, code.FunctionDef) else None
+    clauses = read_clauses(source, function, docstring, index.nodes) if function else ()
+    in_conditions = comments_within(source, docstring, clauses)
     return Scope(
         kind=ScopeKind.FUNCTION if function else ScopeKind.CLASS if node else ScopeKind.STATEMENTS,
         source=source,
@@ -50,9 +52,23 @@ def build_scope(
         is_placeholder=bool(function) and _is_placeholder(body[1:] if docstring else body),
         docstring=docstring,
         leading_comment=_leading_comment(source, node, docstring, comments) if function and node else "",
-        clauses=read_clauses(source, function, docstring, index.nodes) if function else (),
-        comments=comments,
+        clauses=clauses,
+        comments=tuple(sorted([*comments, *in_conditions])) if in_conditions else comments,
     )
+
+
+def header_nodes(scope: Scope) -> Iterator[tuple[code.Node, code.Node | None]]:
+    """The nodes of a definition that run outside it, each with its parent."""
+    node = scope.node
+    roots: list[code.Node | None] = [*node.decorators] if node else []
+    if isinstance(node, code.FunctionDef):
+        roots += [node.returns, *node.params]
+    elif node:
+        roots += node.bases
+    pending: list[tuple[code.Node, code.Node | None]] = [(one, None) for one in roots if one]
+    while pending:
+        yield (pair := pending.pop())
+        pending += [(child, pair[0]) for child in code.children(pair[0])]
 
 
 class _Index:

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from liftls.syntax.identifiers import canonical
 from liftls.syntax.limits import MAX_FILE
 from liftls.syntax.lines import previous_line, shared_ends
 from liftls.syntax.parse import Unparsable, parse_unit
@@ -133,7 +134,7 @@ def _take_unit(
             taken.append(line)
             line = next(lines, None)
     if head and head[4] and line and line.indent > first.indent:
-        return UnitKind.CLASS, head[5], taken, line
+        return UnitKind.CLASS, canonical(head[5]), taken, line
     floor = owners[-1].indent if owners else -1
     body_indent = line.indent if head and line else 0
     while line:
@@ -146,7 +147,7 @@ def _take_unit(
         taken.append(line)
         line = next(lines, None)
     if head and head[2]:
-        return UnitKind.FUNCTION, head[3], taken, line
+        return UnitKind.FUNCTION, canonical(head[3]), taken, line
     return UnitKind.STATEMENTS, "", taken, line
 
 

@@ -12,11 +12,12 @@ import math
 import operator
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from liftls.model import code
 from liftls.verify.machine import Arguments, Beyond, Frame, Raised, Step, Value
+from liftls.verify.samples import spelled
 
 _BINARY = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow"}
 _BINARY |= {"&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift"}
@@ -81,7 +82,7 @@ class Concrete:
         if isinstance(result, complex):
             raise Beyond("a complex number")
         if (type(result) is int and result.bit_length() > _MOST_BITS) or (
-            isinstance(result, str | list | tuple) and len(result) > _LONGEST
+            isinstance(result, str | bytes | list | tuple) and len(result) > _LONGEST
         ):
             raise Beyond("a value this large")
         return result
@@ -215,6 +216,14 @@ class Concrete:
     def is_instance(self, value: Value, classes: Sequence[str]) -> Value:
         return isinstance(value, tuple(getattr(builtins, one) for one in classes))
 
+    @contextmanager
+    def leaving_alone(self, values: Iterable[Value]) -> Iterator[None]:
+        changeable = [value for value in values if not is_frozen(value)]
+        before = spelled(changeable)
+        yield
+        if spelled(changeable) != before:
+            raise Beyond("a condition that changes an argument")
+
     def rounds(
         self, loop: code.For | code.While, frame: Frame, source: Value
     ) -> Generator[Value, None, None]:
@@ -241,13 +250,13 @@ def _bits(numbers: Sequence[object]) -> float:
 
 
 def _is_too_large(op: str, left: Value, right: Value) -> bool:
-    if op == "%" and isinstance(left, str):
-        return bool(re.search(r"\*|\d{4}", left))
+    if op == "%" and isinstance(left, str | bytes):
+        return bool(re.search(r"\*|\d{4}", str(left)))
     if op == "*":
         sides = ((left, right), (right, left))
         return any(
             isinstance(n, int)
-            and isinstance(one, str | list | tuple)
+            and isinstance(one, str | bytes | list | tuple)
             and max(len(one), 1) * abs(n) > _LONGEST
             for one, n in sides
         )

@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 
 from liftls.model import code
 from liftls.model.errors import LiftlsError
-from liftls.model.jobs import Job
+from liftls.model.jobs import Condition, Job
 from liftls.model.verdicts import Example, Verdict
+from liftls.verify.machine import NoMessage
 
 # For starting Python, and for importing CrossHair and the module.
 _GRACE_SECONDS = 15
@@ -70,13 +71,19 @@ def _orders(job: Job, verdict: Verdict, root: Path, seconds: float) -> dict[str,
         "module": ".".join(names),
         "folders": [str(folder), str(root)],
         "function": job.key.name,
-        "preconditions": [*(one.text for one in job.function.preconditions), *job.function.guards.values()],
+        "preconditions": [*map(_source, job.function.preconditions), *job.function.guards.values()],
         "clause": verdict.clause,
         "declared": sorted(job.declared),
         "seconds": seconds,
         "tag": sys.implementation.cache_tag,
         "spare": [str(Path(ours.origin).parents[1])] if ours and ours.origin else [],
     }
+
+
+def _source(condition: Condition) -> str:
+    if isinstance(condition.node, NoMessage):
+        return f"(lambda value: type(value) is not str and value)({condition.text})"
+    return condition.text
 
 
 def _ask(python: str, root: Path, orders: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from liftls.model import code
 from liftls.model.facts import Key
 from liftls.model.jobs import Constant, ErrorClass, Function, Job, Library, Meaning
-from liftls.verify.machine import Arguments, Beyond, Domain, Frame, Raised, Stop, Unreadable, Value
+from liftls.verify.machine import Arguments, Beyond, Domain, Frame, NoMessage, Raised, Stop, Unreadable, Value
 
 _CONSTANTS = {f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")}
 # These use up a generator at once, so nothing can change between its making and its running.
@@ -98,6 +98,9 @@ class Evaluator(ABC):
                 return found
             case code.Attr() if meaning := self.meaning(node, frame):
                 return self._global(node, meaning)
+            case NoMessage():
+                found = self.value(node.value, frame)
+                return domain.truth(found) and not domain.truth(domain.is_instance(found, ["str"]))
         raise unmodelled(node)
 
     def assign(self, target: code.Expr, value: Value, frame: Frame) -> None:

@@ -63,7 +63,7 @@ class Interpreter(Evaluator):
         return {**unknown, **arguments}
 
     def _require(self, condition: Condition, arguments: Mapping[str, Value]) -> None:
-        with suppress(Raised):
+        with self.domain.leaving_alone(arguments.values()), suppress(Raised):
             if self.meets(condition, arguments):
                 return
         raise Rejected

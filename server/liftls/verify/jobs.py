@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterable, Iterator
 
 from liftls.analysis import names
@@ -13,9 +14,9 @@ from liftls.memo import Database, Input, Query
 from liftls.model import code
 from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import digest
-from liftls.model.jobs import Constant, Function, Job, Meaning, Parameter, Shape
+from liftls.model.jobs import Constant, Function, Job, Library, Meaning, Parameter, Shape
 from liftls.model.verdicts import Findings
-from liftls.verify.linking import meaning_of
+from liftls.verify.linking import is_hidden_in_header, meaning_of, settled_meaning_of
 from liftls.verify.shapes import is_plain, parameters_of, shape_of
 from liftls.verify.stated import declared_by, function_of
 
@@ -114,17 +115,27 @@ def _assembled(
     pending = [(view.key.path, name) for name in _globals(functions[view.key])]
     if outer:
         hidden = {one for one in pending if names.binder_of(db, outer, one[1].partition(".")[0])}
+    early = [(view.key.path, name) for name in _in_defaults(functions[view.key])]
+    hidden |= {name for name in early if is_hidden_in_header(view, name[1])}
+    look_up = settled_meaning_of if functions[view.key].postconditions else meaning_of
     for name in pending:
-        meaning = None if name in meanings or name in hidden else meaning_of(db, name)
+        meaning = None if name in meanings or name in hidden else look_up(db, name)
         if isinstance(meaning, Key) and meaning not in functions:
             if len(functions) == _MOST_FUNCTIONS:
                 continue
             functions[meaning] = function_of(View(db, meaning))
             pending += [(meaning.path, one) for one in _globals(functions[meaning])]
+            early += [(meaning.path, name) for name in _in_defaults(functions[meaning])]
         elif isinstance(meaning, Constant):
-            pending += [(meaning.path, one) for one in _dotted_names([meaning.value])]
+            used = [(meaning.path, name) for name in _dotted_names([meaning.value])]
+            pending += used
+            early += used
         if meaning:
             meanings[name] = meaning
+    # A constant or a default may be evaluated before the module replaces a builtin of that name.
+    for name in early:
+        if hasattr(builtins, name[1]) and meanings.get(name) != Library(f"builtins.{name[1]}"):
+            meanings.pop(name, None)
     declared = declared_by(view)
     asked = [(one.start, one.end) for one in (*suspects, *calls, *unexplained)]
     parts = [repr((view.key, parameters, sorted(declared), asked, result, meanings))]
@@ -147,11 +158,14 @@ def _assembled(
 
 def _globals(function: Function) -> list[str]:
     conditions = [one.node for one in (*function.preconditions, *function.postconditions) if one.node]
-    defaults = [one.default for one in function.node.params if one.default]
     used = _dotted_names(function.node.body)
     used = [one for one in used if one.partition(".")[0] not in function.variables]
     # Proposed conditions measure lengths.
-    return [*used, *_dotted_names([*conditions, *defaults]), "len"]
+    return [*used, *_dotted_names(conditions), *_in_defaults(function), "len"]
+
+
+def _in_defaults(function: Function) -> list[str]:
+    return _dotted_names(param.default for param in function.node.params if param.default)
 
 
 def _dotted_names(roots: Iterable[code.Node]) -> list[str]:

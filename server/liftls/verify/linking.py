@@ -7,26 +7,33 @@ name that is bound twice, bound under a condition or open to `import *` has none
 from __future__ import annotations
 
 import builtins
+import os
+import re
 
 from liftls.analysis import modules, names
 from liftls.analysis.inputs import (
     Definition,
     Slot,
     Word,
+    context,
     definition,
+    exists,
     is_loaded,
     members,
     sayers,
     unread_words,
 )
+from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.jobs import Constant, ErrorClass, Library, Meaning
+from liftls.verify.rebinding import is_patched, is_rebound
 
 # Code that mentions one of these may bind any global name, or change any function.
 _BACK_DOORS = ("globals", "exec", "builtins", "__builtins__", "__defaults__", "__kwdefaults__", "__code__")
 # At the top level and with no argument, these are `globals`.
 _SIDE_DOORS = ("vars", "locals")
+_TYPE_PARAMETERS = re.compile(r"\s*\[.*?\]\s*[(:]", re.DOTALL)
 _MOST_HOPS = 6
 
 
@@ -36,15 +43,43 @@ def error_class(kind: type[BaseException]) -> ErrorClass:
 
 @Query
 def meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
-    """For a file and a dotted name."""
-    return _meaning(db, name[0], name[1].split("."), 0)
+    """For a file and a dotted name, going by the statements that bind it. That is enough for a hint."""
+    return _meaning(db, name[0], name[1].split("."), 0, False)
 
 
-def _meaning(db: Database, path: str, steps: list[str], hops: int) -> Meaning | None:
+@Query
+def settled_meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
+    """The same, unless other code may rebind the name. A verdict needs this, though it reads more files."""
+    return _meaning(db, name[0], name[1].split("."), 0, True)
+
+
+def meaning_in_header(view: View, name: str) -> Meaning | None:
+    """Of a name in a decorator, an annotation or a default."""
+    return None if is_hidden_in_header(view, name) else meaning_of(view.db, (view.key.path, name))
+
+
+def is_hidden_in_header(view: View, name: str) -> bool:
+    """Whether a type parameter, the class or an enclosing function binds the name, and so hides a global."""
+    db, here, head = view.db, view.definition, name.partition(".")[0]
+    node, source = here.scope.node, here.scope.source
+    assert node
+    owner = view.key.name.rpartition(".")[0]
+    type_parameters = _TYPE_PARAMETERS.match(source, node.name.end, node.header_end)
+    if type_parameters and head in re.findall(r"[\[,]\s*\**(\w+)", type_parameters[0]):
+        return True
+    # A method does not hide the name from its own header, as in `def list(self) -> list[int]`.
+    if owner and any(member.key != view.key for member in members(db, Slot(view.key.path, owner, head))):
+        return True
+    return bool(here.enclosing and names.binder_of(db, definition(db, here.enclosing), head))
+
+
+def _meaning(db: Database, path: str, steps: list[str], hops: int, is_thorough: bool) -> Meaning | None:
     head, rest = steps[0], steps[1:]
     found = members(db, Slot(path, "", head))
     is_mangled = head.startswith("__") and not head.endswith("__")  # In a class it means another name.
     if hops > _MOST_HOPS or is_mangled or len(found) > 1 or _may_be_rebound(db, path, steps):
+        return None
+    if is_thorough and is_rebound(db, path, head, is_builtin=not found):
         return None
     if not found:
         value = getattr(builtins, head, None)
@@ -56,7 +91,8 @@ def _meaning(db: Database, path: str, steps: list[str], hops: int) -> Meaning | 
     if found[0].how == "definition":
         if rest or not _is_unconditional(here):
             return None
-        return _own_error(db, here, hops) if isinstance(here.scope.node, code.ClassDef) else here.key
+        is_class = isinstance(here.scope.node, code.ClassDef)
+        return _own_error(db, here, hops, is_thorough) if is_class else here.key
     bindings = here.scope.bindings.get(head, [])
     if here.scope.node or len(bindings) != 1:
         return None
@@ -64,7 +100,7 @@ def _meaning(db: Database, path: str, steps: list[str], hops: int) -> Meaning | 
     if here.scope.statement_of(node) not in here.scope.body:
         return None
     if isinstance(node, code.Alias):
-        return _imported(db, path, ".".join([node.target, *rest]), hops)
+        return _imported(db, path, ".".join([node.target, *rest]), hops, is_thorough)
     return Constant(path, value) if isinstance(node, code.Assign) and value and not rest else None
 
 
@@ -89,12 +125,21 @@ def _may_be_rebound(db: Database, path: str, steps: list[str]) -> bool:
     return any(".".join(steps[:2]) in definition(db, one).scope.bindings for one in users)
 
 
-def _imported(db: Database, path: str, target: str, hops: int) -> Meaning | None:
+def _imported(db: Database, path: str, target: str, hops: int, is_thorough: bool) -> Meaning | None:
     found = modules.imported(db, (path, target))
     if not found:
-        return Library(target)
+        is_doubtful = _is_shadowed(db, path, target) or (is_thorough and is_patched(db, path, target))
+        return None if is_doubtful else Library(target)
     other, steps = found
-    return _meaning(db, other, list(steps), hops + 1) if steps and is_loaded(db, other) else None
+    return _meaning(db, other, list(steps), hops + 1, is_thorough) if steps and is_loaded(db, other) else None
+
+
+def _is_shadowed(db: Database, path: str, target: str) -> bool:
+    """Whether an import of a library may find a module of the project, such as its own `math.py`."""
+    if not context(db, path).root:
+        return False
+    base = os.path.join(os.path.dirname(modules.top_package(db, path) or path), target.partition(".")[0])
+    return exists(db, f"{base}.py") or exists(db, os.path.join(base, modules.PACKAGE))
 
 
 def _is_unconditional(here: Definition) -> bool:
@@ -102,7 +147,7 @@ def _is_unconditional(here: Definition) -> bool:
     return node is not None and source[: node.start][-1:] in ("", "\n", "\r")
 
 
-def _own_error(db: Database, here: Definition, hops: int) -> ErrorClass | None:
+def _own_error(db: Database, here: Definition, hops: int, is_thorough: bool) -> ErrorClass | None:
     node, path = here.scope.node, here.key.path
     assert isinstance(node, code.ClassDef)
     has_constructor = any(members(db, Slot(path, here.key.name, one)) for one in ("__init__", "__new__"))
@@ -110,5 +155,5 @@ def _own_error(db: Database, here: Definition, hops: int) -> ErrorClass | None:
     # Classes are told apart by name, so one may not take a built-in's.
     if has_constructor or node.decorators or not base or hasattr(builtins, node.name.id):
         return None
-    parent = _meaning(db, path, base.split("."), 0 if hasattr(builtins, base) else hops + 1)
+    parent = _meaning(db, path, base.split("."), 0 if hasattr(builtins, base) else hops + 1, is_thorough)
     return ErrorClass((f"{path}:{node.name.id}", *parent.names)) if isinstance(parent, ErrorClass) else None

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from liftls.model import code
 from liftls.model.jobs import ErrorClass, Function
+from liftls.model.plain import by_identity
 from liftls.verify.linking import error_class
 
 Value = Any
 # What a comprehension makes of one item: whether it is kept, and as what.
 Step = Callable[[Value], tuple[bool, Value]]
+
+
+@by_identity
+class NoMessage(code.Expr):
+    """A condition of deal's. It holds if its value is true and no string, which would be a message."""
+
+    value: code.Expr
 
 
 class Stop(Exception):
@@ -82,6 +91,9 @@ class Domain(Protocol):
     def method(self, holder: Value, name: str, arguments: Arguments) -> Value: ...
     def formatted(self, value: Value, conversion: str, spec: str) -> Value: ...
     def is_instance(self, value: Value, classes: Sequence[str]) -> Value: ...
+
+    def leaving_alone(self, values: Iterable[Value]) -> AbstractContextManager[None]:
+        """Raises `Beyond` if what runs within changes one of the values."""
 
     def rounds(
         self, loop: code.For | code.While, frame: Frame, source: Value

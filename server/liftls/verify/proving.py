@@ -89,13 +89,13 @@ class _Prover:
         solver = Solver(_EFFORT if bound is None else _EFFORT // 3)
         found = Explorer(self._job, solver, goals, bound=bound, needs_entry=needs_entry).explore()
         self._refute([trials.add(one) for one in found.examples])
-        guessed = next((one.name for one in self._job.parameters if one.is_guessed), None)
+        guess = _guess(self._job)
         for number, clause in enumerate(goals):
             doubt = self._doubt(found, number)
             if clause not in self._open:
                 continue
-            if guessed and not (doubt or "").startswith("the solver does not model"):
-                doubt = f"`{guessed}` has no annotation, and no call with the likely type goes wrong"
+            if guess and not (doubt or "").startswith("the solver does not model"):
+                doubt = guess
             if doubt:
                 self._doubts.setdefault(clause, doubt)
             elif not found.may_be_entered:
@@ -122,6 +122,17 @@ class _Prover:
             what = "an invariant of the loop that proves it" if found.has_invariants else "a proof"
             return f"the solver found neither {what} nor a counterexample"
         return None if found.is_complete else "the solver reached the limit on its effort"
+
+
+def _guess(job: Job) -> str | None:
+    """Why the shapes of the parameters may not cover every call."""
+    guessed = {parameter.name for parameter in job.parameters if parameter.is_guessed}
+    param = next((param for param in job.function.node.params if param.name in guessed), None)
+    if param is None:
+        return None
+    if param.annotation:
+        return f"the default of `{param.name}` may not fit its annotation"
+    return f"`{param.name}` has no annotation, and no call with the likely type goes wrong"
 
 
 def _described(stop: Stop) -> str:

@@ -83,7 +83,8 @@ class Sampler:
             return list(itertools.islice(itertools.product(*(one[:4] for one in parts)), 64))
         items = list(zip(*parts, strict=False)) if shape.kind == "dict" else parts[0]
         rows = [row for size in range(4) for row in itertools.product(items[:3], repeat=size)]
-        return [_container(shape, row) for row in (*rows, *((one,) for one in items[3:]))]
+        found = [_container(shape, row) for row in (*rows, *((one,) for one in items[3:]))]
+        return found + _other_sequences(shape.parts[0], rows[:5]) if shape.kind == "sequence" else found
 
     def _drawn(self, shape: Shape) -> Value:
         chance = self._random
@@ -108,6 +109,12 @@ class Sampler:
         return _container(
             shape, tuple(self._drawn(item) for _ in range(chance.choice((0, 1, 2, 2, 3, 3, 4, 6, 11))))
         )
+
+
+def _other_sequences(item: Shape, rows: list[tuple[Value, ...]]) -> list[Value]:
+    """A `Sequence` need not be a list."""
+    others: dict[str, list[Value]] = {"int": [b"", b"a"], "str": ["", "ab"]}
+    return [*rows, *others.get(item.kind, ())]
 
 
 def stand_in(name: str, shape: Shape) -> Unreadable | None:

@@ -17,6 +17,8 @@ from liftls.verify.values import (
     listed,
     merged,
     moved,
+    retyped,
+    sample,
     settled,
     signature,
 )
@@ -178,12 +180,23 @@ def contains(path: Path, items: Seq, wanted: Value) -> Term:
         )
     if items.kind in ("set", "dict", "keys"):
         check_key(wanted)
-    if items.kind == "sequence" and not isinstance(lifted(wanted), Int):
-        raise Beyond("`in` on a `Sequence`, which may be a string")
+    if items.kind == "sequence":
+        return _in_sequence(path, items, lifted(wanted))
     among = elements(items.members or items)
     if among.known is not None:
         return any_of([equal(path, one, wanted, True) for one in among.known])
     return ~path.every(among.length, lambda index: ~equal(path, among.get(index), wanted, True))
+
+
+def _in_sequence(path: Path, items: Seq, wanted: Value) -> Term:
+    """A `Sequence` may be a string, which looks for substrings, or bytes, which refuse what is no byte."""
+    if not (isinstance(wanted, Int) and isinstance(sample(items), Number)):
+        raise Beyond("`in` on a `Sequence`, which may be a string or bytes")
+    found = contains(path, retyped(items, "tuple"), wanted)
+    may_be_bytes = path.every(items.length, lambda index: items.get(index).value.within(0, 255))
+    if path.branch(~wanted.value.within(0, 255) & ~found & may_be_bytes):
+        raise Beyond("a possible `ValueError` from `in`, if the `Sequence` is bytes")
+    return found
 
 
 def check_key(value: Value) -> None:

@@ -7,7 +7,7 @@ from liftls.analysis.view import View
 from liftls.lift.contracts import parse_expression
 from liftls.model import code
 from liftls.model.jobs import Constant, Library, Parameter, Shape
-from liftls.verify.linking import meaning_of
+from liftls.verify.linking import meaning_in_header
 
 OPAQUE, NONE = Shape("opaque"), Shape("none")
 # The items of a bare `list`. Nothing is known of them, but integers will do for an example.
@@ -16,7 +16,7 @@ _ANYTHING = Shape("opaque", (), "anything")
 _SCALARS = ("int", "bool", "float", "str")
 _CONTAINERS = {"list": 1, "set": 1, "sequence": 1, "iterable": 1, "dict": 2}
 _MODULES = ("builtins", "typing", "typing_extensions", "collections.abc")
-_MEASURING = ("len", "sum", "sorted", "enumerate", "reversed", "min", "max", "zip")
+MEASURING = ("len", "sum", "sorted", "enumerate", "reversed", "min", "max", "zip")
 _DEEPEST = 6
 
 
@@ -36,7 +36,7 @@ def _annotated(view: View, param: code.Param) -> Shape:
     """A default of `None` is admitted even where the annotation leaves it out."""
     shape = shape_of(view, param.annotation)
     is_left_out = NONE not in (shape.parts if shape.kind == "union" else (shape,))
-    return _union([shape, NONE]) if is_left_out and param.default and code.is_none(param.default) else shape
+    return union([shape, NONE]) if is_left_out and param.default and code.is_none(param.default) else shape
 
 
 def shape_of(view: View, node: code.Expr | None, depth: int = 0) -> Shape:
@@ -48,9 +48,9 @@ def shape_of(view: View, node: code.Expr | None, depth: int = 0) -> Shape:
         case code.Str(value=str(text)):
             return shape_of(view, parse_expression(text), depth + 1)
         case code.BinOp(op="|"):
-            return _union([shape_of(view, side, depth + 1) for side in (node.left, node.right)])
+            return union([shape_of(view, side, depth + 1) for side in (node.left, node.right)])
     head = code.dotted(node.value if isinstance(node, code.Index) else node)
-    meaning = meaning_of(view.db, (view.key.path, head)) if head else None
+    meaning = meaning_in_header(view, head) if head else None
     if isinstance(meaning, Constant) and meaning.path == view.key.path and not isinstance(node, code.Index):
         return shape_of(view, meaning.value, depth + 1)
     module, _, name = meaning.name.rpartition(".") if isinstance(meaning, Library) else ("", "", "")
@@ -67,17 +67,17 @@ def _generic(view: View, name: str, arguments: tuple[code.Expr, ...], depth: int
     if name == "literal":
         values = [evaluate(one) for one in arguments]
         is_plain = all(one is not UNKNOWN and isinstance(one, int | str | None) for one in values)
-        return _union([Shape("literal", (), one) for one in values]) if is_plain and values else OPAQUE
+        return union([Shape("literal", (), one) for one in values]) if is_plain and values else OPAQUE
     parts = tuple(shape_of(view, one, depth) for one in arguments)
     if name in ("optional", "union"):
-        return _union([*parts, *[NONE] * (name == "optional")])
+        return union([*parts, *[NONE] * (name == "optional")])
     if name == "tuple":
         is_open = len(parts) == 2 and evaluate(arguments[1]) is ...
         return Shape("tuple", parts[:1]) if is_open else OPAQUE if OPAQUE in parts else Shape("record", parts)
     return Shape(name, parts) if _CONTAINERS.get(name) == len(parts) else OPAQUE
 
 
-def _union(options: list[Shape]) -> Shape:
+def union(options: list[Shape]) -> Shape:
     flat = [part for one in options for part in (one.parts if one.kind == "union" else (one,))]
     return OPAQUE if OPAQUE in flat or not flat else flat[0] if len(flat) == 1 else Shape("union", (*flat,))
 
@@ -96,7 +96,7 @@ def _guess(view: View, param: code.Param) -> Shape:
         isinstance(one, code.Index) and code.dotted(one.value) == param.name for one in uses
     )
     is_sized |= any(
-        isinstance(one, code.Call) and one.name in _MEASURING and len(one.args) == 1 for one in calls
+        isinstance(one, code.Call) and one.name in MEASURING and len(one.args) == 1 for one in calls
     )
     is_whole = any(isinstance(one, code.Index | code.Slice) for one in uses) or any(
         isinstance(one, code.Call) and one.name == "range" for one in calls
@@ -104,4 +104,4 @@ def _guess(view: View, param: code.Param) -> Shape:
     shape = Shape("list", (Shape("int"),)) if is_sized or methods else Shape("int" if is_whole else "float")
     if isinstance(default, str) or not all(hasattr(list, one) for one in methods):
         shape = Shape("str") if all(hasattr(str, one) for one in methods) else OPAQUE
-    return _union([shape, NONE]) if default is None else shape
+    return union([shape, NONE]) if default is None else shape

@@ -7,6 +7,7 @@ import re
 
 from liftls.analysis import names
 from liftls.analysis.conditions import is_prose
+from liftls.analysis.contract_libraries import decorator_of, is_boolean
 from liftls.analysis.inputs import Slot, members, unread_words
 from liftls.analysis.specs import assertion_of
 from liftls.analysis.view import View
@@ -15,12 +16,12 @@ from liftls.model import code
 from liftls.model.clauses import RESULT
 from liftls.model.errors import suggest
 from liftls.model.facts import Clause
-from liftls.model.jobs import Condition, Function, Library
+from liftls.model.jobs import Condition, Function
 from liftls.syntax.lines import line_start
-from liftls.verify.linking import meaning_of
+from liftls.verify.decorators import decorator_obstacle, library_of, misreading
+from liftls.verify.machine import NoMessage
 
-_CONTRACTS = ("icontract.require", "icontract.ensure", "deal.pre", "deal.post", "deal.ensure")
-_HARMLESS = ("builtins.staticmethod", "builtins.classmethod", "builtins.property", "typing.final")
+_NOT_ON_ONE_LINE = "has a string or a tuple that liftls reads only on one line"
 _OPERATION = re.compile(r"\w[(\[]|\w\.\w| [-+*/%&|^]|\b(?:and|or|not|in|is|None)$")
 _RAISES = re.compile(
     r"(?:^\s*raises?:|(?:^\s*|\.\s+)Raises)[ \t]+(`?[\w.]+`?(?:(?:,| or) `?[\w.]+`?)*)", re.M
@@ -67,7 +68,8 @@ def malformation(view: View, clause: Clause) -> str | None:
     )
     if not is_labelled or not is_code or is_prose(text):
         return None
-    return _condition(view, clause).fault or None
+    fault = _condition(view, clause).fault
+    return fault if fault and fault != _NOT_ON_ONE_LINE else None
 
 
 def _variables(view: View) -> set[str]:
@@ -92,15 +94,26 @@ def _condition(view: View, clause: Clause) -> Condition:
         fault = "is in words"
     elif node is None:
         fault = "is not a Python expression"
-    elif "**" in text and _strings(node) != _strings(clause.test or node):
-        fault = "holds a secret"
+    elif _literals(node) != _literals(clause.test or node):
+        # The text is on one line, with secrets starred.
+        fault = "holds a secret" if "**" in text else _NOT_ON_ONE_LINE
+    elif clause.form == "decorator":
+        fault = misreading(view, clause) or _stray_name(view, clause, node)
+        known = library_of(view, decorator_of(view.scope, clause)[0])
+        if known and known.rejects_text and not is_boolean(node):
+            node = NoMessage(node.start, node.end, node)
     else:
-        fault = _stray_name(view, clause, node) or _renamed_arguments(view, clause)
+        fault = _stray_name(view, clause, node)
     return Condition(text, None if fault else node, span, fault, clause.form == "decorator")
 
 
-def _strings(node: code.Expr) -> list[str | None]:
-    return [one.value for one in code.walk(node) if isinstance(one, code.Str)]
+def _literals(root: code.Expr) -> list[str | int]:
+    """The text of each string, and the length of each display."""
+    return [
+        node.literal_text if isinstance(node, code.Str) else len(node.items)
+        for node in code.walk(root)
+        if isinstance(node, code.Str | code.Display)
+    ]
 
 
 def _stray_name(view: View, clause: Clause, node: code.Expr) -> str:
@@ -116,36 +129,10 @@ def _stray_name(view: View, clause: Clause, node: code.Expr) -> str:
     return ""
 
 
-def _renamed_arguments(view: View, clause: Clause) -> str:
-    """deal passes arguments by position, so a lambda may give them other names."""
-    holder = view.scope.parents.get(clause.test) if clause.test else None
-    if not isinstance(holder, code.Lambda):
-        return ""
-    call = view.scope.parents[view.scope.parents[holder]]
-    taken = [one.name for one in holder.params if one.name not in ("result", "_")]
-    own, decorator = [one.name for one in view.scope.params], getattr(call, "name", "")
-    if decorator == "post":
-        fits = len(holder.params) == 1
-    else:
-        is_by_name = _decorator(view, call).startswith("icontract.")
-        fits = set(taken) <= set(own) if is_by_name else taken in (own, [])
-    has_defaults = any(one.default for one in holder.params)
-    return "" if fits and not has_defaults else "has other parameters than the function"
-
-
-def _decorator(view: View, node: code.Node) -> str:
-    name = code.dotted(node.func if isinstance(node, code.Call) else node)
-    meaning = meaning_of(view.db, (view.key.path, name)) if name else None
-    return meaning.name if isinstance(meaning, Library) else ""
-
-
 def _obstacle(view: View) -> str:
     scope, function = view.scope, view.function
-    stated = [one for one in scope.clauses if one.form == "decorator"]
-    for node in function.decorators:
-        is_read = any(node.start <= one.start < node.end for one in stated)
-        if _decorator(view, node) not in (_CONTRACTS if is_read else _HARMLESS):
-            return f"the decorator `@{names.decorator_name(node)}`"
+    if obstacle := decorator_obstacle(view):
+        return obstacle
     owner, _, name = view.key.name.rpartition(".")
     if any(one.how == "assignment" for one in members(view.db, Slot(view.key.path, owner, name))):
         return "a function whose name is also assigned"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 
 from liftls.model import code
 from liftls.verify import containers, functions, numbers, sequences, texts
@@ -217,6 +218,9 @@ class Symbolic:
             case _:
                 tests = {value.kind: TRUE} if value else {}
         return boolean(any_of(tests.get(one, FALSE) for one in classes))
+
+    def leaving_alone(self, values: Iterable[Value]) -> AbstractContextManager[None]:
+        return self.path.leaving_lists_alone()
 
     def rounds(
         self, loop: code.For | code.While, frame: Frame, source: Value

@@ -10,6 +10,7 @@ from liftls.model import code
 from liftls.model.jobs import Condition, Job
 from liftls.model.verdicts import Example
 from liftls.verify.concrete import Concrete, Exhausted
+from liftls.verify.defaults import with_defaults
 from liftls.verify.interpreter import Interpreter
 from liftls.verify.machine import Beyond, Raised, Rejected, Stop, Value
 from liftls.verify.samples import Given, Sampler, copied, simpler, spelled
@@ -37,7 +38,7 @@ class Trials:
     """`done` are the trials so far, in order."""
 
     def __init__(self, job: Job) -> None:
-        self.job = job
+        self.job = job = with_defaults(job)
         self.done: list[Trial] = []
         self._samples = iter(Sampler(job))
         self._spent = 0
@@ -98,7 +99,11 @@ class Trials:
     def breaks(self, trial: Trial, condition: Condition) -> bool:
         if trial.stop:
             return self.is_undeclared(trial.stop)
-        return self.meets(condition, trial.after, trial.result) is False
+        # Another clause may have changed a list or used up an iterator, so only a fresh run counts.
+        if self.meets(condition, trial.after, trial.result) is not False:
+            return False
+        again = self._run(trial.given, _PATIENT_STEPS)
+        return not again.stop and self.meets(condition, again.after, again.result) is False
 
     def shrunk(self, trial: Trial, still: Callable[[Trial], bool]) -> Trial:
         """A trial with simpler arguments of which `still` is true."""

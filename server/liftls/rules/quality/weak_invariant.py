@@ -21,6 +21,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.analysis.constants import evaluate, truth
+from liftls.analysis.contracts import may_give_message
 from liftls.analysis.roles import role
 from liftls.analysis.view import View
 from liftls.model import code
@@ -39,14 +40,15 @@ RULE = Rule(
 
 
 def detect(view: View) -> Iterator[Hole]:
-    for clause in view.scope.clauses:
+    clauses = [clause for clause in view.scope.clauses if not may_give_message(view, clause)]
+    for clause in clauses:
         if (reason := weakness(clause)) and not role(view.db, view.key).is_test:
             span = code.Node(clause.start, clause.end)
             fault = "is never true, so the guard" if clause.form == "guard" else "is always true, so it"
             message = f"{view.quote(span)} {fault} checks nothing; state a real condition."
             evidence = view.evidence(span, f"in {view.quote(span)}, {reason}")
             yield Hole(RULE, "", view.place(view.function.name), message, (evidence,))
-    yield from inconsistency.weaknesses(view, RULE, [one for one in view.scope.clauses if weakness(one)])
+    yield from inconsistency.weaknesses(view, RULE, [clause for clause in clauses if weakness(clause)])
 
 
 def weakness(clause: Clause) -> str | None:

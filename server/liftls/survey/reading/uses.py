@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from liftls.analysis import names
 from liftls.analysis.inputs import Definition, Slot
 from liftls.analysis.names import Chain
+from liftls.lift.scopes import header_nodes
 from liftls.memo import Database
 from liftls.model import code
-from liftls.model.facts import Key, Scope, ScopeKind
+from liftls.model.facts import Key, ScopeKind
 from liftls.survey.knowledge import words
 
 # A name, a dotted path or a type, but no prose.
@@ -48,20 +49,6 @@ class Uses:
 
 def words_of(text: str) -> list[str]:
     return _WORD.findall(text)
-
-
-def header_nodes(scope: Scope) -> Iterator[tuple[code.Node, code.Node | None]]:
-    """The nodes of a definition that run outside it, each with its parent."""
-    node = scope.node
-    roots: list[code.Node | None] = [*node.decorators] if node else []
-    if isinstance(node, code.FunctionDef):
-        roots += [node.returns, *node.params]
-    elif node:
-        roots += node.bases
-    pending: list[tuple[code.Node, code.Node | None]] = [(one, None) for one in roots if one]
-    while pending:
-        yield (pair := pending.pop())
-        pending += [(child, pair[0]) for child in code.children(pair[0])]
 
 
 class Gatherer:

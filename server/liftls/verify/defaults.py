@@ -1,0 +1,97 @@
+"""A call may leave an argument out, so a verdict must cover each default, whatever the annotation says."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from liftls.model import code
+from liftls.model.jobs import Job, Parameter, Shape
+from liftls.verify.concrete import Concrete, is_frozen
+from liftls.verify.interpreter import Interpreter
+from liftls.verify.machine import Frame, Stop, Value
+from liftls.verify.shapes import MEASURING, union
+from liftls.verify.values import EXACT
+
+_TYPES = {"int": (int, bool), "bool": (bool,), "str": (str,), "none": (type(None),)}
+_CONTAINERS = {"list": (list,), "tuple": (tuple,), "set": (set,), "sequence": (list, tuple, str)}
+_READING_METHODS = ("get", "keys", "count", "index")
+
+
+def with_defaults(job: Job) -> Job:
+    """A shape is widened by a default that it lacks. If that cannot be done, the shape is only a guess."""
+    defaults = {param.name: param.default for param in job.function.node.params}
+    parameters = [
+        _covering(job, parameter, default) if (default := defaults[parameter.name]) else parameter
+        for parameter in job.parameters
+    ]
+    return replace(job, parameters=tuple(parameters))
+
+
+def _covering(job: Job, parameter: Parameter, default: code.Expr) -> Parameter:
+    if parameter.is_guessed or parameter.shape.kind == "opaque":
+        return parameter
+    try:
+        value = Interpreter(job, Concrete()).value(default, Frame(job.key.path, {}))
+    except (Stop, RecursionError):
+        return parameter._replace(is_guessed=True)
+    if _fits(value, parameter.shape) and (is_frozen(value) or _is_only_read(job, parameter.name, value)):
+        return parameter
+    if shape := _exactly(value):
+        return parameter._replace(shape=union([parameter.shape, shape]))
+    return parameter._replace(is_guessed=True)
+
+
+def _fits(value: Value, shape: Shape) -> bool:
+    kind, parts = shape.kind, shape.parts
+    if kind == "union":
+        return any(_fits(value, part) for part in parts)
+    if kind == "literal":
+        return type(value) is type(shape.value) and value == shape.value
+    if kind == "float":
+        return isinstance(value, float) or (isinstance(value, int) and abs(value) <= EXACT)
+    if kind == "record":
+        return type(value) is tuple and len(value) == len(parts) and all(map(_fits, value, parts))
+    if kind == "dict":
+        return type(value) is dict and all(_fits(pair, Shape("record", parts)) for pair in value.items())
+    if kind in _CONTAINERS:
+        return type(value) in _CONTAINERS[kind] and all(_fits(item, parts[0]) for item in value)
+    # No proof reads a value of the other kinds.
+    return type(value) in _TYPES[kind] if kind in _TYPES else True
+
+
+def _exactly(value: Value) -> Shape | None:
+    if type(value) is tuple:
+        parts = [shape for item in value if (shape := _exactly(item))]
+        return Shape("record", tuple(parts)) if len(parts) == len(value) else None
+    return Shape("literal", (), value) if isinstance(value, int | float | str | None) else None
+
+
+def _is_only_read(job: Job, name: str, value: Value) -> bool:
+    """All calls share a default list, so one that changes it or hands it out may leave anything in it."""
+    if not all(map(is_frozen, value.items() if type(value) is dict else value)):
+        return False
+    nodes = [node for statement in job.function.node.body for node in code.walk(statement)]
+    stored = {part for node in nodes for target in _targets(node) for part in code.walk(target)}
+    read = {part for node in nodes if node not in stored for part in _read_by(node)}
+    return all(node in read for node in nodes if code.dotted(node) == name)
+
+
+def _targets(node: code.Node) -> tuple[code.Expr, ...]:
+    if isinstance(node, code.AugAssign | code.For | code.Loop):
+        return (node.target,)
+    return node.targets if isinstance(node, code.Assign) else ()
+
+
+def _read_by(node: code.Node) -> list[code.Node]:
+    match node:
+        case code.For() | code.Loop():
+            return [node.iter]
+        case code.If() | code.IfExp() | code.While() | code.Assert():
+            return [node.test]
+        case code.Compare() | code.UnaryOp() | code.BinOp() | code.Index():
+            return code.children(node)
+        case code.Call(func=code.Name(id=called)) if called in MEASURING:
+            return [arg.value for arg in node.args[:1]]
+        case code.Attr() if node.name in _READING_METHODS:
+            return [node.value]
+    return []

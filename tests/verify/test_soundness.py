@@ -1,0 +1,91 @@
+"""Programs that invite a false verdict, each run in CPython with the real icontract and deal.
+
+In `soundness.txt`, a case opens with `=== verdict: title` and is the module `app`; `--- name` opens another
+file. The verdict is that of the last postcondition of `f`. A `# fails:` line is an expression that must be
+false or raise once all files are imported, which shows that `proved` would be wrong. A `# holds:` line must
+be true.
+"""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import ask, write
+
+CASES = re.findall(
+    r"=== (\w+): (.*)\n((?:(?!===).*\n)*)", Path(__file__).with_name("soundness.txt").read_text("utf-8")
+)
+# Each case gets a process of its own, since some replace builtins.
+ORACLE = """
+import deal, icontract, json, os, sys
+
+for folder, modules, expression in json.load(sys.stdin):
+    if not os.fork():
+        sys.path.insert(0, folder)
+        status = 2
+        try:
+            app, *_ = [__import__(name) for name in modules]
+            status = 1
+            status = 0 if eval(expression, vars(app)) else 1
+        finally:
+            os._exit(status)
+    print(["holds", "fails", "does not load"][os.waitstatus_to_exitcode(os.wait()[1])], flush=True)
+"""
+
+
+def files_of(text):
+    app, *rest = re.split(r"(?m)^--- (.*)\n", text)
+    return {"app.py": app, **dict(zip(rest[::2], rest[1::2], strict=True))}
+
+
+def claim_of(text):
+    return re.search(r"# (holds|fails): (.*)", text).groups()
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    root, orders = tmp_path_factory.mktemp("soundness"), []
+    for number, (_, _, text) in enumerate(CASES):
+        files = files_of(text)
+        modules = [name.removesuffix(".py") for name in files if "/" not in name]
+        orders.append((str(write(root / str(number), files)), modules, claim_of(text)[1]))
+    ran = subprocess.run(
+        [sys.executable, "-B", "-c", ORACLE],
+        input=json.dumps(orders),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    results = ask(write(root, {}), "verify")["results"]
+    verdicts = {row["path"]: row for row in results if row["function"].rpartition(".")[2] == "f"}
+    return [(verdicts.get(f"{n}/app.py"), truth) for n, truth in enumerate(ran.stdout.splitlines())]
+
+
+def test_each_verdict_agrees_with_what_the_program_does(outcomes):
+    wrong = [
+        (title, truth, row and row["verdict"], row and row["reason"])
+        for (verdict, title, text), (row, truth) in zip(CASES, outcomes, strict=True)
+        if not row or (row["verdict"], truth) != (verdict, claim_of(text)[0]) or "bug" in row["reason"]
+    ]
+    assert wrong == []
+
+
+def test_a_search_that_was_cut_short_proves_nothing(tmp_path):
+    app = 'LIMIT = 1\ndef f() -> int:\n    """post: __return__ == 1"""\n    return LIMIT\n'
+    readers = {f"reader{n}.py": "import app\nprint(app.LIMIT)\n" for n in range(20)}
+    root = write(tmp_path, {"app.py": app, "writer.py": "import app\napp.LIMIT = 2\n", **readers})
+    assert ask(root, "verify")["results"][0]["verdict"] == "unknown"
+
+
+def test_a_condition_with_a_deal_message_is_not_called_always_true(tmp_path):
+    source = "import {}\n@{}(lambda x: 0 < x < 9 or 'one digit')\ndef f(x: int) -> int:\n    return x\n"
+    files = {
+        "a.py": source.format("deal", "deal.pre"),
+        "b.py": source.format("icontract", "icontract.require"),
+    }
+    holes = ask(write(tmp_path, files), "check", "--select", "weak-invariant")["holes"]
+    assert [hole["path"] for hole in holes] == ["b.py"]
