@@ -58,3 +58,17 @@ def test_positions_stay_right_after_unusual_syntax(statement):
     assert analysis.problems == []
     (hole,) = analysis.reported()
     assert analysis.text[slice(*analysis.span(hole.place))] == "open('x')"
+
+
+def test_names_are_lifted_as_python_compares_them_and_keep_their_spans():
+    text = "def \ufb01t(\ufb02ag):\n    return \ufb02ag.\ufb01eld(\ufb01rst=1)\n"
+    (unit,) = split(text)
+    scope = lift_unit(unit).scope
+    (call,), (use,) = scope.calls, scope.uses["flag"]
+    assert (unit.name, scope.node.name.id, call.name, call.args[0].keyword) == (
+        "fit",
+        "fit",
+        "field",
+        "first",
+    )
+    assert text[use.start : use.end] == "\ufb02ag"

@@ -237,6 +237,16 @@ def test_a_function_is_no_part_of_itself(plan):
         plan.fill("R5", {"from": "tax::vat", "parts": "tax::vat"})
 
 
+def test_a_method_that_a_library_may_call_cannot_be_marked_for_removal(plan_for):
+    source = (
+        "import xml.sax\nclass _Strict:\n    def startElement(self, name, attrs): ...\n"
+        "Parser = type('Parser', (_Strict, xml.sax.ContentHandler), {})\n"
+    )
+    assert plan_for({"shop/feeds.py": source}).fill("R6", "feeds::_Strict.startElement") == [
+        "shop/feeds.py:3 `_Strict` or an instance is passed on to code that may call `startElement`"
+    ]
+
+
 def test_a_package_is_not_dead_while_modules_stay_in_it(plan_for):
     plan = plan_for({"shop/old/__init__.py": "", "shop/old/rates.py": "A = 1\n"})
 

@@ -1,7 +1,116 @@
+from pathlib import Path
+
 import pytest
 
 PROGRAM = {"run.py": "import shop.used\nshop.used.go()\n", "shop/__init__.py": ""}
-USED = "def go(): ...\ndef spare(): ...\ndef _private(): ...\n"
+USED = "def go(): ...\ndef spare(): ...\ndef _old(): ...\n"
+CLASS = "class Cart:\n    def _old(self): ...\n"
+
+
+def dead_in(surveyed, code, others=None):
+    found = surveyed(PROGRAM | {"shop/used.py": code} | (others or {}))["dead_code"]
+    return [subject.removeprefix("shop/used.py::") for subject in found]
+
+
+def test_only_a_private_name_is_dead_and_never_a_module(surveyed):
+    assert dead_in(surveyed, USED, {"shop/legacy.py": "def convert(): ...\n"}) == ["_old"]
+
+
+def test_a_test_does_not_make_the_untested_modules_dead(surveyed):
+    example = Path(__file__).parents[1] / "example"
+    files = {path.relative_to(example).as_posix(): path.read_text() for path in example.glob("shop/*.py")}
+    test = "from shop.pricing import shipping\ndef test_it():\n    assert shipping(1)\n"
+    found = surveyed(files | {"tests/test_pricing.py": test})
+    assert found["dead_code"] == []
+    assert "dead" not in [task["kind"] for task in found["scorecard"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("user.py", "from shop.used import _old\n"),
+        ("user.py", "def f(module):\n    return module._\uff4fld\n"),
+        ("user.py", "def broken(:\n    _old()\n"),
+        ("user.py", "from shop import used\nprint(used)\n"),
+        ("user.py", "from shop import used\ngetattr(used, input())()\n"),
+        ("user.py", "import importlib\nprint(importlib.import_module('shop.used'))\n"),
+        ("user.py", "def name(age):\n    return '_ol' + age\n"),
+        ("user.py", "def find(holder, name):\n    return getattr(holder, f'_{name}')\n"),
+        ("deploy/job.yaml", "call: _old\n"),
+        ("bin/tool", "#!/usr/bin/env python\nused._old()\n"),
+        ("native.c", 'PyObject_CallMethod(used, "_old", NULL);\n'),
+        ("docs/use.rst", ">>> used._old()\n"),
+    ],
+)
+def test_any_way_to_name_or_reach_a_function_keeps_it(surveyed, name, text):
+    assert dead_in(surveyed, USED, {name: text}) == []
+
+
+def test_a_kept_report_is_no_mention(surveyed):
+    reports = {"survey.md": "Remove `_old`.\n", "survey.json": '["shop/used.py::_old"]'}
+    assert dead_in(surveyed, USED, reports) == ["_old"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class _A: ...\ndef go(x: 'list[_A]'): ...\n",
+        "_A = 1; print(_A)\n",
+        "def _f(): ...\ndef go(name):\n    return globals()[name]\n",
+        "import sys\ndef _f(): ...\ngo = sys.modules[__name__]\n",
+        "class go:\n    def __init_subclass__(cls): ...\nclass _Kind(go): ...\n",
+        "import orm\nclass _Row(orm.Model): ...\n",
+        "def go(): ...\nclass _Row(go()): ...\n",
+        "import web\napp = web.App()\n@app.cache\ndef _f(): ...\n",
+        "import web\nclass _Views:\n    @web.route\n    def home(self): ...\n",
+        "import web\n_done = web.worker.join()\n",
+        "def _jupyter_server_extension_points(): ...\n",
+        "def _f():\n    'Deprecated.'\n",
+    ],
+)
+def test_uses_that_are_easy_to_miss(surveyed, code):
+    assert dead_in(surveyed, code) == []
+
+
+def test_a_private_method_is_dead_while_its_instances_stay_in_sight(surveyed):
+    code = CLASS + "def go():\n    cart = Cart()\n    return cart.size\n"
+    assert dead_in(surveyed, code) == ["Cart._old"]
+    assert dead_in(surveyed, code, {"shop/py.typed": ""}) == []
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "",
+        "import xml.sax\ngo = type('Handler', (Cart, xml.sax.ContentHandler), {})\n",
+        "import cmd\nclass Shell(Cart, cmd.Cmd): ...\nShell().cmdloop()\n",
+        "import cmd\ndef go():\n    class Shell(Cart, cmd.Cmd): ...\n",
+        "def go(server):\n    cart = Cart()\n    server.register_instance(cart)\n",
+        "def go():\n    return Cart()\n",
+        "def base(): ...\nclass Heir(Cart, base()): ...\nHeir()\n",
+        "def go(server):\n    server.carts = [Cart()]\n",
+        "class Heir(Cart):\n    def join(self, server):\n        server.add(self)\nHeir().join(None)\n",
+        "    def run(self, verb):\n        getattr(self, verb)()\nCart().run(input())\n",
+    ],
+)
+def test_a_private_method_is_kept_if_others_may_have_its_class(surveyed, use):
+    assert dead_in(surveyed, CLASS + use) == []
+
+
+def test_a_mangled_name_is_a_mention(surveyed):
+    code = "class Cart:\n    def __a(self): ...\n    def __b(self): ...\nCart()._Cart__a()\n"
+    assert dead_in(surveyed, code) == ["Cart.__b"]
+
+
+def test_uses_outside_the_surveyed_folder_count(surveyed):
+    files = {
+        "shop/used.py": USED + "def _tested(): ...\n",
+        "tests/test_a.py": "from shop.used import _tested\n",
+    }
+    found = surveyed(PROGRAM | files, "shop")
+    assert [module["path"] for module in found["modules"]] == ["shop/__init__.py", "shop/used.py"]
+    assert found["dead_code"] == ["shop/used.py::_old"]
+    assert found["scorecard"][0]["tests_affected"] == 1
 
 
 @pytest.mark.parametrize(
@@ -15,7 +124,7 @@ USED = "def go(): ...\ndef spare(): ...\ndef _private(): ...\n"
     ],
 )
 def test_a_librarys_public_names_are_api(surveyed, sign):
-    assert surveyed(PROGRAM | {"shop/used.py": USED} | sign)["dead_code"] == ["shop/used.py::_private"]
+    assert surveyed(PROGRAM | {"shop/used.py": USED} | sign)["public_api"]["shop/used.py"] == ["go", "spare"]
 
 
 def test_a_typed_program_with_a_stated_api_is_no_library(surveyed):
@@ -25,95 +134,4 @@ def test_a_typed_program_with_a_stated_api_is_no_library(surveyed):
         "shop/used.py": USED,
         "pyproject.toml": "[project.scripts]\nshop = 'shop.used:go'\n",
     }
-    assert surveyed(files)["dead_code"] == ["shop/used.py::spare", "shop/used.py::_private"]
-
-
-@pytest.mark.parametrize(
-    "user",
-    [
-        "from shop.used import *\nspare()\n",
-        "from shop import used as u\ndef f(a=u.spare): ...\nf()\n",
-        "def f():\n    import shop.used as u\n    return u.spare\nf()\n",
-        "from shop import used\nprint(used)\n",
-        "from shop import used\ngetattr(used, input())()\n",
-        "print('shop.used:spare')\n",
-        "exec('spare(1)')\n",
-        "def broken(:\n    spare()\n",
-    ],
-)
-def test_any_way_to_name_a_function_keeps_it(surveyed, user):
-    dead = surveyed(PROGRAM | {"shop/used.py": USED, "user.py": user})["dead_code"]
-    assert dead == ["shop/used.py::_private"]
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "class _A: ...\ndef go[T: _A](x: T): ...\n",
-        "class _A: ...\ndef go(x: 'list[_A]'): ...\n",
-        "def _f(): ...\ndef go(xs):\n    return [_f for _f in xs], _f()\n",
-        "try:\n    class go:\n        def _get(self): ...\n        n = property(_get)\nfinally: pass\n",
-        "class go:\n    def __init_subclass__(cls): ...\nclass _Kind(go): ...\n",
-        "import orm\nclass Row(orm.Model):\n    class Meta: ...\n    def clean(self): ...\n",
-        "import cmd\nclass Mixin:\n    def do_it(self): ...\nclass go(Mixin, cmd.Cmd): ...\n",
-        "class go(dict):\n    def popitem(self): ...\n",
-        "class P:\n    @property\n    def x(self): ...\ndef go(p):\n    match p:\n        case P(x=1): ...\n",
-        "import forms\nclass Age:\n    def coerce(self): ...\ngo = forms.Form([Age()])\n",
-        "class A:\n    def coerce(self): ...\nclass B:\n    def coerce(self): ...\ngo = A, B\n",
-        "def go(): ...\n_handle = go()\n",
-    ],
-)
-def test_uses_that_are_easy_to_miss(surveyed, code):
-    assert surveyed(PROGRAM | {"shop/used.py": code})["dead_code"] == []
-
-
-def test_a_function_named_like_its_module_is_found_behind_the_package(surveyed):
-    files = {"shop/__init__.py": "from .go import go\n__all__ = []\n", "shop/go.py": "def go(): ...\n"}
-    assert surveyed(files | {"run.py": "from shop import go\ngo()\n"})["dead_code"] == []
-
-
-def test_a_local_name_or_a_docstring_is_no_use(surveyed):
-    code = 'def go(spare):\n    """Like spare()."""\n    return spare.spare\ndef spare(): ...\n'
-    assert surveyed(PROGRAM | {"shop/used.py": code})["dead_code"] == ["shop/used.py::spare"]
-
-
-def test_a_module_that_a_string_names_keeps_its_settings(surveyed):
-    files = {
-        "run.py": "print('shop.live')\n",
-        "shop/live.py": "from .base import *\n",
-        "shop/base.py": "A = 1\n",
-    }
-    assert surveyed(PROGRAM | files)["dead_code"] == []
-
-
-def test_uses_outside_the_surveyed_folder_count(surveyed):
-    files = PROGRAM | {"shop/used.py": USED, "tests/test_a.py": "from shop.used import spare\n"}
-    found = surveyed(files, "shop")
-    assert [one["path"] for one in found["modules"]] == ["shop/__init__.py", "shop/used.py"]
-    assert found["dead_code"] == ["shop/used.py::_private"]
-    assert found["scorecard"][0]["tests_affected"] == 1
-
-
-def test_with_no_sign_of_an_entry_the_top_modules_are_one(surveyed):
-    files = {"top.py": "from used import go\ndef serve():\n    go()\n", "used.py": USED}
-    assert surveyed(files)["dead_code"] == ["used.py::spare", "used.py::_private"]
-
-
-def test_a_top_module_with_a_main_is_entered_there_alone(surveyed):
-    code = "def main():\n    go()\ndef go(): ...\ndef spare(): ...\n"
-    assert surveyed({"tool.py": code})["dead_code"] == ["tool.py::spare"]
-
-
-def test_a_module_with_no_link_is_dead_only_where_most_are_linked(surveyed):
-    files = {"top.py": "import used\ndef serve(): used.go()\n", "used.py": "def go(): ...\n"}
-    assert surveyed(files | {"old.py": "def x(): ...\n"})["dead_code"] == ["old.py"]
-    assert surveyed({"more.py": "def y(): ...\n"})["dead_code"] == []
-
-
-def test_a_class_that_is_an_entry_point_keeps_its_public_methods(surveyed):
-    files = {
-        "pyproject.toml": '[project.entry-points."host.plugins"]\nours = "plug:Plug"\n',
-        "plug.py": "class Base:\n    def stop(self): ...\n"
-        "class Plug(Base):\n    def go(self): ...\n    def _old(self): ...\n",
-    }
-    assert surveyed(files)["dead_code"] == ["plug.py::Plug._old"]
+    assert surveyed(files)["public_api"] == {}

@@ -27,15 +27,14 @@ def test_dead_code_is_what_is_marked_so(survey):
         if line.endswith("# dead")
     }
     symbols = survey.inventory.symbols
-    assert {(key.path, symbols[key].line if key in symbols else 1) for key, *_ in survey.dead} == marked
-    assert len(marked) == 12
+    assert {(key.path, symbols[key].line) for key, *_ in survey.dead} == marked
+    assert len(marked) == 8
 
 
-def test_a_dead_module_or_class_stands_for_its_parts(found):
+def test_a_dead_class_stands_for_its_parts(found):
     assert [one for one in found["dead_code"] if one.startswith(("legacy", "shelves"))] == [
-        "legacy.py",
-        "shelves.py::Shelf.dust",
-        "shelves.py::Pallet",
+        "shelves.py::Shelf._dust",
+        "shelves.py::_Pallet",
     ]
 
 
@@ -93,7 +92,7 @@ def test_scores_follow_the_formula_and_the_roadmap_its_dependencies(found):
         assert all(step < one["step"] for step in one["after"])
     (cycle,) = (one for one in rows if one["kind"] == "cycle")
     waited = {one["title"] for one in rows if one["step"] in cycle["after"]}
-    assert "Remove `src/depot/billing.py::total`" in waited
+    assert "Remove 2 dead definitions from `src/depot/orders.py`" in waited
     assert cycle["tests_affected"] == 1
     assert [one["location"] for one in cycle["evidence"]] == ["billing.py:1:8", "orders.py:1:19"]
 

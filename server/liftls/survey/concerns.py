@@ -102,7 +102,7 @@ def _spread(found: Mapping[str, list[Key]], by: Literal["use", "name"]) -> list[
 
 
 def mixed(inventory: Inventory, dead: Container[Key]) -> tuple[Mixed, ...]:
-    sources = [one for one in inventory.sources.values() if Key(one.path, MODULE) not in dead]
+    sources = inventory.sources.values()
     functions = [
         one for module in sources for one in module.symbols if one.is_function and one.key not in dead
     ]

@@ -13,6 +13,7 @@ from liftls.survey import concerns, graph
 from liftls.survey.bonds import bonds_of
 from liftls.survey.clones import clones
 from liftls.survey.dead import dead_code
+from liftls.survey.exposure import exposures
 from liftls.survey.inventory import Progress, gather
 from liftls.survey.mentions import mentions_of
 from liftls.survey.model import Survey
@@ -38,7 +39,8 @@ def measure(
     inventory = gathered.inventory
     mentions = mentions_of(inventory.folder, inventory.root)
     surface = surface_of(gathered, mentions)
-    dead = dead_code(gathered, surface, mentions)
+    exposed = exposures(gathered, surface, mentions)
+    dead = dead_code(gathered, surface, exposed)
     gone = {one.key for one in dead}
     coverage, faults = coverage_of(gathered, projects.of(inventory.folder).test_data, gone)
     pinned = {
@@ -56,6 +58,7 @@ def measure(
             inventory, (shape for one in inventory.sources for shape in gathered.readings[one].shapes)
         ),
         dead=dead,
+        exposed=exposed,
         concerns=concerns.scattered(gathered, gone),
         mixed=concerns.mixed(inventory, gone),
         coverage=coverage,

@@ -1,24 +1,30 @@
-"""What a project's other files say of its code: manifests, deployment files, templates and manuals."""
+"""What a project's other files say of its code: manifests, deployment files and manuals, or any text."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from liftls.syntax.identifiers import canonical
 
 _LARGEST = 500_000
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _SETTINGS = re.compile(
     r".*\.(?:toml|cfg|ini|ya?ml|sh|service)|(?:Dockerfile|Makefile|Procfile|justfile).*|setup\.py"
 )
-_TEMPLATE = re.compile(r".*\.(?:html?|jinja2?|j2)")
 _MANUAL = re.compile(r".*\.(?:rst|md)")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _TARGET = re.compile(r"(?<![\w./-])[\w/-]*\w(?:[./][\w-]+)*(?: ?: ?(?=\w+[\"'])|[:./])\w[\w.]*")
-_TAG = re.compile(r"\{[{%]([^{}]*)[%}]\}")
+_PROSE = re.compile(r".*\.(?:rst|md|txt)")
+# In prose only these run, or are checked when the manual is built.
+_LIVE_LINE = re.compile(rb"^[ \t]*(?:>>>|\.\.[. ]|:::|:[\w-]*members:).*|\{[{%][^{}]*", re.MULTILINE)
+# As a survey or a session names a definition. Such a file may well be kept in the project.
+_SUBJECT = re.compile(rb"\.py::[\w.]+")
+_PRIVATE_WORD = re.compile(rb"_[\w\x80-\xff]+")
 _DOCUMENTED = re.compile(r"^[ \t]*(?:\.\. (?:auto\w+|(?:current)?module)::|:::)[ \t]+([\w.]+)", re.MULTILINE)
 _SCRIPTS = re.compile(r"\b(?:console_scripts|gui_scripts|(?:project|poetry)\.(?:gui-)?scripts)\b")
 _LIBRARIES = "Software Development :: Libraries"
@@ -29,8 +35,6 @@ _FOR_DEVELOPERS = "Intended Audience :: Developers"
 class Mentions:
     # Such as `shop.cli:main`, `shop.wsgi` and `tools/seed.py`.
     targets: set[str] = field(default_factory=set)
-    # The words in the tags of templates.
-    attributes: set[str] = field(default_factory=set)
     # What Sphinx or mkdocstrings is told to document.
     documented: set[str] = field(default_factory=set)
     has_scripts: bool = False
@@ -48,8 +52,6 @@ def mentions_of(folder: Path, root: Path) -> Mentions:
                 found.has_scripts |= bool(_SCRIPTS.search(text))
                 found.is_library |= _LIBRARIES in text
                 found.is_for_developers |= _FOR_DEVELOPERS in text
-        elif _TEMPLATE.fullmatch(path.name):
-            found.attributes.update(re.findall(r"\.(\w+)", " ".join(_TAG.findall(_text(path)))))
         elif _MANUAL.fullmatch(path.name):
             found.documented.update(_DOCUMENTED.findall(_text(path)))
     return found
@@ -62,16 +64,37 @@ def _files(folder: Path, root: Path) -> Iterator[Path]:
             with suppress(OSError):
                 yield from sorted(above.iterdir())
     for top in (folder, *(root / name for name in ("docs", "doc", "templates", ".github"))):
-        for current, folders, names in os.walk(top):
-            folders[:] = [
-                name
-                for name in folders
-                if not name.startswith((".", "node_modules", "site-packages", "__pycache__", "htmlcov"))
-                and not os.path.exists(os.path.join(current, name, "pyvenv.cfg"))
-            ]
-            yield from (
-                Path(current, name) for name in names if not name.endswith(".py") or name == "setup.py"
-            )
+        yield from (path for path in _walk(top) if path.suffix != ".py" or path.name == "setup.py")
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    for current, folders, names in os.walk(top):
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith((".", "node_modules", "site-packages", "__pycache__", "htmlcov"))
+            and not os.path.exists(os.path.join(current, name, "pyvenv.cfg"))
+        ]
+        yield from (Path(current, name) for name in names)
+
+
+def private_words_elsewhere(root: Path, known: Container[str]) -> set[str]:
+    """The words from their first underscore on, in each text file of the project that is not `known`."""
+    found = set[bytes]()
+    for path in (*_walk(root), *_walk(root / ".github")):
+        with suppress(OSError):
+            if str(path) not in known and path.is_file():
+                found.update(_private_words(path))
+    words = (re.split(r"\W", word.decode(errors="replace"))[0] for word in found)
+    return {canonical(word) for word in words}
+
+
+def _private_words(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while (block := file.read(_LARGEST) + file.readline(_LARGEST)) and b"\0" not in block:
+            if _PROSE.fullmatch(path.name):
+                block = b"\n".join(_LIVE_LINE.findall(block))
+            yield from _PRIVATE_WORD.findall(_SUBJECT.sub(b"", block))
 
 
 def _text(path: Path) -> str:

@@ -137,7 +137,7 @@ class Clone(NamedTuple):
 
 
 class Dead(NamedTuple):
-    """A whole module has the name `<module>`. `users` are the other dead definitions that name it."""
+    """`users` are the other dead definitions that name it."""
 
     key: Key
     lines: int
@@ -277,6 +277,8 @@ class Survey:
     entry_points: tuple[Key, ...]
     clones: tuple[Clone, ...]
     dead: tuple[Dead, ...]
+    # Why code may reach a definition without spelling its name.
+    exposed: Mapping[Key, str]
     concerns: tuple[Concern, ...]
     mixed: tuple[Mixed, ...]
     coverage: Coverage

@@ -26,9 +26,7 @@ class Surface(NamedTuple):
     offered: frozenset[Key]
     # The programs, and the definitions that a manifest or a deployment file names.
     entry_points: tuple[Key, ...]
-    # Those, and every other module that acts when it is run or that such a file mentions.
-    entered: frozenset[Key]
-    # What is loaded by a convention or by a computed name. All its public names may be used.
+    # What is loaded by a convention or by a computed name. Any of its names may be used.
     loaded: frozenset[str]
 
 
@@ -43,34 +41,15 @@ def surface_of(gathered: Gathered, mentions: Mentions) -> Surface:
     offered |= {key for key in gathered.inventory.symbols if _is_documented(gathered, key, mentions)}
     entries = {Key(path, MODULE) for path in sources if _is_program(gathered, path)}
     entries.update(named_by(gathered, (one for one in mentions.targets if ":" in one)))
-    entered = {Key(path, MODULE) for path in sources if gathered.readings[path].is_script}
-    entered.update(entries, named_by(gathered, mentions.targets))
     loaded = {path for path in sources if _is_for_a_tool(gathered, path)} | set(_loaded(gathered))
-    if not (offered or entered or any(gathered.inventory.tests.values())):
-        entered.update(_presumed(gathered))
     api = {path: names for path, names in api.items() if names}
     return Surface(
         bool(libraries),
         api,
         frozenset(offered),
         tuple(sorted(entries)),
-        frozenset(entered),
         frozenset(loaded),
     )
-
-
-def _presumed(gathered: Gathered) -> Iterator[Key]:
-    """Nothing says how the project is used, so that must be through the modules at its top."""
-    sources = gathered.inventory.sources
-    tops, plain = sources.keys() - gathered.imported, {one for one in sources if not one.endswith(PACKAGE)}
-    apart = {path for path in tops & plain if not any(one.target for one in sources[path].imports)}
-    mains = {path for path in tops if Key(path, "main") in gathered.inventory.symbols}
-    # Where most modules work together, one that has no link to them is left over.
-    left = apart - mains if 2 * len(apart) < len(plain) else set()
-    for path in tops - left:
-        yield Key(path, MODULE)
-        if path not in mains:
-            yield from (one.key for one in sources[path].symbols if not is_private_name(one.name))
 
 
 def _behind(gathered: Gathered, api: dict[str, tuple[str, ...]], opened: set[str]) -> set[Key]:

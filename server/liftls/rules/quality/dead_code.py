@@ -1,6 +1,7 @@
 """The project's session has marked this code for removal, in `R6_elimination_targets`.
 
-It is reported once that hole is resolved, so after the whole project was searched for references. If a
+It is reported once that hole is resolved, so after the whole project was searched for references, and for
+ways to reach the code without its name, such as a library's base class or an instance that is passed on. If a
 nearby file has come to refer to it since, it is no longer reported.
 
 Example:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Self
 
-from liftls.analysis import inputs, library
+from liftls.analysis import inputs
 from liftls.analysis.modules import PACKAGE
 from liftls.analysis.references import is_part_of, word_for
 from liftls.model.errors import Unfit, counted, suggest
 from liftls.model.facts import Key
 from liftls.model.session import Finding
-from liftls.survey import knowledge
 from liftls.survey.plan import boundaries
 from liftls.survey.plan.fields import Some, Target
 from liftls.survey.plan.ground import Ground
@@ -81,15 +79,11 @@ def _held_by(ground: Ground, key: Key, doomed: list[Key]) -> list[str]:
 
 def _hidden_uses(ground: Ground, key: Key, name: str) -> Iterator[Finding]:
     """Those that no name in the code shows."""
-    word, symbol = word_for(key), ground.inventory.symbols.get(key)
+    word = word_for(key)
     if any(is_part_of(one, key) for one in ground.survey.entry_points):
         yield ground.at(key, f"`{name}` is an entry point")
-    plain = knowledge.words("plain-decorators") | library.words("inert-decorators")
-    for one in symbol.decorators if symbol else ():
-        if one not in plain:
-            yield ground.at(key, f"the decorator `{one}` may hand `{name}` to code that calls it")
-    if symbol and re.fullmatch(r"__\w+__", symbol.name):
-        yield ground.at(key, f"Python itself uses `{name}`")
+    if reason := ground.survey.exposed.get(key):
+        yield ground.at(key, reason)
     for path, line, _ in ground.inventory.unread:
         if line and inputs.is_loaded(ground.db, path) and word in inputs.unread_words(ground.db, path):
             yield ground.on_line(path, line, f"code that does not parse has the word `{word}`")

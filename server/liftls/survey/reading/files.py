@@ -179,7 +179,10 @@ class _Reader:
             found.handed.append((name, names.decorator_name(one), gatherer.chain(called, is_outside=True)))
         if isinstance(node, code.ClassDef):
             metaclasses = [one.value for one in node.bases if one.keyword == "metaclass"]
-            found.handed += [(name, names.decorator_name(one), None) for one in metaclasses]
+            found.handed += [
+                (name, names.decorator_name(value), gatherer.chain(value, is_outside=True))
+                for value in metaclasses
+            ]
         elif _only_wraps(scope):
             found.wrappers.add(name)
         if is_silenced([scope], node.name.start, node.name.end, {DEAD_CODE}):
@@ -261,8 +264,7 @@ class _Reader:
         else:
             place = Place(here.key, target.start, target.end)
             found.symbols[name] = Symbol(Key(self._path, name), "variable", span[0], place, (span,))
-        calls = any(type(one) is code.Call and one.name not in knowledge.words("makers") for one in nodes)
-        if calls or is_silenced([here.scope], target.start, target.end, {DEAD_CODE}):
+        if any(map(_has_effect, nodes)) or is_silenced([here.scope], target.start, target.end, {DEAD_CODE}):
             found.kept.add(name)
         return name
 
@@ -319,6 +321,12 @@ def _acts(statement: code.Node) -> bool:
         case code.Evaluate(value=code.Call() | code.Await() as value):
             return getattr(value, "name", "") not in knowledge.words("preambles")
     return isinstance(statement, code.For | code.While | code.With | code.Raise)
+
+
+def _has_effect(node: code.Node) -> bool:
+    if isinstance(node, code.Call):
+        return code.dotted(node.func) not in knowledge.words("makers")
+    return isinstance(node, code.Walrus | code.Await)
 
 
 def _sets_exports(node: code.Node) -> bool:

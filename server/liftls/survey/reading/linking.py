@@ -12,7 +12,6 @@ from liftls.analysis import inputs, modules, names
 from liftls.analysis.inputs import FileContext, Slot
 from liftls.analysis.modules import PACKAGE
 from liftls.analysis.names import CALL, Chain, Ref
-from liftls.analysis.standard import is_standard
 from liftls.model.facts import Key
 from liftls.survey.model import Import
 from liftls.survey.reading.answers import Answers
@@ -174,9 +173,10 @@ class Linker:
                 for key in self.follow(chain).keys:
                     yield Key(path, name), key, line_of(offset)
 
-    def is_third_party(self, chain: Chain) -> bool:
+    def is_from_library(self, chain: Chain) -> bool:
+        """Whether it is a library's own function or class, and not an object that the project has made."""
         ref = names.follow_wide(self._db, chain)
-        return ref is not None and ref.path is None and not is_standard(ref.name)
+        return ref is not None and ref.path is None and CALL not in ref.name
 
     def ancestors(self, cls: Key) -> tuple[Key | str, ...]:
         lineage = names.lineage_wide(self._db, Ref(cls.name, cls.path))[1:]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from liftls.analysis import names
@@ -20,13 +20,15 @@ _NAMING = re.compile(r"""[\w.:/\[\]"'-]+(?:(?:, ?| ?\| ?)[\w.\[\]"']+)*""")
 _WORD = re.compile(r"[^\W\d]\w*")
 _DOTTED = re.compile(r"(?<=[\w)\]{\0])\.(\w+)")
 _CALLED = re.compile(r"(?<![\w.])(\w+)\(")
-_CLASS_NAME = re.compile(r"_*[A-Z]+[a-z]")
 _GAP = re.compile(r"\0|%s|%\(\w+\)s|\{\w*\}")
-_AFFIXED = re.compile(r"\w*\0\w*")
+_AFFIXED = re.compile(r"[\w\0]+")
 _LOOKUPS = frozenset({"getattr", "hasattr", "methodcaller", "attrgetter"})
 _LISTINGS = frozenset({"dir", "vars", "getmembers"})
 _LONGEST_NAMING = 200
 _SHORTEST_AFFIX = 2
+# These give the globals of the code that uses them.
+_OWN_GLOBALS = frozenset({"globals", "eval", "exec"})
+_MODULE_LOOKUPS = frozenset({"import_module", "__import__", "getmodule", "get"})
 
 
 @dataclass(slots=True)
@@ -41,8 +43,8 @@ class Uses:
     affixes: set[tuple[str, str]] = field(default_factory=set)
     # What is searched for names that the code does not spell.
     searched: set[Chain] = field(default_factory=set)
-    # What is called, and the class that it is given, or given an instance of.
-    passed: set[tuple[Chain, Chain]] = field(default_factory=set)
+    # What is passed, returned or stored, after which any code may have it.
+    escaped: set[Chain] = field(default_factory=set)
     loads_modules: bool = False
     lists_subclasses: bool = False
 
@@ -77,9 +79,17 @@ class Gatherer:
                 self._note(node, parents.get(node), uses, is_outside)
 
     def _note(self, node: code.Node, parent: code.Node | None, uses: Uses, is_outside: bool) -> None:
+        if isinstance(node, code.Name | code.Attr | code.Call):
+            if self._opens_module(node, parent):
+                uses.searched.add(Chain("definition", Slot(self._path, "", "")))
+            if self._escapes(node, parent) and (value := names.chain_of(self._db, self._here, node)):
+                uses.escaped.add(value)
         if type(node) is code.Str:
             if type(parent) is not code.Evaluate:
                 self._string(node, uses)
+                # Without a look-up nearby, only an underscore suggests a name.
+                if (affix := _affix(node, parent)) and "_" in "".join(affix) and "".join(affix).strip("_"):
+                    uses.affixes.add(affix)
         elif type(node) is code.Call:
             self._call(node, uses)
         elif type(node) is code.Pattern:
@@ -128,8 +138,7 @@ class Gatherer:
 
     def _call(self, call: code.Call, uses: Uses) -> None:
         name = call.name
-        uses.passed.update(self._passed(call))
-        if name in _LOOKUPS or name in _LISTINGS or name in ("globals", "locals", "eval"):
+        if name in _LOOKUPS or name in _LISTINGS:
             self._lookup(call, uses)
         elif name == "__subclasses__":
             uses.lists_subclasses = True
@@ -140,36 +149,61 @@ class Gatherer:
                 starts = (_GAP.split(one.literal_text)[0].strip(".") for one in self._scope.strings)
                 uses.strings.update(filter(_NAMING.fullmatch, starts))
 
-    def _passed(self, call: code.Call) -> Iterator[tuple[Chain, Chain]]:
-        for value in (one for arg in call.args for one in code.items_of(arg.value)):
-            named = value.func if type(value) is code.Call else value
-            word = named.name if type(named) is code.Attr else getattr(named, "id", "")
-            if word == "self" or _CLASS_NAME.match(word):
-                called, given = (names.chain_of(self._db, self._here, one) for one in (call.func, named))
-                if called and given:
-                    yield called, given
+    def _escapes(self, node: code.Expr, parent: code.Node | None) -> bool:
+        """Whether a value goes where we do not follow it."""
+        scope = self._scope
+        match parent:
+            case code.Attr():
+                return parent.name in ("__class__", "__dict__", "__getattribute__")
+            case code.Assign(targets=(code.Name(id=name),)) if self._in_function and node is parent.value:
+                return len(scope.bindings[name]) > 1 or name in scope.outer_names
+            case code.Assign():
+                return node is parent.value
+            case code.Param():
+                return node is parent.default
+            case code.Arg() if isinstance(scope.node, code.ClassDef) and parent in scope.node.bases:
+                # The survey knows nothing of a class within a function.
+                return bool(parent.keyword or parent.star or self._here.enclosing)
+            case code.Arg():
+                return getattr(scope.parents.get(parent), "name", "") not in ("isinstance", "super")
+        return not isinstance(
+            parent, code.Call | code.Evaluate | code.If | code.Compare | code.UnaryOp | None
+        )
+
+    def _opens_module(self, node: code.Expr, parent: code.Node | None) -> bool:
+        """Whether it gives the namespace of its own module, as `globals()` and `sys.modules[__name__]` do."""
+        match node, parent:
+            case code.Name(id="__name__"), code.Arg():
+                return getattr(self._scope.parents.get(parent), "name", "") in _MODULE_LOOKUPS
+            case code.Name(id="__name__"), code.Index():
+                return True
+            case code.Call(func=code.Name(id="vars" | "locals" | "dir"), args=()), _:
+                return not self._in_function
+            case code.Attr(name="__globals__" | "f_globals"), _:
+                return True
+        return isinstance(node, code.Name) and node.id in _OWN_GLOBALS
 
     def _lookup(self, call: code.Call, uses: Uses) -> None:
         holder, wanted = call.argument(0), call.argument(1 if call.name.endswith("attr") else 0)
         if call.name in _LOOKUPS and isinstance(wanted, code.Str) and wanted.value is not None:
             return
-        if affixes := set(self._affixes()):
-            uses.affixes |= affixes
-        elif call.name in ("globals", "eval") or (call.name == "locals" and not self._in_function):
-            uses.searched.add(Chain("definition", Slot(self._path, "", "")))
-        elif holder and (chain := self.chain(holder) or names.chain_of(self._db, self._here, holder)):
+        affixes = (_affix(node, self._scope.parents.get(node)) for node in self._scope.strings)
+        uses.affixes.update(filter(None, affixes))
+        if holder and (chain := self.chain(holder) or names.chain_of(self._db, self._here, holder)):
             uses.searched.add(chain)
 
-    def _affixes(self) -> Iterator[tuple[str, str]]:
-        for node in self._scope.strings:
-            text, parent = _GAP.sub("\0", node.literal_text), self._scope.parents.get(node)
-            if isinstance(parent, code.BinOp) and parent.op == "+":
-                text = f"{text}\0" if parent.left is node else f"\0{text}"
-            elif text.endswith("_"):
-                text += "\0"
-            if _AFFIXED.fullmatch(text) and text.strip("_\0") and len(text) > _SHORTEST_AFFIX:
-                start, _, end = text.partition("\0")
-                yield start, end
+
+def _affix(node: code.Str, parent: code.Node | None) -> tuple[str, str] | None:
+    """The start and the end of the names that a string may be part of."""
+    text = _GAP.sub("\0", node.literal_text)
+    if not _AFFIXED.fullmatch(text):
+        return None
+    if isinstance(parent, code.BinOp) and parent.op == "+":
+        text = f"{text}\0" if parent.left is node else f"\0{text}"
+    elif "\0" not in text and len(text) > _SHORTEST_AFFIX and "_" in (text[0], text[-1]):
+        text += "\0"
+    start, *_, end = text.split("\0") if "\0" in text else ("", "")
+    return (start, end) if start or len(end) > 1 else None
 
 
 _NAMERS = frozenset({code.Name, code.Attr, code.Str, code.Call, code.Pattern})

@@ -159,21 +159,15 @@ def _jobs(page: Page) -> Iterator[str]:
 def _dead(page: Page) -> Iterator[str]:
     rows = []
     for one in sorted(page.survey.dead, key=lambda one: -one.lines):
-        symbol = page.inventory.symbols.get(one.key)
+        symbol = page.inventory.symbols[one.key]
         users = (
             f"only dead code: {some([code(key.name) for key in one.users], 3)}" if one.users else "nothing"
         )
-        rows.append(
-            (
-                page.subject(one.key),
-                symbol.kind if symbol else "module",
-                symbol.line if symbol else "",
-                one.lines,
-                users,
-            )
-        )
+        rows.append((page.subject(one.key), symbol.kind, symbol.line, one.lines, users))
     if rows:
         yield table("What | Kind | At line | Lines | Used by", rows, 100)
+    scope = "Only private definitions are judged, so there may be unused public names and modules."
+    yield scope if rows else f"None found. {scope}"
 
 
 def _todos(page: Page) -> Iterator[str]:

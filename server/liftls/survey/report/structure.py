@@ -69,7 +69,7 @@ def sizes(page: Page) -> Iterator[str]:
 def api(page: Page) -> Iterator[str]:
     survey = page.survey
     if survey.is_library:
-        yield "This is a library, so each public name of a public module is API and never dead code."
+        yield "This is a library, so each public name of a public module is API."
     if survey.api:
         order = sorted(survey.api, key=lambda one: (page.inventory.modules[one].name.count("."), one))
         rows = (
