@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from liftls.lift import lift_unit
 from liftls.model import code
+from liftls.syntax.split import split
 from support import analyse
 
 SAME_NODES = {"Call": code.Call, "BinOp": code.BinOp, "Attribute": code.Attr, "Return": code.Return}

@@ -89,3 +89,9 @@ def test_a_condition_with_a_deal_message_is_not_called_always_true(tmp_path):
     }
     holes = ask(write(tmp_path, files), "check", "--select", "weak-invariant")["holes"]
     assert [hole["path"] for hole in holes] == ["b.py"]
+
+
+def test_a_projects_own_module_is_not_taken_for_the_library(tmp_path):
+    app = "import deal\n@deal.post(lambda r: r == 1)\ndef f():\n    return 1\n"
+    root = write(tmp_path, {"app.py": app, "deal.py": "def post(test):\n    return lambda f: lambda: 0\n"})
+    assert ask(root, "verify")["results"][0]["verdict"] == "unknown"

@@ -30,6 +30,8 @@ _OPEN_END = re.compile(r"(?:[-+*/%&|^<>=\\]|\b(?:and|or|not|in|is|if|else))$")
 _OPERATOR = re.compile(r"[/%&|^]|[<>=!]=|[<>](?![<>]{2})|(?:and|or)\b")
 # A remark or a list's item may begin with one of these too.
 _OPERATOR_OR_PROSE = re.compile(r"[+*]|- |\.[^\W\d]|(?:not in|in|is|if|else)\b")
+_OPERANDS = code.UnaryOp | code.BinOp | code.Display
+_COMPARED_NAME = re.compile(r"(\w+) *(?:[<>]|[=!]=)")
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#""")
 
 
@@ -104,8 +106,12 @@ def _in_docstring(source: str, function: code.FunctionDef, docstring: Docstring)
             rows[index + 1 + len(below) :],
         )
         for test, start, end in _conditions(docstring, [*first, *below], list(after)):
-            is_word = isinstance(test, code.Name) and test.id not in known
-            if not (first and start > row.end and (test is None or is_word)):  # Or else it is a remark.
+            compared = _COMPARED_NAME.match(source, start, end)
+            subject = test.id if isinstance(test, code.Name) else compared and compared[1]
+            is_remark = (
+                first and start > row.end and isinstance(test, code.Name | None) and subject not in known
+            )
+            if not is_remark:
                 yield Clause(role, "docstring", test, None, start, end)
 
 
@@ -131,7 +137,9 @@ def _extent(lines: Sequence[str], indented: int) -> int:
         if not line:
             continue
         is_open = _OPEN_END.search(text) or sum(map(text.count, "([{")) > sum(map(text.count, ")]}"))
-        must_join = bool(_OPERATOR.match(line) or (is_open and not parse_expression(text)))
+        # `-1` and `[0]` parse on their own, but test nothing.
+        is_operand = line[0] in "-[" and isinstance(parse_expression(line), _OPERANDS) and line[1:2] != " "
+        must_join = bool(is_operand or _OPERATOR.match(line) or (is_open and not parse_expression(text)))
         if not (must_join or _OPERATOR_OR_PROSE.match(line)):
             break
         text, is_certain = f"{text} {line}", is_certain and must_join and number <= indented

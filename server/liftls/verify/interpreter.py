@@ -159,6 +159,8 @@ class Interpreter(Evaluator):
                     value = self.value(node.value, frame)
                     for target in node.targets:
                         self.assign(target, value, frame)
+                elif not isinstance(node.targets[0], code.Name):  # Python evaluates part of such a target.
+                    raise unmodelled(node)
             case code.AugAssign():
                 self._update(node, frame)
             case code.If():

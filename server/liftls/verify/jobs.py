@@ -16,7 +16,7 @@ from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import digest
 from liftls.model.jobs import Constant, Function, Job, Library, Meaning, Parameter, Shape
 from liftls.model.verdicts import Findings
-from liftls.verify.linking import is_hidden_in_header, meaning_of, settled_meaning_of
+from liftls.verify.linking import is_hidden_in_header, meaning_of, settled_meaning_of, type_parameters
 from liftls.verify.shapes import is_plain, parameters_of, shape_of
 from liftls.verify.stated import declared_by, function_of
 
@@ -115,6 +115,7 @@ def _assembled(
     pending = [(view.key.path, name) for name in _globals(functions[view.key])]
     if outer:
         hidden = {one for one in pending if names.binder_of(db, outer, one[1].partition(".")[0])}
+    hidden |= {(view.key.path, name) for name in type_parameters(view)}
     early = [(view.key.path, name) for name in _in_defaults(functions[view.key])]
     hidden |= {name for name in early if is_hidden_in_header(view, name[1])}
     look_up = settled_meaning_of if functions[view.key].postconditions else meaning_of

@@ -58,14 +58,18 @@ def meaning_in_header(view: View, name: str) -> Meaning | None:
     return None if is_hidden_in_header(view, name) else meaning_of(view.db, (view.key.path, name))
 
 
+def type_parameters(view: View) -> list[str]:
+    """Lowering drops them."""
+    node = view.scope.node
+    found = node and _TYPE_PARAMETERS.match(view.scope.source, node.name.end, node.header_end)
+    return re.findall(r"[\[,]\s*\**(\w+)", found[0]) if found else []
+
+
 def is_hidden_in_header(view: View, name: str) -> bool:
     """Whether a type parameter, the class or an enclosing function binds the name, and so hides a global."""
     db, here, head = view.db, view.definition, name.partition(".")[0]
-    node, source = here.scope.node, here.scope.source
-    assert node
     owner = view.key.name.rpartition(".")[0]
-    type_parameters = _TYPE_PARAMETERS.match(source, node.name.end, node.header_end)
-    if type_parameters and head in re.findall(r"[\[,]\s*\**(\w+)", type_parameters[0]):
+    if head in type_parameters(view):
         return True
     # A method does not hide the name from its own header, as in `def list(self) -> list[int]`.
     if owner and any(member.key != view.key for member in members(db, Slot(view.key.path, owner, head))):

@@ -12,6 +12,7 @@ from liftls.analysis.inputs import Slot, members, unread_words
 from liftls.analysis.specs import assertion_of
 from liftls.analysis.view import View
 from liftls.lift.contracts import parse_expression
+from liftls.lift.scopes import header_nodes
 from liftls.model import code
 from liftls.model.clauses import RESULT
 from liftls.model.errors import suggest
@@ -21,6 +22,8 @@ from liftls.syntax.lines import line_start
 from liftls.verify.decorators import decorator_obstacle, library_of, misreading
 from liftls.verify.machine import NoMessage
 
+# These are limits of ours, and no mistake of the author's.
+_HIDDEN_TEXT = "may go on in another string, or after an escaped line break"
 _NOT_ON_ONE_LINE = "has a string or a tuple that liftls reads only on one line"
 _OPERATION = re.compile(r"\w[(\[]|\w\.\w| [-+*/%&|^]|\b(?:and|or|not|in|is|None)$")
 _RAISES = re.compile(
@@ -69,7 +72,7 @@ def malformation(view: View, clause: Clause) -> str | None:
     if not is_labelled or not is_code or is_prose(text):
         return None
     fault = _condition(view, clause).fault
-    return fault if fault and fault != _NOT_ON_ONE_LINE else None
+    return fault if fault and fault not in (_HIDDEN_TEXT, _NOT_ON_ONE_LINE) else None
 
 
 def _variables(view: View) -> set[str]:
@@ -94,6 +97,8 @@ def _condition(view: View, clause: Clause) -> Condition:
         fault = "is in words"
     elif node is None:
         fault = "is not a Python expression"
+    elif clause.form == "docstring" and _has_hidden_text(view, clause):
+        fault = _HIDDEN_TEXT
     elif _literals(node) != _literals(clause.test or node):
         # The text is on one line, with secrets starred.
         fault = "holds a secret" if "**" in text else _NOT_ON_ONE_LINE
@@ -105,6 +110,14 @@ def _condition(view: View, clause: Clause) -> Condition:
     else:
         fault = _stray_name(view, clause, node)
     return Condition(text, None if fault else node, span, fault, clause.form == "decorator")
+
+
+def _has_hidden_text(view: View, clause: Clause) -> bool:
+    """Conditions are read from the source's lines, in the first string of a docstring."""
+    assert view.scope.docstring
+    first, *others = view.scope.docstring.node.tokens
+    has_line_break = re.search(r"#[^'\"\n]*\\n", view.scope.source[clause.start : clause.end])
+    return bool(others or (has_line_break and "r" not in first.prefix))
 
 
 def _literals(root: code.Expr) -> list[str | int]:
@@ -129,6 +142,13 @@ def _stray_name(view: View, clause: Clause, node: code.Expr) -> str:
     return ""
 
 
+def _has_mangled_twin(view: View) -> bool:
+    """Within a class `A`, `__x` and `_A__x` are one variable."""
+    spelled = {*view.scope.bindings, *view.scope.uses}
+    private = [name for name in spelled if name.startswith("__") and not name.endswith("__")]
+    return any(other != name and other.endswith(name) for name in private for other in spelled)
+
+
 def _obstacle(view: View) -> str:
     scope, function = view.scope, view.function
     if obstacle := decorator_obstacle(view):
@@ -140,6 +160,14 @@ def _obstacle(view: View) -> str:
         return "a coroutine" if function.is_async else "a generator"
     if scope.outer_names:
         return "`global` or `nonlocal`"
+    if any(
+        isinstance(node, code.Yield | code.Walrus)
+        for inner in scope.nested
+        for node, _ in header_nodes(inner)
+    ):
+        return "a nested definition"
+    if _has_mangled_twin(view):
+        return "a private name that is also spelled with its class"
     if scope.awaits_body:
         return "a placeholder body"
     return "`except*`" if re.search(r"\bexcept\s*\*", scope.source[function.start : function.end]) else ""
