@@ -51,8 +51,8 @@ class _Finder:
         self._foreign: dict[Key, set[str]] = {}
         for cls, ancestors in self._inventory.ancestors.items():
             # What is no class that the survey has read, such as the result of a call, is as good as foreign.
-            unread = (base for base in ancestors if base not in self._inventory.ancestors)
-            bases = {base if isinstance(base, str) else "?" for base in unread}
+            unknown = (base for base in ancestors if base not in self._inventory.ancestors)
+            bases = {base if isinstance(base, str) else "?" for base in unknown}
             for relative in (cls, *(base for base in ancestors if isinstance(base, Key))):
                 self._foreign.setdefault(relative, set()).update(bases)
 
