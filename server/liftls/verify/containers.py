@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from liftls.verify import floats, numbers, sequences
-from liftls.verify.machine import Arguments, Beyond, Raised, Value
+from liftls.verify.machine import EXACT, Arguments, Beyond, Raised, Value
 from liftls.verify.paths import Path
 from liftls.verify.terms import TRUE, Term, all_of, least, term
 from liftls.verify.values import (
-    EXACT,
     Box,
     Int,
     Number,

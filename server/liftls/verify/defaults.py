@@ -8,9 +8,8 @@ from liftls.model import code
 from liftls.model.jobs import Job, Parameter, Shape
 from liftls.verify.concrete import Concrete, is_frozen
 from liftls.verify.interpreter import Interpreter
-from liftls.verify.machine import Frame, Stop, Value
+from liftls.verify.machine import EXACT, Frame, Stop, Value
 from liftls.verify.shapes import MEASURING, union
-from liftls.verify.values import EXACT
 
 _TYPES = {"int": (int, bool), "bool": (bool,), "str": (str,), "none": (type(None),)}
 _CONTAINERS = {"list": (list,), "tuple": (tuple,), "set": (set,), "sequence": (list, tuple, str)}

@@ -10,11 +10,11 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import NamedTuple
 
-from liftls.verify.machine import Beyond, Raised
+from liftls.verify.machine import EXACT, Beyond, Raised
 from liftls.verify.paths import Path
 from liftls.verify.terms import FALSE, TRUE, Term, choose, term
 from liftls.verify.unknowns import LARGEST_FLOAT
-from liftls.verify.values import EXACT, Real, signature
+from liftls.verify.values import Real, signature
 
 _SMALLEST_NORMAL = Fraction(1, 2**1022)
 # Each new rounding is related to this many earlier numbers.

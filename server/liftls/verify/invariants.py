@@ -12,10 +12,10 @@ from liftls.model.clauses import RESULT
 from liftls.model.jobs import Condition
 from liftls.verify import numbers, sequences
 from liftls.verify.interpreter import Interpreter
-from liftls.verify.machine import Beyond, Frame, Raised, Unreadable, Value
+from liftls.verify.machine import EXACT, Beyond, Frame, Raised, Unreadable, Value
 from liftls.verify.paths import Path
 from liftls.verify.terms import FALSE, TRUE, Term, any_of, least, most, term
-from liftls.verify.values import EXACT, Int, Number, Real, Seq, as_real, lifted
+from liftls.verify.values import Int, Number, Real, Seq, as_real, lifted
 
 _MOST_BOUNDS = 8
 

@@ -11,6 +11,9 @@ from liftls.model.jobs import ErrorClass, Function
 from liftls.model.plain import by_identity
 from liftls.verify.linking import error_class
 
+# Up to here, every integer is a float too.
+EXACT = 2**53
+
 Value = Any
 # What a comprehension makes of one item: whether it is kept, and as what.
 Step = Callable[[Value], tuple[bool, Value]]

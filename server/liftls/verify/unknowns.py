@@ -7,11 +7,11 @@ import sys
 from fractions import Fraction
 
 from liftls.model.jobs import Shape
-from liftls.verify.machine import Beyond, Value
+from liftls.verify.machine import EXACT, Beyond, Value
 from liftls.verify.paths import Path
 from liftls.verify.solver import Model
 from liftls.verify.terms import TRUE, Term, choose
-from liftls.verify.values import EXACT, Box, Int, Real, Seq, lifted, listed, merged, moved, sample, settled
+from liftls.verify.values import Box, Int, Real, Seq, lifted, listed, merged, moved, sample, settled
 
 LARGEST_FLOAT = Fraction(sys.float_info.max)
 _LONGEST_EXAMPLE = 300

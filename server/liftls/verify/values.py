@@ -7,12 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from liftls.verify.machine import Beyond, Value
+from liftls.verify.machine import EXACT, Beyond, Value
 from liftls.verify.paths import Path
 from liftls.verify.terms import FALSE, TRUE, Term, choose, term
-
-# Up to here, every integer is a float too.
-EXACT = 2**53
 
 
 @dataclass(frozen=True, slots=True, eq=False)
