@@ -78,7 +78,10 @@ def contract(view: View, stated: Condition, is_post: bool, why: str | None = Non
     params = [one.name for one in view.scope.params]
     is_variadic = any(one.stars and one.name in stated.names for one in view.scope.params)
     # Both libraries keep these names for themselves.
-    if style in ("icontract", "deal") and not (is_variadic or {"result", "_"} & {*params}):
+    is_reserved = bool({"result", "_", "OLD", "_ARGS", "_KWARGS"} & {*params})
+    # deal's `_` is a dictionary, so `_.items` would be its method.
+    is_hidden = style == "deal" and any(hasattr(dict, name) for name in params if name in stated.names)
+    if style in ("icontract", "deal") and not (is_variadic or is_reserved or is_hidden):
         if view.is_taken(style) and not view.means(style, style):
             raise Unfit(f"the name `{style}` means something else in this file")
         return changes.AddDecorator(_decorator(style, stated, params, is_post), (*stated.needs, Need(style)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -26,7 +27,7 @@ class Vocabulary:
     def sayers(self, word: Word) -> tuple[Key, ...]:
         # A loan is also filed under the parts of names.
         text, is_part = word.text, word.use in get_args(Loan)
-        for here in [one for one in self._waiting.values() if is_part or text in one.scope.source]:
+        for here in [one for one in self._waiting.values() if is_part or _may_spell(one.scope, text)]:
             if self._waiting.get(here.key) is here and _may_have(here.scope, word):
                 with suppress(LookupError):  # Lifting it has shown that it must be skipped.
                     self.enter(here.key, here)
@@ -46,9 +47,14 @@ class Vocabulary:
         return toggled
 
 
+def _may_spell(scope: Scope, name: str) -> bool:
+    """Beyond ASCII, a name has other spellings than the one in which it is lifted."""
+    return name in scope.source or not unicodedata.is_normalized("NFKC", scope.source)
+
+
 def _may_have(scope: Scope, word: Word) -> bool:
     if not (heading := heading_of(scope)):
-        return word.text.casefold() in scope.source.casefold()
+        return word.text.casefold() in scope.source.casefold() or _may_spell(scope, word.text)
     match word.use:
         case "reads" | "mentions":
             return not word.text or _stands_in(scope.source, word.text)

@@ -15,6 +15,7 @@ from liftls.engine.fingerprints import fingerprint
 from liftls.model.errors import LiftlsError, suggest
 from liftls.model.facts import Key, Lifted, Place, Problem, Scope, ScopeKind, Span
 from liftls.model.hole import Hole
+from liftls.syntax.identifiers import canonical
 from liftls.syntax.lines import Lines, line_end, line_start
 from liftls.syntax.split import Unit
 
@@ -69,8 +70,8 @@ class Analysis:
     def function(self, label: str) -> Key:
         """Raises `LiftlsError`, with the nearest name, if the file has no such function."""
         functions = {key.label: key for key in self.functions}
-        if label in functions:
-            return functions[label]
+        if key := functions.get(canonical(label)):
+            return key
         methods = [one for one in functions if one.endswith(f".{label}")]
         hint = f"; did you mean `{methods[0]}`?" if methods else suggest(label, functions)
         raise LiftlsError(self.why_skipped(label) or f"it has no function `{label}`{hint}")

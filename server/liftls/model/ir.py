@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
+from pydantic import AfterValidator, BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from liftls.model.hole import Rule
 
@@ -17,6 +18,10 @@ OUR_ANALYSES = ("static", "taint", "calls", "trace", "solver")
 _RAISES = re.compile(
     r"(?:(?:[Mm]ay|[Cc]an) )?[Rr]aises? ((?:\w+\.)*(?:_*[A-Z]\w*|(?<=\.)\w+))\b[:,]?(.*)", re.DOTALL
 )
+
+
+# In NFKC, as Python compares names and as they are lifted.
+Identifier = Annotated[str, AfterValidator(lambda name: unicodedata.normalize("NFKC", name))]
 
 
 def known_type(hint: str | None) -> str | None:
@@ -124,7 +129,7 @@ class Intent(Record):
 
 
 class Parameter(Record):
-    name: str
+    name: Identifier
     type_hint: str | None = None
     description: str | None = None
     kind: str = "positional_or_keyword"
@@ -133,7 +138,7 @@ class Parameter(Record):
 
 
 class Signature(Record):
-    name: str
+    name: Identifier
     parameters: list[Parameter] = []
     returns: str | None = None
     is_async: bool = False
