@@ -19,16 +19,16 @@ from liftls.analysis.inputs import (
     sayers,
 )
 from liftls.analysis.library import words
-from liftls.analysis.mentions import mentions
 from liftls.analysis.names import Ref
 from liftls.analysis.references import may_hold, word_for
+from liftls.analysis.value_uses import value_uses
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key
 
 
-class Escape(NamedTuple):
+class EscapeSite(NamedTuple):
     # The file in which it happens.
     path: str
     # The dotted name of the library's function that gets the value, or else the last name of what does.
@@ -43,14 +43,14 @@ class Escape(NamedTuple):
     is_namesake: bool = False
 
 
-class Escapes(NamedTuple):
-    found: tuple[Escape, ...]
+class EscapeSites(NamedTuple):
+    found: tuple[EscapeSite, ...]
     # False if more files have the name than are searched.
     is_complete: bool
 
 
 @Query
-def escapes(db: Database, target: Key) -> Escapes:
+def escapes(db: Database, target: Key) -> EscapeSites:
     """A target with no name is a module."""
     word = word_for(target)
     here = definitions(db, target)
@@ -58,10 +58,10 @@ def escapes(db: Database, target: Key) -> Escapes:
     others = () if is_local else files_with(db, (target.path, word))
     paths = [path for path in (target.path, *others[:MOST_FILES_SEARCHED]) if is_loaded(db, path)]
     found = [escape for path in paths for escape in _in_file(db, path, word, target)]
-    return Escapes(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
+    return EscapeSites(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
 
 
-def _in_file(db: Database, path: str, word: str, target: Key) -> Iterator[Escape]:
+def _in_file(db: Database, path: str, word: str, target: Key) -> Iterator[EscapeSite]:
     spellings = [word]
     for spelling in spellings:  # An import that renames the target adds to the list.
         for user in sayers(db, (path, Word("mentions", spelling))):
@@ -71,10 +71,12 @@ def _in_file(db: Database, path: str, word: str, target: Key) -> Iterator[Escape
 
 
 @Query
-def _in_definition(db: Database, wanted: tuple[Key, str, Key]) -> tuple[tuple[Escape, ...], tuple[str, ...]]:
+def _in_definition(
+    db: Database, wanted: tuple[Key, str, Key]
+) -> tuple[tuple[EscapeSite, ...], tuple[str, ...]]:
     user, word, target = wanted
     view = View(db, user)
-    nodes = mentions(view.scope).get(word, ())
+    nodes = value_uses(view.scope).get(word, ())
     aliases = tuple(node.name for node in nodes if isinstance(node, code.Alias))
     found = []
     for node in nodes:
@@ -115,7 +117,7 @@ def _is_standard(ref: Ref) -> bool:
     return not ref.path and standard.is_standard(ref.name) and names.CALL not in ref.name
 
 
-def _escape(view: View, node: code.Expr) -> Escape | None:
+def _escape(view: View, node: code.Expr) -> EscapeSite | None:
     """None if the value is only called, tested, raised, inherited from or named as a type."""
     parents, inner = view.scope.parents, node
     outer = parents.get(inner)
@@ -123,7 +125,7 @@ def _escape(view: View, node: code.Expr) -> Escape | None:
         inner, outer = outer, parents.get(outer)
     match outer:
         case code.Param(annotation=annotation) if inner is annotation:
-            return Escape(view.key.path, is_annotation=True)
+            return EscapeSite(view.key.path, is_annotation=True)
         case code.Assign(annotation=annotation) if inner is annotation:
             return None
         case code.Arg() if isinstance(call := parents[outer], code.Call):
@@ -132,38 +134,38 @@ def _escape(view: View, node: code.Expr) -> Escape | None:
             return None
         case code.FunctionDef() | code.ClassDef() | None:
             return None
-    return Escape(view.key.path)
+    return EscapeSite(view.key.path)
 
 
-def given_to(view: View, callee: code.Expr) -> Escape:
+def given_to(view: View, callee: code.Expr) -> EscapeSite:
     """The escape of a value into a call or a decorator."""
     ref = targets.resolve(view, callee)
     if ref is None or ref.path:
         own = Key(ref.path, ref.name.partition(names.CALL)[0]) if ref and ref.path else None
-        return Escape(view.key.path, names.decorator_name(callee), callee=own)
+        return EscapeSite(view.key.path, names.decorator_name(callee), callee=own)
     package = ref.name.partition(".")[0].removesuffix(names.CALL)
     path = view.key.path
     is_own = modules.is_inside(view.db, path, package) or modules.imported(view.db, (path, package))
-    return Escape(path, ref.name, "" if is_own or standard.is_standard(package) else package)
+    return EscapeSite(path, ref.name, "" if is_own or standard.is_standard(package) else package)
 
 
 @Query
-def instance_escapes(db: Database, cls: Key) -> Escapes:
+def instance_escapes(db: Database, cls: Key) -> EscapeSites:
     """One for each file that makes an instance, and one for each call that is plainly given it."""
     word = word_for(cls)
     others = files_with(db, (cls.path, f"{word}("))
     paths = [path for path in (cls.path, *others[:MOST_FILES_SEARCHED]) if is_loaded(db, path)]
     users = (user for path in paths for user in sayers(db, (path, Word("reads", word))))
     found = [escape for user in users for escape in _instances_in(db, (user, word))]
-    return Escapes(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
+    return EscapeSites(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
 
 
 @Query
-def _instances_in(db: Database, wanted: tuple[Key, str]) -> tuple[Escape, ...]:
+def _instances_in(db: Database, wanted: tuple[Key, str]) -> tuple[EscapeSite, ...]:
     view = View(db, wanted[0])
     parents, found = view.scope.parents, []
     for call in (call for call in view.scope.calls if call.name == wanted[1]):
-        found.append(Escape(view.key.path))
+        found.append(EscapeSite(view.key.path))
         variables = [code.dotted(target) or "" for target in getattr(parents[call], "targets", ())]
         for value in (call, *(use for name in variables for use in view.scope.uses.get(name, ()))):
             if isinstance(parents[value], code.Arg) and (escape := _escape(view, value)):

@@ -13,6 +13,7 @@ from functools import cache
 
 from liftls.analysis.inputs import Introspection
 from liftls.analysis.library import words
+from liftls.syntax.identifiers import canonical
 
 # The attributes through which a function's docstring or annotations, or a module's functions, are read.
 REVEALING = ("__doc__", "__annotations__", "__dict__", "__func__", "__wrapped__")
@@ -48,7 +49,9 @@ _COPY = re.compile(
 
 
 def identifiers_in(text: str) -> frozenset[str]:
-    parts = _IMPORT.split("\n" + " ".join(_CODE.findall(text)).replace("\r", "\n").replace("\\\n", " "))
+    parts = _IMPORT.split(
+        "\n" + canonical(" ".join(_CODE.findall(text))).replace("\r", "\n").replace("\\\n", " ")
+    )
     imports = " ".join(parts[1::2])
     code = _COPY.sub("", "\n".join(parts[::2]))
     spaced = _REVEALING.sub(" ", code).replace("(", "( ").replace(".", ". ")

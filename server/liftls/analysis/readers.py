@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from liftls.analysis import modules, names, standard
-from liftls.analysis.escapes import Escape, Escapes, escapes, given_to, instance_escapes
+from liftls.analysis.escapes import EscapeSite, EscapeSites, escapes, given_to, instance_escapes
 from liftls.analysis.identifiers import identifiers_in, introspection_words
 from liftls.analysis.inputs import context, definition, definitions, exists, introspection, keys
 from liftls.analysis.library import words
@@ -132,7 +132,7 @@ class _Search:
         yield from self._of_escape(escape, is_direct=True)
         yield Reader(f"`@{name or '...'}`")
 
-    def _dispatching(self, escape: Escape) -> Iterator[Reader]:
+    def _dispatching(self, escape: EscapeSite) -> Iterator[Reader]:
         """`singledispatch` takes a function's type from its first annotation."""
         is_registered = (
             escape.receiver.rpartition(".")[2] == "register" and escape.receiver != "atexit.register"
@@ -140,7 +140,7 @@ class _Search:
         if self._part == "annotation" and is_registered:
             yield Reader("`register`", True)
 
-    def _of_escapes(self, found: Escapes, is_direct: bool) -> Iterator[Reader]:
+    def _of_escapes(self, found: EscapeSites, is_direct: bool) -> Iterator[Reader]:
         """Unless `is_direct`, it is the function's class or module that escapes."""
         for escape in found.found:
             if escape.is_annotation:
@@ -155,7 +155,7 @@ class _Search:
         if not found.is_complete:
             yield Reader("Code in one of the many files that have its name")
 
-    def _of_escape(self, escape: Escape, is_direct: bool) -> Iterator[Reader]:
+    def _of_escape(self, escape: EscapeSite, is_direct: bool) -> Iterator[Reader]:
         """Only known readers."""
         db, callee = self._db, escape.callee
         if is_direct:
@@ -171,7 +171,7 @@ class _Search:
             yield from self._known(far, readers - words("annotation-relays"))
         yield from self._unknown_library(escape)
 
-    def _unknown_library(self, escape: Escape) -> Iterator[Reader]:
+    def _unknown_library(self, escape: EscapeSite) -> Iterator[Reader]:
         if escape.library and escape.library not in words("indifferent-libraries"):
             yield Reader(f"`{escape.library}`", True)
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from liftls.analysis import inputs, modules, names
 from liftls.analysis.inputs import Slot
-from liftls.analysis.mentions import header_nodes
 from liftls.analysis.view import View
+from liftls.lift.scopes import header_nodes
 from liftls.memo import Database
 from liftls.model import code
 from liftls.model.facts import Key, Place
@@ -34,7 +34,7 @@ def references(db: Database, path: str, target: Key) -> Iterator[Reference]:
         view = View(db, key)
         if word not in view.scope.source or is_part_of(key, target):
             continue
-        header = list(header_nodes(view.scope))
+        header = [node for node, _ in header_nodes(view.scope)]
         for node in (*header, *view.scope.nodes):
             if _refers(view, node, target, word, node in header):
                 in_function = isinstance(view.scope.node, code.FunctionDef) and node not in header

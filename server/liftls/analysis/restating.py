@@ -39,10 +39,11 @@ def changes_for(
     if kind in ("type", "description") and name not in [one.name for one in view.scope.params]:
         raise Unfit(f"the function has no parameter `{name}`")
     if kind in ("type", "returns"):
+        parameter = name if kind == "type" else None
         if not text:
-            return [changes.Annotate(name or None, "")]
+            return [changes.Annotate(parameter, "")]
         offered = [Need(module, one, bool(late)) for module, one, late in _NOTED_IMPORT.findall(note or "")]
-        return [annotation(view, name or None, text, trusted, offered)]
+        return [annotation(view, parameter, text, trusted, offered)]
     if kind == "parameters":
         raise Unfit("only you can change the parameters, since callers depend on them")
     if kind in ASSERTIONS and wanted.before is not None:

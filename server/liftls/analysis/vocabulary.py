@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import get_args
 
 from liftls.analysis.inputs import Definition, Loan, Word, signature_words
-from liftls.analysis.mentions import mentions
+from liftls.analysis.value_uses import value_uses
 from liftls.lift.postponing import heading_of
 from liftls.model import code
 from liftls.model.facts import Key, Scope, ScopeKind
@@ -91,7 +91,7 @@ def _words(here: Definition | None) -> set[Word]:
     return {
         *(Word("annotates", name) for name in re.findall(r"\w+|\|", signature)),
         *(Word("reads", name) for name in read),
-        *(Word("mentions", name) for name in mentions(scope)),
+        *(Word("mentions", name) for name in value_uses(scope)),
         *(Word("defines", name) for name in defined),
         *(Word("takes", one.name) for one in scope.params if one.name != "self"),
         *(Word(loan, word) for loan in _loans(here) for word in signature_words(here)),

@@ -27,8 +27,6 @@ _FUNCTION_PARTS = frozenset({"__code__", "__defaults__", "__kwdefaults__"})
 _MODULE_LOOKUPS = frozenset({"modules", "import_module", "__import__", "getmodule", "resolve_name", "patch"})
 # These set an attribute whose name may be computed.
 _SETTERS = frozenset({"setattr", "delattr", "vars", "__dict__", "__setattr__", "__delattr__"})
-# A search of the index stops at so many files.
-_MOST_FOUND = 12
 
 
 class _Scan(NamedTuple):
@@ -70,8 +68,8 @@ def is_rebound(db: Database, path: str, name: str, is_builtin: bool) -> bool:
         return _is_written(db, path, name, module, [module]) or _is_written(
             db, path, name, "builtins", ["builtins", "__builtins__"]
         )
-    searches = [inputs.files_near(db, (path, word)) for word in (module, name)]
-    is_cut_short = all(len(found) >= _MOST_FOUND for found in searches)
+    searches = [_files_naming(db, path, word) for word in (module, name)]
+    is_cut_short = all(len(found) > inputs.MOST_FILES_SEARCHED for found in searches)
     return is_cut_short or _is_written(db, path, name, module, [module], searches[1])
 
 
@@ -81,11 +79,17 @@ def is_patched(db: Database, path: str, target: str) -> bool:
     return bool(module) and _is_written(db, path, name, module.rpartition(".")[2], [name])
 
 
+def _files_naming(db: Database, path: str, word: str) -> list[str]:
+    """The project's other files that use a name in any way but to call it."""
+    spellings = (word, f"{word}.", f"import {word}")
+    return list(dict.fromkeys(file for text in spellings for file in inputs.files_with(db, (path, text))))
+
+
 def _is_written(
     db: Database, path: str, name: str, module: str, words: Sequence[str], more: Sequence[str] = ()
 ) -> bool:
     """The files that have one of `words` are taken to mention the module. Tests undo their patches."""
-    mentioning = [path, *(file for word in words for file in inputs.files_near(db, (path, word)))]
+    mentioning = [path, *(file for word in words for file in _files_naming(db, path, word))]
     others = [file for file in dict.fromkeys([*mentioning, *more]) if file != path]
     # Asking fetches a file, so all are asked for before one that is missing settles the answer.
     loaded = [file for file in others if inputs.is_loaded(db, file)]

@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from liftls.analysis.identifiers import REVEALING
+from liftls.lift.scopes import header_nodes
 from liftls.model import code
 from liftls.model.facts import Scope
 
 _DOTTED_NAME = re.compile(r"(?:[\w.]+[.:])?(\w+)")
 
 
-def header_nodes(scope: Scope) -> Iterator[code.Node]:
-    """The nodes of its decorators, parameters, result and bases."""
-    body = set(scope.body)
-    for part in code.children(scope.node) if scope.node else ():
-        if part is not getattr(scope.node, "name", None) and part not in body:
-            yield from code.walk(part)
-
-
-def mentions(scope: Scope) -> dict[str, list[code.Node]]:
+def value_uses(scope: Scope) -> dict[str, list[code.Node]]:
     """By the last name. A string that is only a name counts, and so does an import that renames."""
     found: dict[str, list[code.Node]] = {}
     passed_over: set[code.Node] = set()
-    for node in (*header_nodes(scope), *scope.nodes):  # Parents come before their children.
+    header = (node for node, _ in header_nodes(scope))
+    for node in (*header, *scope.nodes):  # Parents come before their children.
         name = None
         if type(node) is code.Name:
             name = node.id
