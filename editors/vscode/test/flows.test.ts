@@ -13,18 +13,6 @@ describe("the example project", () => {
   const session = () => bench.page.frameLocator("iframe.webview").frameLocator("#active-frame");
   const press = (keys: string) => bench.page.keyboard.press(keys);
 
-  /** A row shows its buttons only under the mouse, and may move away from it as the tree is drawn. */
-  async function button(text: string, name: string) {
-    const wanted = row(text).getByRole("button", { name });
-    await until(`a click on ${name}`, async () => {
-      await row(text).hover();
-      return wanted.click({ timeout: 2000 }).then(
-        () => true,
-        () => false,
-      );
-    });
-  }
-
   before(async () => {
     fs.cpSync(path.join(ROOT, "tests/example"), folder, { recursive: true });
     await bench.start({ hasServer: true });
@@ -75,7 +63,7 @@ describe("the example project", () => {
     await row("calculate_discount").waitFor();
     await row("never closed").locator(".monaco-tl-twistie").click();
     await row("Fill: Close it").waitFor();
-    await button("calculate_discount", "Accept Best Fill");
+    await bench.rowButton("calculate_discount", "Accept Best Fill");
     await bench.page.locator(".monaco-diff-editor .line-insert").first().waitFor();
     await bench.screenshot("preview");
     await bench.choose("Apply 3 fills in 1 file");
@@ -103,7 +91,7 @@ describe("the example project", () => {
       "two selected rows",
       async () => (await bench.page.locator(".sidebar .monaco-list-row.selected").count()) === 2,
     );
-    await button("express", "Reject");
+    await bench.rowButton("express", "Reject");
     await bench.input.fill("Checked by the caller.");
     await press("Enter");
     await row("ZeroDivisionError").waitFor({ state: "detached" });

@@ -204,6 +204,21 @@ export class Workbench {
     await row.click();
   }
 
+  /** A row shows its buttons only under the mouse, and may move away from it as the tree is drawn. */
+  async rowButton(text: string, name: string): Promise<void> {
+    const row = this.page.locator(".sidebar .monaco-list-row", { hasText: text }).first();
+    await until(`a click on ${name}`, async () => {
+      await row.hover();
+      return row
+        .getByRole("button", { name })
+        .click({ timeout: 2000 })
+        .then(
+          () => true,
+          () => false,
+        );
+    });
+  }
+
   /** Only `make screenshots` keeps them. */
   async screenshot(name: string): Promise<void> {
     if (!env.LIFTLS_SCREENSHOTS) return;

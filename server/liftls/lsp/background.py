@@ -70,7 +70,7 @@ class Background(Chore):
                         await in_slices(ls.engine.fetch(), progress, self.quiet)
                     if self._fetches != ls.engine.fetches:
                         self._fetches = ls.engine.fetches
-                        await ls.publish_changed(None)
+                        await ls.publish_changed()
                     for document in list(ls.documents.values()):
                         await self.quiet()
                         await in_slices(self._completing(document), progress, self.quiet)

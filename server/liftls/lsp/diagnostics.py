@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from liftls.engine.workspace import Analysis
@@ -17,8 +17,6 @@ SKIPPED = "not-analysed"
 _SEVERITIES = {"error": 1, "warning": 2, "hint": 4}
 _INFORMATION = 3
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
-
-_Placed = tuple[Span, dict[str, Any]]
 
 
 class Mark(NamedTuple):
@@ -45,21 +43,71 @@ def marks(analysis: Analysis, holes: Iterable[Hole]) -> list[Mark]:
     return found
 
 
-def publication(document: Document, now: Analysis, saved: Analysis, with_related: bool) -> Published:
-    """After a save, everything. Between saves, what is left of that, at its new place."""
+def publication(document: Document, now: Analysis, with_related: bool, is_quiet: bool) -> Published:
+    """All that the text has. With `is_quiet`, nothing says that half-typed code was skipped."""
     groups: dict[Key | None, Group] = {}
-    if now is not saved or now.accepted:
-        holes = now.reported() if now is saved else _still_open(now, saved)
-        others = [(mark.span, _diagnostic(document, now, mark, with_related)) for mark in marks(now, holes)]
+    if now.accepted:
+        others = [_marked(document, now, mark, with_related, 0) for mark in marks(now, now.reported())]
     else:
         groups, others = _by_definition(document, now, with_related), []
-    others += _skipped(document, now) if now is saved else _in_broken_units(document, now)
-    groups[None] = Group(0, [_entry(span, data, 0) for span, data in others])
+    others += [
+        note for note in _skipped(document, now) if not (is_quiet and document.is_half_typed(note.span[0]))
+    ]
+    groups[None] = Group(0, others)
     return Published(now.text, groups)
 
 
-def _entry(span: Span, data: dict[str, Any], base: int) -> Entry:
-    return Entry((span[0] - base, span[1] - base), data, _ENCODER.encode(data))
+def with_stale(document: Document, found: Published, broken: Mapping[str, Analysis]) -> Published:
+    """Half-typed code keeps the diagnostics that stood in it or had evidence there, which beats flicker.
+
+    `broken` has the open files that hold such code.
+    """
+    new = found.entries
+
+    def is_hidden(entry: Entry) -> bool:
+        return document.is_half_typed(entry.span[0]) or any(
+            key.path in broken and key not in broken[key.path].detected for key in entry.definitions
+        )
+
+    def is_renewed(entry: Entry) -> bool:
+        (start, end), code = entry.span, entry.data["code"]
+        return any(other.data["code"] == code and other.span[0] <= end and start <= other.span[1] for other in new)
+
+    stale = []
+    for entry in _moved(document.published, found.text):
+        if is_hidden(entry) and not is_renewed(entry):
+            data = {**entry.data, "range": document.plain_range(entry.span)}
+            data.pop("relatedInformation", None)
+            stale.append(_entry(entry.span, data, entry.definitions))
+    groups = {**found.groups, None: Group(0, found.groups[None].entries + stale)}
+    return Published(found.text, groups, bool(stale))
+
+
+def _moved(published: Published, text: str) -> Iterator[Entry]:
+    """Each diagnostic at its place in a later text, unless what it underlined is gone."""
+    old = published.text
+    same_start, same_end = shared_ends(old, text)
+    shift, change_end = len(text) - len(old), len(old) - same_end
+    for entry in published.entries:
+        start, end = entry.span
+        if end <= same_start:
+            yield entry
+        elif start >= change_end:
+            yield entry._replace(span=(start + shift, end + shift))
+        elif start <= same_start and change_end <= end and start < end + shift:
+            yield entry._replace(span=(start, end + shift))
+        elif (at := text.find(old[start:end], min(start, same_start), max(end, change_end) + shift)) >= 0:
+            yield entry._replace(span=(at, at + end - start))
+
+
+def _entry(span: Span, data: dict[str, Any], definitions: frozenset[Key] = frozenset()) -> Entry:
+    return Entry(span, data, _ENCODER.encode(data), definitions)
+
+
+def _marked(document: Document, analysis: Analysis, mark: Mark, with_related: bool, base: int) -> Entry:
+    (start, end), hole = mark.span, mark.holes[0]
+    definitions = frozenset([hole.place.key, *(evidence.place.key for evidence in hole.evidence)])
+    return _entry((start - base, end - base), _diagnostic(document, analysis, mark, with_related), definitions)
 
 
 def _by_definition(document: Document, analysis: Analysis, with_related: bool) -> dict[Key | None, Group]:
@@ -76,38 +124,11 @@ def _by_definition(document: Document, analysis: Analysis, with_related: bool) -
             groups[key] = old if old.base == base else Group(base, old.entries, cause)
             continue
         found = marks(analysis, analysis.reported(key))
-        entries = [
-            _entry(one.span, _diagnostic(document, analysis, one, with_related), base) for one in found
-        ]
+        entries = [_marked(document, analysis, mark, with_related, base) for mark in found]
         # Related information may point into other definitions, which move on their own.
         is_lasting = not any("relatedInformation" in one.data for one in entries)
         groups[key] = Group(base, entries, cause if is_lasting else None)
     return groups
-
-
-def _still_open(now: Analysis, saved: Analysis) -> list[Hole]:
-    """An edit may change a hole's subject or rename its function without closing it."""
-    known = {
-        (hole.place.key if hole.place.key in now.detected else None, hole.rule.code)
-        for hole in saved.reported()
-    }
-    return [
-        hole
-        for hole in now.reported()
-        if (hole.place.key if hole.place.key in saved.detected else None, hole.rule.code) in known
-    ]
-
-
-def _in_broken_units(document: Document, now: Analysis) -> Iterator[_Placed]:
-    """Half-typed code keeps the diagnostics that it had, which beats flicker."""
-    old = document.published.text
-    broken = [unit for unit, lifted in now.units if lifted.scope is None]
-    same_start, same_end = shared_ends(old, now.text) if broken else (0, 0)
-    for (start, end), diagnostic in document.published.diagnostics if broken else ():
-        shift = 0 if end <= same_start else len(now.text) - len(old) if start >= len(old) - same_end else None
-        if shift is not None and any(unit.start <= start + shift < unit.end for unit in broken):
-            span = start + shift, end + shift
-            yield span, {**diagnostic, "range": document.plain_range(span), "relatedInformation": []}
 
 
 def _diagnostic(document: Document, analysis: Analysis, mark: Mark, with_related: bool) -> dict[str, Any]:
@@ -133,9 +154,9 @@ def _diagnostic(document: Document, analysis: Analysis, mark: Mark, with_related
     return result
 
 
-def _skipped(document: Document, analysis: Analysis) -> list[_Placed]:
+def _skipped(document: Document, analysis: Analysis) -> list[Entry]:
     spans = [((offset, line_end(analysis.text, offset)), message) for offset, message in analysis.problems]
     common = {"severity": _INFORMATION, "code": SKIPPED, "source": SOURCE}
     return [
-        (span, {"range": document.plain_range(span), "message": message, **common}) for span, message in spans
+        _entry(span, {"range": document.plain_range(span), "message": message, **common}) for span, message in spans
     ]

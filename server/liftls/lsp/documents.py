@@ -22,6 +22,7 @@ from liftls.model.changes import Edit
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key, Place
 from liftls.syntax.lines import Encoding, Lines
+from liftls.syntax.split import Unit, split
 
 _BOM = "\ufeff"
 
@@ -41,11 +42,15 @@ def file_of(uri: str) -> Path | None:
 
 
 class Entry(NamedTuple):
-    """A diagnostic, as data and as JSON. Its span counts from the `base` of its group."""
+    """A diagnostic, as data and as JSON. Its span counts from the `base` of its group.
+
+    `definitions` are those in which it and its evidence stand.
+    """
 
     span: tuple[int, int]
     data: dict[str, Any]
     json: str
+    definitions: frozenset[Key]
 
 
 class Group(NamedTuple):
@@ -57,16 +62,20 @@ class Group(NamedTuple):
 
 
 class Published(NamedTuple):
-    """The diagnostics of `text`, by definition."""
+    """The diagnostics of `text`, by definition. `has_stale` says that some are of an earlier text."""
 
     text: str
     groups: Mapping[Key | None, Group]
+    has_stale: bool = False
 
     @property
-    def diagnostics(self) -> list[tuple[tuple[int, int], dict[str, Any]]]:
-        """Each with its span."""
-        groups = self.groups.values()
-        return [((base + a, base + b), data) for base, entries, _ in groups for (a, b), data, _ in entries]
+    def entries(self) -> list[Entry]:
+        """With spans that count from the start of the text."""
+        return [
+            entry._replace(span=(base + entry.span[0], base + entry.span[1]))
+            for base, entries, _ in self.groups.values()
+            for entry in entries
+        ]
 
     @property
     def json(self) -> str:
@@ -80,10 +89,13 @@ class Document:
     version: int | None
     lines: Lines
     encoding: Encoding
-    # The analysis of the last save, and what was published last.
-    saved: Analysis | None = None
+    # What was published last, the analysis behind it, and its units that edits have broken since the save.
     published: Published = field(default_factory=lambda: Published("", {}))
-    # Whether a publication for an open or a save is still owed.
+    analysis: Analysis | None = None
+    half_typed: Sequence[Unit] = ()
+    # The text of the open or the last save.
+    saved_text: str = ""
+    # Whether a publication is owed that does not wait for a pause in the typing.
     is_due: bool = True
     # Whether a save is still to be told to the sessions, and the functions that they were last told of.
     is_unsynced: bool = False
@@ -117,14 +129,30 @@ class Document:
     def note_disk(self) -> None:
         """The editor has just read or written the file."""
         self.stamp, self.on_disk = stamp_of(self.file) if self.file else None, None
+        self.saved_text = self.text
 
-    def is_reloaded(self) -> bool:
-        """Whether another program has changed the file, and the text is now the same as the file's."""
+    def is_as_on_disk(self) -> bool:
+        """Whether an undo, a revert or a reload has made the text the same as the file's."""
         if self.file and (stamp := stamp_of(self.file)) != self.stamp:
             self.stamp, self.on_disk = stamp, None
             with suppress(LiftlsError):  # By lines, since an editor may make their endings uniform.
                 self.on_disk = read_source(self.file).text.splitlines()
-        return self.on_disk is not None and self.on_disk == self.text.splitlines()
+        if self.on_disk is None:
+            return self.text == self.saved_text
+        return self.on_disk == self.text.splitlines()
+
+    def take(self, analysis: Analysis | None) -> None:
+        """Note the analysis that is about to be published."""
+        self.analysis, self.half_typed = analysis, ()
+        if analysis and analysis.text != self.saved_text and analysis.problems:
+            units = [unit for unit, _ in analysis.units]
+            saved = {unit.text for unit in split(self.saved_text, analysis.text, units)}
+            self.half_typed = [
+                unit for unit, lifted in analysis.units if lifted.problems and unit.text not in saved
+            ]
+
+    def is_half_typed(self, offset: int) -> bool:
+        return any(unit.start <= offset <= unit.end for unit in self.half_typed)
 
     def change(self, change: types.TextDocumentContentChangeEvent) -> None:
         if isinstance(change, types.TextDocumentContentChangePartial):

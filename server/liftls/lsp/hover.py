@@ -40,9 +40,9 @@ def hover(
             return _on_clause(markup, workspace, document, analysis, offset)
         span = analysis.span(holes[0].place)
     told = [
-        one["message"]
-        for where, one in document.published.diagnostics
-        if covers(where) and "relatedInformation" in one
+        entry.data["message"]
+        for entry in document.published.entries
+        if covers(entry.span) and "relatedInformation" in entry.data
     ]
     for hole in holes:
         is_told = abilities.hovers_diagnostics and hole.message in told

@@ -34,7 +34,7 @@ from liftls.lsp.folders import Folders, section
 from liftls.lsp.hover import hover
 from liftls.lsp.protocol import failed
 from liftls.lsp.state import Server
-from liftls.lsp.waiting import when_analysed
+from liftls.lsp.waiting import completely_analysed, when_analysed
 from liftls.model.errors import LiftlsError, counted
 from liftls.model.facts import Span
 from liftls.model.hole import digest
@@ -103,19 +103,22 @@ def did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
 
 @server.feature(
     types.TEXT_DOCUMENT_DIAGNOSTIC,
-    types.DiagnosticOptions(identifier=SOURCE, inter_file_dependencies=False, workspace_diagnostics=False),
+    types.DiagnosticOptions(identifier=SOURCE, inter_file_dependencies=True, workspace_diagnostics=False),
 )
 def pull_diagnostics(ls: Server, params: types.DocumentDiagnosticParams) -> object:
     def report(found: Published) -> dict[str, Any]:
         result_id = digest(found.json)
         if result_id == params.previous_result_id:
             return {"kind": "unchanged", "resultId": result_id}
-        return {"kind": "full", "resultId": result_id, "items": [one for _, one in found.diagnostics]}
+        return {"kind": "full", "resultId": result_id, "items": [entry.data for entry in found.entries]}
 
-    answer = when_analysed(
-        ls, params.text_document.uri, lambda *found: report(ls.pulled(*found)), lambda _: ()
-    )
-    return answer or report(Published("", {}))
+    def answer(document: Document, analysis: Analysis) -> object:
+        return complete(document) if ls.abilities.only_pulls else report(ls.diagnose(document, analysis))
+
+    async def complete(document: Document) -> dict[str, Any]:
+        return report(ls.diagnose(document, await completely_analysed(ls, document)))
+
+    return when_analysed(ls, params.text_document.uri, answer, lambda _: ()) or report(Published("", {}))
 
 
 @server.feature(types.TEXT_DOCUMENT_HOVER)

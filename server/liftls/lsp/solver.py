@@ -136,14 +136,14 @@ class Solver(Chore):
             log.exception("the solver's work could not be handed out")
 
     async def _take_turn(self, document: Document) -> None:
-        ls, saved, end = self._ls, document.saved, time.monotonic() + _TURN_SECONDS
-        if not saved or not ls.is_settled(document):
+        ls, analysis, end = self._ls, document.analysis, time.monotonic() + _TURN_SECONDS
+        if not analysis or not ls.is_settled(document):
             return
         db, revision, has_news = ls.engine.db, ls.engine.db.revision, False
         db.keep(_jobs, document.key)
-        async for _ in self.settling(ls.engine, saved):
+        async for _ in self.settling(ls.engine, analysis):
             has_news = True
-            if not ls.is_settled(document) or document.saved is not saved or time.monotonic() > end:
+            if not ls.is_settled(document) or document.analysis is not analysis or time.monotonic() > end:
                 self._is_due = True
                 break
         else:

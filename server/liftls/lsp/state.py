@@ -37,7 +37,7 @@ from liftls.syntax.lines import Encoding
 
 # Tells a client with prompts that a file's holes or sessions may have changed.
 DID_CHANGE_HOLES = "liftls/didChangeHoles"
-# How long typing must pause before the diagnostics are moved.
+# How long typing must pause before the text is analysed.
 _PAUSE_SECONDS = 0.15
 
 log = logging.getLogger(__name__)
@@ -177,25 +177,34 @@ class Server(LanguageServer):
 
     async def solved(self) -> None:
         """The solver has answered, which may change holes and verdicts."""
-        await self.publish_changed(None, is_news=False)
+        await self.publish_changed()
         if self.abilities.refreshes_lenses:
             self.workspace_code_lens_refresh(None)
         self._announce(None)
 
     def is_settled(self, document: Document) -> bool:
-        """Whether it is open, and its text is the one that was last published for an open or a save."""
-        saved, is_open = document.saved, self.documents.get(document.key) is document
-        return is_open and saved is not None and saved.text == document.text and not document.is_due
+        """Whether it is open, and its diagnostics are those of its text."""
+        analysis, is_open = document.analysis, self.documents.get(document.key) is document
+        return is_open and analysis is not None and analysis.text == document.text and not document.is_due
 
-    async def publish_changed(self, cause: Document | None, is_news: bool = True) -> None:
-        for document in [one for one in self.documents.values() if one is not cause]:
-            if is_news or self.is_settled(document):
+    async def publish_changed(self, cause: Document | None = None) -> None:
+        """Publish again where holes have changed with no edit. An edited document has its own turn coming."""
+        has_news = False
+        for document in list(self.documents.values()):
+            if document is not cause and self.is_settled(document):
                 await in_slices(self.preparing(document, focus=SKETCH))
-            if self.is_settled(document):
-                if self.analysis(document, SKETCH) is not document.saved:
-                    self.refresh(document)
-            elif document.saved and is_news and not cause and self.document(document.uri) is document:
-                self.follow(document)
+                if self.is_settled(document):
+                    has_news |= self._republish(document)
+        if has_news:
+            self.refresh_hints()
+            self.background.see_to_news()
+
+    def _republish(self, document: Document) -> bool:
+        is_same = self.analysis(document, SKETCH) is document.analysis
+        if not is_same or document.published.has_stale:
+            self._send(document)
+            self._announce(document.uri)
+        return not is_same
 
     async def look_again(self, is_thorough: bool) -> None:
         """Take in what has changed in the files that are not open."""
@@ -209,7 +218,7 @@ class Server(LanguageServer):
         self._announce(None)
 
     def refresh(self, document: Document) -> None:
-        """Publish all of a document's holes."""
+        """Publish a document's holes at once."""
         document.is_due, document.context = True, self.context(document)
         self._schedule(document, 0)
 
@@ -227,7 +236,7 @@ class Server(LanguageServer):
         self.follow(document)
 
     def follow(self, document: Document) -> None:
-        """After an edit, move the diagnostics with the text and drop those that it closed."""
+        """Publish a document's holes once the typing pauses."""
         self._schedule(document, 0 if document.is_due else _PAUSE_SECONDS)
 
     def close(self, document: Document) -> None:
@@ -241,20 +250,25 @@ class Server(LanguageServer):
         if not self.abilities.pulls_diagnostics:
             self._push(document, Published("", {}))
 
-    def pulled(self, document: Document, analysis: Analysis | None) -> Published:
+    def diagnose(self, document: Document, analysis: Analysis | None) -> Published:
         """The diagnostics for the text as it is now."""
+        document.take(analysis)
         if analysis is None:
-            document.saved, document.published = None, Published("", {})
+            document.published = Published("", {})
             return document.published
-        # New holes wait for a save, unless there is no file to save or the client cannot be told of it.
-        is_deaf = self.abilities.pulls_diagnostics and not self.abilities.refreshes_diagnostics
-        is_live = is_deaf or not document.file
-        if document.is_due or is_live or document.saved is None:
-            document.saved = analysis
-        document.published = diagnostics.publication(
-            document, analysis, document.saved, self.abilities.shows_related
-        )
+        # A note on broken code waits for the save, unless none will come or the client cannot be told of it.
+        is_quiet = document.file is not None and not self.abilities.only_pulls
+        found = diagnostics.publication(document, analysis, self.abilities.shows_related, is_quiet)
+        broken = {key: other.analysis for key, other in self.documents.items() if other.analysis and other.half_typed}
+        document.published = diagnostics.with_stale(document, found, broken) if broken else found
         return document.published
+
+    def _send(self, document: Document) -> None:
+        before, found = document.published, self.diagnose(document, self.analysis(document, SKETCH))
+        if not self.abilities.pulls_diagnostics:
+            self._push(document, found)
+        elif self.abilities.refreshes_diagnostics and (document.is_due or found.json != before.json):
+            self.workspace_diagnostic_refresh(None)
 
     def _schedule(self, document: Document, delay: float) -> None:
         # Work on an outdated version stops at its next pause, so its results are never sent.
@@ -266,7 +280,7 @@ class Server(LanguageServer):
         try:
             if delay:
                 await asyncio.sleep(delay)
-                if document.is_reloaded():
+                if document.file and document.is_as_on_disk():
                     self.saved(document)
                     return
             with self.working(f"Analysing {Path(document.key).name}") as progress:
@@ -274,15 +288,10 @@ class Server(LanguageServer):
                 await in_slices(self.preparing(document, patience, SKETCH), progress)
             if patience and self.engine.wanted:
                 self.background.note_wait(began)
-            found = self.pulled(document, self.analysis(document, SKETCH))
-            if not self.abilities.pulls_diagnostics:
-                self._push(document, found)
-            elif document.is_due and self.abilities.refreshes_diagnostics:
-                self.workspace_diagnostic_refresh(None)
-            was_due, document.is_due = document.is_due, False
-            if was_due:
-                self.engine.note_saved(document.key)
-                self.start(self.catch_up(document))
+            self._send(document)
+            document.is_due = False
+            self.engine.note_saved(document.key)
+            self.start(self.catch_up(document))
             if document.is_unsynced and not document.recordings:
                 await self._sync(document)
             self._announce(document.uri)

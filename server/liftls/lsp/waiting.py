@@ -61,6 +61,20 @@ def when_analysed(
         return cast(T, await result) if isinstance(result, Awaitable) else result
 
     # Diagnostics cost far less than a whole analysis, so those that are owed go first.
-    is_behind = spans is None and document.is_due and not document.saved
+    is_behind = spans is None and document.is_due and not document.analysis
     steps = preparing()
     return finish() if not is_behind and take_slice(steps) else later()
+
+
+async def completely_analysed(ls: Server, document: Document) -> Analysis:
+    """With the edits of other documents and the solver's answers, for a client that will not ask again."""
+    lines = document.lines
+    for other in list(ls.documents.values()):
+        await in_slices(ls.preparing(other, focus=SKETCH))
+    if analysis := ls.analysis(ls.document(document.uri), SKETCH):
+        async for _ in ls.solver.settling(ls.engine, analysis):
+            if document.lines is not lines:
+                break
+    if document.lines is not lines or not (analysis := ls.analysis(ls.document(document.uri), SKETCH)):
+        raise outdated("The document changed while the answer was worked out.")
+    return analysis
