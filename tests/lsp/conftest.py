@@ -17,7 +17,12 @@ CAPABILITIES = types.ClientCapabilities(
         publish_diagnostics=types.PublishDiagnosticsClientCapabilities(related_information=True),
         hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown]),
         code_action=types.CodeActionClientCapabilities(
-            data_support=True, resolve_support=types.ClientCodeActionResolveOptions(["edit"])
+            code_action_literal_support=types.ClientCodeActionLiteralOptions(
+                types.ClientCodeActionKindOptions(["quickfix"])
+            ),
+            is_preferred_support=True,
+            data_support=True,
+            resolve_support=types.ClientCodeActionResolveOptions(["edit"]),
         ),
     ),
 )

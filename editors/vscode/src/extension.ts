@@ -11,7 +11,7 @@ import { Server } from "./server";
 import { finalize, generate, generateTests, undo } from "./sessions";
 import { showStatus } from "./status";
 import { reason, warn } from "./text";
-import { chosen, HolesTree, type Item } from "./tree";
+import { chosen, HolesTree, type Item, scopeOf } from "./tree";
 
 let running: Server | undefined;
 
@@ -40,13 +40,14 @@ export function activate(context: vscode.ExtensionContext): void {
     finalize: (given) => finalize(server, given),
     undo: (given) => undo(server, given),
     scan: () => holes.scan(),
-    acceptAll: () => filling.accept(tree.all(), true),
-    accept: (item: Item, all?: Item[]) => filling.accept(chosen(item, all), false),
-    preview: (item: Item, all?: Item[]) => filling.accept(chosen(item, all), true),
+    acceptAll: () => filling.accept(tree.all(), { bulk: true }, true),
+    accept: (item: Item, all?: Item[]) => filling.accept(chosen(item, all), scopeOf(item, all), false),
+    preview: (item: Item, all?: Item[]) => filling.accept(chosen(item, all), scopeOf(item, all), true),
     choose: ({ holes: [hole] }: Item) => hole && filling.answer(hole),
     reject: (item: Item, all?: Item[]) => filling.reject(chosen(item, all)),
-    groupByPriority: () => tree.groupBy(true),
-    groupByFile: () => tree.groupBy(false),
+    groupByPriority: () => tree.groupBy("priority"),
+    groupByRule: () => tree.groupBy("rule"),
+    groupByFile: () => tree.groupBy("file"),
     reveal,
     restart: () => server.restart(),
     showLog: () => log.show(true),

@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 import { fileName, load, placeOf, reveal } from "./places";
 import { confirmed } from "./preview";
-import type { Hole, Ref } from "./protocol";
+import type { Hole, Preview, Ref, Scope } from "./protocol";
 import type { Server } from "./server";
 import { counted, label, reason, tell, warn } from "./text";
 
@@ -61,29 +61,28 @@ export class Filling {
     else if (choice) await this.fill([choice]);
   }
 
-  /** Several fills that may change behaviour are always shown first. */
-  async accept(holes: Hole[], withPreview: boolean): Promise<void> {
-    const fillable = holes.filter((hole) => hole.fills.length);
-    if (!fillable.length) return void tell("None of these holes has a suggestion.");
-    const [loaded, unread] = await loadAll(fillable);
-    const fills = loaded.flatMap((hole) => hole.fills.slice(0, 1));
-    const refs = fills.map((one) => one.ref);
-    const caveats = fills.flatMap((one) => one.caveat ?? []);
-    if (withPreview || (fills.length > 1 && caveats.length)) {
-      const preview = await this.server.ask("editor.preview", { holes: refs });
-      const skipped = [...unread, ...preview.skipped];
-      if (!preview.count) return this.report(skipped);
+  /** A fill that may change behaviour is always shown first. */
+  async accept(holes: Hole[], scope: Scope, withPreview: boolean): Promise<void> {
+    if (!holes.some((hole) => hole.fills.length)) return void tell("None of these holes has a suggestion.");
+    const [loaded, unread] = await loadAll(holes);
+    const refs = loaded.map((hole) => hole.fills[0]?.ref ?? hole.ref);
+    const preview = await this.server.ask("editor.preview", { holes: refs, ...scope });
+    const skipped = [...unread, ...preview.skipped];
+    if (!preview.count) {
+      if (preview.left_out.length) void tell(`Nothing was filled. ${preview.left_out.join(" ")}`);
+      return this.report(skipped);
+    }
+    const unsafe = preview.fills.filter((fill) => fill.caveat).length;
+    if (withPreview || unsafe) {
       const action = `Apply ${counted(preview.count, "fill")} in ${counted(preview.files.length, "file")}`;
-      const unsafe = caveats.length
-        ? `${caveats.length} unsafe (may change behaviour), for example: ${label(caveats[0] ?? "")}`
-        : undefined;
-      if (!(await confirmed(preview.files, action, unsafe, skipped))) return;
+      const kinds = `${preview.count - unsafe} safe, ${unsafe} unsafe`;
+      if (!(await confirmed(preview.files, action, kinds, notes(preview, skipped)))) return;
       for (const { uri, before } of preview.files) {
         if ((await load(uri)).getText() !== before)
           throw new Error("The text has changed since the preview.");
       }
     }
-    await this.fill(refs, unread);
+    await this.fill(refs, scope, unread);
   }
 
   async reject(holes: Hole[]): Promise<void> {
@@ -136,12 +135,14 @@ export class Filling {
     if (value?.trim()) await this.fill([{ ...hole.ref, value }]);
   }
 
-  private async fill(refs: Ref[], unread: string[] = []): Promise<void> {
-    const outcome = await this.server.ask("editor.fill", { holes: refs });
+  private async fill(refs: Ref[], scope: Scope = {}, unread: string[] = []): Promise<void> {
+    const outcome = await this.server.ask("editor.fill", { holes: refs, ...scope });
     this.report([...unread, ...outcome.skipped]);
     for (const note of outcome.notes) void tell(note);
     if (refs.length > 1 && outcome.count)
-      void tell(`Filled ${counted(outcome.count, "hole")}; one Undo takes all back.`);
+      void tell(
+        [`Filled ${counted(outcome.count, "hole")}; one Undo takes all back.`, ...outcome.left_out].join(" "),
+      );
   }
 
   private report(skipped: string[]): void {
@@ -149,6 +150,23 @@ export class Filling {
     const more = skipped.length > 1 ? ` The log names ${skipped.length - 1} more.` : "";
     if (skipped.length) void warn(skipped[0] + more);
   }
+}
+
+/** What a preview leaves out, and then each of its fills, the unsafe ones first. */
+function notes(preview: Preview, skipped: string[]): vscode.QuickPickItem[] {
+  const fills = [...preview.fills].sort((one, other) => Number(!one.caveat) - Number(!other.caveat));
+  return [
+    ...preview.left_out.map((why) => ({ label: `$(info) ${label(why)}` })),
+    ...skipped.map((why) => ({ label: "$(warning) Skipped", detail: label(why) })),
+    ...fills.map((fill) => {
+      const where = [preview.files.length > 1 && fileName(fill.uri), fill.function].filter(Boolean).join(" ");
+      return {
+        label: `$(${fill.caveat ? "warning" : "pass"}) ${label(fill.title)}`,
+        description: label([where, fill.detail].filter(Boolean).join(": ")),
+        detail: fill.caveat ? label(fill.caveat) : undefined,
+      };
+    }),
+  ];
 }
 
 /** The holes whose files can be opened, and a line on each file that cannot. */

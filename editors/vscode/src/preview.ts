@@ -2,7 +2,6 @@
 
 import * as vscode from "vscode";
 import type { Change } from "./protocol";
-import { label } from "./text";
 
 const SCHEME = "liftls-preview";
 const texts = new Map<string, string>();
@@ -24,11 +23,12 @@ function side(change: Change, which: "before" | "after"): vscode.Uri {
   return uri;
 }
 
+/** `notes` are listed under the choices, and picking one does nothing. */
 export async function confirmed(
   changes: Change[],
   action: string,
-  detail?: string,
-  skipped: string[] = [],
+  description?: string,
+  notes: vscode.QuickPickItem[] = [],
 ): Promise<boolean> {
   const title = `liftls preview ${++previews}`;
   const rows = changes.map(
@@ -38,16 +38,16 @@ export async function confirmed(
   if (first && rows.length === 1)
     await vscode.commands.executeCommand("vscode.diff", first[1], first[2], title);
   else await vscode.commands.executeCommand("vscode.changes", title, rows);
-  const apply = { label: `$(check) ${action}`, detail };
-  const skips = skipped.map((why) => ({ label: "$(warning) Skipped", detail: label(why) }));
-  const items: vscode.QuickPickItem[] = [apply, { label: "$(close) Cancel" }, ...skips];
+  const apply = { label: `$(check) ${action}`, description };
+  const rule = { label: "", kind: vscode.QuickPickItemKind.Separator };
+  const items: vscode.QuickPickItem[] = [apply, { label: "$(close) Cancel" }, rule, ...notes];
   const options = {
     placeHolder: "Nothing has changed yet. Read the diff, then choose.",
     ignoreFocusOut: true,
   };
   let choice: vscode.QuickPickItem | undefined;
   do choice = await vscode.window.showQuickPick(items, options);
-  while (skips.some((one) => one === choice));
+  while (choice && notes.includes(choice));
   const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
   await vscode.window.tabGroups.close(tabs.filter((tab) => tab.label.startsWith(title)));
   for (const [, ...sides] of rows) for (const uri of sides) texts.delete(uri.toString());

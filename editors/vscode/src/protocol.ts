@@ -3,7 +3,7 @@
 import type { Position, Range, TextEdit } from "vscode-languageclient";
 
 /** Must equal the server's `experimental.liftls.protocol`. */
-export const PROTOCOL = 4;
+export const PROTOCOL = 5;
 
 /** Names a hole, and perhaps what to fill it with. It goes back to the server as it came. */
 export interface Ref {
@@ -69,6 +69,22 @@ export interface Outcome {
   skipped: string[];
 }
 
+/** With `bulk`, the server chooses the fills as `fix --unsafe` does. `rule` is one that the user named. */
+export interface Scope {
+  bulk?: boolean;
+  rule?: string;
+}
+
+/** `left_out` has a sentence for each reason why holes were not filled in bulk. */
+export interface Filled extends Outcome {
+  left_out: string[];
+}
+
+export interface Preview extends Filled {
+  files: Change[];
+  fills: (Omit<Fill, "ref"> & { uri: string; function: string | null })[];
+}
+
 export interface Change {
   uri: string;
   before: string;
@@ -94,8 +110,8 @@ export interface Commands {
   "editor.page": Both<Place, Page | null>;
   "editor.scan": Both<object, { holes: Hole[]; files: number; errors: string[] }>;
   "editor.check": Both<Ref, { reason: string | null }>;
-  "editor.preview": Both<{ holes: Ref[] }, Outcome & { files: Change[] }>;
-  "editor.fill": Both<{ holes: Ref[] }, Outcome & { notes: string[] }>;
+  "editor.preview": Both<Scope & { holes: Ref[] }, Preview>;
+  "editor.fill": Both<Scope & { holes: Ref[] }, Filled & { notes: string[] }>;
   "editor.reject": Both<{ holes: Ref[]; why: string }, Outcome & { undo: Rejection[] }>;
   "editor.unreject": Both<{ rejections: Rejection[] }, Outcome>;
   "editor.finalize": Both<Place & { why?: string }, { message: string }>;

@@ -13,6 +13,9 @@ export function showStatus(server: Server, holes: Holes): vscode.Disposable {
     const count = holes.byFile.get(document.uri.toString())?.length;
     if (server.state === "stopped") return ["$(error) liftls: stopped", "Start the server", "liftls.restart"];
     if (count === undefined) return ["$(loading~spin) liftls", "Analysing. Show the log", "liftls.showLog"];
+    // Code that does not parse has no holes, but keeps its diagnostics or gets a note.
+    if (!count && vscode.languages.getDiagnostics(document.uri).some((found) => found.source === "liftls"))
+      return ["liftls: not all analysed", "Show the problems", "workbench.actions.view.problems"];
     return [
       `liftls: ${count ? counted(count, "hole") : "no holes"}`,
       "Show the Holes view",
@@ -32,6 +35,7 @@ export function showStatus(server: Server, holes: Holes): vscode.Disposable {
   return vscode.Disposable.from(
     item,
     holes.onDidChange(update),
+    vscode.languages.onDidChangeDiagnostics(update),
     vscode.window.onDidChangeActiveTextEditor(update),
   );
 }

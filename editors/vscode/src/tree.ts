@@ -1,10 +1,10 @@
-/** The Holes view: by file and function or by priority, with each hole's evidence beneath it. */
+/** The Holes view: by file and function, by priority or by rule, with each hole's evidence beneath it. */
 
 import * as vscode from "vscode";
 import { ICONS } from "./filling";
 import type { Holes } from "./holes";
 import { fileName } from "./places";
-import type { Hole } from "./protocol";
+import type { Hole, Scope } from "./protocol";
 import { counted, label } from "./text";
 
 const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
@@ -13,13 +13,19 @@ const COLOURS = { error: "problemsErrorIcon", warning: "problemsWarningIcon", hi
 const MOST_SHOWN = 200;
 const REDRAW_MILLISECONDS = 300;
 
+type Fields = vscode.TreeItem & { scope?: Scope };
+type Grouping = "file" | "priority" | "rule";
+
 /** `holes` are those that the item stands for. */
 export class Item extends vscode.TreeItem {
+  /** How its holes are accepted: a group's in bulk. */
+  scope: Scope = {};
+
   constructor(
     title: string,
     readonly holes: Hole[],
     readonly children: () => Item[],
-    fields: vscode.TreeItem,
+    fields: Fields,
   ) {
     super(title);
     Object.assign(this, fields);
@@ -74,7 +80,7 @@ function holeItem(hole: Hole, description: string): Item {
 }
 
 export class HolesTree implements vscode.TreeDataProvider<Item> {
-  private isByPriority = false;
+  private grouping: Grouping = "file";
   private readonly changed = new vscode.EventEmitter<undefined>();
   private readonly view: vscode.TreeView<Item>;
   readonly onDidChangeTreeData = this.changed.event;
@@ -104,9 +110,9 @@ export class HolesTree implements vscode.TreeDataProvider<Item> {
     return files.flatMap(([, own]) => own).sort((one, other) => one.rank - other.rank);
   }
 
-  groupBy(isByPriority: boolean): void {
-    this.isByPriority = isByPriority;
-    void vscode.commands.executeCommand("setContext", "liftls.byPriority", isByPriority);
+  groupBy(grouping: Grouping): void {
+    this.grouping = grouping;
+    void vscode.commands.executeCommand("setContext", "liftls.grouping", grouping);
     this.changed.fire(undefined);
   }
 
@@ -117,26 +123,24 @@ export class HolesTree implements vscode.TreeDataProvider<Item> {
   getChildren(item?: Item): Item[] {
     if (item) return item.children();
     const all = this.all();
-    const group = (
-      id: string,
-      title: string,
-      holes: Hole[],
-      children: () => Item[],
-      fields: vscode.TreeItem,
-    ) =>
+    const group = (id: string, title: string, holes: Hole[], children: () => Item[], fields: Fields) =>
       new Item(title, holes, children, {
         id,
         description: counted(holes.length, "hole"),
         collapsibleState: all.length > MOST_SHOWN ? Collapsed : Expanded,
         contextValue: context("group", holes),
+        scope: { bulk: true },
         ...fields,
       });
-    if (this.isByPriority) {
-      const row = (hole: Hole) => holeItem(hole, `${fileName(hole.ref.uri)} ${hole.function ?? ""}`);
-      return grouped(all, (one) => one.priority).map(([name, own]) =>
+    const row = (hole: Hole) => holeItem(hole, `${fileName(hole.ref.uri)} ${hole.function ?? ""}`);
+    if (this.grouping === "priority")
+      return grouped(all, (hole) => hole.priority).map(([name, own]) =>
         group(name, name, own, () => own.map(row), {}),
       );
-    }
+    if (this.grouping === "rule")
+      return grouped(all, (hole) => hole.code).map(([rule, own]) =>
+        group(rule, rule, own, () => own.map(row), { scope: { bulk: true, rule } }),
+      );
     return grouped(all, (one) => one.ref.uri).map(([uri, inFile]) => {
       const functions = () =>
         grouped(inFile, (one) => one.function ?? "(top level)").map(([name, own]) =>
@@ -153,4 +157,10 @@ export class HolesTree implements vscode.TreeDataProvider<Item> {
 /** A button on one of several selected rows acts on them all. */
 export function chosen(item: Item, selection?: Item[]): Hole[] {
   return [...new Set((selection ?? [item]).flatMap((one) => one.holes))];
+}
+
+/** A selection that holds a group is accepted in bulk. It names a rule only if that is its one group. */
+export function scopeOf(item: Item, selection?: Item[]): Scope {
+  const [group, ...others] = (selection ?? [item]).filter((row) => row.scope.bulk);
+  return others.length ? { bulk: true } : (group?.scope ?? {});
 }

@@ -55,7 +55,12 @@ def markdown(session: Session) -> str:
 def standing(session: Session) -> str:
     draft, count = session.current_draft, len(session.ambiguities)
     traits = [session.status, f"draft {draft.version}"] if session.session_id else ["No session yet"]
-    traits.append(counted(count, "open hole"))
+    if session.metadata.get("unread"):
+        traits.append("code not read")
+    elif draft.state.pending and not count:
+        traits.append(f"{counted(len(draft.state.pending), 'change')} not yet in the code")
+    else:
+        traits.append(counted(count, "open hole"))
     traits += ["contradictory"] * (draft.validation_status == "contradictory")
     return ", ".join(traits + ["orphaned"] * bool(session.metadata.get("orphaned")))
 
@@ -64,14 +69,19 @@ def sections(session: Session, markup: Markup) -> list[tuple[str, list[Row]]]:
     draft = session.current_draft
     evidence = {str(one.id): one for one in draft.ir.metadata.evidence}
     rejections = [one for one in draft.state.decisions if one.action == "reject" and one.digests]
+    unread, unsynced = session.metadata.get("unread"), session.metadata.get("unsynced")
+    history = [_revision(revision, markup) for revision in session.revisions]
+    if isinstance(unsynced, list):
+        history.append(Row("since then, in the code:", [markup.prose(str(event)) for event in unsynced]))
     found: dict[str, list[Row]] = {
+        "Code not read": [Row(markup.prose(str(unread)))] if unread else [],
         "Progress": [Row(text) for text in plan_page.checklist(draft, markup)],
         "Spec": [] if session.is_project else [Row(text) for text in _clauses(draft, markup)],
         "Verdicts": [Row(markup.prose(verdict_sentence(one))) for one in draft.smt_results],
         "Open holes": [hole_row(one, evidence, markup) for one in draft.open_holes()],
         "Not yet in the code": [Row(markup.prose(text)) for text in _pending(draft)],
         "Rejected": [Row(f"{markup.code(one.hole)}: {markup.prose(one.value or '')}") for one in rejections],
-        "History": [_revision(one, markup) for one in session.revisions],
+        "History": history,
         "Evidence": []
         if session.is_project
         else [Row(_evidence(one, markup)) for one in draft.ir.metadata.evidence],

@@ -34,6 +34,7 @@ FIX_ALL = "source.fixAll.liftls"
 SESSION = "source.liftls.session"
 KINDS = [QUICK_FIX, REWRITE, FIX_ALL, SESSION]
 
+APPLY = "liftls.editor.apply"
 RECORD = "liftls.session.record"
 ACT = "liftls.editor.act"
 REVEAL = "liftls.editor.reveal"
@@ -69,6 +70,8 @@ class Issued(NamedTuple):
     analysis: Analysis
     edits: list[Edit] | None
     offer: Offer | None = None
+    # For a client that takes only commands: the one that follows the edit.
+    then: types.Command | None = None
 
 
 class Actions:
@@ -80,6 +83,26 @@ class Actions:
         self._issued: dict[str, Issued] = {}
 
     def at(
+        self, document: Document, analysis: Analysis, params: types.CodeActionParams
+    ) -> list[types.CodeAction] | list[types.Command]:
+        actions = self._literals(document, analysis, params)
+        if not self._abilities.takes_literals:
+            return [command for action in actions if (command := self._as_command(action))]
+        if not self._abilities.resolves_edits:
+            for action in actions:
+                action.data = None
+        return actions
+
+    def _as_command(self, action: types.CodeAction) -> types.Command | None:
+        """The server makes a command's edit, so a client that lets it make none is offered none."""
+        if action.data is None:
+            return action.command
+        if not self._abilities.applies_edits:
+            return None
+        self._issued[action.data["ticket"]] = self._look_up(action.data)._replace(then=action.command)
+        return types.Command(title=action.title, command=APPLY, arguments=[action.data])
+
+    def _literals(
         self, document: Document, analysis: Analysis, params: types.CodeActionParams
     ) -> list[types.CodeAction]:
         def wanted(kind: str) -> bool:
@@ -107,11 +130,15 @@ class Actions:
     def resolve(self, action: types.CodeAction) -> types.CodeAction:
         if action.data is None:  # It has only a command, but some clients resolve every action.
             return action
-        issued = self._look_up(action.data)
+        action.edit, _ = self.steps(action.data)
+        return action
+
+    def steps(self, data: object) -> tuple[types.WorkspaceEdit, types.Command | None]:
+        """An action's edit, and the command that the server is to run after it."""
+        issued = self._look_up(data)
         if issued.document.version != issued.version or issued.document.text != issued.analysis.text:
             raise _outdated()
-        action.edit = self._edit(issued)
-        return action
+        return self._edit(issued), issued.then
 
     def redeem(self, ticket: str) -> Issued:
         """What a ticket stands for, once only."""
@@ -142,7 +169,9 @@ class Actions:
             for offer in offers:
                 issued = Issued(document, document.version, analysis, offer.edits, offer)
                 action = self._action(offer.fill.title, QUICK_FIX, issued)
-                action.is_preferred, action.diagnostics = offer is best, related or None
+                action.diagnostics = related or None
+                if self._abilities.shows_preferred:
+                    action.is_preferred = offer is best
                 if is_in_session(document, analysis, hole):
                     action.command = types.Command(
                         title="Record the fill", command=RECORD, arguments=[action.data]
@@ -209,7 +238,8 @@ class Actions:
         self._issued[ticket] = issued
         if len(self._issued) > _REMEMBERED:  # Each entry keeps a version of its file alive.
             del self._issued[next(iter(self._issued))]
-        edit = None if self._abilities.resolves_edits else self._edit(issued)
+        is_lazy = self._abilities.resolves_edits or not self._abilities.takes_literals
+        edit = None if is_lazy else self._edit(issued)
         return types.CodeAction(title=title, kind=kind, edit=edit, data={"ticket": ticket})
 
     def _edit(self, issued: Issued) -> types.WorkspaceEdit:

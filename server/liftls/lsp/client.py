@@ -62,7 +62,11 @@ def abilities_of(params: types.InitializeParams) -> Abilities:
     # Another file or the solver may change a file's holes, and only a push or a refresh can tell of that.
     needs_push = not refreshes_diagnostics and read("text_document.publish_diagnostics") is not None
     formats = read("text_document.hover.content_format")
-    known_formats = [kind for kind in formats if isinstance(kind, types.MarkupKind)] if isinstance(formats, list | tuple) else []
+    known_formats = (
+        [kind for kind in formats if isinstance(kind, types.MarkupKind)]
+        if isinstance(formats, list | tuple)
+        else []
+    )
     return Abilities(
         takes_literals=read("text_document.code_action.code_action_literal_support") is not None,
         shows_preferred=bool(read("text_document.code_action.is_preferred_support")),
@@ -80,7 +84,8 @@ def abilities_of(params: types.InitializeParams) -> Abilities:
         asks=read("window.show_message") is not None,
         has_configuration=bool(read("workspace.configuration")),
         watches_files=bool(read("workspace.did_change_watched_files.dynamic_registration")),
-        pulls_diagnostics=read("text_document.diagnostic") is not None and not (needs_push or chosen.get("push") is True),
+        pulls_diagnostics=read("text_document.diagnostic") is not None
+        and not (needs_push or chosen.get("push") is True),
         resolves_inlays=lists("text_document.inlay_hint.resolve_support.properties", "textEdits"),
         refreshes_diagnostics=refreshes_diagnostics,
         refreshes_lenses=bool(read("workspace.code_lens.refresh_support")),

@@ -19,7 +19,9 @@ from liftls.lsp.apart import Line, run_apart
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.documents import Document, file_of
 from liftls.lsp.state import Server
+from liftls.memo import Database
 from liftls.model.errors import LiftlsError
+from liftls.model.jobs import Job
 from liftls.model.session import Session
 from liftls.rewrite import edits_between
 from liftls.session.editor import EditorSessions
@@ -27,6 +29,8 @@ from liftls.syntax.lines import Lines
 
 PREFIX = "liftls.session."
 _READING = ("list", "show", "next", "diff", "export")
+# These tell which holes the code has, so they wait for the solver.
+_REPORTING = ("list", "show", "next", "export", "sync")
 
 
 class _Project(Argument):
@@ -118,12 +122,21 @@ def register(server: Server) -> None:
         sessions, wanted = _sessions(ls, given), _wanted(ls, given)
         if verb not in _READING and _is_project(sessions, wanted):
             return _in_project(ls, verb, wanted, given)
-        return _VERBS[verb][1](sessions, wanted, given)
+        work = partial(_VERBS[verb][1], sessions, wanted, given)
+        jobs = sessions.unsolved(None if verb == "list" else wanted) if verb in _REPORTING else []
+        return _once_solved(ls, jobs, work) if jobs else work()
 
     for verb, (model, _) in _VERBS.items():
         add_command(server, PREFIX + verb, model, partial(run, verb), verb not in _READING)
     add_command(server, PREFIX + "generate", Generate, generate)
     add_command(server, PREFIX + "verify", Verify, verify)
+
+
+async def _once_solved(
+    ls: Server, jobs: Sequence[tuple[Database, Job]], work: Callable[[], object]
+) -> object:
+    await ls.solver.answer(jobs)
+    return work()
 
 
 def _is_project(sessions: EditorSessions, wanted: str) -> bool:

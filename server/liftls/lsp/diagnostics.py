@@ -71,7 +71,9 @@ def with_stale(document: Document, found: Published, broken: Mapping[str, Analys
 
     def is_renewed(entry: Entry) -> bool:
         (start, end), code = entry.span, entry.data["code"]
-        return any(other.data["code"] == code and other.span[0] <= end and start <= other.span[1] for other in new)
+        return any(
+            other.data["code"] == code and other.span[0] <= end and start <= other.span[1] for other in new
+        )
 
     stale = []
     for entry in _moved(document.published, found.text):
@@ -107,7 +109,9 @@ def _entry(span: Span, data: dict[str, Any], definitions: frozenset[Key] = froze
 def _marked(document: Document, analysis: Analysis, mark: Mark, with_related: bool, base: int) -> Entry:
     (start, end), hole = mark.span, mark.holes[0]
     definitions = frozenset([hole.place.key, *(evidence.place.key for evidence in hole.evidence)])
-    return _entry((start - base, end - base), _diagnostic(document, analysis, mark, with_related), definitions)
+    return _entry(
+        (start - base, end - base), _diagnostic(document, analysis, mark, with_related), definitions
+    )
 
 
 def _by_definition(document: Document, analysis: Analysis, with_related: bool) -> dict[Key | None, Group]:
@@ -158,5 +162,6 @@ def _skipped(document: Document, analysis: Analysis) -> list[Entry]:
     spans = [((offset, line_end(analysis.text, offset)), message) for offset, message in analysis.problems]
     common = {"severity": _INFORMATION, "code": SKIPPED, "source": SOURCE}
     return [
-        _entry(span, {"range": document.plain_range(span), "message": message, **common}) for span, message in spans
+        _entry(span, {"range": document.plain_range(span), "message": message, **common})
+        for span, message in spans
     ]

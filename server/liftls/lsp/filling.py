@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from lsprotocol import types
@@ -17,9 +17,16 @@ from liftls.lsp.refs import Ref, Refs, hole_of
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError
 from liftls.rewrite import edits_between
-from liftls.session.planning import Plan, Wish
+from liftls.session.planning import Plan, Wish, why_left_out
 
 log = logging.getLogger(__name__)
+
+
+class Acceptance(Refs):
+    """With `bulk`, the server chooses the fills as `fix --unsafe` does. `rule` is one that the user named."""
+
+    bulk: bool = False
+    rule: str = ""
 
 
 class _Planned(NamedTuple):
@@ -28,6 +35,7 @@ class _Planned(NamedTuple):
     grounds: object
     plans: dict[Document, Plan]
     skipped: list[str]
+    left_out: list[str]
 
     @property
     def fill_count(self) -> int:
@@ -40,19 +48,25 @@ class Filling:
     def __init__(self) -> None:
         self._previewed: _Planned | None = None
 
-    async def preview(self, ls: Server, given: Refs) -> dict[str, Any]:
-        planned = self._previewed = await _planned(ls, [one for one in given.holes if not one.session_id])
-        files = [
-            {"uri": document.uri, "before": plan.start.text, "after": plan.end.text}
-            for document, plan in planned.plans.items()
-        ]
-        return {"files": files, "count": planned.fill_count, "skipped": planned.skipped}
+    async def preview(self, ls: Server, given: Acceptance) -> dict[str, Any]:
+        planned = self._previewed = await _planned(ls, given)
+        plans = planned.plans.items()
+        return {
+            "files": [
+                {"uri": document.uri, "before": plan.start.text, "after": plan.end.text}
+                for document, plan in plans
+            ],
+            "fills": [row for document, plan in plans for row in _rows(document, plan)],
+            "count": planned.fill_count,
+            "skipped": planned.skipped,
+            "left_out": planned.left_out,
+        }
 
-    async def fill(self, ls: Server, given: Refs) -> dict[str, Any]:
-        refs = [one for one in given.holes if not one.session_id]
+    async def fill(self, ls: Server, given: Acceptance) -> dict[str, Any]:
+        refs = _in_buffers(given)
         planned, self._previewed = self._previewed, None
-        if not planned or planned.grounds != _grounds(ls, refs):
-            planned = await _planned(ls, refs)
+        if not planned or planned.grounds != _grounds(ls, given):
+            planned = await _planned(ls, given)
         if plans := planned.plans:
             is_versioned = ls.abilities.versions_edits
             edits = [
@@ -71,18 +85,41 @@ class Filling:
             value = ref.suggestion if ref.value is None else ref.value
             if ls.sessions(root).fill(str(ref.session_id), ref.id, value).current_draft.state.pending:
                 notes.append("The session has changes that are not in the code yet; generate to write them.")
-        return {"count": planned.fill_count + len(stored), "skipped": planned.skipped, "notes": notes}
+        return {
+            "count": planned.fill_count + len(stored),
+            "skipped": planned.skipped,
+            "left_out": planned.left_out,
+            "notes": notes,
+        }
 
 
-def _grounds(ls: Server, refs: Sequence[Ref]) -> object:
-    documents = filter(None, map(ls.document, dict.fromkeys(one.uri for one in refs)))
-    return refs, [(one, one.text, ls.context(one)) for one in documents]
+def _in_buffers(given: Acceptance) -> list[Ref]:
+    if given.bulk and any(ref.session_id or ref.value is not None for ref in given.holes):
+        raise LiftlsError("Only the suggestions for the holes of a buffer can be taken in bulk.")
+    return [ref for ref in given.holes if not ref.session_id]
 
 
-async def _planned(ls: Server, refs: Sequence[Ref]) -> _Planned:
+def _rows(document: Document, plan: Plan) -> list[listing.Row]:
+    """The fills of a plan, in the order of their functions."""
+    order = {key: index for index, key in enumerate(plan.start.detected)}
+    offers = sorted(
+        (taken.offer for taken in plan.taken), key=lambda offer: order.get(offer.hole.place.key, 0)
+    )
+    return [
+        listing.described(fill) | {"uri": document.uri, "function": listing.function_name(plan.start, hole)}
+        for hole, fill, _ in offers
+    ]
+
+
+def _grounds(ls: Server, given: Acceptance) -> object:
+    documents = filter(None, map(ls.document, dict.fromkeys(ref.uri for ref in given.holes)))
+    return given, [(one, one.text, ls.context(one)) for one in documents]
+
+
+async def _planned(ls: Server, given: Acceptance) -> _Planned:
     plans: dict[Document, Plan] = {}
     wishes: dict[Document, list[Wish]] = {}
-    grounds, skipped = _grounds(ls, refs), []
+    grounds, skipped = _grounds(ls, given), []
 
     def find(ref: Ref) -> None:
         try:
@@ -90,18 +127,20 @@ async def _planned(ls: Server, refs: Sequence[Ref]) -> _Planned:
         except LiftlsError as error:
             skipped.append(str(error))
             return
-        plans.setdefault(document, Plan(ls.engine, analysis))
-        suggestion = ref.suggestion or next((one.value for one in hole.fills), None)
-        wishes.setdefault(document, []).append(Wish(hole, suggestion, ref.value))
+        if document not in plans:
+            selected = {*analysis.context.settings.select, given.rule} if given.bulk else None
+            plans[document] = Plan(ls.engine, analysis, selected)
+        wishes.setdefault(document, []).append(Wish(hole, ref.suggestion, ref.value))
 
     with ls.working("Working out the fills", is_cancellable=True) as progress:
-        await in_slices(map(find, refs), progress)
+        await in_slices(map(find, _in_buffers(given)), progress)
         for document, plan in plans.items():
             await in_slices(plan.extend(wishes[document]), progress)
             skipped += plan.skipped
     if any(ls.document(one.uri) is not one or one.text != plan.start.text for one, plan in plans.items()):
         raise LiftlsError("The text changed meanwhile, so nothing was filled; try again.")
-    return _Planned(grounds, {one: plan for one, plan in plans.items() if plan.taken}, skipped)
+    left_out = why_left_out(hole for plan in plans.values() for hole in plan.left_out)
+    return _Planned(grounds, {one: plan for one, plan in plans.items() if plan.taken}, skipped, left_out)
 
 
 def _start_recording(ls: Server, plans: dict[Document, Plan]) -> None:

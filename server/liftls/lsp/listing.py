@@ -22,6 +22,7 @@ from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import Fill, Hole
 from liftls.model.session import Answer, Session
 from liftls.session import answering, proofs
+from liftls.session.editor import unsolved_in
 from liftls.session.preferring import answer_for
 from liftls.session.questions import code_of, priority_of, subject_of
 
@@ -93,11 +94,17 @@ def reference(document: Document, hole: Hole) -> Row:
     return {"uri": document.uri, "function": hole.place.key.label, "id": hole.digest}
 
 
+def function_name(analysis: Analysis, hole: Hole) -> str | None:
+    """None for a hole outside any function."""
+    key = hole.place.key
+    return key.name if key in analysis.detected and analysis.scope(key).kind is ScopeKind.FUNCTION else None
+
+
 def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
-    rule, key, ref = hole.rule, hole.place.key, reference(document, hole)
+    rule, ref = hole.rule, reference(document, hole)
     return {
         "ref": ref,
-        "function": key.name if analysis.scope(key).kind is ScopeKind.FUNCTION else None,
+        "function": function_name(analysis, hole),
         "identifier": hole.identifier,
         "code": rule.code,
         "severity": rule.severity,
@@ -110,21 +117,16 @@ def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
         "evidence": [
             {**document.location(analysis, one.place), "message": one.message} for one in hole.evidence
         ],
-        "fills": [_choice(fill, ref) for fill in hole.fills],
+        "fills": [described(fill) | {"ref": ref | {"suggestion": fill.value}} for fill in hole.fills],
         "advice": answering.advice(rule.code, rule.type_hint)
         if answering.takes_text(analysis, hole)
         else None,
     }
 
 
-def _choice(fill: Fill, ref: Row) -> Row:
+def described(fill: Fill) -> Row:
     detail = f"{fill.confidence:.0%}, {'safe' if fill.safe else 'unsafe: may change behaviour'}"
-    return {
-        "title": fill.title,
-        "detail": detail,
-        "caveat": fill.caveat,
-        "ref": ref | {"suggestion": fill.value},
-    }
+    return {"title": fill.title, "detail": detail, "caveat": fill.caveat}
 
 
 def session_rows(function: Function, session: Session) -> list[Row]:
@@ -141,7 +143,8 @@ def session_rows(function: Function, session: Session) -> list[Row]:
         stored = _stored_row(function, session, record)
         hole = shown.get((code_of(record), subject_of(record)))
         found = row(document, analysis, hole) if hole else stored
-        if hole and record.type_hint == "SpecChange":
+        # Drift from another session's spec is no change that this one could accept.
+        if hole and record.type_hint == "SpecChange" and "change" in record.constraints:
             found["fills"] += stored["fills"]
         if hole and (answer := answer_for(answers, hole.rule.code, hole.subject, analysis.scope(key))):
             found["fills"] = _answer_first(answer, found)
@@ -198,22 +201,31 @@ def file_holes(ls: Server, given: InFile) -> list[Row]:
     return [row(document, analysis, one) for one in analysis.reported()] if document and analysis else []
 
 
-def function_holes(ls: Server, given: InFunction) -> list[Row]:
+async def _await_verdicts(ls: Server, given: InFunction) -> None:
+    """Until the solver has answered, a finalized function that it refutes would look done."""
+    if function := function_at(ls, given):
+        standing = (function.analysis.context.standings or {}).get(function.key.label)
+        if standing and standing.finalized is not None:
+            await ls.solver.answer(unsolved_in(ls.opened(function.document), function.key))
+
+
+async def function_holes(ls: Server, given: InFunction) -> list[Row]:
     """All holes of a function, checklist included. Outside any function, those on the line."""
+    await _await_verdicts(ls, given)
     if function := function_at(ls, given):
         return session_rows(function, session_of(ls, function))
     line = given.position.line if given.position else None
     return [one for one in file_holes(ls, given) if one["range"]["start"]["line"] == line]
 
 
-def next_hole(ls: Server, given: InFunction) -> Row | None:
+async def next_hole(ls: Server, given: InFunction) -> Row | None:
     """The function's most urgent hole that waits on no other, or else the file's most urgent."""
-    here = sorted(function_holes(ls, given), key=lambda one: one.get("waits", False))
+    here = sorted(await function_holes(ls, given), key=lambda one: one.get("waits", False))
     return next(iter(here or sorted(file_holes(ls, given), key=lambda one: one["rank"])), None)
 
 
-def with_verdicts(ls: Server, function: Function) -> Session:
-    """The session for a page. Where its draft is the code, that has the verdicts of the last save."""
+def _with_verdicts(ls: Server, function: Function) -> Session:
+    """The session for a page. Where its draft is the code, that has the code's verdicts."""
     session = session_of(ls, function)
     draft = session.current_draft
     if not (draft.state.pending or draft.state.proofs):
@@ -222,14 +234,15 @@ def with_verdicts(ls: Server, function: Function) -> Session:
 
 
 async def session_page(ls: Server, given: InFunction) -> Row | None:
-    """A page is renewed after each save, so it leaves the solver to the worker."""
+    """A page is renewed after each edit, so it leaves the solver to the worker."""
+    await _await_verdicts(ls, given)
     return await ls.solver.patiently(lambda: _page(ls, given))
 
 
 def _page(ls: Server, given: InFunction) -> Row | None:
     if not (function := function_at(ls, given)):
         return None
-    session = with_verdicts(ls, function)
+    session = _with_verdicts(ls, function)
     draft = session.current_draft
     return {
         "uri": function.document.uri,

@@ -63,8 +63,9 @@ def _show_holes(ls: Server, given: InFunction) -> None:
 
 
 async def _show(ls: Server, given: _Act) -> str | None:
-    function = listing.function_for(ls, given)
-    text = page.markdown(listing.with_verdicts(ls, function))
+    if not (found := await listing.session_page(ls, given)):
+        raise LiftlsError("Put the cursor in a function first.")
+    text = str(found["markdown"])
     if not ls.abilities.shows_documents:
         return text
     pages.show(ls, "session", text)
@@ -72,7 +73,7 @@ async def _show(ls: Server, given: _Act) -> str | None:
 
 
 async def _next(ls: Server, given: _Act) -> str:
-    if not (hole := listing.next_hole(ls, given)):
+    if not (hole := await listing.next_hole(ls, given)):
         return "No hole is open."
     _reveal(ls, _Reveal(uri=given.uri, start=hole["range"]["start"], end=hole["range"]["start"]))
     return f"{hole['identifier']}: {hole['message']}"

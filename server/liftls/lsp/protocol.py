@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextvars import ContextVar, copy_context
 from typing import Any
 
@@ -113,10 +113,13 @@ class StrictProtocol(LanguageServerProtocol):
     def _call(self, method_name: str, params: Any) -> object:
         if method_name != types.WORKSPACE_EXECUTE_COMMAND:
             return self._get_handler(method_name)(params)
-        if params.command not in self.fm.commands:
-            raise JsonRpcInvalidParams(f"liftls has no command {params.command}.")
         work_done_token.set(params.work_done_token)
-        return self.fm.commands[params.command](*params.arguments or ())
+        return self.run_command(params.command, params.arguments)
+
+    def run_command(self, name: str, arguments: Sequence[object] | None) -> object:
+        if name not in self.fm.commands:
+            raise JsonRpcInvalidParams(f"liftls has no command {name}.")
+        return self.fm.commands[name](*arguments or ())
 
     def _answer(self, msg_id: int | str, outcome: Callable[[], object]) -> None:
         self._request_futures.pop(msg_id, None)

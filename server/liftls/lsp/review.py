@@ -9,7 +9,7 @@ from liftls.lsp import commands, listing, verifying
 from liftls.lsp.actions import is_in_session
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.documents import Document, file_of
-from liftls.lsp.filling import Filling
+from liftls.lsp.filling import Acceptance, Filling
 from liftls.lsp.listing import InFile, InFolders, InFunction
 from liftls.lsp.progress import in_slices
 from liftls.lsp.refs import Ref, Refs, hole_of
@@ -19,7 +19,7 @@ from liftls.session import answering
 
 PREFIX = "liftls.editor."
 # Raised whenever these commands change so that an older client would misread them.
-PROTOCOL = 4
+PROTOCOL = 5
 
 
 class Rejection(Refs):
@@ -53,8 +53,8 @@ def register(server: Server) -> None:
     add_command(server, PREFIX + "page", InFunction, listing.session_page, writes=False)
     add_command(server, PREFIX + "scan", InFolders, listing.scan, writes=False)
     add_command(server, PREFIX + "check", Ref, check, writes=False)
-    add_command(server, PREFIX + "preview", Refs, filling.preview, writes=False)
-    add_command(server, PREFIX + "fill", Refs, filling.fill)
+    add_command(server, PREFIX + "preview", Acceptance, filling.preview, writes=False)
+    add_command(server, PREFIX + "fill", Acceptance, filling.fill)
     add_command(server, PREFIX + "reject", Rejection, reject)
     add_command(server, PREFIX + "unreject", Unrejection, unreject)
     add_command(server, PREFIX + "finalize", Finalizing, finalize)

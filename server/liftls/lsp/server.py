@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import logging
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,7 @@ from liftls.lsp import (
     verifying,
     watching,
 )
-from liftls.lsp.actions import ACT, KINDS, PICK, RECORD, SHOW_HOLES, Actions
+from liftls.lsp.actions import ACT, APPLY, KINDS, PICK, RECORD, SHOW_HOLES, Actions
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.client import abilities_of
 from liftls.lsp.diagnostics import SOURCE
@@ -66,6 +67,8 @@ def initialize(ls: Server, params: types.InitializeParams) -> None:
     ls.protocol.capability_changes = {"experimental": {"liftls": {"protocol": review.PROTOCOL}}}
     if not ls.abilities.pulls_diagnostics:
         ls.protocol.capability_changes["diagnostic_provider"] = None
+    if not ls.abilities.takes_literals:  # LSP allows the options only for a client that takes literals.
+        ls.protocol.capability_changes["code_action_provider"] = True
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
@@ -195,9 +198,17 @@ class _Ticket(Argument):
     ticket: str
 
 
+async def apply_action(ls: Server, given: _Ticket) -> object:
+    """Carry out an action for a client that takes only commands."""
+    edit, then = ls.actions.steps(given.model_dump())
+    await ls.apply(edit, "liftls")
+    result = ls.protocol.run_command(then.command, then.arguments) if then else None
+    return await result if isinstance(result, Awaitable) else result
+
+
 def record(ls: Server, given: _Ticket) -> Session:
     """Record the fill of a quick-fix that the client has just applied."""
-    document, _, before, _, offer = ls.actions.redeem(given.ticket)
+    document, _, before, _, offer, _ = ls.actions.redeem(given.ticket)
     if offer is None:
         raise JsonRpcInvalidParams("That action is not a fill.")
     now = ls.analysis(ls.document(document.uri), SKETCH)
@@ -218,4 +229,5 @@ def _shown(ls: Server, message: str) -> JsonRpcException:
     return failed(message)
 
 
+add_command(server, APPLY, _Ticket, apply_action)
 add_command(server, RECORD, _Ticket, record)

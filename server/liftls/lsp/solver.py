@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from liftls.analysis import inputs
@@ -68,6 +68,14 @@ class Solver(Chore):
         if not found or job.digest in self._failed:
             solving.accept(db, job, found := await self.findings(job))
         return found
+
+    async def answer(self, jobs: Sequence[tuple[Database, Job]]) -> None:
+        """Do some jobs out of turn, for a request that must not miss what they find."""
+        for db, job in jobs:
+            if not solving.known(db, job):
+                solving.accept(db, job, await self.findings(job))
+        if jobs:
+            self._ls.start(self._ls.solved())
 
     async def compare(self, contract: Contract) -> None:
         try:

@@ -24,6 +24,7 @@ from liftls.lsp import diagnostics
 from liftls.lsp.actions import Actions
 from liftls.lsp.background import Background
 from liftls.lsp.client import Abilities
+from liftls.lsp.conversion import tolerant_converter
 from liftls.lsp.documents import Document, Published, document_key
 from liftls.lsp.folders import Folders
 from liftls.lsp.progress import Progress, in_slices
@@ -47,7 +48,9 @@ class Server(LanguageServer):
     protocol: StrictProtocol
 
     def __init__(self) -> None:
-        super().__init__("liftls", version("liftls"), protocol_cls=StrictProtocol)
+        super().__init__(
+            "liftls", version("liftls"), protocol_cls=StrictProtocol, converter_factory=tolerant_converter
+        )
         self.engine = Workspace(lambda: self.folders.projects, defers=True)
         self.documents: dict[str, Document] = {}
         self.abilities = Abilities()
@@ -259,7 +262,11 @@ class Server(LanguageServer):
         # A note on broken code waits for the save, unless none will come or the client cannot be told of it.
         is_quiet = document.file is not None and not self.abilities.only_pulls
         found = diagnostics.publication(document, analysis, self.abilities.shows_related, is_quiet)
-        broken = {key: other.analysis for key, other in self.documents.items() if other.analysis and other.half_typed}
+        broken = {
+            key: other.analysis
+            for key, other in self.documents.items()
+            if other.analysis and other.half_typed
+        }
         document.published = diagnostics.with_stale(document, found, broken) if broken else found
         return document.published
 

@@ -65,14 +65,6 @@ def again(hole: Hole, analysis: Analysis) -> Hole | None:
     return next((one for one in (*same, *alike) if one.message == hole.message), same[0] if same else None)
 
 
-def suggested(opened: Opened, hole: Hole, value: str | None) -> Offer:
-    """The fill with that value, or else the best. Raises `Unfit` if none checks out."""
-    for fill in sorted(hole.fills, key=lambda one: one.value != value):
-        if offer := fills.offer(opened.workspace, opened.analysis, hole, fill):
-            return offer
-    raise Unfit("no suggestion gives a clean edit" if hole.fills else "it has no suggestion")
-
-
 def typed(opened: Opened, hole: Hole, value: str) -> Offer:
     """Raises `Unfit` if the value is not of the hole's type, or contradicts what the function states."""
     if not takes_text(opened.analysis, hole):

@@ -20,6 +20,7 @@ from liftls.session.subjects import Preview, Subject
 GENERATED_ENTRY = re.compile(
     r"(?:If|Unless) (?:`+[^`]+`+|, or if | and | is \w+|a precondition does not hold)+\."
 )
+_FINALIZED = "The session is finalized; `undo` reopens it, and `open` starts a new one."
 _WRITTEN = "it is in the code by now; undo it there, and the hole reopens"
 
 
@@ -46,9 +47,19 @@ class Drafting:
         scope = self.subject.source.analysis.scope(self.subject.key)
         return [preferring(one, self.state.answers, scope) for one in asked]
 
-    def open_questions(self) -> list[Question]:
-        closed = {digest for one in self.state.decisions for digest in one.digests}
-        return questions.batched([one for one in self.questions() if one.digest not in closed])
+    def open_questions(self, others: Sequence[Question] = ()) -> list[Question]:
+        """`others` are reported holes, which only a rejection closes. So are those of a finalized function."""
+        if self.is_final and self.subject.has_source:
+            reported = questions.reported(self.subject, self.preview.version)
+            others = questions.joined(list(filter(questions.is_drafted, reported)), others)
+        decisions = self.state.decisions
+        closed = {digest for decision in decisions for digest in decision.digests}
+        rejected = {
+            digest for decision in decisions if decision.action == "reject" for digest in decision.digests
+        }
+        own = [question for question in self.questions() if question.digest not in closed]
+        others = [question for question in others if question.digest not in rejected]
+        return questions.batched(questions.joined(own, others))
 
     def question(self, identifier: str, to_fill: bool) -> Question:
         """An open hole. One that was rejected may still be filled."""
@@ -57,6 +68,8 @@ class Drafting:
         if question := found.get(identifier) or next(
             (q for one in found.values() for q in (one, *one.members) if q.full_name == identifier), None
         ):
+            if self.is_final and to_fill and (question.found or question.members):
+                raise LiftlsError(_FINALIZED)
             return question
         rejected = {d for one in self.state.decisions if one.action == "reject" for d in one.digests}
         again = (one for one in self.questions() if one.identifier == identifier and one.digest in rejected)
@@ -68,7 +81,7 @@ class Drafting:
             if question := next((one for one in drift if one.identifier == identifier), None):
                 return question
         if self.is_final:
-            raise LiftlsError("The session is finalized; `undo` reopens it, and `open` starts a new one.")
+            raise LiftlsError(_FINALIZED)
         if any(one.hole == identifier for one in self.state.decisions):
             raise LiftlsError(
                 f"The hole `{identifier}` is closed already; `undo` takes back the latest change."
@@ -262,9 +275,9 @@ class Drafting:
         if reason := next((why for step, why in self.preview.stuck.items() if step not in stuck), None):
             raise Unfit(f"its fill is in the code by now, and {reason}")
 
-    def finish(self, metadata: Mapping[str, Any]) -> Draft:
+    def finish(self, metadata: Mapping[str, Any], others: Sequence[Question] = ()) -> Draft:
         spec, subject, version = self.spec, self.subject, self.preview.version
-        holes = self.open_questions()
+        holes = self.open_questions(others)
         if subject.has_source:
             signature, given = spec.signature, version.spec
             signature.name, signature.decorators = given.signature.name, given.signature.decorators

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from liftls.engine import solving
 from liftls.engine.files import SourceFile
 from liftls.engine.fills import Offer
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
+from liftls.memo import Database
 from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.model.facts import Key, ScopeKind
 from liftls.model.jobs import Job
@@ -18,6 +21,7 @@ from liftls.model.session import Event, Session
 from liftls.model.verdicts import Findings
 from liftls.rewrite import apply_edits
 from liftls.session import starting, syncing
+from liftls.session.current import Reader, brought_up_to_date, follows_code
 from liftls.session.drafting import Drafting
 from liftls.session.editing import Editing, editing_for, sessions_of
 from liftls.session.likeness import likeness
@@ -43,6 +47,13 @@ def buffer(workspace: Workspace, analysis: Analysis) -> Opened:
     return Opened(SourceFile(Path(analysis.path), data, analysis.text, "utf-8"), workspace, analysis)
 
 
+def unsolved_in(opened: Opened, key: Key) -> list[tuple[Database, Job]]:
+    """The solver's job for a function, if its holes still wait on one."""
+    db = opened.workspace.db
+    jobs = solving.pending(db, [key]) if opened.analysis.context.enabled & solving.RULES else []
+    return [(db, job) for job in jobs]
+
+
 class EditorSessions(Sessions):
     """`folders` are those in whose projects to look for a session; relative paths start at the first."""
 
@@ -53,12 +64,33 @@ class EditorSessions(Sessions):
     ) -> None:
         self._folder, self._folders = folders[0], folders
         self._projects, self._buffers = projects, buffers
+        self._solved: Sources | None = None
 
     def _sources(self) -> Sources:
-        return Sources(self._projects, self._buffers)
+        return self._solved or Sources(self._projects, self._buffers)
 
     def _roots(self, sources: Sources) -> Sequence[Path]:
         return list(dict.fromkeys(sources.projects.of(one).root for one in self._folders))
+
+    def unsolved(self, session: str | None) -> list[tuple[Database, Job]]:
+        """The solver's jobs on which the holes of a session wait, or with None those of all sessions.
+
+        Later operations use the same databases, and so see the findings that are put there.
+        """
+        sources = self._solved = self._sources()
+        if session is None:
+            by_root = {root: self._stored_in(root) for root in self._roots(sources)}
+        else:
+            root, stored = self._stored(sources, session)
+            by_root = {root: [stored]}
+        jobs = []
+        for root, sessions in by_root.items():
+            reader = Reader(sources, root, self._wait)
+            for stored in filter(follows_code, sessions):
+                with suppress(LiftlsError):
+                    subject = reader.subject(stored)
+                    jobs += unsolved_in(subject.opened, subject.key)
+        return jobs
 
     def generated(self, session: str, tests: bool) -> Generation:
         return self._generated(session, tests)
@@ -78,11 +110,7 @@ class EditorSessions(Sessions):
                 entry = in_force(store.of_subject(title_of(subject)))
                 session = store.load(entry.session_id) if entry else None
             if session:
-                old = session.current_draft
-                drafting = Drafting(subject, old.ir, old.state, old.version, session.status == "finalized")
-                syncing.sync(drafting, old.open_holes())
-                draft = drafting.finish(old.metadata)
-                return session.model_copy(update={"current_draft": draft, "ambiguities": draft.ambiguities})
+                return brought_up_to_date(session, subject)
         draft = starting.from_function(subject, ())
         return Session(
             session_id="", status="active", source="reverse_mode", created_at="", updated_at="",
@@ -93,9 +121,7 @@ class EditorSessions(Sessions):
     def check(self, session: str, hole: str, value: str) -> None:
         """Raises `Unfit` if `fill` would refuse the value. Nothing is stored."""
         sources = self._sources()
-        root, session_id = self._find(sources, session)
-        with open_store(root, wait=self._wait) as store:
-            found = store.load(session_id)
+        root, found = self._stored(sources, session)
         if found.is_project:
             from liftls.survey.plan import assessing
 

@@ -53,13 +53,21 @@ class Finder:
         """None for a function's session. Raises `LiftlsError` for a project's that was abandoned."""
         if "::" in wanted:
             return None
-        root, session_id = self._find(self._sources(), wanted)
-        with open_store(root, wait=self._wait) as store:
-            session = store.load(session_id)
+        root, session = self._stored(self._sources(), wanted)
         if not session.is_project:
             return None
         check_live(session)
         return self._project_at(root, str(session.metadata.get("subject"))), session
+
+    def _stored(self, sources: Sources, wanted: str) -> tuple[Path, Session]:
+        """The project's root, and the session as its last change left it."""
+        root, session_id = self._find(sources, wanted)
+        with open_store(root, wait=self._wait) as store:
+            return root, store.load(session_id)
+
+    def _stored_in(self, root: Path) -> list[Session]:
+        with open_store(root, wait=self._wait) as store:
+            return [store.load(session_id) for session_id in store.ids()]
 
     def _project_at(self, root: Path, title: str) -> Project:
         from liftls.session.project import Project

@@ -21,6 +21,7 @@ from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, Gene
 from liftls.model.verdicts import Verdict
 from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import generation, proofs, starting
+from liftls.session.current import Reader
 from liftls.session.editing import editing_for
 from liftls.session.finding import Finder, check_live
 from liftls.session.finding import NoSuchSession as NoSuchSession
@@ -94,27 +95,32 @@ class Sessions(Finder):
             return store.load(store.create(source, about | {"user": _user(), "imported_at": now()}, draft))
 
     def all(self) -> list[Session]:
-        """Every session, oldest first."""
+        """Every session as `show` gives it, oldest first."""
+        sources = self._sources()
         found: list[Session] = []
-        for root in self._roots(self._sources()):
-            with open_store(root, wait=self._wait) as store:
-                found += [store.load(one) for one in store.ids()]
+        for root in self._roots(sources):
+            found += map(Reader(sources, root, self._wait).current, self._stored_in(root))
         return found
 
     def show(self, session: str) -> Session:
-        root, session_id = self._find(self._sources(), session)
-        with open_store(root, wait=self._wait) as store:
-            return store.load(session_id)
+        """A function's session has the holes that its code has now, synced or not. Nothing is stored."""
+        sources = self._sources()
+        root, stored = self._stored(sources, session)
+        return Reader(sources, root, self._wait).current(stored)
 
     def is_project(self, session: str) -> bool:
         """Whether it names a folder, or the session of one."""
+        sources = self._sources()
         with suppress(NoSuchSession):
-            return self.show(session).is_project
-        return self._folder_named(self._sources(), session) is not None
+            return self._stored(sources, session)[1].is_project
+        return self._folder_named(sources, session) is not None
 
     def next(self, session: str) -> IRHole | None:
         """The most urgent open hole that waits on no other, or None if none is open."""
-        holes = self.show(session).current_draft.open_holes()
+        found = self.show(session)
+        holes = found.current_draft.open_holes()
+        if not holes and (why := found.metadata.get("unread")):
+            raise LiftlsError(why)
         names = {one.identifier for one in holes}
         free = [one for one in holes if names.isdisjoint(one.texts("depends_on"))]
         return (free or holes)[0] if holes else None
@@ -166,7 +172,9 @@ class Sessions(Finder):
 
     def undo(self, session: str) -> Session:
         """Take back the latest fill, rejection, finalizing or abandoning that still stands."""
-        if self.show(session).status != "abandoned" and (found := self._project(session)):
+        if self._stored(self._sources(), session)[1].status != "abandoned" and (
+            found := self._project(session)
+        ):
             return found[0].undo(found[1].session_id)
         with self._editing(session, syncs=False) as editing:
             revision, before, after = editing.last_undoable()

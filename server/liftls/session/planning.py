@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from liftls.engine import fills
 from liftls.engine.fills import Offer
 from liftls.engine.workspace import Analysis, Workspace
-from liftls.model.errors import LiftlsError, sentence
-from liftls.model.hole import Hole
+from liftls.model.errors import LiftlsError, Unfit, counted, sentence
+from liftls.model.hole import CONFIDENT, Fill, Hole
 from liftls.rewrite import apply_edits
 from liftls.session import answering
 from liftls.session.editor import Taken, buffer
@@ -25,19 +25,37 @@ class Wish(NamedTuple):
 
 
 class Plan:
-    """`taken` are the fills that lead from `start` to `end`. `skipped` says why others were left out."""
+    """`taken` are the fills that lead from `start` to `end`. `skipped` says why others could not be made.
 
-    def __init__(self, workspace: Workspace, start: Analysis) -> None:
+    With `selected`, the rules that are selected by name, it takes only what `Hole.bulk_fill` allows,
+    and `left_out` has the other holes.
+    """
+
+    def __init__(self, workspace: Workspace, start: Analysis, selected: Container[str] | None = None) -> None:
         self._workspace, self.start, self.end = workspace, start, start
+        self._selected = selected
         self.taken: list[Taken] = []
         self.skipped: list[str] = []
+        self.left_out: list[Hole] = []
 
     def extend(self, wishes: Iterable[Wish]) -> Iterator[None]:
         """Take what can be taken, in steps between which the workspace may be used."""
+        while True:
+            count, self.left_out = len(self.taken), []
+            yield from self._in_rounds(wishes)
+            if len(self.taken) == count or not self.left_out:
+                return
+            # As in `fix`, a fill may have made another sure.
+            wishes = [Wish(hole, None, None) for hole in self.left_out]
+
+    def _in_rounds(self, wishes: Iterable[Wish]) -> Iterator[None]:
         waiting = _rounds(wishes)[::-1]
         while waiting:
             # An earlier fill may have closed a hole.
             group = [(one, hole) for one in waiting.pop() if (hole := answering.again(one.hole, self.end))]
+            if self._selected is not None:
+                self.left_out += [hole for wish, hole in group if not self._fill(wish, hole)]
+                group = [(wish, hole) for wish, hole in group if self._fill(wish, hole)]
             if len(group) == 1:
                 self._alone(*group[0])
             elif group:
@@ -55,18 +73,28 @@ class Plan:
         wishes, half = [wish for wish, _ in group], len(group) // 2
         return [wishes[half:], wishes[:half]]  # Halved until a faulty fill is alone.
 
+    def _fill(self, wish: Wish, hole: Hole) -> Fill | None:
+        """No other fill stands in for the one that the user saw, since it may be far less sure."""
+        if self._selected is not None:
+            return hole.bulk_fill(self._selected)
+        return next((fill for fill in hole.fills if wish.suggestion in (None, fill.value)), None)
+
     def _draft(self, wish: Wish, hole: Hole) -> Offer | None:
-        if wish.value is not None or not hole.fills:
-            return None
-        return fills.drafted(self.end, hole, min(hole.fills, key=lambda one: one.value != wish.suggestion))
+        fill = self._fill(wish, hole) if wish.value is None else None
+        return fills.drafted(self.end, hole, fill) if fill else None
+
+    def _offer(self, wish: Wish, hole: Hole) -> Offer:
+        if wish.value is not None:
+            return answering.typed(buffer(self._workspace, self.end), hole, wish.value)
+        if not (fill := self._fill(wish, hole)):
+            raise Unfit("that suggestion no longer stands" if wish.suggestion else "it has no suggestion")
+        if not (offer := fills.offer(self._workspace, self.end, hole, fill)):
+            raise Unfit("the suggestion gives no clean edit")
+        return offer
 
     def _alone(self, wish: Wish, hole: Hole) -> None:
-        opened = buffer(self._workspace, self.end)
         try:
-            if wish.value is None:
-                offer = answering.suggested(opened, hole, wish.suggestion)
-            else:
-                offer = answering.typed(opened, hole, wish.value)
+            offer = self._offer(wish, hole)
         except LiftlsError as error:
             name = f"`{hole.identifier}` of `{hole.place.key.name}`"
             self.skipped.append(sentence(f"{name} cannot be filled: {error}"))
@@ -74,6 +102,20 @@ class Plan:
         with self._workspace.trying(self.end, apply_edits(self.end.text, offer.edits)) as after:
             self.taken.append(Taken(self.end, offer, after))
             self.end = after
+
+
+def why_left_out(holes: Iterable[Hole]) -> list[str]:
+    """A sentence for each reason why these holes have no fill to take in bulk."""
+    reasons = Counter(map(_reason, holes))
+    return [f"Left out {counted(count, 'hole')} {reason}." for reason, count in reasons.most_common()]
+
+
+def _reason(hole: Hole) -> str:
+    if not hole.fills:
+        return "with no suggestion"
+    if hole.fills[0].confidence < CONFIDENT:
+        return f"whose best fill has a confidence below {CONFIDENT:.0%}"
+    return f"whose fill may make working calls raise; accept the rule {hole.rule.code} by name to take it"
 
 
 def _rounds(wishes: Iterable[Wish]) -> list[list[Wish]]:

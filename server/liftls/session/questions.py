@@ -20,7 +20,7 @@ from liftls.rules.completeness import missing_implementation, missing_postcondit
 from liftls.rules.quality import conflicting_spec, spec_drift, weak_invariant
 from liftls.rules.quality.inconsistency import DROP, contradiction, redundancy
 from liftls.session import patching
-from liftls.session.subjects import Preview, Subject
+from liftls.session.subjects import Preview, Subject, Version
 
 ACCEPT = "accept"
 
@@ -140,6 +140,33 @@ def questions(
             ids = list(dict.fromkeys(first.record.texts("evidence_ids") + one.record.texts("evidence_ids")))
             first.record.constraints["evidence_ids"] = ids
     return sorted(unique.values(), key=lambda one: priority_of(one.record))
+
+
+def reported(subject: Subject, version: Version) -> list[Question]:
+    """The holes that `check` and the editor report in a version of the function."""
+    found = []
+    for hole in version.analysis.reported(subject.key):
+        record, evidence = hole_in_spec(version.analysis, hole, subject.shown)
+        if hole.rule.is_batched:
+            record.identifier = hole.full_name
+        found.append(Question(record, hole.digest, evidence, hole))
+    return found
+
+
+def is_drafted(question: Question) -> bool:
+    """False for drift and for a plan's holes, which the rules find only if they are told of the sessions."""
+    return not (question.found and (question.code == spec_drift.RULE.code or question.found.rule.is_planned))
+
+
+def joined(first: Sequence[Question], more: Sequence[Question]) -> list[Question]:
+    """With those of `more` that ask something new, most urgent first."""
+    topics, names = {(one.code, one.subject) for one in first}, {one.identifier for one in first}
+    new = [
+        question
+        for question in more
+        if (question.code, question.subject) not in topics and question.identifier not in names
+    ]
+    return sorted([*first, *new], key=lambda question: priority_of(question.record))
 
 
 def batched(found: Sequence[Question]) -> list[Question]:

@@ -72,7 +72,8 @@ def _record(
     drafting: Drafting, changes: Sequence[Difference], earlier: Sequence[ir.IRHole]
 ) -> Iterator[Event]:
     state = drafting.state
-    still = {(one.code, one.subject) for one in drafting.questions()}
+    asked = drafting.questions()
+    still = {(one.code, one.subject) for one in asked}
     mended = [one for one in earlier if (code_of(one), subject_of(one)) not in still]
     refused = [
         ir.IRHole(identifier=d.hole, constraints={"code": d.code, "subject": d.subject})
@@ -80,7 +81,7 @@ def _record(
         if d.action == "reject"
     ]
     typed: dict[str, Decision] = {}
-    undone: list[Decision] = []
+    undone = _undone_in_body(asked, earlier, state.decisions)
     rest = []
     for change in changes:
         if fills := _undone_by(change, state.decisions):
@@ -126,6 +127,27 @@ def _undone_by(change: Difference, decisions: Sequence[Decision]) -> list[Decisi
     if change.same(change.before, change.after):
         return []
     return [one for one in decisions if one.action == "fill" and any(map(reverts, one.changes))]
+
+
+def _undone_in_body(
+    asked: Sequence[Question], earlier: Sequence[ir.IRHole], decisions: Sequence[Decision]
+) -> list[Decision]:
+    """A fill in the body may change no clause, so it is known to be undone by the return of its hole."""
+    was_open = {(code_of(hole), subject_of(hole)) for hole in earlier}
+    batched = {name for hole in earlier if hole.identifier == ir.BATCH for name in hole.texts("evidence_ids")}
+    returned = {
+        (question.code, question.subject)
+        for question in asked
+        if question.record.type_hint in _IN_THE_BODY
+        and batched.isdisjoint(question.record.texts("evidence_ids"))
+    } - was_open
+    return [
+        decision
+        for decision in decisions
+        if decision.action == "fill"
+        and not decision.digests
+        and (decision.code, decision.subject) in returned
+    ]
 
 
 def _answered_by(

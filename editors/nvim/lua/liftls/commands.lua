@@ -79,7 +79,17 @@ local subcommands = {
     end
   end,
   accept = function(command)
-    holes.accept(chosen(command, true))
+    local rule = command.fargs[2]
+    local found = vim.tbl_filter(function(hole)
+      return not rule or hole.code == rule
+    end, chosen(command, true))
+    if rule and #found == 0 then
+      flow.fail(("None of these holes is of the rule `%s`."):format(rule))
+    end
+    local is_picked = vim.fn.win_gettype() == "quickfix"
+      and command.range > 0
+      and command.line1 == command.line2
+    holes.accept(found, { bulk = not is_picked, rule = rule })
   end,
   reject = function(command)
     if command.range == 0 and vim.fn.win_gettype() ~= "quickfix" then

@@ -12,7 +12,7 @@ local last_rejection = {}
 --- Asks each project's server about its own holes, or other `field`, and adds the answers up.
 local function ask_all(name, refs, more, field)
   local groups, skipped = client.grouped(refs)
-  local total = { count = 0, skipped = skipped, notes = {}, files = {}, undo = {} }
+  local total = { count = 0, skipped = skipped, notes = {}, files = {}, fills = {}, left_out = {}, undo = {} }
   for _, own in pairs(groups) do
     local outcome =
       client.ask(own[1].uri, name, vim.tbl_extend("force", { [field or "holes"] = own }, more or {}))
@@ -35,8 +35,9 @@ local function report(outcome, summary)
 end
 
 --- `uris` are the files that the fills change, where some may be out of sight.
-local function fill(refs, uris, skipped)
-  local outcome = ask_all("editor.fill", refs)
+local function fill(refs, scope, uris, skipped)
+  local outcome = ask_all("editor.fill", refs, scope)
+  vim.list_extend(outcome.notes, outcome.left_out)
   vim.list_extend(outcome.skipped, skipped or {})
   local hidden = vim.tbl_filter(function(uri)
     local bufnr = vim.uri_to_bufnr(uri)
@@ -53,6 +54,10 @@ local function uris_of(things)
   return vim.tbl_map(function(one)
     return one.uri
   end, things)
+end
+
+local function has_fill(hole)
+  return #hole.fills > 0
 end
 
 local function is_rejectable(hole)
@@ -163,35 +168,47 @@ function M.next(place)
   M.answer(hole)
 end
 
---- Shows the best fill of each hole as one diff, and makes it one edit.
-function M.accept(holes)
-  local refs, unsafe = {}, 0
-  for _, hole in ipairs(holes) do
-    local best = hole.fills[1]
-    if best then
-      table.insert(refs, best.ref)
-      unsafe = unsafe + (best.caveat and 1 or 0)
-    end
+--- What a preview leaves out, and then each of its fills, the unsafe ones first.
+local function comments(planned, unsafe, safe)
+  local lines = vim.list_slice(planned.left_out)
+  for _, why in ipairs(planned.skipped) do
+    table.insert(lines, "Skipped: " .. why)
   end
-  if #refs == 0 then
+  for _, planned_fill in ipairs(vim.list_extend(vim.list_slice(unsafe), safe)) do
+    local file = #planned.files > 1 and client.name(planned_fill.uri) .. " " or ""
+    local where = file .. (planned_fill["function"] or "(top level)")
+    table.insert(lines, ("%s: %s (%s)"):format(where, planned_fill.title, planned_fill.detail))
+    lines[#lines + 1] = planned_fill.caveat and "    " .. planned_fill.caveat
+  end
+  return table.concat(vim.tbl_map(function(line)
+    return ("# %s\n"):format((line:gsub("\n", " ")))
+  end, lines))
+end
+
+--- Shows the holes' fills as one diff, and makes it one edit.
+---@param scope { bulk: boolean, rule: string? } with `bulk`, the server chooses as `fix --unsafe` does
+function M.accept(holes, scope)
+  if not vim.iter(holes):any(has_fill) then
     return flow.tell("None of these holes has a suggestion.")
   end
-  local groups, unloadable = client.grouped(refs)
-  refs = vim.iter(vim.tbl_values(groups)):flatten():totable()
-  local check, planned = preview.pinned(uris_of(refs)), ask_all("editor.preview", refs)
+  local groups, unloadable = client.grouped(vim.tbl_map(function(hole)
+    return (hole.fills[1] or hole).ref
+  end, holes))
+  local refs = vim.iter(vim.tbl_values(groups)):flatten():totable()
+  local check, planned = preview.pinned(uris_of(refs)), ask_all("editor.preview", refs, scope)
   vim.list_extend(planned.skipped, unloadable)
   if planned.count == 0 then
-    return report(planned, "")
+    report(planned, "")
+    return #planned.left_out > 0 and flow.tell("Nothing was filled. " .. table.concat(planned.left_out, " "))
   end
-  local action = "Apply "
-    .. flow.counted(planned.count, "fill")
-    .. (unsafe > 0 and (" (%d unsafe: may change behaviour)"):format(math.min(unsafe, planned.count)) or "")
-  local skips = vim.tbl_map(function(why)
-    return ("# Skipped: %s\n"):format(why)
-  end, planned.skipped)
-  if preview.confirmed(table.concat(skips) .. preview.diff(planned.files), action) then
+  local unsafe, safe = {}, {}
+  for _, planned_fill in ipairs(planned.fills) do
+    table.insert(planned_fill.caveat and unsafe or safe, planned_fill)
+  end
+  local action = ("Apply %s (%d safe, %d unsafe)"):format(flow.counted(planned.count, "fill"), #safe, #unsafe)
+  if preview.confirmed(comments(planned, unsafe, safe) .. preview.diff(planned.files), action) then
     check()
-    fill(refs, uris_of(planned.files), unloadable)
+    fill(refs, scope, uris_of(planned.files), unloadable)
   end
 end
 

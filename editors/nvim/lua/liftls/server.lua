@@ -4,7 +4,7 @@ local flow = require("liftls.flow")
 local M = {}
 
 -- Must equal the server's `experimental.liftls.protocol`.
-M.PROTOCOL = 4
+M.PROTOCOL = 5
 
 local clone = vim.fs.normalize(vim.fs.joinpath(debug.getinfo(1, "S").source:sub(2), "../../../../.."))
 M.ADVICE = ("run `make install` in %s, or put liftls on the PATH"):format(clone)

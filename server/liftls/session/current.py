@@ -1,0 +1,72 @@
+"""A session as its code stands now. The store knows only what was true at the last sync."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from liftls.model.errors import LiftlsError
+from liftls.model.session import Session
+from liftls.session import questions, syncing
+from liftls.session.drafting import Drafting
+from liftls.session.sources import Sources
+from liftls.session.standings import Standings
+from liftls.session.store import open_store
+from liftls.session.subjects import Subject
+
+
+def follows_code(session: Session) -> bool:
+    return session.status != "abandoned" and not session.is_project and bool(session.metadata.get("subject"))
+
+
+def brought_up_to_date(session: Session, subject: Subject) -> Session:
+    """As a sync would leave it, with the reported holes that no draft holds. Nothing is stored.
+
+    `metadata.unsynced` has what that sync would add to the history.
+    """
+    old, is_final = session.current_draft, session.status == "finalized"
+    drafting = Drafting(subject, old.ir, old.state, old.version, is_final)
+    events = syncing.sync(drafting, old.open_holes())
+    # A finalized spec speaks of the code as it is. An active draft may be ahead of the code, and lacks
+    # only what comes from other sessions.
+    others = [
+        question
+        for question in questions.reported(subject, subject.source)
+        if is_final or not questions.is_drafted(question)
+    ]
+    draft = drafting.finish(old.metadata, others)
+    metadata = {name: value for name, value in session.metadata.items() if name != "orphaned"}
+    if events:
+        metadata["unsynced"] = [event.sentence() for event in events]
+    return session.model_copy(
+        update={"current_draft": draft, "ambiguities": draft.ambiguities, "metadata": metadata}
+    )
+
+
+class Reader:
+    """Reads the functions of one project's sessions, with the holes that `check` would report."""
+
+    def __init__(self, sources: Sources, root: Path, wait: float) -> None:
+        self._sources, self._root, self._wait = sources, root, wait
+        self._standings = Standings(wait)
+
+    def current(self, session: Session) -> Session:
+        """If the function is gone or does not parse, `metadata.unread` says why, and the draft is as stored."""
+        if not follows_code(session):
+            return session
+        try:
+            return brought_up_to_date(session, self.subject(session))
+        except LiftlsError as error:
+            return session.model_copy(update={"metadata": session.metadata | {"unread": str(error)}})
+
+    def subject(self, session: Session) -> Subject:
+        """Raises `LiftlsError` if the function is gone or does not parse."""
+        is_thorough = not session.metadata.get("orphaned")
+        found = self._sources.follow(self._root, session.metadata, self._has_session, is_thorough)
+        source, workspace, analysis = found.opened
+        context = self._standings.of(self._root, source.path).added_to(analysis.context)
+        analysis = workspace.analyse(analysis.path, analysis.text, context)
+        return Subject(found.opened._replace(analysis=analysis), found.key, found.shown)
+
+    def _has_session(self, title: str) -> bool:
+        with open_store(self._root, wait=self._wait) as store:
+            return bool(store.of_subject(title))
