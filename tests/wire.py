@@ -5,6 +5,9 @@ import queue
 import subprocess
 import threading
 
+# The capability of a client that takes code actions with edits, and not just commands.
+LITERALS = {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix", "source"]}}}
+
 
 class Wire:
     def __init__(self, command, folder=None):
@@ -15,6 +18,7 @@ class Wire:
         self._inbox = queue.Queue()
         # The methods of the requests that the server has made.
         self.asked = []
+        self.answers = {}
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -40,14 +44,19 @@ class Wire:
         return self.wait(lambda message: message.get("id") == method)
 
     def wait(self, matches):
-        """The next message that matches. The server's own requests get an empty answer."""
+        """The next message that matches, of those that are no request."""
         while True:
-            message = self._inbox.get(timeout=60)
-            if "id" in message and "method" in message:
-                self.asked.append(message["method"])
-                self.send(id=message["id"], result=None)
-            elif matches(message):
+            message = self.receive()
+            if not ("id" in message and "method" in message) and matches(message):
                 return message
+
+    def receive(self):
+        """The next message. A request gets its entry in `answers`, or else an empty answer."""
+        message = self._inbox.get(timeout=60)
+        if "id" in message and "method" in message:
+            self.asked.append(message["method"])
+            self.send(id=message["id"], result=self.answers.get(message["method"]))
+        return message
 
     def _read(self):
         headers = {}

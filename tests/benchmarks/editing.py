@@ -13,14 +13,14 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import psutil
 from corpus import script
 
-from wire import Wire
+from wire import LITERALS, Wire
 
 PAUSE_SECONDS = 0.1
 _COMMANDS = {"basedpyright": ("basedpyright-langserver", "--stdio")}
 _CAPABILITIES = {
     "textDocument": {
         "publishDiagnostics": {"relatedInformation": True},
-        "codeAction": {"dataSupport": True, "resolveSupport": {"properties": ["edit"]}},
+        "codeAction": LITERALS | {"dataSupport": True, "resolveSupport": {"properties": ["edit"]}},
     },
     "window": {"workDoneProgress": True},
 }

@@ -183,6 +183,119 @@ function flows.bulk_accept_skips_bad_files_and_is_all_or_nothing(user)
   has(user.text(code), TYPED)
 end
 
+local function has_error(user, is_wanted)
+  user.await(is_wanted and "an error" or "end to the error", function()
+    return (#vim.diagnostic.get(0, { severity = vim.diagnostic.severity.ERROR }) > 0) == is_wanted
+  end)
+end
+
+function flows.an_injection_is_underlined_whenever_it_comes_back(user)
+  local function fix()
+    user.goes_to("db.execute(query")
+    user.answers("Parameterise")
+    user.presses("gra")
+    has_error(user, false)
+    vim.cmd("let &undolevels = &undolevels")
+  end
+  local flawed = {
+    "def find(db, name: str) -> None:",
+    "    query = f\"SELECT 1 FROM t WHERE a = '{name}'\"",
+    "    db.execute(query)",
+  }
+  vim.fn.writefile(flawed, "find.py")
+  vim.cmd.edit("find.py")
+  has_error(user, true)
+  local code = vim.api.nvim_get_current_win()
+  fix()
+  vim.cmd("Liftls session")
+  user.sees("fill security_critical_")
+  local page = vim.api.nvim_get_current_buf()
+  vim.api.nvim_set_current_win(code)
+  vim.wait(2500) -- The server looks at the sessions and the disk every two seconds.
+  vim.cmd.undo()
+  has_error(user, true)
+  user.await("the undone fill on the page", function()
+    return user.text(page):find("reopen security_critical_", 1, true) ~= nil
+  end)
+  vim.cmd.redo()
+  has_error(user, false)
+  vim.cmd("edit!")
+  has_error(user, true)
+
+  fix()
+  vim.cmd("write | undo")
+  has_error(user, true)
+  vim.cmd.redo()
+  has_error(user, false)
+  vim.fn.writefile(flawed, "find.py")
+  vim.cmd("set autoread | checktime")
+  has_error(user, true)
+end
+
+function flows.a_finalized_function_shows_its_new_holes(user)
+  local half =
+    { "def half(n: int) -> int:", '    """post: __return__ < n"""', "    assert n > 0", "    return n // 2" }
+  vim.fn.writefile(half, "half.py")
+  vim.cmd.edit("half.py")
+  local code = vim.api.nvim_get_current_buf()
+  user.await("the server", function()
+    return #vim.lsp.get_clients({ bufnr = code }) > 0
+  end)
+  user.answers("Enough.")
+  vim.cmd("Liftls finalize")
+  user.is_told("is final")
+  vim.cmd("Liftls session")
+  user.sees("0 open holes")
+  vim.api.nvim_buf_set_lines(code, 3, 4, true, { "    return n // 2 + 1" })
+  user.sees("1 open hole")
+  has(user.text(), "half(1)")
+  vim.api.nvim_buf_set_lines(
+    code,
+    3,
+    4,
+    true,
+    { "    import os", "    os.system('ls ' + input())", "    return n // 2" }
+  )
+  user.sees("security_critical_")
+  user.answers("security_critical_", "Reject", "A demonstration.")
+  vim.cmd("Liftls fill")
+  user.is_told("Rejected 1 hole.")
+end
+
+function flows.accept_takes_only_sure_fills_unless_one_is_picked(user)
+  vim.fn.writefile({
+    "def greet(name: str):",
+    "    print(name)",
+    "def scale(size, factor=2) -> None:",
+    "    print(size * factor)",
+    "def share(total: int, people: int) -> float:",
+    "    return total / people",
+  }, "mixed.py")
+  vim.cmd.edit("mixed.py")
+  user.has_diagnostics(3)
+  vim.cmd("Liftls accept")
+  user.sees("# greet: Annotate the result `-> None` (99%, safe)")
+  assert(user.text():match("# scale: Annotate `factor: float` %(%d+%%, unsafe[^\n]*\n#     %a"), user.text())
+  has(user.text(), "Left out 1 hole whose best fill has a confidence below 80%")
+  has(user.text(), "Left out 1 hole whose fill may make working calls raise")
+  user.presses("<CR>")
+  user.is_told("Filled 2 holes. Left out 1 hole")
+  has(user.text(), "def scale(size, factor: float = 2)")
+
+  vim.cmd("Liftls accept missing-parameter-type")
+  user.is_told("Nothing was filled. Left out 1 hole whose best fill")
+  vim.cmd("Liftls accept missing-precondition")
+  user.sees("+        raise ValueError")
+  user.presses("<CR>")
+  user.is_told("Filled 1 hole.")
+  vim.cmd("Liftls holes")
+  listed(user, 1)
+  vim.cmd("copen | 1Liftls accept")
+  user.sees("+def scale(size: ")
+  user.presses("<CR>")
+  user.is_told("Filled 1 hole.")
+end
+
 function flows.a_buffer_is_attached_once_it_has_a_name(user)
   vim.bo.filetype = "python"
   vim.fn.setline(1, { "import os, sys", "os.system('ls ' + sys.argv[1])" })

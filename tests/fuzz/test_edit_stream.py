@@ -6,7 +6,7 @@ import pytest
 
 from fuzz.mutations import CODE, PIECES
 from support import LIFTLS, write
-from wire import Wire
+from wire import LITERALS, Wire
 
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}
 STALE = -32801
@@ -79,7 +79,10 @@ class Buffer:
 
 @pytest.mark.parametrize("encoding", CODECS)
 def test_after_any_edits_a_save_gives_what_opening_that_text_gives(tmp_path, fuzz, encoding):
-    capabilities = {"general": {"positionEncodings": [encoding]}, "textDocument": {"diagnostic": {}}}
+    capabilities = {
+        "general": {"positionEncodings": [encoding]},
+        "textDocument": {"diagnostic": {}, "codeAction": LITERALS},
+    }
     with Wire([*LIFTLS, "server"], write(tmp_path, {})) as wire:
         hello = wire.request(
             "initialize", params={"capabilities": capabilities, "rootUri": tmp_path.as_uri()}

@@ -57,8 +57,9 @@ def check_files(environment):
 def check_server(liftls, project):
     """The injection needs the security models, and the suggested type the fitted weights and the stubs."""
     document = {"uri": (project / "app.py").as_uri()}
+    capabilities = {"workspace": {"applyEdit": True}}
     with Wire([liftls, "server", "--stdio"], project) as wire:
-        wire.request("initialize", params={"capabilities": {}, "rootUri": project.as_uri()})
+        wire.request("initialize", params={"capabilities": capabilities, "rootUri": project.as_uri()})
         wire.send(method="initialized", params={})
         opened = document | {"text": APP, "version": 1, "languageId": "python"}
         wire.send(method="textDocument/didOpen", params={"textDocument": opened})

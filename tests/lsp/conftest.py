@@ -7,6 +7,7 @@ from lsprotocol import types
 from liftls.syntax.lines import Lines
 from support import LIFTLS, write
 
+LITERALS = types.ClientCodeActionLiteralOptions(types.ClientCodeActionKindOptions(["quickfix"]))
 CAPABILITIES = types.ClientCapabilities(
     workspace=types.WorkspaceClientCapabilities(
         apply_edit=True,
@@ -17,9 +18,7 @@ CAPABILITIES = types.ClientCapabilities(
         publish_diagnostics=types.PublishDiagnosticsClientCapabilities(related_information=True),
         hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown]),
         code_action=types.CodeActionClientCapabilities(
-            code_action_literal_support=types.ClientCodeActionLiteralOptions(
-                types.ClientCodeActionKindOptions(["quickfix"])
-            ),
+            code_action_literal_support=LITERALS,
             is_preferred_support=True,
             data_support=True,
             resolve_support=types.ClientCodeActionResolveOptions(["edit"]),

@@ -2,6 +2,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from lsp.conftest import LITERALS
 from support import DISCOUNT, GET_USER, ask
 
 
@@ -51,13 +52,12 @@ async def test_fix_all_applies_safe_fills_only(editor):
     assert editor.text == source.replace("'you'):", "'you') -> None:")
 
 
-async def test_between_saves_diagnostics_move_and_new_ones_wait(editor):
+async def test_between_saves_diagnostics_move_and_new_ones_come(editor):
     await editor.open("NOTE = 'a\fb\u2028😀'\n" + GET_USER)
     editor.edit(editor.range_of("😀'"), "'\npassword = 'hunter2!'\n")
     moved = await editor.published()
-    assert codes(moved) == ["sql-injection", "missing-parameter-type"]
-    assert moved[0].range == editor.range_of("db.execute(query)")
-    assert "hardcoded-secret" in codes(await editor.save())
+    assert codes(moved) == ["hardcoded-secret", "sql-injection", "missing-parameter-type"]
+    assert moved[1].range == editor.range_of("db.execute(query)")
 
 
 async def test_between_saves_a_flaw_stays_until_it_is_gone(editor):
@@ -117,11 +117,15 @@ async def test_settings_come_from_the_project_and_the_editor_without_a_restart(u
     assert codes(await editor.published()) == ["missing-example"]
 
 
-async def test_a_client_with_no_capabilities_gets_plain_edits_and_plain_text(unstarted):
-    editor = unstarted
-    await editor.start(types.ClientCapabilities())
+async def test_a_client_that_takes_only_literals_gets_plain_edits_and_plain_text(unstarted):
+    editor, actions = unstarted, types.CodeActionClientCapabilities(code_action_literal_support=LITERALS)
+    await editor.start(
+        types.ClientCapabilities(text_document=types.TextDocumentClientCapabilities(code_action=actions))
+    )
     await editor.open(DISCOUNT)
-    (edit,) = (await editor.actions("price"))[0].edit.changes[editor.uri]
+    action = (await editor.actions("price"))[0]
+    assert (action.data, action.is_preferred) == (None, None)
+    (edit,) = action.edit.changes[editor.uri]
     assert (edit.range.start, edit.new_text) == (editor.range_of("price").end, ": float")
     assert "**" not in await editor.hover("price")
 

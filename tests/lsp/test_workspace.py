@@ -8,7 +8,7 @@ from lsprotocol import types
 
 from lsp.conftest import CAPABILITIES
 from support import DISCOUNT, GET_USER, LIFTLS, ask, write
-from wire import Wire
+from wire import LITERALS, Wire
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def codes(diagnostics):
 
 
 @pytest.mark.parametrize("can_refresh", [True, False])
-def test_a_client_that_pulls_gets_no_push_and_new_holes_when_it_can_ask(wire, tmp_path, can_refresh):
+def test_a_client_that_pulls_gets_no_push_and_new_holes_at_once(wire, tmp_path, can_refresh):
     def pull(**more):
         wire.send(id=1, method="textDocument/diagnostic", params={"textDocument": document, **more})
         answer = wire.wait(lambda message: "id" in message or "Diagnostics" in message["method"])
@@ -56,7 +56,7 @@ def test_a_client_that_pulls_gets_no_push_and_new_holes_when_it_can_ask(wire, tm
 
     change = {"textDocument": {**document, "version": 2}, "contentChanges": [{"text": DISCOUNT + GET_USER}]}
     wire.send(method="textDocument/didChange", params=change)
-    assert ("sql-injection" in codes(pull()["items"])) != can_refresh
+    assert "sql-injection" in codes(pull()["items"])
     wire.asked.clear()
     wire.send(method="textDocument/didSave", params={"textDocument": document})
     assert "sql-injection" in codes(pull()["items"])
@@ -228,13 +228,13 @@ def test_a_reload_from_disk_counts_as_a_save_but_typing_does_not(wire, tmp_path)
     start(wire, write(tmp_path, {"a.py": ""}))
     opened(wire, uri := (tmp_path / "a.py").as_uri(), "")
     assert published(wire, uri) == []
-    (tmp_path / "a.py").write_bytes(GET_USER.replace("\n", "\r\n").encode())
-    assert changed(wire, uri, GET_USER + "# Typed.\n") == []
-    assert "sql-injection" in changed(wire, uri, GET_USER)
+    (tmp_path / "a.py").write_bytes(b"def broken(:\r\n    pass\r\n")
+    assert changed(wire, uri, "def broken(:\n    pass\n# Typed.\n") == []
+    assert changed(wire, uri, "def broken(:\n    pass\n") == ["not-analysed"]
 
 
 def test_a_malformed_diagnostic_of_another_server_is_ignored(wire, tmp_path):
-    start(wire, tmp_path)
+    start(wire, tmp_path, textDocument={"codeAction": LITERALS})
     opened(wire, uri := (tmp_path / "a.py").as_uri(), DISCOUNT)
     (ours,) = published(wire, uri)
     nowhere = {"line": -1, "character": 0}

@@ -67,7 +67,8 @@ def test_evidence_outlives_the_code_that_it_showed(tmp_path):
 
 def test_the_commands_find_a_session_from_any_folder_by_prefix_or_subject(tmp_path):
     write(tmp_path, {"sub/b.py": ""})
-    session, _ = fill_first(tmp_path, DISCOUNT)
+    session, filled = fill_first(tmp_path, DISCOUNT)
+    write(tmp_path, {"a.py": filled})
     (listed,) = ask(tmp_path / "sub", "session", "list")
     assert listed == session.model_dump() == ask(tmp_path, "session", "show", session.session_id[:5])
     assert "fill type_price = float" in run(tmp_path, "session", "show", "a.py::calculate_discount").stdout

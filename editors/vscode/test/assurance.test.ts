@@ -121,7 +121,7 @@ describe("a finalized function", () => {
 
   bench.it("shows a new injection on its page and in its picker, unsaved", async () => {
     await bench.goTo(9, 17);
-    await bench.page.keyboard.type("; os.system(input())");
+    await bench.page.keyboard.type("; os.system('ls ' + input())");
     await session().locator("li", { hasText: "security_critical" }).first().waitFor();
     await bench.run("liftls: Next Hole");
     await bench.page.locator(".quick-input-title", { hasText: "security_critical" }).waitFor();

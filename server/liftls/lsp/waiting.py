@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TypeVar, cast
 
@@ -67,10 +68,12 @@ def when_analysed(
 
 
 async def completely_analysed(ls: Server, document: Document) -> Analysis:
-    """With the edits of other documents and the solver's answers, for a client that will not ask again."""
+    """With all that other files and the solver add, for a client that will not ask again."""
     lines = document.lines
     for other in list(ls.documents.values()):
         await in_slices(ls.preparing(other, focus=SKETCH))
+        ls.engine.note_saved(other.key)
+    await in_slices(ls.preparing(document, math.inf, SKETCH))
     if analysis := ls.analysis(ls.document(document.uri), SKETCH):
         async for _ in ls.solver.settling(ls.engine, analysis):
             if document.lines is not lines:

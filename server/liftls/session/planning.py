@@ -115,7 +115,9 @@ def _reason(hole: Hole) -> str:
         return "with no suggestion"
     if hole.fills[0].confidence < CONFIDENT:
         return f"whose best fill has a confidence below {CONFIDENT:.0%}"
-    return f"whose fill may make working calls raise; accept the rule {hole.rule.code} by name to take it"
+    if hole.bulk_fill({hole.rule.code}):
+        return f"whose fill may make working calls raise, unless you accept {hole.rule.code} by name"
+    return "whose fill is only offered by itself"
 
 
 def _rounds(wishes: Iterable[Wish]) -> list[list[Wish]]:
