@@ -75,12 +75,19 @@ function flows.typed_precondition_bulk_accept_and_session(user)
   vim.cmd.write()
 
   local subject = "shop/pricing.py::calculate_discount"
-  vim.fn.system({ "liftls", "session", "fill", subject, "add_postconditions", "result <= price" })
+  vim.fn.system({
+    "liftls",
+    "session",
+    "fill",
+    subject,
+    "add_postconditions",
+    "result != price or price == 0 or discount_rate < 1",
+  })
   user.goes_to("calculate_discount")
   vim.cmd("Liftls generate")
-  user.sees("+    post: __return__ <= price")
+  user.sees("+    post: __return__ != price or")
   user.presses("<CR>")
-  user.sees("\n    post: __return__ <= price")
+  user.sees("\n    post: __return__ != price or")
   user.answers("Enough for now.")
   vim.cmd("Liftls finalize")
   user.is_told("is final")
@@ -191,11 +198,11 @@ end
 
 function flows.an_injection_is_underlined_whenever_it_comes_back(user)
   local function fix()
+    vim.cmd("let &undolevels = &undolevels")
     user.goes_to("db.execute(query")
     user.answers("Parameterise")
     user.presses("gra")
     has_error(user, false)
-    vim.cmd("let &undolevels = &undolevels")
   end
   local flawed = {
     "def find(db, name: str) -> None:",
@@ -230,6 +237,14 @@ function flows.an_injection_is_underlined_whenever_it_comes_back(user)
   vim.fn.writefile(flawed, "find.py")
   vim.cmd("set autoread | checktime")
   has_error(user, true)
+
+  vim.cmd("Liftls holes")
+  listed(user, 2)
+  vim.api.nvim_set_current_win(code)
+  fix()
+  listed(user, 1)
+  vim.cmd("bdelete!")
+  listed(user, 2)
 end
 
 function flows.a_finalized_function_shows_its_new_holes(user)

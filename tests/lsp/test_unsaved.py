@@ -187,3 +187,14 @@ def test_a_finalized_function_has_its_refutation_at_once_whether_its_file_is_ope
         assert client.run("editor.page", **place)["standing"].endswith("0 open holes")
         client.change("half.py", HALF.replace("// 2", "// 2 + 2"))
         assert client.run("editor.page", **place)["standing"].endswith("1 open hole")
+
+
+def test_a_function_that_an_edit_has_just_refuted_is_not_finalized(tmp_path):
+    with Client(write(tmp_path, {"half.py": HALF}), {}) as client:
+        client.open("half.py")
+        client.change("half.py", HALF.replace("// 2", "// 2 + 1"))
+        given = {"uri": (tmp_path / "half.py").as_uri(), "function": "half", "why": "Enough."}
+        answer = client.request(
+            "workspace/executeCommand", params={"command": "liftls.editor.finalize", "arguments": [given]}
+        )
+    assert "open holes: resolve_conflict" in answer["error"]["message"]

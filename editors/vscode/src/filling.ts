@@ -76,7 +76,7 @@ export class Filling {
     if (withPreview || unsafe) {
       const action = `Apply ${counted(preview.count, "fill")} in ${counted(preview.files.length, "file")}`;
       const kinds = `${preview.count - unsafe} safe, ${unsafe} unsafe`;
-      if (!(await confirmed(preview.files, action, kinds, notes(preview, skipped)))) return;
+      if (!(await confirmed(preview.files, action, kinds, skipped, legend(preview)))) return;
       for (const { uri, before } of preview.files) {
         if ((await load(uri)).getText() !== before)
           throw new Error("The text has changed since the preview.");
@@ -153,20 +153,14 @@ export class Filling {
 }
 
 /** What a preview leaves out, and then each of its fills, the unsafe ones first. */
-function notes(preview: Preview, skipped: string[]): vscode.QuickPickItem[] {
+function legend(preview: Preview): string[] {
   const fills = [...preview.fills].sort((one, other) => Number(!one.caveat) - Number(!other.caveat));
-  return [
-    ...preview.left_out.map((why) => ({ label: `$(info) ${label(why)}` })),
-    ...skipped.map((why) => ({ label: "$(warning) Skipped", detail: label(why) })),
-    ...fills.map((fill) => {
-      const where = [preview.files.length > 1 && fileName(fill.uri), fill.function].filter(Boolean).join(" ");
-      return {
-        label: `$(${fill.caveat ? "warning" : "pass"}) ${label(fill.title)}`,
-        description: label([where, fill.detail].filter(Boolean).join(": ")),
-        detail: fill.caveat ? label(fill.caveat) : undefined,
-      };
-    }),
-  ];
+  const lines = fills.flatMap((fill) => {
+    const file = preview.files.length > 1 ? `${fileName(fill.uri)} ` : "";
+    const head = `${file}${fill.function ?? "(top level)"}: ${fill.title} (${fill.detail})`;
+    return fill.caveat ? [head, `    ${fill.caveat}`] : [head];
+  });
+  return [...preview.left_out, ...lines];
 }
 
 /** The holes whose files can be opened, and a line on each file that cannot. */

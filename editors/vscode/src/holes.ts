@@ -22,10 +22,11 @@ export class Holes {
     const forgetFiles = (gone: readonly vscode.Uri[]) =>
       this.forget((uri) => gone.some((one) => `${uri}/`.startsWith(`${one}/`)));
     // The workspace's own event tells only of what was deleted from within VS Code.
-    const watcher = vscode.workspace.createFileSystemWatcher("**", true, true, false);
+    const watcher = vscode.workspace.createFileSystemWatcher("**", true, false, false);
     context.subscriptions.push(
       watcher,
       watcher.onDidDelete((gone) => this.forgetDeleted(gone)),
+      watcher.onDidChange((file) => this.scanned.has(file.toString()) && this.mark(file.toString())),
       server.onDidChangeHoles((uri) => this.mark(uri)),
       server.onDidChangeState(() => this.forget(() => true)),
       vscode.workspace.onDidCloseTextDocument((document) =>
@@ -82,9 +83,14 @@ export class Holes {
   private async update(): Promise<void> {
     for (const uri of [...this.stale]) {
       this.stale.delete(uri);
-      const holes = await this.server.ask("editor.file", { uri });
-      if (!this.openFiles().includes(uri) || JSON.stringify(holes) === JSON.stringify(this.byFile.get(uri)))
-        continue;
+      const isOpen = this.openFiles().includes(uri);
+      if (!isOpen && !this.scanned.has(uri)) continue;
+      // A closed file has what the disk has, whatever its buffer had.
+      const holes = isOpen
+        ? await this.server.ask("editor.file", { uri })
+        : (await this.server.ask("editor.scan", { uri })).holes;
+      const isListed = this.scanned.has(uri) || this.openFiles().includes(uri);
+      if (!isListed || JSON.stringify(holes) === JSON.stringify(this.byFile.get(uri))) continue;
       this.byFile.set(uri, holes);
       this.changed.fire();
     }

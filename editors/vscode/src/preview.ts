@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Change } from "./protocol";
+import { label } from "./text";
 
 const SCHEME = "liftls-preview";
 const texts = new Map<string, string>();
@@ -23,12 +24,21 @@ function side(change: Change, which: "before" | "after"): vscode.Uri {
   return uri;
 }
 
-/** `notes` are listed under the choices, and picking one does nothing. */
+/** A picker that listed the fills would hide the diff, so they get an editor below it. */
+async function showBelow(title: string, lines: string[]): Promise<void> {
+  const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${title} fills` });
+  texts.set(uri.toString(), lines.join("\n"));
+  await vscode.commands.executeCommand("workbench.action.newGroupBelow");
+  await vscode.window.showTextDocument(uri);
+  await vscode.commands.executeCommand("workbench.action.focusAboveGroup");
+}
+
 export async function confirmed(
   changes: Change[],
   action: string,
   description?: string,
-  notes: vscode.QuickPickItem[] = [],
+  skipped: string[] = [],
+  legend: string[] = [],
 ): Promise<boolean> {
   const title = `liftls preview ${++previews}`;
   const rows = changes.map(
@@ -38,18 +48,19 @@ export async function confirmed(
   if (first && rows.length === 1)
     await vscode.commands.executeCommand("vscode.diff", first[1], first[2], title);
   else await vscode.commands.executeCommand("vscode.changes", title, rows);
+  if (legend.length) await showBelow(title, legend);
   const apply = { label: `$(check) ${action}`, description };
-  const rule = { label: "", kind: vscode.QuickPickItemKind.Separator };
-  const items: vscode.QuickPickItem[] = [apply, { label: "$(close) Cancel" }, rule, ...notes];
+  const skips = skipped.map((why) => ({ label: "$(warning) Skipped", detail: label(why) }));
+  const items: vscode.QuickPickItem[] = [apply, { label: "$(close) Cancel" }, ...skips];
   const options = {
     placeHolder: "Nothing has changed yet. Read the diff, then choose.",
     ignoreFocusOut: true,
   };
   let choice: vscode.QuickPickItem | undefined;
   do choice = await vscode.window.showQuickPick(items, options);
-  while (choice && notes.includes(choice));
+  while (skips.some((one) => one === choice));
   const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
   await vscode.window.tabGroups.close(tabs.filter((tab) => tab.label.startsWith(title)));
-  for (const [, ...sides] of rows) for (const uri of sides) texts.delete(uri.toString());
+  texts.clear();
   return choice === apply;
 }

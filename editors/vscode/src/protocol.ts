@@ -108,7 +108,7 @@ export interface Commands {
   "editor.function": Both<Place, Hole[]>;
   "editor.next": Both<Place, Hole | null>;
   "editor.page": Both<Place, Page | null>;
-  "editor.scan": Both<object, { holes: Hole[]; files: number; errors: string[] }>;
+  "editor.scan": Both<{ uri?: string }, { holes: Hole[]; files: number; errors: string[] }>;
   "editor.check": Both<Ref, { reason: string | null }>;
   "editor.preview": Both<Scope & { holes: Ref[] }, Preview>;
   "editor.fill": Both<Scope & { holes: Ref[] }, Filled & { notes: string[] }>;

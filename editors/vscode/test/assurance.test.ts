@@ -93,6 +93,17 @@ describe("an injection that comes back", () => {
     write(folder, { "users.py": USERS });
     await squiggle().waitFor();
   });
+
+  bench.it("is in the Holes view again once the buffer that mended it is discarded", async () => {
+    const row = bench.page.locator(".sidebar .monaco-list-row", { hasText: "sql-injection" });
+    await bench.run("liftls: Scan Workspace for Holes");
+    await bench.run("liftls: Focus on Holes View");
+    await row.waitFor();
+    await fix();
+    await row.waitFor({ state: "detached" });
+    await bench.run("View: Revert and Close Editor");
+    await row.waitFor();
+  });
 });
 
 describe("a finalized function", () => {
@@ -115,7 +126,6 @@ describe("a finalized function", () => {
     await bench.status("liftls: 1 hole");
     await bench.page.locator(".codelens-decoration a", { hasText: "1 hole" }).click();
     await bench.page.locator(".quick-input-list:visible", { hasText: "half(1)" }).waitFor();
-    await bench.screenshot("finalized");
     await press("Escape");
   });
 
@@ -130,18 +140,21 @@ describe("a finalized function", () => {
 
 describe("accepting many fills", () => {
   const { bench, press } = project("mixed.py", { "mixed.py": MIXED });
-  const row = (text: string) => bench.page.locator(".sidebar .monaco-list-row", { hasText: text }).first();
-  const listed = () => bench.page.locator(".quick-input-list:visible", { hasText: "Apply" }).innerText();
+
+  async function listed(): Promise<string> {
+    await bench.page.locator(".quick-input-list:visible", { hasText: "Apply" }).waitFor();
+    const legend = bench.page.locator(".editor-group-container").last().locator(".view-lines");
+    return (await legend.innerText()).replaceAll("\u00a0", " ");
+  }
 
   bench.it("takes only the sure ones, and says which they are and what it left", async () => {
     await bench.status("liftls: 4 holes");
     await bench.run("liftls: Review and Accept All Fills...");
     const text = await listed();
-    assert.match(text, /Apply 2 fills.*1 safe, 1 unsafe/s);
     assert.match(text, /Left out 1 hole .*below 80%/);
     assert.match(text, /Left out 1 hole .*raise/);
     assert.match(text, /factor: float.*\d+%, unsafe.*-> None.*\d+%, safe/s);
-    await bench.choose("Apply 2 fills");
+    await bench.choose("1 safe, 1 unsafe");
     await bench.shows("def scale(size, factor: float = 2)");
     await bench.shows("raise", false);
   });
@@ -157,7 +170,10 @@ describe("accepting many fills", () => {
   });
 
   bench.it("takes a guess that is picked by itself, after showing it", async () => {
-    await row("size has no type").waitFor();
+    await bench.status("liftls: 1 hole");
+    await bench.page
+      .locator(".sidebar .monaco-list-row", { hasText: "missing-precondition" })
+      .waitFor({ state: "detached" });
     await bench.rowButton("size has no type", "Accept Best Fill");
     assert.match(await listed(), /size: \w+.*\d+%, unsafe/s);
     await press("Enter");

@@ -126,12 +126,12 @@ describe("the example project", () => {
       "fill",
       "shop/pricing.py::calculate_discount",
       "add_postconditions",
-      "result <= price",
+      "result != price or price == 0 or discount_rate < 1",
     ];
     execFileSync(path.join(BIN, "liftls"), fill, { cwd: folder });
     await session().getByText("Generate...").click();
     await bench.choose("Write this into the file");
-    await bench.shows("post: __return__ <= price");
+    await bench.shows("post: __return__ != price or");
     await session().getByText("Finalize").click();
     await bench.page.locator(".quick-input-title", { hasText: "checklist" }).waitFor();
     await bench.input.fill("Enough for now.");

@@ -29,8 +29,8 @@ from liftls.syntax.lines import Lines
 
 PREFIX = "liftls.session."
 _READING = ("list", "show", "next", "diff", "export")
-# These tell which holes the code has, so they wait for the solver.
-_REPORTING = ("list", "show", "next", "export", "sync")
+# These go by the holes that the code has, so they wait for the solver.
+_REPORTING = ("list", "show", "next", "export", "sync", "finalize")
 
 
 class _Project(Argument):

@@ -104,7 +104,7 @@ async def _generate(ls: Server, given: _Act) -> str | None:
 
 
 async def _finalize(ls: Server, given: _Act) -> str:
-    return review.finalize(ls, review.Finalizing(uri=given.uri, function=given.function))["message"]
+    return (await review.finalize(ls, review.Finalizing(uri=given.uri, function=given.function)))["message"]
 
 
 async def _verify(ls: Server, given: _Act) -> str:

@@ -16,6 +16,7 @@ from liftls.lsp.refs import Ref, Refs, hole_of
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError, sentence
 from liftls.session import answering
+from liftls.session.editor import unsolved_in
 
 PREFIX = "liftls.editor."
 # Raised whenever these commands change so that an older client would misread them.
@@ -169,7 +170,9 @@ async def write_tests(ls: Server, given: InFunction) -> dict[str, str]:
     return {"uri": result["tests_uri"], "message": " ".join(notes)}
 
 
-def finalize(ls: Server, given: Finalizing) -> dict[str, str]:
+async def finalize(ls: Server, given: Finalizing) -> dict[str, str]:
+    document, _, key = listing.function_for(ls, given)
+    await ls.solver.answer(unsolved_in(ls.opened(document), key))
     function = listing.function_for(ls, given)
     sessions, subject = ls.sessions(ls.project(function.document).root), function.subject
     session_id = listing.session_of(ls, function).session_id or sessions.open(subject).session_id

@@ -252,6 +252,7 @@ class Server(LanguageServer):
         self.start(self.catch_up(document))
         if not self.abilities.pulls_diagnostics:
             self._push(document, Published("", {}))
+        self._announce(document.uri)
 
     def diagnose(self, document: Document, analysis: Analysis | None) -> Published:
         """The diagnostics for the text as it is now."""

@@ -13,6 +13,9 @@ from liftls.session.standings import Standings
 from liftls.session.store import open_store
 from liftls.session.subjects import Subject
 
+# The entries of a session's metadata that say how its code was last found.
+_NOTES = ("orphaned", "unread", "unsynced")
+
 
 def follows_code(session: Session) -> bool:
     return session.status != "abandoned" and not session.is_project and bool(session.metadata.get("subject"))
@@ -34,7 +37,7 @@ def brought_up_to_date(session: Session, subject: Subject) -> Session:
         if is_final or not questions.is_drafted(question)
     ]
     draft = drafting.finish(old.metadata, others)
-    metadata = {name: value for name, value in session.metadata.items() if name != "orphaned"}
+    metadata = {name: value for name, value in session.metadata.items() if name not in _NOTES}
     if events:
         metadata["unsynced"] = [event.sentence() for event in events]
     return session.model_copy(
@@ -50,7 +53,7 @@ class Reader:
         self._standings = Standings(wait)
 
     def current(self, session: Session) -> Session:
-        """If the function is gone or does not parse, `metadata.unread` says why, and the draft is as stored."""
+        """If the function cannot be read, `metadata.unread` says why, and the draft is as stored."""
         if not follows_code(session):
             return session
         try:

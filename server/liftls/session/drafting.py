@@ -48,7 +48,7 @@ class Drafting:
         return [preferring(one, self.state.answers, scope) for one in asked]
 
     def open_questions(self, others: Sequence[Question] = ()) -> list[Question]:
-        """`others` are reported holes, which only a rejection closes. So are those of a finalized function."""
+        """Only a rejection closes `others`, or the reported holes of a finalized function."""
         if self.is_final and self.subject.has_source:
             reported = questions.reported(self.subject, self.preview.version)
             others = questions.joined(list(filter(questions.is_drafted, reported)), others)

@@ -83,10 +83,9 @@ end
 -- For each long request that has no answer yet, a function that cancels it.
 local running = {}
 
---- Runs `liftls.<name>` on the server of the file `uri`. A refusal ends the flow.
+--- Runs `liftls.<name>` on a server. A refusal ends the flow.
 ---@param is_long boolean? whether `cancel` may stop it
-function M.ask(uri, name, argument, is_long)
-  local client, bufnr = M.of(uri)
+function M.request(client, name, argument, is_long, bufnr)
   local err, result = flow.await(function(done)
     local params = { command = "liftls." .. name, arguments = { argument } }
     local is_over = false
@@ -108,6 +107,12 @@ function M.ask(uri, name, argument, is_long)
     end
   end)
   return err and flow.fail(err.message) or without_nulls(result)
+end
+
+--- The same on the server of the file `uri`.
+function M.ask(uri, name, argument, is_long)
+  local client, bufnr = M.of(uri)
+  return M.request(client, name, argument, is_long, bufnr)
 end
 
 function M.cancel()

@@ -6,6 +6,10 @@ local M = {}
 
 local TYPES = { error = "E", warning = "W", hint = "N" }
 
+-- The files whose entries come from their buffers, each with its server.
+---@type table<string, vim.lsp.Client>
+local followed = {}
+
 local function entries(holes, encoding)
   -- By file and function, and within those by priority, as the server gives them.
   local locations = vim.tbl_map(function(hole)
@@ -37,6 +41,7 @@ function M.list(uri, is_wide)
     holes, errors = client.ask(uri, "editor.file", { uri = uri }), {}
   end
   local server, bufnr = client.of(uri)
+  followed = {}
   vim.fn.setqflist({}, " ", {
     title = "liftls: " .. flow.counted(#holes, "hole"),
     items = entries(holes, server.offset_encoding),
@@ -85,6 +90,9 @@ local function by_buffer(list)
   for _, item in ipairs(list.items) do
     table.insert(note(item.bufnr), item)
   end
+  for uri in pairs(scope_of(list) and followed or {}) do
+    note(vim.uri_to_bufnr(uri))
+  end
   for _, bufnr in ipairs(vim.api.nvim_list_bufs()) do
     local server = client.attached(bufnr)
     if server and (scope.bufnr == bufnr or scope.root == (server.root_dir or "")) then
@@ -96,11 +104,16 @@ end
 
 --- A buffer's items as they are now. With `grows` false, only those that it had.
 local function renewed(bufnr, old, grows)
-  local server = bufnr > 0 and client.attached(bufnr)
-  if not server or not (grows or vim.iter(old):all(hole_of)) then
+  local uri = bufnr > 0 and vim.uri_from_bufnr(bufnr)
+  local server = uri and client.attached(bufnr)
+  if not server and grows and followed[uri] then
+    -- The buffer is gone, perhaps with its fills, so the file has the truth.
+    server, followed[uri] = followed[uri], nil
+    return entries(client.request(server, "editor.scan", { uri = uri }).holes, server.offset_encoding)
+  elseif not server or not (grows or vim.iter(old):all(hole_of)) then
     return old
   end
-  local uri = vim.uri_from_bufnr(bufnr)
+  followed[uri] = server
   local holes = vim.tbl_filter(function(hole)
     return grows
       or vim.iter(old):map(hole_of):any(function(one)
