@@ -110,6 +110,10 @@ class Editor:
         return await self.run(action.command) if action.command else None
 
 
+async def command(editor, name, **argument):
+    return await editor.run(types.Command(title="", command=f"liftls.editor.{name}", arguments=[argument]))
+
+
 @pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[*LIFTLS, "server"]))
 async def client(lsp_client: pytest_lsp.LanguageClient):
     # lsprotocol reads any action that carries a command as a bare Command, which loses its edit.

@@ -7,7 +7,7 @@ import attrs
 import pytest
 from lsprotocol import types
 
-from lsp.conftest import CAPABILITIES
+from lsp.conftest import CAPABILITIES, command
 from support import DISCOUNT, GET_USER, ask
 
 SHOWING = types.WindowClientCapabilities(show_document=types.ShowDocumentClientCapabilities(support=True))
@@ -23,10 +23,6 @@ async def plain(unstarted):
 async def plugin(unstarted):
     await unstarted.start(options={"client": {"prompts": True}})
     return unstarted
-
-
-async def command(editor, name, **argument):
-    return await editor.run(types.Command(title="", command=f"liftls.editor.{name}", arguments=[argument]))
 
 
 async def take(editor, title, kind):

@@ -1,8 +1,8 @@
 """Accepting in bulk takes what `fix --unsafe` takes."""
 
 import pytest
-from lsprotocol import types
 
+from lsp.conftest import command
 from support import run, write
 
 MIXED = """\
@@ -17,10 +17,6 @@ def scale(size, factor=2) -> None:
 def share(total: int, people: int) -> float:
     return total / people
 """
-
-
-async def command(editor, name, **argument):
-    return await editor.run(types.Command(title="", command=f"liftls.editor.{name}", arguments=[argument]))
 
 
 @pytest.mark.parametrize(

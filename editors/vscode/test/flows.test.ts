@@ -65,6 +65,7 @@ describe("the example project", () => {
     await row("Fill: Close it").waitFor();
     await bench.rowButton("calculate_discount", "Accept Best Fill");
     await bench.page.locator(".monaco-diff-editor .line-insert").first().waitFor();
+    await bench.page.locator(".quick-input-list:visible", { hasText: "1 safe, 2 unsafe" }).waitFor();
     await bench.screenshot("preview");
     await bench.choose("Apply 3 fills in 1 file");
     const typed = "def calculate_discount(price: float, discount_rate: float) -> float:";
