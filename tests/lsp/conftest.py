@@ -7,6 +7,7 @@ from lsprotocol import types
 from liftls.syntax.lines import Lines
 from support import LIFTLS, write
 
+LITERALS = types.ClientCodeActionLiteralOptions(types.ClientCodeActionKindOptions(["quickfix"]))
 CAPABILITIES = types.ClientCapabilities(
     workspace=types.WorkspaceClientCapabilities(
         apply_edit=True,
@@ -17,7 +18,10 @@ CAPABILITIES = types.ClientCapabilities(
         publish_diagnostics=types.PublishDiagnosticsClientCapabilities(related_information=True),
         hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown]),
         code_action=types.CodeActionClientCapabilities(
-            data_support=True, resolve_support=types.ClientCodeActionResolveOptions(["edit"])
+            code_action_literal_support=LITERALS,
+            is_preferred_support=True,
+            data_support=True,
+            resolve_support=types.ClientCodeActionResolveOptions(["edit"]),
         ),
     ),
 )
@@ -104,6 +108,10 @@ class Editor:
             action = action if action.edit else await self.client.code_action_resolve_async(action)
             self.apply(action.edit)
         return await self.run(action.command) if action.command else None
+
+
+async def command(editor, name, **argument):
+    return await editor.run(types.Command(title="", command=f"liftls.editor.{name}", arguments=[argument]))
 
 
 @pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[*LIFTLS, "server"]))

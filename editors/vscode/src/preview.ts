@@ -24,11 +24,21 @@ function side(change: Change, which: "before" | "after"): vscode.Uri {
   return uri;
 }
 
+/** A picker that listed the fills would hide the diff, so they get an editor below it. */
+async function showBelow(title: string, lines: string[]): Promise<void> {
+  const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${title} fills` });
+  texts.set(uri.toString(), lines.join("\n"));
+  await vscode.commands.executeCommand("workbench.action.newGroupBelow");
+  await vscode.window.showTextDocument(uri);
+  await vscode.commands.executeCommand("workbench.action.focusAboveGroup");
+}
+
 export async function confirmed(
   changes: Change[],
   action: string,
-  detail?: string,
+  description?: string,
   skipped: string[] = [],
+  legend: string[] = [],
 ): Promise<boolean> {
   const title = `liftls preview ${++previews}`;
   const rows = changes.map(
@@ -38,7 +48,8 @@ export async function confirmed(
   if (first && rows.length === 1)
     await vscode.commands.executeCommand("vscode.diff", first[1], first[2], title);
   else await vscode.commands.executeCommand("vscode.changes", title, rows);
-  const apply = { label: `$(check) ${action}`, detail };
+  if (legend.length) await showBelow(title, legend);
+  const apply = { label: `$(check) ${action}`, description };
   const skips = skipped.map((why) => ({ label: "$(warning) Skipped", detail: label(why) }));
   const items: vscode.QuickPickItem[] = [apply, { label: "$(close) Cancel" }, ...skips];
   const options = {
@@ -50,6 +61,6 @@ export async function confirmed(
   while (skips.some((one) => one === choice));
   const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
   await vscode.window.tabGroups.close(tabs.filter((tab) => tab.label.startsWith(title)));
-  for (const [, ...sides] of rows) for (const uri of sides) texts.delete(uri.toString());
+  texts.clear();
   return choice === apply;
 }

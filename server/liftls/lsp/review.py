@@ -9,17 +9,18 @@ from liftls.lsp import commands, listing, verifying
 from liftls.lsp.actions import is_in_session
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.documents import Document, file_of
-from liftls.lsp.filling import Filling
+from liftls.lsp.filling import Acceptance, Filling
 from liftls.lsp.listing import InFile, InFolders, InFunction
 from liftls.lsp.progress import in_slices
 from liftls.lsp.refs import Ref, Refs, hole_of
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError, sentence
 from liftls.session import answering
+from liftls.session.editor import unsolved_in
 
 PREFIX = "liftls.editor."
 # Raised whenever these commands change so that an older client would misread them.
-PROTOCOL = 4
+PROTOCOL = 5
 
 
 class Rejection(Refs):
@@ -53,8 +54,8 @@ def register(server: Server) -> None:
     add_command(server, PREFIX + "page", InFunction, listing.session_page, writes=False)
     add_command(server, PREFIX + "scan", InFolders, listing.scan, writes=False)
     add_command(server, PREFIX + "check", Ref, check, writes=False)
-    add_command(server, PREFIX + "preview", Refs, filling.preview, writes=False)
-    add_command(server, PREFIX + "fill", Refs, filling.fill)
+    add_command(server, PREFIX + "preview", Acceptance, filling.preview, writes=False)
+    add_command(server, PREFIX + "fill", Acceptance, filling.fill)
     add_command(server, PREFIX + "reject", Rejection, reject)
     add_command(server, PREFIX + "unreject", Unrejection, unreject)
     add_command(server, PREFIX + "finalize", Finalizing, finalize)
@@ -169,7 +170,9 @@ async def write_tests(ls: Server, given: InFunction) -> dict[str, str]:
     return {"uri": result["tests_uri"], "message": " ".join(notes)}
 
 
-def finalize(ls: Server, given: Finalizing) -> dict[str, str]:
+async def finalize(ls: Server, given: Finalizing) -> dict[str, str]:
+    document, _, key = listing.function_for(ls, given)
+    await ls.solver.answer(unsolved_in(ls.opened(document), key))
     function = listing.function_for(ls, given)
     sessions, subject = ls.sessions(ls.project(function.document).root), function.subject
     session_id = listing.session_of(ls, function).session_id or sessions.open(subject).session_id

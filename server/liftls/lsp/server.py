@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import logging
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,7 @@ from liftls.lsp import (
     verifying,
     watching,
 )
-from liftls.lsp.actions import ACT, KINDS, PICK, RECORD, SHOW_HOLES, Actions
+from liftls.lsp.actions import ACT, APPLY, KINDS, PICK, RECORD, SHOW_HOLES, Actions
 from liftls.lsp.arguments import Argument, add_command
 from liftls.lsp.client import abilities_of
 from liftls.lsp.diagnostics import SOURCE
@@ -34,7 +35,7 @@ from liftls.lsp.folders import Folders, section
 from liftls.lsp.hover import hover
 from liftls.lsp.protocol import failed
 from liftls.lsp.state import Server
-from liftls.lsp.waiting import when_analysed
+from liftls.lsp.waiting import completely_analysed, when_analysed
 from liftls.model.errors import LiftlsError, counted
 from liftls.model.facts import Span
 from liftls.model.hole import digest
@@ -66,6 +67,8 @@ def initialize(ls: Server, params: types.InitializeParams) -> None:
     ls.protocol.capability_changes = {"experimental": {"liftls": {"protocol": review.PROTOCOL}}}
     if not ls.abilities.pulls_diagnostics:
         ls.protocol.capability_changes["diagnostic_provider"] = None
+    if not ls.abilities.takes_literals:  # LSP allows the options only for a client that takes literals.
+        ls.protocol.capability_changes["code_action_provider"] = True
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
@@ -103,19 +106,22 @@ def did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
 
 @server.feature(
     types.TEXT_DOCUMENT_DIAGNOSTIC,
-    types.DiagnosticOptions(identifier=SOURCE, inter_file_dependencies=False, workspace_diagnostics=False),
+    types.DiagnosticOptions(identifier=SOURCE, inter_file_dependencies=True, workspace_diagnostics=False),
 )
 def pull_diagnostics(ls: Server, params: types.DocumentDiagnosticParams) -> object:
     def report(found: Published) -> dict[str, Any]:
         result_id = digest(found.json)
         if result_id == params.previous_result_id:
             return {"kind": "unchanged", "resultId": result_id}
-        return {"kind": "full", "resultId": result_id, "items": [one for _, one in found.diagnostics]}
+        return {"kind": "full", "resultId": result_id, "items": [entry.data for entry in found.entries]}
 
-    answer = when_analysed(
-        ls, params.text_document.uri, lambda *found: report(ls.pulled(*found)), lambda _: ()
-    )
-    return answer or report(Published("", {}))
+    def answer(document: Document, analysis: Analysis) -> object:
+        return complete(document) if ls.abilities.only_pulls else report(ls.diagnose(document, analysis))
+
+    async def complete(document: Document) -> dict[str, Any]:
+        return report(ls.diagnose(document, await completely_analysed(ls, document)))
+
+    return when_analysed(ls, params.text_document.uri, answer, lambda _: ()) or report(Published("", {}))
 
 
 @server.feature(types.TEXT_DOCUMENT_HOVER)
@@ -192,9 +198,17 @@ class _Ticket(Argument):
     ticket: str
 
 
+async def apply_action(ls: Server, given: _Ticket) -> object:
+    """Carry out an action for a client that takes only commands."""
+    edit, then = ls.actions.steps(given.model_dump())
+    await ls.apply(edit, "liftls")
+    result = ls.protocol.run_command(then.command, then.arguments) if then else None
+    return await result if isinstance(result, Awaitable) else result
+
+
 def record(ls: Server, given: _Ticket) -> Session:
     """Record the fill of a quick-fix that the client has just applied."""
-    document, _, before, _, offer = ls.actions.redeem(given.ticket)
+    document, _, before, _, offer, _ = ls.actions.redeem(given.ticket)
     if offer is None:
         raise JsonRpcInvalidParams("That action is not a fill.")
     now = ls.analysis(ls.document(document.uri), SKETCH)
@@ -215,4 +229,5 @@ def _shown(ls: Server, message: str) -> JsonRpcException:
     return failed(message)
 
 
+add_command(server, APPLY, _Ticket, apply_action)
 add_command(server, RECORD, _Ticket, record)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from liftls.analysis import inputs
@@ -68,6 +68,14 @@ class Solver(Chore):
         if not found or job.digest in self._failed:
             solving.accept(db, job, found := await self.findings(job))
         return found
+
+    async def answer(self, jobs: Sequence[tuple[Database, Job]]) -> None:
+        """Do some jobs out of turn, for a request that must not miss what they find."""
+        for db, job in jobs:
+            if not solving.known(db, job):
+                solving.accept(db, job, await self.findings(job))
+        if jobs:
+            self._ls.start(self._ls.solved())
 
     async def compare(self, contract: Contract) -> None:
         try:
@@ -136,14 +144,14 @@ class Solver(Chore):
             log.exception("the solver's work could not be handed out")
 
     async def _take_turn(self, document: Document) -> None:
-        ls, saved, end = self._ls, document.saved, time.monotonic() + _TURN_SECONDS
-        if not saved or not ls.is_settled(document):
+        ls, analysis, end = self._ls, document.analysis, time.monotonic() + _TURN_SECONDS
+        if not analysis or not ls.is_settled(document):
             return
         db, revision, has_news = ls.engine.db, ls.engine.db.revision, False
         db.keep(_jobs, document.key)
-        async for _ in self.settling(ls.engine, saved):
+        async for _ in self.settling(ls.engine, analysis):
             has_news = True
-            if not ls.is_settled(document) or document.saved is not saved or time.monotonic() > end:
+            if not ls.is_settled(document) or document.analysis is not analysis or time.monotonic() > end:
                 self._is_due = True
                 break
         else:
