@@ -91,7 +91,7 @@ async def test_no_edit_is_made_from_stale_text(editor):
 
     fill, _ = await editor.actions("db.execute")
     await editor.take(fill)
-    assert editor.text.endswith('name = ?"\n    return db.execute(query, (username,))\n')
+    assert editor.text.endswith('name = ?"\n    return db.execute(query, (f"{username}",))\n')
 
 
 async def test_a_syntax_error_is_noted_and_other_holes_stay(editor):

@@ -24,7 +24,7 @@ async def test_an_injection_is_shown_traced_filled_and_recorded(editor):
     assert editor.text == (
         "def get_user(username):\n"
         '    query = "SELECT * FROM users WHERE name = :username"\n'
-        '    return db.execute(query, {"username": username})\n'
+        '    return db.execute(query, {"username": f"{username}"})\n'
     )
     assert [one.code for one in await editor.save()] == ["missing-parameter-type"]
     (session,) = ask(editor.root, "session", "list")

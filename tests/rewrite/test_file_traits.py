@@ -5,6 +5,7 @@ from functools import cache
 
 import pytest
 
+from liftls import rules
 from liftls.engine import fills
 from support import analyse, take_fills
 
@@ -58,7 +59,7 @@ def holes(text):
 
 @cache
 def fixed(text):
-    return fills.fix(*analyse(text), unsafe=True)
+    return fills.fix(*analyse(text, select=list(rules.detectors())), unsafe=True)
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)

@@ -101,7 +101,7 @@ def test_none_can_take_the_place_of_a_rule_of_ours(site, root):
 
 def test_the_projects_own_files_neither_supply_one_nor_stand_in_for_one(site, root):
     lay_out(root, "open('ran', 'w').close()\n" + MODULE)
-    assert ask(root, "check", "client.py") == {"holes": [], "errors": []}
+    assert ask(root, "check", "client.py") == {"holes": [], "errors": [], "unread": []}
     lay_out(site, MODULE)
     assert [one["code"] for one in ask(root, "check", "client.py")["holes"]] == ["missing-timeout"]
     assert not (root / "ran").exists()
