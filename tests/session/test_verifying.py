@@ -1,4 +1,5 @@
-from support import ask, run
+from liftls import Sessions
+from support import ask, run, write
 
 HALF = "def half(n: int) -> int:\n    return n // 2\n"
 
@@ -39,3 +40,11 @@ def test_a_refuted_postcondition_can_be_dropped_in_the_session(project):
         "conflict" in one for one in project.fill(session.ambiguities[0], "drop __return__ < n").ambiguities
     )
     assert "post:" not in project.written()
+
+
+def test_a_verified_session_shows_the_verdict_on_the_code_as_it_is_now(tmp_path):
+    source = 'def one(x: int) -> int:\n    """post: __return__ > 0"""\n    return 1\n'
+    sessions = Sessions(write(tmp_path, {"a.py": source}))
+    sessions.verify(sessions.open("a.py::one").session_id)
+    write(tmp_path, {"a.py": source.replace("return 1", "return x")})
+    assert verdicts(sessions.show("a.py::one")) == ["refuted"]

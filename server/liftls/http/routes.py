@@ -63,7 +63,7 @@ class _Remote(Sessions):
         return self._generated(session_id, tests, attaches=False).result
 
     def checked(self, session_id: str) -> str:
-        if not session_id.isalnum() or self.show(session_id).session_id != session_id:
+        if not session_id.isalnum() or self._stored(self._sources(), session_id)[1].session_id != session_id:
             raise NoSuchSession("There is no session with that id.")
         return session_id
 

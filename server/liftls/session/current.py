@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from liftls.engine import solving
 from liftls.model.errors import LiftlsError
 from liftls.model.session import Session
-from liftls.session import questions, syncing
+from liftls.session import proofs, questions, syncing
 from liftls.session.drafting import Drafting
 from liftls.session.sources import Sources
 from liftls.session.standings import Standings
@@ -57,9 +58,17 @@ class Reader:
         if not follows_code(session):
             return session
         try:
-            return brought_up_to_date(session, self.subject(session))
+            subject = self.subject(session)
+            current = brought_up_to_date(session, subject)
         except LiftlsError as error:
             return session.model_copy(update={"metadata": session.metadata | {"unread": str(error)}})
+        draft = current.current_draft
+        # Stored verdicts lapse when the code or the prover changes, and are then worked out anew.
+        if session.current_draft.state.proofs and not draft.state.proofs:
+            job = proofs.job_in(subject, subject.preview(draft.state.pending).version)
+            draft.smt_results += proofs.results(solving.run(job).verdicts if job else ())
+            draft.state.proofs = session.current_draft.state.proofs
+        return current
 
     def subject(self, session: Session) -> Subject:
         """Raises `LiftlsError` if the function is gone or does not parse."""
