@@ -39,12 +39,15 @@ def test_every_command_refuses_a_notebook(tmp_path, arguments):
         ("data.json", "{}", r"\.json file"),
         ("NB.IPYNB", "", "notebook"),
         ("renamed.py", NOTEBOOK, "notebook"),
-        ("requirements.txt", "flask==3.0\n", "does not read as Python"),
+        ("requirements.txt", "flask==3.0\n", "no `.py` suffix"),
+        ("renamed.py", '{"metadata": {}, "nbformat": 4, "cells": []}', "notebook"),
+        ("main.swift", "import Foundation\nprint(1)\n", "no `.py` suffix"),
+        ("tool", "#!/usr/bin/env node\nrun(1)\n", "another interpreter"),
         ("data", '{"code": "print(1)"}', "does not read as Python"),
         ("Procfile", "web: gunicorn\n", "does not read as Python"),
         ("LICENSE", "", "does not read as Python"),
-        ("deploy", "#!/bin/sh\nmain() {\n  ls\n}\n", "does not read as Python"),
-        ("App.java", "import java.util.List;\nclass App {}\n", "does not read as Python"),
+        ("deploy", "#!/bin/sh\nmain() {\n  ls\n}\n", "another interpreter"),
+        ("App.java", "import java.util.List;\nclass App {}\n", "no `.py` suffix"),
         ("logo.png", b"\x89PNG\0", "binary"),
     ],
 )
@@ -55,6 +58,7 @@ def test_other_files_are_refused_with_the_cause(tmp_path, name, content, cause):
 
 def test_python_under_another_name_is_read(tmp_path):
     names = {"a.pyi": "", "b.pyw": "", "tool": "#!/usr/bin/env python3\n", "SConstruct": "", "c.wsgi": ""}
+    names |= {"app.spec": "", "settings.py.example": ""}
     write(tmp_path, {name: head + GET_USER for name, head in names.items()})
     report = ask(tmp_path, "check", *names)
     assert report["errors"] == []

@@ -12,10 +12,12 @@ NOTEBOOK = "it is a Jupyter notebook, and liftls does not read those yet"
 
 # pre-commit passes all of these as Python.
 _PYTHON_SUFFIXES = {".py", ".pyi", ".pyw", ".pyt", ".wsgi", ".tac", ".gyp", ".gypi"}
-# These may hold text that parses as Python code.
+# Files of these kinds are refused without being read.
 _OTHER_SUFFIXES = {".md", ".rst", ".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".pyx", ".js", ".rb"}
+# Python goes by these too, but so do other languages.
+_AMBIGUOUS_SUFFIXES = {"", ".spec", ".rpy", ".cgi", ".fcgi"}
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\r\n]*\b(?:python|pypy|uv run|pipx run)")
-_NOTEBOOK_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|nbformat)"\s*:')
+_NOTEBOOK_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor)"\s*:')
 # An import, a definition or a call, which data and prose lack.
 _CODE = re.compile(r"(?m)^[ \t]*(?:(?:import|from|def|class|async) |[\w.]+(?: ?= ?[\w.]+)?\()")
 
@@ -35,6 +37,8 @@ def check_suffix(path: Path) -> None:
 def decode_python(path: Path, data: bytes) -> Decoded:
     """A file is Python by its suffix, by its `#!` line, or else if it parses and has code in it.
 
+    Short programs in many languages parse as Python, so another suffix or interpreter rules that out.
+
     Raises:
         LiftlsError: If it cannot be decoded, or as `NotPython`.
     """
@@ -48,9 +52,13 @@ def decode_python(path: Path, data: bytes) -> Decoded:
         decoded = decode(data)
     except LiftlsError:
         raise NotPython("it is not Python source: it is binary, or in an unknown encoding") from None
-    if not _CODE.search(decoded.text) or compile_error(decoded.text):
+    if data.startswith(b"#!"):
+        raise NotPython("it is not Python source: its `#!` line names another interpreter")
+    # A template such as `settings.py.example` is Python.
+    may_be_python = path.suffix.lower() in _AMBIGUOUS_SUFFIXES or ".py" in path.suffixes
+    if not (may_be_python and _CODE.search(decoded.text)) or compile_error(decoded.text):
         raise NotPython(
-            "it is not Python source: it has no `.py` suffix or `#!` line for Python, "
-            "and does not read as Python code"
+            "it is not Python source: it has no `.py` suffix or `#!` line for Python"
+            + (", and does not read as Python code" if may_be_python else "")
         )
     return decoded
