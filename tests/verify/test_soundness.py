@@ -95,3 +95,24 @@ def test_a_projects_own_module_is_not_taken_for_the_library(tmp_path):
     app = "import deal\n@deal.post(lambda r: r == 1)\ndef f():\n    return 1\n"
     root = write(tmp_path, {"app.py": app, "deal.py": "def post(test):\n    return lambda f: lambda: 0\n"})
     assert ask(root, "verify")["results"][0]["verdict"] == "unknown"
+
+
+# These reach any module, so they cannot share a project with the cases above.
+@pytest.mark.parametrize(
+    "body",
+    [
+        "sys._getframe(1).f_globals.update(values)",
+        "function.__globals__.update(values)",
+        "vars(sys.modules[function.__module__]).update(values)",
+        "module = sys.modules[function.__module__]; [setattr(module, *pair) for pair in values.items()]",
+    ],
+)
+def test_a_helper_that_names_neither_the_module_nor_the_global_may_rebind_it(tmp_path, body):
+    app = (
+        'from helper import configure\nLIMIT = 1\ndef f() -> int:\n    """post: __return__ == 1"""\n'
+        "    return LIMIT\nconfigure(f, LIMIT=2)\nprint(f())\n"
+    )
+    helper = f"import sys\ndef configure(function, **values):\n    {body}\n"
+    root = write(tmp_path, {"app.py": app, "helper.py": helper})
+    assert subprocess.check_output([sys.executable, "-B", "app.py"], cwd=root, text=True) == "2\n"
+    assert ask(root, "verify")["results"][0]["verdict"] == "unknown"

@@ -21,6 +21,7 @@ from liftls.model.jobs import Condition, Function
 from liftls.syntax.lines import line_start
 from liftls.verify.decorators import decorator_obstacle, library_of, misreading
 from liftls.verify.machine import NoMessage
+from liftls.verify.rebinding import is_altered
 
 # These are limits of ours, and no mistake of the author's.
 _HIDDEN_TEXT = "may go on in another string, or after an escaped line break"
@@ -156,6 +157,8 @@ def _obstacle(view: View) -> str:
     owner, _, name = view.key.name.rpartition(".")
     if any(one.how == "assignment" for one in members(view.db, Slot(view.key.path, owner, name))):
         return "a function whose name is also assigned"
+    if any(clause.role == "postcondition" for clause in scope.clauses) and is_altered(view.db, view.key):
+        return "a function whose code or defaults may be replaced"
     if function.is_async or scope.is_generator:
         return "a coroutine" if function.is_async else "a generator"
     if scope.outer_names:
