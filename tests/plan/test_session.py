@@ -192,6 +192,22 @@ def test_dead_code_is_reported_only_while_nothing_refers_to_it(plan, liftls):
     assert not reported()
 
 
+def test_what_an_older_version_called_dead_stays_until_it_is_checked_again(plan, liftls):
+    def removed():
+        diff = liftls(plan.root, "fix", "--select", "dead-code", "--unsafe", "--diff").stdout
+        return "-def _old_rate" in diff
+
+    plan.fill("R6", "tax::_old_rate")
+    assert removed()
+    export = json.loads(json.dumps(plan.sessions.export(plan.id)).replace('"liveness_version"', '"unknown"'))
+    shutil.rmtree(plan.root / ".liftls")
+    plan.id = plan.sessions.import_ir(export).session_id
+
+    assert not removed() and "checks it again" in plan.sessions.export_markdown(plan.id)
+    plan.sessions.verify(plan.id)
+    assert removed() and "checks it again" not in plan.sessions.export_markdown(plan.id)
+
+
 def test_http_fills_and_verifies_but_runs_nothing(plan):
     client = TestClient(application(plan.root, "secret"), headers={"Authorization": "Bearer secret"})
     route = f"/api/sessions/{plan.id}"

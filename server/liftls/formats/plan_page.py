@@ -14,11 +14,15 @@ from liftls.model.session import ClauseChange, Draft
 _FEW, _SHORT = 5, 300
 _MARKS = {"resolved": "[x]", "rejected": "[-]", "failing": "[!]"}
 _STATES = {"rejected": "rejected", "failing": "does not hold yet", "unrun": "not run on this code yet"}
+_ELIMINATION = "R6_elimination_targets"
+_OUTDATED = "an older version checked it, so nothing is removed until `liftls session verify` checks it again"
 
 
 def checklist(draft: Draft, markup: Markup) -> Iterator[str]:
     for one in draft.progress:
         status, summary = str(one.get("status")), str(one.get("summary") or "")
+        if one.get("hole") == _ELIMINATION and draft.state.plan and draft.state.plan.is_outdated:
+            status, summary = "open", _OUTDATED
         state = f" ({_STATES[status]})" if status in _STATES else ""
         mark = (
             ("[x]" if status in ("resolved", "rejected") else "[ ]")

@@ -142,12 +142,23 @@ class Resolution(_Model):
     ran: Ran | None = None
 
 
+# Raise this when the checks of dead code become stricter, so that what passed the old ones is checked again.
+LIVENESS_VERSION = 1
+
+
 class Plan(_Model):
     """A project's answers by hole, and what the rules need to know of them."""
 
     answers: dict[str, Resolution] = {}
     layering: Layering | None = None
     doomed: list[tuple[str, str]] = []
+    # The `LIVENESS_VERSION` whose checks `doomed` has passed.
+    liveness_version: int = 0
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it marks code for removal on the word of older checks, which may have missed a use."""
+        return bool(self.doomed) and self.liveness_version < LIVENESS_VERSION
 
 
 class State(_Model):

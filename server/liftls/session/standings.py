@@ -100,7 +100,7 @@ def _directives(store: Store) -> Directives | None:
         if draft and draft.state.plan
     ]
     layerings = {str(folder): plan.layering for folder, plan in plans if plan.layering}
-    doomed = dict.fromkeys(one for _, plan in plans for one in plan.doomed)
+    doomed = dict.fromkeys(target for _, plan in plans if not plan.is_outdated for target in plan.doomed)
     return Directives(tuple(layerings.values()), tuple(doomed)) if layerings or doomed else None
 
 

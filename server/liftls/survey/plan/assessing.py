@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from liftls.formats.decoding import load_json, mistakes_in
 from liftls.model.errors import LiftlsError, Unfit, suggest
 from liftls.model.hole import digest
-from liftls.model.session import Finding, Plan, Resolution
+from liftls.model.session import LIVENESS_VERSION, Finding, Plan, Resolution
 from liftls.survey.plan import (
     boundaries,
     characterizing,
@@ -150,6 +150,7 @@ def plan_of(judged: Sequence[Judged]) -> Plan:
             plan.doomed = [
                 (path, name) for path, _, name in (each.partition("::") for each in one.value.remove)
             ]
+            plan.liveness_version = LIVENESS_VERSION
     return plan
 
 
