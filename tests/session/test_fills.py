@@ -217,3 +217,13 @@ def test_a_hole_keeps_its_name_when_its_siblings_close_and_a_new_question_gets_a
     assert [one for one in left if one.startswith(("add_pre", "specify"))] == [
         "specify_error_handling_ValueError"
     ]
+
+
+def test_a_refinement_replaces_the_weak_condition_and_not_one_with_a_deal_message(project):
+    guard = '@deal.pre(lambda x: x > 0 or "too small")\n'
+    body = 'def f(x: int) -> int:\n    """post: __return__ == __return__"""\n    return 2 * x\n'
+    project.open(f"import deal\n{guard}{body}", "f")
+    project.fill("strengthen_invariants", "__return__ > x")
+    project.written()
+    text = project.file.read_text()
+    assert guard in text and "post: __return__ > x" in text and "==" not in text

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from liftls.analysis.conditions import condition, is_prose, mentions_result
+from liftls.analysis.contracts import may_give_message
 from liftls.analysis.restating import imports_note
 from liftls.analysis.specs import assertion_of
 from liftls.analysis.sql.text import looks_like_sql
@@ -196,10 +197,15 @@ def _security(asked: _Asked, value: str) -> Answer:
 
 def _refinement(asked: _Asked, value: str) -> Answer:
     view, clauses = asked.view, asked.version.clauses
-    stated = [
-        found for one in view.scope.clauses if weakness(one) and (found := clause_of(assertion_of(view, one)))
-    ]
-    weak = dict(stated) | without_source.always_true(clauses)
+    weak: dict[Topic, str] = {}
+    messages = set()
+    for clause in filter(weakness, view.scope.clauses):
+        if found := clause_of(assertion_of(view, clause)):
+            weak[found[0]] = found[1]
+            if may_give_message(view, clause):
+                messages.add(found[0])
+    weak |= without_source.always_true(clauses)
+    weak = {topic: text for topic, text in weak.items() if topic not in messages}
     if topic := asked.question.weak:
         weak = {topic: clauses.get(topic, topic.name)}
         if value.strip().startswith(DROP):
