@@ -101,3 +101,11 @@ def test_a_fill_of_the_body_that_is_undone_is_no_longer_claimed(project):
     assert injection in project.now.ambiguities
     assert f"reopen {injection}" in project.now.metadata["unsynced"]
     assert project.sessions.sync(project.id).current_draft.state.decisions == []
+
+
+def test_a_list_without_suggestions_has_the_same_holes(finalized):
+    finalized.file.write_text(HALF.replace("// 2", "// 2 + 1") + "import sqlite3\n" + GET_USER)
+    finalized.sessions.open("a.py::get_user")
+    whole, brief = finalized.sessions.all(), finalized.sessions.all(suggestions=False)
+    assert all(session.ambiguities for session in whole)
+    assert [session.ambiguities for session in brief] == [session.ambiguities for session in whole]

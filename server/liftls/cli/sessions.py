@@ -81,7 +81,7 @@ def import_ir(file: Path, no_detect: bool, form: str) -> None:
 @format_option("text", "json")
 def list_sessions(form: str) -> None:
     """List this project's sessions."""
-    output.print_list(_sessions().all(), form)
+    output.print_list(_sessions().all(suggestions=form == "json"), form)
 
 
 @session.command()
@@ -107,8 +107,10 @@ def show(wanted: str, form: str, hole: str | None) -> None:
 @_on_session
 def next_hole(wanted: str, form: str) -> None:
     """Show the most urgent hole that waits on no other."""
-    sessions = _sessions()
-    output.print_hole(sessions.show(wanted), sessions.next(wanted), form)
+    from liftls.session.operations import next_hole_of
+
+    found = _sessions().show(wanted)
+    output.print_hole(found, next_hole_of(found), form)
 
 
 # A value such as `-1 <= x` is no option.

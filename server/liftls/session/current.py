@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from liftls.engine import solving
+from liftls.engine.analysed import SKETCH
 from liftls.model.errors import LiftlsError
 from liftls.model.session import Session
 from liftls.session import proofs, questions, syncing
@@ -49,8 +50,8 @@ def brought_up_to_date(session: Session, subject: Subject) -> Session:
 class Reader:
     """Reads the functions of one project's sessions, with the holes that `check` would report."""
 
-    def __init__(self, sources: Sources, root: Path, wait: float) -> None:
-        self._sources, self._root, self._wait = sources, root, wait
+    def __init__(self, sources: Sources, root: Path, wait: float, suggests: bool = True) -> None:
+        self._sources, self._root, self._wait, self._suggests = sources, root, wait, suggests
         self._standings = Standings(wait)
 
     def current(self, session: Session) -> Session:
@@ -73,10 +74,17 @@ class Reader:
     def subject(self, session: Session) -> Subject:
         """Raises `LiftlsError` if the function is gone or does not parse."""
         is_thorough = not session.metadata.get("orphaned")
-        found = self._sources.follow(self._root, session.metadata, self._has_session, is_thorough)
+        found = self._sources.follow(self._root, session.metadata, self._has_session, is_thorough, SKETCH)
         source, workspace, analysis = found.opened
         context = self._standings.of(self._root, source.path).added_to(analysis.context)
-        analysis = workspace.analyse(analysis.path, analysis.text, context)
+        state, focus = session.current_draft.state, analysis.focus
+        # A pending repair is made from a fill, and a decision is recognised by its hole's evidence.
+        if focus is not None and (self._suggests or state.pending or state.decisions):
+            focus = frozenset({found.key})
+        elif focus is not None and session.status == "active":
+            # A draft has the checklist, which a sketch has only in the strict profile.
+            context = context._replace(settings=context.settings.model_copy(update={"profile": "strict"}))
+        analysis = workspace.analyse(analysis.path, analysis.text, context, focus)
         return Subject(found.opened._replace(analysis=analysis), found.key, found.shown)
 
     def _has_session(self, title: str) -> bool:

@@ -95,12 +95,12 @@ class Sessions(Finder):
             source = "prompt" if spec.metadata.origin == "prompt" else "reverse_mode"
             return store.load(store.create(source, about | {"user": _user(), "imported_at": now()}, draft))
 
-    def all(self) -> list[Session]:
-        """Every session as `show` gives it, oldest first."""
+    def all(self, *, suggestions: bool = True) -> list[Session]:
+        """Every session as `show` gives it, oldest first. It is faster if holes need no `suggestions`."""
         sources = self._sources()
         found: list[Session] = []
         for root in self._roots(sources):
-            found += map(Reader(sources, root, self._wait).current, self._stored_in(root))
+            found += map(Reader(sources, root, self._wait, suggestions).current, self._stored_in(root))
         return found
 
     def show(self, session: str) -> Session:
@@ -118,13 +118,7 @@ class Sessions(Finder):
 
     def next(self, session: str) -> IRHole | None:
         """The most urgent open hole that waits on no other, or None if none is open."""
-        found = self.show(session)
-        holes = found.current_draft.open_holes()
-        if not holes and (why := found.metadata.get("unread")):
-            raise LiftlsError(why)
-        names = {one.identifier for one in holes}
-        free = [one for one in holes if names.isdisjoint(one.texts("depends_on"))]
-        return (free or holes)[0] if holes else None
+        return next_hole_of(self.show(session))
 
     def fill(self, session: str, hole: str, value: str | None = None) -> Session:
         """Fill a hole with a value of its type, or with no value take its first suggestion.
@@ -385,6 +379,16 @@ class Sessions(Finder):
         if file:
             result.tests = GeneratedTests(path=file.shown, code=file.text, omitted=file.omitted)
         return Generation(result, source, output.text, file)
+
+
+def next_hole_of(session: Session) -> IRHole | None:
+    """Raises `LiftlsError` if none is known because the code could not be read."""
+    holes = session.current_draft.open_holes()
+    if not holes and (why := session.metadata.get("unread")):
+        raise LiftlsError(why)
+    names = {hole.identifier for hole in holes}
+    free = [hole for hole in holes if names.isdisjoint(hole.texts("depends_on"))]
+    return (free or holes)[0] if holes else None
 
 
 def _finalized(project: Project, session: Session) -> Session:

@@ -11,6 +11,7 @@ from typing import Any
 
 from liftls.analysis.inputs import FileContext
 from liftls.disk.reading import read_file
+from liftls.engine.analysed import Focus
 from liftls.engine.files import SourceFile, python_files, read_source
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Opened, Workspace
@@ -46,7 +47,7 @@ class Sources:
     def exists(self, path: Path) -> bool:
         return path in self._buffers or os.path.lexists(path)
 
-    def read(self, path: Path) -> Opened:
+    def read(self, path: Path, focus: Focus = None) -> Opened:
         """The file as it is now. Raises `LiftlsError` if it cannot be read."""
         if path in self._buffers:
             return self._buffers[path]()
@@ -54,12 +55,12 @@ class Sources:
             source = read_source(path)
         except LiftlsError as error:
             raise LiftlsError(f"{path}: {error}.") from None
-        if path not in self._opened or self._opened[path].source != source:
+        known = self._opened.get(path)
+        if not known or known.source != source or known.analysis.focus not in (None, focus):
             project = self.projects.of(path.parent)
             context = project.context(path)._replace(choices=_choices(project.root))
-            self._opened[path] = Opened(
-                source, self._workspace, self._workspace.analyse(str(path), source.text, context)
-            )
+            analysis = self._workspace.analyse(str(path), source.text, context, focus)
+            self._opened[path] = Opened(source, self._workspace, analysis)
         return self._opened[path]
 
     def named(self, root: Path, path: Path, name: str) -> Subject:
@@ -103,7 +104,12 @@ class Sources:
         return subject
 
     def follow(
-        self, root: Path, metadata: Mapping[str, Any], is_taken: Callable[[str], bool], is_thorough: bool
+        self,
+        root: Path,
+        metadata: Mapping[str, Any],
+        is_taken: Callable[[str], bool],
+        is_thorough: bool,
+        focus: Focus = None,
     ) -> Subject:
         """A session's function. Only a thorough search reads files that are not open.
 
@@ -116,7 +122,7 @@ class Sources:
         home = inside(root, root, shown)
         at_home, namesake = [home] if home and self.exists(home) else [], None
         if at_home:
-            opened = self.read(at_home[0])
+            opened = self.read(at_home[0], focus)
             if key := next((key for key in opened.analysis.functions if key.label == label), None):
                 namesake = Subject(opened, key, shown)
                 # The name alone is not enough, since it may have passed to a new function.
