@@ -36,6 +36,7 @@ def test_a_test_does_not_make_the_untested_modules_dead(surveyed):
         ("user.py", "import importlib\nprint(importlib.import_module('shop.used'))\n"),
         ("user.py", "def name(age):\n    return '_ol' + age\n"),
         ("user.py", "def find(holder, name):\n    return getattr(holder, f'_{name}')\n"),
+        ("user.py", "from shop import used\ndef run(age):\n    return eval(f'used._ol{age}()')\n"),
         ("deploy/job.yaml", "call: _old\n"),
         ("bin/tool", "#!/usr/bin/env python\nused._old()\n"),
         ("native.c", 'PyObject_CallMethod(used, "_old", NULL);\n'),

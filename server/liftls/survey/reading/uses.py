@@ -22,6 +22,8 @@ _DOTTED = re.compile(r"(?<=[\w)\]{\0])\.(\w+)")
 _CALLED = re.compile(r"(?<![\w.])(\w+)\(")
 _GAP = re.compile(r"\0|%s|%\(\w+\)s|\{\w*\}")
 _AFFIXED = re.compile(r"[\w\0]+")
+# The holder and the arguments in code for `eval`, such as "handlers._on_%s(event)".
+_AROUND_NAME = re.compile(r"^[\w.]*[.:]|\(.*\)$")
 _LOOKUPS = frozenset({"getattr", "hasattr", "methodcaller", "attrgetter"})
 _LISTINGS = frozenset({"dir", "vars", "getmembers"})
 _LONGEST_NAMING = 200
@@ -195,7 +197,7 @@ class Gatherer:
 
 def _affix(node: code.Str, parent: code.Node | None) -> tuple[str, str] | None:
     """The start and the end of the names that a string may be part of."""
-    text = _GAP.sub("\0", node.literal_text)
+    text = _AROUND_NAME.sub("", _GAP.sub("\0", node.literal_text))
     if not _AFFIXED.fullmatch(text):
         return None
     if isinstance(parent, code.BinOp) and parent.op == "+":
