@@ -163,11 +163,11 @@ def _scan(db: Database, key: Key) -> _Scan:
         or ("__name__" in names and not _MODULE_LOOKUPS.isdisjoint(names | attributes)),
         set_by_name=frozenset(name for call in scope.calls for name in _set_by_name(call)),
         altered=frozenset(
-            holder.rpartition(".")[2]
+            function.rpartition(".")[2]
             for node in nodes
             if type(node) is code.Attr
             and (node.name == "__kwdefaults__" or (node.name in FUNCTION_PARTS and node in targets))
-            and (holder := code.dotted(node.value))
+            and (function := code.dotted(node.value))
         ),
         writes_anywhere=_writes_anywhere(nodes, targets),
     )
