@@ -146,6 +146,15 @@ def test_half_typed_code_keeps_its_flaws_here_and_in_other_files_and_adds_no_not
         assert "not-analysed" in client.codes("users.py")
 
 
+def test_an_undo_within_half_typed_code_brings_its_flaw_back(tmp_path):
+    with Client(write(tmp_path, {"users.py": GET_USER}), {}) as client:
+        client.open("users.py")
+        client.shows("users.py", "sql-injection")
+        for text, has_flaw in ((GET_USER, True), ("def get_user(username):\n", False), (GET_USER, True)):
+            client.change("users.py", text + "    if\n")
+            assert ("sql-injection" in client.codes("users.py")) == has_flaw
+
+
 def test_the_session_takes_back_a_fill_that_was_undone_and_the_flaw_shows(tmp_path):
     capabilities = {"textDocument": {"codeAction": LITERALS}}
     with Client(

@@ -75,8 +75,11 @@ def with_stale(document: Document, found: Published, broken: Mapping[str, Analys
             other.data["code"] == code and other.span[0] <= end and start <= other.span[1] for other in new
         )
 
+    before = document.published
+    if before.text != found.text:
+        before = next((old for old in reversed(document.with_stale) if old.text == found.text), before)
     stale = []
-    for entry in _moved(document.published, found.text):
+    for entry in _moved(before, found.text):
         if is_hidden(entry) and not is_renewed(entry):
             data = {**entry.data, "range": document.plain_range(entry.span)}
             data.pop("relatedInformation", None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ from liftls.syntax.lines import Encoding, Lines
 from liftls.syntax.split import Unit, split
 
 _BOM = "\ufeff"
+_REMEMBERED = 20
 
 
 def document_key(uri: str) -> str:
@@ -93,6 +95,8 @@ class Document:
     published: Published = field(default_factory=lambda: Published("", {}))
     analysis: Analysis | None = None
     half_typed: Sequence[Unit] = ()
+    # The latest publications that had stale diagnostics, since an undo may bring one of their texts back.
+    with_stale: deque[Published] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     # The text of the open or the last save.
     saved_text: str = ""
     # Whether a publication is owed that does not wait for a pause in the typing.

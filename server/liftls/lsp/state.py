@@ -269,6 +269,8 @@ class Server(LanguageServer):
             if other.analysis and other.half_typed
         }
         document.published = diagnostics.with_stale(document, found, broken) if broken else found
+        if document.published.has_stale:
+            document.with_stale.append(document.published)
         return document.published
 
     def _send(self, document: Document) -> None:
