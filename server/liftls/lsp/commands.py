@@ -192,6 +192,8 @@ async def generate(ls: Server, given: Generate) -> dict[str, Any]:
     elif given.write:  # There is no document to edit yet.
         result = sessions.generate(wanted, write=True)
     if given.write and edit:
+        if str(source.path) not in ls.documents and "::" not in wanted:
+            ls.check_inside(source.path)
         await ls.apply(edit, "liftls: Generate")
         result.written = True
     if given.write and tests and result.tests:

@@ -135,6 +135,13 @@ async def _planned(ls: Server, given: Acceptance) -> _Planned:
     with ls.working("Working out the fills", is_cancellable=True) as progress:
         await in_slices(map(find, _in_buffers(given)), progress)
         for document, plan in plans.items():
+            try:
+                # The client has opened these files for the occasion, so the user has not chosen each.
+                if len(plans) > 1 and document.file:
+                    ls.check_inside(document.file)
+            except LiftlsError as error:
+                skipped.append(str(error))
+                continue
             await in_slices(plan.extend(wishes[document]), progress)
             skipped += plan.skipped
     if any(ls.document(one.uri) is not one or one.text != plan.start.text for one, plan in plans.items()):

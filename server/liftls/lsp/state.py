@@ -16,6 +16,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from liftls.analysis.inputs import FileContext
+from liftls.disk.boundary import Boundary, Outside
 from liftls.engine.analysed import SKETCH, Focus
 from liftls.engine.comparing import Unsolved, without_solver
 from liftls.engine.projects import Mistake, Project
@@ -108,6 +109,15 @@ class Server(LanguageServer):
                 yield
                 if self.documents.get(document.key) is not document:
                     return
+
+    def check_inside(self, file: Path) -> None:
+        """For an edit to a file that the user has not chosen. Raises `LiftlsError` if a link leads out."""
+        root = self.folders.projects.of(file.parent).root
+        try:
+            Boundary(root, *self.folders.paths.values()).check(file)
+        except Outside as error:
+            advice = "to change it all the same, open it and work on it alone"
+            raise LiftlsError(f"{file.name} was left alone, since {error}; {advice}.") from None
 
     def sessions(self, first: Path | None = None) -> EditorSessions:
         """The sessions of the project around `first`, or else of every project that the editor has open."""
