@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from liftls.analysis.identifiers import identifiers_in
 from support import ask, run, take_fills, write
 
 POUR = '''\
@@ -51,6 +52,42 @@ DOCSTRINGS = {
     "by a decorator that is named like an inert one": {
         "main.py": "def cache(function):\n    print(function.__doc__)\n@cache\n" + POUR
     },
+    "stripped": {"main.py": POUR + "print(pour.__doc__.strip())\n"},
+    "in a format string": {"main.py": POUR + "print('{0.__doc__}'.format(pour))\n"},
+    "mapped over a list": {"main.py": POUR + "import inspect\nprint(*map(inspect.getdoc, [pour]))\n"},
+    "of a property": {
+        "main.py": 'class Tank:\n    @property\n    def level(self):\n        """Litres."""\n'
+        "        if self is None:\n            raise ValueError(self)\n"
+        "print(Tank.level.__doc__, Tank.level.fget.__annotations__)\n"
+    },
+    "by help": {"tank.py": POUR, "main.py": "import tank\nhelp(tank)\n"},
+    "among the globals of an importer": {
+        "tank.py": POUR,
+        "main.py": "from tank import *\nprint(globals()['po' + 'ur'].__doc__)\n",
+    },
+    "by a loader of plugins": {
+        "tank.py": POUR,
+        "main.py": "import importlib\n"
+        "print(vars(importlib.import_module('ta' + 'nk'))['po' + 'ur'].__doc__)\n",
+    },
+    "of a mixin of a shell": {
+        "tank.py": f"class Tank:\n{POUR_METHOD.replace('pour', 'do_pour')}",
+        "main.py": "import cmd, tank\nclass Shell(tank.Tank, cmd.Cmd): ...\nShell().onecmd('help pour')\n",
+    },
+    "by a metaclass": {
+        "main.py": "class Meta(type):\n    def __init__(cls, name, bases, body):\n"
+        f"        print(body['po' + 'ur'].__doc__)\nclass Tank(metaclass=Meta):\n{POUR_METHOD}"
+    },
+    "of an object that hands itself over": {
+        "usage.py": "def show(thing):\n    print(getattr(thing, dir(thing)[-1]).__doc__)\n",
+        "main.py": f"import usage\nclass Tank:\n{POUR_METHOD}    def help(self):\n        usage.show(self)\n"
+        "Tank().help()\n",
+    },
+    "by Flask's command line": {
+        "main.py": "import flask\napp = flask.Flask('tank')\n@app.cli.command('pour')\n"
+        + POUR
+        + "print(app.test_cli_runner().invoke(args=['pour', '--help']).output)\n"
+    },
     "by PLY": {
         "main.py": "import ply.lex\ntokens = ('NUMBER',)\n"
         'def t_NUMBER(t):\n    r"\\d+"\n'
@@ -73,6 +110,22 @@ ANNOTATIONS = {
         "for path, handler in impl.ROUTES.items():\n    app.add_api_route(path, handler)\n"
         "@app.get('/page')\ndef page(pager: Pager = fastapi.Depends()):\n    return pager.limit\n"
         "print([TestClient(app).get(url).text for url in ('/', '/echo?n=x', '/page?limit=x')])\n",
+    },
+    "a route that a package renames": {
+        "shop/impl.py": ITEM,
+        "shop/__init__.py": "from .impl import item as get_item\n",
+        "main.py": API + "import shop\napp.get('/')(shop.get_item)\nprint(len(app.routes))\n",
+    },
+    "a route of a global instance": {
+        "impl.py": "class Item: ...\n"
+        "class Views:\n    def item(self):\n        return Item()\nviews = Views()\n",
+        "main.py": API + "from impl import views\napp.get('/')(getattr(views, 'it' + 'em'))\nprint(1)\n",
+    },
+    "the annotations of a signature": {
+        "impl.py": "def scale(n=1):\n    return n * 2\n",
+        "main.py": "import inspect, impl\ndef show(function):\n"
+        "    print([p.annotation for p in inspect.signature(function).parameters.values()])\n"
+        "show(impl.scale)\n",
     },
     "a bound method": {
         "hints.py": HINTS,
@@ -132,6 +185,15 @@ def test_a_cached_fill_stops_being_safe_when_a_far_file_takes_the_function(tmp_p
     assert [fill["safe"] for fill in best_fills(tmp_path, "pour")] == [True, True]
     write(tmp_path, {"far/away.py": "import importlib\nHOOK = importlib.import_module('ta' + 'nk').pour\n"})
     assert [fill["safe"] for fill in best_fills(tmp_path, "pour")] == [False, False]
+
+
+def test_far_models_do_not_keep_a_callback_out_of_bulk_fixes(tmp_path):
+    write(tmp_path, {"tank.py": POUR + "HOOKS = [pour]\n", "models.py": "from pydantic import BaseModel\n"})
+    assert [fill["bulk"] for fill in best_fills(tmp_path, "pour")] == [True, True]
+
+
+def test_a_string_without_an_end_is_passed_over_in_one_piece():
+    assert identifiers_in('a = "b \\" c \\" d\ne = """f\n\\""" g') == {"a", "e"}
 
 
 def test_no_fill_writes_into_a_grammar():

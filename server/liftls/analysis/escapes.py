@@ -6,7 +6,6 @@ Names are followed, and values are not. So a use counts unless it is seen to mea
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from liftls.analysis import modules, names, standard, targets
@@ -16,6 +15,7 @@ from liftls.analysis.inputs import (
     definitions,
     files_with,
     is_loaded,
+    keys,
     sayers,
 )
 from liftls.analysis.library import words
@@ -39,8 +39,11 @@ class EscapeSite(NamedTuple):
     callee: Key | None = None
     # Whether the class only annotates a parameter, which tells some frameworks to call it.
     is_annotation: bool = False
-    # Whether it is an attribute of an unknown object, which has only its name in common with the target.
-    is_namesake: bool = False
+    # Whether only readers in this file or the callee count, as for an attribute of an unknown object,
+    # which has only its name in common with the target.
+    is_near: bool = False
+    # The class that inherits from the target, if that is all that happens.
+    subclass: Key | None = None
 
 
 class EscapeSites(NamedTuple):
@@ -52,22 +55,30 @@ class EscapeSites(NamedTuple):
 @Query
 def escapes(db: Database, target: Key) -> EscapeSites:
     """A target with no name is a module."""
-    word = word_for(target)
     here = definitions(db, target)
     is_local = here and here.enclosing and here.enclosing.name == target.name.rpartition(".")[0]
-    others = () if is_local else files_with(db, (target.path, word))
-    paths = [path for path in (target.path, *others[:MOST_FILES_SEARCHED]) if is_loaded(db, path)]
-    found = [escape for path in paths for escape in _in_file(db, path, word, target)]
-    return EscapeSites(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
-
-
-def _in_file(db: Database, path: str, word: str, target: Key) -> Iterator[EscapeSite]:
-    spellings = [word]
+    spellings, is_complete = [word_for(target)], True
+    found: list[EscapeSite] = []
     for spelling in spellings:  # An import that renames the target adds to the list.
-        for user in sayers(db, (path, Word("mentions", spelling))):
-            found, aliases = _in_definition(db, (user, spelling, target))
-            spellings += [alias for alias in aliases if alias not in spellings]
-            yield from found
+        others = () if is_local else files_with(db, (target.path, spelling))
+        is_complete &= len(others) <= MOST_FILES_SEARCHED
+        for path in _loaded(db, target.path, others):
+            for user in sayers(db, (path, Word("mentions", spelling))):
+                sites, aliases = _in_definition(db, (user, spelling, target))
+                spellings += [alias for alias in aliases if alias not in spellings]
+                found += sites
+    return EscapeSites(tuple(dict.fromkeys(found)), is_complete)
+
+
+def _loaded(db: Database, own: str, others: tuple[str, ...]) -> list[str]:
+    return [path for path in (own, *others[:MOST_FILES_SEARCHED]) if is_loaded(db, path)]
+
+
+def importers(db: Database, function: Key) -> list[str]:
+    """The other files that may have a module's function among their globals."""
+    spellings = (f"import {word_for(function)}", f"import {word_for(Key(function.path, ''))}.*")
+    found = (_loaded(db, function.path, files_with(db, (function.path, word))) for word in spellings)
+    return [path for paths in found for path in paths if path != function.path]
 
 
 @Query
@@ -82,7 +93,7 @@ def _in_definition(
     for node in nodes:
         if isinstance(node, code.Expr) and _may_be(view, node, target) and (escape := _escape(view, node)):
             ref = targets.resolve(view, node)
-            found.append(escape._replace(is_namesake=isinstance(node, code.Attr) and not (ref and ref.path)))
+            found.append(escape._replace(is_near=isinstance(node, code.Attr) and not (ref and ref.path)))
     return tuple(found), aliases
 
 
@@ -118,7 +129,11 @@ def _is_standard(ref: Ref) -> bool:
 
 
 def _escape(view: View, node: code.Expr) -> EscapeSite | None:
-    """None if the value is only called, tested, raised, inherited from or named as a type."""
+    """None if the value is only called, tested, raised or named as a type."""
+    bases = view.scope.node.bases if isinstance(view.scope.node, code.ClassDef) else ()
+    heads = (base.value for base in bases if not base.keyword)
+    if node in (head.value if isinstance(head, code.Index) else head for head in heads):
+        return EscapeSite(view.key.path, subclass=view.key)
     parents, inner = view.scope.parents, node
     outer = parents.get(inner)
     while isinstance(outer, code.Display | code.Index | code.BinOp):
@@ -128,8 +143,13 @@ def _escape(view: View, node: code.Expr) -> EscapeSite | None:
             return EscapeSite(view.key.path, is_annotation=True)
         case code.Assign(annotation=annotation) if inner is annotation:
             return None
-        case code.Arg() if isinstance(call := parents[outer], code.Call):
-            return None if call.name in words("plain-consumers") else given_to(view, call.func)
+        case code.Arg() if isinstance(call := parents.get(outer), code.Call):
+            is_called = inner is node and call.name in words("plain-consumers")
+            is_changed = call.name == "setattr" and call.argument(0) is node
+            is_plain = is_called or is_changed or call.name in words("type-consumers")
+            return None if is_plain else given_to(view, call.func)
+        case code.Attr():
+            return EscapeSite(view.key.path, outer.name)
         case code.Handler() | code.Raise() | code.Compare() | code.If() | code.UnaryOp() | code.Pattern():
             return None
         case code.FunctionDef() | code.ClassDef() | None:
@@ -151,13 +171,24 @@ def given_to(view: View, callee: code.Expr) -> EscapeSite:
 
 @Query
 def instance_escapes(db: Database, cls: Key) -> EscapeSites:
-    """One for each file that makes an instance, and one for each call that is plainly given it."""
+    """One for each file that makes an instance, or uses a global one, and for each call that is given it."""
     word = word_for(cls)
     others = files_with(db, (cls.path, f"{word}("))
-    paths = [path for path in (cls.path, *others[:MOST_FILES_SEARCHED]) if is_loaded(db, path)]
+    paths = _loaded(db, cls.path, others)
     users = (user for path in paths for user in sayers(db, (path, Word("reads", word))))
     found = [escape for user in users for escape in _instances_in(db, (user, word))]
+    methods = (key for key in keys(db, cls.path) if key.name.rpartition(".")[0] == cls.name)
+    found += [escape for method in methods for escape in _receiver_escapes(db, method)]
     return EscapeSites(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
+
+
+@Query
+def _receiver_escapes(db: Database, method: Key) -> tuple[EscapeSite, ...]:
+    """The calls to which a method hands its `self`."""
+    view = View(db, method)
+    uses = view.scope.uses.get(view.receiver.name, ()) if view.receiver else ()
+    found = (_escape(view, use) for use in uses if isinstance(view.scope.parents.get(use), code.Arg))
+    return tuple(dict.fromkeys(escape._replace(is_near=True) for escape in found if escape))
 
 
 @Query
@@ -167,6 +198,9 @@ def _instances_in(db: Database, wanted: tuple[Key, str]) -> tuple[EscapeSite, ..
     for call in (call for call in view.scope.calls if call.name == wanted[1]):
         found.append(EscapeSite(view.key.path))
         variables = [code.dotted(target) or "" for target in getattr(parents[call], "targets", ())]
+        for name in () if view.scope.node else variables:
+            users = _loaded(db, view.key.path, files_with(db, (view.key.path, name)))
+            found += [EscapeSite(path, name, is_near=True) for path in users]
         for value in (call, *(use for name in variables for use in view.scope.uses.get(name, ()))):
             if isinstance(parents[value], code.Arg) and (escape := _escape(view, value)):
                 found.append(escape)

@@ -1,7 +1,8 @@
 """The identifiers in a file's code, found without parsing, each spelled by how it is used.
 
 `name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands
-in an import. Comments and prose hold none, but a string that is only a dotted name does.
+in an import. `import name.*` is a star import. Comments and prose hold none, but a string that is only
+a dotted name does.
 """
 
 from __future__ import annotations
@@ -16,14 +17,15 @@ from liftls.analysis.library import words
 from liftls.syntax.identifiers import canonical
 
 # The attributes through which a function's docstring or annotations, or a module's functions, are read.
-REVEALING = ("__doc__", "__annotations__", "__dict__", "__func__", "__wrapped__")
+REVEALING = ("__doc__", "__annotations__", "__dict__", "__func__", "__wrapped__", "fget")
 
+# A string may lack its end, or else each quote in it would start another search for that.
 _STRING = "|".join(
     [
-        r'"""(?:[^"\\]++|\\.|"(?!""))*+"""',
-        r"'''(?:[^'\\]++|\\.|'(?!''))*+'''",
-        r'"(?:[^"\\\r\n]++|\\.)*+"',
-        r"'(?:[^'\\\r\n]++|\\.)*+'",
+        r'"""(?:[^"\\]++|\\.|"(?!""))*+(?:""")?',
+        r"'''(?:[^'\\]++|\\.|'(?!''))*+(?:''')?",
+        r'"(?:[^"\\\r\n]++|\\.)*+"?',
+        r"'(?:[^'\\\r\n]++|\\.)*+'?",
     ]
 )
 # Its group is what to keep: code, f-strings and strings that are names. Comments and other strings go.
@@ -32,15 +34,21 @@ _CODE = re.compile(
     re.DOTALL,
 )
 _IMPORT = re.compile(r"\n[ \t]*+((?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|[^\n;]*))")
-_REVEALING = re.compile(rf"\.(?={'|'.join(REVEALING)})")
+_REVEALING = re.compile(rf"\.({'|'.join(REVEALING)})\b")
+_STAR_IMPORT = re.compile(r"\b(\w++)[ \t]++import[ \t]*+\*")
+# A format string or a template may take the attribute too.
+_IN_TEMPLATE = re.compile(r"\.__doc__ ?\}")
 _TO_SPACES = bytes(32 if byte < 128 and not re.match(r"[\w(.]", chr(byte)) else byte for byte in range(256))
 
 # These words count only where the pattern matches, and not wherever they stand.
 _ONLY_AS = {
     "__doc__": re.compile(r"""__doc__(?<=[."']__doc__)(?!\s*=[^=])"""),
     "__dict__": re.compile(r"__dict__(?<!self\.__dict__)"),
+    "annotation": re.compile(r"\.annotation\b"),
+    "modules": re.compile(r"(?:getattr|dir|vars|getmembers)\(sys\.modules\[(?!__name__)"),
+    "eval(": re.compile(r"eval\((?<![\w.]eval\()(?<!def eval\()"),
     "help(": re.compile(r"help\((?<![\w.]help\()(?<!def help\()"),
-    "getattr(": re.compile(r"""getattr\((?![^,()]*(?:\([^()]*\))?[^,()]*,\s*["']\w+["']\s*[,)])"""),
+    "getattr(": re.compile(r"""getattr\((?![^,()]*+(?:\([^()]*+\))?[^,()]*+,\s*["']\w+["']\s*[,)])"""),
 }
 # A wrapper that takes over a function's docstring or annotations does nothing with them.
 _COPY = re.compile(
@@ -54,12 +62,15 @@ def identifiers_in(text: str) -> frozenset[str]:
     )
     imports = " ".join(parts[1::2])
     code = _COPY.sub("", "\n".join(parts[::2]))
-    spaced = _REVEALING.sub(" ", code).replace("(", "( ").replace(".", ". ")
+    spaced = _REVEALING.sub(r" \1 ", code).replace("(", "( ").replace(".", ". ")
     found = set(spaced.encode(errors="replace").translate(_TO_SPACES).decode().split())
     found -= {word for word, pattern in _ONLY_AS.items() if word in found and not pattern.search(code)}
     found.update(f"import {name}" for name in re.findall(r"\w+", imports))
     # What is imported under another name may be used as a value under that.
-    found.update(re.findall(r"(\w+)\s+as\s", imports))
+    found.update(re.findall(r"\b(\w++)\s++as\s", imports))
+    found.update(f"import {name}.*" for name in _STAR_IMPORT.findall(imports))
+    if _IN_TEMPLATE.search(text):
+        found.add("__doc__")
     if "modules[__name__]" in code:
         found.add("modules[__name__]")
     return frozenset(map(sys.intern, found))

@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from liftls.analysis import modules, names, standard
-from liftls.analysis.escapes import EscapeSite, EscapeSites, escapes, given_to, instance_escapes
-from liftls.analysis.identifiers import identifiers_in, introspection_words
+from liftls.analysis.escapes import EscapeSite, EscapeSites, escapes, given_to, importers, instance_escapes
+from liftls.analysis.identifiers import REVEALING, identifiers_in, introspection_words
 from liftls.analysis.inputs import context, definition, definitions, exists, introspection, keys
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
@@ -40,9 +40,20 @@ class Reader(NamedTuple):
 
 @Query
 def reader_of(db: Database, wanted: tuple[Key, Part]) -> Reader | None:
+    return _surest(_Search(db, wanted[0].path, wanted[1]).readers(View(db, wanted[0])))
+
+
+@Query
+def _reader_of_methods(db: Database, wanted: tuple[Key, Part, str]) -> Reader | None:
+    """For a class, and one of `_CALLED` or "" for any other method."""
+    cls, part, method = wanted
+    return _surest(_Search(db, cls.path, part).through_class(cls, method))
+
+
+def _surest(readers: Iterable[Reader]) -> Reader | None:
     """A known reader if there is one, or else a possible one."""
     possible = None
-    for reader in _Search(View(db, wanted[0]), wanted[1]).readers():
+    for reader in readers:
         if reader.is_known:
             return reader
         possible = possible or reader
@@ -70,30 +81,35 @@ def _named(word: str) -> str:
 
 
 class _Search:
-    def __init__(self, view: View, part: Part) -> None:
-        self._view, self._db, self._part = view, view.db, part
-        self._project = introspection(view.db, view.key.path)
-        self._own = _introspection_in(view.db, view.key.path)
+    def __init__(self, db: Database, path: str, part: Part) -> None:
+        self._db, self._part = db, part
+        self._project = introspection(db, path)
+        self._own = _introspection_in(db, path)
         self._scanners = words(f"{part}-scanners")
         self._readers = self._searchers = words(f"{part}-readers")
         if part == "docstring":
             # A file that imports `click` seldom uses it on all that it looks up, and only help would change.
             self._searchers = frozenset(word for word in self._readers if not word.startswith("import "))
 
-    def readers(self) -> Iterator[Reader]:
-        view, here = self._view, self._view.definition
+    def readers(self, view: View) -> Iterator[Reader]:
+        here = view.definition
         yield from self._scanning(self._own)
         if self._part == "annotation":
             yield from self._known(self._project.anywhere, words("annotation-hooks"))
         for decorator in view.function.decorators:
-            yield from self._of_decorator(decorator)
+            yield from self._of_decorator(view, decorator)
         # To name a property is to call it.
         if not names.has_decorator(here, "property", "cached_property", "setter", "deleter"):
-            yield from self._of_escapes(escapes(self._db, view.key), is_direct=True)
+            yield from self._of_escapes(escapes(self._db, view.key), "it", is_direct=True)
+        elif self._readers.intersection(REVEALING, {*self._project.anywhere, *self._own}):
+            revealed = tuple(site for site in escapes(self._db, view.key).found if site.receiver in REVEALING)
+            yield from self._of_escapes(EscapeSites(revealed, True), "it", is_direct=True)
         if here.owner:
-            yield from self._through_class(Key(view.key.path, here.owner))
+            method = view.function.name.id if view.function.name.id in _CALLED else ""
+            if reader := _reader_of_methods(self._db, (Key(view.key.path, here.owner), self._part, method)):
+                yield reader
         elif not here.enclosing:
-            yield from self._through_module()
+            yield from self._through_module(view.key)
 
     def _known(self, present: Iterable[str], readers: Collection[str]) -> Iterator[Reader]:
         found = [word for word in present if word in readers]
@@ -121,12 +137,14 @@ class _Search:
         if not (self._readers | weak).isdisjoint(present):
             yield Reader("Code that looks functions up by name")
 
-    def _of_decorator(self, decorator: code.Expr) -> Iterator[Reader]:
-        name, escape = names.decorator_name(decorator), given_to(self._view, decorator)
+    def _of_decorator(self, view: View, decorator: code.Expr) -> Iterator[Reader]:
+        name, escape = names.decorator_name(decorator), given_to(view, decorator)
         is_accessor = name in ("setter", "getter", "deleter")
         is_standard = standard.is_standard(escape.receiver) or escape.library == "typing_extensions"
         if name in words("inert-decorators") and (is_standard or is_accessor):
             return
+        if self._part == "docstring" and name in words("help-decorators"):
+            yield Reader(f"`@{name}`", True)
         if not isinstance(decorator, code.Call):
             yield from self._dispatching(escape)
         yield from self._of_escape(escape, is_direct=True)
@@ -140,9 +158,11 @@ class _Search:
         if self._part == "annotation" and is_registered:
             yield Reader("`register`", True)
 
-    def _of_escapes(self, found: EscapeSites, is_direct: bool) -> Iterator[Reader]:
+    def _of_escapes(self, found: EscapeSites, what: str, is_direct: bool) -> Iterator[Reader]:
         """Unless `is_direct`, it is the function's class or module that escapes."""
         for escape in found.found:
+            if escape.subclass:
+                continue
             if escape.is_annotation:
                 yield from self._known(
                     _introspection_in(self._db, escape.path) if is_direct else (), self._readers
@@ -150,7 +170,6 @@ class _Search:
                 continue
             yield from self._dispatching(escape) if is_direct else ()
             yield from self._of_escape(escape, is_direct)
-            what = "it" if is_direct else "its class" if self._view.definition.owner else "its module"
             yield Reader(f"Code to which `{os.path.basename(escape.path)}` hands {what}")
         if not found.is_complete:
             yield Reader("Code in one of the many files that have its name")
@@ -159,13 +178,15 @@ class _Search:
         """Only known readers."""
         db, callee = self._db, escape.callee
         if is_direct:
+            if self._part == "annotation" and escape.receiver == "inspect.signature":
+                yield Reader("`inspect.signature`", True)
             yield from self._known(_introspection_in(db, escape.path), self._readers)
             yield from self._known(_introspection_within(db, callee) if callee else (), self._readers)
         else:
             yield from self._reflecting(escape.path, self._readers)
             yield from self._reflecting(callee.path) if callee else ()
         # What a test is handed stays there.
-        if not (escape.is_namesake or context(db, escape.path).is_test):
+        if not (escape.is_near or context(db, escape.path).is_test):
             far = self._project.anywhere if is_direct else self._project.reflective
             readers = self._readers if is_direct else self._searchers
             yield from self._known(far, readers - words("annotation-relays"))
@@ -175,8 +196,21 @@ class _Search:
         if escape.library and escape.library not in words("indifferent-libraries"):
             yield Reader(f"`{escape.library}`", True)
 
-    def _through_class(self, cls: Key) -> Iterator[Reader]:
-        db, is_called = self._db, self._view.function.name.id in _CALLED
+    def through_class(self, cls: Key, method: str) -> Iterator[Reader]:
+        family = [cls]
+        for member in family:  # A subclass has the method too.
+            yield from self._of_class(member, method)
+            subclasses = dict.fromkeys(escape.subclass for escape in escapes(self._db, member).found)
+            family += [subclass for subclass in subclasses if subclass and subclass not in family]
+        module = self._of_escapes(escapes(self._db, Key(cls.path, "")), "its module", is_direct=False)
+        yield from (reader for reader in module if reader.is_known)
+        yield from self._discovering()
+        yield from self._possible(self._project.reflective)
+        if self._own & words("member-reflection"):
+            yield from self._possible(self._project.anywhere)
+
+    def _of_class(self, cls: Key, method: str) -> Iterator[Reader]:
+        db, is_called = self._db, bool(method)
         for ancestor in names.lineage_wide(db, Ref(cls.name, cls.path)):
             if ancestor.path:
                 yield from self._scanning(_introspection_in(db, ancestor.path))
@@ -184,19 +218,18 @@ class _Search:
                 yield from self._of_class_header(Key(ancestor.path, ancestor.name), is_called)
             elif not standard.is_standard(ancestor.name):
                 yield Reader("Its base class")
-        yield from self._of_escapes(escapes(db, cls), is_called)
+        yield from self._of_escapes(escapes(db, cls), "its class", is_called)
         instances = instance_escapes(db, cls)
         for escape in instances.found:
             yield from self._reflecting(escape.path)
-            if self._view.function.name.id == "__call__" and escape.receiver:
+            if method == "__call__" and escape.receiver:
                 yield from self._of_escape(escape, is_direct=True)
+            elif escape.receiver:
+                yield from self._of_escape(escape._replace(library=""), is_direct=False)
             for reader in self._unknown_library(escape):
                 yield reader._replace(is_known=False)
         if not instances.is_complete:
             yield Reader("Code in one of the many files that use its class")
-        yield from self._possible(self._project.reflective)
-        if self._own & words("member-reflection"):
-            yield from self._possible(self._project.anywhere)
 
     def _of_class_header(self, cls: Key, is_called: bool) -> Iterator[Reader]:
         """Its decorators and its metaclass."""
@@ -207,20 +240,38 @@ class _Search:
         for wrapper in (*node.decorators, *(arg.value for arg in node.bases if arg.keyword == "metaclass")):
             name = names.decorator_name(wrapper)
             if name not in _INERT_ON_CLASSES and name not in words("inert-decorators"):
-                yield from self._of_escape(given_to(View(self._db, cls), wrapper), is_called)
+                escape = given_to(View(self._db, cls), wrapper)
+                if escape.callee:  # A metaclass is handed the methods, and need not look them up.
+                    yield from self._known(_introspection_within(self._db, escape.callee), self._readers)
+                yield from self._of_escape(escape, is_called)
                 yield Reader(f"`{name or '...'}`, which gets its class,")
 
-    def _through_module(self) -> Iterator[Reader]:
-        path = self._view.key.path
-        if self._own & words("global-reflection"):
-            yield from self._known(self._own, self._readers)
+    def _through_module(self, function: Key) -> Iterator[Reader]:
+        yield from self._of_globals(function.path)
+        present = frozenset(self._project.anywhere)
+        can_search = present & (words("global-reflection") | words("member-reflection"))
+        if present & self._scanners or (can_search and present & self._readers):
+            for path in importers(self._db, function):
+                if self._part == "docstring":
+                    yield from self._scanning(_introspection_in(self._db, path) & words("grammar-readers"))
+                yield from (reader for reader in self._of_globals(path) if reader.is_known)
+        yield from self._discovering()
+        yield from self._possible(self._project.discovering)
+
+    def _discovering(self) -> Iterator[Reader]:
+        """A loader of plugins, which may get hold of anything."""
+        return self._known(self._project.discovering, self._searchers - words("annotation-relays"))
+
+    def _of_globals(self, path: str) -> Iterator[Reader]:
+        present = _introspection_in(self._db, path)
+        if present & words("global-reflection"):
+            yield from self._known(present, self._readers)
             yield from self._known(self._project.reflective, self._searchers - words("annotation-relays"))
             yield Reader("Code that looks through its module")
         # A package may have taken its modules' names into its own.
         while exists(self._db, path):
-            yield from self._of_escapes(escapes(self._db, Key(path, "")), is_direct=False)
+            yield from self._of_escapes(escapes(self._db, Key(path, "")), "its module", is_direct=False)
             folder = os.path.dirname(path.removesuffix(os.sep + modules.PACKAGE))
             path = os.path.join(folder, modules.PACKAGE)
             if folder == os.path.dirname(folder):
                 break
-        yield from self._possible(self._project.discovering)
