@@ -10,7 +10,6 @@ from liftls.analysis import names, standard, targets
 from liftls.analysis.constants import truth
 from liftls.analysis.exceptions.classes import ancestry, is_opaque
 from liftls.analysis.exceptions.values import classes_of
-from liftls.analysis.flow import always_raises
 from liftls.analysis.inputs import Slot, members
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
@@ -134,54 +133,6 @@ def _stops_at_yield(db: Database, wanted: tuple[Key, Ref]) -> bool:
     view = View(db, wanted[0])
     yields = [node for node in view.scope.nodes if type(node) is code.Yield]
     return any(passage(view, one, wanted[1], lambda _: True, is_deep=False) is None for one in yields)
-
-
-def swallows_any(view: View, manager: code.Expr, is_deep: bool = True) -> Match:
-    """Whether a context manager stops some exception. `NO` is certain, and `UNLIKELY` means unknown."""
-    ref = targets.resolve(view, manager)
-    if ref and ref.path is None and standard.is_standard(ref.name):
-        name = ref.name.removesuffix(names.CALL).rpartition(".")[2]
-        if name in words("suppressors"):
-            return Match.YES
-        return Match.UNLIKELY if name in words("open-ended-managers") else Match.NO
-    if isinstance(manager, code.Call) and manager.name in words("suppressors"):
-        return Match.YES
-    if not is_deep:
-        return Match.UNLIKELY
-    if cls := targets.class_of(view, manager):
-        ends = filter(None, (targets.method(view.db, cls, name) for name in ("__exit__", "__aexit__")))
-        return max((_swallows_at_exit(view.db, end) for end in ends), default=Match.UNLIKELY)
-    function = targets.function_of(view, manager) if isinstance(manager, code.Call) else None
-    return _swallows_at_yield(view.db, function) if function else Match.UNLIKELY
-
-
-@Query
-def _swallows_at_exit(db: Database, key: Key) -> Match:
-    """What a call returns there is most often the verdict of another manager."""
-    results = [value for value in View(db, key).scope.returned if truth(value) is not False]
-    is_handed_on = all(
-        isinstance(value, code.Call | code.Await) and "__" in _callee(value) for value in results
-    )
-    return Match.NO if not results else Match.UNLIKELY if is_handed_on else Match.YES
-
-
-def _callee(value: code.Expr) -> str:
-    return _callee(value.value) if isinstance(value, code.Await) else getattr(value, "name", "")
-
-
-@Query
-def _swallows_at_yield(db: Database, key: Key) -> Match:
-    view = View(db, key)
-    yields = [node for node in view.scope.nodes if type(node) is code.Yield]
-    worst = Match.NO if yields else Match.UNLIKELY
-    for outer in (outer for node in yields for outer in view.scope.ancestors(node)):
-        if isinstance(outer, code.With):
-            worst = max(worst, *(swallows_any(view, item.value, is_deep=False) for item in outer.items))
-        elif isinstance(outer, code.Try):
-            is_handled = any(not always_raises(view, handler.body) for handler in outer.handlers)
-            if is_handled or any(isinstance(statement, code.Return) for statement in outer.final):
-                return Match.YES
-    return worst
 
 
 def stopped_by_decorator(view: View, exception: Ref) -> Match:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from liftls.analysis import names
-from liftls.analysis.exceptions.handlers import Match, swallows_any
+from liftls.analysis.exceptions.handlers import Match
+from liftls.analysis.exceptions.managers import swallows_any
 from liftls.analysis.flow import Flow, bound_names
 from liftls.analysis.types import declared, operators, terms
 from liftls.analysis.types.expressions import Typer
