@@ -343,10 +343,16 @@ class _Walk(Flow[Known]):
             is_used_as_number = isinstance(
                 parent, code.BinOp | code.Compare | code.If | code.Index | code.UnaryOp
             )
-            is_declared = any(
-                one.name == code.dotted(left) and declared_types(one) & _NUMBERS for one in view.params
-            )
-            return is_used_as_number or is_declared or len(view.text(right)) == 1 == len(view.text(left))
+            declared = {
+                name
+                for param in view.params
+                if param.name == code.dotted(left)
+                for name in declared_types(param)
+            }
+            if declared & {"str", "bytes"}:
+                return False
+            is_short = len(view.text(right)) == 1 == len(view.text(left))
+            return is_used_as_number or bool(declared & _NUMBERS) or is_short
         if self._param.annotation or not isinstance(right, code.Name):
             return True
         is_object = isinstance(parent, code.Attr) or isinstance(getattr(parent, "right", None), code.Str)

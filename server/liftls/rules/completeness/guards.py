@@ -79,12 +79,14 @@ def _violation(view: View, failure: Failure) -> str | None:
     """The guard's test. None if it could itself fail on a value that works today."""
     param = failure.param
     test = FORMS[failure.witness].violation.format(param.name)
+    declared = declared_types(param)
+    # People pass arrays for a `float` or a `list`, whatever the annotation says.
     if failure.witness == "zero":
-        return None if not param.annotation and _may_be_array(view, failure) else test
+        return None if declared != {"int"} and _may_be_array(view, failure) else test
     if failure.witness == "none":
         return test
-    declared = declared_types(param)
-    if param.stars or (declared and declared <= _FALSE_IF_EMPTY):
+    is_list = not declared.isdisjoint({"list", "List"})
+    if param.stars or (declared and declared <= _FALSE_IF_EMPTY and not (is_list and _has_arrays(view))):
         return f"not {param.name}"
     # An iterator has no length, and an array no truth value.
     has_length = (declared and not declared & {"Iterable", "None"}) or _takes_length(view, failure)
@@ -112,8 +114,13 @@ def _may_be_array(view: View, failure: Failure) -> bool:
     """Whether the project has arrays at all, or a method is called on the dividend as on one."""
     methods = (node.func for node in code.walk(failure.operation) if isinstance(node, code.Call))
     holders = {code.dotted(method.value) for method in methods if isinstance(method, code.Attr)}
+    is_hinted = not failure.param.annotation and any(param.name in holders for param in view.params)
+    return is_hinted or _has_arrays(view)
+
+
+def _has_arrays(view: View) -> bool:
     imported = {name.partition(".")[0] for name in imports(view.db, view.key.path)}
-    return any(param.name in holders for param in view.params) or any(
+    return any(
         library in imported or files_with(view.db, (view.key.path, f"import {library}"))
         for library in sorted(words("array-libraries"))
     )
