@@ -84,7 +84,7 @@ def _fill(view: View, plan: Plan) -> Fill:
         for atom in operand.atoms
     )
     title = f"Parameterise the query with `{change.placeholder(change.bound[0])}`"
-    caveat = "The values are sent as data, so SQL inside them no longer runs."
+    caveat = "The values leave the query's text and are sent as data, so SQL inside them no longer runs."
     caveat += "".join(f" {text}" for risk, text in _RISKS.items() if risk in plan.risks)
     if not plan.is_sure:
         title += f" ({change.style} style)"
