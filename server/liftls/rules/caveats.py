@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from liftls.analysis import modules, standard
+import os
+
+from liftls.analysis import modules, names, standard
+from liftls.analysis.inputs import Slot, exists, files_with, is_loaded, members
 from liftls.analysis.readers import Part, Reader, reader_of
+from liftls.analysis.references import word_for
+from liftls.analysis.roles import imports
 from liftls.analysis.view import View
+from liftls.memo import Database, Query
 from liftls.model import changes, code
-from liftls.model.changes import Change
+from liftls.model.changes import Change, Need
+from liftls.model.facts import Key
 from liftls.model.hole import Fill, Hole
 from liftls.model.plain import replace
 
@@ -27,14 +34,51 @@ def with_caveats(view: View, hole: Hole) -> Hole:
 
 
 def _misses_import(view: View, fill: Fill) -> bool:
-    """Whether one of the project's modules stands in for a library that the fill imports."""
+    """Whether one of the project's modules stands in for a library that the fill imports, or the reverse."""
     for change in fill.changes:
         for need in getattr(change, "needs", ()):
             # Only annotations import from the project.
             is_library = standard.is_standard(need.module) or not isinstance(change, changes.Annotate)
-            if is_library and modules.is_shadowed(view.db, (view.key.path, need.module.partition(".")[0])):
+            wanted = view.key.path, need.module.partition(".")[0]
+            if is_library and (
+                modules.is_shadowed(view.db, wanted)
+                or _is_beside_script(view.db, wanted)
+                or _hides_starred(view, need)
+            ):
                 return True
     return False
+
+
+@Query
+def _is_beside_script(db: Database, wanted: tuple[str, str]) -> bool:
+    """Whether such a module lies beside a script or an importer, whose folder may be on `sys.path`."""
+    path, name = wanted
+    scripts = files_with(db, (path, "__main__"))
+    for file in (*scripts, *files_with(db, (path, f"import {word_for(Key(path, ''))}"))):
+        folder = os.path.dirname(file)
+        if not ((found := modules.within(db, folder, name)) and exists(db, found)):
+            continue
+        if not exists(db, os.path.join(folder, modules.PACKAGE)):
+            return True
+        # A relative import fails in a script.
+        if file in scripts and is_loaded(db, file) and not any(n.startswith(".") for n in imports(db, file)):
+            return True
+    return False
+
+
+def _hides_starred(view: View, need: Need) -> bool:
+    """Whether the import would rebind a name that `import *` takes from one of the project's modules."""
+    db, name = view.db, need.name or need.module.partition(".")[0]
+    starred = (
+        modules.imported(db, (view.key.path, module)) for module in names.star_imports(db, view.key.path)
+    )
+    files = (modules.deepest(db, *found) for found in starred if found)
+    return any(
+        is_loaded(db, file)
+        and members(db, Slot(file, "", name))
+        and f"{need.module}.{need.name}".rstrip(".") not in imports(db, file)
+        for file in files
+    )
 
 
 def _part_of(change: Change) -> Part | None:
@@ -61,7 +105,7 @@ def _with_caveat(view: View, fill: Fill) -> Fill | None:
         caveat = (
             f"The project declares Python 2, to which an annotation is a syntax error. {fill.caveat or ''}"
         )
-        return replace(fill, caveat=caveat.strip())
+        return replace(fill, caveat=caveat.strip(), is_manual=True)
     if fill.safe and any(getattr(change, "needs", ()) for change in fill.changes):
         return replace(fill, caveat="It imports a name, which `import *` from this module then binds too.")
     return fill
