@@ -86,6 +86,11 @@ HAZARDS = {
         GET.format("'a b'.split()"),
         '"list[str]"',
     ),
+    "an old Python, by pyenv": (
+        {".python-version": "3.9.18\n"},
+        GET.format("'a' if id(0) else None"),
+        "Optional[str]",
+    ),
     "an old Python, by setuptools": (
         {"setup.cfg": "[options]\npython_requires = >=3.9\n"},
         GET.format("'a' if id(0) else None"),

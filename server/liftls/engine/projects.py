@@ -182,8 +182,8 @@ def _settings(
     settings, base, known = Settings(), root, rules.selectors()
     mistakes: list[Mistake] = []
     oldest = None
-    if in_setup := _oldest_in_setup(root):
-        settings = settings.model_copy(update={"target_version": in_setup})
+    if declared := _oldest_in_setup(root) or _older_interpreter(root, settings.target_version):
+        settings = settings.model_copy(update={"target_version": declared})
     for folder, data in manifests:
         file = folder / MANIFEST
         try:
@@ -299,6 +299,13 @@ def _oldest_in_setup(root: Path) -> tuple[int, int] | None:
         if isinstance(data, bytes) and (found := re.search(rb"python_requires\s*=([^\r\n]*)", data)):
             return _least(found[1].decode(errors="replace"))
     return None
+
+
+def _older_interpreter(root: Path, default: tuple[int, int]) -> tuple[int, int] | None:
+    """`.python-version` names a Python that the project runs on, and says nothing of older ones."""
+    data = _read(root / ".python-version")
+    found = re.search(rb"(?m)^(\d)\.(\d+)", data) if isinstance(data, bytes) else None
+    return min(default, (int(found[1]), int(found[2]))) if found else None
 
 
 def _least(versions: str) -> tuple[int, int] | None:
