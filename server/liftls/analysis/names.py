@@ -19,9 +19,11 @@ from typing import Literal, NamedTuple
 from liftls.analysis import modules
 from liftls.analysis.inputs import Definition, Slot, definition, definitions, is_loaded, members
 from liftls.analysis.library import tables
+from liftls.analysis.star_imports import star_sources
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Binding, Key, ScopeKind
+from liftls.semantic.mro import calculate_mro
 
 CALL = "()"
 # Aliases and base classes may be circular.
@@ -37,6 +39,9 @@ class Ref(NamedTuple):
 
     name: str
     path: str | None = None
+
+
+OBJECT = Ref("builtins.object")
 
 
 class Chain(NamedTuple):
@@ -228,14 +233,14 @@ def follow_wide(db: Database, chain: Chain) -> Ref | None:
 
 
 @Query
-def lineage(db: Database, cls: Ref) -> tuple[Ref, ...]:
-    """A class and its known ancestors, nearest first. An unknown base has the name `?`."""
-    return _Follower(db, False).lineage(cls, 0)
+def mro(db: Database, cls: Ref) -> tuple[Ref, ...]:
+    """A class and its known ancestors, without `object`. An unknown base has the name `?`."""
+    return _Follower(db, False).mro(cls, 0)
 
 
 @Query
-def lineage_wide(db: Database, cls: Ref) -> tuple[Ref, ...]:
-    return _Follower(db, True).lineage(cls, 0)
+def mro_wide(db: Database, cls: Ref) -> tuple[Ref, ...]:
+    return _Follower(db, True).mro(cls, 0)
 
 
 @Query
@@ -243,7 +248,7 @@ def home_of(db: Database, attribute: tuple[Ref, str]) -> Slot | None:
     """Where an attribute of a project's module, class or instance is assigned, past any import of it."""
     ref, name = attribute
     cls = Ref(ref.name.removesuffix(CALL), ref.path)
-    for holder in lineage_wide(db, cls) if is_class(db, cls) else [ref] * (not ref.name):
+    for holder in mro_wide(db, cls) if is_class(db, cls) else [ref] * (not ref.name):
         if holder.path and is_loaded(db, holder.path):
             own = Slot(holder.path, holder.name, name)
             slot = own if holder.name else _Follower(db, True).origin(own)
@@ -261,16 +266,14 @@ class _Follower:
     def __init__(self, db: Database, is_wide: bool) -> None:
         self._db, self._is_wide = db, is_wide
 
-    def lineage(self, cls: Ref, hops: int) -> tuple[Ref, ...]:
-        found: dict[Ref, None] = {}
-        pending = [cls]
-        while pending:
-            ref = pending.pop()
-            if ref not in found:
-                found[ref] = None
-                bases = class_bases(self._db, Key(ref.path, ref.name)) if ref.path else None
-                pending += [(one and self.follow(one, hops + 3)) or Ref("?") for one in reversed(bases or ())]
-        return tuple(found)
+    def mro(self, cls: Ref, hops: int) -> tuple[Ref, ...]:
+        def bases_of(ref: Ref) -> list[Ref]:
+            chains = class_bases(self._db, Key(ref.path, ref.name)) if ref.path else None
+            bases = [(chain and self.follow(chain, hops + 3)) or Ref("?") for chain in chains or ()]
+            # Only some classes name `object`, so it would stand ahead of the others' ancestors.
+            return [base for base in bases if base != OBJECT]
+
+        return calculate_mro(cls, bases_of)
 
     def follow(self, chain: Chain, hops: int) -> Ref | None:
         if hops > _MAX_HOPS:
@@ -284,11 +287,7 @@ class _Follower:
         elif chain.root == "definition":
             ref = Ref(name, path)
         elif chain.root == "super":
-            ref = (
-                self._inherited(self.lineage(Ref(name, path), hops)[1:], steps.pop(0), hops)
-                if steps
-                else None
-            )
+            ref = self._inherited(self.mro(Ref(name, path), hops)[1:], steps.pop(0), hops) if steps else None
         elif namespace or members(self._db, chain.head):
             ref = self._through(chain.head, hops)
         else:
@@ -305,24 +304,22 @@ class _Follower:
         if not ref.name:
             return self._in_module(ref.path, step, hops)
         cls = Ref(ref.name.removesuffix(CALL), ref.path)
-        return self._inherited(self.lineage(cls, hops), step, hops) if is_class(self._db, cls) else None
+        return self._inherited(self.mro(cls, hops), step, hops) if is_class(self._db, cls) else None
 
     def origin(self, slot: Slot, hops: int = 0) -> Slot | None:
         """The slot of the module that first assigns a name which others import from it."""
-        db, is_own = self._db, bool(members(self._db, slot))
-        targets = [f"{one}.{slot.name}" for one in star_imports(db, slot.path)]
-        if is_own:
-            chain = slot_chain(db, slot)
-            if not chain or chain.root != "import" or chain.steps:
-                return slot
-            targets = [chain.head.name]
-        for module, _, name in (one.rpartition(".") for one in targets if hops < _MAX_HOPS):
-            module = module if module.strip(".") else module + "." * is_own
-            holder = self.follow(Chain("import", Slot(slot.path, "", module)), hops)
-            path = holder.path if holder and not holder.name else None
-            if path and is_loaded(db, path) and (found := self.origin(Slot(path, "", name), hops + 3)):
-                return found
-        return None
+        db = self._db
+        if not members(db, slot):
+            home = next((module for module, is_own in star_sources(db, slot.path, slot.name) if is_own), None)
+            return self.origin(Slot(home, "", slot.name), hops + 3) if home and hops < _MAX_HOPS else None
+        chain = slot_chain(db, slot)
+        if not chain or chain.root != "import" or chain.steps:
+            return slot
+        module, _, name = chain.head.name.rpartition(".")
+        module = module if module.strip(".") else f"{module}."
+        holder = self.follow(Chain("import", Slot(slot.path, "", module)), hops) if hops < _MAX_HOPS else None
+        path = holder.path if holder and not holder.name else None
+        return self.origin(Slot(path, "", name), hops + 3) if path and is_loaded(db, path) else None
 
     def _in_module(self, path: str, name: str, hops: int) -> Ref | None:
         inner = modules.submodule(self._db, path, name)
@@ -335,10 +332,11 @@ class _Follower:
 
     def _starred(self, path: str, name: str, hops: int) -> Ref | None:
         """A name that `import *` brings: one that a project's module has, or that our models know."""
-        for module in star_imports(self._db, path) if self._is_wide else ():
-            ref = self.follow(Chain("import", Slot(path, "", module), (name,)), hops + 3)
-            if ref and (ref.name != f"{module}.{name}" or ref.name in tables().names):
-                return ref
+        for module, is_own in star_sources(self._db, path, name) if self._is_wide else ():
+            if is_own:
+                return self._in_module(module, name, hops + 3) if hops <= _MAX_HOPS else None
+            if f"{module}.{name}" in tables().names:
+                return Ref(f"{module}.{name}")
         return None
 
     def _through(self, slot: Slot, hops: int) -> Ref | None:
@@ -349,13 +347,7 @@ class _Follower:
         for cls in classes:
             if cls.path and members(self._db, slot := Slot(cls.path, cls.name, name)):
                 return self._through(slot, hops)
-        foreign = [cls for cls in classes if cls.path is None and cls.name != "builtins.object"]
+        foreign = [cls for cls in classes if cls.path is None]
         if self._is_wide:  # Among mixins, the base that our models know is the one that matters.
             foreign = [cls for cls in foreign if cls.name in tables().names][:1] or foreign
         return Ref(f"{foreign[0].name}{CALL}.{name}") if len(foreign) == 1 else None
-
-
-@Query
-def star_imports(db: Database, path: str) -> tuple[str, ...]:
-    bindings = (one for _, found in slot_bindings(db, Slot(path, "", "*")) for one in found)
-    return tuple(one.node.module for one in bindings if isinstance(one.node, code.Alias))

@@ -211,7 +211,7 @@ class _Search:
 
     def _of_class(self, cls: Key, method: str) -> Iterator[Reader]:
         db, is_called = self._db, bool(method)
-        for ancestor in names.lineage_wide(db, Ref(cls.name, cls.path)):
+        for ancestor in names.mro_wide(db, Ref(cls.name, cls.path)):
             if ancestor.path:
                 yield from self._scanning(_introspection_in(db, ancestor.path))
                 yield from self._reflecting(ancestor.path)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from liftls.analysis import inputs, modules, names
 from liftls.analysis.inputs import Slot
+from liftls.analysis.star_imports import star_imports
 from liftls.analysis.view import View
 from liftls.lift.scopes import header_nodes
 from liftls.memo import Database
@@ -113,7 +114,7 @@ def _names(view: View, node: code.Name, target: Key) -> bool:
         return False
     if path == target.path:
         return True
-    starred = (modules.imported(db, (path, one)) for one in names.star_imports(db, path))
+    starred = (modules.imported(db, (path, one)) for one in star_imports(db, path))
     return not inputs.members(db, Slot(path, "", node.id)) and any(
         one and modules.deepest(db, *one) == target.path for one in starred
     )
@@ -126,10 +127,10 @@ def may_hold(view: View, holder: names.Ref | None, target: Key) -> bool:
     cls, owner = names.Ref(holder.name.removesuffix(names.CALL), holder.path), target.name.rpartition(".")[0]
     if not names.is_class(view.db, cls):
         return bool(holder.name)
-    own, lineage = names.Ref(owner, target.path), names.lineage_wide(view.db, cls)
-    is_related = own in lineage or cls in names.lineage_wide(view.db, own)
+    own, mro = names.Ref(owner, target.path), names.mro_wide(view.db, cls)
+    is_related = own in mro or cls in names.mro_wide(view.db, own)
     # A class that lacks the name is a mixin or a protocol for some other, which may be this one.
     word = word_for(target)
     return is_related or not any(
-        one.path and inputs.members(view.db, Slot(one.path, one.name, word)) for one in lineage
+        one.path and inputs.members(view.db, Slot(one.path, one.name, word)) for one in mro
     )

@@ -46,7 +46,7 @@ def role(db: Database, key: Key) -> Role:
     view = View(db, key)
     here, function = view.definition, view.function
     namespace, _, name = key.name.rpartition(".")
-    ancestors = names.lineage_wide(db, Ref(here.owner, key.path))[1:] if here.owner else ()
+    ancestors = names.mro_wide(db, Ref(here.owner, key.path))[1:] if here.owner else ()
     foreign = [cls.name for cls in ancestors if cls.path is None]
     inherited = [
         member for cls in ancestors if cls.path for member in members(db, Slot(cls.path, cls.name, name))

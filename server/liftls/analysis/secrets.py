@@ -9,6 +9,7 @@ from typing import NamedTuple
 from liftls.analysis import names
 from liftls.analysis.inputs import Definition, definition, definitions, keys
 from liftls.analysis.library import tables, words
+from liftls.analysis.signatures import passed_arguments
 from liftls.memo import Barrier, Database, Query
 from liftls.model import code
 from liftls.model.facts import Key, Scope, ScopeKind
@@ -181,19 +182,19 @@ def _passed(db: Database, here: Definition, call: code.Call) -> Iterator[_Use]:
     for model in known.all(ref.name if ref and not ref.path else "", call.name):
         if given := call.argument(model.at, *model.keyword):
             yield _Use(model.meaning, given, f"passed to `{call.name}` as its", here.scope.parents[given])
-    for name, at in _credential_parameters(db, ref) if ref and ref.path and has_text else ():
-        if given := call.argument(at):
-            yield _Use(name, given, "passed as", here.scope.parents[given])
+    callee = _taking_credentials(db, ref) if ref and ref.path and has_text else None
+    for name, arg in passed_arguments(db, here, call, callee).items() if callee else ():
+        if not arg.keyword and _strength(name) in ("password", "key"):
+            yield _Use(name, arg.value, "passed as", arg)
 
 
 @Query
-def _credential_parameters(db: Database, ref: names.Ref) -> tuple[tuple[str, int], ...]:
+def _taking_credentials(db: Database, ref: names.Ref) -> Key | None:
+    """The function that a call of `ref` runs, if one of its parameters is a credential."""
     assert ref.path
     here = definitions(db, Key(ref.path, f"{ref.name}.__init__" if names.is_class(db, ref) else ref.name))
-    params = here.scope.params[bool(names.receiver_of(here)) :] if here else ()
-    return tuple(
-        (one.name, at) for at, one in enumerate(params) if _strength(one.name) in ("password", "key")
-    )
+    takes_one = here and any(_strength(param.name) in ("password", "key") for param in here.scope.params)
+    return here.key if here and takes_one else None
 
 
 @Query

@@ -8,6 +8,8 @@ import sys
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from liftls.semantic.mro import calculate_mro
+
 if TYPE_CHECKING:
     from typeshed_client import Resolver
 
@@ -52,24 +54,42 @@ def member(dotted: str, version: Version) -> Member | None:
 
 
 @cache
-def class_lineage(dotted: str) -> tuple[str, ...]:
-    """A class and its ancestors, each by the name that defines it. Empty for anything else."""
+def class_mro(dotted: str) -> tuple[str, ...]:
+    """A class and its ancestors without `object`, each by the name that defines it. Empty for no class."""
+    found = _class(dotted)
+    return calculate_mro(found.name, _bases) if found else ()
+
+
+class _Class(NamedTuple):
+    name: str
+    bases: tuple[str, ...]
+
+
+def _bases(name: str) -> list[str]:
+    cls = _class(name)
+    return [base.name for base in map(_class, cls.bases if cls else ()) if base]
+
+
+@cache
+def _class(dotted: str) -> _Class | None:
     module, _, name = dotted.rpartition(".")
     if module == "builtins":
         cls = getattr(builtins, name, None)
-        return tuple(f"builtins.{one.__name__}" for one in cls.__mro__[:-1]) if isinstance(cls, type) else ()
+        if not isinstance(cls, type) or cls is object:
+            return None
+        return _Class(
+            f"builtins.{cls.__name__}", tuple(f"builtins.{base.__name__}" for base in cls.__bases__)
+        )
     if not (module and is_standard(module)):
-        return ()
+        return None
     module, node = _defined(module, name, sys.version_info[:2])
     if isinstance(node, ast.Assign):
-        return class_lineage(_qualified(module, node.value))
+        return _class(_qualified(module, node.value))
     if not isinstance(node, ast.ClassDef):
-        return ()
+        return None
     if module == "builtins":
-        return class_lineage(f"builtins.{node.name}")
-    own = f"{module}.{node.name}"
-    bases = [one for base in node.bases if (one := _qualified(module, base)) != own]
-    return tuple(dict.fromkeys([own, *(one for base in bases for one in class_lineage(base))]))
+        return _class(f"builtins.{node.name}")
+    return _Class(f"{module}.{node.name}", tuple(_qualified(module, base) for base in node.bases))
 
 
 def _qualified(module: str, node: ast.expr) -> str:

@@ -13,6 +13,7 @@ from liftls.analysis.inputs import Definition, Slot, context, definition, defini
 from liftls.analysis.library import words
 from liftls.analysis.names import Ref
 from liftls.analysis.secrets import quotable, scrubbed
+from liftls.analysis.signatures import passed_arguments
 from liftls.memo import Database, Query
 from liftls.model import code
 from liftls.model.facts import Key, Place, Scope, ScopeKind
@@ -107,17 +108,8 @@ class View:
 
     def arguments(self, call: code.Call, callee: Key) -> dict[str, code.Expr]:
         """What a call plainly passes for each named parameter of its callee."""
-        shape, takes_receiver = _shape(self.db, callee)
-        resolve = self.resolve if callee.path == self.key.path else self.resolve_wide
-        holder = resolve(call.func.value) if isinstance(call.func, code.Attr) else None
-        through_class = holder and names.is_class(self.db, holder) and callee.name.endswith(f".{call.name}")
-        if takes_receiver == "class" or (takes_receiver and not through_class):
-            shape = shape[1:]
-        passed = {
-            name: call.argument(i if by_position else None, name)
-            for i, (name, by_position) in enumerate(shape)
-        }
-        return {name: value for name, value in passed.items() if value}
+        passed = passed_arguments(self.db, self.definition, call, callee)
+        return {name: arg.value for name, arg in passed.items()}
 
     def constant(self, node: code.Expr) -> object:
         """The value of a module or class constant that `node` names, or `UNKNOWN`."""
@@ -125,7 +117,7 @@ class View:
         if isinstance(node, code.Name) and not names.binder_of(self.db, self.definition, node.id):
             return slot_constant(self.db, Slot(path, "", node.id))
         if isinstance(node, code.Attr) and (holder := self.resolve(node.value)) and holder.path:
-            for cls in names.lineage(self.db, Ref(holder.name.removesuffix(names.CALL), holder.path)):
+            for cls in names.mro(self.db, Ref(holder.name.removesuffix(names.CALL), holder.path)):
                 if cls.path and members(self.db, slot := Slot(cls.path, cls.name, node.name)):
                     return slot_constant(self.db, slot)
         return UNKNOWN
@@ -214,15 +206,3 @@ def function_behind(db: Database, ref: Ref) -> Key | None:
 def property_behind(db: Database, ref: Ref) -> Key | None:
     found = definitions(db, Key(ref.path, ref.name)) if ref.path else None
     return found.key if found and names.has_decorator(found, "property", "cached_property") else None
-
-
-@Query
-def _shape(db: Database, key: Key) -> tuple[tuple[tuple[str, bool], ...], str]:
-    """Each named parameter with whether it can be passed by position, and the kind of receiver."""
-    here = definition(db, key)
-    shape = tuple(
-        (p.name, p.passing is not code.Passing.KEYWORD_ONLY) for p in here.scope.params if not p.stars
-    )
-    return shape, "" if not names.receiver_of(here) else "class" if names.has_decorator(
-        here, "classmethod"
-    ) else "self"

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 
-from liftls.analysis import modules, names, standard
+from liftls.analysis import modules, standard
 from liftls.analysis.inputs import Slot, exists, files_with, is_loaded, members
 from liftls.analysis.readers import Part, Reader, reader_of
 from liftls.analysis.references import word_for
 from liftls.analysis.roles import imports
+from liftls.analysis.star_imports import star_imports
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import changes, code
@@ -69,9 +70,7 @@ def _is_beside_script(db: Database, wanted: tuple[str, str]) -> bool:
 def _hides_starred(view: View, need: Need) -> bool:
     """Whether the import would rebind a name that `import *` takes from one of the project's modules."""
     db, name = view.db, need.name or need.module.partition(".")[0]
-    starred = (
-        modules.imported(db, (view.key.path, module)) for module in names.star_imports(db, view.key.path)
-    )
+    starred = (modules.imported(db, (view.key.path, module)) for module in star_imports(db, view.key.path))
     files = (modules.deepest(db, *found) for found in starred if found)
     return any(
         is_loaded(db, file)

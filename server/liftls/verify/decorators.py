@@ -85,7 +85,7 @@ def _class_obstacle(view: View) -> str:
     if not owner:
         return ""
     packages = {name.partition(".")[0] for name in contract_decorators()}
-    for ancestor in names.lineage_wide(db, names.Ref(owner, path)):
+    for ancestor in names.mro_wide(db, names.Ref(owner, path)):
         here = definitions(db, Key(ancestor.path, ancestor.name)) if ancestor.path else None
         if not ancestor.path and ancestor.name.partition(".")[0] in packages:
             return f"the contracts that `{ancestor.name}` passes on"

@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from liftls.model import code
 from liftls.model.clauses import RESULT
 from liftls.model.jobs import Condition, Function, Job
+from liftls.semantic.call_binding import ActualValue, map_actuals_to_formals
 from liftls.verify.expressions import Evaluator, unmodelled
 from liftls.verify.machine import Arguments, Beyond, Domain, Frame, Raised, Rejected, Stop, Unreadable, Value
 
@@ -122,14 +123,13 @@ class Interpreter(Evaluator):
     def bound(self, function: Function, arguments: Arguments) -> dict[str, Value]:
         """A callee's parameters with their values."""
         params, mismatch = function.node.params, Beyond(f"this way of calling `{function.key.name}`")
-        positional = [one.name for one in params if one.passing is not code.Passing.KEYWORD_ONLY]
-        by_name = {one.name for one in params if one.passing is not code.Passing.POSITIONAL_ONLY}
-        given = dict(zip(positional, arguments.values, strict=False))
-        is_extra = len(given) < len(arguments.values) or not arguments.named.keys() <= by_name - given.keys()
-        if is_extra or any(one.stars for one in params):
+        actuals = [ActualValue(value) for value in arguments.values]
+        actuals += [ActualValue(value, name) for name, value in arguments.named.items()]
+        binding = map_actuals_to_formals(params, actuals)
+        if binding.surplus or any(param.stars for param in params):
             raise mismatch
-        given |= arguments.named
-        for one in (one for one in params if one.name not in given):
+        given = {param.name: actual.value for param, actual in binding.pairs}
+        for one in binding.unbound:
             if one.default is None:
                 raise mismatch
             try:

@@ -23,6 +23,7 @@ from liftls.analysis.inputs import (
     sayers,
     unread_words,
 )
+from liftls.analysis.star_imports import star_imports
 from liftls.analysis.view import View
 from liftls.memo import Database, Query
 from liftls.model import code
@@ -110,7 +111,7 @@ def _meaning(db: Database, path: str, steps: list[str], hops: int, is_thorough: 
 
 @Query
 def _has_back_door(db: Database, path: str) -> bool:
-    if names.star_imports(db, path) or any(sayers(db, (path, Word("reads", one))) for one in _BACK_DOORS):
+    if star_imports(db, path) or any(sayers(db, (path, Word("reads", one))) for one in _BACK_DOORS):
         return True
     scopes = (
         definition(db, key).scope for one in _SIDE_DOORS for key in sayers(db, (path, Word("reads", one)))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import builtins
 import re
 
-from liftls.analysis import names
 from liftls.analysis.conditions import is_prose
 from liftls.analysis.contract_libraries import decorator_of, is_boolean
 from liftls.analysis.inputs import Slot, members, unread_words
 from liftls.analysis.specs import assertion_of
+from liftls.analysis.star_imports import star_imports
 from liftls.analysis.view import View
 from liftls.lift.contracts import parse_expression
 from liftls.lift.scopes import header_nodes
@@ -136,7 +136,7 @@ def _stray_name(view: View, clause: Clause, node: code.Expr) -> str:
     enclosing = view.definition.enclosing
     for name in (one.id for one in code.free_names(node)):
         is_global = members(db, Slot(path, "", name)) or hasattr(builtins, name) or name == "__old__"
-        if name in given or is_global or enclosing or names.star_imports(db, path):
+        if name in given or is_global or enclosing or star_imports(db, path):
             continue
         if name not in unread_words(db, path):
             return f"names `{name}`, which is not in scope{suggest(name, given)}"

@@ -23,14 +23,14 @@ CATCH_ALL = (Ref("builtins.Exception"), BASE)
 def ancestry(db: Database, exception: Ref) -> tuple[Ref, ...]:
     """A class and its known bases. One of the standard library goes by the name that defines it."""
     found: list[Ref] = []
-    for ref in names.lineage_wide(db, exception):
-        found += [Ref(name) for name in (() if ref.path else standard.class_lineage(ref.name))] or [ref]
+    for ref in names.mro_wide(db, exception):
+        found += [Ref(name) for name in (() if ref.path else standard.class_mro(ref.name))] or [ref]
     return tuple(dict.fromkeys(found))
 
 
 def is_opaque(ref: Ref) -> bool:
     """Whether nothing is known of a class but its name."""
-    return ref.path is None and ref.name != "builtins.object" and not standard.class_lineage(ref.name)
+    return ref.path is None and ref.name != "builtins.object" and not standard.class_mro(ref.name)
 
 
 def as_exception(db: Database, ref: Ref | None) -> Ref | None:

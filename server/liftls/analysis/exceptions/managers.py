@@ -36,7 +36,7 @@ def swallows_any(view: View, manager: code.Expr, steps: int = _MOST_STEPS) -> Ma
     if cls := targets.class_of(view, manager):
         if ends := [end for name in _EXITS if (end := targets.method(view.db, cls, name))]:
             return max(_swallows_at_exit(view.db, (end, steps - 1)) for end in ends)
-        bases = (base.name for base in names.lineage_wide(view.db, cls))
+        bases = (base.name for base in names.mro_wide(view.db, cls))
         return Match.YES if "contextlib.suppress" in bases else Match.UNLIKELY
     function = targets.function_of(view, manager) if isinstance(manager, code.Call) else None
     return _swallows_in_function(view.db, (function, steps - 1)) if function else Match.UNLIKELY

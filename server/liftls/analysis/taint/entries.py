@@ -71,9 +71,7 @@ def handler_of(view: View) -> Handler | None:
         one.name for one in view.params if one.name not in ("request", "info", "root", "parent")
     )
     owner, name = view.definition.owner, node.name.id
-    bases = (
-        [one.name for one in names.lineage_wide(view.db, names.Ref(owner, view.key.path))] if owner else []
-    )
+    bases = [one.name for one in names.mro_wide(view.db, names.Ref(owner, view.key.path))] if owner else []
     is_in_view = any(one.startswith(tuple(words("view-classes"))) for one in bases)
     takes_request = [one.name for one in view.params[:1]] == ["request"]
     may_be_routed = "django" in used and takes_request and (not owner or name in words("http-methods"))
@@ -193,7 +191,7 @@ def is_converted(annotation: code.Expr | None) -> bool:
 def converted_fields(db: Database, cls: names.Ref) -> frozenset[str]:
     """The fields of a form or a validating model that cannot hold free text."""
     found = set()
-    classes = names.lineage_wide(db, cls)
+    classes = names.mro_wide(db, cls)
     validates = any(one.name.startswith(("pydantic.", "sqlmodel.")) for one in classes)
     for path, name in ((one.path, one.name) for one in classes if one.path):
         bodies = (one.scope for one in all_named(db, path, f"{name}.{CLASS_BODY}"))
@@ -207,7 +205,7 @@ def converted_fields(db: Database, cls: names.Ref) -> frozenset[str]:
 @Query
 def declared_fields(db: Database, cls: names.Ref) -> tuple[str, ...]:
     """A dataclass's fields in order. Nothing for a class that may inherit some, or that is also a tuple."""
-    if not cls.path or any(one != cls for one in names.lineage_wide(db, cls)):
+    if not cls.path or any(one != cls for one in names.mro_wide(db, cls)):
         return ()
     bodies = [one.scope for one in all_named(db, cls.path, f"{cls.name}.{CLASS_BODY}")]
     bindings = bodies[0].bindings.items() if len(bodies) == 1 else ()
@@ -226,7 +224,7 @@ def parameter_value(view: View, param: code.Param, handler: Handler | None) -> V
     declared = annotation and view.resolve(
         annotation.value if isinstance(annotation, code.Index) else annotation
     )
-    classes = names.lineage(view.db, declared) if declared else ()
+    classes = names.mro(view.db, declared) if declared else ()
     if any(one.name.startswith("enum.") or one.name.endswith(".Literal") for one in classes):
         return CLEAN
     if handler and param.name in handler.converted:

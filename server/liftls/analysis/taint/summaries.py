@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from types import MappingProxyType
 from typing import NamedTuple
 
-from liftls.analysis import names
-from liftls.analysis.constants import UNKNOWN, evaluate
-from liftls.analysis.inputs import definition
+from liftls.analysis.constants import UNKNOWN
+from liftls.analysis.signatures import Parameter, Signature
 from liftls.analysis.taint.arguments import Arguments
 from liftls.analysis.taint.sinks import Arrival
 from liftls.analysis.taint.splicing import Part
@@ -28,11 +27,10 @@ from liftls.analysis.taint.values import (
     literal,
     sequence,
 )  # fmt: skip
-from liftls.memo import Database, Query
 from liftls.model import code
-from liftls.model.facts import Key
 from liftls.model.plain import replace
 from liftls.model.security import Misuse
+from liftls.semantic.call_binding import ActualValue, map_actuals_to_formals
 
 Finals = Mapping[str, Value]
 
@@ -87,44 +85,30 @@ def without_positions(summary: Summary) -> Summary:
     )
 
 
-class Shape(NamedTuple):
-    """Each parameter with how it is passed and its constant default; `receiver` is "", "self" or "class"."""
-
-    parameters: tuple[tuple[str, code.Passing, Value], ...]
-    receiver: str
-
-
-@Query
-def shape_of(db: Database, key: Key) -> Shape:
-    here = definition(db, key)
-    parameters = tuple(
-        (one.name, one.passing, literal(evaluate(one.default) if one.default else UNKNOWN))
-        for one in here.scope.params
-    )
-    kind = "class" if names.has_decorator(here, "classmethod") else "self"
-    return Shape(parameters, kind if names.receiver_of(here) else "")
-
-
-def bound(shape: Shape, receiver: Part | None, given: Arguments) -> dict[str, Part]:
+def bound(signature: Signature, receiver: Part | None, given: Arguments) -> dict[str, Part]:
     """What each parameter gets."""
-    positional, named = [*filter(None, [receiver]), *given.positional], dict(given.named)
-    found = {}
-    for name, passing, default in shape.parameters:
-        if passing is code.Passing.VAR_POSITIONAL:
-            rest = sequence([one.value for one in positional], TUPLE)
-            found[name], positional = Part(rest.grown(given.more) if given.more else rest), []
-        elif passing is code.Passing.VAR_KEYWORD:
-            rest = Value(kind=DICT, entries={key: one.value for key, one in named.items()})
-            found[name] = Part(
-                replace(rest, taints=given.more_named.taints, kind=None) if given.more_named else rest
-            )
-        elif positional and passing is not code.Passing.KEYWORD_ONLY:
-            found[name] = positional.pop(0)
-        elif name in named:
-            found[name] = named.pop(name)
-        else:
-            found[name] = Part(given.more or (given.more_named.at(name) if given.more_named else default))
-    return found
+    actuals = [ActualValue(part) for part in (*filter(None, [receiver]), *given.positional)]
+    actuals += [ActualValue(part, key) for key, part in given.named.items() if isinstance(key, str)]
+    passed: dict[str, list[ActualValue[Part]]] = {}
+    for formal, actual in map_actuals_to_formals(signature.parameters, actuals).pairs:
+        passed.setdefault(formal.name, []).append(actual)
+    return {
+        formal.name: _received(formal, passed.get(formal.name, ()), given) for formal in signature.parameters
+    }
+
+
+def _received(formal: Parameter, actuals: Sequence[ActualValue[Part]], given: Arguments) -> Part:
+    if formal.passing is code.Passing.VAR_POSITIONAL:
+        rest = sequence([actual.value.value for actual in actuals], TUPLE)
+        return Part(rest.grown(given.more) if given.more else rest)
+    if formal.passing is code.Passing.VAR_KEYWORD:
+        rest = Value(kind=DICT, entries={actual.keyword: actual.value.value for actual in actuals})
+        return Part(replace(rest, taints=given.more_named.taints, kind=None) if given.more_named else rest)
+    if actuals:
+        return actuals[0].value
+    return Part(
+        given.more or (given.more_named.at(formal.name) if given.more_named else literal(formal.default))
+    )
 
 
 class Application:

@@ -12,6 +12,7 @@ from liftls.analysis.constants import UNKNOWN
 from liftls.analysis.inputs import Slot, context
 from liftls.analysis.library import tables, words
 from liftls.analysis.names import CALL, Ref
+from liftls.analysis.signatures import signature_of
 from liftls.analysis.taint import containers, entries, library_calls, markup, sinks
 from liftls.analysis.taint.arguments import Arguments
 from liftls.analysis.taint.guards import Assurance, Guards
@@ -19,7 +20,7 @@ from liftls.analysis.taint.shell import quoting
 from liftls.analysis.taint.shell.platforms import is_on_windows
 from liftls.analysis.taint.sinks import STRUCTURED, Arrival, Site
 from liftls.analysis.taint.splicing import Part
-from liftls.analysis.taint.summaries import Application, Finals, Summary, Tracked, bound, shape_of
+from liftls.analysis.taint.summaries import Application, Finals, Summary, Tracked, bound
 from liftls.analysis.taint.values import (
     CLEAN,
     DICT,
@@ -331,7 +332,7 @@ class Tracker(Walker):
                 positional=[*map(Part, listed.items)], named={key: Part(one) for key, one in named.items()}
             )
         holder = target.node.value if isinstance(target.node, code.Attr) else None
-        receiver = Part(self.seen[holder], holder) if holder and shape_of(db, callee).receiver else None
+        receiver = Part(self.seen[holder], holder) if holder and signature_of(db, callee).receiver else None
         return self._own_call(node, callee, receiver, passed, state)
 
     def _is_client_call(self, node: code.Call, func: Value) -> bool:
@@ -358,7 +359,7 @@ class Tracker(Walker):
             return made or _record(instance, given, entries.declared_fields(db, ref))
         if not callee:
             return None
-        kind, holder = shape_of(db, callee).receiver, getattr(node.func, "value", None)
+        kind, holder = signature_of(db, callee).receiver, getattr(node.func, "value", None)
         on_class = given.receiver.kind is not None and names.is_class(db, given.receiver.kind)
         if isinstance(holder, code.Call) and holder.name == "super" and self.view.receiver:
             holder = code.Name(holder.start, holder.end, self.view.receiver.name)
@@ -381,8 +382,8 @@ class Tracker(Walker):
             self._note_cut(node, given.values())
         if not found:
             return None
-        (visit, summary), shape = found, shape_of(self.view.db, callee)
-        arguments = bound(shape, receiver, given)
+        (visit, summary), signature = found, signature_of(self.view.db, callee)
+        arguments = bound(signature, receiver, given)
         applied = Application(node, visit, arguments)
         for inner in summary.passages:
             self._hand_on(node, applied, visit, inner)
@@ -396,8 +397,8 @@ class Tracker(Walker):
                 self.mutate(part.node, applied.value(final), state)
         for assurance in _shown(summary.finals, arguments):
             state.update(vouched(state, assurance))
-        if makes and receiver and shape.parameters:
-            made = summary.finals.get(shape.parameters[0][0])
+        if makes and receiver and signature.parameters:
+            made = summary.finals.get(signature.parameters[0].name)
             return (
                 replace(applied.value(made), kind=receiver.value.kind)
                 if made

@@ -12,11 +12,10 @@ from liftls.analysis.types.terms import NONE, SELF, TYPE, UNSEEN, Parameter, Sig
 from liftls.model import code
 from liftls.model.code import Passing
 from liftls.model.facts import Key
+from liftls.semantic.call_binding import map_actuals_to_formals
 
 Pairs = list[tuple[Parameter, Argument]]
 
-_BY_POSITION = (Passing.POSITIONAL_ONLY, Passing.EITHER, Passing.VAR_POSITIONAL)
-_BY_NAME = (Passing.EITHER, Passing.KEYWORD_ONLY)
 _MANAGERS = {
     "contextmanager": Type("AbstractContextManager", "contextlib"),
     "asynccontextmanager": Type("AbstractAsyncContextManager", "contextlib"),
@@ -34,24 +33,9 @@ class Outcome(NamedTuple):
 
 def paired(params: Sequence[Parameter], arguments: Sequence[Argument]) -> Pairs | None:
     """Each plain argument with its parameter. None if the call cannot be meant for these."""
-    free, pairs = [one for one in params if one.passing in _BY_POSITION], []
-    is_spread = False
-    for argument in arguments:
-        param: Parameter | None
-        if argument.star or (is_spread and not argument.keyword):
-            is_spread = True
-            continue
-        if argument.keyword:
-            named = (one for one in params if one.name == argument.keyword and one.passing in _BY_NAME)
-            param = next(named, None) or next((p for p in params if p.passing is Passing.VAR_KEYWORD), None)
-        else:
-            param = free[0] if free else None
-            free = free if param and param.passing is Passing.VAR_POSITIONAL else free[1:]
-        if param is None:
-            return None
-        pairs.append((param, argument))
-    given = {param.name for param, _ in pairs}
-    return pairs if is_spread or all(one.has_default or one.name in given for one in params) else None
+    binding = map_actuals_to_formals(params, arguments)
+    is_missing = not binding.unpacked and not all(param.has_default for param in binding.unbound)
+    return None if binding.surplus or is_missing else binding.pairs
 
 
 def exact(argument: Argument) -> Union:

@@ -25,11 +25,11 @@ from liftls.analysis.types.terms import (
     substituted,
 )
 from liftls.memo import Database, Query
+from liftls.semantic.mro import calculate_mro
 
 Bound = dict[Type, Union]
 
 _MAX_DEPTH = 4
-_MOST_ANCESTORS = 40
 _PROMOTED = {"float": ("int", "bool"), "complex": ("int", "bool", "float"), "bytes": ("bytearray",)}
 
 
@@ -94,18 +94,17 @@ class Catalog:
         return found
 
     def linearised(self, cls: Type) -> tuple[Type, ...]:
-        found: dict[Type, Type] = {}
-        pending = [cls._replace(args=tuple((one,) for one in self.shape(cls).variables))]
-        for turn in range(_MOST_ANCESTORS * 3):
-            if not pending:
-                break
-            one = pending.pop()
-            if turn and one.bare != cls:  # A shared base comes after all that derive from it.
-                found[one.bare] = found.pop(one.bare, one)
-            if one.kind == "class":
-                bases = substituted_each(self.shape(one).bases, self.bound(one))
-                pending += reversed([each for base in bases for each in self.expanded(base)])
-        return tuple(one if one.kind == "class" else UNKNOWN for one in found.values() if one != OBJECT)
+        # Each ancestor with the arguments that it is first reached with.
+        applied = {cls: cls._replace(args=tuple((variable,) for variable in self.shape(cls).variables))}
+
+        def bases_of(bare: Type) -> list[Type]:
+            written = self.shape(bare).bases if bare.kind == "class" else ()
+            unions = substituted_each(written, self.bound(applied[bare])) if written else ()
+            bases = [base for union in unions for base in self.expanded(union) if base != OBJECT]
+            return [applied.setdefault(base.bare, base).bare for base in bases]
+
+        ancestors = calculate_mro(cls, bases_of)[1:]
+        return tuple(applied[bare] if bare.kind == "class" else UNKNOWN for bare in ancestors)
 
     def bound(self, cls: Type) -> Bound:
         """What a class's variables stand for."""

@@ -18,6 +18,7 @@ from liftls.analysis.inputs import (
     members,
 )
 from liftls.analysis.library import words
+from liftls.analysis.star_imports import star_imports, star_sources
 from liftls.analysis.types import reading, terms
 from liftls.analysis.types.stubs import VARIABLE_MAKERS, Library, library_for, module
 from liftls.analysis.types.terms import UNSEEN, Kind, Member, Parameter, Shape, Signature, Type, Union
@@ -59,7 +60,7 @@ def imported(db: Database, wanted: tuple[str, str]) -> Type | None:
 @Query
 def has_blind_star(db: Database, path: str) -> bool:
     """Whether an `import *` that we cannot see into might bind any name."""
-    sources = (imported(db, (path, one)) for one in names.star_imports(db, path))
+    sources = (imported(db, (path, one)) for one in star_imports(db, path))
     library = library_of(db, path)
     return any(not one or not (one.is_own or library.file_of(one.home)) for one in sources)
 
@@ -101,9 +102,9 @@ class _Finder:
             return own(name, path, "class" if names.is_class(self._db, names.Ref(name, path)) else "function")
         if bindings:
             return own(name, path, _kind(name, bindings))
-        for source in names.star_imports(self._db, path):
-            holder = self.imported(path, source)
-            is_seen = holder and (holder.is_own or library_of(self._db, self._path).file_of(holder.home))
+        for source, is_own in star_sources(self._db, path, name):
+            holder = own("", source, "module") if is_own else self.imported(path, source)
+            is_seen = holder and (is_own or library_of(self._db, self._path).file_of(holder.home))
             if holder and is_seen and (found := self.step(holder, name)):
                 return found
         return None

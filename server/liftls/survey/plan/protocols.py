@@ -79,7 +79,7 @@ class Protocols(Value):
 def _members(ground: Ground, cls: Key) -> dict[str, View]:
     """By name, the method, or else the scope that sets the attribute. The nearest class wins."""
     found: dict[str, View] = {}
-    for one in names.lineage_wide(ground.db, names.Ref(cls.name, cls.path)):
+    for one in names.mro_wide(ground.db, names.Ref(cls.name, cls.path)):
         keys = inputs.keys(ground.db, one.path) if one.path and inputs.is_loaded(ground.db, one.path) else ()
         views = [
             View(ground.db, key)
@@ -100,13 +100,13 @@ def _binds_function(view: View, name: str) -> bool:
 
 
 def _misfits(ground: Ground, protocol: Key, wanted: dict[str, View], cls: Key) -> Iterator[Finding]:
-    own, lineage = _members(ground, cls), names.lineage_wide(ground.db, names.Ref(cls.name, cls.path))
+    own, mro = _members(ground, cls), names.mro_wide(ground.db, names.Ref(cls.name, cls.path))
     for name, declared in wanted.items():
         found, is_method = own.get(name), declared.scope.kind is ScopeKind.FUNCTION
         is_inherited = bool(found and found.key == declared.key)
         if is_inherited and not _only_declares(declared, name):
             continue
-        slots = (inputs.Slot(one.path, one.name, name) for one in lineage if one.path)
+        slots = (inputs.Slot(one.path, one.name, name) for one in mro if one.path)
         if any(one.how == "attribute" for slot in slots for one in inputs.members(ground.db, slot)):
             continue
         if (
@@ -128,8 +128,8 @@ def _only_declares(view: View, name: str) -> bool:
         return all(one.value is None for one in view.scope.bindings[name])
     if names.has_decorator(view.definition, "abstractmethod"):
         return True
-    lineage = names.lineage_wide(view.db, names.Ref(view.definition.owner or "", view.key.path))
-    in_protocol = any(one.name.endswith(".Protocol") and not one.path for one in lineage)
+    mro = names.mro_wide(view.db, names.Ref(view.definition.owner or "", view.key.path))
+    in_protocol = any(one.name.endswith(".Protocol") and not one.path for one in mro)
     return view.scope.is_placeholder and (
         in_protocol or any(map(code.is_unimplemented, view.scope.statements))
     )

@@ -12,6 +12,7 @@ from liftls.analysis.inputs import MODULE, Definition, Member, Slot
 from liftls.analysis.names import Chain
 from liftls.analysis.outline import Outline
 from liftls.analysis.sql.text import looks_like_sql
+from liftls.analysis.star_imports import star_imports
 from liftls.lift import lift_unit
 from liftls.model import code
 from liftls.model.facts import Key, Place, Scope, ScopeKind
@@ -125,7 +126,7 @@ class _Reader:
                 found.bases[key] = names.class_bases(db, key)
         found.members = outline.members
         found.chains = {slot: names.slot_chain(db, slot) for slot in outline.members}
-        found.stars = names.star_imports(db, self._path)
+        found.stars = star_imports(db, self._path)
         return found
 
     def _line(self, offset: int) -> int:

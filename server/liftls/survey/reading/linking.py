@@ -12,6 +12,7 @@ from liftls.analysis import inputs, modules, names
 from liftls.analysis.inputs import FileContext, Slot
 from liftls.analysis.modules import PACKAGE
 from liftls.analysis.names import CALL, Chain, Ref
+from liftls.analysis.star_imports import star_imports
 from liftls.model.facts import Key
 from liftls.survey.model import Import
 from liftls.survey.reading.answers import Answers
@@ -41,7 +42,7 @@ class Linker:
                 inputs.members: lambda slot: self._of(slot.path).members.get(slot, ()),
                 names.slot_chain: lambda slot: self._of(slot.path).chains.get(slot),
                 names.class_bases: lambda key: self._of(key.path).bases.get(key),
-                names.star_imports: lambda path: self._of(path).stars,
+                star_imports: lambda path: self._of(path).stars,
                 modules.imported: self._imported,
             }
         )
@@ -145,7 +146,7 @@ class Linker:
         elif chain.root == "slot" and not namespace:
             ref, steps = Ref("", path), (name, *steps)
         elif chain.root == "super":
-            ref = next(iter(names.lineage_wide(db, Ref(name, path))[1:]), None)
+            ref = next(iter(names.mro_wide(db, Ref(name, path))[1:]), None)
         else:
             ref = names.follow_wide(db, chain._replace(steps=()))
         keys: list[Key] = []
@@ -179,8 +180,8 @@ class Linker:
         return ref is not None and ref.path is None and CALL not in ref.name
 
     def ancestors(self, cls: Key) -> tuple[Key | str, ...]:
-        lineage = names.lineage_wide(self._db, Ref(cls.name, cls.path))[1:]
-        return tuple(Key(one.path, one.name) if one.path else one.name for one in lineage)
+        mro = names.mro_wide(self._db, Ref(cls.name, cls.path))[1:]
+        return tuple(Key(one.path, one.name) if one.path else one.name for one in mro)
 
 
 _NOTHING = Reading("")

@@ -1,0 +1,1 @@
+"""Questions about Python that every analysis asks, each with one answer."""
