@@ -8,7 +8,7 @@ we cannot follow, the walk stops, as that may well be the check that rules the f
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from liftls.analysis.constants import UNKNOWN, evaluate, truth
@@ -76,12 +76,28 @@ def _failures(view: View) -> Iterator[Failure]:
     picks = any(call.name in ("max", "min", "choice", "pop") for call in view.scope.calls) or any(
         type(node) is code.Index and evaluate(node.index) in (0, -1) for node in nodes
     )
+    statements: list[_Statement] = []
     for param in view.params:
         if param.name in view.scope.uses and not view.scope.captures(param.name):
             for witness in _witnesses(param, divides, picks):
+                statements = statements or [_described(view, statement) for statement in view.scope.body]
                 walk = _Walk(view, param, witness)
-                walk.run()
+                walk.run(statements)
                 yield from walk.found[:1]
+
+
+class _Statement(NamedTuple):
+    node: code.Stmt
+    # The variables that it reads or binds. None if the function may end in it.
+    variables: set[str] | None
+
+
+def _described(view: View, statement: code.Stmt) -> _Statement:
+    parts = list(code.walk(statement))
+    ends = code.Return | code.Raise | code.Assert | code.While | code.Import
+    if any(isinstance(part, ends) or (isinstance(part, code.Stmt) and view.exits(part)) for part in parts):
+        return _Statement(statement, None)
+    return _Statement(statement, {part.id for part in parts if isinstance(part, code.Name)})
 
 
 def _admits_none(param: code.Param) -> bool:
@@ -125,7 +141,7 @@ class _Walk(Flow[Known]):
         self._witness = witness
         self.found: list[Failure] = []
 
-    def run(self) -> None:
+    def run(self, statements: Sequence[_Statement]) -> None:
         state: Known | None = {self._param.name: _VALUES[self._witness]}
         for clause in self.view.scope.clauses:
             if clause.role == "precondition" and clause.form in ("docstring", "decorator"):
@@ -133,7 +149,9 @@ class _Walk(Flow[Known]):
                 if test and clause.form == "decorator" and "_" in code.names_in(test):
                     test = parse_expression(without_deal_prefix(self.view.text(test)))
                 state = self.assume(test, True, state) if test and state else None
-        self.block(self.view.scope.body, state)
+        for statement, variables in statements:
+            if state is not None and (variables is None or not variables.isdisjoint(state)):
+                state = self.block((statement,), state)
 
     def join(self, a: Known, b: Known) -> Known:
         return {

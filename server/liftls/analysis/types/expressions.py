@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from liftls.analysis.constants import evaluate
@@ -51,9 +52,20 @@ class Typer:
         self.state = {**before, **joined} if joined else before
 
     def bind(self, name: str, node: code.Node, value: Guess) -> None:
-        kept = {key: one for key, one in self.state.items() if not key.startswith(f"{name}.")}
-        self.state = {**kept, name: value}
         self.assigned[name, node] = value
+        # The state is copied at each step, so it has no place for a variable that is never read.
+        scope = self.scene.view.scope
+        if name.partition(".")[0] not in scope.uses and len(scope.bindings.get(name, ())) == 1:
+            return
+        kept = self.state
+        if name in self._holders:
+            kept = {key: known for key, known in kept.items() if not key.startswith(f"{name}.")}
+        self.state = {**kept, name: value}
+
+    @cached_property
+    def _holders(self) -> set[str | None]:
+        """The dotted names whose attributes may be in the state."""
+        return {code.dotted(node.value) for node in self.scene.view.scope.nodes if type(node) is code.Attr}
 
     def unpack(
         self, target: code.Expr, value: Guess, assign: Callable[[code.Expr, Guess], None] | None = None
