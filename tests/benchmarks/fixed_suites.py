@@ -1,4 +1,4 @@
-"""Apply the safe fills to published packages, and see that their own tests end as they did before.
+"""Apply `fix --unsafe` to published packages, and see that their own tests end as they did before.
 
 It downloads each source distribution with pip, and runs its tests in a fresh environment.
 """
@@ -19,7 +19,7 @@ def compared(original, interpreter, scratch):
     root = shutil.copytree(original, scratch / original.name)
     tests = [interpreter, "-m", "pytest"]
     before = timed(tests, root)[2]
-    fix = [sys.executable, "-m", "liftls", "fix", "--format", "json"]
+    fix = [sys.executable, "-m", "liftls", "fix", "--unsafe", "--format", "json"]
     fixed = json.loads(subprocess.run(fix, cwd=root, stdout=subprocess.PIPE, check=True).stdout)["files"]
     after = timed(tests, root)[2]
     return {
