@@ -21,6 +21,10 @@ API = "import fastapi\nfrom fastapi.testclient import TestClient\n\napp = fastap
 
 DOCSTRINGS = {
     "printed": {"main.py": POUR + "print(pour.__doc__)\n"},
+    "named like an attribute of a library": {
+        "tank.py": POUR.replace("pour", "modules"),
+        "main.py": "import tank\nprint(tank.modules.__doc__)\n",
+    },
     "printed in an f-string": {"main.py": POUR + "print(f'usage: {pour.__doc__}')\n"},
     "printed by another file": {"tank.py": POUR, "main.py": "import tank\nprint(tank.pour.__doc__)\n"},
     "imported under another name": {

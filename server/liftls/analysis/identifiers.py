@@ -44,11 +44,15 @@ _TO_SPACES = bytes(32 if byte < 128 and not re.match(r"[\w(.]", chr(byte)) else 
 _ONLY_AS = {
     "__doc__": re.compile(r"""__doc__(?<=[."']__doc__)(?!\s*=[^=])"""),
     "__dict__": re.compile(r"__dict__(?<!self\.__dict__)"),
-    "annotation": re.compile(r"\.annotation\b"),
-    "modules": re.compile(r"(?:getattr|dir|vars|getmembers)\(sys\.modules\[(?!__name__)"),
     "eval(": re.compile(r"eval\((?<![\w.]eval\()(?<!def eval\()"),
     "help(": re.compile(r"help\((?<![\w.]help\()(?<!def help\()"),
     "getattr(": re.compile(r"""getattr\((?![^,()]*+(?:\([^()]*+\))?[^,()]*+,\s*["']\w+["']\s*[,)])"""),
+}
+# Idioms that count as words of their own, each with an identifier that it needs.
+_IDIOMS = {
+    ".annotation": ("annotation", re.compile(r"\.annotation\b")),
+    "modules[__name__]": ("modules", re.compile(r"modules\[__name__\]")),
+    "sys.modules": ("modules", re.compile(r"(?:getattr|dir|vars|getmembers)\(sys\.modules\[(?!__name__)")),
 }
 # A wrapper that takes over a function's docstring or annotations does nothing with them.
 _COPY = re.compile(
@@ -71,8 +75,7 @@ def identifiers_in(text: str) -> frozenset[str]:
     found.update(f"import {name}.*" for name in _STAR_IMPORT.findall(imports))
     if _IN_TEMPLATE.search(text):
         found.add("__doc__")
-    if "modules[__name__]" in code:
-        found.add("modules[__name__]")
+    found |= {idiom for idiom, (word, pattern) in _IDIOMS.items() if word in found and pattern.search(code)}
     return frozenset(map(sys.intern, found))
 
 
