@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import forked
+from harness.cases import read_project
 from liftls.engine import fills
 from liftls.engine.projects import Projects
 from liftls.engine.specs import spec_of
@@ -61,7 +61,7 @@ FOREIGN_IR = {
 
 def context(name="sample.py", **settings):
     project = Projects([NOWHERE], settings).of(NOWHERE)
-    assert not project.mistakes
+    assert not project.mistakes, project.mistakes
     return project.context(NOWHERE / name)
 
 
@@ -81,6 +81,19 @@ def analyse(source, name="sample.py", finalized=None, doomed="", layers="", **se
     return workspace, workspace.analyse(name, source, given)
 
 
+def analyse_project(root, files, **settings):
+    """Write a project, and analyse its Python files in one workspace."""
+    projects = Projects([write(root, files)], settings)
+    workspace, analyses = Workspace(lambda: projects), {}
+    for name, text in files.items():
+        if name.endswith(".py"):
+            path = root / name
+            project = projects.of(path.parent)
+            assert not project.mistakes, project.mistakes
+            analyses[name] = workspace.analyse(str(path), text, project.context(path))
+    return workspace, analyses
+
+
 def lift(source, label=None, dedent=True):
     workspace, analysis = analyse(textwrap.dedent(source) if dedent else source)
     assert not analysis.problems
@@ -88,9 +101,18 @@ def lift(source, label=None, dedent=True):
     return spec_of(workspace, analysis, key, "sample.py")
 
 
+def best_fill(workspace, analysis, hole):
+    """The value of the first fill that an editor would offer, or False."""
+    offers = fills.offers(workspace, analysis, hole)
+    return offers[0].fill.value if offers else False
+
+
 def take_fills(source, name="sample.py", **settings):
+    return text_after_fills(*analyse(source, name, **settings))
+
+
+def text_after_fills(workspace, analysis):
     """The text after taking every hole's best fill, one at a time, as in an editor."""
-    workspace, analysis = analyse(source, name, **settings)
     for _ in range(30):
         offers = (offer for hole in analysis.reported() for offer in fills.offers(workspace, analysis, hole))
         if (offer := next(offers, None)) is None:
@@ -108,9 +130,7 @@ def write(root, files):
 
 def project(name):
     """The files of a sample project with errors and resources across modules."""
-    text = (Path(__file__).parent / f"errors/projects/{name}.txt").read_text()
-    _, *parts = re.split(r"^=== (.*)\n", text, flags=re.M)
-    return dict(zip(parts[::2], parts[1::2], strict=True))
+    return read_project(Path(__file__).parent / f"errors/projects/{name}.md")
 
 
 def run(root, *arguments):

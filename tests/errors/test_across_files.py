@@ -1,24 +1,20 @@
-"""Exceptions and resources across files.
-
-Each file in projects/ is a model-labelled project. A line that must be reported ends in a comment
-with the fill of each hole, or `no fill`; any other finding fails the test.
-"""
+"""Exceptions and resources across files. Each file in projects/ is a model-labelled project."""
 
 import random
-import re
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
+from harness.cases import each_case
+from harness.running import Program
 from liftls import Sessions
-from liftls.engine import fills
 from liftls.engine.projects import Projects
 from liftls.engine.records import hole_record
 from liftls.engine.workspace import Workspace
 from support import LIFTLS, project, write
 from wire import Wire
 
-RULES = {"exceptions": "undocumented-exception", "resources": "unclosed-resource"}
 CHECK = "def check(n):\n    if n < 0:\n        raise ValueError(n)\n"
 CALLER = 'from checks import check\n\ndef pour(litres):\n    """Pour."""\n    check(litres)\n'
 
@@ -39,24 +35,9 @@ class Editor:
         return [hole_record(analysis, hole, name) for hole in analysis.reported()]
 
 
-@pytest.mark.parametrize("name", RULES)
-def test_the_marked_lines_are_reported_with_their_fills(tmp_path, name):
-    marked = project(name)
-    files = {path: re.sub("  # .*", "", text) for path, text in marked.items()}
-    editor, found = Editor(tmp_path, files, RULES[name]), set()
-    for path, text in files.items():
-        analysis = editor.analyse(path, text)
-        for hole in analysis.reported():
-            offers = fills.offers(editor.workspace, analysis, hole)
-            line = analysis.lines.position(analysis.span(hole.place)[0])[0]
-            found.add((path, line, offers[0].fill.value if offers else "no fill"))
-    expected = {
-        (path, n, fill)
-        for path, text in marked.items()
-        for n, line in enumerate(text.split("\n"))
-        for fill in filter(None, line.partition("  # ")[2].split(" | "))
-    }
-    assert (found - expected, expected - found) == (set(), set())
+@each_case(Path(__file__).parent / "projects", uses={"settings", "hole"})
+def test_the_marked_lines_are_reported_with_their_fills(case, expect, tmp_path_factory):
+    expect.marks(Program(case, tmp_path_factory).holes())
 
 
 def test_evidence_leads_through_the_other_files(tmp_path):
@@ -144,7 +125,7 @@ def test_a_save_reaches_callers_in_other_files_only_if_it_matters_to_them(tmp_pa
     assert after("def check(n):\n    print(n, n)\n") == (0, 0)
 
 
-@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize("name", ["exceptions", "resources"])
 def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, name):
     files, chance = project(name), random.Random(0)
     warm, names = Editor(tmp_path, files, defers=True), [one for one in files if len(files[one]) > 200]

@@ -1,23 +1,21 @@
 """Each fill is run: it keeps the function's result, and releases what was left open.
 
-A case in releases.txt starts with its name, the call to watch, and a test of `it`, the last thing
-that this call gave. After `---` stands some text of the fill.
+In releases.md, `watch` names the call that acquires something, and `released` is a test of `it`, the last
+thing that this call gave. `fill-has` is some text of the fill.
 """
 
 import asyncio
 import importlib
 import inspect
 import os
-import re
 import sys
 import types
 from pathlib import Path
 
 import pytest
 
+from harness.cases import each_case
 from support import analyse, take_fills
-
-CASES = re.split(r"^=== ", (Path(__file__).parent / "releases.txt").read_text(), flags=re.M)[1:]
 
 
 class Session:
@@ -70,17 +68,15 @@ def outcome(source, watched, test, folder):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.partition(" |")[0])
+@each_case(Path(__file__).with_name("releases.md"), uses={"watch", "released", "fill-has"})
 def test_a_fill_keeps_the_result_and_releases_the_handle(case, tmp_path, monkeypatch):
-    header, _, body = case.partition("\n")
-    _, watched, test = header.split(" | ")
-    source, _, expected = body.partition("--- ")
+    source, watched, test = case.source, case.options["watch"], case.options["released"]
     monkeypatch.setitem(sys.modules, "aiohttp", types.SimpleNamespace(ClientSession=Session))
     filled = take_fills(source, select="unclosed-resource")
 
     result, is_released = outcome(source, watched, test, tmp_path / "before")
     assert not is_released
-    assert expected.strip() in filled
+    assert case.options["fill-has"] in filled
     assert outcome(filled, watched, test, tmp_path / "after") == (result, True)
 
 

@@ -1,33 +1,18 @@
-"""Each file in corpus/ is a model-labelled project.
+"""Each file in corpus/ is a model-labelled project, checked from the command line in the strict profile."""
 
-`=== path` starts a file, and `# hole: CODE` marks a line that the strict profile must report. Any
-other finding fails the test. `# missed: CODE` and `# false alarm: CODE` mark known limits.
-"""
-
-import re
 from pathlib import Path
 
-import pytest
-
+from harness.cases import Mark, each_case
 from support import ask, write
 
-MARK = re.compile(r"  # (hole|missed|false alarm): ([a-z, -]+)$", re.MULTILINE)
+
+def result_of(hole):
+    fill = hole["fills"][0]["value"] if hole["fills"] else False
+    return hole["path"], hole["line"], Mark("hole", hole["code"], hole["message"], fill)
 
 
-@pytest.mark.parametrize(
-    "file", sorted((Path(__file__).parent / "corpus").glob("*.txt")), ids=lambda one: one.stem
-)
-def test_the_marked_lines_and_no_others_are_reported(file, tmp_path):
-    _, *parts = re.split(r"^=== (.*)\n", file.read_text(), flags=re.MULTILINE)
-    files = dict(zip(parts[::2], parts[1::2], strict=True))
-    expected = {
-        (name, text.count("\n", 0, mark.start()) + 1, code)
-        for name, text in files.items()
-        for mark in MARK.finditer(text)
-        for code in mark[2].split(", ")
-        if mark[1] != "missed"
-    }
-    write(tmp_path, {name: MARK.sub("", text) for name, text in files.items()})
-    report = ask(tmp_path, "check", "--profile", "strict", "--select", "security")
+@each_case(Path(__file__).parent / "corpus", uses={"hole", "missed", "false alarm"})
+def test_the_marked_lines_and_no_others_are_reported(case, expect, tmp_path):
+    report = ask(write(tmp_path, case.files), "check", "--profile", "strict", "--select", "security")
     assert report["errors"] == []
-    assert {(one["path"], one["line"], one["code"]) for one in report["holes"]} == expected
+    expect.marks(map(result_of, report["holes"]))

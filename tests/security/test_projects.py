@@ -1,11 +1,11 @@
 """Flows across files, the user's own models, bounds, and sessions."""
 
 import random
-import re
 from pathlib import Path
 
 import pytest
 
+from harness.cases import read_project
 from liftls import Sessions
 from liftls.engine.projects import Projects
 from liftls.engine.records import hole_record
@@ -161,10 +161,7 @@ def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, s
             assert not any("bug" in message for _, message in analysis.problems)
             yield [hole_record(analysis, hole, name) for hole in analysis.reported()]
 
-    _, *parts = re.split(
-        r"^=== (.*)\n", (Path(__file__).parent / "corpus/aiohttp_app.txt").read_text(), flags=re.M
-    )
-    files = dict(zip(parts[::2], parts[1::2], strict=True))
+    files = read_project(Path(__file__).parent / "corpus/aiohttp_app.md")
     projects, chance = Projects([write(tmp_path, files)], {"select": "security"}), random.Random(seed)
     names, warm = [name for name in files if files[name].strip()], Workspace(lambda: projects, defers=True)
     for _ in range(8):

@@ -1,8 +1,8 @@
-import re
 from pathlib import Path
 
 import pytest
 
+from harness.cases import read_project
 from liftls.engine.projects import Projects
 from liftls.survey.measuring import measure
 from liftls.survey.records import record
@@ -12,8 +12,7 @@ from support import write
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
     """A project with known faults, and with code that only looks like them."""
-    _, *parts = re.split(r"(?m)^=== (.*)\n", Path(__file__).with_name("planted.txt").read_text())
-    return write(tmp_path_factory.mktemp("planted"), dict(zip(parts[::2], parts[1::2], strict=True)))
+    return write(tmp_path_factory.mktemp("planted"), read_project(Path(__file__).with_name("planted.md")))
 
 
 @pytest.fixture

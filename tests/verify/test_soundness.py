@@ -1,24 +1,21 @@
 """Programs that invite a false verdict, each run in CPython with the real icontract and deal.
 
-In `soundness.txt`, a case opens with `=== verdict: title` and is the module `app`; `--- name` opens another
-file. The verdict is that of the last postcondition of `f`. A `# fails:` line is an expression that must be
-false or raise once all files are imported, which shows that `proved` would be wrong. A `# holds:` line must
-be true.
+In soundness.md, `verdict` is that of the last postcondition of `f` in app.py. `fails` is an expression that
+must be false or raise once all files are imported, which shows that `proved` would be wrong. `holds` is one
+that must be true.
 """
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from harness.cases import each_case, read_cases
 from support import ask, write
 
-CASES = re.findall(
-    r"=== (\w+): (.*)\n((?:(?!===).*\n)*)", Path(__file__).with_name("soundness.txt").read_text("utf-8")
-)
+CASES = Path(__file__).with_name("soundness.md")
 # Each case gets a process of its own, since some replace builtins.
 ORACLE = """
 import deal, icontract, json, os, sys
@@ -37,22 +34,18 @@ for folder, modules, expression in json.load(sys.stdin):
 """
 
 
-def files_of(text):
-    app, *rest = re.split(r"(?m)^--- (.*)\n", text)
-    return {"app.py": app, **dict(zip(rest[::2], rest[1::2], strict=True))}
-
-
-def claim_of(text):
-    return re.search(r"# (holds|fails): (.*)", text).groups()
+def claim_of(case):
+    (claim,) = case.options.keys() & {"holds", "fails"}
+    return claim
 
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    root, orders = tmp_path_factory.mktemp("soundness"), []
-    for number, (_, _, text) in enumerate(CASES):
-        files = files_of(text)
-        modules = [name.removesuffix(".py") for name in files if "/" not in name]
-        orders.append((str(write(root / str(number), files)), modules, claim_of(text)[1]))
+    """By each case's name: its row in the results of one `verify` of all cases, and what CPython does."""
+    root, orders, cases = tmp_path_factory.mktemp("soundness"), [], read_cases(CASES)
+    for number, case in enumerate(cases):
+        modules = [name.removesuffix(".py") for name in case.files if "/" not in name]
+        orders.append((str(write(root / str(number), case.files)), modules, case.options[claim_of(case)]))
     ran = subprocess.run(
         [sys.executable, "-B", "-c", ORACLE],
         input=json.dumps(orders),
@@ -62,16 +55,17 @@ def outcomes(tmp_path_factory):
     )
     results = ask(write(root, {}), "verify")["results"]
     verdicts = {row["path"]: row for row in results if row["function"].rpartition(".")[2] == "f"}
-    return [(verdicts.get(f"{n}/app.py"), truth) for n, truth in enumerate(ran.stdout.splitlines())]
+    truths = zip(cases, ran.stdout.splitlines(), strict=True)
+    return {case.name: (verdicts.get(f"{n}/app.py"), truth) for n, (case, truth) in enumerate(truths)}
 
 
-def test_each_verdict_agrees_with_what_the_program_does(outcomes):
-    wrong = [
-        (title, truth, row and row["verdict"], row and row["reason"])
-        for (verdict, title, text), (row, truth) in zip(CASES, outcomes, strict=True)
-        if not row or (row["verdict"], truth) != (verdict, claim_of(text)[0]) or "bug" in row["reason"]
-    ]
-    assert wrong == []
+@each_case(CASES, uses={"verdict", "holds", "fails"})
+def test_a_verdict_agrees_with_what_the_program_does(case, expect, outcomes):
+    row, truth = outcomes[case.name]
+    assert truth == claim_of(case)
+    assert row, "app.py has no `f` with a postcondition"
+    expect.option("verdict", row["verdict"], row["reason"])
+    assert "bug" not in row["reason"]
 
 
 def test_a_search_that_was_cut_short_proves_nothing(tmp_path):

@@ -1,35 +1,32 @@
 import pickle
-import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from generated import Oracle, compare
+from harness.cases import each_case
 from liftls.engine import solving
 from liftls.verify import proving
 from support import analyse
 
-CASES = re.findall(
-    r"=== (\w+): (.*)\n((?:(?!===).*\n)*)", Path(__file__).with_name("verdicts.txt").read_text()
-)
 
-
-def verdict_on(source):
+def verdict_on(source, function="f"):
     workspace, analysis = analyse(source, select="conflicting-spec")
-    job = pickle.loads(pickle.dumps(solving.job_for(workspace.db, analysis.function("f"))))
+    job = pickle.loads(pickle.dumps(solving.job_for(workspace.db, analysis.function(function))))
     return solving.run(job).verdicts[0]
 
 
-@pytest.mark.parametrize(("truth", "source"), [pytest.param(one[0], one[2], id=one[1]) for one in CASES])
-def test_a_function_of_known_truth_gets_its_verdict(truth, source, monkeypatch):
+@each_case(Path(__file__).with_name("verdicts.md"), uses={"verdict", "function"})
+def test_a_function_of_known_truth_gets_its_verdict(case, expect, monkeypatch):
+    truth = case.options["verdict"]
     if truth == "unknown":  # Long unrolling would only use up the allowance.
         monkeypatch.setattr(proving, "_BOUNDS", (3,))
-    verdict = verdict_on(source)
-    assert verdict.status == truth, verdict.reason
+    verdict = verdict_on(case.source, case.options.get("function", "f"))
+    expect.option("verdict", verdict.status, verdict.reason)
     assert "bug" not in verdict.reason
     if truth == "refuted":
-        assert Oracle(source).replays(verdict)
+        assert Oracle(case.source).replays(verdict)
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
