@@ -26,7 +26,7 @@ function side(change: Change, which: "before" | "after"): vscode.Uri {
 
 /** A picker that listed the fills would hide the diff, so they get an editor below it. */
 async function showBelow(title: string, lines: string[]): Promise<void> {
-  const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${title} fills` });
+  const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${title} (the fills)` });
   texts.set(uri.toString(), lines.join("\n"));
   await vscode.commands.executeCommand("workbench.action.newGroupBelow");
   await vscode.window.showTextDocument(uri);

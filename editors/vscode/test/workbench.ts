@@ -20,6 +20,8 @@ const ENTRY = path.join(CODE_SERVER, "share/code-server/out/node/entry.js");
 const PATIENCE = 60_000;
 
 const SETTINGS = {
+  // So that a test can change a file behind the back of the Holes view.
+  "files.watcherExclude": { "**/broken.py": true },
   "workbench.startupEditor": "none",
   "workbench.colorTheme": "Light Modern",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -195,8 +197,17 @@ export class Workbench {
   }
 
   async quickFix(title: string): Promise<void> {
-    await this.page.keyboard.press("Control+.");
     const row = this.page.locator(".action-widget .monaco-list-row.action", { hasText: title }).first();
+    // VS Code drops a request for actions when new diagnostics arrive.
+    await until(`the action ${title}`, async () => {
+      await this.page.keyboard.press("Control+.");
+      const isShown = await row.waitFor({ timeout: 10_000 }).then(
+        () => true,
+        () => false,
+      );
+      if (!isShown) await this.page.keyboard.press("Escape");
+      return isShown;
+    });
     const box = await row.boundingBox();
     assert.ok(box);
     // The widget ignores clicks until the mouse has moved.
