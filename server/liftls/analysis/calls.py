@@ -131,3 +131,11 @@ def call_sites(db: Database, key: Key) -> list[tuple[View, code.Call]] | None:
             if callee == key and isinstance(call, code.Call):
                 sites.append((view, call))
     return sites
+
+
+def passed_for(view: View, value: code.Expr) -> Iterator[tuple[View, code.Expr]]:
+    """If a value is a parameter, what the calls in the file pass for it, each with its caller."""
+    if isinstance(value, code.Name) and any(param.name == value.id for param in view.scope.params):
+        for caller, call in call_sites(view.db, view.key) or ():
+            if given := caller.arguments(call, view.key).get(value.id):
+                yield caller, given

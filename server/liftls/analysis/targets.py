@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from liftls.analysis import modules, names
-from liftls.analysis.inputs import Slot, definitions
+from liftls.analysis.inputs import MOST_FILES_SEARCHED, Slot, definitions, files_with, is_loaded, keys
 from liftls.analysis.names import CALL, Chain, Ref
 from liftls.analysis.view import View, property_behind
 from liftls.memo import Database, Query
@@ -89,10 +89,29 @@ def call_targets(db: Database, key: Key) -> Mapping[code.Call, Ref | None]:
 
 def function_of(view: View, call: code.Call) -> Key | None:
     """The function that a call runs; for a class, its `__init__`."""
-    ref = call_targets(view.db, view.key).get(call)
+    return function_for(view.db, call_targets(view.db, view.key).get(call))
+
+
+def function_for(db: Database, ref: Ref | None) -> Key | None:
+    """The function that runs when something is called."""
     if ref is None or ref.path is None:
         return None
-    return method(view.db, ref, "__init__") if names.is_class(view.db, ref) else _function(view.db, ref)
+    return method(db, ref, "__init__") if names.is_class(db, ref) else _function(db, ref)
+
+
+def methods_named(view: View, call: code.Call) -> tuple[Key, ...]:
+    """The methods in this file and the nearest others that a call on an unknown object may run."""
+    return () if view.called(call) else _methods_named(view.db, (view.key.path, call.name))
+
+
+@Query
+def _methods_named(db: Database, wanted: tuple[str, str]) -> tuple[Key, ...]:
+    own, name = wanted
+    paths = (own, *files_with(db, (own, f"{name}("))[:MOST_FILES_SEARCHED])
+    found = (key for path in paths if is_loaded(db, path) for key in keys(db, path))
+    return tuple(
+        key for key in found if key.name.endswith(f".{name}") and _function(db, Ref(key.name, key.path))
+    )
 
 
 @Query
