@@ -3,6 +3,8 @@
 import asyncio
 import datetime
 import sqlite3
+import subprocess
+import sys
 import textwrap
 import uuid
 from contextlib import closing
@@ -15,7 +17,7 @@ import sqlalchemy
 from django.conf import settings
 from django.db.utils import ConnectionHandler
 
-from support import analyse, take_fills
+from support import analyse, run, take_fills, write
 
 HEADER = 'PATTERN = "5%"\nTABLE = "people"\nQUOTED = "O\'\'"\n'
 # How each driver's user imports it, and runs `query`.
@@ -153,6 +155,50 @@ def test_a_fraction_still_compares_with_a_column(rows, driver):
 def test_sqlite_gets_a_number_where_no_column_would_convert_text(rows, query):
     source, filled = both("sqlite3", f'f"{query}"')
     assert rows("sqlite3", filled, "4") == rows("sqlite3", source, "4") == [(6,), (8,)]
+
+
+@pytest.mark.parametrize("parameter", ["value", "value: str"])
+def test_sqlite_gets_each_spelling_of_a_number_as_that_number(rows, parameter):
+    source, filled = both("sqlite3", 'f"SELECT id FROM doubled WHERE id > {value}"', parameter)
+    for value in ("4.5", "-1", "-.5", "+4", " 4", "5e0", *([4.5, -1, 1e-9] if parameter == "value" else [])):
+        assert rows("sqlite3", filled, value) == rows("sqlite3", source, value) != []
+    assert rows("sqlite3", filled, "0 OR 1 = 1") == []
+
+
+@pytest.mark.parametrize("text", ["request.args.get('n')", "input()"])
+def test_a_callers_text_is_converted_though_it_is_declared_an_integer(rows, text):
+    source = program("sqlite3", 'f"SELECT id FROM doubled WHERE id > {value}"', "value: int")
+    source += f"from flask import request\ndef view(db):\n    return find(db, {text})\n"
+    filled = take_fills(source, select="sql-injection")
+    assert filled != source and rows("sqlite3", filled, "6") == rows("sqlite3", source, "6") == [(8,)]
+
+
+def test_the_driver_is_that_of_the_function_which_connects(tmp_path, url):
+    files = {
+        "store.py": f"import psycopg\ndef connect():\n    return psycopg.connect({url!r})\n",
+        "app.py": "import sqlite3\nfrom store import connect\ndef find(name):\n"
+        f"    return connect().execute(f\"{WHERE}name = '{{name}}'\").fetchall()\n",
+    }
+    run(write(tmp_path, files), "fix", "--unsafe", "--select", "sql-injection")
+    command = [sys.executable, "-c", 'import app; print(app.find("O\'Brien"))']
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "[(2,)]\n"
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_filled"),
+    [
+        ("class Store:\n    def execute(self, sql): ...", False),
+        ("class Store:\n    def execute(self, sql, values=()): ...", True),
+        ("class Store:\n    def execute(self, *arguments): ...", True),
+        ('find(None, input().replace("\'", "\'\'"))', False),
+        ("find(None, \"O''Brien\")", False),
+        ("find(None, 'NULL')", False),
+        ('find(None, "O\'Brien")', True),
+    ],
+)
+def test_no_fill_for_a_wrapper_that_takes_no_values_or_a_caller_that_escapes(rest, is_filled):
+    source = program("sqlite3", f"f\"{WHERE}name = '{{value}}'\"") + rest + "\n"
+    assert bool(best_fill(source)) == is_filled
 
 
 @pytest.mark.parametrize(

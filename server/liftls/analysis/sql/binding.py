@@ -31,6 +31,10 @@ _STYLES: dict[Placeholder, str] = {
     "numeric": r"(?<![:\w]):\d+",
     "dollar": r"\$\d+",
 }
+# How a value `$` outside quotes is sent without raising. SQLite takes text for a number only beside a column
+# with numeric affinity, which a query does not show.
+_COERCED = "int($) if {text}.isdecimal() else $"
+_PARSED = 'int($) if {text}.strip(" +-").isdecimal() else $ if {text}.strip(" +-.0123456789eE") else float($)'
 # The `pieces` and the `form` of a `Bound`.
 _Value = tuple[tuple[str | code.Expr, ...], tuple[str, ...]]
 
@@ -42,6 +46,8 @@ class Risk(Enum):
     CONVERTED = auto()
     # A value outside quotes is converted if it is all digits, and else left to the column's type.
     COERCED = auto()
+    # A value outside quotes is converted if it spells a number, and else sent as it is.
+    PARSED = auto()
     # The driver or the server may refuse the value's type.
     TYPED = auto()
 
@@ -53,10 +59,13 @@ class Plan(NamedTuple):
     is_sure: bool
 
 
-def plans(view: View, call: code.Call, sink: Sink) -> list[Plan]:
-    """One plan for each placeholder style that may apply; none where binding cannot be right."""
+def plans(view: View, call: code.Call, sink: Sink, is_remote: bool) -> list[Plan]:
+    """One plan for each placeholder style that may apply; none where binding cannot be right.
+
+    `is_remote` says that a client's text reaches the query, whatever its variables are declared as.
+    """
     try:
-        query = _Query(view, call, sink)
+        query = _Query(view, call, sink, is_remote)
     except Unclear:
         return []
     found = []
@@ -69,8 +78,8 @@ def plans(view: View, call: code.Call, sink: Sink) -> list[Plan]:
 class _Query:
     """A call's query, as far as it reads the same for every driver."""
 
-    def __init__(self, view: View, call: code.Call, sink: Sink) -> None:
-        self.view, self.call, self.sink = view, call, sink
+    def __init__(self, view: View, call: code.Call, sink: Sink, is_remote: bool) -> None:
+        self.view, self.call, self.sink, self.is_remote = view, call, sink, is_remote
         first = call.args[0] if call.args else None
         if sink.binds is None or not first or first.value is not call.argument(0, *sink.keywords):
             raise Unclear
@@ -176,6 +185,8 @@ class _Binder:
                 is_movable = slot.is_plain and values.is_stable(view, slot.value, query.call)
                 if not is_movable or values.may_be_sql(view, slot.value, is_bare, set()):
                     raise Unclear
+                if values.is_given_sql(view, slot.value):
+                    raise Unclear
             # A name or a number would run into a following `::type`, and a typed parameter would take it on.
             if query.text[token.end() :].startswith(":") and self._dialect.style in (
                 "named",
@@ -221,18 +232,21 @@ class _Binder:
         if isinstance(value, code.Call) and view.called(value) == "builtins.str" and len(value.args) == 1:
             value = value.args[0].value
             kind = values.type_of(view, value)
+        if kind in ("int", "float") and (self._query.is_remote or values.is_given_text(view, value)):
+            kind = ""
         is_typed = self._dialect.may_be("sql-typed-drivers")
         if is_typed and position is not Position.COUNT:
             self._risks.add(Risk.TYPED)
         if kind == "int" or (kind == "float" and self._dialect.is_surely("sql-floating-drivers")):
             return (value,), ("", "")
-        if kind not in ("", "str") or view.is_taken("int") or view.is_taken("str"):
+        if kind not in ("", "str") or any(map(view.is_taken, ("int", "float", "str"))):
             raise Unclear
         is_repeatable = isinstance(value, code.Name | code.Attr | code.Index | code.Call)
         if position is Position.COLUMN and not is_typed and is_repeatable and not values.has_effects(value):
-            self._risks.add(Risk.COERCED)
-            test = (") if ", ".isdecimal() else ") if kind else (") if str(", ").isdecimal() else ")
-            return (value,), ("int(", *test, "")
+            is_coerced = self._dialect.is_surely("sql-coercing-drivers")
+            self._risks.add(Risk.COERCED if is_coerced else Risk.PARSED)
+            form = (_COERCED if is_coerced else _PARSED).format(text="$" if kind else "str($)")
+            return (value,), tuple(form.split("$"))
         self._risks.add(Risk.CONVERTED)
         # By way of text, a fraction raises where it would be cut off.
         return (value,), ("int(", ")") if kind else ("int(str(", "))")

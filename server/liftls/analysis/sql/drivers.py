@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from liftls.analysis import targets
 from liftls.analysis.library import driver_of, words
 from liftls.analysis.roles import imports
+from liftls.analysis.signatures import signature_of
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Placeholder
+from liftls.semantic.call_binding import is_variadic
 
 # PEP 249's styles, commonest first.
 _ANY_STYLE: tuple[Placeholder, ...] = ("qmark", "format", "named", "pyformat", "numeric")
@@ -31,11 +34,24 @@ def _is_listed(name: str, trait: str) -> bool:
     return any(f"{name}.".startswith(f"{module}.") for module in words(trait))
 
 
+def _may_be_wrapper(view: View, call: code.Call) -> bool:
+    """Whether it may go to the project's own method around a driver, which takes a query and no values."""
+    for key in targets.methods_named(view, call):
+        parameters = signature_of(view.db, key).parameters
+        takes_only_text = len(parameters) == 2 and not is_variadic(parameters[1])
+        if takes_only_text and any(map(driver_of, imports(view.db, key.path))):
+            return True
+    return False
+
+
 def dialects(view: View, call: code.Call, is_marked: bool, in_use: Placeholder | None) -> list[Dialect]:
     """One for each style that may apply. `is_marked` is for SQLAlchemy's `text`."""
     imported = sorted(imports(view.db, view.key.path))
     handle = call.argument(1, "con") if view.called(call).startswith("pandas.") else call.func
-    own = view.library_name(handle).replace("()", "") if handle else ""
+    ref = targets.resolve(view, handle) if handle else None
+    own = ref.name.replace("()", "") if ref and not ref.path else ""
+    if not driver_of(own) and _may_be_wrapper(view, call):
+        return []
     names = [own] if driver_of(own) else [name for name in imported if driver_of(name)]
     is_awaited = isinstance(view.scope.parents.get(call), code.Await)
     if is_marked:  # The engine's URL chooses the driver, and the usual asynchronous one is asyncpg.

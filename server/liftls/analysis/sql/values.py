@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from liftls.analysis.calls import passed_for
 from liftls.analysis.constants import UNKNOWN, evaluate
 from liftls.analysis.library import words
 from liftls.analysis.view import View
@@ -97,6 +98,22 @@ def may_be_sql(view: View, value: code.Node, is_bare: bool, seen: set[str]) -> b
         case code.Name() | code.Attr() if isinstance(constant := view.constant(value), str):
             return _is_sql(constant, is_bare)
     return any(may_be_sql(view, part, is_bare, seen) for part in code.children(value))
+
+
+def is_given_text(view: View, value: code.Expr) -> bool:
+    """Whether a caller in the file passes a `str` for the value, whatever that is declared as."""
+    return any(type_of(caller, given) == "str" for caller, given in passed_for(view, value))
+
+
+def is_given_sql(view: View, value: code.Expr) -> bool:
+    """Whether a caller in the file passes `NULL` for the value, or text that it has quoted or escaped."""
+    return any(
+        # A plain string with a quote in it may as well be a name such as O'Brien.
+        bool(re.search("''|^'.*'$|^NULL$", given.literal_text))
+        if isinstance(given, code.Str)
+        else may_be_sql(caller, given, False, set())
+        for caller, given in passed_for(view, value)
+    )
 
 
 def _is_sql(text: str, is_bare: bool) -> bool:

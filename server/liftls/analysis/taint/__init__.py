@@ -48,6 +48,10 @@ class Flow(NamedTuple):
     arrival: Arrival
     callers: tuple[tuple[Key, code.Node, Arrival], ...] = ()
 
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.callers) or self.arrival.taint.origin is Origin.REMOTE
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:

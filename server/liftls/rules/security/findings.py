@@ -97,7 +97,7 @@ def flow_holes(
     for node, flows in sorted(by_node.items(), key=lambda item: item[0].start):
         arrivals = [one.arrival for one in flows]
         sources = list(dict.fromkeys(_source(view, one) for one in arrivals))
-        is_remote = any(one.callers or one.arrival.taint.origin is Origin.REMOTE for one in flows)
+        is_remote = any(flow.is_remote for flow in flows)
         sink = node.func if isinstance(node, code.Call) and arrivals[0].sink.calls else None
         where = view.quote(sink) if sink else "this function"
         # Only a value outside quotes can be a name. The caller that builds a query is the one to mend.

@@ -16,17 +16,19 @@ Use instead:
 The fill binds the values in the driver's placeholder style, and offers each style if the driver is
 unknown. It is unsafe, since a caller may rely on passing SQL. A value in quotes is sent as the text
 that stood there. A value outside quotes is sent as a number, and converted unless it is declared as
-one. A fill that converts can raise, as can one for a driver that checks types, such as asyncpg, so
-`fix --unsafe` takes those only with `--select sql-injection`.
+one and no caller is seen to pass text. A fill that converts can raise, as can one for a driver that
+checks types, such as asyncpg, so `fix --unsafe` takes those only with `--select sql-injection`.
 
 A table or column name cannot be bound, so it gets no fill: check it against a fixed list. Nor does
-a list, a typed literal such as `INTERVAL '...'`, DDL, or text with several statements.
+a list, a typed literal such as `INTERVAL '...'`, DDL, text with several statements, or a value
+that the function or a caller in its file has escaped.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from liftls.analysis import taint
 from liftls.analysis.sql.binding import Plan, Risk, plans
 from liftls.analysis.taint.sinks import Arrival
 from liftls.analysis.view import View
@@ -51,6 +53,10 @@ _RISKS = {
         " text, such as `1.5` or `NULL`, is a number only if the column's type makes it one, and the driver"
         " may refuse another type."
     ),
+    Risk.PARSED: (
+        "A value outside quotes is sent as an `int` or a `float` if it spells one, and otherwise as it is, so"
+        " `NULL` and `TRUE` are text. A malformed number raises, and the driver may refuse another type."
+    ),
     Risk.TYPED: (
         "The database may raise for a value of another type than it expects there, such as text for a date,"
         " or if it cannot infer one. A value may be sent as its own type, and so `None` as NULL."
@@ -65,9 +71,11 @@ def detect(view: View) -> Iterable[Hole]:
 
 
 def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    is_direct = isinstance(node, code.Call) and not any(one.via for one in arrivals)
-    options = plans(view, node, arrivals[0].sink) if is_direct and isinstance(node, code.Call) else []
-    return (_fill(view, plan) for plan in options)
+    if isinstance(node, code.Call) and not any(arrival.via for arrival in arrivals):
+        is_remote = any(
+            flow.node is node and flow.is_remote for flow in taint.findings(view.db, view.key).flows
+        )
+        yield from (_fill(view, plan) for plan in plans(view, node, arrivals[0].sink, is_remote))
 
 
 def _fill(view: View, plan: Plan) -> Fill:
