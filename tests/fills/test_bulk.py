@@ -9,7 +9,7 @@ TOKEN = 'import random\n\n\ndef make_token():\n    return "".join(random.choice(
 SHOP = {"shop/__init__.py": "", "shop/secrets.py": ""}
 MAIN = 'if __name__ == "__main__": ...\n'
 MANAGERS = """\
-import contextlib, threading
+import contextlib, functools, threading
 
 @contextlib.contextmanager
 def quietly():
@@ -49,6 +49,9 @@ def wrapped():
 def made():
     manager = contextlib.suppress(ValueError)
     return manager
+
+ignoring = functools.partial(contextlib.suppress, ValueError)
+hushed = functools.partial(quietly)
 
 class Loud:
     def __enter__(self): ...
@@ -131,6 +134,9 @@ def test_no_fill_imports_a_library_that_the_project_shadows(tmp_path, files, is_
         ("made()", "int | None", False),
         ("quietly() if text else loudly()", "int | None", False),
         ("contextlib.ExitStack() as stack, stack.enter_context(quietly())", "int | None", False),
+        ("ignoring()", "int | None", False),
+        ("hushed()", "int | None", False),
+        ("functools.partial(unknown)()", "int", False),
         ("loudly()", "int", True),
         ("Loud()", "int", True),
         ("threading.Lock()", "int", True),
@@ -145,6 +151,12 @@ def test_a_result_has_none_where_a_context_manager_swallows_exceptions(tmp_path,
     write(tmp_path, {"managers.py": MANAGERS, "app.py": app})
     (hole,) = ask(tmp_path, "check", "app.py", "--select", "missing-return-type")["holes"]
     assert (hole["fills"][0]["value"], hole["fills"][0]["safe"]) == (result, is_safe)
+
+
+@pytest.mark.parametrize(("manager", "result"), [("quietly", "int | None"), ("loudly", "int")])
+def test_a_result_has_none_where_a_decorator_swallows_exceptions(manager, result):
+    source = MANAGERS + f"@{manager}()\ndef number(text: str):\n    return int(text)\n"
+    assert f"def number(text: str) -> {result}:" in take_fills(source, select=["missing-return-type"])
 
 
 @pytest.mark.parametrize("name", ["DB_PASSWORD", "__db_password__"])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from liftls.analysis import names, standard, targets
 from liftls.analysis.constants import truth
 from liftls.analysis.exceptions.handlers import Match
@@ -26,8 +28,11 @@ def swallows_any(view: View, manager: code.Expr, steps: int = _MOST_STEPS) -> Ma
     if isinstance(manager, code.Call) and manager.name in words("suppressors"):
         return Match.YES
     ref = targets.resolve(view, manager)
+    if ref == names.Ref(f"functools.partial{names.CALL * 2}") and isinstance(manager, code.Call):
+        made = (swallows_any(*call, steps - 1) for call in _partial_calls(view, manager.func))
+        return max([Match.UNLIKELY, *made])
     if ref and ref.path is None and standard.is_standard(ref.name):
-        name = ref.name.removesuffix(names.CALL).rpartition(".")[2]
+        name = ref.name.rpartition(".")[2].partition(names.CALL)[0]
         if name in words("suppressors"):
             return Match.YES
         if name.endswith("ExitStack") and _swallows_on_stack(view.db, (view.key, steps - 1)):
@@ -38,8 +43,34 @@ def swallows_any(view: View, manager: code.Expr, steps: int = _MOST_STEPS) -> Ma
             return max(_swallows_at_exit(view.db, (end, steps - 1)) for end in ends)
         bases = (base.name for base in names.mro_wide(view.db, cls))
         return Match.YES if "contextlib.suppress" in bases else Match.UNLIKELY
-    function = targets.function_of(view, manager) if isinstance(manager, code.Call) else None
+    maker = targets.resolve(view, manager.func) if isinstance(manager, code.Call) else None
+    function = targets.function_for(view.db, maker)
     return _swallows_in_function(view.db, (function, steps - 1)) if function else Match.UNLIKELY
+
+
+def is_swallowed_by_decorator(view: View) -> bool:
+    """Whether one of the project's managers decorates the function, and so may make it return None."""
+    if not isinstance(view.scope.node, code.FunctionDef) or view.scope.is_generator:
+        return False
+    calls = (decorator for decorator in view.function.decorators if isinstance(decorator, code.Call))
+    return any(
+        (maker := targets.resolve(view, call.func)) and maker.path and swallows_any(view, call) is Match.YES
+        for call in calls
+    )
+
+
+def _partial_calls(view: View, partial: code.Expr) -> Iterator[tuple[View, code.Call]]:
+    """A call of each function that a `functools.partial` may have been made of, where that is written."""
+    values = [(view, value) for value in _sources(view, partial) or [partial]]
+    module = names.Ref("", view.key.path)
+    holder = targets.resolve(view, partial.value) if isinstance(partial, code.Attr) else module
+    name = (code.dotted(partial) or "").rpartition(".")[2]
+    if holder and (slot := names.home_of(view.db, (holder, name))):
+        for here, bindings in names.slot_bindings(view.db, slot):
+            values += [(View(view.db, here.key), value) for _, value in bindings if value]
+    for home, value in values:
+        if isinstance(value, code.Call) and (function := value.argument(0)):
+            yield home, code.Call(value.start, value.end, function, ())
 
 
 def _sources(view: View, manager: code.Expr) -> list[code.Expr]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from liftls.analysis import names
 from liftls.analysis.exceptions.handlers import Match
-from liftls.analysis.exceptions.managers import swallows_any
+from liftls.analysis.exceptions.managers import is_swallowed_by_decorator, swallows_any
 from liftls.analysis.flow import Flow, bound_names
 from liftls.analysis.types import declared, operators, terms
 from liftls.analysis.types.expressions import Typer
@@ -33,7 +33,8 @@ def walk(view: View, earlier: Earlier) -> Body:
         clues.setdefault(about, []).append(clue)
     doubt = 0.95 if walker.may_exit and end is not None and view.scope.returned else doubt
     returns = {node: one.doubted(doubt) for node, one in walker.returns.items()}
-    return Body(view.key, returns, typer.yields, end is not None, assigned, walker.scene.calls, clues)
+    falls_through = end is not None or is_swallowed_by_decorator(view)
+    return Body(view.key, returns, typer.yields, falls_through, assigned, walker.scene.calls, clues)
 
 
 def instance_of(scene: Scene) -> terms.Type:
