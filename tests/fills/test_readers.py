@@ -52,6 +52,7 @@ DOCSTRINGS = {
     "by a decorator that is named like an inert one": {
         "main.py": "def cache(function):\n    print(function.__doc__)\n@cache\n" + POUR
     },
+    "as part of its source": {"main.py": POUR + "import inspect\nprint(inspect.getsource(pour))\n"},
     "stripped": {"main.py": POUR + "print(pour.__doc__.strip())\n"},
     "in a format string": {"main.py": POUR + "print('{0.__doc__}'.format(pour))\n"},
     "mapped over a list": {"main.py": POUR + "import inspect\nprint(*map(inspect.getdoc, [pour]))\n"},
@@ -126,6 +127,9 @@ ANNOTATIONS = {
         "main.py": "import inspect, impl\ndef show(function):\n"
         "    print([p.annotation for p in inspect.signature(function).parameters.values()])\n"
         "show(impl.scale)\n",
+    },
+    "the annotations of an argument specification": {
+        "main.py": ITEM + "import inspect\nprint(inspect.getfullargspec(item).annotations)\n"
     },
     "a bound method": {
         "hints.py": HINTS,

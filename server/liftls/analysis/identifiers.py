@@ -45,6 +45,7 @@ _ONLY_AS = {
     "__doc__": re.compile(r"""__doc__(?<=[."']__doc__)(?!\s*=[^=])"""),
     "__dict__": re.compile(r"__dict__(?<!self\.__dict__)"),
     "annotation": re.compile(r"\.annotation\b"),
+    "annotations": re.compile(r"\.annotations\b"),
     "modules": re.compile(r"(?:getattr|dir|vars|getmembers)\(sys\.modules\[(?!__name__)"),
     "eval(": re.compile(r"eval\((?<![\w.]eval\()(?<!def eval\()"),
     "help(": re.compile(r"help\((?<![\w.]help\()(?<!def help\()"),
