@@ -57,6 +57,10 @@ class Resource(Model):
     # Whether code may rely on it without naming it: on a temporary file's path, a port or a session's locks.
     is_ambient: bool = False
 
+    @property
+    def is_async(self) -> bool:
+        return any(line.startswith("await ") for line in self.cleanup)
+
     def __hash__(self) -> int:
         return hash((self.noun, self.calls))
 

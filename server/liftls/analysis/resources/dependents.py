@@ -18,11 +18,12 @@ _CONTAINERS = (
 
 
 def dependents(
-    view: View, uses: Iterable[code.Node], holders: Iterable[str], lending: Lending
+    view: View, uses: Iterable[code.Node], holders: Iterable[str], lending: Lending, is_async: bool
 ) -> set[str] | None:
     """The variables, other than `holders`, that get such a value from `uses`.
 
-    None if one is returned, stored or passed on, and so may outlive the scope.
+    None if one is returned, stored or passed on, and so may outlive the scope. If the handle `is_async`,
+    its methods do their work only when they are awaited.
     """
     scope, known, found = view.scope, set(holders), set[str]()
     pending, seen = list(uses), set[code.Node]()
@@ -39,7 +40,8 @@ def dependents(
         above = scope.parents.get(parent)
         match parent:
             case code.Attr() if isinstance(above, code.Call) and above.func is parent:
-                if parent.name not in words("eager-methods") or _is_streamed(above):
+                is_deferred = is_async and not any(isinstance(o, code.Await) for o in scope.ancestors(above))
+                if parent.name not in words("eager-methods") or _is_streamed(above) or is_deferred:
                     pending.append(above)
             case code.Attr():
                 if parent.name not in words("data-attributes") and parent not in getattr(

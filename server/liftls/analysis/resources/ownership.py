@@ -117,7 +117,7 @@ class Ownership:
             is_done = self._passed(call, node, False) is not Fate.HANDED_OVER
             return is_done, self._is_view(call, node, False)
 
-        found = dependents(self._view, uses, holders, lending)
+        found = dependents(self._view, uses, holders, lending, self._kind.resource.is_async)
         return None if any(is_reachable_outside(self._view, name) for name in found or ()) else found
 
     def _is_among(self, call: code.Call, listed: str) -> bool:

@@ -28,7 +28,7 @@ def repair(view: View, one: Acquisition) -> Repair | None:
     """None where no block can hold the handle's use without changing what else the code does."""
     if one.resource.locks:
         return _holding(view, one)
-    is_async = any(line.startswith("await ") for line in one.resource.cleanup)
+    is_async = one.resource.is_async
     is_in_class = view.definition.owner and view.scope.kind is ScopeKind.STATEMENTS
     if is_in_class or view.scope.kind is ScopeKind.CLASS:
         return None  # Even a new variable would be an attribute of the class.
