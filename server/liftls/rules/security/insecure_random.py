@@ -12,13 +12,14 @@ Use instead:
     token = "".join(secrets.choice(LETTERS) for _ in range(32))
 
 The fill makes the same call on the `secrets` module. It is unsafe, since `random.seed` then has no
-effect on it. In a file that seeds the generator, it is not applied in bulk.
+effect on it. In a project that seeds the generator, it is not applied in bulk.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from liftls.analysis.inputs import files_with
 from liftls.analysis.view import View
 from liftls.model import code
 from liftls.model.changes import Replace
@@ -40,13 +41,18 @@ def detect(view: View) -> Iterable[Hole]:
     return misuse_holes(view, RULE, _ADVICE, _fills, needs_security_use=True)
 
 
+def _is_seeded(view: View) -> bool:
+    seeders, importers = (files_with(view.db, (view.key.path, word)) for word in ("seed(", "import random"))
+    return repairs.file_has(view, "seed(", "setstate(") or not set(seeders).isdisjoint(importers)
+
+
 def _fills(view: View, call: code.Call) -> Iterator[Fill]:
     module, _, name = view.called(call).rpartition(".")
     function = repairs.spelled(view, "secrets", "choice" if name == "choice" else "SystemRandom")
     if module == "random" and function:
         text = function[0] if name == "choice" else f"{function[0]}().{name}"
         # Code that seeds the generator wants the same numbers again.
-        confidence = 0.5 if repairs.file_has(view, "seed(", "setstate(") else 0.85
+        confidence = 0.5 if _is_seeded(view) else 0.85
         change = Replace(call.func.start, call.func.end, text, function[1])
         caveat = (
             "`random.seed` no longer affects it, and later calls of a seeded `random` give other numbers."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from liftls.analysis import targets
 from liftls.analysis.inputs import definition, keys
 from liftls.analysis.roles import imports
 from liftls.analysis.taint.arguments import meets
@@ -90,7 +91,7 @@ def _is_of_library(view: View, call: code.Call, repair: Repair) -> bool:
     """A method that only shares its name with the library's may lack the option, or mean something else."""
     if repair.modules:
         return not _libraries(view, call).isdisjoint(repair.modules)
-    return bool(view.called(call)) or not file_has(view, f"def {call.name}(")
+    return not targets.methods_named(view, call)
 
 
 def _option(view: View, call: code.Call, model: Misuse, repair: Repair) -> Iterator[Fill]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from liftls.analysis.calls import passed_for
 from liftls.analysis.inputs import name_parts
 from liftls.analysis.library import words
 from liftls.analysis.sql.template import Unclear, operands_of, text_of
@@ -119,13 +120,27 @@ def _is_plain(view: View, value: code.Expr) -> bool:
 
 
 def _is_one_word(view: View, value: code.Expr) -> bool:
-    """False where the code shows that a value holds several words, a pattern, or quotes of its own."""
+    """False where the code shows that a value holds several words or none, a pattern, or quotes."""
     key = value.argument(0) if isinstance(value, code.Call) else getattr(value, "index", None)
     name = key.value if isinstance(key, code.Str) else code.dotted(value)
     if not words("several-words").isdisjoint(name_parts(name or "")[-1:]):
         return False
+    if _is_optional(view, value):
+        return False
+    return _is_bare(view, value) and all(_is_bare(*passed) for passed in passed_for(view, value))
+
+
+def _is_optional(view: View, value: code.Expr) -> bool:
+    """Whether it falls back on an empty string, which adds no word until it is quoted."""
+    defaults = [param.default for param in view.params if param.name == code.dotted(value)]
+    choices = code.children(value) if isinstance(value, code.BoolOp | code.IfExp) else ()
+    return any(isinstance(node, code.Str) and node.value == "" for node in (*defaults, *choices))
+
+
+def _is_bare(view: View, value: code.Expr) -> bool:
+    """Whether nothing that it is made from has spaces, wildcards or quotes."""
     for node in splices.origins(view, value):
-        if isinstance(node, code.Call) and node.name in ("quote", "list2cmdline"):
+        if isinstance(node, code.Call) and node.name in ("quote", "list2cmdline", "repr", "dumps"):
             return False
         if (
             isinstance(node, code.Call)
