@@ -51,6 +51,7 @@ _ONLY_AS = {
 # Idioms that count as words of their own, each with an identifier that it needs.
 _IDIOMS = {
     ".annotation": ("annotation", re.compile(r"\.annotation\b")),
+    ".annotations": ("annotations", re.compile(r"\.annotations\b")),
     "modules[__name__]": ("modules", re.compile(r"modules\[__name__\]")),
     "sys.modules": ("modules", re.compile(r"(?:getattr|dir|vars|getmembers)\(sys\.modules\[(?!__name__)")),
 }
