@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from liftls.cli.interrupts import handled_by
 from liftls.cli.output import print_json, printable, shown
 from liftls.engine.tracing import trace
 
@@ -18,17 +18,14 @@ _EXIT_CODES = {"passed": 0, "failed": 1, "cancelled": 130}
 
 
 def run(command: Sequence[str], python: str | None, timeout: float | None, form: str) -> int:
-    # The tests have a process group of their own, which a signal to ours does not reach.
     cancelled = threading.Event()
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: cancelled.set())
     # The calls live until the end, so looking for garbage among them only wastes time.
     gc.disable()
     output = sys.stderr if form == "json" else sys.stdout
-    traced = trace(
-        Path.cwd(), command, python=python, timeout=timeout, is_cancelled=cancelled.is_set, output=output
-    )
+    with handled_by(lambda *_: cancelled.set()):
+        traced = trace(
+            Path.cwd(), command, python=python, timeout=timeout, is_cancelled=cancelled.is_set, output=output
+        )
     if form == "json":
         print_json(traced.record(shown))
     elif traced.status == "passed":

@@ -14,9 +14,9 @@ from typing import Literal, NamedTuple
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from liftls.engine.processes import run_bounded
 from liftls.formats.decoding import mistakes_in
 from liftls.model.errors import LiftlsError
+from liftls.process.commands import run_command
 
 Kind = Literal["BLOCKED", "FOUND", "INCONCLUSIVE", "CONTINUE"]
 
@@ -69,8 +69,12 @@ class Agent:
 
     def ask(self, prompt: str) -> Reply:
         try:
-            ended = run_bounded(
-                self.command, self.folder, self.seconds, given=prompt, most_output=_MOST_BYTES
+            ended = run_command(
+                self.command,
+                self.folder,
+                self.seconds,
+                stdin=prompt.encode(errors="replace"),
+                max_output=_MOST_BYTES,
             )
         except OSError as error:
             return Reply("", None, f"The command {self.name} cannot be run: {error.strerror}.")

@@ -10,21 +10,20 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
 from liftls.model.errors import LiftlsError
+from liftls.process.commands import TAIL_BYTES, Shutdown, run_command
 from liftls.trace.calls import Call, Value, calls_from
 
 Status = Literal["passed", "failed", "no-tests", "error", "crashed", "timeout", "cancelled"]
 
 _PLUGIN = "_liftls_tracer"
-_POLL_SECONDS = 0.1
-_GRACE_SECONDS = 2
-_TAIL_BYTES = 4000
+# An interrupt lets fixtures clean up.
+_SHUTDOWN = Shutdown(signal.SIGINT, grace_seconds=2, kills_leftovers=False)
 _BY_EXIT_CODE: dict[int, Status] = {0: "passed", 1: "failed", 5: "no-tests"}
 _PROBE = "import sys, importlib.util as u; print(*sys.version_info[:2], bool(u.find_spec('pytest')))"
 
@@ -101,15 +100,15 @@ def interpreter(named: str | None, root: Path, folder: Path) -> str:
 def _unfit(python: str) -> str | None:
     advice = "name the interpreter of your tests with `--python`"
     try:
-        done = subprocess.run(
-            [python, "-c", _PROBE], capture_output=True, stdin=subprocess.DEVNULL, timeout=60
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        done = run_command([python, "-c", _PROBE], None, 60)
+    except (OSError, ValueError) as error:
         return f"the interpreter `{python}` cannot be run ({getattr(error, 'strerror', error)}); {advice}"
-    found = re.search(rb"(\d+) (\d+) (True|False)\s*$", done.stdout)
+    if done.stopped:
+        return f"the interpreter `{python}` cannot be run ({done.stopped}); {advice}"
+    found = re.search(r"(\d+) (\d+) (True|False)\s*$", done.output)
     if not found or (int(found[1]), int(found[2])) < (3, 9):
         return f"`{python}` is not Python 3.9 or later; {advice}"
-    return None if found[3] == b"True" else f"`{python}` has no pytest; install it there, or {advice}"
+    return None if found[3] == "True" else f"`{python}` has no pytest; install it there, or {advice}"
 
 
 def run_pytest(
@@ -120,22 +119,22 @@ def run_pytest(
         scratch = Path(name)
         environment = _with_plugin(scratch, root, test_files)
         with open(scratch / "output", "w+b") as log:
-            process = subprocess.Popen(
+            code, stopped, _, _ = run_command(
                 [python, "-m", "pytest", "-p", _PLUGIN, *arguments],
-                cwd=folder,
+                folder,
+                watcher.timeout,
                 env=environment,
-                stdin=subprocess.DEVNULL,
                 stdout=watcher.output or log,
                 stderr=subprocess.STDOUT,
-                start_new_session=True,
+                on_poll=_progress_reporter(scratch / "progress", watcher.on_progress),
+                is_cancelled=watcher.is_cancelled,
+                shutdown=_SHUTDOWN,
             )
-            try:
-                stopped = _wait(process, scratch / "progress", watcher)
-            finally:
-                _stop(process)
-            log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            log.seek(max(log.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
             output = log.read().decode(errors="replace")
-        return Run(stopped, None, output) if stopped else _ended(scratch, process.returncode, output)
+        if code is None or watcher.is_cancelled():
+            return Run("timeout" if stopped == "timeout" else "cancelled", None, output)
+        return _ended(scratch, code, output)
 
 
 def _with_plugin(scratch: Path, root: Path, test_files: str) -> dict[str, str]:
@@ -148,35 +147,18 @@ def _with_plugin(scratch: Path, root: Path, test_files: str) -> dict[str, str]:
     return {**os.environ, "PYTHONPATH": path}
 
 
-def _wait(process: subprocess.Popen[bytes], progress: Path, watcher: Watcher) -> Status | None:
-    start, told = time.monotonic(), (0, 0)
-    while True:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_POLL_SECONDS)
-        with suppress(OSError):
-            text = progress.read_text()
-            if (now := (text.count("."), max(map(int, re.findall(r"\d+", text)), default=0))) != told:
-                watcher.on_progress(*(told := now))
-        if watcher.is_cancelled():
-            return "cancelled"
-        if process.returncode is not None:
-            return None
-        if watcher.timeout is not None and time.monotonic() - start > watcher.timeout:
-            return "timeout"
+def _progress_reporter(file: Path, on_progress: Callable[[int, int], None]) -> Callable[[], None]:
+    """A function that reports how many tests of how many are done, if the tracer's file shows a change."""
+    reported = (0, 0)
 
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """End pytest and what its tests started. An interrupt comes first, so that fixtures can clean up."""
-    if process.poll() is not None:
-        return
-    if hasattr(os, "killpg"):
-        with suppress(OSError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGINT)
-            process.wait(_GRACE_SECONDS)
+    def report() -> None:
+        nonlocal reported
         with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
+            text = file.read_text()
+            if (now := (text.count("."), max(map(int, re.findall(r"\d+", text)), default=0))) != reported:
+                on_progress(*(reported := now))
+
+    return report
 
 
 def _ended(scratch: Path, code: int, output: str) -> Run:

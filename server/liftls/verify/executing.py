@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import importlib.util
 import json
-import os
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any, NamedTuple
 
 from liftls.model import code
 from liftls.model.errors import LiftlsError
 from liftls.model.jobs import Condition, Job
 from liftls.model.verdicts import Example, Verdict
+from liftls.process.commands import run_command
 from liftls.verify.machine import NoMessage
 
 # For starting Python, and for importing CrossHair and the module.
@@ -94,36 +93,17 @@ def _ask(python: str, root: Path, orders: dict[str, Any]) -> dict[str, Any]:
             Path(name, "orders"),
         )
         given.write_text(json.dumps(orders), encoding="utf-8")
-        quiet, limit = subprocess.DEVNULL, orders["seconds"] + min(orders["seconds"] * 5, _GRACE_SECONDS)
+        limit = orders["seconds"] + min(orders["seconds"] * 5, _GRACE_SECONDS)
         try:
-            process = subprocess.Popen(
-                [python, "-B", script, given],
-                cwd=root,
-                stdin=quiet,
-                stdout=quiet,
-                stderr=quiet,
-                start_new_session=True,
+            done = run_command(
+                [python, "-B", str(script), str(given)], root, limit, stdout=DEVNULL, stderr=DEVNULL
             )
         except (OSError, ValueError) as error:
             raise LiftlsError(
                 f"the interpreter `{python}` cannot be run ({getattr(error, 'strerror', error)})"
             ) from None
-        try:
-            process.wait(limit)
-        except subprocess.TimeoutExpired:
+        if done.stopped:
             return {"failure": f"CrossHair timed out after {limit:g} s"}
-        finally:
-            _end(process)
         with suppress(OSError, ValueError):
             return dict(json.loads(Path(f"{given}.answer").read_text(encoding="utf-8")))
-        return {"failure": f"CrossHair's process ended with exit code {process.returncode} and no answer"}
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """With whatever the user's code has started."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+        return {"failure": f"CrossHair's process ended with exit code {done.code} and no answer"}

@@ -8,7 +8,6 @@ So of two fills that fail only together, the later one is left out.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,9 +21,9 @@ from liftls.cli.fixing.worktree import Unwritable, Worktree
 from liftls.cli.interrupts import Interrupts
 from liftls.cli.output import Error, shown
 from liftls.engine.fills import Identity
-from liftls.engine.processes import run_bounded
 from liftls.model.errors import LiftlsError, counted
 from liftls.model.facts import Key
+from liftls.process.commands import run_command
 
 
 class Command(NamedTuple):
@@ -171,8 +170,8 @@ class Bisection:
         self.runs += 1
         line, seconds = self._command
         try:
-            ended = run_bounded(
-                line, Path.cwd(), seconds or math.inf, is_cancelled=lambda: bool(self._interrupts.received)
+            ended = run_command(
+                line, Path.cwd(), seconds, is_cancelled=lambda: bool(self._interrupts.received)
             )
         except OSError as error:
             raise LiftlsError(f"the command cannot be started: {error.strerror}") from None

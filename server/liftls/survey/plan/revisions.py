@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
+import tempfile
 from pathlib import Path
 
 from liftls.model.errors import Unfit
+from liftls.process.commands import run_command
 
 _SECONDS = 120
 
@@ -56,12 +57,14 @@ def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
     # A partial clone would otherwise fetch what it lacks.
     env = {**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_OPTIONAL_LOCKS": "0"}
     try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, env=env, input=given, capture_output=True, timeout=_SECONDS
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        with tempfile.TemporaryFile() as output:
+            done = run_command(["git", *arguments], folder, _SECONDS, env=env, stdin=given, stdout=output)
+            if done.code == 0:
+                output.seek(0)
+                return output.read()
+    except (OSError, ValueError) as error:
         raise Unfit(f"git cannot be run: {getattr(error, 'strerror', error)}") from None
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise Unfit(said.removeprefix("fatal: ") or f"git exited with {done.returncode}")
-    return done.stdout
+    if done.stopped:
+        raise Unfit(f"git cannot be run: {done.stopped}")
+    said = done.errors.strip().partition("\n")[0]
+    raise Unfit(said.removeprefix("fatal: ") or f"git exited with {done.code}")

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from liftls.engine.processes import run_bounded
 from liftls.model.errors import LiftlsError
+from liftls.process.commands import run_command
 from liftls.survey.plan.values import Permit
 from liftls.trace.running import interpreter, own_interpreter
 
@@ -43,7 +43,7 @@ def run(command: Sequence[str], root: Path, seconds: float, permit: Permit, **mo
     )
     env = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "1", **more}
     try:
-        code, stopped, output, errors = run_bounded(
+        code, stopped, output, errors = run_command(
             command, root, seconds, env=env, is_cancelled=permit.is_cancelled
         )
     except (OSError, ValueError) as error:

@@ -1,0 +1,1 @@
+"""Child processes: outside commands, and the workers that run our own code."""
