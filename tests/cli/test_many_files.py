@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from liftls.cli import analyst, checking, main
-from liftls.engine import crew
+from liftls.engine import pool
 from support import LIFTLS, project, write
 
 CHECKS = "def other():\n    return 1\n\n\ndef check(n):\n    if n < 0:\n        raise ValueError(n)\n"
@@ -98,7 +98,7 @@ def test_fix_carries_types_from_worker_to_worker_until_a_second_run_finds_nothin
     }
     write(root, chain | {"m14.py": "def get14():\n    return 'a'\n"})
     monkeypatch.setattr(analyst, "_BYTES_PER_WORKER", 1)
-    monkeypatch.setattr(crew, "cores", lambda: 3)
+    monkeypatch.setattr(pool, "cores", lambda: 3)
     first, second = (CliRunner().invoke(main, ["fix"]).stdout for _ in range(2))
     assert ("15 holes in 15 files" in first, "0 holes" in second) == (True, True)
     assert "def get0() -> str:" in (root / "m0.py").read_text()
@@ -207,9 +207,7 @@ def test_an_ignored_folder_gives_the_same_holes_however_it_is_named(root, patter
 
 
 def test_workers_end_with_their_parent():
-    script = (
-        "from liftls.engine.crew import Crew\nlist(Crew(exec).spread(dict.fromkeys([0, 1], %r), [1, 1], 2))"
-    )
+    script = "from liftls.engine.pool import Pool\nlist(Pool(exec).map(dict.fromkeys([0, 1], %r), [1, 1], 2))"
     task = "print(flush=True); import time; time.sleep(600)"
     with subprocess.Popen([sys.executable, "-c", script % task], stdout=subprocess.PIPE) as parent:
         assert parent.stdout.read(2) == b"\n\n"

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from liftls.engine.worker import Failure, Worker
+from liftls.lsp.solver_worker import Failure, SolverWorker
 
 
 @pytest.fixture
 def worker():
-    yield (worker := Worker())
+    yield (worker := SolverWorker())
     worker.stop()
 
 
@@ -54,7 +54,9 @@ async def test_cancelling_a_job_kills_the_process(worker):
 
 def test_a_busy_worker_ends_when_its_parent_is_killed():
     job = "import sys, time; print('busy', file=sys.stderr, flush=True); time.sleep(170)"
-    code = f"import asyncio, liftls.engine.worker as w; asyncio.run(w.Worker().run(exec, {job!r}, 170))"
+    code = (
+        f"import asyncio as a, liftls.lsp.solver_worker as w; a.run(w.SolverWorker().run(exec, {job!r}, 170))"
+    )
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as parent:
         assert parent.stderr.readline() == b"busy\n"
         parent.send_signal(signal.SIGKILL)
@@ -63,7 +65,7 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
 
 
 async def test_an_idle_worker_gives_its_memory_back():
-    worker = Worker(idle_seconds=0)
+    worker = SolverWorker(idle_seconds=0)
     first = await process_id(worker)
     await asyncio.sleep(0.01)
     with pytest.raises(ProcessLookupError):

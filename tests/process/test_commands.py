@@ -43,9 +43,7 @@ def test_a_command_that_ignores_the_first_signal_is_killed(tmp_path):
 
 
 def test_cancelling_lets_a_child_clean_up_after_the_first_signal(tmp_path):
-    child = (
-        "import time\ntry:\n open('ready', 'w'); time.sleep(170)\nfinally:\n time.sleep(.1); print('ok')"
-    )
+    child = "import time\ntry:\n open('ready', 'w'); time.sleep(170)\nfinally:\n time.sleep(.1); print('ok')"
     parent = f"import subprocess\np = subprocess.Popen({python(child)})\ntry: p.wait()\nfinally: p.wait()"
     is_ready, shutdown = (tmp_path / "ready").exists, Shutdown(signal.SIGINT, 60)
     done = run_command(python(parent), tmp_path, None, is_cancelled=is_ready, shutdown=shutdown)

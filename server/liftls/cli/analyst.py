@@ -13,7 +13,7 @@ from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext
 from liftls.analysis.taint import Handovers, stored_handovers
 from liftls.cli.output import Error, shown
-from liftls.engine import crew, handovers
+from liftls.engine import handovers, pool
 from liftls.engine.cache import Cache
 from liftls.engine.files import read_source, stamp_of
 from liftls.engine.garbage import lasting
@@ -21,6 +21,7 @@ from liftls.engine.grounds import Grounds, Witness
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.model.errors import LiftlsError
+from liftls.process.worker import Died
 
 T = TypeVar("T")
 
@@ -72,7 +73,7 @@ class Analyst(Generic[T]):
         self._projects = Projects([Path.cwd()], overrides)
         self._cache = Cache()
         self._witness = Witness(self._projects, lambda: self._workspace)
-        self._crew = crew.Crew(self._work, _Share)
+        self._pool = pool.Pool(self._work, _Share)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A forked worker goes on with what has been read so far; any other starts anew."""
@@ -86,7 +87,7 @@ class Analyst(Generic[T]):
         )
 
     def close(self) -> None:
-        self._crew.close()
+        self._pool.close()
 
     def outcomes(
         self, tasks: Sequence[Task], jobs: int | None, warnings: list[str]
@@ -101,28 +102,28 @@ class Analyst(Generic[T]):
             else:
                 left.append(number)
         sizes = {number: (stamp_of(tasks[number][0]) or (0, 0))[1] + 1 for number in left}
-        jobs = jobs or min(crew.cores(), sum(sizes.values()) // _BYTES_PER_WORKER)
+        jobs = jobs or min(pool.cores(), sum(sizes.values()) // _BYTES_PER_WORKER)
         if min(jobs, len(left)) > 1:
             numbers = {str(tasks[number][0]): number for number in left}
             if index := self._workspace.index_for(next(iter(numbers))):
                 left = [numbers[path] for path in index.in_related_order(list(numbers))]
         chosen = {number: tasks[number] for number in left}
-        yield from self._received(chosen, self._crew.spread(chosen, [sizes[n] for n in left], jobs))
+        yield from self._received(chosen, self._pool.map(chosen, [sizes[n] for n in left], jobs))
         warnings += self._cache.faults
 
     def revised(
         self, texts: dict[str, str], tasks: Mapping[int, Task], job: Callable[[Opened], T]
     ) -> Iterator[tuple[int, Outcome[T]]]:
         """Some outcomes again, with new texts for some files. Only what those change is worked out anew."""
-        self._crew.tell(_Revision(texts, job))
-        return self._received(tasks, self._crew.repeat(tasks))
+        self._pool.broadcast(_Revision(texts, job))
+        return self._received(tasks, self._pool.repeat(tasks))
 
     def _received(
-        self, tasks: Mapping[int, Task], results: Iterable[tuple[int, _Done[T] | crew.Lost | None]]
+        self, tasks: Mapping[int, Task], results: Iterable[tuple[int, _Done[T] | Died | None]]
     ) -> Iterator[tuple[int, Outcome[T]]]:
         for number, done in results:
             path = tasks[number][0]
-            if isinstance(done, crew.Lost):
+            if isinstance(done, Died):
                 what = "more fills may be left" if self._texts else "it was not analysed"
                 yield number, (None, [Error(shown(path), None, f"{what}: {done.reason}")])
             elif done:
@@ -183,7 +184,7 @@ class Analyst(Generic[T]):
 
     def _make_room(self) -> None:
         # A later round would have to work out again all that is cleared.
-        if not (self._has_rounds and crew.has_memory_left()) and self._workspace.is_full:
+        if not (self._has_rounds and pool.has_memory_left()) and self._workspace.is_full:
             self._workspace.clear()
             gc.unfreeze()
             gc.collect()

@@ -13,8 +13,8 @@ import click
 
 from liftls.cli.meter import Meter
 from liftls.cli.output import Error, print_errors, print_json, print_unread, shown
-from liftls.engine.crew import cores
 from liftls.engine.files import check_python, python_files
+from liftls.engine.pool import cores
 from liftls.engine.projects import Projects
 from liftls.survey.measuring import measure
 from liftls.survey.records import record

@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from liftls.lsp.chore import Chore
 from liftls.lsp.documents import Document
 from liftls.lsp.progress import in_slices
 
@@ -23,7 +23,24 @@ _QUIET_SECONDS = 0.25
 log = logging.getLogger(__name__)
 
 
-class Background(Chore):
+class BackgroundTask(ABC):
+    """An asyncio task that runs beside the handlers. However often it is woken, only one runs at a time."""
+
+    _task: asyncio.Task[None] | None = None
+    _is_due = False
+
+    def wake(self) -> None:
+        """Start the task, or have it do another round if it is running."""
+        self._is_due = True
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._keep_up())
+
+    @abstractmethod
+    async def _keep_up(self) -> None:
+        """Clears `_is_due` before each round, and goes on while it is set."""
+
+
+class Background(BackgroundTask):
     def __init__(self, server: Server) -> None:
         self._ls = server
         self._edited_at = 0.0

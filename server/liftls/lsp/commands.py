@@ -15,9 +15,9 @@ from pygls.exceptions import JsonRpcInvalidParams
 from liftls.engine.files import SourceFile
 from liftls.engine.projects import Projects
 from liftls.engine.sealed import is_sealed
-from liftls.lsp.apart import Line, run_apart
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.documents import Document, file_of
+from liftls.lsp.jobs import User, run_job
 from liftls.lsp.state import Server
 from liftls.memo import Database
 from liftls.model.errors import LiftlsError
@@ -149,15 +149,15 @@ async def _in_project(ls: Server, verb: str, wanted: str, given: _Project) -> An
     folders = [path if os.path.isdir(path) else path.parent] if path else [*ls.folders.paths.values()]
     folders = folders or [ls.folders.first]
     work = partial(_project_verb, verb, wanted, given, folders, ls.folders.new_projects)
-    return await run_apart(ls, "Checking the project's plan", work)
+    return await run_job(ls, "Checking the project's plan", work)
 
 
 def _project_verb(
-    verb: str, wanted: str, given: Any, folders: Sequence[Path], projects: Callable[[], Projects], line: Line
+    verb: str, wanted: str, given: Any, folders: Sequence[Path], projects: Callable[[], Projects], user: User
 ) -> object:
     sessions = EditorSessions(folders, projects(), {})
     if verb == "verify":
-        return sessions.verify(wanted, execute=given.execute, python=given.python, on_start=line.tell)
+        return sessions.verify(wanted, execute=given.execute, python=given.python, on_start=user.tell)
     if verb == "generate":
         return sessions.generate(wanted, write=given.write, tests=given.tests).model_dump() | {"edit": None}
     return _VERBS[verb][1](sessions, wanted, given)

@@ -16,9 +16,9 @@ from pygls.exceptions import JsonRpcInvalidParams
 from liftls.engine.projects import Projects
 from liftls.lsp import pages
 from liftls.lsp.actions import INVESTIGATE
-from liftls.lsp.apart import Line, run_apart
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.documents import file_of
+from liftls.lsp.jobs import User, run_job
 from liftls.lsp.state import Server
 from liftls.model.errors import LiftlsError, counted
 from liftls.session.editor import EditorSessions
@@ -62,7 +62,7 @@ async def survey(ls: Server, given: Survey) -> Record:
     async def work() -> Record:
         texts = {str(path): text for path, text in _texts(ls).items()}
         job = partial(_survey, folder_for(ls, given.uri), ls.folders.new_projects, texts)
-        found = await run_apart(ls, "Surveying the project", job)
+        found = await run_job(ls, "Surveying the project", job)
         if given.show:
             pages.show(ls, "survey", found["markdown"])
         return found
@@ -70,13 +70,13 @@ async def survey(ls: Server, given: Survey) -> Record:
     return await _aloud(ls, given, work())
 
 
-def _survey(folder: Path, projects: Callable[[], Projects], texts: Mapping[str, str], line: Line) -> Record:
+def _survey(folder: Path, projects: Callable[[], Projects], texts: Mapping[str, str], user: User) -> Record:
     from liftls.survey.measuring import measure
     from liftls.survey.records import record
     from liftls.survey.report import markdown
 
     found = measure(
-        folder, projects(), texts, lambda done, total: line.tell(f"{done} of {total}", done, total or 1)
+        folder, projects(), texts, lambda done, total: user.tell(f"{done} of {total}", done, total or 1)
     )
     message = f"Surveyed {counted(len(found.inventory.modules), 'module')}"
     message += (
@@ -94,13 +94,13 @@ def _survey(folder: Path, projects: Callable[[], Projects], texts: Mapping[str, 
 async def project_page(ls: Server, given: Survey) -> Record:
     """The session of a folder, opened if need be and checked against the saved files."""
     folder = folder_for(ls, given.uri)
-    session = await run_apart(
+    session = await run_job(
         ls, "Opening the project's session", partial(_opened, folder, ls.folders.new_projects)
     )
     return {"session_id": session, "markdown": ls.sessions(folder).export_markdown(session)}
 
 
-def _opened(folder: Path, projects: Callable[[], Projects], _: Line) -> str:
+def _opened(folder: Path, projects: Callable[[], Projects], _: User) -> str:
     sessions = EditorSessions([folder], projects(), {})
     with suppress(NoSuchSession):  # Opening would start a new session in the place of a finalized one.
         return sessions.sync(str(folder)).session_id
@@ -127,7 +127,7 @@ async def investigate(ls: Server, given: Investigate) -> Record:
         )
         root = ls.folders.projects.of(folder_for(ls, given.uri)).root
         job = partial(_investigate, request, root, ls.folders.new_projects, _texts(ls))
-        found = await run_apart(ls, "Investigating", job)
+        found = await run_job(ls, "Investigating", job)
         if given.show:
             if ls.abilities.shows_documents:
                 ls.window_show_document(types.ShowDocumentParams(found["uri"], take_focus=True))
@@ -138,12 +138,12 @@ async def investigate(ls: Server, given: Investigate) -> Record:
 
 
 def _investigate(
-    request: Request, root: Path, projects: Callable[[], Projects], texts: Mapping[Path, str], line: Line
+    request: Request, root: Path, projects: Callable[[], Projects], texts: Mapping[Path, str], user: User
 ) -> Record:
     from liftls.investigate import notebook, running
     from liftls.investigate.pages import named
 
-    result = running.investigate(request, root, line.tell, line.ask, projects(), texts)
+    result = running.investigate(request, root, user.tell, user.ask, projects(), texts)
     if result.status == "template":
         page, message = notebook.QUESTION, result.summary
     else:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, TypeVar
 from liftls.analysis import inputs
 from liftls.analysis.contracts import consistencies
 from liftls.engine import comparing, solving
-from liftls.engine.worker import Failure, Worker
 from liftls.engine.workspace import Analysis, Workspace
-from liftls.lsp.chore import Chore
+from liftls.lsp.background import BackgroundTask
 from liftls.lsp.documents import Document
 from liftls.lsp.progress import in_slices
+from liftls.lsp.solver_worker import Failure, SolverWorker
 from liftls.memo import Database, Query
 from liftls.model.consistency import Consistency, Contract
 from liftls.model.jobs import Job
@@ -41,9 +41,9 @@ def _jobs(db: Database, path: str) -> list[Job | None]:
     return [solving.job_for(db, key) for key in inputs.keys(db, path)]
 
 
-class Solver(Chore):
+class Solver(BackgroundTask):
     def __init__(self, server: Server) -> None:
-        self._ls, self._worker = server, Worker()
+        self._ls, self._worker = server, SolverWorker()
         # The digests of the jobs whose findings only say that the worker failed, and the reasons told.
         self._failed: set[str] = set()
         self._told: set[str] = set()

@@ -13,13 +13,14 @@ from pathlib import Path
 import networkx as nx
 
 from liftls.analysis.inputs import FileContext
-from liftls.engine.crew import Crew, Lost
 from liftls.engine.files import python_files, read_source
 from liftls.engine.index import Index
+from liftls.engine.pool import Pool
 from liftls.engine.projects import Projects
 from liftls.engine.roots import MANIFEST, TEST_FILE
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key
+from liftls.process.worker import Died
 from liftls.survey.model import Inventory, Module, Reference, Unread
 from liftls.survey.reading.files import Reading, failed, read
 from liftls.survey.reading.linking import Linker
@@ -159,11 +160,11 @@ def _texts(path: Path, projects: Projects, texts: Mapping[str, str]) -> tuple[di
 def _read_all(files: Sequence[tuple[str, str, bool]], jobs: int) -> Iterator[Reading]:
     sizes = [len(text) + 1 for _, text, _ in files]
     jobs = min(jobs, sum(sizes) // _CHARACTERS_PER_WORKER)
-    with closing(Crew(read)) as crew:
-        for at, done in crew.spread(dict(enumerate(files)), sizes, jobs):
+    with closing(Pool(read)) as pool:
+        for at, done in pool.map(dict(enumerate(files)), sizes, jobs):
             path, text, _ = files[at]
             yield (
-                failed(path, text, f"it was not surveyed: {done.reason}") if isinstance(done, Lost) else done
+                failed(path, text, f"it was not surveyed: {done.reason}") if isinstance(done, Died) else done
             )
 
 
