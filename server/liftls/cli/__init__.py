@@ -19,7 +19,7 @@ from liftls.cli.investigating import investigate
 from liftls.cli.options import F, format_option
 from liftls.cli.output import printable
 from liftls.cli.sessions import session
-from liftls.engine.garbage import lasting
+from liftls.engine import garbage
 from liftls.engine.stack import with_room
 from liftls.model.errors import LiftlsError
 
@@ -105,7 +105,7 @@ def main() -> None:
 )
 def server() -> None:
     """Run the language server."""
-    with lasting():
+    with garbage.paused():
         from liftls.lsp.server import serve
 
     sys.exit(serve())
@@ -144,7 +144,7 @@ def check(
     **selection: Any,
 ) -> None:
     """Report the holes in files and folders."""
-    with lasting():
+    with garbage.paused():
         from liftls.cli import batch, checking
 
     files = batch.Batch(paths, _overrides(**selection), jobs=jobs, shard=shard)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +12,9 @@ from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext
 from liftls.analysis.taint import Handovers, stored_handovers
 from liftls.cli.output import Error, shown
-from liftls.engine import handovers, pool
+from liftls.engine import garbage, handovers, pool
 from liftls.engine.cache import Cache
 from liftls.engine.files import read_source, stamp_of
-from liftls.engine.garbage import lasting
 from liftls.engine.grounds import Grounds, Witness
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
@@ -95,7 +93,7 @@ class Analyst(Generic[T]):
         """Each with the number of its task, as they come."""
         left = []
         for number, task in enumerate(tasks):
-            with lasting():
+            with garbage.paused():
                 outcome = self._recalled(*task)
             if outcome:
                 yield number, outcome
@@ -170,7 +168,7 @@ class Analyst(Generic[T]):
             )
 
     def _work(self, task: Task | _Share | _Revision) -> _Done[T] | None:
-        with lasting():
+        with garbage.paused():
             if isinstance(task, _Share):
                 self._workspace.expected = {str(path) for path, _ in task.tasks}
             elif isinstance(task, _Revision):
@@ -186,8 +184,7 @@ class Analyst(Generic[T]):
         # A later round would have to work out again all that is cleared.
         if not (self._has_rounds and pool.has_memory_left()) and self._workspace.is_full:
             self._workspace.clear()
-            gc.unfreeze()
-            gc.collect()
+            garbage.collect_all()
 
     def _analysed(self, path: Path, context: FileContext) -> _Done[T]:
         workspace = self._workspace

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections import deque
 from contextlib import ExitStack
@@ -13,14 +12,13 @@ import click
 
 from liftls.cli.meter import Meter
 from liftls.cli.output import Error, print_errors, print_json, print_unread, shown
+from liftls.engine import garbage
 from liftls.engine.files import check_python, python_files
 from liftls.engine.pool import cores
 from liftls.engine.projects import Projects
 from liftls.survey.measuring import measure
 from liftls.survey.records import record
 from liftls.survey.report import markdown
-
-_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def run(path: Path, form: str) -> int:
@@ -39,8 +37,7 @@ def run(path: Path, form: str) -> int:
         print_unread(unread)
     else:
         check_python(path)
-    # Nearly all that a survey makes lives to its end, so looking often for garbage only wastes time.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    garbage.collect_rarely()
     with ExitStack() as stack:
         meter = cache(lambda total: stack.enter_context(Meter(total)))
         survey = measure(path, projects, progress=lambda _, total: meter(total).advance(), jobs=cores())

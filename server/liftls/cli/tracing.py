@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 import threading
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import click
 
 from liftls.cli.interrupts import handled_by
 from liftls.cli.output import print_json, printable, shown
+from liftls.engine import garbage
 from liftls.engine.tracing import trace
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "cancelled": 130}
@@ -19,10 +19,8 @@ _EXIT_CODES = {"passed": 0, "failed": 1, "cancelled": 130}
 
 def run(command: Sequence[str], python: str | None, timeout: float | None, form: str) -> int:
     cancelled = threading.Event()
-    # The calls live until the end, so looking for garbage among them only wastes time.
-    gc.disable()
     output = sys.stderr if form == "json" else sys.stdout
-    with handled_by(lambda *_: cancelled.set()):
+    with handled_by(lambda *_: cancelled.set()), garbage.paused():
         traced = trace(
             Path.cwd(), command, python=python, timeout=timeout, is_cancelled=cancelled.is_set, output=output
         )

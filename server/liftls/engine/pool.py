@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from bisect import bisect_left
@@ -15,6 +14,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from liftls.engine import garbage
 from liftls.engine.stack import with_room
 from liftls.process.worker import Died, Parent, Worker
 
@@ -93,7 +93,7 @@ class Pool(Generic[T, R]):
         self, tasks: Mapping[int, T], shares: list[deque[int]], may_steal: bool
     ) -> Iterator[tuple[int, R | Died]]:
         busy: dict[Any, tuple[Worker, int]] = {}
-        gc.freeze()  # Or a collection in a forked child would copy all of its parent's memory.
+        garbage.freeze()
 
         def dispatch(share: int) -> None:
             own, fullest = shares[share], max(shares, key=len)

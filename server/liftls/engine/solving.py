@@ -5,10 +5,10 @@ Making a job and taking findings in are cheap. Only `run` is slow, and it needs 
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterable
 from functools import lru_cache
 
+from liftls.engine import garbage
 from liftls.memo import Database
 from liftls.model.facts import Key
 from liftls.model.jobs import Job
@@ -39,14 +39,8 @@ def run(job: Job) -> Findings:
     """Runs none of the user's code."""
     from liftls.verify.findings import findings
 
-    if gc.isenabled():
+    with garbage.collected():  # The solver's garbage holds megabytes.
         return findings(job)
-    # A run over many files looks for no garbage, but the solver's holds megabytes.
-    gc.freeze()
-    try:
-        return findings(job)
-    finally:
-        gc.collect()
 
 
 def failed(job: Job, reason: str) -> Findings:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import logging
 from collections.abc import Awaitable
 from functools import partial
@@ -12,6 +11,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from liftls import rules
+from liftls.engine import garbage
 from liftls.engine.analysed import SKETCH
 from liftls.engine.workspace import Analysis
 from liftls.lsp import (
@@ -52,9 +52,7 @@ for _part in (commands, inquiries, plain, review, tracing, verifying, watching):
 def serve() -> int:
     logging.basicConfig(level=logging.ERROR, format="liftls: %(message)s")
     rules.detectors()
-    # Facts are many small objects that live long. Scanning them, or the modules, would stall saves.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    garbage.collect_rarely()
     return transport.run(server.protocol, lambda: server.process_id)
 
 
