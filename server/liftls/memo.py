@@ -1,7 +1,7 @@
 """Memoised queries that are recomputed only when something they read has changed.
 
 A query is a pure function of a `Database` and one hashable key. The database records what each
-run reads. Changing an input marks its readers, transitively, as doubtful; asking a doubtful query
+run reads. Changing an input marks its readers, transitively, as dirty; asking a dirty query
 first re-asks what it read, and runs it again only if one of those came out different.
 Queries must not form a cycle.
 """
@@ -26,7 +26,7 @@ class Query(Generic[K, V]):
     def __call__(self, db: Database, key: K) -> V:
         # Most questions come from another query and have an answer, which is worth sparing a call.
         entry, reading = db._tables[self].get(key), db._reading
-        if entry is None or reading is None or entry.doubtful or entry.has_failed:
+        if entry is None or reading is None or entry.dirty or entry.has_failed:
             return db.ask(self, key)  # type: ignore[return-value]
         value: V = entry.value
         reading[entry] = value
@@ -54,7 +54,7 @@ class Probe(Query[K, V]):
 class Barrier(Query[K, V]):
     """A query that many others read and that seldom changes, such as a fact about a whole file.
 
-    Doubt stops at it. It is refreshed before the next question, and passes doubt on only if it changed.
+    Invalidation stops here: it is refreshed first, and its readers are dirty only if the new value differs.
     """
 
 
@@ -69,14 +69,14 @@ class FileFact(Barrier[str, V]):
 
 
 class _Entry:
-    __slots__ = ("doubtful", "has_failed", "key", "query", "readers", "reads", "value")
+    __slots__ = ("dirty", "has_failed", "key", "query", "readers", "reads", "value")
 
     def __init__(self, query: Query[Any, Any], key: Hashable) -> None:
         self.query = query
         self.key = key
         self.value: Any = None
         self.has_failed = False
-        self.doubtful = True
+        self.dirty = True
         # What the last run read, with the value that it saw. None until a run has completed.
         self.reads: dict[_Entry, object] | None = None
         # Most have one reader or a few, for which a set is many times too large.
@@ -102,8 +102,8 @@ class Database:
         self._reading: dict[_Entry, object] | None = None
         self._unread: set[_Entry] = set()
         self._kept: set[Slot] = set()
-        # The barriers that are holding back doubt, each with the value that its readers saw.
-        self._holding: dict[_Entry, object] = {}
+        # The barriers that are dirty, each with the value that its readers saw.
+        self._dirty_barriers: dict[_Entry, object] = {}
 
     def __len__(self) -> int:
         """How many inputs and results it holds."""
@@ -119,7 +119,7 @@ class Database:
         else:
             values[key] = value
         if entry := self._tables[source].get(key):
-            self._doubt(entry)
+            self._invalidate(entry)
 
     def peek(self, source: Input[K, V], key: K) -> V:
         """An input's value, for its owner. No query comes to depend on it."""
@@ -134,60 +134,60 @@ class Database:
 
     def reprobe(self, probe: Probe[K, Any], key: K) -> None:
         entry = self._tables[probe].get(key)
-        if entry and not entry.doubtful and probe.compute(self, key) != entry.value:
-            self._doubt(entry)
+        if entry and not entry.dirty and probe.compute(self, key) != entry.value:
+            self._invalidate(entry)
 
     def unsettled(self, query: Query[K, Any], keys: Iterable[K]) -> list[K]:
         """The keys for which asking would take some work."""
         self._pass_barriers()
         look_up = self._tables[query].get
-        return [key for key in keys if not (entry := look_up(key)) or entry.doubtful]
+        return [key for key in keys if not (entry := look_up(key)) or entry.dirty]
 
-    def grounds(self, *asked: Slot) -> Iterator[tuple[Query[Any, Any], Any, Any]]:
-        """The inputs, probes and file facts on which some results rest, each with its key and its value."""
+    def dependencies(self, *asked: Slot) -> Iterator[tuple[Query[Any, Any], Any, Any]]:
+        """The inputs, probes and file facts that some results depend on, each with its key and its value."""
         kinds = {Input, Probe, FileFact}
         for query, key in asked:
             self.ask(query, key)
         seen = frontier = {self._tables[query][key] for query, key in asked}
         while frontier:
-            inner = [one.reads for one in frontier if one.reads and type(one.query) not in kinds]
+            inner = [entry.reads for entry in frontier if entry.reads and type(entry.query) not in kinds]
             frontier = set[_Entry]().union(*inner) - seen
             seen |= frontier
-        return ((one.query, one.key, one.value) for one in seen if type(one.query) in kinds)
+        return ((entry.query, entry.key, entry.value) for entry in seen if type(entry.query) in kinds)
 
-    def _doubt(self, entry: _Entry) -> None:
+    def _invalidate(self, entry: _Entry) -> None:
         self.revision += 1
         entry.reads = None
-        self._spread([entry])
+        self._mark_dirty([entry])
 
-    def _spread(self, pending: list[_Entry]) -> None:
+    def _mark_dirty(self, pending: list[_Entry]) -> None:
         while pending:
             entry = pending.pop()
-            if not entry.doubtful:
-                entry.doubtful = True
+            if not entry.dirty:
+                entry.dirty = True
                 # In the middle of a run there is no next question to wait for.
                 if isinstance(entry.query, Barrier) and self._reading is None:
-                    self._holding.setdefault(entry, entry.value)
+                    self._dirty_barriers.setdefault(entry, entry.value)
                 else:
                     pending.extend(entry.readers)
 
     def _pass_barriers(self) -> None:
-        while self._holding:
-            entry, seen = next(iter(self._holding.items()))
-            if entry.doubtful and entry.readers:
+        while self._dirty_barriers:
+            entry, seen = next(iter(self._dirty_barriers.items()))
+            if entry.dirty and entry.readers:
                 self._refresh(entry)
-            del self._holding[entry]
+            del self._dirty_barriers[entry]
             if entry.value is not seen:
-                self._spread([*entry.readers])
+                self._mark_dirty([*entry.readers])
 
     def ask(self, query: Query[Any, Any], key: Hashable) -> object:
-        if self._holding and self._reading is None:
+        if self._dirty_barriers and self._reading is None:
             self._pass_barriers()
         table = self._tables[query]
         entry = table.get(key)
         if entry is None:
             entry = table[key] = _Entry(query, key)
-        if entry.doubtful:
+        if entry.dirty:
             self._refresh(entry)
         value = entry.value
         if self._reading is None:
@@ -217,16 +217,16 @@ class Database:
 
     def _refresh(self, entry: _Entry) -> None:
         revision = None
-        # A probe may load a file in the middle of a run, and so cast doubt on what was read before.
+        # A probe may load a file in the middle of a run, and so invalidate what was read before.
         while revision != self.revision:
             revision = self.revision
             if entry.reads is None or self._outdated(entry.reads):
                 self._run(entry)
-        entry.doubtful = False
+        entry.dirty = False
 
     def _outdated(self, reads: dict[_Entry, object]) -> bool:
         for source, seen in reads.items():
-            if source.doubtful:
+            if source.dirty:
                 self._refresh(source)
             if source.value is not seen:
                 return True
@@ -265,7 +265,7 @@ class Database:
             if isinstance(readers := source.readers, set):
                 readers.discard(entry)
             else:
-                source.readers = tuple([one for one in readers if one is not entry])
+                source.readers = tuple([reader for reader in readers if reader is not entry])
             if not source.readers:
                 self._unread.add(source)
         entry.reads = None

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import annotated
 
-from liftls.investigate.course import Request
 from liftls.investigate.notebook import Asked, Notebook
+from liftls.investigate.options import Request
 from liftls.investigate.running import investigate
 
 

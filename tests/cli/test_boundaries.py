@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from liftls import Sessions
-from liftls.engine.sealed import SealedFile, sealed
+from liftls.engine.generated import GeneratedFile, with_checksum
 from liftls.model.errors import LiftlsError
 from support import ask, run, write
 
@@ -113,7 +113,7 @@ def test_generated_code_and_tests_stay_inside(root):
         sessions.generate(session, write=True)
     for name in ("tests/test_a.py", "tests/more/test_a.py", "../outside/test_a.py"):
         with pytest.raises(LiftlsError, match="outside the project"):
-            SealedFile(root / name, name, sealed(""), []).write()
+            GeneratedFile(root / name, name, with_checksum(""), []).write()
     assert is_untouched()
 
 

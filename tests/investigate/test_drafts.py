@@ -2,7 +2,7 @@
 
 import pytest
 
-from liftls.investigate.pursuit import draft_in
+from liftls.investigate.hypothesis_loop import draft_in
 
 CLAMP = '''\
 def clamp(x: int, limit: int) -> int:

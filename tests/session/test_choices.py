@@ -7,7 +7,7 @@ import pytest
 from liftls import Sessions
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Workspace
-from liftls.session.standings import Standings
+from liftls.session.decisions import DecisionReader
 from support import ask, write
 
 SOURCE = "".join(f"def {name}(size=1):\n    return size + 1\n\n" for name in ("a", "b", "c"))
@@ -16,7 +16,7 @@ SOURCE = "".join(f"def {name}(size=1):\n    return size + 1\n\n" for name in ("a
 class Project:
     def __init__(self, root):
         self.root, self.sessions = write(root, {"m.py": SOURCE}), Sessions(root)
-        self.projects, self.standings = Projects([root], {}), Standings()
+        self.projects, self.standings = Projects([root], {}), DecisionReader()
         self.workspace = Workspace(lambda: self.projects)
 
     def open(self, name):

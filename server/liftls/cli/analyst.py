@@ -14,8 +14,8 @@ from liftls.analysis.taint import Handovers, stored_handovers
 from liftls.cli.output import Error, shown
 from liftls.engine import garbage, handovers, pool
 from liftls.engine.cache import Cache
+from liftls.engine.dependencies import Dependencies, Validator
 from liftls.engine.files import read_source, stamp_of
-from liftls.engine.grounds import Grounds, Witness
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.model.errors import LiftlsError
@@ -26,7 +26,7 @@ T = TypeVar("T")
 Task = tuple[Path, FileContext]
 # None stands for a file that could not be analysed at all.
 Outcome = tuple[T | None, list[Error]]
-_Done = tuple[Outcome[T], Grounds | None]
+_Done = tuple[Outcome[T], Dependencies | None]
 
 # A worker reads for itself all that its files import, which less work than this does not pay for.
 _BYTES_PER_WORKER = 60_000
@@ -70,7 +70,7 @@ class Analyst(Generic[T]):
         self._shows_checklist, self._codec, self._has_rounds = shows_checklist, codec, has_rounds
         self._projects = Projects([Path.cwd()], overrides)
         self._cache = Cache()
-        self._witness = Witness(self._projects, lambda: self._workspace)
+        self._validator = Validator(self._projects, lambda: self._workspace)
         self._pool = pool.Pool(self._work, _Share)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -139,7 +139,7 @@ class Analyst(Generic[T]):
 
     def _handovers(self, path: str) -> Handovers | None:
         name = f"{self._name(Path(path))}\0handovers"
-        return handovers.recalled(self._workspace.db, self._cache, self._witness, name, path)
+        return handovers.recalled(self._workspace.db, self._cache, self._validator, name, path)
 
     def _name(self, path: Path) -> str:
         """Results hold paths relative to the working folder, and runs with other flags keep their own."""
@@ -148,8 +148,8 @@ class Analyst(Generic[T]):
     def _recalled(self, path: Path, context: FileContext) -> Outcome[T] | None:
         if not self._codec or not (stored := self._cache.get(self._name(path))):
             return None
-        old = Grounds.of(stored["grounds"])
-        if not (new := self._witness.renewed(str(path), context, old)):
+        old = Dependencies.of(stored["grounds"])
+        if not (new := self._validator.revalidate(str(path), context, old)):
             return None
 
         def moved(other: str) -> Analysis | None:
@@ -160,11 +160,11 @@ class Analyst(Generic[T]):
             self._store(path, outcome, new)
         return outcome
 
-    def _store(self, path: Path, outcome: Outcome[T], grounds: Grounds | None) -> None:
+    def _store(self, path: Path, outcome: Outcome[T], deps: Dependencies | None) -> None:
         result, errors = outcome
-        if self._codec and grounds and result is not None:
+        if self._codec and deps and result is not None:
             self._cache.put(
-                self._name(path), {"grounds": grounds, "result": self._codec.dump(result), "errors": errors}
+                self._name(path), {"grounds": deps, "result": self._codec.dump(result), "errors": errors}
             )
 
     def _work(self, task: Task | _Share | _Revision) -> _Done[T] | None:
@@ -196,8 +196,8 @@ class Analyst(Generic[T]):
                 for at, why in analysis.problems
                 if not self._texts  # The first round has told of them.
             ]
-            grounds = self._witness.take(analysis) if self._codec else None
-            return (self._job(Opened(source, workspace, analysis)), problems), grounds
+            deps = self._validator.record(analysis) if self._codec else None
+            return (self._job(Opened(source, workspace, analysis)), problems), deps
         except LiftlsError as error:
             return (None, [Error(shown(path), None, str(error))]), None
         except Exception as error:

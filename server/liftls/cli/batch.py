@@ -23,7 +23,7 @@ from liftls.engine.workspace import Opened
 from liftls.model.errors import LiftlsError, counted
 from liftls.model.settings import Settings
 from liftls.rules.installed import FAILED
-from liftls.session.standings import Known, Standings
+from liftls.session.decisions import DecisionReader, FileDecisions
 
 T = TypeVar("T")
 
@@ -87,9 +87,9 @@ class Batch:
         # A setting that was not understood may have been meant to keep files or rules out of a fix.
         barred = {id(one) for one in distinct if writes and any(each.bars_fixes for each in one.mistakes)}
         usable = {file: one for file, one in owners.items() if id(one) not in barred}
-        standings, known, held = Standings(_WAIT_SECONDS), {}, dict[Path, Known]()
+        reader, known, held = DecisionReader(_WAIT_SECONDS), {}, dict[Path, FileDecisions]()
         for file, one in usable.items():
-            known[file] = held.get(one.root) or standings.of(one.root, file)
+            known[file] = held.get(one.root) or reader.of(one.root, file)
             if known[file].busy:
                 held[one.root] = known[file]
         self.files = [(file, known[file].added_to(one.context(file))) for file, one in usable.items()]

@@ -15,7 +15,7 @@ from liftls.cli.output import print_json, printable, shown
 from liftls.model.errors import LiftlsError
 
 if TYPE_CHECKING:
-    from liftls.investigate.course import Result
+    from liftls.investigate.options import Result
 
 _EXIT_CODES = {"found": 0, "out-of-iterations": 2, "blocked": 3, "inconclusive": 4, "interrupted": 130}
 
@@ -64,10 +64,10 @@ def investigate(form: str, **given: Any) -> None:
 
     try:
         with handled_by(signal.default_int_handler):
-            from liftls.investigate import course, running
+            from liftls.investigate import options, running
 
             result = running.investigate(
-                course.Request(**given), Path.cwd(), tell, lambda question: _ask(question, given["pause"])
+                options.Request(**given), Path.cwd(), tell, lambda question: _ask(question, given["pause"])
             )
     except KeyboardInterrupt:
         sys.exit(_EXIT_CODES["interrupted"])
@@ -103,7 +103,7 @@ def _print(result: Result) -> None:
     for outcome in (one for one in result.holes if one.answer):
         if is_many:
             click.echo(printable(outcome_lines([outcome])[0]))
-        for one in outcome.answer.grounds if outcome.answer else ():
+        for one in outcome.answer.support if outcome.answer else ():
             click.echo(printable(f"    {one.location}: {one.message}"))
     for line in outcome_lines([one for one in result.holes if is_many and not one.answer]):
         click.echo(printable(line))

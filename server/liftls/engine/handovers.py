@@ -1,7 +1,7 @@
 """Keep in the cache which sinks each web-facing file hands a client's data to.
 
-Every function with a sink asks that of all such files above it, and the answer seldom changes. So it has
-grounds of its own, and an edit to a handler voids other files' results only if the answer changes.
+Every function with a sink asks this of the web-facing files that import it, and the answer seldom changes.
+So it is cached separately, and editing a handler invalidates other files only if the answer changes.
 """
 
 from __future__ import annotations
@@ -9,24 +9,24 @@ from __future__ import annotations
 from liftls.analysis.taint import Handovers, by_function, handovers
 from liftls.analysis.taint.sinks import Site
 from liftls.engine.cache import Cache
-from liftls.engine.grounds import Grounds, Witness
+from liftls.engine.dependencies import Dependencies, Validator
 from liftls.memo import Database
 from liftls.model.facts import Key
 
 
-def recalled(db: Database, cache: Cache, witness: Witness, name: str, path: str) -> Handovers | None:
+def recalled(db: Database, cache: Cache, validator: Validator, name: str, path: str) -> Handovers | None:
     """From the cache if they still hold. None if they cannot be worked out, which the rule then reports."""
     stored = cache.get(name)
-    old = Grounds.of(stored["grounds"]) if stored else None
-    if old and (grounds := witness.renewed(path, None, old)):
+    old = Dependencies.of(stored["grounds"]) if stored else None
+    if old and (deps := validator.revalidate(path, None, old)):
         found = by_function(
             (Site(Key(*key), *rest), Key(*caller)) for (key, *rest), caller in stored["result"]
         )
     else:
         try:
-            found, grounds = handovers(db, path), witness.take_for(handovers, path)
+            found, deps = handovers(db, path), validator.record_for(handovers, path)
         except Exception:
             return None
-    if grounds != old:
-        cache.put(name, {"grounds": grounds, "result": [one for pairs in found.values() for one in pairs]})
+    if deps != old:
+        cache.put(name, {"grounds": deps, "result": [pair for pairs in found.values() for pair in pairs]})
     return found

@@ -13,10 +13,10 @@ from liftls.engine.records import evidence_record
 from liftls.engine.workspace import Opened
 from liftls.investigate import checks, pages, prompts
 from liftls.investigate.attempts import Case, copied
-from liftls.investigate.course import Course, Result
 from liftls.investigate.hypotheses import Candidate, Check, Hypothesis, Outcome, Status
+from liftls.investigate.hypothesis_loop import HypothesisLoop, SearchSpace, refutation_of
 from liftls.investigate.notebook import Asked, Notebook
-from liftls.investigate.pursuit import Pursuit, Trail, refutation_of
+from liftls.investigate.options import Options, Result
 from liftls.model.errors import LiftlsError, Unfit, counted
 from liftls.model.facts import ScopeKind
 from liftls.model.hole import Evidence, Hole, digest
@@ -66,8 +66,8 @@ def _of_rule(questions: Sequence[Question], name: str) -> list[Question]:
 class Holes:
     """It keeps each outcome as it comes, so that an interrupted run has its findings too."""
 
-    def __init__(self, notebook: Notebook, sessions: InvestigatedSessions, course: Course) -> None:
-        self._notebook, self._sessions, self._course = notebook, sessions, course
+    def __init__(self, notebook: Notebook, sessions: InvestigatedSessions, options: Options) -> None:
+        self._notebook, self._sessions, self._options = notebook, sessions, options
         self._asked: Asked = notebook.asked()
         self._session: str | None = None
         self._outcomes: list[Outcome] = []
@@ -81,7 +81,7 @@ class Holes:
             file, _, name = subject.rpartition("::")
             self._session = session_for(self._sessions, f"{self._notebook.root / file}::{name}", hole)
             self._in_turn(self._session)
-        if self._course.is_stopped:
+        if self._options.is_stopped:
             return self.ended("inconclusive", self._outcomes[-1].summary)
         return self.ended(*_overall(self._outcomes))
 
@@ -118,10 +118,10 @@ class Holes:
         assumed = copied(drafting)
         for question in questions_of(drafting, self._asked.hole):
             case = self._case(drafting, assumed, question)
-            outcome = Pursuit(self._trail(case, question), self._notebook, self._course).run()
+            outcome = HypothesisLoop(self._space(case, question), self._notebook, self._options).run()
             outcome = _with_premises(replace(outcome, hole=question.identifier), case, drafting)
             self._outcomes.append(outcome)
-            if outcome.status == "error" or self._course.is_stopped:
+            if outcome.status == "error" or self._options.is_stopped:
                 return
             self._keep(session, case, question, outcome)
             if outcome.answer and case.drafting is assumed:
@@ -136,14 +136,14 @@ class Holes:
                 return Case(self._notebook.root, assumed, one)
         return Case(self._notebook.root, drafting, question)
 
-    def _trail(self, case: Case, question: Question) -> Trail:
+    def _space(self, case: Case, question: Question) -> SearchSpace:
         names = (question.identifier, question.full_name, *[""] * bool(self._asked.hole))
         own = [
             Candidate(value, "yours, from QUESTION.md") for name, value in self._asked.tries if name in names
         ]
         is_draftable = question.record.type_hint in (*checks.PROSE, checks.IMPLEMENTATION)
         prompt = partial(prompts.for_draft, case, self._asked.text) if is_draftable else None
-        return Trail(
+        return SearchSpace(
             question.full_name, [*own, *checks.candidates(case)], partial(checks.examined, case), prompt,
             is_prose=question.record.type_hint in checks.PROSE,
             advice=case.hole.message if case.hole and case.hole.rule.severity != "hint" else "",
@@ -153,7 +153,7 @@ class Holes:
         answer, evidence = None, []
         if found := outcome.answer:
             value, _, is_draft = found.candidate
-            evidence = [*case.located([case.at_hole(f"Investigated: {outcome.summary}")]), *found.grounds]
+            evidence = [*case.located([case.at_hole(f"Investigated: {outcome.summary}")]), *found.support]
             folder = shown_path(self._notebook.root, self._notebook.folder)
             evidence[0].metadata = {"investigation": folder, "value": value, "model_written": is_draft}
             answer = Answer(
@@ -185,7 +185,8 @@ class Holes:
             return Hypothesis(hole.identifier, candidate, [check], "confirmed" if closes else "refuted")
 
         candidates = [Candidate(one.value, f"suggested at {one.confidence:.0%}") for one in hole.fills]
-        return Pursuit(Trail(hole.identifier, candidates, examine), self._notebook, self._course).run()
+        space = SearchSpace(hole.identifier, candidates, examine)
+        return HypothesisLoop(space, self._notebook, self._options).run()
 
 
 def hole_in(opened: Opened, identifier: str) -> Hole:

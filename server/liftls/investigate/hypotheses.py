@@ -74,7 +74,7 @@ class Hypothesis:
         return next((one for one in self.checks if one.stance == "refutes"), None)
 
     @property
-    def grounds(self) -> list[IREvidence]:
+    def support(self) -> list[IREvidence]:
         """The evidence that speaks for it."""
         backing = (one for one in self.checks if one.stance in ("supports", "agrees"))
         return list({one.id: one for check in backing for one in check.evidence}.values())

@@ -133,12 +133,12 @@ class Notebook:
 
     def conclude(self, text: str) -> None:
         """Replace our part of FINDINGS.md. If the user has changed it, it stays beneath the new one."""
-        ours = f"<!-- liftls: rewritten from here, {_seal(text)} -->\n{text}<!-- liftls: to here -->\n"
+        ours = f"<!-- liftls: rewritten from here, {_checksum(text)} -->\n{text}<!-- liftls: to here -->\n"
         old = _VERSION.sub("", self.read(FINDINGS), count=1).lstrip("\n")
         if found := _OURS.search(old):
             edited = (
                 ""
-                if found[1] == _seal(found[2])
+                if found[1] == _checksum(found[2])
                 else f"\n# Earlier findings, as you edited them\n\n{found[2]}"
             )
             self.write(FINDINGS, _HEAD + old[: found.start()] + ours + edited + old[found.end() :])
@@ -211,7 +211,7 @@ def _bare(text: str) -> str:
     return found[1] if found else text.strip()
 
 
-def _seal(text: str) -> str:
+def _checksum(text: str) -> str:
     """Editors change the space at the ends of lines without being asked."""
     return digest(*text.split(), length=8)
 

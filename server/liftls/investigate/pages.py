@@ -107,12 +107,12 @@ def hole_section(outcome: Outcome, command: str | None) -> str:
         parts += [_value(answer.candidate.value)] * (
             brief(answer.candidate.value) != f"`{answer.candidate.value}`"
         )
-        parts += ["\n".join(f"- {_cited(one)}" for one in answer.grounds)] * bool(answer.grounds)
+        parts += ["\n".join(f"- {_cited(one)}" for one in answer.support)] * bool(answer.support)
     others = []
     for one in (each for each in outcome.hypotheses if each is not answer):
         check = one.refutation if one.verdict == "refuted" else None
         reason = f"; {prose(check.note)}" if check and check.note else ""
         others.append(f"- {prose(brief(one.candidate.value))} is {one.verdict}{reason}")
-        others += [f"  - {_cited(each)}" for each in (check.evidence if check else one.grounds)]
+        others += [f"  - {_cited(each)}" for each in (check.evidence if check else one.support)]
     parts += ["Also tried:" if answer else "Tried:", "\n".join(others)] if others else []
     return "\n\n".join(parts + ([f"To take it: {_MARKUP.code(command)}"] if answer and command else []))

@@ -74,15 +74,15 @@ class Library:
         words = set(re.findall(r"\w+", question))
         parts = {_stem(part) for word in words for part in name_parts(word) if len(part) > 2} - _FILLERS
 
-        def likeness(name: str) -> float:
+        def relevance(name: str) -> float:
             own = {_stem(one) for one in name_parts(name)}
             return len(own & parts) / (len(own) + 1) + (name in words and name not in _FILLERS)
 
         rated = [
-            (likeness(name) + 0.2 * (path.stem in words) - 0.3 * path.name.startswith("test_"), path, name)
+            (relevance(name) + 0.2 * (path.stem in words) - 0.3 * path.name.startswith("test_"), path, name)
             for path, names in self._defined.items()
             for name in names
-            if likeness(name) or path.name in question
+            if relevance(name) or path.name in question
         ]
         rated.sort(key=lambda one: (-one[0], one[1:]))
         yield from self._named([one for one in rated if one[0] > 1][: _MOST_FUNCTIONS // 2], words)

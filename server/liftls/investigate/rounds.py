@@ -7,10 +7,10 @@ import re
 from liftls.investigate import pages, prompts
 from liftls.investigate.agent import Agent, Reply
 from liftls.investigate.citations import Citation, citations
-from liftls.investigate.course import Course, Result
 from liftls.investigate.hypotheses import Status
+from liftls.investigate.hypothesis_loop import NO_AGENT
 from liftls.investigate.notebook import LOG, Notebook
-from liftls.investigate.pursuit import NO_AGENT
+from liftls.investigate.options import Options, Result
 from liftls.model.errors import counted, sentence
 from liftls.model.hole import digest
 from liftls.session.sources import Sources
@@ -21,16 +21,16 @@ _ENDINGS: dict[str, Status] = {"BLOCKED": "blocked", "FOUND": "found", "INCONCLU
 class Rounds:
     """The question and the log are read again for each round, so edits during a pause count."""
 
-    def __init__(self, notebook: Notebook, sources: Sources, course: Course) -> None:
-        self._notebook, self._sources, self._course = notebook, sources, course
+    def __init__(self, notebook: Notebook, sources: Sources, options: Options) -> None:
+        self._notebook, self._sources, self._options = notebook, sources, options
         self._count, self._reply, self._cited = 0, Reply("", None), list[Citation]()
 
     def run(self) -> Result:
-        if not (agent := self._course.agent):
+        if not (agent := self._options.agent):
             return self.ended("blocked", sentence(f"a question in words {NO_AGENT}"))
         library = prompts.Library(self._notebook.root, self._sources)
-        while self._count < self._course.most:
-            if not self._course.goes_on():
+        while self._count < self._options.max_iterations:
+            if not self._options.goes_on():
                 return self.ended("inconclusive", "It was stopped at a pause; run it again to go on.")
             reply = self._round(agent, library)
             if reply.fault:
@@ -39,7 +39,7 @@ class Rounds:
                 return self.ended(status, self._said(reply.signal.text or "The command gave no reason."))
             # With `--pause`, the user is about to be asked anyway.
             if not (
-                reply.signal or self._course.pauses or self._course.ask("The reply has no signal. Go on?")
+                reply.signal or self._options.pauses or self._options.ask("The reply has no signal. Go on?")
             ):
                 return self.ended(
                     "inconclusive", f"The reply of {agent.name} ended with no signal; run it again to go on."
@@ -72,7 +72,7 @@ class Rounds:
         context = library.context(
             question, citations(f"{log}\n{question}", root, agent.folder, library.files)
         )
-        self._course.tell(f"Round {number}: asking {agent.name}.")
+        self._options.tell(f"Round {number}: asking {agent.name}.")
         reply = self._reply = agent.ask(prompts.for_question(root, number, question, context, log))
         self._count += 1
         kind, said = reply.signal or ("none", "")
@@ -88,7 +88,7 @@ class Rounds:
         notebook.log("\n\n".join(parts), round=number)
         if kind == "CONTINUE" or not (reply.signal or reply.fault):
             last = reply.text.strip().rpartition("\n")[2][:200]
-            self._course.tell(f"Round {number}: {last or 'the reply is empty.'}{self._doubt()}")
+            self._options.tell(f"Round {number}: {last or 'the reply is empty.'}{self._doubt()}")
         return reply
 
     def _note_question(self, question: str) -> None:

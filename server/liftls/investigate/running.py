@@ -10,9 +10,9 @@ from pathlib import Path
 from liftls.engine.files import check_python
 from liftls.engine.projects import Projects
 from liftls.investigate.agent import chosen_agent
-from liftls.investigate.course import Course, Request, Result
 from liftls.investigate.holes import Holes, hole_in, questions_of, session_for, without_session
 from liftls.investigate.notebook import FINDINGS, LOG, QUESTION, Asked, Notebook, is_subject
+from liftls.investigate.options import Options, Request, Result
 from liftls.investigate.rounds import Rounds
 from liftls.model.errors import LiftlsError
 from liftls.session.investigated import InvestigatedSessions
@@ -36,7 +36,7 @@ def investigate(
     """
     agent = chosen_agent(request.agent, request.model, request.timeout, folder)
     sessions = InvestigatedSessions(folder, projects, texts)
-    notebook = _notebook(request, folder, sessions)
+    notebook, sources = _notebook(request, folder, sessions), sessions.sources
     for name in (LOG, FINDINGS):  # A file that cannot be used should not cost a round first.
         notebook.read(name)
     if not (asked := notebook.asked()).text:
@@ -44,8 +44,8 @@ def investigate(
         return Result("template", f"Write your question into {where}, and run this again.", notebook.folder)
     if request.asked and not asked.subject and _words(asked.text) != _words(request.asked):
         tell(f"{shown_path(folder, notebook.folder / QUESTION)} has been edited; its question stands.")
-    course = Course(agent, request.max_iterations, request.pause, tell, ask)
-    loop = Holes(notebook, sessions, course) if asked.subject else Rounds(notebook, sessions.sources, course)
+    options = Options(agent, request.max_iterations, request.pause, tell, ask)
+    loop = Holes(notebook, sessions, options) if asked.subject else Rounds(notebook, sources, options)
     try:
         return loop.run()
     except KeyboardInterrupt:

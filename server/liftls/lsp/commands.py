@@ -13,8 +13,8 @@ from pydantic import AliasChoices, BaseModel, Field
 from pygls.exceptions import JsonRpcInvalidParams
 
 from liftls.engine.files import SourceFile
+from liftls.engine.generated import is_generated
 from liftls.engine.projects import Projects
-from liftls.engine.sealed import is_sealed
 from liftls.lsp.arguments import Argument, Position, add_command
 from liftls.lsp.documents import Document, file_of
 from liftls.lsp.jobs import User, run_job
@@ -184,7 +184,7 @@ async def generate(ls: Server, given: Generate) -> dict[str, Any]:
     result, source, text, tests = sessions.generated(wanted, given.tests)
     if given.write and tests:
         tests.check_replaceable()
-        if (shown := ls.documents.get(str(tests.path))) and not is_sealed(shown.text):
+        if (shown := ls.documents.get(str(tests.path))) and not is_generated(shown.text):
             raise LiftlsError(f"{tests.shown} is open with changes of yours, so it was left alone.")
     edit = None
     if result.metadata.get("subject"):

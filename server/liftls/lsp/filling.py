@@ -30,9 +30,9 @@ class Acceptance(Refs):
 
 
 class _Planned(NamedTuple):
-    """`grounds` is all that the plans were made from."""
+    """`inputs` is all that the plans were made from."""
 
-    grounds: object
+    inputs: object
     plans: dict[Document, Plan]
     skipped: list[str]
     left_out: list[str]
@@ -65,7 +65,7 @@ class Filling:
     async def fill(self, ls: Server, given: Acceptance) -> dict[str, Any]:
         refs = _in_buffers(given)
         planned, self._previewed = self._previewed, None
-        if not planned or planned.grounds != _grounds(ls, given):
+        if not planned or planned.inputs != _inputs(ls, given):
             planned = await _planned(ls, given)
         if plans := planned.plans:
             is_versioned = ls.abilities.versions_edits
@@ -111,7 +111,7 @@ def _rows(document: Document, plan: Plan) -> list[listing.Row]:
     ]
 
 
-def _grounds(ls: Server, given: Acceptance) -> object:
+def _inputs(ls: Server, given: Acceptance) -> object:
     documents = filter(None, map(ls.document, dict.fromkeys(ref.uri for ref in given.holes)))
     return given, [(one, one.text, ls.context(one)) for one in documents]
 
@@ -119,7 +119,7 @@ def _grounds(ls: Server, given: Acceptance) -> object:
 async def _planned(ls: Server, given: Acceptance) -> _Planned:
     plans: dict[Document, Plan] = {}
     wishes: dict[Document, list[Wish]] = {}
-    grounds, skipped = _grounds(ls, given), []
+    inputs, skipped = _inputs(ls, given), []
 
     def find(ref: Ref) -> None:
         try:
@@ -147,7 +147,7 @@ async def _planned(ls: Server, given: Acceptance) -> _Planned:
     if any(ls.document(one.uri) is not one or one.text != plan.start.text for one, plan in plans.items()):
         raise LiftlsError("The text changed meanwhile, so nothing was filled; try again.")
     left_out = why_left_out(hole for plan in plans.values() for hole in plan.left_out)
-    return _Planned(grounds, {one: plan for one, plan in plans.items() if plan.taken}, skipped, left_out)
+    return _Planned(inputs, {one: plan for one, plan in plans.items() if plan.taken}, skipped, left_out)
 
 
 def _start_recording(ls: Server, plans: dict[Document, Plan]) -> None:

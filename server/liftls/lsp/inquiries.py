@@ -25,7 +25,7 @@ from liftls.session.editor import EditorSessions
 from liftls.session.operations import NoSuchSession
 
 if TYPE_CHECKING:
-    from liftls.investigate.course import Request
+    from liftls.investigate.options import Request
 
 Record = dict[str, Any]
 
@@ -109,7 +109,7 @@ def _opened(folder: Path, projects: Callable[[], Projects], _: User) -> str:
 
 async def investigate(ls: Server, given: Investigate) -> Record:
     async def work() -> Record:
-        from liftls.investigate.course import Request
+        from liftls.investigate.options import Request
 
         agent = given.agent
         if agent:

@@ -32,8 +32,8 @@ from liftls.lsp.progress import Progress, in_slices
 from liftls.lsp.protocol import StrictProtocol, failed
 from liftls.lsp.solver import Solver
 from liftls.model.errors import LiftlsError
+from liftls.session.decisions import DecisionReader, FileDecisions
 from liftls.session.editor import EditorSessions, buffer
-from liftls.session.standings import Known, Standings
 from liftls.session.store import Busy, StoreError
 from liftls.syntax.lines import Encoding
 
@@ -63,7 +63,7 @@ class Server(LanguageServer):
         self.syncs: set[asyncio.Task[None]] = set()
         self.solver, self.background = Solver(self), Background(self)
         self._told: set[Mistake | str] = set()
-        self._standings = Standings()
+        self._decisions = DecisionReader()
         self._tasks: set[asyncio.Future[Any]] = set()
 
     @property
@@ -89,7 +89,7 @@ class Server(LanguageServer):
         project, file = self.project(document), document.file
         if file and project.excludes(file):
             return None
-        return self._known(document).added_to(project.context(Path(document.key)))
+        return self._decisions_of(document).added_to(project.context(Path(document.key)))
 
     def analysis(self, document: Document | None, focus: Focus = None) -> Analysis | None:
         """The analysis of the text as it is now. None for a closed or an excluded document."""
@@ -125,9 +125,9 @@ class Server(LanguageServer):
         folders = [first] if first else [*self.folders.paths.values(), *(file.parent for file in files)]
         return EditorSessions(folders or [self.folders.first], self.folders.projects, files)
 
-    def _known(self, document: Document) -> Known:
+    def _decisions_of(self, document: Document) -> FileDecisions:
         file = document.file
-        known = self._standings.of(self.project(document).root, file) if file else Known()
+        known = self._decisions.of(self.project(document).root, file) if file else FileDecisions()
         if known.fault:
             self.warn_once(known.fault)
         return known
@@ -258,7 +258,7 @@ class Server(LanguageServer):
         del self.documents[document.key]
         self.solver.forget(document.key)
         self.engine.close(document.key)
-        self._standings.forget(Path(document.key))
+        self._decisions.forget(Path(document.key))
         self.start(self.catch_up(document))
         if not self.abilities.pulls_diagnostics:
             self._push(document, Published("", {}))
@@ -323,7 +323,7 @@ class Server(LanguageServer):
 
     async def _sync(self, document: Document) -> None:
         """Tell a save to the file's sessions. It comes after the diagnostics, and creates no store."""
-        root, known = self.project(document).root, self._known(document)
+        root, known = self.project(document).root, self._decisions_of(document)
         if not (known.has_store and self.context(document)):
             document.is_unsynced = False
             return

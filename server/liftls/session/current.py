@@ -9,9 +9,9 @@ from liftls.engine.analysed import SKETCH
 from liftls.model.errors import LiftlsError
 from liftls.model.session import Session
 from liftls.session import proofs, questions, syncing
+from liftls.session.decisions import DecisionReader
 from liftls.session.drafting import Drafting
 from liftls.session.sources import Sources
-from liftls.session.standings import Standings
 from liftls.session.store import open_store
 from liftls.session.subjects import Subject
 
@@ -52,7 +52,7 @@ class Reader:
 
     def __init__(self, sources: Sources, root: Path, wait: float, suggests: bool = True) -> None:
         self._sources, self._root, self._wait, self._suggests = sources, root, wait, suggests
-        self._standings = Standings(wait)
+        self._decisions = DecisionReader(wait)
 
     def current(self, session: Session) -> Session:
         """If the function cannot be read, `metadata.unread` says why, and the draft is as stored."""
@@ -76,7 +76,7 @@ class Reader:
         is_thorough = not session.metadata.get("orphaned")
         found = self._sources.follow(self._root, session.metadata, self._has_session, is_thorough, SKETCH)
         source, workspace, analysis = found.opened
-        context = self._standings.of(self._root, source.path).added_to(analysis.context)
+        context = self._decisions.of(self._root, source.path).added_to(analysis.context)
         state, focus = session.current_draft.state, analysis.focus
         # A pending repair is made from a fill, and a decision is recognised by its hole's evidence.
         if focus is not None and (self._suggests or state.pending or state.decisions):

@@ -11,7 +11,7 @@ from liftls.model.errors import LiftlsError
 from liftls.model.session import Draft, Event, Revision, Session, Status
 from liftls.session import starting, syncing
 from liftls.session.drafting import Drafting
-from liftls.session.likeness import likeness
+from liftls.session.renames import snapshot
 from liftls.session.sources import Sources, identity, title_of
 from liftls.session.store import Entry, Store, now
 from liftls.session.subjects import Subject
@@ -151,7 +151,7 @@ def sessions_of(
         gone = [one for one in store.in_file(subject.shown) if one.label not in labels]
         for entry in (
             *gone,
-            *store.like(subject.key.name, likeness(subject.opened, subject.key).fingerprint),
+            *store.like(subject.key.name, snapshot(subject.opened, subject.key).fingerprint),
         ):
             if entry not in gone and sources.still_has(root, entry.metadata):
                 continue

@@ -24,8 +24,8 @@ from liftls.session import starting, syncing
 from liftls.session.current import Reader, brought_up_to_date, follows_code
 from liftls.session.drafting import Drafting
 from liftls.session.editing import Editing, editing_for, sessions_of
-from liftls.session.likeness import likeness
 from liftls.session.operations import Generation, Sessions
+from liftls.session.renames import snapshot
 from liftls.session.sources import Orphaned, Sources, shown_path, text_digest, title_of
 from liftls.session.store import BRIEF_WAIT, Entry, StoreError, in_force, open_store, store_file
 from liftls.session.subjects import Subject
@@ -204,7 +204,7 @@ class EditorSessions(Sessions):
             with workspace.trying(analysis, analysis.text) as tried:
                 for one in own.values():
                     one.learn(tried)
-                    likeness(one.opened, one.key)
+                    snapshot(one.opened, one.key)
             yield
         sources = self._sources()
         for steps in by_function.values():
@@ -253,7 +253,7 @@ class EditorSessions(Sessions):
         for label in keys.keys() - known - {one.label for one in entries}:
             subject = Subject(opened, keys[label], shown)
             with open_store(root, wait=BRIEF_WAIT) as store:
-                has_twin = bool(store.like(subject.key.name, likeness(opened, subject.key).fingerprint))
+                has_twin = bool(store.like(subject.key.name, snapshot(opened, subject.key).fingerprint))
             if has_twin:
                 with open_store(root, writing=True, wait=BRIEF_WAIT) as store:
                     arrived = sessions_of(store, sources, root, subject, is_thorough=False)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from liftls.disk.boundary import Boundary
 from liftls.engine import solving
 from liftls.engine.files import SourceFile, create_source, patch, write_source
-from liftls.engine.sealed import SealedFile
+from liftls.engine.generated import GeneratedFile
 from liftls.formats import page, plan_page, reading
 from liftls.formats.verdicts import tally
 from liftls.model.clauses import clauses_of, differences
@@ -44,7 +44,7 @@ class Generation(NamedTuple):
     result: Generated
     source: SourceFile
     text: str
-    tests: SealedFile | None
+    tests: GeneratedFile | None
 
 
 class Sessions(Finder):

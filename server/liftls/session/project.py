@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from liftls.engine.sealed import SealedFile
+from liftls.engine.generated import GeneratedFile
 from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.model.session import Draft, Event, Generated, GeneratedTests, Resolution, Session, State, Status
 from liftls.session.editing import Editing
@@ -180,7 +180,7 @@ class Project:
                 planning.set_status("finalized", "finalize")
             return planning.session
 
-    def tests(self, session: Session) -> tuple[Generated, SealedFile]:
+    def tests(self, session: Session) -> tuple[Generated, GeneratedFile]:
         """The characterization tests, which are all that a plan generates."""
         name, session = characterizing.QUESTION.identifier, self.sync(session.session_id)
         answers = _answers(session.current_draft)

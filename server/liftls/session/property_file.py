@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from liftls.engine.sealed import SealedFile, module_of, sealed
+from liftls.engine.generated import GeneratedFile, module_of, with_checksum
 from liftls.model.clauses import clauses_of
 from liftls.model.errors import LiftlsError, Unfit, sentence
 from liftls.session.drafting import Drafting
@@ -15,7 +15,7 @@ from liftls.session.properties import Properties
 from liftls.session.sources import shown_path
 
 
-def property_file(root: Path, drafting: Drafting, code: str) -> SealedFile:
+def property_file(root: Path, drafting: Drafting, code: str) -> GeneratedFile:
     """The tests of a draft, whose function's file has the text `code`."""
     subject, source = drafting.subject, drafting.subject.opened.source.path
     if not subject.has_source:
@@ -54,7 +54,7 @@ def property_file(root: Path, drafting: Drafting, code: str) -> SealedFile:
     ]
     text = "\n\n".join(filter(None, parts)) + f"\n\n\n{suite.body}\n"
     path = folder / f"test_{name}_spec.py"
-    return SealedFile(path, shown_path(root, path), sealed(text), suite.omitted)
+    return GeneratedFile(path, shown_path(root, path), with_checksum(text), suite.omitted)
 
 
 def _is_name(word: str) -> bool:

@@ -21,7 +21,7 @@ from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key
 from liftls.model.hole import digest
 from liftls.session.choices import choices_in
-from liftls.session.likeness import Likeness, Resemblance, likeness
+from liftls.session.renames import Similarity, Snapshot, snapshot
 from liftls.session.store import BRIEF_WAIT, StoreError, open_store
 from liftls.session.subjects import Subject
 from liftls.syntax.parse import compile_error
@@ -117,7 +117,7 @@ class Sources:
             Orphaned: If not exactly one function could be it.
             LiftlsError: If it is there but does not parse.
         """
-        title, known = str(metadata["subject"]), Likeness.stored(metadata)
+        title, known = str(metadata["subject"]), Snapshot.stored(metadata)
         shown, _, label = title.rpartition("::")
         home = inside(root, root, shown)
         at_home, namesake = [home] if home and self.exists(home) else [], None
@@ -126,7 +126,7 @@ class Sources:
             if key := next((key for key in opened.analysis.functions if key.label == label), None):
                 namesake = Subject(opened, key, shown)
                 # The name alone is not enough, since it may have passed to a new function.
-                if known.resemblance(likeness(opened, key)):
+                if known.similarity(snapshot(opened, key)):
                     return namesake
             elif why := opened.analysis.why_skipped(label, *known.landmarks):
                 raise LiftlsError(f"{shown}: {why} Mend it first.")
@@ -158,7 +158,7 @@ class Sources:
             return f"def {name}(" in read_source(home).text
         return False
 
-    def _others(self, root: Path, home: Path | None, known: Likeness, is_thorough: bool) -> Iterator[Path]:
+    def _others(self, root: Path, home: Path | None, known: Snapshot, is_thorough: bool) -> Iterator[Path]:
         words = [word.encode() for word in known.landmarks if word.isascii()]
         head = f"def {known.function.rpartition('.')[2]}(".encode(errors="replace")
         for path in self._buffers:
@@ -172,8 +172,8 @@ class Sources:
                         yield path
 
     def _alike(
-        self, root: Path, files: Iterable[Path], home: Path | None, known: Likeness
-    ) -> Iterator[tuple[Resemblance, Subject]]:
+        self, root: Path, files: Iterable[Path], home: Path | None, known: Snapshot
+    ) -> Iterator[tuple[Similarity, Subject]]:
         """Functions that could be the known one. One that was there all along is some other."""
         for path in files:
             with suppress(LiftlsError):
@@ -181,13 +181,13 @@ class Sources:
                 for key in opened.analysis.functions:
                     text, is_namesake = opened.analysis.outline.units[key].text, key.name == known.function
                     if path == home:
-                        least = None if known.had_beside_it(key) else Resemblance.SIMILAR
+                        least = None if known.had_neighbour(key) else Similarity.SIMILAR
                     elif is_changed:
-                        least = Resemblance.PARAMETERS if is_namesake else Resemblance.SAME
+                        least = Similarity.PARAMETERS if is_namesake else Similarity.SAME
                     else:  # Moving a whole file leaves its time as it was.
-                        least = Resemblance.SAME if is_namesake and not (home and self.exists(home)) else None
+                        least = Similarity.SAME if is_namesake and not (home and self.exists(home)) else None
                     if least and (path == home or is_namesake or all(one in text for one in known.landmarks)):
-                        rating = known.resemblance(likeness(opened, key))
+                        rating = known.similarity(snapshot(opened, key))
                         if rating >= least:
                             yield rating, Subject(opened, key, shown_path(root, path))
 
@@ -240,5 +240,5 @@ def identity(subject: Subject) -> dict[str, Any]:
         "subject": title_of(subject),
         "path": subject.shown,
         "text_digest": text_digest(opened, key),
-        **likeness(opened, key).placed(opened.analysis.functions).model_dump(),
+        **snapshot(opened, key).with_neighbours(opened.analysis.functions).model_dump(),
     }

@@ -9,7 +9,7 @@ from typing import Literal
 
 from liftls.analysis.inputs import MODULE, name_parts
 from liftls.model.facts import Key
-from liftls.survey.bonds import groups_in, lines_of
+from liftls.survey.coupling import groups_in, lines_of
 from liftls.survey.inventory import Gathered
 from liftls.survey.knowledge import words
 from liftls.survey.model import Concern, Inventory, Mixed, Module, Symbol

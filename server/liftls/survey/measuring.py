@@ -10,8 +10,8 @@ from pathlib import Path
 from liftls.analysis.inputs import MODULE
 from liftls.engine.projects import Projects
 from liftls.survey import concerns, graph
-from liftls.survey.bonds import bonds_of
 from liftls.survey.clones import clones
+from liftls.survey.coupling import metrics_of
 from liftls.survey.dead import dead_code
 from liftls.survey.exposure import exposures
 from liftls.survey.inventory import Progress, gather
@@ -50,7 +50,7 @@ def measure(
         inventory=replace(inventory, unread=(*inventory.unread, *faults)) if faults else inventory,
         cycles=graph.cycles(inventory),
         critical_path=graph.critical_path(inventory),
-        bonds={one: bonds_of(inventory, [one]) for one in inventory.sources},
+        metrics={one: metrics_of(inventory, [one]) for one in inventory.sources},
         is_library=surface.is_library,
         api=surface.api,
         entry_points=surface.entry_points,

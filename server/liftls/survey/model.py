@@ -120,8 +120,8 @@ class Cycle(NamedTuple):
     loop: tuple[str, ...]
 
 
-class Bonds(NamedTuple):
-    """How well a module, or a set of them, holds together and how much it leans on others; both 0 to 1."""
+class ModuleMetrics(NamedTuple):
+    """The cohesion of a module, or of a set of them, and its coupling to others; both from 0 to 1."""
 
     cohesion: float
     coupling: float
@@ -269,7 +269,7 @@ class Survey:
     cycles: tuple[Cycle, ...]
     # The longest chain of imports, from the importer down. A cycle is one step.
     critical_path: tuple[tuple[str, ...], ...]
-    bonds: Mapping[str, Bonds]
+    metrics: Mapping[str, ModuleMetrics]
     # Whether every public name counts as API, as in a library.
     is_library: bool
     # The names that each module offers to code outside the project.

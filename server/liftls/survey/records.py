@@ -97,15 +97,15 @@ def record(survey: Survey, base: Path) -> Record:
 
 def _module(survey: Survey, module: Module, base: Path) -> Record:
     targets = {one.target for one in module.imports if one.target and one.target != module.path}
-    bonds = survey.bonds.get(module.path)
+    metrics = survey.metrics.get(module.path)
     return {
         "path": shown(module.path, base),
         "lines": module.lines,
         "imports": sorted(shown(one, base) for one in targets),
         "name": module.name,
         "is_test": module.is_test,
-        "cohesion": bonds and bonds.cohesion,
-        "coupling": bonds and bonds.coupling,
+        "cohesion": metrics and metrics.cohesion,
+        "coupling": metrics and metrics.coupling,
     }
 
 

@@ -61,10 +61,10 @@ def _strays(
             continue
         ((home, count),) = users.items()
         used = {folders[one] for one in graph.successors(path)}
-        is_apart = (
+        is_misplaced = (
             home != folder and folder not in used and home in used and not folder.startswith(home + os.sep)
         )
-        if is_apart and count >= _LEAST_LINKS and (home, os.path.basename(path)) not in names:
+        if is_misplaced and count >= _LEAST_LINKS and (home, os.path.basename(path)) not in names:
             yield path, home
 
 

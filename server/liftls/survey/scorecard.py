@@ -12,7 +12,7 @@ from liftls.analysis.inputs import MODULE
 from liftls.model.errors import counted
 from liftls.model.facts import Key, Place
 from liftls.model.hole import Evidence
-from liftls.survey.bonds import lines_of
+from liftls.survey.coupling import lines_of
 from liftls.survey.graph import import_graph
 from liftls.survey.model import Risk, Survey, Task, TaskKind
 from liftls.survey.regrouping import large_files

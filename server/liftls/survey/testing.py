@@ -12,7 +12,7 @@ from liftls.analysis.inputs import MODULE, TestData
 from liftls.engine.files import read_source
 from liftls.model.errors import LiftlsError
 from liftls.model.facts import Key
-from liftls.survey.bonds import outermost
+from liftls.survey.coupling import outermost
 from liftls.survey.inventory import Gathered
 from liftls.survey.model import Coverage, Inventory, Module, Symbol, Unread
 from liftls.trace import coverage, store

@@ -12,7 +12,7 @@ from liftls.model.errors import counted
 from liftls.model.facts import Key
 from liftls.model.plan import is_within
 from liftls.model.session import Finding
-from liftls.survey.bonds import bonds_of
+from liftls.survey.coupling import metrics_of
 from liftls.survey.model import Module
 from liftls.survey.plan import layers
 from liftls.survey.plan.fields import Many, Part, Text
@@ -60,12 +60,12 @@ class Boundaries(Value):
         for path, module in ground.inventory.sources.items():
             names = [one.key.name for one in module.symbols if "." not in one.key.name]
             public = [one for one in names if not one.startswith("_")]
-            bonds = ground.survey.bonds.get(path)
+            metrics = ground.survey.metrics.get(path)
             if (
                 public
-                and bonds
-                and bonds.cohesion > 0.7
-                and bonds.coupling < 0.3
+                and metrics
+                and metrics.cohesion > 0.7
+                and metrics.coupling < 0.3
                 and _is_tight(ground, module)
             ):
                 said = _SUMMARY.match(module.text)
@@ -84,12 +84,12 @@ class Boundaries(Value):
             if len(spanned := sorted(filter(None, found))) > 1:
                 yield ground.on_line(modules[0].path, 1, f"`{part}` spans the layers {quoted(spanned)}")
             yield from _names(ground, part, boundary, modules)
-            yield from self._bonds(ground, part, boundary, modules)
+            yield from self._check_metrics(ground, part, boundary, modules)
 
-    def _bonds(
+    def _check_metrics(
         self, ground: Ground, part: str, own: Boundary, modules: Sequence[Module]
     ) -> Iterator[Finding]:
-        cohesion, coupling = bonds_of(ground.inventory, [one.path for one in modules])
+        cohesion, coupling = metrics_of(ground.inventory, [one.path for one in modules])
         least = self.cohesion if own.cohesion is None else own.cohesion
         most = self.coupling if own.coupling is None else own.coupling
         if least and cohesion <= least:

@@ -13,7 +13,7 @@ from pydantic import Field, field_validator
 
 from liftls.analysis.references import is_part_of
 from liftls.engine.files import read_source
-from liftls.engine.sealed import SealedFile, is_sealed, sealed
+from liftls.engine.generated import GeneratedFile, is_generated, with_checksum
 from liftls.model.errors import counted
 from liftls.model.session import Finding, Ran, Recording
 from liftls.survey.plan import behaviour, elimination, measures, reshaping, running
@@ -31,7 +31,7 @@ _SETTINGS = "[run]\ndata_file = {}\n[report]\ninclude_namespace_packages = True\
 
 
 class Suite(NamedTuple):
-    file: SealedFile
+    file: GeneratedFile
     tests: Mapping[str, Replay]
 
 
@@ -125,7 +125,8 @@ class Strategy(Value):
         path = ground.root / (self.path or _NAME)
         text, tests = as_tests(ground, cases, path.parent)
         why = f"{counted(len(omitted), 'traced function')} with effects, or values that are no literals"
-        return Suite(SealedFile(path, ground.shown(path), sealed(text), [why] * bool(omitted)), tests)
+        file = GeneratedFile(path, ground.shown(path), with_checksum(text), [why] if omitted else [])
+        return Suite(file, tests)
 
     def run(self, case: Case, permit: Permit) -> Ran:
         python = running.python_for(case.ground.root, permit)
@@ -161,7 +162,7 @@ class Strategy(Value):
     def _characterize(self, case: Case, launcher: list[str], permit: Permit) -> tuple[str, list[Finding]]:
         """A file that the user has changed is run as it is."""
         ground, (file, tests) = case.ground, self.generated(case)
-        if os.path.lexists(file.path) and not is_sealed(read_source(file.path).text):
+        if os.path.lexists(file.path) and not is_generated(read_source(file.path).text):
             tests = {}
         elif tests:
             file.write()

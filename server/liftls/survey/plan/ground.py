@@ -14,8 +14,8 @@ from liftls.analysis.outline import Outline
 from liftls.analysis.references import Reference, references, word_for
 from liftls.analysis.view import View
 from liftls.engine.files import python_files, read_source
+from liftls.engine.generated import is_generated
 from liftls.engine.projects import Projects
-from liftls.engine.sealed import is_sealed
 from liftls.engine.workspace import Workspace
 from liftls.lift import lift_unit
 from liftls.model import code
@@ -52,7 +52,7 @@ class Ground:
     @cached_property
     def digest(self) -> str:
         """Of all the code, but for the tests that liftls wrote."""
-        own = ((self.shown(path), text) for path, text in self.texts.items() if not is_sealed(text))
+        own = ((self.shown(path), text) for path, text in self.texts.items() if not is_generated(text))
         return digest(*(part for pair in own for part in pair))
 
     def shown(self, path: str | Path) -> str:
@@ -97,7 +97,7 @@ class Ground:
     def references(self, target: Key) -> Iterator[Reference]:
         word = word_for(target)
         for path, text in self.texts.items():
-            if word in text and not is_sealed(text):
+            if word in text and not is_generated(text):
                 yield from references(self.db, path, target)
 
     def at(self, where: Place | Key, message: str) -> Finding:

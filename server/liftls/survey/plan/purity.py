@@ -10,7 +10,7 @@ from liftls.analysis.view import View, function_behind
 from liftls.model import code
 from liftls.model.facts import Key, ScopeKind
 from liftls.model.hole import digest
-from liftls.survey.bonds import outermost
+from liftls.survey.coupling import outermost
 from liftls.survey.model import Inventory
 from liftls.survey.plan.conventions import words
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liftls.analysis.names import fresh
-from liftls.engine.sealed import module_of
+from liftls.engine.generated import module_of
 from liftls.model.session import Recording
 from liftls.survey.plan.ground import Ground
 from liftls.trace.calls import Call

@@ -44,7 +44,7 @@ def markdown(survey: Survey, base: Path) -> str:
         ("Public API", structure.api),
         ("Import graph", structure.imports),
         ("Cycles", structure.cycles),
-        ("Cohesion and coupling", structure.bonds),
+        ("Cohesion and coupling", structure.metrics),
         ("Clones", _clones),
         ("Scattered concerns", _concerns),
         ("Several jobs", _jobs),

@@ -129,9 +129,9 @@ def _loop(page: Page, cycle: Cycle) -> str:
     return " → ".join(places)
 
 
-def bonds(page: Page) -> Iterator[str]:
+def metrics(page: Page) -> Iterator[str]:
     modules = page.inventory.modules
-    measured = {path: one for path, one in page.survey.bonds.items() if modules[path].symbols}
+    measured = {path: one for path, one in page.survey.metrics.items() if modules[path].symbols}
     if not measured:
         return
     cohesion, coupling = map(mean, zip(*measured.values(), strict=True))

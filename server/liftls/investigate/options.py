@@ -1,4 +1,4 @@
-"""What an investigation is asked to do, who follows it, and what it comes to."""
+"""An investigation's request, the options that its loop runs with, and its result."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ MOST_ITERATIONS = 10
 
 
 class Request(NamedTuple):
-    """As the flags give it. `asked` is a subject, a question in words, or None to resume."""
+    """The command's arguments. `asked` is a subject, a question in words, or None to resume."""
 
     asked: str | None = None
     hole: str | None = None
@@ -27,11 +27,11 @@ class Request(NamedTuple):
 
 
 @dataclass
-class Course:
-    """`ask` puts a yes-or-no question to the user, and gives None where nobody can answer."""
+class Options:
+    """`tell` reports a step to the user. `ask` asks for a yes or no, and gives None if nobody can answer."""
 
     agent: Agent | None
-    most: int
+    max_iterations: int
     pauses: bool
     tell: Callable[[str], None]
     ask: Callable[[str], bool | None]
@@ -39,7 +39,7 @@ class Course:
     _has_begun: bool = False
 
     def goes_on(self) -> bool:
-        """To be called before each iteration."""
+        """Whether to do the next iteration. With `pauses`, it asks the user before each but the first."""
         if self.pauses and self._has_begun and not self.is_stopped:
             self.is_stopped = not self.ask("Go on with the next round?")
         self._has_begun = True
@@ -65,7 +65,9 @@ class Result:
             "folder": shown(self.folder),
             "subject": self.subject,
             "session_id": self.session_id,
-            "holes": [one.record() for one in self.holes],
+            "holes": [hole.record() for hole in self.holes],
             "rounds": self.rounds,
-            "citations": [{"location": one.location, "exists": not one.fault} for one in self.citations],
+            "citations": [
+                {"location": cited.location, "exists": not cited.fault} for cited in self.citations
+            ],
         }

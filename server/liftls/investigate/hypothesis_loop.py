@@ -1,4 +1,4 @@
-"""The loop of hypotheses for one hole."""
+"""Check candidate values for one hole until one holds. When they run out, ask the agent for drafts."""
 
 from __future__ import annotations
 
@@ -12,21 +12,21 @@ from dataclasses import dataclass, replace
 
 from liftls.investigate import pages
 from liftls.investigate.agent import Agent, Reply
-from liftls.investigate.course import Course
 from liftls.investigate.hypotheses import Candidate, Hypothesis, Outcome, Status, brief
 from liftls.investigate.notebook import Notebook
+from liftls.investigate.options import Options
 from liftls.model.choices import spelling
 from liftls.model.errors import counted, sentence
 
 _FENCED = re.compile(r"(?ms)^[ \t]*(```+|~~~+)[^\n`]*\n(.*?)^[ \t]*\1")
-# Of prose that comes only as the text of a signal.
+# The text of a signal counts as a draft of prose only if it has this many words.
 _FEWEST_WORDS = 5
 NO_AGENT = "needs an outside command, and none is configured; name one with `--agent`"
 
 
 @dataclass(frozen=True, slots=True)
-class Trail:
-    """What there is to go on. With `prompt`, a model may draft a value, given those that failed."""
+class SearchSpace:
+    """A hole's candidates and their check. With `prompt`, the agent drafts more from those that failed."""
 
     hole: str
     candidates: Iterable[Candidate]
@@ -42,51 +42,51 @@ class _Ended(Exception):
         self.status, self.summary = status, summary
 
 
-class Pursuit:
-    """A hypothesis that the log has, with the same checks, is neither counted nor logged again."""
+class HypothesisLoop:
+    """It can resume: a hypothesis that is in the log, with the same checks, is not counted or logged anew."""
 
-    def __init__(self, trail: Trail, notebook: Notebook, course: Course) -> None:
-        self._trail, self._notebook, self._course = trail, notebook, course
-        entries = [one for one in notebook.entries() if one.data.get("hole") == trail.hole]
-        self._logged = {str(one.data["id"]): one.text for one in entries if "id" in one.data}
-        drafts = [one.data["draft"] for one in entries if isinstance(one.data.get("draft"), str)]
-        self._queue = deque([*trail.candidates, *(Candidate(one, "model-written", True) for one in drafts)])
+    def __init__(self, space: SearchSpace, notebook: Notebook, options: Options) -> None:
+        self._space, self._notebook, self._options = space, notebook, options
+        entries = [entry for entry in notebook.entries() if entry.data.get("hole") == space.hole]
+        self._logged = {str(entry.data["id"]): entry.text for entry in entries if "id" in entry.data}
+        drafts = [entry.data["draft"] for entry in entries if isinstance(entry.data.get("draft"), str)]
+        self._queue = deque([*space.candidates, *(Candidate(text, "model-written", True) for text in drafts)])
         self._tried: list[Hypothesis] = []
-        self._spent = 0
+        self._iterations = 0
 
     def run(self) -> Outcome:
         try:
             answer = self._search()
         except _Ended as ended:
-            return Outcome(self._trail.hole, ended.status, ended.summary, self._tried)
+            return Outcome(self._space.hole, ended.status, ended.summary, self._tried)
         status: Status = "found" if answer.holds else "inconclusive"
-        return Outcome(self._trail.hole, status, _concluded(answer), self._tried, answer)
+        return Outcome(self._space.hole, status, _concluded(answer), self._tried, answer)
 
     def _search(self) -> Hypothesis:
         while True:
             is_new_draft = not self._queue
             candidate = self._drafted() if is_new_draft else self._queue.popleft()
-            is_known = any(spelling(one.candidate.value) == spelling(candidate.value) for one in self._tried)
-            if is_known and not is_new_draft:
+            known = (spelling(tried.candidate.value) for tried in self._tried)
+            if spelling(candidate.value) in known and not is_new_draft:
                 continue
-            hypothesis = self._recorded(self._trail.examine(candidate), is_new_draft)
+            hypothesis = self._recorded(self._space.examine(candidate), is_new_draft)
             self._tried.append(hypothesis)
             # A draft that nothing refutes is kept, since another might be no easier to prove.
             if hypothesis.holds or (candidate.is_draft and hypothesis.verdict == "undecided"):
                 return hypothesis
             if refutation := hypothesis.refutation:
                 origin = f"it follows from the refutation of {brief(candidate.value)}"
-                self._queue.extendleft(Candidate(one, origin) for one in reversed(refutation.leads))
+                self._queue.extendleft(Candidate(lead, origin) for lead in reversed(refutation.leads))
 
-    def _recorded(self, hypothesis: Hypothesis, is_paid: bool) -> Hypothesis:
+    def _recorded(self, hypothesis: Hypothesis, is_counted: bool) -> Hypothesis:
         if hypothesis.id in self._logged:
             verdict = pages.verdict_in(self._logged[hypothesis.id]) or hypothesis.verdict
             hypothesis = replace(hypothesis, verdict=verdict)
-            if not is_paid:
+            if not is_counted:
                 return hypothesis
-        elif not is_paid:
-            self._spend()
-        candidate, hole = hypothesis.candidate, self._trail.hole
+        elif not is_counted:
+            self._count_iteration()
+        candidate, hole = hypothesis.candidate, self._space.hole
         entry = pages.hypothesis_entry(hypothesis, len(self._tried) + 1)
         self._notebook.log(
             entry, hole=hole, id=hypothesis.id, **{"draft": candidate.value} if candidate.is_draft else {}
@@ -96,28 +96,28 @@ class Pursuit:
             if hypothesis.verdict == "refuted"
             else f"{brief(candidate.value)} is {hypothesis.verdict}."
         )
-        self._course.tell(f"{hole}: {said}")
+        self._options.tell(f"{hole}: {said}")
         return hypothesis
 
-    def _spend(self) -> None:
-        if self._spent == self._course.most:
+    def _count_iteration(self) -> None:
+        if self._iterations == self._options.max_iterations:
             raise _Ended(
                 "out-of-iterations",
-                f"No answer after {counted(self._spent, 'iteration')}; run it again to go on.",
+                f"No answer after {counted(self._iterations, 'iteration')}; run it again to go on.",
             )
-        if not self._course.goes_on():
+        if not self._options.goes_on():
             raise _Ended("inconclusive", "It was stopped at a pause; run it again to go on.")
-        self._spent += 1
+        self._iterations += 1
 
     def _drafted(self) -> Candidate:
-        agent, prompt = self._course.agent, self._trail.prompt
+        agent, prompt = self._options.agent, self._space.prompt
         if not prompt:
-            raise _Ended("inconclusive", _exhausted(self._tried, self._trail.advice))
+            raise _Ended("inconclusive", _exhausted(self._tried, self._space.advice))
         if not agent:
             raise _Ended("blocked", sentence(f"a draft {NO_AGENT}"))
         while True:
-            self._spend()
-            self._course.tell(f"{self._trail.hole}: asking {agent.name} for a draft.")
+            self._count_iteration()
+            self._options.tell(f"{self._space.hole}: asking {agent.name} for a draft.")
             reply = agent.ask(prompt(self._tried))
             if value := self._draft_of(reply):
                 return Candidate(value, f"model-written, by {agent.name}", True)
@@ -128,38 +128,38 @@ class Pursuit:
     def _draft_of(self, reply: Reply) -> str:
         """Any words would pass as prose, so a remark such as "still looking" or "done" must not count."""
         kind, said = reply.signal or (None, "")
-        is_musing = kind == "CONTINUE" and self._trail.is_prose and not _FENCED.search(reply.text)
-        if reply.fault or is_musing or kind in ("BLOCKED", "INCONCLUSIVE"):
+        is_remark = kind == "CONTINUE" and self._space.is_prose and not _FENCED.search(reply.text)
+        if reply.fault or is_remark or kind in ("BLOCKED", "INCONCLUSIVE"):
             return ""
-        is_draft = len(said.split()) >= (_FEWEST_WORDS if self._trail.is_prose else 2)
-        return draft_in(reply.text or said * is_draft)
+        is_draft = len(said.split()) >= (_FEWEST_WORDS if self._space.is_prose else 2)
+        return draft_in(reply.text or (said if is_draft else ""))
 
     def _without_draft(self, agent: Agent, reply: Reply) -> _Ended:
         kind, said = reply.signal or (None, "")
         summary = reply.fault or sentence(f"{agent.name} gave no draft" + (f": {said}" if said else ""))
-        parts = ["## No draft", pages.prose(summary), *[pages.indented(reply.text)] * bool(reply.text)]
-        self._notebook.log("\n\n".join(parts), hole=self._trail.hole)
+        parts = ["## No draft", pages.prose(summary), reply.text and pages.indented(reply.text)]
+        self._notebook.log("\n\n".join(filter(None, parts)), hole=self._space.hole)
         return _Ended("error" if reply.fault else "blocked" if kind == "BLOCKED" else "inconclusive", summary)
 
 
 def draft_in(reply: str) -> str:
-    """The last fenced block, or else all of it. Of a whole function, the body and the imports it uses."""
+    """A reply's last fenced block, or else all of it. A whole function is cut to its body and its imports."""
     blocks = _FENCED.findall(reply)
     text = textwrap.dedent(blocks[-1][1] if blocks else reply).strip("\n").rstrip()
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         match ast.parse(text).body if re.search(r"(?m)^(?:async )?def ", text) else ():
             case [*before, ast.FunctionDef() | ast.AsyncFunctionDef() as function]:
                 body = function.body[ast.get_docstring(function) is not None :]
-                imports = [one for one in before if isinstance(one, ast.Import | ast.ImportFrom)]
+                imports = [node for node in before if isinstance(node, ast.Import | ast.ImportFrom)]
                 if body and body[0].lineno > function.lineno and imports == before:
                     rest = textwrap.dedent("\n".join(text.split("\n")[body[0].lineno - 1 :]))
-                    return "\n".join([*(ast.unparse(one) for one in imports if _is_used(one, body)), rest])
+                    return "\n".join([*(ast.unparse(node) for node in imports if _is_used(node, body)), rest])
     return text
 
 
 def _is_used(statement: ast.Import | ast.ImportFrom, body: list[ast.stmt]) -> bool:
-    used = {one.id for each in body for one in ast.walk(each) if isinstance(one, ast.Name)}
-    return any((one.asname or one.name.partition(".")[0]) in used for one in statement.names)
+    used = {node.id for root in body for node in ast.walk(root) if isinstance(node, ast.Name)}
+    return any((alias.asname or alias.name.partition(".")[0]) in used for alias in statement.names)
 
 
 def refutation_of(hypothesis: Hypothesis) -> str:
@@ -174,8 +174,8 @@ def refutation_of(hypothesis: Hypothesis) -> str:
 
 
 def _concluded(answer: Hypothesis) -> str:
-    value = f"{'The model-written draft ' * answer.candidate.is_draft}{brief(answer.candidate.value)}"
-    stages = [f"the {one.stage}" for one in answer.checks if one.stance == "supports"]
+    value = ("The model-written draft " if answer.candidate.is_draft else "") + brief(answer.candidate.value)
+    stages = [f"the {check.stage}" for check in answer.checks if check.stance == "supports"]
     if answer.verdict == "valid":
         return f"{value} is a valid fill; no check can tell whether it is right, so read it."
     if answer.verdict == "undecided":
@@ -186,12 +186,12 @@ def _concluded(answer: Hypothesis) -> str:
 
 
 def _exhausted(tried: list[Hypothesis], advice: str) -> str:
-    if advice and all(one.verdict == "refuted" for one in tried):
+    if advice and all(hypothesis.verdict == "refuted" for hypothesis in tried):
         return f"No fill repairs this, so it takes an edit of your own: {advice}"
     if not tried:
         return (
             "Nothing suggests a value; add a `Try:` line to QUESTION.md, or get evidence with `liftls trace`."
         )
-    if undecided := next((one for one in tried if one.verdict == "undecided"), None):
-        return f"Nothing refutes {brief(undecided.candidate.value)}, but nothing confirms it either."
+    if undecided := [hypothesis.candidate for hypothesis in tried if hypothesis.verdict == "undecided"]:
+        return f"Nothing refutes {brief(undecided[0].value)}, but nothing confirms it either."
     return f"Every hypothesis is refuted ({len(tried)} tried); the code and its uses may disagree."

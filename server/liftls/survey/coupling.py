@@ -8,43 +8,36 @@ from networkx.utils import UnionFind
 
 from liftls.analysis.inputs import MODULE
 from liftls.model.facts import Key
-from liftls.survey.model import Bonds, Inventory
+from liftls.survey.model import Inventory, ModuleMetrics
 
 
 def outermost(key: Key) -> Key:
+    """The top-level function or class that contains a definition."""
     return Key(key.path, key.name.partition(".")[0])
 
 
-def bonds_of(inventory: Inventory, paths: Collection[str]) -> Bonds:
-    """For some modules, taken as one."""
-    sizes = [lines_of(inventory, one) for one in groups_in(inventory, paths)]
+def metrics_of(inventory: Inventory, paths: Collection[str]) -> ModuleMetrics:
+    """The cohesion and coupling of some modules, taken together."""
+    sizes = [lines_of(inventory, group) for group in groups_in(inventory, paths)]
     inside = set(paths)
+    references = [reference for path in inside for reference in inventory.made_in.get(path, ())]
     pairs = {
-        (outermost(one.source), outermost(one.target))
-        for path in inside
-        for one in inventory.made_in.get(path, ())
-        if one.source.name != MODULE
+        (outermost(ref.source), outermost(ref.target)) for ref in references if ref.source.name != MODULE
     }
     leaving = sum(target.path not in inside for _, target in pairs)
-    staying = sum(source != target and target.path in inside for source, target in pairs) + _within_classes(
-        inventory, inside
+    staying = sum(source != target and target.path in inside for source, target in pairs)
+    # References between the members of one class stay inside too.
+    staying += sum(
+        "." in ref.target.name and outermost(ref.source) == outermost(ref.target) for ref in references
     )
-    return Bonds(
+    return ModuleMetrics(
         round(max(sizes) / sum(sizes), 2) if sizes else 1.0,
         round(leaving / (leaving + staying), 2) if leaving else 0.0,
     )
 
 
-def _within_classes(inventory: Inventory, paths: set[str]) -> int:
-    return sum(
-        "." in one.target.name and outermost(one.source) == outermost(one.target)
-        for path in paths
-        for one in inventory.made_in.get(path, ())
-    )
-
-
 def lines_of(inventory: Inventory, keys: Collection[Key]) -> int:
-    return sum(inventory.symbols[one].lines for one in keys)
+    return sum(inventory.symbols[key].lines for key in keys)
 
 
 def groups_in(inventory: Inventory, paths: Collection[str]) -> list[tuple[Key, ...]]:
@@ -56,7 +49,10 @@ def groups_in(inventory: Inventory, paths: Collection[str]) -> list[tuple[Key, .
     inside = set(paths)
     groups: UnionFind[object] = UnionFind()
     own = [
-        one for path in sorted(inside) for one in inventory.modules[path].symbols if one.kind != "variable"
+        symbol
+        for path in sorted(inside)
+        for symbol in inventory.modules[path].symbols
+        if symbol.kind != "variable"
     ]
     for path in inside:
         for reference in inventory.made_in.get(path, ()):
@@ -72,4 +68,4 @@ def groups_in(inventory: Inventory, paths: Collection[str]) -> list[tuple[Key, .
     for symbol in own:
         if "." not in symbol.key.name and symbol.key in inventory.symbols:
             found.setdefault(groups[symbol.key], []).append(symbol.key)
-    return sorted(map(tuple, found.values()), key=lambda one: (-lines_of(inventory, one), one))
+    return sorted(map(tuple, found.values()), key=lambda group: (-lines_of(inventory, group), group))

@@ -1,7 +1,7 @@
-"""What a file's results rest on, as JSON data, and whether all that still holds in a later run.
+"""What a file's cached results depend on, as JSON data, and whether it is unchanged in a later run.
 
-The database knows every input that a result has read. Of another file these are single definitions and
-names, so an edit there voids only the results that read what it changed.
+The database records every input that a result has read. In another file those are single definitions and
+names, so an edit there invalidates only the results that read what it changed.
 """
 
 from __future__ import annotations
@@ -32,9 +32,9 @@ from liftls.model.facts import Key
 from liftls.model.hole import digest
 from liftls.verify.jobs import job_of
 
-# With more changed files than this, looking into each costs more than it saves.
+# With more changed files than this, checking each costs more than analysing again.
 _MOST_CHANGED = 24
-# The inputs that have parts of a file as keys: how to take a key apart, and how to put it together.
+# The inputs whose keys name a part of a file, with functions from a key to strings and back.
 _PARTS: dict[Query[Any, Any], tuple[Callable[[Any], Sequence[str]], Callable[..., Hashable]]] = {
     inputs.definitions: (tuple, Key),
     inputs.members: (tuple, Slot),
@@ -45,8 +45,8 @@ _OF_WHOLE_FILES = (inputs.keys, inputs.unread_words)
 _SEARCHES_BY_NAME = {search.name: answer for search, answer in SEARCHES.items()}
 
 
-class Read(NamedTuple):
-    """What was read of another file: the questions as lines of names, and a digest of the answers."""
+class FileRead(NamedTuple):
+    """What was read of another file. `questions` has a query and a key on each line; the rest are digests."""
 
     text: str
     context: str
@@ -54,14 +54,15 @@ class Read(NamedTuple):
     answers: str
 
 
-class Grounds(NamedTuple):
+class Dependencies(NamedTuple):
+    """`text` and `context` are digests of the file itself. `present` and `absent` are paths looked for."""
+
     text: str
     context: str
-    others: dict[str, Read]
+    others: dict[str, FileRead]
     present: list[str]
     absent: list[str]
-    # The questions to the index, each a path, perhaps a word and the name of the search, and a digest
-    # of the answers.
+    # Searches of the index, as (path, perhaps a word, name of the search). `found` digests their results.
     searches: list[Sequence[str]]
     found: str
     # For each project that was searched, a digest of the state of its files.
@@ -70,13 +71,13 @@ class Grounds(NamedTuple):
     handovers: dict[str, str]
 
     @staticmethod
-    def of(data: Sequence[Any]) -> Grounds:
-        found = Grounds(*data)
-        return found._replace(others={path: Read(*one) for path, one in found.others.items()})
+    def of(data: Sequence[Any]) -> Dependencies:
+        found = Dependencies(*data)
+        return found._replace(others={path: FileRead(*read) for path, read in found.others.items()})
 
 
-class Witness:
-    """Takes and checks grounds within one run, during which it takes the disk to stand still."""
+class Validator:
+    """Records and revalidates dependencies. It assumes that no file changes during its one run."""
 
     def __init__(self, projects: Projects, workspace: Callable[[], Workspace]) -> None:
         self._projects, self._workspace = projects, workspace
@@ -87,24 +88,24 @@ class Witness:
         self._tree_on_disk, self._tree_of = cache(self._walked), cache(self._indexed)
         self._index_root = cache(lambda folder: str(index_root(Path(folder), projects)))
 
-    def take(self, analysis: Analysis) -> Grounds:
+    def record(self, analysis: Analysis) -> Dependencies:
         roots: list[memo.Slot] = [(detect_all, (analysis.path, None))]
         roots += [(job_of, key) for key in analysis.detected if analysis.context.enabled & solving.RULES]
-        return self._taken(analysis.path, _context_digest(analysis.path, analysis.context), roots)
+        return self._record(analysis.path, _context_digest(analysis.path, analysis.context), roots)
 
-    def take_for(self, query: Query[str, Any], path: str) -> Grounds:
-        """Of a query about a file that need not be open."""
-        return self._taken(path, self._context_of(path), [(query, path)])
+    def record_for(self, query: Query[str, Any], path: str) -> Dependencies:
+        """Record what one query about a file has read. The file need not be open."""
+        return self._record(path, self._context_of(path), [(query, path)])
 
-    def _taken(self, own: str, context: str, roots: Sequence[memo.Slot]) -> Grounds:
+    def _record(self, own: str, context: str, roots: Sequence[memo.Slot]) -> Dependencies:
         workspace = self._workspace()
         handovers: dict[str, str] = {}
         read: dict[str, dict[str, str]] = {}
         exists: dict[str, bool] = {}
         searches: dict[Sequence[str], object] = {}
-        for query, key, value in workspace.db.grounds(*roots):
+        for query, key, value in workspace.db.dependencies(*roots):
             if query in _PARTS or query in _OF_WHOLE_FILES or isinstance(query, FileFact):
-                path, question, answer = self._asked.get((query, key)) or self._described(query, key, value)
+                path, question, answer = self._asked.get((query, key)) or self._describe(query, key, value)
                 read.setdefault(path, {})[question] = answer
             elif query is inputs.exists:
                 exists[key] = value
@@ -115,7 +116,7 @@ class Witness:
             elif query is stored_handovers:
                 handovers[key] = digest(_canonical(value))
         others = {
-            path: Read(
+            path: FileRead(
                 self._text_held(workspace.text_of(path)),
                 self._context_of(path),
                 "\n".join(answers),
@@ -124,8 +125,8 @@ class Witness:
             for path, answers in read.items()
             if path != own
         }
-        searched = {self._index_root(os.path.dirname(one[0])): one[0] for one in searches}
-        return Grounds(
+        searched = {self._index_root(os.path.dirname(path)): path for path, *_ in searches}
+        return Dependencies(
             self._text_held(workspace.text_of(own)),
             context,
             others,
@@ -137,38 +138,37 @@ class Witness:
             handovers,
         )
 
-    def renewed(self, path: str, context: FileContext | None, grounds: Grounds) -> Grounds | None:
-        """The grounds as they stand now, or None if the results may differ. Without `context`, the disk's."""
+    def revalidate(self, path: str, context: FileContext | None, stored: Dependencies) -> Dependencies | None:
+        """The dependencies brought up to date, or None if stale. `context` defaults to that on disk."""
         if (
-            grounds.text != self._text_on_disk(path)
-            or grounds.context != (_context_digest(path, context) if context else self._context_of(path))
-            or not all(map(self._exists, grounds.present))
-            or any(map(self._exists, grounds.absent))
-            or any(one.context != self._context_of(other) for other, one in grounds.others.items())
+            stored.text != self._text_on_disk(path)
+            or stored.context != (_context_digest(path, context) if context else self._context_of(path))
+            or not all(map(self._exists, stored.present))
+            or any(map(self._exists, stored.absent))
+            or any(read.context != self._context_of(other) for other, read in stored.others.items())
         ):
             return None
         changed = {
-            other: one for other, one in grounds.others.items() if one.text != self._text_on_disk(other)
+            other: read for other, read in stored.others.items() if read.text != self._text_on_disk(other)
         }
         if len(self._changed | changed.keys()) > _MOST_CHANGED:
             return None
         self._changed |= changed.keys()
-        if any(digest(*self._answers(other, one.questions)) != one.answers for other, one in changed.items()):
-            return None
-        roots = {self._index_root(os.path.dirname(one[0])) for one in grounds.searches}
-        trees = {root: self._tree_on_disk(root) for root in roots}
-        if (
-            trees != grounds.trees
-            and digest(ascii(list(map(self._search, grounds.searches)))) != grounds.found
+        if any(
+            digest(*self._answers(other, read.questions)) != read.answers for other, read in changed.items()
         ):
             return None
-        for other, known in grounds.handovers.items():
+        roots = {self._index_root(os.path.dirname(search[0])) for search in stored.searches}
+        trees = {root: self._tree_on_disk(root) for root in roots}
+        if trees != stored.trees and digest(ascii(list(map(self._search, stored.searches)))) != stored.found:
+            return None
+        for other, known in stored.handovers.items():
             if digest(_canonical(stored_handovers(self._workspace().db, other))) != known:
                 return None
-        now = {other: one._replace(text=self._text_on_disk(other)) for other, one in changed.items()}
-        return grounds._replace(others=grounds.others | now, trees=trees)
+        now = {other: read._replace(text=self._text_on_disk(other)) for other, read in changed.items()}
+        return stored._replace(others=stored.others | now, trees=trees)
 
-    def _described(self, query: Query[Any, Any], key: Hashable, value: object) -> tuple[str, str, str]:
+    def _describe(self, query: Query[Any, Any], key: Hashable, value: object) -> tuple[str, str, str]:
         path, *rest = _PARTS.get(query, _WHOLE)[0](key)
         if isinstance(value, Definition):  # Its facts follow from the text of its unit.
             value = value.scope.source, value.enclosing, value.owner
@@ -178,11 +178,11 @@ class Witness:
     def _answers(self, path: str, questions: str) -> Iterable[str]:
         db = self._workspace().db
         inputs.is_loaded(db, path)
-        queries = {one.name: one for one in (*_PARTS, *_OF_WHOLE_FILES, *FileFact.all)}
+        queries = {query.name: query for query in (*_PARTS, *_OF_WHOLE_FILES, *FileFact.all)}
         for name, *rest in (line.split("\t") for line in questions.split("\n") if line):
             query = queries[name]
             key = _PARTS.get(query, _WHOLE)[1](path, *rest)
-            yield (self._asked.get((query, key)) or self._described(query, key, query(db, key)))[2]
+            yield (self._asked.get((query, key)) or self._describe(query, key, query(db, key)))[2]
 
     def _search(self, wanted: Sequence[str]) -> object:
         *terms, name = wanted
@@ -192,7 +192,7 @@ class Witness:
         return _context_digest(path, self._projects.of(Path(path).parent).context(Path(path)))
 
     def _walked(self, root: str) -> str:
-        return self._tree({one: stamp_of(one) for one in indexed_files(Path(root), self._projects)})
+        return self._tree({path: stamp_of(path) for path in indexed_files(Path(root), self._projects)})
 
     def _indexed(self, index: Index) -> str:
         return self._tree(index.stamps)
@@ -222,24 +222,23 @@ _CANONICAL: dict[int, tuple[object, str]] = {}
 
 
 def _canonical_once(value: object) -> str:
-    """For what many files share. The entry keeps its object alive, and so its id in use."""
+    """Memoised by identity, for values that many files share. Keeping the object stops reuse of its id."""
     if id(value) not in _CANONICAL:
         _CANONICAL[id(value)] = value, _canonical(value)
     return _CANONICAL[id(value)][1]
 
 
 def _canonical(value: object) -> str:
-    """Like `ascii`, but the same in every process."""
+    """Like `ascii`, but with sets and mappings sorted, so that it is the same in every process."""
     if isinstance(value, str | None | int):
         return ascii(value)
     if isinstance(value, tuple | list):
         return f"({','.join(map(_canonical, value))})"
     if isinstance(value, Mapping | set | frozenset):
-        return (
-            f"{{{','.join(sorted(map(_canonical, value.items() if isinstance(value, Mapping) else value)))}}}"
-        )
+        items = value.items() if isinstance(value, Mapping) else value
+        return f"{{{','.join(sorted(map(_canonical, items)))}}}"
     if isinstance(value, BaseModel):
         return _canonical(vars(value))
     if is_dataclass(value):
-        return _canonical([type(value).__name__, *(getattr(value, one.name) for one in fields(value))])
+        return _canonical([type(value).__name__, *(getattr(value, field.name) for field in fields(value))])
     return ascii(value)

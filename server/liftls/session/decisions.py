@@ -1,4 +1,4 @@
-"""What sessions have decided about a file's functions, for those who report its holes."""
+"""Read the decisions that affect a file's diagnostics from the session store: rejections and final specs."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from liftls.session.sources import shown_path
 from liftls.session.store import BRIEF_WAIT, Busy, Entry, Store, StoreError, open_store, stamp
 
 
-class Known(NamedTuple):
+class FileDecisions(NamedTuple):
     """`standings` is None if nothing has been decided. `fault` says why the store could not be read."""
 
     entries: Sequence[Entry] = ()
     standings: Mapping[str, Standing] | None = None
     fault: str | None = None
     has_store: bool = False
-    # Set if the store was held by another process, so that this may be out of date.
+    # Set if another process had locked the store, so that the rest may be out of date.
     busy: str | None = None
     choices: Choices | None = None
     directives: Directives | None = None
@@ -34,47 +34,50 @@ class Known(NamedTuple):
 
 
 @dataclass
-class _File:
+class _Cached:
     stamp: object = None
-    known: Known = field(default_factory=Known)
+    decisions: FileDecisions = field(default_factory=FileDecisions)
     drafts: dict[tuple[str, Status, int], Standing] = field(default_factory=dict)
 
 
-class Standings:
-    """Reads a store only when it has changed, and then only the drafts that are new."""
+class DecisionReader:
+    """Caches each file's decisions. It reads a store only when that has changed, and then only new drafts."""
 
     def __init__(self, wait: float = BRIEF_WAIT) -> None:
         self._wait = wait
-        self._files: dict[Path, _File] = {}
+        self._files: dict[Path, _Cached] = {}
         self._plans: dict[Path, tuple[object, Directives | None]] = {}
 
-    def of(self, root: Path, path: Path) -> Known:
-        file = self._files.setdefault(path, _File())
+    def of(self, root: Path, path: Path) -> FileDecisions:
+        file = self._files.setdefault(path, _Cached())
         try:
             if (current := stamp(root)) != file.stamp:
                 try:
                     with open_store(root, wait=self._wait) as store:
-                        known, choices = _read(store, shown_path(root, path), file), choices_in(store, root)
+                        decisions, choices = (
+                            _read(store, shown_path(root, path), file),
+                            choices_in(store, root),
+                        )
                         if self._plans.get(root, (None,))[0] != current:
                             self._plans[root] = current, _directives(store)
                     directives = self._plans[root][1] if root in self._plans else None
-                    file.known = known._replace(
+                    file.decisions = decisions._replace(
                         has_store=current is not None, choices=choices, directives=directives
                     )
                 except Busy:
                     raise
                 except StoreError as error:
-                    file.known = Known(fault=str(error))
+                    file.decisions = FileDecisions(fault=str(error))
                 file.stamp = current
         except Busy as error:
-            return file.known._replace(busy=str(error))
-        return file.known
+            return file.decisions._replace(busy=str(error))
+        return file.decisions
 
     def forget(self, path: Path) -> None:
         self._files.pop(path, None)
 
 
-def _read(store: Store, shown: str, file: _File) -> Known:
+def _read(store: Store, shown: str, file: _Cached) -> FileDecisions:
     entries, drafts = store.in_file(shown), {}
     standings: dict[str, Standing] = {}
     for entry in entries:
@@ -87,13 +90,15 @@ def _read(store: Store, shown: str, file: _File) -> Known:
                 rejected=earlier.rejected | own.rejected, answers=own.answers
             )
     file.drafts = drafts
-    # Staying the same object spares the engine a comparison on every request.
-    return Known(entries, file.known.standings if standings == file.known.standings else standings or None)
+    # Reusing the old object lets the engine compare by identity on every request.
+    return FileDecisions(
+        entries, file.decisions.standings if standings == file.decisions.standings else standings or None
+    )
 
 
 def _directives(store: Store) -> Directives | None:
-    """A folder's latest layers are the ones in force."""
-    drafts = ((one, store.draft(one.session_id, one.version)) for one in store.of_projects())
+    """The layers and dead code that the projects' plans declare. A folder's latest layers win."""
+    drafts = ((entry, store.draft(entry.session_id, entry.version)) for entry in store.of_projects())
     plans = [
         (entry.metadata.get("subject"), draft.state.plan)
         for entry, draft in drafts
@@ -107,7 +112,8 @@ def _directives(store: Store) -> Directives | None:
 def _standing(store: Store, entry: Entry) -> Standing:
     draft = store.draft(entry.session_id, entry.version)
     assert draft
-    rejected = frozenset(d for one in draft.state.decisions if one.action == "reject" for d in one.digests)
+    rejections = (decision for decision in draft.state.decisions if decision.action == "reject")
+    rejected = frozenset(digest for rejection in rejections for digest in rejection.digests)
     if entry.status == "finalized":
         return Standing(rejected, clauses_of(draft.ir), entry.session_id)
     return Standing(rejected, answers=tuple(draft.state.answers))

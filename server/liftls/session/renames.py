@@ -1,0 +1,111 @@
+"""Rename detection: a session keeps a snapshot of its function, to find it again after a rename or a move."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from itertools import pairwise
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pydantic import BaseModel, ValidationError
+
+from liftls.analysis.secrets import quotable
+from liftls.engine.workspace import Analysis, Opened
+from liftls.model import code
+from liftls.model.facts import Key
+from liftls.model.hole import digest
+from liftls.syntax.lines import overwritten
+
+_LANDMARKS = 3
+_SKETCH_SIZE = 64
+# The share of pairs of adjacent tokens that two similar bodies have in common.
+_SIMILAR = 0.5
+
+
+class Similarity(IntEnum):
+    NONE = 0
+    PARAMETERS = 1
+    SIMILAR = 2
+    SAME = 3
+
+
+class Snapshot(BaseModel):
+    """Made from the text with its secrets masked. The names of the fields are keys in stored sessions."""
+
+    function: str = ""
+    parameters: list[str] = []
+    # The same for the same body, whatever its docstring, its layout and the function's name.
+    fingerprint: str = ""
+    sketch: str = ""  # A MinHash of its pairs of adjacent tokens.
+    # The longest names in the body. A file without them need not be searched.
+    landmarks: list[str] = []
+    # Hashes of the other functions of its file, and when it was last seen to change.
+    neighbours: str = ""
+    seen_at: float = 0
+
+    @classmethod
+    def stored(cls, metadata: Mapping[str, Any]) -> Snapshot:
+        try:
+            return cls.model_validate(metadata)
+        except ValidationError:
+            return cls()
+
+    def with_neighbours(self, functions: Iterable[Key]) -> Snapshot:
+        neighbours = " ".join(_hash(key.label) for key in functions if key.name != self.function)
+        return self.model_copy(update={"neighbours": neighbours, "seen_at": time.time()})
+
+    def had_neighbour(self, key: Key) -> bool:
+        return _hash(key.label) in self.neighbours.split()
+
+    def similarity(self, other: Snapshot) -> Similarity:
+        # A body with no name in it, such as `pass`, identifies no function.
+        is_distinctive = bool(self.landmarks) or self.function == other.function
+        if is_distinctive and self.fingerprint == other.fingerprint:
+            return Similarity.SAME
+        if self.parameters != other.parameters:
+            return Similarity.NONE
+        ours, theirs = set(self.sketch.split()), set(other.sketch.split())
+        is_similar = is_distinctive and len(ours & theirs) >= _SIMILAR * len(ours | theirs) > 0
+        return Similarity.SIMILAR if is_similar else Similarity.PARAMETERS
+
+
+# Taking one loads its version of the file into the workspace, which is slow when many functions differ.
+_snapshots: WeakKeyDictionary[Analysis, dict[Key, Snapshot]] = WeakKeyDictionary()
+
+
+def snapshot(opened: Opened, key: Key) -> Snapshot:
+    snapshots = _snapshots.setdefault(opened.analysis, {})
+    if key not in snapshots:
+        snapshots[key] = _take_snapshot(opened, key)
+    return snapshots[key]
+
+
+def _take_snapshot(opened: Opened, key: Key) -> Snapshot:
+    _, workspace, analysis = opened
+    scope, name = analysis.scope(key), key.name.rpartition(".")[2]
+    own = [
+        node
+        for node in scope.nodes
+        if isinstance(node, code.Name | code.Attr)
+        and code.dotted(node) in (name, f"self.{name}", f"cls.{name}")
+    ]
+    with workspace.trying(analysis, analysis.text):
+        text = overwritten(quotable(workspace.db, key), [(use.end - len(name), use.end, " ") for use in own])
+    body = scope.statements or scope.body
+    tokens = re.findall(r"\w+|\S", text[body[0].start : body[-1].end])
+    nodes = (node for statement in body for node in code.walk(statement))
+    used = {node.id for node in nodes if isinstance(node, code.Name)} - {name}
+    return Snapshot(
+        function=key.name,
+        parameters=[param.name for param in scope.params],
+        fingerprint=digest("".join(tokens)),
+        sketch=" ".join(sorted({_hash(*pair) for pair in pairwise(tokens)})[:_SKETCH_SIZE]),
+        landmarks=sorted(used, key=lambda word: (-len(word), word))[:_LANDMARKS],
+    )
+
+
+def _hash(*parts: str) -> str:
+    return digest(*parts, length=5)
