@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from liftls.process.commands import TAIL_BYTES, Shutdown, run_command
+from liftls.process.commands import TAIL_BYTES, run_command
 
 
 def python(code):
@@ -38,22 +38,21 @@ def test_output_to_a_file_is_whole_and_unchanged(tmp_path):
 
 
 def test_a_command_that_ignores_the_first_signal_is_killed(tmp_path):
-    command = "trap '' TERM; sleep 170"
-    assert run_command(command, tmp_path, 0.1, shutdown=Shutdown(grace_seconds=0.1)).stopped == "timeout"
+    assert run_command("trap '' TERM; sleep 170", tmp_path, 0.1).stopped == "timeout"
 
 
-def test_cancelling_lets_a_child_clean_up_after_the_first_signal(tmp_path):
+def test_cancelling_a_gentle_run_lets_its_children_clean_up(tmp_path):
     child = "import time\ntry:\n open('ready', 'w'); time.sleep(170)\nfinally:\n time.sleep(.1); print('ok')"
     parent = f"import subprocess\np = subprocess.Popen({python(child)})\ntry: p.wait()\nfinally: p.wait()"
-    is_ready, shutdown = (tmp_path / "ready").exists, Shutdown(signal.SIGINT, 60)
-    done = run_command(python(parent), tmp_path, None, is_cancelled=is_ready, shutdown=shutdown)
+    is_ready = (tmp_path / "ready").exists
+    done = run_command(python(parent), tmp_path, None, is_cancelled=is_ready, gentle=True)
     assert done[:3] == (None, "cancelled", "ok\n")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
-def test_what_a_command_leaves_running_is_killed_unless_it_is_to_be_kept(tmp_path):
+def test_what_a_command_leaves_running_is_killed_unless_the_run_is_gentle(tmp_path):
     command = "sleep 170 >/dev/null 2>&1 & echo $!"
-    kept = int(run_command(command, tmp_path, None, shutdown=Shutdown(kills_leftovers=False)).output)
+    kept = int(run_command(command, tmp_path, None, gentle=True).output)
     killed = int(run_command(command, tmp_path, None).output)
     while is_alive(killed):
         time.sleep(0.01)

@@ -22,10 +22,10 @@ class Script:
         pickle.loads(pickle.dumps(self))(parent)
 
 
-ECHO = Script("    while message := parent.recv():\n        parent.send(message * 2)\n    os._exit(3)")
+ECHO = Script("    while message := parent.receive():\n        parent.send(message * 2)\n    os._exit(3)")
 CLEANS_UP = Script(
-    "    path = parent.recv()\n"
-    "    try:\n        parent.send('busy')\n        parent.recv()\n"
+    "    path = parent.receive()\n"
+    "    try:\n        parent.send('busy')\n        parent.receive()\n"
     "    finally:\n        path.touch()"
 )
 

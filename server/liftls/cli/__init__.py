@@ -16,7 +16,7 @@ import click
 
 from liftls.cli.interrupts import Interrupts, handled_by
 from liftls.cli.investigating import investigate
-from liftls.cli.options import F, format_option
+from liftls.cli.options import F, format_option, timeout_option
 from liftls.cli.output import printable
 from liftls.cli.sessions import session
 from liftls.engine import garbage
@@ -163,12 +163,7 @@ def check(
     metavar="COMMAND",
     help="Run this shell command before and after, and leave out the fills that make it fail.",
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    metavar="SECONDS",
-    help="Count a longer run of that command as a failure.",
-)
+@timeout_option("Count a longer run of that command as a failure.")
 def fix(
     paths: tuple[Path, ...],
     form: str,
@@ -207,9 +202,7 @@ def lift(subject: str, form: str) -> None:
 
 @main.command(context_settings={"allow_interspersed_args": False})
 @click.option("--python", metavar="EXE", help="The interpreter of the tests. By default, the project's.")
-@click.option(
-    "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Stop after this."
-)
+@timeout_option("Stop after this.")
 @format_option("text", "json")
 @click.argument("command", nargs=-1, metavar="-- pytest [ARGS]...")
 def trace(command: tuple[str, ...], python: str | None, timeout: float | None, form: str) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from liftls.cli.interrupts import handled_by
-from liftls.cli.options import format_option
+from liftls.cli.options import format_option, timeout_option
 from liftls.cli.output import print_json, printable, shown
 from liftls.model.errors import LiftlsError
 
@@ -43,12 +43,7 @@ class _Command(click.Command):
 @click.option("--pause", is_flag=True, help="Ask before each further round.")
 @click.option("--agent", metavar="CMD", help="The outside command, run without a shell; with '', none.")
 @click.option("--model", metavar="M", help="Passed on to the command as `--model M`, or in place of {model}.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    metavar="SECONDS",
-    help="The command's time for each round.  [default: 300]",
-)
+@timeout_option("The command's time for each round.  [default: 300]")
 @format_option("text", "json")
 def investigate(form: str, **given: Any) -> None:
     """Test hypotheses about a function's holes, or put a question to an outside command.

@@ -126,4 +126,4 @@ def _serve(work: Callable[[Any], object], setup: Sequence[object], parent: Paren
     for task in setup:
         work(task)
     while True:
-        parent.send(with_room(partial(work, parent.recv())))
+        parent.send(with_room(partial(work, parent.receive())))

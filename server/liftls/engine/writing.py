@@ -6,7 +6,6 @@ import os
 import re
 import secrets
 import shutil
-import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ from pathlib import Path
 from liftls.disk.boundary import Boundary, Outside
 from liftls.disk.reading import MAX_FILE, read_file
 from liftls.model.errors import LiftlsError
+from liftls.process.commands import is_running
 
 # A file on its way into place, with the id of its writer's process. It is never the only copy of a text.
 _SPARE = re.compile(r"\.liftls-(\d{1,9})-[0-9a-f]{8}\.tmp")
@@ -70,7 +70,7 @@ def remove_leftovers(folder: Path) -> Iterator[Path]:
         return
     for name in sorted(names):
         if spare := _SPARE.fullmatch(name):
-            is_needless = not _is_running(int(spare[1]))
+            is_needless = int(spare[1]) == os.getpid() or not is_running(int(spare[1]))
         elif backup := _BACKUP.fullmatch(name):
             is_needless = bool(backup[2]) and _is_whole(folder / backup[2], folder / name, backup[1])
             if not is_needless:
@@ -80,17 +80,6 @@ def remove_leftovers(folder: Path) -> Iterator[Path]:
         if is_needless:
             with suppress(OSError):
                 (folder / name).unlink()
-
-
-def _is_running(pid: int) -> bool:
-    """Whether another process has the id. On Windows the signal that asks this would end it."""
-    if sys.platform == "win32" or pid == os.getpid():
-        return False
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
 
 
 def _is_whole(file: Path, backup: Path, new_checksum: str) -> bool:

@@ -68,14 +68,9 @@ class Agent:
         )
 
     def ask(self, prompt: str) -> Reply:
+        stdin = prompt.encode(errors="replace")
         try:
-            ended = run_command(
-                self.command,
-                self.folder,
-                self.seconds,
-                stdin=prompt.encode(errors="replace"),
-                max_output=_MOST_BYTES,
-            )
+            ended = run_command(self.command, self.folder, self.seconds, stdin=stdin, max_output=_MOST_BYTES)
         except OSError as error:
             return Reply("", None, f"The command {self.name} cannot be run: {error.strerror}.")
         text, signal = split_reply(ended.output)

@@ -33,7 +33,7 @@ class User(NamedTuple):
     def ask(self, question: str) -> bool | None:
         """None if nobody can answer."""
         self.server.send(("question", question))
-        return cast(bool | None, self.server.recv())
+        return cast(bool | None, self.server.receive())
 
 
 async def run_job(ls: Server, title: str, job: Callable[[User], R]) -> R:
@@ -74,6 +74,6 @@ async def _asked(ls: Server, question: str) -> bool | None:
 
 def _serve(server: Parent) -> None:
     try:
-        server.send(("result", server.recv()(User(server))))
+        server.send(("result", server.receive()(User(server))))
     except LiftlsError as error:
         server.send(("error", str(error)))

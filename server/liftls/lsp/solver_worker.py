@@ -66,7 +66,7 @@ class SolverWorker:
 def _serve(parent: Parent) -> None:
     while True:
         try:
-            work, job = parent.recv()
+            work, job = parent.receive()
             parent.send((None, work(job)))
         except Exception as error:
             parent.send((type(error).__name__, None))

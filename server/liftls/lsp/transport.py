@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from liftls.lsp.protocol import StrictProtocol
+from liftls.process.commands import is_running
 
 _WATCH_SECONDS = 1
 
@@ -59,7 +60,7 @@ async def _serve(
         nonlocal was_alive
         try:
             protocol.receive(body)
-            was_alive = was_alive or _is_alive(editor_id())
+            was_alive = was_alive or is_running(editor_id())
         except Exception:
             log.exception("a message could not be handled")
 
@@ -72,7 +73,7 @@ async def _serve(
                 loop.call_soon_threadsafe(ended.set)
 
     threading.Thread(target=read, daemon=True).start()
-    while not ended.is_set() and (not was_alive or _is_alive(editor_id())):
+    while not ended.is_set() and (not was_alive or is_running(editor_id())):
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(ended.wait(), _WATCH_SECONDS)
 
@@ -86,16 +87,3 @@ def _messages(stream: BinaryIO) -> Iterator[bytes]:
         elif not line.strip() and length is not None:
             yield stream.read(length)
             length = None
-
-
-def _is_alive(process_id: int | None) -> bool:
-    # On Windows, signal 0 is not a mere probe; there the end of stdin has to do.
-    if not process_id or process_id < 0 or os.name != "posix":
-        return False
-    try:
-        os.kill(process_id, 0)
-    except (ProcessLookupError, OverflowError):
-        return False
-    except PermissionError:
-        pass
-    return True

@@ -28,18 +28,6 @@ class Completed(NamedTuple):
     errors: str
 
 
-class Shutdown(NamedTuple):
-    """A command that must stop gets `first_signal`, and is killed `grace_seconds` later."""
-
-    first_signal: int = signal.SIGTERM
-    grace_seconds: float = 1
-    # Whether what the command has started is killed even if the command ends by itself.
-    kills_leftovers: bool = True
-
-
-_TERMINATE = Shutdown()
-
-
 class _Drain(threading.Thread):
     """Reads a pipe as fast as it fills. It keeps the first `limit` bytes, or with None only the last few."""
 
@@ -79,12 +67,14 @@ def run_command(
     max_output: int | None = None,
     on_poll: Callable[[], None] = lambda: None,
     is_cancelled: Callable[[], bool] = lambda: False,
-    shutdown: Shutdown = _TERMINATE,
+    gentle: bool = False,
 ) -> Completed:
     """Run a command in a process group of its own. Without `max_output`, only the end of stdout is kept.
 
     A list runs without a shell. A string is for the shell, and so must be the user's own words.
     `stdout` and `stderr` are as in `subprocess`. `on_poll` is called often, and after the command exits.
+    A `gentle` run is like one in a terminal: it is stopped by SIGINT, so that it can clean up, and if it
+    ends by itself, what it has started is left running.
 
     Raises:
         OSError: If it cannot be started.
@@ -120,9 +110,9 @@ def run_command(
             on_poll()
         code = process.poll()
     finally:
-        if process.returncode is None or shutdown.kills_leftovers:
+        if process.returncode is None or not gentle:
             # A command that succeeded may have meant to leave a server running outside its group.
-            _stop(process, children if process.returncode != 0 else (), shutdown)
+            _stop(process, children if process.returncode != 0 else (), gentle)
     output, errors = (drain.text() for drain in drains)
     if any(drain.is_flooded for drain in drains):
         return Completed(None, "flood", output, errors)
@@ -131,19 +121,30 @@ def run_command(
     return Completed(code, None, output, errors)
 
 
-def _stop(process: subprocess.Popen[bytes], children: Sequence[int], shutdown: Shutdown) -> None:
+def is_running(pid: int | None) -> bool:
+    """Whether a process has this id. Always False on Windows, where the signal that asks would end it."""
+    if not pid or pid < 0 or sys.platform == "win32":
+        return False
+    try:
+        os.kill(pid, 0)
+    except (OSError, OverflowError) as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def _stop(process: subprocess.Popen[bytes], children: Sequence[int], gentle: bool) -> None:
     """End a command's process group, and those of its descendants that have left the group."""
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True, check=False)
         return
-    is_running = process.poll() is None
+    is_alive = process.poll() is None
     # Once it has been waited for, its id names only its group.
-    targets = [-process.pid, *(_descendants(process.pid) if is_running else children)]
+    targets = [-process.pid, *(_descendants(process.pid) if is_alive else children)]
     try:
-        if is_running:
-            _signal(targets, shutdown.first_signal)
+        if is_alive:
+            _signal(targets, signal.SIGINT if gentle else signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):
-                process.wait(shutdown.grace_seconds)
+                process.wait(2 if gentle else 1)
     finally:
         _signal(targets, signal.SIGKILL)
         process.wait()

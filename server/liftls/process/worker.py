@@ -16,15 +16,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any, NamedTuple, Protocol
+from typing import IO, Any, NamedTuple, cast
 
 
-class Parent(Protocol):
+class Parent(NamedTuple):
     """The child's end of the pipes."""
 
-    def send(self, message: Any, /) -> None: ...
-
-    def recv(self) -> Any: ...
+    send: Callable[[Any], None]
+    receive: Callable[[], Any]
 
 
 class Died(NamedTuple):
@@ -90,15 +89,14 @@ class Worker:
         self._process.kill()
         self._process.join()
         self.connection.close()
-        code: int | None = self._process.exitcode
-        return code
+        return cast(int | None, self._process.exitcode)
 
     def _send(self, pickled: bytes) -> None:
         with suppress(OSError, ValueError):  # A death shows in `receive`.
             self.connection.send_bytes(pickled)
 
 
-def _run_forked(main: Callable[[Parent], None], parent: Parent) -> None:
+def _run_forked(main: Callable[[Parent], None], connection: Any) -> None:
     import multiprocessing
 
     def exit_with_parent() -> None:
@@ -114,7 +112,7 @@ def _run_forked(main: Callable[[Parent], None], parent: Parent) -> None:
             signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=exit_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
-        main(parent)
+        main(Parent(connection.send, connection.recv))
 
 
 class _Interpreter(subprocess.Popen[bytes]):
@@ -150,41 +148,35 @@ class _Interpreter(subprocess.Popen[bytes]):
             self.stdin.close()
 
 
-class _Stdio:
-    """A fresh child's `Parent`. It moves the pipes aside, so that a stray print goes to stderr."""
+def _run_fresh() -> None:
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A stray print goes to stderr.
+    inbox = queue.SimpleQueue[bytes]()
 
-    def __init__(self) -> None:
-        self._incoming, self._outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)
-        self._inbox = queue.SimpleQueue[bytes]()
-        self.main, self.grace_seconds = pickle.loads(pickle.load(self._incoming))
-
-    def send(self, message: Any) -> None:
+    def send(message: Any) -> None:
         with suppress(BrokenPipeError):
-            self._outgoing.write(pickle.dumps(message))
-            self._outgoing.flush()
+            outgoing.write(pickle.dumps(message))
+            outgoing.flush()
 
-    def recv(self) -> Any:
+    def receive() -> Any:
         while True:  # A wait without a timeout would not notice the interrupt.
             with suppress(queue.Empty):
-                return pickle.loads(self._inbox.get(timeout=0.1 if self.grace_seconds else None))
+                return pickle.loads(inbox.get(timeout=0.1 if grace_seconds else None))
 
-    def listen(self) -> None:
+    def listen() -> None:
         """The pipe closes when the parent stops us or dies. A thread sees that even while `main` is busy."""
         with suppress(EOFError, OSError, pickle.UnpicklingError):
             while True:
-                self._inbox.put(pickle.load(self._incoming))
-        if self.grace_seconds:
+                inbox.put(pickle.load(incoming))
+        if grace_seconds:
             _thread.interrupt_main()
-            time.sleep(self.grace_seconds)
+            time.sleep(grace_seconds)
         os._exit(1)
 
-
-def _run_fresh() -> None:
     with suppress(KeyboardInterrupt, EOFError):
-        parent = _Stdio()
+        main, grace_seconds = pickle.loads(pickle.load(incoming))
         # The handler is set either way, since an editor may have started us with SIGINT ignored.
-        signal.signal(signal.SIGINT, signal.default_int_handler if parent.grace_seconds else signal.SIG_IGN)
-        threading.Thread(target=parent.listen, daemon=True).start()
-        parent.main(parent)
+        signal.signal(signal.SIGINT, signal.default_int_handler if grace_seconds else signal.SIG_IGN)
+        threading.Thread(target=listen, daemon=True).start()
+        main(Parent(send, receive))
     os._exit(0)

@@ -20,16 +20,12 @@ def metrics_of(inventory: Inventory, paths: Collection[str]) -> ModuleMetrics:
     """The cohesion and coupling of some modules, taken together."""
     sizes = [lines_of(inventory, group) for group in groups_in(inventory, paths)]
     inside = set(paths)
-    references = [reference for path in inside for reference in inventory.made_in.get(path, ())]
-    pairs = {
-        (outermost(ref.source), outermost(ref.target)) for ref in references if ref.source.name != MODULE
-    }
+    refs = [ref for path in inside for ref in inventory.made_in.get(path, ())]
+    pairs = {(outermost(ref.source), outermost(ref.target)) for ref in refs if ref.source.name != MODULE}
     leaving = sum(target.path not in inside for _, target in pairs)
     staying = sum(source != target and target.path in inside for source, target in pairs)
     # References between the members of one class stay inside too.
-    staying += sum(
-        "." in ref.target.name and outermost(ref.source) == outermost(ref.target) for ref in references
-    )
+    staying += sum("." in ref.target.name and outermost(ref.source) == outermost(ref.target) for ref in refs)
     return ModuleMetrics(
         round(max(sizes) / sum(sizes), 2) if sizes else 1.0,
         round(leaving / (leaving + staying), 2) if leaving else 0.0,

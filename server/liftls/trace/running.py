@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -16,14 +15,12 @@ from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
 from liftls.model.errors import LiftlsError
-from liftls.process.commands import TAIL_BYTES, Shutdown, run_command
+from liftls.process.commands import TAIL_BYTES, run_command
 from liftls.trace.calls import Call, Value, calls_from
 
 Status = Literal["passed", "failed", "no-tests", "error", "crashed", "timeout", "cancelled"]
 
 _PLUGIN = "_liftls_tracer"
-# An interrupt lets fixtures clean up.
-_SHUTDOWN = Shutdown(signal.SIGINT, grace_seconds=2, kills_leftovers=False)
 _BY_EXIT_CODE: dict[int, Status] = {0: "passed", 1: "failed", 5: "no-tests"}
 _PROBE = "import sys, importlib.util as u; print(*sys.version_info[:2], bool(u.find_spec('pytest')))"
 
@@ -128,7 +125,7 @@ def run_pytest(
                 stderr=subprocess.STDOUT,
                 on_poll=_progress_reporter(scratch / "progress", watcher.on_progress),
                 is_cancelled=watcher.is_cancelled,
-                shutdown=_SHUTDOWN,
+                gentle=True,
             )
             log.seek(max(log.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
             output = log.read().decode(errors="replace")

@@ -88,20 +88,15 @@ def _source(condition: Condition) -> str:
 def _ask(python: str, root: Path, orders: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="liftls-verify-", ignore_cleanup_errors=True) as name:
         # A script's own folder is on its path, and ours has a `numbers.py`.
-        script, given = (
-            shutil.copy(Path(__file__).with_name("executor.py"), Path(name, "_liftls.py")),
-            Path(name, "orders"),
-        )
+        script = shutil.copy(Path(__file__).with_name("executor.py"), f"{name}/_liftls.py")
+        given = Path(name, "orders")
         given.write_text(json.dumps(orders), encoding="utf-8")
-        limit = orders["seconds"] + min(orders["seconds"] * 5, _GRACE_SECONDS)
+        quiet, limit = DEVNULL, orders["seconds"] + min(orders["seconds"] * 5, _GRACE_SECONDS)
         try:
-            done = run_command(
-                [python, "-B", str(script), str(given)], root, limit, stdout=DEVNULL, stderr=DEVNULL
-            )
+            done = run_command([python, "-B", script, str(given)], root, limit, stdout=quiet, stderr=quiet)
         except (OSError, ValueError) as error:
-            raise LiftlsError(
-                f"the interpreter `{python}` cannot be run ({getattr(error, 'strerror', error)})"
-            ) from None
+            why = getattr(error, "strerror", error)
+            raise LiftlsError(f"the interpreter `{python}` cannot be run ({why})") from None
         if done.stopped:
             return {"failure": f"CrossHair timed out after {limit:g} s"}
         with suppress(OSError, ValueError):

@@ -15,13 +15,10 @@ _SECONDS = 120
 def commit_of(folder: Path, revision: str) -> str:
     """Raises `Unfit` if there is no such commit, no repository or no git."""
     try:
-        return (
-            _git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-            .decode()
-            .strip()
-        )
+        commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     except Unfit as error:
         raise Unfit(f"git finds no revision `{revision}` ({error})") from None
+    return commit.decode().strip()
 
 
 def latest_tag(folder: Path) -> str | None:
@@ -39,11 +36,8 @@ def python_files_at(folder: Path, commit: str) -> dict[str, bytes]:
         for about, _, name in rows
         if about.startswith(b"100") and name.endswith((b".py", b".pyi")) and b".." not in name.split(b"/")
     }
-    data, at, found = (
-        _git(folder, "cat-file", "--batch", given=b"".join(one + b"\n" for one in blobs.values())),
-        0,
-        {},
-    )
+    data = _git(folder, "cat-file", "--batch", given=b"".join(blob + b"\n" for blob in blobs.values()))
+    at, found = 0, {}
     for name in blobs:
         start = data.index(b"\n", at) + 1
         size = data[at:start].split()[-1]
