@@ -6,14 +6,12 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Iterator
+from typing import Protocol
 
+from liftls.engine.workspace import Analysis, Workspace
 from liftls.lsp.documents import Document
-from liftls.lsp.progress import in_slices
-
-if TYPE_CHECKING:
-    from liftls.lsp.state import Server
+from liftls.lsp.progress import Progress, in_slices
 
 # How long diagnostics and requests wait for the files that they depend on.
 _PATIENCE_SECONDS = 1.0
@@ -21,6 +19,24 @@ _PATIENCE_SECONDS = 1.0
 _QUIET_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
+
+
+class Host(Protocol):
+    """What background tasks need of the server, which owns them."""
+
+    engine: Workspace
+    documents: dict[str, Document]
+    background: Background
+
+    def analysis(self, document: Document) -> Analysis | None: ...
+    def preparing(self, document: Document) -> Iterator[None]: ...
+    def is_settled(self, document: Document) -> bool: ...
+    def working(self, title: str) -> Progress: ...
+    def start(self, work: Awaitable[object]) -> None: ...
+    def warn_once(self, message: str) -> None: ...
+    def refresh_hints(self) -> None: ...
+    async def publish_changed(self) -> None: ...
+    async def solved(self) -> None: ...
 
 
 class BackgroundTask(ABC):
@@ -41,8 +57,10 @@ class BackgroundTask(ABC):
 
 
 class Background(BackgroundTask):
-    def __init__(self, server: Server) -> None:
-        self._ls = server
+    """When it is done, it wakes the task `then`."""
+
+    def __init__(self, server: Host, then: BackgroundTask) -> None:
+        self._ls, self._then = server, then
         self._edited_at = 0.0
         self._reading_since: float | None = None
         # The engine's count of fetches when open files were last published for them.
@@ -97,7 +115,7 @@ class Background(BackgroundTask):
             log.exception("the project could not be indexed")
         finally:
             self._reading_since = None
-        ls.solver.wake()
+        self._then.wake()
 
     def _completing(self, document: Document) -> Iterator[None]:
         ls, lines = self._ls, document.lines
@@ -105,5 +123,5 @@ class Background(BackgroundTask):
             yield
             if document.lines is not lines:
                 return
-        if ls.document(document.uri) is document:
+        if ls.documents.get(document.key) is document:
             ls.analysis(document)  # Only what an analysis holds is kept.

@@ -6,13 +6,13 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from liftls.analysis import inputs
 from liftls.analysis.contracts import consistencies
 from liftls.engine import comparing, solving
 from liftls.engine.workspace import Analysis, Workspace
-from liftls.lsp.background import BackgroundTask
+from liftls.lsp.background import BackgroundTask, Host
 from liftls.lsp.documents import Document
 from liftls.lsp.progress import in_slices
 from liftls.lsp.solver_worker import Failure, SolverWorker
@@ -20,9 +20,6 @@ from liftls.memo import Database, Query
 from liftls.model.consistency import Consistency, Contract
 from liftls.model.jobs import Job
 from liftls.model.verdicts import Findings
-
-if TYPE_CHECKING:
-    from liftls.lsp.state import Server
 
 T = TypeVar("T")
 
@@ -42,7 +39,7 @@ def _jobs(db: Database, path: str) -> list[Job | None]:
 
 
 class Solver(BackgroundTask):
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Host) -> None:
         self._ls, self._worker = server, SolverWorker()
         # The digests of the jobs whose findings only say that the worker failed, and the reasons told.
         self._failed: set[str] = set()

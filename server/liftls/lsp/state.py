@@ -61,7 +61,8 @@ class Server(LanguageServer):
         self.recordings: set[asyncio.Task[None]] = set()
         # The saves whose sync is waiting for the solver.
         self.syncs: set[asyncio.Task[None]] = set()
-        self.solver, self.background = Solver(self), Background(self)
+        self.solver: Solver = Solver(self)
+        self.background: Background = Background(self, then=self.solver)
         self._told: set[Mistake | str] = set()
         self._decisions = DecisionReader()
         self._tasks: set[asyncio.Future[Any]] = set()
