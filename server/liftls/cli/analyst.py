@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,21 +12,21 @@ from liftls.analysis import inputs
 from liftls.analysis.inputs import FileContext
 from liftls.analysis.taint import Handovers, stored_handovers
 from liftls.cli.output import Error, shown
-from liftls.engine import crew, handovers
+from liftls.engine import garbage, handovers, pool
 from liftls.engine.cache import Cache
+from liftls.engine.dependencies import Dependencies, Validator
 from liftls.engine.files import read_source, stamp_of
-from liftls.engine.garbage import lasting
-from liftls.engine.grounds import Grounds, Witness
 from liftls.engine.projects import Projects
 from liftls.engine.workspace import Analysis, Opened, Workspace
 from liftls.model.errors import LiftlsError
+from liftls.process.worker import Died
 
 T = TypeVar("T")
 
 Task = tuple[Path, FileContext]
 # None stands for a file that could not be analysed at all.
 Outcome = tuple[T | None, list[Error]]
-_Done = tuple[Outcome[T], Grounds | None]
+_Done = tuple[Outcome[T], Dependencies | None]
 
 # A worker reads for itself all that its files import, which less work than this does not pay for.
 _BYTES_PER_WORKER = 60_000
@@ -71,8 +70,8 @@ class Analyst(Generic[T]):
         self._shows_checklist, self._codec, self._has_rounds = shows_checklist, codec, has_rounds
         self._projects = Projects([Path.cwd()], overrides)
         self._cache = Cache()
-        self._witness = Witness(self._projects, lambda: self._workspace)
-        self._crew = crew.Crew(self._work, _Share)
+        self._validator = Validator(self._projects, lambda: self._workspace)
+        self._pool = pool.Pool(self._work, _Share)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A forked worker goes on with what has been read so far; any other starts anew."""
@@ -86,7 +85,7 @@ class Analyst(Generic[T]):
         )
 
     def close(self) -> None:
-        self._crew.close()
+        self._pool.close()
 
     def outcomes(
         self, tasks: Sequence[Task], jobs: int | None, warnings: list[str]
@@ -94,35 +93,35 @@ class Analyst(Generic[T]):
         """Each with the number of its task, as they come."""
         left = []
         for number, task in enumerate(tasks):
-            with lasting():
+            with garbage.paused():
                 outcome = self._recalled(*task)
             if outcome:
                 yield number, outcome
             else:
                 left.append(number)
         sizes = {number: (stamp_of(tasks[number][0]) or (0, 0))[1] + 1 for number in left}
-        jobs = jobs or min(crew.cores(), sum(sizes.values()) // _BYTES_PER_WORKER)
+        jobs = jobs or min(pool.cores(), sum(sizes.values()) // _BYTES_PER_WORKER)
         if min(jobs, len(left)) > 1:
             numbers = {str(tasks[number][0]): number for number in left}
             if index := self._workspace.index_for(next(iter(numbers))):
                 left = [numbers[path] for path in index.in_related_order(list(numbers))]
         chosen = {number: tasks[number] for number in left}
-        yield from self._received(chosen, self._crew.spread(chosen, [sizes[n] for n in left], jobs))
+        yield from self._received(chosen, self._pool.map(chosen, [sizes[n] for n in left], jobs))
         warnings += self._cache.faults
 
     def revised(
         self, texts: dict[str, str], tasks: Mapping[int, Task], job: Callable[[Opened], T]
     ) -> Iterator[tuple[int, Outcome[T]]]:
         """Some outcomes again, with new texts for some files. Only what those change is worked out anew."""
-        self._crew.tell(_Revision(texts, job))
-        return self._received(tasks, self._crew.repeat(tasks))
+        self._pool.broadcast(_Revision(texts, job))
+        return self._received(tasks, self._pool.repeat(tasks))
 
     def _received(
-        self, tasks: Mapping[int, Task], results: Iterable[tuple[int, _Done[T] | crew.Lost | None]]
+        self, tasks: Mapping[int, Task], results: Iterable[tuple[int, _Done[T] | Died | None]]
     ) -> Iterator[tuple[int, Outcome[T]]]:
         for number, done in results:
             path = tasks[number][0]
-            if isinstance(done, crew.Lost):
+            if isinstance(done, Died):
                 what = "more fills may be left" if self._texts else "it was not analysed"
                 yield number, (None, [Error(shown(path), None, f"{what}: {done.reason}")])
             elif done:
@@ -140,7 +139,7 @@ class Analyst(Generic[T]):
 
     def _handovers(self, path: str) -> Handovers | None:
         name = f"{self._name(Path(path))}\0handovers"
-        return handovers.recalled(self._workspace.db, self._cache, self._witness, name, path)
+        return handovers.recalled(self._workspace.db, self._cache, self._validator, name, path)
 
     def _name(self, path: Path) -> str:
         """Results hold paths relative to the working folder, and runs with other flags keep their own."""
@@ -149,8 +148,8 @@ class Analyst(Generic[T]):
     def _recalled(self, path: Path, context: FileContext) -> Outcome[T] | None:
         if not self._codec or not (stored := self._cache.get(self._name(path))):
             return None
-        old = Grounds.of(stored["grounds"])
-        if not (new := self._witness.renewed(str(path), context, old)):
+        old = Dependencies.of(stored["grounds"])
+        if not (new := self._validator.revalidate(str(path), context, old)):
             return None
 
         def moved(other: str) -> Analysis | None:
@@ -161,15 +160,15 @@ class Analyst(Generic[T]):
             self._store(path, outcome, new)
         return outcome
 
-    def _store(self, path: Path, outcome: Outcome[T], grounds: Grounds | None) -> None:
+    def _store(self, path: Path, outcome: Outcome[T], deps: Dependencies | None) -> None:
         result, errors = outcome
-        if self._codec and grounds and result is not None:
+        if self._codec and deps and result is not None:
             self._cache.put(
-                self._name(path), {"grounds": grounds, "result": self._codec.dump(result), "errors": errors}
+                self._name(path), {"grounds": deps, "result": self._codec.dump(result), "errors": errors}
             )
 
     def _work(self, task: Task | _Share | _Revision) -> _Done[T] | None:
-        with lasting():
+        with garbage.paused():
             if isinstance(task, _Share):
                 self._workspace.expected = {str(path) for path, _ in task.tasks}
             elif isinstance(task, _Revision):
@@ -183,10 +182,9 @@ class Analyst(Generic[T]):
 
     def _make_room(self) -> None:
         # A later round would have to work out again all that is cleared.
-        if not (self._has_rounds and crew.has_memory_left()) and self._workspace.is_full:
+        if not (self._has_rounds and pool.has_memory_left()) and self._workspace.is_full:
             self._workspace.clear()
-            gc.unfreeze()
-            gc.collect()
+            garbage.collect_all()
 
     def _analysed(self, path: Path, context: FileContext) -> _Done[T]:
         workspace = self._workspace
@@ -198,8 +196,8 @@ class Analyst(Generic[T]):
                 for at, why in analysis.problems
                 if not self._texts  # The first round has told of them.
             ]
-            grounds = self._witness.take(analysis) if self._codec else None
-            return (self._job(Opened(source, workspace, analysis)), problems), grounds
+            deps = self._validator.record(analysis) if self._codec else None
+            return (self._job(Opened(source, workspace, analysis)), problems), deps
         except LiftlsError as error:
             return (None, [Error(shown(path), None, str(error))]), None
         except Exception as error:

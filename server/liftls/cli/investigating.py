@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from liftls.cli.interrupts import handled_by
-from liftls.cli.options import format_option
+from liftls.cli.options import format_option, timeout_option
 from liftls.cli.output import print_json, printable, shown
 from liftls.model.errors import LiftlsError
 
 if TYPE_CHECKING:
-    from liftls.investigate.course import Result
+    from liftls.investigate.options import Result
 
 _EXIT_CODES = {"found": 0, "out-of-iterations": 2, "blocked": 3, "inconclusive": 4, "interrupted": 130}
 
@@ -43,12 +43,7 @@ class _Command(click.Command):
 @click.option("--pause", is_flag=True, help="Ask before each further round.")
 @click.option("--agent", metavar="CMD", help="The outside command, run without a shell; with '', none.")
 @click.option("--model", metavar="M", help="Passed on to the command as `--model M`, or in place of {model}.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    metavar="SECONDS",
-    help="The command's time for each round.  [default: 300]",
-)
+@timeout_option("The command's time for each round.  [default: 300]")
 @format_option("text", "json")
 def investigate(form: str, **given: Any) -> None:
     """Test hypotheses about a function's holes, or put a question to an outside command.
@@ -64,10 +59,10 @@ def investigate(form: str, **given: Any) -> None:
 
     try:
         with handled_by(signal.default_int_handler):
-            from liftls.investigate import course, running
+            from liftls.investigate import options, running
 
             result = running.investigate(
-                course.Request(**given), Path.cwd(), tell, lambda question: _ask(question, given["pause"])
+                options.Request(**given), Path.cwd(), tell, lambda question: _ask(question, given["pause"])
             )
     except KeyboardInterrupt:
         sys.exit(_EXIT_CODES["interrupted"])
@@ -103,7 +98,7 @@ def _print(result: Result) -> None:
     for outcome in (one for one in result.holes if one.answer):
         if is_many:
             click.echo(printable(outcome_lines([outcome])[0]))
-        for one in outcome.answer.grounds if outcome.answer else ():
+        for one in outcome.answer.support if outcome.answer else ():
             click.echo(printable(f"    {one.location}: {one.message}"))
     for line in outcome_lines([one for one in result.holes if is_many and not one.answer]):
         click.echo(printable(line))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
+import tempfile
 from pathlib import Path
 
 from liftls.model.errors import Unfit
+from liftls.process.commands import run_command
 
 _SECONDS = 120
 
@@ -14,13 +15,10 @@ _SECONDS = 120
 def commit_of(folder: Path, revision: str) -> str:
     """Raises `Unfit` if there is no such commit, no repository or no git."""
     try:
-        return (
-            _git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-            .decode()
-            .strip()
-        )
+        commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     except Unfit as error:
         raise Unfit(f"git finds no revision `{revision}` ({error})") from None
+    return commit.decode().strip()
 
 
 def latest_tag(folder: Path) -> str | None:
@@ -38,11 +36,8 @@ def python_files_at(folder: Path, commit: str) -> dict[str, bytes]:
         for about, _, name in rows
         if about.startswith(b"100") and name.endswith((b".py", b".pyi")) and b".." not in name.split(b"/")
     }
-    data, at, found = (
-        _git(folder, "cat-file", "--batch", given=b"".join(one + b"\n" for one in blobs.values())),
-        0,
-        {},
-    )
+    data = _git(folder, "cat-file", "--batch", given=b"".join(blob + b"\n" for blob in blobs.values()))
+    at, found = 0, {}
     for name in blobs:
         start = data.index(b"\n", at) + 1
         size = data[at:start].split()[-1]
@@ -56,12 +51,14 @@ def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
     # A partial clone would otherwise fetch what it lacks.
     env = {**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_OPTIONAL_LOCKS": "0"}
     try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, env=env, input=given, capture_output=True, timeout=_SECONDS
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        with tempfile.TemporaryFile() as output:
+            done = run_command(["git", *arguments], folder, _SECONDS, env=env, stdin=given, stdout=output)
+            if done.code == 0:
+                output.seek(0)
+                return output.read()
+    except (OSError, ValueError) as error:
         raise Unfit(f"git cannot be run: {getattr(error, 'strerror', error)}") from None
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise Unfit(said.removeprefix("fatal: ") or f"git exited with {done.returncode}")
-    return done.stdout
+    if done.stopped:
+        raise Unfit(f"git cannot be run: {done.stopped}")
+    said = done.errors.strip().partition("\n")[0]
+    raise Unfit(said.removeprefix("fatal: ") or f"git exited with {done.code}")
