@@ -50,6 +50,10 @@ DOCSTRINGS = {
         "main.py": f"from base import Base\nclass Tank(Base):\n{POUR_METHOD.replace('pour', 'do_pour')}"
         "Tank().onecmd('help pour')\n",
     },
+    "by a literal name in another file": {
+        "tank.py": f"class Tank:\n{POUR_METHOD}def make():\n    return Tank()\n",
+        "main.py": "from tank import make\nprint(getattr({'a': make()}['a'], 'pour').__doc__)\n",
+    },
     "by click": {
         "main.py": "import click\n@click.command()\n@click.argument('litres')\n" + POUR + "pour(['--help'])\n"
     },

@@ -23,7 +23,7 @@ from liftls.analysis.names import Ref
 from liftls.analysis.references import may_hold, word_for
 from liftls.analysis.value_uses import value_uses
 from liftls.analysis.view import View
-from liftls.memo import Database, Query
+from liftls.memo import Database, FileFact, Query
 from liftls.model import code
 from liftls.model.facts import Key
 
@@ -58,9 +58,11 @@ def escapes(db: Database, target: Key) -> EscapeSites:
     here = definitions(db, target)
     is_local = here and here.enclosing and here.enclosing.name == target.name.rpartition(".")[0]
     spellings, is_complete = [word_for(target)], True
+    # Other files can reach a class's member only as an attribute.
+    prefix = "." if "." in target.name else ""
     found: list[EscapeSite] = []
     for spelling in spellings:  # An import that renames the target adds to the list.
-        others = () if is_local else files_with(db, (target.path, spelling))
+        others = () if is_local else files_with(db, (target.path, prefix + spelling))
         is_complete &= len(others) <= MOST_FILES_SEARCHED
         for path in _loaded(db, target.path, others):
             for user in sayers(db, (path, Word("mentions", spelling))):
@@ -177,9 +179,19 @@ def instance_escapes(db: Database, cls: Key) -> EscapeSites:
     paths = _loaded(db, cls.path, others)
     users = (user for path in paths for user in sayers(db, (path, Word("reads", word))))
     found = [escape for user in users for escape in _instances_in(db, (user, word))]
-    methods = (key for key in keys(db, cls.path) if key.name.rpartition(".")[0] == cls.name)
+    methods = _methods_by_class(db, cls.path).get(cls.name, ())
     found += [escape for method in methods for escape in _receiver_escapes(db, method)]
     return EscapeSites(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
+
+
+@FileFact
+def _methods_by_class(db: Database, path: str) -> dict[str, list[Key]]:
+    """It spares other files' results when a function is added to the module."""
+    methods: dict[str, list[Key]] = {}
+    for key in keys(db, path):
+        if owner := key.name.rpartition(".")[0]:
+            methods.setdefault(owner, []).append(key)
+    return methods
 
 
 @Query

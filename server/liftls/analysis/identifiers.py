@@ -1,8 +1,8 @@
 """The identifiers in a file's code, found without parsing, each spelled by how it is used.
 
 `name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands
-in an import. `import name.*` is a star import. Comments and prose hold none, but a string that is only
-a dotted name does.
+in an import. `import name.*` is a star import. A value that is an attribute is also `.name`. Comments and
+prose hold none, but a string that is only a dotted name does.
 """
 
 from __future__ import annotations
@@ -38,6 +38,9 @@ _REVEALING = re.compile(rf"\.({'|'.join(REVEALING)})\b")
 _STAR_IMPORT = re.compile(r"\b(\w++)[ \t]++import[ \t]*+\*")
 # A format string or a template may take the attribute too.
 _IN_TEMPLATE = re.compile(r"\.__doc__ ?\}")
+# A string that stands soon after one of these may name an attribute.
+_LOOK_UP = re.compile(r"(?:getattr|attrgetter)\((?=(.{0,300}))", re.DOTALL)
+_NAME_IN_QUOTES = re.compile(r"""["'](\w++)["']""")
 _TO_SPACES = bytes(32 if byte < 128 and not re.match(r"[\w(.]", chr(byte)) else byte for byte in range(256))
 
 # These words count only where the pattern matches, and not wherever they stand.
@@ -67,8 +70,12 @@ def identifiers_in(text: str) -> frozenset[str]:
     )
     imports = " ".join(parts[1::2])
     code = _COPY.sub("", "\n".join(parts[::2]))
-    spaced = _REVEALING.sub(r" \1 ", code).replace("(", "( ").replace(".", ". ")
+    spaced = _REVEALING.sub(r" \1 ", code).replace("(", "( ").replace(".", ". .")
     found = set(spaced.encode(errors="replace").translate(_TO_SPACES).decode().split())
+    attributes = [word for word in found if word[0] == "."]
+    found.update([word[1:] for word in attributes if word[1:]])
+    found.difference_update([word for word in attributes if word[-1] in "(."])
+    found.update(f".{name}" for rest in _LOOK_UP.findall(code) for name in _NAME_IN_QUOTES.findall(rest))
     found -= {word for word, pattern in _ONLY_AS.items() if word in found and not pattern.search(code)}
     found.update(f"import {name}" for name in re.findall(r"\w+", imports))
     # What is imported under another name may be used as a value under that.

@@ -66,14 +66,20 @@ def _introspection_of(db: Database, key: Key) -> frozenset[str]:
 
 
 @FileFact
+def _introspecting(db: Database, path: str) -> dict[Key, frozenset[str]]:
+    """The few definitions that have introspection words, so that adding any other changes nothing."""
+    return {key: found for key in keys(db, path) if (found := _introspection_of(db, key))}
+
+
+@Query
 def _introspection_in(db: Database, path: str) -> frozenset[str]:
-    return frozenset().union(*(_introspection_of(db, key) for key in keys(db, path)))
+    return frozenset().union(*_introspecting(db, path).values())
 
 
 @Query
 def _introspection_within(db: Database, outer: Key) -> frozenset[str]:
-    inner = [key for key in keys(db, outer.path) if is_part_of(key, outer)]
-    return frozenset().union(*(_introspection_of(db, key) for key in inner))
+    pairs = _introspecting(db, outer.path).items()
+    return frozenset().union(*(found for key, found in pairs if is_part_of(key, outer)))
 
 
 def _named(word: str) -> str:
