@@ -160,10 +160,12 @@ describe("accepting many fills", () => {
   });
 
   bench.it("takes a guard with its rule's group, but no guess", async () => {
+    await bench.status("liftls: 2 holes");
+    await bench.run("Notifications: Clear All Notifications");
     await bench.run("liftls: Focus on Holes View");
     await bench.page.getByRole("button", { name: "Group Holes by Rule" }).click();
     await bench.rowButton("missing-parameter-type", "Accept Best Fill");
-    await bench.toasts.filter({ hasText: "below 80%" }).waitFor();
+    await bench.toasts.filter({ hasText: /Nothing was filled.*below 80%/ }).waitFor();
     await bench.rowButton("missing-precondition", "Accept Best Fill");
     await bench.choose("Apply 1 fill");
     await bench.shows("raise ValueError");

@@ -218,6 +218,13 @@ export class Workbench {
   /** A row shows its buttons only under the mouse, and may move away from it as the tree is drawn. */
   async rowButton(text: string, name: string): Promise<void> {
     const row = this.page.locator(".sidebar .monaco-list-row", { hasText: text }).first();
+    const rows = async () => String(await this.page.locator(".sidebar .monaco-list-row").allInnerTexts());
+    await row.waitFor();
+    await until("the tree to be drawn", async () => {
+      const before = await rows();
+      await sleep(700);
+      return before === (await rows());
+    });
     await until(`a click on ${name}`, async () => {
       await row.hover();
       return row
