@@ -105,7 +105,7 @@ def test_coverage_data_is_read_until_the_file_changes(surveyed, tmp_path):
     )
     found = surveyed({})["coverage"]
     assert (found["source"], found["share"], found["stale"]) == ("coverage", 0.6, [])
-    assert [one["subject"] for one in found["gaps"]] == ["never.py::f", "m.py::sign"]
+    assert [gap["subject"] for gap in found["gaps"]] == ["never.py::f", "m.py::sign"]
     assert surveyed({}, texts={str(tmp_path / "m.py"): BRANCHES + "\n"})["coverage"]["stale"] == ["m.py"]
     os.utime(tmp_path / ".coverage", (0, 0))
     assert surveyed({})["coverage"]["stale"] == ["m.py", "never.py"]

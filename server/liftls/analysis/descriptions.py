@@ -141,7 +141,7 @@ def _bases_methods(db: Database, key: Key) -> tuple[Key, ...]:
     owner, _, name = key.name.rpartition(".")
     if not View(db, key).definition.owner:
         return ()
-    bases = [one for one in names.mro_wide(db, Ref(owner, key.path))[1:] if one.path]
+    bases = [base for base in names.mro_wide(db, Ref(owner, key.path))[1:] if base.path]
     found = (Key(one.path, f"{one.name}.{name}") for one in bases if one.path and is_loaded(db, one.path))
     return tuple(one for one in found if _is_function(db, one))
 

@@ -114,7 +114,7 @@ def _names(view: View, node: code.Name, target: Key) -> bool:
         return False
     if path == target.path:
         return True
-    starred = (modules.imported(db, (path, one)) for one in star_imports(db, path))
+    starred = (modules.imported(db, (path, module)) for module in star_imports(db, path))
     return not inputs.members(db, Slot(path, "", node.id)) and any(
         one and modules.deepest(db, *one) == target.path for one in starred
     )
@@ -132,5 +132,6 @@ def may_hold(view: View, holder: names.Ref | None, target: Key) -> bool:
     # A class that lacks the name is a mixin or a protocol for some other, which may be this one.
     word = word_for(target)
     return is_related or not any(
-        one.path and inputs.members(view.db, Slot(one.path, one.name, word)) for one in mro
+        ancestor.path and inputs.members(view.db, Slot(ancestor.path, ancestor.name, word))
+        for ancestor in mro
     )

@@ -27,7 +27,9 @@ class Vocabulary:
     def sayers(self, word: Word) -> tuple[Key, ...]:
         # A loan is also filed under the parts of names.
         text, is_part = word.text, word.use in get_args(Loan)
-        for here in [one for one in self._waiting.values() if is_part or _may_spell(one.scope, text)]:
+        for here in [
+            waiting for waiting in self._waiting.values() if is_part or _may_spell(waiting.scope, text)
+        ]:
             if self._waiting.get(here.key) is here and _may_have(here.scope, word):
                 with suppress(LookupError):  # Lifting it has shown that it must be skipped.
                     self.enter(here.key, here)

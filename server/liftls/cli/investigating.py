@@ -98,8 +98,8 @@ def _print(result: Result) -> None:
     for outcome in (one for one in result.holes if one.answer):
         if is_many:
             click.echo(printable(outcome_lines([outcome])[0]))
-        for one in outcome.answer.support if outcome.answer else ():
-            click.echo(printable(f"    {one.location}: {one.message}"))
+        for citation in outcome.answer.support if outcome.answer else ():
+            click.echo(printable(f"    {citation.location}: {citation.message}"))
     for line in outcome_lines([one for one in result.holes if is_many and not one.answer]):
         click.echo(printable(line))
     click.echo(printable(f"{named(result.status)}: {result.summary}"), err=result.status == "error")

@@ -83,8 +83,8 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool, skipped: Iterabl
     faults: Counter[Identity] = Counter()
     with workspace.experimenting(analysis.path, is_series=True):
         while drafts := list(_preferred(analysis, unsafe, spent | refused)):
-            least = min(faults[one.ticket] for one in drafts)
-            batch = compatible(one for one in drafts if faults[one.ticket] == least)
+            least = min(faults[draft.ticket] for draft in drafts)
+            batch = compatible(draft for draft in drafts if faults[draft.ticket] == least)
             batch = batch[:1] if least >= _MOST_FAULTS else batch
             while batch:
                 after, faulty = _tried(workspace, analysis, batch)

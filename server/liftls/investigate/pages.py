@@ -107,7 +107,7 @@ def hole_section(outcome: Outcome, command: str | None) -> str:
         parts += [_value(answer.candidate.value)] * (
             brief(answer.candidate.value) != f"`{answer.candidate.value}`"
         )
-        parts += ["\n".join(f"- {_cited(one)}" for one in answer.support)] * bool(answer.support)
+        parts += ["\n".join(f"- {_cited(citation)}" for citation in answer.support)] * bool(answer.support)
     others = []
     for one in (each for each in outcome.hypotheses if each is not answer):
         check = one.refutation if one.verdict == "refuted" else None

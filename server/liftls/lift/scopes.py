@@ -65,7 +65,7 @@ def header_nodes(scope: Scope) -> Iterator[tuple[code.Node, code.Node | None]]:
         roots += [node.returns, *node.params]
     elif node:
         roots += node.bases
-    pending: list[tuple[code.Node, code.Node | None]] = [(one, None) for one in roots if one]
+    pending: list[tuple[code.Node, code.Node | None]] = [(root, None) for root in roots if root]
     while pending:
         yield (pair := pending.pop())
         pending += [(child, pair[0]) for child in code.children(pair[0])]

@@ -113,7 +113,7 @@ def _rows(document: Document, plan: Plan) -> list[listing.Row]:
 
 def _inputs(ls: Server, given: Acceptance) -> object:
     documents = filter(None, map(ls.document, dict.fromkeys(ref.uri for ref in given.holes)))
-    return given, [(one, one.text, ls.context(one)) for one in documents]
+    return given, [(document, document.text, ls.context(document)) for document in documents]
 
 
 async def _planned(ls: Server, given: Acceptance) -> _Planned:

@@ -160,7 +160,10 @@ def is_drafted(question: Question) -> bool:
 
 def joined(first: Sequence[Question], more: Sequence[Question]) -> list[Question]:
     """With those of `more` that ask something new, most urgent first."""
-    topics, names = {(one.code, one.subject) for one in first}, {one.identifier for one in first}
+    topics, names = (
+        {(question.code, question.subject) for question in first},
+        {question.identifier for question in first},
+    )
     new = [
         question
         for question in more

@@ -73,7 +73,7 @@ def _record(
 ) -> Iterator[Event]:
     state = drafting.state
     asked = drafting.questions()
-    still = {(one.code, one.subject) for one in asked}
+    still = {(question.code, question.subject) for question in asked}
     mended = [one for one in earlier if (code_of(one), subject_of(one)) not in still]
     refused = [
         ir.IRHole(identifier=d.hole, constraints={"code": d.code, "subject": d.subject})

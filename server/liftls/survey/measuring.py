@@ -50,7 +50,7 @@ def measure(
         inventory=replace(inventory, unread=(*inventory.unread, *faults)) if faults else inventory,
         cycles=graph.cycles(inventory),
         critical_path=graph.critical_path(inventory),
-        metrics={one: metrics_of(inventory, [one]) for one in inventory.sources},
+        metrics={path: metrics_of(inventory, [path]) for path in inventory.sources},
         is_library=surface.is_library,
         api=surface.api,
         entry_points=surface.entry_points,

@@ -120,7 +120,7 @@ def _gaps(
 ) -> tuple[tuple[Key, float], ...]:
     risks = []
     for key, (ran, total) in counts.items():
-        if ran < total and not any(one in dead for one in (key, outermost(key))):
+        if ran < total and not any(candidate in dead for candidate in (key, outermost(key))):
             symbol = inventory.symbols[key]
             reach = 1 + math.log2(1 + callers_of(inventory, key))
             risks.append(

@@ -117,7 +117,7 @@ class Hints:
         trials = self._trials
         if not self._job.result or any(parameter.is_guessed for parameter in self._job.parameters):
             return ()
-        if any(trials.is_undeclared(one.stop) for one in self._tried):
+        if any(trials.is_undeclared(trial.stop) for trial in self._tried):
             return ()
         returned = [one for one in self._tried if one.stop is None][:_SAMPLES]
         families = [

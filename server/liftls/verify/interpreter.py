@@ -129,15 +129,15 @@ class Interpreter(Evaluator):
         if binding.surplus or any(param.stars for param in params):
             raise mismatch
         given = {param.name: actual.value for param, actual in binding.pairs}
-        for one in binding.unbound:
-            if one.default is None:
+        for param in binding.unbound:
+            if param.default is None:
                 raise mismatch
             try:
-                given[one.name] = self.constant(
-                    one.default, function.key.path, f"the default of `{one.name}`"
+                given[param.name] = self.constant(
+                    param.default, function.key.path, f"the default of `{param.name}`"
                 )
             except Beyond as beyond:
-                given[one.name] = Unreadable(str(beyond))
+                given[param.name] = Unreadable(str(beyond))
         return given
 
     def _block(self, block: code.Block, frame: Frame) -> None:

@@ -111,7 +111,7 @@ def _meaning(db: Database, path: str, steps: list[str], hops: int, is_thorough: 
 
 @Query
 def _has_back_door(db: Database, path: str) -> bool:
-    if star_imports(db, path) or any(sayers(db, (path, Word("reads", one))) for one in _BACK_DOORS):
+    if star_imports(db, path) or any(sayers(db, (path, Word("reads", door))) for door in _BACK_DOORS):
         return True
     scopes = (
         definition(db, key).scope for one in _SIDE_DOORS for key in sayers(db, (path, Word("reads", one)))

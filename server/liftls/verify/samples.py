@@ -83,7 +83,7 @@ class Sampler:
             return list(itertools.islice(itertools.product(*(one[:4] for one in parts)), 64))
         items = list(zip(*parts, strict=False)) if shape.kind == "dict" else parts[0]
         rows = [row for size in range(4) for row in itertools.product(items[:3], repeat=size)]
-        found = [_container(shape, row) for row in (*rows, *((one,) for one in items[3:]))]
+        found = [_container(shape, row) for row in (*rows, *((item,) for item in items[3:]))]
         return found + _other_sequences(shape.parts[0], rows[:5]) if shape.kind == "sequence" else found
 
     def _drawn(self, shape: Shape) -> Value:

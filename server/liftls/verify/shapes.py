@@ -67,7 +67,7 @@ def _generic(view: View, name: str, arguments: tuple[code.Expr, ...], depth: int
     if name == "literal":
         values = [evaluate(one) for one in arguments]
         is_plain = all(one is not UNKNOWN and isinstance(one, int | str | None) for one in values)
-        return union([Shape("literal", (), one) for one in values]) if is_plain and values else OPAQUE
+        return union([Shape("literal", (), value) for value in values]) if is_plain and values else OPAQUE
     parts = tuple(shape_of(view, one, depth) for one in arguments)
     if name in ("optional", "union"):
         return union([*parts, *[NONE] * (name == "optional")])
@@ -96,7 +96,7 @@ def _guess(view: View, param: code.Param) -> Shape:
         isinstance(one, code.Index) and code.dotted(one.value) == param.name for one in uses
     )
     is_sized |= any(
-        isinstance(one, code.Call) and one.name in MEASURING and len(one.args) == 1 for one in calls
+        isinstance(call, code.Call) and call.name in MEASURING and len(call.args) == 1 for call in calls
     )
     is_whole = any(isinstance(one, code.Index | code.Slice) for one in uses) or any(
         isinstance(one, code.Call) and one.name == "range" for one in calls

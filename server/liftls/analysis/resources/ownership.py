@@ -225,7 +225,7 @@ def _parameter_fate(db: Database, wanted: tuple[Key, str | None, Kind, bool, int
     holders = ownership.holders((), [name])
     uses = [use for one in holders for use in view.scope.uses.get(one, ())]
     fates = {ownership.fate(use, is_handle and holders[use.id]) for use in uses}
-    is_reachable = any(is_reachable_outside(view, one) for one in holders)
+    is_reachable = any(is_reachable_outside(view, holder) for holder in holders)
     if is_reachable or (Fate.RELEASED not in fates and ownership.dependents(uses, holders) is None):
         fates.add(Fate.HANDED_OVER)
     return next((one for one in (Fate.HANDED_OVER, Fate.RELEASED) if one in fates), Fate.BORROWED)

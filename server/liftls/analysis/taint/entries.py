@@ -71,7 +71,7 @@ def handler_of(view: View) -> Handler | None:
         one.name for one in view.params if one.name not in ("request", "info", "root", "parent")
     )
     owner, name = view.definition.owner, node.name.id
-    bases = [one.name for one in names.mro_wide(view.db, names.Ref(owner, view.key.path))] if owner else []
+    bases = [base.name for base in names.mro_wide(view.db, names.Ref(owner, view.key.path))] if owner else []
     is_in_view = any(one.startswith(tuple(words("view-classes"))) for one in bases)
     takes_request = [one.name for one in view.params[:1]] == ["request"]
     may_be_routed = "django" in used and takes_request and (not owner or name in words("http-methods"))
@@ -205,7 +205,7 @@ def converted_fields(db: Database, cls: names.Ref) -> frozenset[str]:
 @Query
 def declared_fields(db: Database, cls: names.Ref) -> tuple[str, ...]:
     """A dataclass's fields in order. Nothing for a class that may inherit some, or that is also a tuple."""
-    if not cls.path or any(one != cls for one in names.mro_wide(db, cls)):
+    if not cls.path or any(ancestor != cls for ancestor in names.mro_wide(db, cls)):
         return ()
     bodies = [one.scope for one in all_named(db, cls.path, f"{cls.name}.{CLASS_BODY}")]
     bindings = bodies[0].bindings.items() if len(bodies) == 1 else ()

@@ -60,7 +60,7 @@ def imported(db: Database, wanted: tuple[str, str]) -> Type | None:
 @Query
 def has_blind_star(db: Database, path: str) -> bool:
     """Whether an `import *` that we cannot see into might bind any name."""
-    sources = (imported(db, (path, one)) for one in star_imports(db, path))
+    sources = (imported(db, (path, source)) for source in star_imports(db, path))
     library = library_of(db, path)
     return any(not one or not (one.is_own or library.file_of(one.home)) for one in sources)
 

@@ -231,7 +231,7 @@ def annotate(view: View, parameter: str | None, types: Union) -> Annotate | None
     needs = {one.need for one in writer.used if one and one.need}
     if len({one.name for one in needs}) < len(needs):
         return None
-    is_late = writer.is_late or any(one.is_deferred for one in needs)
+    is_late = writer.is_late or any(need.is_deferred for need in needs)
     if is_late and (reader := _reader(view)) and reader.is_known:
         return None
     is_postponed = writer.is_postponed

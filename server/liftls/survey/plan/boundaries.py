@@ -89,7 +89,7 @@ class Boundaries(Value):
     def _check_metrics(
         self, ground: Ground, part: str, own: Boundary, modules: Sequence[Module]
     ) -> Iterator[Finding]:
-        cohesion, coupling = metrics_of(ground.inventory, [one.path for one in modules])
+        cohesion, coupling = metrics_of(ground.inventory, [module.path for module in modules])
         least = self.cohesion if own.cohesion is None else own.cohesion
         most = self.coupling if own.coupling is None else own.coupling
         if least and cohesion <= least:

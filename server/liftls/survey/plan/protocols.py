@@ -79,14 +79,18 @@ class Protocols(Value):
 def _members(ground: Ground, cls: Key) -> dict[str, View]:
     """By name, the method, or else the scope that sets the attribute. The nearest class wins."""
     found: dict[str, View] = {}
-    for one in names.mro_wide(ground.db, names.Ref(cls.name, cls.path)):
-        keys = inputs.keys(ground.db, one.path) if one.path and inputs.is_loaded(ground.db, one.path) else ()
+    for ancestor in names.mro_wide(ground.db, names.Ref(cls.name, cls.path)):
+        keys = (
+            inputs.keys(ground.db, ancestor.path)
+            if ancestor.path and inputs.is_loaded(ground.db, ancestor.path)
+            else ()
+        )
         views = [
             View(ground.db, key)
             for key in keys
             if not key.variant.startswith(("overload", "setter", "deleter"))
         ]
-        own = [view for view in views if view.definition.owner == one.name]
+        own = [view for view in views if view.definition.owner == ancestor.name]
         for view in own:
             is_method = view.scope.kind is ScopeKind.FUNCTION
             for name in [view.function.name.id] if is_method else view.scope.bindings:
@@ -106,7 +110,7 @@ def _misfits(ground: Ground, protocol: Key, wanted: dict[str, View], cls: Key) -
         is_inherited = bool(found and found.key == declared.key)
         if is_inherited and not _only_declares(declared, name):
             continue
-        slots = (inputs.Slot(one.path, one.name, name) for one in mro if one.path)
+        slots = (inputs.Slot(ancestor.path, ancestor.name, name) for ancestor in mro if ancestor.path)
         if any(one.how == "attribute" for slot in slots for one in inputs.members(ground.db, slot)):
             continue
         if (
@@ -129,7 +133,7 @@ def _only_declares(view: View, name: str) -> bool:
     if names.has_decorator(view.definition, "abstractmethod"):
         return True
     mro = names.mro_wide(view.db, names.Ref(view.definition.owner or "", view.key.path))
-    in_protocol = any(one.name.endswith(".Protocol") and not one.path for one in mro)
+    in_protocol = any(ancestor.name.endswith(".Protocol") and not ancestor.path for ancestor in mro)
     return view.scope.is_placeholder and (
         in_protocol or any(map(code.is_unimplemented, view.scope.statements))
     )

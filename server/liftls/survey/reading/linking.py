@@ -181,7 +181,9 @@ class Linker:
 
     def ancestors(self, cls: Key) -> tuple[Key | str, ...]:
         mro = names.mro_wide(self._db, Ref(cls.name, cls.path))[1:]
-        return tuple(Key(one.path, one.name) if one.path else one.name for one in mro)
+        return tuple(
+            Key(ancestor.path, ancestor.name) if ancestor.path else ancestor.name for ancestor in mro
+        )
 
 
 _NOTHING = Reading("")
