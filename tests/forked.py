@@ -13,7 +13,7 @@ _CONTEXT.set_forkserver_preload(
         "liftls.cli.checking",
         "liftls.cli.fixing",
         "liftls.session.operations",
-        "liftls.verify.solver",
+        "liftls.verify.smt.solver",
         "networkx",
     ]
 )

@@ -5,11 +5,11 @@ import math
 import random
 import re
 
-from liftls.engine import solving
-from liftls.verify.exploring import Explorer
+from liftls.verify.interpreter.trials import Trials
 from liftls.verify.proving import verdicts
-from liftls.verify.solver import Solver
-from liftls.verify.trials import Trials
+from liftls.verify.smt.solver import Solver
+from liftls.verify.symbolic.exploring import Explorer
+from liftls.workspace import solving
 from support import analyse
 
 VALUES = {

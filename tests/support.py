@@ -9,13 +9,13 @@ from pathlib import Path
 
 import forked
 from harness.cases import read_project
-from liftls.engine import fills
-from liftls.engine.projects import Projects
-from liftls.engine.specs import spec_of
-from liftls.engine.workspace import Workspace
-from liftls.model.clauses import Standing, clauses_of
-from liftls.model.plan import Directives, Layering
-from liftls.rewrite import apply_edits
+from liftls.data.clauses import Decisions, clauses_of
+from liftls.data.plan import Directives, Layering
+from liftls.fixes import apply_edits
+from liftls.workspace import fills
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.reporting.specs import spec_of
+from liftls.workspace.workspace import Workspace
 
 LIFTLS = [sys.executable, "-m", "liftls"]
 _PYTHONPATH = os.environ.get("PYTHONPATH")
@@ -76,8 +76,8 @@ def analyse(source, name="sample.py", finalized=None, doomed="", layers="", **se
         )
     if finalized:
         labels = [key.label for key in analyse(finalized)[1].functions]
-        specs = {one: Standing(finalized=clauses_of(lift(finalized, one))) for one in labels}
-        given = given._replace(standings=specs)
+        specs = {one: Decisions(finalized=clauses_of(lift(finalized, one))) for one in labels}
+        given = given._replace(decisions=specs)
     return workspace, workspace.analyse(name, source, given)
 
 

@@ -2,23 +2,23 @@
 
 from typing import TYPE_CHECKING, Any
 
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
 
 if TYPE_CHECKING:
-    from liftls.model.detector import Detector, Function
-    from liftls.model.ir import IRHole as Hole
-    from liftls.model.session import DraftDiff, Generated, Session
+    from liftls.data.detector import Detector, Function
+    from liftls.data.ir import IRHole as Hole
+    from liftls.data.session import DraftDiff, Generated, Session
     from liftls.session.operations import Sessions
 
 __all__ = ["Detector", "DraftDiff", "Function", "Generated", "Hole", "LiftlsError", "Session", "Sessions"]
 
 _HOMES = {
-    "Detector": ("model.detector", "Detector"),
-    "DraftDiff": ("model.session", "DraftDiff"),
-    "Function": ("model.detector", "Function"),
-    "Generated": ("model.session", "Generated"),
-    "Hole": ("model.ir", "IRHole"),
-    "Session": ("model.session", "Session"),
+    "Detector": ("data.detector", "Detector"),
+    "DraftDiff": ("data.session", "DraftDiff"),
+    "Function": ("data.detector", "Function"),
+    "Generated": ("data.session", "Generated"),
+    "Hole": ("data.ir", "IRHole"),
+    "Session": ("data.session", "Session"),
     "Sessions": ("session.operations", "Sessions"),
 }
 

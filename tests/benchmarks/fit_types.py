@@ -1,4 +1,4 @@
-"""Fit the ranking of inferred types on published packages, and write `analysis/types/fitted.json`.
+"""Fit the ranking of inferred types on published packages, and write `suggest/annotations/fitted.json`.
 
 Each package is seen stripped, and as if never typed or only in part; some also with our own confident
 fills put back. The inference builds on its own guesses, so one fit improves the next: run it twice after a
@@ -21,11 +21,12 @@ from pathlib import Path
 import annotated
 import network
 
-from liftls.analysis.roles import role
-from liftls.analysis.types import inference, namesakes, ranking, stubs, terms
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Workspace
-from liftls.model.hole import CONFIDENT
+from liftls.data.hole import CONFIDENT
+from liftls.semantic.roles import role
+from liftls.suggest.annotations import inference, name_heuristics, ranking
+from liftls.types import stubs, terms
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Workspace
 
 # Each requirement, with its package where the name differs.
 CORPUS = """
@@ -62,12 +63,14 @@ def habits_of(package):
             for name, text in annotated.annotations(function).items():
                 is_result = name == annotated.RESULT
                 spot = (None, 0) if is_result else (stars.get(name, "") + name, names.index(name))
-                for what, key in namesakes.habit_keys(function.name, *spot):
+                for what, key in name_heuristics.habit_keys(function.name, *spot):
                     # Whether a parameter may be None goes with its place, but not with its name.
                     said = (
                         text if is_result or what == "position" else re.sub(r"^None \| | \| None$", "", text)
                     )
-                    counts[key][said if said != "Any" and namesakes.commonly(library, said) else None] += 1
+                    counts[key][
+                        said if said != "Any" and name_heuristics.commonly(library, said) else None
+                    ] += 1
     return {key: {text: n / one.total() for text, n in one.items()} for key, one in counts.items()}
 
 
@@ -111,8 +114,8 @@ def examples_in(package, change):
             for key in (one for one in analysis.functions if not role(workspace.db, one).is_test):
                 place = places[analysis.lines.position(analysis.name_span(key)[0])[0] + 1]
                 gatherer = inference.gatherer(workspace.db, key)
-                untyped = [one for one in gatherer.view.params if not one.annotation]
-                for param in untyped + [None] * (not gatherer.view.function.returns):
+                untyped = [one for one in gatherer.ctx.params if not one.annotation]
+                for param in untyped + [None] * (not gatherer.ctx.function.returns):
                     name = param.name if param else annotated.RESULT
                     choice = inference.choice(gatherer, param)[0]
                     if name in truths[place]:

@@ -12,14 +12,14 @@ from collections import Counter, defaultdict
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from liftls.analysis.descriptions import borrowed_descriptions
-from liftls.analysis.like_contracts import borrowed_conditions
-from liftls.analysis.specs import assertion_of
-from liftls.analysis.view import View
-from liftls.engine.files import read_source
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Workspace
+from liftls.analyses.specs.extraction import assertion_of
 from liftls.rules.questions import needs_contract
+from liftls.semantic.context import FunctionContext
+from liftls.suggest.contracts.borrowed import borrowed_conditions
+from liftls.suggest.docstrings.descriptions import borrowed_descriptions
+from liftls.workspace.files import read_source
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Workspace
 
 # The share of their words that two descriptions have in common, in order, to count as close.
 CLOSE = 0.7
@@ -39,28 +39,28 @@ def functions(package):
             analysis = workspace.analyse(
                 str(path), read_source(path).text, projects.of(path.parent).context(path)
             )
-            yield from (View(workspace.db, key) for key in analysis.functions)
+            yield from (FunctionContext(workspace.db, key) for key in analysis.functions)
 
 
 def words(text):
     return re.findall(r"\w+", text.lower())
 
 
-def descriptions(view):
+def descriptions(ctx):
     """For each described parameter: the best suggestion or None, and whether it is exact and close."""
-    docstring = view.scope.docstring
-    for param in view.params if docstring else ():
+    docstring = ctx.scope.docstring
+    for param in ctx.params if docstring else ():
         entry = docstring.entry("parameters", param.name)
         if entry and entry.description and not param.stars:
-            best = next(iter(borrowed_descriptions(view.db, (view.key, param.name))), None)
+            best = next(iter(borrowed_descriptions(ctx.db, (ctx.key, param.name))), None)
             given, written = words(best.text if best else ""), words(entry.description)
             yield best, given == written, SequenceMatcher(None, given, written, False).ratio() >= CLOSE
 
 
-def preconditions(view):
+def preconditions(ctx):
     """A suggestion for a function with no precondition counts as wrong."""
-    stated = [assertion_of(view, one) for one in view.scope.clauses if one.role == "precondition"]
-    for best in borrowed_conditions(view.db, (view.key, "precondition"))[:1] if needs_contract(view) else ():
+    stated = [assertion_of(ctx, one) for one in ctx.scope.clauses if one.role == "precondition"]
+    for best in borrowed_conditions(ctx.db, (ctx.key, "precondition"))[:1] if needs_contract(ctx) else ():
         yield best, best.predicate in [one.predicate for one in stated]
 
 
@@ -76,14 +76,14 @@ def table(title, rows):
 def measure(packages):
     tables, hidden = defaultdict(lambda: defaultdict(Counter)), 0
     for package in packages:
-        for view in functions(package):
-            for best, exact, close in descriptions(view):
+        for ctx in functions(package):
+            for best, exact, close in descriptions(ctx):
                 hidden += 1
                 rows = {"Confidence": best.confidence, "Source": best.source} if best else {}
                 rows |= {"Package, 0.8 or more": package.name} if best and best.confidence >= 0.8 else {}
                 for title, row in rows.items():
                     tables[title][row].update(all=1, exact=exact, close=close)
-            for best, exact in preconditions(view):
+            for best, exact in preconditions(ctx):
                 tables["Precondition's confidence"][best.confidence].update(all=1, exact=exact)
     print(f"{hidden:,} descriptions were hidden.")
     for title, rows in tables.items():

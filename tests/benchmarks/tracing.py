@@ -19,7 +19,7 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from liftls.syntax.decode import decode
+from liftls.source.encodings import decode
 from liftls.trace.calls import RESULT
 from liftls.trace.invariants import mine
 from liftls.trace.store import open_store

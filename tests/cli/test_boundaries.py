@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from liftls import Sessions
-from liftls.engine.generated import GeneratedFile, with_checksum
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.workspace.generated import GeneratedFile, with_checksum
 from support import ask, run, write
 
 APP = "def show(x: int):\n    print(x)\n"

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from liftls.engine.files import read_source, write_source
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.workspace.files import read_source, write_source
 from support import DISCOUNT, GET_USER, ask, run, write
 
 SAFE_AND_UNSAFE = "def greet(name='you'):\n    print(name)\n"

@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from liftls.cli import analyst, checking, main
-from liftls.engine import pool
+from liftls.process import pool
 from support import LIFTLS, project, write
 
 CHECKS = "def other():\n    return 1\n\n\ndef check(n):\n    if n < 0:\n        raise ValueError(n)\n"

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from liftls.analysis.identifiers import identifiers_in
+from liftls.semantic.index.identifiers import identifiers_in
 from support import ask, run, take_fills, write
 
 POUR = '''\

@@ -6,12 +6,12 @@ import json
 import pytest
 
 from fuzz.mutations import SEEDS
-from liftls.engine.projects import Projects
+from liftls.errors import LiftlsError
 from liftls.formats import decoding
 from liftls.formats.baseline import read_baseline
 from liftls.formats.reading import read_spec
 from liftls.formats.sarif.reading import read_sarif
-from liftls.model.errors import LiftlsError
+from liftls.workspace.project.projects import Projects
 from support import write
 
 ROW = {"path": "pkg/é.py", "function": "f", "code": "xss", "fingerprint": "ab"}

@@ -11,9 +11,9 @@ import time
 import pytest
 
 from liftls import Sessions
-from liftls.engine.projects import Projects
-from liftls.engine.records import hole_record
-from liftls.engine.workspace import Workspace
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.reporting.records import hole_record
+from liftls.workspace.workspace import Workspace
 from support import GET_USER, ask, run, write
 
 APP = """\

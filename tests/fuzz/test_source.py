@@ -4,9 +4,9 @@ import ast
 import warnings
 
 from fuzz.mutations import CODE, PIECES, damaged
-from liftls.engine import fills
-from liftls.engine.workspace import Workspace
-from liftls.syntax.split import UnitKind, split
+from liftls.syntax.units import UnitKind, split
+from liftls.workspace import fills
+from liftls.workspace.workspace import Workspace
 from support import analyse, context
 
 DOCSTRING_LINES = [

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from liftls.engine.tracing import trace
+from liftls.workspace.tracing import trace
 
 MEAN = "def mean(values):\n    return sum(values) / len(values)\n"
 USES = "from app import mean\n\nmean([1, 2])\nmean((1.5, 2.5))\n"

@@ -4,7 +4,7 @@ import pytest
 import pytest_lsp
 from lsprotocol import types
 
-from liftls.syntax.lines import Lines
+from liftls.source.lines import Lines
 from support import LIFTLS, write
 
 LITERALS = types.ClientCodeActionLiteralOptions(types.ClientCodeActionKindOptions(["quickfix"]))

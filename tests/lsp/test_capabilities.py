@@ -7,7 +7,7 @@ import attrs
 import pytest
 from lsprotocol import types
 
-from liftls.lsp.conversion import tolerant_converter
+from liftls.lsp.protocol.conversion import tolerant_converter
 from support import DISCOUNT, GET_USER, LIFTLS, ask, write
 from wire import LITERALS, Wire
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from liftls.engine.tracing import trace
+from liftls.workspace.tracing import trace
 from support import write
 
 # The solver does not know the library, so only the trace can contradict a postcondition.

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from liftls import Sessions
 from liftls.cli import main
-from liftls.engine.tracing import trace
+from liftls.workspace.tracing import trace
 from support import write
 
 CLONE = """

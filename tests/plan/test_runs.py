@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from liftls import LiftlsError, Sessions
-from liftls.engine.tracing import trace
+from liftls.workspace.tracing import trace
 from support import write
 
 MERGED = """\

@@ -9,8 +9,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from liftls import LiftlsError
-from liftls.engine.tracing import trace
 from liftls.http.routes import application
+from liftls.workspace.tracing import trace
 
 HOLES = [
     "H0_codebase_inventory", "H0_dependency_graph", "H0_test_landscape", "R1_target_architecture",

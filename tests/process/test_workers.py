@@ -5,7 +5,7 @@ from operator import methodcaller
 
 import pytest
 
-from liftls.engine.pool import Pool
+from liftls.process.pool import Pool
 from liftls.process.worker import Died, Worker
 
 

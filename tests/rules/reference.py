@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from liftls import rules
-from liftls.model.hole import Priority
+from liftls.data.hole import Priority
 
 PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
 MARK = "<!-- tests/rules/reference.py writes everything below. -->\n"

@@ -7,9 +7,9 @@ import pytest
 
 from harness.cases import read_project
 from liftls import Sessions
-from liftls.engine.projects import Projects
-from liftls.engine.records import hole_record
-from liftls.engine.workspace import Workspace
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.reporting.records import hole_record
+from liftls.workspace.workspace import Workspace
 from support import analyse, ask, run, write
 
 VIEW = (
@@ -101,8 +101,8 @@ def test_recursion_within_and_across_files_ends_with_its_flow(tmp_path):
     pong = (
         "import ping\ndef pong(v):\n    return eval(str(v)) if v else 0\ndef again(v):\n    ping.ping(1, v)\n"
     )
-    view = "from flask import request\nimport ping\ndef view():\n    ping.ping(3, request.data)\n"
-    write(tmp_path, {"ping.py": ping, "pong.py": pong, "view.py": view})
+    ctx = "from flask import request\nimport ping\ndef view():\n    ping.ping(3, request.data)\n"
+    write(tmp_path, {"ping.py": ping, "pong.py": pong, "view.py": ctx})
     assert found(tmp_path) == [("pong.py", 3, "code-injection"), ("view.py", 4, "code-injection")]
     assert ask(tmp_path, "check")["errors"] == []
 

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from liftls.analysis.library import words
-from liftls.engine import fills
-from liftls.rewrite import apply_edits
+from liftls.fixes import apply_edits
+from liftls.models.library import words
+from liftls.workspace import fills
 from support import analyse
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It runs the GNU tools")

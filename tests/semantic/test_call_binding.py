@@ -2,8 +2,8 @@
 
 import random
 
-from liftls.model.code import Passing
-from liftls.semantic.call_binding import is_variadic, map_actuals_to_formals
+from liftls.semantic.calls.binding import is_variadic, map_actuals_to_formals
+from liftls.syntax.nodes import Passing
 from support import analyse
 
 NAMES = "abcde"

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from liftls.analysis import names, standard
-from liftls.analysis.types import declared
-from liftls.analysis.types.catalog import catalog_of
+from liftls.semantic import stdlib, symbols
 from liftls.semantic.mro import calculate_mro
+from liftls.types import declared
+from liftls.types.members import catalog_of
 from support import analyse
 
 
@@ -33,7 +33,7 @@ def test_names_and_types_order_ancestors_as_python_does(seed):
     db = analyse(source, select=["xss"])[0].db
     for name, cls in classes.items():
         expected = [ancestor.__name__ for ancestor in cls.__mro__[:-1]]
-        assert [ref.name for ref in names.mro(db, names.Ref(name, "sample.py"))] == expected
+        assert [ref.name for ref in symbols.mro(db, symbols.Ref(name, "sample.py"))] == expected
         ancestors = catalog_of(db, "sample.py").ancestry(declared.own(name, "sample.py"))
         assert [ancestor.name for ancestor in ancestors] == expected[1:]
 
@@ -44,7 +44,7 @@ def test_names_and_types_order_ancestors_as_python_does(seed):
 def test_a_standard_class_has_the_order_that_it_has_at_run_time(name):
     module, _, last = name.partition(".")
     expected = [cls.__name__ for cls in getattr(__import__(module), last).__mro__[:-1]]
-    assert [ancestor.rpartition(".")[2] for ancestor in standard.class_mro(name)] == expected
+    assert [ancestor.rpartition(".")[2] for ancestor in stdlib.class_mro(name)] == expected
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from liftls import Sessions
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Workspace
 from liftls.session.decisions import DecisionReader
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Workspace
 from support import ask, write
 
 SOURCE = "".join(f"def {name}(size=1):\n    return size + 1\n\n" for name in ("a", "b", "c"))
@@ -16,7 +16,7 @@ SOURCE = "".join(f"def {name}(size=1):\n    return size + 1\n\n" for name in ("a
 class Project:
     def __init__(self, root):
         self.root, self.sessions = write(root, {"m.py": SOURCE}), Sessions(root)
-        self.projects, self.standings = Projects([root], {}), DecisionReader()
+        self.projects, self.decisions = Projects([root], {}), DecisionReader()
         self.workspace = Workspace(lambda: self.projects)
 
     def open(self, name):
@@ -25,7 +25,7 @@ class Project:
     def hole(self, identifier="type_size"):
         """A hole of `c`, as an editor that stays open has it."""
         path = self.root / "m.py"
-        context = self.standings.of(self.root, path).added_to(self.projects.of(self.root).context(path))
+        context = self.decisions.of(self.root, path).added_to(self.projects.of(self.root).context(path))
         analysis = self.workspace.analyse(str(path), path.read_text(), context)
         return next(one for one in analysis.holes(analysis.function("c")) if one.identifier == identifier)
 

@@ -54,8 +54,8 @@ def test_a_finalized_function_has_the_holes_that_check_reports(finalized, old, n
 def test_the_commands_show_a_flaw_that_an_edit_to_another_file_has_made(project):
     project.open("def read(path: str) -> None:\n    open(path).close()\n", "read")
     project.finalize()
-    view = "from flask import request\nfrom a import read\ndef get():\n    read(request.args['name'])\n"
-    (project.root / "view.py").write_text(view)
+    ctx = "from flask import request\nfrom a import read\ndef get():\n    read(request.args['name'])\n"
+    (project.root / "view.py").write_text(ctx)
     assert "1 open hole" in run(project.root, "session", "list").stdout
     for verb in ("show", "next"):
         assert "security_high" in run(project.root, "session", verb, project.id).stdout

@@ -4,7 +4,7 @@ import pytest
 
 import liftls
 from liftls import LiftlsError, Sessions
-from liftls.model.detector import Detector, Function
+from liftls.data.detector import Detector, Function
 from support import DISCOUNT, FOREIGN_IR, write
 
 

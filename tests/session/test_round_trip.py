@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from liftls import LiftlsError, Sessions
-from liftls.model.clauses import UNDOCUMENTED, canonical, clauses_of
+from liftls.data.clauses import UNDOCUMENTED, canonical, clauses_of
 from support import lift, write
 
 SEEDS = range(int(os.environ.get("LIFTLS_TEST_SEEDS", "30")))

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from liftls import LiftlsError, Sessions
-from liftls.engine import fills
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Workspace
-from liftls.rewrite import apply_edits
+from liftls.fixes import apply_edits
 from liftls.session.editor import EditorSessions, buffer
+from liftls.workspace import fills
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Workspace
 from support import DISCOUNT, FOREIGN_EVIDENCE, GET_USER, ask, context, run, write
 
 HERE = Path(__file__).parent

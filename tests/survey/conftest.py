@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from harness.cases import read_project
-from liftls.engine.projects import Projects
 from liftls.survey.measuring import measure
 from liftls.survey.records import record
+from liftls.workspace.project.projects import Projects
 from support import write
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from liftls.engine.projects import Projects
 from liftls.survey import inventory
 from liftls.survey.measuring import measure
 from liftls.survey.records import record
 from liftls.survey.report import markdown
+from liftls.workspace.project.projects import Projects
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from liftls.engine import fills
+from liftls.workspace import fills
 from support import LIFTLS, analyse, write
 from wire import Wire
 

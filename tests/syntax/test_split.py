@@ -1,6 +1,6 @@
 import pytest
 
-from liftls.syntax.split import split
+from liftls.syntax.units import split
 from support import analyse
 
 SAMPLE = '''\

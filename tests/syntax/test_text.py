@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liftls.model.errors import LiftlsError
-from liftls.syntax.decode import decode
-from liftls.syntax.lines import Lines
+from liftls.errors import LiftlsError
+from liftls.source.encodings import decode
+from liftls.source.lines import Lines
 
 
 def test_only_lf_crlf_and_cr_end_a_line():

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from liftls.engine.tracing import trace
+from liftls.workspace.tracing import trace
 from support import write
 
 SHOP = '''\

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from liftls import Sessions
-from liftls.engine import fills
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Workspace
-from liftls.rewrite import apply_edits
+from liftls.fixes import apply_edits
 from liftls.trace.store import open_store
 from liftls.trace.summary import decoded
+from liftls.workspace import fills
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Workspace
 from support import write
 
 

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 
 from liftls import LiftlsError
-from liftls.engine.projects import Projects
-from liftls.engine.tracing import trace
 from liftls.trace.store import open_store
 from liftls.trace.summary import decoded
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.tracing import trace
 from support import ask, run, write
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from liftls.engine.projects import Projects
-from liftls.engine.records import hole_record
-from liftls.engine.workspace import Workspace
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.reporting.records import hole_record
+from liftls.workspace.workspace import Workspace
 from support import write
 
 SELECTED = {"select": ["missing-parameter-type", "missing-return-type"]}

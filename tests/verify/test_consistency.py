@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from liftls.model.consistency import Contract, Stated
+from liftls.data.consistency import Contract, Stated
 from liftls.verify.consistency import consistency
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from liftls.engine import fills, solving
-from liftls.engine.workspace import Workspace
+from liftls.workspace import fills, solving
+from liftls.workspace.workspace import Workspace
 from support import analyse, context
 
 ROOT = "def root(n: int) -> int:\n    if n < 0:\n        raise ValueError\n    return n\n\n"

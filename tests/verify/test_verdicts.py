@@ -6,8 +6,8 @@ import pytest
 
 from generated import Oracle, compare
 from harness.cases import each_case
-from liftls.engine import solving
 from liftls.verify import proving
+from liftls.workspace import solving
 from support import analyse
 
 

@@ -19,9 +19,9 @@ from liftls.cli.investigating import investigate
 from liftls.cli.options import F, format_option, timeout_option
 from liftls.cli.output import printable
 from liftls.cli.sessions import session
-from liftls.engine import garbage
-from liftls.engine.stack import with_room
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.process import garbage
+from liftls.process.stack import with_room
 
 _paths = click.argument(
     "paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]..."

@@ -10,12 +10,12 @@ import click
 
 from liftls.cli.batch import Batch
 from liftls.cli.output import printable, shown
-from liftls.disk.boundary import Boundary, Outside
-from liftls.engine.baselines import Baseline
-from liftls.engine.named import parsed
-from liftls.engine.writing import replace_file
+from liftls.errors import LiftlsError, counted
 from liftls.formats.baseline import Entry, baseline_text, read_baseline
-from liftls.model.errors import LiftlsError, counted
+from liftls.source.boundary import Boundary, Outside
+from liftls.source.writing import replace_file
+from liftls.workspace.project.baselines import Baseline
+from liftls.workspace.project.named import parsed
 
 
 def write_baselines(batch: Batch, found: Mapping[Path, Sequence[tuple[str, str, str]]]) -> None:

@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from liftls import rules
-from liftls.analysis import inputs
-from liftls.analysis.inputs import FileContext
-from liftls.analysis.taint import Handovers, stored_handovers
+from liftls.analyses.taint import Handovers, stored_handovers
 from liftls.cli.output import Error, shown
-from liftls.engine import garbage, handovers, pool
-from liftls.engine.cache import Cache
-from liftls.engine.dependencies import Dependencies, Validator
-from liftls.engine.files import read_source, stamp_of
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Analysis, Opened, Workspace
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.process import garbage, pool
 from liftls.process.worker import Died
+from liftls.semantic import inputs
+from liftls.semantic.inputs import FileContext
+from liftls.workspace.cache import handovers
+from liftls.workspace.cache.dependencies import Dependencies, Validator
+from liftls.workspace.cache.store import Cache
+from liftls.workspace.files import read_source, stamp_of
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Analysis, Opened, Workspace
 
 T = TypeVar("T")
 

@@ -15,15 +15,15 @@ from liftls import rules
 from liftls.cli.analyst import Analyst, Codec, Outcome
 from liftls.cli.meter import Meter
 from liftls.cli.output import Error, printable, shown
-from liftls.disk.boundary import Boundary
-from liftls.engine.files import python_files
-from liftls.engine.projects import Projects
-from liftls.engine.reports import Report
-from liftls.engine.workspace import Opened
-from liftls.model.errors import LiftlsError, counted
-from liftls.model.settings import Settings
+from liftls.data.settings import Settings
+from liftls.errors import LiftlsError, counted
 from liftls.rules.installed import FAILED
 from liftls.session.decisions import DecisionReader, FileDecisions
+from liftls.source.boundary import Boundary
+from liftls.workspace.files import python_files
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.project.reports import Report
+from liftls.workspace.workspace import Opened
 
 T = TypeVar("T")
 

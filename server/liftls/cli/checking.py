@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import click
 
 from liftls import rules
-from liftls.analysis.secrets import secret_spans
 from liftls.cli.analyst import Codec
 from liftls.cli.batch import Batch
 from liftls.cli.output import (
@@ -23,14 +22,15 @@ from liftls.cli.output import (
     shown,
     unread_note,
 )
-from liftls.engine.records import Record, hole_record, location
-from liftls.engine.workspace import Analysis, Opened
+from liftls.data.hole import SEVERITIES, digest
+from liftls.errors import counted
 from liftls.formats.annotations import error_annotation, hole_annotation
-from liftls.model.errors import counted
-from liftls.model.facts import Key, Place
-from liftls.model.hole import SEVERITIES, digest
 from liftls.rules.imported import SECRET_RULE
-from liftls.syntax.lines import Lines, overwritten
+from liftls.semantic.secrets import secret_spans
+from liftls.source.lines import Lines, overwritten
+from liftls.syntax.facts import Key, Place
+from liftls.workspace.reporting.records import Record, hole_record, location
+from liftls.workspace.workspace import Analysis, Opened
 
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan"}
 _LINE_WIDTH = 160

@@ -12,7 +12,7 @@ import click
 from liftls.cli.interrupts import handled_by
 from liftls.cli.options import format_option, timeout_option
 from liftls.cli.output import print_json, printable, shown
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
 
 if TYPE_CHECKING:
     from liftls.investigate.options import Result

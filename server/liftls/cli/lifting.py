@@ -7,9 +7,9 @@ from pathlib import Path
 
 from liftls.cli.batch import Batch
 from liftls.cli.output import print_errors, print_json, shown
-from liftls.engine.specs import spec_of
-from liftls.engine.workspace import Opened
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.workspace.reporting.specs import spec_of
+from liftls.workspace.workspace import Opened
 
 
 def run(subject: str) -> int:

@@ -6,7 +6,7 @@ import click
 
 from liftls import rules
 from liftls.cli.output import Error, print_errors, print_json, shown
-from liftls.model.errors import LiftlsError, suggest
+from liftls.errors import LiftlsError, suggest
 
 
 def run(code: str | None, form: str) -> None:

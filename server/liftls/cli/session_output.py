@@ -11,9 +11,9 @@ import click
 from liftls.cli.output import print_json, printable
 
 if TYPE_CHECKING:
+    from liftls.data.ir import IRHole
+    from liftls.data.session import DraftDiff, Generated, Session
     from liftls.formats.page import Row
-    from liftls.model.ir import IRHole
-    from liftls.model.session import DraftDiff, Generated, Session
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 

@@ -13,7 +13,7 @@ import liftls
 from liftls.cli import session_output as output
 from liftls.cli.options import F, format_option
 from liftls.cli.output import print_json, printable
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
 
 if TYPE_CHECKING:
     from liftls.session.operations import Sessions

@@ -12,13 +12,13 @@ import click
 
 from liftls.cli.meter import Meter
 from liftls.cli.output import Error, print_errors, print_json, print_unread, shown
-from liftls.engine import garbage
-from liftls.engine.files import check_python, python_files
-from liftls.engine.pool import cores
-from liftls.engine.projects import Projects
+from liftls.process import garbage
+from liftls.process.pool import cores
 from liftls.survey.measuring import measure
 from liftls.survey.records import record
 from liftls.survey.report import markdown
+from liftls.workspace.files import check_python, python_files
+from liftls.workspace.project.projects import Projects
 
 
 def run(path: Path, form: str) -> int:

@@ -11,8 +11,8 @@ import click
 
 from liftls.cli.interrupts import handled_by
 from liftls.cli.output import print_json, printable, shown
-from liftls.engine import garbage
-from liftls.engine.tracing import trace
+from liftls.process import garbage
+from liftls.workspace.tracing import trace
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "cancelled": 130}
 

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import click
 
-from liftls.analysis.view import View
 from liftls.cli.batch import Batch
 from liftls.cli.output import (
     Error,
@@ -25,15 +24,16 @@ from liftls.cli.output import (
     shown,
     unread_note,
 )
-from liftls.engine import solving
-from liftls.engine.records import Record
-from liftls.engine.verifying import verdict_records
-from liftls.engine.workspace import Opened
-from liftls.model.errors import LiftlsError, counted
-from liftls.model.facts import Key, Place
+from liftls.errors import LiftlsError, counted
+from liftls.semantic.context import FunctionContext
+from liftls.syntax.facts import Key, Place
 from liftls.trace.running import own_interpreter
-from liftls.verify.executing import executed
+from liftls.verify.crosshair.executing import executed
 from liftls.verify.stated import malformation
+from liftls.workspace import solving
+from liftls.workspace.reporting.records import Record
+from liftls.workspace.reporting.verifying import verdict_records
+from liftls.workspace.workspace import Opened
 
 _COLOURS = {"proved": "green", "refuted": "red", "contradictory": "red", "unknown": "yellow"}
 
@@ -86,11 +86,11 @@ def _verify(name: str | None, execute: Execute | None, opened: Opened) -> tuple[
         errors.append(Error(path, line + 1, message))
 
     for key in analysis.functions if name is None else [analysis.function(name)]:
-        view = View(workspace.db, key)
-        for clause in view.scope.clauses:
-            if fault := malformation(view, clause):
+        ctx = FunctionContext(workspace.db, key)
+        for clause in ctx.scope.clauses:
+            if fault := malformation(ctx, clause):
                 fail(key, clause.start, f"the {clause.role} {fault}")
-        is_stated = any(one.role == "postcondition" for one in view.scope.clauses)
+        is_stated = any(one.role == "postcondition" for one in ctx.scope.clauses)
         if not (job := solving.job_for(workspace.db, key) if is_stated else None):
             continue
         verdicts = list(solving.run(job).verdicts)

@@ -9,8 +9,8 @@ from unicodedata import normalize
 
 from pydantic import BaseModel, Field, ValidationError
 
+from liftls.errors import LiftlsError
 from liftls.formats.decoding import load_json, mistakes_in
-from liftls.model.errors import LiftlsError
 
 VERSION = 1
 

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 from pydantic import ValidationError
 
-from liftls.disk.reading import too_large
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.source.reading import too_large
 
 MAX_DOCUMENT = 256_000_000
 # Both parsers recurse, and the interpreter's limit is set too high to stop them in time.

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from liftls.data.clauses import CHECKED, UNDOCUMENTED, clause_of, clauses_of
+from liftls.data.ir import IREvidence, IRHole
+from liftls.data.session import Draft, Revision, Session
+from liftls.errors import counted
 from liftls.formats import plan_page
 from liftls.formats.markup import Markup
 from liftls.formats.verdicts import verdict_sentence
-from liftls.model.clauses import CHECKED, UNDOCUMENTED, clause_of, clauses_of
-from liftls.model.errors import counted
-from liftls.model.ir import IREvidence, IRHole
-from liftls.model.session import Draft, Revision, Session
 
 _TITLES = {
     "summary": "Intent",

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from liftls.data.ir import IREvidence, IRHole
+from liftls.data.session import ClauseChange, Draft
+from liftls.errors import counted
 from liftls.formats.markup import Markup
-from liftls.model.errors import counted
-from liftls.model.ir import IREvidence, IRHole
-from liftls.model.session import ClauseChange, Draft
 
 # So many findings, and characters of a value, are shown of a hole that is one among others.
 _FEW, _SHORT = 5, 300

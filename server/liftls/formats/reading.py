@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from liftls.data import ir
+from liftls.data.session import Draft, Session
+from liftls.errors import LiftlsError
 from liftls.formats.decoding import mistakes_in
-from liftls.lift.contracts import parse_expression
-from liftls.model import code, ir
-from liftls.model.errors import LiftlsError
-from liftls.model.session import Draft, Session
+from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -145,7 +146,7 @@ def _check_signature(signature: ir.Signature) -> None:
         seen.add(one.name)
         if one.default is not None:
             call = parse_expression(f"f(_={one.default})")
-            is_whole = isinstance(call, code.Call) and len(call.args) == 1 and code.dotted(call.func)
+            is_whole = isinstance(call, nodes.Call) and len(call.args) == 1 and nodes.dotted(call.func)
             if not is_whole or not parse_expression(one.default):
                 raise _invalid("IR", f"{field}.default", f"`{one.default}` is not a Python expression")
 

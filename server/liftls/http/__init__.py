@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
 
 TOKEN_VARIABLE = "LIFTLS_HTTP_TOKEN"
 _HOST = "127.0.0.1"

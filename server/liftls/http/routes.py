@@ -13,9 +13,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 
+from liftls.data.session import Session
+from liftls.errors import LiftlsError
 from liftls.formats.decoding import load_json, mistakes_in
-from liftls.model.errors import LiftlsError
-from liftls.model.session import Session
 from liftls.session.operations import NoSuchSession, Sessions
 from liftls.session.store import Busy, StoreError
 

@@ -14,8 +14,8 @@ from typing import Literal, NamedTuple
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from liftls.errors import LiftlsError
 from liftls.formats.decoding import mistakes_in
-from liftls.model.errors import LiftlsError
 from liftls.process.commands import run_command
 
 Kind = Literal["BLOCKED", "FOUND", "INCONCLUSIVE", "CONTINUE"]

@@ -8,19 +8,19 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from liftls.analysis.view import View
-from liftls.engine.records import evidence_record
+from liftls.data.clauses import ClauseKind
+from liftls.data.hole import Evidence, Hole
+from liftls.data.ir import IREvidence
+from liftls.fixes import edits_between
 from liftls.investigate.hypotheses import Candidate, Finding
-from liftls.model import code
-from liftls.model.clauses import ClauseKind
-from liftls.model.facts import Place
-from liftls.model.hole import Evidence, Hole
-from liftls.model.ir import IREvidence
-from liftls.rewrite import edits_between
+from liftls.semantic.context import FunctionContext
 from liftls.session.drafting import Drafting
 from liftls.session.questions import Question
 from liftls.session.sources import shown_path
 from liftls.session.subjects import Subject, Version
+from liftls.syntax import nodes
+from liftls.syntax.facts import Place
+from liftls.workspace.reporting.records import evidence_record
 
 _MOST_CITED = 3
 
@@ -41,8 +41,8 @@ class Case:
     def hole(self) -> Hole | None:
         return self.question.found
 
-    def viewing(self) -> AbstractContextManager[View]:
-        return self.subject.viewing(self.version)
+    def context_of(self) -> AbstractContextManager[FunctionContext]:
+        return self.subject.context_of(self.version)
 
     def suggestions(self) -> Iterator[Candidate]:
         chances = {one.value: one.confidence for one in self.hole.fills} if self.hole else {}
@@ -58,8 +58,8 @@ class Case:
     def at_hole(self, message: str, analysis: str = "static") -> Evidence:
         if self.hole:
             return Evidence(analysis, self.hole.place, message)
-        with self.viewing() as view:
-            return Evidence(analysis, view.place(view.function.name), message)
+        with self.context_of() as ctx:
+            return Evidence(analysis, ctx.place(ctx.function.name), message)
 
     def located(self, evidence: Iterable[Evidence]) -> list[IREvidence]:
         """At their places in the files as they are, which lack the pending steps."""
@@ -126,11 +126,11 @@ def weighed(findings: Iterable[Finding], otherwise: str) -> Finding:
     return Finding("silent", otherwise)
 
 
-def is_meant_to_fail(view: View, node: code.Node) -> bool:
+def is_meant_to_fail(ctx: FunctionContext, node: nodes.Node) -> bool:
     """Whether code stands where an exception is expected, so that it shows nothing of what is valid."""
-    for outer in view.scope.ancestors(node):
-        header = view.scope.source[outer.start : outer.header_end] if isinstance(outer, code.With) else ""
-        is_tried = isinstance(outer, code.Try) and outer.handlers and node.start < outer.handlers[0].start
+    for outer in ctx.scope.ancestors(node):
+        header = ctx.scope.source[outer.start : outer.header_end] if isinstance(outer, nodes.With) else ""
+        is_tried = isinstance(outer, nodes.Try) and outer.handlers and node.start < outer.handlers[0].start
         if is_tried or any(word in header.lower() for word in ("raises", "suppress")):
             return True
     return False
@@ -140,5 +140,5 @@ def caller_name(name: str) -> str:
     return "the module" if name in ("", "<module>") else f"`{name}`"
 
 
-def node_at(view: View, place: Place) -> code.Node | None:
-    return next((one for one in view.scope.nodes if (one.start, one.end) == place[1:]), None)
+def node_at(ctx: FunctionContext, place: Place) -> nodes.Node | None:
+    return next((one for one in ctx.scope.nodes if (one.start, one.end) == place[1:]), None)

@@ -8,18 +8,18 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
-from liftls.engine import solving
+from liftls.data.hole import Evidence
+from liftls.data.verdicts import Verdict as Proof
+from liftls.errors import Unfit
 from liftls.investigate import condition_checks, prose_checks, type_checks
 from liftls.investigate.attempts import Attempt, Case, weighed
 from liftls.investigate.hypotheses import Candidate, Check, Finding, Hypothesis, Stage, Verdict
-from liftls.model import code
-from liftls.model.errors import Unfit
-from liftls.model.hole import Evidence
-from liftls.model.verdicts import Verdict as Proof
 from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import proofs
 from liftls.session.questions import Question
 from liftls.session.subjects import Version
+from liftls.syntax import nodes
+from liftls.workspace import solving
 
 # The holes whose answer is words, which only a reader can judge.
 PROSE = ("IntentDescription", "IntentRationale", "Documentation", "ErrorSpecification")
@@ -153,9 +153,9 @@ def _in_draft(attempt: Attempt) -> Iterator[Finding]:
             yield Finding(
                 "refutes", "it changes the contract", [case.at_hole(f"it demands `{text}` of the callers")]
             )
-        with case.subject.viewing(attempt.version) as view:
-            used = {one.id for each in view.scope.after_checks for one in code.free_names(each)}
-            unknown = sorted(one for one in used if not (view.is_taken(one) or hasattr(builtins, one)))
+        with case.subject.context_of(attempt.version) as ctx:
+            used = {one.id for each in ctx.scope.after_checks for one in nodes.free_names(each)}
+            unknown = sorted(one for one in used if not (ctx.is_taken(one) or hasattr(builtins, one)))
         for name in unknown:
             yield Finding(
                 "refutes", "", [case.at_hole(f"`{name}` is not defined; import it within the body")]
@@ -223,13 +223,13 @@ def _proofs(case: Case, version: Version) -> Sequence[Proof]:
 
 def _judged(case: Case, proof: Proof, kind: str) -> Finding:
     def says(message: str) -> list[Evidence]:
-        with case.viewing() as view:
+        with case.context_of() as ctx:
             clauses = (
-                one for one in view.scope.clauses if one.role == "postcondition" and kind == IMPLEMENTATION
+                one for one in ctx.scope.clauses if one.role == "postcondition" and kind == IMPLEMENTATION
             )
-            texts = {view.scope.source[one.start : one.end]: code.Node(one.start, one.end) for one in clauses}
-            span = next((node for text, node in texts.items() if proof.clause in text), view.function.name)
-            return [Evidence("solver", view.place(span), view.scrub(message))]
+            texts = {ctx.scope.source[one.start : one.end]: nodes.Node(one.start, one.end) for one in clauses}
+            span = next((node for text, node in texts.items() if proof.clause in text), ctx.function.name)
+            return [Evidence("solver", ctx.place(span), ctx.scrub(message))]
 
     if proof.status == "proved":
         return Finding("supports", "", says(f"`{proof.clause}` is proved: {proof.reason}"))

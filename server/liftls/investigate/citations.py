@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from liftls.model.errors import counted
+from liftls.errors import counted
 
 _MOST = 200
 _LARGEST = 50_000_000

@@ -7,23 +7,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from liftls.analysis import targets
-from liftls.analysis.constants import evaluate
-from liftls.analysis.inputs import Word
-from liftls.analysis.nearby import with_word
-from liftls.analysis.view import View
-from liftls.engine import solving
+from liftls.data.hole import Evidence
 from liftls.investigate.attempts import Attempt, caller_name, is_meant_to_fail, weighed
 from liftls.investigate.hypotheses import Finding
-from liftls.lift.contracts import parse_expression
-from liftls.model import code
-from liftls.model.clauses import RESULT
-from liftls.model.hole import Evidence
+from liftls.semantic.calls import targets
+from liftls.semantic.constants import evaluate
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.index.nearby import with_word
+from liftls.semantic.inputs import Word
+from liftls.syntax import nodes
+from liftls.syntax.facts import RESULT
+from liftls.syntax.lowering.contracts import parse_expression
 from liftls.trace import evaluation
 from liftls.trace.calls import Value, support
 from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
-from liftls.verify.machine import Raised
-from liftls.verify.trials import Trial, Trials
+from liftls.verify.interpreter.machine import Raised
+from liftls.verify.interpreter.trials import Trial, Trials
+from liftls.workspace import solving
 
 Values = Mapping[str, Value]
 
@@ -48,46 +48,46 @@ def _preconditions(attempt: Attempt) -> list[str]:
 
 
 def in_body(attempt: Attempt) -> Iterator[Finding]:
-    with attempt.case.viewing() as view:
+    with attempt.case.context_of() as ctx:
         for text in _preconditions(attempt):
-            for name, default in defaults(view).items():
-                if holds(view, text, {name: default}) is False:
-                    param = next(one for one in view.params if one.name == name)
+            for name, default in defaults(ctx).items():
+                if holds(ctx, text, {name: default}) is False:
+                    param = next(one for one in ctx.params if one.name == name)
                     yield _broken(
-                        view,
+                        ctx,
                         text,
-                        view.evidence(param, f"`{name}` is `{default.text}` by default"),
+                        ctx.evidence(param, f"`{name}` is `{default.text}` by default"),
                         {name: default},
                     )
         for text in attempt.added("postcondition"):
-            for node in view.scope.returned:
-                if (value := _constant(view, node)) and holds(view, text, {RESULT: value}) is False:
+            for node in ctx.scope.returned:
+                if (value := _constant(ctx, node)) and holds(ctx, text, {RESULT: value}) is False:
                     yield _broken(
-                        view, text, view.evidence(node, f"it returns {view.quote(node)}"), {RESULT: value}
+                        ctx, text, ctx.evidence(node, f"it returns {ctx.quote(node)}"), {RESULT: value}
                     )
 
 
 def at_calls(attempt: Attempt) -> Finding | None:
     if not (conditions := _preconditions(attempt)):
         return None
-    with attempt.case.viewing() as view:
+    with attempt.case.context_of() as ctx:
         found = [
-            one for site in _sites(view) for text in conditions for one in _at_call(attempt, view, site, text)
+            one for site in _sites(ctx) for text in conditions for one in _at_call(attempt, ctx, site, text)
         ]
     return weighed(found, "none passes constants that decide it")
 
 
-def _at_call(attempt: Attempt, view: View, site: _Site, text: str) -> Iterator[Finding]:
-    is_met, hole = holds(view, text, site.values), attempt.case.hole
+def _at_call(attempt: Attempt, ctx: FunctionContext, site: _Site, text: str) -> Iterator[Finding]:
+    is_met, hole = holds(ctx, text, site.values), attempt.case.hole
     if is_met:
         yield Finding("agrees", "these calls meet it", [site.evidence])
     elif is_met is False:
-        fails = _fails(view, site.values)
+        fails = _fails(ctx, site.values)
         if fails:
             yield Finding("supports", f"this call breaks it, and raises `{fails}` today", [site.evidence])
         # Where the code shows a failure, a call that we cannot follow may be just that bug.
         elif fails is not None or not (hole and hole.rule.code == "missing-precondition" and hole.is_backed):
-            yield _broken(view, text, site.evidence, site.values)
+            yield _broken(ctx, text, site.evidence, site.values)
 
 
 def in_traces(attempt: Attempt) -> Finding | None:
@@ -95,33 +95,33 @@ def in_traces(attempt: Attempt) -> Finding | None:
     conditions += [(one, True) for one in attempt.added("postcondition")]
     if not conditions:
         return None
-    with attempt.case.viewing() as view:
-        found = [one for text, is_after in conditions for one in _in_traces(view, text, is_after)]
-        return weighed(found, "no traced call decides it" if observed(view) else "the function has none")
+    with attempt.case.context_of() as ctx:
+        found = [one for text, is_after in conditions for one in _in_traces(ctx, text, is_after)]
+        return weighed(found, "no traced call decides it" if observed(ctx) else "the function has none")
 
 
-def _in_traces(view: View, text: str, is_after: bool) -> Iterator[Finding]:
-    if not (summary := observed(view)):
+def _in_traces(ctx: FunctionContext, text: str, is_after: bool) -> Iterator[Finding]:
+    if not (summary := observed(ctx)):
         return
-    met, name = [], view.function.name
+    met, name = [], ctx.function.name
     for call in summary.kept:
         is_relevant = call.outcome == "returned" if is_after else call.outcome != "raised"
-        is_met = satisfies(view, summary, text, call, is_after) if is_relevant else None
+        is_met = satisfies(ctx, summary, text, call, is_after) if is_relevant else None
         if is_met is False:
             values = dict(zip(summary.parameters, call.arguments, strict=True))
             ending = f"returned {quoted(call.result.text)}" if call.result and call.result.text else "worked"
-            said = f"{quoted(written(view, summary, call))} {ending} in {quoted(call.test_name)}"
+            said = f"{quoted(written(ctx, summary, call))} {ending} in {quoted(call.test_name)}"
             yield _broken(
-                view, text, cited(view, name, said), values | ({RESULT: call.result} if call.result else {})
+                ctx, text, cited(ctx, name, said), values | ({RESULT: call.result} if call.result else {})
             )
         met += [call] * bool(is_met)
     if met:
-        evidence = cited(view, name, f"{quoted(text)} held in {counts(summary, support(met))}")
+        evidence = cited(ctx, name, f"{quoted(text)} held in {counts(summary, support(met))}")
         yield Finding("supports" if len(met) >= _ENOUGH_CALLS else "agrees", "", [evidence])
 
 
-def _broken(view: View, text: str, evidence: Evidence, values: Values) -> Finding:
-    leads = [one for one in weaker(text, values) if holds(view, one, values)]
+def _broken(ctx: FunctionContext, text: str, evidence: Evidence, values: Values) -> Finding:
+    leads = [one for one in weaker(text, values) if holds(ctx, one, values)]
     return Finding("refutes", f"that breaks {quoted(text)}", [evidence], leads[:_MOST_LEADS])
 
 
@@ -129,16 +129,16 @@ def weaker(text: str, values: Values) -> list[str]:
     """Conditions that follow from one, the closest first. `values` are those that broke it."""
     node = parse_expression(text)
 
-    def source(part: code.Node) -> str:
+    def source(part: nodes.Node) -> str:
         written = text[part.start : part.end]
-        return f"({written})" if isinstance(part, code.BoolOp | code.IfExp | code.Compare) else written
+        return f"({written})" if isinstance(part, nodes.BoolOp | nodes.IfExp | nodes.Compare) else written
 
     found = [
         f"{name} is None or {text}" for name, one in values.items() if one.text == "None" and name in text
     ]
-    if isinstance(node, code.BoolOp) and node.op == "and":
+    if isinstance(node, nodes.BoolOp) and node.op == "and":
         found += [text[one.start : one.end] for one in (node.left, node.right)]
-    elif isinstance(node, code.Compare):
+    elif isinstance(node, nodes.Compare):
         sides = [source(one) for one in node.operands]
         for at, op in enumerate(node.ops):
             found += [
@@ -155,55 +155,55 @@ def _chain(sides: Sequence[str], ops: Sequence[str]) -> str:
     return sides[0] + "".join(f" {op} {side}" for op, side in zip(ops, sides[1:], strict=True))
 
 
-def holds(view: View, text: str, values: Values) -> bool | None:
+def holds(ctx: FunctionContext, text: str, values: Values) -> bool | None:
     def other(name: str) -> object:
-        if view.is_taken(name) or name not in evaluation.BUILTINS:
+        if ctx.is_taken(name) or name not in evaluation.BUILTINS:
             raise evaluation.Unknown
         return evaluation.BUILTINS[name]
 
     return evaluation.holds(text, values, other)
 
 
-def _fails(view: View, values: Values) -> str | None:
+def _fails(ctx: FunctionContext, values: Values) -> str | None:
     """What a call raises in the solver's interpreter: `""` for nothing, or None if it cannot tell."""
-    if not (trial := trial_of(view, values)):
+    if not (trial := trial_of(ctx, values)):
         return None
     return trial.stop.names[0] if isinstance(trial.stop, Raised) else None if trial.stop else ""
 
 
-def trial_of(view: View, values: Values) -> Trial | None:
-    job = solving.job_for(view.db, view.key)
+def trial_of(ctx: FunctionContext, values: Values) -> Trial | None:
+    job = solving.job_for(ctx.db, ctx.key)
     if not job or job.function.obstacle or {one.name for one in job.parameters} != values.keys():
         return None
     return Trials(job).add({name: one.plain for name, one in values.items()})
 
 
-def _sites(view: View) -> Iterator[_Site]:
-    owner, name = view.definition.owner, view.function.name.id
+def _sites(ctx: FunctionContext) -> Iterator[_Site]:
+    owner, name = ctx.definition.owner, ctx.function.name.id
     word = owner.rpartition(".")[2] if owner and name == "__init__" else name
-    for key in with_word(view.db, (view.key.path, Word("reads", word)))[:_MOST_CALLERS]:
-        caller = View(view.db, key)
-        for run in targets.runs(view.db, key):
-            if run.callee != view.key or is_meant_to_fail(caller, run.node):
+    for key in with_word(ctx.db, (ctx.key.path, Word("reads", word)))[:_MOST_CALLERS]:
+        caller = FunctionContext(ctx.db, key)
+        for run in targets.runs(ctx.db, key):
+            if run.callee != ctx.key or is_meant_to_fail(caller, run.node):
                 continue
             passed = targets.passed(caller, run)
-            is_spread = isinstance(run.node, code.Call) and any(one.star for one in run.node.args)
+            is_spread = isinstance(run.node, nodes.Call) and any(one.star for one in run.node.args)
             values = (
-                {} if is_spread else {name: one for name, one in defaults(view).items() if name not in passed}
+                {} if is_spread else {name: one for name, one in defaults(ctx).items() if name not in passed}
             )
             values |= {name: one for name, node in passed.items() if (one := _constant(caller, node))}
             said = f"{caller_name(key.name)} calls {caller.quote(run.node)}"
             yield _Site(caller.evidence(run.node, said, "calls"), values)
 
 
-def defaults(view: View) -> dict[str, Value]:
-    return {one.name: value for one in view.params if one.default and (value := _constant(view, one.default))}
+def defaults(ctx: FunctionContext) -> dict[str, Value]:
+    return {one.name: value for one in ctx.params if one.default and (value := _constant(ctx, one.default))}
 
 
-def _constant(view: View, node: code.Expr) -> Value | None:
-    value = evaluate(node, view.constant)
-    if isinstance(node, code.Display | code.Dict):  # `evaluate` would make a tuple of a list.
+def _constant(ctx: FunctionContext, node: nodes.Expr) -> Value | None:
+    value = evaluate(node, ctx.constant)
+    if isinstance(node, nodes.Display | nodes.Dict):  # `evaluate` would make a tuple of a list.
         with suppress(ValueError, TypeError, SyntaxError, RecursionError):
-            return Value("?", repr(ast.literal_eval(view.text(node))))
+            return Value("?", repr(ast.literal_eval(ctx.text(node))))
     is_plain = isinstance(value, int | float | str | None) and repr(value) not in ("inf", "-inf", "nan")
-    return Value("?", view.scrub(repr(value))) if is_plain else None
+    return Value("?", ctx.scrub(repr(value))) if is_plain else None

@@ -8,26 +8,26 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from liftls.engine import fills
-from liftls.engine.records import evidence_record
-from liftls.engine.workspace import Opened
+from liftls.data.hole import Evidence, Hole, digest
+from liftls.data.ir import IREvidence
+from liftls.data.session import Answer
+from liftls.errors import LiftlsError, Unfit, counted
 from liftls.investigate import checks, pages, prompts
 from liftls.investigate.attempts import Case, copied
 from liftls.investigate.hypotheses import Candidate, Check, Hypothesis, Outcome, Status
 from liftls.investigate.hypothesis_loop import HypothesisLoop, SearchSpace, refutation_of
 from liftls.investigate.notebook import Asked, Notebook
 from liftls.investigate.options import Options, Result
-from liftls.model.errors import LiftlsError, Unfit, counted
-from liftls.model.facts import ScopeKind
-from liftls.model.hole import Evidence, Hole, digest
-from liftls.model.ir import IREvidence
-from liftls.model.session import Answer
 from liftls.session.drafting import Drafting
 from liftls.session.investigated import InvestigatedSessions
 from liftls.session.operations import NoSuchSession
 from liftls.session.preferring import basis_of
 from liftls.session.questions import Question
 from liftls.session.sources import shown_path
+from liftls.syntax.facts import ScopeKind
+from liftls.workspace import fills
+from liftls.workspace.reporting.records import evidence_record
+from liftls.workspace.workspace import Opened
 
 # Each is investigated with the answers to those before it taken as given.
 _CHAIN = (*checks.TYPES, "missing-precondition", "missing-postcondition")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from liftls.model.hole import Evidence, digest
-from liftls.model.ir import IREvidence
+from liftls.data.hole import Evidence, digest
+from liftls.data.ir import IREvidence
 
 Stage = Literal["body", "call sites", "similar code", "traces", "solver"]
 # What `agrees` speaks for a hypothesis, but is too weak to confirm it.

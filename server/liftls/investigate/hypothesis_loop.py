@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from liftls.data.choices import spelling
+from liftls.errors import counted, sentence
 from liftls.investigate import pages
 from liftls.investigate.agent import Agent, Reply
 from liftls.investigate.hypotheses import Candidate, Hypothesis, Outcome, Status, brief
 from liftls.investigate.notebook import Notebook
 from liftls.investigate.options import Options
-from liftls.model.choices import spelling
-from liftls.model.errors import counted, sentence
 
 _FENCED = re.compile(r"(?ms)^[ \t]*(```+|~~~+)[^\n`]*\n(.*?)^[ \t]*\1")
 # The text of a signal counts as a draft of prose only if it has this many words.

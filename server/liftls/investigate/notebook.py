@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from liftls.disk.boundary import Boundary
-from liftls.disk.reading import read_file
-from liftls.engine.roots import STATE_FOLDER, create_state_folder
+from liftls.data.hole import digest
+from liftls.errors import LiftlsError
 from liftls.formats.decoding import MAX_DOCUMENT
-from liftls.model.errors import LiftlsError
-from liftls.model.hole import digest
+from liftls.source.boundary import Boundary
+from liftls.source.reading import read_file
+from liftls.source.roots import STATE_FOLDER, create_state_folder
 
 FORMAT = 1
 QUESTION, LOG, FINDINGS = "QUESTION.md", "INVESTIGATION.md", "FINDINGS.md"

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from liftls.data.ir import IREvidence
+from liftls.errors import sentence
 from liftls.formats.markup import Markup
 from liftls.investigate.citations import Citation
 from liftls.investigate.hypotheses import STAGES, Check, Hypothesis, Outcome, Verdict, brief
-from liftls.model.errors import sentence
-from liftls.model.ir import IREvidence
 
 _MARKUP = Markup(is_markdown=True)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")

@@ -10,22 +10,22 @@ from itertools import islice
 from pathlib import Path
 from string import Template
 
-from liftls.analysis.inputs import name_parts
-from liftls.analysis.secrets import secret_spans
-from liftls.engine.files import python_files, read_source
-from liftls.engine.records import evidence_records
+from liftls.errors import LiftlsError
 from liftls.investigate.attempts import Case
 from liftls.investigate.checks import IMPLEMENTATION
 from liftls.investigate.citations import Citation
 from liftls.investigate.hypotheses import Hypothesis
 from liftls.investigate.pages import indented
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import Place
+from liftls.semantic.inputs import name_parts
+from liftls.semantic.secrets import secret_spans
 from liftls.session import answering
 from liftls.session.sources import Sources, shown_path, title_of
 from liftls.session.subjects import Subject, Version
-from liftls.syntax.lines import overwritten
+from liftls.source.lines import overwritten
+from liftls.syntax.facts import Place
 from liftls.trace.evidence import observed
+from liftls.workspace.files import python_files, read_source
+from liftls.workspace.reporting.records import evidence_records
 
 _MOST_FUNCTIONS = 8
 _MOST_LINES = 150
@@ -113,10 +113,10 @@ def _stem(word: str) -> str:
 def described(subject: Subject, version: Version) -> str:
     """A function's source with line numbers, its spec, and its holes with their evidence."""
     analysis = version.analysis
-    with subject.viewing(version) as view:
-        node, source = view.function, view.scope.source
-        text = overwritten(source, [(*span, "*") for span in secret_spans(view.db, view.key)])
-        traced = [f"Held in {one.support}: {one.text}" for one in getattr(observed(view), "invariants", ())]
+    with subject.context_of(version) as ctx:
+        node, source = ctx.function, ctx.scope.source
+        text = overwritten(source, [(*span, "*") for span in secret_spans(ctx.db, ctx.key)])
+        traced = [f"Held in {one.support}: {one.text}" for one in getattr(observed(ctx), "invariants", ())]
     first = analysis.lines.position(analysis.span(Place(subject.key, node.start, node.end))[0])[0] + 1
     lines = re.split(r"\r\n?|\n", text[source.rfind("\n", 0, node.start) + 1 : node.end])
     facts = [f"{title}: {said}" for title, said in version.spec.clauses()] + traced[:6]

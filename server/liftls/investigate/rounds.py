@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from liftls.data.hole import digest
+from liftls.errors import counted, sentence
 from liftls.investigate import pages, prompts
 from liftls.investigate.agent import Agent, Reply
 from liftls.investigate.citations import Citation, citations
@@ -11,8 +13,6 @@ from liftls.investigate.hypotheses import Status
 from liftls.investigate.hypothesis_loop import NO_AGENT
 from liftls.investigate.notebook import LOG, Notebook
 from liftls.investigate.options import Options, Result
-from liftls.model.errors import counted, sentence
-from liftls.model.hole import digest
 from liftls.session.sources import Sources
 
 _ENDINGS: dict[str, Status] = {"BLOCKED": "blocked", "FOUND": "found", "INCONCLUSIVE": "inconclusive"}

@@ -7,16 +7,16 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from liftls.engine.files import check_python
-from liftls.engine.projects import Projects
+from liftls.errors import LiftlsError
 from liftls.investigate.agent import chosen_agent
 from liftls.investigate.holes import Holes, hole_in, questions_of, session_for, without_session
 from liftls.investigate.notebook import FINDINGS, LOG, QUESTION, Asked, Notebook, is_subject
 from liftls.investigate.options import Options, Request, Result
 from liftls.investigate.rounds import Rounds
-from liftls.model.errors import LiftlsError
 from liftls.session.investigated import InvestigatedSessions
 from liftls.session.sources import shown_path
+from liftls.workspace.files import check_python
+from liftls.workspace.project.projects import Projects
 
 
 def investigate(

@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from liftls.analysis.types import declared, inference, spelling, terms
-from liftls.analysis.types.candidates import propose
-from liftls.analysis.types.guesses import Clue, Guess
-from liftls.analysis.types.terms import NONE, Union
-from liftls.analysis.view import View
+from liftls.data.hole import Evidence
 from liftls.investigate.attempts import Attempt, Case, caller_name, is_meant_to_fail, node_at, weighed
 from liftls.investigate.hypotheses import Candidate, Finding, Stage
-from liftls.model import code
-from liftls.model.hole import Evidence
+from liftls.semantic.context import FunctionContext
+from liftls.suggest.annotations import inference
+from liftls.suggest.annotations.candidates import propose
+from liftls.syntax import nodes
 from liftls.trace.evidence import cited, counts, observed
 from liftls.trace.types import seen_types
+from liftls.types import declared, printer, terms
+from liftls.types.guesses import Clue, Guess
+from liftls.types.terms import NONE, Union
 
 # Below this, a clue rests on a guess, and can neither refute nor confirm.
 _SURE = 0.9
@@ -40,21 +41,19 @@ _DEMANDS = ("library", "passed on", "returned", "assigned", "required")
 
 def further(case: Case) -> Iterator[Candidate]:
     """Types that the rule found too unlikely to suggest. Those of the arguments come first."""
-    with case.viewing() as view:
-        claim = _Claim(
-            view, next((one for one in view.params if one.name == case.question.subject), None), ()
-        )
+    with case.context_of() as ctx:
+        claim = _Claim(ctx, next((one for one in ctx.params if one.name == case.question.subject), None), ())
         found = claim.alternatives()
     yield from (Candidate(one, "a less likely reading of the code") for one in found)
 
 
 def findings(attempt: Attempt) -> list[tuple[Stage, Finding]]:
     name, subject = attempt.case.question.subject, attempt.case.subject
-    with subject.viewing(attempt.version) as view:
-        signature = declared.signature(view.db, view.key)
+    with subject.context_of(attempt.version) as ctx:
+        signature = declared.signature(ctx.db, ctx.key)
     types = next((one.type for one in signature.params if one.name == name), signature.returns)
-    with attempt.case.viewing() as view:
-        claim = _Claim(view, next((one for one in view.params if one.name == name), None), types)
+    with attempt.case.context_of() as ctx:
+        claim = _Claim(ctx, next((one for one in ctx.params if one.name == name), None), types)
         if terms.is_vague(types):
             return [("body", Finding("silent", "the type is too vague, or too foreign, to be checked"))]
         return [
@@ -68,16 +67,16 @@ def findings(attempt: Attempt) -> list[tuple[Stage, Finding]]:
 class _Claim:
     """That a parameter, or with None the result, has some type."""
 
-    def __init__(self, view: View, param: code.Param | None, types: Union) -> None:
-        self._view, self._param, self._types = view, param, types
-        gatherer = inference.gatherer(view.db, view.key)
+    def __init__(self, ctx: FunctionContext, param: nodes.Param | None, types: Union) -> None:
+        self._ctx, self._param, self._types = ctx, param, types
+        gatherer = inference.gatherer(ctx.db, ctx.key)
         self._own, self._catalog = gatherer.own, gatherer.catalog
         options, self._clues = inference.choice(gatherer, param)
         self._ranked = [one.candidate.types for one in inference.ranked(options)]
-        self._shown = view.scrub(terms.shown(types))
+        self._shown = ctx.scrub(terms.shown(types))
         # Once the body tests its type, a use may be meant for only some of what it can be.
         self._is_tested = any(one.source.endswith("tested") for one in self._clues) or any(
-            one.name in ("hasattr", "getattr", "callable", "type") for one in view.scope.calls
+            one.name in ("hasattr", "getattr", "callable", "type") for one in ctx.scope.calls
         )
 
     def alternatives(self) -> list[str]:
@@ -92,7 +91,7 @@ class _Claim:
                 yield from self._default(clue)
             elif clue.source == "docstring" and self._is_same(clue.guess.union):
                 yield Finding("supports", "", [self._says(clue, "the docstring says {code}")])
-            elif self._param and clue.place.key == self._view.key and not self._may_fail(clue):
+            elif self._param and clue.place.key == self._ctx.key and not self._may_fail(clue):
                 yield from self._use(clue)
 
     def at_calls(self) -> Iterator[Finding]:
@@ -120,20 +119,20 @@ class _Claim:
                 yield Finding("agrees", "", [self._says(clue, "{caller} declares `{type}` in a like place")])
 
     def in_traces(self) -> Iterator[Finding]:
-        view, summary = self._view, observed(self._view)
-        if summary and (seen := seen_types(view, summary, self._param)):
-            said = f"it was `{view.scrub(terms.shown(seen))}` in {counts(summary, summary.accepted)}"
-            yield from self._given(Guess(seen), cited(view, self._param or view.function.name, said))
+        ctx, summary = self._ctx, observed(self._ctx)
+        if summary and (seen := seen_types(ctx, summary, self._param)):
+            said = f"it was `{ctx.scrub(terms.shown(seen))}` in {counts(summary, summary.accepted)}"
+            yield from self._given(Guess(seen), cited(ctx, self._param or ctx.function.name, said))
 
     def _default(self, clue: Clue) -> Iterator[Finding]:
         """A marker for "not given" has to fit the type, but says nothing of what may be given."""
-        text = self._view.scope.source[clue.place.start : clue.place.end]
+        text = self._ctx.scope.source[clue.place.start : clue.place.end]
         is_marker = _MARKER.search(f"{text} {terms.shown(clue.guess.union)}")
         for found in self._given(clue.guess, self._says(clue, "the default {code} is `{type}`")):
             yield found._replace(stance="agrees") if is_marker and found.stance == "supports" else found
 
     def _results(self) -> Iterator[Finding]:
-        view, own = self._view, self._own
+        ctx, own = self._ctx, self._own
         whole = next((one for one in self._clues if one.source in ("gives", "yields", "never")), None)
         if whole is None:
             return
@@ -148,13 +147,11 @@ class _Claim:
             yield from self._given(whole.guess, self._says(whole, "{code} makes it `{type}`"))
             return
         given = [
-            (guess, self._says(Clue("", guess, view.place(node)), "{code} gives `{type}`"))
+            (guess, self._says(Clue("", guess, ctx.place(node)), "{code} gives `{type}`"))
             for node, guess in own.returns.items()
         ]
         if own.falls_through:
-            given.append(
-                (Guess((NONE,)), view.evidence(view.scope.body[-1], "it can end here with no value"))
-            )
+            given.append((Guess((NONE,)), ctx.evidence(ctx.scope.body[-1], "it can end here with no value")))
         # One result that is known says nothing for the others.
         is_known = _is_sure(whole.guess) and not terms.is_vague(whole.guess.union)
         for found in (each for guess, evidence in given for each in self._given(guess, evidence)):
@@ -236,19 +233,24 @@ class _Claim:
 
     def _lets_none_through(self) -> bool:
         """A default of `None` belongs to the type, whatever the body makes of it."""
-        if not self._param or NONE not in self._types or code.is_none(self._param.default) or self._is_tested:
+        if (
+            not self._param
+            or NONE not in self._types
+            or nodes.is_none(self._param.default)
+            or self._is_tested
+        ):
             return False
         return not any(one.source in ("none", "truth", "fallback", "compared") for one in self._clues)
 
     def _is_refusal(self, clue: Clue) -> bool:
-        node = node_at(self._view, clue.place)
-        statement = node and self._view.scope.statement_of(node)
-        is_raising = isinstance(statement, code.If) and isinstance(statement.body[-1], code.Raise)
-        return is_raising or isinstance(statement, code.Assert)
+        node = node_at(self._ctx, clue.place)
+        statement = node and self._ctx.scope.statement_of(node)
+        is_raising = isinstance(statement, nodes.If) and isinstance(statement.body[-1], nodes.Raise)
+        return is_raising or isinstance(statement, nodes.Assert)
 
     def _may_fail(self, clue: Clue) -> bool:
-        view = View(self._view.db, clue.place.key)
-        return (node := node_at(view, clue.place)) is not None and is_meant_to_fail(view, node)
+        ctx = FunctionContext(self._ctx.db, clue.place.key)
+        return (node := node_at(ctx, clue.place)) is not None and is_meant_to_fail(ctx, node)
 
     def _is_same(self, other: Union) -> bool:
         ours, theirs = (terms.without(one, NONE) or one for one in (self._types, other))
@@ -275,21 +277,21 @@ class _Claim:
         return self._spelled([*wider[:1], both] if is_needed else [given, *wider[:1], both])
 
     def _spelled(self, options: Sequence[Union], keeps_none: bool = True) -> list[str]:
-        view, found = self._view, []
+        ctx, found = self._ctx, []
         for types in options[:_MOST_LEADS]:
-            clue = Clue("passed", Guess(types), view.place(view.function.name))
-            for core in list(propose(self._catalog, view.key.path, [clue], self._param is None))[:1]:
+            clue = Clue("passed", Guess(types), ctx.place(ctx.function.name))
+            for core in list(propose(self._catalog, ctx.key.path, [clue], self._param is None))[:1]:
                 whole = terms.union([*core, *[NONE] * (keeps_none and NONE in (*types, *self._types))])
-                found.append(spelling.annotate(view, self._param.name if self._param else None, whole))
+                found.append(printer.annotate(ctx, self._param.name if self._param else None, whole))
         return [one.annotation for one in found if one]
 
     def _says(self, clue: Clue, saying: str) -> Evidence:
         key, start, end = clue.place
-        view = View(self._view.db, key)
-        span = code.Node(start, end) if end or not view.scope.node else view.scope.node.name
-        shown = view.scrub(terms.shown(terms.without(clue.guess.union, terms.UNKNOWN)))
-        message = saying.format(code=view.quote(span), type=shown, caller=caller_name(key.name))
-        return view.evidence(span, message, "static" if key == self._view.key else "calls")
+        ctx = FunctionContext(self._ctx.db, key)
+        span = nodes.Node(start, end) if end or not ctx.scope.node else ctx.scope.node.name
+        shown = ctx.scrub(terms.shown(terms.without(clue.guess.union, terms.UNKNOWN)))
+        message = saying.format(code=ctx.quote(span), type=shown, caller=caller_name(key.name))
+        return ctx.evidence(span, message, "static" if key == self._ctx.key else "calls")
 
 
 def _is_sure(guess: Guess) -> bool:

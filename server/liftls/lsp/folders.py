@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from liftls.engine.projects import Projects
-from liftls.lsp.documents import file_of
+from liftls.lsp.protocol.documents import file_of
+from liftls.workspace.project.projects import Projects
 
 Overrides = Mapping[str, object]
 

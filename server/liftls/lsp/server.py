@@ -11,41 +11,32 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from liftls import rules
-from liftls.engine import garbage
-from liftls.engine.analysed import SKETCH
-from liftls.engine.workspace import Analysis
-from liftls.lsp import (
-    commands,
-    inlays,
-    inquiries,
-    plain,
-    review,
-    tracing,
-    transport,
-    verdicts,
-    verifying,
-    watching,
-)
-from liftls.lsp.actions import ACT, APPLY, KINDS, PICK, RECORD, SHOW_HOLES, Actions
-from liftls.lsp.arguments import Argument, add_command
-from liftls.lsp.client import abilities_of
-from liftls.lsp.diagnostics import SOURCE
-from liftls.lsp.documents import Document, Published
+from liftls.data.hole import digest
+from liftls.data.session import Session
+from liftls.errors import LiftlsError, counted
+from liftls.fixes import apply_edits
+from liftls.lsp.commands import inquiries, review, sessions, tracing, verifying
+from liftls.lsp.commands.arguments import Argument, add_command
+from liftls.lsp.commands.waiting import completely_analysed, when_analysed
 from liftls.lsp.folders import Folders, section
-from liftls.lsp.hover import hover
-from liftls.lsp.protocol import failed
+from liftls.lsp.handlers import inlays, plain, verdicts, watching
+from liftls.lsp.handlers.actions import ACT, APPLY, KINDS, PICK, RECORD, SHOW_HOLES, Actions
+from liftls.lsp.handlers.diagnostics import SOURCE
+from liftls.lsp.handlers.hover import hover
+from liftls.lsp.protocol import transport
+from liftls.lsp.protocol.client import abilities_of
+from liftls.lsp.protocol.documents import Document, Published
+from liftls.lsp.protocol.messages import failed
 from liftls.lsp.state import Server
-from liftls.lsp.waiting import completely_analysed, when_analysed
-from liftls.model.errors import LiftlsError, counted
-from liftls.model.facts import Span
-from liftls.model.hole import digest
-from liftls.model.session import Session
-from liftls.rewrite import apply_edits
+from liftls.process import garbage
 from liftls.session.editor import buffer
-from liftls.syntax.lines import Lines
+from liftls.source.lines import Lines
+from liftls.syntax.facts import Span
+from liftls.workspace.analysed import SKETCH
+from liftls.workspace.workspace import Analysis
 
 server = Server()
-for _part in (commands, inquiries, plain, review, tracing, verifying, watching):
+for _part in (sessions, inquiries, plain, review, tracing, verifying, watching):
     _part.register(server)
 
 

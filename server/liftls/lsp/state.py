@@ -15,27 +15,27 @@ from typing import Any, cast
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from liftls.analysis.inputs import FileContext
-from liftls.disk.boundary import Boundary, Outside
-from liftls.engine.analysed import SKETCH, Focus
-from liftls.engine.comparing import Unsolved, without_solver
-from liftls.engine.projects import Mistake, Project
-from liftls.engine.workspace import Analysis, Opened, Workspace
-from liftls.lsp import diagnostics
-from liftls.lsp.actions import Actions
-from liftls.lsp.background import Background
-from liftls.lsp.client import Abilities
-from liftls.lsp.conversion import tolerant_converter
-from liftls.lsp.documents import Document, Published, document_key
+from liftls.errors import LiftlsError
+from liftls.lsp.background.solver import Solver
+from liftls.lsp.background.suggestions import Background
 from liftls.lsp.folders import Folders
-from liftls.lsp.progress import Progress, in_slices
-from liftls.lsp.protocol import StrictProtocol, failed
-from liftls.lsp.solver import Solver
-from liftls.model.errors import LiftlsError
+from liftls.lsp.handlers import diagnostics
+from liftls.lsp.handlers.actions import Actions
+from liftls.lsp.protocol.client import Abilities
+from liftls.lsp.protocol.conversion import tolerant_converter
+from liftls.lsp.protocol.documents import Document, Published, document_key
+from liftls.lsp.protocol.messages import StrictProtocol, failed
+from liftls.lsp.protocol.progress import Progress, in_slices
+from liftls.semantic.inputs import FileContext
 from liftls.session.decisions import DecisionReader, FileDecisions
 from liftls.session.editor import EditorSessions, buffer
 from liftls.session.store import Busy, StoreError
-from liftls.syntax.lines import Encoding
+from liftls.source.boundary import Boundary, Outside
+from liftls.source.lines import Encoding
+from liftls.workspace.analysed import SKETCH, Focus
+from liftls.workspace.comparing import Unsolved, without_solver
+from liftls.workspace.project.projects import Mistake, Project
+from liftls.workspace.workspace import Analysis, Opened, Workspace
 
 # Tells a client with prompts that a file's holes or sessions may have changed.
 DID_CHANGE_HOLES = "liftls/didChangeHoles"

@@ -1,6 +1,6 @@
 """The rules, one to a file, and the detection of a definition's holes.
 
-A rule is a module in one of the phase packages. It has a `RULE`, a `detect(view)` that yields
+A rule is a module in one of the phase packages. It has a `RULE`, a `detect(ctx)` that yields
 holes, and a docstring that is its manual page. It sees only functions unless it sets `EVERY_SCOPE`.
 """
 
@@ -14,17 +14,17 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple, get_args
 
-from liftls.analysis import inputs
-from liftls.analysis.inputs import context, definition, standings
-from liftls.analysis.view import View
-from liftls.memo import Database, Query
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key, Problem, ScopeKind
-from liftls.model.hole import CutShort, Hole, Phase, Rule
-from liftls.model.plain import replace
+from liftls.data.hole import CutShort, Hole, Phase, Rule
+from liftls.db.queries import Database, Query
+from liftls.errors import LiftlsError
+from liftls.plain import replace
 from liftls.rules import imported, installed, ranking
 from liftls.rules.caveats import with_caveats
-from liftls.syntax.ignores import is_silenced
+from liftls.semantic import inputs
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import context, decisions, definition
+from liftls.syntax.facts import Key, Problem, ScopeKind
+from liftls.syntax.suppressions import is_silenced
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
 
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 class Detector(NamedTuple):
     rule: Rule
-    detect: Callable[[View], Iterable[Hole]]
+    detect: Callable[[FunctionContext], Iterable[Hole]]
     manual: str
     every_scope: bool
 
@@ -99,7 +99,7 @@ def extensions() -> Extensions:
 @cache
 def catalogue() -> Mapping[str, Detector]:
     """Every code that a hole can have: our own rules, that of imported findings, and custom ones."""
-    other_tools = Detector(imported.RULE, lambda view: (), (imported.__doc__ or "").strip(), True)
+    other_tools = Detector(imported.RULE, lambda ctx: (), (imported.__doc__ or "").strip(), True)
     return {**detectors(), imported.RULE.code: other_tools, **extensions().detectors}
 
 
@@ -109,41 +109,39 @@ def selectors() -> set[str]:
 
 @Query
 def detect(db: Database, key: Key) -> Detected:
-    return _detect(View(db, key))
+    return _detect(FunctionContext(db, key))
 
 
 @Query
 def sketch(db: Database, key: Key) -> Detected:
     """Gives the same diagnostics as `detect`, without the work of making suggestions."""
     # Joining findings and recognising a rejection take the evidence.
-    needs_all = inputs.imported(db, key) or standings(db, (key.path, key.label)).rejected
-    return detect(db, key) if needs_all else _detect(View(db, key, is_sketch=True))
+    needs_all = inputs.imported(db, key) or decisions(db, (key.path, key.label)).rejected
+    return detect(db, key) if needs_all else _detect(FunctionContext(db, key, is_sketch=True))
 
 
-def _detect(view: View) -> Detected:
-    db, key = view.db, view.key
+def _detect(ctx: FunctionContext) -> Detected:
+    db, key = ctx.db, ctx.key
     enabled = context(db, key.path).enabled
-    holes, failures = _run_rules(view, enabled)
+    holes, failures = _run_rules(ctx, enabled)
     # Joining comes first, so that the comment on a hole also silences the tools that agree with it.
     if findings := inputs.imported(db, key):
-        holes = imported.joined(view, holes, findings, (one.rule for one in detectors().values()), enabled)
+        holes = imported.joined(ctx, holes, findings, (one.rule for one in detectors().values()), enabled)
     if not holes:
         return Detected((), tuple(failures))
-    holes = _merged(
-        [one for one in holes if not _is_silenced(view, one.place.start, one.place.end, one.rule)]
-    )
-    ranked = holes if view.is_sketch else [with_caveats(view, hole) for hole in ranking.ranked(view, holes)]
+    holes = _merged([one for one in holes if not _is_silenced(ctx, one.place.start, one.place.end, one.rule)])
+    ranked = holes if ctx.is_sketch else [with_caveats(ctx, hole) for hole in ranking.ranked(ctx, holes)]
     found = _identified(sorted(ranked, key=lambda hole: hole.rule.priority))
     elsewhere = frozenset(one.place.key.path for hole in found for one in hole.evidence) - {key.path}
-    digests = standings(db, (key.path, key.label)).rejected
+    digests = decisions(db, (key.path, key.label)).rejected
     rejected = tuple(hole for hole in found if hole.digest in digests) if digests else ()
     return Detected(
         tuple(hole for hole in found if hole not in rejected), tuple(failures), rejected, elsewhere
     )
 
 
-def _run_rules(view: View, enabled: frozenset[str]) -> tuple[list[Hole], list[tuple[str, Problem]]]:
-    key, scope = view.key, view.scope
+def _run_rules(ctx: FunctionContext, enabled: frozenset[str]) -> tuple[list[Hole], list[tuple[str, Problem]]]:
+    key, scope = ctx.key, ctx.scope
     is_function = scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
     holes: list[Hole] = []
     failures = []
@@ -151,10 +149,10 @@ def _run_rules(view: View, enabled: frozenset[str]) -> tuple[list[Hole], list[tu
         if rule.code not in enabled or not (is_function or every_scope):
             continue
         try:
-            holes += [*find(view)]
+            holes += [*find(ctx)]
         except CutShort as cut:
             holes += cut.holes
-            if not _is_silenced(view, cut.problem.offset, cut.problem.offset, rule):
+            if not _is_silenced(ctx, cut.problem.offset, cut.problem.offset, rule):
                 failures.append(("cut short", cut.problem))
         except Exception as error:
             log.debug("%s failed on %s", rule.code, key.label, exc_info=True)
@@ -165,10 +163,10 @@ def _run_rules(view: View, enabled: frozenset[str]) -> tuple[list[Hole], list[tu
     return holes, failures
 
 
-def _is_silenced(view: View, start: int, end: int, rule: Rule) -> bool:
-    scopes, here = [view.scope], view.definition
+def _is_silenced(ctx: FunctionContext, start: int, end: int, rule: Rule) -> bool:
+    scopes, here = [ctx.scope], ctx.definition
     while here.enclosing:
-        here = definition(view.db, here.enclosing)
+        here = definition(ctx.db, here.enclosing)
         scopes.append(here.scope)
     return is_silenced(scopes, start, end, {rule.code, rule.phase})
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 
-from liftls.analysis import modules, standard
-from liftls.analysis.inputs import Slot, exists, files_with, is_loaded, members
-from liftls.analysis.readers import Part, Reader, reader_of
-from liftls.analysis.references import word_for
-from liftls.analysis.roles import imports
-from liftls.analysis.star_imports import star_imports
-from liftls.analysis.view import View
-from liftls.memo import Database, Query
-from liftls.model import changes, code
-from liftls.model.changes import Change, Need
-from liftls.model.facts import Key
-from liftls.model.hole import Fill, Hole
-from liftls.model.plain import replace
+from liftls.analyses.introspection.readers import Part, Reader, reader_of
+from liftls.data import changes
+from liftls.data.changes import Change, Need
+from liftls.data.hole import Fill, Hole
+from liftls.db.queries import Database, Query
+from liftls.plain import replace
+from liftls.semantic import modules, stdlib
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import Symbol, exists, files_with, is_loaded, members
+from liftls.semantic.references import word_for
+from liftls.semantic.roles import imports
+from liftls.semantic.star_imports import star_imports
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key
 
 _OF_DOCSTRING = (changes.Document, changes.Describe, changes.AddLine, changes.Erase)
 _CHECKS = (changes.AddCheck, changes.AddDecorator)
@@ -26,25 +27,25 @@ _EFFECTS: dict[Part, str] = {
 }
 
 
-def with_caveats(view: View, hole: Hole) -> Hole:
+def with_caveats(ctx: FunctionContext, hole: Hole) -> Hole:
     """The hole without the fills that would do harm, and with all that the others may change."""
     if not hole.fills:
         return hole
-    fills = (_with_caveat(view, fill) for fill in hole.fills if not _misses_import(view, fill))
+    fills = (_with_caveat(ctx, fill) for fill in hole.fills if not _misses_import(ctx, fill))
     return replace(hole, fills=tuple(filter(None, fills)))
 
 
-def _misses_import(view: View, fill: Fill) -> bool:
+def _misses_import(ctx: FunctionContext, fill: Fill) -> bool:
     """Whether one of the project's modules stands in for a library that the fill imports, or the reverse."""
     for change in fill.changes:
         for need in getattr(change, "needs", ()):
             # Only annotations import from the project.
-            is_library = standard.is_standard(need.module) or not isinstance(change, changes.Annotate)
-            wanted = view.key.path, need.module.partition(".")[0]
+            is_library = stdlib.is_standard(need.module) or not isinstance(change, changes.Annotate)
+            wanted = ctx.key.path, need.module.partition(".")[0]
             if is_library and (
-                modules.is_shadowed(view.db, wanted)
-                or _is_beside_script(view.db, wanted)
-                or _hides_starred(view, need)
+                modules.is_shadowed(ctx.db, wanted)
+                or _is_beside_script(ctx.db, wanted)
+                or _hides_starred(ctx, need)
             ):
                 return True
     return False
@@ -67,14 +68,14 @@ def _is_beside_script(db: Database, wanted: tuple[str, str]) -> bool:
     return False
 
 
-def _hides_starred(view: View, need: Need) -> bool:
+def _hides_starred(ctx: FunctionContext, need: Need) -> bool:
     """Whether the import would rebind a name that `import *` takes from one of the project's modules."""
-    db, name = view.db, need.name or need.module.partition(".")[0]
-    starred = (modules.imported(db, (view.key.path, module)) for module in star_imports(db, view.key.path))
+    db, name = ctx.db, need.name or need.module.partition(".")[0]
+    starred = (modules.imported(db, (ctx.key.path, module)) for module in star_imports(db, ctx.key.path))
     files = (modules.deepest(db, *found) for found in starred if found)
     return any(
         is_loaded(db, file)
-        and members(db, Slot(file, "", name))
+        and members(db, Symbol(file, "", name))
         and f"{need.module}.{need.name}".rstrip(".") not in imports(db, file)
         for file in files
     )
@@ -86,12 +87,12 @@ def _part_of(change: Change) -> Part | None:
     return "docstring" if isinstance(change, _OF_DOCSTRING) else None
 
 
-def _with_caveat(view: View, fill: Fill) -> Fill | None:
+def _with_caveat(ctx: FunctionContext, fill: Fill) -> Fill | None:
     if any(isinstance(change, _CHECKS) for change in fill.changes):
         fill = replace(fill, raises=True)
     parts = dict.fromkeys(filter(None, map(_part_of, fill.changes)))
-    for part in parts if isinstance(view.scope.node, code.FunctionDef) else ():
-        if not (reader := reader_of(view.db, (view.key, part))):
+    for part in parts if isinstance(ctx.scope.node, nodes.FunctionDef) else ():
+        if not (reader := reader_of(ctx.db, (ctx.key, part))):
             continue
         rest = tuple(change for change in fill.changes if _part_of(change) != part)
         if reader.is_known and fill.raises and rest:  # A guard can do without its Raises entry.
@@ -100,7 +101,7 @@ def _with_caveat(view: View, fill: Fill) -> Fill | None:
             return None
         else:
             fill = _read_by(reader, part, fill)
-    if "annotation" in parts and view.settings.target_version < (3, 0):
+    if "annotation" in parts and ctx.settings.target_version < (3, 0):
         caveat = (
             f"The project declares Python 2, to which an annotation is a syntax error. {fill.caveat or ''}"
         )

@@ -12,14 +12,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.detector import Detector
-from liftls.model.errors import LiftlsError
-from liftls.model.hole import SEVERITIES, Hole, Phase, Priority, Rule, digest
+from liftls.data.detector import Detector
+from liftls.data.hole import SEVERITIES, Hole, Phase, Priority, Rule, digest
+from liftls.errors import LiftlsError
 from liftls.rules.installed import FAILED, Offer, apart
 from liftls.rules.security.findings import high, medium
-from liftls.syntax.lines import Lines
+from liftls.semantic.context import FunctionContext
+from liftls.source.lines import Lines
+from liftls.syntax import nodes
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _OPENING = "if 1:\n"
@@ -31,29 +31,29 @@ class Custom:
     manual: str
     detector: Detector
 
-    def detect(self, view: View) -> list[Hole]:
+    def detect(self, ctx: FunctionContext) -> list[Hole]:
         """Raises `LiftlsError`, with a message that is the same for every function, if it fails."""
         try:
-            function = _Function(view)
+            function = _Function(ctx)
             with apart():
                 found = list(map(_checked, self.detector.find(function) or ()))
-            return list(self._holes(view, [(function.span(node), text) for node, text in found]))
+            return list(self._holes(ctx, [(function.span(node), text) for node, text in found]))
         except (Exception, SystemExit) as error:
             raise LiftlsError(
-                f"{FAILED} `{self.rule.code}` failed with {type(error).__name__}: {view.scrub(_said(error))}"
+                f"{FAILED} `{self.rule.code}` failed with {type(error).__name__}: {ctx.scrub(_said(error))}"
             ) from error
 
-    def _holes(self, view: View, found: list[tuple[code.Node, str]]) -> Iterator[Hole]:
+    def _holes(self, ctx: FunctionContext, found: list[tuple[nodes.Node, str]]) -> Iterator[Hole]:
         seen = Counter[str]()
         for node, message in found:
-            seen[text := "".join(view.text(node).split())] += 1
+            seen[text := "".join(ctx.text(node).split())] += 1
             yield Hole(
                 self.rule,
                 digest(self.rule.code, text, str(seen[text]), length=8),
-                view.place(node),
-                view.scrub(message),
-                (view.evidence(node, f"`{self.rule.code}` reports {view.quote(node)}"),),
-                remediation=view.scrub(message) if self.rule.phase == "security" else None,
+                ctx.place(node),
+                ctx.scrub(message),
+                (ctx.evidence(node, f"`{self.rule.code}` reports {ctx.quote(node)}"),),
+                remediation=ctx.scrub(message) if self.rule.phase == "security" else None,
             )
 
 
@@ -105,8 +105,8 @@ def _said(error: BaseException) -> str:
 class _Function:
     """The public `Function`. Each detector gets a tree of its own, which it may change."""
 
-    def __init__(self, view: View) -> None:
-        self._view, self.name, source = view, view.key.name, view.scope.source
+    def __init__(self, ctx: FunctionContext) -> None:
+        self._ctx, self.name, source = ctx, ctx.key.name, ctx.scope.source
         first = re.search(r"(?m)^[ \t]*(?=[^\s#])", source)
         self._opening = _OPENING if first and first[0] else ""
         self._lines = Lines(self._opening + source)
@@ -120,25 +120,25 @@ class _Function:
 
     def resolve(self, expression: ast.expr) -> str | None:
         lowered = self._lowered(expression)
-        return (lowered and self._view.library_name(lowered)) or None
+        return (lowered and self._ctx.library_name(lowered)) or None
 
-    def span(self, node: ast.AST) -> code.Node:
+    def span(self, node: ast.AST) -> nodes.Node:
         """The function as a whole, and a node with no place, are reported at its name."""
-        return self._view.function.name if node is self.node or not _is_placed(node) else self._span(node)
+        return self._ctx.function.name if node is self.node or not _is_placed(node) else self._span(node)
 
-    def _span(self, node: ast.AST) -> code.Node:
+    def _span(self, node: ast.AST) -> nodes.Node:
         start, end = (
             self._lines.offset(getattr(node, line) - 1, getattr(node, column), "utf-8") - len(self._opening)
             for line, column in (("lineno", "col_offset"), ("end_lineno", "end_col_offset"))
         )
-        return code.Node(max(start, 0), max(end, 0))
+        return nodes.Node(max(start, 0), max(end, 0))
 
     def _has_name(self, node: _Definition) -> bool:
         span = self._span(node)
-        return span.start <= self._view.function.name.start < span.end
+        return span.start <= self._ctx.function.name.start < span.end
 
-    def _lowered(self, node: ast.expr) -> code.Expr | None:
-        span = self._span(node) if _is_placed(node) else code.Node(0, 0)
+    def _lowered(self, node: ast.expr) -> nodes.Expr | None:
+        span = self._span(node) if _is_placed(node) else nodes.Node(0, 0)
         if isinstance(node, ast.Attribute) and (holder := self._lowered(node.value)):
-            return code.Attr(span.start, span.end, holder, node.attr)
-        return code.Name(span.start, span.end, node.id) if isinstance(node, ast.Name) else None
+            return nodes.Attribute(span.start, span.end, holder, node.attr)
+        return nodes.Name(span.start, span.end, node.id) if isinstance(node, ast.Name) else None

@@ -14,15 +14,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from liftls.analysis.library import library
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.errors import sentence
-from liftls.model.facts import Place
-from liftls.model.hole import Evidence, Hole, Rule, digest
-from liftls.model.imported import Claim, Placed
+from liftls.data.hole import Evidence, Hole, Rule, digest
+from liftls.data.imported import Claim, Placed
+from liftls.errors import sentence
+from liftls.models.library import library
 from liftls.rules.security.findings import critical, high, medium
-from liftls.syntax.lines import line_end, line_start
+from liftls.semantic.context import FunctionContext
+from liftls.source.lines import line_end, line_start
+from liftls.syntax import nodes
+from liftls.syntax.facts import Place
 
 RULE = replace(high("imported-finding", 0), cwe=None)
 SECRET_RULE = "hardcoded-secret"
@@ -32,7 +32,11 @@ _QUOTED = re.compile(r"""(['"]).*\1""")
 
 
 def joined(
-    view: View, holes: list[Hole], findings: Sequence[Placed], rules: Iterable[Rule], enabled: Collection[str]
+    ctx: FunctionContext,
+    holes: list[Hole],
+    findings: Sequence[Placed],
+    rules: Iterable[Rule],
+    enabled: Collection[str],
 ) -> list[Hole]:
     """Our own holes with what other tools add to them, and a hole for each other finding."""
     by_cwe = {cwe: rule for rule in rules for cwe in (rule.cwe, *rule.other_cwes) if cwe}
@@ -40,12 +44,12 @@ def joined(
     # The gravest finding at a place makes the hole, and the others join it.
     for finding in sorted(dict.fromkeys(findings), key=lambda one: [*_BY_GRAVITY].index(one.claim.gravity)):
         matches = [by_cwe[cwe] for cwe in finding.claim.cwes if cwe in by_cwe]
-        finding = _masked(view, finding, any(rule.code == SECRET_RULE for rule in matches))
-        same = _same_flaw(view, holes, finding.place, {rule.code for rule in matches})
+        finding = _masked(ctx, finding, any(rule.code == SECRET_RULE for rule in matches))
+        same = _same_flaw(ctx, holes, finding.place, {rule.code for rule in matches})
         if same is not None:
             holes[same] = _confirmed(holes[same], finding)
         elif (rule := _rule_for(finding.claim, matches)).code in enabled:
-            holes.append(_hole(rule, _subject(view, finding, seen), finding))
+            holes.append(_hole(rule, _subject(ctx, finding, seen), finding))
     return holes
 
 
@@ -54,22 +58,24 @@ def _rule_for(claim: Claim, matches: Sequence[Rule]) -> Rule:
     return replace(_BY_GRAVITY[claim.gravity](name, 0), cwe=cwe)
 
 
-def _masked(view: View, finding: Placed, is_secret: bool) -> Placed:
+def _masked(ctx: FunctionContext, finding: Placed, is_secret: bool) -> Placed:
     """Some tools quote the secret that they found."""
 
     def masked(text: str) -> str:
-        return view.scrub(_QUOTED.sub(r"\1***\1", text) if is_secret else text)
+        return ctx.scrub(_QUOTED.sub(r"\1***\1", text) if is_secret else text)
 
     claim = finding.claim._replace(message=masked(finding.claim.message))
     return finding._replace(claim=claim, steps=tuple((at, masked(say)) for at, say in finding.steps))
 
 
-def _same_flaw(view: View, holes: Sequence[Hole], place: Place, codes: Collection[str]) -> int | None:
+def _same_flaw(
+    ctx: FunctionContext, holes: Sequence[Hole], place: Place, codes: Collection[str]
+) -> int | None:
     """The index of the hole at a place, or else on its line, or else with a step there.
 
     The last is for tools that report a query where it is built, and not where it runs.
     """
-    source = view.scope.source
+    source = ctx.scope.source
     line = Place(place.key, line_start(source, place.start), line_end(source, place.start))
     alike = [(index, hole) for index, hole in enumerate(holes) if hole.rule.code in codes]
     own = [(index, hole) for index, hole in alike if not hole.is_imported]
@@ -94,9 +100,9 @@ def _confirmed(hole: Hole, finding: Placed) -> Hole:
     )
 
 
-def _subject(view: View, finding: Placed, seen: Counter[str]) -> str:
+def _subject(ctx: FunctionContext, finding: Placed, seen: Counter[str]) -> str:
     _, start, end = finding.place
-    text = f"{finding.claim.tool} {finding.claim.rule} {''.join(view.text(code.Node(start, end)).split())}"
+    text = f"{finding.claim.tool} {finding.claim.rule} {''.join(ctx.text(nodes.Node(start, end)).split())}"
     seen[text] += 1
     return digest(text, str(seen[text]), length=8)
 

@@ -5,41 +5,41 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from liftls.analysis.inputs import exists, shows_checklist
-from liftls.analysis.roles import role
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.hole import Evidence, Hole, Rule
+from liftls.data.hole import Evidence, Hole, Rule
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import exists, shows_checklist
+from liftls.semantic.roles import role
+from liftls.syntax import nodes
 
 _TYPE_COMMENT = re.compile(r"#\s*type:\s*\(")
 
 
-def question(view: View, rule: Rule, message: str, evidence: Iterable[Evidence] = ()) -> Hole:
+def question(ctx: FunctionContext, rule: Rule, message: str, evidence: Iterable[Evidence] = ()) -> Hole:
     """A checklist hole at the function's name, which the default profile does not report."""
-    return Hole(rule, "", view.place(view.function.name), message, tuple(evidence), strict_only=True)
+    return Hole(rule, "", ctx.place(ctx.function.name), message, tuple(evidence), strict_only=True)
 
 
-def is_shown(view: View) -> bool:
+def is_shown(ctx: FunctionContext) -> bool:
     """Whether anyone will see a checklist hole. If not, a rule may save itself the work."""
-    return view.settings.profile == "strict" or (not view.is_sketch and shows_checklist(view.db, None))
+    return ctx.settings.profile == "strict" or (not ctx.is_sketch and shows_checklist(ctx.db, None))
 
 
-def needs_contract(view: View) -> bool:
-    kind = role(view.db, view.key)
-    return not (view.scope.is_placeholder or kind.is_abstract or kind.is_test)
+def needs_contract(ctx: FunctionContext) -> bool:
+    kind = role(ctx.db, ctx.key)
+    return not (ctx.scope.is_placeholder or kind.is_abstract or kind.is_test)
 
 
-def needs_types(view: View) -> bool:
+def needs_types(ctx: FunctionContext) -> bool:
     """Tests need none. Overloads, a type comment or a stub file state them elsewhere."""
-    kind = role(view.db, view.key)
+    kind = role(ctx.db, ctx.key)
     is_commented = any(
-        _TYPE_COMMENT.match(one.text) and one.start < view.scope.body[0].start for one in view.scope.comments
+        _TYPE_COMMENT.match(one.text) and one.start < ctx.scope.body[0].start for one in ctx.scope.comments
     )
-    return not (kind.is_test or kind.overloads or is_commented or exists(view.db, f"{view.key.path}i"))
+    return not (kind.is_test or kind.overloads or is_commented or exists(ctx.db, f"{ctx.key.path}i"))
 
 
-def is_any(view: View, annotation: code.Expr) -> bool:
-    return view.library_name(annotation) in ("typing.Any", "typing_extensions.Any", "Any")
+def is_any(ctx: FunctionContext, annotation: nodes.Expr) -> bool:
+    return ctx.library_name(annotation) in ("typing.Any", "typing_extensions.Any", "Any")
 
 
 def listed(names: Iterable[str]) -> str:

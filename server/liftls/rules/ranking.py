@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from liftls.analysis import inputs
-from liftls.analysis.documentation import said
-from liftls.analysis.restating import changes_for
-from liftls.analysis.view import View
-from liftls.memo import Database, Query
-from liftls.model.choices import BY_PARAMETER, Matter, Tally, lines_of, matter_of, spelling
-from liftls.model.clauses import ClauseKind, Difference
-from liftls.model.errors import Unfit, counted
-from liftls.model.hole import Evidence, Fill, Hole
+from liftls.analyses.specs.documentation import said
+from liftls.analyses.specs.restating import changes_for
+from liftls.data.choices import BY_PARAMETER, Matter, Tally, lines_of, matter_of, spelling
+from liftls.data.clauses import ClauseKind, Difference
+from liftls.data.hole import Evidence, Fill, Hole
+from liftls.db.queries import Database, Query
+from liftls.errors import Unfit, counted
+from liftls.semantic import inputs
+from liftls.semantic.context import FunctionContext
 
 # A rule's own confidence counts as so many choices. The code settles a safe fill, so that counts as more.
 _WEIGHT, _SAFE_WEIGHT = 1.5, 8.0
@@ -43,15 +43,15 @@ def _tallies(db: Database, wanted: tuple[str, Matter]) -> Mapping[str, Tally]:
     return (inputs.choices(db, wanted[0]) or {}).get(wanted[1], {})
 
 
-def ranked(view: View, holes: Sequence[Hole]) -> Sequence[Hole]:
+def ranked(ctx: FunctionContext, holes: Sequence[Hole]) -> Sequence[Hole]:
     """No caveat changes, so an unsafe fill stays unsafe."""
-    return [_ranked(view, hole) for hole in holes] if _has_choices(view.db, view.key.path) else holes
+    return [_ranked(ctx, hole) for hole in holes] if _has_choices(ctx.db, ctx.key.path) else holes
 
 
-def _ranked(view: View, hole: Hole) -> Hole:
+def _ranked(ctx: FunctionContext, hole: Hole) -> Hole:
     fills, notes = [], []
-    for fill in (*hole.fills, *_recalled(view, hole)):
-        tallies = [_tally(view, hole, line) for line in lines_of(hole.rule.code, fill.value)]
+    for fill in (*hole.fills, *_recalled(ctx, hole)):
+        tallies = [_tally(ctx, hole, line) for line in lines_of(hole.rule.code, fill.value)]
         notes += [_note(one) for one in tallies if any(one[1:])]
         highest = _HIGHEST if fill in hole.fills else _HIGHEST_RECALLED
         confidence = min((_adjusted(fill, one, highest) for one in tallies), default=fill.confidence)
@@ -63,9 +63,9 @@ def _ranked(view: View, hole: Hole) -> Hole:
     return replace(hole.citing(evidence), fills=tuple(fills))
 
 
-def _tally(view: View, hole: Hole, line: str) -> Tally:
-    matter = matter_of(hole.rule.code, hole.subject, view.key.name, line)
-    return _tallies(view.db, (view.key.path, matter)).get(spelling(line), Tally(line))
+def _tally(ctx: FunctionContext, hole: Hole, line: str) -> Tally:
+    matter = matter_of(hole.rule.code, hole.subject, ctx.key.name, line)
+    return _tallies(ctx.db, (ctx.key.path, matter)).get(spelling(line), Tally(line))
 
 
 def _adjusted(fill: Fill, tally: Tally, highest: float) -> float:
@@ -83,19 +83,19 @@ def _note(tally: Tally) -> str:
     return f"`{shown}` was {' and '.join(told)} in this project"
 
 
-def _recalled(view: View, hole: Hole) -> Iterator[Fill]:
+def _recalled(ctx: FunctionContext, hole: Hole) -> Iterator[Fill]:
     """The favourite of like holes, where the rule has not thought of it and it suits the function."""
     code, kind = hole.rule.code, _CLAUSES.get(hole.rule.code)
     # Only some conditions would rule out a failure that the code shows.
     if not kind or (kind == "precondition" and hole.is_backed):
         return
-    matters = [matter_of(code, hole.subject, view.key.name)]
+    matters = [matter_of(code, hole.subject, ctx.key.name)]
     if code in BY_PARAMETER:
-        described = dict(said(view.db, view.key).parameters) if kind == "description" else {}
-        matters = [Matter(code, one.name) for one in view.params if not described.get(one.name)]
+        described = dict(said(ctx.db, ctx.key).parameters) if kind == "description" else {}
+        matters = [Matter(code, one.name) for one in ctx.params if not described.get(one.name)]
     offered = {spelling(line) for fill in hole.fills for line in lines_of(code, fill.value)}
     for matter in matters:
-        tallies = _tallies(view.db, (view.key.path, matter)).values()
+        tallies = _tallies(ctx.db, (ctx.key.path, matter)).values()
         best = max(tallies, key=lambda one: (one.taken - one.passed_over, one.value), default=None)
         if best and best.taken > best.passed_over and spelling(best.value) not in offered:
             name = matter.about if kind in ("type", "description") else ""
@@ -103,7 +103,7 @@ def _recalled(view: View, hole: Hole) -> Iterator[Fill]:
             if text == best.value and kind == "description":
                 continue
             with suppress(Unfit):
-                changes = tuple(changes_for(view, Difference(kind, name, None, text)))
+                changes = tuple(changes_for(ctx, Difference(kind, name, None, text)))
                 title = f"Use `{text.replace('`', '')}`{f' for `{name}`' if name else ''}, as elsewhere"
                 caveat = "It was chosen for another function, and may not suit this one."
                 yield Fill(title, best.value, changes, _RECALLED, caveat, is_borrowed=True)

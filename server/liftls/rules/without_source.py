@@ -6,13 +6,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from liftls.analysis.documentation import gives_reason, speaks_of_failure
-from liftls.analysis.library import library, words
-from liftls.analysis.names import fresh
-from liftls.lift.contracts import parse_expression
-from liftls.model import ir
-from liftls.model.clauses import CHECKED, Clauses, Topic
-from liftls.model.hole import Priority, Rule
+from liftls.analyses.specs.documentation import gives_reason, speaks_of_failure
+from liftls.data import ir
+from liftls.data.clauses import CHECKED, Clauses, Topic
+from liftls.data.hole import Priority, Rule
+from liftls.models.library import library, words
 from liftls.rules.completeness import (
     missing_parameter_type,
     missing_postcondition,
@@ -25,6 +23,8 @@ from liftls.rules.documentation import missing_example, undocumented_parameter
 from liftls.rules.errors import unclosed_resource, undocumented_exception
 from liftls.rules.quality import weak_invariant
 from liftls.rules.questions import listed
+from liftls.semantic.symbols import fresh
+from liftls.syntax.lowering.contracts import parse_expression
 
 _CRITICAL = Rule(
     "imported-finding", "security", "security_critical", "SecurityFix", "assertion", Priority.CRITICAL

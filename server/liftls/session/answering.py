@@ -5,21 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from liftls.analysis.restating import changes_for
-from liftls.engine import fills
-from liftls.engine.fills import Offer
-from liftls.engine.workspace import Analysis, Opened
-from liftls.model.changes import AddLine, Annotate, Change, Edit
-from liftls.model.clauses import ClauseKind, Difference
-from liftls.model.errors import Unfit
-from liftls.model.facts import NOTE_LABELS, ScopeKind
-from liftls.model.hole import Fill, Hole
-from liftls.model.session import State
-from liftls.rewrite import apply_edits, edits_between
+from liftls.analyses.specs.restating import changes_for
+from liftls.data.changes import AddLine, Annotate, Change, Edit
+from liftls.data.clauses import ClauseKind, Difference
+from liftls.data.hole import Fill, Hole
+from liftls.data.session import State
+from liftls.errors import Unfit
+from liftls.fixes import apply_edits, edits_between
 from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import generation
 from liftls.session.drafting import Drafting
 from liftls.session.subjects import Subject
+from liftls.syntax.facts import NOTE_LABELS, ScopeKind
+from liftls.workspace import fills
+from liftls.workspace.fills import Offer
+from liftls.workspace.workspace import Analysis, Opened
 
 # What to type, by a hole's code or else its type.
 _ADVICE = {
@@ -121,5 +121,5 @@ def _blank_changes(opened: Opened, hole: Hole) -> Sequence[Change]:
     # Text that is there would be replaced by the blank.
     if code not in _PROSE or (code == "vague-intent" and spec.intent.summary):
         return ()
-    with subject.viewing(subject.source) as view:
-        return changes_for(view, Difference(_PROSE[code], name, None, _BLANK))
+    with subject.context_of(subject.source) as ctx:
+        return changes_for(ctx, Difference(_PROSE[code], name, None, _BLANK))

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from liftls.model.choices import Choices, Matter, Tally, lines_of, matter_of, spelling
-from liftls.model.session import Decision
+from liftls.data.choices import Choices, Matter, Tally, lines_of, matter_of, spelling
+from liftls.data.session import Decision
 from liftls.session.store import Mark, Store
 
 Outcome = Literal["taken", "passed_over", "rejected"]

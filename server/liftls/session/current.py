@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from liftls.engine import solving
-from liftls.engine.analysed import SKETCH
-from liftls.model.errors import LiftlsError
-from liftls.model.session import Session
+from liftls.data.session import Session
+from liftls.errors import LiftlsError
 from liftls.session import proofs, questions, syncing
 from liftls.session.decisions import DecisionReader
 from liftls.session.drafting import Drafting
 from liftls.session.sources import Sources
 from liftls.session.store import open_store
 from liftls.session.subjects import Subject
+from liftls.workspace import solving
+from liftls.workspace.analysed import SKETCH
 
 # The entries of a session's metadata that say how its code was last found.
 _NOTES = ("orphaned", "unread", "unsynced")

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from liftls.analysis.inputs import FileContext
-from liftls.model.choices import Choices
-from liftls.model.clauses import Standing, clauses_of
-from liftls.model.plan import Directives
-from liftls.model.session import Status
+from liftls.data.choices import Choices
+from liftls.data.clauses import Decisions, clauses_of
+from liftls.data.plan import Directives
+from liftls.data.session import Status
+from liftls.semantic.inputs import FileContext
 from liftls.session.choices import choices_in
 from liftls.session.sources import shown_path
 from liftls.session.store import BRIEF_WAIT, Busy, Entry, Store, StoreError, open_store, stamp
@@ -21,7 +21,7 @@ class FileDecisions(NamedTuple):
     """`standings` is None if nothing has been decided. `fault` says why the store could not be read."""
 
     entries: Sequence[Entry] = ()
-    standings: Mapping[str, Standing] | None = None
+    decisions: Mapping[str, Decisions] | None = None
     fault: str | None = None
     has_store: bool = False
     # Set if another process had locked the store, so that the rest may be out of date.
@@ -30,14 +30,14 @@ class FileDecisions(NamedTuple):
     directives: Directives | None = None
 
     def added_to(self, context: FileContext) -> FileContext:
-        return context._replace(standings=self.standings, choices=self.choices, directives=self.directives)
+        return context._replace(decisions=self.decisions, choices=self.choices, directives=self.directives)
 
 
 @dataclass
 class _Cached:
     stamp: object = None
     decisions: FileDecisions = field(default_factory=FileDecisions)
-    drafts: dict[tuple[str, Status, int], Standing] = field(default_factory=dict)
+    drafts: dict[tuple[str, Status, int], Decisions] = field(default_factory=dict)
 
 
 class DecisionReader:
@@ -79,20 +79,20 @@ class DecisionReader:
 
 def _read(store: Store, shown: str, file: _Cached) -> FileDecisions:
     entries, drafts = store.in_file(shown), {}
-    standings: dict[str, Standing] = {}
+    decisions: dict[str, Decisions] = {}
     for entry in entries:
         own = drafts[entry[:3]] = file.drafts.get(entry[:3]) or _standing(store, entry)
-        if own != Standing():
-            earlier = standings.get(entry.label, Standing())
+        if own != Decisions():
+            earlier = decisions.get(entry.label, Decisions())
             # The latest finalized spec is the one in force.
             latest = own if own.finalized else earlier
-            standings[entry.label] = latest._replace(
+            decisions[entry.label] = latest._replace(
                 rejected=earlier.rejected | own.rejected, answers=own.answers
             )
     file.drafts = drafts
     # Reusing the old object lets the engine compare by identity on every request.
     return FileDecisions(
-        entries, file.decisions.standings if standings == file.decisions.standings else standings or None
+        entries, file.decisions.decisions if decisions == file.decisions.decisions else decisions or None
     )
 
 
@@ -109,11 +109,11 @@ def _directives(store: Store) -> Directives | None:
     return Directives(tuple(layerings.values()), tuple(doomed)) if layerings or doomed else None
 
 
-def _standing(store: Store, entry: Entry) -> Standing:
+def _standing(store: Store, entry: Entry) -> Decisions:
     draft = store.draft(entry.session_id, entry.version)
     assert draft
     rejections = (decision for decision in draft.state.decisions if decision.action == "reject")
     rejected = frozenset(digest for rejection in rejections for digest in rejection.digests)
     if entry.status == "finalized":
-        return Standing(rejected, clauses_of(draft.ir), entry.session_id)
-    return Standing(rejected, answers=tuple(draft.state.answers))
+        return Decisions(rejected, clauses_of(draft.ir), entry.session_id)
+    return Decisions(rejected, answers=tuple(draft.state.answers))

@@ -6,16 +6,17 @@ import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from liftls.engine.comparing import compared
-from liftls.model import ir
-from liftls.model.clauses import LISTED, RESULT, UNDOCUMENTED, Difference, Topic, clauses_of, differences
-from liftls.model.consistency import Consistency, Contract, Stated
-from liftls.model.errors import LiftlsError, Unfit, suggest
-from liftls.model.session import Decision, Draft, State, Step, Validation
+from liftls.data import ir
+from liftls.data.clauses import LISTED, UNDOCUMENTED, Difference, Topic, clauses_of, differences
+from liftls.data.consistency import Consistency, Contract, Stated
+from liftls.data.session import Decision, Draft, State, Step, Validation
+from liftls.errors import LiftlsError, Unfit, suggest
 from liftls.session import patching, proofs, questions, values
 from liftls.session.preferring import preferring
 from liftls.session.questions import Question
 from liftls.session.subjects import Preview, Subject
+from liftls.syntax.facts import RESULT
+from liftls.workspace.comparing import compared
 
 GENERATED_ENTRY = re.compile(
     r"(?:If|Unless) (?:`+[^`]+`+|, or if | and | is \w+|a precondition does not hold)+\."
@@ -132,8 +133,8 @@ class Drafting:
         if question.change:
             self._accept(question, question.change, value)
             return
-        with subject.viewing(before) as view:
-            answer = values.answer(view, before, question, value, subject.trusted)
+        with subject.context_of(before) as ctx:
+            answer = values.answer(ctx, before, question, value, subject.trusted)
         made = self._write([*answer.steps, *self._raises_entry_for(answer.steps)])
         same = [
             one
@@ -202,8 +203,8 @@ class Drafting:
                 if one.kind not in ("type", "description") or one.name in names
             ]
         if value.strip() not in (questions.ACCEPT, change.after):
-            with self.subject.viewing(self.preview.version) as view:
-                steps = values.revised(view, self.preview.version, question, value, self.subject.trusted)
+            with self.subject.context_of(self.preview.version) as ctx:
+                steps = values.revised(ctx, self.preview.version, question, value, self.subject.trusted)
             self._write(steps)
         self.decide(question, "fill", value)
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from liftls.model.clauses import clauses_of
-from liftls.model.errors import LiftlsError
-from liftls.model.session import Draft, Event, Revision, Session, Status
+from liftls.data.clauses import clauses_of
+from liftls.data.session import Draft, Event, Revision, Session, Status
+from liftls.errors import LiftlsError
 from liftls.session import starting, syncing
 from liftls.session.drafting import Drafting
 from liftls.session.renames import snapshot

@@ -8,18 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from liftls.engine import solving
-from liftls.engine.files import SourceFile
-from liftls.engine.fills import Offer
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Analysis, Opened, Workspace
-from liftls.memo import Database
-from liftls.model.errors import LiftlsError, Unfit, sentence
-from liftls.model.facts import Key, ScopeKind
-from liftls.model.jobs import Job
-from liftls.model.session import Event, Session
-from liftls.model.verdicts import Findings
-from liftls.rewrite import apply_edits
+from liftls.data.jobs import Job
+from liftls.data.session import Event, Session
+from liftls.data.verdicts import Findings
+from liftls.db.queries import Database
+from liftls.errors import LiftlsError, Unfit, sentence
+from liftls.fixes import apply_edits
 from liftls.session import starting, syncing
 from liftls.session.current import Reader, brought_up_to_date, follows_code
 from liftls.session.drafting import Drafting
@@ -29,6 +23,12 @@ from liftls.session.renames import snapshot
 from liftls.session.sources import Orphaned, Sources, shown_path, text_digest, title_of
 from liftls.session.store import BRIEF_WAIT, Entry, StoreError, in_force, open_store, store_file
 from liftls.session.subjects import Subject
+from liftls.syntax.facts import Key, ScopeKind
+from liftls.workspace import solving
+from liftls.workspace.files import SourceFile
+from liftls.workspace.fills import Offer
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Analysis, Opened, Workspace
 
 # A command may hold the editor up for longer than a save may.
 _WAIT_SECONDS = 10

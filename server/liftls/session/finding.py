@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from liftls.engine.projects import Projects
-from liftls.engine.roots import STATE_FOLDER
-from liftls.model.errors import LiftlsError
-from liftls.model.session import Session
+from liftls.data.session import Session
+from liftls.errors import LiftlsError
 from liftls.session.editing import Editing
 from liftls.session.sources import Sources, folder_title, inside, shown_path
 from liftls.session.store import WAIT_SECONDS, in_force, open_store, store_file
+from liftls.source.roots import STATE_FOLDER
+from liftls.workspace.project.projects import Projects
 
 if TYPE_CHECKING:
     from liftls.session.project import Project

@@ -6,9 +6,9 @@ import textwrap
 from contextlib import suppress
 from typing import NamedTuple
 
-from liftls.model.clauses import UNDOCUMENTED, Topic
-from liftls.model.errors import LiftlsError, Unfit
-from liftls.model.session import Step
+from liftls.data.clauses import UNDOCUMENTED, Topic
+from liftls.data.session import Step
+from liftls.errors import LiftlsError, Unfit
 from liftls.session.drafting import Drafting
 from liftls.session.subjects import Version
 

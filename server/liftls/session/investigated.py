@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Opened, Workspace
-from liftls.model.ir import IREvidence
-from liftls.model.session import Answer
+from liftls.data.ir import IREvidence
+from liftls.data.session import Answer
 from liftls.session import patching
 from liftls.session.drafting import Drafting
 from liftls.session.editor import buffer
 from liftls.session.operations import Sessions
 from liftls.session.sources import Sources
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Opened, Workspace
 
 
 class _Unsaved(Sources):

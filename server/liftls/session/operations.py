@@ -9,17 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from liftls.disk.boundary import Boundary
-from liftls.engine import solving
-from liftls.engine.files import SourceFile, create_source, patch, write_source
-from liftls.engine.generated import GeneratedFile
+from liftls.data.clauses import clauses_of, differences
+from liftls.data.ir import IRHole
+from liftls.data.session import ClauseChange, DraftDiff, Event, Generated, GeneratedTests, Proofs, Session
+from liftls.data.verdicts import Verdict
+from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.formats import page, plan_page, reading
 from liftls.formats.verdicts import tally
-from liftls.model.clauses import clauses_of, differences
-from liftls.model.errors import LiftlsError, Unfit, sentence
-from liftls.model.ir import IRHole
-from liftls.model.session import ClauseChange, DraftDiff, Event, Generated, GeneratedTests, Proofs, Session
-from liftls.model.verdicts import Verdict
 from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import generation, proofs, starting
 from liftls.session.current import Reader
@@ -29,6 +25,10 @@ from liftls.session.finding import NoSuchSession as NoSuchSession
 from liftls.session.property_file import property_file
 from liftls.session.sources import Orphaned, Sources, identity, inside, shown_path
 from liftls.session.store import now, open_store
+from liftls.source.boundary import Boundary
+from liftls.workspace import solving
+from liftls.workspace.files import SourceFile, create_source, patch, write_source
+from liftls.workspace.generated import GeneratedFile
 
 if TYPE_CHECKING:
     from liftls.session.project import Project

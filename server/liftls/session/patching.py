@@ -6,8 +6,8 @@ from collections.abc import Container, Iterable, Iterator
 from copy import deepcopy
 from typing import TypeVar, cast
 
-from liftls.model import ir
-from liftls.model.clauses import Difference, Topic, clause_of, topic_of
+from liftls.data import ir
+from liftls.data.clauses import Difference, Topic, clause_of, topic_of
 
 R = TypeVar("R", bound=ir.Assertion | ir.Effect)
 

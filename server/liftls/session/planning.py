@@ -6,14 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.engine import fills
-from liftls.engine.fills import Offer
-from liftls.engine.workspace import Analysis, Workspace
-from liftls.model.errors import LiftlsError, Unfit, counted, sentence
-from liftls.model.hole import CONFIDENT, Fill, Hole
-from liftls.rewrite import apply_edits
+from liftls.data.hole import CONFIDENT, Fill, Hole
+from liftls.errors import LiftlsError, Unfit, counted, sentence
+from liftls.fixes import apply_edits
 from liftls.session import answering
 from liftls.session.editor import Taken, buffer
+from liftls.workspace import fills
+from liftls.workspace.fills import Offer
+from liftls.workspace.workspace import Analysis, Workspace
 
 
 class Wish(NamedTuple):

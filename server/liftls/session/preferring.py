@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from liftls.model.facts import Scope
-from liftls.model.hole import digest
-from liftls.model.session import Answer
+from liftls.data.hole import digest
+from liftls.data.session import Answer
 from liftls.session.questions import Question
+from liftls.syntax.facts import Scope
 
 
 def basis_of(scope: Scope) -> str:

@@ -9,9 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from liftls.engine.generated import GeneratedFile
-from liftls.model.errors import LiftlsError, Unfit, sentence
-from liftls.model.session import Draft, Event, Generated, GeneratedTests, Resolution, Session, State, Status
+from liftls.data.session import Draft, Event, Generated, GeneratedTests, Resolution, Session, State, Status
+from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.session.editing import Editing
 from liftls.session.sources import Orphaned, Sources, folder_title
 from liftls.session.store import Store, open_store
@@ -20,6 +19,7 @@ from liftls.survey.plan import assessing, characterizing, records
 from liftls.survey.plan.assessing import Judged
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.values import Permit
+from liftls.workspace.generated import GeneratedFile
 
 Answers = dict[str, Resolution]
 

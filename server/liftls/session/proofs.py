@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from liftls.engine import solving
-from liftls.model.jobs import Job
-from liftls.model.session import Proofs
-from liftls.model.verdicts import Verdict
+from liftls.data.jobs import Job
+from liftls.data.session import Proofs
+from liftls.data.verdicts import Verdict
 from liftls.session.subjects import Subject, Version
+from liftls.workspace import solving
 
 
 class Claim(NamedTuple):
@@ -21,8 +21,8 @@ class Claim(NamedTuple):
 
 def job_in(subject: Subject, version: Version) -> Job | None:
     """None if the function has no postcondition."""
-    with subject.viewing(version) as view:
-        job = solving.job_for(view.db, view.key)
+    with subject.context_of(version) as ctx:
+        job = solving.job_for(ctx.db, ctx.key)
     return job if job and job.function.postconditions else None
 
 

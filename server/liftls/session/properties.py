@@ -7,18 +7,19 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.analysis import names
-from liftls.analysis.conditions import condition
-from liftls.analysis.constants import UNKNOWN, evaluate
-from liftls.analysis.effects import effects
-from liftls.analysis.specs import assertion_of
-from liftls.analysis.view import View
-from liftls.lift.contracts import parse_expression
-from liftls.model import code
-from liftls.model.clauses import RESULT, UNDOCUMENTED, Clauses, Topic, clause_of
-from liftls.model.errors import Unfit
+from liftls.analyses.effects import effects
+from liftls.analyses.specs.conditions import condition
+from liftls.analyses.specs.extraction import assertion_of
+from liftls.data.clauses import UNDOCUMENTED, Clauses, Topic, clause_of
+from liftls.errors import Unfit
+from liftls.semantic import symbols
+from liftls.semantic.constants import UNKNOWN, evaluate
+from liftls.semantic.context import FunctionContext
 from liftls.session.drafting import GENERATED_ENTRY
 from liftls.session.strategies import Bounds, Strategies, bounds_of
+from liftls.syntax import nodes
+from liftls.syntax.facts import RESULT
+from liftls.syntax.lowering.contracts import parse_expression
 
 # What random arguments could turn to harm.
 _OUTWARD = ("files", "network", "process", "database", "resource")
@@ -45,27 +46,27 @@ class _Requirement(NamedTuple):
 class Properties:
     """The tests of `clauses`, for the function in `view`, which they reach through the name `self.module`."""
 
-    def __init__(self, view: View, clauses: Clauses, module: str) -> None:
-        self._view, self._clauses = view, clauses
-        self._taken = {one.name for one in view.scope.params} | set(dir(builtins))
+    def __init__(self, ctx: FunctionContext, clauses: Clauses, module: str) -> None:
+        self._ctx, self._clauses = ctx, clauses
+        self._taken = {one.name for one in ctx.scope.params} | set(dir(builtins))
         self._taken |= {
             word for text in self._texts("precondition", "postcondition") for word in _bound(text)
         }
         self.st, self.hypothesis, self.pytest = map(self._fresh, ("st", "hypothesis", "pytest"))
         self.module, self._result = self._fresh(module), self._fresh("result")
-        self._renamed = {one.name: one.name for one in view.params} | {RESULT: self._result}
-        if view.receiver:
-            is_class = names.has_decorator(view.definition, "classmethod")
-            self._renamed[view.receiver.name] = self._owner() if is_class else self._fresh("instance")
+        self._renamed = {one.name: one.name for one in ctx.params} | {RESULT: self._result}
+        if ctx.receiver:
+            is_class = symbols.has_decorator(ctx.definition, "classmethod")
+            self._renamed[ctx.receiver.name] = self._owner() if is_class else self._fresh("instance")
         self._modules: set[str] = set()
         self._omitted = [f"`{text}` is in words" for text in self._texts("requires", "ensures")]
         self._unchecked: set[str] = set()
-        self._strategies = Strategies(self.st, self._spelled, _may_run_long(view))
+        self._strategies = Strategies(self.st, self._spelled, _may_run_long(ctx))
 
     def suite(self) -> Suite:
         """Raises `Unfit` if no test could call the function."""
-        view = self._view
-        if view.definition.enclosing or view.key.variant or view.scope.is_generator:
+        ctx = self._ctx
+        if ctx.definition.enclosing or ctx.key.variant or ctx.scope.is_generator:
             raise Unfit("a test cannot call a nested function, a setter, a redefinition or a generator")
         required = list(self._requirements())
         parts = [*self._skip(), self._test("keeps_its_promises", required, self._keeping(required), True)]
@@ -83,41 +84,41 @@ class Properties:
         return [text for topic, text in self._clauses.items() if topic.kind in kinds]
 
     def _owner(self) -> str:
-        return f"{self.module}.{self._view.definition.owner}"
+        return f"{self.module}.{self._ctx.definition.owner}"
 
     def _spelled(self, text: str) -> str:
         """An expression of the function's, with each name as the test knows it."""
         node, new = parse_expression(text), dict(self._renamed)
         assert node
-        for name in {one.id for one in code.free_names(node)} - new.keys():
-            if self._view.is_taken(name):
+        for name in {one.id for one in nodes.free_names(node)} - new.keys():
+            if self._ctx.is_taken(name):
                 new[name] = f"{self.module}.{name}"
             elif not hasattr(builtins, name):
-                self._modules.update(one.module for one in condition(self._view, name, "precondition").needs)
-        return code.renamed(text, node, new)
+                self._modules.update(one.module for one in condition(self._ctx, name, "precondition").needs)
+        return nodes.renamed(text, node, new)
 
     def _checked(self, text: str, role: str) -> str | None:
         """Only an expression with no side effect becomes code, wherever the draft came from."""
         try:
             if "***" in text:
                 raise Unfit("it holds a secret")
-            return condition(self._view, text, role).text
+            return condition(self._ctx, text, role).text
         except Unfit as error:
             self._omitted.append(f"`{text}` is not tested, since {str(error).rstrip('?')}")
             return None
 
     def _requirements(self) -> Iterator[_Requirement]:
         """In the order in which the function checks them."""
-        view, left = self._view, {t: x for t, x in self._clauses.items() if t.kind == "precondition"}
-        for clause in view.scope.clauses:
-            found = clause_of(assertion_of(view, clause))
+        ctx, left = self._ctx, {t: x for t, x in self._clauses.items() if t.kind == "precondition"}
+        for clause in ctx.scope.clauses:
+            found = clause_of(assertion_of(ctx, clause))
             if not (found and clause.test and (text := left.pop(found[0], None))):
                 continue
             exception = {"assert": "AssertionError", "guard": "Exception"}.get(clause.form)
-            if isinstance(guard := view.scope.parents.get(clause.test), code.If):
+            if isinstance(guard := ctx.scope.parents.get(clause.test), nodes.If):
                 # Turning an ordering round would misplace NaN.
-                is_negated = isinstance(clause.test, code.UnaryOp) and clause.test.op == "not"
-                text = text if is_negated else f"not ({view.text(clause.test)})"
+                is_negated = isinstance(clause.test, nodes.UnaryOp) and clause.test.op == "not"
+                text = text if is_negated else f"not ({ctx.text(clause.test)})"
                 exception = self._raised(guard.body[-1]) or exception
             if test := self._checked(text, "precondition"):
                 yield _Requirement(test, exception)
@@ -129,22 +130,22 @@ class Properties:
             if test := self._checked(text, "precondition"):
                 yield _Requirement(test, "ValueError" if f"`{text}`" in entry else None)
 
-    def _raised(self, statement: code.Stmt) -> str | None:
-        raised = statement.exception if isinstance(statement, code.Raise) else None
-        return self._exception(code.dotted(raised.func if isinstance(raised, code.Call) else raised) or "")
+    def _raised(self, statement: nodes.Stmt) -> str | None:
+        raised = statement.exception if isinstance(statement, nodes.Raise) else None
+        return self._exception(nodes.dotted(raised.func if isinstance(raised, nodes.Call) else raised) or "")
 
     def _exception(self, name: str) -> str | None:
         root = name.partition(".")[0]
-        is_known = hasattr(builtins, root) or self._view.is_taken(root)
-        is_plain = re.fullmatch(r"[^\W\d][\w.]*", name) and root not in self._view.scope.bindings
+        is_known = hasattr(builtins, root) or self._ctx.is_taken(root)
+        is_plain = re.fullmatch(r"[^\W\d][\w.]*", name) and root not in self._ctx.scope.bindings
         return self._spelled(name) if is_known and is_plain and parse_expression(name) else None
 
     def _declared(self, required: Sequence[_Requirement]) -> list[str]:
         """The exceptions that valid arguments may cause. One that only a guard raises is not among them."""
-        view, found = self._view, set(self._unchecked)
-        nodes = [node for one in view.scope.after_checks for node in code.walk(one)]
-        may_raise = any(isinstance(node, code.Call | code.Raise) for node in nodes)
-        entries = view.scope.docstring.entries("raises") if view.scope.docstring else []
+        ctx, found = self._ctx, set(self._unchecked)
+        parts = [node for one in ctx.scope.after_checks for node in nodes.walk(one)]
+        may_raise = any(isinstance(node, nodes.Call | nodes.Raise) for node in parts)
+        entries = ctx.scope.docstring.entries("raises") if ctx.scope.docstring else []
         full = {name.rpartition(".")[2]: name for one in entries for name in one.names}
         for (kind, name), text in self._clauses.items():
             if (
@@ -172,7 +173,7 @@ class Properties:
             yield f"assert isinstance({self._result}, {_RESULT_TYPES[found[1]]})"
         for text in self._texts("postcondition"):
             if test := self._checked(text, "postcondition"):
-                is_tuple = isinstance(parse_expression(test), code.Display)
+                is_tuple = isinstance(parse_expression(test), nodes.Display)
                 yield f"assert ({self._spelled(test)})" if is_tuple else f"assert {self._spelled(test)}"
 
     def _refusing(self, required: Sequence[_Requirement]) -> Iterator[str]:
@@ -186,28 +187,28 @@ class Properties:
                 yield "    return"
 
     def _call(self) -> str:
-        view = self._view
-        holder = self._renamed[view.receiver.name] if view.receiver else None
-        callee = f"{holder}.{view.function.name.id}" if holder else f"{self.module}.{view.key.name}"
-        if names.has_decorator(view.definition, "property", "cached_property"):
+        ctx = self._ctx
+        holder = self._renamed[ctx.receiver.name] if ctx.receiver else None
+        callee = f"{holder}.{ctx.function.name.id}" if holder else f"{self.module}.{ctx.key.name}"
+        if symbols.has_decorator(ctx.definition, "property", "cached_property"):
             return callee
         arguments = [
-            f"{one.name}={one.name}" if one.passing is code.Passing.KEYWORD_ONLY else one.stars + one.name
-            for one in view.params
+            f"{one.name}={one.name}" if one.passing is nodes.Passing.KEYWORD_ONLY else one.stars + one.name
+            for one in ctx.params
         ]
         call = f"{callee}({', '.join(arguments)})"
-        if view.function.is_async:
+        if ctx.function.is_async:
             self._modules.add("asyncio")
             return f"asyncio.run({call})"
         return call
 
     def _test(self, claim: str, required: Sequence[_Requirement], body: Iterator[str], is_valid: bool) -> str:
-        view, tests = self._view, [one.test for one in required]
-        drawn = {one.name: self._strategy(one, tests, is_valid) for one in view.params}
-        if view.receiver and (instance := self._renamed[view.receiver.name]) != self._owner():
+        ctx, tests = self._ctx, [one.test for one in required]
+        drawn = {one.name: self._strategy(one, tests, is_valid) for one in ctx.params}
+        if ctx.receiver and (instance := self._renamed[ctx.receiver.name]) != self._owner():
             drawn = {instance: f"{self.st}.builds({self._owner()})", **drawn}
         lines = list(body)
-        name = re.sub(r"\W+", "_", view.key.name).strip("_").lower()
+        name = re.sub(r"\W+", "_", ctx.key.name).strip("_").lower()
         checks = f"list({self.hypothesis}.HealthCheck)"
         head = [
             f"@{self.hypothesis}.settings(deadline=None, suppress_health_check={checks})",
@@ -221,7 +222,7 @@ class Properties:
         ]
         return "\n".join([*head, *(f"    {line}" for line in lines)])
 
-    def _strategy(self, param: code.Param, tests: Sequence[str], is_valid: bool) -> str:
+    def _strategy(self, param: nodes.Param, tests: Sequence[str], is_valid: bool) -> str:
         annotation = self._clauses.get(Topic("type", param.name))
         value, size = bounds_of(param.name, tests)
         if param.stars == "*" and annotation:
@@ -235,11 +236,11 @@ class Properties:
         if annotation:
             return self._strategies.around(annotation, value)
         if param.default and evaluate(param.default) is not UNKNOWN:
-            return f"{self.st}.just({self._spelled(self._view.text(param.default))})"
+            return f"{self.st}.just({self._spelled(self._ctx.text(param.default))})"
         raise Unfit(f"`{param.name}` has no type to draw values from; fill `type_{param.name}` first")
 
     def _skip(self) -> Iterator[str]:
-        if outward := [one.description for one in effects(self._view) if one.kind in _OUTWARD]:
+        if outward := [one.description for one in effects(self._ctx) if one.kind in _OUTWARD]:
             why = (
                 f"The function {outward[0]}, here with random arguments. Isolate that, then delete this line."
             )
@@ -249,7 +250,7 @@ class Properties:
 
 def _opposite(test: str) -> str:
     node = parse_expression(test)
-    if isinstance(node, code.UnaryOp) and node.op == "not":
+    if isinstance(node, nodes.UnaryOp) and node.op == "not":
         return test[node.operand.start : node.operand.end]
     return f"not ({test})"
 
@@ -257,22 +258,24 @@ def _opposite(test: str) -> str:
 def _bound(text: str) -> set[str]:
     """The names that comprehensions and lambdas in an expression may bind."""
     node = parse_expression(text)
-    free = code.free_names(node) if node else []
+    free = nodes.free_names(node) if node else []
     return {
-        one.id for one in (code.walk(node) if node else ()) if isinstance(one, code.Name) and one not in free
+        one.id
+        for one in (nodes.walk(node) if node else ())
+        if isinstance(one, nodes.Name) and one not in free
     }
 
 
-def _may_run_long(view: View) -> bool:
+def _may_run_long(ctx: FunctionContext) -> bool:
     """Whether a huge integer could make it loop, recurse or allocate without end."""
-    nodes = [node for one in view.scope.after_checks for node in code.walk(one)]
-    types = [view.text(one.annotation) for one in view.params if one.annotation]
+    parts = [node for one in ctx.scope.after_checks for node in nodes.walk(one)]
+    types = [ctx.text(one.annotation) for one in ctx.params if one.annotation]
     has_sequence = any(one not in ("int", "float", "bool") for one in types) or any(
-        isinstance(node, code.Str | code.Display) for node in nodes
+        isinstance(node, nodes.Str | nodes.Display) for node in parts
     )
     return any(
-        isinstance(node, code.For | code.While | code.Comprehension)
-        or (isinstance(node, code.Call) and code.dotted(node.func) not in _QUICK_CALLS)
-        or (isinstance(node, code.BinOp) and (node.op in ("**", "<<") or (node.op == "*" and has_sequence)))
-        for node in nodes
+        isinstance(node, nodes.For | nodes.While | nodes.Comprehension)
+        or (isinstance(node, nodes.Call) and nodes.dotted(node.func) not in _QUICK_CALLS)
+        or (isinstance(node, nodes.BinOp) and (node.op in ("**", "<<") or (node.op == "*" and has_sequence)))
+        for node in parts
     )

@@ -7,12 +7,12 @@ import os
 import re
 from pathlib import Path
 
-from liftls.engine.generated import GeneratedFile, module_of, with_checksum
-from liftls.model.clauses import clauses_of
-from liftls.model.errors import LiftlsError, Unfit, sentence
+from liftls.data.clauses import clauses_of
+from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.session.drafting import Drafting
 from liftls.session.properties import Properties
 from liftls.session.sources import shown_path
+from liftls.workspace.generated import GeneratedFile, module_of, with_checksum
 
 
 def property_file(root: Path, drafting: Drafting, code: str) -> GeneratedFile:
@@ -23,9 +23,9 @@ def property_file(root: Path, drafting: Drafting, code: str) -> GeneratedFile:
     base, steps = module_of(root, source, code)
     name = re.sub(r"\W+", "_", f"{'_'.join(steps[1:] or steps)}_{subject.key.name}").strip("_").lower()
     folder = next((root / one for one in ("tests", "test") if (root / one).is_dir()), source.parent)
-    with subject.viewing(subject.version(code)) as view:
+    with subject.context_of(subject.version(code)) as ctx:
         properties = Properties(
-            view, clauses_of(drafting.spec), steps[-1] if _is_name(steps[-1]) else "module"
+            ctx, clauses_of(drafting.spec), steps[-1] if _is_name(steps[-1]) else "module"
         )
         try:
             suite = properties.suite()

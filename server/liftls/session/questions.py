@@ -7,20 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from liftls import rules
-from liftls.analysis.conditions import condition, mentions_result
-from liftls.engine.specs import hole_in_spec
-from liftls.model import ir
-from liftls.model.clauses import UNDOCUMENTED, Clauses, Difference, Topic, clauses_of, differences
-from liftls.model.consistency import Consistency
-from liftls.model.errors import Unfit
-from liftls.model.hole import Hole, Priority, Rule, digest
-from liftls.model.session import State
+from liftls.analyses.specs.conditions import condition, mentions_result
+from liftls.data import ir
+from liftls.data.clauses import UNDOCUMENTED, Clauses, Difference, Topic, clauses_of, differences
+from liftls.data.consistency import Consistency
+from liftls.data.hole import Hole, Priority, Rule, digest
+from liftls.data.session import State
+from liftls.errors import Unfit
 from liftls.rules import without_source
 from liftls.rules.completeness import missing_implementation, missing_postcondition, missing_precondition
 from liftls.rules.quality import conflicting_spec, spec_drift, weak_invariant
 from liftls.rules.quality.inconsistency import DROP, contradiction, redundancy
 from liftls.session import patching
 from liftls.session.subjects import Preview, Subject, Version
+from liftls.workspace.reporting.specs import hole_in_spec
 
 ACCEPT = "accept"
 
@@ -262,12 +262,12 @@ def _suggest(
         one.record.constraints["suggestions"] = list(dict.fromkeys(one.record.texts("suggestions") + again))
     if not observed:
         return
-    with subject.viewing(preview.version) as view:
+    with subject.context_of(preview.version) as ctx:
         for text, evidence_id in observed.items():
-            role = "postcondition" if mentions_result(view, text) else "precondition"
+            role = "postcondition" if mentions_result(ctx, text) else "precondition"
             for one in (one for one in found if one.code == f"missing-{role}" and one.is_checklist):
                 with suppress(Unfit):
-                    one.record.constraints["suggestions"].append(condition(view, text, role).text)
+                    one.record.constraints["suggestions"].append(condition(ctx, text, role).text)
                     one.record.constraints["evidence_ids"].append(evidence_id)
                     one.record.constraints["evidence_id"] = evidence_id
 

@@ -12,12 +12,12 @@ from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel, ValidationError
 
-from liftls.analysis.secrets import quotable
-from liftls.engine.workspace import Analysis, Opened
-from liftls.model import code
-from liftls.model.facts import Key
-from liftls.model.hole import digest
-from liftls.syntax.lines import overwritten
+from liftls.data.hole import digest
+from liftls.semantic.secrets import quotable
+from liftls.source.lines import overwritten
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key
+from liftls.workspace.workspace import Analysis, Opened
 
 _LANDMARKS = 3
 _SKETCH_SIZE = 64
@@ -89,15 +89,15 @@ def _take_snapshot(opened: Opened, key: Key) -> Snapshot:
     own = [
         node
         for node in scope.nodes
-        if isinstance(node, code.Name | code.Attr)
-        and code.dotted(node) in (name, f"self.{name}", f"cls.{name}")
+        if isinstance(node, nodes.Name | nodes.Attribute)
+        and nodes.dotted(node) in (name, f"self.{name}", f"cls.{name}")
     ]
     with workspace.trying(analysis, analysis.text):
         text = overwritten(quotable(workspace.db, key), [(use.end - len(name), use.end, " ") for use in own])
     body = scope.statements or scope.body
     tokens = re.findall(r"\w+|\S", text[body[0].start : body[-1].end])
-    nodes = (node for statement in body for node in code.walk(statement))
-    used = {node.id for node in nodes if isinstance(node, code.Name)} - {name}
+    parts = (node for statement in body for node in nodes.walk(statement))
+    used = {node.id for node in parts if isinstance(node, nodes.Name)} - {name}
     return Snapshot(
         function=key.name,
         parameters=[param.name for param in scope.params],

@@ -9,22 +9,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from liftls.analysis.inputs import FileContext
-from liftls.disk.reading import read_file
-from liftls.engine.analysed import Focus
-from liftls.engine.files import SourceFile, python_files, read_source
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Opened, Workspace
-from liftls.model import ir
-from liftls.model.choices import Choices
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key
-from liftls.model.hole import digest
+from liftls.data import ir
+from liftls.data.choices import Choices
+from liftls.data.hole import digest
+from liftls.errors import LiftlsError
+from liftls.semantic.inputs import FileContext
 from liftls.session.choices import choices_in
 from liftls.session.renames import Similarity, Snapshot, snapshot
 from liftls.session.store import BRIEF_WAIT, StoreError, open_store
 from liftls.session.subjects import Subject
-from liftls.syntax.parse import compile_error
+from liftls.source.reading import read_file
+from liftls.syntax.facts import Key
+from liftls.syntax.parser import compile_error
+from liftls.workspace.analysed import Focus
+from liftls.workspace.files import SourceFile, python_files, read_source
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Opened, Workspace
 
 _STAND_IN = "<spec>"
 

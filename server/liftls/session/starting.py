@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from liftls.analysis.conditions import condition, mentions_result
-from liftls.analysis.view import View
-from liftls.engine.records import evidence_records
-from liftls.model import ir
-from liftls.model.clauses import UNDOCUMENTED, Clauses, Difference, clause_of, clauses_of, differences
-from liftls.model.errors import Unfit
-from liftls.model.session import Decision, Draft, State, Step
+from liftls.analyses.specs.conditions import condition, mentions_result
+from liftls.data import ir
+from liftls.data.clauses import UNDOCUMENTED, Clauses, Difference, clause_of, clauses_of, differences
+from liftls.data.session import Decision, Draft, State, Step
+from liftls.errors import Unfit
 from liftls.rules import detectors, without_source
+from liftls.semantic.context import FunctionContext
 from liftls.session.drafting import Drafting
 from liftls.session.questions import code_of, priority_of
 from liftls.session.subjects import Subject
+from liftls.workspace.reporting.records import evidence_records
 
 
 def from_function(subject: Subject, rejections: Sequence[Decision]) -> Draft:
@@ -59,9 +59,9 @@ def attach(drafting: Drafting) -> None:
         one.name for one in source.spec.signature.parameters
     }:
         drafting.adopt(Difference("parameters", "", None, None), source.spec)
-    with subject.viewing(source) as view:
+    with subject.context_of(source) as ctx:
         for assertion in spec.assertions:
-            _classify(view, assertion, source.clauses)
+            _classify(ctx, assertion, source.clauses)
     _queue_what_the_code_lacks(drafting)
     if subject.has_source:
         _hand_over_to_the_rules(drafting)
@@ -93,17 +93,17 @@ def _is_from_a_body(effect: ir.Effect) -> bool:
     return isinstance(origin, dict) and origin.get("source") == "body" and effect.condition is None
 
 
-def _classify(view: View, assertion: ir.Assertion, stated: Clauses) -> None:
+def _classify(ctx: FunctionContext, assertion: ir.Assertion, stated: Clauses) -> None:
     """Find out whether an assertion is a condition that the function can check, or prose."""
     found = clause_of(assertion)
     if not found or found[0] in stated:
         return
-    is_post = assertion.kind in ("postcondition", "post") or mentions_result(view, assertion.predicate)
+    is_post = assertion.kind in ("postcondition", "post") or mentions_result(ctx, assertion.predicate)
     role = "postcondition" if is_post else "precondition"
     try:
         if assertion.kind == "invariant":
             raise Unfit
-        text = condition(view, " ".join(assertion.predicate.split("\n")), role).text
+        text = condition(ctx, " ".join(assertion.predicate.split("\n")), role).text
     except Unfit:
         assertion.unchecked = True
     else:

@@ -13,11 +13,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from liftls.disk.boundary import Boundary
-from liftls.disk.reading import check_regular
-from liftls.engine.roots import STATE_FOLDER, create_state_folder
-from liftls.model.errors import LiftlsError
-from liftls.model.session import Decision, Draft, Revision, Session, Status
+from liftls.data.session import Decision, Draft, Revision, Session, Status
+from liftls.errors import LiftlsError
+from liftls.source.boundary import Boundary
+from liftls.source.reading import check_regular
+from liftls.source.roots import STATE_FOLDER, create_state_folder
 
 SCHEMA_VERSION = 1
 WAIT_SECONDS = 60.0

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from liftls.analysis.constants import UNKNOWN, evaluate
-from liftls.lift.contracts import parse_expression
-from liftls.model import code
-from liftls.model.errors import Unfit
+from liftls.errors import Unfit
+from liftls.semantic.constants import UNKNOWN, evaluate
+from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
 
 # How far from its other bound an integer may be, where it may decide how long the function runs.
 _REACH = 100
@@ -30,7 +30,9 @@ _COLLECTIONS = {
     "dict": "dictionaries",
     "mapping": "dictionaries",
 }
-_TYPE_NODES = code.Name | code.Attr | code.Index | code.BinOp | code.Const | code.Str | code.Display
+_TYPE_NODES = (
+    nodes.Name | nodes.Attribute | nodes.Subscript | nodes.BinOp | nodes.Constant | nodes.Str | nodes.Display
+)
 
 
 @dataclass(slots=True)
@@ -60,13 +62,13 @@ def bounds_of(name: str, tests: Iterable[str]) -> tuple[Bounds, Bounds]:
     for node in filter(None, map(parse_expression, tests)):
         for left, op, right in _facts(node, True):
             constant = evaluate(right) if right else UNKNOWN
-            is_length = isinstance(left, code.Call) and code.dotted(left.func) == "len"
-            about = left.argument(0) if isinstance(left, code.Call) and is_length else left
-            if code.dotted(about) != name:
+            is_length = isinstance(left, nodes.Call) and nodes.dotted(left.func) == "len"
+            about = left.argument(0) if isinstance(left, nodes.Call) and is_length else left
+            if nodes.dotted(about) != name:
                 continue
             if right is None:
                 size.add(">", 0)
-            elif op == "in" and isinstance(right, code.Display) and not is_length:
+            elif op == "in" and isinstance(right, nodes.Display) and not is_length:
                 choices = [evaluate(one) for one in right.items]
                 value.choices = choices if choices and all(map(_is_plain, choices)) else None
             elif isinstance(constant, int | float) and abs(constant) <= 2**53:
@@ -80,19 +82,19 @@ def _is_plain(value: object) -> bool:
     )
 
 
-def _facts(node: code.Expr, holds: bool) -> Iterator[tuple[code.Expr, str, code.Expr | None]]:
+def _facts(node: nodes.Expr, holds: bool) -> Iterator[tuple[nodes.Expr, str, nodes.Expr | None]]:
     """The comparisons that must be true, each both ways round. A bare value is compared with nothing."""
     match node:
-        case code.UnaryOp(op="not"):
+        case nodes.UnaryOp(op="not"):
             yield from _facts(node.operand, not holds)
-        case code.BoolOp() if (node.op == "and") == holds:
+        case nodes.BoolOp() if (node.op == "and") == holds:
             yield from (*_facts(node.left, holds), *_facts(node.right, holds))
-        case code.Compare() if holds or len(node.ops) == 1:
+        case nodes.Compare() if holds or len(node.ops) == 1:
             for op, (left, right) in zip(node.ops, pairwise(node.operands), strict=True):
                 op = op if holds else _NEGATED.get(op, "")
                 yield left, op, right
                 yield right, _MIRRORED.get(op, ""), left
-        case code.Name() | code.Call() if holds:
+        case nodes.Name() | nodes.Call() if holds:
             yield node, "", None
 
 
@@ -105,7 +107,7 @@ class Strategies:
     def within(self, annotation: str, value: Bounds, size: Bounds) -> str:
         """Raises `Unfit` if the annotation is no type."""
         node = parse_expression(annotation)
-        if node is None or not all(isinstance(one, _TYPE_NODES | code.StrToken) for one in code.walk(node)):
+        if node is None or not all(isinstance(one, _TYPE_NODES | nodes.StrToken) for one in nodes.walk(node)):
             raise Unfit(f"`{annotation}` is not a plain type")
         if value.choices:
             return self._call("sampled_from", repr(value.choices))
@@ -123,17 +125,17 @@ class Strategies:
             return anything
         return f"{anything} | {self._call('sampled_from', repr(sorted({*limits})))}" if limits else anything
 
-    def _strategy(self, node: code.Expr, text: str, value: Bounds, size: Bounds) -> str:
-        if isinstance(node, code.Str) and node.value:
+    def _strategy(self, node: nodes.Expr, text: str, value: Bounds, size: Bounds) -> str:
+        if isinstance(node, nodes.Str) and node.value:
             return self.within(node.value, value, size)
-        if code.is_none(node):
+        if nodes.is_none(node):
             return self._call("none")
-        if isinstance(node, code.BinOp):
+        if isinstance(node, nodes.BinOp):
             return " | ".join(self._strategy(one, text, value, size) for one in (node.left, node.right))
-        head, items = node, tuple[code.Expr, ...]()
-        if isinstance(node, code.Index):
-            head, items = node.value, code.items_of(node.index) or (node.index,)
-        name = (code.dotted(head) or "").removeprefix("typing.").removeprefix("collections.abc.")
+        head, items = node, tuple[nodes.Expr, ...]()
+        if isinstance(node, nodes.Subscript):
+            head, items = node.value, nodes.items_of(node.index) or (node.index,)
+        name = (nodes.dotted(head) or "").removeprefix("typing.").removeprefix("collections.abc.")
         if name in ("Optional", "Union") and items:
             options = [self._strategy(one, text, value, size) for one in items]
             return " | ".join(options + [self._call("none")] * (name == "Optional"))
@@ -159,10 +161,10 @@ class Strategies:
             return self._call("floats", min_value=least, max_value=most, **ends)
         return self._call("booleans") if name == "bool" else None
 
-    def _collection(self, name: str, items: tuple[code.Expr, ...], text: str, size: Bounds) -> str | None:
+    def _collection(self, name: str, items: tuple[nodes.Expr, ...], text: str, size: Bounds) -> str | None:
         if name != "tuple" and name not in _COLLECTIONS:
             return None
-        fixed = [one for one in items if not (isinstance(one, code.Const) and one.value is ...)]
+        fixed = [one for one in items if not (isinstance(one, nodes.Constant) and one.value is ...)]
         parts = [self._strategy(one, text, Bounds(), Bounds()) for one in fixed]
         if name == "tuple" and items and len(fixed) == len(items):
             return self._call("tuples", *parts)

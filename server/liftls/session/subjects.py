@@ -8,23 +8,23 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from liftls.analysis.contracts import stated_conditions
-from liftls.analysis.restating import changes_for
-from liftls.analysis.view import View
-from liftls.engine import fills
-from liftls.engine.records import evidence_records
-from liftls.engine.specs import spec_without_holes
-from liftls.engine.workspace import Analysis, Opened
-from liftls.model import ir
-from liftls.model.changes import Change, Implement
-from liftls.model.clauses import LISTED, UNDOCUMENTED, Clauses, Difference, clauses_of, differences
-from liftls.model.consistency import Stated
-from liftls.model.errors import Unfit
-from liftls.model.facts import Key
-from liftls.model.hole import Fill, Hole
-from liftls.model.session import Step
-from liftls.rewrite import apply_edits
+from liftls.analyses.specs.contracts import stated_conditions
+from liftls.analyses.specs.restating import changes_for
+from liftls.data import ir
+from liftls.data.changes import Change, Implement
+from liftls.data.clauses import LISTED, UNDOCUMENTED, Clauses, Difference, clauses_of, differences
+from liftls.data.consistency import Stated
+from liftls.data.hole import Fill, Hole
+from liftls.data.session import Step
+from liftls.errors import Unfit
+from liftls.fixes import apply_edits
 from liftls.rules.quality.inconsistency import is_compared
+from liftls.semantic.context import FunctionContext
+from liftls.syntax.facts import Key
+from liftls.workspace import fills
+from liftls.workspace.reporting.records import evidence_records
+from liftls.workspace.reporting.specs import spec_without_holes
+from liftls.workspace.workspace import Analysis, Opened
 
 # Types go first, and in one edit; a rationale reads best under a summary that is already there.
 _EARLY = {"type": 0, "returns": 0, "summary": 1, "rationale": 2}
@@ -88,13 +88,13 @@ class Subject:
         found = (*detected.holes, *detected.rejected)
         own = (one for one in found if one.rule.code != "spec-drift" and not one.rule.is_planned)
         holes = [one for one in own if not is_compared(one)]
-        stated = tuple(stated_conditions(View(self.opened.workspace.db, self.key)))
+        stated = tuple(stated_conditions(FunctionContext(self.opened.workspace.db, self.key)))
         self._versions[analysis.text] = Version(analysis, spec, clauses_of(spec), holes, stated)
 
     @contextmanager
-    def viewing(self, version: Version) -> Iterator[View]:
+    def context_of(self, version: Version) -> Iterator[FunctionContext]:
         with self.opened.workspace.trying(version.analysis, version.analysis.text):
-            yield View(self.opened.workspace.db, self.key)
+            yield FunctionContext(self.opened.workspace.db, self.key)
 
     def located(self, evidence: Sequence[ir.IREvidence]) -> list[ir.IREvidence]:
         """Evidence from a preview, at its place in the real file, or else at the function's name."""
@@ -159,8 +159,8 @@ class Subject:
             parts = [replace(wanted, before=None), replace(wanted, after=None)]
         for part in parts:
             if not part.is_made(result.clauses):
-                with self.viewing(result) as view:
-                    changes = changes_for(view, part, step.note, self.trusted)
+                with self.context_of(result) as ctx:
+                    changes = changes_for(ctx, part, step.note, self.trusted)
                 result = self._edited(result, changes)
         if not wanted.is_made(result.clauses) or self._harms(version, result, wanted):
             raise Unfit("the code would not read back as it was written; reword it")
@@ -193,12 +193,12 @@ class Subject:
         source, changes = self.source, {}
         if len(steps) < 2:
             return source, set()
-        with self.viewing(source) as view:
+        with self.context_of(source) as ctx:
             for step in steps:
                 wanted = step.difference
                 if wanted and wanted.fits(source.clauses) and not wanted.is_made(source.clauses):
                     with suppress(Unfit):
-                        changes[step] = changes_for(view, wanted, None, self.trusted)
+                        changes[step] = changes_for(ctx, wanted, None, self.trusted)
         with suppress(Unfit):
             result = self._edited(source, [one for group in changes.values() for one in group])
             if all(step.difference and step.difference.is_made(result.clauses) for step in changes):

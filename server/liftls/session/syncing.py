@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from liftls.engine.fills import Offer
-from liftls.engine.specs import hole_in_spec
-from liftls.model import ir
-from liftls.model.clauses import CHECKED, UNDOCUMENTED, Difference, clauses_of, differences
-from liftls.model.session import Decision, Event, Step
+from liftls.data import ir
+from liftls.data.clauses import CHECKED, UNDOCUMENTED, Difference, clauses_of, differences
+from liftls.data.session import Decision, Event, Step
 from liftls.session import questions
 from liftls.session.drafting import Drafting
 from liftls.session.questions import Question, code_of, subject_of
 from liftls.session.subjects import Subject
+from liftls.workspace.fills import Offer
+from liftls.workspace.reporting.specs import hole_in_spec
 
 # The rule that asks for each kind of clause.
 _ASKERS = {

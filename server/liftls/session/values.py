@@ -9,30 +9,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from liftls.analysis.conditions import condition, is_prose, mentions_result
-from liftls.analysis.contracts import may_give_message
-from liftls.analysis.restating import imports_note
-from liftls.analysis.specs import assertion_of
-from liftls.analysis.sql.text import looks_like_sql
-from liftls.analysis.types import inference, terms
-from liftls.analysis.types.spelling import name_for
-from liftls.analysis.types.written import annotation, check_exception, importable
-from liftls.analysis.view import View
-from liftls.lift.contracts import parse_expression
-from liftls.model import code
-from liftls.model.changes import Annotate, Need
-from liftls.model.clauses import ClauseKind, Topic, clause_of, topic_of
-from liftls.model.errors import Unfit, suggest
-from liftls.model.hole import Hole
-from liftls.model.session import Step
+from liftls.analyses.specs.conditions import condition, is_prose, mentions_result
+from liftls.analyses.specs.contracts import may_give_message
+from liftls.analyses.specs.extraction import assertion_of
+from liftls.analyses.specs.restating import imports_note
+from liftls.analyses.sql.text import looks_like_sql
+from liftls.data.changes import Annotate, Need
+from liftls.data.clauses import ClauseKind, Topic, clause_of, topic_of
+from liftls.data.hole import Hole
+from liftls.data.session import Step
+from liftls.errors import Unfit, suggest
 from liftls.rules import without_source
 from liftls.rules.quality.inconsistency import DROP
 from liftls.rules.quality.weak_invariant import weakness
+from liftls.semantic.context import FunctionContext
 from liftls.session.questions import Question
 from liftls.session.subjects import Version
-from liftls.syntax.lines import overwritten
-from liftls.syntax.parse import compile_error
-from liftls.syntax.scan import string_spans
+from liftls.source.lines import overwritten
+from liftls.suggest.annotations import inference
+from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
+from liftls.syntax.parser import compile_error
+from liftls.syntax.scanner import string_spans
+from liftls.types import terms
+from liftls.types.printer import name_for
+from liftls.types.written import annotation, check_exception, importable
 
 _LONGEST = 20_000
 _REPAIRS = ("SecurityFix", "SecurityReview", "SecurityAssertion", "ResourceManagement", "AssertionList")
@@ -49,7 +50,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _Asked:
-    view: View
+    ctx: FunctionContext
     version: Version
     question: Question
     trusted: set[str]
@@ -64,7 +65,9 @@ class _Asked:
         return Step(kind=kind, after=text)
 
 
-def answer(view: View, version: Version, question: Question, value: str, trusted: set[str]) -> Answer:
+def answer(
+    ctx: FunctionContext, version: Version, question: Question, value: str, trusted: set[str]
+) -> Answer:
     """Raises `Unfit` if the value is not of the hole's type."""
     value = re.sub(r"\r\n?", "\n", value)
     if not value.strip():
@@ -86,7 +89,7 @@ def answer(view: View, version: Version, question: Question, value: str, trusted
     reader = (
         _BY_CODE.get(question.code) or _BY_TYPE.get(record.type_hint) or _BY_KIND.get(record.kind, _remark)
     )
-    return reader(_Asked(view, version, question, trusted), value)
+    return reader(_Asked(ctx, version, question, trusted), value)
 
 
 def _is_solved(hole: Hole) -> bool:
@@ -95,18 +98,20 @@ def _is_solved(hole: Hole) -> bool:
     return any(one.analysis == "solver" and (is_proposal or not one.is_borrowed) for one in hole.evidence)
 
 
-def revised(view: View, version: Version, question: Question, value: str, trusted: set[str]) -> list[Step]:
+def revised(
+    ctx: FunctionContext, version: Version, question: Question, value: str, trusted: set[str]
+) -> list[Step]:
     """Steps that put a value of the user's own in the place of what the code has for a changed clause."""
-    change, asked = question.change, _Asked(view, version, question, trusted)
+    change, asked = question.change, _Asked(ctx, version, question, trusted)
     assert change
     if not value.strip():
         raise Unfit("it is empty")
     if change.kind in ("parameters", "effect"):
         raise Unfit("this change can only be accepted or rejected")
     if change.kind in ("type", "returns"):
-        value = annotation(view, change.name or None, value, trusted).annotation
+        value = annotation(ctx, change.name or None, value, trusted).annotation
     elif change.kind in ("precondition", "postcondition", "invariant"):
-        value = condition(view, value, change.kind).text
+        value = condition(ctx, value, change.kind).text
     return [asked.setting(change.kind, change.name, value).model_copy(update={"before": change.after})]
 
 
@@ -124,12 +129,12 @@ def _type(asked: _Asked, value: str) -> Answer:
         and not re.search(r"ret|result", asked.question.identifier)
     ):
         words = re.split(r"[\W_]+", asked.question.identifier)
-        name = next((one.name for one in asked.view.params if one.name in words), "")
+        name = next((one.name for one in asked.ctx.params if one.name in words), "")
         if not name:
-            annotation(asked.view, None, value, asked.trusted)
+            annotation(asked.ctx, None, value, asked.trusted)
             return Answer([])
     offered = _offered_imports(asked, name)
-    written = annotation(asked.view, name or None, value, asked.trusted, offered)
+    written = annotation(asked.ctx, name or None, value, asked.trusted, offered)
     step = asked.setting("type" if name else "returns", name, written.annotation)
     note = imports_note(one for one in written.needs if one in offered)
     return Answer([step.model_copy(update={"note": note})])
@@ -137,15 +142,15 @@ def _type(asked: _Asked, value: str) -> Answer:
 
 def _offered_imports(asked: _Asked, name: str) -> list[Need]:
     """For the names in the hole's suggestions, and then for those of the other types that the code shows."""
-    view, hole = asked.view, asked.question.found
+    ctx, hole = asked.ctx, asked.question.found
     if not hole:
         return []
     changes = [one for fill in hole.fills for one in fill.changes if isinstance(one, Annotate)]
-    param = next((one for one in view.params if one.name == name), None)
-    options, clues = inference.choice(inference.gatherer(view.db, view.key), param)
+    param = next((one for one in ctx.params if one.name == name), None)
+    options, clues = inference.choice(inference.gatherer(ctx.db, ctx.key), param)
     shown = [*(one.types for one in options.candidates), *(one.guess.union for one in clues)]
     classes = (one.bare for types in shown for one in terms.parts(types) if one.home)
-    names = (name_for(view.db, (view.key.path, one)) for one in classes if one.kind in ("class", "alias"))
+    names = (name_for(ctx.db, (ctx.key.path, one)) for one in classes if one.kind in ("class", "alias"))
     others = [one.need for one in names if one and one.need and one.need.name not in importable()]
     return [*(need for one in changes for need in one.needs), *others]
 
@@ -159,9 +164,9 @@ def _conditions(asked: _Asked, value: str, role: ClauseKind | None = None) -> An
         ):
             steps.append(asked.adding("ensures" if role == "postcondition" else "requires", _line(text)))
         else:
-            kind = role or ("postcondition" if mentions_result(asked.view, text) else "precondition")
-            stated = condition(asked.view, text, kind)
-            if not stated.names or isinstance(stated.node, code.Lambda):
+            kind = role or ("postcondition" if mentions_result(asked.ctx, text) else "precondition")
+            stated = condition(asked.ctx, text, kind)
+            if not stated.names or isinstance(stated.node, nodes.Lambda):
                 raise Unfit(f"`{text}` does not depend on the arguments, so it checks nothing")
             steps.append(asked.adding(kind, stated.text))
     # Where the code shows a flaw, a check that is written closes the hole only by ruling the flaw out.
@@ -180,9 +185,9 @@ def _items(value: str) -> list[str]:
         parts = [row[one.start() : one.end()].strip() for one in re.finditer(r"[^;]*[^;\s]", masked)]
         for part in parts if parts and all(map(parse_expression, parts)) else [row]:
             node = parse_expression(part)
-            is_list = isinstance(node, code.Display) and node.kind != "set" and node.items
+            is_list = isinstance(node, nodes.Display) and node.kind != "set" and node.items
             items += (
-                [part[one.start : one.end] for one in code.items_of(node)] if node and is_list else [part]
+                [part[one.start : one.end] for one in nodes.items_of(node)] if node and is_list else [part]
             )
     return items
 
@@ -196,13 +201,13 @@ def _security(asked: _Asked, value: str) -> Answer:
 
 
 def _refinement(asked: _Asked, value: str) -> Answer:
-    view, clauses = asked.view, asked.version.clauses
+    ctx, clauses = asked.ctx, asked.version.clauses
     weak: dict[Topic, str] = {}
     messages = set()
-    for clause in filter(weakness, view.scope.clauses):
-        if found := clause_of(assertion_of(view, clause)):
+    for clause in filter(weakness, ctx.scope.clauses):
+        if found := clause_of(assertion_of(ctx, clause)):
             weak[found[0]] = found[1]
-            if may_give_message(view, clause):
+            if may_give_message(ctx, clause):
                 messages.add(found[0])
     weak |= without_source.always_true(clauses)
     weak = {topic: text for topic, text in weak.items() if topic not in messages}
@@ -214,7 +219,7 @@ def _refinement(asked: _Asked, value: str) -> Answer:
         return _conditions(asked, value)
     (first, text), *_ = weak.items()
     if first.kind == "invariant":
-        new = condition(view, value, "invariant").text
+        new = condition(ctx, value, "invariant").text
         steps = [Step(kind="invariant", before=text, after=new)]
     else:
         steps = [*_conditions(asked, value, first.kind).steps, Step(kind=first.kind, before=text)]
@@ -257,7 +262,7 @@ def _error(asked: _Asked, line: str) -> Step:
     """`Name: when`, `raises Name if ...`, a bare name, or else words."""
     subject, found = asked.question.subject, _EXCEPTION.fullmatch(line)
     name, text = (found[1], found[3]) if found else ("", line)
-    is_class = isinstance(getattr(builtins, name, None), type) or asked.view.is_taken(name.partition(".")[0])
+    is_class = isinstance(getattr(builtins, name, None), type) or asked.ctx.is_taken(name.partition(".")[0])
     is_named = found and (
         found[2]
         or not text
@@ -273,7 +278,7 @@ def _error(asked: _Asked, line: str) -> Step:
             raise Unfit(f"the code can raise `{subject}`; say when")
     for other in [name] if is_named else _EXCEPTION_LIKE.findall(line):
         if other.rpartition(".")[2] != subject.rpartition(".")[2]:
-            check_exception(asked.view, other)
+            check_exception(asked.ctx, other)
     if not is_named and not subject:
         return asked.adding("failure", _line(line))
     if not is_named:
@@ -291,8 +296,8 @@ def _error(asked: _Asked, line: str) -> Step:
 
 
 def _descriptions(asked: _Asked, value: str) -> Answer:
-    names = [one.name for one in asked.view.params]
-    plain = [one.name for one in asked.view.params if not one.stars and not one.name.startswith("_")]
+    names = [one.name for one in asked.ctx.params]
+    plain = [one.name for one in asked.ctx.params if not one.stars and not one.name.startswith("_")]
     missing = [name for name in plain if Topic("description", name) not in asked.version.clauses]
     given: dict[str, str] = {}
     known = "|".join(map(re.escape, names))
@@ -324,12 +329,12 @@ def _body(asked: _Asked, value: str) -> Answer:
     margin = len(starts[0][0]) if starts else 0
     for one in reversed(starts):
         value = value[: one.start()] + one[0][margin:] + value[one.end() :]
-    body, head = value.strip(), "async def f():" if asked.view.function.is_async else "def f():"
+    body, head = value.strip(), "async def f():" if asked.ctx.function.is_async else "def f():"
     if fault := compile_error(f"{head}\n" + textwrap.indent(body, " ")):
         raise Unfit(f"it is not a function's body: {fault}")
     if re.fullmatch(r"pass|\.\.\.|raise NotImplementedError.*", body):
         raise Unfit("it is only a placeholder")
-    if re.match(rf"(?:async )?def {re.escape(asked.view.function.name.id)}\(", body):
+    if re.match(rf"(?:async )?def {re.escape(asked.ctx.function.name.id)}\(", body):
         raise Unfit("give the body alone, without the `def` line")
     return Answer([Step(kind="body", after=body)], False)
 

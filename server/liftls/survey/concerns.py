@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Literal
 
-from liftls.analysis.inputs import MODULE, name_parts
-from liftls.model.facts import Key
+from liftls.semantic.inputs import MODULE, name_parts
 from liftls.survey.coupling import groups_in, lines_of
 from liftls.survey.inventory import Gathered
 from liftls.survey.knowledge import words
-from liftls.survey.model import Concern, Inventory, Mixed, Module, Symbol
+from liftls.survey.model import Concern, Declaration, Inventory, Mixed, Module
+from liftls.syntax.facts import Key
 
 _LEAST_MODULES = 3
 # A concern has a home if one module holds more than this share of it.
@@ -64,7 +64,7 @@ def _subjects(parts: Sequence[str]) -> set[str]:
     return found - words("empty-words")
 
 
-def _vocabulary(gathered: Gathered, functions: Sequence[Symbol]) -> dict[Key, set[str]]:
+def _vocabulary(gathered: Gathered, functions: Sequence[Declaration]) -> dict[Key, set[str]]:
     """The attributes, strings and global names of each function that few others have."""
     found = {}
     for key in (one.key for one in functions):
@@ -113,7 +113,7 @@ def mixed(inventory: Inventory, dead: Container[Key]) -> tuple[Mixed, ...]:
     )
 
 
-def _jobs_of(function: Symbol) -> str | None:
+def _jobs_of(function: Declaration) -> str | None:
     size = len(function.statements)
     if len(function.concerns) >= _MANY_CONCERNS:
         return f"it deals with {listed(function.concerns)} by itself"

@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 from networkx.utils import UnionFind
 
-from liftls.analysis.inputs import MODULE
-from liftls.model.facts import Key
+from liftls.semantic.inputs import MODULE
 from liftls.survey.model import Inventory, ModuleMetrics
+from liftls.syntax.facts import Key
 
 
 def outermost(key: Key) -> Key:

@@ -8,16 +8,16 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator, Mapping
 
-from liftls.analysis.inputs import MODULE
-from liftls.model.facts import Key
+from liftls.semantic.inputs import MODULE
+from liftls.source.lines import NEWLINE
 from liftls.survey.exposure import owner_of
 from liftls.survey.inventory import Gathered
 from liftls.survey.mentions import private_words_elsewhere
-from liftls.survey.model import Dead, Module, Symbol
+from liftls.survey.model import Dead, Declaration, Module
 from liftls.survey.surface import Surface
+from liftls.syntax.facts import Key
 from liftls.syntax.identifiers import canonical
-from liftls.syntax.lines import NEWLINE
-from liftls.syntax.scan import NAME_CHARACTER
+from liftls.syntax.scanner import NAME_CHARACTER
 
 _WORD = re.compile(f"{NAME_CHARACTER}+")
 
@@ -37,7 +37,7 @@ def dead_code(gathered: Gathered, surface: Surface, exposed: Container[Key]) -> 
     for path, module in inventory.modules.items():
         for word in _words(module.text):
             files.setdefault(word, set()).add(path)
-    by_path: dict[str, list[Symbol]] = {}
+    by_path: dict[str, list[Declaration]] = {}
     for symbol in candidates:
         if all(files.get(word, set()) <= {symbol.key.path} for word in _spellings(symbol)):
             by_path.setdefault(symbol.key.path, []).append(symbol)
@@ -60,7 +60,7 @@ def dead_code(gathered: Gathered, surface: Surface, exposed: Container[Key]) -> 
     )
 
 
-def _is_internal(gathered: Gathered, surface: Surface, symbol: Symbol) -> bool:
+def _is_internal(gathered: Gathered, surface: Surface, symbol: Declaration) -> bool:
     """Whether nothing suggests that code outside the project uses it."""
     inventory, owner = gathered.inventory, owner_of(symbol.key)
     if not symbol.name.startswith("_"):
@@ -79,13 +79,13 @@ def _is_internal(gathered: Gathered, surface: Surface, symbol: Symbol) -> bool:
     return True
 
 
-def _is_deprecated(module: Module, symbol: Symbol) -> bool:
+def _is_deprecated(module: Module, symbol: Declaration) -> bool:
     """That is kept on purpose, for callers elsewhere."""
     lines = NEWLINE.split(module.text)
     return any("deprecat" in line.lower() for first, last in symbol.spans for line in lines[first - 1 : last])
 
 
-def _spellings(symbol: Symbol) -> set[str]:
+def _spellings(symbol: Declaration) -> set[str]:
     owner = symbol.key.name.rpartition(".")[0].rpartition(".")[2].lstrip("_")
     return {symbol.name, f"_{owner}{symbol.name}"} if owner else {symbol.name}
 
@@ -103,7 +103,9 @@ def _lines_by_word(module: Module) -> dict[str, list[int]]:
     return found
 
 
-def _users(gathered: Gathered, module: Module, symbol: Symbol, lines: Mapping[str, list[int]]) -> set[Key]:
+def _users(
+    gathered: Gathered, module: Module, symbol: Declaration, lines: Mapping[str, list[int]]
+) -> set[Key]:
     """The other definitions that mention it, or the module's own statements."""
     # A line may hold another statement besides the definition.
     found = {reference.source for reference in gathered.inventory.referrers.get(symbol.key, ())}

@@ -5,16 +5,16 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis import library
-from liftls.analysis.inputs import MODULE
-from liftls.analysis.names import CALL
-from liftls.analysis.standard import is_standard
-from liftls.model.facts import Key
+from liftls.models import library
+from liftls.semantic.inputs import MODULE
+from liftls.semantic.stdlib import is_standard
+from liftls.semantic.symbols import CALL
 from liftls.survey.inventory import Gathered
 from liftls.survey.knowledge import words
 from liftls.survey.mentions import Mentions
-from liftls.survey.model import Symbol
+from liftls.survey.model import Declaration
 from liftls.survey.surface import Surface, named_by
+from liftls.syntax.facts import Key
 
 
 def exposures(gathered: Gathered, surface: Surface, mentions: Mentions) -> dict[Key, str]:
@@ -84,7 +84,7 @@ class _Finder:
         imports = (taken for path in paths & modules.keys() for taken in modules[path].imports)
         return [Key(taken.target, MODULE) for taken in imports if taken.target and "*" in taken.names]
 
-    def reason(self, symbol: Symbol) -> str | None:
+    def reason(self, symbol: Declaration) -> str | None:
         key, name, owner = symbol.key, symbol.name, owner_of(symbol.key)
         if key in self._registered:
             return f"the decorator `{self._registered[key]}` may hand `{key.name}` to code that calls it"

@@ -12,19 +12,19 @@ from pathlib import Path
 
 import networkx as nx
 
-from liftls.analysis.inputs import FileContext
-from liftls.engine.files import python_files, read_source
-from liftls.engine.index import Index
-from liftls.engine.pool import Pool
-from liftls.engine.projects import Projects
-from liftls.engine.roots import MANIFEST, TEST_FILE
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key
+from liftls.errors import LiftlsError
+from liftls.process.pool import Pool
 from liftls.process.worker import Died
+from liftls.semantic.inputs import FileContext
+from liftls.source.lines import Lines
+from liftls.source.roots import MANIFEST, TEST_FILE
 from liftls.survey.model import Inventory, Module, Reference, Unread
 from liftls.survey.reading.files import Reading, failed, read
 from liftls.survey.reading.linking import Linker
-from liftls.syntax.lines import Lines
+from liftls.syntax.facts import Key
+from liftls.workspace.files import python_files, read_source
+from liftls.workspace.index import Index
+from liftls.workspace.project.projects import Projects
 
 # It is told how many files are read, out of how many. To cancel the survey, it raises.
 Progress = Callable[[int, int], None]

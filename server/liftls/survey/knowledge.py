@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from liftls.analysis import library
+from liftls.models import library
 
 
 @cache

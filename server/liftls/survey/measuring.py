@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from liftls.analysis.inputs import MODULE
-from liftls.engine.projects import Projects
+from liftls.semantic.inputs import MODULE
 from liftls.survey import concerns, graph
 from liftls.survey.clones import clones
 from liftls.survey.coupling import metrics_of
@@ -21,6 +20,7 @@ from liftls.survey.regrouping import regrouping
 from liftls.survey.scorecard import roadmap
 from liftls.survey.surface import surface_of
 from liftls.survey.testing import coverage_of
+from liftls.workspace.project.projects import Projects
 
 
 def measure(

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from liftls.disk.reading import read_file
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.source.reading import read_file
 from liftls.syntax.identifiers import canonical
 
 _LARGEST = 500_000

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from liftls.model.facts import Key, Place
-from liftls.model.hole import Evidence
-from liftls.syntax.lines import Lines
+from liftls.data.hole import Evidence
+from liftls.source.lines import Lines
+from liftls.syntax.facts import Key, Place
 
 # When an import runs: as its module loads, in a call, never, when run as a script, or by a name in a string.
 ImportKind = Literal["top", "function", "typing", "main", "dynamic"]
@@ -32,7 +32,7 @@ class Import(NamedTuple):
     place: Place
 
 
-class Symbol(NamedTuple):
+class Declaration(NamedTuple):
     """A definition that other code can name. Its overloads, setters and nested functions are part of it."""
 
     key: Key
@@ -91,7 +91,7 @@ class Module:
     lines: int
     is_test: bool
     imports: tuple[Import, ...]
-    symbols: tuple[Symbol, ...]
+    symbols: tuple[Declaration, ...]
     # Its `__all__`, if it has one.
     exports: tuple[str, ...] | None
     todos: tuple[Todo, ...]
@@ -231,7 +231,7 @@ class Inventory:
     tests: Mapping[str, tuple[str, ...]]
 
     @cached_property
-    def symbols(self) -> Mapping[Key, Symbol]:
+    def symbols(self) -> Mapping[Key, Declaration]:
         return {one.key: one for module in self.modules.values() for one in module.symbols}
 
     @cached_property

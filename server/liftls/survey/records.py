@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from liftls.analysis.inputs import MODULE
-from liftls.model.facts import Key
-from liftls.model.hole import Evidence, digest
+from liftls.data.hole import Evidence, digest
+from liftls.semantic.inputs import MODULE
 from liftls.survey.model import Inventory, Module, Survey
 from liftls.survey.plan.records import unanswered
 from liftls.survey.regrouping import flat_folders, large_files
+from liftls.syntax.facts import Key
 
 Record = dict[str, Any]
 

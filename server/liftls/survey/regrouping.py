@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Mapping
 
 import networkx as nx
 
-from liftls.analysis.modules import PACKAGE
+from liftls.semantic.modules import PACKAGE
 from liftls.survey.graph import import_graph
 from liftls.survey.model import Inventory, Layout, Regrouping
 

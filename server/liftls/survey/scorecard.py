@@ -8,14 +8,14 @@ from typing import get_args
 
 import networkx as nx
 
-from liftls.analysis.inputs import MODULE
-from liftls.model.errors import counted
-from liftls.model.facts import Key, Place
-from liftls.model.hole import Evidence
+from liftls.data.hole import Evidence
+from liftls.errors import counted
+from liftls.semantic.inputs import MODULE
 from liftls.survey.coupling import lines_of
 from liftls.survey.graph import import_graph
 from liftls.survey.model import Risk, Survey, Task, TaskKind
 from liftls.survey.regrouping import large_files
+from liftls.syntax.facts import Key, Place
 
 # What doing away with one finding of each kind is worth, from 1 to 10.
 VALUES: dict[TaskKind, int] = {

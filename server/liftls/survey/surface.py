@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from liftls.analysis.inputs import MODULE, Slot
-from liftls.analysis.modules import PACKAGE
-from liftls.analysis.names import Chain
-from liftls.analysis.roles import is_private_name
-from liftls.model.facts import Key
+from liftls.semantic.inputs import MODULE, Symbol
+from liftls.semantic.modules import PACKAGE
+from liftls.semantic.roles import is_private_name
+from liftls.semantic.symbols import AccessPath
 from liftls.survey.inventory import Gathered
 from liftls.survey.knowledge import words
 from liftls.survey.mentions import Mentions
 from liftls.survey.model import Module
+from liftls.syntax.facts import Key
 
 _SIGNATURES = ("__author__", "__license__")
 
@@ -58,7 +58,7 @@ def _behind(gathered: Gathered, api: dict[str, tuple[str, ...]], opened: set[str
     pending = [(path, name) for path, names in api.items() for name in names]
     while pending:
         path, name = pending.pop()
-        keys, end = gathered.linker.follow(Chain("slot", Slot(path, "", name)))
+        keys, end = gathered.linker.follow(AccessPath("slot", Symbol(path, "", name)))
         found.update(keys, [Key(path, MODULE)])
         if not (end and end.path and end.path in sources):
             continue
@@ -84,7 +84,7 @@ def _is_library(gathered: Gathered, top: str, mentions: Mentions) -> bool:
     if is_package and os.path.exists(os.path.join(folder, "py.typed")):
         return True
 
-    is_signed = reading is not None and any(Slot(top, "", name) in reading.members for name in _SIGNATURES)
+    is_signed = reading is not None and any(Symbol(top, "", name) in reading.members for name in _SIGNATURES)
     is_published = is_signed or mentions.is_for_developers or "site-packages" in top.split(os.sep)
     return mentions.is_library or (is_published and not mentions.has_scripts)
 
@@ -154,7 +154,7 @@ def named_by(gathered: Gathered, texts: Iterable[str]) -> Iterator[Key]:
                 yield Key(path, MODULE)
             else:
                 yield from gathered.linker.follow(
-                    Chain("slot", Slot(path, "", steps[size]), (*steps[size + 1 :],))
+                    AccessPath("slot", Symbol(path, "", steps[size]), (*steps[size + 1 :],))
                 ).keys
 
 

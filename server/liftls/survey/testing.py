@@ -8,15 +8,15 @@ import sqlite3
 from collections.abc import Container, Mapping
 from pathlib import Path
 
-from liftls.analysis.inputs import MODULE, TestData
-from liftls.engine.files import read_source
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key
+from liftls.errors import LiftlsError
+from liftls.semantic.inputs import MODULE, TestData
 from liftls.survey.coupling import outermost
 from liftls.survey.inventory import Gathered
-from liftls.survey.model import Coverage, Inventory, Module, Symbol, Unread
+from liftls.survey.model import Coverage, Declaration, Inventory, Module, Unread
+from liftls.syntax.facts import Key
 from liftls.trace import coverage, store
 from liftls.trace.versions import functions_in
+from liftls.workspace.files import read_source
 
 _MOST_GAPS = 20
 
@@ -37,7 +37,7 @@ def coverage_of(gathered: Gathered, data: TestData, dead: Container[Key]) -> tup
     return found._replace(gaps=_gaps(inventory, found.functions, dead)), faults
 
 
-def _functions(module: Module) -> list[Symbol]:
+def _functions(module: Module) -> list[Declaration]:
     return [one for one in module.symbols if one.statements]
 
 
@@ -79,7 +79,7 @@ def _from_traces(inventory: Inventory, data: Path) -> Coverage | None:
     return Coverage("traces", counts, tuple(stale), ())
 
 
-def _whole(function: Symbol, is_run: bool) -> tuple[int, int]:
+def _whole(function: Declaration, is_run: bool) -> tuple[int, int]:
     return len(function.statements) * is_run, len(function.statements)
 
 

@@ -1,1 +1,1 @@
-"""From bytes to parsed units: decoding, positions, splitting and the libcst parser."""
+"""Text to units, and units to nodes and facts."""

@@ -11,8 +11,8 @@ from typing import Any
 
 import libcst as cst
 
-from liftls.syntax.lines import overwritten
-from liftls.syntax.scan import string_spans
+from liftls.source.lines import overwritten
+from liftls.syntax.scanner import string_spans
 
 # libcst refuses more than 3,000.
 MOST_ADJACENT = 2_000

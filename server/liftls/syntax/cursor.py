@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 
-from liftls.model import code
-from liftls.model.facts import Comment
-from liftls.syntax.lines import end_of
-from liftls.syntax.parse import Unparsable
+from liftls.source.lines import end_of
+from liftls.syntax import nodes
+from liftls.syntax.facts import Comment
+from liftls.syntax.parser import Unparsable
 
 # Commas and semicolons are passed over like white space: no position depends on them.
 _TRIVIA = re.compile(r"[\s,;\\]*")
@@ -29,8 +29,8 @@ class Cursor:
         self.end = 0
         self.comments: list[Comment] = []
         # The rows of tables that were taken out of the text, by the end of the item that they follow.
-        self.items: dict[int, list[code.Expr]] = {}
-        self.pairs: dict[int, list[code.Pair]] = {}
+        self.items: dict[int, list[nodes.Expr]] = {}
+        self.pairs: dict[int, list[nodes.Pair]] = {}
         self._next = 0
 
     def peek(self) -> int:

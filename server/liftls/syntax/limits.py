@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from liftls.disk.reading import MAX_FILE as MAX_FILE
-from liftls.disk.reading import too_large
-from liftls.model.facts import Problem
-from liftls.syntax.scan import MAX_BRACKETS, logical_lines, string_end
+from liftls.source.reading import MAX_FILE as MAX_FILE
+from liftls.source.reading import too_large
+from liftls.syntax.facts import Problem
+from liftls.syntax.scanner import MAX_BRACKETS, logical_lines, string_end
 
 FILE_TOO_LARGE = too_large(MAX_FILE)
 # The parser needs about a kilobyte for each.

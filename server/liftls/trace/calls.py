@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
-from liftls.model.errors import counted
+from liftls.errors import counted
 
 # As `liftls.model.clauses` has it, which is too heavy to import on the way to a test run.
 RESULT = "__return__"

@@ -7,9 +7,9 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from liftls.disk.reading import check_regular, read_file
-from liftls.model.errors import LiftlsError
-from liftls.syntax.decode import decode
+from liftls.errors import LiftlsError
+from liftls.source.encodings import decode
+from liftls.source.reading import check_regular, read_file
 from liftls.trace.versions import functions_in
 
 NAME = ".coverage"

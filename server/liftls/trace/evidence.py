@@ -8,15 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from liftls.analysis.constants import UNKNOWN
-from liftls.analysis.inputs import TestData, context, test_data
-from liftls.analysis.specs import assertion_of
-from liftls.analysis.view import View
-from liftls.memo import Database, Query
-from liftls.model import code
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import Clause, Key
-from liftls.model.hole import Evidence
+from liftls.analyses.specs.extraction import assertion_of
+from liftls.data.hole import Evidence
+from liftls.db.queries import Database, Query
+from liftls.errors import LiftlsError
+from liftls.semantic.constants import UNKNOWN
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import TestData, context, test_data
+from liftls.syntax import nodes
+from liftls.syntax.facts import Clause, Key
 from liftls.trace import coverage, evaluation, store
 from liftls.trace.calls import RESULT, Call, Support, Value
 from liftls.trace.summary import Summary, decoded
@@ -33,20 +33,20 @@ class Recorded(NamedTuple):
     added: tuple[Clause, ...] = ()
 
 
-def recorded(view: View) -> Recorded | None:
+def recorded(ctx: FunctionContext) -> Recorded | None:
     """The calls of this body, which its new checks may now refuse."""
-    return _recorded(view.db, view.key) if test_data(view.db, view.key.path).traces else None
+    return _recorded(ctx.db, ctx.key) if test_data(ctx.db, ctx.key.path).traces else None
 
 
-def observed(view: View) -> Summary | None:
+def observed(ctx: FunctionContext) -> Summary | None:
     """None if no passing test has called the function since it last changed."""
-    return _observed(view.db, view.key) if test_data(view.db, view.key.path).traces else None
+    return _observed(ctx.db, ctx.key) if test_data(ctx.db, ctx.key.path).traces else None
 
 
-def reach(view: View) -> Literal["reached", "changed", "unreached", "unknown"]:
-    db, key = view.db, view.key
+def reach(ctx: FunctionContext) -> Literal["reached", "changed", "unreached", "unknown"]:
+    db, key = ctx.db, ctx.key
     data = test_data(db, key.path)
-    if data == TestData() or observed(view):
+    if data == TestData() or observed(ctx):
         return "unknown" if data == TestData() else "reached"
     ran = _covered(db, key.path) if data.coverage else None
     if ran and (key.name, _version(db, key).text) in ran:
@@ -56,31 +56,31 @@ def reach(view: View) -> Literal["reached", "changed", "unreached", "unknown"]:
     return "unreached" if data.traces or ran is not None else "unknown"
 
 
-def cited(view: View, node: code.Node, message: str) -> Evidence:
-    return Evidence("trace", view.place(node), message)
+def cited(ctx: FunctionContext, node: nodes.Node, message: str) -> Evidence:
+    return Evidence("trace", ctx.place(node), message)
 
 
 def counts(summary: Summary, support: Support) -> str:
     return f"{support}{' (sampled)' * summary.is_sampled}"
 
 
-def holds(view: View, summary: Summary, clause: Clause, call: Call) -> bool | None:
+def holds(ctx: FunctionContext, summary: Summary, clause: Clause, call: Call) -> bool | None:
     """Whether a call meets a stated condition. None if that cannot be told."""
     if clause.test is None:
         return None
     # A guard's own test is used, since NaN fails both an ordering and its opposite.
     is_guard = clause.form == "guard"
-    text = f"not ({view.text(clause.test)})" if is_guard else assertion_of(view, clause).predicate
-    return None if "***" in text else satisfies(view, summary, text, call, clause.role == "postcondition")
+    text = f"not ({ctx.text(clause.test)})" if is_guard else assertion_of(ctx, clause).predicate
+    return None if "***" in text else satisfies(ctx, summary, text, call, clause.role == "postcondition")
 
 
 def satisfies(
-    view: View, summary: Summary, condition: str, call: Call, is_after: bool = False
+    ctx: FunctionContext, summary: Summary, condition: str, call: Call, is_after: bool = False
 ) -> bool | None:
     def other(name: str) -> object:
-        if not view.is_taken(name) and name in evaluation.BUILTINS:
+        if not ctx.is_taken(name) and name in evaluation.BUILTINS:
             return evaluation.BUILTINS[name]
-        value = math if view.means(name, "math") else view.constant(code.Name(0, 0, name))
+        value = math if ctx.means(name, "math") else ctx.constant(nodes.Name(0, 0, name))
         if value is UNKNOWN:
             raise evaluation.Unknown
         return value
@@ -92,25 +92,25 @@ def satisfies(
     return evaluation.holds(condition, values, other)
 
 
-def written(view: View, summary: Summary, call: Call) -> str:
+def written(ctx: FunctionContext, summary: Summary, call: Call) -> str:
     """A call as source, with `...` for a value that was not kept. Arguments at their default are left out."""
     values = dict(zip(summary.parameters, call.arguments, strict=True))
-    has_rest = any(one.stars == "*" and values[one.name].size for one in view.params)
+    has_rest = any(one.stars == "*" and values[one.name].size for one in ctx.params)
     parts, is_named = [], False
-    for param in view.params:
+    for param in ctx.params:
         value = values[param.name]
-        is_positional = has_rest or param.passing is code.Passing.POSITIONAL_ONLY
-        is_default = param.default and view.text(param.default).replace('"', "'") == value.text
+        is_positional = has_rest or param.passing is nodes.Passing.POSITIONAL_ONLY
+        is_default = param.default and ctx.text(param.default).replace('"', "'") == value.text
         if param.stars:
             parts += _spread(param.stars, value)
-        elif param.passing is code.Passing.KEYWORD_ONLY or (
+        elif param.passing is nodes.Passing.KEYWORD_ONLY or (
             not is_positional and (is_named or param.default)
         ):
             parts += [f"{param.name}={value.text or '...'}"] * (not is_default)
             is_named = True
         else:
             parts.append(value.text or "...")
-    return f"{view.function.name.id}({', '.join(parts)})"
+    return f"{ctx.function.name.id}({', '.join(parts)})"
 
 
 def _spread(stars: str, value: Value) -> list[str]:
@@ -151,32 +151,32 @@ def _covered(db: Database, path: str) -> frozenset[tuple[str, str]] | None:
 
 @Query
 def _version(db: Database, key: Key) -> Version:
-    view = View(db, key)
-    return version_of(view.scope.source, view.function.start)
+    ctx = FunctionContext(db, key)
+    return version_of(ctx.scope.source, ctx.function.start)
 
 
 @Query
 def _recorded(db: Database, key: Key) -> Recorded | None:
     if not (stored := _stored(db, key)):
         return None
-    view, now = View(db, key), _version(db, key)
+    ctx, now = FunctionContext(db, key), _version(db, key)
     for version, text in sorted(stored, key=lambda one: one[0] != now.text):
         parameters, *statements = version.split(" ")
-        added = _added_checks(view, now, statements) if parameters == now.parameters else None
+        added = _added_checks(ctx, now, statements) if parameters == now.parameters else None
         with suppress(ValueError, TypeError, LookupError):
             if added is not None and {*(summary := decoded(text)).parameters} == {
-                one.name for one in view.scope.params
+                one.name for one in ctx.scope.params
             }:
                 return Recorded(summary, added)
     return None
 
 
-def _added_checks(view: View, now: Version, old: list[str]) -> tuple[Clause, ...] | None:
+def _added_checks(ctx: FunctionContext, now: Version, old: list[str]) -> tuple[Clause, ...] | None:
     """None if the body differs in any other way."""
     if list(now.statements) == old:
         return ()
-    body = view.scope.statements
-    leading = len(body) - len(view.scope.after_checks)
+    body = ctx.scope.statements
+    leading = len(body) - len(ctx.scope.after_checks)
     new = [n for n, one in enumerate(now.statements[:leading]) if one not in old]
     if (
         len(body) != len(now.statements)
@@ -184,7 +184,7 @@ def _added_checks(view: View, now: Version, old: list[str]) -> tuple[Clause, ...
     ):
         return None
     return tuple(
-        one for one in view.scope.clauses if any(body[n].start <= one.start < body[n].end for n in new)
+        one for one in ctx.scope.clauses if any(body[n].start <= one.start < body[n].end for n in new)
     )
 
 
@@ -193,13 +193,13 @@ def _observed(db: Database, key: Key) -> Summary | None:
     found = _recorded(db, key)
     if not (found and found.added):
         return found.summary if found else None
-    view, summary = View(db, key), found.summary
+    ctx, summary = FunctionContext(db, key), found.summary
     accepted = tuple(one for one in summary.kept if one.outcome != "raised")
-    if not accepted or not all(_passes(view, found, accepted)):
+    if not accepted or not all(_passes(ctx, found, accepted)):
         return None
     # The new checks may well be what the calls that raised now meet first.
     return summary._replace(raised={}, kept=accepted)
 
 
-def _passes(view: View, found: Recorded, calls: tuple[Call, ...]) -> Iterator[bool | None]:
-    return (holds(view, found.summary, clause, call) for clause in found.added for call in calls)
+def _passes(ctx: FunctionContext, found: Recorded, calls: tuple[Call, ...]) -> Iterator[bool | None]:
+    return (holds(ctx, found.summary, clause, call) for clause in found.added for call in calls)

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
 from liftls.process.commands import TAIL_BYTES, run_command
 from liftls.trace.calls import Call, Value, calls_from
 

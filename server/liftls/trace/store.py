@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from liftls.disk.boundary import Boundary
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.source.boundary import Boundary
 from liftls.trace.calls import Call, Value, calls_from, rows_of
 from liftls.trace.summary import Summary, decoded, summarise
 

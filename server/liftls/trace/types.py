@@ -5,29 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis import modules
-from liftls.analysis.types import declared, spelling, terms
-from liftls.analysis.types.catalog import catalog_of
-from liftls.analysis.types.suggestions import Suggestion
-from liftls.analysis.types.terms import (
-    BOOL,
-    CALLABLE,
-    ELLIPSIS,
-    FLOAT,
-    INT,
-    NONE,
-    TUPLE,
-    TYPE,
-    UNKNOWN,
-    Type,
-    Union,
-)
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.hole import CONFIDENT
+from liftls.data.hole import CONFIDENT
+from liftls.semantic import modules
+from liftls.semantic.context import FunctionContext
+from liftls.suggest.annotations.suggestions import Suggestion
+from liftls.syntax import nodes
 from liftls.trace.calls import RESULT
 from liftls.trace.evidence import cited, counts, observed
 from liftls.trace.summary import Summary
+from liftls.types import declared, printer, terms
+from liftls.types.members import catalog_of
+from liftls.types.terms import BOOL, CALLABLE, ELLIPSIS, FLOAT, INT, NONE, TUPLE, TYPE, UNKNOWN, Type, Union
 
 _MOST_MEMBERS = 3
 _MOST_SUGGESTIONS = 3
@@ -40,21 +28,23 @@ _ITERATOR = re.compile(r"builtins:(?:generator|\w*iterator|map|filter|zip|enumer
 _PATH = re.compile(r"pathlib[\w.]*:(?:Posix|Windows)Path")
 
 
-def merged(view: View, param: code.Param | None, suggestions: list[Suggestion]) -> list[Suggestion]:
+def merged(
+    ctx: FunctionContext, param: nodes.Param | None, suggestions: list[Suggestion]
+) -> list[Suggestion]:
     """A suggestion that the calls bear out rises, one that they break goes, and what they show is added."""
-    summary = observed(view)
+    summary = observed(ctx)
     if (
         not summary
         or any(one.is_certain for one in suggestions)
-        or not (seen := seen_types(view, summary, param))
+        or not (seen := seen_types(ctx, summary, param))
     ):
         return suggestions
-    shown = view.scrub(terms.shown(seen))
+    shown = ctx.scrub(terms.shown(seen))
     what = f"{'it' if param else 'the result'} was `{shown}` in {counts(summary, summary.accepted)}"
-    evidence = cited(view, param or view.function.name, what)
-    catalog, found = catalog_of(view.db, view.key.path), []
-    offered = _offered(view, param, seen)
-    change = spelling.annotate(view, param.name if param else None, offered) if offered else None
+    evidence = cited(ctx, param or ctx.function.name, what)
+    catalog, found = catalog_of(ctx.db, ctx.key.path), []
+    offered = _offered(ctx, param, seen)
+    change = printer.annotate(ctx, param.name if param else None, offered) if offered else None
     likely = 0.5 if summary.accepted.calls < 3 else 0.65 if summary.accepted.tests < 3 else 0.75
     # Several types in one place are more often a sign that any would do.
     is_mixed = any(
@@ -77,35 +67,35 @@ def merged(view: View, param: code.Param | None, suggestions: list[Suggestion]) 
     return sorted(found, key=lambda one: -one.probability)[:_MOST_SUGGESTIONS]
 
 
-def seen_types(view: View, summary: Summary, param: code.Param | None) -> Union:
+def seen_types(ctx: FunctionContext, summary: Summary, param: nodes.Param | None) -> Union:
     """Nothing if a value was of a type that cannot be told, such as a mock's."""
-    types = [_parsed(view, one) for one in summary.types.get(param.name if param else RESULT, ())]
+    types = [_parsed(ctx, one) for one in summary.types.get(param.name if param else RESULT, ())]
     if param and param.stars:
         types = [item for one in types for arg in one.args[param.stars == "**" :] for item in arg]
     seen = _joined(one for one in types if one != ELLIPSIS)
     if UNKNOWN in seen:
         return ()
-    catalog = catalog_of(view.db, view.key.path)
+    catalog = catalog_of(ctx.db, ctx.key.path)
     bases = {one: catalog.ancestry(one)[1:] for one in seen if one.kind == "class" and not one.args}
     return tuple(one for one in seen if not any(base in seen for base in bases.get(one, ())))
 
 
-def _offered(view: View, param: code.Param | None, seen: Union) -> Union:
-    if param and code.is_none(param.default):
+def _offered(ctx: FunctionContext, param: nodes.Param | None, seen: Union) -> Union:
+    if param and nodes.is_none(param.default):
         seen = terms.union([*seen, NONE])
     # `None` alone shows only that the tests left an option out, and a long union that any type will do.
     return seen if 0 < len(terms.without(seen, NONE)) <= _MOST_MEMBERS else ()
 
 
-def _parsed(view: View, text: str) -> Type:
+def _parsed(ctx: FunctionContext, text: str) -> Type:
     name, bracket, inside = text.partition("[")
     if not bracket:
-        return class_named(view, name)
-    return Type(name, args=tuple(_members(view, one) for one in _split(inside[:-1], ",")))
+        return class_named(ctx, name)
+    return Type(name, args=tuple(_members(ctx, one) for one in _split(inside[:-1], ",")))
 
 
-def _members(view: View, text: str) -> Union:
-    return tuple(_parsed(view, one) for one in _split(text, "|") if one)
+def _members(ctx: FunctionContext, text: str) -> Union:
+    return tuple(_parsed(ctx, one) for one in _split(text, "|") if one)
 
 
 def _split(text: str, separator: str) -> Iterator[str]:
@@ -118,9 +108,9 @@ def _split(text: str, separator: str) -> Iterator[str]:
     yield text[start:]
 
 
-def class_named(view: View, name: str) -> Type:
+def class_named(ctx: FunctionContext, name: str) -> Type:
     """From the tracer's `module:qualified.name`."""
-    db, path = view.db, view.key.path
+    db, path = ctx.db, ctx.key.path
     module, colon, inner = name.partition(":")
     if not colon:
         return {"None": NONE, "...": ELLIPSIS, "?": UNKNOWN}.get(name) or Type(name)

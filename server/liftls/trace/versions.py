@@ -14,8 +14,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from liftls.syntax.lines import Lines
-from liftls.syntax.scan import Line, logical_lines, string_end
+from liftls.source.lines import Lines
+from liftls.syntax.scanner import Line, logical_lines, string_end
 
 _HEAD = re.compile(r"(?:async[ \t]+)?(def|class)[ \t]+(\w+)")
 _TOKEN = re.compile(r"""#[^\r\n]*|(\w*)(\"\"\"|'''|"|')|\w+|[^\s\\]""")

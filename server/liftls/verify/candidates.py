@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from liftls.lift.contracts import parse_expression
-from liftls.model import code
-from liftls.model.clauses import RESULT
-from liftls.model.jobs import Condition, Job, Shape
-from liftls.verify.samples import Given
-from liftls.verify.trials import Trial
+from liftls.data.jobs import Condition, Job, Shape
+from liftls.syntax import nodes
+from liftls.syntax.facts import RESULT
+from liftls.syntax.lowering.contracts import parse_expression
+from liftls.verify.interpreter.samples import Given
+from liftls.verify.interpreter.trials import Trial
 
 _NUMBERS = {"int", "float"}
 _SIZED = {"str", "list", "tuple", "sequence", "set", "dict"}
@@ -28,7 +28,7 @@ def _named(job: Job, kinds: set[str]) -> list[str]:
     return [one.name for one in job.parameters if _kinds(one.shape) & kinds][:4]
 
 
-def preconditions(job: Job, operation: code.Node, failing: Given) -> list[Condition]:
+def preconditions(job: Job, operation: nodes.Node, failing: Given) -> list[Condition]:
     """The more natural come first."""
     numbers, sized = _named(job, _NUMBERS), _named(job, _SIZED)
     texts = [f"{one} is not None" for one in _named(job, {"none"})]
@@ -43,39 +43,39 @@ def preconditions(job: Job, operation: code.Node, failing: Given) -> list[Condit
     return _conditions(texts)
 
 
-def _of_operands(job: Job, operation: code.Node) -> Iterator[str]:
-    def text(node: code.Expr) -> str:
+def _of_operands(job: Job, operation: nodes.Node) -> Iterator[str]:
+    def text(node: nodes.Expr) -> str:
         written = job.function.source[node.start : node.end]
-        is_loose = isinstance(node, code.BoolOp | code.IfExp | code.Compare)
+        is_loose = isinstance(node, nodes.BoolOp | nodes.IfExp | nodes.Compare)
         return f"({written})" if is_loose else written
 
     names = {one.name for one in job.parameters}
     source = job.function.source[operation.start : operation.end]
-    operands = code.children(operation)[-1:] if not isinstance(operation, code.Index) else [operation]
+    operands = nodes.children(operation)[-1:] if not isinstance(operation, nodes.Subscript) else [operation]
     if (
         "\n" in source
         or "\r" in source
-        or any(code.names_in(one) & job.function.variables - names for one in operands)
+        or any(nodes.names_in(one) & job.function.variables - names for one in operands)
     ):
         return
     match operation:
         case (
-            code.BinOp(right=divisor)
-            | code.AugAssign(value=divisor)
-            | code.Call(name="divmod", args=(_, code.Arg(value=divisor)))
+            nodes.BinOp(right=divisor)
+            | nodes.AugAssign(value=divisor)
+            | nodes.Call(name="divmod", args=(_, nodes.Arg(value=divisor)))
         ):
-            if isinstance(divisor, code.BinOp) and divisor.op == "-":
+            if isinstance(divisor, nodes.BinOp) and divisor.op == "-":
                 yield f"{text(divisor.left)} != {text(divisor.right)}"
             yield f"{text(divisor)} != 0"
-        case code.Index(index=code.Const(value=int(place))):
+        case nodes.Subscript(index=nodes.Constant(value=int(place))):
             yield f"len({text(operation.value)}) > {place}"
-        case code.Index(index=code.UnaryOp(op="-", operand=code.Const(value=int(place)))):
+        case nodes.Subscript(index=nodes.UnaryOp(op="-", operand=nodes.Constant(value=int(place)))):
             yield f"len({text(operation.value)}) > {place - 1}"
-        case code.Index():
+        case nodes.Subscript():
             size = f"len({text(operation.value)})"
             yield f"{text(operation.index)} < {size}"
             yield f"-{size} <= {text(operation.index)} < {size}"
-        case code.Call(args=(code.Arg(value=only),)):
+        case nodes.Call(args=(nodes.Arg(value=only),)):
             yield from (f"{text(only)} >= 0", f"{text(only)} > 0")
 
 
@@ -91,7 +91,7 @@ def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]
         return [_conditions(one) for one in (*families, [f"len({RESULT}) > 0"])]
     if not all(isinstance(one, int | float) and one == one for one in results):
         return []
-    written = {one.value for one in code.walk(job.function.node) if isinstance(one, code.Const)}
+    written = {one.value for one in nodes.walk(job.function.node) if isinstance(one, nodes.Constant)}
     low, high = min(results), max(results)
     uppers = [f"{op} len({one})" for one in sized for op in ("<", "<=")]
     uppers += [f"{op} {one}" for one in numbers for op in ("<", "<=")]

@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 
 import z3
 
-from liftls.analysis.constants import UNKNOWN, evaluate
-from liftls.lift.contracts import parse_expression
-from liftls.model import code
-from liftls.model.consistency import Consistency, Contract, Stated, Weak
+from liftls.data.consistency import Consistency, Contract, Stated, Weak
+from liftls.semantic.constants import UNKNOWN, evaluate
+from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
 
 # A bound on the solver's work, which unlike a time limit gives the same answer on every machine.
 _EFFORT = 2_000_000
@@ -76,10 +76,10 @@ def _weak(solver: _Solver, conditions: list[Stated]) -> Iterator[Weak]:
                 break
 
 
-def _is_comparison(node: code.Expr) -> bool:
-    while isinstance(node, code.UnaryOp) and node.op == "not":
+def _is_comparison(node: nodes.Expr) -> bool:
+    while isinstance(node, nodes.UnaryOp) and node.op == "not":
         node = node.operand
-    return isinstance(node, code.Compare) and not any(map(code.is_none, node.operands))
+    return isinstance(node, nodes.Compare) and not any(map(nodes.is_none, node.operands))
 
 
 class _Solver:
@@ -120,12 +120,12 @@ def _usual_context(thread: int) -> Any:
     return z3.Context()
 
 
-def _ordered_with_numbers(node: code.Expr) -> Iterator[str]:
-    for one in code.walk(node):
-        if isinstance(one, code.Compare):
+def _ordered_with_numbers(node: nodes.Expr) -> Iterator[str]:
+    for one in nodes.walk(node):
+        if isinstance(one, nodes.Compare):
             for op, pair in zip(one.ops, pairwise(one.operands), strict=True):
                 if op in _ORDERINGS and any(isinstance(evaluate(side), int | float) for side in pair):
-                    yield from (side.id for side in pair if isinstance(side, code.Name))
+                    yield from (side.id for side in pair if isinstance(side, nodes.Name))
 
 
 class _Translator:
@@ -138,34 +138,34 @@ class _Translator:
         self._strings: list[Any] = []
         self._text = self._moment = ""
 
-    def clause(self, text: str, node: code.Expr, is_after: bool) -> Any:
+    def clause(self, text: str, node: nodes.Expr, is_after: bool) -> Any:
         self._text, self._moment = text, "after " if is_after else ""
         return self._truth(node)
 
-    def _truth(self, node: code.Expr) -> Any:
+    def _truth(self, node: nodes.Expr) -> Any:
         match node:
-            case code.UnaryOp(op="not"):
+            case nodes.UnaryOp(op="not"):
                 return z3.Not(self._truth(node.operand))
-            case code.BoolOp():
+            case nodes.BoolOp():
                 return (z3.And if node.op == "and" else z3.Or)(
                     self._truth(node.left), self._truth(node.right)
                 )
-            case code.Compare():
+            case nodes.Compare():
                 steps = zip(node.ops, pairwise(node.operands), strict=True)
                 return z3.And([self._compare(left, op, right) for op, (left, right) in steps])
         return self._value(node).is_true
 
-    def _compare(self, left: code.Expr, op: str, right: code.Expr) -> Any:
+    def _compare(self, left: nodes.Expr, op: str, right: nodes.Expr) -> Any:
         if op in ("!=", "is not", "not in"):
             return z3.Not(self._compare(left, {"!=": "==", "is not": "is", "not in": "in"}[op], right))
         if (
             op == "in"
-            and isinstance(right, code.Display)
+            and isinstance(right, nodes.Display)
             and all(evaluate(one) is not UNKNOWN for one in right.items)
         ):
             return z3.Or([self._flag(False), *(self._compare(left, "==", one) for one in right.items)])
         a, b = self._value(left), self._value(right)
-        if op in ("is", "==") and (code.is_none(left) or code.is_none(right)):
+        if op in ("is", "==") and (nodes.is_none(left) or nodes.is_none(right)):
             return z3.And(self._is_none(left), self._is_none(right))
         are_placed = z3.Not(z3.Or(a.is_odd, b.is_odd))
         if op == "==":
@@ -174,29 +174,29 @@ class _Translator:
             return z3.And(are_placed, _ORDERINGS[op](a.rank, b.rank))
         return z3.Bool(f"{self._name(left)} {op} {self._name(right)} {self._moment}", self.context)
 
-    def _is_none(self, node: code.Expr) -> Any:
+    def _is_none(self, node: nodes.Expr) -> Any:
         """Callers do pass None for an `int`, so a check for that is never idle."""
         value = self._value(node)
-        is_declared = value.is_int and isinstance(node, code.Name)
+        is_declared = value.is_int and isinstance(node, nodes.Name)
         return z3.Bool(f"{self._name(node)} is None", self.context) if is_declared else value.is_none
 
-    def _is_set(self, node: code.Expr) -> bool:
+    def _is_set(self, node: nodes.Expr) -> bool:
         """Of two sets, neither need be the smaller."""
-        if isinstance(node, code.Name):
+        if isinstance(node, nodes.Name):
             return "set" in self._types.get(node.id, "").lower()
         return getattr(node, "kind", "") == "set" or getattr(node, "name", "") in ("set", "frozenset", "keys")
 
-    def _value(self, node: code.Expr) -> _Value:
+    def _value(self, node: nodes.Expr) -> _Value:
         constant = evaluate(node)
         if isinstance(constant, int) or (isinstance(constant, float) and math.isfinite(constant)):
             exact = Fraction(constant)
             if abs(exact) < 10**1000:  # Python refuses to print much longer ones.
                 return self._number(z3.RealVal(str(exact), self.context), isinstance(constant, int))
-        if isinstance(node, code.BinOp) and node.op in _ARITHMETIC:
+        if isinstance(node, nodes.BinOp) and node.op in _ARITHMETIC:
             a, b = self._value(node.left), self._value(node.right)
             if a.is_int and b.is_int:  # Floats round, and other types give the operators their own meaning.
                 return self._number(_ARITHMETIC[node.op](a.rank, b.rank), True)
-        if isinstance(node, code.UnaryOp) and node.op == "-" and (a := self._value(node.operand)).is_int:
+        if isinstance(node, nodes.UnaryOp) and node.op == "-" and (a := self._value(node.operand)).is_int:
             return self._number(-a.rank, True)
         if (inner := _argument_of("abs", node)) and (a := self._value(inner)).is_int:
             return self._number(z3.If(a.rank < 0, -a.rank, a.rank), True)
@@ -205,8 +205,8 @@ class _Translator:
             self._values[name] = self._new(name, node, constant)
         return self._values[name]
 
-    def _new(self, name: str, node: code.Expr, constant: object) -> _Value:
-        kind = self._types.get(node.id) if isinstance(node, code.Name) else None
+    def _new(self, name: str, node: nodes.Expr, constant: object) -> _Value:
+        kind = self._types.get(node.id) if isinstance(node, nodes.Name) else None
         measured = _argument_of("len", node)
         if measured or kind in ("int", "bool"):
             value = self._number(z3.ToReal(z3.Int(name, self.context)), True)
@@ -217,7 +217,7 @@ class _Translator:
         flags = (z3.Bool(f"{name} is {what}", self.context) for what in ("odd", "none", "true"))
         value = _Value(z3.Real(name, self.context), *flags)
         self.facts.append(z3.Implies(value.is_none, z3.And(value.is_odd, z3.Not(value.is_true))))
-        if code.is_none(node):
+        if nodes.is_none(node):
             self.facts.append(value.is_none)
         elif isinstance(constant, str):
             self.facts += [z3.Not(value.is_odd), value.is_true == bool(constant)]
@@ -229,10 +229,10 @@ class _Translator:
             self.facts.append(z3.Or(value.is_odd, value.is_true == (value.rank != 0)))
         return value
 
-    def _name(self, node: code.Expr) -> str:
+    def _name(self, node: nodes.Expr) -> str:
         """The function may change what is not a plain number, so that has one value before and one after."""
         text = self._text[node.start : node.end]
-        return text if isinstance(node, code.Name) and node.id in self._steady else self._moment + text
+        return text if isinstance(node, nodes.Name) and node.id in self._steady else self._moment + text
 
     def _number(self, rank: Any, is_int: bool) -> _Value:
         return _Value(rank, self._flag(False), self._flag(False), rank != 0, is_int)
@@ -241,5 +241,5 @@ class _Translator:
         return z3.BoolVal(value, self.context)
 
 
-def _argument_of(function: str, node: code.Expr) -> code.Expr | None:
-    return node.argument(0) if isinstance(node, code.Call) and code.dotted(node.func) == function else None
+def _argument_of(function: str, node: nodes.Expr) -> nodes.Expr | None:
+    return node.argument(0) if isinstance(node, nodes.Call) and nodes.dotted(node.func) == function else None

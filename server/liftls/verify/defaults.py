@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from liftls.model import code
-from liftls.model.jobs import Job, Parameter, Shape
-from liftls.verify.concrete import Concrete, is_frozen
-from liftls.verify.interpreter import Interpreter
-from liftls.verify.machine import EXACT, Frame, Stop, Value
+from liftls.data.jobs import Job, Parameter, Shape
+from liftls.syntax import nodes
+from liftls.verify.interpreter.concrete import Concrete, is_frozen
+from liftls.verify.interpreter.machine import EXACT, Frame, Stop, Value
+from liftls.verify.interpreter.statements import Interpreter
 from liftls.verify.shapes import MEASURING, union
 
 _TYPES = {"int": (int, bool), "bool": (bool,), "str": (str,), "none": (type(None),)}
@@ -26,7 +26,7 @@ def with_defaults(job: Job) -> Job:
     return replace(job, parameters=tuple(parameters))
 
 
-def _covering(job: Job, parameter: Parameter, default: code.Expr) -> Parameter:
+def _covering(job: Job, parameter: Parameter, default: nodes.Expr) -> Parameter:
     if parameter.is_guessed or parameter.shape.kind == "opaque":
         return parameter
     try:
@@ -69,28 +69,28 @@ def _is_only_read(job: Job, name: str, value: Value) -> bool:
     """All calls share a default list, so one that changes it or hands it out may leave anything in it."""
     if not all(map(is_frozen, value.items() if type(value) is dict else value)):
         return False
-    nodes = [node for statement in job.function.node.body for node in code.walk(statement)]
-    stored = {part for node in nodes for target in _targets(node) for part in code.walk(target)}
-    read = {part for node in nodes if node not in stored for part in _read_by(node)}
-    return all(node in read for node in nodes if code.dotted(node) == name)
+    parts = [node for statement in job.function.node.body for node in nodes.walk(statement)]
+    stored = {part for node in parts for target in _targets(node) for part in nodes.walk(target)}
+    read = {part for node in parts if node not in stored for part in _read_by(node)}
+    return all(node in read for node in parts if nodes.dotted(node) == name)
 
 
-def _targets(node: code.Node) -> tuple[code.Expr, ...]:
-    if isinstance(node, code.AugAssign | code.For | code.Loop):
+def _targets(node: nodes.Node) -> tuple[nodes.Expr, ...]:
+    if isinstance(node, nodes.AugAssign | nodes.For | nodes.Loop):
         return (node.target,)
-    return node.targets if isinstance(node, code.Assign) else ()
+    return node.targets if isinstance(node, nodes.Assign) else ()
 
 
-def _read_by(node: code.Node) -> list[code.Node]:
+def _read_by(node: nodes.Node) -> list[nodes.Node]:
     match node:
-        case code.For() | code.Loop():
+        case nodes.For() | nodes.Loop():
             return [node.iter]
-        case code.If() | code.IfExp() | code.While() | code.Assert():
+        case nodes.If() | nodes.IfExp() | nodes.While() | nodes.Assert():
             return [node.test]
-        case code.Compare() | code.UnaryOp() | code.BinOp() | code.Index():
-            return code.children(node)
-        case code.Call(func=code.Name(id=called)) if called in MEASURING:
+        case nodes.Compare() | nodes.UnaryOp() | nodes.BinOp() | nodes.Subscript():
+            return nodes.children(node)
+        case nodes.Call(func=nodes.Name(id=called)) if called in MEASURING:
             return [arg.value for arg in node.args[:1]]
-        case code.Attr() if node.name in _READING_METHODS:
+        case nodes.Attribute() if node.name in _READING_METHODS:
             return [node.value]
     return []

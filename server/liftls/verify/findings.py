@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 
-from liftls.model.jobs import Job
-from liftls.model.verdicts import Findings, Verdict
+from liftls.data.jobs import Job
+from liftls.data.verdicts import Findings, Verdict
 from liftls.verify.hints import Hints
-from liftls.verify.trials import Trials
+from liftls.verify.interpreter.trials import Trials
 
 log = logging.getLogger(__name__)
 

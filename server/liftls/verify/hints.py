@@ -10,18 +10,18 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from liftls.model import code
-from liftls.model.facts import Key, Span
-from liftls.model.jobs import Condition
-from liftls.model.verdicts import BrokenCall, Crash
+from liftls.data.jobs import Condition
+from liftls.data.verdicts import BrokenCall, Crash
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, Span
 from liftls.verify import candidates
-from liftls.verify.concrete import Concrete
-from liftls.verify.interpreter import Interpreter
-from liftls.verify.machine import Arguments, Beyond, Frame, Raised, Stop, Unreadable, Value
-from liftls.verify.trials import Trial, Trials
+from liftls.verify.interpreter.concrete import Concrete
+from liftls.verify.interpreter.machine import Arguments, Beyond, Frame, Raised, Stop, Unreadable, Value
+from liftls.verify.interpreter.statements import Interpreter
+from liftls.verify.interpreter.trials import Trial, Trials
 
 if TYPE_CHECKING:
-    from liftls.verify.exploring import Exploration
+    from liftls.verify.symbolic.exploring import Exploration
 
 _EFFORT = 1_500_000
 _SAMPLES = 160
@@ -48,8 +48,8 @@ class Hints:
         return trials.done
 
     def _explored(self, goals: Sequence[Condition] = (), assumed: Sequence[Condition] = ()) -> Exploration:
-        from liftls.verify.exploring import Explorer
-        from liftls.verify.solver import Solver
+        from liftls.verify.smt.solver import Solver
+        from liftls.verify.symbolic.exploring import Explorer
 
         return Explorer(self._job, Solver(_EFFORT), goals, assumed).explore()
 
@@ -60,7 +60,7 @@ class Hints:
             self._trials.add(given)
         return found
 
-    def _sees_all_of(self, found: Exploration, node: code.Node) -> bool:
+    def _sees_all_of(self, found: Exploration, node: nodes.Node) -> bool:
         """Whether every run that may come to `node` was followed that far."""
         return found.is_complete and not any(
             stop.at is not node and (statement is None or statement.start <= node.start)
@@ -68,17 +68,17 @@ class Hints:
             if isinstance(stop, Beyond) or self._trials.is_guesswork(stop)
         )
 
-    def _is_safe(self, found: Exploration, node: code.Node) -> bool:
+    def _is_safe(self, found: Exploration, node: nodes.Node) -> bool:
         # A loop over `None` fails at the loop.
         stops = [stop.at for stop, _ in found.stops]
         return self._sees_all_of(found, node) and not any(
             node in (one, getattr(one, "iter", None)) for one in stops
         )
 
-    def _failures(self, node: code.Node) -> list[Trial]:
+    def _failures(self, node: nodes.Node) -> list[Trial]:
         return [one for one in self._tried if self._fails(one, node)]
 
-    def _fails(self, trial: Trial, node: code.Node) -> bool:
+    def _fails(self, trial: Trial, node: nodes.Node) -> bool:
         stop = trial.stop
         return isinstance(stop, Raised) and stop.at is node and stop.is_direct and stop.names[0] in _FAILURES
 
@@ -93,13 +93,13 @@ class Hints:
                 crashes.append(self._crash(node, failures))
         return tuple(crashes), tuple(cleared)
 
-    def _crash(self, node: code.Node, failures: list[Trial]) -> Crash:
+    def _crash(self, node: nodes.Node, failures: list[Trial]) -> Crash:
         small = self._trials.shrunk(failures[0], lambda one: self._fails(one, node))
         assert isinstance(small.stop, Raised)
         precondition = self._precondition(node, [small, *failures]) if node in self._job.unexplained else None
         return Crash((node.start, node.end), small.stop.names[0], self._trials.example(small), precondition)
 
-    def _precondition(self, node: code.Node, failures: list[Trial]) -> str | None:
+    def _precondition(self, node: nodes.Node, failures: list[Trial]) -> str | None:
         """Of those that refuse every failing call, the one that refuses the fewest others."""
         trials, ranked = self._trials, []
         working = [one.given for one in self._tried if one.is_valid and not isinstance(one.stop, Raised)][
@@ -142,25 +142,25 @@ class Hints:
 
     def broken_calls(self) -> Iterator[BrokenCall]:
         for call in self._job.calls:
-            callee = self._job.meanings.get((self._job.key.path, code.dotted(call.func) or ""))
+            callee = self._job.meanings.get((self._job.key.path, nodes.dotted(call.func) or ""))
             if isinstance(callee, Key) and (
                 clause := self._by_constants(call, callee) or self._on_every_path(call)
             ):
                 yield BrokenCall((call.start, call.end), callee.name, clause)
 
-    def _by_constants(self, call: code.Call, callee: Key) -> str | None:
+    def _by_constants(self, call: nodes.Call, callee: Key) -> str | None:
         job, interpreter = self._job, Interpreter(self._job, Concrete())
-        binders = [one for one in code.walk(job.function.node) if isinstance(one, code.Loop | code.Param)]
+        binders = [one for one in nodes.walk(job.function.node) if isinstance(one, nodes.Loop | nodes.Param)]
         names = [
             name
             for one in binders
-            for name in (code.names_in(one.target) if isinstance(one, code.Loop) else [one.name])
+            for name in (nodes.names_in(one.target) if isinstance(one, nodes.Loop) else [one.name])
         ]
         frame = Frame(
             job.key.path, dict.fromkeys([*names, *job.function.variables], Unreadable("a variable"))
         )
 
-        def value(node: code.Expr) -> Value:
+        def value(node: nodes.Expr) -> Value:
             with suppress(Stop):
                 return interpreter.value(node, frame)
             return Unreadable("an argument")
@@ -173,7 +173,7 @@ class Hints:
                 return interpreter.broken(function, interpreter.bound(function, arguments))
         return None
 
-    def _on_every_path(self, call: code.Call) -> str | None:
+    def _on_every_path(self, call: nodes.Call) -> str | None:
         if not self._job.parameters or any(one.is_guessed for one in self._job.parameters):
             return None
         broken = [clause for trial in self._tried for made, clause in trial.calls if made is call]

@@ -5,18 +5,18 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis import names
-from liftls.analysis.failures import failures
-from liftls.analysis.inputs import definition, definitions
-from liftls.analysis.roles import role
-from liftls.analysis.view import View
-from liftls.memo import Database, Input, Query
-from liftls.model import code
-from liftls.model.facts import Key, ScopeKind
-from liftls.model.hole import digest
-from liftls.model.jobs import Constant, Function, Job, Library, Meaning, Parameter, Shape
-from liftls.model.verdicts import Findings
-from liftls.verify.linking import is_hidden_in_header, meaning_of, settled_meaning_of, type_parameters
+from liftls.analyses.crashes.failures import failures
+from liftls.data.hole import digest
+from liftls.data.jobs import Constant, Function, Job, Library, Meaning, Parameter, Shape
+from liftls.data.verdicts import Findings
+from liftls.db.queries import Database, Input, Query
+from liftls.semantic import symbols
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import definition, definitions
+from liftls.semantic.roles import role
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, ScopeKind
+from liftls.verify.linking.linker import is_hidden_in_header, meaning_of, settled_meaning_of, type_parameters
 from liftls.verify.shapes import is_plain, parameters_of, shape_of
 from liftls.verify.stated import declared_by, function_of
 
@@ -30,10 +30,10 @@ _SIZED = ("str", "list", "tuple")
 solved = Input[Key, tuple[Findings, ...]]("solved", ())
 
 
-def findings_of(view: View) -> Findings | None:
+def findings_of(ctx: FunctionContext) -> Findings | None:
     """What the solver has found in the function as it is now. This never runs the solver."""
-    known = solved(view.db, view.key)
-    job = job_of(view.db, view.key) if known else None
+    known = solved(ctx.db, ctx.key)
+    job = job_of(ctx.db, ctx.key) if known else None
     return next((one for one in known if job and one.digest == job.digest), None)
 
 
@@ -42,53 +42,53 @@ def job_of(db: Database, key: Key) -> Job | None:
     here = definitions(db, key)
     if here is None or here.scope.kind is not ScopeKind.FUNCTION or key.variant.startswith("overload"):
         return None
-    view = View(db, key)
-    is_stated = any(one.role == "postcondition" for one in view.scope.clauses)
-    is_open = len(view.scope.nodes) <= _LARGEST and not role(db, key).is_test
+    ctx = FunctionContext(db, key)
+    is_stated = any(one.role == "postcondition" for one in ctx.scope.clauses)
+    is_open = len(ctx.scope.nodes) <= _LARGEST and not role(db, key).is_test
     if not (is_stated or is_open):
         return None
-    parameters = parameters_of(view)
+    parameters = parameters_of(ctx)
     is_typed = bool(parameters) and all(is_plain(one.shape) and not one.is_guessed for one in parameters)
     # The callers of a private function are at hand, and know what they pass.
     is_offered = is_open and is_typed and not role(db, key).is_private
     explained = [one.operation for one in failures(db, key)] if is_open else []
-    is_special = view.function.name.id.startswith("__")
+    is_special = ctx.function.name.id.startswith("__")
     risky = (
-        [one for one in view.scope.nodes if _is_risky(one) and one not in explained]
+        [one for one in ctx.scope.nodes if _is_risky(one) and one not in explained]
         if is_offered and not is_special
         else []
     )
     suspects = tuple(dict.fromkeys([*explained, *risky]))
-    calls = tuple(_constrained_calls(view)) if is_open else ()
-    result = shape_of(view, view.function.returns) if is_offered and not is_stated else None
+    calls = tuple(_constrained_calls(ctx)) if is_open else ()
+    result = shape_of(ctx, ctx.function.returns) if is_offered and not is_stated else None
     # Lengths are worth proposing only to someone who writes contracts.
-    is_wanted = result and (result.kind in ("int", "float") or (result.kind in _SIZED and view.scope.clauses))
+    is_wanted = result and (result.kind in ("int", "float") or (result.kind in _SIZED and ctx.scope.clauses))
     result = result if is_wanted and not is_special else None
     if not (is_stated or suspects or calls or result):
         return None
-    return _assembled(view, parameters, suspects, calls, tuple(risky), result)
+    return _assembled(ctx, parameters, suspects, calls, tuple(risky), result)
 
 
-def _is_risky(node: code.Node) -> bool:
+def _is_risky(node: nodes.Node) -> bool:
     match node:
-        case code.BinOp() | code.AugAssign():
+        case nodes.BinOp() | nodes.AugAssign():
             return node.op in ("/", "//", "%")
-        case code.Index():
-            return not isinstance(node.index, code.Slice)
-    return isinstance(node, code.Call) and node.name in _RISKY_CALLS
+        case nodes.Subscript():
+            return not isinstance(node.index, nodes.Slice)
+    return isinstance(node, nodes.Call) and node.name in _RISKY_CALLS
 
 
-def _constrained_calls(view: View) -> Iterator[code.Call]:
+def _constrained_calls(ctx: FunctionContext) -> Iterator[nodes.Call]:
     """Calls of functions with preconditions. Under `try` or `with`, a refusal may be what is wanted."""
-    for call in view.scope.calls:
-        name = code.dotted(call.func)
-        if not name or not call.args or names.binder_of(view.db, view.definition, name.partition(".")[0]):
+    for call in ctx.scope.calls:
+        name = nodes.dotted(call.func)
+        if not name or not call.args or symbols.binder_of(ctx.db, ctx.definition, name.partition(".")[0]):
             continue
-        callee = meaning_of(view.db, (view.key.path, name))
+        callee = meaning_of(ctx.db, (ctx.key.path, name))
         if (
             isinstance(callee, Key)
-            and _has_preconditions(view.db, callee)
-            and not any(isinstance(one, code.Try | code.With) for one in view.scope.ancestors(call))
+            and _has_preconditions(ctx.db, callee)
+            and not any(isinstance(one, nodes.Try | nodes.With) for one in ctx.scope.ancestors(call))
         ):
             yield call
 
@@ -99,32 +99,32 @@ def _has_preconditions(db: Database, key: Key) -> bool:
 
 
 def _assembled(
-    view: View,
+    ctx: FunctionContext,
     parameters: tuple[Parameter, ...],
-    suspects: tuple[code.Node, ...],
-    calls: tuple[code.Call, ...],
-    unexplained: tuple[code.Node, ...],
+    suspects: tuple[nodes.Node, ...],
+    calls: tuple[nodes.Call, ...],
+    unexplained: tuple[nodes.Node, ...],
     result: Shape | None,
 ) -> Job:
-    db = view.db
-    functions = {view.key: function_of(view)}
+    db = ctx.db
+    functions = {ctx.key: function_of(ctx)}
     meanings: dict[tuple[str, str], Meaning] = {}
     # A variable of an enclosing function hides the global of its name.
-    outer = definition(db, view.definition.enclosing) if view.definition.enclosing else None
+    outer = definition(db, ctx.definition.enclosing) if ctx.definition.enclosing else None
     hidden = set()
-    pending = [(view.key.path, name) for name in _globals(functions[view.key])]
+    pending = [(ctx.key.path, name) for name in _globals(functions[ctx.key])]
     if outer:
-        hidden = {one for one in pending if names.binder_of(db, outer, one[1].partition(".")[0])}
-    hidden |= {(view.key.path, name) for name in type_parameters(view)}
-    early = [(view.key.path, name) for name in _in_defaults(functions[view.key])]
-    hidden |= {name for name in early if is_hidden_in_header(view, name[1])}
-    look_up = settled_meaning_of if functions[view.key].postconditions else meaning_of
+        hidden = {one for one in pending if symbols.binder_of(db, outer, one[1].partition(".")[0])}
+    hidden |= {(ctx.key.path, name) for name in type_parameters(ctx)}
+    early = [(ctx.key.path, name) for name in _in_defaults(functions[ctx.key])]
+    hidden |= {name for name in early if is_hidden_in_header(ctx, name[1])}
+    look_up = settled_meaning_of if functions[ctx.key].postconditions else meaning_of
     for name in pending:
         meaning = None if name in meanings or name in hidden else look_up(db, name)
         if isinstance(meaning, Key) and meaning not in functions:
             if len(functions) == _MOST_FUNCTIONS:
                 continue
-            functions[meaning] = function_of(View(db, meaning))
+            functions[meaning] = function_of(FunctionContext(db, meaning))
             pending += [(meaning.path, one) for one in _globals(functions[meaning])]
             early += [(meaning.path, name) for name in _in_defaults(functions[meaning])]
         elif isinstance(meaning, Constant):
@@ -137,14 +137,14 @@ def _assembled(
     for name in early:
         if hasattr(builtins, name[1]) and meanings.get(name) != Library(f"builtins.{name[1]}"):
             meanings.pop(name, None)
-    declared = declared_by(view)
+    declared = declared_by(ctx)
     asked = [(one.start, one.end) for one in (*suspects, *calls, *unexplained)]
-    parts = [repr((view.key, parameters, sorted(declared), asked, result, meanings))]
+    parts = [repr((ctx.key, parameters, sorted(declared), asked, result, meanings))]
     parts += [
         f"{one.source} {one.obstacle} {one.preconditions} {one.postconditions}" for one in functions.values()
     ]
     return Job(
-        view.key,
+        ctx.key,
         digest(*parts),
         functions,
         meanings,
@@ -169,7 +169,7 @@ def _in_defaults(function: Function) -> list[str]:
     return _dotted_names(param.default for param in function.node.params if param.default)
 
 
-def _dotted_names(roots: Iterable[code.Node]) -> list[str]:
+def _dotted_names(roots: Iterable[nodes.Node]) -> list[str]:
     return list(
-        dict.fromkeys(name for root in roots for one in code.walk(root) if (name := code.dotted(one)))
+        dict.fromkeys(name for root in roots for one in nodes.walk(root) if (name := nodes.dotted(one)))
     )

@@ -9,15 +9,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from liftls.model import code
-from liftls.model.jobs import Condition, Job, Shape
-from liftls.model.verdicts import Status, Verdict
-from liftls.verify.exploring import Exploration, Explorer
-from liftls.verify.machine import Beyond, Raised, Stop
-from liftls.verify.samples import spelled
-from liftls.verify.solver import Solver
-from liftls.verify.symbolic import Unrolled
-from liftls.verify.trials import Trial, Trials
+from liftls.data.jobs import Condition, Job, Shape
+from liftls.data.verdicts import Status, Verdict
+from liftls.syntax import nodes
+from liftls.verify.interpreter.machine import Beyond, Raised, Stop
+from liftls.verify.interpreter.samples import spelled
+from liftls.verify.interpreter.trials import Trial, Trials
+from liftls.verify.smt.solver import Solver
+from liftls.verify.symbolic.domain import Unrolled
+from liftls.verify.symbolic.exploring import Exploration, Explorer
 
 _EFFORT = 12_000_000
 _FIRST_SAMPLES, _MORE_SAMPLES = 300, 2500
@@ -152,7 +152,7 @@ def _scope(job: Job, found: Exploration) -> str:
     reason = "it holds on every path"
     if found.has_invariants:
         has_while = any(
-            isinstance(one, code.While) for each in job.functions.values() for one in code.walk(each.node)
+            isinstance(one, nodes.While) for each in job.functions.values() for one in nodes.walk(each.node)
         )
         reason += ", by an invariant of each loop" + ", provided that the loops end" * has_while
     if any(_has_float(one.shape) for one in job.parameters):

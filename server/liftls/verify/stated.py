@@ -5,23 +5,22 @@ from __future__ import annotations
 import builtins
 import re
 
-from liftls.analysis.conditions import is_prose
-from liftls.analysis.contract_libraries import decorator_of, is_boolean
-from liftls.analysis.inputs import Slot, members, unread_words
-from liftls.analysis.specs import assertion_of
-from liftls.analysis.star_imports import star_imports
-from liftls.analysis.view import View
-from liftls.lift.contracts import parse_expression
-from liftls.lift.scopes import header_nodes
-from liftls.model import code
-from liftls.model.clauses import RESULT
-from liftls.model.errors import suggest
-from liftls.model.facts import Clause
-from liftls.model.jobs import Condition, Function
-from liftls.syntax.lines import line_start
-from liftls.verify.decorators import decorator_obstacle, library_of, misreading
-from liftls.verify.machine import NoMessage
-from liftls.verify.rebinding import is_altered
+from liftls.analyses.specs.conditions import is_prose
+from liftls.analyses.specs.extraction import assertion_of
+from liftls.data.jobs import Condition, Function
+from liftls.errors import suggest
+from liftls.models.contract_libraries import decorator_of, is_boolean
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import Symbol, members, unread_words
+from liftls.semantic.star_imports import star_imports
+from liftls.source.lines import line_start
+from liftls.syntax import nodes
+from liftls.syntax.facts import RESULT, Clause
+from liftls.syntax.lowering.contracts import parse_expression
+from liftls.syntax.lowering.scopes import header_nodes
+from liftls.verify.interpreter.machine import NoMessage
+from liftls.verify.linking.decorators import decorator_obstacle, library_of, misreading
+from liftls.verify.linking.rebinding import is_altered
 
 # These are limits of ours, and no mistake of the author's.
 _HIDDEN_TEXT = "may go on in another string, or after an escaped line break"
@@ -32,25 +31,25 @@ _RAISES = re.compile(
 )
 
 
-def function_of(view: View) -> Function:
-    scope = view.scope
+def function_of(ctx: FunctionContext) -> Function:
+    scope = ctx.scope
     written = [one for one in scope.clauses if one.form not in ("guard", "assert")]
     checks = [one for one in scope.clauses if one.role == "precondition" and one not in written]
     return Function(
-        key=view.key,
+        key=ctx.key,
         source=scope.source,
-        node=view.function,
-        variables=frozenset(_variables(view)),
-        preconditions=tuple(_condition(view, one) for one in written if one.role == "precondition"),
-        postconditions=tuple(_condition(view, one) for one in written if one.role == "postcondition"),
-        guards={one.test: assertion_of(view, one).predicate for one in checks if one.test},
-        obstacle=_obstacle(view),
+        node=ctx.function,
+        variables=frozenset(_variables(ctx)),
+        preconditions=tuple(_condition(ctx, one) for one in written if one.role == "precondition"),
+        postconditions=tuple(_condition(ctx, one) for one in written if one.role == "postcondition"),
+        guards={one.test: assertion_of(ctx, one).predicate for one in checks if one.test},
+        obstacle=_obstacle(ctx),
     )
 
 
-def declared_by(view: View) -> frozenset[str]:
+def declared_by(ctx: FunctionContext) -> frozenset[str]:
     """The exceptions that its docstring says it raises."""
-    docstring = view.scope.docstring
+    docstring = ctx.scope.docstring
     if docstring is None:
         return frozenset()
     found = [name for entry in docstring.entries("raises") for name in entry.names]
@@ -58,84 +57,84 @@ def declared_by(view: View) -> frozenset[str]:
     return frozenset(one.rpartition(".")[2] for one in found)
 
 
-def malformation(view: View, clause: Clause) -> str | None:
+def malformation(ctx: FunctionContext, clause: Clause) -> str | None:
     """What is wrong with a `pre:` or `post:` line that is meant as code."""
     if clause.form != "docstring":
         return None
-    source = view.scope.source
+    source = ctx.scope.source
     text = source[clause.start : clause.end]
     # Words, and the YAML under the `post:` of a web handler, are no attempt at a contract.
     is_labelled = source[line_start(source, clause.start) : clause.start].strip()
-    known = {"result", "_", *(one.name for one in view.scope.params)}
+    known = {"result", "_", *(one.name for one in ctx.scope.params)}
     is_code = re.search(rf"[<>=]|{RESULT}", text) or (
         known.intersection(re.findall(r"\w+", text)) and _OPERATION.search(text)
     )
     if not is_labelled or not is_code or is_prose(text):
         return None
-    fault = _condition(view, clause).fault
+    fault = _condition(ctx, clause).fault
     return fault if fault and fault not in (_HIDDEN_TEXT, _NOT_ON_ONE_LINE) else None
 
 
-def _variables(view: View) -> set[str]:
+def _variables(ctx: FunctionContext) -> set[str]:
     """The locals. A scope also counts what its comprehensions and lambdas bind, and Python does not."""
 
-    def is_in_lambda(node: code.Node) -> bool:
-        around = (one for one in view.scope.ancestors(node) if isinstance(one, code.Lambda | code.Stmt))
-        return isinstance(next(around, None), code.Lambda)
+    def is_in_lambda(node: nodes.Node) -> bool:
+        around = (one for one in ctx.scope.ancestors(node) if isinstance(one, nodes.Lambda | nodes.Stmt))
+        return isinstance(next(around, None), nodes.Lambda)
 
     return {
         name
-        for name, bindings in view.scope.bindings.items()
+        for name, bindings in ctx.scope.bindings.items()
         for node, _ in bindings
-        if node in view.scope.params or not (isinstance(node, code.Loop | code.Param) or is_in_lambda(node))
+        if node in ctx.scope.params or not (isinstance(node, nodes.Loop | nodes.Param) or is_in_lambda(node))
     }
 
 
-def _condition(view: View, clause: Clause) -> Condition:
-    text, span = assertion_of(view, clause).predicate, (clause.start, clause.end)
+def _condition(ctx: FunctionContext, clause: Clause) -> Condition:
+    text, span = assertion_of(ctx, clause).predicate, (clause.start, clause.end)
     node = parse_expression(text) if clause.test else None
     if clause.form == "prose":
         fault = "is in words"
     elif node is None:
         fault = "is not a Python expression"
-    elif clause.form == "docstring" and _has_hidden_text(view, clause):
+    elif clause.form == "docstring" and _has_hidden_text(ctx, clause):
         fault = _HIDDEN_TEXT
     elif _literals(node) != _literals(clause.test or node):
         # The text is on one line, with secrets starred.
         fault = "holds a secret" if "**" in text else _NOT_ON_ONE_LINE
     elif clause.form == "decorator":
-        fault = misreading(view, clause) or _stray_name(view, clause, node)
-        known = library_of(view, decorator_of(view.scope, clause)[0])
+        fault = misreading(ctx, clause) or _stray_name(ctx, clause, node)
+        known = library_of(ctx, decorator_of(ctx.scope, clause)[0])
         if known and known.rejects_text and not is_boolean(node):
             node = NoMessage(node.start, node.end, node)
     else:
-        fault = _stray_name(view, clause, node)
+        fault = _stray_name(ctx, clause, node)
     return Condition(text, None if fault else node, span, fault, clause.form == "decorator")
 
 
-def _has_hidden_text(view: View, clause: Clause) -> bool:
+def _has_hidden_text(ctx: FunctionContext, clause: Clause) -> bool:
     """Conditions are read from the source's lines, in the first string of a docstring."""
-    assert view.scope.docstring
-    first, *others = view.scope.docstring.node.tokens
-    has_line_break = re.search(r"#[^'\"\n]*\\n", view.scope.source[clause.start : clause.end])
+    assert ctx.scope.docstring
+    first, *others = ctx.scope.docstring.node.tokens
+    has_line_break = re.search(r"#[^'\"\n]*\\n", ctx.scope.source[clause.start : clause.end])
     return bool(others or (has_line_break and "r" not in first.prefix))
 
 
-def _literals(root: code.Expr) -> list[str | int]:
+def _literals(root: nodes.Expr) -> list[str | int]:
     """The text of each string, and the length of each display."""
     return [
-        node.literal_text if isinstance(node, code.Str) else len(node.items)
-        for node in code.walk(root)
-        if isinstance(node, code.Str | code.Display)
+        node.literal_text if isinstance(node, nodes.Str) else len(node.items)
+        for node in nodes.walk(root)
+        if isinstance(node, nodes.Str | nodes.Display)
     ]
 
 
-def _stray_name(view: View, clause: Clause, node: code.Expr) -> str:
-    db, path = view.db, view.key.path
-    given = [one.name for one in view.scope.params] + [RESULT] * (clause.role == "postcondition")
-    enclosing = view.definition.enclosing
-    for name in (one.id for one in code.free_names(node)):
-        is_global = members(db, Slot(path, "", name)) or hasattr(builtins, name) or name == "__old__"
+def _stray_name(ctx: FunctionContext, clause: Clause, node: nodes.Expr) -> str:
+    db, path = ctx.db, ctx.key.path
+    given = [one.name for one in ctx.scope.params] + [RESULT] * (clause.role == "postcondition")
+    enclosing = ctx.definition.enclosing
+    for name in (one.id for one in nodes.free_names(node)):
+        is_global = members(db, Symbol(path, "", name)) or hasattr(builtins, name) or name == "__old__"
         if name in given or is_global or enclosing or star_imports(db, path):
             continue
         if name not in unread_words(db, path):
@@ -143,33 +142,33 @@ def _stray_name(view: View, clause: Clause, node: code.Expr) -> str:
     return ""
 
 
-def _has_mangled_twin(view: View) -> bool:
+def _has_mangled_twin(ctx: FunctionContext) -> bool:
     """Within a class `A`, `__x` and `_A__x` are one variable."""
-    spelled = {*view.scope.bindings, *view.scope.uses}
+    spelled = {*ctx.scope.bindings, *ctx.scope.uses}
     private = [name for name in spelled if name.startswith("__") and not name.endswith("__")]
     return any(other != name and other.endswith(name) for name in private for other in spelled)
 
 
-def _obstacle(view: View) -> str:
-    scope, function = view.scope, view.function
-    if obstacle := decorator_obstacle(view):
+def _obstacle(ctx: FunctionContext) -> str:
+    scope, function = ctx.scope, ctx.function
+    if obstacle := decorator_obstacle(ctx):
         return obstacle
-    owner, _, name = view.key.name.rpartition(".")
-    if any(one.how == "assignment" for one in members(view.db, Slot(view.key.path, owner, name))):
+    owner, _, name = ctx.key.name.rpartition(".")
+    if any(one.how == "assignment" for one in members(ctx.db, Symbol(ctx.key.path, owner, name))):
         return "a function whose name is also assigned"
-    if any(clause.role == "postcondition" for clause in scope.clauses) and is_altered(view.db, view.key):
+    if any(clause.role == "postcondition" for clause in scope.clauses) and is_altered(ctx.db, ctx.key):
         return "a function whose code or defaults may be replaced"
     if function.is_async or scope.is_generator:
         return "a coroutine" if function.is_async else "a generator"
     if scope.outer_names:
         return "`global` or `nonlocal`"
     if any(
-        isinstance(node, code.Yield | code.Walrus)
+        isinstance(node, nodes.Yield | nodes.NamedExpr)
         for inner in scope.nested
         for node, _ in header_nodes(inner)
     ):
         return "a nested definition"
-    if _has_mangled_twin(view):
+    if _has_mangled_twin(ctx):
         return "a private name that is also spelled with its class"
     if scope.awaits_body:
         return "a placeholder body"

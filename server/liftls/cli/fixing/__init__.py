@@ -17,11 +17,11 @@ from liftls.cli.fixing.report import Changed, Outcome, print_outcome
 from liftls.cli.fixing.worktree import Unwritable, Worktree
 from liftls.cli.interrupts import Interrupts
 from liftls.cli.output import Error, printable, shown
-from liftls.disk.boundary import Outside
-from liftls.engine.files import patch, write_source
-from liftls.engine.journal import Journal, journal_file
-from liftls.engine.writing import remove_leftovers
-from liftls.model.errors import LiftlsError, counted
+from liftls.errors import LiftlsError, counted
+from liftls.source.boundary import Outside
+from liftls.source.journal import Journal, journal_file
+from liftls.source.writing import remove_leftovers
+from liftls.workspace.files import patch, write_source
 
 _UNCHANGED = "No file was changed."
 

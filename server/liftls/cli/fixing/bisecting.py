@@ -20,10 +20,10 @@ from liftls.cli.fixing.planning import Planner, Step, line_after, texts_after
 from liftls.cli.fixing.worktree import Unwritable, Worktree
 from liftls.cli.interrupts import Interrupts
 from liftls.cli.output import Error, shown
-from liftls.engine.fills import Identity
-from liftls.model.errors import LiftlsError, counted
-from liftls.model.facts import Key
+from liftls.errors import LiftlsError, counted
 from liftls.process.commands import run_command
+from liftls.syntax.facts import Key
+from liftls.workspace.fills import Identity
 
 
 class Command(NamedTuple):

@@ -9,17 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from liftls.analysis import inputs
 from liftls.cli.batch import Batch, Round
-from liftls.engine import fills
-from liftls.engine.files import SourceFile
-from liftls.engine.fills import Identity, Offer
-from liftls.engine.records import Record
-from liftls.engine.workspace import Analysis, Opened, Workspace, detect_all
-from liftls.model.changes import Edit
-from liftls.model.facts import Key
-from liftls.rewrite import apply_edits
-from liftls.syntax.lines import Lines
+from liftls.data.changes import Edit
+from liftls.fixes import apply_edits
+from liftls.semantic import inputs
+from liftls.source.lines import Lines
+from liftls.syntax.facts import Key
+from liftls.workspace import fills
+from liftls.workspace.files import SourceFile
+from liftls.workspace.fills import Identity, Offer
+from liftls.workspace.reporting.records import Record
+from liftls.workspace.workspace import Analysis, Opened, Workspace, detect_all
 
 # Holes of one function may share their identifier, as each becomes the only one of its rule.
 _MOST_ALIKE = 20

@@ -14,8 +14,8 @@ from liftls.cli.batch import Batch
 from liftls.cli.fixing.bisecting import Command, Failure, LeftOut
 from liftls.cli.fixing.planning import Step
 from liftls.cli.output import print_errors, print_json, print_unread, printable, problems, shown
-from liftls.engine.records import Record
-from liftls.model.errors import counted, sentence
+from liftls.errors import counted, sentence
+from liftls.workspace.reporting.records import Record
 
 _LINES_OF_A_CULPRIT, _LINES_OF_A_FAILURE = 3, 15
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from liftls.cli.batch import Batch
-from liftls.engine.files import SourceFile, encoded
-from liftls.engine.journal import Journal, Undone
-from liftls.engine.writing import replace_file
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
+from liftls.source.journal import Journal, Undone
+from liftls.source.writing import replace_file
+from liftls.workspace.files import SourceFile, encoded
 
 
 class Unwritable(LiftlsError):

@@ -9,8 +9,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from liftls.data.imported import Claim, Gravity
 from liftls.formats.sarif import shapes
-from liftls.model.imported import Claim, Gravity
 
 _LONGEST_MESSAGE = 500
 _CWE = re.compile(r"\bcwe[-_/: ]?(\d{1,5})\b", re.IGNORECASE)

@@ -10,12 +10,12 @@ from urllib.parse import unquote
 
 from pydantic import ValidationError
 
+from liftls.data.imported import Excerpt, Region, Reported
+from liftls.errors import LiftlsError
 from liftls.formats.decoding import load_json, mistakes_in
 from liftls.formats.sarif import shapes
 from liftls.formats.sarif.claims import claim_of, family, habits, one_line, wording
-from liftls.model.errors import LiftlsError
-from liftls.model.imported import Excerpt, Region, Reported
-from liftls.syntax.lines import NEWLINE
+from liftls.source.lines import NEWLINE
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from liftls.model.hole import Rule
+from liftls.data.hole import Rule
 
 Json = dict[str, Any]
 

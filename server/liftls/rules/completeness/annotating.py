@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
-from liftls.analysis.types.suggestions import Suggestion
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.hole import Fill, Hole, Rule, digest
-from liftls.model.plain import replace
+from liftls.data.hole import Fill, Hole, Rule, digest
+from liftls.plain import replace
+from liftls.semantic.context import FunctionContext
+from liftls.suggest.annotations.suggestions import Suggestion
+from liftls.syntax import nodes
 from liftls.trace import types as traced
 
 _SAFE = 0.9
 
 
-def type_hole(view: View, rule: Rule, param: code.Param | None) -> Hole:
+def type_hole(ctx: FunctionContext, rule: Rule, param: nodes.Param | None) -> Hole:
     """Without `param`, for the result. Its message names no type, so a diagnostic waits for no inference."""
     if param:
         message = f"`{param.stars}{param.name}` has no type annotation."
-        return Hole(rule, param.name, view.place(param), message)
-    name = view.function.name
-    return Hole(rule, "", view.place(name), f"`{name.id}` has no return annotation.")
+        return Hole(rule, param.name, ctx.place(param), message)
+    name = ctx.function.name
+    return Hole(rule, "", ctx.place(name), f"`{name.id}` has no return annotation.")
 
 
 def with_types(
-    view: View, hole: Hole, param: code.Param | None, suggestions: list[Suggestion], caveat: str | None
+    ctx: FunctionContext,
+    hole: Hole,
+    param: nodes.Param | None,
+    suggestions: list[Suggestion],
+    caveat: str | None,
 ) -> Hole:
     """`caveat` holds for all its fills."""
-    node = param or view.function.name
-    name = param.stars + param.name if param else view.function.name.id
-    suggestions = traced.merged(view, param, suggestions)
+    node = param or ctx.function.name
+    name = param.stars + param.name if param else ctx.function.name.id
+    suggestions = traced.merged(ctx, param, suggestions)
     fills = []
     for change, probability, _, is_certain, _ in suggestions:
         is_sure = is_certain and probability >= _SAFE
@@ -41,12 +45,12 @@ def with_types(
         {
             one.message
             for one in evidence
-            if one.place.key == view.key and one.place[1:] != (node.start, node.end)
+            if one.place.key == ctx.key and one.place[1:] != (node.start, node.end)
         }
     )
     return replace(
         hole,
-        evidence=evidence or (view.evidence(node, bare),),
+        evidence=evidence or (ctx.evidence(node, bare),),
         fills=tuple(fills),
         grounds=digest(hole.rule.code, hole.subject, *own),
     )

@@ -20,10 +20,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.roles import is_overridden, role
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.data.hole import Hole, Priority, Rule
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import is_overridden, role
+from liftls.syntax import nodes
 
 RULE = Rule(
     "missing-implementation",
@@ -35,20 +35,20 @@ RULE = Rule(
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    scope, kind = view.scope, role(view.db, view.key)
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    scope, kind = ctx.scope, role(ctx.db, ctx.key)
     clauses = [clause for clause in scope.clauses if clause.test or clause.form == "prose"]
     # A method that checks its arguments and then gives up is a base for subclasses elsewhere.
     if (
         not clauses
-        or not (scope.is_placeholder or (scope.awaits_body and not view.definition.owner))
+        or not (scope.is_placeholder or (scope.awaits_body and not ctx.definition.owner))
         or kind.is_abstract
         or kind.is_test
-        or view.key.path.endswith(".pyi")
+        or ctx.key.path.endswith(".pyi")
     ):
         return
-    if not (view.definition.owner and is_overridden(view.db, view.key)):
-        spans = [code.Node(clause.start, clause.end) for clause in clauses]
-        evidence = tuple(view.evidence(span, f"the contract states {view.quote(span)}") for span in spans)
-        message = f"`{view.function.name.id}` has a contract but only a placeholder body; implement it."
-        yield Hole(RULE, "", view.place(view.function.name), message, evidence)
+    if not (ctx.definition.owner and is_overridden(ctx.db, ctx.key)):
+        spans = [nodes.Node(clause.start, clause.end) for clause in clauses]
+        evidence = tuple(ctx.evidence(span, f"the contract states {ctx.quote(span)}") for span in spans)
+        message = f"`{ctx.function.name.id}` has a contract but only a placeholder body; implement it."
+        yield Hole(RULE, "", ctx.place(ctx.function.name), message, evidence)

@@ -20,11 +20,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.types.suggestions import suggested
-from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.completeness.annotating import type_hole, with_types
 from liftls.rules.questions import is_any, needs_types
+from liftls.semantic.context import FunctionContext
+from liftls.suggest.annotations.suggestions import suggested
 
 RULE = Rule(
     "missing-parameter-type",
@@ -37,18 +37,18 @@ RULE = Rule(
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    if not needs_types(view):
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    if not needs_types(ctx):
         return
-    for param in view.params:
+    for param in ctx.params:
         shown = param.stars + param.name
         if param.annotation:
-            if is_any(view, param.annotation):
+            if is_any(ctx, param.annotation):
                 message = f"`{shown}` is annotated `Any`; give it a more precise type."
-                yield Hole(RULE, param.name, view.place(param), message, strict_only=True)
+                yield Hole(RULE, param.name, ctx.place(param), message, strict_only=True)
             continue
-        hole = type_hole(view, RULE, param)
-        if not view.is_sketch:
-            suggestions = suggested(view.db, view.key).by_name[param.name]
-            hole = with_types(view, hole, param, suggestions, "Callers may pass other types that work too.")
+        hole = type_hole(ctx, RULE, param)
+        if not ctx.is_sketch:
+            suggestions = suggested(ctx.db, ctx.key).by_name[param.name]
+            hole = with_types(ctx, hole, param, suggestions, "Callers may pass other types that work too.")
         yield hole

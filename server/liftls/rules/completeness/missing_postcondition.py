@@ -20,14 +20,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.like_contracts import borrowed_conditions
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.completeness.borrowing import with_conditions
 from liftls.rules.completeness.observed import with_postconditions
 from liftls.rules.completeness.solved import with_proved
 from liftls.rules.questions import is_shown, needs_contract, question
+from liftls.semantic.context import FunctionContext
+from liftls.suggest.contracts.borrowed import borrowed_conditions
+from liftls.syntax import nodes
 from liftls.trace.evidence import observed
 from liftls.verify.jobs import findings_of
 
@@ -41,17 +41,17 @@ RULE = Rule(
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    result = next((value for value in view.scope.returned if not code.is_none(value)), None)
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    result = next((value for value in ctx.scope.returned if not nodes.is_none(value)), None)
     if (
         result
-        and needs_contract(view)
-        and not any(clause.role == "postcondition" for clause in view.scope.clauses)
+        and needs_contract(ctx)
+        and not any(clause.role == "postcondition" for clause in ctx.scope.clauses)
     ):
-        if not (is_shown(view) or findings_of(view) or observed(view)):
+        if not (is_shown(ctx) or findings_of(ctx) or observed(ctx)):
             return
-        evidence = [view.evidence(result, f"it returns {view.quote(result)}")]
+        evidence = [ctx.evidence(result, f"it returns {ctx.quote(result)}")]
         message = "No postcondition says what holds for the result; add a `post:` line."
-        like = borrowed_conditions(view.db, (view.key, "postcondition")) if is_shown(view) else ()
-        hole = with_conditions(view, question(view, RULE, message, evidence), "postcondition", like)
-        yield with_proved(view, with_postconditions(view, hole))
+        like = borrowed_conditions(ctx.db, (ctx.key, "postcondition")) if is_shown(ctx) else ()
+        hole = with_conditions(ctx, question(ctx, RULE, message, evidence), "postcondition", like)
+        yield with_proved(ctx, with_postconditions(ctx, hole))

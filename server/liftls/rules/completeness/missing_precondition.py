@@ -32,15 +32,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.conditions import condition
-from liftls.analysis.failures import Failure, failures
-from liftls.analysis.like_contracts import Borrowed, borrowed_conditions, holds_for
-from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.analyses.crashes.failures import Failure, failures
+from liftls.analyses.specs.conditions import condition
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.completeness import guards, solved
 from liftls.rules.completeness.borrowing import with_conditions
 from liftls.rules.completeness.observed import with_preconditions
 from liftls.rules.questions import is_shown, needs_contract, question
+from liftls.semantic.context import FunctionContext
+from liftls.suggest.contracts.borrowed import Borrowed, borrowed_conditions, holds_for
 
 RULE = Rule(
     "missing-precondition",
@@ -52,46 +52,46 @@ RULE = Rule(
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    if not view.params or not needs_contract(view):
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    if not ctx.params or not needs_contract(ctx):
         return
-    found = [one for one in failures(view.db, view.key) if not solved.is_cleared(view, one.operation)]
+    found = [one for one in failures(ctx.db, ctx.key) if not solved.is_cleared(ctx, one.operation)]
     for failure in found:
         name, state = failure.param.name, guards.FORMS[failure.witness].state
-        operation = view.quote(failure.operation)
+        operation = ctx.quote(failure.operation)
         evidence = (
-            view.evidence(failure.param, f"nothing keeps `{name}` from being {state}"),
-            view.evidence(failure.operation, f"{operation} then raises `{failure.exception}`"),
+            ctx.evidence(failure.param, f"nothing keeps `{name}` from being {state}"),
+            ctx.evidence(failure.operation, f"{operation} then raises `{failure.exception}`"),
         )
         message = f"{operation} raises `{failure.exception}` when `{name}` is {state}; rule that out."
         subject = (
             name if sum(one.param is failure.param for one in found) == 1 else f"{name}_{failure.witness}"
         )
-        fills = () if view.is_sketch else tuple(guards.fills(view, failure))
-        hole = Hole(RULE, subject, view.place(failure.operation), message, evidence, fills, 0.8)
-        like = () if view.is_sketch else tuple(_ruling_out(view, failure))
-        hole = with_conditions(view, solved.with_failing_call(view, hole), "precondition", like)
-        yield with_preconditions(view, hole)
+        fills = () if ctx.is_sketch else tuple(guards.fills(ctx, failure))
+        hole = Hole(RULE, subject, ctx.place(failure.operation), message, evidence, fills, 0.8)
+        like = () if ctx.is_sketch else tuple(_ruling_out(ctx, failure))
+        hole = with_conditions(ctx, solved.with_failing_call(ctx, hole), "precondition", like)
+        yield with_preconditions(ctx, hole)
     others = list(
-        solved.failing_operations(view, RULE, {(one.operation.start, one.operation.end) for one in found})
+        solved.failing_operations(ctx, RULE, {(one.operation.start, one.operation.end) for one in found})
     )
     yield from others
     if (
         not (found or others)
-        and is_shown(view)
-        and not any(clause.role == "precondition" for clause in view.scope.clauses)
+        and is_shown(ctx)
+        and not any(clause.role == "precondition" for clause in ctx.scope.clauses)
     ):
         message = "No precondition says which arguments are valid; add a guard or a `pre:` line."
-        like = borrowed_conditions(view.db, (view.key, "precondition"))
+        like = borrowed_conditions(ctx.db, (ctx.key, "precondition"))
         yield with_preconditions(
-            view, with_conditions(view, question(view, RULE, message), "precondition", like)
+            ctx, with_conditions(ctx, question(ctx, RULE, message), "precondition", like)
         )
 
 
-def _ruling_out(view: View, failure: Failure) -> Iterator[Borrowed]:
+def _ruling_out(ctx: FunctionContext, failure: Failure) -> Iterator[Borrowed]:
     """The conditions of similar functions that the failing argument does not meet."""
     witness = {"zero": 0, "empty": (), "none": None}[failure.witness]
-    for one in borrowed_conditions(view.db, (view.key, "precondition")):
-        test = condition(view, one.predicate, "precondition").node
-        if holds_for(view, test, failure.param.name, witness) is False:
+    for one in borrowed_conditions(ctx.db, (ctx.key, "precondition")):
+        test = condition(ctx, one.predicate, "precondition").node
+        if holds_for(ctx, test, failure.param.name, witness) is False:
             yield one

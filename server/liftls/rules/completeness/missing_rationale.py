@@ -18,16 +18,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.documentation import needs_documentation, said
-from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.analyses.specs.documentation import needs_documentation, said
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.questions import is_shown, question
+from liftls.semantic.context import FunctionContext
 
 RULE = Rule(
     "missing-rationale", "completeness", "add_rationale", "IntentRationale", "intent", Priority.INTENT, rank=1
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    if is_shown(view) and not said(view.db, view.key).has_rationale and needs_documentation(view):
-        yield question(view, RULE, "Nothing says why the function exists; add a sentence after its summary.")
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    if is_shown(ctx) and not said(ctx.db, ctx.key).has_rationale and needs_documentation(ctx):
+        yield question(ctx, RULE, "Nothing says why the function exists; add a sentence after its summary.")

@@ -22,39 +22,37 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.roles import role
-from liftls.analysis.types.suggestions import suggested
-from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.completeness.annotating import type_hole, with_types
 from liftls.rules.questions import is_any, needs_types, question
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import role
+from liftls.suggest.annotations.suggestions import suggested
 
 RULE = Rule(
     "missing-return-type", "completeness", "return_type", "TypeAnnotation", "signature", Priority.TYPES
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    function = view.function
-    if not needs_types(view):
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    function = ctx.function
+    if not needs_types(ctx):
         return
     if function.returns:
-        if is_any(view, function.returns):
+        if is_any(ctx, function.returns):
             yield question(
-                view, RULE, f"`{function.name.id}` is annotated to return `Any`; give it a more precise type."
+                ctx, RULE, f"`{function.name.id}` is annotated to return `Any`; give it a more precise type."
             )
         return
-    hole = type_hole(view, RULE, None)
-    yield hole if view.is_sketch else _with_types(view, hole)
+    hole = type_hole(ctx, RULE, None)
+    yield hole if ctx.is_sketch else _with_types(ctx, hole)
 
 
-def _with_types(view: View, hole: Hole) -> Hole:
-    by_name, is_overridden = suggested(view.db, view.key)
+def _with_types(ctx: FunctionContext, hole: Hole) -> Hole:
+    by_name, is_overridden = suggested(ctx.db, ctx.key)
     suggestions = by_name[None]
     # `return None` in a method is usually a default for subclasses to replace.
-    is_default = view.scope.returned and suggestions and suggestions[0].change.annotation == "None"
-    is_open = view.definition.owner and view.function.name.id != "__init__"
-    is_open = is_open and (is_default or role(view.db, view.key).is_abstract or is_overridden)
-    return with_types(
-        view, hole, None, suggestions, "Subclasses may return other types." if is_open else None
-    )
+    is_default = ctx.scope.returned and suggestions and suggestions[0].change.annotation == "None"
+    is_open = ctx.definition.owner and ctx.function.name.id != "__init__"
+    is_open = is_open and (is_default or role(ctx.db, ctx.key).is_abstract or is_overridden)
+    return with_types(ctx, hole, None, suggestions, "Subclasses may return other types." if is_open else None)

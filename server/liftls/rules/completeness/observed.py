@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from liftls.analysis.conditions import condition
-from liftls.analysis.view import View
-from liftls.model.choices import spelling
-from liftls.model.errors import Unfit
-from liftls.model.hole import Fill, Hole
+from liftls.analyses.specs.conditions import condition
+from liftls.data.choices import spelling
+from liftls.data.hole import Fill, Hole
+from liftls.errors import Unfit
 from liftls.rules.completeness.borrowing import stating
+from liftls.semantic.context import FunctionContext
 from liftls.trace.calls import RESULT
 from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
 from liftls.trace.invariants import Invariant
@@ -29,40 +29,38 @@ _CAVEATS = {
 }
 
 
-def with_preconditions(view: View, hole: Hole) -> Hole:
+def with_preconditions(ctx: FunctionContext, hole: Hole) -> Hole:
     """Traces raise no such hole, since tests cover only some of the valid arguments."""
-    if not (summary := observed(view)):
+    if not (summary := observed(ctx)):
         return hole
     if not hole.is_backed:
-        return _offering(view, summary, hole, _invariants(summary, "precondition"))
+        return _offering(ctx, summary, hole, _invariants(summary, "precondition"))
     # What rules out a failure is known already, so the calls can only back it.
     accepted = [one for one in summary.kept if one.outcome != "raised"]
     evidence = []
     for fill in hole.fills[:1]:
-        if accepted and all(satisfies(view, summary, fill.value, one) for one in accepted):
+        if accepted and all(satisfies(ctx, summary, fill.value, one) for one in accepted):
             evidence += [
-                cited(view, view.function.name, _held(summary, one))
+                cited(ctx, ctx.function.name, _held(summary, one))
                 for one in _invariants(summary, "precondition")
-                if one.kind != "not-none" and _names(view, one.text) == _names(view, fill.value)
+                if one.kind != "not-none" and _names(ctx, one.text) == _names(ctx, fill.value)
             ]
         raised = (one for one in summary.kept if one.outcome == "raised")
-        call = next((one for one in raised if satisfies(view, summary, fill.value, one) is False), None)
+        call = next((one for one in raised if satisfies(ctx, summary, fill.value, one) is False), None)
         if call and call.result and call.result.type != "?":
             outcome = f"raised {quoted(call.result.type.rpartition(':')[2])} in {quoted(call.test_name)}"
-            evidence.append(
-                cited(view, view.function.name, f"{quoted(written(view, summary, call))} {outcome}")
-            )
+            evidence.append(cited(ctx, ctx.function.name, f"{quoted(written(ctx, summary, call))} {outcome}"))
     return hole.citing(evidence)
 
 
-def with_postconditions(view: View, hole: Hole) -> Hole:
+def with_postconditions(ctx: FunctionContext, hole: Hole) -> Hole:
     """An invariant that says more than a type would makes the default profile report the hole."""
-    if not (summary := observed(view)):
+    if not (summary := observed(ctx)):
         return hole
     found = _invariants(summary, "postcondition")
-    offering = _offering(view, summary, hole, found)
+    offering = _offering(ctx, summary, hole, found)
     values = {one.value for one in offering.fills}
-    best = next((one for one in found if one.text in values and _is_telling(view, summary, one)), None)
+    best = next((one for one in found if one.text in values and _is_telling(ctx, summary, one)), None)
     if not (best and hole.strict_only):
         return offering
     message = f"{quoted(best.text)} held in {best.support}; state it as a postcondition if it is meant to."
@@ -73,11 +71,11 @@ def _invariants(summary: Summary, role: str) -> list[Invariant]:
     return [one for one in summary.invariants if one.role == role][:_MOST]
 
 
-def _is_telling(view: View, summary: Summary, invariant: Invariant) -> bool:
+def _is_telling(ctx: FunctionContext, summary: Summary, invariant: Invariant) -> bool:
     """Whether it is more than a type would say, and likelier to come from the code than from the tests."""
-    is_special = view.definition.enclosing or view.function.name.id.startswith("__")
+    is_special = ctx.definition.enclosing or ctx.function.name.id.startswith("__")
     # The tracer does not see an object's state, which may be all that keeps the invariant true.
-    has_state = view.receiver and view.receiver.name in view.scope.uses
+    has_state = ctx.receiver and ctx.receiver.name in ctx.scope.uses
     if is_special or has_state or invariant.kind in ("not-none", "length"):
         return False
     if invariant.text == f"{RESULT} >= 0":
@@ -88,9 +86,9 @@ def _is_telling(view: View, summary: Summary, invariant: Invariant) -> bool:
     return not (is_sizes and {"str", "bytes"} & {*summary.types[RESULT]})
 
 
-def _names(view: View, text: str) -> set[str]:
+def _names(ctx: FunctionContext, text: str) -> set[str]:
     with suppress(Unfit):
-        return condition(view, text, "precondition").names - {"len"}
+        return condition(ctx, text, "precondition").names - {"len"}
     return set()
 
 
@@ -102,19 +100,19 @@ def _held(summary: Summary, invariant: Invariant) -> str:
     return f"{quoted(invariant.text)} held in {counts(summary, invariant.support)}"
 
 
-def _offering(view: View, summary: Summary, hole: Hole, found: Sequence[Invariant]) -> Hole:
+def _offering(ctx: FunctionContext, summary: Summary, hole: Hole, found: Sequence[Invariant]) -> Hole:
     fills, evidence = {spelling(one.value): one for one in hole.fills}, []
     for one in found:
         # A parameter or the file may give a builtin's name another meaning.
         if any(
-            f"{name}(" in one.text and view.is_taken(name) for name in ("len", "set", "sorted", "all", "list")
+            f"{name}(" in one.text and ctx.is_taken(name) for name in ("len", "set", "sorted", "all", "list")
         ):
             continue
         with suppress(Unfit):
             title = f"{'Require' if one.role == 'precondition' else 'Ensure'} {quoted(one.text)}"
-            changes = tuple(stating(view, one.role, one.text))
+            changes = tuple(stating(ctx, one.role, one.text))
             fill = Fill(f"{title}, as in the tests", one.text, changes, _confidence(one), _CAVEATS[one.role])
             fills.setdefault(spelling(one.text), fill)
-            evidence.append(cited(view, view.function.name, _held(summary, one)))
+            evidence.append(cited(ctx, ctx.function.name, _held(summary, one)))
     ranked = sorted(fills.values(), key=lambda one: -one.confidence)
     return replace(hole.citing(evidence), fills=tuple(ranked))

@@ -6,73 +6,73 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from liftls.analysis.conditions import condition
-from liftls.analysis.documentation import said
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.choices import spelling
-from liftls.model.errors import Unfit
-from liftls.model.facts import Span
-from liftls.model.hole import Evidence, Fill, Hole, Rule
-from liftls.model.verdicts import Crash
+from liftls.analyses.specs.conditions import condition
+from liftls.analyses.specs.documentation import said
+from liftls.data.choices import spelling
+from liftls.data.hole import Evidence, Fill, Hole, Rule
+from liftls.data.verdicts import Crash
+from liftls.errors import Unfit
 from liftls.rules.completeness.borrowing import stating
+from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
+from liftls.syntax.facts import Span
 from liftls.verify.jobs import findings_of
 
 _MOST = 4
 
 
-def is_cleared(view: View, operation: code.Node) -> bool:
-    found = findings_of(view)
+def is_cleared(ctx: FunctionContext, operation: nodes.Node) -> bool:
+    found = findings_of(ctx)
     return found is not None and (operation.start, operation.end) in found.cleared
 
 
-def with_failing_call(view: View, hole: Hole) -> Hole:
+def with_failing_call(ctx: FunctionContext, hole: Hole) -> Hole:
     """It is only cited, so that a rejection holds whether or not the solver has answered yet."""
-    found, span = findings_of(view), (hole.place.start, hole.place.end)
-    return hole.citing(_failing(view, one) for one in (found.crashes if found else ()) if one.span == span)
+    found, span = findings_of(ctx), (hole.place.start, hole.place.end)
+    return hole.citing(_failing(ctx, one) for one in (found.crashes if found else ()) if one.span == span)
 
 
-def _failing(view: View, crash: Crash) -> Evidence:
-    message = f"`{view.scrub(crash.example.call)}` raises `{crash.exception}`"
-    return Evidence("solver", view.place(code.Node(*crash.span)), message)
+def _failing(ctx: FunctionContext, crash: Crash) -> Evidence:
+    message = f"`{ctx.scrub(crash.example.call)}` raises `{crash.exception}`"
+    return Evidence("solver", ctx.place(nodes.Node(*crash.span)), message)
 
 
-def failing_operations(view: View, rule: Rule, known: Container[Span]) -> Iterator[Hole]:
+def failing_operations(ctx: FunctionContext, rule: Rule, known: Container[Span]) -> Iterator[Hole]:
     """Those that only the solver finds, and that one simple precondition would make safe."""
-    found, proposed = findings_of(view), set()
+    found, proposed = findings_of(ctx), set()
     for crash in found.crashes if found else ():
         text = crash.precondition
         if (
             not text
             or text in proposed
             or crash.span in known
-            or crash.exception in said(view.db, view.key).exceptions
+            or crash.exception in said(ctx.db, ctx.key).exceptions
         ):
             continue
         proposed.add(text)
         with suppress(Unfit):
-            operation, names = code.Node(*crash.span), condition(view, text, "precondition").names
+            operation, names = nodes.Node(*crash.span), condition(ctx, text, "precondition").names
             caveat = f"It replaces `{crash.exception}`, and may refuse some calls that work today."
-            fill = Fill(f"Require `{text}`", text, tuple(stating(view, "precondition", text)), 0.7, caveat)
-            call = view.scrub(crash.example.call)
-            message = f"{view.quote(operation)} raises `{crash.exception}` for `{call}`; require `{text}`."
+            fill = Fill(f"Require `{text}`", text, tuple(stating(ctx, "precondition", text)), 0.7, caveat)
+            call = ctx.scrub(crash.example.call)
+            message = f"{ctx.quote(operation)} raises `{crash.exception}` for `{call}`; require `{text}`."
             subject = "_".join(
-                [*(one.name for one in view.params if one.name in names), f"case{len(proposed)}"]
+                [*(one.name for one in ctx.params if one.name in names), f"case{len(proposed)}"]
             )
-            yield Hole(rule, subject, view.place(operation), message, (_failing(view, crash),), (fill,), 0.9)
+            yield Hole(rule, subject, ctx.place(operation), message, (_failing(ctx, crash),), (fill,), 0.9)
 
 
-def with_proved(view: View, hole: Hole) -> Hole:
+def with_proved(ctx: FunctionContext, hole: Hole) -> Hole:
     """A proved candidate makes the default profile report the hole."""
-    found, fills = findings_of(view), []
+    found, fills = findings_of(ctx), []
     for text in found.postconditions[:_MOST] if found else ():
         with suppress(Unfit):
-            changes = tuple(stating(view, "postcondition", text))
+            changes = tuple(stating(ctx, "postcondition", text))
             caveat = "It is true of the code as it stands, and may not be what is meant."
             fills.append(Fill(f"Ensure `{text}`, which is proved", text, changes, 0.75, caveat))
     if not fills:
         return hole
-    name, own = view.place(view.function.name), {spelling(one.value) for one in fills}
+    name, own = ctx.place(ctx.function.name), {spelling(one.value) for one in fills}
     return replace(
         hole.citing(Evidence("solver", name, f"`{one.value}` is proved") for one in fills),
         message=f"`{fills[0].value}` is proved; state it as a postcondition if it is meant to hold.",

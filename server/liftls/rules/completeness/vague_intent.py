@@ -20,20 +20,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.documentation import needs_documentation, said
-from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.analyses.specs.documentation import needs_documentation, said
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.questions import is_shown, question
+from liftls.semantic.context import FunctionContext
 
 RULE = Rule("vague-intent", "completeness", "clarify_intent", "IntentDescription", "intent", Priority.INTENT)
 
 MIN_WORDS = 5
 
 
-def detect(view: View) -> Iterator[Hole]:
-    if not is_shown(view):
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    if not is_shown(ctx):
         return
-    summary = said(view.db, view.key).summary
-    if len(summary.split()) < MIN_WORDS and needs_documentation(view):
+    summary = said(ctx.db, ctx.key).summary
+    if len(summary.split()) < MIN_WORDS and needs_documentation(ctx):
         fault = "The summary has fewer than five words" if summary else "There is no summary"
-        yield question(view, RULE, f"{fault}; say what the function does in its docstring.")
+        yield question(ctx, RULE, f"{fault}; say what the function does in its docstring.")

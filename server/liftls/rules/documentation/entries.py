@@ -7,18 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from liftls.analysis.conventions import usual
-from liftls.analysis.descriptions import borrowed_descriptions, borrowed_result
-from liftls.analysis.roles import docstring_style
-from liftls.analysis.specs import assertion_of
-from liftls.analysis.view import View
-from liftls.analysis.wording import is_filler
-from liftls.lift.contracts import parse_expression
-from liftls.model import code
-from liftls.model.changes import Document, Result
-from liftls.model.hole import CONFIDENT, Evidence, Fill, Hole
+from liftls.analyses.specs.extraction import assertion_of
+from liftls.data.changes import Document, Result
+from liftls.data.hole import CONFIDENT, Evidence, Fill, Hole
 from liftls.rules.questions import listed
-from liftls.syntax.lines import line_end, line_start
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.conventions import usual
+from liftls.semantic.roles import docstring_style
+from liftls.source.lines import line_end, line_start
+from liftls.suggest.docstrings.descriptions import borrowed_descriptions, borrowed_result
+from liftls.suggest.docstrings.wording import is_filler
+from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
 
 _MOST_FILLS = 4
 # A comment for a tool, or code that was commented out.
@@ -32,9 +32,9 @@ class _Text(NamedTuple):
     type: str | None = None
 
 
-def with_entries(view: View, hole: Hole, params: Sequence[code.Param]) -> Hole:
+def with_entries(ctx: FunctionContext, hole: Hole, params: Sequence[nodes.Param]) -> Hole:
     """A hole with fills: the confident entries, the best for every parameter, and then the runners-up."""
-    texts = {one.name: found for one in params if (found := _texts(view, one, hole.is_backed))}
+    texts = {one.name: found for one in params if (found := _texts(ctx, one, hole.is_backed))}
     if not texts:
         return hole
     best = {name: found[0] for name, found in texts.items()}
@@ -42,10 +42,10 @@ def with_entries(view: View, hole: Hole, params: Sequence[code.Param]) -> Hole:
     others = [{name: one} for name, found in texts.items() for one in found[1:]]
     others.sort(key=lambda chosen: -min(one.confidence for one in chosen.values()))
     options = [*([confident] if confident and confident != best else []), best, *others][:_MOST_FILLS]
-    docstring = view.scope.docstring
+    docstring = ctx.scope.docstring
     is_new = not (docstring and (docstring.section("parameters") or docstring.section("returns")))
-    result = borrowed_result(view) if is_new else None
-    fills = [_fill(view, one, result and result[0], any(one is other for other in others)) for one in options]
+    result = borrowed_result(ctx) if is_new else None
+    fills = [_fill(ctx, one, result and result[0], any(one is other for other in others)) for one in options]
     evidence = [each for option in options for one in option.values() for each in one.evidence]
     return replace(
         hole.citing([*evidence, *(result[1:] if result else ())]),
@@ -53,34 +53,36 @@ def with_entries(view: View, hole: Hole, params: Sequence[code.Param]) -> Hole:
     )
 
 
-def _fill(view: View, chosen: Mapping[str, _Text], result: Result | None, is_runner_up: bool) -> Fill:
+def _fill(
+    ctx: FunctionContext, chosen: Mapping[str, _Text], result: Result | None, is_runner_up: bool
+) -> Fill:
     entries = tuple((name, one.text) for name, one in chosen.items())
     types = tuple((name, one.type) for name, one in chosen.items() if one.type)
-    is_typed = usual(view.db, view.key.path).is_typed
+    is_typed = usual(ctx.db, ctx.key.path).is_typed
     origin = next(iter(chosen.values())).evidence[0].place.key
     where = f"as `{origin.name.removesuffix('.<body>')}` does" if is_runner_up else "in the docstring"
     return Fill(
-        f"Document {listed(chosen)} {where if origin != view.key else 'in the docstring'}",
+        f"Document {listed(chosen)} {where if origin != ctx.key else 'in the docstring'}",
         "\n".join(f"{name}: {text}" for name, text in entries),
-        (Document("parameters", entries, docstring_style(view), is_typed, types, result),),
+        (Document("parameters", entries, docstring_style(ctx), is_typed, types, result),),
         min(one.confidence for one in chosen.values()),
         "The text comes from the code, and may need your words.",
     )
 
 
-def _texts(view: View, param: code.Param, is_omitted: bool) -> list[_Text]:
+def _texts(ctx: FunctionContext, param: nodes.Param, is_omitted: bool) -> list[_Text]:
     """Best first. A bare fact serves only to complete a list that leaves the parameter out."""
-    guards = list(_guards(view, param))
-    if comment := _comment(view, param):
+    guards = list(_guards(ctx, param))
+    if comment := _comment(ctx, param):
         return [_joined([comment, *guards])]
     found = [
         _Text(one.text, one.confidence, one.evidence, one.type)
-        for one in borrowed_descriptions(view.db, (view.key, param.name))
+        for one in borrowed_descriptions(ctx.db, (ctx.key, param.name))
     ]
     # What the parameter means is worth more than a condition that the code already shows.
     if guards and not (found and found[0].confidence >= 0.5):
         return [_joined(guards), *found]
-    facts = list(_facts(view, param)) if is_omitted and not found else []
+    facts = list(_facts(ctx, param)) if is_omitted and not found else []
     return [_joined(facts)] if facts else found
 
 
@@ -89,41 +91,41 @@ def _joined(parts: Sequence[_Text]) -> _Text:
     return _Text(" ".join(one.text for one in parts), parts[0].confidence, evidence)
 
 
-def _comment(view: View, param: code.Param) -> _Text | None:
-    scope = view.scope
+def _comment(ctx: FunctionContext, param: nodes.Param) -> _Text | None:
+    scope = ctx.scope
     start, end = line_start(scope.source, param.start), line_end(scope.source, param.start)
-    if sum(start <= one.start < end for one in (view.function.name, *scope.params)) > 1:
+    if sum(start <= one.start < end for one in (ctx.function.name, *scope.params)) > 1:
         return None
     for at, comment in (one for one in scope.comments if start <= one.start < end):
-        text = view.scrub(comment.lstrip("#: ").partition(" #")[0]).strip()
+        text = ctx.scrub(comment.lstrip("#: ").partition(" #")[0]).strip()
         if not _NOT_PROSE.match(text) and not is_filler(param.name, text):
-            evidence = view.evidence(code.Node(at, at + len(comment)), f"a comment describes `{param.name}`")
+            evidence = ctx.evidence(nodes.Node(at, at + len(comment)), f"a comment describes `{param.name}`")
             return _Text(text[0].upper() + text[1:] + "." * (text[-1] not in ".!?"), CONFIDENT, (evidence,))
     return None
 
 
-def _guards(view: View, param: code.Param) -> Iterator[_Text]:
-    for clause in view.scope.clauses:
+def _guards(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Text]:
+    for clause in ctx.scope.clauses:
         if clause.role != "precondition" or clause.form == "docstring" or not clause.test:
             continue
-        holds = assertion_of(view, clause).predicate
+        holds = assertion_of(ctx, clause).predicate
         test = parse_expression(holds)
         # A condition on other things too is no property of this parameter.
-        if test and code.names_in(test) & {one.name for one in view.scope.params} == {param.name}:
-            evidence = view.evidence(clause.test, f"`{param.name}` is checked here")
-            if "`" not in holds and not isinstance(test, code.Name):
+        if test and nodes.names_in(test) & {one.name for one in ctx.scope.params} == {param.name}:
+            evidence = ctx.evidence(clause.test, f"`{param.name}` is checked here")
+            if "`" not in holds and not isinstance(test, nodes.Name):
                 yield _Text(f"Must satisfy `{holds}`.", CONFIDENT, (evidence,))
 
 
-def _facts(view: View, param: code.Param) -> Iterator[_Text]:
+def _facts(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Text]:
     """True, but too slight to be written unasked."""
-    parents, uses = view.scope.parents, view.scope.uses.get(param.name, [])
+    parents, uses = ctx.scope.parents, ctx.scope.uses.get(param.name, [])
     arg = parents[uses[0]] if len(uses) == 1 else None
-    if isinstance(arg, code.Arg) and arg.keyword and isinstance(call := parents[arg], code.Call):
-        name = code.dotted(call.func)
-        if name and not view.called(call).startswith("builtins."):
-            evidence = view.evidence(arg, f"`{param.name}` is only passed on")
+    if isinstance(arg, nodes.Arg) and arg.keyword and isinstance(call := parents[arg], nodes.Call):
+        name = nodes.dotted(call.func)
+        if name and not ctx.called(call).startswith("builtins."):
+            evidence = ctx.evidence(arg, f"`{param.name}` is only passed on")
             yield _Text(f"Passed to `{name}` as `{arg.keyword}`.", 0.4, (evidence,))
-    if param.default and not code.is_none(param.default) and "*" not in view.text(param.default):
-        evidence = view.evidence(param.default, f"`{param.name}` has a default")
-        yield _Text(f"Defaults to `{view.text(param.default)}`.", 0.4, (evidence,))
+    if param.default and not nodes.is_none(param.default) and "*" not in ctx.text(param.default):
+        evidence = ctx.evidence(param.default, f"`{param.name}` has a default")
+        yield _Text(f"Defaults to `{ctx.text(param.default)}`.", 0.4, (evidence,))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from liftls.analysis.roles import docstring_style, role
-from liftls.analysis.view import View
-from liftls.model.changes import Describe
-from liftls.model.hole import Fill, Hole
+from liftls.data.changes import Describe
+from liftls.data.hole import Fill, Hole
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import docstring_style, role
 from liftls.trace.calls import Call
 from liftls.trace.evidence import cited, observed, quoted, written
 
@@ -16,16 +16,16 @@ _WIDEST = 72
 _CAVEAT = "The result may depend on more than the arguments."
 
 
-def with_examples(view: View, hole: Hole) -> Hole:
+def with_examples(ctx: FunctionContext, hole: Hole) -> Hole:
     """Only a plain function can be called from a doctest with nothing set up."""
-    here, summary = view.definition, observed(view)
-    is_plain = not (here.owner or here.enclosing or view.function.is_async or view.key.name.startswith("__"))
-    if not summary or not is_plain or role(view.db, view.key).active_decorator:
+    here, summary = ctx.definition, observed(ctx)
+    is_plain = not (here.owner or here.enclosing or ctx.function.is_async or ctx.key.name.startswith("__"))
+    if not summary or not is_plain or role(ctx.db, ctx.key).active_decorator:
         return hole
     results: dict[str, dict[str, Call]] = {}
     for call in summary.kept:
         if call.outcome == "returned" and call.is_replayable and call.result and not call.changed:
-            results.setdefault(written(view, summary, call), {})[call.result.text or ""] = call
+            results.setdefault(written(ctx, summary, call), {})[call.result.text or ""] = call
     # A call that gave two results would fail as a doctest.
     steady = [(source, *next(iter(seen.items()))) for source, seen in results.items() if len(seen) == 1]
     usable = sorted((one for one in steady if _is_fit(*one)), key=lambda one: _dullness(*one))
@@ -33,10 +33,10 @@ def with_examples(view: View, hole: Hole) -> Hole:
     varied = [one for n, one in enumerate(usable) if all(one[1] != other[1] for other in usable[:n])]
     for source, result, call in varied[:_MOST]:
         text = f">>> {source}\n{result}"
-        change = Describe("example", text, docstring_style(view))
+        change = Describe("example", text, docstring_style(ctx))
         fills.append(Fill(f"Add the example {quoted(source)}", text, (change,), 0.6, _CAVEAT))
         said = f"{quoted(source)} returned {quoted(result)} in {quoted(call.test_name)}"
-        evidence.append(cited(view, view.function.name, said))
+        evidence.append(cited(ctx, ctx.function.name, said))
     return replace(hole.citing(evidence), fills=tuple(fills))
 
 

@@ -19,11 +19,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.documentation import needs_documentation, said
-from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.analyses.specs.documentation import needs_documentation, said
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.documentation.examples import with_examples
 from liftls.rules.questions import is_shown, question
+from liftls.semantic.context import FunctionContext
 
 RULE = Rule(
     "missing-example",
@@ -36,7 +36,7 @@ RULE = Rule(
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    if is_shown(view) and not said(view.db, view.key).has_example and needs_documentation(view):
-        hole = question(view, RULE, "The docstring shows no example; add a call with its result.")
-        yield with_examples(view, hole)
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    if is_shown(ctx) and not said(ctx.db, ctx.key).has_example and needs_documentation(ctx):
+        hole = question(ctx, RULE, "The docstring shows no example; add a call with its result.")
+        yield with_examples(ctx, hole)

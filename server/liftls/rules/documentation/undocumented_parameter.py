@@ -23,13 +23,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.documentation import needs_documentation, said
-from liftls.analysis.roles import role
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.analyses.specs.documentation import needs_documentation, said
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.documentation.entries import with_entries
 from liftls.rules.questions import is_shown, listed, question
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import role
+from liftls.syntax import nodes
 
 RULE = Rule(
     "undocumented-parameter",
@@ -43,38 +43,38 @@ RULE = Rule(
 MIN_LENGTH = 10
 
 
-def detect(view: View) -> Iterator[Hole]:
-    params = [param for param in view.params if not param.stars and not param.name.startswith("_")]
-    if not params or not needs_documentation(view):
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    params = [param for param in ctx.params if not param.stars and not param.name.startswith("_")]
+    if not params or not needs_documentation(ctx):
         return
-    described, docstring = dict(said(view.db, view.key).parameters), view.scope.docstring
+    described, docstring = dict(said(ctx.db, ctx.key).parameters), ctx.scope.docstring
     sections = [one for one in docstring.sections if one.kind == "parameters"] if docstring else []
     lists_all = not all(section.is_partial for section in sections)
     omitted = [
         param
         for param in params
         if param.name not in described
-        and (lists_all or param.default or param.passing is code.Passing.KEYWORD_ONLY)
+        and (lists_all or param.default or param.passing is nodes.Passing.KEYWORD_ONLY)
     ]
     if omitted and any(entry.names for section in sections for entry in section.entries):
-        span = code.Node(sections[0].start, sections[0].end)
+        span = nodes.Node(sections[0].start, sections[0].end)
         present = listed(
             dict.fromkeys(name for section in sections for entry in section.entries for name in entry.names)
         )
         hole = Hole(
             RULE,
             "",
-            view.place(view.function.name),
+            ctx.place(ctx.function.name),
             f"The docstring's parameter section omits {listed(param.name for param in omitted)}.",
-            (view.evidence(span, f"the section lists only {present}"),),
-            strict_only=role(view.db, view.key).is_private,
+            (ctx.evidence(span, f"the section lists only {present}"),),
+            strict_only=role(ctx.db, ctx.key).is_private,
         )
-        is_told = not view.is_sketch and (not hole.strict_only or is_shown(view))
-        yield with_entries(view, hole, omitted) if is_told else hole
-    elif is_shown(view) and (
+        is_told = not ctx.is_sketch and (not hole.strict_only or is_shown(ctx))
+        yield with_entries(ctx, hole, omitted) if is_told else hole
+    elif is_shown(ctx) and (
         thin := [param.name for param in params if len(described.get(param.name, "")) < MIN_LENGTH]
     ):
-        hole = question(view, RULE, f"The docstring says little or nothing about {listed(thin)}.")
+        hole = question(ctx, RULE, f"The docstring says little or nothing about {listed(thin)}.")
         # What is there stays, however short. And a list that the class or a base keeps is not begun again.
         bare = [one for one in params if not described.get(one.name) and (sections or not described)]
-        yield hole if view.is_sketch else with_entries(view, hole, bare)
+        yield hole if ctx.is_sketch else with_entries(ctx, hole, bare)

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.analysis import names
-from liftls.analysis.resources import Acquisition, Fate, acquisitions
-from liftls.analysis.resources.handles import value_of
-from liftls.analysis.resources.locks import class_of
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.changes import Change, Need, Replace, WrapInTry, WrapInWith
-from liftls.model.facts import ScopeKind
+from liftls.analyses.resources import Acquisition, Fate, acquisitions
+from liftls.analyses.resources.handles import value_of
+from liftls.analyses.resources.locks import class_of
+from liftls.data.changes import Change, Need, Replace, WrapInTry, WrapInWith
 from liftls.rules.errors.extents import extent, named_extent
+from liftls.semantic import symbols
+from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
+from liftls.syntax.facts import ScopeKind
 
 _CLOSING = Need("contextlib", "closing")
 
@@ -24,39 +24,39 @@ class Repair(NamedTuple):
     changes: tuple[Change, ...]
 
 
-def repair(view: View, one: Acquisition) -> Repair | None:
+def repair(ctx: FunctionContext, one: Acquisition) -> Repair | None:
     """None where no block can hold the handle's use without changing what else the code does."""
     if one.resource.locks:
-        return _holding(view, one)
+        return _holding(ctx, one)
     is_async = one.resource.is_async
-    is_in_class = view.definition.owner and view.scope.kind is ScopeKind.STATEMENTS
-    if is_in_class or view.scope.kind is ScopeKind.CLASS:
+    is_in_class = ctx.definition.owner and ctx.scope.kind is ScopeKind.STATEMENTS
+    if is_in_class or ctx.scope.kind is ScopeKind.CLASS:
         return None  # Even a new variable would be an attribute of the class.
-    if one.source.may_be_none or (is_async and not getattr(view.scope.node, "is_async", False)):
+    if one.source.may_be_none or (is_async and not getattr(ctx.scope.node, "is_async", False)):
         return None
-    if isinstance(item := view.scope.parents[one.call], code.WithItem):
-        return _closing_too(view, one, item)
-    return _with(view, one) or _finally(view, one)
+    if isinstance(item := ctx.scope.parents[one.call], nodes.WithItem):
+        return _closing_too(ctx, one, item)
+    return _with(ctx, one) or _finally(ctx, one)
 
 
-def _as_repair(view: View, change: WrapInWith) -> Repair:
-    opened, keyword = view.text(change.acquisition), "async " * change.is_async + "with"
+def _as_repair(ctx: FunctionContext, change: WrapInWith) -> Repair:
+    opened, keyword = ctx.text(change.acquisition), "async " * change.is_async + "with"
     opened = f"{change.closer.name}({opened})" if change.closer else opened
     header = f"{keyword} {opened}" + (f" as {change.name}:" if change.name else ":")
     return Repair(f"{'an' if change.is_async else 'a'} `{keyword}` statement", header, (change,))
 
 
-def _is_free(view: View, need: Need) -> bool:
+def _is_free(ctx: FunctionContext, need: Need) -> bool:
     name = need.name or need.module
-    return not view.is_taken(name) or view.means(name, f"{need.module}.{need.name}".rstrip("."))
+    return not ctx.is_taken(name) or ctx.means(name, f"{need.module}.{need.name}".rstrip("."))
 
 
-def _closing_too(view: View, one: Acquisition, item: code.WithItem) -> Repair | None:
+def _closing_too(ctx: FunctionContext, one: Acquisition, item: nodes.WithItem) -> Repair | None:
     """The `with` that is there commits, so it stays, inside one that closes."""
-    statement = view.scope.statement_of(item)
-    if not isinstance(item.target, code.Name) or not _is_free(view, _CLOSING):
+    statement = ctx.scope.statement_of(item)
+    if not isinstance(item.target, nodes.Name) or not _is_free(ctx, _CLOSING):
         return None
-    if named_extent(view, one, statement) != ():
+    if named_extent(ctx, one, statement) != ():
         return None
     name, call = item.target.id, one.call
     changes = (
@@ -64,12 +64,12 @@ def _closing_too(view: View, one: Acquisition, item: code.WithItem) -> Repair | 
         Replace(call.end, call.end, ")"),
         Replace(item.target.end, item.target.end, f", {name}"),
     )
-    return Repair("`closing`", f"with closing({view.text(call)}) as {name}, {name}:", changes)
+    return Repair("`closing`", f"with closing({ctx.text(call)}) as {name}, {name}:", changes)
 
 
-def _with(view: View, one: Acquisition) -> Repair | None:
-    scope, resource = view.scope, one.resource
-    first, value = scope.statement_of(one.call), value_of(view, one.call)
+def _with(ctx: FunctionContext, one: Acquisition) -> Repair | None:
+    scope, resource = ctx.scope, one.resource
+    first, value = scope.statement_of(one.call), value_of(ctx, one.call)
     is_async = resource.block == "async with"
     if resource.block == "finally" or one.source.items:
         return None
@@ -80,34 +80,34 @@ def _with(view: View, one: Acquisition) -> Repair | None:
     if value is not one.call and is_async and (one.source.via or not one.variable):
         return None
     closer = _CLOSING if resource.block == "closing" else None
-    rest = extent(view, one, first) if _can_lead(view, first, one) else None
-    if rest is None or (closer and not _is_free(view, closer)):
+    rest = extent(ctx, one, first) if _can_lead(ctx, first, one) else None
+    if rest is None or (closer and not _is_free(ctx, closer)):
         return None
-    if not rest and (one.variable or (isinstance(first, code.Evaluate) and first.value is value)):
+    if not rest and (one.variable or (isinstance(first, nodes.ExprStmt) and first.value is value)):
         return None
-    name = one.variable or names.fresh(
-        resource.variable, {*scope.uses, *scope.bindings, *_visible(view, resource.variable)}
+    name = one.variable or symbols.fresh(
+        resource.variable, {*scope.uses, *scope.bindings, *_visible(ctx, resource.variable)}
     )
-    dropped = _needless(view, name, [line.format(name) for line in resource.cleanup], rest)
+    dropped = _needless(ctx, name, [line.format(name) for line in resource.cleanup], rest)
     if resource.only_once and not _covers(dropped, one):
         return None
     entered, statements = one.call if is_async else value, (first, *rest)
     change = WrapInWith(entered, name, one.variable is not None, statements, dropped, closer, is_async)
-    return _as_repair(view, change)
+    return _as_repair(ctx, change)
 
 
-def _finally(view: View, one: Acquisition) -> Repair | None:
-    scope, resource = view.scope, one.resource
+def _finally(ctx: FunctionContext, one: Acquisition) -> Repair | None:
+    scope, resource = ctx.scope, one.resource
     needs = (Need(resource.imports),) if resource.imports else ()
-    if not one.variable or not all(_is_free(view, need) for need in needs):
+    if not one.variable or not all(_is_free(ctx, need) for need in needs):
         return None
-    siblings = [other for other in acquisitions(view) if other.variable == one.variable]
+    siblings = [other for other in acquisitions(ctx) if other.variable == one.variable]
     openings = {scope.statement_of(other.call) for other in siblings if other.source == one.source}
     cleanup = tuple(line.format(one.variable) for line in resource.cleanup)
-    for opening, rest in _protectable(view, one, openings):
+    for opening, rest in _protectable(ctx, one, openings):
         # An unused descriptor is plainly forgotten; any other unused handle may be held on purpose.
         if rest or (rest is not None and opening and resource.closers):
-            dropped = _needless(view, one.variable, cleanup, rest)
+            dropped = _needless(ctx, one.variable, cleanup, rest)
             if resource.only_once and not _covers(dropped, one):
                 return None
             change = WrapInTry(opening, rest, cleanup, dropped, needs)
@@ -116,126 +116,128 @@ def _finally(view: View, one: Acquisition) -> Repair | None:
 
 
 def _protectable(
-    view: View, one: Acquisition, openings: set[code.Stmt]
-) -> Iterator[tuple[code.Stmt | None, code.Block | None]]:
+    ctx: FunctionContext, one: Acquisition, openings: set[nodes.Stmt]
+) -> Iterator[tuple[nodes.Stmt | None, nodes.Block | None]]:
     """Each statement after which the handle is sure to be open, with the extent of its use from there."""
-    first = view.scope.statement_of(one.call)
-    for outer in (first, *view.scope.ancestors(first)):
-        if isinstance(outer, code.Try) and outer.orelse and outer.body[-1] is first:
-            yield None, extent(view, one, first, outer.orelse)
-        elif isinstance(outer, code.Stmt) and _ends_open((outer,), openings):
-            yield outer, extent(view, one, outer)
+    first = ctx.scope.statement_of(one.call)
+    for outer in (first, *ctx.scope.ancestors(first)):
+        if isinstance(outer, nodes.Try) and outer.orelse and outer.body[-1] is first:
+            yield None, extent(ctx, one, first, outer.orelse)
+        elif isinstance(outer, nodes.Stmt) and _ends_open((outer,), openings):
+            yield outer, extent(ctx, one, outer)
 
 
-def _ends_open(block: Sequence[code.Stmt], openings: set[code.Stmt]) -> bool:
+def _ends_open(block: Sequence[nodes.Stmt], openings: set[nodes.Stmt]) -> bool:
     """Whether each way through a block ends with one of the openings, or leaves it."""
     match last := block[-1] if block else None:
-        case code.If():
+        case nodes.If():
             return _ends_open(last.body, openings) and _ends_open(last.orelse, openings)
-        case code.Try(orelse=(), final=()):
+        case nodes.Try(orelse=(), final=()):
             return all(_ends_open(one, openings) for one in (last.body, *(h.body for h in last.handlers)))
     return last in openings or _is_jump(last)
 
 
-def _is_jump(statement: code.Stmt | None) -> bool:
-    is_loop_jump = isinstance(statement, code.Keyword) and statement.word in ("break", "continue")
-    return is_loop_jump or isinstance(statement, code.Return | code.Raise)
+def _is_jump(statement: nodes.Stmt | None) -> bool:
+    is_loop_jump = isinstance(statement, nodes.Keyword) and statement.word in ("break", "continue")
+    return is_loop_jump or isinstance(statement, nodes.Return | nodes.Raise)
 
 
-def _holding(view: View, one: Acquisition) -> Repair | None:
+def _holding(ctx: FunctionContext, one: Acquisition) -> Repair | None:
     """A lock is held up to its last release, or else to the end of the function."""
-    scope, value = view.scope, value_of(view, one.call)
+    scope, value = ctx.scope, value_of(ctx, one.call)
     first = scope.statement_of(value)
     block = scope.block_of(first)
-    if isinstance(first, code.If) and _is_jump(first.body[-1]) and not first.orelse:
-        is_taken = isinstance(first.test, code.UnaryOp) and first.test.operand is value
+    if isinstance(first, nodes.If) and _is_jump(first.body[-1]) and not first.orelse:
+        is_taken = isinstance(first.test, nodes.UnaryOp) and first.test.operand is value
     else:
-        is_taken = isinstance(first, code.Evaluate) and first.value is value and not one.call.args
+        is_taken = isinstance(first, nodes.ExprStmt) and first.value is value and not one.call.args
     release, rest = f"{one.variable}.release()", block[block.index(first) + 1 :]
-    last = next((n for n, each in enumerate(rest, 1) if view.text(each) == release), None)
+    last = next((n for n, each in enumerate(rest, 1) if ctx.text(each) == release), None)
     if not is_taken or not rest or (last is None and block is not scope.body):
         return None
     rest = rest[:last]
-    dropped = _needless(view, one.variable or "", [release], rest)
+    dropped = _needless(ctx, one.variable or "", [release], rest)
     inside = {node: fate for node, fate in one.fates.items() if first.end <= node.start < rest[-1].end}
-    if not _covers(dropped, one._replace(fates=inside)) or not isinstance(one.call.func, code.Attr):
+    if not _covers(dropped, one._replace(fates=inside)) or not isinstance(one.call.func, nodes.Attribute):
         return None
     lock = one.call.func.value
-    kind = class_of(view, lock)
+    kind = class_of(ctx, lock)
     if kind.startswith("asyncio.") and value is one.call:
         return None
     # A lock of another class may not be a context manager.
-    if isinstance(first, code.If) or kind not in one.resource.locks:
+    if isinstance(first, nodes.If) or kind not in one.resource.locks:
         change = WrapInTry(first, rest, (release,), dropped)
         return Repair("`try` and `finally`", f"finally: {release}", (change,))
-    return _as_repair(
-        view, WrapInWith(lock, None, True, (first, *rest), dropped, None, value is not one.call)
-    )
+    return _as_repair(ctx, WrapInWith(lock, None, True, (first, *rest), dropped, None, value is not one.call))
 
 
-def _covers(dropped: code.Block, one: Acquisition) -> bool:
+def _covers(dropped: nodes.Block, one: Acquisition) -> bool:
     endings = (node for node, fate in one.fates.items() if fate is not Fate.BORROWED)
-    return all(any(code.contains(statement, node) for statement in dropped) for node in endings)
+    return all(any(nodes.contains(statement, node) for statement in dropped) for node in endings)
 
 
-def _needless(view: View, variable: str, lines: Sequence[str], statements: code.Block) -> code.Block:
+def _needless(
+    ctx: FunctionContext, variable: str, lines: Sequence[str], statements: nodes.Block
+) -> nodes.Block:
     """The releases among some statements after which those are left without doing more."""
-    found: list[code.Stmt] = []
+    found: list[nodes.Stmt] = []
 
-    def visit(block: code.Block, is_last: bool, exits: tuple[type, ...]) -> None:
+    def visit(block: nodes.Block, is_last: bool, exits: tuple[type, ...]) -> None:
         kept = len(block)
         for statement in reversed(block):
             if (
                 is_last
                 and kept > 1
-                and isinstance(statement, code.Evaluate)
-                and view.text(statement) in lines
+                and isinstance(statement, nodes.ExprStmt)
+                and ctx.text(statement) in lines
             ):
                 found.append(statement)
                 kept -= 1
                 continue
-            if isinstance(statement, code.If):
+            if isinstance(statement, nodes.If):
                 visit(statement.body, is_last, exits)
                 visit(statement.orelse, is_last, exits)
-            elif isinstance(statement, code.Try) and not statement.final:
+            elif isinstance(statement, nodes.Try) and not statement.final:
                 for inner in (*(one.body for one in statement.handlers), statement.orelse):
                     visit(inner, is_last, exits)
-            elif isinstance(statement, code.For | code.While):
-                visit(statement.body, False, (code.Return, code.Raise))
+            elif isinstance(statement, nodes.For | nodes.While):
+                visit(statement.body, False, (nodes.Return, nodes.Raise))
             is_last = _is_jump(statement) and isinstance(statement, exits) and _is_idle(statement, variable)
 
-    visit(statements, True, (code.Return, code.Raise, code.Keyword))
+    visit(statements, True, (nodes.Return, nodes.Raise, nodes.Keyword))
     return tuple(reversed(found))
 
 
-def _is_idle(jump: code.Stmt, variable: str) -> bool:
+def _is_idle(jump: nodes.Stmt, variable: str) -> bool:
     """Whether it can run ahead of a release: it calls at most an exception's class, and asks no handle."""
-    raised = jump.exception if isinstance(jump, code.Raise) else None
+    raised = jump.exception if isinstance(jump, nodes.Raise) else None
     return not any(
-        code.dotted(node) == variable
-        or (isinstance(node, code.Call | code.Await | code.Yield) and node is not raised)
-        for node in code.walk(jump)
+        nodes.dotted(node) == variable
+        or (isinstance(node, nodes.Call | nodes.Await | nodes.Yield) and node is not raised)
+        for node in nodes.walk(jump)
     )
 
 
-def _visible(view: View, name: str) -> list[str]:
-    return [name] if view.is_taken(name) or view.scope.captures(name) else []
+def _visible(ctx: FunctionContext, name: str) -> list[str]:
+    return [name] if ctx.is_taken(name) or ctx.scope.captures(name) else []
 
 
-def _can_lead(view: View, statement: code.Stmt, acquisition: Acquisition) -> bool:
+def _can_lead(ctx: FunctionContext, statement: nodes.Stmt, acquisition: Acquisition) -> bool:
     """Whether the acquisition runs exactly once in its statement, so that it can move in front."""
     if acquisition.variable:
-        return isinstance(statement, code.Assign) and statement.annotation is None
-    if any(statement.start <= one.start and one.end <= acquisition.call.start for one in view.scope.calls):
+        return isinstance(statement, nodes.Assign) and statement.annotation is None
+    if any(statement.start <= one.start and one.end <= acquisition.call.start for one in ctx.scope.calls):
         return False  # That call runs first, and may be what creates the file.
-    inner: code.Node = acquisition.call
-    for outer in view.scope.ancestors(inner):
-        branches = isinstance(outer, code.BoolOp | code.IfExp | code.Lambda | code.Comprehension | code.Loop)
+    inner: nodes.Node = acquisition.call
+    for outer in ctx.scope.ancestors(inner):
+        branches = isinstance(
+            outer, nodes.BoolOp | nodes.IfExp | nodes.Lambda | nodes.Comprehension | nodes.Loop
+        )
         if branches and (
-            inner is not code.children(outer)[0] or isinstance(outer, code.Lambda | code.BoolOp)
+            inner is not nodes.children(outer)[0] or isinstance(outer, nodes.Lambda | nodes.BoolOp)
         ):
             return False
-        if isinstance(outer, code.Field) or outer is statement:
+        if isinstance(outer, nodes.FormattedValue) or outer is statement:
             break
         inner = outer
-    return isinstance(statement, code.Evaluate | code.Assign | code.AugAssign | code.Return | code.For)
+    return isinstance(statement, nodes.ExprStmt | nodes.Assign | nodes.AugAssign | nodes.Return | nodes.For)

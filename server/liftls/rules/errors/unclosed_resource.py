@@ -27,14 +27,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis import names, targets
-from liftls.analysis.resources import Acquisition, Fate, Leak, leaks
-from liftls.analysis.resources.handles import origin
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.hole import Evidence, Fill, Hole, Priority, Rule
+from liftls.analyses.resources import Acquisition, Fate, Leak, leaks
+from liftls.analyses.resources.handles import origin
+from liftls.data.hole import Evidence, Fill, Hole, Priority, Rule
 from liftls.rules.errors.extents import may_block
 from liftls.rules.errors.releasing import repair
+from liftls.semantic import symbols
+from liftls.semantic.calls import targets
+from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
 
 RULE = Rule(
     "unclosed-resource", "errors", "specify_resource_cleanup", "ResourceManagement", "effect",
@@ -43,35 +44,35 @@ RULE = Rule(
 EVERY_SCOPE = True
 
 
-def detect(view: View) -> Iterator[Hole]:
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
     taken: set[str] = set()
-    for leak in leaks(view):
+    for leak in leaks(ctx):
         one = leak.acquisition
         call, resource = one.call, one.resource
-        subject = names.fresh((one.variable or resource.variable).rpartition(".")[2], taken)
+        subject = symbols.fresh((one.variable or resource.variable).rpartition(".")[2], taken)
         taken.add(subject)
-        when, exit_evidence = _exit(view, leak)
+        when, exit_evidence = _exit(ctx, leak)
         is_launch = _is_launch(one)
         # A star import may have replaced a builtin such as `open`.
         is_sure = not (
-            view.called(call).startswith("builtins.") and targets.has_unread_star(view.db, view.key.path)
+            ctx.called(call).startswith("builtins.") and targets.has_unread_star(ctx.db, ctx.key.path)
         )
-        found = None if is_launch else repair(view, one)
+        found = None if is_launch else repair(ctx, one)
         caveat = (
             f"The {resource.noun} is {resource.participle} when the block ends. {resource.caveat}".strip()
         )
-        confidence, is_manual = 0.85 if is_sure else 0.7, may_block(view, one)
+        confidence, is_manual = 0.85 if is_sure else 0.7, may_block(ctx, one)
         remedy = "`try` and `finally`" if resource.block == "finally" else "a `with` statement"
         remedy = found.remedy if found else remedy
         title = f"{'Close' if resource.participle == 'closed' else 'Release'} it with {remedy}"
         yield Hole(
             RULE,
             subject,
-            view.place(call),
-            f"{_named(view, one)} {when}; use {remedy}.",
+            ctx.place(call),
+            f"{_named(ctx, one)} {when}; use {remedy}.",
             (
-                view.evidence(call, f"{view.quote(call)} {'takes' if resource.locks else 'opens'} it"),
-                *origin(view, one.source),
+                ctx.evidence(call, f"{ctx.quote(call)} {'takes' if resource.locks else 'opens'} it"),
+                *origin(ctx, one.source),
                 exit_evidence,
             ),
             (Fill(title, found.value, found.changes, confidence, caveat, is_manual=is_manual),)
@@ -82,32 +83,32 @@ def detect(view: View) -> Iterator[Hole]:
         )
 
 
-def _named(view: View, one: Acquisition) -> str:
+def _named(ctx: FunctionContext, one: Acquisition) -> str:
     if one.resource.locks:
         return f"The lock `{one.variable}`"
     which = f" `{one.variable}`" if one.source.items and one.variable else ""
-    return f"The {one.resource.noun}{which} from {view.quote(one.call.func)}"
+    return f"The {one.resource.noun}{which} from {ctx.quote(one.call.func)}"
 
 
 def _is_launch(one: Acquisition) -> bool:
     """Whether a process is started and left to run by itself, which is often the point."""
-    values = (code.dotted(arg.value) or "" for arg in one.call.args if arg.keyword in one.resource.pipes)
+    values = (nodes.dotted(arg.value) or "" for arg in one.call.args if arg.keyword in one.resource.pipes)
     return bool(one.resource.pipes) and not one.holders and not any(n.endswith("PIPE") for n in values)
 
 
-def _exit(view: View, leak: Leak) -> tuple[str, Evidence]:
+def _exit(ctx: FunctionContext, leak: Leak) -> tuple[str, Evidence]:
     one = leak.acquisition
     state, done = "held" if one.resource.locks else "open", one.resource.participle
     if leak.only_on_exception and leak.exit:
-        message = f"{view.quote(leak.exit)} may raise while it is {state}"
-        return f"stays {state} if an exception passes", view.evidence(leak.exit, message)
+        message = f"{ctx.quote(leak.exit)} may raise while it is {state}"
+        return f"stays {state} if an exception passes", ctx.evidence(leak.exit, message)
     ends_somewhere = any(fate is not Fate.BORROWED for fate in one.fates.values())
     when = f"is not {done} on every path" if ends_somewhere else f"is never {done}"
     if leak.exit:
-        return when, view.evidence(leak.exit, f"it is still {state} at {view.quote(leak.exit)}")
-    items = (view.scope.parents[node] for node in one.fates)
-    if item := next((n for n in items if isinstance(n, code.WithItem) and one.resource.survives_with), None):
-        return when, view.evidence(item, "its own `with` block ends a transaction, and leaves it open")
+        return when, ctx.evidence(leak.exit, f"it is still {state} at {ctx.quote(leak.exit)}")
+    items = (ctx.scope.parents[node] for node in one.fates)
+    if item := next((n for n in items if isinstance(n, nodes.WithItem) and one.resource.survives_with), None):
+        return when, ctx.evidence(item, "its own `with` block ends a transaction, and leaves it open")
     if not (one.holders or one.variable):
-        return when, view.evidence(one.call, "no variable holds it, so nothing can close it")
-    return when, view.evidence(view.scope.body[-1], f"the code ends after this statement with it {state}")
+        return when, ctx.evidence(one.call, "no variable holds it, so nothing can close it")
+    return when, ctx.evidence(ctx.scope.body[-1], f"the code ends after this statement with it {state}")

@@ -32,22 +32,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from liftls.analysis import exceptions, raise_reasons, targets
-from liftls.analysis.documentation import needs_documentation, said
-from liftls.analysis.exceptions import Escape
-from liftls.analysis.exceptions.knowledge import Knowledge
-from liftls.analysis.exceptions.values import classes_of
-from liftls.analysis.library import words
-from liftls.analysis.names import Ref
-from liftls.analysis.raise_reasons import Condition
-from liftls.analysis.roles import docstring_style, role
-from liftls.analysis.view import View
-from liftls.lift.contracts import parse_expression
-from liftls.model import code
-from liftls.model.changes import Document
-from liftls.model.hole import Fill, Hole, Priority, Rule
+from liftls.analyses import exceptions
+from liftls.analyses.exceptions import Escape, reasons
+from liftls.analyses.exceptions.knowledge import Knowledge
+from liftls.analyses.exceptions.reasons import Condition
+from liftls.analyses.exceptions.values import classes_of
+from liftls.analyses.specs.documentation import needs_documentation, said
+from liftls.data.changes import Document
+from liftls.data.hole import Fill, Hole, Priority, Rule
+from liftls.models.library import words
 from liftls.rules.errors.observed import with_exceptions
 from liftls.rules.questions import is_shown, question
+from liftls.semantic.calls import targets
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import docstring_style, role
+from liftls.semantic.symbols import Ref
+from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
 
 RULE = Rule(
     "undocumented-exception",
@@ -71,146 +72,146 @@ _MOST_CASES = 3
 _FAR = 3
 
 
-def detect(view: View) -> Iterator[Hole]:
-    if view.scope.is_placeholder or not needs_documentation(view):
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    if ctx.scope.is_placeholder or not needs_documentation(ctx):
         return
-    is_default = view.scope.docstring is not None and not role(view.db, view.key).is_private
-    if not (is_default or is_shown(view)):
+    is_default = ctx.scope.docstring is not None and not role(ctx.db, ctx.key).is_private
+    if not (is_default or is_shown(ctx)):
         return
-    holes = with_exceptions(view, RULE, _in_code(view, is_default), partial(_is_unstated, view), is_default)
+    holes = with_exceptions(ctx, RULE, _in_code(ctx, is_default), partial(_is_unstated, ctx), is_default)
     yield from holes
-    if not holes and not said(view.db, view.key).states_failure:
+    if not holes and not said(ctx.db, ctx.key).states_failure:
         yield question(
-            view, RULE, "Nothing says whether or how the function can fail; state it in the docstring."
+            ctx, RULE, "Nothing says whether or how the function can fail; state it in the docstring."
         )
 
 
-def _is_unstated(view: View, exception: Ref) -> bool:
+def _is_unstated(ctx: FunctionContext, exception: Ref) -> bool:
     name = exception.name.rpartition(".")[2]
-    if name in words("not-failures") or view.function.name.id in _BY_PROTOCOL.get(name, ()):
+    if name in words("not-failures") or ctx.function.name.id in _BY_PROTOCOL.get(name, ()):
         return False
-    stated = {_ALIASES.get(one, one) for one in said(view.db, view.key).exceptions}
-    bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(view.db, exception)}
-    return not bases & stated and exceptions.spelled_in(view, exception).rpartition(".")[2] not in stated
+    stated = {_ALIASES.get(one, one) for one in said(ctx.db, ctx.key).exceptions}
+    bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(ctx.db, exception)}
+    return not bases & stated and exceptions.spelled_in(ctx, exception).rpartition(".")[2] not in stated
 
 
-def _in_code(view: View, is_default: bool) -> Iterator[Hole]:
-    name = view.function.name
-    for exception, ways in exceptions.escapes(view).items():
-        if _is_marker(view, ways[0]) or not _is_unstated(view, exception):
+def _in_code(ctx: FunctionContext, is_default: bool) -> Iterator[Hole]:
+    name = ctx.function.name
+    for exception, ways in exceptions.escapes(ctx).items():
+        if _is_marker(ctx, ways[0]) or not _is_unstated(ctx, exception):
             continue
-        shown = exceptions.spelled_in(view, exception)
+        shown = exceptions.spelled_in(ctx, exception)
         through = f" through `{ways[0].via.key.name}`" if ways[0].via else ""
-        strict_only = not is_default or all(_is_remote(view, way) for way in ways[:_MOST_CASES])
-        is_told = not view.is_sketch and (not strict_only or is_shown(view))
-        steps = (step for way in ways[:3] for step in raise_reasons.trail(view, way))
+        strict_only = not is_default or all(_is_remote(ctx, way) for way in ways[:_MOST_CASES])
+        is_told = not ctx.is_sketch and (not strict_only or is_shown(ctx))
+        steps = (step for way in ways[:3] for step in reasons.trail(ctx, way))
         yield Hole(
             RULE,
             exceptions.spelled(exception),
-            view.place(name),
+            ctx.place(name),
             f"`{name.id}` can raise `{shown}`{through}; say so in its docstring.",
             tuple(dict.fromkeys(steps)) if is_told else (),
-            tuple(_fill(view, shown, ways)) if is_told else (),
+            tuple(_fill(ctx, shown, ways)) if is_told else (),
             confidence=0.7 if not any(way.is_sure for way in ways) else 0.8 if through else 0.95,
             strict_only=strict_only,
         )
 
 
-def _is_remote(view: View, way: Escape) -> bool:
+def _is_remote(ctx: FunctionContext, way: Escape) -> bool:
     """Whether it is a callee's general error, on which no argument of this function is seen to decide.
 
     Far below, or on a value that the program works out, most guard against misuse that never happens.
     """
     if not way.via or exceptions.spelled(way.exception) not in words("misuse-errors"):
         return False
-    *_, (_, call), (origin, last) = [(view, way), *raise_reasons.path(view, way)]
-    if not (call.via and isinstance(last.node, code.Raise)):
+    *_, (_, call), (origin, last) = [(ctx, way), *reasons.path(ctx, way)]
+    if not (call.via and isinstance(last.node, nodes.Raise)):
         return False
     is_far = way.distance >= _FAR - (last.node.exception is None)
     is_doubtful = is_far or Knowledge(origin, call.via.given).checks_own_work(last.node)
-    return is_doubtful and not any(raise_reasons.conditions(view, way))
+    return is_doubtful and not any(reasons.conditions(ctx, way))
 
 
-def _is_marker(view: View, way: Escape) -> bool:
+def _is_marker(ctx: FunctionContext, way: Escape) -> bool:
     """With no condition of its own, NotImplementedError only marks a method for subclasses to fill in."""
     name = way.exception.name.rpartition(".")[2]
-    return name == "NotImplementedError" and bool(way.via or way.node in view.scope.body)
+    return name == "NotImplementedError" and bool(way.via or way.node in ctx.scope.body)
 
 
-def _fill(view: View, shown: str, ways: list[Escape]) -> Iterator[Fill]:
-    scope, first = view.scope, ways[0]
-    by_way = [raise_reasons.conditions(view, way) for way in ways[:_MOST_CASES]]
+def _fill(ctx: FunctionContext, shown: str, ways: list[Escape]) -> Iterator[Fill]:
+    scope, first = ctx.scope, ways[0]
+    by_way = [reasons.conditions(ctx, way) for way in ways[:_MOST_CASES]]
     conditions = list(dict.fromkeys(one for each in by_way for one in each))
     # The nearest way is the surest, so a farther one is not quoted in its place.
     known = [one for one in conditions if one and one.text and (any(by_way[0]) or not first.via)]
     # An earlier return may take some of the cases that the condition names.
-    is_first = not any(type(node) is code.Return and node.end <= ways[-1].node.start for node in scope.nodes)
+    is_first = not any(type(node) is nodes.Return and node.end <= ways[-1].node.start for node in scope.nodes)
     # A condition on local variables or private attributes means little to a caller.
     plain = [one for one in known if one.is_in_arguments and "._" not in one.text]
     is_whole = len(known) == len(conditions) <= _MOST_CASES and len(ways) <= _MOST_CASES
     is_plain = len(plain) == len(known)
-    message = _message(view, first) if len(ways) == len(conditions) == 1 else ""
+    message = _message(ctx, first) if len(ways) == len(conditions) == 1 else ""
     confidence = 0.8
     if known and (is_plain or not message):
-        cases = [_case(view, one) for one in known]
-        other = f"If {_case(view, (plain or known)[0])}, among other cases."
+        cases = [_case(ctx, one) for one in known]
+        other = f"If {_case(ctx, (plain or known)[0])}, among other cases."
         text = (_unless(cases) or f"If {', or if '.join(cases)}.") if is_whole else other
-        is_exact = is_whole and is_plain and is_first and all(_is_direct(view, way) for way in ways)
+        is_exact = is_whole and is_plain and is_first and all(_is_direct(ctx, way) for way in ways)
         confidence = 1.0 if is_exact else 0.8
     elif message:
         text = message
-    elif conditions[0] == Condition() and is_first and _is_unavoidable(view, first):
+    elif conditions[0] == Condition() and is_first and _is_unavoidable(ctx, first):
         text = "Always."
     elif first.via:
-        text, confidence = _in_callee(view, ways)
+        text, confidence = _in_callee(ctx, ways)
     else:
         return
     if not all(way.is_sure for way in ways):
         confidence = min(confidence, 0.8)
     caveat = None if confidence == 1 else "The description may need your words."
-    change = Document("raises", ((shown, text),), docstring_style(view))
+    change = Document("raises", ((shown, text),), docstring_style(ctx))
     yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
 
 
-def _case(view: View, condition: Condition) -> str:
+def _case(ctx: FunctionContext, condition: Condition) -> str:
     """A reader takes a parameter's name for the value that was passed."""
     changed = [
         one.name
-        for one in view.params
-        if one.name in condition.variables and len(view.scope.bindings[one.name]) > 1
+        for one in ctx.params
+        if one.name in condition.variables and len(ctx.scope.bindings[one.name]) > 1
     ]
     return condition.text + (
         f" after `{changed[0]}` is reassigned" if changed and not condition.is_in_arguments else ""
     )
 
 
-def _in_callee(view: View, ways: list[Escape]) -> tuple[str, float]:
+def _in_callee(ctx: FunctionContext, ways: list[Escape]) -> tuple[str, float]:
     """Where the caller has no words for the condition, the function that raises is named with its own."""
-    steps = raise_reasons.path(view, ways[0])
+    steps = reasons.path(ctx, ways[0])
     origin, last = steps[-1]
-    when = raise_reasons.conditions(origin, last)[0]
+    when = reasons.conditions(origin, last)[0]
     if not (when and when.text):
         return f"If `{steps[min(1, len(steps) - 1)][0].key.name.removesuffix('.__init__')}` raises it.", 0.6
-    is_alone = len(ways) == 1 and all(len(exceptions.onward(view.db, one)) <= 1 for _, one in steps)
+    is_alone = len(ways) == 1 and all(len(exceptions.onward(ctx.db, one)) <= 1 for _, one in steps)
     return f"If {when.text} in `{origin.key.name}`" + ("." if is_alone else ", among other cases."), 0.8
 
 
-def _is_direct(view: View, way: Escape) -> bool:
+def _is_direct(ctx: FunctionContext, way: Escape) -> bool:
     """Whether the function itself raises this very class, each time that the condition holds."""
-    return _is_one_class(view, way) and not (way.via or view.scope.loops_around(way.node))
+    return _is_one_class(ctx, way) and not (way.via or ctx.scope.loops_around(way.node))
 
 
-def _is_unavoidable(view: View, way: Escape) -> bool:
-    steps = raise_reasons.path(view, way)
+def _is_unavoidable(ctx: FunctionContext, way: Escape) -> bool:
+    steps = reasons.path(ctx, way)
     return all(here.scope.statement_of(one.node) in here.scope.body for here, one in steps) and _is_one_class(
         *steps[-1]
     )
 
 
-def _is_one_class(view: View, way: Escape) -> bool:
-    raised = way.node.exception if isinstance(way.node, code.Raise) else None
-    is_chosen = len(view.scope.bindings.get(code.dotted(raised) or "", ())) > 1
-    return raised is None or (len(classes_of(view, raised)) == 1 and not is_chosen)
+def _is_one_class(ctx: FunctionContext, way: Escape) -> bool:
+    raised = way.node.exception if isinstance(way.node, nodes.Raise) else None
+    is_chosen = len(ctx.scope.bindings.get(nodes.dotted(raised) or "", ())) > 1
+    return raised is None or (len(classes_of(ctx, raised)) == 1 and not is_chosen)
 
 
 def _unless(conditions: list[str]) -> str | None:
@@ -219,7 +220,7 @@ def _unless(conditions: list[str]) -> str | None:
     for text in (one.strip("`") for one in conditions):
         test = parse_expression(text) if text.startswith("not (") and "`" not in text else None
         if not (
-            isinstance(test, code.UnaryOp)
+            isinstance(test, nodes.UnaryOp)
             and test.operand.start == len("not (")
             and test.operand.end == len(text) - 1
         ):
@@ -228,18 +229,18 @@ def _unless(conditions: list[str]) -> str | None:
     return f"Unless {' and '.join(required)}."
 
 
-def _message(view: View, way: Escape) -> str:
+def _message(ctx: FunctionContext, way: Escape) -> str:
     """The exception's own message, as a sentence. That of a callee serves if it has no fields."""
-    origin, way = raise_reasons.path(view, way)[-1]
-    raised = way.node.exception if isinstance(way.node, code.Raise) else None
-    first = raised.argument(0) if isinstance(raised, code.Call) and len(raised.args) == 1 else None
-    parts = [part for token in first.tokens for part in token.parts] if isinstance(first, code.Str) else []
+    origin, way = reasons.path(ctx, way)[-1]
+    raised = way.node.exception if isinstance(way.node, nodes.Raise) else None
+    first = raised.argument(0) if isinstance(raised, nodes.Call) and len(raised.args) == 1 else None
+    parts = [part for token in first.tokens for part in token.parts] if isinstance(first, nodes.Str) else []
     # A class with its own constructor may make anything of its first argument.
-    is_reworded = way.exception.path and targets.method(view.db, way.exception, "__init__")
-    if is_reworded or (origin is not view and not all(isinstance(one, str) for one in parts)):
+    is_reworded = way.exception.path and targets.method(ctx.db, way.exception, "__init__")
+    if is_reworded or (origin is not ctx and not all(isinstance(one, str) for one in parts)):
         return ""
     text = "".join(
-        origin.scrub(one) if isinstance(one, str) else f"`{view.text(one.value)}`" for one in parts
+        origin.scrub(one) if isinstance(one, str) else f"`{ctx.text(one.value)}`" for one in parts
     ).strip()
     if " " not in text or not text.isascii() or not text.isprintable():
         return ""

@@ -32,9 +32,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.quality import inconsistency, refutations, traced_conflicts
+from liftls.semantic.context import FunctionContext
 
 RULE = Rule(
     "conflicting-spec",
@@ -48,13 +48,13 @@ RULE = Rule(
 )
 
 # Each gives holes of the rule that it is handed. Those with the same subject are merged.
-_SOURCES: tuple[Callable[[View, Rule], Iterable[Hole]], ...] = (
+_SOURCES: tuple[Callable[[FunctionContext, Rule], Iterable[Hole]], ...] = (
     inconsistency.conflicts,
     traced_conflicts.conflicts,
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    for source in _SOURCES if view.scope.clauses else ():
-        yield from source(view, RULE)
-    yield from refutations.conflicts(view, RULE)
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    for source in _SOURCES if ctx.scope.clauses else ():
+        yield from source(ctx, RULE)
+    yield from refutations.conflicts(ctx, RULE)

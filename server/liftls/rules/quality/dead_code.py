@@ -17,13 +17,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-from liftls.analysis import inputs
-from liftls.analysis.references import Reference, is_part_of, references, word_for
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.changes import Remove
-from liftls.model.facts import Key
-from liftls.model.hole import Fill, Hole, Priority, Rule
+from liftls.data.changes import Remove
+from liftls.data.hole import Fill, Hole, Priority, Rule
+from liftls.semantic import inputs
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.references import Reference, is_part_of, references, word_for
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key
 
 RULE = Rule(
     "dead-code", "quality", "remove", "DeadCode", "implementation", Priority.OTHER,
@@ -33,47 +33,47 @@ EVERY_SCOPE = True
 _CAVEAT = "Code outside the project, or a name that is put together at run time, may still use it."
 
 
-def detect(view: View) -> Iterator[Hole]:
-    here = inputs.context(view.db, view.key.path)
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    here = inputs.context(ctx.db, ctx.key.path)
     if not (here.directives and here.directives.doomed and here.root):
         return
-    own = view.key.path.replace(os.sep, "/")
+    own = ctx.key.path.replace(os.sep, "/")
     if not any(own.endswith(path) for path, _ in here.directives.doomed):
         return
     doomed = [Key(os.path.join(here.root, *path.split("/")), name) for path, name in here.directives.doomed]
-    for target in (one for one in doomed if one.path == view.key.path):
-        if not (found := _defining(view, target)):
+    for target in (one for one in doomed if one.path == ctx.key.path):
+        if not (found := _defining(ctx, target)):
             continue
-        near = inputs.files_near(view.db, (target.path, word_for(target)))
-        uses = [one for path in (target.path, *near) for one in references(view.db, path, target)]
+        near = inputs.files_near(ctx.db, (target.path, word_for(target)))
+        uses = [one for path in (target.path, *near) for one in references(ctx.db, path, target)]
         if all(any(is_part_of(one.place.key, other) for other in doomed) for one in uses):
-            yield _hole(view, target, *found, uses)
+            yield _hole(ctx, target, *found, uses)
 
 
-def _defining(view: View, target: Key) -> tuple[code.Node, code.Stmt | None] | None:
+def _defining(ctx: FunctionContext, target: Key) -> tuple[nodes.Node, nodes.Stmt | None] | None:
     """Where to report it, and the statement to remove."""
-    scope, (holder, _, name) = view.scope, target.name.rpartition(".")
+    scope, (holder, _, name) = ctx.scope, target.name.rpartition(".")
     if not target.name:
-        is_first = inputs.keys(view.db, target.path)[0] == view.key and scope.body
+        is_first = inputs.keys(ctx.db, target.path)[0] == ctx.key and scope.body
         return (scope.node.name if scope.node else scope.body[0], None) if is_first else None
     if scope.node:
-        return (scope.node.name, scope.node) if view.key == target else None
-    for node, _ in scope.bindings.get(name, ()) if holder == (view.definition.owner or "") else ():
-        if isinstance(node, code.Assign):
+        return (scope.node.name, scope.node) if ctx.key == target else None
+    for node, _ in scope.bindings.get(name, ()) if holder == (ctx.definition.owner or "") else ():
+        if isinstance(node, nodes.Assign):
             # A call may do something besides giving the value.
-            is_idle = not any(isinstance(one, code.Call) for one in code.walk(node))
-            return node.targets[0], node if is_idle and [*map(code.dotted, node.targets)] == [name] else None
+            is_idle = not any(isinstance(one, nodes.Call) for one in nodes.walk(node))
+            return node.targets[0], node if is_idle and [*map(nodes.dotted, node.targets)] == [name] else None
     return None
 
 
 def _hole(
-    view: View, target: Key, at: code.Node, statement: code.Stmt | None, uses: Sequence[Reference]
+    ctx: FunctionContext, target: Key, at: nodes.Node, statement: nodes.Stmt | None, uses: Sequence[Reference]
 ) -> Hole:
     name = target.name or os.path.basename(target.path)
     holder, _, own = target.name.rpartition(".")
-    bound = inputs.members(view.db, inputs.Slot(target.path, holder, own))
+    bound = inputs.members(ctx.db, inputs.Symbol(target.path, holder, own))
     has_setter = any(
-        inputs.definitions(view.db, target._replace(variant=one)) for one in ("setter", "deleter")
+        inputs.definitions(ctx.db, target._replace(variant=one)) for one in ("setter", "deleter")
     )
     if not all(one.is_deferred for one in uses):
         advice, statement = "remove the dead code that uses it first", None
@@ -82,5 +82,5 @@ def _hole(
     else:
         advice = "remove it" if target.name else "delete the file"
     fills = (Fill(f"Remove `{name}`", "remove", (Remove(statement),), 0.9, _CAVEAT),) if statement else ()
-    evidence = view.evidence(at, "no live code refers to it, and the project's session marks it for removal")
-    return Hole(RULE, name, view.place(at), f"`{name}` is dead code; {advice}.", (evidence,), fills)
+    evidence = ctx.evidence(at, "no live code refers to it, and the project's session marks it for removal")
+    return Hole(RULE, name, ctx.place(at), f"`{name}` is dead code; {advice}.", (evidence,), fills)

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from liftls.analysis.contracts import consistencies, declared_types, may_interact, stated_conditions
-from liftls.analysis.restating import changes_for
-from liftls.analysis.roles import role
-from liftls.analysis.view import View
-from liftls.memo import Database, Query
-from liftls.model import code
-from liftls.model.clauses import Difference
-from liftls.model.consistency import Consistency, Contract, Stated, Weak
-from liftls.model.errors import Unfit
-from liftls.model.facts import Clause, Key
-from liftls.model.hole import Evidence, Fill, Hole, Rule, digest
+from liftls.analyses.specs.contracts import consistencies, declared_types, may_interact, stated_conditions
+from liftls.analyses.specs.restating import changes_for
+from liftls.data.clauses import Difference
+from liftls.data.consistency import Consistency, Contract, Stated, Weak
+from liftls.data.hole import Evidence, Fill, Hole, Rule, digest
+from liftls.db.queries import Database, Query
+from liftls.errors import Unfit
 from liftls.rules.questions import listed
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import role
+from liftls.syntax import nodes
+from liftls.syntax.facts import Clause, Key
 
 DROP = "drop "
 
@@ -36,33 +36,33 @@ def is_compared(hole: Hole) -> bool:
     return is_solved and hole.grounds == digest(hole.rule.code, hole.subject)
 
 
-def conflicts(view: View, rule: Rule) -> Iterator[Hole]:
-    found, clauses = _compared(view.db, view.key)
+def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
+    found, clauses = _compared(ctx.db, ctx.key)
     if found and found.conflict:
         message = f"{contradiction([one.text for one in found.conflict])}; drop or correct one."
-        yield _hole(view, rule, found.name, message, clauses, found.conflict, reversed(found.conflict))
+        yield _hole(ctx, rule, found.name, message, clauses, found.conflict, reversed(found.conflict))
 
 
-def weaknesses(view: View, rule: Rule, known: Container[Clause]) -> Iterator[Hole]:
+def weaknesses(ctx: FunctionContext, rule: Rule, known: Container[Clause]) -> Iterator[Hole]:
     """Those that are not `known` already from their text."""
-    found, clauses = _compared(view.db, view.key)
+    found, clauses = _compared(ctx.db, ctx.key)
     for weak in found.weak if found else ():
         if clauses[weak.condition] not in known:
             message = f"{redundancy(weak)}, so it checks nothing; state a real condition, or drop it."
             cited = (*weak.implied_by, weak.condition)
-            yield _hole(view, rule, weak.name, message, clauses, cited, cited[-1:], weak.comes_first)
+            yield _hole(ctx, rule, weak.name, message, clauses, cited, cited[-1:], weak.comes_first)
 
 
 @Query
 def _compared(db: Database, key: Key) -> tuple[Consistency | None, Mapping[Stated, Clause]]:
-    view = View(db, key)
-    if not may_interact(view) or role(db, key).is_test or not (clauses := stated_conditions(view)):
+    ctx = FunctionContext(db, key)
+    if not may_interact(ctx) or role(db, key).is_test or not (clauses := stated_conditions(ctx)):
         return None, {}
-    return consistencies(db, Contract(tuple(clauses), declared_types(view))), clauses
+    return consistencies(db, Contract(tuple(clauses), declared_types(ctx))), clauses
 
 
 def _hole(
-    view: View,
+    ctx: FunctionContext,
     rule: Rule,
     subject: str,
     message: str,
@@ -74,20 +74,20 @@ def _hole(
     evidence = tuple(
         Evidence(
             "solver",
-            view.place(code.Node(clauses[one].start, clauses[one].end)),
+            ctx.place(nodes.Node(clauses[one].start, clauses[one].end)),
             f"the {one.kind} is `{one.text}`",
         )
         for one in cited
     )
     return Hole(
-        rule, subject, view.place(view.function.name), message, evidence, tuple(_drops(view, spare)),
+        rule, subject, ctx.place(ctx.function.name), message, evidence, tuple(_drops(ctx, spare)),
         strict_only=strict_only, grounds=digest(rule.code, subject),
     )  # fmt: skip
 
 
-def _drops(view: View, conditions: Iterable[Stated]) -> Iterator[Fill]:
+def _drops(ctx: FunctionContext, conditions: Iterable[Stated]) -> Iterator[Fill]:
     for one in conditions:
         with suppress(Unfit):
-            changes = tuple(changes_for(view, Difference(one.kind, "", one.text, None)))
+            changes = tuple(changes_for(ctx, Difference(one.kind, "", one.text, None)))
             caveat = "The condition may have been meant to say something else."
             yield Fill(f"Drop the {one.kind} `{one.text}`", DROP + one.text, changes, 0.5, caveat)

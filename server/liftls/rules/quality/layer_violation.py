@@ -16,13 +16,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-from liftls.analysis.inputs import context, definition
-from liftls.analysis.references import imported_file
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.facts import Scope
-from liftls.model.hole import Hole, Priority, Rule
-from liftls.model.plan import Layering
+from liftls.data.hole import Hole, Priority, Rule
+from liftls.data.plan import Layering
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import context, definition
+from liftls.semantic.references import imported_file
+from liftls.syntax import nodes
+from liftls.syntax.facts import Scope
 
 RULE = Rule(
     "layer-violation", "quality", "respect_layers", "Architecture", "metadata", Priority.CONFLICTS,
@@ -31,37 +31,37 @@ RULE = Rule(
 EVERY_SCOPE = True
 
 
-def detect(view: View) -> Iterator[Hole]:
-    here = context(view.db, view.key.path)
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    here = context(ctx.db, ctx.key.path)
     if here.directives and here.directives.layerings and here.root and not here.is_test:
-        yield from _breaches(view, here.root, here.directives.layerings)
+        yield from _breaches(ctx, here.root, here.directives.layerings)
 
 
-def _breaches(view: View, root: str, layerings: Sequence[Layering]) -> Iterator[Hole]:
+def _breaches(ctx: FunctionContext, root: str, layerings: Sequence[Layering]) -> Iterator[Hole]:
     def shown(path: str) -> str:
         return path.removeprefix(os.path.join(root, "")).replace(os.sep, "/")
 
-    for statement in view.scope.nodes:
-        if type(statement) is not code.Import:
+    for statement in ctx.scope.nodes:
+        if type(statement) is not nodes.Import:
             continue
-        found = (imported_file(view.db, view.key.path, one) for one in statement.aliases)
+        found = (imported_file(ctx.db, ctx.key.path, one) for one in statement.aliases)
         for other in dict.fromkeys(shown(one[0]) for one in found if one):
             for layering in layerings:
-                why = layering.breach(shown(view.key.path), other)
-                if why and (layering.covers_type_checking or not _is_for_types(view, statement)):
-                    evidence = view.evidence(statement, f"it imports `{other}`, but {why}")
+                why = layering.breach(shown(ctx.key.path), other)
+                if why and (layering.covers_type_checking or not _is_for_types(ctx, statement)):
+                    evidence = ctx.evidence(statement, f"it imports `{other}`, but {why}")
                     message = f"This import of `{other}` breaks the architecture: {why}."
-                    yield Hole(RULE, other, view.place(statement), message, (evidence,))
+                    yield Hole(RULE, other, ctx.place(statement), message, (evidence,))
 
 
-def _is_for_types(view: View, statement: code.Stmt) -> bool:
+def _is_for_types(ctx: FunctionContext, statement: nodes.Stmt) -> bool:
     def is_guarded(scope: Scope) -> bool:
         return any(
-            type(one) is code.If
-            and (code.dotted(one.test) or "").endswith("TYPE_CHECKING")
+            type(one) is nodes.If
+            and (nodes.dotted(one.test) or "").endswith("TYPE_CHECKING")
             and one.body[0].start <= statement.start < one.body[-1].end
             for one in scope.nodes
         )
 
-    enclosing = view.definition.enclosing
-    return is_guarded(view.scope) or bool(enclosing and is_guarded(definition(view.db, enclosing).scope))
+    enclosing = ctx.definition.enclosing
+    return is_guarded(ctx.scope) or bool(enclosing and is_guarded(definition(ctx.db, enclosing).scope))

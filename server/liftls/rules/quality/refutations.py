@@ -5,42 +5,42 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-from liftls.analysis.restating import changes_for
-from liftls.analysis.roles import role
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.clauses import Difference
-from liftls.model.errors import Unfit
-from liftls.model.hole import Evidence, Fill, Hole, Rule, digest
-from liftls.model.verdicts import BrokenCall, Verdict
+from liftls.analyses.specs.restating import changes_for
+from liftls.data.clauses import Difference
+from liftls.data.hole import Evidence, Fill, Hole, Rule, digest
+from liftls.data.verdicts import BrokenCall, Verdict
+from liftls.errors import Unfit
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import role
+from liftls.syntax import nodes
 from liftls.verify.jobs import findings_of
 from liftls.verify.stated import malformation
 
 
-def conflicts(view: View, rule: Rule) -> Iterator[Hole]:
-    for clause in view.scope.clauses:
-        if fault := malformation(view, clause):
-            span = code.Node(clause.start, clause.end)
-            message = f"The {clause.role} {view.quote(span)} {fault}; correct it."
-            evidence = view.evidence(span, f"{view.quote(span)} {fault}")
+def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
+    for clause in ctx.scope.clauses:
+        if fault := malformation(ctx, clause):
+            span = nodes.Node(clause.start, clause.end)
+            message = f"The {clause.role} {ctx.quote(span)} {fault}; correct it."
+            evidence = ctx.evidence(span, f"{ctx.quote(span)} {fault}")
             yield Hole(
-                rule, digest("malformed", view.text(span), length=6), view.place(span), message, (evidence,)
+                rule, digest("malformed", ctx.text(span), length=6), ctx.place(span), message, (evidence,)
             )
-    found = findings_of(view)
-    if found and not role(view.db, view.key).is_test:
-        yield from (_refuted(view, rule, one) for one in found.verdicts if one.status == "refuted")
-        yield from (_broken(view, rule, one) for one in found.broken_calls)
+    found = findings_of(ctx)
+    if found and not role(ctx.db, ctx.key).is_test:
+        yield from (_refuted(ctx, rule, one) for one in found.verdicts if one.status == "refuted")
+        yield from (_broken(ctx, rule, one) for one in found.broken_calls)
 
 
-def _refuted(view: View, rule: Rule, verdict: Verdict) -> Hole:
-    text, reason = verdict.clause, view.scrub(verdict.reason)
+def _refuted(ctx: FunctionContext, rule: Rule, verdict: Verdict) -> Hole:
+    text, reason = verdict.clause, ctx.scrub(verdict.reason)
     evidence = (
-        view.evidence(code.Node(*verdict.span), f"the postcondition is `{text}`"),
-        Evidence("solver", view.place(view.function.name), reason),
+        ctx.evidence(nodes.Node(*verdict.span), f"the postcondition is `{text}`"),
+        Evidence("solver", ctx.place(ctx.function.name), reason),
     )
     fills = []
     with suppress(Unfit):
-        changes = tuple(changes_for(view, Difference("postcondition", "", text, None)))
+        changes = tuple(changes_for(ctx, Difference("postcondition", "", text, None)))
         fills.append(
             Fill(
                 f"Drop the postcondition `{text}`",
@@ -56,18 +56,18 @@ def _refuted(view: View, rule: Rule, verdict: Verdict) -> Hole:
     return Hole(
         rule,
         digest("refuted", text, length=6),
-        view.place(view.function.name),
+        ctx.place(ctx.function.name),
         message,
         evidence,
         tuple(fills),
     )
 
 
-def _broken(view: View, rule: Rule, broken: BrokenCall) -> Hole:
-    call = code.Node(*broken.span)
+def _broken(ctx: FunctionContext, rule: Rule, broken: BrokenCall) -> Hole:
+    call = nodes.Node(*broken.span)
     demand = f"`{broken.callee}` requires `{broken.clause}`"
     evidence = Evidence(
-        "solver", view.place(call), f"{demand}, and {view.quote(call)} never meets its preconditions"
+        "solver", ctx.place(call), f"{demand}, and {ctx.quote(call)} never meets its preconditions"
     )
-    message = f"{view.quote(call)} always breaks a precondition: {demand}; pass other arguments."
-    return Hole(rule, digest("call", view.text(call), length=6), view.place(call), message, (evidence,))
+    message = f"{ctx.quote(call)} always breaks a precondition: {demand}; pass other arguments."
+    return Hole(rule, digest("call", ctx.text(call), length=6), ctx.place(call), message, (evidence,))

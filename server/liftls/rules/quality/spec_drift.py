@@ -17,15 +17,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from liftls.analysis.conditions import condition
-from liftls.analysis.inputs import standings
-from liftls.analysis.restating import changes_for, stating, violation
-from liftls.analysis.specs import stated_clauses
-from liftls.analysis.view import View
-from liftls.model.changes import Change, DropClause, Erase, Replace
-from liftls.model.clauses import LISTED, Difference, differences
-from liftls.model.errors import Unfit
-from liftls.model.hole import Fill, Hole, Priority, Rule
+from liftls.analyses.specs.conditions import condition
+from liftls.analyses.specs.extraction import stated_clauses
+from liftls.analyses.specs.restating import changes_for, stating, violation
+from liftls.data.changes import Change, DropClause, Erase, Replace
+from liftls.data.clauses import LISTED, Difference, differences
+from liftls.data.hole import Fill, Hole, Priority, Rule
+from liftls.errors import Unfit
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import decisions
 
 RULE = Rule(
     "spec-drift", "quality", "sync", "SpecChange", "signature", Priority.CONFLICTS,
@@ -33,33 +33,33 @@ RULE = Rule(
 )  # fmt: skip
 
 
-def detect(view: View) -> Iterator[Hole]:
-    finalized = standings(view.db, (view.key.path, view.key.label)).finalized
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    finalized = decisions(ctx.db, (ctx.key.path, ctx.key.label)).finalized
     if finalized is None:
         return
-    name = view.function.name
-    for one in differences(finalized, stated_clauses(view.db, view.key)):
+    name = ctx.function.name
+    for one in differences(finalized, stated_clauses(ctx.db, ctx.key)):
         if not one.only_documents:
             yield Hole(
                 replace(RULE, kind=one.section),
                 one.label,
-                view.place(name),
+                ctx.place(name),
                 f"`{name.id}` departs from its finalized spec: {one.sentence()}.",
-                (view.evidence(name, f"compared with the finalized spec, {one.sentence()}"),),
-                tuple(_restoring(view, one.reversed())),
+                (ctx.evidence(name, f"compared with the finalized spec, {one.sentence()}"),),
+                tuple(_restoring(ctx, one.reversed())),
                 grounds=one.digest,
             )
 
 
-def _restoring(view: View, wanted: Difference) -> Iterator[Fill]:
+def _restoring(ctx: FunctionContext, wanted: Difference) -> Iterator[Fill]:
     # Code that someone added is theirs to delete, and writing an effect down does not bring it back.
     if wanted.after is None or wanted.kind == "effect":
         return
     try:
-        changes = changes_for(view, wanted)
+        changes = changes_for(ctx, wanted)
         if wanted.kind in LISTED and wanted.kind != "invariant" and wanted.before is not None:
-            changes = _in_place(view, wanted, changes) or changes + changes_for(
-                view, replace(wanted, before=None)
+            changes = _in_place(ctx, wanted, changes) or changes + changes_for(
+                ctx, replace(wanted, before=None)
             )
     except Unfit:
         return
@@ -67,23 +67,23 @@ def _restoring(view: View, wanted: Difference) -> Iterator[Fill]:
     yield Fill(f"Restore {wanted.noun} from the spec", wanted.after, tuple(changes), 0.5, caveat)
 
 
-def _in_place(view: View, wanted: Difference, removal: list[Change]) -> list[Change] | None:
+def _in_place(ctx: FunctionContext, wanted: Difference, removal: list[Change]) -> list[Change] | None:
     """Rewrite a changed condition where it stands.
 
     In a docstring, erasing one line and adding another would overlap. In the code, a check in the
     project's style could raise something else than the old one, which would be drift in its turn.
     """
-    removed, docstring, text = removal[0], view.scope.docstring, wanted.after or ""
+    removed, docstring, text = removal[0], ctx.scope.docstring, wanted.after or ""
     if isinstance(removed, DropClause):
         form, test = removed.clause.form, removed.clause.test
-        if not test or form in ("decorator", view.settings.contract_style):
+        if not test or form in ("decorator", ctx.settings.contract_style):
             return None
-        stated = condition(view, text, wanted.kind)
+        stated = condition(ctx, text, wanted.kind)
         return [
             Replace(test.start, test.end, violation(stated) if form == "guard" else stated.text, stated.needs)
         ]
     if not (isinstance(removed, Erase) and docstring):
         return None
-    clause, stated = stating(view, wanted), condition(view, text, wanted.kind)
+    clause, stated = stating(ctx, wanted), condition(ctx, text, wanted.kind)
     written = stated.text if "r" in docstring.node.tokens[0].prefix else stated.text.replace("\\", "\\\\")
     return [Replace(clause.start, clause.end, written, stated.needs)]

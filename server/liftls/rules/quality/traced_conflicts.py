@@ -5,57 +5,57 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-from liftls.analysis.restating import changes_for
-from liftls.analysis.roles import role
-from liftls.analysis.specs import assertion_of
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.clauses import Difference
-from liftls.model.errors import Unfit
-from liftls.model.facts import Clause
-from liftls.model.hole import Fill, Hole, Rule, digest
+from liftls.analyses.specs.extraction import assertion_of
+from liftls.analyses.specs.restating import changes_for
+from liftls.data.clauses import Difference
+from liftls.data.hole import Fill, Hole, Rule, digest
+from liftls.errors import Unfit
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import role
+from liftls.syntax import nodes
+from liftls.syntax.facts import Clause
 from liftls.trace.calls import Call
 from liftls.trace.evidence import cited, holds, quoted, recorded, written
 from liftls.trace.summary import Summary
 
 
-def conflicts(view: View, rule: Rule) -> Iterator[Hole]:
-    if not (found := recorded(view)):
+def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
+    if not (found := recorded(ctx)):
         return
-    summary, clauses = found.summary, view.scope.clauses
+    summary, clauses = found.summary, ctx.scope.clauses
     # A check in the body that was there when the calls were made has let them through.
     stated = [one for one in clauses if one.form in ("docstring", "decorator") or one in found.added]
     required = [one for one in stated if one.role == "precondition"]
     # The tracer sees the result before a decorator does, and the docstring may speak of it after.
-    is_wrapped = role(view.db, view.key).active_decorator is not None
+    is_wrapped = role(ctx.db, ctx.key).active_decorator is not None
     for clause in stated:
         for call in (one for one in summary.kept if one.outcome == "returned"):
-            if holds(view, summary, clause, call) is not False:
+            if holds(ctx, summary, clause, call) is not False:
                 continue
             if clause in required or not (
                 (is_wrapped and clause.form == "docstring")
-                or not all(holds(view, summary, one, call) for one in required)
+                or not all(holds(ctx, summary, one, call) for one in required)
             ):
-                yield _hole(view, rule, summary, clause, call)
+                yield _hole(ctx, rule, summary, clause, call)
                 break
 
 
-def _hole(view: View, rule: Rule, summary: Summary, clause: Clause, call: Call) -> Hole:
-    text, span = assertion_of(view, clause).predicate, code.Node(clause.start, clause.end)
+def _hole(ctx: FunctionContext, rule: Rule, summary: Summary, clause: Clause, call: Call) -> Hole:
+    text, span = assertion_of(ctx, clause).predicate, nodes.Node(clause.start, clause.end)
     gave = f"returned {quoted(call.result.text)}" if call.result and call.result.text else "returned"
-    made = f"{quoted(written(view, summary, call))} {gave}"
+    made = f"{quoted(written(ctx, summary, call))} {gave}"
     evidence = (
-        view.evidence(span, f"the {clause.role} is {quoted(text)}"),
-        cited(view, view.function.name, f"{made} in {quoted(call.test_name)}, which passed"),
+        ctx.evidence(span, f"the {clause.role} is {quoted(text)}"),
+        cited(ctx, ctx.function.name, f"{made} in {quoted(call.test_name)}, which passed"),
     )
     fills = []
     with suppress(Unfit):
-        changes = tuple(changes_for(view, Difference(clause.role, "", text, None)))
+        changes = tuple(changes_for(ctx, Difference(clause.role, "", text, None)))
         caveat = "The fault may lie in the code or in the test."
         fills.append(Fill(f"Drop the {clause.role} {quoted(text)}", f"drop {text}", changes, 0.4, caveat))
     message = f"{quoted(text)} is false in a test, where {made}; correct the condition, the code or the test."
     subject = digest("trace", clause.role, text, length=6)
     return Hole(
-        rule, subject, view.place(view.function.name), message, evidence, tuple(fills),
+        rule, subject, ctx.place(ctx.function.name), message, evidence, tuple(fills),
         grounds=digest(rule.code, subject, "trace"),
     )  # fmt: skip

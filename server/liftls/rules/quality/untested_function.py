@@ -19,20 +19,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.view import View
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.questions import is_shown, needs_contract, question
+from liftls.semantic.context import FunctionContext
 from liftls.trace.evidence import cited, reach
 
 RULE = Rule("untested-function", "quality", "add_test_evidence", "TestCoverage", "metadata", Priority.OTHER)
 
 
-def detect(view: View) -> Iterator[Hole]:
-    state, name = reach(view) if is_shown(view) else "unknown", view.function.name
-    if state in ("reached", "unknown") or not needs_contract(view):
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    state, name = reach(ctx) if is_shown(ctx) else "unknown", ctx.function.name
+    if state in ("reached", "unknown") or not needs_contract(ctx):
         return
     if state == "changed":
         message, fact = f"`{name.id}` has changed since tests ran it; trace them again.", "its trace is stale"
     else:
         message, fact = f"No test reaches `{name.id}`; write one.", "no recorded test run has a call of it"
-    yield question(view, RULE, message, [cited(view, name, fact)])
+    yield question(ctx, RULE, message, [cited(ctx, name, fact)])

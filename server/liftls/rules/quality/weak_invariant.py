@@ -20,14 +20,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analysis.constants import evaluate, truth
-from liftls.analysis.contracts import may_give_message
-from liftls.analysis.roles import role
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.facts import Clause
-from liftls.model.hole import Hole, Priority, Rule
+from liftls.analyses.specs.contracts import may_give_message
+from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.quality import inconsistency
+from liftls.semantic.constants import evaluate, truth
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import role
+from liftls.syntax import nodes
+from liftls.syntax.facts import Clause
 
 RULE = Rule(
     "weak-invariant",
@@ -39,16 +39,16 @@ RULE = Rule(
 )
 
 
-def detect(view: View) -> Iterator[Hole]:
-    clauses = [clause for clause in view.scope.clauses if not may_give_message(view, clause)]
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    clauses = [clause for clause in ctx.scope.clauses if not may_give_message(ctx, clause)]
     for clause in clauses:
-        if (reason := weakness(clause)) and not role(view.db, view.key).is_test:
-            span = code.Node(clause.start, clause.end)
+        if (reason := weakness(clause)) and not role(ctx.db, ctx.key).is_test:
+            span = nodes.Node(clause.start, clause.end)
             fault = "is never true, so the guard" if clause.form == "guard" else "is always true, so it"
-            message = f"{view.quote(span)} {fault} checks nothing; state a real condition."
-            evidence = view.evidence(span, f"in {view.quote(span)}, {reason}")
-            yield Hole(RULE, "", view.place(view.function.name), message, (evidence,))
-    yield from inconsistency.weaknesses(view, RULE, [clause for clause in clauses if weakness(clause)])
+            message = f"{ctx.quote(span)} {fault} checks nothing; state a real condition."
+            evidence = ctx.evidence(span, f"in {ctx.quote(span)}, {reason}")
+            yield Hole(RULE, "", ctx.place(ctx.function.name), message, (evidence,))
+    yield from inconsistency.weaknesses(ctx, RULE, [clause for clause in clauses if weakness(clause)])
 
 
 def weakness(clause: Clause) -> str | None:
@@ -57,19 +57,19 @@ def weakness(clause: Clause) -> str | None:
     return _never(clause.test) if clause.form == "guard" else always_true(clause.test)
 
 
-def always_true(test: code.Expr) -> str | None:
+def always_true(test: nodes.Expr) -> str | None:
     """Why a test cannot fail, if that is plain."""
     match test:
-        case code.Display(kind="tuple", items=(first, *_)) if not isinstance(first, code.Starred):
+        case nodes.Display(kind="tuple", items=(first, *_)) if not isinstance(first, nodes.Starred):
             return "a tuple with items is always true"
-        case code.Compare(operands=(left, right), ops=("==" | "is" | "<=" | ">=",)) if _same(left, right):
+        case nodes.Compare(operands=(left, right), ops=("==" | "is" | "<=" | ">=",)) if _same(left, right):
             return "a value is compared with itself, which only NaN can fail"
-        case code.Compare(operands=(code.Call(func=code.Name(id="len")), bound), ops=(op,)):
+        case nodes.Compare(operands=(nodes.Call(func=nodes.Name(id="len")), bound), ops=(op,)):
             if (op, evaluate(bound)) in ((">=", 0), (">", -1)):
                 return "no length is negative"
-        case code.BoolOp(op="or"):
+        case nodes.BoolOp(op="or"):
             opposite = getattr(test.right, "op", "") == "not" and _same(
-                test.left, code.children(test.right)[0]
+                test.left, nodes.children(test.right)[0]
             )
             return (
                 "one side is the opposite of the other"
@@ -77,19 +77,19 @@ def always_true(test: code.Expr) -> str | None:
                 else always_true(test.left) or always_true(test.right)
             )
     # Comparisons of constants are a way to document arithmetic, and are left alone.
-    return "the value is a constant" if isinstance(test, code.Const | code.Str) and truth(test) else None
+    return "the value is a constant" if isinstance(test, nodes.Constant | nodes.Str) and truth(test) else None
 
 
-def _never(test: code.Expr) -> str | None:
+def _never(test: nodes.Expr) -> str | None:
     match test:
-        case code.UnaryOp(op="not"):
+        case nodes.UnaryOp(op="not"):
             return always_true(test.operand)
-        case code.Compare(operands=(code.Call(func=code.Name(id="len")), bound), ops=("<",)) if (
+        case nodes.Compare(operands=(nodes.Call(func=nodes.Name(id="len")), bound), ops=("<",)) if (
             evaluate(bound) == 0
         ):
             return "no length is negative"
     return None
 
 
-def _same(left: code.Node, right: code.Node) -> bool:
-    return code.dotted(left) is not None and code.dotted(left) == code.dotted(right)
+def _same(left: nodes.Node, right: nodes.Node) -> bool:
+    return nodes.dotted(left) is not None and nodes.dotted(left) == nodes.dotted(right)

@@ -21,14 +21,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis.taint.sinks import Arrival
-from liftls.analysis.taint.values import GAP
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.changes import Replace
-from liftls.model.hole import Fill, Hole
+from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.values import GAP
+from liftls.data.changes import Replace
+from liftls.data.hole import Fill, Hole
 from liftls.rules.security import repairs, splices
 from liftls.rules.security.findings import Advice, critical, flow_holes
+from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
 
 RULE = critical("code-injection", 94)
 EVERY_SCOPE = True
@@ -41,16 +41,16 @@ _ADVICE = Advice(
 )
 
 
-def detect(view: View) -> Iterable[Hole]:
-    return flow_holes(view, RULE, _ADVICE, _fills)
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
+    return flow_holes(ctx, RULE, _ADVICE, _fills)
 
 
-def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    if not isinstance(node, code.Call) or view.called(node) != "builtins.eval" or len(node.args) != 1:
+def _fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+    if not isinstance(node, nodes.Call) or ctx.called(node) != "builtins.eval" or len(node.args) != 1:
         return
-    text, function = node.argument(0), repairs.spelled(view, "ast", "literal_eval")
+    text, function = node.argument(0), repairs.spelled(ctx, "ast", "literal_eval")
     # Bytes, a code object, and text that the program adds names or operators to would always be refused.
-    if not text or not function or splices.may_be_bytes(view, text):
+    if not text or not function or splices.may_be_bytes(ctx, text):
         return
     if all(not arrival.taint.spliced or _AROUND_LITERAL.fullmatch(arrival.text) for arrival in arrivals):
         change = Replace(node.func.start, node.func.end, *function)

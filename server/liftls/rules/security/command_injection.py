@@ -28,11 +28,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from liftls.analysis.taint.sinks import Arrival
-from liftls.analysis.view import View
-from liftls.model.hole import Hole
+from liftls.analyses.taint.sinks import Arrival
+from liftls.data.hole import Hole
 from liftls.rules.security import shell_fills
 from liftls.rules.security.findings import Advice, critical, flow_holes, saying_if_cut
+from liftls.semantic.context import FunctionContext
 
 RULE = critical("command-injection", 78)
 EVERY_SCOPE = True
@@ -45,8 +45,8 @@ _ADVICE = Advice(
 )
 
 
-def detect(view: View) -> Iterable[Hole]:
-    return saying_if_cut(view, flow_holes(view, RULE, _ADVICE, shell_fills.fills, other_action=_action))
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
+    return saying_if_cut(ctx, flow_holes(ctx, RULE, _ADVICE, shell_fills.fills, other_action=_action))
 
 
 def _action(arrivals: list[Arrival]) -> str | None:

@@ -8,21 +8,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from liftls.analysis import taint
-from liftls.analysis.inputs import context
-from liftls.analysis.library import words
-from liftls.analysis.settings import unsafe_settings
-from liftls.analysis.taint.entries import frameworks
-from liftls.analysis.taint.sinks import Arrival
-from liftls.analysis.taint.splicing import open_quote
-from liftls.analysis.taint.values import Origin
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.facts import Problem
-from liftls.model.hole import CutShort, Evidence, Fill, Hole, Priority, Rule
-from liftls.model.security import Misuse, Setting
+from liftls.analyses import taint
+from liftls.analyses.settings import unsafe_settings
+from liftls.analyses.taint.entries import frameworks
+from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.splicing import open_quote
+from liftls.analyses.taint.values import Origin
+from liftls.data.hole import CutShort, Evidence, Fill, Hole, Priority, Rule
+from liftls.models.library import words
+from liftls.models.schema import Misuse, Setting
 from liftls.rules.questions import listed
 from liftls.rules.security import repairs
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import context
+from liftls.syntax import nodes
+from liftls.syntax.facts import Problem
 
 _OPTS_OUT = re.compile(r"verif|insecure|valid|secure|ssl|tls|cert|debug|dev", re.IGNORECASE)
 
@@ -72,11 +72,11 @@ class Advice(NamedTuple):
     assertion: str
 
 
-Fills = Callable[[View, code.Node, list[Arrival]], Iterable[Fill]]
+Fills = Callable[[FunctionContext, nodes.Node, list[Arrival]], Iterable[Fill]]
 
 
 def flow_holes(
-    view: View,
+    ctx: FunctionContext,
     rule: Rule,
     advice: Advice,
     fills: Fills | None = None,
@@ -87,34 +87,34 @@ def flow_holes(
 
     `without_fill` adds to the advice, and `other_action` replaces it where it would not help.
     """
-    if not (all_flows := taint.findings(view.db, view.key).flows):
+    if not (all_flows := taint.findings(ctx.db, ctx.key).flows):
         return
-    by_node: dict[code.Node, list[taint.Flow]] = {}
+    by_node: dict[nodes.Node, list[taint.Flow]] = {}
     for flow in all_flows:
         if flow.arrival.sink.code == rule.code:
             by_node.setdefault(flow.node, []).append(flow)
     subjects = Subjects(rule)
     for node, flows in sorted(by_node.items(), key=lambda item: item[0].start):
         arrivals = [one.arrival for one in flows]
-        sources = list(dict.fromkeys(_source(view, one) for one in arrivals))
+        sources = list(dict.fromkeys(_source(ctx, one) for one in arrivals))
         is_remote = any(flow.is_remote for flow in flows)
-        sink = node.func if isinstance(node, code.Call) and arrivals[0].sink.calls else None
-        where = view.quote(sink) if sink else "this function"
+        sink = node.func if isinstance(node, nodes.Call) and arrivals[0].sink.calls else None
+        where = ctx.quote(sink) if sink else "this function"
         # Only a value outside quotes can be a name. The caller that builds a query is the one to mend.
         is_quoted = all(open_quote(s.before) for one in arrivals for s in one.taint.steps if s.part)
         callers = [key.name for one in flows for key, _, above in one.callers if above.is_spliced_here]
         action = (other_action(arrivals) or advice.action) + (f" in `{callers[0]}`" if callers else "")
-        found = tuple(fills(view, node, arrivals)) if fills else ()
+        found = tuple(fills(ctx, node, arrivals)) if fills else ()
         action += "" if found or is_quoted else without_fill
         harm = advice.harm
         if all(one.form == "program" for one in arrivals):
             harm, action = "can choose the program that {} runs", "check it against a fixed list"
         yield Hole(
             rule,
-            subjects.of((view.text(sink) if sink else "") + ",".join(sorted(sources))),
-            view.place(node),
+            subjects.of((ctx.text(sink) if sink else "") + ",".join(sorted(sources))),
+            ctx.place(node),
             f"{listed(sources)} {harm.format(where)}; {action}.",
-            _evidence(view, flows),
+            _evidence(ctx, flows),
             found,
             0.95 if is_remote and not all(one.taint.opaque for one in arrivals) else 0.85,
             strict_only=all(one.sink.strict for one in arrivals),
@@ -123,15 +123,15 @@ def flow_holes(
         )
 
 
-def _source(view: View, arrival: Arrival) -> str:
+def _source(ctx: FunctionContext, arrival: Arrival) -> str:
     found = arrival.taint
-    return view.scrub(found.source if found.origin is Origin.REMOTE else found.name).replace("`", "'")
+    return ctx.scrub(found.source if found.origin is Origin.REMOTE else found.name).replace("`", "'")
 
 
-def _evidence(view: View, flows: list[taint.Flow]) -> tuple[Evidence, ...]:
+def _evidence(ctx: FunctionContext, flows: list[taint.Flow]) -> tuple[Evidence, ...]:
     """Sources first, then the later steps, each shared step once."""
-    starts = [one for flow in flows for one in flow.callers or [(view.key, flow.node, flow.arrival)]]
-    trails = [taint.trail(view.db, *one) for one in starts[:8]]
+    starts = [one for flow in flows for one in flow.callers or [(ctx.key, flow.node, flow.arrival)]]
+    trails = [taint.trail(ctx.db, *one) for one in starts[:8]]
     steps = (
         # Two fields of one form would give the same line twice.
         list({(one[0].place.key, one[0].message): one[0] for one in trails}.values())
@@ -141,9 +141,9 @@ def _evidence(view: View, flows: list[taint.Flow]) -> tuple[Evidence, ...]:
     return tuple(dict.fromkeys(steps))
 
 
-def saying_if_cut(view: View, holes: Iterable[Hole]) -> list[Hole]:
+def saying_if_cut(ctx: FunctionContext, holes: Iterable[Hole]) -> list[Hole]:
     """Raises `CutShort` if a bound kept a client's data from being followed."""
-    found, node = list(holes), taint.findings(view.db, view.key).cut_at
+    found, node = list(holes), taint.findings(ctx.db, ctx.key).cut_at
     if node:
         message = "The client's data was not followed past this point, which exceeds a bound of the analysis."
         raise CutShort(Problem(node.start, message), found)
@@ -151,97 +151,97 @@ def saying_if_cut(view: View, holes: Iterable[Hole]) -> list[Hole]:
 
 
 def misuse_holes(
-    view: View,
+    ctx: FunctionContext,
     rule: Rule,
     advice: Advice,
-    fills: Callable[[View, code.Call], Iterable[Fill]] | None = None,
+    fills: Callable[[FunctionContext, nodes.Call], Iterable[Fill]] | None = None,
     needs_security_use: bool = False,
 ) -> Iterator[Hole]:
     """A hole for each call or setting that is unsafe whatever data it gets."""
-    misuses, settings = taint.findings(view.db, view.key).misuses, unsafe_settings(view.db, view.key)
+    misuses, settings = taint.findings(ctx.db, ctx.key).misuses, unsafe_settings(ctx.db, ctx.key)
     if not (misuses or settings):
         return
-    found: list[tuple[code.Node, code.Expr | None, Misuse | Setting]] = [
+    found: list[tuple[nodes.Node, nodes.Expr | None, Misuse | Setting]] = [
         *((node, None, one) for node, one in misuses),
         *settings,
     ]
     subjects, hints = Subjects(rule), set()
     for node, value, model in sorted(found, key=lambda one: one[0].start):
-        if model.code != rule.code or _is_asked_for(view, node, rule):
+        if model.code != rule.code or _is_asked_for(ctx, node, rule):
             continue
         # Turning off both checks of one context is one flaw.
-        holder = code.dotted(getattr(getattr(node, "targets", [None])[0], "value", None))
+        holder = nodes.dotted(getattr(getattr(node, "targets", [None])[0], "value", None))
         if rule.code == "unverified-tls" and holder and holder in hints:
             continue
         hints.add(holder)
-        shown = node.func if isinstance(node, code.Call) else node
-        use = _security_use(view, node) if needs_security_use else None
-        evidence = [view.evidence(node, f"{view.quote(node)} {model.says}")]
-        evidence += [view.evidence(use[0], f"`{use[1]}` shows that it serves security")] if use else []
+        shown = node.func if isinstance(node, nodes.Call) else node
+        use = _security_use(ctx, node) if needs_security_use else None
+        evidence = [ctx.evidence(node, f"{ctx.quote(node)} {model.says}")]
+        evidence += [ctx.evidence(use[0], f"`{use[1]}` shows that it serves security")] if use else []
         own = (
-            fills(view, node)
-            if fills and isinstance(node, code.Call)
-            else repairs.by_model(view, node, value, model)
+            fills(ctx, node)
+            if fills and isinstance(node, nodes.Call)
+            else repairs.by_model(ctx, node, value, model)
         )
         yield Hole(
             rule,
-            subjects.of(view.text(shown)),
-            view.place(node),
-            f"{view.quote(shown)} {model.says}; {advice.action}.",
+            subjects.of(ctx.text(shown)),
+            ctx.place(node),
+            f"{ctx.quote(shown)} {model.says}; {advice.action}.",
             tuple(evidence[::-1]),
             tuple(own),
             0.6 if needs_security_use and not use else 0.9,
             strict_only=(needs_security_use and not use)
-            or context(view.db, view.key.path).is_test
-            or (isinstance(model, Misuse) and model.needs_web and not frameworks(view.db, view.key.path)),
+            or context(ctx.db, ctx.key.path).is_test
+            or (isinstance(model, Misuse) and model.needs_web and not frameworks(ctx.db, ctx.key.path)),
             remediation=advice.remediation,
             suggested_assertion=advice.assertion,
         )
 
 
-def _is_asked_for(view: View, node: code.Node, rule: Rule) -> bool:
+def _is_asked_for(ctx: FunctionContext, node: nodes.Node, rule: Rule) -> bool:
     """Whether a check is turned off only under an option that says so, which is its caller's choice."""
-    tests = (one.test for one in view.scope.ancestors(node) if isinstance(one, code.If | code.IfExp))
+    tests = (one.test for one in ctx.scope.ancestors(node) if isinstance(one, nodes.If | nodes.IfExp))
     return rule.code in ("unverified-tls", "debug-enabled") and any(
-        _OPTS_OUT.search(view.text(one)) for one in tests
+        _OPTS_OUT.search(ctx.text(one)) for one in tests
     )
 
 
-def _security_use(view: View, call: code.Node) -> tuple[code.Node, str] | None:
+def _security_use(ctx: FunctionContext, call: nodes.Node) -> tuple[nodes.Node, str] | None:
     """A name near a call, or near the uses of its result, that speaks of a password, a token or the like."""
-    scope = view.scope
+    scope = ctx.scope
     statements = [scope.statement_of(call)]
     for statement in statements:
         targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
-        for name in filter(None, map(code.dotted, targets if len(statements) < 6 else ())):
+        for name in filter(None, map(nodes.dotted, targets if len(statements) < 6 else ())):
             later = (scope.statement_of(use) for use in scope.uses.get(name, ()) if use.start > call.end)
             statements += [
-                one for one in later if one not in statements and not isinstance(one, code.Compound)
+                one for one in later if one not in statements and not isinstance(one, nodes.Compound)
             ]
-    named: list[tuple[code.Node, str]] = []
+    named: list[tuple[nodes.Node, str]] = []
     for statement in statements:
-        parts = [statement.test] if isinstance(statement, code.If | code.While) else [statement]
+        parts = [statement.test] if isinstance(statement, nodes.If | nodes.While) else [statement]
         for node in (
-            node for part in parts if not isinstance(part, code.Compound) for node in code.walk(part)
+            node for part in parts if not isinstance(part, nodes.Compound) for node in nodes.walk(part)
         ):
-            is_key = isinstance(node, code.Str) and isinstance(
-                scope.parents.get(node), code.Index | code.Pair
+            is_key = isinstance(node, nodes.Str) and isinstance(
+                scope.parents.get(node), nodes.Subscript | nodes.Pair
             )
             word = getattr(node, "id", None) or getattr(node, "keyword", None) or getattr(node, "name", None)
             named.append((node, str(getattr(node, "value", "") if is_key else word or "")))
-    if scope.node and any(isinstance(one, code.Return) for one in statements):
+    if scope.node and any(isinstance(one, nodes.Return) for one in statements):
         named.append((scope.node.name, scope.node.name.id))
     spoken = [
         (node, name, set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())))
         for node, name in named
     ]
-    around = set(re.findall(r"[a-z]+", view.key.name.lower()))
+    around = set(re.findall(r"[a-z]+", ctx.key.name.lower()))
     if around.union(*(found for _, _, found in spoken)) & words("other-words"):
         return None
     for node, name, found in spoken:
         # A bare `key` is mostly a dictionary's, and a bare `session` a database's.
         is_weak = found & words("security-words") <= {"key", "session"} and len(found) == 1
-        is_stored = isinstance(scope.parents.get(node), code.Index) and name == "session"
+        is_stored = isinstance(scope.parents.get(node), nodes.Subscript) and name == "session"
         if found & words("security-words") and (is_stored or not is_weak):
-            return node, view.scrub(name).replace("`", "'")
+            return node, ctx.scrub(name).replace("`", "'")
     return None

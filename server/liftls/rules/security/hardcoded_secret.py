@@ -25,16 +25,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from liftls.analysis.inputs import definition, keys
-from liftls.analysis.library import words
-from liftls.analysis.secrets import Secret, secrets_in
-from liftls.analysis.view import View
-from liftls.memo import Barrier, Database
-from liftls.model import code
-from liftls.model.changes import Need, Replace
-from liftls.model.facts import ScopeKind
-from liftls.model.hole import Fill, Hole
+from liftls.data.changes import Need, Replace
+from liftls.data.hole import Fill, Hole
+from liftls.db.queries import Database, Firewall
+from liftls.models.library import words
 from liftls.rules.security.findings import Subjects, high
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import definition, keys
+from liftls.semantic.secrets import Secret, secrets_in
+from liftls.syntax import nodes
+from liftls.syntax.facts import ScopeKind
 
 RULE = high("hardcoded-secret", 798)
 EVERY_SCOPE = True
@@ -43,83 +43,83 @@ _VARIABLE = re.compile(r"""(?:environ(?:\[|\.\w+\()|getenv\()\s*["'](\w+)""")
 _NAME_PART = re.compile(r"(?:[A-Z]+(?![a-z])|[A-Z]?[a-z]+)\d*|\d+")
 
 
-def detect(view: View) -> Iterator[Hole]:
+def detect(ctx: FunctionContext) -> Iterator[Hole]:
     subjects = Subjects(RULE)
-    for secret in secrets_in(view.db, view.key):
-        evidence = [view.evidence(secret.literal, f"this literal {secret.reason}")]
+    for secret in secrets_in(ctx.db, ctx.key):
+        evidence = [ctx.evidence(secret.literal, f"this literal {secret.reason}")]
         if secret.use and not secret.use.start <= secret.literal.start < secret.use.end:
             evidence.append(
-                view.evidence(secret.use, f"it is used as a credential in {view.quote(secret.use)}")
+                ctx.evidence(secret.use, f"it is used as a credential in {ctx.quote(secret.use)}")
             )
         yield Hole(
             RULE,
             subjects.of(secret.name),
-            view.place(secret.literal),
+            ctx.place(secret.literal),
             f"This literal {secret.reason}; read the secret from the environment instead.",
             tuple(evidence),
-            () if view.is_sketch else tuple(_fills(view, secret)),
+            () if ctx.is_sketch else tuple(_fills(ctx, secret)),
             confidence=secret.confidence,
             remediation="Read the value from the environment or a secret store, and replace the exposed one.",
             suggested_assertion="the secret comes from configuration, never from the source",
         )
 
 
-def _fills(view: View, secret: Secret) -> Iterator[Fill]:
-    if not (found := _variable(view, secret)) or (view.is_taken("os") and not view.means("os", "os")):
+def _fills(ctx: FunctionContext, secret: Secret) -> Iterator[Fill]:
+    if not (found := _variable(ctx, secret)) or (ctx.is_taken("os") and not ctx.means("os", "os")):
         return
     node, name = found
     # Two secrets must not become one, and the system or the file may use the variable already.
     is_new = node is secret.literal
-    is_taken = name in words("system-variables") or name in _variables_in_use(view.db, view.key.path)
-    if (is_new and is_taken) or name in _shared_variables(view.db, view.key.path):
+    is_taken = name in words("system-variables") or name in _variables_in_use(ctx.db, ctx.key.path)
+    if (is_new and is_taken) or name in _shared_variables(ctx.db, ctx.key.path):
         return
-    is_bytes = any(isinstance(part, code.Str) and part.is_bytes for part in code.walk(secret.literal))
+    is_bytes = any(isinstance(part, nodes.Str) and part.is_bytes for part in nodes.walk(secret.literal))
     text = f'os.environ["{name}"].encode()' if is_bytes else f'os.environ["{name}"]'
-    what = "this line" if view.scope.kind is ScopeKind.FUNCTION else "importing the module"
+    what = "this line" if ctx.scope.kind is ScopeKind.FUNCTION else "importing the module"
     caveat = f"The secret leaves the file, and {what} raises `KeyError` unless `{name}` is set."
     change = Replace(node.start, node.end, text, (Need("os"),))
     yield Fill(f"Read it from `{name}`", text, (change,), 0.8, caveat, raises=True)
 
 
-def _variable(view: View, secret: Secret) -> tuple[code.Expr, str] | None:
+def _variable(ctx: FunctionContext, secret: Secret) -> tuple[nodes.Expr, str] | None:
     """What an environment variable can take the place of, and its name."""
-    node, holders = secret.literal, list(view.scope.ancestors(secret.literal))
-    strings = [part for part in code.walk(node) if isinstance(part, code.Str)]
+    node, holders = secret.literal, list(ctx.scope.ancestors(secret.literal))
+    strings = [part for part in nodes.walk(node) if isinstance(part, nodes.Str)]
     # A key within longer text is not the whole value, and the environment holds no binary data.
     text = "".join(string.literal_text for string in strings)
     if re.search(r"\s", text[:12]) or "\0" in text or (strings[0].is_bytes and not text.isascii()):
         return None
-    annotations = [holder.annotation for holder in holders if isinstance(holder, code.Assign)]
-    if not holders or any(annotation and code.contains(annotation, node) for annotation in annotations):
+    annotations = [holder.annotation for holder in holders if isinstance(holder, nodes.Assign)]
+    if not holders or any(annotation and nodes.contains(annotation, node) for annotation in annotations):
         return None
-    if any(isinstance(holder, code.Pattern | code.Field | code.Param) for holder in holders):
+    if any(isinstance(holder, nodes.Pattern | nodes.FormattedValue | nodes.Param) for holder in holders):
         return None
     call = holders[1] if len(holders) > 1 else None
-    if isinstance(call, code.Call) and view.called(call) in _READERS:
+    if isinstance(call, nodes.Call) and ctx.called(call) in _READERS:
         key = call.argument(0, "key")
-        name = key.value if isinstance(key, code.Str) and key is not node else None
+        name = key.value if isinstance(key, nodes.Str) and key is not node else None
         return (call, name) if name and name.isidentifier() and not strings[0].is_bytes else None
-    target = code.dotted(holders[0].targets[0]) if isinstance(holders[0], code.Assign) else None
+    target = nodes.dotted(holders[0].targets[0]) if isinstance(holders[0], nodes.Assign) else None
     meaning = (target or "").rpartition(".")[2] if " " in secret.name else secret.name
     name = "_".join(_NAME_PART.findall(meaning)).upper() or "SECRET"
     return (node, name) if name.isidentifier() else None
 
 
-@Barrier
+@Firewall
 def _shared_variables(db: Database, path: str) -> frozenset[str]:
     """The names that different secrets of a file would get."""
     values: dict[str, set[tuple[str, ...]]] = {}
     for key in keys(db, path):
         for secret in secrets_in(db, key):
-            if found := _variable(View(db, key), secret):
+            if found := _variable(FunctionContext(db, key), secret):
                 parts = (
-                    part.literal_text for part in code.walk(secret.literal) if isinstance(part, code.Str)
+                    part.literal_text for part in nodes.walk(secret.literal) if isinstance(part, nodes.Str)
                 )
                 values.setdefault(found[1], set()).add(tuple(parts))
     return frozenset(name for name, texts in values.items() if len(texts) > 1)
 
 
-@Barrier
+@Firewall
 def _variables_in_use(db: Database, path: str) -> frozenset[str]:
     sources = (definition(db, key).scope.source for key in keys(db, path))
     return frozenset(name for source in sources for name in _VARIABLE.findall(source))

@@ -19,13 +19,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis.inputs import files_with
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.changes import Replace
-from liftls.model.hole import Fill, Hole
+from liftls.data.changes import Replace
+from liftls.data.hole import Fill, Hole
 from liftls.rules.security import repairs
 from liftls.rules.security.findings import Advice, medium, misuse_holes
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import files_with
+from liftls.syntax import nodes
 
 RULE = medium("insecure-random", 330)
 EVERY_SCOPE = True
@@ -37,22 +37,22 @@ _ADVICE = Advice(
 )
 
 
-def detect(view: View) -> Iterable[Hole]:
-    return misuse_holes(view, RULE, _ADVICE, _fills, needs_security_use=True)
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
+    return misuse_holes(ctx, RULE, _ADVICE, _fills, needs_security_use=True)
 
 
-def _is_seeded(view: View) -> bool:
-    seeders, importers = (files_with(view.db, (view.key.path, word)) for word in ("seed(", "import random"))
-    return repairs.file_has(view, "seed(", "setstate(") or not set(seeders).isdisjoint(importers)
+def _is_seeded(ctx: FunctionContext) -> bool:
+    seeders, importers = (files_with(ctx.db, (ctx.key.path, word)) for word in ("seed(", "import random"))
+    return repairs.file_has(ctx, "seed(", "setstate(") or not set(seeders).isdisjoint(importers)
 
 
-def _fills(view: View, call: code.Call) -> Iterator[Fill]:
-    module, _, name = view.called(call).rpartition(".")
-    function = repairs.spelled(view, "secrets", "choice" if name == "choice" else "SystemRandom")
+def _fills(ctx: FunctionContext, call: nodes.Call) -> Iterator[Fill]:
+    module, _, name = ctx.called(call).rpartition(".")
+    function = repairs.spelled(ctx, "secrets", "choice" if name == "choice" else "SystemRandom")
     if module == "random" and function:
         text = function[0] if name == "choice" else f"{function[0]}().{name}"
         # Code that seeds the generator wants the same numbers again.
-        confidence = 0.5 if _is_seeded(view) else 0.85
+        confidence = 0.5 if _is_seeded(ctx) else 0.85
         change = Replace(call.func.start, call.func.end, text, function[1])
         caveat = (
             "`random.seed` no longer affects it, and later calls of a seeded `random` give other numbers."

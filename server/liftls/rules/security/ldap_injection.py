@@ -17,9 +17,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from liftls.analysis.view import View
-from liftls.model.hole import Hole
+from liftls.data.hole import Hole
 from liftls.rules.security.findings import Advice, flow_holes, high
+from liftls.semantic.context import FunctionContext
 
 RULE = high("ldap-injection", 90)
 EVERY_SCOPE = True
@@ -31,5 +31,5 @@ _ADVICE = Advice(
 )
 
 
-def detect(view: View) -> Iterable[Hole]:
-    return flow_holes(view, RULE, _ADVICE)
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
+    return flow_holes(ctx, RULE, _ADVICE)

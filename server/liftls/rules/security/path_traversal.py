@@ -23,10 +23,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from liftls.analysis.view import View
-from liftls.model.hole import Hole
+from liftls.data.hole import Hole
 from liftls.rules.security import path_fills
 from liftls.rules.security.findings import Advice, flow_holes, high
+from liftls.semantic.context import FunctionContext
 
 RULE = high("path-traversal", 22)
 EVERY_SCOPE = True
@@ -38,5 +38,5 @@ _ADVICE = Advice(
 )
 
 
-def detect(view: View) -> Iterable[Hole]:
-    return flow_holes(view, RULE, _ADVICE, path_fills.fills)
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
+    return flow_holes(ctx, RULE, _ADVICE, path_fills.fills)

@@ -28,14 +28,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis import taint
-from liftls.analysis.sql.binding import Plan, Risk, plans
-from liftls.analysis.taint.sinks import Arrival
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.changes import Char
-from liftls.model.hole import Fill, Hole
+from liftls.analyses import taint
+from liftls.analyses.sql.binding import Plan, Risk, plans
+from liftls.analyses.taint.sinks import Arrival
+from liftls.data.changes import Char
+from liftls.data.hole import Fill, Hole
 from liftls.rules.security.findings import Advice, critical, flow_holes, saying_if_cut
+from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
 
 RULE = critical("sql-injection", 89)
 EVERY_SCOPE = True
@@ -64,21 +64,19 @@ _RISKS = {
 }
 
 
-def detect(view: View) -> Iterable[Hole]:
-    return saying_if_cut(
-        view, flow_holes(view, RULE, _ADVICE, _fills, ", and check any table or column name")
-    )
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
+    return saying_if_cut(ctx, flow_holes(ctx, RULE, _ADVICE, _fills, ", and check any table or column name"))
 
 
-def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    if isinstance(node, code.Call) and not any(arrival.via for arrival in arrivals):
+def _fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+    if isinstance(node, nodes.Call) and not any(arrival.via for arrival in arrivals):
         is_remote = any(
-            flow.node is node and flow.is_remote for flow in taint.findings(view.db, view.key).flows
+            flow.node is node and flow.is_remote for flow in taint.findings(ctx.db, ctx.key).flows
         )
-        yield from (_fill(view, plan) for plan in plans(view, node, arrivals[0].sink, is_remote))
+        yield from (_fill(ctx, plan) for plan in plans(ctx, node, arrivals[0].sink, is_remote))
 
 
-def _fill(view: View, plan: Plan) -> Fill:
+def _fill(ctx: FunctionContext, plan: Plan) -> Fill:
     change = plan.change
     marks = {bound.atoms[0]: change.placeholder(bound) for bound in change.bound}
     gone = {atom for bound in change.bound for atom in bound.atoms}
@@ -87,7 +85,7 @@ def _fill(view: View, plan: Plan) -> Fill:
         if atom in gone
         else atom.char
         if isinstance(atom, Char)
-        else f"{{{view.text(atom.value)}}}"
+        else f"{{{ctx.text(atom.value)}}}"
         for operand in change.operands
         for atom in operand.atoms
     )
@@ -97,5 +95,5 @@ def _fill(view: View, plan: Plan) -> Fill:
     if not plan.is_sure:
         title += f" ({change.style} style)"
         caveat += " The driver is unknown: pick the style that it accepts."
-    value = view.scrub(" ".join(query.split()))
+    value = ctx.scrub(" ".join(query.split()))
     return Fill(title, value, (change,), 0.9 if plan.is_sure else 0.5, caveat, raises=bool(plan.risks))

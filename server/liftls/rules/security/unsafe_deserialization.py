@@ -21,13 +21,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis.taint.sinks import Arrival
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.changes import Replace
-from liftls.model.hole import Fill, Hole
+from liftls.analyses.taint.sinks import Arrival
+from liftls.data.changes import Replace
+from liftls.data.hole import Fill, Hole
 from liftls.rules.security import repairs
 from liftls.rules.security.findings import Advice, critical, flow_holes, misuse_holes
+from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
 
 RULE = critical("unsafe-deserialization", 502)
 EVERY_SCOPE = True
@@ -47,19 +47,19 @@ _ADVICE = Advice(
 )
 
 
-def detect(view: View) -> Iterable[Hole]:
-    return (*flow_holes(view, RULE, _ADVICE, _fills), *misuse_holes(view, RULE, _ADVICE))
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
+    return (*flow_holes(ctx, RULE, _ADVICE, _fills), *misuse_holes(ctx, RULE, _ADVICE))
 
 
-def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    if not isinstance(node, code.Call) or not (name := view.called(node)).startswith("yaml."):
+def _fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+    if not isinstance(node, nodes.Call) or not (name := ctx.called(node)).startswith("yaml."):
         return
-    function = repairs.spelled(view, "yaml", "safe_load_all" if name.endswith("_all") else "safe_load")
+    function = repairs.spelled(ctx, "yaml", "safe_load_all" if name.endswith("_all") else "safe_load")
     if not function or any(arg.star for arg in node.args) or node.args[0].keyword not in (None, "stream"):
         return
     # The safe loader would not have what the program has taught its own.
     loader = node.argument(1, "Loader")
-    if (loader and not view.library_name(loader).startswith("yaml.")) or repairs.file_has(view, *_EXTENSIONS):
+    if (loader and not ctx.library_name(loader).startswith("yaml.")) or repairs.file_has(ctx, *_EXTENSIONS):
         return
     changes = (
         Replace(node.func.start, node.func.end, *function),

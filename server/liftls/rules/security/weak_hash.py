@@ -19,9 +19,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from liftls.analysis.view import View
-from liftls.model.hole import Hole
+from liftls.data.hole import Hole
 from liftls.rules.security.findings import Advice, medium, misuse_holes
+from liftls.semantic.context import FunctionContext
 
 RULE = medium("weak-hash", 328)
 EVERY_SCOPE = True
@@ -34,5 +34,5 @@ _ADVICE = Advice(
 )
 
 
-def detect(view: View) -> Iterable[Hole]:
-    return misuse_holes(view, RULE, _ADVICE, needs_security_use=True)
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
+    return misuse_holes(ctx, RULE, _ADVICE, needs_security_use=True)

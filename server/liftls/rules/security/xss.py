@@ -23,16 +23,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from liftls.analysis.library import words
-from liftls.analysis.taint.entries import handler_of
-from liftls.analysis.taint.sinks import Arrival
-from liftls.analysis.taint.values import GAP, Step
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.changes import Replace
-from liftls.model.hole import Fill, Hole
+from liftls.analyses.taint.entries import handler_of
+from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.values import GAP, Step
+from liftls.data.changes import Replace
+from liftls.data.hole import Fill, Hole
+from liftls.models.library import words
 from liftls.rules.security import repairs, splices
 from liftls.rules.security.findings import Advice, flow_holes, high, misuse_holes
+from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
 
 RULE = high("xss", 79)
 EVERY_SCOPE = True
@@ -54,22 +54,22 @@ _ADVICE = Advice(
 )
 
 
-def detect(view: View) -> Iterable[Hole]:
+def detect(ctx: FunctionContext) -> Iterable[Hole]:
     return (
-        *flow_holes(view, RULE, _ADVICE, _fills),
-        *misuse_holes(view, RULE, _ADVICE._replace(action="turn it on")),
+        *flow_holes(ctx, RULE, _ADVICE, _fills),
+        *misuse_holes(ctx, RULE, _ADVICE._replace(action="turn it on")),
     )
 
 
-def _fills(view: View, node: code.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    kind = node.argument(None, *words("content-type-keywords")) if isinstance(node, code.Call) else None
-    if kind and not isinstance(kind, code.Str):  # It may not be HTML.
+def _fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+    kind = node.argument(None, *words("content-type-keywords")) if isinstance(node, nodes.Call) else None
+    if kind and not isinstance(kind, nodes.Str):  # It may not be HTML.
         return
-    steps = splices.first_splices(view, arrivals)
+    steps = splices.first_splices(ctx, arrivals)
     for step in steps or ():
-        if _is_unprotected(step, arrivals) or (step.part and _may_be_markup(view, step.part)):
+        if _is_unprotected(step, arrivals) or (step.part and _may_be_markup(ctx, step.part)):
             return
-    found = splices.wrapped(view, steps, "html", "escape") if steps else _whole(view, node, arrivals)
+    found = splices.wrapped(ctx, steps, "html", "escape") if steps else _whole(ctx, node, arrivals)
     if found:
         caveat = "Markup in the value is now shown as text: `<`, `>`, `&` and quotes become entities."
         yield Fill(f"Escape it with `{found[0]}`", found[0], tuple(found[1]), 0.85, caveat)
@@ -83,47 +83,49 @@ def _is_unprotected(step: Step, arrivals: list[Arrival]) -> bool:
     return any(map(_UNPROTECTED.search, starts))
 
 
-def _may_be_markup(view: View, value: code.Expr) -> bool:
+def _may_be_markup(ctx: FunctionContext, value: nodes.Expr) -> bool:
     """Whether the program may put markup or entities of its own into a value."""
-    for node in splices.origins(view, value):
-        if isinstance(node, code.Call) and any(word in node.name.lower() for word in words("markup-makers")):
+    for node in splices.origins(ctx, value):
+        if isinstance(node, nodes.Call) and any(word in node.name.lower() for word in words("markup-makers")):
             return True
-        own = view.constant(node) if isinstance(node, code.Name) else None
-        own = node.literal_text if isinstance(node, code.Str) else own
+        own = ctx.constant(node) if isinstance(node, nodes.Name) else None
+        own = node.literal_text if isinstance(node, nodes.Str) else own
         if isinstance(own, str) and re.search(r"<|&#?\w+;", own):
             return True
     return False
 
 
-def _whole(view: View, node: code.Node, arrivals: list[Arrival]) -> tuple[str, list[Replace]] | None:
-    sink, function = arrivals[0].sink, repairs.spelled(view, "html", "escape")
-    if not function or view.is_taken("str") or any(a.taint.spliced or a.via for a in arrivals):
+def _whole(
+    ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]
+) -> tuple[str, list[Replace]] | None:
+    sink, function = arrivals[0].sink, repairs.spelled(ctx, "html", "escape")
+    if not function or ctx.is_taken("str") or any(a.taint.spliced or a.via for a in arrivals):
         return None
-    value = node.argument(0, *sink.keywords) if sink.calls and isinstance(node, code.Call) else node
-    if not isinstance(value, code.Expr) or not _is_text(view, value, ()) or _may_be_markup(view, value):
+    value = node.argument(0, *sink.keywords) if sink.calls and isinstance(node, nodes.Call) else node
+    if not isinstance(value, nodes.Expr) or not _is_text(ctx, value, ()) or _may_be_markup(ctx, value):
         return None
-    escaped = f"{function[0]}(str({repairs.source_of(view, value)}))"
+    escaped = f"{function[0]}(str({repairs.source_of(ctx, value)}))"
     return function[0], [Replace(value.start, value.end, escaped, function[1])]
 
 
-def _is_text(view: View, node: code.Expr | None, seen: tuple[str, ...]) -> bool:
+def _is_text(ctx: FunctionContext, node: nodes.Expr | None, seen: tuple[str, ...]) -> bool:
     """Whether a body is surely a string, and not None, bytes, JSON, a stream or a response."""
     match node:
-        case code.Str():
+        case nodes.Str():
             return not node.is_bytes
-        case code.Index(value=code.Attr(name=name)):
+        case nodes.Subscript(value=nodes.Attribute(name=name)):
             return name in words("request-texts")
-        case code.Call(name="get", func=code.Attr(value=code.Attr(name=name))):
-            return name in words("request-texts") and _is_text(view, node.argument(1, "default"), seen)
-        case code.Call(func=code.Attr(value=holder)) if node.name in _TEXT_METHODS:
-            return _is_text(view, holder, seen)
-        case code.Call():
+        case nodes.Call(name="get", func=nodes.Attribute(value=nodes.Attribute(name=name))):
+            return name in words("request-texts") and _is_text(ctx, node.argument(1, "default"), seen)
+        case nodes.Call(func=nodes.Attribute(value=holder)) if node.name in _TEXT_METHODS:
+            return _is_text(ctx, holder, seen)
+        case nodes.Call():
             return node.name == "str" or (node.name in words("request-text-calls") and len(node.args) == 1)
-        case code.Name() if node.id not in seen and (bindings := view.scope.bindings.get(node.id)):
+        case nodes.Name() if node.id not in seen and (bindings := ctx.scope.bindings.get(node.id)):
             return all(
-                not binder.default and not binder.stars and handler_of(view) is not None
-                if isinstance(binder, code.Param)
-                else _is_text(view, value, (*seen, node.id))
+                not binder.default and not binder.stars and handler_of(ctx) is not None
+                if isinstance(binder, nodes.Param)
+                else _is_text(ctx, value, (*seen, node.id))
                 for binder, value in bindings
             )
     return False

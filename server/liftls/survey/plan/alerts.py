@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal
 
-from liftls.model.errors import Unfit, suggest
+from liftls.errors import Unfit, suggest
 from liftls.survey.plan.conventions import words
 
 Sort = Literal["number", "truth"]

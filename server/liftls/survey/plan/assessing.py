@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
+from liftls.data.hole import digest
+from liftls.data.session import LIVENESS_VERSION, Finding, Plan, Resolution
+from liftls.errors import LiftlsError, Unfit, suggest
 from liftls.formats.decoding import load_json, mistakes_in
-from liftls.model.errors import LiftlsError, Unfit, suggest
-from liftls.model.hole import digest
-from liftls.model.session import LIVENESS_VERSION, Finding, Plan, Resolution
 from liftls.survey.plan import (
     boundaries,
     characterizing,

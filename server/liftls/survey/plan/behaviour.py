@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from liftls.engine.roots import TEST_FILE
-from liftls.model.errors import LiftlsError, counted
-from liftls.model.session import Finding, Ran
+from liftls.data.session import Finding, Ran
+from liftls.errors import LiftlsError, counted
+from liftls.source.roots import TEST_FILE
 from liftls.survey.plan import running
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.purity import is_replayable
@@ -49,9 +49,9 @@ def compare(case: Case, heirs: Mapping[str, Heir], seconds: float, permit: Permi
                 failures.append(_difference(ground, subject, heir, call, new))
             else:
                 unseen.append(call)
-        view = ground.view(ground.key(heir.subject))
+        ctx = ground.ctx(ground.key(heir.subject))
         pending += (
-            replays(subject, case.recordings[subject], unseen, heir) if view and is_replayable(view) else []
+            replays(subject, case.recordings[subject], unseen, heir) if ctx and is_replayable(ctx) else []
         )
     for replay in pending:
         compared[replay.subject] += 1

@@ -8,16 +8,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from liftls.model.errors import counted
-from liftls.model.facts import Key
-from liftls.model.plan import is_within
-from liftls.model.session import Finding
+from liftls.data.plan import is_within
+from liftls.data.session import Finding
+from liftls.errors import counted
 from liftls.survey.coupling import metrics_of
 from liftls.survey.model import Module
 from liftls.survey.plan import layers
 from liftls.survey.plan.fields import Many, Part, Text
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.values import Case, Question, Strict, Value, general, quoted
+from liftls.syntax.facts import Key
 
 Share = Annotated[float, Field(ge=0, le=1)]
 

@@ -11,17 +11,17 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, field_validator
 
-from liftls.analysis.references import is_part_of
-from liftls.engine.files import read_source
-from liftls.engine.generated import GeneratedFile, is_generated, with_checksum
-from liftls.model.errors import counted
-from liftls.model.session import Finding, Ran, Recording
+from liftls.data.session import Finding, Ran, Recording
+from liftls.errors import counted
+from liftls.semantic.references import is_part_of
 from liftls.survey.plan import behaviour, elimination, measures, reshaping, running
 from liftls.survey.plan.fields import Many, Part, Seconds, Target
 from liftls.survey.plan.purity import closure_digest
 from liftls.survey.plan.recording import call_from, calls_of, record, traced
 from liftls.survey.plan.replaying import Heir, Replay, as_tests, replays
 from liftls.survey.plan.values import DEFAULT_SECONDS, Case, Permit, Question, Value, general
+from liftls.workspace.files import read_source
+from liftls.workspace.generated import GeneratedFile, is_generated, with_checksum
 
 _CALLS_PER_FUNCTION = 8
 _MOST_GAPS = 5
@@ -88,7 +88,7 @@ class Strategy(Value):
         if not case.recordings:
             yield general("no call is recorded; run `liftls trace -- pytest` before you change the code")
         for subject, heir in self._heirs(case).items():
-            if case.recordings[subject].calls and not case.ground.view(case.ground.key(heir.subject)):
+            if case.recordings[subject].calls and not case.ground.ctx(case.ground.key(heir.subject)):
                 advice = "say where it went in R4, R5 or R6, or list it under `skip`"
                 why = f"`{subject}` had recorded calls and is gone; {advice}"
                 yield case.ground.at(case.ground.key(subject), why)
@@ -108,7 +108,7 @@ class Strategy(Value):
         )
         heirs = {one: moved.get(one, Heir(one)) for one in kept}
         return {
-            one: heir if ground.view(ground.key(heir.subject)) else Heir(one) for one, heir in heirs.items()
+            one: heir if ground.ctx(ground.key(heir.subject)) else Heir(one) for one, heir in heirs.items()
         }
 
     def generated(self, case: Case) -> Suite:
@@ -117,7 +117,7 @@ class Strategy(Value):
             recording = case.recordings[subject]
             own = (
                 replays(subject, recording, calls_of(recording), heir)
-                if ground.view(ground.key(heir.subject))
+                if ground.ctx(ground.key(heir.subject))
                 else []
             )
             cases += own

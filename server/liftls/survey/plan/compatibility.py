@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 from pydantic import Field
 
-from liftls.engine.roots import TEST_FILE
-from liftls.model.errors import Unfit
-from liftls.model.session import Finding
+from liftls.data.session import Finding
+from liftls.errors import Unfit
+from liftls.source.roots import TEST_FILE
 from liftls.survey.plan import boundaries, revisions
 from liftls.survey.plan.fields import Many, Text
 from liftls.survey.plan.ground import Ground

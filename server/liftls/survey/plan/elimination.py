@@ -6,16 +6,16 @@ import os
 from collections.abc import Iterator
 from typing import Self
 
-from liftls.analysis import inputs
-from liftls.analysis.modules import PACKAGE
-from liftls.analysis.references import is_part_of, word_for
-from liftls.model.errors import Unfit, counted, suggest
-from liftls.model.facts import Key
-from liftls.model.session import Finding
+from liftls.data.session import Finding
+from liftls.errors import Unfit, counted, suggest
+from liftls.semantic import inputs
+from liftls.semantic.modules import PACKAGE
+from liftls.semantic.references import is_part_of, word_for
 from liftls.survey.plan import boundaries
 from liftls.survey.plan.fields import Some, Target
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.values import Case, Question, Value, quoted
+from liftls.syntax.facts import Key
 
 
 class Elimination(Value):

@@ -8,15 +8,15 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, StrictBool, field_validator
 
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.errors import counted, suggest
-from liftls.model.facts import Place
-from liftls.model.session import Finding
+from liftls.data.session import Finding
+from liftls.errors import counted, suggest
+from liftls.semantic.context import FunctionContext
 from liftls.survey.plan import phases
 from liftls.survey.plan.conventions import words
 from liftls.survey.plan.fields import Many, Text
 from liftls.survey.plan.values import Case, Question, Strict, Value, general, quoted
+from liftls.syntax import nodes
+from liftls.syntax.facts import Place
 
 Percentage = Annotated[float, Field(ge=0, le=100)]
 
@@ -83,60 +83,60 @@ class Flags(Value):
         prefixes = (*words("flag-prefixes"), *self.prefixes)
         holders = "|".join(words("flag-holders"))
         signs = [rf"\b(?:{holders})\b(?:\[|\.get\()", *map(re.escape, [*readers, *prefixes, *self.flags])]
-        for view, node in case.ground.nodes("|".join(signs)):
-            if name := self._read(view, node, readers, prefixes):
-                yield Read(name, view.place(node))
+        for ctx, node in case.ground.matching("|".join(signs)):
+            if name := self._read(ctx, node, readers, prefixes):
+                yield Read(name, ctx.place(node))
 
     def _read(
-        self, view: View, node: code.Node, readers: frozenset[str], prefixes: tuple[str, ...]
+        self, ctx: FunctionContext, node: nodes.Node, readers: frozenset[str], prefixes: tuple[str, ...]
     ) -> str | None:
-        holder: code.Expr | None = None
+        holder: nodes.Expr | None = None
         match node:
-            case code.Call() if node.name in readers:
+            case nodes.Call() if node.name in readers:
                 texts = (
-                    _text(view, one.value)
+                    _text(ctx, one.value)
                     for one in node.args[:2]
                     if one.keyword in (None, "name", "key", "flag", "flag_key")
                 )
                 return next(filter(None, texts), None)
-            case code.Call(args=(first, *_)) if node.name in ("get", "getenv"):
+            case nodes.Call(args=(first, *_)) if node.name in ("get", "getenv"):
                 holder, name = (
-                    node.func.value if isinstance(node.func, code.Attr) else node.func,
-                    _text(view, first.value),
+                    node.func.value if isinstance(node.func, nodes.Attribute) else node.func,
+                    _text(ctx, first.value),
                 )
-            case code.Index() if not _is_assigned(view, node):
-                holder, name = node.value, _text(view, node.index)
-            case code.Attr() | code.Name() if _is_other_code(view, node):
+            case nodes.Subscript() if not _is_assigned(ctx, node):
+                holder, name = node.value, _text(ctx, node.index)
+            case nodes.Attribute() | nodes.Name() if _is_other_code(ctx, node):
                 return None
-            case code.Attr() if not _is_assigned(view, node):
+            case nodes.Attribute() if not _is_assigned(ctx, node):
                 name = node.name
-            case code.Name() if node in view.scope.uses.get(node.id, ()):
+            case nodes.Name() if node in ctx.scope.uses.get(node.id, ()):
                 name = node.id
             case _:
                 return None
         if not name or name in self.flags:
             return name
-        is_held = (code.dotted(holder) or "").rpartition(".")[2] in words("flag-holders")
+        is_held = (nodes.dotted(holder) or "").rpartition(".")[2] in words("flag-holders")
         return name if is_held or (holder and name.startswith(prefixes)) else None
 
 
-def _text(view: View, node: code.Expr) -> str | None:
-    value = node.value if isinstance(node, code.Str) else view.constant(node)
+def _text(ctx: FunctionContext, node: nodes.Expr) -> str | None:
+    value = node.value if isinstance(node, nodes.Str) else ctx.constant(node)
     return value if isinstance(value, str) else None
 
 
-def _is_other_code(view: View, node: code.Attr | code.Name) -> bool:
+def _is_other_code(ctx: FunctionContext, node: nodes.Attribute | nodes.Name) -> bool:
     """A call of a function, or a function's own variable, only shares its name with a flag."""
-    parent, scope = view.scope.parents.get(node), view.scope
-    if isinstance(parent, code.Call) and parent.func is node:
+    parent, scope = ctx.scope.parents.get(node), ctx.scope
+    if isinstance(parent, nodes.Call) and parent.func is node:
         return True
-    is_local = isinstance(node, code.Name) and node.id in scope.bindings and node.id not in scope.outer_names
+    is_local = isinstance(node, nodes.Name) and node.id in scope.bindings and node.id not in scope.outer_names
     return is_local and scope.node is not None
 
 
-def _is_assigned(view: View, node: code.Expr) -> bool:
-    parent = view.scope.parents.get(node)
-    return isinstance(parent, code.Assign) and node in parent.targets
+def _is_assigned(ctx: FunctionContext, node: nodes.Expr) -> bool:
+    parent = ctx.scope.parents.get(node)
+    return isinstance(parent, nodes.Assign) and node in parent.targets
 
 
 QUESTION = Question(

@@ -9,24 +9,24 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from liftls.analysis import inputs
-from liftls.analysis.outline import Outline
-from liftls.analysis.references import Reference, references, word_for
-from liftls.analysis.view import View
-from liftls.engine.files import python_files, read_source
-from liftls.engine.generated import is_generated
-from liftls.engine.projects import Projects
-from liftls.engine.workspace import Workspace
-from liftls.lift import lift_unit
-from liftls.model import code
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import Key, Place
-from liftls.model.hole import digest
-from liftls.model.plan import is_within
-from liftls.model.session import Finding
+from liftls.data.hole import digest
+from liftls.data.plan import is_within
+from liftls.data.session import Finding
+from liftls.errors import LiftlsError
+from liftls.semantic import inputs
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.index.outline import Outline
+from liftls.semantic.references import Reference, references, word_for
+from liftls.source.lines import Lines
 from liftls.survey.model import Module, Survey
-from liftls.syntax.lines import Lines
-from liftls.syntax.split import split
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, Place
+from liftls.syntax.lowering import lift_unit
+from liftls.syntax.units import split
+from liftls.workspace.files import python_files, read_source
+from liftls.workspace.generated import is_generated
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Workspace
 
 
 class Ground:
@@ -72,27 +72,29 @@ class Ground:
     def is_test(self, path: str) -> bool:
         return self._projects.of(Path(path).parent).context(Path(path)).is_test
 
-    def view(self, key: Key) -> View | None:
+    def ctx(self, key: Key) -> FunctionContext | None:
         """That of a function or a class, if it exists."""
         exists = key.path in self.texts and inputs.is_loaded(self.db, key.path)
-        return View(self.db, key) if exists and inputs.definitions(self.db, key) else None
+        return FunctionContext(self.db, key) if exists and inputs.definitions(self.db, key) else None
 
     def defines(self, key: Key) -> bool:
         """Whether the file has that function, class or variable itself, and does not just import it."""
         if key.path in self.inventory.modules:
             return not key.name or key in self.inventory.symbols
-        return bool(self.view(key)) if key.name else key.path in self.texts
+        return bool(self.ctx(key)) if key.name else key.path in self.texts
 
-    def nodes(self, pattern: str) -> Iterator[tuple[View, code.Node]]:
+    def matching(self, pattern: str) -> Iterator[tuple[FunctionContext, nodes.Node]]:
         """Those of the definitions, outside tests, in whose text a regular expression finds something."""
         wanted = re.compile(pattern)
         for path, module in self.inventory.sources.items():
             is_relevant = wanted.search(module.text) and inputs.is_loaded(self.db, path)
-            for view in (View(self.db, key) for key in (inputs.keys(self.db, path) if is_relevant else ())):
-                if wanted.search(view.scope.source):
-                    decorators = view.scope.node.decorators if view.scope.node else ()
-                    header = (node for one in (*decorators, *view.scope.params) for node in code.walk(one))
-                    yield from ((view, node) for node in (*header, *view.scope.nodes))
+            for ctx in (
+                FunctionContext(self.db, key) for key in (inputs.keys(self.db, path) if is_relevant else ())
+            ):
+                if wanted.search(ctx.scope.source):
+                    decorators = ctx.scope.node.decorators if ctx.scope.node else ()
+                    header = (node for one in (*decorators, *ctx.scope.params) for node in nodes.walk(one))
+                    yield from ((ctx, node) for node in (*header, *ctx.scope.nodes))
 
     def references(self, target: Key) -> Iterator[Reference]:
         word = word_for(target)
@@ -103,11 +105,11 @@ class Ground:
     def at(self, where: Place | Key, message: str) -> Finding:
         """A finding at a place, at a definition's name, or failing that at the top of its file."""
         if isinstance(where, Key):
-            symbol, view = self.inventory.symbols.get(where), None
-            view = self.view(where) if not symbol and where.name else None
-            if not (view and view.scope.node):
+            symbol, ctx = self.inventory.symbols.get(where), None
+            ctx = self.ctx(where) if not symbol and where.name else None
+            if not (ctx and ctx.scope.node):
                 return self.on_line(where.path, symbol.line if symbol else 1, message)
-            where = view.place(view.scope.node.name)
+            where = ctx.place(ctx.scope.node.name)
         return self.on_line(where.key.path, self._line(where), message)
 
     def on_line(self, path: str, line: int | None, message: str) -> Finding:

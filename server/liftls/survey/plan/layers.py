@@ -10,9 +10,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from liftls.model.errors import counted
-from liftls.model.plan import Layering
-from liftls.model.session import Finding
+from liftls.data.plan import Layering
+from liftls.data.session import Finding
+from liftls.errors import counted
 from liftls.survey.plan.fields import Part, Some, Text
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.measures import GRAPH, Graph

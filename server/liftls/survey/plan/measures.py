@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.model.errors import counted
-from liftls.model.plan import is_within
-from liftls.model.session import Finding
+from liftls.data.plan import is_within
+from liftls.data.session import Finding
+from liftls.errors import counted
 from liftls.survey.model import Cycle
 from liftls.survey.plan.fields import Many, Part, Some
 from liftls.survey.plan.values import Case, Question, Value, general, quoted

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from liftls.model import code
-from liftls.model.errors import Unfit, counted, suggest
-from liftls.model.session import Finding
+from liftls.data.session import Finding
+from liftls.errors import Unfit, counted, suggest
 from liftls.survey.plan import phases
 from liftls.survey.plan.alerts import metrics_in
 from liftls.survey.plan.conventions import words
 from liftls.survey.plan.fields import Some, Text
 from liftls.survey.plan.values import Case, Question, Value, general, quoted
+from liftls.syntax import nodes
 
 _METRIC = r"[^\W\d][\w.:]*"
 # Prometheus adds these to the name that the code gives.
@@ -37,14 +37,14 @@ class Monitoring(Value):
     def suggestions(cls, case: Case) -> Iterator[object]:
         """A threshold is the user's to choose, but a metric that stops coming is always news."""
         found: dict[str, None] = {}
-        for _, node in case.ground.nodes(rf"\b(?:{'|'.join(words('metric-makers'))})\(\s*[\"']"):
+        for _, node in case.ground.matching(rf"\b(?:{'|'.join(words('metric-makers'))})\(\s*[\"']"):
             first = (
                 node.argument(0)
-                if isinstance(node, code.Call) and node.name in words("metric-makers")
+                if isinstance(node, nodes.Call) and node.name in words("metric-makers")
                 else None
             )
             if (
-                isinstance(first, code.Str)
+                isinstance(first, nodes.Str)
                 and re.fullmatch(_METRIC, name := first.value or "")
                 and re.search("[_.]", name)
             ):
@@ -79,10 +79,10 @@ class Monitoring(Value):
 def _is_named(case: Case, metric: str) -> bool:
     spellings = {metric, _SERIES.sub("", metric)}
     return any(
-        isinstance(node, code.Str)
+        isinstance(node, nodes.Str)
         and node.value in spellings
-        and not isinstance(view.scope.parents.get(node), code.Evaluate)
-        for view, node in case.ground.nodes("|".join(map(re.escape, spellings)))
+        and not isinstance(ctx.scope.parents.get(node), nodes.ExprStmt)
+        for ctx, node in case.ground.matching("|".join(map(re.escape, spellings)))
     )
 
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from liftls.model.errors import Unfit, counted
-from liftls.model.session import Finding, Ran
+from liftls.data.session import Finding, Ran
+from liftls.errors import Unfit, counted
 from liftls.survey.plan import characterizing, elimination, protocols, reshaping, revisions, running
 from liftls.survey.plan.fields import Many, Seconds, Some, Text
 from liftls.survey.plan.values import DEFAULT_SECONDS, Case, Permit, Question, Strict, Value, general, quoted

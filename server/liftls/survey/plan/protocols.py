@@ -8,17 +8,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from liftls.analysis import inputs, names
-from liftls.analysis.view import View
-from liftls.model import code
-from liftls.model.code import Passing
-from liftls.model.errors import counted
-from liftls.model.facts import Key, ScopeKind
-from liftls.model.session import Finding
+from liftls.data.session import Finding
+from liftls.errors import counted
+from liftls.semantic import inputs, symbols
+from liftls.semantic.context import FunctionContext
 from liftls.survey.plan import boundaries
 from liftls.survey.plan.fields import Some, Subject
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.values import Case, Question, Value, quoted
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, ScopeKind
+from liftls.syntax.nodes import Passing
 
 _NOT_MEMBERS = ("__init__", "__new__", "__init_subclass__", "__class_getitem__", "__slots__", "__doc__")
 _POSITIONAL = (Passing.POSITIONAL_ONLY, Passing.EITHER)
@@ -61,7 +61,7 @@ class Protocols(Value):
         for protocol, implementations in self.protocols.items():
             keys = [ground.key(one) for one in (protocol, *implementations)]
             missing = [
-                key for key in keys if not ((view := ground.view(key)) and view.scope.kind is ScopeKind.CLASS)
+                key for key in keys if not ((ctx := ground.ctx(key)) and ctx.scope.kind is ScopeKind.CLASS)
             ]
             yield from (ground.at(key, f"there is no class `{key.name}`") for key in missing)
             wanted = {} if keys[0] in missing else _members(ground, keys[0])
@@ -76,41 +76,43 @@ class Protocols(Value):
         return f"{listed}, with {counted(count, 'implementation')}"
 
 
-def _members(ground: Ground, cls: Key) -> dict[str, View]:
+def _members(ground: Ground, cls: Key) -> dict[str, FunctionContext]:
     """By name, the method, or else the scope that sets the attribute. The nearest class wins."""
-    found: dict[str, View] = {}
-    for ancestor in names.mro_wide(ground.db, names.Ref(cls.name, cls.path)):
+    found: dict[str, FunctionContext] = {}
+    for ancestor in symbols.mro_wide(ground.db, symbols.Ref(cls.name, cls.path)):
         keys = (
             inputs.keys(ground.db, ancestor.path)
             if ancestor.path and inputs.is_loaded(ground.db, ancestor.path)
             else ()
         )
         views = [
-            View(ground.db, key)
+            FunctionContext(ground.db, key)
             for key in keys
             if not key.variant.startswith(("overload", "setter", "deleter"))
         ]
-        own = [view for view in views if view.definition.owner == ancestor.name]
-        for view in own:
-            is_method = view.scope.kind is ScopeKind.FUNCTION
-            for name in [view.function.name.id] if is_method else view.scope.bindings:
-                if name not in _NOT_MEMBERS and (is_method or not _binds_function(view, name)):
-                    found.setdefault(name, view)
+        own = [ctx for ctx in views if ctx.definition.owner == ancestor.name]
+        for ctx in own:
+            is_method = ctx.scope.kind is ScopeKind.FUNCTION
+            for name in [ctx.function.name.id] if is_method else ctx.scope.bindings:
+                if name not in _NOT_MEMBERS and (is_method or not _binds_function(ctx, name)):
+                    found.setdefault(name, ctx)
     return found
 
 
-def _binds_function(view: View, name: str) -> bool:
-    return any(isinstance(one.node, code.FunctionDef) for one in view.scope.bindings[name])
+def _binds_function(ctx: FunctionContext, name: str) -> bool:
+    return any(isinstance(one.node, nodes.FunctionDef) for one in ctx.scope.bindings[name])
 
 
-def _misfits(ground: Ground, protocol: Key, wanted: dict[str, View], cls: Key) -> Iterator[Finding]:
-    own, mro = _members(ground, cls), names.mro_wide(ground.db, names.Ref(cls.name, cls.path))
+def _misfits(
+    ground: Ground, protocol: Key, wanted: dict[str, FunctionContext], cls: Key
+) -> Iterator[Finding]:
+    own, mro = _members(ground, cls), symbols.mro_wide(ground.db, symbols.Ref(cls.name, cls.path))
     for name, declared in wanted.items():
         found, is_method = own.get(name), declared.scope.kind is ScopeKind.FUNCTION
         is_inherited = bool(found and found.key == declared.key)
         if is_inherited and not _only_declares(declared, name):
             continue
-        slots = (inputs.Slot(ancestor.path, ancestor.name, name) for ancestor in mro if ancestor.path)
+        slots = (inputs.Symbol(ancestor.path, ancestor.name, name) for ancestor in mro if ancestor.path)
         if any(one.how == "attribute" for slot in slots for one in inputs.members(ground.db, slot)):
             continue
         if (
@@ -126,23 +128,23 @@ def _misfits(ground: Ground, protocol: Key, wanted: dict[str, View], cls: Key) -
                 yield ground.at(found.key, f"`{found.key.name}` does not match `{declared.key.name}`: {why}")
 
 
-def _only_declares(view: View, name: str) -> bool:
+def _only_declares(ctx: FunctionContext, name: str) -> bool:
     """Outside a protocol, a method that does nothing and is not abstract is a hook, and may be inherited."""
-    if view.scope.kind is not ScopeKind.FUNCTION:
-        return all(one.value is None for one in view.scope.bindings[name])
-    if names.has_decorator(view.definition, "abstractmethod"):
+    if ctx.scope.kind is not ScopeKind.FUNCTION:
+        return all(one.value is None for one in ctx.scope.bindings[name])
+    if symbols.has_decorator(ctx.definition, "abstractmethod"):
         return True
-    mro = names.mro_wide(view.db, names.Ref(view.definition.owner or "", view.key.path))
+    mro = symbols.mro_wide(ctx.db, symbols.Ref(ctx.definition.owner or "", ctx.key.path))
     in_protocol = any(ancestor.name.endswith(".Protocol") and not ancestor.path for ancestor in mro)
-    return view.scope.is_placeholder and (
-        in_protocol or any(map(code.is_unimplemented, view.scope.statements))
+    return ctx.scope.is_placeholder and (
+        in_protocol or any(map(nodes.is_unimplemented, ctx.scope.statements))
     )
 
 
-def _differences(declared: View, found: View) -> Iterator[str]:
+def _differences(declared: FunctionContext, found: FunctionContext) -> Iterator[str]:
     """The ways in which a call that suits the declaration would not suit the method."""
     old, new = (
-        names.has_decorator(one.definition, "property", "cached_property") for one in (declared, found)
+        symbols.has_decorator(one.definition, "property", "cached_property") for one in (declared, found)
     )
     if old != new:
         yield f"it is {'a property, not a method' if new else 'a method, not a property'}"
@@ -182,7 +184,9 @@ def _differences(declared: View, found: View) -> Iterator[str]:
         yield f"it returns {found.quote(found.function.returns or found.function.name)}"
 
 
-def _is_refused(giver: View, given: code.Expr | None, taker: View, taken: code.Expr | None) -> bool:
+def _is_refused(
+    giver: FunctionContext, given: nodes.Expr | None, taker: FunctionContext, taken: nodes.Expr | None
+) -> bool:
     if not given or not taken:
         return False
     values, accepted = _builtins(giver.text(given)), _builtins(taker.text(taken))

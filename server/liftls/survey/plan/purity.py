@@ -4,68 +4,68 @@ from __future__ import annotations
 
 import sys
 
-from liftls.analysis import names
-from liftls.analysis.effects import effects
-from liftls.analysis.view import View, function_behind
-from liftls.model import code
-from liftls.model.facts import Key, ScopeKind
-from liftls.model.hole import digest
+from liftls.analyses.effects import effects
+from liftls.data.hole import digest
+from liftls.semantic import symbols
+from liftls.semantic.context import FunctionContext, function_behind
 from liftls.survey.coupling import outermost
 from liftls.survey.model import Inventory
 from liftls.survey.plan.conventions import words
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, ScopeKind
 
 # They change neither how a function is called nor what it gives.
 _TRANSPARENT = ("staticmethod", "cache", "lru_cache")
 _MOST_CALLEES = 200
 
 
-def is_replayable(view: View) -> bool:
+def is_replayable(ctx: FunctionContext) -> bool:
     """Whether it can be called by its name alone, and neither it nor what it calls touches the world.
 
     Its test may have put a stand-in in the place of anything that does.
     """
-    if view.scope.kind is not ScopeKind.FUNCTION or view.receiver or view.definition.enclosing:
+    if ctx.scope.kind is not ScopeKind.FUNCTION or ctx.receiver or ctx.definition.enclosing:
         return False
-    function = view.function
-    if function.is_async or any(names.decorator_name(one) not in _TRANSPARENT for one in function.decorators):
+    function = ctx.function
+    if function.is_async or any(
+        symbols.decorator_name(one) not in _TRANSPARENT for one in function.decorators
+    ):
         return False
-    seen, pending = {view.key}, [view]
+    seen, pending = {ctx.key}, [ctx]
     while pending and len(seen) < _MOST_CALLEES:
         here = pending.pop()
         refs = {one: here.resolve_wide(one.func) for one in here.scope.calls}
         if _has_effects(here) or not all(_is_harmless(here, *one) for one in refs.items()):
             return False
-        callees = {
-            key for ref in refs.values() if ref and ref.path and (key := function_behind(view.db, ref))
-        }
+        callees = {key for ref in refs.values() if ref and ref.path and (key := function_behind(ctx.db, ref))}
         inner = {
             here.key._replace(name=f"{here.key.name}.{one.node.name.id}")
             for one in here.scope.nested
             if one.node
         }
-        pending += [View(view.db, key) for key in (callees | inner) - seen]
+        pending += [FunctionContext(ctx.db, key) for key in (callees | inner) - seen]
         seen |= callees | inner
     return not pending
 
 
-def _has_effects(view: View) -> bool:
+def _has_effects(ctx: FunctionContext) -> bool:
     return any(
         kind != "raises" and (kind != "mutation" or "global" in description or "environment" in description)
-        for kind, description, _ in effects(view)
+        for kind, description, _ in effects(ctx)
     )
 
 
-def _is_harmless(view: View, call: code.Call, ref: names.Ref | None) -> bool:
+def _is_harmless(ctx: FunctionContext, call: nodes.Call, ref: symbols.Ref | None) -> bool:
     """Nothing is known of what another library does."""
     if ref is None:
-        root = code.root_of(call.func)
-        is_own = isinstance(root, code.Name) and view.receiver and root.id == view.receiver.name
-        return not isinstance(root, code.Name) or (
-            not is_own and bool(names.binder_of(view.db, view.definition, root.id))
+        root = nodes.root_of(call.func)
+        is_own = isinstance(root, nodes.Name) and ctx.receiver and root.id == ctx.receiver.name
+        return not isinstance(root, nodes.Name) or (
+            not is_own and bool(symbols.binder_of(ctx.db, ctx.definition, root.id))
         )
     if ref.path:
         return True
-    steps = ref.name.replace(names.CALL, "").split(".")
+    steps = ref.name.replace(symbols.CALL, "").split(".")
     starts = {".".join(steps[:n]) for n in range(1, len(steps) + 1)}
     return steps[0] in sys.stdlib_module_names and (
         not starts & words("impure") or bool(starts & words("pure"))

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from liftls.engine.roots import STATE_FOLDER
-from liftls.model import code
-from liftls.model.errors import LiftlsError
-from liftls.model.facts import ScopeKind
-from liftls.model.session import Recording
+from liftls.data.session import Recording
+from liftls.errors import LiftlsError
+from liftls.source.roots import STATE_FOLDER
 from liftls.survey.plan.ground import Ground
 from liftls.survey.plan.purity import closure_digest, is_replayable
+from liftls.syntax import nodes
+from liftls.syntax.facts import ScopeKind
 from liftls.trace import store
 from liftls.trace.calls import Call, Value
 from liftls.trace.summary import decoded
@@ -113,15 +113,15 @@ def _chosen(calls: Sequence[Call], edges: Sequence[Call], most: int) -> list[Cal
 def _recording(
     ground: Ground, subject: str, named: Sequence[str], version: str, calls: list[Call]
 ) -> Recording:
-    view = ground.view(ground.key(subject))
-    view = view if view and view.scope.kind is ScopeKind.FUNCTION else None
+    ctx = ground.ctx(ground.key(subject))
+    ctx = ctx if ctx and ctx.scope.kind is ScopeKind.FUNCTION else None
     marks = {
-        one.name: "=" if one.passing is code.Passing.KEYWORD_ONLY else one.stars
-        for one in (view.scope.params if view else ())
+        one.name: "=" if one.passing is nodes.Passing.KEYWORD_ONLY else one.stars
+        for one in (ctx.scope.params if ctx else ())
     }
-    is_current = view and version_of(view.scope.source, view.function.start).text == version
+    is_current = ctx and version_of(ctx.scope.source, ctx.function.start).text == version
     # Of one that is gone, its heir is judged when the calls are replayed.
-    can_replay = is_replayable(view) if view else True
+    can_replay = is_replayable(ctx) if ctx else True
     return Recording(
         parameters=[marks.get(one, "") + one for one in named],
         calls=[

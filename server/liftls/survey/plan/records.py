@@ -6,13 +6,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from liftls.engine.projects import Projects
-from liftls.model import ir
-from liftls.model.hole import digest
-from liftls.model.session import Finding
+from liftls.data import ir
+from liftls.data.hole import digest
+from liftls.data.session import Finding
 from liftls.survey.model import Survey
 from liftls.survey.plan.assessing import Judged, assess, suggestions
 from liftls.survey.plan.ground import Ground
+from liftls.workspace.project.projects import Projects
 
 _MOST_EVIDENCE = 50
 

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from liftls.analysis.names import fresh
-from liftls.engine.generated import module_of
-from liftls.model.session import Recording
+from liftls.data.session import Recording
+from liftls.semantic.symbols import fresh
 from liftls.survey.plan.ground import Ground
 from liftls.trace.calls import Call
+from liftls.workspace.generated import module_of
 
 
 class Heir(NamedTuple):

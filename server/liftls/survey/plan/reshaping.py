@@ -8,10 +8,9 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from liftls.analysis.references import is_part_of
-from liftls.model.errors import counted
-from liftls.model.facts import Key
-from liftls.model.session import Finding, Ran, Recording
+from liftls.data.session import Finding, Ran, Recording
+from liftls.errors import counted
+from liftls.semantic.references import is_part_of
 from liftls.survey.plan import behaviour, boundaries
 from liftls.survey.plan.fields import Many, Seconds, Some, Subject, Target
 from liftls.survey.plan.ground import Ground
@@ -19,6 +18,7 @@ from liftls.survey.plan.layers import Layers
 from liftls.survey.plan.recording import record, traced
 from liftls.survey.plan.replaying import Heir, forwarded_names, forwarding
 from liftls.survey.plan.values import DEFAULT_SECONDS, Case, Permit, Question, Strict, Value, quoted
+from liftls.syntax.facts import Key
 
 _CALLS_PER_FUNCTION = 40
 
@@ -203,7 +203,7 @@ def _heirs(case: Case, split: Split) -> dict[str, Heir]:
             continue
         moved = (one for one in map(ground.key, split.parts) if is_part_of(key._replace(path=one.path), one))
         home = None if source.name else next(moved, None)
-        if home or (source.name and ground.view(key)):
+        if home or (source.name and ground.ctx(key)):
             found[subject] = Heir(ground.subject(key._replace(path=home.path)) if home else subject)
     return found
 

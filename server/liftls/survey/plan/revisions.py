@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from liftls.model.errors import Unfit
+from liftls.errors import Unfit
 from liftls.process.commands import run_command
 
 _SECONDS = 120

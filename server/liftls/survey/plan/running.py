@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from liftls.model.errors import LiftlsError
+from liftls.errors import LiftlsError
 from liftls.process.commands import run_command
 from liftls.survey.plan.values import Permit
 from liftls.trace.running import interpreter, own_interpreter

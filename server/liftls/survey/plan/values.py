@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from liftls.model.session import Finding, Ran, Recording
+from liftls.data.session import Finding, Ran, Recording
 from liftls.survey.plan.ground import Ground
 
 V = TypeVar("V", bound="Value")

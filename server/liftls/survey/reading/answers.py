@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from liftls.memo import Database, Query
+from liftls.db.queries import Database, Query
 
 
 class Answers(Database):

@@ -7,23 +7,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from liftls.analysis import inputs, library, names
-from liftls.analysis.inputs import MODULE, Definition, Member, Slot
-from liftls.analysis.names import Chain
-from liftls.analysis.outline import Outline
-from liftls.analysis.sql.text import looks_like_sql
-from liftls.analysis.star_imports import star_imports
-from liftls.lift import lift_unit
-from liftls.model import code
-from liftls.model.facts import Key, Place, Scope, ScopeKind
+from liftls.analyses.sql.text import looks_like_sql
+from liftls.models import library
+from liftls.semantic import inputs, symbols
+from liftls.semantic.index.outline import Outline
+from liftls.semantic.inputs import MODULE, Definition, Member, Symbol
+from liftls.semantic.star_imports import star_imports
+from liftls.semantic.symbols import AccessPath
+from liftls.source.lines import Lines
 from liftls.survey import knowledge
-from liftls.survey.model import ImportKind, Symbol, Todo, Unread
+from liftls.survey.model import Declaration, ImportKind, Todo, Unread
 from liftls.survey.reading.answers import Answers
 from liftls.survey.reading.shapes import Shape, shape_of
 from liftls.survey.reading.uses import Gatherer, Uses, outermost, words_of
-from liftls.syntax.ignores import is_silenced
-from liftls.syntax.lines import Lines
-from liftls.syntax.split import split
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, Place, Scope, ScopeKind
+from liftls.syntax.lowering import lift_unit
+from liftls.syntax.suppressions import is_silenced
+from liftls.syntax.units import split
 
 DEAD_CODE = "dead-code"
 
@@ -31,7 +32,16 @@ _TODO = re.compile(
     r"(?:^|#)[#:\s]*((?i:todo|fixme)(?=\s*[:(]|$).*)|\b((?:TODO|FIXME|XXX|HACK)\b(?![-./]\w).*)"
 )
 _DECISIONS = frozenset(
-    {code.If, code.While, code.For, code.Handler, code.Case, code.IfExp, code.BoolOp, code.Loop}
+    {
+        nodes.If,
+        nodes.While,
+        nodes.For,
+        nodes.ExceptHandler,
+        nodes.MatchCase,
+        nodes.IfExp,
+        nodes.BoolOp,
+        nodes.Loop,
+    }
 )
 
 
@@ -55,7 +65,7 @@ class Wanted(NamedTuple):
 @dataclass(slots=True)
 class Reading:
     path: str
-    symbols: dict[str, Symbol] = field(default_factory=dict)
+    symbols: dict[str, Declaration] = field(default_factory=dict)
     wanted: list[Wanted] = field(default_factory=list)
     uses: dict[str, Uses] = field(default_factory=dict)
     shapes: list[Shape] = field(default_factory=list)
@@ -71,13 +81,13 @@ class Reading:
     # The symbols that a comment says are not dead, and the variables whose assignment does something.
     kept: set[str] = field(default_factory=set)
     # The symbols that are handed to a decorator or a metaclass, with the chain of each such.
-    handed: list[tuple[str, str, Chain | None]] = field(default_factory=list)
+    handed: list[tuple[str, str, AccessPath | None]] = field(default_factory=list)
     # The decorators that only wrap a function and register it nowhere.
     wrappers: set[str] = field(default_factory=set)
     # All that name resolution reads of a file.
-    members: dict[Slot, tuple[Member, ...]] = field(default_factory=dict)
-    chains: dict[Slot, Chain | None] = field(default_factory=dict)
-    bases: dict[Key, tuple[Chain | None, ...] | None] = field(default_factory=dict)
+    members: dict[Symbol, tuple[Member, ...]] = field(default_factory=dict)
+    chains: dict[Symbol, AccessPath | None] = field(default_factory=dict)
+    bases: dict[Key, tuple[AccessPath | None, ...] | None] = field(default_factory=dict)
     stars: tuple[str, ...] = ()
 
 
@@ -123,16 +133,16 @@ class _Reader:
             found.starts[key] = outline.units[key].start
             self._scope(here, outline.units[key].start)
             if here.scope.kind is ScopeKind.CLASS:
-                found.bases[key] = names.class_bases(db, key)
+                found.bases[key] = symbols.class_bases(db, key)
         found.members = outline.members
-        found.chains = {slot: names.slot_chain(db, slot) for slot in outline.members}
+        found.chains = {slot: symbols.slot_chain(db, slot) for slot in outline.members}
         found.stars = star_imports(db, self._path)
         return found
 
     def _line(self, offset: int) -> int:
         return self._lines.position(offset)[0] + 1
 
-    def _span(self, start: int, node: code.Node) -> tuple[int, int]:
+    def _span(self, start: int, node: nodes.Node) -> tuple[int, int]:
         return self._line(start + node.start), self._line(start + node.end - 1)
 
     def _uses(self, name: str) -> Uses:
@@ -156,17 +166,17 @@ class _Reader:
             self._extend_owners(name, self._span(start, last)[1])
 
     def _define(
-        self, here: Definition, node: code.FunctionDef | code.ClassDef, start: int, gatherer: Gatherer
+        self, here: Definition, node: nodes.FunctionDef | nodes.ClassDef, start: int, gatherer: Gatherer
     ) -> None:
         found, scope, name = self._found, here.scope, here.key.name
-        is_function = isinstance(node, code.FunctionDef)
-        new = Symbol(
+        is_function = isinstance(node, nodes.FunctionDef)
+        new = Declaration(
             Key(self._path, name),
             ("method" if here.owner else "function") if is_function else "class",
             self._line(start + node.name.start),
             Place(here.key, node.name.start, node.name.end),
             (self._span(start, node),),
-            tuple(map(names.decorator_name, node.decorators)),
+            tuple(map(symbols.decorator_name, node.decorators)),
             " ".join(scope.source[node.name.end : node.header_end - 1].split()) if is_function else "",
             complexity=int(is_function),
             is_placeholder=scope.is_placeholder,
@@ -176,12 +186,12 @@ class _Reader:
             new = first._replace(spans=old.spans + new.spans, decorators=old.decorators + new.decorators)
         found.symbols[name] = new
         for one in node.decorators:
-            called = one.func if isinstance(one, code.Call) else one
-            found.handed.append((name, names.decorator_name(one), gatherer.chain(called, is_outside=True)))
-        if isinstance(node, code.ClassDef):
+            called = one.func if isinstance(one, nodes.Call) else one
+            found.handed.append((name, symbols.decorator_name(one), gatherer.chain(called, is_outside=True)))
+        if isinstance(node, nodes.ClassDef):
             metaclasses = [one.value for one in node.bases if one.keyword == "metaclass"]
             found.handed += [
-                (name, names.decorator_name(value), gatherer.chain(value, is_outside=True))
+                (name, symbols.decorator_name(value), gatherer.chain(value, is_outside=True))
                 for value in metaclasses
             ]
         elif _only_wraps(scope):
@@ -208,7 +218,7 @@ class _Reader:
         rows = [
             (self._line(start + one.start), self._line(start + getattr(one, "header_end", one.end) - 1))
             for one in scope.nodes
-            if isinstance(one, code.Stmt) and _runs(one)
+            if isinstance(one, nodes.Stmt) and _runs(one)
         ]
         self._found.symbols[name] = symbol._replace(
             complexity=symbol.complexity + sum(type(one) in _DECISIONS for one in scope.nodes),
@@ -219,12 +229,12 @@ class _Reader:
     def _concerns(self, here: Definition) -> Iterator[str]:
         table = knowledge.concerns()
         for call in here.scope.calls:
-            chain = names.chain_of(self._db, here, call.func)
-            ref = chain and names.follow(self._db, chain)
+            chain = symbols.chain_of(self._db, here, call.func)
+            ref = chain and symbols.follow(self._db, chain)
             called = ref.name if ref and not ref.path else ""
             if kind := library.covering(called, table):
                 yield kind
-            elif type(call.func) is code.Attr and not (ref and ref.path):
+            elif type(call.func) is nodes.Attribute and not (ref and ref.path):
                 if kind := table.get(f"*.{call.name}"):
                     yield kind
                 elif call.name == "execute" and any(
@@ -232,7 +242,7 @@ class _Reader:
                 ):
                     yield "database"
         if any(
-            code.dotted(here.scope.parents.get(one)) == "os.environ" for one in here.scope.uses.get("os", ())
+            nodes.dotted(here.scope.parents.get(one)) == "os.environ" for one in here.scope.uses.get("os", ())
         ):
             yield "environment"
 
@@ -241,21 +251,21 @@ class _Reader:
         scope, found = here.scope, self._found
         firsts = [n for n, one in enumerate(scope.nodes) if one not in scope.parents]
         for first, after in zip(firsts, [*firsts[1:], len(scope.nodes)], strict=False):
-            statement, nodes = scope.nodes[first], scope.nodes[first:after]
-            exported = [one for one in nodes if _sets_exports(one)]
+            statement, parts = scope.nodes[first], scope.nodes[first:after]
+            exported = [one for one in parts if _sets_exports(one)]
             if exported:
                 found.exports = [*(found.exports or ()), *_strings_in(exported)]
-            name = self._variable(here, statement, nodes, start)
-            if statement not in exported or not isinstance(getattr(statement, "value", None), code.Display):
-                gatherer.body(nodes, self._uses(name or MODULE))
-            found.has_main_guard |= isinstance(statement, code.If) and _guard(statement.test) == "main"
+            name = self._variable(here, statement, parts, start)
+            if statement not in exported or not isinstance(getattr(statement, "value", None), nodes.Display):
+                gatherer.body(parts, self._uses(name or MODULE))
+            found.has_main_guard |= isinstance(statement, nodes.If) and _guard(statement.test) == "main"
             found.is_script |= found.has_main_guard or (not exported and _acts(statement))
 
     def _variable(
-        self, here: Definition, statement: code.Node, nodes: Sequence[code.Node], start: int
+        self, here: Definition, statement: nodes.Node, parts: Sequence[nodes.Node], start: int
     ) -> str | None:
         match statement:
-            case code.Assign(value=code.Expr(), targets=(code.Name(id=name) as target,)):
+            case nodes.Assign(value=nodes.Expr(), targets=(nodes.Name(id=name) as target,)):
                 pass
             case _:
                 return None
@@ -264,96 +274,99 @@ class _Reader:
             found.symbols[name] = old._replace(spans=(*old.spans, span))
         else:
             place = Place(here.key, target.start, target.end)
-            found.symbols[name] = Symbol(Key(self._path, name), "variable", span[0], place, (span,))
-        if any(map(_has_effect, nodes)) or is_silenced([here.scope], target.start, target.end, {DEAD_CODE}):
+            found.symbols[name] = Declaration(Key(self._path, name), "variable", span[0], place, (span,))
+        if any(map(_has_effect, parts)) or is_silenced([here.scope], target.start, target.end, {DEAD_CODE}):
             found.kept.add(name)
         return name
 
     def _imports(self, here: Definition, start: int, user: str) -> Iterator[Wanted]:
         for node in here.scope.nodes:
-            if type(node) is code.Alias:
+            if type(node) is nodes.Alias:
                 is_from = len(node.target) > len(node.module)
                 name = node.target.rpartition(".")[2] if is_from else "*" * (node.name == "*")
                 line = self._line(start + here.scope.parents[node].start)
                 place, target = Place(here.key, node.start, node.end), max(node.target, node.module, key=len)
                 yield Wanted(node.module, name, target, node.name, user, self._when(here, node), line, place)
-            elif type(node) is code.Call and (module := _loaded(node)):
+            elif type(node) is nodes.Call and (module := _loaded(node)):
                 place = Place(here.key, node.start, node.end)
                 yield Wanted(module, "", module, "", user, "dynamic", self._line(start + node.start), place)
 
-    def _when(self, here: Definition, node: code.Node) -> ImportKind:
+    def _when(self, here: Definition, node: nodes.Node) -> ImportKind:
         for outer in here.scope.ancestors(node):
-            if type(outer) is code.If:
+            if type(outer) is nodes.If:
                 guard = _guard(outer.test)
                 if guard and (node.start < outer.body[-1].end) != guard.startswith("not "):
                     return "main" if guard.endswith("main") else "typing"
         return "function" if here.enclosing or here.scope.kind is ScopeKind.FUNCTION else "top"
 
 
-def _guard(test: code.Expr) -> str | None:
+def _guard(test: nodes.Expr) -> str | None:
     match test:
-        case code.UnaryOp(op="not") if (inner := _guard(test.operand)) in ("main", "typing"):
+        case nodes.UnaryOp(op="not") if (inner := _guard(test.operand)) in ("main", "typing"):
             return f"not {inner}"
-        case code.BoolOp(op="and"):
+        case nodes.BoolOp(op="and"):
             return next(
                 (one for one in map(_guard, (test.left, test.right)) if one in ("main", "typing")), None
             )
-        case code.Compare(operands=operands, ops=("==",)):
+        case nodes.Compare(operands=operands, ops=("==",)):
             return "main" if any(getattr(one, "value", None) == "__main__" for one in operands) else None
-    return "typing" if (code.dotted(test) or "").endswith(("TYPE_CHECKING", "MYPY")) else None
+    return "typing" if (nodes.dotted(test) or "").endswith(("TYPE_CHECKING", "MYPY")) else None
 
 
-def _loaded(call: code.Call) -> str:
+def _loaded(call: nodes.Call) -> str:
     first = call.argument(0) if call.name in ("import_module", "__import__") else None
-    named = first.value if isinstance(first, code.Str) else None
+    named = first.value if isinstance(first, nodes.Str) else None
     return named if named and re.fullmatch(r"[\w.]+", named) else ""
 
 
-def _runs(statement: code.Stmt) -> bool:
+def _runs(statement: nodes.Stmt) -> bool:
     """Whether a tracer sees a line for it."""
     match statement:
-        case code.Evaluate(value=code.Str() | code.Const()) | code.Assign(value=None):
+        case nodes.ExprStmt(value=nodes.Str() | nodes.Constant()) | nodes.Assign(value=None):
             return False
-    return not (isinstance(statement, code.Keyword) and statement.names)
+    return not (isinstance(statement, nodes.Keyword) and statement.names)
 
 
-def _acts(statement: code.Node) -> bool:
+def _acts(statement: nodes.Node) -> bool:
     match statement:
-        case code.Evaluate(value=code.Call() | code.Await() as value):
+        case nodes.ExprStmt(value=nodes.Call() | nodes.Await() as value):
             return getattr(value, "name", "") not in knowledge.words("preambles")
-    return isinstance(statement, code.For | code.While | code.With | code.Raise)
+    return isinstance(statement, nodes.For | nodes.While | nodes.With | nodes.Raise)
 
 
-def _has_effect(node: code.Node) -> bool:
-    if isinstance(node, code.Call):
-        return code.dotted(node.func) not in knowledge.words("makers")
-    return isinstance(node, code.Walrus | code.Await)
+def _has_effect(node: nodes.Node) -> bool:
+    if isinstance(node, nodes.Call):
+        return nodes.dotted(node.func) not in knowledge.words("makers")
+    return isinstance(node, nodes.NamedExpr | nodes.Await)
 
 
-def _sets_exports(node: code.Node) -> bool:
+def _sets_exports(node: nodes.Node) -> bool:
     match node:
-        case code.Assign(targets=(code.Name(id="__all__"),)) | code.AugAssign(target=code.Name(id="__all__")):
+        case (
+            nodes.Assign(targets=(nodes.Name(id="__all__"),))
+            | nodes.AugAssign(target=nodes.Name(id="__all__"))
+        ):
             return True
-        case code.Evaluate(value=code.Call(func=func)):
-            return code.dotted(func) in ("__all__.append", "__all__.extend")
+        case nodes.ExprStmt(value=nodes.Call(func=func)):
+            return nodes.dotted(func) in ("__all__.append", "__all__.extend")
     return False
 
 
-def _strings_in(nodes: Sequence[code.Node]) -> list[str]:
-    return [one.value for node in nodes for one in code.walk(node) if type(one) is code.Str and one.value]
+def _strings_in(parts: Sequence[nodes.Node]) -> list[str]:
+    return [one.value for node in parts for one in nodes.walk(node) if type(one) is nodes.Str and one.value]
 
 
 def _only_wraps(scope: Scope) -> bool:
     """Whether a decorator returns a function of its own, and keeps neither that nor its argument."""
     inner = {one.node.name.id: one for one in scope.nested if one.node}
-    returned = [code.dotted(one) for one in scope.returned]
+    returned = [nodes.dotted(one) for one in scope.returned]
     if not returned or not all(one in inner for one in returned):
         return False
     for name in (*inner, *(one.name for one in scope.params)):
-        if any(type(scope.parents.get(use)) is not code.Return for use in scope.uses.get(name, ())):
+        if any(type(scope.parents.get(use)) is not nodes.Return for use in scope.uses.get(name, ())):
             return False
     decorators = (one for each in inner.values() if each.node for one in each.node.decorators)
-    if any(names.decorator_name(one) != "wraps" for one in decorators):
+    if any(symbols.decorator_name(one) != "wraps" for one in decorators):
         return False
     # A factory's inner function is the decorator itself.
     return all(_only_wraps(one) or _calls_outer(one, scope) for one in inner.values())

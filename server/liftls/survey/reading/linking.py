@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from liftls.analysis import inputs, modules, names
-from liftls.analysis.inputs import FileContext, Slot
-from liftls.analysis.modules import PACKAGE
-from liftls.analysis.names import CALL, Chain, Ref
-from liftls.analysis.star_imports import star_imports
-from liftls.model.facts import Key
+from liftls.semantic import inputs, modules, symbols
+from liftls.semantic.inputs import FileContext, Symbol
+from liftls.semantic.modules import PACKAGE
+from liftls.semantic.star_imports import star_imports
+from liftls.semantic.symbols import CALL, AccessPath, Ref
 from liftls.survey.model import Import
 from liftls.survey.reading.answers import Answers
 from liftls.survey.reading.files import Reading, Wanted
+from liftls.syntax.facts import Key
 
 
 class Followed(NamedTuple):
@@ -32,7 +32,7 @@ class Linker:
         self.top_of, self.name_of = cache(self._top_of), cache(self._name_of)
         self.module = cache(self._module)
         self._submodule = cache(lambda path, name: modules.submodule(self._db, path, name))
-        self._followed: dict[Chain, Followed] = {}
+        self._followed: dict[AccessPath, Followed] = {}
         self._exists: dict[str, bool] = dict.fromkeys(readings, True)
         self._db = Answers(
             {
@@ -40,8 +40,8 @@ class Linker:
                 inputs.exists: self._is_there,
                 inputs.is_loaded: readings.__contains__,
                 inputs.members: lambda slot: self._of(slot.path).members.get(slot, ()),
-                names.slot_chain: lambda slot: self._of(slot.path).chains.get(slot),
-                names.class_bases: lambda key: self._of(key.path).bases.get(key),
+                symbols.slot_chain: lambda slot: self._of(slot.path).chains.get(slot),
+                symbols.class_bases: lambda key: self._of(key.path).bases.get(key),
                 star_imports: lambda path: self._of(path).stars,
                 modules.imported: self._imported,
             }
@@ -132,12 +132,12 @@ class Linker:
             found = found and self._submodule(found, step)
         return found
 
-    def follow(self, chain: Chain) -> Followed:
+    def follow(self, chain: AccessPath) -> Followed:
         if chain not in self._followed:
             self._followed[chain] = self._follow(chain)
         return self._followed[chain]
 
-    def _follow(self, chain: Chain) -> Followed:
+    def _follow(self, chain: AccessPath) -> Followed:
         db, (path, namespace, name), steps = self._db, chain.head, chain.steps
         ref: Ref | None
         if chain.root == "import":
@@ -146,20 +146,20 @@ class Linker:
         elif chain.root == "slot" and not namespace:
             ref, steps = Ref("", path), (name, *steps)
         elif chain.root == "super":
-            ref = next(iter(names.mro_wide(db, Ref(name, path))[1:]), None)
+            ref = next(iter(symbols.mro_wide(db, Ref(name, path))[1:]), None)
         else:
-            ref = names.follow_wide(db, chain._replace(steps=()))
+            ref = symbols.follow_wide(db, chain._replace(steps=()))
         keys: list[Key] = []
         for step in steps:
             if not (ref and ref.path):
                 return Followed(tuple(keys), None)
             if step != CALL:
-                keys += self._symbols(Slot(ref.path, "", step) if not ref.name else None)
-                keys += self._symbols(names.home_of(db, (ref, step)))
-            ref = names.attribute_of(db, (ref, step))
+                keys += self._symbols(Symbol(ref.path, "", step) if not ref.name else None)
+                keys += self._symbols(symbols.home_of(db, (ref, step)))
+            ref = symbols.attribute_of(db, (ref, step))
         return Followed(tuple(dict.fromkeys(keys)), ref)
 
-    def _symbols(self, slot: Slot | None) -> Iterator[Key]:
+    def _symbols(self, slot: Symbol | None) -> Iterator[Key]:
         if slot and (symbol := self._of(slot.path).symbols.get(".".join(filter(None, slot[1:])))):
             yield symbol.key
 
@@ -167,20 +167,20 @@ class Linker:
         """Importing a name is a reference to it, since removing it would break the import."""
         reading = self._readings[path]
         for wanted in reading.wanted:
-            for key in self.follow(Chain("import", Slot(path, "", wanted.target))).keys:
+            for key in self.follow(AccessPath("import", Symbol(path, "", wanted.target))).keys:
                 yield Key(path, wanted.user), key, wanted.line
         for name, uses in reading.uses.items():
             for chain, offset in uses.chains.items():
                 for key in self.follow(chain).keys:
                     yield Key(path, name), key, line_of(offset)
 
-    def is_from_library(self, chain: Chain) -> bool:
+    def is_from_library(self, chain: AccessPath) -> bool:
         """Whether it is a library's own function or class, and not an object that the project has made."""
-        ref = names.follow_wide(self._db, chain)
+        ref = symbols.follow_wide(self._db, chain)
         return ref is not None and ref.path is None and CALL not in ref.name
 
     def ancestors(self, cls: Key) -> tuple[Key | str, ...]:
-        mro = names.mro_wide(self._db, Ref(cls.name, cls.path))[1:]
+        mro = symbols.mro_wide(self._db, Ref(cls.name, cls.path))[1:]
         return tuple(
             Key(ancestor.path, ancestor.name) if ancestor.path else ancestor.name for ancestor in mro
         )

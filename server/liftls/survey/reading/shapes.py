@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from liftls.model import code
-from liftls.model.facts import Key, Scope
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, Scope
 
 # How many nodes a body needs, by its number of statements.
 _LEAST_NODES = (40, 40, 34, 24, 18)
@@ -39,43 +39,43 @@ def shape_of(key: Key, scope: Scope) -> Shape | None:
     body = scope.statements
     if len(scope.nodes) < _LEAST_NODES_IF_SLIGHT and not scope.nested:
         return None
-    nodes = list(_nodes(body))
-    statements = sum(isinstance(one, code.Stmt) for one, _ in nodes)
-    is_slight = len(nodes) < _LEAST_NODES[min(statements, len(_LEAST_NODES) - 1)]
-    is_tiny = len(nodes) < _LEAST_NODES_IF_SLIGHT or statements < _LEAST_STATEMENTS_IF_SLIGHT
+    parts = list(_nodes(body))
+    statements = sum(isinstance(one, nodes.Stmt) for one, _ in parts)
+    is_slight = len(parts) < _LEAST_NODES[min(statements, len(_LEAST_NODES) - 1)]
+    is_tiny = len(parts) < _LEAST_NODES_IF_SLIGHT or statements < _LEAST_STATEMENTS_IF_SLIGHT
     if (is_slight and is_tiny) or _is_plain(body):
         return None
-    called = {one.func for one, _ in nodes if type(one) is code.Call}
+    called = {one.func for one, _ in parts if type(one) is nodes.Call}
     bound, variables, fields = _bound(scope), dict[str, int](), set[int]()
     tokens, used, constants = list[object](), list[str](), list[str]()
-    for node, width in nodes:
-        if type(node) is code.Name and node.id in bound:
+    for node, width in parts:
+        if type(node) is nodes.Name and node.id in bound:
             tokens.append(variables.setdefault(node.id, len(variables)))
-        elif type(node) is code.Name and not node.id.isupper():
+        elif type(node) is nodes.Name and not node.id.isupper():
             tokens.append("name")
             used.append(node.id)
-        elif type(node) in (code.Name, code.Const, code.Str):
+        elif type(node) in (nodes.Name, nodes.Constant, nodes.Str):
             tokens.append(("constant", width))
             constants.append(scope.source[node.start : node.end][:_LONGEST_CONSTANT])
         else:
             tokens.append((type(node).__name__, width, *_traits(node)))
-            if type(node) is code.Attr:
+            if type(node) is nodes.Attribute:
                 if node not in called and _is_field(node, bound):
                     fields.add(len(used))
                 used.append(node.name)
-            elif type(node) is code.Arg and node.keyword:
+            elif type(node) is nodes.Arg and node.keyword:
                 used.append(node.keyword)
     digest = hashlib.blake2b(repr(tokens).encode(), digest_size=12).digest()
-    blocks = sum(isinstance(one, code.Compound) for one, _ in nodes)
+    blocks = sum(isinstance(one, nodes.Compound) for one, _ in parts)
     return Shape(
         key, digest, blocks, is_slight, tuple(used), tuple(constants), tuple(variables), frozenset(fields)
     )
 
 
-def _is_field(node: code.Attr, bound: set[str]) -> bool:
+def _is_field(node: nodes.Attribute, bound: set[str]) -> bool:
     """`order.price` picks from the data as `order["price"]` does, so it may differ as a constant may."""
     owner = node.value
-    return type(owner) is code.Name and owner.id in bound and owner.id not in ("self", "cls")
+    return type(owner) is nodes.Name and owner.id in bound and owner.id not in ("self", "cls")
 
 
 @cache
@@ -83,30 +83,30 @@ def _traits_of(cls: type) -> tuple[str, ...]:
     return tuple(name for name in _TRAITS if hasattr(cls, name))
 
 
-def _traits(node: code.Node) -> list[object]:
+def _traits(node: nodes.Node) -> list[object]:
     cls: type = type(node)
     found: list[object] = [getattr(node, name) for name in _traits_of(cls)]
-    if isinstance(node, code.Compound):
-        found += map(len, code.blocks_of(node))
-    elif type(node) is code.Slice:
+    if isinstance(node, nodes.Compound):
+        found += map(len, nodes.blocks_of(node))
+    elif type(node) is nodes.Slice:
         found += [node.lower is None, node.upper is None]
-    elif type(node) is code.Arg:
+    elif type(node) is nodes.Arg:
         found.append(node.keyword is None)
     return found
 
 
-def _nodes(body: code.Block) -> Iterator[tuple[code.Node, int]]:
+def _nodes(body: nodes.Block) -> Iterator[tuple[nodes.Node, int]]:
     """Each node with its number of children, parents first. Annotations and quoting are left out."""
-    pending: list[code.Node] = list(reversed(body))
+    pending: list[nodes.Node] = list(reversed(body))
     while pending:
         node = pending.pop()
-        below: list[code.Node]
-        if type(node) is code.Name or type(node) is code.Const:
+        below: list[nodes.Node]
+        if type(node) is nodes.Name or type(node) is nodes.Constant:
             below = []
-        elif type(node) is code.Str:
+        elif type(node) is nodes.Str:
             below = [part.value for one in node.tokens for part in one.parts if not isinstance(part, str)]
         else:
-            below = code.children(node)
+            below = nodes.children(node)
             if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
                 below.remove(annotation)
         yield node, len(below)
@@ -117,17 +117,24 @@ def _bound(scope: Scope) -> set[str]:
     return set(scope.bindings).union(*map(_bound, scope.nested)) - scope.outer_names
 
 
-def _is_plain(body: code.Block) -> bool:
+def _is_plain(body: nodes.Block) -> bool:
     """Whether it only stores or hands on its arguments, as constructors and facades must."""
     return all(_is_passed(getattr(one, "value", one)) for one in body)
 
 
-def _is_passed(node: code.Node | None) -> bool:
+def _is_passed(node: nodes.Node | None) -> bool:
     match node:
-        case code.Call():
-            return all(_is_passed(one.value) and type(one.value) is not code.Call for one in node.args)
-        case code.Await() | code.Attr():
+        case nodes.Call():
+            return all(_is_passed(one.value) and type(one.value) is not nodes.Call for one in node.args)
+        case nodes.Await() | nodes.Attribute():
             return _is_passed(node.value)
-        case code.Display(items=()) | code.Dict(pairs=()) | code.Name() | code.Const() | code.Str() | None:
+        case (
+            nodes.Display(items=())
+            | nodes.Dict(pairs=())
+            | nodes.Name()
+            | nodes.Constant()
+            | nodes.Str()
+            | None
+        ):
             return True
     return False

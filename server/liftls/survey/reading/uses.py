@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from liftls.analysis import names
-from liftls.analysis.inputs import Definition, Slot
-from liftls.analysis.names import Chain
-from liftls.lift.scopes import header_nodes
-from liftls.memo import Database
-from liftls.model import code
-from liftls.model.facts import Key, ScopeKind
+from liftls.db.queries import Database
+from liftls.semantic import symbols
+from liftls.semantic.inputs import Definition, Symbol
+from liftls.semantic.symbols import AccessPath
 from liftls.survey.knowledge import words
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, ScopeKind
+from liftls.syntax.lowering.scopes import header_nodes
 
 # A name, a dotted path or a type, but no prose.
 _NAMING = re.compile(r"""[\w.:/\[\]"'-]+(?:(?:, ?| ?\| ?)[\w.\[\]"']+)*""")
@@ -38,15 +38,15 @@ class Uses:
     """All that one symbol, or a module's own statements, may refer to."""
 
     # With the offset in the file of the first use.
-    chains: dict[Chain, int] = field(default_factory=dict)
+    chains: dict[AccessPath, int] = field(default_factory=dict)
     attributes: set[str] = field(default_factory=set)
     strings: set[str] = field(default_factory=set)
     # The start and the end of names that are put together, as in `f"visit_{kind}"`.
     affixes: set[tuple[str, str]] = field(default_factory=set)
     # What is searched for names that the code does not spell.
-    searched: set[Chain] = field(default_factory=set)
+    searched: set[AccessPath] = field(default_factory=set)
     # What is passed, returned or stored, after which any code may have it.
-    escaped: set[Chain] = field(default_factory=set)
+    escaped: set[AccessPath] = field(default_factory=set)
     loads_modules: bool = False
     lists_subclasses: bool = False
 
@@ -74,63 +74,63 @@ class Gatherer:
             for word in words_of(self._scope.source[node.name.end : node.header_end]):
                 uses.chains.setdefault(self._global(word), self._start + node.name.end)
 
-    def body(self, nodes: Sequence[code.Node], uses: Uses) -> None:
+    def body(self, nodes: Sequence[nodes.Node], uses: Uses) -> None:
         parents, is_outside = self._scope.parents, not self._in_function
         for node in nodes:
             if type(node) in _NAMERS:
                 self._note(node, parents.get(node), uses, is_outside)
 
-    def _note(self, node: code.Node, parent: code.Node | None, uses: Uses, is_outside: bool) -> None:
-        if isinstance(node, code.Name | code.Attr | code.Call):
+    def _note(self, node: nodes.Node, parent: nodes.Node | None, uses: Uses, is_outside: bool) -> None:
+        if isinstance(node, nodes.Name | nodes.Attribute | nodes.Call):
             if self._opens_module(node, parent):
-                uses.searched.add(Chain("definition", Slot(self._path, "", "")))
-            if self._escapes(node, parent) and (value := names.chain_of(self._db, self._here, node)):
+                uses.searched.add(AccessPath("definition", Symbol(self._path, "", "")))
+            if self._escapes(node, parent) and (value := symbols.chain_of(self._db, self._here, node)):
                 uses.escaped.add(value)
-        if type(node) is code.Str:
-            if type(parent) is not code.Evaluate:
+        if type(node) is nodes.Str:
+            if type(parent) is not nodes.ExprStmt:
                 self._string(node, uses)
                 # Without a look-up nearby, only an underscore suggests a name.
                 if (affix := _affix(node, parent)) and "_" in "".join(affix) and "".join(affix).strip("_"):
                     uses.affixes.add(affix)
-        elif type(node) is code.Call:
+        elif type(node) is nodes.Call:
             self._call(node, uses)
-        elif type(node) is code.Pattern:
+        elif type(node) is nodes.Pattern:
             if node.kind == "keyword" and node.name:
                 uses.attributes.add(node.name)
-        elif type(node) is code.Attr or type(node) is code.Name:
-            if type(node) is code.Attr:
+        elif type(node) is nodes.Attribute or type(node) is nodes.Name:
+            if type(node) is nodes.Attribute:
                 uses.attributes.add(node.name)
-            elif is_outside and type(parent) is code.Assign and node in parent.targets:
+            elif is_outside and type(parent) is nodes.Assign and node in parent.targets:
                 return
-            elif is_outside and self._here.owner and type(node) is code.Name:  # Perhaps its class's.
+            elif is_outside and self._here.owner and type(node) is nodes.Name:  # Perhaps its class's.
                 uses.attributes.add(node.id)
-            if type(parent) is not code.Attr and (chain := self.chain(node, is_outside)):
+            if type(parent) is not nodes.Attribute and (chain := self.chain(node, is_outside)):
                 uses.chains.setdefault(chain, self._start + node.start)
 
-    def chain(self, node: code.Expr, is_outside: bool = False) -> Chain | None:
+    def chain(self, node: nodes.Expr, is_outside: bool = False) -> AccessPath | None:
         """Unlike `names.chain_of`, this stops at a module's variable, and passes over a local one."""
         root, steps = node, list[str]()
-        while type(root) is code.Attr:
+        while type(root) is nodes.Attribute:
             steps.insert(0, root.name)
             root = root.value
-        if type(root) is code.Name and (is_outside or self._may_be_global(root.id)):
-            return Chain("slot", Slot(self._path, "", root.id), tuple(steps))
-        return names.chain_of(self._db, self._here, node) if steps else None
+        if type(root) is nodes.Name and (is_outside or self._may_be_global(root.id)):
+            return AccessPath("slot", Symbol(self._path, "", root.id), tuple(steps))
+        return symbols.chain_of(self._db, self._here, node) if steps else None
 
-    def _global(self, name: str) -> Chain:
-        return Chain("slot", Slot(self._path, "", name))
+    def _global(self, name: str) -> AccessPath:
+        return AccessPath("slot", Symbol(self._path, "", name))
 
     def _may_be_global(self, name: str) -> bool:
         """What a comprehension or a lambda binds may mean something else in the rest of the function."""
         if name not in self._is_global:
-            binder = names.binder_of(self._db, self._here, name)
+            binder = symbols.binder_of(self._db, self._here, name)
             self._is_global[name] = binder is None or all(
-                type(node) is code.Loop or (type(node) is code.Param and node not in binder.scope.params)
+                type(node) is nodes.Loop or (type(node) is nodes.Param and node not in binder.scope.params)
                 for node, _ in binder.scope.bindings[name]
             )
         return self._is_global[name]
 
-    def _string(self, node: code.Str, uses: Uses) -> None:
+    def _string(self, node: nodes.Str, uses: Uses) -> None:
         text = "" if node.is_bytes else node.literal_text
         if len(text) <= _LONGEST_NAMING and _NAMING.fullmatch(text):
             uses.strings.add(text)
@@ -138,7 +138,7 @@ class Gatherer:
             uses.attributes.update(_DOTTED.findall(text))
             uses.strings.update(_CALLED.findall(text))
 
-    def _call(self, call: code.Call, uses: Uses) -> None:
+    def _call(self, call: nodes.Call, uses: Uses) -> None:
         name = call.name
         if name in _LOOKUPS or name in _LISTINGS:
             self._lookup(call, uses)
@@ -146,61 +146,61 @@ class Gatherer:
             uses.lists_subclasses = True
         elif name in words("loaders"):
             first = call.argument(0)
-            if not (isinstance(first, code.Str) and first.value):
+            if not (isinstance(first, nodes.Str) and first.value):
                 uses.loads_modules = True
                 starts = (_GAP.split(one.literal_text)[0].strip(".") for one in self._scope.strings)
                 uses.strings.update(filter(_NAMING.fullmatch, starts))
 
-    def _escapes(self, node: code.Expr, parent: code.Node | None) -> bool:
+    def _escapes(self, node: nodes.Expr, parent: nodes.Node | None) -> bool:
         """Whether a value goes where we do not follow it."""
         scope = self._scope
         match parent:
-            case code.Attr():
+            case nodes.Attribute():
                 return parent.name in ("__class__", "__dict__", "__getattribute__")
-            case code.Assign(targets=(code.Name(id=name),)) if self._in_function and node is parent.value:
+            case nodes.Assign(targets=(nodes.Name(id=name),)) if self._in_function and node is parent.value:
                 return len(scope.bindings[name]) > 1 or name in scope.outer_names
-            case code.Assign():
+            case nodes.Assign():
                 return node is parent.value
-            case code.Param():
+            case nodes.Param():
                 return node is parent.default
-            case code.Arg() if isinstance(scope.node, code.ClassDef) and parent in scope.node.bases:
+            case nodes.Arg() if isinstance(scope.node, nodes.ClassDef) and parent in scope.node.bases:
                 # The survey knows nothing of a class within a function.
                 return bool(parent.keyword or parent.star or self._here.enclosing)
-            case code.Arg():
+            case nodes.Arg():
                 return getattr(scope.parents.get(parent), "name", "") not in ("isinstance", "super")
         return not isinstance(
-            parent, code.Call | code.Evaluate | code.If | code.Compare | code.UnaryOp | None
+            parent, nodes.Call | nodes.ExprStmt | nodes.If | nodes.Compare | nodes.UnaryOp | None
         )
 
-    def _opens_module(self, node: code.Expr, parent: code.Node | None) -> bool:
+    def _opens_module(self, node: nodes.Expr, parent: nodes.Node | None) -> bool:
         """Whether it gives the namespace of its own module, as `globals()` and `sys.modules[__name__]` do."""
         match node, parent:
-            case code.Name(id="__name__"), code.Arg():
+            case nodes.Name(id="__name__"), nodes.Arg():
                 return getattr(self._scope.parents.get(parent), "name", "") in _MODULE_LOOKUPS
-            case code.Name(id="__name__"), code.Index():
+            case nodes.Name(id="__name__"), nodes.Subscript():
                 return True
-            case code.Call(func=code.Name(id="vars" | "locals" | "dir"), args=()), _:
+            case nodes.Call(func=nodes.Name(id="vars" | "locals" | "dir"), args=()), _:
                 return not self._in_function
-            case code.Attr(name="__globals__" | "f_globals"), _:
+            case nodes.Attribute(name="__globals__" | "f_globals"), _:
                 return True
-        return isinstance(node, code.Name) and node.id in _OWN_GLOBALS
+        return isinstance(node, nodes.Name) and node.id in _OWN_GLOBALS
 
-    def _lookup(self, call: code.Call, uses: Uses) -> None:
+    def _lookup(self, call: nodes.Call, uses: Uses) -> None:
         holder, wanted = call.argument(0), call.argument(1 if call.name.endswith("attr") else 0)
-        if call.name in _LOOKUPS and isinstance(wanted, code.Str) and wanted.value is not None:
+        if call.name in _LOOKUPS and isinstance(wanted, nodes.Str) and wanted.value is not None:
             return
         affixes = (_affix(node, self._scope.parents.get(node)) for node in self._scope.strings)
         uses.affixes.update(filter(None, affixes))
-        if holder and (chain := self.chain(holder) or names.chain_of(self._db, self._here, holder)):
+        if holder and (chain := self.chain(holder) or symbols.chain_of(self._db, self._here, holder)):
             uses.searched.add(chain)
 
 
-def _affix(node: code.Str, parent: code.Node | None) -> tuple[str, str] | None:
+def _affix(node: nodes.Str, parent: nodes.Node | None) -> tuple[str, str] | None:
     """The start and the end of the names that a string may be part of."""
     text = _AROUND_NAME.sub("", _GAP.sub("\0", node.literal_text))
     if not _AFFIXED.fullmatch(text):
         return None
-    if isinstance(parent, code.BinOp) and parent.op == "+":
+    if isinstance(parent, nodes.BinOp) and parent.op == "+":
         text = f"{text}\0" if parent.left is node else f"\0{text}"
     elif "\0" not in text and len(text) > _SHORTEST_AFFIX and "_" in (text[0], text[-1]):
         text += "\0"
@@ -208,7 +208,7 @@ def _affix(node: code.Str, parent: code.Node | None) -> tuple[str, str] | None:
     return (start, end) if start or len(end) > 1 else None
 
 
-_NAMERS = frozenset({code.Name, code.Attr, code.Str, code.Call, code.Pattern})
+_NAMERS = frozenset({nodes.Name, nodes.Attribute, nodes.Str, nodes.Call, nodes.Pattern})
 
 
 def outermost(definitions: dict[Key, Definition], here: Definition) -> Definition:

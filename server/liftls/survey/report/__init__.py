@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from liftls.model.errors import counted
+from liftls.errors import counted
 from liftls.survey.concerns import listed
 from liftls.survey.model import Survey
 from liftls.survey.plan.records import unanswered

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from liftls.model.errors import counted
+from liftls.errors import counted
 from liftls.survey.graph import import_graph
 from liftls.survey.model import Survey
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from liftls.formats.markup import Markup
-from liftls.model.facts import Key
 from liftls.survey.model import Survey
 from liftls.survey.records import shown, subject
+from liftls.syntax.facts import Key
 
 MOST_ROWS = 40
 # How many rows a ranking has.

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
 
-from liftls.analysis.inputs import MODULE
-from liftls.model.errors import counted
+from liftls.errors import counted
+from liftls.semantic.inputs import MODULE
 from liftls.survey.graph import EVERY_KIND, import_graph
 from liftls.survey.model import Cycle
 from liftls.survey.records import shown

@@ -1,0 +1,1 @@
+"""Who may read a function's docstring or annotations at run time."""

@@ -1,0 +1,7 @@
+"""Follow each acquired handle along every path, until it is released or handed over."""
+
+from liftls.analyses.resources.handles import Acquisition, acquisitions
+from liftls.analyses.resources.ownership import Fate
+from liftls.analyses.resources.paths import Leak, leaks
+
+__all__ = ["Acquisition", "Fate", "Leak", "acquisitions", "leaks"]

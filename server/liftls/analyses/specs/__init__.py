@@ -1,0 +1,1 @@
+"""What a function states: its documentation, conditions and contracts."""

@@ -1,0 +1,90 @@
+"""The values that a call is given, and whether they meet the conditions of a model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from liftls.analyses.taint.splicing import Part
+from liftls.analyses.taint.values import CLEAN, DICT, Value
+from liftls.models.schema import Conditional, Option
+from liftls.semantic.constants import UNKNOWN
+from liftls.syntax import nodes
+
+C = TypeVar("C", bound=Conditional)
+
+
+@dataclass(slots=True)
+class Arguments:
+    """`more` and `more_named` hold what `*` and `**` bring in no known place."""
+
+    receiver: Value = field(default_factory=lambda: CLEAN)
+    positional: list[Part] = field(default_factory=list)
+    named: dict[object, Part] = field(default_factory=dict)
+    more: Value | None = None
+    more_named: Value | None = None
+
+    def add(self, arg: nodes.Arg, value: Value) -> None:
+        if arg.keyword:
+            self.named[arg.keyword] = Part(value, arg.value)
+        elif arg.star == "**":
+            self.named |= {key: Part(one) for key, one in value.entries.items()}
+            if value.taints or value.kind != DICT:
+                self.more_named = Value((*(self.more_named or CLEAN).taints, *value.taints))
+        elif self.more is not None:
+            self.more = self.more.grown(value)
+        elif arg.star:
+            self.positional += map(Part, value.items)
+            self.more = None if value.is_whole else Value(value.taints).flat()
+        else:
+            self.positional.append(Part(value, arg.value))
+
+    def part(self, at: int | None, keywords: Sequence[str] = ()) -> Part | None:
+        """What is plainly given at a position or under a keyword."""
+        if at is not None and at < len(self.positional):
+            return self.positional[at]
+        return next((self.named[one] for one in keywords if one in self.named), None)
+
+    def value(self, at: int | None, *keywords: str) -> Value:
+        part = self.part(at, keywords)
+        return part.value if part else (self.more or CLEAN) if at is not None else CLEAN
+
+    def values(self) -> list[Value]:
+        parts = (*self.positional, *self.named.values())
+        return [*(one.value for one in parts), *filter(None, (self.more, self.more_named))]
+
+    def meeting(self, models: Sequence[C]) -> list[C]:
+        return [
+            one for one in models if all(map(self.holds, one.when)) and not any(map(self.holds, one.unless))
+        ]
+
+    def holds(self, option: Option) -> bool:
+        part = self.part(option.at, option.keyword)
+        value = part and part.value
+        if option.at is None and not option.keyword:
+            value = self.receiver
+        elif value is None and (self.more_named if option.keyword else self.more) is not None:
+            return option.unknown
+        if value and option.key:
+            if option.key not in value.entries and value.kind != DICT:
+                return option.unknown
+            value = value.entries.get(option.key)
+        return (
+            option.absent
+            if value is None
+            else meets(value, option.is_, option.matches)
+            or (option.unknown and value.constant is UNKNOWN and not value.marks and not value.items)
+        )
+
+
+def meets(value: Value, wanted: Sequence[object], pattern: str | None = None) -> bool:
+    """Whether a value, or one of its elements, is among the constants, names and marks, or matches."""
+    known = [*value.marks, *([value.kind.name] if value.kind else [])]
+    known += ["None"] * (value.constant is None)
+    if any(one in known or (value.constant is not None and one == value.constant) for one in wanted):
+        return True
+    return bool(pattern and re.search(pattern, value.text)) or any(
+        meets(one, wanted, pattern) for one in value.items
+    )

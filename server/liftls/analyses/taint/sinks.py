@@ -1,0 +1,238 @@
+"""Decide which of a call's values is interpreted, and what arrives there."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from liftls.analyses.sql.text import looks_like_sql
+from liftls.analyses.taint.arguments import Arguments
+from liftls.analyses.taint.shell import quoting
+from liftls.analyses.taint.shell.commands import is_for_windows, uses_in_script
+from liftls.analyses.taint.shell.platforms import is_on_windows
+from liftls.analyses.taint.values import (
+    CLEAN,
+    DICT,
+    GAP,
+    LIST,
+    NOSQL,
+    NOT_FIRST,
+    SHELL,
+    SQL,
+    TEXT,
+    TUPLE,
+    XSS,
+    Origin,
+    Taint,
+    Value,
+    Visit,
+    is_attribute,
+    sequence,  # fmt: skip
+)
+from liftls.models.library import driver_of, words
+from liftls.models.schema import Sink
+from liftls.plain import replace
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.roles import imports
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key
+
+_NOT_HTML = re.compile(r"(?:text/(?!html|xml)|application/(?!xhtml|xml)|image/(?!svg))[\w.+-]+(?:;.*)?")
+_RUNS_SCRIPT = ("$where", "$function", "$accumulator", "$expr", "$regex")
+# The forms that look into a value. A helper that is given such a value leaves that to its caller.
+STRUCTURED = ("first", "windows", "argv", "filter", "body")
+
+
+class Site(NamedTuple):
+    """A sink, by its definition, its text, and its rank among the like ones there."""
+
+    key: Key
+    text: str
+    rank: int
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A taint at a sink, or at a call that hands it to one."""
+
+    taint: Taint
+    sink: Sink
+    site: Site
+    # "text" once it is plain which part is interpreted; "program" for what names the program to run;
+    # "unquotable" for a command in which a layer of POSIX quoting is no protection.
+    form: str
+    # False while neither the call nor the text shows that this is a sink at all.
+    is_certain: bool
+    # For a call that hands it on: the callee, and what arrives there.
+    via: tuple[Visit, Arrival] | None = None
+    # The literal parts of the text that it arrives in.
+    text: str = field(default="", compare=False)
+
+    @property
+    def is_remote_flaw(self) -> bool:
+        taint, rule = self.taint, self.sink.code
+        # What unknown calls build, such as an ORM's expressions or a response object, is not plain text.
+        is_object = taint.opaque and (rule in (SQL, XSS, NOSQL) or self.form == "program")
+        is_object |= self.sink.takes_files and (taint.opaque or taint.is_upload)
+        return self._counts and taint.origin is Origin.REMOTE and not is_object
+
+    @property
+    def is_spliced_here(self) -> bool:
+        """Whether this very definition splices an outside value into SQL or a shell command."""
+        is_inherited = self.via is not None and self.via[1].taint.spliced
+        return (
+            self._counts
+            and self.form in ("text", "unquotable")
+            and self.sink.code in (SQL, SHELL)
+            and (self.taint.spliced and not is_inherited)
+        )
+
+    @property
+    def _counts(self) -> bool:
+        return self.is_certain and self.form not in STRUCTURED
+
+    def without_positions(self) -> Arrival:
+        return replace(self, taint=replace(self.taint, steps=()), via=None, text="")
+
+
+def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
+    """The values that a sink takes, each with the form in which it reads it."""
+    if sink.form == "receiver":
+        yield "text", given.receiver
+    elif sink.form == "all":
+        yield from (("text", one) for one in given.values())
+    elif sink.form == "varargs":
+        yield "argv", sequence([one.value for one in given.positional[min(sink.at, default=0) :]])
+    elif sink.entry:
+        yield from (("text", given.value(None, one).entries.get(sink.entry, CLEAN)) for one in sink.keywords)
+    elif sink.form != "store":
+        form = {"upload": "text", "header": "text", "shell-option": "argv"}.get(sink.form, sink.form)
+        if sink.form == "shell-option" and given.value(None, "shell").constant in (True, 1):
+            form = "first"
+        yield from ((form, given.value(at)) for at in sink.at)
+        yield from ((form, given.value(None, keyword)) for keyword in sink.keywords)
+
+
+def for_platform(ctx: FunctionContext, node: nodes.Node, form: str, value: Value) -> str:
+    """The form in which this machine's own shell reads a command."""
+    if form not in ("first", "text"):
+        return form
+    is_for_cmd = bool(value.items) and is_for_windows(value.items[0].text)
+    was_quoted_there = any(quoting.QUOTED_ON_WINDOWS in taint.harmless_in for taint in value.everything())
+    return "windows" if is_for_cmd or was_quoted_there or is_on_windows(ctx, node) else form
+
+
+def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
+    """The parts of a value that are interpreted, each as "text", as "unquotable" or as a "program"."""
+    match form:
+        case "first":  # With a list, a POSIX shell runs only the first item.
+            yield "text", value.items[0] if value.items else value
+        case "windows":  # There, the items are joined into one command.
+            joined = value.flat().changing(lambda taint: replace(taint, spliced=True))
+            yield from interpreted("unquotable", joined if len(value.items) > 1 else value)
+        case "unquotable":
+            yield form, value.changing(quoting.unquoted)
+        case "argv":
+            yield from _launched(value)
+            program = value.items[0] if value.items else value
+            if program.text[:1] in ("", GAP) and not re.match(rf"{GAP}[/\\]", program.text):
+                yield "program", program if value.items else program.changing(_if_first)
+        case "filter":
+            yield from (("text", one) for one in _operators(value))
+        case "body":
+            body = value.items[0] if value.kind == TUPLE and value.items else value
+            if body.kind not in (DICT, LIST):  # Those are sent as JSON.
+                yield "text", body.changing(lambda one: one if _may_be_text(one) else None)
+        case _:
+            yield form, value
+
+
+def _if_first(taint: Taint) -> Taint | None:
+    return None if NOT_FIRST in taint.harmless_in else taint
+
+
+def _may_be_text(taint: Taint) -> bool:
+    is_whole_json = taint.exact and all(map(is_attribute, taint.path)) and TEXT not in taint.harmless_in
+    return taint.origin is not Origin.REMOTE or not is_whole_json
+
+
+def _launched(argv: Value) -> Iterator[tuple[str, Value]]:
+    """What the programs of an argument list run as a script, or as a further program."""
+    if not argv.items:  # It is split as a shell would, or on Windows passed as it is.
+        if any(use.readings > 1 for use in uses_in_script(argv.text)):
+            yield "text", argv
+        return
+    for use, item in quoting.in_arguments(argv):
+        if use.readings:
+            yield "text" if use.readings == 1 else "unquotable", item
+        elif use.is_program and item.text in ("", GAP) and argv.is_whole:
+            yield "program", item
+
+
+def _operators(value: Value) -> Iterator[Value]:
+    """In a MongoDB filter, text is mere data, except where it is run as a script."""
+    yield Value(tuple(one for one in value.taints if TEXT not in one.harmless_in))
+    for key, part in (*value.entries.items(), *enumerate(value.items)):
+        if key in _RUNS_SCRIPT:
+            yield part
+        elif key != "$eq":
+            yield from _operators(part)
+
+
+def shows_it(sink: Sink, value: Value) -> bool:
+    """Whether the value itself shows that an ambiguous call is this sink."""
+    if sink.code == SQL:
+        return looks_like_sql(value.flat().text)
+    if sink.form == "filter":
+        return value.kind == DICT
+    if sink.form == "upload":
+        return any(one.spliced for one in value.taints)
+    return bool(sink.resembles and re.search(sink.resembles, value.text))
+
+
+def is_plainly(ctx: FunctionContext, node: nodes.Node, sink: Sink, name: str, given: Arguments) -> bool:
+    """Whether the call itself shows that it is this sink."""
+    if not sink.ambiguous:
+        return True
+    if sink.code == SQL:
+        return isinstance(node, nodes.Call) and is_on_database(ctx, node, name)
+    if sink.form == "upload":
+        return any(one.origin is Origin.REMOTE for one in given.receiver.taints)
+    is_text = bool(given.receiver.text) or any(TEXT in one.harmless_in for one in given.receiver.taints)
+    used = {one.partition(".")[0] for one in (name, *imports(ctx.db, ctx.key.path))}
+    return not is_text and not name.startswith("re.") and not used.isdisjoint(sink.modules)
+
+
+def is_on_database(ctx: FunctionContext, call: nodes.Call, name: str = "") -> bool:
+    """Whether a call's receiver shows that its text is SQL, whatever that text is."""
+    if not isinstance(call.func, nodes.Attribute) or call.name not in ("execute", "raw"):
+        return False
+    holder = call.func.value
+    word = holder.name if isinstance(holder, nodes.Call) else (nodes.dotted(holder) or "").rpartition(".")[2]
+    sources = (value for _, value in ctx.scope.bindings.get(nodes.dotted(holder) or "", ()))
+    if any(isinstance(one, nodes.Call) and one.name == "cursor" for one in sources):
+        return True
+    if call.name == "raw":
+        return word == "objects"
+    return bool(driver_of(name or ctx.called(call))) or word.lstrip("_").lower() in words("database-handles")
+
+
+def is_other_than_html(ctx: FunctionContext, node: nodes.Node) -> bool:
+    """Whether a response is given a type that browsers do not run scripts in."""
+    scope = ctx.scope
+    for text in (
+        one for one in scope.strings if _NOT_HTML.fullmatch(one.value or "") and one in scope.parents
+    ):
+        statement = next((one for one in scope.ancestors(text) if isinstance(one, nodes.Stmt)), None)
+        is_setter = isinstance(statement, nodes.ExprStmt) or (
+            isinstance(statement, nodes.Assign) and not isinstance(statement.targets[0], nodes.Name)
+        )
+        if (
+            statement
+            and not isinstance(statement, nodes.Compound)
+            and (is_setter or nodes.contains(statement, node))
+        ):
+            return True
+    return False

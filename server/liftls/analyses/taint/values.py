@@ -1,0 +1,390 @@
+"""What the taint analysis knows about a value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from functools import lru_cache, reduce
+from operator import is_
+from types import MappingProxyType
+from typing import NamedTuple
+
+from liftls.analyses.sql.text import looks_like_sql
+from liftls.models.library import words
+from liftls.plain import replace
+from liftls.semantic.constants import UNKNOWN
+from liftls.semantic.symbols import Ref
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key
+
+SQL, SHELL, CODE = "sql-injection", "command-injection", "code-injection"
+PATH, XSS, SSRF, REDIRECT = "path-traversal", "xss", "ssrf", "open-redirect"
+XPATH, LDAP, NOSQL, TEMPLATE = "xpath-injection", "ldap-injection", "nosql-injection", "template-injection"
+# Besides the codes of the rules that it cannot harm, a taint collects these facts.
+EVERYWHERE = "*"
+TEXT = "text"
+# It was added to a list behind elements that we cannot see.
+NOT_FIRST = "not first"
+# Some facts make a value harmless only together.
+_IMPLIED = (
+    ({"resolved", "within a base"}, PATH),
+    ({"no ..", "relative"}, PATH),
+    ({"starts /", "not //"}, REDIRECT),
+    ({"no scheme", "no host"}, REDIRECT),
+    ({"starts '", "ends '", "no inner '"}, CODE),
+    ({'starts "', 'ends "', 'no inner "'}, CODE),
+)
+# Stands for a part of a string that is not known.
+GAP = "\N{OBJECT REPLACEMENT CHARACTER}"
+LIST, TUPLE, DICT = (Ref(f"builtins.{name}()") for name in ("list", "tuple", "dict"))
+MAX_TEXT = 600
+MAX_ITEMS = 32
+_MAX_STEPS = 16
+_MAX_TAINTS = 12
+_MAX_PATH = 3
+_MAX_DEPTH = 3
+_MAX_WEIGHT = 96
+_NO_ENTRIES: Mapping[object, Value] = MappingProxyType({})
+
+
+class Visit(NamedTuple):
+    """One analysis of a definition. `fuel` is how many more files it may cross into."""
+
+    key: Key
+    fuel: int
+
+
+class Step(NamedTuple):
+    """`message` has `{}` where the node's code goes. `detour` names the steps inside another definition."""
+
+    node: nodes.Node
+    message: str
+    detour: tuple[Visit, Taint] | None = None
+    # For a splice: the operand, and the text ahead of it.
+    part: nodes.Expr | None = None
+    before: str = ""
+
+
+class Origin(IntEnum):
+    PARAMETER = auto()
+    # A parameter of an enclosing function.
+    OUTER = auto()
+    LOCAL = auto()
+    REMOTE = auto()
+    # A request as a whole, of which only some attributes are the client's; and what may be one.
+    REQUEST = auto()
+    MAYBE_REQUEST = auto()
+
+
+_WHOLE_REQUESTS = (Origin.REQUEST, Origin.MAYBE_REQUEST)
+
+
+# Neither a taint nor a value is ever changed. They are not frozen, since that makes them slow to build.
+@dataclass(slots=True, unsafe_hash=True)
+class Taint:
+    """The part `path` of the source `name`. An attribute in a path starts with a dot."""
+
+    origin: Origin
+    name: str
+    path: tuple[object, ...] = ()
+    # Whether the value may still be that very part, and not just something made from it.
+    exact: bool = True
+    spliced: bool = False
+    # It went through a call that we know nothing about, so it may no longer be text.
+    opaque: bool = False
+    harmless_in: frozenset[str] = frozenset()
+    steps: tuple[Step, ...] = field(default=(), compare=False)
+
+    @property
+    def source(self) -> str:
+        return self.name + "".join(str(one) if is_attribute(one) else f"[{one!r}]" for one in self.path)
+
+    def moved(self, path: tuple[object, ...], exact: bool) -> Taint:
+        """Quicker than `replace`, for the commonest change."""
+        return Taint(
+            self.origin, self.name, path, exact, self.spliced, self.opaque, self.harmless_in, self.steps
+        )
+
+    def after(self, step: Step) -> Taint:
+        is_new = len(self.steps) < _MAX_STEPS and all(one.node is not step.node for one in self.steps[1:])
+        return replace(self, steps=(*self.steps, step)) if is_new else self
+
+    def assured(self, facts: Iterable[str]) -> Taint:
+        known = self.harmless_in.union(facts)
+        return self if known == self.harmless_in else replace(self, harmless_in=_with_implied(known))
+
+    def at(self, key: object) -> Taint | None:
+        """The taint of one attribute or element."""
+        if self.origin in _WHOLE_REQUESTS:
+            name = str(key).removeprefix(".")
+            if name not in words("request-data" if self.origin is Origin.REQUEST else "request-marks"):
+                return None
+            facts = [TEXT] * (name not in words("request-structures"))
+            facts += [REDIRECT] * (name in words("request-addresses"))
+            return replace(self, origin=Origin.REMOTE, path=(key,), harmless_in=frozenset(facts))
+        if self.path in ((".META",), (".environ",)) and key in words("server-variables"):
+            return None
+        if self.exact and len(self.path) < _MAX_PATH:
+            return self.moved((*self.path, key), True)
+        # Which file of a list it is does not matter, but whether it is the file or its name does.
+        is_of_upload = self.origin is Origin.REMOTE and is_attribute(key) and self.is_upload
+        return self.moved((*self.path[:1], key) if is_of_upload else self.path, False)
+
+    @property
+    def is_upload(self) -> bool:
+        """Whether it is an uploaded file itself, and not its name or its content."""
+        attributes = [str(one)[1:] for one in self.path if is_attribute(one)]
+        return not self.spliced and bool(attributes) and attributes[-1] in words("uploads")
+
+
+@dataclass(slots=True, init=False)
+class Value:
+    """`taints` are those of the value itself, and of any part that is not among `items` or `entries`."""
+
+    taints: tuple[Taint, ...]
+    # A string's literal parts.
+    text: str
+    constant: object
+    # The function, class or module that it is, or the call that made it.
+    kind: Ref | None
+    marks: frozenset[str]
+    # A sequence's leading elements, and whether there are no others.
+    items: tuple[Value, ...]
+    is_whole: bool
+    entries: Mapping[object, Value]
+    # Whether it is nothing but a parameter's part, so that a caller's value takes its place.
+    is_parameter: bool
+    # How many values and taints it holds in all, and how deep they go.
+    weight: int = field(init=False, compare=False)
+    depth: int = field(init=False, compare=False)
+
+    def __init__(
+        self,
+        taints: tuple[Taint, ...] = (),
+        text: str = "",
+        constant: object = UNKNOWN,
+        kind: Ref | None = None,
+        marks: frozenset[str] = frozenset(),
+        items: tuple[Value, ...] = (),
+        is_whole: bool = False,
+        entries: Mapping[object, Value] = _NO_ENTRIES,
+        is_parameter: bool = False,
+    ) -> None:
+        self.taints, self.text, self.constant = taints, text, constant
+        self.kind, self.marks, self.is_parameter = kind, marks, is_parameter
+        self.items, self.is_whole, self.entries = items, is_whole, entries
+        weight, depth = 1 + len(taints), 0
+        for part in (*items, *entries.values()) if items or entries else ():
+            weight += part.weight
+            if part.depth >= depth:
+                depth = part.depth + 1
+        self.weight, self.depth = weight, depth
+
+    def of_kind(self, kind: Ref | None) -> Value:
+        """With a kind, unless it has one."""
+        return self if self.kind or not kind else replace(self, kind=kind)
+
+    def everything(self) -> Iterator[Taint]:
+        yield from self.taints
+        for part in (*self.items, *self.entries.values()):
+            yield from part.everything()
+
+    def made(self) -> tuple[Taint, ...]:
+        """The taints of something that is made from this value."""
+        if self.weight == 1:
+            return ()
+        return distinct(
+            one.moved(one.path, False) if one.exact else one
+            for one in self.everything()
+            if one.origin not in _WHOLE_REQUESTS and EVERYWHERE not in one.harmless_in
+        )
+
+    def flat(self) -> Value:
+        return Value(self.made(), self.text or _joined_text(self.items))
+
+    def opaque(self) -> Value:
+        return Value(distinct(replace(one, spliced=False, opaque=True) for one in self.made()))
+
+    def changing(self, change: Callable[[Taint], Taint | None]) -> Value:
+        """The same structure with other taints, or this very object if none changes."""
+        if self.weight == 1:
+            return self
+        taints = tuple(filter(None, map(change, self.taints)))
+        if not self.depth:
+            is_same = len(taints) == len(self.taints) and all(map(is_, taints, self.taints))
+            return self if is_same else replace(self, taints=distinct(taints))
+        items = tuple([one.changing(change) for one in self.items])
+        entries = {key: one.changing(change) for key, one in self.entries.items()}
+        olds = (*self.taints, *self.items, *self.entries.values())
+        news = (*taints, *items, *entries.values())
+        if len(olds) == len(news) and all(map(is_, olds, news)):
+            return self
+        return replace(self, taints=distinct(taints), items=items, entries=entries)
+
+    def cleaned(self, facts: Iterable[str]) -> Value:
+        known = frozenset(facts)
+        return self.changing(lambda one: one.assured(known))
+
+    def at(self, key: object) -> Value:
+        """One attribute or element."""
+        if isinstance(key, int) and (
+            0 <= key < len(self.items) or (self.is_whole and 0 < -key <= len(self.items))
+        ):
+            return self.items[key]
+        if key is not UNKNOWN and key in self.entries:
+            return self.entries[key]
+        if key is UNKNOWN or (isinstance(key, int) and key < 0 and self.items):
+            return self.any_element()
+        if not self.taints:
+            return CLEAN
+        taints = distinct(filter(None, [one.at(key) for one in self.taints]))
+        is_parameter = self.is_parameter and all(one.exact for one in taints)
+        return Value(taints, is_parameter=is_parameter) if taints else CLEAN
+
+    def any_element(self, with_entries: bool = True) -> Value:
+        known = [*self.items, *(self.entries.values() if with_entries else ())]
+        is_closed = self.is_whole or (self.kind == DICT and with_entries)
+        if self.taints or not known or not is_closed:
+            known.append(Value(Value(self.taints).made(), "" if known else self.text))
+        return known[0] if len(known) == 1 else replace(reduce(either, known))
+
+    def with_entry(self, key: object, value: Value) -> Value:
+        value = bounded(value, _MAX_DEPTH - 1)
+        if key is UNKNOWN or (len(self.entries) >= MAX_ITEMS and key not in self.entries):
+            entries = {
+                name: one if is_attribute(name) else either(one, value) for name, one in self.entries.items()
+            }
+            items = tuple([either(one, value) for one in self.items])
+            return replace(self.grown(value), items=items, is_whole=self.is_whole, entries=entries)
+        if isinstance(key, int) and self.items:
+            if not (0 <= key < len(self.items) or (self.is_whole and 0 < -key <= len(self.items))):
+                return self.with_entry(UNKNOWN, value)
+            at = key % len(self.items)
+            return replace(self, items=(*self.items[:at], value, *self.items[at + 1 :]))
+        return bounded(replace(self, entries={**self.entries, key: value}))
+
+    def grown(self, *added: Value) -> Value:
+        """With more elements, in no known place."""
+        taints = distinct((*self.taints, *(one for value in added for one in value.made())))
+        text = self.text or next((one.text for one in added if one.text), "")
+        return replace(self, taints=taints, text=text, constant=UNKNOWN, is_whole=False, is_parameter=False)
+
+
+CLEAN = Value()
+
+
+@lru_cache(maxsize=1024)
+def _with_implied(facts: frozenset[str]) -> frozenset[str]:
+    return facts.union(rule for needed, rule in _IMPLIED if needed <= facts)
+
+
+def is_attribute(key: object) -> bool:
+    return isinstance(key, str) and key.startswith(".") and key[1:].isidentifier()
+
+
+def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
+    found = tuple(taints)
+    found = tuple(dict.fromkeys(found)) if len(found) > 1 else found
+    if len(found) <= _MAX_TAINTS:
+        return found
+    # So many can only differ in detail. Forgetting which part each came from loses no flow.
+    merged: dict[object, Taint] = {}
+    for one in found:
+        if EVERYWHERE in one.harmless_in:
+            continue
+        path = one.path[:1] if one.origin is Origin.REMOTE else ()
+        is_whole = one.exact and not one.path
+        first = merged.setdefault(key := (one.origin, one.name, path, is_whole, one.spliced, one.opaque), one)
+        if first is one:
+            merged[key] = one.moved(path, is_whole)
+        elif not first.harmless_in <= one.harmless_in:
+            merged[key] = replace(first, harmless_in=first.harmless_in & one.harmless_in)
+    return tuple(merged.values())
+
+
+def literal(constant: object) -> Value:
+    if isinstance(constant, tuple):
+        return sequence(map(literal, constant), TUPLE)
+    text = constant.decode("latin-1") if isinstance(constant, bytes) else constant
+    return Value((), text[:MAX_TEXT] if isinstance(text, str) else "", constant)
+
+
+def sequence(items: Iterable[Value], kind: Ref = LIST, is_whole: bool = True) -> Value:
+    listed = [bounded(one, _MAX_DEPTH - 1) for one in items]
+    value = Value(kind=kind, items=tuple(listed[:MAX_ITEMS]), is_whole=is_whole)
+    return value.grown(*listed[MAX_ITEMS:]) if len(listed) > MAX_ITEMS else value
+
+
+def bounded(value: Value, depth: int = _MAX_DEPTH) -> Value:
+    """With its deepest levels merged until it is small enough. That loses no taint."""
+    if value.depth <= depth and value.weight <= _MAX_WEIGHT:
+        return value
+    value = _flattened(value, depth)
+    while value.weight > _MAX_WEIGHT and value.depth:
+        value = _flattened(value, value.depth - 1)
+    return value
+
+
+def _flattened(value: Value, depth: int) -> Value:
+    if value.depth <= depth:
+        return value
+    if depth <= 0:
+        inner = Value(items=(*value.items, *value.entries.values())).made()
+        return Value(distinct((*value.taints, *inner)), value.text, kind=value.kind, marks=value.marks)
+    items = tuple([_flattened(one, depth - 1) for one in value.items])
+    return replace(
+        value, items=items, entries={k: _flattened(one, depth - 1) for k, one in value.entries.items()}
+    )
+
+
+def _joined_text(items: tuple[Value, ...]) -> str:
+    return " ".join(one.text or GAP for one in items)[:MAX_TEXT] if any(one.text for one in items) else ""
+
+
+def _telling_text(texts: Iterable[str]) -> str:
+    known = [one for one in dict.fromkeys(texts) if one]
+    return known[0] if len(known) == 1 else next(filter(looks_like_sql, known), known[0] if known else "")
+
+
+def mixed(values: Iterable[Value]) -> Value:
+    """A value made from all of `values`, in no known way."""
+    flat = [one.flat() for one in values]
+    return Value(distinct(t for one in flat for t in one.taints), _telling_text(one.text for one in flat))
+
+
+def either(a: Value, b: Value) -> Value:
+    if a is b or (a == b and type(a.constant) is type(b.constant)):
+        return a
+    if a.constant is None or b.constant is None:  # None has no parts, so the other's structure stands.
+        return replace(b if a.constant is None else a, constant=UNKNOWN, is_parameter=False)
+    if not (a.depth or b.depth):  # Most have no parts.
+        joined = Value(
+            distinct(a.taints + b.taints),
+            a.text if a.text == b.text else _telling_text((a.text, b.text)),
+            kind=a.kind if a.kind == b.kind else None,
+            marks=a.marks | b.marks,
+            is_whole=a.is_whole and b.is_whole,
+            is_parameter=a.is_parameter and b.is_parameter,
+        )
+        return a if joined == a else joined
+    shared = min(len(a.items), len(b.items))
+    surplus = [one for side in (a, b) for one in side.items[shared:]]
+    joined = Value(
+        distinct((*a.taints, *b.taints, *(taint for one in surplus for taint in one.made()))),
+        _telling_text(one.text for one in (a, b, *surplus)),
+        kind=a.kind if a.kind == b.kind else None,
+        marks=a.marks | b.marks,
+        items=tuple(map(either, a.items, b.items)),
+        is_whole=a.is_whole and b.is_whole and not surplus,
+        entries={key: either(a.at(key), b.at(key)) for key in {**a.entries, **b.entries}},
+        is_parameter=a.is_parameter and b.is_parameter,
+    )
+    joined = bounded(joined)
+    # The old object, if nothing is new, spares later comparisons.
+    return a if joined == a else joined
+
+
+def untrusted(origin: Origin, name: str, node: nodes.Node, message: str, is_text: bool = False) -> Value:
+    taint = Taint(origin, name, harmless_in=frozenset([TEXT] * is_text), steps=(Step(node, message),))
+    return Value((taint,), is_parameter=origin is Origin.PARAMETER)

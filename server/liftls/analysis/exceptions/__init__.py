@@ -1,7 +1,0 @@
-"""Which exceptions escape a function: its own and those of its callees, less what handlers catch."""
-
-from liftls.analysis.exceptions.classes import ancestry, spelled, spelled_in
-from liftls.analysis.exceptions.handlers import is_caught
-from liftls.analysis.exceptions.summaries import Escape, escapes, onward
-
-__all__ = ["Escape", "ancestry", "escapes", "is_caught", "onward", "spelled", "spelled_in"]

@@ -1,1 +1,0 @@
-"""Infer annotations from defaults, literals, usage and docstrings."""

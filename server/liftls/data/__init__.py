@@ -1,0 +1,1 @@
+"""Plain data: holes, changes, settings, the IR and sessions."""

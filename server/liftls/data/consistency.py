@@ -1,0 +1,55 @@
+"""A function's conditions apart from its body, and what the solver says of them."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from liftls.data.clauses import ClauseKind, Topic, topic_of
+from liftls.data.hole import digest
+
+
+class Stated(NamedTuple):
+    """`text` is as the spec has it. `test` is what must be true, which for a guard differs on NaN."""
+
+    kind: ClauseKind
+    text: str
+    test: str
+    # Whether the body checks it, in a guard or an `assert`.
+    is_enforced: bool = False
+
+    @property
+    def topic(self) -> Topic:
+        return topic_of(self.kind, "", self.text)
+
+
+class Contract(NamedTuple):
+    """It holds no position and no function's name, so it is its own key in a cache."""
+
+    conditions: tuple[Stated, ...]
+    # The annotations of the parameters and of the result, by name.
+    types: tuple[tuple[str, str], ...]
+
+
+class Weak(NamedTuple):
+    """A condition that follows from others, none of which can be spared. With none, it is always true."""
+
+    condition: Stated
+    implied_by: tuple[Stated, ...]
+    # Whether it is checked before those, and so may be there for the sake of its own message.
+    comes_first: bool = False
+
+    @property
+    def name(self) -> str:
+        return digest(self.condition.topic.name, length=6)
+
+
+class Consistency(NamedTuple):
+    """`conflict` is a set of conditions that cannot all hold, none of which can be spared."""
+
+    verdict: Literal["consistent", "contradictory", "unknown"]
+    conflict: tuple[Stated, ...] = ()
+    weak: tuple[Weak, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return digest(*sorted(one.topic.name for one in self.conflict), length=6)

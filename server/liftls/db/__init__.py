@@ -1,0 +1,1 @@
+"""The incremental database: memoised queries, their cycles, and their storage on disk."""

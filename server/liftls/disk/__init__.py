@@ -1,1 +1,0 @@
-"""Guards for a project's files, which may come from anyone: reads are bounded, and writes stay inside."""

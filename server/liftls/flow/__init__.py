@@ -1,0 +1,1 @@
+"""Control flow within a function, and fixpoints over the call graph."""

@@ -1,0 +1,1 @@
+"""The transport, the documents and the messages of the protocol."""

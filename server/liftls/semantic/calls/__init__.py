@@ -1,0 +1,1 @@
+"""Calls: their targets, the binding of their arguments, and the call graph."""

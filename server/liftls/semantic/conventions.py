@@ -1,0 +1,51 @@
+"""How a file's docstrings are usually written, or if it has too few to tell, those of the files near it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from liftls.db.queries import Database, FileFact, Query
+from liftls.semantic.inputs import definition, files_near, is_loaded, keys
+from liftls.syntax.facts import DocstringStyle, Key
+
+# A file with a sectioned docstring has one of these words. So many of the nearest are read for each.
+_TELLING_WORDS = ("Args", "Parameters", "param", "Returns", "Raises")
+_FILES_PER_WORD = 3
+
+
+class Convention(NamedTuple):
+    style: DocstringStyle
+    # Whether the entries of parameters carry types.
+    is_typed: bool
+
+
+# A docstring's style, and if it lists parameters, whether any has a type.
+_Habit = tuple[DocstringStyle, bool | None]
+
+
+@Query
+def _habit_of(db: Database, key: Key) -> _Habit | None:
+    docstring = definition(db, key).scope.docstring
+    if not docstring or not docstring.style:
+        return None
+    entries = docstring.entries("parameters")
+    return docstring.style, any(one.type for one in entries) if entries else None
+
+
+@FileFact
+def _habits(db: Database, path: str) -> Counter[_Habit]:
+    return Counter(habit for key in keys(db, path) if (habit := _habit_of(db, key)))
+
+
+@Query
+def usual(db: Database, path: str) -> Convention:
+    """Where nothing tells: Google's style, with no types."""
+    habits = _habits(db, path)
+    if not habits:
+        near = (one for word in _TELLING_WORDS for one in files_near(db, (path, word))[:_FILES_PER_WORD])
+        habits = sum((_habits(db, one) for one in dict.fromkeys(near) if is_loaded(db, one)), Counter())
+    styles = Counter(style for style, _ in habits.elements())
+    # Counts that are equal may differ in their order, so a tie must not depend on that.
+    style: DocstringStyle = max(sorted(styles), key=styles.__getitem__) if styles else "google"
+    return Convention(style, habits[style, True] > habits[style, False])

@@ -1,0 +1,1 @@
+"""The module index: what each file defines, imports and mentions."""

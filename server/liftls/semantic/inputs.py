@@ -1,0 +1,167 @@
+"""What the analyses are told about a file: its definitions, and who binds each name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import chain, count
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from liftls.data.choices import Choices
+from liftls.data.clauses import Decisions
+from liftls.data.imported import Placed, Reported
+from liftls.data.plan import Directives
+from liftls.data.settings import Settings
+from liftls.db.queries import Database, Input, Probe
+from liftls.models.schema import Models
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, Scope
+
+MODULE = "<module>"
+CLASS_BODY = "<body>"
+MOST_FILES_SEARCHED = 12
+
+Loan = Literal["description", "precondition", "postcondition"]
+
+
+class Definition(NamedTuple):
+    """A scope in its surroundings.
+
+    `enclosing` is the nearest function around it. `owner` is the class that it is a method of, or
+    whose body it is.
+    """
+
+    key: Key
+    scope: Scope
+    enclosing: Key | None
+    owner: str | None
+
+
+class Symbol(NamedTuple):
+    """A name in a namespace: the module's (`""`), a class's or a function's."""
+
+    path: str
+    namespace: str
+    name: str
+
+
+class Member(NamedTuple):
+    """`key` is what a slot names, an overload of it, a scope that assigns it, or a method that sets it."""
+
+    how: Literal["definition", "overload", "assignment", "attribute"]
+    key: Key
+
+
+class Word(NamedTuple):
+    """A name that a definition reads, gives to itself or an attribute, takes, or annotates with.
+
+    It *mentions* those that it uses as values, also in its header or in a string that only names them.
+
+    A function that has something to lend also has the words of its signature under that `Loan`.
+    """
+
+    use: Literal["reads", "mentions", "defines", "takes", "annotates"] | Loan
+    text: str
+
+
+class TestData(NamedTuple):
+    """A project's trace store and coverage data, each with something that changes when the file does."""
+
+    traces: tuple[Path, object] | None = None
+    coverage: tuple[Path, object] | None = None
+
+
+class FileContext(NamedTuple):
+    settings: Settings
+    is_test: bool
+    # The codes of the rules that the settings leave on for this file.
+    enabled: frozenset[str]
+    # By the function's label. The database has each under its own key, so that a change stays local.
+    decisions: Mapping[str, Decisions] | None = None
+    # The project's folder, within which imports are followed. None for code that is in no file.
+    root: str | None = None
+    # The user's own sources, sinks and sanitisers.
+    models: Models | None = None
+    # What other tools report in this file. The database has each under the definition that it is in.
+    findings: tuple[Reported, ...] = ()
+    # How many holes of each fingerprint the baseline accepts. No query reads it.
+    accepted: Mapping[str, int] | None = None
+    # What the project's sessions took and turned down. The database has it apart from the rest.
+    choices: Choices | None = None
+    # The database has this apart too, so that a test run disturbs only what reads it.
+    test_data: TestData = TestData()
+    # The layers and the dead code that the project's sessions have stated.
+    directives: Directives | None = None
+
+
+class Introspection(NamedTuple):
+    """The words by which a project, outside its tests, looks into functions at run time."""
+
+    anywhere: tuple[str, ...] = ()
+    # Those of the files that get attributes by computed names.
+    reflective: tuple[str, ...] = ()
+    # Those of the reflective files that also load modules by computed names.
+    discovering: tuple[str, ...] = ()
+
+
+definitions = Input[Key, Definition | None]("definitions", None)
+members = Input[Symbol, tuple[Member, ...]]("members", ())
+keys = Input[str, tuple[Key, ...]]("keys", ())
+# The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
+unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
+decisions = Input[tuple[str, str], Decisions]("standings", Decisions())
+choices = Input[str, Choices | None]("choices", None)
+test_data = Input[str, TestData]("test_data", TestData())
+# Whether holes that the profile does not report will be shown, and so need their suggestions.
+shows_checklist = Input[None, bool]("shows_checklist", True)
+imported = Input[Key, tuple[Placed, ...]]("imported", ())
+context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
+# The definitions of a file that have a word.
+definitions_with = Probe[tuple[str, Word], tuple[Key, ...]]("sayers", ())
+# Whether there is such a file, or with a final separator, such a folder.
+exists = Probe[str, bool]("exists", False)
+# Whether another file's definitions are in the database. Ask before reading any; asking fetches them.
+is_loaded = Probe[str, bool]("is_loaded", False)
+# The other files that take data from a client and may pass it to this one.
+web_files_above = Probe[str, tuple[str, ...]]("web_files_above", ())
+# For a file and a word: the nearest other files in whose text the word stands.
+files_near = Probe[tuple[str, str], tuple[str, ...]]("files_near", ())
+# For a file and an identifier as `index/identifiers.py` spells it: other files of the project that have
+# it, importers first. One more than `MOST_FILES_SEARCHED` stands for all the rest.
+files_with = Probe[tuple[str, str], tuple[str, ...]]("files_with", ())
+# The same without a bound, in order of their paths.
+all_files_with = Probe[tuple[str, str], tuple[str, ...]]("all_files_with", ())
+# For any of a project's files.
+introspection = Probe[str, Introspection]("introspection", Introspection())
+
+
+def signature_words(here: Definition) -> list[str]:
+    """The names of a function and its parameters, and then their parts."""
+    whole = [here.key.name.rpartition(".")[2], *(one.name for one in here.scope.params)]
+    whole = [name for name in whole if name not in ("self", "cls", "__init__")]
+    return list(dict.fromkeys([*whole, *(part for name in whole for part in name_parts(name))]))
+
+
+def name_parts(name: str) -> list[str]:
+    return [one.lower() for one in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def declares_global(scope: Scope, name: str) -> bool:
+    return any(
+        type(node) is nodes.Keyword and node.word == "global" and name in node.names for node in scope.nodes
+    )
+
+
+def all_named(db: Database, path: str, name: str) -> Iterator[Definition]:
+    """The runs of statements that make up a module or a class body. No other definition is read."""
+    variants = chain([""], map(str, count(2)))
+    while found := definitions(db, Key(path, name, next(variants))):
+        yield found
+
+
+def definition(db: Database, key: Key) -> Definition:
+    found = definitions(db, key)
+    if found is None:
+        raise LookupError(f"{key.label} is no longer defined")
+    return found

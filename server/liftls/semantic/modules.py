@@ -1,0 +1,114 @@
+"""Find the project's file behind an import."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+from liftls.db.queries import Database, Query
+from liftls.models.library import tables
+from liftls.semantic.inputs import Word, context, definitions_with, exists
+
+PACKAGE = "__init__.py"
+
+
+def within(db: Database, folder: str, name: str) -> str | None:
+    """A module or package in a folder. A package may lack its `__init__.py`."""
+    base = os.path.join(folder, name)
+    if not exists(db, package := os.path.join(base, PACKAGE)) and exists(db, f"{base}.py"):
+        return f"{base}.py"
+    return package if exists(db, package) or exists(db, base + os.sep) else None
+
+
+def submodule(db: Database, path: str, name: str) -> str | None:
+    folder, file = os.path.split(path)
+    return within(db, folder, name) if file == PACKAGE else None
+
+
+def deepest(db: Database, path: str, steps: Sequence[str]) -> str:
+    """The last module on a dotted name's way."""
+    inner = submodule(db, path, steps[0]) if steps else None
+    return deepest(db, inner, steps[1:]) if inner else path
+
+
+@Query
+def _search_folders(db: Database, path: str) -> tuple[str, ...]:
+    """Where a file's absolute imports may lie, nearest first. Inside a package is the last resort."""
+    root, folders = context(db, path).root, [os.path.dirname(path)]
+    while root and folders[-1].startswith(root) and folders[-1] != os.path.dirname(folders[-1]):
+        folders.append(os.path.dirname(folders[-1]))
+    if not root or len(folders) == 1:
+        return ()
+    # The root's own parent counts only if the root is a package.
+    if not exists(db, os.path.join(root, PACKAGE)):
+        folders.pop()
+    folders.append(os.path.join(root, "src"))
+    return tuple(sorted(folders, key=lambda one: exists(db, os.path.join(one, PACKAGE))))
+
+
+@Query
+def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...]] | None:
+    """For a file and a dotted name that it imports: the module where that starts, and the rest of it."""
+    path, target = wanted
+    dots = len(target) - len(target.lstrip("."))
+    steps = tuple(filter(None, target.split(".")))
+    if dots:
+        for _ in range(dots):
+            path = os.path.dirname(path)
+        return (os.path.join(path, PACKAGE), steps) if context(db, wanted[0]).root else None
+    # A project's own `jwt.py` is no reason to forget what we know of the library.
+    if not steps or steps[0] in sys.stdlib_module_names:
+        return None
+    if steps[0] in tables().names and not is_inside(db, path, steps[0]):
+        return None
+    found = [
+        one
+        for folder in _search_folders(db, path)
+        if (one := within(db, folder, steps[0])) not in (None, path)
+    ]
+    real = next((one for one in found if one and exists(db, one)), None)
+    # A bare folder counts only if it has the module that is asked for.
+    bare = (one for one in found if one and (len(steps) == 1 or submodule(db, one, steps[1])))
+    module = real or next(bare, None)
+    return (module, steps[1:]) if module else None
+
+
+@Query
+def is_shadowed(db: Database, wanted: tuple[str, str]) -> bool:
+    """For a file and a library's top-level name: whether importing it may find a module of the project.
+
+    A package's folder is on `sys.path` only if one of its files runs as a script.
+    """
+    path, name = wanted
+    if name in sys.builtin_module_names:
+        return False
+    for folder in _search_folders(db, path):
+        found = within(db, folder, name)
+        if not (found and exists(db, found)):
+            continue
+        if not exists(db, os.path.join(folder, PACKAGE)):
+            return True
+        if folder == os.path.dirname(path) and definitions_with(db, (path, Word("mentions", "__main__"))):
+            return True
+    return False
+
+
+def is_inside(db: Database, path: str, package: str) -> bool:
+    """Whether a file is part of a top-level package of that name."""
+    top = top_package(db, path)
+    return top is not None and os.path.basename(top) == package
+
+
+def top_package(db: Database, path: str) -> str | None:
+    """The folder of the outermost package that a file is in."""
+    found, folder = None, os.path.dirname(path)
+    while folder != found and exists(db, os.path.join(folder, PACKAGE)):
+        found, folder = folder, os.path.dirname(folder)
+    return found
+
+
+def spellings(path: str, name: str) -> list[str]:
+    """The dotted names by which a definition could be imported."""
+    parts = [*path.removesuffix(".py").removesuffix(os.sep + "__init__").split(os.sep), name]
+    return [".".join(parts[n:]) for n in range(1, len(parts) - 1)]

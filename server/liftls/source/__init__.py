@@ -1,0 +1,1 @@
+"""Files and their text: encodings, lines, discovery, and safe reads and writes."""

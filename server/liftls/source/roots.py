@@ -1,0 +1,31 @@
+"""Where a project starts, and what liftls knows about its folders by their names alone."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from liftls.source.boundary import Boundary
+
+STATE_FOLDER = ".liftls"
+MANIFEST = "pyproject.toml"
+TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests?|conftest)\.pyi?")
+
+
+def marked_root(folder: Path) -> Path | None:
+    marks = (MANIFEST, ".git", STATE_FOLDER)
+    upward = (folder, *folder.parents)
+    return next((one for one in upward if any(os.path.exists(one / name) for name in marks)), None)
+
+
+def create_state_folder(root: Path) -> None:
+    """It keeps itself out of version control. Raises `OSError`, or `Outside` if it is a link out."""
+    boundary = Boundary(root)
+    folder = boundary.resolve(root / STATE_FOLDER)
+    folder.mkdir(exist_ok=True)
+    ignore = folder / ".gitignore"
+    # A full disk may have left an empty one.
+    if not os.path.lexists(ignore) or (ignore.is_file() and not ignore.lstat().st_size):
+        boundary.check(ignore)
+        ignore.write_text("*\n")

@@ -1,0 +1,1 @@
+"""Suggestions for fills. No finding rests on them."""

@@ -1,0 +1,1 @@
+"""Rank the annotations that a parameter or a result may have."""

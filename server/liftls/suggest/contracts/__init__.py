@@ -1,0 +1,1 @@
+"""Suggest contracts from those of similar functions."""

@@ -1,0 +1,1 @@
+"""Suggest docstring text from what the project already says."""

@@ -1,0 +1,158 @@
+"""Parse one unit with libcst, within limits that keep the native parser from killing the process."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+import threading
+import warnings
+from collections.abc import Sequence
+
+import libcst as cst
+
+from liftls.source.lines import Lines, indent_at
+from liftls.syntax.adjacent import MOST_ADJACENT, parse_in_parts
+from liftls.syntax.limits import excess, is_shallow
+from liftls.syntax.scanner import logical_lines
+
+_STACK_BYTES = 256 * 2**20
+_RECURSION_LIMIT = 60_000
+# The compiler recurses too, and runs on the ordinary stack.
+_LONGEST_COMPILED = 20_000
+
+_LONE_CR = re.compile(r"\r(?!\n)")
+_BACKSLASH_LINE = re.compile(r"^[ \t]*\\\r?$", re.MULTILINE)
+
+# libcst checks that each piece of white space is white space, which takes an eighth of a parse.
+cst.SimpleWhitespace.__post_init__ = lambda self: None  # type: ignore[method-assign]
+
+
+class Unparsable(Exception):
+    """The text was not parsed; `offset` is near the cause."""
+
+    def __init__(self, offset: int, reason: str) -> None:
+        super().__init__(reason)
+        self.offset = offset
+
+
+def normalised(text: str) -> str:
+    """`text` with lone CRs as LFs, which keeps every offset."""
+    return _LONE_CR.sub("\n", text) if "\r" in text else text
+
+
+def parse_unit(text: str, opens_body: bool = False) -> Sequence[cst.BaseStatement]:
+    """Parse statements at any indentation. With `opens_body`, `text` is a header without its body.
+
+    Raises:
+        Unparsable: If libcst cannot read the text, or it is beyond the limits.
+    """
+    text = _with_plain_margins(normalised(text))
+    first = next(logical_lines(text), None)
+    if first is None:
+        return ()
+    # Dedenting instead would alter multi-line strings.
+    prefix = "class _:\n" if first.indent else ""
+    suffix = f"\n{indent_at(text, first.code)} pass\n" if opens_body else "\n"
+    if problem := excess(text):
+        raise Unparsable(*problem)
+    module = _parse(prefix + text + suffix)
+    if isinstance(module, BaseException):
+        raise _explained(module, text, first.code, bool(prefix))
+    if not prefix:
+        return module.body
+    wrapper = module.body[0]
+    if len(module.body) > 1 or not isinstance(wrapper, cst.ClassDef):
+        raise Unparsable(first.code, "its indentation is inconsistent")
+    assert isinstance(wrapper.body, cst.IndentedBlock)
+    return wrapper.body.body
+
+
+def _with_plain_margins(text: str) -> str:
+    """Without the lone backslashes and the form feeds ahead of statements, which libcst misreads.
+
+    Every offset stays, and so does what is within strings.
+    """
+    if "\f" not in text and not ("\\" in text and _BACKSLASH_LINE.search(text)):
+        return text
+    pieces, done = [], 0
+    for line in logical_lines(text):
+        pieces += [_plain(text[done : line.code]), text[line.code : line.end]]
+        done = line.end
+    return "".join(pieces) + _plain(text[done:])
+
+
+def _plain(margin: str) -> str:
+    return re.sub(r"(#.*)|\\|\f", lambda found: found[1] or ("\n" if found[0] == "\f" else " "), margin)
+
+
+def compile_error(text: str) -> str | None:
+    """Why Python would refuse some code. Syntax that is newer than the host gets only libcst's check."""
+    try:
+        parse_unit(text)
+    except Unparsable as error:
+        return str(error)
+    refusal = compiler_refusal(text)
+    return None if refusal and "nonlocal" in refusal else refusal
+
+
+def host_tree(text: str) -> ast.Module | None:
+    """As the running Python reads it, within a class if it is indented. None if it cannot, or it is long."""
+    if len(text) > _LONGEST_COMPILED:
+        return None
+    first = next(logical_lines(text), None)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(("class _:\n" if first and first.indent else "") + text)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+
+def compiler_refusal(text: str) -> str | None:
+    """A fault that only the compiler finds, such as a name that is used ahead of its `global`."""
+    if not (tree := host_tree(text)):
+        return None
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            # The result is never run.
+            compile(tree, "<check>", "exec", dont_inherit=True)  # liftls: ignore[code-injection]
+        except SyntaxError as error:
+            return error.msg
+    return None
+
+
+def _parse(source: str) -> cst.Module | BaseException:
+    outcome: list[cst.Module | BaseException] = []
+
+    def run() -> None:
+        try:
+            has_many_strings = source.count('"') + source.count("'") > 2 * MOST_ADJACENT
+            outcome.append(parse_in_parts(source) if has_many_strings else cst.parse_module(source))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # A panic in the native parser is not an Exception.
+            outcome.append(error)
+
+    # The lowering and the analyses recurse over the same deep trees.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    if not is_shallow(source):
+        usual = threading.stack_size(_STACK_BYTES - 4096)
+        try:
+            worker = threading.Thread(target=run, daemon=True)
+            worker.start()
+        finally:
+            threading.stack_size(usual)
+        worker.join()
+    else:
+        run()
+    return outcome[0]
+
+
+def _explained(error: BaseException, text: str, first: int, prefixed: bool) -> Unparsable:
+    message = str(getattr(error, "message", error))
+    if message.startswith("tokenizer error: "):  # These claim position 1:1.
+        return Unparsable(first, message.removeprefix("tokenizer error: ").splitlines()[0])
+    if isinstance(error, cst.ParserSyntaxError):
+        offset = Lines(text).offset(max(error.raw_line - 1 - prefixed, 0), error.raw_column)
+        return Unparsable(max(first, min(offset, len(text.rstrip()) - 1)), "the parser stopped near here")
+    return Unparsable(first, "the parser could not read it")

@@ -1,0 +1,1 @@
+"""Types: their model, the members of classes, and the evaluator."""

@@ -1,0 +1,304 @@
+"""Write a type as a file would: with the names that it has, in its style, for its oldest Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from liftls.analyses.introspection.readers import Reader, reader_of
+from liftls.data.changes import Annotate, Need
+from liftls.db.queries import Database, FileFact, Query
+from liftls.semantic import modules, stdlib, symbols
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import (
+    MODULE,
+    Symbol,
+    Word,
+    all_named,
+    context,
+    definition,
+    definitions_with,
+    is_loaded,
+    members,
+)
+from liftls.semantic.roles import imports
+from liftls.syntax import nodes
+from liftls.types import declared, terms
+from liftls.types.stubs import SYNONYMS, module
+from liftls.types.terms import NONE, Type, Union
+
+_TYPING = ("typing", "typing_extensions", "collections")
+_OLD_NAMES = {one: name for name, one in SYNONYMS.items() if name not in ("Text", "LiteralString", "Never")}
+# Classes of other modules may be generic in their stubs only.
+_GENERIC_AT_RUN_TIME = ("builtins", "typing", "collections", "re", "contextlib", "queue")
+_GENERIC_BUILTINS = ("list", "dict", "set", "frozenset", "tuple", "type")
+
+
+class Name(NamedTuple):
+    text: str
+    need: Need | None = None
+
+
+class Imported(NamedTuple):
+    """One name that a file's top level imports. It is certain if no `if` or `try` is around it."""
+
+    name: str
+    target: str
+    module: str
+    is_certain: bool
+
+
+@FileFact
+def top_imports(db: Database, path: str) -> tuple[Imported, ...]:
+    scopes = [one.scope for one in all_named(db, path, MODULE)]
+    return tuple(
+        Imported(one.name, one.target, one.module, scope.parents[one] in scope.body)
+        for scope in scopes
+        for one in scope.nodes
+        if type(one) is nodes.Alias and one.name != "*"
+    )
+
+
+@Query
+def annotates_with(db: Database, wanted: tuple[str, str]) -> bool:
+    """Whether a word, or `|`, stands in some signature of a file."""
+    return bool(definitions_with(db, (wanted[0], Word("annotates", wanted[1]))))
+
+
+@Query
+def name_for(db: Database, wanted: tuple[str, Type]) -> Name | None:
+    """How a file can name a class, alias, variable or special form. None if it cannot."""
+    path, symbol = wanted
+    head, dot, rest = symbol.name.partition(".")
+    if dot:
+        is_inner = not symbol.is_own or symbols.is_class(db, symbols.Ref(head, symbol.home))
+        outer = name_for(db, (path, symbol._replace(name=head))) if is_inner else None
+        return outer and outer._replace(text=f"{outer.text}.{rest}")
+    old = _OLD_NAMES.get(symbol)
+    if old and annotates_with(db, (path, old)) and (found := next(_at_hand(db, path, symbol, old), None)):
+        return Name(found)
+    is_free = not members(db, Symbol(path, "", head))
+    is_free = is_free and declared.symbol(db, (path, head)) in (None, symbol)  # A star import may bind it.
+    if symbol.home == "builtins" and not head.startswith("_") and symbol.kind == "class":
+        return Name(head) if is_free and head not in ("function", "ellipsis") else None
+    if found := next(_at_hand(db, path, symbol, head), None):
+        return Name(found)
+    need = _own_import(db, path, symbol) if symbol.is_own else _library_import(db, path, symbol)
+    if need and declared.has_blind_star(db, path):
+        need = need._replace(is_deferred=True)
+    return Name(head, need) if need and is_free else None
+
+
+def _at_hand(db: Database, path: str, symbol: Type, name: str) -> Iterator[str]:
+    """The ways to reach a symbol through what a file has already."""
+    library, listed = declared.library_of(db, path), top_imports(db, path)
+    for local in (name, *(one.name for one in listed if one.target.endswith(f".{name}"))):
+        if declared.symbol(db, (path, local)) == symbol:
+            yield local
+    family = (symbol.home.lstrip("_").partition(".")[0], *_TYPING * (symbol.home in ("typing", "builtins")))
+    is_real = symbol.is_own or library.exists_at_run_time(symbol)
+    # `collections.abc` comes before `typing`, unless the file's signatures say otherwise.
+    for one in sorted(listed, key=lambda one: (not annotates_with(db, (path, one.name)), one.module)):
+        is_related = symbol.is_own or one.module.partition(".")[0] in (
+            *family,
+            *["typing"] * (name != symbol.name),
+        )
+        is_dotted = one.name == one.target != one.module
+        target = one.module if is_dotted else one.target
+        if (
+            not (is_real and is_related)
+            or one.name[:1].isupper()
+            or (symbol.is_own and stdlib.is_standard(target))
+        ):
+            continue
+        holder = declared.imported(db, (path, target))
+        if not holder or holder.kind != "module" or declared.step(db, library, holder, name) != symbol:
+            continue
+        if holder.is_own or _is_offered(db, path, holder.home, name):
+            yield f"{target if is_dotted else one.name}.{name}"
+
+
+def _is_offered(db: Database, path: str, home: str, name: str) -> bool:
+    """Whether a library's module has a name for others to import, in the project's oldest Python."""
+    if not declared.library_of(db, path).exports(home, name):
+        return False
+    version = context(db, path).settings.library_version
+    return not stdlib.is_standard(home) or stdlib.member(f"{home}.{name}", version) is not None
+
+
+def _library_import(db: Database, path: str, symbol: Type) -> Need | None:
+    library, listed = declared.library_of(db, path), top_imports(db, path)
+    if not library.exists_at_run_time(symbol) or symbol.kind == "variable":
+        return None
+    steps = symbol.home.lstrip("_").split(".")
+    homes = [".".join(steps[:n]) for n in range(1, len(steps) + 1) if not steps[n - 1].startswith("_")]
+    if symbol.home == "typing":
+        uses_abc = any(one.module == "collections.abc" for one in listed)
+        is_old = not uses_abc and any(
+            one.module == "typing" and one.name in (*SYNONYMS, "Iterable", "Iterator", "Callable")
+            for one in listed
+        )
+        extensions = ["typing_extensions"] * any(one.module == "typing_extensions" for one in listed)
+        homes = [*["collections.abc"] * (not is_old), "typing", *extensions]
+    for home in homes:
+        if library.symbol(module(home), symbol.name) == symbol and _is_offered(db, path, home, symbol.name):
+            is_running = any(one.is_certain and one.module == home for one in listed)
+            return Need(home, symbol.name, not (stdlib.is_standard(home) or is_running))
+    return None
+
+
+def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
+    """Only a module that the file loads anyway, and that does not lead back to it, is imported for real."""
+    if (
+        symbol.home == path
+        or symbol.kind == "variable"
+        or (context(db, symbol.home).is_test > context(db, path).is_test)
+    ):
+        return None
+    listed = top_imports(db, path)
+    for one in listed:
+        source = declared.imported(db, (path, one.module)) if one.target != one.module != "" else None
+        if source and source.is_own and source.home == symbol.home:
+            is_there = one.is_certain and not _is_conditional(db, symbol)
+            return Need(one.module, symbol.name, not is_there or _leads_to(db, (symbol.home, path)))
+    folder, steps = os.path.dirname(path), os.path.splitext(symbol.home)[0].removesuffix(os.sep + "__init__")
+    relative = os.path.relpath(steps, folder).split(os.sep)
+    spellings = ["." * (relative.count("..") + 1) + ".".join(one for one in relative if one.strip("."))]
+    absolute = [one.removesuffix(".") for one in reversed(modules.spellings(symbol.home, ""))]
+    top = modules.top_package(db, path)
+    is_inside = top is not None and top == modules.top_package(db, symbol.home)
+    # Only the file's other imports show where a namespace package starts.
+    roots = {one.module.partition(".")[0] for one in listed}
+    usual = [one for one in absolute if one.partition(".")[0] in roots]
+    if top and is_inside:
+        absolute = [os.path.relpath(steps, os.path.dirname(top)).replace(os.sep, ".")]
+    is_relative = is_inside and any(one.module.startswith(".") for one in listed)
+    for text in (*spellings * is_relative, *usual, *absolute):
+        is_valid = all(one.isidentifier() for one in text.split(".") if one)
+        if (
+            is_valid
+            and declared.imported(db, (path, f"{text}{'.' * (text[-1] != '.')}{symbol.name}")) == symbol
+        ):
+            return Need(text, symbol.name, True)
+    return None
+
+
+@Query
+def _is_conditional(db: Database, symbol: Type) -> bool:
+    """Whether a module binds a name under an `if` or the like, or deletes it."""
+    scopes = [one.scope for one in all_named(db, symbol.home, MODULE)]
+    return any(
+        not isinstance(statement := scope.statement_of(one.node), nodes.Assign) or statement not in scope.body
+        for scope in scopes
+        for one in scope.bindings.get(symbol.name, ())
+    )
+
+
+@Query
+def _leads_to(db: Database, pair: tuple[str, str]) -> bool:
+    """Whether importing one file may import another. In doubt, it may."""
+    seen, pending = {pair[0]}, [pair[0]]
+    while pending and pair[1] not in seen and len(seen) < 30:
+        path = pending.pop()
+        for one in top_imports(db, path) if is_loaded(db, path) else [None]:
+            if one is None:
+                return True
+            for target in {one.module, one.target}:
+                found = modules.imported(db, (path, target))
+                if found and (file := modules.deepest(db, *found)) not in seen:
+                    seen.add(file)
+                    pending.append(file)
+    return bool(pending) or pair[1] in seen
+
+
+def is_spellable(db: Database, path: str, types: Union) -> bool:
+    return all(
+        one.kind == "literal"
+        or not one.home
+        or (one.kind not in ("function", "module") and name_for(db, (path, one.bare)))
+        for one in terms.parts(types)
+    )
+
+
+def annotate(ctx: FunctionContext, parameter: str | None, types: Union) -> Annotate | None:
+    """The change that writes a type, or None if one of its names cannot be had here."""
+    writer = _Writer(ctx)
+    text = writer.union(types)
+    roots = {one.text.partition(".")[0] for one in writer.used if one}
+    if None in writer.used or any(_is_hidden(ctx, one) for one in roots):
+        return None
+    needs = {one.need for one in writer.used if one and one.need}
+    if len({one.name for one in needs}) < len(needs):
+        return None
+    is_late = writer.is_late or any(need.is_deferred for need in needs)
+    if is_late and (reader := _reader(ctx)) and reader.is_known:
+        return None
+    is_postponed = writer.is_postponed
+    own = sorted(one for one in roots if members(ctx.db, Symbol(ctx.key.path, "", one)) and not is_postponed)
+    return Annotate(parameter, text, tuple(sorted(needs)), tuple(own), is_late and not is_postponed)
+
+
+def _reader(ctx: FunctionContext) -> Reader | None:
+    return reader_of(ctx.db, (ctx.key, "annotation"))
+
+
+def _is_hidden(ctx: FunctionContext, name: str) -> bool:
+    """Whether the class or function around a signature gives a name of the module another meaning."""
+    here = ctx.definition
+    in_class = here.owner and any(
+        how != "attribute" for how, _ in members(ctx.db, Symbol(ctx.key.path, here.owner, name))
+    )
+    return bool(
+        in_class or (here.enclosing and symbols.binder_of(ctx.db, definition(ctx.db, here.enclosing), name))
+    )
+
+
+class _Writer:
+    def __init__(self, ctx: FunctionContext) -> None:
+        self._db, self._path = ctx.db, ctx.key.path
+        self.is_postponed = "__future__.annotations" in imports(ctx.db, self._path)
+        is_old = any(annotates_with(ctx.db, (self._path, one)) for one in ("Optional", "Union"))
+        is_old = is_old and not annotates_with(ctx.db, (self._path, "|"))
+        # Whatever reads a postponed annotation evaluates it.
+        self._has_bars = not is_old and (
+            ctx.settings.target_version >= (3, 10) or (self.is_postponed and not _reader(ctx))
+        )
+        self._has_generics = ctx.settings.target_version >= (3, 9)
+        self.used: list[Name | None] = []
+        # Whether evaluating it with the `def` could fail.
+        self.is_late = False
+
+    def union(self, types: Union) -> str:
+        literals = ", ".join(one.name for one in types if one.kind == "literal")
+        parts = sorted(self._type(one) for one in types if one.kind != "literal" and one != NONE)
+        parts += [f"{self._name(terms.form('Literal'))}[{literals}]"] if literals else []
+        is_optional = NONE in types
+        if self._has_bars or len(parts) + is_optional == 1:
+            # An alias may be a string, and what a stub calls a class may be a function.
+            self.is_late |= len(types) > 1 and any(
+                one.kind == "alias" or not (one.is_own or one.home in ("", *_GENERIC_AT_RUN_TIME, "pathlib"))
+                for one in types
+                if one.kind != "literal"
+            )
+            return " | ".join(parts + ["None"] * is_optional)
+        if len(parts) == 1:
+            return f"{self._name(terms.form('Optional'))}[{parts[0]}]"
+        return f"{self._name(terms.form('Union'))}[{', '.join(parts + ['None'] * is_optional)}]"
+
+    def _type(self, one: Type) -> str:
+        inside = ", ".join(map(self.union, one.args))
+        if not one.home:
+            return f"[{inside}]" if one.is_a(terms.PARAMETERS) else one.name
+        is_generic = (
+            one.name in _GENERIC_BUILTINS if one.home == "builtins" else one.home in _GENERIC_AT_RUN_TIME
+        )
+        self.is_late |= bool(one.args) and not (self._has_generics and (one.is_own or is_generic))
+        return self._name(one.bare) + (f"[{inside}]" if inside else "")
+
+    def _name(self, symbol: Type) -> str:
+        self.used.append(found := name_for(self._db, (self._path, symbol)))
+        # A module of the project may be only half loaded, and a class mangles names that start with `__`.
+        self.is_late |= bool(found and symbol.is_own and found.text.count(".") > symbol.name.count("."))
+        self.is_late |= symbol.last_name.startswith("__")
+        return found.text if found else ""

@@ -1,0 +1,1 @@
+"""Counterexamples from CrossHair, which runs the code."""

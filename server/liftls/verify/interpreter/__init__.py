@@ -1,0 +1,1 @@
+"""The interpreter of lowered code, and its concrete domain."""

@@ -1,0 +1,212 @@
+"""Arguments worth trying: the simplest first, then those at the edges, then seeded random ones."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from collections.abc import Iterator
+
+from liftls.data.jobs import Job, Shape
+from liftls.syntax import nodes
+from liftls.verify.interpreter.machine import Unreadable, Value
+
+Given = dict[str, Value]
+
+_INTS = (0, 1, -1, 2, -2, 3, 5, 10, -10, 7, 100, -100, 1000)
+_FLOATS = (0.0, 1.0, -1.0, 0.5, 2.0, 0.1, -0.5, 0.2, 0.3, 1.5, 2.5, 3.0, 10.0, 100.0)
+_EDGES = (
+    math.nan,
+    math.inf,
+    -math.inf,
+    1e16,
+    -1e16,
+    1e100,
+    1e200,
+    1e308,
+    -1e308,
+    1e-200,
+    -1e-20,
+    5e-324,
+    0,
+    1,
+    -1,
+)
+_LARGE = (2**53 + 1, -(2**53) - 1, 10**400, -(10**400), True, False)
+_TEXTS = ("", "a", " ", "b", "A", "ab", "0", "aa", "a b", " a", "-", "\n", "ß", "İ", "²", "é", "1.5")
+_MOST_CONSTANTS = 12
+
+
+class Sampler:
+    def __init__(self, job: Job) -> None:
+        self._job, self._random = job, random.Random(0)
+        found = _constants(job)
+        numbers = [one for one in found if isinstance(one, int | float) and abs(one) < 1e308]
+        near = [sign * int(one) + step for one in numbers for sign in (1, -1) for step in (0, 1, -1)]
+        floats = [sign * float(one) for one in numbers for sign in (1, -1)]
+        floats += [math.nextafter(one, end) for one in floats for end in (-math.inf, math.inf)]
+        self._pools: dict[str, list[Value]] = {
+            "int": [*dict.fromkeys([*_INTS, *near]), *_LARGE],
+            "float": [*dict.fromkeys([*_FLOATS, *floats]), *_EDGES],
+            "str": list(dict.fromkeys([*_TEXTS, *(one for one in found if isinstance(one, str))])),
+            "bool": [False, True],
+            "none": [None],
+            "opaque": [0, 1],
+        }
+
+    def __iter__(self) -> Iterator[Given]:
+        parameters = self._job.parameters
+        pools = [
+            [one] if (one := stand_in(name, shape)) else self._listed(shape) for name, shape, _ in parameters
+        ]
+        names = [one.name for one in parameters]
+        width = max(2, int(120 ** (1 / max(len(pools), 1))))
+        for values in itertools.islice(itertools.product(*(one[:width] for one in pools)), 130):
+            yield dict(zip(names, values, strict=True))
+        # Arguments that are all equal find what needs two extremes at once.
+        for n in range(width, max(map(len, pools), default=0)):
+            yield {name: pool[n % len(pool)] for name, pool in zip(names, pools, strict=True)}
+        while any(len(one) > 1 for one in pools):
+            yield {name: stand_in(name, shape) or self._drawn(shape) for name, shape, _ in parameters}
+
+    def _listed(self, shape: Shape) -> list[Value]:
+        if shape.kind in self._pools:
+            return self._pools[shape.kind]
+        if shape.kind == "literal":
+            return [shape.value]
+        if _is_always_empty(shape):
+            return [_container(shape, ())]
+        parts = [self._listed(one) for one in shape.parts]
+        if shape.kind == "union":
+            return [part[n] for n in range(max(map(len, parts))) for part in parts if n < len(part)]
+        if shape.kind == "record":
+            return list(itertools.islice(itertools.product(*(one[:4] for one in parts)), 64))
+        items = list(zip(*parts, strict=False)) if shape.kind == "dict" else parts[0]
+        rows = [row for size in range(4) for row in itertools.product(items[:3], repeat=size)]
+        found = [_container(shape, row) for row in (*rows, *((item,) for item in items[3:]))]
+        return found + _other_sequences(shape.parts[0], rows[:5]) if shape.kind == "sequence" else found
+
+    def _drawn(self, shape: Shape) -> Value:
+        chance = self._random
+        if shape.kind in ("int", "float", "str") and chance.random() < 0.3:
+            scale = 10 ** chance.randrange(1, 4)
+            if shape.kind == "str":
+                return "".join(chance.choices(self._pools["str"], k=chance.randrange(2, 6)))
+            return (
+                chance.randrange(-scale // 2, scale)
+                if shape.kind == "int"
+                else round(chance.uniform(-0.3, 1) * scale / 10, 2)
+            )
+        if shape.kind in self._pools:
+            return chance.choice(self._pools[shape.kind][: chance.choice((7, None))])
+        if shape.kind in ("literal", "union"):
+            return self._drawn(chance.choice(shape.parts)) if shape.parts else shape.value
+        if shape.kind == "record":
+            return tuple(map(self._drawn, shape.parts))
+        if _is_always_empty(shape):
+            return _container(shape, ())
+        item = Shape("record", shape.parts) if shape.kind == "dict" else shape.parts[0]
+        return _container(
+            shape, tuple(self._drawn(item) for _ in range(chance.choice((0, 1, 2, 2, 3, 3, 4, 6, 11))))
+        )
+
+
+def _other_sequences(item: Shape, rows: list[tuple[Value, ...]]) -> list[Value]:
+    """A `Sequence` need not be a list."""
+    others: dict[str, list[Value]] = {"int": [b"", b"a"], "str": ["", "ab"]}
+    return [*rows, *others.get(item.kind, ())]
+
+
+def stand_in(name: str, shape: Shape) -> Unreadable | None:
+    return Unreadable(f"the type of `{name}`") if shape.kind == "opaque" else None
+
+
+def _is_always_empty(shape: Shape) -> bool:
+    """Whether it holds objects that we cannot make."""
+    return Shape("opaque") in shape.parts
+
+
+def _container(shape: Shape, items: tuple[Value, ...]) -> Value:
+    try:
+        return {"tuple": tuple, "set": set, "dict": dict}.get(shape.kind, list)(items)
+    except TypeError:  # The annotation asks for keys that cannot be hashed, so only an empty one fits.
+        return _container(shape, ())
+
+
+def _constants(job: Job) -> list[int | float | str]:
+    roots: list[nodes.Node] = []
+    for function in job.functions.values():
+        roots += [one.node for one in (*function.preconditions, *function.postconditions) if one.node]
+        roots += [one for one in function.node.body if not isinstance(one, nodes.ExprStmt)]
+    roots += [
+        node for one in job.meanings.values() if isinstance(node := getattr(one, "value", None), nodes.Node)
+    ]
+    found = [
+        one.value for root in roots for one in nodes.walk(root) if isinstance(one, nodes.Constant | nodes.Str)
+    ]
+    short = [one for one in found if isinstance(one, int | float) or (isinstance(one, str) and len(one) < 20)]
+    return list(dict.fromkeys(short))[:_MOST_CONSTANTS]
+
+
+def copied(value: Value) -> Value:
+    """As evaluating its text would give it: no two lists, and no two NaNs, are the same object."""
+    if type(value) is dict:
+        return {copied(key): copied(item) for key, item in value.items()}
+    if type(value) in (list, tuple, set):
+        return type(value)(map(copied, value))
+    return float("nan") if value != value else value
+
+
+def spelled(value: Value) -> str:
+    """A Python expression for a value."""
+    match value:
+        case Unreadable():
+            return "..."
+        case float() if not math.isfinite(value):
+            return f"float('{value}')"
+        case int() if abs(value) > 10**9:
+            for base, step in itertools.product((10, 2), (0, 1, -1)):
+                power = round(math.log(abs(value), base))
+                if base**power + step == abs(value):
+                    rest = f" {'+' if step * value > 0 else '-'} 1" if step else ""
+                    return f"{'-' * (value < 0)}{base}**{power}{rest}"
+            return repr(value) if value.bit_length() < 8000 else hex(value)
+        case str() if any(ord(one) > 0x24F for one in value):
+            return ascii(value)
+        case dict():
+            return "{" + ", ".join(f"{spelled(key)}: {spelled(item)}" for key, item in value.items()) + "}"
+        case list():
+            return f"[{', '.join(map(spelled, value))}]"
+        case tuple():
+            return f"({', '.join(map(spelled, value))}{',' * (len(value) == 1)})"
+        case set():
+            return "{" + ", ".join(sorted(map(spelled, value))) + "}" if value else "set()"
+    return repr(value)
+
+
+def simpler(value: Value) -> Iterator[Value]:
+    """Values of the same type that are easier to read, the easiest first."""
+    if type(value) in (int, bool):
+        sign = -1 if value < 0 else 1
+        powers = [sign * 10**power for power in (1, 2, 3, 6, 20, 400)]
+        options = [0, 1, -1, 2, -value, *powers, sign * (abs(value) // 2), value - sign]
+        size = (len(spelled(value)) - (value < 0), abs(value), value < 0)
+        yield from (
+            one
+            for one in options
+            if type(value) is int and (len(spelled(abs(one))), abs(one), one < 0) < size
+        )
+    elif type(value) is float:
+        options = [*_FLOATS[:6], *(float(f"{value:.{digits}g}") for digits in (1, 2, 4, 8)), 1e16, 1e308]
+        bulk = (len(spelled(value)), abs(value))
+        yield from (one for one in options if (len(spelled(one)), abs(one)) < bulk and math.isfinite(one))
+    elif type(value) is str:
+        yield from (value[:n] + value[n + 1 :] for n in range(min(len(value), 20)))
+        yield from (value.replace(one, "a") for one in dict.fromkeys(value) if one != "a")
+    elif type(value) is dict:
+        yield from ({key: item for key, item in value.items() if key is not gone} for gone in value)
+    elif type(value) in (list, tuple):
+        if type(value) is list:
+            yield from (value[:n] + value[n + 1 :] for n in range(min(len(value), 20)))
+        for n, item in enumerate(value[:8]):
+            yield from (type(value)([*value[:n], one, *value[n + 1 :]]) for one in simpler(item))

@@ -1,0 +1,1 @@
+"""What global names certainly mean when a function runs."""

@@ -1,0 +1,102 @@
+"""Search a project for code that may rebind a global name, or alter a function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from liftls.db.queries import Database
+from liftls.semantic import inputs, modules
+from liftls.semantic.inputs import definition
+from liftls.semantic.references import word_for
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key
+from liftls.verify.linking.writes import FUNCTION_PARTS, writes
+
+# A file with one of these identifiers may write to a module without naming it or the global.
+_INDIRECT = (
+    *("__globals__", "__globals__.", "f_globals", "f_globals."),
+    *("modules", "modules.", "import_module(", "getmodule(", "exec("),
+)
+
+
+def is_rebound(db: Database, path: str, name: str, is_builtin: bool) -> bool:
+    """Whether a module's global may be replaced, or a builtin be replaced or hidden there."""
+    module = word_for(Key(path, ""))
+    # Importing a submodule binds its name in the package.
+    if modules.submodule(db, path, name) and not _imports_from_namesake(db, path, name):
+        return True
+    if is_builtin:
+        return _is_written(db, path, name, [module], [module]) or _is_written(
+            db, path, name, ["builtins"], ["builtins", "__builtins__"]
+        )
+    searches = [_files_naming(db, path, word) for word in (module, name)]
+    is_cut_short = all(len(found) > inputs.MOST_FILES_SEARCHED for found in searches)
+    if is_cut_short:
+        return True
+    others = [*searches[1], *_files_with(db, path, _INDIRECT)]
+    if _is_written(db, path, name, [module], [module], others):
+        return True
+    # Another module may hand it on under a new name.
+    aliases = {
+        alias for file in searches[0] for alias, original in writes(db, file).aliases if original == module
+    }
+    return bool(aliases) and _is_written(db, path, name, sorted(aliases), sorted(aliases))
+
+
+def is_altered(db: Database, key: Key) -> bool:
+    """Whether a function's code or defaults may be replaced."""
+    spellings = [text for part in FUNCTION_PARTS for text in (part, f"{part}.")]
+    files = _programs(db, key.path, _files_with(db, key.path, spellings))
+    return files is None or any(key.name.rpartition(".")[2] in writes(db, file).altered for file in files)
+
+
+def is_patched(db: Database, path: str, target: str) -> bool:
+    """Whether a library's name, such as `math.pi`, may be replaced."""
+    module, _, name = target.rpartition(".")
+    return bool(module) and _is_written(db, path, name, [module.rpartition(".")[2]], [name])
+
+
+def _files_naming(db: Database, path: str, word: str) -> list[str]:
+    """The project's other files that use a name in any way but to call it."""
+    return _files_with(db, path, (word, f"{word}.", f"import {word}"))
+
+
+def _files_with(db: Database, path: str, identifiers: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(file for text in identifiers for file in inputs.files_with(db, (path, text))))
+
+
+def _programs(db: Database, path: str, found: Iterable[str]) -> list[str] | None:
+    """The file, and the others without tests, which undo their patches. None if one is not loaded yet."""
+    others = [file for file in dict.fromkeys(found) if file != path]
+    # Asking fetches a file, so all are asked for before one that is missing settles the answer.
+    if [file for file in others if inputs.is_loaded(db, file)] != others:
+        return None
+    return [path, *(file for file in others if not inputs.context(db, file).is_test)]
+
+
+def _is_written(
+    db: Database, path: str, name: str, holders: Sequence[str], words: Sequence[str], more: Sequence[str] = ()
+) -> bool:
+    """`holders` are the module's names. The files that have one of `words` are taken to mention it."""
+    mentioning = [path, *(file for word in words for file in _files_naming(db, path, word))]
+    if (files := _programs(db, path, [*mentioning, *more])) is None:
+        return True
+    for file in files:
+        found = writes(db, file)
+        if name in found.names or not set(holders).isdisjoint(found.modules):
+            return True
+        if found.writes_anywhere or (found.is_unlimited and file in mentioning):
+            return True
+        if name in inputs.unread_words(db, file):
+            return True
+    return False
+
+
+def _imports_from_namesake(db: Database, path: str, name: str) -> bool:
+    """After `from .size import size`, the submodule is loaded and will not be bound again."""
+    bindings = (
+        binding
+        for member in inputs.members(db, inputs.Symbol(path, "", name))
+        for binding in definition(db, member.key).scope.bindings.get(name, ())
+    )
+    return any(isinstance(node, nodes.Alias) and name in node.target.split(".") for node, _ in bindings)

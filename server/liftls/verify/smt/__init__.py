@@ -1,0 +1,1 @@
+"""SMT-LIB terms, and the calls to z3."""

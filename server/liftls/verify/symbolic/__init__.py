@@ -1,0 +1,1 @@
+"""The symbolic domain of the interpreter."""

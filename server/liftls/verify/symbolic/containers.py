@@ -1,0 +1,270 @@
+"""Built-in functions and methods that take a whole symbolic sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from liftls.verify.interpreter.machine import EXACT, Arguments, Beyond, Raised, Value
+from liftls.verify.smt.terms import TRUE, Term, all_of, least, term
+from liftls.verify.symbolic import floats, numbers, sequences
+from liftls.verify.symbolic.paths import Path
+from liftls.verify.symbolic.values import (
+    Box,
+    Int,
+    Number,
+    Real,
+    Seq,
+    as_real,
+    boolean,
+    lifted,
+    listed,
+    retyped,
+    sample,
+    settled,
+    signature,
+)
+
+Key = Callable[[Value], Value] | None
+
+
+def iterated(path: Path, value: Value) -> Seq:
+    """What a loop over the value gives. This uses up an iterator."""
+    items = lifted(value)
+    if not isinstance(items, Seq):
+        raise Raised(TypeError)
+    if isinstance(value, Box) and items.kind == "iterator":
+        check_unchanged(value.sources)
+        value.change(path, items)
+        value.is_frozen = True
+    return sequences.elements(items)
+
+
+def sources(values: Sequence[Value]) -> list[tuple[Box, Seq]]:
+    """The lists that a loop over these values reads as it goes."""
+    return [pair for one in values if isinstance(one, Box) for pair in ((one, one.items), *one.sources)]
+
+
+def check_unchanged(read: Sequence[tuple[Box, Seq]]) -> None:
+    if any(box.items is not items for box, items in read):
+        raise Beyond("a change to a list during a loop over it")
+
+
+def zipped(parts: Sequence[Seq]) -> Seq:
+    if all(one.known is not None for one in parts):
+        return listed(
+            "iterator",
+            [listed("tuple", row) for row in zip(*(one.known or () for one in parts), strict=False)],
+        )
+    length = parts[0].length
+    for one in parts[1:]:
+        length = least(length, one.length)
+    return Seq("iterator", length, lambda index: listed("tuple", [one.get(index) for one in parts]))
+
+
+def counting(start: Term, length: Term, step: int = 1) -> Seq:
+    return Seq("range", length, lambda index: Int(start + index * step))
+
+
+def backwards(items: Seq) -> Seq:
+    return replace(
+        sequences.stretch(items, items.length - 1, items.length, -1), addends=items.addends or items
+    )
+
+
+def every(path: Path, items: Seq, wanted: bool) -> Term:
+    """Whether the truth of each item is as wanted."""
+    among = items.members or items
+    if among.known is not None:
+        return all_of([sequences.truth_of(one).eq(term(wanted)) for one in among.known])
+    return path.every(among.length, lambda index: sequences.truth_of(among.get(index)).eq(term(wanted)))
+
+
+def total(path: Path, items: Seq) -> Value:
+    if items.known is not None and all(isinstance(lifted(one), Int) for one in items.known):
+        return Int(sum((sequences.whole(one) for one in items.known), term(0)))
+    if not isinstance(item := sample(items), Number):
+        raise Beyond("a sum of such items")
+    if isinstance(item, Int):
+        return sequences.total(path, items.addends or items)
+    if not item.fits:
+        raise Beyond("a sum of numbers of mixed types")
+    # Python 3.12 began to add floats with a correction, so nothing here rests on how it rounds.
+    found = floats.some_float(path, "sum", signature(items))
+    are_ints = path.every(items.length, lambda index: as_real(items.get(index)).is_int)
+    are_positive = path.every(
+        items.length, lambda index: numbers.ordered("<=", Int(term(0)), items.get(index))
+    )
+    path.assume(are_ints.implies(found.is_finite & (abs(found.value) <= items.length * EXACT)))
+    path.assume(are_positive.implies(~found.is_nan & (found.value >= 0)))
+    return Real(found.value, found.is_nan, found.is_inf, are_ints, False)
+
+
+def _keys(path: Path, items: Seq, key: Key) -> Seq:
+    """What the items are ordered by. Only numbers among themselves, and strings, are sure to compare."""
+    keys = sequences.comprehended(path, items, lambda one: (True, key(one)), "list") if key else items
+    if not (isinstance(found := sample(keys), Number) or (isinstance(found, Seq) and found.kind == "str")):
+        raise Beyond("the order of such items")
+    return keys
+
+
+def extreme(path: Path, name: str, items: Seq, key: Key) -> Value:
+    """`min` or `max` of one item or more. A NaN wins only by coming first."""
+    keys = _keys(path, items, key)
+    with path.determined_by(name, signature(keys)):
+        place = path.fresh("Int")
+        if isinstance(best := keys.get(place), Number):
+
+            def beats(index: Term) -> Term:
+                return numbers.ordered(
+                    "<", *((best, keys.get(index)) if name == "max" else (keys.get(index), best))
+                )
+
+            path.axiom(lambda index: index.below(items.length).implies(~beats(index)))
+            path.assume(as_real(best).is_nan.eq(as_real(keys.get(term(0))).is_nan))
+    path.assume(place.below(items.length))
+    path.recall(place)
+    return items.get(place)
+
+
+def ordered(path: Path, items: Seq, arguments: Arguments) -> Seq:
+    is_reversed = arguments.named.get("reverse", False)
+    if not isinstance(is_reversed, bool) or arguments.named.keys() - {"reverse"}:
+        raise Beyond("this way of sorting")
+    if items.known == ():
+        return retyped(items, "list")
+    keys, size = _keys(path, items, arguments.key), items.length
+    has_order = TRUE
+    if isinstance(sample(keys), Real):
+        has_order = path.every(size, lambda index: ~as_real(keys.get(index)).is_nan)
+    with path.determined_by("sorted", str(is_reversed), signature(keys)):
+        origin, place = path.function("Int"), path.function("Int")
+
+        def follows(a: Term, b: Term) -> Term:
+            pair = (keys.get(origin(a)), keys.get(origin(b)))[:: -1 if is_reversed else 1]
+            return (has_order & (a >= 0) & (a < b) & (b < size)).implies(numbers.ordered("<=", *pair))
+
+        def is_kept(old: Term) -> Term:
+            # The item is mentioned so that the solver uses this fact wherever the item comes up.
+            a, b = keys.get(old), keys.get(origin(place(old)))
+            same = a.value.eq(b.value) if isinstance(a, Number) else a.length.eq(b.length)
+            return old.below(size).implies(place(old).below(size) & origin(place(old)).eq(old) & same)
+
+        path.axiom(lambda new: new.below(size).implies(origin(new).below(size) & place(origin(new)).eq(new)))
+        path.axiom(is_kept)
+        if isinstance(sample(keys), Number):
+            path.axiom(follows, 2)
+    if items.members and not is_reversed and isinstance(sample(keys), Int):
+        # Sorting what is in order changes nothing.
+        is_in_order = path.every(size - 1, lambda n: keys.get(n).value <= keys.get(n + 1).value)
+        path.axiom(lambda index: (is_in_order & index.below(size)).implies(origin(index).eq(index)))
+    return Seq(
+        "list",
+        size,
+        lambda index: items.get(origin(index)),
+        members=items.members or items,
+        addends=items.addends or items,
+    )
+
+
+def distinct(path: Path, items: Seq) -> Seq:
+    """A set. Nothing is assumed about its order, not even that equal sets share one."""
+    if items.known == ():
+        return retyped(items, "set")
+    for one in items.known or [sample(items)]:
+        sequences.check_key(one)
+    with path.determined_by("set", signature(items)):
+        length = path.fresh("Int")
+    origin = path.function("Int")
+    path.assume(length.within(least(items.length, 1), items.length))
+    path.axiom(lambda index: index.below(length).implies(origin(index).below(items.length)))
+    return Seq("set", length, lambda index: items.get(origin(index)), members=items.members or items)
+
+
+def look_up(path: Path, pairs: Seq, key: Value) -> Term | None:
+    sequences.check_key(key)
+    return sequences.find(path, sequences.elements(pairs), key)
+
+
+def value_at(path: Path, pairs: Seq, place: Term) -> Value:
+    return sequences.at(path, pairs, place).known[1]
+
+
+def with_entry(path: Path, pairs: Seq, key: Value, value: Value) -> Seq:
+    place = look_up(path, pairs, key)
+    if place is None:
+        return sequences.joined(pairs, listed("dict", [listed("tuple", [key, value])]))
+    return sequences.replaced(
+        pairs, place, listed("tuple", [sequences.at(path, pairs, place).known[0], value])
+    )
+
+
+def change(path: Path, holder: Value, items: Seq) -> None:
+    if not isinstance(holder, Box):
+        raise Beyond("a change to a list that may have another name")
+    holder.change(path, items)
+
+
+def method(path: Path, holder: Value, name: str, arguments: Arguments) -> Value:
+    items, values = lifted(holder), arguments.values
+    if name == "sort" and items.kind == "list" and not values:
+        return change(path, holder, ordered(path, items, arguments))
+    if arguments.named:
+        raise Beyond(f"this use of `{name}`")
+    match items.kind, name, *values:
+        case (("list" | "dict"), "copy"):
+            return Box(path, items)
+        case (("list" | "dict"), "clear"):
+            return change(path, holder, listed(items.kind, []))
+        case "list", "append", item:
+            return change(path, holder, sequences.joined(items, listed("list", [item])))
+        case "list", "extend", more:
+            return change(path, holder, sequences.joined(items, iterated(path, more)))
+        case "list", "reverse":
+            return change(path, holder, backwards(items))
+        case "list", "insert", int(index), item if abs(index) < EXACT:
+            before = sequences.sliced(path, items, None, index, None)
+            after = sequences.sliced(path, items, index, None, None)
+            return change(
+                path, holder, sequences.joined(sequences.joined(before, listed("list", [item])), after)
+            )
+        case ("list", "pop") | ("list", "pop", _):
+            if values and path.branch(abs(sequences.whole(values[0])) >= 2**63):
+                raise Beyond("an index this large")
+            place = sequences.position(path, items, values[0] if values else -1)
+            item = sequences.at(path, items, place)
+            change(
+                path, holder, _without(items, place) if values else sequences.stretch(items, term(0), place)
+            )
+            return item
+        case (("list" | "tuple"), ("index" | "remove"), item) if name == "index" or items.kind == "list":
+            if (found := sequences.find(path, items, item)) is None:
+                raise Raised(ValueError)
+            return Int(found) if name == "index" else change(path, holder, _without(items, found))
+        case (("list" | "tuple"), "count", item):
+            return total(
+                path,
+                sequences.comprehended(
+                    path, items, lambda one: (True, boolean(sequences.equal(path, one, item, True))), "list"
+                ),
+            )
+        case "dict", "get", key, *default if len(default) < 2:
+            found = look_up(path, items, key)
+            return (default[0] if default else None) if found is None else value_at(path, items, found)
+        case "dict", ("keys" | "values" | "items"):
+            # A view follows its dictionary, which therefore has to stay as it is.
+            settled(holder)
+            part = 0 if name == "keys" else 1
+            return sequences.mapped(
+                items,
+                lambda pair: pair if name == "items" else pair.known[part],
+                "keys" if name == "keys" else "view",
+            )
+    raise Beyond(f"the method `{name}`")
+
+
+def _without(items: Seq, place: Term) -> Seq:
+    return sequences.joined(
+        sequences.stretch(items, term(0), place),
+        sequences.stretch(items, place + 1, items.length - place - 1),
+    )

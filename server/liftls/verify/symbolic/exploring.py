@@ -1,0 +1,136 @@
+"""Follow every path through a function, and note each that may end badly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from liftls.data.jobs import Condition, Job, Shape
+from liftls.syntax import nodes
+from liftls.verify.interpreter.machine import Beyond, Rejected, Stop, Unreadable, Value
+from liftls.verify.interpreter.samples import Given, stand_in
+from liftls.verify.interpreter.statements import Interpreter
+from liftls.verify.smt.solver import Answer, OutOfEffort, Solver
+from liftls.verify.symbolic import unknowns
+from liftls.verify.symbolic.domain import Symbolic
+from liftls.verify.symbolic.invariants import Guesser
+from liftls.verify.symbolic.loops import Lessons, Restart, RoundOver, Summariser
+from liftls.verify.symbolic.paths import Path
+from liftls.verify.symbolic.values import Box, Seq
+
+_SHORT_LOOP = 4
+_MOST_EXAMPLES = 40
+
+
+@dataclass
+class Exploration:
+    """What may go wrong. If it `is_complete`, nothing else can."""
+
+    is_complete: bool = False
+    # Each exception or unmodelled construct, with the statement of the body that it is in.
+    stops: list[tuple[Stop, nodes.Stmt | None]] = field(default_factory=list)
+    # By the number of the goal: why it may not hold, or None if it may simply be false.
+    doubts: dict[int, Stop | None] = field(default_factory=dict)
+    # Arguments that may show one of those, or at least meet the preconditions.
+    examples: list[Given] = field(default_factory=list)
+    # The watched calls that may meet their callee's preconditions.
+    fair_calls: set[nodes.Call] = field(default_factory=set)
+    may_be_entered: bool = False
+    has_invariants: bool = False
+
+
+@dataclass
+class Explorer:
+    """With a `bound`, loops are followed for so many rounds. Without, they get invariants."""
+
+    job: Job
+    solver: Solver
+    goals: Sequence[Condition] = ()
+    assumed: Sequence[Condition] = ()
+    bound: int | None = None
+    needs_entry: bool = False
+
+    def explore(self) -> Exploration:
+        lessons = Lessons()
+        while True:
+            found, pending = Exploration(may_be_entered=not self.needs_entry), [list[bool]()]
+            try:
+                while pending:
+                    self._follow(
+                        Path(self.solver, pending.pop(), pending, self._has_products), lessons, found
+                    )
+                found.is_complete = True
+            except Restart:
+                continue
+            except (OutOfEffort, RecursionError):
+                pass
+            return found
+
+    @cached_property
+    def _has_products(self) -> bool:
+        roots = [
+            *(one.node for one in self.job.functions.values()),
+            *(one.node for one in self.goals if one.node),
+        ]
+        return any(
+            getattr(one, "op", "") in ("*", "/", "//", "%") for root in roots for one in nodes.walk(root)
+        )
+
+    def _follow(self, path: Path, lessons: Lessons, found: Exploration) -> None:
+        domain = Symbolic(path, self.bound or _SHORT_LOOP)
+        interpreter = Interpreter(self.job, domain)
+        arguments = self._arguments(path)
+        before = {name: one.items if isinstance(one, Box) else one for name, one in arguments.items()}
+        summariser = Summariser(path, lessons, Guesser(path, interpreter, arguments, self.goals))
+        domain.summarise = None if self.bound else summariser
+
+        def is_possible(answer: Answer) -> bool:
+            if answer.model and len(found.examples) < _MOST_EXAMPLES:
+                with suppress(Beyond):
+                    found.examples.append(
+                        {name: unknowns.example(answer.model, one) for name, one in before.items()}
+                    )
+            return not answer.is_impossible
+
+        try:
+            result = interpreter.run(arguments, self.assumed)
+        except Rejected:
+            return
+        except Stop as stop:
+            if is_possible(path.refute()):
+                found.stops.append((stop.with_traceback(None), interpreter.reached))
+        except RoundOver:
+            pass
+        else:
+            for number, goal in enumerate(self.goals):
+                for condition, outcome in path.side_trip(partial(interpreter.meets, goal, arguments, result)):
+                    if outcome is not True and is_possible(path.refute(condition)):
+                        found.doubts.setdefault(number, outcome or None)
+        found.has_invariants |= summariser.was_used
+        found.fair_calls.update(call for call, broken in interpreter.calls if broken is None)
+        if self.needs_entry and len(found.examples) < 6:
+            found.may_be_entered |= is_possible(path.refute())
+        found.may_be_entered |= bool(found.examples)
+
+    def _arguments(self, path: Path) -> dict[str, Value]:
+        """Two lists may be one and the same, so only a lone one may be changed."""
+        parameters = self.job.parameters
+        found: dict[str, Value] = {}
+        for name, shape, _ in parameters:
+            try:
+                found[name] = stand_in(name, shape) or unknowns.unknown(path, shape)
+            except Beyond:
+                found[name] = Unreadable(f"the type of `{name}`")
+        if sum(_lists_in(one.shape) for one in parameters) == 1:
+            found |= {
+                name: Box(path, one)
+                for name, one in found.items()
+                if isinstance(one, Seq) and one.kind in ("list", "dict")
+            }
+        return found
+
+
+def _lists_in(shape: Shape) -> int:
+    return (shape.kind in ("list", "dict", "sequence")) + sum(map(_lists_in, shape.parts))

@@ -1,0 +1,221 @@
+"""Built-in and `math` functions on symbolic arguments."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from liftls.verify.interpreter.machine import Arguments, Beyond, Raised, Value
+from liftls.verify.smt.terms import Term, term
+from liftls.verify.symbolic import containers, floats, numbers, sequences, texts
+from liftls.verify.symbolic.containers import iterated
+from liftls.verify.symbolic.paths import Path
+from liftls.verify.symbolic.values import (
+    Box,
+    Int,
+    Number,
+    Real,
+    Seq,
+    as_real,
+    boolean,
+    integer,
+    lifted,
+    listed,
+    merged,
+    retyped,
+    signature,
+)
+
+_ROUNDINGS = {
+    "math.floor": "floor",
+    "math.ceil": "ceil",
+    "math.trunc": "trunc",
+    "int": "trunc",
+    "round": "round",
+}
+
+
+def call(path: Path, name: str, arguments: Arguments) -> Value:
+    values = arguments.values
+    if (
+        name in ("min", "max")
+        and values
+        and arguments.named.keys() <= ({"default"} if len(values) == 1 else set())
+    ):
+        return _extreme(path, name, arguments)
+    if name == "sorted" and len(values) == 1:
+        return Box(path, containers.ordered(path, iterated(path, values[0]), arguments))
+    if name == "enumerate" and len(values) == 1 and list(arguments.named) == ["start"]:
+        values = [*values, arguments.named["start"]]
+    elif arguments.named:
+        raise Beyond(f"`{name}` with these arguments")
+    given = [lifted(one) for one in values]
+    if name == "bool" and len(given) == 1:
+        return boolean(sequences.truth_of(given[0]))
+    if name == "str" and len(given) == 1:
+        return texts.printed(path, given[0])
+    if name == "print":
+        for one in values:
+            texts.printed(path, "" if one is None else one)
+        return None
+    if given and all(isinstance(one, Number) for one in given):
+        return _of_numbers(path, name, given)
+    return _of_sequences(path, name, list(values))
+
+
+def _of_numbers(path: Path, name: str, given: list[Value]) -> Value:
+    match name, given:
+        case "abs", [number]:
+            return numbers.magnitude(number)
+        case _, [number] if name in _ROUNDINGS:
+            whole = numbers.to_whole(path, _ROUNDINGS[name], number)
+            return (
+                Int(whole.value, path.fresh("Bool") & number.is_bool)
+                if name.startswith("math") and isinstance(number, Int)
+                else whole
+            )
+        case "round", [number, Int(value=Term(known=int(places)))] if 0 <= places <= 20:
+            return Int(number.value) if isinstance(number, Int) else floats.to_places(path, number, places)
+        case "float" | "math.fabs", [number]:
+            found = floats.converted(path, as_real(number))
+            return found if name == "float" else numbers.magnitude(found)
+        case "math.isnan" | "math.isinf" | "math.isfinite", [number]:
+            found = floats.converted(path, as_real(number))
+            return boolean({"nan": found.is_nan, "inf": found.is_inf}.get(name[7:], found.is_finite))
+        case "math.sqrt", [number]:
+            return floats.square_root(path, as_real(number))
+        case "math.isclose", [a, b]:
+            return boolean(
+                _is_close(path, floats.converted(path, as_real(a)), floats.converted(path, as_real(b)))
+            )
+        case "math.log" | "math.log2" | "math.log10", [number]:
+            return _logarithm(path, name, as_real(number))
+        case "divmod", [Int() as a, Int() as b]:
+            return listed("tuple", [numbers.binary(path, op, a, b) for op in ("//", "%")])
+        case "chr", [Int(value=point)]:
+            if not path.branch(point.within(0, 0x10FFFF)):
+                raise Beyond("`chr` out of range")
+            return listed("str", [Int(point)])
+        case "math.isqrt", [Int(value=square)]:
+            if path.branch(square < 0):
+                raise Raised(ValueError)
+            with path.determined_by(name, square.text):
+                root = path.fresh("Int")
+            path.assume(root >= 0, root * root <= square, (root + 1) * (root + 1) > square)
+            return Int(root)
+        case "math.gcd", [Int(value=a), Int(value=b)]:
+            with path.determined_by(name, a.text, b.text):
+                factor = path.fresh("Int")
+            path.assume(factor >= 0, factor.eq(0).eq(a.eq(0) & b.eq(0)))
+            path.assume(*(one.eq(0) | ((factor <= abs(one)) & one.remainder(factor).eq(0)) for one in (a, b)))
+            return Int(factor)
+        case "range", bounds if len(bounds) <= 3:
+            return _range(*[sequences.whole(one) for one in (bounds if len(bounds) > 1 else [0, *bounds])])
+    raise Beyond(f"`{name}`")
+
+
+def _is_close(path: Path, a: Real, b: Real) -> Term:
+    gap, size = abs(a.value - b.value), abs(a.value)
+    is_near = a.is_finite & b.is_finite & (gap * 10**10 <= size) & (size >= Fraction(1, 10**290))
+    with path.determined_by("isclose", signature(a), signature(b)):
+        return floats.equal(a, b) | is_near | (a.is_finite & b.is_finite & path.fresh("Bool"))
+
+
+def _logarithm(path: Path, name: str, number: Real) -> Real:
+    if path.branch(~number.is_nan & (number.value <= 0)):
+        raise Raised(ValueError)
+    found = floats.some_float(path, name, signature(number))
+    signs = (number.value >= 1).implies(found.value >= 0) & (number.value <= 1).implies(found.value <= 0)
+    path.assume(number.is_finite.implies(found.is_finite & signs))
+    return found
+
+
+def _range(start: Term, stop: Term, step: Term | None = None) -> Seq:
+    stride = 1 if step is None else step.known
+    if not stride:
+        raise Beyond("a range with this step")
+    items = containers.counting(start, sequences.count_between(start, stop, int(stride)), int(stride))
+    if start.known is not None and items.length.known is not None and items.length.known <= 200:
+        return listed(
+            "range", range(int(start.known), int(start.known + items.length.known * stride), int(stride))
+        )
+    return items
+
+
+def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
+    match name, *values:
+        case "len", value:
+            if not isinstance(items := lifted(value), Seq) or items.kind == "iterator":
+                raise Raised(TypeError)
+            if items.kind == "range" and path.branch(items.length >= 2**63):
+                raise Raised(OverflowError)
+            return integer(items.length)
+        case "ord", value:
+            if not path.branch((text := texts.text_of(value)).length.eq(1)):
+                raise Raised(TypeError)
+            return sequences.at(path, text, term(0))
+        case (("all" | "any"), value):
+            holds = containers.every(path, iterated(path, value), name == "all")
+            return boolean(holds if name == "all" else ~holds)
+        case "sum", value:
+            return containers.total(path, iterated(path, value))
+        case "sum", value, start if isinstance(lifted(start), Int):
+            return Int(
+                sequences.whole(containers.total(path, iterated(path, value))) + sequences.whole(start)
+            )
+        case (("list" | "dict"),):
+            return Box(path, listed(name, []))
+        case (("list" | "tuple"), value):
+            items = retyped(iterated(path, value), name)
+            return Box(path, items) if name == "list" else items
+        case (("set" | "frozenset"), value):
+            return containers.distinct(path, iterated(path, value))
+        case "reversed", value if getattr(lifted(value), "kind", "") in sequences.INDEXED:
+            return _iterator(path, containers.backwards(iterated(path, value)), values)
+        case "enumerate", value, *start if len(start) < 2:
+            items, first = iterated(path, value), sequences.whole(start[0] if start else 0)
+            places = (
+                _range(first, first + items.length)
+                if items.known is not None
+                else containers.counting(first, items.length)
+            )
+            return _iterator(path, containers.zipped([places, items]), values)
+        case "zip", _, *_:
+            return _iterator(path, containers.zipped([iterated(path, one) for one in values]), values)
+    raise Beyond(f"`{name}`")
+
+
+def _iterator(path: Path, items: Seq, over: list[Value]) -> Box:
+    return Box(path, retyped(items, "iterator"), containers.sources(over))
+
+
+def _extreme(path: Path, name: str, arguments: Arguments) -> Value:
+    values, key = arguments.values, arguments.key
+    items = iterated(path, values[0]) if len(values) == 1 else listed("tuple", values)
+    if path.branch(items.length.eq(0)):
+        if "default" in arguments.named:
+            return arguments.named["default"]
+        raise Raised(ValueError)
+    if items.known is None:
+        return containers.extreme(path, name, items, key)
+    with path.leaving_lists_alone():
+        ranked = [(one, key(one) if key else one) for one in items.known]
+    best, rank = ranked[0]
+    for one, other in ranked[1:]:
+        wins = precedes(path, "<", *((rank, other) if name == "max" else (other, rank)))
+        if all(isinstance(lifted(each), Int) for each in (best, rank, one, other)):
+            best, rank = merged(wins, one, best), merged(wins, other, rank)
+        elif path.branch(wins):
+            best, rank = one, other
+    return best
+
+
+def precedes(path: Path, op: str, left: Value, right: Value) -> Term:
+    """`<` or `<=`."""
+    a, b = lifted(left), lifted(right)
+    if isinstance(a, Number) and isinstance(b, Number):
+        return numbers.compared(path, op, a, b)
+    if not (isinstance(a, Seq) and isinstance(b, Seq)):
+        raise Raised(TypeError)
+    if a.kind == b.kind == "str":
+        return sequences.precedes(path, op, a, b)
+    raise Beyond("the order of such values")

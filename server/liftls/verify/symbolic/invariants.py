@@ -1,0 +1,248 @@
+"""Guess what may hold at the head of a loop: simple relations, and the postconditions so far."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from liftls.data.jobs import Condition
+from liftls.syntax import nodes
+from liftls.syntax.facts import RESULT
+from liftls.verify.interpreter.machine import EXACT, Beyond, Frame, Raised, Unreadable, Value
+from liftls.verify.interpreter.statements import Interpreter
+from liftls.verify.smt.terms import FALSE, TRUE, Term, any_of, least, most, term
+from liftls.verify.symbolic import numbers, sequences
+from liftls.verify.symbolic.paths import Path
+from liftls.verify.symbolic.values import Int, Number, Real, Seq, as_real, lifted
+
+_MOST_BOUNDS = 8
+
+
+class Moment(NamedTuple):
+    """The head of a loop, after `done` rounds.
+
+    A guess that does not apply to what a variable holds counts as `otherwise`: false where it has to
+    be shown, and true where it is assumed, since assuming a falsehood would prove anything.
+    """
+
+    variables: Mapping[str, Value]
+    done: Term
+    otherwise: Term = FALSE
+
+
+Guess = Callable[[Moment], Term]
+
+Guesses = Callable[[Moment, Callable[[str], bool]], dict[str, Term]]
+
+
+class Guesser:
+    """`goals` are the clauses to be proved, and `arguments` what the function was called with."""
+
+    def __init__(
+        self, path: Path, interpreter: Interpreter, arguments: Mapping[str, Value], goals: Sequence[Condition]
+    ) -> None:
+        self._path, self._interpreter, self._arguments, self._goals = path, interpreter, arguments, goals
+
+    def for_loop(
+        self, loop: nodes.For | nodes.While, frame: Frame, items: Seq | None, changing: Sequence[str]
+    ) -> Guesses:
+        """A way to state the guesses at some moment, for the names that are still wanted."""
+        entry = {name: lifted(one) for name, one in frame.variables.items()}
+        guesses = dict(self._of_sizes(loop, entry, changing))
+        guesses |= self._of_values(entry, changing, items)
+        if frame.function is self._interpreter.job.function and not self._interpreter.depth:
+            guesses |= self._of_goals(
+                loop, frame, items, [one for one in changing if isinstance(entry[one], Int)]
+            )
+
+        def stated(moment: Moment, is_wanted: Callable[[str], bool]) -> dict[str, Term]:
+            return {name: guess(moment) for name, guess in guesses.items() if is_wanted(name)}
+
+        return stated
+
+    def _of_sizes(
+        self, loop: nodes.Node, entry: Mapping[str, Value], changing: Sequence[str]
+    ) -> Iterator[tuple[str, Guess]]:
+        """Relations among integers, lengths and the number of rounds."""
+        sizes = {name: size for name, one in entry.items() if (size := _size(one)) is not None}
+        roots = [loop, *(one.node for one in self._goals if one.node)]
+        read = set().union(*map(nodes.names_in, roots))
+        constants = [
+            one.value for root in roots for one in nodes.walk(root) if isinstance(one, nodes.Constant)
+        ]
+        fixed = {name: one for name, one in sizes.items() if name not in changing and name in read}
+        fixed |= {str(one): term(one) for one in constants if type(one) is int}
+        fixed = dict(itertools.islice(fixed.items(), _MOST_BOUNDS))
+        starts = {**{name: sizes[name] for name in changing if name in sizes}, "#": term(0)}
+
+        def guess(test: Callable[..., Term], *names: str) -> Guess:
+            def at(moment: Moment) -> Term:
+                now = [
+                    moment.done if one == "#" else _size(lifted(moment.variables.get(one))) for one in names
+                ]
+                return moment.otherwise if any(one is None for one in now) else test(*now)
+
+            return at
+
+        for name in list(starts)[:-1]:
+            for label, bound in {**fixed, "0": term(0), "1": term(1), "start": starts[name]}.items():
+                for slack in (0,) if label == "start" or label.isdigit() else (0, 1, -1):
+                    yield f"{name} <= {label} + {slack}", guess(partial(Term.__ge__, bound + slack), name)
+                    yield f"{name} >= {label} + {slack}", guess(partial(Term.__le__, bound + slack), name)
+        steps = {"1": term(1), "-1": term(-1)}
+        steps |= {
+            name: one
+            for name, one in fixed.items()
+            if one.known not in (0, 1) and (one.known is not None or self._path.has_products)
+        }
+        for a, b in itertools.permutations(starts, 2):
+            gap = partial(_gap, starts[a], starts[b])
+            for label, step in steps.items() if a != "#" else ():
+                yield (
+                    f"{a} gains at most {label} per {b}",
+                    guess(lambda x, y, gap=gap, step=step: gap(x, y, step) <= 0, a, b),
+                )
+                yield (
+                    f"{a} gains at least {label} per {b}",
+                    guess(lambda x, y, gap=gap, step=step: gap(x, y, step) >= 0, a, b),
+                )
+                if step.known is None:
+                    yield (
+                        f"{a} gains {label} as {b} falls",
+                        guess(lambda x, y, gap=gap, step=step: gap(x, y, -step).eq(0), a, b),
+                    )
+            yield f"{a} <= {b}", guess(Term.__le__, a, b)
+            yield f"{a} <= {b} + 1", guess(lambda x, y: x <= y + 1, a, b)
+
+    def _of_values(
+        self, entry: Mapping[str, Value], changing: Sequence[str], items: Seq | None
+    ) -> dict[str, Guess]:
+        path, zero = self._path, Int(term(0))
+        found: dict[str, Guess] = {}
+
+        def of_number(name: str, test: Callable[[Number], Term], moment: Moment) -> Term:
+            value = lifted(moment.variables.get(name))
+            if isinstance(value, Seq) and value.kind == "list":
+                return (
+                    TRUE
+                    if value.known == ()
+                    else self._attempt(
+                        lambda: path.every(value.length, lambda n: test(_number(value.get(n))))
+                    )
+                )
+            return test(value) if isinstance(value, Number) else TRUE if value is None else moment.otherwise
+
+        def is_small(name: str, moment: Moment) -> Term:
+            if not isinstance(value := lifted(moment.variables.get(name)), Number):
+                return moment.otherwise
+            return as_real(value).is_int.implies(abs(value.value) <= (moment.done + 1) * EXACT)
+
+        def is_set_at_once(name: str, moment: Moment) -> Term:
+            value = moment.variables.get(name)
+            return moment.otherwise if type(value) is Unreadable else moment.done.eq(0).eq(value is None)
+
+        for name in changing:
+            start = entry[name]
+            found[f"{name} is not negative"] = partial(of_number, name, partial(numbers.ordered, "<=", zero))
+            found[f"{name} is positive"] = partial(of_number, name, partial(numbers.ordered, "<", zero))
+            found[f"{name} is small"] = partial(is_small, name)
+            if isinstance(start, Real):
+                found[f"{name} rises"] = partial(of_number, name, partial(numbers.ordered, "<=", start))
+                found[f"{name} falls"] = partial(of_number, name, partial(numbers.ordered, "<=", b=start))
+            if start is None:
+                found[f"{name} is set at once"] = partial(is_set_at_once, name)
+        return found
+
+    def _of_goals(
+        self, loop: nodes.For | nodes.While, frame: Frame, items: Seq | None, counters: Sequence[str]
+    ) -> dict[str, Guess]:
+        """That a clause would hold if the function returned now, and its input ended here."""
+        assert frame.function
+        last = frame.function.node.body[-1]
+        if not isinstance(last, nodes.Return) or last.start < loop.end:
+            return {}
+        header = nodes.names_in(loop.iter if isinstance(loop, nodes.For) else loop.test)
+        walked = {
+            name: size
+            for name, one in self._arguments.items()
+            if name in header and (size := _size(lifted(one))) is not None
+        }
+        cuts: dict[str, Callable[[Moment, Term], Term | None]] = {"all": lambda moment, size: None}
+        if items and walked:
+            cuts["so far"] = lambda moment, size: size - (items.length - moment.done)
+        for name, back in itertools.product(
+            [one for one in counters if one in header and not items and walked], (0, 1)
+        ):
+            cuts[f"{name} - {back}"] = partial(_counted, name, back)
+
+        def guess(clause: nodes.Expr, cut: Callable[[Moment, Term], Term | None], moment: Moment) -> Term:
+            def holds() -> Term:
+                ends = {name: cut(moment, size) for name, size in walked.items()}
+                shortened = {
+                    name: _shortened(lifted(self._arguments[name]), end)
+                    for name, end in ends.items()
+                    if end is not None
+                }
+                now = Frame(frame.path, dict(moment.variables), frame.function)
+                result = last.value and self._interpreter.value(last.value, now)
+                given = Frame(frame.path, {**self._arguments, **shortened, RESULT: result})
+                return sequences.truth_of(self._interpreter.value(clause, given))
+
+            return self._attempt(holds)
+
+        def if_begun(inner: Guess, moment: Moment) -> Term:
+            return moment.done.eq(0) | inner(moment)
+
+        clauses = [part for goal in self._goals if goal.node for part in _conjuncts(goal.node)]
+        found: dict[str, Guess] = {}
+        for (n, clause), (label, cut) in itertools.product(enumerate(clauses), cuts.items()):
+            found[f"clause {n}, {label}"] = whole = partial(guess, clause, cut)
+            found[f"clause {n}, {label}, once begun"] = partial(if_begun, whole)
+        return found
+
+    def _attempt(self, test: Callable[[], Term]) -> Term:
+        """False where it cannot be evaluated.
+
+        Giving up must mean the same when a guess is assumed as when it is checked, and it does not
+        for what is merely beyond us. There the guess is some unknown truth value.
+        """
+        branches = self._path.side_trip(test)
+        return any_of(
+            condition & (self._path.fresh("Bool") if isinstance(outcome, Beyond) else outcome)
+            for condition, outcome in branches
+            if not isinstance(outcome, Raised)
+        )
+
+
+def _number(value: Value) -> Number:
+    if isinstance(value, Number):
+        return value
+    raise Raised(TypeError)
+
+
+def _size(value: Value) -> Term | None:
+    return value.value if isinstance(value, Int) else value.length if isinstance(value, Seq) else None
+
+
+def _gap(first: Term, second: Term, a: Term, b: Term, step: Term) -> Term:
+    return a - first - (b - second) * step
+
+
+def _counted(name: str, back: int, moment: Moment, size: Term) -> Term:
+    return sequences.whole(moment.variables.get(name)) - back
+
+
+def _shortened(value: Int | Seq, end: Term) -> Value:
+    return (
+        Int(end)
+        if isinstance(value, Int)
+        else sequences.stretch(value, term(0), most(least(end, value.length), 0))
+    )
+
+
+def _conjuncts(node: nodes.Expr) -> list[nodes.Expr]:
+    if isinstance(node, nodes.BoolOp) and node.op == "and":
+        return [*_conjuncts(node.left), *_conjuncts(node.right)]
+    return [node]

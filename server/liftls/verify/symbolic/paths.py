@@ -1,0 +1,237 @@
+"""One way through the code, with what is known along it.
+
+Code that meets a choice just asks `branch`. The other side is taken by running the code again from
+the start, with the choices so far played back.
+
+What `assume` is given must hold in every real run that comes this way, for some value of the fresh
+symbols. A path may therefore stand for runs that cannot happen, but it leaves none out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from liftls.data.hole import digest
+from liftls.verify.interpreter.machine import Beyond, Raised, Stop
+from liftls.verify.smt.solver import Answer, Depth, Solver
+from liftls.verify.smt.terms import TRUE, Sort, Term, all_of, any_of, for_all, term
+
+T = TypeVar("T")
+
+# Conditions over this many items or fewer are spelled out.
+_FEW = 12
+_FEE = 300
+
+
+@dataclass
+class _Choices:
+    script: list[bool]
+    pending: list[list[bool]]
+    taken: list[bool] = field(default_factory=list)
+    conditions: list[Term] = field(default_factory=list)
+    # In a side trip: what was assumed, each under the conditions up to then.
+    learnt: list[Term] | None = None
+
+
+@dataclass
+class _Names:
+    prefix: str
+    variables: list[Term]
+    count: int = 0
+
+
+class Branch(NamedTuple):
+    condition: Term
+    outcome: Any
+
+
+class Path:
+    def __init__(
+        self, solver: Solver, script: list[bool], pending: list[list[bool]], has_products: bool
+    ) -> None:
+        self.solver = solver
+        # Whether the code multiplies or divides. If not, facts with products would only slow the solver.
+        self.has_products = has_products
+        # Numbers before and after rounding, which `floats` relates to each other.
+        self.roundings: list[Any] = []
+        # Each may object to a change of the list with that serial number.
+        self.watchers: list[Callable[[int], None]] = []
+        self.serial = 0
+        self._facts: dict[str, None] = {}
+        self._declarations: dict[str, str] = {}
+        self._universals: list[tuple[Term, Term]] = []
+        self._choices, self._names = _Choices(script, pending), _Names("v", [])
+
+    @property
+    def is_nested(self) -> bool:
+        return self._choices.learnt is not None
+
+    def fresh(self, sort: Sort, *arguments: Term) -> Term:
+        return self.function(sort, len(arguments))(*arguments)
+
+    def function(self, sort: Sort, arity: int = 1) -> Callable[..., Term]:
+        """A fresh function of integers. Under a quantifier it also depends on the bound variables."""
+        self._names.count += 1
+        bound = [one.text for one in self._names.variables]
+        name = f"{self._names.prefix}_{self._names.count}{sort[0]}{len(bound) + arity}"
+        self._declarations[name] = f"(declare-fun {name} ({'Int ' * (len(bound) + arity)}) {sort})"
+        if not (bound or arity):
+            return lambda: Term(name, sort)
+        return lambda *given: Term(f"({' '.join([name, *bound, *(one.text for one in given)])})", sort)
+
+    def _variable(self) -> Term:
+        self._names.count += 1
+        name = f"k!{self._names.prefix}_{self._names.count}!"
+        self._declarations[name] = f"(declare-fun {name} () Int)"
+        return Term(name, "Int")
+
+    @contextmanager
+    def determined_by(self, *key: str) -> Iterator[None]:
+        """Within this, the same key gives the same symbols. It must spell out all that they depend on."""
+        outer, text = self._names, " ".join(key)
+        self._names = _Names(
+            f"d{digest(text, length=20)}", [one for one in outer.variables if one.text in text]
+        )
+        try:
+            yield
+        finally:
+            self._names = outer
+
+    def named(self, value: Term) -> Term:
+        """A short name for a long term, which keeps text from doubling with each use."""
+        if len(value.text) < 160 or value.known is not None:
+            return value
+        with self.determined_by(value.text):
+            name = self.fresh(value.sort)
+        self.assume(name.eq(value))
+        return name
+
+    def assume(self, *facts: Term) -> None:
+        choices = self._choices
+        for fact in facts:
+            if fact is not TRUE and fact.text not in self._facts:
+                self._facts[fact.text] = None
+                if choices.learnt is not None:
+                    choices.learnt.append(all_of(choices.conditions).implies(fact))
+
+    def axiom(self, body: Callable[..., Term], arity: int = 1) -> None:
+        """Assume something of all integers. `body` may not use the path."""
+        variables = [self._variable() for _ in range(arity)]
+        self._assume_all(variables, body(*variables))
+
+    def _assume_all(self, variables: list[Term], body: Term) -> None:
+        fact = for_all(variables, body)
+        if len(variables) == 1 and not self.is_nested and fact.text not in self._facts:
+            self._universals.append((variables[0], body))
+        self.assume(fact)
+
+    def recall(self, index: Term) -> None:
+        """Spell out for one position what is known of all, so that a glance sees it."""
+        if not self.is_nested:
+            self.assume(*(body.put(variable, index) for variable, body in self._universals))
+
+    def check(self, extra: Term = TRUE, depth: Depth = "glance") -> Answer:
+        if extra.known is False:
+            return Answer(True)
+        return self.solver.check("".join(self._declarations.values()), [*self._facts, extra.text], depth)
+
+    def refute(self, extra: Term = TRUE) -> Answer:
+        """Try in earnest to show that no run comes this way with `extra`."""
+        first = self.check(extra)
+        is_quantified = any("(forall " in one for one in self._facts)
+        if first.is_impossible or not (first.is_open or is_quantified):
+            return first
+        matched = self.check(extra, "match") if is_quantified else first
+        last = matched if matched.is_impossible else self.check(extra, "search")
+        return last._replace(model=matched.model or first.model) if last.is_open else last
+
+    def branch(self, test: Term) -> bool:
+        if test.known is not None:
+            return bool(test.known)
+        if test.text in self._facts or (~test).text in self._facts:
+            return test.text in self._facts
+        choices = self._choices
+        if len(choices.taken) < len(choices.script):
+            side = choices.script[len(choices.taken)]
+        elif (side := not self.check(test).is_impossible) and not self.check(~test).is_impossible:
+            choices.pending.append([*choices.taken, False])
+        self.solver.spend(_FEE)
+        choices.taken.append(side)
+        choices.conditions.append(test if side else ~test)
+        self._facts[choices.conditions[-1].text] = None
+        return side
+
+    @contextmanager
+    def leaving_lists_alone(self) -> Iterator[None]:
+        first_new = self.serial
+
+        def watch(serial: int) -> None:
+            if serial < first_new:
+                raise Beyond("a change to a list from within a comprehension or a condition")
+
+        self.watchers.append(watch)
+        try:
+            yield
+        finally:
+            self.watchers.remove(watch)
+
+    def side_trip(self, run: Callable[[], Any], over: tuple[Term, Term] | None = None) -> list[Branch]:
+        """Every way through `run`, after which this path goes on unchanged but for what was learnt.
+
+        `over` is a bound variable, and the condition on it.
+        """
+        outer, names, facts, roundings = self._choices, self._names, self._facts, self.roundings
+        start, pending = names.count, [list[bool]()]
+        found, learnt = [], list[Term]()
+        try:
+            with self.leaving_lists_alone():
+                while pending:
+                    self._choices = _Choices(pending.pop(), pending, [], [], learnt)
+                    self._names = _Names(names.prefix, [*names.variables, *(over or ())[:1]], start)
+                    self._facts, self.roundings = dict(facts), list(roundings)
+                    if over:
+                        self._facts[over[1].text] = None
+                    try:
+                        outcome = run()
+                    except (Raised, Beyond) as stop:
+                        outcome = stop
+                    found.append(Branch(all_of(self._choices.conditions), outcome))
+                    names.count = max(names.count, self._names.count)
+        finally:
+            self._choices, self._names, self._facts, self.roundings = outer, names, facts, roundings
+        if over is None:
+            self.assume(*learnt)
+        for fact in {one.text: one for one in learnt}.values() if over else ():
+            assert over
+            self._assume_all([over[0]], over[1].implies(fact))
+        return found
+
+    def survey(self, length: Term, run: Callable[[Term], Any]) -> tuple[Term, list[Branch]]:
+        """The ways through `run` for any position below `length`, and the variable for that position."""
+        index = self._variable()
+        branches = self.side_trip(lambda: run(index), (index, index.below(length)))
+        stops = [one for one in branches if isinstance(one.outcome, Stop)]
+        if stops and not self.branch(self.throughout(index, length, ~any_of(one.condition for one in stops))):
+            stop = stops[0].outcome
+            raise Beyond(f"a possible `{stop.names[0]}` for some item") if isinstance(stop, Raised) else stop
+        return index, [one for one in branches if not isinstance(one.outcome, Stop)]
+
+    def every(self, length: Term, test: Callable[[Term], Term]) -> Term:
+        """Whether `test`, which may not branch, holds at each position below `length`."""
+        if length.known is not None and length.known <= _FEW:
+            return all_of([test(term(n)) for n in range(int(length.known))])
+        index, branches = self.survey(length, test)
+        return self.throughout(index, length, all_of(one.condition.implies(one.outcome) for one in branches))
+
+    def throughout(self, index: Term, length: Term, body: Term) -> Term:
+        """A name for a quantified condition, with a witness in case it is false."""
+        if body.known is not None:
+            return body | (length <= 0)
+        with self.determined_by("every", length.text, body.text.replace(index.text, "?")):
+            holds, witness, variable = self.fresh("Bool"), self.fresh("Int"), self._variable()
+        self.assume(holds | (witness.below(length) & ~body.put(index, witness)))
+        self._assume_all([variable], (holds & variable.below(length)).implies(body.put(index, variable)))
+        return holds

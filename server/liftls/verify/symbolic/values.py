@@ -1,0 +1,214 @@
+"""Symbolic values. A number, string or `None` that is the same in every run stays a plain value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from liftls.verify.interpreter.machine import EXACT, Beyond, Value
+from liftls.verify.smt.terms import FALSE, TRUE, Term, choose, term
+from liftls.verify.symbolic.paths import Path
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Int:
+    """`truth` is a shorter way to say that it is not zero."""
+
+    value: Term
+    is_bool: Term = FALSE
+    truth: Term | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Real:
+    """A float, or where `is_int` holds, an integer in a float's place.
+
+    An infinity takes its sign from `value`. If it `fits`, the integer is at most `EXACT` in size.
+    """
+
+    value: Term
+    is_nan: Term = FALSE
+    is_inf: Term = FALSE
+    is_int: Term = FALSE
+    fits: bool = True
+    is_rounded: bool = False
+
+    @property
+    def is_finite(self) -> Term:
+        return ~self.is_nan & ~self.is_inf
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Seq:
+    """Items that do not change: code points for a `str`, pairs for a `dict`.
+
+    `get` uses no path, and means nothing out of range. `known` has the items if their number is
+    fixed. `members` has the same items in a simpler form, perhaps repeated or in another order.
+    """
+
+    kind: str
+    length: Term
+    get: Callable[[Term], Value]
+    known: tuple[Value, ...] | None = None
+    members: Seq | None = None
+    # Where parts were joined, and so where a substring is likely to start.
+    seams: tuple[Term, ...] = ()
+    # Numbers with the same sum.
+    addends: Seq | None = None
+
+
+class Box:
+    """A list, a dictionary or an iterator: something with an identity, whose items can change."""
+
+    def __init__(self, path: Path, items: Seq, sources: Sequence[tuple[Box, Seq]] = ()) -> None:
+        self.items, self.serial = items, path.serial
+        # For an iterator: the lists that it reads, as they were when it was made.
+        self.sources = sources
+        self.is_frozen = False
+        path.serial += 1
+
+    def change(self, path: Path, items: Seq) -> None:
+        if self.is_frozen:
+            raise Beyond(
+                "an iterator that is used twice" if items.kind == "iterator" else "a change to a shared list"
+            )
+        for watch in path.watchers:
+            watch(self.serial)
+        self.items = items
+
+
+Number = Int | Real
+
+
+def boolean(test: Term) -> Value:
+    return Int(choose(test, 1, 0), TRUE, test) if test.known is None else bool(test.known)
+
+
+def integer(value: Term) -> Value:
+    return Int(value) if value.known is None else value.known
+
+
+def is_plain(value: Value) -> bool:
+    return value is None or isinstance(value, int | float | str)
+
+
+def lifted(value: Value) -> Value:
+    """The symbolic form of anything but `None`."""
+    match value:
+        case int():
+            return Int(term(int(value)), term(isinstance(value, bool)))
+        case float() if math.isfinite(value):
+            return Real(term(Fraction(value)))
+        case float():
+            return Real(
+                term(Fraction(-1 if value < 0 else 1)), term(math.isnan(value)), term(math.isinf(value))
+            )
+        case str():
+            return listed("str", [ord(one) for one in value])
+        case Box():
+            return value.items
+    return value
+
+
+def as_real(number: Number) -> Real:
+    if isinstance(number, Real):
+        return number
+    fits = number.is_bool is TRUE or (
+        number.value.known is not None and -EXACT <= number.value.known <= EXACT
+    )
+    return Real(number.value.real(), is_int=TRUE, fits=fits)
+
+
+def settled(value: Value) -> Value:
+    """A value that is to stand among others in a formula. A list may not change from then on."""
+    if isinstance(value, Box):
+        if value.items.kind == "iterator":
+            raise Beyond("an iterator as an item")
+        value.is_frozen = True
+    return lifted(value)
+
+
+def listed(kind: str, items: Sequence[Value]) -> Seq:
+    def get(index: Term) -> Value:
+        if index.known is not None and 0 <= index.known < len(items):
+            return settled(items[int(index.known)])
+        found = settled(items[-1] if items else 0)
+        for n in reversed(range(len(items) - 1)):
+            found = merged(index.eq(n), settled(items[n]), found)
+        return found
+
+    return Seq(kind, term(len(items)), get, tuple(items))
+
+
+def merged(test: Term, a: Value, b: Value) -> Value:
+    """`a if test else b`, for values of one kind."""
+    if test.known is not None:
+        return a if test.known else b
+    a, b = settled(a), settled(b)
+    if a is None and b is None:
+        return None
+    if isinstance(a, Int) and isinstance(b, Int):
+        return Int(choose(test, a.value, b.value), choose(test, a.is_bool, b.is_bool))
+    if isinstance(a, Number) and isinstance(b, Number):
+        x, y = as_real(a), as_real(b)
+        parts = zip(
+            (x.value, x.is_nan, x.is_inf, x.is_int), (y.value, y.is_nan, y.is_inf, y.is_int), strict=True
+        )
+        value, is_nan, is_inf, is_int = (choose(test, *pair) for pair in parts)
+        return Real(value, is_nan, is_inf, is_int, x.fits and y.fits)
+    if not (isinstance(a, Seq) and isinstance(b, Seq) and a.kind == b.kind):
+        raise Beyond("items of different types")
+    if a.known is not None and b.known is not None and len(a.known) == len(b.known):
+        return listed(a.kind, [merged(test, x, y) for x, y in zip(a.known, b.known, strict=True)])
+    first, second = (b if a.known == () else a), (a if b.known == () else b)
+    return Seq(
+        a.kind,
+        choose(test, a.length, b.length),
+        lambda index: merged(test, first.get(index), second.get(index)),
+    )
+
+
+def moved(value: Value, variable: Term, index: Term) -> Value:
+    """What was worked out for any position, at a given one."""
+
+    def put(one: Term) -> Term:
+        return one.put(variable, index)
+
+    match value:
+        case Int():
+            return Int(
+                put(value.value), put(value.is_bool), None if value.truth is None else put(value.truth)
+            )
+        case Real():
+            return Real(put(value.value), put(value.is_nan), put(value.is_inf), put(value.is_int), value.fits)
+        case Seq(known=None):
+            return Seq(value.kind, put(value.length), lambda inner: moved(value.get(inner), variable, index))
+        case Seq(known=tuple(items)):
+            return listed(value.kind, [moved(settled(one), variable, index) for one in items])
+    return value
+
+
+def signature(value: Value, depth: int = 0) -> str:
+    """Text that two values share only if they are the same in every run."""
+    match value := lifted(value):
+        case Int():
+            return f"int({value.value.text}, {value.is_bool.text})"
+        case Real():
+            return f"real({value.value.text}, {value.is_nan.text}, {value.is_inf.text}, {value.is_int.text})"
+        case Seq(known=None):
+            item = value.get(Term(f"?{depth}?", "Int"))
+            return f"{value.kind}({value.length.text}: {signature(item, depth + 1)})"
+        case Seq(known=tuple(items)):
+            return f"{value.kind}[{', '.join(signature(one, depth) for one in items)}]"
+    return "none"
+
+
+def sample(items: Seq) -> Value:
+    """An item that shows what kind they all are."""
+    return items.get(Term("?", "Int"))
+
+
+def retyped(items: Seq, kind: str) -> Seq:
+    return replace(items, kind=kind)

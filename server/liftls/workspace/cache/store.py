@@ -1,0 +1,91 @@
+"""Results on disk, one file each. It can be deleted at any time, and a fault in it only costs time."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+import zlib
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from liftls.data.hole import digest
+
+VERSION = 1
+_UNUSED_SECONDS = 30 * 86_400
+_SWEEP_SECONDS = 86_400
+_SUFFIX = ".result"
+# Their code decides on results, as ours does.
+_PACKAGES = ("libcst", "typeshed_client", "z3")
+
+
+class Cache:
+    """`faults` say what went wrong with it."""
+
+    def __init__(self) -> None:
+        home = os.environ.get("LIFTLS_CACHE_DIR") or user_cache_path("liftls", appauthor=False)
+        self.folder = Path(home, f"results-{VERSION}")
+        self.faults: dict[str, None] = {}
+        self._is_writable: bool | None = None
+
+    def get(self, name: str) -> Any:
+        """None if this build of liftls has stored nothing under the name."""
+        try:
+            # zlib's checksum is what shows damage.
+            build, value = json.loads(zlib.decompress(self._file(name).read_bytes()))
+        except OSError:
+            return None
+        except (zlib.error, ValueError, TypeError):
+            self.faults[f"the cache in {self.folder} was damaged, so those files were analysed again"] = None
+            return None
+        return value if build == _build() else None
+
+    def put(self, name: str, value: object) -> None:
+        if self._is_writable is False:
+            return
+        file = self._file(name)
+        spare = file.with_name(f"{os.getpid()}-{file.name}")
+        try:
+            if not self._is_writable:
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                self._is_writable = True
+                self._sweep()
+            spare.write_bytes(zlib.compress(json.dumps([_build(), value]).encode(), 1))
+            spare.replace(file)
+        except OSError as error:
+            self._is_writable = False
+            self.faults[f"the cache in {self.folder} cannot be written: {error.strerror}"] = None
+            with suppress(OSError):
+                spare.unlink()
+
+    def _file(self, name: str) -> Path:
+        return self.folder / f"{digest(ascii(name), length=32)}{_SUFFIX}"
+
+    def _sweep(self) -> None:
+        """Once a day, remove the results that have not been renewed for a month."""
+        mark, now = self.folder / "swept", time.time()
+        if mark.exists() and now - mark.stat().st_mtime < _SWEEP_SECONDS:
+            return
+        mark.touch()
+        for file in self.folder.glob(f"*{_SUFFIX}"):
+            with suppress(FileNotFoundError):
+                if now - file.stat().st_mtime > _UNUSED_SECONDS:
+                    file.unlink()
+
+
+@cache
+def _build() -> str:
+    """Changes with any change to the code. It rests on content, so a cache outlasts a fresh installation."""
+    home = Path(__file__).parents[1]
+    own = sorted(one for one in home.rglob("*.*") if one.suffix in (".py", ".toml", ".json"))
+    homes = {Path(spec.origin).parents[1] for name in _PACKAGES if (spec := find_spec(name)) and spec.origin}
+    versions = [
+        one.name for home in homes for one in home.glob("*.dist-info") if one.name.startswith(_PACKAGES)
+    ]
+    return digest(sys.version, *sorted(versions), *(f"{zlib.crc32(one.read_bytes()):x}" for one in own))

@@ -1,0 +1,377 @@
+"""Put files into the database: those that are open, and the others that queries turn out to need."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
+from operator import not_
+from pathlib import Path
+from typing import Any
+
+from liftls.analyses.specs.contracts import consistencies
+from liftls.db.queries import Database, Probe
+from liftls.errors import LiftlsError
+from liftls.semantic import inputs
+from liftls.semantic.index.outline import Outline
+from liftls.semantic.index.vocabulary import Vocabulary
+from liftls.semantic.inputs import FileContext, Word
+from liftls.syntax.facts import Key, Lifted, Problem, Scope
+from liftls.syntax.lowering import lift_unit
+from liftls.syntax.lowering.lazy import postponed
+from liftls.syntax.units import Unit, UnitKind, split
+from liftls.workspace import comparing, solving
+from liftls.workspace.analysed import Analysis, Focus
+from liftls.workspace.files import Stamp, read_source, stamp_of
+from liftls.workspace.flows import Flows
+from liftls.workspace.index import SEARCHES, Index, index_root, search_terms
+from liftls.workspace.project.placing import placed
+from liftls.workspace.project.projects import Projects
+
+_MOST_CHARACTERS = 6_000_000
+# Stands among the wanted paths while some files' flows are still to be followed.
+_FLOWS = ""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class File:
+    outline: Outline
+    text: str = ""
+    units: Sequence[Unit] = ()
+    lifted: dict[tuple[UnitKind, str], Lifted] = field(default_factory=dict)
+    # The whole analysis, the sketch and the last focused one, each with a revision at which it held.
+    analyses: dict[Focus, tuple[Analysis, int]] = field(default_factory=dict)
+    # Made when it is first asked for a word.
+    vocabulary: Vocabulary | None = None
+    # How many characters have been lifted for it.
+    weight: int = 0
+    context: FileContext = inputs.context.default
+    # A file that is not open is here for the sake of those that import it, as the disk had it.
+    is_open: bool = False
+    is_installed: bool = False
+    is_in_series: bool = False
+    stamp: Stamp = None
+    # The text that `outline` was made from.
+    outlined: str = ""
+    # The definitions in which other tools have findings.
+    with_findings: tuple[Key, ...] = ()
+    # For each analysis that is kept, the definitions that `prepare` has done and that it does not hold yet.
+    kept: dict[Focus, list[Key]] = field(default_factory=dict)
+
+
+class Loader:
+    """`lifts` counts the units that were parsed and lifted; `db.runs` counts everything after that.
+
+    With `projects`, imports are followed into other files. Those are read when a query first needs
+    them, or if it `defers`, noted as `wanted` until `fetch` reads them in small steps. Those among
+    `texts` are taken from there.
+    """
+
+    def __init__(
+        self,
+        projects: Callable[[], Projects] | None = None,
+        defers: bool = False,
+        texts: Mapping[str, str] | None = None,
+    ) -> None:
+        self.db = Database()
+        self.lifts = 0
+        # How many times something wanted has been read.
+        self.fetches = 0
+        # Files; with a final separator, the roots of projects to index; and `_FLOWS`.
+        self.wanted: dict[str, None] = {}
+        # The files that will be analysed. If given, others' functions are lifted only when they are read.
+        self.expected: set[str] | None = None
+        self._projects, self._defers, self._texts = projects, defers, dict(texts or {})
+        self._files: dict[str, File] = {}
+        self._indexes: dict[str, Index] = {}
+        self._partial: dict[str, Index] = {}
+        self._index_roots: dict[str, str] = {}
+        self._flows = Flows(self.db, partial(self._want, _FLOWS)) if defers else None
+        self.db.probes[inputs.is_loaded] = self._is_loaded
+        self.db.probes[inputs.definitions_with] = self._definitions_with
+        self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
+        if projects:
+            self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
+            self.db.probes |= {search: partial(self._search, search) for search in SEARCHES}
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a run over many files had better `clear` it.
+
+        While most of it was read for the sake of other files, the next one would only read that again.
+        """
+        held = sum(min(file.weight, len(file.text)) for file in self._files.values())
+        return (
+            held > _MOST_CHARACTERS
+            and 2 * sum(len(one.text) for one in self._files.values() if one.kept) > held
+        )
+
+    def clear(self) -> None:
+        """Forget every file and result, but not the indexes."""
+        old, self.db, self._files = self.db, Database(), {}
+        self.db.probes = old.probes
+        self.db.assign(inputs.shows_checklist, None, old.peek(inputs.shows_checklist, None))
+
+    def revise(self, texts: Mapping[str, str]) -> None:
+        """Let more texts stand in for files that are not open."""
+        assert self._projects
+        self._texts.update(texts)
+        for path in texts.keys() & self._files.keys():
+            deque(self._loading(path), 0)
+        for index in self._indexes.values():
+            for path in texts.keys() & index.stamps.keys():
+                index.reread(self._projects(), path)
+            self._reprobe(index)
+
+    def fetch(self, deadline: float = math.inf) -> Iterator[None]:
+        """Read what is wanted, in small steps."""
+        while self.wanted:
+            files = [path for path in self.wanted if path != _FLOWS]
+            for _ in self._reading(files) if files else self._following():
+                if time.monotonic() >= deadline:
+                    return
+                yield
+
+    def _reading(self, paths: Sequence[str]) -> Iterator[None]:
+        """Whatever goes into the database makes work for the next request, so all of it goes in together."""
+        read = {
+            path: self._indexing(path) if path.endswith(os.sep) else self._loading(path) for path in paths
+        }
+        for steps in read.values():
+            for _ in takewhile(not_, steps):
+                yield
+        for path, steps in read.items():
+            deque(steps, 0)
+            self.wanted.pop(path, None)
+            self.fetches += 1
+
+    def _following(self) -> Iterator[None]:
+        assert self._flows
+        for is_done in self._flows.follow(lambda: list(self.wanted) != [_FLOWS]):
+            if is_done:
+                del self.wanted[_FLOWS]
+                self.fetches += 1
+            yield
+
+    def look_again(self, is_thorough: bool) -> Iterator[object]:
+        """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
+        if self._flows:
+            self._flows.release_unread()
+        for path in self.db.probed(inputs.exists):
+            self.db.reprobe(inputs.exists, path)
+            yield None
+        for path, file in list(self._files.items()):
+            if self._files.get(path) is not file:
+                continue
+            if not (file.is_open or self.db.is_probed(inputs.is_loaded, path) or path in self.wanted):
+                self._drop(path)
+            elif not file.is_open and file.is_installed:
+                if file.stamp != stamp_of(path):
+                    yield from self._loading(path)
+                elif is_thorough:
+                    self._set_context(file, self._context_of(path))
+            yield None
+        for root in list(self._indexes) if is_thorough else ():
+            self._index_roots.clear()
+            yield from self._indexing(root)
+
+    def outlined(self, path: str) -> Analysis:
+        """A file that the workspace holds, without its results."""
+        file = self._files[path]
+        return Analysis(file.outlined, file.context, file.outline, {})
+
+    def text_of(self, path: str) -> str:
+        """The text behind what the database has of a file."""
+        return self._files[path].outlined if path in self._files else ""
+
+    def index_for(self, path: str) -> Index | None:
+        """The index that searches from a file go to. None if there is none, or it is only wanted yet."""
+        root = self._index_root(path)
+        if root and root not in self._indexes:
+            self._want(root)
+        return self._indexes.get(root)
+
+    def note_saved(self, path: str) -> None:
+        """Tell the index what an editor's file holds now. Once it is closed, that is what the disk has."""
+        index = self._indexes.get(self._index_root(path)) if self._indexes and self._defers else None
+        if index and self._projects and index.takes(self._projects(), path):
+            if self._is_open(path):
+                index.note(self._projects(), path, self.text_of(path))
+            else:
+                index.reread(self._projects(), path)
+            self._reprobe(index)
+
+    def _index_root(self, path: str) -> str:
+        if not (self._projects and os.path.isabs(path)):
+            return ""
+        if (folder := os.path.dirname(path)) not in self._index_roots:
+            self._index_roots[folder] = os.path.join(index_root(Path(folder), self._projects()), "")
+        return self._index_roots[folder]
+
+    def _drop(self, path: str) -> None:
+        if file := self._files.get(path):
+            solving.forget(self.db, file.outline.definitions)
+            self._set_outline(file, Outline(path))
+            del self._files[path]
+            self._set_context(file, inputs.context.default)
+            self.db.collect()
+
+    def _file(self, path: str) -> File:
+        return self._files.get(path) or self._files.setdefault(path, File(Outline(path)))
+
+    def _is_open(self, path: str) -> bool:
+        return path in self._files and self._files[path].is_open
+
+    def _is_loaded(self, path: str) -> bool:
+        if not (path in self._files and self._files[path].is_installed):
+            self._want(path)
+        return path in self._files and self._files[path].is_installed
+
+    def _definitions_with(self, wanted: tuple[str, Word]) -> tuple[Key, ...]:
+        file = self._file(wanted[0])
+        file.vocabulary = file.vocabulary or Vocabulary(file.outline.definitions)
+        return file.vocabulary.definitions_with(wanted[1])
+
+    def _search(self, search: Probe[Any, Any], key: str | tuple[str, str]) -> object:
+        terms = search_terms(key)
+        index = self.index_for(terms[0]) if self.db.peek(inputs.context, terms[0]).root else None
+        return SEARCHES[search](index, *terms) if index else search.default
+
+    def _want(self, path: str) -> None:
+        if self._defers:
+            self.wanted[path] = None
+        elif self._projects:
+            deque(self._indexing(path) if path.endswith(os.sep) else self._loading(path), 0)
+
+    def _context_of(self, path: str) -> FileContext:
+        assert self._projects
+        return self._projects().of(Path(path).parent).context(Path(path))
+
+    def _loading(self, path: str) -> Iterator[bool | None]:
+        """It gives True before its last step, which alone changes the database.
+
+        A file that cannot be read counts as empty; `check` reports it in its own turn.
+        """
+        file, stamp = self._file(path), stamp_of(path)
+        if file.is_open and file.is_installed:
+            return
+        try:
+            text = self._texts[path] if path in self._texts else read_source(Path(path)).text if stamp else ""
+        except LiftlsError:
+            text = ""
+        units = self._split(file, text)
+        if self.expected is not None and path not in self.expected:
+            self._put_off(file, units)
+        yield from self._lifting(file, units)
+        yield True
+        if self._files.get(path) is file and not (file.is_open and file.is_installed):
+            self._install(file, text, units, self._context_of(path))
+            file.stamp, file.lifted = (
+                stamp,
+                {(one.kind, one.text): facts for one, facts in file.outline.lifted},
+            )
+
+    def _indexing(self, root: str) -> Iterator[bool | None]:
+        assert self._projects
+        index = self._indexes.get(root) or self._partial.setdefault(root, Index(Path(root), self._texts))
+        yield from index.update(self._projects())
+        yield True
+        self._indexes[root] = index
+        for path in (
+            [one for one in self._files if self._is_open(one)] if self._partial.pop(root, None) else ()
+        ):
+            self.note_saved(path)
+        self._reprobe(index)
+
+    def _reprobe(self, index: Index) -> None:
+        news = index.take_news()
+        for search in SEARCHES if news != set() else ():
+            for key in self.db.probed(search):
+                if news is None or not news.isdisjoint(search_terms(key)[1:]):
+                    self.db.reprobe(search, key)
+
+    def _lifting(self, file: File, units: Sequence[Unit]) -> Iterator[None]:
+        for unit in [one for one in units if (one.kind, one.text) not in file.lifted]:
+            self._lift(file, unit)
+            yield
+
+    def _put_off(self, file: File, units: Sequence[Unit]) -> None:
+        for unit in (one for one in units if (one.kind, one.text) not in file.lifted):
+            if later := postponed(unit, partial(self._lift_late, file, unit)):
+                file.lifted[unit.kind, unit.text] = later
+
+    def _lift_late(self, file: File, unit: Unit) -> Scope:
+        lifted = self._lift_anew(file, unit)
+        if lifted.scope:
+            return lifted.scope
+        # libcst refuses a little of what CPython takes. The queries under way then run again without it.
+        file.lifted[unit.kind, unit.text], file.is_installed = lifted, False
+        self._install(file, file.outlined, file.units, file.context)
+        raise LookupError(f"{unit.name} was skipped")
+
+    def _split(self, file: File, text: str) -> Sequence[Unit]:
+        if text != file.text:
+            file.text, file.units = text, split(text, file.text, file.units)
+        return file.units
+
+    def _lift(self, file: File, unit: Unit) -> Lifted:
+        if (unit.kind, unit.text) not in file.lifted:
+            file.lifted[unit.kind, unit.text] = self._lift_anew(file, unit)
+        return file.lifted[unit.kind, unit.text]
+
+    def _lift_anew(self, file: File, unit: Unit) -> Lifted:
+        self.lifts += 1
+        file.weight += len(unit.text)
+        try:
+            return lift_unit(unit)
+        except Exception as error:
+            log.debug("lifting failed", exc_info=True)
+            why = f"Skipped this definition after a {type(error).__name__}; this is a bug in liftls."
+            return Lifted(None, (Problem(0, why),))
+
+    def _install(self, file: File, text: str, units: Sequence[Unit], context: FileContext) -> Outline:
+        path, pairs, known = file.outline.path, file.outline.lifted, file.lifted.get
+        if text != file.outlined or not file.is_installed:
+            pairs = [(unit, known((unit.kind, unit.text)) or self._lift(file, unit)) for unit in units]
+        if pairs is not file.outline.lifted and pairs != file.outline.lifted:
+            self._set_outline(file, file.outline.followed_by(pairs))
+        file.outlined = text
+        self._set_context(file, context)
+        if not file.is_installed:
+            file.is_installed = True
+            self.db.reprobe(inputs.is_loaded, path)
+        return file.outline
+
+    def _set_outline(self, file: File, outline: Outline) -> None:
+        differing, file.outline = outline.replace(file.outline, self.db), outline
+        if not (known := file.vocabulary):
+            return
+        toggled = set[Word]()
+        for key in differing:
+            with suppress(LookupError):  # Lifting it has shown that it must be skipped.
+                toggled |= known.enter(key, file.outline.definitions.get(key))
+        for word in toggled:
+            self.db.reprobe(inputs.definitions_with, (outline.path, word))
+
+    def _set_context(self, file: File, context: FileContext) -> None:
+        path, old, new = file.outline.path, file.context.decisions or {}, context.decisions or {}
+        rest = context._replace(decisions=None, findings=(), accepted=None, choices=None)
+        self.db.assign(inputs.context, path, rest._replace(test_data=inputs.test_data.default))
+        self.db.assign(inputs.test_data, path, context.test_data)
+        if context.choices is not file.context.choices:
+            self.db.assign(inputs.choices, path, context.choices)
+        for label in () if old is new else {*old, *new}:
+            self.db.assign(inputs.decisions, (path, label), new.get(label, inputs.decisions.default))
+        found = placed(context.findings, file.outlined, file.outline)
+        for key in {*file.with_findings, *found}:
+            self.db.assign(inputs.imported, key, found.get(key, ()))
+        file.context, file.with_findings = context, tuple(found)

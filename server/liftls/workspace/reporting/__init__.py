@@ -1,0 +1,1 @@
+"""Holes, specs and verdicts in the JSON shapes of the public interface."""

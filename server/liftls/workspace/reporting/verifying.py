@@ -1,0 +1,27 @@
+"""Verdicts in the JSON shape of the public interface."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from liftls.data.verdicts import Verdict
+from liftls.syntax.facts import Key, Place
+from liftls.workspace.analysed import Analysis
+from liftls.workspace.reporting.records import Record
+
+
+def verdict_records(
+    analysis: Analysis, key: Key, verdicts: Iterable[Verdict], shown_path: str
+) -> list[Record]:
+    return [
+        {
+            "path": shown_path,
+            "function": key.name,
+            "line": analysis.lines.position(analysis.span(Place(key, *one.span))[0])[0] + 1,
+            "clause": one.clause,
+            "verdict": one.status,
+            "reason": one.reason,
+            "counterexample": dict(one.counterexample.arguments) if one.counterexample else None,
+        }
+        for one in verdicts
+    ]

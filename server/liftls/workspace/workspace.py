@@ -1,0 +1,215 @@
+"""Keep files analysed as they change, doing only the work that a change calls for."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from liftls import rules
+from liftls.db.queries import Database, Query
+from liftls.semantic import inputs
+from liftls.semantic.index.outline import Outline
+from liftls.semantic.inputs import FileContext
+from liftls.syntax.facts import Key
+from liftls.workspace import solving
+from liftls.workspace.analysed import SKETCH, Focus
+from liftls.workspace.analysed import Analysis as Analysis
+from liftls.workspace.files import SourceFile
+from liftls.workspace.loader import File, Loader
+from liftls.workspace.project.projects import Projects
+
+
+class Opened(NamedTuple):
+    """A file, as the editor or else the disk has it."""
+
+    source: SourceFile
+    workspace: Workspace
+    analysis: Analysis
+
+
+def _detector(key: Key, focus: Focus) -> Query[Key, rules.Detected]:
+    return rules.detect if focus is None or key in focus else rules.sketch
+
+
+@Query
+def detect_all(db: Database, wanted: tuple[str, Focus]) -> list[rules.Detected]:
+    path, focus = wanted
+    return [_detector(key, focus)(db, key) for key in inputs.keys(db, path)]
+
+
+class Workspace(Loader):
+    """One that `solves` runs the solver as part of each analysis."""
+
+    def __init__(
+        self,
+        projects: Callable[[], Projects] | None = None,
+        defers: bool = False,
+        texts: Mapping[str, str] | None = None,
+        solves: bool = False,
+    ) -> None:
+        super().__init__(projects, defers, texts)
+        self._solves = solves
+
+    def analyse(self, path: str, text: str, context: FileContext, focus: Focus = None) -> Analysis:
+        file = self._opened(path, focus)
+        if not self._current(file, text, context, focus):
+            old, new = file.analyses.get(focus), self._analyse(file, text, context, focus)
+            # The same object tells its holders that nothing has changed.
+            file.analyses[focus] = old[0] if old and _is_same(old[0], new) else new, self.db.revision
+            self._unpin(file, focus)
+            if len(file.lifted) > len(new.units):
+                file.lifted = {(unit.kind, unit.text): lifted for unit, lifted in new.units}
+            self.db.collect()
+        return file.analyses[focus][0]
+
+    def prepare(
+        self, path: str, text: str, context: FileContext, patience: float = 0, focus: Focus = None
+    ) -> Iterator[None]:
+        """Do the work of `analyse` in small steps, between which the workspace may be used.
+
+        It spends up to `patience` seconds on fetching the other files that this needs.
+        """
+        file = self._opened(path, focus)
+        if self._current(file, text, context, focus) and not (patience and self.wanted):
+            return
+        units = self._split(file, text)
+        yield from self._lifting(file, units)
+        outline, deadline = self._install(file, text, units, context), None
+        while True:
+            for key in self._unsettled(outline, focus):
+                if file.outline is not outline or focus not in file.kept:
+                    return
+                file.kept[focus].append(key)
+                self.db.keep(detector := _detector(key, focus), key)
+                detector(self.db, key)
+                yield
+            deadline = deadline or time.monotonic() + patience
+            if not self.wanted or time.monotonic() >= deadline:
+                return
+            yield from self.fetch(deadline)
+
+    def _unsettled(self, outline: Outline, focus: Focus) -> Iterator[Key]:
+        """Other work between the steps may unsettle some that were done, so this looks until none is left."""
+        while True:
+            keys = self.db.unsettled(
+                rules.detect, outline.definitions if focus is None else focus & outline.definitions.keys()
+            )
+            if focus is not None:
+                keys += [
+                    key for key in self.db.unsettled(rules.sketch, outline.definitions) if key not in focus
+                ]
+            revision = self.db.revision
+            yield from keys
+            if revision == self.db.revision:
+                return
+
+    @contextmanager
+    def trying(self, analysis: Analysis, text: str) -> Iterator[Analysis]:
+        """Analyse another text in the file's place, and put the file back afterwards."""
+        file = self._file(analysis.path)
+        if self._current(file, text, analysis.context, analysis.focus) is analysis:
+            yield analysis
+            return
+        with self.experimenting(analysis.path):
+            file.lifted.update({(unit.kind, unit.text): facts for unit, facts in analysis.units})
+            yield self._analyse(file, text, analysis.context, analysis.focus)
+
+    @contextmanager
+    def experimenting(self, path: str, is_series: bool = False) -> Iterator[None]:
+        """Put a file back afterwards. Within a series, each try goes on from where the last one left it."""
+        file = self._file(path)
+        if file.is_in_series:
+            yield
+            return
+        outline, lifted = file.outline, dict(file.lifted)
+        before, context = (file.text, file.units, file.outlined), file.context
+        file.is_in_series = is_series
+        try:
+            yield
+        finally:
+            self._set_outline(file, outline)
+            file.lifted, file.is_in_series = lifted, False
+            file.text, file.units, file.outlined = before
+            self._set_context(file, context)
+
+    def completed(self, analysis: Analysis) -> Analysis:
+        """The whole analysis of the version that one with a focus is about."""
+        if analysis.focus is None:
+            return analysis
+        with self.trying(replace(analysis, focus=None), analysis.text) as whole:
+            return whole
+
+    def close(self, path: str, keeps: bool = False) -> None:
+        """The file stays, as the disk has it, if others import it. With `keeps` its results stay too."""
+        file = self._files.get(path)
+        if not file:
+            return
+        file.is_open, file.analyses = False, {}
+        self.db.reprobe(inputs.exists, path)
+        self.note_saved(path)
+        if not keeps:
+            self._release(file, *file.kept)
+            self.db.collect()
+        if self._projects and (keeps or self.db.is_probed(inputs.is_loaded, path)):
+            deque(self._loading(path), 0)
+        else:
+            self._drop(path)
+
+    def _opened(self, path: str, focus: Focus) -> File:
+        file = self._file(path)
+        if focus not in file.kept:
+            if focus not in (None, SKETCH):  # Of the focused analyses, only the last is kept.
+                self._release(file, *(file.kept.keys() - {None, SKETCH}))
+            file.kept[focus] = []
+            self.db.keep(detect_all, (path, focus))
+        if not file.is_open:
+            for here in list(file.outline.definitions.values()):
+                with suppress(LookupError):  # What was put off may turn out to be unreadable.
+                    _ = here.scope.node
+            file.is_open = True
+            self.db.reprobe(inputs.exists, path)
+        return file
+
+    def _unpin(self, file: File, focus: Focus) -> None:
+        while file.kept[focus]:
+            key = file.kept[focus].pop()
+            self.db.release(_detector(key, focus), key)
+
+    def _release(self, file: File, *foci: Focus) -> None:
+        for focus in foci:
+            self._unpin(file, focus)
+            del file.kept[focus]
+            file.analyses.pop(focus, None)
+            self.db.release(detect_all, (file.outline.path, focus))
+
+    def _current(self, file: File, text: str, context: FileContext, focus: Focus) -> Analysis | None:
+        known, revision = file.analyses.get(focus, (None, -1))
+        if not known or known.outline is not file.outline or revision != self.db.revision:
+            return None
+        return known if known.text == text and known.context == context else None
+
+    def _analyse(self, file: File, text: str, context: FileContext, focus: Focus) -> Analysis:
+        outline = self._install(file, text, self._split(file, text), context)
+        if self._solves and context.enabled & solving.RULES:
+            for job in solving.pending(self.db, outline.definitions):
+                solving.accept(self.db, job, solving.run(job))
+        detected = dict(zip(outline.definitions, detect_all(self.db, (outline.path, focus)), strict=True))
+        elsewhere = {path: self.outlined(path) for one in detected.values() for path in one.elsewhere}
+        return Analysis(text, context, outline, detected, elsewhere, focus)
+
+
+def _is_same(old: Analysis, new: Analysis) -> bool:
+    def parts(one: Analysis) -> object:
+        return (
+            one.outline,
+            one.text,
+            one.context,
+            one.detected,
+            [other.outline for other in one.elsewhere.values()],
+        )
+
+    return parts(old) == parts(new)
