@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from liftls import rules
-from liftls.analyses.taint import Handovers, stored_handovers
 from liftls.cli.output import Error, shown
 from liftls.errors import LiftlsError
 from liftls.process import garbage, pool
 from liftls.process.worker import Died
 from liftls.semantic import inputs
 from liftls.semantic.inputs import FileContext
-from liftls.workspace.cache import handovers
 from liftls.workspace.cache.dependencies import Dependencies, Validator
 from liftls.workspace.cache.store import Cache
 from liftls.workspace.files import read_source, stamp_of
@@ -134,13 +132,7 @@ class Analyst(Generic[T]):
         workspace = Workspace(lambda: self._projects, texts=self._texts, solves=True)
         workspace.db.assign(inputs.shows_checklist, None, self._shows_checklist)
         workspace.expected = set()
-        if self._codec:
-            workspace.db.probes[stored_handovers] = self._handovers
         return workspace
-
-    def _handovers(self, path: str) -> Handovers | None:
-        name = f"{self._name(Path(path))}\0handovers"
-        return handovers.recalled(self._workspace.db, self._cache, self._validator, name, path)
 
     def _name(self, path: Path) -> str:
         """Results hold paths relative to the working folder, and runs with other flags keep their own."""

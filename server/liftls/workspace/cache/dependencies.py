@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from liftls.analyses.taint import stored_handovers
 from liftls.data.hole import digest
 from liftls.db import queries
 from liftls.db.queries import FileFact, Query
@@ -67,8 +66,6 @@ class Dependencies(NamedTuple):
     found: str
     # For each project that was searched, a digest of the state of its files.
     trees: dict[str, str]
-    # For each file whose stored handovers were read, a digest of them.
-    handovers: dict[str, str]
 
     @staticmethod
     def of(data: Sequence[Any]) -> Dependencies:
@@ -93,13 +90,8 @@ class Validator:
         roots += [(job_of, key) for key in analysis.detected if analysis.context.enabled & solving.RULES]
         return self._record(analysis.path, _context_digest(analysis.path, analysis.context), roots)
 
-    def record_for(self, query: Query[str, Any], path: str) -> Dependencies:
-        """Record what one query about a file has read. The file need not be open."""
-        return self._record(path, self._context_of(path), [(query, path)])
-
     def _record(self, own: str, context: str, roots: Sequence[queries.QueryKey]) -> Dependencies:
         workspace = self._workspace()
-        handovers: dict[str, str] = {}
         read: dict[str, dict[str, str]] = {}
         exists: dict[str, bool] = {}
         searches: dict[Sequence[str], object] = {}
@@ -113,8 +105,6 @@ class Validator:
                 searches[*search_terms(key), query.name] = value
             elif query is inputs.is_loaded or query is inputs.context:
                 read.setdefault(key, {})
-            elif query is stored_handovers:
-                handovers[key] = digest(_canonical(value))
         others = {
             path: FileRead(
                 self._text_held(workspace.text_of(path)),
@@ -135,7 +125,6 @@ class Validator:
             list(searches),
             digest(ascii(list(searches.values()))),
             {root: self._tree_of(workspace.index_for(path)) for root, path in searched.items()},
-            handovers,
         )
 
     def revalidate(self, path: str, context: FileContext | None, stored: Dependencies) -> Dependencies | None:
@@ -162,9 +151,6 @@ class Validator:
         trees = {root: self._tree_on_disk(root) for root in roots}
         if trees != stored.trees and digest(ascii(list(map(self._search, stored.searches)))) != stored.found:
             return None
-        for other, known in stored.handovers.items():
-            if digest(_canonical(stored_handovers(self._workspace().db, other))) != known:
-                return None
         now = {other: read._replace(text=self._text_on_disk(other)) for other, read in changed.items()}
         return stored._replace(others=stored.others | now, trees=trees)
 
