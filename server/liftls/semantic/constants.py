@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from enum import Enum
 from typing import Any, Final
 
 from liftls.db.queries import Database, Query
@@ -11,7 +12,14 @@ from liftls.semantic.inputs import Symbol, members
 from liftls.semantic.symbols import slot_bindings
 from liftls.syntax import nodes
 
-UNKNOWN: Final = object()
+
+class Unknown(Enum):
+    """An enum, so that its one member is still itself after pickling."""
+
+    UNKNOWN = "unknown"
+
+
+UNKNOWN: Final = Unknown.UNKNOWN
 Lookup = Callable[[nodes.Expr], object]
 
 _COMPARISONS: dict[str, Callable[[Any, Any], object]] = {

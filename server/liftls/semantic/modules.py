@@ -1,16 +1,56 @@
-"""Find the project's file behind an import."""
+"""Which of the project's files an import names, and by which name a file is imported."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
 from liftls.models.library import tables
 from liftls.semantic.inputs import Word, context, definitions_with, exists
 
 PACKAGE = "__init__.py"
+
+
+class Location(NamedTuple):
+    """A module's dotted name, and the folder that must be on `sys.path` for it."""
+
+    folder: str
+    name: str
+
+
+def locate(path: str, root: str | None = None, is_file: Callable[[str], bool] = os.path.exists) -> Location:
+    """How a file is imported: through its outermost package.
+
+    Within the project's `root`, a folder needs no `__init__.py` if a package is around it. A file in no
+    package is named from the root, or from a `src` folder; without a root, from its own folder.
+    """
+    folder = base = os.path.dirname(path)
+    inside = os.path.join(root, "") if root else None
+    is_in_package = False
+    while name := os.path.basename(folder):
+        if is_file(os.path.join(folder, PACKAGE)):
+            base, is_in_package = os.path.dirname(folder), True
+        elif not (inside and folder.startswith(inside) and name.isidentifier()) or name == "src":
+            break
+        elif not is_in_package:
+            base = os.path.dirname(folder)
+        folder = os.path.dirname(folder)
+    steps = os.path.splitext(path[len(base) :])[0].strip(os.sep).split(os.sep)
+    return Location(base, ".".join(steps).removesuffix(".__init__"))
+
+
+def module_name(db: Database, path: str) -> str:
+    """The dotted name by which a file of the project is imported."""
+    return locate(path, context(db, path).root, partial(exists, db)).name
+
+
+def last_name(path: str) -> str:
+    """The last part of a module's dotted name."""
+    return os.path.splitext(os.path.basename(path.removesuffix(os.sep + PACKAGE)))[0]
 
 
 def within(db: Database, folder: str, name: str) -> str | None:
