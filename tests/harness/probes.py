@@ -5,7 +5,7 @@ from pathlib import Path
 from harness.cases import Mark
 from harness.running import line_of
 from liftls.semantic import symbols
-from liftls.semantic.calls import targets
+from liftls.semantic.calls import graph
 from liftls.semantic.context import FunctionContext
 from liftls.suggest.annotations import inference
 from liftls.syntax import nodes
@@ -30,7 +30,11 @@ def reveal_mro(ctx, probe):
 
 def reveal_callees(ctx, probe):
     """The project's functions that a call, a property or a subscript may run."""
-    callees = {run.callee for run in targets.runs(ctx.db, ctx.key) if run.node is probe.args[0].value}
+    callees = {
+        site.callee
+        for site in graph.call_sites_in(ctx.db, ctx.key).get(probe.args[0].value, ())
+        if site.callee
+    }
     return ", ".join(sorted(_shown(ctx, callee) for callee in callees)) or "none"
 
 

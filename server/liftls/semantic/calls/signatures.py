@@ -28,13 +28,17 @@ class Signature(NamedTuple):
     receiver: Literal["", "self", "class"]
 
 
+def parameters_of(params: tuple[nodes.Param, ...]) -> tuple[Parameter, ...]:
+    return tuple(
+        Parameter(param.name, param.passing, evaluate(param.default) if param.default else UNKNOWN)
+        for param in params
+    )
+
+
 @Query
 def signature_of(db: Database, key: Key) -> Signature:
     here = definition(db, key)
-    parameters = tuple(
-        Parameter(param.name, param.passing, evaluate(param.default) if param.default else UNKNOWN)
-        for param in here.scope.params
-    )
+    parameters = parameters_of(here.scope.params)
     if not symbols.receiver_of(here):
         return Signature(parameters, "")
     return Signature(parameters, "class" if symbols.has_decorator(here, "classmethod") else "self")
