@@ -18,8 +18,8 @@ from liftls.types.terms import NONE, TYPE, Union
 _LOOP_PASSES = (3, 2, 2)
 
 
-def walk(ctx: FunctionContext, earlier: Earlier) -> Body:
-    walker = _Walker(ctx, earlier)
+def walk(ctx: FunctionContext, earlier: Earlier, asks_call_graph: bool = True) -> Body:
+    walker = _Walker(ctx, earlier, asks_call_graph)
     end = walker.block(ctx.scope.body, walker.start())
     typer, doubt = walker.typer, 1 if walker.is_settled else 0.95
     assigned: dict[str, Guess] = {}
@@ -33,8 +33,10 @@ def walk(ctx: FunctionContext, earlier: Earlier) -> Body:
         clues.setdefault(about, []).append(clue)
     doubt = 0.95 if walker.may_exit and end is not None and ctx.scope.returned else doubt
     returns = {node: one.doubted(doubt) for node, one in walker.returns.items()}
-    falls_through = end is not None or is_swallowed_by_decorator(ctx)
-    return Body(ctx.key, returns, typer.yields, falls_through, assigned, walker.scene.calls, clues)
+    falls_through = end is not None or (asks_call_graph and is_swallowed_by_decorator(ctx))
+    return Body(
+        ctx.key, returns, typer.yields, falls_through, assigned, walker.scene.calls, clues, typer.seen
+    )
 
 
 def instance_of(scene: Scene) -> terms.Type:
@@ -44,8 +46,9 @@ def instance_of(scene: Scene) -> terms.Type:
 
 
 class _Walker(Flow[State]):
-    def __init__(self, ctx: FunctionContext, earlier: Earlier) -> None:
+    def __init__(self, ctx: FunctionContext, earlier: Earlier, asks_call_graph: bool = True) -> None:
         super().__init__(ctx)
+        self._asks_call_graph = asks_call_graph
         self.scene = Scene(ctx, earlier)
         self.typer = Typer(self.scene)
         self.returns: dict[nodes.Return, Guess] = {}
@@ -109,6 +112,8 @@ class _Walker(Flow[State]):
         self.is_settled = False
 
     def swallows(self, item: nodes.WithItem) -> bool:
+        if not self._asks_call_graph:
+            return super().swallows(item)
         match = swallows_any(self.ctx, item.value)
         self.is_settled &= match is Match.NO
         return match is Match.YES

@@ -94,6 +94,7 @@ class Body(NamedTuple):
     assigned: Mapping[str, Guess]
     calls: Mapping[nodes.Node, Called]
     clues: Mapping[About, list[Clue]]
+    types: Mapping[nodes.Node, Guess]
 
 
 class Earlier(Protocol):

@@ -19,6 +19,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.types import declared, terms
 from liftls.types.bodies import walk
+from liftls.types.evaluation import as_stored, evaluated
 from liftls.types.guesses import MISSING, Body, Clue, Guess, either
 
 LAST_ROUND = 1
@@ -59,7 +60,7 @@ class _Earlier:
 
 @Query
 def _body(db: Database, step: Step) -> Body:
-    return walk(FunctionContext(db, step[0]), _Earlier(db, *step))
+    return walk(FunctionContext(db, step[0]), _Earlier(db, *step)) if step[1] else evaluated(db, step[0])
 
 
 @Query
@@ -79,14 +80,7 @@ def _stored(db: Database, wanted: tuple[terms.Type, int, bool]) -> Guess:
         )
         name = f".{slot.name}" if how == "attribute" else slot.name
         found.append(_assigned(db, (key, turn - (not is_constant), name)) if is_constant or turn else MISSING)
-    guess = either(found)
-    if guess.union in ((), (terms.NONE,)):  # It is set somewhere that we do not see.
-        return Guess(terms.union((*guess.union, terms.UNKNOWN)))
-    # Others may assign it too, or add to it.
-    opened = terms.mapped(guess.union, lambda one: (one.of(*(arg or terms.UNSEEN for arg in one.args)),))
-    return Guess(
-        opened, min(guess.confidence, 0.95), "guessed" if guess.origin in ("built", "self") else guess.origin
-    )
+    return as_stored(either(found))
 
 
 def gatherer(db: Database, key: Key, turn: int = LAST_ROUND) -> Gatherer:
