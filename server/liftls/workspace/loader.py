@@ -30,14 +30,11 @@ from liftls.syntax.units import Unit, UnitKind, split
 from liftls.workspace import comparing, solving
 from liftls.workspace.analysed import Analysis, Focus
 from liftls.workspace.files import Stamp, read_source, stamp_of
-from liftls.workspace.flows import Flows
 from liftls.workspace.index import SEARCHES, Index, index_root, search_terms
 from liftls.workspace.project.placing import placed
 from liftls.workspace.project.projects import Projects
 
 _MOST_CHARACTERS = 6_000_000
-# Stands among the wanted paths while some files' flows are still to be followed.
-_FLOWS = ""
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +83,7 @@ class Loader:
         self.lifts = 0
         # How many times something wanted has been read.
         self.fetches = 0
-        # Files; with a final separator, the roots of projects to index; and `_FLOWS`.
+        # Files, and with a final separator, the roots of projects to index.
         self.wanted: dict[str, None] = {}
         # The files that will be analysed. If given, others' functions are lifted only when they are read.
         self.expected: set[str] | None = None
@@ -95,7 +92,6 @@ class Loader:
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
         self._index_roots: dict[str, str] = {}
-        self._flows = Flows(self.db, partial(self._want, _FLOWS)) if defers else None
         self.db.probes[inputs.is_loaded] = self._is_loaded
         self.db.probes[inputs.definitions_with] = self._definitions_with
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
@@ -135,8 +131,7 @@ class Loader:
     def fetch(self, deadline: float = math.inf) -> Iterator[None]:
         """Read what is wanted, in small steps."""
         while self.wanted:
-            files = [path for path in self.wanted if path != _FLOWS]
-            for _ in self._reading(files) if files else self._following():
+            for _ in self._reading(list(self.wanted)):
                 if time.monotonic() >= deadline:
                     return
                 yield
@@ -154,18 +149,8 @@ class Loader:
             self.wanted.pop(path, None)
             self.fetches += 1
 
-    def _following(self) -> Iterator[None]:
-        assert self._flows
-        for is_done in self._flows.follow(lambda: list(self.wanted) != [_FLOWS]):
-            if is_done:
-                del self.wanted[_FLOWS]
-                self.fetches += 1
-            yield
-
     def look_again(self, is_thorough: bool) -> Iterator[object]:
         """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
-        if self._flows:
-            self._flows.release_unread()
         for path in self.db.probed(inputs.exists):
             self.db.reprobe(inputs.exists, path)
             yield None
