@@ -2,8 +2,8 @@
 
 import pytest
 
-from liftls.survey import inventory
 from liftls.survey.measuring import measure
+from liftls.survey.reading import reader
 from liftls.survey.records import record
 from liftls.survey.report import markdown
 from liftls.workspace.project.projects import Projects
@@ -98,5 +98,5 @@ def test_scores_follow_the_formula_and_the_roadmap_its_dependencies(found):
 
 
 def test_workers_give_the_same_survey(survey, planted, monkeypatch):
-    monkeypatch.setattr(inventory, "_CHARACTERS_PER_WORKER", 100)
+    monkeypatch.setattr(reader, "_CHARACTERS_PER_WORKER", 100)
     assert markdown(measure(planted, Projects([planted], {}), jobs=2), planted) == markdown(survey, planted)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from liftls.semantic.inputs import MODULE, name_parts
 from liftls.survey.coupling import groups_in, lines_of
-from liftls.survey.inventory import Gathered
+from liftls.survey.inventory import SurveyContext
 from liftls.survey.knowledge import words
 from liftls.survey.model import Concern, Declaration, Inventory, Mixed, Module
 from liftls.syntax.facts import Key
@@ -33,10 +33,10 @@ _LEAST_PART_SHARE = 0.2
 _LEAST_PART_LINES = 12
 
 
-def scattered(gathered: Gathered, dead: Container[Key]) -> tuple[Concern, ...]:
+def scattered(context: SurveyContext, dead: Container[Key]) -> tuple[Concern, ...]:
     functions = [
         one
-        for module in gathered.inventory.sources.values()
+        for module in context.inventory.sources.values()
         for one in module.symbols
         if one.is_function and not one.is_placeholder and one.key not in dead
     ]
@@ -50,7 +50,7 @@ def scattered(gathered: Gathered, dead: Container[Key]) -> tuple[Concern, ...]:
         if one.kind == "function" and len(parts := name_parts(one.name)) > 1:
             for word in _subjects(parts):
                 by_name.setdefault(word, []).append(one.key)
-    vocabulary = _vocabulary(gathered, functions)
+    vocabulary = _vocabulary(context, functions)
     for word, keys in by_name.items():
         if word not in words("cross-cutting"):
             by_name[word] = _alike(word, keys, vocabulary)
@@ -64,16 +64,12 @@ def _subjects(parts: Sequence[str]) -> set[str]:
     return found - words("empty-words")
 
 
-def _vocabulary(gathered: Gathered, functions: Sequence[Declaration]) -> dict[Key, set[str]]:
+def _vocabulary(context: SurveyContext, functions: Sequence[Declaration]) -> dict[Key, set[str]]:
     """The attributes, strings and global names of each function that few others have."""
     found = {}
     for key in (one.key for one in functions):
-        uses = gathered.readings[key.path].uses[key.name]
-        found[key] = {
-            *uses.attributes,
-            *uses.strings,
-            *(one.head.name for one in uses.chains if one.root == "slot"),
-        }
+        uses = context.summaries[key.path].uses[key.name]
+        found[key] = uses.attributes | uses.strings | uses.global_names
         found[key] -= words("empty-words") | _BUILTINS
     counts = Counter(word for one in found.values() for word in one)
     most = max(_RARE_SHARE * len(found), _RARE)

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator, Mapping
 from liftls.semantic.inputs import MODULE
 from liftls.source.lines import NEWLINE
 from liftls.survey.exposure import owner_of
-from liftls.survey.inventory import Gathered
+from liftls.survey.inventory import SurveyContext
 from liftls.survey.mentions import private_words_elsewhere
 from liftls.survey.model import Dead, Declaration, Module
 from liftls.survey.surface import Surface
@@ -22,16 +22,16 @@ from liftls.syntax.scanner import NAME_CHARACTER
 _WORD = re.compile(f"{NAME_CHARACTER}+")
 
 
-def dead_code(gathered: Gathered, surface: Surface, exposed: Container[Key]) -> tuple[Dead, ...]:
+def dead_code(context: SurveyContext, surface: Surface, exposed: Container[Key]) -> tuple[Dead, ...]:
     """A mention is any word in the project's text. Only one within dead code of the same module is no use."""
-    inventory = gathered.inventory
+    inventory = context.inventory
     candidates = [
         symbol
         for module in inventory.sources.values()
         for symbol in module.symbols
         if symbol.key not in exposed
-        and symbol.key.name not in gathered.readings[module.path].kept
-        and _is_internal(gathered, surface, symbol)
+        and symbol.key.name not in context.summaries[module.path].kept
+        and _is_internal(context, surface, symbol)
     ]
     files: dict[str, set[str]] = {}
     for path, module in inventory.modules.items():
@@ -45,7 +45,7 @@ def dead_code(gathered: Gathered, surface: Surface, exposed: Container[Key]) -> 
     for path, symbols in by_path.items():
         module = inventory.modules[path]
         lines = _lines_by_word(module)
-        users |= {symbol.key: _users(gathered, module, symbol, lines) for symbol in symbols}
+        users |= {symbol.key: _users(context, module, symbol, lines) for symbol in symbols}
     dead = _unused(users)
     if dead:  # Reading the rest of the project costs most, and can only take rows away.
         elsewhere = private_words_elsewhere(inventory.root, inventory.modules)
@@ -60,9 +60,9 @@ def dead_code(gathered: Gathered, surface: Surface, exposed: Container[Key]) -> 
     )
 
 
-def _is_internal(gathered: Gathered, surface: Surface, symbol: Declaration) -> bool:
+def _is_internal(context: SurveyContext, surface: Surface, symbol: Declaration) -> bool:
     """Whether nothing suggests that code outside the project uses it."""
-    inventory, owner = gathered.inventory, owner_of(symbol.key)
+    inventory, owner = context.inventory, owner_of(symbol.key)
     if not symbol.name.startswith("_"):
         return False
     if owner is None or symbol.name.startswith("__"):
@@ -104,12 +104,12 @@ def _lines_by_word(module: Module) -> dict[str, list[int]]:
 
 
 def _users(
-    gathered: Gathered, module: Module, symbol: Declaration, lines: Mapping[str, list[int]]
+    context: SurveyContext, module: Module, symbol: Declaration, lines: Mapping[str, list[int]]
 ) -> set[Key]:
     """The other definitions that mention it, or the module's own statements."""
     # A line may hold another statement besides the definition.
-    found = {reference.source for reference in gathered.inventory.referrers.get(symbol.key, ())}
-    uses = gathered.readings[module.path].uses
+    found = {reference.source for reference in context.inventory.referrers.get(symbol.key, ())}
+    uses = context.summaries[module.path].uses
     found.update(Key(module.path, name) for name, use in uses.items() if symbol.name in use.strings)
     for line in (line for word in _spellings(symbol) for line in lines.get(word, ())):
         around = [other.key for other in module.symbols if any(a <= line <= b for a, b in other.spans)]

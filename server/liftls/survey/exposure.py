@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from liftls.models import library
 from liftls.semantic.inputs import MODULE
 from liftls.semantic.stdlib import is_standard
-from liftls.semantic.symbols import CALL
-from liftls.survey.inventory import Gathered
+from liftls.survey.inventory import SurveyContext
 from liftls.survey.knowledge import words
 from liftls.survey.mentions import Mentions
 from liftls.survey.model import Declaration
@@ -17,10 +16,12 @@ from liftls.survey.surface import Surface, named_by
 from liftls.syntax.facts import Key
 
 
-def exposures(gathered: Gathered, surface: Surface, mentions: Mentions) -> dict[Key, str]:
-    finder = _Finder(gathered, surface, mentions)
+def exposures(context: SurveyContext, surface: Surface, mentions: Mentions) -> dict[Key, str]:
+    analysis = _Exposures(context, surface, mentions)
     return {
-        key: reason for key, symbol in gathered.inventory.symbols.items() if (reason := finder.reason(symbol))
+        key: reason
+        for key, symbol in context.inventory.symbols.items()
+        if (reason := analysis.reason(symbol))
     }
 
 
@@ -29,21 +30,20 @@ def owner_of(key: Key) -> Key | None:
     return Key(key.path, owner) if owner else None
 
 
-class _Finder:
-    def __init__(self, gathered: Gathered, surface: Surface, mentions: Mentions) -> None:
-        self._gathered, self._inventory, self._loaded = gathered, gathered.inventory, surface.loaded
-        uses = [use for reading in gathered.readings.values() for use in reading.uses.values()]
+class _Exposures:
+    def __init__(self, context: SurveyContext, surface: Surface, mentions: Mentions) -> None:
+        self._context, self._inventory, self._loaded = context, context.inventory, surface.loaded
+        uses = [use for summary in context.summaries.values() for use in summary.uses.values()]
         affixes = {affix for use in uses for affix in use.affixes}
         self._starts = tuple({start for start, end in affixes if not end})
         self._affixes = [(start, end) for start, end in affixes if end]
         self._lists_subclasses = any(use.lists_subclasses for use in uses)
-        self._registered = dict(self._handed_over())
-        ends = (gathered.linker.follow(chain).end for use in uses for chain in (*use.escaped, *use.searched))
-        escaped = {Key(end.path, end.name.removesuffix(CALL) or MODULE) for end in ends if end and end.path}
+        self._registered = dict(self._decorated())
+        escaped = {key for use in uses for key in use.escaped}
         # Whoever loads a module or a class by its name may read anything in it.
-        escaped.update(named_by(gathered, mentions.targets.union(*(use.strings for use in uses))))
+        escaped.update(named_by(context, mentions.targets.union(*(use.strings for use in uses))))
         unread = set[str]().union(*self._inventory.outside.values())
-        unread.update(*(reading.unread_words for reading in gathered.readings.values()))
+        unread.update(*(summary.unread_words for summary in context.summaries.values()))
         escaped.update(cls for cls in self._inventory.ancestors if cls.name.rpartition(".")[2] in unread)
         self._escaped = self._with_relatives([*escaped, *self._registered])
         self._escaped.update(self._starred())
@@ -56,17 +56,15 @@ class _Finder:
             for relative in (cls, *(base for base in ancestors if isinstance(base, Key))):
                 self._foreign.setdefault(relative, set()).update(bases)
 
-    def _handed_over(self) -> Iterator[tuple[Key, str]]:
+    def _decorated(self) -> Iterator[tuple[Key, str]]:
         """What a decorator or a metaclass may register, and the classes around it."""
         plain = library.words("inert-decorators") | words("plain-decorators") | {"ABCMeta"}
-        readings, linker = self._gathered.readings, self._gathered.linker
-        for path, reading in readings.items():
-            for name, decorator, chain in reading.handed:
-                end = linker.follow(chain).end if chain else None
-                wraps = end and end.path and end.path in readings and end.name in readings[end.path].wrappers
-                is_accessor = decorator in ("setter", "getter", "deleter")
-                is_plain = is_accessor or (decorator in plain and chain and linker.is_from_library(chain))
-                key: Key | None = None if wraps or is_plain else Key(path, name)
+        summaries = self._context.summaries
+        wrappers = {Key(path, name) for path, summary in summaries.items() for name in summary.wrappers}
+        for path, summary in summaries.items():
+            for name, decorator, definition, is_library in summary.decorations:
+                is_plain = decorator in ("setter", "getter", "deleter") or (is_library and decorator in plain)
+                key = None if is_plain or definition in wrappers else Key(path, name)
                 while key:
                     yield key, decorator
                     key = owner_of(key)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Literal
 
 import networkx as nx
 
+from liftls.db.components import strongly_connected
 from liftls.survey.model import Cycle, Inventory
 
 _WIDENING: tuple[tuple[Literal["top", "function", "typing"], tuple[str, ...]], ...] = (
@@ -17,16 +18,23 @@ _WIDENING: tuple[tuple[Literal["top", "function", "typing"], tuple[str, ...]], .
 EVERY_KIND = _WIDENING[-1][1]
 
 
+def components(successors: Mapping[str, Collection[str]]) -> list[list[str]]:
+    """A graph's strongly connected components, each sorted, and each after those that it reaches."""
+    # The search starts from one node, so it gets one that leads to all the others.
+    found = strongly_connected("", lambda node: successors[node] if node else successors.keys())
+    return [sorted(members) for members in found][:-1]
+
+
 def import_graph(inventory: Inventory, kinds: Container[str] = EVERY_KIND) -> nx.DiGraph[str]:
     """An edge's `weight` is the number of names that it takes, and its `kinds` are those of its imports."""
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(inventory.sources)
     for path, module in inventory.sources.items():
-        for one in module.imports:
-            if one.kind in kinds and one.target and one.target in inventory.sources and one.target != path:
-                old = graph.get_edge_data(path, one.target) or {"weight": 0, "kinds": frozenset()}
-                weight = old["weight"] + (len(one.names) or 1)
-                graph.add_edge(path, one.target, weight=weight, kinds=old["kinds"] | {one.kind})
+        for _, target, names, kind, _, _ in module.imports:
+            if kind in kinds and target and target in inventory.sources and target != path:
+                old = graph.get_edge_data(path, target) or {"weight": 0, "kinds": frozenset()}
+                weight = old["weight"] + (len(names) or 1)
+                graph.add_edge(path, target, weight=weight, kinds=old["kinds"] | {kind})
     return graph
 
 
@@ -35,11 +43,10 @@ def cycles(inventory: Inventory) -> tuple[Cycle, ...]:
     found: dict[frozenset[str], Cycle] = {}
     for kind, kinds in _WIDENING:
         graph = import_graph(inventory, kinds)
-        tighter = [one.kind for one in found.values()]
-        for members in sorted(map(sorted, nx.strongly_connected_components(graph))):
+        # Of a wider cycle, show a loop that is not already part of a tighter one.
+        known = [set(cycle.paths) for cycle in found.values()]
+        for members in sorted(components(graph.adj)):
             if len(members) > 1 and frozenset(members) not in found:
-                # Of a wider cycle, show a loop that is not already part of a tighter one.
-                known = [set(one.paths) for one in list(found.values())[: len(tighter)]]
                 found[frozenset(members)] = Cycle(tuple(members), kind, _loop(graph, members, kind, known))
     return tuple(found.values())
 
@@ -49,7 +56,7 @@ def _loop(graph: nx.DiGraph[str], members: list[str], kind: str, known: list[set
 
     def cost(edge: tuple[str, str]) -> tuple[bool, bool, bool, int, tuple[str, str]]:
         data = inside.edges[edge]
-        is_known = any(one.issuperset(edge) for one in known)
+        is_known = any(cycle.issuperset(edge) for cycle in known)
         is_weak = kind == "top" or "top" not in data["kinds"]
         return is_known, not is_weak, not inside.has_edge(*edge[::-1]), data["weight"], edge
 
@@ -59,14 +66,13 @@ def _loop(graph: nx.DiGraph[str], members: list[str], kind: str, known: list[set
 
 def critical_path(inventory: Inventory) -> tuple[tuple[str, ...], ...]:
     """The longest chain of imports that run as modules load."""
-    condensed = nx.condensation(import_graph(inventory, ("top",)))
-    members = {step: tuple(sorted(condensed.nodes[step]["members"])) for step in condensed}
-    longest: dict[int, tuple[tuple[str, ...], ...]] = {}
-    for step in reversed(list(nx.topological_sort(condensed))):
-        longest[step] = (members[step], *_best(longest[one] for one in condensed.successors(step)))
-    path = _best(iter(longest.values()))
-    return path if len(path) > 1 else ()
+    graph, longest = import_graph(inventory, ("top",)), dict[str, tuple[tuple[str, ...], ...]]()
+    for members in components(graph.adj):
+        below = (longest.get(imported, ()) for path in members for imported in graph.adj[path])
+        longest |= dict.fromkeys(members, (tuple(members), *_longest(below)))
+    chain = _longest(longest.values())
+    return chain if len(chain) > 1 else ()
 
 
-def _best(chains: Iterator[tuple[tuple[str, ...], ...]]) -> tuple[tuple[str, ...], ...]:
-    return min(chains, key=lambda one: (-len(one), one), default=())
+def _longest(chains: Iterable[tuple[tuple[str, ...], ...]]) -> tuple[tuple[str, ...], ...]:
+    return min(chains, key=lambda chain: (-len(chain), chain), default=())

@@ -1,26 +1,23 @@
-"""Find and read a folder's files, on all cores where that pays, and link them."""
+"""Find a folder's files, summarise them, and join the summaries into an inventory."""
 
 from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-import networkx as nx
-
 from liftls.errors import LiftlsError
-from liftls.process.pool import Pool
-from liftls.process.worker import Died
 from liftls.semantic.inputs import FileContext
 from liftls.source.lines import Lines
 from liftls.source.roots import MANIFEST, TEST_FILE
+from liftls.survey.graph import components
 from liftls.survey.model import Inventory, Module, Reference, Unread
-from liftls.survey.reading.files import Reading, failed, read
-from liftls.survey.reading.linking import Linker
+from liftls.survey.reading.reader import FileReader
+from liftls.survey.reading.resolver import Packages, Resolution
+from liftls.survey.reading.summaries import FileSummary
 from liftls.syntax.facts import Key
 from liftls.workspace.files import python_files, read_source
 from liftls.workspace.index import Index
@@ -29,37 +26,43 @@ from liftls.workspace.project.projects import Projects
 # It is told how many files are read, out of how many. To cancel the survey, it raises.
 Progress = Callable[[int, int], None]
 
-_CHARACTERS_PER_WORKER = 60_000
-
 
 @dataclass(frozen=True, eq=False)
-class Gathered:
+class SurveyContext:
     """An inventory, with the detail that only the survey's own measures need."""
 
     inventory: Inventory
-    readings: Mapping[str, Reading]
-    linker: Linker
+    summaries: Mapping[str, FileSummary]
+    reader: FileReader
     # Those of `inventory.outside` that are tests.
     outside_tests: frozenset[str]
+
+    def top_of(self, path: str) -> str:
+        """The `__init__.py` of a file's top-level package, or the file if it is in none."""
+        return self.reader.packages.top_of[path]
+
+    def resolve(self, path: str, *steps: str) -> Resolution:
+        """The declarations on the way of a module's global name and its attributes."""
+        keys, end = self.reader.resolver(path).resolve_global(*steps)
+        return Resolution(tuple(key for key in keys if key in self.inventory.symbols), end)
 
     @cached_property
     def imported(self) -> frozenset[str]:
         """The modules that another imports."""
-        modules = self.inventory.modules.items()
         return frozenset(
-            one.target
-            for path, module in modules
-            for one in module.imports
-            if one.target and one.target != path
+            statement.target
+            for path, module in self.inventory.modules.items()
+            for statement in module.imports
+            if statement.target and statement.target != path
         )
 
     @cached_property
     def by_name(self) -> Mapping[str, list[str]]:
-        return self._grouped(lambda one: one.name)
+        return self._grouped(lambda module: module.name)
 
     @cached_property
     def by_file(self) -> Mapping[str, list[str]]:
-        return self._grouped(lambda one: os.path.basename(one.path))
+        return self._grouped(lambda module: os.path.basename(module.path))
 
     def _grouped(self, name: Callable[[Module], str]) -> Mapping[str, list[str]]:
         found: dict[str, list[str]] = {}
@@ -68,13 +71,13 @@ class Gathered:
         return found
 
 
-def gather(
-    path: Path, projects: Projects, texts: Mapping[str, str], progress: Progress | None, jobs: int
-) -> Gathered:
+def take_inventory(
+    path: Path, projects: Projects, buffers: Mapping[str, str], progress: Progress | None, jobs: int
+) -> SurveyContext:
     """Raises `LiftlsError` if there is nothing to survey."""
     folder = path if os.path.isdir(path) else path.parent
-    found, unread = _texts(path, projects, texts)
-    if not found and not unread:
+    texts, unread = _texts(path, projects, buffers)
+    if not texts and not unread:
         raise LiftlsError(f"there are no Python files in {path}")
 
     @cache
@@ -82,45 +85,44 @@ def gather(
         found = projects.of(Path(file).parent).context(Path(file))
         return found._replace(is_test=_is_test(Path(file), folder, found.is_test))
 
-    readings: dict[str, Reading] = {}
-    for reading in _read_all(
-        [(file, text, context(file).is_test and not _is_doubtful(file)) for file, text in found.items()], jobs
-    ):
-        readings[reading.path] = reading
-        unread += reading.unread
+    packages = Packages({file: context(file).root for file in texts})
+    tests = {file for file in texts if context(file).is_test and not _may_be_source(file)}
+    reader, summaries = FileReader(projects, texts, tests, packages), dict[str, FileSummary]()
+    for summary in reader.summaries(jobs):
+        summaries[summary.path] = summary
+        unread += summary.unread
         if progress:
-            progress(len(readings), len(found))
-    readings = {file: readings[file] for file in found}  # In an order that is the same in every run.
-    linker = Linker(readings, context)
-    modules = {file: _module(readings[file], text, context(file), linker) for file, text in found.items()}
-    used = {one.target for module in modules.values() if not module.is_test for one in module.imports}
-    modules |= {
-        one: replace(modules[one], is_test=False) for one in modules if one in used and _is_doubtful(one)
+            progress(len(summaries), len(texts))
+    summaries = {file: summaries[file] for file in texts}  # In an order that is the same in every run.
+    modules = {
+        file: _module(summary, packages.name_of[file], texts, context(file).is_test)
+        for file, summary in summaries.items()
     }
-    root = projects.of(folder).root
+    used = {taken.target for module in modules.values() if not module.is_test for taken in module.imports}
+    modules |= {
+        file: replace(modules[file], is_test=False) for file in texts if file in used and _may_be_source(file)
+    }
+    project = projects.of(folder)
     unread += [
-        Unread(str(one.path), None, one.message)
-        for one in projects.of(folder).mistakes
-        if one.path and one.path.name == MANIFEST
+        Unread(str(mistake.path), None, mistake.message)
+        for mistake in project.mistakes
+        if mistake.path and mistake.path.name == MANIFEST
     ]
-    importers, outside = _outside(root, path, modules, linker, projects)
-    tests = frozenset(one for one in outside if context(one).is_test)
+    importers, outside = _outside(project.root, packages, projects) if path != project.root else ({}, {})
+    outside_tests = frozenset(file for file in outside if context(file).is_test)
+    declared = {symbol.key for module in modules.values() for symbol in module.symbols}
+    references = tuple(found for summary in summaries.values() for found in _references(summary, declared))
     inventory = Inventory(
         folder,
-        root,
+        project.root,
         modules,
-        tuple(sorted(unread, key=lambda one: (one.path, one.line or 0))),
-        references := tuple(one for module in modules.values() for one in _references(module, linker)),
-        {
-            one.key: linker.ancestors(one.key)
-            for module in modules.values()
-            for one in module.symbols
-            if one.kind == "class"
-        },
+        tuple(sorted(unread, key=lambda part: (part.path, part.line or 0))),
+        references,
+        {cls: mro for summary in summaries.values() for cls, mro in summary.ancestors.items()},
         outside,
-        _tests(modules, references, {file: users & tests for file, users in importers.items()}),
+        _tests(modules, references, {file: users & outside_tests for file, users in importers.items()}),
     )
-    return Gathered(inventory, readings, linker, tests)
+    return SurveyContext(inventory, summaries, reader, outside_tests)
 
 
 def _is_test(file: Path, folder: Path, is_in_project: bool) -> bool:
@@ -132,13 +134,13 @@ def _is_test(file: Path, folder: Path, is_in_project: bool) -> bool:
     )
 
 
-def _is_doubtful(file: str) -> bool:
+def _may_be_source(file: str) -> bool:
     """Whether only its name makes it a test, and a library might well give that name to a module."""
     return os.path.basename(file) in ("test.py", "tests.py")
 
 
-def _texts(path: Path, projects: Projects, texts: Mapping[str, str]) -> tuple[dict[str, str], list[Unread]]:
-    found, unread, seen = dict[str, str](), list[Unread](), set[str]()
+def _texts(path: Path, projects: Projects, buffers: Mapping[str, str]) -> tuple[dict[str, str], list[Unread]]:
+    texts, unread, seen = dict[str, str](), list[Unread](), set[str]()
 
     def note(error: OSError) -> None:
         unread.append(Unread(str(error.filename), None, f"it cannot be read: {error.strerror}"))
@@ -151,77 +153,65 @@ def _texts(path: Path, projects: Projects, texts: Mapping[str, str]) -> tuple[di
         if (real := os.path.realpath(file)) not in seen:
             seen.add(real)
             try:
-                found[str(file)] = texts[str(file)] if str(file) in texts else read_source(file).text
+                texts[str(file)] = buffers[str(file)] if str(file) in buffers else read_source(file).text
             except LiftlsError as error:
                 unread.append(Unread(str(file), None, str(error)))
-    return dict(sorted(found.items())), unread
+    return dict(sorted(texts.items())), unread
 
 
-def _read_all(files: Sequence[tuple[str, str, bool]], jobs: int) -> Iterator[Reading]:
-    sizes = [len(text) + 1 for _, text, _ in files]
-    jobs = min(jobs, sum(sizes) // _CHARACTERS_PER_WORKER)
-    with closing(Pool(read)) as pool:
-        for at, done in pool.map(dict(enumerate(files)), sizes, jobs):
-            path, text, _ = files[at]
-            yield (
-                failed(path, text, f"it was not surveyed: {done.reason}") if isinstance(done, Died) else done
-            )
-
-
-def _module(reading: Reading, text: str, context: FileContext, linker: Linker) -> Module:
+def _module(summary: FileSummary, name: str, texts: Mapping[str, str], is_test: bool) -> Module:
+    text = texts[summary.path]
     return Module(
-        reading.path,
-        linker.name_of(reading.path),
+        summary.path,
+        name,
         text,
         len(Lines(text)) - (not text or text.endswith(("\n", "\r"))),
-        context.is_test,
-        linker.imports(reading.path),
-        tuple(reading.symbols.values()),
-        None if reading.exports is None else tuple(dict.fromkeys(reading.exports)),
-        tuple(reading.todos),
-        reading.starts,
+        is_test,
+        tuple(taken if taken.target in texts else taken._replace(target=None) for taken in summary.imports),
+        tuple(summary.symbols.values()),
+        None if summary.exports is None else tuple(dict.fromkeys(summary.exports)),
+        tuple(summary.todos),
+        summary.starts,
     )
 
 
-def _references(module: Module, linker: Linker) -> list[Reference]:
+def _references(summary: FileSummary, declared: Container[Key]) -> Iterator[Reference]:
+    """Importing a name is a reference to it, since removing it would break the import."""
+    named = [(taken.user, key, taken.line) for taken in summary.imported_names for key in taken.keys]
+    named += [(user, *found) for user, uses in summary.uses.items() for found in uses.references.items()]
     first: dict[tuple[Key, Key], int] = {}
-    for source, target, line in linker.references(module.path, lambda at: module.index.position(at)[0] + 1):
-        if source != target:
+    for user, target, line in named:
+        if target in declared and target != (source := Key(summary.path, user)):
             first[source, target] = min(line, first.get((source, target), line))
-    return [Reference(*pair, line) for pair, line in first.items()]
+    return (Reference(*pair, line) for pair, line in first.items())
 
 
 def _outside(
-    root: Path, path: Path, modules: Mapping[str, Module], linker: Linker, projects: Projects
+    root: Path, packages: Packages, projects: Projects
 ) -> tuple[dict[str, set[str]], dict[str, frozenset[str]]]:
-    """Who imports each module from the rest of the project, and their words. Those files are not lifted."""
-    if path == root:
-        return {}, {}
-    index = Index(root)
+    """Who imports each surveyed module from the rest of the project, and those files' words."""
+    index, surveyed = Index(root), packages.top_of.keys()
     deque(index.update(projects), 0)
-    importers = {file: set(index.importers_of(file)).difference(modules) for file in modules}
-    tops = {linker.top_of(file) for file in modules}.difference(modules)
-    users = set().union(*importers.values(), *map(index.importers_of, tops), tops).difference(modules)
+    importers = {file: set(index.importers_of(file)) - surveyed for file in surveyed}
+    tops = set(packages.top_of.values()) - surveyed
+    users = set().union(*importers.values(), *map(index.importers_of, tops), tops) - surveyed
     return importers, {file: index.words_of(file) for file in sorted(users)}
 
 
 def _tests(
     modules: Mapping[str, Module], references: Sequence[Reference], outside: Mapping[str, set[str]]
 ) -> dict[str, tuple[str, ...]]:
-    used = {path: {one.target for one in module.imports if one.target} for path, module in modules.items()}
-    for one in references:
-        used[one.source.path].add(one.target.path)
-    tests = sorted({path for path, one in modules.items() if one.is_test}.union(*outside.values()))
-    bits = {test: 1 << n for n, test in enumerate(tests)}
-    links: nx.DiGraph[str] = nx.DiGraph()
-    links.add_edges_from((path, one) for path, targets in used.items() for one in (path, *targets))
-    graph = nx.condensation(links)
-    # The tests that reach each cycle or module, as the bits of a number.
-    reaching = dict.fromkeys(graph, 0)
-    for step in nx.topological_sort(graph):
-        for path in graph.nodes[step]["members"]:
-            reaching[step] |= bits.get(path, 0) | sum(bits[one] for one in outside.get(path, ()))
-        for below in graph.successors(step):
-            reaching[below] |= reaching[step]
-    named = {mask: tuple(one for one in tests if mask & bits[one]) for mask in set(reaching.values())}
-    return {path: named[reaching[graph.graph["mapping"][path]]] for path in modules}
+    """The tests that reach each module. `outside` has those that import it from outside the folder."""
+    users: dict[str, set[str]] = {path: set() for path in modules}
+    for path, module in modules.items():
+        for target in filter(None, (taken.target for taken in module.imports)):
+            users[target].add(path)
+    for source, target, _ in references:
+        users[target.path].add(source.path)
+    reaching: dict[str, tuple[str, ...]] = {}
+    for members in components(users):
+        tests = {path for path in members if modules[path].is_test}
+        tests.update(*(outside.get(path, ()) for path in members))
+        tests.update(*(reaching.get(user, ()) for user in set().union(*map(users.__getitem__, members))))
+        reaching |= dict.fromkeys(members, tuple(sorted(tests)))
+    return reaching

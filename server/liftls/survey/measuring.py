@@ -13,7 +13,7 @@ from liftls.survey.clones import clones
 from liftls.survey.coupling import metrics_of
 from liftls.survey.dead import dead_code
 from liftls.survey.exposure import exposures
-from liftls.survey.inventory import Progress, gather
+from liftls.survey.inventory import Progress, take_inventory
 from liftls.survey.mentions import mentions_of
 from liftls.survey.model import Survey
 from liftls.survey.regrouping import regrouping
@@ -35,16 +35,16 @@ def measure(
     Raises:
         LiftlsError: If there is nothing to survey.
     """
-    gathered = gather(Path(os.path.abspath(path)), projects, texts or {}, progress, jobs)
-    inventory = gathered.inventory
+    context = take_inventory(Path(os.path.abspath(path)), projects, texts or {}, progress, jobs)
+    inventory = context.inventory
     mentions = mentions_of(inventory.folder, inventory.root)
-    surface = surface_of(gathered, mentions)
-    exposed = exposures(gathered, surface, mentions)
-    dead = dead_code(gathered, surface, exposed)
+    surface = surface_of(context, mentions)
+    exposed = exposures(context, surface, mentions)
+    dead = dead_code(context, surface, exposed)
     gone = {one.key for one in dead}
-    coverage, faults = coverage_of(gathered, projects.of(inventory.folder).test_data, gone)
+    coverage, faults = coverage_of(context, projects.of(inventory.folder).test_data, gone)
     pinned = {
-        one.path for one in surface.entry_points if one.name != MODULE or one.path not in gathered.imported
+        one.path for one in surface.entry_points if one.name != MODULE or one.path not in context.imported
     }
     survey = Survey(
         inventory=replace(inventory, unread=(*inventory.unread, *faults)) if faults else inventory,
@@ -55,11 +55,11 @@ def measure(
         api=surface.api,
         entry_points=surface.entry_points,
         clones=clones(
-            inventory, (shape for one in inventory.sources for shape in gathered.readings[one].shapes)
+            inventory, (found for path in inventory.sources for found in context.summaries[path].skeletons)
         ),
         dead=dead,
         exposed=exposed,
-        concerns=concerns.scattered(gathered, gone),
+        concerns=concerns.scattered(context, gone),
         mixed=concerns.mixed(inventory, gone),
         coverage=coverage,
         regrouping=regrouping(inventory, pinned | surface.loaded),

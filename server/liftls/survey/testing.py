@@ -11,7 +11,7 @@ from pathlib import Path
 from liftls.errors import LiftlsError
 from liftls.semantic.inputs import MODULE, TestData
 from liftls.survey.coupling import outermost
-from liftls.survey.inventory import Gathered
+from liftls.survey.inventory import SurveyContext
 from liftls.survey.model import Coverage, Declaration, Inventory, Module, Unread
 from liftls.syntax.facts import Key
 from liftls.trace import coverage, store
@@ -23,9 +23,11 @@ _MOST_GAPS = 20
 Counts = dict[Key, tuple[int, int]]
 
 
-def coverage_of(gathered: Gathered, data: TestData, dead: Container[Key]) -> tuple[Coverage, list[Unread]]:
+def coverage_of(
+    context: SurveyContext, data: TestData, dead: Container[Key]
+) -> tuple[Coverage, list[Unread]]:
     """From the best data there is, and with the data that could not be used."""
-    inventory, faults = gathered.inventory, list[Unread]()
+    inventory, faults = context.inventory, list[Unread]()
     found: Coverage | None = None
     for source, read in ((data.coverage, _from_lines), (data.traces, _from_traces)):
         try:
@@ -33,7 +35,7 @@ def coverage_of(gathered: Gathered, data: TestData, dead: Container[Key]) -> tup
         except (OSError, sqlite3.Error, LiftlsError, TypeError, ValueError) as error:
             assert source
             faults.append(Unread(str(source[0]), None, f"this test data was skipped: {error}"))
-    found = found or _from_references(gathered)
+    found = found or _from_references(context)
     return found._replace(gaps=_gaps(inventory, found.functions, dead)), faults
 
 
@@ -83,16 +85,16 @@ def _whole(function: Declaration, is_run: bool) -> tuple[int, int]:
     return len(function.statements) * is_run, len(function.statements)
 
 
-def _from_references(gathered: Gathered) -> Coverage:
+def _from_references(context: SurveyContext) -> Coverage:
     """What the tests name, and what that names in turn. A method counts if its class and its name do."""
-    inventory = gathered.inventory
+    inventory = context.inventory
     tests = [path for path, one in inventory.modules.items() if one.is_test]
-    said = set[str]().union(*(inventory.outside[one] for one in gathered.outside_tests))
-    pending = [Key(path, name) for path in tests for name in gathered.readings[path].uses]
+    said = set[str]().union(*(inventory.outside[one] for one in context.outside_tests))
+    pending = [Key(path, name) for path in tests for name in context.summaries[path].uses]
     pending += [key for key in inventory.symbols if key.name in said and inventory.tests[key.path]]
     for path in inventory.sources:
-        if inventory.tests[path] and (uses := gathered.readings[path].uses.get(MODULE)):
-            pending += [key for chain in uses.chains for key in gathered.linker.follow(chain).keys]
+        if inventory.tests[path] and (uses := context.summaries[path].uses.get(MODULE)):
+            pending += [key for key in uses.references if key in inventory.symbols]
     named: dict[Key, list[Key]] = {}
     for one in inventory.references:
         named.setdefault(one.source, []).append(one.target)
@@ -101,7 +103,7 @@ def _from_references(gathered: Gathered) -> Coverage:
         while pending:
             if (key := pending.pop()) not in reached:
                 reached.add(key)
-                uses = gathered.readings[key.path].uses.get(key.name)
+                uses = context.summaries[key.path].uses.get(key.name)
                 said |= uses.attributes if uses else set()
                 pending += named.get(key, ())
         members = [one for one in members if one.key not in reached]
@@ -112,7 +114,7 @@ def _from_references(gathered: Gathered) -> Coverage:
         ]
     functions = (one for module in inventory.sources.values() for one in _functions(module))
     counts = {one.key: _whole(one, one.key in reached) for one in functions}
-    return Coverage("references" if tests or gathered.outside_tests else "none", counts, (), ())
+    return Coverage("references" if tests or context.outside_tests else "none", counts, (), ())
 
 
 def _gaps(

@@ -60,19 +60,20 @@ class Layers(Value):
     @classmethod
     def suggestions(cls, case: Case) -> Iterator[object]:
         """The layers that the imports form today. Parts that import each other share one."""
-        import networkx as nx
+        from liftls.survey.graph import components
 
-        ground = case.ground
-        graph: nx.DiGraph[str] = nx.DiGraph()
-        parts = _parts(ground)
-        graph.add_nodes_from(parts.values())
-        for path, module in ground.inventory.sources.items():
-            targets = (one.target for one in module.imports if one.kind != "typing")
-            graph.add_edges_from((parts[path], parts[one]) for one in targets if one in parts)
-        groups = nx.condensation(graph)
+        parts = _parts(case.ground)
+        imports: dict[str, set[str]] = {part: set() for part in parts.values()}
+        for path, module in case.ground.inventory.sources.items():
+            targets = (taken.target for taken in module.imports if taken.kind != "typing")
+            imports[parts[path]].update(parts[target] for target in targets if target in parts)
+        heights: dict[str, int] = {}
+        for members in components(imports):
+            below = (heights.get(imported, -1) for part in members for imported in imports[part])
+            heights |= dict.fromkeys(members, max(below, default=-1) + 1)
         upward = [
-            sorted(part for one in level for part in groups.nodes[one]["members"])
-            for level in nx.topological_generations(groups.reverse())
+            sorted(part for part in heights if heights[part] == height)
+            for height in sorted(set(heights.values()))
         ]
         if len(upward) > 1:
             yield {"layers": {f"layer{len(upward) - n}": one for n, one in enumerate(reversed(upward))}}

@@ -1,1 +1,1 @@
-"""Lift each file once, keep little of it, and follow names between the files afterwards."""
+"""Summarise each file for a survey, with its imports and names resolved by `semantic`."""

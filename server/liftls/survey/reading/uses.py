@@ -1,16 +1,17 @@
-"""What one scope names: as chains for name resolution to follow, and as bare words where that cannot."""
+"""What one scope refers to: resolved to definitions where that is possible, and as bare words besides."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from liftls.db.queries import Database
 from liftls.semantic import symbols
-from liftls.semantic.inputs import Definition, Symbol
-from liftls.semantic.symbols import AccessPath
+from liftls.semantic.inputs import MODULE, Definition, Symbol
+from liftls.semantic.symbols import CALL, AccessPath
 from liftls.survey.knowledge import words
+from liftls.survey.reading.resolver import Resolver
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.syntax.lowering.scopes import header_nodes
@@ -35,18 +36,17 @@ _MODULE_LOOKUPS = frozenset({"import_module", "__import__", "getmodule", "get"})
 
 @dataclass(slots=True)
 class Uses:
-    """All that one symbol, or a module's own statements, may refer to."""
+    """All that one declaration, or a module's own statements, may refer to."""
 
-    # With the offset in the file of the first use.
-    chains: dict[AccessPath, int] = field(default_factory=dict)
+    # With the line of the first use. Some of the keys are no declaration, such as that of an import.
+    references: dict[Key, int] = field(default_factory=dict)
+    global_names: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
     strings: set[str] = field(default_factory=set)
     # The start and the end of names that are put together, as in `f"visit_{kind}"`.
     affixes: set[tuple[str, str]] = field(default_factory=set)
-    # What is searched for names that the code does not spell.
-    searched: set[AccessPath] = field(default_factory=set)
-    # What is passed, returned or stored, after which any code may have it.
-    escaped: set[AccessPath] = field(default_factory=set)
+    # The modules and classes that are passed, returned, stored or searched by computed names.
+    escaped: set[Key] = field(default_factory=set)
     loads_modules: bool = False
     lists_subclasses: bool = False
 
@@ -55,11 +55,13 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-class Gatherer:
-    """Notes the uses in one scope. `start` is where its unit lies in the file."""
+class UseCollector:
+    """Collects the uses in one scope. `line_of` gives the line of an offset in it."""
 
-    def __init__(self, db: Database, here: Definition, start: int) -> None:
-        self._db, self._here, self._start = db, here, start
+    def __init__(
+        self, db: Database, here: Definition, resolver: Resolver, line_of: Callable[[int], int]
+    ) -> None:
+        self._db, self._here, self._resolver, self._line_of = db, here, resolver, line_of
         self._path, self._scope = here.key.path, here.scope
         self._in_function = here.scope.kind is ScopeKind.FUNCTION
         self._is_global: dict[str, bool] = {}
@@ -72,20 +74,20 @@ class Gatherer:
             self._note(part, parent, uses, is_outside=True)
         if self._scope.source.startswith("[", node.name.end):  # Lowering drops type parameters.
             for word in words_of(self._scope.source[node.name.end : node.header_end]):
-                uses.chains.setdefault(self._global(word), self._start + node.name.end)
+                self._refer(AccessPath("slot", Symbol(self._path, "", word)), node.name.end, uses)
 
-    def body(self, nodes: Sequence[nodes.Node], uses: Uses) -> None:
+    def body(self, parts: Sequence[nodes.Node], uses: Uses) -> None:
         parents, is_outside = self._scope.parents, not self._in_function
-        for node in nodes:
-            if type(node) in _NAMERS:
+        for node in parts:
+            if type(node) in _REFERRING:
                 self._note(node, parents.get(node), uses, is_outside)
 
     def _note(self, node: nodes.Node, parent: nodes.Node | None, uses: Uses, is_outside: bool) -> None:
         if isinstance(node, nodes.Name | nodes.Attribute | nodes.Call):
             if self._opens_module(node, parent):
-                uses.searched.add(AccessPath("definition", Symbol(self._path, "", "")))
-            if self._escapes(node, parent) and (value := symbols.chain_of(self._db, self._here, node)):
-                uses.escaped.add(value)
+                uses.escaped.add(Key(self._path, MODULE))
+            if self._escapes(node, parent):
+                self._escape(symbols.chain_of(self._db, self._here, node), uses)
         if type(node) is nodes.Str:
             if type(parent) is not nodes.ExprStmt:
                 self._string(node, uses)
@@ -104,11 +106,22 @@ class Gatherer:
                 return
             elif is_outside and self._here.owner and type(node) is nodes.Name:  # Perhaps its class's.
                 uses.attributes.add(node.id)
-            if type(parent) is not nodes.Attribute and (chain := self.chain(node, is_outside)):
-                uses.chains.setdefault(chain, self._start + node.start)
+            if type(parent) is not nodes.Attribute and (path := self.access_path(node, is_outside)):
+                self._refer(path, node.start, uses)
 
-    def chain(self, node: nodes.Expr, is_outside: bool = False) -> AccessPath | None:
-        """Unlike `names.chain_of`, this stops at a module's variable, and passes over a local one."""
+    def _refer(self, path: AccessPath, offset: int, uses: Uses) -> None:
+        if path.root == "slot":
+            uses.global_names.add(path.head.name)
+        for key in self._resolver.resolve(path).keys:
+            if key not in uses.references:
+                uses.references[key] = self._line_of(offset)
+
+    def _escape(self, path: AccessPath | None, uses: Uses) -> None:
+        if path and (end := self._resolver.resolve(path).end) and end.path:
+            uses.escaped.add(Key(end.path, end.name.removesuffix(CALL) or MODULE))
+
+    def access_path(self, node: nodes.Expr, is_outside: bool = False) -> AccessPath | None:
+        """None for a bare local variable. `is_outside` is for code that runs outside any function."""
         root, steps = node, list[str]()
         while type(root) is nodes.Attribute:
             steps.insert(0, root.name)
@@ -116,9 +129,6 @@ class Gatherer:
         if type(root) is nodes.Name and (is_outside or self._may_be_global(root.id)):
             return AccessPath("slot", Symbol(self._path, "", root.id), tuple(steps))
         return symbols.chain_of(self._db, self._here, node) if steps else None
-
-    def _global(self, name: str) -> AccessPath:
-        return AccessPath("slot", Symbol(self._path, "", name))
 
     def _may_be_global(self, name: str) -> bool:
         """What a comprehension or a lambda binds may mean something else in the rest of the function."""
@@ -148,7 +158,7 @@ class Gatherer:
             first = call.argument(0)
             if not (isinstance(first, nodes.Str) and first.value):
                 uses.loads_modules = True
-                starts = (_GAP.split(one.literal_text)[0].strip(".") for one in self._scope.strings)
+                starts = (_GAP.split(text.literal_text)[0].strip(".") for text in self._scope.strings)
                 uses.strings.update(filter(_NAMING.fullmatch, starts))
 
     def _escapes(self, node: nodes.Expr, parent: nodes.Node | None) -> bool:
@@ -191,8 +201,8 @@ class Gatherer:
             return
         affixes = (_affix(node, self._scope.parents.get(node)) for node in self._scope.strings)
         uses.affixes.update(filter(None, affixes))
-        if holder and (chain := self.chain(holder) or symbols.chain_of(self._db, self._here, holder)):
-            uses.searched.add(chain)
+        if holder:
+            self._escape(self.access_path(holder) or symbols.chain_of(self._db, self._here, holder), uses)
 
 
 def _affix(node: nodes.Str, parent: nodes.Node | None) -> tuple[str, str] | None:
@@ -208,11 +218,4 @@ def _affix(node: nodes.Str, parent: nodes.Node | None) -> tuple[str, str] | None
     return (start, end) if start or len(end) > 1 else None
 
 
-_NAMERS = frozenset({nodes.Name, nodes.Attribute, nodes.Str, nodes.Call, nodes.Pattern})
-
-
-def outermost(definitions: dict[Key, Definition], here: Definition) -> Definition:
-    """The function that a nested definition is part of, or else the definition itself."""
-    while here.enclosing:
-        here = definitions[here.enclosing]
-    return here
+_REFERRING = frozenset({nodes.Name, nodes.Attribute, nodes.Str, nodes.Call, nodes.Pattern})

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from liftls.errors import counted
-from liftls.survey.graph import import_graph
+from liftls.survey.graph import components, import_graph
 from liftls.survey.model import Survey
 
 _MOST_NODES = 25
@@ -83,7 +83,7 @@ def _thin(graph: nx.DiGraph[str]) -> list[str]:
     """Drop the arrows that a longer path implies, and then the weakest."""
     count = graph.number_of_edges()
     loading: nx.DiGraph[str] = nx.DiGraph(edge for edge in graph.edges if graph.edges[edge]["loads"])
-    condensed = nx.condensation(loading)
+    condensed = nx.condensation(loading, map(set, components(loading.adj)))
     needed, part = nx.transitive_reduction(condensed), condensed.graph["mapping"]
 
     def rank(edge: tuple[str, str]) -> tuple[bool, bool, int, tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""A function's body with its names and constants taken out, so that clones come out equal."""
+"""A function's *skeleton*: its body without names and constants, so that clones come out equal."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LONGEST_CONSTANT = 40
 _TRAITS = ("op", "ops", "kind", "word", "star", "is_async", "delegates")
 
 
-class Shape(NamedTuple):
+class Skeleton(NamedTuple):
     key: Key
     digest: bytes
     # Its statements that have a body.
@@ -34,18 +34,18 @@ class Shape(NamedTuple):
     fields: frozenset[int]
 
 
-def shape_of(key: Key, scope: Scope) -> Shape | None:
+def skeleton_of(key: Key, scope: Scope) -> Skeleton | None:
     """None for a body too small or too plain to be worth merging."""
     body = scope.statements
     if len(scope.nodes) < _LEAST_NODES_IF_SLIGHT and not scope.nested:
         return None
     parts = list(_nodes(body))
-    statements = sum(isinstance(one, nodes.Stmt) for one, _ in parts)
+    statements = sum(isinstance(node, nodes.Stmt) for node, _ in parts)
     is_slight = len(parts) < _LEAST_NODES[min(statements, len(_LEAST_NODES) - 1)]
     is_tiny = len(parts) < _LEAST_NODES_IF_SLIGHT or statements < _LEAST_STATEMENTS_IF_SLIGHT
     if (is_slight and is_tiny) or _is_plain(body):
         return None
-    called = {one.func for one, _ in parts if type(one) is nodes.Call}
+    called = {node.func for node, _ in parts if type(node) is nodes.Call}
     bound, variables, fields = _bound(scope), dict[str, int](), set[int]()
     tokens, used, constants = list[object](), list[str](), list[str]()
     for node, width in parts:
@@ -66,8 +66,8 @@ def shape_of(key: Key, scope: Scope) -> Shape | None:
             elif type(node) is nodes.Arg and node.keyword:
                 used.append(node.keyword)
     digest = hashlib.blake2b(repr(tokens).encode(), digest_size=12).digest()
-    blocks = sum(isinstance(one, nodes.Compound) for one, _ in parts)
-    return Shape(
+    blocks = sum(isinstance(node, nodes.Compound) for node, _ in parts)
+    return Skeleton(
         key, digest, blocks, is_slight, tuple(used), tuple(constants), tuple(variables), frozenset(fields)
     )
 
@@ -104,7 +104,7 @@ def _nodes(body: nodes.Block) -> Iterator[tuple[nodes.Node, int]]:
         if type(node) is nodes.Name or type(node) is nodes.Constant:
             below = []
         elif type(node) is nodes.Str:
-            below = [part.value for one in node.tokens for part in one.parts if not isinstance(part, str)]
+            below = [part.value for token in node.tokens for part in token.parts if not isinstance(part, str)]
         else:
             below = nodes.children(node)
             if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
@@ -119,13 +119,13 @@ def _bound(scope: Scope) -> set[str]:
 
 def _is_plain(body: nodes.Block) -> bool:
     """Whether it only stores or hands on its arguments, as constructors and facades must."""
-    return all(_is_passed(getattr(one, "value", one)) for one in body)
+    return all(_is_passed(getattr(statement, "value", statement)) for statement in body)
 
 
 def _is_passed(node: nodes.Node | None) -> bool:
     match node:
         case nodes.Call():
-            return all(_is_passed(one.value) and type(one.value) is not nodes.Call for one in node.args)
+            return all(_is_passed(arg.value) and type(arg.value) is not nodes.Call for arg in node.args)
         case nodes.Await() | nodes.Attribute():
             return _is_passed(node.value)
         case (

@@ -1,0 +1,72 @@
+"""Summarise the surveyed files, on several cores where that pays. Each process has a workspace of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, suppress
+
+from liftls.process import garbage
+from liftls.process.pool import Pool
+from liftls.process.worker import Died
+from liftls.semantic import inputs
+from liftls.survey.reading.resolver import Packages, Resolver
+from liftls.survey.reading.summaries import FileSummary, failed, summarise
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Workspace
+
+_CHARACTERS_PER_WORKER = 60_000
+
+
+class FileReader:
+    """`texts` are those of the surveyed files, by path, and `tests` the paths among them that are tests."""
+
+    def __init__(
+        self, projects: Projects, texts: Mapping[str, str], tests: Collection[str], packages: Packages
+    ) -> None:
+        self._projects, self._texts, self._tests, self.packages = projects, texts, tests, packages
+        self._workspace = Workspace(lambda: projects, texts=texts)
+        self._workspace.expected = set()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker that is not forked starts with an empty workspace."""
+        return FileReader, (self._projects, self._texts, self._tests, self.packages)
+
+    def summaries(self, jobs: int) -> Iterator[FileSummary]:
+        """In the order in which they are ready."""
+        paths, sizes = list(self._texts), [len(text) + 1 for text in self._texts.values()]
+        tasks: dict[int, str | list[str]] = dict(enumerate(paths))
+        with closing(Pool(self._work, lambda share: [*map(str, share)])) as pool:
+            for number, result in pool.map(tasks, sizes, min(jobs, sum(sizes) // _CHARACTERS_PER_WORKER)):
+                if isinstance(result, Died):
+                    yield failed(
+                        paths[number], self._texts[paths[number]], f"it was not surveyed: {result.reason}"
+                    )
+                elif result:
+                    yield result
+
+    def resolver(self, path: str) -> Resolver:
+        """For the few names that are known only once all files are summarised."""
+        return Resolver(self._workspace.db, self.packages, path)
+
+    def _work(self, task: str | list[str]) -> FileSummary | None:
+        """A list tells the process which files it is to get. Others' functions are lifted only on demand."""
+        if isinstance(task, list):
+            self._workspace.expected = set(task)
+            return None
+        try:
+            with garbage.paused():
+                return self._summary(task)
+        except Exception as error:
+            return failed(
+                task, self._texts[task], f"surveying it failed with {error!r}; this is a bug in liftls"
+            )
+
+    def _summary(self, path: str) -> FileSummary:
+        workspace = self._workspace
+        inputs.is_loaded(workspace.db, path)
+        for here in workspace.outlined(path).outline.definitions.values():
+            with suppress(
+                LookupError
+            ):  # Lifting it shows that it must be skipped, which changes the outline.
+                _ = here.scope.node
+        return summarise(workspace.db, workspace.outlined(path), self.packages, path in self._tests)
