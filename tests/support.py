@@ -130,7 +130,7 @@ def write(root, files):
 
 def project(name):
     """The files of a sample project with errors and resources across modules."""
-    return read_project(Path(__file__).parent / f"errors/projects/{name}.md")
+    return read_project(Path(__file__).parent / f"analyses/projects/{name}.md")
 
 
 def run(root, *arguments):

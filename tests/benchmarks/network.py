@@ -1,4 +1,4 @@
-"""Fit the network that `liftls.analysis.types.ranking` evaluates, by Adam on the log-likelihood."""
+"""Fit the network that `liftls.suggest.annotations.ranking` evaluates, by Adam on the log-likelihood."""
 
 from collections import Counter
 from typing import NamedTuple

@@ -189,7 +189,7 @@ def test_no_file_of_a_project_is_read_without_end(tmp_path, kind):
 def killed_in(root, function):
     """Run `fix` until it comes to a function of the writer."""
     code = (
-        "import os; from liftls.cli import main; from liftls.engine import writing\n"
+        "import os; from liftls.cli import main; from liftls.source import writing\n"
         f"writing.{function} = lambda *_: os._exit(9)\nmain(['fix'])"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=root).returncode == 9

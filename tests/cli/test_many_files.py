@@ -207,7 +207,7 @@ def test_an_ignored_folder_gives_the_same_holes_however_it_is_named(root, patter
 
 
 def test_workers_end_with_their_parent():
-    script = "from liftls.engine.pool import Pool\nlist(Pool(exec).map(dict.fromkeys([0, 1], %r), [1, 1], 2))"
+    script = "from liftls.process.pool import *\nlist(Pool(exec).map(dict.fromkeys([0, 1], %r), [1, 1], 2))"
     task = "print(flush=True); import time; time.sleep(600)"
     with subprocess.Popen([sys.executable, "-c", script % task], stdout=subprocess.PIPE) as parent:
         assert parent.stdout.read(2) == b"\n\n"
