@@ -4,7 +4,7 @@ import random
 import pytest
 
 from liftls.syntax import lowering, nodes
-from liftls.syntax.lowering import tables
+from liftls.syntax.lowering import recovery, tables
 from liftls.syntax.units import split
 
 ITEMS = ["0", "17", "0xFf", "'a'", '"é, (#"', r'"\u200d\""', "''", "(1, 'b')", "(0,0x1, 2)"]
@@ -68,14 +68,14 @@ def test_a_table_gives_the_facts_that_libcst_alone_would(frame, ending, monkeypa
             lines[chance.randrange(len(lines))] = f"    {other},\n"
             texts.append(frame.format("".join(lines)).replace("\n", ending))
     quick = [*map(facts, texts)]
-    monkeypatch.setattr(lowering, "set_aside", lambda text: None)
+    monkeypatch.setattr(recovery, "set_aside", lambda text: None)
     assert quick == [*map(facts, texts)]
 
 
 @pytest.mark.parametrize("choices", [ITEMS, PAIRS])
 def test_libcst_sees_only_the_first_row(choices, monkeypatch):
-    lines, parsed, parse = rows(choices, random.Random(1)), [], lowering.parse_unit
-    monkeypatch.setattr(lowering, "parse_unit", lambda text, *rest: parsed.append(text) or parse(text, *rest))
+    lines, parsed, parse = rows(choices, random.Random(1)), [], recovery.parse_unit
+    monkeypatch.setattr(recovery, "parse_unit", lambda text, *rest: parsed.append(text) or parse(text, *rest))
     (unit,) = split(f"t = {{\n{''.join(lines)}}}\n")
     (statement,) = lowering.lift_unit(unit).scope.body
     assert len(nodes.children(statement.value)) == len(lines)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from liftls.source.lines import NEWLINE, indent_at, line_start
 from liftls.syntax import nodes
-from liftls.syntax.facts import Lifted, Scope
+from liftls.syntax.facts import Scope
+from liftls.syntax.lowering import Lifted
 from liftls.syntax.units import Unit
 
 # New lines are kept within this many columns where they can be.

@@ -1,9 +1,17 @@
-"""What the analyses are told about a file: its definitions, and who binds each name."""
+"""What the analyses are told about a file: its module index, its definitions and its context.
+
+`keys`, `headings`, `members` and `imports` are the module index. They cost nothing to read, and stay the
+same when only a body changes. Reading a `Definition` lifts its unit, so ask `headings` whether a key is a
+class, a function or a property, and `imports` what an imported name stands for.
+
+Every input and probe has a plain value that compares by content.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,14 +21,16 @@ from liftls.data.clauses import Decisions
 from liftls.data.imported import Placed, Reported
 from liftls.data.plan import Directives
 from liftls.data.settings import Settings
-from liftls.db.queries import Database, Input, Probe
+from liftls.db.queries import Database, Input, Probe, Query
 from liftls.models.schema import Models
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, Scope
+from liftls.syntax.facts import Key, Scope, ScopeKind
+from liftls.syntax.lowering import Lifted
 
 MODULE = "<module>"
 CLASS_BODY = "<body>"
 MOST_FILES_SEARCHED = 12
+_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 Loan = Literal["description", "precondition", "postcondition"]
 
@@ -36,6 +46,50 @@ class Definition(NamedTuple):
     scope: Scope
     enclosing: Key | None
     owner: str | None
+
+
+class Source(NamedTuple):
+    """What a definition is lifted from: a whole `unit`, or else a `position` among the scopes in `parent`."""
+
+    unit: Lifted | None
+    parent: Key | None
+    position: int
+    enclosing: Key | None
+    owner: str | None
+
+    def definition(self, key: Key, look_up: Callable[[Key], Definition | None]) -> Definition | None:
+        """None if libcst cannot read what CPython could."""
+        scope = self.unit.scope if self.unit else None
+        if self.parent and (outer := look_up(self.parent)) and self.position < len(outer.scope.nested):
+            scope = outer.scope.nested[self.position]
+        return Definition(key, scope, self.enclosing, self.owner) if scope else None
+
+
+class Parameter(NamedTuple):
+    name: str
+    passing: nodes.Passing
+    has_default: bool
+
+
+class Heading(NamedTuple):
+    """What is known of a definition without lifting it. `enclosing` and `owner` are as in `Definition`."""
+
+    kind: ScopeKind
+    enclosing: Key | None
+    owner: str | None
+    # The last name of each, whether it is called or not: `route` for `@app.route("/")`.
+    decorators: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+    is_async: bool
+    # The dotted name of each base without its subscript, or "" for any other expression.
+    bases: tuple[str, ...]
+
+
+class Import(NamedTuple):
+    """As in `nodes.Alias`: the dotted name that is bound, and the module that gets imported."""
+
+    target: str
+    module: str
 
 
 class Symbol(NamedTuple):
@@ -105,12 +159,15 @@ class Introspection(NamedTuple):
     discovering: tuple[str, ...] = ()
 
 
-definitions = Input[Key, Definition | None]("definitions", None)
+sources = Input[Key, Source | None]("sources", None)
+headings = Input[Key, Heading | None]("headings", None)
 members = Input[Symbol, tuple[Member, ...]]("members", ())
+# The imports that bind a name, in order, if nothing else binds it. Star imports bind `*`.
+imports = Input[Symbol, tuple[Import, ...]]("imports", ())
 keys = Input[str, tuple[Key, ...]]("keys", ())
 # The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
-decisions = Input[tuple[str, str], Decisions]("standings", Decisions())
+decisions = Input[tuple[str, str], Decisions]("decisions", Decisions())
 choices = Input[str, Choices | None]("choices", None)
 test_data = Input[str, TestData]("test_data", TestData())
 # Whether holes that the profile does not report will be shown, and so need their suggestions.
@@ -118,7 +175,7 @@ shows_checklist = Input[None, bool]("shows_checklist", True)
 imported = Input[Key, tuple[Placed, ...]]("imported", ())
 context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
 # The definitions of a file that have a word.
-definitions_with = Probe[tuple[str, Word], tuple[Key, ...]]("sayers", ())
+definitions_with = Probe[tuple[str, Word], tuple[Key, ...]]("definitions_with", ())
 # Whether there is such a file, or with a final separator, such a folder.
 exists = Probe[str, bool]("exists", False)
 # Whether another file's definitions are in the database. Ask before reading any; asking fetches them.
@@ -136,15 +193,26 @@ all_files_with = Probe[tuple[str, str], tuple[str, ...]]("all_files_with", ())
 introspection = Probe[str, Introspection]("introspection", Introspection())
 
 
+@Query
+def definitions(db: Database, key: Key) -> Definition | None:
+    source = sources(db, key)
+    return source.definition(key, partial(definitions, db)) if source else None
+
+
 def signature_words(here: Definition) -> list[str]:
+    return words_of_signature(here.key, [param.name for param in here.scope.params])
+
+
+def words_of_signature(key: Key, parameters: Iterable[str]) -> list[str]:
     """The names of a function and its parameters, and then their parts."""
-    whole = [here.key.name.rpartition(".")[2], *(one.name for one in here.scope.params)]
-    whole = [name for name in whole if name not in ("self", "cls", "__init__")]
+    whole = [
+        name for name in (key.name.rpartition(".")[2], *parameters) if name not in ("self", "cls", "__init__")
+    ]
     return list(dict.fromkeys([*whole, *(part for name in whole for part in name_parts(name))]))
 
 
 def name_parts(name: str) -> list[str]:
-    return [one.lower() for one in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    return [part.lower() for part in _NAME_PART.findall(name)]
 
 
 def declares_global(scope: Scope, name: str) -> bool:

@@ -20,14 +20,19 @@ MOST_ADJACENT = 2_000
 _BETWEEN = re.compile(r"(?:[\s\\]|\#[^\r\n]*)*+[A-Za-z]{0,2}")
 
 
-def parse_in_parts(source: str) -> cst.Module:
+def parse_module(source: str) -> cst.Module:
+    has_many_strings = source.count('"') + source.count("'") > 2 * MOST_ADJACENT
+    return _parse_in_parts(source) if has_many_strings else cst.parse_module(source)
+
+
+def _parse_in_parts(source: str) -> cst.Module:
     """Parse with one string in the place of each long row of them, and then put the rows back."""
     rows: dict[str, Any] = {}
-    for spans in reversed([one for one in _rows(source) if len(one) > MOST_ADJACENT]):
+    for spans in reversed([row for row in _rows(source) if len(row) > MOST_ADJACENT]):
         # The first stays where it is, since its prefix lies outside its span.
         ends = [end for _, end in spans[:-1:MOST_ADJACENT]] + [spans[-1][1]]
         parts = (f"({source[start:end]})" for start, end in pairwise(ends))
-        strings = [one for part in parts for one in _strings(cst.parse_expression(part))]
+        strings = [string for part in parts for string in _strings(cst.parse_expression(part))]
         prefix = "b" if "b" in strings[0].prefix else ""
         breaks = overwritten(source[ends[0] : ends[-1]], [(0, ends[-1], " ")])
         mark = f'{prefix}"""{secrets.token_hex(8)}{breaks}"""'

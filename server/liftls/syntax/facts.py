@@ -279,11 +279,3 @@ class Scope:
             and (name in inner.uses or name in inner.bindings or inner.captures(name))
             for inner in self.nested
         )
-
-
-@by_identity
-class Lifted:
-    """All facts of one unit. `scope` is None if nothing in it could be read."""
-
-    scope: Scope | None
-    problems: tuple[Problem, ...] = ()

@@ -8,24 +8,24 @@ import sys
 import threading
 import warnings
 from collections.abc import Sequence
-
-import libcst as cst
+from typing import TYPE_CHECKING
 
 from liftls.source.lines import Lines, indent_at
-from liftls.syntax.adjacent import MOST_ADJACENT, parse_in_parts
 from liftls.syntax.limits import excess, is_shallow
-from liftls.syntax.scanner import logical_lines
+from liftls.syntax.scanner import Line, logical_lines
+
+if TYPE_CHECKING:
+    import libcst as cst
 
 _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 60_000
 # The compiler recurses too, and runs on the ordinary stack.
 _LONGEST_COMPILED = 20_000
+# CPython's tree of a longer unit takes more memory than lifting, which sets tables aside.
+_LONGEST_INDEXED = 250_000
 
 _LONE_CR = re.compile(r"\r(?!\n)")
 _BACKSLASH_LINE = re.compile(r"^[ \t]*\\\r?$", re.MULTILINE)
-
-# libcst checks that each piece of white space is white space, which takes an eighth of a parse.
-cst.SimpleWhitespace.__post_init__ = lambda self: None  # type: ignore[method-assign]
 
 
 class Unparsable(Exception):
@@ -47,13 +47,13 @@ def parse_unit(text: str, opens_body: bool = False) -> Sequence[cst.BaseStatemen
     Raises:
         Unparsable: If libcst cannot read the text, or it is beyond the limits.
     """
+    import libcst as cst
+
     text = _with_plain_margins(normalised(text))
     first = next(logical_lines(text), None)
     if first is None:
         return ()
-    # Dedenting instead would alter multi-line strings.
-    prefix = "class _:\n" if first.indent else ""
-    suffix = f"\n{indent_at(text, first.code)} pass\n" if opens_body else "\n"
+    prefix, suffix = _wrapping(text, first, opens_body)
     if problem := excess(text):
         raise Unparsable(*problem)
     module = _parse(prefix + text + suffix)
@@ -66,6 +66,12 @@ def parse_unit(text: str, opens_body: bool = False) -> Sequence[cst.BaseStatemen
         raise Unparsable(first.code, "its indentation is inconsistent")
     assert isinstance(wrapper.body, cst.IndentedBlock)
     return wrapper.body.body
+
+
+def _wrapping(text: str, first: Line, opens_body: bool) -> tuple[str, str]:
+    """What must stand before and after a unit to make it a module. Dedenting would alter its strings."""
+    suffix = f"\n{indent_at(text, first.code)} pass\n" if opens_body else "\n"
+    return "class _:\n" if first.indent else "", suffix
 
 
 def _with_plain_margins(text: str) -> str:
@@ -96,21 +102,31 @@ def compile_error(text: str) -> str | None:
     return None if refusal and "nonlocal" in refusal else refusal
 
 
-def host_tree(text: str) -> ast.Module | None:
-    """As the running Python reads it, within a class if it is indented. None if it cannot, or it is long."""
-    if len(text) > _LONGEST_COMPILED:
+def host_statements(text: str, opens_body: bool = False) -> Sequence[ast.stmt] | None:
+    """A unit as the running Python parses it. None if that fails, or `parse_unit` may read it otherwise."""
+    if len(text) > _LONGEST_INDEXED or excess(text) or _with_plain_margins(text) != text:
         return None
     first = next(logical_lines(text), None)
+    prefix, suffix = _wrapping(text, first, opens_body) if first else ("", "")
+    if not (tree := _host_tree(prefix + text + suffix)):
+        return None
+    if not prefix:
+        return tree.body
+    return tree.body[0].body if len(tree.body) == 1 and isinstance(tree.body[0], ast.ClassDef) else None
+
+
+def _host_tree(source: str) -> ast.Module | None:
     with warnings.catch_warnings(action="ignore"):
         try:
-            return ast.parse(("class _:\n" if first and first.indent else "") + text)
+            return ast.parse(source)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
 
 
 def compiler_refusal(text: str) -> str | None:
     """A fault that only the compiler finds, such as a name that is used ahead of its `global`."""
-    if not (tree := host_tree(text)):
+    first = next(logical_lines(text), None) if len(text) <= _LONGEST_COMPILED else None
+    if not (first and (tree := _host_tree(_wrapping(text, first, False)[0] + text))):
         return None
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -122,12 +138,13 @@ def compiler_refusal(text: str) -> str | None:
 
 
 def _parse(source: str) -> cst.Module | BaseException:
+    from liftls.syntax.adjacent import parse_module
+
     outcome: list[cst.Module | BaseException] = []
 
     def run() -> None:
         try:
-            has_many_strings = source.count('"') + source.count("'") > 2 * MOST_ADJACENT
-            outcome.append(parse_in_parts(source) if has_many_strings else cst.parse_module(source))
+            outcome.append(parse_module(source))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # A panic in the native parser is not an Exception.
@@ -149,6 +166,8 @@ def _parse(source: str) -> cst.Module | BaseException:
 
 
 def _explained(error: BaseException, text: str, first: int, prefixed: bool) -> Unparsable:
+    import libcst as cst
+
     message = str(getattr(error, "message", error))
     if message.startswith("tokenizer error: "):  # These claim position 1:1.
         return Unparsable(first, message.removeprefix("tokenizer error: ").splitlines()[0])

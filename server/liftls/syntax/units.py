@@ -76,6 +76,12 @@ def split(text: str, old_text: str = "", old_units: Sequence[Unit] = ()) -> list
     return units
 
 
+def name_of(text: str) -> str:
+    """The name of the function or class whose unit this is."""
+    heads = (_HEAD.match(text, line.code) for line in logical_lines(text))
+    return next((canonical(head[3] or head[5] or "") for head in heads if head and not head[1]), "")
+
+
 def statements(text: str) -> list[tuple[int, int]]:
     """The spans of the outermost statements in a run."""
     lines = list(logical_lines(text))
@@ -112,7 +118,7 @@ def _units(text: str, start: int, owners: tuple[Owner, ...]) -> Iterator[Unit]:
         owners = tuple(owner for owner in owners if owner.indent < indent)
         kind, name, taken, line = _take_unit(text, line, lines, owners)
         end = _with_comments(text, line, taken[-1].end) if line else len(text)
-        guessed = any(one.guessed for one in taken) or bool(line and line.guessed)
+        guessed = any(part.guessed for part in taken) or bool(line and line.guessed)
         if cut := _swallowed_definition(text, taken, start, end, kind):
             end, guessed = cut, True
             lines = logical_lines(text, cut)

@@ -14,8 +14,9 @@ from liftls.errors import LiftlsError, suggest
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.inputs import FileContext
 from liftls.source.lines import Lines, line_end, line_start
-from liftls.syntax.facts import Key, Lifted, Place, Problem, Scope, ScopeKind, Span
+from liftls.syntax.facts import Key, Place, Problem, Scope, ScopeKind, Span
 from liftls.syntax.identifiers import canonical
+from liftls.syntax.lowering import Lifted
 from liftls.syntax.units import Unit
 from liftls.workspace.project.fingerprints import fingerprint
 
@@ -63,8 +64,8 @@ class Analysis:
         """The file's functions in order. Overloads are part of their implementation."""
         return [
             key
-            for key, here in self.outline.definitions.items()
-            if here.scope.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
+            for key, heading in self.outline.headings.items()
+            if heading.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
         ]
 
     def function(self, label: str) -> Key:

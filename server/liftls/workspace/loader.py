@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
@@ -23,9 +21,8 @@ from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.index.vocabulary import Vocabulary
 from liftls.semantic.inputs import FileContext, Word
-from liftls.syntax.facts import Key, Lifted, Problem, Scope
-from liftls.syntax.lowering import lift_unit
-from liftls.syntax.lowering.lazy import postponed
+from liftls.syntax.facts import Key
+from liftls.syntax.lowering import Lifted
 from liftls.syntax.units import Unit, UnitKind, split
 from liftls.workspace import comparing, solving
 from liftls.workspace.analysed import Analysis, Focus
@@ -35,8 +32,7 @@ from liftls.workspace.project.placing import placed
 from liftls.workspace.project.projects import Projects
 
 _MOST_CHARACTERS = 6_000_000
-
-log = logging.getLogger(__name__)
+_CHARACTERS_PER_DEFINITION = 400
 
 
 @dataclass
@@ -49,8 +45,6 @@ class File:
     analyses: dict[Focus, tuple[Analysis, int]] = field(default_factory=dict)
     # Made when it is first asked for a word.
     vocabulary: Vocabulary | None = None
-    # How many characters have been lifted for it.
-    weight: int = 0
     context: FileContext = inputs.context.default
     # A file that is not open is here for the sake of those that import it, as the disk had it.
     is_open: bool = False
@@ -66,7 +60,7 @@ class File:
 
 
 class Loader:
-    """`lifts` counts the units that were parsed and lifted; `db.runs` counts everything after that.
+    """`lifts` counts the units that were lifted ahead of any query; `db.runs` counts everything after that.
 
     With `projects`, imports are followed into other files. Those are read when a query first needs
     them, or if it `defers`, noted as `wanted` until `fetch` reads them in small steps. Those among
@@ -85,8 +79,8 @@ class Loader:
         self.fetches = 0
         # Files, and with a final separator, the roots of projects to index.
         self.wanted: dict[str, None] = {}
-        # The files that will be analysed. If given, others' functions are lifted only when they are read.
-        self.expected: set[str] | None = None
+        # The files that will be analysed. The units of others are lifted only when they are read.
+        self.expected: set[str] = set()
         self._projects, self._defers, self._texts = projects, defers, dict(texts or {})
         self._files: dict[str, File] = {}
         self._indexes: dict[str, Index] = {}
@@ -105,11 +99,9 @@ class Loader:
 
         While most of it was read for the sake of other files, the next one would only read that again.
         """
-        held = sum(min(file.weight, len(file.text)) for file in self._files.values())
-        return (
-            held > _MOST_CHARACTERS
-            and 2 * sum(len(one.text) for one in self._files.values() if one.kept) > held
-        )
+        analysed = sum(len(file.text) for file in self._files.values() if file.kept)
+        held = max(analysed, self.db.runs[inputs.definitions.name] * _CHARACTERS_PER_DEFINITION)
+        return held > _MOST_CHARACTERS and 2 * analysed > held
 
     def clear(self) -> None:
         """Forget every file and result, but not the indexes."""
@@ -223,7 +215,7 @@ class Loader:
 
     def _definitions_with(self, wanted: tuple[str, Word]) -> tuple[Key, ...]:
         file = self._file(wanted[0])
-        file.vocabulary = file.vocabulary or Vocabulary(file.outline.definitions)
+        file.vocabulary = file.vocabulary or Vocabulary(file.outline)
         return file.vocabulary.definitions_with(wanted[1])
 
     def _search(self, search: Probe[Any, Any], key: str | tuple[str, str]) -> object:
@@ -254,16 +246,14 @@ class Loader:
         except LiftlsError:
             text = ""
         units = self._split(file, text)
-        if self.expected is not None and path not in self.expected:
-            self._put_off(file, units)
-        yield from self._lifting(file, units)
+        if path in self.expected:  # Lifting gives the module index too.
+            yield from self._lifting(file, units)
+        outline = self._outline_of(file, text, units)
+        yield
         yield True
         if self._files.get(path) is file and not (file.is_open and file.is_installed):
-            self._install(file, text, units, self._context_of(path))
-            file.stamp, file.lifted = (
-                stamp,
-                {(one.kind, one.text): facts for one, facts in file.outline.lifted},
-            )
+            self._put(file, text, outline, self._context_of(path))
+            file.stamp, file.lifted = stamp, {(unit.kind, unit.text): facts for unit, facts in outline.lifted}
 
     def _indexing(self, root: str) -> Iterator[bool | None]:
         assert self._projects
@@ -285,66 +275,55 @@ class Loader:
                     self.db.reprobe(search, key)
 
     def _lifting(self, file: File, units: Sequence[Unit]) -> Iterator[None]:
-        for unit in [one for one in units if (one.kind, one.text) not in file.lifted]:
-            self._lift(file, unit)
+        for unit in [unit for unit in units if (unit.kind, unit.text) not in file.lifted]:
+            self._lift(self._facts_of(file, unit))
             yield
 
-    def _put_off(self, file: File, units: Sequence[Unit]) -> None:
-        for unit in (one for one in units if (one.kind, one.text) not in file.lifted):
-            if later := postponed(unit, partial(self._lift_late, file, unit)):
-                file.lifted[unit.kind, unit.text] = later
-
-    def _lift_late(self, file: File, unit: Unit) -> Scope:
-        lifted = self._lift_anew(file, unit)
-        if lifted.scope:
-            return lifted.scope
-        # libcst refuses a little of what CPython takes. The queries under way then run again without it.
-        file.lifted[unit.kind, unit.text], file.is_installed = lifted, False
-        self._install(file, file.outlined, file.units, file.context)
-        raise LookupError(f"{unit.name} was skipped")
+    def _lift_all(self, file: File) -> None:
+        """Make a file that was loaded for the sake of others fit to be analysed."""
+        waiting = [lifted for lifted in file.lifted.values() if not lifted.is_done]
+        for lifted in waiting:
+            self._lift(lifted)
+        if any(lifted.problems for lifted in waiting):
+            self._set_outline(file, Outline(file.outline.path, file.outline.lifted))
 
     def _split(self, file: File, text: str) -> Sequence[Unit]:
         if text != file.text:
             file.text, file.units = text, split(text, file.text, file.units)
         return file.units
 
-    def _lift(self, file: File, unit: Unit) -> Lifted:
-        if (unit.kind, unit.text) not in file.lifted:
-            file.lifted[unit.kind, unit.text] = self._lift_anew(file, unit)
-        return file.lifted[unit.kind, unit.text]
+    def _facts_of(self, file: File, unit: Unit) -> Lifted:
+        return file.lifted.setdefault((unit.kind, unit.text), Lifted(unit.kind, unit.text))
 
-    def _lift_anew(self, file: File, unit: Unit) -> Lifted:
-        self.lifts += 1
-        file.weight += len(unit.text)
-        try:
-            return lift_unit(unit)
-        except Exception as error:
-            log.debug("lifting failed", exc_info=True)
-            why = f"Skipped this definition after a {type(error).__name__}; this is a bug in liftls."
-            return Lifted(None, (Problem(0, why),))
+    def _lift(self, lifted: Lifted) -> None:
+        self.lifts += not lifted.is_done
+        lifted.lift()
+
+    def _outline_of(self, file: File, text: str, units: Sequence[Unit]) -> Outline:
+        if text == file.outlined and file.is_installed:
+            return file.outline
+        known = file.lifted.get
+        pairs = [(unit, known((unit.kind, unit.text)) or self._facts_of(file, unit)) for unit in units]
+        return file.outline if pairs == file.outline.lifted else file.outline.followed_by(pairs)
 
     def _install(self, file: File, text: str, units: Sequence[Unit], context: FileContext) -> Outline:
-        path, pairs, known = file.outline.path, file.outline.lifted, file.lifted.get
-        if text != file.outlined or not file.is_installed:
-            pairs = [(unit, known((unit.kind, unit.text)) or self._lift(file, unit)) for unit in units]
-        if pairs is not file.outline.lifted and pairs != file.outline.lifted:
-            self._set_outline(file, file.outline.followed_by(pairs))
+        """For a file that is analysed, and so has all its units lifted."""
+        deque(self._lifting(file, units), 0)
+        self._put(file, text, self._outline_of(file, text, units), context)
+        return file.outline
+
+    def _put(self, file: File, text: str, outline: Outline, context: FileContext) -> None:
+        if outline is not file.outline:
+            self._set_outline(file, outline)
         file.outlined = text
         self._set_context(file, context)
         if not file.is_installed:
             file.is_installed = True
-            self.db.reprobe(inputs.is_loaded, path)
-        return file.outline
+            self.db.reprobe(inputs.is_loaded, outline.path)
 
     def _set_outline(self, file: File, outline: Outline) -> None:
         differing, file.outline = outline.replace(file.outline, self.db), outline
-        if not (known := file.vocabulary):
-            return
-        toggled = set[Word]()
-        for key in differing:
-            with suppress(LookupError):  # Lifting it has shown that it must be skipped.
-                toggled |= known.enter(key, file.outline.definitions.get(key))
-        for word in toggled:
+        for word in file.vocabulary.update(outline, differing) if file.vocabulary else ():
             self.db.reprobe(inputs.definitions_with, (outline.path, word))
 
     def _set_context(self, file: File, context: FileContext) -> None:

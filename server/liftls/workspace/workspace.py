@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -167,9 +167,7 @@ class Workspace(Loader):
             file.kept[focus] = []
             self.db.keep(detect_all, (path, focus))
         if not file.is_open:
-            for here in list(file.outline.definitions.values()):
-                with suppress(LookupError):  # What was put off may turn out to be unreadable.
-                    _ = here.scope.node
+            self._lift_all(file)
             file.is_open = True
             self.db.reprobe(inputs.exists, path)
         return file

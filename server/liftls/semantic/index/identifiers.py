@@ -15,6 +15,7 @@ from functools import cache
 from liftls.models.library import words
 from liftls.semantic.inputs import Introspection
 from liftls.syntax.identifiers import canonical
+from liftls.syntax.scanner import NAME_CHARACTER
 
 # The attributes through which a function's docstring or annotations, or a module's functions, are read.
 REVEALING = ("__doc__", "__annotations__", "__dict__", "__func__", "__wrapped__", "fget")
@@ -42,6 +43,7 @@ _IN_TEMPLATE = re.compile(r"\.__doc__ ?\}")
 # A string that stands soon after one of these may name an attribute.
 _LOOK_UP = re.compile(r"(?:getattr|attrgetter)\((?=(.{0,300}))", re.DOTALL)
 _NAME_IN_QUOTES = re.compile(r"""["'](\w++)["']""")
+_WORDS_APART = bytes(32 if byte < 128 and not re.match(r"\w", chr(byte)) else byte for byte in range(256))
 _TO_SPACES = bytes(32 if byte < 128 and not re.match(r"[\w(.]", chr(byte)) else byte for byte in range(256))
 
 # These words count only where the pattern matches, and not wherever they stand.
@@ -63,6 +65,16 @@ _IDIOMS = {
 _COPY = re.compile(
     r"""(__doc__|__annotations__) = (?:[\w.]+\.\1|getattr\([\w.]+, ["']\1["'](?:, \w+)?\))[ \t]*$""", re.M
 )
+
+
+def words_in(text: str) -> set[str]:
+    """Every name and word of a text, as Python compares names."""
+    # The same as a search for names, in a third of the time.
+    parts = set(text.encode(errors="replace").translate(_WORDS_APART).decode().split())
+    if wide := [] if text.isascii() else [part for part in parts if not part.isascii()]:
+        parts.difference_update(wide)
+        parts.update(map(canonical, re.findall(f"{NAME_CHARACTER}+", " ".join(wide))))
+    return parts
 
 
 def identifiers_in(text: str) -> frozenset[str]:

@@ -1,134 +1,127 @@
-"""Turn the lifted units of a file into the inputs of the database."""
+"""The module index of one version of a file, and the inputs of the database that it gives."""
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, KeysView, Mapping, Sequence
 from copy import copy
-from typing import Literal
+from typing import Any, Literal
 
-from liftls.db.queries import Database
-from liftls.semantic.inputs import (
-    CLASS_BODY,
-    MODULE,
-    Definition,
-    Member,
-    Symbol,
-    declares_global,
-    definitions,
-    keys,
-    members,
-    unread_words,
-)
-from liftls.syntax import nodes
-from liftls.syntax.facts import Key, Lifted, Scope, ScopeKind
-from liftls.syntax.lowering.lazy import heading_of
+from liftls.db.queries import Database, Input
+from liftls.semantic import inputs
+from liftls.semantic.index.identifiers import words_in
+from liftls.semantic.index.scopes import ScopeIndex, index_of
+from liftls.semantic.inputs import CLASS_BODY, MODULE, Definition, Heading, Import, Member, Source, Symbol
+from liftls.syntax.facts import Key, ScopeKind
+from liftls.syntax.lowering import Lifted
 from liftls.syntax.units import Unit
-
-_FEW_UNITS = 8
 
 
 class Outline:
-    """The inputs that one version of a file gives, and where each definition's unit starts."""
+    """Making one lifts only the units that CPython cannot parse. `units` has the unit of each definition."""
 
-    def __init__(self, path: str, units: Sequence[tuple[Unit, Lifted]] = ()) -> None:
+    def __init__(
+        self,
+        path: str,
+        units: Sequence[tuple[Unit, Lifted]] = (),
+        indexes: Sequence[ScopeIndex | None] | None = None,
+    ) -> None:
         self.path = path
         self.lifted = units
-        self.definitions: dict[Key, Definition] = {}
+        self.sources: dict[Key, Source] = {}
+        self.headings: dict[Key, Heading] = {}
         self.members: dict[Symbol, tuple[Member, ...]] = {}
+        self.imports: dict[Symbol, tuple[Import, ...]] = {}
         self.units: dict[Key, Unit] = {}
-        self._seen: Counter[tuple[str, str]] = Counter()
+        self._indexes = [index_of(lifted) for _, lifted in units] if indexes is None else indexes
+        self._counts: dict[tuple[str, str], int] = {}
+        self._nested: dict[Key, list[Key]] = {}
         # For each definition, the number of its unit.
         self._homes: list[int] = []
-        for number, (unit, lifted) in enumerate(units):
-            if lifted.scope:
+        for number, ((unit, lifted), index) in enumerate(zip(units, self._indexes, strict=True)):
+            if index:
                 owner = ".".join([owner.name for owner in unit.owners])
-                self._add(unit, lifted.scope, owner, None, owner or None)
-                self._homes += [number] * (len(self.definitions) - len(self._homes))
+                self._add(unit, index, Source(lifted, None, 0, None, owner or None), owner)
+                self._homes += [number] * (len(self.sources) - len(self._homes))
+
+    @property
+    def definitions(self) -> Mapping[Key, Definition]:
+        """Reading a value lifts its unit."""
+        return _Definitions(self.sources)
+
+    def outermost(self, key: Key) -> Key:
+        """The definition that is the whole of a definition's unit."""
+        while parent := self.sources[key].parent:
+            key = parent
+        return key
+
+    def keys_within(self, outermost: Key) -> list[Key]:
+        return [outermost, *self._nested.get(outermost, ())]
 
     def followed_by(self, units: Sequence[tuple[Unit, Lifted]]) -> Outline:
-        """The next version's. Most edits define and bind the same names, which saves working them out."""
-        pairs = enumerate(zip(self.lifted, units, strict=False))
-        changed = [n for n, ((a, old), (b, new)) in pairs if old is not new or a.owners != b.owners]
-        if len(units) != len(self.lifted) or len(changed) > _FEW_UNITS:
-            return Outline(self.path, units)
-        after, names = copy(self), list(self.definitions)
-        after.lifted, after.definitions = units, dict(self.definitions)
+        """The next version's. Most edits leave the index as it is, and then only texts and places differ."""
+        if len(units) != len(self.lifted):
+            known = {id(lifted): index for (_, lifted), index in zip(self.lifted, self._indexes, strict=True)}
+            return Outline(self.path, units, [known.get(id(new)) or index_of(new) for _, new in units])
+        indexes, changed, is_alike = list(self._indexes), [], True
+        for number, ((old_unit, old), (new_unit, new)) in enumerate(zip(self.lifted, units, strict=True)):
+            if old is not new or old_unit.owners != new_unit.owners:
+                indexes[number] = index_of(new)
+                is_alike &= indexes[number] == self._indexes[number] and old_unit.owners == new_unit.owners
+                changed.append(number)
+        if not is_alike:
+            return Outline(self.path, units, indexes)
+        after, keys = copy(self), list(self.sources)
+        after.lifted, after.sources = units, dict(self.sources)
         for number in changed:
-            old, new = Outline(self.path, [self.lifted[number]]), Outline(self.path, [units[number]])
-            if old._shape() != new._shape():
-                return Outline(self.path, units)
-            for key, here in zip(
-                names[bisect_left(self._homes, number) :], new.definitions.values(), strict=False
-            ):
-                after.definitions[key] = self.definitions[key]._replace(scope=here.scope)
-        after.units = dict(zip(names, [units[number][0] for number in self._homes], strict=True))
+            if indexes[number]:
+                key = keys[bisect_left(self._homes, number)]
+                after.sources[key] = self.sources[key]._replace(unit=units[number][1])
+        after.units = dict(zip(keys, [units[number][0] for number in self._homes], strict=True))
         return after
 
-    def _shape(self) -> object:
-        return [(key, one.enclosing, one.owner) for key, one in self.definitions.items()], self.members
-
-    def replace(self, old: Outline, db: Database) -> set[Key]:
-        """Tell the database what differs from `old`, and give those definitions."""
+    def replace(self, old: Outline, db: Database) -> list[Key]:
+        """Tell the database what differs from `old`, and give the definitions whose sources do."""
         if old.members is self.members:
-            pairs = zip(old.definitions.values(), self.definitions.values(), strict=True)
-            differing = {a.key for a, b in pairs if a is not b and a != b}
+            pairs = zip(old.sources.values(), self.sources.items(), strict=True)
+            differing = [key for before, (key, source) in pairs if before is not source and before != source]
+            for key in differing:
+                db.assign(inputs.sources, key, self.sources[key])
         else:
-            differing = {key for key, _ in old.definitions.items() ^ self.definitions.items()}
-            for slot, _ in old.members.items() ^ self.members.items():
-                db.assign(members, slot, self.members.get(slot, ()))
-            db.assign(keys, self.path, tuple(self.definitions))
-        for key in differing:
-            db.assign(definitions, key, self.definitions.get(key))
-        skipped = " ".join([unit.text for unit, lifted in self.lifted if lifted.problems])
-        db.assign(unread_words, self.path, frozenset(re.findall(r"\w+", skipped)))
+            differing = _assign(db, inputs.sources, old.sources, self.sources)
+            _assign(db, inputs.headings, old.headings, self.headings)
+            _assign(db, inputs.members, old.members, self.members)
+            _assign(db, inputs.imports, old.imports, self.imports)
+            db.assign(inputs.keys, self.path, tuple(self.sources))
+        skipped = " ".join([unit.text for unit, lifted in self.lifted if lifted.is_done and lifted.problems])
+        db.assign(inputs.unread_words, self.path, frozenset(words_in(skipped)))
         return differing
 
-    def _add(
-        self, unit: Unit, scope: Scope, namespace: str, enclosing: Key | None, owner: str | None
-    ) -> None:
-        if heading := heading_of(scope):
-            key = self._named(namespace, heading.name, heading.decorators)
-            self.definitions[key], self.units[key] = Definition(key, scope, enclosing, owner), unit
-            for name in heading.attributes if owner else ():
-                self._member(namespace, name, "attribute", key)
-            return
-        if node := scope.node:
-            decorators = [
-                one.name if isinstance(one, nodes.Attribute) else nodes.dotted(one) or ""
-                for one in node.decorators
-            ]
-            key = self._named(namespace, node.name.id, decorators)
-            namespace = key.name
-        else:
-            key = self._key(namespace, CLASS_BODY if owner else MODULE, "")
-        if scope.kind is ScopeKind.CLASS:
+    def _add(self, unit: Unit, index: ScopeIndex, source: Source, namespace: str) -> None:
+        enclosing, owner = source.enclosing, source.owner
+        key = self._key(namespace, index.name or (CLASS_BODY if owner else MODULE), index.variant)
+        if index.name and index.variant in ("", "overload"):
+            self._member(namespace, index.name, "overload" if index.variant else "definition", key)
+        if index.kind is ScopeKind.CLASS:
             owner = key.name
-        self.definitions[key] = Definition(key, scope, enclosing, owner)
-        self.units[key] = unit
-        if scope.kind is ScopeKind.FUNCTION:
-            self._add_assignments(key, scope, owner)
+            source = source._replace(owner=owner)
+        self.sources[key], self.units[key] = source, unit
+        if source.parent:
+            self._nested.setdefault(self.outermost(key), []).append(key)
+        self.headings[key] = Heading(
+            index.kind, enclosing, owner, index.decorators, index.parameters, index.is_async, index.bases
+        )
+        for name in index.attributes if owner else ():
+            self._member(namespace, name, "attribute", key)
+        if index.name:
+            namespace = key.name
+        is_function = index.kind is ScopeKind.FUNCTION
+        for name, imports in index.assigned:
+            self._member("" if is_function else namespace, name, "assignment", key, imports)
+        if is_function:
             enclosing, owner = key, None
-        else:
-            for name, bindings in scope.bindings.items():
-                if not all(
-                    isinstance(one.node, nodes.FunctionDef | nodes.ClassDef | nodes.Loop) for one in bindings
-                ):
-                    self._member(namespace, name, "assignment", key)
-        for inner in scope.nested:
-            self._add(unit, inner, namespace, enclosing, owner)
-
-    def _add_assignments(self, key: Key, scope: Scope, owner: str | None) -> None:
-        for name in scope.outer_names:
-            if name in scope.bindings and declares_global(scope, name):
-                self._member("", name, "assignment", key)
-        if owner and scope.params:
-            prefix = f"{scope.params[0].name}."
-            for name in scope.bindings:
-                if name.startswith(prefix):
-                    self._member(owner, name[len(prefix) :], "attribute", key)
+        for position, inner in enumerate(index.nested):
+            self._add(unit, inner, Source(None, key, position, enclosing, owner), namespace)
 
     def _member(
         self,
@@ -136,18 +129,49 @@ class Outline:
         name: str,
         how: Literal["definition", "overload", "assignment", "attribute"],
         key: Key,
+        imports: tuple[Import, ...] = (),
     ) -> None:
-        slot = Symbol(self.path, namespace, name)
-        self.members[slot] = (*self.members.get(slot, ()), Member(how, key))
-
-    def _named(self, namespace: str, name: str, decorators: Sequence[str]) -> Key:
-        variant = next((one for one in decorators if one in ("overload", "setter", "deleter")), "")
-        key = self._key(namespace, name, variant)
-        if variant in ("", "overload"):
-            self._member(namespace, name, "overload" if variant else "definition", key)
-        return key
+        symbol = Symbol(self.path, namespace, name)
+        earlier = self.members.get(symbol, ())
+        self.members[symbol] = (*earlier, Member(how, key))
+        if imports and (not earlier or symbol in self.imports):
+            self.imports[symbol] = self.imports.get(symbol, ()) + imports
+        elif earlier:
+            self.imports.pop(symbol, None)
 
     def _key(self, namespace: str, name: str, variant: str) -> Key:
         name = f"{namespace}.{name}" if namespace else name
-        self._seen[name, variant] = count = self._seen[name, variant] + 1
+        self._counts[name, variant] = count = self._counts.get((name, variant), 0) + 1
         return Key(self.path, name, variant if count == 1 else f"{variant}{count}")
+
+
+def _assign(
+    db: Database, target: Input[Any, Any], old: Mapping[Any, Any], new: Mapping[Any, Any]
+) -> list[Any]:
+    differing = [key for key, value in new.items() if old.get(key) != value]
+    differing += [key for key in old if key not in new]
+    for key in differing:
+        db.assign(target, key, new.get(key, target.default))
+    return differing
+
+
+class _Definitions(Mapping[Key, Definition]):
+    def __init__(self, sources: Mapping[Key, Source]) -> None:
+        self._sources = sources
+
+    def __getitem__(self, key: Key) -> Definition:
+        if definition := self._sources[key].definition(key, self.get):
+            return definition
+        raise KeyError(key)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._sources
+
+    def keys(self) -> KeysView[Key]:
+        return self._sources.keys()

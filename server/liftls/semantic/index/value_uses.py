@@ -27,6 +27,8 @@ def value_uses(scope: Scope) -> dict[str, list[nodes.Node]]:
                 passed_over.add(node.value)
         elif type(node) is nodes.Call:
             passed_over.add(node.func)
+        elif type(node) is nodes.Pattern and node.kind == "class" and node.value:
+            passed_over.add(node.value)
         elif type(node) is nodes.Assign:
             passed_over.update(node.targets)
         elif type(node) is nodes.Str and (match := _DOTTED_NAME.fullmatch(node.value or "")):

@@ -1,114 +1,158 @@
-"""Which of a file's definitions have each word."""
+"""Which of a file's definitions have each word. Only those whose text may have it are lifted to find out."""
 
 from __future__ import annotations
 
 import re
-import unicodedata
-from collections.abc import Mapping
-from contextlib import suppress
-from itertools import pairwise
-from typing import get_args
+from collections.abc import Collection, Iterator
 
+from liftls.semantic.index.identifiers import REVEALING, words_in
+from liftls.semantic.index.outline import Outline
 from liftls.semantic.index.value_uses import value_uses
-from liftls.semantic.inputs import Definition, Loan, Word, signature_words
+from liftls.semantic.inputs import Member, Symbol, Word, words_of_signature
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Scope, ScopeKind
-from liftls.syntax.lowering.lazy import heading_of
+from liftls.syntax.identifiers import canonical
+
+_WORD_CHARACTER = re.compile(r"\w")
+# What follows a name that is called or has an attribute taken, and so is no value there.
+_NO_VALUE = re.compile(rf"\(|\.(?!{'|'.join(REVEALING)})\w")
+# A function with one of these may have something to lend.
+_SIGNS = {
+    "description": re.compile(r"""["']|__init__"""),
+    "precondition": re.compile(r"assert|raise|pre|require"),
+    "postcondition": re.compile(r"post|ensure"),
+}
 
 
 class Vocabulary:
-    """A definition is entered only when a word that it may have is asked for, since that lifts it."""
+    """A unit is known here by the key of its outermost definition."""
 
-    def __init__(self, definitions: Mapping[Key, Definition]) -> None:
-        self._definitions_with: dict[Word, tuple[Key, ...]] = {}
-        self._entered: dict[Key, Definition] = {}
-        self._waiting = dict(definitions)
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        # For each word of the text, and each part of a name in a signature, the units that have it.
+        self._units_with: dict[str, list[Key]] = {}
+        # The words of lifted definitions, by their use.
+        self._words: dict[Key, dict[str, Collection[str]]] = {}
+        self._asked: dict[str, set[Word]] = {}
+        for unit in self._units_among(outline.sources):
+            self._enter(unit)
 
     def definitions_with(self, word: Word) -> tuple[Key, ...]:
-        # A loan is also filed under the parts of names.
-        text, is_part = word.text, word.use in get_args(Loan)
-        for here in [
-            waiting for waiting in self._waiting.values() if is_part or _may_spell(waiting.scope, text)
-        ]:
-            if self._waiting.get(here.key) is here and _may_have(here.scope, word):
-                with suppress(LookupError):  # Lifting it has shown that it must be skipped.
-                    self.enter(here.key, here)
-        return self._definitions_with.get(word, ())
+        self._asked.setdefault(word.text, set()).add(word)
+        keys = (
+            key for unit in self._units_with.get(word.text, ()) for key in self._outline.keys_within(unit)
+        )
+        return tuple(sorted(key for key in keys if self._has(key, word)))
 
-    def enter(self, key: Key, here: Definition | None) -> set[Word]:
-        """Put a definition in the place of another, and give the words whose sayers change."""
-        toggled = _words(self._entered.get(key)) ^ _words(here)
-        self._waiting.pop(key, None)
-        self._entered.pop(key, None)
-        if here:
-            self._entered[key] = here
-        for word in toggled:
-            before = self._definitions_with.pop(word, None)
-            if after := tuple(sorted({key}.symmetric_difference(before))) if before else (key,):
-                self._definitions_with[word] = after
-        return toggled
+    def update(self, outline: Outline, differing: Collection[Key]) -> list[Word]:
+        """Move on to another version, and give the words asked for so far whose answers may have changed."""
+        texts: set[str] = set()
+        # A unit changes with any definition in it, in either version.
+        changed = {
+            version.outermost(key)
+            for version in (self._outline, outline)
+            for key in differing
+            if key in version.sources
+        }
+        for unit in self._units_among(changed):
+            texts |= (spelled := self._spelled_in(unit))
+            for text in spelled:
+                self._units_with[text].remove(unit)
+                if not self._units_with[text]:
+                    del self._units_with[text]
+            for key in self._outline.keys_within(unit):
+                self._words.pop(key, None)
+        self._outline = outline
+        for unit in self._units_among(changed):
+            texts |= self._enter(unit)
+        return [word for text in texts & self._asked.keys() for word in self._asked[text]]
+
+    def _units_among(self, keys: Collection[Key]) -> list[Key]:
+        return [key for key in keys if (source := self._outline.sources.get(key)) and source.unit]
+
+    def _enter(self, unit: Key) -> set[str]:
+        for text in (spelled := self._spelled_in(unit)):
+            self._units_with.setdefault(text, []).append(unit)
+        return spelled
+
+    def _spelled_in(self, unit: Key) -> set[str]:
+        text = self._outline.units[unit].text
+        found = words_in(text) | {"|"}
+        for key in self._outline.keys_within(unit):
+            found.update(self._signature(key))
+        return found
+
+    def _signature(self, key: Key) -> list[str]:
+        heading = self._outline.headings[key]
+        is_function = heading.kind is ScopeKind.FUNCTION
+        return words_of_signature(key, [param.name for param in heading.parameters]) if is_function else []
+
+    def _has(self, key: Key, word: Word) -> bool:
+        outline, (use, name) = self._outline, word
+        heading, text = outline.headings[key], outline.units[key].text
+        if use == "takes":
+            return name != "self" and any(param.name == name for param in heading.parameters)
+        if use == "defines":
+            members = outline.members.get(Symbol(key.path, heading.owner, name), ()) if heading.owner else ()
+            is_assigned = Member("assignment", key) in members or Member("attribute", key) in members
+            return is_assigned or key.name.rpartition(".")[2] == name
+        if use in _SIGNS and not (name in self._signature(key) and _SIGNS[use].search(text)):
+            return False
+        words = self._words.setdefault(key, {})
+        if use not in words:
+            may_have = use in _SIGNS or name == "|" or _may_use(text, word)
+            if not (may_have and (here := outline.definitions.get(key))):
+                return False
+            words[use] = self._signature(key) if _lends(key, here.scope, use) else _words(here.scope, use)
+        return name in words[use]
 
 
-def _may_spell(scope: Scope, name: str) -> bool:
-    """Beyond ASCII, a name has other spellings than the one in which it is lifted."""
-    return name in scope.source or not unicodedata.is_normalized("NFKC", scope.source)
+def _may_use(text: str, word: Word) -> bool:
+    """Whether a name stands anywhere but after `def` or `class`, and for a mention, as a value."""
+    if not text.isascii():
+        text = canonical(text)
+    ends = (start + len(word.text) for start in _occurrences(text, word.text))
+    return any(word.use != "mentions" or not _NO_VALUE.match(text, end) for end in ends)
 
 
-def _may_have(scope: Scope, word: Word) -> bool:
-    if not (heading := heading_of(scope)):
-        return word.text.casefold() in scope.source.casefold() or _may_spell(scope, word.text)
-    match word.use:
-        case "reads" | "mentions":
-            return not word.text or _stands_in(scope.source, word.text)
-        case "takes":
-            return word.text in heading.parameters
-        case "defines":
-            return word.text == heading.name or word.text in heading.attributes
-    return word.text.casefold() in heading.text.casefold()
+def _occurrences(text: str, name: str) -> Iterator[int]:
+    start = -1
+    while (start := text.find(name, start + 1)) >= 0:
+        is_part = _WORD_CHARACTER.match(text, start + len(name)) or (
+            start and _WORD_CHARACTER.match(text, start - 1)
+        )
+        if not (
+            is_part
+            or f" {text[max(start - 7, 0) : start]}".endswith((" def ", "\ndef ", " class ", "\nclass "))
+        ):
+            yield start
 
 
-def _stands_in(text: str, name: str) -> bool:
-    """As a whole name. Compiling a pattern for each name would take longer."""
-    sides = pairwise(text.split(name))
-    return any(not (before[-1:].isidentifier() or after[:1].isidentifier()) for before, after in sides)
+def _lends(key: Key, scope: Scope, loan: str) -> bool:
+    if loan == "description":
+        # The docstring of its class may speak for `__init__`.
+        return key.name.endswith(".__init__") or bool(
+            scope.docstring and scope.docstring.section("parameters")
+        )
+    return any(clause.test and clause.role == loan for clause in scope.clauses)
 
 
-def _words(here: Definition | None) -> set[Word]:
-    if here is None:
-        return set()
-    scope = here.scope
+def _words(scope: Scope, use: str) -> Collection[str]:
+    if use == "mentions":
+        return set(value_uses(scope))
+    if use == "annotates":
+        written = (getattr(scope.node, "returns", None), *(param.annotation for param in scope.params))
+        return re.findall(
+            r"\w+|\|", " ".join([scope.source[node.start : node.end] for node in written if node])
+        )
+    if use != "reads":
+        return ()
     read = {node.name for node in scope.nodes if type(node) is nodes.Attribute}
     read.update(name for name in scope.uses if not _is_variable(scope, name))
     if isinstance(scope.node, nodes.ClassDef):
-        bases = (one.value for one in scope.node.bases)
-        read.update(_last_name(one.value if isinstance(one, nodes.Subscript) else one) for one in bases)
-    defined = [scope.node.name.id] if scope.node else []
-    if here.owner and scope.kind is not ScopeKind.FUNCTION:
-        defined += scope.bindings
-    elif here.owner and scope.params:
-        prefix = f"{scope.params[0].name}."
-        defined += [name.removeprefix(prefix) for name in scope.bindings if name.startswith(prefix)]
-    written = (getattr(scope.node, "returns", None), *(one.annotation for one in scope.params))
-    signature = " ".join([scope.source[one.start : one.end] for one in written if one])
-    return {
-        *(Word("annotates", name) for name in re.findall(r"\w+|\|", signature)),
-        *(Word("reads", name) for name in read),
-        *(Word("mentions", name) for name in value_uses(scope)),
-        *(Word("defines", name) for name in defined),
-        *(Word("takes", one.name) for one in scope.params if one.name != "self"),
-        *(Word(loan, word) for loan in _loans(here) for word in signature_words(here)),
-    }
-
-
-def _loans(here: Definition) -> set[Loan]:
-    scope = here.scope
-    if scope.kind is not ScopeKind.FUNCTION:
-        return set()
-    found: set[Loan] = {one.role for one in scope.clauses if one.test and one.role != "invariant"}
-    # The docstring of its class may speak for `__init__`.
-    if here.key.name.endswith(".__init__") or (scope.docstring and scope.docstring.section("parameters")):
-        found.add("description")
-    return found
+        bases = (base.value for base in scope.node.bases)
+        read.update(_last_name(base.value if isinstance(base, nodes.Subscript) else base) for base in bases)
+    return read
 
 
 def _last_name(node: nodes.Expr) -> str:

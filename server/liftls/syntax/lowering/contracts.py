@@ -12,7 +12,6 @@ from liftls.syntax import nodes
 from liftls.syntax.cursor import Cursor
 from liftls.syntax.facts import RESULT, Clause, Comment, Docstring, only_raises
 from liftls.syntax.lowering.docstrings import CONTRACT, Row, rows_below, rows_of
-from liftls.syntax.lowering.statements import lower_block
 from liftls.syntax.parser import Unparsable, parse_unit
 
 Role = Literal["precondition", "postcondition"]
@@ -51,6 +50,8 @@ def read_clauses(
 @lru_cache(maxsize=512)
 def parse_expression(text: str) -> nodes.Expr | None:
     """`text` lowered, or None if it is not one expression."""
+    from liftls.syntax.lowering.statements import lower_block
+
     try:
         match lower_block(Cursor(text), parse_unit(text)):
             case (nodes.ExprStmt(value=value),):

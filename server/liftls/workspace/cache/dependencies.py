@@ -20,7 +20,7 @@ from liftls.db import queries
 from liftls.db.queries import FileFact, Query
 from liftls.errors import LiftlsError
 from liftls.semantic import inputs
-from liftls.semantic.inputs import Definition, FileContext, Symbol, Word
+from liftls.semantic.inputs import FileContext, Symbol, Word
 from liftls.syntax.facts import Key
 from liftls.types.stubs import library_for
 from liftls.verify.jobs import job_of
@@ -35,7 +35,9 @@ from liftls.workspace.workspace import Workspace, detect_all
 _MOST_CHANGED = 24
 # The inputs whose keys name a part of a file, with functions from a key to strings and back.
 _PARTS: dict[Query[Any, Any], tuple[Callable[[Any], Sequence[str]], Callable[..., Hashable]]] = {
-    inputs.definitions: (tuple, Key),
+    inputs.sources: (tuple, Key),
+    inputs.headings: (tuple, Key),
+    inputs.imports: (tuple, Symbol),
     inputs.members: (tuple, Symbol),
     inputs.definitions_with: (lambda key: (key[0], *key[1]), lambda path, *word: (path, Word(*word))),
 }
@@ -156,8 +158,6 @@ class Validator:
 
     def _describe(self, query: Query[Any, Any], key: Hashable, value: object) -> tuple[str, str, str]:
         path, *rest = _PARTS.get(query, _WHOLE)[0](key)
-        if isinstance(value, Definition):  # Its facts follow from the text of its unit.
-            value = value.scope.source, value.enclosing, value.owner
         found = self._asked[query, key] = path, "\t".join([query.name, *rest]), digest(_canonical(value))
         return found
 

@@ -1,0 +1,186 @@
+"""The units of other files are lifted only when they are read, which must change no result."""
+
+import argparse
+import inspect
+import pickle
+import tarfile
+
+import pytest
+
+from liftls.semantic import inputs
+from liftls.semantic.index.outline import Outline
+from liftls.semantic.index.vocabulary import Vocabulary, _words
+from liftls.semantic.inputs import Import, Symbol, Word
+from liftls.syntax.lowering import Lifted, lift_unit
+from liftls.syntax.units import split
+from liftls.workspace import loader
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.workspace import Workspace
+from support import write
+
+ODD = """\
+class Shapes:
+    @property
+    def size(self): return self._size
+    @size.setter
+    def size(me, newValue: "Size | None"):
+        '''Args:
+            newValue: The size.
+        '''
+        me.a, [me.b, *me.c] = me.d = newValue
+        me.e += 1
+        me.f: int
+        other.g = me.h.i = 0
+        for me.j in [0 for me.k in newValue]:
+            with open(newValue) as me.l:
+                del me.m
+        try: pass
+        except OSError: me.n = 1
+        finally: me.o = 1
+        match newValue:
+            case 1: me.p = 1
+        [0 for  # each in turn
+            me . r in newValue]
+    @Base.__dict__["size"].deleter
+    def size(me): ...
+    @typing.overload
+    async def size(*me): me.q = 1
+    def \ufb01le(self): self.\ufb02ag = 1
+def outer():
+    def inner(): ...
+def counts():
+    global total
+    total = 1
+    import os.path, json as codec
+    global os
+try:
+    from .. import a as b, c
+    from .d.e import *
+except ImportError as missing:
+    c = sorted([], key=lambda item: [part for part in item])
+if b:
+    @overload()
+    def guarded(p, q=1, /, r=2, *s, t, u=3, **v): ...
+    class Inner(a.B[int], *more, make()): x = y.z = 1
+match b:
+    case [first, *rest] | {1: first, **rest} | Point(x=first) as whole: pass
+@register
+class Last: ...
+if found := b: pass
+"""
+USER = 'import tools\n\ndef use(n: int) -> None:\n    """Use."""\n    tools.first(n)\n    tools.second(n)\n'
+TOOLS = """\
+def first(n):
+    raise KeyError(n)
+def second(n):
+    {}
+    raise OSError(n)
+def idle(): ...
+"""
+
+
+SOURCES = pytest.mark.parametrize(
+    "source", [ODD, *map(inspect.getsource, (argparse, tarfile))], ids=lambda source: source[:9]
+)
+
+
+def lazy_outline(source):
+    return Outline("a.py", [(unit, Lifted(unit.kind, unit.text)) for unit in split(source)])
+
+
+def lifted_texts(outline):
+    return [unit.text.strip() for unit, lifted in outline.lifted if lifted.is_done]
+
+
+@SOURCES
+def test_the_module_index_is_that_of_the_lifted_file(source):
+    lazy, eager = lazy_outline(source), Outline("a.py", [(unit, lift_unit(unit)) for unit in split(source)])
+    assert all(":=" in text for text in lifted_texts(lazy))
+    for table in ("sources", "headings", "members", "imports"):
+        assert list(getattr(lazy, table).items()) == list(getattr(eager, table).items())
+
+
+@SOURCES
+def test_no_definition_that_has_a_word_is_passed_over(source):
+    outline, users = lazy_outline(source), {}
+    for key, here in outline.definitions.items():
+        for use in ("reads", "mentions", "annotates"):
+            for text in filter(None, _words(here.scope, use)):
+                users.setdefault(Word(use, text), set()).add(key)
+    # Each word goes to a fresh vocabulary, since an earlier one may have lifted what this one would miss.
+    for word in sorted(users)[:: len(users) // 40]:
+        assert set(Vocabulary(outline).definitions_with(word)) == users[word]
+
+
+def test_a_name_has_imports_only_if_nothing_else_binds_it():
+    imports = lazy_outline(ODD).imports
+    assert {symbol.name: found for symbol, found in imports.items()} == {
+        "os": (Import("os", "os.path"),),
+        "b": (Import("..a", ".."),),
+        "*": (Import(".d.e", ".d.e"),),
+    }
+    assert Symbol("a.py", "", "c") in lazy_outline(ODD).members
+
+
+def test_syntax_that_the_host_may_lack_is_indexed():
+    outline = lazy_outline("type Pair[T] = tuple[T, T]\ndef first[T](pair: Pair[T]): ...\n")
+    assert [symbol.name for symbol in outline.members] == ["Pair", "first"]
+
+
+def test_names_and_parameters_are_found_without_lifting():
+    outline = lazy_outline(TOOLS.format("first(n)"))
+    vocabulary = Vocabulary(outline)
+    assert len(vocabulary.definitions_with(Word("takes", "n"))) == 2
+    assert len(vocabulary.definitions_with(Word("defines", "first"))) == 1
+    assert not vocabulary.definitions_with(Word("mentions", "first"))
+    assert not lifted_texts(outline)
+
+
+def test_a_source_is_stored_without_its_facts():
+    outline = lazy_outline(TOOLS.format("pass"))
+    stored = pickle.dumps(outline.sources)
+    assert all(outline.definitions.values())
+    assert pickle.dumps(outline.sources) == stored
+    assert pickle.loads(stored) == outline.sources
+
+
+def opened(root, *names):
+    projects = Projects([root], {})
+    workspace, results = Workspace(lambda: projects), {}
+    for path in (root / name for name in names):
+        found = workspace.analyse(str(path), path.read_text(), projects.of(root).context(path))
+        results[path.name] = [one.message for one in found.reported()], found.problems
+        workspace.close(str(path), keeps=True)
+    return workspace, results
+
+
+def test_only_the_functions_that_are_read_are_lifted(tmp_path):
+    workspace, _ = opened(write(tmp_path, {"use.py": USER, "tools.py": TOOLS.format("pass")}), "use.py")
+    lifted = lifted_texts(workspace.outlined(str(tmp_path / "tools.py")).outline)
+    assert [text.split("(")[0] for text in lifted] == ["def first", "def second"]
+
+
+@pytest.mark.parametrize("line", ["(a): int = 1", "class A(b=1, *c): ...", "a = = 1"])
+def test_a_function_that_must_be_skipped_is_so_in_any_order(tmp_path, line):
+    write(tmp_path, {"use.py": USER, "tools.py": TOOLS.format(line)})
+    first, second = opened(tmp_path, "use.py", "tools.py")[1], opened(tmp_path, "tools.py", "use.py")[1]
+    assert first == second
+    assert [("KeyError" in one, "OSError" in one) for one in first["use.py"][0]] == [(True, False)]
+    assert (first["use.py"][1], len(first["tools.py"][1])) == ([], 1)
+
+
+def test_a_workspace_is_not_full_while_most_of_it_was_read_for_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(loader, "_MOST_CHARACTERS", 100)
+    write(tmp_path, {"use.py": USER, "tools.py": TOOLS.format("pass") + "TABLE = 1\n" * 50})
+    workspace, _ = opened(tmp_path, "use.py")
+    assert workspace.db.is_probed(inputs.is_loaded, str(tmp_path / "tools.py"))
+    assert not workspace.is_full
+    assert opened(tmp_path, "use.py", "tools.py")[0].is_full
+
+
+def test_a_skipped_function_may_renumber_its_namesakes(tmp_path):
+    tools = "import use\ndef f():\n    (a): int = 1\n    use.helper(1)\ndef f():\n    use.helper(2)\n"
+    write(tmp_path, {"use.py": "def helper(n): ...\n", "tools.py": tools})
+    alone = opened(tmp_path, "use.py")[1]["use.py"]
+    assert alone == opened(tmp_path, "tools.py", "use.py")[1]["use.py"]
+    assert alone[0] and not alone[1]
