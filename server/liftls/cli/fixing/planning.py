@@ -166,4 +166,4 @@ def _changed(before: Analysis, after: Analysis) -> set[Key]:
 
 def _read_elsewhere(workspace: Workspace, analysis: Analysis) -> set[Key]:
     read = workspace.db.dependencies((detect_all, (analysis.path, None)))
-    return {key for query, key, _ in read if query is inputs.definitions and key.path != analysis.path}
+    return {key for query, key, _ in read if query is inputs.sources and key.path != analysis.path}
