@@ -11,6 +11,7 @@ from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.index.vocabulary import Vocabulary, _words
 from liftls.semantic.inputs import Import, Symbol, Word
+from liftls.syntax.facts import Key
 from liftls.syntax.lowering import Lifted, lift_unit
 from liftls.syntax.units import split
 from liftls.workspace import loader
@@ -154,10 +155,20 @@ def opened(root, *names):
     return workspace, results
 
 
-def test_only_the_functions_that_are_read_are_lifted(tmp_path):
-    workspace, _ = opened(write(tmp_path, {"use.py": USER, "tools.py": TOOLS.format("pass")}), "use.py")
-    lifted = lifted_texts(workspace.outlined(str(tmp_path / "tools.py")).outline)
-    assert [text.split("(")[0] for text in lifted] == ["def first", "def second"]
+def test_only_the_definitions_that_are_read_are_lifted(tmp_path):
+    path = str(
+        write(tmp_path, {"tools.py": "import os\nclass Base: ...\n" + TOOLS.format("pass")}) / "tools.py"
+    )
+    workspace = Workspace(lambda: Projects([tmp_path], {}))
+    db, first = workspace.db, Key(path, "first")
+    assert inputs.is_loaded(db, path)
+    assert [inputs.headings(db, key).kind.value for key in inputs.keys(db, path)[1:3]] == [
+        "class",
+        "function",
+    ]
+    assert inputs.imports(db, Symbol(path, "", "os"))
+    assert inputs.definition(db, first).scope.calls[0].name == "KeyError"
+    assert [text.split("(")[0] for text in lifted_texts(workspace.outlined(path).outline)] == ["def first"]
 
 
 @pytest.mark.parametrize("line", ["(a): int = 1", "class A(b=1, *c): ...", "a = = 1"])
@@ -173,7 +184,7 @@ def test_a_workspace_is_not_full_while_most_of_it_was_read_for_others(tmp_path, 
     monkeypatch.setattr(loader, "_MOST_CHARACTERS", 100)
     write(tmp_path, {"use.py": USER, "tools.py": TOOLS.format("pass") + "TABLE = 1\n" * 50})
     workspace, _ = opened(tmp_path, "use.py")
-    assert workspace.db.is_probed(inputs.is_loaded, str(tmp_path / "tools.py"))
+    assert inputs.definitions(workspace.db, Key(str(tmp_path / "tools.py"), inputs.MODULE))
     assert not workspace.is_full
     assert opened(tmp_path, "use.py", "tools.py")[0].is_full
 

@@ -32,7 +32,6 @@ from liftls.workspace.project.placing import placed
 from liftls.workspace.project.projects import Projects
 
 _MOST_CHARACTERS = 6_000_000
-_CHARACTERS_PER_DEFINITION = 400
 
 
 @dataclass
@@ -100,7 +99,10 @@ class Loader:
         While most of it was read for the sake of other files, the next one would only read that again.
         """
         analysed = sum(len(file.text) for file in self._files.values() if file.kept)
-        held = max(analysed, self.db.runs[inputs.definitions.name] * _CHARACTERS_PER_DEFINITION)
+        if 2 * analysed <= _MOST_CHARACTERS:
+            return False
+        others = (lifted for file in self._files.values() if not file.kept for lifted in file.lifted.values())
+        held = analysed + sum(len(lifted.text) for lifted in others if lifted.is_done)
         return held > _MOST_CHARACTERS and 2 * analysed > held
 
     def clear(self) -> None:
