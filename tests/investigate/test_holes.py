@@ -88,6 +88,14 @@ def test_traces_refute_what_the_code_does_not_show(project, monkeypatch):
     assert tried[0][2] == "traces"
 
 
+def test_a_caller_is_found_however_many_others_come_before_it(project):
+    callers = "".join(f"def use{n}():\n    app.f(1, 2)\n" for n in range(70))
+    uses = f"import app\n{callers}def last():\n    app.f(b=-2, a=1)\n"
+    project.write(app="def f(a, b):\n    return a / b\n", uses=uses)
+    tried = project.trying("app.py::f", "add_preconditions", "b > 0")
+    assert tried[0] == ("b > 0", "refuted", "call sites", "uses.py:143")
+
+
 def test_a_function_takes_its_holes_in_turn_and_builds_on_earlier_answers(project):
     project.write(app="def size(x):\n    return abs(x)\n\n\nsize(3)\nsize(-1)\n")
     holes = {one["identifier"]: one for one in project.investigate("app.py::size")["holes"]}

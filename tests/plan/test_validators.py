@@ -148,6 +148,7 @@ class Memory(Closing):
         ("async def", "def", "2 `Closing.close` does not match `Store.close`: it is not async"),
         ("key: str | bytes", "name", "its parameter `name` cannot be passed as `key=`"),
         ("str | bytes", "bytes", "`key` does not take every `str`"),
+        ("str | bytes", "'Memory | None'", "`key` does not take every `str`"),
         ("default=0", "default", "`default` has no default"),
         ("fresh: bool = True, ", "", "it takes no `fresh`"),
         ("more=1", "more", "it also requires `more`"),

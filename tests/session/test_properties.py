@@ -160,3 +160,20 @@ def test_a_function_that_no_test_could_call_is_refused(project, source, reason):
     project.open(source, "f")
     with pytest.raises(LiftlsError, match=reason):
         project.sessions.generate(project.id, tests=True)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "strategy"),
+    [
+        ("Count", "st.integers(min_value=1)"),
+        ("'t.Optional[Count]'", "st.integers(min_value=1) | st.none()"),
+        ("Maybe[int]", "st.integers(min_value=1) | st.none()"),
+        ("t.Union[Point, int]", "st.from_type(a.Point) | st.integers(min_value=1)"),
+        ("Even", "st.from_type(a.Even)"),
+    ],
+)
+def test_a_strategy_follows_aliases_and_imports(project, annotation, strategy):
+    names = "import typing as t\nfrom typing import Optional as Maybe\nCount = int\n"
+    names += "Even = t.Annotated[int, 'even']\nclass Point: ...\n"
+    project.open(f'{names}def f(n: {annotation}):\n    """pre: n > 0"""\n    return n\n', "f")
+    assert f"n={strategy},\n" in project.sessions.generate(project.id, tests=True).tests.code

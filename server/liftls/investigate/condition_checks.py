@@ -10,11 +10,10 @@ from typing import NamedTuple
 from liftls.data.hole import Evidence
 from liftls.investigate.attempts import Attempt, caller_name, is_meant_to_fail, weighed
 from liftls.investigate.hypotheses import Finding
-from liftls.semantic.calls import targets
+from liftls.semantic.calls.graph import calls_to
+from liftls.semantic.calls.sites import Via, bind, passed
 from liftls.semantic.constants import evaluate
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.index.nearby import with_word
-from liftls.semantic.inputs import Word
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
 from liftls.syntax.lowering.contracts import parse_expression
@@ -27,14 +26,13 @@ from liftls.workspace import solving
 
 Values = Mapping[str, Value]
 
-_MOST_CALLERS = 60
 _MOST_LEADS = 2
 # Fewer different calls than this meet many a condition by chance.
 _ENOUGH_CALLS = 3
 _WEAKER = {">": (">=", "!="), "<": ("<=", "!="), "==": (">=", "<=")}
 
 
-class _Site(NamedTuple):
+class _ConstantCall(NamedTuple):
     """A call, with those of its arguments that are constants."""
 
     evidence: Evidence
@@ -72,12 +70,15 @@ def at_calls(attempt: Attempt) -> Finding | None:
         return None
     with attempt.case.context_of() as ctx:
         found = [
-            one for site in _sites(ctx) for text in conditions for one in _at_call(attempt, ctx, site, text)
+            one
+            for site in _constant_calls(ctx)
+            for text in conditions
+            for one in _at_call(attempt, ctx, site, text)
         ]
     return weighed(found, "none passes constants that decide it")
 
 
-def _at_call(attempt: Attempt, ctx: FunctionContext, site: _Site, text: str) -> Iterator[Finding]:
+def _at_call(attempt: Attempt, ctx: FunctionContext, site: _ConstantCall, text: str) -> Iterator[Finding]:
     is_met, hole = holds(ctx, text, site.values), attempt.case.hole
     if is_met:
         yield Finding("agrees", "these calls meet it", [site.evidence])
@@ -178,22 +179,19 @@ def trial_of(ctx: FunctionContext, values: Values) -> Trial | None:
     return Trials(job).add({name: one.plain for name, one in values.items()})
 
 
-def _sites(ctx: FunctionContext) -> Iterator[_Site]:
-    owner, name = ctx.definition.owner, ctx.function.name.id
-    word = owner.rpartition(".")[2] if owner and name == "__init__" else name
-    for key in with_word(ctx.db, (ctx.key.path, Word("reads", word)))[:_MOST_CALLERS]:
-        caller = FunctionContext(ctx.db, key)
-        for run in targets.runs(ctx.db, key):
-            if run.callee != ctx.key or is_meant_to_fail(caller, run.node):
-                continue
-            passed = targets.passed(caller, run)
-            is_spread = isinstance(run.node, nodes.Call) and any(one.star for one in run.node.args)
-            values = (
-                {} if is_spread else {name: one for name, one in defaults(ctx).items() if name not in passed}
-            )
-            values |= {name: one for name, node in passed.items() if (one := _constant(caller, node))}
-            said = f"{caller_name(key.name)} calls {caller.quote(run.node)}"
-            yield _Site(caller.evidence(run.node, said, "calls"), values)
+def _constant_calls(ctx: FunctionContext) -> Iterator[_ConstantCall]:
+    by_default = defaults(ctx)
+    for key, site in calls_to(ctx.db, ctx.key):
+        caller, binding = FunctionContext(ctx.db, key), bind(ctx.db, site)
+        if is_meant_to_fail(caller, site.node):
+            continue
+        # An unpacked argument may stand for any parameter, and a library passes a callback what it likes.
+        omitted = () if binding.unpacked or site.via & Via.CALLBACK else binding.unbound
+        values = {formal.name: by_default[formal.name] for formal in omitted if formal.name in by_default}
+        arguments = passed(ctx.db, site).items()
+        values |= {name: value for name, node in arguments if (value := _constant(caller, node))}
+        said = f"{caller_name(key.name)} calls {caller.quote(site.node)}"
+        yield _ConstantCall(caller.evidence(site.node, said, "calls"), values)
 
 
 def defaults(ctx: FunctionContext) -> dict[str, Value]:

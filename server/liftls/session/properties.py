@@ -20,6 +20,8 @@ from liftls.session.strategies import Bounds, Strategies, bounds_of
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
 from liftls.syntax.lowering.contracts import parse_expression
+from liftls.types import declared, terms
+from liftls.verify.annotations import expanded_type
 
 # What random arguments could turn to harm.
 _OUTWARD = ("files", "network", "process", "database", "resource")
@@ -44,7 +46,7 @@ class _Requirement(NamedTuple):
 
 
 class Properties:
-    """The tests of `clauses`, for the function in `view`, which they reach through the name `self.module`."""
+    """The tests of `clauses`, for the function in `ctx`, which they reach through the name `self.module`."""
 
     def __init__(self, ctx: FunctionContext, clauses: Clauses, module: str) -> None:
         self._ctx, self._clauses = ctx, clauses
@@ -61,7 +63,7 @@ class Properties:
         self._modules: set[str] = set()
         self._omitted = [f"`{text}` is in words" for text in self._texts("requires", "ensures")]
         self._unchecked: set[str] = set()
-        self._strategies = Strategies(self.st, self._spelled, _may_run_long(ctx))
+        self._strategies = Strategies(ctx, self.st, self._spelled, _may_run_long(ctx))
 
     def suite(self) -> Suite:
         """Raises `Unfit` if no test could call the function."""
@@ -161,16 +163,16 @@ class Properties:
     def _keeping(self, required: Sequence[_Requirement]) -> Iterator[str]:
         yield from (f"{self.hypothesis}.assume({self._spelled(one.test)})" for one in required)
         call = f"{self._result} = {self._call()}"
-        if declared := self._declared(required):
-            caught = declared[0] if len(declared) == 1 else f"({', '.join(declared)})"
+        if allowed := self._declared(required):
+            caught = allowed[0] if len(allowed) == 1 else f"({', '.join(allowed)})"
             yield from ("try:", f"    {call}", f"except {caught}:", f"    {self.hypothesis}.reject()")
         else:
             yield call
-        returns = self._clauses.get(Topic("returns"), "")
-        if returns == "None":
-            yield f"assert {self._result} is None"
-        elif (found := re.fullmatch(r"(\w+)(?:\[[^|]*\])?", returns)) and found[1] in _RESULT_TYPES:
-            yield f"assert isinstance({self._result}, {_RESULT_TYPES[found[1]]})"
+        match expanded_type(self._ctx.db, self._ctx.definition, self._clauses.get(Topic("returns"), "")):
+            case [terms.NONE]:
+                yield f"assert {self._result} is None"
+            case [returned] if returned.home == "builtins" and returned.name in _RESULT_TYPES:
+                yield f"assert isinstance({self._result}, {_RESULT_TYPES[returned.name]})"
         for text in self._texts("postcondition"):
             if test := self._checked(text, "postcondition"):
                 is_tuple = isinstance(parse_expression(test), nodes.Display)
@@ -269,8 +271,10 @@ def _bound(text: str) -> set[str]:
 def _may_run_long(ctx: FunctionContext) -> bool:
     """Whether a huge integer could make it loop, recurse or allocate without end."""
     parts = [node for one in ctx.scope.after_checks for node in nodes.walk(one)]
-    types = [ctx.text(one.annotation) for one in ctx.params if one.annotation]
-    has_sequence = any(one not in ("int", "float", "bool") for one in types) or any(
+    types = {
+        member for param in ctx.params for member in declared.read(ctx.db, ctx.definition, param.annotation)
+    }
+    has_sequence = not types <= {terms.INT, terms.FLOAT, terms.BOOL} or any(
         isinstance(node, nodes.Str | nodes.Display) for node in parts
     )
     return any(

@@ -12,23 +12,26 @@ from itertools import pairwise
 
 from liftls.errors import Unfit
 from liftls.semantic.constants import UNKNOWN, evaluate
+from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 from liftls.syntax.lowering.contracts import parse_expression
+from liftls.types import terms
+from liftls.types.printer import name_for
+from liftls.types.terms import Type, Union
+from liftls.verify.annotations import expanded_type, none_last
 
 # How far from its other bound an integer may be, where it may decide how long the function runs.
 _REACH = 100
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "!=": "==", "not in": "in"}
-_SIZED = {"str": "text", "bytes": "binary"}
+_SIZED = {terms.STR: "text", terms.BYTES: "binary"}
 _COLLECTIONS = {
-    "list": "lists",
-    "sequence": "lists",
-    "iterable": "lists",
-    "collection": "lists",
-    "set": "sets",
-    "frozenset": "frozensets",
-    "dict": "dictionaries",
-    "mapping": "dictionaries",
+    **dict.fromkeys(
+        (terms.LIST, terms.TUPLE, terms.SEQUENCE, terms.ITERABLE, Type("Collection", "typing")), "lists"
+    ),
+    **dict.fromkeys((terms.DICT, terms.MAPPING), "dictionaries"),
+    terms.SET: "sets",
+    Type("frozenset"): "frozensets",
 }
 _TYPE_NODES = (
     nodes.Name | nodes.Attribute | nodes.Subscript | nodes.BinOp | nodes.Constant | nodes.Str | nodes.Display
@@ -51,8 +54,8 @@ class Bounds:
 
     def whole(self) -> tuple[int | None, int | None]:
         """The least and the greatest integer within them."""
-        lows = [math.floor(one) + 1 if is_out else math.ceil(one) for one, is_out in self.low]
-        highs = [math.ceil(one) - 1 if is_out else math.floor(one) for one, is_out in self.high]
+        lows = [math.floor(limit) + 1 if is_out else math.ceil(limit) for limit, is_out in self.low]
+        highs = [math.ceil(limit) - 1 if is_out else math.floor(limit) for limit, is_out in self.high]
         return max(lows, default=None), min(highs, default=None)
 
 
@@ -69,7 +72,7 @@ def bounds_of(name: str, tests: Iterable[str]) -> tuple[Bounds, Bounds]:
             if right is None:
                 size.add(">", 0)
             elif op == "in" and isinstance(right, nodes.Display) and not is_length:
-                choices = [evaluate(one) for one in right.items]
+                choices = [evaluate(item) for item in right.items]
                 value.choices = choices if choices and all(map(_is_plain, choices)) else None
             elif isinstance(constant, int | float) and abs(constant) <= 2**53:
                 (size if is_length else value).add(op, constant)
@@ -98,82 +101,96 @@ def _facts(node: nodes.Expr, holds: bool) -> Iterator[tuple[nodes.Expr, str, nod
             yield node, "", None
 
 
+class _NoStrategy(Exception):
+    """Part of a type has no strategy here, and no name by which Hypothesis could be asked for one."""
+
+
 class Strategies:
     """`st` is the name of `hypothesis.strategies`, and `spelled` puts an expression in a test's terms."""
 
-    def __init__(self, st: str, spelled: Callable[[str], str], keeps_small: bool) -> None:
-        self._st, self._spelled, self._keeps_small = st, spelled, keeps_small
+    def __init__(
+        self, ctx: FunctionContext, st: str, spelled: Callable[[str], str], keeps_small: bool
+    ) -> None:
+        self._ctx, self._st, self._spelled, self._keeps_small = ctx, st, spelled, keeps_small
 
     def within(self, annotation: str, value: Bounds, size: Bounds) -> str:
         """Raises `Unfit` if the annotation is no type."""
         node = parse_expression(annotation)
-        if node is None or not all(isinstance(one, _TYPE_NODES | nodes.StrToken) for one in nodes.walk(node)):
+        if isinstance(node, nodes.Str) and node.value:
+            return self.within(node.value, value, size)
+        if node is None or not all(
+            isinstance(part, _TYPE_NODES | nodes.StrToken) for part in nodes.walk(node)
+        ):
             raise Unfit(f"`{annotation}` is not a plain type")
         if value.choices:
             return self._call("sampled_from", repr(value.choices))
-        return self._strategy(node, annotation, value, size)
+        try:
+            return self._of_union(self._read(annotation), value, size)
+        except _NoStrategy:
+            return self._call("from_type", self._spelled(annotation))
 
     def around(self, annotation: str, value: Bounds) -> str:
         """Any value of a type, and often one at the very edge of what is allowed."""
-        anything = self.within(annotation, Bounds(), Bounds())
-        limits = [one for one, _ in (*value.low, *value.high)]
-        if annotation == "int":
-            limits = [int(one) + step for one in limits for step in (-1, 0, 1)]
-        elif annotation == "float":
-            limits = [float(one) for one in limits]
+        anything, types = self.within(annotation, Bounds(), Bounds()), self._read(annotation)
+        limits = [limit for limit, _ in (*value.low, *value.high)]
+        if terms.INT in types:
+            limits = [int(limit) + step for limit in limits for step in (-1, 0, 1)]
+        elif terms.FLOAT in types:
+            limits = [float(limit) for limit in limits]
         else:
             return anything
         return f"{anything} | {self._call('sampled_from', repr(sorted({*limits})))}" if limits else anything
 
-    def _strategy(self, node: nodes.Expr, text: str, value: Bounds, size: Bounds) -> str:
-        if isinstance(node, nodes.Str) and node.value:
-            return self.within(node.value, value, size)
-        if nodes.is_none(node):
-            return self._call("none")
-        if isinstance(node, nodes.BinOp):
-            return " | ".join(self._strategy(one, text, value, size) for one in (node.left, node.right))
-        head, items = node, tuple[nodes.Expr, ...]()
-        if isinstance(node, nodes.Subscript):
-            head, items = node.value, nodes.items_of(node.index) or (node.index,)
-        name = (nodes.dotted(head) or "").removeprefix("typing.").removeprefix("collections.abc.")
-        if name in ("Optional", "Union") and items:
-            options = [self._strategy(one, text, value, size) for one in items]
-            return " | ".join(options + [self._call("none")] * (name == "Optional"))
-        if name in ("Any", "object"):
+    def _read(self, annotation: str) -> Union:
+        return expanded_type(self._ctx.db, self._ctx.definition, annotation)
+
+    def _of_union(self, types: Union, value: Bounds, size: Bounds) -> str:
+        return " | ".join(self._of_type(member, value, size) for member in none_last(types))
+
+    def _of_type(self, member: Type, value: Bounds, size: Bounds) -> str:
+        if member in (terms.NONE, terms.BOOL):
+            return self._call("none" if member == terms.NONE else "booleans")
+        if member in (terms.ANY, terms.OBJECT):
             return self._anything()
-        found = self._collection(name.lower(), items, text, size) if name else None
-        found = found or self._scalar(name, value, size)
-        return found or self._call("from_type", self._spelled(text[node.start : node.end]))
+        if member in (terms.INT, terms.FLOAT):
+            return self._integers(value) if member == terms.INT else self._floats(value)
+        if member in _SIZED:
+            return self._call(_SIZED[member], **_sizes(size))
+        if member.kind == "literal":
+            return self._call("just", member.name)
+        if member.bare in _COLLECTIONS:
+            return self._collection(member, size)
+        is_class = member.kind == "class" and not member.args
+        name = name_for(self._ctx.db, (self._ctx.key.path, member)) if is_class else None
+        if not name or name.need:
+            raise _NoStrategy
+        return self._call("from_type", self._spelled(name.text))
 
-    def _scalar(self, name: str, value: Bounds, size: Bounds) -> str | None:
-        if name in _SIZED:
-            return self._call(_SIZED[name], **_sizes(size))
-        if name == "int":
-            low, high = value.whole()
-            if self._keeps_small:
-                low = min(high or 0, 0) - _REACH if low is None else low
-                high = max(low, 0) + _REACH if high is None else high
-            return self._call("integers", min_value=low, max_value=high)
-        if name == "float":
-            least, is_above = max(value.low, default=(None, False))
-            most, is_below = min(value.high, key=lambda one: (one[0], not one[1]), default=(None, False))
-            ends = {"exclude_min": is_above or None, "exclude_max": is_below or None}
-            return self._call("floats", min_value=least, max_value=most, **ends)
-        return self._call("booleans") if name == "bool" else None
+    def _integers(self, value: Bounds) -> str:
+        low, high = value.whole()
+        if self._keeps_small:
+            low = min(high or 0, 0) - _REACH if low is None else low
+            high = max(low, 0) + _REACH if high is None else high
+        return self._call("integers", min_value=low, max_value=high)
 
-    def _collection(self, name: str, items: tuple[nodes.Expr, ...], text: str, size: Bounds) -> str | None:
-        if name != "tuple" and name not in _COLLECTIONS:
-            return None
-        fixed = [one for one in items if not (isinstance(one, nodes.Constant) and one.value is ...)]
-        parts = [self._strategy(one, text, Bounds(), Bounds()) for one in fixed]
-        if name == "tuple" and items and len(fixed) == len(items):
+    def _floats(self, value: Bounds) -> str:
+        least, is_above = max(value.low, default=(None, False))
+        most, is_below = min(value.high, key=lambda bound: (bound[0], not bound[1]), default=(None, False))
+        ends = {"exclude_min": is_above or None, "exclude_max": is_below or None}
+        return self._call("floats", min_value=least, max_value=most, **ends)
+
+    def _collection(self, collection: Type, size: Bounds) -> str:
+        items = [arg for arg in collection.args if arg != (terms.ELLIPSIS,)]
+        parts = [self._of_union(item, Bounds(), Bounds()) for item in items]
+        is_tuple, maker = collection.is_a(terms.TUPLE), _COLLECTIONS[collection.bare]
+        if is_tuple and items and len(items) == len(collection.args):
             return self._call("tuples", *parts)
-        kind = _COLLECTIONS.get(name, "lists")
-        parts = parts or [self._anything()] * (2 if kind == "dictionaries" else 1)
-        return self._call(kind, *parts, **_sizes(size)) + ".map(tuple)" * (name == "tuple")
+        parts = parts or [self._anything()] * (2 if maker == "dictionaries" else 1)
+        strategy = self._call(maker, *parts, **_sizes(size))
+        return f"{strategy}.map(tuple)" if is_tuple else strategy
 
     def _anything(self) -> str:
-        return " | ".join(self._call(one) for one in ("none", "integers", "text"))
+        return " | ".join(self._call(name) for name in ("none", "integers", "text"))
 
     def _call(self, name: str, *arguments: str, **options: object) -> str:
         named = (f"{key}={value!r}" for key, value in options.items() if value is not None)

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Mapping
 
 import networkx as nx
 
-from liftls.semantic.modules import PACKAGE
+from liftls.semantic.modules import PACKAGE, last_name
 from liftls.survey.graph import import_graph
 from liftls.survey.model import Inventory, Layout, Regrouping
 
@@ -91,7 +91,7 @@ def _split(graph: nx.Graph[str], folder: str, members: list[str]) -> Iterator[tu
         return
     for group in (sorted(one) for one in communities if len(one) >= _LEAST_GROUP):
         ties = dict(inside.subgraph(group).degree(weight="weight"))
-        names = {one: os.path.basename(members[one]).removesuffix(".py") for one in group}
+        names = {number: last_name(members[number]) for number in group}
         hub = min(group, key=lambda one: (names[one].startswith("_"), -ties[one]))
         yield from ((members[one], os.path.join(folder, names[hub])) for one in group)
 

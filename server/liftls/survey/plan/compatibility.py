@@ -15,6 +15,7 @@ from pydantic import Field
 
 from liftls.data.session import Finding
 from liftls.errors import Unfit
+from liftls.semantic.modules import locate
 from liftls.source.roots import TEST_FILE
 from liftls.survey.plan import boundaries, revisions
 from liftls.survey.plan.fields import Many, Text
@@ -99,12 +100,12 @@ def _modules(files: Mapping[str, bytes], folder: PurePosixPath) -> Iterator[_Mod
             or any(one[0] == "." for one in inner)
         ):
             continue
-        packages = [one for one in path.parents if one.name and f"{one}/__init__.py" in files]
-        top = packages[-1] if packages else path.with_suffix("")
-        outer = (folder if folder.is_relative_to(top) else top).relative_to(top.parent).parts
-        if all(one.isidentifier() for one in outer):
-            name = ".".join(path.with_suffix("").relative_to(top.parent).parts).removesuffix(".__init__")
-            yield _Module(str(path), name, ".".join(outer), top.parent)
+        base, name = locate(f"/{path}", None, lambda file: file[1:] in files)
+        home = PurePosixPath(base[1:])
+        top = home / name.partition(".")[0]
+        outer = (folder if folder.is_relative_to(top) else top).relative_to(home).parts
+        if all(step.isidentifier() for step in outer):
+            yield _Module(str(path), name, ".".join(outer), home)
 
 
 def _is_readable(data: bytes) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -19,13 +18,12 @@ from liftls.survey.plan.values import Case, Question, Value, quoted
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.syntax.nodes import Passing
+from liftls.types import terms
+from liftls.types.declared import library_of, read
+from liftls.types.members import Catalog
 
 _NOT_MEMBERS = ("__init__", "__new__", "__init_subclass__", "__class_getitem__", "__slots__", "__doc__")
 _POSITIONAL = (Passing.POSITIONAL_ONLY, Passing.EITHER)
-# Only annotations made of these are compared, since it takes no inference to tell them apart.
-_WIDER = {"bool": {"int", "float"}, "int": {"float"}} | {
-    one: set[str]() for one in ("float", "str", "bytes", "None", "list", "dict", "set", "tuple")
-}
 
 
 class Protocols(Value):
@@ -187,19 +185,13 @@ def _differences(declared: FunctionContext, found: FunctionContext) -> Iterator[
 def _is_refused(
     giver: FunctionContext, given: nodes.Expr | None, taker: FunctionContext, taken: nodes.Expr | None
 ) -> bool:
-    if not given or not taken:
+    """Whether some value of the type that is given certainly does not fit the type that is taken."""
+    values, accepted = read(giver.db, giver.definition, given), read(taker.db, taker.definition, taken)
+    # What a type variable or `Self` stands for depends on the class.
+    if any(part.kind == "variable" or part == terms.SELF for part in terms.parts((*values, *accepted))):
         return False
-    values, accepted = _builtins(giver.text(given)), _builtins(taker.text(taken))
-    return bool(values and accepted) and any(not {one, *_WIDER[one]} & accepted for one in values)
-
-
-def _builtins(annotation: str) -> set[str]:
-    """The members of a union, without their arguments. Empty unless all of them are built in."""
-    text = annotation.strip("'\"")
-    while (flat := re.sub(r"\[[^\[\]]*\]", "", text)) != text:
-        text = flat
-    members = {one.strip() for one in text.split("|")}
-    return members if members <= _WIDER.keys() else set()
+    catalog = Catalog(giver.db, library_of(giver.db, giver.key.path))
+    return bool(values and accepted) and catalog.fits(values, accepted) is False
 
 
 QUESTION = Question(

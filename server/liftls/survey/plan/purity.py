@@ -7,7 +7,8 @@ import sys
 from liftls.analyses.effects import effects
 from liftls.data.hole import digest
 from liftls.semantic import symbols
-from liftls.semantic.context import FunctionContext, function_behind
+from liftls.semantic.calls.graph import callees_of
+from liftls.semantic.context import FunctionContext
 from liftls.survey.coupling import outermost
 from liftls.survey.model import Inventory
 from liftls.survey.plan.conventions import words
@@ -16,7 +17,6 @@ from liftls.syntax.facts import Key, ScopeKind
 
 # They change neither how a function is called nor what it gives.
 _TRANSPARENT = ("staticmethod", "cache", "lru_cache")
-_MOST_CALLEES = 200
 
 
 def is_replayable(ctx: FunctionContext) -> bool:
@@ -32,20 +32,18 @@ def is_replayable(ctx: FunctionContext) -> bool:
     ):
         return False
     seen, pending = {ctx.key}, [ctx]
-    while pending and len(seen) < _MOST_CALLEES:
+    while pending:
         here = pending.pop()
-        refs = {one: here.resolve_wide(one.func) for one in here.scope.calls}
-        if _has_effects(here) or not all(_is_harmless(here, *one) for one in refs.items()):
+        if _has_effects(here) or not all(_is_harmless(here, call) for call in here.scope.calls):
             return False
-        callees = {key for ref in refs.values() if ref and ref.path and (key := function_behind(ctx.db, ref))}
-        inner = {
-            here.key._replace(name=f"{here.key.name}.{one.node.name.id}")
-            for one in here.scope.nested
-            if one.node
+        nested = (f"{here.key.name}.{scope.node.name.id}" for scope in here.scope.nested if scope.node)
+        reached = {
+            *callees_of(ctx.db, here.key, overrides=True),
+            *(Key(here.key.path, name) for name in nested),
         }
-        pending += [FunctionContext(ctx.db, key) for key in (callees | inner) - seen]
-        seen |= callees | inner
-    return not pending
+        pending += [FunctionContext(ctx.db, key) for key in reached - seen]
+        seen |= reached
+    return True
 
 
 def _has_effects(ctx: FunctionContext) -> bool:
@@ -55,9 +53,9 @@ def _has_effects(ctx: FunctionContext) -> bool:
     )
 
 
-def _is_harmless(ctx: FunctionContext, call: nodes.Call, ref: symbols.Ref | None) -> bool:
+def _is_harmless(ctx: FunctionContext, call: nodes.Call) -> bool:
     """Nothing is known of what another library does."""
-    if ref is None:
+    if (ref := ctx.resolve_wide(call.func)) is None:
         root = nodes.root_of(call.func)
         is_own = isinstance(root, nodes.Name) and ctx.receiver and root.id == ctx.receiver.name
         return not isinstance(root, nodes.Name) or (

@@ -17,6 +17,7 @@ from liftls.data.jobs import Condition, Job
 from liftls.data.verdicts import Example, Verdict
 from liftls.errors import LiftlsError
 from liftls.process.commands import run_command
+from liftls.semantic.modules import locate
 from liftls.syntax import nodes
 from liftls.verify.interpreter.machine import NoMessage
 
@@ -61,14 +62,11 @@ def executed(job: Job, verdict: Verdict, python: str, root: Path, seconds: float
 
 
 def _orders(job: Job, verdict: Verdict, root: Path, seconds: float) -> dict[str, Any]:
-    file = Path(job.key.path)
-    names, folder = [file.stem] * (file.stem != "__init__"), file.parent
-    while (folder / "__init__.py").exists() and folder != folder.parent:
-        names, folder = [folder.name, *names], folder.parent
+    folder, module = locate(job.key.path)
     ours = importlib.util.find_spec("crosshair")
     return {
-        "module": ".".join(names),
-        "folders": [str(folder), str(root)],
+        "module": module,
+        "folders": [folder, str(root)],
         "function": job.key.name,
         "preconditions": [*map(_source, job.function.preconditions), *job.function.guards.values()],
         "clause": verdict.clause,

@@ -1,0 +1,43 @@
+"""An annotation's type, in the form that is needed to make values of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from liftls.db.queries import Database
+from liftls.semantic import symbols
+from liftls.semantic.inputs import Definition
+from liftls.types import declared, terms, type_expressions
+from liftls.types.terms import UNSEEN, Type, Union
+
+
+def expanded_type(
+    db: Database,
+    here: Definition,
+    annotation: str,
+    is_trusted: Callable[[Definition, str], bool] = lambda here, name: True,
+    enclosing: tuple[Type, ...] = (),
+) -> Union:
+    """The project's aliases are replaced by what they stand for. `enclosing` are those being replaced.
+
+    A name that is not trusted is unknown. So is `Annotated`, whose metadata may rule values out.
+    """
+
+    def resolve(name: str) -> Type | None:
+        found = declared.resolve(db, here, name) if is_trusted(here, name) else None
+        return None if found and found.name == "Annotated" else found
+
+    def expand(alias: Type) -> Union | None:
+        if not (alias.kind == "alias" and alias.is_own):
+            return None
+        match symbols.slot_bindings(db, declared.slot_of(alias)):
+            case [(home, [(_, value)])] if value and not alias.args and alias not in enclosing:
+                text = home.scope.source[value.start : value.end]
+                return expanded_type(db, home, text, is_trusted, (*enclosing, alias))
+        return UNSEEN
+
+    return terms.mapped(type_expressions.read(type_expressions.parsed(annotation), resolve) or UNSEEN, expand)
+
+
+def none_last(types: Union) -> list[Type]:
+    return sorted(types, key=lambda member: member == terms.NONE)
