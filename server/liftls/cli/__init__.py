@@ -21,7 +21,6 @@ from liftls.cli.output import printable
 from liftls.cli.sessions import session
 from liftls.errors import LiftlsError
 from liftls.process import garbage
-from liftls.process.stack import with_room
 
 _paths = click.argument(
     "paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]..."
@@ -77,7 +76,7 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         try:
-            return with_room(partial(super().main, *args, **kwargs))
+            return super().main(*args, **kwargs)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

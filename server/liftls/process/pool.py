@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from liftls.process import garbage
-from liftls.process.stack import with_room
 from liftls.process.worker import Died, Parent, Worker
 
 T = TypeVar("T")
@@ -126,4 +125,4 @@ def _serve(work: Callable[[Any], object], setup: Sequence[object], parent: Paren
     for task in setup:
         work(task)
     while True:
-        parent.send(with_room(partial(work, parent.receive())))
+        parent.send(work(parent.receive()))

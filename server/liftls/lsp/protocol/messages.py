@@ -11,10 +11,11 @@ import json
 import logging
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextvars import ContextVar, copy_context
-from typing import Any
+from enum import Enum
+from typing import Any, Literal
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcMethodNotFound
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from liftls.lsp.handlers.diagnostics import SOURCE
@@ -38,19 +39,21 @@ def _drop_foreign_diagnostics(params: object) -> None:
     context = params.get("context") if isinstance(params, dict) else None
     if isinstance(context, dict) and isinstance(given := context.get("diagnostics"), list):
         context["diagnostics"] = [
-            one for one in given if isinstance(one, dict) and one.get("source") == SOURCE
+            item for item in given if isinstance(item, dict) and item.get("source") == SOURCE
         ]
 
 
 class StrictProtocol(LanguageServerProtocol):
     """A handler is called as its request arrives. If it needs longer, it returns something to await."""
 
-    # Fields of the server's capabilities that depend on the client.
-    capability_changes: dict[str, Any]
-
-    @property
-    def is_shut_down(self) -> bool:
-        return self._shutdown
+    def __init__(self, server: Any, converter: Any) -> None:
+        super().__init__(server, converter)
+        # Fields of the server's capabilities that depend on the client.
+        self.capability_changes: dict[str, Any] = {}
+        self.is_shut_down = False
+        self._is_initialised = False
+        self._unstructure = converter.unstructure
+        self._running: dict[int | str, asyncio.Future[object]] = {}
 
     def receive(self, body: bytes) -> None:
         """Handle one message from the client."""
@@ -85,60 +88,83 @@ class StrictProtocol(LanguageServerProtocol):
                     request_id, types.ErrorCodes.InvalidParams, f"The parameters of {method} are not valid."
                 )
             return
-        self.handle_message(message)
+        self._dispatch(None if is_reply else method, request_id, message)
+
+    def _dispatch(self, method: str | None, request_id: int | str | None, message: Any) -> None:
+        """pygls keeps the life cycle, the notifications and the client's replies."""
+        if method == types.CANCEL_REQUEST:
+            if task := self._running.get(message.params.id):
+                task.cancel()
+        elif method is None or request_id is None or method == types.INITIALIZE:
+            self.handle_message(message)
+        elif method == types.SHUTDOWN:
+            self.is_shut_down = True
+            for task in self._running.values():
+                task.cancel()
+            self.handle_message(message)
+        else:
+            copy_context().run(self._answer, request_id, lambda: self._call(method, message.params))
 
     def notify_plain(self, method: str, params: object) -> None:
         """Send parameters that are already JSON data, which spares the converter."""
-        self._send_data({"jsonrpc": self.VERSION, "method": method, "params": params})
+        self.notify_json(method, self._json(params))
 
     def notify_json(self, method: str, params: str) -> None:
         """Send parameters that are already written as JSON."""
-        body = f'{{"jsonrpc":"{self.VERSION}","method":"{method}","params":{params}}}'.encode()
+        self._write(f'"method":"{method}","params":{params}')
+
+    def _write(self, members: str) -> None:
+        body = f'{{"jsonrpc":"{self.VERSION}",{members}}}'.encode()
         if self.writer:
             self.writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
+    def _json(self, value: object) -> str:
+        return json.dumps(value, default=self._plain)
+
+    def _plain(self, value: object) -> object:
+        return (
+            self._unstructure(value)
+            if isinstance(value, Enum) or hasattr(value, "__attrs_attrs__")
+            else vars(value)
+        )
+
     @lsp_method(types.INITIALIZE)
     def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
+        self._is_initialised = True
         result = yield from super().lsp_initialize(params)
         for name, value in self.capability_changes.items():
             setattr(result.capabilities, name, value)
         return result
 
-    def _handle_request(self, msg_id: int | str, method_name: str, params: Any) -> None:
-        if method_name in (types.INITIALIZE, types.SHUTDOWN):
-            super()._handle_request(msg_id, method_name, params)
-        else:
-            copy_context().run(self._answer, msg_id, lambda: self._call(method_name, params))
-
     def _call(self, method_name: str, params: Any) -> object:
-        if method_name != types.WORKSPACE_EXECUTE_COMMAND:
-            return self._get_handler(method_name)(params)
-        work_done_token.set(params.work_done_token)
-        return self.run_command(params.command, params.arguments)
+        if method_name == types.WORKSPACE_EXECUTE_COMMAND:
+            work_done_token.set(params.work_done_token)
+            return self.run_command(params.command, params.arguments)
+        if method_name not in self.fm.features:
+            raise JsonRpcMethodNotFound(f"liftls has no request {method_name}.")
+        return self.fm.features[method_name](params)
 
     def run_command(self, name: str, arguments: Sequence[object] | None) -> object:
         if name not in self.fm.commands:
             raise JsonRpcInvalidParams(f"liftls has no command {name}.")
         return self.fm.commands[name](*arguments or ())
 
-    def _answer(self, msg_id: int | str, outcome: Callable[[], object]) -> None:
-        self._request_futures.pop(msg_id, None)
+    def _answer(self, request_id: int | str, outcome: Callable[[], object]) -> None:
+        self._running.pop(request_id, None)
         try:
             result = outcome()
+            if isinstance(result, Awaitable):
+                task = self._running[request_id] = asyncio.ensure_future(result)
+                task.add_done_callback(lambda _: self._answer(request_id, task.result))
+            else:
+                self._reply(request_id, "result", self._json(result))
         except asyncio.CancelledError:
-            self._refuse(msg_id, types.LSPErrorCodes.RequestCancelled, "The request was cancelled.")
+            self._refuse(request_id, types.LSPErrorCodes.RequestCancelled, "The request was cancelled.")
         except JsonRpcException as error:
-            self._send_response(msg_id, None, error.to_response_error())
+            self._reply(request_id, "error", self._json(error.to_response_error()))
         except Exception as error:
             log.exception("a request failed")
-            self._refuse(msg_id, types.ErrorCodes.InternalError, f"{error!r}; this is a bug in liftls.")
-        else:
-            if isinstance(result, Awaitable):
-                task: Any = asyncio.ensure_future(result)
-                self._request_futures[msg_id] = task
-                task.add_done_callback(lambda _: self._answer(msg_id, task.result))
-            else:
-                self._send_response(msg_id, result)
+            self._refuse(request_id, types.ErrorCodes.InternalError, f"{error!r}; this is a bug in liftls.")
 
     def _fault(self, data: dict[str, Any]) -> tuple[types.ErrorCodes, str] | None:
         method = data.get("method")
@@ -146,38 +172,19 @@ class StrictProtocol(LanguageServerProtocol):
             return types.ErrorCodes.InvalidRequest, "The message is not a JSON-RPC 2.0 request."
         if method == types.EXIT:
             return None
-        if self._shutdown:
+        if self.is_shut_down:
             return types.ErrorCodes.InvalidRequest, "The server has shut down."
-        if self._workspace is None and method != types.INITIALIZE:
+        if not self._is_initialised and method != types.INITIALIZE:
             return types.ErrorCodes.ServerNotInitialized, "Send initialize first."
-        if self._workspace is not None and method == types.INITIALIZE:
+        if self._is_initialised and method == types.INITIALIZE:
             return types.ErrorCodes.InvalidRequest, "The server is initialised already."
         return None
 
-    def _refuse(
-        self, request_id: int | str | None, code: types.ErrorCodes | types.LSPErrorCodes, message: str
-    ) -> None:
-        self._send_data(
-            {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": code.value, "message": message}}
-        )
+    def _refuse(self, request_id: int | str | None, code: int, message: str) -> None:
+        self._reply(request_id, "error", self._json({"code": code, "message": message}))
 
-    def _send_response(
-        self, msg_id: int | str, result: Any = None, error: types.ResponseError | None = None
-    ) -> None:
-        if error is None:
-            try:
-                result = json.loads(json.dumps(result, default=self._serialize_message))
-            except (TypeError, ValueError, AttributeError):
-                log.exception("a result cannot be serialised")
-                self._refuse(
-                    msg_id,
-                    types.ErrorCodes.InternalError,
-                    "The result cannot be sent; this is a bug in liftls.",
-                )
-            else:
-                self._send_data({"jsonrpc": self.VERSION, "id": msg_id, "result": result})
-        else:
-            super()._send_response(msg_id, None, error)
+    def _reply(self, request_id: int | str | None, kind: Literal["result", "error"], value: str) -> None:
+        self._write(f'"id":{json.dumps(request_id)},"{kind}":{value}')
 
     # pygls's own documents split lines at form feeds, so they are bypassed altogether, with its folders.
 
