@@ -117,11 +117,18 @@ def test_new_and_removed_files_and_settings_void_results(root):
         assert before != check("tools.py", "pour.py") == check("tools.py", "pour.py", "--no-cache")
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9] + b"0" * 9])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:5000],
+        lambda data: b"0" * 99 + data[99:],
+        lambda data: data.replace(b"Error", b"Wrong"),
+    ],
+)
 def test_a_damaged_cache_is_reported_once_and_replaced(root, damage):
     write(root, {"checks.py": CHECKS, "pour.py": POUR})
     first = invoke()
-    for file in root.parent.glob("cache/*/*.result"):
+    for file in root.parent.glob("cache/*/*.sqlite"):
         file.write_bytes(damage(file.read_bytes()))
     second, third = invoke(), invoke()
     assert first.stdout == second.stdout == third.stdout

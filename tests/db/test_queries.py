@@ -81,3 +81,21 @@ def test_a_barrier_spares_its_readers_all_doubt_unless_it_changes():
     assert db.unsettled(word, ["a"]) == []
     db.assign(numbers, "a", -5)
     assert word(db, "a") == "negative"
+
+
+def test_a_long_query_is_done_in_steps_and_sees_changes_between_them():
+    @Query
+    def total(db, count):
+        return sum(inverse(db, name) for name in range(count))
+
+    db = Database()
+    for name in range(50):
+        db.assign(numbers, name, 1)
+    steps = db.steps(total, 50, 1e-9)
+    next(steps)
+    assert not db.is_settled(total, 50)
+    db.assign(numbers, 0, 2)
+    db.collect()
+    assert list(steps)
+    assert db.is_settled(total, 50)
+    assert total(db, 50) == 49.5

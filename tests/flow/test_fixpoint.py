@@ -51,7 +51,8 @@ def test_components_and_summaries_follow_random_edits(seed):
             assert REACHED.summary(db, node) == networkx.descendants(peer, node) | {node}
             assert set(REACHED.component(db, node)) == (cycle if is_cycle else set())
             assert REACHED.component(db, node) == REACHED.component(cold, node)
-        if rng.random() < 0.2:
+        if rng.random() < 0.3:
+            db.keep(REACHED.component.leader, rng.choice(nodes))
             db.collect()
 
 

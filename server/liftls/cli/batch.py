@@ -12,7 +12,7 @@ from typing import Protocol, TypeVar
 import click
 
 from liftls import rules
-from liftls.cli.analyst import Analyst, Codec, Outcome
+from liftls.cli.analyst import Analyst, Outcome, Relocate
 from liftls.cli.meter import Meter
 from liftls.cli.output import Error, printable, shown
 from liftls.data.settings import Settings
@@ -127,10 +127,10 @@ class Batch:
         self.errors = [one for one in self.errors if one.path not in names]
 
     def run(
-        self, job: Callable[[Opened], T], shows_checklist: bool = False, codec: Codec[T] | None = None
+        self, job: Callable[[Opened], T], shows_checklist: bool = False, relocate: Relocate[T] | None = None
     ) -> Iterator[T]:
-        """The job's result for each file, in order. The job must be picklable. A `codec` caches results."""
-        with closing(Analyst(job, self._overrides, shows_checklist, codec)) as analyst:
+        """The job's result for each file, in order. The job must be picklable. `relocate` caches results."""
+        with closing(Analyst(job, self._overrides, shows_checklist, relocate)) as analyst:
             outcomes = analyst.outcomes(self.files, self._jobs, self.warnings)
             yield from self._in_order(range(len(self.files)), outcomes)
 

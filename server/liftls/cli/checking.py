@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
 from liftls import rules
-from liftls.cli.analyst import Codec
 from liftls.cli.batch import Batch
 from liftls.cli.output import (
     print_errors,
     print_json,
+    print_rows,
     print_unread,
     printable,
     problems,
@@ -28,9 +28,10 @@ from liftls.formats.annotations import error_annotation, hole_annotation
 from liftls.rules.imported import SECRET_RULE
 from liftls.semantic.secrets import secret_spans
 from liftls.source.lines import Lines, overwritten
-from liftls.syntax.facts import Key, Place
+from liftls.syntax.facts import Place
+from liftls.workspace.cache.results import Moved
 from liftls.workspace.reporting.records import Record, hole_record, location
-from liftls.workspace.workspace import Analysis, Opened
+from liftls.workspace.workspace import Opened
 
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan"}
 _LINE_WIDTH = 160
@@ -43,7 +44,7 @@ class Finding(NamedTuple):
 
 
 class Checked(NamedTuple):
-    path: Path
+    path: str
     findings: list[Finding]
     # How many more holes the baseline covers.
     accepted: int
@@ -55,7 +56,7 @@ def run(batch: Batch, form: str, fail_on: str, writes_baseline: bool, uses_cache
     files = []
     if writes_baseline:
         batch.forget_baselines()
-    for file in batch.run(_check, codec=Codec(_stored, _restored) if uses_cache else None):
+    for file in batch.run(_check, relocate=_relocated if uses_cache else None):
         files.append(file)
         if form == "text" and file.findings and not writes_baseline:
             click.echo("\n".join(map(_rendered, file.findings)))
@@ -72,7 +73,7 @@ def _accept(batch: Batch, files: Sequence[Checked]) -> list[Checked]:
     from liftls.cli.accepting import write_baselines
 
     found = {
-        path: [(record["function"] or "", record["code"], name) for record, _, name in findings]
+        Path(path): [(record["function"] or "", record["code"], name) for record, _, name in findings]
         for path, findings, *_ in files
     }
     write_baselines(batch, found)
@@ -83,7 +84,7 @@ def _report(batch: Batch, files: Sequence[Checked], form: str) -> None:
     findings = [one for file in files for one in file.findings]
     records = [one.record for one in findings]
     if form == "json":
-        print_json({"holes": records, **problems(batch.errors, batch.unread)})
+        print_rows({"holes": records, **problems(batch.errors, batch.unread)})
     elif form == "sarif":
         print_json(_sarif(findings, batch))
         print_unread(batch.unread)
@@ -126,21 +127,15 @@ def _check(opened: Opened) -> Checked:
         for at, one in enumerate(hole.evidence)
         if one.place.key.path != analysis.path and not one.far
     ]
-    return Checked(opened.source.path, findings, len(analysis.accepted), anchors)
+    return Checked(analysis.path, findings, len(analysis.accepted), anchors)
 
 
-def _stored(checked: Checked) -> object:
-    return checked[1:]
-
-
-def _restored(path: Path, data: Any, moved: Callable[[str], Analysis | None]) -> Checked:
-    findings = [Finding(*one) for one in data[0]]
-    anchors = [(number, at, Place(Key(*key), start, end)) for number, at, (key, start, end) in data[2]]
-    for number, at, place in anchors:
+def _relocated(checked: Checked, moved: Moved) -> Checked:
+    for number, at, place in checked.anchors:
         if other := moved(place.key.path):
-            evidence = findings[number].record["evidence"][at]
+            evidence = checked.findings[number].record["evidence"][at]
             evidence["location"] = location(other, place, evidence["location"].rsplit(":", 2)[0])
-    return Checked(path, findings, data[1], anchors)
+    return checked
 
 
 def _without_secrets(opened: Opened) -> Lines:

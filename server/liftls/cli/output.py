@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +38,18 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def problems(errors: Iterable[Error], unread: Iterable[Error]) -> dict[str, object]:
+def print_rows(lists: Mapping[str, Sequence[object]]) -> None:
+    """JSON with one item on each line. Indenting within the items would take ten times as long."""
+
+    def rows(items: Sequence[object]) -> str:
+        return "[\n    " + ",\n    ".join(map(json.dumps, items)) + "\n  ]" if items else "[]"
+
+    click.echo(
+        "{\n" + ",\n".join(f'  "{name}": {rows(items)}' for name, items in lists.items()) + "\n}", color=True
+    )
+
+
+def problems(errors: Iterable[Error], unread: Iterable[Error]) -> dict[str, Sequence[object]]:
     """The keys that the JSON of the commands on files has in common."""
     return {"errors": [error._asdict() for error in errors], "unread": [error._asdict() for error in unread]}
 

@@ -1,4 +1,4 @@
-"""What a fill does to the code, as data. `liftls.rewrite` turns each into text edits."""
+"""What a fill does to the code, as data. `liftls.fixes` turns each into text edits."""
 
 from __future__ import annotations
 

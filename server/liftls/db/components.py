@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Stored
 
 N = TypeVar("N", bound=Hashable)
 
 
-class Components(Query[N, tuple[N, ...]]):
-    """The nodes that share a cycle with a node, successors first. It is empty for a node on no cycle.
+class _Leader(Stored[N, N | None]):
+    # Checking its reads one by one could lead around a new cycle.
+    is_revalidated = False
 
-    Every member gets the same tuple, wherever the search came in. One search settles all that it passes, and
-    stops at nodes that are settled already, so the whole graph takes linear time. `order` sorts nodes.
+
+class Components(Generic[N]):
+    """One search settles every node that it passes, and stops at those that are settled already.
+
+    So the whole graph takes linear time. `order` sorts nodes.
     """
 
     def __init__(
@@ -23,19 +27,26 @@ class Components(Query[N, tuple[N, ...]]):
         successors: Callable[[Database, N], Collection[N]],
         order: Callable[[N], Any] = lambda node: node,
     ) -> None:
-        super().__init__(self._search, name)
         self._successors, self._order = successors, order
+        # The least node that shares a cycle with a node. None for a node on no cycle.
+        self.leader = _Leader(self._search, f"{name}.leader")
+        # A leader's component, successors first.
+        self.members = Query(self._in_postorder, f"{name}.members")
         # It reads a whole component's edges, on behalf of its members. Only a search gives it a value.
-        self._cycle = Query[N, tuple[N, ...]](lambda db, first: (), f"{name}.cycle")
+        self._cycle = Query[N, frozenset[N]](lambda db, leader: frozenset(), f"{name}.cycle")
 
-    def _search(self, db: Database, start: N) -> tuple[N, ...]:
+    def __call__(self, db: Database, node: N) -> tuple[N, ...]:
+        """The nodes that share a cycle with one, in the same order wherever the search came in."""
+        leader = self.leader(db, node)
+        return () if leader is None else self.members(db, leader)
+
+    def _search(self, db: Database, start: N) -> N | None:
         with db.untracked():
             while not (members := self._settle_below(db, start)):
                 pass
             reader = self._reader(db, members)
-            for node in members:
-                if node != start:
-                    db.settle(self, node, reader)
+            for node in members[1:]:
+                db.settle(self.leader, node, reader)
         return reader(db, start)
 
     def _settle_below(self, db: Database, start: N) -> list[N]:
@@ -43,7 +54,7 @@ class Components(Query[N, tuple[N, ...]]):
         revision = db.revision
 
         def unsettled(node: N) -> list[N]:
-            return [other for other in self._successors(db, node) if not db.is_settled(self, other)]
+            return [other for other in self._successors(db, node) if not self._is_below(db, other, node)]
 
         for members in strongly_connected(start, unsettled):
             if db.revision != revision:
@@ -52,33 +63,49 @@ class Components(Query[N, tuple[N, ...]]):
                 return members
             reader = self._reader(db, members)
             for node in members:
-                db.settle(self, node, reader)
+                db.settle(self.leader, node, reader)
         return []
 
-    def _reader(self, db: Database, members: list[N]) -> Callable[[Database, N], tuple[N, ...]]:
-        """How each member of a component gets its result, reading all that could change it."""
-        inside = set(members)
-        is_cycle = len(members) > 1 or members[0] in self._successors(db, members[0])
-        ordered = self._in_postorder(db, inside) if is_cycle else ()
+    def _is_below(self, db: Database, successor: N, node: N) -> bool:
+        """Whether a successor is known to lie in another component. A cycle may be settled in part."""
+        if not db.is_settled(self.leader, successor):
+            return False
+        leader = self.leader(db, successor)
+        if leader is None:
+            return True
+        cycle = self._cycle(db, leader) if db.is_settled(self._cycle, leader) else frozenset()
+        return successor in cycle and node not in cycle
 
-        def read_edges(db: Database, _: N) -> tuple[N, ...]:
+    def _reader(self, db: Database, members: list[N]) -> Callable[[Database, N], N | None]:
+        """How each member of a component gets its leader, reading all that could change it."""
+        inside = frozenset(members)
+        is_cycle = len(members) > 1 or members[0] in self._successors(db, members[0])
+        leader = min(members, key=self._order) if is_cycle else None
+
+        def read_edges(db: Database, _: N) -> frozenset[N]:
             for node in members:
                 for other in self._successors(db, node):
                     if other not in inside:
-                        self(db, other)
-            return ordered
+                        self.leader(db, other)
+            return inside
 
-        if not is_cycle:
-            return read_edges
-        db.settle(self._cycle, ordered[0], read_edges)
-        return lambda db, _: self._cycle(db, ordered[0])
+        def read_leader(db: Database, node: N) -> N | None:
+            if leader is None:
+                read_edges(db, node)
+            else:
+                self._cycle(db, leader)
+            return leader
 
-    def _in_postorder(self, db: Database, members: set[N]) -> tuple[N, ...]:
+        if leader is not None:
+            db.settle(self._cycle, leader, read_edges)
+        return read_leader
+
+    def _in_postorder(self, db: Database, leader: N) -> tuple[N, ...]:
         def onward(node: N) -> Iterator[N]:
-            return iter(sorted(members.intersection(self._successors(db, node)), key=self._order))
+            inside = [other for other in self._successors(db, node) if self.leader(db, other) == leader]
+            return iter(sorted(inside, key=self._order))
 
-        first = min(members, key=self._order)
-        ordered, seen, stack = [], {first}, [(first, onward(first))]
+        ordered, seen, stack = [], {leader}, [(leader, onward(leader))]
         while stack:
             for node in stack[-1][1]:
                 if node not in seen:

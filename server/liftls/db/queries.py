@@ -8,10 +8,11 @@ Queries must not form a cycle; `flow/fixpoint.py` solves those of a graph.
 
 from __future__ import annotations
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, cast
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -20,9 +21,14 @@ V = TypeVar("V")
 class Query(Generic[K, V]):
     """Decorator that memoises `compute(db, key)`."""
 
+    # Every query by its `full_name`, by which a store refers to it.
+    all: ClassVar[dict[str, Query[Any, Any]]] = {}
+
     def __init__(self, compute: Callable[[Database, K], V], name: str = "") -> None:
         self.compute = compute
         self.name = name or compute.__name__
+        self.full_name = name or f"{compute.__module__}.{compute.__qualname__}"
+        self.all[self.full_name] = self
 
     def __call__(self, db: Database, key: K) -> V:
         # Most questions come from another query and have an answer, which is worth sparing a call.
@@ -62,12 +68,6 @@ class Firewall(Query[K, V]):
 class FileFact(Firewall[str, V]):
     """A firewall that reads only the file whose path is its key, so it can stand for all that it reads."""
 
-    all: ClassVar[list[FileFact[Any]]] = []
-
-    def __init__(self, compute: Callable[[Database, str], V]) -> None:
-        super().__init__(compute)
-        self.all.append(self)
-
 
 class Stored(Query[K, V]):
     """A query whose results are also kept on disk, and so shared among processes and runs.
@@ -76,9 +76,22 @@ class Stored(Query[K, V]):
     tuples, frozensets, dictionaries, enums and dataclasses, but no syntax node and no sentinel object.
     """
 
+    # Whether a stored result that may be outdated is checked against what it read, before it is run again.
+    is_revalidated = True
 
-class _Entry:
-    __slots__ = ("dirty", "has_failed", "key", "query", "readers", "reads", "value")
+
+class Persistence(Protocol):
+    """What a database needs in order to share its results; see `db/recorder.py`."""
+
+    def recall(self, entry: Entry, may_revalidate: bool) -> bool:
+        """Give an entry its stored value, if there is one that still holds."""
+
+    def record(self, entry: Entry) -> None:
+        """Note an entry that has just run."""
+
+
+class Entry:
+    __slots__ = ("dirty", "has_failed", "key", "node", "query", "readers", "reads", "upstream", "value")
 
     def __init__(self, query: Query[Any, Any], key: Hashable) -> None:
         self.query = query
@@ -87,9 +100,12 @@ class _Entry:
         self.has_failed = False
         self.dirty = True
         # What the last run read, with the value that it saw. None until a run has completed.
-        self.reads: dict[_Entry, object] | None = None
+        self.reads: dict[Entry, object] | None = None
         # Most have one reader or a few, for which a set is many times too large.
-        self.readers: tuple[_Entry, ...] | set[_Entry] = ()
+        self.readers: tuple[Entry, ...] | set[Entry] = ()
+        # For a `Persistence`: its number in the stored graph, and the nearest stored results under it.
+        self.node = 0
+        self.upstream: tuple[bytes, ...] = ()
 
 
 QueryKey = tuple[Query[Any, Any], Hashable]
@@ -99,13 +115,25 @@ class _Unwind(BaseException):
     """Abandons the queries under way, outermost last, so that they start again on an empty stack."""
 
     def __init__(self) -> None:
-        self.entries: list[_Entry] = []
+        self.entries: list[Entry] = []
+
+
+class _Slice:
+    """The time for one step. Replaying an unwound query up to its first new question is not counted."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._start, self._end = seconds, time.monotonic(), 0.0
+
+    def is_over(self) -> bool:
+        now = time.monotonic()
+        self._end = self._end or now + max(self._seconds, now - self._start)
+        return now > self._end
 
 
 # How deep queries may nest before they are unwound. It bounds the stack, and no result depends on it.
 _DEEPEST = 100
 _FEW_READERS = 16
-_NOTHING: dict[_Entry, object] = {}
+_NOTHING: dict[Entry, object] = {}
 
 
 class Database:
@@ -113,17 +141,21 @@ class Database:
 
     def __init__(self) -> None:
         self.probes: dict[Query[Any, Any], Callable[[Any], object]] = {}
+        self.persistence: Persistence | None = None
         self.runs: Counter[str] = Counter()
         # Rises whenever some result may have changed.
         self.revision = 0
         self._inputs: defaultdict[Query[Any, Any], dict[Any, Any]] = defaultdict(dict)
-        self._tables: defaultdict[Query[Any, Any], dict[Any, _Entry]] = defaultdict(dict)
-        self._reading: dict[_Entry, object] | None = None
+        self._tables: defaultdict[Query[Any, Any], dict[Any, Entry]] = defaultdict(dict)
+        self._reading: dict[Entry, object] | None = None
         self._depth = 0
-        self._unread: set[_Entry] = set()
+        self._slice: _Slice | None = None
+        # How many `steps` are under way. Nothing reads their partial results yet.
+        self._unfinished = 0
+        self._unread: set[Entry] = set()
         self._kept: set[QueryKey] = set()
         # The firewalls that are dirty, each with the value that its readers saw.
-        self._dirty_firewalls: dict[_Entry, object] = {}
+        self._dirty_firewalls: dict[Entry, object] = {}
 
     def __len__(self) -> int:
         """How many inputs and results it holds."""
@@ -163,24 +195,20 @@ class Database:
         look_up = self._tables[query].get
         return [key for key in keys if not (entry := look_up(key)) or entry.dirty]
 
-    def dependencies(self, *asked: QueryKey) -> Iterator[tuple[Query[Any, Any], Any, Any]]:
-        """The inputs, probes and file facts that some results depend on, each with its key and its value."""
-        kinds = {Input, Probe, FileFact}
-        for query, key in asked:
-            self.ask(query, key)
-        seen = frontier = {self._tables[query][key] for query, key in asked}
+    def dependencies(self, query: Query[K, Any], key: K) -> Iterator[QueryKey]:
+        """All that a result depends on, directly or not."""
+        seen = frontier = {self.entry(query, key)}
         while frontier:
-            inner = [entry.reads for entry in frontier if entry.reads and type(entry.query) not in kinds]
-            frontier = set[_Entry]().union(*inner) - seen
+            frontier = set[Entry]().union(*[entry.reads for entry in frontier if entry.reads]) - seen
             seen |= frontier
-        return ((entry.query, entry.key, entry.value) for entry in seen if type(entry.query) in kinds)
+        return ((entry.query, entry.key) for entry in seen)
 
-    def _invalidate(self, entry: _Entry) -> None:
+    def _invalidate(self, entry: Entry) -> None:
         self.revision += 1
         entry.reads = None
         self._mark_dirty([entry])
 
-    def _mark_dirty(self, pending: list[_Entry]) -> None:
+    def _mark_dirty(self, pending: list[Entry]) -> None:
         while pending:
             entry = pending.pop()
             if not entry.dirty:
@@ -206,7 +234,7 @@ class Database:
         table = self._tables[query]
         entry = table.get(key)
         if entry is None:
-            entry = table[key] = _Entry(query, key)
+            entry = table[key] = Entry(query, key)
         if entry.dirty:
             self._refresh(entry)
         value = entry.value
@@ -219,13 +247,21 @@ class Database:
         return value
 
     def is_settled(self, query: Query[K, Any], key: K) -> bool:
+        """Whether a result is at hand without running any query."""
         entry = self._tables[query].get(key)
+        if entry is None and self._recall(recalled := Entry(query, key), may_revalidate=False):
+            entry = self._tables[query][key] = recalled
         return entry is not None and not entry.dirty
+
+    def entry(self, query: Query[K, Any], key: K) -> Entry:
+        """The entry behind an answer, which may be a failure."""
+        with suppress(Exception):
+            self.ask(query, key)
+        return self._tables[query][key]
 
     def settle(self, query: Query[K, V], key: K, compute: Callable[[Database, K], V]) -> None:
         """Give a query a result that was found on the way to another. `compute` reads what it rests on."""
-        table = self._tables[query]
-        entry = table.get(key) or table.setdefault(key, _Entry(query, key))
+        entry = self._entry_for(query, key)
         self._run(entry, compute)
         entry.dirty = False
         self._unread.add(entry)
@@ -233,13 +269,18 @@ class Database:
     @contextmanager
     def untracked(self) -> Iterator[None]:
         """The running query does not come to depend on what is read meanwhile."""
-        outer, reads = self._reading, dict[_Entry, object]()
+        outer, reads = self._reading, dict[Entry, object]()
         self._reading = reads
         try:
             yield
         finally:
             self._reading = outer
             self._unread.update(reads)
+
+    def forget(self) -> None:
+        """Drop every result, and keep the inputs."""
+        for held in (self._tables, self._unread, self._kept, self._dirty_firewalls):
+            held.clear()
 
     def keep(self, query: Query[K, Any], key: K) -> None:
         """Protect a result, and all that it reads, from `collect`."""
@@ -252,19 +293,21 @@ class Database:
 
     def collect(self) -> None:
         """Drop the results that nothing kept reads any more."""
-        while self._unread:
+        while self._unread and not self._unfinished:
             entry = self._unread.pop()
             if not entry.readers and (entry.query, entry.key) not in self._kept:
                 self._tables[entry.query].pop(entry.key, None)
                 self._unlink(entry)
 
-    def _refresh(self, entry: _Entry) -> None:
+    def _refresh(self, entry: Entry) -> None:
         if not self._depth:
             return self._refresh_outermost(entry)
         self._depth += 1
         try:
-            if self._depth > _DEEPEST:
+            if self._depth > _DEEPEST or (self._slice and self._depth > 2 and self._slice.is_over()):
                 raise _Unwind
+            if entry.node == 0 and self._recall(entry, may_revalidate=True):
+                return None
             revision = None
             # A probe may load a file in the middle of a run, and so invalidate what was read before.
             while revision != self.revision:
@@ -279,25 +322,63 @@ class Database:
         finally:
             self._depth -= 1
 
-    def _refresh_outermost(self, entry: _Entry) -> None:
-        waiting = {entry: None}
-        self._depth = 1
+    def steps(self, query: Query[K, Any], key: K, seconds: float) -> Iterator[None]:
+        """Work out a result in steps of about `seconds`, between which the database may be used."""
+        waiting: dict[QueryKey, None] = {(query, key): None}
+        self._unfinished += 1
         try:
             while waiting:
-                try:
-                    if (entry := next(reversed(waiting))).dirty:
-                        self._refresh(entry)
-                    del waiting[entry]
-                except _Unwind as unwind:
-                    for inner in reversed(unwind.entries[:-1]):
-                        if inner in waiting:
-                            self.settle(inner.query, inner.key, _circular)
-                            break
-                        waiting[inner] = None
+                self._pass_firewalls()
+                self._advance(waiting, seconds)
+                yield
         finally:
-            self._depth = 0
+            self._unfinished -= 1
 
-    def _outdated(self, reads: dict[_Entry, object]) -> bool:
+    def _refresh_outermost(self, entry: Entry) -> None:
+        waiting: dict[QueryKey, None] = {(entry.query, entry.key): None}
+        while waiting:
+            self._advance(waiting, None)
+
+    def _advance(self, waiting: dict[QueryKey, None], seconds: float | None) -> None:
+        """Refresh the innermost waiting query. If that is unwound, the queries under way join the waiting."""
+        entry = self._entry_for(*next(reversed(waiting)))
+        self._depth, self._slice = 1, _Slice(seconds) if seconds else None
+        try:
+            if entry.dirty:
+                self._refresh(entry)
+            waiting.popitem()
+            self._unread.add(entry)
+        except _Unwind as unwind:
+            for inner in reversed(unwind.entries[:-1]):
+                if (inner.query, inner.key) in waiting:
+                    self._end_cycle(waiting, inner, seconds)
+                    break
+                waiting[inner.query, inner.key] = None
+        finally:
+            self._depth, self._slice = 0, None
+
+    def _end_cycle(self, waiting: dict[QueryKey, None], entry: Entry, seconds: float | None) -> None:
+        """A query waits for itself. Between steps the inputs may have changed, so that shows no cycle yet."""
+        if seconds:
+            outermost = next(iter(waiting))
+            waiting.clear()
+            self._depth, self._slice = 0, None
+            self.entry(*outermost)
+        else:
+            self.settle(entry.query, entry.key, _circular)
+
+    def _entry_for(self, query: Query[Any, Any], key: Hashable) -> Entry:
+        table = self._tables[query]
+        return table.get(key) or table.setdefault(key, Entry(query, key))
+
+    def _recall(self, entry: Entry, may_revalidate: bool) -> bool:
+        persistence = self.persistence
+        if persistence and isinstance(entry.query, Stored) and persistence.recall(entry, may_revalidate):
+            entry.reads, entry.dirty = _NOTHING, False
+            return True
+        return False
+
+    def _outdated(self, reads: dict[Entry, object]) -> bool:
         for source, seen in reads.items():
             if source.dirty:
                 self._refresh(source)
@@ -305,12 +386,12 @@ class Database:
                 return True
         return False
 
-    def _run(self, entry: _Entry, compute: Callable[[Database, Any], object]) -> None:
+    def _run(self, entry: Entry, compute: Callable[[Database, Any], object]) -> None:
         self.runs[entry.query.name] += 1
         if entry.reads:
             self._unlink(entry)
         outer = self._reading
-        reads: dict[_Entry, object] = {}
+        reads: dict[Entry, object] = {}
         self._reading = reads
         try:
             value, entry.has_failed = compute(self, entry.key), False
@@ -331,8 +412,10 @@ class Database:
                 readers.add(entry)
             else:
                 source.readers = (*readers, entry) if len(readers) < _FEW_READERS else {*readers, entry}
+        if self.persistence:
+            self.persistence.record(entry)
 
-    def _unlink(self, entry: _Entry) -> None:
+    def _unlink(self, entry: Entry) -> None:
         for source in entry.reads or ():
             if isinstance(readers := source.readers, set):
                 readers.discard(entry)

@@ -63,7 +63,7 @@ class Fixpoint(Generic[N, D, S]):
         self.component = Components(f"{name}.component", successors, order)
         self.detail = Query(self._detail, f"{name}.detail")
         self.summary = Stored(self._summary, f"{name}.summary")
-        # It is keyed by the component's first node.
+        # It is keyed by the component's leader.
         self._solution = Stored(self._solve, f"{name}.solution")
         # After an edit that leaves its own steps' results alone, a cycle is not solved again.
         self._step = Query(self._take_step, f"{name}.step")
@@ -72,12 +72,12 @@ class Fixpoint(Generic[N, D, S]):
         return self._transfer(db, node, lambda other: self.summary(db, other))
 
     def _summary(self, db: Database, node: N) -> S:
-        if members := self.component(db, node):
-            return self._solution(db, members[0])[node]
+        if (leader := self.component.leader(db, node)) is not None:
+            return self._solution(db, leader)[node]
         return self._summarise(self.detail(db, node))
 
-    def _solve(self, db: Database, first: N) -> dict[N, S]:
-        members = self.component(db, first)
+    def _solve(self, db: Database, leader: N) -> dict[N, S]:
+        members = self.component.members(db, leader)
         known = dict.fromkeys(members, self._bottom)
         # For each node, the numbers of those whose last step read its summary.
         readers: dict[N, set[int]] = {node: set() for node in members}

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from liftls.errors import counted
 
-# As `liftls.model.clauses` has it, which is too heavy to import on the way to a test run.
+# As `liftls.syntax.facts` has it, which is too heavy to import on the way to a test run.
 RESULT = "__return__"
 
 _WORDS = {"None": None, "True": True, "False": False} | {

@@ -22,6 +22,9 @@ from liftls.workspace.files import SourceFile
 from liftls.workspace.loader import File, Loader
 from liftls.workspace.project.projects import Projects
 
+# How long the analysis of one definition may go on without a pause.
+_STEP_SECONDS = 0.02
+
 
 class Opened(NamedTuple):
     """A file, as the editor or else the disk has it."""
@@ -85,8 +88,10 @@ class Workspace(Loader):
                     return
                 file.kept[focus].append(key)
                 self.db.keep(detector := _detector(key, focus), key)
-                detector(self.db, key)
-                yield
+                for _ in self.db.steps(detector, key, _STEP_SECONDS):
+                    yield
+                    if file.outline is not outline or focus not in file.kept:
+                        return
             deadline = deadline or time.monotonic() + patience
             if not self.wanted or time.monotonic() >= deadline:
                 return

@@ -165,5 +165,5 @@ def _changed(before: Analysis, after: Analysis) -> set[Key]:
 
 
 def _read_elsewhere(workspace: Workspace, analysis: Analysis) -> set[Key]:
-    read = workspace.db.dependencies((detect_all, (analysis.path, None)))
-    return {key for query, key, _ in read if query is inputs.sources and key.path != analysis.path}
+    read = workspace.db.dependencies(detect_all, (analysis.path, None))
+    return {key for query, key in read if query is inputs.sources and key.path != analysis.path}

@@ -38,25 +38,24 @@ class Cache:
         """None if this build of liftls has stored nothing under the name."""
         try:
             # zlib's checksum is what shows damage.
-            build, value = json.loads(zlib.decompress(self._file(name).read_bytes()))
+            written_by, value = json.loads(zlib.decompress(self.file(name, _SUFFIX).read_bytes()))
         except OSError:
             return None
         except (zlib.error, ValueError, TypeError):
             self.faults[f"the cache in {self.folder} was damaged, so those files were analysed again"] = None
             return None
-        return value if build == _build() else None
+        return value if written_by == build() else None
 
     def put(self, name: str, value: object) -> None:
         if self._is_writable is False:
             return
-        file = self._file(name)
+        file = self.file(name, _SUFFIX)
         spare = file.with_name(f"{os.getpid()}-{file.name}")
         try:
             if not self._is_writable:
-                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                self.sweep()
                 self._is_writable = True
-                self._sweep()
-            spare.write_bytes(zlib.compress(json.dumps([_build(), value]).encode(), 1))
+            spare.write_bytes(zlib.compress(json.dumps([build(), value]).encode(), 1))
             spare.replace(file)
         except OSError as error:
             self._is_writable = False
@@ -64,23 +63,24 @@ class Cache:
             with suppress(OSError):
                 spare.unlink()
 
-    def _file(self, name: str) -> Path:
-        return self.folder / f"{digest(ascii(name), length=32)}{_SUFFIX}"
+    def file(self, name: str, suffix: str) -> Path:
+        return self.folder / f"{digest(ascii(name), length=32)}{suffix}"
 
-    def _sweep(self) -> None:
-        """Once a day, remove the results that have not been renewed for a month."""
+    def sweep(self) -> None:
+        """Make the folder. Once a day, remove the files in it that have not been renewed for a month."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
         mark, now = self.folder / "swept", time.time()
         if mark.exists() and now - mark.stat().st_mtime < _SWEEP_SECONDS:
             return
         mark.touch()
-        for file in self.folder.glob(f"*{_SUFFIX}"):
+        for file in self.folder.iterdir():
             with suppress(FileNotFoundError):
                 if now - file.stat().st_mtime > _UNUSED_SECONDS:
                     file.unlink()
 
 
 @cache
-def _build() -> str:
+def build() -> str:
     """Changes with any change to the code. It rests on content, so a cache outlasts a fresh installation."""
     home = Path(__file__).parents[1]
     own = sorted(one for one in home.rglob("*.*") if one.suffix in (".py", ".toml", ".json"))
