@@ -23,9 +23,14 @@ def reveal_type(ctx, probe):
 def reveal_mro(ctx, probe):
     """A class and its ancestors in method resolution order, without `object`."""
     cls = ctx.resolve_wide(probe.args[0].value)
-    return (
-        ", ".join(_shown(ctx, ancestor) for ancestor in symbols.mro_wide(ctx.db, cls)) if cls else "unknown"
-    )
+    ancestors = symbols.full_mro(ctx.db, ctx.key.path, cls) if cls else ()
+    return ", ".join(_shown(ctx, ancestor) for ancestor in ancestors) or "unknown"
+
+
+def reveal_symbol(ctx, probe):
+    """What an expression refers to. A module of the project ends in a dot."""
+    ref = ctx.resolve_wide(probe.args[0].value)
+    return _shown(ctx, ref) if ref else "unknown"
 
 
 def reveal_callees(ctx, probe):
@@ -38,7 +43,7 @@ def reveal_callees(ctx, probe):
     return ", ".join(sorted(_shown(ctx, callee) for callee in callees)) or "none"
 
 
-PROBES = {probe.__name__: probe for probe in (reveal_type, reveal_mro, reveal_callees)}
+PROBES = {probe.__name__: probe for probe in (reveal_type, reveal_mro, reveal_symbol, reveal_callees)}
 
 
 def _shown(ctx, symbol):

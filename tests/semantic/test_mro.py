@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from liftls.semantic import stdlib, symbols
+from liftls.db.queries import Database
+from liftls.semantic import symbols
 from liftls.semantic.mro import calculate_mro
 from liftls.types import declared
 from liftls.types.members import catalog_of
@@ -44,7 +45,8 @@ def test_names_and_types_order_ancestors_as_python_does(seed):
 def test_a_standard_class_has_the_order_that_it_has_at_run_time(name):
     module, _, last = name.partition(".")
     expected = [cls.__name__ for cls in getattr(__import__(module), last).__mro__[:-1]]
-    assert [ancestor.rpartition(".")[2] for ancestor in stdlib.class_mro(name)] == expected
+    ancestors = symbols.full_mro(Database(), "sample.py", symbols.Ref(name))
+    assert [ancestor.name.rpartition(".")[2] for ancestor in ancestors] == expected
 
 
 @pytest.mark.parametrize(

@@ -44,3 +44,12 @@ def test_a_name_is_found_through_any_number_of_star_imports_that_form_cycles(tmp
     files["app.py"] = "from m0 import *\n" + HANDLER.format("run")
     holes = ask(write(tmp_path, files), "check", "app.py", "--select", "security")["holes"]
     assert [hole["code"] for hole in holes] == ["code-injection"]
+
+
+def test_a_name_is_found_through_any_number_of_imports_and_aliases(tmp_path):
+    files = {f"m{n}.py": f"from m{n + 1} import run\n" for n in range(30)}
+    aliases = "".join(f"a{n + 1} = a{n}\n" for n in range(30))
+    files["m30.py"] = f"def a0(text):\n    eval(text)\n{aliases}run = a30\n"
+    files["app.py"] = "from m0 import run\n" + HANDLER.format("run")
+    holes = ask(write(tmp_path, files), "check", "app.py", "--select", "security")["holes"]
+    assert [hole["code"] for hole in holes] == ["code-injection"]

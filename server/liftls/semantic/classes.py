@@ -1,4 +1,4 @@
-"""The project's class hierarchy: subclasses, and the methods that override one another.
+"""Classes: their MRO, subclasses, overrides, fields and properties.
 
 With `class Base`, `class Mixin` and `class Job(Mixin, Base)`, where the first two define `run`, a call of
 `run` on a `Base` may run `Base.run`, or `Mixin.run` if the object is a `Job`. Those are its *overrides*.
@@ -9,8 +9,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from liftls.db.queries import Database, Firewall, Query
+from liftls.models.library import words
 from liftls.semantic import symbols
+from liftls.semantic.fields import Field as Field
+from liftls.semantic.fields import fields as fields
 from liftls.semantic.inputs import Symbol, all_files_with, definitions, is_loaded, keys, members
+from liftls.semantic.libraries import environment_of
 from liftls.semantic.symbols import Ref
 from liftls.syntax.facts import Key, ScopeKind
 
@@ -20,6 +24,51 @@ class Override(NamedTuple):
 
     key: Key
     cls: Ref
+
+
+class Property(NamedTuple):
+    getter: Key
+    setter: Key | None
+    deleter: Key | None
+
+
+def is_subclass(db: Database, path: str, cls: Ref, base: Ref) -> bool | None:
+    """Whether one class is or derives from another, as the file `path` sees libraries. None if unknown."""
+    ancestors = symbols.full_mro(db, path, cls)
+    if base == symbols.OBJECT or symbols.canonical(environment_of(db, path), base) in ancestors:
+        return True
+    unread = [ancestor for ancestor in ancestors if not is_known(db, path, ancestor)]
+    if base.path:  # No library derives from a class of the project.
+        is_open = any(ancestor.path or ancestor == symbols.UNKNOWN_BASE for ancestor in unread)
+        return None if is_open or not is_known(db, path, base) else False
+    # A class that cannot be read may be another name for an ancestor from its own package.
+    is_alias = not is_known(db, path, base) and any(
+        _package(ancestor) == _package(base) for ancestor in ancestors
+    )
+    return None if unread or is_alias else False
+
+
+def is_known(db: Database, path: str, cls: Ref) -> bool:
+    """Whether a class's declaration can be read."""
+    return (
+        symbols.is_class(db, cls) if cls.path else environment_of(db, path).find_class(cls.name) is not None
+    )
+
+
+def _package(cls: Ref) -> str | None:
+    return None if cls.path else cls.name.partition(".")[0]
+
+
+def property_of(db: Database, cls: Ref, name: str) -> Property | None:
+    """The accessors behind an attribute of a class's instances, if it is a property of the project."""
+    ref = symbols.attribute_of(db, (cls, name))
+    here = definitions(db, Key(ref.path, ref.name)) if ref and ref.path else None
+    if not (here and symbols.has_decorator(here, *words("property-decorators"))):
+        return None
+    setter, deleter = (here.key._replace(variant=variant) for variant in ("setter", "deleter"))
+    return Property(
+        here.key, setter if definitions(db, setter) else None, deleter if definitions(db, deleter) else None
+    )
 
 
 def subclasses(db: Database, cls: Ref) -> tuple[Ref, ...]:

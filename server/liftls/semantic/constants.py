@@ -19,7 +19,7 @@ class Unknown(Enum):
     UNKNOWN = "unknown"
 
 
-UNKNOWN: Final = Unknown.UNKNOWN
+UNKNOWN: Final[object] = Unknown.UNKNOWN
 Lookup = Callable[[nodes.Expr], object]
 
 _COMPARISONS: dict[str, Callable[[Any, Any], object]] = {

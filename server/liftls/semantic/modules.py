@@ -66,10 +66,15 @@ def submodule(db: Database, path: str, name: str) -> str | None:
     return within(db, folder, name) if file == PACKAGE else None
 
 
+def descend(db: Database, path: str, steps: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """The last module on a dotted name's way, and the steps that are left."""
+    while steps and (inner := submodule(db, path, steps[0])):
+        path, steps = inner, steps[1:]
+    return path, tuple(steps)
+
+
 def deepest(db: Database, path: str, steps: Sequence[str]) -> str:
-    """The last module on a dotted name's way."""
-    inner = submodule(db, path, steps[0]) if steps else None
-    return deepest(db, inner, steps[1:]) if inner else path
+    return descend(db, path, steps)[0]
 
 
 @Query
@@ -84,7 +89,7 @@ def _search_folders(db: Database, path: str) -> tuple[str, ...]:
     if not exists(db, os.path.join(root, PACKAGE)):
         folders.pop()
     folders.append(os.path.join(root, "src"))
-    return tuple(sorted(folders, key=lambda one: exists(db, os.path.join(one, PACKAGE))))
+    return tuple(sorted(folders, key=lambda folder: exists(db, os.path.join(folder, PACKAGE))))
 
 
 @Query
@@ -97,21 +102,29 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
         for _ in range(dots):
             path = os.path.dirname(path)
         return (os.path.join(path, PACKAGE), steps) if context(db, wanted[0]).root else None
-    # A project's own `jwt.py` is no reason to forget what we know of the library.
     if not steps or steps[0] in sys.stdlib_module_names:
         return None
-    if steps[0] in tables().names and not is_inside(db, path, steps[0]):
-        return None
-    found = [
-        one
-        for folder in _search_folders(db, path)
-        if (one := within(db, folder, steps[0])) not in (None, path)
-    ]
-    real = next((one for one in found if one and exists(db, one)), None)
+    found = [file for file in _candidates(db, (path, steps[0])) if file != path]
+    real = (file for file in found if exists(db, file))
     # A bare folder counts only if it has the module that is asked for.
-    bare = (one for one in found if one and (len(steps) == 1 or submodule(db, one, steps[1])))
-    module = real or next(bare, None)
+    bare = (file for file in found if len(steps) == 1 or submodule(db, file, steps[1]))
+    module = next(real, None) or next(bare, None)
     return (module, steps[1:]) if module else None
+
+
+@Query
+def _candidates(db: Database, wanted: tuple[str, str]) -> tuple[str, ...]:
+    """For a file and a top-level name: the project's modules that importing it may find, nearest first."""
+    path, name = wanted
+    found = tuple(filter(None, (within(db, folder, name) for folder in _search_folders(db, path))))
+    # A project's own `jwt.py` is no reason to forget what we know of the library.
+    return () if found and name in tables().names and not is_inside(db, path, name) else found
+
+
+def imported_file(db: Database, path: str, target: str) -> tuple[str, tuple[str, ...]] | None:
+    """The last of the project's modules that a dotted name leads through, and the rest of the name."""
+    found = imported(db, (path, target))
+    return found and descend(db, *found)
 
 
 @Query
@@ -132,6 +145,12 @@ def is_shadowed(db: Database, wanted: tuple[str, str]) -> bool:
         if folder == os.path.dirname(path) and definitions_with(db, (path, Word("mentions", "__main__"))):
             return True
     return False
+
+
+def has_top_level(db: Database, path: str, name: str) -> bool:
+    """Whether a module of that name lies beside a file's outermost package, or beside the file if in none."""
+    found = within(db, os.path.dirname(top_package(db, path) or path), name)
+    return found is not None and exists(db, found)
 
 
 def is_inside(db: Database, path: str, package: str) -> bool:

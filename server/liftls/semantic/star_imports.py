@@ -1,6 +1,6 @@
 """Where a name may come from that `import *` brings.
 
-Modules may star-import each other in any pattern, so each is visited once, and the search from a module
+Modules may star-import each other in any pattern, so a search visits each once, and the search from a module
 is shared by all the files that star-import only that.
 """
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
 from liftls.semantic import modules
-from liftls.semantic.inputs import Symbol, definition, is_loaded, members
+from liftls.semantic.inputs import Symbol, definition, definitions, is_loaded, members
 from liftls.syntax import nodes
 
 
@@ -29,50 +29,59 @@ def star_imports(db: Database, path: str) -> tuple[str, ...]:
     return tuple(node.module for node in binders if isinstance(node, nodes.Alias))
 
 
-def star_sources(db: Database, path: str, name: str) -> tuple[Source, ...]:
+@Query
+def listed_names(db: Database, path: str) -> frozenset[str] | None:
+    """The names in a module's `__all__`. None if it has none, or computes it."""
+    scopes = [
+        here.scope for _, key in members(db, Symbol(path, "", "__all__")) if (here := definitions(db, key))
+    ]
+    values = [
+        getattr(node, "value", None) for scope in scopes for node, _ in scope.bindings.get("__all__", ())
+    ]
+    items = [item for value in values for item in (value.items if type(value) is nodes.Display else [None])]
+    names = [item.value for item in items if type(item) is nodes.Str and item.value]
+    return frozenset(names) if values and len(names) == len(items) else None
+
+
+@Query
+def direct_sources(db: Database, path: str) -> tuple[Source, ...]:
+    """The modules that a file star-imports, in the order of its statements."""
+    sources = []
+    for spelled in star_imports(db, path):
+        found = modules.imported_file(db, path, spelled)
+        sources.append(Source(found[0], True) if found and not found[1] else Source(spelled, False))
+    return tuple(sources)
+
+
+def star_sources(db: Database, path: str, name: str, is_builtin: bool) -> tuple[Source, ...]:
     """For a name that a file does not bind itself: the modules to look in, in order.
 
     Those are libraries, whose names are not known here, and last the project's module that has it, if any.
     """
-    direct = _direct(db, path)
+    direct = direct_sources(db, path)
     if not direct:
         return ()
-    is_shared = len(direct) == 1 and direct[0].is_own
-    return _sources(db, (direct[0].module if is_shared else path, name))
+    found = _search(db, (direct, name, True))
+    # Code may add to `__all__` as it runs, which is the only way for a name that nothing else gives.
+    return found if is_builtin or (found and found[-1].is_own) else _search(db, (direct, name, False))
 
 
 @Query
-def _direct(db: Database, path: str) -> tuple[Source, ...]:
-    found = []
-    for spelled in star_imports(db, path):
-        place = modules.imported(db, (path, spelled))
-        file = place[0] if place else None
-        for step in place[1] if place else ():
-            file = file and modules.submodule(db, file, step)
-        found.append(Source(file, True) if file else Source(spelled, False))
-    return tuple(found)
-
-
-@Query
-def _reached(db: Database, path: str) -> tuple[Source, ...]:
-    """A module and all that it star-imports, directly or not. A later import wins, so it comes first."""
-    seen: dict[Source, None] = {}
-    pending = [Source(path, True)]
+def _search(db: Database, wanted: tuple[tuple[Source, ...], str, bool]) -> tuple[Source, ...]:
+    """A later import wins, so it is searched first."""
+    direct, name, only_exported = wanted
+    pending, seen, libraries = list(direct), set(), []
     while pending:
-        if (source := pending.pop()) not in seen:
-            seen[source] = None
-            if source.is_own and is_loaded(db, source.module):
-                pending += _direct(db, source.module)
-    return tuple(seen)
-
-
-@Query
-def _sources(db: Database, wanted: tuple[str, str]) -> tuple[Source, ...]:
-    path, name = wanted
-    libraries = []
-    for source in _reached(db, path):
+        if (source := pending.pop()) in seen:
+            continue
+        seen.add(source)
         if not source.is_own:
             libraries.append(source)
-        elif members(db, Symbol(source.module, "", name)) or modules.submodule(db, source.module, name):
-            return (*libraries, source)
+        elif is_loaded(db, path := source.module):
+            listed = listed_names(db, path)
+            if only_exported and (name.startswith("_") if listed is None else name not in listed):
+                continue
+            if members(db, Symbol(path, "", name)) or modules.submodule(db, path, name):
+                return (*libraries, source)
+            pending += direct_sources(db, path)
     return tuple(libraries)

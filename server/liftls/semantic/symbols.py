@@ -1,34 +1,50 @@
-"""What an expression refers to: something in a library, or a definition of the project.
+"""What a name, an import or an access path refers to: a definition of the project, or a library's name.
 
-Resolution has two steps. An expression first becomes a `Chain`, using only its own scopes. The
-chain is then followed through the file's other definitions. Chains hold no positions, so an edit
-that leaves a name's meaning alone stops there.
+`lookup` and `lookup_import` follow imports to the module that binds a name. `follow_wide` goes on through
+assignments, attributes and base classes. Both read the project's other files. `follow` is the same resolver
+held within one file: it stops at an import, and gives the imported name as it does a library's.
 
-A *wide* resolution also follows imports into the project's other files, which fetches those. Any
-other takes them for libraries.
+A library's name stays as it is spelled, since models know it so; `libraries.py` finds its declaration.
+Each cycle of imports, aliases or bases ends where it meets itself, and gives no result.
 """
 
 from __future__ import annotations
 
 import builtins
 import itertools
-import re
-from collections.abc import Container, Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Container, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
 from liftls.models.library import tables
 from liftls.semantic import modules
-from liftls.semantic.inputs import Definition, Symbol, definition, definitions, is_loaded, members
+from liftls.semantic.access_paths import (
+    CALL,
+    AccessPath,
+    binder_of,
+    chain_of,
+    class_bases,
+    decorator_name,
+    has_decorator,
+    receiver_of,
+    result_chains,
+    slot_bindings,
+    slot_chain,
+)
+from liftls.semantic.inputs import Symbol, is_loaded, members
+from liftls.semantic.libraries import MARKERS, Environment, environment_of
 from liftls.semantic.mro import calculate_mro
-from liftls.semantic.star_imports import star_sources
-from liftls.syntax import nodes
-from liftls.syntax.facts import Binding, Key, ScopeKind
+from liftls.semantic.star_imports import direct_sources, star_sources
+from liftls.syntax.facts import Key
 
-CALL = "()"
-# Aliases and base classes may be circular.
-_MAX_HOPS = 14
-_MAX_STEPS = 16
+__all__ = [
+    "CALL", "AccessPath", "binder_of", "chain_of", "class_bases", "decorator_name", "has_decorator",
+    "receiver_of", "result_chains", "slot_bindings", "slot_chain",
+]  # fmt: skip
+
+# No model or stub has a longer name. A chain of library calls would make ever longer ones.
+_LONGEST_LIBRARY_NAME = 250
 
 
 class Ref(NamedTuple):
@@ -42,326 +58,293 @@ class Ref(NamedTuple):
 
 
 OBJECT = Ref("builtins.object")
-
-
-class AccessPath(NamedTuple):
-    root: Literal["import", "slot", "definition", "super"]
-    head: Symbol
-    steps: tuple[str, ...] = ()
-
-    def then(self, step: str) -> AccessPath | None:
-        return AccessPath(self.root, self.head, (*self.steps, step)) if len(self.steps) < _MAX_STEPS else None
+UNKNOWN_BASE = Ref("?")
 
 
 def fresh(name: str, taken: Container[str | None]) -> str:
     """`name`, or the first of `name_2`, `name_3`, ... that is not taken."""
-    return next(one for n in itertools.count(1) if (one := name if n == 1 else f"{name}_{n}") not in taken)
-
-
-def receiver_of(here: Definition) -> nodes.Param | None:
-    """The `self` or `cls` of a method."""
-    params = here.scope.params
-    if not (here.owner and params) or params[0].stars or params[0].passing is nodes.Passing.KEYWORD_ONLY:
-        return None
-    return (
-        None if has_decorator(here, "staticmethod") and not here.key.name.endswith(".__new__") else params[0]
-    )
-
-
-def has_decorator(here: Definition, *names: str) -> bool:
-    node = here.scope.node
-    return bool(node) and any(decorator_name(one) in names for one in (node.decorators if node else ()))
-
-
-def decorator_name(node: nodes.Expr) -> str:
-    return (nodes.dotted(node.func if isinstance(node, nodes.Call) else node) or "").rpartition(".")[2]
-
-
-def binder_of(db: Database, here: Definition, name: str) -> Definition | None:
-    """The scope around `here`, itself included, that binds `name`. None means the module."""
-    while name not in here.scope.bindings or name in here.scope.outer_names:
-        if here.enclosing is None:
-            return None
-        here = definition(db, here.enclosing)
-    return here
-
-
-def chain_of(
-    db: Database, here: Definition, node: nodes.Expr, seen: tuple[str, ...] = ()
-) -> AccessPath | None:
-    # Giving up early keeps a long method chain, whose every link is asked for, from taking quadratic time.
-    steps: list[str] = []
-    base = None
-    while len(steps) <= _MAX_STEPS:
-        match node:
-            case nodes.Name():
-                base = _name_chain(db, here, node.id, seen)
-                break
-            case nodes.Attribute():
-                steps.append(node.name)
-                node = node.value
-            case nodes.Call(func=nodes.Name(id="super")) if here.owner:
-                base = AccessPath("super", Symbol(here.key.path, "", here.owner))
-                break
-            case nodes.Call():
-                steps.append(CALL)
-                node = node.func
-            case nodes.Await() | nodes.NamedExpr():
-                node = node.value
-            case _:
-                break
-    if base is None or len(base.steps) + len(steps) > _MAX_STEPS:
-        return None
-    return AccessPath(base.root, base.head, (*base.steps, *reversed(steps))) if steps else base
-
-
-def _name_chain(db: Database, here: Definition, name: str, seen: tuple[str, ...]) -> AccessPath | None:
-    binder = binder_of(db, here, name)
-    if binder is None:
-        return AccessPath("slot", Symbol(here.key.path, "", name))
-    if name in seen or len(seen) > _MAX_HOPS:
-        return None
-    return _agreed(_binding_chains(db, binder, name, binder.scope.bindings[name], (*seen, name)))
-
-
-def _binding_chains(
-    db: Database, here: Definition, name: str, bindings: list[Binding], seen: tuple[str, ...]
-) -> Iterable[AccessPath | None]:
-    path = here.key.path
-    for node, value in bindings[:_MAX_HOPS]:
-        if isinstance(node, nodes.Alias):  # Later bindings are fallbacks for a failed import.
-            yield AccessPath("import", Symbol(path, "", node.target))
-            return
-        if isinstance(node, nodes.FunctionDef | nodes.ClassDef):
-            yield AccessPath(
-                "slot", Symbol(path, here.key.name if here.scope.node else here.owner or "", name)
-            )
-        elif node is receiver_of(here) and here.owner:
-            own = AccessPath("definition", Symbol(path, "", here.owner))
-            on_class = has_decorator(here, "classmethod") or here.key.name.endswith(".__new__")
-            yield own if on_class else own.then(CALL)
-        elif (
-            isinstance(node, nodes.Param | nodes.Assign)
-            and node.annotation
-            and not getattr(node, "stars", "")
-        ):
-            declared = _instance_chain(db, here, node.annotation, seen)
-            yield (chain_of(db, here, value, seen) if value else None) or declared
-        elif not nodes.is_none(value):
-            yield chain_of(db, here, value, seen) if value else None
-
-
-def _instance_chain(
-    db: Database, here: Definition, annotation: nodes.Expr, seen: tuple[str, ...]
-) -> AccessPath | None:
-    match annotation:
-        case nodes.BinOp(op="|", left=inner, right=nodes.Constant(value=None)):
-            return _instance_chain(db, here, inner, seen)
-        case nodes.Subscript(value=generic, index=inner):
-            is_optional = (nodes.dotted(generic) or "").endswith("Optional")
-            return _instance_chain(db, here, inner if is_optional else generic, seen)
-        case nodes.Str(value=str(text)) if found := re.fullmatch(r"([\w.]+)(?: \| None)?", text):
-            head, *steps = found[1].split(".")
-            return AccessPath("slot", Symbol(here.key.path, "", head), (*steps, CALL))
-    chain = chain_of(db, here, annotation, seen)
-    return chain and chain.then(CALL)
-
-
-@Query
-def result_chains(db: Database, key: Key) -> tuple[AccessPath, ...]:
-    """What a function gives: the thing that its `return` statements agree on, and what it declares."""
-    here = definitions(db, key)
-    if here is None or not isinstance(function := here.scope.node, nodes.FunctionDef):
-        return ()
-    returned = _agreed(chain_of(db, here, one) for one in here.scope.returned if not nodes.is_none(one))
-    declared = _instance_chain(db, here, function.returns, ()) if function.returns else None
-    return tuple(filter(None, (returned, declared)))
-
-
-def _agreed(chains: Iterable[AccessPath | None]) -> AccessPath | None:
-    distinct = set()
-    for chain in chains:
-        distinct.add(chain)
-        if chain is None or len(distinct) > 1:
-            return None
-    return distinct.pop() if distinct else None
-
-
-def slot_bindings(db: Database, slot: Symbol) -> list[tuple[Definition, list[Binding]]]:
-    """The statements that assign a module's or class's name, by scope."""
-    found = []
-    for how, key in members(db, slot):
-        if how in ("assignment", "attribute"):
-            here = definition(db, key)
-            name = slot.name if how == "assignment" else f"{here.scope.params[0].name}.{slot.name}"
-            found.append((here, here.scope.bindings[name]))
-    return found
-
-
-@Query
-def slot_chain(db: Database, slot: Symbol) -> AccessPath | None:
-    defined = [key for how, key in members(db, slot) if how == "definition"]
-    chains: list[AccessPath | None] = [
-        AccessPath("definition", Symbol(slot.path, "", key.name)) for key in defined
-    ]
-    if len(defined) > 1:
-        return None
-    for here, bindings in slot_bindings(db, slot):
-        assigned = [one for one in bindings if not isinstance(one.node, nodes.FunctionDef | nodes.ClassDef)]
-        chains += _binding_chains(db, here, slot.name, assigned, ())
-    return _agreed(chains)
-
-
-@Query
-def class_bases(db: Database, key: Key) -> tuple[AccessPath | None, ...] | None:
-    """None if `key` is not a class."""
-    here = definitions(db, key)
-    if (
-        here is None
-        or here.scope.kind is not ScopeKind.CLASS
-        or not isinstance(here.scope.node, nodes.ClassDef)
-    ):
-        return None
-    bases = [arg.value for arg in here.scope.node.bases if arg.keyword is None]
-    return tuple(
-        chain_of(db, here, base.value if isinstance(base, nodes.Subscript) else base) for base in bases
-    )
+    numbered = (f"{name}_{number}" for number in itertools.count(2))
+    return next(candidate for candidate in itertools.chain([name], numbered) if candidate not in taken)
 
 
 def is_class(db: Database, ref: Ref) -> bool:
+    """Whether it is a class of the project."""
     return ref.path is not None and class_bases(db, Key(ref.path, ref.name)) is not None
 
 
 @Query
+def lookup(db: Database, wanted: tuple[str, str]) -> Ref | None:
+    """For a file and a name that its code reads as a global: where that is bound. None for a builtin."""
+    return Imports(db).global_name(*wanted)
+
+
+@Query
+def lookup_import(db: Database, wanted: tuple[str, str]) -> Ref | None:
+    """For a file and a dotted name that it imports: the module, or where the name is bound."""
+    return Imports(db).target(*wanted)
+
+
+@Query
+def lookup_attribute(db: Database, wanted: tuple[str, str]) -> Ref | None:
+    """For a module of the project and an attribute: the submodule, or where the name is bound."""
+    return Imports(db).attribute(*wanted)
+
+
+class Imports:
+    """Follows one name from module to module. `passed` has the globals on its way, in order."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.passed: dict[Symbol, None] = {}
+
+    def global_name(self, path: str, name: str) -> Ref | None:
+        slot = Symbol(path, "", name)
+        return self._chase(slot if members(self._db, slot) else self._starred(slot))
+
+    def target(self, path: str, target: str) -> Ref | None:
+        return self._chase(self._imported(path, target))
+
+    def attribute(self, path: str, name: str) -> Ref | None:
+        return self._chase(Symbol(path, "", name))
+
+    def _chase(self, current: Symbol | Ref | None) -> Ref | None:
+        db, submodule = self._db, None
+        while isinstance(current, Symbol) and current not in self.passed:
+            self.passed[current] = None
+            path, _, name = current
+            if is_loaded(db, path) and members(db, current):
+                bound = slot_chain(db, current)
+                if not bound or bound.root != "import" or bound.steps:
+                    return Ref(name, path)
+                # In `from . import name`, the package's name leads back to itself.
+                submodule = modules.submodule(db, path, name) or submodule
+                current = self._imported(path, bound.head.name)
+            elif inner := modules.submodule(db, path, name):
+                return Ref("", inner)
+            else:
+                current = self._starred(current) if is_loaded(db, path) else None
+        return current if isinstance(current, Ref) else Ref("", submodule) if submodule else None
+
+    def _imported(self, path: str, target: str) -> Symbol | Ref | None:
+        if not (found := modules.imported(self._db, (path, target))):
+            return Ref(target)
+        module, steps = found
+        if not steps:
+            return Ref("", module)
+        # In `from a.b import c`, `b` is the module even if `a` has bound that name to something else.
+        module, between = modules.descend(self._db, module, steps[:-1])
+        for index, step in enumerate(between):
+            holder = self.attribute(module, step)
+            if holder and not holder.path:
+                return Ref(".".join([holder.name, *between[index + 1 :], steps[-1]]))
+            if not (holder and holder.path) or holder.name:
+                return None
+            module = holder.path
+        return Symbol(module, "", steps[-1])
+
+    def _starred(self, slot: Symbol) -> Symbol | Ref | None:
+        path, _, name = slot
+        for module, is_own in star_sources(self._db, path, name, hasattr(builtins, name)):
+            if is_own:
+                return Symbol(module, "", name)
+            if _is_starred_from(self._db, path, module, name):
+                return Ref(f"{module}.{name}")
+        return None
+
+
+def _is_starred_from(db: Database, path: str, library: str, name: str) -> bool:
+    return f"{library}.{name}" in tables().names or bool(environment_of(db, path).exporter(name, library))
+
+
+@Query
 def follow(db: Database, chain: AccessPath) -> Ref | None:
-    return _Follower(db, False).follow(chain, 0)
+    """What an access path refers to, as far as its own file tells."""
+    return _Resolver(db, False, partial(mro, db)).follow(chain)
 
 
 @Query
 def follow_wide(db: Database, chain: AccessPath) -> Ref | None:
-    return _Follower(db, True).follow(chain, 0)
+    return _Resolver(db, True, partial(mro_wide, db)).follow(chain)
 
 
 @Query
-def mro(db: Database, cls: Ref) -> tuple[Ref, ...]:
-    """A class and its known ancestors, without `object`. An unknown base has the name `?`."""
-    return _Follower(db, False).mro(cls, 0)
-
-
-@Query
-def mro_wide(db: Database, cls: Ref) -> tuple[Ref, ...]:
-    return _Follower(db, True).mro(cls, 0)
+def attribute_of(db: Database, attribute: tuple[Ref, str]) -> Ref | None:
+    return _Resolver(db, True, partial(mro_wide, db)).step(*attribute)
 
 
 @Query
 def home_of(db: Database, attribute: tuple[Ref, str]) -> Symbol | None:
     """Where an attribute of a project's module, class or instance is assigned, past any import of it."""
-    ref, name = attribute
-    cls = Ref(ref.name.removesuffix(CALL), ref.path)
-    for holder in mro_wide(db, cls) if is_class(db, cls) else [ref] * (not ref.name):
-        if holder.path and is_loaded(db, holder.path):
-            own = Symbol(holder.path, holder.name, name)
-            slot = own if holder.name else _Follower(db, True).origin(own)
-            if slot and members(db, slot):
-                return slot
-    return None
+    (holder, path), name = attribute
+    if path and not holder:
+        found = lookup_attribute(db, (path, name))
+        return Symbol(found.path, "", found.name) if found and found.path and found.name else None
+    cls = Ref(holder.removesuffix(CALL), path)
+    ancestors = mro_wide(db, cls) if is_class(db, cls) else ()
+    slots = (Symbol(ancestor.path, ancestor.name, name) for ancestor in ancestors if ancestor.path)
+    return next((slot for slot in slots if members(db, slot)), None)
 
 
 @Query
-def attribute_of(db: Database, attribute: tuple[Ref, str]) -> Ref | None:
-    return _Follower(db, True).step(*attribute, 0)
+def bases_of(db: Database, cls: Ref) -> tuple[Ref, ...]:
+    """The bases of a project's class, without `object`."""
+    return _Resolver(db, True).bases(cls)
 
 
-class _Follower:
-    def __init__(self, db: Database, is_wide: bool) -> None:
-        self._db, self._is_wide = db, is_wide
+@Query
+def mro(db: Database, cls: Ref) -> tuple[Ref, ...]:
+    """A class and its ancestors, as far as its own file tells."""
+    return _Resolver(db, False).mro(cls)
 
-    def mro(self, cls: Ref, hops: int) -> tuple[Ref, ...]:
-        def bases_of(ref: Ref) -> list[Ref]:
-            chains = class_bases(self._db, Key(ref.path, ref.name)) if ref.path else None
-            bases = [(chain and self.follow(chain, hops + 3)) or Ref("?") for chain in chains or ()]
+
+@Query
+def mro_wide(db: Database, cls: Ref) -> tuple[Ref, ...]:
+    """The part of the MRO that the project's code names, with library classes as it spells them."""
+    written = calculate_mro(cls, lambda ancestor: bases_of(db, ancestor) if ancestor.path else ())
+    foreign = [ancestor for ancestor in written if not ancestor.path and ancestor.name not in MARKERS]
+    # Libraries are read only if their classes could be related, and so change the order.
+    if len(foreign) < 2 or not cls.path:
+        return written
+    order = full_mro(db, cls.path, cls)
+    environment = environment_of(db, cls.path)
+    return tuple(sorted(written, key=lambda ancestor: order.index(canonical(environment, ancestor))))
+
+
+def full_mro(db: Database, path: str, cls: Ref) -> tuple[Ref, ...]:
+    """A class and all its ancestors but `object`, with the libraries that the file `path` can import.
+
+    A library's class has the name that defines it. A base that cannot be resolved is `UNKNOWN_BASE`.
+    """
+    return _project_mro(db, cls) if cls.path else linearised(db, environment_of(db, path), cls)
+
+
+@Query
+def _project_mro(db: Database, cls: Ref) -> tuple[Ref, ...]:
+    return linearised(db, environment_of(db, cls.path or ""), cls)
+
+
+def linearised(db: Database, environment: Environment, cls: Ref) -> tuple[Ref, ...]:
+    """`full_mro` for a caller that has the libraries at hand."""
+
+    def bases(ancestor: Ref) -> list[Ref]:
+        if ancestor.path:
+            return [canonical(environment, base) for base in bases_of(db, ancestor)]
+        return [Ref(name) for name in environment.bases(ancestor.name) if name != OBJECT.name]
+
+    return calculate_mro(canonical(environment, cls), bases)
+
+
+def canonical(environment: Environment, cls: Ref) -> Ref:
+    """One name for all the aliases of a library's class: `socket.error` is `builtins.OSError`."""
+    return cls if cls.path else Ref(environment.find_class(cls.name) or cls.name)
+
+
+class _Resolver:
+    """Follows assignments and attributes within one query, since they may be circular.
+
+    A base may be an inherited attribute. So bases are resolved without the memoised MRO, which needs them.
+    """
+
+    def __init__(
+        self, db: Database, is_wide: bool, memoised_mro: Callable[[Ref], tuple[Ref, ...]] | None = None
+    ) -> None:
+        self._db, self._is_wide, self._memoised_mro = db, is_wide, memoised_mro
+        # What is being worked out stands here with no result.
+        self._values: dict[Symbol, Ref | None] = {}
+        self._bases: dict[Ref, tuple[Ref, ...]] = {}
+
+    def bases(self, cls: Ref) -> tuple[Ref, ...]:
+        if cls.path and cls not in self._bases:
+            self._bases[cls] = ()
+            paths = class_bases(self._db, Key(cls.path, cls.name)) or ()
+            bases = [(path and self.follow(path)) or UNKNOWN_BASE for path in paths]
             # Only some classes name `object`, so it would stand ahead of the others' ancestors.
-            return [base for base in bases if base != OBJECT]
+            self._bases[cls] = tuple(base for base in bases if base != OBJECT)
+        return self._bases.get(cls, ())
 
-        return calculate_mro(cls, bases_of)
+    def mro(self, cls: Ref) -> tuple[Ref, ...]:
+        return self._memoised_mro(cls) if self._memoised_mro else calculate_mro(cls, self.bases)
 
-    def follow(self, chain: AccessPath, hops: int) -> Ref | None:
-        if hops > _MAX_HOPS:
-            return None
-        path, namespace, name = chain.head
-        steps = list(chain.steps)
+    def follow(self, chain: AccessPath) -> Ref | None:
+        db, (root, (path, namespace, name), steps) = self._db, chain
         ref: Ref | None
-        if chain.root == "import":
-            found = modules.imported(self._db, (path, name)) if self._is_wide else None
-            ref, steps = (Ref("", found[0]), [*found[1], *steps]) if found else (Ref(name), steps)
-        elif chain.root == "definition":
+        if root == "definition":
             ref = Ref(name, path)
-        elif chain.root == "super":
-            ref = self._inherited(self.mro(Ref(name, path), hops)[1:], steps.pop(0), hops) if steps else None
-        elif namespace or members(self._db, chain.head):
-            ref = self._through(chain.head, hops)
+        elif root == "import":
+            ref = self._value(lookup_import(db, (path, name))) if self._is_wide else Ref(name)
+        elif root == "super":
+            cls = Ref(name, path)
+            ref, steps = self._inherited(path, self.mro(cls)[1:], steps[0]) if steps else None, steps[1:]
+        elif namespace or members(db, chain.head):
+            ref = self._slot(chain.head)
         else:
-            ref = self._starred(path, name, hops) or Ref(
-                f"builtins.{name}" if hasattr(builtins, name) else name
-            )
+            ref = self._starred(path, name) or Ref(f"builtins.{name}" if hasattr(builtins, name) else name)
         for step in steps:
-            ref = ref and self.step(ref, step, hops)
+            if ref is None:
+                break
+            ref = self.step(ref, step)
         return ref
 
-    def step(self, ref: Ref, step: str, hops: int) -> Ref | None:
-        if step == CALL or ref.path is None:
-            return Ref(ref.name + (step if step == CALL else f".{step}"), ref.path)
-        if not ref.name:
-            return self._in_module(ref.path, step, hops)
-        cls = Ref(ref.name.removesuffix(CALL), ref.path)
-        return self._inherited(self.mro(cls, hops), step, hops) if is_class(self._db, cls) else None
+    def step(self, ref: Ref, step: str) -> Ref | None:
+        name, path = ref
+        if step == CALL or path is None:
+            name += step if step == CALL else f".{step}"
+            return Ref(name, path) if path or len(name) <= _LONGEST_LIBRARY_NAME else None
+        if not name:
+            return self._value(lookup_attribute(self._db, (path, step)))
+        cls = Ref(name.removesuffix(CALL), path)
+        if not is_class(self._db, cls):
+            return None
+        # A class's own member spares the reading of its bases' files.
+        own = Symbol(path, cls.name, step)
+        return self._slot(own) if members(self._db, own) else self._inherited(path, self.mro(cls)[1:], step)
 
-    def origin(self, slot: Symbol, hops: int = 0) -> Symbol | None:
-        """The slot of the module that first assigns a name which others import from it."""
+    def _value(self, binding: Ref | None) -> Ref | None:
+        """What the global that a lookup has found is assigned."""
+        if binding and binding.path and binding.name:
+            return self._slot(Symbol(binding.path, "", binding.name))
+        return binding
+
+    def _slot(self, slot: Symbol) -> Ref | None:
+        if slot not in self._values:
+            self._values[slot] = None
+            chain = slot_chain(self._db, slot)
+            self._values[slot] = chain and self.follow(chain)
+        return self._values[slot]
+
+    def _starred(self, path: str, name: str) -> Ref | None:
         db = self._db
-        if not members(db, slot):
-            home = next((module for module, is_own in star_sources(db, slot.path, slot.name) if is_own), None)
-            return self.origin(Symbol(home, "", slot.name), hops + 3) if home and hops < _MAX_HOPS else None
-        chain = slot_chain(db, slot)
-        if not chain or chain.root != "import" or chain.steps:
-            return slot
-        module, _, name = chain.head.name.rpartition(".")
-        module = module if module.strip(".") else f"{module}."
-        holder = (
-            self.follow(AccessPath("import", Symbol(slot.path, "", module)), hops)
-            if hops < _MAX_HOPS
-            else None
-        )
-        path = holder.path if holder and not holder.name else None
-        return self.origin(Symbol(path, "", name), hops + 3) if path and is_loaded(db, path) else None
-
-    def _in_module(self, path: str, name: str, hops: int) -> Ref | None:
-        inner = modules.submodule(self._db, path, name)
-        if not is_loaded(self._db, path):
-            return Ref("", inner) if inner else None
-        if members(self._db, slot := Symbol(path, "", name)):
-            # In `from . import name`, the package's name leads back to itself.
-            return self._through(slot, hops + bool(inner) * 3) or (Ref("", inner) if inner else None)
-        return Ref("", inner) if inner else self._starred(path, name, hops)
-
-    def _starred(self, path: str, name: str, hops: int) -> Ref | None:
-        """A name that `import *` brings: one that a project's module has, or that our models know."""
-        for module, is_own in star_sources(self._db, path, name) if self._is_wide else ():
-            if is_own:
-                return self._in_module(module, name, hops + 3) if hops <= _MAX_HOPS else None
-            if f"{module}.{name}" in tables().names:
-                return Ref(f"{module}.{name}")
+        if not (sources := direct_sources(db, path)):
+            return None
+        if self._is_wide or not any(source.is_own for source in sources):
+            return self._value(lookup(db, (path, name)))
         return None
 
-    def _through(self, slot: Symbol, hops: int) -> Ref | None:
-        chain = slot_chain(self._db, slot)
-        return chain and self.follow(chain, hops + 1)
-
-    def _inherited(self, classes: tuple[Ref, ...], name: str, hops: int) -> Ref | None:
-        for cls in classes:
-            if cls.path and members(self._db, slot := Symbol(cls.path, cls.name, name)):
-                return self._through(slot, hops)
-        foreign = [cls for cls in classes if cls.path is None]
-        if self._is_wide:  # Among mixins, the base that our models know is the one that matters.
-            foreign = [cls for cls in foreign if cls.name in tables().names][:1] or foreign
+    def _inherited(self, path: str, ancestors: Sequence[Ref], name: str) -> Ref | None:
+        """The member that the first of some classes has. A library's is named after the project's base."""
+        foreign: list[Ref] = []
+        for ancestor in ancestors:
+            if not ancestor.path:
+                foreign.append(ancestor)
+            elif own := members(self._db, slot := Symbol(ancestor.path, ancestor.name, name)):
+                is_on_instance = any(member.how == "attribute" for member in own)
+                before = None if is_on_instance else self._declaring(path, foreign, name, ancestor)
+                return Ref(f"{before.name}{CALL}.{name}") if before else self._slot(slot)
+        if self._is_wide and len(foreign) > 1:
+            # Among mixins, the base that our models know is the one that matters.
+            modelled = (ancestor for ancestor in foreign if ancestor.name in tables().names)
+            found = next(modelled, None) or self._declaring(path, foreign, name)
+            foreign = [found] if found else []
         return Ref(f"{foreign[0].name}{CALL}.{name}") if len(foreign) == 1 else None
+
+    def _declaring(self, path: str, bases: Sequence[Ref], name: str, rival: Ref | None = None) -> Ref | None:
+        """The first of some library classes that has a member, unless from an ancestor of `rival` too."""
+        if not (self._is_wide and self._memoised_mro and bases):
+            return None
+        environment, shared = environment_of(self._db, path), full_mro(self._db, path, rival) if rival else ()
+        for base in bases:
+            owners = (owner for owner in full_mro(self._db, path, base) if owner not in shared)
+            declarations = (environment.find(owner.name) for owner in owners)
+            if any(found and found.name and environment.member(found, name) for found in declarations):
+                return base
+        return None

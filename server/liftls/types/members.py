@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
-from liftls.semantic.mro import calculate_mro
+from liftls.semantic import symbols
+from liftls.semantic.libraries import MARKERS
+from liftls.semantic.symbols import Ref
 from liftls.types import declared, terms
 from liftls.types.stubs import Library
 from liftls.types.terms import (
@@ -94,17 +96,32 @@ class Catalog:
         return found
 
     def linearised(self, cls: Type) -> tuple[Type, ...]:
-        # Each ancestor with the arguments that it is first reached with.
+        """The MRO after `cls`, each class with the arguments that it is first reached with."""
         applied = {cls: cls._replace(args=tuple((variable,) for variable in self.shape(cls).variables))}
+        ancestors = []
+        for bare in self._mro(cls):
+            ancestors.append(ancestor := applied.get(bare, bare))
+            written = self.shape(bare).bases if bare != UNKNOWN else ()
+            for base in self.expanded(substituted(written, self.bound(ancestor))):
+                applied.setdefault(base.bare, base)
+        return tuple(ancestor for ancestor in dict.fromkeys(ancestors) if not ancestor.is_a(cls))
 
-        def bases_of(bare: Type) -> list[Type]:
-            written = self.shape(bare).bases if bare.kind == "class" else ()
-            unions = substituted_each(written, self.bound(applied[bare])) if written else ()
-            bases = [base for union in unions for base in self.expanded(union) if base != OBJECT]
-            return [applied.setdefault(base.bare, base).bare for base in bases]
-
-        ancestors = calculate_mro(cls, bases_of)[1:]
-        return tuple(applied[bare] if bare.kind == "class" else UNKNOWN for bare in ancestors)
+    def _mro(self, cls: Type) -> Iterator[Type]:
+        """`UNKNOWN` stands for a base that is no class, and for the bases of a class that cannot be read."""
+        ref = Ref(cls.name, cls.home) if cls.is_own else Ref(f"{cls.home}.{cls.name}")
+        for ancestor in symbols.linearised(self.db, self.library.environment, ref):
+            if ancestor.name in MARKERS:
+                continue
+            if symbols.is_class(self.db, ancestor):
+                yield declared.own(ancestor.name, ancestor.path or "")
+                continue
+            found = (
+                None if ancestor.path or symbols.CALL in ancestor.name else self.library.named(ancestor.name)
+            )
+            if found and found.kind == "class":
+                yield found
+            if not (found and found.kind == "class" and self.library.file_of(found.home)):
+                yield UNKNOWN
 
     def bound(self, cls: Type) -> Bound:
         """What a class's variables stand for."""
@@ -262,10 +279,6 @@ def _own_member(db: Database, wanted: tuple[Type, str]) -> Found | None:
 
 def catalog_of(db: Database, path: str) -> Catalog:
     return Catalog(db, declared.library_of(db, path))
-
-
-def substituted_each(types: Iterable[Type], bound: Bound) -> list[Union]:
-    return [substituted((one,), bound) for one in types]
 
 
 def items_of(a_tuple: Type) -> Union:

@@ -2,36 +2,29 @@
 
 from __future__ import annotations
 
-import itertools
-import os
-from collections.abc import Iterator
-
 from liftls.db.queries import Database, Query
-from liftls.semantic import stdlib, symbols
-from liftls.semantic.calls import targets
+from liftls.semantic import modules, stdlib, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import MODULE, context, definitions, exists
-from liftls.semantic.modules import PACKAGE
-from liftls.semantic.symbols import Ref
+from liftls.semantic.inputs import MODULE, all_named
+from liftls.semantic.libraries import environment_for, environment_of
+from liftls.semantic.symbols import Ref, canonical
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
 
 BASE = Ref("builtins.BaseException")
 CATCH_ALL = (Ref("builtins.Exception"), BASE)
 
 
-@Query
-def ancestry(db: Database, exception: Ref) -> tuple[Ref, ...]:
-    """A class and its known bases. One of the standard library goes by the name that defines it."""
-    found: list[Ref] = []
-    for ref in symbols.mro_wide(db, exception):
-        found += [Ref(name) for name in (() if ref.path else stdlib.class_mro(ref.name))] or [ref]
-    return tuple(dict.fromkeys(found))
+def ancestry(db: Database, exception: Ref, path: str = "") -> tuple[Ref, ...]:
+    """Its MRO. That of an installed package's class needs the `path` of a file that can import it."""
+    is_readable = path or exception.path or stdlib.is_standard(exception.name)
+    return symbols.full_mro(db, path, exception) if is_readable else (exception,)
 
 
 def is_opaque(ref: Ref) -> bool:
-    """Whether nothing is known of a class but its name."""
-    return ref.path is None and ref.name != "builtins.object" and not stdlib.class_mro(ref.name)
+    """Whether it is a class of neither the project nor the standard library."""
+    return ref.path is None and not (
+        stdlib.is_standard(ref.name) and environment_for(None).find_class(ref.name)
+    )
 
 
 def as_exception(db: Database, ref: Ref | None) -> Ref | None:
@@ -59,12 +52,12 @@ def spelled(exception: Ref) -> str:
 
 def spelled_in(ctx: FunctionContext, exception: Ref) -> str:
     """The name by which a function's file reaches an exception, or else the name to import."""
-    db, plain = ctx.db, spelled(exception)
+    db, plain, environment = ctx.db, spelled(exception), environment_of(ctx.db, ctx.key.path)
     if exception.path == ctx.key.path or exception.name.startswith("builtins."):
         return plain
-    full = f"{_module_name(db, exception.path)}.{plain}".lstrip(".") if exception.path else plain
+    full = f"{modules.module_name(db, exception.path)}.{plain}" if exception.path else plain
     parts = full.split(".")
-    own = [(one.name, one.target) for one in ctx.scope.nodes if type(one) is nodes.Alias]
+    own = [(node.name, node.target) for node in ctx.scope.nodes if type(node) is nodes.Alias]
     candidates = []
     for name, target in (*own, *_imports(db, ctx.key.path)):
         if (last := target.rpartition(".")[2]) in parts:
@@ -74,36 +67,18 @@ def spelled_in(ctx: FunctionContext, exception: Ref) -> str:
         node: nodes.Expr = nodes.Name(0, 0, first)
         for step in rest:
             node = nodes.Attribute(0, 0, node, step)
-        found = targets.resolve(ctx, node)
-        if found and ancestry(db, found)[0] == ancestry(db, exception)[0]:
+        found = ctx.resolve_wide(node)
+        if found and (
+            found == exception or canonical(environment, found) == canonical(environment, exception)
+        ):
             return ".".join([first, *rest])
     return full
-
-
-def _module_name(db: Database, path: str) -> str:
-    folder, file = os.path.split(path)
-    parts = [] if file == PACKAGE else [file.removesuffix(".py")]
-    root = context(db, path).root or folder
-    # A folder without `__init__.py` is a package too, unless imports start from it.
-    while exists(db, os.path.join(folder, PACKAGE)) or (
-        len(folder) > len(root) and os.path.basename(folder) != "src" and len(parts) < 2
-    ):
-        folder, name = os.path.split(folder)
-        if not name:
-            break
-        parts.insert(0, name)
-    return ".".join(parts)
 
 
 @Query
 def _imports(db: Database, path: str) -> tuple[tuple[str, str], ...]:
     """Each name that a module's own statements import, with its target."""
-
-    def aliases() -> Iterator[nodes.Alias]:
-        for n in itertools.count(1):
-            here = definitions(db, Key(path, MODULE, str(n) if n > 1 else ""))
-            if here is None:
-                return
-            yield from (one for one in here.scope.nodes if type(one) is nodes.Alias)
-
-    return tuple((one.name, one.target) for one in aliases())
+    scopes = (here.scope for here in all_named(db, path, MODULE))
+    return tuple(
+        (node.name, node.target) for scope in scopes for node in scope.nodes if type(node) is nodes.Alias
+    )
