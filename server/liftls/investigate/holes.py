@@ -12,25 +12,27 @@ from liftls.data.hole import Evidence, Hole, digest
 from liftls.data.ir import IREvidence
 from liftls.data.session import Answer
 from liftls.errors import LiftlsError, Unfit, counted
-from liftls.investigate import checks, pages, prompts
-from liftls.investigate.attempts import Case, copied
+from liftls.investigate import pages
+from liftls.investigate.agent import prompts
+from liftls.investigate.checks import pipeline
+from liftls.investigate.checks.attempts import OpenHole, copied
 from liftls.investigate.hypotheses import Candidate, Check, Hypothesis, Outcome, Status
 from liftls.investigate.hypothesis_loop import HypothesisLoop, SearchSpace, refutation_of
 from liftls.investigate.notebook import Asked, Notebook
 from liftls.investigate.options import Options, Result
-from liftls.session.drafting import Drafting
-from liftls.session.investigated import InvestigatedSessions
+from liftls.investigate.sessions import InvestigatedSessions
+from liftls.session.drafts.drafting import Drafting
+from liftls.session.lookup.sources import shown_path
 from liftls.session.operations import NoSuchSession
 from liftls.session.preferring import basis_of
 from liftls.session.questions import Question
-from liftls.session.sources import shown_path
 from liftls.syntax.facts import ScopeKind
 from liftls.workspace import fills
 from liftls.workspace.reporting.records import evidence_record
 from liftls.workspace.workspace import Opened
 
 # Each is investigated with the answers to those before it taken as given.
-_CHAIN = (*checks.TYPES, "missing-precondition", "missing-postcondition")
+_CHAIN = (*pipeline.TYPES, "missing-precondition", "missing-postcondition")
 # Both stay below what is applied in bulk.
 _CONFIDENCE, _DRAFT_CONFIDENCE = 0.75, 0.5
 
@@ -63,7 +65,7 @@ def _of_rule(questions: Sequence[Question], name: str) -> list[Question]:
     return [one for one in members if name == one.code or (one.found and name == one.found.rule.identifier)]
 
 
-class Holes:
+class HoleLoop:
     """It keeps each outcome as it comes, so that an interrupted run has its findings too."""
 
     def __init__(self, notebook: Notebook, sessions: InvestigatedSessions, options: Options) -> None:
@@ -130,26 +132,26 @@ class Holes:
                     trial.fill(case.question, outcome.answer.candidate.value)
                     assumed = trial
 
-    def _case(self, drafting: Drafting, assumed: Drafting, question: Question) -> Case:
+    def _case(self, drafting: Drafting, assumed: Drafting, question: Question) -> OpenHole:
         for one in assumed.questions() if question.code in _CHAIN else ():
             if (one.code, one.subject) == (question.code, question.subject):
-                return Case(self._notebook.root, assumed, one)
-        return Case(self._notebook.root, drafting, question)
+                return OpenHole(self._notebook.root, assumed, one)
+        return OpenHole(self._notebook.root, drafting, question)
 
-    def _space(self, case: Case, question: Question) -> SearchSpace:
+    def _space(self, case: OpenHole, question: Question) -> SearchSpace:
         names = (question.identifier, question.full_name, *[""] * bool(self._asked.hole))
         own = [
             Candidate(value, "yours, from QUESTION.md") for name, value in self._asked.tries if name in names
         ]
-        is_draftable = question.record.type_hint in (*checks.PROSE, checks.IMPLEMENTATION)
+        is_draftable = question.record.type_hint in (*pipeline.PROSE, pipeline.IMPLEMENTATION)
         prompt = partial(prompts.for_draft, case, self._asked.text) if is_draftable else None
         return SearchSpace(
-            question.full_name, [*own, *checks.candidates(case)], partial(checks.examined, case), prompt,
-            is_prose=question.record.type_hint in checks.PROSE,
+            question.full_name, [*own, *pipeline.candidates(case)], partial(pipeline.examined, case), prompt,
+            is_prose=question.record.type_hint in pipeline.PROSE,
             advice=case.hole.message if case.hole and case.hole.rule.severity != "hint" else "",
         )  # fmt: skip
 
-    def _keep(self, session: str, case: Case, question: Question, outcome: Outcome) -> None:
+    def _keep(self, session: str, case: OpenHole, question: Question, outcome: Outcome) -> None:
         answer, evidence = None, []
         if found := outcome.answer:
             value, _, is_draft = found.candidate
@@ -215,7 +217,7 @@ def without_session(opened: Opened, label: str, identifier: str) -> Hole | None:
     return None
 
 
-def _with_premises(outcome: Outcome, case: Case, drafting: Drafting) -> Outcome:
+def _with_premises(outcome: Outcome, case: OpenHole, drafting: Drafting) -> Outcome:
     """A condition may hold only for the types and preconditions that were found before it."""
     taken = {one.hole for one in case.drafting.state.decisions[len(drafting.state.decisions) :]}
     if not (outcome.answer and taken and case.question.code != _CHAIN[0]):

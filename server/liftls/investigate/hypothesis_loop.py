@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from liftls.data.choices import spelling
 from liftls.errors import counted, sentence
 from liftls.investigate import pages
-from liftls.investigate.agent import Agent, Reply
+from liftls.investigate.agent.command import Agent, Reply
 from liftls.investigate.hypotheses import Candidate, Hypothesis, Outcome, Status, brief
 from liftls.investigate.notebook import Notebook
 from liftls.investigate.options import Options

@@ -54,7 +54,7 @@ class Asked(NamedTuple):
     tries: tuple[tuple[str, str], ...] = ()
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """A part of the log: what its mark says, and its text as it is now."""
 
     data: dict[str, Any]
@@ -114,11 +114,11 @@ class Notebook:
         tries = tuple((one[1] or "", _bare(one[2])) for one in pairs if one and one[2].strip())
         return Asked(text, subject, named.get("hole") or None, tries)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[LogEntry]:
         parts, found = _MARK.split(self.read(LOG)), []
         for mark, text in zip(parts[1::2], parts[2::2], strict=True):
             try:
-                found.append(Entry(json.loads(mark), text.strip("\n")))
+                found.append(LogEntry(json.loads(mark), text.strip("\n")))
             except (ValueError, RecursionError):  # The user has edited it, so it is now just a note.
                 continue
         return found

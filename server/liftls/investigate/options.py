@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from liftls.investigate.agent import Agent
-from liftls.investigate.citations import Citation
+from liftls.investigate.agent.citations import Citation
+from liftls.investigate.agent.command import Agent
 from liftls.investigate.hypotheses import Outcome, Status
 
 MOST_ITERATIONS = 10

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from liftls.data.ir import IREvidence
 from liftls.errors import sentence
 from liftls.formats.markup import Markup
-from liftls.investigate.citations import Citation
+from liftls.investigate.agent.citations import Citation
 from liftls.investigate.hypotheses import STAGES, Check, Hypothesis, Outcome, Verdict, brief
 
 _MARKUP = Markup(is_markdown=True)

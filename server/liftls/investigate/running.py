@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from liftls.errors import LiftlsError
-from liftls.investigate.agent import chosen_agent
-from liftls.investigate.holes import Holes, hole_in, questions_of, session_for, without_session
+from liftls.investigate.agent.command import chosen_agent
+from liftls.investigate.agent.rounds import QuestionLoop
+from liftls.investigate.holes import HoleLoop, hole_in, questions_of, session_for, without_session
 from liftls.investigate.notebook import FINDINGS, LOG, QUESTION, Asked, Notebook, is_subject
 from liftls.investigate.options import Options, Request, Result
-from liftls.investigate.rounds import Rounds
-from liftls.session.investigated import InvestigatedSessions
-from liftls.session.sources import shown_path
+from liftls.investigate.sessions import InvestigatedSessions
+from liftls.session.lookup.sources import shown_path
 from liftls.workspace.files import check_python
 from liftls.workspace.project.projects import Projects
 
@@ -45,7 +45,9 @@ def investigate(
     if request.asked and not asked.subject and _words(asked.text) != _words(request.asked):
         tell(f"{shown_path(folder, notebook.folder / QUESTION)} has been edited; its question stands.")
     options = Options(agent, request.max_iterations, request.pause, tell, ask)
-    loop = Holes(notebook, sessions, options) if asked.subject else Rounds(notebook, sources, options)
+    loop = (
+        HoleLoop(notebook, sessions, options) if asked.subject else QuestionLoop(notebook, sources, options)
+    )
     try:
         return loop.run()
     except KeyboardInterrupt:

@@ -13,9 +13,9 @@ from liftls.data.session import State
 from liftls.errors import Unfit
 from liftls.fixes import apply_edits, edits_between
 from liftls.rules.quality.inconsistency import contradiction
-from liftls.session import generation
-from liftls.session.drafting import Drafting
-from liftls.session.subjects import Subject
+from liftls.session.codegen import generation
+from liftls.session.drafts.drafting import Drafting
+from liftls.session.drafts.subjects import Subject
 from liftls.syntax.facts import NOTE_LABELS, ScopeKind
 from liftls.workspace import fills
 from liftls.workspace.fills import Offer

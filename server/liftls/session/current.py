@@ -6,12 +6,13 @@ from pathlib import Path
 
 from liftls.data.session import Session
 from liftls.errors import LiftlsError
-from liftls.session import proofs, questions, syncing
+from liftls.session import proofs, questions
 from liftls.session.decisions import DecisionReader
-from liftls.session.drafting import Drafting
-from liftls.session.sources import Sources
+from liftls.session.drafts import syncing
+from liftls.session.drafts.drafting import Drafting
+from liftls.session.drafts.subjects import Subject
+from liftls.session.lookup.sources import Sources
 from liftls.session.store import open_store
-from liftls.session.subjects import Subject
 from liftls.workspace import solving
 from liftls.workspace.analysed import SKETCH
 
@@ -47,7 +48,7 @@ def brought_up_to_date(session: Session, subject: Subject) -> Session:
     )
 
 
-class Reader:
+class SessionReader:
     """Reads the functions of one project's sessions, with the holes that `check` would report."""
 
     def __init__(self, sources: Sources, root: Path, wait: float, suggests: bool = True) -> None:

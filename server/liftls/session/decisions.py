@@ -13,7 +13,7 @@ from liftls.data.plan import Directives
 from liftls.data.session import Status
 from liftls.semantic.inputs import FileContext
 from liftls.session.choices import choices_in
-from liftls.session.sources import shown_path
+from liftls.session.lookup.sources import shown_path
 from liftls.session.store import BRIEF_WAIT, Busy, Entry, Store, StoreError, open_store, stamp
 
 

@@ -14,15 +14,15 @@ from liftls.data.verdicts import Findings
 from liftls.db.queries import Database
 from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.fixes import apply_edits
-from liftls.session import starting, syncing
-from liftls.session.current import Reader, brought_up_to_date, follows_code
-from liftls.session.drafting import Drafting
-from liftls.session.editing import Editing, editing_for, sessions_of
+from liftls.session.current import SessionReader, brought_up_to_date, follows_code
+from liftls.session.drafts import starting, syncing
+from liftls.session.drafts.drafting import Drafting
+from liftls.session.drafts.subjects import Subject
+from liftls.session.lookup.renames import snapshot
+from liftls.session.lookup.sources import Orphaned, Sources, shown_path, text_digest, title_of
 from liftls.session.operations import Generation, Sessions
-from liftls.session.renames import snapshot
-from liftls.session.sources import Orphaned, Sources, shown_path, text_digest, title_of
 from liftls.session.store import BRIEF_WAIT, Entry, StoreError, in_force, open_store, store_file
-from liftls.session.subjects import Subject
+from liftls.session.transaction import Transaction, editing_for, sessions_of
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.workspace import solving
 from liftls.workspace.files import SourceFile
@@ -85,7 +85,7 @@ class EditorSessions(Sessions):
             by_root = {root: [stored]}
         jobs = []
         for root, sessions in by_root.items():
-            reader = Reader(sources, root, self._wait)
+            reader = SessionReader(sources, root, self._wait)
             for stored in filter(follows_code, sessions):
                 with suppress(LiftlsError):
                     subject = reader.subject(stored)
@@ -220,7 +220,7 @@ class EditorSessions(Sessions):
             for before, offer, after in steps:
                 finalized = [one for one in store.of_subject(title_of(before)) if one.status == "finalized"]
                 if offer.hole.rule.code == "spec-drift" and finalized:
-                    editing, active = Editing(store, sources, root, finalized[-1].session_id), None
+                    editing, active = Transaction(store, sources, root, finalized[-1].session_id), None
                     editing.move_to(after)
                     editing.sync()
                     continue
@@ -266,7 +266,7 @@ class EditorSessions(Sessions):
     def _sync(self, sources: Sources, root: Path, session_id: str) -> None:
         try:
             with open_store(root, writing=True, wait=BRIEF_WAIT) as store:
-                editing = Editing(store, sources, root, session_id, is_thorough=False)
+                editing = Transaction(store, sources, root, session_id, is_thorough=False)
                 try:
                     editing.sync()
                 except Orphaned:

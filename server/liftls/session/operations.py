@@ -17,21 +17,23 @@ from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.formats import page, plan_page, reading
 from liftls.formats.verdicts import tally
 from liftls.rules.quality.inconsistency import contradiction
-from liftls.session import generation, proofs, starting
-from liftls.session.current import Reader
-from liftls.session.editing import editing_for
-from liftls.session.finding import Finder, check_live
-from liftls.session.finding import NoSuchSession as NoSuchSession
-from liftls.session.property_file import property_file
-from liftls.session.sources import Orphaned, Sources, identity, inside, shown_path
+from liftls.session import proofs
+from liftls.session.codegen import generation
+from liftls.session.codegen.property_file import property_file
+from liftls.session.current import SessionReader
+from liftls.session.drafts import starting
+from liftls.session.lookup.sessions import NoSuchSession as NoSuchSession
+from liftls.session.lookup.sessions import SessionLookup, check_live
+from liftls.session.lookup.sources import Orphaned, Sources, identity, inside, shown_path
 from liftls.session.store import now, open_store
+from liftls.session.transaction import editing_for
 from liftls.source.boundary import Boundary
 from liftls.workspace import solving
 from liftls.workspace.files import SourceFile, create_source, patch, write_source
 from liftls.workspace.generated import GeneratedFile
 
 if TYPE_CHECKING:
-    from liftls.session.project import Project
+    from liftls.session.project import ProjectSession
 
 
 class Unfinished(LiftlsError):
@@ -47,7 +49,7 @@ class Generation(NamedTuple):
     tests: GeneratedFile | None
 
 
-class Sessions(Finder):
+class Sessions(SessionLookup):
     """The sessions of the project around a folder.
 
     A `session` argument is an id, the start of one, a subject or a folder. Each method is one transaction:
@@ -100,14 +102,14 @@ class Sessions(Finder):
         sources = self._sources()
         found: list[Session] = []
         for root in self._roots(sources):
-            found += map(Reader(sources, root, self._wait, suggestions).current, self._stored_in(root))
+            found += map(SessionReader(sources, root, self._wait, suggestions).current, self._stored_in(root))
         return found
 
     def show(self, session: str) -> Session:
         """A function's session has the holes that its code has now, synced or not. Nothing is stored."""
         sources = self._sources()
         root, stored = self._stored(sources, session)
-        return Reader(sources, root, self._wait).current(stored)
+        return SessionReader(sources, root, self._wait).current(stored)
 
     def is_project(self, session: str) -> bool:
         """Whether it names a folder, or the session of one."""
@@ -257,7 +259,7 @@ class Sessions(Finder):
         claim = self._claim(session)
         return self._verified(session, claim, solving.run(claim.job).verdicts if claim.job else ())
 
-    def _claim(self, session: str) -> proofs.Claim:
+    def _claim(self, session: str) -> proofs.ProofJob:
         """The solver runs between two transactions, so that it keeps nobody waiting for the lock."""
         with self._editing(session) as editing:
             drafting = editing.drafting()
@@ -266,7 +268,7 @@ class Sessions(Finder):
             subject, drafting.preview.version, subject.version(generation.generate(drafting).text)
         )
 
-    def _verified(self, session: str, claim: proofs.Claim, verdicts: Sequence[Verdict]) -> Session:
+    def _verified(self, session: str, claim: proofs.ProofJob, verdicts: Sequence[Verdict]) -> Session:
         with self._editing(session) as editing:
             drafting = editing.drafting()
             found = Proofs(digests=claim.digests, results=proofs.results(verdicts)) if claim.job else None
@@ -391,7 +393,7 @@ def next_hole_of(session: Session) -> IRHole | None:
     return (free or holes)[0] if holes else None
 
 
-def _finalized(project: Project, session: Session) -> Session:
+def _finalized(project: ProjectSession, session: Session) -> Session:
     if session.status == "finalized":
         raise LiftlsError("The session is finalized already.")
     if (session := project.finalize(session.session_id)).status == "finalized":

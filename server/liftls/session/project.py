@@ -11,20 +11,21 @@ from typing import Any
 
 from liftls.data.session import Draft, Event, Generated, GeneratedTests, Resolution, Session, State, Status
 from liftls.errors import LiftlsError, Unfit, sentence
-from liftls.session.editing import Editing
-from liftls.session.sources import Orphaned, Sources, folder_title
+from liftls.session.lookup.sources import Orphaned, Sources, folder_title
 from liftls.session.store import Store, open_store
+from liftls.session.transaction import Transaction
 from liftls.survey.measuring import measure
-from liftls.survey.plan import assessing, characterizing, records
-from liftls.survey.plan.assessing import Judged
-from liftls.survey.plan.ground import Ground
+from liftls.survey.plan import assessing, records
+from liftls.survey.plan.assessing import Assessment
+from liftls.survey.plan.codebase import Codebase
+from liftls.survey.plan.holes import characterization
 from liftls.survey.plan.values import Permit
 from liftls.workspace.generated import GeneratedFile
 
 Answers = dict[str, Resolution]
 
 
-class Planning(Editing):
+class PlanTransaction(Transaction):
     """One transaction on a project's session."""
 
     @property
@@ -32,11 +33,11 @@ class Planning(Editing):
         return _answers(self.session.current_draft)
 
     def settle(
-        self, ground: Ground, answers: Answers, action: str, status: Status | None = None, **told: Any
+        self, codebase: Codebase, answers: Answers, action: str, status: Status | None = None, **told: Any
     ) -> None:
         """Judge the answers and add the draft. A sync or a verification that changes nothing adds none."""
         old = self.session.current_draft
-        new = _draft(ground, assessing.assess(ground, answers), old.version + 1)
+        new = _draft(codebase, assessing.assess(codebase, answers), old.version + 1)
         if (
             action in ("sync", "verify")
             and new.model_copy(update={"version": old.version}).model_dump() == old.model_dump()
@@ -51,85 +52,85 @@ class Planning(Editing):
         self._add(new, status or self.session.status, action=action, events=events, **told)
 
 
-class Project:
+class ProjectSession:
     """The operations on one such session. The saved files are surveyed once, before the store is locked."""
 
     def __init__(self, sources: Sources, root: Path, title: str, wait: float, jobs: int) -> None:
         self._sources, self._root, self._title, self._wait, self._jobs = sources, root, title, wait, jobs
 
     @cached_property
-    def _ground(self) -> Ground:
+    def _codebase(self) -> Codebase:
         folder = Path(os.path.abspath(self._root / self._title))
         if not (self._title.startswith("./") and folder.is_relative_to(self._root) and os.path.isdir(folder)):
             raise Orphaned(f"The folder `{self._title}` is gone; restore it, or abandon the session.")
         try:
-            return Ground(measure(folder, self._sources.projects, jobs=self._jobs), self._sources.projects)
+            return Codebase(measure(folder, self._sources.projects, jobs=self._jobs), self._sources.projects)
         except LiftlsError as error:
             raise LiftlsError(sentence(str(error))) from None
 
     @contextmanager
-    def _store(self) -> Iterator[tuple[Store, Ground]]:
-        ground = self._ground
+    def _store(self) -> Iterator[tuple[Store, Codebase]]:
+        codebase = self._codebase
         with open_store(self._root, writing=True, wait=self._wait) as store:
-            yield store, ground
+            yield store, codebase
 
     @contextmanager
-    def _planning(self, session_id: str) -> Iterator[tuple[Planning, Ground]]:
-        with self._store() as (store, ground):
-            yield Planning(store, self._sources, self._root, session_id), ground
+    def _planning(self, session_id: str) -> Iterator[tuple[PlanTransaction, Codebase]]:
+        with self._store() as (store, codebase):
+            yield PlanTransaction(store, self._sources, self._root, session_id), codebase
 
     def open(self) -> Session:
-        with self._store() as (store, ground):
+        with self._store() as (store, codebase):
             if active := [one for one in store.of_subject(self._title) if one.status == "active"]:
-                planning = Planning(store, self._sources, self._root, active[-1].session_id)
-                planning.settle(ground, planning.answers, "sync")
+                planning = PlanTransaction(store, self._sources, self._root, active[-1].session_id)
+                planning.settle(codebase, planning.answers, "sync")
                 return planning.session
-            about = {"kind": "project", "subject": folder_title(self._root, ground.folder), "path": None}
+            about = {"kind": "project", "subject": folder_title(self._root, codebase.folder), "path": None}
             return store.load(
-                store.create("reverse_mode", about, _draft(ground, assessing.assess(ground, {}), 1))
+                store.create("reverse_mode", about, _draft(codebase, assessing.assess(codebase, {}), 1))
             )
 
     def fill(self, session_id: str, hole: str, value: str | None) -> Session:
         """With no value, the one that it has is checked again, or else the first suggestion is taken."""
         question = assessing.question(hole)
         name = question.identifier
-        with self._planning(session_id) as (planning, ground):
+        with self._planning(session_id) as (planning, codebase):
             answers = planning.answers
             if value is None and name in answers and answers[name].value is not None:
-                planning.settle(ground, answers, "sync", hole=name)
+                planning.settle(codebase, answers, "sync", hole=name)
                 return planning.session
             if value is None:
-                blank = Judged(question, "open", assessing.case_for(ground, answers, name))
+                blank = Assessment(question, "open", assessing.case_for(codebase, answers, name))
                 if not (value := next(assessing.suggestions(blank), None)):
                     raise LiftlsError(
                         f"The hole `{name}` has no suggestion; give a value, such as {question.sample}."
                     )
             try:
-                answers[name] = assessing.filled(ground, answers, name, value)
+                answers[name] = assessing.filled(codebase, answers, name, value)
             except Unfit as error:
                 raise LiftlsError(
                     sentence(f"`{name}` ({question.type_hint}) cannot take that value: {error}")
                 ) from None
-            planning.settle(ground, answers, "fill", hole=name, value=value)
+            planning.settle(codebase, answers, "fill", hole=name, value=value)
             return planning.session
 
     def reject(self, session_id: str, hole: str | None, why: str) -> Session:
         """With no hole, all those that have no value and that nothing in the survey calls for."""
         name = hole if hole is None else assessing.question(hole).identifier
-        with self._planning(session_id) as (planning, ground):
+        with self._planning(session_id) as (planning, codebase):
             answers = planning.answers
-            judged = assessing.assess(ground, answers)
+            judged = assessing.assess(codebase, answers)
             chosen = [
                 one for one in judged if (one.question.identifier == name if name else one.is_checklist)
             ]
             answers |= {one.question.identifier: assessing.rejected(one, why) for one in chosen}
             planning.settle(
-                ground, answers, "reject" if chosen else "sync", hole=name, value=why if chosen else None
+                codebase, answers, "reject" if chosen else "sync", hole=name, value=why if chosen else None
             )
             return planning.session
 
     def undo(self, session_id: str) -> Session:
-        with self._planning(session_id) as (planning, ground):
+        with self._planning(session_id) as (planning, codebase):
             revision, before, after = planning.last_undoable()
             answers, old, new = planning.answers, _answers(before), _answers(after)
             for name in (
@@ -142,7 +143,7 @@ class Project:
                 answers[name] = old.get(name, kept)
             status: Status | None = "active" if revision.action == "finalize" else None
             planning.settle(
-                ground,
+                codebase,
                 answers,
                 "undo",
                 status,
@@ -153,8 +154,8 @@ class Project:
             return planning.session
 
     def sync(self, session_id: str) -> Session:
-        with self._planning(session_id) as (planning, ground):
-            planning.settle(ground, planning.answers, "sync")
+        with self._planning(session_id) as (planning, codebase):
+            planning.settle(codebase, planning.answers, "sync")
             return planning.session
 
     def verify(self, session: Session, permit: Permit | None, holes: Sequence[str]) -> Session:
@@ -163,32 +164,32 @@ class Project:
         before, results = _answers(session.current_draft), dict[str, Resolution]()
         if permit:
             results = assessing.plan_of(
-                assessing.assess(self._ground, before, dict.fromkeys(names, permit))
+                assessing.assess(self._codebase, before, dict.fromkeys(names, permit))
             ).answers
-            del self._ground  # A command may have changed the code.
-        with self._planning(session.session_id) as (planning, ground):
+            del self._codebase  # A command may have changed the code.
+        with self._planning(session.session_id) as (planning, codebase):
             answers = planning.answers
             answers |= {name: one for name, one in results.items() if answers.get(name) == before.get(name)}
-            planning.settle(ground, answers, "verify", value="with a run" if permit else None)
+            planning.settle(codebase, answers, "verify", value="with a run" if permit else None)
             return planning.session
 
     def finalize(self, session_id: str) -> Session:
         """It stays active if a hole is open."""
-        with self._planning(session_id) as (planning, ground):
-            planning.settle(ground, planning.answers, "sync")
+        with self._planning(session_id) as (planning, codebase):
+            planning.settle(codebase, planning.answers, "sync")
             if not planning.session.ambiguities:
                 planning.set_status("finalized", "finalize")
             return planning.session
 
     def tests(self, session: Session) -> tuple[Generated, GeneratedFile]:
         """The characterization tests, which are all that a plan generates."""
-        name, session = characterizing.QUESTION.identifier, self.sync(session.session_id)
+        name, session = characterization.QUESTION.identifier, self.sync(session.session_id)
         answers = _answers(session.current_draft)
-        if not isinstance(strategy := assessing.stored(name, answers.get(name)), characterizing.Strategy):
+        if not isinstance(strategy := assessing.stored(name, answers.get(name)), characterization.Strategy):
             raise LiftlsError(
                 f"A project's session generates only characterization tests; fill `{name}` first."
             )
-        file, tests = strategy.generated(assessing.case_for(self._ground, answers, name))
+        file, tests = strategy.generated(assessing.case_for(self._codebase, answers, name))
         if not tests:
             raise LiftlsError(
                 "No recorded call can be written as a test; run `liftls trace -- pytest` first."
@@ -203,14 +204,14 @@ def _answers(draft: Draft) -> Answers:
     return dict(draft.state.plan.answers) if draft.state.plan else {}
 
 
-def _draft(ground: Ground, judged: Sequence[Judged], version: int) -> Draft:
+def _draft(codebase: Codebase, judged: Sequence[Assessment], version: int) -> Draft:
     waiting = [one.question.identifier for one in judged if one.is_open]
     progress = [
         {"hole": one.question.identifier, "status": one.status, "summary": one.summary} for one in judged
     ]
     return Draft(
         version=version,
-        ir=records.spec_of(ground.shown(ground.folder), judged),
+        ir=records.spec_of(codebase.shown(codebase.folder), judged),
         validation_status="incomplete" if waiting else "valid",
         ambiguities=waiting,
         metadata={"progress": progress},

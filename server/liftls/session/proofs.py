@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from liftls.data.jobs import Job
 from liftls.data.session import Proofs
 from liftls.data.verdicts import Verdict
-from liftls.session.subjects import Subject, Version
+from liftls.session.drafts.subjects import Subject, Version
 from liftls.workspace import solving
 
 
-class Claim(NamedTuple):
+class ProofJob(NamedTuple):
     """A job, and the digests under which its findings hold: the preview's and the generated code's."""
 
     job: Job | None
@@ -26,9 +26,9 @@ def job_in(subject: Subject, version: Version) -> Job | None:
     return job if job and job.function.postconditions else None
 
 
-def claim(subject: Subject, preview: Version, generated: Version) -> Claim:
+def claim(subject: Subject, preview: Version, generated: Version) -> ProofJob:
     jobs = [job_in(subject, one) for one in (generated, preview)]
-    return Claim(jobs[0], list(dict.fromkeys(one.digest for one in jobs if one)))
+    return ProofJob(jobs[0], list(dict.fromkeys(one.digest for one in jobs if one)))
 
 
 def standing(proofs: Proofs | None, subject: Subject, preview: Version) -> Proofs | None:

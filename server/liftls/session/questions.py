@@ -18,8 +18,8 @@ from liftls.rules import without_source
 from liftls.rules.completeness import missing_implementation, missing_postcondition, missing_precondition
 from liftls.rules.quality import conflicting_spec, spec_drift, weak_invariant
 from liftls.rules.quality.inconsistency import DROP, contradiction, redundancy
-from liftls.session import patching
-from liftls.session.subjects import Preview, Subject, Version
+from liftls.session.drafts import patching
+from liftls.session.drafts.subjects import Preview, Subject, Version
 from liftls.workspace.reporting.specs import hole_in_spec
 
 ACCEPT = "accept"

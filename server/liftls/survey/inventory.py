@@ -13,7 +13,7 @@ from liftls.errors import LiftlsError
 from liftls.semantic.inputs import FileContext
 from liftls.source.lines import Lines
 from liftls.source.roots import MANIFEST, TEST_FILE
-from liftls.survey.graph import components
+from liftls.survey.metrics.import_graph import components
 from liftls.survey.model import Inventory, Module, Reference, Unread
 from liftls.survey.reading.reader import FileReader
 from liftls.survey.reading.resolver import Packages, Resolution
@@ -206,8 +206,8 @@ def _tests(
     for path, module in modules.items():
         for target in filter(None, (taken.target for taken in module.imports)):
             users[target].add(path)
-    for source, target, _ in references:
-        users[target.path].add(source.path)
+    for reference in references:
+        users[reference.target.path].add(reference.source.path)
     reaching: dict[str, tuple[str, ...]] = {}
     for members in components(users):
         tests = {path for path in members if modules[path].is_test}

@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from liftls.semantic.inputs import MODULE
-from liftls.survey import concerns, graph
-from liftls.survey.clones import clones
-from liftls.survey.coupling import metrics_of
-from liftls.survey.dead import dead_code
-from liftls.survey.exposure import exposures
 from liftls.survey.inventory import Progress, take_inventory
-from liftls.survey.mentions import mentions_of
+from liftls.survey.metrics import concerns, import_graph
+from liftls.survey.metrics.clones import clones
+from liftls.survey.metrics.coupling import metrics_of
+from liftls.survey.metrics.coverage import coverage_of
+from liftls.survey.metrics.regrouping import regrouping
 from liftls.survey.model import Survey
-from liftls.survey.regrouping import regrouping
+from liftls.survey.reachability.dead_code import dead_code
+from liftls.survey.reachability.exposure import exposures
+from liftls.survey.reachability.mentions import mentions_of
+from liftls.survey.reachability.surface import surface_of
 from liftls.survey.scorecard import roadmap
-from liftls.survey.surface import surface_of
-from liftls.survey.testing import coverage_of
 from liftls.workspace.project.projects import Projects
 
 
@@ -48,8 +48,8 @@ def measure(
     }
     survey = Survey(
         inventory=replace(inventory, unread=(*inventory.unread, *faults)) if faults else inventory,
-        cycles=graph.cycles(inventory),
-        critical_path=graph.critical_path(inventory),
+        cycles=import_graph.cycles(inventory),
+        critical_path=import_graph.critical_path(inventory),
         metrics={path: metrics_of(inventory, [path]) for path in inventory.sources},
         is_library=surface.is_library,
         api=surface.api,

@@ -10,9 +10,9 @@ from typing import Any
 
 from liftls.data.hole import Evidence, digest
 from liftls.semantic.inputs import MODULE
+from liftls.survey.metrics.regrouping import flat_folders, large_files
 from liftls.survey.model import Inventory, Module, Survey
 from liftls.survey.plan.records import unanswered
-from liftls.survey.regrouping import flat_folders, large_files
 from liftls.syntax.facts import Key
 
 Record = dict[str, Any]

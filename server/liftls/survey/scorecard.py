@@ -11,10 +11,10 @@ import networkx as nx
 from liftls.data.hole import Evidence
 from liftls.errors import counted
 from liftls.semantic.inputs import MODULE
-from liftls.survey.coupling import lines_of
-from liftls.survey.graph import import_graph
+from liftls.survey.metrics.coupling import lines_of
+from liftls.survey.metrics.import_graph import import_graph
+from liftls.survey.metrics.regrouping import large_files
 from liftls.survey.model import Risk, Survey, Task, TaskKind
-from liftls.survey.regrouping import large_files
 from liftls.syntax.facts import Key, Place
 
 # What doing away with one finding of each kind is worth, from 1 to 10.

@@ -16,7 +16,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Span
 from liftls.verify import candidates
 from liftls.verify.interpreter.concrete import Concrete
-from liftls.verify.interpreter.machine import Arguments, Beyond, Frame, Raised, Stop, Unreadable, Value
+from liftls.verify.interpreter.machine import Arguments, Frame, Raised, Stop, Unreadable, Unsupported, Value
 from liftls.verify.interpreter.statements import Interpreter
 from liftls.verify.interpreter.trials import Trial, Trials
 
@@ -42,7 +42,7 @@ class Hints:
             if (
                 len(trials.done) >= 12
                 and trial.stop
-                and all(isinstance(one.stop, Beyond) for one in trials.done)
+                and all(isinstance(one.stop, Unsupported) for one in trials.done)
             ):
                 break
         return trials.done
@@ -65,7 +65,7 @@ class Hints:
         return found.is_complete and not any(
             stop.at is not node and (statement is None or statement.start <= node.start)
             for stop, statement in found.stops
-            if isinstance(stop, Beyond) or self._trials.is_guesswork(stop)
+            if isinstance(stop, Unsupported) or self._trials.is_guesswork(stop)
         )
 
     def _is_safe(self, found: Exploration, node: nodes.Node) -> bool:
@@ -132,7 +132,7 @@ class Hints:
             return ()
         found = self._explored(goals)
         if not found.is_complete or any(
-            isinstance(one, Beyond) or trials.is_undeclared(one) for one, _ in found.stops
+            isinstance(one, Unsupported) or trials.is_undeclared(one) for one, _ in found.stops
         ):
             return ()
         proved = [one for number, one in enumerate(goals) if number not in found.doubts]
@@ -168,7 +168,7 @@ class Hints:
         values = [value(one.value) for one in call.args if not one.keyword]
         arguments = Arguments(values, {one.keyword: value(one.value) for one in call.args if one.keyword})
         function = job.functions[callee]
-        with suppress(Beyond):
+        with suppress(Unsupported):
             if not (function.obstacle.startswith("the decorator") or any(one.star for one in call.args)):
                 return interpreter.broken(function, interpreter.bound(function, arguments))
         return None

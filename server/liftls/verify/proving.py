@@ -12,7 +12,7 @@ from dataclasses import replace
 from liftls.data.jobs import Condition, Job, Shape
 from liftls.data.verdicts import Status, Verdict
 from liftls.syntax import nodes
-from liftls.verify.interpreter.machine import Beyond, Raised, Stop
+from liftls.verify.interpreter.machine import Raised, Stop, Unsupported
 from liftls.verify.interpreter.samples import spelled
 from liftls.verify.interpreter.trials import Trial, Trials
 from liftls.verify.smt.solver import Solver
@@ -109,11 +109,13 @@ class _Prover:
         return found
 
     def _doubt(self, found: Exploration, number: int) -> str | None:
-        stops = [one for one, _ in found.stops if isinstance(one, Beyond) or self._trials.is_undeclared(one)]
+        stops = [
+            one for one, _ in found.stops if isinstance(one, Unsupported) or self._trials.is_undeclared(one)
+        ]
         own = found.doubts.get(number)
-        if beyond := next((one for one in (*stops, own) if isinstance(one, Beyond)), None):
-            is_risk = str(beyond).startswith("a possible")
-            return f"the solver {'could not rule out' if is_risk else 'does not model'} {beyond}"
+        if unsupported := next((one for one in (*stops, own) if isinstance(one, Unsupported)), None):
+            is_risk = str(unsupported).startswith("a possible")
+            return f"the solver {'could not rule out' if is_risk else 'does not model'} {unsupported}"
         if isinstance(own, Raised):
             return f"the clause itself may raise {_described(own)}"
         if stops:

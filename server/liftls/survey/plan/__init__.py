@@ -1,1 +1,1 @@
-"""The typed holes of a whole project. Each kind has its question, suggestions and validator in one module."""
+"""A refactoring plan: the typed holes of a whole project, and their assessment."""

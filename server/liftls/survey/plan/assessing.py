@@ -13,9 +13,10 @@ from liftls.data.hole import digest
 from liftls.data.session import LIVENESS_VERSION, Finding, Plan, Resolution
 from liftls.errors import LiftlsError, Unfit, suggest
 from liftls.formats.decoding import load_json, mistakes_in
-from liftls.survey.plan import (
+from liftls.survey.plan.codebase import Codebase
+from liftls.survey.plan.holes import (
     boundaries,
-    characterizing,
+    characterization,
     compatibility,
     elimination,
     flags,
@@ -26,14 +27,13 @@ from liftls.survey.plan import (
     protocols,
     reshaping,
 )
-from liftls.survey.plan.ground import Ground
-from liftls.survey.plan.values import Case, Permit, Question, Value, general
+from liftls.survey.plan.values import HoleContext, Permit, PlanQuestion, Value, general
 
 # `unrun` has passed all that can be checked without running the project's code.
 Status = Literal["open", "failing", "unrun", "resolved", "rejected"]
 
 # Each comes after those that it depends on.
-QUESTIONS: Mapping[str, Question] = {
+QUESTIONS: Mapping[str, PlanQuestion] = {
     one.identifier: one
     for one in (
         measures.INVENTORY,
@@ -45,7 +45,7 @@ QUESTIONS: Mapping[str, Question] = {
         reshaping.CONSOLIDATION,
         reshaping.EXTRACTION,
         elimination.QUESTION,
-        characterizing.QUESTION,
+        characterization.QUESTION,
         phases.MIGRATION,
         phases.ROLLBACK,
         flags.QUESTION,
@@ -55,12 +55,12 @@ QUESTIONS: Mapping[str, Question] = {
 }
 
 
-class Judged(NamedTuple):
+class Assessment(NamedTuple):
     """`evidence` is why it fails, or for a hole with no value, what the survey found."""
 
-    question: Question
+    question: PlanQuestion
     status: Status
-    case: Case
+    case: HoleContext
     resolution: Resolution | None = None
     value: Value | None = None
     evidence: Sequence[Finding] = ()
@@ -76,7 +76,7 @@ class Judged(NamedTuple):
         return self.status == "open" and not self.evidence
 
 
-def question(name: str) -> Question:
+def question(name: str) -> PlanQuestion:
     """By its identifier, or by the start of that, such as `R1`."""
     found = [one for one in QUESTIONS if one.lower().startswith(name.lower())]
     if len(found) != 1:
@@ -91,9 +91,9 @@ def ancestors(name: str) -> list[str]:
     return [one for one in QUESTIONS if one in found]
 
 
-def case_for(ground: Ground, answers: Mapping[str, Resolution], name: str) -> Case:
+def case_for(codebase: Codebase, answers: Mapping[str, Resolution], name: str) -> HoleContext:
     inherited = {one: value for one in ancestors(name) if (value := stored(one, answers.get(one)))}
-    return Case(ground, inherited, dict(answers[name].recordings) if name in answers else {})
+    return HoleContext(codebase, inherited, dict(answers[name].recordings) if name in answers else {})
 
 
 def stored(name: str, resolution: Resolution | None) -> Value | None:
@@ -103,44 +103,44 @@ def stored(name: str, resolution: Resolution | None) -> Value | None:
     return None
 
 
-def read(name: str, text: str, ground: Ground | None = None) -> Value:
-    """JSON, or else plain text. Raises `Unfit`. Only with `ground` are paths and names looked up."""
+def read(name: str, text: str, codebase: Codebase | None = None) -> Value:
+    """JSON, or else plain text. Raises `Unfit`. Only with `codebase` are paths and names looked up."""
     text = text.strip()
     is_json = text[:1] in ("{", "[") or '"' in text or "\n" in text
     try:
         data = load_json(text.encode(errors="replace"), "it") if is_json else text
-        return QUESTIONS[name].value.model_validate(data, context=ground)
+        return QUESTIONS[name].value.model_validate(data, context=codebase)
     except ValidationError as error:
         raise Unfit(mistakes_in(error)) from None
     except LiftlsError as error:
         raise Unfit(str(error)) from None
 
 
-def filled(ground: Ground, answers: Mapping[str, Resolution], name: str, text: str) -> Resolution:
+def filled(codebase: Codebase, answers: Mapping[str, Resolution], name: str, text: str) -> Resolution:
     """Raises `Unfit` if the text is no value of the hole's type. What was recorded for the hole stays."""
-    case = case_for(ground, answers, name)
-    value = read(name, text, ground).admitted(case, stored(name, answers.get(name)))
+    case = case_for(codebase, answers, name)
+    value = read(name, text, codebase).admitted(case, stored(name, answers.get(name)))
     return Resolution(
         value=_data(value), recordings=case.recordings, ran=answers[name].ran if name in answers else None
     )
 
 
-def rejected(judged: Judged, why: str) -> Resolution:
+def rejected(judged: Assessment, why: str) -> Resolution:
     covers = sorted({digest(one.message, length=8) for one in judged.question.value.findings(judged.case)})
     return Resolution(why=why, covers=covers)
 
 
 def assess(
-    ground: Ground, answers: Mapping[str, Resolution], permits: Mapping[str, Permit] = {}
-) -> list[Judged]:
+    codebase: Codebase, answers: Mapping[str, Resolution], permits: Mapping[str, Permit] = {}
+) -> list[Assessment]:
     """Only the holes that have a permit run anything."""
     return [
-        _judged(one, case_for(ground, answers, name), answers.get(name), permits.get(name))
+        _judged(one, case_for(codebase, answers, name), answers.get(name), permits.get(name))
         for name, one in QUESTIONS.items()
     ]
 
 
-def plan_of(judged: Sequence[Judged]) -> Plan:
+def plan_of(judged: Sequence[Assessment]) -> Plan:
     """Layers count as soon as they are stated, but code is offered for removal only once nothing uses it."""
     plan = Plan(answers={one.question.identifier: one.resolution for one in judged if one.resolution})
     for one in judged:
@@ -154,7 +154,7 @@ def plan_of(judged: Sequence[Judged]) -> Plan:
     return plan
 
 
-def suggestions(judged: Judged) -> Iterator[str]:
+def suggestions(judged: Assessment) -> Iterator[str]:
     return (json.dumps(one, ensure_ascii=False) for one in judged.question.value.suggestions(judged.case))
 
 
@@ -162,18 +162,20 @@ def _data(value: Value) -> Any:
     return value.model_dump(mode="json", by_alias=True)
 
 
-def _judged(question: Question, case: Case, resolution: Resolution | None, permit: Permit | None) -> Judged:
+def _judged(
+    question: PlanQuestion, case: HoleContext, resolution: Resolution | None, permit: Permit | None
+) -> Assessment:
     if not resolution or resolution.value is None:
         return _unanswered(question, case, resolution)
     if not (value := stored(question.identifier, resolution)):
-        return Judged(
+        return Assessment(
             question,
             "failing",
             case,
             resolution,
             evidence=[general("its stored value is damaged; fill it again")],
         )
-    case = Case(case.ground, case.inherited, value.recorded(case))
+    case = HoleContext(case.codebase, case.inherited, value.recorded(case))
     failures, summary, ran = list(dict.fromkeys(value.failures(case))), value.summary(case), resolution.ran
     if value.runs and not failures:
         basis = _basis(case, value)
@@ -181,28 +183,30 @@ def _judged(question: Question, case: Case, resolution: Resolution | None, permi
     resolution = Resolution(value=resolution.value, recordings=case.recordings, ran=ran)
     if value.runs and not failures:
         if not ran or ran.digest != basis:
-            return Judged(question, "unrun", case, resolution, value, summary=summary)
+            return Assessment(question, "unrun", case, resolution, value, summary=summary)
         failures, summary = ran.failures, f"{summary}: {ran.summary}"
-    return Judged(question, "failing" if failures else "resolved", case, resolution, value, failures, summary)
+    return Assessment(
+        question, "failing" if failures else "resolved", case, resolution, value, failures, summary
+    )
 
 
-def _basis(case: Case, value: Value) -> str:
+def _basis(case: HoleContext, value: Value) -> str:
     """What a run's result depends on. Of earlier holes, only where code has gone changes what is run."""
     moves = (
         one
         for one in case.inherited.values()
         if isinstance(one, reshaping.Reshaping | elimination.Elimination)
     )
-    values = [value, *(moves if isinstance(value, characterizing.Strategy) else ())]
-    return digest(case.ground.digest, json.dumps(list(map(_data, values))), *sorted(case.recordings))
+    values = [value, *(moves if isinstance(value, characterization.Strategy) else ())]
+    return digest(case.codebase.digest, json.dumps(list(map(_data, values))), *sorted(case.recordings))
 
 
-def _unanswered(question: Question, case: Case, resolution: Resolution | None) -> Judged:
+def _unanswered(question: PlanQuestion, case: HoleContext, resolution: Resolution | None) -> Assessment:
     findings = list(dict.fromkeys(question.value.findings(case)))
     if resolution and resolution.why:
         # The riskiest gaps change with every edit, and are no reason to ask again.
         news = [one for one in findings if digest(one.message, length=8) not in resolution.covers]
-        if not news or question is characterizing.QUESTION:
-            return Judged(question, "rejected", case, resolution, summary=resolution.why)
+        if not news or question is characterization.QUESTION:
+            return Assessment(question, "rejected", case, resolution, summary=resolution.why)
     kept = Resolution(recordings=resolution.recordings) if resolution and resolution.recordings else None
-    return Judged(question, "open", case, kept, evidence=findings)
+    return Assessment(question, "open", case, kept, evidence=findings)

@@ -9,37 +9,37 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
-from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.codebase import Codebase
 
 T = TypeVar("T")
 
 
 def _part(text: str, info: ValidationInfo) -> str:
     """A file or a folder from the root. As typed, it may be from the folder, or be a module's name."""
-    ground = info.context
-    if isinstance(ground, Ground) and "\0" not in text and text.strip():
-        text = _located(ground, text.strip().replace("\\", "/"))
+    codebase = info.context
+    if isinstance(codebase, Codebase) and "\0" not in text and text.strip():
+        text = _located(codebase, text.strip().replace("\\", "/"))
     part = posixpath.normpath(text)
     if not text or "\0" in text or "\\" in text or os.path.isabs(part) or part.split("/")[0] == "..":
         raise ValueError(f"`{text}` is no path within the project")
     return part
 
 
-def _located(ground: Ground, text: str) -> str:
+def _located(codebase: Codebase, text: str) -> str:
     is_path = "/" in text or text.endswith(".py") or text == "."
-    by_name = {one.name: path for path, one in ground.inventory.modules.items()}
+    by_name = {one.name: path for path, one in codebase.inventory.modules.items()}
     if not is_path and text in by_name:
-        return ground.shown(by_name[text].removesuffix(f"{os.sep}__init__.py"))
+        return codebase.shown(by_name[text].removesuffix(f"{os.sep}__init__.py"))
     steps = Path(text).parts if is_path else text.split(".")
-    bases = [ground.root, ground.folder, ground.folder.parent, ground.root / "src"]
+    bases = [codebase.root, codebase.folder, codebase.folder.parent, codebase.root / "src"]
     paths = [base.joinpath(*steps) for base in bases]
     found = [one for path in paths for one in (path, Path(f"{path}.py")) if os.path.exists(one)]
     # What does not exist yet goes where the first step of its path does, or else in the folder.
     planned = [
         path for base, path in zip(bases, paths, strict=True) if os.path.isdir(base.joinpath(*steps[:1]))
     ]
-    within = (one for one in (*found, *planned) if Path(os.path.normpath(one)).is_relative_to(ground.root))
-    return ground.shown(next(within, paths[1]))
+    within = (one for one in (*found, *planned) if Path(os.path.normpath(one)).is_relative_to(codebase.root))
+    return codebase.shown(next(within, paths[1]))
 
 
 def _target(text: str, info: ValidationInfo) -> str:
@@ -49,7 +49,7 @@ def _target(text: str, info: ValidationInfo) -> str:
         raise ValueError(f"`{name}` is not a qualified name")
     path = _part(module, info)
     if not path.endswith(".py"):
-        is_package = isinstance(info.context, Ground) and os.path.isdir(info.context.root / path)
+        is_package = isinstance(info.context, Codebase) and os.path.isdir(info.context.root / path)
         path = posixpath.normpath(f"{path}/__init__.py") if is_package else f"{path}.py"
     return path + colons + name
 

@@ -10,14 +10,14 @@ from liftls.data import ir
 from liftls.data.hole import digest
 from liftls.data.session import Finding
 from liftls.survey.model import Survey
-from liftls.survey.plan.assessing import Judged, assess, suggestions
-from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.assessing import Assessment, assess, suggestions
+from liftls.survey.plan.codebase import Codebase
 from liftls.workspace.project.projects import Projects
 
 _MOST_EVIDENCE = 50
 
 
-def spec_of(folder: str, judged: Sequence[Judged]) -> ir.Spec:
+def spec_of(folder: str, judged: Sequence[Assessment]) -> ir.Spec:
     """The open holes sit in the intent, and each value that is given is an assertion."""
     waiting = {one.question.identifier for one in judged if one.is_open}
     evidence = {
@@ -43,7 +43,7 @@ def spec_of(folder: str, judged: Sequence[Judged]) -> ir.Spec:
     )
 
 
-def _evidence(judged: Judged, finding: Finding) -> ir.IREvidence:
+def _evidence(judged: Assessment, finding: Finding) -> ir.IREvidence:
     identity = digest(judged.question.identifier, finding.location or "", finding.message, length=8)
     ran = judged.resolution.ran if judged.resolution else None
     analysis = "trace" if ran and finding in ran.failures else "static"
@@ -52,7 +52,7 @@ def _evidence(judged: Judged, finding: Finding) -> ir.IREvidence:
     )
 
 
-def _hole(judged: Judged, evidence: Sequence[ir.IREvidence], waiting: set[str]) -> ir.IRHole:
+def _hole(judged: Assessment, evidence: Sequence[ir.IREvidence], waiting: set[str]) -> ir.IRHole:
     question, ids = judged.question, [one.id for one in evidence]
     constraints = {
         "status": judged.status,
@@ -81,7 +81,7 @@ def _hole(judged: Judged, evidence: Sequence[ir.IREvidence], waiting: set[str]) 
 def unanswered(survey: Survey, base: Path) -> list[ir.IRHole]:
     """The holes of a new session on the folder. With no IR around them, they carry their `evidence`."""
     root = survey.inventory.root
-    spec = spec_of(".", assess(Ground(survey, Projects([root], {})), {}))
+    spec = spec_of(".", assess(Codebase(survey, Projects([root], {})), {}))
     evidence = {one.id: one for one in spec.metadata.evidence}
     for one in (one for one in evidence.values() if one.location):
         one.location = Path(os.path.relpath(root / one.location, base)).as_posix()

@@ -21,21 +21,21 @@ _LAST_LINES = 4
 _MOST_CHARACTERS = 400
 
 
-class Result(NamedTuple):
+class CommandResult(NamedTuple):
     """`fault` says how a command went wrong, to follow its name. It is None if that exited with 0."""
 
     code: int | None
     fault: str | None
 
 
-class Tested(NamedTuple):
+class TestOutcomes(NamedTuple):
     """For each test, None if it passed, or else why it did not. `fault` is about the run as a whole."""
 
     outcomes: Mapping[str, str | None]
     fault: str | None
 
 
-def run(command: Sequence[str], root: Path, seconds: float, permit: Permit, **more: str) -> Result:
+def run(command: Sequence[str], root: Path, seconds: float, permit: Permit, **more: str) -> CommandResult:
     """The project's interpreter comes first on the path. Raises `LiftlsError` if the user cancels."""
     python = shutil.which(permit.python) if permit.python else own_interpreter(root)
     path = os.pathsep.join(
@@ -47,14 +47,14 @@ def run(command: Sequence[str], root: Path, seconds: float, permit: Permit, **mo
             command, root, seconds, env=env, is_cancelled=permit.is_cancelled
         )
     except (OSError, ValueError) as error:
-        return Result(None, f"cannot be started: {getattr(error, 'strerror', error)}")
+        return CommandResult(None, f"cannot be started: {getattr(error, 'strerror', error)}")
     if stopped == "cancelled":
         raise LiftlsError("The run was cancelled, so nothing was stored.")
     if stopped == "flood":
-        return Result(None, "was stopped, since it printed too much")
+        return CommandResult(None, "was stopped, since it printed too much")
     how = f"was stopped after {seconds:g} seconds" if stopped else f"exited with {code}"
     said = excerpt(f"{output}\n{errors}")
-    return Result(code, None if code == 0 else f"{how}: {said}" if said else how)
+    return CommandResult(code, None if code == 0 else f"{how}: {said}" if said else how)
 
 
 def excerpt(output: str) -> str:
@@ -74,7 +74,7 @@ def scratch_folder() -> Iterator[Path]:
 
 def pytest(
     launcher: Sequence[str], arguments: Sequence[str], root: Path, seconds: float, permit: Permit
-) -> Tested:
+) -> TestOutcomes:
     """`launcher` is what takes `-m pytest`. A test that was skipped has no outcome."""
     with scratch_folder() as scratch:
         report = scratch / "report.xml"
@@ -85,11 +85,11 @@ def pytest(
         except (OSError, ElementTree.ParseError):
             cases = None
     if cases is None:
-        return Tested({}, f"`{shlex.join(['pytest', *arguments[-1:]])}` {fault or 'wrote no report'}")
+        return TestOutcomes({}, f"`{shlex.join(['pytest', *arguments[-1:]])}` {fault or 'wrote no report'}")
     outcomes: dict[str, str | None] = {}
     for case in (one for one in cases if one.find("skipped") is None):
         faults = [one.get("message") or "it failed" for one in case if one.tag in ("failure", "error")]
         outcomes[f"{case.get('classname')}::{case.get('name')}"] = (
             faults[0].split("\n")[0][:_MOST_CHARACTERS] if faults else None
         )
-    return Tested(outcomes, None)
+    return TestOutcomes(outcomes, None)

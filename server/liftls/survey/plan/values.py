@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from liftls.data.session import Finding, Ran, Recording
-from liftls.survey.plan.ground import Ground
+from liftls.survey.plan.codebase import Codebase
 
 V = TypeVar("V", bound="Value")
 
@@ -30,10 +30,10 @@ class Permit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Case:
+class HoleContext:
     """What a hole is judged by: the code, the values of the holes that it depends on, and its own calls."""
 
-    ground: Ground
+    codebase: Codebase
     inherited: Mapping[str, Value] = field(default_factory=dict)
     # A run may drop calls from it.
     recordings: dict[str, Recording] = field(default_factory=dict)
@@ -42,11 +42,11 @@ class Case:
         return next((one for one in self.inherited.values() if isinstance(one, kind)), None)
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", populate_by_name=True, allow_inf_nan=False)
 
 
-class Value(Strict):
+class Value(StrictModel):
     """The type of a hole. Its first field may be given alone, in the place of the whole object."""
 
     # Whether it is valid only after `run`.
@@ -60,34 +60,34 @@ class Value(Strict):
         return data if is_whole else {first: data}
 
     @classmethod
-    def findings(cls, case: Case) -> Iterable[Finding]:
+    def findings(cls, case: HoleContext) -> Iterable[Finding]:
         """What the survey has that calls for an answer. With none, the hole is one of the checklist."""
         return ()
 
     @classmethod
-    def suggestions(cls, case: Case) -> Iterable[object]:
+    def suggestions(cls, case: HoleContext) -> Iterable[object]:
         return ()
 
-    def admitted(self, case: Case, earlier: Self | None) -> Self:
+    def admitted(self, case: HoleContext, earlier: Self | None) -> Self:
         """The value to store. Raises `Unfit` for a mistake that no change to the code would mend."""
         return self
 
-    def failures(self, case: Case) -> Iterable[Finding]:
+    def failures(self, case: HoleContext) -> Iterable[Finding]:
         """The validator. It runs none of the project's code."""
         raise NotImplementedError
 
-    def summary(self, case: Case) -> str:
+    def summary(self, case: HoleContext) -> str:
         raise NotImplementedError
 
-    def recorded(self, case: Case) -> dict[str, Recording]:
+    def recorded(self, case: HoleContext) -> dict[str, Recording]:
         """The traced calls that it needs: those that it has, and any that it lacked."""
         return {}
 
-    def run(self, case: Case, permit: Permit) -> Ran:
+    def run(self, case: HoleContext, permit: Permit) -> Ran:
         raise NotImplementedError
 
 
-class Question(NamedTuple):
+class PlanQuestion(NamedTuple):
     identifier: str
     type_hint: str
     text: str

@@ -35,7 +35,9 @@ class FileReader:
         """In the order in which they are ready."""
         paths, sizes = list(self._texts), [len(text) + 1 for text in self._texts.values()]
         tasks: dict[int, str | list[str]] = dict(enumerate(paths))
-        with closing(Pool(self._work, lambda share: [*map(str, share)])) as pool:
+        with closing(
+            Pool[str | list[str], FileSummary | None](self._work, lambda share: [*map(str, share)])
+        ) as pool:
             for number, result in pool.map(tasks, sizes, min(jobs, sum(sizes) // _CHARACTERS_PER_WORKER)):
                 if isinstance(result, Died):
                     yield failed(

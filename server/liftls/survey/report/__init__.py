@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from liftls.errors import counted
-from liftls.survey.concerns import listed
+from liftls.survey.metrics.concerns import listed
+from liftls.survey.metrics.coverage import callers_of
 from liftls.survey.model import Survey
 from liftls.survey.plan.records import unanswered
 from liftls.survey.records import shown
 from liftls.survey.report import structure
 from liftls.survey.report.pages import TOP, Page, code, prose, some, table
-from liftls.survey.testing import callers_of
 
 _USES = {
     "database": "Database access",

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from liftls.errors import counted
-from liftls.survey.graph import components, import_graph
+from liftls.survey.metrics.import_graph import components, import_graph
 from liftls.survey.model import Survey
 
 _MOST_NODES = 25

@@ -10,10 +10,10 @@ from statistics import mean
 
 from liftls.errors import counted
 from liftls.semantic.inputs import MODULE
-from liftls.survey.graph import EVERY_KIND, import_graph
+from liftls.survey.metrics.import_graph import EVERY_KIND, import_graph
+from liftls.survey.metrics.regrouping import FLAT_FOLDER, LARGE_FILE, flat_folders, large_files
 from liftls.survey.model import Cycle
 from liftls.survey.records import shown
-from liftls.survey.regrouping import FLAT_FOLDER, LARGE_FILE, flat_folders, large_files
 from liftls.survey.report.diagram import diagram
 from liftls.survey.report.pages import TOP, Page, code, fenced, some, table
 

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from liftls.syntax import nodes
-from liftls.verify.interpreter.machine import Arguments, Beyond, Frame, Raised, Step, Value
+from liftls.verify.interpreter.machine import Arguments, Frame, Raised, Step, Unsupported, Value
 from liftls.verify.interpreter.samples import spelled
 
 _BINARY = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow"}
@@ -40,7 +40,7 @@ _MOST_BITS = 8000
 _LONGEST = 20_000
 
 
-class Exhausted(Beyond):
+class Exhausted(Unsupported):
     """The run has used up its steps."""
 
 
@@ -76,15 +76,15 @@ class Concrete:
         try:
             result = function(*values, **named)
         except RecursionError:
-            raise Beyond("a value that contains itself") from None
+            raise Unsupported("a value that contains itself") from None
         except _ERRORS as error:
             raise Raised(type(error)) from None
         if isinstance(result, complex):
-            raise Beyond("a complex number")
+            raise Unsupported("a complex number")
         if (type(result) is int and result.bit_length() > _MOST_BITS) or (
             isinstance(result, str | bytes | list | tuple) and len(result) > _LONGEST
         ):
-            raise Beyond("a value this large")
+            raise Unsupported("a value this large")
         return result
 
     def truth(self, value: Value) -> bool:
@@ -95,7 +95,7 @@ class Concrete:
 
     def binary(self, op: str, left: Value, right: Value, in_place: bool = False) -> Value:
         if op not in _BINARY or _is_too_large(op, left, right):
-            raise Beyond(f"this use of `{op}`")
+            raise Unsupported(f"this use of `{op}`")
         if not (in_place and op == "+" and isinstance(left, list)):
             self._weigh(left)
         self._weigh(right)
@@ -108,7 +108,7 @@ class Concrete:
     def compare(self, op: str, left: Value, right: Value) -> Value:
         if op in ("is", "is not"):
             if not any(isinstance(one, bool | list | dict | set | None) for one in (left, right)):
-                raise Beyond("`is` between such values")
+                raise Unsupported("`is` between such values")
             return (left is right) == (op == "is")
         self._weigh(left)
         self._weigh(right)
@@ -166,14 +166,14 @@ class Concrete:
         if name == "print" and not arguments.named:
             return None
         if name not in _FUNCTIONS:
-            raise Beyond(f"`{name}`")
+            raise Unsupported(f"`{name}`")
         if name == "len" and len(arguments.values) == 1 and not arguments.named:
             return self._apply(len, arguments.values[0])
         for value in arguments.values:
             if name not in _ORDER_BLIND or arguments.key:
                 _check_order(value, is_deep=name in ("str", "repr"))
             if name == "math.prod" and (not isinstance(value, list | tuple) or _bits(value) > _MOST_BITS):
-                raise Beyond("this use of `math.prod`")
+                raise Unsupported("this use of `math.prod`")
         return self._invoke(_sum if name == "sum" else _FUNCTIONS[name], name, arguments)
 
     def method(self, holder: Value, name: str, arguments: Arguments) -> Value:
@@ -181,7 +181,7 @@ class Concrete:
             raise Raised(AttributeError)
         function = getattr(holder, name, None) if type(holder) in _HOLDERS else None
         if not callable(function) or name.startswith("_") or name in _BARRED:
-            raise Beyond(f"the method `{name}`")
+            raise Unsupported(f"the method `{name}`")
         if name not in ("append", "get", "add", "pop"):
             self._weigh(holder)
         if isinstance(holder, set) and name == "pop":
@@ -192,7 +192,7 @@ class Concrete:
                 name in ("replace", "join")
                 and len(holder) * operator.length_hint(value, _LONGEST) > _LONGEST * 50
             ):
-                raise Beyond("a value this large")
+                raise Unsupported("a value this large")
         return self._invoke(function, name, arguments)
 
     def _invoke(self, function: Callable[..., Value], name: str, arguments: Arguments) -> Value:
@@ -202,12 +202,12 @@ class Concrete:
             self._weigh(value)
         sizes = values[1:] if name == "round" else values if name in _SIZED_BY_NUMBER else ()
         if any(isinstance(one, int) and abs(one) > 1000 for one in sizes):
-            raise Beyond("a value this large")
+            raise Unsupported("a value this large")
         return self._apply(function, *arguments.values, **named)
 
     def formatted(self, value: Value, conversion: str, spec: str) -> Value:
         if re.search(r"\d{4}", spec):
-            raise Beyond("a value this large")
+            raise Unsupported("a value this large")
         self._weigh(value)
         _check_order(value, is_deep=True)
         convert = {"r": repr, "s": str, "a": ascii}.get(conversion)
@@ -222,7 +222,7 @@ class Concrete:
         before = spelled(changeable)
         yield
         if spelled(changeable) != before:
-            raise Beyond("a condition that changes an argument")
+            raise Unsupported("a condition that changes an argument")
 
     def rounds(
         self, loop: nodes.For | nodes.While, frame: Frame, source: Value
@@ -238,7 +238,7 @@ def _sum(items: Iterable[Value], /, start: Value = 0) -> Value:
         with suppress(OverflowError):
             if found == functools.reduce(operator.add, items, start) == math.fsum([start, *items]):
                 return found
-        raise Beyond("a sum that versions of Python round differently")
+        raise Unsupported("a sum that versions of Python round differently")
     return found
 
 
@@ -269,9 +269,9 @@ def _check_order(value: Value, is_deep: bool = False) -> None:
     """Refuse what may differ from one process to the next: the order of a set, an object's address."""
     if isinstance(value, set | frozenset):
         if len(value) > 1 and not all(isinstance(one, int) for one in value):
-            raise Beyond("the order of a set")
+            raise Unsupported("the order of a set")
     elif is_deep and isinstance(value, Iterator):
-        raise Beyond("an iterator as text")
+        raise Unsupported("an iterator as text")
     elif is_deep and isinstance(value, list | tuple | dict):
         for item in value.items() if isinstance(value, dict) else value:
             _check_order(item, is_deep)

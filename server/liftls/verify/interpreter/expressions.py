@@ -11,13 +11,13 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.verify.interpreter.machine import (
     Arguments,
-    Beyond,
     Domain,
     Frame,
     NoMessage,
     Raised,
     Stop,
     Unreadable,
+    Unsupported,
     Value,
 )
 
@@ -37,10 +37,10 @@ _CONSTRUCTS = {
 }
 
 
-def unmodelled(node: nodes.Node) -> Beyond:
+def unmodelled(node: nodes.Node) -> Unsupported:
     if isinstance(node, nodes.Attribute):
-        return Beyond(f"`{nodes.dotted(node) or '.' + node.name}`")
-    return Beyond(_CONSTRUCTS.get(type(node), f"this form of {type(node).__name__.lower()}"))
+        return Unsupported(f"`{nodes.dotted(node) or '.' + node.name}`")
+    return Unsupported(_CONSTRUCTS.get(type(node), f"this form of {type(node).__name__.lower()}"))
 
 
 class Evaluator(ABC):
@@ -156,10 +156,12 @@ class Evaluator(ABC):
         if holder is None:
             return self._global(node, self.meaning(node, frame))
         if node.id not in holder.variables:
-            raise Raised(UnboundLocalError) if holder is frame else Beyond(f"`{node.id}` before it is set")
+            raise (
+                Raised(UnboundLocalError) if holder is frame else Unsupported(f"`{node.id}` before it is set")
+            )
         value = holder.variables[node.id]
         if type(value) is Unreadable:
-            raise Beyond(value.why)
+            raise Unsupported(value.why)
         return value
 
     def _global(self, node: nodes.Expr, meaning: Meaning | None) -> Value:
@@ -167,7 +169,7 @@ class Evaluator(ABC):
             return _CONSTANTS[meaning.name]
         if isinstance(meaning, Constant):
             return self.constant(meaning.value, meaning.path, f"the global `{nodes.dotted(node)}`")
-        raise Beyond(f"the global `{nodes.dotted(node)}`")
+        raise Unsupported(f"the global `{nodes.dotted(node)}`")
 
     def constant(self, node: nodes.Expr, path: str, what: str) -> Value:
         """The value of an expression that was evaluated once, earlier, if nothing can have changed it."""
@@ -177,9 +179,9 @@ class Evaluator(ABC):
         try:
             value = evaluator.value(node, Frame(path, {}))
         except (Stop, RecursionError):
-            raise Beyond(what) from None
+            raise Unsupported(what) from None
         if not is_frozen(value):
-            raise Beyond(f"{what}, which other code can change")
+            raise Unsupported(f"{what}, which other code can change")
         return self.domain.adopt(value)
 
     def _chain(self, node: nodes.Compare, frame: Frame) -> Value:
@@ -214,7 +216,7 @@ class Evaluator(ABC):
             if not isinstance(part, str):
                 spec = [one for one in part.spec if isinstance(one, str)]
                 if "=" in part.conversion or len(spec) < len(part.spec):
-                    raise Beyond("this f-string")
+                    raise Unsupported("this f-string")
                 part = self.domain.formatted(self.value(part.value, frame), part.conversion, "".join(spec))
             text = self.domain.binary("+", text, part)
         return text
@@ -254,14 +256,14 @@ class Evaluator(ABC):
             isinstance(self.meaning(one.func, inner), Library) for one in calls
         ):
             # It is run to its end here, which only a call could tell.
-            raise Beyond("a call in a generator with several loops")
+            raise Unsupported("a call in a generator with several loops")
         try:
             return domain.display(
                 "list" if node.kind == "generator" else node.kind, nested(node.loops, source)
             )
         except Raised:
             if node.kind == "generator":  # Whatever consumes it might have stopped earlier.
-                raise Beyond("an exception in a generator") from None
+                raise Unsupported("an exception in a generator") from None
             raise
 
     def _call(self, node: nodes.Call, frame: Frame) -> Value:
@@ -281,7 +283,7 @@ class Evaluator(ABC):
         if isinstance(node.func, nodes.Attribute) and meaning is None:
             holder = self.value(node.func.value, frame)
             return self.domain.method(holder, node.name, self.arguments(node, frame, True))
-        raise Beyond(f"the call of `{nodes.dotted(node.func) or 'an expression'}`")
+        raise Unsupported(f"the call of `{nodes.dotted(node.func) or 'an expression'}`")
 
     def arguments(
         self, call: nodes.Call, frame: Frame, is_builtin: bool, called: Library | None = None
@@ -291,7 +293,7 @@ class Evaluator(ABC):
         for arg in call.args:
             is_generator = isinstance(arg.value, nodes.Comprehension) and arg.value.kind == "generator"
             if arg.star:
-                raise Beyond(f"`{arg.star}` in a call")
+                raise Unsupported(f"`{arg.star}` in a call")
             if is_builtin and arg.keyword == "key" and name in ("min", "max", "sorted", "sort"):
                 key = self._routine(arg.value, frame)
             elif arg.keyword:
@@ -303,7 +305,7 @@ class Evaluator(ABC):
                     for rest in call.args[1:]
                     for one in nodes.walk(rest)
                 ):
-                    raise Beyond("a call between a generator and its use")
+                    raise Unsupported("a call between a generator and its use")
                 values.append(self._comprehension(arg.value, frame))
             else:
                 values.append(self.value(arg.value, frame))
@@ -322,7 +324,7 @@ class Evaluator(ABC):
             return lambda item: self.domain.call(meaning.name.removeprefix("builtins."), Arguments([item]))
         if isinstance(meaning, Key):
             return lambda item: self.enter(self.job.functions[meaning], Arguments([item]), None)
-        raise Beyond("this `key`")
+        raise Unsupported("this `key`")
 
     def _classes(self, node: nodes.Expr, frame: Frame) -> list[str]:
         if isinstance(node, nodes.BinOp) and node.op == "|":
@@ -332,13 +334,13 @@ class Evaluator(ABC):
         meaning = self.meaning(node, frame)
         if isinstance(meaning, Library) and meaning.name in [f"builtins.{one}" for one in _CLASSES]:
             return [meaning.name.removeprefix("builtins.")]
-        raise Beyond("`isinstance` with this class")
+        raise Unsupported("`isinstance` with this class")
 
     def error_class(self, node: nodes.Expr, frame: Frame) -> ErrorClass:
         meaning = self.meaning(node, frame)
         if isinstance(meaning, ErrorClass):
             return meaning
-        raise Beyond(f"the exception `{nodes.dotted(node) or 'that is computed'}`")
+        raise Unsupported(f"the exception `{nodes.dotted(node) or 'that is computed'}`")
 
 
 def _holder(name: str, frame: Frame) -> Frame | None:

@@ -45,7 +45,7 @@ class Raised(Stop):
         return [one.rpartition(":")[2] for one in self.kind.names]
 
 
-class Beyond(Stop):
+class Unsupported(Stop):
     """The run meets something that is not modelled. The message names it."""
 
 
@@ -75,7 +75,7 @@ class Arguments(NamedTuple):
 
 
 class Domain(Protocol):
-    """Python's operations, on real values or on symbolic ones. Each may raise `Raised` or `Beyond`."""
+    """Python's operations, on real values or on symbolic ones. Each may raise `Raised` or `Unsupported`."""
 
     def tick(self) -> None: ...
     def truth(self, value: Value) -> bool: ...
@@ -96,7 +96,7 @@ class Domain(Protocol):
     def is_instance(self, value: Value, classes: Sequence[str]) -> Value: ...
 
     def leaving_alone(self, values: Iterable[Value]) -> AbstractContextManager[None]:
-        """Raises `Beyond` if what runs within changes one of the values."""
+        """Raises `Unsupported` if what runs within changes one of the values."""
 
     def rounds(
         self, loop: nodes.For | nodes.While, frame: Frame, source: Value

@@ -16,13 +16,13 @@ from liftls.syntax.facts import RESULT
 from liftls.verify.interpreter.expressions import Evaluator, unmodelled
 from liftls.verify.interpreter.machine import (
     Arguments,
-    Beyond,
     Domain,
     Frame,
     Raised,
     Rejected,
     Stop,
     Unreadable,
+    Unsupported,
     Value,
 )
 
@@ -50,7 +50,7 @@ class Interpreter(Evaluator):
         """Call the function under study. Raises `Rejected` if a precondition does not hold."""
         function = self.job.function
         if function.obstacle:
-            raise Beyond(function.obstacle)
+            raise Unsupported(function.obstacle)
         for condition in (one for one in function.preconditions if one.node):
             self._require(condition, arguments)
         for condition in assumed:
@@ -81,7 +81,7 @@ class Interpreter(Evaluator):
 
     def enter(self, function: Function, arguments: Arguments, call: nodes.Call | None) -> Value:
         if function.obstacle or self.depth >= _DEEPEST:
-            raise Beyond(f"{function.obstacle or 'deep recursion'} in `{function.key.name}`")
+            raise Unsupported(f"{function.obstacle or 'deep recursion'} in `{function.key.name}`")
         self.domain.tick()
         given = self.bound(function, arguments)
         self.depth += 1
@@ -112,7 +112,7 @@ class Interpreter(Evaluator):
             frame = Frame(function.key.path, dict(given))
             # Evaluating it here as well must change nothing.
             if all(self._is_inert(one, frame) for one in nodes.walk(test) if isinstance(one, nodes.Call)):
-                with suppress(Raised, Beyond):
+                with suppress(Raised, Unsupported):
                     if self.holds(test, frame) != wanted:
                         return text
         return None
@@ -128,11 +128,11 @@ class Interpreter(Evaluator):
             if one.is_enforced and not (
                 one.node and self.holds(one.node, Frame(function.key.path, dict(given)))
             ):
-                raise Beyond(f"a call that breaks the contract of `{function.key.name}`")
+                raise Unsupported(f"a call that breaks the contract of `{function.key.name}`")
 
     def bound(self, function: Function, arguments: Arguments) -> dict[str, Value]:
         """A callee's parameters with their values."""
-        params, mismatch = function.node.params, Beyond(f"this way of calling `{function.key.name}`")
+        params, mismatch = function.node.params, Unsupported(f"this way of calling `{function.key.name}`")
         actuals = [ActualValue(value) for value in arguments.values]
         actuals += [ActualValue(value, name) for name, value in arguments.named.items()]
         binding = map_actuals_to_formals(params, actuals)
@@ -146,8 +146,8 @@ class Interpreter(Evaluator):
                 given[param.name] = self.constant(
                     param.default, function.key.path, f"the default of `{param.name}`"
                 )
-            except Beyond as beyond:
-                given[param.name] = Unreadable(str(beyond))
+            except Unsupported as unsupported:
+                given[param.name] = Unreadable(str(unsupported))
         return given
 
     def _block(self, block: nodes.Block, frame: Frame) -> None:
@@ -238,14 +238,14 @@ class Interpreter(Evaluator):
         made = node.exception
         if made is None:
             if not self._handling:
-                raise Beyond("`raise` outside a handler")
+                raise Unsupported("`raise` outside a handler")
             return self._handling[-1]
         kind = self.error_class(made.func if isinstance(made, nodes.Call) else made, frame)
         arguments = made.args if isinstance(made, nodes.Call) else ()
         if any(one.keyword or one.star for one in arguments) or (
             _PICKY_ERRORS & {*kind.names} and (len(arguments) > 1 or "OSError" not in kind.names)
         ):
-            raise Beyond("the arguments of this exception")
+            raise Unsupported("the arguments of this exception")
         for one in arguments:
             self.value(one.value, frame)
         if (
@@ -253,7 +253,7 @@ class Interpreter(Evaluator):
             and not nodes.is_none(node.cause)
             and frame.variables.get(nodes.dotted(node.cause) or "") is not _CAUGHT
         ):
-            raise Beyond("the cause of this exception")
+            raise Unsupported("the cause of this exception")
         return Raised(kind)
 
     def _try(self, node: nodes.Try, frame: Frame) -> None:
@@ -309,7 +309,7 @@ class Interpreter(Evaluator):
         if pattern.kind == "or":
             return any(self._fits(one, subject, frame) for one in pattern.parts)
         if pattern.kind != "capture":
-            raise Beyond(f"a {pattern.kind} pattern")
+            raise Unsupported(f"a {pattern.kind} pattern")
         fits = all(self._fits(one, subject, frame) for one in pattern.parts)
         if fits and pattern.name:
             frame.variables[pattern.name] = subject

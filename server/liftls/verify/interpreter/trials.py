@@ -11,7 +11,7 @@ from liftls.data.verdicts import Example
 from liftls.syntax import nodes
 from liftls.verify.defaults import with_defaults
 from liftls.verify.interpreter.concrete import Concrete, Exhausted
-from liftls.verify.interpreter.machine import Beyond, Raised, Rejected, Stop, Value
+from liftls.verify.interpreter.machine import Raised, Rejected, Stop, Unsupported, Value
 from liftls.verify.interpreter.samples import Given, Sampler, copied, simpler, spelled
 from liftls.verify.interpreter.statements import Interpreter
 
@@ -67,14 +67,14 @@ class Trials:
         except Stop as error:
             stop = error.with_traceback(None)
         except RecursionError:
-            stop = Beyond("deep recursion")
-        is_unmodelled = isinstance(stop, Beyond) and not isinstance(stop, Exhausted)
+            stop = Unsupported("deep recursion")
+        is_unmodelled = isinstance(stop, Unsupported) and not isinstance(stop, Exhausted)
         self._spent += min(steps - domain.fuel, steps) // 4 + 300 * is_unmodelled + self._toll
         if stop and self.is_guesswork(stop):
             stop = Rejected()
         reached = interpreter.reached
         is_past = reached is not None and all(one.end < reached.start for one in self.job.function.guards)
-        is_valid = not isinstance(stop, Rejected) and (is_past or not isinstance(stop, Beyond))
+        is_valid = not isinstance(stop, Rejected) and (is_past or not isinstance(stop, Unsupported))
         return Trial(given, after, result, stop, interpreter.calls, is_valid)
 
     def is_guesswork(self, stop: Stop) -> bool:
@@ -94,7 +94,7 @@ class Trials:
         except Stop as stop:
             return stop
         except RecursionError:
-            return Beyond("deep recursion")
+            return Unsupported("deep recursion")
 
     def breaks(self, trial: Trial, condition: Condition) -> bool:
         if trial.stop:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any, Literal
 
-from liftls.verify.interpreter.machine import Beyond
+from liftls.verify.interpreter.machine import Unsupported
 
 Sort = Literal["Bool", "Int", "Real"]
 
@@ -21,7 +21,7 @@ class Term:
 
     def __init__(self, text: str, sort: Sort, known: int | Fraction | None = None) -> None:
         if len(text) > _LONGEST:
-            raise Beyond("a formula this large")
+            raise Unsupported("a formula this large")
         self.text, self.sort, self.known = text, sort, known
 
     def __bool__(self) -> bool:
@@ -128,7 +128,7 @@ def term(value: Like) -> Term:
     if isinstance(value, bool):
         return TRUE if value else FALSE
     if max(abs(value.numerator), value.denominator).bit_length() > 8000:
-        raise Beyond("a number this large")
+        raise Unsupported("a number this large")
     text = str(abs(value)) if isinstance(value, int) else f"{abs(value.numerator)}.0"
     if value.denominator > 1:
         text = f"(/ {text} {value.denominator}.0)"

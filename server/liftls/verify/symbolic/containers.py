@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from liftls.verify.interpreter.machine import EXACT, Arguments, Beyond, Raised, Value
+from liftls.verify.interpreter.machine import EXACT, Arguments, Raised, Unsupported, Value
 from liftls.verify.smt.terms import TRUE, Term, all_of, least, term
 from liftls.verify.symbolic import floats, numbers, sequences
 from liftls.verify.symbolic.paths import Path
@@ -47,7 +47,7 @@ def sources(values: Sequence[Value]) -> list[tuple[Box, Seq]]:
 
 def check_unchanged(read: Sequence[tuple[Box, Seq]]) -> None:
     if any(box.items is not items for box, items in read):
-        raise Beyond("a change to a list during a loop over it")
+        raise Unsupported("a change to a list during a loop over it")
 
 
 def zipped(parts: Sequence[Seq]) -> Seq:
@@ -84,11 +84,11 @@ def total(path: Path, items: Seq) -> Value:
     if items.known is not None and all(isinstance(lifted(one), Int) for one in items.known):
         return Int(sum((sequences.whole(one) for one in items.known), term(0)))
     if not isinstance(item := sample(items), Number):
-        raise Beyond("a sum of such items")
+        raise Unsupported("a sum of such items")
     if isinstance(item, Int):
         return sequences.total(path, items.addends or items)
     if not item.fits:
-        raise Beyond("a sum of numbers of mixed types")
+        raise Unsupported("a sum of numbers of mixed types")
     # Python 3.12 began to add floats with a correction, so nothing here rests on how it rounds.
     found = floats.some_float(path, "sum", signature(items))
     are_ints = path.every(items.length, lambda index: as_real(items.get(index)).is_int)
@@ -104,7 +104,7 @@ def _keys(path: Path, items: Seq, key: Key) -> Seq:
     """What the items are ordered by. Only numbers among themselves, and strings, are sure to compare."""
     keys = sequences.comprehended(path, items, lambda one: (True, key(one)), "list") if key else items
     if not (isinstance(found := sample(keys), Number) or (isinstance(found, Seq) and found.kind == "str")):
-        raise Beyond("the order of such items")
+        raise Unsupported("the order of such items")
     return keys
 
 
@@ -130,7 +130,7 @@ def extreme(path: Path, name: str, items: Seq, key: Key) -> Value:
 def ordered(path: Path, items: Seq, arguments: Arguments) -> Seq:
     is_reversed = arguments.named.get("reverse", False)
     if not isinstance(is_reversed, bool) or arguments.named.keys() - {"reverse"}:
-        raise Beyond("this way of sorting")
+        raise Unsupported("this way of sorting")
     if items.known == ():
         return retyped(items, "list")
     keys, size = _keys(path, items, arguments.key), items.length
@@ -201,7 +201,7 @@ def with_entry(path: Path, pairs: Seq, key: Value, value: Value) -> Seq:
 
 def change(path: Path, holder: Value, items: Seq) -> None:
     if not isinstance(holder, Box):
-        raise Beyond("a change to a list that may have another name")
+        raise Unsupported("a change to a list that may have another name")
     holder.change(path, items)
 
 
@@ -210,7 +210,7 @@ def method(path: Path, holder: Value, name: str, arguments: Arguments) -> Value:
     if name == "sort" and items.kind == "list" and not values:
         return change(path, holder, ordered(path, items, arguments))
     if arguments.named:
-        raise Beyond(f"this use of `{name}`")
+        raise Unsupported(f"this use of `{name}`")
     match items.kind, name, *values:
         case (("list" | "dict"), "copy"):
             return Box(path, items)
@@ -230,7 +230,7 @@ def method(path: Path, holder: Value, name: str, arguments: Arguments) -> Value:
             )
         case ("list", "pop") | ("list", "pop", _):
             if values and path.branch(abs(sequences.whole(values[0])) >= 2**63):
-                raise Beyond("an index this large")
+                raise Unsupported("an index this large")
             place = sequences.position(path, items, values[0] if values else -1)
             item = sequences.at(path, items, place)
             change(
@@ -260,7 +260,7 @@ def method(path: Path, holder: Value, name: str, arguments: Arguments) -> Value:
                 lambda pair: pair if name == "items" else pair.known[part],
                 "keys" if name == "keys" else "view",
             )
-    raise Beyond(f"the method `{name}`")
+    raise Unsupported(f"the method `{name}`")
 
 
 def _without(items: Seq, place: Term) -> Seq:

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager
 
 from liftls.syntax import nodes
 from liftls.verify.interpreter.concrete import Concrete
-from liftls.verify.interpreter.machine import Arguments, Beyond, Frame, Raised, Step, Value
+from liftls.verify.interpreter.machine import Arguments, Frame, Raised, Step, Unsupported, Value
 from liftls.verify.smt.terms import FALSE, TRUE, Term, any_of, term
-from liftls.verify.symbolic import containers, functions, numbers, sequences, texts
+from liftls.verify.symbolic import containers, functions, numbers, sequences, strings
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import Box, Int, Number, Real, Seq, boolean, is_plain, lifted, listed
 
@@ -19,7 +19,7 @@ _FEE = 100
 _LAZY = ("range", "enumerate", "zip", "reversed", "set", "frozenset", "dict")
 
 
-class Unrolled(Beyond):
+class Unrolled(Unsupported):
     """A loop goes on for longer than it was followed."""
 
 
@@ -43,7 +43,7 @@ class Symbolic:
                 type(constant).__name__.removeprefix("frozen"), [self.adopt(one) for one in items]
             )
         if not is_plain(constant):
-            raise Beyond("a value of this type")
+            raise Unsupported("a value of this type")
         return constant
 
     def unary(self, op: str, value: Value) -> Value:
@@ -66,13 +66,13 @@ class Symbolic:
         if isinstance(a, Number | None) and isinstance(b, Number | None):
             raise Raised(TypeError)
         if not isinstance(a, Seq) or a.kind not in ("str", "list", "tuple"):
-            raise Beyond(f"`{op}` on such values")
+            raise Unsupported(f"`{op}` on such values")
         if op == "+" and isinstance(b, Seq) and a.kind == b.kind:
             result = sequences.joined(a, b)
         elif op == "*" and isinstance(b, Int):
             result = sequences.repeated(a, b.value)
         else:
-            raise Beyond(f"`{op}` on such values")
+            raise Unsupported(f"`{op}` on such values")
         if a.kind == "list" and in_place:
             containers.change(self.path, left, result)
             return left
@@ -97,7 +97,7 @@ class Symbolic:
             if not isinstance(items := lifted(right), Seq):
                 raise Raised(TypeError)
             if items.kind == "iterator":
-                raise Beyond("`in` on an iterator")
+                raise Unsupported("`in` on an iterator")
             return sequences.contains(self.path, items, left)
         pair = (left, right) if op[0] == "<" else (right, left)
         return functions.precedes(self.path, op.replace(">", "<"), *pair)
@@ -119,13 +119,13 @@ class Symbolic:
         if all(map(is_plain, (holder, lower, upper, step))):
             return Concrete().cut(holder, lower, upper, step)
         if not isinstance(items := lifted(holder), Seq) or items.kind not in sequences.INDEXED:
-            raise Beyond("a slice of such a value")
+            raise Unsupported("a slice of such a value")
         return self._made(sequences.sliced(self.path, items, lower, upper, step))
 
     def store(self, holder: Value, index: Value, value: Value) -> None:
         path, items = self.path, lifted(holder)
         if not isinstance(items, Seq) or items.kind not in ("list", "dict"):
-            raise Beyond("an assignment to an item of such a value")
+            raise Unsupported("an assignment to an item of such a value")
         if items.kind == "dict":
             containers.change(path, holder, containers.with_entry(path, items, index, value))
         else:
@@ -177,7 +177,7 @@ class Symbolic:
                 kept = [value for is_kept, value in map(step, self._unrolled(items)) if is_kept]
         except Raised as raised:
             if kind == "generator":  # Whatever consumes it might have stopped earlier.
-                raise Beyond(f"a possible `{raised.names[0]}` for some item") from None
+                raise Unsupported(f"a possible `{raised.names[0]}` for some item") from None
             raise
         return Box(path, listed("iterator", kept)) if kind == "generator" else self.display(kind, kept)
 
@@ -190,21 +190,21 @@ class Symbolic:
         if holder is None or (is_plain(holder) and _are_plain(arguments)):
             return self.adopt(Concrete().method(holder, name, arguments))
         if not isinstance(items := lifted(holder), Seq):
-            raise Beyond(f"the method `{name}`")
+            raise Unsupported(f"the method `{name}`")
         if items.kind != "str":
             return containers.method(self.path, holder, name, arguments)
         if arguments.named:
-            raise Beyond(f"this use of `{name}`")
+            raise Unsupported(f"this use of `{name}`")
         if name == "join" and len(arguments.values) == 1:
-            return texts.join(self.path, items, containers.iterated(self.path, arguments.values[0]))
-        return texts.method(self.path, items, name, arguments.values)
+            return strings.join(self.path, items, containers.iterated(self.path, arguments.values[0]))
+        return strings.method(self.path, items, name, arguments.values)
 
     def formatted(self, value: Value, conversion: str, spec: str) -> Value:
         if is_plain(value):
             return Concrete().formatted(value, conversion, spec)
         if conversion and (spec or (conversion != "s" and not isinstance(value, Number))):
-            raise Beyond(f"the conversion `!{conversion}`")
-        return texts.printed(self.path, value, spec)
+            raise Unsupported(f"the conversion `!{conversion}`")
+        return strings.printed(self.path, value, spec)
 
     def is_instance(self, value: Value, classes: Sequence[str]) -> Value:
         match value := lifted(value):
@@ -214,7 +214,7 @@ class Symbolic:
                 is_bool = value.is_int & value.value.within(0, 1) & self.path.fresh("Bool")
                 tests = {"int": value.is_int, "float": ~value.is_int, "bool": is_bool}
             case Seq(kind="sequence" | "set"):
-                raise Beyond("`isinstance` on such a container")
+                raise Unsupported("`isinstance` on such a container")
             case _:
                 tests = {value.kind: TRUE} if value else {}
         return boolean(any_of(tests.get(one, FALSE) for one in classes))
@@ -256,4 +256,4 @@ def _is(value: Value, other: Value) -> Term:
         return term(value is other)
     if isinstance(other, bool) and isinstance(number := lifted(value), Int | Seq):
         return number.is_bool & number.value.eq(int(other)) if isinstance(number, Int) else FALSE
-    raise Beyond("`is` between such values")
+    raise Unsupported("`is` between such values")

@@ -9,14 +9,14 @@ from functools import cached_property, partial
 
 from liftls.data.jobs import Condition, Job, Shape
 from liftls.syntax import nodes
-from liftls.verify.interpreter.machine import Beyond, Rejected, Stop, Unreadable, Value
+from liftls.verify.interpreter.machine import Rejected, Stop, Unreadable, Unsupported, Value
 from liftls.verify.interpreter.samples import Given, stand_in
 from liftls.verify.interpreter.statements import Interpreter
 from liftls.verify.smt.solver import Answer, OutOfEffort, Solver
 from liftls.verify.symbolic import unknowns
 from liftls.verify.symbolic.domain import Symbolic
-from liftls.verify.symbolic.invariants import Guesser
-from liftls.verify.symbolic.loops import Lessons, Restart, RoundOver, Summariser
+from liftls.verify.symbolic.invariants import InvariantGuesser
+from liftls.verify.symbolic.loops import IterationDone, LoopSummariser, Refinements, Restart
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import Box, Seq
 
@@ -53,13 +53,13 @@ class Explorer:
     needs_entry: bool = False
 
     def explore(self) -> Exploration:
-        lessons = Lessons()
+        refinements = Refinements()
         while True:
             found, pending = Exploration(may_be_entered=not self.needs_entry), [list[bool]()]
             try:
                 while pending:
                     self._follow(
-                        Path(self.solver, pending.pop(), pending, self._has_products), lessons, found
+                        Path(self.solver, pending.pop(), pending, self._has_products), refinements, found
                     )
                 found.is_complete = True
             except Restart:
@@ -78,17 +78,19 @@ class Explorer:
             getattr(one, "op", "") in ("*", "/", "//", "%") for root in roots for one in nodes.walk(root)
         )
 
-    def _follow(self, path: Path, lessons: Lessons, found: Exploration) -> None:
+    def _follow(self, path: Path, refinements: Refinements, found: Exploration) -> None:
         domain = Symbolic(path, self.bound or _SHORT_LOOP)
         interpreter = Interpreter(self.job, domain)
         arguments = self._arguments(path)
         before = {name: one.items if isinstance(one, Box) else one for name, one in arguments.items()}
-        summariser = Summariser(path, lessons, Guesser(path, interpreter, arguments, self.goals))
+        summariser = LoopSummariser(
+            path, refinements, InvariantGuesser(path, interpreter, arguments, self.goals)
+        )
         domain.summarise = None if self.bound else summariser
 
         def is_possible(answer: Answer) -> bool:
             if answer.model and len(found.examples) < _MOST_EXAMPLES:
-                with suppress(Beyond):
+                with suppress(Unsupported):
                     found.examples.append(
                         {name: unknowns.example(answer.model, one) for name, one in before.items()}
                     )
@@ -101,7 +103,7 @@ class Explorer:
         except Stop as stop:
             if is_possible(path.refute()):
                 found.stops.append((stop.with_traceback(None), interpreter.reached))
-        except RoundOver:
+        except IterationDone:
             pass
         else:
             for number, goal in enumerate(self.goals):
@@ -121,7 +123,7 @@ class Explorer:
         for name, shape, _ in parameters:
             try:
                 found[name] = stand_in(name, shape) or unknowns.unknown(path, shape)
-            except Beyond:
+            except Unsupported:
                 found[name] = Unreadable(f"the type of `{name}`")
         if sum(_lists_in(one.shape) for one in parameters) == 1:
             found |= {

@@ -10,7 +10,7 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import NamedTuple
 
-from liftls.verify.interpreter.machine import EXACT, Beyond, Raised
+from liftls.verify.interpreter.machine import EXACT, Raised, Unsupported
 from liftls.verify.smt.terms import FALSE, TRUE, Term, choose, term
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.unknowns import LARGEST_FLOAT
@@ -116,7 +116,7 @@ def arithmetic(path: Path, op: str, a: Real, b: Real) -> Real:
             raise Raised(OverflowError, "a quotient of integers can be too large for a float")
         return result
     if op not in ("+", "*"):
-        raise Beyond(f"`{op}` on floats")
+        raise Unsupported(f"`{op}` on floats")
     result = _sum(path, x, y) if op == "+" else _product(path, x, y)
     value = choose(are_ints, a.value + b.value if op == "+" else a.value * b.value, result.value)
     return Real(
@@ -191,7 +191,7 @@ def some_float(path: Path, *key: str) -> Real:
 
 def _floored(path: Path, op: str, a: Real, b: Real) -> Real:
     if not (a.fits and b.fits) and path.branch(a.is_int & b.is_int):
-        raise Beyond(f"`{op}` on numbers of mixed types")
+        raise Unsupported(f"`{op}` on numbers of mixed types")
     found = some_float(path, op, signature(a), signature(b))
     x, y = converted(path, a).value, converted(path, b).value
     if op == "%":  # A tiny negative number leaves the divisor itself, by rounding.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from liftls.verify.interpreter.machine import Arguments, Beyond, Raised, Value
+from liftls.verify.interpreter.machine import Arguments, Raised, Unsupported, Value
 from liftls.verify.smt.terms import Term, term
-from liftls.verify.symbolic import containers, floats, numbers, sequences, texts
+from liftls.verify.symbolic import containers, floats, numbers, sequences, strings
 from liftls.verify.symbolic.containers import iterated
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import (
@@ -47,15 +47,15 @@ def call(path: Path, name: str, arguments: Arguments) -> Value:
     if name == "enumerate" and len(values) == 1 and list(arguments.named) == ["start"]:
         values = [*values, arguments.named["start"]]
     elif arguments.named:
-        raise Beyond(f"`{name}` with these arguments")
+        raise Unsupported(f"`{name}` with these arguments")
     given = [lifted(one) for one in values]
     if name == "bool" and len(given) == 1:
         return boolean(sequences.truth_of(given[0]))
     if name == "str" and len(given) == 1:
-        return texts.printed(path, given[0])
+        return strings.printed(path, given[0])
     if name == "print":
         for one in values:
-            texts.printed(path, "" if one is None else one)
+            strings.printed(path, "" if one is None else one)
         return None
     if given and all(isinstance(one, Number) for one in given):
         return _of_numbers(path, name, given)
@@ -93,7 +93,7 @@ def _of_numbers(path: Path, name: str, given: list[Value]) -> Value:
             return listed("tuple", [numbers.binary(path, op, a, b) for op in ("//", "%")])
         case "chr", [Int(value=point)]:
             if not path.branch(point.within(0, 0x10FFFF)):
-                raise Beyond("`chr` out of range")
+                raise Unsupported("`chr` out of range")
             return listed("str", [Int(point)])
         case "math.isqrt", [Int(value=square)]:
             if path.branch(square < 0):
@@ -110,7 +110,7 @@ def _of_numbers(path: Path, name: str, given: list[Value]) -> Value:
             return Int(factor)
         case "range", bounds if len(bounds) <= 3:
             return _range(*[sequences.whole(one) for one in (bounds if len(bounds) > 1 else [0, *bounds])])
-    raise Beyond(f"`{name}`")
+    raise Unsupported(f"`{name}`")
 
 
 def _is_close(path: Path, a: Real, b: Real) -> Term:
@@ -132,7 +132,7 @@ def _logarithm(path: Path, name: str, number: Real) -> Real:
 def _range(start: Term, stop: Term, step: Term | None = None) -> Seq:
     stride = 1 if step is None else step.known
     if not stride:
-        raise Beyond("a range with this step")
+        raise Unsupported("a range with this step")
     items = containers.counting(start, sequences.count_between(start, stop, int(stride)), int(stride))
     if start.known is not None and items.length.known is not None and items.length.known <= 200:
         return listed(
@@ -150,7 +150,7 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
                 raise Raised(OverflowError)
             return integer(items.length)
         case "ord", value:
-            if not path.branch((text := texts.text_of(value)).length.eq(1)):
+            if not path.branch((text := strings.text_of(value)).length.eq(1)):
                 raise Raised(TypeError)
             return sequences.at(path, text, term(0))
         case (("all" | "any"), value):
@@ -181,7 +181,7 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
             return _iterator(path, containers.zipped([places, items]), values)
         case "zip", _, *_:
             return _iterator(path, containers.zipped([iterated(path, one) for one in values]), values)
-    raise Beyond(f"`{name}`")
+    raise Unsupported(f"`{name}`")
 
 
 def _iterator(path: Path, items: Seq, over: list[Value]) -> Box:
@@ -218,4 +218,4 @@ def precedes(path: Path, op: str, left: Value, right: Value) -> Term:
         raise Raised(TypeError)
     if a.kind == b.kind == "str":
         return sequences.precedes(path, op, a, b)
-    raise Beyond("the order of such values")
+    raise Unsupported("the order of such values")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from liftls.data.jobs import Condition
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
-from liftls.verify.interpreter.machine import EXACT, Beyond, Frame, Raised, Unreadable, Value
+from liftls.verify.interpreter.machine import EXACT, Frame, Raised, Unreadable, Unsupported, Value
 from liftls.verify.interpreter.statements import Interpreter
 from liftls.verify.smt.terms import FALSE, TRUE, Term, any_of, least, most, term
 from liftls.verify.symbolic import numbers, sequences
@@ -20,7 +20,7 @@ from liftls.verify.symbolic.values import Int, Number, Real, Seq, as_real, lifte
 _MOST_BOUNDS = 8
 
 
-class Moment(NamedTuple):
+class LoopHead(NamedTuple):
     """The head of a loop, after `done` rounds.
 
     A guess that does not apply to what a variable holds counts as `otherwise`: false where it has to
@@ -32,12 +32,12 @@ class Moment(NamedTuple):
     otherwise: Term = FALSE
 
 
-Guess = Callable[[Moment], Term]
+Guess = Callable[[LoopHead], Term]
 
-Guesses = Callable[[Moment, Callable[[str], bool]], dict[str, Term]]
+Guesses = Callable[[LoopHead, Callable[[str], bool]], dict[str, Term]]
 
 
-class Guesser:
+class InvariantGuesser:
     """`goals` are the clauses to be proved, and `arguments` what the function was called with."""
 
     def __init__(
@@ -57,8 +57,8 @@ class Guesser:
                 loop, frame, items, [one for one in changing if isinstance(entry[one], Int)]
             )
 
-        def stated(moment: Moment, is_wanted: Callable[[str], bool]) -> dict[str, Term]:
-            return {name: guess(moment) for name, guess in guesses.items() if is_wanted(name)}
+        def stated(loop_head: LoopHead, is_wanted: Callable[[str], bool]) -> dict[str, Term]:
+            return {name: guess(loop_head) for name, guess in guesses.items() if is_wanted(name)}
 
         return stated
 
@@ -78,11 +78,12 @@ class Guesser:
         starts = {**{name: sizes[name] for name in changing if name in sizes}, "#": term(0)}
 
         def guess(test: Callable[..., Term], *names: str) -> Guess:
-            def at(moment: Moment) -> Term:
+            def at(loop_head: LoopHead) -> Term:
                 now = [
-                    moment.done if one == "#" else _size(lifted(moment.variables.get(one))) for one in names
+                    loop_head.done if one == "#" else _size(lifted(loop_head.variables.get(one)))
+                    for one in names
                 ]
-                return moment.otherwise if any(one is None for one in now) else test(*now)
+                return loop_head.otherwise if any(one is None for one in now) else test(*now)
 
             return at
 
@@ -122,8 +123,8 @@ class Guesser:
         path, zero = self._path, Int(term(0))
         found: dict[str, Guess] = {}
 
-        def of_number(name: str, test: Callable[[Number], Term], moment: Moment) -> Term:
-            value = lifted(moment.variables.get(name))
+        def of_number(name: str, test: Callable[[Number], Term], loop_head: LoopHead) -> Term:
+            value = lifted(loop_head.variables.get(name))
             if isinstance(value, Seq) and value.kind == "list":
                 return (
                     TRUE
@@ -132,16 +133,20 @@ class Guesser:
                         lambda: path.every(value.length, lambda n: test(_number(value.get(n))))
                     )
                 )
-            return test(value) if isinstance(value, Number) else TRUE if value is None else moment.otherwise
+            return (
+                test(value) if isinstance(value, Number) else TRUE if value is None else loop_head.otherwise
+            )
 
-        def is_small(name: str, moment: Moment) -> Term:
-            if not isinstance(value := lifted(moment.variables.get(name)), Number):
-                return moment.otherwise
-            return as_real(value).is_int.implies(abs(value.value) <= (moment.done + 1) * EXACT)
+        def is_small(name: str, loop_head: LoopHead) -> Term:
+            if not isinstance(value := lifted(loop_head.variables.get(name)), Number):
+                return loop_head.otherwise
+            return as_real(value).is_int.implies(abs(value.value) <= (loop_head.done + 1) * EXACT)
 
-        def is_set_at_once(name: str, moment: Moment) -> Term:
-            value = moment.variables.get(name)
-            return moment.otherwise if type(value) is Unreadable else moment.done.eq(0).eq(value is None)
+        def is_set_at_once(name: str, loop_head: LoopHead) -> Term:
+            value = loop_head.variables.get(name)
+            return (
+                loop_head.otherwise if type(value) is Unreadable else loop_head.done.eq(0).eq(value is None)
+            )
 
         for name in changing:
             start = entry[name]
@@ -169,31 +174,33 @@ class Guesser:
             for name, one in self._arguments.items()
             if name in header and (size := _size(lifted(one))) is not None
         }
-        cuts: dict[str, Callable[[Moment, Term], Term | None]] = {"all": lambda moment, size: None}
+        cuts: dict[str, Callable[[LoopHead, Term], Term | None]] = {"all": lambda loop_head, size: None}
         if items and walked:
-            cuts["so far"] = lambda moment, size: size - (items.length - moment.done)
+            cuts["so far"] = lambda loop_head, size: size - (items.length - loop_head.done)
         for name, back in itertools.product(
             [one for one in counters if one in header and not items and walked], (0, 1)
         ):
             cuts[f"{name} - {back}"] = partial(_counted, name, back)
 
-        def guess(clause: nodes.Expr, cut: Callable[[Moment, Term], Term | None], moment: Moment) -> Term:
+        def guess(
+            clause: nodes.Expr, cut: Callable[[LoopHead, Term], Term | None], loop_head: LoopHead
+        ) -> Term:
             def holds() -> Term:
-                ends = {name: cut(moment, size) for name, size in walked.items()}
+                ends = {name: cut(loop_head, size) for name, size in walked.items()}
                 shortened = {
                     name: _shortened(lifted(self._arguments[name]), end)
                     for name, end in ends.items()
                     if end is not None
                 }
-                now = Frame(frame.path, dict(moment.variables), frame.function)
+                now = Frame(frame.path, dict(loop_head.variables), frame.function)
                 result = last.value and self._interpreter.value(last.value, now)
                 given = Frame(frame.path, {**self._arguments, **shortened, RESULT: result})
                 return sequences.truth_of(self._interpreter.value(clause, given))
 
             return self._attempt(holds)
 
-        def if_begun(inner: Guess, moment: Moment) -> Term:
-            return moment.done.eq(0) | inner(moment)
+        def if_begun(inner: Guess, loop_head: LoopHead) -> Term:
+            return loop_head.done.eq(0) | inner(loop_head)
 
         clauses = [part for goal in self._goals if goal.node for part in _conjuncts(goal.node)]
         found: dict[str, Guess] = {}
@@ -210,7 +217,7 @@ class Guesser:
         """
         branches = self._path.side_trip(test)
         return any_of(
-            condition & (self._path.fresh("Bool") if isinstance(outcome, Beyond) else outcome)
+            condition & (self._path.fresh("Bool") if isinstance(outcome, Unsupported) else outcome)
             for condition, outcome in branches
             if not isinstance(outcome, Raised)
         )
@@ -230,8 +237,8 @@ def _gap(first: Term, second: Term, a: Term, b: Term, step: Term) -> Term:
     return a - first - (b - second) * step
 
 
-def _counted(name: str, back: int, moment: Moment, size: Term) -> Term:
-    return sequences.whole(moment.variables.get(name)) - back
+def _counted(name: str, back: int, loop_head: LoopHead, size: Term) -> Term:
+    return sequences.whole(loop_head.variables.get(name)) - back
 
 
 def _shortened(value: Int | Seq, end: Term) -> Value:

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 
 from liftls.data.jobs import Shape
 from liftls.syntax import nodes
-from liftls.verify.interpreter.machine import Beyond, Frame, Unreadable, Value
+from liftls.verify.interpreter.machine import Frame, Unreadable, Unsupported, Value
 from liftls.verify.smt.terms import FALSE, TRUE, Term, all_of, term
 from liftls.verify.symbolic import sequences, unknowns
-from liftls.verify.symbolic.invariants import Guesser, Moment
+from liftls.verify.symbolic.invariants import InvariantGuesser, LoopHead
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import Box, Seq, listed
 
@@ -26,12 +26,12 @@ class Restart(Exception):
     """Something was learnt about a loop that the paths so far did not allow for."""
 
 
-class RoundOver(Exception):
+class IterationDone(Exception):
     """The path has come back to the head of a loop, where another path stands for what follows."""
 
 
 @dataclass
-class Lessons:
+class Refinements:
     """What earlier attempts found out, by loop and then by guess or by variable."""
 
     broken: set[tuple[Loop, str]] = field(default_factory=set)
@@ -39,26 +39,26 @@ class Lessons:
     mutated: set[tuple[Loop, str]] = field(default_factory=set)
 
 
-class Summariser:
-    def __init__(self, path: Path, lessons: Lessons, guesser: Guesser) -> None:
-        self._path, self._lessons, self._guesser = path, lessons, guesser
+class LoopSummariser:
+    def __init__(self, path: Path, refinements: Refinements, guesser: InvariantGuesser) -> None:
+        self._path, self._refinements, self._guesser = path, refinements, guesser
         self.was_used = False
 
     def __call__(self, loop: Loop, frame: Frame, items: Seq | None) -> Generator[Value, None, None]:
         path, variables, self.was_used = self._path, frame.variables, True
         rebound = _rebound(loop, variables)
         boxes = {name: one for name, one in variables.items() if isinstance(one, Box)}
-        mutated = {name: one for name, one in boxes.items() if (loop, name) in self._lessons.mutated}
+        mutated = {name: one for name, one in boxes.items() if (loop, name) in self._refinements.mutated}
         changing = [name for name in (*rebound, *mutated) if name in variables]
         guesses = self._guesser.for_loop(loop, frame, items, changing)
         held = self._holding(
-            guesses(Moment(variables, term(0)), lambda name: (loop, name) not in self._lessons.broken)
+            guesses(LoopHead(variables, term(0)), lambda name: (loop, name) not in self._refinements.broken)
         )
 
         shapes = self._forget(loop, variables, rebound, mutated)
         done = path.fresh("Int")
         path.assume(done.within(0, items.length) if items else done >= 0)
-        assumed = guesses(Moment(variables, done, TRUE), held.__contains__)
+        assumed = guesses(LoopHead(variables, done, TRUE), held.__contains__)
         path.assume(*assumed.values())
         if items and not path.branch(done < items.length):
             return
@@ -69,8 +69,8 @@ class Summariser:
             if serial < first_new and all(one.serial != serial for one in mutated.values()):
                 name = next((name for name, one in boxes.items() if one.serial == serial), None)
                 if name is None or name in rebound:
-                    raise Beyond("a loop that changes a list by another name")
-                self._lessons.mutated.add((loop, name))
+                    raise Unsupported("a loop that changes a list by another name")
+                self._refinements.mutated.add((loop, name))
                 raise Restart
 
         path.watchers.append(watch)
@@ -79,11 +79,11 @@ class Summariser:
         finally:
             path.watchers.remove(watch)
         self._check_shapes(loop, variables, shapes)
-        after = guesses(Moment(variables, done + 1), held.__contains__)
+        after = guesses(LoopHead(variables, done + 1), held.__contains__)
         if lost := held - self._holding(after):
-            self._lessons.broken |= {(loop, name) for name in lost}
+            self._refinements.broken |= {(loop, name) for name in lost}
             raise Restart
-        raise RoundOver
+        raise IterationDone
 
     def _forget(
         self, loop: Loop, variables: dict[str, Value], rebound: list[str], mutated: Mapping[str, Box]
@@ -92,7 +92,7 @@ class Summariser:
         path, shapes = self._path, {}
         for name in (*mutated, *rebound):
             shape = unknowns.shape_of(variables.get(name, Unreadable("")))
-            shapes[name] = shape = unknowns.widened(shape, self._lessons.shapes.get((loop, name), shape))
+            shapes[name] = shape = unknowns.widened(shape, self._refinements.shapes.get((loop, name), shape))
             if shape.kind == "opaque" and name not in mutated:
                 variables[name] = Unreadable(f"`{name}` after a round of a loop")
                 continue
@@ -113,8 +113,8 @@ class Summariser:
         }
         if now != shapes:
             for name, shape in now.items():
-                self._lessons.shapes[loop, name] = unknowns.widened(
-                    shape, self._lessons.shapes.get((loop, name), shape)
+                self._refinements.shapes[loop, name] = unknowns.widened(
+                    shape, self._refinements.shapes.get((loop, name), shape)
                 )
             raise Restart
 
@@ -135,7 +135,7 @@ class Summariser:
 def _filled(shape: Shape) -> Shape:
     """With items of some type for a list that has had none so far, which only adds values."""
     if shape.kind in ("list", "dict") and not shape.parts:
-        raise Beyond("a variable that is a list or `None` in a loop")
+        raise Unsupported("a variable that is a list or `None` in a loop")
     return Shape(shape.kind, tuple(map(_filled, shape.parts)))
 
 
@@ -145,7 +145,7 @@ def _seal(path: Path) -> None:
 
     def watch(serial: int) -> None:
         if serial < first_new:
-            raise Beyond("a change to a list that may have another name")
+            raise Unsupported("a change to a list that may have another name")
 
     path.watchers.insert(0, watch)
 

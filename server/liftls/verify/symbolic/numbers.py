@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 
-from liftls.verify.interpreter.machine import Beyond, Raised, Value
+from liftls.verify.interpreter.machine import Raised, Unsupported, Value
 from liftls.verify.smt.terms import FALSE, TRUE, Term, choose, most, term
 from liftls.verify.symbolic import floats
 from liftls.verify.symbolic.paths import Path
@@ -37,7 +37,7 @@ def binary(path: Path, op: str, a: Number, b: Number) -> Number:
         return Int(x * scale if op == "<<" else x.quotient(scale))
     if op in ("&", "|", "^"):
         return Int(_bitwise(path, op, x, y), a.is_bool & b.is_bool)
-    raise Beyond(f"`{op}`")
+    raise Unsupported(f"`{op}`")
 
 
 def _bitwise(path: Path, op: str, x: Term, y: Term) -> Term:
@@ -83,19 +83,19 @@ def _power(path: Path, a: Number, b: Number) -> Number:
     if isinstance(a, Int) and isinstance(b, Int):
         if path.branch(b.value >= 0):
             return Int(_whole_power(path, a.value, b.value))
-        raise Beyond("a negative power")
+        raise Unsupported("a negative power")
     base, exponent = as_real(a), as_real(b)
     is_root = exponent.value.known == 0.5 and exponent.is_finite is TRUE
     if not (is_root or (isinstance(b, Int) and b.value.known == 2)):
-        raise Beyond("this power of a float")
+        raise Unsupported("this power of a float")
     # The C library's `pow` need not round correctly, so only sign and range are certain.
     found = floats.some_float(path, "**", signature(a), signature(b))
     if is_root:
         base = floats.converted(path, base)
         if path.branch(~base.is_nan & (base.value < 0)):
-            raise Beyond("a complex number")
+            raise Unsupported("a complex number")
     elif path.branch(base.is_finite & (abs(base.value) > 10**150)):
-        raise Beyond("a power that may overflow")
+        raise Unsupported("a power that may overflow")
     size, is_int = abs(base.value), FALSE if is_root else base.is_int
     bound = most(size, 1) if is_root else choose(size <= 1, 1, size * size * 2)
     path.assume(found.is_nan.eq(base.is_nan), found.is_inf.eq(base.is_inf), found.value.within(0, bound))
@@ -124,7 +124,7 @@ def unary(op: str, number: Number) -> Value:
     if isinstance(number, Int):
         return Int(-number.value if op == "-" else -number.value - 1 if op == "~" else number.value)
     if op == "~":
-        raise Beyond("`~` on a float")
+        raise Unsupported("`~` on a float")
     return floats.negated(number) if op == "-" else number
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from liftls.data.hole import digest
-from liftls.verify.interpreter.machine import Beyond, Raised, Stop
+from liftls.verify.interpreter.machine import Raised, Stop, Unsupported
 from liftls.verify.smt.solver import Answer, Depth, Solver
 from liftls.verify.smt.terms import TRUE, Sort, Term, all_of, any_of, for_all, term
 
@@ -170,7 +170,7 @@ class Path:
 
         def watch(serial: int) -> None:
             if serial < first_new:
-                raise Beyond("a change to a list from within a comprehension or a condition")
+                raise Unsupported("a change to a list from within a comprehension or a condition")
 
         self.watchers.append(watch)
         try:
@@ -196,7 +196,7 @@ class Path:
                         self._facts[over[1].text] = None
                     try:
                         outcome = run()
-                    except (Raised, Beyond) as stop:
+                    except (Raised, Unsupported) as stop:
                         outcome = stop
                     found.append(Branch(all_of(self._choices.conditions), outcome))
                     names.count = max(names.count, self._names.count)
@@ -216,7 +216,11 @@ class Path:
         stops = [one for one in branches if isinstance(one.outcome, Stop)]
         if stops and not self.branch(self.throughout(index, length, ~any_of(one.condition for one in stops))):
             stop = stops[0].outcome
-            raise Beyond(f"a possible `{stop.names[0]}` for some item") if isinstance(stop, Raised) else stop
+            raise (
+                Unsupported(f"a possible `{stop.names[0]}` for some item")
+                if isinstance(stop, Raised)
+                else stop
+            )
         return index, [one for one in branches if not isinstance(one.outcome, Stop)]
 
     def every(self, length: Term, test: Callable[[Term], Term]) -> Term:

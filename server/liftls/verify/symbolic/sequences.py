@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from liftls.verify.interpreter.machine import Beyond, Raised, Step, Value
+from liftls.verify.interpreter.machine import Raised, Step, Unsupported, Value
 from liftls.verify.smt.terms import FALSE, TRUE, Term, all_of, any_of, choose, least, most, term
 from liftls.verify.symbolic import numbers
 from liftls.verify.symbolic.paths import Branch, Path
@@ -31,7 +31,7 @@ def whole(value: Value) -> Term:
     """An argument that has to be an integer."""
     if isinstance(number := lifted(value), Int):
         return number.value
-    raise Beyond("something other than an `int` where one is needed")
+    raise Unsupported("something other than an `int` where one is needed")
 
 
 def elements(items: Seq) -> Seq:
@@ -81,7 +81,7 @@ def stretch(items: Seq, start: Term, length: Term, step: int = 1) -> Seq:
 def sliced(path: Path, items: Seq, lower: Value, upper: Value, step: Value) -> Seq:
     step, size = 1 if step is None else step, items.length
     if not isinstance(step, int) or step == 0:
-        raise Beyond("a slice with this step")
+        raise Unsupported("a slice with this step")
     low, high = (term(0), size) if step > 0 else (term(-1), size - 1)
 
     def clamped(bound: Value, default: Term) -> Term:
@@ -149,7 +149,7 @@ def equal(path: Path, left: Value, right: Value, are_items: bool = False) -> Ter
     if not (isinstance(a, Seq) and isinstance(b, Seq)):
         return term(a is None and b is None)
     if not {a.kind, b.kind} <= {"str", "list", "tuple"}:
-        raise Beyond("`==` between such containers")
+        raise Unsupported("`==` between such containers")
     if a.kind != b.kind or (lengths := a.length.eq(b.length)) is FALSE:
         return FALSE
     if a.known is not None and b.known is not None:
@@ -191,18 +191,18 @@ def contains(path: Path, items: Seq, wanted: Value) -> Term:
 def _in_sequence(path: Path, items: Seq, wanted: Value) -> Term:
     """A `Sequence` may be a string, which looks for substrings, or bytes, which refuse what is no byte."""
     if not (isinstance(wanted, Int) and isinstance(sample(items), Number)):
-        raise Beyond("`in` on a `Sequence`, which may be a string or bytes")
+        raise Unsupported("`in` on a `Sequence`, which may be a string or bytes")
     found = contains(path, retyped(items, "tuple"), wanted)
     may_be_bytes = path.every(items.length, lambda index: items.get(index).value.within(0, 255))
     if path.branch(~wanted.value.within(0, 255) & ~found & may_be_bytes):
-        raise Beyond("a possible `ValueError` from `in`, if the `Sequence` is bytes")
+        raise Unsupported("a possible `ValueError` from `in`, if the `Sequence` is bytes")
     return found
 
 
 def check_key(value: Value) -> None:
     key = lifted(value)
     if isinstance(key, Real) or (isinstance(key, Seq) and key.kind != "str"):
-        raise Beyond("a key of this type")
+        raise Unsupported("a key of this type")
 
 
 def find(path: Path, items: Seq, wanted: Value) -> Term | None:

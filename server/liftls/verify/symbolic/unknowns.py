@@ -7,7 +7,7 @@ import sys
 from fractions import Fraction
 
 from liftls.data.jobs import Shape
-from liftls.verify.interpreter.machine import EXACT, Beyond, Value
+from liftls.verify.interpreter.machine import EXACT, Unsupported, Value
 from liftls.verify.smt.solver import Model
 from liftls.verify.smt.terms import TRUE, Term, choose
 from liftls.verify.symbolic.paths import Path
@@ -42,7 +42,7 @@ def unknown(path: Path, shape: Shape) -> Value:
             return text(path)
         case "list" | "tuple" | "sequence" | "set" | "dict":
             return _items(path, shape)
-    raise Beyond("a value of this type")
+    raise Unsupported("a value of this type")
 
 
 def _real(path: Path, fits: bool) -> Real:
@@ -78,10 +78,10 @@ def _items(path: Path, shape: Shape) -> Seq:
         item = branches[-1].outcome
         for condition, other in branches[:-1]:
             item = merged(condition, other, item)
-    except (Beyond, IndexError):
+    except (Unsupported, IndexError):
 
         def refuse(index: Term) -> Value:
-            raise Beyond("items of this type")
+            raise Unsupported("items of this type")
 
         return Seq(shape.kind, size, refuse)
     return Seq(shape.kind, size, lambda index: moved(item, variable, index))
@@ -135,7 +135,7 @@ def widened(a: Shape, b: Shape) -> Shape:
 
 
 def example(model: Model, value: Value) -> Value:
-    """The real value nearest to what a model gives. Raises `Beyond` if that is too large."""
+    """The real value nearest to what a model gives. Raises `Unsupported` if that is too large."""
     match value:
         case Int():
             number, is_bool = model.values([value.value, value.is_bool])
@@ -150,7 +150,7 @@ def example(model: Model, value: Value) -> Value:
         case Seq():
             size = model.value(value.length)
             if size > _LONGEST_EXAMPLE:
-                raise Beyond("an example this long")
+                raise Unsupported("an example this long")
             items = (
                 value.known
                 if value.known is not None
@@ -166,4 +166,4 @@ def _collected(kind: str, items: list[Value]) -> Value:
     try:
         return {"tuple": tuple, "set": set, "dict": dict}.get(kind, list)(items)
     except TypeError:
-        raise Beyond("a key that cannot be hashed") from None
+        raise Unsupported("a key that cannot be hashed") from None

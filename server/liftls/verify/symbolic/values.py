@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from liftls.verify.interpreter.machine import EXACT, Beyond, Value
+from liftls.verify.interpreter.machine import EXACT, Unsupported, Value
 from liftls.verify.smt.terms import FALSE, TRUE, Term, choose, term
 from liftls.verify.symbolic.paths import Path
 
@@ -71,7 +71,7 @@ class Box:
 
     def change(self, path: Path, items: Seq) -> None:
         if self.is_frozen:
-            raise Beyond(
+            raise Unsupported(
                 "an iterator that is used twice" if items.kind == "iterator" else "a change to a shared list"
             )
         for watch in path.watchers:
@@ -125,7 +125,7 @@ def settled(value: Value) -> Value:
     """A value that is to stand among others in a formula. A list may not change from then on."""
     if isinstance(value, Box):
         if value.items.kind == "iterator":
-            raise Beyond("an iterator as an item")
+            raise Unsupported("an iterator as an item")
         value.is_frozen = True
     return lifted(value)
 
@@ -159,7 +159,7 @@ def merged(test: Term, a: Value, b: Value) -> Value:
         value, is_nan, is_inf, is_int = (choose(test, *pair) for pair in parts)
         return Real(value, is_nan, is_inf, is_int, x.fits and y.fits)
     if not (isinstance(a, Seq) and isinstance(b, Seq) and a.kind == b.kind):
-        raise Beyond("items of different types")
+        raise Unsupported("items of different types")
     if a.known is not None and b.known is not None and len(a.known) == len(b.known):
         return listed(a.kind, [merged(test, x, y) for x, y in zip(a.known, b.known, strict=True)])
     first, second = (b if a.known == () else a), (a if b.known == () else b)

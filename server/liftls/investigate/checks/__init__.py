@@ -1,0 +1,1 @@
+"""The checks that can refute or confirm a hypothesis."""

@@ -1,0 +1,242 @@
+"""Put a candidate through the checks, cheapest first, and stop at the first that refutes it."""
+
+from __future__ import annotations
+
+import builtins
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+
+from liftls.data.hole import Evidence
+from liftls.data.verdicts import Verdict as Proof
+from liftls.errors import Unfit
+from liftls.investigate.checks import conditions, prose, types
+from liftls.investigate.checks.attempts import Attempt, OpenHole, weighed
+from liftls.investigate.hypotheses import Candidate, Check, Finding, Hypothesis, Stage, Verdict
+from liftls.rules.quality.inconsistency import contradiction
+from liftls.session import proofs
+from liftls.session.drafts.subjects import Version
+from liftls.session.questions import Question
+from liftls.syntax import nodes
+from liftls.workspace import solving
+
+# The holes whose answer is words, which only a reader can judge.
+PROSE = ("IntentDescription", "IntentRationale", "Documentation", "ErrorSpecification")
+IMPLEMENTATION = "Implementation"
+TYPES = ("missing-parameter-type", "missing-return-type")
+
+
+def candidates(case: OpenHole) -> list[Candidate]:
+    return [*case.suggestions(), *(types.further(case) if case.question.code in TYPES else ())]
+
+
+def examined(case: OpenHole, candidate: Candidate) -> Hypothesis:
+    checks = []
+    for stage, finding in _findings(case, candidate):
+        checks.append(
+            Check(stage, finding.stance, finding.note, case.located(finding.evidence), finding.leads)
+        )
+        if finding.stance == "refutes":
+            break
+    return Hypothesis(case.question.full_name, candidate, checks, _verdict(case, candidate, checks))
+
+
+def _verdict(case: OpenHole, candidate: Candidate, checks: Sequence[Check]) -> Verdict:
+    stances, kind = {one.stage: one.stance for one in checks}, case.question.record.type_hint
+    if "refutes" in stances.values():
+        return "refuted"
+    if kind == IMPLEMENTATION:
+        return (
+            "valid"
+            if "solver" not in stances
+            else "confirmed"
+            if stances["solver"] == "supports"
+            else "undecided"
+        )
+    # Words that fit another function may not fit this one.
+    is_shown = any(one.stance == "supports" and one.stage != "similar code" for one in checks)
+    if kind in PROSE and not (is_shown and _is_suggested(case, candidate)):
+        return "valid"
+    return "confirmed" if "supports" in stances.values() else "undecided"
+
+
+def _is_suggested(case: OpenHole, candidate: Candidate) -> bool:
+    return candidate.value in case.question.record.texts("suggestions")
+
+
+def _findings(case: OpenHole, candidate: Candidate) -> Iterator[tuple[Stage, Finding]]:
+    try:
+        attempt = case.attempt(candidate)
+    except Unfit as error:
+        yield "body", Finding("refutes", "it is no valid fill", [case.at_hole(str(error))])
+        return
+    if case.question.code in TYPES:
+        yield from types.findings(attempt)
+        return
+    found = chain(
+        _in_draft(attempt),
+        prose.in_body(attempt),
+        conditions.in_body(attempt),
+        _closing(attempt),
+    )
+    yield "body", weighed(found, "it is a valid fill, and nothing in the body contradicts it")
+    if finding := conditions.at_calls(attempt):
+        yield "call sites", finding
+    if finding := _lent(attempt, "calls"):
+        yield "similar code", finding
+    if finding := conditions.in_traces(attempt) or _lent(attempt, "trace"):
+        yield "traces", finding
+    if finding := _solved(attempt):
+        yield "solver", finding
+
+
+def _closing(attempt: Attempt) -> Iterator[Finding]:
+    """Whether the rules, run on the result, are content. A session would take the user's word for it."""
+    case, hole = attempt.case, attempt.case.hole
+
+    def is_alike(one: Question) -> bool:
+        """Closing a flaw may uncover its rule's plain question, which is another hole."""
+        is_plain = bool(hole and hole.is_backed and one.found and not one.found.is_backed)
+        return one.code == case.question.code and not is_plain
+
+    before, after = (
+        [one for one in side.questions() if is_alike(one)] for side in (case.drafting, attempt.after)
+    )
+    if len(after) >= len(before) > 0:
+        left = next((one for one in after if one.subject == case.question.subject), after[0])
+        yield Finding("refutes", "it leaves the hole open", [case.at_hole(left.record.description)])
+    yield from _opening(attempt)
+    if case.question.conflict or case.question.weak:
+        yield Finding(
+            "supports", "it removes this", [case.at_hole(case.question.record.description, "solver")]
+        )
+    elif (
+        hole
+        and not hole.strict_only
+        and hole.rule.code not in ("missing-postcondition", "missing-implementation")
+    ):
+        own = [one for one in hole.evidence if not one.is_borrowed]
+        yield Finding(
+            "supports", "with it, the rule no longer finds this", own[-3:] or [case.at_hole(hole.message)]
+        )
+    elif (
+        hole
+        and hole.rule.type_hint in (*PROSE, "ResourceManagement")
+        and _is_suggested(case, attempt.candidate)
+    ):
+        yield from (Finding("supports", "", [one]) for one in hole.evidence if one.analysis == "static")
+
+
+def _opening(attempt: Attempt) -> Iterator[Finding]:
+    """A fill must bring no flaw of its own. A new body has to work for all that its contract allows."""
+    is_body = attempt.case.question.record.type_hint == IMPLEMENTATION
+    known = Counter(one.rule.code for one in attempt.case.version.holes if one.is_backed)
+    for hole in attempt.version.holes:
+        is_crash = is_body and hole.rule.code == "missing-precondition" and hole.is_backed
+        # The solver's turn comes later, and it has more to say about a broken postcondition.
+        is_flaw = (
+            hole.rule.severity != "hint" and hole.rule.code != "conflicting-spec" and not hole.strict_only
+        )
+        known[hole.rule.code] -= 1
+        if (is_flaw or is_crash) and known[hole.rule.code] < 0:
+            calls = [one.message for one in hole.evidence if one.analysis == "solver"]
+            evidence = [attempt.case.at_hole(one) for one in (hole.message, *calls[:1])]
+            yield Finding("refutes", f"it brings a new hole, `{hole.rule.code}`", evidence)
+
+
+def _in_draft(attempt: Attempt) -> Iterator[Finding]:
+    """What a model gets wrong and a session would not notice."""
+    case, kind = attempt.case, attempt.case.question.record.type_hint
+    if kind == IMPLEMENTATION:
+        for text in attempt.added("precondition"):
+            yield Finding(
+                "refutes", "it changes the contract", [case.at_hole(f"it demands `{text}` of the callers")]
+            )
+        with case.subject.context_of(attempt.version) as ctx:
+            used = {one.id for each in ctx.scope.after_checks for one in nodes.free_names(each)}
+            unknown = sorted(one for one in used if not (ctx.is_taken(one) or hasattr(builtins, one)))
+        for name in unknown:
+            yield Finding(
+                "refutes", "", [case.at_hole(f"`{name}` is not defined; import it within the body")]
+            )
+    elif attempt.candidate.is_draft:
+        words = {*re.findall(r"\w+", case.version.analysis.text), *dir(builtins)}
+        for name in re.findall(r"`([^\W\d]\w*)(?:\(\))?`", attempt.candidate.value):
+            if name not in words:
+                yield Finding(
+                    "refutes", "", [case.at_hole(f"it speaks of `{name}`, which is nowhere in the file")]
+                )
+
+
+def _lent(attempt: Attempt, analysis: str) -> Finding | None:
+    """What the rule has cited for its own suggestion, from other functions or from traces."""
+    hole, value = attempt.case.hole, attempt.candidate.value
+    if not hole or not _is_suggested(attempt.case, attempt.candidate):
+        return None
+    cited = [
+        one for one in hole.evidence if one.analysis == analysis and (one.is_borrowed or analysis == "trace")
+    ]
+    is_prose = hole.rule.type_hint in PROSE
+    if not is_prose and not any(one.is_borrowed for one in hole.fills if one.value == value):
+        cited = [one for one in cited if value in one.message]
+    return Finding("supports" if is_prose else "agrees", "", cited[:3]) if cited else None
+
+
+def _solved(attempt: Attempt) -> Finding | None:
+    case, kind = attempt.case, attempt.case.question.record.type_hint
+    if (conflict := attempt.after.conflict()) and conflict != case.drafting.conflict():
+        return Finding("refutes", "", [case.at_hole(contradiction(conflict), "solver")])
+    if kind in PROSE:
+        return None
+    new = attempt.stated("postcondition") if kind == IMPLEMENTATION else attempt.added("postcondition")
+    earlier = (
+        {one.clause: one.status for one in _proofs(case, case.version)} if kind != IMPLEMENTATION else {}
+    )
+    found = [_judged(case, one, kind) for one in _proofs(case, attempt.version) if _is_news(one, earlier)]
+    if unproved := [one for one in found if one.stance == "silent"]:
+        return next((one for one in found if one.stance == "refutes"), unproved[0])
+    if found or new:
+        return weighed(found, "it cannot read the condition")
+    if not attempt.added("precondition"):
+        return None
+    failing = [one for one in case.hole.evidence if one.analysis == "solver"] if case.hole else []
+    return (
+        Finding("supports", "it rules out this call", failing)
+        if failing
+        else Finding("silent", "it finds no conflict")
+    )
+
+
+def _is_news(proof: Proof, earlier: Mapping[str, str]) -> bool:
+    """A verdict on a new clause, or one that the fill has made worse."""
+    was = earlier.get(proof.clause)
+    return was is None or (
+        proof.status in ("refuted", "contradictory") and was not in ("refuted", proof.status)
+    )
+
+
+def _proofs(case: OpenHole, version: Version) -> Sequence[Proof]:
+    job = proofs.job_in(case.subject, version)
+    return solving.run(job).verdicts if job else ()
+
+
+def _judged(case: OpenHole, proof: Proof, kind: str) -> Finding:
+    def says(message: str) -> list[Evidence]:
+        with case.context_of() as ctx:
+            clauses = (
+                one for one in ctx.scope.clauses if one.role == "postcondition" and kind == IMPLEMENTATION
+            )
+            texts = {ctx.scope.source[one.start : one.end]: nodes.Node(one.start, one.end) for one in clauses}
+            span = next((node for text, node in texts.items() if proof.clause in text), ctx.function.name)
+            return [Evidence("solver", ctx.place(span), ctx.scrub(message))]
+
+    if proof.status == "proved":
+        return Finding("supports", "", says(f"`{proof.clause}` is proved: {proof.reason}"))
+    if proof.status == "unknown":
+        return Finding("silent", f"`{proof.clause}` is not proved, since {proof.reason}")
+    # An exception refutes every postcondition alike. It calls for a precondition, or for another body.
+    if kind == "AssertionList" and re.search(r"` raises `[\w.]+`$", proof.reason):
+        return Finding("silent", f"nothing can be proved while {proof.reason}")
+    leads = conditions.weaker(proof.clause, {}) if kind == "AssertionList" else []
+    return Finding("refutes", f"that breaks `{proof.clause}`", says(proof.reason), leads)

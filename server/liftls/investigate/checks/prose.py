@@ -1,0 +1,76 @@
+"""The few claims in prose that the code can refute: an example's result, and that nothing is raised."""
+
+from __future__ import annotations
+
+import ast
+import doctest
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from liftls.investigate.checks.attempts import Attempt
+from liftls.investigate.checks.conditions import Values, defaults, holds, trial_of
+from liftls.investigate.hypotheses import Finding
+from liftls.semantic.context import FunctionContext
+from liftls.syntax.facts import RESULT
+from liftls.trace.calls import Value
+from liftls.verify.interpreter.machine import Raised
+
+_UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
+_NEVER_FAILS = re.compile(
+    r"(?i)(?:it |this function )?(?:(?:never|does not|cannot) (?:raise|fail)s?|raises (?:nothing|no)"
+    r"|never|none|nothing)(?: (?:an?|any))?(?: (?:exception|error)s?)?\.?"
+)
+
+
+def in_body(attempt: Attempt) -> Iterator[Finding]:
+    case, value = attempt.case, attempt.candidate.value
+    if case.question.code == "undocumented-exception" and _NEVER_FAILS.fullmatch(value.strip()):
+        for hole in case.version.holes:
+            if hole.rule.code == "missing-precondition" and hole.is_backed:
+                evidence = [one for one in hole.evidence if not one.is_borrowed]
+                yield Finding("refutes", "it can fail", evidence[::-1] or [case.at_hole(hole.message)])
+    elif case.question.code == "missing-example":
+        with case.context_of() as ctx:
+            faults = [_fault(attempt, ctx, *one) for one in _examples(ctx, value)]
+        yield from (Finding("refutes", "the example is wrong", [case.at_hole(one)]) for one in faults if one)
+
+
+def _examples(ctx: FunctionContext, text: str) -> Iterator[tuple[str, Values, Value]]:
+    """Calls of the function that have constants for their arguments and their result."""
+    if ctx.definition.owner or any(one.stars for one in ctx.params):
+        return
+    try:
+        examples = doctest.DocTestParser().get_examples(text)
+    except ValueError:
+        return
+    names = [one.name for one in ctx.params]
+    for example in examples:
+        with suppress(*_UNREADABLE):
+            call = ast.parse(example.source, mode="eval").body
+            if isinstance(call, ast.Call) and ast.unparse(call.func) == ctx.function.name.id:
+                given = dict(zip(names, call.args, strict=False)) | {
+                    str(one.arg): one.value for one in call.keywords
+                }
+                values = defaults(ctx) | {name: _constant(one) for name, one in given.items()}
+                yield ctx.scrub(example.source.strip()), values, _constant(example.want.strip())
+
+
+def _constant(source: ast.expr | str) -> Value:
+    return Value("?", repr(ast.literal_eval(source)))
+
+
+def _fault(attempt: Attempt, ctx: FunctionContext, call: str, values: Values, shown: Value) -> str | None:
+    for text in (*attempt.stated("precondition"), *attempt.stated("postcondition")):
+        # What a call does to its arguments is not known here, and a postcondition speaks of that.
+        fixed = {name: one for name, one in values.items() if not isinstance(one.plain, list | dict | set)}
+        if holds(ctx, text, {**fixed, RESULT: shown}) is False:
+            return f"`{call}` with the result `{shown.text}` breaks `{text}`"
+    trial = None if ctx.scope.is_placeholder else trial_of(ctx, values)
+    if trial and isinstance(trial.stop, Raised):
+        return f"`{call}` raises `{trial.stop.names[0]}`"
+    if trial and not trial.stop:
+        with suppress(*_UNREADABLE):
+            if (result := _constant(repr(trial.result))).plain != shown.plain:
+                return ctx.scrub(f"`{call}` gives `{result.text}`, not `{shown.text}`")
+    return None

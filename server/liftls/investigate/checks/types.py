@@ -1,0 +1,323 @@
+"""Check a type against the clues that the inference has gathered, and against traced calls."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from liftls.data.hole import Evidence
+from liftls.investigate.checks.attempts import (
+    Attempt,
+    OpenHole,
+    caller_name,
+    is_meant_to_fail,
+    node_at,
+    weighed,
+)
+from liftls.investigate.hypotheses import Candidate, Finding, Stage
+from liftls.semantic.context import FunctionContext
+from liftls.suggest.annotations import inference
+from liftls.suggest.annotations.candidates import propose
+from liftls.syntax import nodes
+from liftls.trace.evidence import cited, counts, observed
+from liftls.trace.types import seen_types
+from liftls.types import declared, printer, terms
+from liftls.types.guesses import Clue, Guess
+from liftls.types.terms import NONE, Union
+
+# Below this, a clue rests on a guess, and can neither refute nor confirm.
+_SURE = 0.9
+_MOST_LEADS = 2
+_MARKER = re.compile(
+    r"(?i)^\.\.\. |(?<![\w'\"])_*(?:sentinel|unset|missing|undefined|not_?(?:set|given))(?:type)?\b"
+)
+# For each way to use a value, the members of which it needs one.
+_NEEDS = {
+    "iterated": ("__iter__", "__getitem__", "__aiter__"),
+    "unpacked": ("__iter__", "__getitem__"),
+    "searched": ("__contains__", "__iter__", "__getitem__"),
+    "indexed": ("__getitem__", "__setitem__"),
+    "called": ("__call__",),
+    "entered": ("__enter__", "__aenter__"),
+    "awaited": ("__await__",),
+}
+_OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "**": "pow", "%": "mod"}
+# The uses whose clue names a type that the value must have.
+_DEMANDS = ("library", "passed on", "returned", "assigned", "required")
+
+
+def further(case: OpenHole) -> Iterator[Candidate]:
+    """Types that the rule found too unlikely to suggest. Those of the arguments come first."""
+    with case.context_of() as ctx:
+        claim = _TypeHypothesis(
+            ctx, next((one for one in ctx.params if one.name == case.question.subject), None), ()
+        )
+        found = claim.alternatives()
+    yield from (Candidate(one, "a less likely reading of the code") for one in found)
+
+
+def findings(attempt: Attempt) -> list[tuple[Stage, Finding]]:
+    name, subject = attempt.case.question.subject, attempt.case.subject
+    with subject.context_of(attempt.version) as ctx:
+        signature = declared.signature(ctx.db, ctx.key)
+    types = next((one.type for one in signature.params if one.name == name), signature.returns)
+    with attempt.case.context_of() as ctx:
+        claim = _TypeHypothesis(ctx, next((one for one in ctx.params if one.name == name), None), types)
+        if terms.is_vague(types):
+            return [("body", Finding("silent", "the type is too vague, or too foreign, to be checked"))]
+        return [
+            ("body", weighed(claim.in_body(), "nothing in it speaks for or against the type")),
+            ("call sites", weighed(claim.at_calls(), "none shows a type")),
+            ("similar code", weighed(claim.in_others(), "none declares this type")),
+            ("traces", weighed(claim.in_traces(), "no traced call shows a type")),
+        ]
+
+
+class _TypeHypothesis:
+    """That a parameter, or with None the result, has some type."""
+
+    def __init__(self, ctx: FunctionContext, param: nodes.Param | None, types: Union) -> None:
+        self._ctx, self._param, self._types = ctx, param, types
+        gatherer = inference.gatherer(ctx.db, ctx.key)
+        self._own, self._catalog = gatherer.own, gatherer.catalog
+        options, self._clues = inference.choice(gatherer, param)
+        self._ranked = [one.candidate.types for one in inference.ranked(options)]
+        self._shown = ctx.scrub(terms.shown(types))
+        # Once the body tests its type, a use may be meant for only some of what it can be.
+        self._is_tested = any(one.source.endswith("tested") for one in self._clues) or any(
+            one.name in ("hasattr", "getattr", "callable", "type") for one in ctx.scope.calls
+        )
+
+    def alternatives(self) -> list[str]:
+        given = [one.guess.union for one in self._clues if one.source == "passed" and _is_sure(one.guess)]
+        return self._spelled([one for one in given if one != (NONE,)][:1]) + self._spelled(self._ranked)
+
+    def in_body(self) -> Iterator[Finding]:
+        if self._param is None:
+            yield from self._results()
+        for clue in self._clues:
+            if clue.source == "default":
+                yield from self._default(clue)
+            elif clue.source == "docstring" and self._is_same(clue.guess.union):
+                yield Finding("supports", "", [self._says(clue, "the docstring says {code}")])
+            elif self._param and clue.place.key == self._ctx.key and not self._may_fail(clue):
+                yield from self._use(clue)
+
+    def at_calls(self) -> Iterator[Finding]:
+        for clue in self._clues:
+            if clue.source == "passed" and not self._may_fail(clue):
+                yield from self._given(
+                    clue.guess, self._says(clue, "{caller} passes {code}, which is `{type}`")
+                )
+            elif clue.source.startswith("result ") and self._catalog.fits(self._types, clue.guess.union):
+                yield Finding("agrees", "", [self._says(clue, "{code} takes the result as `{type}`")])
+
+    def in_others(self) -> Iterator[Finding]:
+        for clue in (one for one in self._clues if _is_sure(one.guess)):
+            theirs = clue.guess.union
+            if clue.source == "base":
+                evidence = self._says(clue, "the method that it overrides has `{type}` here")
+                narrow, wide = (theirs, self._types) if self._param else (self._types, theirs)
+                if self._catalog.fits(narrow, wide) is False:
+                    yield Finding("refutes", "", [evidence], self._spelled([theirs]))
+                elif self._is_same(theirs):
+                    yield Finding("supports", "", [evidence])
+            elif clue.source.startswith(("similar", "namesake", "overrider", "accessor")) and self._is_same(
+                theirs
+            ):
+                yield Finding("agrees", "", [self._says(clue, "{caller} declares `{type}` in a like place")])
+
+    def in_traces(self) -> Iterator[Finding]:
+        ctx, summary = self._ctx, observed(self._ctx)
+        if summary and (seen := seen_types(ctx, summary, self._param)):
+            said = f"it was `{ctx.scrub(terms.shown(seen))}` in {counts(summary, summary.accepted)}"
+            yield from self._given(Guess(seen), cited(ctx, self._param or ctx.function.name, said))
+
+    def _default(self, clue: Clue) -> Iterator[Finding]:
+        """A marker for "not given" has to fit the type, but says nothing of what may be given."""
+        text = self._ctx.scope.source[clue.place.start : clue.place.end]
+        is_marker = _MARKER.search(f"{text} {terms.shown(clue.guess.union)}")
+        for found in self._given(clue.guess, self._says(clue, "the default {code} is `{type}`")):
+            yield found._replace(stance="agrees") if is_marker and found.stance == "supports" else found
+
+    def _results(self) -> Iterator[Finding]:
+        ctx, own = self._ctx, self._own
+        whole = next((one for one in self._clues if one.source in ("gives", "yields", "never")), None)
+        if whole is None:
+            return
+        if whole.source == "never":  # Any type would do, as for a method that subclasses are to fill in.
+            yield Finding(
+                "supports" if self._types == whole.guess.union else "silent",
+                "",
+                [self._says(whole, "it never returns")],
+            )
+            return
+        if whole.source == "yields":
+            yield from self._given(whole.guess, self._says(whole, "{code} makes it `{type}`"))
+            return
+        given = [
+            (guess, self._says(Clue("", guess, ctx.place(node)), "{code} gives `{type}`"))
+            for node, guess in own.returns.items()
+        ]
+        if own.falls_through:
+            given.append((Guess((NONE,)), ctx.evidence(ctx.scope.body[-1], "it can end here with no value")))
+        # One result that is known says nothing for the others.
+        is_known = _is_sure(whole.guess) and not terms.is_vague(whole.guess.union)
+        for found in (each for guess, evidence in given for each in self._given(guess, evidence)):
+            yield (
+                found
+                if found.stance == "refutes"
+                else found._replace(stance="supports" if is_known else "agrees")
+            )
+
+    def _given(self, guess: Guess, evidence: Evidence) -> Iterator[Finding]:
+        """A value that the type has to admit."""
+        known = terms.without(guess.union, terms.UNKNOWN, terms.ANY)
+        fits = self._catalog.fits(known, self._types) if known else None
+        if fits is False and _is_sure(guess):
+            yield Finding("refutes", "the type leaves this out", [evidence], self._admitting(known))
+        elif fits and (known != (NONE,) or self._param is None):
+            # That a value fits `object` is no news.
+            is_telling = _is_sure(guess) and terms.OBJECT not in self._types
+            yield Finding("supports" if is_telling else "agrees", "", [evidence])
+
+    def _use(self, clue: Clue) -> Iterator[Finding]:
+        """What the body does with the parameter, or with its items, has to work for the type."""
+        catalog, source = self._catalog, clue.source.removeprefix("item ")
+        types = terms.without(catalog.classes(self._types), NONE)
+        if source != clue.source:
+            bases = [
+                catalog.as_base(one, terms.ITERABLE)
+                for one in types
+                if not catalog.as_base(one, terms.MAPPING)
+            ]
+            types = terms.without(terms.join_all(one.arg(0) for one in bases if one), NONE)
+        if not types or terms.is_vague(types):
+            return
+        what = f"an item of `{self._shown}`" if source != clue.source else f"`{self._shown}`"
+        if needs := _needed(clue._replace(source=source)):
+            lacking = [one for one in types if all(catalog.has((one,), name) is False for name in needs)]
+            evidence = self._says(clue, f"{{code}} needs `{needs[0]}`")
+            if lacking and (len(lacking) == len(types) or not self._is_tested):
+                able = [one for one in self._ranked if any(catalog.has(one, name) for name in needs)]
+                lacks = f"`{terms.shown(tuple(lacking))}`" if len(lacking) < len(types) else what
+                leads = self._spelled(able) if source == clue.source else []
+                yield Finding("refutes", f"{lacks} has no `{needs[0]}`", [evidence], leads)
+            elif not lacking and source == "attribute" and catalog.has(types, needs[0]):
+                yield Finding("supports" if source == clue.source else "agrees", "", [evidence])
+        clue = clue._replace(guess=clue.guess.giving(tuple(map(_without_private, clue.guess.union))))
+        is_demand = source in _DEMANDS and _is_sure(clue.guess)
+        is_refused = bool(needs) or (is_demand and catalog.fits((NONE,), clue.guess.union) is False)
+        if is_refused and source == clue.source and self._lets_none_through():
+            evidence = self._says(clue, "{code} does not work for `None`")
+            leads = self._spelled([terms.without(self._types, NONE)], keeps_none=False)
+            yield Finding("refutes", "nothing tests for `None` first", [evidence], leads)
+        if is_demand:
+            evidence = self._says(clue, "{code} takes `{type}`")
+            fits = [catalog.fits((one,), clue.guess.union) for one in types]
+            if fits.count(False) > (len(types) - 1 if self._is_tested else 0):
+                leads = self._spelled([one for one in self._ranked if catalog.fits(one, clue.guess.union)])
+                yield Finding(
+                    "refutes", f"{what} does not fit that", [evidence], leads * (source == clue.source)
+                )
+            elif all(fits):
+                is_loose = any(one.kind != "class" or catalog.shape(one).demands for one in clue.guess.union)
+                yield Finding("agrees" if is_loose else "supports", "", [evidence])
+        elif source in ("joined", "scaled", "counted", "compared") and catalog.fits(types, clue.guess.union):
+            yield Finding("agrees", "", [self._says(clue, "{code} works for `{type}`")])
+        elif clue.source in ("tested", "none") and not self._is_refusal(clue):
+            yield from self._handled(clue if clue.source == "tested" else clue._replace(guess=Guess((NONE,))))
+
+    def _handled(self, clue: Clue) -> Iterator[Finding]:
+        """A branch for some type shows that such values are expected."""
+        evidence = self._says(clue, "{code} has a branch for `{type}`")
+        for one in (each for each in clue.guess.union if each != terms.UNKNOWN):
+            # A test may as well pick a subclass out of a wider type as name a base of it.
+            if not any(
+                self._catalog.fits((own,), (one,)) is not False for own in self._catalog.classes(self._types)
+            ):
+                yield from self._given(Guess((one,)), evidence)
+            elif one != NONE:
+                yield Finding("agrees", "", [evidence])
+
+    def _lets_none_through(self) -> bool:
+        """A default of `None` belongs to the type, whatever the body makes of it."""
+        if (
+            not self._param
+            or NONE not in self._types
+            or nodes.is_none(self._param.default)
+            or self._is_tested
+        ):
+            return False
+        return not any(one.source in ("none", "truth", "fallback", "compared") for one in self._clues)
+
+    def _is_refusal(self, clue: Clue) -> bool:
+        node = node_at(self._ctx, clue.place)
+        statement = node and self._ctx.scope.statement_of(node)
+        is_raising = isinstance(statement, nodes.If) and isinstance(statement.body[-1], nodes.Raise)
+        return is_raising or isinstance(statement, nodes.Assert)
+
+    def _may_fail(self, clue: Clue) -> bool:
+        ctx = FunctionContext(self._ctx.db, clue.place.key)
+        return (node := node_at(ctx, clue.place)) is not None and is_meant_to_fail(ctx, node)
+
+    def _is_same(self, other: Union) -> bool:
+        ours, theirs = (terms.without(one, NONE) or one for one in (self._types, other))
+        return bool(self._catalog.fits(ours, theirs) and self._catalog.fits(theirs, ours))
+
+    def _admitting(self, given: Union) -> list[str]:
+        """Types that take a value which this one refuses: a wider one, both together, or the value's own."""
+        fits, both = self._catalog.fits, terms.join(self._types, given)
+        wider = [
+            one
+            for one in self._ranked
+            if not terms.is_vague(one) and terms.OBJECT not in one and fits(both, one)
+        ]
+        bases = [self._catalog.as_base(one, terms.SEQUENCE) for one in terms.without(both, NONE) if one.args]
+        if len(bases) > 1 and all(bases) and len(bases) == len(terms.without(both, NONE)):
+            items = terms.join_all(one.arg(0) for one in bases if one)
+            wider = [terms.union([terms.SEQUENCE.of(items), *[NONE] * (NONE in both)])]
+        others = [
+            one.guess.union for one in self._clues if one.source in ("passed", "default", "tested", "gives")
+        ]
+        is_needed = given == (NONE,) or any(
+            fits((each,), self._types) for one in others for each in one if each not in (NONE, terms.UNKNOWN)
+        )
+        return self._spelled([*wider[:1], both] if is_needed else [given, *wider[:1], both])
+
+    def _spelled(self, options: Sequence[Union], keeps_none: bool = True) -> list[str]:
+        ctx, found = self._ctx, []
+        for types in options[:_MOST_LEADS]:
+            clue = Clue("passed", Guess(types), ctx.place(ctx.function.name))
+            for core in list(propose(self._catalog, ctx.key.path, [clue], self._param is None))[:1]:
+                whole = terms.union([*core, *[NONE] * (keeps_none and NONE in (*types, *self._types))])
+                found.append(printer.annotate(ctx, self._param.name if self._param else None, whole))
+        return [one.annotation for one in found if one]
+
+    def _says(self, clue: Clue, saying: str) -> Evidence:
+        key, start, end = clue.place
+        ctx = FunctionContext(self._ctx.db, key)
+        span = nodes.Node(start, end) if end or not ctx.scope.node else ctx.scope.node.name
+        shown = ctx.scrub(terms.shown(terms.without(clue.guess.union, terms.UNKNOWN)))
+        message = saying.format(code=ctx.quote(span), type=shown, caller=caller_name(key.name))
+        return ctx.evidence(span, message, "static" if key == self._ctx.key else "calls")
+
+
+def _is_sure(guess: Guess) -> bool:
+    return bool(guess.union) and guess.confidence >= _SURE and guess.origin != "guessed"
+
+
+def _without_private(one: terms.Type) -> terms.Type:
+    """A stub's own protocols, such as what `sum` asks of items, are beyond the catalog and the reader."""
+    is_private = any(
+        each.last_name.startswith("_") and not each.is_own for arg in one.args for each in terms.parts(arg)
+    )
+    return one.bare if is_private else one
+
+
+def _needed(clue: Clue) -> tuple[str, ...]:
+    if clue.source == "attribute":
+        return () if clue.detail.startswith("__") else (clue.detail,)
+    if clue.source in ("scaled", "counted", "joined") and (name := _OPERATORS.get(clue.detail)):
+        return f"__{name}__", f"__r{name}__", f"__i{name}__"
+    return _NEEDS.get(clue.source, ())

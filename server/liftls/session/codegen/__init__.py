@@ -1,0 +1,1 @@
+"""What a draft generates: its function's code, and Hypothesis tests."""

@@ -1,0 +1,65 @@
+"""Turn a draft into the text of its file."""
+
+from __future__ import annotations
+
+import textwrap
+from contextlib import suppress
+from typing import NamedTuple
+
+from liftls.data.clauses import UNDOCUMENTED, Topic
+from liftls.data.session import Step
+from liftls.errors import LiftlsError, Unfit
+from liftls.session.drafts.drafting import Drafting
+from liftls.session.drafts.subjects import Version
+
+_VALUE_ERROR = Topic("raises", "ValueError")
+
+
+class GeneratedCode(NamedTuple):
+    """`text` is the whole file. `code` is the function, with its imports if there is no file."""
+
+    text: str
+    code: str
+    omitted: list[str]
+
+
+def generate(drafting: Drafting) -> GeneratedCode:
+    """Raises `LiftlsError` if the source has changed so that a pending step no longer fits."""
+    subject, preview = drafting.subject, drafting.preview
+    faults = [
+        f"{step.noun} cannot be written, since {why.rstrip('?')}" for step, why in preview.stuck.items()
+    ]
+    if faults and subject.has_source:
+        waiting = ", ".join(one.identifier for one in drafting.open_questions() if one.change)
+        advice = f"Accept or reject {waiting} first" if waiting else "Undo that fill, or write it by hand"
+        raise LiftlsError(f"Nothing was generated: {'; '.join(faults)}. {advice}.")
+    analysis = _with_raises_entry(drafting, preview.version).analysis
+    if not subject.has_source:
+        return GeneratedCode(analysis.text, analysis.text, faults)
+    unit, node = analysis.outline.units[subject.key], analysis.scope(subject.key).node
+    assert node
+    start = unit.text.rfind("\n", 0, node.start) + 1
+    return GeneratedCode(analysis.text, textwrap.dedent(unit.text[start : node.end]) + "\n", [])
+
+
+def _with_raises_entry(drafting: Drafting, version: Version) -> Version:
+    """A new guard comes with its Raises entry, unless that very hole was rejected."""
+    subject, key = drafting.subject, drafting.subject.key
+    guards = [
+        sum(one.form == "guard" for one in side.analysis.scope(key).clauses)
+        for side in (subject.source, version)
+    ]
+    is_refused = any(
+        one.action == "reject" and one.subject == "ValueError" and not one.is_bulk
+        for one in drafting.state.decisions
+    )
+    if guards[1] <= guards[0] or is_refused or version.clauses.get(_VALUE_ERROR) != UNDOCUMENTED:
+        return version
+    holes = (one for one in version.holes if one.subject == "ValueError")
+    text = next(
+        (fill.value.partition(": ")[2] for one in holes for fill in one.fills),
+        "If a precondition does not hold.",
+    )
+    with suppress(Unfit):
+        return subject.apply(version, Step(kind="raises", name="ValueError", after=text))
+    return version

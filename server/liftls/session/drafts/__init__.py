@@ -1,0 +1,1 @@
+"""A function's drafts: how one starts, takes fills, and follows the source."""

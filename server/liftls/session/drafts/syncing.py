@@ -1,0 +1,203 @@
+"""Bring what has changed in the source into a draft."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from liftls.data import ir
+from liftls.data.clauses import CHECKED, UNDOCUMENTED, Difference, clauses_of, differences
+from liftls.data.session import Decision, Event, Step
+from liftls.session import questions
+from liftls.session.drafts.drafting import Drafting
+from liftls.session.drafts.subjects import Subject
+from liftls.session.questions import Question, code_of, subject_of
+from liftls.workspace.fills import Offer
+from liftls.workspace.reporting.specs import hole_in_spec
+
+# The rule that asks for each kind of clause.
+_ASKERS = {
+    "type": "missing-parameter-type",
+    "returns": "missing-return-type",
+    "summary": "vague-intent",
+    "rationale": "missing-rationale",
+    "example": "missing-example",
+    "description": "undocumented-parameter",
+    "precondition": "missing-precondition",
+    "requires": "missing-precondition",
+    "postcondition": "missing-postcondition",
+    "ensures": "missing-postcondition",
+    "raises": "undocumented-exception",
+    "failure": "undocumented-exception",
+}
+_IN_THE_BODY = ("SecurityFix", "SecurityReview", "SecurityAssertion", "ResourceManagement", "Implementation")
+
+
+def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:
+    """Record the fills that were typed or undone. Any other difference stays, as a `SpecChange` hole.
+
+    `earlier` are the holes that were open.
+    """
+    state, preview = drafting.state, drafting.preview
+    events = [Event(action="written", value=one.noun) for one in preview.made]
+    state.pending = [one for one in state.pending if one not in preview.made]
+    contested = {topic for one in preview.stuck if one.difference for topic in one.difference.topics}
+    changes = [one for one in drafting.differences() if not one.topics & contested]
+    rejected = {digest for one in state.decisions if one.action == "reject" for digest in one.digests}
+    changes = [one for one in changes if one.digest not in rejected]
+    if drafting.is_final:
+        for change in (one for one in changes if one.only_documents):
+            drafting.adopt(change)
+            events.append(Event(action="documented", value=change.sentence()))
+    else:
+        events += _record(drafting, changes, earlier)
+    _forget_mended(drafting)
+    was = {one.identifier for one in earlier}
+    told = {one.hole for one in events}
+    now = drafting.open_questions()
+    for one in now:
+        if one.identifier not in was | told:
+            events.append(
+                Event(
+                    action="suggest" if one.change else "open",
+                    hole=one.identifier,
+                    value=one.change.sentence() if one.change else None,
+                )
+            )
+    gone = was - told - {one.identifier for one in now}
+    return events + [Event(action="close", hole=one.identifier) for one in earlier if one.identifier in gone]
+
+
+def _record(
+    drafting: Drafting, changes: Sequence[Difference], earlier: Sequence[ir.IRHole]
+) -> Iterator[Event]:
+    state = drafting.state
+    asked = drafting.questions()
+    still = {(question.code, question.subject) for question in asked}
+    mended = [one for one in earlier if (code_of(one), subject_of(one)) not in still]
+    refused = [
+        ir.IRHole(identifier=d.hole, constraints={"code": d.code, "subject": d.subject})
+        for d in state.decisions
+        if d.action == "reject"
+    ]
+    typed: dict[str, Decision] = {}
+    undone = _undone_in_body(asked, earlier, state.decisions)
+    rest = []
+    for change in changes:
+        if fills := _undone_by(change, state.decisions):
+            drafting.adopt(change)
+            undone += [one for one in fills if one not in undone]
+        elif hole := _answered_by(change, [*earlier, *refused], mended):
+            drafting.adopt(change)
+            if hole.identifier not in typed:
+                typed[hole.identifier] = drafting.decide(questions.asked(hole), "fill", None)
+            decision, value = typed[hole.identifier], _as_value(change)
+            decision.changes.append(Step.of(change))
+            decision.value = "\n".join(filter(None, (decision.value, value))) or None
+        else:
+            rest.append(change)
+    # A flaw that was mended in the body has no clause of its own.
+    for hole in mended:
+        if hole.identifier not in typed and hole.type_hint in _IN_THE_BODY:
+            typed[hole.identifier] = drafting.decide(questions.asked(hole), "fill", None)
+    # A guard raises, a `with` closes and a new body does all sorts, so those effects are part of the fill.
+    for change in rest:
+        causes = [one for one in typed.values() if _follows(change, one.code)]
+        if causes or any(_follows(change.reversed(), one.code) for one in undone):
+            drafting.adopt(change)
+            for one in causes:
+                one.changes.append(Step.of(change))
+    state.decisions = [one for one in state.decisions if one not in undone]
+    again = {(one.code, one.subject) for one in undone}
+    state.withdrawn = [one for one in state.withdrawn if (one.code, one.subject) not in again] + undone
+    yield from (Event(action="reopen", hole=name) for name in dict.fromkeys(one.hole for one in undone))
+    yield from (Event(action="fill", hole=one.hole, value=one.value) for one in typed.values())
+
+
+def _as_value(change: Difference) -> str | None:
+    return f"{change.name}: {change.after}" if change.kind in ("description", "raises") else change.after
+
+
+def _undone_by(change: Difference, decisions: Sequence[Decision]) -> list[Decision]:
+    def reverts(step: Step) -> bool:
+        is_same = (step.kind, step.name) == (change.kind, change.name)
+        return is_same and change.same(step.after, change.before) and change.same(step.before, change.after)
+
+    # That an exception comes or goes says nothing of which fill was undone.
+    if change.same(change.before, change.after):
+        return []
+    return [one for one in decisions if one.action == "fill" and any(map(reverts, one.changes))]
+
+
+def _undone_in_body(
+    asked: Sequence[Question], earlier: Sequence[ir.IRHole], decisions: Sequence[Decision]
+) -> list[Decision]:
+    """A fill in the body may change no clause, so it is known to be undone by the return of its hole."""
+    was_open = {(code_of(hole), subject_of(hole)) for hole in earlier}
+    batched = {name for hole in earlier if hole.identifier == ir.BATCH for name in hole.texts("evidence_ids")}
+    returned = {
+        (question.code, question.subject)
+        for question in asked
+        if question.record.type_hint in _IN_THE_BODY
+        and batched.isdisjoint(question.record.texts("evidence_ids"))
+    } - was_open
+    return [
+        decision
+        for decision in decisions
+        if decision.action == "fill"
+        and not decision.digests
+        and (decision.code, decision.subject) in returned
+    ]
+
+
+def _answered_by(
+    change: Difference, holes: Sequence[ir.IRHole], mended: Sequence[ir.IRHole]
+) -> ir.IRHole | None:
+    if change.kind in CHECKED and (
+        weak := next((one for one in mended if code_of(one) == "weak-invariant"), None)
+    ):
+        return weak
+    if change.after in (None, UNDOCUMENTED):
+        return None
+    fitting = [one for one in (*mended, *holes) if code_of(one) == _ASKERS.get(change.kind)]
+    if change.kind in ("type", "raises"):
+        fitting = [one for one in fitting if subject_of(one).rpartition(".")[2] in (change.name, "")]
+    # Rewording what was there answers a hole only if that closes it.
+    is_new = change.same(change.before, None)
+    return next((one for one in fitting if is_new or one in mended), None)
+
+
+def _follows(change: Difference, code: str) -> bool:
+    if code == "missing-implementation":
+        return change.section == "effect"
+    if code == "missing-precondition":
+        return change.kind == "raises" and change.change == "added"
+    return (
+        code == "unclosed-resource" and change.kind == "effect" and (change.after or "").startswith("closes ")
+    )
+
+
+def _forget_mended(drafting: Drafting) -> None:
+    """A rejected change is forgotten once the code is back, so that making it again is news."""
+    real = {one.digest for one in differences(clauses_of(drafting.spec), drafting.subject.source.clauses)}
+    shown = {one.digest for one in drafting.differences()}
+    for one in drafting.state.decisions:
+        if one.code == "spec-drift" and (real | shown).isdisjoint(one.digests):
+            one.digests = []
+
+
+def take_quick_fix(drafting: Drafting, offer: Offer, after: Subject) -> Question:
+    """Move a draft on to the code that a quick-fix has made."""
+    before = drafting.subject
+    record, _ = hole_in_spec(before.source.analysis, offer.hole, before.shown)
+    made = differences(before.source.clauses, after.source.clauses)
+    topics = {topic for one in made for topic in one.topics}
+    drafting.subject = after
+    drafting.unqueue(topics)
+    drafting.state.pending = [one for one in drafting.state.pending if one not in drafting.preview.made]
+    for change in drafting.differences():
+        if change.topics & topics:
+            drafting.adopt(change)
+    question = replace(questions.asked(record), found=offer.hole)
+    drafting.decide(question, "fill", offer.fill.value, changes=[Step.of(one) for one in made])
+    return question

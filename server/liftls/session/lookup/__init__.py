@@ -1,0 +1,1 @@
+"""Find a session by its id or subject, and its function after a rename or a move."""

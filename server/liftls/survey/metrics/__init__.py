@@ -1,0 +1,1 @@
+"""The measures of an inventory: imports, coupling, clones, concerns and coverage."""

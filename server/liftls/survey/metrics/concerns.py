@@ -1,0 +1,141 @@
+"""Logic on one concern that is spread over files, and functions and modules that have several jobs."""
+
+from __future__ import annotations
+
+import builtins
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import Literal
+
+from liftls.semantic.inputs import MODULE, name_parts
+from liftls.survey.inventory import SurveyContext
+from liftls.survey.knowledge import words
+from liftls.survey.metrics.coupling import groups_in, lines_of
+from liftls.survey.model import Concern, Declaration, Inventory, Mixed, Module
+from liftls.syntax.facts import Key
+
+_LEAST_MODULES = 3
+# A concern has a home if one module holds more than this share of it.
+_AT_HOME = 0.5
+# A word is rare if no more than so many functions, or this share of them, have it.
+_RARE = 8
+_LEAST_SHARED = 2
+_RARE_SHARE = 0.01
+_BUILTINS = frozenset(dir(builtins))
+# What any module may do, and so is no concern to gather.
+_EVERYDAY = ("console", "files")
+
+_MANY_CONCERNS = 3
+_LONG = 40
+_INTRICATE = 20
+_LEAST_PART = 3
+_LEAST_PART_SHARE = 0.2
+_LEAST_PART_LINES = 12
+
+
+def scattered(context: SurveyContext, dead: Container[Key]) -> tuple[Concern, ...]:
+    functions = [
+        one
+        for module in context.inventory.sources.values()
+        for one in module.symbols
+        if one.is_function and not one.is_placeholder and one.key not in dead
+    ]
+    by_use: dict[str, list[Key]] = {}
+    by_name: dict[str, list[Key]] = {}
+    for one in functions:
+        for concern in one.concerns:
+            if concern not in _EVERYDAY:
+                by_use.setdefault(concern, []).append(one.key)
+        # A method belongs with its class, and functions of one bare name fill a slot of some convention.
+        if one.kind == "function" and len(parts := name_parts(one.name)) > 1:
+            for word in _subjects(parts):
+                by_name.setdefault(word, []).append(one.key)
+    vocabulary = _vocabulary(context, functions)
+    for word, keys in by_name.items():
+        if word not in words("cross-cutting"):
+            by_name[word] = _alike(word, keys, vocabulary)
+    return (*_spread(by_use, "use"), *_spread(by_name, "name"))
+
+
+def _subjects(parts: Sequence[str]) -> set[str]:
+    found = {
+        one if one.endswith(("ss", "us", "is")) else one.removesuffix("s") for one in parts if len(one) > 2
+    }
+    return found - words("empty-words")
+
+
+def _vocabulary(context: SurveyContext, functions: Sequence[Declaration]) -> dict[Key, set[str]]:
+    """The attributes, strings and global names of each function that few others have."""
+    found = {}
+    for key in (one.key for one in functions):
+        uses = context.summaries[key.path].uses[key.name]
+        found[key] = uses.attributes | uses.strings | uses.global_names
+        found[key] -= words("empty-words") | _BUILTINS
+    counts = Counter(word for one in found.values() for word in one)
+    most = max(_RARE_SHARE * len(found), _RARE)
+    return {key: {word for word in one if counts[word] <= most} for key, one in found.items()}
+
+
+def _alike(subject: str, keys: Sequence[Key], vocabulary: Mapping[Key, set[str]]) -> list[Key]:
+    """A word in their names may be chance, so the functions must also work with the same things."""
+    holders: dict[str, list[Key]] = {}
+    for key in keys:
+        for word in vocabulary[key]:
+            if subject not in word.lower():
+                holders.setdefault(word, []).append(key)
+    shared = [one for one in holders.values() if len({key.path for key in one}) >= _LEAST_MODULES]
+    counts = Counter(key for one in shared for key in one)
+    return [key for key in keys if counts[key] >= _LEAST_SHARED]
+
+
+def _spread(found: Mapping[str, list[Key]], by: Literal["use", "name"]) -> list[Concern]:
+    spread: dict[tuple[Key, ...], tuple[int, str]] = {}
+    for name, keys in sorted(found.items()):
+        counts = Counter(one.path for one in keys)
+        if len(counts) >= _LEAST_MODULES and max(counts.values()) <= _AT_HOME * len(keys):
+            spread.setdefault(tuple(keys), (-len(counts), name))
+    return [Concern(spread[keys][1], by, keys) for keys in sorted(spread, key=spread.__getitem__)]
+
+
+def mixed(inventory: Inventory, dead: Container[Key]) -> tuple[Mixed, ...]:
+    sources = inventory.sources.values()
+    functions = [
+        one for module in sources for one in module.symbols if one.is_function and one.key not in dead
+    ]
+    functions.sort(key=lambda one: -one.complexity)
+    return (
+        *(Mixed(one.key, reason) for one in functions if (reason := _jobs_of(one))),
+        *(found for one in sources for found in _parts_of(inventory, one, dead)),
+    )
+
+
+def _jobs_of(function: Declaration) -> str | None:
+    size = len(function.statements)
+    if len(function.concerns) >= _MANY_CONCERNS:
+        return f"it deals with {listed(function.concerns)} by itself"
+    if size >= _LONG and function.complexity >= _INTRICATE:
+        return f"it has {size} statements and {function.complexity - 1} decisions"
+    return None
+
+
+def _parts_of(inventory: Inventory, module: Module, dead: Container[Key]) -> Iterator[Mixed]:
+    groups = [tuple(key for key in one if key not in dead) for one in groups_in(inventory, [module.path])]
+    least = max(_LEAST_PART_SHARE * sum(lines_of(inventory, one) for one in groups), _LEAST_PART_LINES)
+    parts = tuple(
+        one for one in groups if _size(inventory, one) >= _LEAST_PART and lines_of(inventory, one) >= least
+    )
+    if len(parts) > 1:
+        yield Mixed(
+            Key(module.path, MODULE), f"it has {len(parts)} parts that do not refer to each other", parts
+        )
+
+
+def _size(inventory: Inventory, group: Sequence[Key]) -> int:
+    """Its functions, methods included."""
+    names = {one.name for one in group}
+    symbols = inventory.modules[group[0].path].symbols if group else ()
+    return sum(one.is_function and one.key.name.partition(".")[0] in names for one in symbols)
+
+
+def listed(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)

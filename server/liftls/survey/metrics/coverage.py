@@ -1,0 +1,139 @@
+"""How much of each function the tests run, and where a missing test matters most."""
+
+from __future__ import annotations
+
+import math
+import os
+import sqlite3
+from collections.abc import Container, Mapping
+from pathlib import Path
+
+from liftls.errors import LiftlsError
+from liftls.semantic.inputs import MODULE, TestData
+from liftls.survey.inventory import SurveyContext
+from liftls.survey.metrics.coupling import outermost
+from liftls.survey.model import Coverage, Declaration, Inventory, Module, Unread
+from liftls.syntax.facts import Key
+from liftls.trace import coverage, store
+from liftls.trace.versions import functions_in
+from liftls.workspace.files import read_source
+
+_MOST_GAPS = 20
+
+Counts = dict[Key, tuple[int, int]]
+
+
+def coverage_of(
+    context: SurveyContext, data: TestData, dead: Container[Key]
+) -> tuple[Coverage, list[Unread]]:
+    """From the best data there is, and with the data that could not be used."""
+    inventory, faults = context.inventory, list[Unread]()
+    found: Coverage | None = None
+    for source, read in ((data.coverage, _from_lines), (data.traces, _from_traces)):
+        try:
+            found = found or (read(inventory, source[0]) if source else None)
+        except (OSError, sqlite3.Error, LiftlsError, TypeError, ValueError) as error:
+            assert source
+            faults.append(Unread(str(source[0]), None, f"this test data was skipped: {error}"))
+    found = found or _from_references(context)
+    return found._replace(gaps=_gaps(inventory, found.functions, dead)), faults
+
+
+def _functions(module: Module) -> list[Declaration]:
+    return [one for one in module.symbols if one.statements]
+
+
+def _from_lines(inventory: Inventory, data: Path) -> Coverage | None:
+    """A module that the data lacks was never imported. None if it has no module of ours."""
+    ran = {path: coverage.lines_run(data, Path(path)) for path in inventory.sources}
+    if all(lines is None for lines in ran.values()):
+        return None
+    written, counts, stale = data.stat().st_mtime_ns, Counts(), []
+    for path, module in inventory.sources.items():
+        if os.stat(path).st_mtime_ns > written or read_source(Path(path)).text != module.text:
+            stale.append(path)
+            continue
+        lines = ran[path] or set()
+        for one in _functions(module):
+            hits = sum(not lines.isdisjoint(range(first, last + 1)) for first, last in one.statements)
+            counts[one.key] = hits, len(one.statements)
+    return Coverage("coverage", counts, tuple(stale), ())
+
+
+def _from_traces(inventory: Inventory, data: Path) -> Coverage | None:
+    """A trace says only whether a function was called, so it counts whole or not at all."""
+    with store.open_store(data, wait=2) as opened:
+        stored = opened.functions()
+    versions: dict[str, dict[str, set[str]]] = {}
+    for relative, name, version in stored:
+        versions.setdefault(str(inventory.root / relative), {}).setdefault(name, set()).add(version)
+    if versions.keys().isdisjoint(inventory.sources):
+        return None
+    counts, stale = Counts(), []
+    for path, module in inventory.sources.items():
+        known = versions.get(path, {})
+        traced = [one for one in functions_in(module.text) if one.name in known] if known else []
+        called = {one.name for one in traced if one.version.text in known[one.name]}
+        if any(one.name not in called for one in traced):
+            stale.append(path)
+        else:
+            counts |= {one.key: _whole(one, one.key.name in called) for one in _functions(module)}
+    return Coverage("traces", counts, tuple(stale), ())
+
+
+def _whole(function: Declaration, is_run: bool) -> tuple[int, int]:
+    return len(function.statements) * is_run, len(function.statements)
+
+
+def _from_references(context: SurveyContext) -> Coverage:
+    """What the tests name, and what that names in turn. A method counts if its class and its name do."""
+    inventory = context.inventory
+    tests = [path for path, one in inventory.modules.items() if one.is_test]
+    said = set[str]().union(*(inventory.outside[one] for one in context.outside_tests))
+    pending = [Key(path, name) for path in tests for name in context.summaries[path].uses]
+    pending += [key for key in inventory.symbols if key.name in said and inventory.tests[key.path]]
+    for path in inventory.sources:
+        if inventory.tests[path] and (uses := context.summaries[path].uses.get(MODULE)):
+            pending += [key for key in uses.references if key in inventory.symbols]
+    named: dict[Key, list[Key]] = {}
+    for one in inventory.references:
+        named.setdefault(one.source, []).append(one.target)
+    reached, members = set[Key](), [one for one in inventory.symbols.values() if "." in one.key.name]
+    while pending:
+        while pending:
+            if (key := pending.pop()) not in reached:
+                reached.add(key)
+                uses = context.summaries[key.path].uses.get(key.name)
+                said |= uses.attributes if uses else set()
+                pending += named.get(key, ())
+        members = [one for one in members if one.key not in reached]
+        pending = [
+            one.key
+            for one in members
+            if outermost(one.key) in reached and (one.name in said or one.name.endswith("__"))
+        ]
+    functions = (one for module in inventory.sources.values() for one in _functions(module))
+    counts = {one.key: _whole(one, one.key in reached) for one in functions}
+    return Coverage("references" if tests or context.outside_tests else "none", counts, (), ())
+
+
+def _gaps(
+    inventory: Inventory, counts: Mapping[Key, tuple[int, int]], dead: Container[Key]
+) -> tuple[tuple[Key, float], ...]:
+    risks = []
+    for key, (ran, total) in counts.items():
+        if ran < total and not any(candidate in dead for candidate in (key, outermost(key))):
+            symbol = inventory.symbols[key]
+            reach = 1 + math.log2(1 + callers_of(inventory, key))
+            risks.append(
+                (
+                    key,
+                    round((1 - ran / total) * symbol.complexity * reach * (1 + len(symbol.concerns) / 2), 1),
+                )
+            )
+    return tuple(sorted(risks, key=lambda one: (-one[1], one[0]))[:_MOST_GAPS])
+
+
+def callers_of(inventory: Inventory, key: Key) -> int:
+    sources = (one.source for one in inventory.referrers.get(key, ()))
+    return sum(one.name != MODULE and one.path in inventory.sources for one in sources)

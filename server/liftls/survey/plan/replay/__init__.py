@@ -1,0 +1,1 @@
+"""Recorded calls, replayed as tests to show that a refactoring keeps the behaviour."""

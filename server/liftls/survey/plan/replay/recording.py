@@ -1,0 +1,135 @@
+"""Keep a function's traced calls in the plan, since a later trace would replace them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from liftls.data.session import Recording
+from liftls.errors import LiftlsError
+from liftls.source.roots import STATE_FOLDER
+from liftls.survey.plan.codebase import Codebase
+from liftls.survey.plan.replay.purity import closure_digest, is_replayable
+from liftls.syntax import nodes
+from liftls.syntax.facts import ScopeKind
+from liftls.trace import store
+from liftls.trace.calls import Call, Value
+from liftls.trace.summary import decoded
+from liftls.trace.versions import version_of
+
+# As in a default `repr`. Like a hash, it differs from run to run.
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{7,}")
+
+
+def record(
+    codebase: Codebase, subjects: Iterable[str], most: int, kept: Mapping[str, Recording]
+) -> dict[str, Recording]:
+    """The recordings of the subjects that have traced calls. One that is `kept` stays as it is."""
+    wanted = dict.fromkeys(subjects)
+    found = {one: kept[one] for one in wanted if one in kept}
+    if len(found) == len(wanted):
+        return found
+    file = codebase.root / STATE_FOLDER / store.NAME
+    try:
+        with store.open_store(file) as opened:
+            latest = {f"{path}::{name}": (path, name, version) for path, name, version in opened.functions()}
+            for subject in (
+                one for one in wanted if one not in found and one in latest and not one.endswith(".__hash__")
+            ):
+                path, name, version = latest[subject]
+                summary = decoded(
+                    next(one[2] for one in opened.summaries(path) if one[:2] == (name, version))
+                )
+                calls = _chosen(opened.calls(path, name, version)[0], summary.kept, most)
+                if calls:
+                    found[subject] = _recording(codebase, subject, summary.parameters, version, calls)
+    except (LiftlsError, ValueError, TypeError, LookupError) as error:
+        raise LiftlsError(f"The trace store {file} was not read: {error}.") from None
+    return found
+
+
+def traced(codebase: Codebase) -> list[str]:
+    """The subjects that the trace store has calls of."""
+    try:
+        with store.open_store(codebase.root / STATE_FOLDER / store.NAME) as opened:
+            return list(dict.fromkeys(f"{path}::{name}" for path, name, _ in opened.functions()))
+    except LiftlsError:  # `record` reports it, where the calls are needed.
+        return []
+
+
+def calls_of(recording: Recording) -> list[Call]:
+    calls = map(call_from, recording.calls)
+    return [one for one in calls if one and len(one.arguments) == len(recording.parameters)]
+
+
+def call_from(row: Any) -> Call | None:
+    """A session may have been imported, so the row may be no call, and its texts no literals."""
+
+    def value(kind: str, text: str | None, size: int | None) -> Value:
+        return Value(str(kind), _literal(text), size)
+
+    try:
+        test, times, given, outcome, result, changed = row
+        arguments = tuple(value(*one) for one in given)
+        return Call(str(test), times, arguments, outcome, value(*result) if result else None, tuple(changed))
+    except (ValueError, TypeError):
+        return None
+
+
+def _literal(text: object) -> str | None:
+    if not isinstance(text, str) or not text.isprintable() or len(text) > 1000:
+        return None
+    try:
+        return text if re.fullmatch(r"float\('-?inf'\)", text) else _spelled(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return None
+
+
+def _spelled(text: str) -> str:
+    tree = ast.parse(text, mode="eval")
+    ast.literal_eval(tree)
+    # A comment after it would swallow the rest of a line.
+    return text if ast.get_source_segment(text, tree.body) == text else ast.unparse(tree)
+
+
+def _chosen(calls: Sequence[Call], edges: Sequence[Call], most: int) -> list[Call]:
+    """Different calls that were seen to end, those at the edges first, and none whose result varied."""
+    ends: dict[object, set[object]] = {}
+    for one in calls:
+        ends.setdefault(one.arguments, set()).add((one.outcome, one.result))
+    distinct = {one[2:]: one for one in reversed([*edges, *calls])}
+    steady = (
+        one
+        for one in dict.fromkeys(distinct[one[2:]] for one in (*edges, *calls))
+        if one.result
+        and not _ADDRESS.search(one.result.text or "")
+        and (len(ends.get(one.arguments, ())) == 1 or not one.is_replayable)
+    )
+    return sorted(steady, key=lambda one: not one.is_replayable)[:most]
+
+
+def _recording(
+    codebase: Codebase, subject: str, named: Sequence[str], version: str, calls: list[Call]
+) -> Recording:
+    ctx = codebase.ctx(codebase.key(subject))
+    ctx = ctx if ctx and ctx.scope.kind is ScopeKind.FUNCTION else None
+    marks = {
+        one.name: "=" if one.passing is nodes.Passing.KEYWORD_ONLY else one.stars
+        for one in (ctx.scope.params if ctx else ())
+    }
+    is_current = ctx and version_of(ctx.scope.source, ctx.function.start).text == version
+    # Of one that is gone, its heir is judged when the calls are replayed.
+    can_replay = is_replayable(ctx) if ctx else True
+    return Recording(
+        parameters=[marks.get(one, "") + one for one in named],
+        calls=[
+            [*one[:2], list(map(list, one.arguments)), one.outcome, [*(one.result or ())], [*one.changed]]
+            for one in calls
+        ],
+        is_replayable=can_replay,
+        basis=closure_digest(codebase.inventory, codebase.key(subject))
+        if is_current and can_replay
+        else None,
+    )

@@ -1,0 +1,1 @@
+"""What code from outside can reach, and so what is dead."""
