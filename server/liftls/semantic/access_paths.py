@@ -101,9 +101,10 @@ def _in_body(db: Database, here: Definition, name: str) -> AccessPath | None:
     if binder := binder_of(db, here, name):
         return _local_paths(db, binder.key).get(name)
     if here.owner and here.scope.kind is not ScopeKind.FUNCTION:
-        # A class's body is made of several definitions, and each sees the names of the others.
+        # A class's body sees its earlier methods. One with a global's name is taken to come later.
         slot = Symbol(here.key.path, here.owner, name)
-        if any(member.how == "definition" for member in members(db, slot)):
+        is_defined = any(member.how == "definition" for member in members(db, slot))
+        if is_defined and not members(db, slot._replace(namespace="")):
             return AccessPath("slot", slot)
     return _global(here, name)
 
