@@ -27,7 +27,7 @@ def replace(old: T, /, **changes: Any) -> T:
     """A faster `dataclasses.replace`, for classes with several fields."""
     cls = type(old)
     if cls not in _LAYOUTS:
-        names = [one.name for one in fields(old) if one.init]  # type: ignore[arg-type]
+        names = [member.name for member in fields(old) if member.init]  # type: ignore[arg-type]
         _LAYOUTS[cls] = attrgetter(*names), {name: at for at, name in enumerate(names)}
     read, places = _LAYOUTS[cls]
     values = [*read(old)]

@@ -52,7 +52,7 @@ def _overrides(
     found: dict[str, object] = {name: value for name, value in given.items() if value}
     # Paths in settings start from the project's folder, but those in flags from the working folder.
     if sarif:
-        found["sarif"] = [os.path.abspath(one) for one in sarif]
+        found["sarif"] = [os.path.abspath(report) for report in sarif]
     if baseline is not None:
         found["baseline"] = baseline and os.path.abspath(baseline)
     return found

@@ -83,20 +83,30 @@ class Batch:
         self.projects = owners = {
             file: projects.of(file.parent) for file in _part(list(files.values()), *shard)
         }
-        distinct = list({id(one): one for one in owners.values()}.values())
+        distinct = list({id(project): project for project in owners.values()}.values())
         # A setting that was not understood may have been meant to keep files or rules out of a fix.
-        barred = {id(one) for one in distinct if writes and any(each.bars_fixes for each in one.mistakes)}
-        usable = {file: one for file, one in owners.items() if id(one) not in barred}
+        barred = {
+            id(project)
+            for project in distinct
+            if writes and any(mistake.bars_fixes for mistake in project.mistakes)
+        }
+        usable = {file: project for file, project in owners.items() if id(project) not in barred}
         reader, known, held = DecisionReader(_WAIT_SECONDS), {}, dict[Path, FileDecisions]()
-        for file, one in usable.items():
-            known[file] = held.get(one.root) or reader.of(one.root, file)
+        for file, project in usable.items():
+            known[file] = held.get(project.root) or reader.of(project.root, file)
             if known[file].busy:
-                held[one.root] = known[file]
-        self.files = [(file, known[file].added_to(one.context(file))) for file, one in usable.items()]
+                held[project.root] = known[file]
+        self.files = [(file, known[file].added_to(project.context(file))) for file, project in usable.items()]
         # The holes are still right without the store; only rejections and drift are missing.
-        self.warnings = list(dict.fromkeys(why for one in known.values() if (why := one.fault or one.busy)))
-        self.warnings += dict.fromkeys(_unmatched(r) for one in distinct for r in one.reports if r.missing)
-        for manifest, message, bars_fixes in dict.fromkeys(m for one in distinct for m in one.mistakes):
+        self.warnings = list(
+            dict.fromkeys(why for stored in known.values() if (why := stored.fault or stored.busy))
+        )
+        self.warnings += dict.fromkeys(
+            _unmatched(r) for project in distinct for r in project.reports if r.missing
+        )
+        for manifest, message, bars_fixes in dict.fromkeys(
+            m for project in distinct for m in project.mistakes
+        ):
             consequence = " (nothing in this project was fixed)" if writes and bars_fixes else ""
             self.fail(Error(shown(manifest or Path.cwd()), None, message + consequence))
 
@@ -122,9 +132,9 @@ class Batch:
     def forget_baselines(self) -> None:
         """For a run that writes them, where it is no fault if one is missing."""
         self.files = [(file, context._replace(accepted=None)) for file, context in self.files]
-        paths = {one.baseline.version.path for one in self.projects.values() if one.baseline}
+        paths = {project.baseline.version.path for project in self.projects.values() if project.baseline}
         names = set(map(shown, paths))
-        self.errors = [one for one in self.errors if one.path not in names]
+        self.errors = [error for error in self.errors if error.path not in names]
 
     def run(
         self, job: Callable[[Opened], T], shows_checklist: bool = False, relocate: Relocate[T] | None = None
@@ -140,7 +150,7 @@ class Batch:
         with closing(Analyst(job, self._overrides, has_rounds=True)) as analyst:
 
             def again(texts: dict[str, str], only: Container[Path], job: Callable[[Opened], T]) -> list[T]:
-                tasks = {number: one for number, one in enumerate(self.files) if one[0] in only}
+                tasks = {number: task for number, task in enumerate(self.files) if task[0] in only}
                 return list(self._in_order(list(tasks), analyst.revised(texts, tasks, job)))
 
             outcomes = analyst.outcomes(self.files, self._jobs, self.warnings)
@@ -155,7 +165,7 @@ class Batch:
                 meter.advance()
                 while due and due[0] in done:
                     result, errors = done.pop(due.popleft())
-                    self.errors += [one for one in errors if not self._is_repeat(one)]
+                    self.errors += [found for found in errors if not self._is_repeat(found)]
                     self.has_failures |= result is None
                     if result is not None:
                         with meter.hidden():
@@ -169,7 +179,7 @@ class Batch:
     def _is_repeat(self, error: Error) -> bool:
         """A custom detector that fails tends to do so in every file, and once is enough to say so."""
         about = error.message.partition(" failed")[0]
-        return about.startswith(FAILED) and any(one.message.startswith(about) for one in self.errors)
+        return about.startswith(FAILED) and any(earlier.message.startswith(about) for earlier in self.errors)
 
     def _unreadable(self, error: OSError) -> None:
         self.fail(Error(shown(Path(error.filename)), None, f"it cannot be read: {error.strerror}"))

@@ -63,8 +63,8 @@ def run(batch: Batch, form: str, fail_on: str, writes_baseline: bool, uses_cache
     if writes_baseline:
         files = _accept(batch, files)
     _report(batch, files, form)
-    failing = SEVERITIES[: [str(one) for one in SEVERITIES].index(fail_on) + 1]
-    is_failing = any(one.record["severity"] in failing for file in files for one in file.findings)
+    failing = SEVERITIES[: [str(severity) for severity in SEVERITIES].index(fail_on) + 1]
+    is_failing = any(finding.record["severity"] in failing for file in files for finding in file.findings)
     return 2 if batch.errors else int(is_failing)
 
 
@@ -81,8 +81,8 @@ def _accept(batch: Batch, files: Sequence[Checked]) -> list[Checked]:
 
 
 def _report(batch: Batch, files: Sequence[Checked], form: str) -> None:
-    findings = [one for file in files for one in file.findings]
-    records = [one.record for one in findings]
+    findings = [finding for file in files for finding in file.findings]
+    records = [finding.record for finding in findings]
     if form == "json":
         print_rows({"holes": records, **problems(batch.errors, batch.unread)})
     elif form == "sarif":
@@ -99,7 +99,7 @@ def _report(batch: Batch, files: Sequence[Checked], form: str) -> None:
         print_errors(batch.errors)
         accepted = sum(file.accepted for file in files)
         summary = _summary(records, len(files), bool(batch.errors)) + unread_note(batch.unread)
-        click.echo(summary + f" The baseline covers {counted(accepted, 'known hole')}." * bool(accepted))
+        click.echo(summary + (f" The baseline covers {counted(accepted, 'known hole')}." if accepted else ""))
 
 
 def _sarif(findings: Sequence[Finding], batch: Batch) -> Record:
@@ -108,7 +108,7 @@ def _sarif(findings: Sequence[Finding], batch: Batch) -> Record:
     from liftls.formats.sarif.writing import sarif_log
 
     holes = [(record, digest(record["path"], fingerprint)) for record, _, fingerprint in findings]
-    known = {code: (one.rule, one.manual) for code, one in rules.catalogue().items()}
+    known = {code: (detector.rule, detector.manual) for code, detector in rules.catalogue().items()}
     return sarif_log(holes, batch.errors, batch.unread, known, version("liftls"))
 
 
@@ -122,10 +122,10 @@ def _check(opened: Opened) -> Checked:
         for hole, record in zip(holes, records, strict=True)
     ]
     anchors = [
-        (number, at, one.place)
+        (number, at, evidence.place)
         for number, hole in enumerate(holes)
-        for at, one in enumerate(hole.evidence)
-        if one.place.key.path != analysis.path and not one.far
+        for at, evidence in enumerate(hole.evidence)
+        if evidence.place.key.path != analysis.path and not evidence.far
     ]
     return Checked(analysis.path, findings, len(analysis.accepted), anchors)
 
@@ -184,11 +184,11 @@ def _rendered(finding: Finding) -> str:
     ]
     # The bare fact of a missing annotation, or a lone step at the hole itself, adds nothing.
     here = f"{hole['path']}:{hole['line']}:{hole['column']}"
-    if [one["location"] for one in hole["evidence"]] != [here]:
-        for one in hole["evidence"]:
-            path, number, _ = one["location"].rsplit(":", 2)
+    if [evidence["location"] for evidence in hole["evidence"]] != [here]:
+        for evidence in hole["evidence"]:
+            path, number, _ = evidence["location"].rsplit(":", 2)
             where = f"line {number}" if path == hole["path"] else f"{path}:{number}"
-            rows.append(printable(f"{margin} = {where}: {one['message']}"))
+            rows.append(printable(f"{margin} = {where}: {evidence['message']}"))
     for fill in hole["fills"][:1]:
         rows.append(printable(f"{margin} = fill{'' if fill['safe'] else ' (unsafe)'}: {fill['title']}"))
     return "\n".join(rows) + "\n"
@@ -206,7 +206,7 @@ def _summary(records: Sequence[Record], files: int, has_errors: bool) -> str:
     best = [record["fills"][0] for record in records if record["bulk"]]
     safe = sum(fill["safe"] for fill in best)
     unsafe = len(best) - safe
-    ways = [f"{safe:,} with `liftls fix`"] * bool(safe)
-    ways += [f"{unsafe:,}{' more' if safe else ''} with `liftls fix --unsafe`"] * bool(unsafe)
+    ways = [f"{safe:,} with `liftls fix`"] if safe else []
+    ways += [f"{unsafe:,}{' more' if safe else ''} with `liftls fix --unsafe`"] if unsafe else []
     fixable = f" Fill {', and '.join(ways)}." if ways else ""
     return f"Found {counted(len(records), 'hole')} in {counted(files, 'file')} ({parts}).{fixable}"

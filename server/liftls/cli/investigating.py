@@ -95,12 +95,12 @@ def _print(result: Result) -> None:
     from liftls.investigate.pages import named, outcome_lines
 
     is_many = len(result.holes) > 1
-    for outcome in (one for one in result.holes if one.answer):
+    for outcome in (hole for hole in result.holes if hole.answer):
         if is_many:
             click.echo(printable(outcome_lines([outcome])[0]))
         for citation in outcome.answer.support if outcome.answer else ():
             click.echo(printable(f"    {citation.location}: {citation.message}"))
-    for line in outcome_lines([one for one in result.holes if is_many and not one.answer]):
+    for line in outcome_lines([hole for hole in result.holes if is_many and not hole.answer]):
         click.echo(printable(line))
     click.echo(printable(f"{named(result.status)}: {result.summary}"), err=result.status == "error")
     click.echo(printable(f"The findings are in {shown(result.folder / 'FINDINGS.md')}."))

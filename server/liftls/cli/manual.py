@@ -18,17 +18,23 @@ def run(code: str | None, form: str) -> None:
     for offer, message in rules.extensions().failures:
         if code == offer.code and code not in detectors:
             raise LiftlsError(message)
-        print_errors([Error(shown(offer.file), None, message)] * (code is None))
-    records = [_record(one) for one in detectors.values() if code in (None, one.rule.code, one.rule.phase)]
+        print_errors([Error(shown(offer.file), None, message)] if code is None else [])
+    records = [
+        _record(detector)
+        for detector in detectors.values()
+        if code in (None, detector.rule.code, detector.rule.phase)
+    ]
     if form == "json":
         print_json(records[0] if code in detectors else records)
     elif code in detectors:
-        (one,) = records
-        traits = [one["phase"], one["severity"], one["type_hint"], one["cwe"]]
-        click.echo(f"{click.style(code, bold=True)} ({', '.join(filter(None, traits))})\n\n{one['manual']}")
+        (record,) = records
+        traits = [record["phase"], record["severity"], record["type_hint"], record["cwe"]]
+        click.echo(
+            f"{click.style(code, bold=True)} ({', '.join(filter(None, traits))})\n\n{record['manual']}"
+        )
     else:
-        for one in records:
-            click.echo(f"{one['code']:<25}{one['phase']:<15}{one['severity']:<9}{one['summary']}")
+        for row in records:
+            click.echo(f"{row['code']:<25}{row['phase']:<15}{row['severity']:<9}{row['summary']}")
 
 
 def _record(detector: rules.Detector) -> dict[str, str | None]:

@@ -20,10 +20,10 @@ _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
 def print_list(sessions: Sequence[Session], form: str) -> None:
     if form == "json":
-        print_json([one.model_dump() for one in sessions])
+        print_json([session.model_dump() for session in sessions])
         return
-    for one in sessions:
-        _headline(one)
+    for session in sessions:
+        _headline(session)
     if not sessions:
         click.echo("No sessions yet. `liftls session open FILE::NAME|FOLDER` or a quick-fix starts one.")
 
@@ -44,7 +44,8 @@ def print_whole(session: Session, form: str, is_brief: bool = False, hole: str |
     for title, rows in page.sections(session, Markup(is_markdown=False)):
         if is_brief:
             holes = [
-                page.Row(row.text, [one for one in row.more if one.startswith("suggestion")]) for row in rows
+                page.Row(row.text, [line for line in row.more if line.startswith("suggestion")])
+                for row in rows
             ]
             rows = {"Spec": rows, "Open holes": holes, "Verdicts": rows, "History": rows[-1:]}.get(title, [])
         if rows:
@@ -65,15 +66,19 @@ def _print_progress(session: Session, hole: str | None) -> None:
     click.echo(f"\n{click.style('Progress', bold=True)}")
     _rows(map(page.Row, plan_page.checklist(draft, markup)))
     holes = draft.open_holes()
-    if any(one.text("status") == "unrun" for one in holes):
+    if any(hole.text("status") == "unrun" for hole in holes):
         click.echo(
             printable(f"\n`liftls session verify {session.session_id} --execute` runs what is not run yet.")
         )
-    wanted = [one for one in holes if one.text("status") == "failing" and hole in (None, one.identifier)]
-    if chosen := wanted or [one for one in holes if one.text("status") == "open"][:1]:
-        evidence = {str(one.id): one for one in draft.ir.metadata.evidence}
+    wanted = [
+        question
+        for question in holes
+        if question.text("status") == "failing" and hole in (None, question.identifier)
+    ]
+    if chosen := wanted or [hole for hole in holes if hole.text("status") == "open"][:1]:
+        evidence = {str(item.id): item for item in draft.ir.metadata.evidence}
         click.echo(f"\n{click.style('Still open' if wanted else 'Next', bold=True)}")
-        _rows(page.hole_row(one, evidence, markup) for one in chosen)
+        _rows(page.hole_row(hole, evidence, markup) for hole in chosen)
 
 
 def print_verified(session: Session, form: str) -> None:
@@ -84,9 +89,9 @@ def print_verified(session: Session, form: str) -> None:
         return
     _headline(session)
     results = session.current_draft.smt_results
-    for one in results:
-        click.echo(printable(f"  {verdict_sentence(one)}"))
-    if not any(one["check"] == "proof" for one in results):
+    for result in results:
+        click.echo(printable(f"  {verdict_sentence(result)}"))
+    if not any(result["check"] == "proof" for result in results):
         click.echo("  There is no postcondition to prove; fill `add_postconditions` first.")
 
 
@@ -97,7 +102,7 @@ def print_hole(session: Session, hole: IRHole | None, form: str) -> None:
     if form == "json":
         print_json(hole and hole.model_dump())
     elif hole:
-        evidence = {str(one.id): one for one in session.current_draft.ir.metadata.evidence}
+        evidence = {str(item.id): item for item in session.current_draft.ir.metadata.evidence}
         _rows([page.hole_row(hole, evidence, Markup(is_markdown=False), is_whole=True)], "")
     else:
         click.echo("No hole is open.")
@@ -107,7 +112,7 @@ def print_diff(diff: DraftDiff, form: str) -> None:
     if form == "json":
         print_json(diff.model_dump())
         return
-    rows = [f"{_SIGNS[one.change]} {one.description}" for one in diff.changes]
+    rows = [f"{_SIGNS[change.change]} {change.description}" for change in diff.changes]
     rows += [
         f"{title} {', '.join(names)}"
         for title, names in (("closed", diff.closed), ("opened", diff.opened))
@@ -131,7 +136,7 @@ def print_generated(result: Generated, form: str) -> None:
         else text,
         nl=False,
     )
-    notes = [f"Left out: {one}." for one in result.omitted]
+    notes = [f"Left out: {omission}." for omission in result.omitted]
     if result.written:
         notes.append(f"Wrote {result.path}.")
     elif not result.diff:
@@ -139,9 +144,11 @@ def print_generated(result: Generated, form: str) -> None:
     elif result.path:
         notes.append(f"Nothing was written; --write {'changes' if has_source else 'creates'} {result.path}.")
     if tests := result.tests:
-        notes += [f"Left out: {one}." for one in tests.omitted]
+        notes += [f"Left out: {omission}." for omission in tests.omitted]
         notes.append(f"Wrote {tests.path}." if tests.written else f"--write puts the tests in {tests.path}.")
-    if waiting := [one for one in result.ambiguities if one == "implement_body" or one.startswith("sync_")]:
+    if waiting := [
+        name for name in result.ambiguities if name == "implement_body" or name.startswith("sync_")
+    ]:
         notes.append(f"Still open: {', '.join(waiting)}.")
     for note in notes:
         click.echo(printable(note), err=True)
@@ -156,5 +163,5 @@ def _headline(session: Session) -> None:
 def _rows(rows: Iterable[Row], indent: str = "  ") -> None:
     for row in rows:
         click.echo(
-            "\n".join(map(printable, [indent + row.text, *(f"{indent}    {one}" for one in row.more)]))
+            "\n".join(map(printable, [indent + row.text, *(f"{indent}    {line}" for line in row.more)]))
         )

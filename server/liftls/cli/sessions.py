@@ -95,7 +95,7 @@ def show(wanted: str, form: str, hole: str | None) -> None:
         output.print_whole(found, form)
         return
     holes, name = (
-        {one.identifier: one for one in found.current_draft.open_holes()},
+        {question.identifier: question for question in found.current_draft.open_holes()},
         _identifier(sessions, wanted, hole),
     )
     if name not in holes:
@@ -130,12 +130,17 @@ def fill(
     A folder's hole keeps a value that the code does not meet yet, and stays open; then the exit code is 1.
     """
     sessions = _sessions()
-    if sum(one is not None for one in (value, suggestion, file)) > 1:
+    if sum(given is not None for given in (value, suggestion, file)) > 1:
         raise click.UsageError("Give only one of VALUE, --suggestion and --file.")
     hole = _identifier(sessions, wanted, hole)
     if suggestion:
         holes = sessions.show(wanted).current_draft.open_holes()
-        offered = [text for one in holes if one.identifier == hole for text in one.texts("suggestions")]
+        offered = [
+            text
+            for question in holes
+            if question.identifier == hole
+            for text in question.texts("suggestions")
+        ]
         if suggestion > len(offered):
             raise LiftlsError(f"The session has no open hole `{hole}` with a suggestion {suggestion}.")
         value = offered[suggestion - 1]
@@ -143,7 +148,7 @@ def fill(
         value = _read(file or Path("-")).decode("utf-8-sig", errors="surrogateescape")
     filled = sessions.fill(wanted, hole, value)
     output.print_changed(filled, form, hole)
-    if any((one["hole"], one["status"]) == (hole, "failing") for one in filled.current_draft.progress):
+    if any((row["hole"], row["status"]) == (hole, "failing") for row in filled.current_draft.progress):
         sys.exit(1)
 
 
@@ -199,8 +204,8 @@ def verify(wanted: str, form: str, holes: tuple[str, ...], execute: bool, python
         on_start=lambda what: click.echo(printable(f"liftls: running {what}"), err=True),
     )  # fmt: skip
     output.print_verified(verified, form)
-    verdicts = {one["verdict"] for one in verified.current_draft.smt_results}
-    verdicts |= {one["status"] for one in verified.current_draft.progress}
+    verdicts = {result["verdict"] for result in verified.current_draft.smt_results}
+    verdicts |= {row["status"] for row in verified.current_draft.progress}
     sys.exit(1 if verdicts & {"refuted", "contradictory", "failing"} else 0)
 
 

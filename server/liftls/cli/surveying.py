@@ -41,7 +41,9 @@ def run(path: Path, form: str) -> int:
     with ExitStack() as stack:
         meter = cache(lambda total: stack.enter_context(Meter(total)))
         survey = measure(path, projects, progress=lambda _, total: meter(total).advance(), jobs=cores())
-    errors = [Error(shown(Path(one.path)), one.line, one.message) for one in survey.inventory.unread]
+    errors = [
+        Error(shown(Path(unread.path)), unread.line, unread.message) for unread in survey.inventory.unread
+    ]
     if form == "json":
         print_json(record(survey, base))
     else:

@@ -45,7 +45,7 @@ class Execute(NamedTuple):
 
 def run(targets: Sequence[str], execute: Execute | None, form: str) -> int:
     paths, name = list(targets), None
-    if any("::" in one for one in targets):
+    if any("::" in target for target in targets):
         if len(targets) > 1:
             raise LiftlsError("name one function as FILE::NAME, or else files and folders")
         paths[0], _, name = targets[0].rpartition("::")
@@ -55,7 +55,7 @@ def run(targets: Sequence[str], execute: Execute | None, form: str) -> int:
         if not (found := shutil.which(os.path.expanduser(execute.python))):
             raise LiftlsError(f"there is no interpreter `{execute.python}`; correct `--python`")
         execute = execute._replace(python=os.path.abspath(found))
-    batch, results, faults = Batch([Path(one) for one in paths], {}), list[Record](), list[Error]()
+    batch, results, faults = Batch([Path(path) for path in paths], {}), list[Record](), list[Error]()
     # No holes are shown, so no rule has to run.
     batch.files = [(file, context._replace(enabled=frozenset())) for file, context in batch.files]
     for records, errors in batch.run(partial(_verify, name, execute)):
@@ -74,7 +74,7 @@ def run(targets: Sequence[str], execute: Execute | None, form: str) -> int:
     # A function that was asked for and found is whole, whatever else in its file was skipped.
     if faults or batch.has_failures or (batch.errors and name is None):
         return 2
-    return int(any(one["verdict"] in ("refuted", "contradictory") for one in results))
+    return int(any(result["verdict"] in ("refuted", "contradictory") for result in results))
 
 
 def _verify(name: str | None, execute: Execute | None, opened: Opened) -> tuple[list[Record], list[Error]]:
@@ -90,7 +90,7 @@ def _verify(name: str | None, execute: Execute | None, opened: Opened) -> tuple[
         for clause in ctx.scope.clauses:
             if fault := malformation(ctx, clause):
                 fail(key, clause.start, f"the {clause.role} {fault}")
-        is_stated = any(one.role == "postcondition" for one in ctx.scope.clauses)
+        is_stated = any(clause.role == "postcondition" for clause in ctx.scope.clauses)
         if not (job := solving.job_for(workspace.db, key) if is_stated else None):
             continue
         verdicts = list(solving.run(job).verdicts)
@@ -117,6 +117,6 @@ def _rendered(record: Record) -> str:
 def _summary(results: Sequence[Record]) -> str:
     if not results:
         return "No postconditions to verify; state one with a `post:` line in a docstring."
-    counts = Counter(one["verdict"] for one in results)
-    parts = ", ".join(f"{counts[one]:,} {one}" for one in _COLOURS if counts[one])
+    counts = Counter(result["verdict"] for result in results)
+    parts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _COLOURS if counts[verdict])
     return f"{counted(len(results), 'postcondition')}: {parts}."

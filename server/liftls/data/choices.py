@@ -35,14 +35,16 @@ _FREE_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w(])")
 def matter_of(code: str, subject: str, function: str, line: str = "") -> Matter:
     """Holes with no subject, such as that of a result's type, are alike if their functions share a name."""
     if code in BY_PARAMETER:
-        return Matter(code, next((one for one in _FREE_NAME.findall(line) if not keyword.iskeyword(one)), ""))
+        return Matter(
+            code, next((name for name in _FREE_NAME.findall(line) if not keyword.iskeyword(name)), "")
+        )
     return Matter(code, subject or function.rpartition(".")[2].partition("#")[0])
 
 
 def lines_of(code: str, value: str) -> list[str]:
     """The parts of a value that are judged apart."""
     parts = value.split("\n") if code in BY_PARAMETER else [value]
-    return [one.strip() for one in parts if one.strip()]
+    return [part.strip() for part in parts if part.strip()]
 
 
 def spelling(line: str) -> str:

@@ -91,7 +91,9 @@ class Difference:
 
     @property
     def topics(self) -> set[Topic]:
-        return {topic_of(self.kind, self.name, one) for one in (self.before, self.after) if one is not None}
+        return {
+            topic_of(self.kind, self.name, text) for text in (self.before, self.after) if text is not None
+        }
 
     @property
     def label(self) -> str:
@@ -102,7 +104,7 @@ class Difference:
 
     @property
     def digest(self) -> str:
-        sides = ("\1" if one is None else canonical(self.kind, one) for one in (self.before, self.after))
+        sides = ("\1" if text is None else canonical(self.kind, text) for text in (self.before, self.after))
         return digest(self.kind, self.name, *sides)
 
     @property
@@ -119,12 +121,12 @@ class Difference:
     def reversed(self) -> Difference:
         return Difference(self.kind, self.name, self.after, self.before)
 
-    def same(self, one: str | None, other: str | None) -> bool:
+    def same(self, first: str | None, other: str | None) -> bool:
         """Whether two texts of this kind of clause are written alike in source."""
-        one, other = (None if text == UNDOCUMENTED else text for text in (one, other))
-        if one is None or other is None:
-            return one is other
-        return canonical(self.kind, one) == canonical(self.kind, other)
+        first, other = (None if text == UNDOCUMENTED else text for text in (first, other))
+        if first is None or other is None:
+            return first is other
+        return canonical(self.kind, first) == canonical(self.kind, other)
 
     def is_made(self, clauses: Clauses) -> bool:
         if self.kind not in LISTED:
@@ -144,7 +146,7 @@ class Difference:
 
     def sentence(self) -> str:
         """What is different now, to follow a colon."""
-        before, after = (_quoted(self.kind, one) for one in (self.before, self.after))
+        before, after = (_quoted(self.kind, text) for text in (self.before, self.after))
         if self.change == "changed" and before and after:
             return f"{self.noun} is {after}, not {before}"
         if self.change == "changed":
@@ -205,11 +207,17 @@ def clauses_of(spec: ir.Spec) -> dict[Topic, str]:
     intent, signature = spec.intent, spec.signature
     single: list[tuple[Topic, str | None]] = [
         (Topic("parameters"), signature.shape()),
-        *((Topic("type", one.name), ir.known_type(one.type_hint)) for one in signature.parameters),
+        *(
+            (Topic("type", parameter.name), ir.known_type(parameter.type_hint))
+            for parameter in signature.parameters
+        ),
         (Topic("returns"), ir.known_type(signature.returns)),
         (Topic("summary"), intent.summary),
         (Topic("rationale"), intent.rationale),
-        *((Topic("description", one.name), one.description) for one in signature.parameters),
+        *(
+            (Topic("description", parameter.name), parameter.description)
+            for parameter in signature.parameters
+        ),
     ]
     records: list[ir.Assertion | ir.Effect] = [*spec.assertions, *spec.effects]
     found = {topic: text for topic, text in single if text and text.strip()}
@@ -228,7 +236,11 @@ def differences(old: Clauses, new: Clauses) -> list[Difference]:
     ]
     lists = [side.get(Topic("parameters"), "") for side in (old, new)]
     shared = parameter_names(lists[0]) & parameter_names(lists[1])
-    found = [one for one in found if one.kind not in ("type", "description") or one.name in shared]
+    found = [
+        difference
+        for difference in found
+        if difference.kind not in ("type", "description") or difference.name in shared
+    ]
     return list(_paired(found))
 
 
@@ -243,10 +255,14 @@ def parameter_names(shape: str) -> set[str]:
 def _paired(found: list[Difference]) -> Iterator[Difference]:
     """A condition that went and one that came are one change, if they alone are about the same names."""
     groups: dict[object, list[Difference]] = {}
-    for one in found:
-        names = frozenset(re.findall(r"(?<![\w.])[^\W\d]\w*(?![\w(])", one.before or one.after or ""))
+    for difference in found:
+        names = frozenset(
+            re.findall(r"(?<![\w.])[^\W\d]\w*(?![\w(])", difference.before or difference.after or "")
+        )
         about = names - {"and", "or", "not", "is", "in", "None"}
-        groups.setdefault((one.kind, about) if one.kind in CHECKED else one, []).append(one)
+        groups.setdefault((difference.kind, about) if difference.kind in CHECKED else difference, []).append(
+            difference
+        )
     for group in groups.values():
         if len(group) == 2 and group[0].after is None and group[1].before is None:
             yield Difference(group[0].kind, "", group[0].before, group[1].after)

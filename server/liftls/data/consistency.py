@@ -52,4 +52,4 @@ class Consistency(NamedTuple):
 
     @property
     def name(self) -> str:
-        return digest(*sorted(one.topic.name for one in self.conflict), length=6)
+        return digest(*sorted(condition.topic.name for condition in self.conflict), length=6)

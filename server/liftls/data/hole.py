@@ -131,13 +131,13 @@ class Hole:
             return self.grounds
         name = self.place.key.name
         own = re.compile(rf"(?<=`)(?:{re.escape(name)}|{re.escape(name.rpartition('.')[2])})(?=[`(])")
-        said = sorted(own.sub("", one.message) for one in self.evidence if not one.is_borrowed)
+        said = sorted(own.sub("", evidence.message) for evidence in self.evidence if not evidence.is_borrowed)
         return digest(self.rule.code, self.subject, *said)
 
     @property
     def is_backed(self) -> bool:
         """Whether a fact in the code shows it. Otherwise it is a plain question."""
-        return not all(one.is_borrowed for one in self.evidence)
+        return not all(evidence.is_borrowed for evidence in self.evidence)
 
     def bulk_fill(self, selected: Container[str]) -> Fill | None:
         """The fill that `fix --unsafe` and Accept All take: the best one, if it is safe or confident.
@@ -152,7 +152,7 @@ class Hole:
 
     def citing(self, evidence: Iterable[Evidence]) -> Hole:
         """With evidence for its suggestions, which may come and go without reopening a rejection."""
-        cited = dict.fromkeys(replace(one, is_borrowed=True) for one in evidence)
+        cited = dict.fromkeys(replace(item, is_borrowed=True) for item in evidence)
         # The last evidence of a finding is the finding itself.
         at = -1 if self.rule.phase == "security" or self.is_imported else len(self.evidence)
         return replace(self, evidence=(*self.evidence[:at], *cited, *self.evidence[at:]))

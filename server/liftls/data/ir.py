@@ -67,7 +67,7 @@ class IRHole(Record):
     def texts(self, key: str) -> list[str]:
         """A constraint that is a list of strings, whatever another tool put there."""
         value = self.constraints.get(key)
-        return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
+        return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
     def text(self, key: str) -> str:
         return next(iter(self.texts(key)), "")
@@ -103,10 +103,10 @@ def hole(
 def batch(holes: Sequence[IRHole]) -> IRHole:
     """One hole for several findings of medium severity."""
     first = holes[0].model_copy(deep=True, update={"identifier": BATCH})
-    first.description = " ".join(dict.fromkeys(one.description for one in holes))
+    first.description = " ".join(dict.fromkeys(hole.description for hole in holes))
     for key in ("evidence_ids", "suggestions"):
-        first.constraints[key] = list(dict.fromkeys(text for one in holes for text in one.texts(key)))
-    first.constraints["checklist"] = all(one.constraints.get("checklist") is True for one in holes)
+        first.constraints[key] = list(dict.fromkeys(text for hole in holes for text in hole.texts(key)))
+    first.constraints["checklist"] = all(hole.constraints.get("checklist") is True for hole in holes)
     return first
 
 
@@ -156,16 +156,18 @@ class Signature(Record):
 
     def _listed(self, with_types: bool) -> str:
         parts, previous = [], ""
-        for one in self.parameters:
-            if previous == "positional_only" != one.kind:
+        for parameter in self.parameters:
+            if previous == "positional_only" != parameter.kind:
                 parts.append("/")
-            if one.kind == "keyword_only" and previous not in ("keyword_only", "var_positional"):
+            if parameter.kind == "keyword_only" and previous not in ("keyword_only", "var_positional"):
                 parts.append("*")
-            hint = known_type(one.type_hint) if with_types else None
-            text = {"var_positional": "*", "var_keyword": "**"}.get(one.kind, "") + one.name
+            hint = known_type(parameter.type_hint) if with_types else None
+            text = {"var_positional": "*", "var_keyword": "**"}.get(parameter.kind, "") + parameter.name
             text += f": {hint}" if hint else ""
-            parts.append(text + ("" if one.default is None else f"{' = ' if hint else '='}{one.default}"))
-            previous = one.kind
+            parts.append(
+                text + ("" if parameter.default is None else f"{' = ' if hint else '='}{parameter.default}")
+            )
+            previous = parameter.kind
         return ", ".join(parts + (["/"] if previous == "positional_only" else []))
 
 
@@ -242,9 +244,13 @@ class Spec(Record):
             ("Intent", self.intent.summary),
             ("Rationale", self.intent.rationale or ""),
             *(
-                (titles.get(one.kind or "", "Asserts") + (" (unchecked)" * one.unchecked), one.predicate)
-                for one in self.assertions
+                (
+                    titles.get(assertion.kind or "", "Asserts")
+                    + (" (unchecked)" if assertion.unchecked else ""),
+                    assertion.predicate,
+                )
+                for assertion in self.assertions
             ),
-            ("Effects", "; ".join(one.description for one in self.effects if one.description)),
+            ("Effects", "; ".join(effect.description for effect in self.effects if effect.description)),
         ]
         return [(title, text) for title, text in stated if text]

@@ -20,7 +20,7 @@ class Layering(NamedTuple):
     covers_type_checking: bool = False
 
     def layer_of(self, path: str) -> str | None:
-        found = [(len(one), name) for name, parts in self.layers for one in parts if is_within(path, one)]
+        found = [(len(part), name) for name, parts in self.layers for part in parts if is_within(path, part)]
         return max(found)[1] if found else None
 
     def breach(self, importer: str, imported: str) -> str | None:

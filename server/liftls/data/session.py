@@ -89,11 +89,11 @@ class Answer(_Model):
     @property
     def summary(self) -> str:
         first, *more = self.value.strip().replace("`", "'").splitlines()
-        return f"{'the model-written draft ' * self.model_written}`{first}{' ...' * bool(more)}`"
+        return f"{'the model-written draft ' if self.model_written else ''}`{first}{' ...' if more else ''}`"
 
     @property
     def title(self) -> str:
-        return f"Use {self.summary}{', as investigated' * (not self.model_written)}"
+        return f"Use {self.summary}{'' if self.model_written else ', as investigated'}"
 
     @property
     def caveat(self) -> str:
@@ -194,7 +194,7 @@ class Draft(Record):
     def progress(self) -> list[dict[str, Any]]:
         """For a project, each hole with its status and a summary."""
         rows = self.metadata.get("progress")
-        return [one for one in rows if isinstance(one, dict)] if isinstance(rows, list) else []
+        return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
 
     def open_holes(self) -> list[IRHole]:
         """Most urgent first."""

@@ -30,7 +30,7 @@ def _selectors(value: object) -> object:
 def _patterns(value: object) -> object:
     """One string may list several, as other tools' settings do."""
     listed = re.split(r"\s*[,\n]\s*", value.strip()) if isinstance(value, str) else _strings(value)
-    return [_pattern(one) for one in listed if one]
+    return [_pattern(text) for text in listed if text]
 
 
 def _pattern(text: str) -> str:
@@ -60,7 +60,7 @@ def _table(value: object) -> object:
 def _entries(value: object) -> object:
     """A bare name stands for an entry with only that."""
     entries = value if isinstance(value, list | tuple) else [value]
-    return [{"calls": one} if isinstance(one, str) else one for one in entries]
+    return [{"calls": entry} if isinstance(entry, str) else entry for entry in entries]
 
 
 Selectors = Annotated[tuple[str, ...], BeforeValidator(_selectors)]
@@ -105,7 +105,7 @@ class Settings(BaseModel):
             if value is None:
                 continue
             try:
-                one = Settings.model_validate({key: value})
+                given = Settings.model_validate({key: value})
             except ValidationError as error:
                 reasons = dict.fromkeys(
                     _reason(e["loc"][-1], e["msg"], len(e["loc"]) > 2) for e in error.errors()
@@ -113,12 +113,16 @@ class Settings(BaseModel):
                 reason = "; ".join(reasons).replace("Input should be", "expected")
                 mistakes.append(f"setting `{key}` cannot be {value!r}: {reason}")
                 continue
-            used = [*one.select, *one.ignore, *(s for group in one.per_file_ignores.values() for s in group)]
+            used = [
+                *given.select,
+                *given.ignore,
+                *(s for group in given.per_file_ignores.values() for s in group),
+            ]
             unknown = [selector for selector in dict.fromkeys(used) if selector not in selectors]
             mistakes += [f"`{key}` names the unknown rule `{s}`{suggest(s, selectors)}" for s in unknown]
             # A selection of nothing but mistakes would silence every rule.
-            if not (one.select and set(one.select) <= set(unknown)):
-                accepted[names[key]] = getattr(one, names[key])
+            if not (given.select and set(given.select) <= set(unknown)):
+                accepted[names[key]] = getattr(given, names[key])
         return self.model_copy(update=accepted), mistakes
 
 
@@ -128,6 +132,6 @@ def _reason(field: object, message: str, is_inner: bool) -> str:
 
 def misspelt_table(document: Mapping[str, object]) -> str | None:
     """The name of a table in a `pyproject.toml` that looks as if it were meant for us."""
-    names = [*document, *(f"{k}.{one}" for k, v in document.items() if isinstance(v, dict) for one in v)]
+    names = [*document, *(f"{k}.{name}" for k, v in document.items() if isinstance(v, dict) for name in v)]
     ours = r"(?:tools?\.)?(?:lift[-_]?lsp?|lift?ls|liftl|litfls|lfitls|liftsl)"
     return next((name for name in names if re.fullmatch(ours, name, re.IGNORECASE)), None)

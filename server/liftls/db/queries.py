@@ -195,7 +195,7 @@ class Database:
         look_up = self._tables[query].get
         return [key for key in keys if not (entry := look_up(key)) or entry.dirty]
 
-    def dependencies(self, query: Query[K, Any], key: K) -> Iterator[QueryKey]:
+    def dependencies(self, query: Query[K, Any], key: K) -> Iterator[tuple[Query[Any, Any], Any]]:
         """All that a result depends on, directly or not."""
         seen = frontier = {self.entry(query, key)}
         while frontier:

@@ -84,8 +84,10 @@ def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:
     source, step, call = target.source, target.step, change.acquisition
     first, *rest = change.statements
     end = _end_of(target, first, rest)
-    opening = "async " * change.is_async + "with " + (f"{change.closer.name}(" if change.closer else "")
-    ending = ")" * bool(change.closer) + (f" as {change.name}:" if change.name else ":")
+    opening = (
+        ("async " if change.is_async else "") + "with " + (f"{change.closer.name}(" if change.closer else "")
+    )
+    ending = (")" if change.closer else "") + (f" as {change.name}:" if change.name else ":")
     if change.binds:
         if not target.starts_line(first):
             raise Declined
@@ -148,7 +150,7 @@ def _indented(
     strings = [
         node for root in target.scope.body for node in nodes.walk(root) if isinstance(node, nodes.StrToken)
     ]
-    removals = [_without(target, one) for one in dropped]
+    removals = [_without(target, statement) for statement in dropped]
     fixed: list[nodes.Node | Edit] = [*strings, *removals, *([skipped] if skipped else [])]
     yield from removals
     while at < end:

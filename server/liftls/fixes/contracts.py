@@ -47,11 +47,11 @@ def add_decorator(target: Target, change: AddDecorator) -> Iterator[Edit]:
     if source[at : target.function.name.start].split() not in (["def"], ["async", "def"]):
         raise Declined
     # The innermost contract is checked first, and a later condition may rely on the earlier ones.
-    tests = [one.test for one in target.scope.clauses if one.form == "decorator" and one.test]
-    for one in reversed(target.function.decorators):
-        if not any(nodes.contains(one, test) for test in tests):
+    tests = [clause.test for clause in target.scope.clauses if clause.form == "decorator" and clause.test]
+    for decorator in reversed(target.function.decorators):
+        if not any(nodes.contains(decorator, test) for test in tests):
             break
-        at = line_start(source, source.rindex("@", 0, one.start))
+        at = line_start(source, source.rindex("@", 0, decorator.start))
     yield Edit(at, at, f"{indent_at(source, at)}@{change.expression}\n")
 
 
@@ -59,7 +59,9 @@ def drop_clause(target: Target, change: DropClause) -> Iterator[Edit]:
     scope, clause = target.scope, change.clause
     assert clause.test
     if clause.form == "decorator":
-        holder = next(one for one in target.function.decorators if nodes.contains(one, clause.test))
+        holder = next(
+            decorator for decorator in target.function.decorators if nodes.contains(decorator, clause.test)
+        )
         yield remove(target, target.source.rindex("@", 0, holder.start), holder.end)
         return
     statement = scope.statement_of(clause.test)

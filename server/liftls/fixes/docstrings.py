@@ -24,14 +24,18 @@ def document(target: Target, change: Document) -> Iterator[Edit]:
     if docstring is None:
         yield created(target, ["", *_section(target, change, body_indent(target), target.step)])
         return
-    sections = [one for one in docstring.sections if one.kind == change.kind]
+    sections = [section for section in docstring.sections if section.kind == change.kind]
     edits = (_extend if sections else _add_section)(target, change, docstring)
     yield from edited(target, docstring, list(edits))
 
 
 def _marked_up(style: DocstringStyle, text: str) -> str:
     """In reStructuredText, code takes two backticks."""
-    return text if style == "google" else _MARKUP.sub(lambda one: f"`{one[0]}`" if one[1] else one[0], text)
+    return (
+        text
+        if style == "google"
+        else _MARKUP.sub(lambda match: f"`{match[0]}`" if match[1] else match[0], text)
+    )
 
 
 def _entry(target: Target, style: DocstringStyle, kind: str, name: str, text: str, indent: str) -> list[str]:
@@ -62,7 +66,7 @@ def _new_entry(
 
 
 def _type_of(target: Target, change: Document, name: str) -> str | None:
-    node = next((one.annotation for one in target.scope.params if one.name == name), None)
+    node = next((param.annotation for param in target.scope.params if param.name == name), None)
     if node is None or change.kind != "parameters":
         return dict(change.types).get(name)
     written = " ".join(target.code_of(node).split())
@@ -85,7 +89,7 @@ def _section(target: Target, change: Document, indent: str, step: str) -> list[s
     ]
     lines = titled(_TITLES.get((style, change.kind), "Raises"), entries)
     if change.result and (told := _result(target, change, change.result, indent + inset)):
-        lines += [""] * (style != "sphinx") + titled(
+        lines += ([""] if style != "sphinx" else []) + titled(
             "Yields" if change.result.is_yielded else "Returns", told
         )
     return lines
@@ -98,7 +102,7 @@ def _result(target: Target, change: Document, result: Result, indent: str) -> li
     if change.style == "google":
         return wrapped(text, indent, f"{declared}: " if declared else "")
     field, typed = ("yields", "ytype") if result.is_yielded else ("returns", "rtype")
-    return wrapped(text, indent, f":{field}: ", target.step) + [f":{typed}: {declared}"] * bool(declared)
+    return wrapped(text, indent, f":{field}: ", target.step) + ([f":{typed}: {declared}"] if declared else [])
 
 
 def _indent_of(target: Target, part: Section | Entry) -> str:
@@ -106,7 +110,7 @@ def _indent_of(target: Target, part: Section | Entry) -> str:
 
 
 def _extend(target: Target, change: Document, docstring: Docstring) -> Iterator[Edit]:
-    sections = [one for one in docstring.sections if one.kind == change.kind]
+    sections = [section for section in docstring.sections if section.kind == change.kind]
     style = sections[0].style
     entries = [entry for section in sections for entry in section.entries if entry.names]
     if any(entry.names == ("None",) for entry in entries):
@@ -116,41 +120,46 @@ def _extend(target: Target, change: Document, docstring: Docstring) -> Iterator[
     is_on_title_line = not entries or line_start(target.source, entries[0].start) <= sections[0].start
     if style == "google" and is_on_title_line:
         indent += target.step
-    gap = "\n" * _is_spaced(target, docstring, entries)
+    gap = "\n" if _is_spaced(target, docstring, entries) else ""
     for name, text in change.entries:
-        if old := next((one for one in entries if _last(name) in map(_last, one.names)), None):
+        if old := next((entry for entry in entries if _last(name) in map(_last, entry.names)), None):
             yield _reworded(target, style, change.kind, old, text, indent)
             continue
         lines = _new_entry(target, change, style, name, indent, is_typed)
         beside = _beside(target, sections, name) or entries
         order = [param.name for param in target.scope.params] if change.kind == "parameters" else [name]
-        following = next((one for one in beside if one.names[0] in order[order.index(name) + 1 :]), None)
+        following = next(
+            (entry for entry in beside if entry.names[0] in order[order.index(name) + 1 :]), None
+        )
         if following:
-            at = min(one.start for one in _with_type(docstring, following))
+            at = min(entry.start for entry in _with_type(docstring, following))
             yield Edit(at, at, above(lines, indent).removesuffix(indent) + gap + indent)
         else:
-            at = max(one.end for one in _with_type(docstring, beside[-1])) if beside else sections[-1].end
+            at = max(entry.end for entry in _with_type(docstring, beside[-1])) if beside else sections[-1].end
             yield Edit(at, at, gap + below(lines, indent))
 
 
 def _beside(target: Target, sections: list[Section], name: str) -> list[Entry]:
     """The entries among which a new one belongs. A required parameter is no "Keyword Arg"."""
-    is_required = any(one.name == name and not one.default for one in target.scope.params)
-    fitting = [one for one in sections if not (is_required and one.is_partial)]
+    is_required = any(param.name == name and not param.default for param in target.scope.params)
+    fitting = [section for section in sections if not (is_required and section.is_partial)]
     return [entry for section in fitting for entry in section.entries if entry.names]
 
 
 def _with_type(docstring: Docstring, entry: Entry) -> list[Entry]:
     """An entry, and the `:type:` field that adjoins it."""
-    fields = [one for section in docstring.sections for one in section.entries]
+    fields = [entry for section in docstring.sections for entry in section.entries]
     at = fields.index(entry)
     around = fields[max(at - 1, 0) : at + 2]
-    return [entry, *(one for one in docstring.entries("types") if one.names == entry.names and one in around)]
+    return [
+        entry,
+        *(typed for typed in docstring.entries("types") if typed.names == entry.names and typed in around),
+    ]
 
 
 def _is_spaced(target: Target, docstring: Docstring, entries: list[Entry]) -> bool:
     """Whether blank lines part the entries."""
-    ends = [(max(one.end for one in _with_type(docstring, a)), b.start) for a, b in pairwise(entries)]
+    ends = [(max(entry.end for entry in _with_type(docstring, a)), b.start) for a, b in pairwise(entries)]
     gaps = [target.source[start:end] for start, end in ends]
     return bool(gaps) and all(gap.isspace() and len(NEWLINE.findall(gap)) > 1 for gap in gaps)
 
@@ -175,16 +184,18 @@ def _reworded(target: Target, style: DocstringStyle, kind: str, old: Entry, text
 
 def _add_section(target: Target, change: Document, docstring: Docstring) -> Iterator[Edit]:
     source, token = target.source, docstring.node.tokens[0]
-    known = [one for one in docstring.sections if one.style == change.style]
+    known = [section for section in docstring.sections if section.style == change.style]
     indent = _indent_of(target, known[0]) if known else indent_at(source, token.start)
     # Entries are inset as in the other sections.
-    insets = (_indent_of(target, entry).removeprefix(indent) for one in known for entry in one.entries)
+    insets = (
+        _indent_of(target, entry).removeprefix(indent) for section in known for entry in section.entries
+    )
     lines = _section(target, change, indent, next(insets, "") or target.step)
     gap = "" if change.style == "sphinx" and known else "\n"
-    earlier = [one for one in known if one.kind in _EARLIER[change.kind]]
+    earlier = [section for section in known if section.kind in _EARLIER[change.kind]]
     if earlier:
         yield Edit(earlier[-1].end, earlier[-1].end, gap + below(lines, indent))
-    elif later := known or [one for one in docstring.sections if one.kind == "examples"]:
+    elif later := known or [section for section in docstring.sections if section.kind == "examples"]:
         text = above(lines, indent).removesuffix(indent) + gap + indent
         yield Edit(later[0].start, later[0].start, text)
     else:

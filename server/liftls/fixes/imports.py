@@ -35,8 +35,8 @@ def _importing(target: Target, missing: set[Need]) -> list[Edit]:
         return _added(target, missing) + [_into_block(target, *block, need) for need in deferred]
     leading = _leading(target)
     aliases = [alias for statement in leading for alias in statement.aliases]
-    flag = next((one.name for one in aliases if one.target == f"typing.{_FLAG}"), None)
-    flag = flag or next((f"{one.name}.{_FLAG}" for one in aliases if one.target == "typing"), None)
+    flag = next((alias.name for alias in aliases if alias.target == f"typing.{_FLAG}"), None)
+    flag = flag or next((f"{alias.name}.{_FLAG}" for alias in aliases if alias.target == "typing"), None)
     edits = _added(target, missing if flag else {*missing, Need("typing", _FLAG)})
     lines = f"\nif {flag or _FLAG}:\n" + "".join(target.step + _line(need) for need in deferred)
     if leading:
@@ -48,11 +48,14 @@ def _importing(target: Target, missing: set[Need]) -> list[Edit]:
 def _checking_block(target: Target) -> tuple[int, nodes.If] | None:
     """The file's first `if TYPE_CHECKING:` that imports something, and where its unit starts."""
     for unit, lifted in target.units:
-        for one in (
+        for statement in (
             lifted.scope.body if lifted.scope and unit.kind is UnitKind.STATEMENTS and not unit.owners else ()
         ):
-            if isinstance(one, nodes.If) and (nodes.dotted(one.test) or "").rpartition(".")[2] == _FLAG:
-                return unit.start, one
+            if (
+                isinstance(statement, nodes.If)
+                and (nodes.dotted(statement.test) or "").rpartition(".")[2] == _FLAG
+            ):
+                return unit.start, statement
     return None
 
 
@@ -61,13 +64,14 @@ def _into_block(target: Target, shift: int, block: nodes.If, need: Need) -> Edit
     indent = text[line_start(text, block.body[0].start) : block.body[0].start]
     if indent.strip():
         raise Declined
-    present = [one for one in block.body if isinstance(one, nodes.Import)]
+    present = [statement for statement in block.body if isinstance(statement, nodes.Import)]
     is_relative = need.module.startswith(".")
     earlier = [
-        one
-        for one in present
-        if (one.aliases[0].module.startswith("."), one.aliases[0].module) <= (is_relative, need.module)
-        or _is_standard(one.aliases[0].module)
+        statement
+        for statement in present
+        if (statement.aliases[0].module.startswith("."), statement.aliases[0].module)
+        <= (is_relative, need.module)
+        or _is_standard(statement.aliases[0].module)
     ]
     at = line_start(text, block.body[0].start)
     edit = _joined(text, present, need) or (
@@ -104,7 +108,7 @@ def _imported_before(target: Target, limit: int) -> Iterator[str]:
             for statement in lifted.scope.body:
                 if isinstance(statement, nodes.Import) and unit.start + statement.start < limit:
                     yield from (alias.name for alias in statement.aliases)
-                    yield from (one.module for one in statement.aliases if _is_plain(one))
+                    yield from (alias.module for alias in statement.aliases if _is_plain(alias))
 
 
 def _is_plain(alias: nodes.Alias) -> bool:
@@ -152,10 +156,10 @@ def _add(target: Target, need: Need) -> Edit:
         return edit
     if leading and not _is_standard(need.module):
         return _after(text, leading[-1], "\n" + line if _is_standard(leading[-1].aliases[0].module) else line)
-    earlier = [one for one in leading if _sorts_before(one, need)]
+    earlier = [statement for statement in leading if _sorts_before(statement, need)]
     if earlier and earlier[-1].aliases[0].module != "__future__":
         return _after(text, earlier[-1], line)
-    if later := [one for one in leading if one.aliases[0].module != "__future__"]:
+    if later := [statement for statement in leading if statement.aliases[0].module != "__future__"]:
         at = line_start(text, later[0].start)
         if text[at : later[0].start].strip():
             raise Declined

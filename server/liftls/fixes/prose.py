@@ -53,8 +53,8 @@ def add_line(target: Target, change: AddLine) -> Iterator[Edit]:
     if docstring is None:
         yield created(target, ["", *lines])
         return
-    ends = [one.end for one in target.scope.clauses if one.form == "docstring"]
-    later = [one.start for one in docstring.sections] + list(docstring.doctest_span or ())
+    ends = [clause.end for clause in target.scope.clauses if clause.form == "docstring"]
+    later = [section.start for section in docstring.sections] + list(docstring.doctest_span or ())
     if last := max([*ends, *(note.end for note in docstring.notes)], default=0):
         edit = Edit(last, _before_quotes(target, docstring, last), below(lines, indent))
     elif later:

@@ -38,7 +38,7 @@ def parameterize(target: Target, change: ParameterizeQuery) -> Iterator[Edit]:
 def _collected(target: Target, change: ParameterizeQuery, name: str) -> Iterator[Edit]:
     values: dict[nodes.Stmt, list[str]] = {}
     for operand in change.operands:
-        own = [_value(target, one) for one in change.bound if one.atoms[0] in operand.atoms]
+        own = [_value(target, bound) for bound in change.bound if bound.atoms[0] in operand.atoms]
         values.setdefault(target.scope.statement_of(operand.node), []).extend(own)
     for number, (statement, given) in enumerate(values.items()):
         listed = ", ".join(given)

@@ -18,7 +18,7 @@ _SWITCH = re.compile(r"#\s*(?:(?:fmt|isort|yapf|autopep8|ruff|flake8|mypy|pyrigh
 def remove(target: Target, change: Remove) -> Iterator[Edit]:
     """Its decorators and the comments directly above it go too, and the blank lines on one side."""
     text, unit, node = target.text, target.unit, change.statement
-    top = next(lifted.scope for one, lifted in target.units if one is unit)
+    top = next(lifted.scope for other, lifted in target.units if other is unit)
     assert top
     if (node is not top.node and node not in top.body) or not target.starts_line(node):
         raise Declined
@@ -28,7 +28,9 @@ def remove(target: Target, change: Remove) -> Iterator[Edit]:
     if not members and (rest := text[last : line_end(text, last)].strip()) and not rest.startswith("#"):
         raise Declined
     start, end = _with_comments(target, node, indent), _end_of_block(target, members, last, indent)
-    is_whole_unit = top.node or all(node.start <= one.start < last - unit.start for one in top.body)
+    is_whole_unit = top.node or all(
+        node.start <= statement.start < last - unit.start for statement in top.body
+    )
     if unit.owners and is_whole_unit and not _has_siblings(target):
         new = f"{indent}pass\n"
     else:
@@ -46,10 +48,10 @@ def _end(target: Target, node: nodes.Stmt) -> int:
     """A string directly below an assignment documents it. Left behind, it could become a docstring."""
     text, start = target.text, target.unit.start
     below = next_line(text, start + node.end)
-    for one in target.scope.body if isinstance(node, nodes.Assign) else ():
-        is_text = isinstance(one, nodes.ExprStmt) and isinstance(one.value, nodes.Str)
-        if is_text and start + one.start == below + len(indent_at(text, below)):
-            return one.end
+    for statement in target.scope.body if isinstance(node, nodes.Assign) else ():
+        is_text = isinstance(statement, nodes.ExprStmt) and isinstance(statement.value, nodes.Str)
+        if is_text and start + statement.start == below + len(indent_at(text, below)):
+            return statement.end
     return node.end
 
 
@@ -67,7 +69,9 @@ def _members(target: Target) -> list[Unit]:
 def _has_siblings(target: Target) -> bool:
     units, owners = [unit for unit, _ in target.units], target.unit.owners
     at = units.index(target.unit)
-    return any(one.owners[: len(owners)] == owners for one in (units[at - 1], *units[at + 1 : at + 2]))
+    return any(
+        neighbour.owners[: len(owners)] == owners for neighbour in (units[at - 1], *units[at + 1 : at + 2])
+    )
 
 
 def _with_comments(target: Target, node: nodes.Stmt, indent: str) -> int:
@@ -75,8 +79,8 @@ def _with_comments(target: Target, node: nodes.Stmt, indent: str) -> int:
     text, own = target.text, line_start(target.text, target.unit.start + node.start)
     start, below = own, next_line(text, target.unit.start + node.end)
     is_alone = isinstance(node, nodes.Compound) or not text[below : next_line(text, below)].strip()
-    starts = (target.unit.start + one.start for one in target.scope.comments)
-    comments = {one for one in starts if not _SWITCH.match(text, one)}
+    starts = (target.unit.start + comment.start for comment in target.scope.comments)
+    comments = {start for start in starts if not _SWITCH.match(text, start)}
     while is_alone and start and previous_line(text, start) + len(indent) in comments:
         start = previous_line(text, start)
     return start or own
@@ -86,7 +90,7 @@ def _end_of_block(target: Target, members: list[Unit], last: int, indent: str) -
     """After the last line that is code of it, or a comment indented within it."""
     text = target.text
     if members:
-        scope = next(lifted.scope for one, lifted in target.units if one is members[-1])
+        scope = next(lifted.scope for unit, lifted in target.units if unit is members[-1])
         if not scope:
             raise Declined
         last = members[-1].start + (scope.node or scope.body[-1]).end

@@ -20,7 +20,7 @@ def annotate(target: Target, change: Annotate) -> Iterator[Edit]:
         end = _end_of(target, function.params_end, function.returns)
         yield Edit(function.params_end, end, text and f" -> {text}")
         return
-    param = next(one for one in function.params if one.name == change.parameter)
+    param = next(param for param in function.params if param.name == change.parameter)
     end = _end_of(target, param.end, param.annotation)
     # PEP 8 puts spaces around the `=` of a default if, and only if, there is an annotation.
     if equals := _EQUALS.match(target.source, end) if param.default else None:
@@ -53,11 +53,13 @@ def _is_bound_earlier(target: Target, name: str) -> bool:
         for unit, lifted in target.units
         if lifted.scope and unit.start < target.unit.start and not unit.owners
     ]
-    inner = (one for scope in earlier if not scope.node for one in scope.nodes)
-    if any(type(one) is nodes.Delete and name in nodes.names_in(one.target) for one in inner):
+    inner = (node for scope in earlier if not scope.node for node in scope.nodes)
+    if any(type(node) is nodes.Delete and name in nodes.names_in(node.target) for node in inner):
         return False
-    statements = (one for scope in earlier for one in ((scope.node,) if scope.node else scope.body))
-    return any(name in _bound_by(one) for one in statements)
+    statements = (
+        statement for scope in earlier for statement in ((scope.node,) if scope.node else scope.body)
+    )
+    return any(name in _bound_by(statement) for statement in statements)
 
 
 def _bound_by(statement: nodes.Stmt) -> list[str | None]:
@@ -67,5 +69,5 @@ def _bound_by(statement: nodes.Stmt) -> list[str | None]:
         case nodes.Import():
             return [alias.name for alias in statement.aliases]
         case nodes.Assign(value=nodes.Expr()):
-            return [nodes.dotted(one) for one in statement.targets]
+            return [nodes.dotted(target) for target in statement.targets]
     return []

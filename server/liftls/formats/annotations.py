@@ -15,7 +15,7 @@ def hole_annotation(hole: Mapping[str, Any]) -> str:
     # GitHub takes columns only within one line.
     if hole["line"] == hole["end_line"]:
         properties |= {"col": hole["column"], "endColumn": hole["end_column"]}
-    steps = [f"{one['location']}: {one['message']}" for one in hole["evidence"]]
+    steps = [f"{evidence['location']}: {evidence['message']}" for evidence in hole["evidence"]]
     message = "\n".join([hole["message"], *(steps if len(steps) > 1 else ())])
     return _command(_COMMANDS[hole["severity"]], properties | {"title": f"liftls ({hole['code']})"}, message)
 

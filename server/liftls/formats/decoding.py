@@ -99,9 +99,9 @@ def _check_depth(text: str, brackets: re.Pattern[str]) -> None:
 def mistakes_in(error: ValidationError) -> str:
     """Each wrong field with its reason."""
     found: dict[str, str] = {}
-    for one in error.errors():
+    for mistake in error.errors():
         # A union reports once for each of its members, under that member's name.
-        path = [part for part in one["loc"] if part not in ("str", "int", "float")]
+        path = [part for part in mistake["loc"] if part not in ("str", "int", "float")]
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
         reason = {
             "missing": "it is missing",
@@ -110,11 +110,11 @@ def mistakes_in(error: ValidationError) -> str:
             "list_type": "expected a list",
             "tuple_type": "expected a list",
         }
-        said = one["msg"].replace("Input should be", "expected").removeprefix("Value error, ")
-        is_misspelt = one["type"] == "missing" and isinstance(one["input"], dict)
-        near = get_close_matches(str(path[-1]), [*map(str, one["input"])], 1, 0.8) if is_misspelt else []
+        said = mistake["msg"].replace("Input should be", "expected").removeprefix("Value error, ")
+        is_misspelt = mistake["type"] == "missing" and isinstance(mistake["input"], dict)
+        near = get_close_matches(str(path[-1]), [*map(str, mistake["input"])], 1, 0.8) if is_misspelt else []
         hint = f" (is `{near[0]}` meant to be that?)" if near else ""
-        found.setdefault(field, reason.get(one["type"], said) + hint)
+        found.setdefault(field, reason.get(mistake["type"], said) + hint)
     listed = [f"`{field}`: {reason}" if field else reason for field, reason in found.items()]
     more = len(listed) - _MOST_MISTAKES
-    return "; ".join(listed[:_MOST_MISTAKES] + [f"and {more} more"] * (more > 0))
+    return "; ".join(listed[:_MOST_MISTAKES] + ([f"and {more} more"] if more > 0 else []))

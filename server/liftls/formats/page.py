@@ -45,7 +45,7 @@ def markdown(session: Session) -> str:
         *([] if session.is_project else [markup.block(draft.ir.signature.as_code())]),
     ]
     for title, rows in sections(session, markup):
-        lines = [line for row in rows for line in (f"- {row.text}", *(f"  - {one}" for one in row.more))]
+        lines = [line for row in rows for line in (f"- {row.text}", *(f"  - {line}" for line in row.more))]
         parts += [f"## {title}", "\n".join(lines)]
         if title == "Spec" and draft.ir.intent.example:
             parts.append(markup.block(draft.ir.intent.example))
@@ -61,14 +61,16 @@ def standing(session: Session) -> str:
         traits.append(f"{counted(len(draft.state.pending), 'change')} not yet in the code")
     else:
         traits.append(counted(count, "open hole"))
-    traits += ["contradictory"] * (draft.validation_status == "contradictory")
-    return ", ".join(traits + ["orphaned"] * bool(session.metadata.get("orphaned")))
+    traits += ["contradictory"] if draft.validation_status == "contradictory" else []
+    return ", ".join(traits + (["orphaned"] if session.metadata.get("orphaned") else []))
 
 
 def sections(session: Session, markup: Markup) -> list[tuple[str, list[Row]]]:
     draft = session.current_draft
-    evidence = {str(one.id): one for one in draft.ir.metadata.evidence}
-    rejections = [one for one in draft.state.decisions if one.action == "reject" and one.digests]
+    evidence = {str(item.id): item for item in draft.ir.metadata.evidence}
+    rejections = [
+        decision for decision in draft.state.decisions if decision.action == "reject" and decision.digests
+    ]
     unread, unsynced = session.metadata.get("unread"), session.metadata.get("unsynced")
     history = [_revision(revision, markup) for revision in session.revisions]
     if isinstance(unsynced, list):
@@ -77,20 +79,25 @@ def sections(session: Session, markup: Markup) -> list[tuple[str, list[Row]]]:
         "Code not read": [Row(markup.prose(str(unread)))] if unread else [],
         "Progress": [Row(text) for text in plan_page.checklist(draft, markup)],
         "Spec": [] if session.is_project else [Row(text) for text in _clauses(draft, markup)],
-        "Verdicts": [Row(markup.prose(verdict_sentence(one))) for one in draft.smt_results],
-        "Open holes": [hole_row(one, evidence, markup) for one in draft.open_holes()],
+        "Verdicts": [Row(markup.prose(verdict_sentence(result))) for result in draft.smt_results],
+        "Open holes": [hole_row(hole, evidence, markup) for hole in draft.open_holes()],
         "Not yet in the code": [Row(markup.prose(text)) for text in _pending(draft)],
-        "Rejected": [Row(f"{markup.code(one.hole)}: {markup.prose(one.value or '')}") for one in rejections],
+        "Rejected": [
+            Row(f"{markup.code(decision.hole)}: {markup.prose(decision.value or '')}")
+            for decision in rejections
+        ],
         "History": history,
         "Evidence": []
         if session.is_project
-        else [Row(_evidence(one, markup)) for one in draft.ir.metadata.evidence],
+        else [Row(_evidence(item, markup)) for item in draft.ir.metadata.evidence],
     }
     return [(title, rows) for title, rows in found.items() if rows]
 
 
 def _clauses(draft: Draft, markup: Markup) -> Iterator[str]:
-    reasons = {found[0]: one.rationale for one in draft.ir.assertions if (found := clause_of(one))}
+    reasons = {
+        found[0]: assertion.rationale for assertion in draft.ir.assertions if (found := clause_of(assertion))
+    }
     for topic, text in clauses_of(draft.ir).items():
         kind, name = topic
         if kind in ("parameters", "type", "returns"):
@@ -112,9 +119,9 @@ def hole_row(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup, is_w
     if "inherited" in hole.constraints:  # It is a project's.
         return Row(head, list(plan_page.details(hole, evidence, markup, is_whole)), hole.identifier)
     ids = hole.texts("evidence_ids") or hole.texts("evidence_id")
-    more = [f"evidence: {_evidence(evidence[one], markup)}" for one in ids if one in evidence]
-    for n, one in enumerate(hole.texts("suggestions"), 1):
-        more.append(f"suggestion {n}: {markup.code(one) if markup.is_markdown else ' '.join(one.split())}")
+    more = [f"evidence: {_evidence(evidence[name], markup)}" for name in ids if name in evidence]
+    for n, text in enumerate(hole.texts("suggestions"), 1):
+        more.append(f"suggestion {n}: {markup.code(text) if markup.is_markdown else ' '.join(text.split())}")
     if earlier := hole.texts("depends_on"):
         more.append(f"waits on {', '.join(map(markup.code, earlier))}")
     return Row(head, more, hole.identifier)
@@ -131,10 +138,13 @@ def _pending(draft: Draft) -> Iterator[str]:
 def _revision(revision: Revision, markup: Markup) -> Row:
     moment = re.sub(r"T(\d\d:\d\d):[\d.]+Z$", r" \1 UTC", revision.created_at)
     head = markup.prose(f"draft {revision.version}, {moment}: {plan_page.shortened(revision.sentence())}")
-    return Row(head, [markup.prose(one.sentence()) for one in revision.events])
+    return Row(head, [markup.prose(event.sentence()) for event in revision.events])
 
 
 def _evidence(evidence: IREvidence, markup: Markup) -> str:
     where = f"{markup.code(str(evidence.location))} " if evidence.location else ""
-    traits = [evidence.analysis, *(str(one) for key in ("severity", "cwe") if (one := evidence.detail(key)))]
+    traits = [
+        evidence.analysis,
+        *(str(detail) for key in ("severity", "cwe") if (detail := evidence.detail(key))),
+    ]
     return where + markup.prose(f"({', '.join(traits)}) {evidence.message or ''}")

@@ -19,9 +19,9 @@ _OUTDATED = "an older version checked it, so nothing is removed until `liftls se
 
 
 def checklist(draft: Draft, markup: Markup) -> Iterator[str]:
-    for one in draft.progress:
-        status, summary = str(one.get("status")), str(one.get("summary") or "")
-        if one.get("hole") == _ELIMINATION and draft.state.plan and draft.state.plan.is_outdated:
+    for row in draft.progress:
+        status, summary = str(row.get("status")), str(row.get("summary") or "")
+        if row.get("hole") == _ELIMINATION and draft.state.plan and draft.state.plan.is_outdated:
             status, summary = "open", _OUTDATED
         state = f" ({_STATES[status]})" if status in _STATES else ""
         mark = (
@@ -29,7 +29,7 @@ def checklist(draft: Draft, markup: Markup) -> Iterator[str]:
             if markup.is_markdown
             else _MARKS.get(status, "[ ]")
         )
-        name = markup.code(str(one.get("hole"))) if markup.is_markdown else one.get("hole")
+        name = markup.code(str(row.get("hole"))) if markup.is_markdown else row.get("hole")
         yield f"{mark} {name}{state}" + (f": {markup.prose(summary)}" if summary else "")
 
 
@@ -38,17 +38,17 @@ def details(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup, is_wh
         text = text if is_whole else shortened(text)
         return markup.code(text) if markup.is_markdown else text
 
-    status, ids = hole.text("status"), [one for one in hole.texts("evidence_ids") if one in evidence]
+    status, ids = hole.text("status"), [name for name in hole.texts("evidence_ids") if name in evidence]
     if status != "open":
         yield f"value: {value(_json(hole.constraints.get('value')))}"
     shown = ids if is_whole else ids[:_FEW]
-    for one in map(evidence.__getitem__, shown):
+    for item in map(evidence.__getitem__, shown):
         where = (
-            f"{markup.code(str(one.location)) if markup.is_markdown else f'{one.location}:'} "
-            if one.location
+            f"{markup.code(str(item.location)) if markup.is_markdown else f'{item.location}:'} "
+            if item.location
             else ""
         )
-        yield f"{'fails' if status == 'failing' else 'found'}: {where}{markup.prose(one.message or '')}"
+        yield f"{'fails' if status == 'failing' else 'found'}: {where}{markup.prose(item.message or '')}"
     if isinstance(count := hole.constraints.get("evidence_count"), int) and count > len(shown):
         yield f"and {counted(count - len(shown), 'more finding')}"
     if status == "unrun":
@@ -89,9 +89,9 @@ def changes(before: Draft, after: Draft) -> list[ClauseChange]:
 def _answers(draft: Draft) -> dict[str, str]:
     answers = draft.state.plan.answers.items() if draft.state.plan else ()
     return {
-        name: f"rejected: {one.why}" if one.why else _json(one.value)
-        for name, one in answers
-        if one.why or one.value is not None
+        name: f"rejected: {answer.why}" if answer.why else _json(answer.value)
+        for name, answer in answers
+        if answer.why or answer.value is not None
     }
 
 

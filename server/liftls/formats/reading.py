@@ -37,7 +37,7 @@ def read_export(data: Mapping[str, Any]) -> Export:
     _check_version(data.get("export_version"), EXPORT_VERSION, "export")
     export = _validated(Export, data, "session")
     export.drafts = export.drafts or [export.current_draft]
-    versions = [one.version for one in export.drafts]
+    versions = [draft.version for draft in export.drafts]
     if versions != sorted(set(versions)) or not 0 < versions[0] <= versions[-1] < 2**31:
         raise _invalid("session", "drafts", "their versions must rise from 1 on")
     if export.drafts[-1] != export.current_draft:
@@ -73,10 +73,12 @@ def read_spec(data: object) -> ir.Spec:
     _check_signature(spec.signature)
     for effect in spec.effects:
         effect.read_as_exception()
-    taken = {str(one.id) for one in spec.metadata.evidence}
-    for number, one in enumerate(spec.metadata.evidence, 1):
-        if one.id == "":
-            one.id = next(name for n in range(len(taken) + 1) if (name := f"e{number}{'_' * n}") not in taken)
+    taken = {str(evidence.id) for evidence in spec.metadata.evidence}
+    for number, evidence in enumerate(spec.metadata.evidence, 1):
+        if evidence.id == "":
+            evidence.id = next(
+                name for n in range(len(taken) + 1) if (name := f"e{number}{'_' * n}") not in taken
+            )
     return spec
 
 
@@ -104,23 +106,23 @@ def _tidied(data: dict[str, Any]) -> dict[str, Any]:
     drop_nulls(data.get("signature"), "parameters", "decorators", "holes", "is_async")
     drop_nulls(data.get("metadata"), "evidence", "origin", "language")
     evidence = data["metadata"].get("evidence") if isinstance(data.get("metadata"), dict) else None
-    for one in evidence if isinstance(evidence, list) else ():
-        drop_nulls(one, "id", "analysis")
-        if isinstance(one, dict) and isinstance(one.get("message"), dict):  # As SARIF has it.
-            one["message"] = one["message"].get("text")
+    for item in evidence if isinstance(evidence, list) else ():
+        drop_nulls(item, "id", "analysis")
+        if isinstance(item, dict) and isinstance(item.get("message"), dict):  # As SARIF has it.
+            item["message"] = item["message"].get("text")
     for holder, key, field in (
         (data, "effects", "description"),
         (data, "assertions", "predicate"),
         (data.get("signature"), "parameters", "name"),
     ):
         if isinstance(holder, dict) and isinstance(holder.get(key), list):
-            holder[key] = [{field: one} if isinstance(one, str) else one for one in holder[key]]
-            for one in holder[key]:
-                if isinstance(one, dict) and "type-hint" in one:
-                    one.setdefault("type_hint", one["type-hint"])
-                drop_nulls(one, "holes", *(["kind"] if key == "parameters" else []))
-                if isinstance(one, dict) and not isinstance(one.get("default"), str | None):
-                    one["default"] = repr(one["default"])
+            holder[key] = [{field: item} if isinstance(item, str) else item for item in holder[key]]
+            for item in holder[key]:
+                if isinstance(item, dict) and "type-hint" in item:
+                    item.setdefault("type_hint", item["type-hint"])
+                drop_nulls(item, "holes", *(["kind"] if key == "parameters" else []))
+                if isinstance(item, dict) and not isinstance(item.get("default"), str | None):
+                    item["default"] = repr(item["default"])
     return data
 
 
@@ -138,17 +140,17 @@ def _check_signature(signature: ir.Signature) -> None:
     if not all(map(is_name, signature.name.split("."))):
         raise _invalid("IR", "signature.name", f"`{signature.name}` is not a Python name")
     seen = set()
-    for index, one in enumerate(signature.parameters):
+    for index, parameter in enumerate(signature.parameters):
         field = f"signature.parameters[{index}]"
-        if not is_name(one.name) or one.name in seen:
-            fault = "is there twice" if one.name in seen else "is not a Python name"
-            raise _invalid("IR", f"{field}.name", f"`{one.name}` {fault}")
-        seen.add(one.name)
-        if one.default is not None:
-            call = parse_expression(f"f(_={one.default})")
+        if not is_name(parameter.name) or parameter.name in seen:
+            fault = "is there twice" if parameter.name in seen else "is not a Python name"
+            raise _invalid("IR", f"{field}.name", f"`{parameter.name}` {fault}")
+        seen.add(parameter.name)
+        if parameter.default is not None:
+            call = parse_expression(f"f(_={parameter.default})")
             is_whole = isinstance(call, nodes.Call) and len(call.args) == 1 and nodes.dotted(call.func)
-            if not is_whole or not parse_expression(one.default):
-                raise _invalid("IR", f"{field}.default", f"`{one.default}` is not a Python expression")
+            if not is_whole or not parse_expression(parameter.default):
+                raise _invalid("IR", f"{field}.default", f"`{parameter.default}` is not a Python expression")
 
 
 def _validated(model: type[M], data: object, what: str) -> M:

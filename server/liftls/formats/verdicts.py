@@ -11,7 +11,7 @@ _WORST_FIRST = ("contradictory", "refuted", "unknown", "proved")
 
 def tally(statuses: Sequence[str]) -> str:
     counts = Counter(statuses)
-    return ", ".join(f"{counts[one]} {one}" for one in _WORST_FIRST if counts[one])
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in _WORST_FIRST if counts[verdict])
 
 
 def verdict_sentence(result: Mapping[str, Any]) -> str:
@@ -22,7 +22,7 @@ def verdict_sentence(result: Mapping[str, Any]) -> str:
         head = f"{str(verdict).capitalize()}: `{result.get('clause')}`"
         return f"{head}." if verdict == "proved" else f"{head}, since {reason}."
     if verdict == "contradictory":
-        return f"These cannot all hold: {', '.join(f'`{one}`' for one in result.get('conflict', ()))}."
+        return f"These cannot all hold: {', '.join(f'`{text}`' for text in result.get('conflict', ()))}."
     if verdict == "consistent":
         return "The solver found no contradiction among the conditions."
     return "The solver could not tell whether the conditions can all hold."

@@ -132,12 +132,12 @@ def code_actions(ls: Server, params: types.CodeActionParams) -> object:
     def about(document: Document) -> list[Span]:
         return [
             document.span(params.range),
-            *(document.span(one.range) for one in params.context.diagnostics),
+            *(document.span(diagnostic.range) for diagnostic in params.context.diagnostics),
         ]
 
     # Whether any fill is safe takes the whole file, which changes again and again during indexing.
     is_local = not ls.background.patience and not any(
-        one.startswith("source") for one in params.context.only or ()
+        kind.startswith("source") for kind in params.context.only or ()
     )
     answer = partial(ls.actions.at, params=params)
     return when_analysed(ls, params.text_document.uri, answer, about if is_local else None) or []

@@ -122,7 +122,11 @@ class Server(LanguageServer):
 
     def sessions(self, first: Path | None = None) -> EditorSessions:
         """The sessions of the project around `first`, or else of every project that the editor has open."""
-        files = {one.file: partial(self.opened, one) for one in self.documents.values() if one.file}
+        files = {
+            document.file: partial(self.opened, document)
+            for document in self.documents.values()
+            if document.file
+        }
         folders = [first] if first else [*self.folders.paths.values(), *(file.parent for file in files)]
         return EditorSessions(folders or [self.folders.first], self.folders.projects, files)
 
@@ -171,7 +175,9 @@ class Server(LanguageServer):
     def recheck(self) -> None:
         """Publish again wherever a setting or a session has changed what is reported."""
         self.folders.projects.forget()
-        stale = [one for one in self.documents.values() if self.context(one) != one.context]
+        stale = [
+            document for document in self.documents.values() if self.context(document) != document.context
+        ]
         for document in stale:
             self.refresh(document)
         if stale:

@@ -89,8 +89,8 @@ def extensions() -> Extensions:
         try:
             if offer.code in (*PHASES, *detectors(), imported.RULE.code, *found.detectors):
                 raise LiftlsError("another rule has that name")
-            one = custom.load(offer)
-            found.detectors[offer.code] = Detector(one.rule, one.detect, one.manual, False)
+            loaded = custom.load(offer)
+            found.detectors[offer.code] = Detector(loaded.rule, loaded.detect, loaded.manual, False)
         except LiftlsError as error:
             found.failures.append((offer, f"the detector `{offer.code}` was not loaded: {error}"))
     return found
@@ -126,13 +126,19 @@ def _detect(ctx: FunctionContext) -> Detected:
     holes, failures = _run_rules(ctx, enabled)
     # Joining comes first, so that the comment on a hole also silences the tools that agree with it.
     if findings := inputs.imported(db, key):
-        holes = imported.joined(ctx, holes, findings, (one.rule for one in detectors().values()), enabled)
+        holes = imported.joined(
+            ctx, holes, findings, (detector.rule for detector in detectors().values()), enabled
+        )
     if not holes:
         return Detected((), tuple(failures))
-    holes = _merged([one for one in holes if not _is_silenced(ctx, one.place.start, one.place.end, one.rule)])
+    holes = _merged(
+        [hole for hole in holes if not _is_silenced(ctx, hole.place.start, hole.place.end, hole.rule)]
+    )
     ranked = holes if ctx.is_sketch else [with_caveats(ctx, hole) for hole in ranking.ranked(ctx, holes)]
     found = _identified(sorted(ranked, key=lambda hole: hole.rule.priority))
-    elsewhere = frozenset(one.place.key.path for hole in found for one in hole.evidence) - {key.path}
+    elsewhere = frozenset(evidence.place.key.path for hole in found for evidence in hole.evidence) - {
+        key.path
+    }
     digests = decisions(db, (key.path, key.label)).rejected
     rejected = tuple(hole for hole in found if hole.digest in digests) if digests else ()
     return Detected(

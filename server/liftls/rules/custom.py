@@ -112,7 +112,7 @@ class _Function:
         self._lines = Lines(self._opening + source)
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(self._lines.text)
-        around = [one for one in ast.walk(tree) if isinstance(one, _Definition) and self._has_name(one)]
+        around = [node for node in ast.walk(tree) if isinstance(node, _Definition) and self._has_name(node)]
         self.node = around[-1]
         for inner in ast.walk(self.node):
             if isinstance(inner, _Definition) and inner is not self.node:

@@ -42,7 +42,9 @@ def joined(
     by_cwe = {cwe: rule for rule in rules for cwe in (rule.cwe, *rule.other_cwes) if cwe}
     holes, seen = list(holes), Counter[str]()
     # The gravest finding at a place makes the hole, and the others join it.
-    for finding in sorted(dict.fromkeys(findings), key=lambda one: [*_BY_GRAVITY].index(one.claim.gravity)):
+    for finding in sorted(
+        dict.fromkeys(findings), key=lambda finding: [*_BY_GRAVITY].index(finding.claim.gravity)
+    ):
         matches = [by_cwe[cwe] for cwe in finding.claim.cwes if cwe in by_cwe]
         finding = _masked(ctx, finding, any(rule.code == SECRET_RULE for rule in matches))
         same = _same_flaw(ctx, holes, finding.place, {rule.code for rule in matches})
@@ -81,12 +83,14 @@ def _same_flaw(
     own = [(index, hole) for index, hole in alike if not hole.is_imported]
     found = [index for index, hole in alike if _overlap(hole.place, place)]
     found += [index for index, hole in own if _overlap(hole.place, line)]
-    found += [index for index, hole in own if any(_overlap(one.place, place) for one in hole.evidence)]
+    found += [
+        index for index, hole in own if any(_overlap(evidence.place, place) for evidence in hole.evidence)
+    ]
     return next(iter(found), None)
 
 
-def _overlap(one: Place, other: Place) -> bool:
-    return one.key == other.key and one.start < other.end and other.start < one.end
+def _overlap(first: Place, other: Place) -> bool:
+    return first.key == other.key and first.start < other.end and other.start < first.end
 
 
 def _confirmed(hole: Hole, finding: Placed) -> Hole:
@@ -108,7 +112,7 @@ def _subject(ctx: FunctionContext, finding: Placed, seen: Counter[str]) -> str:
 
 
 def _hole(rule: Rule, subject: str, finding: Placed) -> Hole:
-    claim, remedies = finding.claim, [one.text for one in library().remedy if rule.cwe in one.cwes]
+    claim, remedies = finding.claim, [remedy.text for remedy in library().remedy if rule.cwe in remedy.cwes]
     evidence = _evidence(finding)
     steps = [
         Evidence(
@@ -137,5 +141,5 @@ def _hole(rule: Rule, subject: str, finding: Placed) -> Hole:
 
 def _evidence(finding: Placed) -> Evidence:
     claim = finding.claim
-    who = " ".join(filter(None, [claim.tool, claim.rule, f"({_STALE})" * claim.is_stale]))
+    who = " ".join(filter(None, [claim.tool, claim.rule, (f"({_STALE})" if claim.is_stale else "")]))
     return Evidence(claim.tool, finding.place, f"{who}: {claim.message}", claim=claim)

@@ -54,7 +54,7 @@ def _package_folders() -> list[str]:
         here = os.getcwd()
     except OSError:
         here = ""
-    return [one for one in sys.path if os.path.isabs(one) and os.path.normpath(one) != here]
+    return [folder for folder in sys.path if os.path.isabs(folder) and os.path.normpath(folder) != here]
 
 
 def _declarations(folder: str) -> list[str]:

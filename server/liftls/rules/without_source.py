@@ -52,26 +52,26 @@ def findings(evidence: Sequence[ir.IREvidence]) -> Iterator[ir.IRHole]:
     """A hole for each critical or high finding, one for all medium ones, and one for trivial invariants."""
     medium, trivial = [], []
     taken: set[str] = set()
-    for one in evidence:
-        rule = _BY_SEVERITY.get(str(one.detail("severity")).strip().lower())
-        if one.analysis.lower() == "daikon":
-            trivial += [one] * _is_trivial(one)
+    for item in evidence:
+        rule = _BY_SEVERITY.get(str(item.detail("severity")).strip().lower())
+        if item.analysis.lower() == "daikon":
+            trivial += [item] if _is_trivial(item) else []
         elif rule is _MEDIUM:
-            medium.append(one)
-        elif rule and not (one.detail("step_of") or one.detail("confirms")):
-            taken.add(subject := fresh(str(one.id), taken))
+            medium.append(item)
+        elif rule and not (item.detail("step_of") or item.detail("confirms")):
+            taken.add(subject := fresh(str(item.id), taken))
             hole = ir.hole(
-                rule, f"{rule.identifier}_{subject}", subject, _told(one), [str(one.id)], _remedies(one)
+                rule, f"{rule.identifier}_{subject}", subject, _told(item), [str(item.id)], _remedies(item)
             )
-            hole.constraints |= {key: one.detail(key) for key in ("cwe", "remediation") if one.detail(key)}
+            hole.constraints |= {key: item.detail(key) for key in ("cwe", "remediation") if item.detail(key)}
             yield hole
     if medium:
         message = f"Review the findings of medium severity: {' '.join(map(_told, medium))}"
-        yield ir.hole(_MEDIUM, _MEDIUM.identifier, "", message, [str(one.id) for one in medium])
+        yield ir.hole(_MEDIUM, _MEDIUM.identifier, "", message, [str(item.id) for item in medium])
     if trivial:
-        seen = listed(_predicate(one) for one in trivial)
+        seen = listed(_predicate(item) for item in trivial)
         message = f"{seen} always held, which says nothing; state a real condition."
-        yield _hole(weak_invariant.RULE, message, [str(one.id) for one in trivial], is_checklist=False)
+        yield _hole(weak_invariant.RULE, message, [str(item.id) for item in trivial], is_checklist=False)
 
 
 def _is_trivial(evidence: ir.IREvidence) -> bool:
@@ -86,9 +86,9 @@ def _predicate(evidence: ir.IREvidence) -> str:
 def observed(evidence: Sequence[ir.IREvidence]) -> dict[str, str]:
     """The invariants that a tracer saw, with the id of the evidence for each."""
     return {
-        _predicate(one): str(one.id)
-        for one in evidence
-        if one.analysis.lower() == "daikon" and not _is_trivial(one)
+        _predicate(item): str(item.id)
+        for item in evidence
+        if item.analysis.lower() == "daikon" and not _is_trivial(item)
     }
 
 
@@ -104,9 +104,11 @@ def _told(evidence: ir.IREvidence) -> str:
 
 def _remedies(evidence: ir.IREvidence) -> list[str]:
     given = [
-        one for key in ("suggested_assertion", "remediation") if isinstance(one := evidence.detail(key), str)
+        text
+        for key in ("suggested_assertion", "remediation")
+        if isinstance(text := evidence.detail(key), str)
     ]
-    known = [one.text for one in library().remedy if cwe_of(evidence) in one.cwes]
+    known = [remedy.text for remedy in library().remedy if cwe_of(evidence) in remedy.cwes]
     return [*given, *known] or [
         f"Input must be validated so that this cannot happen: {evidence.message or evidence.id}."
     ]
@@ -118,7 +120,11 @@ def checklist(signature: ir.Signature, clauses: Clauses, origins: Mapping[Topic,
     def texts(*kinds: str) -> dict[Topic, str]:
         return {topic: text for topic, text in clauses.items() if topic.kind in kinds}
 
-    params = [one for n, one in enumerate(signature.parameters) if n or one.name not in ("self", "cls")]
+    params = [
+        parameter
+        for n, parameter in enumerate(signature.parameters)
+        if n or parameter.name not in ("self", "cls")
+    ]
     summary, result = clauses.get(Topic("summary"), ""), clauses.get(Topic("returns"))
     if params and not texts("precondition", "requires"):
         yield _hole(missing_precondition.RULE, "No precondition says which arguments are valid.")
@@ -131,7 +137,7 @@ def checklist(signature: ir.Signature, clauses: Clauses, origins: Mapping[Topic,
         yield _hole(
             unclosed_resource.RULE, message, [origins[t] for t in held if t in origins], is_checklist=False
         )
-    typed = [(one.name, f"`{one.name}`", Topic("type", one.name)) for one in params]
+    typed = [(param.name, f"`{param.name}`", Topic("type", param.name)) for param in params]
     for subject, what, topic in (*typed, ("", "The result", Topic("returns"))):
         hint = clauses.get(topic)
         if hint is None or hint.lower() in ("any", "typing.any"):
@@ -148,7 +154,7 @@ def checklist(signature: ir.Signature, clauses: Clauses, origins: Mapping[Topic,
         yield _hole(vague_intent.RULE, f"{fault}; say what the function does.")
     if not texts("rationale") and not gives_reason(summary):
         yield _hole(missing_rationale.RULE, "Nothing says why the function exists.")
-    described = {one.name: clauses.get(Topic("description", one.name), "") for one in params}
+    described = {param.name: clauses.get(Topic("description", param.name), "") for param in params}
     if thin := [name for name, text in described.items() if len(text) < undocumented_parameter.MIN_LENGTH]:
         yield _hole(undocumented_parameter.RULE, f"The spec says little or nothing about {listed(thin)}.")
     if not texts("example"):
@@ -180,7 +186,7 @@ def _unreleased(effects: Mapping[Topic, str]) -> dict[Topic, str]:
     return {
         topic: text[0].lower() + text[1:].rstrip(".")
         for topic, text in effects.items()
-        if acquires(text) and not any(not one or not kinds(text) or one & kinds(text) for one in released)
+        if acquires(text) and not any(not kind or not kinds(text) or kind & kinds(text) for kind in released)
     }
 
 

@@ -15,7 +15,7 @@ from liftls.errors import counted
 RESULT = "__return__"
 
 _WORDS = {"None": None, "True": True, "False": False} | {
-    f"float('{one}')": float(one) for one in ("nan", "inf", "-inf")
+    f"float('{name}')": float(name) for name in ("nan", "inf", "-inf")
 }
 
 
@@ -48,7 +48,7 @@ class Call(NamedTuple):
     def is_replayable(self) -> bool:
         """Whether its arguments and how it ended can all be written as source."""
         has_end = self.result and (self.result.type != "?" if self.outcome == "raised" else self.result.text)
-        return bool(has_end) and all(one.text for one in self.arguments)
+        return bool(has_end) and all(argument.text for argument in self.arguments)
 
     @property
     def test_name(self) -> str:
@@ -64,7 +64,7 @@ class Support(NamedTuple):
 
 
 def support(calls: Sequence[Call]) -> Support:
-    return Support(sum(one.times for one in calls), len({one.test for one in calls}))
+    return Support(sum(call.times for call in calls), len({call.test for call in calls}))
 
 
 def rows_of(calls: Iterable[Call]) -> tuple[list[Value], list[object]]:

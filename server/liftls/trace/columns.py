@@ -48,7 +48,7 @@ class Column:
 
     @cached_property
     def is_constant(self) -> bool:
-        return all(one == self.values[0] for one in self.values)
+        return all(value == self.values[0] for value in self.values)
 
 
 class Finding(NamedTuple):

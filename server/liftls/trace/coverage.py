@@ -27,8 +27,8 @@ def covered(data: Path, source: Path) -> frozenset[tuple[str, str]] | None:
         functions = list(functions_in(decode(read_file(source)).text))
     except (OSError, sqlite3.Error, LiftlsError, TypeError, ValueError):
         return None
-    ran = (one for one in functions if not all(map(lines.isdisjoint, one.rows)))
-    return frozenset((one.name, one.version.text) for one in ran)
+    ran = (function for function in functions if not all(map(lines.isdisjoint, function.rows)))
+    return frozenset((function.name, function.version.text) for function in ran)
 
 
 def lines_run(data: Path, source: Path) -> set[int] | None:

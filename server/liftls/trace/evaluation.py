@@ -26,8 +26,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.In: lambda item, items: item in items, ast.NotIn: lambda item, items: item not in items,
 }  # fmt: skip
 BUILTINS: dict[str, Any] = {
-    one.__name__: one
-    for one in (
+    builtin.__name__: builtin
+    for builtin in (
         len, abs, min, max, sum, sorted, all, any, isinstance, bool, int, float, str, list, tuple, set, dict
     )
 }  # fmt: skip
@@ -87,10 +87,10 @@ class _Evaluator:
                 return bound[node.id] if node.id in bound else self._look_up(node.id)
             case ast.Tuple() | ast.List() | ast.Set():
                 make = {ast.Tuple: tuple, ast.List: list, ast.Set: set}[type(node)]
-                return make(self._seen(one, bound) for one in node.elts)
+                return make(self._seen(item, bound) for item in node.elts)
             case ast.BoolOp():
-                for one in node.values:
-                    if bool(value := self.of(one, bound)) == isinstance(node.op, ast.Or):
+                for operand in node.values:
+                    if bool(value := self.of(operand, bound)) == isinstance(node.op, ast.Or):
                         break
                 return value
             case ast.IfExp():
@@ -102,17 +102,19 @@ class _Evaluator:
             case ast.Compare():
                 operands = [node.left, *node.comparators]
                 steps = zip(operands, node.ops, operands[1:], strict=False)
-                return all(self._compared(*one, bound) for one in steps)
+                return all(self._compared(*step, bound) for step in steps)
             case ast.Subscript():
                 return self._seen(node.value, bound)[self._seen(node.slice, bound)]
             case ast.Slice():
-                return slice(*(one and self._seen(one, bound) for one in (node.lower, node.upper, node.step)))
+                return slice(
+                    *(limit and self._seen(limit, bound) for limit in (node.lower, node.upper, node.step))
+                )
             case ast.GeneratorExp(generators=[loop]) | ast.ListComp(generators=[loop]):
                 return list(self._items(node.elt, loop, bound))
             case ast.Call(keywords=[]):
                 called = self._callable(node.func, bound)
                 given = self.of if called is len else self._seen
-                return called(*[given(one, bound) for one in node.args])
+                return called(*[given(argument, bound) for argument in node.args])
         raise Unknown
 
     def _seen(self, node: ast.expr, bound: Mapping[str, object]) -> Any:
@@ -135,7 +137,7 @@ class _Evaluator:
             raise Unknown
         for value in self._seen(loop.iter, bound):
             inner = {**bound, loop.target.id: value}
-            if all(self.of(one, inner) for one in loop.ifs):
+            if all(self.of(test, inner) for test in loop.ifs):
                 yield self._seen(item, inner)
 
     def _callable(self, node: ast.expr, bound: Mapping[str, object]) -> Any:
@@ -154,7 +156,7 @@ class _Evaluator:
 
 def _arithmetic(left: Any, op: ast.operator, right: Any) -> object:
     """Bounded, since a condition in a file must not be able to stall the server."""
-    is_numbers = all(isinstance(one, int | float) and not abs(one) > _LARGEST for one in (left, right))
+    is_numbers = all(isinstance(side, int | float) and not abs(side) > _LARGEST for side in (left, right))
     if isinstance(op, ast.Add) or (is_numbers and not (isinstance(op, ast.Pow) and right > 64)):
         return _OPERATORS[type(op)](left, right)
     raise Unknown

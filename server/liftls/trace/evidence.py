@@ -61,7 +61,7 @@ def cited(ctx: FunctionContext, node: nodes.Node, message: str) -> Evidence:
 
 
 def counts(summary: Summary, support: Support) -> str:
-    return f"{support}{' (sampled)' * summary.is_sampled}"
+    return f"{support}{' (sampled)' if summary.is_sampled else ''}"
 
 
 def holds(ctx: FunctionContext, summary: Summary, clause: Clause, call: Call) -> bool | None:
@@ -95,7 +95,7 @@ def satisfies(
 def written(ctx: FunctionContext, summary: Summary, call: Call) -> str:
     """A call as source, with `...` for a value that was not kept. Arguments at their default are left out."""
     values = dict(zip(summary.parameters, call.arguments, strict=True))
-    has_rest = any(one.stars == "*" and values[one.name].size for one in ctx.params)
+    has_rest = any(param.stars == "*" and values[param.name].size for param in ctx.params)
     parts, is_named = [], False
     for param in ctx.params:
         value = values[param.name]
@@ -106,7 +106,7 @@ def written(ctx: FunctionContext, summary: Summary, call: Call) -> str:
         elif param.passing is nodes.Passing.KEYWORD_ONLY or (
             not is_positional and (is_named or param.default)
         ):
-            parts += [f"{param.name}={value.text or '...'}"] * (not is_default)
+            parts += [] if is_default else [f"{param.name}={value.text or '...'}"]
             is_named = True
         else:
             parts.append(value.text or "...")
@@ -114,9 +114,9 @@ def written(ctx: FunctionContext, summary: Summary, call: Call) -> str:
 
 
 def _spread(stars: str, value: Value) -> list[str]:
-    if not value.text or not (stars == "*" or all(one.isidentifier() for one in value.plain)):
+    if not value.text or not (stars == "*" or all(name.isidentifier() for name in value.plain)):
         return [f"{stars}{value.text or '...'}"]
-    return [repr(one) if stars == "*" else f"{one}={value.plain[one]!r}" for one in value.plain]
+    return [repr(item) if stars == "*" else f"{item}={value.plain[item]!r}" for item in value.plain]
 
 
 def quoted(text: str, longest: int = 100) -> str:
@@ -160,12 +160,12 @@ def _recorded(db: Database, key: Key) -> Recorded | None:
     if not (stored := _stored(db, key)):
         return None
     ctx, now = FunctionContext(db, key), _version(db, key)
-    for version, text in sorted(stored, key=lambda one: one[0] != now.text):
+    for version, text in sorted(stored, key=lambda version: version[0] != now.text):
         parameters, *statements = version.split(" ")
         added = _added_checks(ctx, now, statements) if parameters == now.parameters else None
         with suppress(ValueError, TypeError, LookupError):
             if added is not None and {*(summary := decoded(text)).parameters} == {
-                one.name for one in ctx.scope.params
+                param.name for param in ctx.scope.params
             }:
                 return Recorded(summary, added)
     return None
@@ -177,14 +177,16 @@ def _added_checks(ctx: FunctionContext, now: Version, old: list[str]) -> tuple[C
         return ()
     body = ctx.scope.statements
     leading = len(body) - len(ctx.scope.after_checks)
-    new = [n for n, one in enumerate(now.statements[:leading]) if one not in old]
+    new = [n for n, statement in enumerate(now.statements[:leading]) if statement not in old]
     if (
         len(body) != len(now.statements)
-        or [one for n, one in enumerate(now.statements) if n not in new] != old
+        or [statement for n, statement in enumerate(now.statements) if n not in new] != old
     ):
         return None
     return tuple(
-        one for one in ctx.scope.clauses if any(body[n].start <= one.start < body[n].end for n in new)
+        clause
+        for clause in ctx.scope.clauses
+        if any(body[n].start <= clause.start < body[n].end for n in new)
     )
 
 
@@ -194,7 +196,7 @@ def _observed(db: Database, key: Key) -> Summary | None:
     if not (found and found.added):
         return found.summary if found else None
     ctx, summary = FunctionContext(db, key), found.summary
-    accepted = tuple(one for one in summary.kept if one.outcome != "raised")
+    accepted = tuple(call for call in summary.kept if call.outcome != "raised")
     if not accepted or not all(_passes(ctx, found, accepted)):
         return None
     # The new checks may well be what the calls that raised now meet first.

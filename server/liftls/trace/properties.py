@@ -26,12 +26,12 @@ _AS_OPTION = re.compile(r"(?:[=!] =|match|\[) \0|\0 (?:[=!] =|in |not )")
 
 
 def of(table: Sequence[Column], is_post: bool, code: str) -> Iterator[Finding]:
-    given = [one for one in table if not one.is_result]
+    given = [other for other in table if not other.is_result]
     for column in table:
         if column.is_result != is_post:
             continue
         # Whatever holds for a result that only ever repeats an argument is a fact about the tests.
-        if column.is_result and any(one.recorded == column.recorded for one in given):
+        if column.is_result and any(other.recorded == column.recorded for other in given):
             continue
         if column.is_length:
             yield from _length(column, given, code)
@@ -58,10 +58,13 @@ def _is_starred(column: Column, code: str) -> bool:
 
 def _is_none_moot(column: Column, code: str) -> bool:
     """Whether the code provides for None, or may take any type, or the question does not arise."""
-    name, kinds = column.name, {one.type.partition("[")[0] for one in column.recorded}
+    name, kinds = column.name, {value.type.partition("[")[0] for value in column.recorded}
     signs = (" return ; ", " None ; ") if column.is_result else (f" {name} = None ", f" {name} is ")
     return (
-        _is_starred(column, code) or kinds == {"bool"} or len(kinds) > 2 or any(one in code for one in signs)
+        _is_starred(column, code)
+        or kinds == {"bool"}
+        or len(kinds) > 2
+        or any(sign in code for sign in signs)
     )
 
 
@@ -70,12 +73,12 @@ def _one_of(column: Column, code: str) -> Iterator[Finding]:
     if not column.kinds <= {str, int, type(None)} or not 2 <= column.variety <= _MOST_OPTIONS:
         return
     counts = Counter(column.values)
-    foreign = [one for one in counts if type(one) is str and f'"{one}"' not in code]
+    foreign = [value for value in counts if type(value) is str and f'"{value}"' not in code]
     # One option of an argument may be left to an `else`.
-    is_spelled = len(foreign) <= (not column.is_result) < sum(type(one) is str for one in counts)
+    is_spelled = len(foreign) <= (not column.is_result) < sum(type(value) is str for value in counts)
     is_sign = column.is_result and set(counts) == {-1, 0, 1}
     if is_sign or (is_spelled and (column.is_result or _is_used(column, code, _AS_OPTION))):
-        options = ", ".join(map(repr, sorted(counts, key=lambda one: (str(type(one)), one))))
+        options = ", ".join(map(repr, sorted(counts, key=lambda value: (str(type(value)), value))))
         chance = (len(counts) / (len(counts) + 1)) ** len(column.values)
         settled = (column.name, f"len({column.name})")
         yield Finding(f"{column.name} in ({options})", "one-of", chance, (column.name,), settled)
@@ -86,7 +89,9 @@ def _range(column: Column, given: Sequence[Column], code: str) -> Iterator[Findi
     different = len(set(values))
     low, high = min(values), max(values)
     # A result's limit that equals a constant argument is that argument.
-    echoes = {one.values[0] for one in given if column.is_result and one.is_number and one.is_constant}
+    echoes = {
+        other.values[0] for other in given if column.is_result and other.is_number and other.is_constant
+    }
     floor, ceiling = (
         edge if column.is_result and edge not in echoes and piles_up(values, edge) else None
         for edge in (low, high)
@@ -124,7 +129,7 @@ def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Find
     name, samples = column.name, column.variety
     is_text = column.recorded[0].type in ("str", "bytes")
     if column.is_constant:
-        echoes = (one for one in given if one.is_constant and one.values[0] == column.values[0])
+        echoes = (other for other in given if other.is_constant and other.values[0] == column.values[0])
         # Tests like to use data of one size, but a tuple's is part of its meaning, as is that of a code.
         is_fixed = column.recorded[0].type.startswith("tuple") or (is_text and column.is_result)
         is_fixed = is_fixed and (column.is_result or _is_used(column, code, _UNPACKED))
@@ -139,21 +144,25 @@ def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Find
 def _arrangement(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
     """A result that is in order only when the arguments are shows nothing about the function."""
     name = column.name
-    long = list({one.text: one.plain for one in column.recorded if (one.size or 0) > 1}.values())
+    long = list({value.text: value.plain for value in column.recorded if (value.size or 0) > 1}.values())
     if len(long) < FEWEST:
         return
-    sources = [one.values for one in given if column.is_result and one.kinds <= {list, tuple, str}]
-    is_blind = column.is_result and any(UNSEEN in one.values for one in given)
-    if all(map(_is_sorted, long)) and not is_blind and not any(all(map(_is_sorted, one)) for one in sources):
+    sources = [other.values for other in given if column.is_result and other.kinds <= {list, tuple, str}]
+    is_blind = column.is_result and any(UNSEEN in other.values for other in given)
+    if (
+        all(map(_is_sorted, long))
+        and not is_blind
+        and not any(all(map(_is_sorted, source)) for source in sources)
+    ):
         listed = name if column.kinds == {list} else f"list({name})"
         yield Finding(f"{listed} == sorted({name})", "sorted", 0.5 ** len(long), (name,))
-    has_repeats = any(not all(map(_is_unique, one)) for one in sources)
+    has_repeats = any(not all(map(_is_unique, source)) for source in sources)
     if all(map(_is_unique, column.values)) and has_repeats:
         yield Finding(f"len(set({name})) == len({name})", "unique", 0.5 ** len(long), (name,))
 
 
 def _is_record(column: Column) -> bool:
-    return column.kinds == {tuple} and len({one.size for one in column.recorded}) == 1
+    return column.kinds == {tuple} and len({value.size for value in column.recorded}) == 1
 
 
 def _is_sorted(items: Sequence[Any]) -> bool:

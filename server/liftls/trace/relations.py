@@ -24,10 +24,10 @@ def among(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
     for n, target in enumerate(table):
         if target.is_result != is_post:
             continue
-        others = [one for one in table[:n] if one.variable != target.variable]
+        others = [column for column in table[:n] if column.variable != target.variable]
         # An argument that follows from another does so by the tests' habit.
         # A result that only ever repeats an argument shows that the tests missed what the function does.
-        if is_post and any(one.recorded == target.recorded for one in others):
+        if is_post and any(column.recorded == target.recorded for column in others):
             continue
         exact = next(_formulas(target, others), None) if is_post else None
         if exact:
@@ -45,14 +45,14 @@ def _formulas(target: Column, others: Sequence[Column]) -> Iterator[Finding]:
     if UNSEEN in values or target.is_constant or target.variety < FEWEST:
         return
     settled, chance = (name, f"len({name})"), 0.5**target.variety
-    for one in others:
-        if values == one.values and target.kinds == one.kinds:
-            yield Finding(f"{name} == {one.name}", "equal", chance, (name,), settled)
+    for other in others:
+        if values == other.values and target.kinds == other.kinds:
+            yield Finding(f"{name} == {other.name}", "equal", chance, (name,), settled)
     if not target.is_number or len(set(values)) < FEWEST:
         return
-    numbers = [one for one in others if one.is_number and len(set(one.values)) >= _FEWEST_POINTS]
+    numbers = [column for column in others if column.is_number and len(set(column.values)) >= _FEWEST_POINTS]
     # A constant argument could be hiding in the constants of a formula.
-    fixed = {abs(one.values[0]) for one in others if one.is_number and one.is_constant} - {0, 1}
+    fixed = {abs(column.values[0]) for column in others if column.is_number and column.is_constant} - {0, 1}
     for first, second in combinations(numbers, 2):
         for left, right in ((first, second), (second, first)):
             for sign, combine in _PRODUCTS.items():
@@ -68,32 +68,34 @@ def _formulas(target: Column, others: Sequence[Column]) -> Iterator[Finding]:
 
 def _fit(target: Column, terms: Sequence[Column]) -> list[int] | None:
     """Whole factors for the terms and a constant, which give the target exactly as Python computes it."""
-    rows = list(zip(*(one.values for one in terms), [1] * len(target.values), target.values, strict=True))
+    rows = list(zip(*(term.values for term in terms), [1] * len(target.values), target.values, strict=True))
     width, basis = len(terms) + 1, dict[int, list[Fraction]]()
     for given in list(dict.fromkeys(rows))[:_MOST_SHUFFLED]:
-        row = [Fraction(one) for one in given]
+        row = [Fraction(number) for number in given]
         for at, known in basis.items():
-            row = [one - row[at] * other for one, other in zip(row, known, strict=True)]
+            row = [cell - row[at] * other for cell, other in zip(row, known, strict=True)]
         pivot = next((at for at in range(width) if row[at]), None)
         if pivot is not None:
-            row = [one / row[pivot] for one in row]
+            row = [cell / row[pivot] for cell in row]
             for at, known in basis.items():
-                basis[at] = [one - known[pivot] * other for one, other in zip(known, row, strict=True)]
+                basis[at] = [cell - known[pivot] * other for cell, other in zip(known, row, strict=True)]
             basis[pivot] = row
         if len(basis) == width:
             factors = [round(basis[at][-1]) for at in range(width)]
             is_plain = all(factors[:-1]) and max(map(abs, factors)) <= _LARGEST_FACTOR
-            fits = is_plain and all(sum(map(operator.mul, factors, one)) == one[-1] for one in rows)
+            fits = is_plain and all(
+                sum(map(operator.mul, factors, equation)) == equation[-1] for equation in rows
+            )
             return factors if fits else None
     return None
 
 
 def _sum(factors: Sequence[int], terms: Sequence[Column]) -> str:
     parts = [
-        f"{'-' if factor < 0 else '+'} {f'{abs(factor)} * ' * (abs(factor) != 1)}{one.name}"
-        for factor, one in zip(factors, terms, strict=False)
+        f"{'-' if factor < 0 else '+'} {f'{abs(factor)} * ' if abs(factor) != 1 else ''}{term.name}"
+        for factor, term in zip(factors, terms, strict=False)
     ]
-    parts += [f"{'-' if factors[-1] < 0 else '+'} {abs(factors[-1])}"] * bool(factors[-1])
+    parts += [f"{'-' if factors[-1] < 0 else '+'} {abs(factors[-1])}"] if factors[-1] else []
     text = " ".join(parts)
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
@@ -105,7 +107,7 @@ def _comparison(target: Column, other: Column) -> Iterator[Finding]:
         return
     ties = sum(left == right for left, right in pairs)
     for sign, holds in (("<=", operator.le), (">=", operator.ge)):
-        if ties == len(pairs) or not all(holds(*one) for one in pairs):
+        if ties == len(pairs) or not all(holds(*pair) for pair in pairs):
             continue
         luck = _by_luck(target, other, holds)
         is_index = other.is_length and not target.is_length and sign == "<=" and not ties
@@ -128,7 +130,7 @@ def _membership(target: Column, other: Column) -> Iterator[Finding]:
     if not other.kinds <= {list, tuple, set, dict} or UNSEEN in target.values:
         return
     samples = len(set(zip(target.recorded, other.recorded, strict=True)))
-    item = next(one for one in ("item", "each", "member") if one not in (target.name, other.name))
+    item = next(word for word in ("item", "each", "member") if word not in (target.name, other.name))
     forms: list[tuple[str, Callable[[Any, Any], bool]]] = [(f"{target.name} in {other.name}", _is_in)]
     if target.is_result and target.kinds <= {list, tuple, set}:
         forms.append((f"all({item} in {other.name} for {item} in {target.name})", _is_within))
@@ -147,7 +149,7 @@ def _is_in(item: object, items: Any) -> bool:
 
 
 def _is_within(part: Any, items: Any) -> bool:
-    return all(_is_in(one, items) for one in part)
+    return all(_is_in(item, items) for item in part)
 
 
 def _by_luck(target: Column, other: Column, holds: Callable[[Any, Any], bool]) -> float:
@@ -157,6 +159,6 @@ def _by_luck(target: Column, other: Column, holds: Callable[[Any, Any], bool]) -
     """
     step = max(len(target.values) // _MOST_SHUFFLED, 1)
     left, right = target.values[::step], other.values[::step]
-    shifts = {len(left) * one // 34 or 1 for one in _SHUFFLES}
+    shifts = {len(left) * step // 34 or 1 for step in _SHUFFLES}
     hits = sum(sum(map(holds, left, right[by:] + right[:by])) for by in shifts)
     return max(hits / (len(left) * len(shifts)), 0.5)

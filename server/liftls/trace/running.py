@@ -72,7 +72,9 @@ def split_command(command: Sequence[str]) -> tuple[str | None, list[str]]:
 
 def own_interpreter(root: Path) -> str | None:
     """That of the active virtual environment, or of the project's."""
-    homes = [Path(one) for one in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv") if one]
+    homes = [
+        Path(folder) for folder in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv") if folder
+    ]
     own = (shutil.which("python", path=home / part) for home in homes for part in ("bin", "Scripts"))
     return next(filter(None, own), None)
 
@@ -87,9 +89,9 @@ def interpreter(named: str | None, root: Path, folder: Path) -> str:
         named = os.path.join(folder, os.path.expanduser(named))
     chosen = named or own_interpreter(root)
     faults = []
-    for one in [chosen] if chosen else [shutil.which("python") or "python3", sys.executable]:
-        if not (fault := _unfit(one)):
-            return shutil.which(one) or one
+    for candidate in [chosen] if chosen else [shutil.which("python") or "python3", sys.executable]:
+        if not (fault := _unfit(candidate)):
+            return shutil.which(candidate) or candidate
         faults.append(fault)
     raise LiftlsError(faults[0])
 
@@ -161,7 +163,7 @@ def _progress_reporter(file: Path, on_progress: Callable[[int, int], None]) -> C
 def _ended(scratch: Path, code: int, output: str) -> Run:
     try:
         main = json.loads((scratch / "main.calls").read_bytes())
-        others = [json.loads(one.read_bytes()) for one in sorted(scratch.glob("worker-*.calls"))]
+        others = [json.loads(file.read_bytes()) for file in sorted(scratch.glob("worker-*.calls"))]
     except (OSError, ValueError):
         # Once tests have started, even an exit code of 0 is not pytest's own.
         has_begun = (scratch / "progress").exists() and (scratch / "progress").stat().st_size > 0
@@ -169,12 +171,12 @@ def _ended(scratch: Path, code: int, output: str) -> Run:
     status = _BY_EXIT_CODE.get(code, "error" if 0 < code < 5 else "crashed")
     if status == "passed" and not main["passed"]:
         status = "no-tests"
-    functions = [function for one in (main, *others) for function in _functions(one, {*main["passed"]})]
+    functions = [function for worker in (main, *others) for function in _functions(worker, {*main["passed"]})]
     return Run(status, code, output, main["base"], main["passed"], main["failed"], functions)
 
 
 def _functions(written: dict[str, Any], passed: set[str]) -> Iterator[Function]:
-    values = [Value(*one) for one in written["values"]]
-    for one in written["functions"]:
-        if calls := calls_from((row for row in one.pop("rows") if row[0] in passed), values):
-            yield Function(**one, calls=calls)
+    values = [Value(*value) for value in written["values"]]
+    for function in written["functions"]:
+        if calls := calls_from((row for row in function.pop("rows") if row[0] in passed), values):
+            yield Function(**function, calls=calls)

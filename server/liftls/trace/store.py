@@ -65,7 +65,7 @@ class Store:
         row = self._execute(query, (_text(path), name, version)).fetchone()
         try:
             values, rows, is_sampled = json.loads(zlib.decompress(row[0])) if row else ([], [], False)
-            return calls_from(rows, [Value(*one) for one in values]), bool(is_sampled)
+            return calls_from(rows, [Value(*value) for value in values]), bool(is_sampled)
         except (ValueError, TypeError, IndexError, zlib.error):
             raise sqlite3.DatabaseError("a record in it is damaged") from None
 
@@ -87,9 +87,9 @@ class Store:
         except (ValueError, TypeError, LookupError):
             raise sqlite3.DatabaseError("a record in it is damaged") from None
         # Fewer calls bring no new invariant, and the options in the old ones were spelled in the code.
-        texts = [one.text for one in old.invariants]
+        texts = [invariant.text for invariant in old.invariants]
         new = summarise(old.parameters, calls, is_sampled, " ".join(texts).replace("'", '"'))
-        still = tuple(one for one in new.invariants if one.text in texts)
+        still = tuple(invariant for invariant in new.invariants if invariant.text in texts)
         self.put(path, name, version, new._replace(invariants=still), calls)
 
     def prune(self, path: str, name: str, namesakes: int) -> None:

@@ -41,20 +41,20 @@ def decoded(text: str) -> Summary:
         data["is_sampled"],
         Support(*data["accepted"]),
         dict(data["types"]),
-        {name: Support(*one) for name, one in dict(data["raised"]).items()},
+        {name: Support(*counts) for name, counts in dict(data["raised"]).items()},
         tuple(Invariant(text, kind, Support(*seen)) for text, kind, seen in data["invariants"]),
-        tuple(calls_from(rows, [Value(*one) for one in values])),
+        tuple(calls_from(rows, [Value(*value) for value in values])),
     )
 
 
 def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool, code: str) -> Summary:
-    accepted = [one for one in calls if one.outcome != "raised"]
-    types = {name: {one.arguments[at].type for one in accepted} for at, name in enumerate(parameters)}
-    types[RESULT] = {one.result.type for one in accepted if one.result}
+    accepted = [call for call in calls if call.outcome != "raised"]
+    types = {name: {call.arguments[at].type for call in accepted} for at, name in enumerate(parameters)}
+    types[RESULT] = {call.result.type for call in accepted if call.result}
     raised: dict[str, list[Call]] = {}
-    for one in calls:
-        if one.outcome == "raised" and one.result:
-            raised.setdefault(one.result.type, []).append(one)
+    for call in calls:
+        if call.outcome == "raised" and call.result:
+            raised.setdefault(call.result.type, []).append(call)
     return Summary(
         tuple(parameters),
         support(calls),
@@ -68,22 +68,26 @@ def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool
 
 
 def _kept(parameters: Sequence[str], calls: Sequence[Call]) -> tuple[Call, ...]:
-    distinct = list({one[2:]: one for one in reversed(calls)}.values())[::-1]
+    distinct = list({call[2:]: call for call in reversed(calls)}.values())[::-1]
     if len(distinct) <= _MOST_KEPT:
         return tuple(distinct)
-    distinct.sort(key=lambda one: not one.is_replayable)
-    pool = [one for one in distinct if one.is_replayable] or distinct
+    distinct.sort(key=lambda call: not call.is_replayable)
+    pool = [call for call in distinct if call.is_replayable] or distinct
     spread = pool[:: max(len(pool) // _MOST_KEPT, 1)]
     return tuple(dict.fromkeys([*_edges(parameters, distinct), *pool[:10], *spread]))[:_MOST_KEPT]
 
 
 def _edges(parameters: Sequence[str], calls: list[Call]) -> Iterator[Call]:
     """The calls that are likeliest to break a condition that someone states later."""
-    yield from {(one.outcome, one.result and one.result.type[:4]): one for one in reversed(calls)}.values()
-    returned = [one for one in calls if one.outcome == "returned"]
+    yield from {
+        (call.outcome, call.result and call.result.type[:4]): call for call in reversed(calls)
+    }.values()
+    returned = [call for call in calls if call.outcome == "returned"]
     for column in reversed(columns(parameters, returned)):
         numbers = [
-            (one, n) for n, one in enumerate(column.values) if type(one) in (int, float) and one == one
+            (value, n)
+            for n, value in enumerate(column.values)
+            if type(value) in (int, float) and value == value
         ]
         yield from (returned[pick(numbers)[1]] for pick in (min, max) if numbers)
-        yield from (returned[column.values.index(one)] for one in (None, 0) if one in column.values)
+        yield from (returned[column.values.index(edge)] for edge in (None, 0) if edge in column.values)

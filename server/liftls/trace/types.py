@@ -35,7 +35,7 @@ def merged(
     summary = observed(ctx)
     if (
         not summary
-        or any(one.is_certain for one in suggestions)
+        or any(suggestion.is_certain for suggestion in suggestions)
         or not (seen := seen_types(ctx, summary, param))
     ):
         return suggestions
@@ -48,36 +48,39 @@ def merged(
     likely = 0.5 if summary.accepted.calls < 3 else 0.65 if summary.accepted.tests < 3 else 0.75
     # Several types in one place are more often a sign that any would do.
     is_mixed = any(
-        len(terms.without(one, NONE)) > 1 for one in (seen, *(a for t in terms.parts(seen) for a in t.args))
+        len(terms.without(union, NONE)) > 1
+        for union in (seen, *(a for t in terms.parts(seen) for a in t.args))
     )
     ceiling = min(likely, _MIXED) if is_mixed else likely
-    for one in suggestions:
-        fits, probability = catalog.fits(seen, one.types), one.probability
+    for suggestion in suggestions:
+        fits, probability = catalog.fits(seen, suggestion.types), suggestion.probability
         if fits and offered:
             # The code knows better than the tests how general a type is meant to be.
             ceiling = min(ceiling, probability) if probability >= _GENERAL else ceiling
-            is_same = change and change.annotation == one.change.annotation
+            is_same = change and change.annotation == suggestion.change.annotation
             raised = probability + (1 - probability) * likely * (1 if is_same else 0.3)
             probability = max(probability, min(raised, _BELOW_BULK))
-            one = one._replace(evidence=(evidence, *one.evidence))
+            suggestion = suggestion._replace(evidence=(evidence, *suggestion.evidence))
         if fits is not False:
-            found.append(one._replace(probability=round(probability, 2)))
-    if change and all(one.change.annotation != change.annotation for one in found):
+            found.append(suggestion._replace(probability=round(probability, 2)))
+    if change and all(suggestion.change.annotation != change.annotation for suggestion in found):
         found.append(Suggestion(change, ceiling, (evidence,), False, offered))
-    return sorted(found, key=lambda one: -one.probability)[:_MOST_SUGGESTIONS]
+    return sorted(found, key=lambda suggestion: -suggestion.probability)[:_MOST_SUGGESTIONS]
 
 
 def seen_types(ctx: FunctionContext, summary: Summary, param: nodes.Param | None) -> Union:
     """Nothing if a value was of a type that cannot be told, such as a mock's."""
-    types = [_parsed(ctx, one) for one in summary.types.get(param.name if param else RESULT, ())]
+    types = [_parsed(ctx, text) for text in summary.types.get(param.name if param else RESULT, ())]
     if param and param.stars:
-        types = [item for one in types for arg in one.args[param.stars == "**" :] for item in arg]
-    seen = _joined(one for one in types if one != ELLIPSIS)
+        types = [item for member in types for arg in member.args[param.stars == "**" :] for item in arg]
+    seen = _joined(member for member in types if member != ELLIPSIS)
     if UNKNOWN in seen:
         return ()
     catalog = catalog_of(ctx.db, ctx.key.path)
-    bases = {one: catalog.ancestry(one)[1:] for one in seen if one.kind == "class" and not one.args}
-    return tuple(one for one in seen if not any(base in seen for base in bases.get(one, ())))
+    bases = {
+        member: catalog.ancestry(member)[1:] for member in seen if member.kind == "class" and not member.args
+    }
+    return tuple(member for member in seen if not any(base in seen for base in bases.get(member, ())))
 
 
 def _offered(ctx: FunctionContext, param: nodes.Param | None, seen: Union) -> Union:
@@ -91,11 +94,11 @@ def _parsed(ctx: FunctionContext, text: str) -> Type:
     name, bracket, inside = text.partition("[")
     if not bracket:
         return class_named(ctx, name)
-    return Type(name, args=tuple(_members(ctx, one) for one in _split(inside[:-1], ",")))
+    return Type(name, args=tuple(_members(ctx, part) for part in _split(inside[:-1], ",")))
 
 
 def _members(ctx: FunctionContext, text: str) -> Union:
-    return tuple(_parsed(ctx, one) for one in _split(text, "|") if one)
+    return tuple(_parsed(ctx, part) for part in _split(text, "|") if part)
 
 
 def _split(text: str, separator: str) -> Iterator[str]:
@@ -125,21 +128,27 @@ def class_named(ctx: FunctionContext, name: str) -> Type:
 
 def _joined(types: Iterable[Type]) -> Union:
     groups: dict[Type, list[Type]] = {}
-    for one in types:
-        groups.setdefault(one.bare, []).append(one)
-    narrower = [BOOL] * (INT in groups) + [INT] * (FLOAT in groups) + [TYPE] * (CALLABLE in groups)
+    for member in types:
+        groups.setdefault(member.bare, []).append(member)
+    narrower = (
+        ([BOOL] if INT in groups else [])
+        + ([INT] if FLOAT in groups else [])
+        + ([TYPE] if CALLABLE in groups else [])
+    )
     return terms.union(_pooled(bare, group) for bare, group in groups.items() if bare not in narrower)
 
 
 def _pooled(bare: Type, group: list[Type]) -> Type:
     """One container for all of a kind. It stays bare if its items were mixed, unknown or never seen."""
-    shapes = {(len(one.args), (ELLIPSIS,) in one.args) for one in group}
-    if not all(one.args for one in group):
+    shapes = {(len(member.args), (ELLIPSIS,) in member.args) for member in group}
+    if not all(member.args for member in group):
         return bare
     if bare == TUPLE and (len(shapes) > 1 or any(is_open for _, is_open in shapes)):
-        items = (item for one in group for arg in one.args for item in arg if item != ELLIPSIS)
+        items = (item for member in group for arg in member.args for item in arg if item != ELLIPSIS)
         args = [_joined(items), (ELLIPSIS,)]
     else:
-        args = [_joined(item for one in group for item in one.args[n]) for n in range(len(group[0].args))]
-    is_known = all(one and UNKNOWN not in one and len(terms.without(one, NONE)) <= 2 for one in args)
+        args = [
+            _joined(item for member in group for item in member.args[n]) for n in range(len(group[0].args))
+        ]
+    is_known = all(union and UNKNOWN not in union and len(terms.without(union, NONE)) <= 2 for union in args)
     return bare.of(*args) if is_known else bare

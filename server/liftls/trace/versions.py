@@ -53,11 +53,11 @@ class Located:
     def rows(self) -> list[range]:
         """The lines that run only when it is called. A body on the line of its `def` has just that."""
         row = self._index.position
-        return [range(row(one.code)[0] + 1, row(one.end - 1)[0] + 2) for one in self._own or self._lines]
+        return [range(row(line.code)[0] + 1, row(line.end - 1)[0] + 2) for line in self._own or self._lines]
 
     @cached_property
     def _tokens(self) -> list[list[str]]:
-        return [_tokens(self._text, one) for one in self._lines]
+        return [_tokens(self._text, line) for line in self._lines]
 
     @property
     def version(self) -> Version:
@@ -66,16 +66,16 @@ class Located:
     @property
     def code(self) -> str:
         """Its tokens between spaces, with `;` after each line and double quotes, but with no long string."""
-        lines = (" ".join([one for one in line if not one.endswith('"""')]) for line in self._tokens)
+        lines = (" ".join([token for token in line if not token.endswith('"""')]) for line in self._tokens)
         return f" {' ; '.join(lines)} ; "
 
 
 def version_of(source: str, start: int) -> Version:
     """That of the function which starts, with its decorators, at an offset."""
-    lines = [one for one in logical_lines(source) if one.end > start]
-    head = next((n for n, one in enumerate(lines) if _HEAD.match(source, one.code)), None)
+    lines = [line for line in logical_lines(source) if line.end > start]
+    head = next((n for n, line in enumerate(lines) if _HEAD.match(source, line.code)), None)
     block = [] if head is None else _block(lines, head)
-    return _version(block, [_tokens(source, one) for one in block]) if block else Version("", ())
+    return _version(block, [_tokens(source, line) for line in block]) if block else Version("", ())
 
 
 def functions_in(text: str) -> Iterator[Located]:
@@ -90,7 +90,7 @@ def functions_in(text: str) -> Iterator[Located]:
         if head := _HEAD.match(text, line.code):
             around.append((line.indent, head[2], []))
             if head[1] == "def":
-                name = ".".join(one[1] for one in around)
+                name = ".".join(token[1] for token in around)
                 yield Located(
                     name,
                     index.position((first or line).code)[0] + 1,
@@ -104,18 +104,18 @@ def functions_in(text: str) -> Iterator[Located]:
 
 def _block(lines: Sequence[Line], head: int) -> list[Line]:
     rest = (lines[n] for n in range(head + 1, len(lines)))
-    return [lines[head], *takewhile(lambda one: one.indent > lines[head].indent, rest)]
+    return [lines[head], *takewhile(lambda line: line.indent > lines[head].indent, rest)]
 
 
 def _version(lines: Sequence[Line], tokens: Sequence[list[str]]) -> Version:
     parameters, inline = _header(tokens[0])
     statements, levels = [["", *inline, ";"]] if inline else [], [lines[0].indent]
     for line, words in zip(lines[1:], tokens[1:], strict=True):
-        levels = [*(one for one in levels if one < line.indent), line.indent]
+        levels = [*(level for level in levels if level < line.indent), line.indent]
         if not statements or (len(levels) == 2 and not _CLAUSES.intersection(words[:1])):
             statements.append([])
         statements[-1] += ["\n" * (len(levels) - 2), *words, ";"]
-    if statements and all(_DOCSTRING.match(one) for one in statements[0][1:-1]):
+    if statements and all(_DOCSTRING.match(token) for token in statements[0][1:-1]):
         del statements[0]
     return Version(_digest(parameters), tuple(map(_digest, statements)))
 

@@ -73,7 +73,7 @@ class Analysis:
         functions = {key.label: key for key in self.functions}
         if key := functions.get(canonical(label)):
             return key
-        methods = [one for one in functions if one.endswith(f".{label}")]
+        methods = [name for name in functions if name.endswith(f".{label}")]
         hint = f"; did you mean `{methods[0]}`?" if methods else suggest(label, functions)
         raise LiftlsError(self.why_skipped(label) or f"it has no function `{label}`{hint}")
 
@@ -116,7 +116,7 @@ class Analysis:
     def reported(self, key: Key | None = None) -> list[Hole]:
         """The holes that the profile reports and the baseline lacks, by definition and then by priority."""
         holes = self._in_profile(key)
-        return [one for one in holes if one.identity not in self.accepted] if self.accepted else holes
+        return [hole for hole in holes if hole.identity not in self.accepted] if self.accepted else holes
 
     @cached_property
     def accepted(self) -> set[tuple[Key, str, str]]:

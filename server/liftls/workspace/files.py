@@ -50,7 +50,7 @@ def python_files(
         folders[:] = sorted(name for name in folders if _is_taken(here / name, True, project, ignores))
         inherited |= {here / name: ignores for name in folders}
         files = (here / name for name in sorted(names) if name.endswith(".py"))
-        yield from (one for one in files if _is_taken(one, False, project, ignores))
+        yield from (file for file in files if _is_taken(file, False, project, ignores))
         if on_unread:
             for path in (here / name for name in sorted(names) if name.endswith(tuple(_UNREAD))):
                 if _is_taken(path, False, project, ignores):

@@ -54,7 +54,7 @@ def is_annotation(hole: Hole) -> bool:
 
 def offers(workspace: Workspace, analysis: Analysis, hole: Hole) -> list[Offer]:
     """A hole's fills that check out, best first."""
-    return [one for fill in hole.fills if (one := offer(workspace, analysis, hole, fill))]
+    return [offered for fill in hole.fills if (offered := offer(workspace, analysis, hole, fill))]
 
 
 def offer(workspace: Workspace, analysis: Analysis, hole: Hole, fill: Fill) -> Offer | None:
@@ -99,7 +99,9 @@ def fix(workspace: Workspace, analysis: Analysis, unsafe: bool, skipped: Iterabl
                     faulty = batch
                 faults.update(draft.ticket for draft in faulty)
                 # Where none is known to be at fault, halve the batch until that one is alone.
-                batch = [one for one in batch if one not in faulty] if faulty else batch[: len(batch) // 2]
+                batch = (
+                    [draft for draft in batch if draft not in faulty] if faulty else batch[: len(batch) // 2]
+                )
     return Fixed(analysis, batches)
 
 
@@ -127,7 +129,10 @@ def compatible(drafts: Iterable[Offer]) -> list[Offer]:
             return [draft]
         key, restructures = draft.hole.place.key, not is_annotation(draft.hole)
         needs = {
-            need.name: need for one in draft.fill.changes for need in getattr(one, "needs", ()) if need.name
+            need.name: need
+            for change in draft.fill.changes
+            for need in getattr(change, "needs", ())
+            if need.name
         }
         # The result's type may depend on the parameters' types, so it waits for them.
         waits = draft.hole.rule.code == "missing-return-type" and batch and batch[-1].hole.place.key == key
@@ -168,31 +173,31 @@ def _tried(
     workspace: Workspace, before: Analysis, batch: Sequence[Offer]
 ) -> tuple[Analysis | None, list[Offer]]:
     """As `checked`, with the fills that are known to be at fault."""
-    text = apply_edits(before.text, {edit for one in batch for edit in one.edits})
+    text = apply_edits(before.text, {edit for draft in batch for edit in draft.edits})
     with workspace.trying(before, text) as after:
         if len(batch) == 1 and _is_removal(batch[0]):
             return after if _is_removed(before, after, batch[0].hole) else None, []
-        faulty = [one for one in batch if not _is_closed(before, after, one.hole, one.fill)]
+        faulty = [draft for draft in batch if not _is_closed(before, after, draft.hole, draft.fill)]
         return after if not faulty and is_intact(before, after) else None, faulty
 
 
 def _is_removal(draft: Offer) -> bool:
-    return any(isinstance(one, Remove) for one in draft.fill.changes)
+    return any(isinstance(change, Remove) for change in draft.fill.changes)
 
 
 def _is_removed(before: Analysis, after: Analysis, hole: Hole) -> bool:
     """Whether the name that is the hole's subject has gone, with all that was in it and nothing else."""
 
     def names(analysis: Analysis) -> set[str]:
-        return {f"{one.namespace}.{one.name}.".lstrip(".") for one in analysis.outline.members}
+        return {f"{symbol.namespace}.{symbol.name}.".lstrip(".") for symbol in analysis.outline.members}
 
     # A method takes with it the attributes that only it set.
     attributes = {
         f"{slot.namespace}.{slot.name}."
         for slot, members in before.outline.members.items()
-        if all(one.key == hole.place.key and one.how == "attribute" for one in members)
+        if all(member.key == hole.place.key and member.how == "attribute" for member in members)
     }
-    kept = {one for one in names(before) if not one.startswith(f"{hole.subject}.")} - attributes
+    kept = {name for name in names(before) if not name.startswith(f"{hole.subject}.")} - attributes
     is_whole = len(after.problems) <= len(before.problems) and names(after) == kept
     return is_whole and not (compiler_refusal(after.text) and not compiler_refusal(before.text))
 
@@ -231,10 +236,10 @@ def _is_closed(before: Analysis, after: Analysis, hole: Hole, fill: Fill | None 
     # A fill may also uncover its rule's plain question, which has no evidence.
     old, new = (
         [
-            one.message
-            for one in side.holes(key)
-            if (one.rule.code, one.is_imported) == (hole.rule.code, hole.is_imported)
-            and one.is_backed == hole.is_backed
+            other.message
+            for other in side.holes(key)
+            if (other.rule.code, other.is_imported) == (hole.rule.code, hole.is_imported)
+            and other.is_backed == hole.is_backed
         ]
         for side in (before, after)
     )

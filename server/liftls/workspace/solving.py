@@ -26,7 +26,7 @@ def job_for(db: Database, key: Key) -> Job | None:
 
 
 def known(db: Database, job: Job) -> Findings | None:
-    return next((one for one in db.peek(solved, job.key) if one.digest == job.digest), None)
+    return next((findings for findings in db.peek(solved, job.key) if findings.digest == job.digest), None)
 
 
 def pending(db: Database, keys: Iterable[Key]) -> list[Job]:
@@ -52,7 +52,7 @@ def failed(job: Job, reason: str) -> Findings:
 
 def accept(db: Database, job: Job, findings: Findings) -> None:
     """Rules see the findings for as long as the definition gives the same job."""
-    others = [one for one in db.peek(solved, job.key) if one.digest != findings.digest]
+    others = [other for other in db.peek(solved, job.key) if other.digest != findings.digest]
     db.assign(solved, job.key, (findings, *others)[:_VERSIONS])
 
 

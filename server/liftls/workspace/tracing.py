@@ -53,10 +53,10 @@ class Traced:
                     "function": name,
                     **summary.reach._asdict(),
                     "sampled": summary.is_sampled,
-                    "raised": [one.rpartition(":")[2] for one in summary.raised if one != "?"],
+                    "raised": [name.rpartition(":")[2] for name in summary.raised if name != "?"],
                     "invariants": [
-                        {"predicate": one.text, "kind": one.role, **one.support._asdict()}
-                        for one in summary.invariants
+                        {"predicate": invariant.text, "kind": invariant.role, **invariant.support._asdict()}
+                        for invariant in summary.invariants
                     ],
                 }
                 for file, name, summary in self.functions
@@ -130,14 +130,16 @@ def _stored(top: Path, run: Run, start: int) -> list[tuple[Path, str, Summary]]:
             for (file, name, version), new in sorted(functions.items()):
                 path = file.relative_to(root).as_posix()
                 old, was_sampled = opened.calls(path, name, version)
-                calls = [one for one in old if tests.stands(one)]
+                calls = [call for call in old if tests.stands(call)]
                 is_sampled = new.is_sampled or (was_sampled and bool(calls))
                 calls += map(tests.rebased, new.calls) if str(root) != run.base else new.calls
                 summary = summarise(new.parameters, calls, is_sampled, new.code)
                 opened.put(path, name, version, summary, calls)
                 opened.prune(path, name, new.namesakes)
                 found.append((file, name, summary))
-            _withdraw(opened, tests, {(one.relative_to(root).as_posix(), name) for one, name, _ in functions})
+            _withdraw(
+                opened, tests, {(file.relative_to(root).as_posix(), name) for file, name, _ in functions}
+            )
     return found
 
 
@@ -146,7 +148,7 @@ def _withdraw(opened: store.Store, tests: _Tests, reached: set[tuple[str, str]])
     for path, name, version in opened.functions():
         if (path, name) not in reached:
             old, is_sampled = opened.calls(path, name, version)
-            calls = [one for one in old if tests.stands(one)]
+            calls = [call for call in old if tests.stands(call)]
             if len(calls) < len(old):
                 opened.narrow(path, name, version, calls, is_sampled)
 
@@ -159,8 +161,8 @@ class _Tests:
         self.named = cache(self._named)
         self._text = cache(self._read)
         self._passed = set(map(self.named, run.passed))
-        failed = {self.named(one).partition("[")[0] for one in run.failed}
-        self._whole = {one.partition("[")[0] for one in self._passed} - failed
+        failed = {self.named(test).partition("[")[0] for test in run.failed}
+        self._whole = {test.partition("[")[0] for test in self._passed} - failed
 
     def stands(self, call: Call) -> bool:
         """Whether an earlier call still counts: its test exists, and has not just given new ones."""
@@ -200,23 +202,23 @@ def _reached(root: Path, run: Run, start: int) -> dict[tuple[Path, str, str], _R
             )
         except (OSError, LiftlsError):
             functions = []
-        by_line = {one.first: one for one in functions}
-        return root / path, by_line, Counter(one.name for one in by_line.values())
+        by_line = {function.first: function for function in functions}
+        return root / path, by_line, Counter(function.name for function in by_line.values())
 
     found: dict[tuple[Path, str, str], _Reached] = {}
-    for one in run.functions:
-        file, by_line, names = located(one.path)
-        here = by_line.get(one.line)
-        if here and here.name.rpartition(".")[2] == one.name:
-            new = _Reached(one.parameters, here.code, names[here.name])
+    for function in run.functions:
+        file, by_line, names = located(function.path)
+        here = by_line.get(function.line)
+        if here and here.name.rpartition(".")[2] == function.name:
+            new = _Reached(function.parameters, here.code, names[here.name])
             reached = found.setdefault((file, here.name, here.version.text), new)
-            reached.calls += one.calls
-            reached.is_sampled |= one.is_sampled
+            reached.calls += function.calls
+            reached.is_sampled |= function.is_sampled
     return found
 
 
 def _message(run: Run, functions: Sequence[tuple[Path, str, Summary]], timeout: float | None) -> str:
-    invariants = counted(sum(len(one.invariants) for *_, one in functions), "invariant")
+    invariants = counted(sum(len(summary.invariants) for *_, summary in functions), "invariant")
     gain = f"reached {counted(len(functions), 'function')}, and gave {invariants}"
     passed, code = counted(len(run.passed), "test"), run.exit_code or 0
     match run.status:

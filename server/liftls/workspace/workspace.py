@@ -201,18 +201,18 @@ class Workspace(Loader):
             for job in solving.pending(self.db, outline.definitions):
                 solving.accept(self.db, job, solving.run(job))
         detected = dict(zip(outline.definitions, detect_all(self.db, (outline.path, focus)), strict=True))
-        elsewhere = {path: self.outlined(path) for one in detected.values() for path in one.elsewhere}
+        elsewhere = {path: self.outlined(path) for found in detected.values() for path in found.elsewhere}
         return Analysis(text, context, outline, detected, elsewhere, focus)
 
 
 def _is_same(old: Analysis, new: Analysis) -> bool:
-    def parts(one: Analysis) -> object:
+    def parts(analysis: Analysis) -> object:
         return (
-            one.outline,
-            one.text,
-            one.context,
-            one.detected,
-            [other.outline for other in one.elsewhere.values()],
+            analysis.outline,
+            analysis.text,
+            analysis.context,
+            analysis.detected,
+            [other.outline for other in analysis.elsewhere.values()],
         )
 
     return parts(old) == parts(new)

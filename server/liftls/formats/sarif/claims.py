@@ -49,7 +49,10 @@ def wording(message: shapes.Text | None, templates: Mapping[str, shapes.Text]) -
     text = message.text or message.markdown or templates.get(message.id, message).text
     # A lone brace shows a tool that does not double them, and so means `{{` as it stands.
     if message.arguments or not re.search("[{}]", re.sub(r"\{\{|\}\}", "", text)):
-        known = {f"{{{n}}}": one for n, one in enumerate(message.arguments)} | {"{{": "{", "}}": "}"}
+        known = {f"{{{n}}}": argument for n, argument in enumerate(message.arguments)} | {
+            "{{": "{",
+            "}}": "}",
+        }
         text = re.sub(r"\{\{|\}\}|\{\d+\}", lambda found: known.get(found[0], found[0]), text)
     text = _LINK.sub(r"\1", text[: 10 * _LONGEST_MESSAGE])
     # Backslashes are doubled only along with escaped brackets.
@@ -63,7 +66,7 @@ def one_line(text: str) -> str:
 
 
 def _texts(value: object) -> list[str]:
-    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 
 def _cwes(tool: str, rule: str, tags: list[str]) -> tuple[int, ...]:
@@ -76,7 +79,7 @@ def _cwes(tool: str, rule: str, tags: list[str]) -> tuple[int, ...]:
         if number[1] in numbers
     ]
     found = found or [int(cwe) for tag in tags for cwe in _CWE.findall(tag)]
-    kin = [int(cwe) for one in found for cwe, others in habits()["kin"].items() if one in others]
+    kin = [int(cwe) for number in found for cwe, others in habits()["kin"].items() if number in others]
     return tuple(dict.fromkeys(found + kin))
 
 

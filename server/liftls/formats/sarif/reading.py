@@ -33,21 +33,23 @@ def read_sarif(data: bytes) -> list[Reported]:
         log = shapes.Log.model_validate(load_json(data, "it"))
     except ValidationError as error:
         raise LiftlsError(f"it is not SARIF 2.1.0: {mistakes_in(error)}") from None
-    return [one for run in map(_Run, log.runs) for one in run.findings()]
+    return [finding for run in map(_Run, log.runs) for finding in run.findings()]
 
 
 class _Run:
     def __init__(self, run: shapes.Run) -> None:
         self._run = run
         self._tool = one_line(run.tool.driver.name) or "sarif"
-        self._rules = {one.id: one for part in (*run.tool.extensions, run.tool.driver) for one in part.rules}
+        self._rules = {
+            rule.id: rule for part in (*run.tool.extensions, run.tool.driver) for rule in part.rules
+        }
         stated = {"utf16CodeUnits": "utf-16", "unicodeCodePoints": "utf-32"}.get(run.column_kind or "")
         self._encoding: Any = stated or habits()["columns"].get(family(self._tool), "utf-16")
         self._hashes = {
-            self._path(one.location): (name.replace("-", ""), one.hashes[name].lower())
-            for one in run.artifacts
+            self._path(artifact.location): (name.replace("-", ""), artifact.hashes[name].lower())
+            for artifact in run.artifacts
             for name in reversed(_HASHES)
-            if name in one.hashes
+            if name in artifact.hashes
         }
 
     def findings(self) -> list[Reported]:
@@ -69,7 +71,7 @@ class _Run:
         """Those of the first flow. A very long one keeps its two ends."""
         threads = [thread for flow in result.code_flows[:1] for thread in flow.thread_flows]
         places = [step.location for thread in threads for step in thread.locations if step.location]
-        steps = [(region, wording(one.message, {})) for one in places if (region := self._region(one))]
+        steps = [(region, wording(place.message, {})) for place in places if (region := self._region(place))]
         del steps[_MOST_STEPS // 2 : -_MOST_STEPS // 2]
         return tuple(steps)
 
@@ -87,13 +89,17 @@ class _Run:
         region, around = physical.region, physical.context_region
         # For a region of several lines, Bandit quotes some other line of the context.
         is_misquoted = family(self._tool) == "bandit" and (region.end_line or 0) > region.start_line
-        for one in (around, None if is_misquoted else region):
+        for candidate in (around, None if is_misquoted else region):
             # Semgrep puts these words in the place of the code for users who are not logged in.
-            if one and one.snippet and one.snippet.text.strip() not in ("", "requires login"):
-                lines = tuple(NEWLINE.split(one.snippet.text.removeprefix("\ufeff").rstrip()))
-                has_columns = one.start_column > 1 or one.end_column is not None
-                is_whole = not has_columns or one.snippet.text.endswith("\n")
-                return Excerpt(max(one.start_line - 1, 0), lines, is_whole)
+            if (
+                candidate
+                and candidate.snippet
+                and candidate.snippet.text.strip() not in ("", "requires login")
+            ):
+                lines = tuple(NEWLINE.split(candidate.snippet.text.removeprefix("\ufeff").rstrip()))
+                has_columns = candidate.start_column > 1 or candidate.end_column is not None
+                is_whole = not has_columns or candidate.snippet.text.endswith("\n")
+                return Excerpt(max(candidate.start_line - 1, 0), lines, is_whole)
         return None
 
     def _path(self, location: shapes.ArtifactLocation) -> str:
@@ -115,6 +121,6 @@ def _at(items: Sequence[T], index: int) -> T | None:
 
 
 def _is_open(result: shapes.Result) -> bool:
-    is_suppressed = any(one.status == "accepted" for one in result.suppressions)
+    is_suppressed = any(suppression.status == "accepted" for suppression in result.suppressions)
     is_finding = result.kind in ("fail", "open", "review") and result.baseline_state != "absent"
     return is_finding and not is_suppressed

@@ -39,7 +39,11 @@ def sarif_log(
         for level, problems in (("error", errors), ("warning", unread))
         for path, line, message in problems
     ]
-    driver = {"name": "liftls", "version": version, "rules": [_rule(*one) for one in rules.values()]}
+    driver = {
+        "name": "liftls",
+        "version": version,
+        "rules": [_rule(*described) for described in rules.values()],
+    }
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
@@ -52,7 +56,7 @@ def sarif_log(
 
 def _rule(rule: Rule, manual: str) -> Json:
     summary, *paragraphs = manual.split("\n\n")
-    cwes = [f"external/cwe/cwe-{one:03}" for one in (rule.cwe, *rule.other_cwes) if one]
+    cwes = [f"external/cwe/cwe-{cwe:03}" for cwe in (rule.cwe, *rule.other_cwes) if cwe]
     properties: Json = {"tags": [rule.phase, *cwes]}
     if score := _SCORES.get(rule.priority.name.lower()):
         properties["security-severity"] = score
@@ -93,19 +97,21 @@ def _result(hole: Json, index: int, fingerprint: str) -> Json:
 
 def _evidence(evidence: Sequence[Json]) -> Json:
     """The steps to a sink are a code flow. All else, such as another tool's word on it, is related."""
-    flow = [one for one in evidence if "step_of" in one["metadata"] or one is evidence[-1]]
-    if len(flow) < 2 and not any(one["analysis"] == "taint" for one in flow):
+    flow = [item for item in evidence if "step_of" in item["metadata"] or item is evidence[-1]]
+    if len(flow) < 2 and not any(step["analysis"] == "taint" for step in flow):
         flow = []
     found: Json = {}
     if flow:
-        found["codeFlows"] = [{"threadFlows": [{"locations": [{"location": one} for one in _cited(flow)]}]}]
-    if related := _cited(one for one in evidence if one not in flow):
-        found["relatedLocations"] = [{"id": number, **one} for number, one in enumerate(related, 1)]
+        found["codeFlows"] = [
+            {"threadFlows": [{"locations": [{"location": location} for location in _cited(flow)]}]}
+        ]
+    if related := _cited(item for item in evidence if item not in flow):
+        found["relatedLocations"] = [{"id": number, **location} for number, location in enumerate(related, 1)]
     return found
 
 
 def _cited(evidence: Iterable[Json]) -> list[Json]:
-    places = [(one["location"].rsplit(":", 2), one["message"]) for one in evidence]
+    places = [(item["location"].rsplit(":", 2), item["message"]) for item in evidence]
     return [
         _location(path, int(line), int(column)) | {"message": _text(message)}
         for (path, line, column), message in places

@@ -102,7 +102,7 @@ class Solver(BackgroundTask):
             db.reprobe(consistencies, contract)
         jobs = await self.jobs(workspace, analysis) if analysis.context.enabled & solving.RULES else []
         # Stated postconditions come first, since someone is waiting for their verdicts.
-        for job in sorted(jobs, key=lambda one: not one.function.postconditions):
+        for job in sorted(jobs, key=lambda job: not job.function.postconditions):
             if not solving.known(db, job):
                 solving.accept(db, job, await self.findings(job))
                 yield
@@ -116,7 +116,7 @@ class Solver(BackgroundTask):
                 pause=self._ls.background.quiet,
             )
             if not workspace.wanted:
-                return [one for one in found if one]
+                return [job for job in found if job]
             if workspace is self._ls.engine:
                 self._ls.background.wake()
                 await asyncio.sleep(_PAUSE_SECONDS)

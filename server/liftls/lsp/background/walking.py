@@ -29,7 +29,7 @@ class Walk:
 
     def __init__(self, ls: Server, uri: str | None) -> None:
         self._ls, self._document = ls, ls.document(uri) if uri else None
-        self._tops = [one for one in ([file_of(uri)] if uri else ls.folders.paths.values()) if one]
+        self._tops = [top for top in ([file_of(uri)] if uri else ls.folders.paths.values()) if top]
         if not self._tops and not self._document:
             raise LiftlsError("There is no folder to look in; open one first.")
         self.files: dict[Path, None] = {}

@@ -39,7 +39,7 @@ class _Planned(NamedTuple):
 
     @property
     def fill_count(self) -> int:
-        return sum(len(one.taken) for one in self.plans.values())
+        return sum(len(plan.taken) for plan in self.plans.values())
 
 
 class Filling:
@@ -76,9 +76,9 @@ class Filling:
             await ls.apply(joined(edits), "liftls: Fill holes")
             _start_recording(ls, {document: plan for document, plan in plans.items() if document.file})
         notes: list[str] = []
-        stored = [one for one in given.holes if one.session_id]
+        stored = [ref for ref in given.holes if ref.session_id]
         # Only fills in several functions take long enough to be worth recording after the answer.
-        if stored or len({(one.uri, one.function) for one in refs}) == 1:
+        if stored or len({(ref.uri, ref.function) for ref in refs}) == 1:
             await ls.recorded()
         for ref in stored:
             root = ls.project(listing.analysed(ls, ref.uri)[0]).root
@@ -144,10 +144,15 @@ async def _planned(ls: Server, given: Acceptance) -> _Planned:
                 continue
             await in_slices(plan.extend(wishes[document]), progress)
             skipped += plan.skipped
-    if any(ls.document(one.uri) is not one or one.text != plan.start.text for one, plan in plans.items()):
+    if any(
+        ls.document(document.uri) is not document or document.text != plan.start.text
+        for document, plan in plans.items()
+    ):
         raise LiftlsError("The text changed meanwhile, so nothing was filled; try again.")
     left_out = why_left_out(hole for plan in plans.values() for hole in plan.left_out)
-    return _Planned(inputs, {one: plan for one, plan in plans.items() if plan.taken}, skipped, left_out)
+    return _Planned(
+        inputs, {document: plan for document, plan in plans.items() if plan.taken}, skipped, left_out
+    )
 
 
 def _start_recording(ls: Server, plans: dict[Document, Plan]) -> None:
@@ -175,7 +180,7 @@ def _start_recording(ls: Server, plans: dict[Document, Plan]) -> None:
 
 def _recording(ls: Server, plans: dict[Document, Plan]) -> Iterator[None]:
     for document, plan in plans.items():
-        taken = [one for one in plan.taken if not one.offer.hole.rule.is_planned]
+        taken = [taken for taken in plan.taken if not taken.offer.hole.rule.is_planned]
         try:
             yield from ls.sessions().record_all(ls.project(document).root, ls.engine, taken)
         except LiftlsError as error:

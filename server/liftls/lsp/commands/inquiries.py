@@ -187,7 +187,7 @@ def folder_for(ls: Server, uri: str | None) -> Path:
 
 
 def _texts(ls: Server) -> dict[Path, str]:
-    return {one.file: one.text for one in ls.documents.values() if one.file}
+    return {document.file: document.text for document in ls.documents.values() if document.file}
 
 
 async def _aloud(ls: Server, given: Survey, work: Awaitable[Record]) -> Record:

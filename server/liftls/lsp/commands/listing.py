@@ -115,7 +115,8 @@ def row(document: Document, analysis: Analysis, hole: Hole) -> Row:
         "rejectable": is_in_session(document, analysis, hole),
         "range": document.plain_range(analysis.span(hole.place)),
         "evidence": [
-            {**document.location(analysis, one.place), "message": one.message} for one in hole.evidence
+            {**document.location(analysis, evidence.place), "message": evidence.message}
+            for evidence in hole.evidence
         ],
         "fills": [described(fill) | {"ref": ref | {"suggestion": fill.value}} for fill in hole.fills],
         "advice": answering.advice(rule.code, rule.type_hint)
@@ -132,13 +133,13 @@ def described(fill: Fill) -> Row:
 def session_rows(function: Function, session: Session) -> list[Row]:
     """A session's open holes. One that the buffer has too is filled there, and any other in the session."""
     document, analysis, key = function
-    shown = {(one.rule.code, one.subject): one for one in analysis.holes(key)}
+    shown = {(hole.rule.code, hole.subject): hole for hole in analysis.holes(key)}
     rows, answers = [], session.current_draft.state.answers
     for record in session.current_draft.open_holes():
         if record.identifier == ir.BATCH and (
-            own := [one for one in analysis.holes(key) if one.rule.is_batched]
+            own := [hole for hole in analysis.holes(key) if hole.rule.is_batched]
         ):
-            rows += [row(document, analysis, one) for one in own]
+            rows += [row(document, analysis, hole) for hole in own]
             continue
         stored = _stored_row(function, session, record)
         hole = shown.get((code_of(record), subject_of(record)))
@@ -153,10 +154,10 @@ def session_rows(function: Function, session: Session) -> list[Row]:
 
 
 def _answer_first(answer: Answer, found: Row) -> list[Row]:
-    known = next((one for one in found["fills"] if one["ref"]["suggestion"] == answer.value), None)
+    known = next((fill for fill in found["fills"] if fill["ref"]["suggestion"] == answer.value), None)
     detail = "model-written" if answer.model_written else "investigated"
     new = {"detail": detail, "caveat": answer.caveat, "ref": found["ref"] | {"value": answer.value}}
-    return [(known or new) | {"title": answer.title}, *(one for one in found["fills"] if one is not known)]
+    return [(known or new) | {"title": answer.title}, *(fill for fill in found["fills"] if fill is not known)]
 
 
 def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:
@@ -198,7 +199,7 @@ def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:
 def file_holes(ls: Server, given: InFile) -> list[Row]:
     document = ls.document(given.uri)
     analysis = ls.analysis(document)
-    return [row(document, analysis, one) for one in analysis.reported()] if document and analysis else []
+    return [row(document, analysis, hole) for hole in analysis.reported()] if document and analysis else []
 
 
 async def _await_verdicts(ls: Server, given: InFunction) -> None:
@@ -215,13 +216,13 @@ async def function_holes(ls: Server, given: InFunction) -> list[Row]:
     if function := function_at(ls, given):
         return session_rows(function, session_of(ls, function))
     line = given.position.line if given.position else None
-    return [one for one in file_holes(ls, given) if one["range"]["start"]["line"] == line]
+    return [hole for hole in file_holes(ls, given) if hole["range"]["start"]["line"] == line]
 
 
 async def next_hole(ls: Server, given: InFunction) -> Row | None:
     """The function's most urgent hole that waits on no other, or else the file's most urgent."""
-    here = sorted(await function_holes(ls, given), key=lambda one: one.get("waits", False))
-    return next(iter(here or sorted(file_holes(ls, given), key=lambda one: one["rank"])), None)
+    here = sorted(await function_holes(ls, given), key=lambda entry: entry.get("waits", False))
+    return next(iter(here or sorted(file_holes(ls, given), key=lambda entry: entry["rank"])), None)
 
 
 def _with_verdicts(ls: Server, function: Function) -> Session:
@@ -253,11 +254,11 @@ def _page(ls: Server, given: InFunction) -> Row | None:
         "standing": page.standing(session),
         "signature": draft.ir.signature.as_code(),
         "sections": [
-            {"title": title, "rows": [asdict(one) for one in rows]}
+            {"title": title, "rows": [asdict(entry) for entry in rows]}
             for title, rows in page.sections(session, Markup(is_markdown=False))
         ],
         "holes": session_rows(function, session),
-        "checklist": sum(one.constraints.get("checklist") is True for one in draft.open_holes()),
+        "checklist": sum(hole.constraints.get("checklist") is True for hole in draft.open_holes()),
         "promises": any(topic.kind == "postcondition" for topic in clauses_of(draft.ir)),
         "pending": len(draft.state.pending),
         "markdown": page.markdown(session),
@@ -275,6 +276,6 @@ async def scan(ls: Server, given: InFolders) -> Row:
                 rows += file_holes(ls, InFile(uri=document.uri))
             else:
                 analysis = workspace.analyse(document.key, document.text, analysis.context)
-                rows += [row(document, analysis, one) for one in analysis.reported()]
+                rows += [row(document, analysis, hole) for hole in analysis.reported()]
     ls.start(ls.solved())
     return {"holes": rows, "files": len(walk.files), "errors": walk.errors}

@@ -29,6 +29,6 @@ class Refs(Argument):
 def hole_of(ls: Server, ref: Ref) -> tuple[Document, Analysis, Hole]:
     document, analysis = listing.analysed(ls, ref.uri)
     for key in (key for key in analysis.detected if key.label == ref.function):
-        if hole := next((one for one in analysis.holes(key) if one.digest == ref.id), None):
+        if hole := next((hole for hole in analysis.holes(key) if hole.digest == ref.id), None):
             return document, analysis, hole
     raise LiftlsError(f"A hole of `{ref.function}` has closed or changed since it was listed.")

@@ -110,18 +110,18 @@ async def reject(ls: Server, given: Rejection) -> dict[str, Any]:
 
     with ls.working("Rejecting holes") as progress:
         await in_slices(rejecting(), progress)
-    count = sum(one.count for one in undo)
-    return {"count": count, "skipped": skipped, "undo": [one.model_dump() for one in undo]}
+    count = sum(rejected.count for rejected in undo)
+    return {"count": count, "skipped": skipped, "undo": [rejected.model_dump() for rejected in undo]}
 
 
 async def unreject(ls: Server, given: Unrejection) -> dict[str, Any]:
     outcome: dict[str, Any] = {"count": 0, "skipped": []}
 
-    def take_back(one: Rejected) -> None:
-        file = file_of(one.uri)
+    def take_back(rejected: Rejected) -> None:
+        file = file_of(rejected.uri)
         try:
-            ls.sessions(file.parent if file else None).unreject(one.session_id, one.version)
-            outcome["count"] += one.count
+            ls.sessions(file.parent if file else None).unreject(rejected.session_id, rejected.version)
+            outcome["count"] += rejected.count
         except LiftlsError as error:
             outcome["skipped"].append(str(error))
 
@@ -149,14 +149,14 @@ async def verify(ls: Server, given: InFunction) -> dict[str, Any]:
     session = listing.session_of(ls, function) if function else None
     if session and session.current_draft.state.pending:
         verified = await verify_session(ls, Verify(uri=given.uri, session_id=session.session_id))
-        results = [one for one in verified.current_draft.smt_results if one["check"] == "proof"]
+        results = [result for result in verified.current_draft.smt_results if result["check"] == "proof"]
         message = f"In the draft: {verifying.summary(results, ())}"
     else:
         found = await verifying.verify(
             ls, verifying.Verify(uri=given.uri, function=function and function.key.label)
         )
         results, message = found["results"], found["message"]
-    return {"message": message, "is_proved": {one["verdict"] for one in results} == {"proved"}}
+    return {"message": message, "is_proved": {result["verdict"] for result in results} == {"proved"}}
 
 
 async def write_tests(ls: Server, given: InFunction) -> dict[str, str]:
@@ -167,7 +167,7 @@ async def write_tests(ls: Server, given: InFunction) -> dict[str, str]:
     result = await generate(ls, wanted)
     notes = [
         f"Wrote {result['tests']['path']}.",
-        *(f"Left out: {one}." for one in result["tests"]["omitted"]),
+        *(f"Left out: {omission}." for omission in result["tests"]["omitted"]),
     ]
     return {"uri": result["tests_uri"], "message": " ".join(notes)}
 

@@ -98,7 +98,7 @@ def _reject(sessions: EditorSessions, wanted: str, given: _Reject) -> BaseModel:
 _VERBS: dict[str, tuple[type[_Project], Callable[[EditorSessions, str, Any], object]]] = {
     "open": (_Function, lambda sessions, wanted, _: sessions.open(wanted)),
     "import": (_Import, lambda sessions, _, given: sessions.import_ir(given.ir, detect=given.detect)),
-    "list": (_Project, lambda sessions, *_: [one.model_dump() for one in sessions.all()]),
+    "list": (_Project, lambda sessions, *_: [session.model_dump() for session in sessions.all()]),
     "show": (InSession, lambda sessions, wanted, _: sessions.show(wanted)),
     "next": (InSession, lambda sessions, wanted, _: sessions.next(wanted)),
     "fill": (_Fill, lambda sessions, wanted, given: sessions.fill(wanted, given.hole, given.value)),

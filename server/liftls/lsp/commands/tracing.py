@@ -35,7 +35,7 @@ async def trace_tests(ls: Server, given: Trace) -> dict[str, Any]:
     path = file_of(given.uri) if given.uri else next(iter(ls.folders.paths.values()), None)
     if not path:
         raise LiftlsError("There is no project to trace; open a folder or a file in one first.")
-    if any("\0" in one for one in given.args):
+    if any("\0" in argument for argument in given.args):
         raise LiftlsError("An argument for pytest holds a null character.")
     root = ls.folders.projects.of(path if os.path.isdir(path) else path.parent).root
     cancelled, loop = threading.Event(), asyncio.get_running_loop()

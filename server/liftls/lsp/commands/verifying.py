@@ -38,14 +38,16 @@ async def verify(ls: Server, given: Verify) -> dict[str, Any]:
             async for visit in walk.visits(progress):
                 wanted = [_function(visit, label)] if label else visit.analysis.functions
                 jobs = await ls.solver.jobs(visit.workspace, visit.analysis)
-                jobs = [one for one in jobs if one.key in wanted and one.function.postconditions]
+                jobs = [job for job in jobs if job.key in wanted and job.function.postconditions]
                 for done, job in enumerate(jobs):
                     if len(walk.files) == 1:
                         progress.reach(done, len(jobs), job.key.name)
                     found = await progress.during(ls.solver.renewed(visit.workspace.db, job))
                     results += _records(visit, job.key, found.verdicts)
                 walk.errors += [
-                    f"{visit.document.key}: {one.message}" for one in visit.analysis.problems if not label
+                    f"{visit.document.key}: {problem.message}"
+                    for problem in visit.analysis.problems
+                    if not label
                 ]
         finally:
             ls.start(ls.solved())
@@ -78,17 +80,17 @@ def _records(visit: Visit, key: Key, found: Sequence[Verdict]) -> list[dict[str,
     _, document, analysis = visit
     where = {"path": document.key, "uri": document.uri, "function": key.label}
     return [
-        {**where, **result, "range": document.plain_range(analysis.span(Place(key, *one.span)))}
-        for one, result in zip(found, proofs.results(found), strict=True)
+        {**where, **result, "range": document.plain_range(analysis.span(Place(key, *verdict.span)))}
+        for verdict, result in zip(found, proofs.results(found), strict=True)
     ]
 
 
 def summary(results: Sequence[dict[str, Any]], errors: Sequence[str]) -> str:
-    worst = next((one for one in results if one["verdict"] != "proved"), None)
+    worst = next((result for result in results if result["verdict"] != "proved"), None)
     if len(results) == 1:
         text = verdict_sentence(results[0])
     elif results:
-        text = f"Of {counted(len(results), 'postcondition')}: {tally([one['verdict'] for one in results])}."
+        text = f"Of {counted(len(results), 'postcondition')}: {tally([row['verdict'] for row in results])}."
         text += f" {verdict_sentence(worst)}" if worst else ""
     else:
         text = "There is no postcondition to verify; state one in a `post:` line."

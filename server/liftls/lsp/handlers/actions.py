@@ -112,8 +112,10 @@ class Actions:
 
         actions: list[types.CodeAction] = []
         span = document.span(params.range)
-        ours = [one for one in params.context.diagnostics if one.source == SOURCE]
-        chosen = _holes_at(analysis, span, [document.span(one.range) for one in ours])[:_MOST_HOLES]
+        ours = [diagnostic for diagnostic in params.context.diagnostics if diagnostic.source == SOURCE]
+        chosen = _holes_at(analysis, span, [document.span(diagnostic.range) for diagnostic in ours])[
+            :_MOST_HOLES
+        ]
         if wanted(QUICK_FIX):
             actions += self._quick_fixes(document, analysis, chosen, ours)
         shown, key = [hole for _, hole in chosen], _defined_at(analysis, span[0])
@@ -161,9 +163,9 @@ class Actions:
         ignores: dict[tuple[Edit, ...], types.CodeAction] = {}
         for mark, hole in chosen:
             related = [
-                one
-                for one in ours
-                if document.span(one.range) == mark.span and one.code == mark.holes[0].rule.code
+                diagnostic
+                for diagnostic in ours
+                if document.span(diagnostic.range) == mark.span and diagnostic.code == mark.holes[0].rule.code
             ]
             offers, best = self._offers(analysis, hole)
             for offer in offers:
@@ -204,12 +206,12 @@ class Actions:
             standing.answers, hole.rule.code, hole.subject, analysis.scope(key)
         ):
             with suppress(LiftlsError):
-                known = next((one for one in offers if one.fill.value == answer.value), None)
+                known = next((offer for offer in offers if offer.fill.value == answer.value), None)
                 own = known or answering.typed(buffer(self._workspace, analysis), hole, answer.value)
                 own = own._replace(fill=replace(own.fill, title=answer.title))
                 return [
                     own,
-                    *(one for one in offers if one is not known),
+                    *(offer for offer in offers if offer is not known),
                 ], best if answer.model_written else own
         return offers, best
 
@@ -268,7 +270,7 @@ def _commanding(
 def _session_actions(
     document: Document, analysis: Analysis, holes: Sequence[Hole], key: Key | None
 ) -> Iterator[types.CodeAction]:
-    for hole in (one for one in holes if answering.takes_text(analysis, one)):
+    for hole in (hole for hole in holes if answering.takes_text(analysis, hole)):
         title = f"Reject `{hole.identifier}`"
         yield _commanding(title, SESSION, ACT, document, hole.place.key, verb="reject", id=hole.digest)
     for hole in holes:
@@ -287,7 +289,7 @@ def _investigating(
         if len(own) > 1 and analysis.scope(key).kind is ScopeKind.FUNCTION:
             yield _commanding("Investigate...", QUICK_FIX, INVESTIGATE_HOLE, document, key)
         else:
-            yield from (_investigation(QUICK_FIX, INVESTIGATE_HOLE, document, analysis, one) for one in own)
+            yield from (_investigation(QUICK_FIX, INVESTIGATE_HOLE, document, analysis, hole) for hole in own)
 
 
 def _investigation(

@@ -133,7 +133,7 @@ def _by_definition(document: Document, analysis: Analysis, with_related: bool) -
         found = marks(analysis, analysis.reported(key))
         entries = [_marked(document, analysis, mark, with_related, base) for mark in found]
         # Related information may point into other definitions, which move on their own.
-        is_lasting = not any("relatedInformation" in one.data for one in entries)
+        is_lasting = not any("relatedInformation" in entry.data for entry in entries)
         groups[key] = Group(base, entries, cause if is_lasting else None)
     return groups
 
@@ -153,10 +153,10 @@ def _diagnostic(document: Document, analysis: Analysis, mark: Mark, with_related
     if with_related and first.rule.severity != "hint":
         result["relatedInformation"] = [
             {
-                "location": document.location(analysis, one.place),
-                "message": one.message,
+                "location": document.location(analysis, evidence.place),
+                "message": evidence.message,
             }
-            for one in first.evidence
+            for evidence in first.evidence
         ]
     return result
 

@@ -63,16 +63,16 @@ def _on_clause(
     markup: Markup, workspace: Workspace, document: Document, analysis: Analysis, offset: int
 ) -> types.Hover | None:
     key = analysis.function_at(offset)
-    for one in verdicts.known(workspace, analysis, key) if key else ():
+    for verdict in verdicts.known(workspace, analysis, key) if key else ():
         assert key
-        start, end = analysis.span(Place(key, *one.span))
+        start, end = analysis.span(Place(key, *verdict.span))
         if start <= offset <= end:
-            return _hover(markup, _verdicts(markup, [one])[0], document.range((start, end)))
+            return _hover(markup, _verdicts(markup, [verdict])[0], document.range((start, end)))
     return None
 
 
 def _verdicts(markup: Markup, found: Sequence[Verdict]) -> list[str]:
-    return [markup.prose(verdict_sentence(one)) for one in proofs.results(found)]
+    return [markup.prose(verdict_sentence(result)) for result in proofs.results(found)]
 
 
 def _spec(markup: Markup, workspace: Workspace, analysis: Analysis, key: Key) -> Iterator[str]:
@@ -99,8 +99,8 @@ def _hole(
         yield markup.prose(hole.message)
     if hole.evidence and not is_told:
         steps = (
-            f"{n}. {markup.prose(_where(analysis, one.place))}: {markup.prose(one.message)}"
-            for n, one in enumerate(hole.evidence, 1)
+            f"{n}. {markup.prose(_where(analysis, evidence.place))}: {markup.prose(evidence.message)}"
+            for n, evidence in enumerate(hole.evidence, 1)
         )
         yield "\n".join(["Evidence:", *steps])
     if offers := fills.offers(workspace, analysis, hole):
@@ -111,7 +111,7 @@ def _hole(
         yield "\n".join(["Fills:", *rows])
         yield from (
             markup.prose(f"Unsafe: {caveat}")
-            for caveat in dict.fromkeys(one.fill.caveat for one in offers)
+            for caveat in dict.fromkeys(offer.fill.caveat for offer in offers)
             if caveat
         )
     elif hole.remediation:

@@ -14,7 +14,9 @@ _LONGEST_CALL = 60
 
 
 def has_postcondition(analysis: Analysis, key: Key) -> bool:
-    return any(one.role == "postcondition" and one.form != "prose" for one in analysis.scope(key).clauses)
+    return any(
+        clause.role == "postcondition" and clause.form != "prose" for clause in analysis.scope(key).clauses
+    )
 
 
 def known(workspace: Workspace, analysis: Analysis, key: Key) -> Sequence[Verdict]:
@@ -28,9 +30,9 @@ def title(verdicts: Sequence[Verdict]) -> str:
     """For a lens."""
     if not verdicts:
         return "not verified yet"
-    statuses = [one.status for one in verdicts]
+    statuses = [verdict.status for verdict in verdicts]
     text = statuses[0] if len(statuses) == 1 else tally(statuses)
-    example = next((one.counterexample for one in verdicts if one.counterexample), None)
+    example = next((verdict.counterexample for verdict in verdicts if verdict.counterexample), None)
     if not example:
         return text
     # VS Code would draw `$(name)` as an icon.

@@ -44,7 +44,7 @@ def register(server: Server) -> None:
 def initialized(ls: Server, params: types.InitializedParams) -> None:
     _ask_for_settings(ls)
     if ls.abilities.watches_files:
-        options = {"watchers": [{"globPattern": one} for one in _WATCHED]}
+        options = {"watchers": [{"globPattern": pattern} for pattern in _WATCHED]}
         wanted = types.Registration("liftls-files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
         ls.client_register_capability(types.RegistrationParams([wanted]))
     ls.start(_poll(ls))
@@ -85,25 +85,27 @@ def did_change_configuration(ls: Server, params: types.DidChangeConfigurationPar
 
 
 def did_change_folders(ls: Server, params: types.DidChangeWorkspaceFoldersParams) -> None:
-    ls.folders.change([one.uri for one in params.event.added], [one.uri for one in params.event.removed])
+    ls.folders.change(
+        [folder.uri for folder in params.event.added], [folder.uri for folder in params.event.removed]
+    )
     ls.recheck()
     _ask_for_settings(ls)
 
 
 def did_change_files(ls: Server, params: types.DidChangeWatchedFilesParams) -> None:
-    others = [one for one in params.changes if not ls.document(one.uri)]
-    if any(one.uri.endswith(".py") for one in others):
+    others = [change for change in params.changes if not ls.document(change.uri)]
+    if any(change.uri.endswith(".py") for change in others):
         ls.start(ls.look_again(is_thorough=True))
-    if not all(one.uri.endswith(".py") for one in others):
+    if not all(change.uri.endswith(".py") for change in others):
         ls.sessions_changed()
 
 
 def did_rename(ls: Server, params: types.RenameFilesParams) -> None:
-    _move_sessions(ls, [(one.old_uri, one.new_uri) for one in params.files])
+    _move_sessions(ls, [(file.old_uri, file.new_uri) for file in params.files])
 
 
 def did_delete(ls: Server, params: types.DeleteFilesParams) -> None:
-    _move_sessions(ls, [(one.uri, "") for one in params.files])
+    _move_sessions(ls, [(file.uri, "") for file in params.files])
 
 
 def _move_sessions(ls: Server, moves: Sequence[tuple[str, str]]) -> None:

@@ -81,7 +81,7 @@ class Published(NamedTuple):
 
     @property
     def json(self) -> str:
-        return f"[{','.join([one.json for group in self.groups.values() for one in group.entries])}]"
+        return f"[{','.join([entry.json for group in self.groups.values() for entry in group.entries])}]"
 
 
 @dataclass(eq=False)
@@ -160,7 +160,9 @@ class Document:
 
     def change(self, change: types.TextDocumentContentChangeEvent) -> None:
         if isinstance(change, types.TextDocumentContentChangePartial):
-            start, end = sorted(self._raw_offset(one) for one in (change.range.start, change.range.end))
+            start, end = sorted(
+                self._raw_offset(position) for position in (change.range.start, change.range.end)
+            )
             self.lines = self.lines.edited(start, end, change.text)
         else:
             self.lines = Lines(change.text)
@@ -212,6 +214,6 @@ class Document:
 
 def joined(edits: Sequence[types.WorkspaceEdit]) -> types.WorkspaceEdit:
     """The edits of several documents as one, which an editor undoes in one step."""
-    versioned = [change for one in edits for change in one.document_changes or ()]
-    plain = {uri: changes for one in edits for uri, changes in (one.changes or {}).items()}
+    versioned = [change for edit in edits for change in edit.document_changes or ()]
+    plain = {uri: changes for edit in edits for uri, changes in (edit.changes or {}).items()}
     return types.WorkspaceEdit(changes=plain or None, document_changes=versioned or None)

@@ -23,7 +23,7 @@ globals()["__builtins__"] = dict(vars(builtins))
 _FINDER, _WATCHER = 3, 4
 # How many returns of a muted function are heard in the hope of seeing its outermost call end.
 _PATIENCE = 5000
-_RETURNS = {opmap[one] for one in ("RETURN_VALUE", "RETURN_CONST") if one in opmap}
+_RETURNS = {opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST") if name in opmap}
 _RESUME = opmap.get("RESUME")
 _RESUMABLE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 

@@ -57,7 +57,7 @@ class Recorder:
         # By the id of the code, since equal code objects may come from different files.
         self.watches: dict[int, Watch] = {}
         self.on_unmute: Callable[[Watch], None] = lambda watch: None
-        self._roots, self._start = [join(one, "") for one in roots], getcwd()
+        self._roots, self._start = [join(root, "") for root in roots], getcwd()
         self._is_test = re.compile(test_files).fullmatch
         self._describer = Describer(test_files)
         self.describe = self._describer.describe
@@ -84,14 +84,14 @@ class Recorder:
     def _within(self, file: str) -> str:
         """It reads no disk, since a test may have put a fake one in its place."""
         file = normpath(join(self._start, file))
-        root = next((one for one in self._roots if file.startswith(one)), None)
+        root = next((root for root in self._roots if file.startswith(root)), None)
         environment = sys.prefix + sep
         if root is None or not file.endswith(".py"):
             return ""
         if file.startswith(environment) and len(environment) > len(root):
             return ""
         *folders, name = file[len(root) :].split(sep)
-        is_other = self._is_test(name) or any(_NOT_OURS.fullmatch(one) for one in folders)
+        is_other = self._is_test(name) or any(_NOT_OURS.fullmatch(folder) for folder in folders)
         return "" if is_other else "/".join([*folders, name])
 
     def wants(self, watch: Watch) -> bool:
@@ -117,9 +117,9 @@ class Recorder:
             _count(watch, (arguments, "started", None, ()))
             return
         mutable: list[tuple[int, object]] = [
-            (at, one)
-            for at, one in enumerate(values)
-            if type(one) is list or type(one) is dict or type(one) is set
+            (at, value)
+            for at, value in enumerate(values)
+            if type(value) is list or type(value) is dict or type(value) is set
         ]
         watch.begun[frame] = arguments, mutable
 
@@ -134,7 +134,9 @@ class Recorder:
         if begun:
             arguments, mutable = begun
             changed = (
-                tuple([at for at, one in mutable if self.describe(one) != arguments[at]]) if mutable else ()
+                tuple([at for at, value in mutable if self.describe(value) != arguments[at]])
+                if mutable
+                else ()
             )
             _count(watch, (arguments, outcome, value, changed))
 
@@ -161,12 +163,12 @@ class Recorder:
             self.abandon(watch)
             watch.tests[self.test], watch.calls = watch.calls, {}
             watch.seen = watch.next = 0
-        self._idle += [one for one in reached if one.is_muted]
+        self._idle += [watch for watch in reached if watch.is_muted]
 
     def results(self) -> dict[str, Any]:
         """Each value is written once, and the calls refer to it by number."""
-        watches = [one for one in self.watches.values() if one.tests]
-        named = [[at for at, name in enumerate(one.names) if is_secret_name(name)] for one in watches]
+        watches = [watch for watch in self.watches.values() if watch.tests]
+        named = [[at for at, name in enumerate(watch.names) if is_secret_name(name)] for watch in watches]
         censor = Censor(
             {
                 call[0][at][1] or ""
@@ -219,7 +221,7 @@ def _result(watch: Watch, secret: list[int], table: _Table) -> dict[str, Any]:
         for at in secret:
             arguments[at] = table.bare(given[at])
         # A result may be the secret in another encoding.
-        is_near = tuple([table.listed[one] for one in arguments]) != given
+        is_near = tuple([table.listed[argument] for argument in arguments]) != given
         return (
             test,
             count,
@@ -235,5 +237,5 @@ def _result(watch: Watch, secret: list[int], table: _Table) -> dict[str, Any]:
         "name": watch.code.co_name,
         "parameters": watch.names,
         "is_sampled": watch.is_sampled,
-        "rows": [row(test, *one) for test, calls in watch.tests.items() for one in calls.items()],
+        "rows": [row(test, *call) for test, calls in watch.tests.items() for call in calls.items()],
     }

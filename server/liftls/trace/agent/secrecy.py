@@ -43,10 +43,10 @@ class Censor:
     """What was seen under a secret's name, or is in such an environment variable, is secret anywhere."""
 
     def __init__(self, named: Iterable[str]) -> None:
-        known = {one or other for text in named for one, other in _QUOTED.findall(text)}
+        known = {first or other for text in named for first, other in _QUOTED.findall(text)}
         # `PWD` is the working folder.
         known.update(text for name, text in os.environ.items() if name != "PWD" and is_secret_name(name))
-        self._known = {one for one in known if len(one) >= _SHORTEST}
+        self._known = {secret for secret in known if len(secret) >= _SHORTEST}
         longest = sorted(self._known, key=len)[-_MOST_KNOWN:]
         self._within = re.compile("|".join(map(re.escape, longest)) or "(?!)")
 
@@ -58,6 +58,6 @@ class Censor:
             text.lstrip("b")[1:-1] in self._known
             or self._within.search(text)
             or _SHAPE.search(text)
-            or any(is_secret_name(one or other) for one, other in _LABEL.findall(text))
+            or any(is_secret_name(first or other) for first, other in _LABEL.findall(text))
             or any(map(_looks_generated, _RUN.findall(text)))
         )

@@ -24,8 +24,8 @@ _MOST_SOURCE = 400
 _MOST_KINDS = 4
 _LARGEST = 1 << 128
 _INFINITY = float("inf")
-_MODULE, _NAME, _BASES = (type.__dict__[one].__get__ for one in ("__module__", "__qualname__", "__mro__"))
-_CONTAINERS = {id(one): one.__name__ for one in (list, tuple, set, frozenset, dict)}
+_MODULE, _NAME, _BASES = (type.__dict__[name].__get__ for name in ("__module__", "__qualname__", "__mro__"))
+_CONTAINERS = {id(cls): cls.__name__ for cls in (list, tuple, set, frozenset, dict)}
 _EMPTY: dict[str, Value] = {
     "list": ("list[]", "[]", 0),
     "tuple": ("tuple[,...]", "()", 0),
@@ -76,17 +76,17 @@ class Describer:
         # Of a large one, a few items are enough to tell its type.
         taken = size if size <= _MOST_ITEMS else 8
         self.items += taken
-        items = [self.describe(one, depth) for one in tuple(islice(value, taken))]
-        texts: list[Any] = [one[1] for one in items]
+        items = [self.describe(item, depth) for item in tuple(islice(value, taken))]
+        texts: list[Any] = [item[1] for item in items]
         is_whole = taken == size and None not in texts
         kinds = _union(items)
         if name == "dict":
-            values = [self.describe(one, depth) for one in tuple(islice(value.values(), taken))]
+            values = [self.describe(item, depth) for item in tuple(islice(value.values(), taken))]
             kinds = f"{kinds},{_union(values)}"
-            is_whole = is_whole and all(one[1] for one in values)
-            texts = [f"{key}: {one[1]}" for key, one in zip(texts, values)] if is_whole else []
+            is_whole = is_whole and all(value[1] for value in values)
+            texts = [f"{key}: {item[1]}" for key, item in zip(texts, values)] if is_whole else []
         elif name == "tuple":
-            kinds = ",".join([one[0] for one in items]) if size <= _MOST_KINDS else f"{kinds},..."
+            kinds = ",".join([item[0] for item in items]) if size <= _MOST_KINDS else f"{kinds},..."
         text = _display(name, texts) if is_whole else None
         return f"{name}[{kinds}]", text if text and len(text) <= _MOST_SOURCE else None, size
 
@@ -113,7 +113,7 @@ class Describer:
 
 
 def _union(items: list[Value]) -> str:
-    kinds = {one[0] for one in items}
+    kinds = {item[0] for item in items}
     return "|".join(sorted(kinds)) if len(kinds) <= _MOST_KINDS else "?"
 
 
@@ -121,7 +121,7 @@ def _display(name: str, texts: list[str]) -> str | None:
     if name == "list":
         return f"[{', '.join(texts)}]"
     if name == "tuple":
-        return f"({', '.join(texts)}{',' * (len(texts) == 1)})"
+        return f"({', '.join(texts)}{',' if len(texts) == 1 else ''})"
     if name == "dict":
         return f"{{{', '.join(texts)}}}"
     if name == "set":

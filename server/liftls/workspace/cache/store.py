@@ -83,9 +83,9 @@ class Cache:
 def build() -> str:
     """Changes with any change to the code. It rests on content, so a cache outlasts a fresh installation."""
     home = Path(__file__).parents[1]
-    own = sorted(one for one in home.rglob("*.*") if one.suffix in (".py", ".toml", ".json"))
+    own = sorted(file for file in home.rglob("*.*") if file.suffix in (".py", ".toml", ".json"))
     homes = {Path(spec.origin).parents[1] for name in _PACKAGES if (spec := find_spec(name)) and spec.origin}
     versions = [
-        one.name for home in homes for one in home.glob("*.dist-info") if one.name.startswith(_PACKAGES)
+        info.name for home in homes for info in home.glob("*.dist-info") if info.name.startswith(_PACKAGES)
     ]
-    return digest(sys.version, *sorted(versions), *(f"{zlib.crc32(one.read_bytes()):x}" for one in own))
+    return digest(sys.version, *sorted(versions), *(f"{zlib.crc32(file.read_bytes()):x}" for file in own))

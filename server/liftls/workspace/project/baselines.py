@@ -28,7 +28,9 @@ class Baseline:
             self._by_name.setdefault(entry.path, Counter())[entry.fingerprint] += count
 
     def name_of(self, path: Path, own_root: Path) -> str:
-        root = next((one for one in (self.root, own_root) if one and path.is_relative_to(one)), None)
+        root = next(
+            (folder for folder in (self.root, own_root) if folder and path.is_relative_to(folder)), None
+        )
         # macOS spells an accent as a character of its own.
         return normalize("NFC", (path.relative_to(root) if root else path).as_posix())
 

@@ -17,8 +17,8 @@ def placed(findings: Sequence[Reported], text: str, outline: Outline) -> dict[Ke
     if not (findings and outline.definitions):
         return {}
     file, found = _Text(text, outline), dict[Key, tuple[Placed, ...]]()
-    for one in map(file.placed, findings):
-        found[one.place.key] = (*found.get(one.place.key, ()), one)
+    for finding in map(file.placed, findings):
+        found[finding.place.key] = (*found.get(finding.place.key, ()), finding)
     return found
 
 
@@ -54,9 +54,9 @@ class _Text:
         first = _bare(own.lines[0])
         numbers = self._numbers.get(first, []) if own.is_whole else range(len(self._bare))
         shifts = [number - own.first for number in numbers if first in self._bare[number]]
-        fitting = [one for one in shifts if self._agreement(own, one) == len(own.lines)]
+        fitting = [shift for shift in shifts if self._agreement(own, shift) == len(own.lines)]
         # Among copies, the neighbouring lines decide, and then the distance.
-        return max(fitting, key=lambda one: (self._agreement(excerpt, one), -abs(one)), default=None)
+        return max(fitting, key=lambda shift: (self._agreement(excerpt, shift), -abs(shift)), default=None)
 
     def _agreement(self, excerpt: Excerpt, shift: int) -> int:
         """How many of an excerpt's lines are there."""
@@ -66,7 +66,7 @@ class _Text:
 
     def _place(self, region: Region, shift: int) -> Place:
         lines, last = self._lines, len(self._lines) - 1
-        line, end_line = (min(max(one + shift, 0), last) for one in (region.line, region.end_line))
+        line, end_line = (min(max(line + shift, 0), last) for line in (region.line, region.end_line))
         indent = len(lines.line(line)) - len(lines.line(line).lstrip())
         first = lines.offset(line, indent)
         start = max(lines.offset(line, region.column, region.encoding), first)
@@ -80,7 +80,7 @@ class _Text:
         base = self._starts[max(bisect_right(self._starts, start) - 1, 0)]
         found, *inner = self._keys[base]
         length = len(self._outline.units[found].text.rstrip())
-        start, end = (min(max(one - base, 0), length) for one in (start, end))
+        start, end = (min(max(offset - base, 0), length) for offset in (start, end))
         for key in inner:
             node = self._outline.definitions[key].scope.node
             found = key if node and node.start <= start < node.end else found

@@ -59,11 +59,18 @@ class Project:
     _ignores: tuple[tuple[GitIgnoreSpec, tuple[str, ...]], ...]
 
     def excludes(self, path: Path, is_folder: bool = False) -> bool:
-        return bool(self._excluded) and self._excluded.match_file(self._relative(path) + "/" * is_folder)
+        return bool(self._excluded) and self._excluded.match_file(
+            self._relative(path) + ("/" if is_folder else "")
+        )
 
     def context(self, path: Path) -> FileContext:
         settings, relative = self.settings, self._relative(path) if self._ignores else ""
-        ignored = [one for spec, selectors in self._ignores if spec.match_file(relative) for one in selectors]
+        ignored = [
+            selector
+            for spec, selectors in self._ignores
+            if spec.match_file(relative)
+            for selector in selectors
+        ]
         enabled = _enabled(settings.select, settings.ignore, frozenset(ignored))
         folders = path.relative_to(self.root).parts[:-1] if path.is_relative_to(self.root) else ()
         is_test = bool(TEST_FILE.fullmatch(path.name)) or any(part in ("test", "tests") for part in folders)
@@ -73,7 +80,7 @@ class Project:
             enabled,
             root=str(self.root) if path.is_absolute() else None,
             models=self.models,
-            findings=tuple(one for report in self.reports for one in report.about(path)),
+            findings=tuple(finding for report in self.reports for finding in report.about(path)),
             accepted=self.baseline.accepted(path, self.root) if self.baseline else None,
             test_data=self.test_data,
         )
@@ -81,7 +88,7 @@ class Project:
     @property
     def is_outdated(self) -> bool:
         return any(_read(file) != data for file, data in self.named) or any(
-            version_of(one.path) != one for one in self.versions
+            version_of(version.path) != version for version in self.versions
         )
 
     def _relative(self, path: Path) -> str:
@@ -126,10 +133,10 @@ class Projects:
     def of(self, folder: Path) -> Project:
         if folder not in self._by_folder:
             upward = [folder, *folder.parents]
-            manifests = [(one, data) for one in upward if (data := _read(one / MANIFEST)) is not None]
-            root = marked_root(folder) or next((one for one in upward if one in self._folders), None)
-            root = root or [folder, *takewhile(lambda one: os.path.exists(one / PACKAGE), upward)][-1]
-            scope = next((one for one in upward if one in self._scoped), None)
+            manifests = [(above, data) for above in upward if (data := _read(above / MANIFEST)) is not None]
+            root = marked_root(folder) or next((above for above in upward if above in self._folders), None)
+            root = root or [folder, *takewhile(lambda above: os.path.exists(above / PACKAGE), upward)][-1]
+            scope = next((above for above in upward if above in self._scoped), None)
             source = (root, scope, *manifests)
             known = self._by_source.get(source)
             if not known or known.is_outdated:
@@ -208,7 +215,7 @@ def _settings(
     # What the editor or a flag selects is no longer ignored because the project says so.
     chosen = Settings().overlay(overrides, known)[0].select
     settings = settings.model_copy(
-        update={"ignore": tuple(one for one in settings.ignore if one not in chosen)}
+        update={"ignore": tuple(selector for selector in settings.ignore if selector not in chosen)}
     )
     settings, wrong = settings.overlay(overrides, known)
     mistakes += [Mistake(None, message) for message in wrong]

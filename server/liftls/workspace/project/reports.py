@@ -30,19 +30,25 @@ class Report:
         from liftls.formats.sarif.reading import read_sarif
 
         findings = parsed(version, read_sarif)
-        names = {region.path for one in findings for region in (one.region, *(at for at, _ in one.steps))}
+        names = {
+            region.path
+            for finding in findings
+            for region in (finding.region, *(at for at, _ in finding.steps))
+        }
         files = max((_files(names, folder) for folder in folders), key=len)
         self.version = version
         # The Python files that it has findings in, and that are not here.
         self.missing = sorted(
-            name for name in {one.region.path for one in findings} - {*files} if name.endswith(".py")
+            name for name in {finding.region.path for finding in findings} - {*files} if name.endswith(".py")
         )
         self._by_file: dict[str, list[Reported]] = {}
         self._judged: dict[str, tuple[Version, tuple[Reported, ...]]] = {}
-        for one in findings:
-            if file := files.get(one.region.path):
-                steps = tuple((at._replace(path=files.get(at.path, at.path)), say) for at, say in one.steps)
-                here = one._replace(region=one.region._replace(path=file), steps=steps)
+        for finding in findings:
+            if file := files.get(finding.region.path):
+                steps = tuple(
+                    (at._replace(path=files.get(at.path, at.path)), say) for at, say in finding.steps
+                )
+                here = finding._replace(region=finding.region._replace(path=file), steps=steps)
                 self._by_file.setdefault(file, []).append(here)
 
     def about(self, path: Path) -> tuple[Reported, ...]:

@@ -47,7 +47,7 @@ def evidence_record(analysis: Analysis, evidence: Evidence, shown_path: str) -> 
 
 def evidence_records(analysis: Analysis, hole: Hole, shown_path: str) -> list[Record]:
     """For a security hole, the last record is the finding itself: its id is in the hole's identifier."""
-    records = [evidence_record(analysis, one, shown_path) for one in hole.evidence]
+    records = [evidence_record(analysis, evidence, shown_path) for evidence in hole.evidence]
     if hole.rule.phase != "security":
         return records
     metadata = {

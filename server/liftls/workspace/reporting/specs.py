@@ -17,8 +17,8 @@ def spec_of(workspace: Workspace, analysis: Analysis, key: Key, shown_path: str)
     medium = []
     for hole in analysis.holes(key):
         record, evidence = hole_in_spec(analysis, hole, shown_path)
-        known = {one.id for one in spec.metadata.evidence}
-        spec.metadata.evidence += [one for one in evidence if one.id not in known]
+        known = {item.id for item in spec.metadata.evidence}
+        spec.metadata.evidence += [item for item in evidence if item.id not in known]
         if hole.rule.is_batched:
             medium.append(record)
         else:
@@ -45,7 +45,8 @@ def spec_without_holes(workspace: Workspace, analysis: Analysis, key: Key, shown
 
 def hole_in_spec(analysis: Analysis, hole: Hole, shown_path: str) -> tuple[ir.IRHole, list[ir.IREvidence]]:
     evidence = {
-        one["id"]: ir.IREvidence(**one) for one in reversed(evidence_records(analysis, hole, shown_path))
+        record["id"]: ir.IREvidence(**record)
+        for record in reversed(evidence_records(analysis, hole, shown_path))
     }
     ids = list(reversed(evidence))
     suggestions = [fill.value for fill in hole.fills] or [s for s in [hole.suggested_assertion] if s]
@@ -55,4 +56,4 @@ def hole_in_spec(analysis: Analysis, hole: Hole, shown_path: str) -> tuple[ir.IR
     record.constraints |= {"confidence": hole.confidence, "fills": fill_records(hole)}
     if hole.remediation:
         record.constraints["remediation"] = hole.remediation
-    return record, [evidence[one] for one in ids]
+    return record, [evidence[name] for name in ids]

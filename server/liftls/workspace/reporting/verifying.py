@@ -17,11 +17,11 @@ def verdict_records(
         {
             "path": shown_path,
             "function": key.name,
-            "line": analysis.lines.position(analysis.span(Place(key, *one.span))[0])[0] + 1,
-            "clause": one.clause,
-            "verdict": one.status,
-            "reason": one.reason,
-            "counterexample": dict(one.counterexample.arguments) if one.counterexample else None,
+            "line": analysis.lines.position(analysis.span(Place(key, *verdict.span))[0])[0] + 1,
+            "clause": verdict.clause,
+            "verdict": verdict.status,
+            "reason": verdict.reason,
+            "counterexample": dict(verdict.counterexample.arguments) if verdict.counterexample else None,
         }
-        for one in verdicts
+        for verdict in verdicts
     ]
