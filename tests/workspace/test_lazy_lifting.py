@@ -157,7 +157,10 @@ def opened(root, *names):
 
 def test_only_the_definitions_that_are_read_are_lifted(tmp_path):
     path = str(
-        write(tmp_path, {"tools.py": "import os\nclass Base: ...\n" + TOOLS.format("pass")}) / "tools.py"
+        write(
+            tmp_path, {"tools.py": "import os\nclass Base:\n    def run(self): ...\n" + TOOLS.format("pass")}
+        )
+        / "tools.py"
     )
     workspace = Workspace(lambda: Projects([tmp_path], {}))
     db, first = workspace.db, Key(path, "first")

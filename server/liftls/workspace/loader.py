@@ -26,6 +26,7 @@ from liftls.syntax.lowering import Lifted
 from liftls.syntax.units import Unit, UnitKind, split
 from liftls.workspace import comparing, solving
 from liftls.workspace.analysed import Analysis, Focus
+from liftls.workspace.cache.store import Cache
 from liftls.workspace.files import Stamp, read_source, stamp_of
 from liftls.workspace.index import SEARCHES, Index, index_root, search_terms
 from liftls.workspace.project.placing import placed
@@ -63,7 +64,7 @@ class Loader:
 
     With `projects`, imports are followed into other files. Those are read when a query first needs
     them, or if it `defers`, noted as `wanted` until `fetch` reads them in small steps. Those among
-    `texts` are taken from there.
+    `texts` are taken from there. The `cache` keeps the project indexes from run to run.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class Loader:
         projects: Callable[[], Projects] | None = None,
         defers: bool = False,
         texts: Mapping[str, str] | None = None,
+        cache: Cache | None = None,
     ) -> None:
         self.db = Database()
         self.lifts = 0
@@ -81,6 +83,7 @@ class Loader:
         # The files that will be analysed. The units of others are lifted only when they are read.
         self.expected: set[str] = set()
         self._projects, self._defers, self._texts = projects, defers, dict(texts or {})
+        self._cache = cache
         self._files: dict[str, File] = {}
         self._indexes: dict[str, Index] = {}
         self._partial: dict[str, Index] = {}
@@ -113,13 +116,12 @@ class Loader:
 
     def revise(self, texts: Mapping[str, str]) -> None:
         """Let more texts stand in for files that are not open."""
-        assert self._projects
         self._texts.update(texts)
         for path in texts.keys() & self._files.keys():
             deque(self._loading(path), 0)
         for index in self._indexes.values():
             for path in texts.keys() & index.stamps.keys():
-                index.reread(self._projects(), path)
+                index.reread(path)
             self._reprobe(index)
 
     def fetch(self, deadline: float = math.inf) -> Iterator[None]:
@@ -184,9 +186,9 @@ class Loader:
         index = self._indexes.get(self._index_root(path)) if self._indexes and self._defers else None
         if index and self._projects and index.takes(self._projects(), path):
             if self._is_open(path):
-                index.note(self._projects(), path, self.text_of(path))
+                index.note(path, self.text_of(path))
             else:
-                index.reread(self._projects(), path)
+                index.reread(path)
             self._reprobe(index)
 
     def _index_root(self, path: str) -> str:
@@ -259,21 +261,22 @@ class Loader:
 
     def _indexing(self, root: str) -> Iterator[bool | None]:
         assert self._projects
-        index = self._indexes.get(root) or self._partial.setdefault(root, Index(Path(root), self._texts))
+        index = self._indexes.get(root) or self._partial.setdefault(
+            root, Index(Path(root), self._texts, self._cache)
+        )
         yield from index.update(self._projects())
         yield True
         self._indexes[root] = index
-        for path in (
-            [one for one in self._files if self._is_open(one)] if self._partial.pop(root, None) else ()
-        ):
-            self.note_saved(path)
-        self._reprobe(index)
+        if is_new := bool(self._partial.pop(root, None)):
+            for path in [path for path in self._files if self._is_open(path)]:
+                self.note_saved(path)
+        self._reprobe(index, is_new)
 
-    def _reprobe(self, index: Index) -> None:
+    def _reprobe(self, index: Index, is_new: bool = False) -> None:
         news = index.take_news()
-        for search in SEARCHES if news != set() else ():
+        for search in SEARCHES if news or is_new else ():
             for key in self.db.probed(search):
-                if news is None or not news.isdisjoint(search_terms(key)[1:]):
+                if is_new or news.affect(search, *search_terms(key)):
                     self.db.reprobe(search, key)
 
     def _lifting(self, file: File, units: Sequence[Unit]) -> Iterator[None]:

@@ -69,7 +69,7 @@ def _surest(readers: Iterable[Reader]) -> Reader | None:
 
 @Query
 def _introspection_of(db: Database, key: Key) -> frozenset[str]:
-    return identifiers_in(definition(db, key).scope.source) & introspection_words()
+    return introspection_words() & identifiers_in(definition(db, key).scope.source)
 
 
 @FileFact

@@ -8,7 +8,6 @@ is an attribute is also `.name`. Comments and prose hold none, but a string that
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Collection
 from functools import cache
 
@@ -77,7 +76,7 @@ def words_in(text: str) -> set[str]:
     return parts
 
 
-def identifiers_in(text: str) -> frozenset[str]:
+def identifiers_in(text: str) -> set[str]:
     parts = _IMPORT.split(
         "\n" + canonical(" ".join(_CODE.findall(text))).replace("\r", "\n").replace("\\\n", " ")
     )
@@ -100,7 +99,7 @@ def identifiers_in(text: str) -> frozenset[str]:
     if _IN_TEMPLATE.search(text):
         found.add("__doc__")
     found |= {idiom for idiom, (word, pattern) in _IDIOMS.items() if word in found and pattern.search(code)}
-    return frozenset(map(sys.intern, found))
+    return found
 
 
 @cache
@@ -113,7 +112,7 @@ def introspection_words() -> frozenset[str]:
     return frozenset().union(*map(words, kinds))
 
 
-def summarised(files: Collection[frozenset[str]]) -> Introspection:
+def summarised(files: Collection[set[str]]) -> Introspection:
     """`files` has the introspection words of each file."""
     reflective = [file for file in files if file & words("member-reflection")]
     discovering = [file for file in reflective if file & words("module-discovery")]
