@@ -2,58 +2,107 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from liftls.db.queries import Database, Query
+from liftls.flow.cfg import Condition as Condition
+from liftls.flow.cfg import graph_of, steps_of
+from liftls.flow.dataflow import Flow
+from liftls.plain import by_identity
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
-
-
-class Condition(NamedTuple):
-    test: nodes.Expr
-    outcome: bool
+from liftls.syntax.facts import Key
 
 
 def path_conditions(ctx: FunctionContext, node: nodes.Node) -> list[Condition]:
     """Those that hold on every path to `node`, nearest first. Their variables may have changed since."""
-    return [Condition(*found) for found in _conditions(ctx, node)]
+    found = list(_within_statement(ctx, node))
+    ends, paths = _by_step(ctx.db, ctx.key)
+    position = bisect_right(ends, node.start)
+    path = paths[position] if position < len(paths) else _START
+    while path.condition and path.before:
+        found.append(path.condition)
+        path = path.before
+    return list(dict.fromkeys(found))
 
 
-def _conditions(ctx: FunctionContext, node: nodes.Node) -> Iterator[tuple[nodes.Expr, bool]]:
-    inner = node
-    for outer in (*ctx.scope.ancestors(node), None):
-        if isinstance(inner, nodes.Stmt):
-            for earlier in ctx.scope.block_of(inner):
-                if earlier is inner:
-                    break
-                yield from _survived(earlier)
+def _within_statement(ctx: FunctionContext, node: nodes.Node) -> Iterator[Condition]:
+    for outer in ctx.scope.ancestors(node):
+        if isinstance(node, nodes.Stmt):
+            return
         match outer:
-            case nodes.If() if inner is not outer.test:
-                yield outer.test, inner in outer.body
-            case nodes.While() if inner in outer.body:
-                yield outer.test, True
-            case nodes.IfExp() if inner is not outer.test:
-                yield outer.test, inner is outer.body
-            case nodes.BoolOp() if inner is outer.right:
-                yield outer.left, outer.op == "and"
-        inner = outer or inner
+            case nodes.IfExp() if node is not outer.test:
+                yield Condition(outer.test, node is outer.body)
+            case nodes.BoolOp() if node is outer.right:
+                yield Condition(outer.left, outer.op == "and")
+            case nodes.Loop() if node in outer.tests:
+                yield from (Condition(test, True) for test in reversed(outer.tests) if test.end <= node.start)
+            case nodes.Comprehension():
+                loops = (
+                    outer.loops[: outer.loops.index(node)] if isinstance(node, nodes.Loop) else outer.loops
+                )
+                yield from (
+                    Condition(test, True) for loop in reversed(loops) for test in reversed(loop.tests)
+                )
+        node = outer
 
 
-def _survived(statement: nodes.Stmt) -> Iterator[tuple[nodes.Expr, bool]]:
-    if isinstance(statement, nodes.Assert):
-        yield statement.test, True
-    elif isinstance(statement, nodes.If) and _leaves(statement.body):
-        yield statement.test, False
-        for one in statement.orelse:
-            yield from _survived(one)
-    elif isinstance(statement, nodes.If) and _leaves(statement.orelse):
-        yield statement.test, True
+@by_identity
+class _Path:
+    """A linked list of conditions, which shares its tail with those of the code around it."""
+
+    condition: Condition | None
+    before: _Path | None
+    length: int
 
 
-def _leaves(block: nodes.Block) -> bool:
-    match block[-1:]:
-        case (nodes.Return() | nodes.Raise() | nodes.Keyword(word="break" | "continue"),):
-            return True
-        case (nodes.If(body=body, orelse=orelse),):
-            return _leaves(body) and _leaves(orelse)
-    return False
+_START = _Path(None, None, 0)
+
+
+class _Paths(NamedTuple):
+    """Where each step ends, in order, and its conditions."""
+
+    ends: list[int]
+    paths: list[_Path]
+
+
+@Query
+def _by_step(db: Database, key: Key) -> _Paths:
+    ctx = FunctionContext(db, key)
+    walk = _Conditions(ctx)
+    walk.block(ctx.scope.body, _START)
+    steps = steps_of(graph_of(db, key))
+    return _Paths([step.end for step in steps], [walk.paths.get(step, _START) for step in steps])
+
+
+class _Conditions(Flow[_Path]):
+    def __init__(self, ctx: FunctionContext) -> None:
+        super().__init__(ctx)
+        self.paths: dict[nodes.Node, _Path] = {}
+        # Equal paths are one object.
+        self._made: dict[tuple[Condition, _Path], _Path] = {}
+
+    def join(self, a: _Path, b: _Path) -> _Path:
+        if a is _START or b is _START:
+            return _START
+        only_a, only_b = list[Condition | None](), set[Condition | None]()
+        while a is not b:
+            if a.length >= b.length:
+                only_a.append(a.condition)
+                a = a.before or a
+            else:
+                only_b.add(b.condition)
+                b = b.before or b
+        # The copies of a `finally` body meet the same conditions after different ones.
+        for condition in reversed(only_a):
+            a = self.decided(condition, a) if condition and condition in only_b else a
+        return a
+
+    def decided(self, condition: Condition, state: _Path) -> _Path:
+        return self._made.setdefault((condition, state), _Path(condition, state, state.length + 1))
+
+    def step(self, node: nodes.Node, state: _Path) -> _Path:
+        self.paths[node] = self.join(self.paths.get(node, state), state)
+        return state

@@ -1,27 +1,44 @@
-"""Which calls never return, and which code can run."""
+"""Which code can run, and which variables may have no value there, given the calls that never return."""
 
 from __future__ import annotations
 
-from liftls.models.library import words
+from liftls.db.queries import Database, Query
+from liftls.flow.cfg import graph_of, steps_of
+from liftls.flow.no_return import CertainReach, dead_ends
+from liftls.flow.no_return import never_returns as never_returns
+from liftls.flow.use_def import UNBOUND, Chains, Use
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
-
-
-def never_returns(ctx: FunctionContext, call: nodes.Call) -> bool:
-    """Whether a call certainly raises or exits."""
-    return ctx.called(call) in words("exits")
+from liftls.syntax.facts import Key
 
 
 def is_reachable(ctx: FunctionContext, node: nodes.Node) -> bool:
-    """Whether some path leads from the function's start to a statement or expression."""
-    for inner in (node, *ctx.scope.ancestors(node)):
-        block = ctx.scope.block_of(inner) if isinstance(inner, nodes.Stmt) else ()
-        for earlier in block:
-            if earlier is inner:
-                break
-            call = earlier.value if isinstance(earlier, nodes.ExprStmt) else None
-            if isinstance(earlier, nodes.Return | nodes.Raise) or (
-                isinstance(call, nodes.Call) and never_returns(ctx, call)
-            ):
-                return False
-    return True
+    """False if no path leads from the scope's start to a statement, or to the step that holds a node."""
+    return not any(start <= node.start < end for start, end in _dead_spans(ctx.db, ctx.key))
+
+
+def may_be_unbound(ctx: FunctionContext, use: Use) -> bool:
+    """Whether, on some path to a use, this scope has given the variable no value, or has deleted it."""
+    return use in _unbound_uses(ctx.db, ctx.key)
+
+
+@Query
+def _dead_spans(db: Database, key: Key) -> tuple[tuple[int, int], ...]:
+    ctx = FunctionContext(db, key)
+    reach = CertainReach(ctx)
+    reach.dead_ends = dead_ends(db, key)
+    reach.block(ctx.scope.body, True)
+    spans: list[tuple[int, int]] = []
+    start = 0
+    for step in steps_of(graph_of(db, key)):
+        if step not in reach.reached:
+            spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, step.end))
+        start = step.end
+    return tuple(spans)
+
+
+@Query
+def _unbound_uses(db: Database, key: Key) -> frozenset[nodes.Node]:
+    chains = Chains(FunctionContext(db, key))
+    chains.dead_ends = dead_ends(db, key)
+    return frozenset(use for use, bits in chains.solve().items() if bits & UNBOUND)
