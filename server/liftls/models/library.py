@@ -80,15 +80,13 @@ class Library(Model):
     resource: tuple[Resource, ...]
     effect: tuple[Effect, ...]
     remedy: tuple[Remedy, ...]
-    # Named sets of words; each is explained where it is defined.
-    words: dict[str, frozenset[str]]
 
 
 @cache
-def _read(*folder: str) -> tuple[dict[str, list[object]], dict[str, object]]:
+def _read(*folder: str) -> tuple[dict[str, list[object]], dict[str, list[str]]]:
     """The entries of a folder's files by their kind, and the sets of words."""
     merged: dict[str, list[object]] = {}
-    named: dict[str, object] = {}
+    named: dict[str, list[str]] = {}
     for file in sorted(files(__package__).joinpath(*folder).iterdir(), key=lambda file: file.name):
         kinds = tomllib.loads(file.read_text(encoding="utf-8")) if file.name.endswith(".toml") else {}
         named |= kinds.pop("words", {})
@@ -99,12 +97,13 @@ def _read(*folder: str) -> tuple[dict[str, list[object]], dict[str, object]]:
 
 @cache
 def library() -> Library:
-    entries, named = _read()
-    return Library.model_validate({**entries, "words": named | _read("security")[1]})
+    return Library.model_validate(_read()[0])
 
 
+@cache
 def words(name: str) -> frozenset[str]:
-    return library().words[name]
+    """A named set of words. Each is explained where it is defined."""
+    return frozenset(_read()[1][name] if name in _read()[1] else _read("security")[1][name])
 
 
 @lru_cache(maxsize=16)

@@ -17,6 +17,7 @@ from liftls.syntax.parser import Unparsable
 _TRIVIA = re.compile(r"[\s,;\\]*")
 _COMMENT = re.compile(r"#[^\r\n]*")
 _TRIVIAL = frozenset(" \t\f\r\n,;\\#")
+_MISMATCH = "the parser's tree does not match the text here"
 # Every node keeps two offsets, which take less room as shared objects.
 _shared = {offset: offset for offset in range(8192)}.get
 
@@ -35,26 +36,33 @@ class Cursor:
 
     def peek(self) -> int:
         """Where the next token starts."""
-        text, offset = self.text, self._next
-        if text[offset] in _TRIVIAL:
-            offset = end_of(_TRIVIA, text, offset)
+        return self._skip() if self.text[self._next] in _TRIVIAL else self._next
+
+    def _skip(self) -> int:
+        text, offset = self.text, self._next + 1
+        if text[offset - 1] == "#" or text[offset] in _TRIVIAL:
+            offset = end_of(_TRIVIA, text, offset - 1)
             while text[offset] == "#":
                 end = min(end_of(_COMMENT, text, offset), len(text) - 1)
                 self.comments.append(Comment(offset, text[offset:end]))
                 offset = end_of(_TRIVIA, text, end)
-            self._next = offset = _shared(offset, offset)
+        self._next = offset = _shared(offset, offset)
         return offset
 
     def take(self, token: str) -> int:
         """Pass `token`, which must come next, and return its start."""
-        start = self.peek()
-        self.take_raw(token)
+        # Lowering spends most of its time here, so this calls neither `peek` nor `take_raw`.
+        start = self._skip() if self.text[self._next] in _TRIVIAL else self._next
+        if not self.text.startswith(token, start):
+            raise Unparsable(start, _MISMATCH)
+        end = start + len(token)
+        self.end = self._next = _shared(end, end)
         return start
 
     def take_raw(self, token: str) -> None:
         """Pass `token` without skipping anything first, as inside a string."""
         if not self.text.startswith(token, self._next):
-            raise Unparsable(self._next, "the parser's tree does not match the text here")
+            raise Unparsable(self._next, _MISMATCH)
         end = self._next + len(token)
         self.end = self._next = _shared(end, end)
 

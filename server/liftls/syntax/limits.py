@@ -49,7 +49,7 @@ _SIGN = re.compile(r"(?:[-+*/%@&|^~<>=,:(\[{])\s{0,8}\Z")
 
 def is_shallow(text: str) -> bool:
     """Whether an ordinary stack is sure to be enough for parsing it."""
-    return sum(map(text.count, _MARKS)) <= _MOST_MARKS
+    return 3 * len(text) <= _MOST_MARKS or sum(map(text.count, _MARKS)) <= _MOST_MARKS
 
 
 def excess(text: str) -> Problem | None:

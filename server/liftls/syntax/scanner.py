@@ -30,10 +30,17 @@ _HEADER = re.compile(r"[ \t\f]*(?:async[ \t]+)?(?:def|class)[ \t]+\w")
 _STATEMENT = re.compile(r"([ \t\f]*)[^\s#)\]}]")
 _STRING_OR_COMMENT = re.compile(r"""\"\"\"|'''|["']|\#[^\r\n]*""")
 
+# Most lines have no line break in their brackets, no deep ones and only plain strings. One match takes those.
+_FLAT = r"""[^()\[\]{}"'#\\\r\n]++|"(?!"")[^"\\\r\n{]*+"|'(?!'')[^'\\\r\n{]*+\'"""
+_BRACKETED = rf"{_FLAT}|[(\[{{](?:{_FLAT}|[(\[{{](?:{_FLAT})*+[)\]}}])*+[)\]}}]"
+_END = r"(?:\#[^\r\n]*+)?\r?\n"
+_SIMPLE_LINE = re.compile(rf"(?: *+{_END})*+( *+)(?![\s#])(?:{_BRACKETED})++{_END}")
+
 
 class Line(NamedTuple):
     """A logical line: it starts at `start`, has its first token at `code`, and `end` follows its break.
 
+    `depth` is how deep its brackets nest, or for a simple line, the most that they may.
     `guessed` says that a bracket was never closed, so the end is a guess that depends on later text.
     """
 
@@ -50,7 +57,12 @@ def width(indentation: str) -> int:
 
 
 def logical_lines(text: str, offset: int = 0) -> Iterator[Line]:
-    while (code := end_of(_BLANK_LINES, text, offset)) < len(text):
+    while True:
+        while simple := _SIMPLE_LINE.match(text, offset):
+            (start, code), offset = simple.span(1), simple.end()
+            yield Line(start, code, offset, code - start, 2, False)
+        if (code := end_of(_BLANK_LINES, text, offset)) >= len(text):
+            return
         start = line_start(text, code)
         indent = width(text[start:code])
         offset, depth, guessed = _line_end(text, code, indent)

@@ -27,8 +27,7 @@ def build_scope(
     index = _Index()
     if node:
         index.header(node)
-    for statement in body:
-        index.visit(statement)
+    index.visit(body)
     first = body[0].value if body and isinstance(body[0], nodes.ExprStmt) else None
     docstring = None
     if isinstance(first, nodes.Str) and not set(first.tokens[0].prefix) & set("bft"):
@@ -46,8 +45,8 @@ def build_scope(
         bindings=index.bindings,
         uses=index.uses,
         outer_names=frozenset(index.outer_names) or _NO_NAMES,
-        calls=tuple([one for one in index.nodes if type(one) is nodes.Call]),
-        strings=(*index.header_strings, *[one for one in index.nodes if type(one) is nodes.Str]),
+        calls=tuple([part for part in index.nodes if type(part) is nodes.Call]),
+        strings=(*index.header_strings, *[part for part in index.nodes if type(part) is nodes.Str]),
         is_generator=index.yields,
         is_placeholder=bool(function) and _is_placeholder(body[1:] if docstring else body),
         docstring=docstring,
@@ -94,20 +93,22 @@ class _Index:
                 if type(part) is nodes.Str:
                     self.header_strings.append(part)
 
-    def visit(self, node: nodes.Node) -> None:
-        self.nodes.append(node)
-        if type(node) is nodes.Name:
-            if node not in self._targets:
-                self.uses.setdefault(node.id, []).append(node)
-            return
-        if isinstance(node, nodes.FunctionDef | nodes.ClassDef):
-            self._bind(node.name.id, node, None)
-            self.nested.append(node)
-            return
-        if type(node) in _BINDERS:
-            self._note_bindings(node)
-        for child in nodes.children(node):
-            self.visit(child)
+    def visit(self, body: nodes.Block) -> None:
+        pending: list[nodes.Node] = [*reversed(body)]
+        while pending:
+            self.nodes.append(node := pending.pop())
+            if type(node) is nodes.Name:
+                if node not in self._targets:
+                    self.uses.setdefault(node.id, []).append(node)
+            elif type(node) is nodes.Attribute or type(node) is nodes.Arg:
+                pending.append(node.value)
+            elif type(node) is nodes.FunctionDef or type(node) is nodes.ClassDef:
+                self._bind(node.name.id, node, None)
+                self.nested.append(node)
+            else:
+                if type(node) in _BINDERS:
+                    self._note_bindings(node)
+                pending += nodes.children(node)[::-1]
 
     def _note_bindings(self, node: nodes.Node) -> None:
         match node:
@@ -168,6 +169,8 @@ def _leading_comment(
 
     A docstring with no summary leaves that job to a comment below it.
     """
+    if not comments:
+        return ""
     own_lines = {
         line_start(source, comment.start): comment
         for comment in comments
