@@ -6,9 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from liftls.db.queries import Database
 from liftls.semantic import inputs, modules
-from liftls.semantic.inputs import definition
-from liftls.semantic.references import word_for
-from liftls.syntax import nodes
+from liftls.semantic.inputs import Symbol
 from liftls.syntax.facts import Key
 from liftls.verify.linking.writes import FUNCTION_PARTS, writes
 
@@ -19,13 +17,14 @@ _INDIRECT = (
 )
 
 
-def is_rebound(db: Database, path: str, name: str, is_builtin: bool) -> bool:
+def is_rebound(db: Database, slot: Symbol) -> bool:
     """Whether a module's global may be replaced, or a builtin be replaced or hidden there."""
-    module = word_for(Key(path, ""))
+    path, _, name = slot
+    module = modules.last_name(path)
     # Importing a submodule binds its name in the package.
-    if modules.submodule(db, path, name) and not _imports_from_namesake(db, path, name):
+    if modules.submodule(db, path, name) and not _imports_from_namesake(db, slot):
         return True
-    if is_builtin:
+    if not inputs.members(db, slot):
         return _is_written(db, path, name, [module], [module]) or _is_written(
             db, path, name, ["builtins"], ["builtins", "__builtins__"]
         )
@@ -92,11 +91,6 @@ def _is_written(
     return False
 
 
-def _imports_from_namesake(db: Database, path: str, name: str) -> bool:
+def _imports_from_namesake(db: Database, slot: Symbol) -> bool:
     """After `from .size import size`, the submodule is loaded and will not be bound again."""
-    bindings = (
-        binding
-        for member in inputs.members(db, inputs.Symbol(path, "", name))
-        for binding in definition(db, member.key).scope.bindings.get(name, ())
-    )
-    return any(isinstance(node, nodes.Alias) and name in node.target.split(".") for node, _ in bindings)
+    return any(slot.name in imported.target.split(".") for imported in inputs.imports(db, slot))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from liftls.db.queries import Database, FileFact, Query
 from liftls.semantic import inputs
 from liftls.semantic.inputs import definition
-from liftls.semantic.references import word_for
+from liftls.semantic.modules import last_name
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.syntax.identifiers import canonical
@@ -105,7 +105,7 @@ def writes(db: Database, path: str) -> Writes:
     }
     opens_own = any(scan.opens_own_module for scan in scans) or not _OWN_GLOBALS.isdisjoint(called)
     if opens_own or "builtins" in called or "global_enum" in words:
-        held.add(word_for(Key(path, "")))
+        held.add(last_name(path))
     is_unlimited = (
         not _ANY_GLOBALS.isdisjoint(words)
         or not _ANY_GLOBALS.union(FUNCTION_PARTS).isdisjoint(spelled)
