@@ -4,6 +4,10 @@ import sys
 
 import pytest
 
+from liftls.survey.measuring import measure
+from liftls.survey.reading import reader
+from liftls.syntax.facts import Key
+from liftls.workspace.project.projects import Projects
 from support import write
 
 BRANCHES = "def sign(x):\n    if x < 0:\n        return -1\n    return 1\n\ndef half(x):\n    return x / 2\n"
@@ -45,6 +49,22 @@ def test_the_kind_of_a_cycle(surveyed, back, key):
     assert {name: one for name, one in found.items() if name.endswith("cycles") and one} == (
         {key: [["a.py", "b.py"]]} if key else {}
     )
+
+
+def test_classes_derive_across_packages_that_have_the_names_of_libraries(tmp_path):
+    files = {
+        "werkzeug/__init__.py": "from .base import Left, Right\n",
+        "werkzeug/base.py": "class Root(dict): ...\nclass Left(Root): ...\nclass Right(Root):\n    def run(self): ...\n",
+        "flask/__init__.py": "import werkzeug\nclass App(werkzeug.Left, werkzeug.Right): ...\n",
+        "flask/use.py": "from werkzeug import Right\ndef start():\n    Right().run()\n",
+    }
+    inventory = measure(write(tmp_path, files), Projects([tmp_path], {})).inventory
+    base = str(tmp_path / "werkzeug/base.py")
+    assert inventory.ancestors[Key(str(tmp_path / "flask/__init__.py"), "App")] == (
+        *(Key(base, name) for name in ("Left", "Right", "Root")),
+        "builtins.dict",
+    )
+    assert [found.source.name for found in inventory.referrers[Key(base, "Right.run")]] == ["start"]
 
 
 def test_a_package_named_like_a_standard_one_imports_itself(surveyed):
@@ -119,6 +139,18 @@ def test_a_trace_counts_the_functions_that_it_called(surveyed, tmp_path):
     found = surveyed({})["coverage"]
     assert (found["source"], found["share"], found["stale"]) == ("traces", 0.25, [])
     assert surveyed({"m.py": BRANCHES.replace("/ 2", "/ 3")})["coverage"]["stale"] == ["m.py"]
+
+
+def test_a_file_with_a_skipped_function_is_the_same_if_another_has_loaded_it_first(surveyed, monkeypatch):
+    files = {"a.py": "import b\nb.g()\n", "b.py": "def f():\n    (a): int = 1\ndef g():\n    return f\n"}
+    expected = surveyed(files)
+    # A worker is not told in advance of the files that it takes over from another.
+    work = reader.FileReader._work
+    monkeypatch.setattr(
+        reader.FileReader, "_work", lambda self, task: work(self, [] if type(task) is list else task)
+    )
+    assert surveyed({}) == expected
+    assert [part["path"] for part in expected["errors"]] == ["b.py"]
 
 
 def test_progress_is_told_and_may_cancel(surveyed):

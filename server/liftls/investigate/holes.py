@@ -33,7 +33,7 @@ from liftls.workspace.workspace import Opened
 
 # Each is investigated with the answers to those before it taken as given.
 _CHAIN = (*pipeline.TYPES, "missing-precondition", "missing-postcondition")
-# Both stay below what is applied in bulk.
+# Both confidences are below the threshold for bulk fills.
 _CONFIDENCE, _DRAFT_CONFIDENCE = 0.75, 0.5
 
 
@@ -109,19 +109,20 @@ class HoleLoop:
         ):
             sections.append(pages.listed("With no hypothesis to test", untried))
         note = "An answer is the first suggestion of its hole in the session. No code has been changed."
-        sections += [note] * bool(session and any(one.answer for one in outcomes))
+        if session and any(one.answer for one in outcomes):
+            sections.append(note)
         self._notebook.conclude(pages.findings(f"`{asked.subject}`", status, summary, sections))
         return Result(status, summary, self._notebook.folder, asked.subject, session, outcomes)
 
     def _in_turn(self, session: str) -> None:
         drafting = self._sessions.drafting(session)
-        # What was found before is no hypothesis of its own, and has to stand the checks again.
+        # An earlier answer is not added as a candidate; it must come up and pass the checks again.
         drafting.state.answers = []
         assumed = copied(drafting)
         for question in questions_of(drafting, self._asked.hole):
             case = self._case(drafting, assumed, question)
             outcome = HypothesisLoop(self._space(case, question), self._notebook, self._options).run()
-            outcome = _with_premises(replace(outcome, hole=question.identifier), case, drafting)
+            outcome = _with_assumptions(replace(outcome, hole=question.identifier), case, drafting)
             self._outcomes.append(outcome)
             if outcome.status == "error" or self._options.is_stopped:
                 return
@@ -139,7 +140,7 @@ class HoleLoop:
         return OpenHole(self._notebook.root, drafting, question)
 
     def _space(self, case: OpenHole, question: Question) -> SearchSpace:
-        names = (question.identifier, question.full_name, *[""] * bool(self._asked.hole))
+        names = (question.identifier, question.full_name, *([""] if self._asked.hole else []))
         own = [
             Candidate(value, "yours, from QUESTION.md") for name, value in self._asked.tries if name in names
         ]
@@ -164,7 +165,7 @@ class HoleLoop:
                 evidence_ids=[str(one.id) for one in evidence],
                 confidence=_DRAFT_CONFIDENCE if is_draft else _CONFIDENCE,
             )  # fmt: skip
-        # A run that was cut short has not taken an earlier answer back.
+        # An interrupted run leaves an earlier answer in place.
         if answer or outcome.status == "inconclusive":
             self._sessions.prefer(
                 session, question.identifier, (question.code, question.subject), answer, evidence
@@ -217,7 +218,7 @@ def without_session(opened: Opened, label: str, identifier: str) -> Hole | None:
     return None
 
 
-def _with_premises(outcome: Outcome, case: OpenHole, drafting: Drafting) -> Outcome:
+def _with_assumptions(outcome: Outcome, case: OpenHole, drafting: Drafting) -> Outcome:
     """A condition may hold only for the types and preconditions that were found before it."""
     taken = {one.hole for one in case.drafting.state.decisions[len(drafting.state.decisions) :]}
     if not (outcome.answer and taken and case.question.code != _CHAIN[0]):

@@ -212,7 +212,7 @@ def _bare(text: str) -> str:
 
 
 def _checksum(text: str) -> str:
-    """Editors change the space at the ends of lines without being asked."""
+    """It ignores trailing space, which editors strip by themselves."""
     return digest(*text.split(), length=8)
 
 

@@ -46,7 +46,8 @@ def hypothesis_entry(hypothesis: Hypothesis, number: int) -> str:
     lines = [line for one in hypothesis.checks for line in _check(one)]
     if refutation := hypothesis.refutation:
         later = STAGES[STAGES.index(refutation.stage) + 1 :]
-        lines += [f"- [ ] {', '.join(later).capitalize()}: not needed"] * bool(later)
+        if later:
+            lines.append(f"- [ ] {', '.join(later).capitalize()}: not needed")
     parts = [
         f"## Hypothesis {number} for {_MARKUP.code(hypothesis.hole)}",
         _value(value),
@@ -104,10 +105,10 @@ def hole_section(outcome: Outcome, command: str | None) -> str:
     """`command` takes the answer."""
     parts = [f"## {_MARKUP.code(outcome.hole)}: {named(outcome.status).lower()}", prose(outcome.summary)]
     if answer := outcome.answer:
-        parts += [_value(answer.candidate.value)] * (
-            brief(answer.candidate.value) != f"`{answer.candidate.value}`"
-        )
-        parts += ["\n".join(f"- {_cited(citation)}" for citation in answer.support)] * bool(answer.support)
+        if brief(answer.candidate.value) != f"`{answer.candidate.value}`":
+            parts.append(_value(answer.candidate.value))
+        if answer.support:
+            parts.append("\n".join(f"- {_cited(citation)}" for citation in answer.support))
     others = []
     for one in (each for each in outcome.hypotheses if each is not answer):
         check = one.refutation if one.verdict == "refuted" else None

@@ -87,7 +87,7 @@ def _is_path(text: str, hole: str | None) -> bool:
 
 
 def _about_code(path: Path, name: str, hole: str | None, sessions: InvestigatedSessions) -> Notebook:
-    """The function and the hole are looked up first, so that a slip leaves no files behind."""
+    """The function and the hole are looked up first, so that a typo leaves no files behind."""
     check_python(path)
     sources = sessions.sources
     root = sources.projects.of(path.parent).root

@@ -21,7 +21,7 @@ class _Vote(NamedTuple):
 
 
 class _Ledger(NamedTuple):
-    """The store up to `mark`. A later one shares what did not change, and alters nothing here."""
+    """The votes in a store up to `mark`. It is immutable; a later ledger shares what did not change."""
 
     mark: Mark | None
     # For each matter, the votes of each session; and for each session, its matters.
@@ -74,7 +74,7 @@ def _votes(subject: str, decisions: Sequence[Decision]) -> Iterator[tuple[Matter
         lost: Outcome = "rejected" if one.action == "reject" else "passed_over"
         outcomes: list[tuple[str, Outcome]] = [(value, lost) for value in one.offered]
         if one.action == "fill":
-            # A flaw that was mended by hand has no value, and may well have been mended as suggested.
+            # A fix made by hand records no value, and may be the suggested one, so it is no vote against it.
             outcomes = [*outcomes, (one.value, "taken")] if one.value else []
         for value, outcome in outcomes:
             for line in lines_of(one.code, value):
@@ -82,7 +82,7 @@ def _votes(subject: str, decisions: Sequence[Decision]) -> Iterator[tuple[Matter
 
 
 def _tallies(by_session: Mapping[str, Sequence[_Vote]]) -> dict[str, Tally]:
-    """A function has one vote on a value, however many sessions it has had. Taking outweighs the rest."""
+    """Count the votes: one for each function and value, and for taking it if any of its sessions did."""
     votes = sorted((one for own in by_session.values() for one in own), key=_strength)
     final = {(one.subject, spelling(one.value)): one for one in votes}
     counts = Counter((name, one.outcome) for (_, name), one in final.items())

@@ -18,7 +18,7 @@ from liftls.session.store import BRIEF_WAIT, Busy, Entry, Store, StoreError, ope
 
 
 class FileDecisions(NamedTuple):
-    """`standings` is None if nothing has been decided. `fault` says why the store could not be read."""
+    """`decisions` is None if nothing has been decided. `fault` says why the store could not be read."""
 
     entries: Sequence[Entry] = ()
     decisions: Mapping[str, Decisions] | None = None
@@ -90,7 +90,7 @@ def _read(store: Store, shown: str, file: _Cached) -> FileDecisions:
                 rejected=earlier.rejected | own.rejected, answers=own.answers
             )
     file.drafts = drafts
-    # Reusing the old object lets the engine compare by identity on every request.
+    # Reusing the old object lets the workspace compare by identity on every request.
     return FileDecisions(
         entries, file.decisions.decisions if decisions == file.decisions.decisions else decisions or None
     )

@@ -30,12 +30,12 @@ from liftls.workspace.fills import Offer
 from liftls.workspace.project.projects import Projects
 from liftls.workspace.workspace import Analysis, Opened, Workspace
 
-# A command may hold the editor up for longer than a save may.
+# A command may wait longer for the store's lock than a save may.
 _WAIT_SECONDS = 10
 
 
 class Taken(NamedTuple):
-    """A fill, and its file on both sides of it. Other functions may have been filled at the same time."""
+    """A fill, with its file before and after. Other functions may have been filled at the same time."""
 
     before: Analysis
     offer: Offer
@@ -96,7 +96,7 @@ class EditorSessions(Sessions):
         return self._generated(session, tests)
 
     async def verified(self, session: str, solve: Callable[[Job], Awaitable[Findings]]) -> Session:
-        """As `verify`, with the solver elsewhere."""
+        """As `verify`, for a caller that runs the solver in another process."""
         claim = self._claim(session)
         return self._verified(session, claim, (await solve(claim.job)).verdicts if claim.job else ())
 
@@ -199,7 +199,7 @@ class EditorSessions(Sessions):
             key = offer.hole.place.key
             if before.scope(key).kind is ScopeKind.FUNCTION and not offer.hole.rule.is_planned:
                 by_function.setdefault(key, []).append((subject(before, key), offer, subject(after, key)))
-        # Putting a text in the file's place is what takes long, so each serves all of its functions.
+        # Analysing a version of the file is slow, so each version is used for all its functions at once.
         for analysis, own in subjects.items():
             with workspace.trying(analysis, analysis.text) as tried:
                 for one in own.values():

@@ -45,7 +45,7 @@ class Plan:
             yield from self._in_rounds(wishes)
             if len(self.taken) == count or not self.left_out:
                 return
-            # As in `fix`, a fill may have made another sure.
+            # As in `fix`, one fill may make another confident enough to take in bulk.
             wishes = [Wish(hole, None, None) for hole in self.left_out]
 
     def _in_rounds(self, wishes: Iterable[Wish]) -> Iterator[None]:
@@ -71,7 +71,7 @@ class Plan:
             self.end, done = after, {one.hole.place.key for one in batch}
             return [[wish for wish, hole in group if hole.place.key not in done]]
         wishes, half = [wish for wish, _ in group], len(group) // 2
-        return [wishes[half:], wishes[:half]]  # Halved until a faulty fill is alone.
+        return [wishes[half:], wishes[:half]]  # Bisect until the faulty fill is alone.
 
     def _fill(self, wish: Wish, hole: Hole) -> Fill | None:
         """No other fill stands in for the one that the user saw, since it may be far less sure."""

@@ -189,7 +189,7 @@ def with_waits(holes: Sequence[Question]) -> list[ir.IRHole]:
     for one in holes:
         record = one.record.model_copy(deep=True)
         if "checklist" in record.constraints:
-            # An exception that the code already raises needs no word on the preconditions.
+            # The hole of an exception that the code already raises does not wait on the preconditions.
             earlier = (
                 () if one.code == "undocumented-exception" and one.subject else _WAITS_ON.get(one.code, ())
             )
@@ -213,7 +213,7 @@ def _detected(
     version, evidence = preview.version, spec.metadata.evidence
     found, answered = [], {one.hole for one in state.decisions if one.action == "fill"}
     for hole in version.holes:
-        # A stand-in has no body to speak of, but its guards are real.
+        # A stand-in's body is a placeholder, but its guards are real.
         if subject.has_source or (
             hole.rule.code == "undocumented-exception" and hole.subject == "ValueError"
         ):

@@ -171,7 +171,7 @@ class Store:
             return [Entry(row[0], row[1], int(row[2]), dict(json.loads(row[3]))) for row in rows]
 
     def mark(self, number: int | None = None) -> Mark | None:
-        """That of a revision, or else of the latest."""
+        """The mark of a revision, by default the latest."""
         query = """SELECT number, session_id, revision FROM revisions
                    WHERE number = coalesce(?, (SELECT max(number) FROM revisions))"""
         row = self._execute(query, (number,)).fetchone()

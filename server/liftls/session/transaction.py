@@ -77,7 +77,7 @@ class Transaction:
         if was != title_of(subject):
             events.insert(0, Event(action="move", value=f"from `{was}` to `{title_of(subject)}`"))
         draft = drafting.finish(old.metadata)
-        if events or _essence(draft) != _essence(old):
+        if events or _without_locations(draft) != _without_locations(old):
             fills = [one for one in events if one.action in ("fill", "reopen")]
             only = fills[0] if len(fills) == 1 and action == "sync" else Event(action=action)
             self._add(
@@ -131,12 +131,12 @@ class Transaction:
 
 def _found(metadata: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     found = {key: value for key, value in metadata.items() if key != "orphaned"} | new
-    # The time alone is no news, and would cost a write.
+    # A change of the time alone is not worth a write.
     return metadata if found | {"seen_at": metadata.get("seen_at")} == metadata else found
 
 
-def _essence(draft: Draft) -> object:
-    """All of a draft but where its evidence stands."""
+def _without_locations(draft: Draft) -> object:
+    """A draft without the locations of its evidence, for comparison."""
     holes = [(one.identifier, one.description, one.texts("suggestions")) for one in draft.open_holes()]
     return clauses_of(draft.ir), draft.ir.signature.decorators, holes, draft.state
 

@@ -37,12 +37,12 @@ class Declaration(NamedTuple):
 
     key: Key
     kind: SymbolKind
-    # Of its name.
+    # The line and the place of its name.
     line: int
     place: Place
     # The first and last line of each statement that defines it, with decorators and, for a class, members.
     spans: tuple[tuple[int, int], ...]
-    # The last name of each.
+    # The last name of each decorator.
     decorators: tuple[str, ...] = ()
     # A function's parameters and result, as the source has them.
     signature: str = ""
@@ -128,7 +128,7 @@ class ModuleMetrics(NamedTuple):
 
 
 class Clone(NamedTuple):
-    """Functions of one shape. `lines` is what merging them would save."""
+    """Functions with one skeleton. `lines` is what merging them would save."""
 
     keys: tuple[Key, ...]
     lines: int

@@ -121,9 +121,11 @@ class _Scorer:
         share = sum(ran for ran, _ in counts) / max(sum(total for _, total in counts), 1)
         is_public = kind in ("module", "regroup", "concern") and any(one in self._survey.api for one in paths)
         points = (share < _WELL_TESTED) + (share < _BARELY_TESTED) + (impact >= _WIDE) + is_public
-        steps = ["Write characterization tests first."] * (share < _WELL_TESTED or not tests)
-        steps += [f"Run the {counted(len(tests), 'affected test file')} after each step."] * bool(tests)
-        steps += ["Keep the old names importable for a release."] * is_public
+        steps = ["Write characterization tests first."] if share < _WELL_TESTED or not tests else []
+        if tests:
+            steps.append(f"Run the {counted(len(tests), 'affected test file')} after each step.")
+        if is_public:
+            steps.append("Keep the old names importable for a release.")
         return "high" if points >= 3 else "medium" if points else "low", " ".join(steps)
 
     def _name(self, key: Key) -> str:

@@ -95,8 +95,9 @@ def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]
     low, high = min(results), max(results)
     uppers = [f"{op} len({one})" for one in sized for op in ("<", "<=")]
     uppers += [f"{op} {one}" for one in numbers for op in ("<", "<=")]
-    uppers += [f"<= {high}"] * (high in written or high == 0)
-    floors = [f"{low}"] * (low > 1 and low in written) + ["0"]
+    if high in written or high == 0:
+        uppers.append(f"<= {high}")
+    floors = ([f"{low}"] if low > 1 and low in written else []) + ["0"]
     families = [
         [
             f"{floor} <= {RESULT} {upper}"
@@ -105,10 +106,10 @@ def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]
             if floor not in upper.split()
         ]
     ]
-    families += [[f"{RESULT} >= {low}"] * (len(floors) > 1) + [f"{RESULT} > 0", f"{RESULT} >= 0"]]
+    families += [([f"{RESULT} >= {low}"] if len(floors) > 1 else []) + [f"{RESULT} > 0", f"{RESULT} >= 0"]]
     families += [[f"{RESULT} in {one}"] for one in _named(job, {"list", "tuple"})]
     for one in numbers:
-        # That a result is its argument, or that plus a constant, is no news.
+        # It is not worth stating that a result is an argument, or an argument plus a constant.
         if (
             len(
                 {

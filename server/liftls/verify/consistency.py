@@ -61,7 +61,7 @@ def _weak(solver: _Solver, conditions: list[Stated]) -> Iterator[Weak]:
     """From the last to the first, so that of two that say the same only the later is named."""
     for one in conditions[::-1]:
         at = conditions.index(one)
-        # To enforce what the docstring says is no repetition, and no postcondition vouches for the arguments.
+        # A check that enforces the docstring is not redundant, and no postcondition implies a precondition.
         peers = [
             other for other in conditions if (other.kind, other.is_enforced) == (one.kind, one.is_enforced)
         ]
@@ -107,7 +107,7 @@ class _Solver:
         return solver.check()
 
     def needed(self, conditions: Sequence[Stated], denied: Stated | None = None) -> tuple[Stated, ...]:
-        """Of conditions that nothing meets, a part that nothing meets either and that has none to spare."""
+        """A minimal unsatisfiable subset of some unsatisfiable conditions."""
         kept = list(conditions)
         for spare in conditions:
             if self.check(rest := [one for one in kept if one != spare], denied) == z3.unsat:
@@ -175,13 +175,13 @@ class _Translator:
         return z3.Bool(f"{self._name(left)} {op} {self._name(right)} {self._moment}", self.context)
 
     def _is_none(self, node: nodes.Expr) -> Any:
-        """Callers do pass None for an `int`, so a check for that is never idle."""
+        """Callers do pass None for an `int`, so a check for that is never redundant."""
         value = self._value(node)
         is_declared = value.is_int and isinstance(node, nodes.Name)
         return z3.Bool(f"{self._name(node)} is None", self.context) if is_declared else value.is_none
 
     def _is_set(self, node: nodes.Expr) -> bool:
-        """Of two sets, neither need be the smaller."""
+        """Sets are only partially ordered."""
         if isinstance(node, nodes.Name):
             return "set" in self._types.get(node.id, "").lower()
         return getattr(node, "kind", "") == "set" or getattr(node, "name", "") in ("set", "frozenset", "keys")

@@ -156,7 +156,7 @@ def _scope(job: Job, found: Exploration) -> str:
         has_while = any(
             isinstance(one, nodes.While) for each in job.functions.values() for one in nodes.walk(each.node)
         )
-        reason += ", by an invariant of each loop" + ", provided that the loops end" * has_while
+        reason += ", by an invariant of each loop" + (", provided that the loops end" if has_while else "")
     if any(_has_float(one.shape) for one in job.parameters):
         reason += "; a `float` may be any float, or an integer up to 2**53"
     return reason

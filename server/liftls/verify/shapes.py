@@ -26,7 +26,7 @@ MEASURING = ("len", "sum", "sorted", "enumerate", "reversed", "min", "max", "zip
 
 
 def parameters_of(ctx: FunctionContext) -> tuple[Parameter, ...]:
-    """Those that a caller passes, so without `self`."""
+    """The parameters that a caller passes, so without `self`."""
     return tuple(_parameter(ctx, param) for param in ctx.params)
 
 
@@ -92,7 +92,7 @@ def is_plain(shape: Shape) -> bool:
 
 
 def _guess(ctx: FunctionContext, param: nodes.Param) -> Shape:
-    """Good enough to look for a failing call. No proof rests on it."""
+    """A shape guessed from how the body uses a parameter. It serves counterexamples, never proofs."""
     scope, default = ctx.scope, evaluate(param.default) if param.default else UNKNOWN
     users = [scope.parents.get(use) for use in scope.uses.get(param.name, ())]
     methods = {user.name for user in users if isinstance(user, nodes.Attribute)}

@@ -131,7 +131,7 @@ def _literals(root: nodes.Expr) -> list[str | int]:
 
 def _stray_name(ctx: FunctionContext, clause: Clause, node: nodes.Expr) -> str:
     db, path = ctx.db, ctx.key.path
-    given = [one.name for one in ctx.scope.params] + [RESULT] * (clause.role == "postcondition")
+    given = [one.name for one in ctx.scope.params] + ([RESULT] if clause.role == "postcondition" else [])
     enclosing = ctx.definition.enclosing
     for name in (one.id for one in nodes.free_names(node)):
         is_global = members(db, Symbol(path, "", name)) or hasattr(builtins, name) or name == "__old__"

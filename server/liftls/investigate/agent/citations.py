@@ -40,7 +40,7 @@ def citations(text: str, root: Path, folder: Path, files: Sequence[Path]) -> lis
         name, file = next(known, (match[1], None))
         if file or _FILE_LIKE.fullmatch(name):
             first, last = int(match[2]), int(match[3] or match[2])
-            location = f"{name}:{first}" + f"-{last}" * (last != first)
+            location = f"{name}:{first}" + (f"-{last}" if last != first else "")
             fault = _fault(file, first, last) if file else "the project has no such file"
             found[location] = Citation(location, first, None if fault else file, fault)
     return list(found.values())

@@ -24,7 +24,7 @@ _PRECEDENCE: tuple[Kind, ...] = ("BLOCKED", "FOUND", "INCONCLUSIVE", "CONTINUE")
 _MOST_BYTES = 1_000_000
 _MODEL = "{model}"
 _START = "[[LIFTLS:"
-# Models like to dress a line up as code or as bold text.
+# Models often format the line as code or in bold.
 _DRESS = " \t`*"
 _SIGNAL = re.compile(rf"({'|'.join(_PRECEDENCE)})(?::(.*))?\]\][\s`*.,]*")
 # What may stand before a signal at the very end: a bullet or a sentence, but no quotation.
@@ -89,7 +89,7 @@ class Agent:
 
 
 def split_reply(output: str) -> tuple[str, Signal | None]:
-    """Signals count on a line of their own, or after the last sentence. Of one kind, the last does."""
+    """A signal must be on its own line, or follow the last sentence. The last of each kind wins."""
     lines, signals = list[str](), dict[str, str]()
     given = re.split(r"\r\n?|\n", _COLOURS.sub("", output).rstrip())
     for number, line in enumerate(given, 1):
@@ -98,7 +98,8 @@ def split_reply(output: str) -> tuple[str, Signal | None]:
         is_placed = not lead or (number == len(given) and _LEAD_IN.fullmatch(lead))
         if is_placed and rest and len(found) == len(rest):
             signals |= {one[1]: (one[2] or "").strip() for one in found}
-            lines += [before.rstrip()] * (lead not in ("", "-"))
+            if lead not in ("", "-"):
+                lines.append(before.rstrip())
         else:
             lines.append(line.rstrip())
     return "\n".join(lines).strip("\n"), next(

@@ -64,8 +64,8 @@ class FunctionSearch:
             if len(subjects) == _MOST_FUNCTIONS:
                 break
         names = [shown_path(self._root, one) for one in self.files]
-        listed = names[:_MOST_LISTED] + [f"... and {len(names) - _MOST_LISTED:,} more"] * (
-            len(names) > _MOST_LISTED
+        listed = names[:_MOST_LISTED] + (
+            [f"... and {len(names) - _MOST_LISTED:,} more"] if len(names) > _MOST_LISTED else []
         )
         parts = [described(one, one.source) for one in subjects.values()]
         return "\n\n".join([*parts, "## The Python files", indented("\n".join(listed) or "None.")])
@@ -127,7 +127,8 @@ def described(subject: Subject, version: Version) -> str:
             for one in evidence_records(analysis, hole, subject.shown)
         ]
     numbered = [f"{first + n:>4} | {line}" for n, line in enumerate(lines[:_MOST_LINES])]
-    numbered += ["     | ..."] * (len(lines) > _MOST_LINES)
+    if len(lines) > _MOST_LINES:
+        numbered.append("     | ...")
     return "\n\n".join([f"## {title_of(subject)}", indented("\n".join([*numbered, "", *facts]))])
 
 
@@ -153,7 +154,7 @@ def for_draft(case: OpenHole, question: str, earlier: Sequence[Hypothesis]) -> s
 
 
 def _quoted(text: str) -> str:
-    """So that a command which repeats its prompt gives no signal by that."""
+    """Quote a text, so that a command which echoes its prompt does not seem to give a signal."""
     return "\n".join(f"> {line}".rstrip() for line in text.strip("\n").split("\n"))
 
 

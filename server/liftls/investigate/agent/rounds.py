@@ -93,7 +93,7 @@ class QuestionLoop:
         return reply
 
     def _note_question(self, question: str) -> None:
-        """So that neither a reader nor the command takes earlier rounds for answers to an edited question."""
+        """Log an edit of the question, so that earlier rounds are not taken for answers to the new one."""
         logged = [one.data["question"] for one in self._notebook.entries() if "question" in one.data]
         if logged[-1:] != [key := digest(*question.split())]:
             title = "The question has changed" if logged else "The question"
@@ -102,7 +102,7 @@ class QuestionLoop:
     def _said(self, text: str) -> str:
         """The command's own words, whose first may be a name and so keeps its case."""
         doubt = self._doubt()
-        return text + "." * bool(doubt and not text.endswith((".", "?", "!"))) + doubt
+        return text + ("." if doubt and not text.endswith((".", "?", "!")) else "") + doubt
 
     def _doubt(self) -> str:
         missing = [f"`{one.location}`" for one in self._cited if one.fault]

@@ -62,7 +62,7 @@ class OpenHole:
             return Evidence(analysis, ctx.place(ctx.function.name), message)
 
     def located(self, evidence: Iterable[Evidence]) -> list[IREvidence]:
-        """At their places in the files as they are, which lack the pending steps."""
+        """The evidence at its places in the real files, which lack the draft's pending steps."""
         source, found = self.subject.source.analysis, {}
         for one in evidence:
             path = one.place.key.path

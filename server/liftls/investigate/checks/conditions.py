@@ -40,7 +40,7 @@ class _ConstantCall(NamedTuple):
 
 
 def _preconditions(attempt: Attempt) -> list[str]:
-    """What a conflict leaves standing has to be right, like anything new."""
+    """The preconditions to check: the new ones, or after a conflict all that are left."""
     is_conflict = attempt.case.question.record.type_hint == "AssertionConflict"
     return attempt.stated("precondition") if is_conflict else attempt.added("precondition")
 
@@ -115,7 +115,8 @@ def _in_traces(ctx: FunctionContext, text: str, is_after: bool) -> Iterator[Find
             yield _broken(
                 ctx, text, cited(ctx, name, said), values | ({RESULT: call.result} if call.result else {})
             )
-        met += [call] * bool(is_met)
+        if is_met:
+            met.append(call)
     if met:
         evidence = cited(ctx, name, f"{quoted(text)} held in {counts(summary, support(met))}")
         yield Finding("supports" if len(met) >= _ENOUGH_CALLS else "agrees", "", [evidence])

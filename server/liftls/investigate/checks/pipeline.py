@@ -92,7 +92,7 @@ def _findings(case: OpenHole, candidate: Candidate) -> Iterator[tuple[Stage, Fin
 
 
 def _closing(attempt: Attempt) -> Iterator[Finding]:
-    """Whether the rules, run on the result, are content. A session would take the user's word for it."""
+    """Check that the rules no longer report the hole after the fill, which a session does not."""
     case, hole = attempt.case, attempt.case.hole
 
     def is_alike(one: Question) -> bool:
@@ -146,7 +146,7 @@ def _opening(attempt: Attempt) -> Iterator[Finding]:
 
 
 def _in_draft(attempt: Attempt) -> Iterator[Finding]:
-    """What a model gets wrong and a session would not notice."""
+    """Check a model's draft for the mistakes that a session would accept."""
     case, kind = attempt.case, attempt.case.question.record.type_hint
     if kind == IMPLEMENTATION:
         for text in attempt.added("precondition"):
@@ -193,7 +193,9 @@ def _solved(attempt: Attempt) -> Finding | None:
     earlier = (
         {one.clause: one.status for one in _proofs(case, case.version)} if kind != IMPLEMENTATION else {}
     )
-    found = [_judged(case, one, kind) for one in _proofs(case, attempt.version) if _is_news(one, earlier)]
+    found = [
+        _judged(case, one, kind) for one in _proofs(case, attempt.version) if _is_new_or_worse(one, earlier)
+    ]
     if unproved := [one for one in found if one.stance == "silent"]:
         return next((one for one in found if one.stance == "refutes"), unproved[0])
     if found or new:
@@ -208,8 +210,8 @@ def _solved(attempt: Attempt) -> Finding | None:
     )
 
 
-def _is_news(proof: Proof, earlier: Mapping[str, str]) -> bool:
-    """A verdict on a new clause, or one that the fill has made worse."""
+def _is_new_or_worse(proof: Proof, earlier: Mapping[str, str]) -> bool:
+    """Whether a verdict is on a new clause, or is worse than before the fill."""
     was = earlier.get(proof.clause)
     return was is None or (
         proof.status in ("refuted", "contradictory") and was not in ("refuted", proof.status)

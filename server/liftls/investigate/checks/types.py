@@ -74,7 +74,7 @@ def findings(attempt: Attempt) -> list[tuple[Stage, Finding]]:
 
 
 class _TypeHypothesis:
-    """That a parameter, or with None the result, has some type."""
+    """The hypothesis that a parameter, or with None the result, has some type."""
 
     def __init__(self, ctx: FunctionContext, param: nodes.Param | None, types: Union) -> None:
         self._ctx, self._param, self._types = ctx, param, types
@@ -177,7 +177,7 @@ class _TypeHypothesis:
         if fits is False and _is_sure(guess):
             yield Finding("refutes", "the type leaves this out", [evidence], self._admitting(known))
         elif fits and (known != (NONE,) or self._param is None):
-            # That a value fits `object` is no news.
+            # Every value fits `object`, so that is no support.
             is_telling = _is_sure(guess) and terms.OBJECT not in self._types
             yield Finding("supports" if is_telling else "agrees", "", [evidence])
 
@@ -276,7 +276,7 @@ class _TypeHypothesis:
         bases = [self._catalog.as_base(one, terms.SEQUENCE) for one in terms.without(both, NONE) if one.args]
         if len(bases) > 1 and all(bases) and len(bases) == len(terms.without(both, NONE)):
             items = terms.join_all(one.arg(0) for one in bases if one)
-            wider = [terms.union([terms.SEQUENCE.of(items), *[NONE] * (NONE in both)])]
+            wider = [terms.union([terms.SEQUENCE.of(items), *([NONE] if NONE in both else [])])]
         others = [
             one.guess.union for one in self._clues if one.source in ("passed", "default", "tested", "gives")
         ]
@@ -290,7 +290,9 @@ class _TypeHypothesis:
         for types in options[:_MOST_LEADS]:
             clue = Clue("passed", Guess(types), ctx.place(ctx.function.name))
             for core in list(propose(self._catalog, ctx.key.path, [clue], self._param is None))[:1]:
-                whole = terms.union([*core, *[NONE] * (keeps_none and NONE in (*types, *self._types))])
+                whole = terms.union(
+                    [*core, *([NONE] if keeps_none and NONE in (*types, *self._types) else [])]
+                )
                 found.append(printer.annotate(ctx, self._param.name if self._param else None, whole))
         return [one.annotation for one in found if one]
 
@@ -308,7 +310,7 @@ def _is_sure(guess: Guess) -> bool:
 
 
 def _without_private(one: terms.Type) -> terms.Type:
-    """A stub's own protocols, such as what `sum` asks of items, are beyond the catalog and the reader."""
+    """Drop type arguments that name a stub's private protocols, such as what `sum` asks of items."""
     is_private = any(
         each.last_name.startswith("_") and not each.is_own for arg in one.args for each in terms.parts(arg)
     )

@@ -31,7 +31,7 @@ def redundancy(weak: Weak) -> str:
 
 
 def is_compared(hole: Hole) -> bool:
-    """Whether it is one of this module's. A session finds those among its draft's conditions instead."""
+    """Whether this module made a hole. A session compares its draft's conditions instead."""
     is_solved = hole.rule.phase == "quality" and any(one.analysis == "solver" for one in hole.evidence)
     return is_solved and hole.grounds == digest(hole.rule.code, hole.subject)
 

@@ -52,7 +52,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
 
 
 def _restoring(ctx: FunctionContext, wanted: Difference) -> Iterator[Fill]:
-    # Code that someone added is theirs to delete, and writing an effect down does not bring it back.
+    # No fill deletes code that someone added, and documenting a lost effect does not restore it.
     if wanted.after is None or wanted.kind == "effect":
         return
     try:

@@ -23,7 +23,7 @@ from liftls.syntax.lowering.contracts import parse_expression
 from liftls.types import declared, terms
 from liftls.verify.annotations import expanded_type
 
-# What random arguments could turn to harm.
+# The effects with which random arguments could do harm.
 _OUTWARD = ("files", "network", "process", "database", "resource")
 _RESULT_TYPES = {"float": "(int, float)"} | {
     name: name for name in ("int", "bool", "str", "bytes", "list", "tuple", "dict", "set", "frozenset")
@@ -118,7 +118,7 @@ class Properties:
                 continue
             exception = {"assert": "AssertionError", "guard": "Exception"}.get(clause.form)
             if isinstance(guard := ctx.scope.parents.get(clause.test), nodes.If):
-                # Turning an ordering round would misplace NaN.
+                # `not (a < b)` differs from `a >= b` for NaN, so the guard is negated as a whole.
                 is_negated = isinstance(clause.test, nodes.UnaryOp) and clause.test.op == "not"
                 text = text if is_negated else f"not ({ctx.text(clause.test)})"
                 exception = self._raised(guard.body[-1]) or exception
@@ -126,7 +126,7 @@ class Properties:
                 yield _Requirement(test, exception)
             elif exception:
                 self._unchecked.add(exception)
-        # The code has lost these. If the spec says that it raises ValueError, it still must.
+        # The spec has these and the code does not. If the spec documents ValueError for one, test for that.
         entry = self._clauses.get(Topic("raises", "ValueError"), "")
         for text in left.values():
             if test := self._checked(text, "precondition"):
@@ -179,7 +179,7 @@ class Properties:
                 yield f"assert ({self._spelled(test)})" if is_tuple else f"assert {self._spelled(test)}"
 
     def _refusing(self, required: Sequence[_Requirement]) -> Iterator[str]:
-        """The first precondition that fails decides. One that nothing checks promises nothing."""
+        """The body of the test of bad arguments: the first precondition that fails must raise, if checked."""
         last = max(n for n, one in enumerate(required) if one.exception)
         for n, (test, exception) in enumerate(required[: last + 1]):
             yield f"{'elif' if n else 'if'} {self._spelled(_opposite(test))}:"

@@ -40,7 +40,7 @@ _TYPE_NODES = (
 
 @dataclass(slots=True)
 class Bounds:
-    """Each bound is a number, and whether that number is itself out."""
+    """Lower and upper bounds, each a number and whether it is exclusive."""
 
     low: list[tuple[float, bool]] = field(default_factory=list)
     high: list[tuple[float, bool]] = field(default_factory=list)

@@ -50,7 +50,7 @@ class Drafting:
         return [preferring(one, self.state.answers, scope) for one in asked]
 
     def open_questions(self, others: Sequence[Question] = ()) -> list[Question]:
-        """Only a rejection closes `others`, or the reported holes of a finalized function."""
+        """The undecided holes. `others`, and those of a finalized function, close only by rejection."""
         if self.is_final and self.subject.has_source:
             reported = questions.reported(self.subject, self.preview.version)
             others = questions.joined(list(filter(questions.is_drafted, reported)), others)
@@ -66,7 +66,7 @@ class Drafting:
     def question(self, identifier: str, to_fill: bool) -> Question:
         """An open hole. One that was rejected may still be filled."""
         found = {one.identifier: one for one in self.open_questions()}
-        # A hole loses the subject from its name when it is the last of its rule.
+        # The identifier of a rule's only remaining hole has no subject in it.
         if question := found.get(identifier) or next(
             (q for one in found.values() for q in (one, *one.members) if q.full_name == identifier), None
         ):
@@ -142,7 +142,7 @@ class Drafting:
             for one in self.questions()
             if one.code and (one.code, one.subject) == (question.code, question.subject)
         ]
-        # A rule that goes on asking, such as for more words, has had its answer.
+        # Close the hole even if its rule still reports it, as one that wants a longer text may.
         settled = [
             one.digest
             for one in same
@@ -222,7 +222,7 @@ class Drafting:
             *(one.digest for one in shown if question.found and one.is_backed == question.found.is_backed),
         ]
         self.decide(question, "reject", why, digests=list(dict.fromkeys(digests)), is_bulk=is_bulk)
-        # The draft's clause stands, so it is written back. What someone added is theirs to delete.
+        # Restore the draft's clause in the code. Code that someone added is never deleted.
         if change := question.change:
             self.unqueue(change.topics)
             if change.before is not None and change.kind != "effect":

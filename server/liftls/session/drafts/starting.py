@@ -64,7 +64,7 @@ def attach(drafting: Drafting) -> None:
             _classify(ctx, assertion, source.clauses)
     _queue_what_the_code_lacks(drafting)
     if subject.has_source:
-        _hand_over_to_the_rules(drafting)
+        _drop_holes_found_again(drafting)
 
 
 def _queue_what_the_code_lacks(drafting: Drafting) -> None:
@@ -111,8 +111,8 @@ def _classify(ctx: FunctionContext, assertion: ir.Assertion, stated: Clauses) ->
     assertion.kind = role if assertion.kind in (None, "pre", "post") else assertion.kind
 
 
-def _hand_over_to_the_rules(drafting: Drafting) -> None:
-    """With the source at hand, our own rules speak for themselves."""
+def _drop_holes_found_again(drafting: Drafting) -> None:
+    """Drop the imported holes that liftls's own rules find again in the source."""
     state, source = drafting.state, drafting.subject.source
     if state.detects:
         state.carried = [

@@ -51,7 +51,7 @@ def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:
             events.append(Event(action="documented", value=change.sentence()))
     else:
         events += _record(drafting, changes, earlier)
-    _forget_mended(drafting)
+    _forget_reverted(drafting)
     was = {one.identifier for one in earlier}
     told = {one.hole for one in events}
     now = drafting.open_questions()
@@ -123,7 +123,7 @@ def _undone_by(change: Difference, decisions: Sequence[Decision]) -> list[Decisi
         is_same = (step.kind, step.name) == (change.kind, change.name)
         return is_same and change.same(step.after, change.before) and change.same(step.before, change.after)
 
-    # That an exception comes or goes says nothing of which fill was undone.
+    # That an exception comes or goes does not tell which fill was undone.
     if change.same(change.before, change.after):
         return []
     return [one for one in decisions if one.action == "fill" and any(map(reverts, one.changes))]
@@ -177,8 +177,8 @@ def _follows(change: Difference, code: str) -> bool:
     )
 
 
-def _forget_mended(drafting: Drafting) -> None:
-    """A rejected change is forgotten once the code is back, so that making it again is news."""
+def _forget_reverted(drafting: Drafting) -> None:
+    """A rejected change is forgotten once the code is back, so that it is reported if made again."""
     real = {one.digest for one in differences(clauses_of(drafting.spec), drafting.subject.source.clauses)}
     shown = {one.digest for one in drafting.differences()}
     for one in drafting.state.decisions:

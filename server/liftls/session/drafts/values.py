@@ -75,8 +75,8 @@ def answer(
     if len(value) > _LONGEST:
         raise Unfit(f"it is longer than {_LONGEST:,} characters")
     record, found = question.record, question.found
-    # A repair is looked up again when it is written, by when a borrowed one may be gone.
-    # So may one of the solver's, whose findings an editor has only for the saved text.
+    # A fill is looked up again when it is written, and one copied from other code may be gone by then.
+    # The same goes for the solver's, since an editor has its findings only for the saved text.
     repairs = (
         [one.value for one in found.fills if not one.is_borrowed] if found and not _is_solved(found) else []
     )
@@ -323,7 +323,7 @@ def _example(asked: _FillContext, value: str) -> Answer:
 
 
 def _body(asked: _FillContext, value: str) -> Answer:
-    # Taking the margin off would alter a string that runs over several lines, so its lines are spared.
+    # Dedenting would change a multi-line string, so the lines within one are left alone.
     strings, lines = list(string_spans(value)), list(re.finditer(r"(?m)^[ \t]*(?=\S)", value))
     starts = [one for one in lines if not any(a < one.start() < b for a, b in strings)]
     margin = len(starts[0][0]) if starts else 0

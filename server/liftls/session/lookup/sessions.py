@@ -28,7 +28,7 @@ class NoSuchSession(LiftlsError):
 
 
 class SessionLookup:
-    """What the operations on sessions stand on."""
+    """The base of `Sessions`: finds a session's store and id, and opens a transaction on it."""
 
     _wait = WAIT_SECONDS
     # How many processes may survey a folder.

@@ -174,7 +174,7 @@ class Sources:
     def _alike(
         self, root: Path, files: Iterable[Path], home: Path | None, known: Snapshot
     ) -> Iterator[tuple[Similarity, Subject]]:
-        """Functions that could be the known one. One that was there all along is some other."""
+        """The functions that may be the renamed one, leaving out those that existed beside it."""
         for path in files:
             with suppress(LiftlsError):
                 opened, is_changed = self.read(path), _changed_since(path, known.seen_at)
@@ -184,7 +184,7 @@ class Sources:
                         least = None if known.had_neighbour(key) else Similarity.SIMILAR
                     elif is_changed:
                         least = Similarity.PARAMETERS if is_namesake else Similarity.SAME
-                    else:  # Moving a whole file leaves its time as it was.
+                    else:  # A moved file keeps its modification time.
                         least = Similarity.SAME if is_namesake and not (home and self.exists(home)) else None
                     if least and (path == home or is_namesake or all(one in text for one in known.landmarks)):
                         rating = known.similarity(snapshot(opened, key))

@@ -77,7 +77,7 @@ def _vocabulary(context: SurveyContext, functions: Sequence[Declaration]) -> dic
 
 
 def _alike(subject: str, keys: Sequence[Key], vocabulary: Mapping[Key, set[str]]) -> list[Key]:
-    """A word in their names may be chance, so the functions must also work with the same things."""
+    """The functions that also use the same names, since a shared word in their own may be chance."""
     holders: dict[str, list[Key]] = {}
     for key in keys:
         for word in vocabulary[key]:
@@ -131,7 +131,7 @@ def _parts_of(inventory: Inventory, module: Module, dead: Container[Key]) -> Ite
 
 
 def _size(inventory: Inventory, group: Sequence[Key]) -> int:
-    """Its functions, methods included."""
+    """The number of its functions, methods included."""
     names = {one.name for one in group}
     symbols = inventory.modules[group[0].path].symbols if group else ()
     return sum(one.is_function and one.key.name.partition(".")[0] in names for one in symbols)

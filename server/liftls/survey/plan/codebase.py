@@ -15,14 +15,10 @@ from liftls.data.session import Finding
 from liftls.errors import LiftlsError
 from liftls.semantic import inputs
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.index.outline import Outline
 from liftls.semantic.references import Reference, references, word_for
-from liftls.source.lines import Lines
 from liftls.survey.model import Module, Survey
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Place
-from liftls.syntax.lowering import lift_unit
-from liftls.syntax.units import split
 from liftls.workspace.files import python_files, read_source
 from liftls.workspace.generated import is_generated
 from liftls.workspace.project.projects import Projects
@@ -37,8 +33,8 @@ class Codebase:
         self.root, self.folder = survey.inventory.root, survey.inventory.folder
         self._projects = projects
         texts = {path: one.text for path, one in self.inventory.modules.items()}
-        self.db = Workspace(lambda: projects, texts=texts).db
-        self._starts: dict[str, tuple[Lines, Outline]] = {}
+        self._workspace = Workspace(lambda: projects, texts=texts)
+        self.db = self._workspace.db
 
     @cached_property
     def texts(self) -> dict[str, str]:
@@ -73,7 +69,7 @@ class Codebase:
         return self._projects.of(Path(path).parent).context(Path(path)).is_test
 
     def ctx(self, key: Key) -> FunctionContext | None:
-        """That of a function or a class, if it exists."""
+        """The context of a function or a class, if it exists."""
         exists = key.path in self.texts and inputs.is_loaded(self.db, key.path)
         return FunctionContext(self.db, key) if exists and inputs.definitions(self.db, key) else None
 
@@ -120,8 +116,5 @@ class Codebase:
         path = place.key.path
         if path in self.inventory.modules:
             return self.inventory.position(place)[0]
-        if path not in self._starts:
-            units = [(one, lift_unit(one)) for one in split(self.texts[path])]
-            self._starts[path] = Lines(self.texts[path]), Outline(path, units)
-        lines, outline = self._starts[path]
-        return lines.position(outline.units[place.key].start + place.start)[0] + 1
+        file = self._workspace.outlined(path)
+        return file.lines.position(file.span(place)[0])[0] + 1

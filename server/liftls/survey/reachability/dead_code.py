@@ -23,7 +23,7 @@ _WORD = re.compile(f"{NAME_CHARACTER}+")
 
 
 def dead_code(context: SurveyContext, surface: Surface, exposed: Container[Key]) -> tuple[Dead, ...]:
-    """A mention is any word in the project's text. Only one within dead code of the same module is no use."""
+    """Any word in the project's text counts as a use, unless it is in dead code of the same module."""
     inventory = context.inventory
     candidates = [
         symbol
@@ -80,7 +80,7 @@ def _is_internal(context: SurveyContext, surface: Surface, symbol: Declaration) 
 
 
 def _is_deprecated(module: Module, symbol: Declaration) -> bool:
-    """That is kept on purpose, for callers elsewhere."""
+    """Deprecated code is kept on purpose, for callers elsewhere."""
     lines = NEWLINE.split(module.text)
     return any("deprecat" in line.lower() for first, last in symbol.spans for line in lines[first - 1 : last])
 
@@ -91,7 +91,7 @@ def _spellings(symbol: Declaration) -> set[str]:
 
 
 def _words(text: str) -> set[str]:
-    """Those that start with an underscore."""
+    """The words of a text that start with an underscore."""
     return {canonical(word) for word in set(_WORD.findall(text)) if word[0] == "_"}
 
 

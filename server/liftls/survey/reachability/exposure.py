@@ -50,7 +50,7 @@ class _Exposures:
         # A mixin's methods may override those of any base of a class that it is mixed into.
         self._foreign: dict[Key, set[str]] = {}
         for cls, ancestors in self._inventory.ancestors.items():
-            # What is no class that the survey has read, such as the result of a call, is as good as foreign.
+            # A base that is not a surveyed class, such as the result of a call, counts as a library's.
             unknown = (base for base in ancestors if base not in self._inventory.ancestors)
             bases = {base if isinstance(base, str) else "?" for base in unknown}
             for relative in (cls, *(base for base in ancestors if isinstance(base, Key))):

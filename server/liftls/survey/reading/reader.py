@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
+from dataclasses import replace
 
 from liftls.process import garbage
 from liftls.process.pool import Pool
 from liftls.process.worker import Died
 from liftls.semantic import inputs
+from liftls.semantic.index.outline import Outline
 from liftls.survey.reading.resolver import Packages, Resolver
 from liftls.survey.reading.summaries import FileSummary, failed, summarise
 from liftls.workspace.project.projects import Projects
@@ -25,7 +27,6 @@ class FileReader:
     ) -> None:
         self._projects, self._texts, self._tests, self.packages = projects, texts, tests, packages
         self._workspace = Workspace(lambda: projects, texts=texts)
-        self._workspace.expected = set()
 
     def __reduce__(self) -> tuple[object, ...]:
         """A worker that is not forked starts with an empty workspace."""
@@ -51,7 +52,7 @@ class FileReader:
         return Resolver(self._workspace.db, self.packages, path)
 
     def _work(self, task: str | list[str]) -> FileSummary | None:
-        """A list tells the process which files it is to get. Others' functions are lifted only on demand."""
+        """A list tells the process which files it is to get. Others are lifted only as far as they are read."""
         if isinstance(task, list):
             self._workspace.expected = set(task)
             return None
@@ -66,9 +67,8 @@ class FileReader:
     def _summary(self, path: str) -> FileSummary:
         workspace = self._workspace
         inputs.is_loaded(workspace.db, path)
-        for here in workspace.outlined(path).outline.definitions.values():
-            with suppress(
-                LookupError
-            ):  # Lifting it shows that it must be skipped, which changes the outline.
-                _ = here.scope.node
-        return summarise(workspace.db, workspace.outlined(path), self.packages, path in self._tests)
+        file = workspace.outlined(path)
+        # A file that was loaded for another's sake may have units in its outline that lifting skips.
+        if any(lifted.problems for _, lifted in file.units):
+            file = replace(file, outline=Outline(path, file.units))
+        return summarise(workspace.db, file, self.packages, path in self._tests)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from liftls.db.queries import Database
 from liftls.semantic import inputs, modules, symbols
 from liftls.semantic.modules import PACKAGE
+from liftls.semantic.mro import calculate_mro
 from liftls.semantic.symbols import CALL, AccessPath, Ref
 from liftls.syntax.facts import Key
 
@@ -92,14 +93,13 @@ class Resolver:
 
     def ancestors(self, cls: Ref) -> tuple[Key | str, ...]:
         """The rest of a class's MRO: keys in the project, and dotted names elsewhere."""
-        found, pending = dict[Ref, None](), [cls]
-        while pending:
-            if (ref := pending.pop()) not in found:
-                found[ref] = None
-                pending += (
-                    self._walk(base, ()).end or base for base in symbols.mro_wide(self._db, ref)[:0:-1]
-                )
-        return tuple(Key(ref.path, ref.name) if ref.path else ref.name for ref in found if ref != cls)
+
+        def bases_of(ref: Ref) -> list[Ref]:
+            return [self._walk(base, ()).end or base for base in symbols.bases_of(self._db, ref)]
+
+        return tuple(
+            Key(ref.path, ref.name) if ref.path else ref.name for ref in calculate_mro(cls, bases_of)[1:]
+        )
 
     def _resolve(self, path: AccessPath) -> Resolution:
         file, namespace, name = path.head

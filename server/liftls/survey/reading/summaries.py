@@ -12,7 +12,7 @@ from liftls.db.queries import Database
 from liftls.models import library
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import MODULE, Definition, Symbol, members
+from liftls.semantic.inputs import MODULE, Definition, Symbol, all_named, members
 from liftls.semantic.symbols import CALL, Ref
 from liftls.survey import knowledge
 from liftls.survey.model import Declaration, Import, Todo, Unread
@@ -85,7 +85,7 @@ def failed(path: str, text: str, why: str) -> FileSummary:
 class _Summariser:
     def __init__(self, db: Database, file: Analysis, packages: Packages, is_test: bool) -> None:
         self._db, self._file, self._path, self._is_test = db, file, file.path, is_test
-        runs = (here.scope.body for here in file.outline.definitions.values() if here.key.name == MODULE)
+        runs = (here.scope.body for here in all_named(db, file.path, MODULE))
         statements = [statement for run in runs for statement in run]
         has_main_guard = any(map(idioms.is_main_guard, statements))
         is_script = is_test or has_main_guard or any(map(idioms.is_action, statements))

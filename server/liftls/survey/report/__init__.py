@@ -65,7 +65,7 @@ def _share(page: Page) -> str:
     coverage = page.survey.coverage
     if coverage.share is None:
         return "an unknown share"
-    return "about " * (coverage.source == "references") + f"{coverage.share:.0%}"
+    return ("about " if coverage.source == "references" else "") + f"{coverage.share:.0%}"
 
 
 def _summary(page: Page) -> Iterator[str]:

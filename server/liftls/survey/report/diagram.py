@@ -61,7 +61,7 @@ def _boxes(survey: Survey, graph: nx.DiGraph[str]) -> dict[str, str]:
     steps = {path: os.path.relpath(path, start).split(os.sep) for path in graph}
 
     def cut(path: str, depth: int) -> str:
-        return "/".join(steps[path][:depth]) + "/" * (len(steps[path]) > depth)
+        return "/".join(steps[path][:depth]) + ("/" if len(steps[path]) > depth else "")
 
     if len(steps) <= _MOST_NODES:
         return {path: "/".join(one) for path, one in steps.items()}

@@ -42,7 +42,7 @@ def tree(page: Page) -> Iterator[str]:
     width = max(map(len, names), default=0)
     text = [
         f"{name:<{width}} {counted(lines[one], 'line'):>15}"
-        + f" in {counted(files[one], 'module')}" * (one in files)
+        + (f" in {counted(files[one], 'module')}" if one in files else "")
         for name, one in zip(names, rows, strict=True)
     ]
     if text:
@@ -106,7 +106,7 @@ def imports(page: Page) -> Iterator[str]:
         chain = " → ".join(
             start.paths(one) if len(one) == 1 else f"a cycle ({start.paths(one, 3)})" for one in steps
         )
-        within = f" within {page.path(str(start.base))}" * (start.base != page.base)
+        within = f" within {page.path(str(start.base))}" if start.base != page.base else ""
         yield f"The longest chain of imports at load time has {counted(len(steps), 'step')}{within}: {chain}."
 
 

@@ -60,7 +60,7 @@ class Concrete:
             raise Exhausted("a computation this long")
 
     def _weigh(self, value: Value) -> None:
-        """Pay for walking a value, which by sharing can be far larger than the work that made it."""
+        """Charge steps for walking a value, which by sharing can be far larger than the work that made it."""
         if isinstance(value, int | float | None):
             return
         if isinstance(value, range):

@@ -11,7 +11,7 @@ from liftls.plain import by_identity
 from liftls.syntax import nodes
 from liftls.verify.linking.linker import error_class
 
-# Up to here, every integer is a float too.
+# Every integer up to this size is exactly a float.
 EXACT = 2**53
 
 Value = Any
@@ -33,7 +33,7 @@ class Stop(Exception):
 
 
 class Raised(Stop):
-    """The code raises an exception. One `is_direct` if an operation of the function itself fails."""
+    """The code raises an exception. It `is_direct` if an operation of the function itself fails."""
 
     def __init__(self, kind: ErrorClass | type[BaseException], note: str = "") -> None:
         self.kind = kind if isinstance(kind, ErrorClass) else error_class(kind)

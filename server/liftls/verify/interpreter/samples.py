@@ -63,7 +63,7 @@ class Sampler:
         width = max(2, int(120 ** (1 / max(len(pools), 1))))
         for values in itertools.islice(itertools.product(*(one[:width] for one in pools)), 130):
             yield dict(zip(names, values, strict=True))
-        # Arguments that are all equal find what needs two extremes at once.
+        # Making all arguments equal finds the faults that need two extreme values at once.
         for n in range(width, max(map(len, pools), default=0)):
             yield {name: pool[n % len(pool)] for name, pool in zip(names, pools, strict=True)}
         while any(len(one) > 1 for one in pools):

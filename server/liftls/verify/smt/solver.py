@@ -18,7 +18,7 @@ Depth = Literal["glance", "match", "search"]
 
 _STEPS: dict[Depth, int] = {"glance": 30_000, "match": 150_000, "search": 600_000}
 _MILLISECONDS: dict[Depth, int] = {"glance": 1000, "match": 2000, "search": 5000}
-# What asking costs, however easy the question.
+# The least effort that a check is charged.
 _FEE = 2500
 
 z3.set_param("warning", False)

@@ -43,7 +43,7 @@ class Term:
         return _applied(symbol, compute, self, other)
 
     def __truediv__(self, other: Like) -> Term:
-        """Exact. By zero it is some number."""
+        """Exact division. By zero it gives an unspecified number."""
         other = term(other)
         return (
             self.real() * (1 / Fraction(other.known))
@@ -88,7 +88,7 @@ class Term:
         return ~self | other
 
     def within(self, low: Like, high: Like) -> Term:
-        """Both ends count."""
+        """Whether it lies between two bounds, inclusive."""
         return (self >= low) & (self <= high)
 
     def below(self, length: Term) -> Term:

@@ -213,7 +213,7 @@ class InvariantGuesser:
         """False where it cannot be evaluated.
 
         Giving up must mean the same when a guess is assumed as when it is checked, and it does not
-        for what is merely beyond us. There the guess is some unknown truth value.
+        for what is merely unsupported. There the guess is some unknown truth value.
         """
         branches = self._path.side_trip(test)
         return any_of(

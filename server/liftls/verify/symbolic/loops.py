@@ -27,7 +27,7 @@ class Restart(Exception):
 
 
 class IterationDone(Exception):
-    """The path has come back to the head of a loop, where another path stands for what follows."""
+    """The path is back at the head of a loop, where the invariant covers the later iterations."""
 
 
 @dataclass
@@ -133,7 +133,7 @@ class LoopSummariser:
 
 
 def _filled(shape: Shape) -> Shape:
-    """With items of some type for a list that has had none so far, which only adds values."""
+    """The shape with an item type for any list that has been empty so far. That only widens it."""
     if shape.kind in ("list", "dict") and not shape.parts:
         raise Unsupported("a variable that is a list or `None` in a loop")
     return Shape(shape.kind, tuple(map(_filled, shape.parts)))

@@ -139,7 +139,7 @@ class Path:
         return self.solver.check("".join(self._declarations.values()), [*self._facts, extra.text], depth)
 
     def refute(self, extra: Term = TRUE) -> Answer:
-        """Try in earnest to show that no run comes this way with `extra`."""
+        """Use the solver's full search to show that no run comes this way with `extra`."""
         first = self.check(extra)
         is_quantified = any("(forall " in one for one in self._facts)
         if first.is_impossible or not (first.is_open or is_quantified):

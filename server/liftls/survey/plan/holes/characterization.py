@@ -124,7 +124,8 @@ class Strategy(Value):
                 else []
             )
             cases += own
-            omitted += [subject] * (not own)
+            if not own:
+                omitted.append(subject)
         path = codebase.root / (self.path or _NAME)
         text, tests = as_tests(codebase, cases, path.parent)
         why = f"{counted(len(omitted), 'traced function')} with effects, or values that are no literals"
@@ -187,8 +188,8 @@ class Strategy(Value):
             elif tests[name] not in dropped:
                 failures.append(comparison.changed(codebase, tests[name], why))
         passed = len(outcomes) - len(failed)
-        said = f"{counted(passed, 'test')} passed" + f", {len(dropped)} dropped" * bool(dropped)
-        return said, failures or [general("no characterization test passed")] * (not passed)
+        said = f"{counted(passed, 'test')} passed" + (f", {len(dropped)} dropped" if dropped else "")
+        return said, failures or ([general("no characterization test passed")] if not passed else [])
 
     def _suite(self, case: HoleContext, launcher: list[str], permit: Permit) -> list[Finding]:
         if self.suite is None:

@@ -88,8 +88,8 @@ class Compatibility(Value):
 
     def summary(self, case: HoleContext) -> str:
         commit = f" ({self.commit[:12]})" if self.commit and not self.commit.startswith(self.revision) else ""
-        return f"the public API of `{self.revision}`{commit}" + f", but for {quoted(self.accept)}" * bool(
-            self.accept
+        return f"the public API of `{self.revision}`{commit}" + (
+            f", but for {quoted(self.accept)}" if self.accept else ""
         )
 
 

@@ -78,7 +78,7 @@ def _held_by(codebase: Codebase, key: Key, doomed: list[Key]) -> list[str]:
 
 
 def _hidden_uses(codebase: Codebase, key: Key, name: str) -> Iterator[Finding]:
-    """Those that no name in the code shows."""
+    """The uses that no name in the code shows."""
     word = word_for(key)
     if any(is_part_of(one, key) for one in codebase.survey.entry_points):
         yield codebase.at(key, f"`{name}` is an entry point")

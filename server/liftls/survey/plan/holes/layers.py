@@ -91,15 +91,17 @@ class Layers(Value):
                 ):
                     pair = {codebase.shown(path), other}
                     in_cycle = graph and any(pair <= set(group) for group in graph.accept)
-                    advice = f"; `{GRAPH.identifier}` accepts their cycle, so give them one layer" * bool(
-                        in_cycle
+                    advice = (
+                        f"; `{GRAPH.identifier}` accepts their cycle, so give them one layer"
+                        if in_cycle
+                        else ""
                     )
                     yield codebase.on_line(path, one.line, f"it imports `{other}`, but {why}{advice}")
 
     def summary(self, case: HoleContext) -> str:
         codebase, layering = case.codebase, self.layering
         free = sum(not layering.layer_of(codebase.shown(one)) for one in codebase.inventory.sources)
-        rest = f"; {counted(free, 'module')} in no layer" * bool(free)
+        rest = f"; {counted(free, 'module')} in no layer" if free else ""
         return " > ".join(f"`{one.name}`" for one in self.layers) + rest
 
 

@@ -34,7 +34,7 @@ class Inventory(Value):
     def summary(self, case: HoleContext) -> str:
         modules = case.codebase.inventory.modules.values()
         lines, tests = sum(one.lines for one in modules), sum(one.is_test for one in modules)
-        skipped = f"; {quoted(self.skip)} skipped" * bool(self.skip)
+        skipped = f"; {quoted(self.skip)} skipped" if self.skip else ""
         return (
             f"{counted(len(modules), 'file')} with {counted(lines, 'line')}, {tests} of them tests{skipped}"
         )

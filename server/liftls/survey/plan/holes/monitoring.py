@@ -35,7 +35,7 @@ class Monitoring(Value):
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
-        """A threshold is the user's to choose, but a metric that stops coming is always news."""
+        """Only alerts on missing metrics are suggested, since thresholds are the user's to choose."""
         found: dict[str, None] = {}
         for _, node in case.codebase.matching(rf"\b(?:{'|'.join(words('metric-makers'))})\(\s*[\"']"):
             first = (
@@ -62,7 +62,8 @@ class Monitoring(Value):
             except Unfit as error:
                 yield general(f"the alert `{name}` does not parse: {error}")
                 continue
-            yield from [general(f"the alert `{name}` uses no metric")] * (not used)
+            if not used:
+                yield (general(f"the alert `{name}` uses no metric"))
             for one in dict.fromkeys(used):
                 if one not in self.metrics and _SERIES.sub("", one) not in self.metrics:
                     yield general(

@@ -158,7 +158,8 @@ def _checked(case: HoleContext, steps: Sequence[tuple[str, Phase | RollbackStep]
         if (known := (shlex.join(step.check), step.timeout)) not in faults:
             permit.on_start(known[0])
             faults[known] = running.run(step.check, case.codebase.root, step.timeout, permit).fault
-        failures += [general(f"the check of {title}, `{known[0]}`, {faults[known]}")] * bool(faults[known])
+        if faults[known]:
+            failures.append(general(f"the check of {title}, `{known[0]}`, {faults[known]}"))
     return Ran(
         summary=f"{len(steps) - len(failures)} of {counted(len(steps), 'check')} passed", failures=failures
     )

@@ -83,12 +83,12 @@ def _members(codebase: Codebase, cls: Key) -> dict[str, FunctionContext]:
             if ancestor.path and inputs.is_loaded(codebase.db, ancestor.path)
             else ()
         )
-        views = [
+        contexts = [
             FunctionContext(codebase.db, key)
             for key in keys
             if not key.variant.startswith(("overload", "setter", "deleter"))
         ]
-        own = [ctx for ctx in views if ctx.definition.owner == ancestor.name]
+        own = [ctx for ctx in contexts if ctx.definition.owner == ancestor.name]
         for ctx in own:
             is_method = ctx.scope.kind is ScopeKind.FUNCTION
             for name in [ctx.function.name.id] if is_method else ctx.scope.bindings:
@@ -158,15 +158,15 @@ def _differences(declared: FunctionContext, found: FunctionContext) -> Iterator[
     is_special, matched = declared.function.name.id.endswith("__"), set()
     for at, wanted in enumerate(declared.params):
         if wanted.stars:
-            yield from [f"it takes no `{wanted.stars}{wanted.name}`"] * (wanted.passing not in stars)
+            if wanted.passing not in stars:
+                yield (f"it takes no `{wanted.stars}{wanted.name}`")
             continue
         by_position = wanted.passing in _POSITIONAL
         own = (positional[at] if at < len(positional) else None) if by_position else by_name.get(wanted.name)
         if not own:
             rest = Passing.VAR_POSITIONAL if by_position else Passing.VAR_KEYWORD
-            yield from [f"it takes no `{wanted.name}`{' by position' * (wanted.name in by_name)}"] * (
-                rest not in stars
-            )
+            if rest not in stars:
+                yield (f"it takes no `{wanted.name}`{' by position' * (wanted.name in by_name)}")
             continue
         matched.add(own)
         if wanted.passing is Passing.EITHER and not is_special and by_name.get(wanted.name) is not own:

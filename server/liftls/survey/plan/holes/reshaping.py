@@ -106,7 +106,8 @@ class Consolidation(Reshaping):
             into = next(
                 (one for one in subjects if not any(_breach(case, other, one) for other in subjects)), None
             )
-            merges += [{"clones": subjects, "into": into}] * bool(into)
+            if into:
+                merges.append({"clones": subjects, "into": into})
         if merges:
             yield {"merges": merges}
 
@@ -220,7 +221,7 @@ def _heirs(case: HoleContext, split: Split) -> dict[str, Successor]:
 
 
 def _still_alike(codebase: Codebase, merge: Merge) -> Iterator[Finding]:
-    """Copies may all call `into` and be copies still. Those that do not call it fail for that."""
+    """The clones that call `into` and are still clones. Those that do not call it fail another check."""
     into = codebase.key(merge.into)
     for group in (one.keys for one in codebase.survey.clones if into not in one.keys):
         alike = [
@@ -276,7 +277,7 @@ def _unrecorded(
 
 
 def _leaving(untested: list[str]) -> str:
-    return f", {len(untested)} of them untested" * bool(untested)
+    return f", {len(untested)} of them untested" if untested else ""
 
 
 CONSOLIDATION = PlanQuestion(

@@ -120,7 +120,7 @@ def _recording(
         for one in (ctx.scope.params if ctx else ())
     }
     is_current = ctx and version_of(ctx.scope.source, ctx.function.start).text == version
-    # Of one that is gone, its heir is judged when the calls are replayed.
+    # If the function is gone, its successor is judged when the calls are replayed.
     can_replay = is_replayable(ctx) if ctx else True
     return Recording(
         parameters=[marks.get(one, "") + one for one in named],

@@ -25,7 +25,7 @@ class Successor(NamedTuple):
 
 
 class Replay(NamedTuple):
-    """One call of `subject`, and the source of the arguments that its heir gets for it."""
+    """One call of `subject`, and the source of the arguments that its successor gets for it."""
 
     subject: str
     call: Call
@@ -118,7 +118,7 @@ def as_tests(codebase: Codebase, cases: Sequence[Replay], folder: Path) -> tuple
     head = [
         '"""Characterization tests: what these functions gave when their tests were traced."""',
         "import importlib\nimport pathlib\nimport sys",
-        "import pytest" * any(one.call.outcome == "raised" for one in cases),
+        ("import pytest" if any(one.call.outcome == "raised" for one in cases) else ""),
         "\n".join(paths),
         "\n".join(imports),
     ]
