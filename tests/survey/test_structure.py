@@ -54,7 +54,9 @@ def test_the_kind_of_a_cycle(surveyed, back, key):
 def test_classes_derive_across_packages_that_have_the_names_of_libraries(tmp_path):
     files = {
         "werkzeug/__init__.py": "from .base import Left, Right\n",
-        "werkzeug/base.py": "class Root(dict): ...\nclass Left(Root): ...\nclass Right(Root):\n    def run(self): ...\n",
+        "werkzeug/base.py": (
+            "class Root(dict): ...\nclass Left(Root): ...\nclass Right(Root):\n    def run(self): ...\n"
+        ),
         "flask/__init__.py": "import werkzeug\nclass App(werkzeug.Left, werkzeug.Right): ...\n",
         "flask/use.py": "from werkzeug import Right\ndef start():\n    Right().run()\n",
     }

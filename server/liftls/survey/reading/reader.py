@@ -52,7 +52,7 @@ class FileReader:
         return Resolver(self._workspace.db, self.packages, path)
 
     def _work(self, task: str | list[str]) -> FileSummary | None:
-        """A list tells the process which files it is to get. Others are lifted only as far as they are read."""
+        """A list names the files that the process is to get. Others are lifted only where read."""
         if isinstance(task, list):
             self._workspace.expected = set(task)
             return None

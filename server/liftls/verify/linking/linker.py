@@ -78,7 +78,7 @@ def _meaning(
     here = definition(db, bound[0].key)
     if bound[0].how != "definition":
         value = here.scope.bindings[last.name][0].value
-        return value and Constant(last.path, value)
+        return Constant(last.path, value) if value else None
     if isinstance(here.scope.node, nodes.ClassDef):
         base = _only_base(db, here, here.scope.node)
         parent = _meaning(db, last.path, base, is_settled, (*subclasses, last)) if base else None
