@@ -69,6 +69,13 @@ def test_classes_derive_across_packages_that_have_the_names_of_libraries(tmp_pat
     assert [found.source.name for found in inventory.referrers[Key(base, "Right.run")]] == ["start"]
 
 
+def test_packages_that_import_a_name_from_each_other_are_still_surveyed(surveyed):
+    found = surveyed(
+        {"flask/__init__.py": "from click import a\n", "click/__init__.py": "from flask import a\na.b\n"}
+    )
+    assert (found["cycles"], found["errors"]) == ([["click/__init__.py", "flask/__init__.py"]], [])
+
+
 def test_a_package_named_like_a_standard_one_imports_itself(surveyed):
     files = {"code/__init__.py": "", "code/a.py": "import code.b\n", "code/b.py": "", "c.py": "import code\n"}
     assert imports(surveyed(files)) == {"code/a.py": ["code/b.py"]}

@@ -95,7 +95,7 @@ class Resolver:
         """The rest of a class's MRO: keys in the project, and dotted names elsewhere."""
 
         def bases_of(ref: Ref) -> list[Ref]:
-            return [self._walk(base, ()).end or base for base in symbols.bases_of(self._db, ref)]
+            return [self._enter(base).end or base for base in symbols.bases_of(self._db, ref)]
 
         return tuple(
             Key(ref.path, ref.name) if ref.path else ref.name for ref in calculate_mro(cls, bases_of)[1:]
@@ -110,8 +110,9 @@ class Resolver:
         if path.root == "slot" and not namespace:
             return self._walk(Ref("", file), (name, *path.steps))
         if path.root == "super":
-            return self._walk(next(iter(symbols.mro_wide(self._db, Ref(name, file))[1:]), None), path.steps)
-        return self._walk(symbols.follow_wide(self._db, path._replace(steps=())), path.steps)
+            base = next(iter(symbols.bases_of(self._db, Ref(name, file))), None)
+            return self._walk(self._enter(base).end, path.steps)
+        return self._walk(self._enter(symbols.follow_wide(self._db, path._replace(steps=()))).end, path.steps)
 
     def _imported(self, dotted: str) -> tuple[str, tuple[str, ...]] | None:
         found = modules.imported(self._db, (self._path, dotted))
@@ -122,23 +123,27 @@ class Resolver:
         top = self._packages.nearest(self._path, head, self._is_script)
         return (top, tuple(steps)) if top else None
 
-    def _walk(self, ref: Ref | None, steps: Sequence[str]) -> Resolution:
-        keys, pending, entered = dict[Key, None](), list(reversed(steps)), set[Ref]()
-        while ref:
-            if ref.path is None:
-                head, *rest = _STEP.findall(ref.name) or [""]
-                top = None if ref in entered else self._packages.nearest(self._path, head, False)
-                if not top:
-                    return Resolution(tuple(keys), None if pending else ref)
-                entered.add(ref)
-                ref, pending = Ref("", top), [*pending, *reversed(rest)]
-            elif pending:
-                if (step := pending.pop()) != CALL:
-                    if not ref.name:
-                        keys[Key(ref.path, step)] = None
-                    if home := symbols.home_of(self._db, (ref, step)):
-                        keys[Key(home.path, ".".join(filter(None, home[1:])))] = None
-                ref = symbols.attribute_of(self._db, (ref, step))
-            else:
-                break
+    def _walk(self, ref: Ref | None, steps: Sequence[str], entered: tuple[Ref, ...] = ()) -> Resolution:
+        keys: dict[Key, None] = {}
+        for step in steps:
+            if not (ref and ref.path):
+                return Resolution(tuple(keys), None)
+            if step != CALL:
+                if not ref.name:
+                    keys[Key(ref.path, step)] = None
+                if home := symbols.home_of(self._db, (ref, step)):
+                    keys[Key(home.path, ".".join(filter(None, home[1:])))] = None
+            further, ref = self._enter(symbols.attribute_of(self._db, (ref, step)), entered)
+            keys |= dict.fromkeys(further)
         return Resolution(tuple(keys), ref)
+
+    def _enter(self, ref: Ref | None, entered: tuple[Ref, ...] = ()) -> Resolution:
+        """Follow a library's name if its package is surveyed. `entered` are those being followed already."""
+        if not ref or ref.path or ref in entered:
+            return Resolution((), ref)
+        head, *steps = _STEP.findall(ref.name) or [""]
+        if not (top := self._packages.nearest(self._path, head, False)):
+            return Resolution((), ref)
+        # Only the last step is what the code names; the others are how it was found.
+        holder = self._walk(Ref("", top), steps[:-1], (*entered, ref)).end
+        return self._walk(holder, steps[-1:], (*entered, ref))
