@@ -1,23 +1,17 @@
-"""What stands between a statement and the caller: handlers, context managers and decorators."""
+"""What an `except` clause catches, and which of its `raise` statements pass that on."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum
-from typing import NamedTuple
 
 from liftls.analyses.exceptions.classes import ancestry, is_opaque
 from liftls.analyses.exceptions.values import classes_of
-from liftls.db.queries import Database, Query
-from liftls.models.library import words
-from liftls.semantic import stdlib, symbols
-from liftls.semantic.calls import targets
-from liftls.semantic.constants import truth
+from liftls.flow.conditions import path_conditions
+from liftls.flow.narrowing import Predicate, predicates
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Symbol, members
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
 
 
 class Match(IntEnum):
@@ -28,68 +22,25 @@ class Match(IntEnum):
     YES = 2
 
 
-class Passage(NamedTuple):
-    """A way out, through the `raise` statements of the handlers that pass the exception on."""
-
-    reraises: tuple[nodes.Raise, ...] = ()
-    is_sure: bool = True
-
-
-def is_caught(ctx: FunctionContext, node: nodes.Node, exception: Ref) -> bool:
-    """Whether the function deals with an exception from `node`, and does not just pass it on."""
-
-    def is_last(statement: nodes.Raise) -> bool:
-        parent = ctx.scope.parents[statement]
-        return isinstance(parent, nodes.ExceptHandler) and parent.body[-1] is statement
-
-    return passage(ctx, node, exception, is_last) is None
-
-
-def passage(
-    ctx: FunctionContext,
-    node: nodes.Node,
-    exception: Ref,
-    may_run: Callable[[nodes.Raise], bool],
-    is_deep: bool = True,
-) -> Passage | None:
-    """How an exception from `node` gets out of the body, if it does."""
-    inner, is_sure = node, True
-    for outer in ctx.scope.ancestors(node):
-        if isinstance(outer, nodes.Lambda):
-            return None
-        if isinstance(outer, nodes.Try):
-            for handler in outer.handlers if inner in outer.body else ():
-                match = catches(ctx, handler.type, exception)
-                if match is Match.YES:
-                    for statement in filter(may_run, reraises(ctx, handler)):
-                        if way := passage(ctx, statement, exception, may_run, is_deep):
-                            return Passage((statement, *way.reraises), is_sure and way.is_sure)
-                    return None
-                is_sure &= match is Match.NO
-            if inner not in outer.final and any(isinstance(one, nodes.Return) for one in outer.final):
-                return None
-        elif isinstance(outer, nodes.With) and inner in outer.body:
-            match = max(_suppresses(ctx, item.value, exception, is_deep) for item in outer.items)
-            if match is Match.YES:
-                return None
-            is_sure &= match is Match.NO
-        inner = outer
-    return Passage((), is_sure)
-
-
-def catches(ctx: FunctionContext, caught: nodes.Expr | None, exception: Ref) -> Match:
+def catches(ctx: FunctionContext, caught: nodes.Expr | None, exception: Ref, cls: Ref | None = None) -> Match:
+    """`cls` is the receiver's class, if that is a subclass."""
     if caught is None:
         return Match.YES
     bases = ancestry(ctx.db, exception)
 
-    def match(cls: Ref | None) -> Match:
-        if cls is None or ancestry(ctx.db, cls)[0] in bases:
+    def match(named: Ref | None) -> Match:
+        if named is None or ancestry(ctx.db, named)[0] in bases:
             return Match.YES
-        if cls.path is None and any(map(is_opaque, bases)):
+        if named.path is None and any(map(is_opaque, bases)):
             return Match.YES
-        return Match.UNLIKELY if is_opaque(cls) else Match.NO
+        return Match.UNLIKELY if is_opaque(named) else Match.NO
 
-    return max(map(match, classes_of(ctx, caught)), default=Match.NO)
+    return max(map(match, classes_of(ctx, caught, cls)), default=Match.NO)
+
+
+def is_starred(ctx: FunctionContext, handler: nodes.ExceptHandler) -> bool:
+    """Whether it is an `except*` clause."""
+    return ctx.scope.source[handler.start : handler.header_end].removeprefix("except").lstrip()[:1] == "*"
 
 
 def reraised_by(ctx: FunctionContext, statement: nodes.Raise) -> nodes.ExceptHandler | None:
@@ -101,67 +52,28 @@ def reraised_by(ctx: FunctionContext, statement: nodes.Raise) -> nodes.ExceptHan
         if isinstance(outer, nodes.ExceptHandler) and raised is None:
             return outer
         if isinstance(outer, nodes.ExceptHandler) and outer.name and nodes.dotted(raised) == outer.name:
-            binders = [one.node for one in ctx.scope.bindings[outer.name] if one.node is not outer]
-            return None if any(nodes.contains(outer, one) for one in binders) else outer
+            binders = [binder for binder, _ in ctx.scope.bindings[outer.name] if binder is not outer]
+            return None if any(nodes.contains(outer, binder) for binder in binders) else outer
     return None
 
 
-def reraises(ctx: FunctionContext, handler: nodes.ExceptHandler) -> Iterator[nodes.Raise]:
-    statements = (node for node in nodes.walk(handler) if isinstance(node, nodes.Raise))
-    return (one for one in statements if reraised_by(ctx, one) is handler)
+def reraises(ctx: FunctionContext, handler: nodes.ExceptHandler, exception: Ref) -> Iterator[nodes.Raise]:
+    """The statements by which a handler may pass an exception on, given its tests of the class."""
 
-
-def _suppresses(ctx: FunctionContext, manager: nodes.Expr, exception: Ref, is_deep: bool) -> Match:
-    db = ctx.db
-    if isinstance(manager, nodes.Call):
-        called = targets.call_targets(db, ctx.key).get(manager)
-        if manager.name in words("suppressors") or (called and called.name == "contextlib.suppress"):
-            return max((catches(ctx, arg.value, exception) for arg in manager.args), default=Match.NO)
-    if not is_deep:
-        return Match.NO
-    if cls := targets.class_of(ctx, manager):
-        ends = [targets.method(db, cls, name) for name in ("__exit__", "__aexit__")]
-        return Match.YES if any(_may_swallow(db, one) for one in ends if one) else Match.NO
-    if isinstance(manager, nodes.Call) and (function := targets.function_of(ctx, manager)):
-        return Match.YES if _stops_at_yield(db, (function, exception)) else Match.NO
-    ref = targets.resolve(ctx, manager)
-    return Match.NO if ref and ref.path is None and stdlib.is_standard(ref.name) else Match.UNLIKELY
-
-
-@Query
-def _may_swallow(db: Database, key: Key) -> bool:
-    return any(truth(value) is not False for value in FunctionContext(db, key).scope.returned)
-
-
-@Query
-def _stops_at_yield(db: Database, wanted: tuple[Key, Ref]) -> bool:
-    ctx = FunctionContext(db, wanted[0])
-    yields = [node for node in ctx.scope.nodes if type(node) is nodes.Yield]
-    return any(passage(ctx, one, wanted[1], lambda _: True, is_deep=False) is None for one in yields)
-
-
-def stopped_by_decorator(ctx: FunctionContext, exception: Ref) -> Match:
-    worst = Match.NO
-    for decorator in ctx.scope.node.decorators if ctx.scope.node else ():
-        if symbols.decorator_name(decorator) not in words("inert-decorators"):
-            ref = targets.resolve(ctx, decorator.func if isinstance(decorator, nodes.Call) else decorator)
-            stops = ref and ref.path and _wrapper_stops(ctx.db, (Key(ref.path, ref.name), exception))
-            worst = max(worst, Match.YES if stops else Match.UNLIKELY)
-    return worst
-
-
-@Query
-def _wrapper_stops(db: Database, wanted: tuple[Key, Ref]) -> bool:
-    """Whether a function inside a decorator catches what a call of one of its parameters raises."""
-    key, exception = wanted
-    namespace, _, name = key.name.rpartition(".")
-    if not any(one == ("definition", key) for one in members(db, Symbol(key.path, namespace, name))):
-        return False
-    ctx = FunctionContext(db, key)
-    for call in ctx.scope.calls if ctx.definition.enclosing else ():
-        binder = symbols.binder_of(db, ctx.definition, nodes.dotted(call.func) or "")
-        is_wrapped = binder and any(one.name == call.name for one in binder.scope.params)
-        if is_wrapped and passage(ctx, call, exception, lambda _: True, is_deep=False) is None:
+    def is_possible(predicate: Predicate) -> bool:
+        if predicate.kind == "any":
+            return any(all(map(is_possible, case)) for case in predicate.alternatives)
+        if not predicate.operand or predicate.path != handler.name:
             return True
-    inner = (one.node.name.id for one in ctx.scope.nested if one.node)
-    return any(_wrapper_stops(db, (Key(key.path, f"{key.name}.{one}"), exception)) for one in inner)
+        if predicate.kind == "type":
+            named = classes_of(ctx, predicate.operand)
+            return None in named or (exception in named) == predicate.holds
+        is_instance = predicate.kind == "instance" and catches(ctx, predicate.operand, exception) is Match.YES
+        return predicate.kind != "instance" or is_instance == predicate.holds
+
+    for node in nodes.walk(handler):
+        if isinstance(node, nodes.Raise) and reraised_by(ctx, node) is handler:
+            tests = path_conditions(ctx, node) if handler.name else ()
+            inner = [(test, outcome) for test, outcome in tests if nodes.contains(handler, test)]
+            if all(is_possible(predicate) for test in inner for predicate in predicates(*test)):
+                yield node

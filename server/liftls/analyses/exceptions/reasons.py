@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from liftls.analyses.exceptions import Escape, onward, spelled
-from liftls.analyses.exceptions.knowledge import Given, Knowledge, renamed
-from liftls.analyses.exceptions.premises import is_rebound
+from liftls.analyses.exceptions import Escape, onward, spelled, terms
+from liftls.analyses.exceptions.bodies import Body
+from liftls.analyses.exceptions.points import test_term, unchanged_at
+from liftls.analyses.exceptions.summaries import call_of
 from liftls.analyses.exceptions.values import classes_of
+from liftls.analyses.exceptions.variables import is_rebound
+from liftls.analyses.exceptions.ways import Call, is_portable
 from liftls.data.hole import Evidence
 from liftls.semantic import symbols
-from liftls.semantic.calls import targets
+from liftls.semantic.calls.sites import passed
 from liftls.semantic.constants import UNKNOWN
 from liftls.semantic.context import FunctionContext, conjunction
 from liftls.syntax import nodes
@@ -20,10 +23,15 @@ from liftls.syntax import nodes
 _LONGEST = 100
 _LONGEST_CONSTANT = 40
 _MOST_WAYS = 4
-_DEEPEST = 5
+# A string, or a dotted name that is not the keyword of an argument.
+_DOTTED = re.compile(r"""(\w*"[^"]*"|\w*'[^']*')|(?<![\w.])([^\W\d]\w*+(?:\.\w+)*+)(?!=[^=])""")
 _ALONE = re.compile(
     r"(?:^|\(|(?:[,=]| [<>]|\b(?:and|or|not)) )\0(?=$|[),]| (?:[<>=!][ =]|(?:and|or|not|in|is) ))", re.M
 )
+
+
+# The calls that lead to a function, outermost first.
+_Calls = tuple[Call, ...]
 
 
 class Condition(NamedTuple):
@@ -44,8 +52,12 @@ class Condition(NamedTuple):
     def text(self) -> str:
         """The end of a sentence that starts with "If"."""
         joined = conjunction(list(self.tests))
-        parts = [f"`{joined}`" + " is true" * joined.isidentifier()] if joined else []
-        return " and ".join(parts + [f"`{self.attempt}` fails"] * bool(self.attempt))
+        parts = [f"`{joined}` is true" if joined.isidentifier() else f"`{joined}`"] if joined else []
+        return " and ".join([*parts, f"`{self.attempt}` fails"] if self.attempt else parts)
+
+
+def name_of(body: Body) -> str:
+    return "lambda" if body.number else body.key.name
 
 
 def path(ctx: FunctionContext, escape: Escape) -> list[tuple[FunctionContext, Escape]]:
@@ -64,9 +76,9 @@ def trail(ctx: FunctionContext, escape: Escape) -> list[Evidence]:
         name = f"`{here.key.name}`"
         if step.via:
             verb = "calls" if isinstance(step.node, nodes.Call) else "uses"
-            found.append(here.evidence(step.node, f"{name} {verb} `{step.via.key.name}`", "calls"))
+            found.append(here.evidence(step.node, f"{name} {verb} `{name_of(step.via)}`", "calls"))
         else:
-            when = _checked(_own_condition(here, step.node, Given()))
+            when = _checked(_own_condition(here, step.node, ()))
             ending = f" if {when.text}" if when and when.text else ""
             found.append(here.evidence(step.node, f"{name} raises `{spelled(step.exception)}`{ending}"))
     return found
@@ -74,7 +86,7 @@ def trail(ctx: FunctionContext, escape: Escape) -> list[Evidence]:
 
 def conditions(ctx: FunctionContext, escape: Escape) -> list[Condition | None]:
     """When an exception escapes this way, in the function's own terms. None: no short answer."""
-    return [_checked(one) for one in _conditions(ctx, escape, Given(), _DEEPEST)]
+    return [_checked(condition) for condition in _conditions(ctx, escape, ())]
 
 
 def _checked(condition: Condition | None) -> Condition | None:
@@ -82,23 +94,26 @@ def _checked(condition: Condition | None) -> Condition | None:
     return condition if len(source) <= _LONGEST and "`" not in source else None
 
 
-def _conditions(ctx: FunctionContext, escape: Escape, given: Given, depth: int) -> Iterator[Condition | None]:
+def _conditions(ctx: FunctionContext, escape: Escape, calls: _Calls) -> Iterator[Condition | None]:
     if makers := _makers(ctx, escape):
-        yield from (_own_condition(ctx, one, given) for one in makers)
+        yield from (_own_condition(ctx, maker, calls) for maker in makers)
         return
-    own = _own_condition(ctx, escape.node, given)
+    own = _own_condition(ctx, escape.node, calls)
     for statement in escape.reraises:
-        handler = next(one for one in ctx.scope.ancestors(statement) if isinstance(one, nodes.ExceptHandler))
-        own = _both(own, _own_condition(ctx, statement, given, handler))
-    if own is None or not (escape.via and escape.run):
+        handler = next(
+            node for node in ctx.scope.ancestors(statement) if isinstance(node, nodes.ExceptHandler)
+        )
+        own = _both(own, _own_condition(ctx, statement, calls, handler))
+    if own is None or not escape.via:
         yield own
         return
     callee, ways = FunctionContext(ctx.db, escape.via.key), onward(ctx.db, escape)
-    # Each level may multiply the cases, so only the nearest one has several.
-    taken = ways[: _MOST_WAYS if depth >= _DEEPEST - 1 else 1] if depth else []
+    # Each level may multiply the cases, so only the nearest two have several. A recursion is not unrolled.
+    taken = [way for way in ways[: _MOST_WAYS if len(calls) < 2 else 1] if way.distance < escape.distance]
+    inner_calls = (*calls, call_of(ctx, escape))
     for way in taken:
-        for inner in _conditions(callee, way, escape.via.given, depth - 1):
-            yield _both(own, inner and _translated(inner, callee, ctx, escape))
+        for inner in _conditions(callee, way, inner_calls):
+            yield _both(own, inner and _translated(inner, callee, ctx, escape, inner_calls[-1]))
     if len(taken) < len(ways) or not ways:
         yield None
 
@@ -128,22 +143,22 @@ def _both(first: Condition | None, second: Condition | None) -> Condition | None
 
 
 def _translated(
-    condition: Condition, callee: FunctionContext, caller: FunctionContext, escape: Escape
+    condition: Condition, callee: FunctionContext, caller: FunctionContext, escape: Escape, call: Call
 ) -> Condition | None:
     """A callee's condition with the arguments in the place of its parameters."""
-    assert escape.run and escape.via
-    passed = targets.passed(caller, escape.run)
-    defaults = {name: callee.scrub(text) for name, text, _ in escape.via.given.constants}
+    assert escape.site
+    arguments = passed(caller.db, escape.site)
     new: dict[str, str] = {}
     used: list[nodes.Expr] = []
     for name in condition.variables:
-        node = passed.get(name)
-        if not condition.is_in_arguments or not (node or name in defaults):
+        node, (default, *_) = arguments.get(name), call.argument(name).options
+        text = callee.scrub(default.text) if isinstance(default, terms.Constant) else ""
+        if not condition.is_in_arguments or not (node or text):
             return None
         is_atom = isinstance(
             node, nodes.Attribute | nodes.Call | nodes.Subscript | nodes.Constant | nodes.Str
         )
-        text = (nodes.dotted(node) or caller.text(node)) if node else defaults[name]
+        text = (nodes.dotted(node) or caller.text(node)) if node else text
         is_bare = is_atom or not node or text.isidentifier()
         is_bare |= isinstance(node, nodes.BinOp | nodes.UnaryOp) and _stands_alone(name, condition)
         new[name] = text if is_bare and not text.startswith("not ") else f"({text})"
@@ -169,6 +184,14 @@ def _translated(
     return own._replace(tests=tests, attempt=renamed(condition.attempt, new), outer=own.outer | outer)
 
 
+def renamed(text: str, new: Mapping[str, str]) -> str:
+    def put(found: re.Match[str]) -> str:
+        first, dot, rest = found[0].partition(".")
+        return found[1] or new.get(first, first) + dot + rest
+
+    return _DOTTED.sub(put, text)
+
+
 def _stands_alone(name: str, condition: Condition) -> bool:
     """Whether a name is each time a whole side of a comparison, or a whole argument."""
     marked = renamed("\n".join([*condition.tests, condition.attempt]), {name: "\0"})
@@ -183,12 +206,12 @@ def _home(ctx: FunctionContext, name: str) -> object:
 
 
 def _own_condition(
-    ctx: FunctionContext, node: nodes.Node, given: Given, within: nodes.ExceptHandler | None = None
+    ctx: FunctionContext, node: nodes.Node, calls: _Calls, within: nodes.ExceptHandler | None = None
 ) -> Condition | None:
     tests: list[tuple[nodes.Expr, bool]] = []
     inner, tried = node, None
     for outer in ctx.scope.ancestors(node):
-        if outer is within:
+        if outer is within or isinstance(outer, nodes.Lambda):
             break
         if isinstance(outer, nodes.ExceptHandler) and not tried:
             attempt = ctx.scope.parents[outer]
@@ -216,27 +239,41 @@ def _own_condition(
                 chain[0],
             ):
                 chain.insert(0, above)
-            tests[:0] = [(one.test, False) for one in chain]
+            tests[:0] = [(branch.test, False) for branch in chain]
         inner = outer
     if not (tests or tried or within) and isinstance(node, nodes.Raise):
         # What is left after the cases that return.
-        cases = [one for one in ctx.scope.body if one.end <= node.start and _returns(one)]
+        cases = [case for case in ctx.scope.body if case.end <= node.start and _returns(case)]
         if inner is not node or not all(map(_is_case, cases)):
             return None
-        tests = [(one.test, False) for one in cases if isinstance(one, nodes.If)]
-    if given != Given():
-        known = Knowledge(ctx, given)
-        tests = [(_undecided(known, test), holds) for test, holds in tests if known.holds(test) is None]
+        tests = [(case.test, False) for case in cases if isinstance(case, nodes.If)]
+    tests = [(_undecided(ctx, test, calls), holds) for test, holds in tests if _is_open(ctx, test, calls)]
     texts = tuple(dict.fromkeys(ctx.text(test) if holds else ctx.negation(test) for test, holds in tests))
     sources = [test for test, _ in tests] + ([tried] if tried else [])
     return _condition(ctx, texts, ctx.text(tried) if tried else "", sources)
 
 
-def _undecided(known: Knowledge, test: nodes.Expr) -> nodes.Expr:
-    """A test without the side of an `and` or an `or` that the call has settled."""
+def _is_open(ctx: FunctionContext, test: nodes.Expr, calls: _Calls) -> bool:
+    """Whether the calls that lead here leave the outcome of a test undecided."""
+    if not calls:
+        return True
+    term, unchanged = test_term(ctx, test, True), unchanged_at(ctx, test)
+    if not terms.variables([term]) <= unchanged:
+        return True
+    for call in reversed(calls):
+        cases = [case for (case,) in call.cases((term,))]
+        if {terms.decide(case, call.point.known) for case in cases} in ({True}, {False}):
+            return False
+        if len(cases) > 1 or not is_portable(term := cases[0], call.point.unchanged):
+            break
+    return True
+
+
+def _undecided(ctx: FunctionContext, test: nodes.Expr, calls: _Calls) -> nodes.Expr:
+    """A test without the side of an `and` or an `or` that the calls have settled."""
     sides = (test.left, test.right) if isinstance(test, nodes.BoolOp) else ()
-    left = [one for one in sides if known.holds(one) is None]
-    return _undecided(known, left[0]) if len(left) == 1 else test
+    left = [side for side in sides if _is_open(ctx, side, calls)]
+    return _undecided(ctx, left[0], calls) if len(left) == 1 else test
 
 
 def _is_case(statement: nodes.Stmt) -> bool:
@@ -258,7 +295,7 @@ def _condition(
     own = [
         use for use in uses if not all(isinstance(n, nodes.Alias) for n, _ in scope.bindings.get(use.id, ()))
     ]
-    variables, parameters = frozenset(use.id for use in own), {one.name for one in scope.params}
+    variables, parameters = frozenset(use.id for use in own), {param.name for param in scope.params}
     is_in_arguments = variables <= parameters and not any(is_rebound(ctx, use.id, 0, use) for use in own)
     return Condition(
         tests, attempt, variables, frozenset(use.id for use in uses) - variables, is_in_arguments

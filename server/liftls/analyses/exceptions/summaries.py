@@ -1,229 +1,241 @@
-"""The exceptions of each function as memoised queries, which form no cycle.
-
-Calls within a file are solved by its recursive groups. Each step that those do not foresee, such as
-a call into another file, takes one unit of fuel.
-"""
+"""The exceptions that escape each function. Each body is analysed once, or with its cycle, in any file."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from liftls.analyses.exceptions import handlers
+from liftls.analyses.exceptions import handlers, ways
+from liftls.analyses.exceptions.bodies import Body, calls_in, is_driven, lambdas_of, successors
 from liftls.analyses.exceptions.classes import CATCH_ALL, ancestry, is_opaque
 from liftls.analyses.exceptions.handlers import Match
-from liftls.analyses.exceptions.knowledge import NOTHING_GIVEN, Given, Knowledge
-from liftls.analyses.exceptions.values import classes_of
+from liftls.analyses.exceptions.points import call_at, defaults_of, point_at
+from liftls.analyses.exceptions.propagation import Route, routes, stopped_by_decorator
+from liftls.analyses.exceptions.terms import Term
+from liftls.analyses.exceptions.values import classes_of, thrown_by
+from liftls.analyses.exceptions.ways import NO_INPUTS, Call, Summary, Thrown, Way
 from liftls.db.queries import Database, Query
-from liftls.models.library import words
-from liftls.semantic import symbols
+from liftls.flow.fixpoint import Fixpoint
+from liftls.flow.reachability import is_reachable
 from liftls.semantic.calls import targets
-from liftls.semantic.calls.graph import callees, group_of
-from liftls.semantic.calls.targets import CallSite
+from liftls.semantic.calls.sites import CallSite, Via, bind
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
-
-FUEL = 5
-_MOST_ROUNDS = 8
-
-
-class Visit(NamedTuple):
-    key: Key
-    fuel: int = FUEL
-    given: Given = NOTHING_GIVEN
 
 
 class Escape(NamedTuple):
-    """`node` is a `raise` statement, or that of a `run` of the function `via`."""
+    """An exception that escapes from `node`: a `raise` statement, or a `site` that runs the body `via`."""
 
-    exception: Ref
+    thrown: Thrown
     node: nodes.Node
-    # How many calls lie between this function and the `raise`.
-    distance: int = 0
-    # False if something that cannot be read may catch it, or give its name another meaning.
-    is_sure: bool = True
-    run: CallSite | None = None
-    via: Visit | None = None
+    # The nearest first, each with the callee's way that it continues.
+    ways: tuple[tuple[Way, Way | None], ...]
+    site: CallSite | None = None
+    via: Body | None = None
+    # What the callee throws, if a parameter or an `except*` makes that something else here.
+    inner: Thrown | None = None
     reraises: tuple[nodes.Raise, ...] = ()
 
+    @property
+    def exception(self) -> Ref:
+        assert self.thrown.cls
+        return self.thrown.cls
 
-class _Summary(NamedTuple):
-    """It holds no position, so callers are analysed again only when it really changes."""
+    @property
+    def distance(self) -> int:
+        return self.ways[0][0].distance
 
-    # Each exception with its distance, and whether it is sure.
-    raised: tuple[tuple[Ref, int, bool], ...] = ()
-    # The body of a generator or a coroutine does not run at the call.
+    @property
+    def is_sure(self) -> bool:
+        return any(way.is_sure for way, _ in self.ways)
+
+    @property
+    def is_incidental(self) -> bool:
+        """Whether it is a callee's general error, on which no input of this function decides."""
+        return bool(self.via) and all(way.guard and way.guard.subjects == NO_INPUTS for way, _ in self.ways)
+
+
+class _Detail(NamedTuple):
+    # The nearest first.
+    escapes: tuple[Escape, ...] = ()
+    defaults: Mapping[str, Term] = {}
     is_lazy: bool = False
 
 
 def escapes(ctx: FunctionContext) -> dict[Ref, list[Escape]]:
-    """The ways in which each exception escapes, the shortest first."""
+    """The places from which each exception escapes, the nearest `raise` first."""
     grouped: dict[Ref, list[Escape]] = {}
-    for escape in _escapes(ctx.db, Visit(ctx.key)):
-        grouped.setdefault(escape.exception, []).append(escape)
+    for escape in _SOLVER.detail(ctx.db, Body(ctx.key)).escapes:
+        if escape.thrown.cls:
+            grouped.setdefault(escape.exception, []).append(escape)
     return grouped
 
 
-def onward(db: Database, escape: Escape) -> list[Escape]:
-    """The ways in which the exception leaves the callee that it comes from."""
-    ways = _escapes(db, escape.via) if escape.via else ()
-    return [one for one in ways if one.exception == escape.exception]
+def onward(db: Database, escape: Escape) -> tuple[Escape, ...]:
+    """The places in the callee that an exception comes from. Only this reads more than a callee's summary."""
+    if not (escape.via and escape.inner):
+        return ()
+    wanted = tuple(inner for _, inner in escape.ways if inner)
+    return _sources(db, (escape.via, escape.inner, escape.exception, wanted))
 
 
 @Query
-def _escapes(db: Database, visit: Visit) -> tuple[Escape, ...]:
-    return _Body(FunctionContext(db, visit.key), visit, {}).escapes()
+def _sources(db: Database, asked: tuple[Body, Thrown, Ref, tuple[Way, ...]]) -> tuple[Escape, ...]:
+    body, thrown, exception, wanted = asked
+    named, found = thrown._replace(cls=exception) if thrown.parameter else thrown, []
+    for escape in _SOLVER.detail(db, body).escapes:
+        if escape.thrown == thrown:
+            kept = [pair for pair in escape.ways if any(way.covers(pair[0]) for way in wanted)]
+            found += [escape._replace(thrown=named, ways=tuple(kept))] if kept else []
+    return tuple(sorted(found, key=lambda escape: escape.distance))
 
 
-@Query
-def _summary(db: Database, visit: Visit) -> _Summary:
-    group = group_of(db, visit.key) if visit.given == NOTHING_GIVEN else ()
-    if group:
-        return _solution(db, (group, visit.fuel))[visit.key]
-    return _digest(FunctionContext(db, visit.key), _escapes(db, visit))
+def call_of(ctx: FunctionContext, escape: Escape) -> Call:
+    assert escape.site and escape.via
+    return call_at(ctx, escape.site, _SOLVER.summary(ctx.db, escape.via).defaults)
 
 
-@Query
-def _solution(db: Database, wanted: tuple[tuple[Key, ...], int]) -> Mapping[Key, _Summary]:
-    group, fuel = wanted
-    known = dict.fromkeys(group, _Summary())
-    for _ in range(_MOST_ROUNDS):
-        before = dict(known)
-        for key in group:
-            ctx = FunctionContext(db, key)
-            known[key] = _digest(ctx, _Body(ctx, Visit(key, fuel), known).escapes())
-        if known == before:
-            break
-    return known
-
-
-@Query
-def _given_to(db: Database, wanted: tuple[Key, Given, CallSite]) -> Given:
-    """It is the same with any fuel."""
-    key, given, run = wanted
-    return Knowledge(FunctionContext(db, key), given).given_to(run)
-
-
-def _digest(ctx: FunctionContext, found: tuple[Escape, ...]) -> _Summary:
-    nearest = {one.exception: (one.exception, one.distance, one.is_sure) for one in reversed(found)}
+def _transfer(db: Database, body: Body, summary_of: Callable[[Body], Summary]) -> _Detail:
+    ctx = FunctionContext(db, body.key)
+    if ctx.scope.is_placeholder:
+        return _Detail()
+    raises = [] if body.number else [node for node in ctx.scope.nodes if type(node) is nodes.Raise]
+    passed_on = {node: handlers.reraised_by(ctx, node) for node in raises if is_reachable(ctx, node)}
+    sources = [found for node in passed_on if not passed_on[node] for found in _raised(ctx, node, body.cls)]
+    for site, callee in calls_in(db, body):
+        if (summary := summary_of(callee)).raised and is_reachable(ctx, site.node):
+            sources += _through(ctx, site, callee, summary, body.cls)
+    sources += [
+        _own(ctx, node, Thrown(cls))
+        for node, handler in passed_on.items()
+        if handler
+        for cls in _unseen(ctx, body, node, handler, sources)
+    ]
+    found = [escape for source in sources for escape in _escaping(ctx, body, source)]
+    if not found:
+        return _Detail()
+    found.sort(key=lambda escape: (escape.distance, escape.node.start))
+    if body.number:
+        return _Detail(tuple(found), defaults_of(ctx, lambdas_of(ctx)[body.number - 1].params))
     is_lazy = ctx.scope.is_generator or getattr(ctx.scope.node, "is_async", False)
-    ordered = sorted(nearest.values(), key=lambda one: (one[0].name, one[0].path or ""))
-    return _Summary(tuple(ordered), is_lazy and bool(ordered))
+    return _Detail(tuple(found), defaults_of(ctx, ctx.scope.params), is_lazy)
 
 
-class _Body:
-    def __init__(self, ctx: FunctionContext, visit: Visit, solved: Mapping[Key, _Summary]) -> None:
-        self._ctx, self._visit, self._solved = ctx, visit, solved
-        self._known = Knowledge(ctx, visit.given)
+def _summarise(detail: _Detail) -> Summary:
+    grouped: dict[Thrown, list[Way]] = {}
+    for escape in detail.escapes:
+        grouped.setdefault(escape.thrown, []).extend(way for way, _ in escape.ways)
+    return Summary({thrown: ways.bounded(found) for thrown, found in grouped.items()}, *detail[1:])
 
-    def escapes(self) -> tuple[Escape, ...]:
-        ctx = self._ctx
-        if ctx.scope.is_placeholder:
-            return ()
-        raises = [node for node in ctx.scope.nodes if type(node) is nodes.Raise]
-        passed_on = {one: handler for one in raises if (handler := handlers.reraised_by(ctx, one))}
-        sources = [found for one in raises if one not in passed_on for found in self._raised(one)]
-        sources += [found for run in targets.runs(ctx.db, ctx.key) for found in self._through(run)]
-        sources += [
-            found for one, handler in passed_on.items() for found in self._unseen(one, handler, sources)
-        ]
-        found = filter(None, map(self._escaping, sources))
-        return tuple(sorted(found, key=lambda one: (one.distance, one.node.start)))
 
-    def _raised(self, statement: nodes.Raise) -> Iterator[Escape]:
-        ctx, raised = self._ctx, statement.exception
-        for cls in filter(None, classes_of(ctx, raised, self._known.classes) if raised else ()):
+_SOLVER = Fixpoint(
+    "exceptions",
+    successors=successors,
+    transfer=_transfer,
+    summarise=_summarise,
+    bottom=Summary(),
+    join=ways.join,
+    widen=ways.widen,
+    order=lambda body: body.order,
+)
+
+
+def _own(ctx: FunctionContext, statement: nodes.Raise, thrown: Thrown, is_sure: bool = True) -> Escape:
+    conditions, guard, *_ = point_at(ctx.db, (ctx.key, statement)).way
+    return Escape(thrown, statement, ((Way(conditions, guard and guard.of(thrown), 0, is_sure), None),))
+
+
+def _raised(ctx: FunctionContext, statement: nodes.Raise, receiver: Ref | None) -> Iterator[Escape]:
+    raised = statement.exception
+    for thrown in thrown_by(ctx, raised, receiver) if raised else ():
+        if (cls := thrown.cls) is None:
+            yield from [_own(ctx, statement, thrown)] if thrown.parameter else ()
+        # A variable that holds whatever was caught says nothing of its class.
+        elif cls not in CATCH_ALL or isinstance(raised, nodes.Call) or nodes.dotted(raised) == thrown.name:
             is_shadowable = cls.path is None and targets.has_unread_star(ctx.db, ctx.key.path)
             is_undefined = is_opaque(cls) and "." not in cls.name.lstrip(".")
-            # A variable that holds whatever was caught says nothing of its class.
-            if (
-                cls not in CATCH_ALL
-                or isinstance(raised, nodes.Call)
-                or nodes.dotted(raised) in cls.name.split(".")
-            ):
-                yield Escape(cls, statement, 0, not (is_shadowable or is_undefined))
+            yield _own(ctx, statement, thrown, not (is_shadowable or is_undefined))
 
-    def _unseen(
-        self, statement: nodes.Raise, handler: nodes.ExceptHandler, seen: list[Escape]
-    ) -> Iterator[Escape]:
-        """A handler that passes on a class shows that its block raises it, even if we do not see where."""
-        ctx = self._ctx
-        attempt = ctx.scope.parents[handler]
-        tried = nodes.blocks_of(attempt)[0]
-        inside = [one for one in seen if tried[0].start <= one.node.start < tried[-1].end]
-        runs = targets.runs(ctx.db, ctx.key)
-        is_followed = any(
-            nodes.contains(one, run.node) for run in runs for one in tried if isinstance(run.node, nodes.Call)
+
+def _unseen(
+    ctx: FunctionContext, body: Body, statement: nodes.Raise, handler: nodes.ExceptHandler, seen: list[Escape]
+) -> Iterator[Ref]:
+    """A handler that passes on a class shows that its block raises it, even if we do not see where."""
+    if not handler.type or handlers.is_starred(ctx, handler):
+        return
+    tried = nodes.blocks_of(ctx.scope.parents[handler])[0]
+    block = nodes.Node(tried[0].start, tried[-1].end)
+    inside = [source.exception for source in seen if source.thrown.cls and nodes.contains(block, source.node)]
+    calls = (site.node for site, _ in calls_in(ctx.db, body) if isinstance(site.node, nodes.Call))
+    is_followed = any(nodes.contains(block, call) for call in calls)
+    for cls in filter(None, classes_of(ctx, handler.type)):
+        # The project's classes come from its own functions, and what those raise is known.
+        is_explained = (cls.path and is_followed) or any(cls in ancestry(ctx.db, other) for other in inside)
+        if not (cls in CATCH_ALL or is_explained) and statement in handlers.reraises(ctx, handler, cls):
+            yield cls
+
+
+def _through(
+    ctx: FunctionContext, site: CallSite, callee: Body, summary: Summary, receiver: Ref | None
+) -> Iterator[Escape]:
+    relays = [(FunctionContext(ctx.db, key), call) for key, call in site.through]
+    if summary.is_lazy and not _is_run(ctx, site, relays):
+        return
+    call = call_at(ctx, site, summary.defaults)
+    for inner, inner_ways in summary.raised.items():
+        for thrown in _passed(ctx, site, inner, receiver) if inner.parameter else [inner]:
+            if all(any(routes(relay, node, thrown)) for relay, node in relays):
+                pairs = [(way, source) for source in inner_ways for way in call.translated(source, thrown)]
+                yield from [Escape(thrown, site.node, tuple(pairs), site, callee, inner)] if pairs else ()
+
+
+def _is_run(ctx: FunctionContext, site: CallSite, relays: list[tuple[FunctionContext, nodes.Call]]) -> bool:
+    """Whether a generator or a coroutine runs within a call, and is not just made by it."""
+    if site.via & Via.CALLBACK:
+        return (
+            bool(relays)
+            and is_driven(*relays[-1])
+            and not isinstance(ctx.scope.parents[site.node], nodes.Return)
         )
-        for cls in filter(None, classes_of(ctx, handler.type) if handler.type else ()):
-            is_explained = any(cls in ancestry(ctx.db, one.exception) for one in inside)
-            # Our own classes come from our own functions, and what those raise is known.
-            is_explained |= bool(cls.path) and is_followed
-            if cls not in CATCH_ALL and not is_explained:
-                yield Escape(cls, statement)
-
-    def _through(self, run: CallSite) -> Iterator[Escape]:
-        ctx, db = self._ctx, self._ctx.db
-        run = self._dispatched(run)
-        is_foreseen = run.callee.path == ctx.key.path and run.callee in callees(db, ctx.key)
-        visit = Visit(run.callee, self._visit.fuel - (not is_foreseen))
-        if visit.fuel < 0:
-            return
-        is_circular = is_foreseen and run.callee in group_of(db, ctx.key)
-        summary = self._solved[run.callee] if is_circular and self._solved else _summary(db, visit)
-        cls = self._known.subclass(run)
-        is_inherited = cls and cls != Ref(run.callee.name.rpartition(".")[0], run.callee.path)
-        if not is_circular and (summary.raised or is_inherited or self._passes_exception(run)):
-            visit = Visit(run.callee, visit.fuel, _given_to(db, (ctx.key, self._visit.given, run)))
-            summary = _summary(db, visit)
-        if not summary.is_lazy or _is_driven(ctx, run.node):
-            for exception, distance, is_sure in summary.raised:
-                yield Escape(exception, run.node, distance + 1, is_sure, run, visit)
-
-    def _passes_exception(self, run: CallSite) -> bool:
-        arguments = [arg.value for arg in run.node.args] if isinstance(run.node, nodes.Call) else []
-        spellings = (
-            nodes.dotted(one.func if isinstance(one, nodes.Call) else one) or "" for one in arguments
-        )
-        return any(one.rpartition(".")[2][:1].isupper() for one in spellings)
-
-    def _dispatched(self, run: CallSite) -> CallSite:
-        """A method of `self` is the subclass's, where the caller knows which that is."""
-        ctx, node = self._ctx, run.node
-        cls = self._known.classes.get(nodes.dotted(run.holder) or "")
-        if cls and isinstance(node, nodes.Call) and symbols.is_class(ctx.db, cls):
-            return run._replace(callee=targets.method(ctx.db, cls, node.name) or run.callee)
-        if cls and isinstance(node, nodes.Attribute):
-            return run._replace(callee=next(iter(targets.accessors(ctx, node, cls)), run.callee))
-        return run
-
-    def _escaping(self, escape: Escape) -> Escape | None:
-        ctx, known = self._ctx, self._known
-        if known.is_dead(escape.node):
-            return None
-        way = handlers.passage(ctx, escape.node, escape.exception, lambda one: not known.is_dead(one))
-        stop = handlers.stopped_by_decorator(ctx, escape.exception) if way else Match.YES
-        if way is None or stop is Match.YES:
-            return None
-        return escape._replace(
-            is_sure=escape.is_sure and way.is_sure and stop is Match.NO, reraises=way.reraises
-        )
+    return bool(site.via & Via.IMPLICIT and not isinstance(site.node, nodes.Attribute)) or is_driven(
+        ctx, site.node
+    )
 
 
-def _is_driven(ctx: FunctionContext, node: nodes.Node) -> bool:
-    """Whether the generator or coroutine that `node` makes is run on the spot."""
-    parents = ctx.scope.parents
-    match parents.get(node):
-        case nodes.Arg() as argument if isinstance(call := parents[argument], nodes.Call):
-            return call.name in words("drivers") or (call.name in words("relays") and _is_driven(ctx, call))
-        case nodes.Yield(delegates=delegates):
-            return delegates
-        case nodes.Loop() as loop if getattr(parents[loop], "kind", "") == "generator":
-            return _is_driven(ctx, parents[loop])
-        case nodes.Assign(targets=(nodes.Display(),)):
-            return True
-        case nodes.Await() | nodes.For() | nodes.Loop() | nodes.With() | nodes.WithItem() | nodes.Starred():
-            return True
-    return False
+def _passed(ctx: FunctionContext, site: CallSite, thrown: Thrown, receiver: Ref | None) -> list[Thrown]:
+    """What a callee throws if it raises one of its parameters."""
+    binding = bind(ctx.db, site)
+    actual = next((actual for formal, actual in binding.pairs if formal.name == thrown.parameter), None)
+    if actual is None:
+        return [Thrown(thrown.cls)] if thrown.cls else []
+    home = FunctionContext(ctx.db, actual.home) if actual.home else ctx
+    found = thrown_by(home, actual.value, None if actual.home else receiver) if actual.value else []
+    known = (given for given in found if given.cls or (given.parameter and home is ctx))
+    return [given for given in known if given.cls not in CATCH_ALL]
+
+
+def _escaping(ctx: FunctionContext, body: Body, source: Escape) -> Iterator[Escape]:
+    """What is left of an exception once it is past the handlers, the managers and the decorators."""
+    grouped: dict[Thrown, list[Route]] = {}
+    for route in routes(ctx, source.node, source.thrown, body.cls):
+        grouped.setdefault(route.thrown, []).append(route)
+    for thrown, (first, *others) in grouped.items():
+        stop = Match.NO if body.number else stopped_by_decorator(ctx, thrown.cls)
+        if first == Route(source.thrown) and stop is Match.NO:
+            yield source
+        elif stop is not Match.YES:
+            pairs = [
+                (_along(ctx, way, route, stop is Match.NO), inner)
+                for way, inner in source.ways
+                for route in (first, *others)
+            ]
+            yield source._replace(thrown=thrown, ways=tuple(pairs), reraises=first.reraises)
+
+
+def _along(ctx: FunctionContext, way: Way, route: Route, is_sure: bool) -> Way:
+    points = (point_at(ctx.db, (ctx.key, statement)) for statement in route.reraises)
+    conditions = dict.fromkeys(
+        [*(test for point in points for test in point.way.conditions), *way.conditions]
+    )
+    return way._replace(conditions=tuple(conditions), is_sure=is_sure and way.is_sure and route.is_sure)

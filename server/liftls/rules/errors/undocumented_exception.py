@@ -29,12 +29,12 @@ exception itself under a condition on its parameters, and nothing can read the d
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from liftls.analyses import exceptions
 from liftls.analyses.exceptions import Escape, reasons
-from liftls.analyses.exceptions.knowledge import Knowledge
+from liftls.analyses.exceptions.classes import is_opaque
 from liftls.analyses.exceptions.reasons import Condition
 from liftls.analyses.exceptions.values import classes_of
 from liftls.analyses.specs.documentation import needs_documentation, said
@@ -69,7 +69,6 @@ _BY_PROTOCOL = {
 }
 _ALIASES = {"IOError": "OSError", "EnvironmentError": "OSError"}
 _MOST_CASES = 3
-_FAR = 3
 
 
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
@@ -95,14 +94,29 @@ def _is_unstated(ctx: FunctionContext, exception: Ref) -> bool:
     return not bases & stated and exceptions.spelled_in(ctx, exception).rpartition(".")[2] not in stated
 
 
+def _may_be_stated(ctx: FunctionContext, exception: Ref, escaping: Iterable[Ref]) -> bool:
+    """Whether the docstring names a library's class that may be among the bases which cannot be read."""
+    if not any(map(is_opaque, exceptions.ancestry(ctx.db, exception))):
+        return False
+    entries = ctx.scope.docstring.entries("raises") if ctx.scope.docstring else []
+    named = {name.rpartition(".")[2]: name for entry in entries for name in entry.names}
+    in_prose = (name for name in said(ctx.db, ctx.key).exceptions if name.endswith(("Error", "Exception")))
+    # A name that stands for another exception of the function is not there for this one.
+    taken = {other.name.rpartition(".")[2] for other in escaping}
+    written = (parse_expression(named.get(name, name)) for name in {*named, *in_prose} - taken)
+    return any(not getattr(ctx.resolve_wide(node), "path", None) for node in written if node)
+
+
 def _in_code(ctx: FunctionContext, is_default: bool) -> Iterator[Hole]:
-    name = ctx.function.name
-    for exception, ways in exceptions.escapes(ctx).items():
+    name, escaping = ctx.function.name, exceptions.escapes(ctx)
+    for exception, ways in escaping.items():
         if _is_marker(ctx, ways[0]) or not _is_unstated(ctx, exception):
             continue
+        if _may_be_stated(ctx, exception, escaping):
+            continue
         shown = exceptions.spelled_in(ctx, exception)
-        through = f" through `{ways[0].via.key.name}`" if ways[0].via else ""
-        strict_only = not is_default or all(_is_remote(ctx, way) for way in ways[:_MOST_CASES])
+        through = f" through `{reasons.name_of(ways[0].via)}`" if ways[0].via else ""
+        strict_only = not is_default or all(way.is_incidental for way in ways)
         is_told = not ctx.is_sketch and (not strict_only or is_shown(ctx))
         steps = (step for way in ways[:3] for step in reasons.trail(ctx, way))
         yield Hole(
@@ -115,21 +129,6 @@ def _in_code(ctx: FunctionContext, is_default: bool) -> Iterator[Hole]:
             confidence=0.7 if not any(way.is_sure for way in ways) else 0.8 if through else 0.95,
             strict_only=strict_only,
         )
-
-
-def _is_remote(ctx: FunctionContext, way: Escape) -> bool:
-    """Whether it is a callee's general error, on which no argument of this function is seen to decide.
-
-    Far below, or on a value that the program works out, most guard against misuse that never happens.
-    """
-    if not way.via or exceptions.spelled(way.exception) not in words("misuse-errors"):
-        return False
-    *_, (_, call), (origin, last) = [(ctx, way), *reasons.path(ctx, way)]
-    if not (call.via and isinstance(last.node, nodes.Raise)):
-        return False
-    is_far = way.distance >= _FAR - (last.node.exception is None)
-    is_doubtful = is_far or Knowledge(origin, call.via.given).checks_own_work(last.node)
-    return is_doubtful and not any(reasons.conditions(ctx, way))
 
 
 def _is_marker(ctx: FunctionContext, way: Escape) -> bool:
