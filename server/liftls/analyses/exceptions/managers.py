@@ -96,22 +96,32 @@ class _Search:
         self._seen.add(key)
         ctx = FunctionContext(self._db, key)
         if key.name.endswith(_EXITS):
-            results = (value for value in ctx.scope.returned if truth(value) is not False)
-            return max((self._at_exit(ctx, value) for value in results), default=Match.NO)
+            return self._verdict(ctx, ctx.scope.returned)
         yields = [node for node in ctx.scope.nodes if type(node) is nodes.Yield]
         if not yields:
             return max([Match.UNLIKELY, *(self.manager(ctx, value) for value in ctx.scope.returned)])
-        return max(self.around(ctx, node) for node in yields)
+        return max(self._around(ctx, node) for node in yields)
 
-    def _at_exit(self, ctx: FunctionContext, result: nodes.Expr) -> Match:
-        call = result.value if isinstance(result, nodes.Await) else result
-        if not (isinstance(call, nodes.Call) and call.name in _EXITS):
-            return Match.YES
-        # It hands on the verdict of another manager.
-        other = targets.function_of(ctx, call)
-        return self.function(other) if other else Match.UNLIKELY
+    def _verdict(self, ctx: FunctionContext, results: list[nodes.Expr]) -> Match:
+        """Whether what an `__exit__` returns may be true."""
+        worst = Match.NO
+        for result in (
+            result for result in results if result not in self._seen and truth(result) is not False
+        ):
+            self._seen.add(result)
+            call = result.value if isinstance(result, nodes.Await) else result
+            if sources := _sources(ctx, result):
+                match = self._verdict(ctx, sources)
+            elif isinstance(call, nodes.Call) and (other := targets.function_of(ctx, call)):
+                helper = FunctionContext(self._db, other)
+                match = self._verdict(helper, helper.scope.returned)
+            else:
+                # It may hand on the verdict of a manager that is not known.
+                match = Match.UNLIKELY if isinstance(call, nodes.Call) and call.name in _EXITS else Match.YES
+            worst = max(worst, match)
+        return worst
 
-    def around(self, ctx: FunctionContext, node: nodes.Node) -> Match:
+    def _around(self, ctx: FunctionContext, node: nodes.Node) -> Match:
         worst = Match.NO
         for outer in ctx.scope.ancestors(node):
             if isinstance(outer, nodes.With):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from liftls.analyses.exceptions import terms
 from liftls.analyses.exceptions.terms import ANYTHING, Operation, Term, Variable, operation
-from liftls.analyses.exceptions.variables import fillings, global_constant, is_changed, origin_of
+from liftls.analyses.exceptions.variables import fillings, global_constant, handed_on, is_changed, origin_of
 from liftls.analyses.exceptions.ways import (
     NO_INPUTS,
     Argument,
@@ -146,7 +146,7 @@ def _guard(
     elif tests and parent is None:
         checks = [*tests]
     elif parent or any(type(other) is nodes.Return and other.end <= node.start for other in scope.nodes):
-        return Guard(subjects=params)
+        return Guard(subjects=params or None)
     else:
         return None
     shown = [fact for check in checks for fact in tests.get(check, [ANYTHING])]  # type: ignore[call-overload]
@@ -158,9 +158,12 @@ def _guard(
         read if read and read <= params - receiver else None,
         receiver if read == receiver and read and all(map(_asks_if_ready, checks)) else None,
     )
-    return Guard(
-        None if ANYTHING in shown else operation("and", *shown), excuses, inputs if parent else params
-    )
+    test = None if ANYTHING in shown else operation("and", *shown)
+    if any(isinstance(check, nodes.Import) for check in checks):
+        # A package is missing, which is the call's fault only if an argument asks for it.
+        around = (outer.test for outer in scope.ancestors(node) if isinstance(outer, nodes.If))
+        return Guard(test, excuses, origin_of(ctx, around).inputs & params)
+    return Guard(test, excuses, (inputs if parent else params) or None)
 
 
 def _asks_if_ready(test: nodes.Node) -> bool:
@@ -188,7 +191,8 @@ def call_at(ctx: FunctionContext, site: CallSite, defaults: Mapping[str, Term]) 
             argument = _argument(ctx, site, actual.value)
             if site.is_bound and not index:
                 # The state of an object in a field is the concern of the field's owner.
-                return argument._replace(subjects=frozenset(x for x in argument.subjects if "." not in x))
+                own = frozenset(subject for subject in argument.subjects if "." not in subject)
+                return argument._replace(subjects=own, same=argument.same & own)
             return argument
         if name in defaults and not binding.unpacked:
             return Argument((defaults[name],), Excuses(NO_INPUTS, NO_INPUTS))
@@ -220,7 +224,9 @@ def _unnamed(ctx: FunctionContext, site: CallSite, value: object) -> Argument:
     if value is not None and value is not UNKNOWN:
         return Argument((terms.constant(value),), Excuses(NO_INPUTS, NO_INPUTS))
     given = [actual.value for actual in site.actuals if actual.value and not actual.home]
-    return Argument(subjects=origin_of(ctx, given).inputs)
+    carried = [handed_on(ctx.db, (ctx.key, value)) for value in given]
+    subjects, same = (NO_INPUTS.union(*[pair[part] for pair in carried]) for part in (0, 1))
+    return Argument(subjects=subjects, same=same)
 
 
 def _argument(ctx: FunctionContext, site: CallSite, value: nodes.Expr) -> Argument:
@@ -236,8 +242,8 @@ def _argument(ctx: FunctionContext, site: CallSite, value: nodes.Expr) -> Argume
         _class_inputs(ctx, value),
         NO_INPUTS if is_entered else frozenset([receiver]) if receiver else None,
     )
-    subjects = NO_INPUTS if _is_computed(ctx, value) else inputs
-    return Argument(options, excuses, subjects, _settled(ctx, site, spelled), receiver)
+    subjects, same = handed_on(ctx.db, (ctx.key, value))
+    return Argument(options, excuses, subjects, same, _settled(ctx, site, spelled), receiver)
 
 
 def _options(ctx: FunctionContext, value: nodes.Expr, seen: set[nodes.Node]) -> Iterator[Term]:
@@ -307,13 +313,6 @@ def _class_inputs(ctx: FunctionContext, value: nodes.Expr) -> Inputs | None:
         if named or any(_class_inputs(ctx, source) is None for source in sources if source)
         else NO_INPUTS
     )
-
-
-def _is_computed(ctx: FunctionContext, value: nodes.Expr) -> bool:
-    """Whether the function works a value out by an operator or a format, and so answers for its validity."""
-    bindings = ctx.scope.bindings.get(value.id, ()) if isinstance(value, nodes.Name) else ()
-    sources = [binding.value for binding in bindings] or [value]
-    return all(isinstance(source, nodes.BinOp | nodes.Constant | nodes.Str) for source in sources)
 
 
 def _settled(ctx: FunctionContext, site: CallSite, holder: str | None) -> frozenset[str]:

@@ -30,8 +30,8 @@ _ALONE = re.compile(
 )
 
 
-# The calls that lead to a function, outermost first.
-_Calls = tuple[Call, ...]
+# The calls that lead to a function, outermost first, by the body that each runs.
+_Calls = Mapping[Body, Call]
 
 
 class Condition(NamedTuple):
@@ -78,7 +78,7 @@ def trail(ctx: FunctionContext, escape: Escape) -> list[Evidence]:
             verb = "calls" if isinstance(step.node, nodes.Call) else "uses"
             found.append(here.evidence(step.node, f"{name} {verb} `{name_of(step.via)}`", "calls"))
         else:
-            when = _checked(_own_condition(here, step.node, ()))
+            when = _checked(_own_condition(here, step.node, {}))
             ending = f" if {when.text}" if when and when.text else ""
             found.append(here.evidence(step.node, f"{name} raises `{spelled(step.exception)}`{ending}"))
     return found
@@ -86,7 +86,7 @@ def trail(ctx: FunctionContext, escape: Escape) -> list[Evidence]:
 
 def conditions(ctx: FunctionContext, escape: Escape) -> list[Condition | None]:
     """When an exception escapes this way, in the function's own terms. None: no short answer."""
-    return [_checked(condition) for condition in _conditions(ctx, escape, ())]
+    return [_checked(condition) for condition in _conditions(ctx, escape, {})]
 
 
 def _checked(condition: Condition | None) -> Condition | None:
@@ -104,16 +104,16 @@ def _conditions(ctx: FunctionContext, escape: Escape, calls: _Calls) -> Iterator
             node for node in ctx.scope.ancestors(statement) if isinstance(node, nodes.ExceptHandler)
         )
         own = _both(own, _own_condition(ctx, statement, calls, handler))
-    if own is None or not escape.via:
-        yield own
+    if own is None or not escape.via or escape.via in calls:
+        # A recursion is not unrolled.
+        yield None if escape.via else own
         return
     callee, ways = FunctionContext(ctx.db, escape.via.key), onward(ctx.db, escape)
-    # Each level may multiply the cases, so only the nearest two have several. A recursion is not unrolled.
-    taken = [way for way in ways[: _MOST_WAYS if len(calls) < 2 else 1] if way.distance < escape.distance]
-    inner_calls = (*calls, call_of(ctx, escape))
+    # Each level may multiply the cases, so only the nearest two have several.
+    taken, call = ways[: _MOST_WAYS if len(calls) < 2 else 1], call_of(ctx, escape)
     for way in taken:
-        for inner in _conditions(callee, way, inner_calls):
-            yield _both(own, inner and _translated(inner, callee, ctx, escape, inner_calls[-1]))
+        for inner in _conditions(callee, way, {**calls, escape.via: call}):
+            yield _both(own, inner and _translated(inner, callee, ctx, escape, call))
     if len(taken) < len(ways) or not ways:
         yield None
 
@@ -260,7 +260,7 @@ def _is_open(ctx: FunctionContext, test: nodes.Expr, calls: _Calls) -> bool:
     term, unchanged = test_term(ctx, test, True), unchanged_at(ctx, test)
     if not terms.variables([term]) <= unchanged:
         return True
-    for call in reversed(calls):
+    for call in reversed([*calls.values()]):
         cases = [case for (case,) in call.cases((term,))]
         if {terms.decide(case, call.point.known) for case in cases} in ({True}, {False}):
             return False

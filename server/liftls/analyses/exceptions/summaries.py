@@ -13,7 +13,7 @@ from liftls.analyses.exceptions.points import call_at, defaults_of, point_at
 from liftls.analyses.exceptions.propagation import Route, routes, stopped_by_decorator
 from liftls.analyses.exceptions.terms import Term
 from liftls.analyses.exceptions.values import classes_of, thrown_by
-from liftls.analyses.exceptions.ways import NO_INPUTS, Call, Summary, Thrown, Way
+from liftls.analyses.exceptions.ways import Call, Summary, Thrown, Way
 from liftls.db.queries import Database, Query
 from liftls.flow.fixpoint import Fixpoint
 from liftls.flow.reachability import is_reachable
@@ -53,7 +53,7 @@ class Escape(NamedTuple):
     @property
     def is_incidental(self) -> bool:
         """Whether it is a callee's general error, on which no input of this function decides."""
-        return bool(self.via) and all(way.guard and way.guard.subjects == NO_INPUTS for way, _ in self.ways)
+        return bool(self.via) and all(way.is_incidental for way, _ in self.ways)
 
 
 class _Detail(NamedTuple):
@@ -64,11 +64,14 @@ class _Detail(NamedTuple):
 
 
 def escapes(ctx: FunctionContext) -> dict[Ref, list[Escape]]:
-    """The places from which each exception escapes, the nearest `raise` first."""
+    """The places from which each exception escapes: the nearest `raise` first, and incidental ones last."""
     grouped: dict[Ref, list[Escape]] = {}
     for escape in _SOLVER.detail(ctx.db, Body(ctx.key)).escapes:
         if escape.thrown.cls:
-            grouped.setdefault(escape.exception, []).append(escape)
+            telling = tuple(sorted(escape.ways, key=lambda pair: pair[0].is_incidental))
+            grouped.setdefault(escape.exception, []).append(escape._replace(ways=telling))
+    for found in grouped.values():
+        found.sort(key=lambda escape: (escape.is_incidental, escape.distance))
     return grouped
 
 
@@ -85,10 +88,19 @@ def _sources(db: Database, asked: tuple[Body, Thrown, Ref, tuple[Way, ...]]) -> 
     body, thrown, exception, wanted = asked
     named, found = thrown._replace(cls=exception) if thrown.parameter else thrown, []
     for escape in _SOLVER.detail(db, body).escapes:
-        if escape.thrown == thrown:
-            kept = [pair for pair in escape.ways if any(way.covers(pair[0]) for way in wanted)]
-            found += [escape._replace(thrown=named, ways=tuple(kept))] if kept else []
-    return tuple(sorted(found, key=lambda escape: escape.distance))
+        pairs = escape.ways if escape.thrown == thrown else ()
+        # Those that the caller's first way stands for come first.
+        kept = {
+            pair: rank
+            for rank, way in reversed([*enumerate(wanted)])
+            for pair in pairs
+            if way.covers(pair[0])
+        }
+        if kept:
+            ordered = sorted(kept, key=lambda pair: (kept[pair], pair[0].distance))
+            found.append((kept[ordered[0]], escape._replace(thrown=named, ways=tuple(ordered))))
+    found.sort(key=lambda ranked: (wanted[ranked[0]].distance != wanted[0].distance, ranked[1].distance))
+    return tuple(escape for _, escape in found)
 
 
 def call_of(ctx: FunctionContext, escape: Escape) -> Call:

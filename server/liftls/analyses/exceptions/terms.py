@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from liftls.models.library import words
@@ -137,7 +138,7 @@ def _by_cases(test: Term, known: Collection[Term]) -> bool | None:
     bounds = [part.value for term in (test, *related) for part in parts(term) if type(part) is Constant]
     values = [item for bound in bounds for item in (bound if isinstance(bound, tuple) else [bound])]
     numbers = sorted({value for value in values if isinstance(value, int | float) and abs(value) < 2**52})
-    between = [(low + high) / 2 for low, high in zip(numbers, numbers[1:], strict=False)]
+    between = [(low + high) / 2 for low, high in pairwise(numbers)]
     others = [numbers[0] - 1, *between, numbers[-1] + 1] if numbers else ["\0"]
     outcomes = {
         decide(_at(test, subject, value), ())

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from liftls.analyses.exceptions.ways import NO_INPUTS, Inputs
 from liftls.db.queries import Database, Query
+from liftls.flow.use_def import reaching
 from liftls.models.library import words
 from liftls.semantic import symbols
+from liftls.semantic.calls.graph import call_sites_in
 from liftls.semantic.constants import UNKNOWN
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
@@ -51,7 +53,7 @@ def _origin(db: Database, wanted: tuple[Key, str]) -> Origin:
                 inputs.add(name)
                 continue
             around = list(scope.ancestors(binder))
-            source = value or getattr(binder, "iter", None) or getattr(binder, "value", None)
+            source = _source(binder, value)
             is_pure &= source is not None and not any(isinstance(outer, nodes.Try) for outer in around)
             deciders = (
                 getattr(outer, part, None) for outer in around for part in ("test", "iter", "subject")
@@ -59,6 +61,50 @@ def _origin(db: Database, wanted: tuple[Key, str]) -> Origin:
             sources += filter(None, [source, *deciders])
         names += [other for other in dict.fromkeys(_names(ctx, sources)) if other not in names]
     return Origin(frozenset(inputs), is_pure)
+
+
+@Query
+def handed_on(db: Database, wanted: tuple[Key, nodes.Expr]) -> tuple[Inputs, Inputs]:
+    """The inputs that a value carries: in any form, and as they are or as their parts.
+
+    What the project's own code builds or works out carries none, since that code answers for its validity.
+    """
+    ctx = FunctionContext(db, wanted[0])
+    sites, found = call_sites_in(db, ctx.key), {}
+    pending: list[tuple[nodes.Node, bool]] = [(wanted[1], True)]
+    seen = set(pending)
+    for node, is_same in pending:
+        parts: list[nodes.Node] = []
+        match node:
+            case nodes.Attribute(value=nodes.Name(id=name)) if ctx.receiver and name == ctx.receiver.name:
+                found[f"{name}.{node.name}", is_same] = None
+            case nodes.Name(id=name):
+                bindings = (
+                    reaching(ctx, node) if node in ctx.scope.parents else ctx.scope.bindings.get(name, [])
+                )
+                is_outer = name not in ctx.scope.bindings and symbols.binder_of(db, ctx.definition, name)
+                if is_outer or any(isinstance(binder, nodes.Param) for binder, _ in bindings):
+                    found[name, is_same] = None
+                parts += filter(None, (_source(*binding) for binding in bindings))
+            case nodes.Subscript():
+                parts.append(node.value)
+            case nodes.IfExp():
+                parts += node.body, node.orelse
+            case nodes.Call() if not any(site.callee and not site.via for site in sites.get(node, ())):
+                parts += nodes.children(node)
+                is_same &= node.name in words("views")
+            case nodes.Call() | nodes.BinOp() | nodes.Str() | nodes.Lambda():
+                pass
+            case _:
+                parts += nodes.children(node)
+        pending += [step for part in parts if (step := (part, is_same)) not in seen]
+        seen.update((part, is_same) for part in parts)
+    return frozenset(name for name, _ in found), frozenset(name for name, is_same in found if is_same)
+
+
+def _source(binder: nodes.Node, value: nodes.Expr | None) -> nodes.Expr | None:
+    """The expression from which a binding takes its value, whole or in part."""
+    return value or getattr(binder, "iter", None) or getattr(binder, "value", None)
 
 
 def global_constant(ctx: FunctionContext, name: str) -> object:

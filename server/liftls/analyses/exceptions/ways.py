@@ -68,16 +68,16 @@ class Guard(NamedTuple):
     test: Term | None = None
     excuses: Excuses = Excuses()
     # For a general error, the inputs that flow into the guard. Once none does, the error is *incidental*: it
-    # tells of a bug or a bad setup, and not of this call. None where that does not apply.
+    # tells of a bug or a bad setup, and not of this call. None for other errors, and for a test of the world.
     subjects: Inputs | None = None
 
     def of(self, thrown: Thrown) -> Guard:
         """Without the parts that do not apply to an exception."""
         name = thrown.name
         excuses = self.excuses if name == "TypeError" else self.excuses._replace(typed=None)
-        # What tests no input, but the state of the world, is not a check for misuse.
-        is_general = name in words("setup-errors") or (self.subjects and name in words("misuse-errors"))
-        return Guard(self.test, excuses, self.subjects if is_general else None)
+        if name in words("setup-errors"):
+            return Guard(self.test, excuses, self.subjects or NO_INPUTS)
+        return Guard(self.test, excuses, self.subjects if name in words("misuse-errors") else None)
 
 
 class Way(NamedTuple):
@@ -85,10 +85,14 @@ class Way(NamedTuple):
     conditions: tuple[Term, ...] = ()
     # None if the function always raises.
     guard: Guard | None = None
-    # How many calls lie between the function and the `raise`. It only orders ways, and a join takes the least.
+    # How many calls lie between the function and the `raise`. A join takes the least, so no cycle grows it.
     distance: int = 0
     # False if something that cannot be read may catch it, or give its name another meaning.
     is_sure: bool = True
+
+    @property
+    def is_incidental(self) -> bool:
+        return self.guard is not None and self.guard.subjects == NO_INPUTS
 
     def covers(self, other: Way) -> bool:
         return self.distance <= other.distance and _merged(self, other) == self
@@ -120,11 +124,11 @@ def join(old: Summary, new: Summary) -> Summary:
 
 
 def widen(old: Summary, new: Summary) -> Summary:
-    """An exception whose ways still grow keeps a single one, which can only lose conditions."""
+    """An exception whose ways still grow keeps its nearest, and one for the rest, which only weakens."""
     joined = join(old, new)
     return joined._replace(
         raised={
-            thrown: ways if old.raised.get(thrown, ways) == ways else bounded(ways, 1)
+            thrown: ways if old.raised.get(thrown, ways) == ways else bounded(ways, 2)
             for thrown, ways in joined.raised.items()
         }
     )
@@ -150,7 +154,9 @@ class Argument(NamedTuple):
     # The value is one of these.
     options: tuple[Term, ...] = (terms.ANYTHING,)
     excuses: Excuses = Excuses()
+    # The inputs that it hands on: in any form, and as they are.
     subjects: Inputs = NO_INPUTS
+    same: Inputs = NO_INPUTS
     # The fields of the value that the caller has just set to constants.
     settled: frozenset[str] = frozenset()
     # The name of the caller's own receiver, if that is the value.
@@ -159,8 +165,11 @@ class Argument(NamedTuple):
     def field(self, name: str) -> Argument:
         if self.receiver:
             own = frozenset([f"{self.receiver}.{name}"])
-            return Argument(excuses=Excuses(NO_INPUTS if name in self.settled else own), subjects=own)
-        return Argument(excuses=Excuses(NO_INPUTS if name in self.settled else None), subjects=self.subjects)
+            return Argument(
+                excuses=Excuses(NO_INPUTS if name in self.settled else own), subjects=own, same=own
+            )
+        excuses = Excuses(NO_INPUTS if name in self.settled else None)
+        return Argument(excuses=excuses, subjects=self.subjects, same=self.same)
 
 
 class Point(NamedTuple):
@@ -199,7 +208,7 @@ class Call:
             if False in verdicts:
                 continue
             if guard and not verdicts[0]:
-                outer: Guard | None = self._guard(guard, test if is_portable(test, unchanged) else None)
+                outer: Guard | None = self._guard(guard, test, thrown)
                 if outer and NO_INPUTS in outer.excuses:
                     continue
             else:
@@ -223,12 +232,19 @@ class Call:
             self._cases[tests] = [[terms.substituted(test, values) for test in tests] for values in choices]
         return self._cases[tests]
 
-    def _guard(self, guard: Guard, test: Term | None) -> Guard:
+    def _guard(self, guard: Guard, test: Term, thrown: Thrown) -> Guard:
         excuses = Excuses(*[self._excuse(kind, inputs) for kind, inputs in enumerate(guard.excuses)])
-        subjects = guard.subjects and NO_INPUTS.union(*[self.argument(name)[2] for name in guard.subjects])
-        if guard.subjects and not subjects and test:
-            subjects = frozenset(terms.variables([test]))
-        return Guard(test, excuses, subjects)
+        portable = test if guard.test and is_portable(test, self.point.unchanged) else None
+        if not guard.subjects:
+            return Guard(portable, excuses, guard.subjects)
+        given = map(self.argument, guard.subjects)
+        # The class of what is made from an input is not the caller's choice.
+        subjects = NO_INPUTS.union(
+            *[part.same if thrown.name == "TypeError" else part.subjects for part in given]
+        )
+        return Guard(
+            portable, excuses, subjects or frozenset(terms.variables([portable] if portable else []))
+        )
 
     def _excuse(self, kind: int, inputs: Inputs | None) -> Inputs | None:
         found = None if inputs is None else NO_INPUTS
