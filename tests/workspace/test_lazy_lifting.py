@@ -96,6 +96,7 @@ def lifted_texts(outline):
 @SOURCES
 def test_the_module_index_is_that_of_the_lifted_file(source):
     lazy, eager = lazy_outline(source), Outline("a.py", [(unit, lift_unit(unit)) for unit in split(source)])
+    assert lazy.imported_names == eager.imported_names
     assert all(":=" in text for text in lifted_texts(lazy))
     for table in ("sources", "headings", "members", "imports"):
         assert list(getattr(lazy, table).items()) == list(getattr(eager, table).items())
@@ -120,6 +121,7 @@ def test_a_name_has_imports_only_if_nothing_else_binds_it():
         "b": (Import("..a", ".."),),
         "*": (Import(".d.e", ".d.e"),),
     }
+    assert {"json", "os.path", "..c"} <= lazy_outline(ODD).imported_names
     assert Symbol("a.py", "", "c") in lazy_outline(ODD).members
 
 

@@ -1,8 +1,8 @@
 """What the analyses are told about a file: its module index, its definitions and its context.
 
-`keys`, `headings`, `members` and `imports` are the module index. They cost nothing to read, and stay the
-same when only a body changes. Reading a `Definition` lifts its unit, so ask `headings` whether a key is a
-class, a function or a property, and `imports` what an imported name stands for.
+`keys`, `headings`, `members`, `imports` and `imported_names` are the module index. They cost nothing to read,
+and an edit to a body seldom changes them. Reading a `Definition` lifts its unit, so ask `headings` whether a
+key is a class, a function or a property, `imports` what an imported name stands for, and `text_of` for text.
 
 Every input and probe has a plain value that compares by content.
 """
@@ -164,6 +164,8 @@ headings = Input[Key, Heading | None]("headings", None)
 members = Input[Symbol, tuple[Member, ...]]("members", ())
 # The imports that bind a name, in order, if nothing else binds it. Star imports bind `*`.
 imports = Input[Symbol, tuple[Import, ...]]("imports", ())
+# Every module and dotted name that a file imports, also within its functions.
+imported_names = Input[str, frozenset[str]]("imported_names", frozenset())
 keys = Input[str, tuple[Key, ...]]("keys", ())
 # The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
@@ -176,6 +178,8 @@ imported = Input[Key, tuple[Placed, ...]]("imported", ())
 context = Input[str, FileContext]("context", FileContext(Settings(), False, frozenset()))
 # The definitions of a file that have a word.
 definitions_with = Probe[tuple[str, Word], tuple[Key, ...]]("definitions_with", ())
+# The definitions of a file whose units look into functions at run time, each with the words that say so.
+introspecting = Probe[str, Mapping[Key, frozenset[str]]]("introspecting", {})
 # Whether there is such a file, or with a final separator, such a folder.
 exists = Probe[str, bool]("exists", False)
 # Whether another file's definitions are in the database. Ask before reading any; asking fetches them.
@@ -197,6 +201,14 @@ introspection = Probe[str, Introspection]("introspection", Introspection())
 def definitions(db: Database, key: Key) -> Definition | None:
     source = sources(db, key)
     return source.definition(key, partial(definitions, db)) if source else None
+
+
+def text_of(db: Database, key: Key) -> str:
+    """The same as a definition's `scope.source`, without lifting it. Empty if there is none."""
+    source = sources(db, key)
+    while source and source.parent:
+        source = sources(db, source.parent)
+    return source.unit.text if source and source.unit else ""
 
 
 def signature_words(here: Definition) -> list[str]:

@@ -20,7 +20,7 @@ from liftls.errors import LiftlsError
 from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.index.vocabulary import Vocabulary
-from liftls.semantic.inputs import FileContext, Word
+from liftls.semantic.inputs import FileContext
 from liftls.syntax.facts import Key
 from liftls.syntax.lowering import Lifted
 from liftls.syntax.units import Unit, UnitKind, split
@@ -89,7 +89,10 @@ class Loader:
         self._partial: dict[str, Index] = {}
         self._index_roots: dict[str, str] = {}
         self.db.probes[inputs.is_loaded] = self._is_loaded
-        self.db.probes[inputs.definitions_with] = self._definitions_with
+        self.db.probes[inputs.definitions_with] = lambda key: self._vocabulary(key[0]).definitions_with(
+            key[1]
+        )
+        self.db.probes[inputs.introspecting] = lambda path: self._vocabulary(path).introspecting()
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
         if projects:
             self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
@@ -217,10 +220,10 @@ class Loader:
             self._want(path)
         return path in self._files and self._files[path].is_installed
 
-    def _definitions_with(self, wanted: tuple[str, Word]) -> tuple[Key, ...]:
-        file = self._file(wanted[0])
+    def _vocabulary(self, path: str) -> Vocabulary:
+        file = self._file(path)
         file.vocabulary = file.vocabulary or Vocabulary(file.outline)
-        return file.vocabulary.definitions_with(wanted[1])
+        return file.vocabulary
 
     def _search(self, search: Probe[Any, Any], key: str | tuple[str, str]) -> object:
         terms = search_terms(key)
@@ -330,6 +333,7 @@ class Loader:
         differing, file.outline = outline.replace(file.outline, self.db), outline
         for word in file.vocabulary.update(outline, differing) if file.vocabulary else ():
             self.db.reprobe(inputs.definitions_with, (outline.path, word))
+        self.db.reprobe(inputs.introspecting, outline.path)
 
     def _set_context(self, file: File, context: FileContext) -> None:
         path, old, new = file.outline.path, file.context.decisions or {}, context.decisions or {}

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from liftls.db.queries import Database, FileFact, Query
+from liftls.db.queries import Database, FileFact, Query, Stored
 from liftls.models.library import words
 from liftls.semantic import modules, stdlib, symbols
 from liftls.semantic.calls import targets
@@ -17,11 +17,13 @@ from liftls.semantic.index.value_uses import value_uses
 from liftls.semantic.inputs import (
     MOST_FILES_SEARCHED,
     Word,
-    definitions,
+    definition,
     definitions_with,
     files_with,
+    headings,
     is_loaded,
     keys,
+    text_of,
 )
 from liftls.semantic.references import may_hold, word_for
 from liftls.semantic.symbols import Ref
@@ -43,8 +45,6 @@ class EscapeSite(NamedTuple):
     # Whether only readers in this file or the callee count, as for an attribute of an unknown object,
     # which has only its name in common with the target.
     is_near: bool = False
-    # The class that inherits from the target, if that is all that happens.
-    subclass: Key | None = None
 
 
 class EscapeSites(NamedTuple):
@@ -53,10 +53,10 @@ class EscapeSites(NamedTuple):
     is_complete: bool
 
 
-@Query
+@Stored
 def escapes(db: Database, target: Key) -> EscapeSites:
     """A target with no name is a module."""
-    here = definitions(db, target)
+    here = headings(db, target)
     is_local = here and here.enclosing and here.enclosing.name == target.name.rpartition(".")[0]
     spellings, is_complete = [word_for(target)], True
     # Other files can reach a class's member only as an attribute.
@@ -67,7 +67,7 @@ def escapes(db: Database, target: Key) -> EscapeSites:
         is_complete &= len(others) <= MOST_FILES_SEARCHED
         for path in _loaded(db, target.path, others):
             for user in definitions_with(db, (path, Word("mentions", spelling))):
-                sites, aliases = _in_definition(db, (user, spelling, target))
+                sites, aliases = _in_definition(db, user, spelling, target)
                 spellings += [alias for alias in aliases if alias not in spellings]
                 found += sites
     return EscapeSites(tuple(dict.fromkeys(found)), is_complete)
@@ -85,12 +85,16 @@ def importers(db: Database, function: Key) -> list[str]:
 
 
 @Query
+def _value_uses(db: Database, key: Key) -> dict[str, list[nodes.Node]]:
+    return value_uses(definition(db, key).scope)
+
+
 def _in_definition(
-    db: Database, wanted: tuple[Key, str, Key]
+    db: Database, user: Key, word: str, target: Key
 ) -> tuple[tuple[EscapeSite, ...], tuple[str, ...]]:
-    user, word, target = wanted
+    """Where one definition lets the target escape, and the names under which it imports it."""
     ctx = FunctionContext(db, user)
-    uses = value_uses(ctx.scope).get(word, ())
+    uses = _value_uses(db, user).get(word, ())
     aliases = tuple(node.name for node in uses if isinstance(node, nodes.Alias))
     found = []
     for node in uses:
@@ -103,7 +107,7 @@ def _in_definition(
 
 
 def _may_be(ctx: FunctionContext, node: nodes.Expr, target: Key) -> bool:
-    here, owner = definitions(ctx.db, target), target.name.rpartition(".")[0]
+    here, owner = headings(ctx.db, target), target.name.rpartition(".")[0]
     if isinstance(node, nodes.Str):
         call = ctx.scope.parents.get(ctx.scope.parents.get(node) or node)
         is_looked_up = isinstance(call, nodes.Call) and call.name in (
@@ -138,11 +142,7 @@ def _is_standard(ref: Ref) -> bool:
 
 
 def _escape(ctx: FunctionContext, node: nodes.Expr) -> EscapeSite | None:
-    """None if the value is only called, tested, raised or named as a type."""
-    bases = ctx.scope.node.bases if isinstance(ctx.scope.node, nodes.ClassDef) else ()
-    heads = (base.value for base in bases if not base.keyword)
-    if node in (head.value if isinstance(head, nodes.Subscript) else head for head in heads):
-        return EscapeSite(ctx.key.path, subclass=ctx.key)
+    """None if the value is only called, tested, raised, inherited from or named as a type."""
     parents, inner = ctx.scope.parents, node
     outer = parents.get(inner)
     while isinstance(outer, nodes.Display | nodes.Subscript | nodes.BinOp):
@@ -185,7 +185,7 @@ def given_to(ctx: FunctionContext, callee: nodes.Expr) -> EscapeSite:
     return EscapeSite(path, ref.name, "" if is_own or stdlib.is_standard(package) else package)
 
 
-@Query
+@Stored
 def instance_escapes(db: Database, cls: Key) -> EscapeSites:
     """One for each file that makes an instance, or uses a global one, and for each call that is given it."""
     word = word_for(cls)
@@ -194,7 +194,12 @@ def instance_escapes(db: Database, cls: Key) -> EscapeSites:
     users = (user for path in paths for user in definitions_with(db, (path, Word("reads", word))))
     found = [escape for user in users for escape in _instances_in(db, (user, word))]
     methods = _methods_by_class(db, cls.path).get(cls.name, ())
-    found += [escape for method in methods for escape in _receiver_escapes(db, method)]
+    found += [
+        escape
+        for method in methods
+        if _may_pass_receiver(db, method)
+        for escape in _receiver_escapes(db, method)
+    ]
     return EscapeSites(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
 
 
@@ -206,6 +211,14 @@ def _methods_by_class(db: Database, path: str) -> dict[str, list[Key]]:
         if owner := key.name.rpartition(".")[0]:
             methods.setdefault(owner, []).append(key)
     return methods
+
+
+def _may_pass_receiver(db: Database, method: Key) -> bool:
+    """Judged by its text, which spares lifting most methods: `self` stands alone, besides in the header."""
+    heading, text = headings(db, method), text_of(db, method)
+    if not (heading and heading.parameters):
+        return False
+    return not text.isascii() or len(re.findall(rf"\b{heading.parameters[0].name}\b(?!\.)", text)) > 1
 
 
 @Query

@@ -19,12 +19,20 @@ from liftls.analyses.introspection.escapes import (
     importers,
     instance_escapes,
 )
-from liftls.db.queries import Database, FileFact, Query
+from liftls.db.queries import Database, Query
 from liftls.models.library import words
-from liftls.semantic import modules, stdlib, symbols
+from liftls.semantic import classes, modules, stdlib, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.index.identifiers import REVEALING, identifiers_in, introspection_words
-from liftls.semantic.inputs import context, definition, definitions, exists, introspection, keys
+from liftls.semantic.index.identifiers import REVEALING
+from liftls.semantic.inputs import (
+    context,
+    definitions,
+    exists,
+    headings,
+    introspecting,
+    introspection,
+    text_of,
+)
 from liftls.semantic.references import is_part_of
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
@@ -68,24 +76,12 @@ def _surest(readers: Iterable[Reader]) -> Reader | None:
 
 
 @Query
-def _introspection_of(db: Database, key: Key) -> frozenset[str]:
-    return introspection_words() & identifiers_in(definition(db, key).scope.source)
-
-
-@FileFact
-def _introspecting(db: Database, path: str) -> dict[Key, frozenset[str]]:
-    """The few definitions that have introspection words, so that adding any other changes nothing."""
-    return {key: found for key in keys(db, path) if (found := _introspection_of(db, key))}
-
-
-@Query
 def _introspection_in(db: Database, path: str) -> frozenset[str]:
-    return frozenset().union(*_introspecting(db, path).values())
+    return frozenset().union(*introspecting(db, path).values())
 
 
-@Query
 def _introspection_within(db: Database, outer: Key) -> frozenset[str]:
-    pairs = _introspecting(db, outer.path).items()
+    pairs = introspecting(db, outer.path).items()
     return frozenset().union(*(found for key, found in pairs if is_part_of(key, outer)))
 
 
@@ -174,8 +170,6 @@ class _Search:
     def _of_escapes(self, found: EscapeSites, what: str, is_direct: bool) -> Iterator[Reader]:
         """Unless `is_direct`, it is the function's class or module that escapes."""
         for escape in found.found:
-            if escape.subclass:
-                continue
             if escape.is_annotation:
                 yield from self._known(
                     _introspection_in(self._db, escape.path) if is_direct else (), self._readers
@@ -210,11 +204,9 @@ class _Search:
             yield Reader(f"`{escape.library}`", True)
 
     def through_class(self, cls: Key, method: str) -> Iterator[Reader]:
-        family = [cls]
-        for member in family:  # A subclass has the method too.
-            yield from self._of_class(member, method)
-            subclasses = dict.fromkeys(escape.subclass for escape in escapes(self._db, member).found)
-            family += [subclass for subclass in subclasses if subclass and subclass not in family]
+        yield from self._of_class(cls, method)
+        for subclass in classes.subclasses(self._db, Ref(cls.name, cls.path)):  # It has the method too.
+            yield from self._of_class(Key(subclass.path or "", subclass.name), method)
         module = self._of_escapes(escapes(self._db, Key(cls.path, "")), "its module", is_direct=False)
         yield from (reader for reader in module if reader.is_known)
         yield from self._discovering()
@@ -246,7 +238,9 @@ class _Search:
 
     def _of_class_header(self, cls: Key, is_called: bool) -> Iterator[Reader]:
         """Its decorators and its metaclass."""
-        found = definitions(self._db, cls)
+        heading = headings(self._db, cls)
+        is_wrapped = heading and (heading.decorators or "metaclass" in text_of(self._db, cls))
+        found = definitions(self._db, cls) if is_wrapped else None
         node = found.scope.node if found else None
         if not isinstance(node, nodes.ClassDef):
             return

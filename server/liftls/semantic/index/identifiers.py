@@ -112,6 +112,12 @@ def introspection_words() -> frozenset[str]:
     return frozenset().union(*map(words, kinds))
 
 
+@cache
+def introspection_names() -> frozenset[str]:
+    """A text that has one of `introspection_words` has one of these plain words."""
+    return frozenset(re.findall(r"\w+", word)[-1] for word in introspection_words())
+
+
 def summarised(files: Collection[set[str]]) -> Introspection:
     """`files` has the introspection words of each file."""
     reflective = [file for file in files if file & words("member-reflection")]

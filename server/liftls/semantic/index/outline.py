@@ -32,6 +32,7 @@ class Outline:
         self.headings: dict[Key, Heading] = {}
         self.members: dict[Symbol, tuple[Member, ...]] = {}
         self.imports: dict[Symbol, tuple[Import, ...]] = {}
+        self.imported_names: set[str] = set()
         self.units: dict[Key, Unit] = {}
         self._indexes = [index_of(lifted) for _, lifted in units] if indexes is None else indexes
         self._counts: dict[tuple[str, str], int] = {}
@@ -92,6 +93,7 @@ class Outline:
             _assign(db, inputs.headings, old.headings, self.headings)
             _assign(db, inputs.members, old.members, self.members)
             _assign(db, inputs.imports, old.imports, self.imports)
+            db.assign(inputs.imported_names, self.path, frozenset(self.imported_names))
             db.assign(inputs.keys, self.path, tuple(self.sources))
         skipped = " ".join([unit.text for unit, lifted in self.lifted if lifted.is_done and lifted.problems])
         db.assign(inputs.unread_words, self.path, frozenset(words_in(skipped)))
@@ -111,6 +113,7 @@ class Outline:
         self.headings[key] = Heading(
             index.kind, enclosing, owner, index.decorators, index.parameters, index.is_async, index.bases
         )
+        self.imported_names.update(*index.imports)
         for name in index.attributes if owner else ():
             self._member(namespace, name, "attribute", key)
         if index.name:

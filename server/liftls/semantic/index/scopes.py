@@ -42,6 +42,7 @@ class ScopeIndex(NamedTuple):
     assigned: tuple[tuple[str, tuple[Import, ...]], ...] = ()
     # Those that a function assigns on its first parameter.
     attributes: tuple[str, ...] = ()
+    imports: tuple[Import, ...] = ()
     nested: tuple[ScopeIndex, ...] = ()
 
 
@@ -66,11 +67,10 @@ def _completed(
         prefix = f"{heading.parameters[0].name}." if heading.parameters else " "
         attributes = [name[len(prefix) :] for name in names if name.startswith(prefix)]
         names = sorted({*by_name, *(inner.name for inner in nested)}.intersection(global_names))
-    imports = (by_name.get(name, [None]) for name in names)
-    assigned = zip(
-        names, [() if None in found else tuple(filter(None, found)) for found in imports], strict=True
-    )
-    return ScopeIndex(*heading[:7], tuple(assigned), tuple(attributes), tuple(nested))
+    imports = {name: tuple(filter(None, found)) for name, found in sorted(by_name.items()) if any(found)}
+    assigned = [(name, imports[name] if all(by_name.get(name, [None])) else ()) for name in names]
+    every_import = tuple([imported for found in imports.values() for imported in found])
+    return ScopeIndex(*heading[:7], tuple(assigned), tuple(attributes), every_import, tuple(nested))
 
 
 def _heading(

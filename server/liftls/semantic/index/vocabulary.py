@@ -5,7 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from liftls.semantic.index.identifiers import REVEALING, words_in
+from liftls.semantic.index.identifiers import (
+    REVEALING,
+    identifiers_in,
+    introspection_names,
+    introspection_words,
+    words_in,
+)
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.index.value_uses import value_uses
 from liftls.semantic.inputs import Member, Symbol, Word, words_of_signature
@@ -33,6 +39,7 @@ class Vocabulary:
         self._units_with: dict[str, list[Key]] = {}
         # The words of lifted definitions, by their use.
         self._words: dict[Key, dict[str, Collection[str]]] = {}
+        self._introspection: dict[Key, frozenset[str]] = {}
         self._asked: dict[str, set[Word]] = {}
         for unit in self._units_among(outline.sources):
             self._enter(unit)
@@ -43,6 +50,13 @@ class Vocabulary:
             key for unit in self._units_with.get(word.text, ()) for key in self._outline.keys_within(unit)
         )
         return tuple(sorted(key for key in keys if self._has(key, word)))
+
+    def introspecting(self) -> dict[Key, frozenset[str]]:
+        units = {unit for name in introspection_names() for unit in self._units_with.get(name, ())}
+        for unit in units - self._introspection.keys():
+            self._introspection[unit] = introspection_words() & identifiers_in(self._outline.units[unit].text)
+        found = [(unit, words) for unit, words in sorted(self._introspection.items()) if words]
+        return {key: words for unit, words in found for key in self._outline.keys_within(unit)}
 
     def update(self, outline: Outline, differing: Collection[Key]) -> list[Word]:
         """Move on to another version, and give the words asked for so far whose answers may have changed."""
@@ -60,6 +74,7 @@ class Vocabulary:
                 self._units_with[text].remove(unit)
                 if not self._units_with[text]:
                     del self._units_with[text]
+            self._introspection.pop(unit, None)
             for key in self._outline.keys_within(unit):
                 self._words.pop(key, None)
         self._outline = outline
