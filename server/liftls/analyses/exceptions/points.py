@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from liftls.analyses.exceptions import terms
 from liftls.analyses.exceptions.terms import ANYTHING, Operation, Term, Variable, operation
@@ -25,7 +25,7 @@ from liftls.flow.use_def import reaching
 from liftls.models.library import words
 from liftls.semantic import symbols
 from liftls.semantic.calls.binding import is_variadic
-from liftls.semantic.calls.sites import CallSite, LambdaTarget, bind
+from liftls.semantic.calls.sites import Actual, CallSite, LambdaTarget, bind
 from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
@@ -61,7 +61,7 @@ def term_of(ctx: FunctionContext, node: nodes.Expr) -> Term:
     return operation(op, *[term_of(ctx, part) for part in parts])
 
 
-def test_term(ctx: FunctionContext, test: nodes.Expr, outcome: bool) -> Term:
+def _test_term(ctx: FunctionContext, test: nodes.Expr, outcome: bool) -> Term:
     return operation("and", *dict.fromkeys(_shown(ctx, part) for part in _stated(predicates(test, outcome))))
 
 
@@ -95,7 +95,7 @@ def _conjuncts(term: Term) -> tuple[Term, ...]:
     return term.operands if type(term) is Operation and term.op == "and" else (term,)
 
 
-def unchanged_at(ctx: FunctionContext, node: nodes.Node) -> frozenset[str]:
+def _unchanged_at(ctx: FunctionContext, node: nodes.Node) -> frozenset[str]:
     """The parameters, and the variables of enclosing functions, that have at `node` their first value."""
     scope = ctx.scope
     names = [name for name, bindings in scope.bindings.items() if type(bindings[0].node) is nodes.Param]
@@ -105,11 +105,11 @@ def unchanged_at(ctx: FunctionContext, node: nodes.Node) -> frozenset[str]:
 
 
 @Query
-def _tested(db: Database, wanted: tuple[Key, nodes.Expr, bool]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
+def tested(db: Database, wanted: tuple[Key, nodes.Expr, bool]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
     """What the outcome of a test shows, and the part of that which is about the arguments."""
     key, test, outcome = wanted
     ctx = FunctionContext(db, key)
-    shown, unchanged = _conjuncts(test_term(ctx, test, outcome)), unchanged_at(ctx, test)
+    shown, unchanged = _conjuncts(_test_term(ctx, test, outcome)), _unchanged_at(ctx, test)
     present = [part.subject for part in predicates(test, outcome) if part.excludes_none]
     implied = [terms.negation(operation("is", term_of(ctx, subject), terms.NONE)) for subject in present]
     known = [fact for fact in (*shown, *implied) if ANYTHING not in terms.parts(fact)]
@@ -122,12 +122,12 @@ def point_at(db: Database, wanted: tuple[Key, nodes.Node]) -> Point:
     known: set[Term] = set()
     portable: dict[nodes.Expr, tuple[Term, ...]] = {}
     for test, outcome in path_conditions(ctx, node):
-        facts, portable[test] = _tested(db, (ctx.key, test, outcome))
+        facts, portable[test] = tested(db, (ctx.key, test, outcome))
         changed = {name for name in terms.variables(facts) if is_changed(ctx, name, test.end, node)}
         known.update(fact for fact in facts if not changed or changed.isdisjoint(terms.variables([fact])))
     conditions = dict.fromkeys(fact for facts in portable.values() for fact in facts if fact != ANYTHING)
     return Point(
-        Way(tuple(conditions), _guard(ctx, node, portable)), frozenset(known), unchanged_at(ctx, node)
+        Way(tuple(conditions), _guard(ctx, node, portable)), frozenset(known), _unchanged_at(ctx, node)
     )
 
 
@@ -182,23 +182,15 @@ def call_at(ctx: FunctionContext, site: CallSite, defaults: Mapping[str, Term]) 
 
     def argument_for(name: str) -> Argument:
         binding = bind(ctx.db, site)
-        for index, (formal, actual) in enumerate(binding.pairs):
-            if formal.name != name:
-                continue
-            if actual.value is None or actual.home or actual.is_item or is_variadic(formal):
-                value = actual.value if actual.home else None
-                return _unnamed(ctx, site, value and evaluate(value))
-            argument = _argument(ctx, site, actual.value)
-            if site.is_bound and not index:
-                # The state of an object in a field is the concern of the field's owner.
-                own = frozenset(subject for subject in argument.subjects if "." not in subject)
-                return argument._replace(subjects=own, same=argument.same & own)
-            return argument
-        if name in defaults and not binding.unpacked:
-            return Argument((defaults[name],), Excuses(NO_INPUTS, NO_INPUTS))
+        pairs = [(formal, actual) for formal, actual in binding.pairs if formal.name == name]
+        actuals = [actual for _, actual in pairs]
+        if pairs and not is_variadic(pairs[0][0]):
+            return _given(ctx, site, actuals[0], site.is_bound and pairs[0] == binding.pairs[0])
         if name not in defaults and _shares_variables(ctx, site):
             return _argument(ctx, site, nodes.Name(site.node.start, site.node.start, name))
-        return _unnamed(ctx, site, None)
+        if actuals or binding.unpacked:
+            return _made_of(ctx, [*actuals, *binding.unpacked])
+        return Argument((defaults[name],), Excuses(NO_INPUTS, NO_INPUTS)) if name in defaults else Argument()
 
     return Call(point_at(ctx.db, (ctx.key, site.node)), argument_for)
 
@@ -219,14 +211,33 @@ def _shares_variables(ctx: FunctionContext, site: CallSite) -> bool:
     return isinstance(target, Key) and (target.path, target.name.rpartition(".")[0]) in around
 
 
-def _unnamed(ctx: FunctionContext, site: CallSite, value: object) -> Argument:
-    """An argument that no expression of the caller stands for, such as a new instance, or an item."""
-    if value is not None and value is not UNKNOWN:
-        return Argument((terms.constant(value),), Excuses(NO_INPUTS, NO_INPUTS))
-    given = [actual.value for actual in site.actuals if actual.value and not actual.home]
-    carried = [handed_on(ctx.db, (ctx.key, value)) for value in given]
+def _given(ctx: FunctionContext, site: CallSite, actual: Actual, is_receiver: bool) -> Argument:
+    if actual.value is None:
+        # A new instance holds whatever its class was given.
+        return _made_of(ctx, site.actuals if is_receiver else ())._replace(excuses=Excuses())
+    if actual.is_item:
+        return _made_of(ctx, [actual])
+    if actual.home:
+        value = evaluate(actual.value)
+        return (
+            Argument()
+            if value is UNKNOWN
+            else Argument((terms.constant(value),), Excuses(NO_INPUTS, NO_INPUTS))
+        )
+    argument = _argument(ctx, site, actual.value)
+    # The state of an object in a field is the concern of the field's owner.
+    own = frozenset(subject for subject in argument.subjects if "." not in subject or not is_receiver)
+    return argument._replace(subjects=own, same=argument.same & own)
+
+
+def _made_of(ctx: FunctionContext, actuals: Sequence[Actual]) -> Argument:
+    """An argument that is some part of these actuals, or a collection of them."""
+    values = [actual.value for actual in actuals if actual.value and not actual.home]
+    carried = [handed_on(ctx.db, (ctx.key, value)) for value in values]
     subjects, same = (NO_INPUTS.union(*[pair[part] for pair in carried]) for part in (0, 1))
-    return Argument(subjects=subjects, same=same)
+    inputs, is_pure = origin_of(ctx, values)
+    excuses = Excuses(inputs if is_pure and len(values) == len(actuals) else None)
+    return Argument(excuses=excuses, subjects=subjects, same=same)
 
 
 def _argument(ctx: FunctionContext, site: CallSite, value: nodes.Expr) -> Argument:

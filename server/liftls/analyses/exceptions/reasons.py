@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from liftls.analyses.exceptions import Escape, onward, spelled, terms
 from liftls.analyses.exceptions.bodies import Body
-from liftls.analyses.exceptions.points import test_term, unchanged_at
+from liftls.analyses.exceptions.points import tested
 from liftls.analyses.exceptions.summaries import call_of
 from liftls.analyses.exceptions.values import classes_of
 from liftls.analyses.exceptions.variables import is_rebound
@@ -257,9 +257,9 @@ def _is_open(ctx: FunctionContext, test: nodes.Expr, calls: _Calls) -> bool:
     """Whether the calls that lead here leave the outcome of a test undecided."""
     if not calls:
         return True
-    term, unchanged = test_term(ctx, test, True), unchanged_at(ctx, test)
-    if not terms.variables([term]) <= unchanged:
-        return True
+    term = terms.operation("and", *tested(ctx.db, (ctx.key, test, True))[1])
+    if not terms.variables([term]) - {terms.ANYTHING.name}:
+        return terms.decide(term, ()) is None
     for call in reversed([*calls.values()]):
         cases = [case for (case,) in call.cases((term,))]
         if {terms.decide(case, call.point.known) for case in cases} in ({True}, {False}):

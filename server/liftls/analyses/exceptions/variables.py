@@ -40,7 +40,9 @@ def _origin(db: Database, wanted: tuple[Key, str]) -> Origin:
     ctx, names = FunctionContext(db, wanted[0]), [wanted[1]]
     scope, inputs, is_pure = ctx.scope, set(), True
     for name in names:
-        if "." in name or (name not in scope.bindings and symbols.binder_of(db, ctx.definition, name)):
+        # A field has only what this function assigns to it if the object is new.
+        is_field = "." in name and not (name in scope.bindings and ctx.key.name.endswith(".__init__"))
+        if is_field or (name not in scope.bindings and symbols.binder_of(db, ctx.definition, name)):
             inputs.add(name)
             continue
         if name not in scope.bindings:
@@ -70,14 +72,15 @@ def handed_on(db: Database, wanted: tuple[Key, nodes.Expr]) -> tuple[Inputs, Inp
     What the project's own code builds or works out carries none, since that code answers for its validity.
     """
     ctx = FunctionContext(db, wanted[0])
-    sites, found = call_sites_in(db, ctx.key), {}
+    sites, found = call_sites_in(db, ctx.key), dict[tuple[str, bool], None]()
     pending: list[tuple[nodes.Node, bool]] = [(wanted[1], True)]
     seen = set(pending)
     for node, is_same in pending:
         parts: list[nodes.Node] = []
         match node:
             case nodes.Attribute(value=nodes.Name(id=name)) if ctx.receiver and name == ctx.receiver.name:
-                found[f"{name}.{node.name}", is_same] = None
+                # What an object keeps to itself is not its caller's.
+                found |= {} if node.name.startswith("_") else {(f"{name}.{node.name}", is_same): None}
             case nodes.Name(id=name):
                 bindings = (
                     reaching(ctx, node) if node in ctx.scope.parents else ctx.scope.bindings.get(name, [])
