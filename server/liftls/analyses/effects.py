@@ -59,18 +59,18 @@ def _uses_database(ctx: FunctionContext, call: nodes.Call) -> bool:
     if library.driver_of(ctx.called(call)) or is_on_database(ctx, call):
         return True
     sinks = ctx.model(call, library.tables().sinks.by_name) or ()
-    texts = (one.literal_text for one in ctx.scope.strings)
-    return any(one.code == "sql-injection" and not one.when for one in sinks) and any(
+    texts = (string.literal_text for string in ctx.scope.strings)
+    return any(sink.code == "sql-injection" and not sink.when for sink in sinks) and any(
         map(looks_like_sql, texts)
     )
 
 
 def _handles(ctx: FunctionContext) -> Iterator[Effect]:
-    for one in resources.acquisitions(ctx):
-        call, name = one.call, one.resource.noun
+    for acquired in resources.acquisitions(ctx):
+        call, name = acquired.call, acquired.resource.noun
         noun = f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
         yield Effect("resource", f"opens {noun}", ctx.evidence(call, f"{ctx.quote(call)} opens it"))
-        for use, fate in one.fates.items():
+        for use, fate in acquired.fates.items():
             if fate is resources.Fate.RELEASED:
                 yield Effect(
                     "resource", f"closes the {name}", ctx.evidence(use, f"{ctx.quote(use)} is closed")
@@ -114,7 +114,7 @@ def _changed(node: nodes.Node) -> list[nodes.Expr]:
             targets = (first.value,)
         case _:
             targets = ()
-    return [one for target in targets for one in nodes.items_of(target)]
+    return [item for target in targets for item in nodes.items_of(target)]
 
 
 def _outside(ctx: FunctionContext, name: str, rebinds: bool) -> str | None:
@@ -138,6 +138,8 @@ def _outside(ctx: FunctionContext, name: str, rebinds: bool) -> str | None:
         return f"the enclosing variable {name}"
     slot = Symbol(ctx.key.path, "", name)
     is_imported = any(
-        isinstance(one.node, nodes.Alias) for _, found in symbols.slot_bindings(ctx.db, slot) for one in found
+        isinstance(binding.node, nodes.Alias)
+        for _, found in symbols.slot_bindings(ctx.db, slot)
+        for binding in found
     )
     return f"the global {name}" if members(ctx.db, slot) and not is_imported else None

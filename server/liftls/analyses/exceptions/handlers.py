@@ -22,18 +22,24 @@ class Match(IntEnum):
     YES = 2
 
 
+def has_unread_base(ctx: FunctionContext, cls: Ref) -> bool:
+    """Whether a class or an ancestor is of a package that is not installed, so its MRO may be longer."""
+    foreign = filter(is_opaque, ancestry(ctx.db, cls, ctx.key.path))
+    return any(len(ancestry(ctx.db, base, ctx.key.path)) == 1 for base in foreign)
+
+
 def catches(ctx: FunctionContext, caught: nodes.Expr | None, exception: Ref, cls: Ref | None = None) -> Match:
     """`cls` is the receiver's class, if that is a subclass."""
     if caught is None:
         return Match.YES
-    bases = ancestry(ctx.db, exception)
+    bases = ancestry(ctx.db, exception, ctx.key.path)
 
     def match(named: Ref | None) -> Match:
-        if named is None or ancestry(ctx.db, named)[0] in bases:
+        if named is None or ancestry(ctx.db, named, ctx.key.path)[0] in bases:
             return Match.YES
-        if named.path is None and any(map(is_opaque, bases)):
+        if named.path is None and has_unread_base(ctx, exception):
             return Match.YES
-        return Match.UNLIKELY if is_opaque(named) else Match.NO
+        return Match.UNLIKELY if named.path is None and has_unread_base(ctx, named) else Match.NO
 
     return max(map(match, classes_of(ctx, caught, cls)), default=Match.NO)
 

@@ -183,7 +183,10 @@ def _unseen(
     is_followed = any(nodes.contains(block, call) for call in calls)
     for cls in filter(None, classes_of(ctx, handler.type)):
         # The project's classes come from its own functions, and what those raise is known.
-        is_explained = (cls.path and is_followed) or any(cls in ancestry(ctx.db, other) for other in inside)
+        is_explained = (cls.path and is_followed) or any(
+            ancestry(ctx.db, cls, ctx.key.path)[0] in ancestry(ctx.db, other, ctx.key.path)
+            for other in inside
+        )
         if not (cls in CATCH_ALL or is_explained) and statement in handlers.reraises(ctx, handler, cls):
             yield cls
 

@@ -29,19 +29,21 @@ def with_exceptions(
     is_default: bool,
 ) -> list[Hole]:
     """The holes that the code shows, with the calls that bear them out, and those that only calls show."""
-    found, summary = {one.subject: one for one in holes}, observed(ctx)
+    found, summary = {hole.subject: hole for hole in holes}, observed(ctx)
     if not summary:
         return list(found.values())
     for name, support in summary.raised.items():
         if not (exception := _resolved(ctx, name)):
             continue
         subject, shown = exceptions.spelled(exception), exceptions.spelled_in(ctx, exception)
-        calls = [one for one in summary.kept if one.outcome == "raised" and one.result == (name, None, None)]
+        calls = [
+            call for call in summary.kept if call.outcome == "raised" and call.result == (name, None, None)
+        ]
         # With only plain arguments, the exception was not planted by a mock or a callback.
-        plain = [one for one in calls if all(value.text for value in one.arguments[bool(ctx.receiver) :])]
+        plain = [call for call in calls if all(value.text for value in call.arguments[bool(ctx.receiver) :])]
         # A call with no arguments would not show why it fails.
-        plain = [one for one in plain if not written(ctx, summary, one).endswith("()")]
-        call = min(plain, key=lambda one: len(written(ctx, summary, one)), default=None)
+        plain = [call for call in plain if not written(ctx, summary, call).endswith("()")]
+        call = min(plain, key=lambda call: len(written(ctx, summary, call)), default=None)
         such = f", such as {quoted(written(ctx, summary, call))}" if call else ""
         evidence = cited(ctx, ctx.function.name, f"it raised `{shown}` in {counts(summary, support)}{such}")
         fills = tuple(_fill(ctx, summary, shown, call)) if call else ()
@@ -79,7 +81,7 @@ def _hole(
 
 def _fill(ctx: FunctionContext, summary: Summary, shown: str, call: Call) -> Iterator[Fill]:
     source = written(ctx, summary, call)
-    if len(source) <= _LONGEST and not any(one in source for one in ("\\", "`", '"', "'''")):
+    if len(source) <= _LONGEST and not any(mark in source for mark in ("\\", "`", '"', "'''")):
         text = f"For example in `{source}`."
         change = Document("raises", ((shown, text),), docstring_style(ctx))
         caveat = "It gives one call from the tests, and not the whole condition."

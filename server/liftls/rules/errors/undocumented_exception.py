@@ -4,8 +4,8 @@ Callers cannot handle what they do not know about. Exceptions are followed throu
 functions, methods and properties, less what handlers and `suppress` catch. Those that escaped in
 traced tests count too. Naming the exception or one of its bases anywhere in the docstring, or in that
 of the overridden method, is enough, and documenting more than liftls finds is fine. The strict
-profile adds private functions, those with no docstring and general errors from far below, and asks
-about any function that says nothing on failure.
+profile adds private functions, those with no docstring, and a callee's general errors that no input
+of the function decides. It also asks about any function that says nothing on failure.
 
 Example:
 
@@ -34,7 +34,7 @@ from functools import partial
 
 from liftls.analyses import exceptions
 from liftls.analyses.exceptions import Escape, reasons
-from liftls.analyses.exceptions.classes import is_opaque
+from liftls.analyses.exceptions.handlers import has_unread_base
 from liftls.analyses.exceptions.reasons import Condition
 from liftls.analyses.exceptions.values import classes_of
 from liftls.analyses.specs.documentation import needs_documentation, said
@@ -89,14 +89,14 @@ def _is_unstated(ctx: FunctionContext, exception: Ref) -> bool:
     name = exception.name.rpartition(".")[2]
     if name in words("not-failures") or ctx.function.name.id in _BY_PROTOCOL.get(name, ()):
         return False
-    stated = {_ALIASES.get(one, one) for one in said(ctx.db, ctx.key).exceptions}
-    bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(ctx.db, exception)}
+    stated = {_ALIASES.get(word, word) for word in said(ctx.db, ctx.key).exceptions}
+    bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(ctx.db, exception, ctx.key.path)}
     return not bases & stated and exceptions.spelled_in(ctx, exception).rpartition(".")[2] not in stated
 
 
 def _may_be_stated(ctx: FunctionContext, exception: Ref, escaping: Iterable[Ref]) -> bool:
     """Whether the docstring names a library's class that may be among the bases which cannot be read."""
-    if not any(map(is_opaque, exceptions.ancestry(ctx.db, exception))):
+    if not has_unread_base(ctx, exception):
         return False
     entries = ctx.scope.docstring.entries("raises") if ctx.scope.docstring else []
     named = {name.rpartition(".")[2]: name for entry in entries for name in entry.names}
@@ -140,19 +140,19 @@ def _is_marker(ctx: FunctionContext, way: Escape) -> bool:
 def _fill(ctx: FunctionContext, shown: str, ways: list[Escape]) -> Iterator[Fill]:
     scope, first = ctx.scope, ways[0]
     by_way = [reasons.conditions(ctx, way) for way in ways[:_MOST_CASES]]
-    conditions = list(dict.fromkeys(one for each in by_way for one in each))
+    conditions = list(dict.fromkeys(case for cases in by_way for case in cases))
     # The nearest way is the surest, so a farther one is not quoted in its place.
-    known = [one for one in conditions if one and one.text and (any(by_way[0]) or not first.via)]
+    known = [case for case in conditions if case and case.text and (any(by_way[0]) or not first.via)]
     # An earlier return may take some of the cases that the condition names.
     is_first = not any(type(node) is nodes.Return and node.end <= ways[-1].node.start for node in scope.nodes)
     # A condition on local variables or private attributes means little to a caller.
-    plain = [one for one in known if one.is_in_arguments and "._" not in one.text]
+    plain = [case for case in known if case.is_in_arguments and "._" not in case.text]
     is_whole = len(known) == len(conditions) <= _MOST_CASES and len(ways) <= _MOST_CASES
     is_plain = len(plain) == len(known)
     message = _message(ctx, first) if len(ways) == len(conditions) == 1 else ""
     confidence = 0.8
     if known and (is_plain or not message):
-        cases = [_case(ctx, one) for one in known]
+        cases = [_case(ctx, case) for case in known]
         other = f"If {_case(ctx, (plain or known)[0])}, among other cases."
         text = (_unless(cases) or f"If {', or if '.join(cases)}.") if is_whole else other
         is_exact = is_whole and is_plain and is_first and all(_is_direct(ctx, way) for way in ways)
@@ -175,9 +175,9 @@ def _fill(ctx: FunctionContext, shown: str, ways: list[Escape]) -> Iterator[Fill
 def _case(ctx: FunctionContext, condition: Condition) -> str:
     """A reader takes a parameter's name for the value that was passed."""
     changed = [
-        one.name
-        for one in ctx.params
-        if one.name in condition.variables and len(ctx.scope.bindings[one.name]) > 1
+        param.name
+        for param in ctx.params
+        if param.name in condition.variables and len(ctx.scope.bindings[param.name]) > 1
     ]
     return condition.text + (
         f" after `{changed[0]}` is reassigned" if changed and not condition.is_in_arguments else ""
@@ -191,7 +191,7 @@ def _in_callee(ctx: FunctionContext, ways: list[Escape]) -> tuple[str, float]:
     when = reasons.conditions(origin, last)[0]
     if not (when and when.text):
         return f"If `{steps[min(1, len(steps) - 1)][0].key.name.removesuffix('.__init__')}` raises it.", 0.6
-    is_alone = len(ways) == 1 and all(len(exceptions.onward(ctx.db, one)) <= 1 for _, one in steps)
+    is_alone = len(ways) == 1 and all(len(exceptions.onward(ctx.db, step)) <= 1 for _, step in steps)
     return f"If {when.text} in `{origin.key.name}`" + ("." if is_alone else ", among other cases."), 0.8
 
 
@@ -202,9 +202,9 @@ def _is_direct(ctx: FunctionContext, way: Escape) -> bool:
 
 def _is_unavoidable(ctx: FunctionContext, way: Escape) -> bool:
     steps = reasons.path(ctx, way)
-    return all(here.scope.statement_of(one.node) in here.scope.body for here, one in steps) and _is_one_class(
-        *steps[-1]
-    )
+    return all(
+        here.scope.statement_of(step.node) in here.scope.body for here, step in steps
+    ) and _is_one_class(*steps[-1])
 
 
 def _is_one_class(ctx: FunctionContext, way: Escape) -> bool:
@@ -216,7 +216,7 @@ def _is_one_class(ctx: FunctionContext, way: Escape) -> bool:
 def _unless(conditions: list[str]) -> str | None:
     """Guards of the form `if not (...)` read better as what they require."""
     required = []
-    for text in (one.strip("`") for one in conditions):
+    for text in (case.strip("`") for case in conditions):
         test = parse_expression(text) if text.startswith("not (") and "`" not in text else None
         if not (
             isinstance(test, nodes.UnaryOp)
@@ -236,10 +236,10 @@ def _message(ctx: FunctionContext, way: Escape) -> str:
     parts = [part for token in first.tokens for part in token.parts] if isinstance(first, nodes.Str) else []
     # A class with its own constructor may make anything of its first argument.
     is_reworded = way.exception.path and targets.method(ctx.db, way.exception, "__init__")
-    if is_reworded or (origin is not ctx and not all(isinstance(one, str) for one in parts)):
+    if is_reworded or (origin is not ctx and not all(isinstance(part, str) for part in parts)):
         return ""
     text = "".join(
-        origin.scrub(one) if isinstance(one, str) else f"`{ctx.text(one.value)}`" for one in parts
+        origin.scrub(part) if isinstance(part, str) else f"`{ctx.text(part.value)}`" for part in parts
     ).strip()
     if " " not in text or not text.isascii() or not text.isprintable():
         return ""
