@@ -46,8 +46,8 @@ class InvestigatedSessions(Sessions):
 
     def drafting(self, session: str) -> Drafting:
         """A copy of the current draft, after a sync. Nothing that is done to it is stored."""
-        with self._editing(session) as editing:
-            return editing.drafting()
+        with self._transaction(session) as transaction:
+            return transaction.drafting()
 
     def prefer(
         self,
@@ -58,13 +58,13 @@ class InvestigatedSessions(Sessions):
         evidence: Sequence[IREvidence],
     ) -> None:
         """Make `answer` the first suggestion for a rule and subject, or with None withdraw an earlier one."""
-        with self._editing(session) as editing:
-            drafting = editing.drafting()
+        with self._transaction(session) as transaction:
+            drafting = transaction.drafting()
             state = drafting.state
             earlier = next((one for one in state.answers if (one.code, one.subject) == topic), None)
             if earlier != answer:
                 state.answers = [one for one in (*state.answers, answer) if one and one is not earlier]
                 patching.keep_evidence(drafting.spec, evidence)
-                editing.commit(
+                transaction.commit(
                     drafting, "investigate", hole=hole, value=answer.summary if answer else "no answer"
                 )

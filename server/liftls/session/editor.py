@@ -14,15 +14,16 @@ from liftls.data.verdicts import Findings
 from liftls.db.queries import Database
 from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.fixes import apply_edits
+from liftls.session.codegen.sessions import Generation
 from liftls.session.current import SessionReader, brought_up_to_date, follows_code
 from liftls.session.drafts import starting, syncing
 from liftls.session.drafts.drafting import Drafting
 from liftls.session.drafts.subjects import Subject
 from liftls.session.lookup.renames import snapshot
 from liftls.session.lookup.sources import Orphaned, Sources, shown_path, text_digest, title_of
-from liftls.session.operations import Generation, Sessions
+from liftls.session.operations import Sessions
 from liftls.session.store import BRIEF_WAIT, Entry, StoreError, in_force, open_store, store_file
-from liftls.session.transaction import Transaction, editing_for, sessions_of
+from liftls.session.transaction import Transaction, sessions_of, transaction_for
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.workspace import solving
 from liftls.workspace.files import SourceFile
@@ -135,31 +136,35 @@ class EditorSessions(Sessions):
         """Reject some of a function's holes in one revision, opening a session if it needs one."""
         if not all(one.startswith("sync_") for one in holes):
             self.open(subject)
-        with self._editing(subject) as editing:
-            drafting = editing.drafting()
+        with self._transaction(subject) as transaction:
+            drafting = transaction.drafting()
             for question in [drafting.question(one, to_fill=False) for one in dict.fromkeys(holes)]:
                 drafting.reject(question, why)
             events = [Event(action="reject", hole=one) for one in holes if len(holes) > 1]
-            editing.commit(drafting, "reject", hole=None if events else holes[0], value=why, events=events)
-            return editing.session
+            transaction.commit(
+                drafting, "reject", hole=None if events else holes[0], value=why, events=events
+            )
+            return transaction.session
 
     def unreject(self, session: str, version: int) -> None:
         """Take back the rejection that made the draft `version`, and keep all that has happened since."""
-        with self._editing(session) as editing:
-            revisions, name = editing.session.revisions, editing.subject.key.name
+        with self._transaction(session) as transaction:
+            revisions, name = transaction.session.revisions, transaction.subject.key.name
             revision = next((one for one in revisions if one.version == version), None)
-            before, after = (editing.store.draft(editing.session.session_id, version - n) for n in (1, 0))
-            drafting = editing.drafting()
+            before, after = (
+                transaction.store.draft(transaction.session.session_id, version - n) for n in (1, 0)
+            )
+            drafting = transaction.drafting()
             stands = any(one.version == version for one in drafting.state.decisions)
             if not (revision and revision.action == "reject" and stands and before and after):
                 raise LiftlsError(f"That rejection in `{name}` no longer stands, so nothing was taken back.")
-            if drafting.is_final and editing.status_before(version) != "finalized":
+            if drafting.is_final and transaction.status_before(version) != "finalized":
                 raise LiftlsError(f"`{name}` was finalized after that rejection; undo that first.")
             try:
                 drafting.undo(before, after, None)
             except Unfit as error:
                 raise LiftlsError(sentence(f"The rejection in `{name}` cannot be undone: {error}")) from None
-            editing.commit(drafting, "undo", hole=revision.hole, value="reject", undoes=version)
+            transaction.commit(drafting, "undo", hole=revision.hole, value="reject", undoes=version)
 
     def moved(self, old: Path, new: Path | None) -> None:
         """The sessions in a file or a folder follow it. If it leaves the project, they are orphaned."""
@@ -220,17 +225,19 @@ class EditorSessions(Sessions):
             for before, offer, after in steps:
                 finalized = [one for one in store.of_subject(title_of(before)) if one.status == "finalized"]
                 if offer.hole.rule.code == "spec-drift" and finalized:
-                    editing, active = Transaction(store, sources, root, finalized[-1].session_id), None
-                    editing.move_to(after)
-                    editing.sync()
+                    transaction, active = Transaction(store, sources, root, finalized[-1].session_id), None
+                    transaction.move_to(after)
+                    transaction.sync()
                     continue
-                editing = active = active or editing_for(store, sources, root, before, is_thorough=False)
-                drafting = editing.drafting()
+                transaction = active = active or transaction_for(
+                    store, sources, root, before, is_thorough=False
+                )
+                drafting = transaction.drafting()
                 drafting.subject = before
                 syncing.take_quick_fix(drafting, offer, after)
-                editing.move_to(after)
-                editing.commit(drafting, "fill", hole=offer.hole.identifier, value=offer.fill.value)
-            return editing.session
+                transaction.move_to(after)
+                transaction.commit(drafting, "fill", hole=offer.hole.identifier, value=offer.fill.value)
+            return transaction.session
 
     def saved(self, root: Path, opened: Opened, entries: Sequence[Entry], known: set[str]) -> Iterator[None]:
         """Sync the sessions of the functions that changed, in steps between which other work may run.
@@ -266,11 +273,11 @@ class EditorSessions(Sessions):
     def _sync(self, sources: Sources, root: Path, session_id: str) -> None:
         try:
             with open_store(root, writing=True, wait=BRIEF_WAIT) as store:
-                editing = Transaction(store, sources, root, session_id, is_thorough=False)
+                transaction = Transaction(store, sources, root, session_id, is_thorough=False)
                 try:
-                    editing.sync()
+                    transaction.sync()
                 except Orphaned:
-                    editing.mark_orphaned()
+                    transaction.mark_orphaned()
         except StoreError:
             raise
         except LiftlsError:  # The function does not parse, so the next save tries again.

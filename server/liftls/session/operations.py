@@ -7,11 +7,11 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from liftls.data.clauses import clauses_of, differences
 from liftls.data.ir import IRHole
-from liftls.data.session import ClauseChange, DraftDiff, Event, Generated, GeneratedTests, Proofs, Session
+from liftls.data.session import ClauseChange, DraftDiff, Event, Generated, Proofs, Session
 from liftls.data.verdicts import Verdict
 from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.formats import page, plan_page, reading
@@ -19,37 +19,22 @@ from liftls.formats.verdicts import tally
 from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import proofs
 from liftls.session.codegen import generation
-from liftls.session.codegen.property_file import property_file
+from liftls.session.codegen.sessions import SessionGenerator
+from liftls.session.codegen.sessions import Unfinished as Unfinished
 from liftls.session.current import SessionReader
 from liftls.session.drafts import starting
 from liftls.session.lookup.sessions import NoSuchSession as NoSuchSession
-from liftls.session.lookup.sessions import SessionLookup, check_live
-from liftls.session.lookup.sources import Orphaned, Sources, identity, inside, shown_path
+from liftls.session.lookup.sessions import check_live
+from liftls.session.lookup.sources import Orphaned, Sources, identity
 from liftls.session.store import now, open_store
-from liftls.session.transaction import editing_for
-from liftls.source.boundary import Boundary
+from liftls.session.transaction import transaction_for
 from liftls.workspace import solving
-from liftls.workspace.files import SourceFile, create_source, patch, write_source
-from liftls.workspace.generated import GeneratedFile
 
 if TYPE_CHECKING:
     from liftls.session.project import ProjectSession
 
 
-class Unfinished(LiftlsError):
-    """A spec has an open hole or contradicts itself."""
-
-
-class Generation(NamedTuple):
-    """A result, the file as it was read, the file's new text, and the file of tests."""
-
-    result: Generated
-    source: SourceFile
-    text: str
-    tests: GeneratedFile | None
-
-
-class Sessions(SessionLookup):
+class Sessions(SessionGenerator):
     """The sessions of the project around a folder.
 
     A `session` argument is an id, the start of one, a subject or a folder. Each method is one transaction:
@@ -68,7 +53,7 @@ class Sessions(SessionLookup):
         root = sources.projects.of(path.parent).root
         sources.named(root, path, name)
         with open_store(root, writing=True, wait=self._wait) as store:
-            return editing_for(store, sources, root, sources.named(root, path, name)).session
+            return transaction_for(store, sources, root, sources.named(root, path, name)).session
 
     def import_ir(self, ir: Mapping[str, Any], *, detect: bool = True) -> Session:
         """Start a session from any tool's IR, or restore one that `export` gave.
@@ -129,8 +114,8 @@ class Sessions(SessionLookup):
         """
         if found := self._project(session):
             return found[0].fill(found[1].session_id, hole, value)
-        with self._editing(session) as editing:
-            drafting = editing.drafting()
+        with self._transaction(session) as transaction:
+            drafting = transaction.drafting()
             question = drafting.question(hole, to_fill=True)
             if value is None and not (value := question.record.text("suggestions")):
                 raise LiftlsError(f"The hole `{hole}` has no suggestion; give a value.")
@@ -140,32 +125,32 @@ class Sessions(SessionLookup):
                 raise LiftlsError(
                     sentence(f"`{hole}` ({question.record.type_hint}) cannot take that value: {error}")
                 ) from None
-            editing.commit(drafting, "fill", hole=hole, value=value)
-            return editing.session
+            transaction.commit(drafting, "fill", hole=hole, value=value)
+            return transaction.session
 
     def reject(self, session: str, hole: str, why: str) -> Session:
         """Close a hole without filling it, until its evidence changes."""
         if found := self._project(session):
             return found[0].reject(found[1].session_id, hole, _reason(why))
-        with self._editing(session) as editing:
-            drafting = editing.drafting()
+        with self._transaction(session) as transaction:
+            drafting = transaction.drafting()
             drafting.reject(drafting.question(hole, to_fill=False), _reason(why))
-            editing.commit(drafting, "reject", hole=hole, value=why)
-            return editing.session
+            transaction.commit(drafting, "reject", hole=hole, value=why)
+            return transaction.session
 
     def reject_checklist(self, session: str, why: str) -> Session:
         """Reject, in one revision, every open hole that only the strict profile reports."""
         if found := self._project(session):
             return found[0].reject(found[1].session_id, None, _reason(why))
-        with self._editing(session) as editing:
-            drafting, reason = editing.drafting(), _reason(why)
+        with self._transaction(session) as transaction:
+            drafting, reason = transaction.drafting(), _reason(why)
             checklist = [one for one in drafting.open_questions() if one.is_checklist]
             for question in checklist:
                 drafting.reject(question, reason, is_bulk=True)
             if checklist:
                 events = [Event(action="reject", hole=one.identifier) for one in checklist]
-                editing.commit(drafting, "reject", value=why, events=events)
-            return editing.session
+                transaction.commit(drafting, "reject", value=why, events=events)
+            return transaction.session
 
     def undo(self, session: str) -> Session:
         """Take back the latest fill, rejection, finalizing or abandoning that still stands."""
@@ -173,22 +158,22 @@ class Sessions(SessionLookup):
             found := self._project(session)
         ):
             return found[0].undo(found[1].session_id)
-        with self._editing(session, syncs=False) as editing:
-            revision, before, after = editing.last_undoable()
+        with self._transaction(session, syncs=False) as transaction:
+            revision, before, after = transaction.last_undoable()
             told = {"hole": revision.hole, "value": revision.action, "undoes": revision.version}
             if revision.action == "abandon":
-                editing.set_status(editing.status_before(revision.version), "undo", **told)
-                return editing.session
-            editing.sync()
-            drafting = editing.drafting(False if revision.action == "finalize" else None)
+                transaction.set_status(transaction.status_before(revision.version), "undo", **told)
+                return transaction.session
+            transaction.sync()
+            drafting = transaction.drafting(False if revision.action == "finalize" else None)
             try:
                 drafting.undo(before, after, revision.hole)
             except Unfit as error:
                 raise LiftlsError(
                     sentence(f"The {revision.action} of `{revision.hole}` cannot be undone: {error}")
                 ) from None
-            editing.commit(drafting, "undo", "active" if revision.action == "finalize" else None, **told)
-            return editing.session
+            transaction.commit(drafting, "undo", "active" if revision.action == "finalize" else None, **told)
+            return transaction.session
 
     def diff(self, session: str, old: int | None = None, new: int | None = None) -> DraftDiff:
         """What differs between two drafts. `new` defaults to the latest, and `old` to the one before it."""
@@ -220,14 +205,14 @@ class Sessions(SessionLookup):
         """Compare the function with its draft, following it if it was renamed or moved."""
         if found := self._project(session):
             return found[0].sync(found[1].session_id)
-        with self._editing(session, syncs=False) as editing:
-            check_live(editing.session)
-            editing.attach(self._folder)
+        with self._transaction(session, syncs=False) as transaction:
+            check_live(transaction.session)
+            transaction.attach(self._folder)
             try:
-                editing.sync()
-                return editing.session
+                transaction.sync()
+                return transaction.session
             except Orphaned as error:
-                editing.mark_orphaned()
+                transaction.mark_orphaned()
                 lost = error
         raise lost
 
@@ -261,35 +246,35 @@ class Sessions(SessionLookup):
 
     def _claim(self, session: str) -> proofs.ProofJob:
         """The solver runs between two transactions, so that it keeps nobody waiting for the lock."""
-        with self._editing(session) as editing:
-            drafting = editing.drafting()
+        with self._transaction(session) as transaction:
+            drafting = transaction.drafting()
         subject = drafting.subject
         return proofs.claim(
             subject, drafting.preview.version, subject.version(generation.generate(drafting).text)
         )
 
     def _verified(self, session: str, claim: proofs.ProofJob, verdicts: Sequence[Verdict]) -> Session:
-        with self._editing(session) as editing:
-            drafting = editing.drafting()
+        with self._transaction(session) as transaction:
+            drafting = transaction.drafting()
             found = Proofs(digests=claim.digests, results=proofs.results(verdicts)) if claim.job else None
             if found != proofs.standing(found, drafting.subject, drafting.preview.version):
                 raise LiftlsError("The function changed while it was being verified; verify it again.")
             if found != drafting.state.proofs:
                 drafting.state.proofs = found
-                editing.commit(drafting, "verify", value=tally([one.status for one in verdicts]))
-            return editing.session
+                transaction.commit(drafting, "verify", value=tally([one.status for one in verdicts]))
+            return transaction.session
 
     def finalize(self, session: str) -> Session:
         """Fix the spec, so that any later departure of the code from it is `spec-drift`."""
         if found := self._project(session):
             return _finalized(*found)
-        with self._editing(session) as editing:
-            draft = editing.session.current_draft
-            if editing.session.status == "finalized":
+        with self._transaction(session) as transaction:
+            draft = transaction.session.current_draft
+            if transaction.session.status == "finalized":
                 raise LiftlsError("The session is finalized already.")
             if not draft.ambiguities and draft.validation_status != "contradictory":
-                editing.commit(editing.drafting(is_final=True), "finalize", "finalized")
-                return editing.session
+                transaction.commit(transaction.drafting(is_final=True), "finalize", "finalized")
+                return transaction.session
         if draft.validation_status == "contradictory":
             raise Unfinished(f"The spec is contradictory: {contradiction(draft.smt_results[0]['conflict'])}.")
         is_checklist = any(one.constraints.get("checklist") for one in draft.open_holes())
@@ -298,10 +283,10 @@ class Sessions(SessionLookup):
 
     def abandon(self, session: str) -> Session:
         """Put a session aside. Its history stays, but its rejections and its spec no longer count."""
-        with self._editing(session, syncs=False) as editing:
-            check_live(editing.session)
-            editing.set_status("abandoned", "abandon")
-            return editing.session
+        with self._transaction(session, syncs=False) as transaction:
+            check_live(transaction.session)
+            transaction.set_status("abandoned", "abandon")
+            return transaction.session
 
     def export(self, session: str) -> dict[str, Any]:
         """The session with all its drafts, as JSON data that `import_ir` restores."""
@@ -328,59 +313,6 @@ class Sessions(SessionLookup):
             file.write()
             result.tests.written = True
         return result
-
-    def _written(self, session: str, result: Generated, source: SourceFile, text: str) -> Generated:
-        if result.path is None:
-            raise LiftlsError(
-                "There is nowhere to write: `metadata.source_path` names no Python file in this project."
-            )
-        root, _ = self._find(self._sources(), session)
-        # A subject on the command line names its file.
-        named = [self._folder / session.rpartition("::")[0]] if "::" in session else []
-        boundary = Boundary(root, *named)
-        try:
-            if result.metadata.get("subject"):
-                write_source(source, text, boundary)
-            else:
-                create_source(source.path, text, boundary)
-        except LiftlsError as error:
-            raise LiftlsError(f"{result.path}: {error}.") from None
-        with self._editing(result.session_id if "::" not in session else session, syncs=False) as editing:
-            editing.attach(self._folder)
-            editing.sync("generate")
-            return result.model_copy(update={**dict(editing.session), "written": True})
-
-    def _generated(self, session: str, tests: bool, attaches: bool = True) -> Generation:
-        if found := self._project(session):
-            result, made = found[0].tests(found[1])
-            return Generation(result, SourceFile(made.path, b"", "", "utf-8"), "", made)
-        with self._editing(session, syncs=False) as editing:
-            check_live(editing.session)
-            if attaches:
-                editing.attach(self._folder)
-            editing.sync()
-            drafting = editing.drafting()
-            subject, about = drafting.subject, drafting.spec.metadata
-            if not subject.has_source and not drafting.state.awaits_body:
-                drafting.state.awaits_body = True
-                editing.commit(drafting, "generate")
-        if conflict := drafting.conflict():
-            raise Unfinished(f"Nothing was generated, since {contradiction(conflict)}; drop one first.")
-        # The sync stands even if generation is refused, so that its suggestions can be answered.
-        output, source = generation.generate(drafting), subject.opened.source
-        path: Path | None = source.path
-        if not subject.has_source:
-            path = inside(editing.root, self._folder, about.source_path)
-            source = source._replace(path=path or source.path)
-        shown = shown_path(editing.root, path) if path else None
-        name = Path(os.path.relpath(path, self._folder)).as_posix() if path else f"{subject.key.name}.py"
-        diff = patch(source, output.text, name).decode(source.encoding.removesuffix("-sig"), errors="replace")
-        more = {"path": shown, "code": output.code, "diff": diff, "written": False, "omitted": output.omitted}
-        result = Generated.model_validate(dict(editing.session) | more)
-        file = property_file(editing.root, drafting, output.text) if tests else None
-        if file:
-            result.tests = GeneratedTests(path=file.shown, code=file.text, omitted=file.omitted)
-        return Generation(result, source, output.text, file)
 
 
 def next_hole_of(session: Session) -> IRHole | None:

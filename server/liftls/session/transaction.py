@@ -167,7 +167,7 @@ def sessions_of(
     return store.of_subject(title)
 
 
-def editing_for(
+def transaction_for(
     store: Store, sources: Sources, root: Path, subject: Subject, is_thorough: bool = True
 ) -> Transaction:
     """A function's active session, synced, or else a new one."""
@@ -177,7 +177,7 @@ def editing_for(
     else:
         earlier = store.load(entries[-1].session_id).current_draft.state.decisions if entries else []
         session_id = store.create("reverse_mode", identity(subject), starting.from_function(subject, earlier))
-    editing = Transaction(store, sources, root, session_id, is_thorough)
-    editing.move_to(subject)
-    editing.sync()
-    return editing
+    transaction = Transaction(store, sources, root, session_id, is_thorough)
+    transaction.move_to(subject)
+    transaction.sync()
+    return transaction

@@ -117,7 +117,7 @@ class SessionLookup:
         raise NoSuchSession(f"There is no session `{wanted}`; `liftls session list` shows their ids.")
 
     @contextmanager
-    def _editing(self, wanted: str, syncs: bool = True) -> Iterator[Transaction]:
+    def _transaction(self, wanted: str, syncs: bool = True) -> Iterator[Transaction]:
         sources = self._sources()
         root, session_id = self._find(sources, wanted)
         with open_store(root, wait=self._wait) as store:
@@ -126,11 +126,11 @@ class SessionLookup:
             with suppress(LiftlsError):
                 sources.read(path)
         with open_store(root, writing=True, wait=self._wait) as store:
-            editing = Transaction(store, sources, root, session_id)
+            transaction = Transaction(store, sources, root, session_id)
             if syncs:
-                check_live(editing.session)
-                editing.sync()
-            yield editing
+                check_live(transaction.session)
+                transaction.sync()
+            yield transaction
 
 
 def check_live(session: Session) -> None:

@@ -1,0 +1,119 @@
+"""Read a value that adds, replaces or drops conditions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from liftls.analyses.specs.conditions import condition, is_prose, mentions_result
+from liftls.analyses.specs.contracts import may_give_message
+from liftls.analyses.specs.extraction import assertion_of
+from liftls.analyses.sql.text import looks_like_sql
+from liftls.data.clauses import ClauseKind, Topic, clause_of, topic_of
+from liftls.data.session import Step
+from liftls.errors import Unfit
+from liftls.rules import without_source
+from liftls.rules.quality.inconsistency import DROP
+from liftls.rules.quality.weak_invariant import weakness
+from liftls.session.drafts.answers import Answer, FillContext, one_line
+from liftls.source.lines import overwritten
+from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
+from liftls.syntax.scanner import string_spans
+
+
+def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = None) -> Answer:
+    """One condition to a line. Without a `role`, one that speaks of the result is a postcondition."""
+    steps = []
+    for text in _items(value):
+        if is_prose(text) or (
+            text in asked.question.record.texts("suggestions") and not parse_expression(text)
+        ):
+            steps.append(asked.adding("ensures" if role == "postcondition" else "requires", one_line(text)))
+        else:
+            kind = role or ("postcondition" if mentions_result(asked.ctx, text) else "precondition")
+            stated = condition(asked.ctx, text, kind)
+            if not stated.names or isinstance(stated.node, nodes.Lambda):
+                raise Unfit(f"`{text}` does not depend on the arguments, so it checks nothing")
+            steps.append(asked.adding(kind, stated.text))
+    # Where the code shows a flaw, a check that is written closes the hole only by ruling the flaw out.
+    is_shown = asked.question.found is not None and not asked.question.is_checklist
+    return Answer(steps, not is_shown or all(one.kind in ("requires", "ensures") for one in steps))
+
+
+def _items(value: str) -> list[str]:
+    joined = " ".join(line.strip() for line in value.strip().split("\n"))
+    rows = [line.strip() for line in value.split("\n") if line.strip()]
+    if len(rows) > 1 and not all(parse_expression(row) or is_prose(row) for row in rows):
+        rows = [joined]
+    items = []
+    for row in rows:
+        masked = overwritten(row, [(start, end, "_") for start, end in string_spans(row)])
+        parts = [row[one.start() : one.end()].strip() for one in re.finditer(r"[^;]*[^;\s]", masked)]
+        for part in parts if parts and all(map(parse_expression, parts)) else [row]:
+            node = parse_expression(part)
+            is_list = isinstance(node, nodes.Display) and node.kind != "set" and node.items
+            items += (
+                [part[one.start : one.end] for one in nodes.items_of(node)] if node and is_list else [part]
+            )
+    return items
+
+
+def read_security(asked: FillContext, value: str) -> Answer:
+    if looks_like_sql(value) and not value.rstrip().endswith(".") and asked.question.found:
+        raise Unfit("a query can only be one of the suggestions; to run another, edit the code")
+    if not parse_expression(value.strip()) and len(value.split()) > 3 and not re.search(r"[<>=]", value):
+        return Answer([asked.adding("requires", one_line(value))])
+    return read_conditions(asked, value)
+
+
+def read_refinement(asked: FillContext, value: str) -> Answer:
+    ctx, clauses = asked.ctx, asked.version.clauses
+    weak: dict[Topic, str] = {}
+    messages = set()
+    for clause in filter(weakness, ctx.scope.clauses):
+        if found := clause_of(assertion_of(ctx, clause)):
+            weak[found[0]] = found[1]
+            if may_give_message(ctx, clause):
+                messages.add(found[0])
+    weak |= without_source.always_true(clauses)
+    weak = {topic: text for topic, text in weak.items() if topic not in messages}
+    if topic := asked.question.weak:
+        weak = {topic: clauses.get(topic, topic.name)}
+        if value.strip().startswith(DROP):
+            return _dropping(asked, [topic], value)
+    if not weak:
+        return read_conditions(asked, value)
+    (first, text), *_ = weak.items()
+    if first.kind == "invariant":
+        new = condition(ctx, value, "invariant").text
+        steps = [Step(kind="invariant", before=text, after=new)]
+    else:
+        steps = [*read_conditions(asked, value, first.kind).steps, Step(kind=first.kind, before=text)]
+    added = [one.difference for one in steps if one.difference]
+    if without_source.always_true(
+        {topic_of(one.kind, "", one.after): one.after for one in added if one.after}
+    ):
+        raise Unfit("it is always true as well")
+    return Answer(steps, len(weak) == 1)
+
+
+def read_conflict(asked: FillContext, value: str) -> Answer:
+    return _dropping(asked, asked.question.conflict or _droppable(asked), value)
+
+
+def _dropping(asked: FillContext, topics: Sequence[Topic], value: str) -> Answer:
+    text = value.strip().removeprefix(DROP)
+    for topic in topics:
+        if value.strip().startswith(DROP) and topic == topic_of(topic.kind, "", text):
+            return Answer([Step(kind=topic.kind, before=text)], False)
+    raise Unfit(
+        "say which condition goes: "
+        + " or ".join(f"`{one}`" for one in asked.question.record.texts("suggestions"))
+    )
+
+
+def _droppable(asked: FillContext) -> list[Topic]:
+    """The conditions that a rule's hole offers to drop."""
+    offered = asked.question.record.texts("suggestions")
+    return [topic for topic, text in asked.version.clauses.items() if DROP + text in offered]
