@@ -4,6 +4,8 @@ import ast
 import warnings
 
 from fuzz.mutations import CODE, PIECES, damaged
+from liftls.semantic.index.scopes import index_of
+from liftls.syntax.lowering import Lifted, lift_unit
 from liftls.syntax.units import UnitKind, split
 from liftls.workspace import fills
 from liftls.workspace.workspace import Workspace
@@ -124,6 +126,17 @@ def test_units_tile_any_text_and_agree_with_cpython_and_with_a_fresh_split(fuzz)
                 assert found == list(functions_of(tree.body))
 
     fuzz(200, check)
+
+
+def test_a_damaged_unit_has_the_same_index_whether_or_not_it_is_lifted(fuzz):
+    intact = {unit.text for unit in split(CODE)}
+
+    def check(rng):
+        for unit in split(damaged(rng, CODE, most=4)):
+            if unit.text not in intact:
+                assert index_of(Lifted(unit.kind, unit.text)) == index_of(lift_unit(unit)), unit.text
+
+    fuzz(100, check)
 
 
 def test_damaged_code_fails_no_rule_and_valid_code_stays_valid_when_fixed(fuzz):

@@ -3,16 +3,18 @@
 import argparse
 import inspect
 import pickle
+import random
 import tarfile
 
 import pytest
 
+from liftls.db.queries import Database
 from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.index.vocabulary import Vocabulary, _words
 from liftls.semantic.inputs import Import, Symbol, Word
 from liftls.syntax.facts import Key
-from liftls.syntax.lowering import Lifted, lift_unit
+from liftls.syntax.lowering import Lifted, lift_unit, recovery
 from liftls.syntax.units import split
 from liftls.workspace import loader
 from liftls.workspace.project.projects import Projects
@@ -114,6 +116,26 @@ def test_no_definition_that_has_a_word_is_passed_over(source):
         assert set(Vocabulary(outline).definitions_with(word)) == users[word]
 
 
+def test_after_any_edits_a_vocabulary_equals_a_new_one_and_names_the_answers_that_changed():
+    pieces = [
+        *("def f(a): return g\n", "def f(b):\n    def inner(): return a.__doc__\n", "def g(): f()\n"),
+        *("class A:\n    def f(self): self.a = g\n", "if a:\n    def f(a): ...\n", "a = f\n", "def f(:\n"),
+    ]
+    words = [Word(use, text) for use in ("reads", "mentions", "defines", "takes") for text in "afg"]
+    chance, db, outline = random.Random(1), Database(), Outline("a.py")
+    vocabulary, texts = Vocabulary(outline), pieces[:4]
+    for _ in range(60):
+        before = {word: vocabulary.definitions_with(word) for word in words}
+        texts[chance.randrange(4)] = chance.choice(pieces)
+        fresh, old = lazy_outline("".join(texts)), outline
+        outline = old.followed_by(fresh.lifted)
+        changed, expected = vocabulary.update(outline, outline.replace(old, db)), Vocabulary(fresh)
+        assert vocabulary.introspecting() == expected.introspecting()
+        for word in words:
+            assert vocabulary.definitions_with(word) == expected.definitions_with(word)
+            assert word in changed or before[word] == expected.definitions_with(word)
+
+
 def test_a_name_has_imports_only_if_nothing_else_binds_it():
     imports = lazy_outline(ODD).imports
     assert {symbol.name: found for symbol, found in imports.items()} == {
@@ -152,7 +174,7 @@ def opened(root, *names):
     workspace, results = Workspace(lambda: projects), {}
     for path in (root / name for name in names):
         found = workspace.analyse(str(path), path.read_text(), projects.of(root).context(path))
-        results[path.name] = [one.message for one in found.reported()], found.problems
+        results[path.name] = [hole.message for hole in found.reported()], found.problems
         workspace.close(str(path), keeps=True)
     return workspace, results
 
@@ -181,8 +203,20 @@ def test_a_function_that_must_be_skipped_is_so_in_any_order(tmp_path, line):
     write(tmp_path, {"use.py": USER, "tools.py": TOOLS.format(line)})
     first, second = opened(tmp_path, "use.py", "tools.py")[1], opened(tmp_path, "tools.py", "use.py")[1]
     assert first == second
-    assert [("KeyError" in one, "OSError" in one) for one in first["use.py"][0]] == [(True, False)]
+    assert [("KeyError" in message, "OSError" in message) for message in first["use.py"][0]] == [
+        (True, False)
+    ]
     assert (first["use.py"][1], len(first["tools.py"][1])) == ([], 1)
+
+
+def test_a_function_on_which_lifting_fails_is_reported_though_its_file_was_indexed(tmp_path, monkeypatch):
+    facts_of = recovery.facts_of
+    monkeypatch.setattr(
+        recovery, "facts_of", lambda kind, text: 1 / 0 if "idle" in text else facts_of(kind, text)
+    )
+    write(tmp_path, {"use.py": USER, "tools.py": TOOLS.format("pass")})
+    (problem,) = opened(tmp_path, "use.py", "tools.py")[1]["tools.py"][1]
+    assert problem.message.startswith("Skipped this definition after a ZeroDivisionError")
 
 
 def test_a_workspace_is_not_full_while_most_of_it_was_read_for_others(tmp_path, monkeypatch):

@@ -114,12 +114,14 @@ def tables(own: Models | None = None) -> Tables:
 
 @cache
 def resources() -> Mapping[str, Resource]:
-    return {call: one for one in library().resource for call in (*one.calls, *one.unpacked)}
+    return {
+        call: resource for resource in library().resource for call in (*resource.calls, *resource.unpacked)
+    }
 
 
 @cache
 def lock() -> Resource:
-    return next(one for one in library().resource if one.locks)
+    return next(resource for resource in library().resource if resource.locks)
 
 
 @cache

@@ -44,7 +44,7 @@ class Ignores(NamedTuple):
     def above(folder: Path) -> Ignores:
         """Those from the rest of its repository. Someone who names an ignored folder wants its files."""
         upward = [folder, *folder.parents]
-        top = next((n for n, one in enumerate(upward) if os.path.exists(one / ".git")), 0)
+        top = next((n for n, parent in enumerate(upward) if os.path.exists(parent / ".git")), 0)
         found = Ignores()
         for n in range(top, 0, -1):
             found = found.within(upward[n])
@@ -78,7 +78,7 @@ def _read(base: Path, file: Path) -> tuple[tuple[Path, _Spec], ...]:
 def _spec(data: bytes) -> _Spec:
     lines = re.split(r"\r?\n", data.decode("utf-8-sig", "surrogateescape"))
     patterns = tuple(filter(None, map(_pattern, reversed(lines))))
-    return _Spec(patterns, re.compile("|".join(translate(one.parts[-1]) for one in patterns)))
+    return _Spec(patterns, re.compile("|".join(translate(pattern.parts[-1]) for pattern in patterns)))
 
 
 def _pattern(line: str) -> _Pattern | None:

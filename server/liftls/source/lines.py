@@ -115,7 +115,7 @@ class Lines:
         breaks = NEWLINE.finditer(text, self._starts[first], later[0] if later else len(text))
         after.text, after._starts = (
             text,
-            [*self._starts[: first + 1], *(one.end() for one in breaks), *later[1:]],
+            [*self._starts[: first + 1], *(found.end() for found in breaks), *later[1:]],
         )
         return after
 

@@ -16,7 +16,7 @@ TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests?|conftest)\.pyi?")
 def marked_root(folder: Path) -> Path | None:
     marks = (MANIFEST, ".git", STATE_FOLDER)
     upward = (folder, *folder.parents)
-    return next((one for one in upward if any(os.path.exists(one / name) for name in marks)), None)
+    return next((parent for parent in upward if any(os.path.exists(parent / name) for name in marks)), None)
 
 
 def create_state_folder(root: Path) -> None:

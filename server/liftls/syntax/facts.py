@@ -141,7 +141,7 @@ class Docstring:
         return (section.start, section.end) if section else self.doctest_span if part == "example" else None
 
     def section(self, kind: str) -> Section | None:
-        return next((one for one in self.sections if one.kind == kind), None)
+        return next((section for section in self.sections if section.kind == kind), None)
 
     @property
     def style(self) -> DocstringStyle | None:
@@ -217,11 +217,11 @@ class Scope:
     def parents(self) -> Mapping[Node, Node]:
         """Of its nodes, decorators and parameters. Most scopes of other files are never asked for it."""
         if not (found := self._parents):
-            inner = [one for one in self.nodes if not isinstance(one, FunctionDef | ClassDef)]
+            inner = [node for node in self.nodes if not isinstance(node, FunctionDef | ClassDef)]
             if self.node:
                 found |= dict.fromkeys(roots := (*self.node.decorators, *self.params), self.node)
                 inner += [part for root in roots for part in walk(root)]
-            found |= {child: one for one in inner if type(one) is not Name for child in children(one)}
+            found |= {child: node for node in inner if type(node) is not Name for child in children(node)}
         return found
 
     @property
@@ -236,9 +236,9 @@ class Scope:
     @property
     def after_checks(self) -> Block:
         """The statements after the leading guards and assertions."""
-        tests = {one.test for one in self.clauses if one.role == "precondition"}
+        tests = {clause.test for clause in self.clauses if clause.role == "precondition"}
         body = self.statements
-        checks = [n for n, one in enumerate(body, 1) if getattr(one, "test", self) in tests]
+        checks = [n for n, statement in enumerate(body, 1) if getattr(statement, "test", self) in tests]
         if checks and not only_raises(body[checks[-1] - 1]):
             return body[checks[-1] - 1 :]
         return body[checks[-1] if checks else 0 :]

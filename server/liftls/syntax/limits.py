@@ -110,7 +110,7 @@ def _depth(text: str, offset: int, end: int) -> int:
             link(_PRECEDENCE.get(token, _TRAILER))
             chains.append(_Chain(0, closer=_CLOSERS[token]))
         elif token in (",", ";", ":", "in", ")", "]", "}"):
-            inner = next(one for one in reversed(chains) if not one.precedence)
+            inner = next(chain for chain in reversed(chains) if not chain.precedence)
             if token in (",", ";", inner.closer):
                 link(0, 0)
             if token == inner.closer:
@@ -121,4 +121,4 @@ def _depth(text: str, offset: int, end: int) -> int:
             link(_PRECEDENCE["~"] if is_sign else _PRECEDENCE.get(token, _TRAILER))
         if max(chains[-1].links, chains[-1].deepest_operand, len(chains)) > MAX_CHAIN:
             return MAX_CHAIN + 1
-    return sum(one.links for one in chains) + max(one.deepest_operand for one in chains)
+    return sum(chain.links for chain in chains) + max(chain.deepest_operand for chain in chains)

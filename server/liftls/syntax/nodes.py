@@ -71,7 +71,9 @@ class Str(Expr):
         """The text, with a null character for each field."""
         if self.value is not None:
             return self.value
-        return "".join(part if isinstance(part, str) else "\0" for one in self.tokens for part in one.parts)
+        return "".join(
+            part if isinstance(part, str) else "\0" for token in self.tokens for part in token.parts
+        )
 
     @property
     def is_bytes(self) -> bool:
@@ -446,9 +448,9 @@ def children(node: Node) -> list[Node]:
     if type(node) is Call:
         return [node.func, *node.args]
     if type(node) is StrToken:
-        return [one for one in node.parts if not isinstance(one, str)]
+        return [part for part in node.parts if not isinstance(part, str)]
     if type(node) is FormattedValue:
-        return [one for one in (node.value, *node.spec) if not isinstance(one, str)]
+        return [part for part in (node.value, *node.spec) if not isinstance(part, str)]
     found: list[Node] = []
     for name in _CHILD_FIELDS[type(node)]:
         value = getattr(node, name)
@@ -479,11 +481,13 @@ def free_names(node: Node, bound: frozenset[str] = frozenset()) -> list[Name]:
         return [] if node.id in bound else [node]
     found, inner = [], bound
     if isinstance(node, Lambda):
-        inner |= {one.name for one in node.params}
+        inner |= {param.name for param in node.params}
     elif isinstance(node, Comprehension):  # Its first iterable is evaluated outside it.
         inner |= {name for loop in node.loops for name in names_in(loop.target)}
         found = free_names(node.loops[0].iter, bound)
-    return list(dict.fromkeys(found + [one for child in children(node) for one in free_names(child, inner)]))
+    return list(
+        dict.fromkeys(found + [name for child in children(node) for name in free_names(child, inner)])
+    )
 
 
 def renamed(text: str, node: Node, new: Mapping[str, str]) -> str:

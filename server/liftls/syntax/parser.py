@@ -104,7 +104,7 @@ def compile_error(text: str) -> str | None:
 
 def host_statements(text: str, opens_body: bool = False) -> Sequence[ast.stmt] | None:
     """A unit as the running Python parses it. None if that fails, or `parse_unit` may read it otherwise."""
-    if len(text) > _LONGEST_INDEXED or excess(text) or _with_plain_margins(text) != text:
+    if len(text) > _LONGEST_INDEXED or excess(text) or _has_odd_margins(text):
         return None
     first = next(logical_lines(text), None)
     prefix, suffix = _wrapping(text, first, opens_body) if first else ("", "")
@@ -113,6 +113,12 @@ def host_statements(text: str, opens_body: bool = False) -> Sequence[ast.stmt] |
     if not prefix:
         return tree.body
     return tree.body[0].body if len(tree.body) == 1 and isinstance(tree.body[0], ast.ClassDef) else None
+
+
+def _has_odd_margins(text: str) -> bool:
+    """Form feeds, lone backslashes, and tabs after spaces or before them: the two parsers differ on these."""
+    has_backslash = "\\" in text and _BACKSLASH_LINE.search(normalised(text))
+    return bool(has_backslash) or "\f" in text or " \t" in text or "\t " in text
 
 
 def _host_tree(source: str) -> ast.Module | None:
@@ -138,7 +144,7 @@ def compiler_refusal(text: str) -> str | None:
 
 
 def _parse(source: str) -> cst.Module | BaseException:
-    from liftls.syntax.adjacent import parse_module
+    from liftls.syntax.adjacent_strings import parse_module
 
     outcome: list[cst.Module | BaseException] = []
 

@@ -33,7 +33,9 @@ def is_silenced(scopes: Sequence[Scope], start: int, end: int, selectors: set[st
     if "liftls:" not in scope.source:
         return False
     spans = [statement_span(scope, start, end)]
-    spans += [statement_span(one, one.node.name.start, one.node.name.end) for one in scopes if one.node]
+    spans += [
+        statement_span(scope, scope.node.name.start, scope.node.name.end) for scope in scopes if scope.node
+    ]
     for comment in (comment for span in spans for comment in comments_in(scope, span)):
         for found in IGNORE.finditer(comment.text):
             if found[1] is None or selectors & set(re.split(r"[\s,]+", found[1].lower().replace("_", "-"))):

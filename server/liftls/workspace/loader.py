@@ -20,7 +20,7 @@ from liftls.errors import LiftlsError
 from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.index.vocabulary import Vocabulary
-from liftls.semantic.inputs import FileContext
+from liftls.semantic.inputs import FileContext, Word
 from liftls.syntax.facts import Key
 from liftls.syntax.lowering import Lifted
 from liftls.syntax.units import Unit, UnitKind, split
@@ -28,7 +28,8 @@ from liftls.workspace import comparing, solving
 from liftls.workspace.analysed import Analysis, Focus
 from liftls.workspace.cache.store import Cache
 from liftls.workspace.files import Stamp, read_source, stamp_of
-from liftls.workspace.index import SEARCHES, Index, index_root, search_terms
+from liftls.workspace.index import SEARCHES, Index, search_terms
+from liftls.workspace.index.registry import Indexes
 from liftls.workspace.project.placing import placed
 from liftls.workspace.project.projects import Projects
 
@@ -49,6 +50,8 @@ class File:
     # A file that is not open is here for the sake of those that import it, as the disk had it.
     is_open: bool = False
     is_installed: bool = False
+    # Whether some of its units may not be lifted yet.
+    is_lazy: bool = False
     is_in_series: bool = False
     stamp: Stamp = None
     # The text that `outline` was made from.
@@ -83,15 +86,10 @@ class Loader:
         # The files that will be analysed. The units of others are lifted only when they are read.
         self.expected: set[str] = set()
         self._projects, self._defers, self._texts = projects, defers, dict(texts or {})
-        self._cache = cache
         self._files: dict[str, File] = {}
-        self._indexes: dict[str, Index] = {}
-        self._partial: dict[str, Index] = {}
-        self._index_roots: dict[str, str] = {}
+        self._indexes = Indexes(projects, self._texts, cache)
         self.db.probes[inputs.is_loaded] = self._is_loaded
-        self.db.probes[inputs.definitions_with] = lambda key: self._vocabulary(key[0]).definitions_with(
-            key[1]
-        )
+        self.db.probes[inputs.definitions_with] = self._definitions_with
         self.db.probes[inputs.introspecting] = lambda path: self._vocabulary(path).introspecting()
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
         if projects:
@@ -122,10 +120,10 @@ class Loader:
         self._texts.update(texts)
         for path in texts.keys() & self._files.keys():
             deque(self._loading(path), 0)
-        for index in self._indexes.values():
+        for root, index in self._indexes.ready.items():
             for path in texts.keys() & index.stamps.keys():
                 index.reread(path)
-            self._reprobe(index)
+            self._indexes.publish(root, self.db)
 
     def fetch(self, deadline: float = math.inf) -> Iterator[None]:
         """Read what is wanted, in small steps."""
@@ -164,8 +162,8 @@ class Loader:
                 elif is_thorough:
                     self._set_context(file, self._context_of(path))
             yield None
-        for root in list(self._indexes) if is_thorough else ():
-            self._index_roots.clear()
+        for root in list(self._indexes.ready) if is_thorough else ():
+            self._indexes.forget_roots()
             yield from self._indexing(root)
 
     def outlined(self, path: str) -> Analysis:
@@ -179,27 +177,15 @@ class Loader:
 
     def index_for(self, path: str) -> Index | None:
         """The index that searches from a file go to. None if there is none, or it is only wanted yet."""
-        root = self._index_root(path)
-        if root and root not in self._indexes:
+        root = self._indexes.root_of(path)
+        if root and root not in self._indexes.ready:
             self._want(root)
-        return self._indexes.get(root)
+        return self._indexes.ready.get(root)
 
     def note_saved(self, path: str) -> None:
         """Tell the index what an editor's file holds now. Once it is closed, that is what the disk has."""
-        index = self._indexes.get(self._index_root(path)) if self._indexes and self._defers else None
-        if index and self._projects and index.takes(self._projects(), path):
-            if self._is_open(path):
-                index.note(path, self.text_of(path))
-            else:
-                index.reread(path)
-            self._reprobe(index)
-
-    def _index_root(self, path: str) -> str:
-        if not (self._projects and os.path.isabs(path)):
-            return ""
-        if (folder := os.path.dirname(path)) not in self._index_roots:
-            self._index_roots[folder] = os.path.join(index_root(Path(folder), self._projects()), "")
-        return self._index_roots[folder]
+        if self._defers:
+            self._indexes.note(path, self.text_of(path) if self._is_open(path) else None, self.db)
 
     def _drop(self, path: str) -> None:
         if file := self._files.get(path):
@@ -224,6 +210,9 @@ class Loader:
         file = self._file(path)
         file.vocabulary = file.vocabulary or Vocabulary(file.outline)
         return file.vocabulary
+
+    def _definitions_with(self, wanted: tuple[str, Word]) -> tuple[Key, ...]:
+        return self._vocabulary(wanted[0]).definitions_with(wanted[1])
 
     def _search(self, search: Probe[Any, Any], key: str | tuple[str, str]) -> object:
         terms = search_terms(key)
@@ -255,45 +244,31 @@ class Loader:
         units = self._split(file, text)
         if path in self.expected:  # Lifting gives the module index too.
             yield from self._lifting(file, units)
+        file.is_lazy = True
         outline = self._outline_of(file, text, units)
-        yield
+        yield None
         yield True
         if self._files.get(path) is file and not (file.is_open and file.is_installed):
+            file.is_lazy = True
             self._put(file, text, outline, self._context_of(path))
             file.stamp, file.lifted = stamp, {(unit.kind, unit.text): facts for unit, facts in outline.lifted}
 
     def _indexing(self, root: str) -> Iterator[bool | None]:
-        assert self._projects
-        index = self._indexes.get(root) or self._partial.setdefault(
-            root, Index(Path(root), self._texts, self._cache)
-        )
-        yield from index.update(self._projects())
+        yield from self._indexes.updating(root)
         yield True
-        self._indexes[root] = index
-        if is_new := bool(self._partial.pop(root, None)):
-            for path in [path for path in self._files if self._is_open(path)]:
-                self.note_saved(path)
-        self._reprobe(index, is_new)
-
-    def _reprobe(self, index: Index, is_new: bool = False) -> None:
-        news = index.take_news()
-        for search in SEARCHES if news or is_new else ():
-            for key in self.db.probed(search):
-                if is_new or news.affect(search, *search_terms(key)):
-                    self.db.reprobe(search, key)
+        is_new = root not in self._indexes.ready
+        self._indexes.publish(root, self.db)
+        for path in [path for path in self._files if is_new and self._is_open(path)]:
+            self.note_saved(path)
 
     def _lifting(self, file: File, units: Sequence[Unit]) -> Iterator[None]:
-        for unit in [unit for unit in units if (unit.kind, unit.text) not in file.lifted]:
-            self._lift(self._facts_of(file, unit))
-            yield
-
-    def _lift_all(self, file: File) -> None:
-        """Make a file that was loaded for the sake of others fit to be analysed."""
-        waiting = [lifted for lifted in file.lifted.values() if not lifted.is_done]
-        for lifted in waiting:
-            self._lift(lifted)
-        if any(lifted.problems for lifted in waiting):
-            self._set_outline(file, Outline(file.outline.path, file.outline.lifted))
+        """Lift all that is not lifted yet, a unit a step."""
+        known = file.lifted
+        for unit in [unit for unit in units if file.is_lazy or (unit.kind, unit.text) not in known]:
+            if not (lifted := self._facts_of(file, unit)).is_done:
+                self.lifts += 1
+                lifted.lift()
+                yield
 
     def _split(self, file: File, text: str) -> Sequence[Unit]:
         if text != file.text:
@@ -302,10 +277,6 @@ class Loader:
 
     def _facts_of(self, file: File, unit: Unit) -> Lifted:
         return file.lifted.setdefault((unit.kind, unit.text), Lifted(unit.kind, unit.text))
-
-    def _lift(self, lifted: Lifted) -> None:
-        self.lifts += not lifted.is_done
-        lifted.lift()
 
     def _outline_of(self, file: File, text: str, units: Sequence[Unit]) -> Outline:
         if text == file.outlined and file.is_installed:
@@ -317,7 +288,11 @@ class Loader:
     def _install(self, file: File, text: str, units: Sequence[Unit], context: FileContext) -> Outline:
         """For a file that is analysed, and so has all its units lifted."""
         deque(self._lifting(file, units), 0)
-        self._put(file, text, self._outline_of(file, text, units), context)
+        outline = self._outline_of(file, text, units)
+        if file.is_lazy and any(lifted.problems for _, lifted in outline.lifted):
+            outline = Outline(outline.path, outline.lifted)  # CPython may have read what lifting skips.
+        file.is_lazy = False
+        self._put(file, text, outline, context)
         return file.outline
 
     def _put(self, file: File, text: str, outline: Outline, context: FileContext) -> None:

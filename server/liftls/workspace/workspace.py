@@ -172,7 +172,6 @@ class Workspace(Loader):
             file.kept[focus] = []
             self.db.keep(detect_all, (path, focus))
         if not file.is_open:
-            self._lift_all(file)
             file.is_open = True
             self.db.reprobe(inputs.exists, path)
         return file

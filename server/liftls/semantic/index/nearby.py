@@ -11,5 +11,5 @@ from liftls.syntax.facts import Key
 def with_word(db: Database, wanted: tuple[str, Word]) -> tuple[Key, ...]:
     """Those of the file itself come first. The others' files are fetched."""
     path, word = wanted
-    others = [one for one in files_near(db, (path, word.text)) if is_loaded(db, one)]
-    return tuple(key for one in (path, *others) for key in definitions_with(db, (one, word)))
+    others = [file for file in files_near(db, (path, word.text)) if is_loaded(db, file)]
+    return tuple(key for file in (path, *others) for key in definitions_with(db, (file, word)))

@@ -50,7 +50,7 @@ def index_of(unit: Lifted) -> ScopeIndex | None:
     """None if the unit cannot be read."""
     if not unit.is_done and (index := _without_lifting(unit)):
         return index
-    return unit.scope and _of_scope(unit.scope)
+    return _of_scope(unit.scope) if unit.scope else None
 
 
 def _completed(

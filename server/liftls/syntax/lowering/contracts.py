@@ -9,8 +9,8 @@ from itertools import takewhile
 from typing import Literal
 
 from liftls.syntax import nodes
-from liftls.syntax.cursor import Cursor
 from liftls.syntax.facts import RESULT, Clause, Comment, Docstring, only_raises
+from liftls.syntax.lowering.cursor import Cursor
 from liftls.syntax.lowering.docstrings import CONTRACT, Row, rows_below, rows_of
 from liftls.syntax.parser import Unparsable, parse_unit
 
@@ -173,7 +173,7 @@ def _leading(body: nodes.Block) -> Iterator[Clause]:
 def _guards(statement: nodes.Stmt) -> Iterator[Clause]:
     """The branches of an `if` chain that raise, up to the first that does not."""
     while isinstance(statement, nodes.If) and isinstance(raised := statement.body[-1], nodes.Raise):
-        if any(isinstance(node, nodes.Return) for one in statement.body for node in nodes.walk(one)):
+        if any(isinstance(node, nodes.Return) for inner in statement.body for node in nodes.walk(inner)):
             return
         why = raised.exception.argument(0) if isinstance(raised.exception, nodes.Call) else None
         test = statement.test

@@ -114,7 +114,7 @@ def _states_clause(row: Row) -> bool:
 def rows_below(rows: Sequence[Row], index: int) -> list[Row]:
     """The rows that carry on the clause at `index`: those indented under it, up to the next clause."""
     indent = rows[index].indent
-    return list(takewhile(lambda one: one.indent > indent and not _states_clause(one), rows[index + 1 :]))
+    return list(takewhile(lambda row: row.indent > indent and not _states_clause(row), rows[index + 1 :]))
 
 
 def _without_clauses(rows: Sequence[Row]) -> tuple[list[Row], tuple[Note, ...]]:

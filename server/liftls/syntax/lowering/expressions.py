@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import ast
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import libcst as cst
 
 from liftls.syntax import nodes
-from liftls.syntax.cursor import Cursor
 from liftls.syntax.identifiers import canonical
+from liftls.syntax.lowering.cursor import Cursor
+from liftls.syntax.lowering.strings import evaluated, lower_string
 from liftls.syntax.parser import Unparsable
 
 _CONSTANTS = {"True": True, "False": False, "None": None}
@@ -74,15 +73,15 @@ def arguments(at: Cursor, elements: Sequence[cst.Arg]) -> tuple[nodes.Arg, ...]:
 
 
 def parameters(at: Cursor, node: cst.Parameters) -> tuple[nodes.Param, ...]:
-    lowered = [_parameter(at, one, nodes.Passing.POSITIONAL_ONLY) for one in node.posonly_params]
+    lowered = [_parameter(at, param, nodes.Passing.POSITIONAL_ONLY) for param in node.posonly_params]
     if lowered:
         at.take("/")
-    lowered += [_parameter(at, one, nodes.Passing.EITHER) for one in node.params]
+    lowered += [_parameter(at, param, nodes.Passing.EITHER) for param in node.params]
     if isinstance(node.star_arg, cst.Param | cst.ParamStar):
         at.take("*")
     if isinstance(node.star_arg, cst.Param):
         lowered.append(_parameter(at, node.star_arg, nodes.Passing.VAR_POSITIONAL))
-    lowered += [_parameter(at, one, nodes.Passing.KEYWORD_ONLY) for one in node.kwonly_params]
+    lowered += [_parameter(at, param, nodes.Passing.KEYWORD_ONLY) for param in node.kwonly_params]
     if node.star_kwarg:
         at.take("**")
         lowered.append(_parameter(at, node.star_kwarg, nodes.Passing.VAR_KEYWORD))
@@ -96,14 +95,6 @@ def _parameter(at: Cursor, node: cst.Param, passing: nodes.Passing) -> nodes.Par
     return nodes.Param(name.start, name.end, name.id, passing, annotation, default)
 
 
-def _evaluated(literal: str, offset: int) -> object:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.literal_eval(literal)
-        except (SyntaxError, ValueError):
-            raise Unparsable(offset, "it has a literal that Python cannot read") from None
-
-
 def _name(at: Cursor, node: cst.Name) -> nodes.Expr:
     start = at.take(node.value)
     if node.value in _CONSTANTS:
@@ -114,7 +105,7 @@ def _name(at: Cursor, node: cst.Name) -> nodes.Expr:
 def _number(at: Cursor, node: cst.Integer | cst.Float | cst.Imaginary) -> nodes.Expr:
     start, text = at.take(node.value), node.value
     return nodes.Constant(
-        start, at.end, int(text) if text.isdigit() and len(text) < 99 else _evaluated(text, start)
+        start, at.end, int(text) if text.isdigit() and len(text) < 99 else evaluated(text, start)
     )
 
 
@@ -123,60 +114,7 @@ def _ellipsis(at: Cursor, node: cst.Ellipsis) -> nodes.Expr:
 
 
 def _string(at: Cursor, node: cst.BaseString) -> nodes.Expr:
-    tokens = []
-    while isinstance(node, cst.ConcatenatedString):
-        tokens.append(_string_token(at, node.left))
-        node = node.right
-    tokens.append(_string_token(at, node))
-    parts = [part for token in tokens for part in token.parts]
-    texts = [part for part in parts if isinstance(part, str)]
-    return nodes.Str(
-        tokens[0].start, at.end, tuple(tokens), "".join(texts) if len(texts) == len(parts) else None
-    )
-
-
-def _string_token(at: Cursor, node: cst.BaseString) -> nodes.StrToken:
-    if isinstance(node, cst.SimpleString):
-        start, prefix, quote = at.take(node.value), node.prefix, node.quote
-        text = unescaped(node.value[len(prefix) + len(quote) : -len(quote)], prefix, quote, start)
-        return nodes.StrToken(start, at.end, prefix, quote, (text,))
-    assert isinstance(node, cst.FormattedString | cst.TemplatedString)
-    start, prefix = at.take(node.start), node.start.rstrip("\"'").lower()
-    parts = _string_parts(at, node.parts, prefix, node.end)
-    at.take_raw(node.end)
-    return nodes.StrToken(start, at.end, prefix, node.end, parts)
-
-
-def _string_parts(
-    at: Cursor, elements: Sequence[Any], prefix: str, quote: str
-) -> tuple[str | nodes.FormattedValue, ...]:
-    parts: list[str | nodes.FormattedValue] = []
-    for node in elements:
-        start = at.end
-        if isinstance(node, cst.FormattedStringText | cst.TemplatedStringText):
-            at.take_raw(node.value)
-            parts.append(unescaped(node.value.replace("{{", "{").replace("}}", "}"), prefix, quote, start))
-            continue
-        at.take_raw("{")
-        value = lower(at, node.expression)
-        conversion = "=" if at.maybe("=") else ""
-        if node.conversion:
-            at.take("!")
-            at.take(node.conversion)
-            conversion += node.conversion
-        spec = _string_parts(at, node.format_spec or (), prefix, quote) if at.maybe(":") else ()
-        at.take("}")
-        parts.append(nodes.FormattedValue(start, at.end, value, conversion, spec))
-    return tuple(parts)
-
-
-def unescaped(raw: str, prefix: str, quote: str, offset: int) -> str:
-    raw = raw.replace("\r\n", "\n")
-    if "\\" not in raw or "r" in prefix:
-        return raw
-    # The added space keeps a final backslash or quote from running into the closing quotes.
-    value = _evaluated(f"{'b' if 'b' in prefix else ''}{quote}{raw} {quote}", offset)
-    return (value.decode("latin-1") if isinstance(value, bytes) else str(value))[:-1]
+    return lower_string(at, node, lower)
 
 
 def _attribute(at: Cursor, node: cst.Attribute) -> nodes.Expr:
@@ -268,8 +206,8 @@ def _elements(
     at: Cursor, elements: Sequence[cst.BaseElement], is_bare: bool = False
 ) -> tuple[nodes.Expr, ...]:
     items = []
-    for one in elements:
-        items.append(lower(at, one if type(one) is cst.StarredElement else one.value))
+    for element in elements:
+        items.append(lower(at, element if type(element) is cst.StarredElement else element.value))
         if at.items and not is_bare:  # After a bare tuple, the next line may be another statement.
             items += at.items.pop(at.end, ())
     return tuple(items)
@@ -306,7 +244,7 @@ def _loops(at: Cursor, node: cst.CompFor | None) -> tuple[nodes.Loop, ...]:
     while node:
         start = at.take("async" if node.asynchronous else "")
         target, source = lower_after(at, "for", node.target), lower_after(at, "in", node.iter)
-        tests = tuple([lower_after(at, "if", one.test) for one in node.ifs])
+        tests = tuple([lower_after(at, "if", clause.test) for clause in node.ifs])
         loops.append(nodes.Loop(start, at.end, source, target, tests))
         node = node.inner_for_in
     return tuple(loops)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from liftls.syntax.cursor import Cursor
+from liftls.syntax.lowering.cursor import Cursor
 from liftls.syntax.lowering.expressions import identifier, lower
 from liftls.syntax.nodes import Pattern
 

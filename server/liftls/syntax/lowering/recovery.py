@@ -8,9 +8,9 @@ import libcst as cst
 
 from liftls.source.lines import overwritten
 from liftls.syntax import nodes
-from liftls.syntax.cursor import Cursor
 from liftls.syntax.facts import Problem, Scope
 from liftls.syntax.limits import FILE_TOO_LARGE, MAX_FILE
+from liftls.syntax.lowering.cursor import Cursor
 from liftls.syntax.lowering.scopes import build_scope
 from liftls.syntax.lowering.statements import lower_block, lower_class
 from liftls.syntax.lowering.tables import set_aside

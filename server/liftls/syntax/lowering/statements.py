@@ -8,7 +8,7 @@ from typing import Any, Literal
 import libcst as cst
 
 from liftls.syntax import nodes
-from liftls.syntax.cursor import Cursor
+from liftls.syntax.lowering.cursor import Cursor
 from liftls.syntax.lowering.expressions import (
     OPERATORS,
     arguments,
@@ -79,14 +79,14 @@ def _type_parameters(at: Cursor, node: cst.TypeParameters | None) -> None:
     if node is None:
         return
     at.take("[")
-    for one in node.params:
-        at.take({cst.TypeVarTuple: "*", cst.ParamSpec: "**"}.get(type(one.param), ""))
-        at.take(one.param.name.value)
-        if isinstance(one.param, cst.TypeVar) and one.param.bound:
-            lower_after(at, ":", one.param.bound)
-        if one.default:
+    for declared in node.params:
+        at.take({cst.TypeVarTuple: "*", cst.ParamSpec: "**"}.get(type(declared.param), ""))
+        at.take(declared.param.name.value)
+        if isinstance(declared.param, cst.TypeVar) and declared.param.bound:
+            lower_after(at, ":", declared.param.bound)
+        if declared.default:
             at.take("=")
-            lower_after(at, one.star, one.default)
+            lower_after(at, declared.star, declared.default)
     at.take("]")
 
 
@@ -180,8 +180,8 @@ def _evaluate(at: Cursor, node: cst.Expr) -> nodes.Stmt:
 
 def _assign(at: Cursor, node: cst.Assign) -> nodes.Stmt:
     start, targets = at.peek(), []
-    for one in node.targets:
-        targets.append(lower(at, one.target))
+    for assigned in node.targets:
+        targets.append(lower(at, assigned.target))
         at.take("=")
     value = lower(at, node.value)
     return nodes.Assign(start, at.end, value, tuple(targets), None)
@@ -246,8 +246,8 @@ def _imported(at: Cursor, node: cst.ImportAlias) -> tuple[int, str, str | None]:
 def _import(at: Cursor, node: cst.Import | cst.LazyImport) -> nodes.Stmt:
     start, aliases = at.take("lazy" if isinstance(node, cst.LazyImport) else ""), []
     at.take("import")
-    for one in node.names:
-        first, module, alias = _imported(at, one)
+    for imported in node.names:
+        first, module, alias = _imported(at, imported)
         package = module.partition(".")[0]
         aliases.append(nodes.Alias(first, at.end, alias or package, module if alias else package, module))
     return nodes.Import(start, at.end, tuple(aliases))
@@ -264,8 +264,8 @@ def _import_from(at: Cursor, node: cst.ImportFrom | cst.LazyImportFrom) -> nodes
         aliases.append(nodes.Alias(at.take("*"), at.end, "*", module, module))
     else:
         at.take("(" if node.lpar else "")
-        for one in node.names:
-            first, name, alias = _imported(at, one)
+        for imported in node.names:
+            first, name, alias = _imported(at, imported)
             target = f"{module}.{name}" if node.module else module + name
             aliases.append(nodes.Alias(first, at.end, alias or name, target, module))
         if node.rpar:

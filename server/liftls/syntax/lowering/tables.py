@@ -12,7 +12,7 @@ from typing import NamedTuple
 from liftls.source.lines import next_line
 from liftls.syntax import nodes
 from liftls.syntax.limits import MAX_TOKENS, excess
-from liftls.syntax.lowering.expressions import unescaped
+from liftls.syntax.lowering.strings import unescaped
 
 FEWEST_ROWS = 32
 
@@ -42,7 +42,7 @@ def set_aside(text: str) -> Tables | None:
     def blanked(table: re.Match[str]) -> str:
         second = next_line(text, table.start() + 1)
         first_end = text.rindex(",", 0, second)
-        values = [_value(text, one) for one in re.compile(_VALUE).finditer(text, second, table.end())]
+        values = [_value(text, value) for value in re.compile(_VALUE).finditer(text, second, table.end())]
         if table["pairs"]:
             rows = zip(values[::2], values[1::2], strict=True)
             pairs[first_end] = [nodes.Pair(key.start, value.end, key, value) for key, value in rows]
@@ -57,7 +57,7 @@ def set_aside(text: str) -> Tables | None:
 def _value(text: str, found: re.Match[str]) -> nodes.Expr:
     literal, (start, end) = found[0], found.span()
     if literal[0] == "(":
-        atoms = [_value(text, one) for one in re.compile(_ATOM).finditer(text, start, end)]
+        atoms = [_value(text, atom) for atom in re.compile(_ATOM).finditer(text, start, end)]
         return nodes.Display(start, end, "tuple", tuple(atoms))
     if literal[0].isdigit():
         return nodes.Constant(start, end, int(literal, 0))
