@@ -111,9 +111,10 @@ def test_no_definition_that_has_a_word_is_passed_over(source):
         for use in ("reads", "mentions", "annotates"):
             for text in filter(None, _words(here.scope, use)):
                 users.setdefault(Word(use, text), set()).add(key)
-    # Each word goes to a fresh vocabulary, since an earlier one may have lifted what this one would miss.
-    for word in sorted(users)[:: len(users) // 40]:
-        assert set(Vocabulary(outline).definitions_with(word)) == users[word]
+    # Each word goes to a fresh file, since an earlier one may have lifted what this one would miss.
+    for word in sorted(users)[:: len(users) // 25]:
+        unlifted = outline.followed_by([(unit, Lifted(unit.kind, unit.text)) for unit, _ in outline.lifted])
+        assert set(Vocabulary(unlifted).definitions_with(word)) == users[word]
 
 
 def test_after_any_edits_a_vocabulary_equals_a_new_one_and_names_the_answers_that_changed():
@@ -153,11 +154,13 @@ def test_syntax_that_the_host_may_lack_is_indexed():
 
 
 def test_names_and_parameters_are_found_without_lifting():
-    outline = lazy_outline(TOOLS.format("first(n)"))
+    outline = lazy_outline(TOOLS.format("first(n, 'no idle talk')  # Or idle."))
     vocabulary = Vocabulary(outline)
     assert len(vocabulary.definitions_with(Word("takes", "n"))) == 2
     assert len(vocabulary.definitions_with(Word("defines", "first"))) == 1
     assert not vocabulary.definitions_with(Word("mentions", "first"))
+    assert not vocabulary.definitions_with(Word("reads", "idle"))
+    assert not vocabulary.definitions_with(Word("annotates", "n"))
     assert not lifted_texts(outline)
 
 

@@ -28,6 +28,7 @@ _IN_TEXT = re.compile(r"""\\[^{}]|\{\{|\{|\}|\"\"\"|'''|"|'|[\r\n]""", re.DOTALL
 _IN_FIELD = re.compile(r"""[(\[{]|[)\]}]|:|\#[^\r\n]*|\"\"\"|'''|"|'""")
 _HEADER = re.compile(r"[ \t\f]*(?:async[ \t]+)?(?:def|class)[ \t]+\w")
 _STATEMENT = re.compile(r"([ \t\f]*)[^\s#)\]}]")
+_COMMENT = re.compile(r"#[^\r\n]*")
 _STRING_OR_COMMENT = re.compile(r"""\"\"\"|'''|["']|\#[^\r\n]*""")
 
 # Most lines have no line break in their brackets, no deep ones and only plain strings. One match takes those.
@@ -152,3 +153,14 @@ def string_spans(text: str) -> Iterator[tuple[int, int]]:
         if found[0][0] != "#":
             offset = string_end(text, found.start(), found[0])
             yield found.start(), offset
+
+
+def without_prose(text: str) -> str:
+    """Some code without its comments, and without the plain strings that have a space in them."""
+    pieces, done = [], 0
+    for start, end in [*string_spans(text), (len(text), len(text))]:
+        pieces.append(_COMMENT.sub("", text[done:start]))
+        is_code = " " not in text[start:end] or _FORMAT_PREFIX.search(text, max(start - 2, 0), start)
+        pieces.append(text[start:end] if is_code else '""')
+        done = end
+    return "".join(pieces)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 
 from liftls.semantic.index.identifiers import (
@@ -17,14 +18,16 @@ from liftls.semantic.index.value_uses import value_uses
 from liftls.semantic.inputs import Member, Symbol, Word, words_of_signature
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Scope, ScopeKind
-from liftls.syntax.identifiers import canonical
+from liftls.syntax.scanner import logical_lines, without_prose
 
 _WORD_CHARACTER = re.compile(r"\w")
 # What follows a name that is called or has an attribute taken, and so is no value there.
 _NO_VALUE = re.compile(rf"\(|\.(?!{'|'.join(REVEALING)})\w")
 # A function with one of these may have something to lend.
 _SIGNS = {
-    "description": re.compile(r"""["']|__init__"""),
+    "description": re.compile(
+        r"__init__|(?i::(?:param|arg|key|kwarg)|(?:args|arguments|param\w+)[\s*]*[-=:])"
+    ),
     "precondition": re.compile(r"assert|raise|pre|require"),
     "postcondition": re.compile(r"post|ensure"),
 }
@@ -115,7 +118,8 @@ class Vocabulary:
             return False
         words = self._words.setdefault(key, {})
         if use not in words:
-            may_have = use in _SIGNS or name == "|" or _may_use(text, word)
+            unit = outline.sources[outline.outermost(key)].unit
+            may_have = use in _SIGNS or (unit and unit.is_done) or _may_use(text, word)
             if not (may_have and (here := outline.definitions.get(key))):
                 return False
             words[use] = self._signature(key) if _lends(key, here.scope, use) else _words(here.scope, use)
@@ -123,11 +127,14 @@ class Vocabulary:
 
 
 def _may_use(text: str, word: Word) -> bool:
-    """Whether a name stands anywhere but after `def` or `class`, and for a mention, as a value."""
-    if not text.isascii():
-        text = canonical(text)
-    ends = (start + len(word.text) for start in _occurrences(text, word.text))
-    return any(word.use != "mentions" or not _NO_VALUE.match(text, end) for end in ends)
+    """False if the text alone shows that no definition in a unit has the word."""
+    if word.use == "annotates":
+        lines = (text[line.code : line.end] for line in logical_lines(text))
+        headers = (line for line in lines if line.startswith(("def", "async")))
+        return any(word.text in header and ("->" in header or header.count(":") > 1) for header in headers)
+    code = unicodedata.normalize("NFKC", without_prose(text))
+    ends = (start + len(word.text) for start in _occurrences(code, word.text))
+    return any(word.use != "mentions" or not _NO_VALUE.match(code, end) for end in ends)
 
 
 def _occurrences(text: str, name: str) -> Iterator[int]:
