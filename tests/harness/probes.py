@@ -7,17 +7,16 @@ from harness.running import line_of
 from liftls.semantic import symbols
 from liftls.semantic.calls import graph
 from liftls.semantic.context import FunctionContext
-from liftls.suggest.annotations import inference
 from liftls.syntax import nodes
-from liftls.types import bodies, terms
+from liftls.types import terms
+from liftls.types.evaluation import body_of, type_of
 
 
 def reveal_type(ctx, probe):
     """The type of an expression, or `Any` if it is unknown."""
-    walker = bodies._Walker(ctx, inference._Earlier(ctx.db, ctx.key, inference.LAST_ROUND))
-    walker.block(ctx.scope.body, walker.start())
-    guess = walker.typer.seen.get(probe.args[0].value)
-    return terms.shown(guess.union) if guess else "unreachable"
+    node = probe.args[0].value
+    is_reached = node in body_of(ctx.db, ctx.key).types
+    return terms.shown(type_of(ctx.db, ctx.key, node)) if is_reached else "unreachable"
 
 
 def reveal_mro(ctx, probe):

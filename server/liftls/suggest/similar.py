@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.index.nearby import with_word
 from liftls.semantic.inputs import (
     Loan,
     Word,
@@ -22,11 +21,13 @@ from liftls.semantic.inputs import (
 )
 from liftls.semantic.inputs import name_parts as name_parts
 from liftls.semantic.roles import role
+from liftls.suggest.annotations.neighbours import nearest
 from liftls.suggest.docstrings.wording import wording_of
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Scope
 
 _MOST_COMPARED = 40
+_MOST_NAMESAKES = 12
 _MOST_MATCHES = 8
 _MOST_USES = 30
 # Each file that is searched for something to borrow has to be lifted.
@@ -54,8 +55,8 @@ class _Traits(NamedTuple):
 def alike(db: Database, parameter: tuple[Key, str]) -> tuple[Match, ...]:
     """Best first. Only parameters of the same name are compared."""
     key, name = parameter
-    others = [one for one in with_word(db, (key.path, Word("takes", name))) if one != key]
-    return _best(_namesake(db, key, name, one) for one in others[:_MOST_COMPARED])
+    others = nearest(db, (key.path, Word("takes", name), _MOST_NAMESAKES))
+    return _best(_namesake(db, key, name, other) for other in others if other != key)
 
 
 @Query

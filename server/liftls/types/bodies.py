@@ -1,280 +1,321 @@
-"""Walk a definition's statements in order, and type each value on the way."""
+"""Walk a definition's statements in order, and evaluate each value on the way. No other body is read."""
 
 from __future__ import annotations
 
-from liftls.analyses.exceptions.handlers import Match
-from liftls.analyses.exceptions.managers import is_swallowed_by_decorator, swallows_any
+from collections.abc import Container, Mapping
+from typing import NamedTuple
+
 from liftls.flow.dataflow import Flow, bound_names
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
-from liftls.types import declared, operators, terms
-from liftls.types.context import Scene
-from liftls.types.evaluator import Typer
-from liftls.types.guesses import MISSING, About, Argument, Body, Called, Clue, Earlier, Guess, either
-from liftls.types.narrowing import State, narrowed, present
+from liftls.syntax.facts import Key
+from liftls.types import declared, terms
+from liftls.types.context import Called, InferenceContext, Use
+from liftls.types.evaluator import Evaluator
+from liftls.types.guesses import (
+    LIKELY,
+    MISSING,
+    NOTHING,
+    About,
+    Argument,
+    Guess,
+    Source,
+    container,
+    from_source,
+    join,
+    join_all,
+)
+from liftls.types.narrowing import State
 from liftls.types.terms import NONE, TYPE, Union
 
-_LOOP_PASSES = (3, 2, 2)
+# The confidence of a value that a loop was still changing.
+_WIDENED = 0.8
 
 
-def walk(ctx: FunctionContext, earlier: Earlier, asks_call_graph: bool = True) -> Body:
-    walker = _Walker(ctx, earlier, asks_call_graph)
-    end = walker.block(ctx.scope.body, walker.start())
-    typer, doubt = walker.typer, 1 if walker.is_settled else 0.95
-    assigned: dict[str, Guess] = {}
-    for (name, _), value in typer.assigned.items():
-        name = name.removeprefix(typer.receiver or "") if name.startswith(f"{typer.receiver}.") else name
-        assigned[name] = either((assigned.get(name, value), value))._replace(about=None)
-    # The last state also has what was added to a container after it was assigned.
-    assigned |= {name: one for name, one in (end or {}).items() if one.origin == "built" and name in assigned}
-    clues: dict[About, list[Clue]] = {}
-    for (_, _, about), clue in walker.scene.clues.items():
-        clues.setdefault(about, []).append(clue)
-    doubt = 0.95 if walker.may_exit and end is not None and ctx.scope.returned else doubt
-    returns = {node: one.doubted(doubt) for node, one in walker.returns.items()}
-    falls_through = end is not None or (asks_call_graph and is_swallowed_by_decorator(ctx))
-    return Body(
-        ctx.key, returns, typer.yields, falls_through, assigned, walker.scene.calls, clues, typer.seen
-    )
+class Body(NamedTuple):
+    """What the walk has found. Any value in it may be deferred."""
+
+    types: Mapping[nodes.Node, Guess]
+    # What a call gives. For an `async` function that is what awaiting it gives.
+    result: Guess
+    returns: Mapping[nodes.Return, Guess]
+    falls_through: bool
+    # All that each variable, and each `.field` of `self`, is assigned.
+    assigned: Mapping[str, Guess]
+    calls: tuple[Called, ...]
+    # By the name in their `About`.
+    uses: Mapping[str | Key, list[Use]]
 
 
-def instance_of(scene: Scene) -> terms.Type:
-    """The class of a method, with its own variables as its arguments."""
-    cls = declared.own(scene.ctx.definition.owner or "", scene.ctx.key.path)
-    return cls._replace(args=tuple((one,) for one in scene.catalog.shape(cls).variables))
+class Walker(Flow[State]):
+    """`swallowing` has the managers that are known to stop exceptions, beyond those whose names show it."""
 
-
-class _Walker(Flow[State]):
-    def __init__(self, ctx: FunctionContext, earlier: Earlier, asks_call_graph: bool = True) -> None:
+    def __init__(self, ctx: FunctionContext, swallowing: Container[nodes.WithItem] = ()) -> None:
         super().__init__(ctx)
-        self._asks_call_graph = asks_call_graph
-        self.scene = Scene(ctx, earlier)
-        self.typer = Typer(self.scene)
-        self.returns: dict[nodes.Return, Guess] = {}
-        self.is_settled = True
+        self._known_to_swallow = swallowing
+        self._context = InferenceContext(ctx)
+        self._operations, self._note = self._context.operations, self._context.note
+        self._evaluator = Evaluator(self._context)
+        self._returns: dict[nodes.Return, Guess] = {}
+        self._is_settled = True
         # Whether it calls something that, for all we know, never returns.
-        self.may_exit = False
+        self._may_exit = False
         self._declared: dict[str, Union] = {}
-        self._result = (
-            declared.signature(ctx.db, ctx.key).returns
-            if isinstance(ctx.scope.node, nodes.FunctionDef)
-            else ()
-        )
+        is_function = isinstance(ctx.scope.node, nodes.FunctionDef)
+        self._signature = declared.signature(ctx.db, ctx.key) if is_function else terms.Signature((), ())
         # A nested function may assign these at any time.
         self._shared = {name for inner in ctx.scope.nested for name in inner.outer_names}
 
-    def start(self) -> State:
-        ctx, typer = self.ctx, self.typer
-        signature = declared.signature(ctx.db, ctx.key).params if ctx.scope.params else ()
-        for param, (_, _, written, _) in zip(ctx.scope.params, signature, strict=True):
-            if param.default:
-                typer.assigned[f"={param.name}", param] = self._default(param.default)
-            if written and param.default and nodes.is_none(param.default):
-                written = terms.union((*written, NONE))
-            value = Guess(written, 1, "declared")
-            if param is ctx.receiver:
-                own = (instance_of(self.scene),)
-                on_class = symbols.has_decorator(ctx.definition, "classmethod") or ctx.key.name.endswith(
-                    "__new__"
-                )
-                value = Guess((TYPE.of(own),) if on_class else own, 1, "self")
-            elif not written:
-                value = self.scene.earlier.parameter(ctx.key, param.name)._replace(about=About(param.name))
-            elif not param.stars:
-                self._declared[param.name] = written
-            if param.stars:
-                whole = (
-                    terms.TUPLE.of(value.union, (terms.ELLIPSIS,))
-                    if param.stars == "*"
-                    else terms.DICT.of((terms.STR,), value.union)
-                )
-                value = value._replace(union=(whole,))
-            typer.assigned[param.name, param] = value
-        typer.state = {one.name: typer.assigned[one.name, one] for one in ctx.scope.params}
-        return typer.state
+    def walk(self) -> Body:
+        scope, evaluator = self.ctx.scope, self._evaluator
+        end = self.block(scope.body, self._start())
+        values: dict[str, list[Guess]] = {}
+        for (name, _), value in evaluator.assigned.items():
+            root, dot, field = name.partition(".")
+            values.setdefault(dot + field if dot and root == evaluator.receiver else name, []).append(value)
+        # The last state also has what was added to a container after it was assigned.
+        for name, value in (end or {}).items():
+            if value.origin == "built" and name in values:
+                values[name].append(value)
+        uses: dict[str | Key, list[Use]] = {}
+        for (_, _, about), use in self._context.uses.items():
+            uses.setdefault(about.name, []).append(use)
+        is_sure = self._is_settled and not (self._may_exit and end is not None and scope.returned)
+        returns = {node: value.doubted(1 if is_sure else LIKELY) for node, value in self._returns.items()}
+        result = self._result([*returns.values(), NOTHING] if end is not None else [*returns.values()])
+        shared = (
+            name
+            for name in values
+            if name[0] == "."
+            or not scope.node
+            or scope.nested
+            or name in scope.outer_names
+            or not self._signature.key
+        )
+        assigned = {name: join_all(values[name]).standing_for(None) for name in shared}
+        calls = tuple(self._context.calls.values())
+        return Body(evaluator.types, result, returns, end is not None, assigned, calls, uses)
 
-    def _default(self, node: nodes.Expr) -> Guess:
-        """It is evaluated outside the function, where no parameter hides a name."""
-        is_hidden = any(name in self.ctx.scope.bindings for name in nodes.names_in(node))
-        return MISSING if is_hidden else self.typer.type_of(node)
+    def _result(self, returned: list[Guess]) -> Guess:
+        scope, yields = self.ctx.scope, self._evaluator.yields
+        if not scope.is_generator:
+            return join_all(returned or [Guess((terms.NEVER,))]).standing_for(None)
+        unused = {node.value for node in scope.nodes if type(node) is nodes.ExprStmt}
+        item, sent = join_all(yields.values() or [MISSING]), NOTHING if unused.issuperset(yields) else MISSING
+        if getattr(scope.node, "is_async", False):
+            return container(terms.ASYNC_GENERATOR, item, sent)
+        return container(terms.GENERATOR, item, sent, join_all(returned or [NOTHING]))
+
+    def _start(self) -> State:
+        ctx, evaluator, state = self.ctx, self._evaluator, {}
+        for param, (name, _, written, _) in zip(ctx.scope.params, self._signature.params, strict=True):
+            # A default is evaluated outside the function, where no parameter hides a name.
+            if param.default and nodes.names_in(param.default).isdisjoint(ctx.scope.bindings):
+                evaluator.evaluate(param.default)
+            if written and nodes.is_none(param.default):
+                written = terms.union((*written, NONE))
+            if param is ctx.receiver:
+                value = self._receiver()
+            elif written:
+                value = Guess(written, 1, "declared")
+            else:
+                value = from_source(Source("parameter", ctx.key, name), About(name))
+            if param.stars:
+                parts = (
+                    (value, Guess((terms.ELLIPSIS,))) if param.stars == "*" else (Guess((terms.STR,)), value)
+                )
+                whole = (terms.TUPLE if param.stars == "*" else terms.DICT).of(
+                    *(part.union for part in parts)
+                )
+                value = Guess((whole,), 1, value.origin, value.about)
+            elif written and param is not ctx.receiver:
+                self._declared[name] = written
+            evaluator.assigned[name, param] = state[name] = value
+        return state
+
+    def _receiver(self) -> Guess:
+        """The class of a method has its own variables as its arguments."""
+        ctx = self.ctx
+        cls = declared.own(ctx.definition.owner or "", ctx.key.path)
+        variables = self._context.catalog.shape(cls).variables
+        own = (cls.of(*((variable,) for variable in variables)) if variables else cls,)
+        on_class = symbols.has_decorator(ctx.definition, "classmethod") or ctx.key.name.endswith("__new__")
+        return Guess((TYPE.of(own),) if on_class else own, 1, "self")
 
     def join(self, a: State, b: State) -> State:
-        joined = {name: one for name, one in (*a.items(), *b.items()) if "." not in name}
-        for name in a.keys() & b.keys():
-            joined[name] = a[name] if a[name] is b[name] else either((a[name], b[name]))
+        """A variable may be unbound on one path. An attribute that one lacks is looked up again."""
+        joined = {name: value for name, value in b.items() if "." not in name}
+        for name, value in a.items():
+            if (other := b.get(name)) is not None:
+                joined[name] = value if value is other else join(value, other)
+            elif "." not in name:
+                joined[name] = value
         return joined
 
-    def passes(self, depth: int) -> int:
-        return _LOOP_PASSES[depth] if depth < len(_LOOP_PASSES) else 1
-
-    def gave_up(self, loop: nodes.While | nodes.For, state: State) -> None:
-        self.is_settled = False
+    def widen(self, old: State, new: State) -> State:
+        return {name: _widened(old.get(name, value), value) for name, value in new.items()}
 
     def swallows(self, item: nodes.WithItem) -> bool:
-        if not self._asks_call_graph:
-            return super().swallows(item)
-        match = swallows_any(self.ctx, item.value)
-        self.is_settled &= match is Match.NO
-        return match is Match.YES
+        return item in self._known_to_swallow or super().swallows(item)
 
     def assume(self, test: nodes.Expr, holds: bool, state: State) -> State:
         if holds:
-            self.scene.note(self.typer.seen.get(test, MISSING), "truth", test)
-        return narrowed(self.scene, self.typer.seen, test, holds, state)
+            self._note(self._evaluator.types.get(test, MISSING), "truth", test)
+        return self._evaluator.assume(test, holds, state)
 
     def enter(self, node: nodes.For | nodes.MatchCase | nodes.ExceptHandler, state: State) -> State:
-        typer = self.typer
-        typer.state = state
+        evaluator = self._evaluator
+        evaluator.state = state
         if isinstance(node, nodes.For):
-            item = self.scene.item(typer.seen.get(node.iter, MISSING), node.iter, node.is_async)
-            typer.unpack(node.target, item, self._assign)
-        elif isinstance(node, nodes.ExceptHandler) and node.name:
-            typer.bind(node.name, node, Guess(self.scene.instances(typer.type_of(node.type)), 1, "made"))
+            item = self._context.item(evaluator.types.get(node.iter, MISSING), node.iter, node.is_async)
+            self._unpack(node.target, item, node)
         elif isinstance(node, nodes.MatchCase):
             self._enter_case(node)
-        return typer.state
+        elif node.name:
+            evaluator.bind(node.name, node, self._operations.instances(evaluator.evaluate(node.type)))
+        return evaluator.state
 
     def _enter_case(self, node: nodes.MatchCase) -> None:
-        typer, pattern = self.typer, node.pattern
+        evaluator, pattern = self._evaluator, node.pattern
         subject = getattr(self.ctx.scope.parents[node], "subject", node)
-        value = typer.seen.get(subject, MISSING)
+        value = evaluator.types.get(subject, MISSING)
         if pattern.kind == "value":
-            self.scene.note(value, "compared", pattern, typer.type_of(pattern.value), "==")
+            self._note(value, "compared", pattern, evaluator.evaluate(pattern.value), "==")
         elif pattern.kind == "class":
-            classes = Guess(self.scene.instances(typer.type_of(pattern.value)), 1, "made")
-            self.scene.note(value, "tested", pattern, classes)
+            classes = self._operations.instances(evaluator.evaluate(pattern.value))
+            self._note(value, "tested", pattern, classes)
             if isinstance(subject, nodes.Name):
-                typer.state = {**typer.state, subject.id: classes}
+                evaluator.state = {**evaluator.state, subject.id: classes}
         for name in bound_names(pattern):
-            typer.bind(name, pattern, MISSING)
+            evaluator.bind(name, pattern, MISSING)
 
     def step(self, node: nodes.Node, state: State) -> State | None:
-        typer, scene = self.typer, self.scene
-        typer.state = state
+        evaluator = self._evaluator
+        evaluator.state = state
+        if type(node) is nodes.Assign:
+            self._assignment(node)
+        elif type(node) is nodes.ExprStmt:
+            value = evaluator.evaluate(node.value)
+            if value.union == (terms.NEVER,):
+                self._is_settled &= value.confidence == 1
+                return None
+            self._may_exit |= type(node.value) is nodes.Call and terms.is_vague(value.union)
+        elif type(node) is nodes.Return:
+            self._returns[node] = value = evaluator.evaluate(node.value)
+            self._note(value, "returned", node, Guess(self._signature.returns, 1, "declared"))
+        elif isinstance(node, nodes.Expr):
+            evaluator.evaluate(node)
+        else:
+            self._other_step(node)
+        return evaluator.state
+
+    def _other_step(self, node: nodes.Node) -> None:
+        evaluator, ctx = self._evaluator, self.ctx
         match node:
-            case nodes.Expr():
-                typer.type_of(node)
-            case nodes.ExprStmt():
-                value = typer.type_of(node.value)
-                if value.union == (terms.NEVER,):
-                    self.is_settled &= value.confidence == 1
-                    return None
-                self.may_exit |= isinstance(node.value, nodes.Call) and terms.is_vague(value.union)
-            case nodes.FunctionDef() | nodes.ClassDef() if node.name.id in state:
-                typer.bind(node.name.id, node, MISSING)
-            case nodes.Assign():
-                self._assignment(node)
+            case nodes.FunctionDef() | nodes.ClassDef() if node.name.id in evaluator.state:
+                evaluator.bind(node.name.id, node, MISSING)
             case nodes.AugAssign():
-                left = typer.argument(node.target)
-                result = operators.binary(scene, node, node.op, left, right := typer.argument(node.value))
+                left, right = evaluator.operands(node, node.op, node.target, node.value)
                 if left.guess.origin == "built" and node.op in "+|" and isinstance(node.target, nodes.Name):
-                    typer.add_items(node.target.id, [scene.item(right.guess._replace(about=None), node)])
-                elif not isinstance(node.target, nodes.Subscript):
-                    self._store(
-                        node.target,
-                        left.guess if result == MISSING else result._replace(about=left.guess.about),
-                    )
-            case nodes.Return():
-                self.returns[node] = value = typer.type_of(node.value)
-                scene.note(
-                    value, "returned", node, Guess(self._result, 1, "declared") if self._result else None
-                )
+                    evaluator.add_items(node.target.id, [self._operations.item(right.guess)])
+                else:
+                    result = self._operations.augmented(node.op, left, right)
+                    self._store(node.target, result.standing_for(left.guess.about))
             case nodes.Raise():
-                scene.note(typer.type_of(node.exception), "raised", node)
+                self._note(evaluator.evaluate(node.exception), "raised", node)
+                evaluator.evaluate(node.cause)
             case nodes.Delete():
-                typer.type_of(node.target)
+                evaluator.evaluate(node.target)
             case nodes.WithItem():
                 self._with_item(node)
-            case nodes.Import():
-                for alias in node.aliases if self.ctx.scope.node else ():
-                    typer.bind(
-                        alias.name,
-                        alias,
-                        scene.value_of(declared.imported(self.ctx.db, (self.ctx.key.path, alias.target))),
-                    )
-        return typer.state
+            case nodes.Import() if ctx.scope.node:
+                for alias in node.aliases:
+                    symbol = declared.imported(ctx.db, (ctx.key.path, alias.target))
+                    evaluator.bind(alias.name, alias, self._operations.value_of(symbol))
 
     def _with_item(self, node: nodes.WithItem) -> None:
-        scene, manager = self.scene, self.typer.type_of(node.value)
-        scene.note(manager, "entered", node)
+        scope, manager = self.ctx.scope, self._evaluator.evaluate(node.value)
+        self._note(manager, "entered", node)
         if node.target:
-            is_async = getattr(self.ctx.scope.parents[node], "is_async", False)
-            value = scene.special(manager, "__aenter__" if is_async else "__enter__", node)
-            self.typer.unpack(node.target, scene.awaited(value) if is_async else value, self._assign)
+            is_async = getattr(scope.node, "is_async", False) and getattr(
+                scope.parents[node], "is_async", False
+            )
+            value = self._operations.special(manager, "__aenter__" if is_async else "__enter__")
+            self._unpack(node.target, self._operations.awaited(value) if is_async else value, node)
 
     def _assignment(self, node: nodes.Assign) -> None:
-        name = nodes.dotted(node.targets[0])
-        written = declared.read(self.ctx.db, self.ctx.definition, node.annotation)
-        if name and written and written != terms.UNSEEN:
-            self._declared[name] = written
+        if node.annotation and (name := nodes.dotted(node.targets[0])):
+            written = declared.read(self.ctx.db, self.ctx.definition, node.annotation)
+            if written and written != terms.UNSEEN:
+                self._declared[name] = written
         if node.value:
-            value = self.typer.type_of(node.value)
+            value = self._evaluator.evaluate(node.value)
             for target in node.targets:
-                self.typer.unpack(target, value, self._assign)
+                self._unpack(target, value, node)
 
-    def _assign(self, target: nodes.Expr, value: Guess) -> None:
-        typer, scene = self.typer, self.scene
-        statement = self.ctx.scope.statement_of(target)
+    def _unpack(self, target: nodes.Expr, value: Guess, statement: nodes.Node) -> None:
+        self._evaluator.unpack(target, value, lambda part, item: self._assign(part, item, statement))
+
+    def _assign(self, target: nodes.Expr, value: Guess, statement: nodes.Node) -> None:
         if isinstance(target, nodes.Subscript):
-            holder, index = typer.type_of(target.value), typer.argument(target.index)
-            scene.note(holder, "indexed", target, detail="store")
-            if holder.origin != "built":
-                scene.special(holder, "__setitem__", statement, [index, Argument(None, "", value, target)])
-            is_table = any(len(one.args) == 2 for one in holder.union)
-            typer.add_items(nodes.dotted(target.value) or "", [index.guess, value] if is_table else [])
-            return
+            return self._set_item(target, value, statement)
         name = nodes.dotted(target) or ""
+        before = self._evaluator.state.get(name, MISSING)
         if isinstance(target, nodes.Attribute):
             self._set_attribute(target, value, statement)
         elif name in self._declared:
-            scene.note(value, "assigned", statement, Guess(self._declared[name], 1, "declared"))
-        elif (before := typer.state.get(name)) and before.about == About(name) != value.about:
-            is_default = before.union == (NONE,) or not nodes.names_in(
+            self._note(value, "assigned", statement, Guess(self._declared[name], 1, "declared"))
+        elif before.about == (name, "") != value.about:
+            is_default = before.union == (NONE,) or name not in nodes.names_in(
                 getattr(statement, "value", None) or target
-            ) & {name}
-            scene.note(before, "fallback" if is_default else "replaced", statement, value)
-        elif before and before.about == About(name, "narrowed"):
-            scene.note(before, "replaced", statement, value)
-        self._store(target, value)
+            )
+            self._note(before, "fallback" if is_default else "replaced", statement, value)
+        elif before.about == (name, "narrowed"):
+            self._note(before, "replaced", statement, value)
+        return self._store(target, value)
 
-    def _set_attribute(self, target: nodes.Attribute, value: Guess, statement: nodes.Stmt) -> None:
-        scene, holder = self.scene, self.typer.type_of(target.value)
-        scene.note(holder, "attribute", target, detail=target.name)
-        classes = terms.without(scene.catalog.classes(holder.union), NONE)
-        found = scene.catalog.find(classes[0], target.name) if len(classes) == 1 else None
+    def _set_item(self, target: nodes.Subscript, value: Guess, statement: nodes.Node) -> None:
+        evaluator = self._evaluator
+        holder, index = evaluator.evaluate(target.value), evaluator.argument(target.index)
+        self._note(holder, "indexed", target, detail="store")
+        if holder.origin != "built":
+            self._context.expect(holder, "__setitem__", (index, Argument(value, 1)), statement)
+        elif any(len(cls.args) == 2 for cls in holder.union):
+            evaluator.add_items(nodes.dotted(target.value) or "", [index.guess, value])
+
+    def _set_attribute(self, target: nodes.Attribute, value: Guess, statement: nodes.Node) -> None:
+        holder, name = self._evaluator.evaluate(target.value), target.name
+        self._note(holder, "attribute", target, detail=name)
+        classes = self._operations.classes_of(holder)
+        found = self._context.catalog.find(classes[0], name) if len(classes) == 1 else None
         if found and (found.member.type or found.member.how == "property"):
-            wanted = scene.member(found, classes[0], target.name)
-            scene.note(value, "assigned", statement, wanted.doubted(holder.confidence))
+            wanted = self._operations.member(found, classes[0], name)
+            self._note(value, "assigned", statement, wanted.doubted(holder.confidence))
             if found.member.type:
                 self._declared[nodes.dotted(target) or ""] = wanted.union
-            elif key := found.member.signatures[0].key:
-                argument = Argument(None, "", value, target)
-                scene.calls[statement] = Called(
-                    target.name, key._replace(variant="setter"), (argument,), True
+            elif getter := found.member.signatures[0].key:
+                setter = getter._replace(variant="setter")
+                self._context.calls[target] = Called(
+                    name, setter, MISSING, True, (Argument(value),), (target,)
                 )
         elif holder.origin == "self":
-            scene.note(value, "kept", statement, detail=f".{target.name}")
+            self._note(value, "kept", statement, detail=f".{name}")
             is_unset = value.union == (NONE,) and self.ctx.key.name.endswith(".__init__")
             # A parameter's own guess is no evidence for it.
             if not is_unset and not (value.about and value.about.name in self.ctx.scope.bindings):
-                scene.note(Guess((), about=About(f".{target.name}")), "set", statement, value)
+                self._note(Guess((), about=About(f".{name}")), "set", statement, value)
 
     def _store(self, target: nodes.Expr, value: Guess) -> None:
-        name = nodes.dotted(target)
-        if not name:
-            return
-        if written := self._declared.get(name):
-            value = self._as_declared(value, written)
-        self.typer.bind(name, target, either((value, MISSING)) if name in self._shared else value)
+        if name := nodes.dotted(target):
+            if written := self._declared.get(name):
+                value = self._operations.as_declared(value, written)
+            self._evaluator.bind(name, target, join(value, MISSING) if name in self._shared else value)
 
-    def _as_declared(self, value: Guess, written: Union) -> Guess:
-        """Code that no type checker has seen may assign what the annotation rules out."""
-        catalog, stated = self.scene.catalog, Guess(written, 1, "declared")
-        fits = catalog.fits(value.union, written)
-        if fits is False and value.confidence == 1:
-            return value._replace(about=None)
-        if fits and len(catalog.expanded(written)) > 1 and not any(one.args for one in value.union):
-            return value
-        kept = stated if NONE in value.union or value.about else present(self.scene, stated)
-        return kept.doubted(1 if fits and value.confidence == 1 else 0.95)
+
+def _widened(old: Guess, new: Guess) -> Guess:
+    """It keeps the operations of the passes so far, and stays as it is from then on."""
+    if new == old:
+        return old
+    union = old.union if new.union == old.union else terms.union((*old.union, terms.UNKNOWN))
+    return old._replace(union=union).doubted(_WIDENED)

@@ -1,68 +1,123 @@
 """The type of any expression, by evaluation alone: no guess of the fitted ranker goes into it.
 
+Each body is walked once, and what it needs of other bodies is resolved when a type is asked for. As in a
+type checker, a method's result is that of the method which is found, whatever an override returns.
 Nothing here asks the call graph, which itself falls back on these types.
 """
 
 from __future__ import annotations
 
-from liftls.db.queries import Database, Query
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import partial
+from zlib import crc32
+
+from liftls.db.queries import Database, Query, Stored
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import definition, members
+from liftls.semantic.inputs import Symbol, members
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
-from liftls.types import declared, terms
-from liftls.types.bodies import walk
-from liftls.types.guesses import MISSING, Body, Guess, either
-from liftls.types.terms import Union
+from liftls.types import terms
+from liftls.types.bodies import Body, Walker
+from liftls.types.guesses import EMPTY, LIKELY, MISSING, Guess, Source, join, join_all
+from liftls.types.members import catalog_of
+from liftls.types.operations import Operations
+from liftls.types.terms import NONE, UNKNOWN, Union
 
 # A value that is less sure than this rests on a heuristic, and so may also be something else.
 _SURE = 0.9
+# How often the value of a source on a cycle may grow before it is widened with `UNKNOWN`.
+_JOINS = 8
+_RESULT = "return"
 
 
 def type_of(db: Database, key: Key, node: nodes.Expr) -> Union:
     """It holds `terms.UNKNOWN` if the value may be of some other type, or if the code is not reached."""
-    value = evaluated(db, key).types.get(node, MISSING)
-    return value.union if value.confidence >= _SURE else terms.union((*value.union, terms.UNKNOWN))
-
-
-class _Declarations:
-    def __init__(self, db: Database, asker: Key) -> None:
-        self._db, self._asker = db, asker
-
-    def parameter(self, key: Key, name: str) -> Guess:
-        return MISSING
-
-    def result(self, key: Key) -> Guess:
-        return MISSING
-
-    def stored(self, symbol: terms.Type) -> Guess:
-        """Only functions read constants, so that no two walks wait for each other."""
-        is_function = isinstance(definition(self._db, self._asker).scope.node, nodes.FunctionDef)
-        return _constant(self._db, symbol) if is_function else MISSING
-
-    def captured(self, key: Key, name: str) -> Guess:
-        return evaluated(self._db, key).assigned.get(name, MISSING).doubted(0.95)
+    value = body_of(db, key).types.get(node, MISSING)
+    if value.deferred:
+        value = Operations(catalog_of(db, key.path)).resolve(value, partial(evaluate_source, db))
+    return value.union if value.confidence >= _SURE else terms.union((*value.union, UNKNOWN))
 
 
 @Query
-def evaluated(db: Database, key: Key) -> Body:
-    return walk(FunctionContext(db, key), _Declarations(db, key), asks_call_graph=False)
+def body_of(db: Database, key: Key) -> Body:
+    return Walker(FunctionContext(db, key)).walk()
+
+
+@Stored
+def _outputs(db: Database, key: Key) -> Mapping[str, Guess]:
+    """What other definitions may get from this one: its result, and the variables and fields that it sets."""
+    body = body_of(db, key)
+    is_placeholder = FunctionContext(db, key).scope.is_placeholder
+    return {**body.assigned, _RESULT: MISSING if is_placeholder else body.result}
+
+
+def written_to(db: Database, source: Source) -> Guess:
+    """All that is returned or assigned to a source, still deferred."""
+    kind, key, name = source
+    if kind != "stored":
+        return _outputs(db, key).get(name or _RESULT, MISSING)
+    writers = members(db, Symbol(key.path, key.name, name))
+    return join_all(
+        _outputs(db, writer).get(f".{name}" if how == "attribute" else name, MISSING)
+        for how, writer in writers
+    )
+
+
+def as_read(source: Source, value: Guess) -> Guess:
+    """The value of a source as others see it. Code that we do not see may assign it too, or add to it."""
+    if source.kind == "captured":
+        return value.standing_for(None).doubted(LIKELY)
+    union, is_open = value.union, source.kind == "stored" or "." in source.key.name
+    # That is a placeholder for other code, or for a subclass, to replace.
+    if is_open and union in ((), (NONE,), (terms.NEVER,)):
+        return Guess(terms.union((*terms.without(union, terms.NEVER), UNKNOWN)))
+    opened = (cls.of(*(arg or terms.UNSEEN for arg in cls.args)) if () in cls.args else cls for cls in union)
+    is_guessed = source.kind == "result" or value.origin in ("built", "self")
+    return Guess(tuple(opened), min(value.confidence, LIKELY), "guessed" if is_guessed else value.origin)
+
+
+def evaluate_source(db: Database, source: Source) -> Guess:
+    """A parameter with no annotation may be anything."""
+    return MISSING if source.kind == "parameter" else _solve(db, source)
 
 
 @Query
-def _constant(db: Database, symbol: terms.Type) -> Guess:
-    slot, found = declared.slot_of(symbol), []
-    for _, key in members(db, slot):
-        here = definition(db, key)
-        is_constant = not here.enclosing and not isinstance(here.scope.node, nodes.FunctionDef)
-        found.append(evaluated(db, key).assigned.get(slot.name, MISSING) if is_constant else MISSING)
-    return as_stored(either(found))
+def _solve(db: Database, root: Source) -> Guess:
+    """Iterate, from no type at all, over the sources that `root` turns out to depend on.
+
+    `Fixpoint` needs the edges beforehand, but which `x` is meant in `self.part.x` depends on a solution.
+    Another query is asked only for a source that is earlier in a fixed, scattered order. So no query waits
+    for itself, and the sources of a long chain share most of the work.
+    """
+    operations, limit = Operations(catalog_of(db, root.key.path)), _order(root)
+    known, changes = {root: EMPTY}, Counter[Source]()
+    readers = defaultdict[Source, dict[Source, None]](dict)
+    stack = {root: None}
+
+    def read(source: Source) -> Guess:
+        if source.kind == "parameter" or _order(source) < limit:
+            return evaluate_source(db, source)
+        if source not in known:
+            known[source], stack[source] = EMPTY, None
+        readers[source][current] = None
+        return known[source]
+
+    while stack:
+        current, height = next(reversed(stack)), len(stack)
+        value = operations.resolve(written_to(db, current), read)
+        if len(stack) > height:  # It has met new sources, which come first.
+            continue
+        del stack[current]
+        old, value = known[current], as_read(current, value)
+        if changes[current] == _JOINS:
+            value = MISSING
+        if UNKNOWN not in old.union and (new := join(old, value) if old.union else value) != old:
+            known[current] = new
+            changes[current] += 1
+            stack |= readers[current]
+    return known[root]
 
 
-def as_stored(value: Guess) -> Guess:
-    """A variable or field that is assigned `value`. Other code may assign it too, or add to it."""
-    if value.union in ((), (terms.NONE,)):
-        return Guess(terms.union((*value.union, terms.UNKNOWN)))
-    opened = terms.mapped(value.union, lambda cls: (cls.of(*(arg or terms.UNSEEN for arg in cls.args)),))
-    origin = "guessed" if value.origin in ("built", "self") else value.origin
-    return Guess(opened, min(value.confidence, 0.95), origin)
+def _order(source: Source) -> int:
+    return crc32(f"{source.key.name} {source.name}".encode())

@@ -1,17 +1,29 @@
-"""What the inference knows about a value, and what it learns from one definition's body."""
+"""The abstract values of the evaluator: a type, how sure it is, and what it still depends on.
+
+A body is walked once, knowing nothing of other bodies. What it needs of them, such as the result of a
+function with no annotation, is a *source*. A value that follows from a source has the type that is known
+without it, and is *deferred*: it records the operation that made it, which `Operations.resolve` repeats
+once the sources are known. In a method, `[self.load()]` is
+
+    list[unknown], deferred as container(list, the result of `load`)
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
 
-from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Place
 from liftls.types import terms
-from liftls.types.terms import Union
+from liftls.types.terms import UNSEEN, Type, Union
 
 # Where a type was read off. A `built` container is one whose items this function adds.
 Origin = Literal["literal", "declared", "library", "made", "built", "self", "guessed", "operator", "mixed"]
+
+# The confidence of what holds unless other code interferes, such as by assigning a field.
+LIKELY = 0.95
+# Operations share operands, so their tree could double at each step. Past this size a value stays unknown.
+_LARGEST = 100
 
 
 class About(NamedTuple):
@@ -22,6 +34,26 @@ class About(NamedTuple):
     part: Literal["", "item", "narrowed"] = ""
 
 
+class Source(NamedTuple):
+    """A function's parameter, result or captured variable, or what a module or an object stores.
+
+    The key of a `stored` name is its file and its class, which is `""` for a module's variable.
+    """
+
+    kind: Literal["parameter", "result", "captured", "stored"]
+    key: Key
+    name: str = ""
+
+
+class Deferred(NamedTuple):
+    """A method of `Operations` with its arguments, or `"source"` with a `Source`."""
+
+    operation: str
+    operands: tuple[Any, ...]
+    size: int = 1
+    most_confidence: float = 1.0
+
+
 class Guess(NamedTuple):
     """At confidence 1, nothing but declarations and the language's rules went into it."""
 
@@ -29,34 +61,36 @@ class Guess(NamedTuple):
     confidence: float = 1.0
     origin: Origin = "literal"
     about: About | None = None
+    deferred: Deferred | None = None
 
     def doubted(self, confidence: float) -> Guess:
-        return self if confidence >= self.confidence else Guess(self.union, confidence, *self[2:])
+        union, own, origin, about, deferred = self
+        if deferred and confidence < deferred.most_confidence:
+            return Guess(union, min(own, confidence), origin, about, Deferred(*deferred[:3], confidence))
+        return self if confidence >= own else Guess(union, confidence, origin, about, deferred)
 
     def giving(self, types: Union, origin: Origin | None = None) -> Guess:
         """The guess for something that follows from this one."""
         return Guess(types, self.confidence, origin or self.origin)
 
+    def standing_for(self, about: About | None) -> Guess:
+        return self if about == self[3] else Guess(self[0], self[1], self[2], about, self[4])
 
-MISSING = Guess(terms.UNSEEN)
+
+MISSING = Guess(UNSEEN)
 NOTHING = Guess((terms.NONE,))
+EMPTY = Guess(())
 
 
-def either(guesses: Iterable[Guess]) -> Guess:
-    found = None
-    for one in guesses:
-        found = one if found is None or found == one else _either(found, one)
-    return found or Guess(())
-
-
-def _either(first: Guess, second: Guess) -> Guess:
-    telling = {one.origin for one in (first, second) if one.union not in (terms.UNSEEN, NOTHING.union, ())}
-    return Guess(
-        terms.join(first.union, second.union),
-        min(first.confidence, second.confidence),
-        "mixed" if len(telling) > 1 else telling.pop() if telling else first.origin,
-        first.about or second.about,
-    )
+class Argument(NamedTuple):
+    guess: Guess
+    position: int = 0
+    keyword: str | None = None
+    star: str = ""
+    # The value of a number or a string that is written out, since overloads tell those apart.
+    constant: int | str | None = None
+    # Whether the caller wants to know what type the callee expects of it.
+    is_asking: bool = False
 
 
 class Clue(NamedTuple):
@@ -66,44 +100,76 @@ class Clue(NamedTuple):
     guess: Guess
     place: Place
     detail: str = ""
+    # The code at `place`, if that is in another function.
+    quote: str = ""
 
 
-class Argument(NamedTuple):
-    keyword: str | None
-    star: str
-    guess: Guess
-    node: nodes.Expr
+def from_source(source: Source, about: About | None = None) -> Guess:
+    return Guess(UNSEEN, 1.0, "literal", about, Deferred("source", (source,)))
 
 
-class Called(NamedTuple):
-    """A call of the project's function `key`, or with None of some object's method."""
-
-    name: str
-    key: Key | None
-    arguments: tuple[Argument, ...]
-    # Whether the first parameter is bound already.
-    is_bound: bool
-
-
-class Body(NamedTuple):
-    key: Key
-    returns: Mapping[nodes.Return, Guess]
-    yields: Mapping[nodes.Yield, Guess]
-    falls_through: bool
-    # All that each variable, and each `.field` of `self`, is assigned.
-    assigned: Mapping[str, Guess]
-    calls: Mapping[nodes.Node, Called]
-    clues: Mapping[About, list[Clue]]
-    types: Mapping[nodes.Node, Guess]
+def defer(result: Guess, operation: str, operands: tuple[Any, ...]) -> Guess:
+    """The result of an operation, to be computed again if a deferred operand may improve it."""
+    size = 0
+    for operand in operands:
+        kind = type(operand)
+        if deferred := operand[4] if kind is Guess else operand[0][4] if kind is Argument else None:
+            size += deferred.size
+    if not size:
+        return result
+    union, confidence, origin, about, _ = result
+    is_open = size < _LARGEST and (confidence < LIKELY or terms.has_unknown(union))
+    return Guess(
+        union, confidence, origin, about, Deferred(operation, operands, size + 1) if is_open else None
+    )
 
 
-class Earlier(Protocol):
-    """What the round before has found."""
+def container(cls: Type, *parts: Guess) -> Guess:
+    """A generic class, with the types of some values as its arguments."""
+    built = Guess(
+        (cls.of(*[part.union for part in parts]),), min([part.confidence for part in parts]), "built"
+    )
+    return defer(built, "container", (cls, *parts))
 
-    def parameter(self, key: Key, name: str) -> Guess: ...
 
-    def result(self, key: Key) -> Guess: ...
+def join_all(guesses: Iterable[Guess]) -> Guess:
+    joined = None
+    for guess in guesses:
+        joined = guess if joined is None else join(joined, guess)
+    return joined or EMPTY
 
-    def stored(self, symbol: terms.Type) -> Guess: ...
 
-    def captured(self, key: Key, name: str) -> Guess: ...
+def join(first: Guess, second: Guess) -> Guess:
+    """A value that is one or the other."""
+    if first == second or _narrows(second, first):
+        return first
+    if _narrows(first, second):
+        return second
+    origins = {guess.origin for guess in (first, second) if guess.union not in _UNTELLING}
+    origin: Origin = "mixed" if len(origins) > 1 else origins.pop() if origins else first.origin
+    union, confidence = terms.join(first.union, second.union), min(first.confidence, second.confidence)
+    deferred = _deferred_join(first, second) if first.deferred or second.deferred else None
+    return Guess(union, confidence, origin, first.about or second.about, deferred)
+
+
+_UNTELLING = (UNSEEN, NOTHING.union, ())
+
+
+def _narrows(narrow: Guess, wide: Guess) -> bool:
+    deferred = narrow.deferred
+    return deferred is not None and deferred.operation == "present" and deferred.operands == (wide,)
+
+
+def _deferred_join(first: Guess, second: Guess) -> Deferred | None:
+    """It is flat and has no operand twice, so that joining a value in again changes nothing."""
+    known: list[Guess] = []
+    waiting: list[Guess] = []
+    for guess in (first, second):
+        inner = guess.deferred
+        is_flat = inner and inner.operation == "join" and inner.most_confidence == 1
+        for part in inner.operands if inner and is_flat else (guess,):
+            if part not in waiting:
+                (waiting if part.deferred else known).append(part)
+    size = 1 + sum([part.deferred.size for part in waiting if part.deferred])
+    operands = (*waiting, join_all(known)) if known else tuple(waiting)
+    return Deferred("join", operands, size) if size <= _LARGEST else None

@@ -4,68 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from liftls.flow.narrowing import Predicate, predicates
 from liftls.syntax import nodes
-from liftls.types import terms
-from liftls.types.context import Scene
-from liftls.types.guesses import About, Guess
-from liftls.types.terms import NONE, Union
+from liftls.types.guesses import MISSING, About, Guess, join_all
+from liftls.types.operations import Operations
+from liftls.types.terms import NONE
 
 # The values of variables, and of attributes such as `self.name` that were tested or assigned.
 State = Mapping[str, Guess]
-
-# Each link of a chain asks about those before it, so only the nearest count.
-_MOST_OPERANDS = 32
+Types = Mapping[nodes.Node, Guess]
 
 
-def narrowed(
-    scene: Scene, seen: Mapping[nodes.Node, Guess], test: nodes.Expr, holds: bool, state: State
-) -> State:
-    """`seen` has the values that the parts of the test have just had."""
-    match test:
-        case nodes.UnaryOp(op="not"):
-            return narrowed(scene, seen, test.operand, not holds, state)
-        case nodes.BoolOp() if holds == (test.op == "and"):
-            operands: list[nodes.Expr] = [test]
-            while isinstance(first := operands[-1], nodes.BoolOp) and first.op == test.op:
-                operands[-1:] = [first.right, first.left] if len(operands) < _MOST_OPERANDS else [first.right]
-            for operand in reversed(operands):
-                state = narrowed(scene, seen, operand, holds, state)
+def narrowed(operations: Operations, types: Types, test: nodes.Expr, outcome: bool, state: State) -> State:
+    """`types` has the values that the parts of the test have just had."""
+    return _Narrower(operations, types).after(predicates(test, outcome), state)
+
+
+class _Narrower:
+    def __init__(self, operations: Operations, types: Types) -> None:
+        self._operations, self._types = operations, types
+
+    def after(self, shown: list[Predicate] | tuple[Predicate, ...], state: State) -> State:
+        for predicate in shown:
+            if predicate.kind == "any":
+                state = self._after_any(predicate, state)
+            elif (name := nodes.dotted(predicate.subject)) and (
+                value := state.get(name) or self._types.get(predicate.subject)
+            ):
+                narrow = self._narrow(predicate, value)
+                state = state if narrow == value else {**state, name: narrow}
+        return state
+
+    def _after_any(self, predicate: Predicate, state: State) -> State:
+        """Only what every alternative narrows is narrowed."""
+        ends = [self.after(alternative, state) for alternative in predicate.alternatives]
+        if any(end is state for end in ends):
             return state
-        case nodes.Compare(operands=(subject, nodes.Constant(value=None)), ops=(op,)) if subject in seen:
-            value = seen[subject]
-            is_none = holds == (op in ("is", "=="))
-            return _with(state, subject, value._replace(union=(NONE,)) if is_none else present(scene, value))
-        case nodes.Call(func=nodes.Name(id="isinstance"), args=(first, second)) if second.value in seen:
-            classes = scene.instances(seen[second.value])
-            return _with(state, first.value, _tested(scene, seen[first.value], classes, holds))
-        case nodes.Name() | nodes.Attribute() | nodes.NamedExpr() if holds and test in seen:
-            return _with(state, test, present(scene, seen[test]))
-    return state
+        names = [name for name in ends[0] if all(end.get(name) is not state.get(name) for end in ends)]
+        return {**state, **{name: join_all(end[name] for end in ends) for name in names}}
 
-
-def _with(state: State, subject: nodes.Expr, value: Guess) -> State:
-    name = nodes.dotted(subject.target if isinstance(subject, nodes.NamedExpr) else subject)
-    return {**state, name: value} if name and value != state.get(name) else state
-
-
-def present(scene: Scene, value: Guess) -> Guess:
-    """Without `None`."""
-    opened = scene.catalog.expanded(value.union)
-    if NONE not in opened:
-        return value
-    return value._replace(
-        union=terms.without(value.union if NONE in value.union else opened, NONE) or terms.UNSEEN
-    )
-
-
-def _tested(scene: Scene, value: Guess, classes: Union, holds: bool) -> Guess:
-    members = scene.catalog.expanded(value.union)
-    matching = tuple(
-        one for one in members if not terms.is_vague(classes) and scene.catalog.fits((one,), classes)
-    )
-    if not holds:
-        return value._replace(union=terms.without(members, *matching) or terms.UNSEEN) if matching else value
-    about = value.about and About(value.about.name, value.about.part or "narrowed")
-    if matching and not value.about:
-        return value._replace(union=matching)
-    return Guess(matching or classes, 1 if not matching else value.confidence, "made", about)
+    def _narrow(self, predicate: Predicate, value: Guess) -> Guess:
+        operations, kind, holds = self._operations, predicate.kind, predicate.holds
+        if kind == "none" and holds:
+            return Guess((NONE,), value.confidence, value.origin, value.about)
+        if predicate.operand and (kind == "instance" or (kind == "type" and holds)):
+            classes = operations.instances(self._types.get(predicate.operand, MISSING))
+            about = value.about and About(value.about.name, value.about.part or "narrowed")
+            return operations.tested(value, classes, holds).standing_for(about if holds else value.about)
+        return operations.present(value) if kind in ("none", "truthy") and predicate.excludes_none else value

@@ -168,6 +168,16 @@ def parts(types: Union) -> Iterator[Type]:
             yield from parts(arg)
 
 
+def is_generic(types: Union) -> bool:
+    """Whether a variable or `Self` occurs in it."""
+    for member in types:
+        if member.kind == "variable" or (
+            any(map(is_generic, member.args)) if member.args else member == SELF
+        ):
+            return True
+    return False
+
+
 def variables_in(types: Union) -> tuple[Type, ...]:
     return tuple(dict.fromkeys(one for one in parts(types) if one.kind == "variable"))
 
@@ -196,6 +206,11 @@ def _shallow(types: Union, depth: int) -> Union:
     if not depth:
         return UNSEEN
     return tuple(one._replace(args=tuple(_shallow(arg, depth - 1) for arg in one.args)) for one in types)
+
+
+def has_unknown(types: Union) -> bool:
+    """At any depth."""
+    return UNKNOWN in types or any(has_unknown(arg) for member in types for arg in member.args)
 
 
 def is_vague(types: Union) -> bool:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import cache
 
+from liftls.db.queries import Database, Query
 from liftls.suggest.annotations import name_heuristics
 from liftls.types import terms
-from liftls.types.guesses import Clue, either
-from liftls.types.members import Catalog, items_of
+from liftls.types.guesses import Clue, join_all
+from liftls.types.members import Catalog, catalog_of, items_of
 from liftls.types.printer import is_spellable
 from liftls.types.terms import ANY, DICT, ELLIPSIS, ITERABLE, LIST, NONE, SEQUENCE, UNKNOWN, Type, Union
 
@@ -22,37 +23,49 @@ _POOLS = (
     ("tested", "narrowed replaced"),
     ("tested", "fallback", "default", "passed on", "library"),
 )
+_POOLED = frozenset().union(*_POOLS)
 
 
-class Support(NamedTuple):
-    """`how` says what became of the clue's type: nothing (`""`), or such as "wider"."""
-
-    clue: Clue
-    how: str
+# A clue, and what became of its type: nothing (`""`), or such as "wider".
+Support = tuple[Clue, str]
 
 
 def propose(
     catalog: Catalog, path: str, clues: Sequence[Clue], is_result: bool
 ) -> dict[Union, list[Support]]:
     """Types without `None`, unless that is all, each with the clues that lead to it."""
-    typed = [one for one in clues if one.guess.union]
-    for sources in () if is_result else _POOLS:
-        pool = [one for one in typed if one.source in sources and not terms.is_vague(one.guess.union)]
-        if len({_core(one.guess.union) for one in pool} - {()}) > 1 and pool[0].source in sources:
-            typed.append(
-                pool[0]._replace(source=f"all {sources[0]}", guess=either(one.guess for one in pool))
-            )
-    proposer, found = _Proposer(catalog, path, is_result), dict[Union, list[Support]]()
-    known: dict[tuple[Union, str], dict[Union, str]] = {}
-    for clue in typed:
-        is_item = "item " in clue.source or clue.source == "named plural"
-        is_hint = clue.source.startswith(("habit", "similar", "has", "named", "namesake", "used"))
-        mode = "items" if is_item else "hint" if is_hint else "self" if clue.guess.origin == "self" else ""
-        if (clue.guess.union, mode) not in known:
-            known[clue.guess.union, mode] = proposer.forms(clue.guess.union, mode)
-        for types, how in known[clue.guess.union, mode].items():
-            found.setdefault(types, []).append(Support(clue, how))
-    return dict(sorted(found.items(), key=lambda item: -sum(1 if one.how else 3 for one in item[1]))[:_MOST])
+    typed = [clue for clue in clues if clue.guess.union]
+    found: dict[Union, list[Support]] = {}
+    for clue in typed if is_result else (*typed, *_pooled(typed)):
+        union, _, origin, _, _ = clue.guess
+        mode = _mode_of(clue.source) or ("self" if origin == "self" else "")
+        for types, how in _forms(catalog.db, (path, union, mode, is_result)):
+            found.setdefault(types, []).append((clue, how))
+    if len(found) <= _MOST:
+        return found
+    return dict(sorted(found.items(), key=lambda item: -sum(1 if how else 3 for _, how in item[1]))[:_MOST])
+
+
+def _pooled(clues: list[Clue]) -> Iterator[Clue]:
+    known = [clue for clue in clues if clue.source in _POOLED and not terms.is_vague(clue.guess.union)]
+    for sources in _POOLS if len(known) > 1 else ():
+        pool = [clue for clue in known if clue.source in sources]
+        if len({_core(clue.guess.union) for clue in pool} - {()}) > 1:
+            yield pool[0]._replace(source=f"all {sources[0]}", guess=join_all(clue.guess for clue in pool))
+
+
+@cache
+def _mode_of(source: str) -> str:
+    """A hint proposes its type as it is, and a clue about items proposes collections of them."""
+    if "item " in source or source == "named plural":
+        return "items"
+    return "hint" if source.startswith(("habit", "similar", "has", "named", "namesake", "used")) else ""
+
+
+@Query
+def _forms(db: Database, wanted: tuple[str, Union, str, bool]) -> tuple[tuple[Union, str], ...]:
+    path, types, mode, is_result = wanted
+    return tuple(_Proposer(catalog_of(db, path), path, is_result).forms(types, mode).items())
 
 
 def _core(types: Union) -> Union:

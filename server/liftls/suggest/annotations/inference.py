@@ -1,35 +1,39 @@
-"""Infer the types that a project leaves unsaid, in a fixed number of rounds.
+"""Infer the types that a project leaves unsaid, in two rounds.
 
-Each round walks bodies with what the round before has guessed, and ranks the candidates anew. So
-queries form no cycle, however the functions call each other.
+The first ranks each function's candidates by what that function alone shows. The second adds what other
+functions show, and resolves deferred values with the first round's guesses. So queries form no cycle,
+however the functions call each other, and neither round walks a body again.
 """
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
+from liftls.analyses.exceptions.handlers import Match
+from liftls.analyses.exceptions.managers import is_swallowed_by_decorator, swallows_any
 from liftls.data.hole import CONFIDENT
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Stored
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import definition, members
 from liftls.suggest.annotations.clues import Gatherer
 from liftls.suggest.annotations.features import HEARSAY_RESULT, PLAIN_DEFAULT, Choice, Described, describe
+from liftls.suggest.annotations.project_clues import ProjectGatherer
 from liftls.suggest.annotations.ranking import probabilities
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
-from liftls.types import declared, terms
-from liftls.types.bodies import walk
-from liftls.types.evaluation import as_stored, evaluated
-from liftls.types.guesses import MISSING, Body, Clue, Guess, either
+from liftls.types import terms
+from liftls.types.bodies import Body, Walker
+from liftls.types.evaluation import as_read, body_of, evaluate_source, written_to
+from liftls.types.guesses import LIKELY, MISSING, NOTHING, Clue, Guess, Source, join
+from liftls.types.members import catalog_of
+from liftls.types.operations import Operations
 
-LAST_ROUND = 1
 # A guess that is less likely than this is not built on.
 _USABLE = 0.35
 # Namesakes and overrides lend each other their guesses, which would grow sure with no new evidence.
 _MOST_BY_HEARSAY = 0.75
 _NO_RIVAL = 0.05
-
-Step = tuple[Key, int]
 
 
 class Ranked(NamedTuple):
@@ -37,74 +41,41 @@ class Ranked(NamedTuple):
     probability: float
 
 
-class _Earlier:
-    def __init__(self, db: Database, asker: Key, turn: int) -> None:
-        self._db, self._asker, self._turn = db, asker, turn
+class _SecondRound(ProjectGatherer):
+    """A function's result follows from this round's guesses for its own parameters."""
 
-    def parameter(self, key: Key, name: str) -> Guess:
-        return (
-            _parameter_guesses(self._db, (key, self._turn - 1)).get(name, MISSING) if self._turn else MISSING
-        )
-
-    def result(self, key: Key) -> Guess:
-        return _result_guess(self._db, (key, self._turn - 1)) if self._turn else MISSING
-
-    def stored(self, symbol: terms.Type) -> Guess:
-        """A function may build on this round's constants, since those never build on this round."""
-        is_function = isinstance(definition(self._db, self._asker).scope.node, nodes.FunctionDef)
-        return _stored(self._db, (symbol, self._turn, is_function))
-
-    def captured(self, key: Key, name: str) -> Guess:
-        return _assigned(self._db, (key, self._turn, name)).doubted(0.95)
+    def _read_for_result(self, source: Source) -> Guess:
+        own = self.ctx.params if source[:2] == ("parameter", self.ctx.key) else ()
+        param = next((param for param in own if param.name == source.name), None)
+        return (_best(choice(self, param)[0]) or MISSING) if param else self._read(source)
 
 
-@Query
-def _body(db: Database, step: Step) -> Body:
-    return walk(FunctionContext(db, step[0]), _Earlier(db, *step)) if step[1] else evaluated(db, step[0])
-
-
-@Query
-def _assigned(db: Database, wanted: tuple[Key, int, str]) -> Guess:
-    return _body(db, wanted[:2]).assigned.get(wanted[2], MISSING)
-
-
-@Query
-def _stored(db: Database, wanted: tuple[terms.Type, int, bool]) -> Guess:
-    """All that a module's variable or an object's attribute is assigned."""
-    symbol, turn, sees_constants = wanted
-    slot, found = declared.slot_of(symbol), []
-    for how, key in members(db, slot)[:8]:
-        here = definition(db, key)
-        is_constant = (
-            sees_constants and not here.enclosing and not isinstance(here.scope.node, nodes.FunctionDef)
-        )
-        name = f".{slot.name}" if how == "attribute" else slot.name
-        found.append(_assigned(db, (key, turn - (not is_constant), name)) if is_constant or turn else MISSING)
-    return as_stored(either(found))
-
-
-def gatherer(db: Database, key: Key, turn: int = LAST_ROUND) -> Gatherer:
-    return Gatherer(
-        FunctionContext(db, key), _Earlier(db, key, turn), lambda other: _body(db, (other, turn)), turn > 0
-    )
+def gatherer(db: Database, key: Key) -> Gatherer:
+    """For the second round."""
+    ctx = FunctionContext(db, key)
+    return _SecondRound(ctx, _informed_body(ctx), partial(_guessed, db))
 
 
 def choice(found: Gatherer, param: nodes.Param | None) -> tuple[Choice, list[Clue]]:
-    clues = found.for_parameter(param) if param else found.for_result()
-    return describe(found, param, clues), clues
+    """The candidates for a parameter, or with None for the result, and the clues that they come from."""
+    if param not in found.choices:
+        clues = found.for_parameter(param) if param else found.for_result()
+        found.choices[param] = describe(found, param, clues), clues
+    return found.choices[param]
 
 
 def ranked(options: Choice) -> list[Ranked]:
-    chances = probabilities(options.setting, [one.features for one in options.candidates])
-    # The ranking has seen few parameters with nothing but a default to go by, and doubts them too much.
-    for n, one in enumerate(options.candidates):
-        if PLAIN_DEFAULT in one.features and sum(chances) - chances[n] < _NO_RIVAL:
-            chances[n] = max(chances[n], CONFIDENT)
-    capped = [
-        Ranked(one, min(chance, _MOST_BY_HEARSAY) if HEARSAY_RESULT in one.features else chance)
-        for one, chance in zip(options.candidates, chances, strict=True)
-    ]
-    return sorted(capped, key=lambda one: -one.probability)
+    """The best come first."""
+    chances = probabilities(options.setting, [candidate.features for candidate in options.candidates])
+    total, found = sum(chances), []
+    for candidate, chance in zip(options.candidates, chances, strict=True):
+        # The ranking has seen few parameters with nothing but a default to go by, and doubts them too much.
+        if total - chance < _NO_RIVAL and PLAIN_DEFAULT in candidate.features:
+            chance = max(chance, CONFIDENT)
+        elif chance > _MOST_BY_HEARSAY and HEARSAY_RESULT in candidate.features:
+            chance = _MOST_BY_HEARSAY
+        found.append(Ranked(candidate, chance))
+    return sorted(found, key=lambda item: -item.probability)
 
 
 def _best(options: Choice) -> Guess | None:
@@ -115,21 +86,53 @@ def _best(options: Choice) -> Guess | None:
     if HEARSAY_RESULT in first.candidate.features and "placeholder" not in options.setting:
         return None
     # Coarse steps spare the readers from changes that hardly matter.
-    return Guess(first.candidate.types, min(0.95, round(first.probability * 20) / 20), "guessed")
+    return Guess(first.candidate.types, min(LIKELY, round(first.probability * 20) / 20), "guessed")
 
 
-@Query
-def _parameter_guesses(db: Database, step: Step) -> dict[str, Guess]:
-    untyped = [one for one in FunctionContext(db, step[0]).params if not one.annotation]
-    found = gatherer(db, *step) if untyped else None
-    return {one.name: guess for one in untyped if found and (guess := _best(choice(found, one)[0]))}
+def first_gatherer(db: Database, key: Key) -> Gatherer:
+    return Gatherer(FunctionContext(db, key), body_of(db, key), partial(evaluate_source, db))
 
 
-@Query
-def _result_guess(db: Database, step: Step) -> Guess:
-    options, clues = choice(gatherer(db, *step), None)
-    ctx = FunctionContext(db, step[0])
-    if any(one.source == "never" for one in clues) and not ctx.definition.owner:
-        return Guess((terms.NEVER,), 0.95, "guessed")
-    given = next((one.guess for one in clues if one.source in ("gives", "yields")), MISSING)
+@Stored
+def _first_parameters(db: Database, key: Key) -> Mapping[str, Guess]:
+    first = first_gatherer(db, key)
+    untyped = [param for param in first.ctx.params if not param.annotation]
+    return {param.name: guess for param in untyped if (guess := _best(choice(first, param)[0]))}
+
+
+@Stored
+def _first_result(db: Database, key: Key) -> Guess:
+    options, clues = choice(first_gatherer(db, key), None)
+    given = next((clue.guess for clue in clues if clue.source in ("gives", "yields")), MISSING)
     return _best(options) or Guess(given.union, min(given.confidence, 0.5), "guessed")
+
+
+def _guessed(db: Database, source: Source, is_inner: bool = False) -> Guess:
+    """A variable or field has the guesses for what it is assigned. One that it copies is evaluated."""
+    if source.kind == "parameter":
+        return _first_parameters(db, source.key).get(source.name, MISSING)
+    if source.kind == "result":
+        return _first_result(db, source.key)
+    return evaluate_source(db, source) if is_inner else _guessed_variable(db, source)
+
+
+@Query
+def _guessed_variable(db: Database, source: Source) -> Guess:
+    operations = Operations(catalog_of(db, source.key.path))
+    return as_read(source, operations.resolve(written_to(db, source), partial(_guessed, db, is_inner=True)))
+
+
+def _informed_body(ctx: FunctionContext) -> Body:
+    """Which managers swallow exceptions takes the call graph. A body that has one is walked again."""
+    body, scope = body_of(ctx.db, ctx.key), ctx.scope
+    items = scope.nodes if "with" in scope.source and (scope.returned or not body.falls_through) else ()
+    matches = {item: swallows_any(ctx, item.value) for item in items if type(item) is nodes.WithItem}
+    if swallowing := {item for item, match in matches.items() if match is Match.YES}:
+        body = Walker(ctx, swallowing).walk()
+    if not body.falls_through and is_swallowed_by_decorator(ctx):
+        result = join(body.result, NOTHING) if body.returns else NOTHING
+        body = body._replace(result=result, falls_through=True)
+    if scope.returned and any(match is not Match.NO for match in matches.values()):
+        returns = {node: value.doubted(LIKELY) for node, value in body.returns.items()}
+        body = body._replace(result=body.result.doubted(LIKELY), returns=returns)
+    return body

@@ -4,20 +4,34 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from liftls.db.queries import Database, FileFact, Query
+from liftls.models.library import words
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.index.nearby import with_word
-from liftls.semantic.inputs import Word, definition, definitions_with, keys
-from liftls.suggest.similar import name_parts
+from liftls.semantic.inputs import Word, definition, definitions_with, headings, keys, name_parts
+from liftls.suggest.annotations.neighbours import nearest
+from liftls.suggest.annotations.ranking import habits
 from liftls.types import declared, terms, type_expressions
+from liftls.types.guesses import Guess
+from liftls.types.members import catalog_of
 from liftls.types.printer import top_imports
 from liftls.types.stubs import Library, module
 from liftls.types.terms import Type, Union
 from liftls.types.written import importable
+
+_MOST_DEFINERS = 12
+_MOST_NAMED = 6
+_FAMILIAR = (
+    terms.STR,
+    terms.BYTES,
+    terms.LIST.of((terms.ANY,)),
+    terms.DICT.of((terms.STR,), (terms.ANY,)),
+    terms.SET.of((terms.STR,)),
+    Type("Path", "pathlib"),
+)
 
 
 class Visible(NamedTuple):
@@ -58,42 +72,88 @@ def visible_types(db: Database, path: str) -> tuple[Visible, ...]:
 
 def class_named(db: Database, path: str, name: str) -> Type | None:
     """The project's class of that name, if there is just one near a file."""
-    found = [key for key in with_word(db, (path, Word("defines", name))) if key.name == name]
+    found = [key for key in nearest(db, (path, Word("defines", name), _MOST_DEFINERS)) if key.name == name]
     is_class = len(found) == 1 and symbols.is_class(db, symbols.Ref(name, found[0].path))
     return declared.own(name, found[0].path) if is_class else None
 
 
 @Query
-def named_like(db: Database, wanted: tuple[str, str]) -> tuple[tuple[Type, str], ...]:
-    """The file's types whose names resemble a variable's or function's, each with how."""
+def classes_with(db: Database, wanted: tuple[str, tuple[str, ...], bool]) -> tuple[Type, ...]:
+    """The classes that have all of some attributes. The flag says whether other files are searched."""
+    path, attributes, is_wide = wanted
+    options = list(_FAMILIAR)
+    for name in attributes[:2]:
+        word = Word("defines", name)
+        for key in (
+            nearest(db, (path, word, _MOST_DEFINERS)) if is_wide else definitions_with(db, (path, word))
+        ):
+            if (heading := headings(db, key)) and heading.owner:
+                options.append(declared.own(heading.owner, key.path))
+    options += [
+        seen.symbol for seen in visible_types(db, path) if seen.is_for_typing and seen.symbol.kind == "class"
+    ]
+    find = catalog_of(db, path).find
+    return tuple(cls for cls in dict.fromkeys(options) if all(find(cls, name) for name in attributes))
+
+
+@Query
+def named_like(db: Database, wanted: tuple[str, str]) -> tuple[tuple[str, Guess], ...]:
+    """The types whose names resemble a variable's or function's, each with the source of its clue."""
     path, name = wanted
-    words = name_parts(name)
+    parts = tuple(name_parts(name))
     found = {
-        one.symbol: how
-        for one in visible_types(db, path)
-        if one.symbol.kind != "form" and (how := _likeness(words, one.parts))
+        seen.symbol: how
+        for seen in visible_types(db, path)
+        if seen.symbol.kind != "form" and (how := _likeness(parts, seen.parts))
     }
-    if "same" not in found.values() and (cls := class_named(db, path, "".join(map(str.capitalize, words)))):
+    if "same" not in found.values() and (cls := class_named(db, path, "".join(map(str.capitalize, parts)))):
         found[cls] = "same"
-    return tuple(sorted(found.items(), key=lambda item: item[1] != "same"))
+    best = sorted(found.items(), key=lambda item: item[1] != "same")[:_MOST_NAMED]
+    return tuple((f"named {how}", Guess((symbol,), 1, "made")) for symbol, how in best)
 
 
-def _likeness(words: list[str], parts: tuple[str, ...]) -> str:
-    """How a variable's name resembles a type's, or `""`."""
-    own, theirs = ([one.removesuffix("s") for one in side] for side in (words, parts))
-    if not own or not theirs:
+def _likeness(variable: tuple[str, ...], cls: tuple[str, ...]) -> str:
+    """How the words of a variable's name resemble those of a type's, or `""`."""
+    if not variable or not cls:
         return ""
-    if "".join(words) == "".join(parts):
+    if "".join(variable) == "".join(cls):
         return "same"
+    own, theirs = _singular(variable), _singular(cls)
     if own[-1] == theirs[-1]:
         shared = "ends" if own[-len(theirs) :] == theirs or theirs[-len(own) :] == own else "last"
-        return shared if words[-1] == parts[-1] else "plural"
-    if set(own) <= set(theirs):
+        return shared if variable[-1] == cls[-1] else "plural"
+    if own[0] in theirs and set(own) <= set(theirs):
         return "within"
-    letters = iter(theirs[-1])
-    short = own[-1]
-    is_short = 2 < len(short) < 5 and short[0] == theirs[-1][:1] and all(one in letters for one in short)
+    letters, short = iter(theirs[-1]), own[-1]
+    is_short = (
+        2 < len(short) < 5 and short[0] == theirs[-1][:1] and all(letter in letters for letter in short)
+    )
     return "short" if is_short else ""
+
+
+@lru_cache(maxsize=1024)
+def _singular(parts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part.removesuffix("s") for part in parts)
+
+
+@lru_cache(maxsize=4096)
+def is_measure(name: str) -> bool:
+    """Whether a name is that of a quantity which is seldom whole."""
+    return not words("measures").isdisjoint(name_parts(name)[-1:])
+
+
+@lru_cache(maxsize=4096)
+def habitual(
+    library: Library, function: str, parameter: str | None, position: int
+) -> list[tuple[str, Guess]]:
+    """The types that typed code has under such names, each with the source of its clue."""
+    found = []
+    for what, key in habit_keys(function, parameter, position):
+        is_fraction = parameter and what in ("name", "last word") and is_measure(parameter)
+        for text, share in habits(key) or ([("float", 0.8)] if is_fraction else []):
+            if types := commonly(library, text):
+                found.append((f"habit {what}", Guess(types, share, "guessed")))
+    return found
 
 
 def in_words(ctx: FunctionContext, text: str) -> Union:
@@ -133,10 +193,10 @@ def _well_known(library: Library, dotted: str) -> Type | None:
 def habit_keys(function: str, parameter: str | None, position: int) -> Iterator[tuple[str, str]]:
     """The names under which the habits of typed code are looked up, each with what it stands for."""
     name = (parameter or function).lstrip("_") if parameter or not function.startswith("__") else function
-    words, side = name_parts(name), "parameter" if parameter else "result"
+    parts, side = name_parts(name), "parameter" if parameter else "result"
     yield "name", f"{side} {name}"
-    if len(words) > 1 or (words and words[0] != name and not name.startswith(("__", "*"))):
-        yield "last word", f"{side} *_{words[-1]}"
-        yield "first word", f"{side} {words[0]}_*"
+    if len(parts) > 1 or (parts and parts[0] != name and not name.startswith(("__", "*"))):
+        yield "last word", f"{side} *_{parts[-1]}"
+        yield "first word", f"{side} {parts[0]}_*"
     if parameter and function != "__init__":
         yield "position", f"{side} {position} of {function}"

@@ -7,11 +7,15 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from importlib import resources
-from operator import mul
 from typing import NamedTuple
+
+# Weights have two decimals, so the product of two is a whole number at this scale.
+_SCALE = 10_000
+_BITS = 24
+_FULL = (1 << _BITS) - 1
 
 
 class Fitted(NamedTuple):
@@ -32,21 +36,43 @@ def habits(key: str) -> Sequence[tuple[str, float]]:
     return fitted().habits.get(key, ())
 
 
-def probabilities(setting: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[float]:
-    """They add up to less than 1, since the right type may be none of these."""
-    odds = [_odds(tuple(setting), tuple(features)) for features in candidates]
+def probabilities(setting: Iterable[str], candidates: Iterable[Iterable[str]]) -> list[float]:
+    """They add up to less than 1, since the right type may be none of these. No feature may be repeated."""
+    rows, signs, gains, losses = _packed()
+    shared = signs + rows[""] + sum(map(rows.__getitem__, setting))
+    odds = []
+    for features in candidates:
+        hidden = sum(map(rows.__getitem__, features), shared)
+        # A unit's top bit is still set if its sum is not negative. Keep only the sums of those.
+        active = hidden & signs
+        hidden &= active - (active >> (_BITS - 1))
+        # Modulo one less than its base, a number equals the sum of its digits.
+        score = (hidden & gains) % _FULL - (hidden & losses) % _FULL
+        odds.append(math.exp(min(30, score / _SCALE)))
     total = 1 + sum(odds)
-    return [one / total for one in odds]
+    return [chance / total for chance in odds]
 
 
-@lru_cache(maxsize=16_384)
-def _odds(setting: tuple[str, ...], features: tuple[str, ...]) -> float:
-    rows, output, _ = fitted()
-    hidden = map(sum, zip(_shared(setting), *[rows[one] for one in features if one in rows], strict=True))
-    return math.exp(min(30, sum(map(mul, output, [one if one > 0 else 0 for one in hidden]))))
+class _Rows(dict[str, int]):
+    """Each feature's row as one integer, with `_BITS` for each unit, so that one addition sums all units."""
+
+    def __missing__(self, feature: str) -> int:
+        rows, output, _ = fitted()
+        # A unit's output weight scales its inputs instead, which leaves only its sign for the end.
+        digits = [
+            round(weight * abs(scale) * _SCALE)
+            for weight, scale in zip(rows.get(feature, ()), output, strict=False)
+        ]
+        return self.setdefault(feature, _pack(digits))
 
 
-@lru_cache(maxsize=64)
-def _shared(setting: tuple[str, ...]) -> list[float]:
-    rows = fitted().rows
-    return list(map(sum, zip(*[rows[one] for one in ("", *setting) if one in rows], strict=True)))
+@cache
+def _packed() -> tuple[_Rows, int, int, int]:
+    """The rows, each unit's top bit, and masks for the units that raise the score and that lower it."""
+    output = fitted().output
+    gains = _pack(_FULL if weight > 0 else 0 for weight in output)
+    return _Rows(), _pack(1 << (_BITS - 1) for _ in output), gains, ~gains
+
+
+def _pack(digits: Iterable[int]) -> int:
+    return sum(digit << (_BITS * unit) for unit, digit in enumerate(digits))

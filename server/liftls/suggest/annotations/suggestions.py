@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from liftls.data.changes import Annotate
@@ -12,7 +13,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.suggest.annotations import inference
 from liftls.suggest.annotations.clues import Gatherer
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
+from liftls.syntax.facts import Key, Place
 from liftls.types import printer, terms
 from liftls.types.guesses import Clue
 
@@ -83,44 +84,56 @@ def suggested(db: Database, key: Key) -> Suggested:
 
 def _suggestions(gatherer: Gatherer, param: nodes.Param | None) -> Iterator[Suggestion]:
     options, clues = inference.choice(gatherer, param)
-    given = next((one.guess for one in clues if one.source == "gives"), None)
-    defaults = [one for one in clues if one.source == "default"]
+    given = clues[0].guess if clues and clues[0].source == "gives" else None
+    defaults = [clue for clue in clues if clue.source == "default"]
     for (types, _, support), probability in inference.ranked(options)[:_MOST_SUGGESTIONS]:
         if probability < _LEAST_LIKELY:
             return
         if change := printer.annotate(gatherer.ctx, param.name if param else None, types):
             # For a subclass, `return self` gives something narrower.
             is_certain = bool(given and given[:2] == (types, 1) and given.origin != "self")
-            is_certain = is_certain and not any(one.args for one in types)
-            backing = sorted([*(clues[one.clue.place.start] for one in support), *defaults], key=_rank)
-            evidence = dict.fromkeys(_evidence(gatherer, one) for one in backing[: _MOST_EVIDENCE + 1])
+            is_certain = is_certain and not any(member.args for member in types)
+            backing = sorted(
+                [*(clue for clue, _ in support), *defaults], key=lambda clue: _saying(clue.source)
+            )
+            evidence = dict.fromkeys([_evidence(gatherer, clue) for clue in backing[: _MOST_EVIDENCE + 1]])
             yield Suggestion(
                 change, round(probability, 2), tuple(evidence)[:_MOST_EVIDENCE], is_certain, types
             )
 
 
-def _rank(clue: Clue) -> int:
-    return next(n for n, key in enumerate(_SAYINGS) if key in clue.source)
+@cache
+def _saying(source: str) -> tuple[int, str]:
+    return next((rank, saying) for rank, (words, saying) in enumerate(_SAYINGS.items()) if words in source)
 
 
 def _evidence(gatherer: Gatherer, clue: Clue) -> Evidence:
-    key, start, end = clue.place
-    is_here = key == gatherer.ctx.key
-    ctx = gatherer.ctx if is_here else FunctionContext(gatherer.ctx.db, key)
-    node = ctx.scope.node
-    span = nodes.Node(start, end) if end or not node else node.name
-    saying = list(_SAYINGS.values())[_rank(clue)]
-    if clue.source == "gives" and not ctx.scope.returned:
-        saying, span = "it returns no value", ctx.function.name
-    elif clue.source == "gives" and gatherer.own.falls_through:
+    ctx, (source, guess, place, detail, quote) = gatherer.ctx, clue
+    saying = _saying(source)[1]
+    if not place.end:
+        place = _place_of_name(ctx.db, place.key)
+    if source == "gives" and not ctx.scope.returned:
+        saying, place = "it returns no value", ctx.place(ctx.function.name)
+    elif source == "gives" and gatherer.falls_through:
         saying += ", or else the function ends without one"
-    elif clue.guess.origin == "guessed" and not clue.source.startswith("habit"):
+    elif guess.origin == "guessed" and not source.startswith("habit"):
         saying = saying.replace("has `{type}`", "seems to have `{type}`").replace("which is", "probably")
+    shown = _shown(guess.union)
     message = saying.format(
-        code=ctx.quote(span),
-        type=ctx.scrub(terms.shown(terms.without(clue.guess.union, terms.UNKNOWN))),
-        caller=key.name,
-        detail=clue.detail,
-        it="the result" if "result" in clue.source else "its items" if "item" in clue.source else "it",
+        code=quote or ("{code}" in saying and ctx.quote(nodes.Node(place.start, place.end))),
+        type=ctx.scrub(shown) if "Literal[" in shown else shown,
+        caller=place.key.name,
+        detail=detail,
+        it="the result" if "result" in source else "its items" if "item" in source else "it",
     )
-    return Evidence("static" if is_here else "calls", ctx.place(span), message)
+    return Evidence("static" if place.key == ctx.key else "calls", place, message)
+
+
+@lru_cache(maxsize=1024)
+def _shown(types: terms.Union) -> str:
+    return terms.shown(terms.without(types, terms.UNKNOWN))
+
+
+def _place_of_name(db: Database, key: Key) -> Place:
+    ctx = FunctionContext(db, key)
+    return ctx.place(ctx.function.name)
