@@ -33,6 +33,20 @@ def test_subclasses_are_found_through_exports_and_aliases_but_not_by_name_alone(
     assert [cls.name for cls in classes.subclasses(*jobs)] == ["Daily", "Nightly", "Backup"]
 
 
+def test_subclasses_are_found_under_the_names_that_other_modules_give_their_base(tmp_path):
+    files = {
+        "base.py": "class Base: ...\nLegacy = Base\n",
+        "api.py": "from base import Base as Model\n",
+        "users.py": "from api import Model\nclass User(Model): ...\n",
+        "old.py": "import base\nclass Old(base.Legacy): ...\n",
+    }
+    db = analyse_project(tmp_path, files, select="xss")[0].db
+    assert {cls.name for cls in classes.subclasses(db, Ref("Base", str(tmp_path / "base.py")))} == {
+        "User",
+        "Old",
+    }
+
+
 def test_overrides_include_the_method_of_a_mixin(jobs):
     found = [(key.name, cls.name) for key, cls in classes.overrides(*jobs, "run")]
     assert found == [("Base.run", "Base"), ("Retrying.run", "Nightly"), ("Backup.run", "Backup")]

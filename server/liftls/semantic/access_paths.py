@@ -13,7 +13,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from liftls.db.queries import Database, Query, Stored
-from liftls.semantic.inputs import Definition, Symbol, definition, definitions, members
+from liftls.semantic.inputs import Definition, Symbol, definition, definitions, headings, imports, members
 from liftls.syntax import nodes
 from liftls.syntax.facts import Binding, Key, ScopeKind
 
@@ -93,8 +93,12 @@ def _path_of(here: Definition, node: nodes.Expr, names: _Names) -> AccessPath | 
     return root.then(*steps[::-1]) if root and steps else root
 
 
-def _global(here: Definition, name: str) -> AccessPath:
-    return AccessPath("slot", Symbol(here.key.path, "", name))
+def _global(path: str, name: str) -> AccessPath:
+    return AccessPath("slot", Symbol(path, "", name))
+
+
+def _import_path(path: str, target: str) -> AccessPath:
+    return AccessPath("import", Symbol(path, "", target))
 
 
 def _in_body(db: Database, here: Definition, name: str) -> AccessPath | None:
@@ -106,21 +110,23 @@ def _in_body(db: Database, here: Definition, name: str) -> AccessPath | None:
         is_defined = any(member.how == "definition" for member in members(db, slot))
         if is_defined and not members(db, slot._replace(namespace="")):
             return AccessPath("slot", slot)
-    return _global(here, name)
+    return _global(here.key.path, name)
 
 
-def _in_header(db: Database, here: Definition, name: str) -> AccessPath | None:
+def _in_header(db: Database, key: Key, name: str) -> AccessPath | None:
     """Bases and annotations see the classes that are nested beside the definition, but not its own names."""
-    slot = Symbol(here.key.path, here.key.name.rpartition(".")[0], name)
-    beside = members(db, slot) if slot.namespace else ()
-    if any(how == "definition" and key != here.key and _is_class(db, key) for how, key in beside):
-        return AccessPath("slot", slot)
-    return _in_body(db, definition(db, here.enclosing), name) if here.enclosing else _global(here, name)
+    namespace = key.name.rpartition(".")[0]
+    if not namespace:
+        return _global(key.path, name)
+    if (beside := Key(key.path, f"{namespace}.{name}")) != key and is_class_key(db, beside):
+        return AccessPath("slot", Symbol(key.path, namespace, name))
+    enclosing = (heading := headings(db, key)) and heading.enclosing
+    return _in_body(db, definition(db, enclosing), name) if enclosing else _global(key.path, name)
 
 
-def _is_class(db: Database, key: Key) -> bool:
-    here = definitions(db, key)
-    return here is not None and here.scope.kind is ScopeKind.CLASS
+def is_class_key(db: Database, key: Key) -> bool:
+    heading = headings(db, key)
+    return heading is not None and heading.kind is ScopeKind.CLASS
 
 
 @Query
@@ -137,7 +143,7 @@ def _local_paths(db: Database, key: Key) -> dict[str, AccessPath]:
             return _in_body(db, here, name)
         if name not in found:
             # What it means within its own value. In a class, `date: date` takes the module's `date`.
-            found[name] = _global(here, name) if is_class_body else None
+            found[name] = _global(here.key.path, name) if is_class_body else None
             found[name] = _agreed(_bound_paths(db, here, name, bindings[name], names))
         return found[name]
 
@@ -150,7 +156,7 @@ def _bound_paths(
     path = here.key.path
     for node, value in bindings:
         if type(node) is nodes.Alias:  # Later bindings are fallbacks for a failed import.
-            yield AccessPath("import", Symbol(path, "", node.target))
+            yield _import_path(path, node.target)
             return
         if type(node) is nodes.Param:
             yield _parameter_path(db, here, node)
@@ -168,7 +174,7 @@ def _parameter_path(db: Database, here: Definition, param: nodes.Param) -> Acces
         is_class = has_decorator(here, "classmethod") or here.key.name.endswith(".__new__")
         return AccessPath("definition", Symbol(here.key.path, "", here.owner), () if is_class else (CALL,))
     if param.annotation and not param.stars:
-        return _instance(here, param.annotation, partial(_in_header, db, here))
+        return _instance(here, param.annotation, partial(_in_header, db, here.key))
     return None
 
 
@@ -205,7 +211,9 @@ def result_chains(db: Database, key: Key) -> tuple[AccessPath, ...]:
     if here is None or not isinstance(function := here.scope.node, nodes.FunctionDef):
         return ()
     returned = _agreed(chain_of(db, here, value) for value in here.scope.returned if not nodes.is_none(value))
-    declared = _instance(here, function.returns, partial(_in_header, db, here)) if function.returns else None
+    declared = (
+        _instance(here, function.returns, partial(_in_header, db, here.key)) if function.returns else None
+    )
     return tuple(filter(None, (returned, declared)))
 
 
@@ -224,6 +232,8 @@ def slot_bindings(db: Database, slot: Symbol) -> list[tuple[Definition, list[Bin
 def slot_chain(db: Database, slot: Symbol) -> AccessPath | None:
     """The access path that a slot's bindings agree on. For a global, an `import` root is its own import."""
     found = members(db, slot)
+    if found and found[0].how == "assignment" and (imported := imports(db, slot)):
+        return _import_path(slot.path, imported[0].target)
     paths: list[AccessPath | None] = []
     for how, key in found:
         if how == "attribute":
@@ -253,14 +263,14 @@ def _assigned_paths(db: Database, here: Definition, name: str) -> Iterable[Acces
     if here.owner:
 
         def names(used: str) -> AccessPath | None:
-            return _global(here, name) if used == name else _in_body(db, here, used)
+            return _global(here.key.path, name) if used == name else _in_body(db, here, used)
 
         return _bound_paths(db, here, name, bindings, names)
     value = bindings[0].value if len(bindings) == 1 else None
     if type(value) is nodes.Subscript and _is_generic_alias(name, value):
-        return [_path_of(here, value.value, partial(_global, here))]
+        return [_path_of(here, value.value, partial(_global, here.key.path))]
     imports = [binding for binding in bindings if type(binding.node) is nodes.Alias]
-    return _bound_paths(db, here, name, imports or bindings, partial(_global, here))
+    return _bound_paths(db, here, name, imports or bindings, partial(_global, here.key.path))
 
 
 def _is_generic_alias(name: str, value: nodes.Subscript) -> bool:
@@ -285,18 +295,22 @@ def _attribute_paths(db: Database, key: Key) -> dict[str, tuple[AccessPath | Non
 @Query
 def class_bases(db: Database, key: Key) -> tuple[AccessPath | None, ...] | None:
     """None if `key` is not a class."""
-    if not _is_class(db, key):
+    heading = headings(db, key)
+    if heading is None or heading.kind is not ScopeKind.CLASS:
         return None
-    here = definition(db, key)
-    assert isinstance(here.scope.node, nodes.ClassDef)
 
     def names(name: str) -> AccessPath | None:
         if name != key.name:
-            return _in_header(db, here, name)
+            return _in_header(db, key, name)
         # In `class Error(Error)`, the base is what the name meant before.
         scopes = (scope for scope, _ in slot_bindings(db, Symbol(key.path, "", name)))
         return _agreed(path for scope in scopes for path in _assigned_paths(db, scope, name))
 
+    if all(heading.bases):
+        dotted = (base.split(".") for base in heading.bases)
+        return tuple((root := names(head)) and root.then(*steps) for head, *steps in dotted)
+    here = definition(db, key)
+    assert isinstance(here.scope.node, nodes.ClassDef)
     bases = [arg.value for arg in here.scope.node.bases if arg.keyword is None]
     return tuple(
         _path_of(here, base.value if type(base) is nodes.Subscript else base, names) for base in bases

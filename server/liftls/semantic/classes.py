@@ -6,14 +6,25 @@ With `class Base`, `class Mixin` and `class Job(Mixin, Base)`, where the first t
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 from liftls.db.queries import Database, Firewall, Query
 from liftls.models.library import words
 from liftls.semantic import symbols
+from liftls.semantic.access_paths import is_class_key
 from liftls.semantic.fields import Field as Field
 from liftls.semantic.fields import fields as fields
-from liftls.semantic.inputs import Symbol, all_files_with, definitions, is_loaded, keys, members
+from liftls.semantic.inputs import (
+    MODULE,
+    Symbol,
+    all_files_with,
+    all_named,
+    headings,
+    is_loaded,
+    keys,
+    members,
+)
 from liftls.semantic.libraries import environment_of
 from liftls.semantic.symbols import Ref
 from liftls.syntax.facts import Key, ScopeKind
@@ -61,14 +72,19 @@ def _package(cls: Ref) -> str | None:
 
 def property_of(db: Database, cls: Ref, name: str) -> Property | None:
     """The accessors behind an attribute of a class's instances, if it is a property of the project."""
-    ref = symbols.attribute_of(db, (cls, name))
-    here = definitions(db, Key(ref.path, ref.name)) if ref and ref.path else None
-    if not (here and symbols.has_decorator(here, *words("property-decorators"))):
+    getter = _method(db, cls, name)
+    heading = getter and headings(db, getter)
+    if not (getter and heading) or words("property-decorators").isdisjoint(heading.decorators):
         return None
-    setter, deleter = (here.key._replace(variant=variant) for variant in ("setter", "deleter"))
-    return Property(
-        here.key, setter if definitions(db, setter) else None, deleter if definitions(db, deleter) else None
-    )
+    accessors = (getter._replace(variant=variant) for variant in ("setter", "deleter"))
+    return Property(getter, *(key if headings(db, key) else None for key in accessors))
+
+
+def _method(db: Database, cls: Ref, name: str) -> Key | None:
+    ref = symbols.attribute_of(db, (cls, name))
+    key = Key(ref.path, ref.name) if ref and ref.path else None
+    heading = key and headings(db, key)
+    return key if heading and heading.kind is ScopeKind.FUNCTION else None
 
 
 def subclasses(db: Database, cls: Ref) -> tuple[Ref, ...]:
@@ -85,28 +101,53 @@ def subclasses(db: Database, cls: Ref) -> tuple[Ref, ...]:
 def direct_subclasses(db: Database, cls: Ref) -> tuple[Ref, ...]:
     if cls.path is None:
         return ()
-    name = cls.name.rpartition(".")[2]
-    paths = [cls.path, *all_files_with(db, (cls.path, f"class {name}"))]
-    return tuple(
+    found = (
         Ref(key.name, path)
-        for path in paths
+        for name in _names_of(db, cls)
+        for path in (cls.path, *all_files_with(db, (cls.path, f"class {name}")))
         if is_loaded(db, path)
         for key, base in _classes_by_base(db, path).get(name, ())
         if symbols.follow_wide(db, base) == cls
     )
+    return tuple(dict.fromkeys(found))
+
+
+def _names_of(db: Database, cls: Ref) -> list[str]:
+    """A class's last name, and those that modules give it, as in `from .base import Base as Model`."""
+    assert cls.path
+    names = [cls.name.rpartition(".")[2]]
+    for name in names:
+        for path in filter(partial(is_loaded, db), (cls.path, *all_files_with(db, (cls.path, f"{name} as")))):
+            names += [alias for alias in _aliases(db, path).get(name, ()) if alias not in names]
+    return names
+
+
+@Firewall
+def _aliases(db: Database, path: str) -> dict[str, list[str]]:
+    """For the last name of something that a file binds as a global of another name: those other names."""
+    found: dict[str, list[str]] = {}
+    for name in dict.fromkeys(name for here in all_named(db, path, MODULE) for name in here.scope.bindings):
+        chain = symbols.slot_chain(db, Symbol(path, "", name))
+        original = chain and (chain.steps[-1] if chain.steps else chain.head.name.rpartition(".")[2])
+        if original and original != name:
+            found.setdefault(original, []).append(name)
+    return found
 
 
 @Firewall
 def _classes_by_base(db: Database, path: str) -> dict[str, list[tuple[Key, symbols.AccessPath]]]:
     """A file's classes, each with a base, under that base's last name. No other file is read."""
     found: dict[str, list[tuple[Key, symbols.AccessPath]]] = {}
-    for key in keys(db, path):
-        here = None if key.variant else definitions(db, key)
-        if here and here.scope.kind is ScopeKind.CLASS:
-            for base in symbols.class_bases(db, key) or ():
-                if base and (ref := symbols.follow(db, base)):
-                    found.setdefault(ref.name.rpartition(".")[2], []).append((key, base))
+    for key in (Key(path, name) for name in class_names(db, path)):
+        for base in symbols.class_bases(db, key) or ():
+            if base and (ref := symbols.follow(db, base)):
+                found.setdefault(ref.name.rpartition(".")[2], []).append((key, base))
     return found
+
+
+@Firewall
+def class_names(db: Database, path: str) -> tuple[str, ...]:
+    return tuple(key.name for key in keys(db, path) if not key.variant and is_class_key(db, key))
 
 
 def overrides(db: Database, cls: Ref, name: str) -> tuple[Override, ...]:
@@ -119,10 +160,8 @@ def _overrides(db: Database, wanted: tuple[Ref, str]) -> tuple[Override, ...]:
     cls, name = wanted
     found: dict[Key, Override] = {}
     for receiver in (cls, *(subclasses(db, cls) if _may_be_redefined(db, cls, name) else ())):
-        ref = symbols.attribute_of(db, (receiver, name))
-        here = definitions(db, Key(ref.path, ref.name)) if ref and ref.path else None
-        if here and here.scope.kind is ScopeKind.FUNCTION:
-            found.setdefault(here.key, Override(here.key, receiver))
+        if key := _method(db, receiver, name):
+            found.setdefault(key, Override(key, receiver))
     return tuple(found.values())
 
 
@@ -132,20 +171,14 @@ def _may_be_redefined(db: Database, cls: Ref, name: str) -> bool:
         return False
     ancestors = symbols.mro_wide(db, cls)
     own_files = {ancestor.path for ancestor in ancestors if ancestor.path}
-    for identifier in (f"{name}(", name):
+    for identifier in (f"def {name}", name):
         if not own_files.issuperset(all_files_with(db, (cls.path, identifier))):
             return True
     return any(
         Ref(other, path) not in ancestors and members(db, Symbol(path, other, name))
         for path in sorted(own_files)
-        for other in _class_names(db, path)
+        for other in class_names(db, path)
     )
-
-
-@Firewall
-def _class_names(db: Database, path: str) -> tuple[str, ...]:
-    found = (definitions(db, key) for key in keys(db, path))
-    return tuple(here.key.name for here in found if here and here.scope.kind is ScopeKind.CLASS)
 
 
 @Query

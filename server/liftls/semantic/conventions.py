@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
 from liftls.db.queries import Database, FileFact, Query
-from liftls.semantic.inputs import definition, files_near, is_loaded, keys
+from liftls.semantic.inputs import definition, files_near, is_loaded, keys, sources
 from liftls.syntax.facts import DocstringStyle, Key
 
 # A file with a sectioned docstring has one of these words. So many of the nearest are read for each.
 _TELLING_WORDS = ("Args", "Parameters", "param", "Returns", "Raises")
 _FILES_PER_WORD = 3
+# The title of a section that tells the style, or a field.
+_SECTION = re.compile(
+    r"""(?i)(?:arg|param|return|yield|raise|exception|throw)\w*+\W*?(?::|[-=]{3})|[\s"']:\w"""
+)
 
 
 class Convention(NamedTuple):
@@ -24,13 +29,23 @@ class Convention(NamedTuple):
 _Habit = tuple[DocstringStyle, bool | None]
 
 
+def unit_text(db: Database, key: Key) -> str:
+    """The text of the unit that holds a definition, which tells whether lifting it is worth the cost."""
+    source = sources(db, key)
+    while source and source.parent:
+        source = sources(db, source.parent)
+    return source.unit.text if source and source.unit else ""
+
+
 @Query
 def _habit_of(db: Database, key: Key) -> _Habit | None:
+    if not _SECTION.search(unit_text(db, key)):
+        return None
     docstring = definition(db, key).scope.docstring
     if not docstring or not docstring.style:
         return None
     entries = docstring.entries("parameters")
-    return docstring.style, any(one.type for one in entries) if entries else None
+    return docstring.style, any(entry.type for entry in entries) if entries else None
 
 
 @FileFact
@@ -43,8 +58,8 @@ def usual(db: Database, path: str) -> Convention:
     """Where nothing tells: Google's style, with no types."""
     habits = _habits(db, path)
     if not habits:
-        near = (one for word in _TELLING_WORDS for one in files_near(db, (path, word))[:_FILES_PER_WORD])
-        habits = sum((_habits(db, one) for one in dict.fromkeys(near) if is_loaded(db, one)), Counter())
+        near = (file for word in _TELLING_WORDS for file in files_near(db, (path, word))[:_FILES_PER_WORD])
+        habits = sum((_habits(db, file) for file in dict.fromkeys(near) if is_loaded(db, file)), Counter())
     styles = Counter(style for style, _ in habits.elements())
     # Counts that are equal may differ in their order, so a tie must not depend on that.
     style: DocstringStyle = max(sorted(styles), key=styles.__getitem__) if styles else "google"

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from liftls.db.queries import Database, Query
 from liftls.models.library import words
 from liftls.semantic import libraries, symbols
-from liftls.semantic.inputs import CLASS_BODY, Definition, all_named, definition
+from liftls.semantic.inputs import CLASS_BODY, Definition, all_named, definition, headings
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -55,7 +55,7 @@ def record_kind(db: Database, cls: Ref) -> RecordKind | None:
     """What makes a constructor for this very class, if anything does."""
     if not (cls.path and symbols.is_class(db, cls)):
         return None
-    if decorator := _record_decorator(db, definition(db, Key(cls.path, cls.name))):
+    if decorator := _record_decorator(db, Key(cls.path, cls.name)):
         return "attrs" if decorator[0].startswith("attr") else "dataclass"
     if any(base.name in words("tuple-record-bases") for base in symbols.bases_of(db, cls)):
         return "tuple"
@@ -63,7 +63,10 @@ def record_kind(db: Database, cls: Ref) -> RecordKind | None:
     return "model" if any(ancestor.name in words("model-record-bases") for ancestor in ancestors) else None
 
 
-def _record_decorator(db: Database, here: Definition) -> tuple[str, nodes.Expr] | None:
+def _record_decorator(db: Database, key: Key) -> tuple[str, nodes.Expr] | None:
+    if not ((heading := headings(db, key)) and heading.decorators):
+        return None
+    here = definition(db, key)
     for decorator in here.scope.node.decorators if here.scope.node else ():
         name = _library_name(db, here, decorator)
         if name in words("record-decorators") or name in words("assigned-record-decorators"):
@@ -90,7 +93,7 @@ def assignments(db: Database, cls: Ref) -> Iterator[tuple[str, Definition, nodes
 
 def _declared(db: Database, cls: Ref, kind: RecordKind) -> Iterator[Field]:
     assert cls.path
-    maker, decorator = _record_decorator(db, definition(db, Key(cls.path, cls.name))) or ("", None)
+    maker, decorator = _record_decorator(db, Key(cls.path, cls.name)) or ("", None)
     takes_annotated = maker not in words("assigned-record-decorators") or _flag(decorator, "auto_attribs")
     by_keyword = kind == "model" or bool(_flag(decorator, "kw_only"))
     for name, body, statement in assignments(db, cls):

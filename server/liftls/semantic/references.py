@@ -10,8 +10,9 @@ from typing import NamedTuple
 from liftls.db.queries import Database
 from liftls.semantic import inputs, modules, symbols
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.conventions import unit_text
 from liftls.semantic.inputs import Symbol
-from liftls.semantic.star_imports import star_imports
+from liftls.semantic.star_imports import Source, direct_sources
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Place
 from liftls.syntax.lowering.scopes import header_nodes
@@ -25,16 +26,16 @@ class Reference(NamedTuple):
 
 def word_for(target: Key) -> str:
     """What any file that refers to it must have in its text. A target with no name is a module."""
-    return target.name.rpartition(".")[2] or _module_name(target.path)
+    return target.name.rpartition(".")[2] or modules.last_name(target.path)
 
 
 def references(db: Database, path: str, target: Key) -> Iterator[Reference]:
     """Those in the file `path`, but for the target's own. One to a method counts unless it is ruled out."""
     word = word_for(target)
     for key in inputs.keys(db, path) if inputs.is_loaded(db, path) else ():
-        ctx = FunctionContext(db, key)
-        if word not in ctx.scope.source or is_part_of(key, target):
+        if word not in unit_text(db, key) or is_part_of(key, target):
             continue
+        ctx = FunctionContext(db, key)
         header = [node for node, _ in header_nodes(ctx.scope)]
         for node in (*header, *ctx.scope.nodes):
             if _refers(ctx, node, target, word, node in header):
@@ -49,17 +50,7 @@ def is_part_of(key: Key, target: Key) -> bool:
 def imported_file(db: Database, path: str, alias: nodes.Alias) -> tuple[str, tuple[str, ...]] | None:
     """The project's module that an import names, and the rest of the name, which is no module."""
     # `import a.b` binds `a`, but runs `a.b`.
-    found = modules.imported(db, (path, max(alias.module, alias.target, key=len)))
-    if not found:
-        return None
-    module, steps = found
-    while steps and (inner := modules.submodule(db, module, steps[0])):
-        module, steps = inner, steps[1:]
-    return module, steps
-
-
-def _module_name(path: str) -> str:
-    return os.path.basename(path.removesuffix(os.sep + modules.PACKAGE)).removesuffix(".py")
+    return modules.imported_file(db, path, max(alias.module, alias.target, key=len))
 
 
 def _refers(ctx: FunctionContext, node: nodes.Node, target: Key, word: str, in_header: bool) -> bool:
@@ -93,9 +84,9 @@ def _spells(ctx: FunctionContext, node: nodes.Str, text: str, target: Key, in_he
     word, holder = word_for(target), target.name.rpartition(".")[0].rpartition(".")[2]
     steps = re.split(r"[.:]", text) if re.fullmatch(r"[\w.:]+", text) else []
     if not target.name:
-        package = _module_name(os.path.dirname(target.path.removesuffix(os.sep + modules.PACKAGE)))
+        package = modules.last_name(os.path.dirname(target.path.removesuffix(os.sep + modules.PACKAGE)))
         return f".{package}.{word}." in f".{'.'.join(steps)}."
-    if f".{holder or _module_name(target.path)}.{word}." in f".{'.'.join(steps)}.":
+    if f".{holder or modules.last_name(target.path)}.{word}." in f".{'.'.join(steps)}.":
         return True
     around = ctx.scope.parents.get(ctx.scope.parents.get(node) or node)
     if text == word and isinstance(around, nodes.Call) and around.name.endswith(("attr", "object")):
@@ -114,10 +105,11 @@ def _names(ctx: FunctionContext, node: nodes.Name, target: Key) -> bool:
         return False
     if path == target.path:
         return True
-    starred = (modules.imported(db, (path, module)) for module in star_imports(db, path))
-    return not inputs.members(db, Symbol(path, "", node.id)) and any(
-        one and modules.deepest(db, *one) == target.path for one in starred
-    )
+    is_starred = not inputs.members(db, Symbol(path, "", node.id))
+    if is_starred and symbols.lookup(db, (path, node.id)) == symbols.Ref(target.name, target.path):
+        return True
+    # A target that no longer exists is not found by a lookup.
+    return is_starred and Source(target.path, True) in direct_sources(db, path)
 
 
 def may_hold(ctx: FunctionContext, holder: symbols.Ref | None, target: Key) -> bool:

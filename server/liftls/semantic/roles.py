@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from liftls.db.queries import Database, FileFact, Query
 from liftls.models.library import words
-from liftls.semantic import symbols
+from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.conventions import usual
-from liftls.semantic.inputs import Symbol, context, definition, keys, members
+from liftls.semantic.conventions import unit_text, usual
+from liftls.semantic.inputs import Symbol, context, definition, headings, keys, members
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import DocstringStyle, Key
@@ -45,23 +45,20 @@ def is_private_name(name: str) -> bool:
 def role(db: Database, key: Key) -> Role:
     ctx = FunctionContext(db, key)
     here, function = ctx.definition, ctx.function
-    namespace, _, name = key.name.rpartition(".")
+    slot = Symbol(key.path, *key.name.rpartition(".")[::2])
     ancestors = symbols.mro_wide(db, Ref(here.owner, key.path))[1:] if here.owner else ()
     foreign = [cls.name for cls in ancestors if cls.path is None]
-    inherited = [
-        member for cls in ancestors if cls.path for member in members(db, Symbol(cls.path, cls.name, name))
-    ]
-    decorators = [symbols.decorator_name(one) for one in function.decorators]
+    decorators = [symbols.decorator_name(decorator) for decorator in function.decorators]
     return Role(
         is_private=here.enclosing is not None or any(map(is_private_name, key.name.split("."))),
         is_test=_is_test(ctx, foreign),
-        is_abstract=any(one.startswith("abstract") for one in decorators)
-        or any(n.endswith(".Protocol") for n in foreign),
-        overloads=tuple(k for how, k in members(db, Symbol(key.path, namespace, name)) if how == "overload"),
-        overrides=tuple(k for how, k in inherited if how == "definition"),
+        is_abstract=any(decorator.startswith("abstract") for decorator in decorators)
+        or any(base.endswith(".Protocol") for base in foreign),
+        overloads=tuple(member.key for member in members(db, slot) if member.how == "overload"),
+        overrides=classes.overridden(db, key) if here.owner else (),
         may_override_elsewhere="override" in decorators or any(base not in _PLAIN_BASES for base in foreign),
         active_decorator=next(
-            (one or "..." for one in decorators if one not in words("inert-decorators")), None
+            (name or "..." for name in decorators if name not in words("inert-decorators")), None
         ),
     )
 
@@ -71,7 +68,8 @@ def _is_test(ctx: FunctionContext, foreign_bases: list[str]) -> bool:
     if context(db, ctx.key.path).is_test or any(base.endswith("TestCase") for base in foreign_bases):
         return True
     if any(
-        ctx.library_name(one).startswith(("pytest.", "pytest_asyncio.")) for one in ctx.function.decorators
+        ctx.library_name(decorator).startswith(("pytest.", "pytest_asyncio."))
+        for decorator in ctx.function.decorators
     ):
         return True
     if here.enclosing and role(db, here.enclosing).is_test:
@@ -86,9 +84,9 @@ def _is_test(ctx: FunctionContext, foreign_bases: list[str]) -> bool:
 @Query
 def is_overridden(db: Database, key: Key) -> bool:
     """Whether a subclass in this file redefines a method."""
-    suffix = "." + key.name.rpartition(".")[2]
-    namesakes = [other for other in keys(db, key.path) if other.name.endswith(suffix) and other != key]
-    return any(definition(db, other).scope.params and key in role(db, other).overrides for other in namesakes)
+    name = key.name.rpartition(".")[2]
+    namesakes = (Key(key.path, f"{cls}.{name}") for cls in classes.class_names(db, key.path))
+    return any(headings(db, other) and key in classes.overridden(db, other) for other in namesakes)
 
 
 _NO_NAMES = frozenset[str]()
@@ -96,8 +94,8 @@ _NO_NAMES = frozenset[str]()
 
 @Query
 def _imports_of(db: Database, key: Key) -> frozenset[str]:
-    scope = definition(db, key).scope
-    aliases = [node for node in scope.nodes if type(node) is nodes.Alias] if "import" in scope.source else []
+    parts = definition(db, key).scope.nodes if "import" in unit_text(db, key) else ()
+    aliases = [node for node in parts if type(node) is nodes.Alias]
     return frozenset(name for alias in aliases for name in (alias.module, alias.target)) or _NO_NAMES
 
 

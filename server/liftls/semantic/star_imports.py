@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
 from liftls.semantic import modules
-from liftls.semantic.inputs import Symbol, definition, definitions, is_loaded, members
+from liftls.semantic.access_paths import slot_bindings
+from liftls.semantic.inputs import Symbol, imports, is_loaded, members
 from liftls.syntax import nodes
 
 
@@ -21,23 +22,16 @@ class Source(NamedTuple):
     is_own: bool
 
 
-@Query
 def star_imports(db: Database, path: str) -> tuple[str, ...]:
     """The modules that a file star-imports, as it spells them."""
-    scopes = (definition(db, key).scope for _, key in members(db, Symbol(path, "", "*")))
-    binders = (binding.node for scope in scopes for binding in scope.bindings["*"])
-    return tuple(node.module for node in binders if isinstance(node, nodes.Alias))
+    return tuple(star.module for star in imports(db, Symbol(path, "", "*")))
 
 
 @Query
 def listed_names(db: Database, path: str) -> frozenset[str] | None:
     """The names in a module's `__all__`. None if it has none, or computes it."""
-    scopes = [
-        here.scope for _, key in members(db, Symbol(path, "", "__all__")) if (here := definitions(db, key))
-    ]
-    values = [
-        getattr(node, "value", None) for scope in scopes for node, _ in scope.bindings.get("__all__", ())
-    ]
+    scopes = slot_bindings(db, Symbol(path, "", "__all__"))
+    values = [getattr(binding.node, "value", None) for _, bindings in scopes for binding in bindings]
     items = [item for value in values for item in (value.items if type(value) is nodes.Display else [None])]
     names = [item.value for item in items if type(item) is nodes.Str and item.value]
     return frozenset(names) if values and len(names) == len(items) else None

@@ -27,6 +27,7 @@ from liftls.semantic.access_paths import (
     class_bases,
     decorator_name,
     has_decorator,
+    is_class_key,
     receiver_of,
     result_chains,
     slot_bindings,
@@ -69,7 +70,7 @@ def fresh(name: str, taken: Container[str | None]) -> str:
 
 def is_class(db: Database, ref: Ref) -> bool:
     """Whether it is a class of the project."""
-    return ref.path is not None and class_bases(db, Key(ref.path, ref.name)) is not None
+    return ref.path is not None and is_class_key(db, Key(ref.path, ref.name))
 
 
 @Query

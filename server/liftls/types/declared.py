@@ -7,11 +7,20 @@ from functools import partial
 from liftls.db.queries import Database, Query, Stored
 from liftls.models.library import words
 from liftls.semantic import fields, symbols
-from liftls.semantic.inputs import CLASS_BODY, Definition, Symbol, context, definition, keys, members
+from liftls.semantic.inputs import (
+    CLASS_BODY,
+    Definition,
+    Symbol,
+    context,
+    definition,
+    headings,
+    keys,
+    members,
+)
 from liftls.semantic.star_imports import direct_sources
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Binding, Key
+from liftls.syntax.facts import Binding, Key, ScopeKind
 from liftls.types import terms, type_expressions
 from liftls.types.stubs import VARIABLE_MAKERS, Library, library_for, module
 from liftls.types.terms import UNSEEN, Kind, Member, Parameter, Shape, Signature, Type, Union
@@ -151,8 +160,9 @@ def member(db: Database, slot: Symbol) -> Member | None:
     found = members(db, slot)
     overloads = [key for how, key in found if how == "overload"]
     defined = overloads or [key for how, key in found if how == "definition"][:1]
-    if defined and isinstance(node := definition(db, defined[0]).scope.node, nodes.FunctionDef):
-        decorators = [symbols.decorator_name(decorator) for decorator in node.decorators]
+    heading = headings(db, defined[0]) if defined else None
+    if heading and heading.kind is ScopeKind.FUNCTION:
+        decorators = heading.decorators
         passive = words("inert-decorators") - {"contextmanager", "asynccontextmanager"} | {"overload"}
         is_rebound = sum(how in ("definition", "assignment") for how, _ in found) > 1
         wrapper = next((name or "?" for name in decorators if name not in passive), "?" if is_rebound else "")

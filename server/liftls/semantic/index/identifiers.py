@@ -2,7 +2,8 @@
 
 `name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands
 in an import. `import name.*` is a star import, and `class name` stands among a class's bases. A value that
-is an attribute is also `.name`. Comments and prose hold none, but a string that is only a dotted name does.
+is an attribute is also `.name`. `def name` is a function, and `name as` gets another name by an import or
+a global. Comments and prose hold none, but a string that is only a dotted name does.
 """
 
 from __future__ import annotations
@@ -35,6 +36,8 @@ _CODE = re.compile(
 )
 _IMPORT = re.compile(r"\n[ \t]*+((?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|[^\n;]*))")
 _BASES = re.compile(r"class\s++\w++\s*+([(\[][^:]*+)")
+_DEFINED = re.compile(r"def[ \t]++(\w++)")
+_ASSIGNED_CLASS = re.compile(r"\n_*[A-Z]\w*+ *= *(?:\w++\.)*+(_*[A-Z]\w*+)")
 _REVEALING = re.compile(rf"\.({'|'.join(REVEALING)})\b")
 _STAR_IMPORT = re.compile(r"\b(\w++)[ \t]++import[ \t]*+\*")
 # A format string or a template may take the attribute too.
@@ -93,6 +96,9 @@ def identifiers_in(text: str) -> set[str]:
     # What is imported under another name may be used as a value under that.
     aliases = re.findall(r"\b(\w++)\s++as\s++(\w++)", imports)
     found.update(name for name, _ in aliases)
+    renamed = [name for name, alias in aliases if alias != name] + _ASSIGNED_CLASS.findall(code)
+    found.update(f"{name} as" for name in renamed)
+    found.update(f"def {name}" for name in _DEFINED.findall(code))
     bases = set(re.findall(r"\w+", " ".join(_BASES.findall(code))))
     found.update(f"class {name}" for name in bases.union(name for name, alias in aliases if alias in bases))
     found.update(f"import {name}.*" for name in _STAR_IMPORT.findall(imports))
