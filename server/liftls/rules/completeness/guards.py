@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from liftls.analyses.crashes.failures import Failure, declared_types
+from liftls.analyses.crashes.failures import Failure
+from liftls.analyses.crashes.witnesses import declared_types
 from liftls.analyses.exceptions import is_caught
 from liftls.analyses.specs.conditions import condition
 from liftls.analyses.specs.documentation import said
@@ -36,7 +37,7 @@ FORMS = {
     "none": Form("None", "{} is not None", "{} is None"),
 }
 # The builtin types whose truth value says whether they are empty.
-_FALSE_IF_EMPTY = {"list", "List", "str", "bytes", "deque", "set"}
+_FALSE_IF_EMPTY = {"list", "str", "bytes", "deque", "set"}
 
 
 def fills(ctx: FunctionContext, failure: Failure) -> Iterator[Fill]:
@@ -79,13 +80,13 @@ def _violation(ctx: FunctionContext, failure: Failure) -> str | None:
     """The guard's test. None if it could itself fail on a value that works today."""
     param = failure.param
     test = FORMS[failure.witness].violation.format(param.name)
-    declared = declared_types(param)
+    declared = declared_types(ctx, param)
     # People pass arrays for a `float` or a `list`, whatever the annotation says.
     if failure.witness == "zero":
         return None if declared != {"int"} and _may_be_array(ctx, failure) else test
     if failure.witness == "none":
         return test
-    is_list = not declared.isdisjoint({"list", "List"})
+    is_list = "list" in declared
     if param.stars or (declared and declared <= _FALSE_IF_EMPTY and not (is_list and _has_arrays(ctx))):
         return f"not {param.name}"
     # An iterator has no length, and an array no truth value.

@@ -33,6 +33,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.analyses.crashes.failures import Failure, failures
+from liftls.analyses.crashes.witnesses import VALUES
 from liftls.analyses.specs.conditions import condition
 from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.completeness import guards, solved
@@ -55,7 +56,9 @@ RULE = Rule(
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     if not ctx.params or not needs_contract(ctx):
         return
-    found = [one for one in failures(ctx.db, ctx.key) if not solved.is_cleared(ctx, one.operation)]
+    found = [
+        failure for failure in failures(ctx.db, ctx.key) if not solved.is_cleared(ctx, failure.operation)
+    ]
     for failure in found:
         name, state = failure.param.name, guards.FORMS[failure.witness].state
         operation = ctx.quote(failure.operation)
@@ -65,7 +68,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
         )
         message = f"{operation} raises `{failure.exception}` when `{name}` is {state}; rule that out."
         subject = (
-            name if sum(one.param is failure.param for one in found) == 1 else f"{name}_{failure.witness}"
+            name if sum(other.param is failure.param for other in found) == 1 else f"{name}_{failure.witness}"
         )
         fills = () if ctx.is_sketch else tuple(guards.fills(ctx, failure))
         hole = Hole(RULE, subject, ctx.place(failure.operation), message, evidence, fills, 0.8)
@@ -73,7 +76,9 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
         hole = with_conditions(ctx, solved.with_failing_call(ctx, hole), "precondition", like)
         yield with_preconditions(ctx, hole)
     others = list(
-        solved.failing_operations(ctx, RULE, {(one.operation.start, one.operation.end) for one in found})
+        solved.failing_operations(
+            ctx, RULE, {(failure.operation.start, failure.operation.end) for failure in found}
+        )
     )
     yield from others
     if (
@@ -90,8 +95,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
 
 def _ruling_out(ctx: FunctionContext, failure: Failure) -> Iterator[Borrowed]:
     """The conditions of similar functions that the failing argument does not meet."""
-    witness = {"zero": 0, "empty": (), "none": None}[failure.witness]
-    for one in borrowed_conditions(ctx.db, (ctx.key, "precondition")):
-        test = condition(ctx, one.predicate, "precondition").node
-        if holds_for(ctx, test, failure.param.name, witness) is False:
-            yield one
+    for borrowed in borrowed_conditions(ctx.db, (ctx.key, "precondition")):
+        test = condition(ctx, borrowed.predicate, "precondition").node
+        if holds_for(ctx, test, failure.param.name, VALUES[failure.witness]) is False:
+            yield borrowed
