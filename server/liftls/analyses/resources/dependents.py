@@ -40,7 +40,9 @@ def dependents(
         above = scope.parents.get(parent)
         match parent:
             case nodes.Attribute() if isinstance(above, nodes.Call) and above.func is parent:
-                is_deferred = is_async and not any(isinstance(o, nodes.Await) for o in scope.ancestors(above))
+                is_deferred = is_async and not any(
+                    isinstance(outer, nodes.Await) for outer in scope.ancestors(above)
+                )
                 if parent.name not in words("eager-methods") or _is_streamed(above) or is_deferred:
                     pending.append(above)
             case nodes.Attribute():

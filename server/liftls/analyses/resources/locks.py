@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 
 from liftls.analyses.resources.handles import Acquisition, Source
-from liftls.analyses.resources.ownership import Fate, Kind
+from liftls.analyses.resources.kinds import Kind, receiver_class, sites_of
+from liftls.analyses.resources.ownership import Fate
 from liftls.db.queries import Database, Query
 from liftls.models import library
 from liftls.models.library import words
 from liftls.semantic import symbols
-from liftls.semantic.calls import targets
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.index.nearby import with_word
 from liftls.semantic.inputs import Word, definition
@@ -23,48 +23,53 @@ def held_locks(ctx: FunctionContext) -> Iterator[Acquisition]:
     scope = ctx.scope
     for call in scope.calls if scope.kind is ScopeKind.FUNCTION else ():
         lock = call.func.value if isinstance(call.func, nodes.Attribute) and call.name == "acquire" else None
-        if lock and (name := nodes.dotted(lock)) and _is_ours(ctx, call, lock, name):
+        if lock and (name := nodes.dotted(lock)) and _is_ours(ctx, call, name):
             fates: dict[nodes.Node, Fate] = {call: Fate.BORROWED, **dict(_endings(ctx, name))}
             is_released = Fate.RELEASED in fates.values()
-            if is_released or (_is_lock(ctx, lock) and not _is_released_elsewhere(ctx, name)):
-                yield Acquisition(call, Source(Kind(library.lock())), name, frozenset(), fates)
+            if is_released or (_is_lock(ctx, call, name) and not _is_released_elsewhere(ctx, name)):
+                yield Acquisition(call, Source(Kind()), name, frozenset(), fates)
 
 
 def _words_in(name: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
 
 
-def class_of(ctx: FunctionContext, lock: nodes.Expr) -> str:
+def class_of(ctx: FunctionContext, acquire: nodes.Call) -> str:
     """The library's class that a lock is known to be of, or `""`."""
-    ref = targets.resolve(ctx, lock)
-    is_instance = ref and ref.path is None and ref.name.endswith(symbols.CALL)
-    return ref.name.removesuffix(symbols.CALL) if ref and is_instance else ""
+    match sites_of(ctx, acquire):
+        case [site] if site.library_name.endswith(suffix := f"{symbols.CALL}.acquire"):
+            return site.library_name.removesuffix(suffix)
+    return receiver_class(ctx, acquire, library.lock().locks)
 
 
-def _is_lock(ctx: FunctionContext, lock: nodes.Expr) -> bool:
+def _is_lock(ctx: FunctionContext, acquire: nodes.Call, spelling: str) -> bool:
     """A semaphore is not one: it is often taken and given by different parties."""
-    if kind := class_of(ctx, lock):
+    if kind := class_of(ctx, acquire):
         return kind in library.lock().locks
-    holder, _, name = (nodes.dotted(lock) or "").rpartition(".")
+    holder, _, name = spelling.rpartition(".")
     is_near = not holder or (ctx.receiver is not None and holder == ctx.receiver.name)
     return is_near and bool(_words_in(name) & words("lock-names"))
 
 
-def _is_ours(ctx: FunctionContext, call: nodes.Call, lock: nodes.Expr, name: str) -> bool:
+def _is_ours(ctx: FunctionContext, call: nodes.Call, name: str) -> bool:
     scope = ctx.scope
-    parent = next(one for one in scope.ancestors(call) if not isinstance(one, nodes.Await | nodes.UnaryOp))
+    parent = next(
+        outer for outer in scope.ancestors(call) if not isinstance(outer, nodes.Await | nodes.UnaryOp)
+    )
     if not isinstance(parent, nodes.ExprStmt | nodes.If | nodes.While | nodes.Assign):
         return False
     # A pool's `acquire` gives a connection, where a lock's tells whether it succeeded.
-    if isinstance(parent, nodes.Assign) and not _is_lock(ctx, lock):
+    if isinstance(parent, nodes.Assign) and not _is_lock(ctx, call, name):
         return False
     if _words_in(ctx.function.name.id) & words("lock-takers") or ctx.function.name.id == "__init__":
         return False
     if any(nodes.dotted(node) == name for inner in scope.nested for node in inner.nodes):
         return False
     # A lock that the function makes for itself is a signal, and one that it first releases is its caller's.
-    is_own = any(isinstance(one.value, nodes.Call) for one in scope.bindings.get(name, ()))
-    turns = (one for one in scope.calls if nodes.dotted(one.func) in (f"{name}.acquire", f"{name}.release"))
+    is_own = any(isinstance(binding.value, nodes.Call) for binding in scope.bindings.get(name, ()))
+    turns = (
+        turn for turn in scope.calls if nodes.dotted(turn.func) in (f"{name}.acquire", f"{name}.release")
+    )
     return not is_own and next(turns).name == "acquire"
 
 
@@ -78,8 +83,8 @@ def _endings(ctx: FunctionContext, name: str) -> Iterator[tuple[nodes.Node, Fate
                 yield node, Fate.RELEASED if is_called else Fate.HANDED_OVER
             elif isinstance(parent, nodes.Arg | nodes.Return | nodes.Yield | nodes.Display | nodes.Assign):
                 yield node, Fate.HANDED_OVER
-        callee = targets.function_of(ctx, node) if isinstance(node, nodes.Call) else None
-        if callee and last in _released_in(ctx.db, callee):
+        sites = sites_of(ctx, node) if isinstance(node, nodes.Call) else ()
+        if any(site.callee and last in _released_in(ctx.db, site.callee) for site in sites):
             yield node, Fate.HANDED_OVER
 
 
@@ -89,11 +94,11 @@ def _released_in(db: Database, key: Key) -> frozenset[str]:
 
     def with_method(name: str) -> set[str]:
         found = (
-            one
-            for one in definition(db, key).scope.nodes
-            if type(one) is nodes.Attribute and one.name == name
+            node
+            for node in definition(db, key).scope.nodes
+            if type(node) is nodes.Attribute and node.name == name
         )
-        return {(nodes.dotted(one.value) or "").rpartition(".")[2] for one in found}
+        return {(nodes.dotted(node.value) or "").rpartition(".")[2] for node in found}
 
     return frozenset(with_method("release") - with_method("acquire"))
 

@@ -2,36 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from enum import Enum, auto
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+from functools import partial
 from typing import NamedTuple
 
 from liftls.analyses.resources.dependents import dependents
+from liftls.analyses.resources.kinds import Kind, sites_of
 from liftls.db.queries import Database, Query
-from liftls.models.library import Resource, words
+from liftls.flow.fixpoint import Fixpoint
+from liftls.models.library import words
 from liftls.semantic import symbols
 from liftls.semantic.calls import targets
+from liftls.semantic.calls.sites import CallSite, Via, passed
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
-# How many calls deep a handle is followed. One that goes deeper counts as handed over.
-FUEL = 4
+
+class Fate(IntEnum):
+    """Where a function does several of these, the greatest counts."""
+
+    BORROWED = 0
+    RELEASED = 1
+    HANDED_OVER = 2
 
 
-class Fate(Enum):
-    BORROWED = auto()
-    RELEASED = auto()
-    HANDED_OVER = auto()
+class _Loan(NamedTuple):
+    """A handle, or a view of it, that a function gets in a parameter. With no name, that is its `self`."""
 
-
-class Kind(NamedTuple):
-    """A library's handle, or an instance of the project's class `cls` that keeps one in `attributes`."""
-
-    resource: Resource
-    cls: Ref | None = None
-    attributes: frozenset[str] = frozenset()
+    key: Key
+    name: str
+    kind: Kind
+    is_handle: bool
 
 
 def is_plain(ctx: FunctionContext) -> bool:
@@ -43,15 +46,20 @@ def is_plain(ctx: FunctionContext) -> bool:
 class Ownership:
     """Follows one kind of handle through one scope."""
 
-    def __init__(self, ctx: FunctionContext, kind: Kind, fuel: int = FUEL) -> None:
-        self._ctx, self._kind, self._fuel = ctx, kind, fuel
+    def __init__(
+        self, ctx: FunctionContext, kind: Kind, fate_of: Callable[[_Loan], Fate] | None = None
+    ) -> None:
+        self._ctx, self._kind = ctx, kind
+        self._fate_of = fate_of or partial(_FATES.summary, ctx.db)
         self._parents = ctx.scope.parents
 
     def holders(self, sources: Iterable[nodes.Node], named: Iterable[str] = ()) -> dict[str, bool]:
         """The variables that a handle reaches, each with whether it has the handle itself and not a view."""
         found = dict.fromkeys(named, True)
         uses = self._ctx.scope.uses
-        pending = [(one, True) for one in (*sources, *(use for name in found for use in uses.get(name, ())))]
+        pending = [
+            (node, True) for node in (*sources, *(use for name in found for use in uses.get(name, ())))
+        ]
         while pending:
             carrier, is_handle = self._carrier(*pending.pop())
             for name in self._receivers(carrier):
@@ -69,9 +77,9 @@ class Ownership:
             case nodes.WithItem(target=target), _:
                 bound = (target,)
             case nodes.Display(items=items), nodes.Assign(targets=(nodes.Display(items=places),)):
-                bound = tuple(one for one, item in zip(places, items, strict=False) if item is value)
-                bound *= len(places) == len(items)
-        return [one.id for one in bound if isinstance(one, nodes.Name)]
+                if len(places) == len(items):
+                    bound = tuple(place for place, item in zip(places, items, strict=True) if item is value)
+        return [target.id for target in bound if isinstance(target, nodes.Name)]
 
     def _carrier(self, node: nodes.Node, is_handle: bool) -> tuple[nodes.Node, bool]:
         """The largest expression around a handle whose value still uses it, and if that is the handle."""
@@ -106,10 +114,10 @@ class Ownership:
         """A generator of the project, or a coroutine that is not awaited, goes on using what it borrows."""
         if self._is_among(call, "views"):
             return True
-        callee = targets.function_of(self._ctx, call)
-        lazy = _laziness(self._ctx.db, callee) if callee else ""
-        is_awaited = lazy == "coroutine" and _is_awaited(self._ctx, call)
-        return bool(lazy) and not is_awaited and self._passed(call, node, is_handle) is Fate.BORROWED
+        callees = (site.callee for site in sites_of(self._ctx, call))
+        lazy = {_laziness(self._ctx.db, callee) for callee in callees if callee}
+        is_lazy = "generator" in lazy or ("coroutine" in lazy and not _is_awaited(self._ctx, call))
+        return is_lazy and self._passed(call, node, is_handle) is Fate.BORROWED
 
     def dependents(self, uses: Iterable[nodes.Node], holders: Iterable[str]) -> set[str] | None:
         """The other variables whose values may go on using the handle. None if one may outlive the scope."""
@@ -122,13 +130,15 @@ class Ownership:
         return None if any(is_reachable_outside(self._ctx, name) for name in found or ()) else found
 
     def _is_among(self, call: nodes.Call, listed: str) -> bool:
-        return self._ctx.is_among(call, words(listed)) and not targets.function_of(self._ctx, call)
+        return self._ctx.is_among(call, words(listed)) and all(
+            site.library_name for site in sites_of(self._ctx, call)
+        )
 
     def fate(self, node: nodes.Node, is_handle: bool = True) -> Fate:
         """What becomes of a handle, or of a view of it, at `node`."""
         scope = self._ctx.scope
         if isinstance(node, nodes.Name) and any(
-            isinstance(one, nodes.Lambda) for one in scope.ancestors(node)
+            isinstance(outer, nodes.Lambda) for outer in scope.ancestors(node)
         ):
             return Fate.HANDED_OVER
         carrier, is_handle = self._carrier(node, is_handle)
@@ -145,7 +155,9 @@ class Ownership:
                 return self._passed(above, carrier, is_handle)
             case nodes.Assign():
                 is_local = all(isinstance(target, nodes.Name) for target in parent.targets)
-                is_unpacked = not is_handle and all(isinstance(one, nodes.Display) for one in parent.targets)
+                is_unpacked = not is_handle and all(
+                    isinstance(target, nodes.Display) for target in parent.targets
+                )
                 return Fate.BORROWED if is_local or is_unpacked else Fate.HANDED_OVER
             case nodes.Display() if self._receivers(carrier):
                 return Fate.BORROWED
@@ -177,14 +189,13 @@ class Ownership:
         own = self._kind.cls and is_handle and targets.method(self._ctx.db, self._kind.cls, node.name)
         if own and not (isinstance(node.value, nodes.Attribute) and node.value.name in self._kind.attributes):
             is_called = isinstance(above, nodes.Call) and not _laziness(self._ctx.db, own)
-            return self._inside(own, None, True) if is_called else Fate.HANDED_OVER
+            return self._fate_of(_Loan(own, "", self._kind, True)) if is_called else Fate.HANDED_OVER
         return Fate.BORROWED
 
     def _passed(self, call: nodes.Call, node: nodes.Node, is_handle: bool) -> Fate:
-        ctx = self._ctx
-        if callee := targets.function_of(ctx, call):
-            name = next((name for name, one in ctx.arguments(call, callee).items() if one is node), None)
-            return self._inside(callee, name, is_handle) if name else Fate.HANDED_OVER
+        ctx, sites = self._ctx, sites_of(self._ctx, call)
+        if not all(site.library_name for site in sites):
+            return max(self._inside(site, node, is_handle) for site in sites)
         if ctx.called(call) in self._kind.resource.closers:
             return Fate.RELEASED
         if ctx.called(call) == "contextlib.closing" and isinstance(self._parents[call], nodes.WithItem):
@@ -192,9 +203,13 @@ class Ownership:
         is_told = call.name in ("str", "repr") and bool(self._kind.resource.closers)
         return Fate.BORROWED if self._is_among(call, "borrowers") and not is_told else Fate.HANDED_OVER
 
-    def _inside(self, callee: Key, name: str | None, is_handle: bool) -> Fate:
-        wanted = (callee, name, self._kind, is_handle, self._fuel - 1)
-        return _parameter_fate(self._ctx.db, wanted) if self._fuel else Fate.HANDED_OVER
+    def _inside(self, site: CallSite, node: nodes.Node, is_handle: bool) -> Fate:
+        # Beside the known targets of a choice, there may be others.
+        if site.callee and not site.via & Via.CHOICE:
+            for name, value in passed(self._ctx.db, site).items():
+                if value is node:
+                    return self._fate_of(_Loan(site.callee, name, self._kind, is_handle))
+        return Fate.HANDED_OVER
 
 
 def _is_awaited(ctx: FunctionContext, call: nodes.Call) -> bool:
@@ -213,22 +228,37 @@ def _laziness(db: Database, key: Key) -> str:
     return "generator" if ctx.scope.is_generator else "coroutine" if ctx.function.is_async else ""
 
 
-@Query
-def _parameter_fate(db: Database, wanted: tuple[Key, str | None, Kind, bool, int]) -> Fate:
-    """What a function does with a handle that it gets in a parameter, or with None as `self`.
-
-    One that releases it on any path is trusted to do so when it should.
-    """
-    key, name, kind, is_handle, fuel = wanted
-    ctx = FunctionContext(db, key)
-    name = name or (ctx.receiver.name if ctx.receiver else None)
+def _transfer(db: Database, loan: _Loan, fate_of: Callable[[_Loan], Fate]) -> Fate:
+    """A function that releases a handle on any path is trusted to do so when it should."""
+    ctx = FunctionContext(db, loan.key)
+    name = loan.name or (ctx.receiver.name if ctx.receiver else "")
     if not (name and is_plain(ctx)):
         return Fate.HANDED_OVER
-    ownership = Ownership(ctx, kind, fuel)
+    ownership = Ownership(ctx, loan.kind, fate_of)
     holders = ownership.holders((), [name])
-    uses = [use for one in holders for use in ctx.scope.uses.get(one, ())]
-    fates = {ownership.fate(use, is_handle and holders[use.id]) for use in uses}
-    is_reachable = any(is_reachable_outside(ctx, holder) for holder in holders)
-    if is_reachable or (Fate.RELEASED not in fates and ownership.dependents(uses, holders) is None):
-        fates.add(Fate.HANDED_OVER)
-    return next((one for one in (Fate.HANDED_OVER, Fate.RELEASED) if one in fates), Fate.BORROWED)
+    if any(is_reachable_outside(ctx, holder) for holder in holders):
+        return Fate.HANDED_OVER
+    uses = [use for holder in holders for use in ctx.scope.uses.get(holder, ())]
+    fate = max(
+        (ownership.fate(use, loan.is_handle and holders[use.id]) for use in uses), default=Fate.BORROWED
+    )
+    return Fate.HANDED_OVER if fate is Fate.BORROWED and ownership.dependents(uses, holders) is None else fate
+
+
+@Query
+def _onward_loans(db: Database, loan: _Loan) -> tuple[_Loan, ...]:
+    """A handle is followed furthest if every callee only borrows it."""
+    asked: dict[_Loan, Fate] = {}
+    _transfer(db, loan, lambda onward: asked.setdefault(onward, Fate.BORROWED))
+    return tuple(asked)
+
+
+_FATES = Fixpoint[_Loan, Fate, Fate](
+    "fate",
+    successors=_onward_loans,
+    transfer=_transfer,
+    summarise=lambda fate: fate,
+    bottom=Fate.BORROWED,
+    join=max,
+    order=lambda loan: (loan.key, loan.name, loan.is_handle),
+)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from liftls.analyses.resources import Acquisition, Fate
 from liftls.analyses.resources.ownership import Ownership
 from liftls.analyses.sharing import is_used_elsewhere
+from liftls.flow.use_def import reaching
 from liftls.models.library import words
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
@@ -14,65 +15,73 @@ from liftls.syntax.facts import ScopeKind
 
 
 def extent(
-    ctx: FunctionContext, one: Acquisition, first: nodes.Stmt, following: nodes.Block = ()
+    ctx: FunctionContext, acquisition: Acquisition, first: nodes.Stmt, following: nodes.Block = ()
 ) -> nodes.Block | None:
     """The statements after `first` that may rely on the handle. None if no block can hold them all."""
-    taken = named_extent(ctx, one, first, following)
-    if taken is None or not (one.holders and (one.resource.is_ambient or may_block(ctx, one))):
+    taken = named_extent(ctx, acquisition, first, following)
+    if taken is None or not (
+        acquisition.holders and (acquisition.resource.is_ambient or may_block(ctx, acquisition))
+    ):
         return taken
-    releases = [node for node, fate in one.fates.items() if fate is Fate.RELEASED]
+    releases = [node for node, fate in acquisition.fates.items() if fate is Fate.RELEASED]
     if (
         taken
         and isinstance(taken[-1], nodes.ExprStmt)
-        and any(nodes.contains(taken[-1], n) for n in releases)
+        and any(nodes.contains(taken[-1], release) for release in releases)
     ):
         return taken
-    rest, fresh = _lifetime(ctx, one, first, following)
+    rest, fresh = _lifetime(ctx, acquisition, first, following)
     if not fresh and any(map(_does_work, _afterwards(ctx, first))):
         return None
     busy = [number for number, statement in enumerate(rest, 1) if _does_work(statement)]
     taken = rest[: max([len(taken), *busy])]
-    return None if _rebinds(ctx, one, taken) else taken
+    return None if _rebinds(ctx, acquisition, taken) else taken
 
 
 def named_extent(
-    ctx: FunctionContext, one: Acquisition, first: nodes.Stmt, following: nodes.Block = ()
+    ctx: FunctionContext, acquisition: Acquisition, first: nodes.Stmt, following: nodes.Block = ()
 ) -> nodes.Block | None:
     """The statements after `first` up to the handle's last use. None if its use is not all in them."""
     scope = ctx.scope
-    rest, fresh = _lifetime(ctx, one, first, following)
+    rest, fresh = _lifetime(ctx, acquisition, first, following)
     block, loops = (first, *following) if following else scope.block_of(first), scope.loops_around(first)
 
     def is_later(use: nodes.Name) -> bool:
         return (
-            (use.start >= one.call.end or any(nodes.contains(loop, use) for loop in loops))
-            and not (fresh and use.id == one.variable and use.start >= fresh.start)
+            (use.start >= acquisition.call.end or any(nodes.contains(loop, use) for loop in loops))
+            and not (fresh and use.id == acquisition.variable and use.start >= fresh.start)
             and not _is_rebound(ctx, use, first, block)
         )
 
-    uses = [use for use in one.fates if isinstance(use, nodes.Name) and is_later(use)]
-    if any(one.fates[use] is Fate.HANDED_OVER for use in uses) or _shares_descriptor(ctx, one):
+    uses = [use for use in acquisition.fates if isinstance(use, nodes.Name) and is_later(use)]
+    if any(acquisition.fates[use] is Fate.HANDED_OVER for use in uses) or _shares_descriptor(
+        ctx, acquisition
+    ):
         return None
     # The items of a tuple are holders already, or else data.
-    roots = uses if one.source.items else [one.call, *uses]
-    others = Ownership(ctx, one.source.kind).dependents(roots, one.holders)
-    if others is None or any(_is_exported(ctx, name, first) for name in {*others, *one.holders}):
+    roots = uses if acquisition.source.items else [acquisition.call, *uses]
+    others = Ownership(ctx, acquisition.source.kind).dependents(roots, acquisition.holders)
+    if others is None or any(_is_exported(ctx, name, first) for name in {*others, *acquisition.holders}):
         return None
     uses += [use for name in others for use in scope.uses.get(name, ()) if is_later(use)]
     if any(not any(nodes.contains(statement, use) for statement in (first, *rest)) for use in uses):
         return None
-    inside = [n for n, statement in enumerate(rest, 1) if any(nodes.contains(statement, use) for use in uses)]
+    inside = [
+        number
+        for number, statement in enumerate(rest, 1)
+        if any(nodes.contains(statement, use) for use in uses)
+    ]
     taken = rest[: max(inside, default=0)]
-    return None if _rebinds(ctx, one, taken) else taken
+    return None if _rebinds(ctx, acquisition, taken) else taken
 
 
-def may_block(ctx: FunctionContext, one: Acquisition) -> bool:
+def may_block(ctx: FunctionContext, acquisition: Acquisition) -> bool:
     """Whether releasing it may wait for work that the code has not waited for itself."""
-    resource, parents = one.resource, ctx.scope.parents
+    resource, parents = acquisition.resource, ctx.scope.parents
     if not resource.waits:
         return False
     is_finished = False
-    for node in one.fates:
+    for node in acquisition.fates:
         method = parents[node]
         if isinstance(method, nodes.Attribute) and method.name in resource.pipes:
             method = parents[method]
@@ -80,13 +89,15 @@ def may_block(ctx: FunctionContext, one: Acquisition) -> bool:
             return True
         if isinstance(method, nodes.Attribute) and isinstance(call := parents[method], nodes.Call):
             is_partial = method.name.startswith("read") and bool(call.args)
-            is_always = ctx.scope.statement_of(call) in ctx.scope.block_of(ctx.scope.statement_of(one.call))
+            is_always = ctx.scope.statement_of(call) in ctx.scope.block_of(
+                ctx.scope.statement_of(acquisition.call)
+            )
             is_finished |= method.name in resource.finishers and is_always and not is_partial
     return not is_finished
 
 
 def _lifetime(
-    ctx: FunctionContext, one: Acquisition, first: nodes.Stmt, following: nodes.Block
+    ctx: FunctionContext, acquisition: Acquisition, first: nodes.Stmt, following: nodes.Block
 ) -> tuple[nodes.Block, nodes.Assign | None]:
     """The statements after `first` in its block, up to the one that gives its variable a new value."""
     block = ctx.scope.block_of(first)
@@ -94,16 +105,16 @@ def _lifetime(
     for number, statement in enumerate(rest):
         if (
             isinstance(statement, nodes.Assign)
-            and one.variable
-            and one.variable in map(nodes.dotted, statement.targets)
-            and one.variable not in nodes.names_in(statement.value or statement)
+            and acquisition.variable
+            and acquisition.variable in map(nodes.dotted, statement.targets)
+            and acquisition.variable not in nodes.names_in(statement.value or statement)
         ):
             return rest[:number], statement
     return rest, None
 
 
-def _rebinds(ctx: FunctionContext, one: Acquisition, statements: nodes.Block) -> bool:
-    bindings = ctx.scope.bindings.get(one.variable or "", ())
+def _rebinds(ctx: FunctionContext, acquisition: Acquisition, statements: nodes.Block) -> bool:
+    bindings = ctx.scope.bindings.get(acquisition.variable or "", ())
     return any(nodes.contains(statement, node) for node, _ in bindings for statement in statements)
 
 
@@ -141,12 +152,12 @@ def _is_exported(ctx: FunctionContext, name: str, statement: nodes.Stmt) -> bool
     return not is_script or is_used_elsewhere(ctx, name)
 
 
-def _shares_descriptor(ctx: FunctionContext, one: Acquisition) -> bool:
+def _shares_descriptor(ctx: FunctionContext, acquisition: Acquisition) -> bool:
     """Whether it wraps a descriptor that is used again, and that closing it would close too."""
-    scope, given = ctx.scope, nodes.dotted(one.call.argument(0))
-    later = [use for use in scope.uses.get(given or "", ()) if use.start >= one.call.end]
+    scope, given = ctx.scope, nodes.dotted(acquisition.call.argument(0))
+    later = [use for use in scope.uses.get(given or "", ()) if use.start >= acquisition.call.end]
     calls = (scope.parents.get(scope.parents[use]) for use in later)
-    return (bool(later) and ctx.called(one.call) == "os.fdopen") or any(
+    return (bool(later) and ctx.called(acquisition.call) == "os.fdopen") or any(
         isinstance(call, nodes.Call) and ctx.called(call) in words("descriptor-calls") for call in calls
     )
 
@@ -155,10 +166,5 @@ def _is_rebound(ctx: FunctionContext, use: nodes.Name, first: nodes.Stmt, block:
     """Whether a use in another block reads what that block has itself assigned."""
     if nodes.contains(first, use) or first.start <= use.start < block[-1].end:
         return False
-    around = set(ctx.scope.ancestors(use))
-    for binder, value in ctx.scope.bindings.get(use.id, ()):
-        statement = ctx.scope.statement_of(binder) if value else None
-        is_between = statement and first.end <= statement.start and binder.end <= use.start
-        if statement and is_between and around & {*ctx.scope.block_of(statement)}:
-            return True
-    return False
+    bindings = reaching(ctx, use)
+    return bool(bindings) and all(value and binder.start >= block[-1].end for binder, value in bindings)

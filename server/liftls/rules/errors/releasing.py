@@ -24,23 +24,23 @@ class Repair(NamedTuple):
     changes: tuple[Change, ...]
 
 
-def repair(ctx: FunctionContext, one: Acquisition) -> Repair | None:
+def repair(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
     """None where no block can hold the handle's use without changing what else the code does."""
-    if one.resource.locks:
-        return _holding(ctx, one)
-    is_async = one.resource.is_async
+    if acquisition.resource.locks:
+        return _holding(ctx, acquisition)
+    is_async = acquisition.resource.is_async
     is_in_class = ctx.definition.owner and ctx.scope.kind is ScopeKind.STATEMENTS
     if is_in_class or ctx.scope.kind is ScopeKind.CLASS:
         return None  # Even a new variable would be an attribute of the class.
-    if one.source.may_be_none or (is_async and not getattr(ctx.scope.node, "is_async", False)):
+    if acquisition.source.may_be_none or (is_async and not getattr(ctx.scope.node, "is_async", False)):
         return None
-    if isinstance(item := ctx.scope.parents[one.call], nodes.WithItem):
-        return _closing_too(ctx, one, item)
-    return _with(ctx, one) or _finally(ctx, one)
+    if isinstance(item := ctx.scope.parents[acquisition.call], nodes.WithItem):
+        return _closing_too(ctx, acquisition, item)
+    return _with(ctx, acquisition) or _finally(ctx, acquisition)
 
 
 def _as_repair(ctx: FunctionContext, change: WrapInWith) -> Repair:
-    opened, keyword = ctx.text(change.acquisition), "async " * change.is_async + "with"
+    opened, keyword = ctx.text(change.acquisition), "async with" if change.is_async else "with"
     opened = f"{change.closer.name}({opened})" if change.closer else opened
     header = f"{keyword} {opened}" + (f" as {change.name}:" if change.name else ":")
     return Repair(f"{'an' if change.is_async else 'a'} `{keyword}` statement", header, (change,))
@@ -51,14 +51,14 @@ def _is_free(ctx: FunctionContext, need: Need) -> bool:
     return not ctx.is_taken(name) or ctx.means(name, f"{need.module}.{need.name}".rstrip("."))
 
 
-def _closing_too(ctx: FunctionContext, one: Acquisition, item: nodes.WithItem) -> Repair | None:
+def _closing_too(ctx: FunctionContext, acquisition: Acquisition, item: nodes.WithItem) -> Repair | None:
     """The `with` that is there commits, so it stays, inside one that closes."""
     statement = ctx.scope.statement_of(item)
     if not isinstance(item.target, nodes.Name) or not _is_free(ctx, _CLOSING):
         return None
-    if named_extent(ctx, one, statement) != ():
+    if named_extent(ctx, acquisition, statement) != ():
         return None
-    name, call = item.target.id, one.call
+    name, call = item.target.id, acquisition.call
     changes = (
         Replace(call.start, call.start, "closing(", (_CLOSING,)),
         Replace(call.end, call.end, ")"),
@@ -67,48 +67,50 @@ def _closing_too(ctx: FunctionContext, one: Acquisition, item: nodes.WithItem) -
     return Repair("`closing`", f"with closing({ctx.text(call)}) as {name}, {name}:", changes)
 
 
-def _with(ctx: FunctionContext, one: Acquisition) -> Repair | None:
-    scope, resource = ctx.scope, one.resource
-    first, value = scope.statement_of(one.call), value_of(ctx, one.call)
+def _with(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
+    scope, resource = ctx.scope, acquisition.resource
+    first, value = scope.statement_of(acquisition.call), value_of(ctx, acquisition.call)
     is_async = resource.block == "async with"
-    if resource.block == "finally" or one.source.items:
+    if resource.block == "finally" or acquisition.source.items:
         return None
     # A client that a helper has used may refuse to be entered.
-    if one.source.via and resource.opens_late and resource.block != "closing":
+    if acquisition.source.via and resource.opens_late and resource.block != "closing":
         return None
     # What a library's call gives can be entered in place of being awaited; what a helper's gives cannot.
-    if value is not one.call and is_async and (one.source.via or not one.variable):
+    if value is not acquisition.call and is_async and (acquisition.source.via or not acquisition.variable):
         return None
     closer = _CLOSING if resource.block == "closing" else None
-    rest = extent(ctx, one, first) if _can_lead(ctx, first, one) else None
+    rest = extent(ctx, acquisition, first) if _can_lead(ctx, first, acquisition) else None
     if rest is None or (closer and not _is_free(ctx, closer)):
         return None
-    if not rest and (one.variable or (isinstance(first, nodes.ExprStmt) and first.value is value)):
+    if not rest and (acquisition.variable or (isinstance(first, nodes.ExprStmt) and first.value is value)):
         return None
-    name = one.variable or symbols.fresh(
+    name = acquisition.variable or symbols.fresh(
         resource.variable, {*scope.uses, *scope.bindings, *_visible(ctx, resource.variable)}
     )
     dropped = _needless(ctx, name, [line.format(name) for line in resource.cleanup], rest)
-    if resource.only_once and not _covers(dropped, one):
+    if resource.only_once and not _covers(dropped, acquisition):
         return None
-    entered, statements = one.call if is_async else value, (first, *rest)
-    change = WrapInWith(entered, name, one.variable is not None, statements, dropped, closer, is_async)
+    entered, statements = acquisition.call if is_async else value, (first, *rest)
+    change = WrapInWith(
+        entered, name, acquisition.variable is not None, statements, dropped, closer, is_async
+    )
     return _as_repair(ctx, change)
 
 
-def _finally(ctx: FunctionContext, one: Acquisition) -> Repair | None:
-    scope, resource = ctx.scope, one.resource
+def _finally(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
+    scope, resource = ctx.scope, acquisition.resource
     needs = (Need(resource.imports),) if resource.imports else ()
-    if not one.variable or not all(_is_free(ctx, need) for need in needs):
+    if not acquisition.variable or not all(_is_free(ctx, need) for need in needs):
         return None
-    siblings = [other for other in acquisitions(ctx) if other.variable == one.variable]
-    openings = {scope.statement_of(other.call) for other in siblings if other.source == one.source}
-    cleanup = tuple(line.format(one.variable) for line in resource.cleanup)
-    for opening, rest in _protectable(ctx, one, openings):
+    siblings = [other for other in acquisitions(ctx) if other.variable == acquisition.variable]
+    openings = {scope.statement_of(other.call) for other in siblings if other.source == acquisition.source}
+    cleanup = tuple(line.format(acquisition.variable) for line in resource.cleanup)
+    for opening, rest in _protectable(ctx, acquisition, openings):
         # An unused descriptor is plainly forgotten; any other unused handle may be held on purpose.
         if rest or (rest is not None and opening and resource.closers):
-            dropped = _needless(ctx, one.variable, cleanup, rest)
-            if resource.only_once and not _covers(dropped, one):
+            dropped = _needless(ctx, acquisition.variable, cleanup, rest)
+            if resource.only_once and not _covers(dropped, acquisition):
                 return None
             change = WrapInTry(opening, rest, cleanup, dropped, needs)
             return Repair("`try` and `finally`", f"finally: {'; '.join(cleanup)}", (change,))
@@ -116,15 +118,15 @@ def _finally(ctx: FunctionContext, one: Acquisition) -> Repair | None:
 
 
 def _protectable(
-    ctx: FunctionContext, one: Acquisition, openings: set[nodes.Stmt]
+    ctx: FunctionContext, acquisition: Acquisition, openings: set[nodes.Stmt]
 ) -> Iterator[tuple[nodes.Stmt | None, nodes.Block | None]]:
     """Each statement after which the handle is sure to be open, with the extent of its use from there."""
-    first = ctx.scope.statement_of(one.call)
+    first = ctx.scope.statement_of(acquisition.call)
     for outer in (first, *ctx.scope.ancestors(first)):
         if isinstance(outer, nodes.Try) and outer.orelse and outer.body[-1] is first:
-            yield None, extent(ctx, one, first, outer.orelse)
+            yield None, extent(ctx, acquisition, first, outer.orelse)
         elif isinstance(outer, nodes.Stmt) and _ends_open((outer,), openings):
-            yield outer, extent(ctx, one, outer)
+            yield outer, extent(ctx, acquisition, outer)
 
 
 def _ends_open(block: Sequence[nodes.Stmt], openings: set[nodes.Stmt]) -> bool:
@@ -133,7 +135,10 @@ def _ends_open(block: Sequence[nodes.Stmt], openings: set[nodes.Stmt]) -> bool:
         case nodes.If():
             return _ends_open(last.body, openings) and _ends_open(last.orelse, openings)
         case nodes.Try(orelse=(), final=()):
-            return all(_ends_open(one, openings) for one in (last.body, *(h.body for h in last.handlers)))
+            return all(
+                _ends_open(body, openings)
+                for body in (last.body, *(handler.body for handler in last.handlers))
+            )
     return last in openings or _is_jump(last)
 
 
@@ -142,37 +147,43 @@ def _is_jump(statement: nodes.Stmt | None) -> bool:
     return is_loop_jump or isinstance(statement, nodes.Return | nodes.Raise)
 
 
-def _holding(ctx: FunctionContext, one: Acquisition) -> Repair | None:
+def _holding(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
     """A lock is held up to its last release, or else to the end of the function."""
-    scope, value = ctx.scope, value_of(ctx, one.call)
+    scope, value = ctx.scope, value_of(ctx, acquisition.call)
     first = scope.statement_of(value)
     block = scope.block_of(first)
     if isinstance(first, nodes.If) and _is_jump(first.body[-1]) and not first.orelse:
         is_taken = isinstance(first.test, nodes.UnaryOp) and first.test.operand is value
     else:
-        is_taken = isinstance(first, nodes.ExprStmt) and first.value is value and not one.call.args
-    release, rest = f"{one.variable}.release()", block[block.index(first) + 1 :]
-    last = next((n for n, each in enumerate(rest, 1) if ctx.text(each) == release), None)
+        is_taken = isinstance(first, nodes.ExprStmt) and first.value is value and not acquisition.call.args
+    release, rest = f"{acquisition.variable}.release()", block[block.index(first) + 1 :]
+    last = next((number for number, statement in enumerate(rest, 1) if ctx.text(statement) == release), None)
     if not is_taken or not rest or (last is None and block is not scope.body):
         return None
     rest = rest[:last]
-    dropped = _needless(ctx, one.variable or "", [release], rest)
-    inside = {node: fate for node, fate in one.fates.items() if first.end <= node.start < rest[-1].end}
-    if not _covers(dropped, one._replace(fates=inside)) or not isinstance(one.call.func, nodes.Attribute):
+    dropped = _needless(ctx, acquisition.variable or "", [release], rest)
+    inside = {
+        node: fate for node, fate in acquisition.fates.items() if first.end <= node.start < rest[-1].end
+    }
+    if not _covers(dropped, acquisition._replace(fates=inside)) or not isinstance(
+        acquisition.call.func, nodes.Attribute
+    ):
         return None
-    lock = one.call.func.value
-    kind = class_of(ctx, lock)
-    if kind.startswith("asyncio.") and value is one.call:
+    lock = acquisition.call.func.value
+    kind = class_of(ctx, acquisition.call)
+    if kind.startswith("asyncio.") and value is acquisition.call:
         return None
     # A lock of another class may not be a context manager.
-    if isinstance(first, nodes.If) or kind not in one.resource.locks:
+    if isinstance(first, nodes.If) or kind not in acquisition.resource.locks:
         change = WrapInTry(first, rest, (release,), dropped)
         return Repair("`try` and `finally`", f"finally: {release}", (change,))
-    return _as_repair(ctx, WrapInWith(lock, None, True, (first, *rest), dropped, None, value is not one.call))
+    return _as_repair(
+        ctx, WrapInWith(lock, None, True, (first, *rest), dropped, None, value is not acquisition.call)
+    )
 
 
-def _covers(dropped: nodes.Block, one: Acquisition) -> bool:
-    endings = (node for node, fate in one.fates.items() if fate is not Fate.BORROWED)
+def _covers(dropped: nodes.Block, acquisition: Acquisition) -> bool:
+    endings = (node for node, fate in acquisition.fates.items() if fate is not Fate.BORROWED)
     return all(any(nodes.contains(statement, node) for statement in dropped) for node in endings)
 
 
@@ -198,7 +209,7 @@ def _needless(
                 visit(statement.body, is_last, exits)
                 visit(statement.orelse, is_last, exits)
             elif isinstance(statement, nodes.Try) and not statement.final:
-                for inner in (*(one.body for one in statement.handlers), statement.orelse):
+                for inner in (*(handler.body for handler in statement.handlers), statement.orelse):
                     visit(inner, is_last, exits)
             elif isinstance(statement, nodes.For | nodes.While):
                 visit(statement.body, False, (nodes.Return, nodes.Raise))
@@ -226,7 +237,7 @@ def _can_lead(ctx: FunctionContext, statement: nodes.Stmt, acquisition: Acquisit
     """Whether the acquisition runs exactly once in its statement, so that it can move in front."""
     if acquisition.variable:
         return isinstance(statement, nodes.Assign) and statement.annotation is None
-    if any(statement.start <= one.start and one.end <= acquisition.call.start for one in ctx.scope.calls):
+    if any(statement.start <= call.start and call.end <= acquisition.call.start for call in ctx.scope.calls):
         return False  # That call runs first, and may be what creates the file.
     inner: nodes.Node = acquisition.call
     for outer in ctx.scope.ancestors(inner):

@@ -28,7 +28,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.analyses.resources import Acquisition, Fate, Leak, leaks
-from liftls.analyses.resources.handles import origin
+from liftls.analyses.resources.sources import origin
 from liftls.data.hole import Evidence, Fill, Hole, Priority, Rule
 from liftls.rules.errors.extents import may_block
 from liftls.rules.errors.releasing import repair
@@ -47,21 +47,21 @@ EVERY_SCOPE = True
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     taken: set[str] = set()
     for leak in leaks(ctx):
-        one = leak.acquisition
-        call, resource = one.call, one.resource
-        subject = symbols.fresh((one.variable or resource.variable).rpartition(".")[2], taken)
+        acquisition = leak.acquisition
+        call, resource = acquisition.call, acquisition.resource
+        subject = symbols.fresh((acquisition.variable or resource.variable).rpartition(".")[2], taken)
         taken.add(subject)
         when, exit_evidence = _exit(ctx, leak)
-        is_launch = _is_launch(one)
+        is_launch = _is_launch(acquisition)
         # A star import may have replaced a builtin such as `open`.
         is_sure = not (
             ctx.called(call).startswith("builtins.") and targets.has_unread_star(ctx.db, ctx.key.path)
         )
-        found = None if is_launch else repair(ctx, one)
+        found = None if is_launch else repair(ctx, acquisition)
         caveat = (
             f"The {resource.noun} is {resource.participle} when the block ends. {resource.caveat}".strip()
         )
-        confidence, is_manual = 0.85 if is_sure else 0.7, may_block(ctx, one)
+        confidence, is_manual = 0.85 if is_sure else 0.7, may_block(ctx, acquisition)
         remedy = "`try` and `finally`" if resource.block == "finally" else "a `with` statement"
         remedy = found.remedy if found else remedy
         title = f"{'Close' if resource.participle == 'closed' else 'Release'} it with {remedy}"
@@ -69,10 +69,10 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
             RULE,
             subject,
             ctx.place(call),
-            f"{_named(ctx, one)} {when}; use {remedy}.",
+            f"{_named(ctx, acquisition)} {when}; use {remedy}.",
             (
                 ctx.evidence(call, f"{ctx.quote(call)} {'takes' if resource.locks else 'opens'} it"),
-                *origin(ctx, one.source),
+                *origin(ctx, call),
                 exit_evidence,
             ),
             (Fill(title, found.value, found.changes, confidence, caveat, is_manual=is_manual),)
@@ -83,32 +83,47 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
         )
 
 
-def _named(ctx: FunctionContext, one: Acquisition) -> str:
-    if one.resource.locks:
-        return f"The lock `{one.variable}`"
-    which = f" `{one.variable}`" if one.source.items and one.variable else ""
-    return f"The {one.resource.noun}{which} from {ctx.quote(one.call.func)}"
+def _named(ctx: FunctionContext, acquisition: Acquisition) -> str:
+    if acquisition.resource.locks:
+        return f"The lock `{acquisition.variable}`"
+    which = f" `{acquisition.variable}`" if acquisition.source.items and acquisition.variable else ""
+    return f"The {acquisition.resource.noun}{which} from {ctx.quote(acquisition.call.func)}"
 
 
-def _is_launch(one: Acquisition) -> bool:
+def _is_launch(acquisition: Acquisition) -> bool:
     """Whether a process is started and left to run by itself, which is often the point."""
-    values = (nodes.dotted(arg.value) or "" for arg in one.call.args if arg.keyword in one.resource.pipes)
-    return bool(one.resource.pipes) and not one.holders and not any(n.endswith("PIPE") for n in values)
+    values = (
+        nodes.dotted(arg.value) or ""
+        for arg in acquisition.call.args
+        if arg.keyword in acquisition.resource.pipes
+    )
+    return (
+        bool(acquisition.resource.pipes)
+        and not acquisition.holders
+        and not any(value.endswith("PIPE") for value in values)
+    )
 
 
 def _exit(ctx: FunctionContext, leak: Leak) -> tuple[str, Evidence]:
-    one = leak.acquisition
-    state, done = "held" if one.resource.locks else "open", one.resource.participle
+    acquisition = leak.acquisition
+    state, done = "held" if acquisition.resource.locks else "open", acquisition.resource.participle
     if leak.only_on_exception and leak.exit:
         message = f"{ctx.quote(leak.exit)} may raise while it is {state}"
         return f"stays {state} if an exception passes", ctx.evidence(leak.exit, message)
-    ends_somewhere = any(fate is not Fate.BORROWED for fate in one.fates.values())
+    ends_somewhere = any(fate is not Fate.BORROWED for fate in acquisition.fates.values())
     when = f"is not {done} on every path" if ends_somewhere else f"is never {done}"
     if leak.exit:
         return when, ctx.evidence(leak.exit, f"it is still {state} at {ctx.quote(leak.exit)}")
-    items = (ctx.scope.parents[node] for node in one.fates)
-    if item := next((n for n in items if isinstance(n, nodes.WithItem) and one.resource.survives_with), None):
+    items = (ctx.scope.parents[node] for node in acquisition.fates)
+    if item := next(
+        (
+            parent
+            for parent in items
+            if isinstance(parent, nodes.WithItem) and acquisition.resource.survives_with
+        ),
+        None,
+    ):
         return when, ctx.evidence(item, "its own `with` block ends a transaction, and leaves it open")
-    if not (one.holders or one.variable):
-        return when, ctx.evidence(one.call, "no variable holds it, so nothing can close it")
+    if not (acquisition.holders or acquisition.variable):
+        return when, ctx.evidence(acquisition.call, "no variable holds it, so nothing can close it")
     return when, ctx.evidence(ctx.scope.body[-1], f"the code ends after this statement with it {state}")
