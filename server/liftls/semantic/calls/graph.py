@@ -26,7 +26,11 @@ and `sites.bind` maps them to its parameters.
 A callback belongs to the call that hands it over, also where a project's function calls its parameter. That
 inner call has no site, so the callers of a helper or a decorator are never mixed up with each other.
 
-Finding overrides reads the files of subclasses, so they are left out unless they are asked for.
+Overrides, and the functions that other files pass to a constructor which stores them, take a search of the
+project. They are left out unless `overrides` asks for them.
+
+`evaluator.py` works out what is called, `resolver.py` and `implicit.py` make sites of that, and `callers.py`
+turns the graph around.
 """
 
 from __future__ import annotations
@@ -36,11 +40,12 @@ from typing import NamedTuple
 
 from liftls.db.components import Components
 from liftls.db.queries import Database, Query, Stored
-from liftls.semantic.calls import targets
-from liftls.semantic.calls.signatures import _is_through_class, signature_of
-from liftls.semantic.calls.sites import Actual, CallSite, LambdaTarget, Via
+from liftls.semantic.calls.implicit import KINDS, ImplicitResolver
+from liftls.semantic.calls.local import LocalEvaluator, subclasses_for
+from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import all_files_with, definition, is_loaded, keys, unread_words
+from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
@@ -54,9 +59,50 @@ class Callers(NamedTuple):
     referring: tuple[Key, ...]
 
 
-def call_sites_in(db: Database, key: Key, *, overrides: bool = False) -> Sites:
-    """The sites of a definition by their node, in the order of `scope.nodes`."""
-    return _sites(db, key)
+class _Resolved(NamedTuple):
+    sites: Sites
+    # The lookups that a search of the project could add to.
+    unsearched: tuple[tuple[Ref, str, Ref | None] | None, ...]
+
+
+def call_sites_in(db: Database, key: Key, *, overrides: bool = False, cls: Ref | None = None) -> Sites:
+    """The sites of a definition by their node, in the order of `scope.nodes`.
+
+    With `cls`, they are those of a method whose receiver is of exactly that class.
+    """
+    return _with_overrides(db, (key, cls)) if overrides else _resolved(db, (key, cls)).sites
+
+
+@Query
+def _resolved(db: Database, wanted: tuple[Key, Ref | None]) -> _Resolved:
+    return _resolve(FunctionContext(db, wanted[0]), False, wanted[1])
+
+
+def _resolve(ctx: FunctionContext, overrides: bool, cls: Ref | None) -> _Resolved:
+    ev = LocalEvaluator(ctx, overrides, cls)
+    resolver = ImplicitResolver(ev, ctx.definition)
+    for node in ctx.scope.nodes:
+        if type(node) is nodes.Call:
+            resolver.explicit(node)
+        elif type(node) in KINDS:
+            resolver.implicit(node)
+    return _Resolved({node: tuple(sites) for node, sites in resolver.sites.items() if sites}, tuple(ev.unsearched))
+
+
+@Query
+def _with_overrides(db: Database, wanted: tuple[Key, Ref | None]) -> Sites:
+    ctx, (plain, unsearched) = FunctionContext(db, wanted[0]), _resolved(db, wanted)
+    if not any(lookup is None or subclasses_for(ctx, lookup) for lookup in unsearched):
+        return plain
+    found = {}
+    for node, sites in _resolve(ctx, True, wanted[1]).sites.items():
+        known = plain.get(node, ())
+        targets = {site.target for site in known}
+        # Overrides alone do not make a choice.
+        kept = ~Via.DIRECT if any(site.via & Via.CHOICE for site in known) else ~Via.CHOICE
+        added = [site._replace(via=site.via & kept | Via.OVERRIDE) for site in sites if site.target not in targets]
+        found[node] = (*known, *added)
+    return found
 
 
 def callees_of(db: Database, key: Key, *, overrides: bool = False, without: Via = Via.DIRECT) -> list[Key]:
@@ -100,39 +146,6 @@ def calls_to(db: Database, key: Key) -> Iterator[tuple[Key, CallSite]]:
     for caller in callers_of(db, key).calling:
         for sites in call_sites_in(db, caller, overrides=True).values():
             yield from ((caller, site) for site in sites if site.target == key)
-
-
-@Query
-def _sites(db: Database, key: Key) -> Sites:
-    ctx = FunctionContext(db, key)
-    found: dict[nodes.Node, list[CallSite]] = {}
-    for call, ref in targets.call_targets(db, key).items():
-        if ref and ref.path is None:
-            receiver = call.func.value if isinstance(call.func, nodes.Attribute) else None
-            found[call] = [CallSite(call, ref.name, Via.DIRECT, _actuals(call), receiver)]
-    for node, callee, receiver, cls in targets.runs(db, key):
-        if isinstance(receiver, nodes.Call) and receiver.name == "super" and ctx.receiver:
-            receiver = nodes.Name(receiver.start, receiver.end, ctx.receiver.name)
-        kind = signature_of(db, callee).receiver
-        if isinstance(node, nodes.Call):
-            is_bound = kind == "class" or bool(
-                kind and not _is_through_class(db, ctx.definition, node, callee)
-            )
-            site = CallSite(node, callee, Via.DIRECT, _actuals(node), receiver, cls, is_bound)
-        else:
-            given = [node.index] if isinstance(node, nodes.Subscript) else []
-            if (
-                isinstance(statement := ctx.scope.parents.get(node), nodes.Assign)
-                and node in statement.targets
-            ):
-                given += filter(None, [statement.value])
-            site = CallSite(node, callee, Via.IMPLICIT, tuple(map(Actual, given)), receiver, cls, True)
-        found.setdefault(node, []).append(site)
-    return {node: tuple(found[node]) for node in ctx.scope.nodes if node in found}
-
-
-def _actuals(call: nodes.Call) -> tuple[Actual, ...]:
-    return tuple(Actual(arg.value, arg.keyword, arg.star) for arg in call.args)
 
 
 @Query

@@ -1,0 +1,30 @@
+"""Where a name is spelled: the files and the definitions that a search for its uses has to resolve."""
+
+from __future__ import annotations
+
+from liftls.db.queries import Database, Firewall
+from liftls.semantic.inputs import Word, all_files_with, definitions_with, headings, is_loaded, keys
+from liftls.syntax.facts import Key
+
+
+def files_spelling(db: Database, path: str, name: str) -> list[str]:
+    """A file, and all others of its project whose code has a name."""
+    identifiers = (name, f"{name}(", f"{name}.", f"import {name}")
+    others = {other for identifier in identifiers for other in all_files_with(db, (path, identifier))}
+    return [path, *(other for other in sorted(others) if is_loaded(db, other))]
+
+
+def definitions_spelling(db: Database, path: str, name: str) -> list[Key]:
+    """Those of a file that read a name or an attribute, or are decorated with it."""
+    found = [key for use in ("reads", "mentions") for key in definitions_with(db, (path, Word(use, name)))]
+    return sorted({*found, *_decorated(db, path).get(name, ())})
+
+
+@Firewall
+def _decorated(db: Database, path: str) -> dict[str, list[Key]]:
+    found: dict[str, list[Key]] = {}
+    for key in keys(db, path):
+        heading = headings(db, key)
+        for name in heading.decorators if heading else ():
+            found.setdefault(name, []).append(key)
+    return found

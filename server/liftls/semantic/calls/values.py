@@ -1,0 +1,167 @@
+"""What an expression may be, as far as that decides what a call runs. `evaluator.py` works it out.
+
+A library's object is its dotted name, with `()` for the result of a call. `None` is no value at all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import field
+from enum import Enum
+from typing import Literal, NamedTuple
+
+from liftls.plain import by_value
+from liftls.semantic.calls.sites import Actual, LambdaTarget
+from liftls.semantic.inputs import Symbol
+from liftls.semantic.symbols import CALL, Ref
+from liftls.syntax.facts import Key
+
+# Branches that each call a method of a library's object double the names for it. The rest become unknown.
+_MOST_DERIVED_NAMES = 8
+
+
+class Unknown(Enum):
+    ANY = "any"
+    # It comes out of a library's object, so the stubs may know its type.
+    LIBRARY = "library"
+    # It comes out of something with an annotation that is more than a class, such as `list[Job]`.
+    DECLARED = "declared"
+
+
+@by_value
+class Module:
+    path: str
+
+
+@by_value
+class Object:
+    """A class of the project or an instance of it. Unless it is `exact`, it may be of a subclass.
+
+    `own` is what a method has from `self` or `cls`, and stands for the receiver's class when it is called.
+    """
+
+    cls: Ref
+    precision: Literal["exact", "own", "declared"] = "exact"
+
+
+@by_value
+class Class(Object):
+    pass
+
+
+@by_value
+class Instance(Object):
+    pass
+
+
+@by_value
+class Super:
+    receiver: Object
+    after: Ref
+
+
+@by_value
+class Parameter:
+    """Whatever is passed for a parameter, or an item of that."""
+
+    key: Key
+    name: str
+    is_item: bool = False
+
+
+# What is known to have been passed for some parameters.
+Arguments = tuple[tuple[Parameter, "Values"], ...]
+
+
+@by_value
+class Function:
+    target: Key | LambdaTarget
+    # What its first parameter gets when it is found in a class.
+    binds: Literal["", "self", "class"] = "self"
+    # Whether it is reached through decorators, which may have put a wrapper around it.
+    is_decorated: bool = False
+    # What it was taken from as a method, with the expression for that.
+    owner: Object | None = None
+    receiver: Actual | None = None
+    # For a closure, the functions that were passed to the functions around it.
+    captured: Arguments = field(default=(), hash=False)
+
+    @property
+    def is_bound(self) -> bool:
+        return self.owner is not None and self.binds in ("class", "self" if type(self.owner) is Instance else None)
+
+
+@by_value
+class Partial:
+    callees: Values = field(hash=False)
+    actuals: tuple[Actual, ...]
+    is_method: bool = False
+
+
+@by_value
+class Property:
+    getter: Values
+    setter: Values = ()
+    deleter: Values = ()
+
+
+class Entry(NamedTuple):
+    """`key` is a constant key or an index, or None for any. An `Actual` is evaluated when it is read."""
+
+    key: object
+    values: Values | Actual
+
+
+@by_value
+class Table:
+    """A container. `variable` holds it, so entries that are added through that name are in it too."""
+
+    entries: tuple[Entry, ...] = ()
+    # Those of a mapping.
+    keys: tuple[Entry, ...] | None = None
+    variable: Symbol | None = None
+
+
+@by_value
+class TableMethod:
+    table: Table
+    name: str
+
+
+@by_value
+class Namespace:
+    """What `globals()` gives."""
+
+    module: Module
+
+
+Value = (
+    str | Unknown | Module | Object | Super | Parameter | Function | Partial | Property | Table | TableMethod | Namespace
+)
+Values = tuple[Value, ...]
+
+ANYTHING: Values = (Unknown.ANY,)
+
+
+def join(groups: Iterable[Values]) -> Values:
+    """The distinct values, in the order in which they come."""
+    found = [value for values in groups for value in values]
+    if len(found) < 2:
+        return tuple(found)
+    distinct = dict.fromkeys(found)
+    if len(distinct) > _MOST_DERIVED_NAMES:
+        derived = [value for value in distinct if type(value) is str and f"{CALL}." in value]
+        for name in sorted(derived, key=len)[_MOST_DERIVED_NAMES:]:
+            del distinct[name]
+            distinct[Unknown.LIBRARY] = None
+    return tuple(distinct)
+
+
+def is_open(value: Value) -> bool:
+    """Whether it stands for something that is not known here."""
+    return type(value) is Unknown or type(value) is Parameter
+
+
+def unknown_part(value: Value) -> Values:
+    """An item, an attribute or a result of something that cannot be seen into."""
+    return (value,) if type(value) is Unknown else (Unknown.LIBRARY,) if type(value) is str else ANYTHING
