@@ -5,11 +5,13 @@ from pathlib import Path
 from harness.cases import Mark
 from harness.running import line_of
 from liftls.semantic import symbols
-from liftls.semantic.calls import graph
+from liftls.semantic.calls import graph, sites
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import definition
 from liftls.syntax import nodes
+from liftls.syntax.facts import Key
 from liftls.types import terms
-from liftls.types.evaluation import body_of, type_of
+from liftls.types.evaluation import type_of
 
 
 def reveal_type(ctx, probe):
@@ -33,16 +35,57 @@ def reveal_symbol(ctx, probe):
 
 
 def reveal_callees(ctx, probe):
-    """The project's functions that a call, a property or a subscript may run."""
-    callees = {
-        site.callee
-        for site in graph.call_sites_in(ctx.db, ctx.key).get(probe.args[0].value, ())
-        if site.callee
-    }
-    return ", ".join(sorted(_shown(ctx, callee) for callee in callees)) or "none"
+    """The project's functions that an expression may run; with no argument, the statement before."""
+    return ", ".join(sorted({_shown(ctx, site.callee) for site in _sites(ctx, probe) if site.callee})) or "none"
 
 
-PROBES = {probe.__name__: probe for probe in (reveal_type, reveal_mro, reveal_symbol, reveal_callees)}
+def reveal_sites(ctx, probe):
+    """The same with lambdas and libraries, with what each target gets and how it was found."""
+    return "; ".join(_shown_site(ctx, site) for site in _sites(ctx, probe)) or "none"
+
+
+def reveal_callers(ctx, probe):
+    """The definitions that call the function of a name, and those that may in ways that cannot be seen."""
+    callers = graph.callers_of(ctx.db, Key(ctx.key.path, probe.args[0].value.value))
+    calling, referring = (
+        ", ".join(_shown(ctx, key) for key in keys if key != ctx.key) for keys in (callers.calling, callers.referring)
+    )
+    return (calling or "none") + (f"; referred to in {referring}" if referring else "")
+
+
+PROBES = {
+    probe.__name__: probe for probe in (reveal_type, reveal_mro, reveal_callees, reveal_sites, reveal_callers)
+}
+
+
+def _sites(ctx, probe):
+    by_node = graph.call_sites_in(ctx.db, ctx.key, overrides=True)
+    if probe.args:
+        return by_node.get(probe.args[0].value, ())
+    statement = ctx.scope.statement_of(probe)
+    block = ctx.scope.block_of(statement)
+    return [site for node in nodes.walk(block[block.index(statement) - 1]) for site in by_node.get(node, ())]
+
+
+def _shown_site(ctx, site):
+    def text(actual):
+        if actual.value is None:
+            return "?"
+        source = definition(ctx.db, actual.home or ctx.key).scope.source
+        written = nodes.dotted(actual.value) or source[actual.value.start : actual.value.end]
+        home = f" in {actual.home.name}" if actual.home else ""
+        return f"{actual.star}{'item of ' if actual.is_item else ''}{written}{home}"
+
+    if site.library_name:
+        name, pairs = site.library_name, [(actual.keyword, actual) for actual in site.actuals]
+    else:
+        binding = sites.bind(ctx.db, site)
+        name = _shown(ctx, site.callee) if site.callee else "lambda"
+        pairs = [(formal.name, actual) for formal, actual in binding.pairs]
+        pairs += [(None, actual) for actual in (*binding.unpacked, *binding.surplus)]
+    arguments = ", ".join(f"{keyword}={text(actual)}" if keyword else text(actual) for keyword, actual in pairs)
+    notes = [flag.name.lower() for flag in site.via] + [f"through {relay.key.name}" for relay in site.through]
+    return " ".join([f"{name}({arguments})", *notes])
 
 
 def _shown(ctx, symbol):

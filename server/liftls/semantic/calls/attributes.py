@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from liftls.db.queries import Database, Firewall, Query
 from liftls.plain import replace
 from liftls.semantic import classes, symbols
-from liftls.semantic.calls import evaluator, results
+from liftls.semantic.calls import evaluator, registrations, results
 from liftls.semantic.calls.sites import Actual
 from liftls.semantic.calls.values import (
     ANYTHING,
@@ -93,6 +93,8 @@ def read(ev: Evaluator, here: Definition, node: nodes.Attribute, is_called: bool
     holders = ev.holder(here, node.value, node.name)
     if len(holders) == 1 and type(holders[0]) is str:
         return _of_library(holders[0], node.name)
+    if is_called:
+        holders = registrations.filled(ev, here, holders)
     found = [attribute(ev, holder, node.name, Actual(node.value, home=here.key), is_called) for holder in holders]
     # What this function assigns to a field of some other object than its own.
     if type(node.value) is nodes.Name and (name := f"{node.value.id}.{node.name}") in here.scope.bindings:

@@ -29,8 +29,8 @@ inner call has no site, so the callers of a helper or a decorator are never mixe
 Overrides, and the functions that other files pass to a constructor which stores them, take a search of the
 project. They are left out unless `overrides` asks for them.
 
-`evaluator.py` works out what is called, `resolver.py` and `implicit.py` make sites of that, and `callers.py`
-turns the graph around.
+`evaluator.py` works out what is called, `resolver.py` and `implicit.py` make sites of that, and `uses.py`
+finds the candidates for callers.
 """
 
 from __future__ import annotations
@@ -43,8 +43,9 @@ from liftls.db.queries import Database, Query, Stored
 from liftls.semantic.calls.implicit import KINDS, ImplicitResolver
 from liftls.semantic.calls.local import LocalEvaluator, subclasses_for
 from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
+from liftls.semantic.calls.uses import uses_of
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import all_files_with, definition, is_loaded, keys, unread_words
+from liftls.semantic.inputs import definition, keys, unread_words
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -57,6 +58,8 @@ class Callers(NamedTuple):
     calling: tuple[Key, ...]
     # Those that use it as a value, or use its name in a way that cannot be resolved. Each may hide a call.
     referring: tuple[Key, ...]
+    # False if its name stands in code that could not be read.
+    is_complete: bool
 
 
 class _Resolved(NamedTuple):
@@ -132,13 +135,16 @@ def _edges(db: Database, wanted: tuple[Key, bool]) -> frozenset[tuple[Key | str,
 @Query
 def callers_of(db: Database, key: Key) -> Callers:
     """In the whole project, overrides included."""
-    holder, _, name = key.name.rpartition(".")
-    name = holder.rpartition(".")[2] if name == "__init__" else name
-    others = {path for word in (name, f"{name}(") for path in all_files_with(db, (key.path, word))}
-    paths = [path for path in sorted({key.path, *others}) if is_loaded(db, path)]
-    users = [user for path in paths for user in keys(db, path) if name in mentions(db, user)]
-    calling = tuple(user for user in users if key in callees_of(db, user, overrides=True))
-    return Callers(calling, tuple(user for user in users if user not in calling))
+    uses, calling, referring = uses_of(db, key), [], []
+    for user, spellings in sorted(uses.by_user.items()):
+        found = call_sites_in(db, user, overrides=True).values()
+        resolved = {site.node for sites in found for site in sites if site.target == key}
+        if resolved:
+            calling.append(user)
+        called = {node.func if type(node) is nodes.Call else node for node in resolved}
+        if not called.issuperset(spellings):
+            referring.append(user)
+    return Callers(tuple(calling), tuple(referring), uses.is_complete)
 
 
 def calls_to(db: Database, key: Key) -> Iterator[tuple[Key, CallSite]]:

@@ -17,7 +17,6 @@ from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Binding
 from liftls.types import terms
-from liftls.types.evaluation import type_of
 
 
 class LocalEvaluator(Evaluator):
@@ -58,6 +57,8 @@ class LocalEvaluator(Evaluator):
             values = self.of(here, node)
         if here.key != self._ctx.key or not self._may_have_type(node, values, name):
             return values
+        from liftls.types.evaluation import type_of
+
         typed = tuple(self._typed(type_of(self.db, here.key, node), name))
         if not typed:
             return values

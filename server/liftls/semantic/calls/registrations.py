@@ -25,7 +25,7 @@ from liftls.semantic.calls.values import Class, Entry, Function, Instance, Param
 from liftls.semantic.inputs import Definition, Symbol, definition, definitions, members
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, ScopeKind
+from liftls.syntax.facts import Key, Scope, ScopeKind
 
 if TYPE_CHECKING:
     from liftls.semantic.calls.evaluator import Evaluator
@@ -48,8 +48,10 @@ def added_to(ev: Evaluator, variable: Symbol) -> Iterator[Values]:
         users += [key for _, key in members(db, variable) if key not in users]
     for key in users:
         here = definition(db, key)
-        for container, entry_key, actual in _additions(here, name):
-            if any(type(value) is Table and value.variable == variable for value in ev.of(here, container)):
+        for spelled, container, entry_key, added in additions(here.scope):
+            values = ev.of(here, container) if spelled == name else ()
+            if any(type(value) is Table and value.variable == variable for value in values):
+                actual = added._replace(home=key)
                 if is_global and here.scope.params and not actual.star:
                     values = filled(ev, None, ev.of_actual(actual), everywhere=True)
                     yield (Table((Entry(entry_key, values),)),)
@@ -65,23 +67,24 @@ def _nested_keys(db: Database, here: Definition) -> Iterator[Key]:
                 yield from _nested_keys(db, inner)
 
 
-def _additions(here: Definition, name: str) -> Iterator[tuple[nodes.Expr, object, Actual]]:
-    """Each container of that name that is added to, with the entry's constant key and its value."""
-
-    def is_named(node: nodes.Expr) -> bool:
-        return (node.id if type(node) is nodes.Name else getattr(node, "name", "")) == name
-
-    for node in here.scope.nodes:
+def additions(scope: Scope) -> Iterator[tuple[str, nodes.Expr, object, Actual]]:
+    """Each container that is added to: its last name, its expression, the constant key, and the value."""
+    for node in scope.nodes:
         if type(node) is nodes.Assign and node.value:
             for target in node.targets:
-                if type(target) is nodes.Subscript and is_named(target.value):
-                    yield target.value, tables.constant_key(target.index), Actual(node.value, home=here.key)
-        elif type(node) is nodes.Call and type(func := node.func) is nodes.Attribute and is_named(func.value):
+                if type(target) is nodes.Subscript:
+                    yield _last_name(target.value), target.value, tables.constant_key(target.index), Actual(node.value)
+        elif type(node) is nodes.Call and type(func := node.func) is nodes.Attribute:
             if func.name in _ADDERS and (value := node.argument(_ADDERS[func.name])):
-                yield func.value, None, Actual(value, home=here.key)
+                yield _last_name(func.value), func.value, None, Actual(value)
             elif func.name in ("update", "extend"):
                 for arg in node.args:
-                    yield func.value, arg.keyword, Actual(arg.value, None, "" if arg.keyword else "**", here.key)
+                    merged = Actual(arg.value, None, "" if arg.keyword else "**")
+                    yield _last_name(func.value), func.value, arg.keyword, merged
+
+
+def _last_name(node: nodes.Expr) -> str:
+    return node.id if type(node) is nodes.Name else getattr(node, "name", "")
 
 
 def filled(ev: Evaluator, here: Definition | None, values: Values, everywhere: bool = False) -> Values:
@@ -122,17 +125,11 @@ def _spellings(db: Database, key: Key, everywhere: bool) -> list[str]:
 
 def _applications(here: Definition, name: str) -> Iterator[tuple[nodes.Expr, tuple[Actual, ...] | None]]:
     """The calls of something of that name or of its result. A decorator has None for its arguments."""
-
-    def is_named(node: nodes.Expr) -> bool:
-        if type(node) is nodes.Call:
-            return node.name == name
-        return (node.id if type(node) is nodes.Name else getattr(node, "name", "")) == name
-
     decorators = here.scope.node.decorators if here.scope.node else ()
     for call in (*here.scope.calls, *decorators):
-        if type(call) is nodes.Call and call.args and is_named(call.func):
+        if type(call) is nodes.Call and call.args and _last_name(call.func) == name:
             yield call.func, results.actuals_of(call, here.key)
-    yield from ((decorator, None) for decorator in decorators if is_named(decorator))
+    yield from ((decorator, None) for decorator in decorators if _last_name(decorator) == name)
 
 
 def _given(

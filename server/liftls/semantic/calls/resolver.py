@@ -16,6 +16,7 @@ from liftls.semantic.calls.values import (
     Class,
     Function,
     Instance,
+    Object,
     Parameter,
     Partial,
     Table,
@@ -123,6 +124,8 @@ class Resolver:
         )
         passed = how.by(Via.CALLBACK if runs_now else Via.CALLBACK | Via.DEFERRED, _callback_actuals(model, how))
         self.invoke(values, passed._replace(holder=None, is_relay=False))
+        if how.is_relay and not values:  # It may be a helper that is given the function in turn.
+            self.invoke(self._callables(given, {}), passed._replace(holder=None))
 
     def _callables(self, actual: Actual, arguments: Mapping[Parameter, Values], only_given: bool = False) -> Values:
         ev = self.ev
@@ -160,7 +163,7 @@ class Resolver:
 
     def _add_function(self, function: Function, how: Invocation) -> None:
         receiver, owner = function.receiver, function.owner
-        if owner and owner.precision == "own" and receiver and _is_elsewhere(receiver, self.here):
+        if owner and receiver and _is_own_elsewhere(owner, receiver, self.here):
             receiver = self._own_receiver(owner.cls) or receiver
         if not function.is_bound and type(owner) is Class:
             receiver = None
@@ -170,7 +173,8 @@ class Resolver:
         """`self`, for `super()` and for a bound method that another method has stored."""
         here, db = self.here, self.ev.db
         param = symbols.receiver_of(here)
-        if not (param and here.owner and cls in symbols.mro_wide(db, Ref(here.owner, here.key.path))):
+        own = Ref(here.owner or "", here.key.path)
+        if not (param and (cls in symbols.mro_wide(db, own) or own in symbols.mro_wide(db, cls))):
             return None
         return Actual(nodes.Name(self._node.start, self._node.start, param.name), home=here.key)
 
@@ -246,8 +250,10 @@ def _depth(value: Value) -> int:
     return depth
 
 
-def _is_elsewhere(receiver: Actual, here: Definition) -> bool:
-    return receiver.home != here.key or (type(receiver.value) is nodes.Call and receiver.value.name == "super")
+def _is_own_elsewhere(owner: Object, receiver: Actual, here: Definition) -> bool:
+    if receiver.home == here.key:
+        return type(receiver.value) is nodes.Call and receiver.value.name == "super"
+    return owner.precision == "own"
 
 
 def _substituted(ev: Evaluator, values: Values, arguments: Mapping[Parameter, Values]) -> Values:

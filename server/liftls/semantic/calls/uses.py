@@ -1,0 +1,182 @@
+"""The code that may use a function, found by following the names that lead to it.
+
+The search starts with the function's own name, or with its class's for a special method. Where a use puts
+it under another name (an alias, a table, a field or a function's result), that name is searched too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from liftls.db.queries import Database
+from liftls.semantic import classes, symbols
+from liftls.semantic.calls import attributes, registrations, results, tables
+from liftls.semantic.calls.evaluator import Evaluator
+from liftls.semantic.calls.mentions import definitions_spelling, files_spelling
+from liftls.semantic.calls.values import Class, Function, Instance, Object, Partial, Table, Value, Values, is_open
+from liftls.semantic.inputs import Definition, definition, keys, members, Symbol, unread_words
+from liftls.semantic.symbols import Ref
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, Scope, ScopeKind
+from liftls.syntax.lowering.scopes import header_nodes
+
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+
+
+class Uses(NamedTuple):
+    # Each definition that spells one of the names, with the nodes there that may stand for the function.
+    by_user: dict[Key, list[nodes.Node]]
+    # False if one of the names stands in code that could not be read.
+    is_complete: bool
+
+
+def uses_of(db: Database, key: Key) -> Uses:
+    return _Search(db, key).run()
+
+
+class _Search(Evaluator):
+    def __init__(self, db: Database, key: Key) -> None:
+        super().__init__(db)
+        self._key, self._here = key, definition(db, key)
+        self._own_name, owner = key.name.rpartition(".")[2], self._here.owner
+        self._is_special = bool(owner) and self._own_name.startswith("__") and self._own_name.endswith("__")
+        own = [Ref(owner, key.path)] if owner else []
+        below = [*own, *classes.subclasses(db, own[0])] if own else []
+        # The classes whose instances may run it, or may be of a class that does.
+        self._related = {ancestor for cls in below for ancestor in symbols.mro_wide(db, cls) if ancestor.path}
+        self._below = below
+
+    def looks_everywhere(self) -> bool:
+        return True
+
+    def run(self) -> Uses:
+        db, key = self.db, self._key
+        names = [self._own_name, *self._stores_of_decorators()]
+        by_user: dict[Key, list[nodes.Node]] = {}
+        if self._is_special:
+            names += [cls.name.rpartition(".")[2] for cls in self._below]
+        # Methods reach it through `self` and `cls`, and through names that they compute.
+        for cls in sorted(self._related):
+            paths = [cls.path] if cls.path else []
+            methods = (other for path in paths for other in keys(db, path) if other.name.startswith(f"{cls.name}."))
+            computing = {other for path in paths for other in definitions_spelling(db, path, "getattr")}
+            by_user |= {method: [] for method in methods if self._is_special or method in computing}
+        for word in ("getattr", "globals") if not self._related else ():
+            by_user |= {user: [] for user in definitions_spelling(db, key.path, word)}
+        is_complete, searched = True, set()
+        for name in names:
+            if name in searched or not name.isidentifier():
+                continue
+            searched.add(name)
+            is_local = self._here.enclosing and not self._here.owner and name == self._own_name
+            for path in [key.path] if is_local else files_spelling(db, key.path, name):
+                is_complete = is_complete and name not in unread_words(db, path)
+                binders = [binder for _, binder in members(db, Symbol(path, "", name)) if name != self._own_name]
+                for user in [*definitions_spelling(db, path, name), *binders, *self._binders(name, path)]:
+                    here = definition(db, user)
+                    found = [node for node in _spelled(here.scope, name) if self._may_be(here, node, name)]
+                    by_user.setdefault(user, []).extend(found)
+                    names += [store for node in found for store in self._stores(here, node)]
+        return Uses(by_user, is_complete)
+
+    def _binders(self, name: str, path: str) -> list[Key]:
+        return [self._here.enclosing] if self._here.enclosing and path == self._key.path else []
+
+    def _may_be(self, here: Definition, node: nodes.Node, name: str) -> bool:
+        if not isinstance(node, nodes.Name | nodes.Attribute):
+            return name == self._own_name or type(node) is nodes.Alias
+        if type(node) is nodes.Attribute and name == self._own_name:
+            holders = self.of(here, node.value)
+            if any(is_open(holder) or self._is_related(holder) for holder in holders):
+                return True
+        call = here.scope.parents.get(node)
+        values = self.of(here, node)
+        if type(call) is nodes.Call and call.func is node and name != self._own_name:
+            values += self.of(here, call)
+        return self._holds(registrations.filled(self, here, values), set())
+
+    def _is_related(self, holder: Value) -> bool:
+        """Whether an attribute of an object may be the method, its own or a subclass's."""
+        if not isinstance(holder, Object) or holder.cls not in self._related:
+            return False
+        inherits = attributes.homes_of(self.db, (holder.cls, self._own_name, None)).in_class
+        is_own = inherits is not None and inherits[:2] == (self._key.path, self._here.owner)
+        return is_own or (holder.precision != "exact" and holder.cls not in self._below)
+
+    def _holds(self, values: Values, seen: set[Value]) -> bool:
+        for value in values:
+            if value in seen:
+                continue
+            seen.add(value)
+            inner: Values = ()
+            if type(value) is Function:
+                if value.target == self._key:
+                    return True
+                inner = tuple(held for _, captured in value.captured for held in captured)
+            elif isinstance(value, Object) and self._is_special and value.cls in self._below:
+                if type(value) is Class or self._own_name not in _CONSTRUCTORS:
+                    return True
+            elif type(value) is Partial:
+                inner = value.callees
+            elif type(value) is Table:
+                inner = registrations.filled(self, None, tables.subscript(self, (value,), None))
+            if self._holds(inner, seen):
+                return True
+        return False
+
+    def _stores(self, here: Definition, node: nodes.Node) -> Iterator[str]:
+        """The names under which a use may leave the function."""
+        scope = here.scope
+        if type(node) is nodes.Alias:
+            yield node.name
+        if not isinstance(node, nodes.Name | nodes.Attribute):
+            return
+        parent = scope.parents.get(node)
+        if type(parent) is nodes.Call and parent.func is node and not self._holds(self.of(here, parent), set()):
+            return
+        for outer in scope.ancestors(node):
+            if type(outer) is nodes.Arg and type(call := scope.parents.get(outer)) is nodes.Call:
+                yield from self._stores_of(results.callees(self, here, call.func))
+        yield from _stored_names(scope)
+        if scope.kind is not ScopeKind.FUNCTION:
+            yield from (name for name, bindings in scope.bindings.items() if _is_within(node, bindings))
+        elif self._holds(results.of(self, (Function(here.key),)), set()):
+            yield here.key.name.rpartition(".")[2]
+
+    def _stores_of_decorators(self) -> Iterator[str]:
+        node = self._here.scope.node
+        for decorator in node.decorators if node else ():
+            yield from self._stores_of(self.of(self._here, decorator))
+
+    def _stores_of(self, callees: Values) -> Iterator[str]:
+        """The tables and fields that some functions or constructors write to."""
+        for callee in callees:
+            functions = attributes.special(self, Instance(callee.cls), "__init__") if type(callee) is Class else [callee]
+            for function in functions:
+                if type(function) is Function and isinstance(function.target, Key):
+                    yield from _stored_names(definition(self.db, function.target).scope)
+
+
+def _is_within(node: nodes.Node, bindings: list) -> bool:  # type: ignore[type-arg]
+    return any(nodes.contains(binding.node, node) for binding in bindings)
+
+
+def _stored_names(scope: Scope) -> Iterator[str]:
+    yield from scope.outer_names
+    yield from (name for name, *_ in registrations.additions(scope))
+    for name, bindings in scope.bindings.items():
+        if "." in name and any(not isinstance(value, nodes.Constant | nodes.Str) for _, value in bindings):
+            yield name.rpartition(".")[2]
+
+
+def _spelled(scope: Scope, name: str) -> Iterator[nodes.Node]:
+    """The names, attributes, strings and renaming imports in a definition that spell a name."""
+    yield from scope.uses.get(name, ())
+    header = [node for node, _ in header_nodes(scope)]
+    yield from (node for node in header if type(node) is nodes.Name and node.id == name)
+    for node in (*header, *scope.nodes):
+        if (type(node) is nodes.Attribute and node.name == name) or (type(node) is nodes.Str and node.value == name):
+            yield node
+        elif type(node) is nodes.Alias and node.target.endswith(f".{name}") and node.name != name:
+            yield node
