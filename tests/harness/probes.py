@@ -36,7 +36,9 @@ def reveal_symbol(ctx, probe):
 
 def reveal_callees(ctx, probe):
     """The project's functions that an expression may run; with no argument, the statement before."""
-    return ", ".join(sorted({_shown(ctx, site.callee) for site in _sites(ctx, probe) if site.callee})) or "none"
+    return (
+        ", ".join(sorted({_shown(ctx, site.callee) for site in _sites(ctx, probe) if site.callee})) or "none"
+    )
 
 
 def reveal_sites(ctx, probe):
@@ -48,7 +50,8 @@ def reveal_callers(ctx, probe):
     """The definitions that call the function of a name, and those that may in ways that cannot be seen."""
     callers = graph.callers_of(ctx.db, Key(ctx.key.path, probe.args[0].value.value))
     calling, referring = (
-        ", ".join(_shown(ctx, key) for key in keys if key != ctx.key) for keys in (callers.calling, callers.referring)
+        ", ".join(_shown(ctx, key) for key in keys if key != ctx.key)
+        for keys in (callers.calling, callers.referring)
     )
     return (calling or "none") + (f"; referred to in {referring}" if referring else "")
 
@@ -83,7 +86,9 @@ def _shown_site(ctx, site):
         name = _shown(ctx, site.callee) if site.callee else "lambda"
         pairs = [(formal.name, actual) for formal, actual in binding.pairs]
         pairs += [(None, actual) for actual in (*binding.unpacked, *binding.surplus)]
-    arguments = ", ".join(f"{keyword}={text(actual)}" if keyword else text(actual) for keyword, actual in pairs)
+    arguments = ", ".join(
+        f"{keyword}={text(actual)}" if keyword else text(actual) for keyword, actual in pairs
+    )
     notes = [flag.name.lower() for flag in site.via] + [f"through {relay.key.name}" for relay in site.through]
     return " ".join([f"{name}({arguments})", *notes])
 

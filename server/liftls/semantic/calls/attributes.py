@@ -66,7 +66,9 @@ def homes_of(db: Database, wanted: tuple[Ref, str, Ref | None]) -> _Homes:
         if not in_class and not ways.isdisjoint(("definition", "assignment")):
             in_class = slot
     if not fields and not all(ancestor.path for ancestor in order):
-        start = AccessPath("super" if after else "definition", Symbol(own.path, "", (after or cls).name), (name,))
+        start = AccessPath(
+            "super" if after else "definition", Symbol(own.path, "", (after or cls).name), (name,)
+        )
         ref = symbols.follow_wide(db, start) if after in (None, cls) else None
         if ref and not ref.path and ref.name.endswith(f"{CALL}.{name}"):
             return _Homes(None, (), "" if ref.name.startswith("?") else ref.name)
@@ -95,7 +97,9 @@ def read(ev: Evaluator, here: Definition, node: nodes.Attribute, is_called: bool
         return _of_library(holders[0], node.name)
     if is_called:
         holders = registrations.filled(ev, here, holders)
-    found = [attribute(ev, holder, node.name, Actual(node.value, home=here.key), is_called) for holder in holders]
+    found = [
+        attribute(ev, holder, node.name, Actual(node.value, home=here.key), is_called) for holder in holders
+    ]
     # What this function assigns to a field of some other object than its own.
     if type(node.value) is nodes.Name and (name := f"{node.value.id}.{node.name}") in here.scope.bindings:
         if not any(isinstance(holder, Object) and holder.precision == "own" for holder in holders):
@@ -122,7 +126,9 @@ def attribute(
         found = lookup(ev, holder, name, receiver, is_called)
         if all(type(value) is not Property for value in found):
             return found
-        return join([results.of(ev, value.getter) if type(value) is Property else (value,) for value in found])
+        return join(
+            [results.of(ev, value.getter) if type(value) is Property else (value,) for value in found]
+        )
     match holder:
         case str():
             return _of_library(holder, name)
@@ -139,11 +145,15 @@ def lookup(
     """An attribute with its methods bound. A property or a descriptor is not run, but given as a `Property`."""
     owner, after = (holder.receiver, holder.after) if isinstance(holder, Super) else (holder, None)
     found = _lookup(ev, owner, name, after, receiver)
-    if owner.precision == "exact" or not (is_called or any(type(value) in (Function, Property) for value in found)):
+    if owner.precision == "exact" or not (
+        is_called or any(type(value) in (Function, Property) for value in found)
+    ):
         return found
     if not (subclasses := ev.redefiners(owner, name, after)):
         return found
-    others = [_lookup(ev, type(owner)(subclass, "declared"), name, after, receiver) for subclass in subclasses]
+    others = [
+        _lookup(ev, type(owner)(subclass, "declared"), name, after, receiver) for subclass in subclasses
+    ]
     return join([found, *others])
 
 
@@ -181,11 +191,15 @@ def _bound(ev: Evaluator, value: Value, owner: Object, receiver: Actual | None) 
             return replace(value, callees=callees, is_method=False)
         case Property():
             parts = [[_bound(ev, part, owner, receiver) for part in parts] for parts in _accessors(value)]
-            is_run = type(owner) is Instance or any(type(part) is Function and part.is_bound for part in parts[0])
+            is_run = type(owner) is Instance or any(
+                type(part) is Function and part.is_bound for part in parts[0]
+            )
             return Property(*map(tuple, parts)) if is_run else ANYTHING[0]
         case Instance() if homes_of(ev.db, (value.cls, "__get__", None)).in_class:
             instance = receiver or Actual(None)
-            getter, setter, deleter = (special(ev, value, name) for name in ("__get__", "__set__", "__delete__"))
+            getter, setter, deleter = (
+                special(ev, value, name) for name in ("__get__", "__set__", "__delete__")
+            )
             return Property(
                 (Partial(getter, (instance, Actual(None))),),
                 (Partial(setter, (instance,)),) if setter else (),
@@ -202,7 +216,9 @@ def special(ev: Evaluator, holder: Value, name: str, receiver: Actual | None = N
     """The project's own special method of an instance, if it has one."""
     if type(holder) is not Instance:
         return ()
-    return tuple([value for value in lookup(ev, holder, name, receiver) if type(value) in (Function, Partial)])
+    return tuple(
+        [value for value in lookup(ev, holder, name, receiver) if type(value) in (Function, Partial)]
+    )
 
 
 def is_callable(ev: Evaluator, value: Value) -> bool:
@@ -211,7 +227,9 @@ def is_callable(ev: Evaluator, value: Value) -> bool:
     return isinstance(value, Function | Partial | Class) or (type(value) is str and not value.endswith(CALL))
 
 
-def computed(ev: Evaluator, here: Definition, holder: Value, name: nodes.Expr, receiver: Actual | None) -> Values:
+def computed(
+    ev: Evaluator, here: Definition, holder: Value, name: nodes.Expr, receiver: Actual | None
+) -> Values:
     """The values of `getattr(holder, name)`. A name with a constant part picks the definitions that fit it."""
     found: list[Values] = []
     for spelling in _spellings(here, name, set()):
@@ -232,7 +250,9 @@ def _defined_in(ev: Evaluator, holder: Object | Module) -> list[str]:
         return list(_names(ev.db, holder.path).get("", ())) if is_loaded(ev.db, holder.path) else []
     related = [holder.cls, *(ev.redefiners(holder, "", None) if holder.precision != "exact" else ())]
     ancestors = dict.fromkeys(ancestor for cls in related for ancestor in symbols.mro_wide(ev.db, cls))
-    return sorted({name for cls in ancestors if cls.path for name in _names(ev.db, cls.path).get(cls.name, ())})
+    return sorted(
+        {name for cls in ancestors if cls.path for name in _names(ev.db, cls.path).get(cls.name, ())}
+    )
 
 
 @Firewall
@@ -255,8 +275,9 @@ def _spellings(here: Definition, node: nodes.Expr, seen: set[str]) -> list[str]:
             sides = [_spellings(here, side, seen) for side in (node.left, node.right)]
             left, right = (side[0] if len(side) == 1 else "\0" for side in sides)
             return [left + right]
-        case nodes.BinOp(op="%", left=nodes.Str() as form) | nodes.Call(
-            func=nodes.Attribute(name="format", value=nodes.Str() as form)
+        case (
+            nodes.BinOp(op="%", left=nodes.Str() as form)
+            | nodes.Call(func=nodes.Attribute(name="format", value=nodes.Str() as form))
         ):
             return [_FIELD.sub("\0", form.literal_text)]
         case nodes.IfExp():
@@ -265,7 +286,9 @@ def _spellings(here: Definition, node: nodes.Expr, seen: set[str]) -> list[str]:
             seen.add(node.id)
             found = []
             for binder, value in here.scope.bindings[node.id]:
-                is_listed = isinstance(binder, nodes.For | nodes.Loop) and isinstance(binder.iter, nodes.Display)
+                is_listed = isinstance(binder, nodes.For | nodes.Loop) and isinstance(
+                    binder.iter, nodes.Display
+                )
                 for choice in nodes.items_of(binder.iter) if is_listed else [value]:  # type: ignore[attr-defined]
                     found += _spellings(here, choice, seen) if choice else ["\0"]
             return found

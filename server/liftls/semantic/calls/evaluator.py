@@ -253,7 +253,11 @@ def _set_by_closures(ev: Evaluator, here: Definition, name: str) -> Iterator[Val
 
 def _keys_of(db: Database, here: Definition, node: nodes.FunctionDef | nodes.ClassDef) -> list[Key]:
     slot = Symbol(here.key.path, here.key.name if here.scope.node else here.owner or "", node.name.id)
-    return [key for how, key in members(db, slot) if how == "definition" and definition(db, key).scope.node is node]
+    return [
+        key
+        for how, key in members(db, slot)
+        if how == "definition" and definition(db, key).scope.node is node
+    ]
 
 
 def assigned(ev: Evaluator, here: Definition, name: str, binding: Binding) -> Values:
@@ -281,7 +285,9 @@ def assigned(ev: Evaluator, here: Definition, name: str, binding: Binding) -> Va
             return join(results.defined(ev, key) for key in _keys_of(ev.db, here, node))
         case nodes.ExceptHandler(type=nodes.Expr() as caught):
             classes = join(ev.of(here, item) for item in nodes.items_of(caught))
-            return join((Instance(cls.cls, "declared"),) if type(cls) is Class else ANYTHING for cls in classes)
+            return join(
+                (Instance(cls.cls, "declared"),) if type(cls) is Class else ANYTHING for cls in classes
+            )
         case nodes.Delete():
             return ()
     return ANYTHING

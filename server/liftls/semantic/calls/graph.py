@@ -89,7 +89,9 @@ def _resolve(ctx: FunctionContext, overrides: bool, cls: Ref | None) -> _Resolve
             resolver.explicit(node)
         elif type(node) in KINDS:
             resolver.implicit(node)
-    return _Resolved({node: tuple(sites) for node, sites in resolver.sites.items() if sites}, tuple(ev.unsearched))
+    return _Resolved(
+        {node: tuple(sites) for node, sites in resolver.sites.items() if sites}, tuple(ev.unsearched)
+    )
 
 
 @Query
@@ -103,7 +105,9 @@ def _with_overrides(db: Database, wanted: tuple[Key, Ref | None]) -> Sites:
         targets = {site.target for site in known}
         # Overrides alone do not make a choice.
         kept = ~Via.DIRECT if any(site.via & Via.CHOICE for site in known) else ~Via.CHOICE
-        added = [site._replace(via=site.via & kept | Via.OVERRIDE) for site in sites if site.target not in targets]
+        added = [
+            site._replace(via=site.via & kept | Via.OVERRIDE) for site in sites if site.target not in targets
+        ]
         found[node] = (*known, *added)
     return found
 

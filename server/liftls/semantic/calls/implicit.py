@@ -111,7 +111,9 @@ class ImplicitResolver(Resolver):
     def _iterate(self, node: nodes.Expr, is_async: bool | None) -> None:
         """A comprehension does not tell whether it is asynchronous."""
         for value in self._instances(node, "__iter__"):
-            has_plain = is_async is False or (is_async is None and attributes.special(self.ev, value, "__iter__"))
+            has_plain = is_async is False or (
+                is_async is None and attributes.special(self.ev, value, "__iter__")
+            )
             prefix = "" if has_plain else "a"
             self._run(node, [f"__{prefix}iter__"])
             for iterator in tables.iterators(self.ev, value, prefix):
@@ -132,4 +134,6 @@ class ImplicitResolver(Resolver):
         if methods:
             is_choice = len([holder for holder in holders if holder is not Unknown.DECLARED]) > 1
             actuals = tuple([Actual(value, None, "", self.here.key) for value in given])
-            self.invoke(methods, Invocation(actuals, Via.IMPLICIT | Via.CHOICE if is_choice else Via.IMPLICIT))
+            self.invoke(
+                methods, Invocation(actuals, Via.IMPLICIT | Via.CHOICE if is_choice else Via.IMPLICIT)
+            )

@@ -34,7 +34,9 @@ class LocalEvaluator(Evaluator):
         return (reaching(self._ctx, use) or None) if here.key == self._ctx.key else None
 
     def own_class(self, here: Definition, owner: str) -> Ref:
-        is_within = here.key.path == self._ctx.key.path and f"{self._ctx.key.name}.".startswith(f"{here.key.name}.")
+        is_within = here.key.path == self._ctx.key.path and f"{self._ctx.key.name}.".startswith(
+            f"{here.key.name}."
+        )
         return self._cls if self._cls and is_within else super().own_class(here, owner)
 
     def redefiners(self, holder: Object, name: str, after: Ref | None) -> Sequence[Ref]:
@@ -50,7 +52,9 @@ class LocalEvaluator(Evaluator):
         return self._overrides
 
     def holder(self, here: Definition, node: nodes.Expr, name: str) -> Values:
-        if type(node) is not nodes.Name:  # A chain of attributes is evaluated once, and not again for each link.
+        if (
+            type(node) is not nodes.Name
+        ):  # A chain of attributes is evaluated once, and not again for each link.
             if (values := self._holders.get(node)) is None:
                 values = self._holders[node] = self.of(here, node)
         else:
@@ -88,7 +92,12 @@ class LocalEvaluator(Evaluator):
         ]
         if "match " in here.scope.source:
             matches = (node for node in here.scope.nodes if type(node) is nodes.Match)
-            tests += [(node.subject, case.pattern.value) for node in matches for case in node.cases if case.pattern.value]
+            tests += [
+                (node.subject, case.pattern.value)
+                for node in matches
+                for case in node.cases
+                if case.pattern.value
+            ]
         names = Evaluator(self.db)
         for subject, tested in tests:
             values = (value for item in nodes.items_of(tested) for value in names.of(here, item))
@@ -99,7 +108,9 @@ class LocalEvaluator(Evaluator):
     def _typed(self, union: terms.Union, name: str) -> Iterator[Object | str]:
         for member in union:
             if member.is_a(terms.TYPE):
-                yield from (Class(Ref(cls.name, cls.home), "declared") for cls in member.arg(0) if _is_own(cls))
+                yield from (
+                    Class(Ref(cls.name, cls.home), "declared") for cls in member.arg(0) if _is_own(cls)
+                )
             elif _is_own(member):
                 yield Instance(Ref(member.name, member.home), "declared")
             elif member.kind == "class":

@@ -61,7 +61,9 @@ def added_to(ev: Evaluator, variable: Symbol) -> Iterator[Values]:
 
 def _nested_keys(db: Database, here: Definition) -> Iterator[Key]:
     for scope in here.scope.nested:
-        for _, key in members(db, Symbol(here.key.path, here.key.name, scope.node.name.id if scope.node else "")):
+        for _, key in members(
+            db, Symbol(here.key.path, here.key.name, scope.node.name.id if scope.node else "")
+        ):
             if (inner := definition(db, key)).scope is scope:
                 yield key
                 yield from _nested_keys(db, inner)
@@ -73,7 +75,12 @@ def additions(scope: Scope) -> Iterator[tuple[str, nodes.Expr, object, Actual]]:
         if type(node) is nodes.Assign and node.value:
             for target in node.targets:
                 if type(target) is nodes.Subscript:
-                    yield _last_name(target.value), target.value, tables.constant_key(target.index), Actual(node.value)
+                    yield (
+                        _last_name(target.value),
+                        target.value,
+                        tables.constant_key(target.index),
+                        Actual(node.value),
+                    )
         elif type(node) is nodes.Call and type(func := node.func) is nodes.Attribute:
             if func.name in _ADDERS and (value := node.argument(_ADDERS[func.name])):
                 yield _last_name(func.value), func.value, None, Actual(value)
@@ -89,7 +96,9 @@ def _last_name(node: nodes.Expr) -> str:
 
 def filled(ev: Evaluator, here: Definition | None, values: Values, everywhere: bool = False) -> Values:
     """With what is passed for each parameter that has been stored, and so is not one of `here`."""
-    stored = [value for value in values if type(value) is Parameter and not (here and _is_around(value.key, here))]
+    stored = [
+        value for value in values if type(value) is Parameter and not (here and _is_around(value.key, here))
+    ]
     if not stored:
         return values
     everywhere = everywhere or ev.looks_everywhere()
@@ -136,7 +145,9 @@ def _given(
     ev: Evaluator, here: Definition, callees: Values, actuals: tuple[Actual, ...] | None, parameter: Parameter
 ) -> Iterator[Values]:
     for callee in callees:
-        functions = attributes.special(ev, Instance(callee.cls), "__init__") if type(callee) is Class else (callee,)
+        functions = (
+            attributes.special(ev, Instance(callee.cls), "__init__") if type(callee) is Class else (callee,)
+        )
         for function in functions:
             if type(function) is Function and function.target == parameter.key:
                 passed = results.bound_arguments(ev, function, actuals or (Actual(None),))

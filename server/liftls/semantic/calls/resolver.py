@@ -95,7 +95,9 @@ class Resolver:
                 self._construct(callee, how)
             elif type(callee) is Partial and self._is_new(callee):
                 inner = _substituted(self.ev, callee.callees, how.arguments)
-                self.invoke(inner, how._replace(actuals=results.with_partial(callee, how.actuals), holder=None))
+                self.invoke(
+                    inner, how._replace(actuals=results.with_partial(callee, how.actuals), holder=None)
+                )
             elif type(callee) is Instance and self._is_new(callee):
                 is_written = type(self._node) is nodes.Call and not (how.through or how.via & Via.CALLBACK)
                 receiver = Actual(self._node.func, home=self.here.key) if is_written else None  # type: ignore[attr-defined]
@@ -122,12 +124,16 @@ class Resolver:
         runs_now = model.runs == "now" or (
             model.runs == "awaited" and _is_awaited(definition(self.ev.db, home), call)
         )
-        passed = how.by(Via.CALLBACK if runs_now else Via.CALLBACK | Via.DEFERRED, _callback_actuals(model, how))
+        passed = how.by(
+            Via.CALLBACK if runs_now else Via.CALLBACK | Via.DEFERRED, _callback_actuals(model, how)
+        )
         self.invoke(values, passed._replace(holder=None, is_relay=False))
         if how.is_relay and not values:  # It may be a helper that is given the function in turn.
             self.invoke(self._callables(given, {}), passed._replace(holder=None))
 
-    def _callables(self, actual: Actual, arguments: Mapping[Parameter, Values], only_given: bool = False) -> Values:
+    def _callables(
+        self, actual: Actual, arguments: Mapping[Parameter, Values], only_given: bool = False
+    ) -> Values:
         ev = self.ev
         if actual.value is None or actual.star or isinstance(actual.value, _NO_VALUES):
             return ()
@@ -154,7 +160,12 @@ class Resolver:
 
     def _function(self, function: Function, how: Invocation) -> None:
         target = function.target
-        if function.is_decorated and isinstance(target, Key) and not how.is_relay and self._wrapped(function, how):
+        if (
+            function.is_decorated
+            and isinstance(target, Key)
+            and not how.is_relay
+            and self._wrapped(function, how)
+        ):
             return
         if not how.is_relay:
             self._add_function(function, how)
@@ -192,9 +203,13 @@ class Resolver:
         self.invoke(wrappers, how.by(Via.WRAPPER, (*leading, *how.actuals)))
         for index, site in enumerate(sites[start:], start):
             if leading and site.actuals[:1] == (Actual(plain.receiver),) and not site.is_bound:
-                site = site._replace(actuals=site.actuals[1:], receiver=plain.receiver, cls=plain.cls, is_bound=True)
+                site = site._replace(
+                    actuals=site.actuals[1:], receiver=plain.receiver, cls=plain.cls, is_bound=True
+                )
             via = site.via & ~Via.CALLBACK | how.via
-            sites[index] = site._replace(via=via & ~Via.WRAPPER | how.via if site.target == plain.target else via)
+            sites[index] = site._replace(
+                via=via & ~Via.WRAPPER | how.via if site.target == plain.target else via
+            )
         if all(site.target != plain.target for site in sites[start:]):
             sites.append(plain)
         return True
@@ -202,7 +217,11 @@ class Resolver:
     def _relay(self, function: Function, key: Key, how: Invocation) -> None:
         """Follow the functions that a project's function is given, or has captured, to where it calls them."""
         ev = self.ev
-        given = {actual: found for actual in how.actuals if (found := self._callables(actual, how.arguments, how.is_relay))}
+        given = {
+            actual: found
+            for actual in how.actuals
+            if (found := self._callables(actual, how.arguments, how.is_relay))
+        }
         if not (given or function.captured or (how.is_relay and _depends_on(function, how.arguments))):
             return
         if not (relays := _relays(ev.db, key)):
@@ -218,7 +237,9 @@ class Resolver:
                 arguments,
             )
             parameters = tuple([callee for callee in callees if type(callee) is Parameter])
-            called = [value for value in _substituted(ev, parameters, arguments) if type(value) is not Parameter]
+            called = [
+                value for value in _substituted(ev, parameters, arguments) if type(value) is not Parameter
+            ]
             if called := [value for value in called if self._is_new((call, _identity(value), _depth(value)))]:
                 self.invoke(tuple(called), inner.by(Via.CALLBACK))
             others = tuple([callee for callee in callees if callee not in parameters]) or (Unknown.ANY,)
@@ -226,10 +247,17 @@ class Resolver:
                 self._written(call, key, others, inner._replace(is_relay=True))
 
     def _add(
-        self, target: Key | LambdaTarget | str, how: Invocation, receiver: Actual | None, cls: Ref | None, is_bound: bool
+        self,
+        target: Key | LambdaTarget | str,
+        how: Invocation,
+        receiver: Actual | None,
+        cls: Ref | None,
+        is_bound: bool,
     ) -> None:
         own = self.here.key
-        actuals = tuple([Actual(*actual[:3], None, actual[4]) if actual.home == own else actual for actual in how.actuals])
+        actuals = tuple(
+            [Actual(*actual[:3], None, actual[4]) if actual.home == own else actual for actual in how.actuals]
+        )
         holder = receiver.value if receiver and receiver.home == own else None
         site = CallSite(self._node, target, how.via, actuals, holder, cls, is_bound, how.through)
         sites = self.sites.setdefault(self._node, [])
@@ -265,7 +293,10 @@ def _depends_on(value: Value, arguments: Mapping[Parameter, Values]) -> bool:
     if type(value) is Partial:
         return any(type(callee) is Parameter and _depends_on(callee, arguments) for callee in value.callees)
     if type(value) is Function and isinstance(target := value.target, Key):
-        return any(key.path == target.path and target.name.startswith(f"{key.name}.") for key in {p.key for p in arguments})
+        return any(
+            key.path == target.path and target.name.startswith(f"{key.name}.")
+            for key in {p.key for p in arguments}
+        )
     return type(value) is Parameter and (value in arguments or Parameter(value.key, value.name) in arguments)
 
 
@@ -295,11 +326,21 @@ def _unpacked(actual: Actual) -> Iterator[Actual]:
         case nodes.Display(items=items):
             for item in items:
                 is_starred = type(item) is nodes.Starred
-                yield Actual(item.value if type(item) is nodes.Starred else item, None, "*" if is_starred else "", actual.home)
+                yield Actual(
+                    item.value if type(item) is nodes.Starred else item,
+                    None,
+                    "*" if is_starred else "",
+                    actual.home,
+                )
         case nodes.Dict(pairs=pairs):
             for pair in pairs:
                 keyword = pair.key.value if type(pair.key) is nodes.Str else None
-                yield Actual(pair.value if keyword or not pair.key else actual.value, keyword, "" if keyword else "**", actual.home)
+                yield Actual(
+                    pair.value if keyword or not pair.key else actual.value,
+                    keyword,
+                    "" if keyword else "**",
+                    actual.home,
+                )
         case _:
             yield actual
 
@@ -307,7 +348,11 @@ def _unpacked(actual: Actual) -> Iterator[Actual]:
 def _is_generated(db: Database, cls: Ref, starters: Values) -> bool:
     """Whether a record's decorator or base, and not the project, writes the `__init__` that runs."""
     order = symbols.mro_wide(db, cls)
-    written = {starter.target.name for starter in starters if type(starter) is Function and isinstance(starter.target, Key)}
+    written = {
+        starter.target.name
+        for starter in starters
+        if type(starter) is Function and isinstance(starter.target, Key)
+    }
     for ancestor in order:
         if f"{ancestor.name}.__init__" in written:
             return False
@@ -324,7 +369,9 @@ def _init_variables(db: Database, cls: Ref, actuals: Sequence[Actual]) -> tuple[
     found = []
     for field in taken:
         annotation = field.statement and field.statement.annotation
-        if annotation and "InitVar" in [getattr(part, "id", getattr(part, "name", "")) for part in nodes.walk(annotation)]:
+        if annotation and "InitVar" in [
+            getattr(part, "id", getattr(part, "name", "")) for part in nodes.walk(annotation)
+        ]:
             position = positional.index(field) if field in positional else None
             found.append(results.argument(actuals, position, field.parameter) or Actual(None))
     return tuple(found)
@@ -394,7 +441,9 @@ def _forwarded(
         formal = next((param for param in scope.params if param.name == name), None)
         passed = [actual for other, actual in binding.pairs if other is formal]
         if formal and is_variadic(formal) and formal.stars == arg.star:
-            found += passed + [actual for actual in binding.unpacked if (actual.star == "**") == (arg.star == "**")]
+            found += passed + [
+                actual for actual in binding.unpacked if (actual.star == "**") == (arg.star == "**")
+            ]
         elif formal and passed and not formal.stars and len(scope.bindings[formal.name]) == 1:
             found.append(passed[0]._replace(keyword=arg.keyword, star=arg.star))
         else:

@@ -63,7 +63,9 @@ def defined(ev: Evaluator, key: Key) -> Values:
     if not (heading.owner and any(map(_makes_property, heading.decorators))):
         return (function,)
     accessors = [key._replace(variant=variant) for variant in ("setter", "deleter")]
-    found = [(_function(key, other.decorators),) if (other := headings(ev.db, key)) else () for key in accessors]
+    found = [
+        (_function(key, other.decorators),) if (other := headings(ev.db, key)) else () for key in accessors
+    ]
     return (Property((function,), *found),)
 
 
@@ -159,11 +161,15 @@ def _forwarded(ev: Evaluator, callee: Value, actuals: tuple[Actual, ...], given:
         for inner in callee.callees:
             yield ev.once(_forwarded_to, inner, with_partial(callee, actuals), given)
     else:
-        methods = [method for method in attributes.special(ev, callee, "__call__") if type(method) is Function]
+        methods = [
+            method for method in attributes.special(ev, callee, "__call__") if type(method) is Function
+        ]
         yield from [_returned(ev, method, actuals, given) for method in methods] or [ANYTHING]
 
 
-def _forwarded_to(ev: Evaluator, callee: Value, actuals: tuple[Actual, ...], given: Values) -> Iterator[Values]:
+def _forwarded_to(
+    ev: Evaluator, callee: Value, actuals: tuple[Actual, ...], given: Values
+) -> Iterator[Values]:
     # The arguments of nested partials are left out, since each choice among them would double the work.
     yield _result(ev, callee, () if isinstance(callee, Partial) else actuals, given)
 
@@ -191,7 +197,9 @@ def _formals(ev: Evaluator, target: Key | LambdaTarget) -> Sequence[Formal]:
     return heading.parameters if heading else ()
 
 
-def bound_arguments(ev: Evaluator, function: Function, actuals: Sequence[Actual]) -> dict[Parameter, list[Actual]]:
+def bound_arguments(
+    ev: Evaluator, function: Function, actuals: Sequence[Actual]
+) -> dict[Parameter, list[Actual]]:
     """The actual that each named parameter gets. One that may get an unpacked value has an unknown item."""
     target = function.target
     key = target.key if isinstance(target, LambdaTarget) else target
@@ -214,7 +222,9 @@ def _returns(ev: Evaluator, key: Key) -> Iterator[Values]:
     scope, annotation = here.scope, getattr(here.scope.node, "returns", None)
     if scope.is_generator:
         yields = [node for node in scope.nodes if type(node) is nodes.Yield and node.value]
-        yield (Table(tuple(Entry(None, Actual(node.value, None, "", key, node.delegates)) for node in yields)),)
+        yield (
+            Table(tuple(Entry(None, Actual(node.value, None, "", key, node.delegates)) for node in yields)),
+        )
         yield ev.or_declared((), here, annotation)
     elif annotation is None:
         for value in scope.returned:
@@ -249,7 +259,9 @@ def substituted(ev: Evaluator, values: Values, arguments: Mapping[Parameter, Val
 
 
 def _passed_on(values: Values, arguments: Mapping[Parameter, Values]) -> Values:
-    return join([arguments.get(value, (value,)) if type(value) is Parameter else (value,) for value in values])
+    return join(
+        [arguments.get(value, (value,)) if type(value) is Parameter else (value,) for value in values]
+    )
 
 
 def _captured(
@@ -283,7 +295,9 @@ def entered(ev: Evaluator, managers: Values) -> Values:
     """What `with` binds. A library's object is taken to give itself."""
     found = []
     for manager in managers:
-        if methods := attributes.special(ev, manager, "__enter__") or attributes.special(ev, manager, "__aenter__"):
+        if methods := attributes.special(ev, manager, "__enter__") or attributes.special(
+            ev, manager, "__aenter__"
+        ):
             found.append(of(ev, methods))
         else:  # A generator is a context manager by its decorator.
             found.append(tables.iterated(ev, (manager,)) if type(manager) is Table else (manager,))
@@ -322,13 +336,17 @@ def _modelled(ev: Evaluator, here: Definition, kind: str, actuals: tuple[Actual,
         case "property":
             return (Property(at(0, "fget"), at(1, "fset"), at(2, "fdel")),)
         case "type" if len(actuals) == 1:
-            return join([(Class(it.cls, it.precision),) if type(it) is Instance else ANYTHING for it in at(0)])
+            return join(
+                [(Class(it.cls, it.precision),) if type(it) is Instance else ANYTHING for it in at(0)]
+            )
         case "super":
             return _super(ev, here, at(0), at(1))
         case "globals":
             return (Namespace(Module(here.key.path)),)
         case "getattr" if len(actuals) > 1 and (name := actuals[1].value):
-            return join([*(attributes.computed(ev, here, holder, name, actuals[0]) for holder in at(0)), at(2)])
+            return join(
+                [*(attributes.computed(ev, here, holder, name, actuals[0]) for holder in at(0)), at(2)]
+            )
     return tables.modelled(ev, kind, actuals)
 
 

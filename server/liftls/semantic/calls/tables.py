@@ -36,7 +36,11 @@ def of_items(values: Values) -> Table:
 
 def shifted(table: Table) -> Table:
     """As the second part of a concatenation."""
-    return table if table.keys is not None else Table(tuple(Entry(None, entry.values) for entry in table.entries))
+    return (
+        table
+        if table.keys is not None
+        else Table(tuple(Entry(None, entry.values) for entry in table.entries))
+    )
 
 
 def of_display(here: Definition, node: nodes.Display | nodes.Dict | nodes.Comprehension) -> Table:
@@ -83,7 +87,11 @@ def _entries(ev: Evaluator, table: Table, key: object, of_keys: bool = False) ->
         matching = [entry for entry in entries if key is not None and entry.key == key]
         for entry in entries:
             # A constant's entry has no key, and matters only if no other entry has this one.
-            if key is None or entry.key == key or (entry.key is None and not (matching and entry is _SOMETHING)):
+            if (
+                key is None
+                or entry.key == key
+                or (entry.key is None and not (matching and entry is _SOMETHING))
+            ):
                 if not isinstance(entry.values, Actual):
                     yield entry.values
                 elif entry.values.star:
@@ -172,7 +180,9 @@ def method_result(ev: Evaluator, method: TableMethod, actuals: Sequence[Actual])
 def modelled(ev: Evaluator, kind: str, actuals: Sequence[Actual]) -> Values:
     """The result of a library's call that makes a container or takes from one."""
     positional = [actual for actual in actuals if not actual.keyword]
-    items = [actual._replace(star="", is_item=True) if not actual.star else Actual(None) for actual in positional]
+    items = [
+        actual._replace(star="", is_item=True) if not actual.star else Actual(None) for actual in positional
+    ]
     match kind:
         case "items":
             return (Table(tuple(Entry(None, item) for item in items[:1])),)

@@ -14,7 +14,17 @@ from liftls.semantic import classes, symbols
 from liftls.semantic.calls import attributes, registrations, results, tables
 from liftls.semantic.calls.evaluator import Evaluator
 from liftls.semantic.calls.mentions import definitions_spelling, files_spelling
-from liftls.semantic.calls.values import Class, Function, Instance, Object, Partial, Table, Value, Values, is_open
+from liftls.semantic.calls.values import (
+    Class,
+    Function,
+    Instance,
+    Object,
+    Partial,
+    Table,
+    Value,
+    Values,
+    is_open,
+)
 from liftls.semantic.inputs import Definition, definition, keys, members, Symbol, unread_words
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
@@ -59,7 +69,9 @@ class _Search(Evaluator):
         # Methods reach it through `self` and `cls`, and through names that they compute.
         for cls in sorted(self._related):
             paths = [cls.path] if cls.path else []
-            methods = (other for path in paths for other in keys(db, path) if other.name.startswith(f"{cls.name}."))
+            methods = (
+                other for path in paths for other in keys(db, path) if other.name.startswith(f"{cls.name}.")
+            )
             computing = {other for path in paths for other in definitions_spelling(db, path, "getattr")}
             by_user |= {method: [] for method in methods if self._is_special or method in computing}
         for word in ("getattr", "globals") if not self._related else ():
@@ -72,7 +84,9 @@ class _Search(Evaluator):
             is_local = self._here.enclosing and not self._here.owner and name == self._own_name
             for path in [key.path] if is_local else files_spelling(db, key.path, name):
                 is_complete = is_complete and name not in unread_words(db, path)
-                binders = [binder for _, binder in members(db, Symbol(path, "", name)) if name != self._own_name]
+                binders = [
+                    binder for _, binder in members(db, Symbol(path, "", name)) if name != self._own_name
+                ]
                 for user in [*definitions_spelling(db, path, name), *binders, *self._binders(name, path)]:
                     here = definition(db, user)
                     found = [node for node in _spelled(here.scope, name) if self._may_be(here, node, name)]
@@ -133,7 +147,11 @@ class _Search(Evaluator):
         if not isinstance(node, nodes.Name | nodes.Attribute):
             return
         parent = scope.parents.get(node)
-        if type(parent) is nodes.Call and parent.func is node and not self._holds(self.of(here, parent), set()):
+        if (
+            type(parent) is nodes.Call
+            and parent.func is node
+            and not self._holds(self.of(here, parent), set())
+        ):
             return
         for outer in scope.ancestors(node):
             if type(outer) is nodes.Arg and type(call := scope.parents.get(outer)) is nodes.Call:
@@ -152,7 +170,11 @@ class _Search(Evaluator):
     def _stores_of(self, callees: Values) -> Iterator[str]:
         """The tables and fields that some functions or constructors write to."""
         for callee in callees:
-            functions = attributes.special(self, Instance(callee.cls), "__init__") if type(callee) is Class else [callee]
+            functions = (
+                attributes.special(self, Instance(callee.cls), "__init__")
+                if type(callee) is Class
+                else [callee]
+            )
             for function in functions:
                 if type(function) is Function and isinstance(function.target, Key):
                     yield from _stored_names(definition(self.db, function.target).scope)
@@ -176,7 +198,9 @@ def _spelled(scope: Scope, name: str) -> Iterator[nodes.Node]:
     header = [node for node, _ in header_nodes(scope)]
     yield from (node for node in header if type(node) is nodes.Name and node.id == name)
     for node in (*header, *scope.nodes):
-        if (type(node) is nodes.Attribute and node.name == name) or (type(node) is nodes.Str and node.value == name):
+        if (type(node) is nodes.Attribute and node.name == name) or (
+            type(node) is nodes.Str and node.value == name
+        ):
             yield node
         elif type(node) is nodes.Alias and node.target.endswith(f".{name}") and node.name != name:
             yield node

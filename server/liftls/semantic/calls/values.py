@@ -88,7 +88,10 @@ class Function:
 
     @property
     def is_bound(self) -> bool:
-        return self.owner is not None and self.binds in ("class", "self" if type(self.owner) is Instance else None)
+        return self.owner is not None and self.binds in (
+            "class",
+            "self" if type(self.owner) is Instance else None,
+        )
 
 
 @by_value
@@ -136,7 +139,18 @@ class Namespace:
 
 
 Value = (
-    str | Unknown | Module | Object | Super | Parameter | Function | Partial | Property | Table | TableMethod | Namespace
+    str
+    | Unknown
+    | Module
+    | Object
+    | Super
+    | Parameter
+    | Function
+    | Partial
+    | Property
+    | Table
+    | TableMethod
+    | Namespace
 )
 Values = tuple[Value, ...]
 
