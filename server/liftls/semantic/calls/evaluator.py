@@ -1,6 +1,6 @@
 """Work out the values of an expression: which functions, classes, instances and tables it may be.
 
-A variable has the values of all its assignments, and a call those that its function returns. Each such
+A variable has the values of the assignments that reach it, and a call those that its function returns. Each such
 *source* is evaluated once, on demand. One that is met again while it is under way gives what it has so far,
 which ends every cycle.
 
@@ -20,6 +20,7 @@ from typing import Any
 from zlib import crc32
 
 from liftls.db.queries import Database, Query
+from liftls.flow.use_def import reaching
 from liftls.semantic import access_paths, symbols
 from liftls.semantic.calls import attributes, results, tables
 from liftls.semantic.calls.sites import Actual, LambdaTarget
@@ -39,6 +40,7 @@ from liftls.semantic.calls.values import (
     join,
     unknown_part,
 )
+from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Definition, Symbol, definition, imports, members
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
@@ -62,7 +64,7 @@ def _rank(subject: Key | Symbol) -> int:
 
 
 class Evaluator:
-    """Valid only within the query that made it. It pays no heed to the order of statements."""
+    """Valid only within the query that made it."""
 
     def __init__(self, db: Database, rank: int = -1) -> None:
         self.db, self._rank = db, rank
@@ -87,10 +89,6 @@ class Evaluator:
         if self._rank < 0 or _rank(subject) > self._rank:
             return _shared(self.db, (source, subject, details))
         return self.once(source, subject, *details)
-
-    def reaching(self, here: Definition, use: nodes.Name) -> Sequence[Binding] | None:
-        """The bindings that a use of a local variable sees. None means all."""
-        return None
 
     def holder(self, here: Definition, node: nodes.Expr, name: str) -> Values:
         """The values of an expression whose attribute `name` is taken."""
@@ -159,9 +157,12 @@ class Evaluator:
             slot = Symbol(here.key.path, here.owner or "", use.id)
             if any(how != "attribute" and key != here.key for how, key in members(self.db, slot)):
                 return self.shared(slot_values, slot) if here.owner else self.global_name(slot.path, use.id)
-        seen = self.reaching(here, use) if len(bindings) > 1 else None
-        if seen is None:
+        # No binding reaches a use in dead code, or a name that stands for `self` in `super()`.
+        seen = reaching(FunctionContext(self.db, here.key), use) if len(bindings) > 1 else None
+        if not seen:
             return self.once(_variable, here, use.id)
+        if all(type(binding.node) is nodes.Alias for binding in seen):  # The others are fallbacks.
+            seen = seen[:1]
         found = [self.once(_bound, here, use.id, binding) for binding in seen]
         return join([*found, self.once(_set_by_closures, here, use.id)])
 

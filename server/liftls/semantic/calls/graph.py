@@ -146,7 +146,7 @@ def callers_of(db: Database, key: Key) -> Callers:
         if resolved:
             calling.append(user)
         called = {node.func if type(node) is nodes.Call else node for node in resolved}
-        if not called.issuperset(spellings):
+        if any(node not in called and type(node) is not nodes.Alias for node in spellings):
             referring.append(user)
     return Callers(tuple(calling), tuple(referring), uses.is_complete)
 

@@ -1,10 +1,12 @@
-"""The evaluator for the definition whose sites are wanted. It also has use-def chains, types and subclasses."""
+"""The evaluator for the definition whose sites are wanted. It also knows tests, types and subclasses."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from liftls.flow.conditions import path_conditions
+from liftls.flow.narrowing import predicates
 from liftls.flow.use_def import reaching
 from liftls.models.callables import modelled_methods
 from liftls.semantic import classes
@@ -13,9 +15,8 @@ from liftls.semantic.calls.evaluator import Evaluator
 from liftls.semantic.calls.values import Class, Instance, Object, Unknown, Values, is_open, join
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Definition
-from liftls.semantic.symbols import CALL, Ref
+from liftls.semantic.symbols import CALL, Ref, mro_wide
 from liftls.syntax import nodes
-from liftls.syntax.facts import Binding
 from liftls.types import terms
 
 
@@ -28,10 +29,6 @@ class LocalEvaluator(Evaluator):
         self._holders: dict[nodes.Node, Values] = {}
         # None stands for the callers of a function that stores its parameter.
         self.unsearched: dict[tuple[Ref, str, Ref | None] | None, None] = {}
-
-    def reaching(self, here: Definition, use: nodes.Name) -> Sequence[Binding] | None:
-        # No binding reaches a use in dead code, or a name that stands for `self` in `super()`.
-        return (reaching(self._ctx, use) or None) if here.key == self._ctx.key else None
 
     def own_class(self, here: Definition, owner: str) -> Ref:
         is_within = here.key.path == self._ctx.key.path and f"{self._ctx.key.name}.".startswith(
@@ -59,7 +56,15 @@ class LocalEvaluator(Evaluator):
                 values = self._holders[node] = self.of(here, node)
         else:
             values = self.of(here, node)
-        if here.key != self._ctx.key or not self._may_have_type(node, values, name):
+        if here.key != self._ctx.key:
+            return values
+        if (
+            type(node) is nodes.Name
+            and node.id in self._tested
+            and (narrowed := self._narrowed(node, values))
+        ):
+            return narrowed
+        if not self._may_have_type(values, name):
             return values
         from liftls.types.evaluation import type_of
 
@@ -70,9 +75,9 @@ class LocalEvaluator(Evaluator):
         rest = [value for value in values if not (type(value) is str or is_open(value))]
         return join([typed, tuple(rest), (Unknown.DECLARED,) if is_declared else ()])
 
-    def _may_have_type(self, node: nodes.Expr, values: Values, name: str) -> bool:
+    def _may_have_type(self, values: Values, name: str) -> bool:
         """Whether it is worth a walk of the body to ask for a type."""
-        if Unknown.DECLARED in values or (type(node) is nodes.Name and node.id in self._tested):
+        if Unknown.DECLARED in values:
             return True
         if not (modelled := modelled_methods().get(name)):
             return False
@@ -82,28 +87,44 @@ class LocalEvaluator(Evaluator):
         )
 
     @cached_property
-    def _tested(self) -> set[str]:
-        """The variables that `isinstance` or `match` may narrow to a class of the project."""
-        here, found = self._ctx.definition, set()
+    def _tested(self) -> set[str | None]:
+        """The variables that `isinstance` tests for a class of the project."""
         tests = [
-            (call.args[0].value, call.args[1].value)
-            for call in here.scope.calls
-            if call.name == "isinstance" and len(call.args) == 2
+            call.args for call in self._ctx.scope.calls if call.name == "isinstance" and len(call.args) == 2
         ]
-        if "match " in here.scope.source:
-            matches = (node for node in here.scope.nodes if type(node) is nodes.Match)
-            tests += [
-                (node.subject, case.pattern.value)
-                for node in matches
-                for case in node.cases
-                if case.pattern.value
-            ]
-        names = Evaluator(self.db)
-        for subject, tested in tests:
-            values = (value for item in nodes.items_of(tested) for value in names.of(here, item))
-            if type(subject) is nodes.Name and any(type(value) is Class for value in values):
-                found.add(subject.id)
-        return found
+        return {nodes.dotted(subject.value) for subject, tested in tests if self._classes(tested.value)}
+
+    def _classes(self, node: nodes.Expr) -> list[Ref]:
+        """Those that `isinstance` is given, if all are the project's."""
+        is_union = type(node) is nodes.BinOp
+        parts = (
+            [part for part in nodes.walk(node) if type(part) is nodes.Name]
+            if is_union
+            else nodes.items_of(node)
+        )
+        values = join([Evaluator(self.db).of(self._ctx.definition, part) for part in parts])
+        found = [value.cls for value in values if type(value) is Class]
+        return found if len(found) == len(values) else []
+
+    def _narrowed(self, use: nodes.Name, values: Values) -> Values:
+        """What the nearest `isinstance` leaves of a variable's values. Nothing, if none tests it."""
+        ctx = self._ctx
+        for test, outcome in path_conditions(ctx, use):
+            for kind, subject, holds, _, operand, *_ in predicates(test, outcome):
+                is_test = (
+                    kind == "instance" and holds and type(subject) is nodes.Name and subject.id == use.id
+                )
+                if is_test and operand and reaching(ctx, subject) == reaching(ctx, use):  # type: ignore[arg-type]
+                    tested = self._classes(operand)
+                    fitting = [
+                        value
+                        for value in values
+                        if type(value) is Instance
+                        and not set(tested).isdisjoint(mro_wide(self.db, value.cls))
+                    ]
+                    is_closed = fitting and all(type(value) is Instance for value in values)
+                    return tuple(fitting if is_closed else [Instance(cls, "declared") for cls in tested])
+        return ()
 
     def _typed(self, union: terms.Union, name: str) -> Iterator[Object | str]:
         for member in union:

@@ -43,7 +43,7 @@ def added_to(ev: Evaluator, variable: Symbol) -> Iterator[Values]:
     if holder and is_local:
         users = [holder.key, *(_nested_keys(db, holder) if holder.scope.captures(name) else ())]
     else:
-        paths = files_spelling(db, path, name) if is_global and not namespace else [path]
+        paths = files_spelling(db, path, name) if is_global and not (namespace or name[0] == "_") else [path]
         users = [key for other in paths for key in definitions_spelling(db, other, name)]
         users += [key for _, key in members(db, variable) if key not in users]
     for key in users:

@@ -95,8 +95,21 @@ def wrappers(ev: Evaluator, key: Key) -> Iterator[Values]:
             if isinstance(callee, Function | Partial | Instance)
             for value in _result(ev, callee, (Actual(None),), current)
         ]
-        current = tuple([value for value in made if type(value) is Function]) or current
+        functions = [value for value in made if type(value) is Function]
+        # A decorator whose arguments are optional may also return the decorator proper.
+        wrapping = [value for value in functions if len(functions) < 2 or not _decorates(ev, value, key)]
+        current = tuple(wrapping) or current
     yield current
+
+
+def _decorates(ev: Evaluator, function: Function, key: Key) -> bool:
+    """Whether it gives back the function that it is passed, or a closure of that."""
+    marker = Function(key._replace(variant="marker"))
+    made = _result(ev, function, (Actual(None),), (marker,)) if function.target != key else ()
+    held = [
+        inner for value in made if type(value) is Function for _, values in value.captured for inner in values
+    ]
+    return marker in (*made, *held)
 
 
 def actuals_of(call: nodes.Call, home: Key | None) -> tuple[Actual, ...]:
@@ -335,10 +348,13 @@ def _modelled(ev: Evaluator, here: Definition, kind: str, actuals: tuple[Actual,
             return (Partial(at(0), actuals[1:], kind == "partialmethod"),)
         case "property":
             return (Property(at(0, "fget"), at(1, "fset"), at(2, "fdel")),)
-        case "type" if len(actuals) == 1:
-            return join(
-                [(Class(it.cls, it.precision),) if type(it) is Instance else ANYTHING for it in at(0)]
-            )
+        case "type":
+            instances = at(0) if len(actuals) == 1 else ()
+            classes = [
+                attributes.attribute(ev, it, "__class__") if type(it) is Instance else ANYTHING
+                for it in instances
+            ]
+            return join(classes) or ANYTHING
         case "super":
             return _super(ev, here, at(0), at(1))
         case "globals":

@@ -27,7 +27,7 @@ from liftls.syntax import nodes
 if TYPE_CHECKING:
     from liftls.semantic.calls.evaluator import Evaluator
 
-_SOMETHING = Entry(None, ANYTHING)
+_CONSTANT = Entry(None, ANYTHING)
 
 
 def of_items(values: Values) -> Table:
@@ -47,7 +47,7 @@ def of_display(here: Definition, node: nodes.Display | nodes.Dict | nodes.Compre
     def entry(key: object, value: nodes.Expr, is_item: bool = False) -> Entry:
         # Constants are all alike, so an edit to one changes nothing here.
         is_constant = type(value) is nodes.Str or (type(value) is nodes.Constant and value.value is not None)
-        return _SOMETHING if is_constant else Entry(key, Actual(value, None, "", here.key, is_item))
+        return _CONSTANT if is_constant else Entry(key, Actual(value, None, "", here.key, is_item))
 
     entries, keys = [], None
     if isinstance(node, nodes.Comprehension):
@@ -80,7 +80,9 @@ def held_by(variable: Symbol, values: Values) -> Values:
 
 
 def _entries(ev: Evaluator, table: Table, key: object, of_keys: bool = False) -> Iterator[Values]:
-    added = ev.shared(registrations.added_to, table.variable) if table.variable else ()
+    # A table that starts with constants holds data, so no search is spent on it.
+    is_data = table.entries == (_CONSTANT,)
+    added = ev.shared(registrations.added_to, table.variable) if table.variable and not is_data else ()
     for part in (table, *added):
         assert isinstance(part, Table)
         entries = part.keys or () if of_keys else part.entries
@@ -90,7 +92,7 @@ def _entries(ev: Evaluator, table: Table, key: object, of_keys: bool = False) ->
             if (
                 key is None
                 or entry.key == key
-                or (entry.key is None and not (matching and entry is _SOMETHING))
+                or (entry.key is None and not (matching and entry is _CONSTANT))
             ):
                 if not isinstance(entry.values, Actual):
                     yield entry.values
@@ -191,7 +193,7 @@ def modelled(ev: Evaluator, kind: str, actuals: Sequence[Actual]) -> Values:
         case "mapping":
             merged = [Entry(None, actual._replace(star="**")) for actual in positional]
             named = [Entry(actual.keyword, actual) for actual in actuals if actual.keyword]
-            return (Table((*merged, *named), (_SOMETHING,)),)
+            return (Table((*merged, *named), (_CONSTANT,)),)
         case "defaults":
             made = results.of(ev, ev.of_actual(positional[0])) if positional else ()
             return (Table((Entry(None, made),), ()),)

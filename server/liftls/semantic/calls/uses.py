@@ -29,7 +29,6 @@ from liftls.semantic.inputs import Definition, definition, keys, members, Symbol
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Scope, ScopeKind
-from liftls.syntax.lowering.scopes import header_nodes
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
@@ -195,7 +194,8 @@ def _stored_names(scope: Scope) -> Iterator[str]:
 def _spelled(scope: Scope, name: str) -> Iterator[nodes.Node]:
     """The names, attributes, strings and renaming imports in a definition that spell a name."""
     yield from scope.uses.get(name, ())
-    header = [node for node, _ in header_nodes(scope)]
+    roots = [*(scope.node.decorators if scope.node else ()), *(param.default for param in scope.params)]
+    header = [node for root in roots if root for node in nodes.walk(root)]
     yield from (node for node in header if type(node) is nodes.Name and node.id == name)
     for node in (*header, *scope.nodes):
         if (type(node) is nodes.Attribute and node.name == name) or (
