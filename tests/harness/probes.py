@@ -11,7 +11,7 @@ from liftls.semantic.inputs import definition
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.types import terms
-from liftls.types.evaluation import type_of
+from liftls.types.evaluation import body_of, type_of
 
 
 def reveal_type(ctx, probe):

@@ -18,6 +18,7 @@ from liftls.semantic.inputs import Definition
 from liftls.semantic.symbols import CALL, Ref, mro_wide
 from liftls.syntax import nodes
 from liftls.types import terms
+from liftls.types.evaluation import type_of
 
 
 class LocalEvaluator(Evaluator):
@@ -66,8 +67,6 @@ class LocalEvaluator(Evaluator):
             return narrowed
         if not self._may_have_type(values, name):
             return values
-        from liftls.types.evaluation import type_of
-
         typed = tuple(self._typed(type_of(self.db, here.key, node), name))
         if not typed:
             return values
