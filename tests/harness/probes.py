@@ -34,12 +34,6 @@ def reveal_symbol(ctx, probe):
     return _shown(ctx, ref) if ref else "unknown"
 
 
-def reveal_symbol(ctx, probe):
-    """What an expression refers to. A module of the project ends in a dot."""
-    ref = ctx.resolve_wide(probe.args[0].value)
-    return _shown(ctx, ref) if ref else "unknown"
-
-
 def reveal_callees(ctx, probe):
     """The project's functions that an expression may run; with no argument, the statement before."""
     return (

@@ -101,9 +101,11 @@ def read(ev: Evaluator, here: Definition, node: nodes.Attribute, is_called: bool
         attribute(ev, holder, node.name, Actual(node.value, home=here.key), is_called) for holder in holders
     ]
     # What this function assigns to a field of some other object than its own.
-    if type(node.value) is nodes.Name and (name := f"{node.value.id}.{node.name}") in here.scope.bindings:
-        if not any(isinstance(holder, Object) and holder.precision == "own" for holder in holders):
-            found.append(ev.once(_assigned_here, here, name))
+    name = f"{node.value.id}.{node.name}" if type(node.value) is nodes.Name else ""
+    if name in here.scope.bindings and not any(
+        getattr(holder, "precision", "") == "own" for holder in holders
+    ):
+        found.append(ev.once(_assigned_here, here, name))
     return found[0] if len(found) == 1 else join(found)
 
 
@@ -142,7 +144,7 @@ def attribute(
 def lookup(
     ev: Evaluator, holder: Object | Super, name: str, receiver: Actual | None = None, is_called: bool = True
 ) -> Values:
-    """An attribute with its methods bound. A property or a descriptor is not run, but given as a `Property`."""
+    """An attribute with its methods bound. A property or a descriptor stays a `Property`, and is not run."""
     owner, after = (holder.receiver, holder.after) if isinstance(holder, Super) else (holder, None)
     found = _lookup(ev, owner, name, after, receiver)
     if owner.precision == "exact" or not (
@@ -230,7 +232,7 @@ def is_callable(ev: Evaluator, value: Value) -> bool:
 def computed(
     ev: Evaluator, here: Definition, holder: Value, name: nodes.Expr, receiver: Actual | None
 ) -> Values:
-    """The values of `getattr(holder, name)`. A name with a constant part picks the definitions that fit it."""
+    """The values of `getattr(holder, name)`. A name with a constant part picks the definitions that fit."""
     found: list[Values] = []
     for spelling in _spellings(here, name, set()):
         if "\0" not in spelling:

@@ -1,8 +1,8 @@
 """Work out the values of an expression: which functions, classes, instances and tables it may be.
 
-A variable has the values of the assignments that reach it, and a call those that its function returns. Each such
-*source* is evaluated once, on demand. One that is met again while it is under way gives what it has so far,
-which ends every cycle.
+A variable has the values of the assignments that reach it, and a call those that its function returns. Each
+such *source* is evaluated once, on demand. One that is met again while it is under way gives what it has so
+far, which ends every cycle.
 
 Sources that many functions need, such as results and fields, are memoised as queries. Queries must not form
 a cycle, so each source has a *rank*, a checksum of its name: it asks for the query of a source with a higher
@@ -26,6 +26,7 @@ from liftls.semantic.calls import attributes, results, tables
 from liftls.semantic.calls.sites import Actual, LambdaTarget
 from liftls.semantic.calls.values import (
     ANYTHING,
+    DECLARED,
     Class,
     Function,
     Instance,
@@ -33,7 +34,6 @@ from liftls.semantic.calls.values import (
     Object,
     Parameter,
     Table,
-    Unknown,
     Value,
     Values,
     is_open,
@@ -70,14 +70,17 @@ class Evaluator:
         self.db, self._rank = db, rank
         self._sources: dict[Hashable, Values | list[Values]] = {}
         self._calls: dict[nodes.Node, Values] = {}
+        self.under_way = 0
 
     def once(self, source: Source, *args: Any) -> Values:
         """The join of all that `source(self, *args)` yields."""
         known = self._sources.get((source, args))
         if known is None:
             self._sources[source, args] = groups = []
+            self.under_way += 1
             for values in source(self, *args):
                 groups.append(values)
+            self.under_way -= 1
             self._sources[source, args] = known = join(groups)
         elif isinstance(known, list):
             known[:] = [join(known)]
@@ -188,7 +191,7 @@ class Evaluator:
         found: Values = (ref.name,) if ref and is_named else ()
         if not found or type(annotation) is nodes.Subscript:
             written = re.findall(r"\w+", here.scope.source[annotation.start : annotation.end])
-            found += () if _PLAIN_TYPE_WORDS.issuperset(written) else (Unknown.DECLARED,)
+            found += () if _PLAIN_TYPE_WORDS.issuperset(written) else (DECLARED,)
         return found or ANYTHING
 
     def or_declared(self, values: Values, here: Definition, annotation: nodes.Expr | None) -> Values:
@@ -332,4 +335,4 @@ def _parameter(ev: Evaluator, here: Definition, param: nodes.Param) -> Values:
 
 
 def _starred(item: Value) -> Values:
-    return (Unknown.DECLARED,) if isinstance(item, Instance) else unknown_part(item)
+    return (DECLARED,) if isinstance(item, Instance) else unknown_part(item)

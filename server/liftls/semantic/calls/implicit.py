@@ -8,7 +8,15 @@ from liftls.models.callables import callables
 from liftls.semantic.calls import attributes, results, tables
 from liftls.semantic.calls.resolver import Invocation, Resolver
 from liftls.semantic.calls.sites import Actual, Via
-from liftls.semantic.calls.values import Instance, Object, Property, Super, Unknown, Values, join
+from liftls.semantic.calls.values import (
+    DECLARED,
+    Instance,
+    Object,
+    Property,
+    Super,
+    Values,
+    join,
+)
 from liftls.syntax import nodes
 
 _UNARY = {"-": "__neg__", "+": "__pos__", "~": "__invert__"}
@@ -132,7 +140,7 @@ class ImplicitResolver(Resolver):
 
     def _invoke(self, methods: Values, holders: Values, given: Sequence[nodes.Expr | None]) -> None:
         if methods:
-            is_choice = len([holder for holder in holders if holder is not Unknown.DECLARED]) > 1
+            is_choice = len([holder for holder in holders if holder is not DECLARED]) > 1
             actuals = tuple([Actual(value, None, "", self.here.key) for value in given])
             self.invoke(
                 methods, Invocation(actuals, Via.IMPLICIT | Via.CHOICE if is_choice else Via.IMPLICIT)

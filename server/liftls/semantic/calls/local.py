@@ -12,7 +12,16 @@ from liftls.models.callables import modelled_methods
 from liftls.semantic import classes
 from liftls.semantic.calls import attributes
 from liftls.semantic.calls.evaluator import Evaluator
-from liftls.semantic.calls.values import Class, Instance, Object, Unknown, Values, is_open, join
+from liftls.semantic.calls.values import (
+    DECLARED,
+    Class,
+    Instance,
+    Object,
+    Values,
+    from_library,
+    is_open,
+    join,
+)
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Definition
 from liftls.semantic.symbols import CALL, Ref, mro_wide
@@ -50,13 +59,15 @@ class LocalEvaluator(Evaluator):
         return self._overrides
 
     def holder(self, here: Definition, node: nodes.Expr, name: str) -> Values:
-        if (
-            type(node) is not nodes.Name
-        ):  # A chain of attributes is evaluated once, and not again for each link.
-            if (values := self._holders.get(node)) is None:
-                values = self._holders[node] = self.of(here, node)
-        else:
-            values = self.of(here, node)
+        if (values := self._holders.get(node)) is None:
+            values = self._refined(here, node, name)
+            # A variable whose evaluation is under way may still get more values.
+            if not (self.under_way and type(node) is nodes.Name):
+                self._holders[node] = values
+        return values
+
+    def _refined(self, here: Definition, node: nodes.Expr, name: str) -> Values:
+        values = self.of(here, node)
         if here.key != self._ctx.key:
             return values
         if (
@@ -70,19 +81,19 @@ class LocalEvaluator(Evaluator):
         typed = tuple(self._typed(type_of(self.db, here.key, node), name))
         if not typed:
             return values
-        is_declared = Unknown.DECLARED in values
+        is_declared = DECLARED in values
         rest = [value for value in values if not (type(value) is str or is_open(value))]
-        return join([typed, tuple(rest), (Unknown.DECLARED,) if is_declared else ()])
+        return join([typed, tuple(rest), (DECLARED,) if is_declared else ()])
 
     def _may_have_type(self, values: Values, name: str) -> bool:
         """Whether it is worth a walk of the body to ask for a type."""
-        if Unknown.DECLARED in values:
+        if DECLARED in values:
             return True
         if not (modelled := modelled_methods().get(name)):
             return False
-        derived = [value for value in values if type(value) is str and CALL in value]
-        return not any(f"{value}.{name}" in modelled for value in derived) and (
-            Unknown.LIBRARY in values or any(f"{CALL}." in value or value[0].islower() for value in derived)
+        origins = {from_library(value) if type(value) is str and CALL in value else value for value in values}
+        return not any(f"{value}.{name}" in modelled for value in values if type(value) is str) and any(
+            from_library(full) in origins for full in modelled
         )
 
     @cached_property

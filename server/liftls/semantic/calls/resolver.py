@@ -13,6 +13,8 @@ from liftls.semantic.calls.binding import is_variadic, map_actuals_to_formals
 from liftls.semantic.calls.evaluator import Evaluator
 from liftls.semantic.calls.sites import Actual, CallSite, LambdaTarget, Relay, Via
 from liftls.semantic.calls.values import (
+    ANY,
+    DECLARED,
     Class,
     Function,
     Instance,
@@ -20,7 +22,6 @@ from liftls.semantic.calls.values import (
     Parameter,
     Partial,
     Table,
-    Unknown,
     Value,
     Values,
     is_open,
@@ -84,7 +85,7 @@ class Resolver:
         self.invoke(callees, how)
 
     def invoke(self, callees: Values, how: Invocation) -> None:
-        if len(callees) > 1 and len({_identity(callee) for callee in callees} - {Unknown.DECLARED}) > 1:
+        if len(callees) > 1 and len({_identity(callee) for callee in callees} - {DECLARED}) > 1:
             how = how.by(Via.CHOICE)
         for callee in callees:
             if type(callee) is Function:
@@ -142,7 +143,7 @@ class Resolver:
             values = tuple([value for value in values if _depends_on(value, arguments)])
         values = _substituted(ev, values, arguments)
         found = [value for value in values if type(value) is Table or attributes.is_callable(ev, value)]
-        return (*found, Unknown.ANY) if found and len(found) < len(values) else tuple(found)
+        return (*found, ANY) if found and len(found) < len(values) else tuple(found)
 
     def _construct(self, cls: Class, how: Invocation) -> None:
         ev, instance = self.ev, Instance(cls.cls, cls.precision)
@@ -215,7 +216,7 @@ class Resolver:
         return True
 
     def _relay(self, function: Function, key: Key, how: Invocation) -> None:
-        """Follow the functions that a project's function is given, or has captured, to where it calls them."""
+        """Follow the functions that a function is given, or has captured, to where it calls them."""
         ev = self.ev
         given = {
             actual: found
@@ -242,7 +243,7 @@ class Resolver:
             ]
             if called := [value for value in called if self._is_new((call, _identity(value), _depth(value)))]:
                 self.invoke(tuple(called), inner.by(Via.CALLBACK))
-            others = tuple([callee for callee in callees if callee not in parameters]) or (Unknown.ANY,)
+            others = tuple([callee for callee in callees if callee not in parameters]) or (ANY,)
             if self._is_new((call, *map(_identity, join(arguments.values())))):
                 self._written(call, key, others, inner._replace(is_relay=True))
 
@@ -267,7 +268,7 @@ class Resolver:
 
 def _identity(value: Value) -> object:
     """What tells callees apart, whatever they were taken from or have captured."""
-    return value.target if type(value) is Function else Unknown.ANY if type(value) is Parameter else value
+    return value.target if type(value) is Function else ANY if type(value) is Parameter else value
 
 
 def _depth(value: Value) -> int:

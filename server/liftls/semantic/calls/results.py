@@ -13,6 +13,7 @@ from liftls.semantic.calls import attributes, registrations, tables
 from liftls.semantic.calls.binding import Formal, is_variadic, map_actuals_to_formals
 from liftls.semantic.calls.sites import Actual, LambdaTarget
 from liftls.semantic.calls.values import (
+    ANY,
     ANYTHING,
     Class,
     Entry,
@@ -27,9 +28,9 @@ from liftls.semantic.calls.values import (
     Super,
     Table,
     TableMethod,
-    Unknown,
     Value,
     Values,
+    from_library,
     join,
     unknown_part,
 )
@@ -52,7 +53,7 @@ _BINDING_DECORATORS = ("staticmethod", "classmethod", "abstractmethod", "setter"
 
 
 def library_name(name: str) -> Values:
-    return (name if len(name) <= _LONGEST_LIBRARY_NAME else Unknown.LIBRARY,)
+    return (name if len(name) <= _LONGEST_LIBRARY_NAME else from_library(name),)
 
 
 def defined(ev: Evaluator, key: Key) -> Values:
@@ -339,7 +340,7 @@ def _modelled(ev: Evaluator, here: Definition, kind: str, actuals: tuple[Actual,
 
     match kind:
         case "same":
-            return tuple([value for value in at(0) if value is not Unknown.ANY])
+            return tuple([value for value in at(0) if value is not ANY])
         case "cast":
             return ev.or_declared(at(1), here, actuals[0].value) if actuals else ()
         case "static":

@@ -25,10 +25,10 @@ from liftls.semantic.calls.values import (
     Values,
     is_open,
 )
-from liftls.semantic.inputs import Definition, definition, keys, members, Symbol, unread_words
+from liftls.semantic.inputs import Definition, Symbol, definition, keys, members, unread_words
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, Scope, ScopeKind
+from liftls.syntax.facts import Binding, Key, Scope, ScopeKind
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
@@ -179,7 +179,7 @@ class _Search(Evaluator):
                     yield from _stored_names(definition(self.db, function.target).scope)
 
 
-def _is_within(node: nodes.Node, bindings: list) -> bool:  # type: ignore[type-arg]
+def _is_within(node: nodes.Node, bindings: list[Binding]) -> bool:
     return any(nodes.contains(binding.node, node) for binding in bindings)
 
 
@@ -198,9 +198,8 @@ def _spelled(scope: Scope, name: str) -> Iterator[nodes.Node]:
     header = [node for root in roots if root for node in nodes.walk(root)]
     yield from (node for node in header if type(node) is nodes.Name and node.id == name)
     for node in (*header, *scope.nodes):
-        if (type(node) is nodes.Attribute and node.name == name) or (
-            type(node) is nodes.Str and node.value == name
-        ):
-            yield node
-        elif type(node) is nodes.Alias and node.target.endswith(f".{name}") and node.name != name:
-            yield node
+        match node:
+            case nodes.Attribute(name=spelled) | nodes.Str(value=spelled) if spelled == name:
+                yield node
+            case nodes.Alias() if node.target.endswith(f".{name}") and node.name != name:
+                yield node

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import field
-from enum import Enum
 from typing import Literal, NamedTuple
 
 from liftls.plain import by_value
@@ -20,12 +19,15 @@ from liftls.syntax.facts import Key
 _MOST_DERIVED_NAMES = 8
 
 
-class Unknown(Enum):
-    ANY = "any"
-    # It comes out of a library's object, so the stubs may know its type.
-    LIBRARY = "library"
-    # It comes out of something with an annotation that is more than a class, such as `list[Job]`.
-    DECLARED = "declared"
+class Unknown(NamedTuple):
+    """`origin` says who may know its type: an annotation, or the stubs of the package that it comes from."""
+
+    origin: str = ""
+
+
+ANY = Unknown()
+# It comes out of something whose annotation is more than a class, such as `list[Job]`.
+DECLARED = Unknown("<annotation>")
 
 
 @by_value
@@ -154,7 +156,7 @@ Value = (
 )
 Values = tuple[Value, ...]
 
-ANYTHING: Values = (Unknown.ANY,)
+ANYTHING: Values = (ANY,)
 
 
 def join(groups: Iterable[Values]) -> Values:
@@ -167,7 +169,7 @@ def join(groups: Iterable[Values]) -> Values:
         derived = [value for value in distinct if type(value) is str and f"{CALL}." in value]
         for name in sorted(derived, key=len)[_MOST_DERIVED_NAMES:]:
             del distinct[name]
-            distinct[Unknown.LIBRARY] = None
+            distinct[from_library(name)] = None
     return tuple(distinct)
 
 
@@ -178,4 +180,10 @@ def is_open(value: Value) -> bool:
 
 def unknown_part(value: Value) -> Values:
     """An item, an attribute or a result of something that cannot be seen into."""
-    return (value,) if type(value) is Unknown else (Unknown.LIBRARY,) if type(value) is str else ANYTHING
+    if type(value) is str:
+        return (from_library(value),)
+    return (value,) if type(value) is Unknown else ANYTHING
+
+
+def from_library(name: str) -> Unknown:
+    return Unknown(name.partition(".")[0])
