@@ -183,7 +183,7 @@ class Evaluator:
 
     def declared(self, here: Definition, annotation: nodes.Expr) -> Values:
         """A value of an annotated type."""
-        chain = access_paths._instance(here, annotation, partial(access_paths._in_header, self.db, here))
+        chain = access_paths._instance(here, annotation, partial(access_paths._in_header, self.db, here.key))
         ref = chain and symbols.follow_wide(self.db, chain)
         if ref and symbols.is_class(self.db, cls := Ref(ref.name.removesuffix(CALL), ref.path)):
             return (Instance(cls, "declared"),)
