@@ -51,6 +51,7 @@ def values(ctx, call):
         ("with suppress(E):\n x = f()\nwith open(given):\n y = f()\nuse(x)\nuse(y)", ["Assign -", "Assign"]),
         ("x = 1\n[use(x) for x in use(x)]\nuse(x)", ["1", "Loop", "1"]),
         ("x = 1\nf(lambda: use(x), lambda x: use(x))\nx = 2", ["1 2", "Param"]),
+        ("x = 1\ndef inner(key=lambda x: x, all=[y for y in x]): pass\nx = 2\nuse(x)", ["2"]),
         ("y = given and (x := 1) and use(x)\nuse(x)", ["1", "1 -"]),
         ("match given:\n case [x] if use(x): pass\n case _: x = 1\nuse(x)", ["Pattern", "Pattern 1"]),
         ("x: int\nif given: x = 1\nuse(x)\nuse(x)\ndel x\nuse(x)", ["1 -", "1", "-"]),

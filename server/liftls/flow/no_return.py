@@ -206,11 +206,8 @@ def _counts(ctx: FunctionContext) -> bool:
     decorators = {symbols.decorator_name(decorator) for decorator in ctx.function.decorators}
     if "abstractmethod" in decorators or not decorators <= words("inert-decorators"):
         return False
-    return not any(
-        nodes.is_unimplemented(node) if type(node) is nodes.Raise else not _call_in(node)
-        for node in ctx.scope.nodes
-        if type(node) is nodes.Return or (type(node) is nodes.Raise and node is ctx.scope.body[-1])
-    )
+    returns = (node for node in ctx.scope.nodes if type(node) is nodes.Return)
+    return not nodes.is_unimplemented(ctx.scope.body[-1]) and all(map(_call_in, returns))
 
 
 def _tail_calls(ctx: FunctionContext) -> Iterator[tuple[nodes.Node, nodes.Call, bool]]:

@@ -139,9 +139,9 @@ class Chains(ForwardAnalysis[int]):
             return state
         for attribute in self._attributes.get(name, ()):
             state = self._bind(attribute, None, state)
-        return state & ~self._masks[name] | (
-            self._bits[binder, name] if binder else UNBOUND << self._offsets[name]
-        )
+        # The scope lists no binder in the header of a definition within it.
+        bit = self._bits.get((binder, name), 0) if binder else UNBOUND << self._offsets[name]
+        return state & ~self._masks[name] | bit
 
     def _assign(self, target: nodes.Expr, binder: nodes.Node | None, state: int) -> int:
         if isinstance(target, nodes.Name):
@@ -225,7 +225,7 @@ class Chains(ForwardAnalysis[int]):
     def _comprehension(self, node: nodes.Comprehension, state: int) -> int:
         state = self._read(node.loops[0].iter, state)
         names = {name for loop in node.loops for name in bound_names(loop.target)}
-        own = sum(self._masks[name] for name in names)
+        own = sum(self._masks.get(name, 0) for name in names)
         for name in names:
             own |= sum(self._masks[attribute] for attribute in self._attributes.get(name, ()))
         midway = self._midway
