@@ -8,7 +8,7 @@ from liftls.flow.cfg import graph_of
 from liftls.flow.conditions import path_conditions
 from liftls.flow.dataflow import Flow
 from liftls.flow.narrowing import predicates
-from liftls.flow.reachability import is_reachable, may_be_unbound
+from liftls.flow.reachability import is_reachable, may_be_unbound, never_returns
 from liftls.flow.use_def import reaching
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
@@ -20,7 +20,7 @@ def function(body, before=""):
     source = f"{before}\ndef sample(self, given):\n{textwrap.indent(body, '    ')}\n"
     workspace, analysis = analyse(source, select="dead-code")
     assert not analysis.problems
-    return FunctionContext(workspace.db, analysis.functions[-1])
+    return FunctionContext(workspace.db, next(key for key in analysis.functions if key.name == "sample"))
 
 
 def uses(ctx):
@@ -130,10 +130,10 @@ def test_an_installed_package_says_which_of_its_calls_never_return(tmp_path):
     stub += "class Base:\n    def fail(self) -> NoReturn: ...\nclass Tool(Base): ...\n"
     write(tmp_path, {".venv/lib/python3.11/site-packages/tool/__init__.pyi": stub})
     calls = ["halt()", "Tool().fail()", "log()"]
-    source = "import tool\n" + "".join(f"def f{n}():\n tool.{call}\n use()\n" for n, call in enumerate(calls))
+    source = "import tool\n" + "".join(f"def f{n}():\n tool.{call}\n" for n, call in enumerate(calls))
     workspace, analyses = analyse_project(tmp_path, {"app.py": source}, select="dead-code")
     contexts = [FunctionContext(workspace.db, key) for key in analyses["app.py"].functions]
-    assert [is_reachable(ctx, *uses(ctx)) for ctx in contexts] == [False, False, True]
+    assert [never_returns(ctx, ctx.scope.body[0].value) for ctx in contexts] == [True, True, False]
 
 
 class Counting(Flow):

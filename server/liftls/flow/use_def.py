@@ -59,8 +59,9 @@ class Chains(ForwardAnalysis[int]):
         self._bits: dict[tuple[nodes.Node, str], int] = {}
         # The attributes of each variable, which a new value of it outdates.
         self._attributes: dict[str, list[str]] = {}
-        # The bindings that give the scope's own variables no value, such as those of a comprehension.
-        self._inner = 0
+        # The bindings that give the scope's own variables a value, and the others, such as a comprehension's.
+        self._own = self._inner = 0
+        self._inner_names: dict[int, str] = {}
         # What the latest step had bound when it last did something that may raise.
         self._midway = 0
         # For a function's own variables, the bit with which a use raises, so that no path goes on with it.
@@ -70,8 +71,10 @@ class Chains(ForwardAnalysis[int]):
             self._offsets[name], self._masks[name] = offset, (2 << len(bindings)) - 1 << offset
             for number, (binder, _) in enumerate(bindings, offset + 1):
                 self._bits[binder, name] = 1 << number
-                if not _gives_own_value(ctx, binder):
-                    self._inner |= 1 << number
+                if _gives_own_value(ctx, binder):
+                    self._own |= 1 << number
+                else:
+                    self._inner, self._inner_names[number] = self._inner | 1 << number, name
             if "." in name:
                 self._attributes.setdefault(name.partition(".")[0], []).append(name)
             elif ctx.scope.kind is ScopeKind.FUNCTION and name not in ctx.scope.outer_names:
@@ -217,10 +220,11 @@ class Chains(ForwardAnalysis[int]):
 
     def _later(self, state: int) -> int:
         """Any binding of the scope itself, except for the names that an inner scope has taken over."""
-        for name, mask in self._masks.items():
-            if not state & mask & self._inner:
-                state = state & ~mask | mask & ~self._inner & ~(UNBOUND << self._offsets[name])
-        return state
+        later, taken = self._own, state & self._inner
+        while taken:
+            mask = self._masks[self._inner_names[taken.bit_length() - 1]]
+            later, taken = later & ~mask | state & mask, taken & ~mask
+        return later
 
     def _comprehension(self, node: nodes.Comprehension, state: int) -> int:
         state = self._read(node.loops[0].iter, state)

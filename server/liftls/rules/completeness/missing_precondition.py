@@ -2,8 +2,9 @@
 
 By default this covers a divisor that can be zero, the first or last item or the `max` of a
 sequence that can be empty, and the use of a parameter that is declared to accept `None`. A guard,
-an `assert`, a `pre:` line, a handler or a documented exception rules the failure out. The strict
-profile also asks about every function that has parameters and no precondition.
+an `assert`, a `pre:` line, a handler or a documented exception rules the failure out. A guard may end
+in a call that never returns: `sys.exit`, a `NoReturn` function, or one that always raises or exits.
+The strict profile also asks about every function that has parameters and no precondition.
 
 The solver adds a failing call as evidence, and drops the hole if it proves that no path fails. In a
 public function with annotated parameters it also finds other divisors, indices and square roots
