@@ -306,6 +306,11 @@ class Table(Generic[C]):
                 self.by_name.setdefault(name, []).append(entry)
         # The last word of each name, which rules most calls out at a glance.
         self.words = frozenset(name.rpartition(".")[2] for name in self.by_name)
+        # The names that are methods of objects, by their last word.
+        self.methods: dict[str, list[str]] = {}
+        for name in self.by_name:
+            if name[0] == "*" or "()" in name:
+                self.methods.setdefault(name.rpartition(".")[2], []).append(name)
 
     def all(self, name: str, method: str = "") -> list[C]:
         """The entries for a name, or else those for `method` on anything."""

@@ -5,15 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from liftls.analyses.taint.splicing import Part
-from liftls.analyses.taint.values import CLEAN, DICT, Value
-from liftls.models.schema import Conditional, Option
+from liftls.analyses.taint.values import CLEAN, DICT, Origin, Taint, Value
+from liftls.models.schema import Conditional, Option, Sink
 from liftls.semantic.constants import UNKNOWN
-from liftls.syntax import nodes
 
 C = TypeVar("C", bound=Conditional)
+
+
+class Condition(NamedTuple):
+    """A sink's option that is a part of a parameter. The sink applies if the option comes out as `wanted`."""
+
+    name: str
+    path: tuple[object, ...]
+    option: Option
+    wanted: bool
+    # Whether it does so for a caller that leaves the argument out.
+    by_default: bool = False
 
 
 @dataclass(slots=True)
@@ -26,20 +36,21 @@ class Arguments:
     more: Value | None = None
     more_named: Value | None = None
 
-    def add(self, arg: nodes.Arg, value: Value) -> None:
-        if arg.keyword:
-            self.named[arg.keyword] = Part(value, arg.value)
-        elif arg.star == "**":
+    def add(self, part: Part, keyword: str | None = None, star: str = "") -> None:
+        value = part.value
+        if keyword:
+            self.named[keyword] = part
+        elif star == "**":
             self.named |= {key: Part(one) for key, one in value.entries.items()}
             if value.taints or value.kind != DICT:
                 self.more_named = Value((*(self.more_named or CLEAN).taints, *value.taints))
         elif self.more is not None:
             self.more = self.more.grown(value)
-        elif arg.star:
+        elif star:
             self.positional += map(Part, value.items)
             self.more = None if value.is_whole else Value(value.taints).flat()
         else:
-            self.positional.append(Part(value, arg.value))
+            self.positional.append(part)
 
     def part(self, at: int | None, keywords: Sequence[str] = ()) -> Part | None:
         """What is plainly given at a position or under a keyword."""
@@ -60,6 +71,30 @@ class Arguments:
             one for one in models if all(map(self.holds, one.when)) and not any(map(self.holds, one.unless))
         ]
 
+    def conditions(self, sink: Sink, *extra: tuple[Option, bool]) -> frozenset[Condition] | None:
+        """What callers must still pass for a sink to apply. None if it cannot apply."""
+        found = set()
+        wishes = [*((option, True) for option in sink.when), *((option, False) for option in sink.unless)]
+        for option, wanted in (*wishes, *extra):
+            if option.at not in sink.at and (taint := self._forwarded(option)):
+                found.add(Condition(taint.name, taint.path, option, wanted))
+            elif self.holds(option) != wanted:
+                return None
+        return frozenset(found)
+
+    def _forwarded(self, option: Option) -> Taint | None:
+        """The part of a parameter that is passed on as an option, also within `**kwargs`."""
+        if option.key or not option.keyword:
+            return None
+        if part := self.part(option.at, option.keyword):
+            return None if meets(part.value, option.is_, option.matches) else part.value.parameter
+        taints = self.more_named.at(option.keyword[0]).taints if self.more_named else ()
+        return (
+            taints[0]
+            if len(taints) == 1 and taints[0].origin is Origin.PARAMETER and taints[0].exact
+            else None
+        )
+
     def holds(self, option: Option) -> bool:
         part = self.part(option.at, option.keyword)
         value = part and part.value
@@ -71,18 +106,19 @@ class Arguments:
             if option.key not in value.entries and value.kind != DICT:
                 return option.unknown
             value = value.entries.get(option.key)
-        return (
-            option.absent
-            if value is None
-            else meets(value, option.is_, option.matches)
-            or (option.unknown and value.constant is UNKNOWN and not value.marks and not value.items)
-        )
+        return option.absent if value is None else holds_for(option, value)
+
+
+def holds_for(option: Option, value: Value) -> bool:
+    is_unknown = value.constant is UNKNOWN and not value.marks and not value.items
+    return meets(value, option.is_, option.matches) or (option.unknown and is_unknown)
 
 
 def meets(value: Value, wanted: Sequence[object], pattern: str | None = None) -> bool:
     """Whether a value, or one of its elements, is among the constants, names and marks, or matches."""
     known = [*value.marks, *([value.kind.name] if value.kind else [])]
-    known += ["None"] * (value.constant is None)
+    if value.constant is None:
+        known.append("None")
     if any(one in known or (value.constant is not None and one == value.constant) for one in wanted):
         return True
     return bool(pattern and re.search(pattern, value.text)) or any(

@@ -1,11 +1,14 @@
-"""Whether a private function's parameter only ever holds constants."""
+"""What a function's callers pass: only constants, or the option that makes a call a sink."""
 
 from __future__ import annotations
 
+from liftls.analyses.taint.arguments import Condition, holds_for
+from liftls.analyses.taint.hits import plain_value
 from liftls.db.queries import Database, Query
 from liftls.models.library import tables, words
 from liftls.semantic import symbols
-from liftls.semantic.calls.graph import call_sites
+from liftls.semantic.calls.graph import callers_of, calls_to
+from liftls.semantic.calls.sites import bind
 from liftls.semantic.constants import UNKNOWN
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.roles import is_private_name, role
@@ -13,6 +16,24 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
 Seen = set[tuple[Key, str]]
+
+
+def is_switched_on(db: Database, key: Key, condition: Condition) -> bool:
+    """Whether some caller passes the constant that a condition wants, perhaps through other functions."""
+    pending = [(key, condition.name, condition.path)]
+    for callee, name, path in pending:
+        for caller, site in calls_to(db, callee):
+            for formal, actual in bind(db, site).pairs:
+                is_option = formal.name == name and path in ((), (actual.keyword,))
+                if not (is_option and actual.value):
+                    continue
+                ctx = FunctionContext(db, actual.home or caller)
+                if (passed := nodes.dotted(actual.value)) not in (param.name for param in ctx.scope.params):
+                    if holds_for(condition.option, plain_value(ctx, actual.value)) == condition.wanted:
+                        return True
+                elif (further := (ctx.key, passed or "", ())) not in pending:
+                    pending.append(further)
+    return False
 
 
 @Query
@@ -25,18 +46,20 @@ def only_gets_constants(db: Database, parameter: tuple[Key, str]) -> bool:
 def _parameter_is_constant(ctx: FunctionContext, name: str, seen: Seen) -> bool:
     kind = role(ctx.db, ctx.key)
     is_private = is_private_name(ctx.function.name.id) or ctx.definition.enclosing is not None
+    callers = callers_of(ctx.db, ctx.key) if is_private and not kind.active_decorator else None
     # With no caller in sight, the callers are somewhere else.
-    sites = call_sites(ctx.db, ctx.key) if is_private and not kind.active_decorator else None
-    if not sites:
+    if not callers or not callers.calling or callers.referring:
         return False
-    param = next(one for one in ctx.scope.params if one.name == name)
-    for caller, call in sites:
-        if param.stars or any(arg.star for arg in call.args):
-            passed = [arg.value for arg in call.args]
-        else:
-            passed = [one] if (one := caller.arguments(call, ctx.key).get(name)) else []
-        if not all(_is_constant(caller, value, seen) for value in passed):
-            return False
+    for caller, site in calls_to(ctx.db, ctx.key):
+        binding = bind(ctx.db, site)
+        for actual in (
+            *(actual for formal, actual in binding.pairs if formal.name == name),
+            *binding.unpacked,
+        ):
+            if not actual.value or not _is_constant(
+                FunctionContext(ctx.db, actual.home or caller), actual.value, seen
+            ):
+                return False
     return True
 
 
@@ -65,8 +88,8 @@ def _variable_is_constant(ctx: FunctionContext, node: nodes.Name, seen: Seen) ->
         return True
     seen.add((binder.key, node.id))
     ctx = FunctionContext(ctx.db, binder.key)
-    holders = (ctx.scope.parents.get(use) for use in ctx.scope.uses.get(node.id, ()))
-    if any(isinstance(holder, nodes.Attribute) and holder.name in words("mutators") for holder in holders):
+    parents = (ctx.scope.parents.get(use) for use in ctx.scope.uses.get(node.id, ()))
+    if any(isinstance(parent, nodes.Attribute) and parent.name in words("mutators") for parent in parents):
         return False
     for statement, value in ctx.scope.bindings[node.id]:
         if isinstance(statement, nodes.Param):

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from liftls.analyses.taint.lookup import text_of
 from liftls.analyses.taint.routes import url_parameters
 from liftls.analyses.taint.values import CLEAN, Origin, Value, untrusted
 from liftls.db.queries import Database, FileFact, Query
@@ -221,35 +222,74 @@ def form_of(ctx: FunctionContext) -> symbols.Ref | None:
 
 def parameter_value(ctx: FunctionContext, param: nodes.Param, handler: Handler | None) -> Value:
     annotation = param.annotation
-    declared = annotation and ctx.resolve(
-        annotation.value if isinstance(annotation, nodes.Subscript) else annotation
-    )
+    declared = _declared(ctx, annotation)
     classes = symbols.mro(ctx.db, declared) if declared else ()
     if any(one.name.startswith("enum.") or one.name.endswith(".Literal") for one in classes):
         return CLEAN
     if handler and param.name in handler.converted:
         return CLEAN
-    if handler and param.name in handler.inputs:
+    if is_input(param, handler):
         is_text = annotation is None or not nodes.names_in(annotation) & {"dict", "Dict", "Any"}
         found = untrusted(Origin.REMOTE, param.name, param, "{} comes from the client", is_text)
         model = ctx.resolve_wide(annotation) if annotation else None
         fields = converted_fields(ctx.db, model) if model and model.path else ()
         return replace(found, entries={f".{one}": CLEAN for one in sorted(fields)})
     own = untrusted(Origin.PARAMETER, param.name, param, "{} is a parameter")
-    type_name = declared.name if declared and not declared.path else ""
-    is_typed = type_name.partition(".")[0] in words("web-frameworks") and type_name.endswith(
-        ("Request", "WebSocket")
-    )
-    if is_typed or (param.name in ("request", "req") and not (type_name and type_name in tables().names)):
-        return request_value(ctx, param, param.name, is_typed, own)
-    return own
+    is_sure = request_certainty(ctx, param)
+    return own if is_sure is None else request_value(param, param.name, is_sure, own)
 
 
-def request_value(
-    ctx: FunctionContext, node: nodes.Node, name: str, is_sure: bool = False, otherwise: Value = CLEAN
-) -> Value:
+def is_input(param: nodes.Param, handler: Handler | None) -> bool:
+    return handler is not None and param.name in handler.inputs
+
+
+def _declared(ctx: FunctionContext, annotation: nodes.Expr | None) -> symbols.Ref | None:
+    generic = annotation.value if isinstance(annotation, nodes.Subscript) else annotation
+    return generic and ctx.resolve(generic)
+
+
+def _uses_framework(ctx: FunctionContext) -> bool:
+    return not frameworks(ctx.db, ctx.key.path).isdisjoint(words("web-frameworks"))
+
+
+def request_certainty(ctx: FunctionContext, param: nodes.Param) -> bool | None:
+    """None if a parameter is no request. Otherwise whether more than its name shows that it is one."""
+    is_named = param.name in ("request", "req")
+    if not (is_named or (param.annotation and _uses_framework(ctx))):
+        return None
+    declared = _declared(ctx, param.annotation)
+    name = declared.name if declared and not declared.path else ""
+    if name.partition(".")[0] in words("web-frameworks") and name.endswith(("Request", "WebSocket")):
+        return True
+    if not is_named or name in tables().names:
+        return None
+    return param.name == "request" and _uses_framework(ctx)
+
+
+def outer_request_certainty(ctx: FunctionContext, node: nodes.Expr) -> bool | None:
+    """The same for a name that is no local variable, or for an attribute."""
+    if isinstance(node, nodes.Attribute):
+        is_request = node.name == "request" and nodes.dotted(node.value) in words("request-holders")
+        return _uses_framework(ctx) if is_request else None
+    if not isinstance(node, nodes.Name) or node.id not in _request_names(ctx.db, ctx.key.path):
+        return None
+    ref = ctx.resolve_wide(node)
+    if not ref or ref.path or ref.name not in words("request-objects"):
+        return None
+    return ref.name != "request" or _uses_framework(ctx)
+
+
+@FileFact
+def _request_names(db: Database, path: str) -> frozenset[str]:
+    """The names that a file may have for a framework's global request."""
+    if words("request-objects").isdisjoint(imports(db, path)):
+        return frozenset(["request"])
+    texts = "".join(text_of(db, key) for key in keys(db, path))
+    return frozenset(["request", *re.findall(r"request as (\w+)", texts)])
+
+
+def request_value(node: nodes.Node, name: str, is_sure: bool, otherwise: Value = CLEAN) -> Value:
     """`otherwise` is what it is besides, while nothing but its name speaks for a request."""
-    is_sure = is_sure or (name != "req" and bool(frameworks(ctx.db, ctx.key.path) & words("web-frameworks")))
     found = untrusted(
         Origin.REQUEST if is_sure else Origin.MAYBE_REQUEST, name, node, "{} is the client's request"
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from liftls.analyses.taint import containers, markup, patterns, splicing
 from liftls.analyses.taint.arguments import Arguments
-from liftls.analyses.taint.guards import Assurance
+from liftls.analyses.taint.guards import Guard
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.splicing import Part, spliced
 from liftls.analyses.taint.values import (
@@ -57,8 +57,10 @@ class Outcome(NamedTuple):
     is_element: bool = False
 
 
-def outcome(tables: Tables, call: nodes.Call, name: str, func: Value, given: Arguments) -> Outcome:
-    method = call.name if isinstance(call.func, nodes.Attribute) else ""
+def outcome(
+    tables: Tables, call: nodes.Call, name: str, method: str, func: Value, given: Arguments
+) -> Outcome:
+    """`name` is the function's dotted name if that is known, and `method` its last word if it has a receiver."""
     if folded := _folded(name, method, given):
         return Outcome(folded, is_element=True)
     if name not in tables.propagators.by_name and (sanitiser := tables.sanitisers.get(name, method)):
@@ -88,7 +90,7 @@ def outcome(tables: Tables, call: nodes.Call, name: str, func: Value, given: Arg
     if name not in tables.propagators.by_name and method:
         if found := _text_method(call, method, given):
             return Outcome(found, is_element=True)
-        if changed := containers.method(call, given):
+        if changed := containers.method(call, method, given):
             is_number = nodes.dotted(call.argument(2 if method == "get" else None, "type")) in (
                 "int",
                 "float",
@@ -102,31 +104,31 @@ def outcome(tables: Tables, call: nodes.Call, name: str, func: Value, given: Arg
     return Outcome(mixed((given.receiver if method else func, *given.values())).opaque())
 
 
-def validated(tables: Tables, call: nodes.Call, name: str, given: Arguments) -> Iterator[Assurance]:
+def validated(tables: Tables, call: nodes.Call, name: str, given: Arguments) -> Iterator[Guard]:
     """What is known of a call's argument once it has not raised."""
     sanitiser = tables.sanitisers.get(name)
     if sanitiser and sanitiser.validates and given.positional:
-        yield Assurance(given.value(0), frozenset(sanitiser.codes or [EVERYWHERE]))
+        yield Guard(given.value(0), frozenset(sanitiser.codes or [EVERYWHERE]))
     taints = given.receiver.taints
     if (
         call.name == "relative_to"
         and taints
         and all("resolved" in one.harmless_in for one in taints if one.origin is Origin.REMOTE)
     ):
-        yield Assurance(given.receiver, frozenset([PATH]), True)
+        yield Guard(given.receiver, frozenset([PATH]), True)
 
 
 def _folded(name: str, method: str, given: Arguments) -> Value | None:
     """The result of a common call on constants."""
-    known, holder = [one.constant for one in given.values()], given.receiver.constant
+    known, receiver = [one.constant for one in given.values()], given.receiver.constant
     if name in ("builtins.len", "builtins.str") and len(known) == 1 and isinstance(known[0], str):
         return literal(len(known[0]) if name.endswith("len") else known[0])
     if name == "builtins.len" and given.value(0).is_whole:
         return literal(len(given.value(0).items))
-    if method in _FOLDED and isinstance(holder, str) and len(holder) < 1000 and not given.named:
+    if method in _FOLDED and isinstance(receiver, str) and len(receiver) < 1000 and not given.named:
         try:
             is_plain = all(isinstance(one, str) and len(one) < 100 for one in known)
-            result = getattr(holder, method)(*known) if is_plain else None
+            result = getattr(receiver, method)(*known) if is_plain else None
         except (TypeError, ValueError):
             return None
         return (
@@ -172,8 +174,8 @@ def _joined(separator: Value, given: Part, call: nodes.Call) -> Value:
 
 
 def _propagated(model: Propagator, call: nodes.Call, given: Arguments) -> Value:
-    holder = [Part(given.receiver)] * bool(given.receiver.taints or given.receiver.text)
-    parts = [*holder, *given.positional, *(Part(one) for one in [given.more] if one)]
+    receiver = [Part(given.receiver)] * bool(given.receiver.taints or given.receiver.text)
+    parts = [*receiver, *given.positional, *(Part(one) for one in [given.more] if one)]
     if model.first_only or model.last_only:
         found = (given.value(0, "url") if model.first_only else parts[-1].value if parts else CLEAN).flat()
     elif model.joins is not None and len(parts) > 1:
@@ -192,35 +194,35 @@ def _propagated(model: Propagator, call: nodes.Call, given: Arguments) -> Value:
 
 
 def _text_method(call: nodes.Call, method: str, given: Arguments) -> Value | None:
-    holder, first = given.receiver, given.value(0)
-    if method in ("format", "join") and markup.is_markup(holder):
+    receiver, first = given.receiver, given.value(0)
+    if method in ("format", "join") and markup.is_markup(receiver):
         return mixed(given.values()).cleaned([XSS])
     if method in ("format", "format_map"):
         named = dict[object, Part](enumerate(given.positional)) | given.named if method == "format" else {}
         rest = first if method == "format_map" else given.more_named or given.more or CLEAN
-        return spliced(splicing.braces(Part(holder), named, rest), call)
-    is_template = method == "render" and holder.kind is not None and "Template" in holder.kind.name
+        return spliced(splicing.braces(Part(receiver), named, rest), call)
+    is_template = method == "render" and receiver.kind is not None and "Template" in receiver.kind.name
     if method in ("substitute", "safe_substitute"):
-        return spliced([Part(holder), *map(Part, given.values())], call)
-    if is_template or (method == "render" and "no autoescape" in holder.marks):
-        return markup.rendered(holder.text, given, "autoescape" in holder.marks, call)
+        return spliced([Part(receiver), *map(Part, given.values())], call)
+    if is_template or (method == "render" and "no autoescape" in receiver.marks):
+        return markup.rendered(receiver.text, given, "autoescape" in receiver.marks, call)
     if method == "join" and len(given.positional) == 1:
-        return _joined(holder, given.positional[0], call)
+        return _joined(receiver, given.positional[0], call)
     if method == "replace" and len(given.positional) >= 2:
         new = given.value(1)
         if new.taints:
-            before, _, after = holder.text.partition(first.text or GAP)
+            before, _, after = receiver.text.partition(first.text or GAP)
             return spliced(
-                [Part(Value(holder.taints, before)), given.positional[1], Part(Value(text=after))], call
+                [Part(Value(receiver.taints, before)), given.positional[1], Part(Value(text=after))], call
             )
-        return holder.flat().cleaned(
+        return receiver.flat().cleaned(
             _after_replacing(first.constant, new.constant) if len(given.positional) == 2 else ()
         )
-    if holder.kind and not holder.kind.name.endswith(CALL) and not holder.taints and not holder.text:
+    if receiver.kind and not receiver.kind.name.endswith(CALL) and not receiver.taints and not receiver.text:
         return None  # A module's function, such as `re.split`, works on its arguments.
     if method in ("split", "rsplit", "splitlines", "partition", "rpartition"):
-        return replace(holder.flat(), kind=LIST)
-    return holder.flat() if method in words("text-methods") else None
+        return replace(receiver.flat(), kind=LIST)
+    return receiver.flat() if method in words("text-methods") else None
 
 
 def _after_replacing(old: object, new: object) -> set[str]:

@@ -1,101 +1,285 @@
-"""Which definitions are worth tracking. Most come near neither a client nor a sink."""
+"""Cheap facts about variables across the call graph, which keep taint tracking between sources and sinks.
+
+Each is a closure over the graphs of `dependences.py`. They know nothing of guards, options or the order of
+statements, so a "yes" only means that tracking is worthwhile, while a "no" is final.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import or_
+from typing import NamedTuple, TypeVar
 
-from liftls.analyses.sql.text import looks_like_sql
-from liftls.analyses.taint import entries
-from liftls.analyses.taint.values import SHELL, SQL
-from liftls.db.queries import Database, FileFact, Query
+from liftls.analyses.taint import lookup
+from liftls.analyses.taint.dependences import (
+    REQUEST,
+    RESULT,
+    SOURCE,
+    WRITTEN,
+    Argument,
+    Dependences,
+    Vertex,
+    Vertices,
+    dependences,
+)
+from liftls.analyses.taint.storage import writers
+from liftls.db.queries import Database, Query
 from liftls.flow.fixpoint import Fixpoint
-from liftls.models.library import tables, words
-from liftls.models.schema import Misuse, Option, Sink
-from liftls.semantic import modules
-from liftls.semantic.calls.graph import callees, mentions
+from liftls.semantic import symbols
+from liftls.semantic.calls.graph import calls_to
+from liftls.semantic.calls.sites import CallSite
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import context, definition, is_loaded, keys
-from liftls.semantic.roles import imports
+from liftls.semantic.inputs import context
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
+T = TypeVar("T", int, frozenset[Key])
 
-def is_relevant(ctx: FunctionContext) -> bool:
-    calls, misuses = ctx.scope.calls, tables(context(ctx.db, ctx.key.path).models).misuses.by_name
-    return (
-        may_see_a_client(ctx.db, ctx.key)
-        or _RUNS_TEXT.detail(ctx.db, ctx.key)
-        or any(_may_apply(ctx, call, one) for call in calls for one in ctx.model(call, misuses) or ())
-        or any(looks_like_sql(one.literal_text) for one in ctx.scope.strings if calls)
+# What `reaches_sink` gives: any sink, and one that runs SQL or a command.
+ANY_SINK, TEXT_SINK = 1, 2
+
+
+class Variable(NamedTuple):
+    """A vertex of a definition's graph that has a name."""
+
+    key: Key
+    name: str
+
+
+def _closure(
+    name: str, step: Callable[[Database, Variable], tuple[T, Iterable[Variable]]], bottom: T
+) -> Query[Variable, T]:
+    """The union of what `step` finds at a variable and at all that it leads to."""
+
+    def take_step(db: Database, variable: Variable) -> tuple[T, tuple[Variable, ...]]:
+        found, onward = step(db, variable)
+        return found, tuple(sorted(set(onward) - {variable}))
+
+    steps = Query(take_step, f"{name}.edges")
+
+    def transfer(db: Database, variable: Variable, summary_of: Callable[[Variable], T]) -> T:
+        found, onward = steps(db, variable)
+        return reduce(or_, map(summary_of, onward), found)
+
+    return Fixpoint[Variable, T, T](
+        name,
+        successors=lambda db, variable: steps(db, variable)[1],
+        transfer=transfer,
+        summarise=lambda found: found,
+        bottom=bottom,
+        join=or_,
+    ).summary
+
+
+def _reachable(starts: Iterable[Vertex], onward: Callable[[Vertex], Iterable[Vertex]]) -> set[Vertex]:
+    seen = set(starts)
+    pending = list(seen)
+    while pending:
+        for vertex in onward(pending.pop()):
+            if vertex not in seen:
+                seen.add(vertex)
+                pending.append(vertex)
+    return seen
+
+
+def inputs_of(graph: Dependences, starts: Iterable[Vertex]) -> set[Vertex]:
+    """All that flows into some vertices, but for what callees write into their arguments."""
+    return _reachable(starts, lambda vertex: graph.inputs.get(vertex, ()))
+
+
+def outputs_of(graph: Dependences, starts: Iterable[Vertex]) -> set[Vertex]:
+    outputs = graph.outputs
+    return _reachable(starts, lambda vertex: outputs.get(vertex, ()))
+
+
+def _written_by(db: Database, graph: Dependences, call: nodes.Node) -> Iterator[tuple[CallSite, Argument]]:
+    for site in graph.calls[call]:
+        for argument in graph.arguments(db, site):
+            if argument.variable and is_changed(db, Variable(lookup.definition_of(site), argument.name)):
+                yield site, argument
+
+
+def upstream(
+    db: Database, graph: Dependences, starts: Iterable[Vertex], among: Vertices | None = None
+) -> tuple[set[Vertex], set[nodes.Node]]:
+    """All that flows into some vertices; and the calls, `among` some, that write into one of those."""
+    writing: set[nodes.Node] = set()
+
+    def onward(vertex: Vertex) -> Iterator[Vertex]:
+        yield from graph.inputs.get(vertex, ())
+        variable = vertex[:-1] if isinstance(vertex, str) and vertex[-1] == WRITTEN else ""
+        for call in graph.passed.get(variable, ()):
+            is_open = call not in writing and (among is None or call in among)
+            if is_open and any(argument.variable == variable for _, argument in _written_by(db, graph, call)):
+                writing.add(call)
+                yield from graph.inputs[call]
+
+    return _reachable(starts, onward), writing
+
+
+def downstream(db: Database, graph: Dependences, starts: Iterable[Vertex]) -> set[Vertex]:
+    """All that some vertices flow into, also by a callee that stores one argument in another."""
+    outputs = graph.outputs
+
+    def onward(vertex: Vertex) -> Iterator[Vertex]:
+        yield from outputs.get(vertex, ())
+        if not isinstance(vertex, str) and vertex in graph.calls:
+            yield from (f"{argument.variable}{WRITTEN}" for _, argument in _written_by(db, graph, vertex))
+
+    return _reachable(starts, onward)
+
+
+def given(db: Database, graph: Dependences, carried: Vertices) -> Iterator[Variable]:
+    """The parameters of callees that get one of some vertices."""
+    for call, sites in graph.calls.items():
+        for site in sites if not graph.inputs[call].isdisjoint(carried) else ():
+            arguments = (arg for arg in graph.arguments(db, site) if not arg.inputs.isdisjoint(carried))
+            yield from (Variable(lookup.definition_of(site), argument.name) for argument in arguments)
+
+
+def _changes(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]]:
+    graph, name = dependences(db, parameter.key), parameter.name
+    writes = _reachable(
+        (name + WRITTEN, f"{name}.{WRITTEN}"),
+        lambda vertex: (other for other in graph.inputs.get(vertex, ()) if _is_write(other)),
     )
+    variables = {str(vertex)[:-1] for vertex in writes}
+    if not variables.isdisjoint(graph.written):
+        return True, ()
+    sites = (site for name in variables for call in graph.passed.get(name, ()) for site in graph.calls[call])
+    return False, [
+        Variable(lookup.definition_of(site), argument.name)
+        for site in sites
+        for argument in graph.arguments(db, site)
+        if argument.variable in variables
+    ]
 
 
-def _may_apply(ctx: FunctionContext, call: nodes.Call, misuse: Misuse) -> bool:
-    own = {one.name for one in ctx.scope.params if len(ctx.scope.bindings[one.name]) == 1}
-
-    def may_hold(option: Option) -> bool:
-        given = [one for one in [call.argument(option.at, *option.keyword)] if one]
-        spread = [one.value for one in call.args if one.star and option.keyword]
-        return (option.absent and not given) or any(nodes.dotted(one) not in own for one in given or spread)
-
-    return all(map(may_hold, misuse.when))
+def _is_write(vertex: Vertex) -> bool:
+    return isinstance(vertex, str) and vertex[-1] == WRITTEN
 
 
-def _is_plain(call: nodes.Call, sink: Sink) -> bool:
-    """Any other sink shows only by the SQL that it gets."""
-    return (
-        sink.code in (SQL, SHELL)
-        and not sink.when
-        and (not sink.ambiguous or call.name in ("execute", "raw"))
-    )
+def _checks(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]]:
+    graph = dependences(db, parameter.key)
+    # What a callee gives is another value, and a check of that says nothing of the parameter.
+    same = _reachable([parameter.name], lambda v: () if v in graph.calls else graph.outputs.get(v, ()))
+    same -= graph.calls.keys()
+    if any(not same.isdisjoint(inputs) for inputs in graph.checks):
+        return True, ()
+    return False, given(db, graph, same)
 
 
-def _runs_text(db: Database, key: Key, callee_does: Callable[[Key], bool]) -> bool:
-    ctx = FunctionContext(db, key)
-    known = tables(context(ctx.db, ctx.key.path).models).sinks
-    return any(
-        any(_is_plain(call, one) for one in ctx.model(call, known.by_name) or ())
-        or ((callee := ctx.callee(call)) and callee_does(callee))
-        for call in ctx.scope.calls
-    )
+def _reaches(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]]:
+    graph = dependences(db, parameter.key)
+    carried = downstream(db, graph, [parameter.name])
+    hit = [sink for sink in graph.sinks if not sink.interpreted.isdisjoint(carried)]
+    if any(sink.runs_text for sink in hit):
+        return ANY_SINK | TEXT_SINK, ()
+    return ANY_SINK if hit else 0, given(db, graph, carried)
 
 
-_RUNS_TEXT = Fixpoint[Key, bool, bool](
-    "runs_text", successors=callees, transfer=_runs_text, summarise=bool, bottom=False, join=bool.__or__
-)
+def suppliers(
+    ctx: FunctionContext, graph: Dependences, starts: Iterable[Vertex]
+) -> tuple[set[Vertex], list[tuple[Vertex, Variable]]]:
+    """All that flows into some vertices, and the variables of other definitions that supply those."""
+    db, (found, writing) = ctx.db, upstream(ctx.db, graph, starts)
+    others: list[tuple[Vertex, Variable]] = []
+    for name, read in graph.reads.items():
+        if name in found:
+            others += [(name, Variable(writer.key, writer.variable)) for writer in writers(ctx, read)]
+    for call, sites in graph.calls.items():
+        for site in sites if call in found else ():
+            key, name = lookup.definition_of(site), lookup.result_name(site) or RESULT
+            made = lookup.parameter_names(db, site)[:1] if lookup.constructs(site) else ()
+            others.append((call, Variable(key, f"{made[0]}.{WRITTEN}" if made else name)))
+        # What a method stores in its receiver is found where that field is read.
+        for site, argument in _written_by(db, graph, call) if call in writing else ():
+            if not argument.is_receiver:
+                others.append((call, Variable(lookup.definition_of(site), argument.name + WRITTEN)))
+    return found, others
 
 
-@Query
-def _is_web(db: Database, path: str) -> bool:
-    """Whether a file imports a framework, or a module of the project that does."""
-    if entries.frameworks(db, path):
+def _holds(db: Database, variable: Variable) -> tuple[int, Iterable[Variable]]:
+    graph = dependences(db, variable.key)
+    if graph.has_source and not inputs_of(graph, [variable.name]).isdisjoint((SOURCE, REQUEST)):
+        return True, ()
+    found, others = suppliers(FunctionContext(db, variable.key), graph, [variable.name])
+    return not found.isdisjoint((SOURCE, REQUEST)), [other for _, other in others]
+
+
+def sources_of(ctx: FunctionContext, graph: Dependences, starts: Iterable[Vertex]) -> set[Vertex]:
+    """The vertices at which a source may enter on its way to some others."""
+    found, others = suppliers(ctx, graph, starts)
+    return found & {SOURCE, REQUEST} | {vertex for vertex, other in others if holds_source(ctx.db, other)}
+
+
+def outside_names(ctx: FunctionContext, graph: Dependences) -> list[str]:
+    """The parameters but for the receiver, and the variables of the functions around."""
+    reads = (name for name, read in graph.reads.items() if type(read) is nodes.Name)
+    names = [name for name in reads if name not in ctx.scope.bindings] if ctx.definition.enclosing else []
+    captured = [name for name in names if symbols.binder_of(ctx.db, ctx.definition, name)]
+    return [*(param.name for param in ctx.params), *captured]
+
+
+def _splices(db: Database, result: Variable) -> tuple[int, Iterable[Variable]]:
+    graph = dependences(db, result.key)
+    outside = outside_names(FunctionContext(db, result.key), graph)
+    between = inputs_of(graph, [result.name]) & outputs_of(graph, outside)
+    if not between.isdisjoint(graph.splices):
+        return True, ()
+    return False, [_result(site) for call, sites in graph.calls.items() if call in between for site in sites]
+
+
+def _result(site: CallSite) -> Variable:
+    return Variable(lookup.definition_of(site), lookup.result_name(site) or RESULT)
+
+
+def may_splice_into_sink(ctx: FunctionContext, graph: Dependences) -> bool:
+    """Whether a function may splice a parameter into SQL or a command, which is a flaw with no source."""
+    db, derived = ctx.db, outputs_of(graph, outside_names(ctx, graph))
+    if any(sink.runs_text and not sink.interpreted.isdisjoint(derived) for sink in graph.sinks):
         return True
-    for name in sorted(imports(db, path)):
-        found = modules.imported(db, (path, name))
-        module = found and modules.deepest(db, *found)
-        if module and is_loaded(db, module) and entries.frameworks(db, module):
-            return True
-    return False
+    used = inputs_of(graph, (vertex for call in graph.calls for vertex in graph.inputs[call])) & derived
+    calls = (call for call in graph.calls if call in used)
+    built = [call for call in calls if any(_is_spliced(db, _result(site)) for site in graph.calls[call])]
+    spliced = downstream(db, graph, (*built, *(used & graph.splices)))
+    return any(reaches_sink(db, parameter) & TEXT_SINK for parameter in given(db, graph, spliced))
 
 
-@Query
-def may_see_a_client(db: Database, key: Key) -> bool:
-    said = mentions(db, key)
-    if not said:
-        return False
-    return (
-        _file_has_requests(db, key.path)
-        or _is_web(db, key.path)
-        or entries.handler_of(FunctionContext(db, key)) is not None
-    )
+def _feeds(db: Database, parameter: Variable) -> tuple[frozenset[Key], Iterable[Variable]]:
+    key, name = parameter
+    ctx = FunctionContext(db, key)
+    binder = symbols.binder_of(db, ctx.definition, name)
+    if binder and binder.key != key:
+        return frozenset(), incoming(FunctionContext(db, binder.key), [name])
+    passed: dict[Key, set[Vertex]] = {}
+    for caller, site in calls_to(db, key):
+        if caller.path == key.path or not context(db, caller.path).is_test:
+            arguments = dependences(db, caller).arguments(db, site)
+            passed.setdefault(caller, set()).update(*(arg.inputs for arg in arguments if arg.name == name))
+    callers = [(FunctionContext(db, caller), inputs) for caller, inputs in passed.items() if inputs]
+    found = [ctx.key for ctx, inputs in callers if sources_of(ctx, dependences(db, ctx.key), inputs)]
+    return frozenset(found), [other for ctx, inputs in callers for other in incoming(ctx, inputs)]
 
 
-@Query
-def _has_request(db: Database, key: Key) -> bool:
-    said = mentions(db, key) if "req" in definition(db, key).scope.source else frozenset()
-    return not said.isdisjoint(("request", "req")) and not said.isdisjoint(words("request-marks"))
+def incoming(ctx: FunctionContext, starts: Iterable[Vertex]) -> list[Variable]:
+    """The parameters and captured variables that flow into some vertices."""
+    graph = dependences(ctx.db, ctx.key)
+    found, _ = upstream(ctx.db, graph, starts)
+    names = [*outside_names(ctx, graph), *([ctx.receiver.name] if ctx.receiver else ())]
+    return [Variable(ctx.key, name) for name in names if name in found]
 
 
-@FileFact
-def _file_has_requests(db: Database, path: str) -> bool:
-    return context(db, path).models is not None or any(_has_request(db, key) for key in keys(db, path))
+# Whether the object that a parameter is given may be written.
+is_changed = _closure("is_changed", _changes, 0)
+# Whether a parameter may be tested, so that its caller learns something about it.
+is_checked = _closure("is_checked", _checks, 0)
+# The kinds of sink that a parameter may reach.
+reaches_sink = _closure("reaches_sink", _reaches, 0)
+# Whether a variable or a result may hold a source.
+holds_source = _closure("holds_source", _holds, 0)
+# Whether a result may be text that a parameter was spliced into.
+_is_spliced = _closure("is_spliced", _splices, 0)
+# The definitions that may pass a source to a parameter, directly or through others.
+feeders = _closure("feeders", _feeds, frozenset[Key]())

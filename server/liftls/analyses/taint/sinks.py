@@ -1,14 +1,12 @@
-"""Decide which of a call's values is interpreted, and what arrives there."""
+"""Decide whether a call is a sink, and which of its values it interprets."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from liftls.analyses.sql.text import looks_like_sql
-from liftls.analyses.taint.arguments import Arguments
+from liftls.analyses.taint.arguments import Arguments, Condition
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.shell.commands import is_for_windows, uses_in_script
 from liftls.analyses.taint.shell.platforms import is_on_windows
@@ -17,88 +15,45 @@ from liftls.analyses.taint.values import (
     DICT,
     GAP,
     LIST,
-    NOSQL,
     NOT_FIRST,
-    SHELL,
     SQL,
     TEXT,
     TUPLE,
-    XSS,
     Origin,
     Taint,
     Value,
-    Visit,
     is_attribute,
     sequence,  # fmt: skip
 )
 from liftls.models.library import driver_of, words
-from liftls.models.schema import Sink
+from liftls.models.schema import Option, Sink
 from liftls.plain import replace
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.roles import imports
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
 
 _NOT_HTML = re.compile(r"(?:text/(?!html|xml)|application/(?!xhtml|xml)|image/(?!svg))[\w.+-]+(?:;.*)?")
+_SHELL_OPTION = Option.model_construct(keyword=("shell",), is_=(True,))
 _RUNS_SCRIPT = ("$where", "$function", "$accumulator", "$expr", "$regex")
 # The forms that look into a value. A helper that is given such a value leaves that to its caller.
 STRUCTURED = ("first", "windows", "argv", "filter", "body")
 
 
-class Site(NamedTuple):
-    """A sink, by its definition, its text, and its rank among the like ones there."""
-
-    key: Key
-    text: str
-    rank: int
-
-
-@dataclass(frozen=True, slots=True)
-class Arrival:
-    """A taint at a sink, or at a call that hands it to one."""
-
-    taint: Taint
-    sink: Sink
-    site: Site
-    # "text" once it is plain which part is interpreted; "program" for what names the program to run;
-    # "unquotable" for a command in which a layer of POSIX quoting is no protection.
-    form: str
-    # False while neither the call nor the text shows that this is a sink at all.
-    is_certain: bool
-    # For a call that hands it on: the callee, and what arrives there.
-    via: tuple[Visit, Arrival] | None = None
-    # The literal parts of the text that it arrives in.
-    text: str = field(default="", compare=False)
-
-    @property
-    def is_remote_flaw(self) -> bool:
-        taint, rule = self.taint, self.sink.code
-        # What unknown calls build, such as an ORM's expressions or a response object, is not plain text.
-        is_object = taint.opaque and (rule in (SQL, XSS, NOSQL) or self.form == "program")
-        is_object |= self.sink.takes_files and (taint.opaque or taint.is_upload)
-        return self._counts and taint.origin is Origin.REMOTE and not is_object
-
-    @property
-    def is_spliced_here(self) -> bool:
-        """Whether this very definition splices an outside value into SQL or a shell command."""
-        is_inherited = self.via is not None and self.via[1].taint.spliced
-        return (
-            self._counts
-            and self.form in ("text", "unquotable")
-            and self.sink.code in (SQL, SHELL)
-            and (self.taint.spliced and not is_inherited)
-        )
-
-    @property
-    def _counts(self) -> bool:
-        return self.is_certain and self.form not in STRUCTURED
-
-    def without_positions(self) -> Arrival:
-        return replace(self, taint=replace(self.taint, steps=()), via=None, text="")
+def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value, frozenset[Condition]]]:
+    """The values that a sink takes, each with the form in which it reads it, and on what conditions."""
+    if sink.form == "shell-option":
+        for form, is_on in (("first", True), ("argv", False)):
+            if (conditions := given.conditions(sink, (_SHELL_OPTION, is_on))) is not None:
+                yield from ((form, value, conditions) for value in _arguments(sink, given))
+    elif (conditions := given.conditions(sink)) is not None:
+        yield from ((form, value, conditions) for form, value in _read(sink, given))
 
 
-def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
-    """The values that a sink takes, each with the form in which it reads it."""
+def _arguments(sink: Sink, given: Arguments) -> list[Value]:
+    return [*map(given.value, sink.at), *(given.value(None, keyword) for keyword in sink.keywords)]
+
+
+def _read(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
     if sink.form == "receiver":
         yield "text", given.receiver
     elif sink.form == "all":
@@ -108,11 +63,8 @@ def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
     elif sink.entry:
         yield from (("text", given.value(None, one).entries.get(sink.entry, CLEAN)) for one in sink.keywords)
     elif sink.form != "store":
-        form = {"upload": "text", "header": "text", "shell-option": "argv"}.get(sink.form, sink.form)
-        if sink.form == "shell-option" and given.value(None, "shell").constant in (True, 1):
-            form = "first"
-        yield from ((form, given.value(at)) for at in sink.at)
-        yield from ((form, given.value(None, keyword)) for keyword in sink.keywords)
+        form = "text" if sink.form in ("upload", "header") else sink.form
+        yield from ((form, value) for value in _arguments(sink, given))
 
 
 def for_platform(ctx: FunctionContext, node: nodes.Node, form: str, value: Value) -> str:
@@ -209,9 +161,13 @@ def is_on_database(ctx: FunctionContext, call: nodes.Call, name: str = "") -> bo
     """Whether a call's receiver shows that its text is SQL, whatever that text is."""
     if not isinstance(call.func, nodes.Attribute) or call.name not in ("execute", "raw"):
         return False
-    holder = call.func.value
-    word = holder.name if isinstance(holder, nodes.Call) else (nodes.dotted(holder) or "").rpartition(".")[2]
-    sources = (value for _, value in ctx.scope.bindings.get(nodes.dotted(holder) or "", ()))
+    receiver = call.func.value
+    word = (
+        receiver.name
+        if isinstance(receiver, nodes.Call)
+        else (nodes.dotted(receiver) or "").rpartition(".")[2]
+    )
+    sources = (value for _, value in ctx.scope.bindings.get(nodes.dotted(receiver) or "", ()))
     if any(isinstance(one, nodes.Call) and one.name == "cursor" for one in sources):
         return True
     if call.name == "raw":

@@ -74,7 +74,7 @@ def _in_context(taint: Taint, before: str, is_path: bool) -> Taint:
         facts.add("relative")
     # What follows a resolved path is not resolved.
     lost = {"resolved"} if PATH not in known else set()
-    return replace(taint, harmless_in=known - lost).assured(facts)
+    return replace(taint, harmless_in=known - lost).knowing(facts)
 
 
 def open_quote(text: str) -> str:

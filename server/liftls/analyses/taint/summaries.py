@@ -2,39 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from types import MappingProxyType
 from typing import NamedTuple
 
-from liftls.analyses.taint.arguments import Arguments
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.aliases import without_identities
+from liftls.analyses.taint.arguments import Arguments, Condition, holds_for
+from liftls.analyses.taint.hits import SinkHit
 from liftls.analyses.taint.splicing import Part
 from liftls.analyses.taint.values import (
     CLEAN,
     DICT,
     TUPLE,
+    Identity,
     Origin,
     Step,
     Taint,
     Value,
     Visit,
     distinct,
-    either,
+    join,
     literal,
-    sequence,  # fmt: skip
+    sequence,
+    widen,
 )
 from liftls.models.schema import Misuse
 from liftls.plain import replace
-from liftls.semantic.calls.binding import ActualValue, map_actuals_to_formals
-from liftls.semantic.calls.signatures import Parameter, Signature
+from liftls.semantic.calls.binding import ActualValue, is_variadic, map_actuals_to_formals
+from liftls.semantic.calls.signatures import Parameter
 from liftls.semantic.constants import UNKNOWN
 from liftls.syntax import nodes
 
-Finals = Mapping[str, Value]
-
-_NONE: Finals = MappingProxyType({})
+Values = Mapping[str, Value]
+# For some parameters, the facts that guards have shown about them.
+Checks = Mapping[str, frozenset[str]]
 
 
 class Summary(NamedTuple):
@@ -42,121 +44,195 @@ class Summary(NamedTuple):
 
     # None for a function that never returns, or whose body is only a placeholder.
     result: Value | None = None
-    # What the parameters' objects are afterwards, where that differs; and if the result is false or true.
-    finals: Finals = _NONE
-    by_outcome: tuple[Finals, Finals] = (_NONE, _NONE)
-    # The parameters that reach a sink.
-    passages: tuple[Arrival, ...] = ()
-    # Whether a bound kept the analysis from following its parameters all the way.
-    is_cut: bool = False
+    # The parts of parameters that the result may be.
+    aliases: frozenset[Identity] = frozenset()
+    # What the parameters' objects are afterwards, where they were written.
+    finals: Values = {}
+    # What is known of the parameters if the result is false, if it is true, and in any case.
+    checks: tuple[Checks, Checks, Checks] = ({}, {}, {})
+    # The parameters and captured variables that reach a sink.
+    hits: tuple[SinkHit, ...] = ()
+    # All that is ever given to the variables which the visit asks for, or which it shares with another.
+    stores: Values = {}
+    # Whether it only stands for a recursive call that has not been analysed yet.
+    is_pending: bool = False
+
+
+BOTTOM = Summary(literal(None), is_pending=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Tracked:
     """`summary` still has the steps of its taints. Those do not count in a comparison, so none is made."""
 
-    summary: Summary
-    arrivals: tuple[tuple[nodes.Node, Arrival], ...]
-    misuses: tuple[tuple[nodes.Node, Misuse], ...]
-    stores: Mapping[str, Value]
-    # Where a bound kept a client's data from being followed.
-    cut_at: nodes.Node | None
+    summary: Summary = Summary()
+    hits: tuple[tuple[nodes.Node, SinkHit], ...] = ()
+    misuses: tuple[tuple[nodes.Node, Misuse], ...] = ()
 
     def taints(self) -> Iterator[Taint]:
         own = self.summary
-        for value in (own.result or CLEAN, *own.finals.values(), *self.stores.values()):
+        for value in (own.result or CLEAN, *own.finals.values(), *own.stores.values()):
             yield from value.everything()
 
 
-def stripped(value: Value) -> Value:
-    return value.changing(lambda one: replace(one, steps=()) if one.steps else one)
-
-
-def without_positions(summary: Summary) -> Summary:
-    def each(finals: Finals) -> Finals:
-        return {name: stripped(value) for name, value in finals.items()}
-
-    return Summary(
-        summary.result and stripped(summary.result),
-        each(summary.finals),
-        (each(summary.by_outcome[0]), each(summary.by_outcome[1])),
-        tuple(dict.fromkeys(one.without_positions() for one in summary.passages)),
-        summary.is_cut,
+def _stripped(value: Value) -> Value:
+    return without_identities(value).changing(
+        lambda taint: replace(taint, steps=()) if taint.steps else taint
     )
 
 
-def bound(signature: Signature, receiver: Part | None, given: Arguments) -> dict[str, Part]:
-    """What each parameter gets."""
+def summarise(tracked: Tracked) -> Summary:
+    summary = tracked.summary
+    return summary._replace(
+        result=summary.result and _stripped(summary.result),
+        finals={name: _stripped(value) for name, value in summary.finals.items()},
+        hits=tuple(dict.fromkeys(hit.without_positions() for hit in summary.hits)),
+        stores={name: _stripped(value) for name, value in summary.stores.items()},
+    )
+
+
+def join_summaries(old: Summary, new: Summary, grow: Callable[[Value, Value], Value] = join) -> Summary:
+    if old.is_pending:
+        return new
+
+    def unchanged(name: str) -> Value:
+        return Value((Taint(Origin.PARAMETER, name),), is_parameter=True)
+
+    def common(a: Checks, b: Checks) -> Checks:
+        return {name: facts & b[name] for name, facts in a.items() if name in b}
+
+    finals = {
+        name: grow(old.finals.get(name, final), new.finals.get(name) or unchanged(name))
+        for name, final in {**old.finals, **new.finals}.items()
+    }
+    stores = {name: grow(old.stores.get(name, value), value) for name, value in new.stores.items()}
+    if_false, if_true, always = map(common, old.checks, new.checks)
+    return Summary(
+        grow(old.result, new.result) if old.result and new.result else old.result or new.result,
+        old.aliases | new.aliases,
+        finals,
+        (if_false, if_true, always),
+        tuple(dict.fromkeys((*old.hits, *new.hits))),
+        {**old.stores, **stores},
+    )
+
+
+def widen_summaries(old: Summary, new: Summary) -> Summary:
+    """A new hit forgets which part of its parameter reaches the sink, since recursion may try every path."""
+    known = set(old.hits)
+    hits = (hit if hit in known or not hit.taint.path else _of_whole(hit) for hit in new.hits)
+    return join_summaries(old, new._replace(hits=tuple(hits)), widen)
+
+
+def _of_whole(hit: SinkHit) -> SinkHit:
+    return replace(hit, taint=hit.taint.moved(hit.taint.path[:1], False))
+
+
+def bound(formals: Sequence[Parameter], receiver: Part | None, given: Arguments) -> dict[str, Part]:
+    """What each parameter gets. One that is left to a default which is no constant is missing."""
     actuals = [ActualValue(part) for part in (*filter(None, [receiver]), *given.positional)]
     actuals += [ActualValue(part, key) for key, part in given.named.items() if isinstance(key, str)]
-    passed: dict[str, list[ActualValue[Part]]] = {}
-    for formal, actual in map_actuals_to_formals(signature.parameters, actuals).pairs:
-        passed.setdefault(formal.name, []).append(actual)
-    return {
-        formal.name: _received(formal, passed.get(formal.name, ()), given) for formal in signature.parameters
-    }
+    binding = map_actuals_to_formals(formals, actuals)
+    found = {formal.name: actual.value for formal, actual in binding.pairs}
+    for formal in filter(is_variadic, formals):
+        found[formal.name] = Part(_rest(formal, [arg for to, arg in binding.pairs if to is formal], given))
+    for formal in binding.unbound:
+        if unpacked := given.more or (given.more_named and given.more_named.at(formal.name)):
+            found[formal.name] = Part(unpacked)
+        elif formal.default is not UNKNOWN:
+            found[formal.name] = Part(literal(formal.default))
+    return found
 
 
-def _received(formal: Parameter, actuals: Sequence[ActualValue[Part]], given: Arguments) -> Part:
+def _rest(formal: Parameter, actuals: Sequence[ActualValue[Part]], given: Arguments) -> Value:
     if formal.passing is nodes.Passing.VAR_POSITIONAL:
         rest = sequence([actual.value.value for actual in actuals], TUPLE)
-        return Part(rest.grown(given.more) if given.more else rest)
-    if formal.passing is nodes.Passing.VAR_KEYWORD:
-        rest = Value(kind=DICT, entries={actual.keyword: actual.value.value for actual in actuals})
-        return Part(replace(rest, taints=given.more_named.taints, kind=None) if given.more_named else rest)
-    if actuals:
-        return actuals[0].value
-    return Part(
-        given.more or (given.more_named.at(formal.name) if given.more_named else literal(formal.default))
-    )
+        return rest.grown(given.more) if given.more else rest
+    rest = Value(kind=DICT, entries={actual.keyword: actual.value.value for actual in actuals})
+    return replace(rest, taints=given.more_named.taints, kind=None) if given.more_named else rest
 
 
 class Application:
-    """Puts a caller's values in the place of a callee's parameters."""
+    """Puts a caller's values in the place of a callee's parameters.
 
-    def __init__(self, node: nodes.Node, callee: Visit, arguments: Mapping[str, Part]) -> None:
-        self._node, self._callee, self._arguments = node, callee, arguments
+    `captured` does the same for the parameters of a function around the callee, if it gives a value.
+    """
+
+    def __init__(
+        self,
+        node: nodes.Node,
+        callee: Visit,
+        arguments: Mapping[str, Part],
+        captured: Callable[[str], Value | None],
+    ) -> None:
+        self._node, self._callee, self._arguments, self._captured = node, callee, arguments, captured
+
+    def _whole(self, inner: Taint) -> Value | None:
+        if inner.origin is Origin.PARAMETER:
+            return part.value if (part := self._arguments.get(inner.name)) else CLEAN
+        return self._captured(inner.name) if inner.origin is Origin.OUTER else None
 
     def value(self, inner: Value) -> Value:
-        same = [self.given(one) for one in inner.taints if one.origin is Origin.PARAMETER and one.exact]
-        made = [
-            t
-            for one in inner.taints
-            if not (one.origin is Origin.PARAMETER and one.exact)
-            for t in self.taints(one)
-        ]
+        if inner.weight == 1:
+            return inner
+        exact = [taint for taint in inner.taints if taint.origin is Origin.PARAMETER and taint.exact]
+        same = list(map(self._given, exact))
         if inner.is_parameter and same:
-            found = reduce(either, same)
-            found = (
-                replace(found, kind=found.kind or inner.kind, marks=found.marks | inner.marks)
-                if inner.marks or not found.kind
-                else found
-            )
+            found = reduce(join, same)
+            if inner.marks or (inner.kind and not found.kind):
+                found = replace(found, kind=found.kind or inner.kind, marks=found.marks | inner.marks)
         else:
+            made = (new for taint in inner.taints if taint not in exact for new in self._taints(taint))
             items = tuple(map(self.value, inner.items))
             found = replace(inner, taints=distinct(made), items=items, entries={}, is_parameter=False)
             if same:
-                joined = reduce(either, same, replace(found, constant=UNKNOWN))
+                joined = reduce(join, same, replace(found, constant=UNKNOWN))
                 found = replace(joined, kind=joined.kind or inner.kind, items=items or joined.items)
         for key, entry in inner.entries.items():
             found = found.with_entry(key, self.value(entry))
         return found
 
-    def given(self, inner: Taint) -> Value:
+    def at_sink(self, inner: Taint) -> Value:
+        """The caller's value for what reaches a sink in the callee."""
+        if inner.exact and self._whole(inner) is not None:
+            return self._given(inner)
+        return Value(tuple(self._taints(inner, with_detour=False)), self._given(inner).text)
+
+    def conditions(self, inner: frozenset[Condition]) -> frozenset[Condition] | None:
+        """Those that the caller passes on in its turn. None if its arguments rule the sink out."""
+        passed_on = set()
+        for condition in inner:
+            name, path, option, wanted, by_default = condition
+            if name not in self._arguments:
+                if not by_default:
+                    return None
+                continue
+            whole = reduce(Value.at, path[:-1], self._arguments[name].value)
+            value = whole.at(path[-1]) if path else whole
+            taint = value.parameter or (value.taints[0] if path and _is_forwarded(value) else None)
+            is_absent = bool(path) and whole.kind == DICT and path[-1] not in whole.entries
+            if taint:
+                passed_on.add(condition._replace(name=taint.name, path=taint.path))
+            elif (option.absent if is_absent else holds_for(option, value)) != wanted:
+                return None
+        return frozenset(passed_on)
+
+    def _given(self, inner: Taint) -> Value:
         """The caller's value for a parameter's part, with what the callee has shown about it."""
-        part = self._arguments.get(inner.name)
-        value = reduce(Value.at, inner.path, part.value if part else CLEAN)
+        value = reduce(Value.at, inner.path, self._whole(inner) or CLEAN)
         return value.cleaned(inner.harmless_in) if inner.harmless_in else value
 
-    def taints(self, inner: Taint, with_detour: bool = True) -> Iterator[Taint]:
-        if inner.origin is not Origin.PARAMETER:
+    def _taints(self, inner: Taint, with_detour: bool = True) -> Iterator[Taint]:
+        if self._whole(inner) is None:
             yield replace(inner, steps=(Step(self._node, "{} gives it", (self._callee, inner)),))
             return
-        for taint in self.given(inner).made():
+        step = Step(self._node, "{} passes it on", (self._callee, inner))
+        for taint in self._given(inner).made():
             if inner.spliced or inner.opaque:
                 taint = replace(taint, spliced=inner.spliced, opaque=inner.opaque)
-            yield (
-                taint.after(Step(self._node, "{} passes it on", (self._callee, inner)))
-                if with_detour
-                else taint
-            )
+            yield taint.after(step) if with_detour else taint
+
+
+def _is_forwarded(entry: Value) -> bool:
+    """Whether it is an entry of the caller's own `**kwargs`."""
+    return len(entry.taints) == 1 and entry.taints[0].origin is Origin.PARAMETER and entry.taints[0].exact

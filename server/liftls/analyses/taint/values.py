@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from functools import lru_cache, reduce
 from operator import is_
-from types import MappingProxyType
 from typing import NamedTuple
 
 from liftls.analyses.sql.text import looks_like_sql
@@ -45,14 +44,25 @@ _MAX_TAINTS = 12
 _MAX_PATH = 3
 _MAX_DEPTH = 3
 _MAX_WEIGHT = 96
-_NO_ENTRIES: Mapping[object, Value] = MappingProxyType({})
+_NO_ENTRIES: Mapping[object, Value] = {}
+
+# An object's identity: the variable or the place where it was first seen, and the keys that lead to it.
+Identity = tuple[object, ...]
 
 
 class Visit(NamedTuple):
-    """One analysis of a definition. `fuel` is how many more files it may cross into."""
+    """A definition, and what is asked about it. These are the nodes that the solver summarises."""
 
     key: Key
-    fuel: int
+    # One of the goals in `dependences.py`, or the variable whose value is wanted.
+    goal: str
+    # Whether untrusted data may come in through its arguments, and through its receiver.
+    by_arguments: bool = False
+    by_receiver: bool = False
+    # The receiver's class, where that narrows the calls on `self`. With `()`, it is no subclass.
+    cls: Ref | None = None
+    # The offset of a lambda in the definition, if it is that which runs.
+    lambda_at: int | None = None
 
 
 class Step(NamedTuple):
@@ -110,7 +120,7 @@ class Taint:
         is_new = len(self.steps) < _MAX_STEPS and all(one.node is not step.node for one in self.steps[1:])
         return replace(self, steps=(*self.steps, step)) if is_new else self
 
-    def assured(self, facts: Iterable[str]) -> Taint:
+    def knowing(self, facts: Iterable[str]) -> Taint:
         known = self.harmless_in.union(facts)
         return self if known == self.harmless_in else replace(self, harmless_in=_with_implied(known))
 
@@ -120,8 +130,9 @@ class Taint:
             name = str(key).removeprefix(".")
             if name not in words("request-data" if self.origin is Origin.REQUEST else "request-marks"):
                 return None
-            facts = [TEXT] * (name not in words("request-structures"))
-            facts += [REDIRECT] * (name in words("request-addresses"))
+            facts = [] if name in words("request-structures") else [TEXT]
+            if name in words("request-addresses"):
+                facts.append(REDIRECT)
             return replace(self, origin=Origin.REMOTE, path=(key,), harmless_in=frozenset(facts))
         if self.path in ((".META",), (".environ",)) and key in words("server-variables"):
             return None
@@ -155,6 +166,8 @@ class Value:
     entries: Mapping[object, Value]
     # Whether it is nothing but a parameter's part, so that a caller's value takes its place.
     is_parameter: bool
+    # The objects that it may be. A write to one of them reaches every value that shares it.
+    objects: frozenset[Identity]
     # How many values and taints it holds in all, and how deep they go.
     weight: int = field(init=False, compare=False)
     depth: int = field(init=False, compare=False)
@@ -170,10 +183,11 @@ class Value:
         is_whole: bool = False,
         entries: Mapping[object, Value] = _NO_ENTRIES,
         is_parameter: bool = False,
+        objects: frozenset[Identity] = frozenset(),
     ) -> None:
         self.taints, self.text, self.constant = taints, text, constant
         self.kind, self.marks, self.is_parameter = kind, marks, is_parameter
-        self.items, self.is_whole, self.entries = items, is_whole, entries
+        self.items, self.is_whole, self.entries, self.objects = items, is_whole, entries, objects
         weight, depth = 1 + len(taints), 0
         for part in (*items, *entries.values()) if items or entries else ():
             weight += part.weight
@@ -184,6 +198,15 @@ class Value:
     def of_kind(self, kind: Ref | None) -> Value:
         """With a kind, unless it has one."""
         return self if self.kind or not kind else replace(self, kind=kind)
+
+    def copied(self) -> Value:
+        """An equal value that is another object."""
+        return replace(self, objects=frozenset())
+
+    @property
+    def parameter(self) -> Taint | None:
+        """The one part of a parameter that it is, if it is nothing else."""
+        return self.taints[0] if self.is_parameter and len(self.taints) == 1 else None
 
     def everything(self) -> Iterator[Taint]:
         yield from self.taints
@@ -224,7 +247,7 @@ class Value:
 
     def cleaned(self, facts: Iterable[str]) -> Value:
         known = frozenset(facts)
-        return self.changing(lambda one: one.assured(known))
+        return self.changing(lambda one: one.knowing(known))
 
     def at(self, key: object) -> Value:
         """One attribute or element."""
@@ -247,15 +270,15 @@ class Value:
         is_closed = self.is_whole or (self.kind == DICT and with_entries)
         if self.taints or not known or not is_closed:
             known.append(Value(Value(self.taints).made(), "" if known else self.text))
-        return known[0] if len(known) == 1 else replace(reduce(either, known))
+        return known[0] if len(known) == 1 else replace(reduce(join, known))
 
     def with_entry(self, key: object, value: Value) -> Value:
         value = bounded(value, _MAX_DEPTH - 1)
         if key is UNKNOWN or (len(self.entries) >= MAX_ITEMS and key not in self.entries):
             entries = {
-                name: one if is_attribute(name) else either(one, value) for name, one in self.entries.items()
+                name: one if is_attribute(name) else join(one, value) for name, one in self.entries.items()
             }
-            items = tuple([either(one, value) for one in self.items])
+            items = tuple([join(one, value) for one in self.items])
             return replace(self.grown(value), items=items, is_whole=self.is_whole, entries=entries)
         if isinstance(key, int) and self.items:
             if not (0 <= key < len(self.items) or (self.is_whole and 0 < -key <= len(self.items))):
@@ -273,6 +296,10 @@ class Value:
 
 CLEAN = Value()
 
+# Variables by name. `?name` follows what was passed for a parameter, whatever the name is rebound to, and
+# `?offset` the manager of a `with` item. The marks of `!source` are what guards have shown about a source.
+Variables = dict[str, Value]
+
 
 @lru_cache(maxsize=1024)
 def _with_implied(facts: frozenset[str]) -> frozenset[str]:
@@ -286,11 +313,13 @@ def is_attribute(key: object) -> bool:
 def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
     found = tuple(taints)
     found = tuple(dict.fromkeys(found)) if len(found) > 1 else found
-    if len(found) <= _MAX_TAINTS:
-        return found
-    # So many can only differ in detail. Forgetting which part each came from loses no flow.
+    return found if len(found) <= _MAX_TAINTS else coarsened(found)
+
+
+def coarsened(taints: Iterable[Taint]) -> tuple[Taint, ...]:
+    """One taint for each source and treatment. Forgetting which part each came from loses no flow."""
     merged: dict[object, Taint] = {}
-    for one in found:
+    for one in taints:
         if EVERYWHERE in one.harmless_in:
             continue
         path = one.path[:1] if one.origin is Origin.REMOTE else ()
@@ -331,7 +360,8 @@ def _flattened(value: Value, depth: int) -> Value:
         return value
     if depth <= 0:
         inner = Value(items=(*value.items, *value.entries.values())).made()
-        return Value(distinct((*value.taints, *inner)), value.text, kind=value.kind, marks=value.marks)
+        taints = distinct((*value.taints, *inner))
+        return Value(taints, value.text, kind=value.kind, marks=value.marks, objects=value.objects)
     items = tuple([_flattened(one, depth - 1) for one in value.items])
     return replace(
         value, items=items, entries={k: _flattened(one, depth - 1) for k, one in value.entries.items()}
@@ -353,7 +383,7 @@ def mixed(values: Iterable[Value]) -> Value:
     return Value(distinct(t for one in flat for t in one.taints), _telling_text(one.text for one in flat))
 
 
-def either(a: Value, b: Value) -> Value:
+def join(a: Value, b: Value) -> Value:
     if a is b or (a == b and type(a.constant) is type(b.constant)):
         return a
     if a.constant is None or b.constant is None:  # None has no parts, so the other's structure stands.
@@ -366,6 +396,7 @@ def either(a: Value, b: Value) -> Value:
             marks=a.marks | b.marks,
             is_whole=a.is_whole and b.is_whole,
             is_parameter=a.is_parameter and b.is_parameter,
+            objects=a.objects | b.objects,
         )
         return a if joined == a else joined
     shared = min(len(a.items), len(b.items))
@@ -375,16 +406,42 @@ def either(a: Value, b: Value) -> Value:
         _telling_text(one.text for one in (a, b, *surplus)),
         kind=a.kind if a.kind == b.kind else None,
         marks=a.marks | b.marks,
-        items=tuple(map(either, a.items, b.items)),
+        items=tuple(map(join, a.items, b.items)),
         is_whole=a.is_whole and b.is_whole and not surplus,
-        entries={key: either(a.at(key), b.at(key)) for key in {**a.entries, **b.entries}},
+        entries={key: join(a.at(key), b.at(key)) for key in {**a.entries, **b.entries}},
         is_parameter=a.is_parameter and b.is_parameter,
+        objects=a.objects | b.objects,
     )
     joined = bounded(joined)
     # The old object, if nothing is new, spares later comparisons.
     return a if joined == a else joined
 
 
+def widen(old: Value, new: Value) -> Value:
+    """A join that gains no part, text or detail, so that a value cannot grow for ever."""
+    joined = join(old, new)
+    if joined == old:
+        return old
+    entries = {
+        key: widen(old.entries[key], part) for key, part in joined.entries.items() if key in old.entries
+    }
+    items = tuple(map(widen, old.items, joined.items))
+    rest = [part for key, part in joined.entries.items() if key not in entries]
+    rest += joined.items[len(items) :]
+    taints = coarsened((*joined.taints, *(taint for part in rest for taint in part.made())))
+    return replace(
+        joined,
+        taints=taints,
+        text=old.text or joined.text,
+        kind=old.kind if old.kind == joined.kind else None,
+        items=items,
+        is_whole=old.is_whole and joined.is_whole,
+        entries=entries,
+        is_parameter=old.is_parameter and joined.is_parameter and all(taint.exact for taint in taints),
+    )
+
+
 def untrusted(origin: Origin, name: str, node: nodes.Node, message: str, is_text: bool = False) -> Value:
-    taint = Taint(origin, name, harmless_in=frozenset([TEXT] * is_text), steps=(Step(node, message),))
+    facts = frozenset([TEXT] if is_text else ())
+    taint = Taint(origin, name, harmless_in=facts, steps=(Step(node, message),))
     return Value((taint,), is_parameter=origin is Origin.PARAMETER)

@@ -21,7 +21,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.hits import SinkHit
 from liftls.analyses.taint.values import GAP
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
@@ -45,14 +45,14 @@ def detect(ctx: FunctionContext) -> Iterable[Hole]:
     return flow_holes(ctx, RULE, _ADVICE, _fills)
 
 
-def _fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+def _fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Iterator[Fill]:
     if not isinstance(node, nodes.Call) or ctx.called(node) != "builtins.eval" or len(node.args) != 1:
         return
     text, function = node.argument(0), repairs.spelled(ctx, "ast", "literal_eval")
     # Bytes, a code object, and text that the program adds names or operators to would always be refused.
     if not text or not function or splices.may_be_bytes(ctx, text):
         return
-    if all(not arrival.taint.spliced or _AROUND_LITERAL.fullmatch(arrival.text) for arrival in arrivals):
+    if all(not hit.taint.spliced or _AROUND_LITERAL.fullmatch(hit.text) for hit in hits):
         change = Replace(node.func.start, node.func.end, *function)
         caveat = "Only literals are accepted from now on; even `1 + 1` raises `ValueError`."
         yield Fill(f"Use `{function[0]}`", function[0], (change,), 0.8, caveat, raises=True)

@@ -28,10 +28,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.hits import SinkHit
 from liftls.data.hole import Hole
 from liftls.rules.security import shell_fills
-from liftls.rules.security.findings import Advice, critical, flow_holes, saying_if_cut
+from liftls.rules.security.findings import Advice, critical, flow_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = critical("command-injection", 78)
@@ -46,10 +46,10 @@ _ADVICE = Advice(
 
 
 def detect(ctx: FunctionContext) -> Iterable[Hole]:
-    return saying_if_cut(ctx, flow_holes(ctx, RULE, _ADVICE, shell_fills.fills, other_action=_action))
+    return flow_holes(ctx, RULE, _ADVICE, shell_fills.fills, other_action=_action)
 
 
-def _action(arrivals: list[Arrival]) -> str | None:
-    if not any(map(shell_fills.is_read_again, arrivals)):
+def _action(hits: list[SinkHit]) -> str | None:
+    if not any(map(shell_fills.is_read_again, hits)):
         return None
     return "check it against a fixed list, since quoting fails where a command is read twice or on Windows"

@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from liftls.analyses import taint
 from liftls.analyses.settings import unsafe_settings
 from liftls.analyses.taint.entries import frameworks
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.findings import Flow, findings
+from liftls.analyses.taint.hits import SinkHit
 from liftls.analyses.taint.splicing import open_quote
+from liftls.analyses.taint.trails import trail
 from liftls.analyses.taint.values import Origin
-from liftls.data.hole import CutShort, Evidence, Fill, Hole, Priority, Rule
+from liftls.data.hole import Evidence, Fill, Hole, Priority, Rule
 from liftls.models.library import words
 from liftls.models.schema import Misuse, Setting
 from liftls.rules.questions import listed
@@ -22,7 +23,6 @@ from liftls.rules.security import repairs
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import context
 from liftls.syntax import nodes
-from liftls.syntax.facts import Problem
 
 _OPTS_OUT = re.compile(r"verif|insecure|valid|secure|ssl|tls|cert|debug|dev", re.IGNORECASE)
 
@@ -72,7 +72,7 @@ class Advice(NamedTuple):
     assertion: str
 
 
-Fills = Callable[[FunctionContext, nodes.Node, list[Arrival]], Iterable[Fill]]
+Fills = Callable[[FunctionContext, nodes.Node, list[SinkHit]], Iterable[Fill]]
 
 
 def flow_holes(
@@ -81,33 +81,37 @@ def flow_holes(
     advice: Advice,
     fills: Fills | None = None,
     without_fill: str = "",
-    other_action: Callable[[list[Arrival]], str | None] = lambda arrivals: None,
+    other_action: Callable[[list[SinkHit]], str | None] = lambda hits: None,
 ) -> Iterator[Hole]:
     """One hole for all untrusted values that reach one call.
 
     `without_fill` adds to the advice, and `other_action` replaces it where it would not help.
     """
-    if not (all_flows := taint.findings(ctx.db, ctx.key).flows):
+    if not (all_flows := findings(ctx.db, ctx.key).flows):
         return
-    by_node: dict[nodes.Node, list[taint.Flow]] = {}
+    by_node: dict[nodes.Node, list[Flow]] = {}
     for flow in all_flows:
-        if flow.arrival.sink.code == rule.code:
+        if flow.hit.sink.code == rule.code:
             by_node.setdefault(flow.node, []).append(flow)
     subjects = Subjects(rule)
     for node, flows in sorted(by_node.items(), key=lambda item: item[0].start):
-        arrivals = [one.arrival for one in flows]
-        sources = list(dict.fromkeys(_source(ctx, one) for one in arrivals))
+        hits = [one.hit for one in flows]
+        sources = list(dict.fromkeys(_source(ctx, one) for one in hits))
         is_remote = any(flow.is_remote for flow in flows)
-        sink = node.func if isinstance(node, nodes.Call) and arrivals[0].sink.calls else None
+        sink = node.func if isinstance(node, nodes.Call) and hits[0].sink.calls else None
         where = ctx.quote(sink) if sink else "this function"
         # Only a value outside quotes can be a name. The caller that builds a query is the one to mend.
-        is_quoted = all(open_quote(s.before) for one in arrivals for s in one.taint.steps if s.part)
+        is_quoted = all(open_quote(s.before) for one in hits for s in one.taint.steps if s.part)
         callers = [key.name for one in flows for key, _, above in one.callers if above.is_spliced_here]
-        action = (other_action(arrivals) or advice.action) + (f" in `{callers[0]}`" if callers else "")
-        found = tuple(fills(ctx, node, arrivals)) if fills else ()
+        action = (other_action(hits) or advice.action) + (f" in `{callers[0]}`" if callers else "")
+        found = (
+            tuple(fills(ctx, node, hits))
+            if fills and not any(hit.is_indirect or hit.conditions for hit in hits)
+            else ()
+        )
         action += "" if found or is_quoted else without_fill
         harm = advice.harm
-        if all(one.form == "program" for one in arrivals):
+        if all(one.form == "program" for one in hits):
             harm, action = "can choose the program that {} runs", "check it against a fixed list"
         yield Hole(
             rule,
@@ -116,22 +120,22 @@ def flow_holes(
             f"{listed(sources)} {harm.format(where)}; {action}.",
             _evidence(ctx, flows),
             found,
-            0.95 if is_remote and not all(one.taint.opaque for one in arrivals) else 0.85,
-            strict_only=all(one.sink.strict for one in arrivals),
+            0.95 if is_remote and not all(one.taint.opaque for one in hits) else 0.85,
+            strict_only=all(one.sink.strict for one in hits),
             remediation=advice.remediation,
             suggested_assertion=f"{' and '.join(sources)} must {advice.assertion}",
         )
 
 
-def _source(ctx: FunctionContext, arrival: Arrival) -> str:
-    found = arrival.taint
+def _source(ctx: FunctionContext, hit: SinkHit) -> str:
+    found = hit.taint
     return ctx.scrub(found.source if found.origin is Origin.REMOTE else found.name).replace("`", "'")
 
 
-def _evidence(ctx: FunctionContext, flows: list[taint.Flow]) -> tuple[Evidence, ...]:
+def _evidence(ctx: FunctionContext, flows: list[Flow]) -> tuple[Evidence, ...]:
     """Sources first, then the later steps, each shared step once."""
-    starts = [one for flow in flows for one in flow.callers or [(ctx.key, flow.node, flow.arrival)]]
-    trails = [taint.trail(ctx.db, *one) for one in starts[:8]]
+    starts = [one for flow in flows for one in flow.callers or [(ctx.key, flow.node, flow.hit)]]
+    trails = [trail(ctx.db, *one) for one in starts[:8]]
     steps = (
         # Two fields of one form would give the same line twice.
         list({(one[0].place.key, one[0].message): one[0] for one in trails}.values())
@@ -139,15 +143,6 @@ def _evidence(ctx: FunctionContext, flows: list[taint.Flow]) -> tuple[Evidence, 
         + [one[-1] for one in trails]
     )
     return tuple(dict.fromkeys(steps))
-
-
-def saying_if_cut(ctx: FunctionContext, holes: Iterable[Hole]) -> list[Hole]:
-    """Raises `CutShort` if a bound kept a client's data from being followed."""
-    found, node = list(holes), taint.findings(ctx.db, ctx.key).cut_at
-    if node:
-        message = "The client's data was not followed past this point, which exceeds a bound of the analysis."
-        raise CutShort(Problem(node.start, message), found)
-    return found
 
 
 def misuse_holes(
@@ -158,7 +153,7 @@ def misuse_holes(
     needs_security_use: bool = False,
 ) -> Iterator[Hole]:
     """A hole for each call or setting that is unsafe whatever data it gets."""
-    misuses, settings = taint.findings(ctx.db, ctx.key).misuses, unsafe_settings(ctx.db, ctx.key)
+    misuses, settings = findings(ctx.db, ctx.key).misuses, unsafe_settings(ctx.db, ctx.key)
     if not (misuses or settings):
         return
     found: list[tuple[nodes.Node, nodes.Expr | None, Misuse | Setting]] = [

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from liftls.analyses.sql.template import Unclear, operands_of, text_of
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.hits import SinkHit
 from liftls.analyses.taint.values import Step
 from liftls.data.changes import AddCheck, Need, Slot
 from liftls.data.hole import Fill
@@ -23,12 +23,12 @@ _EXTENDING = ("join", "Path", "str", "joinpath", "abspath", "realpath", "normpat
 _REPEATABLE = (*_EXTENDING, "get", "getenv", "format", "dirname", "getcwd")
 
 
-def fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    if not isinstance(node, nodes.Call) or any(one.via for one in arrivals) or ctx.is_taken("ValueError"):
+def fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Iterator[Fill]:
+    if not isinstance(node, nodes.Call) or any(one.via for one in hits) or ctx.is_taken("ValueError"):
         return
-    steps = {next((s for s in one.taint.steps if s.part), None) for one in arrivals}
+    steps = {next((s for s in one.taint.steps if s.part), None) for one in hits}
     first = min(filter(None, steps), key=lambda step: len(step.before), default=None)
-    path, statement = _path(node, arrivals[0]), ctx.scope.statement_of(node)
+    path, statement = _path(node, hits[0]), ctx.scope.statement_of(node)
     is_free = not ctx.is_taken("Path") or ctx.means("Path", "pathlib.Path")
     if not path or not first or None in steps or not is_free or node.argument(None, "dir_fd"):
         return
@@ -47,12 +47,12 @@ def fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> It
         yield Fill(title, ctx.scrub(check), (change,), 0.8, caveat, raises=True)
 
 
-def _path(call: nodes.Call, arrival: Arrival) -> nodes.Expr | None:
-    if arrival.taint.opaque:  # Such as an archive, which holds paths and is none.
+def _path(call: nodes.Call, hit: SinkHit) -> nodes.Expr | None:
+    if hit.taint.opaque:  # Such as an archive, which holds paths and is none.
         return None
-    if arrival.sink.form == "receiver":
+    if hit.sink.form == "receiver":
         return call.func.value if isinstance(call.func, nodes.Attribute) else None
-    return call.argument(arrival.sink.at[0], *arrival.sink.keywords) if len(arrival.sink.at) == 1 else None
+    return call.argument(hit.sink.at[0], *hit.sink.keywords) if len(hit.sink.at) == 1 else None
 
 
 def _may_go_ahead(ctx: FunctionContext, path: nodes.Expr, statement: nodes.Stmt) -> bool:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from liftls.analyses.sql.template import Unclear, operands_of, text_of
+from liftls.analyses.taint.hits import SinkHit
 from liftls.analyses.taint.shell.commands import Use, uses_in_script
 from liftls.analyses.taint.shell.platforms import is_on_windows
-from liftls.analyses.taint.sinks import Arrival
 from liftls.analyses.taint.splicing import open_quote
 from liftls.analyses.taint.values import GAP, MAX_TEXT, Step
 from liftls.data.changes import Atom, Replace, Slot
@@ -33,25 +33,25 @@ _NO_SHELL = (
 )
 
 
-def is_read_again(arrival: Arrival) -> bool:
+def is_read_again(hit: SinkHit) -> bool:
     """Whether the value may meet a second shell or another language, from which no fill protects it."""
-    return arrival.form in ("unquotable", "windows") or any(use.readings > 1 for use in _uses(arrival))
+    return hit.form in ("unquotable", "windows") or any(use.readings > 1 for use in _uses(hit))
 
 
-def _uses(arrival: Arrival) -> list[Use]:
+def _uses(hit: SinkHit) -> list[Use]:
     # The whole text has no gap for a value with a default, which the text ahead of its splice shows.
-    starts = [step.before + GAP for step in arrival.taint.steps if step.part]
-    return [use for text in (arrival.text, *starts) for use in uses_in_script(text)]
+    starts = [step.before + GAP for step in hit.taint.steps if step.part]
+    return [use for text in (hit.text, *starts) for use in uses_in_script(text)]
 
 
-def fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    steps = splices.first_splices(ctx, arrivals)
+def fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Iterator[Fill]:
+    steps = splices.first_splices(ctx, hits)
     if not steps or _may_be_windows(ctx, steps):
         return
-    for arrival in arrivals:
+    for hit in hits:
         # No quoting keeps a value from choosing the program, and an unknown program may be `ssh`.
-        is_unknown = len(arrival.text) >= MAX_TEXT or any(use.is_program for use in _uses(arrival))
-        if is_unknown or is_read_again(arrival):
+        is_unknown = len(hit.text) >= MAX_TEXT or any(use.is_program for use in _uses(hit))
+        if is_unknown or is_read_again(hit):
             return
     values = [step.part for step in steps if step.part]
     if not all(_is_one_word(ctx, value) for value in values):
@@ -62,7 +62,7 @@ def fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> It
     )
     caveat = _ONE_WORD + _ADDED if is_checked else _ONE_WORD
     yield from _quoting(ctx, steps, caveat + _POSIX)
-    if isinstance(node, nodes.Call) and not arrivals[0].via:
+    if isinstance(node, nodes.Call) and not hits[0].via:
         yield from _argument_list(ctx, node, values, caveat + _NO_SHELL)
 
 

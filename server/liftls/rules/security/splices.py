@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from liftls.analyses import taint
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.findings import findings
+from liftls.analyses.taint.hits import SinkHit
 from liftls.analyses.taint.values import Step
 from liftls.data.changes import Replace
 from liftls.models.library import words
@@ -29,17 +29,17 @@ _HOLDERS = (
 )
 
 
-def first_splices(ctx: FunctionContext, arrivals: Sequence[Arrival]) -> list[Step] | None:
+def first_splices(ctx: FunctionContext, hits: Sequence[SinkHit]) -> list[Step] | None:
     """Where each value is first spliced into text. None unless that is here, and only for sinks."""
-    flows = taint.findings(ctx.db, ctx.key).flows
-    sinks = {flow.node for flow in flows if flow.arrival.sink.code == arrivals[0].sink.code}
+    flows = findings(ctx.db, ctx.key).flows
+    sinks = {flow.node for flow in flows if flow.hit.sink.code == hits[0].sink.code}
     found = {}
-    for arrival in arrivals:
-        step = next((s for s in reversed(arrival.taint.steps) if s.message.endswith("into text")), None)
+    for hit in hits:
+        step = next((s for s in reversed(hit.taint.steps) if s.message.endswith("into text")), None)
         if not step or not step.part or step.part not in ctx.scope.parents:
             return None
         # A helper that adds text of its own may put the value anywhere.
-        is_extended = arrival.via is not None and arrival.via[1].taint.spliced
+        is_extended = hit.via is not None and hit.via[1].taint.spliced
         if is_extended or not _serves_only(ctx, step.node, sinks, set()):
             return None
         found[step.part] = step

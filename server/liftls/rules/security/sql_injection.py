@@ -28,12 +28,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from liftls.analyses import taint
 from liftls.analyses.sql.binding import Plan, Risk, plans
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.findings import findings
+from liftls.analyses.taint.hits import SinkHit
 from liftls.data.changes import Char
 from liftls.data.hole import Fill, Hole
-from liftls.rules.security.findings import Advice, critical, flow_holes, saying_if_cut
+from liftls.rules.security.findings import Advice, critical, flow_holes
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 
@@ -65,15 +65,13 @@ _RISKS = {
 
 
 def detect(ctx: FunctionContext) -> Iterable[Hole]:
-    return saying_if_cut(ctx, flow_holes(ctx, RULE, _ADVICE, _fills, ", and check any table or column name"))
+    return flow_holes(ctx, RULE, _ADVICE, _fills, ", and check any table or column name")
 
 
-def _fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
-    if isinstance(node, nodes.Call) and not any(arrival.via for arrival in arrivals):
-        is_remote = any(
-            flow.node is node and flow.is_remote for flow in taint.findings(ctx.db, ctx.key).flows
-        )
-        yield from (_fill(ctx, plan) for plan in plans(ctx, node, arrivals[0].sink, is_remote))
+def _fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Iterator[Fill]:
+    if isinstance(node, nodes.Call) and not any(hit.via for hit in hits):
+        is_remote = any(flow.node is node and flow.is_remote for flow in findings(ctx.db, ctx.key).flows)
+        yield from (_fill(ctx, plan) for plan in plans(ctx, node, hits[0].sink, is_remote))
 
 
 def _fill(ctx: FunctionContext, plan: Plan) -> Fill:

@@ -21,7 +21,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.hits import SinkHit
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.rules.security import repairs
@@ -51,7 +51,7 @@ def detect(ctx: FunctionContext) -> Iterable[Hole]:
     return (*flow_holes(ctx, RULE, _ADVICE, _fills), *misuse_holes(ctx, RULE, _ADVICE))
 
 
-def _fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+def _fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Iterator[Fill]:
     if not isinstance(node, nodes.Call) or not (name := ctx.called(node)).startswith("yaml."):
         return
     function = repairs.spelled(ctx, "yaml", "safe_load_all" if name.endswith("_all") else "safe_load")

@@ -24,7 +24,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from liftls.analyses.taint.entries import handler_of
-from liftls.analyses.taint.sinks import Arrival
+from liftls.analyses.taint.hits import SinkHit
 from liftls.analyses.taint.values import GAP, Step
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
@@ -61,24 +61,24 @@ def detect(ctx: FunctionContext) -> Iterable[Hole]:
     )
 
 
-def _fills(ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]) -> Iterator[Fill]:
+def _fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Iterator[Fill]:
     kind = node.argument(None, *words("content-type-keywords")) if isinstance(node, nodes.Call) else None
     if kind and not isinstance(kind, nodes.Str):  # It may not be HTML.
         return
-    steps = splices.first_splices(ctx, arrivals)
+    steps = splices.first_splices(ctx, hits)
     for step in steps or ():
-        if _is_unprotected(step, arrivals) or (step.part and _may_be_markup(ctx, step.part)):
+        if _is_unprotected(step, hits) or (step.part and _may_be_markup(ctx, step.part)):
             return
-    found = splices.wrapped(ctx, steps, "html", "escape") if steps else _whole(ctx, node, arrivals)
+    found = splices.wrapped(ctx, steps, "html", "escape") if steps else _whole(ctx, node, hits)
     if found:
         caveat = "Markup in the value is now shown as text: `<`, `>`, `&` and quotes become entities."
         yield Fill(f"Escape it with `{found[0]}`", found[0], tuple(found[1]), 0.85, caveat)
 
 
-def _is_unprotected(step: Step, arrivals: list[Arrival]) -> bool:
+def _is_unprotected(step: Step, hits: list[SinkHit]) -> bool:
     """Whether escaping is not enough where a value is spliced, or where that text stands in the page."""
     starts = {step.before}
-    for page in {arrival.text for arrival in arrivals}:
+    for page in {hit.text for hit in hits}:
         starts.update(page[: gap.end() - 1] for gap in re.finditer(re.escape(step.before + GAP), page))
     return any(map(_UNPROTECTED.search, starts))
 
@@ -95,11 +95,9 @@ def _may_be_markup(ctx: FunctionContext, value: nodes.Expr) -> bool:
     return False
 
 
-def _whole(
-    ctx: FunctionContext, node: nodes.Node, arrivals: list[Arrival]
-) -> tuple[str, list[Replace]] | None:
-    sink, function = arrivals[0].sink, repairs.spelled(ctx, "html", "escape")
-    if not function or ctx.is_taken("str") or any(a.taint.spliced or a.via for a in arrivals):
+def _whole(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> tuple[str, list[Replace]] | None:
+    sink, function = hits[0].sink, repairs.spelled(ctx, "html", "escape")
+    if not function or ctx.is_taken("str") or any(a.taint.spliced or a.via for a in hits):
         return None
     value = node.argument(0, *sink.keywords) if sink.calls and isinstance(node, nodes.Call) else node
     if not isinstance(value, nodes.Expr) or not _is_text(ctx, value, ()) or _may_be_markup(ctx, value):

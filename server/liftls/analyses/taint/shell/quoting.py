@@ -40,7 +40,7 @@ def quoted(value: Value) -> Value:
             kept = min(_layers(taint), 1) if taint.spliced else _layers(taint)
             facts.update(_LAYERS[: kept + 1])
         known = taint.harmless_in - _QUOTING - {_WHOLE_SCRIPT}
-        return replace(taint, spliced=False, harmless_in=known).assured(facts)
+        return replace(taint, spliced=False, harmless_in=known).knowing(facts)
 
     if isinstance(value.constant, str):
         return literal(shlex.quote(value.constant))
@@ -59,7 +59,7 @@ def _after(taint: Taint, uses: Iterable[Use]) -> Taint:
         if is_quoted(taint) and (is_undone or use.readings > _layers(taint)):
             is_handed_on = use.is_script and use.readings in (_layers(taint) + 1, UNQUOTABLE)
             if is_handed_on and not is_undone and _WITHIN_TEXT not in taint.harmless_in:
-                taint = taint.assured([_WHOLE_SCRIPT])
+                taint = taint.knowing([_WHOLE_SCRIPT])
             taint = unquoted(taint)
     return taint
 

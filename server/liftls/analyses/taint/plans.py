@@ -1,0 +1,233 @@
+"""Which calls and reads a visit follows. These are the solver's edges, so they depend on no summary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from liftls.analyses.taint import lookup, relevance
+from liftls.analyses.taint.dependences import (
+    EFFECTS,
+    RELAYED,
+    REQUEST,
+    RESULT,
+    SINKS,
+    VARIABLES,
+    WRITTEN,
+    Argument,
+    Vertex,
+    dependences,
+)
+from liftls.analyses.taint.relevance import Variable
+from liftls.analyses.taint.storage import Writer, writers
+from liftls.analyses.taint.values import Visit
+from liftls.db.queries import Database, Query
+from liftls.semantic import symbols
+from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import headings
+from liftls.semantic.symbols import CALL, Ref
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, ScopeKind
+
+
+class Followed(NamedTuple):
+    """A site, with the visits that tell what it gives or changes, and which sinks it reaches."""
+
+    site: CallSite
+    values: Visit | None = None
+    sinks: Visit | None = None
+
+
+class Plan(NamedTuple):
+    calls: Mapping[nodes.Node, tuple[Followed, ...]]
+    reads: Mapping[str, tuple[tuple[Visit, Writer], ...]]
+    successors: frozenset[Visit]
+    # Whether nothing that it is asked about can happen, so that it need not be tracked.
+    is_idle: bool = False
+
+
+_IDLE = Plan({}, {}, frozenset(), True)
+
+
+@Query
+def plan_of(db: Database, visit: Visit) -> Plan:
+    return _Planner(db, visit).plan()
+
+
+class _Planner:
+    def __init__(self, db: Database, visit: Visit) -> None:
+        self._db, self._visit = db, visit
+        self._ctx, self._graph = FunctionContext(db, visit.key), dependences(db, visit.key)
+        self._goals = self._goal_vertices()
+        # The vertices that may carry untrusted data.
+        starts = [*self._given(), *relevance.sources_of(self._ctx, self._graph, self._goals)]
+        self._live = relevance.downstream(db, self._graph, starts)
+
+    def _given(self) -> list[str]:
+        ctx, visit = self._ctx, self._visit
+        names = relevance.outside_names(ctx, self._graph) if visit.by_arguments else []
+        if visit.lambda_at is not None:
+            return [param.name for param in lambda_at(ctx, visit.lambda_at).params]
+        return [*names, ctx.receiver.name] if visit.by_receiver and ctx.receiver else names
+
+    def _goal_vertices(self) -> set[Vertex]:
+        ctx, graph, visit = self._ctx, self._graph, self._visit
+        if visit.goal == SINKS:
+            arguments = (graph.inputs[call] for call in graph.calls)
+            return set[Vertex]().union(*arguments, *(sink.interpreted for sink in graph.sinks))
+        if visit.goal == VARIABLES:
+            return {*ctx.scope.bindings, *graph.written, RELAYED}
+        if visit.goal not in (RESULT, EFFECTS):
+            return {visit.goal}
+        if visit.lambda_at is not None:
+            return {lambda_at(ctx, visit.lambda_at)}
+        names = self._given()
+        goals: set[Vertex] = {*names, *([RESULT] if visit.goal == RESULT else ())}
+        if names or visit.goal == EFFECTS:
+            outside = (*relevance.outside_names(ctx, graph), *ctx.scope.outer_names)
+            goals.update(name + WRITTEN for name in outside)
+            goals.update([f"{ctx.receiver.name}.{WRITTEN}"] if ctx.receiver else ())
+        return goals
+
+    def plan(self) -> Plan:
+        db, graph, live = self._db, self._graph, self._live
+        sites = {call: self._narrowed(found) for call, found in graph.calls.items()}
+        seeds, reaching = self._goals, set[CallSite]()
+        if self._visit.goal == SINKS:
+            reaching, seeds = self._toward_sinks(sites)
+            if not seeds:
+                return _IDLE
+        needed, writing = relevance.upstream(db, graph, seeds, live)
+        calls = {}
+        for call, found in sites.items():
+            goal = RESULT if call in needed else EFFECTS if call in writing else None
+            calls[call] = tuple(
+                Followed(
+                    site,
+                    self._values_visit(site, goal, needed),
+                    self._callee_visit(site, SINKS) if site in reaching else None,
+                )
+                for site in found
+            )
+        # What a value is compared with, or passed along with, may be a constant of another definition.
+        beside = [*graph.checks, *(graph.inputs[site.node] for site in reaching)]
+        needed |= relevance.inputs_of(
+            graph, (v for inputs in beside if not live.isdisjoint(inputs) for v in inputs)
+        )
+        reads = {name: visits for name in graph.reads if name in needed and (visits := self._read(name))}
+        visits = [visit for found in calls.values() for _, *both in found for visit in both if visit]
+        return Plan(
+            calls, reads, frozenset((*visits, *(visit for found in reads.values() for visit, _ in found)))
+        )
+
+    def _toward_sinks(self, sites: Mapping[nodes.Node, list[CallSite]]) -> tuple[set[CallSite], set[Vertex]]:
+        """The sites that may pass untrusted data to a sink, and the vertices that those and the sinks get."""
+        graph, reaching = self._graph, set()
+        seeds = graph.options.union(
+            *(sink.operands for sink in graph.sinks if not self._live.isdisjoint(sink.interpreted))
+        )
+        for site in (site for call, found in sites.items() if call in self._live for site in found):
+            for argument in self._live_arguments(site):
+                if relevance.reaches_sink(self._db, Variable(lookup.definition_of(site), argument.name)):
+                    reaching.add(site)
+                    seeds |= argument.inputs
+        return reaching, seeds
+
+    def _live_arguments(self, site: CallSite) -> list[Argument]:
+        if site.node not in self._live:
+            return []
+        return [arg for arg in self._graph.arguments(self._db, site) if not self._live.isdisjoint(arg.inputs)]
+
+    def _values_visit(self, site: CallSite, goal: str | None, needed: set[Vertex]) -> Visit | None:
+        if goal:
+            return self._callee_visit(site, EFFECTS if lookup.constructs(site) else goal)
+        # A helper may check a value that is needed later.
+        for argument in self._live_arguments(site):
+            is_needed = not argument.is_receiver and (argument.inputs & needed & self._live) - {REQUEST}
+            if is_needed and relevance.is_checked(
+                self._db, Variable(lookup.definition_of(site), argument.name)
+            ):
+                return self._callee_visit(site, EFFECTS)
+        return None
+
+    def _callee_visit(self, site: CallSite, goal: str) -> Visit:
+        if isinstance(site.target, LambdaTarget):
+            return Visit(site.target.key, goal, True, lambda_at=site.target.node.start)
+        live = {argument.is_receiver for argument in self._live_arguments(site)}
+        return Visit(
+            lookup.definition_of(site), goal, False in live, True in live, self._receiver_class(site)
+        )
+
+    def _receiver_class(self, site: CallSite) -> Ref | None:
+        """The class that decides what a callee's calls on `self` run, if it makes any that differ by class."""
+        db, ctx, callee = self._db, self._ctx, lookup.definition_of(site)
+        if not (site.is_bound and site.cls and _dispatches(db, callee)):
+            return None
+        cls = site.cls
+        if self._is_on_self(site):
+            cls = self._visit.cls or cls
+        elif lookup.constructs(site) or _is_constructed(ctx, site.receiver, cls):
+            return Ref(cls.name + CALL, cls.path)
+        owner = Ref(callee.name.rpartition(".")[0], callee.path)
+        is_narrower = cls != owner and owner in symbols.mro_wide(
+            db, Ref(cls.name.removesuffix(CALL), cls.path)
+        )
+        return cls if is_narrower else None
+
+    def _is_on_self(self, site: CallSite) -> bool:
+        return self._ctx.receiver is not None and nodes.dotted(site.receiver) == self._ctx.receiver.name
+
+    def _narrowed(self, sites: list[CallSite]) -> list[CallSite]:
+        """Without the methods that the receiver's class cannot have."""
+        db, first = self._db, sites[0]
+        if len(sites) == 1 or not first.cls:
+            return sites
+        known = self._visit.cls if self._is_on_self(first) else None
+        if _is_constructed(self._ctx, first.receiver, first.cls):
+            known = Ref(first.cls.name + CALL, first.cls.path)
+        if not known:
+            return sites
+        cls = Ref(known.name.removesuffix(CALL), known.path)
+
+        def may_run(site: CallSite) -> bool:
+            if not (callee := site.callee) or site.via & ~(Via.OVERRIDE | Via.IMPLICIT):
+                return True
+            owner, _, name = callee.name.rpartition(".")
+            is_inherited = symbols.attribute_of(db, (cls, name)) == Ref(callee.name, callee.path)
+            return is_inherited or (cls == known and cls in symbols.mro_wide(db, Ref(owner, callee.path)))
+
+        return list(filter(may_run, sites)) or sites
+
+    def _read(self, name: str) -> tuple[tuple[Visit, Writer], ...]:
+        db, found = self._db, []
+        for writer in writers(self._ctx, self._graph.reads[name]):
+            heading = headings(db, writer.key)
+            if not heading or heading.kind is not ScopeKind.FUNCTION:
+                goal = VARIABLES  # Once for all of them, since a module may assign thousands.
+            else:
+                goal = writer.variable
+            if not writer.only_changes or relevance.holds_source(db, Variable(writer.key, writer.variable)):
+                found.append((Visit(writer.key, goal, writer.is_captured or goal == RELAYED), writer))
+        return tuple(found)
+
+
+def lambda_at(ctx: FunctionContext, offset: int) -> nodes.Lambda:
+    return next(node for node in ctx.scope.nodes if type(node) is nodes.Lambda and node.start == offset)
+
+
+def _is_constructed(ctx: FunctionContext, receiver: nodes.Expr | None, cls: Ref) -> bool:
+    """Whether a receiver is made here by calling that very class."""
+    bindings = ctx.scope.bindings.get(receiver.id) if isinstance(receiver, nodes.Name) else None
+    values = [value for _, value in bindings] if bindings else [receiver]
+    return all(
+        isinstance(value, nodes.Call) and ctx.resolve_wide(value.func) == cls for value in values
+    ) and (not any(nodes.dotted(getattr(value, "func", None)) == "cls" for value in values))
+
+
+@Query
+def _dispatches(db: Database, key: Key) -> bool:
+    """Whether a method calls another on `self`."""
+    receiver = FunctionContext(db, key).receiver
+    sites = (site for found in dependences(db, key).calls.values() for site in found)
+    return receiver is not None and any(nodes.dotted(site.receiver) == receiver.name for site in sites)

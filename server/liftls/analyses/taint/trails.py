@@ -1,0 +1,75 @@
+"""The steps of a flow as evidence, in whichever definitions they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from liftls.analyses.taint.hits import SinkHit
+from liftls.analyses.taint.tracker import tracked
+from liftls.analyses.taint.values import SHELL, SQL, Origin, Step, Taint, Visit
+from liftls.data.hole import Evidence
+from liftls.db.queries import Database
+from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key
+
+_ENDINGS = {
+    SQL: "runs it as SQL",
+    SHELL: "runs it in a shell",
+    "code-injection": "runs it as Python",
+    "template-injection": "runs it as a template",
+    "unsafe-deserialization": "builds any object that it describes",
+    "path-traversal": "uses it as a path",
+    "xss": "sends it as HTML",
+    "ssrf": "requests it as a URL",
+    "xxe": "parses it with external entities on",
+    "ldap-injection": "runs it as an LDAP filter",
+    "xpath-injection": "runs it as XPath",
+    "nosql-injection": "runs it as a query",
+    "open-redirect": "sends the browser there",
+    "trust-boundary": "keeps it in the session",
+}
+
+
+def onward(db: Database, key: Key, node: nodes.Node, hit: SinkHit) -> list[tuple[Key, nodes.Node, SinkHit]]:
+    """A hit, and those inside the functions that it is passed to, by the shortest way to the sink."""
+    ways, seen = [[(key, node, hit)]], set()
+    for way in ways:
+        if not (via := way[-1][2].via):
+            return way
+        if via not in seen:
+            seen.add(via)
+            visit, inner = via
+            hits = [pair for pair in tracked(db, visit).hits if _is_alike(pair[1], inner)]
+            # A summary of a recursive function may be coarser than any one of its hits.
+            same = [pair for pair in hits if pair[1].without_positions() == inner]
+            ways += [[*way, (visit.key, *pair)] for pair in same or hits]
+    return ways[-1]
+
+
+def _is_alike(hit: SinkHit, other: SinkHit) -> bool:
+    return (hit.site, hit.taint.name, hit.sink.code) == (other.site, other.taint.name, other.sink.code)
+
+
+def trail(db: Database, key: Key, node: nodes.Node, hit: SinkHit) -> list[Evidence]:
+    """Each step from the source to the sink."""
+    steps: list[Evidence] = []
+    for home, call, inner in onward(db, key, node, hit):
+        ending = "runs it as a program" if inner.form == "program" else _ENDINGS[inner.sink.code]
+        last = Step(call, f"{{}} {'hands it on' if inner.via else ending}")
+        steps += _told(db, home, (*inner.taint.steps[bool(steps) :], last), set())
+    return steps
+
+
+def _told(
+    db: Database, key: Key, steps: tuple[Step, ...], seen: set[tuple[Visit, Taint]]
+) -> Iterator[Evidence]:
+    ctx = FunctionContext(db, key)
+    for step in steps:
+        if step.detour and step.detour not in seen:
+            seen.add(step.detour)
+            visit, taint = step.detour
+            inner = next((other for other in tracked(db, visit).taints() if other == taint), None)
+            is_passed = taint.origin is Origin.PARAMETER and step is not steps[0]
+            yield from _told(db, visit.key, inner.steps[is_passed:] if inner else (), seen)
+        yield ctx.evidence(step.node, step.message.format(ctx.quote(step.node)), "taint")
