@@ -28,10 +28,10 @@ def is_switched_on(db: Database, key: Key, condition: Condition) -> bool:
                 if not (is_option and actual.value):
                     continue
                 ctx = FunctionContext(db, actual.home or caller)
-                if (passed := nodes.dotted(actual.value)) not in (param.name for param in ctx.scope.params):
+                if (passed := nodes.dotted(actual.value) or "") not in [p.name for p in ctx.scope.params]:
                     if holds_for(condition.option, plain_value(ctx, actual.value)) == condition.wanted:
                         return True
-                elif (further := (ctx.key, passed or "", ())) not in pending:
+                elif (further := (ctx.key, passed, ())) not in pending:
                     pending.append(further)
     return False
 

@@ -152,14 +152,14 @@ class Caller(Walker):
         for own in self.plan.calls.get(node, ()):
             self._project(own, CLEAN, state)
 
-    def _operand(self, node: nodes.Expr, state: Variables) -> Part:
+    def _part(self, node: nodes.Expr, state: Variables) -> Part:
         return Part(self.seen.get(node) or self.value(node, state), node)
 
     def _arguments(self, site: CallSite, state: Variables) -> Arguments:
-        given = Arguments(self._operand(site.receiver, state).value if site.receiver else CLEAN)
+        given = Arguments(self._part(site.receiver, state).value if site.receiver else CLEAN)
         for actual in site.actuals:
             if actual.value and not actual.home:
-                part = self._operand(actual.value, state)
+                part = self._part(actual.value, state)
             else:
                 part = Part(self._relayed(site, actual, state))
             given.add(

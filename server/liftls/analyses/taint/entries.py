@@ -245,7 +245,7 @@ def is_input(param: nodes.Param, handler: Handler | None) -> bool:
 
 def _declared(ctx: FunctionContext, annotation: nodes.Expr | None) -> symbols.Ref | None:
     generic = annotation.value if isinstance(annotation, nodes.Subscript) else annotation
-    return generic and ctx.resolve(generic)
+    return ctx.resolve(generic) if generic else None
 
 
 def _uses_framework(ctx: FunctionContext) -> bool:

@@ -92,7 +92,7 @@ class Guards:
         """`subject` is equal to `other`, or among its items."""
         part = self._defined(_checked(subject))
         word = getattr(part, "name", "")
-        if isinstance(part, nodes.Attribute) and word in _HOSTS and self._is_own(other):
+        if word in _HOSTS and (self._is_own(other) or getattr(self._defined(other), "name", "") in _HOSTS):
             yield from self._about(subject, [SSRF, REDIRECT], True)
         elif word in ("commonpath", "commonprefix", "parent", "dirname") and self._is_own(other):
             yield from self._contained(subject)

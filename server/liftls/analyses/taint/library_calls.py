@@ -60,7 +60,7 @@ class Outcome(NamedTuple):
 def outcome(
     tables: Tables, call: nodes.Call, name: str, method: str, func: Value, given: Arguments
 ) -> Outcome:
-    """`name` is the function's dotted name if that is known, and `method` its last word if it has a receiver."""
+    """`name` is the function's dotted name, if known, and `method` its last word if it has a receiver."""
     if folded := _folded(name, method, given):
         return Outcome(folded, is_element=True)
     if name not in tables.propagators.by_name and (sanitiser := tables.sanitisers.get(name, method)):

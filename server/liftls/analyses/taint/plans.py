@@ -116,10 +116,9 @@ class _Planner:
             graph, (v for inputs in beside if not live.isdisjoint(inputs) for v in inputs)
         )
         reads = {name: visits for name in graph.reads if name in needed and (visits := self._read(name))}
-        visits = [visit for found in calls.values() for _, *both in found for visit in both if visit]
-        return Plan(
-            calls, reads, frozenset((*visits, *(visit for found in reads.values() for visit, _ in found)))
-        )
+        callees = (visit for found in calls.values() for own in found for visit in (own.values, own.sinks))
+        writing_visits = (visit for found in reads.values() for visit, _ in found)
+        return Plan(calls, reads, frozenset(filter(None, (*callees, *writing_visits))))
 
     def _toward_sinks(self, sites: Mapping[nodes.Node, list[CallSite]]) -> tuple[set[CallSite], set[Vertex]]:
         """The sites that may pass untrusted data to a sink, and the vertices that those and the sinks get."""
@@ -160,7 +159,7 @@ class _Planner:
         )
 
     def _receiver_class(self, site: CallSite) -> Ref | None:
-        """The class that decides what a callee's calls on `self` run, if it makes any that differ by class."""
+        """The class that narrows what a callee's calls on `self` run, if it makes any."""
         db, ctx, callee = self._db, self._ctx, lookup.definition_of(site)
         if not (site.is_bound and site.cls and _dispatches(db, callee)):
             return None
@@ -203,10 +202,8 @@ class _Planner:
         db, found = self._db, []
         for writer in writers(self._ctx, self._graph.reads[name]):
             heading = headings(db, writer.key)
-            if not heading or heading.kind is not ScopeKind.FUNCTION:
-                goal = VARIABLES  # Once for all of them, since a module may assign thousands.
-            else:
-                goal = writer.variable
+            # A module may assign thousands of variables, so it is tracked once for all of them.
+            goal = writer.variable if heading and heading.kind is ScopeKind.FUNCTION else VARIABLES
             if not writer.only_changes or relevance.holds_source(db, Variable(writer.key, writer.variable)):
                 found.append((Visit(writer.key, goal, writer.is_captured or goal == RELAYED), writer))
         return tuple(found)

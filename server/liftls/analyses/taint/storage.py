@@ -17,7 +17,7 @@ from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 
-# A statement that calls a method of a name, or assigns its element or attribute; and one that aliases a field.
+# A statement that calls a name's method, or assigns its element or attribute; and one that aliases a field.
 _CHANGE = re.compile(r"\n[ \t]*+((?:\w++\.)??\w++)(?:(?:\[.*\])?\.(\w++)\(|(\[.*\]|\.\w++) *+\+?= )")
 _ALIAS = re.compile(r"\n[ \t]*+(\w++) = (\w++\.\w++)\s")
 

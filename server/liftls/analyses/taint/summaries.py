@@ -38,6 +38,8 @@ Values = Mapping[str, Value]
 # For some parameters, the facts that guards have shown about them.
 Checks = Mapping[str, frozenset[str]]
 
+_NO_VALUES: Values = {}
+
 
 class Summary(NamedTuple):
     """It holds no position, so callers are analysed again only when it really changes."""
@@ -47,13 +49,13 @@ class Summary(NamedTuple):
     # The parts of parameters that the result may be.
     aliases: frozenset[Identity] = frozenset()
     # What the parameters' objects are afterwards, where they were written.
-    finals: Values = {}
+    finals: Values = _NO_VALUES
     # What is known of the parameters if the result is false, if it is true, and in any case.
     checks: tuple[Checks, Checks, Checks] = ({}, {}, {})
     # The parameters and captured variables that reach a sink.
     hits: tuple[SinkHit, ...] = ()
     # All that is ever given to the variables which the visit asks for, or which it shares with another.
-    stores: Values = {}
+    stores: Values = _NO_VALUES
     # Whether it only stands for a recursive call that has not been analysed yet.
     is_pending: bool = False
 
@@ -65,7 +67,7 @@ BOTTOM = Summary(literal(None), is_pending=True)
 class Tracked:
     """`summary` still has the steps of its taints. Those do not count in a comparison, so none is made."""
 
-    summary: Summary = Summary()
+    summary: Summary
     hits: tuple[tuple[nodes.Node, SinkHit], ...] = ()
     misuses: tuple[tuple[nodes.Node, Misuse], ...] = ()
 

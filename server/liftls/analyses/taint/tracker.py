@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import partial, reduce
 
 from liftls.analyses.taint import aliases, containers, entries, lookup, storage
 from liftls.analyses.taint.calls import Caller
@@ -56,7 +56,7 @@ _RETURNED_PAGE = Sink(calls=(), code="xss", form="body")
 _RETURNED_LOCATION = Sink(calls=(), code="open-redirect")
 _LONGEST_KIND = 160
 _ESCAPER = re.compile(r"escap|saniti|encod|clean|quote", re.IGNORECASE)
-_NOTHING = Tracked()
+_NOTHING = Tracked(Summary())
 
 
 def _track(db: Database, visit: Visit, summary_of: Callable[[Visit], Summary]) -> Tracked:
@@ -220,18 +220,19 @@ class Tracker(Caller):
             return Value(text=literal(constant).text) if slot.namespace else literal(constant)
         found = []
         for visit, writer in self.plan.reads.get(nodes.dotted(node) or "", ()):
-            receiver = symbols.receiver_of(definition(self.ctx.db, visit.key))
-
-            def read(taint: Taint) -> Taint | None:
-                is_given = taint.origin in (Origin.PARAMETER, Origin.OUTER)
-                if is_given and (not writer.is_captured or (receiver and taint.name == receiver.name)):
-                    return None
-                origin = Origin.OUTER if is_given else taint.origin
-                return replace(taint, origin=origin, steps=(Step(node, "{} holds it", (visit, taint)),))
-
             if not (summary := self.summary_of(visit)).is_pending:
-                found.append(summary.stores.get(writer.variable, CLEAN).changing(read))
+                stored = summary.stores.get(writer.variable, CLEAN)
+                found.append(stored.changing(partial(self._as_read, node, visit, writer.is_captured)))
         return reduce(join, found or [CLEAN])
+
+    def _as_read(self, node: nodes.Expr, writer: Visit, is_captured: bool, taint: Taint) -> Taint | None:
+        """A writer's parameters mean nothing here, unless it is the function around this one."""
+        is_given = taint.origin in (Origin.PARAMETER, Origin.OUTER)
+        receiver = symbols.receiver_of(definition(self.ctx.db, writer.key)) if is_captured else None
+        if is_given and (not is_captured or (receiver and taint.name == receiver.name)):
+            return None
+        origin = Origin.OUTER if is_given else taint.origin
+        return replace(taint, origin=origin, steps=(Step(node, "{} holds it", (writer, taint)),))
 
     def attribute(self, node: nodes.Attribute, receiver: Value, state: Variables) -> Value:
         ctx, key, owner = self.ctx, f".{node.name}", receiver.kind
