@@ -46,13 +46,11 @@ _EXITS = ("__exit__", "__aexit__")
 
 
 class Caller(Walker):
-    def __init__(
-        self, ctx: FunctionContext, visit: Visit, plan: Plan, summary_of: Callable[[Visit], Summary]
-    ) -> None:
+    def __init__(self, ctx: FunctionContext, plan: Plan, summary_of: Callable[[Visit], Summary]) -> None:
         super().__init__(ctx)
         self.plan, self.summary_of, self.tables = plan, summary_of, lookup.tables_for(ctx)
         self.guards = Guards(self.tables, lambda node: self.seen.get(node, CLEAN), self._defined)
-        self.hits = SinkHits(ctx, visit.lambda_at is not None)
+        self.hits = SinkHits(ctx)
         self.misuses: dict[nodes.Node, Misuse] = {}
         self._sites = call_sites_in(ctx.db, ctx.key, overrides=True)
         self._running: set[nodes.Lambda] = set()
@@ -69,7 +67,7 @@ class Caller(Walker):
             self.value(arg.value, state)
         self.guards.outcomes.pop(node, None)
         sites, followed = self._sites.get(node, ()), self.plan.calls.get(node, ())
-        handed = [site for site in sites if site.via & Via.CALLBACK]
+        handed = list(filter(lookup.is_handed, sites))
         result = self._called(node, func, [site for site in sites if site not in handed], followed, state)
         results = [target(state) for target in self._targets(handed, followed, CLEAN)]
         if not results or (followed and any(own.site not in handed for own in followed)):
@@ -89,15 +87,16 @@ class Caller(Walker):
     ) -> Value:
         """The result of a call, without the callbacks that it is given."""
         db, kind = self.ctx.db, func.kind
-        known = next((name for name in lookup.spellings(self.tables, kind) if name in self.tables.names), "")
+        known = not self.tables.names.isdisjoint(lookup.spellings(self.tables, kind))
         own = [site for site in sites if not lookup.library_name(self.tables, site)]
         if kind and not known and symbols.is_class(db, kind) and not any(map(lookup.constructs, own)):
             return self._record(lookup.as_written(node), kind, state)
-        is_plain = not own and all(
-            site.via == Via.DIRECT and site.actuals == lookup.as_written(node).actuals for site in sites
-        )
+        # One method of several classes, or one function, is called just as it is written.
+        is_one = len(sites) == 1 or all(lookup.method_name(site) == node.name for site in sites)
+        is_plain = not own and is_one and all(map(lookup.is_as_written, sites))
         if is_plain or lookup.are_stubs(db, self.tables, own):
-            name = known or (kind.name if kind and not kind.path else sites[0].library_name if sites else "")
+            names = [*lookup.spellings(self.tables, kind), *(site.library_name for site in sites)]
+            name = next((name for name in names if name in self.tables.names), names[0] if names else "")
             if name not in self.tables.names and lookup.is_client_call(self.ctx, node):
                 name = f"aiohttp.ClientSession().{node.name}"
             return self._library(lookup.as_written(node), name, func, False, state)
@@ -113,7 +112,7 @@ class Caller(Walker):
         found: list[Target] = []
         for site in sites:
             if name := lookup.library_name(self.tables, site):
-                found.append(partial(self._library, site, name, CLEAN, True))
+                found.append(partial(self._library, lookup.with_receiver(site), name, CLEAN, True))
             elif isinstance(site.target, LambdaTarget) and site.target.key == self.ctx.key:
                 found.append(partial(self._lambda, site, site.target.node))
         chosen = [own for own in followed if own.site in sites]
@@ -151,6 +150,10 @@ class Caller(Walker):
     def define(self, node: nodes.FunctionDef, state: Variables) -> None:
         for own in self.plan.calls.get(node, ()):
             self._project(own, CLEAN, state)
+        if self.ctx.scope.node:  # The function carries what it captures.
+            inner = next(scope for scope in self.ctx.scope.nested if scope.node is node)
+            names = (name for name in inner.uses if name in state and name not in inner.bindings)
+            state[node.name.id] = mixed(state[name] for name in names).opaque()
 
     def _part(self, node: nodes.Expr, state: Variables) -> Part:
         return Part(self.seen.get(node) or self.value(node, state), node)

@@ -71,6 +71,8 @@ class Dependences:
         # The calls that are given each variable's object, and the variables whose objects are written here.
         self.passed: dict[str, list[nodes.Node]] = defaultdict(list)
         self.written: set[str] = set()
+        # The calls that may have given each variable's object, and may have kept it too.
+        self.sharing: dict[str, list[nodes.Node]] = defaultdict(list)
         # The expression behind each name that other code may assign, or the definition that relays values.
         self.reads: dict[str, nodes.Expr | Key] = {}
         self.captured: dict[Key, list[str]] = {}
@@ -220,6 +222,7 @@ class _Builder:
                 graph.inputs[target.id] |= inputs
                 if shared := {name for other in same for name in self._shared(other)} - {target.id}:
                     self._aliases[target.id] |= shared
+                    graph.sharing[target.id] += [call for call in inputs if not isinstance(call, str)]
                 if target.id in self._ctx.scope.outer_names:
                     self._write(target, inputs)
             case nodes.Display() | nodes.Starred():
@@ -247,15 +250,19 @@ class _Builder:
 
     def _variable(self, node: nodes.Expr | None) -> str | None:
         """The variable, or the receiver's field, within whose object an expression's object lies."""
-        field = ""
+        field, calls = "", list[nodes.Node]()
         while not isinstance(node, nodes.Name):
             if isinstance(node, nodes.Attribute | nodes.Subscript):
                 field, node = getattr(node, "name", ""), node.value
             elif isinstance(node, nodes.Call) and isinstance(node.func, nodes.Attribute):
+                calls.append(node)
                 field, node = "", node.func.value
             else:
                 return None
-        return f"{node.id}.{field}" if node.id == self._self and field else node.id
+        variable = f"{node.id}.{field}" if node.id == self._self and field else node.id
+        if calls:
+            self._graph.sharing[variable] += calls
+        return variable
 
     def _write(self, node: nodes.Expr, inputs: Vertices) -> None:
         if variable := self._variable(node):
@@ -381,11 +388,9 @@ class _Builder:
         for home in {actual.home for site in sites for actual in site.actuals if actual.home}:
             graph.reads[name := lookup.relayed_name(home)] = home
             inputs = inputs | {name}
-        names = [(site, lookup.library_name(self._tables, site)) for site in sites]
+        names = [(lookup.with_receiver(site), lookup.library_name(self._tables, site)) for site in sites]
         own = [site for site, name in names if not name]
-        if all(site.via & Via.CALLBACK for site in sites) or lookup.are_stubs(
-            self._ctx.db, self._tables, own
-        ):
+        if all(map(lookup.is_handed, sites)) or lookup.are_stubs(self._ctx.db, self._tables, own):
             names.append((lookup.as_written(node), lookup.UNRESOLVED))
         is_harmless = not own
         for site, name in names:

@@ -60,7 +60,7 @@ def findings(db: Database, key: Key) -> Findings:
     ctx, graph = FunctionContext(db, key), dependences(db, key)
     if not (graph.sinks or graph.calls or graph.options):
         return _NOTHING
-    passed = list(_passed_flows(ctx, graph))
+    passed = list(_passed_flows(db, key)) if graph.sinks else []
     visit = _own_visit(db, key)
     if not (visit.by_arguments or graph.options or _may_get_source(ctx, graph)):
         return Findings(tuple(passed)) if passed else _NOTHING
@@ -120,11 +120,11 @@ def _applies(ctx: FunctionContext, hit: SinkHit) -> bool:
 
 def _is_reported(ctx: FunctionContext, hit: SinkHit) -> bool:
     if hit.taint.origin is Origin.REMOTE:
-        # A lambda has no callers that its sink could search.
-        is_end = (
-            not hit.via or hit.is_spliced_here or hit.site.key.path != ctx.key.path or hit.site.is_in_lambda
-        )
-        return hit.is_remote_flaw and is_end and _applies(ctx, hit)
+        if not (hit.is_remote_flaw and _applies(ctx, hit)):
+            return False
+        is_end = not hit.via or hit.is_spliced_here or hit.site.key.path != ctx.key.path
+        # A sink in a lambda or a decorator's wrapper does not find its callers.
+        return is_end or ctx.key not in _feeders(ctx.db, hit.site.key)
     is_receiver = ctx.receiver is not None and hit.taint.name == ctx.receiver.name
     return hit.is_spliced_here and not is_receiver and _applies(ctx, hit) and not _is_constant(ctx, hit.taint)
 
@@ -133,14 +133,18 @@ def _is_constant(ctx: FunctionContext, taint: Taint) -> bool:
     return taint.origin is not Origin.LOCAL and only_gets_constants(ctx.db, (ctx.key, taint.name))
 
 
-def _passed_flows(ctx: FunctionContext, graph: Dependences) -> Iterator[Flow]:
+@Query
+def _feeders(db: Database, key: Key) -> frozenset[Key]:
+    """The definitions that may pass a source to a function's own sinks."""
+    interpreted = (vertex for sink in dependences(db, key).sinks for vertex in sink.interpreted)
+    parameters = relevance.incoming(FunctionContext(db, key), interpreted)
+    return frozenset[Key]().union(*(relevance.feeders(db, parameter) for parameter in parameters))
+
+
+def _passed_flows(db: Database, key: Key) -> Iterator[Flow]:
     """The flows by which callers bring a client's data to a function's own sinks."""
-    db, key = ctx.db, ctx.key
-    if not graph.sinks:
-        return
-    parameters = relevance.incoming(ctx, (vertex for sink in graph.sinks for vertex in sink.interpreted))
     found: dict[tuple[nodes.Node, SinkHit], dict[Key, tuple[Key, nodes.Node, SinkHit]]] = {}
-    for caller in sorted(frozenset[Key]().union(*(relevance.feeders(db, name) for name in parameters))):
+    for caller in sorted(_feeders(db, key)):
         for node, hit in _passed_by(db, caller).get(key, ()):
             _, sink, last = onward(db, caller, node, hit)[-1]
             if not last.via:
@@ -153,6 +157,6 @@ def _passed_by(db: Database, key: Key) -> dict[Key, list[tuple[nodes.Node, SinkH
     """The hits by which a definition passes a client's data on, by the definition that has the sink."""
     ctx, found = FunctionContext(db, key), dict[Key, list[tuple[nodes.Node, SinkHit]]]()
     for node, hit in tracked(db, _own_visit(db, key)).hits:
-        if hit.via and hit.is_remote_flaw and not hit.site.is_in_lambda and _applies(ctx, hit):
+        if hit.via and hit.is_remote_flaw and _applies(ctx, hit):
             found.setdefault(hit.site.key, []).append((node, hit))
     return found

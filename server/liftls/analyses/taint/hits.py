@@ -24,7 +24,6 @@ class SinkSite(NamedTuple):
     key: Key
     text: str
     rank: int
-    is_in_lambda: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +87,8 @@ class SinkUse(NamedTuple):
 class SinkHits:
     """Gathers the hits of one definition."""
 
-    def __init__(self, ctx: FunctionContext, is_in_lambda: bool) -> None:
-        self._ctx, self._is_in_lambda = ctx, is_in_lambda
+    def __init__(self, ctx: FunctionContext) -> None:
+        self._ctx = ctx
         self._found: dict[tuple[object, ...], tuple[nodes.Node, SinkHit]] = {}
 
     def all(self) -> tuple[tuple[nodes.Node, SinkHit], ...]:
@@ -136,9 +135,9 @@ class SinkHits:
     def _site(self, node: nodes.Node) -> SinkSite:
         ctx = self._ctx
         if not isinstance(node, nodes.Call):
-            return SinkSite(ctx.key, ctx.text(node), 0, self._is_in_lambda)
+            return SinkSite(ctx.key, ctx.text(node), 0)
         namesakes = [call for call in ctx.scope.calls if call.name == node.name]
-        return SinkSite(ctx.key, node.name, namesakes.index(node), self._is_in_lambda)
+        return SinkSite(ctx.key, node.name, namesakes.index(node))
 
 
 def plain_value(ctx: FunctionContext, node: nodes.Expr) -> Value:

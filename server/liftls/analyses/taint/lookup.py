@@ -52,6 +52,27 @@ def as_written(call: nodes.Call) -> CallSite:
     return CallSite(call, f"{UNRESOLVED}.{call.name}", Via.DIRECT, actuals, receiver)
 
 
+def is_handed(site: CallSite) -> bool:
+    """Whether a call's own target runs this one in its turn, as `map` runs a callback and `str` a method."""
+    return bool(site.via & (Via.CALLBACK | Via.IMPLICIT))
+
+
+def is_as_written(site: CallSite) -> bool:
+    """Whether a site's target is called right there, with the arguments that are written there."""
+    call = site.node
+    if not isinstance(call, nodes.Call) or is_handed(site) or len(call.args) != len(site.actuals):
+        return False
+    return all(arg.value is actual.value for arg, actual in zip(call.args, site.actuals, strict=True))
+
+
+def with_receiver(site: CallSite) -> CallSite:
+    """The call graph cannot tell whether `a.b` in a library's `a.b.c()` is a module or an object."""
+    func = getattr(site.node, "func", None)
+    if site.receiver or site.callee or not isinstance(func, nodes.Attribute) or not is_as_written(site):
+        return site
+    return site._replace(receiver=func.value)
+
+
 def definition_of(site: CallSite) -> Key:
     """The definition that holds the code of a site's target, which must be the project's."""
     assert not isinstance(site.target, str)

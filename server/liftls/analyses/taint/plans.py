@@ -99,6 +99,9 @@ class _Planner:
             if not seeds:
                 return _IDLE
         needed, writing = relevance.upstream(db, graph, seeds, live)
+        for variable, shared in graph.sharing.items():
+            if variable + WRITTEN in needed and variable + WRITTEN in live:
+                needed.update(shared)
         calls = {}
         for call, found in sites.items():
             goal = RESULT if call in needed else EFFECTS if call in writing else None

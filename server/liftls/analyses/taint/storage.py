@@ -17,9 +17,9 @@ from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 
-# A statement that calls a name's method, or assigns its element or attribute; and one that aliases a field.
+# A statement that calls a name's method, or assigns its element or attribute; and one that aliases a name.
 _CHANGE = re.compile(r"\n[ \t]*+((?:\w++\.)??\w++)(?:(?:\[.*\])?\.(\w++)\(|(\[.*\]|\.\w++) *+\+?= )")
-_ALIAS = re.compile(r"\n[ \t]*+(\w++) = (\w++\.\w++)\s")
+_ALIAS = re.compile(r"\n[ \t]*+(\w++) = ((?:\w++\.)?\w++)\s")
 
 
 class Writer(NamedTuple):

@@ -82,7 +82,7 @@ class Tracker(Caller):
     def __init__(
         self, ctx: FunctionContext, visit: Visit, plan: Plan, summary_of: Callable[[Visit], Summary]
     ) -> None:
-        super().__init__(ctx, visit, plan, summary_of)
+        super().__init__(ctx, plan, summary_of)
         self._visit, self._handler = visit, entries.handler_of(ctx)
         self._returns: dict[nodes.Return, tuple[Value, Variables]] = {}
 

@@ -94,7 +94,10 @@ class Walker(Evaluator):
                 self.returned(node, value, state)
             case nodes.Delete(target=nodes.Subscript() as target):
                 receiver, key = self.value(target.value, state), self.value(target.index, state)
-                self.mutate(target.value, containers.without(receiver, containers.key_of(key)), state)
+                if self.run_implicit(target, state) is None:
+                    self.mutate(target.value, containers.without(receiver, containers.key_of(key)), state)
+            case nodes.Delete(target=nodes.Attribute() as target):
+                self.value(target, state)
             case nodes.Expr():
                 self.value(node, state)
             case nodes.ExprStmt() | nodes.Raise():
