@@ -6,20 +6,21 @@ which the method reaches through `self`. So a base class is never charged with w
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from liftls.analyses.exceptions.classes import as_exception
 from liftls.db.queries import Database, Query, Stored
 from liftls.models.library import words
 from liftls.semantic import symbols
-from liftls.semantic.calls import targets
+from liftls.semantic.calls.attributes import homes_of
+from liftls.semantic.calls.evaluator import Evaluator
 from liftls.semantic.calls.graph import call_sites_in
-from liftls.semantic.calls.signatures import signature_of
+from liftls.semantic.calls.resolver import Invocation, Resolver
 from liftls.semantic.calls.sites import Actual, CallSite, LambdaTarget, Via
-from liftls.semantic.constants import truth
+from liftls.semantic.calls.values import Function
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Symbol, definitions, members
+from liftls.semantic.inputs import definition, definitions
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -52,9 +53,9 @@ def calls_in(db: Database, body: Body) -> tuple[tuple[CallSite, Body], ...]:
     ctx, found = FunctionContext(db, body.key), []
     lambdas = lambdas_of(ctx)
     own = lambdas[body.number - 1] if body.number else None
-    for site in _sites(ctx, body.cls):
+    for site in chain.from_iterable(call_sites_in(db, body.key, cls=body.cls).values()):
         target, around = site.target, ctx.scope.ancestors(site.node) if lambdas else ()
-        if isinstance(target, str) or site.via & Via.DEFERRED:
+        if isinstance(target, str) or site.via & Via.DEFERRED or _is_tested_item(ctx, site):
             continue
         if next((outer for outer in around if type(outer) is nodes.Lambda), None) is not own:
             continue
@@ -64,7 +65,7 @@ def calls_in(db: Database, body: Body) -> tuple[tuple[CallSite, Body], ...]:
                 cls = body.cls if target.key == body.key else None
                 found.append((site, Body(target.key, cls, written.index(target.node) + 1)))
             continue
-        cls = (body.cls if is_on_receiver(ctx, site) else None) or site.cls
+        cls = (body.cls if _is_on_receiver(ctx, site) else None) or site.cls
         is_inherited = cls and cls != Ref(target.name.rpartition(".")[0], target.path)
         found.append(
             (site, Body(target, cls if cls and is_inherited and _matters(db, (target, cls)) else None))
@@ -72,41 +73,38 @@ def calls_in(db: Database, body: Body) -> tuple[tuple[CallSite, Body], ...]:
     return tuple(found)
 
 
-def is_on_receiver(ctx: FunctionContext, site: CallSite) -> bool:
+def _is_on_receiver(ctx: FunctionContext, site: CallSite) -> bool:
     """As in `self.run()`, `super().run()` and `Base.run(self)`."""
     first = site.receiver if site.is_bound or not site.actuals else site.actuals[0].value
     return ctx.receiver is not None and nodes.dotted(first) == ctx.receiver.name
 
 
-def _sites(ctx: FunctionContext, cls: Ref | None) -> Iterator[CallSite]:
-    """With a subclass, what is looked up on `self` or `super()` is looked up in that class."""
-    replaced: dict[nodes.Node, list[CallSite]] = {}
-    for use in _receiver_uses(ctx) if cls else ():
-        ref = cls and _looked_up(ctx.db, cls, use.name, _skipped(ctx, use))
-        if cls and ref != _looked_up(ctx.db, _owner(ctx.key), use.name, _skipped(ctx, use)):
-            call = ctx.scope.parents[use]
-            is_called = isinstance(call, nodes.Call) and call.func is use
-            replaced[call if is_called else use] = list(_overriding(ctx, use, cls, ref))
-    for node, sites in call_sites_in(ctx.db, ctx.key).items():
-        yield from () if node in replaced else sites
-    yield from (site for sites in replaced.values() for site in sites)
+@Query
+def entry_sites(db: Database, key: Key) -> tuple[CallSite, ...]:
+    """The sites that any call of a decorated function has: those of the project's wrappers, and its own."""
+    here, evaluator = definition(db, key), Evaluator(db)
+    resolver, node = Resolver(evaluator, here), here.scope.node
+    if not (node and any(map(is_active, node.decorators))):
+        return ()
+    resolver.start(first := next(filter(is_active, node.decorators)))
+    resolver.invoke((Function(key, "", True),), Invocation((Actual(None, star="*"), Actual(None, star="**"))))
+    return tuple(resolver.sites.get(first, ()))
 
 
-def _overriding(ctx: FunctionContext, use: nodes.Attribute, cls: Ref, ref: Ref | None) -> Iterator[CallSite]:
-    assert ctx.receiver
-    call, receiver = ctx.scope.parents[use], nodes.Name(use.start, use.start, ctx.receiver.name)
-    is_function = ref and not symbols.is_class(ctx.db, ref)
-    if isinstance(call, nodes.Call) and call.func is use and (target := targets.function_for(ctx.db, ref)):
-        actuals = tuple(Actual(arg.value, arg.keyword, arg.star) for arg in call.args)
-        is_bound = bool(signature_of(ctx.db, target).receiver)
-        if is_function:
-            yield CallSite(call, target, Via.OVERRIDE, actuals, receiver, cls, is_bound)
-        else:
-            yield CallSite(call, target, Via.OVERRIDE, actuals, None, ref, is_bound)
-    elif not _skipped(ctx, use):
-        for accessor in targets.accessors(ctx, use, cls):
-            given = (Actual(getattr(call, "value", None)),) if accessor.variant == "setter" else ()
-            yield CallSite(use, accessor, Via.OVERRIDE | Via.IMPLICIT, given, receiver, cls, True)
+def is_active(decorator: nodes.Expr) -> bool:
+    return symbols.decorator_name(decorator) not in words("inert-decorators")
+
+
+def _is_tested_item(ctx: FunctionContext, site: CallSite) -> bool:
+    """Whether it reads an item of a container that the function also searches or goes through."""
+    if not (isinstance(site.node, nodes.Subscript) and (container := nodes.dotted(site.node.value))):
+        return False
+    searched = [
+        node.operands[-1] for node in ctx.scope.nodes if type(node) is nodes.Compare and "in" in node.ops[-1]
+    ]
+    searched += [node.iter for node in ctx.scope.nodes if isinstance(node, nodes.For | nodes.Loop)]
+    is_set = site.callee and site.callee.name.endswith("__setitem__")
+    return not is_set and any(container in map(nodes.dotted, nodes.walk(node)) for node in searched)
 
 
 def _receiver_uses(ctx: FunctionContext) -> list[nodes.Attribute]:
@@ -125,12 +123,8 @@ def _owner(method: Key) -> Ref:
 
 
 def _looked_up(db: Database, cls: Ref, name: str, after: Ref | None) -> Ref | None:
-    order = symbols.mro_wide(db, cls)
-    rest = order[order.index(after) + 1 :] if after in order else order
-    home = next(
-        (base for base in rest if base.path and members(db, Symbol(base.path, base.name, name))), None
-    )
-    return symbols.attribute_of(db, (home, name)) if home else None
+    home = homes_of(db, (cls, name, after)).in_class
+    return home and symbols.attribute_of(db, (Ref(home.namespace, home.path), name))
 
 
 @Stored
@@ -167,48 +161,3 @@ def _matters(db: Database, wanted: tuple[Key, Ref]) -> bool:
             ):
                 methods.append(key)
     return False
-
-
-def is_driven(ctx: FunctionContext, node: nodes.Node) -> bool:
-    """Whether the generator or coroutine that `node` makes runs on the spot, and its exception comes out."""
-    parents = ctx.scope.parents
-    match parent := parents.get(node):
-        case nodes.Arg() if isinstance(call := parents[parent], nodes.Call):
-            if call.name in words("relays"):
-                keeps = call.argument(None, *words("keeps-exceptions"))
-                return (keeps is None or truth(keeps) is False) and is_driven(ctx, call)
-            return call.name in words("drivers") or parent.star == "*"
-        case nodes.Yield(delegates=delegates):
-            return delegates
-        case nodes.Loop() if getattr(parents[parent], "kind", "") == "generator":
-            return is_driven(ctx, parents[parent])
-        case nodes.Comprehension() | nodes.Display():
-            # As in `gather(*tasks)`.
-            passed = (
-                use for use in [parent, *_uses_of(ctx, parent)] if getattr(parents[use], "star", "") == "*"
-            )
-            return any(
-                getattr(parents[parents[use]], "name", "") in words("relays") and is_driven(ctx, use)
-                for use in passed
-            )
-        case nodes.Assign(targets=(target,)):
-            return isinstance(target, nodes.Display) or any(
-                is_driven(ctx, use) for use in _uses_of(ctx, node)
-            )
-    return isinstance(
-        parent, nodes.Await | nodes.For | nodes.Loop | nodes.With | nodes.WithItem | nodes.Starred
-    )
-
-
-def _uses_of(ctx: FunctionContext, value: nodes.Node) -> list[nodes.Name]:
-    """The later uses of the variable that a value is assigned to, if they lie in the same `try` blocks."""
-    scope = ctx.scope
-
-    def attempts(node: nodes.Node) -> list[nodes.Node]:
-        return [outer for outer in scope.ancestors(node) if isinstance(outer, nodes.Try | nodes.With)]
-
-    names = [
-        name for name, bindings in scope.bindings.items() if [value] == [found.value for found in bindings]
-    ]
-    later = (use for name in names for use in scope.uses.get(name, ()) if use.start >= value.end)
-    return [use for use in later if attempts(use) == attempts(value)]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from liftls.analyses.exceptions.handlers import Match, catches, reraises
 from liftls.db.queries import Database, Stored
 from liftls.flow.dataflow import always_raises
 from liftls.models.library import words
 from liftls.semantic import stdlib, symbols
-from liftls.semantic.calls import targets
+from liftls.semantic.calls import attributes, results
+from liftls.semantic.calls.evaluator import Evaluator
+from liftls.semantic.calls.values import Function, Instance, Partial, Value
 from liftls.semantic.constants import truth
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import Ref
@@ -33,12 +35,8 @@ def is_swallowed_by_decorator(ctx: FunctionContext, exception: Ref | None = None
     if not isinstance(ctx.scope.node, nodes.FunctionDef) or ctx.scope.is_generator:
         return False
     calls = (decorator for decorator in ctx.function.decorators if isinstance(decorator, nodes.Call))
-    return any(
-        (maker := targets.resolve(ctx, call.func))
-        and maker.path
-        and swallows(ctx, call, exception) is Match.YES
-        for call in calls
-    )
+    own = (call for call in calls if _functions(ctx, call) or Instance in map(type, _values(ctx, call)))
+    return any(swallows(ctx, call, exception) is Match.YES for call in own)
 
 
 @Stored
@@ -59,33 +57,39 @@ class _Search:
         self._seen.add(manager)
         if sources := _sources(ctx, manager):
             return max(self.manager(ctx, source) for source in sources)
-        ref = targets.resolve(ctx, manager)
-        is_standard = ref and ref.path is None and stdlib.is_standard(ref.name)
-        name = ref.name.rpartition(".")[2].partition(symbols.CALL)[0] if ref and is_standard else ""
-        if {name, manager.name if isinstance(manager, nodes.Call) else ""} & words("suppressors"):
+        if isinstance(manager, nodes.Call) and manager.name in words("suppressors"):
             return self._listed(ctx, manager)
-        if ref == Ref(f"functools.partial{symbols.CALL * 2}") and isinstance(manager, nodes.Call):
-            return max([Match.UNLIKELY, *(self.manager(*call) for call in _partial_calls(ctx, manager.func))])
+        values = _values(ctx, manager)
+        if (makers := _functions(ctx, manager)) and {*map(type, values)} != {Instance}:
+            return max(map(self.function, makers))
+        return max((self._value(ctx, manager, value) for value in values), default=Match.UNLIKELY)
+
+    def _value(self, ctx: FunctionContext, manager: nodes.Expr, value: Value) -> Match:
+        if type(value) is Instance:
+            ends = [end for name in _EXITS for end in attributes.special(Evaluator(ctx.db), value, name)]
+            if keys := _keys(ends):
+                return max(map(self.function, keys))
+            return (
+                Match.YES
+                if Ref("contextlib.suppress") in symbols.mro_wide(ctx.db, value.cls)
+                else Match.UNLIKELY
+            )
+        if type(value) is not str or not stdlib.is_standard(value):
+            return Match.UNLIKELY
+        name = value.rpartition(".")[2].partition(symbols.CALL)[0]
+        if name in words("suppressors"):
+            return self._listed(ctx, manager)
         if name.endswith("ExitStack"):
             entered = (call for call in ctx.scope.calls if call.name in words("stack-entries"))
             return max(
                 [Match.UNLIKELY, *(self.manager(ctx, arg.value) for call in entered for arg in call.args)]
             )
-        if is_standard:
-            return Match.UNLIKELY if name in words("open-ended-managers") else Match.NO
-        if cls := targets.class_of(ctx, manager):
-            if ends := [end for name in _EXITS if (end := targets.method(ctx.db, cls, name))]:
-                return max(map(self.function, ends))
-            is_suppress = Ref("contextlib.suppress") in symbols.mro_wide(ctx.db, cls)
-            return Match.YES if is_suppress else Match.UNLIKELY
-        maker = targets.resolve(ctx, manager.func) if isinstance(manager, nodes.Call) else None
-        function = targets.function_for(ctx.db, maker)
-        return self.function(function) if function else Match.UNLIKELY
+        return Match.UNLIKELY if name in words("open-ended-managers") else Match.NO
 
     def _listed(self, ctx: FunctionContext, manager: nodes.Expr) -> Match:
-        if not (self._exception and isinstance(manager, nodes.Call)):
+        if not (self._exception and isinstance(manager, nodes.Call) and manager.args):
             return Match.YES
-        return max((catches(ctx, arg.value, self._exception) for arg in manager.args), default=Match.NO)
+        return max(catches(ctx, arg.value, self._exception) for arg in manager.args)
 
     def function(self, key: Key) -> Match:
         """For an `__exit__`, a generator that is made into a manager, or a function that returns one."""
@@ -102,19 +106,18 @@ class _Search:
             return max([Match.UNLIKELY, *(self.manager(ctx, value) for value in ctx.scope.returned)])
         return max(self._around(ctx, node) for node in yields)
 
-    def _verdict(self, ctx: FunctionContext, results: list[nodes.Expr]) -> Match:
+    def _verdict(self, ctx: FunctionContext, returned: list[nodes.Expr]) -> Match:
         """Whether what an `__exit__` returns may be true."""
         worst = Match.NO
         for result in (
-            result for result in results if result not in self._seen and truth(result) is not False
+            result for result in returned if result not in self._seen and truth(result) is not False
         ):
             self._seen.add(result)
             call = result.value if isinstance(result, nodes.Await) else result
             if sources := _sources(ctx, result):
                 match = self._verdict(ctx, sources)
-            elif isinstance(call, nodes.Call) and (other := targets.function_of(ctx, call)):
-                helper = FunctionContext(self._db, other)
-                match = self._verdict(helper, helper.scope.returned)
+            elif helpers := [FunctionContext(self._db, key) for key in _functions(ctx, call)]:
+                match = max(self._verdict(helper, helper.scope.returned) for helper in helpers)
             else:
                 # It may hand on the verdict of a manager that is not known.
                 match = Match.UNLIKELY if isinstance(call, nodes.Call) and call.name in _EXITS else Match.YES
@@ -140,18 +143,22 @@ class _Search:
         return handler is not None and not any(reraises(ctx, handler, exception))
 
 
-def _partial_calls(ctx: FunctionContext, partial: nodes.Expr) -> Iterator[tuple[FunctionContext, nodes.Call]]:
-    """A call of each function that a `functools.partial` may have been made of, where that is written."""
-    values = [(ctx, value) for value in _sources(ctx, partial) or [partial]]
-    module = Ref("", ctx.key.path)
-    holder = targets.resolve(ctx, partial.value) if isinstance(partial, nodes.Attribute) else module
-    name = (nodes.dotted(partial) or "").rpartition(".")[2]
-    if holder and (slot := symbols.home_of(ctx.db, (holder, name))):
-        for here, bindings in symbols.slot_bindings(ctx.db, slot):
-            values += [(FunctionContext(ctx.db, here.key), value) for _, value in bindings if value]
-    for home, value in values:
-        if isinstance(value, nodes.Call) and (function := value.argument(0)):
-            yield home, nodes.Call(value.start, value.end, function, tuple(value.args[1:]))
+def _values(ctx: FunctionContext, node: nodes.Expr) -> Sequence[Value]:
+    return Evaluator(ctx.db).of(ctx.definition, node)
+
+
+def _functions(ctx: FunctionContext, node: nodes.Expr) -> list[Key]:
+    """The project's functions that a call runs. The call graph cannot be asked, since it asks for types."""
+    callees = (
+        results.callees(Evaluator(ctx.db), ctx.definition, node.func) if isinstance(node, nodes.Call) else ()
+    )
+    return _keys(
+        [inner for callee in callees for inner in (callee.callees if type(callee) is Partial else [callee])]
+    )
+
+
+def _keys(values: Sequence[Value]) -> list[Key]:
+    return [value.target for value in values if type(value) is Function and isinstance(value.target, Key)]
 
 
 def _sources(ctx: FunctionContext, manager: nodes.Expr) -> list[nodes.Expr]:

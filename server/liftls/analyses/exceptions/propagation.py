@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from liftls.analyses.exceptions.bodies import entry_sites, is_active
 from liftls.analyses.exceptions.handlers import Match, catches, is_starred, reraises
 from liftls.analyses.exceptions.managers import is_swallowed_by_decorator, swallows
 from liftls.analyses.exceptions.values import GROUPS
 from liftls.analyses.exceptions.ways import Thrown
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database
 from liftls.flow.reachability import is_reachable
-from liftls.models.library import words
-from liftls.semantic import symbols
-from liftls.semantic.calls import targets
+from liftls.semantic.calls.sites import CallSite
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Symbol, members
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
 
 # What a parameter holds is not known yet, so any handler may catch it.
 _UNKNOWN_CLASS = Ref("?")
@@ -97,28 +94,14 @@ def _split(
     return caught, left
 
 
-def stopped_by_decorator(ctx: FunctionContext, exception: Ref | None) -> Match:
-    worst, exception = Match.NO, exception or _UNKNOWN_CLASS
-    for decorator in ctx.scope.node.decorators if ctx.scope.node else ():
-        if symbols.decorator_name(decorator) not in words("inert-decorators"):
-            ref = targets.resolve(ctx, decorator.func if isinstance(decorator, nodes.Call) else decorator)
-            stops = ref and ref.path and _wrapper_stops(ctx.db, (Key(ref.path, ref.name), exception))
-            worst = max(worst, Match.YES if stops else Match.UNLIKELY)
-    return Match.YES if worst and is_swallowed_by_decorator(ctx, exception) else worst
+def passes(db: Database, site: CallSite, thrown: Thrown) -> bool:
+    """Whether an exception of a site's target gets past the wrappers and helpers that call it."""
+    return all(any(routes(FunctionContext(db, key), call, thrown)) for key, call in site.through)
 
 
-@Query
-def _wrapper_stops(db: Database, wanted: tuple[Key, Ref]) -> bool:
-    """Whether a function inside a decorator catches what a call of one of its parameters raises."""
-    key, exception = wanted
-    namespace, _, name = key.name.rpartition(".")
-    if ("definition", key) not in members(db, Symbol(key.path, namespace, name)):
-        return False
-    ctx = FunctionContext(db, key)
-    for call in ctx.scope.calls if ctx.definition.enclosing else ():
-        binder = symbols.binder_of(db, ctx.definition, nodes.dotted(call.func) or "")
-        is_wrapped = binder and any(param.name == call.name for param in binder.scope.params)
-        if is_wrapped and not any(routes(ctx, call, Thrown(exception))):
-            return True
-    inner = (scope.node.name.id for scope in ctx.scope.nested if scope.node)
-    return any(_wrapper_stops(db, (Key(key.path, f"{key.name}.{name}"), exception)) for name in inner)
+def stopped_by_decorator(ctx: FunctionContext, thrown: Thrown) -> Match:
+    if not (ctx.scope.node and any(map(is_active, ctx.scope.node.decorators))):
+        return Match.NO
+    own = [site for site in entry_sites(ctx.db, ctx.key) if site.target == ctx.key]
+    is_stopped = own and not any(passes(ctx.db, site, thrown) for site in own)
+    return Match.YES if is_stopped or is_swallowed_by_decorator(ctx, thrown.cls) else Match.UNLIKELY

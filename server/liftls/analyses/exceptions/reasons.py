@@ -104,7 +104,7 @@ def _conditions(ctx: FunctionContext, escape: Escape, calls: _Calls) -> Iterator
             node for node in ctx.scope.ancestors(statement) if isinstance(node, nodes.ExceptHandler)
         )
         own = _both(own, _own_condition(ctx, statement, calls, handler))
-    if own is None or not escape.via or escape.via in calls:
+    if own is None or not (escape.via and escape.site) or escape.via in calls:
         # A recursion is not unrolled.
         yield None if escape.via else own
         return

@@ -6,22 +6,25 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from liftls.analyses.exceptions import handlers, ways
-from liftls.analyses.exceptions.bodies import Body, calls_in, is_driven, lambdas_of, successors
+from liftls.analyses.exceptions.bodies import Body, calls_in, entry_sites, lambdas_of, successors
 from liftls.analyses.exceptions.classes import CATCH_ALL, ancestry, is_opaque
 from liftls.analyses.exceptions.handlers import Match
+from liftls.analyses.exceptions.laziness import is_lazy, runs_at
 from liftls.analyses.exceptions.points import call_at, defaults_of, point_at
-from liftls.analyses.exceptions.propagation import Route, routes, stopped_by_decorator
+from liftls.analyses.exceptions.propagation import Route, passes, routes, stopped_by_decorator
 from liftls.analyses.exceptions.terms import Term
 from liftls.analyses.exceptions.values import classes_of, thrown_by
-from liftls.analyses.exceptions.ways import Call, Summary, Thrown, Way
+from liftls.analyses.exceptions.ways import NO_INPUTS, Call, Guard, Summary, Thrown, Way
 from liftls.db.queries import Database, Query
 from liftls.flow.fixpoint import Fixpoint
 from liftls.flow.reachability import is_reachable
-from liftls.semantic.calls import targets
 from liftls.semantic.calls.sites import CallSite, Via, bind
+from liftls.semantic.calls.targets import has_unread_star
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
+
+_ENDS = ("StopIteration", "StopAsyncIteration")
 
 
 class Escape(NamedTuple):
@@ -66,13 +69,28 @@ class _Detail(NamedTuple):
 def escapes(ctx: FunctionContext) -> dict[Ref, list[Escape]]:
     """The places from which each exception escapes: the nearest `raise` first, and incidental ones last."""
     grouped: dict[Ref, list[Escape]] = {}
-    for escape in _SOLVER.detail(ctx.db, Body(ctx.key)).escapes:
+    for escape in (*_SOLVER.detail(ctx.db, Body(ctx.key)).escapes, *_from_wrappers(ctx)):
         if escape.thrown.cls:
             telling = tuple(sorted(escape.ways, key=lambda pair: pair[0].is_incidental))
             grouped.setdefault(escape.exception, []).append(escape._replace(ways=telling))
     for found in grouped.values():
         found.sort(key=lambda escape: (escape.is_incidental, escape.distance))
     return grouped
+
+
+def _from_wrappers(ctx: FunctionContext) -> Iterator[Escape]:
+    """What the project's decorators add. It is in no summary, since each caller has the wrappers' sites."""
+    for site in entry_sites(ctx.db, ctx.key):
+        if site.callee and site.via & Via.WRAPPER and not site.via & Via.DEFERRED:
+            for thrown, inner in _SOLVER.summary(ctx.db, Body(site.callee)).raised.items():
+                # The wrapper's variables mean nothing here, but what was incidental stays so.
+                guards = (Guard(subjects=NO_INPUTS if way.is_incidental else None) for way in inner)
+                pairs = tuple(
+                    (Way((), guard, way.distance + 1, False), way)
+                    for guard, way in zip(guards, inner, strict=True)
+                )
+                if not thrown.parameter and passes(ctx.db, site, thrown):
+                    yield Escape(thrown, site.node, pairs, None, Body(site.callee), thrown)
 
 
 def onward(db: Database, escape: Escape) -> tuple[Escape, ...]:
@@ -130,8 +148,7 @@ def _transfer(db: Database, body: Body, summary_of: Callable[[Body], Summary]) -
     found.sort(key=lambda escape: (escape.distance, escape.node.start))
     if body.number:
         return _Detail(tuple(found), defaults_of(ctx, lambdas_of(ctx)[body.number - 1].params))
-    is_lazy = ctx.scope.is_generator or getattr(ctx.scope.node, "is_async", False)
-    return _Detail(tuple(found), defaults_of(ctx, ctx.scope.params), is_lazy)
+    return _Detail(tuple(found), defaults_of(ctx, ctx.scope.params), is_lazy(ctx))
 
 
 def _summarise(detail: _Detail) -> Summary:
@@ -165,7 +182,7 @@ def _raised(ctx: FunctionContext, statement: nodes.Raise, receiver: Ref | None) 
             yield from [_own(ctx, statement, thrown)] if thrown.parameter else ()
         # A variable that holds whatever was caught says nothing of its class.
         elif cls not in CATCH_ALL or isinstance(raised, nodes.Call) or nodes.dotted(raised) == thrown.name:
-            is_shadowable = cls.path is None and targets.has_unread_star(ctx.db, ctx.key.path)
+            is_shadowable = cls.path is None and has_unread_star(ctx.db, ctx.key.path)
             is_undefined = is_opaque(cls) and "." not in cls.name.lstrip(".")
             yield _own(ctx, statement, thrown, not (is_shadowable or is_undefined))
 
@@ -194,28 +211,23 @@ def _unseen(
 def _through(
     ctx: FunctionContext, site: CallSite, callee: Body, summary: Summary, receiver: Ref | None
 ) -> Iterator[Escape]:
-    relays = [(FunctionContext(ctx.db, key), call) for key, call in site.through]
-    if summary.is_lazy and not _is_run(ctx, site, relays):
+    if not runs_at(ctx, site, summary.is_lazy):
         return
     call = call_at(ctx, site, summary.defaults)
     for inner, inner_ways in summary.raised.items():
+        if inner.name in _ENDS and _expects_end(site):
+            continue
         for thrown in _passed(ctx, site, inner, receiver) if inner.parameter else [inner]:
-            if all(any(routes(relay, node, thrown)) for relay, node in relays):
+            if passes(ctx.db, site, thrown):
                 pairs = [(way, source) for source in inner_ways for way in call.translated(source, thrown)]
                 yield from [Escape(thrown, site.node, tuple(pairs), site, callee, inner)] if pairs else ()
 
 
-def _is_run(ctx: FunctionContext, site: CallSite, relays: list[tuple[FunctionContext, nodes.Call]]) -> bool:
-    """Whether a generator or a coroutine runs within a call, and is not just made by it."""
-    if site.via & Via.CALLBACK:
-        return (
-            bool(relays)
-            and is_driven(*relays[-1])
-            and not isinstance(ctx.scope.parents[site.node], nodes.Return)
-        )
-    return bool(site.via & Via.IMPLICIT and not isinstance(site.node, nodes.Attribute)) or is_driven(
-        ctx, site.node
-    )
+def _expects_end(site: CallSite) -> bool:
+    """Whether a site is a loop's, or that of a `next` with a default."""
+    node = site.node
+    is_bare_next = isinstance(node, nodes.Call) and node.name in ("next", "anext") and len(node.args) == 1
+    return bool(site.via & Via.IMPLICIT) and not is_bare_next
 
 
 def _passed(ctx: FunctionContext, site: CallSite, thrown: Thrown, receiver: Ref | None) -> list[Thrown]:
@@ -236,7 +248,7 @@ def _escaping(ctx: FunctionContext, body: Body, source: Escape) -> Iterator[Esca
     for route in routes(ctx, source.node, source.thrown, body.cls):
         grouped.setdefault(route.thrown, []).append(route)
     for thrown, (first, *others) in grouped.items():
-        stop = Match.NO if body.number else stopped_by_decorator(ctx, thrown.cls)
+        stop = Match.NO if body.number else stopped_by_decorator(ctx, thrown)
         if first == Route(source.thrown) and stop is Match.NO:
             yield source
         elif stop is not Match.YES:

@@ -43,7 +43,7 @@ from liftls.data.hole import Fill, Hole, Priority, Rule
 from liftls.models.library import words
 from liftls.rules.errors.observed import with_exceptions
 from liftls.rules.questions import is_shown, question
-from liftls.semantic.calls import targets
+from liftls.semantic.calls.attributes import homes_of
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.roles import docstring_style, role
 from liftls.semantic.symbols import Ref
@@ -235,7 +235,7 @@ def _message(ctx: FunctionContext, way: Escape) -> str:
     first = raised.argument(0) if isinstance(raised, nodes.Call) and len(raised.args) == 1 else None
     parts = [part for token in first.tokens for part in token.parts] if isinstance(first, nodes.Str) else []
     # A class with its own constructor may make anything of its first argument.
-    is_reworded = way.exception.path and targets.method(ctx.db, way.exception, "__init__")
+    is_reworded = way.exception.path and homes_of(ctx.db, (way.exception, "__init__", None)).in_class
     if is_reworded or (origin is not ctx and not all(isinstance(part, str) for part in parts)):
         return ""
     text = "".join(
