@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Collection, Iterable
 from itertools import chain, islice
 from typing import NamedTuple
 
-from liftls.db.queries import Database, Query
+from liftls.data.hole import digest
+from liftls.db.queries import Database, Query, Stored
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import (
     Loan,
@@ -17,14 +19,14 @@ from liftls.semantic.inputs import (
     definitions_with,
     files_near,
     is_loaded,
+    name_parts,
     signature_words,
 )
-from liftls.semantic.inputs import name_parts as name_parts
 from liftls.semantic.roles import role
 from liftls.suggest.annotations.neighbours import nearest
 from liftls.suggest.docstrings.wording import wording_of
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, Scope
+from liftls.syntax.facts import Key, Place, Scope
 
 _MOST_COMPARED = 40
 _MOST_NAMESAKES = 12
@@ -46,17 +48,26 @@ class Match(NamedTuple):
 
 
 class _Traits(NamedTuple):
-    usage: frozenset[str]
-    # The usage, with the default and the names around the parameter.
-    all: frozenset[str]
+    usage: tuple[str, ...]
+    # A digest, since a default may be a secret.
+    default: str
+    # The names around the parameter: those of its file, its function and the other parameters.
+    context: frozenset[str]
+
+
+class _Profile(NamedTuple):
+    name: Place
+    traits: dict[str, _Traits]
+
+
+def alike(db: Database, key: Key, name: str) -> tuple[Match, ...]:
+    """Best first. Only parameters of the same name are compared."""
+    return _namesakes(db, key, name, _takers(db, (key.path, name)))
 
 
 @Query
-def alike(db: Database, parameter: tuple[Key, str]) -> tuple[Match, ...]:
-    """Best first. Only parameters of the same name are compared."""
-    key, name = parameter
-    others = nearest(db, (key.path, Word("takes", name), _MOST_NAMESAKES))
-    return _best(_namesake(db, key, name, other) for other in others if other != key)
+def _takers(db: Database, wanted: tuple[str, str]) -> list[Key]:
+    return nearest(db, wanted[0], Word("takes", wanted[1]), _MOST_NAMESAKES)
 
 
 @Query
@@ -67,12 +78,12 @@ def lenders(db: Database, wanted: tuple[Key, str, Loan]) -> tuple[Match, ...]:
     word with this one's signature.
     """
     key, name, loan = wanted
-    others = [one for one in _lenders_of(db, (key.path, Word(loan, name))) if one != key]
-    if others or not _traits(db, (key, name)).usage:
-        return _best(_namesake(db, key, name, one) for one in others)
-    own, best = _traits(db, (key, name)), dict[Key, Match]()
+    others = [other for other in _lenders_of(db, (key.path, Word(loan, name))) if other != key]
+    if others or not (own := _traits(db, key, name)).usage:
+        return _namesakes(db, key, name, others)
+    best = dict[Key, Match]()
     for other, theirs in _strangers(db, (key, loan)):
-        likeness = _renamed(name, own, theirs, _traits(db, (other, theirs)))
+        likeness = _renamed(name, own, theirs, _traits(db, other, theirs))
         if likeness >= (best[other].likeness if other in best else _LEAST_LIKENESS):
             best[other] = Match(other, theirs, likeness)
     return _best(best.values())
@@ -100,7 +111,7 @@ def _lenders_of(db: Database, wanted: tuple[str, Word]) -> tuple[Key, ...]:
     return tuple(islice((key for key in found if word.text in _lent(db, (key, word.use))), _MOST_COMPARED))
 
 
-@Query
+@Stored
 def _lent(db: Database, wanted: tuple[Key, str]) -> tuple[str, ...]:
     """The parameters for which a function has something to lend. A test's assertions are no contract."""
     key, loan = wanted
@@ -118,43 +129,64 @@ def _best(matches: Iterable[Match]) -> tuple[Match, ...]:
     return tuple(sorted(matches, key=lambda one: -one.likeness)[:_MOST_MATCHES])
 
 
-def _namesake(db: Database, key: Key, name: str, other: Key) -> Match:
-    shared = _cosine(_traits(db, (key, name)).all, _traits(db, (other, name)).all)
-    return Match(other, name, round(_FLOOR + (1 - _FLOOR) * shared, 2))
+def _namesakes(db: Database, key: Key, name: str, others: Iterable[Key]) -> tuple[Match, ...]:
+    rivals = [
+        (other, theirs)
+        for other in others
+        if other != key and (theirs := _profile(db, other).traits.get(name))
+    ]
+    own = _traits(db, key, name) if rivals else None
+    return _best(
+        Match(other, name, round(_FLOOR + (1 - _FLOOR) * _likeness(own, theirs), 2))
+        for other, theirs in rivals
+        if own
+    )
 
 
 def _renamed(name: str, own: _Traits, other: str, theirs: _Traits) -> float:
     if not (usage := _cosine(own.usage, theirs.usage)):
         return 0
-    spelling = _cosine(frozenset(name_parts(name)), frozenset(name_parts(other)))
+    spelling = _cosine(set(name_parts(name)), set(name_parts(other)))
     if not spelling and usage < _SAME_USAGE:
         return 0
-    return round(_FLOOR * spelling + (1 - _FLOOR) * _cosine(own.all, theirs.all), 2)
+    return round(_FLOOR * spelling + (1 - _FLOOR) * _likeness(own, theirs), 2)
 
 
-def _cosine(one: frozenset[str], other: frozenset[str]) -> float:
-    return len(one & other) / math.sqrt(len(one) * len(other)) if one and other else 0
+def _likeness(own: _Traits, theirs: _Traits) -> float:
+    """The cosine of all their traits."""
+    shared = len(own.context & theirs.context) + len({*own.usage}.intersection(theirs.usage))
+    sizes = (len(own.context) + len(own.usage) + 1) * (len(theirs.context) + len(theirs.usage) + 1)
+    return (shared + (own.default == theirs.default)) / math.sqrt(sizes)
 
 
-@Query
-def _traits(db: Database, parameter: tuple[Key, str]) -> _Traits:
-    return _all_traits(db, parameter[0])[parameter[1]]
+def _cosine(first: Collection[str], second: Collection[str]) -> float:
+    return len({*first}.intersection(second)) / math.sqrt(len(first) * len(second)) if first and second else 0
 
 
-@Query
-def _all_traits(db: Database, key: Key) -> dict[str, _Traits]:
+def _traits(db: Database, key: Key, parameter: str) -> _Traits:
+    return _profile(db, key).traits[parameter]
+
+
+def place_of_name(db: Database, key: Key) -> Place:
+    """Where to cite a function as a whole."""
+    return _profile(db, key).name
+
+
+@Stored
+def _profile(db: Database, key: Key) -> _Profile:
     """Contracts are left out, since they are among the things that a function may lack."""
-    scope = definition(db, key).scope
-    common = {f"in {part}" for part in name_parts(key.name)} | {f"file {key.path}"}
-    common |= {f"beside {one.name}" for one in scope.params if one.name != "self"}
-    body = scope.after_checks[0].start if scope.after_checks else len(scope.source)
-    found = {}
-    for one in scope.params:
-        uses = [use for use in scope.uses.get(one.name, ()) if use.start >= body]
-        usage = frozenset(_usage(scope, use) for use in uses[:_MOST_USES])
-        default = scope.source[one.default.start : one.default.end] if one.default else ""
-        found[one.name] = _Traits(usage, usage.union(common, [f"default {default}"]))
-    return found
+    ctx = FunctionContext(db, key)
+    scope, traits = ctx.scope, {}
+    context = {f"in {part}" for part in name_parts(key.name)} | {f"file {key.path}"}
+    context.update(f"beside {param.name}" for param in scope.params if param.name != "self")
+    shared = frozenset(map(sys.intern, context))
+    start = body[0].start if (body := scope.after_checks) else len(scope.source)
+    for param in ctx.params:
+        uses = [use for use in scope.uses.get(param.name, ()) if use.start >= start]
+        usage = {sys.intern(_usage(scope, use)) for use in uses[:_MOST_USES]}
+        default = digest(scope.source[param.default.start : param.default.end]) if param.default else ""
+        traits[param.name] = _Traits(tuple(sorted(usage)), default, shared)
+    return _Profile(ctx.place(ctx.function.name), traits)
 
 
 def _usage(scope: Scope, use: nodes.Name) -> str:

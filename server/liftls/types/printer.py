@@ -96,27 +96,28 @@ def _at_hand(db: Database, path: str, symbol: Type, name: str) -> Iterator[str]:
     for local in (name, *(one.name for one in listed if one.target.endswith(f".{name}"))):
         if declared.symbol(db, (path, local)) == symbol:
             yield local
-    family = (symbol.home.lstrip("_").partition(".")[0], *_TYPING * (symbol.home in ("typing", "builtins")))
-    is_real = symbol.is_own or library.exists_at_run_time(symbol)
-    # `collections.abc` comes before `typing`, unless the file's signatures say otherwise.
-    for one in sorted(listed, key=lambda one: (not annotates_with(db, (path, one.name)), one.module)):
-        is_related = symbol.is_own or one.module.partition(".")[0] in (
-            *family,
-            *["typing"] * (name != symbol.name),
-        )
-        is_dotted = one.name == one.target != one.module
-        target = one.module if is_dotted else one.target
-        if (
-            not (is_real and is_related)
-            or one.name[:1].isupper()
-            or (symbol.is_own and stdlib.is_standard(target))
-        ):
+    if not symbol.is_own and not library.exists_at_run_time(symbol):
+        return
+    packages = {symbol.home.lstrip("_").partition(".")[0]}
+    if symbol.home in ("typing", "builtins"):
+        packages.update(_TYPING)
+    if name != symbol.name:
+        packages.add("typing")
+    ways = []
+    for local, target, source, _ in listed:
+        if local[:1].isupper() or not (symbol.is_own or source.partition(".")[0] in packages):
             continue
-        holder = declared.imported(db, (path, target))
+        # `import a.b` binds `a`.
+        spelled, target = (source, source) if local == target != source else (local, target)
+        holder = (
+            None if symbol.is_own and stdlib.is_standard(target) else declared.imported(db, (path, target))
+        )
         if not holder or holder.kind != "module" or declared.step(db, library, holder, name) != symbol:
             continue
         if holder.is_own or _is_offered(db, path, holder.home, name):
-            yield f"{target if is_dotted else one.name}.{name}"
+            ways.append((not annotates_with(db, (path, local)), source, f"{spelled}.{name}"))
+    # `collections.abc` comes before `typing`, unless the file's signatures say otherwise.
+    yield from (text for _, _, text in sorted(ways, key=lambda way: way[:2]))
 
 
 def _is_offered(db: Database, path: str, home: str, name: str) -> bool:
@@ -139,8 +140,9 @@ def _library_import(db: Database, path: str, symbol: Type) -> Need | None:
             one.module == "typing" and one.name in (*SYNONYMS, "Iterable", "Iterator", "Callable")
             for one in listed
         )
-        extensions = ["typing_extensions"] * any(one.module == "typing_extensions" for one in listed)
-        homes = [*["collections.abc"] * (not is_old), "typing", *extensions]
+        homes = ["typing"] if is_old else ["collections.abc", "typing"]
+        if any(imported.module == "typing_extensions" for imported in listed):
+            homes.append("typing_extensions")
     for home in homes:
         if library.symbol(module(home), symbol.name) == symbol and _is_offered(db, path, home, symbol.name):
             is_running = any(one.is_certain and one.module == home for one in listed)
@@ -174,12 +176,9 @@ def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
     if top and is_inside:
         absolute = [os.path.relpath(steps, os.path.dirname(top)).replace(os.sep, ".")]
     is_relative = is_inside and any(one.module.startswith(".") for one in listed)
-    for text in (*spellings * is_relative, *usual, *absolute):
+    for text in (*(spellings if is_relative else ()), *usual, *absolute):
         is_valid = all(one.isidentifier() for one in text.split(".") if one)
-        if (
-            is_valid
-            and declared.imported(db, (path, f"{text}{'.' * (text[-1] != '.')}{symbol.name}")) == symbol
-        ):
+        if is_valid and declared.imported(db, (path, f"{text.removesuffix('.')}.{symbol.name}")) == symbol:
             return Need(text, symbol.name, True)
     return None
 
@@ -213,12 +212,15 @@ def _leads_to(db: Database, pair: tuple[str, str]) -> bool:
 
 
 def is_spellable(db: Database, path: str, types: Union) -> bool:
-    return all(
-        one.kind == "literal"
-        or not one.home
-        or (one.kind not in ("function", "module") and name_for(db, (path, one.bare)))
-        for one in terms.parts(types)
-    )
+    for part in types:
+        is_named = (
+            part.kind == "literal"
+            or not part.home
+            or (part.kind not in ("function", "module") and name_for(db, (path, part.bare)))
+        )
+        if not is_named or (part.args and not all(is_spellable(db, path, arg) for arg in part.args)):
+            return False
+    return True
 
 
 def annotate(ctx: FunctionContext, parameter: str | None, types: Union) -> Annotate | None:
@@ -273,18 +275,18 @@ class _Writer:
         literals = ", ".join(one.name for one in types if one.kind == "literal")
         parts = sorted(self._type(one) for one in types if one.kind != "literal" and one != NONE)
         parts += [f"{self._name(terms.form('Literal'))}[{literals}]"] if literals else []
-        is_optional = NONE in types
-        if self._has_bars or len(parts) + is_optional == 1:
+        members = [*parts, "None"] if NONE in types else parts
+        if self._has_bars or len(members) == 1:
             # An alias may be a string, and what a stub calls a class may be a function.
             self.is_late |= len(types) > 1 and any(
                 one.kind == "alias" or not (one.is_own or one.home in ("", *_GENERIC_AT_RUN_TIME, "pathlib"))
                 for one in types
                 if one.kind != "literal"
             )
-            return " | ".join(parts + ["None"] * is_optional)
+            return " | ".join(members)
         if len(parts) == 1:
             return f"{self._name(terms.form('Optional'))}[{parts[0]}]"
-        return f"{self._name(terms.form('Union'))}[{', '.join(parts + ['None'] * is_optional)}]"
+        return f"{self._name(terms.form('Union'))}[{', '.join(members)}]"
 
     def _type(self, one: Type) -> str:
         inside = ", ".join(map(self.union, one.args))

@@ -62,6 +62,8 @@ class Gatherer:
         ctx, kind = self.ctx, role(self.ctx.db, self.ctx.key)
         decorators = {symbols.decorator_name(decorator) for decorator in ctx.function.decorators}
         traits = {
+            "idle imports": self.is_final
+            and name_heuristics.file_types(ctx.db, ctx.key.path).has_idle_imports,
             "first round": not self.is_final,
             "private": kind.is_private,
             "method": ctx.receiver,
@@ -214,7 +216,7 @@ class Gatherer:
         ctx, own = self.ctx, self._name
         habits = name_heuristics.habitual(self.catalog.library, own, name, position)
         clues = [Clue(source, guess, place) for source, guess in habits]
-        named = name_heuristics.named_like(ctx.db, (ctx.key.path, name or own))
+        named = name_heuristics.named_like(ctx.db, ctx.key.path, name or own, self.is_final)
         clues += [Clue(source, guess, place) for source, guess in named]
         if name:
             is_own = name in ("other", "parent")

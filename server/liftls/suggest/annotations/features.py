@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from bisect import bisect
 from collections.abc import Iterator
 from functools import lru_cache
@@ -14,13 +15,14 @@ from liftls.suggest.annotations.clues import Gatherer, attribute_uses
 from liftls.syntax import nodes
 from liftls.types import terms
 from liftls.types.guesses import Clue
-from liftls.types.members import Catalog, catalog_of
-from liftls.types.printer import annotates_with, name_for, top_imports
+from liftls.types.members import Catalog
+from liftls.types.printer import annotates_with, name_for
 from liftls.types.stubs import Library
 from liftls.types.terms import NONE, UNKNOWN, UNSEEN, Type, Union
 
 _MOST_COMPARED = 10
 _MOST_ATTRIBUTES = 6
+_FAMILIAR_HOMES = ("", "builtins", "typing")
 _GRADES = (0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 1)
 # The sources that do not speak against other candidates, and those whose detail tells something.
 _WEAK = ("habit", "named", "has", "own", "used")
@@ -48,7 +50,7 @@ class Choice(NamedTuple):
 def describe(gatherer: Gatherer, param: nodes.Param | None, clues: list[Clue]) -> Choice:
     catalog, path, is_result = gatherer.catalog, gatherer.ctx.key.path, param is None
     db, library = catalog.db, catalog.library
-    proposed = propose(catalog, path, clues, is_result)
+    proposed = propose(catalog, path if gatherer.is_final else None, clues, is_result)
     if not proposed:
         return Choice(set(), [])
     stated: Union = ()
@@ -67,8 +69,10 @@ def describe(gatherer: Gatherer, param: nodes.Param | None, clues: list[Clue]) -
     for core, support in proposed.items():
         if ruled_out and all(member.bare in ruled_out for member in core):
             continue
-        traits, has_none = _traits(db, (path, core))
+        traits, has_none, named = _traits(db, (library, core))
         common = _backed(support, is_result) | traits
+        for part in named if gatherer.is_final else ():
+            common |= _naming(db, (path, part))
         if gatherer.cls and any(map(gatherer.cls.is_a, core)):
             common.add("is its class")
         if not is_result and core == stated and core in _PLAIN:
@@ -174,60 +178,53 @@ def _attribute_trait(db: Database, wanted: tuple[Library, Union, str]) -> str:
     return f"attributes {Catalog(db, wanted[0]).has(*wanted[1:])}"
 
 
+class _Traits(NamedTuple):
+    features: frozenset[str]
+    has_none: bool
+    # The parts that a file needs a name for.
+    named: tuple[Type, ...]
+
+
 @Query
-def _traits(db: Database, wanted: tuple[str, Union]) -> tuple[frozenset[str], bool]:
-    """What a candidate is and how a file would name it, and whether it includes `None`."""
-    path, core = wanted
-    catalog = catalog_of(db, path)
-    return frozenset(_traits_of(catalog, path, core)), NONE in catalog.expanded(core)
-
-
-def _traits_of(catalog: Catalog, path: str, core: Union) -> Iterator[str]:
-    db = catalog.db
-    yield f"members {min(len(core), 3)}"
+def _traits(db: Database, wanted: tuple[Library, Union]) -> _Traits:
+    """What a candidate is, in any file."""
+    catalog, core = Catalog(db, wanted[0]), wanted[1]
+    features = {f"members {min(len(core), 3)}"}
     for member in core:
-        is_familiar = member.home in ("", "builtins", "typing") and member.kind != "literal"
-        yield (
-            f"is {member.name}"
-            if is_familiar
-            else f"is {'own' if member.is_own else 'foreign'} {member.kind}"
-        )
+        side = "own" if member.is_own else "foreign"
+        is_familiar = member.home in _FAMILIAR_HOMES and member.kind != "literal"
+        features.add(f"is {member.name}" if is_familiar else f"is {side} {member.kind}")
         if member.kind == "class" and not member.args and catalog.shape(member).variables:
-            yield "lacks arguments"
-    for part in terms.parts(core):
-        if part.home not in ("", "builtins") and part.kind != "literal":
-            name = name_for(db, (path, part.bare))
-            side = "own" if part.is_own else "typing" if part.home == "typing" else "foreign"
-            yield f"{side} name {'needs import' if name and name.need else 'at hand'}"
-            if part.bare in _for_typing(db, path):
-                yield f"{side} name is for typing"
-            if name and name.need and _has_idle_imports(db, path):
-                yield f"{side} name is not among the idle imports"
-            if annotates_with(db, (path, part.last_name)):
-                yield f"{side} name is in other signatures"
-        if part not in core:
-            yield f"holds {part.name if part.home in ('', 'builtins', 'typing') else 'a class'}"
-
-
-@Query
-def _for_typing(db: Database, path: str) -> frozenset[terms.Type]:
-    return frozenset(one.symbol for one in name_heuristics.visible_types(db, path) if one.is_for_typing)
-
-
-@Query
-def _has_idle_imports(db: Database, path: str) -> bool:
-    """Such a file was given the names that its signatures need, so they hardly need another."""
-    imported = {one.name for one in top_imports(db, path)}
-    return any(
-        one.is_for_typing and one.name in imported and not annotates_with(db, (path, one.name))
-        for one in name_heuristics.visible_types(db, path)
+            features.add("lacks arguments")
+    inner = (part for part in terms.parts(core) if part not in core)
+    features.update(f"holds {part.name if part.home in _FAMILIAR_HOMES else 'a class'}" for part in inner)
+    named = (
+        part.bare
+        for part in terms.parts(core)
+        if part.home not in ("", "builtins") and part.kind != "literal"
     )
+    return _Traits(frozenset(features), NONE in catalog.expanded(core), tuple(dict.fromkeys(named)))
+
+
+@Query
+def _naming(db: Database, wanted: tuple[str, Type]) -> frozenset[str]:
+    """How a file would name a class, an alias or a special form."""
+    path, symbol = wanted
+    known, name = name_heuristics.file_types(db, path), name_for(db, wanted)
+    needs_import = name and name.need
+    traits = {
+        "needs import": needs_import,
+        "at hand": not needs_import,
+        "is for typing": symbol in known.for_typing,
+        "is not among the idle imports": needs_import and known.has_idle_imports,
+        "is in other signatures": annotates_with(db, (path, symbol.last_name)),
+    }
+    side = "own" if symbol.is_own else "typing" if symbol.home == "typing" else "foreign"
+    return frozenset(sys.intern(f"{side} name {trait}") for trait, holds in traits.items() if holds)
 
 
 def _setting(gatherer: Gatherer, param: nodes.Param | None, clues: list[Clue], attributes: int) -> set[str]:
     ctx, features = gatherer.ctx, set(gatherer.traits)
-    if _has_idle_imports(ctx.db, ctx.key.path):
-        features.add("idle imports")
     if param:
         features |= {f"a parameter {param.stars}", f"attributes used {min(attributes, 3)}"}
     else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -11,19 +11,21 @@ from liftls.db.queries import Database, FileFact, Query
 from liftls.models.library import words
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Word, definition, definitions_with, headings, keys, name_parts
+from liftls.semantic.inputs import MODULE, Word, definition, definitions_with, headings, keys, name_parts
 from liftls.suggest.annotations.neighbours import nearest
 from liftls.suggest.annotations.ranking import habits
 from liftls.types import declared, terms, type_expressions
 from liftls.types.guesses import Guess
 from liftls.types.members import catalog_of
-from liftls.types.printer import top_imports
+from liftls.types.printer import annotates_with, top_imports
 from liftls.types.stubs import Library, module
 from liftls.types.terms import Type, Union
 from liftls.types.written import importable
 
 _MOST_DEFINERS = 12
 _MOST_NAMED = 6
+# A class of another file is sought only for a name of so few words.
+_MOST_WORDS = 2
 _FAMILIAR = (
     terms.STR,
     terms.BYTES,
@@ -34,45 +36,63 @@ _FAMILIAR = (
 )
 
 
-class Visible(NamedTuple):
-    """A class or alias that a file has a name for."""
+class _Words(NamedTuple):
+    """A name's words, the same without a plural `s`, and all of them run together."""
 
-    name: str
     parts: tuple[str, ...]
-    symbol: Type
-    # Whether the file imports it, or defines the alias, and no statement reads it.
-    is_for_typing: bool
+    singular: tuple[str, ...]
+    whole: str
+
+
+@lru_cache(maxsize=4096)
+def _words_of(name: str) -> _Words:
+    parts = name_parts(name)
+    return _Words(tuple(parts), tuple(part.removesuffix("s") for part in parts), "".join(parts))
 
 
 @FileFact
-def _type_names(db: Database, path: str) -> tuple[str, ...]:
-    found = {one.name for one in top_imports(db, path)}
+def _type_names(db: Database, path: str) -> dict[str, _Words]:
+    """The names at a file's top level that look like those of types."""
+    found = {imported.name for imported in top_imports(db, path)}
     for key in keys(db, path):
-        found.update(definition(db, key).scope.bindings if key.name == "<module>" else [key.name])
-    return tuple(sorted(one for one in found if one.isidentifier() and one.lstrip("_")[:1].isupper()))
+        found.update(definition(db, key).scope.bindings if key.name == MODULE else [key.name])
+    names = (name for name in sorted(found) if name.isidentifier() and name.lstrip("_")[:1].isupper())
+    return {name: spelled for name in names if (spelled := _words_of(name)).parts}
+
+
+class FileTypes(NamedTuple):
+    # Each alias that the file has a name for, under what it stands for apart from `None`.
+    aliases: Mapping[Union, list[Type]]
+    # The types that it imports, and the aliases that it defines, which no function or class reads.
+    for_typing: tuple[Type, ...]
+    # Whether it imports some such type and does not use it. Then its signatures hardly need another import.
+    has_idle_imports: bool
 
 
 @Query
-def _is_read(db: Database, wanted: tuple[str, str]) -> bool:
-    return any(key.name != "<module>" for key in definitions_with(db, (wanted[0], Word("reads", wanted[1]))))
-
-
-@Query
-def visible_types(db: Database, path: str) -> tuple[Visible, ...]:
-    found = []
+def file_types(db: Database, path: str) -> FileTypes:
+    catalog, imported = catalog_of(db, path), {imported.name for imported in top_imports(db, path)}
+    aliases: dict[Union, list[Type]] = {}
+    for_typing, has_idle_imports = [], False
     for name in _type_names(db, path):
         symbol = declared.symbol(db, (path, name))
-        if symbol and symbol.kind in ("class", "alias", "variable", "form"):
-            is_borrowed = symbol.home != path or symbol.kind != "class"
-            found.append(
-                Visible(name, tuple(name_parts(name)), symbol, is_borrowed and not _is_read(db, (path, name)))
-            )
-    return tuple(found)
+        if not symbol or symbol.kind not in ("class", "alias", "variable", "form"):
+            continue
+        if symbol.kind == "alias":
+            meaning = terms.without(catalog.expanded((symbol,)), terms.NONE, terms.UNKNOWN, terms.ANY)
+            aliases.setdefault(meaning, []).append(symbol)
+        is_borrowed = symbol.home != path or symbol.kind != "class"
+        if is_borrowed and all(
+            key.name == MODULE for key in definitions_with(db, (path, Word("reads", name)))
+        ):
+            for_typing.append(symbol)
+            has_idle_imports |= name in imported and not annotates_with(db, (path, name))
+    return FileTypes(aliases, tuple(for_typing), has_idle_imports)
 
 
-def class_named(db: Database, path: str, name: str) -> Type | None:
+def _class_named(db: Database, path: str, name: str) -> Type | None:
     """The project's class of that name, if there is just one near a file."""
-    found = [key for key in nearest(db, (path, Word("defines", name), _MOST_DEFINERS)) if key.name == name]
+    found = [key for key in nearest(db, path, Word("defines", name), _MOST_DEFINERS) if key.name == name]
     is_class = len(found) == 1 and symbols.is_class(db, symbols.Ref(name, found[0].path))
     return declared.own(name, found[0].path) if is_class else None
 
@@ -84,56 +104,53 @@ def classes_with(db: Database, wanted: tuple[str, tuple[str, ...], bool]) -> tup
     options = list(_FAMILIAR)
     for name in attributes[:2]:
         word = Word("defines", name)
-        for key in (
-            nearest(db, (path, word, _MOST_DEFINERS)) if is_wide else definitions_with(db, (path, word))
-        ):
+        for key in nearest(db, path, word, _MOST_DEFINERS) if is_wide else definitions_with(db, (path, word)):
             if (heading := headings(db, key)) and heading.owner:
                 options.append(declared.own(heading.owner, key.path))
-    options += [
-        seen.symbol for seen in visible_types(db, path) if seen.is_for_typing and seen.symbol.kind == "class"
-    ]
+    if is_wide:
+        options += [symbol for symbol in file_types(db, path).for_typing if symbol.kind == "class"]
     find = catalog_of(db, path).find
     return tuple(cls for cls in dict.fromkeys(options) if all(find(cls, name) for name in attributes))
 
 
-@Query
-def named_like(db: Database, wanted: tuple[str, str]) -> tuple[tuple[str, Guess], ...]:
-    """The types whose names resemble a variable's or function's, each with the source of its clue."""
-    path, name = wanted
-    parts = tuple(name_parts(name))
-    found = {
-        seen.symbol: how
-        for seen in visible_types(db, path)
-        if seen.symbol.kind != "form" and (how := _likeness(parts, seen.parts))
-    }
-    if "same" not in found.values() and (cls := class_named(db, path, "".join(map(str.capitalize, parts)))):
+def named_like(db: Database, path: str, name: str, is_wide: bool) -> list[tuple[str, Guess]]:
+    """The types whose names resemble a variable's or a function's, each with the source of its clue."""
+    found, parts = dict(_named_in_file(db, (path, name))), _words_of(name).parts
+    is_sought = is_wide and 0 < len(parts) <= _MOST_WORDS and name[0] != "_" and "same" not in found.values()
+    if is_sought and (cls := _class_named(db, path, "".join(map(str.capitalize, parts)))):
         found[cls] = "same"
     best = sorted(found.items(), key=lambda item: item[1] != "same")[:_MOST_NAMED]
-    return tuple((f"named {how}", Guess((symbol,), 1, "made")) for symbol, how in best)
+    return [(f"named {how}", Guess((symbol,), 1, "made")) for symbol, how in best]
 
 
-def _likeness(variable: tuple[str, ...], cls: tuple[str, ...]) -> str:
-    """How the words of a variable's name resemble those of a type's, or `""`."""
-    if not variable or not cls:
-        return ""
-    if "".join(variable) == "".join(cls):
-        return "same"
-    own, theirs = _singular(variable), _singular(cls)
-    if own[-1] == theirs[-1]:
-        shared = "ends" if own[-len(theirs) :] == theirs or theirs[-len(own) :] == own else "last"
-        return shared if variable[-1] == cls[-1] else "plural"
-    if own[0] in theirs and set(own) <= set(theirs):
-        return "within"
-    letters, short = iter(theirs[-1]), own[-1]
-    is_short = (
-        2 < len(short) < 5 and short[0] == theirs[-1][:1] and all(letter in letters for letter in short)
+@Query
+def _named_in_file(db: Database, wanted: tuple[str, str]) -> tuple[tuple[Type, str], ...]:
+    path, own = wanted[0], _words_of(wanted[1])
+    names = _type_names(db, path).items() if own.parts else ()
+    return tuple(
+        (symbol, how)
+        for name, theirs in names
+        if (how := _likeness(own, theirs))
+        and (symbol := declared.symbol(db, (path, name)))
+        and symbol.kind in ("class", "alias", "variable")
     )
-    return "short" if is_short else ""
 
 
-@lru_cache(maxsize=1024)
-def _singular(parts: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(part.removesuffix("s") for part in parts)
+def _likeness(variable: _Words, cls: _Words) -> str:
+    """How a variable's name resembles a type's, or `""`."""
+    if variable.whole == cls.whole:
+        return "same"
+    own, theirs = variable.singular, cls.singular
+    short, last = own[-1], theirs[-1]
+    if short == last:
+        shared = "ends" if own[-len(theirs) :] == theirs or theirs[-len(own) :] == own else "last"
+        return shared if variable.parts[-1] == cls.parts[-1] else "plural"
+    if short in theirs and set(own) <= set(theirs):
+        return "within"
+    if not (2 < len(short) < 5 and short[0] == last[:1]):
+        return ""
+    letters = iter(last)
+    return "short" if all(letter in letters for letter in short) else ""
 
 
 @lru_cache(maxsize=4096)
@@ -163,7 +180,7 @@ def in_words(ctx: FunctionContext, text: str) -> Union:
         last = dotted.rpartition(".")[2]
         return (
             declared.resolve(ctx.db, ctx.definition, dotted)
-            or (class_named(ctx.db, ctx.key.path, last) if last[:1].isupper() else None)
+            or (_class_named(ctx.db, ctx.key.path, last) if last[:1].isupper() else None)
             or _well_known(declared.library_of(ctx.db, ctx.key.path), dotted)
         )
 

@@ -5,10 +5,9 @@ They are evidence, so a few of the nearest stand for all, and farther files are 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database
 from liftls.semantic import classes
 from liftls.semantic.inputs import Word, definitions_with, files_near, headings, is_loaded
 from liftls.semantic.symbols import Ref
@@ -18,33 +17,30 @@ MOST_CALLERS = 8
 MOST_RELATIVES = 6
 
 
-@Query
-def nearest(db: Database, wanted: tuple[str, Word, int]) -> tuple[Key, ...]:
-    """At most so many definitions with a word. Those of the file itself come first."""
-    path, word, most = wanted
-    return tuple(islice(_with_word(db, path, word), most))
-
-
-def _with_word(db: Database, path: str, word: Word) -> Iterator[Key]:
-    yield from definitions_with(db, (path, word))
-    for other in files_near(db, (path, word.text)):
+def nearest(db: Database, path: str, word: Word, most: int) -> list[Key]:
+    """At most so many definitions with a word, those of the file itself first."""
+    found = list(definitions_with(db, (path, word)))
+    for other in files_near(db, (path, word.text)) if len(found) < most else ():
         if is_loaded(db, other):
-            yield from definitions_with(db, (other, word))
+            found += definitions_with(db, (other, word))
+        if len(found) >= most:
+            break
+    return found[:most]
 
 
-def likely_callers(db: Database, key: Key, owner: str | None) -> tuple[Key, ...]:
+def likely_callers(db: Database, key: Key, owner: str | None) -> list[Key]:
     """The definitions that use a function's name, or for a constructor its class's."""
     name = key.name.rpartition(".")[2]
     if not (owner and name in ("__init__", "__new__")):
-        return () if is_special(name) else nearest(db, (key.path, Word("reads", name), MOST_CALLERS))
+        return [] if is_special(name) else nearest(db, key.path, Word("reads", name), MOST_CALLERS)
     takers = definitions_with(db, (key.path, Word("takes", "cls")))
     makers = (taker for taker in takers if taker.name.startswith(f"{owner}."))
-    users = nearest(db, (key.path, Word("reads", owner.rpartition(".")[2]), MOST_CALLERS))
+    users = nearest(db, key.path, Word("reads", owner.rpartition(".")[2]), MOST_CALLERS)
     functions = (
         user for user in users if (heading := headings(db, user)) and heading.kind is not ScopeKind.CLASS
     )
     found = chain(makers, overriders(db, key, owner)[:MOST_RELATIVES], functions)
-    return tuple(dict.fromkeys(found))[:MOST_CALLERS]
+    return list(dict.fromkeys(found))[:MOST_CALLERS]
 
 
 def overriders(db: Database, key: Key, owner: str | None) -> list[Key]:
@@ -55,7 +51,7 @@ def overriders(db: Database, key: Key, owner: str | None) -> list[Key]:
 
 def namesakes(db: Database, key: Key) -> list[Key]:
     name = key.name.rpartition(".")[2]
-    found = () if is_special(name) else nearest(db, (key.path, Word("defines", name), MOST_RELATIVES + 2))
+    found = [] if is_special(name) else nearest(db, key.path, Word("defines", name), MOST_RELATIVES + 2)
     return [
         other
         for other in found

@@ -109,7 +109,7 @@ class ProjectGatherer(Gatherer):
 
     def _from_similar(self, param: nodes.Param) -> Iterator[Clue]:
         db = self.ctx.db
-        for key, name, likeness in alike(db, (self.ctx.key, param.name)):
+        for key, name, likeness in alike(db, self.ctx.key, param.name):
             other = next(other for other in declared.signature(db, key).params if other.name == name)
             if other.passing is not param.passing and {other.passing, param.passing} & _STARRED:
                 continue

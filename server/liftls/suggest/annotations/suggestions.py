@@ -9,11 +9,11 @@ from typing import NamedTuple
 from liftls.data.changes import Annotate
 from liftls.data.hole import Evidence
 from liftls.db.queries import Database, Query
-from liftls.semantic.context import FunctionContext
 from liftls.suggest.annotations import inference
 from liftls.suggest.annotations.clues import Gatherer
+from liftls.suggest.similar import place_of_name
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, Place
+from liftls.syntax.facts import Key
 from liftls.types import printer, terms
 from liftls.types.guesses import Clue
 
@@ -77,8 +77,12 @@ class Suggested(NamedTuple):
 def suggested(db: Database, key: Key) -> Suggested:
     gatherer = inference.gatherer(db, key)
     ctx = gatherer.ctx
-    untyped = [*(one for one in ctx.params if not one.annotation), *[None] * (not ctx.function.returns)]
-    found = {one.name if one else None: list(_suggestions(gatherer, one)) for one in untyped}
+    untyped = (param for param in ctx.params if not param.annotation)
+    found: dict[str | None, list[Suggestion]] = {
+        param.name: [*_suggestions(gatherer, param)] for param in untyped
+    }
+    if not ctx.function.returns:
+        found[None] = [*_suggestions(gatherer, None)]
     return Suggested(found, gatherer.is_overridden)
 
 
@@ -111,7 +115,7 @@ def _evidence(gatherer: Gatherer, clue: Clue) -> Evidence:
     ctx, (source, guess, place, detail, quote) = gatherer.ctx, clue
     saying = _saying(source)[1]
     if not place.end:
-        place = _place_of_name(ctx.db, place.key)
+        place = place_of_name(ctx.db, place.key)
     if source == "gives" and not ctx.scope.returned:
         saying, place = "it returns no value", ctx.place(ctx.function.name)
     elif source == "gives" and gatherer.falls_through:
@@ -132,8 +136,3 @@ def _evidence(gatherer: Gatherer, clue: Clue) -> Evidence:
 @lru_cache(maxsize=1024)
 def _shown(types: terms.Union) -> str:
     return terms.shown(terms.without(types, terms.UNKNOWN))
-
-
-def _place_of_name(db: Database, key: Key) -> Place:
-    ctx = FunctionContext(db, key)
-    return ctx.place(ctx.function.name)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from liftls.analyses.specs.conditions import condition
 from liftls.analyses.specs.extraction import assertion_of
 from liftls.data.hole import Evidence
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Stored
 from liftls.errors import Unfit
 from liftls.semantic import stdlib
 from liftls.semantic.constants import UNKNOWN, evaluate, truth
@@ -58,7 +58,7 @@ class _Contract(NamedTuple):
     receiver: str | None
 
 
-@Query
+@Stored
 def _contract_of(db: Database, key: Key) -> _Contract:
     ctx = FunctionContext(db, key)
     clauses = tuple(

@@ -12,9 +12,9 @@ from liftls.data.hole import Evidence
 from liftls.db.queries import Database, Query
 from liftls.flow.dataflow import falls_through
 from liftls.semantic import symbols
+from liftls.semantic.classes import overridden
 from liftls.semantic.context import FunctionContext, function_behind
-from liftls.semantic.inputs import definitions, is_loaded, name_parts
-from liftls.semantic.symbols import Ref
+from liftls.semantic.inputs import headings, name_parts
 from liftls.suggest.docstrings.wording import (
     Wording,
     adapted,
@@ -144,31 +144,19 @@ def _fitted(ctx: FunctionContext, param: nodes.Param, found: _Found) -> str:
     return "" if is_filler(f"{param.name} {declared}", text) else text
 
 
-@Query
-def _bases_methods(db: Database, key: Key) -> tuple[Key, ...]:
-    """The methods that one overrides, in any file of the project, nearest first."""
-    owner, _, name = key.name.rpartition(".")
-    if not FunctionContext(db, key).definition.owner:
-        return ()
-    bases = [base for base in symbols.mro_wide(db, Ref(owner, key.path))[1:] if base.path]
-    found = (Key(one.path, f"{one.name}.{name}") for one in bases if one.path and is_loaded(db, one.path))
-    return tuple(one for one in found if _is_function(db, one))
-
-
-@Query
 def _is_function(db: Database, key: Key) -> bool:
-    here = definitions(db, key)
-    return here is not None and here.scope.kind is ScopeKind.FUNCTION
+    heading = headings(db, key)
+    return heading is not None and heading.kind is ScopeKind.FUNCTION
 
 
 @Query
 def _parameter_names(db: Database, key: Key) -> tuple[str, ...]:
-    return tuple(one.name for one in FunctionContext(db, key).params)
+    return tuple(param.name for param in FunctionContext(db, key).params)
 
 
 def _overridden(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Found]:
     own = _parameter_names(ctx.db, ctx.key)
-    for base in _bases_methods(ctx.db, ctx.key):
+    for base in overridden(ctx.db, ctx.key):
         name, theirs = param.name, _parameter_names(ctx.db, base)
         # An override may rename a parameter, but a constructor is free to take others.
         if name not in theirs and len(theirs) == len(own) and not base.name.endswith(("__init__", "__new__")):
@@ -229,7 +217,7 @@ def _similar(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Found]:
 def borrowed_result(ctx: FunctionContext) -> tuple[Result, Evidence] | None:
     """What the overridden method says of the result, or the one callee whose result is handed on."""
     scope = ctx.scope
-    sources = [(one, f"the overridden method `{one.name}`") for one in _bases_methods(ctx.db, ctx.key)]
+    sources = [(one, f"the overridden method `{one.name}`") for one in overridden(ctx.db, ctx.key)]
     if callee := _sole_source(ctx):
         sources.append((callee, f"the result comes from `{callee.name}`, which"))
     for key, who in sources:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Stored
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import CLASS_BODY, definitions, name_parts
 from liftls.syntax import nodes
@@ -101,7 +101,7 @@ def class_wording(db: Database, path: str, cls: str) -> Worded:
     return next((one for one in found if one.parameters or one.attributes), found[0])
 
 
-@Query
+@Stored
 def wording_of(db: Database, key: Key) -> Worded:
     """A function's own, and for `__init__` that of its class, with what its signature says."""
     own, ctx = worded_in(db, key), FunctionContext(db, key)
