@@ -42,7 +42,7 @@ CORPUS = """
 """.split()  # noqa: SIM905
 MODEL = Path(ranking.__file__).with_name("fitted.json")
 # So that no package outweighs the others.
-MOST_EXAMPLES = 450
+MOST_EXAMPLES = 600
 # A habit is one only if this many packages have the name, and two agree on the type.
 LEAST_PACKAGES = 3
 # Authors often write these for what could have been said better.
@@ -114,16 +114,17 @@ def examples_in(package, change):
             for key in (one for one in analysis.functions if not role(workspace.db, one).is_test):
                 place = places[analysis.lines.position(analysis.name_span(key)[0])[0] + 1]
                 gatherer = inference.gatherer(workspace.db, key)
-                untyped = [one for one in gatherer.ctx.params if not one.annotation]
-                for param in untyped + [None] * (not gatherer.ctx.function.returns):
+                # The same network ranks the first round, of which it sees a sample.
+                first = inference.first_gatherer(workspace.db, key) if place % 3 == 0 else None
+                untyped = [param for param in gatherer.ctx.params if not param.annotation]
+                for param in untyped if gatherer.ctx.function.returns else [*untyped, None]:
                     name = param.name if param else annotated.RESULT
                     choice = inference.choice(gatherer, param)[0]
-                    if name in truths[place]:
-                        examples.append(
-                            example(
-                                choice, truths[place][name], f"{package.name}/{relative}:{key.name}:{name}"
-                            )
-                        )
+                    if truth := truths[place].get(name):
+                        label = f"{package.name}/{relative}:{key.name}:{name}"
+                        examples.append(example(choice, truth, label))
+                        if first:
+                            examples.append(example(inference.choice(first, param)[0], truth, label))
                     best = inference.ranked(choice)[:1]
                     if best and best[0].probability >= CONFIDENT:
                         fills[relative, place, name] = terms.shown(best[0].candidate.types)
@@ -132,10 +133,14 @@ def examples_in(package, change):
 
 def example(choice, truth, label):
     texts = [annotated.canonical(ast.Constant(terms.shown(one.types))) for one in choice.candidates]
-    features = [tuple(map(sys.intern, one.features)) for one in choice.candidates]
+    features = [tuple(map(sys.intern, sorted(candidate.features))) for candidate in choice.candidates]
     right = texts.index(truth) if truth in texts else None
     return network.Example(
-        choice.setting, features, right, VAGUE_WEIGHT if truth in VAGUE else 1, (label, truth, texts)
+        tuple(sorted(choice.setting)),
+        features,
+        right,
+        VAGUE_WEIGHT if truth in VAGUE else 1,
+        (label, truth, texts),
     )
 
 
@@ -159,8 +164,7 @@ def collect(task):
     gc.disable()
     model = ranking.Fitted(**json.loads(MODEL.read_bytes()))._replace(habits=habits)
     ranking.fitted = lambda: model
-    ranking._odds.cache_clear()
-    ranking._shared.cache_clear()
+    name_heuristics.habitual.cache_clear()
     examples, fills = examples_in(package, lambda tree, _: annotated.strip(tree))
     examples += examples_in(package, partial(untype, 0.6 if number % 3 == 0 else 1))[0]
     if number % 3 == 1:

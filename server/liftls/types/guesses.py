@@ -24,6 +24,8 @@ Origin = Literal["literal", "declared", "library", "made", "built", "self", "gue
 LIKELY = 0.95
 # Operations share operands, so their tree could double at each step. Past this size a value stays unknown.
 _LARGEST = 100
+# Such as "rb" or "utf-8".
+_LONGEST_MODE = 5
 
 
 class About(NamedTuple):
@@ -92,6 +94,11 @@ class Argument(NamedTuple):
     # Whether the caller wants to know what type the callee expects of it.
     is_asking: bool = False
 
+    def storable(self) -> Argument:
+        """Without a text that is long enough to be a secret."""
+        is_long = type(self.constant) is str and len(self.constant) > _LONGEST_MODE
+        return Argument(*self[:4], None, self.is_asking) if is_long else self
+
 
 class Clue(NamedTuple):
     """One fact that bears on a type. Some, such as the use of an attribute, name no type."""
@@ -118,10 +125,13 @@ def defer(result: Guess, operation: str, operands: tuple[Any, ...]) -> Guess:
     if not size:
         return result
     union, confidence, origin, about, _ = result
-    is_open = size < _LARGEST and (confidence < LIKELY or terms.has_unknown(union))
-    return Guess(
-        union, confidence, origin, about, Deferred(operation, operands, size + 1) if is_open else None
-    )
+    if size >= _LARGEST or (confidence >= LIKELY and not terms.has_unknown(union)):
+        return Guess(union, confidence, origin, about)
+    if Argument in map(type, operands):
+        operands = tuple(
+            [operand.storable() if type(operand) is Argument else operand for operand in operands]
+        )
+    return Guess(union, confidence, origin, about, Deferred(operation, operands, size + 1))
 
 
 def container(cls: Type, *parts: Guess) -> Guess:

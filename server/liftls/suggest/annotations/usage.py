@@ -48,7 +48,7 @@ def usage_in(db: Database, key: Key) -> Usage:
     calls: dict[str, list[Call]] = {}
     for name, callee_key, callee, is_bound, arguments, values in body.calls:
         quotes = tuple([Quote(value.start, value.end, ctx.quote(value)) for value in values])
-        call = Call(callee_key, callee, is_bound, arguments, quotes)
+        call = Call(callee_key, callee, is_bound, tuple(map(Argument.storable, arguments)), quotes)
         calls.setdefault(callee_key.name.rpartition(".")[2] if callee_key else name, []).append(call)
     uses = {}
     for name, found in body.uses.items():
