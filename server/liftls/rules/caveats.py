@@ -15,7 +15,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol, exists, files_with, is_loaded, members
 from liftls.semantic.references import word_for
 from liftls.semantic.roles import imports
-from liftls.semantic.star_imports import star_imports
+from liftls.semantic.star_imports import star_sources
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
@@ -42,42 +42,17 @@ def _misses_import(ctx: FunctionContext, fill: Fill) -> bool:
             # Only annotations import from the project.
             is_library = stdlib.is_standard(need.module) or not isinstance(change, changes.Annotate)
             wanted = ctx.key.path, need.module.partition(".")[0]
-            if is_library and (
-                modules.is_shadowed(ctx.db, wanted)
-                or _is_beside_script(ctx.db, wanted)
-                or _hides_starred(ctx, need)
-            ):
+            if is_library and (modules.is_shadowed(ctx.db, wanted) or _hides_starred(ctx, need)):
                 return True
-    return False
-
-
-@Query
-def _is_beside_script(db: Database, wanted: tuple[str, str]) -> bool:
-    """Whether such a module lies beside a script or an importer, whose folder may be on `sys.path`."""
-    path, name = wanted
-    scripts = files_with(db, (path, "__main__"))
-    for file in (*scripts, *files_with(db, (path, f"import {word_for(Key(path, ''))}"))):
-        folder = os.path.dirname(file)
-        if not ((found := modules.within(db, folder, name)) and exists(db, found)):
-            continue
-        if not exists(db, os.path.join(folder, modules.PACKAGE)):
-            return True
-        # A relative import fails in a script.
-        if file in scripts and is_loaded(db, file) and not any(n.startswith(".") for n in imports(db, file)):
-            return True
     return False
 
 
 def _hides_starred(ctx: FunctionContext, need: Need) -> bool:
     """Whether the import would rebind a name that `import *` takes from one of the project's modules."""
-    db, name = ctx.db, need.name or need.module.partition(".")[0]
-    starred = (modules.imported(db, (ctx.key.path, module)) for module in star_imports(db, ctx.key.path))
-    files = (modules.deepest(db, *found) for found in starred if found)
+    name = need.name or need.module.partition(".")[0]
     return any(
-        is_loaded(db, file)
-        and members(db, Symbol(file, "", name))
-        and f"{need.module}.{need.name}".rstrip(".") not in imports(db, file)
-        for file in files
+        source.is_own and f"{need.module}.{need.name}".rstrip(".") not in imports(ctx.db, source.module)
+        for source in star_sources(ctx.db, ctx.key.path, name, is_builtin=False)
     )
 
 

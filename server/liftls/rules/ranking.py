@@ -52,13 +52,13 @@ def _ranked(ctx: FunctionContext, hole: Hole) -> Hole:
     fills, notes = [], []
     for fill in (*hole.fills, *_recalled(ctx, hole)):
         tallies = [_tally(ctx, hole, line) for line in lines_of(hole.rule.code, fill.value)]
-        notes += [_note(one) for one in tallies if any(one[1:])]
+        notes += [_note(tally) for tally in tallies if any(tally[1:])]
         highest = _HIGHEST if fill in hole.fills else _HIGHEST_RECALLED
-        confidence = min((_adjusted(fill, one, highest) for one in tallies), default=fill.confidence)
+        confidence = min((_adjusted(fill, tally, highest) for tally in tallies), default=fill.confidence)
         fills.append(replace(fill, confidence=confidence))
     if not notes:
         return hole
-    fills.sort(key=lambda one: -one.confidence)
+    fills.sort(key=lambda fill: -fill.confidence)
     evidence = [Evidence("static", hole.place, note) for note in notes]
     return replace(hole.citing(evidence), fills=tuple(fills))
 
@@ -92,11 +92,11 @@ def _recalled(ctx: FunctionContext, hole: Hole) -> Iterator[Fill]:
     matters = [matter_of(code, hole.subject, ctx.key.name)]
     if code in BY_PARAMETER:
         described = dict(said(ctx.db, ctx.key).parameters) if kind == "description" else {}
-        matters = [Matter(code, one.name) for one in ctx.params if not described.get(one.name)]
+        matters = [Matter(code, param.name) for param in ctx.params if not described.get(param.name)]
     offered = {spelling(line) for fill in hole.fills for line in lines_of(code, fill.value)}
     for matter in matters:
         tallies = _tallies(ctx.db, (ctx.key.path, matter)).values()
-        best = max(tallies, key=lambda one: (one.taken - one.passed_over, one.value), default=None)
+        best = max(tallies, key=lambda tally: (tally.taken - tally.passed_over, tally.value), default=None)
         if best and best.taken > best.passed_over and spelling(best.value) not in offered:
             name = matter.about if kind in ("type", "description") else ""
             text = best.value.removeprefix(f"{name}:").strip() if kind == "description" else best.value

@@ -94,20 +94,20 @@ def _strangers(db: Database, wanted: tuple[Key, Loan]) -> tuple[tuple[Key, str],
     """The lent parameters of related functions. A name that both have stands for itself, and is left out."""
     key, loan = wanted
     here = definition(db, key)
-    taken = {one.name for one in here.scope.params}
+    taken = {param.name for param in here.scope.params}
     found = (
         definitions_with(db, (key.path, Word(loan, word)))[:_MOST_COMPARED] for word in signature_words(here)
     )
     related = islice(dict.fromkeys(chain.from_iterable(found)), _MOST_COMPARED)
-    lent = ((one, name) for one in related for name in _lent(db, (one, loan)) if name not in taken)
+    lent = ((other, name) for other in related for name in _lent(db, (other, loan)) if name not in taken)
     return tuple(islice(lent, _MOST_COMPARED))
 
 
 @Query
 def _lenders_of(db: Database, wanted: tuple[str, Word]) -> tuple[Key, ...]:
     path, word = wanted
-    near = [one for one in files_near(db, (path, word.text))[:_MOST_LENDING_FILES] if is_loaded(db, one)]
-    found = (key for one in (path, *near) for key in definitions_with(db, (one, word)))
+    near = [file for file in files_near(db, (path, word.text))[:_MOST_LENDING_FILES] if is_loaded(db, file)]
+    found = (key for file in (path, *near) for key in definitions_with(db, (file, word)))
     return tuple(islice((key for key in found if word.text in _lent(db, (key, word.use))), _MOST_COMPARED))
 
 
@@ -120,13 +120,13 @@ def _lent(db: Database, wanted: tuple[Key, str]) -> tuple[str, ...]:
     if loan == "description":
         return tuple(wording_of(db, key).parameters)
     ctx = FunctionContext(db, key)
-    stated = " ".join(ctx.scope.source[one.start : one.end] for one in ctx.scope.clauses if one.role == loan)
+    stated = " ".join(ctx.scope.source[clause.start : clause.end] for clause in ctx.scope.clauses if clause.role == loan)
     named = re.findall(r"\w+", stated)
-    return tuple(one.name for one in ctx.params if one.name in named or loan == "postcondition")
+    return tuple(param.name for param in ctx.params if param.name in named or loan == "postcondition")
 
 
 def _best(matches: Iterable[Match]) -> tuple[Match, ...]:
-    return tuple(sorted(matches, key=lambda one: -one.likeness)[:_MOST_MATCHES])
+    return tuple(sorted(matches, key=lambda match: -match.likeness)[:_MOST_MATCHES])
 
 
 def _namesakes(db: Database, key: Key, name: str, others: Iterable[Key]) -> tuple[Match, ...]:

@@ -29,7 +29,7 @@ from liftls.types.stubs import SYNONYMS, module
 from liftls.types.terms import NONE, Type, Union
 
 _TYPING = ("typing", "typing_extensions", "collections")
-_OLD_NAMES = {one: name for name, one in SYNONYMS.items() if name not in ("Text", "LiteralString", "Never")}
+_OLD_NAMES = {symbol: name for name, symbol in SYNONYMS.items() if name not in ("Text", "LiteralString", "Never")}
 # Classes of other modules may be generic in their stubs only.
 _GENERIC_AT_RUN_TIME = ("builtins", "typing", "collections", "re", "contextlib", "queue")
 _GENERIC_BUILTINS = ("list", "dict", "set", "frozenset", "tuple", "type")
@@ -51,12 +51,12 @@ class Imported(NamedTuple):
 
 @FileFact
 def top_imports(db: Database, path: str) -> tuple[Imported, ...]:
-    scopes = [one.scope for one in all_named(db, path, MODULE)]
+    scopes = [here.scope for here in all_named(db, path, MODULE)]
     return tuple(
-        Imported(one.name, one.target, one.module, scope.parents[one] in scope.body)
+        Imported(node.name, node.target, node.module, scope.parents[node] in scope.body)
         for scope in scopes
-        for one in scope.nodes
-        if type(one) is nodes.Alias and one.name != "*"
+        for node in scope.nodes
+        if type(node) is nodes.Alias and node.name != "*"
     )
 
 
@@ -93,7 +93,7 @@ def name_for(db: Database, wanted: tuple[str, Type]) -> Name | None:
 def _at_hand(db: Database, path: str, symbol: Type, name: str) -> Iterator[str]:
     """The ways to reach a symbol through what a file has already."""
     library, listed = declared.library_of(db, path), top_imports(db, path)
-    for local in (name, *(one.name for one in listed if one.target.endswith(f".{name}"))):
+    for local in (name, *(imported.name for imported in listed if imported.target.endswith(f".{name}"))):
         if declared.symbol(db, (path, local)) == symbol:
             yield local
     if not symbol.is_own and not library.exists_at_run_time(symbol):
@@ -135,17 +135,17 @@ def _library_import(db: Database, path: str, symbol: Type) -> Need | None:
     steps = symbol.home.lstrip("_").split(".")
     homes = [".".join(steps[:n]) for n in range(1, len(steps) + 1) if not steps[n - 1].startswith("_")]
     if symbol.home == "typing":
-        uses_abc = any(one.module == "collections.abc" for one in listed)
+        uses_abc = any(imported.module == "collections.abc" for imported in listed)
         is_old = not uses_abc and any(
-            one.module == "typing" and one.name in (*SYNONYMS, "Iterable", "Iterator", "Callable")
-            for one in listed
+            imported.module == "typing" and imported.name in (*SYNONYMS, "Iterable", "Iterator", "Callable")
+            for imported in listed
         )
         homes = ["typing"] if is_old else ["collections.abc", "typing"]
         if any(imported.module == "typing_extensions" for imported in listed):
             homes.append("typing_extensions")
     for home in homes:
         if library.symbol(module(home), symbol.name) == symbol and _is_offered(db, path, home, symbol.name):
-            is_running = any(one.is_certain and one.module == home for one in listed)
+            is_running = any(imported.is_certain and imported.module == home for imported in listed)
             return Need(home, symbol.name, not (stdlib.is_standard(home) or is_running))
     return None
 
@@ -159,25 +159,25 @@ def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
     ):
         return None
     listed = top_imports(db, path)
-    for one in listed:
-        source = declared.imported(db, (path, one.module)) if one.target != one.module != "" else None
+    for imported in listed:
+        source = declared.imported(db, (path, imported.module)) if imported.target != imported.module != "" else None
         if source and source.is_own and source.home == symbol.home:
-            is_there = one.is_certain and not _is_conditional(db, symbol)
-            return Need(one.module, symbol.name, not is_there or _leads_to(db, (symbol.home, path)))
+            is_there = imported.is_certain and not _is_conditional(db, symbol)
+            return Need(imported.module, symbol.name, not is_there or _leads_to(db, (symbol.home, path)))
     folder, steps = os.path.dirname(path), os.path.splitext(symbol.home)[0].removesuffix(os.sep + "__init__")
     relative = os.path.relpath(steps, folder).split(os.sep)
-    spellings = ["." * (relative.count("..") + 1) + ".".join(one for one in relative if one.strip("."))]
-    absolute = [one.removesuffix(".") for one in reversed(modules.spellings(symbol.home, ""))]
+    spellings = ["." * (relative.count("..") + 1) + ".".join(step for step in relative if step.strip("."))]
+    absolute = [text.removesuffix(".") for text in reversed(modules.spellings(symbol.home, ""))]
     top = modules.top_package(db, path)
     is_inside = top is not None and top == modules.top_package(db, symbol.home)
     # Only the file's other imports show where a namespace package starts.
-    roots = {one.module.partition(".")[0] for one in listed}
-    usual = [one for one in absolute if one.partition(".")[0] in roots]
+    roots = {imported.module.partition(".")[0] for imported in listed}
+    usual = [text for text in absolute if text.partition(".")[0] in roots]
     if top and is_inside:
         absolute = [os.path.relpath(steps, os.path.dirname(top)).replace(os.sep, ".")]
-    is_relative = is_inside and any(one.module.startswith(".") for one in listed)
+    is_relative = is_inside and any(imported.module.startswith(".") for imported in listed)
     for text in (*(spellings if is_relative else ()), *usual, *absolute):
-        is_valid = all(one.isidentifier() for one in text.split(".") if one)
+        is_valid = all(step.isidentifier() for step in text.split(".") if step)
         if is_valid and declared.imported(db, (path, f"{text.removesuffix('.')}.{symbol.name}")) == symbol:
             return Need(text, symbol.name, True)
     return None
@@ -186,11 +186,11 @@ def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
 @Query
 def _is_conditional(db: Database, symbol: Type) -> bool:
     """Whether a module binds a name under an `if` or the like, or deletes it."""
-    scopes = [one.scope for one in all_named(db, symbol.home, MODULE)]
+    scopes = [here.scope for here in all_named(db, symbol.home, MODULE)]
     return any(
-        not isinstance(statement := scope.statement_of(one.node), nodes.Assign) or statement not in scope.body
+        not isinstance(statement := scope.statement_of(binding.node), nodes.Assign) or statement not in scope.body
         for scope in scopes
-        for one in scope.bindings.get(symbol.name, ())
+        for binding in scope.bindings.get(symbol.name, ())
     )
 
 
@@ -200,10 +200,10 @@ def _leads_to(db: Database, pair: tuple[str, str]) -> bool:
     seen, pending = {pair[0]}, [pair[0]]
     while pending and pair[1] not in seen and len(seen) < 30:
         path = pending.pop()
-        for one in top_imports(db, path) if is_loaded(db, path) else [None]:
-            if one is None:
+        for imported in top_imports(db, path) if is_loaded(db, path) else [None]:
+            if imported is None:
                 return True
-            for target in {one.module, one.target}:
+            for target in {imported.module, imported.target}:
                 found = modules.imported(db, (path, target))
                 if found and (file := modules.deepest(db, *found)) not in seen:
                     seen.add(file)
@@ -227,17 +227,17 @@ def annotate(ctx: FunctionContext, parameter: str | None, types: Union) -> Annot
     """The change that writes a type, or None if one of its names cannot be had here."""
     writer = _Writer(ctx)
     text = writer.union(types)
-    roots = {one.text.partition(".")[0] for one in writer.used if one}
-    if None in writer.used or any(_is_hidden(ctx, one) for one in roots):
+    roots = {name.text.partition(".")[0] for name in writer.used if name}
+    if None in writer.used or any(_is_hidden(ctx, root) for root in roots):
         return None
-    needs = {one.need for one in writer.used if one and one.need}
-    if len({one.name for one in needs}) < len(needs):
+    needs = {name.need for name in writer.used if name and name.need}
+    if len({need.name for need in needs}) < len(needs):
         return None
     is_late = writer.is_late or any(need.is_deferred for need in needs)
     if is_late and (reader := _reader(ctx)) and reader.is_known:
         return None
     is_postponed = writer.is_postponed
-    own = sorted(one for one in roots if members(ctx.db, Symbol(ctx.key.path, "", one)) and not is_postponed)
+    own = sorted(root for root in roots if members(ctx.db, Symbol(ctx.key.path, "", root)) and not is_postponed)
     return Annotate(parameter, text, tuple(sorted(needs)), tuple(own), is_late and not is_postponed)
 
 
@@ -260,7 +260,7 @@ class _Writer:
     def __init__(self, ctx: FunctionContext) -> None:
         self._db, self._path = ctx.db, ctx.key.path
         self.is_postponed = "__future__.annotations" in imports(ctx.db, self._path)
-        is_old = any(annotates_with(ctx.db, (self._path, one)) for one in ("Optional", "Union"))
+        is_old = any(annotates_with(ctx.db, (self._path, word)) for word in ("Optional", "Union"))
         is_old = is_old and not annotates_with(ctx.db, (self._path, "|"))
         # Whatever reads a postponed annotation evaluates it.
         self._has_bars = not is_old and (
@@ -272,31 +272,31 @@ class _Writer:
         self.is_late = False
 
     def union(self, types: Union) -> str:
-        literals = ", ".join(one.name for one in types if one.kind == "literal")
-        parts = sorted(self._type(one) for one in types if one.kind != "literal" and one != NONE)
+        literals = ", ".join(member.name for member in types if member.kind == "literal")
+        parts = sorted(self._type(member) for member in types if member.kind != "literal" and member != NONE)
         parts += [f"{self._name(terms.form('Literal'))}[{literals}]"] if literals else []
         members = [*parts, "None"] if NONE in types else parts
         if self._has_bars or len(members) == 1:
             # An alias may be a string, and what a stub calls a class may be a function.
             self.is_late |= len(types) > 1 and any(
-                one.kind == "alias" or not (one.is_own or one.home in ("", *_GENERIC_AT_RUN_TIME, "pathlib"))
-                for one in types
-                if one.kind != "literal"
+                member.kind == "alias" or not (member.is_own or member.home in ("", *_GENERIC_AT_RUN_TIME, "pathlib"))
+                for member in types
+                if member.kind != "literal"
             )
             return " | ".join(members)
         if len(parts) == 1:
             return f"{self._name(terms.form('Optional'))}[{parts[0]}]"
         return f"{self._name(terms.form('Union'))}[{', '.join(members)}]"
 
-    def _type(self, one: Type) -> str:
-        inside = ", ".join(map(self.union, one.args))
-        if not one.home:
-            return f"[{inside}]" if one.is_a(terms.PARAMETERS) else one.name
+    def _type(self, member: Type) -> str:
+        inside = ", ".join(map(self.union, member.args))
+        if not member.home:
+            return f"[{inside}]" if member.is_a(terms.PARAMETERS) else member.name
         is_generic = (
-            one.name in _GENERIC_BUILTINS if one.home == "builtins" else one.home in _GENERIC_AT_RUN_TIME
+            member.name in _GENERIC_BUILTINS if member.home == "builtins" else member.home in _GENERIC_AT_RUN_TIME
         )
-        self.is_late |= bool(one.args) and not (self._has_generics and (one.is_own or is_generic))
-        return self._name(one.bare) + (f"[{inside}]" if inside else "")
+        self.is_late |= bool(member.args) and not (self._has_generics and (member.is_own or is_generic))
+        return self._name(member.bare) + (f"[{inside}]" if inside else "")
 
     def _name(self, symbol: Type) -> str:
         self.used.append(found := name_for(self._db, (self._path, symbol)))

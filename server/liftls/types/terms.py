@@ -33,14 +33,14 @@ class Type(NamedTuple):
         return self.name.rpartition(".")[2]
 
     def of(self, *args: Union) -> Type:
-        return Type(self.name, self.home, tuple(_shallow(one, _MAX_DEPTH) for one in args), *self[3:])
+        return Type(self.name, self.home, tuple([_shallow(arg, _MAX_DEPTH) for arg in args]), self.kind, self.is_own)
 
     def inner(self, name: str) -> Type:
         return Type(f"{self.name}.{name}", self.home, (), "class", self.is_own)
 
     def is_a(self, other: Type) -> bool:
         """Whether they are the same but for their arguments."""
-        return self.name == other.name and self.home == other.home
+        return self[0] == other[0] and self[1] == other[1]
 
     def arg(self, position: int) -> Union:
         return self.args[position] if position < len(self.args) else UNSEEN
@@ -104,11 +104,11 @@ class Shape(NamedTuple):
 def shape_of(bases: Iterable[Type], names: Iterable[str]) -> Shape:
     """From the bases as written, and the names in the class's body."""
     written = list(bases)
-    markers = [one for one in written if one.kind == "form" and one.name in ("Generic", "Protocol")]
-    variables = variables_in(tuple(one for one in markers if one.args) or tuple(written))
-    is_protocol = any(one.name == "Protocol" for one in markers)
-    demands = tuple(one for one in names if one not in ("__slots__", "__class_getitem__")) * is_protocol
-    return Shape(tuple(one for one in written if one not in markers), variables, demands)
+    markers = [base for base in written if base.kind == "form" and base.name in ("Generic", "Protocol")]
+    variables = variables_in(tuple(base for base in markers if base.args) or tuple(written))
+    is_protocol = any(base.name == "Protocol" for base in markers)
+    demands = tuple(name for name in names if is_protocol and name not in ("__slots__", "__class_getitem__"))
+    return Shape(tuple(base for base in written if base not in markers), variables, demands)
 
 
 def binding_of(decorators: Iterable[str]) -> Literal["method", "classmethod", "static", "property"]:
@@ -129,25 +129,25 @@ def join(first: Union, second: Union) -> Union:
     if first == second or not second or not first:
         return first or second
     members = list(first)
-    for new in (one for one in second if one not in first):
+    for new in (member for member in second if member not in first):
         at = next((n for n, old in enumerate(members) if _pools(old, new)), None)
         if at is None:
             members.append(new)
         else:
             members[at] = new._replace(args=tuple(map(join, members[at].args, new.args)))
-    absorbed = [INT] * (FLOAT in members and len(first) == len(second) == 1)
+    absorbed = [INT] if FLOAT in members and len(first) == len(second) == 1 else []
     kept = [
-        one
-        for one in members
-        if one not in absorbed and not (one.kind == "literal" and Type(one.home) in members)
+        member
+        for member in members
+        if member not in absorbed and not (member.kind == "literal" and Type(member.home) in members)
     ]
     return union(kept) if len(kept) <= max(_MAX_MEMBERS, len(first), len(second)) + 1 else UNSEEN
 
 
 def join_all(unions: Iterable[Union]) -> Union:
     found: Union = ()
-    for one in unions:
-        found = join(found, one)
+    for types in unions:
+        found = join(found, types)
     return found
 
 
@@ -157,14 +157,14 @@ def _pools(old: Type, new: Type) -> bool:
 
 
 def without(types: Union, *dropped: Type) -> Union:
-    return tuple(one for one in types if one not in dropped)
+    return tuple([member for member in types if member not in dropped])
 
 
 def parts(types: Union) -> Iterator[Type]:
     """Every type that occurs in a union, at any depth."""
-    for one in types:
-        yield one
-        for arg in one.args:
+    for member in types:
+        yield member
+        for arg in member.args:
             yield from parts(arg)
 
 
@@ -179,16 +179,16 @@ def is_generic(types: Union) -> bool:
 
 
 def variables_in(types: Union) -> tuple[Type, ...]:
-    return tuple(dict.fromkeys(one for one in parts(types) if one.kind == "variable"))
+    return tuple(dict.fromkeys(part for part in parts(types) if part.kind == "variable"))
 
 
 def mapped(types: Union, change: Callable[[Type], Union | None]) -> Union:
     """`change` gives what takes a type's place, or None to look into its arguments."""
     found: list[Type] = []
-    for one in types:
-        new = change(one)
+    for member in types:
+        new = change(member)
         if new is None:
-            new = (one._replace(args=tuple([mapped(arg, change) for arg in one.args])) if one.args else one,)
+            new = (member._replace(args=tuple([mapped(arg, change) for arg in member.args])) if member.args else member,)
         found += new
     return union(found) if len(found) > 1 else tuple(found)
 
@@ -196,16 +196,16 @@ def mapped(types: Union, change: Callable[[Type], Union | None]) -> Union:
 def substituted(types: Union, bound: Mapping[Type, Union]) -> Union:
     """A variable that is not bound becomes unknown."""
     return mapped(
-        types, lambda one: bound.get(one, UNSEEN) if one.kind == "variable" or one == SELF else None
+        types, lambda part: bound.get(part, UNSEEN) if part.kind == "variable" or part == SELF else None
     )
 
 
 def _shallow(types: Union, depth: int) -> Union:
-    if not any(one.args for one in types):
+    if not any(member.args for member in types):
         return types
     if not depth:
         return UNSEEN
-    return tuple(one._replace(args=tuple(_shallow(arg, depth - 1) for arg in one.args)) for one in types)
+    return tuple(member._replace(args=tuple(_shallow(arg, depth - 1) for arg in member.args)) for member in types)
 
 
 def has_unknown(types: Union) -> bool:
@@ -222,10 +222,10 @@ def shown(types: Union) -> str:
     return " | ".join(sorted(map(_shown, types), key=lambda text: (text == "None", text))) or "Any"
 
 
-def _shown(one: Type) -> str:
-    inside = ", ".join(map(shown, one.args))
-    if one.kind == "literal":
-        return f"Literal[{one.name}]"
-    if one.is_a(PARAMETERS) or one == ELLIPSIS:
-        return "..." if one == ELLIPSIS else f"[{inside}]"
-    return "Any" if one == UNKNOWN else f"{one.last_name}[{inside}]" if one.args else one.last_name
+def _shown(member: Type) -> str:
+    inside = ", ".join(map(shown, member.args))
+    if member.kind == "literal":
+        return f"Literal[{member.name}]"
+    if member.is_a(PARAMETERS) or member == ELLIPSIS:
+        return "..." if member == ELLIPSIS else f"[{inside}]"
+    return "Any" if member == UNKNOWN else f"{member.last_name}[{inside}]" if member.args else member.last_name

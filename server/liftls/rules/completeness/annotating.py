@@ -38,14 +38,14 @@ def with_types(
         doubt = None if is_sure else "The type is inferred, and may be narrower or wider than intended."
         title = f"`{name}: {change.annotation}`" if param else f"the result `-> {change.annotation}`"
         fills.append(Fill(f"Annotate {title}", change.annotation, (change,), probability, caveat or doubt))
-    evidence = tuple(dict.fromkeys(item for one in suggestions[:2] for item in one.evidence))
+    evidence = tuple(dict.fromkeys(item for suggestion in suggestions[:2] for item in suggestion.evidence))
     bare = f"`{name}` is declared without a type" if param else "it is declared without a result type"
     # A rejection outlasts changes to other functions, and to the ranking.
     own = sorted(
         {
-            one.message
-            for one in evidence
-            if one.place.key == ctx.key and one.place[1:] != (node.start, node.end)
+            item.message
+            for item in evidence
+            if item.place.key == ctx.key and item.place[1:] != (node.start, node.end)
         }
     )
     return replace(

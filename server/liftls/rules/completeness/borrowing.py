@@ -25,18 +25,18 @@ _CAVEATS = {
 
 def with_conditions(ctx: FunctionContext, hole: Hole, role: Role, found: Iterable[Borrowed]) -> Hole:
     """A hole with more fills, after its own, and with the functions that they come from as evidence."""
-    fills = {spelling(one.value): one for one in hole.fills}
+    fills = {spelling(fill.value): fill for fill in hole.fills}
     evidence: list[Evidence] = []
-    for one in found:
+    for borrowed in found:
         with suppress(Unfit):
-            title = f"{'Require' if role == 'precondition' else 'Ensure'} `{one.predicate}`"
-            title += f", as `{one.evidence[0].place.key.name}` does"
-            changes = tuple(stating(ctx, role, one.predicate, one.message, one.violation))
-            fill = Fill(title, one.predicate, changes, one.confidence, _CAVEATS[role])
-            fills.setdefault(spelling(one.predicate), replace(fill, is_borrowed=True))
-            evidence += one.evidence
+            title = f"{'Require' if role == 'precondition' else 'Ensure'} `{borrowed.predicate}`"
+            title += f", as `{borrowed.evidence[0].place.key.name}` does"
+            changes = tuple(stating(ctx, role, borrowed.predicate, borrowed.message, borrowed.violation))
+            fill = Fill(title, borrowed.predicate, changes, borrowed.confidence, _CAVEATS[role])
+            fills.setdefault(spelling(borrowed.predicate), replace(fill, is_borrowed=True))
+            evidence += borrowed.evidence
     return replace(
-        hole.citing(evidence), fills=tuple(sorted(fills.values(), key=lambda one: -one.confidence))
+        hole.citing(evidence), fills=tuple(sorted(fills.values(), key=lambda fill: -fill.confidence))
     )
 
 

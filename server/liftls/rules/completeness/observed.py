@@ -36,17 +36,17 @@ def with_preconditions(ctx: FunctionContext, hole: Hole) -> Hole:
     if not hole.is_backed:
         return _offering(ctx, summary, hole, _invariants(summary, "precondition"))
     # What rules out a failure is known already, so the calls can only back it.
-    accepted = [one for one in summary.kept if one.outcome != "raised"]
+    accepted = [call for call in summary.kept if call.outcome != "raised"]
     evidence = []
     for fill in hole.fills[:1]:
-        if accepted and all(satisfies(ctx, summary, fill.value, one) for one in accepted):
+        if accepted and all(satisfies(ctx, summary, fill.value, call) for call in accepted):
             evidence += [
-                cited(ctx, ctx.function.name, _held(summary, one))
-                for one in _invariants(summary, "precondition")
-                if one.kind != "not-none" and _names(ctx, one.text) == _names(ctx, fill.value)
+                cited(ctx, ctx.function.name, _held(summary, invariant))
+                for invariant in _invariants(summary, "precondition")
+                if invariant.kind != "not-none" and _names(ctx, invariant.text) == _names(ctx, fill.value)
             ]
-        raised = (one for one in summary.kept if one.outcome == "raised")
-        call = next((one for one in raised if satisfies(ctx, summary, fill.value, one) is False), None)
+        raised = (call for call in summary.kept if call.outcome == "raised")
+        call = next((call for call in raised if satisfies(ctx, summary, fill.value, call) is False), None)
         if call and call.result and call.result.type != "?":
             outcome = f"raised {quoted(call.result.type.rpartition(':')[2])} in {quoted(call.test_name)}"
             evidence.append(cited(ctx, ctx.function.name, f"{quoted(written(ctx, summary, call))} {outcome}"))
@@ -59,8 +59,8 @@ def with_postconditions(ctx: FunctionContext, hole: Hole) -> Hole:
         return hole
     found = _invariants(summary, "postcondition")
     offering = _offering(ctx, summary, hole, found)
-    values = {one.value for one in offering.fills}
-    best = next((one for one in found if one.text in values and _is_telling(ctx, summary, one)), None)
+    values = {fill.value for fill in offering.fills}
+    best = next((invariant for invariant in found if invariant.text in values and _is_telling(ctx, summary, invariant)), None)
     if not (best and hole.strict_only):
         return offering
     message = f"{quoted(best.text)} held in {best.support}; state it as a postcondition if it is meant to."
@@ -68,7 +68,7 @@ def with_postconditions(ctx: FunctionContext, hole: Hole) -> Hole:
 
 
 def _invariants(summary: Summary, role: str) -> list[Invariant]:
-    return [one for one in summary.invariants if one.role == role][:_MOST]
+    return [invariant for invariant in summary.invariants if invariant.role == role][:_MOST]
 
 
 def _is_telling(ctx: FunctionContext, summary: Summary, invariant: Invariant) -> bool:
@@ -79,8 +79,8 @@ def _is_telling(ctx: FunctionContext, summary: Summary, invariant: Invariant) ->
     if is_special or has_state or invariant.kind in ("not-none", "length"):
         return False
     if invariant.text == f"{RESULT} >= 0":
-        numbers = [one for call in summary.kept for one in call.arguments if _NUMERIC.search(one.type)]
-        return not numbers or any("-" in (one.text or "") for one in numbers)
+        numbers = [value for call in summary.kept for value in call.arguments if _NUMERIC.search(value.type)]
+        return not numbers or any("-" in (value.text or "") for value in numbers)
     # Which of two texts is longer tends to depend on the words that the tests chose.
     is_sizes = invariant.kind == "comparison" and invariant.text.count("len(") == 2
     return not (is_sizes and {"str", "bytes"} & {*summary.types[RESULT]})
@@ -101,18 +101,18 @@ def _held(summary: Summary, invariant: Invariant) -> str:
 
 
 def _offering(ctx: FunctionContext, summary: Summary, hole: Hole, found: Sequence[Invariant]) -> Hole:
-    fills, evidence = {spelling(one.value): one for one in hole.fills}, []
-    for one in found:
+    fills, evidence = {spelling(fill.value): fill for fill in hole.fills}, []
+    for invariant in found:
         # A parameter or the file may give a builtin's name another meaning.
         if any(
-            f"{name}(" in one.text and ctx.is_taken(name) for name in ("len", "set", "sorted", "all", "list")
+            f"{name}(" in invariant.text and ctx.is_taken(name) for name in ("len", "set", "sorted", "all", "list")
         ):
             continue
         with suppress(Unfit):
-            title = f"{'Require' if one.role == 'precondition' else 'Ensure'} {quoted(one.text)}"
-            changes = tuple(stating(ctx, one.role, one.text))
-            fill = Fill(f"{title}, as in the tests", one.text, changes, _confidence(one), _CAVEATS[one.role])
-            fills.setdefault(spelling(one.text), fill)
-            evidence.append(cited(ctx, ctx.function.name, _held(summary, one)))
-    ranked = sorted(fills.values(), key=lambda one: -one.confidence)
+            title = f"{'Require' if invariant.role == 'precondition' else 'Ensure'} {quoted(invariant.text)}"
+            changes = tuple(stating(ctx, invariant.role, invariant.text))
+            fill = Fill(f"{title}, as in the tests", invariant.text, changes, _confidence(invariant), _CAVEATS[invariant.role])
+            fills.setdefault(spelling(invariant.text), fill)
+            evidence.append(cited(ctx, ctx.function.name, _held(summary, invariant)))
+    ranked = sorted(fills.values(), key=lambda fill: -fill.confidence)
     return replace(hole.citing(evidence), fills=tuple(ranked))

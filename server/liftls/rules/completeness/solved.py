@@ -29,7 +29,7 @@ def is_cleared(ctx: FunctionContext, operation: nodes.Node) -> bool:
 def with_failing_call(ctx: FunctionContext, hole: Hole) -> Hole:
     """It is only cited, so that a rejection holds whether or not the solver has answered yet."""
     found, span = findings_of(ctx), (hole.place.start, hole.place.end)
-    return hole.citing(_failing(ctx, one) for one in (found.crashes if found else ()) if one.span == span)
+    return hole.citing(_failing(ctx, crash) for crash in (found.crashes if found else ()) if crash.span == span)
 
 
 def _failing(ctx: FunctionContext, crash: Crash) -> Evidence:
@@ -57,7 +57,7 @@ def failing_operations(ctx: FunctionContext, rule: Rule, known: Container[Span])
             call = ctx.scrub(crash.example.call)
             message = f"{ctx.quote(operation)} raises `{crash.exception}` for `{call}`; require `{text}`."
             subject = "_".join(
-                [*(one.name for one in ctx.params if one.name in names), f"case{len(proposed)}"]
+                [*(param.name for param in ctx.params if param.name in names), f"case{len(proposed)}"]
             )
             yield Hole(rule, subject, ctx.place(operation), message, (_failing(ctx, crash),), (fill,), 0.9)
 
@@ -72,10 +72,10 @@ def with_proved(ctx: FunctionContext, hole: Hole) -> Hole:
             fills.append(Fill(f"Ensure `{text}`, which is proved", text, changes, 0.75, caveat))
     if not fills:
         return hole
-    name, own = ctx.place(ctx.function.name), {spelling(one.value) for one in fills}
+    name, own = ctx.place(ctx.function.name), {spelling(fill.value) for fill in fills}
     return replace(
-        hole.citing(Evidence("solver", name, f"`{one.value}` is proved") for one in fills),
+        hole.citing(Evidence("solver", name, f"`{fill.value}` is proved") for fill in fills),
         message=f"`{fills[0].value}` is proved; state it as a postcondition if it is meant to hold.",
-        fills=(*fills, *(one for one in hole.fills if spelling(one.value) not in own)),
+        fills=(*fills, *(fill for fill in hole.fills if spelling(fill.value) not in own)),
         strict_only=False,
     )

@@ -34,30 +34,30 @@ class _Text(NamedTuple):
 
 def with_entries(ctx: FunctionContext, hole: Hole, params: Sequence[nodes.Param]) -> Hole:
     """A hole with fills: the confident entries, the best for every parameter, and then the runners-up."""
-    texts = {one.name: found for one in params if (found := _texts(ctx, one, hole.is_backed))}
+    texts = {param.name: found for param in params if (found := _texts(ctx, param, hole.is_backed))}
     if not texts:
         return hole
     best = {name: found[0] for name, found in texts.items()}
-    confident = {name: one for name, one in best.items() if one.confidence >= CONFIDENT}
-    others = [{name: one} for name, found in texts.items() for one in found[1:]]
-    others.sort(key=lambda chosen: -min(one.confidence for one in chosen.values()))
+    confident = {name: text for name, text in best.items() if text.confidence >= CONFIDENT}
+    others = [{name: text} for name, found in texts.items() for text in found[1:]]
+    others.sort(key=lambda chosen: -min(text.confidence for text in chosen.values()))
     options = [*([confident] if confident and confident != best else []), best, *others][:_MOST_FILLS]
     docstring = ctx.scope.docstring
     is_new = not (docstring and (docstring.section("parameters") or docstring.section("returns")))
     result = borrowed_result(ctx) if is_new else None
-    fills = [_fill(ctx, one, result and result[0], any(one is other for other in others)) for one in options]
-    evidence = [each for option in options for one in option.values() for each in one.evidence]
+    fills = [_fill(ctx, option, result and result[0], any(option is other for other in others)) for option in options]
+    evidence = [item for option in options for text in option.values() for item in text.evidence]
     return replace(
         hole.citing([*evidence, *(result[1:] if result else ())]),
-        fills=tuple(sorted(fills, key=lambda one: -one.confidence)),
+        fills=tuple(sorted(fills, key=lambda fill: -fill.confidence)),
     )
 
 
 def _fill(
     ctx: FunctionContext, chosen: Mapping[str, _Text], result: Result | None, is_runner_up: bool
 ) -> Fill:
-    entries = tuple((name, one.text) for name, one in chosen.items())
-    types = tuple((name, one.type) for name, one in chosen.items() if one.type)
+    entries = tuple((name, text.text) for name, text in chosen.items())
+    types = tuple((name, text.type) for name, text in chosen.items() if text.type)
     is_typed = usual(ctx.db, ctx.key.path).is_typed
     origin = next(iter(chosen.values())).evidence[0].place.key
     where = f"as `{origin.name.removesuffix('.<body>')}` does" if is_runner_up else "in the docstring"
@@ -65,7 +65,7 @@ def _fill(
         f"Document {listed(chosen)} {where if origin != ctx.key else 'in the docstring'}",
         "\n".join(f"{name}: {text}" for name, text in entries),
         (Document("parameters", entries, docstring_style(ctx), is_typed, types, result),),
-        min(one.confidence for one in chosen.values()),
+        min(text.confidence for text in chosen.values()),
         "The text comes from the code, and may need your words.",
     )
 
@@ -76,8 +76,8 @@ def _texts(ctx: FunctionContext, param: nodes.Param, is_omitted: bool) -> list[_
     if comment := _comment(ctx, param):
         return [_joined([comment, *guards])]
     found = [
-        _Text(one.text, one.confidence, one.evidence, one.type)
-        for one in borrowed_descriptions(ctx.db, (ctx.key, param.name))
+        _Text(description.text, description.confidence, description.evidence, description.type)
+        for description in borrowed_descriptions(ctx.db, (ctx.key, param.name))
     ]
     # What the parameter means is worth more than a condition that the code already shows.
     if guards and not (found and found[0].confidence >= 0.5):
@@ -87,20 +87,20 @@ def _texts(ctx: FunctionContext, param: nodes.Param, is_omitted: bool) -> list[_
 
 
 def _joined(parts: Sequence[_Text]) -> _Text:
-    evidence = tuple(each for one in parts for each in one.evidence)
-    return _Text(" ".join(one.text for one in parts), parts[0].confidence, evidence)
+    evidence = tuple(item for part in parts for item in part.evidence)
+    return _Text(" ".join(part.text for part in parts), parts[0].confidence, evidence)
 
 
 def _comment(ctx: FunctionContext, param: nodes.Param) -> _Text | None:
     scope = ctx.scope
     start, end = line_start(scope.source, param.start), line_end(scope.source, param.start)
-    if sum(start <= one.start < end for one in (ctx.function.name, *scope.params)) > 1:
+    if sum(start <= name.start < end for name in (ctx.function.name, *scope.params)) > 1:
         return None
-    for at, comment in (one for one in scope.comments if start <= one.start < end):
+    for at, comment in (comment for comment in scope.comments if start <= comment.start < end):
         text = ctx.scrub(comment.lstrip("#: ").partition(" #")[0]).strip()
         if not _NOT_PROSE.match(text) and not is_filler(param.name, text):
             evidence = ctx.evidence(nodes.Node(at, at + len(comment)), f"a comment describes `{param.name}`")
-            return _Text(text[0].upper() + text[1:] + "." * (text[-1] not in ".!?"), CONFIDENT, (evidence,))
+            return _Text(text[0].upper() + text[1:] + ("" if text[-1] in ".!?" else "."), CONFIDENT, (evidence,))
     return None
 
 
@@ -111,7 +111,7 @@ def _guards(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Text]:
         holds = assertion_of(ctx, clause).predicate
         test = parse_expression(holds)
         # A condition on other things too is no property of this parameter.
-        if test and nodes.names_in(test) & {one.name for one in ctx.scope.params} == {param.name}:
+        if test and nodes.names_in(test) & {other.name for other in ctx.scope.params} == {param.name}:
             evidence = ctx.evidence(clause.test, f"`{param.name}` is checked here")
             if "`" not in holds and not isinstance(test, nodes.Name):
                 yield _Text(f"Must satisfy `{holds}`.", CONFIDENT, (evidence,))

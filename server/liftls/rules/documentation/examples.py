@@ -28,9 +28,9 @@ def with_examples(ctx: FunctionContext, hole: Hole) -> Hole:
             results.setdefault(written(ctx, summary, call), {})[call.result.text or ""] = call
     # A call that gave two results would fail as a doctest.
     steady = [(source, *next(iter(seen.items()))) for source, seen in results.items() if len(seen) == 1]
-    usable = sorted((one for one in steady if _is_fit(*one)), key=lambda one: _dullness(*one))
+    usable = sorted((example for example in steady if _is_fit(*example)), key=lambda example: _dullness(*example))
     fills, evidence = [], []
-    varied = [one for n, one in enumerate(usable) if all(one[1] != other[1] for other in usable[:n])]
+    varied = [example for n, example in enumerate(usable) if all(example[1] != other[1] for other in usable[:n])]
     for source, result, call in varied[:_MOST]:
         text = f">>> {source}\n{result}"
         change = Describe("example", text, docstring_style(ctx))
@@ -43,14 +43,14 @@ def with_examples(ctx: FunctionContext, hole: Hole) -> Hole:
 def _is_fit(source: str, result: str, call: Call) -> bool:
     """A set prints in no fixed order, and quotes and backslashes would not survive in a docstring."""
     is_printed = result != "None" and not result.startswith("float(") and "set[" not in str(call.result)
-    is_safe = not any(one in source + result for one in ("\\", '"', "'''"))
+    is_safe = not any(mark in source + result for mark in ("\\", '"', "'''"))
     return is_printed and is_safe and max(len(source), len(result)) <= _WIDEST
 
 
 def _dullness(source: str, result: str, call: Call) -> tuple[int, int]:
     """Empty values and a result that repeats an argument show little. Otherwise, short is good."""
     values = [
-        one for one in (*call.arguments, call.result) if one and one.text and one.text in source + result
+        value for value in (*call.arguments, call.result) if value and value.text and value.text in source + result
     ]
-    repeats = any(one.text == result for one in call.arguments)
-    return sum(not one.plain for one in values) + repeats, len(source + result)
+    repeats = any(value.text == result for value in call.arguments)
+    return sum(not value.plain for value in values) + repeats, len(source + result)

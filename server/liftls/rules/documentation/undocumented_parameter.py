@@ -48,7 +48,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
     if not params or not needs_documentation(ctx):
         return
     described, docstring = dict(said(ctx.db, ctx.key).parameters), ctx.scope.docstring
-    sections = [one for one in docstring.sections if one.kind == "parameters"] if docstring else []
+    sections = [section for section in docstring.sections if section.kind == "parameters"] if docstring else []
     lists_all = not all(section.is_partial for section in sections)
     omitted = [
         param
@@ -76,5 +76,5 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
     ):
         hole = question(ctx, RULE, f"The docstring says little or nothing about {listed(thin)}.")
         # What is there stays, however short. And a list that the class or a base keeps is not begun again.
-        bare = [one for one in params if not described.get(one.name) and (sections or not described)]
+        bare = [param for param in params if not described.get(param.name) and (sections or not described)]
         yield hole if ctx.is_sketch else with_entries(ctx, hole, bare)

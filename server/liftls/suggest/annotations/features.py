@@ -31,7 +31,7 @@ _DETAILED = ("compared", "scaled", "counted", "joined", "operand", "library")
 _CLOSE = ("", "partly", "vaguely", "wider")
 HEARSAY_RESULT = "a result by hearsay"
 PLAIN_DEFAULT = "the type of a plain default"
-_PLAIN = {(one,) for one in (terms.STR, terms.BYTES, terms.INT, terms.FLOAT, terms.BOOL)}
+_PLAIN = {(cls,) for cls in (terms.STR, terms.BYTES, terms.INT, terms.FLOAT, terms.BOOL)}
 
 
 class Described(NamedTuple):

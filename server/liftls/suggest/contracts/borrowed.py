@@ -63,17 +63,17 @@ def _contract_of(db: Database, key: Key) -> _Contract:
     ctx = FunctionContext(db, key)
     clauses = tuple(
         _Stated(
-            one.role,
-            (record := assertion_of(ctx, one)).predicate,
-            ctx.text(one.test) if one.form == "guard" else None,
+            clause.role,
+            (record := assertion_of(ctx, clause)).predicate,
+            ctx.text(clause.test) if clause.form == "guard" else None,
             record.rationale,
-            ctx.evidence(nodes.Node(one.start, one.end), _citation(key, one.role, record.predicate), "calls"),
+            ctx.evidence(nodes.Node(clause.start, clause.end), _citation(key, clause.role, record.predicate), "calls"),
         )
-        for one in ctx.scope.clauses
-        if one.test and one.role != "invariant"
+        for clause in ctx.scope.clauses
+        if clause.test and clause.role != "invariant"
     )
     signature = {
-        one.name: (source_of(ctx, one.annotation), source_of(ctx, one.default)) for one in ctx.params
+        param.name: (source_of(ctx, param.annotation), source_of(ctx, param.default)) for param in ctx.params
     }
     signature[RESULT] = source_of(ctx, ctx.function.returns), None
     return _Contract(clauses, signature, ctx.receiver.name if ctx.receiver else None)
@@ -90,7 +90,7 @@ def borrowed_conditions(db: Database, wanted: tuple[Key, Role]) -> tuple[Borrowe
     key, role = wanted
     ctx = FunctionContext(db, key)
     matches: dict[Key, dict[str, Match]] = {}
-    for param in (one for one in ctx.params if not one.stars):
+    for param in (param for param in ctx.params if not param.stars):
         for match in lenders(db, (key, param.name, role)):
             matches.setdefault(match.key, {})[param.name] = match
     groups: dict[str, list[tuple[float, _Stated]]] = {}
@@ -99,14 +99,14 @@ def borrowed_conditions(db: Database, wanted: tuple[Key, Role]) -> tuple[Borrowe
             groups.setdefault("".join(stated.predicate.split()), []).append((likeness, stated))
     # Lenders that have something to say of these parameters, but do not agree, count against a condition.
     voices = len({stated.evidence.place.key for group in groups.values() for _, stated in group})
-    found = [_borrowed(sorted(group, key=lambda one: -one[0]), voices) for group in groups.values()]
-    return tuple(one for _, one in sorted(found, key=lambda one: -one[0])[:_MOST_OFFERED] if one.confidence)
+    found = [_borrowed(sorted(group, key=lambda rated: -rated[0]), voices) for group in groups.values()]
+    return tuple(borrowed for _, borrowed in sorted(found, key=lambda borrowed: -borrowed[0])[:_MOST_OFFERED] if borrowed.confidence)
 
 
 def _borrowed(group: list[tuple[float, _Stated]], voices: int) -> tuple[float, Borrowed]:
     likeness, best = group[0]
     support = (likeness + 0.05 * min(len(group) - 1, 3)) * (3 + len(group) / voices) / 4
-    evidence = tuple(one.evidence for _, one in group[:_MOST_CITED])
+    evidence = tuple(stated.evidence for _, stated in group[:_MOST_CITED])
     confidence = next((value for least, value in _BY_SUPPORT if support >= least), 0)
     return support, Borrowed(best.predicate, best.violation, best.message, confidence, evidence)
 
@@ -116,14 +116,14 @@ def _renamed_clauses(
 ) -> Iterator[tuple[float, _Stated]]:
     theirs, ours = _contract_of(ctx.db, lender), _contract_of(ctx.db, ctx.key).signature
     # Of two parameters that are like the same one, the more alike takes it.
-    ranked = sorted(pairs.items(), key=lambda one: one[1].likeness)
+    ranked = sorted(pairs.items(), key=lambda pair: pair[1].likeness)
     renames = {match.parameter: name for name, match in ranked}
     best = ranked[-1][1].likeness
     if role == "postcondition" and not _gives_the_like(ctx.key, lender, best):
         return
-    for stated in [one for one in theirs.clauses if one.role == role][:_MOST_CLAUSES]:
+    for stated in [clause for clause in theirs.clauses if clause.role == role][:_MOST_CLAUSES]:
         node = parse_expression(stated.predicate)
-        free = {one.id for one in nodes.free_names(node)} if node else set()
+        free = {use.id for use in nodes.free_names(node)} if node else set()
         about = free & theirs.signature.keys()
         if not node or not about or not about <= {*renames, RESULT} or "****" in stated.predicate:
             continue
@@ -161,7 +161,7 @@ def _checked(db: Database, wanted: tuple[Key, Role, str]) -> nodes.Expr | None:
 
 def _gives_the_like(key: Key, lender: Key, likeness: float) -> bool:
     """Like arguments say little of a result, unless the functions' names agree as well."""
-    ours, theirs = ({*name_parts(one.name.rpartition(".")[2])} for one in (key, lender))
+    ours, theirs = ({*name_parts(function.name.rpartition(".")[2])} for function in (key, lender))
     return likeness >= 0.7 or not ours.isdisjoint(theirs)
 
 
@@ -191,31 +191,31 @@ def _means_the_same(ctx: FunctionContext, lender: Key, theirs: _Contract, name: 
 
 def _suits(ctx: FunctionContext, name: str, test: nodes.Expr, their_default: str | None) -> bool:
     """False if the function plainly accepts what the condition would refuse."""
-    param = next(one for one in ctx.params if one.name == name)
+    param = next(param for param in ctx.params if param.name == name)
     if param.default and source_of(ctx, param.default) != their_default:
         if not holds_for(ctx, test, name, evaluate(param.default, ctx.constant)):
             return False
     elif param.default and holds_for(ctx, test, name, evaluate(param.default, ctx.constant)) is False:
         return False
     # A branch on the same matter means that the function deals with such values itself.
-    checks = [one.test for one in ctx.scope.clauses]
+    checks = [clause.test for clause in ctx.scope.clauses]
     branches = [
-        one.test
-        for one in ctx.scope.nodes
-        if isinstance(one, nodes.If | nodes.IfExp)
-        and one.test not in checks
-        and name in nodes.names_in(one.test)
+        node.test
+        for node in ctx.scope.nodes
+        if isinstance(node, nodes.If | nodes.IfExp)
+        and node.test not in checks
+        and name in nodes.names_in(node.test)
     ]
-    if _tests_type(test, name) and any(_tests_type(one, name) for one in branches):
+    if _tests_type(test, name) and any(_tests_type(branch, name) for branch in branches):
         return False
     samples: tuple[object, ...] = (None, 0, -1, ())
-    refused = [one for one in samples if holds_for(ctx, test, name, one) is False]
-    return not any(holds_for(ctx, branch, name, one) is not None for branch in branches for one in refused)
+    refused = [sample for sample in samples if holds_for(ctx, test, name, sample) is False]
+    return not any(holds_for(ctx, branch, name, sample) is not None for branch in branches for sample in refused)
 
 
 def _tests_type(test: nodes.Expr, name: str) -> bool:
-    calls = (one for one in nodes.walk(test) if isinstance(one, nodes.Call) and one.name == "isinstance")
-    return any(nodes.dotted(one.argument(0)) == name for one in calls)
+    calls = (node for node in nodes.walk(test) if isinstance(node, nodes.Call) and node.name == "isinstance")
+    return any(nodes.dotted(call.argument(0)) == name for call in calls)
 
 
 def holds_for(ctx: FunctionContext, test: nodes.Expr, name: str, value: object) -> bool | None:

@@ -65,7 +65,7 @@ class _Found(NamedTuple):
 def borrowed_descriptions(db: Database, parameter: tuple[Key, str]) -> tuple[Description, ...]:
     """Best first. The function's own docstring plays no part."""
     ctx = FunctionContext(db, parameter[0])
-    param = next(one for one in ctx.params if one.name == parameter[1])
+    param = next(param for param in ctx.params if param.name == parameter[1])
     groups: dict[str, list[tuple[_Found, str]]] = {}
     for found in (
         *_overridden(ctx, param),
@@ -80,7 +80,7 @@ def borrowed_descriptions(db: Database, parameter: tuple[Key, str]) -> tuple[Des
         _description(ctx, param, group, weights[name] / sum(weights.values()))
         for name, group in groups.items()
     ]
-    return tuple(sorted((one for one in described if one.confidence), key=lambda one: -one.confidence))
+    return tuple(sorted((description for description in described if description.confidence), key=lambda description: -description.confidence))
 
 
 def _description(
@@ -89,15 +89,15 @@ def _description(
     """`group` are those who agree on a text, and `share` is their part of all the likeness found."""
     distinct = {found.wording.place: found for found, _ in group}
     rated = [(_confidence(ctx, param, found, len(distinct), share), found, text) for found, text in group]
-    confidence, best, text = max(rated, key=lambda one: one[0])
-    others = [one for place, one in distinct.items() if place != best.wording.place]
+    confidence, best, text = max(rated, key=lambda rating: rating[0])
+    others = [other for place, other in distinct.items() if place != best.wording.place]
     is_same = best.wording.default == source_of(ctx, param.default)
     return Description(
         text,
         best.wording.type if is_same else None,
         confidence,
         best.source,
-        tuple(_evidence(param, one) for one in (best, *others)[:_MOST_CITED]),
+        tuple(_evidence(param, other) for other in (best, *others)[:_MOST_CITED]),
     )
 
 
@@ -111,7 +111,7 @@ def _confidence(
     # A name of several words is seldom shared by chance.
     support = found.likeness + 0.05 * min(agreeing - 1, 3) + 0.05 * (len(name_parts(param.name)) > 1)
     annotations = {
-        spelling(one) for one in (found.wording.annotation, source_of(ctx, param.annotation)) if one
+        spelling(written) for written in (found.wording.annotation, source_of(ctx, param.annotation)) if written
     }
     support = support * (1 + share) / 2 - 0.15 * (len(annotations) > 1)
     fallback = _LOWEST if found.likeness >= _WORTH_A_LOOK else 0
@@ -129,7 +129,7 @@ def _evidence(param: nodes.Param, found: _Found) -> Evidence:
 
 
 def _fitted(ctx: FunctionContext, param: nodes.Param, found: _Found) -> str:
-    text, own = found.wording.text, {one.name for one in ctx.scope.params}
+    text, own = found.wording.text, {own_param.name for own_param in ctx.scope.params}
     is_function = found.source != "class"
     absent = wording_of(ctx.db, found.holder).names - own if is_function else frozenset[str]()
     # "The width in pixels" is no description of `height`.
@@ -193,17 +193,17 @@ def _class(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Found]:
     if not owner:
         return
     holders = (ctx.scope.parents[use] for use in _unchanged_uses(ctx, param))
-    targets = [target for one in holders if isinstance(one, nodes.Assign) for target in one.targets]
+    targets = [target for holder in holders if isinstance(holder, nodes.Assign) for target in holder.targets]
     stored = [
-        one.name.lstrip("_")
-        for one in targets
-        if isinstance(one, nodes.Attribute) and receiver and nodes.dotted(one.value) == receiver.name
+        target.name.lstrip("_")
+        for target in targets
+        if isinstance(target, nodes.Attribute) and receiver and nodes.dotted(target.value) == receiver.name
     ]
     worded, is_constructor = class_wording(ctx.db, ctx.key.path, owner), ctx.key.name.endswith(".__init__")
     # What the class says of its parameters is the constructor's own documentation.
     told = worded.attributes if is_constructor else {**worded.parameters, **worded.attributes}
     makes_one = is_constructor or symbols.has_decorator(ctx.definition, "classmethod")
-    if name := next((one for one in (*stored, *[param.name] * makes_one) if one in told), None):
+    if name := next((candidate for candidate in ([*stored, param.name] if makes_one else stored) if candidate in told), None):
         yield _Found("class", Key(ctx.key.path, owner), name, told[name])
 
 
@@ -217,12 +217,12 @@ def _similar(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Found]:
 def borrowed_result(ctx: FunctionContext) -> tuple[Result, Evidence] | None:
     """What the overridden method says of the result, or the one callee whose result is handed on."""
     scope = ctx.scope
-    sources = [(one, f"the overridden method `{one.name}`") for one in overridden(ctx.db, ctx.key)]
+    sources = [(base, f"the overridden method `{base.name}`") for base in overridden(ctx.db, ctx.key)]
     if callee := _sole_source(ctx):
         sources.append((callee, f"the result comes from `{callee.name}`, which"))
     for key, who in sources:
         worded = wording_of(ctx.db, key)
-        absent = worded.names - {one.name for one in scope.params}
+        absent = worded.names - {param.name for param in scope.params}
         if worded.result and (text := adapted(worded.result.text, {}, absent, True)):
             # A generator's annotation is not the type of what it yields.
             declared = None if scope.is_generator else source_of(ctx, ctx.function.returns)
@@ -240,10 +240,11 @@ def _is_generator(db: Database, key: Key) -> bool:
 def _sole_source(ctx: FunctionContext) -> Key | None:
     scope = ctx.scope
     if scope.is_generator:
-        values = [one.value if one.delegates else None for one in scope.nodes if type(one) is nodes.Yield]
+        values = [node.value if node.delegates else None for node in scope.nodes if type(node) is nodes.Yield]
     else:
-        values = [one.value for one in scope.nodes if type(one) is nodes.Return]
-        values += [None] * falls_through(ctx)
-    calls = [one.value if isinstance(one, nodes.Await) else one for one in values]
-    callees = {_callee(ctx, one) if isinstance(one, nodes.Call) else None for one in calls}
+        values = [node.value for node in scope.nodes if type(node) is nodes.Return]
+        if falls_through(ctx):
+            values.append(None)
+    calls = [value.value if isinstance(value, nodes.Await) else value for value in values]
+    callees = {_callee(ctx, call) if isinstance(call, nodes.Call) else None for call in calls}
     return callees.pop() if len(callees) == 1 else None

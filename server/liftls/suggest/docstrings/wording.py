@@ -60,15 +60,15 @@ def is_filler(name: str, text: str) -> bool:
 @Query
 def worded_in(db: Database, key: Key) -> Worded:
     here = definitions(db, key)
-    names = frozenset(one.name for one in here.scope.params) if here else frozenset()
+    names = frozenset(param.name for param in here.scope.params) if here else frozenset()
     if not here or not (docstring := here.scope.docstring):
         return Worded({}, {}, None, names)
     ctx = FunctionContext(db, key)
 
     def described(kind: str) -> dict[str, Wording]:
         # An entry for several names describes none of them alone.
-        single = [one for one in docstring.entries(kind) if len(one.names) == 1]
-        return {one.names[0]: found for one in single if (found := _wording(ctx, docstring, one))}
+        single = [entry for entry in docstring.entries(kind) if len(entry.names) == 1]
+        return {entry.names[0]: found for entry in single if (found := _wording(ctx, docstring, entry))}
 
     return Worded(described("parameters"), described("attributes"), _result(ctx, docstring), names)
 
@@ -88,17 +88,17 @@ def _wording(ctx: FunctionContext, docstring: Docstring, entry: Entry) -> Wordin
 
 def _result(ctx: FunctionContext, docstring: Docstring) -> Wording | None:
     entries = docstring.entries("returns")
-    told = [one for one in entries if one.description]
+    told = [entry for entry in entries if entry.description]
     # Several lines may be several values, or a table.
     if len(told) != 1 or ctx.scope.source.count("\n", told[0].start, told[0].end) > 2:
         return None
     found = _wording(ctx, docstring, told[0])
-    return found and found._replace(type=next((one.type for one in entries if one.type), None))
+    return found and found._replace(type=next((entry.type for entry in entries if entry.type), None))
 
 
 def class_wording(db: Database, path: str, cls: str) -> Worded:
     found = [worded_in(db, Key(path, name)) for name in (cls, f"{cls}.{CLASS_BODY}")]
-    return next((one for one in found if one.parameters or one.attributes), found[0])
+    return next((worded for worded in found if worded.parameters or worded.attributes), found[0])
 
 
 @Stored
@@ -109,11 +109,11 @@ def wording_of(db: Database, key: Key) -> Worded:
     if ctx.definition.owner and key.name.endswith(".__init__"):
         texts = {**class_wording(db, key.path, ctx.definition.owner).parameters, **texts}
     parameters = {
-        one.name: texts[one.name]._replace(
-            default=source_of(ctx, one.default), annotation=source_of(ctx, one.annotation)
+        param.name: texts[param.name]._replace(
+            default=source_of(ctx, param.default), annotation=source_of(ctx, param.annotation)
         )
-        for one in ctx.params
-        if one.name in texts and not one.stars
+        for param in ctx.params
+        if param.name in texts and not param.stars
     }
     return own._replace(parameters=parameters)
 
@@ -132,8 +132,8 @@ def adapted(text: str, renames: Mapping[str, str], absent: Container[str], keeps
         text = text[optional.end() :][:1].upper() + text[optional.end() + 1 :]
     for sentence in _SENTENCE_END.split(text):
         sentence = sentence if keeps_default else _DEFAULT_CLAUSE.sub("", sentence)
-        named = [one[2] or one[3] for one in _QUOTED_NAME.finditer(sentence)]
-        is_untrue = any(one in absent and one not in renames for one in named)
+        named = [quoted[2] or quoted[3] for quoted in _QUOTED_NAME.finditer(sentence)]
+        is_untrue = any(name in absent and name not in renames for name in named)
         if not is_untrue and (keeps_default or not _DEFAULT.search(sentence)):
             kept.append(sentence)
         elif not kept:
