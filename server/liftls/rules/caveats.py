@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import os
-
 from liftls.analyses.introspection.readers import Part, Reader, reader_of
 from liftls.data import changes
 from liftls.data.changes import Change, Need
 from liftls.data.hole import Fill, Hole
-from liftls.db.queries import Database, Query
 from liftls.plain import replace
-from liftls.semantic import modules, stdlib
+from liftls.semantic import stdlib
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Symbol, exists, files_with, is_loaded, members
-from liftls.semantic.references import word_for
 from liftls.semantic.roles import imports
+from liftls.semantic.shadowing import is_shadowed
 from liftls.semantic.star_imports import star_sources
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
 
 _OF_DOCSTRING = (changes.Document, changes.Describe, changes.AddLine, changes.Erase)
 _CHECKS = (changes.AddCheck, changes.AddDecorator)
@@ -42,7 +37,7 @@ def _misses_import(ctx: FunctionContext, fill: Fill) -> bool:
             # Only annotations import from the project.
             is_library = stdlib.is_standard(need.module) or not isinstance(change, changes.Annotate)
             wanted = ctx.key.path, need.module.partition(".")[0]
-            if is_library and (modules.is_shadowed(ctx.db, wanted) or _hides_starred(ctx, need)):
+            if is_library and (is_shadowed(ctx.db, wanted) or _hides_starred(ctx, need)):
                 return True
     return False
 

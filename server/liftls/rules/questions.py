@@ -33,7 +33,8 @@ def needs_types(ctx: FunctionContext) -> bool:
     """Tests need none. Overloads, a type comment or a stub file state them elsewhere."""
     kind = role(ctx.db, ctx.key)
     is_commented = any(
-        _TYPE_COMMENT.match(comment.text) and comment.start < ctx.scope.body[0].start for comment in ctx.scope.comments
+        _TYPE_COMMENT.match(comment.text) and comment.start < ctx.scope.body[0].start
+        for comment in ctx.scope.comments
     )
     return not (kind.is_test or kind.overloads or is_commented or exists(ctx.db, f"{ctx.key.path}i"))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
 from liftls.models.library import tables
-from liftls.semantic.inputs import Word, context, definitions_with, exists
+from liftls.semantic.inputs import context, exists
 
 PACKAGE = "__init__.py"
 
@@ -78,7 +78,7 @@ def deepest(db: Database, path: str, steps: Sequence[str]) -> str:
 
 
 @Query
-def _search_folders(db: Database, path: str) -> tuple[str, ...]:
+def search_folders(db: Database, path: str) -> tuple[str, ...]:
     """Where a file's absolute imports may lie, nearest first. Inside a package is the last resort."""
     root, folders = context(db, path).root, [os.path.dirname(path)]
     while root and folders[-1].startswith(root) and folders[-1] != os.path.dirname(folders[-1]):
@@ -116,7 +116,7 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
 def _candidates(db: Database, wanted: tuple[str, str]) -> tuple[str, ...]:
     """For a file and a top-level name: the project's modules that importing it may find, nearest first."""
     path, name = wanted
-    found = tuple(filter(None, (within(db, folder, name) for folder in _search_folders(db, path))))
+    found = tuple(filter(None, (within(db, folder, name) for folder in search_folders(db, path))))
     # A project's own `jwt.py` is no reason to forget what we know of the library.
     return () if found and name in tables().names and not is_inside(db, path, name) else found
 
@@ -125,26 +125,6 @@ def imported_file(db: Database, path: str, target: str) -> tuple[str, tuple[str,
     """The last of the project's modules that a dotted name leads through, and the rest of the name."""
     found = imported(db, (path, target))
     return found and descend(db, *found)
-
-
-@Query
-def is_shadowed(db: Database, wanted: tuple[str, str]) -> bool:
-    """For a file and a library's top-level name: whether importing it may find a module of the project.
-
-    A package's folder is on `sys.path` only if one of its files runs as a script.
-    """
-    path, name = wanted
-    if name in sys.builtin_module_names:
-        return False
-    for folder in _search_folders(db, path):
-        found = within(db, folder, name)
-        if not (found and exists(db, found)):
-            continue
-        if not exists(db, os.path.join(folder, PACKAGE)):
-            return True
-        if folder == os.path.dirname(path) and definitions_with(db, (path, Word("mentions", "__main__"))):
-            return True
-    return False
 
 
 def has_top_level(db: Database, path: str, name: str) -> bool:

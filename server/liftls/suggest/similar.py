@@ -120,7 +120,9 @@ def _lent(db: Database, wanted: tuple[Key, str]) -> tuple[str, ...]:
     if loan == "description":
         return tuple(wording_of(db, key).parameters)
     ctx = FunctionContext(db, key)
-    stated = " ".join(ctx.scope.source[clause.start : clause.end] for clause in ctx.scope.clauses if clause.role == loan)
+    stated = " ".join(
+        ctx.scope.source[clause.start : clause.end] for clause in ctx.scope.clauses if clause.role == loan
+    )
     named = re.findall(r"\w+", stated)
     return tuple(param.name for param in ctx.params if param.name in named or loan == "postcondition")
 

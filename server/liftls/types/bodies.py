@@ -41,7 +41,7 @@ class Body(NamedTuple):
     result: Guess
     returns: Mapping[nodes.Return, Guess]
     falls_through: bool
-    # All that each variable, and each `.field` of `self`, is assigned.
+    # All that is assigned to each `.field` of `self`, and to each variable that others can read.
     assigned: Mapping[str, Guess]
     calls: tuple[Called, ...]
     # By the name in their `About`.
@@ -70,32 +70,31 @@ class Walker(Flow[State]):
     def walk(self) -> Body:
         scope, evaluator = self.ctx.scope, self._evaluator
         end = self.block(scope.body, self._start())
-        values: dict[str, list[Guess]] = {}
-        for (name, _), value in evaluator.assigned.items():
-            root, dot, field = name.partition(".")
-            values.setdefault(dot + field if dot and root == evaluator.receiver else name, []).append(value)
-        # The last state also has what was added to a container after it was assigned.
-        for name, value in (end or {}).items():
-            if value.origin == "built" and name in values:
-                values[name].append(value)
         uses: dict[str | Key, list[Use]] = {}
         for (_, _, about), use in self._context.uses.items():
             uses.setdefault(about.name, []).append(use)
         is_sure = self._is_settled and not (self._may_exit and end is not None and scope.returned)
         returns = {node: value.doubted(1 if is_sure else LIKELY) for node, value in self._returns.items()}
         result = self._result([*returns.values(), NOTHING] if end is not None else [*returns.values()])
-        shared = (
-            name
-            for name in values
-            if name[0] == "."
-            or not scope.node
-            or scope.nested
-            or name in scope.outer_names
-            or not self._signature.key
-        )
-        assigned = {name: join_all(values[name]).standing_for(None) for name in shared}
         calls = tuple(self._context.calls.values())
-        return Body(evaluator.types, result, returns, end is not None, assigned, calls, uses)
+        return Body(evaluator.types, result, returns, end is not None, self._assigned(end or {}), calls, uses)
+
+    def _assigned(self, end: State) -> dict[str, Guess]:
+        scope, receiver = self.ctx.scope, self._evaluator.receiver
+        # No other definition can read the plain variables of most functions.
+        is_closed = isinstance(scope.node, nodes.FunctionDef) and not scope.nested
+        values: dict[str, list[Guess]] = {}
+        for (path, _), value in self._evaluator.assigned.items():
+            root, dot, field = path.partition(".")
+            if dot and root == receiver:
+                values.setdefault(dot + field, []).append(value)
+            elif not is_closed or path in scope.outer_names:
+                values.setdefault(path, []).append(value)
+        # The last state also has what was added to a container after it was assigned.
+        for name, value in end.items():
+            if value.origin == "built" and name in values:
+                values[name].append(value)
+        return {name: join_all(found).standing_for(None) for name, found in values.items()}
 
     def _result(self, returned: list[Guess]) -> Guess:
         scope, yields = self.ctx.scope, self._evaluator.yields

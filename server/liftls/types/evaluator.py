@@ -19,7 +19,9 @@ Assigner = Callable[[nodes.Expr, Guess], None]
 
 # A longer tuple counts as a sequence of one type.
 _LONGEST_ROW = 8
-_LITERALS = {kind: Guess((Type(kind.__name__),)) for kind in (int, float, complex, bool, str, bytes, slice)}
+_LITERALS: dict[type, Guess] = {
+    kind: Guess((Type(kind.__name__),)) for kind in (int, float, complex, bool, str, bytes, slice)
+}
 _TRUTH = Guess((BOOL,), 1, "operator")
 _ADDING = ("append", "appendleft", "add", "insert", "setdefault")
 
@@ -48,12 +50,8 @@ class Evaluator:
 
     def _resume(self, before: State, node: nodes.Expr) -> None:
         """Go on after an expression whose parts may not have been evaluated."""
-        walruses = (walrus for walrus in self._walruses if nodes.contains(node, walrus))
-        now = {
-            name: self.state[name]
-            for walrus in walruses
-            if (name := nodes.dotted(walrus.target)) in self.state
-        }
+        names = (nodes.dotted(walrus.target) for walrus in self._walruses if nodes.contains(node, walrus))
+        now = {name: self.state[name] for name in names if name and name in self.state}
         joined = {name: join(before.get(name, value), value) for name, value in now.items()}
         self.state = {**before, **joined} if joined else before
 

@@ -294,10 +294,10 @@ class Operations:
         if members & NUMBERS and members - NUMBERS <= {UNKNOWN} and op != "@":
             is_whole = FLOAT not in members and op != "/"
             number = BOOL if members == {BOOL} and op in "&|^" else INT if is_whole else FLOAT
-            # A negative power is a fraction.
-            is_sure = op != "**" or not is_whole or (isinstance(right.constant, int) and right.constant >= 0)
-            union = terms.union({number, *members & {UNKNOWN}})
-            return Guess(union, confidence if is_sure else min(confidence, 0.7), "operator")
+            # A negative power is a fraction, and the root of a negative number is complex.
+            if op == "**" and not (isinstance(right.constant, int) and right.constant >= 0):
+                confidence = min(confidence, 0.7 if is_whole else LIKELY)
+            return Guess(terms.union({number, *members & {UNKNOWN}}), confidence, "operator")
         # A number leaves whatever is no number to the other operand.
         is_left_out = first and NUMBERS.issuperset(first)
         result = MISSING if is_left_out else self.special(left.guess, f"__{BINARY_METHODS[op]}__", right)
@@ -309,7 +309,7 @@ class Operations:
     def augmented(self, op: str, left: Argument, right: Argument) -> Guess:
         """With an unknown operand, a variable presumably keeps its type."""
         result = self.binary(op, left, right)
-        return left.guess if result.union == UNSEEN and not result.deferred else result
+        return left.guess.doubted(LIKELY) if result.union == UNSEEN and not result.deferred else result
 
     @_deferrable
     def unary(self, op: str, operand: Guess) -> Guess:

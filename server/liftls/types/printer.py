@@ -29,7 +29,9 @@ from liftls.types.stubs import SYNONYMS, module
 from liftls.types.terms import NONE, Type, Union
 
 _TYPING = ("typing", "typing_extensions", "collections")
-_OLD_NAMES = {symbol: name for name, symbol in SYNONYMS.items() if name not in ("Text", "LiteralString", "Never")}
+_OLD_NAMES = {
+    symbol: name for name, symbol in SYNONYMS.items() if name not in ("Text", "LiteralString", "Never")
+}
 # Classes of other modules may be generic in their stubs only.
 _GENERIC_AT_RUN_TIME = ("builtins", "typing", "collections", "re", "contextlib", "queue")
 _GENERIC_BUILTINS = ("list", "dict", "set", "frozenset", "tuple", "type")
@@ -160,7 +162,11 @@ def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
         return None
     listed = top_imports(db, path)
     for imported in listed:
-        source = declared.imported(db, (path, imported.module)) if imported.target != imported.module != "" else None
+        source = (
+            declared.imported(db, (path, imported.module))
+            if imported.target != imported.module != ""
+            else None
+        )
         if source and source.is_own and source.home == symbol.home:
             is_there = imported.is_certain and not _is_conditional(db, symbol)
             return Need(imported.module, symbol.name, not is_there or _leads_to(db, (symbol.home, path)))
@@ -188,7 +194,8 @@ def _is_conditional(db: Database, symbol: Type) -> bool:
     """Whether a module binds a name under an `if` or the like, or deletes it."""
     scopes = [here.scope for here in all_named(db, symbol.home, MODULE)]
     return any(
-        not isinstance(statement := scope.statement_of(binding.node), nodes.Assign) or statement not in scope.body
+        not isinstance(statement := scope.statement_of(binding.node), nodes.Assign)
+        or statement not in scope.body
         for scope in scopes
         for binding in scope.bindings.get(symbol.name, ())
     )
@@ -237,7 +244,9 @@ def annotate(ctx: FunctionContext, parameter: str | None, types: Union) -> Annot
     if is_late and (reader := _reader(ctx)) and reader.is_known:
         return None
     is_postponed = writer.is_postponed
-    own = sorted(root for root in roots if members(ctx.db, Symbol(ctx.key.path, "", root)) and not is_postponed)
+    own = sorted(
+        root for root in roots if members(ctx.db, Symbol(ctx.key.path, "", root)) and not is_postponed
+    )
     return Annotate(parameter, text, tuple(sorted(needs)), tuple(own), is_late and not is_postponed)
 
 
@@ -279,7 +288,8 @@ class _Writer:
         if self._has_bars or len(members) == 1:
             # An alias may be a string, and what a stub calls a class may be a function.
             self.is_late |= len(types) > 1 and any(
-                member.kind == "alias" or not (member.is_own or member.home in ("", *_GENERIC_AT_RUN_TIME, "pathlib"))
+                member.kind == "alias"
+                or not (member.is_own or member.home in ("", *_GENERIC_AT_RUN_TIME, "pathlib"))
                 for member in types
                 if member.kind != "literal"
             )
@@ -293,7 +303,9 @@ class _Writer:
         if not member.home:
             return f"[{inside}]" if member.is_a(terms.PARAMETERS) else member.name
         is_generic = (
-            member.name in _GENERIC_BUILTINS if member.home == "builtins" else member.home in _GENERIC_AT_RUN_TIME
+            member.name in _GENERIC_BUILTINS
+            if member.home == "builtins"
+            else member.home in _GENERIC_AT_RUN_TIME
         )
         self.is_late |= bool(member.args) and not (self._has_generics and (member.is_own or is_generic))
         return self._name(member.bare) + (f"[{inside}]" if inside else "")

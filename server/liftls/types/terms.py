@@ -33,7 +33,9 @@ class Type(NamedTuple):
         return self.name.rpartition(".")[2]
 
     def of(self, *args: Union) -> Type:
-        return Type(self.name, self.home, tuple([_shallow(arg, _MAX_DEPTH) for arg in args]), self.kind, self.is_own)
+        return Type(
+            self.name, self.home, tuple([_shallow(arg, _MAX_DEPTH) for arg in args]), self.kind, self.is_own
+        )
 
     def inner(self, name: str) -> Type:
         return Type(f"{self.name}.{name}", self.home, (), "class", self.is_own)
@@ -188,7 +190,11 @@ def mapped(types: Union, change: Callable[[Type], Union | None]) -> Union:
     for member in types:
         new = change(member)
         if new is None:
-            new = (member._replace(args=tuple([mapped(arg, change) for arg in member.args])) if member.args else member,)
+            new = (
+                member._replace(args=tuple([mapped(arg, change) for arg in member.args]))
+                if member.args
+                else member,
+            )
         found += new
     return union(found) if len(found) > 1 else tuple(found)
 
@@ -205,7 +211,9 @@ def _shallow(types: Union, depth: int) -> Union:
         return types
     if not depth:
         return UNSEEN
-    return tuple(member._replace(args=tuple(_shallow(arg, depth - 1) for arg in member.args)) for member in types)
+    return tuple(
+        member._replace(args=tuple(_shallow(arg, depth - 1) for arg in member.args)) for member in types
+    )
 
 
 def has_unknown(types: Union) -> bool:
@@ -228,4 +236,6 @@ def _shown(member: Type) -> str:
         return f"Literal[{member.name}]"
     if member.is_a(PARAMETERS) or member == ELLIPSIS:
         return "..." if member == ELLIPSIS else f"[{inside}]"
-    return "Any" if member == UNKNOWN else f"{member.last_name}[{inside}]" if member.args else member.last_name
+    return (
+        "Any" if member == UNKNOWN else f"{member.last_name}[{inside}]" if member.args else member.last_name
+    )

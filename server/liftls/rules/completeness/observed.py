@@ -60,7 +60,14 @@ def with_postconditions(ctx: FunctionContext, hole: Hole) -> Hole:
     found = _invariants(summary, "postcondition")
     offering = _offering(ctx, summary, hole, found)
     values = {fill.value for fill in offering.fills}
-    best = next((invariant for invariant in found if invariant.text in values and _is_telling(ctx, summary, invariant)), None)
+    best = next(
+        (
+            invariant
+            for invariant in found
+            if invariant.text in values and _is_telling(ctx, summary, invariant)
+        ),
+        None,
+    )
     if not (best and hole.strict_only):
         return offering
     message = f"{quoted(best.text)} held in {best.support}; state it as a postcondition if it is meant to."
@@ -105,13 +112,20 @@ def _offering(ctx: FunctionContext, summary: Summary, hole: Hole, found: Sequenc
     for invariant in found:
         # A parameter or the file may give a builtin's name another meaning.
         if any(
-            f"{name}(" in invariant.text and ctx.is_taken(name) for name in ("len", "set", "sorted", "all", "list")
+            f"{name}(" in invariant.text and ctx.is_taken(name)
+            for name in ("len", "set", "sorted", "all", "list")
         ):
             continue
         with suppress(Unfit):
             title = f"{'Require' if invariant.role == 'precondition' else 'Ensure'} {quoted(invariant.text)}"
             changes = tuple(stating(ctx, invariant.role, invariant.text))
-            fill = Fill(f"{title}, as in the tests", invariant.text, changes, _confidence(invariant), _CAVEATS[invariant.role])
+            fill = Fill(
+                f"{title}, as in the tests",
+                invariant.text,
+                changes,
+                _confidence(invariant),
+                _CAVEATS[invariant.role],
+            )
             fills.setdefault(spelling(invariant.text), fill)
             evidence.append(cited(ctx, ctx.function.name, _held(summary, invariant)))
     ranked = sorted(fills.values(), key=lambda fill: -fill.confidence)

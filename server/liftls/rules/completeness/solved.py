@@ -29,7 +29,9 @@ def is_cleared(ctx: FunctionContext, operation: nodes.Node) -> bool:
 def with_failing_call(ctx: FunctionContext, hole: Hole) -> Hole:
     """It is only cited, so that a rejection holds whether or not the solver has answered yet."""
     found, span = findings_of(ctx), (hole.place.start, hole.place.end)
-    return hole.citing(_failing(ctx, crash) for crash in (found.crashes if found else ()) if crash.span == span)
+    return hole.citing(
+        _failing(ctx, crash) for crash in (found.crashes if found else ()) if crash.span == span
+    )
 
 
 def _failing(ctx: FunctionContext, crash: Crash) -> Evidence:

@@ -45,7 +45,10 @@ def with_entries(ctx: FunctionContext, hole: Hole, params: Sequence[nodes.Param]
     docstring = ctx.scope.docstring
     is_new = not (docstring and (docstring.section("parameters") or docstring.section("returns")))
     result = borrowed_result(ctx) if is_new else None
-    fills = [_fill(ctx, option, result and result[0], any(option is other for other in others)) for option in options]
+    fills = [
+        _fill(ctx, option, result and result[0], any(option is other for other in others))
+        for option in options
+    ]
     evidence = [item for option in options for text in option.values() for item in text.evidence]
     return replace(
         hole.citing([*evidence, *(result[1:] if result else ())]),
@@ -100,7 +103,9 @@ def _comment(ctx: FunctionContext, param: nodes.Param) -> _Text | None:
         text = ctx.scrub(comment.lstrip("#: ").partition(" #")[0]).strip()
         if not _NOT_PROSE.match(text) and not is_filler(param.name, text):
             evidence = ctx.evidence(nodes.Node(at, at + len(comment)), f"a comment describes `{param.name}`")
-            return _Text(text[0].upper() + text[1:] + ("" if text[-1] in ".!?" else "."), CONFIDENT, (evidence,))
+            return _Text(
+                text[0].upper() + text[1:] + ("" if text[-1] in ".!?" else "."), CONFIDENT, (evidence,)
+            )
     return None
 
 

@@ -28,9 +28,13 @@ def with_examples(ctx: FunctionContext, hole: Hole) -> Hole:
             results.setdefault(written(ctx, summary, call), {})[call.result.text or ""] = call
     # A call that gave two results would fail as a doctest.
     steady = [(source, *next(iter(seen.items()))) for source, seen in results.items() if len(seen) == 1]
-    usable = sorted((example for example in steady if _is_fit(*example)), key=lambda example: _dullness(*example))
+    usable = sorted(
+        (example for example in steady if _is_fit(*example)), key=lambda example: _dullness(*example)
+    )
     fills, evidence = [], []
-    varied = [example for n, example in enumerate(usable) if all(example[1] != other[1] for other in usable[:n])]
+    varied = [
+        example for n, example in enumerate(usable) if all(example[1] != other[1] for other in usable[:n])
+    ]
     for source, result, call in varied[:_MOST]:
         text = f">>> {source}\n{result}"
         change = Describe("example", text, docstring_style(ctx))
@@ -50,7 +54,9 @@ def _is_fit(source: str, result: str, call: Call) -> bool:
 def _dullness(source: str, result: str, call: Call) -> tuple[int, int]:
     """Empty values and a result that repeats an argument show little. Otherwise, short is good."""
     values = [
-        value for value in (*call.arguments, call.result) if value and value.text and value.text in source + result
+        value
+        for value in (*call.arguments, call.result)
+        if value and value.text and value.text in source + result
     ]
     repeats = any(value.text == result for value in call.arguments)
     return sum(not value.plain for value in values) + repeats, len(source + result)

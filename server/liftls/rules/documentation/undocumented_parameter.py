@@ -48,7 +48,9 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
     if not params or not needs_documentation(ctx):
         return
     described, docstring = dict(said(ctx.db, ctx.key).parameters), ctx.scope.docstring
-    sections = [section for section in docstring.sections if section.kind == "parameters"] if docstring else []
+    sections = (
+        [section for section in docstring.sections if section.kind == "parameters"] if docstring else []
+    )
     lists_all = not all(section.is_partial for section in sections)
     omitted = [
         param

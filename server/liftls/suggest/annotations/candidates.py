@@ -93,6 +93,7 @@ def _forms(db: Database, wanted: tuple[Library, str | None, Union, str, bool]) -
     if not core:
         return _Forms(((types, ""),) if types == (NONE,) and is_result else (), (), has_aliases)
     how = "partly" if terms.is_vague(types) else "vaguely" if _has_gaps(types) else ""
+    forms: list[tuple[Union, str]]
     forms = [((cls.of(core),), "items") for cls in _COLLECTIONS] if mode == "items" else [(core, how)]
     if mode in ("", "self"):
         opened = _core(catalog.expanded(core))

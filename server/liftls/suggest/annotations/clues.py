@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any
 
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
@@ -36,7 +35,7 @@ _MANNERS = {
 class Gatherer:
     """`read` gives the values of the sources that `own`, the function's body, depends on."""
 
-    is_overridden = False
+    # Whether this is the second round, whose candidates are offered.
     is_final = False
 
     def __init__(self, ctx: FunctionContext, own: Body, read: Callable[[Source], Guess]) -> None:
@@ -47,7 +46,6 @@ class Gatherer:
         owner = ctx.definition.owner
         self.cls = declared.own(owner, ctx.key.path) if owner else None
         self.falls_through = own.falls_through
-        self.choices: dict[nodes.Param | None, Any] = {}
 
     @cached_property
     def own(self) -> Body:
@@ -55,6 +53,10 @@ class Gatherer:
         return self._body._replace(
             returns={node: self._resolved(value) for node, value in self._body.returns.items()}
         )
+
+    @property
+    def is_overridden(self) -> bool:
+        return False
 
     @cached_property
     def traits(self) -> list[str]:

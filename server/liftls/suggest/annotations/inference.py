@@ -8,7 +8,7 @@ however the functions call each other, and neither round walks a body again.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from liftls.analyses.exceptions.handlers import Match
@@ -44,6 +44,10 @@ class Ranked(NamedTuple):
 class _SecondRound(ProjectGatherer):
     """A function's result follows from this round's guesses for its own parameters."""
 
+    @cached_property
+    def choices(self) -> dict[nodes.Param | None, tuple[Choice, list[Clue]]]:
+        return {}
+
     def _read_for_result(self, source: Source) -> Guess:
         own = self.ctx.params if source[:2] == ("parameter", self.ctx.key) else ()
         param = next((param for param in own if param.name == source.name), None)
@@ -58,10 +62,11 @@ def gatherer(db: Database, key: Key) -> Gatherer:
 
 def choice(found: Gatherer, param: nodes.Param | None) -> tuple[Choice, list[Clue]]:
     """The candidates for a parameter, or with None for the result, and the clues that they come from."""
-    if param not in found.choices:
+    known = found.choices if isinstance(found, _SecondRound) else {}
+    if param not in known:
         clues = found.for_parameter(param) if param else found.for_result()
-        found.choices[param] = describe(found, param, clues), clues
-    return found.choices[param]
+        known[param] = describe(found, param, clues), clues
+    return known[param]
 
 
 def ranked(options: Choice) -> list[Ranked]:

@@ -91,7 +91,7 @@ class ProjectGatherer(Gatherer):
         return neighbours.overriders(self.ctx.db, self.ctx.key, self.ctx.definition.owner)
 
     @property
-    def is_overridden(self) -> bool:  # type: ignore[override]
+    def is_overridden(self) -> bool:
         return bool(self._overriders)
 
     @cached_property

@@ -58,12 +58,13 @@ class _Rows(dict[str, int]):
 
     def __missing__(self, feature: str) -> int:
         rows, output, _ = fitted()
+        if feature not in rows:
+            return 0
         # A unit's output weight scales its inputs instead, which leaves only its sign for the end.
-        digits = [
-            round(weight * abs(scale) * _SCALE)
-            for weight, scale in zip(rows.get(feature, ()), output, strict=False)
-        ]
-        return self.setdefault(feature, _pack(digits))
+        weights = zip(rows[feature], output, strict=True)
+        return self.setdefault(
+            feature, _pack(round(weight * abs(scale) * _SCALE) for weight, scale in weights)
+        )
 
 
 @cache

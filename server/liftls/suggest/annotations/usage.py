@@ -50,10 +50,10 @@ def usage_in(db: Database, key: Key) -> Usage:
         quotes = tuple([Quote(value.start, value.end, ctx.quote(value)) for value in values])
         call = Call(callee_key, callee, is_bound, tuple(map(Argument.storable, arguments)), quotes)
         calls.setdefault(callee_key.name.rpartition(".")[2] if callee_key else name, []).append(call)
-    uses = {}
-    for name, found in body.uses.items():
-        if isinstance(name, Key):
+    uses: dict[str | Key, list[tuple[Use, str]]] = {}
+    for subject, found in body.uses.items():
+        if isinstance(subject, Key):
             found = [use for use in found if use.kind in _TELLING and use.wanted.union and not use.part]
-        if found and (isinstance(name, Key) or name[0] == "."):
-            uses[name] = [(use, ctx.quote(nodes.Node(use.start, use.end))) for use in found]
+        if found and (isinstance(subject, Key) or subject[0] == "."):
+            uses[subject] = [(use, ctx.quote(nodes.Node(use.start, use.end))) for use in found]
     return Usage(calls, uses)

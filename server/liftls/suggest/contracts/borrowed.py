@@ -67,7 +67,9 @@ def _contract_of(db: Database, key: Key) -> _Contract:
             (record := assertion_of(ctx, clause)).predicate,
             ctx.text(clause.test) if clause.form == "guard" else None,
             record.rationale,
-            ctx.evidence(nodes.Node(clause.start, clause.end), _citation(key, clause.role, record.predicate), "calls"),
+            ctx.evidence(
+                nodes.Node(clause.start, clause.end), _citation(key, clause.role, record.predicate), "calls"
+            ),
         )
         for clause in ctx.scope.clauses
         if clause.test and clause.role != "invariant"
@@ -100,7 +102,11 @@ def borrowed_conditions(db: Database, wanted: tuple[Key, Role]) -> tuple[Borrowe
     # Lenders that have something to say of these parameters, but do not agree, count against a condition.
     voices = len({stated.evidence.place.key for group in groups.values() for _, stated in group})
     found = [_borrowed(sorted(group, key=lambda rated: -rated[0]), voices) for group in groups.values()]
-    return tuple(borrowed for _, borrowed in sorted(found, key=lambda borrowed: -borrowed[0])[:_MOST_OFFERED] if borrowed.confidence)
+    return tuple(
+        borrowed
+        for _, borrowed in sorted(found, key=lambda borrowed: -borrowed[0])[:_MOST_OFFERED]
+        if borrowed.confidence
+    )
 
 
 def _borrowed(group: list[tuple[float, _Stated]], voices: int) -> tuple[float, Borrowed]:
@@ -210,7 +216,9 @@ def _suits(ctx: FunctionContext, name: str, test: nodes.Expr, their_default: str
         return False
     samples: tuple[object, ...] = (None, 0, -1, ())
     refused = [sample for sample in samples if holds_for(ctx, test, name, sample) is False]
-    return not any(holds_for(ctx, branch, name, sample) is not None for branch in branches for sample in refused)
+    return not any(
+        holds_for(ctx, branch, name, sample) is not None for branch in branches for sample in refused
+    )
 
 
 def _tests_type(test: nodes.Expr, name: str) -> bool:

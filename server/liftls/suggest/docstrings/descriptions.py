@@ -80,7 +80,12 @@ def borrowed_descriptions(db: Database, parameter: tuple[Key, str]) -> tuple[Des
         _description(ctx, param, group, weights[name] / sum(weights.values()))
         for name, group in groups.items()
     ]
-    return tuple(sorted((description for description in described if description.confidence), key=lambda description: -description.confidence))
+    return tuple(
+        sorted(
+            (description for description in described if description.confidence),
+            key=lambda description: -description.confidence,
+        )
+    )
 
 
 def _description(
@@ -111,7 +116,9 @@ def _confidence(
     # A name of several words is seldom shared by chance.
     support = found.likeness + 0.05 * min(agreeing - 1, 3) + 0.05 * (len(name_parts(param.name)) > 1)
     annotations = {
-        spelling(written) for written in (found.wording.annotation, source_of(ctx, param.annotation)) if written
+        spelling(written)
+        for written in (found.wording.annotation, source_of(ctx, param.annotation))
+        if written
     }
     support = support * (1 + share) / 2 - 0.15 * (len(annotations) > 1)
     fallback = _LOWEST if found.likeness >= _WORTH_A_LOOK else 0
@@ -203,7 +210,10 @@ def _class(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Found]:
     # What the class says of its parameters is the constructor's own documentation.
     told = worded.attributes if is_constructor else {**worded.parameters, **worded.attributes}
     makes_one = is_constructor or symbols.has_decorator(ctx.definition, "classmethod")
-    if name := next((candidate for candidate in ([*stored, param.name] if makes_one else stored) if candidate in told), None):
+    if name := next(
+        (candidate for candidate in ([*stored, param.name] if makes_one else stored) if candidate in told),
+        None,
+    ):
         yield _Found("class", Key(ctx.key.path, owner), name, told[name])
 
 
