@@ -29,7 +29,9 @@ def liftls(root, arguments, timeout):
         if process.is_alive():
             process.kill()
             raise subprocess.TimeoutExpired(arguments, timeout)
-        return subprocess.CompletedProcess(arguments, process.exitcode, *(one.read_text() for one in streams))
+        return subprocess.CompletedProcess(
+            arguments, process.exitcode, *(stream.read_text() for stream in streams)
+        )
 
 
 def _main(root, arguments, environment, streams):

@@ -151,12 +151,12 @@ def function(seed):
 
     body = [line for _ in range(chance.choice((0, 1, 1, 2))) for line in statement("    ", 1)]
     body.append(f"    return {expression(kind, 2)}")
-    lines = [f"post: {one.replace('_', '__return__')}" for one in CLAUSES[kind]]
+    lines = [f"post: {clause.replace('_', '__return__')}" for clause in CLAUSES[kind]]
     used = set(re.findall(r"\w+", " ".join([*body, *lines])))
-    fitting = [one for one in PRECONDITIONS if set(re.findall(r"\w+", one)) & PARAMETERS.keys() <= used]
-    lines[:0] = [f"pre: {one}" for one in fitting if chance.random() < 0.6]
+    fitting = [pre for pre in PRECONDITIONS if set(re.findall(r"\w+", pre)) & PARAMETERS.keys() <= used]
+    lines[:0] = [f"pre: {pre}" for pre in fitting if chance.random() < 0.6]
     header = ", ".join(f"{name}: {annotation}" for name, annotation in PARAMETERS.items() if name in used)
-    docstring = "".join(f"    {one}\n" for one in ['"""', *lines, '"""'])
+    docstring = "".join(f"    {line}\n" for line in ['"""', *lines, '"""'])
     return f"{PRELUDE}def f({header}):\n{docstring}" + "\n".join(body) + "\n"
 
 
@@ -176,15 +176,15 @@ class Oracle:
         exec(compile(source, "sample", "exec", dont_inherit=True), self.names)
         self.function = self.names["f"]
         self._required = [
-            compile(one, "pre", "eval") for one in re.findall(r"pre: (.*)", self.function.__doc__)
+            compile(text, "pre", "eval") for text in re.findall(r"pre: (.*)", self.function.__doc__)
         ]
 
     def inputs(self, count):
         chance, types = random.Random(1), self.function.__annotations__
-        return [{name: drawn(one, chance) for name, one in types.items()} for _ in range(count)]
+        return [{name: drawn(kind, chance) for name, kind in types.items()} for _ in range(count)]
 
     def admits(self, arguments):
-        return all(eval(one, self.names | arguments) for one in self._required)
+        return all(eval(test, self.names | arguments) for test in self._required)
 
     def breaks(self, clause, arguments):
         arguments = copy.deepcopy(arguments)
@@ -207,7 +207,7 @@ def compare(seed, counts):
     source = function(seed)
     workspace, analysis = analyse(source, select="conflicting-spec")
     job, oracle = solving.job_for(workspace.db, analysis.function("f")), Oracle(source)
-    inputs = [one for one in oracle.inputs(400) if oracle.admits(one)]
+    inputs = [arguments for arguments in oracle.inputs(400) if oracle.admits(arguments)]
     # Trials refute most false clauses before any proof is tried, which would hide an unsound one.
     found = Explorer(job, Solver(2_000_000), job.function.postconditions).explore()
     is_sure = found.is_complete and not found.stops
@@ -218,9 +218,9 @@ def compare(seed, counts):
         if verdict.status in ("proved", "contradictory") or (is_sure and number not in found.doubts):
             counts["inputs"] += len(inputs)
             wrong = [
-                one
-                for one in inputs
-                if verdict.status == "contradictory" or oracle.breaks(verdict.clause, one)
+                arguments
+                for arguments in inputs
+                if verdict.status == "contradictory" or oracle.breaks(verdict.clause, arguments)
             ]
             if wrong or verdict.status == "refuted":
                 yield f"seed {seed}: {wrong[:1] or verdict.reason} breaks `{verdict.clause}`\n{source}"

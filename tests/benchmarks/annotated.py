@@ -13,8 +13,8 @@ MODERN |= {"DefaultDict": "defaultdict", "Never": "NoReturn", "ContextManager": 
 
 
 def download(requirements, folder):
-    present = {one.name.lower() for one in folder.glob("*.dist-info")}
-    wanted = [one for one in requirements if _record(one) not in present]
+    present = {record.name.lower() for record in folder.glob("*.dist-info")}
+    wanted = [requirement for requirement in requirements if _record(requirement) not in present]
     if wanted:
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
         subprocess.run([*pip, *wanted], check=True)
@@ -38,7 +38,7 @@ def _alternatives(node):
     if isinstance(node, ast.BinOp):
         return _alternatives(node.left) + _alternatives(node.right)
     if isinstance(node, ast.List):
-        return ["[" + ", ".join(canonical(one) for one in node.elts) + "]"]
+        return ["[" + ", ".join(canonical(item) for item in node.elts) + "]"]
     name = ast.unparse(getattr(node, "value", node) if isinstance(node, ast.Subscript) else node)
     name = name if name == "..." else name.rpartition(".")[2]
     name = MODERN.get(name, name)
@@ -47,10 +47,12 @@ def _alternatives(node):
     inside = getattr(node.slice, "elts", None) if isinstance(node.slice, ast.Tuple) else [node.slice]
     if name in ("Optional", "Union", "Annotated"):
         kept = inside[:1] if name == "Annotated" else inside
-        return [each for one in kept for each in _alternatives(one)] + ["None"] * (name == "Optional")
+        return [alternative for member in kept for alternative in _alternatives(member)] + (
+            ["None"] if name == "Optional" else []
+        )
     if name == "Literal":
-        return [f"Literal[{ast.unparse(one)}]" for one in inside]
-    text = ", ".join(canonical(one) for one in inside)
+        return [f"Literal[{ast.unparse(value)}]" for value in inside]
+    text = ", ".join(canonical(member) for member in inside)
     return [f"{name}[{re.sub(r'(, None)+$', '', text) if name.endswith('Generator') else text}]"]
 
 
@@ -60,7 +62,11 @@ def parsed(path):
     for node in ast.walk(tree):
         for field, block in ast.iter_fields(node):
             if isinstance(block, list) and any(map(_is_overload, block)):
-                setattr(node, field, [one for one in block if not _is_overload(one)] or [ast.Pass()])
+                setattr(
+                    node,
+                    field,
+                    [statement for statement in block if not _is_overload(statement)] or [ast.Pass()],
+                )
     return tree
 
 
@@ -70,18 +76,20 @@ def _is_overload(node):
 
 def functions(tree):
     """In the order of the text."""
-    return sorted((one for one in ast.walk(tree) if isinstance(one, FUNCTIONS)), key=lambda one: one.lineno)
+    return sorted(
+        (node for node in ast.walk(tree) if isinstance(node, FUNCTIONS)), key=lambda node: node.lineno
+    )
 
 
 def parameters(function):
     args = function.args
     listed = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
-    return [one for one in listed if one and one.arg not in ("self", "cls")]
+    return [param for param in listed if param and param.arg not in ("self", "cls")]
 
 
 def annotations(function):
-    found = {one.arg: one.annotation for one in parameters(function)} | {RESULT: function.returns}
-    return {name: canonical(one) for name, one in found.items() if one}
+    found = {param.arg: param.annotation for param in parameters(function)} | {RESULT: function.returns}
+    return {name: canonical(annotation) for name, annotation in found.items() if annotation}
 
 
 def strip(tree, share=1.0):
@@ -90,22 +98,24 @@ def strip(tree, share=1.0):
     for function in functions(tree):
         if chance.random() < share:
             function.returns = None
-            for one in ast.walk(function.args):
-                if isinstance(one, ast.arg):
-                    one.annotation = None
+            for parameter in ast.walk(function.args):
+                if isinstance(parameter, ast.arg):
+                    parameter.annotation = None
 
 
 def untype(tree, share=1.0):
     """Leave that share of the code as if nobody had ever annotated it, but for the fields of classes."""
     strip(tree, share)
-    for node in [one for one in ast.walk(tree) if not isinstance(one, ast.ClassDef) and share == 1]:
+    for node in [node for node in ast.walk(tree) if not isinstance(node, ast.ClassDef) and share == 1]:
         for field, block in ast.iter_fields(node):
             if isinstance(block, list) and block and isinstance(block[0], ast.stmt):
-                setattr(node, field, [_plain(one) for one in block])
-    read = {one.id for one in ast.walk(tree) if isinstance(one, ast.Name)}
+                setattr(node, field, [_plain(statement) for statement in block])
+    read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            node.names = [one for one in node.names if (one.asname or one.name).partition(".")[0] in read]
+            node.names = [
+                alias for alias in node.names if (alias.asname or alias.name).partition(".")[0] in read
+            ]
             if not node.names:
                 node.__class__ = ast.Pass
 

@@ -34,7 +34,7 @@ def main():
         editor.request("initialize", params=params)
         item = {"uri": uri, "languageId": "python", "version": 1, "text": TEXT}
         editor.send(method="textDocument/didOpen", params={"textDocument": item})
-        refs = [one["fills"][0]["ref"] for one in editor.timed("list", "editor.file", uri=uri)[:500]]
+        refs = [hole["fills"][0]["ref"] for hole in editor.timed("list", "editor.file", uri=uri)[:500]]
         (changed,) = editor.timed("preview", "editor.preview", holes=refs)["files"]
         editor.timed("apply", "editor.fill", holes=refs)
         change = {"textDocument": {"uri": uri, "version": 2}, "contentChanges": [{"text": changed["after"]}]}

@@ -44,10 +44,12 @@ def copies(folder, count):
 
 def repeated(source, count):
     """One module with so many copies of another. Classes and functions are renamed, but not methods."""
-    defined = [one.name for one in ast.parse(source).body if isinstance(one, ast.FunctionDef | ast.ClassDef)]
+    defined = [
+        node.name for node in ast.parse(source).body if isinstance(node, ast.FunctionDef | ast.ClassDef)
+    ]
     names = re.compile(rf"\b(?:{'|'.join(defined)})\b")
     return "".join(names.sub(rf"\g<0>{number}", source) for number in range(count))
 
 
 def lines_in(folder):
-    return sum(one.read_bytes().count(b"\n") for one in folder.rglob("*.py"))
+    return sum(file.read_bytes().count(b"\n") for file in folder.rglob("*.py"))

@@ -88,12 +88,12 @@ class Editing:
     def settle(self):
         """Wait until the server, and its workers, have used no time for two seconds."""
         used = None
-        while used != (used := round(sum(sum(one.cpu_times()[:2]) for one in self._processes()) * 2)):
+        while used != (used := round(sum(sum(process.cpu_times()[:2]) for process in self._processes()) * 2)):
             time.sleep(2)
 
     def memory(self):
         """The server's, and its solver's for as long as that lives."""
-        own, *others = (one.memory_info().rss / 1e6 for one in self._processes())
+        own, *others = (process.memory_info().rss / 1e6 for process in self._processes())
         return f"{own:.0f} MB | {sum(others):.0f} MB"
 
     def _processes(self):
@@ -110,7 +110,7 @@ class Editing:
         params = message.get("params") or {}
         if message.get("method") != "textDocument/publishDiagnostics" or params["uri"] != self.file.as_uri():
             return False
-        rows = {one["range"]["start"]["line"] for one in params["diagnostics"]}
+        rows = {diagnostic["range"]["start"]["line"] for diagnostic in params["diagnostics"]}
         return (self.row in rows) == (self.version % 2 == 0)
 
 

@@ -26,8 +26,8 @@ def compared(original, interpreter, scratch):
         "files changed": len(fixed),
         "fills": Counter(fill["code"] for file in fixed for fill in file["fills"]),
         "tests": len(before),
-        "passed before": sum(not one for one in before.values()),
-        "passed after": sum(not one for one in after.values()),
+        "passed before": sum(not outcome for outcome in before.values()),
+        "passed after": sum(not outcome for outcome in after.values()),
         "differing": sorted(
             "::".join(name) for name in before | after if before.get(name) != after.get(name)
         ),

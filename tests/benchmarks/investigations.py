@@ -22,15 +22,18 @@ from liftls.investigate.running import investigate
 def typed_functions(package):
     for path in sorted(package.rglob("*.py")):
         tree = annotated.parsed(path)
-        owners = [("", tree), *((f"{one.name}.", one) for one in tree.body if isinstance(one, ast.ClassDef))]
+        owners = [
+            ("", tree),
+            *((f"{node.name}.", node) for node in tree.body if isinstance(node, ast.ClassDef)),
+        ]
         for prefix, owner in owners:
-            for one in owner.body:
+            for member in owner.body:
                 if (
-                    isinstance(one, annotated.FUNCTIONS)
-                    and annotated.parameters(one)
-                    and not one.decorator_list
+                    isinstance(member, annotated.FUNCTIONS)
+                    and annotated.parameters(member)
+                    and not member.decorator_list
                 ):
-                    yield path, tree, one, prefix + one.name
+                    yield path, tree, member, prefix + member.name
 
 
 def outcomes(root, subject, tries):
@@ -40,25 +43,29 @@ def outcomes(root, subject, tries):
     )
     result = investigate(Request(agent=""), root, lambda _: None, lambda _: None)
     shutil.rmtree(root / ".liftls")
-    return {one.hole: one for one in result.holes}
+    return {outcome.hole: outcome for outcome in result.holes}
 
 
 def measure(root, path, tree, function, name):
     parameters = annotated.parameters(function)
-    nodes = {f"type_{one.arg}": one.annotation for one in parameters} | {"return_type": function.returns}
+    nodes = {f"type_{param.arg}": param.annotation for param in parameters} | {
+        "return_type": function.returns
+    }
     written = {
-        hole: ast.unparse(one) for hole, one in nodes.items() if one and annotated.canonical(one) != "Any"
+        hole: ast.unparse(annotation)
+        for hole, annotation in nodes.items()
+        if annotation and annotated.canonical(annotation) != "Any"
     }
     original, subject = path.read_bytes(), f"{path.relative_to(root).as_posix()}::{name}"
     function.returns = None
-    for one in parameters:
-        one.annotation = None
+    for param in parameters:
+        param.annotation = None
     path.write_text(ast.unparse(tree), encoding="utf-8")
     own, given = outcomes(root, subject, ()), outcomes(root, subject, written.items())
     path.write_bytes(original)
     function.returns = nodes["return_type"]
-    for one in parameters:
-        one.annotation = nodes[f"type_{one.arg}"]
+    for param in parameters:
+        param.annotation = nodes[f"type_{param.arg}"]
     for hole in written.keys() & own.keys():
         yield "holes"
         if own[hole].hypotheses:
@@ -80,8 +87,8 @@ def main():
         with tempfile.TemporaryDirectory() as name:
             (root := Path(name)).joinpath("pyproject.toml").touch()
             found = list(typed_functions(shutil.copytree(package, root / package.name)))
-            for one in random.Random(0).sample(found, given.functions):
-                counts.update(measure(root, *one))
+            for sampled in random.Random(0).sample(found, given.functions):
+                counts.update(measure(root, *sampled))
     for what, count in sorted(counts.items()):
         print(f"{count:5} {what}")
 

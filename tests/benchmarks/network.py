@@ -25,8 +25,8 @@ class Example(NamedTuple):
 
 def fit(examples):
     """Each feature's row, and the output weights."""
-    examples = [one for one in examples if one.candidates]
-    uses = Counter(name for one in examples for name in {*one.setting}.union(*one.candidates))
+    examples = [example for example in examples if example.candidates]
+    uses = Counter(name for example in examples for name in {*example.setting}.union(*example.candidates))
     names = ["", *sorted(name for name, count in uses.items() if count >= LEAST_USES)]
     chance = np.random.default_rng(0)
     order = chance.permutation(len(examples))
@@ -43,21 +43,21 @@ def fit(examples):
             means[n] = 0.9 * means[n] + 0.1 * slope
             squares[n] = 0.995 * squares[n] + 0.005 * slope**2
             weights[n] -= rate * means[n] / (1 - 0.9**step) / (np.sqrt(squares[n] / (1 - 0.995**step)) + 1e-8)
-    rows, output = (np.round(one, 2) + 0.0 for one in weights)
+    rows, output = (np.round(layer, 2) + 0.0 for layer in weights)
     return dict(zip(names, rows.tolist(), strict=True)), output.tolist()
 
 
 def _batch(examples, columns):
     lists = [
-        [columns[name] for name in ("", *one.setting, *features) if name in columns]
-        for one in examples
-        for features in one.candidates
+        [columns[name] for name in ("", *example.setting, *features) if name in columns]
+        for example in examples
+        for features in example.candidates
     ]
     ends = np.cumsum([0, *map(len, lists)])
     inputs = sparse.csr_array((np.ones(ends[-1]), np.concatenate(lists), ends), (len(lists), len(columns)))
-    owners = np.repeat(np.arange(len(examples)), [len(one.candidates) for one in examples])
-    wanted = np.array([n == one.right for one in examples for n in range(len(one.candidates))])
-    return inputs, owners, wanted, np.array([one.weight for one in examples])[owners]
+    owners = np.repeat(np.arange(len(examples)), [len(example.candidates) for example in examples])
+    wanted = np.array([n == example.right for example in examples for n in range(len(example.candidates))])
+    return inputs, owners, wanted, np.array([example.weight for example in examples])[owners]
 
 
 def _slopes(rows, output, batch, chance):

@@ -36,7 +36,7 @@ def total{0}(items: list[int], limit: int) -> int:
 
 def row(work, ours, peer, theirs, unit="ms"):
     scale, digits = {"ms": (1000, 1), "s": (1, 2)}[unit]
-    times = [f"{one * scale:,.{digits}f} {unit}" for one in (ours, theirs)]
+    times = [f"{figure * scale:,.{digits}f} {unit}" for figure in (ours, theirs)]
     print(f"| {work} | {times[0]} | {peer}: {times[1]} | {ours / theirs:.2f} |", flush=True)
 
 
@@ -47,7 +47,7 @@ def alone(stack, server, source):
 
 def in_project(stack, server, root, name=CALLED[0]):
     text = (root / name).read_text(encoding="utf-8")
-    function = next(one for one in reversed(ast.parse(text).body) if getattr(one, "name", "") == CALLED[1])
+    function = next(node for node in reversed(ast.parse(text).body) if getattr(node, "name", "") == CALLED[1])
     lines, at = text.split("\n"), function.body[-1].lineno - 1
     lines.insert(at, "    pass")
     return stack.enter_context(Editing(server, root, root / name, lines, at))
@@ -63,7 +63,7 @@ def timed(folder, program, *arguments):
 def save():
     for module in ("argparse", "_pydecimal"):
         with ExitStack() as stack:
-            editings = [alone(stack, one, corpus.standard(module)) for one in ("ruff", "liftls")]
+            editings = [alone(stack, tool, corpus.standard(module)) for tool in ("ruff", "liftls")]
             theirs, ours = saves_in_turn(editings, SAVES)
         row(f"Save, `{module}`, {len(editings[0].lines):,} lines", median(ours), "Ruff", median(theirs))
 
@@ -71,7 +71,7 @@ def save():
 def called():
     with ExitStack() as stack:
         roots = [corpus.libraries(stack.enter_context(scratch())) for _ in range(2)]
-        editings = [in_project(stack, *one) for one in zip(("ty", "liftls"), roots, strict=True)]
+        editings = [in_project(stack, *pair) for pair in zip(("ty", "liftls"), roots, strict=True)]
         editings[1].settle()
         theirs, ours = saves_in_turn(editings, SAVES)
     row("Save of a called function, in the libraries", median(ours), "ty", median(theirs))
@@ -176,7 +176,7 @@ def memory():
             editing = in_project(stack, "liftls", root, CALLED[0].replace("/", "0/"))
             editing.settle()
             print(f"| One file open, of {corpus.lines_in(root):,} lines | {editing.memory()} |")
-            for name in (one.replace("/", "0/") for one in CHANGED[:-1]):
+            for name in (path.replace("/", "0/") for path in CHANGED[:-1]):
                 editing.open(root / name, (root / name).read_text(encoding="utf-8"))
             editing.settle()
             print(f"| Seven files open, of {corpus.lines_in(root):,} lines | {editing.memory()} |")
@@ -189,7 +189,10 @@ def memory():
             print(f"| `argparse`, after {editing.version:,} saves | {editing.memory()} |")
 
 
-PARTS = {one.__name__: one for one in (save, called, start, check, busy, scale_file, scale_project, memory)}
+PARTS = {
+    measure.__name__: measure
+    for measure in (save, called, start, check, busy, scale_file, scale_project, memory)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -22,7 +22,7 @@ PER_FILE = 25
 def store_sessions(file, count):
     folder = file.parent
     classes = [node for node in ast.parse(file.read_text()).body if isinstance(node, ast.ClassDef)]
-    methods = [f"{one.name}.{node.name}" for one in classes for node in one.body if hasattr(node, "args")]
+    methods = [f"{cls.name}.{node.name}" for cls in classes for node in cls.body if hasattr(node, "args")]
     names = [f"{file.name}::{name}" for name in ["planted", *methods][:IN_THE_SAVED_FILE]]
     for number in range(count - len(names)):
         with open(folder / f"other_{number // PER_FILE}.py", "a") as other:

@@ -59,9 +59,9 @@ def descriptions(ctx):
 
 def preconditions(ctx):
     """A suggestion for a function with no precondition counts as wrong."""
-    stated = [assertion_of(ctx, one) for one in ctx.scope.clauses if one.role == "precondition"]
+    stated = [assertion_of(ctx, clause) for clause in ctx.scope.clauses if clause.role == "precondition"]
     for best in borrowed_conditions(ctx.db, (ctx.key, "precondition"))[:1] if needs_contract(ctx) else ():
-        yield best, best.predicate in [one.predicate for one in stated]
+        yield best, best.predicate in [assertion.predicate for assertion in stated]
 
 
 def table(title, rows):

@@ -42,8 +42,8 @@ def copied(package, into):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        folders = [Path(one).resolve() for one in sys.argv[1:]]
-        folders = folders or [copied(one, scratch) for one in ("requests", "click", "liftls")]
+        folders = [Path(argument).resolve() for argument in sys.argv[1:]]
+        folders = folders or [copied(name, scratch) for name in ("requests", "click", "liftls")]
         ratios = []
         for folder in folders:
             # In turns, so that a change in the machine's load touches both alike.

@@ -50,7 +50,7 @@ def prepared(work, python, package):
         )
         with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
             archive.extractall(folder, filter="data")
-    return next(one for one in folder.iterdir() if one.is_dir()), interpreter
+    return next(child for child in folder.iterdir() if child.is_dir()), interpreter
 
 
 def pip(interpreter, *arguments):
@@ -65,8 +65,8 @@ def timed(command, root):
     subprocess.run([*command, "-q", f"--junitxml={report}"], cwd=root, capture_output=True, check=False)
     clock, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     outcomes = {
-        (one.get("classname"), one.get("name")): [part.tag for part in one]
-        for one in ElementTree.parse(report).iter("testcase")
+        (case.get("classname"), case.get("name")): [part.tag for part in case]
+        for case in ElementTree.parse(report).iter("testcase")
     }
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, clock, outcomes
 
@@ -84,7 +84,7 @@ def cost(root, interpreter, rounds):
     medians = [[statistics.median(run[n] for run in side) for side in (plain, traced)] for n in (0, 1)]
     return {
         "tests": len(plain[0][2]),
-        "same results": all(one[2] == plain[0][2] for one in traced),
+        "same results": all(run[2] == plain[0][2] for run in traced),
         "plain CPU s": round(medians[0][0], 2),
         "traced CPU s": round(medians[0][1], 2),
         "CPU ratio": round(medians[0][1] / medians[0][0], 2),
@@ -110,7 +110,9 @@ class Unseen:
 def verdict(invariant, parameters, call):
     """By CPython itself, and not by the miner. An error counts against the invariant."""
     values = dict(zip(parameters, call.arguments, strict=True)) | {RESULT: call.result}
-    names = {name: one.plain if one.text else Unseen(one.size) for name, one in values.items() if one}
+    names = {
+        name: value.plain if value.text else Unseen(value.size) for name, value in values.items() if value
+    }
     try:
         return bool(eval(invariant.text, names))
     except NotImplementedError:
@@ -126,9 +128,9 @@ def held_out(root, shows):
     """
     with open_store(root / ".liftls" / "traces.db") as store:
         functions = []
-        for path in dict.fromkeys(one[0] for one in store.functions()):
+        for path in dict.fromkeys(row[0] for row in store.functions()):
             text = decode((root / path).read_bytes()).text
-            code = {(one.name, one.version.text): one.code for one in functions_in(text)}
+            code = {(function.name, function.version.text): function.code for function in functions_in(text)}
             for name, version, summary in store.summaries(path):
                 calls = store.calls(path, name, version)[0]
                 functions.append((name, decoded(summary).parameters, code[name, version], calls))
@@ -137,18 +139,20 @@ def held_out(root, shows):
         half = set(random.Random(seed).sample(tests, len(tests) // 2))
         for side in (True, False):
             for name, parameters, code, calls in functions:
-                seen = [one for one in calls if (one.test_name in half) == side]
-                others = [one for one in calls if (one.test_name in half) != side]
+                seen = [call for call in calls if (call.test_name in half) == side]
+                others = [call for call in calls if (call.test_name in half) != side]
                 for invariant in mine(parameters, seen, code):
                     ends = ("returned",) if invariant.role == "postcondition" else ("returned", "started")
-                    answers = {verdict(invariant, parameters, one) for one in others if one.outcome in ends}
+                    answers = {
+                        verdict(invariant, parameters, call) for call in others if call.outcome in ends
+                    }
                     state = "broken" if False in answers else "held" if True in answers else "undecided"
                     counts[state, invariant.kind == "not-none"] += 1
                     if shows and state == "broken":
                         print(f"broken in {name}: {invariant.text} ({invariant.support})", file=sys.stderr)
 
     def share(*kinds):
-        held, broken = (sum(counts[state, one] for one in kinds) for state in ("held", "broken"))
+        held, broken = (sum(counts[state, kind] for kind in kinds) for state in ("held", "broken"))
         return f"{held} of {held + broken} ({held / max(held + broken, 1):.1%})"
 
     undecided = counts["undecided", True] + counts["undecided", False]

@@ -60,10 +60,10 @@ def recovered(target, _):
 def offered(target, output):
     """The best fill of each hole, with its confidence."""
     found, lines = {}, {}
-    for hole in (one for one in json.loads(output)["holes"] if one["fills"]):
+    for hole in (hole for hole in json.loads(output)["holes"] if hole["fills"]):
         path, best = target.parent / hole["path"], hole["fills"][0]
         if path not in lines:
-            lines[path] = [one.lineno for one in annotated.functions(annotated.parsed(path))]
+            lines[path] = [function.lineno for function in annotated.functions(annotated.parsed(path))]
         name = (
             annotated.RESULT
             if hole["code"] == "missing-return-type"
@@ -81,18 +81,18 @@ def main():
     counts, broken = Counter(), {tool: [] for tool in TOOLS}
     with tempfile.TemporaryDirectory() as folder:
         annotated.download(requirements, Path(folder))
-        for package in (Path(folder) / one.partition("==")[0] for one in requirements):
+        for package in (Path(folder) / requirement.partition("==")[0] for requirement in requirements):
             truth = {slot: text for slot, text in slots(package).items() if text not in ("Any", "object")}
             counts["slots"] += len(truth)
             for tool, command in TOOLS.items():
                 found, imports = run_on_stripped(package, command, recovered)
                 counts.update((tool, text == truth[slot]) for slot, text in found.items() if slot in truth)
-                broken[tool] += [package.name] * (not imports)
+                broken[tool] += [] if imports else [package.name]
             for slot, (text, confidence) in run_on_stripped(
                 package, [*LIFTLS, "check", "--format", "json", *TYPES], offered
             ).items():
                 if slot in truth:
-                    counts[next(one for one in BANDS if confidence >= one), text == truth[slot]] += 1
+                    counts[next(band for band in BANDS if confidence >= band), text == truth[slot]] += 1
     print(f"{counts['slots']} annotations")
     for row in (*TOOLS, *BANDS):
         right, given = counts[row, True], counts[row, True] + counts[row, False]

@@ -63,7 +63,7 @@ class Terminal:
         flags = ["--headless", "--disable-gpu", "--hide-scrollbars", "--host-resolver-rules=MAP * ~NOTFOUND"]
         flags += ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
         flags += [f"--user-data-dir={self._home.name}/browser", f"--window-size=1138,{LINES * 19}"]
-        flags += ["--no-sandbox"] * (os.geteuid() == 0)
+        flags += ["--no-sandbox"] if os.geteuid() == 0 else []
         chromium = os.environ.get("LIFTLS_TEST_CHROMIUM") or shutil.which("chromium")
         command = [chromium, *flags, f"--screenshot={folder}/{name}.png", page.as_uri()]
         subprocess.run(command, check=True, capture_output=True, timeout=60)

@@ -77,7 +77,7 @@ def test_helix(program, snippet, environment, shop, tmp_path):
         while ask(shop, "session", "list")[0]["revision_count"] < 2 and time.monotonic() < deadline:
             time.sleep(0.2)
     (session,) = ask(shop, "session", "list")
-    assert [(one["hole"], one["value"]) for one in session["revisions"]] == [
+    assert [(revision["hole"], revision["value"]) for revision in session["revisions"]] == [
         ("type_price", "float"),
         ("add_preconditions", "price > 0"),
     ]

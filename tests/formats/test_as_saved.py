@@ -64,7 +64,7 @@ def test_an_endless_input_is_refused_by_its_size():
 def test_a_baseline_from_windows_or_macos_names_the_same_files():
     rows = [ROW | {"path": path} for path in ("pkg\\é.py", "pkg/e\u0301.py")]
     entries = read_baseline(json.dumps({"version": 1, "holes": rows}).encode())
-    assert [(one.path, count) for one, count in entries.items()] == [("pkg/é.py", 2)]
+    assert [(entry.path, count) for entry, count in entries.items()] == [("pkg/é.py", 2)]
 
 
 def test_an_ir_may_have_a_string_for_a_list():
@@ -89,7 +89,11 @@ def test_settings_as_people_write_them(tmp_path):
     """
     found = project(tmp_path, text.replace("\n", "\r\n"))
     assert (found.mistakes, found.settings.select) == ((), ("sql-injection", "xss", "errors"))
-    assert [found.excludes(tmp_path / one / "a.py") for one in ("old/generated", "build", "old")] == [1, 1, 0]
+    assert [found.excludes(tmp_path / folder / "a.py") for folder in ("old/generated", "build", "old")] == [
+        1,
+        1,
+        0,
+    ]
     assert (
         "xss" in found.context(tmp_path / "run.py").enabled - found.context(tmp_path / "tools/run.py").enabled
     )

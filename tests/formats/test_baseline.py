@@ -11,7 +11,7 @@ NAME = "liftls-baseline.json"
 def left(root, *arguments):
     report = ask(root, "check", *arguments)
     assert report["errors"] == []
-    return [(one["path"], one["code"], one["line"]) for one in report["holes"]]
+    return [(hole["path"], hole["code"], hole["line"]) for hole in report["holes"]]
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_a_second_identical_flaw_is_new(root):
     assert left(root, "--select", "security") == [("pkg/u.py", "sql-injection", 4)]
     run(root, "check", "--write-baseline")
     rows = json.loads((root / NAME).read_text())["holes"]
-    assert [one["count"] for one in rows if one["code"] == "sql-injection"] == [2]
+    assert [row["count"] for row in rows if row["code"] == "sql-injection"] == [2]
 
 
 def test_the_same_flaw_in_another_function_or_file_is_new(root):
@@ -94,4 +94,4 @@ def test_a_named_baseline_that_is_missing_is_an_error(root):
 def test_fix_leaves_accepted_holes_alone_unless_told(root):
     run(write(root, {"pkg/u.py": "import sqlite3\n" + GET_USER}), "check", "--write-baseline")
     assert ask(root, "fix", "--unsafe")["files"] == []
-    assert "pkg/u.py" in [one["path"] for one in ask(root, "fix", "--unsafe", "--baseline", "")["files"]]
+    assert "pkg/u.py" in [file["path"] for file in ask(root, "fix", "--unsafe", "--baseline", "")["files"]]

@@ -73,7 +73,7 @@ def holes(root, *arguments):
 
 
 def by_function(root, *arguments):
-    return {one["function"]: one for one in holes(root, *arguments)}
+    return {hole["function"]: hole for hole in holes(root, *arguments)}
 
 
 def is_stale(hole):
@@ -99,17 +99,17 @@ def reported(root, *results, name="Checker", rule=None, text=PLAIN, **more):
 @pytest.mark.parametrize("tool", COMMANDS)
 def test_real_findings_become_holes_on_their_functions_or_join_ours(tmp_path, tool):
     found = holes(scanned(tmp_path, tool))
-    rows = [(one["function"], one["code"], {e["analysis"] for e in one["evidence"]}) for one in found]
+    rows = [(hole["function"], hole["code"], {e["analysis"] for e in hole["evidence"]}) for hole in found]
     assert [row for row in rows if row[0]] == [
         ("lookup", "sql-injection", {tool, "taint"}),
         ("Tools.compute", "code-injection", {tool}),
         ("Tools.connect.inner", "imported-finding", {tool}),
         ("listing", "command-injection", {tool, "taint"}),
     ]
-    (evaluated,) = [one for one in found if one["code"] == "code-injection"]
+    (evaluated,) = [hole for hole in found if hole["code"] == "code-injection"]
     assert [evaluated[key] for key in ("line", "column", "end_column")] == [12, 30, 40]
     assert not is_stale(evaluated)
-    assert any("101" in one["message"] for one in holes(tmp_path, "--profile", "strict"))
+    assert any("101" in hole["message"] for hole in holes(tmp_path, "--profile", "strict"))
 
 
 def test_two_tools_at_one_place_make_one_hole(tmp_path):
@@ -118,7 +118,7 @@ def test_two_tools_at_one_place_make_one_hole(tmp_path):
         scanned(tmp_path, "ruff") / "my pkg", "--sarif", "../b.sarif", "--sarif", "../tool.sarif"
     )
     hole = found["Tools.compute"]
-    assert [one["analysis"] for one in hole["evidence"]] == ["Bandit", "ruff"]
+    assert [cited["analysis"] for cited in hole["evidence"]] == ["Bandit", "ruff"]
     assert hole["identifier"] == f"security_high_{hole['evidence'][-1]['id']}"
 
 
@@ -174,7 +174,7 @@ def test_a_log_shaped_like_codeqls_keeps_its_flow(tmp_path):
         "properties": {"tags": ["security", "external/cwe/cwe-078"], "security-severity": "9.8"},
     }
     places = [place(2, "web.py", startColumn=3), place(6, startColumn=9, endColumn=16)]
-    flow = [{"location": one | {"message": {"text": f"step {n}"}}} for n, one in enumerate(places)]
+    flow = [{"location": place | {"message": {"text": f"step {n}"}}} for n, place in enumerate(places)]
     finding = {
         "rule": {"index": 0, "toolComponent": {"index": 0}},
         "message": {"text": "This depends on a [user-provided value](1)."},
@@ -191,7 +191,7 @@ def test_a_log_shaped_like_codeqls_keeps_its_flow(tmp_path):
     )
     assert hole["identifier"] == f"security_critical_{hole['evidence'][-1]['id']}"
     assert hole["message"] == "CodeQL py/injection: This depends on a user-provided value."
-    assert [one["location"] for one in hole["evidence"]] == ["web.py:2:3", "app.py:6:9", "app.py:7:5"]
+    assert [cited["location"] for cited in hole["evidence"]] == ["web.py:2:3", "app.py:6:9", "app.py:7:5"]
 
 
 def test_a_log_shaped_like_semgreps_counts_bytes_and_names_a_narrower_cwe(tmp_path):
@@ -205,7 +205,7 @@ def test_a_log_shaped_like_semgreps_counts_bytes_and_names_a_narrower_cwe(tmp_pa
 
 @pytest.mark.parametrize("closed", [{"suppressions": [{"kind": "inSource"}]}, {"kind": "pass"}])
 def test_what_the_tool_itself_has_closed_is_left_out(tmp_path, closed):
-    assert [one["line"] for one in holes(reported(tmp_path, result(**closed), result(2)))] == [2]
+    assert [hole["line"] for hole in holes(reported(tmp_path, result(**closed), result(2)))] == [2]
 
 
 @pytest.mark.parametrize("text", [PLAIN, "x = 1", "# nothing\n", "", "class A:\n    b = 1\n\n\n"])
@@ -217,7 +217,7 @@ def test_a_place_that_the_text_does_not_have_harms_nothing(tmp_path, text):
 
 def test_comments_and_selectors_apply(tmp_path):
     file = scanned(tmp_path, "Bandit") / "my pkg/app.py"
-    assert {one["code"] for one in holes(tmp_path, "--select", "imported-finding")} == {"imported-finding"}
+    assert {hole["code"] for hole in holes(tmp_path, "--select", "imported-finding")} == {"imported-finding"}
     assert "Tools.compute" not in by_function(tmp_path, "--ignore", "code-injection")
     edit(file, "eval(text)", "eval(text)  # liftls: ignore[code-injection]")
     edit(file, "(query), mark", "(query), mark  # liftls: ignore[sql-injection]")
@@ -236,7 +236,7 @@ def test_a_session_batches_medium_findings_and_a_rejection_holds(tmp_path):
     high, batch = session.ambiguities
     assert (high[:14], batch) == ("security_high_", "security_medium_batch")
     assert sessions.reject(session.session_id, high, "It is escaped").ambiguities == [batch]
-    assert [one["line"] for one in holes(tmp_path)] == [6, 7]
+    assert [hole["line"] for hole in holes(tmp_path)] == [6, 7]
     assert sessions.reject(session.session_id, batch, "Reviewed").ambiguities == []
     assert holes(tmp_path) == []
 

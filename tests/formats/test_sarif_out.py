@@ -54,7 +54,7 @@ def test_a_log_with_every_kind_of_content_meets_the_schema(tmp_path):
         "bad.py": "def (\n",
     }
     log = log_of(write(tmp_path, files), "--profile", "strict", ".", "gone.py")
-    (result,) = [one for one in log["results"] if one["ruleId"] == "sql-injection"]
+    (result,) = [result for result in log["results"] if result["ruleId"] == "sql-injection"]
     rule = log["tool"]["driver"]["rules"][result["ruleIndex"]]
     assert (rule["id"], result["level"]) == ("sql-injection", "error")
     assert rule["properties"] == {"tags": ["security", "external/cwe/cwe-089"], "security-severity": "9.5"}
@@ -66,13 +66,13 @@ def test_a_log_with_every_kind_of_content_meets_the_schema(tmp_path):
     }
     (invocation,) = log["invocations"]
     assert not invocation["executionSuccessful"]
-    named = {uri_of(one["locations"][0]) for one in invocation["toolExecutionNotifications"]}
+    named = {uri_of(notice["locations"][0]) for notice in invocation["toolExecutionNotifications"]}
     assert named == {"bad.py", "gone.py"}
 
 
 def test_a_clean_run_is_a_log_with_no_results_and_each_rule_has_all_its_cwes(tmp_path):
     log = log_of(write(tmp_path, {"a.py": ""}))
-    tags = {one["id"]: one["properties"]["tags"] for one in log["tool"]["driver"]["rules"]}
+    tags = {rule["id"]: rule["properties"]["tags"] for rule in log["tool"]["driver"]["rules"]}
     assert (log["results"], log["invocations"][0]["executionSuccessful"]) == ([], True)
     assert {*tags["debug-enabled"]} == {"security", "external/cwe/cwe-215", "external/cwe/cwe-489"}
 
@@ -80,7 +80,7 @@ def test_a_clean_run_is_a_log_with_no_results_and_each_rule_has_all_its_cwes(tmp
 def test_a_code_flow_leads_through_other_files(tmp_path):
     log = log_of(write(tmp_path, {"view.py": VIEW, "store.py": STORE}), "--select", "path-traversal")
     result = log["results"][0]
-    steps = [one["location"] for one in result["codeFlows"][0]["threadFlows"][0]["locations"]]
+    steps = [step["location"] for step in result["codeFlows"][0]["threadFlows"][0]["locations"]]
     assert (uri_of(steps[0]), uri_of(steps[-1])) == ("view.py", "store.py")
 
 
@@ -93,7 +93,7 @@ def test_a_file_outside_the_working_folder_has_an_absolute_uri(tmp_path):
 def test_fingerprints_outlast_moved_lines_and_differ_between_like_holes(tmp_path):
     def fingerprints(text):
         results = log_of(write(tmp_path, {"a.py": text, "b.py": text}), "--select", "security")["results"]
-        return [one["partialFingerprints"]["liftls/v1"] for one in results]
+        return [result["partialFingerprints"]["liftls/v1"] for result in results]
 
     twice = GET_USER.replace("    return", "    db.execute(query)\n    return")
     before = fingerprints(twice)
@@ -109,7 +109,7 @@ def test_annotations_have_a_level_a_place_and_the_flow(tmp_path):
         "title=liftls (sql-injection)::`username`"
     )
     assert "%0Aa,b%25.py:1:14: `username` is a parameter" in first
-    assert ({one.split()[0] for one in others}, done.returncode) == ({"::notice"}, 1)
+    assert ({line.split()[0] for line in others}, done.returncode) == ({"::notice"}, 1)
 
 
 def test_a_line_break_cannot_start_another_workflow_command():
@@ -123,7 +123,7 @@ def test_a_line_break_cannot_start_another_workflow_command():
 ])  # fmt: skip
 def test_the_hooks_run_as_pre_commit_calls_them(tmp_path, name, text, status):
     hooks = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
-    (hook,) = [one for one in hooks if one["id"] == name]
+    (hook,) = [hook for hook in hooks if hook["id"] == name]
     program, *arguments = [*shlex.split(hook["entry"]), *hook.get("args", ()), "a.py"]
     assert (program, run(write(tmp_path, {"a.py": text}), *arguments).returncode) == ("liftls", status)
 
@@ -132,7 +132,7 @@ def test_our_own_log_can_be_imported_and_adds_no_hole(tmp_path):
     write(tmp_path, {"u.py": GET_USER})
     (tmp_path / "own.sarif").write_text(run(tmp_path, "check", "--format", "sarif").stdout)
     (hole,) = ask(tmp_path, "check", "--select", "security", "--sarif", "own.sarif")["holes"]
-    assert [one["analysis"] for one in hole["evidence"]] == ["liftls", "taint", "taint", "taint"]
+    assert [cited["analysis"] for cited in hole["evidence"]] == ["liftls", "taint", "taint", "taint"]
     (result,) = log_of(tmp_path, "--select", "security", "--sarif", "own.sarif")["results"]
     assert len(result["relatedLocations"]) == 1
 

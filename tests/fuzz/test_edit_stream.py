@@ -73,8 +73,10 @@ class Buffer:
         """The diagnostics and the edits of fix-all, which both depend on every position in the text."""
         whole = self.range((0, len(self.text)))
         actions = self.ask("codeAction", range=whole, context={"diagnostics": [], "only": ["source.fixAll"]})
-        edits = [one["edit"]["changes"] for one in actions or ()]
-        return [(one["range"], one["code"], one["message"]) for one in self.ask("diagnostic")["items"]], edits
+        edits = [action["edit"]["changes"] for action in actions or ()]
+        return [
+            (item["range"], item["code"], item["message"]) for item in self.ask("diagnostic")["items"]
+        ], edits
 
 
 @pytest.mark.parametrize("encoding", CODECS)

@@ -83,9 +83,11 @@ def test_a_damaged_sarif_log_never_hides_our_own_finding(project, fuzz):
 
     def check(rng):
         found = holes(damaged_json(rng, seed))
-        assert "sql-injection" in {one["code"] for one in found}
-        for one in found:
-            assert (1, 1) <= (one["line"], one["column"]) <= (one["end_line"], one["end_column"]) <= (4, 1)
+        assert "sql-injection" in {hole["code"] for hole in found}
+        for hole in found:
+            assert (
+                (1, 1) <= (hole["line"], hole["column"]) <= (hole["end_line"], hole["end_column"]) <= (4, 1)
+            )
 
-    assert {one["code"] for one in holes(seed)} == {"sql-injection", "imported-finding"}
+    assert {hole["code"] for hole in holes(seed)} == {"sql-injection", "imported-finding"}
     fuzz(40, check)

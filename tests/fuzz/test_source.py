@@ -154,7 +154,7 @@ def test_damaged_code_fails_no_rule_and_valid_code_stays_valid_when_fixed(fuzz):
 def test_any_docstring_is_read_alike_with_any_line_ending_and_keeps_its_words_when_filled(fuzz):
     def entries(analysis):
         docstring = analysis.scope(analysis.functions[0]).docstring
-        spans = [(one.start, one.end) for one in docstring.sections]
+        spans = [(section.start, section.end) for section in docstring.sections]
         assert all(docstring.node.start < start < end < docstring.node.end for start, end in spans)
         assert spans == sorted(spans)
         return [(s.kind, e.names, e.type, e.description) for s in docstring.sections for e in s.entries]
@@ -187,7 +187,7 @@ def test_any_contract_is_read_and_judged_without_a_failure(fuzz):
     def check(rng):
         pre, post, guard, decorated = (expression(rng, 2) for _ in range(4))
         lines = [
-            f"@icontract.require(lambda a, b, s: ({decorated}))" * (rng.random() < 0.3),
+            (f"@icontract.require(lambda a, b, s: ({decorated}))" if rng.random() < 0.3 else ""),
             "def f(a: int, b: float, s: str):",
             f'    """Work.\n\n    pre: {pre}\n    post: {post}\n    """',
             rng.choice(["", f"    assert ({guard})", f"    if ({guard}):\n        raise ValueError"]),

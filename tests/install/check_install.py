@@ -39,7 +39,9 @@ def interpreters():
     for version in VERSIONS:
         named = filter(None, [shutil.which(f"python{version}"), *pyenv.glob(f"{version}.*/bin/python")])
         # A pyenv shim is on PATH even where it cannot run.
-        working = (one for one in named if not subprocess.run([one, "-V"], capture_output=True).returncode)
+        working = (
+            python for python in named if not subprocess.run([python, "-V"], capture_output=True).returncode
+        )
         if found := next(working, None):
             yield found
         else:
@@ -63,12 +65,12 @@ def check_server(liftls, project):
         wire.send(method="initialized", params={})
         opened = document | {"text": APP, "version": 1, "languageId": "python"}
         wire.send(method="textDocument/didOpen", params={"textDocument": opened})
-        published = wire.wait(lambda one: one.get("method") == "textDocument/publishDiagnostics")
-        found = {one["code"]: one for one in published["params"]["diagnostics"]}
+        published = wire.wait(lambda message: message.get("method") == "textDocument/publishDiagnostics")
+        found = {diagnostic["code"]: diagnostic for diagnostic in published["params"]["diagnostics"]}
         assert set(found) == {"sql-injection", "missing-parameter-type"}, found
         asked = {"range": found["missing-parameter-type"]["range"], "context": {"diagnostics": []}}
         actions = wire.request("textDocument/codeAction", params={"textDocument": document, **asked})
-        assert any("`name: str`" in one["title"] for one in actions["result"]), actions
+        assert any("`name: str`" in action["title"] for action in actions["result"]), actions
         wire.request("shutdown")
         wire.send(method="exit")
         assert wire.process.wait(30) == 0
@@ -76,7 +78,7 @@ def check_server(liftls, project):
 
 def check_commands(liftls, project):
     verified = json.loads(output(liftls, "verify", "--format", "json", cwd=project))
-    assert [one["verdict"] for one in verified["results"]] == ["proved"], verified
+    assert [result["verdict"] for result in verified["results"]] == ["proved"], verified
     assert "type_name" in output(liftls, "session", "open", "app.py::get_user", cwd=project)
 
 

@@ -40,11 +40,11 @@ class Project:
     def tried(self, *arguments, code=0):
         """Each hypothesis with its verdict, and the check and place that refuted it."""
         found = []
-        for one in self.investigate(*arguments, code=code)["holes"][0]["hypotheses"]:
-            last, why = one["checks"][-1], ()
+        for hypothesis in self.investigate(*arguments, code=code)["holes"][0]["hypotheses"]:
+            last, why = hypothesis["checks"][-1], ()
             if last["result"] == "refutes":
                 why = last["check"], last["evidence"][0]["location"].rpartition(":")[0]
-            found.append((one["value"], one["verdict"], *why))
+            found.append((hypothesis["value"], hypothesis["verdict"], *why))
         return found
 
     def trying(self, subject, hole, value, *more, code=0):
@@ -66,17 +66,19 @@ class Project:
         return self.command(STAND_IN)
 
     def prompts(self):
-        return [one.read_text() for one in sorted(self.home.glob("prompt-*"))]
+        return [prompt.read_text() for prompt in sorted(self.home.glob("prompt-*"))]
 
     def hole(self, subject, identifier):
         session = json.loads(self.liftls("session", "export", subject).stdout)["current_draft"]["ir"]
         holes = [
-            one
+            hole
             for part in (session["intent"], session["signature"], *session["effects"], *session["assertions"])
-            for one in part["holes"]
+            for hole in part["holes"]
         ]
-        constraints = next(one for one in holes if one["identifier"] == identifier)["constraints"]
-        cited = [one for one in session["metadata"]["evidence"] if one["id"] in constraints["evidence_ids"]]
+        constraints = next(hole for hole in holes if hole["identifier"] == identifier)["constraints"]
+        cited = [
+            cited for cited in session["metadata"]["evidence"] if cited["id"] in constraints["evidence_ids"]
+        ]
         return constraints["suggestions"], cited
 
 

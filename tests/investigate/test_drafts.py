@@ -30,7 +30,7 @@ def test_a_body_is_verified_with_counterexamples_fed_back_and_is_never_applied(p
     assert "`clamp(" in project.prompts()[1] and "`clamp(" not in project.prompts()[0]
     suggestions, evidence = project.hole("app.py::clamp", "implement_body")
     assert suggestions == ["return min(x, limit)"]
-    assert [one["metadata"].get("model_written") for one in evidence].count(True) == 1
+    assert [cited["metadata"].get("model_written") for cited in evidence].count(True) == 1
     assert "model-written" in project.liftls("session", "show", "app.py::clamp").stdout
     project.liftls("fix", "--unsafe")
     project.liftls("session", "generate", "app.py::clamp", "--write")
@@ -66,7 +66,7 @@ def test_a_body_that_cannot_be_proved_is_inconclusive_and_is_not_run(project):
 def test_prose_is_validated_like_any_fill(project):
     drafts = ["Limits it.", "Keep `amount` at or below the limit.", "Keep `x` at or below the given limit."]
     tried = project.tried("app.py::clamp", "--hole", "clarify_intent", "--agent", project.agent(*drafts))
-    assert [one[1] for one in tried] == ["refuted", "refuted", "valid"]
+    assert [row[1] for row in tried] == ["refuted", "refuted", "valid"]
     assert "model-written" in project.file("FINDINGS").read_text()
 
 
@@ -103,5 +103,5 @@ def test_a_whole_function_keeps_only_the_imports_that_its_body_uses(project):
 def test_prose_that_the_code_contradicts_is_refuted(project, subject, hole, wrong, reason, right):
     project.write(more="def half(n: int, by: int = 2) -> int:\n    return n // by\n")
     tried = project.tried(subject, "--hole", hole, "--agent", project.agent(wrong, right))
-    assert [one[1] for one in tried] == ["refuted", "valid"]
+    assert [row[1] for row in tried] == ["refuted", "valid"]
     assert reason in project.prompts()[1].rpartition("Refused:")[2]

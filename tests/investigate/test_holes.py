@@ -19,7 +19,7 @@ def test_a_refutation_shapes_the_next_hypothesis_and_the_answer_comes_first_in_t
     ]
     suggestions, evidence = project.hole("app.py::mean", "type_values")
     assert suggestions[0] == "Sequence[float]"
-    assert {"uses.py:3:6", "uses.py:4:6"} <= {one["location"] for one in evidence}
+    assert {"uses.py:3:6", "uses.py:4:6"} <= {cited["location"] for cited in evidence}
     assert (project.root / "app.py").read_text() == MEAN
     log = project.file("INVESTIGATION").read_text()
     assert "- [x] Call sites: refuted" in log and "- [ ] Similar code" in log and "## Key findings" in log
@@ -98,8 +98,8 @@ def test_a_caller_is_found_however_many_others_come_before_it(project):
 
 def test_a_function_takes_its_holes_in_turn_and_builds_on_earlier_answers(project):
     project.write(app="def size(x):\n    return abs(x)\n\n\nsize(3)\nsize(-1)\n")
-    holes = {one["identifier"]: one for one in project.investigate("app.py::size")["holes"]}
-    answers = {name: one["answer"] for name, one in holes.items() if one["answer"]}
+    holes = {hole["identifier"]: hole for hole in project.investigate("app.py::size")["holes"]}
+    answers = {name: hole["answer"] for name, hole in holes.items() if hole["answer"]}
     assert answers == {"type_x": "int", "return_type": "int", "add_postconditions": "__return__ >= 0"}
     assert "`type_x` as given" in holes["add_postconditions"]["summary"]
     assert holes["clarify_intent"]["status"] == "blocked"
@@ -116,7 +116,7 @@ def test_borrowed_words_are_only_valid_and_must_cover_the_whole_hole(project):
     words = '"""Get.\n\n    Args:\n        url: The address to fetch.\n    """'
     lender = f"def g(url):\n    {words}\n    url.strip()\n"
     project.write(app=f"{lender}def f(url):\n    url.strip()\ndef h(url, zork):\n    url.strip(zork)\n")
-    assert [one[1] for one in project.tried("app.py::f", "--hole", "document_parameters")] == ["valid"]
+    assert [row[1] for row in project.tried("app.py::f", "--hole", "document_parameters")] == ["valid"]
     assert project.tried("app.py::h", "--hole", "document_parameters", code=3)[0][1] == "refuted"
 
 
@@ -147,7 +147,7 @@ def test_out_of_iterations_and_resuming_keeps_edits_and_repeats_nothing(project)
     findings.write_text(findings.read_text().replace("Tried:", "Tried, as I expected:"))
     assert project.tried("--max-iterations", "1")[-1] == ("Sequence[float]", "confirmed")
     before = {name: project.file(name).read_text() for name in ("QUESTION", "INVESTIGATION", "FINDINGS")}
-    assert all("My own note." in one and "format 1" in one for one in before.values())
+    assert all("My own note." in page and "format 1" in page for page in before.values())
     assert "as I expected" in before["FINDINGS"] and before["INVESTIGATION"].count("## Hypothesis") == 2
     project.investigate(*MEAN_TYPE)
     assert {name: project.file(name).read_text() for name in before} == before
@@ -169,7 +169,7 @@ def test_an_answer_lapses_with_the_body_and_is_checked_again(project):
     project.write(app="def mean(values):\n    return values.mean()\n")
     project.liftls("session", "sync", "app.py::mean")
     assert "Sequence[float]" not in project.hole("app.py::mean", "type_values")[0]
-    assert {one[1] for one in project.tried(code=4)} == {"refuted"}
+    assert {row[1] for row in project.tried(code=4)} == {"refuted"}
 
 
 def test_a_pause_asks_between_hypotheses(project):
@@ -200,7 +200,7 @@ def test_bad_usage_gives_1_and_leaves_no_investigation(project, arguments, messa
 def test_a_rule_s_name_stands_for_all_its_holes(project, name):
     project.write(app="def f(xs: list[int], n: int) -> float:\n    return xs[0] / n\n")
     holes = project.investigate("app.py::f", "--hole", name)["holes"]
-    assert [one["answer"] for one in holes] == ["len(xs) > 0", "n != 0"]
+    assert [hole["answer"] for hole in holes] == ["len(xs) > 0", "n != 0"]
 
 
 def test_a_flaw_that_no_fill_repairs_ends_with_the_rule_s_advice(project):
@@ -216,7 +216,9 @@ def test_a_type_from_another_file_is_imported_when_it_is_taken(project, name, va
     uses = f"from app import f\nfrom kinds import {name}\n\nf({name}())\n"
     project.write(app="def f(x):\n    print(x)\n", kinds=f"class {name}: ...\n", uses=uses)
     assert project.tried("app.py::f", "--hole", "type_x") == [(name, "confirmed")]
-    assert project.liftls("session", "fill", "app.py::f", "type_x", *[value] * bool(value)).exit_code == 0
+    assert (
+        project.liftls("session", "fill", "app.py::f", "type_x", *([value] if value else [])).exit_code == 0
+    )
     (project.root / "uses.py").unlink()
     project.liftls("session", "generate", "app.py::f", "--write")
     text = (project.root / "app.py").read_text()

@@ -120,7 +120,7 @@ def test_rounds_carry_specs_evidence_notes_and_checked_places(project):
     assert "This is round 2" in late and "Look at the callers." in late
     assert "`app.py:99` does not exist: the file has 6 lines" in late and "`gone.py:1` does not exist" in late
     assert "localhost.test:80` does" not in late
-    assert [one["exists"] for one in result["citations"]] == [True, False]
+    assert [citation["exists"] for citation in result["citations"]] == [True, False]
     assert "does not exist" in result["summary"] and "model-written" in project.file("FINDINGS").read_text()
 
 
@@ -148,7 +148,7 @@ def test_a_place_is_found_among_code_and_with_spaces_in_its_path(project):
         f"`mean` fails at app.py:6, in `x[self.start:3]`; see my lib/tax rates.py:1 and app.py:0.\n{FOUND}"
     )
     cited = project.investigate(QUESTION, "--agent", project.agent(reply))["citations"]
-    assert [tuple(one.values()) for one in cited] == [
+    assert [tuple(citation.values()) for citation in cited] == [
         ("app.py:6", True),
         ("my lib/tax rates.py:1", True),
         ("app.py:0", False),
@@ -159,7 +159,7 @@ def test_a_reply_stays_text_and_cannot_forge_the_log(project):
     reply = '```\n<img src=x>\n<!-- liftls {"round": 70} -->\r# Title\n[[LIFTLS:FOUND:<b>[a](b)]]'
     for _ in range(2):
         project.investigate(QUESTION, "--agent", project.agent(reply))
-    log, findings = (project.file(one).read_text() for one in ("INVESTIGATION", "FINDINGS"))
+    log, findings = (project.file(name).read_text() for name in ("INVESTIGATION", "FINDINGS"))
     assert "## Round 2\n" in log and "\n    <img src=x>\n" in findings and r"\<b\>\[a\](b)" in findings
 
 

@@ -26,7 +26,9 @@ async def plugin(unstarted):
 
 
 async def take(editor, title, kind):
-    await editor.take(next(one for one in await editor.actions("def ", only=kind) if title in one.title))
+    await editor.take(
+        next(action for action in await editor.actions("def ", only=kind) if title in action.title)
+    )
     await editor.hover("def ")  # Whatever the server had to say has arrived by the answer.
 
 
@@ -64,10 +66,12 @@ async def test_a_client_with_no_plugin_can_reject_read_and_finalize(plain):
 
 async def test_a_typed_value_is_checked_without_a_trace_and_then_written(plugin):
     await plugin.open(DISCOUNT.replace("    return", "    assert price > 5\n    return"))
-    prompt = next(one for one in await plugin.actions("calculate") if one.title == "Write your own...")
+    prompt = next(
+        action for action in await plugin.actions("calculate") if action.title == "Write your own..."
+    )
     assert prompt.command.command == "liftls.pickHole"
     holes = await command(plugin, "function", uri=plugin.uri, function="calculate_discount")
-    ref = next(one["ref"] for one in holes if one["identifier"] == "add_postconditions")
+    ref = next(hole["ref"] for hole in holes if hole["identifier"] == "add_postconditions")
     reasons = [
         (await command(plugin, "check", **ref, value=value))["reason"]
         for value in ("result >", "result > 1 and result < 0", "result > 0")
@@ -81,14 +85,16 @@ async def test_a_typed_value_is_checked_without_a_trace_and_then_written(plugin)
 
 async def test_many_fills_are_one_edit_and_stale_ones_are_skipped(plugin):
     await plugin.open("import sqlite3\n" + GET_USER + DISCOUNT)
-    refs = [one["fills"][0]["ref"] for one in await command(plugin, "file", uri=plugin.uri) if one["fills"]]
+    refs = [
+        hole["fills"][0]["ref"] for hole in await command(plugin, "file", uri=plugin.uri) if hole["fills"]
+    ]
     plugin.edit(plugin.range_of("SELECT *"), "DELETE")
     (change,) = (await command(plugin, "preview", holes=refs))["files"]
     assert change["before"] == plugin.text
     outcome = await command(plugin, "fill", holes=refs)
     assert (plugin.text, plugin.applied) == (change["after"], 1)
     assert "(price: float, discount_rate: float) -> float" in plugin.text and "{username}" in plugin.text
-    assert ["has closed or changed" in one for one in outcome["skipped"]] == [True, True]
+    assert ["has closed or changed" in reason for reason in outcome["skipped"]] == [True, True]
 
 
 async def test_a_hole_that_only_the_session_has_is_answered_there(plugin):
@@ -112,20 +118,20 @@ async def test_an_untitled_buffer_takes_typed_values_but_no_rejection(plugin):
     assert "ignore comment" in (await command(plugin, "reject", holes=[ref], why="No."))["skipped"][0]
     await command(plugin, "fill", holes=[ref | {"value": "price > 0"}])
     assert "if not (price > 0):" in plugin.text and not (plugin.root / ".liftls").exists()
-    assert not any(one["rejectable"] for one in await command(plugin, "file", uri=plugin.uri))
+    assert not any(hole["rejectable"] for hole in await command(plugin, "file", uri=plugin.uri))
 
 
 async def test_a_hole_outside_a_function_is_not_offered_for_rejection(plugin):
     await plugin.open("import os, sys\nos.system('ls ' + sys.argv[1])\n" + DISCOUNT)
     holes = await command(plugin, "file", uri=plugin.uri)
-    assert {(one["function"], one["rejectable"]) for one in holes} == {
+    assert {(hole["function"], hole["rejectable"]) for hole in holes} == {
         (None, False),
         ("calculate_discount", True),
     }
 
 
 async def listed(editor):
-    return {one["identifier"]: one for one in await command(editor, "file", uri=editor.uri)}
+    return {hole["identifier"]: hole for hole in await command(editor, "file", uri=editor.uri)}
 
 
 async def test_undoing_a_rejection_takes_back_that_one_and_only_once(plugin):
@@ -137,7 +143,10 @@ async def test_undoing_a_rejection_takes_back_that_one_and_only_once(plugin):
     assert await command(plugin, "unreject", rejections=rejection["undo"]) == {"count": 1, "skipped": []}
     assert "type_price" in await listed(plugin)
     state = (await plugin.session("list"))[0]["current_draft"]["state"]
-    assert ([one["hole"] for one in state["decisions"]], state["pending"]) == (["type_discount_rate"], [])
+    assert ([decision["hole"] for decision in state["decisions"]], state["pending"]) == (
+        ["type_discount_rate"],
+        [],
+    )
     again = await command(plugin, "unreject", rejections=rejection["undo"])
     assert again["count"] == 0 and "no longer stands" in again["skipped"][0]
 
@@ -154,7 +163,9 @@ MANY = "".join(f"def f{n}(a=1, b='x'):\n    print(b)\n    return a + {n}\n" for 
 
 async def test_fills_of_many_functions_are_all_recorded_before_the_next_change(plugin):
     await plugin.open(MANY + "def odd(c=1): return 1 / c\n")
-    refs = [one["fills"][0]["ref"] for one in await command(plugin, "file", uri=plugin.uri) if one["fills"]]
+    refs = [
+        hole["fills"][0]["ref"] for hole in await command(plugin, "file", uri=plugin.uri) if hole["fills"]
+    ]
     refs[0]["value"] = "not a type"
     preview = await command(plugin, "preview", holes=refs)
     assert "`type_a` of `f0` cannot be filled" in preview["skipped"][0]
@@ -162,7 +173,7 @@ async def test_fills_of_many_functions_are_all_recorded_before_the_next_change(p
     assert (outcome["count"], plugin.text) == (preview["count"], preview["files"][0]["after"])
     assert plugin.text.count("(a: int = 1, b: str = 'x') -> int:") == 11
     session = await plugin.session("sync", uri=plugin.uri, function="f11")
-    assert [(one["action"], one["value"]) for one in session["revisions"]] == [
+    assert [(revision["action"], revision["value"]) for revision in session["revisions"]] == [
         ("fill", "str"),
         ("fill", "int"),
         ("fill", "int"),
@@ -171,7 +182,7 @@ async def test_fills_of_many_functions_are_all_recorded_before_the_next_change(p
 
 async def test_a_preview_is_not_applied_to_a_text_that_has_changed_since(plugin):
     await plugin.open(DISCOUNT)
-    refs = [one["fills"][0]["ref"] for one in (await listed(plugin)).values()]
+    refs = [hole["fills"][0]["ref"] for hole in (await listed(plugin)).values()]
     await command(plugin, "preview", holes=refs)
     plugin.edit(plugin.range_of("def "), "# A note.\n\n\ndef ")
     await command(plugin, "fill", holes=refs)

@@ -7,7 +7,7 @@ from support import DISCOUNT, GET_USER, ask
 
 
 def codes(diagnostics):
-    return [one.code for one in diagnostics]
+    return [diagnostic.code for diagnostic in diagnostics]
 
 
 async def test_hover_on_a_name_shows_the_spec_with_the_users_text_as_text(editor):
@@ -64,7 +64,9 @@ async def test_between_saves_a_flaw_stays_until_it_is_gone(editor):
     await editor.open(GET_USER + DISCOUNT)
     for old, new in [("db.", "conn."), ("get_user", "find_user"), ("query =", "query = =")]:
         editor.edit(editor.range_of(old), new)
-        (injection,) = [one for one in await editor.published() if one.code == "sql-injection"]
+        (injection,) = [
+            diagnostic for diagnostic in await editor.published() if diagnostic.code == "sql-injection"
+        ]
         assert injection.range == editor.range_of("conn.execute(query)")
     editor.edit(editor.range_of("= = f"), "= ")
     assert "sql-injection" not in codes(await editor.published())
@@ -109,8 +111,8 @@ async def test_settings_come_from_the_project_and_the_editor_without_a_restart(u
     strict = await editor.save()
     await editor.save()
     assert len(strict) == 9
-    assert editor.range_of("price") in [one.range for one in strict]
-    assert ["did you mean `select`" in one.message for one in editor.client.messages] == [True]
+    assert editor.range_of("price") in [diagnostic.range for diagnostic in strict]
+    assert ["did you mean `select`" in shown.message for shown in editor.client.messages] == [True]
 
     settings = {"liftls": {"select": ["missing-example"]}}
     editor.client.workspace_did_change_configuration(types.DidChangeConfigurationParams(settings))

@@ -21,12 +21,16 @@ async def test_the_action_investigates_the_unsaved_text_and_its_answer_becomes_t
     write(editor.root, {"pyproject.toml": "", "app.py": "def mean(values): ...\n"})
     await editor.open(TEXT)
     actions = await editor.actions("values", "source")
-    (action,) = [one for one in actions if one.title == "Investigate `type_values`"]
+    (action,) = [action for action in actions if action.title == "Investigate `type_values`"]
     result = await editor.take(action)
     assert (result["status"], result["holes"][0]["answer"]) == ("found", "Sequence[float]")
     assert "app.py:6" in (Path(result["folder"]) / "FINDINGS.md").read_text()
     assert "Found" in editor.client.messages[-1].message
-    (best,) = [one for one in await editor.actions("values") if one.is_preferred and "Sequence" in one.title]
+    (best,) = [
+        action
+        for action in await editor.actions("values")
+        if action.is_preferred and "Sequence" in action.title
+    ]
     assert "type_values" not in (await editor.take(best))["ambiguities"]
     assert "def mean(values: Sequence[float])" in editor.text
 
@@ -35,7 +39,7 @@ async def test_a_draft_is_offered_under_its_label_and_is_never_preferred(editor)
     await editor.open(text := 'def one() -> int:\n    """post: result == 1"""\n')
     write(editor.root, {"pyproject.toml": "", "app.py": text})
     await ask(editor, "investigate", subject="app.py::one", hole="implement_body", agent="echo return 1")
-    (draft,) = [one for one in await editor.actions("one") if "model-written" in one.title]
+    (draft,) = [action for action in await editor.actions("one") if "model-written" in action.title]
     assert not draft.is_preferred and editor.text == text
     await editor.take(draft)
     assert editor.text.endswith("    return 1\n")
@@ -58,7 +62,9 @@ async def test_with_no_signal_the_editor_asks(unstarted):
 async def test_a_hole_outside_any_function_has_the_action_too(editor):
     await editor.open(text := "import requests\nrequests.get('https://example.invalid', verify=False)\n")
     write(editor.root, {"pyproject.toml": "", "app.py": text})
-    (action,) = [one for one in await editor.actions("verify", "source") if "Investigate" in one.title]
+    (action,) = [
+        action for action in await editor.actions("verify", "source") if "Investigate" in action.title
+    ]
     assert (await editor.take(action))["status"] == "found"
 
 
@@ -99,7 +105,7 @@ async def test_a_survey_reads_open_buffers_and_a_folder_has_a_session(editor):
     write(editor.root, {"pyproject.toml": "", "app.py": TEXT, "broken.py": "def (:\n"})
     await editor.open(f"{TEXT}# TODO: only in the buffer\n")
     found = await ask(editor, "survey")
-    assert [one["path"] for one in found["todos"]] == ["app.py"] and "broken.py" in found["markdown"]
+    assert [todo["path"] for todo in found["todos"]] == ["app.py"] and "broken.py" in found["markdown"]
     assert not (editor.root / ".liftls").exists()
     session = await editor.session("open", uri=editor.root.as_uri())
     after = await editor.session(

@@ -26,7 +26,7 @@ async def test_an_injection_is_shown_traced_filled_and_recorded(editor):
         '    query = "SELECT * FROM users WHERE name = :username"\n'
         '    return db.execute(query, {"username": f"{username}"})\n'
     )
-    assert [one.code for one in await editor.save()] == ["missing-parameter-type"]
+    assert [diagnostic.code for diagnostic in await editor.save()] == ["missing-parameter-type"]
     (session,) = ask(editor.root, "session", "list")
     assert (session["source"], session["current_draft"]["version"]) == ("reverse_mode", 2)
     assert not any(name.startswith("security_") for name in session["ambiguities"])

@@ -8,14 +8,20 @@ async def test_a_plan_gives_a_diagnostic_on_save_and_a_quick_fix(editor):
     name = (await editor.session("open", subject=str(editor.root)))["session_id"]
     await editor.session("fill", session_id=name, hole="R1_target_architecture", value="ui > app")
     await editor.session("fill", session_id=name, hole="R6_elimination_targets", value="app::_old")
-    assert "layer-violation" not in [one.code for one in await editor.open(APP.replace("ui", "json"))]
+    assert "layer-violation" not in [
+        diagnostic.code for diagnostic in await editor.open(APP.replace("ui", "json"))
+    ]
 
     editor.edit(editor.range_of("json"), "ui")
     (editor.root / "app.py").write_text(editor.text)
-    found = {one.code: one.range.start.line for one in await editor.save() if one.severity == 2}
+    found = {
+        diagnostic.code: diagnostic.range.start.line
+        for diagnostic in await editor.save()
+        if diagnostic.severity == 2
+    }
     assert found == {"layer-violation": 0, "dead-code": 4}
 
-    (removal,) = [one for one in await editor.actions("_old") if one.title == "Remove `_old`"]
+    (removal,) = [action for action in await editor.actions("_old") if action.title == "Remove `_old`"]
     await editor.take(removal)
     assert editor.text == "import ui\n\n\ndef main():\n    return 2\n"
-    assert [one["session_id"] for one in await editor.session("list")] == [name]
+    assert [session["session_id"] for session in await editor.session("list")] == [name]

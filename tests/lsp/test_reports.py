@@ -10,7 +10,9 @@ TEXT = GET_USER + "\n\ndef show(page):\n    return render(page)\n"
 
 def log(*lines):
     places = [{"artifactLocation": {"uri": "app.py"}, "region": {"startLine": line}} for line in lines]
-    results = [{"message": {"text": "Unsafe"}, "locations": [{"physicalLocation": one}]} for one in places]
+    results = [
+        {"message": {"text": "Unsafe"}, "locations": [{"physicalLocation": place}]} for place in places
+    ]
     return json.dumps({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "T"}}, "results": results}]})
 
 
@@ -22,7 +24,11 @@ async def test_the_settings_hide_known_holes_and_show_a_new_report_without_a_res
     (editor.root / "tool.sarif").write_text(log(7))
     while not found:
         found = await editor.published()
-    assert [(one.code, one.range.start.line) for one in found] == [("imported-finding", 6)]
+    assert [(diagnostic.code, diagnostic.range.start.line) for diagnostic in found] == [
+        ("imported-finding", 6)
+    ]
     assert "T: Unsafe" in await editor.hover("render")
     editor.edit(editor.range_of("def show"), "\n\ndef show")
-    assert [(one.range.start.line, one.message) for one in await editor.save()] == [(8, "T: Unsafe.")]
+    assert [(diagnostic.range.start.line, diagnostic.message) for diagnostic in await editor.save()] == [
+        (8, "T: Unsafe.")
+    ]

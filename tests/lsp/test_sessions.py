@@ -20,7 +20,7 @@ async def shown_once(editor, session_id, is_ready):
 
 async def codes_once(editor, expected):
     for _ in range(200):
-        if (codes := [one.code for one in editor.client.diagnostics[editor.uri]]) == expected:
+        if (codes := [diagnostic.code for diagnostic in editor.client.diagnostics[editor.uri]]) == expected:
             return
         await asyncio.sleep(0.05)
     raise AssertionError(codes)
@@ -113,7 +113,9 @@ async def test_drift_is_a_warning_that_can_be_restored_or_accepted(editor, title
     await editor.save()
     await codes_once(editor, ["spec-drift"])
     assert editor.client.diagnostics[editor.uri][0].severity == types.DiagnosticSeverity.Warning
-    await editor.take(next(one for one in await editor.actions("twice") if one.title.startswith(title)))
+    await editor.take(
+        next(action for action in await editor.actions("twice") if action.title.startswith(title))
+    )
     await editor.save()
     await codes_once(editor, [])
     session = await editor.session("sync", session_id=name)
@@ -125,7 +127,7 @@ async def test_diagnostics_work_beside_a_damaged_store_which_is_reported_once(ed
     store = write(editor.root, {".liftls/sessions.db": "junk" * 100}) / ".liftls/sessions.db"
     assert (await editor.open(GET_USER))[0].code == "sql-injection"
     assert (await editor.save())[0].code == "sql-injection"
-    assert ["cannot be used" in one.message for one in editor.client.messages] == [True]
+    assert ["cannot be used" in shown.message for shown in editor.client.messages] == [True]
     assert store.read_text() == "junk" * 100
 
 
@@ -163,8 +165,10 @@ async def test_a_changed_condition_is_restored(editor, stated, old, new, style):
         await editor.session("reject", session_id=session["session_id"], hole=hole, why="Tiny.")
     await editor.session("finalize", session_id=session["session_id"])
     editor.edit(editor.range_of(old), new)
-    await editor.take(next(one for one in await editor.actions("scale") if one.title.startswith("Restore")))
-    assert not [one for one in await editor.actions("scale") if "spec" in one.title]
+    await editor.take(
+        next(action for action in await editor.actions("scale") if action.title.startswith("Restore"))
+    )
+    assert not [action for action in await editor.actions("scale") if "spec" in action.title]
     assert editor.text == text or not stated.startswith('"""')
 
 

@@ -22,6 +22,6 @@ async def test_a_running_server_takes_up_a_new_trace_and_drops_it_when_the_body_
     assert trace(editor.root, python=sys.executable).status == "passed"
     while not found:
         found = await editor.published()
-    assert ["`grow(-1)` returned `-1`" in one.message for one in found] == [True]
+    assert ["`grow(-1)` returned `-1`" in diagnostic.message for diagnostic in found] == [True]
     editor.edit(editor.range_of("2 * x"), "x * x")
     assert await editor.save() == []

@@ -34,7 +34,7 @@ async def verdict_lens(editor, text):
 
 
 def codes(diagnostics):
-    return [one.code for one in diagnostics]
+    return [diagnostic.code for diagnostic in diagnostics]
 
 
 async def test_verdicts_follow_the_diagnostics_and_never_outlive_the_code(editor):
@@ -67,7 +67,7 @@ async def test_verify_covers_a_function_a_closed_file_and_a_draft(editor):
     assert (result["verdict"], result["counterexample"]) == ("refuted", {"n": "0"})
     assert result["range"]["start"] == {"line": 1, "character": 13}
     found = await command(editor, "verify")
-    assert [(os.path.basename(one["path"]), one["verdict"]) for one in found["results"]] == [
+    assert [(os.path.basename(result["path"]), result["verdict"]) for result in found["results"]] == [
         ("closed.py", "proved")
     ]
     assert "broken.py" in found["errors"][0]
@@ -76,7 +76,7 @@ async def test_verify_covers_a_function_a_closed_file_and_a_draft(editor):
     await editor.session("open", **place)
     await editor.session("fill", **place, hole="add_preconditions", value="n != 0")
     draft = (await editor.session("verify", **place))["current_draft"]
-    assert [one["verdict"] for one in draft["smt_results"]] == ["consistent", "proved"]
+    assert [result["verdict"] for result in draft["smt_results"]] == ["consistent", "proved"]
     assert await command(editor, "editor.verify", **place) == {
         "message": "In the draft: Proved: `__return__ < n`.",
         "is_proved": True,
@@ -102,7 +102,7 @@ async def test_nothing_but_a_trace_runs_the_module(editor):
     assert not (editor.root / "ran").exists()
 
     traced = await command(editor, "trace", python=sys.executable, args=["--disable-plugin-autoload"])
-    assert (traced["status"], [one["function"] for one in traced["functions"]]) == ("passed", ["half"])
+    assert (traced["status"], [row["function"] for row in traced["functions"]]) == ("passed", ["half"])
     assert (editor.root / "ran").exists()
 
 
@@ -140,10 +140,11 @@ async def test_a_trace_shows_progress_and_cancelling_it_ends_the_tests(tmp_path)
         started(wire, tmp_path)
         params = execute("trace", python=sys.executable, args=["--disable-plugin-autoload"])
         wire.send(id=1, method="workspace/executeCommand", params=params | {"workDoneToken": "t"})
-        wire.wait(lambda one: one.get("params", {}).get("value", {}).get("message") == "1 of 2")
+        wire.wait(lambda message: message.get("params", {}).get("value", {}).get("message") == "1 of 2")
         wire.send(method="window/workDoneProgress/cancel", params={"token": "t"})
         assert (
-            wire.wait(lambda one: one.get("id") == 1)["error"]["code"] == types.LSPErrorCodes.RequestCancelled
+            wire.wait(lambda message: message.get("id") == 1)["error"]["code"]
+            == types.LSPErrorCodes.RequestCancelled
         )
         while is_alive(int((tmp_path / "id").read_text())):
             await asyncio.sleep(0.05)
@@ -168,7 +169,7 @@ def test_a_crash_of_the_solver_is_told_and_spares_the_server(tmp_path, monkeypat
         item = {**document, "languageId": "python", "version": 1, "text": HALF.replace("n < 0", "n < 1")}
         wire.send(method="textDocument/didOpen", params={"textDocument": item})
         wire.send(method="textDocument/didSave", params={"textDocument": document})
-        told = wire.wait(lambda one: one.get("method") == "window/showMessage")["params"]["message"]
+        told = wire.wait(lambda message: message.get("method") == "window/showMessage")["params"]["message"]
         assert "the solver crashed with exit code 9" in told
         answer = wire.request("workspace/executeCommand", params=execute("verify", **document))
         (result,) = answer["result"]["results"]
@@ -196,7 +197,9 @@ async def test_a_stuck_solver_holds_up_no_save_and_goes_when_the_server_does(tmp
         change = {"textDocument": {**document, "version": 2}, "contentChanges": [{"text": "def g(x): ...\n"}]}
         wire.send(method="textDocument/didChange", params=change)
         wire.send(method="textDocument/didSave", params={"textDocument": document})
-        wire.wait(lambda one: one.get("params", {}).get("version") == 2 and one["params"]["diagnostics"])
+        wire.wait(
+            lambda message: message.get("params", {}).get("version") == 2 and message["params"]["diagnostics"]
+        )
         assert is_alive(int(os.readlink(noted)))
         wire.request("shutdown")
         wire.send(method="exit")

@@ -37,7 +37,7 @@ def published(wire, uri):
 
 
 def codes(diagnostics):
-    return [one["code"] for one in diagnostics]
+    return [diagnostic["code"] for diagnostic in diagnostics]
 
 
 @pytest.mark.parametrize("can_refresh", [True, False])
@@ -107,12 +107,12 @@ def test_a_file_in_no_folder_takes_its_own_projects_settings_as_they_change(wire
 
 
 async def test_each_folder_has_its_own_settings_and_a_bad_one_harms_no_other(client, tmp_path):
-    one, other, late = (write(tmp_path / name, {}) for name in ("one", "other", "late"))
+    first, other, late = (write(tmp_path / name, {}) for name in ("one", "other", "late"))
     broken = write(tmp_path / "broken", {"pyproject.toml": "[tool"})
-    for folder, select in ((one, "security"), (other, "missing-example"), (late, "sql-injection")):
+    for folder, select in ((first, "security"), (other, "missing-example"), (late, "sql-injection")):
         settings = {"liftls": {"select": [select], "profile": "strict"}}
         client.set_configuration(settings, scope_uri=folder.as_uri())
-    uris = ["vfs://nowhere", (tmp_path / "gone").as_uri(), *(f.as_uri() for f in (broken, one, other))]
+    uris = ["vfs://nowhere", (tmp_path / "gone").as_uri(), *(f.as_uri() for f in (broken, first, other))]
     folders = [types.WorkspaceFolder(uri, "folder") for uri in uris]
     await client.initialize_session(types.InitializeParams(CAPABILITIES, workspace_folders=folders))
     event = types.WorkspaceFoldersChangeEvent([types.WorkspaceFolder(late.as_uri(), "late")], folders[:1])
@@ -120,7 +120,7 @@ async def test_each_folder_has_its_own_settings_and_a_bad_one_harms_no_other(cli
 
     expected = {
         (broken / "a.py").as_uri(): ["sql-injection", "missing-parameter-type"],
-        (one / "a.py").as_uri(): ["sql-injection"],
+        (first / "a.py").as_uri(): ["sql-injection"],
         (other / "a.py").as_uri(): ["missing-example"],
         (late / "a.py").as_uri(): ["sql-injection"],
     }
@@ -130,7 +130,7 @@ async def test_each_folder_has_its_own_settings_and_a_bad_one_harms_no_other(cli
     async with asyncio.timeout(30):
         while {uri: [d.code for d in found] for uri, found in client.diagnostics.items()} != expected:
             await asyncio.sleep(0.05)
-    assert ["broken" in one.message for one in client.messages] == [True]
+    assert ["broken" in shown.message for shown in client.messages] == [True]
 
 
 async def test_sessions_follow_a_renamed_folder_and_are_orphaned_by_a_deletion(editor):
@@ -157,7 +157,7 @@ async def test_inlay_hints_are_off_until_asked_for_and_accepting_one_fills_its_h
             types.InlayHintParams(editor.document, everything)
         )
 
-    editor, lazily = unstarted, types.ClientInlayHintResolveOptions(["textEdits"] * is_lazy)
+    editor, lazily = unstarted, types.ClientInlayHintResolveOptions(["textEdits"] if is_lazy else [])
     text = attrs.evolve(
         CAPABILITIES.text_document, inlay_hint=types.InlayHintClientCapabilities(resolve_support=lazily)
     )
@@ -167,7 +167,7 @@ async def test_inlay_hints_are_off_until_asked_for_and_accepting_one_fills_its_h
     settings = types.DidChangeConfigurationParams({"liftls": {"inlayHints": True}})
     editor.client.workspace_did_change_configuration(settings)
     found = await hints()
-    assert [(one.label, one.position.character) for one in found] == [
+    assert [(hint.label, hint.position.character) for hint in found] == [
         (": float", 28),
         (": float", 43),
         ("-> float", 44),
@@ -251,7 +251,7 @@ def test_fills_are_recorded_even_if_the_editor_leaves_at_once(wire, tmp_path):
     start(wire, tmp_path, workspace={"applyEdit": True})
     opened(wire, uri := (tmp_path / "a.py").as_uri(), "".join(f"def f{n}(): print({n})\n" for n in range(20)))
     holes = wire.request("workspace/executeCommand", params=run("file", uri=uri))["result"]
-    refs = [one["fills"][0]["ref"] for one in holes]
+    refs = [hole["fills"][0]["ref"] for hole in holes]
     send = wire.send
     wire.send = lambda **fields: send(
         **fields | ({"result": {"applied": True}} if "result" in fields else {})

@@ -98,15 +98,18 @@ class Plan:
 
     def hole(self, hole):
         holes = self.sessions.show(self.id).current_draft.open_holes()
-        return next((one for one in holes if one.identifier.startswith(hole)), None)
+        return next((record for record in holes if record.identifier.startswith(hole)), None)
 
     def state(self, hole):
         """The status of a hole, or if it fails, its evidence."""
         draft = self.sessions.show(self.id).current_draft
-        status = next(one["status"] for one in draft.progress if one["hole"].startswith(hole))
+        status = next(row["status"] for row in draft.progress if row["hole"].startswith(hole))
         ids = self.hole(hole).texts("evidence_ids") if status == "failing" else None
-        shown = {one.id: f"{one.location or ''} {one.message}".strip() for one in draft.ir.metadata.evidence}
-        return status if ids is None else [shown[one] for one in ids]
+        shown = {
+            cited.id: f"{cited.location or ''} {cited.message}".strip()
+            for cited in draft.ir.metadata.evidence
+        }
+        return status if ids is None else [shown[identifier] for identifier in ids]
 
     def edit(self, path, old, new):
         text = (self.root / path).read_text()

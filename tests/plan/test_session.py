@@ -50,7 +50,7 @@ def test_a_refactoring_goes_from_the_survey_to_a_finalized_session(traced_shop, 
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Before"]):
         subprocess.run(["git", *who, *arguments], cwd=root, check=True)
     survey = json.loads(liftls(root, "survey", "shop", "--format", "json").stdout)
-    assert [one["identifier"] for one in survey["holes"]] == HOLES
+    assert [hole["identifier"] for hole in survey["holes"]] == HOLES
     assert survey["dead_code"] == ["shop/tax.py::_old_rate"]
 
     assert "15 open holes" in session("open")
@@ -101,7 +101,10 @@ def test_undo_diff_and_sync_keep_a_history(plan):
     plan.fill("R1", "cli > tax")
     plan.fill("R1", "tax > orders")
     diff = sessions.diff(name)
-    assert ([one.change for one in diff.changes], diff.opened) == (["changed"], ["R1_target_architecture"])
+    assert ([change.change for change in diff.changes], diff.opened) == (
+        ["changed"],
+        ["R1_target_architecture"],
+    )
 
     sessions.undo(name)
     assert plan.state("R1") == "resolved"
@@ -141,7 +144,7 @@ def test_a_finalized_session_can_be_taken_back_abandoned_exported_and_listed(pla
     copy = sessions.import_ir(json.loads(json.dumps(sessions.export(name))))
     assert copy.current_draft == sessions.show(name).current_draft
     sessions.open("shop/tax.py::vat")
-    listed = [one.split()[1] for one in liftls(plan.root, "session", "list").output.splitlines()]
+    listed = [line.split()[1] for line in liftls(plan.root, "session", "list").output.splitlines()]
     assert listed == ["./shop", "./shop", "shop/tax.py::vat"]
 
 
@@ -185,7 +188,7 @@ def test_dead_code_is_reported_only_while_nothing_refers_to_it(plan, liftls):
 
     assert not reported() and plan.fill("R6", ["tax::_old_rate", "tax::vat"]) != "resolved" and not reported()
     plan.fill("R6", "tax::_old_rate")
-    assert [(one["path"], one["line"]) for one in reported()] == [("shop/tax.py", 22)]
+    assert [(hole["path"], hole["line"]) for hole in reported()] == [("shop/tax.py", 22)]
     assert "remove__old_rate" not in plan.sessions.open("shop/tax.py::_old_rate").ambiguities
 
     plan.edit("shop/orders.py", "duty, vat", "_old_rate, duty, vat")

@@ -25,7 +25,7 @@ class Project:
         return self.sessions.show(self.id)
 
     def hole(self, identifier):
-        return next(one for one in self.now.current_draft.open_holes() if one.identifier == identifier)
+        return next(hole for hole in self.now.current_draft.open_holes() if hole.identifier == identifier)
 
     def fill(self, hole, value=None):
         return self.sessions.fill(self.id, hole, value)

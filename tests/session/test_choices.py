@@ -27,10 +27,10 @@ class Project:
         path = self.root / "m.py"
         context = self.decisions.of(self.root, path).added_to(self.projects.of(self.root).context(path))
         analysis = self.workspace.analyse(str(path), path.read_text(), context)
-        return next(one for one in analysis.holes(analysis.function("c")) if one.identifier == identifier)
+        return next(hole for hole in analysis.holes(analysis.function("c")) if hole.identifier == identifier)
 
     def confidences(self):
-        return {one.value: one.confidence for one in self.hole().fills}
+        return {fill.value: fill.confidence for fill in self.hole().fills}
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_an_accepted_value_rises_and_stays_unsafe(project):
     assert after.fills[0].value == before.fills[0].value
     assert after.fills[0].confidence > before.fills[0].confidence
     assert after.fills[0].caveat == before.fills[0].caveat
-    assert "`int` was accepted for 1 like hole in this project" in [one.message for one in after.evidence]
+    assert "`int` was accepted for 1 like hole in this project" in [cited.message for cited in after.evidence]
     assert after.digest == before.digest
 
 
@@ -55,7 +55,7 @@ def test_a_typed_value_overtakes_the_one_passed_over_in_commands_and_sessions(pr
     for name in "ab":
         project.sessions.fill(project.open(name), "type_size", "complex")
     holes = ask(project.root, "check", "--select", "missing-parameter-type")["holes"]
-    fills = {one["value"]: one["confidence"] for one in holes[-1]["fills"]}
+    fills = {fill["value"]: fill["confidence"] for fill in holes[-1]["fills"]}
 
     assert next(iter(fills)) == "complex"
     assert fills["int"] < before["int"]
@@ -93,10 +93,10 @@ def test_descriptions_and_conditions_are_recalled_by_their_parameter(project):
     project.sessions.fill(session, "document_parameters", "size: How many bytes to read.")
     project.sessions.fill(session, "add_preconditions", "size > 0")
 
-    assert [one.value for one in project.hole("document_parameters").fills] == [
+    assert [fill.value for fill in project.hole("document_parameters").fills] == [
         "size: How many bytes to read."
     ]
-    assert [one.value for one in project.hole("add_preconditions").fills] == ["size > 0"]
+    assert [fill.value for fill in project.hole("add_preconditions").fills] == ["size > 0"]
 
 
 def test_a_result_type_says_nothing_of_a_function_with_another_name(project):

@@ -113,7 +113,7 @@ def test_a_security_fix_and_a_resource_fix_are_generated_together(project):
 
 def test_a_rejected_hole_is_not_reported_until_its_evidence_changes(project):
     def reported():
-        return [one["code"] for one in ask(project.root, "check", "--select", "security")["holes"]]
+        return [hole["code"] for hole in ask(project.root, "check", "--select", "security")["holes"]]
 
     hole = project.open(GET_USER, "get_user").ambiguities[0]
     with pytest.raises(LiftlsError, match="needs a reason"):
@@ -151,7 +151,7 @@ def test_a_condition_that_adds_nothing_is_dropped_or_replaced(project, value, st
 def test_a_conflict_in_the_source_is_one_hole_that_a_rejection_closes_everywhere(project):
     session = project.open("def f(n: int) -> None:\n    assert n > 5\n    assert n < 2\n", "f")
     (hole,) = ask(project.root, "check", "--select", "quality")["holes"]
-    assert [one for one in session.ambiguities if "conflict" in one] == [hole["identifier"]]
+    assert [name for name in session.ambiguities if "conflict" in name] == [hole["identifier"]]
     project.sessions.reject(project.id, hole["identifier"], "It must never be called.")
     assert ask(project.root, "check", "--select", "quality")["holes"] == []
 
@@ -214,7 +214,7 @@ def test_a_hole_keeps_its_name_when_its_siblings_close_and_a_new_question_gets_a
     for hole in holes[:2]:
         project.fill(hole)
     left = project.fill("specify_error_handling", "KeyError: If absent.").ambiguities
-    assert [one for one in left if one.startswith(("add_pre", "specify"))] == [
+    assert [name for name in left if name.startswith(("add_pre", "specify"))] == [
         "specify_error_handling_ValueError"
     ]
 

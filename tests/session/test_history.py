@@ -37,7 +37,10 @@ def test_a_diff_names_the_clauses_and_the_holes(project):
     project.fill("type_price", "int")
     project.fill("add_preconditions", "price > 0")
     diff = project.sessions.diff(project.id, 1, 3)
-    assert {(one.change, one.after) for one in diff.changes} >= {("added", "int"), ("added", "price > 0")}
+    assert {(change.change, change.after) for change in diff.changes} >= {
+        ("added", "int"),
+        ("added", "price > 0"),
+    }
     assert diff.closed == ["add_preconditions", "type_price"]
     assert project.sessions.diff(project.id).closed == ["add_preconditions"]
     with pytest.raises(LiftlsError, match="no draft 9"):
@@ -74,7 +77,7 @@ def test_an_abandoned_session_keeps_its_history_and_makes_way_for_a_new_one(proj
 @pytest.mark.parametrize("is_imported", [False, True])
 def test_an_export_is_restored_whole_in_another_project(project, tmp_path_factory, is_imported):
     holes = (project.adopt(FOREIGN_IR) if is_imported else project.open()).ambiguities
-    project.fill(next(one for one in holes if one.startswith("type_")), "int")
+    project.fill(next(name for name in holes if name.startswith("type_")), "int")
     project.sessions.reject(project.id, "add_rationale", "No need.")
     exported = json.loads(json.dumps(project.sessions.export(project.id)))
     other = Sessions(write(tmp_path_factory.mktemp("other"), {"a.py": DISCOUNT}))

@@ -22,10 +22,10 @@ def test_findings_become_holes_by_severity_each_in_its_section_with_its_evidence
     assert session.ambiguities[:2] == ["security_critical_s1", "security_high_s2"]
     ir = session.current_draft.ir
     links = {
-        one.identifier: one.constraints["evidence_ids"]
+        hole.identifier: hole.constraints["evidence_ids"]
         for part in (ir.intent, *ir.assertions)
-        for one in part.holes
-        if one.constraints["evidence_ids"]
+        for hole in part.holes
+        if hole.constraints["evidence_ids"]
     }
     assert links == {
         "security_medium_batch": ["s3", "s4"],
@@ -33,8 +33,8 @@ def test_findings_become_holes_by_severity_each_in_its_section_with_its_evidence
         "security_high_s2": ["s2"],
         "strengthen_invariants": ["t1"],
     }
-    assert "specify_resource_cleanup" in [one.identifier for part in ir.effects for one in part.holes]
-    assert [one.identifier for one in ir.signature.holes] == ["type_name", "document_parameters"]
+    assert "specify_resource_cleanup" in [hole.identifier for part in ir.effects for hole in part.holes]
+    assert [hole.identifier for hole in ir.signature.holes] == ["type_name", "document_parameters"]
 
 
 def test_evidence_and_unknown_keys_survive_fills_and_export(project):

@@ -93,7 +93,7 @@ STYLES = ["guard", "guard", "assert", "docstring", "icontract", "deal"]
 def module(rng):
     is_method = rng.random() < 0.3
     body = "\n".join(filter(None, [rng.choice(DOCSTRINGS), rng.choice(BODIES)]))
-    head = rng.choice(HEADS).format("self, " * is_method)
+    head = rng.choice(HEADS).format("self, " if is_method else "")
     function = f"{head} return a" if rng.random() < 0.1 else f"{head}\n{textwrap.indent(body, '    ')}"
     function = f"class C:\n{textwrap.indent(function, '    ')}" if is_method else function
     text = f"{rng.choice(PREAMBLES)}{function}\n\n\nclass Later:\n    pass  # stays\n"
@@ -154,7 +154,7 @@ def test_a_refined_function_lifts_back_to_its_draft(tmp_path, seed):
         assert_gives_back(draft, text, label)
         again = sessions.generate(name, write=True)
         assert (again.diff, again.written, file.read_bytes().decode()) == ("", False, text)
-        assert not [one for one in again.ambiguities if one.startswith("sync_")]
+        assert not [name for name in again.ambiguities if name.startswith("sync_")]
         assert set(re.findall("#.*", source)) <= set(re.findall("#.*", text))
         assert text.count("\r\n") == (text.count("\n") if "\r" in source else 0)
 
@@ -172,7 +172,8 @@ def test_code_made_from_an_ir_alone_lifts_back_to_its_draft(tmp_path, seed):
             ["opens a file", "raises KeyError if a is unknown", PROSE[4]], rng.randint(0, 3)
         ),
         "assertions": [
-            {"predicate": one, "rationale": rng.choice([None, 'It is "so".'])} for one in predicates
+            {"predicate": predicate, "rationale": rng.choice([None, 'It is "so".'])}
+            for predicate in predicates
         ],
         "metadata": {"source_path": "new/m.py", "origin": rng.choice(["prompt", "reverse"])},
     }
@@ -185,4 +186,4 @@ def test_code_made_from_an_ir_alone_lifts_back_to_its_draft(tmp_path, seed):
     assert result.omitted == []
     assert_gives_back(draft, (tmp_path / "new/m.py").read_text(), "f")
     again = sessions.generate(name, write=True)
-    assert (again.diff, [one for one in again.ambiguities if one.startswith("sync_")]) == ("", [])
+    assert (again.diff, [name for name in again.ambiguities if name.startswith("sync_")]) == ("", [])

@@ -40,7 +40,7 @@ def test_each_fill_adds_a_draft_to_the_same_session(tmp_path):
     second, _ = fill_first(tmp_path, text)
     assert second.session_id == first.session_id
     assert (second.current_draft.version, second.revision_count) == (3, 2)
-    assert [(one.hole, one.value) for one in second.revisions] == [
+    assert [(revision.hole, revision.value) for revision in second.revisions] == [
         ("type_price", "float"),
         ("type_discount_rate", "float"),
     ]
@@ -55,12 +55,12 @@ def test_evidence_outlives_the_code_that_it_showed(tmp_path):
     draft = session.current_draft
     assert not any(name.startswith("security_") for name in session.ambiguities)
     original = draft.metadata["original_evidence"]
-    assert [one["location"] for one in original if one["analysis"] == "taint"] == [
+    assert [cited["location"] for cited in original if cited["analysis"] == "taint"] == [
         "a.py:1:14",
         "a.py:2:13",
         "a.py:3:12",
     ]
-    assert {one["id"] for one in original} <= {one.id for one in draft.ir.metadata.evidence}
+    assert {cited["id"] for cited in original} <= {cited.id for cited in draft.ir.metadata.evidence}
     assert draft.metadata["improvements_detected"]["by_priority"]["critical"] == 1
     assert draft.metadata["reverse_analysis"]["evidence_counts"]["taint"] == 3
 
@@ -85,7 +85,10 @@ def test_a_store_of_schema_1_opens(tmp_path):
     (session,) = restored(tmp_path, "schema_1.sql").all()
     assert (session.metadata["subject"], session.current_draft.version) == ("a.py::calculate_discount", 2)
     later, _ = fill_first(tmp_path, DISCOUNT.replace("(price,", "(price: float,"))
-    assert [one.hole for one in later.revisions if one.hole] == ["type_price", "type_discount_rate"]
+    assert [revision.hole for revision in later.revisions if revision.hole] == [
+        "type_price",
+        "type_discount_rate",
+    ]
 
 
 def test_decisions_and_imports_of_schema_1_still_count(tmp_path):
@@ -93,7 +96,7 @@ def test_decisions_and_imports_of_schema_1_still_count(tmp_path):
     sessions = restored(tmp_path, "schema_1_decisions.sql")
     pending, rejected, finalized, imported = sessions.all()
     assert "price: int" in sessions.generate(pending.session_id).code
-    reported = {(one["function"], one["code"]) for one in ask(tmp_path, "check")["holes"]}
+    reported = {(hole["function"], hole["code"]) for hole in ask(tmp_path, "check")["holes"]}
     assert ("get_user", "sql-injection") not in reported and ("twice", "spec-drift") in reported
     assert (rejected.revisions[-1].value, finalized.status) == ("Only the admin calls it.", "finalized")
     assert imported.current_draft.metadata["original_evidence"] == FOREIGN_EVIDENCE
@@ -135,19 +138,21 @@ def writer(root, *arguments):
 
 
 def filled_values(session):
-    assert [one.version for one in session.revisions] == list(range(2, session.current_draft.version + 1))
-    return [one.value for one in session.revisions if one.action == "fill"]
+    assert [revision.version for revision in session.revisions] == list(
+        range(2, session.current_draft.version + 1)
+    )
+    return [revision.value for revision in session.revisions if revision.action == "fill"]
 
 
 def test_two_processes_that_fill_one_session_lose_nothing(tmp_path):
     names = [f"p{n}" for n in range(24)]
     sessions = Sessions(write(tmp_path, {"a.py": f"def f({', '.join(names)}):\n    return 1\n"}))
     writers = [writer(tmp_path, "types", *names[n::2]) for n in (0, 1)]
-    acknowledged = [name for one in writers for name in one.communicate()[0].split()]
+    acknowledged = [name for writer in writers for name in writer.communicate()[0].split()]
     assert sorted(acknowledged) == sorted(names)
     (session,) = sessions.all()
     assert len(filled_values(session)) == len(names)
-    assert {one.type_hint for one in session.current_draft.ir.signature.parameters} == {"int"}
+    assert {param.type_hint for param in session.current_draft.ir.signature.parameters} == {"int"}
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the writer forks")
@@ -156,11 +161,13 @@ def test_every_acknowledged_fill_survives_a_hundred_kills_in_mid_write(tmp_path)
     sessions = Sessions(write(tmp_path, files))
     report = json.loads(writer(tmp_path, "kills", 100).communicate()[0])
     assert report["kills_with_a_journal"] == 100
-    stored = {(one.title, value) for one in sessions.all() for value in filled_values(one)}
+    stored = {(stored.title, value) for stored in sessions.all() for value in filled_values(stored)}
     assert len(report["acknowledged"]) >= 50
-    assert {tuple(one) for one in report["acknowledged"]} <= stored
+    assert {tuple(pair) for pair in report["acknowledged"]} <= stored
     for session in sessions.all():
-        stated = [one.predicate for one in session.current_draft.ir.assertions if one.predicate]
+        stated = [
+            assertion.predicate for assertion in session.current_draft.ir.assertions if assertion.predicate
+        ]
         assert stated == filled_values(session)
     with closing(sqlite3.connect(tmp_path / ".liftls/sessions.db")) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

@@ -12,12 +12,12 @@ def share(total: int, people: int) -> float:
 
 
 def drift(project):
-    return [one["identifier"] for one in ask(project.root, "check", "--select", "spec-drift")["holes"]]
+    return [hole["identifier"] for hole in ask(project.root, "check", "--select", "spec-drift")["holes"]]
 
 
 def changes(session):
-    holes = [one for one in session.current_draft.open_holes() if one.type_hint == "SpecChange"]
-    return sorted((one.constraints["change"], one.constraints["after"] or "") for one in holes)
+    holes = [hole for hole in session.current_draft.open_holes() if hole.type_hint == "SpecChange"]
+    return sorted((hole.constraints["change"], hole.constraints["after"] or "") for hole in holes)
 
 
 def test_an_edit_that_changes_no_clause_makes_no_draft(project):

@@ -5,7 +5,7 @@ HALF = "def half(n: int) -> int:\n    return n // 2\n"
 
 
 def verdicts(session):
-    return [one["verdict"] for one in session.current_draft.smt_results if one["check"] == "proof"]
+    return [result["verdict"] for result in session.current_draft.smt_results if result["check"] == "proof"]
 
 
 def test_a_verdict_is_on_the_draft_and_stands_until_its_code_changes(project):
@@ -37,7 +37,7 @@ def test_a_refuted_postcondition_can_be_dropped_in_the_session(project):
     session = project.open(HALF.replace("\n", '\n    """post: __return__ < n"""\n', 1), "half")
     assert project.hole(session.ambiguities[0]).type_hint == "AssertionConflict"
     assert not any(
-        "conflict" in one for one in project.fill(session.ambiguities[0], "drop __return__ < n").ambiguities
+        "conflict" in name for name in project.fill(session.ambiguities[0], "drop __return__ < n").ambiguities
     )
     assert "post:" not in project.written()
 

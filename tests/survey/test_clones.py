@@ -14,10 +14,10 @@ SUM = "def {}(xs):\n    total = {}\n    for x in xs:\n        total += {}\n    r
     ],
 )
 def test_short_bodies_may_differ_in_constants_and_fields_but_not_in_what_they_do(
-    surveyed, one, other, are_clones
+    surveyed, first, other, are_clones
 ):
-    found = surveyed({"a.py": SUM.format("f", 0, one) + SUM.format("g", 1, other)})
-    assert found["clones"] == [["a.py::f", "a.py::g"]] * are_clones
+    found = surveyed({"a.py": SUM.format("f", 0, first) + SUM.format("g", 1, other)})
+    assert found["clones"] == ([["a.py::f", "a.py::g"]] if are_clones else [])
 
 
 def test_a_method_can_be_a_clone_of_a_function(surveyed):

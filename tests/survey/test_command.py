@@ -33,7 +33,7 @@ def test_the_report_has_every_section_and_writes_nothing(survey, planted):
         "Scattered concerns", "Several jobs", "Dead code", "TODOs", "Test coverage", "Scorecard",
         "Proposed regrouping", "Roadmap",
     ]  # fmt: skip
-    assert sum("==>|cycle|" in one for one in mermaid(done)) == 2
+    assert sum("==>|cycle|" in line for line in mermaid(done)) == 2
     assert (done.exit_code, sorted(planted.rglob("*"))) == (1, before)
 
 
@@ -52,10 +52,10 @@ def test_unparsable_files_are_listed_and_the_survey_goes_on(survey):
     }
     done = survey(files, "--format", "json")
     found = json.loads(done.stdout)
-    assert {(one["path"], one["line"]) for one in found["errors"]} == {
+    assert {(error["path"], error["line"]) for error in found["errors"]} == {
         ("binary.py", None), ("broken.py", 2), (".coverage", None), ("pyproject.toml", None)
     }  # fmt: skip
-    assert [(one["path"], one["imports"]) for one in found["modules"]] == [
+    assert [(module["path"], module["imports"]) for module in found["modules"]] == [
         ("broken.py", ["good.py"]),
         ("good.py", []),
     ]
@@ -96,7 +96,7 @@ def test_the_diagram_of_a_big_project_shows_folders_and_keeps_its_cycle(survey):
     }
     done = survey(files | {"big/__init__.py": "", "big/p0/m0.py": "import big.p1.m0\n"})
     lines = mermaid(done)
-    assert sum("(2 modules)" in one for one in lines) == 25
-    assert 24 <= sum(">" in one for one in lines) <= 45
-    assert sum("|cycle|" in one for one in lines) == 2
+    assert sum("(2 modules)" in line for line in lines) == 25
+    assert 24 <= sum(">" in line for line in lines) <= 45
+    assert sum("|cycle|" in line for line in lines) == 2
     assert "The 5 least connected boxes are left out." in done.stdout

@@ -32,7 +32,7 @@ def test_dead_code_is_what_is_marked_so(survey):
 
 
 def test_a_dead_class_stands_for_its_parts(found):
-    assert [one for one in found["dead_code"] if one.startswith(("legacy", "shelves"))] == [
+    assert [subject for subject in found["dead_code"] if subject.startswith(("legacy", "shelves"))] == [
         "shelves.py::Shelf._dust",
         "shelves.py::_Pallet",
     ]
@@ -56,17 +56,17 @@ def test_only_comments_are_todos(found):
 
 
 def test_scattered_and_mixed_jobs(found):
-    assert [(one["concern"], one["subjects"]) for one in found["scattered"]] == [
+    assert [(row["concern"], row["subjects"]) for row in found["scattered"]] == [
         ("database", ["people.py::hire", "stock.py::count_stock", "sync.py::sync"])
     ]
-    assert [(one["subject"], list(map(len, one["parts"]))) for one in found["several_jobs"]] == [
+    assert [(row["subject"], list(map(len, row["parts"]))) for row in found["several_jobs"]] == [
         ("sync.py::sync", []),
         ("misc.py", [3, 3]),
     ]
 
 
 def test_modules_api_and_entry_points(found):
-    modules = {one["path"]: one for one in found["modules"]}
+    modules = {module["path"]: module for module in found["modules"]}
     assert (modules["billing.py"]["lines"], modules["billing.py"]["imports"]) == (11, ["orders.py"])
     assert modules["../../tests/test_orders.py"]["imports"] == ["orders.py"]
     assert (modules["misc.py"]["cohesion"], modules["misc.py"]["coupling"]) == (0.5, 0)
@@ -84,17 +84,17 @@ def test_modules_api_and_entry_points(found):
 
 def test_scores_follow_the_formula_and_the_roadmap_its_dependencies(found):
     rows = found["scorecard"]
-    assert [one["score"] for one in rows] == sorted((one["score"] for one in rows), reverse=True)
-    for one in rows:
-        raw = one["impact"] * one["value"] - one["effort"]
-        assert one["score"] == pytest.approx(1 + 9 * (raw + 9) / 108, abs=0.051)
-        assert all(1 <= one[name] <= 10 for name in ("impact", "effort", "value", "score"))
-        assert all(step < one["step"] for step in one["after"])
-    (cycle,) = (one for one in rows if one["kind"] == "cycle")
-    waited = {one["title"] for one in rows if one["step"] in cycle["after"]}
+    assert [row["score"] for row in rows] == sorted((row["score"] for row in rows), reverse=True)
+    for row in rows:
+        raw = row["impact"] * row["value"] - row["effort"]
+        assert row["score"] == pytest.approx(1 + 9 * (raw + 9) / 108, abs=0.051)
+        assert all(1 <= row[name] <= 10 for name in ("impact", "effort", "value", "score"))
+        assert all(step < row["step"] for step in row["after"])
+    (cycle,) = (row for row in rows if row["kind"] == "cycle")
+    waited = {row["title"] for row in rows if row["step"] in cycle["after"]}
     assert "Remove 2 dead definitions from `src/depot/orders.py`" in waited
     assert cycle["tests_affected"] == 1
-    assert [one["location"] for one in cycle["evidence"]] == ["billing.py:1:8", "orders.py:1:19"]
+    assert [cited["location"] for cited in cycle["evidence"]] == ["billing.py:1:8", "orders.py:1:19"]
 
 
 def test_workers_give_the_same_survey(survey, planted, monkeypatch):

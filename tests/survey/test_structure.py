@@ -14,7 +14,7 @@ BRANCHES = "def sign(x):\n    if x < 0:\n        return -1\n    return 1\n\ndef 
 
 
 def imports(found):
-    return {one["path"]: one["imports"] for one in found["modules"] if one["imports"]}
+    return {module["path"]: module["imports"] for module in found["modules"] if module["imports"]}
 
 
 def test_imports_find_a_package_whatever_its_name_and_place(surveyed):
@@ -46,7 +46,7 @@ def test_imports_find_a_package_whatever_its_name_and_place(surveyed):
 )
 def test_the_kind_of_a_cycle(surveyed, back, key):
     found = surveyed({"a.py": "import b\n", "b.py": back})
-    assert {name: one for name, one in found.items() if name.endswith("cycles") and one} == (
+    assert {name: cycles for name, cycles in found.items() if name.endswith("cycles") and cycles} == (
         {key: [["a.py", "b.py"]]} if key else {}
     )
 
@@ -83,7 +83,7 @@ def test_a_package_named_like_a_standard_one_imports_itself(surveyed):
 
 def test_a_module_called_tests_is_no_test_if_the_package_imports_it(surveyed):
     found = surveyed({"p/__init__.py": "from . import tests\n", "p/tests.py": "", "q/tests.py": ""})
-    assert [one["path"] for one in found["modules"] if one["is_test"]] == ["q/tests.py"]
+    assert [module["path"] for module in found["modules"] if module["is_test"]] == ["q/tests.py"]
 
 
 def test_a_flat_folder_is_split_along_its_imports(surveyed):
@@ -96,7 +96,10 @@ def test_a_flat_folder_is_split_along_its_imports(surveyed):
 
 
 def test_a_stray_moves_to_the_only_folder_that_uses_it(surveyed):
-    files = {f"{one}/__init__.py": "" for one in ("web", "db")} | {"web/base.py": "", "db/rows.py": ""}
+    files = {f"{package}/__init__.py": "" for package in ("web", "db")} | {
+        "web/base.py": "",
+        "db/rows.py": "",
+    }
     files |= {
         "db/html.py": "import web.base\n",
         "web/a.py": "import db.html\n",
@@ -109,10 +112,10 @@ def test_one_subject_in_the_names_of_several_modules_is_scattered(surveyed):
     def module(name, body):
         return f"def {name}(it):\n    return {body}\n"
 
-    files = {f"v{n}.py": module(f"validate_{one}", "it") for n, one in enumerate(("zip", "age", "iban"))}
-    files |= {f"s{n}.py": module(f"shipping_{one}", "it.zone, it.grams") for n, one in enumerate("abc")}
-    files |= {f"w{n}.py": module(f"window_{one}", f"it.{one}") for n, one in enumerate(("x", "y", "z"))}
-    assert [one["concern"] for one in surveyed(files)["scattered"]] == ["shipping", "validate"]
+    files = {f"v{n}.py": module(f"validate_{field}", "it") for n, field in enumerate(("zip", "age", "iban"))}
+    files |= {f"s{n}.py": module(f"shipping_{letter}", "it.zone, it.grams") for n, letter in enumerate("abc")}
+    files |= {f"w{n}.py": module(f"window_{field}", f"it.{field}") for n, field in enumerate(("x", "y", "z"))}
+    assert [row["concern"] for row in surveyed(files)["scattered"]] == ["shipping", "validate"]
 
 
 def test_without_data_coverage_is_estimated_from_references(surveyed):
@@ -120,7 +123,7 @@ def test_without_data_coverage_is_estimated_from_references(surveyed):
         "coverage"
     ]
     assert (found["source"], found["share"]) == ("references", 0.25)
-    assert [one["subject"] for one in found["gaps"]] == ["m.py::sign"]
+    assert [gap["subject"] for gap in found["gaps"]] == ["m.py::sign"]
 
 
 def test_coverage_data_is_read_until_the_file_changes(surveyed, tmp_path):

@@ -113,7 +113,9 @@ OTHER_TRACER = "import sys\nsys.settrace(lambda *event: None)\n"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("LIFTLS_TEST_PYTHONS", "").split(os.pathsep))]
 
 
-@pytest.fixture(scope="module", params=[(one, rival) for one in PYTHONS for rival in (False, True)], ids=str)
+@pytest.fixture(
+    scope="module", params=[(python, rival) for python in PYTHONS for rival in (False, True)], ids=str
+)
 def run(request, tmp_path_factory):
     python, has_rival = request.param
     files = {"sample.py": CODE, "test_sample.py": TESTS, "conftest.py": OTHER_TRACER * has_rival}
@@ -124,7 +126,7 @@ def run(request, tmp_path_factory):
 
 
 def endings(summary):
-    return {(one.arguments[0].text, one.outcome, one.result and one.result[:2]) for one in summary.kept}
+    return {(call.arguments[0].text, call.outcome, call.result and call.result[:2]) for call in summary.kept}
 
 
 def test_tests_that_watch_for_a_tracer_pass(run):
@@ -137,7 +139,7 @@ def test_results_and_exceptions_are_recorded_in_threads_and_coroutines(run):
     assert ("'7'", "returned", ("int", "7")) in endings(functions["strict"])
     assert ("1", "returned", ("int", "1")) in endings(functions["later"])
     assert endings(functions["count"]) == {("3", "started", None), ("2", "started", None)}
-    assert {*functions["strict"].raised} <= {"builtins:ValueError", *["?"] * has_rival}
+    assert {*functions["strict"].raised} <= {"builtins:ValueError", *(["?"] if has_rival else [])}
     assert functions["strict"].accepted.calls == functions["strict"].reach.calls - 1 == 1
     assert has_rival or {*functions["later"].raised} == {"builtins:KeyError"}
 
@@ -146,12 +148,12 @@ def test_a_hot_function_is_sampled_in_every_test(run):
     hot = run[1]["hot"]
 
     assert (hot.is_sampled, hot.reach.tests, hot.reach.calls < 1000) == (True, 2, True)
-    assert any(one.arguments[0].plain < 0 for one in hot.kept)
+    assert any(call.arguments[0].plain < 0 for call in hot.kept)
     assert not run[1]["first"].is_sampled
 
 
 def test_large_values_are_bounded(run):
-    values = {one.arguments[0] for one in run[1]["keep"].kept}
+    values = {call.arguments[0] for call in run[1]["keep"].kept}
 
     assert {("int", None, None), ("str", None, 10**6), ("list[int]", None, 10**5)} <= values
 
@@ -160,5 +162,5 @@ def test_secrets_never_leave_the_test_process(run):
     written = repr(run[0].run._replace(output=""))
     secrets = ("hunter2", "2retnuh", "tiny1", "sesame", "q7Zr81", "from-the-environment")
 
-    assert [one for one in secrets if one in written] == []
+    assert [secret for secret in secrets if secret in written] == []
     assert "'harmless'" in written and "'ann'" in written

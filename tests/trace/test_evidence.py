@@ -41,28 +41,28 @@ class Editor:
 
     def holes(self, function, code):
         analysis = self.analysis
-        return [one for one in analysis.reported(analysis.function(function)) if one.rule.code == code]
+        return [hole for hole in analysis.reported(analysis.function(function)) if hole.rule.code == code]
 
     def take(self, hole):
         self.text = apply_edits(self.text, fills.offers(self.workspace, self.analysis, hole)[0].edits)
 
     def untested(self):
         return [
-            one.place.key.label for one in self.analysis.reported() if one.rule.code == "untested-function"
+            hole.place.key.label for hole in self.analysis.reported() if hole.rule.code == "untested-function"
         ]
 
 
 def traced(hole):
-    return [one.message for one in hole.evidence if one.analysis == "trace"]
+    return [cited.message for cited in hole.evidence if cited.analysis == "trace"]
 
 
 def test_an_invariant_becomes_a_postcondition_with_its_counts(shop):
     editor = Editor(shop)
     (hole,) = editor.holes("clamp", "missing-postcondition")
 
-    assert {"__return__ >= low", "__return__ <= high"} <= {one.value for one in hole.fills}
+    assert {"__return__ >= low", "__return__ <= high"} <= {fill.value for fill in hole.fills}
     assert "`__return__ >= low` held in 60 calls from 3 tests" in traced(hole)
-    assert not any(one.safe for one in hole.fills)
+    assert not any(fill.safe for fill in hole.fills)
     editor.take(hole)
     assert "post: __return__" in editor.text
     assert editor.holes("clamp", "missing-postcondition") == editor.holes("clamp", "conflicting-spec") == []
@@ -92,7 +92,7 @@ def test_traced_types_fill_what_the_code_cannot_show(shop):
 
 def test_an_exception_that_only_a_test_shows_is_a_hole_until_documented(shop):
     editor = Editor(shop)
-    (hole,) = [one for one in editor.holes("load", "undocumented-exception") if one.subject == "KeyError"]
+    (hole,) = [hole for hole in editor.holes("load", "undocumented-exception") if hole.subject == "KeyError"]
 
     assert traced(hole) == ["it raised `KeyError` in 1 call from 1 test, such as `load('{}')`"]
     editor.take(hole)
@@ -122,7 +122,7 @@ def test_an_example_from_a_test_passes_as_a_doctest(shop):
 )
 def test_a_condition_conflicts_with_a_call_that_breaks_it(shop, stated, call):
     editor = Editor(shop).edit('"""Give what is left of a payment."""', stated)
-    found = [said for one in editor.holes("change", "conflicting-spec") for said in traced(one)]
+    found = [said for hole in editor.holes("change", "conflicting-spec") for said in traced(hole)]
 
     assert found == ([f"{call} in `tests/test_shop.py::test_change`, which passed"] if call else [])
 
@@ -165,7 +165,7 @@ def test_evidence_lasts_until_the_function_changes(shop, old, new, is_fresh):
     editor.edit(old, new)
 
     assert any(map(traced, editor.holes("change", "missing-postcondition"))) == is_fresh
-    assert [("has changed" in one.message) for one in editor.holes("change", "untested-function")] == (
+    assert [("has changed" in hole.message) for hole in editor.holes("change", "untested-function")] == (
         [] if is_fresh else [True]
     )
     assert traced(*editor.holes("clamp", "missing-postcondition"))
@@ -210,9 +210,9 @@ def test_a_store_of_schema_1_still_gives_its_evidence(tmp_path):
     with open_store(tmp_path / ".liftls" / "traces.db") as store:
         ((name, version, summary),) = store.summaries("shop.py")
         calls, _ = store.calls("shop.py", name, version)
-    replayable = [one for one in decoded(summary).kept if one.is_replayable]
+    replayable = [call for call in decoded(summary).kept if call.is_replayable]
 
     assert len(calls) == len(replayable) == 8
-    assert all(one.arguments[0].plain - one.arguments[1].plain == one.result.plain for one in replayable)
+    assert all(call.arguments[0].plain - call.arguments[1].plain == call.result.plain for call in replayable)
     (hole,) = Editor(tmp_path).holes("change", "missing-postcondition")
     assert traced(hole) == ["`__return__ == paid - price` held in 8 calls from 1 test"]

@@ -18,16 +18,16 @@ def mined(signature, body, inputs):
         Call(
             "t",
             1,
-            tuple(Value(*describe(x)) for x in one),
+            tuple(Value(*describe(x)) for x in arguments),
             "returned",
-            Value(*describe(names["f"](*one))),
+            Value(*describe(names["f"](*arguments))),
             (),
         )
-        for one in inputs
+        for arguments in inputs
     ]
     return [
-        one.text.replace(RESULT, "R")
-        for one in mine(signature.split(", "), calls, next(functions_in(source)).code)
+        invariant.text.replace(RESULT, "R")
+        for invariant in mine(signature.split(", "), calls, next(functions_in(source)).code)
     ]
 
 
@@ -67,7 +67,7 @@ def word(numbers):
     ],
 )
 def test_it_finds_what_holds_and_nothing_that_this_implies(signature, body, makers, expected):
-    assert [one for one in mined(signature, body, drawn(*makers)) if "R" in one] == expected
+    assert [text for text in mined(signature, body, drawn(*makers)) if "R" in text] == expected
 
 
 def test_order_and_uniqueness_count_only_if_the_arguments_lacked_them():

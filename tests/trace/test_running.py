@@ -35,11 +35,11 @@ def test_the_command_prints_json_alone_and_check_uses_the_trace(tmp_path):
     invariant = {"predicate": "__return__ == 2 * x + 1", "kind": "postcondition", "calls": 9, "tests": 1}
 
     assert (done.returncode, found["status"], found["tests"]) == (0, "passed", {"passed": 1, "failed": 0})
-    assert [(one["path"], one["function"]) for one in found["functions"]] == [("grow.py", "grow")]
+    assert [(row["path"], row["function"]) for row in found["functions"]] == [("grow.py", "grow")]
     assert invariant in found["functions"][0]["invariants"]
     assert (tmp_path / ".liftls" / ".gitignore").read_text() == "*\n"
     holes = ask(tmp_path, "check", "--select", "missing-postcondition")["holes"]
-    assert "trace" in [one["analysis"] for one in holes[0]["evidence"]]
+    assert "trace" in [cited["analysis"] for cited in holes[0]["evidence"]]
 
 
 def test_a_failing_test_gives_no_evidence_and_takes_none_away(shop):
@@ -115,5 +115,5 @@ def test_a_store_that_cannot_be_used_is_reported_and_left_alone(shop, fault):
 
     with pytest.raises(LiftlsError, match=fault):
         traced(shop)
-    assert [fault in one.message for one in Projects([shop], {}).of(shop).mistakes] == [True]
+    assert [fault in mistake.message for mistake in Projects([shop], {}).of(shop).mistakes] == [True]
     assert file.read_bytes() == before

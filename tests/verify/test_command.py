@@ -24,7 +24,7 @@ def test_check_and_verify_run_no_top_level_code(tmp_path):
     done = run(root, "verify", "a.py::size", "--format", "json")
     (result,) = json.loads(done.stdout)["results"]
     assert (done.returncode, result["verdict"], result["counterexample"]) == (1, "refuted", {"n": "0"})
-    assert [one["code"] for one in ask(root, "check")["holes"]] == ["conflicting-spec"]
+    assert [hole["code"] for hole in ask(root, "check")["holes"]] == ["conflicting-spec"]
     assert not (root / "ran").exists()
 
 
@@ -36,7 +36,7 @@ def test_a_malformed_contract_is_reported_at_its_line(tmp_path, clause):
         2,
         "liftls: a.py:2: the postcondition is not a Python expression\n",
     )
-    assert [(one["code"], one["line"]) for one in ask(root, "check")["holes"]] == [("conflicting-spec", 2)]
+    assert [(hole["code"], hole["line"]) for hole in ask(root, "check")["holes"]] == [("conflicting-spec", 2)]
 
 
 def executed(root, *options):

@@ -9,7 +9,7 @@ from liftls.verify.consistency import consistency
 
 
 def compare(texts, types):
-    kinds = ["postcondition" if "__return__" in one else "precondition" for one in texts]
+    kinds = ["postcondition" if "__return__" in text else "precondition" for text in texts]
     stated = tuple(Stated(kind, text, text) for kind, text in zip(kinds, texts, strict=True))
     return consistency(Contract(stated, tuple(types.items())))
 
@@ -36,7 +36,7 @@ def compare(texts, types):
 )
 def test_only_conditions_that_no_value_meets_conflict(conditions, types, conflict):
     found = compare(conditions, types)
-    assert [one.text for one in found.conflict] == conflict
+    assert [condition.text for condition in found.conflict] == conflict
     assert found.verdict == ("contradictory" if conflict else "consistent")
 
 
@@ -57,7 +57,7 @@ def test_only_conditions_that_no_value_meets_conflict(conditions, types, conflic
 )
 def test_a_condition_is_weak_if_it_is_always_true_or_follows_from_others(conditions, types, weak):
     found = compare(conditions, types).weak
-    assert {one.condition.text: [other.text for other in one.implied_by] for one in found} == weak
+    assert {weak.condition.text: [other.text for other in weak.implied_by] for weak in found} == weak
 
 
 def test_no_values_disprove_what_is_said_of_random_conditions():
@@ -68,17 +68,17 @@ def test_no_values_disprove_what_is_said_of_random_conditions():
         return chance.choice(["x", "y", "x", "y", "-x", "abs(y)", "x + y", "x * y", "0", "1"])
 
     def condition():
-        one = f"{chance.choice('xy')} {chance.choice(['<', '<=', '==', '!=', '>'])} {term()}"
-        return chance.choice([one, one, f"not {one}", f"{one} or {term()}"])
+        comparison = f"{chance.choice('xy')} {chance.choice(['<', '<=', '==', '!=', '>'])} {term()}"
+        return chance.choice([comparison, comparison, f"not {comparison}", f"{comparison} or {term()}"])
 
     for _ in range(60):
         types = {name: chance.choice(list(samples)) for name in "xy"}
         found = compare([condition() for _ in range(3)], types)
         claims += bool(found.conflict) + len(found.weak)
-        for x, y in itertools.product(*(samples[one] for one in types.values())):
+        for x, y in itertools.product(*(samples[kind] for kind in types.values())):
             values = {"x": x, "y": y}
-            assert not (found.conflict and all(eval(one.test, values) for one in found.conflict))
+            assert not (found.conflict and all(eval(condition.test, values) for condition in found.conflict))
             for weak in found.weak:
-                is_given = all(eval(one.test, values) for one in weak.implied_by)
+                is_given = all(eval(condition.test, values) for condition in weak.implied_by)
                 assert not is_given or eval(weak.condition.test, values)
     assert claims > 20

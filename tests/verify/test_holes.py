@@ -11,13 +11,13 @@ def holes(source, rule):
     workspace = Workspace(solves=True)
     analysis = workspace.analyse("sample.py", source, context(select=rule))
     assert not analysis.problems
-    found = [one for one in analysis.reported() if one.place.key.name == "f"]
-    assert all(fills.offers(workspace, analysis, one) for one in found if one.fills)
+    found = [hole for hole in analysis.reported() if hole.place.key.name == "f"]
+    assert all(fills.offers(workspace, analysis, hole) for hole in found if hole.fills)
     return found
 
 
 def solver_says(hole):
-    return [one.message for one in hole.evidence if one.analysis == "solver"]
+    return [cited.message for cited in hole.evidence if cited.analysis == "solver"]
 
 
 def test_a_failing_call_backs_a_missing_precondition():
@@ -54,7 +54,7 @@ def test_a_proved_postcondition_is_proposed():
 @pytest.mark.parametrize(("argument", "count"), [("-1", 1), ("-abs(k) - 1", 1), ("k", 0), ("-abs(k)", 0)])
 def test_a_call_is_flagged_only_if_it_must_break_a_precondition(argument, count):
     found = holes(f"{ROOT}def f(k: int):\n    return root({argument})\n", "conflicting-spec")
-    assert ["`root` requires `n >= 0`" in one.message for one in found] == [True] * count
+    assert ["`root` requires `n >= 0`" in hole.message for hole in found] == [True] * count
 
 
 def test_findings_count_only_while_the_function_and_its_callees_stay_the_same():

@@ -51,18 +51,29 @@ def questions_of(drafting: Drafting, hole: str | None) -> list[Question]:
     asked = drafting.open_questions()
     if hole:
         asked = _of_rule(asked, hole) or [drafting.question(hole, to_fill=True)]
-    found = [member for one in asked for member in one.members or [one]]
-    chained = sorted((one for one in found if one.code in _CHAIN), key=lambda one: _CHAIN.index(one.code))
-    first = next((n for n, one in enumerate(found) if one.code in _CHAIN), 0)
-    return [*found[:first], *chained, *(one for one in found[first:] if one.code not in _CHAIN)]
+    found = [member for question in asked for member in question.members or [question]]
+    chained = sorted(
+        (question for question in found if question.code in _CHAIN),
+        key=lambda question: _CHAIN.index(question.code),
+    )
+    first = next((n for n, question in enumerate(found) if question.code in _CHAIN), 0)
+    return [
+        *found[:first],
+        *chained,
+        *(question for question in found[first:] if question.code not in _CHAIN),
+    ]
 
 
 def _of_rule(questions: Sequence[Question], name: str) -> list[Question]:
     """A rule's code or plain identifier stands for all its holes, unless one has just that name."""
-    if any(one.identifier == name for one in questions):
+    if any(question.identifier == name for question in questions):
         return []
-    members = (member for one in questions for member in one.members or [one])
-    return [one for one in members if name == one.code or (one.found and name == one.found.rule.identifier)]
+    members = (member for question in questions for member in question.members or [question])
+    return [
+        member
+        for member in members
+        if name == member.code or (member.found and name == member.found.rule.identifier)
+    ]
 
 
 class HoleLoop:
@@ -94,22 +105,28 @@ class HoleLoop:
             *pages.outcome_lines(outcomes if len(outcomes) > 1 else ()),
         ]
         lines += [
-            refutation_of(one) for each in outcomes for one in each.hypotheses if one.verdict == "refuted"
+            refutation_of(hypothesis)
+            for outcome in outcomes
+            for hypothesis in outcome.hypotheses
+            if hypothesis.verdict == "refuted"
         ]
         entry = pages.key_findings(lines)
-        if not any(one.data.get("findings") == digest(entry) for one in self._notebook.entries()[-1:]):
+        if not any(
+            entry_before.data.get("findings") == digest(entry)
+            for entry_before in self._notebook.entries()[-1:]
+        ):
             self._notebook.log(entry, findings=digest(entry))
         sections = [
-            pages.hole_section(one, session and f"liftls session fill {session[:8]} {one.hole}")
-            for one in outcomes
-            if one.hypotheses
+            pages.hole_section(outcome, session and f"liftls session fill {session[:8]} {outcome.hole}")
+            for outcome in outcomes
+            if outcome.hypotheses
         ]
         if untried := pages.outcome_lines(
-            [one for one in outcomes if not one.hypotheses and len(outcomes) > 1]
+            [outcome for outcome in outcomes if not outcome.hypotheses and len(outcomes) > 1]
         ):
             sections.append(pages.listed("With no hypothesis to test", untried))
         note = "An answer is the first suggestion of its hole in the session. No code has been changed."
-        if session and any(one.answer for one in outcomes):
+        if session and any(outcome.answer for outcome in outcomes):
             sections.append(note)
         self._notebook.conclude(pages.findings(f"`{asked.subject}`", status, summary, sections))
         return Result(status, summary, self._notebook.folder, asked.subject, session, outcomes)
@@ -134,9 +151,9 @@ class HoleLoop:
                     assumed = trial
 
     def _case(self, drafting: Drafting, assumed: Drafting, question: Question) -> OpenHole:
-        for one in assumed.questions() if question.code in _CHAIN else ():
-            if (one.code, one.subject) == (question.code, question.subject):
-                return OpenHole(self._notebook.root, assumed, one)
+        for other in assumed.questions() if question.code in _CHAIN else ():
+            if (other.code, other.subject) == (question.code, question.subject):
+                return OpenHole(self._notebook.root, assumed, other)
         return OpenHole(self._notebook.root, drafting, question)
 
     def _space(self, case: OpenHole, question: Question) -> SearchSpace:
@@ -162,7 +179,7 @@ class HoleLoop:
             answer = Answer(
                 code=question.code, subject=question.subject, value=value, model_written=is_draft,
                 basis=basis_of(case.subject.source.analysis.scope(case.subject.key)),
-                evidence_ids=[str(one.id) for one in evidence],
+                evidence_ids=[str(cited.id) for cited in evidence],
                 confidence=_DRAFT_CONFIDENCE if is_draft else _CONFIDENCE,
             )  # fmt: skip
         # An interrupted run leaves an earlier answer in place.
@@ -176,7 +193,7 @@ class HoleLoop:
         shown = shown_path(self._notebook.root, opened.source.path)
 
         def examine(candidate: Candidate) -> Hypothesis:
-            fill = next(one for one in hole.fills if one.value == candidate.value)
+            fill = next(fill for fill in hole.fills if fill.value == candidate.value)
             closes = fills.offer(opened.workspace, opened.analysis, hole, fill) is not None
             note = (
                 "with it, the rule no longer finds this"
@@ -187,7 +204,7 @@ class HoleLoop:
             check = Check("body", "supports" if closes else "refutes", note, [IREvidence(**record)])
             return Hypothesis(hole.identifier, candidate, [check], "confirmed" if closes else "refuted")
 
-        candidates = [Candidate(one.value, f"suggested at {one.confidence:.0%}") for one in hole.fills]
+        candidates = [Candidate(fill.value, f"suggested at {fill.confidence:.0%}") for fill in hole.fills]
         space = SearchSpace(hole.identifier, candidates, examine)
         return HypothesisLoop(space, self._notebook, self._options).run()
 
@@ -196,10 +213,10 @@ def hole_in(opened: Opened, identifier: str) -> Hole:
     """The one hole of a file with some identifier."""
     analysis, name = opened.analysis, Path(opened.source.path).name
     found = [
-        one
+        hole
         for key in analysis.detected
-        for one in analysis.holes(key)
-        if identifier in (one.identifier, one.full_name)
+        for hole in analysis.holes(key)
+        if identifier in (hole.identifier, hole.full_name)
     ]
     if len(found) > 1:
         raise LiftlsError(f"{name} has {len(found)} holes `{identifier}`; name the function, as FILE::NAME.")
@@ -211,7 +228,7 @@ def hole_in(opened: Opened, identifier: str) -> Hole:
 def without_session(opened: Opened, label: str, identifier: str) -> Hole | None:
     """A definition's hole, if no function's session has it: it is outside any, or comes from a plan."""
     analysis = opened.analysis
-    for hole in (one for key in analysis.detected if key.label == label for one in analysis.holes(key)):
+    for hole in (hole for key in analysis.detected if key.label == label for hole in analysis.holes(key)):
         is_loose = hole.rule.is_planned or analysis.scope(hole.place.key).kind is not ScopeKind.FUNCTION
         if is_loose and identifier in (hole.identifier, hole.full_name):
             return hole
@@ -220,10 +237,10 @@ def without_session(opened: Opened, label: str, identifier: str) -> Hole | None:
 
 def _with_assumptions(outcome: Outcome, case: OpenHole, drafting: Drafting) -> Outcome:
     """A condition may hold only for the types and preconditions that were found before it."""
-    taken = {one.hole for one in case.drafting.state.decisions[len(drafting.state.decisions) :]}
+    taken = {decision.hole for decision in case.drafting.state.decisions[len(drafting.state.decisions) :]}
     if not (outcome.answer and taken and case.question.code != _CHAIN[0]):
         return outcome
-    names = ", ".join(f"`{one}`" for one in sorted(taken))
+    names = ", ".join(f"`{name}`" for name in sorted(taken))
     return replace(outcome, summary=f"{outcome.summary} That takes the answers to {names} as given.")
 
 
@@ -232,9 +249,11 @@ def _overall(outcomes: Sequence[Outcome]) -> tuple[Status, str]:
         return outcomes[-1].status, outcomes[-1].summary
     if not outcomes:
         return "found", "The function has no open hole."
-    statuses = [one.status for one in outcomes]
+    statuses = [outcome.status for outcome in outcomes]
     order: tuple[Status, ...] = ("out-of-iterations", "found", "inconclusive", "blocked")
     told = {"out-of-iterations": "out of iterations", "inconclusive": "inconclusive", "blocked": "blocked"}
-    rest = [f"{statuses.count(one)} {words}" for one, words in told.items() if one in statuses]
+    rest = [f"{statuses.count(status)} {words}" for status, words in told.items() if status in statuses]
     summary = f"Answered {statuses.count('found')} of {counted(len(outcomes), 'hole')}"
-    return next(one for one in order if one in statuses), summary + (f"; {', '.join(rest)}." if rest else ".")
+    return next(status for status in order if status in statuses), summary + (
+        f"; {', '.join(rest)}." if rest else "."
+    )

@@ -47,7 +47,7 @@ class Check(NamedTuple):
     leads: Sequence[str] = ()
 
     def sentences(self) -> list[str]:
-        return [*filter(None, [self.note]), *(str(one.message) for one in self.evidence)]
+        return [*filter(None, [self.note]), *(str(cited.message) for cited in self.evidence)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class Hypothesis:
     @property
     def id(self) -> str:
         """Stays the same while the checks say the same, wherever the code stands."""
-        said = (text for one in self.checks for text in (one.stance, *one.sentences()))
+        said = (text for check in self.checks for text in (check.stance, *check.sentences()))
         return digest(self.hole, self.candidate.value, *said, length=12)
 
     @property
@@ -71,23 +71,23 @@ class Hypothesis:
 
     @property
     def refutation(self) -> Check | None:
-        return next((one for one in self.checks if one.stance == "refutes"), None)
+        return next((check for check in self.checks if check.stance == "refutes"), None)
 
     @property
     def support(self) -> list[IREvidence]:
         """The evidence that speaks for it."""
-        backing = (one for one in self.checks if one.stance in ("supports", "agrees"))
-        return list({one.id: one for check in backing for one in check.evidence}.values())
+        backing = (check for check in self.checks if check.stance in ("supports", "agrees"))
+        return list({cited.id: cited for check in backing for cited in check.evidence}.values())
 
     def record(self) -> dict[str, Any]:
         checks = [
             {
-                "check": one.stage,
-                "result": one.stance,
-                "note": one.note,
-                "evidence": [each.model_dump() for each in one.evidence],
+                "check": check.stage,
+                "result": check.stance,
+                "note": check.note,
+                "evidence": [cited.model_dump() for cited in check.evidence],
             }
-            for one in self.checks
+            for check in self.checks
         ]
         value, origin, is_draft = self.candidate
         return {
@@ -116,11 +116,11 @@ class Outcome:
             "summary": self.summary,
             "answer": self.answer and self.answer.candidate.value,
             "model_written": bool(self.answer and self.answer.candidate.is_draft),
-            "hypotheses": [one.record() for one in self.hypotheses],
+            "hypotheses": [hypothesis.record() for hypothesis in self.hypotheses],
         }
 
 
 def brief(value: str) -> str:
     """A value for a sentence."""
     first, *more = value.strip().replace("`", "'").splitlines() or [""]
-    return f"`{first[:120]}{' ...' * bool(more or first[120:])}`"
+    return f"`{first[:120]}{' ...' if more or first[120:] else ''}`"

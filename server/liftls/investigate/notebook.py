@@ -84,9 +84,11 @@ class Notebook:
         """The one that was last run, or whose question was last edited."""
         home = root / STATE_FOLDER / _FOLDER
         with _using(home):
-            folders = [one.parent for one in home.glob(f"*/{QUESTION}") if one.exists()]
-            times = {one: max(each.lstat().st_mtime_ns for each in one.glob("*.md")) for one in folders}
-        return cls(root, max(times, key=lambda one: times[one]).name) if times else None
+            folders = [file.parent for file in home.glob(f"*/{QUESTION}") if file.exists()]
+            times = {
+                folder: max(page.lstat().st_mtime_ns for page in folder.glob("*.md")) for folder in folders
+            }
+        return cls(root, max(times, key=lambda folder: times[folder]).name) if times else None
 
     @classmethod
     def template(cls, root: Path) -> Notebook:
@@ -111,7 +113,7 @@ class Notebook:
         pairs = (
             re.fullmatch(r"(?:`?([\w.]+)`?\s*=(?!=))?(.*)", value) for name, value in fields if name == "try"
         )
-        tries = tuple((one[1] or "", _bare(one[2])) for one in pairs if one and one[2].strip())
+        tries = tuple((match[1] or "", _bare(match[2])) for match in pairs if match and match[2].strip())
         return Asked(text, subject, named.get("hole") or None, tries)
 
     def entries(self) -> list[LogEntry]:
@@ -177,7 +179,7 @@ class Notebook:
         """A cloned project could bring a link along, to have another file sent out or written to."""
         path = self.folder / name
         if link := next(
-            (one for one in (path, self.folder, self.folder.parent) if os.path.islink(one)), None
+            (step for step in (path, self.folder, self.folder.parent) if os.path.islink(step)), None
         ):
             raise LiftlsError(
                 f"{link} is a symbolic link, which an investigation does not follow; remove it."

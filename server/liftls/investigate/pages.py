@@ -38,12 +38,12 @@ def _check(check: Check) -> Iterator[str]:
     yield f"- [x] {check.stage.capitalize()}: {_STANCES[check.stance]}" + (
         f"; {prose(check.note)}" if check.note else ""
     )
-    yield from (f"  - {_cited(one)}" for one in check.evidence)
+    yield from (f"  - {_cited(cited)}" for cited in check.evidence)
 
 
 def hypothesis_entry(hypothesis: Hypothesis, number: int) -> str:
     value, origin, _ = hypothesis.candidate
-    lines = [line for one in hypothesis.checks for line in _check(one)]
+    lines = [line for check in hypothesis.checks for line in _check(check)]
     if refutation := hypothesis.refutation:
         later = STAGES[STAGES.index(refutation.stage) + 1 :]
         if later:
@@ -64,7 +64,7 @@ def verdict_in(entry: str) -> Verdict | None:
     """As the log has it now, which the user may have corrected."""
     found = _RESULT.search(entry)
     verdicts: tuple[Verdict, ...] = ("confirmed", "valid", "refuted", "undecided")
-    return next((one for one in verdicts if found and one == found[1].lower()), None)
+    return next((verdict for verdict in verdicts if found and verdict == found[1].lower()), None)
 
 
 def named(status: str) -> str:
@@ -74,13 +74,15 @@ def named(status: str) -> str:
 def outcome_lines(outcomes: Sequence[Outcome]) -> list[str]:
     """Holes that ended alike share a line."""
     alike: dict[str, list[str]] = {}
-    for one in outcomes:
-        alike.setdefault(f"{named(one.status).lower()}. {one.summary}", []).append(f"`{one.hole}`")
+    for outcome in outcomes:
+        alike.setdefault(f"{named(outcome.status).lower()}. {outcome.summary}", []).append(
+            f"`{outcome.hole}`"
+        )
     return [f"{', '.join(holes)}: {ending}" for ending, holes in alike.items()]
 
 
 def listed(title: str, lines: Sequence[str]) -> str:
-    return f"## {title}\n\n" + "\n".join(f"- {prose(one)}" for one in lines)
+    return f"## {title}\n\n" + "\n".join(f"- {prose(line)}" for line in lines)
 
 
 def key_findings(lines: Sequence[str]) -> str:
@@ -89,9 +91,9 @@ def key_findings(lines: Sequence[str]) -> str:
 
 def places(cited: Sequence[Citation]) -> str:
     lines = [
-        f"- [{' ' if one.fault else 'x'}] {_MARKUP.code(one.location)} "
-        + (f"does not exist: {one.fault}" if one.fault else "exists")
-        for one in cited
+        f"- [{' ' if citation.fault else 'x'}] {_MARKUP.code(citation.location)} "
+        + (f"does not exist: {citation.fault}" if citation.fault else "exists")
+        for citation in cited
     ]
     return "Cited places:\n\n" + "\n".join(lines) if lines else "It cites no place."
 
@@ -110,10 +112,10 @@ def hole_section(outcome: Outcome, command: str | None) -> str:
         if answer.support:
             parts.append("\n".join(f"- {_cited(citation)}" for citation in answer.support))
     others = []
-    for one in (each for each in outcome.hypotheses if each is not answer):
-        check = one.refutation if one.verdict == "refuted" else None
+    for other in (hypothesis for hypothesis in outcome.hypotheses if hypothesis is not answer):
+        check = other.refutation if other.verdict == "refuted" else None
         reason = f"; {prose(check.note)}" if check and check.note else ""
-        others.append(f"- {prose(brief(one.candidate.value))} is {one.verdict}{reason}")
-        others += [f"  - {_cited(each)}" for each in (check.evidence if check else one.support)]
+        others.append(f"- {prose(brief(other.candidate.value))} is {other.verdict}{reason}")
+        others += [f"  - {_cited(cited)}" for cited in (check.evidence if check else other.support)]
     parts += ["Also tried:" if answer else "Tried:", "\n".join(others)] if others else []
     return "\n\n".join(parts + ([f"To take it: {_MARKUP.code(command)}"] if answer and command else []))

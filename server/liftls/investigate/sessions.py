@@ -61,9 +61,9 @@ class InvestigatedSessions(Sessions):
         with self._transaction(session) as transaction:
             drafting = transaction.drafting()
             state = drafting.state
-            earlier = next((one for one in state.answers if (one.code, one.subject) == topic), None)
+            earlier = next((known for known in state.answers if (known.code, known.subject) == topic), None)
             if earlier != answer:
-                state.answers = [one for one in (*state.answers, answer) if one and one is not earlier]
+                state.answers = [kept for kept in (*state.answers, answer) if kept and kept is not earlier]
                 patching.keep_evidence(drafting.spec, evidence)
                 transaction.commit(
                     drafting, "investigate", hole=hole, value=answer.summary if answer else "no answer"

@@ -60,9 +60,11 @@ def takes_text(analysis: Analysis, hole: Hole) -> bool:
 
 def again(hole: Hole, analysis: Analysis) -> Hole | None:
     """A hole in a later version of its file. Closing one of several like holes renames the others."""
-    alike = [one for one in analysis.holes(hole.place.key) if one.rule.code == hole.rule.code]
-    same = [one for one in alike if one.subject == hole.subject]
-    return next((one for one in (*same, *alike) if one.message == hole.message), same[0] if same else None)
+    alike = [other for other in analysis.holes(hole.place.key) if other.rule.code == hole.rule.code]
+    same = [other for other in alike if other.subject == hole.subject]
+    return next(
+        (other for other in (*same, *alike) if other.message == hole.message), same[0] if same else None
+    )
 
 
 def typed(opened: Opened, hole: Hole, value: str) -> Offer:
@@ -101,7 +103,7 @@ def blank(opened: Opened, hole: Hole) -> tuple[list[Edit], str, tuple[int, int]]
     with opened.workspace.trying(analysis.only(), text) as after:
         if not fills.is_intact(analysis, after):
             return None
-    edits = [one._replace(text=one.text.replace(_BLANK, filler)) for one in edits]
+    edits = [edit._replace(text=edit.text.replace(_BLANK, filler)) for edit in edits]
     return edits, text, (start, start + len(filler))
 
 
@@ -116,8 +118,8 @@ def _blank_changes(opened: Opened, hole: Hole) -> Sequence[Change]:
     subject = Subject(opened, hole.place.key, "")
     spec = subject.source.spec
     if code == "undocumented-parameter":
-        bare = [one.name for one in spec.signature.parameters if not one.description]
-        name = next((one for one in bare if one not in ("self", "cls")), "")
+        bare = [param.name for param in spec.signature.parameters if not param.description]
+        name = next((name for name in bare if name not in ("self", "cls")), "")
     # Text that is there would be replaced by the blank.
     if code not in _PROSE or (code == "vague-intent" and spec.intent.summary):
         return ()

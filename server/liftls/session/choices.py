@@ -68,25 +68,28 @@ def _advanced(old: _Ledger, store: Store, mark: Mark | None) -> _Ledger:
 def _votes(subject: str, decisions: Sequence[Decision]) -> Iterator[tuple[Matter, _Vote]]:
     """Rejecting a whole checklist says nothing of any one suggestion."""
     function = subject.rpartition("::")[2]
-    for one in decisions:
-        if not one.code or one.is_bulk or one.code in ("spec-drift", "conflicting-spec"):
+    for decision in decisions:
+        if not decision.code or decision.is_bulk or decision.code in ("spec-drift", "conflicting-spec"):
             continue
-        lost: Outcome = "rejected" if one.action == "reject" else "passed_over"
-        outcomes: list[tuple[str, Outcome]] = [(value, lost) for value in one.offered]
-        if one.action == "fill":
+        lost: Outcome = "rejected" if decision.action == "reject" else "passed_over"
+        outcomes: list[tuple[str, Outcome]] = [(value, lost) for value in decision.offered]
+        if decision.action == "fill":
             # A fix made by hand records no value, and may be the suggested one, so it is no vote against it.
-            outcomes = [*outcomes, (one.value, "taken")] if one.value else []
+            outcomes = [*outcomes, (decision.value, "taken")] if decision.value else []
         for value, outcome in outcomes:
-            for line in lines_of(one.code, value):
-                yield matter_of(one.code, one.subject, function, line), _Vote(subject, line, outcome)
+            for line in lines_of(decision.code, value):
+                yield (
+                    matter_of(decision.code, decision.subject, function, line),
+                    _Vote(subject, line, outcome),
+                )
 
 
 def _tallies(by_session: Mapping[str, Sequence[_Vote]]) -> dict[str, Tally]:
     """Count the votes: one for each function and value, and for taking it if any of its sessions did."""
-    votes = sorted((one for own in by_session.values() for one in own), key=_strength)
-    final = {(one.subject, spelling(one.value)): one for one in votes}
-    counts = Counter((name, one.outcome) for (_, name), one in final.items())
-    values = {spelling(one.value): one.value for one in votes}
+    votes = sorted((vote for own in by_session.values() for vote in own), key=_strength)
+    final = {(vote.subject, spelling(vote.value)): vote for vote in votes}
+    counts = Counter((name, vote.outcome) for (_, name), vote in final.items())
+    values = {spelling(vote.value): vote.value for vote in votes}
     return {
         name: Tally(value, counts[name, "taken"], counts[name, "passed_over"], counts[name, "rejected"])
         for name, value in values.items()

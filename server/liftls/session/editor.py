@@ -71,7 +71,7 @@ class EditorSessions(Sessions):
         return self._solved or Sources(self._projects, self._buffers)
 
     def _roots(self, sources: Sources) -> Sequence[Path]:
-        return list(dict.fromkeys(sources.projects.of(one).root for one in self._folders))
+        return list(dict.fromkeys(sources.projects.of(folder).root for folder in self._folders))
 
     def unsolved(self, session: str | None) -> list[tuple[Database, Job]]:
         """The solver's jobs on which the holes of a session wait, or with None those of all sessions.
@@ -134,13 +134,13 @@ class EditorSessions(Sessions):
 
     def reject_shown(self, subject: str, holes: Sequence[str], why: str) -> Session:
         """Reject some of a function's holes in one revision, opening a session if it needs one."""
-        if not all(one.startswith("sync_") for one in holes):
+        if not all(hole.startswith("sync_") for hole in holes):
             self.open(subject)
         with self._transaction(subject) as transaction:
             drafting = transaction.drafting()
-            for question in [drafting.question(one, to_fill=False) for one in dict.fromkeys(holes)]:
+            for question in [drafting.question(hole, to_fill=False) for hole in dict.fromkeys(holes)]:
                 drafting.reject(question, why)
-            events = [Event(action="reject", hole=one) for one in holes if len(holes) > 1]
+            events = [Event(action="reject", hole=hole) for hole in holes if len(holes) > 1]
             transaction.commit(
                 drafting, "reject", hole=None if events else holes[0], value=why, events=events
             )
@@ -150,12 +150,12 @@ class EditorSessions(Sessions):
         """Take back the rejection that made the draft `version`, and keep all that has happened since."""
         with self._transaction(session) as transaction:
             revisions, name = transaction.session.revisions, transaction.subject.key.name
-            revision = next((one for one in revisions if one.version == version), None)
+            revision = next((revision for revision in revisions if revision.version == version), None)
             before, after = (
                 transaction.store.draft(transaction.session.session_id, version - n) for n in (1, 0)
             )
             drafting = transaction.drafting()
-            stands = any(one.version == version for one in drafting.state.decisions)
+            stands = any(decision.version == version for decision in drafting.state.decisions)
             if not (revision and revision.action == "reject" and stands and before and after):
                 raise LiftlsError(f"That rejection in `{name}` no longer stands, so nothing was taken back.")
             if drafting.is_final and transaction.status_before(version) != "finalized":
@@ -193,7 +193,8 @@ class EditorSessions(Sessions):
         subjects: dict[Analysis, dict[Key, Subject]] = {}
         by_function: dict[Key, list[tuple[Subject, Offer, Subject]]] = {}
         opened = {
-            side: buffer(workspace, side) for side in {a for one in taken for a in (one.before, one.after)}
+            side: buffer(workspace, side)
+            for side in {a for answer in taken for a in (answer.before, answer.after)}
         }
 
         def subject(analysis: Analysis, key: Key) -> Subject:
@@ -207,9 +208,9 @@ class EditorSessions(Sessions):
         # Analysing a version of the file is slow, so each version is used for all its functions at once.
         for analysis, own in subjects.items():
             with workspace.trying(analysis, analysis.text) as tried:
-                for one in own.values():
-                    one.learn(tried)
-                    snapshot(one.opened, one.key)
+                for transaction in own.values():
+                    transaction.learn(tried)
+                    snapshot(transaction.opened, transaction.key)
             yield
         sources = self._sources()
         for steps in by_function.values():
@@ -223,7 +224,9 @@ class EditorSessions(Sessions):
         with open_store(root, writing=True, wait=self._wait) as store:
             active = None
             for before, offer, after in steps:
-                finalized = [one for one in store.of_subject(title_of(before)) if one.status == "finalized"]
+                finalized = [
+                    entry for entry in store.of_subject(title_of(before)) if entry.status == "finalized"
+                ]
                 if offer.hole.rule.code == "spec-drift" and finalized:
                     transaction, active = Transaction(store, sources, root, finalized[-1].session_id), None
                     transaction.move_to(after)
@@ -257,7 +260,7 @@ class EditorSessions(Sessions):
                 continue
             self._sync(sources, root, entry.session_id)
             yield
-        for label in keys.keys() - known - {one.label for one in entries}:
+        for label in keys.keys() - known - {entry.label for entry in entries}:
             subject = Subject(opened, keys[label], shown)
             with open_store(root, wait=BRIEF_WAIT) as store:
                 has_twin = bool(store.like(subject.key.name, snapshot(opened, subject.key).fingerprint))

@@ -144,11 +144,11 @@ class Sessions(SessionGenerator):
             return found[0].reject(found[1].session_id, None, _reason(why))
         with self._transaction(session) as transaction:
             drafting, reason = transaction.drafting(), _reason(why)
-            checklist = [one for one in drafting.open_questions() if one.is_checklist]
+            checklist = [question for question in drafting.open_questions() if question.is_checklist]
             for question in checklist:
                 drafting.reject(question, reason, is_bulk=True)
             if checklist:
-                events = [Event(action="reject", hole=one.identifier) for one in checklist]
+                events = [Event(action="reject", hole=question.identifier) for question in checklist]
                 transaction.commit(drafting, "reject", value=why, events=events)
             return transaction.session
 
@@ -187,16 +187,18 @@ class Sessions(SessionGenerator):
             raise LiftlsError(f"There is no draft {new if before else old}; the latest is {latest}.")
         changes = [
             ClauseChange(
-                change=one.change,
-                clause=one.label,
-                before=one.before,
-                after=one.after,
-                description=one.sentence(),
+                change=change.change,
+                clause=change.label,
+                before=change.before,
+                after=change.after,
+                description=change.sentence(),
             )
-            for one in ([] if after.state.plan else differences(clauses_of(before.ir), clauses_of(after.ir)))
+            for change in (
+                [] if after.state.plan else differences(clauses_of(before.ir), clauses_of(after.ir))
+            )
         ] + plan_page.changes(before, after)
-        opened = [one for one in after.ambiguities if one not in before.ambiguities]
-        closed = [one for one in before.ambiguities if one not in after.ambiguities]
+        opened = [hole for hole in after.ambiguities if hole not in before.ambiguities]
+        closed = [hole for hole in before.ambiguities if hole not in after.ambiguities]
         return DraftDiff(
             session_id=session_id, old=old, new=new, changes=changes, opened=opened, closed=closed
         )
@@ -261,7 +263,7 @@ class Sessions(SessionGenerator):
                 raise LiftlsError("The function changed while it was being verified; verify it again.")
             if found != drafting.state.proofs:
                 drafting.state.proofs = found
-                transaction.commit(drafting, "verify", value=tally([one.status for one in verdicts]))
+                transaction.commit(drafting, "verify", value=tally([verdict.status for verdict in verdicts]))
             return transaction.session
 
     def finalize(self, session: str) -> Session:
@@ -277,7 +279,7 @@ class Sessions(SessionGenerator):
                 return transaction.session
         if draft.validation_status == "contradictory":
             raise Unfinished(f"The spec is contradictory: {contradiction(draft.smt_results[0]['conflict'])}.")
-        is_checklist = any(one.constraints.get("checklist") for one in draft.open_holes())
+        is_checklist = any(hole.constraints.get("checklist") for hole in draft.open_holes())
         advice = "Fill or reject them" + (", or reject the whole checklist at once" if is_checklist else "")
         raise Unfinished(f"The spec still has open holes: {', '.join(draft.ambiguities)}. {advice}.")
 
@@ -330,8 +332,10 @@ def _finalized(project: ProjectSession, session: Session) -> Session:
         raise LiftlsError("The session is finalized already.")
     if (session := project.finalize(session.session_id)).status == "finalized":
         return session
-    unrun = any(one["status"] == "unrun" for one in session.current_draft.progress)
-    advice = "Make them hold or reject them" + "; `verify --execute` runs those that wait for a run" * unrun
+    unrun = any(row["status"] == "unrun" for row in session.current_draft.progress)
+    advice = "Make them hold or reject them"
+    if unrun:
+        advice += "; `verify --execute` runs those that wait for a run"
     raise Unfinished(f"The plan still has open holes: {', '.join(session.ambiguities)}. {advice}.")
 
 

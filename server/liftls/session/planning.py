@@ -52,7 +52,9 @@ class Plan:
         waiting = _rounds(wishes)[::-1]
         while waiting:
             # An earlier fill may have closed a hole.
-            group = [(one, hole) for one in waiting.pop() if (hole := answering.again(one.hole, self.end))]
+            group = [
+                (wanted, hole) for wanted in waiting.pop() if (hole := answering.again(wanted.hole, self.end))
+            ]
             if self._selected is not None:
                 self.left_out += [hole for wish, hole in group if not self._fill(wish, hole)]
                 group = [(wish, hole) for wish, hole in group if self._fill(wish, hole)]
@@ -67,8 +69,8 @@ class Plan:
         drafts = [self._draft(wish, hole) for wish, hole in group]
         batch = fills.compatible(filter(None, drafts))
         if batch and (after := fills.checked(self._workspace, self.end, batch)):
-            self.taken += [Taken(self.end, one, after) for one in batch]
-            self.end, done = after, {one.hole.place.key for one in batch}
+            self.taken += [Taken(self.end, wanted, after) for wanted in batch]
+            self.end, done = after, {wanted.hole.place.key for wanted in batch}
             return [[wish for wish, hole in group if hole.place.key not in done]]
         wishes, half = [wish for wish, _ in group], len(group) // 2
         return [wishes[half:], wishes[:half]]  # Bisect until the faulty fill is alone.
@@ -127,7 +129,7 @@ def _rounds(wishes: Iterable[Wish]) -> list[list[Wish]]:
     """
     rounds: dict[tuple[int, int, str, int], list[Wish]] = defaultdict(list)
     seen: Counter[object] = Counter()
-    for wish in sorted(wishes, key=lambda one: -one.hole.place.start):
+    for wish in sorted(wishes, key=lambda wanted: -wanted.hole.place.start):
         rule, key = wish.hole.rule, wish.hole.place.key
         seen[key, rule.code] += 1
         rounds[rule.priority, rule.rank, rule.code, seen[key, rule.code]].append(wish)

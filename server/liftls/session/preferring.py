@@ -17,11 +17,13 @@ def basis_of(scope: Scope) -> str:
     Annotations, guards and documentation are left out, so that taking one answer keeps the others.
     """
     parts = scope.clauses if scope.awaits_body else scope.after_checks
-    return digest(*(one.name for one in scope.params), *(scope.source[one.start : one.end] for one in parts))
+    return digest(
+        *(param.name for param in scope.params), *(scope.source[part.start : part.end] for part in parts)
+    )
 
 
 def answer_for(answers: Sequence[Answer], code: str, subject: str, scope: Scope) -> Answer | None:
-    found = next((one for one in answers if (one.code, one.subject) == (code, subject)), None)
+    found = next((answer for answer in answers if (answer.code, answer.subject) == (code, subject)), None)
     return found if found and found.basis == basis_of(scope) else None
 
 
@@ -32,8 +34,8 @@ def preferring(question: Question, answers: Sequence[Answer], scope: Scope) -> Q
     constraints = record.constraints
     fills = constraints.get("fills", [])
     new = {"value": value, "safe": False, "confidence": answer.confidence, "caveat": answer.caveat}
-    known = next((one for one in fills if one["value"] == value), new)
-    constraints["fills"] = [known | {"title": answer.title}, *(one for one in fills if one is not known)]
+    known = next((fill for fill in fills if fill["value"] == value), new)
+    constraints["fills"] = [known | {"title": answer.title}, *(fill for fill in fills if fill is not known)]
     constraints["suggestions"] = list(dict.fromkeys([value, *record.texts("suggestions")]))
     constraints["evidence_ids"] = list(dict.fromkeys([*answer.evidence_ids, *record.texts("evidence_ids")]))
     constraints["answer"] = {"value": value, "model_written": answer.model_written}

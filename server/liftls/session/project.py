@@ -43,11 +43,11 @@ class PlanTransaction(Transaction):
             and new.model_copy(update={"version": old.version}).model_dump() == old.model_dump()
         ):
             return
-        was = {one.get("hole"): one.get("status") for one in old.progress}
+        was = {row.get("hole"): row.get("status") for row in old.progress}
         events = [
-            Event(action="now " + one["status"], hole=one["hole"])
-            for one in new.progress
-            if one["status"] != was.get(one["hole"]) and one["hole"] != told.get("hole")
+            Event(action="now " + row["status"], hole=row["hole"])
+            for row in new.progress
+            if row["status"] != was.get(row["hole"]) and row["hole"] != told.get("hole")
         ]
         self._add(new, status or self.session.status, action=action, events=events, **told)
 
@@ -81,7 +81,7 @@ class ProjectSession:
 
     def open(self) -> Session:
         with self._store() as (store, codebase):
-            if active := [one for one in store.of_subject(self._title) if one.status == "active"]:
+            if active := [entry for entry in store.of_subject(self._title) if entry.status == "active"]:
                 planning = PlanTransaction(store, self._sources, self._root, active[-1].session_id)
                 planning.settle(codebase, planning.answers, "sync")
                 return planning.session
@@ -121,9 +121,9 @@ class ProjectSession:
             answers = planning.answers
             judged = assessing.assess(codebase, answers)
             chosen = [
-                one for one in judged if (one.question.identifier == name if name else one.is_checklist)
+                hole for hole in judged if (hole.question.identifier == name if name else hole.is_checklist)
             ]
-            answers |= {one.question.identifier: assessing.rejected(one, why) for one in chosen}
+            answers |= {hole.question.identifier: assessing.rejected(hole, why) for hole in chosen}
             planning.settle(
                 codebase, answers, "reject" if chosen else "sync", hole=name, value=why if chosen else None
             )
@@ -136,7 +136,7 @@ class ProjectSession:
             for name in (
                 [revision.hole]
                 if revision.hole
-                else [one for one in new if new[one].why and new[one] != old.get(one)]
+                else [name for name in new if new[name].why and new[name] != old.get(name)]
             ):
                 # The calls cannot be recorded again once the code has changed.
                 kept = Resolution(recordings=answers[name].recordings) if name in answers else Resolution()
@@ -160,7 +160,7 @@ class ProjectSession:
 
     def verify(self, session: Session, permit: Permit | None, holes: Sequence[str]) -> Session:
         """What is run goes between two transactions, so that it keeps nobody waiting for the lock."""
-        names = [assessing.question(one).identifier for one in holes] or assessing.QUESTIONS
+        names = [assessing.question(hole).identifier for hole in holes] or assessing.QUESTIONS
         before, results = _answers(session.current_draft), dict[str, Resolution]()
         if permit:
             results = assessing.plan_of(
@@ -169,7 +169,9 @@ class ProjectSession:
             del self._codebase  # A command may have changed the code.
         with self._planning(session.session_id) as (planning, codebase):
             answers = planning.answers
-            answers |= {name: one for name, one in results.items() if answers.get(name) == before.get(name)}
+            answers |= {
+                name: result for name, result in results.items() if answers.get(name) == before.get(name)
+            }
             planning.settle(codebase, answers, "verify", value="with a run" if permit else None)
             return planning.session
 
@@ -205,9 +207,9 @@ def _answers(draft: Draft) -> Answers:
 
 
 def _draft(codebase: Codebase, judged: Sequence[Assessment], version: int) -> Draft:
-    waiting = [one.question.identifier for one in judged if one.is_open]
+    waiting = [hole.question.identifier for hole in judged if hole.is_open]
     progress = [
-        {"hole": one.question.identifier, "status": one.status, "summary": one.summary} for one in judged
+        {"hole": hole.question.identifier, "status": hole.status, "summary": hole.summary} for hole in judged
     ]
     return Draft(
         version=version,

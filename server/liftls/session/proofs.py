@@ -27,8 +27,8 @@ def job_in(subject: Subject, version: Version) -> Job | None:
 
 
 def claim(subject: Subject, preview: Version, generated: Version) -> ProofJob:
-    jobs = [job_in(subject, one) for one in (generated, preview)]
-    return ProofJob(jobs[0], list(dict.fromkeys(one.digest for one in jobs if one)))
+    jobs = [job_in(subject, version) for version in (generated, preview)]
+    return ProofJob(jobs[0], list(dict.fromkeys(job.digest for job in jobs if job)))
 
 
 def standing(proofs: Proofs | None, subject: Subject, preview: Version) -> Proofs | None:
@@ -41,11 +41,11 @@ def results(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
     return [
         {
             "check": "proof",
-            "clause": one.clause,
-            "verdict": one.status,
-            "reason": one.reason,
-            "counterexample": one.counterexample and dict(one.counterexample.arguments),
-            "call": one.counterexample and one.counterexample.call,
+            "clause": verdict.clause,
+            "verdict": verdict.status,
+            "reason": verdict.reason,
+            "counterexample": verdict.counterexample and dict(verdict.counterexample.arguments),
+            "call": verdict.counterexample and verdict.counterexample.call,
         }
-        for one in verdicts
+        for verdict in verdicts
     ]

@@ -32,7 +32,7 @@ _WAITS_ON = {
     "missing-example": ("missing-precondition",),
     "missing-implementation": ("missing-precondition", "missing-postcondition", "missing-return-type"),
 }
-_PRIORITIES = {one.name.lower(): one for one in Priority}
+_PRIORITIES = {priority.name.lower(): priority for priority in Priority}
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +75,11 @@ class Question:
 
 def _rule_of(hole: ir.IRHole) -> Rule | None:
     """Another tool's hole counts as one of ours if it has the same identifier."""
-    known = [one.rule for one in rules.detectors().values()]
-    by_code = (one for one in known if one.code == hole.text("code"))
-    by_name = (one for one in known if f"{hole.identifier}_".startswith(f"{one.identifier}_"))
+    known = [detector.rule for detector in rules.detectors().values()]
+    by_code = (rule for rule in known if rule.code == hole.text("code"))
+    by_name = (rule for rule in known if f"{hole.identifier}_".startswith(f"{rule.identifier}_"))
     return next(by_code, None) or next(
-        (one for one in by_name if one.type_hint == hole.type_hint or hole.type_hint == "unknown"), None
+        (rule for rule in by_name if rule.type_hint == hole.type_hint or hole.type_hint == "unknown"), None
     )
 
 
@@ -110,7 +110,7 @@ def asked(record: ir.IRHole) -> Question:
 def further(identifier: str) -> Question | None:
     """A list of conditions can take more after its hole has closed."""
     lists = (missing_precondition.RULE, missing_postcondition.RULE)
-    rule = next((one for one in lists if one.identifier == identifier), None)
+    rule = next((rule for rule in lists if rule.identifier == identifier), None)
     return asked(ir.hole(rule, identifier, "", "", is_checklist=True)) if rule else None
 
 
@@ -121,11 +121,11 @@ def questions(
     clauses = clauses_of(spec)
     found = [*_conflicts(solved), *(changes(preview, clauses) if subject.has_source else ())]
     if not is_final:
-        found += [asked(one) for one in state.carried if not _is_answered(one, clauses)]
+        found += [asked(hole) for hole in state.carried if not _is_answered(hole, clauses)]
     if state.detects and not is_final:
         found += _detected(subject, preview, spec, state, clauses)
         if weak_invariant.RULE.code in preview.version.analysis.context.enabled:
-            found += _weaknesses(solved, clauses, {one.identifier for one in found})
+            found += _weaknesses(solved, clauses, {question.identifier for question in found})
     if state.awaits_body and preview.version.analysis.scope(subject.key).awaits_body:
         rule = missing_implementation.RULE
         found.append(
@@ -134,12 +134,14 @@ def questions(
             )
         )
     unique: dict[str, Question] = {}
-    for one in found:
-        first = unique.setdefault(one.identifier, one)
-        if first is not one and one.code == first.code == "weak-invariant":
-            ids = list(dict.fromkeys(first.record.texts("evidence_ids") + one.record.texts("evidence_ids")))
+    for question in found:
+        first = unique.setdefault(question.identifier, question)
+        if first is not question and question.code == first.code == "weak-invariant":
+            ids = list(
+                dict.fromkeys(first.record.texts("evidence_ids") + question.record.texts("evidence_ids"))
+            )
             first.record.constraints["evidence_ids"] = ids
-    return sorted(unique.values(), key=lambda one: priority_of(one.record))
+    return sorted(unique.values(), key=lambda question: priority_of(question.record))
 
 
 def reported(subject: Subject, version: Version) -> list[Question]:
@@ -174,24 +176,30 @@ def joined(first: Sequence[Question], more: Sequence[Question]) -> list[Question
 
 def batched(found: Sequence[Question]) -> list[Question]:
     """With the findings of medium severity as one hole, in the place of the first."""
-    members = [one for one in found if one.identifier.startswith(ir.BATCH)]
-    if not any(one.found for one in members):
+    members = [question for question in found if question.identifier.startswith(ir.BATCH)]
+    if not any(member.found for member in members):
         return list(found)
-    evidence = [one for member in members for one in member.evidence]
-    batch = Question(ir.batch([one.record for one in members]), members[0].digest, evidence, members=members)
-    return [batch if one is members[0] else one for one in found if one not in members[1:]]
+    evidence = [cited for member in members for cited in member.evidence]
+    batch = Question(
+        ir.batch([member.record for member in members]), members[0].digest, evidence, members=members
+    )
+    return [
+        batch if question is members[0] else question for question in found if question not in members[1:]
+    ]
 
 
 def with_waits(holes: Sequence[Question]) -> list[ir.IRHole]:
     """The records of the open holes, each of our own with the others that it waits on."""
-    codes = [(one.identifier, one.code) for one in holes]
+    codes = [(question.identifier, question.code) for question in holes]
     records = []
-    for one in holes:
-        record = one.record.model_copy(deep=True)
+    for question in holes:
+        record = question.record.model_copy(deep=True)
         if "checklist" in record.constraints:
             # The hole of an exception that the code already raises does not wait on the preconditions.
             earlier = (
-                () if one.code == "undocumented-exception" and one.subject else _WAITS_ON.get(one.code, ())
+                ()
+                if question.code == "undocumented-exception" and question.subject
+                else _WAITS_ON.get(question.code, ())
             )
             record.constraints["depends_on"] = [name for name, code in codes if code in earlier]
         records.append(record)
@@ -211,7 +219,7 @@ def _detected(
     subject: Subject, preview: Preview, spec: ir.Spec, state: State, clauses: Clauses
 ) -> list[Question]:
     version, evidence = preview.version, spec.metadata.evidence
-    found, answered = [], {one.hole for one in state.decisions if one.action == "fill"}
+    found, answered = [], {decision.hole for decision in state.decisions if decision.action == "fill"}
     for hole in version.holes:
         # A stand-in's body is a placeholder, but its guards are real.
         if subject.has_source or (
@@ -229,9 +237,9 @@ def _detected(
             found.append(Question(record, hole.digest, shown, hole))
     # With the source at hand, our own findings are made afresh.
     imported = [
-        one
-        for one in evidence
-        if not (subject.has_source and one.is_ours) and str(one.id) not in state.merged
+        cited
+        for cited in evidence
+        if not (subject.has_source and cited.is_ours) and str(cited.id) not in state.merged
     ]
     if not subject.has_source:
         lost = {
@@ -243,7 +251,7 @@ def _detected(
         usable = {topic: text for topic, text in clauses.items() if topic not in lost}
         enabled = version.analysis.context.enabled
         holes = without_source.checklist(spec.signature, usable, patching.origins(spec))
-        found += [asked(one) for one in holes if code_of(one) in enabled]
+        found += [asked(hole) for hole in holes if code_of(hole) in enabled]
     found += map(asked, without_source.findings(imported))
     _suggest(subject, preview, found, state, without_source.observed(imported))
     return found
@@ -253,23 +261,27 @@ def _suggest(
     subject: Subject, preview: Preview, found: list[Question], state: State, observed: dict[str, str]
 ) -> None:
     """Offer again what was undone in the source, and offer the invariants that a tracer saw."""
-    for one in found:
+    for question in found:
         again = [
             d.value
             for d in reversed(state.withdrawn)
-            if d.value and (d.code, d.subject) == (one.code, one.subject)
+            if d.value and (d.code, d.subject) == (question.code, question.subject)
         ]
-        one.record.constraints["suggestions"] = list(dict.fromkeys(one.record.texts("suggestions") + again))
+        question.record.constraints["suggestions"] = list(
+            dict.fromkeys(question.record.texts("suggestions") + again)
+        )
     if not observed:
         return
     with subject.context_of(preview.version) as ctx:
         for text, evidence_id in observed.items():
             role = "postcondition" if mentions_result(ctx, text) else "precondition"
-            for one in (one for one in found if one.code == f"missing-{role}" and one.is_checklist):
+            for question in (
+                question for question in found if question.code == f"missing-{role}" and question.is_checklist
+            ):
                 with suppress(Unfit):
-                    one.record.constraints["suggestions"].append(condition(ctx, text, role).text)
-                    one.record.constraints["evidence_ids"].append(evidence_id)
-                    one.record.constraints["evidence_id"] = evidence_id
+                    question.record.constraints["suggestions"].append(condition(ctx, text, role).text)
+                    question.record.constraints["evidence_ids"].append(evidence_id)
+                    question.record.constraints["evidence_id"] = evidence_id
 
 
 def changes(preview: Preview, clauses: Clauses) -> Iterator[Question]:
@@ -291,16 +303,16 @@ def changes(preview: Preview, clauses: Clauses) -> Iterator[Question]:
 
 def _conflicts(solved: Consistency) -> Iterator[Question]:
     if solved.conflict:
-        rule, texts = conflicting_spec.RULE, [one.text for one in solved.conflict]
-        identifier, drops = f"{rule.identifier}_{solved.name}", [DROP + one for one in reversed(texts)]
+        rule, texts = conflicting_spec.RULE, [condition.text for condition in solved.conflict]
+        identifier, drops = f"{rule.identifier}_{solved.name}", [DROP + text for text in reversed(texts)]
         record = ir.hole(rule, identifier, solved.name, f"{contradiction(texts)}.", (), drops)
-        yield replace(asked(record), conflict=[one.topic for one in solved.conflict])
+        yield replace(asked(record), conflict=[condition.topic for condition in solved.conflict])
 
 
 def _weaknesses(solved: Consistency, clauses: Clauses, taken: set[str]) -> Iterator[Question]:
     rule = weak_invariant.RULE
     plain = without_source.always_true(clauses) if rule.identifier in taken else {}
-    found = [one for one in solved.weak if one.condition.topic not in plain]
+    found = [weak for weak in solved.weak if weak.condition.topic not in plain]
     for weak in found:
         is_alone = len(found) == 1 and rule.identifier not in taken
         identifier = rule.identifier if is_alone else f"{rule.identifier}_{weak.name}"

@@ -91,7 +91,7 @@ class Mark(NamedTuple):
 
 def in_force(entries: Sequence[Entry]) -> Entry | None:
     """Of a function's sessions, the active one, or else the one that was finalized last."""
-    return max(reversed(entries), key=lambda one: one.status == "active", default=None)
+    return max(reversed(entries), key=lambda entry: entry.status == "active", default=None)
 
 
 def now() -> str:
@@ -163,10 +163,10 @@ class Store:
         """The sessions of functions with that name or that body."""
         fields = (json.dumps({"function": function}), json.dumps({"fingerprint": fingerprint}))
         condition = "subject IS NOT NULL AND (instr(metadata, ?) OR instr(metadata, ?))"
-        return self._entries(condition, *(one[1:-1] for one in fields))
+        return self._entries(condition, *(field[1:-1] for field in fields))
 
     def _entries(self, condition: str, *values: str) -> list[Entry]:
-        rows = self._execute(_LIVE.format(condition), [_text(one) for one in values]).fetchall()
+        rows = self._execute(_LIVE.format(condition), [_text(value) for value in values]).fetchall()
         with _decoding():
             return [Entry(row[0], row[1], int(row[2]), dict(json.loads(row[3]))) for row in rows]
 
@@ -181,7 +181,7 @@ class Store:
         """The id, the subject and the standing decisions of each session with a later revision."""
         for session_id, subject, text in self._execute(_DECIDED, (number,)).fetchall():
             with _decoding():
-                decisions = [Decision.model_validate(one) for one in json.loads(text or "[]")]
+                decisions = [Decision.model_validate(row) for row in json.loads(text or "[]")]
             yield session_id, str(subject or session_id), decisions
 
     def drafts(self, session_id: str) -> list[Draft]:

@@ -39,7 +39,7 @@ class Transaction:
                 is_taken = self.store.of_subject
                 self.move_to(
                     self.sources.follow(
-                        self.root, metadata, lambda one: bool(is_taken(one)), self._is_thorough
+                        self.root, metadata, lambda title: bool(is_taken(title)), self._is_thorough
                     )
                 )
         assert self._subject
@@ -78,7 +78,7 @@ class Transaction:
             events.insert(0, Event(action="move", value=f"from `{was}` to `{title_of(subject)}`"))
         draft = drafting.finish(old.metadata)
         if events or _without_locations(draft) != _without_locations(old):
-            fills = [one for one in events if one.action in ("fill", "reopen")]
+            fills = [event for event in events if event.action in ("fill", "reopen")]
             only = fills[0] if len(fills) == 1 and action == "sync" else Event(action=action)
             self._add(
                 draft, self.session.status, action=action, hole=only.hole, value=only.value, events=events
@@ -106,8 +106,12 @@ class Transaction:
     def last_undoable(self) -> tuple[Revision, Draft, Draft]:
         """The latest change that still stands, with the drafts before and after it."""
         session = self.session
-        undone = {one.undoes for one in session.revisions}
-        standing = [one for one in session.revisions if one.action in _UNDOABLE and one.version not in undone]
+        undone = {revision.undoes for revision in session.revisions}
+        standing = [
+            revision
+            for revision in session.revisions
+            if revision.action in _UNDOABLE and revision.version not in undone
+        ]
         if standing:
             before, after = (self.store.draft(session.session_id, standing[-1].version - n) for n in (1, 0))
             if before and after:
@@ -115,11 +119,13 @@ class Transaction:
         raise LiftlsError("There is nothing to undo.")
 
     def status_before(self, version: int) -> Status:
-        undone = {one.undoes for one in self.session.revisions}
+        undone = {revision.undoes for revision in self.session.revisions}
         earlier = (
-            one for one in self.session.revisions if one.version < version and one.version not in undone
+            revision
+            for revision in self.session.revisions
+            if revision.version < version and revision.version not in undone
         )
-        return "finalized" if any(one.action == "finalize" for one in earlier) else "active"
+        return "finalized" if any(revision.action == "finalize" for revision in earlier) else "active"
 
     def _add(self, draft: Draft, status: Status, **revision: Any) -> None:
         session_id = self.session.session_id
@@ -137,7 +143,7 @@ def _found(metadata: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
 
 def _without_locations(draft: Draft) -> object:
     """A draft without the locations of its evidence, for comparison."""
-    holes = [(one.identifier, one.description, one.texts("suggestions")) for one in draft.open_holes()]
+    holes = [(hole.identifier, hole.description, hole.texts("suggestions")) for hole in draft.open_holes()]
     return clauses_of(draft.ir), draft.ir.signature.decorators, holes, draft.state
 
 
@@ -148,7 +154,7 @@ def sessions_of(
     title = title_of(subject)
     if not store.of_subject(title):
         labels = {key.label for key in subject.opened.analysis.functions}
-        gone = [one for one in store.in_file(subject.shown) if one.label not in labels]
+        gone = [entry for entry in store.in_file(subject.shown) if entry.label not in labels]
         for entry in (
             *gone,
             *store.like(subject.key.name, snapshot(subject.opened, subject.key).fingerprint),
@@ -157,7 +163,7 @@ def sessions_of(
                 continue
             try:
                 found = sources.follow(
-                    root, entry.metadata, lambda one: bool(store.of_subject(one)), is_thorough
+                    root, entry.metadata, lambda title: bool(store.of_subject(title)), is_thorough
                 )
             except LiftlsError:
                 continue
@@ -172,7 +178,7 @@ def transaction_for(
 ) -> Transaction:
     """A function's active session, synced, or else a new one."""
     entries = sessions_of(store, sources, root, subject, is_thorough)
-    if active := [one for one in entries if one.status == "active"]:
+    if active := [entry for entry in entries if entry.status == "active"]:
         session_id = active[-1].session_id
     else:
         earlier = store.load(entries[-1].session_id).current_draft.state.decisions if entries else []

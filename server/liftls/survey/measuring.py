@@ -41,10 +41,12 @@ def measure(
     surface = surface_of(context, mentions)
     exposed = exposures(context, surface, mentions)
     dead = dead_code(context, surface, exposed)
-    gone = {one.key for one in dead}
+    gone = {unused.key for unused in dead}
     coverage, faults = coverage_of(context, projects.of(inventory.folder).test_data, gone)
     pinned = {
-        one.path for one in surface.entry_points if one.name != MODULE or one.path not in context.imported
+        entry.path
+        for entry in surface.entry_points
+        if entry.name != MODULE or entry.path not in context.imported
     }
     survey = Survey(
         inventory=replace(inventory, unread=(*inventory.unread, *faults)) if faults else inventory,

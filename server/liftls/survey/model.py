@@ -232,26 +232,26 @@ class Inventory:
 
     @cached_property
     def symbols(self) -> Mapping[Key, Declaration]:
-        return {one.key: one for module in self.modules.values() for one in module.symbols}
+        return {symbol.key: symbol for module in self.modules.values() for symbol in module.symbols}
 
     @cached_property
     def sources(self) -> Mapping[str, Module]:
         """The modules that are not tests."""
-        return {path: one for path, one in self.modules.items() if not one.is_test}
+        return {path: module for path, module in self.modules.items() if not module.is_test}
 
     @cached_property
     def referrers(self) -> Mapping[Key, list[Reference]]:
         found: dict[Key, list[Reference]] = {}
-        for one in self.references:
-            found.setdefault(one.target, []).append(one)
+        for reference in self.references:
+            found.setdefault(reference.target, []).append(reference)
         return found
 
     @cached_property
     def made_in(self) -> Mapping[str, list[Reference]]:
         """The references by the module that makes them."""
         found: dict[str, list[Reference]] = {}
-        for one in self.references:
-            found.setdefault(one.source.path, []).append(one)
+        for reference in self.references:
+            found.setdefault(reference.source.path, []).append(reference)
         return found
 
     def position(self, place: Place) -> tuple[int, int]:

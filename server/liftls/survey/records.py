@@ -46,27 +46,27 @@ def record(survey: Survey, base: Path) -> Record:
     inventory, coverage, regrouping = survey.inventory, survey.coverage, survey.regrouping
 
     def paths(found: Iterable[str]) -> list[str]:
-        return [shown(one, base) for one in found]
+        return [shown(path, base) for path in found]
 
     def subjects(keys: Iterable[Key]) -> list[str]:
-        return [subject(one, base) for one in keys]
+        return [subject(key, base) for key in keys]
 
     def cycles(kind: str) -> list[list[str]]:
-        return [paths(one.paths) for one in survey.cycles if one.kind == kind]
+        return [paths(cycle.paths) for cycle in survey.cycles if cycle.kind == kind]
 
     return {
-        "modules": [_module(survey, one, base) for one in inventory.modules.values()],
+        "modules": [_module(survey, module, base) for module in inventory.modules.values()],
         "cycles": cycles("top"),
-        "clones": [subjects(one.keys) for one in survey.clones],
-        "dead_code": subjects(one.key for one in survey.dead),
+        "clones": [subjects(clone.keys) for clone in survey.clones],
+        "dead_code": subjects(dead.key for dead in survey.dead),
         "todos": [
-            {"path": shown(one.path, base), "line": one.line, "text": one.text}
+            {"path": shown(todo.path, base), "line": todo.line, "text": todo.text}
             for module in inventory.modules.values()
-            for one in module.todos
+            for todo in module.todos
         ],
-        "holes": [one.model_dump() for one in unanswered(survey, base)],
+        "holes": [hole.model_dump() for hole in unanswered(survey, base)],
         "scorecard": _scorecard(survey, base),
-        "errors": [{**one._asdict(), "path": shown(one.path, base)} for one in inventory.unread],
+        "errors": [{**file._asdict(), "path": shown(file.path, base)} for file in inventory.unread],
         "function_level_cycles": cycles("function"),
         "type_checking_cycles": cycles("typing"),
         "critical_path": [paths(step) for step in survey.critical_path],
@@ -75,11 +75,16 @@ def record(survey: Survey, base: Path) -> Record:
         "public_api": {shown(path, base): list(names) for path, names in survey.api.items()},
         "entry_points": subjects(survey.entry_points),
         "scattered": [
-            {"concern": one.name, "by": one.by, "subjects": subjects(one.keys)} for one in survey.concerns
+            {"concern": concern.name, "by": concern.by, "subjects": subjects(concern.keys)}
+            for concern in survey.concerns
         ],
         "several_jobs": [
-            {"subject": subject(one.key, base), "reason": one.reason, "parts": list(map(subjects, one.parts))}
-            for one in survey.mixed
+            {
+                "subject": subject(mixed.key, base),
+                "reason": mixed.reason,
+                "parts": list(map(subjects, mixed.parts)),
+            }
+            for mixed in survey.mixed
         ],
         "coverage": {
             "source": coverage.source,
@@ -96,12 +101,16 @@ def record(survey: Survey, base: Path) -> Record:
 
 
 def _module(survey: Survey, module: Module, base: Path) -> Record:
-    targets = {one.target for one in module.imports if one.target and one.target != module.path}
+    targets = {
+        statement.target
+        for statement in module.imports
+        if statement.target and statement.target != module.path
+    }
     metrics = survey.metrics.get(module.path)
     return {
         "path": shown(module.path, base),
         "lines": module.lines,
-        "imports": sorted(shown(one, base) for one in targets),
+        "imports": sorted(shown(target, base) for target in targets),
         "name": module.name,
         "is_test": module.is_test,
         "cohesion": metrics and metrics.cohesion,
@@ -123,8 +132,8 @@ def _scorecard(survey: Survey, base: Path) -> list[Record]:
             "tests_affected": len(task.tests),
             "mitigation": task.mitigation,
             "step": step,
-            "after": [one + 1 for one in task.after],
-            "evidence": [evidence_record(survey.inventory, one, base) for one in task.evidence],
+            "after": [step + 1 for step in task.after],
+            "evidence": [evidence_record(survey.inventory, evidence, base) for evidence in task.evidence],
         }
         for step, task in enumerate(survey.roadmap, 1)
     ]

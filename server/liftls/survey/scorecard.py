@@ -45,16 +45,18 @@ def roadmap(survey: Survey) -> tuple[Task, ...]:
     waits: nx.DiGraph[int] = nx.DiGraph()
     waits.add_nodes_from(range(len(tasks)))
     on_module: dict[str, list[int]] = {}
-    for n, task in sorted(enumerate(tasks), key=lambda one: _ORDER.index(one[1].kind)):
+    for n, task in sorted(enumerate(tasks), key=lambda pair: _ORDER.index(pair[1].kind)):
         for path in task.paths:
-            earlier = [one for one in on_module.get(path, ()) if tasks[one].kind != task.kind]
+            earlier = [index for index in on_module.get(path, ()) if tasks[index].kind != task.kind]
             # Those of the latest kind wait for the rest.
-            waits.add_edges_from((one, n) for one in earlier if tasks[one].kind == tasks[earlier[-1]].kind)
+            waits.add_edges_from(
+                (index, n) for index in earlier if tasks[index].kind == tasks[earlier[-1]].kind
+            )
             on_module.setdefault(path, []).append(n)
     # A task is as urgent as the best one that waits for it.
     urgency: dict[int, float] = {}
     for n in reversed(list(nx.topological_sort(waits))):
-        urgency[n] = max([tasks[n].score, *(urgency[one] for one in waits.successors(n))])
+        urgency[n] = max([tasks[n].score, *(urgency[later] for later in waits.successors(n))])
     order = list(nx.lexicographical_topological_sort(waits, key=lambda n: (-urgency[n], -tasks[n].score, n)))
     position = {n: at for at, n in enumerate(order)}
     return tuple(
@@ -67,7 +69,7 @@ class _Scorer:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._inventory = survey, survey.inventory
         self._graph = import_graph(survey.inventory)
-        self._lines = sum(one.lines for one in self._inventory.sources.values())
+        self._lines = sum(module.lines for module in self._inventory.sources.values())
         self._counts: dict[str, list[tuple[int, int]]] = {}
         for key, counts in survey.coverage.functions.items():
             self._counts.setdefault(key.path, []).append(counts)
@@ -87,8 +89,8 @@ class _Scorer:
     def _task(self, kind: TaskKind, title: str, evidence: Iterable[Evidence], lines: int) -> Task:
         """`lines` are those that the task changes."""
         evidence = tuple(evidence)
-        paths = tuple(dict.fromkeys(one.place.key.path for one in evidence))
-        reached = set(paths).union(*(self._graph.predecessors(one) for one in paths if one in self._graph))
+        paths = tuple(dict.fromkeys(cited.place.key.path for cited in evidence))
+        reached = set(paths).union(*(self._graph.predecessors(path) for path in paths if path in self._graph))
         reach = math.log1p(len(reached)) / math.log1p(max(len(self._graph), 1))
         impact = _scale((reach + math.log1p(lines) / math.log1p(max(self._lines, lines, 1))) / 2)
         work = lines / 10 if kind == "dead" else lines
@@ -117,9 +119,11 @@ class _Scorer:
             return "low", "No working code changes."
         if kind == "dead":
             return "low", "Search other repositories for the names, then delete them in one commit."
-        counts = [one for path in paths for one in self._counts.get(path, ())]
+        counts = [count for path in paths for count in self._counts.get(path, ())]
         share = sum(ran for ran, _ in counts) / max(sum(total for _, total in counts), 1)
-        is_public = kind in ("module", "regroup", "concern") and any(one in self._survey.api for one in paths)
+        is_public = kind in ("module", "regroup", "concern") and any(
+            path in self._survey.api for path in paths
+        )
         points = (share < _WELL_TESTED) + (share < _BARELY_TESTED) + (impact >= _WIDE) + is_public
         steps = ["Write characterization tests first."] if share < _WELL_TESTED or not tests else []
         if tests:
@@ -138,16 +142,18 @@ class _Scorer:
 
     def _unread(self) -> Iterator[Task]:
         for path in dict.fromkeys(
-            one.path for one in self._inventory.unread if one.path in self._inventory.modules
+            file.path for file in self._inventory.unread if file.path in self._inventory.modules
         ):
             whole = Key(path, MODULE)
-            evidence = [self._cite(whole, one.message) for one in self._inventory.unread if one.path == path]
+            evidence = [
+                self._cite(whole, file.message) for file in self._inventory.unread if file.path == path
+            ]
             yield self._task("unread", f"Make {self._name(whole)} parse", evidence, len(evidence))
 
     def _dead(self) -> Iterator[Task]:
         by_path: dict[str, list[tuple[Key, int]]] = {}
-        for one in self._survey.dead:
-            by_path.setdefault(one.key.path, []).append((one.key, one.lines))
+        for dead in self._survey.dead:
+            by_path.setdefault(dead.key.path, []).append((dead.key, dead.lines))
         for path, found in by_path.items():
             what = self._name(found[0][0])
             if len(found) > 1:
@@ -163,12 +169,12 @@ class _Scorer:
             yield self._task("tests", f"Test {self._name(key)}", [self._cite(key, said)], total - ran)
 
     def _cycles(self) -> Iterator[Task]:
-        for cycle in (one for one in self._survey.cycles if one.kind == "top"):
+        for cycle in (cycle for cycle in self._survey.cycles if cycle.kind == "top"):
             evidence = [
-                Evidence("static", one.place, f"it imports {_code(one.module)}")
+                Evidence("static", statement.place, f"it imports {_code(statement.module)}")
                 for path in cycle.paths
-                for one in self._inventory.modules[path].imports
-                if one.kind == "top" and one.target in cycle.paths and one.target != path
+                for statement in self._inventory.modules[path].imports
+                if statement.kind == "top" and statement.target in cycle.paths and statement.target != path
             ]
             importer, imported = (self._name(Key(cycle.loop[at], MODULE)) for at in (-1, 0))
             title = (
@@ -190,16 +196,18 @@ class _Scorer:
                 "concern",
                 title,
                 evidence,
-                sum(len(self._inventory.symbols[one].statements) for one in concern.keys),
+                sum(len(self._inventory.symbols[key].statements) for key in concern.keys),
             )
 
     def _jobs(self) -> Iterator[Task]:
-        for one in self._survey.mixed:
-            moved = [key for part in one.parts[1:] for key in part] or [one.key]
-            kind: TaskKind = "module" if one.parts else "function"
-            evidence = [self._cite(one.key, one.reason)]
-            yield self._task(kind, f"Split {self._name(one.key)}", evidence, lines_of(self._inventory, moved))
-        done = {one.key for one in self._survey.mixed} | {one.key for one in self._survey.dead}
+        for mixed in self._survey.mixed:
+            moved = [key for part in mixed.parts[1:] for key in part] or [mixed.key]
+            kind: TaskKind = "module" if mixed.parts else "function"
+            evidence = [self._cite(mixed.key, mixed.reason)]
+            yield self._task(
+                kind, f"Split {self._name(mixed.key)}", evidence, lines_of(self._inventory, moved)
+            )
+        done = {mixed.key for mixed in self._survey.mixed} | {dead.key for dead in self._survey.dead}
         for path in large_files(self._inventory):
             if (whole := Key(path, MODULE)) not in done:
                 lines = self._inventory.modules[path].lines

@@ -17,29 +17,29 @@ _SIZED = {"str", "list", "tuple", "sequence", "set", "dict"}
 
 
 def _conditions(texts: Iterable[str]) -> list[Condition]:
-    return [Condition(one, node) for one in dict.fromkeys(texts) if (node := parse_expression(one))]
+    return [Condition(text, node) for text in dict.fromkeys(texts) if (node := parse_expression(text))]
 
 
 def _kinds(shape: Shape) -> set[str]:
-    return {one.kind for one in shape.parts} if shape.kind == "union" else {shape.kind}
+    return {part.kind for part in shape.parts} if shape.kind == "union" else {shape.kind}
 
 
 def _named(job: Job, kinds: set[str]) -> list[str]:
-    return [one.name for one in job.parameters if _kinds(one.shape) & kinds][:4]
+    return [param.name for param in job.parameters if _kinds(param.shape) & kinds][:4]
 
 
 def preconditions(job: Job, operation: nodes.Node, failing: Given) -> list[Condition]:
     """The more natural come first."""
     numbers, sized = _named(job, _NUMBERS), _named(job, _SIZED)
-    texts = [f"{one} is not None" for one in _named(job, {"none"})]
-    texts += [f"len({one}) > 0" for one in sized]
+    texts = [f"{name} is not None" for name in _named(job, {"none"})]
+    texts += [f"len({name}) > 0" for name in sized]
     texts += _of_operands(job, operation)
-    texts += [f"{one} {test}" for one in numbers for test in ("!= 0", ">= 0", "> 0", f"!= {failing[one]}")]
-    texts += [f"len({one}) > 1" for one in sized]
+    texts += [f"{name} {test}" for name in numbers for test in ("!= 0", ">= 0", "> 0", f"!= {failing[name]}")]
+    texts += [f"len({name}) > 1" for name in sized]
     texts += [f"{a} {op} {b}" for a, b in itertools.permutations(numbers, 2) for op in ("!=", "<=", "<")]
     texts += [f"len({a}) <= len({b})" for a, b in itertools.permutations(sized, 2)]
     texts += [f"0 <= {a} {op} len({b})" for a in numbers for b in sized for op in ("<=", "<")]
-    texts += [f"{one}.strip() != ''" for one in _named(job, {"str"})]
+    texts += [f"{name}.strip() != ''" for name in _named(job, {"str"})]
     return _conditions(texts)
 
 
@@ -49,13 +49,13 @@ def _of_operands(job: Job, operation: nodes.Node) -> Iterator[str]:
         is_loose = isinstance(node, nodes.BoolOp | nodes.IfExp | nodes.Compare)
         return f"({written})" if is_loose else written
 
-    names = {one.name for one in job.parameters}
+    names = {param.name for param in job.parameters}
     source = job.function.source[operation.start : operation.end]
     operands = nodes.children(operation)[-1:] if not isinstance(operation, nodes.Subscript) else [operation]
     if (
         "\n" in source
         or "\r" in source
-        or any(nodes.names_in(one) & job.function.variables - names for one in operands)
+        or any(nodes.names_in(operand) & job.function.variables - names for operand in operands)
     ):
         return
     match operation:
@@ -81,20 +81,20 @@ def _of_operands(job: Job, operation: nodes.Node) -> Iterator[str]:
 
 def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]:
     """In families, each from the strongest condition to the weakest."""
-    results = [one.result for one in returned]
+    results = [trial.result for trial in returned]
     if not job.result or len(set(map(repr, results))) < 2:
         return []
     sized, numbers = _named(job, _SIZED), _named(job, _NUMBERS)
     if job.result.kind not in _NUMBERS:
-        families = [[f"len({RESULT}) {op} len({one})" for op in ("==", "<=", ">", ">=")] for one in sized]
-        families += [[f"len({RESULT}) {op} {one}" for op in ("==", "<=", ">=")] for one in numbers]
-        return [_conditions(one) for one in (*families, [f"len({RESULT}) > 0"])]
-    if not all(isinstance(one, int | float) and one == one for one in results):
+        families = [[f"len({RESULT}) {op} len({name})" for op in ("==", "<=", ">", ">=")] for name in sized]
+        families += [[f"len({RESULT}) {op} {name}" for op in ("==", "<=", ">=")] for name in numbers]
+        return [_conditions(family) for family in (*families, [f"len({RESULT}) > 0"])]
+    if not all(isinstance(result, int | float) and result == result for result in results):
         return []
-    written = {one.value for one in nodes.walk(job.function.node) if isinstance(one, nodes.Constant)}
+    written = {node.value for node in nodes.walk(job.function.node) if isinstance(node, nodes.Constant)}
     low, high = min(results), max(results)
-    uppers = [f"{op} len({one})" for one in sized for op in ("<", "<=")]
-    uppers += [f"{op} {one}" for one in numbers for op in ("<", "<=")]
+    uppers = [f"{op} len({name})" for name in sized for op in ("<", "<=")]
+    uppers += [f"{op} {name}" for name in numbers for op in ("<", "<=")]
     if high in written or high == 0:
         uppers.append(f"<= {high}")
     floors = ([f"{low}"] if low > 1 and low in written else []) + ["0"]
@@ -107,18 +107,18 @@ def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]
         ]
     ]
     families += [([f"{RESULT} >= {low}"] if len(floors) > 1 else []) + [f"{RESULT} > 0", f"{RESULT} >= 0"]]
-    families += [[f"{RESULT} in {one}"] for one in _named(job, {"list", "tuple"})]
-    for one in numbers:
+    families += [[f"{RESULT} in {name}"] for name in _named(job, {"list", "tuple"})]
+    for name in numbers:
         # It is not worth stating that a result is an argument, or an argument plus a constant.
         if (
             len(
                 {
-                    repr(each.result - each.given[one])
-                    for each in returned
-                    if type(each.given[one]) is type(each.result) and abs(each.result) < 1000
+                    repr(trial.result - trial.given[name])
+                    for trial in returned
+                    if type(trial.given[name]) is type(trial.result) and abs(trial.result) < 1000
                 }
             )
             > 1
         ):
-            families += [[f"{RESULT} >= {one}"], [f"{RESULT} <= {one}"]]
-    return [_conditions(one) for one in families]
+            families += [[f"{RESULT} >= {name}"], [f"{RESULT} <= {name}"]]
+    return [_conditions(family) for family in families]

@@ -59,20 +59,26 @@ def consistency(contract: Contract) -> Consistency:
 
 def _weak(solver: _Solver, conditions: list[Stated]) -> Iterator[Weak]:
     """From the last to the first, so that of two that say the same only the later is named."""
-    for one in conditions[::-1]:
-        at = conditions.index(one)
+    for condition in conditions[::-1]:
+        at = conditions.index(condition)
         # A check that enforces the docstring is not redundant, and no postcondition implies a precondition.
         peers = [
-            other for other in conditions if (other.kind, other.is_enforced) == (one.kind, one.is_enforced)
+            other
+            for other in conditions
+            if (other.kind, other.is_enforced) == (condition.kind, condition.is_enforced)
         ]
-        given = [other for other in conditions if other.kind == "precondition" != one.kind]
+        given = [other for other in conditions if other.kind == "precondition" != condition.kind]
         earlier = given + [other for other in peers if conditions.index(other) < at]
-        everything = given + [other for other in peers if other != one]
+        everything = given + [other for other in peers if other != condition]
         # A test for None or for emptiness keeps the later ones from raising.
-        for premises in (earlier, everything) if _is_comparison(solver.nodes[one]) else (earlier,):
-            if solver.check(premises, denied=one) == z3.unsat:
-                yield Weak(one, solver.needed(premises, one), one.is_enforced and premises is everything)
-                conditions.remove(one)
+        for premises in (earlier, everything) if _is_comparison(solver.nodes[condition]) else (earlier,):
+            if solver.check(premises, denied=condition) == z3.unsat:
+                yield Weak(
+                    condition,
+                    solver.needed(premises, condition),
+                    condition.is_enforced and premises is everything,
+                )
+                conditions.remove(condition)
                 break
 
 
@@ -84,24 +90,26 @@ def _is_comparison(node: nodes.Expr) -> bool:
 
 class _Solver:
     def __init__(self, contract: Contract) -> None:
-        self.nodes = {one: node for one in contract.conditions if (node := parse_expression(one.test))}
+        self.nodes = {
+            condition: node for condition in contract.conditions if (node := parse_expression(condition.test))
+        }
         numbers = {name for node in self.nodes.values() for name in _ordered_with_numbers(node)}
         # A new context takes longer than most contracts. Only products can come near the bound on effort,
         # where what a context has seen before might matter.
-        has_product = any("*" in one.test for one in self.nodes)
+        has_product = any("*" in condition.test for condition in self.nodes)
         context = (
             z3.Context() if has_product or len(self.nodes) > _MOST_COMPARED else _usual_context(get_ident())
         )
         self._translator = translator = _Translator(dict(contract.types), numbers, context)
         self._formulas = {
-            one: translator.clause(one.test, node, one.kind == "postcondition")
-            for one, node in self.nodes.items()
+            condition: translator.clause(condition.test, node, condition.kind == "postcondition")
+            for condition, node in self.nodes.items()
         }
 
     def check(self, conditions: Sequence[Stated], denied: Stated | None = None) -> Any:
         solver = z3.SimpleSolver(ctx=self._translator.context)
         solver.set("rlimit", _EFFORT)
-        solver.add(*self._translator.facts, *(self._formulas[one] for one in conditions))
+        solver.add(*self._translator.facts, *(self._formulas[condition] for condition in conditions))
         if denied:
             solver.add(z3.Not(self._formulas[denied]))
         return solver.check()
@@ -110,7 +118,7 @@ class _Solver:
         """A minimal unsatisfiable subset of some unsatisfiable conditions."""
         kept = list(conditions)
         for spare in conditions:
-            if self.check(rest := [one for one in kept if one != spare], denied) == z3.unsat:
+            if self.check(rest := [other for other in kept if other != spare], denied) == z3.unsat:
                 kept = rest
         return tuple(kept)
 
@@ -121,9 +129,9 @@ def _usual_context(thread: int) -> Any:
 
 
 def _ordered_with_numbers(node: nodes.Expr) -> Iterator[str]:
-    for one in nodes.walk(node):
-        if isinstance(one, nodes.Compare):
-            for op, pair in zip(one.ops, pairwise(one.operands), strict=True):
+    for part in nodes.walk(node):
+        if isinstance(part, nodes.Compare):
+            for op, pair in zip(part.ops, pairwise(part.operands), strict=True):
                 if op in _ORDERINGS and any(isinstance(evaluate(side), int | float) for side in pair):
                     yield from (side.id for side in pair if isinstance(side, nodes.Name))
 
@@ -161,9 +169,9 @@ class _Translator:
         if (
             op == "in"
             and isinstance(right, nodes.Display)
-            and all(evaluate(one) is not UNKNOWN for one in right.items)
+            and all(evaluate(item) is not UNKNOWN for item in right.items)
         ):
-            return z3.Or([self._flag(False), *(self._compare(left, "==", one) for one in right.items)])
+            return z3.Or([self._flag(False), *(self._compare(left, "==", item) for item in right.items)])
         a, b = self._value(left), self._value(right)
         if op in ("is", "==") and (nodes.is_none(left) or nodes.is_none(right)):
             return z3.And(self._is_none(left), self._is_none(right))

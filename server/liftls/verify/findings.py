@@ -22,7 +22,9 @@ def findings(job: Job) -> Findings:
 
 def without_answer(job: Job, reason: str) -> Findings:
     clauses = job.function.postconditions
-    return Findings(job.digest, tuple(Verdict(one.text, one.span, "unknown", reason) for one in clauses))
+    return Findings(
+        job.digest, tuple(Verdict(clause.text, clause.span, "unknown", reason) for clause in clauses)
+    )
 
 
 def _findings(job: Job) -> Findings:
@@ -34,6 +36,6 @@ def _findings(job: Job) -> Findings:
         stated = verdicts(Trials(job))
     hints = Hints(Trials(job))
     broken = tuple(hints.broken_calls())
-    if job.function.obstacle or any(one.fault for one in job.function.preconditions):
+    if job.function.obstacle or any(pre.fault for pre in job.function.preconditions):
         return Findings(job.digest, stated, broken_calls=broken)
     return Findings(job.digest, stated, *hints.operations(), hints.postconditions(), broken)

@@ -42,7 +42,7 @@ class Hints:
             if (
                 len(trials.done) >= 12
                 and trial.stop
-                and all(isinstance(one.stop, Unsupported) for one in trials.done)
+                and all(isinstance(trial.stop, Unsupported) for trial in trials.done)
             ):
                 break
         return trials.done
@@ -72,11 +72,11 @@ class Hints:
         # A loop over `None` fails at the loop.
         stops = [stop.at for stop, _ in found.stops]
         return self._sees_all_of(found, node) and not any(
-            node in (one, getattr(one, "iter", None)) for one in stops
+            node in (stopped, getattr(stopped, "iter", None)) for stopped in stops
         )
 
     def _failures(self, node: nodes.Node) -> list[Trial]:
-        return [one for one in self._tried if self._fails(one, node)]
+        return [trial for trial in self._tried if self._fails(trial, node)]
 
     def _fails(self, trial: Trial, node: nodes.Node) -> bool:
         stop = trial.stop
@@ -86,7 +86,7 @@ class Hints:
         """The suspects that fail, and those that cannot."""
         crashes, cleared = list[Crash](), []
         for node in self._job.suspects:
-            is_doubtful = not self._failures(node) and any(one.stop is None for one in self._tried)
+            is_doubtful = not self._failures(node) and any(trial.stop is None for trial in self._tried)
             if is_doubtful and self._is_safe(self._exploration, node):
                 cleared.append((node.start, node.end))
             elif (failures := self._failures(node)) and len(crashes) < _MOST_CRASHES:
@@ -94,7 +94,7 @@ class Hints:
         return tuple(crashes), tuple(cleared)
 
     def _crash(self, node: nodes.Node, failures: list[Trial]) -> Crash:
-        small = self._trials.shrunk(failures[0], lambda one: self._fails(one, node))
+        small = self._trials.shrunk(failures[0], lambda trial: self._fails(trial, node))
         assert isinstance(small.stop, Raised)
         precondition = self._precondition(node, [small, *failures]) if node in self._job.unexplained else None
         return Crash((node.start, node.end), small.stop.names[0], self._trials.example(small), precondition)
@@ -102,16 +102,23 @@ class Hints:
     def _precondition(self, node: nodes.Node, failures: list[Trial]) -> str | None:
         """Of those that refuse every failing call, the one that refuses the fewest others."""
         trials, ranked = self._trials, []
-        working = [one.given for one in self._tried if one.is_valid and not isinstance(one.stop, Raised)][
-            :_SAMPLES
-        ]
-        for one in candidates.preconditions(self._job, node, failures[0].given):
-            if all(trials.meets(one, trial.given) is False for trial in failures[:30]):
-                outcomes = [trials.meets(one, given) for given in working]
-                if True in outcomes and not any(isinstance(each, Stop) for each in outcomes):
-                    ranked.append((outcomes.count(False), one))
-        best = [one for _, one in sorted(ranked, key=lambda pair: pair[0])[:_ATTEMPTS]]
-        return next((one.text for one in best if self._is_safe(self._explored(assumed=[one]), node)), None)
+        working = [
+            trial.given for trial in self._tried if trial.is_valid and not isinstance(trial.stop, Raised)
+        ][:_SAMPLES]
+        for candidate in candidates.preconditions(self._job, node, failures[0].given):
+            if all(trials.meets(candidate, trial.given) is False for trial in failures[:30]):
+                outcomes = [trials.meets(candidate, given) for given in working]
+                if True in outcomes and not any(isinstance(outcome, Stop) for outcome in outcomes):
+                    ranked.append((outcomes.count(False), candidate))
+        best = [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0])[:_ATTEMPTS]]
+        return next(
+            (
+                candidate.text
+                for candidate in best
+                if self._is_safe(self._explored(assumed=[candidate]), node)
+            ),
+            None,
+        )
 
     def postconditions(self) -> tuple[str, ...]:
         trials = self._trials
@@ -119,25 +126,25 @@ class Hints:
             return ()
         if any(trials.is_undeclared(trial.stop) for trial in self._tried):
             return ()
-        returned = [one for one in self._tried if one.stop is None][:_SAMPLES]
+        returned = [trial for trial in self._tried if trial.stop is None][:_SAMPLES]
         families = [
             [
-                one
-                for one in family
-                if all(trials.meets(one, each.after, each.result) is True for each in returned)
+                candidate
+                for candidate in family
+                if all(trials.meets(candidate, trial.after, trial.result) is True for trial in returned)
             ]
             for family in candidates.postconditions(self._job, returned)
         ]
-        if not (goals := [one for family in families for one in family]):
+        if not (goals := [goal for family in families for goal in family]):
             return ()
         found = self._explored(goals)
         if not found.is_complete or any(
-            isinstance(one, Unsupported) or trials.is_undeclared(one) for one, _ in found.stops
+            isinstance(stop, Unsupported) or trials.is_undeclared(stop) for stop, _ in found.stops
         ):
             return ()
-        proved = [one for number, one in enumerate(goals) if number not in found.doubts]
+        proved = [goal for number, goal in enumerate(goals) if number not in found.doubts]
         return tuple(
-            text for family in families for text in [one.text for one in family if one in proved][:1]
+            text for family in families for text in [goal.text for goal in family if goal in proved][:1]
         )
 
     def broken_calls(self) -> Iterator[BrokenCall]:
@@ -150,11 +157,13 @@ class Hints:
 
     def _by_constants(self, call: nodes.Call, callee: Key) -> str | None:
         job, interpreter = self._job, Interpreter(self._job, Concrete())
-        binders = [one for one in nodes.walk(job.function.node) if isinstance(one, nodes.Loop | nodes.Param)]
+        binders = [
+            node for node in nodes.walk(job.function.node) if isinstance(node, nodes.Loop | nodes.Param)
+        ]
         names = [
             name
-            for one in binders
-            for name in (nodes.names_in(one.target) if isinstance(one, nodes.Loop) else [one.name])
+            for binder in binders
+            for name in (nodes.names_in(binder.target) if isinstance(binder, nodes.Loop) else [binder.name])
         ]
         frame = Frame(
             job.key.path, dict.fromkeys([*names, *job.function.variables], Unreadable("a variable"))
@@ -165,16 +174,16 @@ class Hints:
                 return interpreter.value(node, frame)
             return Unreadable("an argument")
 
-        values = [value(one.value) for one in call.args if not one.keyword]
-        arguments = Arguments(values, {one.keyword: value(one.value) for one in call.args if one.keyword})
+        values = [value(arg.value) for arg in call.args if not arg.keyword]
+        arguments = Arguments(values, {arg.keyword: value(arg.value) for arg in call.args if arg.keyword})
         function = job.functions[callee]
         with suppress(Unsupported):
-            if not (function.obstacle.startswith("the decorator") or any(one.star for one in call.args)):
+            if not (function.obstacle.startswith("the decorator") or any(arg.star for arg in call.args)):
                 return interpreter.broken(function, interpreter.bound(function, arguments))
         return None
 
     def _on_every_path(self, call: nodes.Call) -> str | None:
-        if not self._job.parameters or any(one.is_guessed for one in self._job.parameters):
+        if not self._job.parameters or any(param.is_guessed for param in self._job.parameters):
             return None
         broken = [clause for trial in self._tried for made, clause in trial.calls if made is call]
         if not broken or None in broken:

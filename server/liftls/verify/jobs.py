@@ -34,7 +34,7 @@ def findings_of(ctx: FunctionContext) -> Findings | None:
     """What the solver has found in the function as it is now. This never runs the solver."""
     known = solved(ctx.db, ctx.key)
     job = job_of(ctx.db, ctx.key) if known else None
-    return next((one for one in known if job and one.digest == job.digest), None)
+    return next((findings for findings in known if job and findings.digest == job.digest), None)
 
 
 @Query
@@ -43,18 +43,20 @@ def job_of(db: Database, key: Key) -> Job | None:
     if here is None or here.scope.kind is not ScopeKind.FUNCTION or key.variant.startswith("overload"):
         return None
     ctx = FunctionContext(db, key)
-    is_stated = any(one.role == "postcondition" for one in ctx.scope.clauses)
+    is_stated = any(clause.role == "postcondition" for clause in ctx.scope.clauses)
     is_open = len(ctx.scope.nodes) <= _LARGEST and not role(db, key).is_test
     if not (is_stated or is_open):
         return None
     parameters = parameters_of(ctx)
-    is_typed = bool(parameters) and all(is_plain(one.shape) and not one.is_guessed for one in parameters)
+    is_typed = bool(parameters) and all(
+        is_plain(param.shape) and not param.is_guessed for param in parameters
+    )
     # The callers of a private function are at hand, and know what they pass.
     is_offered = is_open and is_typed and not role(db, key).is_private
-    explained = [one.operation for one in failures(db, key)] if is_open else []
+    explained = [failure.operation for failure in failures(db, key)] if is_open else []
     is_special = ctx.function.name.id.startswith("__")
     risky = (
-        [one for one in ctx.scope.nodes if _is_risky(one) and one not in explained]
+        [node for node in ctx.scope.nodes if _is_risky(node) and node not in explained]
         if is_offered and not is_special
         else []
     )
@@ -88,14 +90,16 @@ def _constrained_calls(ctx: FunctionContext) -> Iterator[nodes.Call]:
         if (
             isinstance(callee, Key)
             and _has_preconditions(ctx.db, callee)
-            and not any(isinstance(one, nodes.Try | nodes.With) for one in ctx.scope.ancestors(call))
+            and not any(
+                isinstance(ancestor, nodes.Try | nodes.With) for ancestor in ctx.scope.ancestors(call)
+            )
         ):
             yield call
 
 
 @Query
 def _has_preconditions(db: Database, key: Key) -> bool:
-    return any(one.role == "precondition" and one.test for one in definition(db, key).scope.clauses)
+    return any(clause.role == "precondition" and clause.test for clause in definition(db, key).scope.clauses)
 
 
 def _assembled(
@@ -114,7 +118,7 @@ def _assembled(
     hidden = set()
     pending = [(ctx.key.path, name) for name in _globals(functions[ctx.key])]
     if outer:
-        hidden = {one for one in pending if symbols.binder_of(db, outer, one[1].partition(".")[0])}
+        hidden = {lookup for lookup in pending if symbols.binder_of(db, outer, lookup[1].partition(".")[0])}
     hidden |= {(ctx.key.path, name) for name in type_parameters(ctx)}
     early = [(ctx.key.path, name) for name in _in_defaults(functions[ctx.key])]
     hidden |= {name for name in early if is_hidden_in_header(ctx, name[1])}
@@ -125,7 +129,7 @@ def _assembled(
             if len(functions) == _MOST_FUNCTIONS:
                 continue
             functions[meaning] = function_of(FunctionContext(db, meaning))
-            pending += [(meaning.path, one) for one in _globals(functions[meaning])]
+            pending += [(meaning.path, used) for used in _globals(functions[meaning])]
             early += [(meaning.path, name) for name in _in_defaults(functions[meaning])]
         elif isinstance(meaning, Constant):
             used = [(meaning.path, name) for name in _dotted_names([meaning.value])]
@@ -138,10 +142,11 @@ def _assembled(
         if hasattr(builtins, name[1]) and meanings.get(name) != Library(f"builtins.{name[1]}"):
             meanings.pop(name, None)
     declared = declared_by(ctx)
-    asked = [(one.start, one.end) for one in (*suspects, *calls, *unexplained)]
+    asked = [(node.start, node.end) for node in (*suspects, *calls, *unexplained)]
     parts = [repr((ctx.key, parameters, sorted(declared), asked, result, meanings))]
     parts += [
-        f"{one.source} {one.obstacle} {one.preconditions} {one.postconditions}" for one in functions.values()
+        f"{function.source} {function.obstacle} {function.preconditions} {function.postconditions}"
+        for function in functions.values()
     ]
     return Job(
         ctx.key,
@@ -158,9 +163,11 @@ def _assembled(
 
 
 def _globals(function: Function) -> list[str]:
-    conditions = [one.node for one in (*function.preconditions, *function.postconditions) if one.node]
+    conditions = [
+        clause.node for clause in (*function.preconditions, *function.postconditions) if clause.node
+    ]
     used = _dotted_names(function.node.body)
-    used = [one for one in used if one.partition(".")[0] not in function.variables]
+    used = [name for name in used if name.partition(".")[0] not in function.variables]
     # Proposed conditions measure lengths.
     return [*used, *_dotted_names(conditions), *_in_defaults(function), "len"]
 
@@ -171,5 +178,5 @@ def _in_defaults(function: Function) -> list[str]:
 
 def _dotted_names(roots: Iterable[nodes.Node]) -> list[str]:
     return list(
-        dict.fromkeys(name for root in roots for one in nodes.walk(root) if (name := nodes.dotted(one)))
+        dict.fromkeys(name for root in roots for node in nodes.walk(root) if (name := nodes.dotted(node)))
     )

@@ -44,12 +44,12 @@ class _Prover:
         for bound in (None, *_BOUNDS):
             if self._open:
                 found = self._explore(bound)
-                if not (found.has_invariants or any(isinstance(one, Unrolled) for one, _ in found.stops)):
+                if not (found.has_invariants or any(isinstance(stop, Unrolled) for stop, _ in found.stops)):
                     break
         self._refute(self._trials.sample(_MORE_SAMPLES))
         for clause in list(self._open):
             self._settle(clause, "unknown", self._doubts[clause])
-        return tuple(self._allowing_for_others(one) for one in function.postconditions)
+        return tuple(self._allowing_for_others(post) for post in function.postconditions)
 
     def _allowing_for_others(self, clause: Condition) -> Verdict:
         """A decorator raises an exception if its own clause does not hold."""
@@ -67,7 +67,7 @@ class _Prover:
 
     def _rule_out_unreadable(self) -> None:
         function = self._job.function
-        unread = next((one for one in function.preconditions if one.fault), None)
+        unread = next((pre for pre in function.preconditions if pre.fault), None)
         for clause in list(self._open):
             if clause.fault:
                 self._settle(clause, "unknown", f"the clause {clause.fault}")
@@ -79,16 +79,16 @@ class _Prover:
     def _refute(self, tried: Iterable[Trial]) -> None:
         trials, tried = self._trials, iter(tried)
         while self._open and (trial := next(tried, None)):
-            for clause in [one for one in self._open if trials.breaks(trial, one)]:
+            for clause in [clause for clause in self._open if trials.breaks(trial, clause)]:
                 small = trials.shrunk(trial, lambda other, clause=clause: trials.breaks(other, clause))  # type: ignore[misc]
                 self._settle(clause, "refuted", f"`{trials.example(small).call}` {_outcome(small)}", small)
 
     def _explore(self, bound: int | None) -> Exploration:
         trials, goals = self._trials, list(self._open)
-        needs_entry = not any(one.is_valid for one in trials.done)
+        needs_entry = not any(trial.is_valid for trial in trials.done)
         solver = Solver(_EFFORT if bound is None else _EFFORT // 3)
         found = Explorer(self._job, solver, goals, bound=bound, needs_entry=needs_entry).explore()
-        self._refute([trials.add(one) for one in found.examples])
+        self._refute([trials.add(example) for example in found.examples])
         guess = _guess(self._job)
         for number, clause in enumerate(goals):
             doubt = self._doubt(found, number)
@@ -102,7 +102,7 @@ class _Prover:
                 self._settle(
                     clause, "contradictory", "no arguments of the annotated types meet the preconditions"
                 )
-            elif any(one.is_valid for one in trials.done):
+            elif any(trial.is_valid for trial in trials.done):
                 self._settle(clause, "proved", _scope(self._job, found))
             else:
                 self._doubts.setdefault(clause, "no arguments were found that meet the preconditions")
@@ -110,10 +110,12 @@ class _Prover:
 
     def _doubt(self, found: Exploration, number: int) -> str | None:
         stops = [
-            one for one, _ in found.stops if isinstance(one, Unsupported) or self._trials.is_undeclared(one)
+            stop
+            for stop, _ in found.stops
+            if isinstance(stop, Unsupported) or self._trials.is_undeclared(stop)
         ]
         own = found.doubts.get(number)
-        if unsupported := next((one for one in (*stops, own) if isinstance(one, Unsupported)), None):
+        if unsupported := next((stop for stop in (*stops, own) if isinstance(stop, Unsupported)), None):
             is_risk = str(unsupported).startswith("a possible")
             return f"the solver {'could not rule out' if is_risk else 'does not model'} {unsupported}"
         if isinstance(own, Raised):
@@ -154,10 +156,12 @@ def _scope(job: Job, found: Exploration) -> str:
     reason = "it holds on every path"
     if found.has_invariants:
         has_while = any(
-            isinstance(one, nodes.While) for each in job.functions.values() for one in nodes.walk(each.node)
+            isinstance(node, nodes.While)
+            for function in job.functions.values()
+            for node in nodes.walk(function.node)
         )
         reason += ", by an invariant of each loop" + (", provided that the loops end" if has_while else "")
-    if any(_has_float(one.shape) for one in job.parameters):
+    if any(_has_float(param.shape) for param in job.parameters):
         reason += "; a `float` may be any float, or an integer up to 2**53"
     return reason
 

@@ -33,16 +33,16 @@ _RAISES = re.compile(
 
 def function_of(ctx: FunctionContext) -> Function:
     scope = ctx.scope
-    written = [one for one in scope.clauses if one.form not in ("guard", "assert")]
-    checks = [one for one in scope.clauses if one.role == "precondition" and one not in written]
+    written = [clause for clause in scope.clauses if clause.form not in ("guard", "assert")]
+    checks = [clause for clause in scope.clauses if clause.role == "precondition" and clause not in written]
     return Function(
         key=ctx.key,
         source=scope.source,
         node=ctx.function,
         variables=frozenset(_variables(ctx)),
-        preconditions=tuple(_condition(ctx, one) for one in written if one.role == "precondition"),
-        postconditions=tuple(_condition(ctx, one) for one in written if one.role == "postcondition"),
-        guards={one.test: assertion_of(ctx, one).predicate for one in checks if one.test},
+        preconditions=tuple(_condition(ctx, clause) for clause in written if clause.role == "precondition"),
+        postconditions=tuple(_condition(ctx, clause) for clause in written if clause.role == "postcondition"),
+        guards={check.test: assertion_of(ctx, check).predicate for check in checks if check.test},
         obstacle=_obstacle(ctx),
     )
 
@@ -54,7 +54,7 @@ def declared_by(ctx: FunctionContext) -> frozenset[str]:
         return frozenset()
     found = [name for entry in docstring.entries("raises") for name in entry.names]
     found += re.findall(r"[\w.]+", " ".join(_RAISES.findall(docstring.node.value or "")))
-    return frozenset(one.rpartition(".")[2] for one in found)
+    return frozenset(name.rpartition(".")[2] for name in found)
 
 
 def malformation(ctx: FunctionContext, clause: Clause) -> str | None:
@@ -65,7 +65,7 @@ def malformation(ctx: FunctionContext, clause: Clause) -> str | None:
     text = source[clause.start : clause.end]
     # Words, and the YAML under the `post:` of a web handler, are no attempt at a contract.
     is_labelled = source[line_start(source, clause.start) : clause.start].strip()
-    known = {"result", "_", *(one.name for one in ctx.scope.params)}
+    known = {"result", "_", *(param.name for param in ctx.scope.params)}
     is_code = re.search(rf"[<>=]|{RESULT}", text) or (
         known.intersection(re.findall(r"\w+", text)) and _OPERATION.search(text)
     )
@@ -79,7 +79,11 @@ def _variables(ctx: FunctionContext) -> set[str]:
     """The locals. A scope also counts what its comprehensions and lambdas bind, and Python does not."""
 
     def is_in_lambda(node: nodes.Node) -> bool:
-        around = (one for one in ctx.scope.ancestors(node) if isinstance(one, nodes.Lambda | nodes.Stmt))
+        around = (
+            ancestor
+            for ancestor in ctx.scope.ancestors(node)
+            if isinstance(ancestor, nodes.Lambda | nodes.Stmt)
+        )
         return isinstance(next(around, None), nodes.Lambda)
 
     return {
@@ -131,9 +135,9 @@ def _literals(root: nodes.Expr) -> list[str | int]:
 
 def _stray_name(ctx: FunctionContext, clause: Clause, node: nodes.Expr) -> str:
     db, path = ctx.db, ctx.key.path
-    given = [one.name for one in ctx.scope.params] + ([RESULT] if clause.role == "postcondition" else [])
+    given = [param.name for param in ctx.scope.params] + ([RESULT] if clause.role == "postcondition" else [])
     enclosing = ctx.definition.enclosing
-    for name in (one.id for one in nodes.free_names(node)):
+    for name in (name.id for name in nodes.free_names(node)):
         is_global = members(db, Symbol(path, "", name)) or hasattr(builtins, name) or name == "__old__"
         if name in given or is_global or enclosing or star_imports(db, path):
             continue
@@ -154,7 +158,7 @@ def _obstacle(ctx: FunctionContext) -> str:
     if obstacle := decorator_obstacle(ctx):
         return obstacle
     owner, _, name = ctx.key.name.rpartition(".")
-    if any(one.how == "assignment" for one in members(ctx.db, Symbol(ctx.key.path, owner, name))):
+    if any(member.how == "assignment" for member in members(ctx.db, Symbol(ctx.key.path, owner, name))):
         return "a function whose name is also assigned"
     if any(clause.role == "postcondition" for clause in scope.clauses) and is_altered(ctx.db, ctx.key):
         return "a function whose code or defaults may be replaced"

@@ -36,7 +36,9 @@ def citations(text: str, root: Path, folder: Path, files: Sequence[Path]) -> lis
     found: dict[str, Citation] = {}
     for match in islice(_PLACE.finditer(text), _MOST):
         names = _spellings(text[max(match.start() - 200, 0) : match.start()], match[1])
-        known = ((one, file) for one in names if (file := _file(one.replace("\\", "/"), root, folder, files)))
+        known = (
+            (name, file) for name in names if (file := _file(name.replace("\\", "/"), root, folder, files))
+        )
         name, file = next(known, (match[1], None))
         if file or _FILE_LIKE.fullmatch(name):
             first, last = int(match[2]), int(match[3] or match[2])
@@ -53,7 +55,7 @@ def _spellings(before: str, name: str) -> list[str]:
 
 
 def _file(name: str, root: Path, folder: Path, files: Sequence[Path]) -> Path | None:
-    ends = [one for one in files if one.as_posix().endswith(f"/{name}")]
+    ends = [file for file in files if file.as_posix().endswith(f"/{name}")]
     for path in (root / name, folder / name, *ends[: len(ends) == 1]):
         if os.path.isfile(path) and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root)):
             return Path(os.path.abspath(path))

@@ -94,16 +94,16 @@ def split_reply(output: str) -> tuple[str, Signal | None]:
     given = re.split(r"\r\n?|\n", _COLOURS.sub("", output).rstrip())
     for number, line in enumerate(given, 1):
         before, *rest = line.split(_START)
-        lead, found = before.strip(_DRESS), [match for one in rest if (match := _SIGNAL.fullmatch(one))]
+        lead, found = before.strip(_DRESS), [match for line in rest if (match := _SIGNAL.fullmatch(line))]
         is_placed = not lead or (number == len(given) and _LEAD_IN.fullmatch(lead))
         if is_placed and rest and len(found) == len(rest):
-            signals |= {one[1]: (one[2] or "").strip() for one in found}
+            signals |= {match[1]: (match[2] or "").strip() for match in found}
             if lead not in ("", "-"):
                 lines.append(before.rstrip())
         else:
             lines.append(line.rstrip())
     return "\n".join(lines).strip("\n"), next(
-        (Signal(one, signals[one]) for one in _PRECEDENCE if one in signals), None
+        (Signal(name, signals[name]) for name in _PRECEDENCE if name in signals), None
     )
 
 
@@ -130,10 +130,10 @@ def chosen_agent(command: str | None, model: str | None, seconds: float | None, 
     model = model or ("" if command else own.model)
     if "\0" in line + model:
         raise LiftlsError("The command or the model holds a null character.")
-    if any(_MODEL in one for one in words):
+    if any(_MODEL in word for word in words):
         if not model:
             raise LiftlsError(f"The command has `{_MODEL}` in it; name one with `--model`.")
-        words = [one.replace(_MODEL, model) for one in words]
+        words = [word.replace(_MODEL, model) for word in words]
     elif model:
         words += ["--model", model]
     # A relative path in the settings would otherwise pick a program out of whatever project is at hand.
@@ -143,7 +143,7 @@ def chosen_agent(command: str | None, model: str | None, seconds: float | None, 
 
 def _program(name: str, base: Path) -> str:
     name = os.path.expanduser(name)
-    folders = os.pathsep.join(one for one in os.get_exec_path() if os.path.isabs(one))
+    folders = os.pathsep.join(folder for folder in os.get_exec_path() if os.path.isabs(folder))
     found = shutil.which(base / name if os.path.dirname(name) else name, path=folders)
     if not found:
         raise LiftlsError(
@@ -156,7 +156,7 @@ def _own_settings() -> _Settings:
     file = settings_file()
     try:
         data = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        if stray := next((one for one in data if one != "investigate"), None):
+        if stray := next((key for key in data if key != "investigate"), None):
             raise ValueError(f"`{stray}` is unknown; the settings go under `[investigate]`")
         return _Settings.model_validate(data.get("investigate", {}))
     except (FileNotFoundError, NotADirectoryError):

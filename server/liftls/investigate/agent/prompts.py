@@ -63,11 +63,11 @@ class FunctionSearch:
             subjects.setdefault(title_of(subject), subject)
             if len(subjects) == _MOST_FUNCTIONS:
                 break
-        names = [shown_path(self._root, one) for one in self.files]
+        names = [shown_path(self._root, file) for file in self.files]
         listed = names[:_MOST_LISTED] + (
             [f"... and {len(names) - _MOST_LISTED:,} more"] if len(names) > _MOST_LISTED else []
         )
-        parts = [described(one, one.source) for one in subjects.values()]
+        parts = [described(subject, subject.source) for subject in subjects.values()]
         return "\n\n".join([*parts, "## The Python files", indented("\n".join(listed) or "None.")])
 
     def _relevant(self, question: str, cited: Sequence[Citation]) -> Iterator[Subject]:
@@ -75,7 +75,7 @@ class FunctionSearch:
         parts = {_stem(part) for word in words for part in name_parts(word) if len(part) > 2} - _FILLERS
 
         def relevance(name: str) -> float:
-            own = {_stem(one) for one in name_parts(name)}
+            own = {_stem(part) for part in name_parts(name)}
             return len(own & parts) / (len(own) + 1) + (name in words and name not in _FILLERS)
 
         rated = [
@@ -84,8 +84,8 @@ class FunctionSearch:
             for name in names
             if relevance(name) or path.name in question
         ]
-        rated.sort(key=lambda one: (-one[0], one[1:]))
-        yield from self._named([one for one in rated if one[0] > 1][: _MOST_FUNCTIONS // 2], words)
+        rated.sort(key=lambda row: (-row[0], row[1:]))
+        yield from self._named([row for row in rated if row[0] > 1][: _MOST_FUNCTIONS // 2], words)
         for citation in reversed(cited):
             if citation.file in self._defined:
                 yield from self._functions(citation.file, line=citation.line)
@@ -93,8 +93,8 @@ class FunctionSearch:
 
     def _named(self, rated: Sequence[tuple[float, Path, str]], words: set[str]) -> Iterator[Subject]:
         for _, path, name in rated:
-            own = [one for one in self._functions(path) if name in one.key.name.split(".")]
-            yield from sorted(own, key=lambda one: -len(words & {*one.key.name.split(".")}))[:2]
+            own = [subject for subject in self._functions(path) if name in subject.key.name.split(".")]
+            yield from sorted(own, key=lambda subject: -len(words & {*subject.key.name.split(".")}))[:2]
 
     def _functions(self, path: Path, line: int | None = None) -> Iterator[Subject]:
         with suppress(LiftlsError):
@@ -116,15 +116,18 @@ def described(subject: Subject, version: Version) -> str:
     with subject.context_of(version) as ctx:
         node, source = ctx.function, ctx.scope.source
         text = overwritten(source, [(*span, "*") for span in secret_spans(ctx.db, ctx.key)])
-        traced = [f"Held in {one.support}: {one.text}" for one in getattr(observed(ctx), "invariants", ())]
+        traced = [
+            f"Held in {invariant.support}: {invariant.text}"
+            for invariant in getattr(observed(ctx), "invariants", ())
+        ]
     first = analysis.lines.position(analysis.span(Place(subject.key, node.start, node.end))[0])[0] + 1
     lines = re.split(r"\r\n?|\n", text[source.rfind("\n", 0, node.start) + 1 : node.end])
     facts = [f"{title}: {said}" for title, said in version.spec.clauses()] + traced[:6]
-    for hole in (one for one in version.holes if not one.strict_only):
+    for hole in (hole for hole in version.holes if not hole.strict_only):
         facts.append(f"Hole {hole.identifier}: {hole.message}")
         facts += [
-            f"  {one['location']}: {one['message']}"
-            for one in evidence_records(analysis, hole, subject.shown)
+            f"  {record['location']}: {record['message']}"
+            for record in evidence_records(analysis, hole, subject.shown)
         ]
     numbered = [f"{first + n:>4} | {line}" for n, line in enumerate(lines[:_MOST_LINES])]
     if len(lines) > _MOST_LINES:
@@ -142,9 +145,11 @@ def for_question(root: Path, number: int, question: str, context: str, log: str)
 
 def for_draft(case: OpenHole, question: str, earlier: Sequence[Hypothesis]) -> str:
     record, feedback = case.question.record, []
-    for one in earlier[-5:]:
-        reasons = "; ".join(one.refutation.sentences()) if one.refutation else "nothing confirms it"
-        feedback += [_quoted(one.candidate.value), f"Refused: {reasons}."]
+    for hypothesis in earlier[-5:]:
+        reasons = (
+            "; ".join(hypothesis.refutation.sentences()) if hypothesis.refutation else "nothing confirms it"
+        )
+        feedback += [_quoted(hypothesis.candidate.value), f"Refused: {reasons}."]
     return _filled(
         "draft.md", hole=record.identifier, type=record.type_hint, description=record.description,
         advice=answering.advice(case.question.code, record.type_hint), question=_quoted(question),

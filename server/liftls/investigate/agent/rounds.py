@@ -66,7 +66,9 @@ class QuestionLoop:
 
     def _round(self, agent: Agent, library: prompts.FunctionSearch) -> Reply:
         notebook, root = self._notebook, self._notebook.root
-        earlier = [one.data["round"] for one in notebook.entries() if type(one.data.get("round")) is int]
+        earlier = [
+            entry.data["round"] for entry in notebook.entries() if type(entry.data.get("round")) is int
+        ]
         number, question = max(earlier, default=0) + 1, notebook.asked().text
         self._note_question(question)
         log = re.sub(r"(?m)^(?:<!-- liftls .*-->|# Investigation)\n", "", notebook.read(LOG))
@@ -94,7 +96,7 @@ class QuestionLoop:
 
     def _note_question(self, question: str) -> None:
         """Log an edit of the question, so that earlier rounds are not taken for answers to the new one."""
-        logged = [one.data["question"] for one in self._notebook.entries() if "question" in one.data]
+        logged = [entry.data["question"] for entry in self._notebook.entries() if "question" in entry.data]
         if logged[-1:] != [key := digest(*question.split())]:
             title = "The question has changed" if logged else "The question"
             self._notebook.log(f"## {title}\n\n{pages.indented(question)}", question=key)
@@ -105,6 +107,6 @@ class QuestionLoop:
         return text + ("." if doubt and not text.endswith((".", "?", "!")) else "") + doubt
 
     def _doubt(self) -> str:
-        missing = [f"`{one.location}`" for one in self._cited if one.fault]
+        missing = [f"`{citation.location}`" for citation in self._cited if citation.fault]
         verb = "does" if len(missing) == 1 else "do"
         return f" It cites {', '.join(missing[:5])}, which {verb} not exist." if missing else ""

@@ -45,7 +45,7 @@ class OpenHole:
         return self.subject.context_of(self.version)
 
     def suggestions(self) -> Iterator[Candidate]:
-        chances = {one.value: one.confidence for one in self.hole.fills} if self.hole else {}
+        chances = {fill.value: fill.confidence for fill in self.hole.fills} if self.hole else {}
         for value in self.question.record.texts("suggestions"):
             yield Candidate(value, "suggested" + (f" at {chances[value]:.0%}" if value in chances else ""))
 
@@ -64,15 +64,15 @@ class OpenHole:
     def located(self, evidence: Iterable[Evidence]) -> list[IREvidence]:
         """The evidence at its places in the real files, which lack the draft's pending steps."""
         source, found = self.subject.source.analysis, {}
-        for one in evidence:
-            path = one.place.key.path
+        for cited in evidence:
+            path = cited.place.key.path
             is_here = path == source.path
             holder = self.version.analysis if is_here else self.subject.opened.workspace.outlined(path)
             shown = shown_path(self.root, Path(path))
-            record = IREvidence(**evidence_record(holder, one, shown))
-            if is_here and holder.text != source.text and not one.far:
+            record = IREvidence(**evidence_record(holder, cited, shown))
+            if is_here and holder.text != source.text and not cited.far:
                 line, column = source.lines.position(
-                    _moved(holder.text, source.text, *holder.span(one.place))
+                    _moved(holder.text, source.text, *holder.span(cited.place))
                 )
                 record.location = f"{shown}:{line + 1}:{column + 1}"
             found[record.id] = record
@@ -88,7 +88,7 @@ def _moved(old: str, new: str, start: int, end: int) -> int:
         if start < edit.end:
             pattern = rf"(?<!\w){re.escape(old[start:end])}(?!\w)"
             before = len(re.findall(pattern, old[edit.start : start]))
-            alike = [one.start() for one in re.finditer(pattern, edit.text)] or [0]
+            alike = [match.start() for match in re.finditer(pattern, edit.text)] or [0]
             return edit.start + shift + alike[min(before, len(alike) - 1)]
         shift += len(edit.text) - (edit.end - edit.start)
     return start + shift
@@ -120,8 +120,8 @@ def weighed(findings: Iterable[Finding], otherwise: str) -> Finding:
     """The first refutation, or else the strongest support with some of its evidence."""
     found = list(findings)
     for stance in ("refutes", "supports", "agrees"):
-        if alike := [one for one in found if one.stance == stance]:
-            evidence = [each for one in alike for each in one.evidence][:_MOST_CITED]
+        if alike := [finding for finding in found if finding.stance == stance]:
+            evidence = [cited for finding in alike for cited in finding.evidence][:_MOST_CITED]
             return alike[0] if stance == "refutes" else alike[0]._replace(evidence=evidence)
     return Finding("silent", otherwise)
 
@@ -141,4 +141,4 @@ def caller_name(name: str) -> str:
 
 
 def node_at(ctx: FunctionContext, place: Place) -> nodes.Node | None:
-    return next((one for one in ctx.scope.nodes if (one.start, one.end) == place[1:]), None)
+    return next((node for node in ctx.scope.nodes if (node.start, node.end) == place[1:]), None)

@@ -50,7 +50,7 @@ def in_body(attempt: Attempt) -> Iterator[Finding]:
         for text in _preconditions(attempt):
             for name, default in defaults(ctx).items():
                 if holds(ctx, text, {name: default}) is False:
-                    param = next(one for one in ctx.params if one.name == name)
+                    param = next(param for param in ctx.params if param.name == name)
                     yield _broken(
                         ctx,
                         text,
@@ -70,10 +70,10 @@ def at_calls(attempt: Attempt) -> Finding | None:
         return None
     with attempt.case.context_of() as ctx:
         found = [
-            one
+            finding
             for site in _constant_calls(ctx)
             for text in conditions
-            for one in _at_call(attempt, ctx, site, text)
+            for finding in _at_call(attempt, ctx, site, text)
         ]
     return weighed(found, "none passes constants that decide it")
 
@@ -92,12 +92,12 @@ def _at_call(attempt: Attempt, ctx: FunctionContext, site: _ConstantCall, text: 
 
 
 def in_traces(attempt: Attempt) -> Finding | None:
-    conditions = [(one, False) for one in _preconditions(attempt)]
-    conditions += [(one, True) for one in attempt.added("postcondition")]
+    conditions = [(text, False) for text in _preconditions(attempt)]
+    conditions += [(text, True) for text in attempt.added("postcondition")]
     if not conditions:
         return None
     with attempt.case.context_of() as ctx:
-        found = [one for text, is_after in conditions for one in _in_traces(ctx, text, is_after)]
+        found = [finding for text, is_after in conditions for finding in _in_traces(ctx, text, is_after)]
         return weighed(found, "no traced call decides it" if observed(ctx) else "the function has none")
 
 
@@ -123,7 +123,7 @@ def _in_traces(ctx: FunctionContext, text: str, is_after: bool) -> Iterator[Find
 
 
 def _broken(ctx: FunctionContext, text: str, evidence: Evidence, values: Values) -> Finding:
-    leads = [one for one in weaker(text, values) if holds(ctx, one, values)]
+    leads = [candidate for candidate in weaker(text, values) if holds(ctx, candidate, values)]
     return Finding("refutes", f"that breaks {quoted(text)}", [evidence], leads[:_MOST_LEADS])
 
 
@@ -136,12 +136,12 @@ def weaker(text: str, values: Values) -> list[str]:
         return f"({written})" if isinstance(part, nodes.BoolOp | nodes.IfExp | nodes.Compare) else written
 
     found = [
-        f"{name} is None or {text}" for name, one in values.items() if one.text == "None" and name in text
+        f"{name} is None or {text}" for name, value in values.items() if value.text == "None" and name in text
     ]
     if isinstance(node, nodes.BoolOp) and node.op == "and":
-        found += [text[one.start : one.end] for one in (node.left, node.right)]
+        found += [text[side.start : side.end] for side in (node.left, node.right)]
     elif isinstance(node, nodes.Compare):
-        sides = [source(one) for one in node.operands]
+        sides = [source(operand) for operand in node.operands]
         for at, op in enumerate(node.ops):
             found += [
                 _chain(sides, [*node.ops[:at], new, *node.ops[at + 1 :]]) for new in _WEAKER.get(op, ())[:1]
@@ -175,9 +175,9 @@ def _fails(ctx: FunctionContext, values: Values) -> str | None:
 
 def trial_of(ctx: FunctionContext, values: Values) -> Trial | None:
     job = solving.job_for(ctx.db, ctx.key)
-    if not job or job.function.obstacle or {one.name for one in job.parameters} != values.keys():
+    if not job or job.function.obstacle or {param.name for param in job.parameters} != values.keys():
         return None
-    return Trials(job).add({name: one.plain for name, one in values.items()})
+    return Trials(job).add({name: value.plain for name, value in values.items()})
 
 
 def _constant_calls(ctx: FunctionContext) -> Iterator[_ConstantCall]:
@@ -196,7 +196,11 @@ def _constant_calls(ctx: FunctionContext) -> Iterator[_ConstantCall]:
 
 
 def defaults(ctx: FunctionContext) -> dict[str, Value]:
-    return {one.name: value for one in ctx.params if one.default and (value := _constant(ctx, one.default))}
+    return {
+        param.name: value
+        for param in ctx.params
+        if param.default and (value := _constant(ctx, param.default))
+    }
 
 
 def _constant(ctx: FunctionContext, node: nodes.Expr) -> Value | None:

@@ -43,7 +43,7 @@ def examined(case: OpenHole, candidate: Candidate) -> Hypothesis:
 
 
 def _verdict(case: OpenHole, candidate: Candidate, checks: Sequence[Check]) -> Verdict:
-    stances, kind = {one.stage: one.stance for one in checks}, case.question.record.type_hint
+    stances, kind = {check.stage: check.stance for check in checks}, case.question.record.type_hint
     if "refutes" in stances.values():
         return "refuted"
     if kind == IMPLEMENTATION:
@@ -55,7 +55,7 @@ def _verdict(case: OpenHole, candidate: Candidate, checks: Sequence[Check]) -> V
             else "undecided"
         )
     # Words that fit another function may not fit this one.
-    is_shown = any(one.stance == "supports" and one.stage != "similar code" for one in checks)
+    is_shown = any(check.stance == "supports" and check.stage != "similar code" for check in checks)
     if kind in PROSE and not (is_shown and _is_suggested(case, candidate)):
         return "valid"
     return "confirmed" if "supports" in stances.values() else "undecided"
@@ -95,16 +95,17 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
     """Check that the rules no longer report the hole after the fill, which a session does not."""
     case, hole = attempt.case, attempt.case.hole
 
-    def is_alike(one: Question) -> bool:
+    def is_alike(question: Question) -> bool:
         """Closing a flaw may uncover its rule's plain question, which is another hole."""
-        is_plain = bool(hole and hole.is_backed and one.found and not one.found.is_backed)
-        return one.code == case.question.code and not is_plain
+        is_plain = bool(hole and hole.is_backed and question.found and not question.found.is_backed)
+        return question.code == case.question.code and not is_plain
 
     before, after = (
-        [one for one in side.questions() if is_alike(one)] for side in (case.drafting, attempt.after)
+        [question for question in side.questions() if is_alike(question)]
+        for side in (case.drafting, attempt.after)
     )
     if len(after) >= len(before) > 0:
-        left = next((one for one in after if one.subject == case.question.subject), after[0])
+        left = next((question for question in after if question.subject == case.question.subject), after[0])
         yield Finding("refutes", "it leaves the hole open", [case.at_hole(left.record.description)])
     yield from _opening(attempt)
     if case.question.conflict or case.question.weak:
@@ -116,7 +117,7 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
         and not hole.strict_only
         and hole.rule.code not in ("missing-postcondition", "missing-implementation")
     ):
-        own = [one for one in hole.evidence if not one.is_borrowed]
+        own = [cited for cited in hole.evidence if not cited.is_borrowed]
         yield Finding(
             "supports", "with it, the rule no longer finds this", own[-3:] or [case.at_hole(hole.message)]
         )
@@ -125,13 +126,13 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
         and hole.rule.type_hint in (*PROSE, "ResourceManagement")
         and _is_suggested(case, attempt.candidate)
     ):
-        yield from (Finding("supports", "", [one]) for one in hole.evidence if one.analysis == "static")
+        yield from (Finding("supports", "", [cited]) for cited in hole.evidence if cited.analysis == "static")
 
 
 def _opening(attempt: Attempt) -> Iterator[Finding]:
     """A fill must bring no flaw of its own. A new body has to work for all that its contract allows."""
     is_body = attempt.case.question.record.type_hint == IMPLEMENTATION
-    known = Counter(one.rule.code for one in attempt.case.version.holes if one.is_backed)
+    known = Counter(hole.rule.code for hole in attempt.case.version.holes if hole.is_backed)
     for hole in attempt.version.holes:
         is_crash = is_body and hole.rule.code == "missing-precondition" and hole.is_backed
         # The solver's turn comes later, and it has more to say about a broken postcondition.
@@ -140,8 +141,8 @@ def _opening(attempt: Attempt) -> Iterator[Finding]:
         )
         known[hole.rule.code] -= 1
         if (is_flaw or is_crash) and known[hole.rule.code] < 0:
-            calls = [one.message for one in hole.evidence if one.analysis == "solver"]
-            evidence = [attempt.case.at_hole(one) for one in (hole.message, *calls[:1])]
+            calls = [cited.message for cited in hole.evidence if cited.analysis == "solver"]
+            evidence = [attempt.case.at_hole(message) for message in (hole.message, *calls[:1])]
             yield Finding("refutes", f"it brings a new hole, `{hole.rule.code}`", evidence)
 
 
@@ -154,8 +155,8 @@ def _in_draft(attempt: Attempt) -> Iterator[Finding]:
                 "refutes", "it changes the contract", [case.at_hole(f"it demands `{text}` of the callers")]
             )
         with case.subject.context_of(attempt.version) as ctx:
-            used = {one.id for each in ctx.scope.after_checks for one in nodes.free_names(each)}
-            unknown = sorted(one for one in used if not (ctx.is_taken(one) or hasattr(builtins, one)))
+            used = {name.id for statement in ctx.scope.after_checks for name in nodes.free_names(statement)}
+            unknown = sorted(name for name in used if not (ctx.is_taken(name) or hasattr(builtins, name)))
         for name in unknown:
             yield Finding(
                 "refutes", "", [case.at_hole(f"`{name}` is not defined; import it within the body")]
@@ -175,11 +176,13 @@ def _lent(attempt: Attempt, analysis: str) -> Finding | None:
     if not hole or not _is_suggested(attempt.case, attempt.candidate):
         return None
     cited = [
-        one for one in hole.evidence if one.analysis == analysis and (one.is_borrowed or analysis == "trace")
+        cited
+        for cited in hole.evidence
+        if cited.analysis == analysis and (cited.is_borrowed or analysis == "trace")
     ]
     is_prose = hole.rule.type_hint in PROSE
-    if not is_prose and not any(one.is_borrowed for one in hole.fills if one.value == value):
-        cited = [one for one in cited if value in one.message]
+    if not is_prose and not any(fill.is_borrowed for fill in hole.fills if fill.value == value):
+        cited = [evidence for evidence in cited if value in evidence.message]
     return Finding("supports" if is_prose else "agrees", "", cited[:3]) if cited else None
 
 
@@ -191,18 +194,22 @@ def _solved(attempt: Attempt) -> Finding | None:
         return None
     new = attempt.stated("postcondition") if kind == IMPLEMENTATION else attempt.added("postcondition")
     earlier = (
-        {one.clause: one.status for one in _proofs(case, case.version)} if kind != IMPLEMENTATION else {}
+        {verdict.clause: verdict.status for verdict in _proofs(case, case.version)}
+        if kind != IMPLEMENTATION
+        else {}
     )
     found = [
-        _judged(case, one, kind) for one in _proofs(case, attempt.version) if _is_new_or_worse(one, earlier)
+        _judged(case, verdict, kind)
+        for verdict in _proofs(case, attempt.version)
+        if _is_new_or_worse(verdict, earlier)
     ]
-    if unproved := [one for one in found if one.stance == "silent"]:
-        return next((one for one in found if one.stance == "refutes"), unproved[0])
+    if unproved := [finding for finding in found if finding.stance == "silent"]:
+        return next((finding for finding in found if finding.stance == "refutes"), unproved[0])
     if found or new:
         return weighed(found, "it cannot read the condition")
     if not attempt.added("precondition"):
         return None
-    failing = [one for one in case.hole.evidence if one.analysis == "solver"] if case.hole else []
+    failing = [cited for cited in case.hole.evidence if cited.analysis == "solver"] if case.hole else []
     return (
         Finding("supports", "it rules out this call", failing)
         if failing
@@ -227,9 +234,14 @@ def _judged(case: OpenHole, proof: Proof, kind: str) -> Finding:
     def says(message: str) -> list[Evidence]:
         with case.context_of() as ctx:
             clauses = (
-                one for one in ctx.scope.clauses if one.role == "postcondition" and kind == IMPLEMENTATION
+                clause
+                for clause in ctx.scope.clauses
+                if clause.role == "postcondition" and kind == IMPLEMENTATION
             )
-            texts = {ctx.scope.source[one.start : one.end]: nodes.Node(one.start, one.end) for one in clauses}
+            texts = {
+                ctx.scope.source[clause.start : clause.end]: nodes.Node(clause.start, clause.end)
+                for clause in clauses
+            }
             span = next((node for text, node in texts.items() if proof.clause in text), ctx.function.name)
             return [Evidence("solver", ctx.place(span), ctx.scrub(message))]
 

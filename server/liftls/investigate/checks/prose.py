@@ -28,31 +28,33 @@ def in_body(attempt: Attempt) -> Iterator[Finding]:
     if case.question.code == "undocumented-exception" and _NEVER_FAILS.fullmatch(value.strip()):
         for hole in case.version.holes:
             if hole.rule.code == "missing-precondition" and hole.is_backed:
-                evidence = [one for one in hole.evidence if not one.is_borrowed]
+                evidence = [cited for cited in hole.evidence if not cited.is_borrowed]
                 yield Finding("refutes", "it can fail", evidence[::-1] or [case.at_hole(hole.message)])
     elif case.question.code == "missing-example":
         with case.context_of() as ctx:
-            faults = [_fault(attempt, ctx, *one) for one in _examples(ctx, value)]
-        yield from (Finding("refutes", "the example is wrong", [case.at_hole(one)]) for one in faults if one)
+            faults = [_fault(attempt, ctx, *example) for example in _examples(ctx, value)]
+        yield from (
+            Finding("refutes", "the example is wrong", [case.at_hole(fault)]) for fault in faults if fault
+        )
 
 
 def _examples(ctx: FunctionContext, text: str) -> Iterator[tuple[str, Values, Value]]:
     """Calls of the function that have constants for their arguments and their result."""
-    if ctx.definition.owner or any(one.stars for one in ctx.params):
+    if ctx.definition.owner or any(param.stars for param in ctx.params):
         return
     try:
         examples = doctest.DocTestParser().get_examples(text)
     except ValueError:
         return
-    names = [one.name for one in ctx.params]
+    names = [param.name for param in ctx.params]
     for example in examples:
         with suppress(*_UNREADABLE):
             call = ast.parse(example.source, mode="eval").body
             if isinstance(call, ast.Call) and ast.unparse(call.func) == ctx.function.name.id:
                 given = dict(zip(names, call.args, strict=False)) | {
-                    str(one.arg): one.value for one in call.keywords
+                    str(keyword.arg): keyword.value for keyword in call.keywords
                 }
-                values = defaults(ctx) | {name: _constant(one) for name, one in given.items()}
+                values = defaults(ctx) | {name: _constant(node) for name, node in given.items()}
                 yield ctx.scrub(example.source.strip()), values, _constant(example.want.strip())
 
 
@@ -63,7 +65,9 @@ def _constant(source: ast.expr | str) -> Value:
 def _fault(attempt: Attempt, ctx: FunctionContext, call: str, values: Values, shown: Value) -> str | None:
     for text in (*attempt.stated("precondition"), *attempt.stated("postcondition")):
         # What a call does to its arguments is not known here, and a postcondition speaks of that.
-        fixed = {name: one for name, one in values.items() if not isinstance(one.plain, list | dict | set)}
+        fixed = {
+            name: value for name, value in values.items() if not isinstance(value.plain, list | dict | set)
+        }
         if holds(ctx, text, {**fixed, RESULT: shown}) is False:
             return f"`{call}` with the result `{shown.text}` breaks `{text}`"
     trial = None if ctx.scope.is_placeholder else trial_of(ctx, values)

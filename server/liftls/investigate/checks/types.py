@@ -50,19 +50,19 @@ def further(case: OpenHole) -> Iterator[Candidate]:
     """Types that the rule found too unlikely to suggest. Those of the arguments come first."""
     with case.context_of() as ctx:
         claim = _TypeHypothesis(
-            ctx, next((one for one in ctx.params if one.name == case.question.subject), None), ()
+            ctx, next((param for param in ctx.params if param.name == case.question.subject), None), ()
         )
         found = claim.alternatives()
-    yield from (Candidate(one, "a less likely reading of the code") for one in found)
+    yield from (Candidate(text, "a less likely reading of the code") for text in found)
 
 
 def findings(attempt: Attempt) -> list[tuple[Stage, Finding]]:
     name, subject = attempt.case.question.subject, attempt.case.subject
     with subject.context_of(attempt.version) as ctx:
         signature = declared.signature(ctx.db, ctx.key)
-    types = next((one.type for one in signature.params if one.name == name), signature.returns)
+    types = next((param.type for param in signature.params if param.name == name), signature.returns)
     with attempt.case.context_of() as ctx:
-        claim = _TypeHypothesis(ctx, next((one for one in ctx.params if one.name == name), None), types)
+        claim = _TypeHypothesis(ctx, next((param for param in ctx.params if param.name == name), None), types)
         if terms.is_vague(types):
             return [("body", Finding("silent", "the type is too vague, or too foreign, to be checked"))]
         return [
@@ -81,16 +81,16 @@ class _TypeHypothesis:
         gatherer = inference.gatherer(ctx.db, ctx.key)
         self._own, self._catalog = gatherer.own, gatherer.catalog
         options, self._clues = inference.choice(gatherer, param)
-        self._ranked = [one.candidate.types for one in inference.ranked(options)]
+        self._ranked = [option.candidate.types for option in inference.ranked(options)]
         self._shown = ctx.scrub(terms.shown(types))
         # Once the body tests its type, a use may be meant for only some of what it can be.
-        self._is_tested = any(one.source.endswith("tested") for one in self._clues) or any(
-            one.name in ("hasattr", "getattr", "callable", "type") for one in ctx.scope.calls
+        self._is_tested = any(clue.source.endswith("tested") for clue in self._clues) or any(
+            call.name in ("hasattr", "getattr", "callable", "type") for call in ctx.scope.calls
         )
 
     def alternatives(self) -> list[str]:
-        given = [one.guess.union for one in self._clues if one.source == "passed" and _is_sure(one.guess)]
-        return self._spelled([one for one in given if one != (NONE,)][:1]) + self._spelled(self._ranked)
+        given = [clue.guess.union for clue in self._clues if clue.source == "passed" and _is_sure(clue.guess)]
+        return self._spelled([union for union in given if union != (NONE,)][:1]) + self._spelled(self._ranked)
 
     def in_body(self) -> Iterator[Finding]:
         if self._param is None:
@@ -113,7 +113,7 @@ class _TypeHypothesis:
                 yield Finding("agrees", "", [self._says(clue, "{code} takes the result as `{type}`")])
 
     def in_others(self) -> Iterator[Finding]:
-        for clue in (one for one in self._clues if _is_sure(one.guess)):
+        for clue in (clue for clue in self._clues if _is_sure(clue.guess)):
             theirs = clue.guess.union
             if clue.source == "base":
                 evidence = self._says(clue, "the method that it overrides has `{type}` here")
@@ -142,7 +142,7 @@ class _TypeHypothesis:
 
     def _results(self) -> Iterator[Finding]:
         ctx, own = self._ctx, self._own
-        whole = next((one for one in self._clues if one.source in ("gives", "yields", "never")), None)
+        whole = next((clue for clue in self._clues if clue.source in ("gives", "yields", "never")), None)
         if whole is None:
             return
         if whole.source == "never":  # Any type would do, as for a method that subclasses are to fill in.
@@ -163,7 +163,7 @@ class _TypeHypothesis:
             given.append((Guess((NONE,)), ctx.evidence(ctx.scope.body[-1], "it can end here with no value")))
         # One result that is known says nothing for the others.
         is_known = _is_sure(whole.guess) and not terms.is_vague(whole.guess.union)
-        for found in (each for guess, evidence in given for each in self._given(guess, evidence)):
+        for found in (finding for guess, evidence in given for finding in self._given(guess, evidence)):
             yield (
                 found
                 if found.stance == "refutes"
@@ -187,19 +187,21 @@ class _TypeHypothesis:
         types = terms.without(catalog.classes(self._types), NONE)
         if source != clue.source:
             bases = [
-                catalog.as_base(one, terms.ITERABLE)
-                for one in types
-                if not catalog.as_base(one, terms.MAPPING)
+                catalog.as_base(member, terms.ITERABLE)
+                for member in types
+                if not catalog.as_base(member, terms.MAPPING)
             ]
-            types = terms.without(terms.join_all(one.arg(0) for one in bases if one), NONE)
+            types = terms.without(terms.join_all(base.arg(0) for base in bases if base), NONE)
         if not types or terms.is_vague(types):
             return
         what = f"an item of `{self._shown}`" if source != clue.source else f"`{self._shown}`"
         if needs := _needed(clue._replace(source=source)):
-            lacking = [one for one in types if all(catalog.has((one,), name) is False for name in needs)]
+            lacking = [
+                member for member in types if all(catalog.has((member,), name) is False for name in needs)
+            ]
             evidence = self._says(clue, f"{{code}} needs `{needs[0]}`")
             if lacking and (len(lacking) == len(types) or not self._is_tested):
-                able = [one for one in self._ranked if any(catalog.has(one, name) for name in needs)]
+                able = [union for union in self._ranked if any(catalog.has(union, name) for name in needs)]
                 lacks = f"`{terms.shown(tuple(lacking))}`" if len(lacking) < len(types) else what
                 leads = self._spelled(able) if source == clue.source else []
                 yield Finding("refutes", f"{lacks} has no `{needs[0]}`", [evidence], leads)
@@ -214,14 +216,18 @@ class _TypeHypothesis:
             yield Finding("refutes", "nothing tests for `None` first", [evidence], leads)
         if is_demand:
             evidence = self._says(clue, "{code} takes `{type}`")
-            fits = [catalog.fits((one,), clue.guess.union) for one in types]
+            fits = [catalog.fits((member,), clue.guess.union) for member in types]
             if fits.count(False) > (len(types) - 1 if self._is_tested else 0):
-                leads = self._spelled([one for one in self._ranked if catalog.fits(one, clue.guess.union)])
+                leads = self._spelled(
+                    [union for union in self._ranked if catalog.fits(union, clue.guess.union)]
+                )
                 yield Finding(
                     "refutes", f"{what} does not fit that", [evidence], leads * (source == clue.source)
                 )
             elif all(fits):
-                is_loose = any(one.kind != "class" or catalog.shape(one).demands for one in clue.guess.union)
+                is_loose = any(
+                    member.kind != "class" or catalog.shape(member).demands for member in clue.guess.union
+                )
                 yield Finding("agrees" if is_loose else "supports", "", [evidence])
         elif source in ("joined", "scaled", "counted", "compared") and catalog.fits(types, clue.guess.union):
             yield Finding("agrees", "", [self._says(clue, "{code} works for `{type}`")])
@@ -231,13 +237,14 @@ class _TypeHypothesis:
     def _handled(self, clue: Clue) -> Iterator[Finding]:
         """A branch for some type shows that such values are expected."""
         evidence = self._says(clue, "{code} has a branch for `{type}`")
-        for one in (each for each in clue.guess.union if each != terms.UNKNOWN):
+        for member in (member for member in clue.guess.union if member != terms.UNKNOWN):
             # A test may as well pick a subclass out of a wider type as name a base of it.
             if not any(
-                self._catalog.fits((own,), (one,)) is not False for own in self._catalog.classes(self._types)
+                self._catalog.fits((own,), (member,)) is not False
+                for own in self._catalog.classes(self._types)
             ):
-                yield from self._given(Guess((one,)), evidence)
-            elif one != NONE:
+                yield from self._given(Guess((member,)), evidence)
+            elif member != NONE:
                 yield Finding("agrees", "", [evidence])
 
     def _lets_none_through(self) -> bool:
@@ -249,7 +256,7 @@ class _TypeHypothesis:
             or self._is_tested
         ):
             return False
-        return not any(one.source in ("none", "truth", "fallback", "compared") for one in self._clues)
+        return not any(clue.source in ("none", "truth", "fallback", "compared") for clue in self._clues)
 
     def _is_refusal(self, clue: Clue) -> bool:
         node = node_at(self._ctx, clue.place)
@@ -262,26 +269,35 @@ class _TypeHypothesis:
         return (node := node_at(ctx, clue.place)) is not None and is_meant_to_fail(ctx, node)
 
     def _is_same(self, other: Union) -> bool:
-        ours, theirs = (terms.without(one, NONE) or one for one in (self._types, other))
+        ours, theirs = (terms.without(union, NONE) or union for union in (self._types, other))
         return bool(self._catalog.fits(ours, theirs) and self._catalog.fits(theirs, ours))
 
     def _admitting(self, given: Union) -> list[str]:
         """Types that take a value which this one refuses: a wider one, both together, or the value's own."""
         fits, both = self._catalog.fits, terms.join(self._types, given)
         wider = [
-            one
-            for one in self._ranked
-            if not terms.is_vague(one) and terms.OBJECT not in one and fits(both, one)
+            union
+            for union in self._ranked
+            if not terms.is_vague(union) and terms.OBJECT not in union and fits(both, union)
         ]
-        bases = [self._catalog.as_base(one, terms.SEQUENCE) for one in terms.without(both, NONE) if one.args]
+        bases = [
+            self._catalog.as_base(member, terms.SEQUENCE)
+            for member in terms.without(both, NONE)
+            if member.args
+        ]
         if len(bases) > 1 and all(bases) and len(bases) == len(terms.without(both, NONE)):
-            items = terms.join_all(one.arg(0) for one in bases if one)
+            items = terms.join_all(base.arg(0) for base in bases if base)
             wider = [terms.union([terms.SEQUENCE.of(items), *([NONE] if NONE in both else [])])]
         others = [
-            one.guess.union for one in self._clues if one.source in ("passed", "default", "tested", "gives")
+            clue.guess.union
+            for clue in self._clues
+            if clue.source in ("passed", "default", "tested", "gives")
         ]
         is_needed = given == (NONE,) or any(
-            fits((each,), self._types) for one in others for each in one if each not in (NONE, terms.UNKNOWN)
+            fits((union,), self._types)
+            for member in others
+            for union in member
+            if union not in (NONE, terms.UNKNOWN)
         )
         return self._spelled([*wider[:1], both] if is_needed else [given, *wider[:1], both])
 
@@ -294,7 +310,7 @@ class _TypeHypothesis:
                     [*core, *([NONE] if keeps_none and NONE in (*types, *self._types) else [])]
                 )
                 found.append(printer.annotate(ctx, self._param.name if self._param else None, whole))
-        return [one.annotation for one in found if one]
+        return [parameter.annotation for parameter in found if parameter]
 
     def _says(self, clue: Clue, saying: str) -> Evidence:
         key, start, end = clue.place
@@ -309,12 +325,12 @@ def _is_sure(guess: Guess) -> bool:
     return bool(guess.union) and guess.confidence >= _SURE and guess.origin != "guessed"
 
 
-def _without_private(one: terms.Type) -> terms.Type:
+def _without_private(member: terms.Type) -> terms.Type:
     """Drop type arguments that name a stub's private protocols, such as what `sum` asks of items."""
     is_private = any(
-        each.last_name.startswith("_") and not each.is_own for arg in one.args for each in terms.parts(arg)
+        part.last_name.startswith("_") and not part.is_own for arg in member.args for part in terms.parts(arg)
     )
-    return one.bare if is_private else one
+    return member.bare if is_private else member
 
 
 def _needed(clue: Clue) -> tuple[str, ...]:

@@ -41,12 +41,12 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
     if not any(own.endswith(path) for path, _ in here.directives.doomed):
         return
     doomed = [Key(os.path.join(here.root, *path.split("/")), name) for path, name in here.directives.doomed]
-    for target in (one for one in doomed if one.path == ctx.key.path):
+    for target in (key for key in doomed if key.path == ctx.key.path):
         if not (found := _defining(ctx, target)):
             continue
         near = inputs.files_near(ctx.db, (target.path, word_for(target)))
-        uses = [one for path in (target.path, *near) for one in references(ctx.db, path, target)]
-        if all(any(is_part_of(one.place.key, other) for other in doomed) for one in uses):
+        uses = [use for path in (target.path, *near) for use in references(ctx.db, path, target)]
+        if all(any(is_part_of(use.place.key, other) for other in doomed) for use in uses):
             yield _hole(ctx, target, *found, uses)
 
 
@@ -61,7 +61,7 @@ def _defining(ctx: FunctionContext, target: Key) -> tuple[nodes.Node, nodes.Stmt
     for node, _ in scope.bindings.get(name, ()) if holder == (ctx.definition.owner or "") else ():
         if isinstance(node, nodes.Assign):
             # A call may do something besides giving the value.
-            is_idle = not any(isinstance(one, nodes.Call) for one in nodes.walk(node))
+            is_idle = not any(isinstance(part, nodes.Call) for part in nodes.walk(node))
             return node.targets[0], node if is_idle and [*map(nodes.dotted, node.targets)] == [name] else None
     return None
 
@@ -73,9 +73,9 @@ def _hole(
     holder, _, own = target.name.rpartition(".")
     bound = inputs.members(ctx.db, inputs.Symbol(target.path, holder, own))
     has_setter = any(
-        inputs.definitions(ctx.db, target._replace(variant=one)) for one in ("setter", "deleter")
+        inputs.definitions(ctx.db, target._replace(variant=variant)) for variant in ("setter", "deleter")
     )
-    if not all(one.is_deferred for one in uses):
+    if not all(use.is_deferred for use in uses):
         advice, statement = "remove the dead code that uses it first", None
     elif statement and (len(bound) > 1 or has_setter):
         advice, statement = "remove each of its definitions", None

@@ -26,20 +26,20 @@ def contradiction(texts: Sequence[str]) -> str:
 
 
 def redundancy(weak: Weak) -> str:
-    others = [one.text for one in weak.implied_by]
+    others = [condition.text for condition in weak.implied_by]
     return f"`{weak.condition.text}` " + (f"follows from {listed(others)}" if others else "is always true")
 
 
 def is_compared(hole: Hole) -> bool:
     """Whether this module made a hole. A session compares its draft's conditions instead."""
-    is_solved = hole.rule.phase == "quality" and any(one.analysis == "solver" for one in hole.evidence)
+    is_solved = hole.rule.phase == "quality" and any(cited.analysis == "solver" for cited in hole.evidence)
     return is_solved and hole.grounds == digest(hole.rule.code, hole.subject)
 
 
 def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
     found, clauses = _compared(ctx.db, ctx.key)
     if found and found.conflict:
-        message = f"{contradiction([one.text for one in found.conflict])}; drop or correct one."
+        message = f"{contradiction([condition.text for condition in found.conflict])}; drop or correct one."
         yield _hole(ctx, rule, found.name, message, clauses, found.conflict, reversed(found.conflict))
 
 
@@ -74,10 +74,10 @@ def _hole(
     evidence = tuple(
         Evidence(
             "solver",
-            ctx.place(nodes.Node(clauses[one].start, clauses[one].end)),
-            f"the {one.kind} is `{one.text}`",
+            ctx.place(nodes.Node(clauses[condition].start, clauses[condition].end)),
+            f"the {condition.kind} is `{condition.text}`",
         )
-        for one in cited
+        for condition in cited
     )
     return Hole(
         rule, subject, ctx.place(ctx.function.name), message, evidence, tuple(_drops(ctx, spare)),
@@ -86,8 +86,10 @@ def _hole(
 
 
 def _drops(ctx: FunctionContext, conditions: Iterable[Stated]) -> Iterator[Fill]:
-    for one in conditions:
+    for condition in conditions:
         with suppress(Unfit):
-            changes = tuple(changes_for(ctx, Difference(one.kind, "", one.text, None)))
+            changes = tuple(changes_for(ctx, Difference(condition.kind, "", condition.text, None)))
             caveat = "The condition may have been meant to say something else."
-            yield Fill(f"Drop the {one.kind} `{one.text}`", DROP + one.text, changes, 0.5, caveat)
+            yield Fill(
+                f"Drop the {condition.kind} `{condition.text}`", DROP + condition.text, changes, 0.5, caveat
+            )

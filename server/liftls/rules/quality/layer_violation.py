@@ -44,8 +44,8 @@ def _breaches(ctx: FunctionContext, root: str, layerings: Sequence[Layering]) ->
     for statement in ctx.scope.nodes:
         if type(statement) is not nodes.Import:
             continue
-        found = (imported_file(ctx.db, ctx.key.path, one) for one in statement.aliases)
-        for other in dict.fromkeys(shown(one[0]) for one in found if one):
+        found = (imported_file(ctx.db, ctx.key.path, alias) for alias in statement.aliases)
+        for other in dict.fromkeys(shown(target[0]) for target in found if target):
             for layering in layerings:
                 why = layering.breach(shown(ctx.key.path), other)
                 if why and (layering.covers_type_checking or not _is_for_types(ctx, statement)):
@@ -57,10 +57,10 @@ def _breaches(ctx: FunctionContext, root: str, layerings: Sequence[Layering]) ->
 def _is_for_types(ctx: FunctionContext, statement: nodes.Stmt) -> bool:
     def is_guarded(scope: Scope) -> bool:
         return any(
-            type(one) is nodes.If
-            and (nodes.dotted(one.test) or "").endswith("TYPE_CHECKING")
-            and one.body[0].start <= statement.start < one.body[-1].end
-            for one in scope.nodes
+            type(node) is nodes.If
+            and (nodes.dotted(node.test) or "").endswith("TYPE_CHECKING")
+            and node.body[0].start <= statement.start < node.body[-1].end
+            for node in scope.nodes
         )
 
     enclosing = ctx.definition.enclosing

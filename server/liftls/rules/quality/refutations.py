@@ -28,8 +28,8 @@ def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
             )
     found = findings_of(ctx)
     if found and not role(ctx.db, ctx.key).is_test:
-        yield from (_refuted(ctx, rule, one) for one in found.verdicts if one.status == "refuted")
-        yield from (_broken(ctx, rule, one) for one in found.broken_calls)
+        yield from (_refuted(ctx, rule, verdict) for verdict in found.verdicts if verdict.status == "refuted")
+        yield from (_broken(ctx, rule, call) for call in found.broken_calls)
 
 
 def _refuted(ctx: FunctionContext, rule: Rule, verdict: Verdict) -> Hole:

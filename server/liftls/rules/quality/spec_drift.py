@@ -38,16 +38,16 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
     if finalized is None:
         return
     name = ctx.function.name
-    for one in differences(finalized, stated_clauses(ctx.db, ctx.key)):
-        if not one.only_documents:
+    for change in differences(finalized, stated_clauses(ctx.db, ctx.key)):
+        if not change.only_documents:
             yield Hole(
-                replace(RULE, kind=one.section),
-                one.label,
+                replace(RULE, kind=change.section),
+                change.label,
                 ctx.place(name),
-                f"`{name.id}` departs from its finalized spec: {one.sentence()}.",
-                (ctx.evidence(name, f"compared with the finalized spec, {one.sentence()}"),),
-                tuple(_restoring(ctx, one.reversed())),
-                grounds=one.digest,
+                f"`{name.id}` departs from its finalized spec: {change.sentence()}.",
+                (ctx.evidence(name, f"compared with the finalized spec, {change.sentence()}"),),
+                tuple(_restoring(ctx, change.reversed())),
+                grounds=change.digest,
             )
 
 

@@ -24,17 +24,19 @@ def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
         return
     summary, clauses = found.summary, ctx.scope.clauses
     # A check in the body that was there when the calls were made has let them through.
-    stated = [one for one in clauses if one.form in ("docstring", "decorator") or one in found.added]
-    required = [one for one in stated if one.role == "precondition"]
+    stated = [
+        clause for clause in clauses if clause.form in ("docstring", "decorator") or clause in found.added
+    ]
+    required = [clause for clause in stated if clause.role == "precondition"]
     # The tracer sees the result before a decorator does, and the docstring may speak of it after.
     is_wrapped = role(ctx.db, ctx.key).active_decorator is not None
     for clause in stated:
-        for call in (one for one in summary.kept if one.outcome == "returned"):
+        for call in (call for call in summary.kept if call.outcome == "returned"):
             if holds(ctx, summary, clause, call) is not False:
                 continue
             if clause in required or not (
                 (is_wrapped and clause.form == "docstring")
-                or not all(holds(ctx, summary, one, call) for one in required)
+                or not all(holds(ctx, summary, pre, call) for pre in required)
             ):
                 yield _hole(ctx, rule, summary, clause, call)
                 break

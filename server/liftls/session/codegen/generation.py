@@ -30,7 +30,7 @@ def generate(drafting: Drafting) -> GeneratedCode:
         f"{step.noun} cannot be written, since {why.rstrip('?')}" for step, why in preview.stuck.items()
     ]
     if faults and subject.has_source:
-        waiting = ", ".join(one.identifier for one in drafting.open_questions() if one.change)
+        waiting = ", ".join(question.identifier for question in drafting.open_questions() if question.change)
         advice = f"Accept or reject {waiting} first" if waiting else "Undo that fill, or write it by hand"
         raise LiftlsError(f"Nothing was generated: {'; '.join(faults)}. {advice}.")
     analysis = _with_raises_entry(drafting, preview.version).analysis
@@ -46,18 +46,18 @@ def _with_raises_entry(drafting: Drafting, version: Version) -> Version:
     """A new guard comes with its Raises entry, unless that very hole was rejected."""
     subject, key = drafting.subject, drafting.subject.key
     guards = [
-        sum(one.form == "guard" for one in side.analysis.scope(key).clauses)
+        sum(clause.form == "guard" for clause in side.analysis.scope(key).clauses)
         for side in (subject.source, version)
     ]
     is_refused = any(
-        one.action == "reject" and one.subject == "ValueError" and not one.is_bulk
-        for one in drafting.state.decisions
+        decision.action == "reject" and decision.subject == "ValueError" and not decision.is_bulk
+        for decision in drafting.state.decisions
     )
     if guards[1] <= guards[0] or is_refused or version.clauses.get(_VALUE_ERROR) != UNDOCUMENTED:
         return version
-    holes = (one for one in version.holes if one.subject == "ValueError")
+    holes = (hole for hole in version.holes if hole.subject == "ValueError")
     text = next(
-        (fill.value.partition(": ")[2] for one in holes for fill in one.fills),
+        (fill.value.partition(": ")[2] for hole in holes for fill in hole.fills),
         "If a precondition does not hold.",
     )
     with suppress(Unfit):

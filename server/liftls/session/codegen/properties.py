@@ -50,13 +50,13 @@ class Properties:
 
     def __init__(self, ctx: FunctionContext, clauses: Clauses, module: str) -> None:
         self._ctx, self._clauses = ctx, clauses
-        self._taken = {one.name for one in ctx.scope.params} | set(dir(builtins))
+        self._taken = {param.name for param in ctx.scope.params} | set(dir(builtins))
         self._taken |= {
             word for text in self._texts("precondition", "postcondition") for word in _bound(text)
         }
         self.st, self.hypothesis, self.pytest = map(self._fresh, ("st", "hypothesis", "pytest"))
         self.module, self._result = self._fresh(module), self._fresh("result")
-        self._renamed = {one.name: one.name for one in ctx.params} | {RESULT: self._result}
+        self._renamed = {param.name: param.name for param in ctx.params} | {RESULT: self._result}
         if ctx.receiver:
             is_class = symbols.has_decorator(ctx.definition, "classmethod")
             self._renamed[ctx.receiver.name] = self._owner() if is_class else self._fresh("instance")
@@ -72,7 +72,7 @@ class Properties:
             raise Unfit("a test cannot call a nested function, a setter, a redefinition or a generator")
         required = list(self._requirements())
         parts = [*self._skip(), self._test("keeps_its_promises", required, self._keeping(required), True)]
-        if any(one.exception for one in required):
+        if any(pre.exception for pre in required):
             parts.append(self._test("refuses_bad_arguments", required, self._refusing(required), False))
         return PropertySuite("\n\n\n".join(parts), sorted(self._modules), self._omitted)
 
@@ -92,11 +92,11 @@ class Properties:
         """An expression of the function's, with each name as the test knows it."""
         node, new = parse_expression(text), dict(self._renamed)
         assert node
-        for name in {one.id for one in nodes.free_names(node)} - new.keys():
+        for name in {name.id for name in nodes.free_names(node)} - new.keys():
             if self._ctx.is_taken(name):
                 new[name] = f"{self.module}.{name}"
             elif not hasattr(builtins, name):
-                self._modules.update(one.module for one in condition(self._ctx, name, "precondition").needs)
+                self._modules.update(need.module for need in condition(self._ctx, name, "precondition").needs)
         return nodes.renamed(text, node, new)
 
     def _checked(self, text: str, role: str) -> str | None:
@@ -145,23 +145,23 @@ class Properties:
     def _declared(self, required: Sequence[_Requirement]) -> list[str]:
         """The exceptions that valid arguments may cause. One that only a guard raises is not among them."""
         ctx, found = self._ctx, set(self._unchecked)
-        parts = [node for one in ctx.scope.after_checks for node in nodes.walk(one)]
+        parts = [node for statement in ctx.scope.after_checks for node in nodes.walk(statement)]
         may_raise = any(isinstance(node, nodes.Call | nodes.Raise) for node in parts)
         entries = ctx.scope.docstring.entries("raises") if ctx.scope.docstring else []
-        full = {name.rpartition(".")[2]: name for one in entries for name in one.names}
+        full = {name.rpartition(".")[2]: name for entry in entries for name in entry.names}
         for (kind, name), text in self._clauses.items():
             if (
                 kind == "raises"
                 and text != UNDOCUMENTED
                 and (spelled := self._exception(full.get(name, name)))
             ):
-                is_guards = any(one.exception == spelled for one in required)
+                is_guards = any(pre.exception == spelled for pre in required)
                 if not is_guards or (may_raise and not GENERATED_ENTRY.fullmatch(text)):
                     found.add(spelled)
         return sorted(found)
 
     def _keeping(self, required: Sequence[_Requirement]) -> Iterator[str]:
-        yield from (f"{self.hypothesis}.assume({self._spelled(one.test)})" for one in required)
+        yield from (f"{self.hypothesis}.assume({self._spelled(pre.test)})" for pre in required)
         call = f"{self._result} = {self._call()}"
         if allowed := self._declared(required):
             caught = allowed[0] if len(allowed) == 1 else f"({', '.join(allowed)})"
@@ -180,7 +180,7 @@ class Properties:
 
     def _refusing(self, required: Sequence[_Requirement]) -> Iterator[str]:
         """The body of the test of bad arguments: the first precondition that fails must raise, if checked."""
-        last = max(n for n, one in enumerate(required) if one.exception)
+        last = max(n for n, pre in enumerate(required) if pre.exception)
         for n, (test, exception) in enumerate(required[: last + 1]):
             yield f"{'elif' if n else 'if'} {self._spelled(_opposite(test))}:"
             if exception:
@@ -195,8 +195,10 @@ class Properties:
         if symbols.has_decorator(ctx.definition, "property", "cached_property"):
             return callee
         arguments = [
-            f"{one.name}={one.name}" if one.passing is nodes.Passing.KEYWORD_ONLY else one.stars + one.name
-            for one in ctx.params
+            f"{param.name}={param.name}"
+            if param.passing is nodes.Passing.KEYWORD_ONLY
+            else param.stars + param.name
+            for param in ctx.params
         ]
         call = f"{callee}({', '.join(arguments)})"
         if ctx.function.is_async:
@@ -205,8 +207,8 @@ class Properties:
         return call
 
     def _test(self, claim: str, required: Sequence[_Requirement], body: Iterator[str], is_valid: bool) -> str:
-        ctx, tests = self._ctx, [one.test for one in required]
-        drawn = {one.name: self._strategy(one, tests, is_valid) for one in ctx.params}
+        ctx, tests = self._ctx, [pre.test for pre in required]
+        drawn = {param.name: self._strategy(param, tests, is_valid) for param in ctx.params}
         if ctx.receiver and (instance := self._renamed[ctx.receiver.name]) != self._owner():
             drawn = {instance: f"{self.st}.builds({self._owner()})", **drawn}
         lines = list(body)
@@ -242,7 +244,7 @@ class Properties:
         raise Unfit(f"`{param.name}` has no type to draw values from; fill `type_{param.name}` first")
 
     def _skip(self) -> Iterator[str]:
-        if outward := [one.description for one in effects(self._ctx) if one.kind in _OUTWARD]:
+        if outward := [effect.description for effect in effects(self._ctx) if effect.kind in _OUTWARD]:
             why = (
                 f"The function {outward[0]}, here with random arguments. Isolate that, then delete this line."
             )
@@ -262,15 +264,15 @@ def _bound(text: str) -> set[str]:
     node = parse_expression(text)
     free = nodes.free_names(node) if node else []
     return {
-        one.id
-        for one in (nodes.walk(node) if node else ())
-        if isinstance(one, nodes.Name) and one not in free
+        part.id
+        for part in (nodes.walk(node) if node else ())
+        if isinstance(part, nodes.Name) and part not in free
     }
 
 
 def _may_run_long(ctx: FunctionContext) -> bool:
     """Whether a huge integer could make it loop, recurse or allocate without end."""
-    parts = [node for one in ctx.scope.after_checks for node in nodes.walk(one)]
+    parts = [node for statement in ctx.scope.after_checks for node in nodes.walk(statement)]
     types = {
         member for param in ctx.params for member in declared.read(ctx.db, ctx.definition, param.annotation)
     }

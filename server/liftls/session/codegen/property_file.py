@@ -22,7 +22,7 @@ def property_file(root: Path, drafting: Drafting, code: str) -> GeneratedFile:
         raise LiftlsError("The tests need a function to import; generate its code first.")
     base, steps = module_of(root, source, code)
     name = re.sub(r"\W+", "_", f"{'_'.join(steps[1:] or steps)}_{subject.key.name}").strip("_").lower()
-    folder = next((root / one for one in ("tests", "test") if (root / one).is_dir()), source.parent)
+    folder = next((root / name for name in ("tests", "test") if (root / name).is_dir()), source.parent)
     with subject.context_of(subject.version(code)) as ctx:
         properties = Properties(
             ctx, clauses_of(drafting.spec), steps[-1] if _is_name(steps[-1]) else "module"
@@ -47,7 +47,7 @@ def property_file(root: Path, drafting: Drafting, code: str) -> GeneratedFile:
     )
     parts = [
         f'"""What the spec of `{subject.key.name}` says, tried on random arguments."""',
-        "\n".join(f"import {one}" for one in sorted(modules)),
+        "\n".join(f"import {module}" for module in sorted(modules)),
         "\n".join(libraries),
         f"sys.path.insert(0, str((pathlib.Path(__file__).parent / {way!r}).resolve()))" if way else "",
         own,

@@ -38,7 +38,7 @@ def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = No
             steps.append(asked.adding(kind, stated.text))
     # Where the code shows a flaw, a check that is written closes the hole only by ruling the flaw out.
     is_shown = asked.question.found is not None and not asked.question.is_checklist
-    return Answer(steps, not is_shown or all(one.kind in ("requires", "ensures") for one in steps))
+    return Answer(steps, not is_shown or all(step.kind in ("requires", "ensures") for step in steps))
 
 
 def _items(value: str) -> list[str]:
@@ -49,12 +49,12 @@ def _items(value: str) -> list[str]:
     items = []
     for row in rows:
         masked = overwritten(row, [(start, end, "_") for start, end in string_spans(row)])
-        parts = [row[one.start() : one.end()].strip() for one in re.finditer(r"[^;]*[^;\s]", masked)]
+        parts = [row[match.start() : match.end()].strip() for match in re.finditer(r"[^;]*[^;\s]", masked)]
         for part in parts if parts and all(map(parse_expression, parts)) else [row]:
             node = parse_expression(part)
             is_list = isinstance(node, nodes.Display) and node.kind != "set" and node.items
             items += (
-                [part[one.start : one.end] for one in nodes.items_of(node)] if node and is_list else [part]
+                [part[item.start : item.end] for item in nodes.items_of(node)] if node and is_list else [part]
             )
     return items
 
@@ -90,9 +90,9 @@ def read_refinement(asked: FillContext, value: str) -> Answer:
         steps = [Step(kind="invariant", before=text, after=new)]
     else:
         steps = [*read_conditions(asked, value, first.kind).steps, Step(kind=first.kind, before=text)]
-    added = [one.difference for one in steps if one.difference]
+    added = [step.difference for step in steps if step.difference]
     if without_source.always_true(
-        {topic_of(one.kind, "", one.after): one.after for one in added if one.after}
+        {topic_of(change.kind, "", change.after): change.after for change in added if change.after}
     ):
         raise Unfit("it is always true as well")
     return Answer(steps, len(weak) == 1)
@@ -109,7 +109,7 @@ def _dropping(asked: FillContext, topics: Sequence[Topic], value: str) -> Answer
             return Answer([Step(kind=topic.kind, before=text)], False)
     raise Unfit(
         "say which condition goes: "
-        + " or ".join(f"`{one}`" for one in asked.question.record.texts("suggestions"))
+        + " or ".join(f"`{suggestion}`" for suggestion in asked.question.record.texts("suggestions"))
     )
 
 

@@ -47,7 +47,7 @@ class Drafting:
         found = self._consistency() or Consistency("consistent")
         asked = questions.questions(self.subject, self.preview, self.spec, self.state, found, self.is_final)
         scope = self.subject.source.analysis.scope(self.subject.key)
-        return [preferring(one, self.state.answers, scope) for one in asked]
+        return [preferring(question, self.state.answers, scope) for question in asked]
 
     def open_questions(self, others: Sequence[Question] = ()) -> list[Question]:
         """The undecided holes. `others`, and those of a finalized function, close only by rejection."""
@@ -65,26 +65,38 @@ class Drafting:
 
     def question(self, identifier: str, to_fill: bool) -> Question:
         """An open hole. One that was rejected may still be filled."""
-        found = {one.identifier: one for one in self.open_questions()}
+        found = {question.identifier: question for question in self.open_questions()}
         # The identifier of a rule's only remaining hole has no subject in it.
         if question := found.get(identifier) or next(
-            (q for one in found.values() for q in (one, *one.members) if q.full_name == identifier), None
+            (
+                q
+                for question in found.values()
+                for q in (question, *question.members)
+                if q.full_name == identifier
+            ),
+            None,
         ):
             if self.is_final and to_fill and (question.found or question.members):
                 raise LiftlsError(_FINALIZED)
             return question
-        rejected = {d for one in self.state.decisions if one.action == "reject" for d in one.digests}
-        again = (one for one in self.questions() if one.identifier == identifier and one.digest in rejected)
+        rejected = {
+            d for decision in self.state.decisions if decision.action == "reject" for d in decision.digests
+        }
+        again = (
+            question
+            for question in self.questions()
+            if question.identifier == identifier and question.digest in rejected
+        )
         more = None if self.is_final else questions.further(identifier)
         if to_fill and (question := next(again, more)):
             return question
         if self.is_final and self.subject.has_source:  # What is still to be generated shows as drift too.
             drift = questions.changes(self.subject.preview(()), clauses_of(self.spec))
-            if question := next((one for one in drift if one.identifier == identifier), None):
+            if question := next((question for question in drift if question.identifier == identifier), None):
                 return question
         if self.is_final:
             raise LiftlsError(_FINALIZED)
-        if any(one.hole == identifier for one in self.state.decisions):
+        if any(decision.hole == identifier for decision in self.state.decisions):
             raise LiftlsError(
                 f"The hole `{identifier}` is closed already; `undo` takes back the latest change."
             )
@@ -111,9 +123,9 @@ class Drafting:
 
     def unqueue(self, topics: Container[Topic]) -> None:
         def touches(step: Step) -> bool:
-            return step.difference is not None and any(one in topics for one in step.difference.topics)
+            return step.difference is not None and any(topic in topics for topic in step.difference.topics)
 
-        self.state.pending = [one for one in self.state.pending if not touches(one)]
+        self.state.pending = [step for step in self.state.pending if not touches(step)]
 
     def decide(self, question: Question, action: Any, value: str | None, **more: Any) -> Decision:
         decision = Decision(
@@ -126,10 +138,12 @@ class Drafting:
     def fill(self, question: Question, value: str) -> None:
         """Raises `Unfit` if the value is not of the hole's type, or cannot be written."""
         for member in question.members:
-            if member.found and value.strip() in [one.value for one in member.found.fills]:
+            if member.found and value.strip() in [fill.value for fill in member.found.fills]:
                 self.fill(member, value)
                 return
-        self.state.decisions = [one for one in self.state.decisions if question.digest not in one.digests]
+        self.state.decisions = [
+            decision for decision in self.state.decisions if question.digest not in decision.digests
+        ]
         subject, before = self.subject, self.preview.version
         if question.change:
             self._accept(question, question.change, value)
@@ -138,29 +152,29 @@ class Drafting:
             answer = values.answer(ctx, before, question, value, subject.trusted)
         made = self._write([*answer.steps, *self._raises_entry_for(answer.steps)])
         same = [
-            one
-            for one in self.questions()
-            if one.code and (one.code, one.subject) == (question.code, question.subject)
+            other
+            for other in self.questions()
+            if other.code and (other.code, other.subject) == (question.code, question.subject)
         ]
         # Close the hole even if its rule still reports it, as one that wants a longer text may.
         settled = [
-            one.digest
-            for one in same
-            if one.found is None or one.is_checklist or one.digest == question.digest
+            other.digest
+            for other in same
+            if other.found is None or other.is_checklist or other.digest == question.digest
         ]
         is_asked = question.found is None and not (question.conflict or question.weak)
         digests = (
-            settled + [one.digest for one in question.members or [question]] * is_asked
+            settled + [member.digest for member in question.members or [question]] * is_asked
             if answer.settles
             else []
         )
-        self.decide(question, "fill", value, digests=digests, changes=[Step.of(one) for one in made])
+        self.decide(question, "fill", value, digests=digests, changes=[Step.of(change) for change in made])
 
     def _raises_entry_for(self, steps: Sequence[Step]) -> list[Step]:
         """A Raises entry that is there has to cover a new guard too."""
         version = self.preview.version
         text = version.clauses.get(Topic("raises", "ValueError"), "")
-        new = "".join(f" and `{one.after}`" for one in steps if one.kind == "precondition" and one.after)
+        new = "".join(f" and `{step.after}`" for step in steps if step.kind == "precondition" and step.after)
         if (
             not new
             or text in ("", UNDOCUMENTED)
@@ -186,7 +200,10 @@ class Drafting:
             raise Unfit(reason)
         moved = differences(before.version.clauses, after.version.clauses)
         topics = {
-            topic for one in (*moved, *(step.difference for step in steps)) if one for topic in one.topics
+            topic
+            for change in (*moved, *(step.difference for step in steps))
+            if change
+            for topic in change.topics
         }
         for change in self.differences():
             if change.topics & topics:
@@ -197,11 +214,11 @@ class Drafting:
         self.unqueue(change.topics)
         self.adopt(change)
         if change.kind == "parameters":
-            names = {"", *(one.name for one in self.spec.signature.parameters)}
+            names = {"", *(param.name for param in self.spec.signature.parameters)}
             self.state.pending = [
-                one
-                for one in self.state.pending
-                if one.kind not in ("type", "description") or one.name in names
+                step
+                for step in self.state.pending
+                if step.kind not in ("type", "description") or step.name in names
             ]
         if value.strip() not in (questions.ACCEPT, change.after):
             with self.subject.context_of(self.preview.version) as ctx:
@@ -212,14 +229,18 @@ class Drafting:
     def reject(self, question: Question, why: str, is_bulk: bool = False) -> None:
         # The editor shows the hole as the real file has it, where pending steps have changed nothing yet.
         shown = [
-            one
-            for one in self.subject.source.holes
-            if (one.rule.code, one.subject) == (question.code, question.subject)
+            hole
+            for hole in self.subject.source.holes
+            if (hole.rule.code, hole.subject) == (question.code, question.subject)
         ]
         digests = [
             question.digest,
-            *(one.digest for one in question.members),
-            *(one.digest for one in shown if question.found and one.is_backed == question.found.is_backed),
+            *(member.digest for member in question.members),
+            *(
+                other.digest
+                for other in shown
+                if question.found and other.is_backed == question.found.is_backed
+            ),
         ]
         self.decide(question, "reject", why, digests=list(dict.fromkeys(digests)), is_bulk=is_bulk)
         # Restore the draft's clause in the code. Code that someone added is never deleted.
@@ -237,13 +258,15 @@ class Drafting:
             Unfit: If it is in the code by now, and cannot be taken out.
         """
         state, old, new = self.state, before.state, after.state
-        if any(one.kind == "repair" and one not in (*old.pending, *state.pending) for one in new.pending):
+        if any(step.kind == "repair" and step not in (*old.pending, *state.pending) for step in new.pending):
             raise Unfit(_WRITTEN)
-        edited = {topic for one in self.differences() for topic in one.topics}
-        state.pending = [one for one in state.pending if one in old.pending or one not in new.pending]
-        state.pending += [one for one in old.pending if one not in (*new.pending, *state.pending)]
-        state.decisions = [one for one in state.decisions if one.version != after.version]
-        state.decisions += [one for one in old.decisions if one not in (*new.decisions, *state.decisions)]
+        edited = {topic for change in self.differences() for topic in change.topics}
+        state.pending = [step for step in state.pending if step in old.pending or step not in new.pending]
+        state.pending += [step for step in old.pending if step not in (*new.pending, *state.pending)]
+        state.decisions = [decision for decision in state.decisions if decision.version != after.version]
+        state.decisions += [
+            decision for decision in old.decisions if decision not in (*new.decisions, *state.decisions)
+        ]
         topics: set[Topic] = set()
         for change in differences(clauses_of(after.ir), clauses_of(before.ir)):
             clauses = clauses_of(self.spec)
@@ -254,12 +277,12 @@ class Drafting:
             if (is_ours or change.fits(clauses)) and not (change.kind == "raises" and change.topics & edited):
                 self.adopt(change, before.ir)
                 topics |= change.topics - edited
-        was = next((one for one in before.open_holes() if one.identifier == hole), None)
+        was = next((record for record in before.open_holes() if record.identifier == hole), None)
         if self.subject.has_source and not (was and was.type_hint == "SpecChange"):
             self._take_out(topics)
         if was and was.type_hint != "SpecChange" and not self.is_final:
-            codes = {one.code for one in self.questions()}
-            is_repair = all(one.kind == "effect" for one in topics)
+            codes = {question.code for question in self.questions()}
+            is_repair = all(topic.kind == "effect" for topic in topics)
             if is_repair and questions.code_of(was) not in codes:
                 raise Unfit(_WRITTEN)
 
@@ -284,21 +307,21 @@ class Drafting:
             signature, given = spec.signature, version.spec
             signature.name, signature.decorators = given.signature.name, given.signature.decorators
             spec.metadata.source_path, spec.metadata.qualified_name = subject.shown, subject.key.label
-        carried = {one.identifier for one in self.state.carried}
-        patching.set_holes(spec, questions.with_waits(holes), carried & {one.identifier for one in holes})
+        carried = {hole.identifier for hole in self.state.carried}
+        patching.set_holes(spec, questions.with_waits(holes), carried & {hole.identifier for hole in holes})
         cited = set(map(patching.evidence_id, patching.provenances(spec)))
-        evidence = [one for one in version.spec.metadata.evidence if one.id in cited]
+        evidence = [record for record in version.spec.metadata.evidence if record.id in cited]
         if not subject.has_source:
-            known = {one.id for one in spec.metadata.evidence}
-            evidence = [one for one in evidence if one.id not in known]
+            known = {cited.id for cited in spec.metadata.evidence}
+            evidence = [cited for cited in evidence if cited.id not in known]
         patching.keep_evidence(
-            spec, subject.located([*evidence, *(e for one in holes for e in one.evidence)])
+            spec, subject.located([*evidence, *(e for hole in holes for e in hole.evidence)])
         )
         found, results = self._consistency(), []
         if found:
             weak = [
-                {"clause": one.condition.text, "implied_by": [other.text for other in one.implied_by]}
-                for one in found.weak
+                {"clause": weak.condition.text, "implied_by": [other.text for other in weak.implied_by]}
+                for weak in found.weak
             ]
             results.append(
                 {"check": "consistency", "verdict": found.verdict, "conflict": self.conflict(), "weak": weak}
@@ -309,7 +332,7 @@ class Drafting:
             version=self.version,
             ir=spec.model_copy(deep=True),
             validation_status=_status(found.verdict if found else "consistent", bool(holes)),
-            ambiguities=[one.identifier for one in holes],
+            ambiguities=[hole.identifier for hole in holes],
             smt_results=results,
             metadata=dict(metadata),
             state=self.state.model_copy(deep=True),
@@ -318,14 +341,14 @@ class Drafting:
     def conflict(self) -> list[str]:
         """Conditions of the draft that cannot all hold."""
         found = self._consistency()
-        return [one.text for one in found.conflict] if found else []
+        return [condition.text for condition in found.conflict] if found else []
 
     def _consistency(self) -> Consistency | None:
         """None if there is no condition to check."""
         clauses = clauses_of(self.spec)
         version = self.preview.version
         # In the order of the code, which is the order in which they are checked.
-        written = [one for one in version.conditions if one.topic in clauses]
+        written = [condition for condition in version.conditions if condition.topic in clauses]
         unwritten = [
             Stated(topic.kind, text, text)
             for topic, text in clauses.items()

@@ -23,18 +23,18 @@ def restate(spec: ir.Spec, change: Difference, donor: ir.Spec) -> None:
     elif kind == "returns":
         signature.returns = donor.signature.returns
     elif kind == "parameters":
-        old = {one.name: one for one in signature.parameters}
+        old = {param.name: param for param in signature.parameters}
         signature.is_async = donor.signature.is_async
         signature.parameters = [
-            old.get(one.name, one).model_copy(update={"kind": one.kind, "default": one.default})
-            for one in donor.signature.parameters
+            old.get(param.name, param).model_copy(update={"kind": param.kind, "default": param.default})
+            for param in donor.signature.parameters
         ]
     elif kind in ("type", "description"):
         field = "type_hint" if kind == "type" else kind
-        given = {one.name: getattr(one, field) for one in donor.signature.parameters}
-        for one in signature.parameters:
-            if one.name == change.name:
-                setattr(one, field, given.get(one.name))
+        given = {param.name: getattr(param, field) for param in donor.signature.parameters}
+        for param in signature.parameters:
+            if param.name == change.name:
+                setattr(param, field, given.get(param.name))
     elif change.section == "assertion":
         spec.assertions = _with_record(spec.assertions, change, donor.assertions)
     else:
@@ -43,12 +43,12 @@ def restate(spec: ir.Spec, change: Difference, donor: ir.Spec) -> None:
 
 def _with_record(records: list[R], change: Difference, given: list[R]) -> list[R]:
     wanted = None if change.after is None else topic_of(change.kind, change.name, change.after)
-    new = [deepcopy(one) for one in given if wanted and _topic(one) == wanted][:1]
-    old = [n for n, one in enumerate(records) if _topic(one) in change.topics]
-    at = old[0] if old else sum(_topic(one) is not None for one in records)
+    new = [deepcopy(record) for record in given if wanted and _topic(record) == wanted][:1]
+    old = [n for n, record in enumerate(records) if _topic(record) in change.topics]
+    at = old[0] if old else sum(_topic(record) is not None for record in records)
     if old and new and change.kind == "raises":  # The record that is there may hold more than ours.
         new = [cast(R, records[at].model_copy(update=new[0].model_dump(include={"condition"})))]
-    return [*records[:at], *new, *(one for n, one in enumerate(records) if n >= at and n not in old)]
+    return [*records[:at], *new, *(record for n, record in enumerate(records) if n >= at and n not in old)]
 
 
 def _topic(record: ir.Assertion | ir.Effect) -> Topic | None:
@@ -57,7 +57,7 @@ def _topic(record: ir.Assertion | ir.Effect) -> Topic | None:
 
 def provenances(spec: ir.Spec) -> Iterator[object]:
     yield from (spec.intent.rationale_provenance, spec.intent.example_provenance)
-    yield from (one.provenance for one in (*spec.sections(), *spec.signature.parameters))
+    yield from (part.provenance for part in (*spec.sections(), *spec.signature.parameters))
 
 
 def evidence_id(provenance: object) -> str | None:
@@ -69,27 +69,33 @@ def origins(spec: ir.Spec) -> dict[Topic, str]:
     """The id of the evidence behind each assertion and effect that has some."""
     records: list[ir.Assertion | ir.Effect] = [*spec.assertions, *spec.effects]
     return {
-        topic: found for one in records if (topic := _topic(one)) and (found := evidence_id(one.provenance))
+        topic: found
+        for record in records
+        if (topic := _topic(record)) and (found := evidence_id(record.provenance))
     }
 
 
 def keep_evidence(spec: ir.Spec, evidence: Iterable[ir.IREvidence]) -> None:
     """Nothing is ever taken out. Our own evidence moves with the code that it shows."""
-    known = {one.id: one for one in spec.metadata.evidence}
-    for one in evidence:
-        if one.id not in known:
-            spec.metadata.evidence.append(known.setdefault(one.id, one))
-        elif known[one.id].analysis == one.analysis and known[one.id].message == one.message:
-            known[one.id].location = one.location
+    known = {cited.id: cited for cited in spec.metadata.evidence}
+    for cited in evidence:
+        if cited.id not in known:
+            spec.metadata.evidence.append(known.setdefault(cited.id, cited))
+        elif known[cited.id].analysis == cited.analysis and known[cited.id].message == cited.message:
+            known[cited.id].location = cited.location
 
 
 def set_holes(spec: ir.Spec, holes: Iterable[ir.IRHole], staying: Container[str]) -> None:
     """Make `holes` the IR's own. Those named in `staying` keep the place that they came in."""
     for part in spec.sections():
-        part.holes = [one for one in part.holes if one.identifier in staying]
-    spec.effects = [one for one in spec.effects if _topic(one) or one.holes or one.model_extra]
-    spec.assertions = [one for one in spec.assertions if _topic(one) or one.holes or one.model_extra]
-    present = {one.identifier for one in spec.holes()}
+        part.holes = [hole for hole in part.holes if hole.identifier in staying]
+    spec.effects = [effect for effect in spec.effects if _topic(effect) or effect.holes or effect.model_extra]
+    spec.assertions = [
+        assertion
+        for assertion in spec.assertions
+        if _topic(assertion) or assertion.holes or assertion.model_extra
+    ]
+    present = {hole.identifier for hole in spec.holes()}
     for hole in holes:
         if hole.identifier not in present:
             spec.place(hole)

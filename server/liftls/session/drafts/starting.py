@@ -22,17 +22,17 @@ from liftls.workspace.reporting.records import evidence_records
 def from_function(subject: Subject, rejections: Sequence[Decision]) -> Draft:
     """`rejections` are those of the function's earlier session, which still stand."""
     kept = [
-        one.model_copy(update={"version": 1})
-        for one in rejections
-        if one.action == "reject" and one.code != "spec-drift"
+        decision.model_copy(update={"version": 1})
+        for decision in rejections
+        if decision.action == "reject" and decision.code != "spec-drift"
     ]
     draft = Drafting(subject, subject.source.spec, State(decisions=kept)).finish({})
-    return _described(draft, [one.model_dump() for one in draft.ir.metadata.evidence])
+    return _described(draft, [cited.model_dump() for cited in draft.ir.metadata.evidence])
 
 
 def from_ir(subject: Subject, spec: ir.Spec, evidence: list[Any], detect: bool) -> Draft:
     """`evidence` is the IR's own, exactly as it was written."""
-    carried = {one.identifier: one for one in reversed(spec.holes())}
+    carried = {hole.identifier: hole for hole in reversed(spec.holes())}
     state = State(detects=detect, carried=[*reversed(carried.values())])
     state.awaits_body = detect and not subject.has_source and spec.metadata.origin == "prompt"
     drafting = Drafting(subject, spec, state)
@@ -54,9 +54,9 @@ def attach(drafting: Drafting) -> None:
     """
     subject, spec, state = drafting.subject, drafting.spec, drafting.state
     source = subject.source
-    state.pending = [one for one in state.pending if one.kind == "body"]
-    if {one.name for one in spec.signature.parameters} <= {
-        one.name for one in source.spec.signature.parameters
+    state.pending = [step for step in state.pending if step.kind == "body"]
+    if {param.name for param in spec.signature.parameters} <= {
+        param.name for param in source.spec.signature.parameters
     }:
         drafting.adopt(Difference("parameters", "", None, None), source.spec)
     with subject.context_of(source) as ctx:
@@ -69,11 +69,13 @@ def attach(drafting: Drafting) -> None:
 
 def _queue_what_the_code_lacks(drafting: Drafting) -> None:
     subject, spec = drafting.subject, drafting.spec
-    effects = {found[0]: one for one in spec.effects if (found := clause_of(one))}
-    notes = {found[0]: one.rationale for one in spec.assertions if (found := clause_of(one))}
-    notes |= {topic: one.exception for topic, one in effects.items()}
+    effects = {found[0]: effect for effect in spec.effects if (found := clause_of(effect))}
+    notes = {
+        found[0]: assertion.rationale for assertion in spec.assertions if (found := clause_of(assertion))
+    }
+    notes |= {topic: effect.exception for topic, effect in effects.items()}
     # What was lifted from a body cannot be brought back by writing it down.
-    lifted = {topic for topic, one in effects.items() if subject.has_source and _is_from_a_body(one)}
+    lifted = {topic for topic, effect in effects.items() if subject.has_source and _is_from_a_body(effect)}
     for change in differences(subject.source.clauses, clauses_of(spec)):
         is_new = change.same(change.before, None) and change.after not in (None, UNDOCUMENTED)
         if is_new and not change.topics & lifted:
@@ -116,7 +118,7 @@ def _drop_holes_found_again(drafting: Drafting) -> None:
     state, source = drafting.state, drafting.subject.source
     if state.detects:
         state.carried = [
-            one for one in state.carried if not (one.text("code") and code_of(one) in detectors())
+            hole for hole in state.carried if not (hole.text("code") and code_of(hole) in detectors())
         ]
     for hole in source.holes:
         for decision in state.decisions:
@@ -125,10 +127,10 @@ def _drop_holes_found_again(drafting: Drafting) -> None:
         if hole.rule.cwe and state.detects:
             sink = evidence_records(source.analysis, hole, drafting.subject.shown)[-1]
             line = sink["location"].rpartition(":")[0]
-            for one in drafting.spec.metadata.evidence:
-                is_here = f"{one.location}:".removeprefix("./").startswith(f"{line}:")
-                if is_here and not one.is_ours and without_source.cwe_of(one) == hole.rule.cwe:
-                    state.merged[str(one.id)] = hole.identifier
+            for cited in drafting.spec.metadata.evidence:
+                is_here = f"{cited.location}:".removeprefix("./").startswith(f"{line}:")
+                if is_here and not cited.is_ours and without_source.cwe_of(cited) == hole.rule.cwe:
+                    state.merged[str(cited.id)] = hole.identifier
 
 
 def _described(draft: Draft, evidence: list[Any]) -> Draft:
@@ -137,11 +139,11 @@ def _described(draft: Draft, evidence: list[Any]) -> Draft:
         "reverse_analysis": {
             "source_file": about.source_path,
             "language": about.language,
-            "evidence_counts": dict(Counter(one.get("analysis", "unknown") for one in evidence)),
+            "evidence_counts": dict(Counter(cited.get("analysis", "unknown") for cited in evidence)),
         },
         "improvements_detected": {
             "total": len(holes),
-            "by_priority": dict(Counter(priority_of(one).name.lower() for one in holes)),
+            "by_priority": dict(Counter(priority_of(hole).name.lower() for hole in holes)),
         },
         "original_evidence": evidence,
     }

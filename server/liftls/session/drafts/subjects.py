@@ -86,8 +86,8 @@ class Subject:
         spec = spec_without_holes(self.opened.workspace, analysis, self.key, self.shown)
         detected = analysis.detected[self.key]
         found = (*detected.holes, *detected.rejected)
-        own = (one for one in found if one.rule.code != "spec-drift" and not one.rule.is_planned)
-        holes = [one for one in own if not is_compared(one)]
+        own = (hole for hole in found if hole.rule.code != "spec-drift" and not hole.rule.is_planned)
+        holes = [hole for hole in own if not is_compared(hole)]
         stated = tuple(stated_conditions(FunctionContext(self.opened.workspace.db, self.key)))
         self._versions[analysis.text] = Version(analysis, spec, clauses_of(spec), holes, stated)
 
@@ -99,22 +99,23 @@ class Subject:
     def located(self, evidence: Sequence[ir.IREvidence]) -> list[ir.IREvidence]:
         """Evidence from a preview, at its place in the real file, or else at the function's name."""
         source = self.source
-        places = {one.id: one.location for one in source.spec.metadata.evidence}
+        places = {cited.id: cited.location for cited in source.spec.metadata.evidence}
         home = places[source.spec.signature.provenance["evidence_id"]]
-        for hole in source.holes if any(one.id not in places for one in evidence) else ():
+        for hole in source.holes if any(cited.id not in places for cited in evidence) else ():
             places |= {
-                one["id"]: one["location"] for one in evidence_records(source.analysis, hole, self.shown)
+                record["id"]: record["location"]
+                for record in evidence_records(source.analysis, hole, self.shown)
             }
         home = home if self.has_source else self.key.name
         return [
-            one.model_copy(update={"location": places.get(one.id, home) if self.has_source else home})
-            for one in evidence
+            cited.model_copy(update={"location": places.get(cited.id, home) if self.has_source else home})
+            for cited in evidence
         ]
 
     def preview(self, steps: Sequence[Step]) -> Preview:
         if (wanted := tuple(steps)) not in self._previews:
             made, stuck = [], {}
-            version, typed = self._annotated([one for one in steps if one.kind in ("type", "returns")])
+            version, typed = self._annotated([step for step in steps if step.kind in ("type", "returns")])
             for step in sorted(steps, key=lambda step: _EARLY.get(step.kind, len(_EARLY))):
                 try:
                     if step in typed:
@@ -169,13 +170,13 @@ class Subject:
     def _harms(self, before: Version, after: Version, wanted: Difference) -> bool:
         """Whether some other clause came or went, as when prose is taken for a section."""
         has_comment = bool(before.analysis.scope(self.key).leading_comment)
-        for one in differences(before.clauses, after.clauses):
+        for difference in differences(before.clauses, after.clauses):
             # A guard raises, and a comment serves as the summary until the docstring has one.
-            follows = (one.kind == "raises" and {one.before, one.after} == {None, UNDOCUMENTED}) or (
-                has_comment and {one.kind, wanted.kind} == {"summary", "rationale"}
-            )
-            is_derived = one.kind == "effect" and wanted.section in ("signature", "assertion")
-            if not (follows or is_derived or one.topics <= wanted.topics):
+            follows = (
+                difference.kind == "raises" and {difference.before, difference.after} == {None, UNDOCUMENTED}
+            ) or (has_comment and {difference.kind, wanted.kind} == {"summary", "rationale"})
+            is_derived = difference.kind == "effect" and wanted.section in ("signature", "assertion")
+            if not (follows or is_derived or difference.topics <= wanted.topics):
                 return True
         return False
 
@@ -200,7 +201,7 @@ class Subject:
                     with suppress(Unfit):
                         changes[step] = changes_for(ctx, wanted, None, self.trusted)
         with suppress(Unfit):
-            result = self._edited(source, [one for group in changes.values() for one in group])
+            result = self._edited(source, [change for group in changes.values() for change in group])
             if all(step.difference and step.difference.is_made(result.clauses) for step in changes):
                 return result, set(changes)
         return source, set()

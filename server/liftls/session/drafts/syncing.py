@@ -39,33 +39,37 @@ def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:
     `earlier` are the holes that were open.
     """
     state, preview = drafting.state, drafting.preview
-    events = [Event(action="written", value=one.noun) for one in preview.made]
-    state.pending = [one for one in state.pending if one not in preview.made]
-    contested = {topic for one in preview.stuck if one.difference for topic in one.difference.topics}
-    changes = [one for one in drafting.differences() if not one.topics & contested]
-    rejected = {digest for one in state.decisions if one.action == "reject" for digest in one.digests}
-    changes = [one for one in changes if one.digest not in rejected]
+    events = [Event(action="written", value=step.noun) for step in preview.made]
+    state.pending = [step for step in state.pending if step not in preview.made]
+    contested = {topic for step in preview.stuck if step.difference for topic in step.difference.topics}
+    changes = [change for change in drafting.differences() if not change.topics & contested]
+    rejected = {
+        digest for decision in state.decisions if decision.action == "reject" for digest in decision.digests
+    }
+    changes = [change for change in changes if change.digest not in rejected]
     if drafting.is_final:
-        for change in (one for one in changes if one.only_documents):
+        for change in (change for change in changes if change.only_documents):
             drafting.adopt(change)
             events.append(Event(action="documented", value=change.sentence()))
     else:
         events += _record(drafting, changes, earlier)
     _forget_reverted(drafting)
-    was = {one.identifier for one in earlier}
-    told = {one.hole for one in events}
+    was = {hole.identifier for hole in earlier}
+    told = {event.hole for event in events}
     now = drafting.open_questions()
-    for one in now:
-        if one.identifier not in was | told:
+    for question in now:
+        if question.identifier not in was | told:
             events.append(
                 Event(
-                    action="suggest" if one.change else "open",
-                    hole=one.identifier,
-                    value=one.change.sentence() if one.change else None,
+                    action="suggest" if question.change else "open",
+                    hole=question.identifier,
+                    value=question.change.sentence() if question.change else None,
                 )
             )
-    gone = was - told - {one.identifier for one in now}
-    return events + [Event(action="close", hole=one.identifier) for one in earlier if one.identifier in gone]
+    gone = was - told - {question.identifier for question in now}
+    return events + [
+        Event(action="close", hole=hole.identifier) for hole in earlier if hole.identifier in gone
+    ]
 
 
 def _record(
@@ -74,7 +78,7 @@ def _record(
     state = drafting.state
     asked = drafting.questions()
     still = {(question.code, question.subject) for question in asked}
-    mended = [one for one in earlier if (code_of(one), subject_of(one)) not in still]
+    mended = [hole for hole in earlier if (code_of(hole), subject_of(hole)) not in still]
     refused = [
         ir.IRHole(identifier=d.hole, constraints={"code": d.code, "subject": d.subject})
         for d in state.decisions
@@ -86,7 +90,7 @@ def _record(
     for change in changes:
         if fills := _undone_by(change, state.decisions):
             drafting.adopt(change)
-            undone += [one for one in fills if one not in undone]
+            undone += [fill for fill in fills if fill not in undone]
         elif hole := _answered_by(change, [*earlier, *refused], mended):
             drafting.adopt(change)
             if hole.identifier not in typed:
@@ -102,16 +106,20 @@ def _record(
             typed[hole.identifier] = drafting.decide(questions.asked(hole), "fill", None)
     # A guard raises, a `with` closes and a new body does all sorts, so those effects are part of the fill.
     for change in rest:
-        causes = [one for one in typed.values() if _follows(change, one.code)]
-        if causes or any(_follows(change.reversed(), one.code) for one in undone):
+        causes = [decision for decision in typed.values() if _follows(change, decision.code)]
+        if causes or any(_follows(change.reversed(), decision.code) for decision in undone):
             drafting.adopt(change)
-            for one in causes:
-                one.changes.append(Step.of(change))
-    state.decisions = [one for one in state.decisions if one not in undone]
-    again = {(one.code, one.subject) for one in undone}
-    state.withdrawn = [one for one in state.withdrawn if (one.code, one.subject) not in again] + undone
-    yield from (Event(action="reopen", hole=name) for name in dict.fromkeys(one.hole for one in undone))
-    yield from (Event(action="fill", hole=one.hole, value=one.value) for one in typed.values())
+            for cause in causes:
+                cause.changes.append(Step.of(change))
+    state.decisions = [decision for decision in state.decisions if decision not in undone]
+    again = {(decision.code, decision.subject) for decision in undone}
+    state.withdrawn = [
+        decision for decision in state.withdrawn if (decision.code, decision.subject) not in again
+    ] + undone
+    yield from (
+        Event(action="reopen", hole=name) for name in dict.fromkeys(decision.hole for decision in undone)
+    )
+    yield from (Event(action="fill", hole=decision.hole, value=decision.value) for decision in typed.values())
 
 
 def _as_value(change: Difference) -> str | None:
@@ -126,7 +134,11 @@ def _undone_by(change: Difference, decisions: Sequence[Decision]) -> list[Decisi
     # That an exception comes or goes does not tell which fill was undone.
     if change.same(change.before, change.after):
         return []
-    return [one for one in decisions if one.action == "fill" and any(map(reverts, one.changes))]
+    return [
+        decision
+        for decision in decisions
+        if decision.action == "fill" and any(map(reverts, decision.changes))
+    ]
 
 
 def _undone_in_body(
@@ -154,17 +166,17 @@ def _answered_by(
     change: Difference, holes: Sequence[ir.IRHole], mended: Sequence[ir.IRHole]
 ) -> ir.IRHole | None:
     if change.kind in CHECKED and (
-        weak := next((one for one in mended if code_of(one) == "weak-invariant"), None)
+        weak := next((hole for hole in mended if code_of(hole) == "weak-invariant"), None)
     ):
         return weak
     if change.after in (None, UNDOCUMENTED):
         return None
-    fitting = [one for one in (*mended, *holes) if code_of(one) == _ASKERS.get(change.kind)]
+    fitting = [hole for hole in (*mended, *holes) if code_of(hole) == _ASKERS.get(change.kind)]
     if change.kind in ("type", "raises"):
-        fitting = [one for one in fitting if subject_of(one).rpartition(".")[2] in (change.name, "")]
+        fitting = [hole for hole in fitting if subject_of(hole).rpartition(".")[2] in (change.name, "")]
     # Rewording what was there answers a hole only if that closes it.
     is_new = change.same(change.before, None)
-    return next((one for one in fitting if is_new or one in mended), None)
+    return next((hole for hole in fitting if is_new or hole in mended), None)
 
 
 def _follows(change: Difference, code: str) -> bool:
@@ -179,11 +191,13 @@ def _follows(change: Difference, code: str) -> bool:
 
 def _forget_reverted(drafting: Drafting) -> None:
     """A rejected change is forgotten once the code is back, so that it is reported if made again."""
-    real = {one.digest for one in differences(clauses_of(drafting.spec), drafting.subject.source.clauses)}
-    shown = {one.digest for one in drafting.differences()}
-    for one in drafting.state.decisions:
-        if one.code == "spec-drift" and (real | shown).isdisjoint(one.digests):
-            one.digests = []
+    real = {
+        change.digest for change in differences(clauses_of(drafting.spec), drafting.subject.source.clauses)
+    }
+    shown = {change.digest for change in drafting.differences()}
+    for decision in drafting.state.decisions:
+        if decision.code == "spec-drift" and (real | shown).isdisjoint(decision.digests):
+            decision.digests = []
 
 
 def take_quick_fix(drafting: Drafting, offer: Offer, after: Subject) -> Question:
@@ -191,13 +205,13 @@ def take_quick_fix(drafting: Drafting, offer: Offer, after: Subject) -> Question
     before = drafting.subject
     record, _ = hole_in_spec(before.source.analysis, offer.hole, before.shown)
     made = differences(before.source.clauses, after.source.clauses)
-    topics = {topic for one in made for topic in one.topics}
+    topics = {topic for change in made for topic in change.topics}
     drafting.subject = after
     drafting.unqueue(topics)
-    drafting.state.pending = [one for one in drafting.state.pending if one not in drafting.preview.made]
+    drafting.state.pending = [step for step in drafting.state.pending if step not in drafting.preview.made]
     for change in drafting.differences():
         if change.topics & topics:
             drafting.adopt(change)
     question = replace(questions.asked(record), found=offer.hole)
-    drafting.decide(question, "fill", offer.fill.value, changes=[Step.of(one) for one in made])
+    drafting.decide(question, "fill", offer.fill.value, changes=[Step.of(change) for change in made])
     return question

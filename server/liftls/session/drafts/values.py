@@ -45,7 +45,9 @@ def answer(
     # A fill is looked up again when it is written, and one copied from other code may be gone by then.
     # The same goes for the solver's, since an editor has its findings only for the saved text.
     repairs = (
-        [one.value for one in found.fills if not one.is_borrowed] if found and not _is_solved(found) else []
+        [fill.value for fill in found.fills if not fill.is_borrowed]
+        if found and not _is_solved(found)
+        else []
     )
     if found and record.type_hint in _REPAIRS and value.strip() in repairs:
         among = len(version.offering(question.code, value.strip()))
@@ -62,7 +64,9 @@ def answer(
 def _is_solved(hole: Hole) -> bool:
     """Whether the solver proposed its conditions, and did not just add a failing call to them."""
     is_proposal = hole.rule.code == "missing-postcondition"
-    return any(one.analysis == "solver" and (is_proposal or not one.is_borrowed) for one in hole.evidence)
+    return any(
+        cited.analysis == "solver" and (is_proposal or not cited.is_borrowed) for cited in hole.evidence
+    )
 
 
 def revised(
@@ -90,14 +94,14 @@ def _type(asked: FillContext, value: str) -> Answer:
         and not re.search(r"ret|result", asked.question.identifier)
     ):
         words = re.split(r"[\W_]+", asked.question.identifier)
-        name = next((one.name for one in asked.ctx.params if one.name in words), "")
+        name = next((param.name for param in asked.ctx.params if param.name in words), "")
         if not name:
             annotation(asked.ctx, None, value, asked.trusted)
             return Answer([])
     offered = _offered_imports(asked, name)
     written = annotation(asked.ctx, name or None, value, asked.trusted, offered)
     step = asked.setting("type" if name else "returns", name, written.annotation)
-    note = imports_note(one for one in written.needs if one in offered)
+    note = imports_note(need for need in written.needs if need in offered)
     return Answer([step.model_copy(update={"note": note})])
 
 
@@ -106,20 +110,20 @@ def _offered_imports(asked: FillContext, name: str) -> list[Need]:
     ctx, hole = asked.ctx, asked.question.found
     if not hole:
         return []
-    changes = [one for fill in hole.fills for one in fill.changes if isinstance(one, Annotate)]
-    param = next((one for one in ctx.params if one.name == name), None)
+    changes = [change for fill in hole.fills for change in fill.changes if isinstance(change, Annotate)]
+    param = next((param for param in ctx.params if param.name == name), None)
     options, clues = inference.choice(inference.gatherer(ctx.db, ctx.key), param)
-    shown = [*(one.types for one in options.candidates), *(one.guess.union for one in clues)]
-    classes = (one.bare for types in shown for one in terms.parts(types) if one.home)
-    names = (name_for(ctx.db, (ctx.key.path, one)) for one in classes if one.kind in ("class", "alias"))
-    others = [one.need for one in names if one and one.need and one.need.name not in importable()]
-    return [*(need for one in changes for need in one.needs), *others]
+    shown = [*(candidate.types for candidate in options.candidates), *(clue.guess.union for clue in clues)]
+    classes = (part.bare for types in shown for part in terms.parts(types) if part.home)
+    names = (name_for(ctx.db, (ctx.key.path, cls)) for cls in classes if cls.kind in ("class", "alias"))
+    others = [name.need for name in names if name and name.need and name.need.name not in importable()]
+    return [*(need for change in changes for need in change.needs), *others]
 
 
 def _errors(asked: FillContext, value: str) -> Answer:
     steps = [_error(asked, line.strip()) for line in value.split("\n") if line.strip()]
     subject = asked.question.subject.rpartition(".")[2]
-    return Answer(steps, not subject or any(one.kind == "raises" and one.name == subject for one in steps))
+    return Answer(steps, not subject or any(step.kind == "raises" and step.name == subject for step in steps))
 
 
 def _error(asked: FillContext, line: str) -> Step:
@@ -148,9 +152,9 @@ def _error(asked: FillContext, line: str) -> Step:
     if not is_named:
         name, text = subject, line
     suggested = [
-        one.partition(": ")[2]
-        for one in asked.question.record.texts("suggestions")
-        if one.startswith(f"{name}: ")
+        suggestion.partition(": ")[2]
+        for suggestion in asked.question.record.texts("suggestions")
+        if suggestion.startswith(f"{name}: ")
     ]
     text = " ".join(text.split()) or next(iter(suggested), "")
     if re.match(r"(?:if|when|unless|on) ", text) and not (found and found[2]):
@@ -160,8 +164,8 @@ def _error(asked: FillContext, line: str) -> Step:
 
 
 def _descriptions(asked: FillContext, value: str) -> Answer:
-    names = [one.name for one in asked.ctx.params]
-    plain = [one.name for one in asked.ctx.params if not one.stars and not one.name.startswith("_")]
+    names = [param.name for param in asked.ctx.params]
+    plain = [param.name for param in asked.ctx.params if not param.stars and not param.name.startswith("_")]
     missing = [name for name in plain if Topic("description", name) not in asked.version.clauses]
     given: dict[str, str] = {}
     known = "|".join(map(re.escape, names))
@@ -189,10 +193,10 @@ def _example(asked: FillContext, value: str) -> Answer:
 def _body(asked: FillContext, value: str) -> Answer:
     # Dedenting would change a multi-line string, so the lines within one are left alone.
     strings, lines = list(string_spans(value)), list(re.finditer(r"(?m)^[ \t]*(?=\S)", value))
-    starts = [one for one in lines if not any(a < one.start() < b for a, b in strings)]
+    starts = [line for line in lines if not any(a < line.start() < b for a, b in strings)]
     margin = len(starts[0][0]) if starts else 0
-    for one in reversed(starts):
-        value = value[: one.start()] + one[0][margin:] + value[one.end() :]
+    for match in reversed(starts):
+        value = value[: match.start()] + match[0][margin:] + value[match.end() :]
     body, head = value.strip(), "async def f():" if asked.ctx.function.is_async else "def f():"
     if fault := compile_error(f"{head}\n" + textwrap.indent(body, " ")):
         raise Unfit(f"it is not a function's body: {fault}")

@@ -100,9 +100,9 @@ class SessionLookup:
             )
             for group in (roots, nested):
                 matches = []
-                for root in (one for one in group if os.path.exists(store_file(one))):
+                for root in (root for root in group if os.path.exists(store_file(root))):
                     with open_store(root, wait=self._wait) as store:
-                        matches += [(root, one) for one in store.ids(wanted)]
+                        matches += [(root, identifier) for identifier in store.ids(wanted)]
                 if len(matches) > 1 and matches[0][1] != wanted:
                     raise LiftlsError(f"{len(matches)} sessions start with `{wanted}`; give more of the id.")
                 if matches:

@@ -97,7 +97,7 @@ class Sources:
             )
         opened = Opened(SourceFile(root / _STAND_IN, b"", "", "utf-8"), self._workspace, analysis)
         subject = Subject(opened, analysis.functions[0], spec.metadata.source_path or "", has_source=False)
-        hints = [signature.returns, *(one.type_hint for one in signature.parameters)]
+        hints = [signature.returns, *(param.type_hint for param in signature.parameters)]
         subject.trusted = {
             word for hint in hints for word in re.findall(r"[^\W\d]\w*", ir.known_type(hint) or "")
         }
@@ -131,12 +131,14 @@ class Sources:
             elif why := opened.analysis.why_skipped(label, *known.landmarks):
                 raise LiftlsError(f"{shown}: {why} Mend it first.")
         for files in (at_home, () if namesake else self._others(root, home, known, is_thorough)):
-            rated = [one for one in self._alike(root, files, home, known) if not is_taken(title_of(one[1]))]
-            found = [one for rating, one in rated if rating == max(best for best, _ in rated)]
+            rated = [
+                pair for pair in self._alike(root, files, home, known) if not is_taken(title_of(pair[1]))
+            ]
+            found = [match for rating, match in rated if rating == max(best for best, _ in rated)]
             if len(found) == 1:
                 return found[0]
             if found and not namesake:
-                twins = " and ".join(f"`{title_of(one)}`" for one in found)
+                twins = " and ".join(f"`{title_of(match)}`" for match in found)
                 raise Orphaned(
                     f"`{title}` is gone, and {twins} have the same body; change all but the right one."
                 )
@@ -186,7 +188,9 @@ class Sources:
                         least = Similarity.PARAMETERS if is_namesake else Similarity.SAME
                     else:  # A moved file keeps its modification time.
                         least = Similarity.SAME if is_namesake and not (home and self.exists(home)) else None
-                    if least and (path == home or is_namesake or all(one in text for one in known.landmarks)):
+                    if least and (
+                        path == home or is_namesake or all(landmark in text for landmark in known.landmarks)
+                    ):
                         rating = known.similarity(snapshot(opened, key))
                         if rating >= least:
                             yield rating, Subject(opened, key, shown_path(root, path))

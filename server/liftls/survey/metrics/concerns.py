@@ -35,21 +35,21 @@ _LEAST_PART_LINES = 12
 
 def scattered(context: SurveyContext, dead: Container[Key]) -> tuple[Concern, ...]:
     functions = [
-        one
+        symbol
         for module in context.inventory.sources.values()
-        for one in module.symbols
-        if one.is_function and not one.is_placeholder and one.key not in dead
+        for symbol in module.symbols
+        if symbol.is_function and not symbol.is_placeholder and symbol.key not in dead
     ]
     by_use: dict[str, list[Key]] = {}
     by_name: dict[str, list[Key]] = {}
-    for one in functions:
-        for concern in one.concerns:
+    for function in functions:
+        for concern in function.concerns:
             if concern not in _EVERYDAY:
-                by_use.setdefault(concern, []).append(one.key)
+                by_use.setdefault(concern, []).append(function.key)
         # A method belongs with its class, and functions of one bare name fill a slot of some convention.
-        if one.kind == "function" and len(parts := name_parts(one.name)) > 1:
+        if function.kind == "function" and len(parts := name_parts(function.name)) > 1:
             for word in _subjects(parts):
-                by_name.setdefault(word, []).append(one.key)
+                by_name.setdefault(word, []).append(function.key)
     vocabulary = _vocabulary(context, functions)
     for word, keys in by_name.items():
         if word not in words("cross-cutting"):
@@ -59,7 +59,9 @@ def scattered(context: SurveyContext, dead: Container[Key]) -> tuple[Concern, ..
 
 def _subjects(parts: Sequence[str]) -> set[str]:
     found = {
-        one if one.endswith(("ss", "us", "is")) else one.removesuffix("s") for one in parts if len(one) > 2
+        part if part.endswith(("ss", "us", "is")) else part.removesuffix("s")
+        for part in parts
+        if len(part) > 2
     }
     return found - words("empty-words")
 
@@ -67,13 +69,13 @@ def _subjects(parts: Sequence[str]) -> set[str]:
 def _vocabulary(context: SurveyContext, functions: Sequence[Declaration]) -> dict[Key, set[str]]:
     """The attributes, strings and global names of each function that few others have."""
     found = {}
-    for key in (one.key for one in functions):
+    for key in (function.key for function in functions):
         uses = context.summaries[key.path].uses[key.name]
         found[key] = uses.attributes | uses.strings | uses.global_names
         found[key] -= words("empty-words") | _BUILTINS
-    counts = Counter(word for one in found.values() for word in one)
+    counts = Counter(word for terms in found.values() for word in terms)
     most = max(_RARE_SHARE * len(found), _RARE)
-    return {key: {word for word in one if counts[word] <= most} for key, one in found.items()}
+    return {key: {word for word in terms if counts[word] <= most} for key, terms in found.items()}
 
 
 def _alike(subject: str, keys: Sequence[Key], vocabulary: Mapping[Key, set[str]]) -> list[Key]:
@@ -83,15 +85,15 @@ def _alike(subject: str, keys: Sequence[Key], vocabulary: Mapping[Key, set[str]]
         for word in vocabulary[key]:
             if subject not in word.lower():
                 holders.setdefault(word, []).append(key)
-    shared = [one for one in holders.values() if len({key.path for key in one}) >= _LEAST_MODULES]
-    counts = Counter(key for one in shared for key in one)
+    shared = [keys for keys in holders.values() if len({key.path for key in keys}) >= _LEAST_MODULES]
+    counts = Counter(key for keys in shared for key in keys)
     return [key for key in keys if counts[key] >= _LEAST_SHARED]
 
 
 def _spread(found: Mapping[str, list[Key]], by: Literal["use", "name"]) -> list[Concern]:
     spread: dict[tuple[Key, ...], tuple[int, str]] = {}
     for name, keys in sorted(found.items()):
-        counts = Counter(one.path for one in keys)
+        counts = Counter(key.path for key in keys)
         if len(counts) >= _LEAST_MODULES and max(counts.values()) <= _AT_HOME * len(keys):
             spread.setdefault(tuple(keys), (-len(counts), name))
     return [Concern(spread[keys][1], by, keys) for keys in sorted(spread, key=spread.__getitem__)]
@@ -100,12 +102,15 @@ def _spread(found: Mapping[str, list[Key]], by: Literal["use", "name"]) -> list[
 def mixed(inventory: Inventory, dead: Container[Key]) -> tuple[Mixed, ...]:
     sources = inventory.sources.values()
     functions = [
-        one for module in sources for one in module.symbols if one.is_function and one.key not in dead
+        symbol
+        for module in sources
+        for symbol in module.symbols
+        if symbol.is_function and symbol.key not in dead
     ]
-    functions.sort(key=lambda one: -one.complexity)
+    functions.sort(key=lambda function: -function.complexity)
     return (
-        *(Mixed(one.key, reason) for one in functions if (reason := _jobs_of(one))),
-        *(found for one in sources for found in _parts_of(inventory, one, dead)),
+        *(Mixed(function.key, reason) for function in functions if (reason := _jobs_of(function))),
+        *(found for source in sources for found in _parts_of(inventory, source, dead)),
     )
 
 
@@ -119,10 +124,12 @@ def _jobs_of(function: Declaration) -> str | None:
 
 
 def _parts_of(inventory: Inventory, module: Module, dead: Container[Key]) -> Iterator[Mixed]:
-    groups = [tuple(key for key in one if key not in dead) for one in groups_in(inventory, [module.path])]
-    least = max(_LEAST_PART_SHARE * sum(lines_of(inventory, one) for one in groups), _LEAST_PART_LINES)
+    groups = [tuple(key for key in group if key not in dead) for group in groups_in(inventory, [module.path])]
+    least = max(_LEAST_PART_SHARE * sum(lines_of(inventory, group) for group in groups), _LEAST_PART_LINES)
     parts = tuple(
-        one for one in groups if _size(inventory, one) >= _LEAST_PART and lines_of(inventory, one) >= least
+        group
+        for group in groups
+        if _size(inventory, group) >= _LEAST_PART and lines_of(inventory, group) >= least
     )
     if len(parts) > 1:
         yield Mixed(
@@ -132,9 +139,9 @@ def _parts_of(inventory: Inventory, module: Module, dead: Container[Key]) -> Ite
 
 def _size(inventory: Inventory, group: Sequence[Key]) -> int:
     """The number of its functions, methods included."""
-    names = {one.name for one in group}
+    names = {key.name for key in group}
     symbols = inventory.modules[group[0].path].symbols if group else ()
-    return sum(one.is_function and one.key.name.partition(".")[0] in names for one in symbols)
+    return sum(symbol.is_function and symbol.key.name.partition(".")[0] in names for symbol in symbols)
 
 
 def listed(items: Sequence[str]) -> str:

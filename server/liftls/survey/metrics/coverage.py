@@ -40,7 +40,7 @@ def coverage_of(
 
 
 def _functions(module: Module) -> list[Declaration]:
-    return [one for one in module.symbols if one.statements]
+    return [symbol for symbol in module.symbols if symbol.statements]
 
 
 def _from_lines(inventory: Inventory, data: Path) -> Coverage | None:
@@ -54,9 +54,9 @@ def _from_lines(inventory: Inventory, data: Path) -> Coverage | None:
             stale.append(path)
             continue
         lines = ran[path] or set()
-        for one in _functions(module):
-            hits = sum(not lines.isdisjoint(range(first, last + 1)) for first, last in one.statements)
-            counts[one.key] = hits, len(one.statements)
+        for function in _functions(module):
+            hits = sum(not lines.isdisjoint(range(first, last + 1)) for first, last in function.statements)
+            counts[function.key] = hits, len(function.statements)
     return Coverage("coverage", counts, tuple(stale), ())
 
 
@@ -72,12 +72,16 @@ def _from_traces(inventory: Inventory, data: Path) -> Coverage | None:
     counts, stale = Counts(), []
     for path, module in inventory.sources.items():
         known = versions.get(path, {})
-        traced = [one for one in functions_in(module.text) if one.name in known] if known else []
-        called = {one.name for one in traced if one.version.text in known[one.name]}
-        if any(one.name not in called for one in traced):
+        traced = (
+            [function for function in functions_in(module.text) if function.name in known] if known else []
+        )
+        called = {function.name for function in traced if function.version.text in known[function.name]}
+        if any(function.name not in called for function in traced):
             stale.append(path)
         else:
-            counts |= {one.key: _whole(one, one.key.name in called) for one in _functions(module)}
+            counts |= {
+                function.key: _whole(function, function.key.name in called) for function in _functions(module)
+            }
     return Coverage("traces", counts, tuple(stale), ())
 
 
@@ -88,17 +92,17 @@ def _whole(function: Declaration, is_run: bool) -> tuple[int, int]:
 def _from_references(context: SurveyContext) -> Coverage:
     """What the tests name, and what that names in turn. A method counts if its class and its name do."""
     inventory = context.inventory
-    tests = [path for path, one in inventory.modules.items() if one.is_test]
-    said = set[str]().union(*(inventory.outside[one] for one in context.outside_tests))
+    tests = [path for path, module in inventory.modules.items() if module.is_test]
+    said = set[str]().union(*(inventory.outside[test] for test in context.outside_tests))
     pending = [Key(path, name) for path in tests for name in context.summaries[path].uses]
     pending += [key for key in inventory.symbols if key.name in said and inventory.tests[key.path]]
     for path in inventory.sources:
         if inventory.tests[path] and (uses := context.summaries[path].uses.get(MODULE)):
             pending += [key for key in uses.references if key in inventory.symbols]
     named: dict[Key, list[Key]] = {}
-    for one in inventory.references:
-        named.setdefault(one.source, []).append(one.target)
-    reached, members = set[Key](), [one for one in inventory.symbols.values() if "." in one.key.name]
+    for reference in inventory.references:
+        named.setdefault(reference.source, []).append(reference.target)
+    reached, members = set[Key](), [symbol for symbol in inventory.symbols.values() if "." in symbol.key.name]
     while pending:
         while pending:
             if (key := pending.pop()) not in reached:
@@ -106,14 +110,14 @@ def _from_references(context: SurveyContext) -> Coverage:
                 uses = context.summaries[key.path].uses.get(key.name)
                 said |= uses.attributes if uses else set()
                 pending += named.get(key, ())
-        members = [one for one in members if one.key not in reached]
+        members = [member for member in members if member.key not in reached]
         pending = [
-            one.key
-            for one in members
-            if outermost(one.key) in reached and (one.name in said or one.name.endswith("__"))
+            member.key
+            for member in members
+            if outermost(member.key) in reached and (member.name in said or member.name.endswith("__"))
         ]
-    functions = (one for module in inventory.sources.values() for one in _functions(module))
-    counts = {one.key: _whole(one, one.key in reached) for one in functions}
+    functions = (function for module in inventory.sources.values() for function in _functions(module))
+    counts = {function.key: _whole(function, function.key in reached) for function in functions}
     return Coverage("references" if tests or context.outside_tests else "none", counts, (), ())
 
 
@@ -131,9 +135,9 @@ def _gaps(
                     round((1 - ran / total) * symbol.complexity * reach * (1 + len(symbol.concerns) / 2), 1),
                 )
             )
-    return tuple(sorted(risks, key=lambda one: (-one[1], one[0]))[:_MOST_GAPS])
+    return tuple(sorted(risks, key=lambda pair: (-pair[1], pair[0]))[:_MOST_GAPS])
 
 
 def callers_of(inventory: Inventory, key: Key) -> int:
-    sources = (one.source for one in inventory.referrers.get(key, ()))
-    return sum(one.name != MODULE and one.path in inventory.sources for one in sources)
+    sources = (reference.source for reference in inventory.referrers.get(key, ()))
+    return sum(source.name != MODULE and source.path in inventory.sources for source in sources)

@@ -22,8 +22,8 @@ _LEAST_LINKS = 2
 
 
 def large_files(inventory: Inventory) -> list[str]:
-    found = [one for one in inventory.sources.values() if one.lines > LARGE_FILE]
-    return [one.path for one in sorted(found, key=lambda one: -one.lines)]
+    found = [module for module in inventory.sources.values() if module.lines > LARGE_FILE]
+    return [module.path for module in sorted(found, key=lambda module: -module.lines)]
 
 
 def flat_folders(inventory: Inventory) -> dict[str, int]:
@@ -42,7 +42,9 @@ def regrouping(inventory: Inventory, fixed: Container[str]) -> Regrouping:
     before = {path: os.path.dirname(path) for path in inventory.sources}
     after = before | dict(_strays(directed, before, fixed))
     for folder in flat_folders(inventory):
-        members = [one for one in before if after[one] == folder and not _stays(one) and one not in fixed]
+        members = [
+            path for path in before if after[path] == folder and not _stays(path) and path not in fixed
+        ]
         split = after | dict(_split(graph, folder, members))
         if _layout(graph, split).modularity >= _layout(graph, after).modularity:
             after = split
@@ -56,11 +58,11 @@ def _strays(
     """The modules that have no link to their own folder, and whose importers all lie in one other."""
     names = {(folder, os.path.basename(path)) for path, folder in folders.items()}
     for path, folder in folders.items():
-        users = Counter(folders[one] for one in graph.predecessors(path))
+        users = Counter(folders[importer] for importer in graph.predecessors(path))
         if len(users) != 1 or _stays(path) or path in fixed:
             continue
         ((home, count),) = users.items()
-        used = {folders[one] for one in graph.successors(path)}
+        used = {folders[imported] for imported in graph.successors(path)}
         is_misplaced = (
             home != folder and folder not in used and home in used and not folder.startswith(home + os.sep)
         )
@@ -89,11 +91,11 @@ def _split(graph: nx.Graph[str], folder: str, members: list[str]) -> Iterator[tu
     communities = nx.community.louvain_communities(inside, seed=0) if inside else []
     if not communities or nx.community.modularity(inside, communities) < _LEAST_MODULARITY:
         return
-    for group in (sorted(one) for one in communities if len(one) >= _LEAST_GROUP):
+    for group in (sorted(community) for community in communities if len(community) >= _LEAST_GROUP):
         ties = dict(inside.subgraph(group).degree(weight="weight"))
         names = {number: last_name(members[number]) for number in group}
-        hub = min(group, key=lambda one: (names[one].startswith("_"), -ties[one]))
-        yield from ((members[one], os.path.join(folder, names[hub])) for one in group)
+        hub = min(group, key=lambda member: (names[member].startswith("_"), -ties[member]))
+        yield from ((members[member], os.path.join(folder, names[hub])) for member in group)
 
 
 def _layout(graph: nx.Graph[str], folders: Mapping[str, str]) -> Layout:
@@ -101,10 +103,10 @@ def _layout(graph: nx.Graph[str], folders: Mapping[str, str]) -> Layout:
     for path, folder in folders.items():
         groups.setdefault(folder, set()).add(path)
     links = graph.number_of_edges()
-    inside = sum(folders[one] == folders[other] for one, other in graph.edges)
+    inside = sum(folders[importer] == folders[other] for importer, other in graph.edges)
     return Layout(
         len(groups),
-        max((sum(not _stays(path) for path in one) for one in groups.values()), default=0),
+        max((sum(not _stays(path) for path in group) for group in groups.values()), default=0),
         round(inside / links, 2) if links else 1.0,
         round(nx.community.modularity(graph, groups.values()), 2) + 0.0 if links else 0.0,
     )

@@ -34,8 +34,8 @@ Status = Literal["open", "failing", "unrun", "resolved", "rejected"]
 
 # Each comes after those that it depends on.
 QUESTIONS: Mapping[str, PlanQuestion] = {
-    one.identifier: one
-    for one in (
+    kind.identifier: kind
+    for kind in (
         measures.INVENTORY,
         measures.GRAPH,
         measures.LANDSCAPE,
@@ -78,21 +78,25 @@ class Assessment(NamedTuple):
 
 def question(name: str) -> PlanQuestion:
     """By its identifier, or by the start of that, such as `R1`."""
-    found = [one for one in QUESTIONS if one.lower().startswith(name.lower())]
+    found = [identifier for identifier in QUESTIONS if identifier.lower().startswith(name.lower())]
     if len(found) != 1:
         hint = f"; it could be {' or '.join(found)}" if found and name else suggest(name, QUESTIONS)
-        raise LiftlsError(f"A project's session has no hole `{name}`{hint}{'.' * (not hint.endswith('?'))}")
+        raise LiftlsError(
+            f"A project's session has no hole `{name}`{hint}{'' if hint.endswith('?') else '.'}"
+        )
     return QUESTIONS[found[0]]
 
 
 def ancestors(name: str) -> list[str]:
     direct = QUESTIONS[name].depends_on
-    found = {*direct, *(one for each in direct for one in ancestors(each))}
-    return [one for one in QUESTIONS if one in found]
+    found = {*direct, *(ancestor for parent in direct for ancestor in ancestors(parent))}
+    return [identifier for identifier in QUESTIONS if identifier in found]
 
 
 def case_for(codebase: Codebase, answers: Mapping[str, Resolution], name: str) -> HoleContext:
-    inherited = {one: value for one in ancestors(name) if (value := stored(one, answers.get(one)))}
+    inherited = {
+        ancestor: value for ancestor in ancestors(name) if (value := stored(ancestor, answers.get(ancestor)))
+    }
     return HoleContext(codebase, inherited, dict(answers[name].recordings) if name in answers else {})
 
 
@@ -126,7 +130,9 @@ def filled(codebase: Codebase, answers: Mapping[str, Resolution], name: str, tex
 
 
 def rejected(judged: Assessment, why: str) -> Resolution:
-    covers = sorted({digest(one.message, length=8) for one in judged.question.value.findings(judged.case)})
+    covers = sorted(
+        {digest(finding.message, length=8) for finding in judged.question.value.findings(judged.case)}
+    )
     return Resolution(why=why, covers=covers)
 
 
@@ -135,27 +141,27 @@ def assess(
 ) -> list[Assessment]:
     """Only the holes that have a permit run anything."""
     return [
-        _judged(one, case_for(codebase, answers, name), answers.get(name), permits.get(name))
-        for name, one in QUESTIONS.items()
+        _judged(kind, case_for(codebase, answers, name), answers.get(name), permits.get(name))
+        for name, kind in QUESTIONS.items()
     ]
 
 
 def plan_of(judged: Sequence[Assessment]) -> Plan:
     """Layers count as soon as they are stated, but code is offered for removal only once nothing uses it."""
-    plan = Plan(answers={one.question.identifier: one.resolution for one in judged if one.resolution})
-    for one in judged:
-        if isinstance(one.value, layers.Layers):
-            plan.layering = one.value.layering
-        if isinstance(one.value, elimination.Elimination) and one.status == "resolved":
+    plan = Plan(answers={hole.question.identifier: hole.resolution for hole in judged if hole.resolution})
+    for hole in judged:
+        if isinstance(hole.value, layers.Layers):
+            plan.layering = hole.value.layering
+        if isinstance(hole.value, elimination.Elimination) and hole.status == "resolved":
             plan.doomed = [
-                (path, name) for path, _, name in (each.partition("::") for each in one.value.remove)
+                (path, name) for path, _, name in (subject.partition("::") for subject in hole.value.remove)
             ]
             plan.liveness_version = LIVENESS_VERSION
     return plan
 
 
 def suggestions(judged: Assessment) -> Iterator[str]:
-    return (json.dumps(one, ensure_ascii=False) for one in judged.question.value.suggestions(judged.case))
+    return (json.dumps(value, ensure_ascii=False) for value in judged.question.value.suggestions(judged.case))
 
 
 def _data(value: Value) -> Any:
@@ -193,9 +199,9 @@ def _judged(
 def _basis(case: HoleContext, value: Value) -> str:
     """What a run's result depends on. Of earlier holes, only where code has gone changes what is run."""
     moves = (
-        one
-        for one in case.inherited.values()
-        if isinstance(one, reshaping.Reshaping | elimination.Elimination)
+        value
+        for value in case.inherited.values()
+        if isinstance(value, reshaping.Reshaping | elimination.Elimination)
     )
     values = [value, *(moves if isinstance(value, characterization.Strategy) else ())]
     return digest(case.codebase.digest, json.dumps(list(map(_data, values))), *sorted(case.recordings))
@@ -205,7 +211,7 @@ def _unanswered(question: PlanQuestion, case: HoleContext, resolution: Resolutio
     findings = list(dict.fromkeys(question.value.findings(case)))
     if resolution and resolution.why:
         # The riskiest gaps change with every edit, and are no reason to ask again.
-        news = [one for one in findings if digest(one.message, length=8) not in resolution.covers]
+        news = [finding for finding in findings if digest(finding.message, length=8) not in resolution.covers]
         if not news or question is characterization.QUESTION:
             return Assessment(question, "rejected", case, resolution, summary=resolution.why)
     kept = Resolution(recordings=resolution.recordings) if resolution and resolution.recordings else None

@@ -32,14 +32,14 @@ class Codebase:
         self.survey, self.inventory = survey, survey.inventory
         self.root, self.folder = survey.inventory.root, survey.inventory.folder
         self._projects = projects
-        texts = {path: one.text for path, one in self.inventory.modules.items()}
+        texts = {path: module.text for path, module in self.inventory.modules.items()}
         self._workspace = Workspace(lambda: projects, texts=texts)
         self.db = self._workspace.db
 
     @cached_property
     def texts(self) -> dict[str, str]:
         """Every Python file of the project, inside the folder or not."""
-        found = {path: one.text for path, one in self.inventory.modules.items()}
+        found = {path: module.text for path, module in self.inventory.modules.items()}
         for path in python_files(self.root, self._projects, lambda _: None):
             with suppress(LiftlsError):
                 found[str(path)] = found.get(str(path)) or read_source(path).text
@@ -63,7 +63,9 @@ class Codebase:
         return Key(str(self.root / path), name)
 
     def modules_in(self, part: str) -> list[Module]:
-        return [one for path, one in self.inventory.sources.items() if is_within(self.shown(path), part)]
+        return [
+            module for path, module in self.inventory.sources.items() if is_within(self.shown(path), part)
+        ]
 
     def is_test(self, path: str) -> bool:
         return self._projects.of(Path(path).parent).context(Path(path)).is_test
@@ -89,7 +91,7 @@ class Codebase:
             ):
                 if wanted.search(ctx.scope.source):
                     decorators = ctx.scope.node.decorators if ctx.scope.node else ()
-                    header = (node for one in (*decorators, *ctx.scope.params) for node in nodes.walk(one))
+                    header = (node for part in (*decorators, *ctx.scope.params) for node in nodes.walk(part))
                     yield from ((ctx, node) for node in (*header, *ctx.scope.nodes))
 
     def references(self, target: Key) -> Iterator[Reference]:

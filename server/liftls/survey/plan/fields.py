@@ -27,25 +27,31 @@ def _part(text: str, info: ValidationInfo) -> str:
 
 def _located(codebase: Codebase, text: str) -> str:
     is_path = "/" in text or text.endswith(".py") or text == "."
-    by_name = {one.name: path for path, one in codebase.inventory.modules.items()}
+    by_name = {module.name: path for path, module in codebase.inventory.modules.items()}
     if not is_path and text in by_name:
         return codebase.shown(by_name[text].removesuffix(f"{os.sep}__init__.py"))
     steps = Path(text).parts if is_path else text.split(".")
     bases = [codebase.root, codebase.folder, codebase.folder.parent, codebase.root / "src"]
     paths = [base.joinpath(*steps) for base in bases]
-    found = [one for path in paths for one in (path, Path(f"{path}.py")) if os.path.exists(one)]
+    found = [
+        spelling for path in paths for spelling in (path, Path(f"{path}.py")) if os.path.exists(spelling)
+    ]
     # What does not exist yet goes where the first step of its path does, or else in the folder.
     planned = [
         path for base, path in zip(bases, paths, strict=True) if os.path.isdir(base.joinpath(*steps[:1]))
     ]
-    within = (one for one in (*found, *planned) if Path(os.path.normpath(one)).is_relative_to(codebase.root))
+    within = (
+        candidate
+        for candidate in (*found, *planned)
+        if Path(os.path.normpath(candidate)).is_relative_to(codebase.root)
+    )
     return codebase.shown(next(within, paths[1]))
 
 
 def _target(text: str, info: ValidationInfo) -> str:
     """A subject, or a module alone."""
     module, colons, name = text.partition("::")
-    if colons and not all(one.isidentifier() for one in name.split(".")):
+    if colons and not all(part.isidentifier() for part in name.split(".")):
         raise ValueError(f"`{name}` is not a qualified name")
     path = _part(module, info)
     if not path.endswith(".py"):

@@ -19,27 +19,29 @@ _MOST_EVIDENCE = 50
 
 def spec_of(folder: str, judged: Sequence[Assessment]) -> ir.Spec:
     """The open holes sit in the intent, and each value that is given is an assertion."""
-    waiting = {one.question.identifier for one in judged if one.is_open}
+    waiting = {hole.question.identifier for hole in judged if hole.is_open}
     evidence = {
-        one.question.identifier: [_evidence(one, each) for each in one.evidence[:_MOST_EVIDENCE]]
-        for one in judged
+        hole.question.identifier: [_evidence(hole, finding) for finding in hole.evidence[:_MOST_EVIDENCE]]
+        for hole in judged
     }
-    holes = [_hole(one, evidence[one.question.identifier], waiting) for one in judged if one.is_open]
+    holes = [_hole(hole, evidence[hole.question.identifier], waiting) for hole in judged if hole.is_open]
     return ir.Spec(
         intent=ir.Intent(summary=f"Refactor {folder}", holes=holes),
         signature=ir.Signature(name="project"),
         assertions=[
             ir.Assertion(
-                predicate=one.summary,
-                rationale=one.question.text,
+                predicate=hole.summary,
+                rationale=hole.question.text,
                 kind="invariant",
-                unchecked=one.is_open,
-                provenance=ir.provenance(one.question.identifier),
+                unchecked=hole.is_open,
+                provenance=ir.provenance(hole.question.identifier),
             )
-            for one in judged
-            if one.value
+            for hole in judged
+            if hole.value
         ],
-        metadata=ir.Metadata(source_path=folder, evidence=[one for own in evidence.values() for one in own]),
+        metadata=ir.Metadata(
+            source_path=folder, evidence=[record for own in evidence.values() for record in own]
+        ),
     )
 
 
@@ -53,14 +55,15 @@ def _evidence(judged: Assessment, finding: Finding) -> ir.IREvidence:
 
 
 def _hole(judged: Assessment, evidence: Sequence[ir.IREvidence], waiting: set[str]) -> ir.IRHole:
-    question, ids = judged.question, [one.id for one in evidence]
+    question, ids = judged.question, [record.id for record in evidence]
     constraints = {
         "status": judged.status,
         "checklist": judged.is_checklist,
         "depends_on": list(question.depends_on),
-        "waits_on": [one for one in question.depends_on if one in waiting],
+        "waits_on": [name for name in question.depends_on if name in waiting],
         "inherited": {
-            name: one.model_dump(mode="json", by_alias=True) for name, one in judged.case.inherited.items()
+            name: value.model_dump(mode="json", by_alias=True)
+            for name, value in judged.case.inherited.items()
         },
         "evidence_id": ids[0] if ids else None,
         "evidence_ids": ids,
@@ -82,9 +85,11 @@ def unanswered(survey: Survey, base: Path) -> list[ir.IRHole]:
     """The holes of a new session on the folder. With no IR around them, they carry their `evidence`."""
     root = survey.inventory.root
     spec = spec_of(".", assess(Codebase(survey, Projects([root], {})), {}))
-    evidence = {one.id: one for one in spec.metadata.evidence}
-    for one in (one for one in evidence.values() if one.location):
-        one.location = Path(os.path.relpath(root / one.location, base)).as_posix()
+    evidence = {record.id: record for record in spec.metadata.evidence}
+    for located in (record for record in evidence.values() if record.location):
+        located.location = Path(os.path.relpath(root / located.location, base)).as_posix()
     for hole in spec.holes():
-        hole.constraints["evidence"] = [evidence[one].model_dump() for one in hole.texts("evidence_ids")]
+        hole.constraints["evidence"] = [
+            evidence[identifier].model_dump() for identifier in hole.texts("evidence_ids")
+        ]
     return spec.holes()

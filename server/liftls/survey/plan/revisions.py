@@ -30,7 +30,7 @@ def latest_tag(folder: Path) -> str | None:
 
 def python_files_at(folder: Path, commit: str) -> dict[str, bytes]:
     """The files beneath a folder in that commit, by their paths from it. Raises `Unfit`."""
-    rows = (one.partition(b"\t") for one in _git(folder, "ls-tree", "-r", "-z", commit).split(b"\0") if one)
+    rows = (row.partition(b"\t") for row in _git(folder, "ls-tree", "-r", "-z", commit).split(b"\0") if row)
     blobs = {
         os.fsdecode(name): about.split()[2]
         for about, _, name in rows

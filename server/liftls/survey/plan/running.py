@@ -58,7 +58,7 @@ def run(command: Sequence[str], root: Path, seconds: float, permit: Permit, **mo
 
 
 def excerpt(output: str) -> str:
-    lines = [one.strip(" =_!-") for one in output.splitlines() if one.strip(" =_!-")]
+    lines = [line.strip(" =_!-") for line in output.splitlines() if line.strip(" =_!-")]
     return " | ".join(lines[-_LAST_LINES:])[-_MOST_CHARACTERS:]
 
 
@@ -87,8 +87,8 @@ def pytest(
     if cases is None:
         return TestOutcomes({}, f"`{shlex.join(['pytest', *arguments[-1:]])}` {fault or 'wrote no report'}")
     outcomes: dict[str, str | None] = {}
-    for case in (one for one in cases if one.find("skipped") is None):
-        faults = [one.get("message") or "it failed" for one in case if one.tag in ("failure", "error")]
+    for case in (case for case in cases if case.find("skipped") is None):
+        faults = [child.get("message") or "it failed" for child in case if child.tag in ("failure", "error")]
         outcomes[f"{case.get('classname')}::{case.get('name')}"] = (
             faults[0].split("\n")[0][:_MOST_CHARACTERS] if faults else None
         )

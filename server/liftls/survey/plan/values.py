@@ -39,7 +39,7 @@ class HoleContext:
     recordings: dict[str, Recording] = field(default_factory=dict)
 
     def given(self, kind: type[V]) -> V | None:
-        return next((one for one in self.inherited.values() if isinstance(one, kind)), None)
+        return next((value for value in self.inherited.values() if isinstance(value, kind)), None)
 
 
 class StrictModel(BaseModel):
@@ -108,4 +108,4 @@ def general(message: str) -> Finding:
 def quoted(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     more = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(f"`{one}`" for one in listed[:most]) + more
+    return ", ".join(f"`{name}`" for name in listed[:most]) + more

@@ -49,7 +49,7 @@ def mentions_of(folder: Path, root: Path) -> Mentions:
     for path in dict.fromkeys(_files(folder, root)):
         if _SETTINGS.fullmatch(path.name):
             text = _COMMENT.sub("", _text(path))
-            found.targets.update(one.replace(" ", "") for one in _TARGET.findall(text))
+            found.targets.update(target.replace(" ", "") for target in _TARGET.findall(text))
             if path.name in _MANIFESTS and (path.parent == root or folder.is_relative_to(path.parent)):
                 found.has_scripts |= bool(_SCRIPTS.search(text))
                 found.is_library |= _LIBRARIES in text

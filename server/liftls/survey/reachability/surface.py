@@ -31,13 +31,13 @@ def surface_of(context: SurveyContext, mentions: Mentions) -> Surface:
     sources = context.inventory.sources
     tops = {path: context.top_of(path) for path in sources}
     libraries = {top for top in set(tops.values()) if _is_library(context, top, mentions)}
-    opened = {path for path, one in sources.items() if tops[path] in libraries and _is_public(one.name)}
-    opened |= {path for path, one in sources.items() if one.name in mentions.documented}
-    api = {path: _names(context, one, path in opened) for path, one in sources.items()}
+    opened = {path for path, module in sources.items() if tops[path] in libraries and _is_public(module.name)}
+    opened |= {path for path, module in sources.items() if module.name in mentions.documented}
+    api = {path: _names(context, module, path in opened) for path, module in sources.items()}
     offered = _behind(context, api, opened)
     offered |= {key for key in context.inventory.symbols if _is_documented(context, key, mentions)}
     entries = {Key(path, MODULE) for path in sources if _is_program(context, path)}
-    entries.update(named_by(context, (one for one in mentions.targets if ":" in one)))
+    entries.update(named_by(context, (target for target in mentions.targets if ":" in target)))
     loaded = {path for path in sources if _is_for_a_tool(context, path)} | set(_loaded(context))
     api = {path: names for path, names in api.items() if names}
     return Surface(
@@ -64,7 +64,7 @@ def _behind(context: SurveyContext, api: dict[str, tuple[str, ...]], opened: set
         elif end.path not in opened and name in (sources[path].exports or ()):
             opened.add(end.path)
             api[end.path] = _names(context, sources[end.path], True)
-            pending += [(end.path, one) for one in api[end.path]]
+            pending += [(end.path, name) for name in api[end.path]]
     return found | {Key(path, MODULE) for path in opened}
 
 
@@ -116,7 +116,7 @@ def _names(context: SurveyContext, module: Module, is_open: bool) -> tuple[str, 
 
 
 def _defined(module: Module) -> list[str]:
-    return [one.name for one in module.symbols if "." not in one.key.name]
+    return [symbol.name for symbol in module.symbols if "." not in symbol.key.name]
 
 
 def _is_documented(context: SurveyContext, key: Key, mentions: Mentions) -> bool:
@@ -133,9 +133,9 @@ def named_by(context: SurveyContext, texts: Iterable[str]) -> Iterator[Key]:
         if text.endswith(".py"):
             tail = os.sep + os.path.normpath(text)
             yield from (
-                Key(one, MODULE)
-                for one in context.by_file.get(os.path.basename(tail), ())
-                if one.endswith(tail)
+                Key(file, MODULE)
+                for file in context.by_file.get(os.path.basename(tail), ())
+                if file.endswith(tail)
             )
             continue
         steps = text.replace(":", ".").split(".")
@@ -150,17 +150,23 @@ def named_by(context: SurveyContext, texts: Iterable[str]) -> Iterator[Key]:
 def _loaded(context: SurveyContext) -> Iterator[str]:
     """The modules that nothing imports, in the packages from which some code loads by a computed name."""
     modules, folders = context.inventory.modules, set()
-    packages = {one.name: os.path.dirname(path) for path, one in modules.items() if path.endswith(PACKAGE)}
+    packages = {
+        module.name: os.path.dirname(path) for path, module in modules.items() if path.endswith(PACKAGE)
+    }
     for path, summary in context.summaries.items():
-        if modules[path].is_test or not any(one.loads_modules for one in summary.uses.values()):
+        if modules[path].is_test or not any(use.loads_modules for use in summary.uses.values()):
             continue
-        said = {text for one in summary.uses.values() for text in one.strings}
+        said = {text for use in summary.uses.values() for text in use.strings}
         named = {
             folder for name, folder in packages.items() if name in said or name.rpartition(".")[2] in said
         }
-        bound = (one.target for one in modules[path].imports if one.target and not one.names)
-        named |= {os.path.dirname(one) for one in bound if one.endswith(PACKAGE)}
+        bound = (
+            statement.target
+            for statement in modules[path].imports
+            if statement.target and not statement.names
+        )
+        named |= {os.path.dirname(file) for file in bound if file.endswith(PACKAGE)}
         is_own = path.endswith(PACKAGE) or (not named and "__package__" in modules[path].text)
         folders |= named | ({os.path.dirname(path)} if is_own else set())
-    starts = tuple(one + os.sep for one in folders)
+    starts = tuple(folder + os.sep for folder in folders)
     return (path for path in modules if path.startswith(starts) and path not in context.imported)

@@ -70,14 +70,17 @@ def _share(page: Page) -> str:
 
 def _summary(page: Page) -> Iterator[str]:
     survey, inventory = page.survey, page.inventory
-    sources, tests = inventory.sources.values(), [one for one in inventory.modules.values() if one.is_test]
-    kinds = Counter(symbol.kind for one in sources for symbol in one.symbols)
-    cycles = Counter[str](one.kind for one in survey.cycles)
+    sources, tests = (
+        inventory.sources.values(),
+        [module for module in inventory.modules.values() if module.is_test],
+    )
+    kinds = Counter(symbol.kind for module in sources for symbol in module.symbols)
+    cycles = Counter[str](cycle.kind for cycle in survey.cycles)
     rows = [
-        ("Modules", f"{len(sources):,}, with {counted(sum(one.lines for one in sources), 'line')}"),
+        ("Modules", f"{len(sources):,}, with {counted(sum(module.lines for module in sources), 'line')}"),
         (
             "Test modules in this folder",
-            f"{len(tests):,}, with {counted(sum(one.lines for one in tests), 'line')}",
+            f"{len(tests):,}, with {counted(sum(module.lines for module in tests), 'line')}",
         ),
         ("Classes; functions and methods", f"{kinds['class']:,}; {kinds['function'] + kinds['method']:,}"),
         (
@@ -86,10 +89,13 @@ def _summary(page: Page) -> Iterator[str]:
         ),
         (
             "Groups of clones",
-            f"{len(survey.clones):,}, worth {counted(sum(one.lines for one in survey.clones), 'line')}",
+            f"{len(survey.clones):,}, worth {counted(sum(clone.lines for clone in survey.clones), 'line')}",
         ),
-        ("Dead code", f"{len(survey.dead):,}, with {counted(sum(one.lines for one in survey.dead), 'line')}"),
-        ("TODOs", f"{sum(len(one.todos) for one in inventory.modules.values()):,}"),
+        (
+            "Dead code",
+            f"{len(survey.dead):,}, with {counted(sum(dead.lines for dead in survey.dead), 'line')}",
+        ),
+        ("TODOs", f"{sum(len(module.todos) for module in inventory.modules.values()):,}"),
         ("Test coverage", f"{_share(page)}: {_COVERAGE[survey.coverage.source]}"),
     ]
     yield table("Measure | Result", rows)
@@ -99,18 +105,18 @@ def _findings(page: Page) -> Iterator[str]:
     """One line for each kind of finding, with its best task."""
     survey, inventory = page.survey, page.inventory
     counts = {
-        "unread": f"{counted(len({one.path for one in inventory.unread}), 'file')} not read in full",
-        "cycle": counted(sum(one.kind == "top" for one in survey.cycles), "import cycle"),
+        "unread": f"{counted(len({file.path for file in inventory.unread}), 'file')} not read in full",
+        "cycle": counted(sum(cycle.kind == "top" for cycle in survey.cycles), "import cycle"),
         "tests": f"Tests reach {_share(page)} of the statements",
         "clone": f"{counted(len(survey.clones), 'group')} of clones",
-        "function": f"{counted(sum(not one.parts for one in survey.mixed), 'function')} with several jobs",
-        "module": f"{counted(sum(one.kind == 'module' for one in survey.roadmap), 'module')} to split",
+        "function": f"{counted(sum(not item.parts for item in survey.mixed), 'function')} with several jobs",
+        "module": f"{counted(sum(task.kind == 'module' for task in survey.roadmap), 'module')} to split",
         "concern": counted(len(survey.concerns), "scattered concern"),
-        "dead": f"{counted(sum(one.lines for one in survey.dead), 'line')} of dead code",
+        "dead": f"{counted(sum(dead.lines for dead in survey.dead), 'line')} of dead code",
         "regroup": f"{counted(len(survey.regrouping.moves), 'module')} to regroup",
     }
     lines: dict[str, str] = {}
-    for task in sorted(survey.roadmap, key=lambda one: -one.score):
+    for task in sorted(survey.roadmap, key=lambda task: -task.score):
         lines.setdefault(task.kind, f"- **{counts[task.kind]}.** {prose(task.title)} (score {task.score}).")
     if lines:
         yield "\n".join(lines.values())
@@ -118,17 +124,19 @@ def _findings(page: Page) -> Iterator[str]:
 
 def _unread(page: Page) -> Iterator[str]:
     if unread := page.inventory.unread:
-        yield table("Place | Why", ((page.path(one.path, one.line), prose(one.message)) for one in unread))
+        yield table(
+            "Place | Why", ((page.path(file.path, file.line), prose(file.message)) for file in unread)
+        )
 
 
 def _clones(page: Page) -> Iterator[str]:
     rows = [
         (
-            page.subjects(one.keys),
-            one.lines,
-            ", ".join(f"{code(a)} / {code(b)}" for a, b in one.differences) or "nothing",
+            page.subjects(clone.keys),
+            clone.lines,
+            ", ".join(f"{code(a)} / {code(b)}" for a, b in clone.differences) or "nothing",
         )
-        for one in page.survey.clones
+        for clone in page.survey.clones
     ]
     if rows:
         yield table("Functions | Lines to save | What differs", rows)
@@ -137,11 +145,11 @@ def _clones(page: Page) -> Iterator[str]:
 def _concerns(page: Page) -> Iterator[str]:
     rows = [
         (
-            _USES.get(one.name, one.name) if one.by == "use" else f"Named {code(one.name)}",
-            len({key.path for key in one.keys}),
-            page.subjects(one.keys),
+            _USES.get(concern.name, concern.name) if concern.by == "use" else f"Named {code(concern.name)}",
+            len({key.path for key in concern.keys}),
+            page.subjects(concern.keys),
         )
-        for one in page.survey.concerns
+        for concern in page.survey.concerns
     ]
     if rows:
         yield table("Concern | Modules | Functions", rows)
@@ -149,21 +157,21 @@ def _concerns(page: Page) -> Iterator[str]:
 
 def _jobs(page: Page) -> Iterator[str]:
     rows = []
-    for one in page.survey.mixed:
-        parts = [f"({some([code(key.name) for key in part], 4)})" for part in one.parts]
-        rows.append((page.subject(one.key), f"{one.reason}: {listed(parts)}" if parts else one.reason))
+    for mixed in page.survey.mixed:
+        parts = [f"({some([code(key.name) for key in part], 4)})" for part in mixed.parts]
+        rows.append((page.subject(mixed.key), f"{mixed.reason}: {listed(parts)}" if parts else mixed.reason))
     if rows:
         yield table("Function or module | Why", rows)
 
 
 def _dead(page: Page) -> Iterator[str]:
     rows = []
-    for one in sorted(page.survey.dead, key=lambda one: -one.lines):
-        symbol = page.inventory.symbols[one.key]
+    for dead in sorted(page.survey.dead, key=lambda dead: -dead.lines):
+        symbol = page.inventory.symbols[dead.key]
         users = (
-            f"only dead code: {some([code(key.name) for key in one.users], 3)}" if one.users else "nothing"
+            f"only dead code: {some([code(key.name) for key in dead.users], 3)}" if dead.users else "nothing"
         )
-        rows.append((page.subject(one.key), symbol.kind, symbol.line, one.lines, users))
+        rows.append((page.subject(dead.key), symbol.kind, symbol.line, dead.lines, users))
     if rows:
         yield table("What | Kind | At line | Lines | Used by", rows, 100)
     scope = "Only private definitions are judged, so there may be unused public names and modules."
@@ -171,9 +179,9 @@ def _dead(page: Page) -> Iterator[str]:
 
 
 def _todos(page: Page) -> Iterator[str]:
-    if todos := [one for module in page.inventory.modules.values() for one in module.todos]:
+    if todos := [todo for module in page.inventory.modules.values() for todo in module.todos]:
         yield table(
-            "Place | Comment", ((page.path(one.path, one.line), code(one.text[:200])) for one in todos)
+            "Place | Comment", ((page.path(todo.path, todo.line), code(todo.text[:200])) for todo in todos)
         )
 
 
@@ -200,16 +208,16 @@ def _coverage(page: Page) -> Iterator[str]:
 def _scorecard(page: Page) -> Iterator[str]:
     rows = [
         (
-            prose(one.title),
-            one.impact,
-            one.effort,
-            one.value,
-            f"{one.score:.1f}",
-            one.risk,
-            len(one.tests),
-            one.mitigation,
+            prose(task.title),
+            task.impact,
+            task.effort,
+            task.value,
+            f"{task.score:.1f}",
+            task.risk,
+            len(task.tests),
+            task.mitigation,
         )
-        for one in sorted(page.survey.roadmap, key=lambda one: -one.score)
+        for task in sorted(page.survey.roadmap, key=lambda task: -task.score)
     ]
     if rows:
         yield table("Task | Impact | Effort | Value | Score | Risk | Test files affected | Mitigation", rows)
@@ -238,8 +246,8 @@ def _regrouping(page: Page) -> Iterator[str]:
 
 def _roadmap(page: Page) -> Iterator[str]:
     rows = [
-        (step, prose(one.title), some([str(n + 1) for n in one.after], 8), one.risk)
-        for step, one in enumerate(page.survey.roadmap, 1)
+        (step, prose(task.title), some([str(n + 1) for n in task.after], 8), task.risk)
+        for step, task in enumerate(page.survey.roadmap, 1)
     ]
     if rows:
         yield table("Step | Task | After steps | Risk", rows)
@@ -250,11 +258,11 @@ def _holes(page: Page) -> Iterator[str]:
     yield f"{code(f'liftls session open {shlex.quote(folder)}')} holds these, and checks each answer."
     rows = [
         (
-            code(one.identifier),
-            one.description,
-            str(one.constraints["evidence_count"] or ""),
-            ", ".join(code(name) for name in one.texts("depends_on")),
+            code(hole.identifier),
+            hole.description,
+            str(hole.constraints["evidence_count"] or ""),
+            ", ".join(code(name) for name in hole.texts("depends_on")),
         )
-        for one in unanswered(page.survey, page.base)
+        for hole in unanswered(page.survey, page.base)
     ]
     yield table("Hole | Question | Findings | Depends on", rows)

@@ -36,7 +36,9 @@ def diagram(survey: Survey) -> Diagram | None:
         return None
     boxes = _boxes(survey, modules)
     graph: nx.DiGraph[str] = nx.DiGraph()
-    circular = {path: n for n, one in enumerate(survey.cycles) if one.kind == "top" for path in one.paths}
+    circular = {
+        path: n for n, cycle in enumerate(survey.cycles) if cycle.kind == "top" for path in cycle.paths
+    }
     for importer, imported, data in modules.edges(data=True):
         if (edge := (boxes[importer], boxes[imported]))[0] != edge[1]:
             old = graph.get_edge_data(*edge) or {"count": 0, "loads": False, "loops": False}
@@ -46,8 +48,8 @@ def diagram(survey: Survey) -> Diagram | None:
                 *edge, count=old["count"] + 1, loads=old["loads"] or loads, loops=old["loops"] or loops
             )
     if len(graph) > _MOST_NODES:
-        looping = {one for edge in graph.edges if graph.edges[edge]["loops"] for one in edge}
-        ranked = sorted(graph, key=lambda one: (one not in looping, -graph.degree(one, "count"), one))
+        looping = {end for edge in graph.edges if graph.edges[edge]["loops"] for end in edge}
+        ranked = sorted(graph, key=lambda node: (node not in looping, -graph.degree(node, "count"), node))
         notes.append(f"The {len(graph) - _MOST_NODES} least connected boxes are left out.")
         graph.remove_nodes_from(ranked[_MOST_NODES:])
     if graph.number_of_edges() > _MOST_EDGES:
@@ -57,14 +59,14 @@ def diagram(survey: Survey) -> Diagram | None:
 
 def _boxes(survey: Survey, graph: nx.DiGraph[str]) -> dict[str, str]:
     """The box of each module: itself, or a folder above it."""
-    start = os.path.commonpath([os.path.dirname(one) for one in graph])
+    start = os.path.commonpath([os.path.dirname(path) for path in graph])
     steps = {path: os.path.relpath(path, start).split(os.sep) for path in graph}
 
     def cut(path: str, depth: int) -> str:
         return "/".join(steps[path][:depth]) + ("/" if len(steps[path]) > depth else "")
 
     if len(steps) <= _MOST_NODES:
-        return {path: "/".join(one) for path, one in steps.items()}
+        return {path: "/".join(parts) for path, parts in steps.items()}
     depths = dict.fromkeys(steps, 1)
     while True:
         boxes = {path: cut(path, depth) for path, depth in depths.items()}
@@ -87,14 +89,14 @@ def _thin(graph: nx.DiGraph[str]) -> list[str]:
     needed, part = nx.transitive_reduction(condensed), condensed.graph["mapping"]
 
     def rank(edge: tuple[str, str]) -> tuple[bool, bool, int, tuple[str, str]]:
-        data, ends = graph.edges[edge], [part.get(one) for one in edge]
+        data, ends = graph.edges[edge], [part.get(end) for end in edge]
         is_needed = data["loads"] and (ends[0] == ends[1] or needed.has_edge(*ends))
         return not data["loops"], not is_needed, -data["count"], edge
 
     ranked = sorted(graph.edges, key=rank)
     kept = [edge for edge in ranked[:_MOST_EDGES] if not rank(edge)[1]]
     for edge in ranked:  # No box should seem unused.
-        if len(kept) < _MOST_EDGES and all(one[1] != edge[1] for one in kept):
+        if len(kept) < _MOST_EDGES and all(other[1] != edge[1] for other in kept):
             kept.append(edge)
     graph.remove_edges_from(set(ranked).difference(kept))
     return [f"It shows {len(kept)} of {count} arrows, leaving out the deferred and the implied first."]

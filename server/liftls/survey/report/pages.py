@@ -66,10 +66,10 @@ class Page:
         return code(shown(path, self.base) + (f":{line}" if line else ""))
 
     def paths(self, paths: Iterable[str], most: int = 6) -> str:
-        return some([self.path(one) for one in paths], most)
+        return some([self.path(path) for path in paths], most)
 
     def subject(self, key: Key) -> str:
         return code(subject(key, self.base))
 
     def subjects(self, keys: Iterable[Key], most: int = 6) -> str:
-        return some([self.subject(one) for one in keys], most)
+        return some([self.subject(key) for key in keys], most)

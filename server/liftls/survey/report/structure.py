@@ -30,20 +30,20 @@ def tree(page: Page) -> Iterator[str]:
     lines, files = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
     for path, module in page.inventory.modules.items():
         *folders, name = page.inventory.relative(path).split("/")
-        lines[(*(f"{one}/" for one in folders), name)] = module.lines
+        lines[(*(f"{folder}/" for folder in folders), name)] = module.lines
         for depth in range(len(folders) + 1):
-            lines[folder := tuple(f"{one}/" for one in folders[:depth])] += module.lines
+            lines[folder := tuple(f"{folder}/" for folder in folders[:depth])] += module.lines
             files[folder] += 1
     rows = sorted(lines if len(lines) <= _TREE_LINES else files)
     while len(rows) > _TREE_LINES and (deepest := max(map(len, rows))) > 1:
-        rows = [one for one in rows if len(one) < deepest]
+        rows = [row for row in rows if len(row) < deepest]
     top = f"{shown(str(page.inventory.folder), page.base)}/"
-    names = ["  " * len(one) + " ".join((one[-1] if one else top).split()) for one in rows]
+    names = ["  " * len(row) + " ".join((row[-1] if row else top).split()) for row in rows]
     width = max(map(len, names), default=0)
     text = [
-        f"{name:<{width}} {counted(lines[one], 'line'):>15}"
-        + (f" in {counted(files[one], 'module')}" if one in files else "")
-        for name, one in zip(names, rows, strict=True)
+        f"{name:<{width}} {counted(lines[row], 'line'):>15}"
+        + (f" in {counted(files[row], 'module')}" if row in files else "")
+        for name, row in zip(names, rows, strict=True)
     ]
     if text:
         yield fenced("text", "\n".join(text))
@@ -54,15 +54,15 @@ def sizes(page: Page) -> Iterator[str]:
     if large := large_files(page.inventory):
         rows = []
         for path in large:
-            tops = [one for one in modules[path].symbols if "." not in one.key.name]
-            largest = max(tops, key=lambda one: one.lines, default=None)
+            tops = [symbol for symbol in modules[path].symbols if "." not in symbol.key.name]
+            largest = max(tops, key=lambda symbol: symbol.lines, default=None)
             said = f"{code(largest.name)}, {counted(largest.lines, 'line')}" if largest else ""
             rows.append((page.path(path), modules[path].lines, len(tops), said))
         yield table(f"File over {LARGE_FILE} lines | Lines | Definitions | The largest", rows)
     if flat := flat_folders(page.inventory):
         yield table(
             f"Folder with over {FLAT_FOLDER} modules | Modules",
-            ((page.path(one), n) for one, n in flat.items()),
+            ((page.path(path), n) for path, n in flat.items()),
         )
 
 
@@ -71,12 +71,13 @@ def api(page: Page) -> Iterator[str]:
     if survey.is_library:
         yield "This is a library, so each public name of a public module is API."
     if survey.api:
-        order = sorted(survey.api, key=lambda one: (page.inventory.modules[one].name.count("."), one))
+        order = sorted(survey.api, key=lambda path: (page.inventory.modules[path].name.count("."), path))
         rows = (
-            (page.path(one), len(survey.api[one]), some([*map(code, survey.api[one])], 12)) for one in order
+            (page.path(path), len(survey.api[path]), some([*map(code, survey.api[path])], 12))
+            for path in order
         )
         yield table("Module | Names | Which", rows)
-    if functions_first := sorted(survey.entry_points, key=lambda one: one.name == MODULE):
+    if functions_first := sorted(survey.entry_points, key=lambda key: key.name == MODULE):
         yield f"Entry points: {page.subjects(functions_first, 12)}."
 
 
@@ -90,21 +91,21 @@ def imports(page: Page) -> Iterator[str]:
     yield " ".join([legend, *drawn.notes])
     graph = import_graph(page.inventory)
     ranked = sorted(
-        (one for one in graph if graph.in_degree(one)), key=lambda one: (-graph.in_degree(one), one)
+        (path for path in graph if graph.in_degree(path)), key=lambda path: (-graph.in_degree(path), path)
     )
     yield "### Most depended on"
     yield table(
         "Module | Imported by | Imports | Test files that reach it",
         (
-            (page.path(one), graph.in_degree(one), graph.out_degree(one), len(page.inventory.tests[one]))
-            for one in ranked[:TOP]
+            (page.path(path), graph.in_degree(path), graph.out_degree(path), len(page.inventory.tests[path]))
+            for path in ranked[:TOP]
         ),
     )
     if steps := page.survey.critical_path:
         yield "### Critical path"
-        start = Page(page.survey, Path(os.path.commonpath([one for step in steps for one in step])))
+        start = Page(page.survey, Path(os.path.commonpath([path for step in steps for path in step])))
         chain = " → ".join(
-            start.paths(one) if len(one) == 1 else f"a cycle ({start.paths(one, 3)})" for one in steps
+            start.paths(step) if len(step) == 1 else f"a cycle ({start.paths(step, 3)})" for step in steps
         )
         within = f" within {page.path(str(start.base))}" if start.base != page.base else ""
         yield f"The longest chain of imports at load time has {counted(len(steps), 'step')}{within}: {chain}."
@@ -112,7 +113,7 @@ def imports(page: Page) -> Iterator[str]:
 
 def cycles(page: Page) -> Iterator[str]:
     if found := page.survey.cycles:
-        rows = ((_CYCLES[one.kind], page.paths(one.paths), _loop(page, one)) for one in found)
+        rows = ((_CYCLES[cycle.kind], page.paths(cycle.paths), _loop(page, cycle)) for cycle in found)
         yield table("Kind | Modules | A shortest loop, with the cheapest import to cut last", rows)
         yield "Only the first kind can fail on import, and only it is scored."
 
@@ -121,17 +122,19 @@ def _loop(page: Page, cycle: Cycle) -> str:
     places = []
     for path, target in zip(cycle.loop, (*cycle.loop[1:], cycle.loop[0]), strict=True):
         found = [
-            one
-            for one in page.inventory.modules[path].imports
-            if one.target == target and one.kind in EVERY_KIND
+            statement
+            for statement in page.inventory.modules[path].imports
+            if statement.target == target and statement.kind in EVERY_KIND
         ]
-        places.append(page.path(path, min(found, key=lambda one: EVERY_KIND.index(one.kind)).line))
+        places.append(
+            page.path(path, min(found, key=lambda statement: EVERY_KIND.index(statement.kind)).line)
+        )
     return " → ".join(places)
 
 
 def metrics(page: Page) -> Iterator[str]:
     modules = page.inventory.modules
-    measured = {path: one for path, one in page.survey.metrics.items() if modules[path].symbols}
+    measured = {path: metrics for path, metrics in page.survey.metrics.items() if modules[path].symbols}
     if not measured:
         return
     cohesion, coupling = map(mean, zip(*measured.values(), strict=True))
@@ -140,9 +143,9 @@ def metrics(page: Page) -> Iterator[str]:
         "coupling the share of its references that lead to other modules. "
         f"On average they are {cohesion:.2f} and {coupling:.2f}. The weakest modules, weighted by size:"
     )
-    weakness = {path: 1 - one.cohesion + one.coupling / 2 for path, one in measured.items()}
-    worst = sorted(measured, key=lambda one: (-weakness[one] * modules[one].lines, one))
+    weakness = {path: 1 - metrics.cohesion + metrics.coupling / 2 for path, metrics in measured.items()}
+    worst = sorted(measured, key=lambda path: (-weakness[path] * modules[path].lines, path))
     yield table(
         "Module | Lines | Cohesion | Coupling",
-        ((page.path(one), modules[one].lines, *measured[one]) for one in worst[:TOP]),
+        ((page.path(path), modules[path].lines, *measured[path]) for path in worst[:TOP]),
     )

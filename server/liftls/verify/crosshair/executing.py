@@ -39,10 +39,10 @@ def executed(job: Job, verdict: Verdict, python: str, root: Path, seconds: float
         LiftlsError: If the interpreter cannot be run, or has no CrossHair.
     """
     function = job.function
-    clause = next(one for one in function.postconditions if one.span == verdict.span)
-    if verdict.status != "unknown" or any(one.fault for one in (clause, *function.preconditions)):
+    clause = next(post for post in function.postconditions if post.span == verdict.span)
+    if verdict.status != "unknown" or any(condition.fault for condition in (clause, *function.preconditions)):
         return Execution(verdict)
-    if any(one.is_guessed for one in job.parameters) or function.node.is_async or job.key.variant:
+    if any(param.is_guessed for param in job.parameters) or function.node.is_async or job.key.variant:
         note = "CrossHair needs a plain function whose parameters are annotated"
         return Execution(replace(verdict, reason=f"{verdict.reason}; {note}"))
     found = _ask(python, root, _orders(job, verdict, root, seconds))
@@ -54,7 +54,7 @@ def executed(job: Job, verdict: Verdict, python: str, root: Path, seconds: float
         failure = found.get("failure", "")
         note = failure or f"CrossHair found no counterexample within {seconds:g} s"
         return Execution(replace(verdict, reason=f"{verdict.reason}; {note}"), failure)
-    named = {one.name for one in function.node.params if one.passing is nodes.Passing.KEYWORD_ONLY}
+    named = {param.name for param in function.node.params if param.passing is nodes.Passing.KEYWORD_ONLY}
     shown = [f"{name}={text}" if name in named else text for name, text in found["arguments"].items()]
     example = Example(f"{job.key.name}({', '.join(shown)})", tuple(found["arguments"].items()))
     reason = f"`{example.call}` {found['fault']}, as CrossHair found"

@@ -35,25 +35,25 @@ class Claim:
         if inspect.isclass(owner):
             types.setdefault("self", owner)
         parameters = [
-            one.replace(annotation=types.get(one.name, object)) for one in signature.parameters.values()
+            param.replace(annotation=types.get(param.name, object)) for param in signature.parameters.values()
         ]
         self.signature = signature.replace(parameters=parameters)
         self.declared = set(orders["declared"])
-        self.preconditions = [compile(one, "precondition", "eval") for one in orders["preconditions"]]
+        self.preconditions = [compile(text, "precondition", "eval") for text in orders["preconditions"]]
         self.clause = compile(orders["clause"], "postcondition", "eval")
 
     def fault(self, call: inspect.BoundArguments) -> str:
         """What is wrong with a call, if anything."""
         names = {**vars(self.module), **call.arguments}
         try:
-            if not all(eval(one, names) for one in self.preconditions):
+            if not all(eval(test, names) for test in self.preconditions):
                 return ""
         except Exception:
             return ""
         try:
             names["__return__"] = self.function(*call.args, **call.kwargs)
         except Exception as error:
-            is_declared = self.declared.intersection(one.__name__ for one in type(error).__mro__)
+            is_declared = self.declared.intersection(cls.__name__ for cls in type(error).__mro__)
             return "" if is_declared else f"raises `{type(error).__name__}`"
         return "" if eval(self.clause, names) else "returns a value that breaks it"
 

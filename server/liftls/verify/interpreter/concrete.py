@@ -103,11 +103,11 @@ class Concrete:
             _check_order(right, is_deep=True)
         elif isinstance(left, list):
             _check_order(right)
-        return self._apply(getattr(operator, f"__{'i' * in_place}{_BINARY[op]}__"), left, right)
+        return self._apply(getattr(operator, f"__{'i' if in_place else ''}{_BINARY[op]}__"), left, right)
 
     def compare(self, op: str, left: Value, right: Value) -> Value:
         if op in ("is", "is not"):
-            if not any(isinstance(one, bool | list | dict | set | None) for one in (left, right)):
+            if not any(isinstance(operand, bool | list | dict | set | None) for operand in (left, right)):
                 raise Unsupported("`is` between such values")
             return (left is right) == (op == "is")
         self._weigh(left)
@@ -201,7 +201,7 @@ class Concrete:
         for value in values:
             self._weigh(value)
         sizes = values[1:] if name == "round" else values if name in _SIZED_BY_NUMBER else ()
-        if any(isinstance(one, int) and abs(one) > 1000 for one in sizes):
+        if any(isinstance(size, int) and abs(size) > 1000 for size in sizes):
             raise Unsupported("a value this large")
         return self._apply(function, *arguments.values, **named)
 
@@ -214,7 +214,7 @@ class Concrete:
         return self._apply(format, self._apply(convert, value) if convert else value, spec)
 
     def is_instance(self, value: Value, classes: Sequence[str]) -> Value:
-        return isinstance(value, tuple(getattr(builtins, one) for one in classes))
+        return isinstance(value, tuple(getattr(builtins, cls) for cls in classes))
 
     @contextmanager
     def leaving_alone(self, values: Iterable[Value]) -> Iterator[None]:
@@ -244,8 +244,8 @@ def _sum(items: Iterable[Value], /, start: Value = 0) -> Value:
 
 def _bits(numbers: Sequence[object]) -> float:
     return sum(
-        one.bit_length() if isinstance(one, int) else 0 if isinstance(one, float) else math.inf
-        for one in numbers
+        number.bit_length() if isinstance(number, int) else 0 if isinstance(number, float) else math.inf
+        for number in numbers
     )
 
 
@@ -256,9 +256,9 @@ def _is_too_large(op: str, left: Value, right: Value) -> bool:
         sides = ((left, right), (right, left))
         return any(
             isinstance(n, int)
-            and isinstance(one, str | bytes | list | tuple)
-            and max(len(one), 1) * abs(n) > _LONGEST
-            for one, n in sides
+            and isinstance(side, str | bytes | list | tuple)
+            and max(len(side), 1) * abs(n) > _LONGEST
+            for side, n in sides
         )
     if op in ("**", "<<") and isinstance(left, int) and isinstance(right, int):
         return right * (max(left.bit_length(), 1) if op == "**" else 1) > _MOST_BITS
@@ -268,7 +268,7 @@ def _is_too_large(op: str, left: Value, right: Value) -> bool:
 def _check_order(value: Value, is_deep: bool = False) -> None:
     """Refuse what may differ from one process to the next: the order of a set, an object's address."""
     if isinstance(value, set | frozenset):
-        if len(value) > 1 and not all(isinstance(one, int) for one in value):
+        if len(value) > 1 and not all(isinstance(item, int) for item in value):
             raise Unsupported("the order of a set")
     elif is_deep and isinstance(value, Iterator):
         raise Unsupported("an iterator as text")

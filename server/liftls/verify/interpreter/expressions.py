@@ -89,18 +89,21 @@ class Evaluator(ABC):
                 return self.value(node.body if self.holds(node.test, frame) else node.orelse, frame)
             case nodes.Subscript(index=nodes.Slice(lower=lower, upper=upper, step=step)):
                 holder = self.value(node.value, frame)
-                return domain.cut(holder, *[one and self.value(one, frame) for one in (lower, upper, step)])
+                return domain.cut(
+                    holder, *[bound and self.value(bound, frame) for bound in (lower, upper, step)]
+                )
             case nodes.Subscript():
                 return domain.index(self.value(node.value, frame), self.value(node.index, frame))
             case nodes.Str() if not (node.is_bytes or node.is_template):
                 return self._text(node, frame)
             case nodes.Display():
-                return domain.display(node.kind, [self.value(one, frame) for one in node.items])
-            case nodes.Dict() if all(one.key for one in node.pairs):
+                return domain.display(node.kind, [self.value(item, frame) for item in node.items])
+            case nodes.Dict() if all(pair.key for pair in node.pairs):
                 pairs = [
-                    [self.value(part, frame) for part in (one.key, one.value) if part] for one in node.pairs
+                    [self.value(part, frame) for part in (pair.key, pair.value) if part]
+                    for pair in node.pairs
                 ]
-                return domain.display("dict", [domain.display("tuple", one) for one in pairs])
+                return domain.display("dict", [domain.display("tuple", pair) for pair in pairs])
             case nodes.Comprehension() if node.kind != "generator":
                 return self._comprehension(node, frame)
             case nodes.NamedExpr() if frame.parent is None:
@@ -118,7 +121,7 @@ class Evaluator(ABC):
             match target:
                 case nodes.Name():
                     frame.variables[target.id] = value
-                case nodes.Display() if not any(isinstance(one, nodes.Starred) for one in target.items):
+                case nodes.Display() if not any(isinstance(item, nodes.Starred) for item in target.items):
                     for part, item in zip(
                         target.items, self.domain.unpack(value, len(target.items)), strict=True
                     ):
@@ -137,7 +140,7 @@ class Evaluator(ABC):
         domain, items = self.domain, self.domain.call("list", Arguments([value]))
         if domain.truth(domain.compare("<", domain.call("len", Arguments([items])), len(parts) - 1)):
             raise Raised(ValueError)
-        star = next(n for n, one in enumerate(parts) if isinstance(one, nodes.Starred))
+        star = next(n for n, part in enumerate(parts) if isinstance(part, nodes.Starred))
         for n, part in enumerate(parts):
             if isinstance(part, nodes.Starred):
                 self.assign(part.value, domain.cut(items, n, n + 1 - len(parts) or None, None), frame)
@@ -214,7 +217,7 @@ class Evaluator(ABC):
         text: Value = ""
         for part in (part for token in node.tokens for part in token.parts):
             if not isinstance(part, str):
-                spec = [one for one in part.spec if isinstance(one, str)]
+                spec = [piece for piece in part.spec if isinstance(piece, str)]
                 if "=" in part.conversion or len(spec) < len(part.spec):
                     raise Unsupported("this f-string")
                 part = self.domain.formatted(self.value(part.value, frame), part.conversion, "".join(spec))
@@ -225,8 +228,8 @@ class Evaluator(ABC):
         source, domain = self.value(node.loops[0].iter, frame), self.domain
         unset = {
             name: Unreadable(f"`{name}` before it is set")
-            for one in node.loops
-            for name in nodes.names_in(one.target)
+            for loop in node.loops
+            for name in nodes.names_in(loop.target)
         }
         inner = Frame(frame.path, unset, frame.function, frame)
 
@@ -249,11 +252,11 @@ class Evaluator(ABC):
         if len(node.loops) == 1:
             only = node.loops[0]
             return domain.comprehend(
-                node.kind, source, lambda one: (True, element()) if admits(only, one) else (False, None)
+                node.kind, source, lambda item: (True, element()) if admits(only, item) else (False, None)
             )
-        calls = (one for one in nodes.walk(node) if isinstance(one, nodes.Call))
+        calls = (part for part in nodes.walk(node) if isinstance(part, nodes.Call))
         if node.kind == "generator" and not all(
-            isinstance(self.meaning(one.func, inner), Library) for one in calls
+            isinstance(self.meaning(call.func, inner), Library) for call in calls
         ):
             # It is run to its end here, which only a call could tell.
             raise Unsupported("a call in a generator with several loops")
@@ -268,12 +271,12 @@ class Evaluator(ABC):
 
     def _call(self, node: nodes.Call, frame: Frame) -> Value:
         meaning = self.meaning(node.func, frame)
-        takes_two = [(one.keyword, one.star) for one in node.args] == [(None, "")] * 2
+        takes_two = [(arg.keyword, arg.star) for arg in node.args] == [(None, "")] * 2
         if meaning == Library("builtins.isinstance") and takes_two:
             value = self.value(node.args[0].value, frame)
             return self.domain.is_instance(value, self._classes(node.args[1].value, frame))
         if meaning == Library("builtins.pow") and takes_two:
-            return self.domain.binary("**", *[self.value(one.value, frame) for one in node.args])
+            return self.domain.binary("**", *[self.value(arg.value, frame) for arg in node.args])
         if isinstance(meaning, Key):
             return self.enter(self.job.functions[meaning], self.arguments(node, frame, False), node)
         if isinstance(meaning, Library):
@@ -301,9 +304,9 @@ class Evaluator(ABC):
             elif is_generator and is_builtin and name in _CONSUMERS and arg is call.args[0]:
                 assert isinstance(arg.value, nodes.Comprehension)
                 if any(
-                    isinstance(one, nodes.Call | nodes.NamedExpr)
+                    isinstance(part, nodes.Call | nodes.NamedExpr)
                     for rest in call.args[1:]
-                    for one in nodes.walk(rest)
+                    for part in nodes.walk(rest)
                 ):
                     raise Unsupported("a call between a generator and its use")
                 values.append(self._comprehension(arg.value, frame))
@@ -330,9 +333,9 @@ class Evaluator(ABC):
         if isinstance(node, nodes.BinOp) and node.op == "|":
             return self._classes(node.left, frame) + self._classes(node.right, frame)
         if isinstance(node, nodes.Display) and node.kind == "tuple":
-            return [name for one in node.items for name in self._classes(one, frame)]
+            return [name for item in node.items for name in self._classes(item, frame)]
         meaning = self.meaning(node, frame)
-        if isinstance(meaning, Library) and meaning.name in [f"builtins.{one}" for one in _CLASSES]:
+        if isinstance(meaning, Library) and meaning.name in [f"builtins.{cls}" for cls in _CLASSES]:
             return [meaning.name.removeprefix("builtins.")]
         raise Unsupported("`isinstance` with this class")
 

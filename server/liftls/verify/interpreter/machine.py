@@ -42,7 +42,7 @@ class Raised(Stop):
 
     @property
     def names(self) -> list[str]:
-        return [one.rpartition(":")[2] for one in self.kind.names]
+        return [name.rpartition(":")[2] for name in self.kind.names]
 
 
 class Unsupported(Stop):

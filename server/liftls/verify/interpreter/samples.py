@@ -41,14 +41,14 @@ class Sampler:
     def __init__(self, job: Job) -> None:
         self._job, self._random = job, random.Random(0)
         found = _constants(job)
-        numbers = [one for one in found if isinstance(one, int | float) and abs(one) < 1e308]
-        near = [sign * int(one) + step for one in numbers for sign in (1, -1) for step in (0, 1, -1)]
-        floats = [sign * float(one) for one in numbers for sign in (1, -1)]
-        floats += [math.nextafter(one, end) for one in floats for end in (-math.inf, math.inf)]
+        numbers = [value for value in found if isinstance(value, int | float) and abs(value) < 1e308]
+        near = [sign * int(number) + step for number in numbers for sign in (1, -1) for step in (0, 1, -1)]
+        floats = [sign * float(number) for number in numbers for sign in (1, -1)]
+        floats += [math.nextafter(number, end) for number in floats for end in (-math.inf, math.inf)]
         self._pools: dict[str, list[Value]] = {
             "int": [*dict.fromkeys([*_INTS, *near]), *_LARGE],
             "float": [*dict.fromkeys([*_FLOATS, *floats]), *_EDGES],
-            "str": list(dict.fromkeys([*_TEXTS, *(one for one in found if isinstance(one, str))])),
+            "str": list(dict.fromkeys([*_TEXTS, *(value for value in found if isinstance(value, str))])),
             "bool": [False, True],
             "none": [None],
             "opaque": [0, 1],
@@ -57,16 +57,17 @@ class Sampler:
     def __iter__(self) -> Iterator[Given]:
         parameters = self._job.parameters
         pools = [
-            [one] if (one := stand_in(name, shape)) else self._listed(shape) for name, shape, _ in parameters
+            [fixed] if (fixed := stand_in(name, shape)) else self._listed(shape)
+            for name, shape, _ in parameters
         ]
-        names = [one.name for one in parameters]
+        names = [param.name for param in parameters]
         width = max(2, int(120 ** (1 / max(len(pools), 1))))
-        for values in itertools.islice(itertools.product(*(one[:width] for one in pools)), 130):
+        for values in itertools.islice(itertools.product(*(pool[:width] for pool in pools)), 130):
             yield dict(zip(names, values, strict=True))
         # Making all arguments equal finds the faults that need two extreme values at once.
         for n in range(width, max(map(len, pools), default=0)):
             yield {name: pool[n % len(pool)] for name, pool in zip(names, pools, strict=True)}
-        while any(len(one) > 1 for one in pools):
+        while any(len(pool) > 1 for pool in pools):
             yield {name: stand_in(name, shape) or self._drawn(shape) for name, shape, _ in parameters}
 
     def _listed(self, shape: Shape) -> list[Value]:
@@ -76,11 +77,11 @@ class Sampler:
             return [shape.value]
         if _is_always_empty(shape):
             return [_container(shape, ())]
-        parts = [self._listed(one) for one in shape.parts]
+        parts = [self._listed(part) for part in shape.parts]
         if shape.kind == "union":
             return [part[n] for n in range(max(map(len, parts))) for part in parts if n < len(part)]
         if shape.kind == "record":
-            return list(itertools.islice(itertools.product(*(one[:4] for one in parts)), 64))
+            return list(itertools.islice(itertools.product(*(part[:4] for part in parts)), 64))
         items = list(zip(*parts, strict=False)) if shape.kind == "dict" else parts[0]
         rows = [row for size in range(4) for row in itertools.product(items[:3], repeat=size)]
         found = [_container(shape, row) for row in (*rows, *((item,) for item in items[3:]))]
@@ -136,15 +137,26 @@ def _container(shape: Shape, items: tuple[Value, ...]) -> Value:
 def _constants(job: Job) -> list[int | float | str]:
     roots: list[nodes.Node] = []
     for function in job.functions.values():
-        roots += [one.node for one in (*function.preconditions, *function.postconditions) if one.node]
-        roots += [one for one in function.node.body if not isinstance(one, nodes.ExprStmt)]
+        roots += [
+            clause.node for clause in (*function.preconditions, *function.postconditions) if clause.node
+        ]
+        roots += [statement for statement in function.node.body if not isinstance(statement, nodes.ExprStmt)]
     roots += [
-        node for one in job.meanings.values() if isinstance(node := getattr(one, "value", None), nodes.Node)
+        node
+        for meaning in job.meanings.values()
+        if isinstance(node := getattr(meaning, "value", None), nodes.Node)
     ]
     found = [
-        one.value for root in roots for one in nodes.walk(root) if isinstance(one, nodes.Constant | nodes.Str)
+        part.value
+        for root in roots
+        for part in nodes.walk(root)
+        if isinstance(part, nodes.Constant | nodes.Str)
     ]
-    short = [one for one in found if isinstance(one, int | float) or (isinstance(one, str) and len(one) < 20)]
+    short = [
+        value
+        for value in found
+        if isinstance(value, int | float) or (isinstance(value, str) and len(value) < 20)
+    ]
     return list(dict.fromkeys(short))[:_MOST_CONSTANTS]
 
 
@@ -169,16 +181,16 @@ def spelled(value: Value) -> str:
                 power = round(math.log(abs(value), base))
                 if base**power + step == abs(value):
                     rest = f" {'+' if step * value > 0 else '-'} 1" if step else ""
-                    return f"{'-' * (value < 0)}{base}**{power}{rest}"
+                    return f"{'-' if value < 0 else ''}{base}**{power}{rest}"
             return repr(value) if value.bit_length() < 8000 else hex(value)
-        case str() if any(ord(one) > 0x24F for one in value):
+        case str() if any(ord(char) > 0x24F for char in value):
             return ascii(value)
         case dict():
             return "{" + ", ".join(f"{spelled(key)}: {spelled(item)}" for key, item in value.items()) + "}"
         case list():
             return f"[{', '.join(map(spelled, value))}]"
         case tuple():
-            return f"({', '.join(map(spelled, value))}{',' * (len(value) == 1)})"
+            return f"({', '.join(map(spelled, value))}{',' if len(value) == 1 else ''})"
         case set():
             return "{" + ", ".join(sorted(map(spelled, value))) + "}" if value else "set()"
     return repr(value)
@@ -192,21 +204,25 @@ def simpler(value: Value) -> Iterator[Value]:
         options = [0, 1, -1, 2, -value, *powers, sign * (abs(value) // 2), value - sign]
         size = (len(spelled(value)) - (value < 0), abs(value), value < 0)
         yield from (
-            one
-            for one in options
-            if type(value) is int and (len(spelled(abs(one))), abs(one), one < 0) < size
+            option
+            for option in options
+            if type(value) is int and (len(spelled(abs(option))), abs(option), option < 0) < size
         )
     elif type(value) is float:
         options = [*_FLOATS[:6], *(float(f"{value:.{digits}g}") for digits in (1, 2, 4, 8)), 1e16, 1e308]
         bulk = (len(spelled(value)), abs(value))
-        yield from (one for one in options if (len(spelled(one)), abs(one)) < bulk and math.isfinite(one))
+        yield from (
+            option
+            for option in options
+            if (len(spelled(option)), abs(option)) < bulk and math.isfinite(option)
+        )
     elif type(value) is str:
         yield from (value[:n] + value[n + 1 :] for n in range(min(len(value), 20)))
-        yield from (value.replace(one, "a") for one in dict.fromkeys(value) if one != "a")
+        yield from (value.replace(char, "a") for char in dict.fromkeys(value) if char != "a")
     elif type(value) is dict:
         yield from ({key: item for key, item in value.items() if key is not gone} for gone in value)
     elif type(value) in (list, tuple):
         if type(value) is list:
             yield from (value[:n] + value[n + 1 :] for n in range(min(len(value), 20)))
         for n, item in enumerate(value[:8]):
-            yield from (type(value)([*value[:n], one, *value[n + 1 :]]) for one in simpler(item))
+            yield from (type(value)([*value[:n], smaller, *value[n + 1 :]]) for smaller in simpler(item))

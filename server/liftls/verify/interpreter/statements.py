@@ -51,7 +51,7 @@ class Interpreter(Evaluator):
         function = self.job.function
         if function.obstacle:
             raise Unsupported(function.obstacle)
-        for condition in (one for one in function.preconditions if one.node):
+        for condition in (pre for pre in function.preconditions if pre.node):
             self._require(condition, arguments)
         for condition in assumed:
             self._require(condition, arguments)
@@ -70,7 +70,7 @@ class Interpreter(Evaluator):
         )
 
     def _variables(self, arguments: Mapping[str, Value]) -> dict[str, Value]:
-        unknown = {one.name: Unreadable(f"`{one.name}`") for one in self.job.function.node.params}
+        unknown = {param.name: Unreadable(f"`{param.name}`") for param in self.job.function.node.params}
         return {**unknown, **arguments}
 
     def _require(self, condition: Condition, arguments: Mapping[str, Value]) -> None:
@@ -105,13 +105,13 @@ class Interpreter(Evaluator):
 
     def broken(self, function: Function, given: Mapping[str, Value]) -> str | None:
         """The first precondition of a callee that the arguments break, among those that call nothing."""
-        tests = [(one.node, one.text, True) for one in function.preconditions if one.node]
-        asserted = {one.test for one in function.node.body if isinstance(one, nodes.Assert)}
+        tests = [(pre.node, pre.text, True) for pre in function.preconditions if pre.node]
+        asserted = {statement.test for statement in function.node.body if isinstance(statement, nodes.Assert)}
         tests += [(test, text, test in asserted) for test, text in function.guards.items()]
         for test, text, wanted in tests:
             frame = Frame(function.key.path, dict(given))
             # Evaluating it here as well must change nothing.
-            if all(self._is_inert(one, frame) for one in nodes.walk(test) if isinstance(one, nodes.Call)):
+            if all(self._is_inert(node, frame) for node in nodes.walk(test) if isinstance(node, nodes.Call)):
                 with suppress(Raised, Unsupported):
                     if self.holds(test, frame) != wanted:
                         return text
@@ -124,9 +124,9 @@ class Interpreter(Evaluator):
     def _enforce(
         self, function: Function, conditions: Sequence[Condition], given: Mapping[str, Value]
     ) -> None:
-        for one in conditions:
-            if one.is_enforced and not (
-                one.node and self.holds(one.node, Frame(function.key.path, dict(given)))
+        for condition in conditions:
+            if condition.is_enforced and not (
+                condition.node and self.holds(condition.node, Frame(function.key.path, dict(given)))
             ):
                 raise Unsupported(f"a call that breaks the contract of `{function.key.name}`")
 
@@ -242,12 +242,12 @@ class Interpreter(Evaluator):
             return self._handling[-1]
         kind = self.error_class(made.func if isinstance(made, nodes.Call) else made, frame)
         arguments = made.args if isinstance(made, nodes.Call) else ()
-        if any(one.keyword or one.star for one in arguments) or (
+        if any(arg.keyword or arg.star for arg in arguments) or (
             _PICKY_ERRORS & {*kind.names} and (len(arguments) > 1 or "OSError" not in kind.names)
         ):
             raise Unsupported("the arguments of this exception")
-        for one in arguments:
-            self.value(one.value, frame)
+        for arg in arguments:
+            self.value(arg.value, frame)
         if (
             node.cause
             and not nodes.is_none(node.cause)
@@ -273,11 +273,11 @@ class Interpreter(Evaluator):
     def _handle(self, node: nodes.Try, raised: Raised, frame: Frame) -> None:
         for handler in node.handlers:
             kinds = (
-                [self.error_class(one, frame) for one in nodes.items_of(handler.type)]
+                [self.error_class(item, frame) for item in nodes.items_of(handler.type)]
                 if handler.type
                 else None
             )
-            if kinds is None or any(one.names[0] in raised.kind.names for one in kinds):
+            if kinds is None or any(kind.names[0] in raised.kind.names for kind in kinds):
                 if handler.name:
                     frame.variables[handler.name] = _CAUGHT
                 try:
@@ -307,10 +307,10 @@ class Interpreter(Evaluator):
             is_singleton = isinstance(pattern.value, nodes.Constant) and isinstance(value, bool | None)
             return self.domain.truth(self.domain.compare("is" if is_singleton else "==", subject, value))
         if pattern.kind == "or":
-            return any(self._fits(one, subject, frame) for one in pattern.parts)
+            return any(self._fits(part, subject, frame) for part in pattern.parts)
         if pattern.kind != "capture":
             raise Unsupported(f"a {pattern.kind} pattern")
-        fits = all(self._fits(one, subject, frame) for one in pattern.parts)
+        fits = all(self._fits(part, subject, frame) for part in pattern.parts)
         if fits and pattern.name:
             frame.variables[pattern.name] = subject
         return fits

@@ -73,15 +73,15 @@ class Trials:
         if stop and self.is_guesswork(stop):
             stop = Rejected()
         reached = interpreter.reached
-        is_past = reached is not None and all(one.end < reached.start for one in self.job.function.guards)
+        is_past = reached is not None and all(guard.end < reached.start for guard in self.job.function.guards)
         is_valid = not isinstance(stop, Rejected) and (is_past or not isinstance(stop, Unsupported))
         return Trial(given, after, result, stop, interpreter.calls, is_valid)
 
     def is_guesswork(self, stop: Stop) -> bool:
         """Whether an exception may only show that we guessed a parameter's type wrongly."""
         is_guessed = any(
-            one.is_guessed or any(part.kind == "opaque" for part in one.shape.parts)
-            for one in self.job.parameters
+            param.is_guessed or any(part.kind == "opaque" for part in param.shape.parts)
+            for param in self.job.parameters
         )
         return is_guessed and isinstance(stop, Raised) and stop.names[0] in ("TypeError", "AttributeError")
 
@@ -110,7 +110,9 @@ class Trials:
         left, limit = _SHRINKS, self._spent + _PATIENT_STEPS
         while True:
             options = (
-                {**trial.given, name: one} for name, value in trial.given.items() for one in simpler(value)
+                {**trial.given, name: smaller}
+                for name, value in trial.given.items()
+                for smaller in simpler(value)
             )
             for given in options:
                 left -= 1
@@ -123,7 +125,7 @@ class Trials:
                 return trial
 
     def example(self, trial: Trial) -> Example:
-        passing = {one.name: one for one in self.job.function.node.params}
+        passing = {param.name: param for param in self.job.function.node.params}
         arguments = tuple(
             (name, spelled(value)) for name, value in trial.given.items() if not passing[name].stars
         )

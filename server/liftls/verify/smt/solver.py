@@ -33,9 +33,9 @@ class Model:
         self._model, self._declarations = model, declarations
 
     def values(self, terms: Sequence[Term]) -> list[Any]:
-        script = self._declarations + "".join(f"(assert (= {one.text} {one.text}))" for one in terms)
+        script = self._declarations + "".join(f"(assert (= {term.text} {term.text}))" for term in terms)
         parsed = z3.parse_smt2_string(script, ctx=self._model.ctx)
-        return [_plain(self._model.eval(one.arg(0), model_completion=True)) for one in parsed]
+        return [_plain(self._model.eval(equation.arg(0), model_completion=True)) for equation in parsed]
 
     def value(self, term: Term) -> Any:
         return self.values([term])[0] if term.known is None else term.known
@@ -75,7 +75,7 @@ class Solver:
 
     def check(self, declarations: str, facts: Sequence[str], depth: Depth) -> Answer:
         """A `glance` leaves out quantifiers, a `match` only instantiates them, a `search` tries harder."""
-        script = "".join(f"(assert {one})" for one in facts if depth != "glance" or "(forall " not in one)
+        script = "".join(f"(assert {fact})" for fact in facts if depth != "glance" or "(forall " not in fact)
         key = (script, depth)
         if key not in self._answers:
             self.spend(_FEE + len(script) // 4)

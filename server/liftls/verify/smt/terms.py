@@ -148,10 +148,10 @@ def _applied(name: str, fold: Callable[[Any, Any], Any], a: Term, b: Term, sort:
 
 def _joined(name: str, deciding: Term, terms: Iterable[Term]) -> Term:
     left = {}
-    for one in terms:
-        if one.known is None:
-            left[one.text] = one
-        elif one.known == deciding.known:
+    for operand in terms:
+        if operand.known is None:
+            left[operand.text] = operand
+        elif operand.known == deciding.known:
             return deciding
     if len(left) > 1:
         return Term(f"({name} {' '.join(left)})", "Bool")
@@ -182,5 +182,5 @@ def most(a: Term, b: Like) -> Term:
 
 
 def for_all(variables: Iterable[Term], body: Term) -> Term:
-    used = [f"({one.text} Int)" for one in variables if one.text in body.text]
+    used = [f"({variable.text} Int)" for variable in variables if variable.text in body.text]
     return Term(f"(forall ({' '.join(used)}) {body.text})", "Bool") if used else body

@@ -42,7 +42,9 @@ def iterated(path: Path, value: Value) -> Seq:
 
 def sources(values: Sequence[Value]) -> list[tuple[Box, Seq]]:
     """The lists that a loop over these values reads as it goes."""
-    return [pair for one in values if isinstance(one, Box) for pair in ((one, one.items), *one.sources)]
+    return [
+        pair for value in values if isinstance(value, Box) for pair in ((value, value.items), *value.sources)
+    ]
 
 
 def check_unchanged(read: Sequence[tuple[Box, Seq]]) -> None:
@@ -51,15 +53,15 @@ def check_unchanged(read: Sequence[tuple[Box, Seq]]) -> None:
 
 
 def zipped(parts: Sequence[Seq]) -> Seq:
-    if all(one.known is not None for one in parts):
+    if all(part.known is not None for part in parts):
         return listed(
             "iterator",
-            [listed("tuple", row) for row in zip(*(one.known or () for one in parts), strict=False)],
+            [listed("tuple", row) for row in zip(*(part.known or () for part in parts), strict=False)],
         )
     length = parts[0].length
-    for one in parts[1:]:
-        length = least(length, one.length)
-    return Seq("iterator", length, lambda index: listed("tuple", [one.get(index) for one in parts]))
+    for part in parts[1:]:
+        length = least(length, part.length)
+    return Seq("iterator", length, lambda index: listed("tuple", [part.get(index) for part in parts]))
 
 
 def counting(start: Term, length: Term, step: int = 1) -> Seq:
@@ -76,13 +78,13 @@ def every(path: Path, items: Seq, wanted: bool) -> Term:
     """Whether the truth of each item is as wanted."""
     among = items.members or items
     if among.known is not None:
-        return all_of([sequences.truth_of(one).eq(term(wanted)) for one in among.known])
+        return all_of([sequences.truth_of(item).eq(term(wanted)) for item in among.known])
     return path.every(among.length, lambda index: sequences.truth_of(among.get(index)).eq(term(wanted)))
 
 
 def total(path: Path, items: Seq) -> Value:
-    if items.known is not None and all(isinstance(lifted(one), Int) for one in items.known):
-        return Int(sum((sequences.whole(one) for one in items.known), term(0)))
+    if items.known is not None and all(isinstance(lifted(item), Int) for item in items.known):
+        return Int(sum((sequences.whole(item) for item in items.known), term(0)))
     if not isinstance(item := sample(items), Number):
         raise Unsupported("a sum of such items")
     if isinstance(item, Int):
@@ -102,7 +104,7 @@ def total(path: Path, items: Seq) -> Value:
 
 def _keys(path: Path, items: Seq, key: Key) -> Seq:
     """What the items are ordered by. Only numbers among themselves, and strings, are sure to compare."""
-    keys = sequences.comprehended(path, items, lambda one: (True, key(one)), "list") if key else items
+    keys = sequences.comprehended(path, items, lambda item: (True, key(item)), "list") if key else items
     if not (isinstance(found := sample(keys), Number) or (isinstance(found, Seq) and found.kind == "str")):
         raise Unsupported("the order of such items")
     return keys
@@ -171,8 +173,8 @@ def distinct(path: Path, items: Seq) -> Seq:
     """A set. Nothing is assumed about its order, not even that equal sets share one."""
     if items.known == ():
         return retyped(items, "set")
-    for one in items.known or [sample(items)]:
-        sequences.check_key(one)
+    for element in items.known or [sample(items)]:
+        sequences.check_key(element)
     with path.determined_by("set", signature(items)):
         length = path.fresh("Int")
     origin = path.function("Int")
@@ -245,7 +247,10 @@ def method(path: Path, holder: Value, name: str, arguments: Arguments) -> Value:
             return total(
                 path,
                 sequences.comprehended(
-                    path, items, lambda one: (True, boolean(sequences.equal(path, one, item, True))), "list"
+                    path,
+                    items,
+                    lambda element: (True, boolean(sequences.equal(path, element, item, True))),
+                    "list",
                 ),
             )
         case "dict", "get", key, *default if len(default) < 2:

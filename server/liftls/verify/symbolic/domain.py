@@ -40,7 +40,7 @@ class Symbolic:
         if isinstance(constant, tuple | list | frozenset):
             items = sorted(constant, key=repr) if isinstance(constant, frozenset) else constant
             return self.display(
-                type(constant).__name__.removeprefix("frozen"), [self.adopt(one) for one in items]
+                type(constant).__name__.removeprefix("frozen"), [self.adopt(item) for item in items]
             )
         if not is_plain(constant):
             raise Unsupported("a value of this type")
@@ -217,7 +217,7 @@ class Symbolic:
                 raise Unsupported("`isinstance` on such a container")
             case _:
                 tests = {value.kind: TRUE} if value else {}
-        return boolean(any_of(tests.get(one, FALSE) for one in classes))
+        return boolean(any_of(tests.get(cls, FALSE) for cls in classes))
 
     def leaving_alone(self, values: Iterable[Value]) -> AbstractContextManager[None]:
         return self.path.leaving_lists_alone()

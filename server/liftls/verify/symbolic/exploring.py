@@ -71,18 +71,18 @@ class Explorer:
     @cached_property
     def _has_products(self) -> bool:
         roots = [
-            *(one.node for one in self.job.functions.values()),
-            *(one.node for one in self.goals if one.node),
+            *(function.node for function in self.job.functions.values()),
+            *(goal.node for goal in self.goals if goal.node),
         ]
         return any(
-            getattr(one, "op", "") in ("*", "/", "//", "%") for root in roots for one in nodes.walk(root)
+            getattr(node, "op", "") in ("*", "/", "//", "%") for root in roots for node in nodes.walk(root)
         )
 
     def _follow(self, path: Path, refinements: Refinements, found: Exploration) -> None:
         domain = Symbolic(path, self.bound or _SHORT_LOOP)
         interpreter = Interpreter(self.job, domain)
         arguments = self._arguments(path)
-        before = {name: one.items if isinstance(one, Box) else one for name, one in arguments.items()}
+        before = {name: value.items if isinstance(value, Box) else value for name, value in arguments.items()}
         summariser = LoopSummariser(
             path, refinements, InvariantGuesser(path, interpreter, arguments, self.goals)
         )
@@ -92,7 +92,7 @@ class Explorer:
             if answer.model and len(found.examples) < _MOST_EXAMPLES:
                 with suppress(Unsupported):
                     found.examples.append(
-                        {name: unknowns.example(answer.model, one) for name, one in before.items()}
+                        {name: unknowns.example(answer.model, value) for name, value in before.items()}
                     )
             return not answer.is_impossible
 
@@ -125,11 +125,11 @@ class Explorer:
                 found[name] = stand_in(name, shape) or unknowns.unknown(path, shape)
             except Unsupported:
                 found[name] = Unreadable(f"the type of `{name}`")
-        if sum(_lists_in(one.shape) for one in parameters) == 1:
+        if sum(_lists_in(param.shape) for param in parameters) == 1:
             found |= {
-                name: Box(path, one)
-                for name, one in found.items()
-                if isinstance(one, Seq) and one.kind in ("list", "dict")
+                name: Box(path, value)
+                for name, value in found.items()
+                if isinstance(value, Seq) and value.kind in ("list", "dict")
             }
         return found
 

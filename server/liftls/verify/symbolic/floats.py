@@ -28,7 +28,7 @@ class _Rounding(NamedTuple):
 
 
 def _relate(path: Path, new: _Rounding) -> None:
-    if any(one.result.text == new.result.text for one in path.roundings):
+    if any(rounding.result.text == new.result.text for rounding in path.roundings):
         return
     for old in path.roundings[-_MEMORY:]:
         if old.exact is not old.result or new.exact is not new.result:
@@ -132,10 +132,10 @@ def _made(path: Path, is_nan: Term, was_inf: Term, sign: Term, result: Term) -> 
 
 def _sum(path: Path, a: Real, b: Real) -> Real:
     is_nan = a.is_nan | b.is_nan | (a.is_inf & b.is_inf & ~(a.value > 0).eq(b.value > 0))
-    first, second = sorted((a.value, b.value), key=lambda one: one.text)
+    first, second = sorted((a.value, b.value), key=lambda operand: operand.text)
     result = rounded(path, first + second)
-    for one in (a, b) if path.has_products else ():  # For a mean, which lies between the two.
-        _relate(path, _Rounding(double := one.value * 2, double, one.is_finite))
+    for side in (a, b) if path.has_products else ():  # For a mean, which lies between the two.
+        _relate(path, _Rounding(double := side.value * 2, double, side.is_finite))
     return _made(path, is_nan, a.is_inf | b.is_inf, choose(a.is_inf, a.value, b.value), result)
 
 
@@ -145,12 +145,12 @@ def _sign(a: Real, b: Real) -> Term:
 
 def _product(path: Path, a: Real, b: Real) -> Real:
     is_nan = a.is_nan | b.is_nan | (a.is_inf & is_zero(b)) | (b.is_inf & is_zero(a))
-    first, second = sorted((a.value, b.value), key=lambda one: one.text)
+    first, second = sorted((a.value, b.value), key=lambda operand: operand.text)
     result = rounded(path, exact := first * second, True)
-    if any(_is_power_of_two(one.value) for one in (a, b)):
+    if any(_is_power_of_two(operand.value) for operand in (a, b)):
         is_normal = (
             TRUE
-            if all(not -1 < (one.value.known or 1) < 1 for one in (a, b))
+            if all(not -1 < (operand.value.known or 1) < 1 for operand in (a, b))
             else abs(exact) >= _SMALLEST_NORMAL
         )
         path.assume(

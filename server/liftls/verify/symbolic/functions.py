@@ -48,16 +48,16 @@ def call(path: Path, name: str, arguments: Arguments) -> Value:
         values = [*values, arguments.named["start"]]
     elif arguments.named:
         raise Unsupported(f"`{name}` with these arguments")
-    given = [lifted(one) for one in values]
+    given = [lifted(value) for value in values]
     if name == "bool" and len(given) == 1:
         return boolean(sequences.truth_of(given[0]))
     if name == "str" and len(given) == 1:
         return strings.printed(path, given[0])
     if name == "print":
-        for one in values:
-            strings.printed(path, "" if one is None else one)
+        for value in values:
+            strings.printed(path, "" if value is None else value)
         return None
-    if given and all(isinstance(one, Number) for one in given):
+    if given and all(isinstance(value, Number) for value in given):
         return _of_numbers(path, name, given)
     return _of_sequences(path, name, list(values))
 
@@ -106,10 +106,17 @@ def _of_numbers(path: Path, name: str, given: list[Value]) -> Value:
             with path.determined_by(name, a.text, b.text):
                 factor = path.fresh("Int")
             path.assume(factor >= 0, factor.eq(0).eq(a.eq(0) & b.eq(0)))
-            path.assume(*(one.eq(0) | ((factor <= abs(one)) & one.remainder(factor).eq(0)) for one in (a, b)))
+            path.assume(
+                *(
+                    operand.eq(0) | ((factor <= abs(operand)) & operand.remainder(factor).eq(0))
+                    for operand in (a, b)
+                )
+            )
             return Int(factor)
         case "range", bounds if len(bounds) <= 3:
-            return _range(*[sequences.whole(one) for one in (bounds if len(bounds) > 1 else [0, *bounds])])
+            return _range(
+                *[sequences.whole(bound) for bound in (bounds if len(bounds) > 1 else [0, *bounds])]
+            )
     raise Unsupported(f"`{name}`")
 
 
@@ -180,7 +187,7 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
             )
             return _iterator(path, containers.zipped([places, items]), values)
         case "zip", _, *_:
-            return _iterator(path, containers.zipped([iterated(path, one) for one in values]), values)
+            return _iterator(path, containers.zipped([iterated(path, value) for value in values]), values)
     raise Unsupported(f"`{name}`")
 
 
@@ -198,14 +205,14 @@ def _extreme(path: Path, name: str, arguments: Arguments) -> Value:
     if items.known is None:
         return containers.extreme(path, name, items, key)
     with path.leaving_lists_alone():
-        ranked = [(one, key(one) if key else one) for one in items.known]
+        ranked = [(item, key(item) if key else item) for item in items.known]
     best, rank = ranked[0]
-    for one, other in ranked[1:]:
+    for candidate, other in ranked[1:]:
         wins = precedes(path, "<", *((rank, other) if name == "max" else (other, rank)))
-        if all(isinstance(lifted(each), Int) for each in (best, rank, one, other)):
-            best, rank = merged(wins, one, best), merged(wins, other, rank)
+        if all(isinstance(lifted(value), Int) for value in (best, rank, candidate, other)):
+            best, rank = merged(wins, candidate, best), merged(wins, other, rank)
         elif path.branch(wins):
-            best, rank = one, other
+            best, rank = candidate, other
     return best
 
 

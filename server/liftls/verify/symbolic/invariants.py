@@ -49,12 +49,12 @@ class InvariantGuesser:
         self, loop: nodes.For | nodes.While, frame: Frame, items: Seq | None, changing: Sequence[str]
     ) -> Guesses:
         """A way to state the guesses at some moment, for the names that are still wanted."""
-        entry = {name: lifted(one) for name, one in frame.variables.items()}
+        entry = {name: lifted(value) for name, value in frame.variables.items()}
         guesses = dict(self._of_sizes(loop, entry, changing))
         guesses |= self._of_values(entry, changing, items)
         if frame.function is self._interpreter.job.function and not self._interpreter.depth:
             guesses |= self._of_goals(
-                loop, frame, items, [one for one in changing if isinstance(entry[one], Int)]
+                loop, frame, items, [name for name in changing if isinstance(entry[name], Int)]
             )
 
         def stated(loop_head: LoopHead, is_wanted: Callable[[str], bool]) -> dict[str, Term]:
@@ -66,24 +66,24 @@ class InvariantGuesser:
         self, loop: nodes.Node, entry: Mapping[str, Value], changing: Sequence[str]
     ) -> Iterator[tuple[str, Guess]]:
         """Relations among integers, lengths and the number of rounds."""
-        sizes = {name: size for name, one in entry.items() if (size := _size(one)) is not None}
-        roots = [loop, *(one.node for one in self._goals if one.node)]
+        sizes = {name: size for name, value in entry.items() if (size := _size(value)) is not None}
+        roots = [loop, *(goal.node for goal in self._goals if goal.node)]
         read = set().union(*map(nodes.names_in, roots))
         constants = [
-            one.value for root in roots for one in nodes.walk(root) if isinstance(one, nodes.Constant)
+            node.value for root in roots for node in nodes.walk(root) if isinstance(node, nodes.Constant)
         ]
-        fixed = {name: one for name, one in sizes.items() if name not in changing and name in read}
-        fixed |= {str(one): term(one) for one in constants if type(one) is int}
+        fixed = {name: size for name, size in sizes.items() if name not in changing and name in read}
+        fixed |= {str(value): term(value) for value in constants if type(value) is int}
         fixed = dict(itertools.islice(fixed.items(), _MOST_BOUNDS))
         starts = {**{name: sizes[name] for name in changing if name in sizes}, "#": term(0)}
 
         def guess(test: Callable[..., Term], *names: str) -> Guess:
             def at(loop_head: LoopHead) -> Term:
                 now = [
-                    loop_head.done if one == "#" else _size(lifted(loop_head.variables.get(one)))
-                    for one in names
+                    loop_head.done if name == "#" else _size(lifted(loop_head.variables.get(name)))
+                    for name in names
                 ]
-                return loop_head.otherwise if any(one is None for one in now) else test(*now)
+                return loop_head.otherwise if any(size is None for size in now) else test(*now)
 
             return at
 
@@ -94,9 +94,9 @@ class InvariantGuesser:
                     yield f"{name} >= {label} + {slack}", guess(partial(Term.__le__, bound + slack), name)
         steps = {"1": term(1), "-1": term(-1)}
         steps |= {
-            name: one
-            for name, one in fixed.items()
-            if one.known not in (0, 1) and (one.known is not None or self._path.has_products)
+            name: size
+            for name, size in fixed.items()
+            if size.known not in (0, 1) and (size.known is not None or self._path.has_products)
         }
         for a, b in itertools.permutations(starts, 2):
             gap = partial(_gap, starts[a], starts[b])
@@ -171,14 +171,14 @@ class InvariantGuesser:
         header = nodes.names_in(loop.iter if isinstance(loop, nodes.For) else loop.test)
         walked = {
             name: size
-            for name, one in self._arguments.items()
-            if name in header and (size := _size(lifted(one))) is not None
+            for name, value in self._arguments.items()
+            if name in header and (size := _size(lifted(value))) is not None
         }
         cuts: dict[str, Callable[[LoopHead, Term], Term | None]] = {"all": lambda loop_head, size: None}
         if items and walked:
             cuts["so far"] = lambda loop_head, size: size - (items.length - loop_head.done)
         for name, back in itertools.product(
-            [one for one in counters if one in header and not items and walked], (0, 1)
+            [counter for counter in counters if counter in header and not items and walked], (0, 1)
         ):
             cuts[f"{name} - {back}"] = partial(_counted, name, back)
 

@@ -47,8 +47,8 @@ class LoopSummariser:
     def __call__(self, loop: Loop, frame: Frame, items: Seq | None) -> Generator[Value, None, None]:
         path, variables, self.was_used = self._path, frame.variables, True
         rebound = _rebound(loop, variables)
-        boxes = {name: one for name, one in variables.items() if isinstance(one, Box)}
-        mutated = {name: one for name, one in boxes.items() if (loop, name) in self._refinements.mutated}
+        boxes = {name: value for name, value in variables.items() if isinstance(value, Box)}
+        mutated = {name: box for name, box in boxes.items() if (loop, name) in self._refinements.mutated}
         changing = [name for name in (*rebound, *mutated) if name in variables]
         guesses = self._guesser.for_loop(loop, frame, items, changing)
         held = self._holding(
@@ -66,8 +66,8 @@ class LoopSummariser:
         first_new = path.serial
 
         def watch(serial: int) -> None:
-            if serial < first_new and all(one.serial != serial for one in mutated.values()):
-                name = next((name for name, one in boxes.items() if one.serial == serial), None)
+            if serial < first_new and all(box.serial != serial for box in mutated.values()):
+                name = next((name for name, box in boxes.items() if box.serial == serial), None)
                 if name is None or name in rebound:
                     raise Unsupported("a loop that changes a list by another name")
                 self._refinements.mutated.add((loop, name))
@@ -120,15 +120,17 @@ class LoopSummariser:
 
     def _holding(self, guesses: Mapping[str, Term]) -> set[str]:
         """The guesses that are sure to hold here. One model usually rules out many."""
-        left = {name: one for name, one in guesses.items() if one is not FALSE}
+        left = {name: guess for name, guess in guesses.items() if guess is not FALSE}
         while left:
             answer = self._path.check(~all_of(left.values()), "match")
             if answer.is_impossible:
                 break
             values = answer.model.values(list(left.values())) if answer.model else [True]
             if all(values):
-                return {name for name, one in left.items() if self._path.check(~one, "match").is_impossible}
-            left = {name: one for (name, one), holds in zip(left.items(), values, strict=True) if holds}
+                return {
+                    name for name, guess in left.items() if self._path.check(~guess, "match").is_impossible
+                }
+            left = {name: guess for (name, guess), holds in zip(left.items(), values, strict=True) if holds}
         return set(left)
 
 

@@ -75,12 +75,12 @@ class Path:
     def function(self, sort: Sort, arity: int = 1) -> Callable[..., Term]:
         """A fresh function of integers. Under a quantifier it also depends on the bound variables."""
         self._names.count += 1
-        bound = [one.text for one in self._names.variables]
+        bound = [variable.text for variable in self._names.variables]
         name = f"{self._names.prefix}_{self._names.count}{sort[0]}{len(bound) + arity}"
         self._declarations[name] = f"(declare-fun {name} ({'Int ' * (len(bound) + arity)}) {sort})"
         if not (bound or arity):
             return lambda: Term(name, sort)
-        return lambda *given: Term(f"({' '.join([name, *bound, *(one.text for one in given)])})", sort)
+        return lambda *given: Term(f"({' '.join([name, *bound, *(fact.text for fact in given)])})", sort)
 
     def _variable(self) -> Term:
         self._names.count += 1
@@ -93,7 +93,7 @@ class Path:
         """Within this, the same key gives the same symbols. It must spell out all that they depend on."""
         outer, text = self._names, " ".join(key)
         self._names = _Names(
-            f"d{digest(text, length=20)}", [one for one in outer.variables if one.text in text]
+            f"d{digest(text, length=20)}", [variable for variable in outer.variables if variable.text in text]
         )
         try:
             yield
@@ -141,7 +141,7 @@ class Path:
     def refute(self, extra: Term = TRUE) -> Answer:
         """Use the solver's full search to show that no run comes this way with `extra`."""
         first = self.check(extra)
-        is_quantified = any("(forall " in one for one in self._facts)
+        is_quantified = any("(forall " in fact for fact in self._facts)
         if first.is_impossible or not (first.is_open or is_quantified):
             return first
         matched = self.check(extra, "match") if is_quantified else first
@@ -204,7 +204,7 @@ class Path:
             self._choices, self._names, self._facts, self.roundings = outer, names, facts, roundings
         if over is None:
             self.assume(*learnt)
-        for fact in {one.text: one for one in learnt}.values() if over else ():
+        for fact in {fact.text: fact for fact in learnt}.values() if over else ():
             assert over
             self._assume_all([over[0]], over[1].implies(fact))
         return found
@@ -213,22 +213,26 @@ class Path:
         """The ways through `run` for any position below `length`, and the variable for that position."""
         index = self._variable()
         branches = self.side_trip(lambda: run(index), (index, index.below(length)))
-        stops = [one for one in branches if isinstance(one.outcome, Stop)]
-        if stops and not self.branch(self.throughout(index, length, ~any_of(one.condition for one in stops))):
+        stops = [branch for branch in branches if isinstance(branch.outcome, Stop)]
+        if stops and not self.branch(
+            self.throughout(index, length, ~any_of(branch.condition for branch in stops))
+        ):
             stop = stops[0].outcome
             raise (
                 Unsupported(f"a possible `{stop.names[0]}` for some item")
                 if isinstance(stop, Raised)
                 else stop
             )
-        return index, [one for one in branches if not isinstance(one.outcome, Stop)]
+        return index, [branch for branch in branches if not isinstance(branch.outcome, Stop)]
 
     def every(self, length: Term, test: Callable[[Term], Term]) -> Term:
         """Whether `test`, which may not branch, holds at each position below `length`."""
         if length.known is not None and length.known <= _FEW:
             return all_of([test(term(n)) for n in range(int(length.known))])
         index, branches = self.survey(length, test)
-        return self.throughout(index, length, all_of(one.condition.implies(one.outcome) for one in branches))
+        return self.throughout(
+            index, length, all_of(branch.condition.implies(branch.outcome) for branch in branches)
+        )
 
     def throughout(self, index: Term, length: Term, body: Term) -> Term:
         """A name for a quantified condition, with a witness in case it is false."""

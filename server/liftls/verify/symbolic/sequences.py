@@ -47,7 +47,7 @@ def elements(items: Seq) -> Seq:
 
 def mapped(items: Seq, change: Callable[[Value], Value], kind: str) -> Seq:
     if items.known is not None:
-        return listed(kind, [change(one) for one in items.known])
+        return listed(kind, [change(item) for item in items.known])
     return Seq(kind, items.length, lambda index: settled(change(items.get(index))))
 
 
@@ -55,7 +55,7 @@ def at(path: Path, items: Seq, index: Term) -> Value:
     """The item at a position that is in range."""
     if items.known and items.kind != "str":
         return next(
-            (one for n, one in enumerate(items.known[:-1]) if path.branch(index.eq(n))), items.known[-1]
+            (item for n, item in enumerate(items.known[:-1]) if path.branch(index.eq(n))), items.known[-1]
         )
     path.recall(index)
     return items.get(index)
@@ -107,9 +107,9 @@ def joined(a: Seq, b: Seq) -> Seq:
     if () in (a.known, b.known):
         rest = b if a.known == () else a
         return Seq(a.kind, rest.length, rest.get)
-    for one in (*(a.known or ()), *(b.known or ())):
-        settled(one)
-    seams = (*a.seams, a.length, *(one + a.length for one in b.seams))
+    for item in (*(a.known or ()), *(b.known or ())):
+        settled(item)
+    seams = (*a.seams, a.length, *(seam + a.length for seam in b.seams))
     return Seq(
         a.kind,
         a.length + b.length,
@@ -133,7 +133,7 @@ def repeated(items: Seq, times: Term) -> Seq:
 
 def replaced(items: Seq, index: Term, value: Value) -> Seq:
     if items.known is not None and index.known is not None:
-        return listed(items.kind, [value if n == index.known else one for n, one in enumerate(items.known)])
+        return listed(items.kind, [value if n == index.known else item for n, item in enumerate(items.known)])
     new = settled(value)
     return Seq(items.kind, items.length, lambda other: merged(other.eq(index), new, items.get(other)))
 
@@ -171,7 +171,7 @@ def contains(path: Path, items: Seq, wanted: Value) -> Term:
         if not (isinstance(part, Seq) and part.kind == "str"):
             raise Raised(TypeError)
         likely = (
-            [starts_at(path, items, part, one) for one in (term(0), *items.seams)]
+            [starts_at(path, items, part, offset) for offset in (term(0), *items.seams)]
             if part.known is None
             else []
         )
@@ -184,7 +184,7 @@ def contains(path: Path, items: Seq, wanted: Value) -> Term:
         return _in_sequence(path, items, lifted(wanted))
     among = elements(items.members or items)
     if among.known is not None:
-        return any_of([equal(path, one, wanted, True) for one in among.known])
+        return any_of([equal(path, item, wanted, True) for item in among.known])
     return ~path.every(among.length, lambda index: ~equal(path, among.get(index), wanted, True))
 
 
@@ -209,7 +209,7 @@ def find(path: Path, items: Seq, wanted: Value) -> Term | None:
     """The first position of an item."""
     if items.known is not None:
         return next(
-            (term(n) for n, one in enumerate(items.known) if path.branch(equal(path, one, wanted, True))),
+            (term(n) for n, item in enumerate(items.known) if path.branch(equal(path, item, wanted, True))),
             None,
         )
     if not path.branch(contains(path, items, wanted)):
@@ -234,14 +234,14 @@ def one_value(branches: list[Branch]) -> Value:
 def comprehended(path: Path, source: Seq, step: Step, kind: str) -> Seq:
     """A comprehension over any number of items."""
     variable, branches = path.survey(source.length, lambda index: step(source.get(index)))
-    kept = [Branch(one.condition, one.outcome[1]) for one in branches if one.outcome[0]]
+    kept = [Branch(branch.condition, branch.outcome[1]) for branch in branches if branch.outcome[0]]
     if not kept:
         return listed(kind, [])
     value = one_value(kept)
     every = Seq(kind, source.length, lambda index: moved(value, variable, index))
     if len(kept) == len(branches):
         return every
-    test = any_of(one.condition for one in kept)
+    test = any_of(branch.condition for branch in kept)
     return _filtered(path, every, lambda index: test.put(variable, index), variable)
 
 

@@ -53,14 +53,14 @@ def printed(path: Path, value: Value, spec: str = "") -> Value:
     if isinstance(number, Int):
         size = found.length - choose(number.value < 0, 1, 0)
         digits = [(abs(number.value) < 10**n).eq(size <= n) for n in range(1, 7)]
-        path.assume(*(number.is_bool | one for one in (size > 0, *digits)))
+        path.assume(*(number.is_bool | fact for fact in (size > 0, *digits)))
     return found
 
 
 def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
     match name, *values:
         case (("startswith" | "endswith"), Seq(kind="tuple", known=tuple(affixes))):
-            found = [_affixed(path, text, name, text_of(one)) for one in affixes]
+            found = [_affixed(path, text, name, text_of(affix)) for affix in affixes]
             return boolean(any_of(map(sequences.truth_of, found)))
         case (("startswith" | "endswith" | "removeprefix" | "removesuffix"), affix):
             return _affixed(path, text, name, text_of(affix))
@@ -68,7 +68,7 @@ def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
             return _stripped(path, text, name, "", _is_space)
         case (("strip" | "lstrip" | "rstrip"), str(chars)):
             return _stripped(
-                path, text, name, repr(chars), lambda point: any_of(point.eq(ord(one)) for one in chars)
+                path, text, name, repr(chars), lambda point: any_of(point.eq(ord(char)) for char in chars)
             )
         case (_,) if name in _CASES:
             return _recased(path, text, name)
@@ -96,13 +96,15 @@ def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
 
 
 def _is_space(point: Term) -> Term:
-    return any_of([*(point.within(*one) for one in _SPACES), *(point.eq(one) for one in _SPACES_BEYOND)])
+    return any_of(
+        [*(point.within(*span) for span in _SPACES), *(point.eq(space) for space in _SPACES_BEYOND)]
+    )
 
 
 def _is_in(path: Path, name: str, point: Term) -> Term:
     with path.determined_by(name):
         table = path.function("Bool")
-    return choose(point < 128, any_of(point.within(*one) for one in _CLASSES[name]), table(point))
+    return choose(point < 128, any_of(point.within(*span) for span in _CLASSES[name]), table(point))
 
 
 def _affixed(path: Path, text: Seq, name: str, affix: Seq) -> Value:

@@ -25,7 +25,8 @@ def unknown(path: Path, shape: Shape) -> Value:
         case "union":
             options = shape.parts
             return unknown(
-                path, next((one for one in options[:-1] if path.branch(path.fresh("Bool"))), options[-1])
+                path,
+                next((option for option in options[:-1] if path.branch(path.fresh("Bool"))), options[-1]),
             )
         case "bool":
             truth = path.fresh("Bool")
@@ -37,7 +38,7 @@ def unknown(path: Path, shape: Shape) -> Value:
         case "float" | "number":
             return _real(path, shape.kind == "float")
         case "record":
-            return listed("tuple", [unknown(path, one) for one in shape.parts])
+            return listed("tuple", [unknown(path, part) for part in shape.parts])
         case "str":
             return text(path)
         case "list" | "tuple" | "sequence" | "set" | "dict":
@@ -103,7 +104,7 @@ def shape_of(value: Value, is_item: bool = False) -> Shape:
         case Seq(kind="str"):
             return Shape("str")
         case Seq(kind="tuple", known=tuple(items)):
-            return Shape("record", tuple(shape_of(one, True) for one in items))
+            return Shape("record", tuple(shape_of(item, True) for item in items))
         case Seq(kind="list" | "dict") if not is_item:
             item = None if value.known == () else shape_of(sample(value), True)
             return Shape(value.kind, () if item is None else item.parts if value.kind == "dict" else (item,))
@@ -115,7 +116,7 @@ def widened(a: Shape, b: Shape) -> Shape:
     if "opaque" in (a.kind, b.kind):
         return Shape("opaque")
     if "none" in (a.kind, b.kind) or "union" in (a.kind, b.kind):
-        rest = [one.parts[1] if one.kind == "union" else one for one in (a, b) if one.kind != "none"]
+        rest = [side.parts[1] if side.kind == "union" else side for side in (a, b) if side.kind != "none"]
         inner = widened(rest[0], rest[-1]) if rest else None
         return (
             a
@@ -126,7 +127,7 @@ def widened(a: Shape, b: Shape) -> Shape:
         )
     order = ("bool", "int", "number")
     if a.kind in order and b.kind in order:
-        return max(a, b, key=lambda one: order.index(one.kind))
+        return max(a, b, key=lambda side: order.index(side.kind))
     if a.kind == b.kind != "record" and not (a.parts and b.parts):
         return a if a.parts else b
     if a.kind == b.kind and len(a.parts) == len(b.parts):
@@ -156,13 +157,13 @@ def example(model: Model, value: Value) -> Value:
                 if value.known is not None
                 else [value.get(Term(str(n), "Int", n)) for n in range(size)]
             )
-            return _collected(value.kind, [example(model, one) for one in items])
+            return _collected(value.kind, [example(model, item) for item in items])
     return value
 
 
 def _collected(kind: str, items: list[Value]) -> Value:
     if kind == "str":
-        return "".join(chr(one) if 0 <= one <= sys.maxunicode else "a" for one in items)
+        return "".join(chr(point) if 0 <= point <= sys.maxunicode else "a" for point in items)
     try:
         return {"tuple": tuple, "set": set, "dict": dict}.get(kind, list)(items)
     except TypeError:

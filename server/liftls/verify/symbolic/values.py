@@ -106,7 +106,7 @@ def lifted(value: Value) -> Value:
                 term(Fraction(-1 if value < 0 else 1)), term(math.isnan(value)), term(math.isinf(value))
             )
         case str():
-            return listed("str", [ord(one) for one in value])
+            return listed("str", [ord(char) for char in value])
         case Box():
             return value.items
     return value
@@ -173,8 +173,8 @@ def merged(test: Term, a: Value, b: Value) -> Value:
 def moved(value: Value, variable: Term, index: Term) -> Value:
     """What was worked out for any position, at a given one."""
 
-    def put(one: Term) -> Term:
-        return one.put(variable, index)
+    def put(formula: Term) -> Term:
+        return formula.put(variable, index)
 
     match value:
         case Int():
@@ -186,7 +186,7 @@ def moved(value: Value, variable: Term, index: Term) -> Value:
         case Seq(known=None):
             return Seq(value.kind, put(value.length), lambda inner: moved(value.get(inner), variable, index))
         case Seq(known=tuple(items)):
-            return listed(value.kind, [moved(settled(one), variable, index) for one in items])
+            return listed(value.kind, [moved(settled(item), variable, index) for item in items])
     return value
 
 
@@ -201,7 +201,7 @@ def signature(value: Value, depth: int = 0) -> str:
             item = value.get(Term(f"?{depth}?", "Int"))
             return f"{value.kind}({value.length.text}: {signature(item, depth + 1)})"
         case Seq(known=tuple(items)):
-            return f"{value.kind}[{', '.join(signature(one, depth) for one in items)}]"
+            return f"{value.kind}[{', '.join(signature(item, depth) for item in items)}]"
     return "none"
 
 

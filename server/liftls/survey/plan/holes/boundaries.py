@@ -48,18 +48,23 @@ class Boundaries(Value):
     coupling: Share = 0.3
 
     def declares_public(self, path: str, name: str) -> bool:
-        return any(is_within(path, part) and name in (one.public or ()) for part, one in self.modules.items())
+        return any(
+            is_within(path, part) and name in (boundary.public or ())
+            for part, boundary in self.modules.items()
+        )
 
     def declares_private(self, path: str, name: str) -> bool:
-        return any(is_within(path, part) and name in one.private for part, one in self.modules.items())
+        return any(
+            is_within(path, part) and name in boundary.private for part, boundary in self.modules.items()
+        )
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
         """The modules that meet the default bounds today, each with the first sentence of its docstring."""
         codebase, modules = case.codebase, {}
         for path, module in codebase.inventory.sources.items():
-            names = [one.key.name for one in module.symbols if "." not in one.key.name]
-            public = [one for one in names if not one.startswith("_")]
+            names = [symbol.key.name for symbol in module.symbols if "." not in symbol.key.name]
+            public = [name for name in names if not name.startswith("_")]
             metrics = codebase.survey.metrics.get(path)
             if (
                 public
@@ -81,7 +86,9 @@ class Boundaries(Value):
                 yield general(f"the folder has no module `{part}`")
                 continue
             found = (
-                {stated.layering.layer_of(codebase.shown(one.path)) for one in modules} if stated else set()
+                {stated.layering.layer_of(codebase.shown(module.path)) for module in modules}
+                if stated
+                else set()
             )
             if len(spanned := sorted(filter(None, found))) > 1:
                 yield codebase.on_line(modules[0].path, 1, f"`{part}` spans the layers {quoted(spanned)}")
@@ -111,31 +118,31 @@ class Boundaries(Value):
 def _is_tight(codebase: Codebase, module: Module) -> bool:
     """Whether no other module takes a name of it that starts with an underscore."""
     inventory = codebase.inventory
-    others = {path: one for path, one in inventory.sources.items() if one is not module}
+    others = {path: other for path, other in inventory.sources.items() if other is not module}
     imported = {
         name
         for other in others.values()
-        for one in other.imports
-        if one.target == module.path
-        for name in one.names
+        for statement in other.imports
+        if statement.target == module.path
+        for name in statement.names
     }
     return not any(
-        one.key.name in imported
-        or any(use.source.path in others for use in inventory.referrers.get(one.key, ()))
-        for one in module.symbols
-        if Boundary(responsibility="-").hides(one.key.name)
+        symbol.key.name in imported
+        or any(use.source.path in others for use in inventory.referrers.get(symbol.key, ()))
+        for symbol in module.symbols
+        if Boundary(responsibility="-").hides(symbol.key.name)
     )
 
 
 def _names(codebase: Codebase, part: str, boundary: Boundary, modules: Sequence[Module]) -> Iterator[Finding]:
-    keys: list[Key] = [one.key for module in modules for one in module.symbols]
+    keys: list[Key] = [symbol.key for module in modules for symbol in module.symbols]
     bound = {key.name for key in keys} | {
-        name for module in modules for one in module.imports for name in one.names
+        name for module in modules for statement in module.imports for name in statement.names
     }
     for name in (*(boundary.public or ()), *boundary.private):
         if name not in bound:
             yield codebase.on_line(modules[0].path, 1, f"`{part}` has no `{name}`")
-    for key in (one for one in keys if boundary.hides(one.name)):
+    for key in (key for key in keys if boundary.hides(key.name)):
         for place, _ in codebase.references(key):
             if not is_within(codebase.shown(place.key.path), part) and not codebase.is_test(place.key.path):
                 yield codebase.at(place, f"it uses `{key.name}`, which is private to `{part}`")

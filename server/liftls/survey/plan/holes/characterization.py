@@ -72,14 +72,16 @@ class Strategy(Value):
         yield {"coverage": 80}
 
     def admitted(self, case: HoleContext, earlier: Self | None) -> Self:
-        folder = next((one for one in ("tests", "test") if os.path.isdir(case.codebase.root / one)), "tests")
+        folder = next(
+            (name for name in ("tests", "test") if os.path.isdir(case.codebase.root / name)), "tests"
+        )
         return self.model_copy(update={"path": self.path or f"{folder}/{_NAME}"})
 
     def recorded(self, case: HoleContext) -> dict[str, Recording]:
         """Only the calls that can become tests are kept."""
         codebase = case.codebase
-        keys = (one for one in map(codebase.key, traced(codebase)) if one.path in codebase.inventory.sources)
-        subjects = [*case.recordings, *(codebase.subject(one) for one in keys if codebase.defines(one))]
+        keys = (key for key in map(codebase.key, traced(codebase)) if key.path in codebase.inventory.sources)
+        subjects = [*case.recordings, *(codebase.subject(key) for key in keys if codebase.defines(key))]
         found = record(codebase, subjects, _CALLS_PER_FUNCTION, case.recordings)
         for name in found.keys() - case.recordings.keys():
             rows = found[name].calls if found[name].is_replayable else []
@@ -101,17 +103,19 @@ class Strategy(Value):
     def _heirs(self, case: HoleContext) -> dict[str, Successor]:
         """The calls follow a function that was merged or moved, and go with one that is removed."""
         codebase, moved = case.codebase, dict[str, Successor]()
-        for one in case.inherited.values():
-            moved |= one.successors(case) if isinstance(one, reshaping.Reshaping) else {}
+        for value in case.inherited.values():
+            moved |= value.successors(case) if isinstance(value, reshaping.Reshaping) else {}
         doomed = case.given(elimination.Elimination)
-        left = [codebase.key(one) for one in (*self.skip, *(doomed.remove if doomed else ()))]
+        left = [codebase.key(subject) for subject in (*self.skip, *(doomed.remove if doomed else ()))]
         kept = (
-            one for one in case.recordings if not any(is_part_of(codebase.key(one), other) for other in left)
+            subject
+            for subject in case.recordings
+            if not any(is_part_of(codebase.key(subject), other) for other in left)
         )
-        successors = {one: moved.get(one, Successor(one)) for one in kept}
+        successors = {subject: moved.get(subject, Successor(subject)) for subject in kept}
         return {
-            one: successor if codebase.ctx(codebase.key(successor.subject)) else Successor(one)
-            for one, successor in successors.items()
+            subject: successor if codebase.ctx(codebase.key(successor.subject)) else Successor(subject)
+            for subject, successor in successors.items()
         }
 
     def generated(self, case: HoleContext) -> ReplaySuite:
@@ -178,7 +182,9 @@ class Strategy(Value):
         permit.on_start(f"pytest {file.shown}")
         outcomes, fault = running.pytest(launcher, [str(file.path)], codebase.root, self.timeout, permit)
         failed = {name.rpartition("::")[2]: why for name, why in outcomes.items() if why}
-        dropped = _sifted(case, [tests[one] for one in failed if one in tests]) if tests and not fault else []
+        dropped = (
+            _sifted(case, [tests[name] for name in failed if name in tests]) if tests and not fault else []
+        )
         if dropped:
             self.generated(case).file.write()
         failures = [general(fault)] if fault else []
@@ -212,13 +218,13 @@ def _sifted(case: HoleContext, failed: list[Replay]) -> list[Replay]:
     """Drop the calls that fail their first run though their code is the same: those relied on their test."""
     codebase, recordings = case.codebase, case.recordings
     dropped = [
-        one
-        for one in failed
-        if one.successor == one.subject
-        and recordings[one.subject].basis == closure_digest(codebase.inventory, codebase.key(one.subject))
+        case
+        for case in failed
+        if case.successor == case.subject
+        and recordings[case.subject].basis == closure_digest(codebase.inventory, codebase.key(case.subject))
     ]
     for subject, old in recordings.items():
-        gone = [one.call for one in dropped if one.subject == subject]
+        gone = [case.call for case in dropped if case.subject == subject]
         kept = [row for row in old.calls if not gone or call_from(row) not in gone]
         recordings[subject] = old.model_copy(update={"calls": kept, "basis": None})
     return dropped
@@ -227,21 +233,21 @@ def _sifted(case: HoleContext, failed: list[Replay]) -> list[Replay]:
 def _measured(case: HoleContext, report: Path) -> tuple[float, list[Finding]]:
     """The share of the statements outside tests that ran, and the files that miss the most."""
     codebase = case.codebase
-    sources = {os.path.realpath(one): one for one in codebase.inventory.sources}
+    sources = {os.path.realpath(path): path for path in codebase.inventory.sources}
     try:
         files = json.loads(report.read_bytes())["files"]
     except (OSError, ValueError):
         return 0, []
     own = {
-        sources[real]: one
-        for name, one in files.items()
+        sources[real]: report
+        for name, report in files.items()
         if (real := os.path.realpath(codebase.root / name)) in sources
     }
     total, missed = (
-        sum(one["summary"][key] for one in own.values()) for key in ("num_statements", "missing_lines")
+        sum(report["summary"][key] for report in own.values()) for key in ("num_statements", "missing_lines")
     )
     worst = sorted(
-        ((path, one["missing_lines"]) for path, one in own.items()), key=lambda pair: -len(pair[1])
+        ((path, report["missing_lines"]) for path, report in own.items()), key=lambda pair: -len(pair[1])
     )
     gaps = [
         codebase.on_line(
@@ -258,8 +264,13 @@ QUESTION = PlanQuestion(
     "TestStrategy",
     "How much must the tests cover, with characterization tests made from their traced calls?",
     tuple(
-        one.identifier
-        for one in (measures.LANDSCAPE, reshaping.CONSOLIDATION, reshaping.EXTRACTION, elimination.QUESTION)
+        question.identifier
+        for question in (
+            measures.LANDSCAPE,
+            reshaping.CONSOLIDATION,
+            reshaping.EXTRACTION,
+            elimination.QUESTION,
+        )
     ),
     Strategy,
     {"coverage": 85, "path": "tests/test_characterization.py", "suite": ["-m", "not slow"]},

@@ -51,7 +51,9 @@ class Compatibility(Value):
         with suppress(Unfit):
             head = revisions.commit_of(case.codebase.folder, "HEAD")[:12]
             yield from (
-                {"revision": one} for one in (head, revisions.latest_tag(case.codebase.folder)) if one
+                {"revision": revision}
+                for revision in (head, revisions.latest_tag(case.codebase.folder))
+                if revision
             )
 
     def admitted(self, case: HoleContext, earlier: Self | None) -> Self:
@@ -70,20 +72,20 @@ class Compatibility(Value):
             return
         folder = PurePosixPath(codebase.shown(codebase.folder))
         modules = list(_modules(old, folder))
-        homes = dict.fromkeys((one.outer, one.home) for one in modules)
+        homes = dict.fromkeys((module.outer, module.home) for module in modules)
         if not homes:
             yield general(f"`{self.revision}` has no module in `{folder}`")
         with scratch_folder() as scratch:
             for name, data in old.items():
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / name).write_bytes(data)
-            found = [one for name, home in homes for one in _breaks(codebase, scratch, name, home)]
-        for path, name, *_ in (one for one in modules if not _is_readable(old[one.path])):
+            found = [finding for name, home in homes for finding in _breaks(codebase, scratch, name, home)]
+        for path, name, *_ in (module for module in modules if not _is_readable(old[module.path])):
             why = f"`{name}` was not compared, since this Python cannot parse its old text"
             found.append((name, path, codebase.on_line(str(codebase.root / path), 1, why)))
         for dotted, path, finding in dict.fromkeys(found):
             is_private = stated and stated.declares_private(path, dotted.rpartition(".")[2])
-            if not is_private and not any(f"{dotted}.".startswith(f"{one}.") for one in self.accept):
+            if not is_private and not any(f"{dotted}.".startswith(f"{prefix}.") for prefix in self.accept):
                 yield finding
 
     def summary(self, case: HoleContext) -> str:
@@ -100,7 +102,7 @@ def _modules(files: Mapping[str, bytes], folder: PurePosixPath) -> Iterator[_Mod
             not inner
             or TEST_FILE.fullmatch(path.name)
             or inner[0] in _NO_API
-            or any(one[0] == "." for one in inner)
+            or any(part[0] == "." for part in inner)
         ):
             continue
         base, name = locate(f"/{path}", None, lambda file: file[1:] in files)
@@ -134,10 +136,10 @@ def _breaks(
         why = "cannot be read in that revision" if old is None else "is gone, or does not parse"
         yield name, "", general(f"the module `{name}` {why}")
         return
-    for one in griffe.find_breaking_changes(old, new):
+    for breakage in griffe.find_breaking_changes(old, new):
         # A new value for a variable, such as `__version__`, breaks no caller.
-        if one.kind is not griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE:
-            yield _described(codebase, scratch, one)
+        if breakage.kind is not griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE:
+            yield _described(codebase, scratch, breakage)
 
 
 def _load(name: str, homes: list[Path]) -> griffe.Object | griffe.Alias | None:
@@ -165,7 +167,9 @@ def _described(codebase: Codebase, scratch: Path, breakage: griffe.Breakage) -> 
     is_old = file.is_relative_to(scratch.resolve())
     path = Path(os.path.relpath(file, scratch.resolve() if is_old else codebase.root.resolve())).as_posix()
     line = broken.alias_lineno if isinstance(broken, griffe.Alias) else broken.lineno
-    values = [one for one in (breakage.old_value, breakage.new_value) if isinstance(one, griffe.Parameter)]
+    values = [
+        value for value in (breakage.old_value, breakage.new_value) if isinstance(value, griffe.Parameter)
+    ]
     about = f" (`{values[0].name}`)" if values else ""
     where = f"; it was on line {line}" if is_old and line else ""
     message = f"`{broken.path}`: {breakage.kind.value.lower()}{about}{where}"

@@ -23,29 +23,28 @@ class Elimination(Value):
 
     @classmethod
     def findings(cls, case: HoleContext) -> Iterator[Finding]:
-        for one in case.codebase.survey.dead:
-            subject = case.codebase.subject(one.key)
-            yield case.codebase.at(one.key, f"no live code refers to `{subject.rpartition('::')[2]}`")
+        for dead in case.codebase.survey.dead:
+            subject = case.codebase.subject(dead.key)
+            yield case.codebase.at(dead.key, f"no live code refers to `{subject.rpartition('::')[2]}`")
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
-        subjects = (case.codebase.subject(one.key) for one in case.codebase.survey.dead)
-        if dead := [one for one in subjects if not _is_promised(case, one)]:
+        subjects = (case.codebase.subject(dead.key) for dead in case.codebase.survey.dead)
+        if dead := [subject for subject in subjects if not _is_promised(case, subject)]:
             yield {"remove": dead}
 
     def admitted(self, case: HoleContext, earlier: Self | None) -> Self:
         """What is gone counts as removed, so a misspelt name would pass."""
         codebase = case.codebase
-        for one in self.remove:
-            if not codebase.defines(codebase.key(one)) and not (earlier and one in earlier.remove):
-                raise Unfit(
-                    f"there is no `{one}`{suggest(one, map(codebase.subject, codebase.inventory.symbols))}"
-                )
+        for subject in self.remove:
+            if not codebase.defines(codebase.key(subject)) and not (earlier and subject in earlier.remove):
+                hint = suggest(subject, map(codebase.subject, codebase.inventory.symbols))
+                raise Unfit(f"there is no `{subject}`{hint}")
         return self
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
         codebase = case.codebase
-        doomed = [codebase.key(one) for one in self.remove]
+        doomed = [codebase.key(subject) for subject in self.remove]
         for subject, key in zip(self.remove, doomed, strict=True):
             name = key.name or subject
             if _is_promised(case, subject):
@@ -54,11 +53,11 @@ class Elimination(Value):
             if held := _held_by(codebase, key, doomed):
                 yield codebase.at(key, f"`{name}` is the package of {quoted(held)}")
             for place, _ in codebase.references(key):
-                if not any(is_part_of(place.key, one) for one in doomed):
+                if not any(is_part_of(place.key, key) for key in doomed):
                     yield codebase.at(place, f"it refers to `{name}`")
 
     def summary(self, case: HoleContext) -> str:
-        left = sum(case.codebase.defines(case.codebase.key(one)) for one in self.remove)
+        left = sum(case.codebase.defines(case.codebase.key(subject)) for subject in self.remove)
         advice = f"{left} still there; a quick-fix, or `liftls fix --select dead-code --unsafe`, removes code"
         return f"{counted(len(self.remove), 'target')}, {advice if left else 'all removed'}"
 
@@ -73,14 +72,14 @@ def _held_by(codebase: Codebase, key: Key, doomed: list[Key]) -> list[str]:
     if key.name or os.path.basename(key.path) != PACKAGE or not codebase.defines(key):
         return []
     folder = os.path.dirname(key.path) + os.sep
-    inside = (one for one in codebase.inventory.modules if one.startswith(folder))
-    return [codebase.shown(one) for one in inside if Key(one, "") not in doomed]
+    inside = (path for path in codebase.inventory.modules if path.startswith(folder))
+    return [codebase.shown(path) for path in inside if Key(path, "") not in doomed]
 
 
 def _hidden_uses(codebase: Codebase, key: Key, name: str) -> Iterator[Finding]:
     """The uses that no name in the code shows."""
     word = word_for(key)
-    if any(is_part_of(one, key) for one in codebase.survey.entry_points):
+    if any(is_part_of(entry, key) for entry in codebase.survey.entry_points):
         yield codebase.at(key, f"`{name}` is an entry point")
     if reason := codebase.survey.exposed.get(key):
         yield codebase.at(key, reason)

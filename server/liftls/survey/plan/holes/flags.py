@@ -52,7 +52,7 @@ class Flags(Value):
         """A flag may be given as its default alone."""
         if not isinstance(data, dict):
             return data
-        return {name: one if isinstance(one, dict) else {"default": one} for name, one in data.items()}
+        return {name: flag if isinstance(flag, dict) else {"default": flag} for name, flag in data.items()}
 
     @classmethod
     def findings(cls, case: HoleContext) -> Iterator[Finding]:
@@ -60,7 +60,7 @@ class Flags(Value):
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
-        yield {"flags": {one.name: {"default": False} for one in cls(flags={})._reads(case)}}
+        yield {"flags": {read.name: {"default": False} for read in cls(flags={})._reads(case)}}
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
         reads = list(self._reads(case))
@@ -69,17 +69,17 @@ class Flags(Value):
                 yield case.codebase.at(
                     place, f"it reads the flag `{name}`, which is not declared{suggest(name, self.flags)}"
                 )
-        for name in (one for one in self.flags if all(read.name != one for read in reads)):
+        for name in (name for name in self.flags if all(read.name != name for read in reads)):
             yield general(
                 f"no code reads the flag `{name}`; if a function of yours does, list that under `readers`"
             )
-        yield from phases.unknown_phases(case, [one.phase for one in self.flags.values()])
+        yield from phases.unknown_phases(case, [flag.phase for flag in self.flags.values()])
 
     def summary(self, case: HoleContext) -> str:
         return f"{counted(len(self.flags), 'flag')}: {quoted(self.flags)}" if self.flags else "no flags"
 
     def _reads(self, case: HoleContext) -> Iterator[FlagRead]:
-        readers = words("flag-readers") | {one.rpartition(".")[2] for one in self.readers}
+        readers = words("flag-readers") | {reader.rpartition(".")[2] for reader in self.readers}
         prefixes = (*words("flag-prefixes"), *self.prefixes)
         holders = "|".join(words("flag-holders"))
         signs = [rf"\b(?:{holders})\b(?:\[|\.get\()", *map(re.escape, [*readers, *prefixes, *self.flags])]
@@ -94,9 +94,9 @@ class Flags(Value):
         match node:
             case nodes.Call() if node.name in readers:
                 texts = (
-                    _text(ctx, one.value)
-                    for one in node.args[:2]
-                    if one.keyword in (None, "name", "key", "flag", "flag_key")
+                    _text(ctx, arg.value)
+                    for arg in node.args[:2]
+                    if arg.keyword in (None, "name", "key", "flag", "flag_key")
                 )
                 return next(filter(None, texts), None)
             case nodes.Call(args=(first, *_)) if node.name in ("get", "getenv"):

@@ -36,25 +36,25 @@ class Layers(Value):
     def _spelled_out(cls, data: Any) -> Any:
         """In `a > b, c` and `["a", ["b", "c"]]`, layers take the names of their members."""
         if isinstance(data, str):
-            data = [[one.strip() for one in layer.split(",")] for layer in data.split(">")]
+            data = [[part.strip() for part in layer.split(",")] for layer in data.split(">")]
         if isinstance(data, dict):
             return [{"name": name, "modules": parts} for name, parts in data.items()]
         return list(map(_named, data)) if isinstance(data, list) else data
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if len(names := {one.name for one in self.layers}) < len(self.layers):
+        if len(names := {layer.name for layer in self.layers}) < len(self.layers):
             raise ValueError("a layer is there twice")
-        counts = Counter(part for one in self.layers for part in set(one.modules))
-        if twice := [one for one, count in counts.items() if count > 1]:
+        counts = Counter(part for layer in self.layers for part in set(layer.modules))
+        if twice := [part for part, count in counts.items() if count > 1]:
             raise ValueError(f"{quoted(twice)} cannot be in two layers")
-        if unknown := [one for pair in self.forbid for one in pair if one not in names]:
+        if unknown := [name for pair in self.forbid for name in pair if name not in names]:
             raise ValueError(f"`forbid` names `{unknown[0]}`, which is no layer")
         return self
 
     @property
     def layering(self) -> Layering:
-        layers = tuple((one.name, tuple(one.modules)) for one in self.layers)
+        layers = tuple((layer.name, tuple(layer.modules)) for layer in self.layers)
         return Layering(layers, tuple(self.forbid), tuple(self.allow), self.type_checking)
 
     @classmethod
@@ -76,18 +76,20 @@ class Layers(Value):
             for height in sorted(set(heights.values()))
         ]
         if len(upward) > 1:
-            yield {"layers": {f"layer{len(upward) - n}": one for n, one in enumerate(reversed(upward))}}
+            yield {"layers": {f"layer{len(upward) - n}": parts for n, parts in enumerate(reversed(upward))}}
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
         codebase, layering, graph = case.codebase, self.layering, case.given(Graph)
         for name, parts in layering.layers:
-            for part in (one for one in parts if not codebase.modules_in(one)):
+            for part in (part for part in parts if not codebase.modules_in(part)):
                 yield general(f"the layer `{name}` names `{part}`, where the folder has no module")
         for path, module in codebase.inventory.sources.items():
-            for one in module.imports:
-                counts = one.target and (self.type_checking or one.kind != "typing")
+            for statement in module.imports:
+                counts = statement.target and (self.type_checking or statement.kind != "typing")
                 if counts and (
-                    why := layering.breach(codebase.shown(path), other := codebase.shown(one.target or ""))
+                    why := layering.breach(
+                        codebase.shown(path), other := codebase.shown(statement.target or "")
+                    )
                 ):
                     pair = {codebase.shown(path), other}
                     in_cycle = graph and any(pair <= set(group) for group in graph.accept)
@@ -96,13 +98,13 @@ class Layers(Value):
                         if in_cycle
                         else ""
                     )
-                    yield codebase.on_line(path, one.line, f"it imports `{other}`, but {why}{advice}")
+                    yield codebase.on_line(path, statement.line, f"it imports `{other}`, but {why}{advice}")
 
     def summary(self, case: HoleContext) -> str:
         codebase, layering = case.codebase, self.layering
-        free = sum(not layering.layer_of(codebase.shown(one)) for one in codebase.inventory.sources)
+        free = sum(not layering.layer_of(codebase.shown(path)) for path in codebase.inventory.sources)
         rest = f"; {counted(free, 'module')} in no layer" if free else ""
-        return " > ".join(f"`{one.name}`" for one in self.layers) + rest
+        return " > ".join(f"`{layer.name}`" for layer in self.layers) + rest
 
 
 def _named(layer: object) -> object:
@@ -119,7 +121,7 @@ def _parts(codebase: Codebase) -> dict[str, str]:
     for paths in by_top.values():
         common = Path(os.path.commonpath(paths))
         found |= {
-            one: codebase.shown(common.joinpath(*Path(one).relative_to(common).parts[:1])) for one in paths
+            path: codebase.shown(common.joinpath(*Path(path).relative_to(common).parts[:1])) for path in paths
         }
     return found
 

@@ -24,16 +24,16 @@ class Inventory(Value):
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
         yield {"skip": []}
         if unread := case.codebase.inventory.unread:
-            yield {"skip": list(dict.fromkeys(case.codebase.shown(one.path) for one in unread))}
+            yield {"skip": list(dict.fromkeys(case.codebase.shown(file.path) for file in unread))}
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
         for path, line, message in case.codebase.inventory.unread:
-            if not any(is_within(case.codebase.shown(path), one) for one in self.skip):
+            if not any(is_within(case.codebase.shown(path), part) for part in self.skip):
                 yield case.codebase.on_line(path, line, f"it was not read whole: {message.rstrip('.')}")
 
     def summary(self, case: HoleContext) -> str:
         modules = case.codebase.inventory.modules.values()
-        lines, tests = sum(one.lines for one in modules), sum(one.is_test for one in modules)
+        lines, tests = sum(module.lines for module in modules), sum(module.is_test for module in modules)
         skipped = f"; {quoted(self.skip)} skipped" if self.skip else ""
         return (
             f"{counted(len(modules), 'file')} with {counted(lines, 'line')}, {tests} of them tests{skipped}"
@@ -52,32 +52,44 @@ class Graph(Value):
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
         yield {"accept": []}
         if cycles := _cycles(case):
-            yield {"accept": [list(map(case.codebase.shown, one.paths)) for one in cycles]}
+            yield {"accept": [list(map(case.codebase.shown, cycle.paths)) for cycle in cycles]}
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
         codebase = case.codebase
         for cycle in _cycles(case):
             paths = list(map(codebase.shown, cycle.paths))
             if any(
-                all(any(is_within(path, one) for one in group) for path in paths) for group in self.accept
+                all(any(is_within(path, part) for part in group) for path in paths) for group in self.accept
             ):
                 continue
             first, last = cycle.loop[0], cycle.loop[-1]
             imports = codebase.inventory.modules[last].imports
-            line = next((one.line for one in imports if one.target == first and one.kind == "top"), 1)
-            loop = " -> ".join(f"`{codebase.shown(one)}`" for one in (*cycle.loop, first))
+            line = next(
+                (
+                    statement.line
+                    for statement in imports
+                    if statement.target == first and statement.kind == "top"
+                ),
+                1,
+            )
+            loop = " -> ".join(f"`{codebase.shown(step)}`" for step in (*cycle.loop, first))
             yield codebase.on_line(last, line, f"this import closes a cycle of {len(paths)} modules: {loop}")
 
     def summary(self, case: HoleContext) -> str:
         modules = case.codebase.inventory.sources.values()
-        edges = {(module.path, one.target) for module in modules for one in module.imports if one.target}
+        edges = {
+            (module.path, statement.target)
+            for module in modules
+            for statement in module.imports
+            if statement.target
+        }
         cycles = f"{counted(len(self.accept), 'cycle')} accepted" if self.accept else "no cycle accepted"
         return f"{counted(len(edges), 'import')} between {counted(len(modules), 'module')}, {cycles}"
 
 
 def _cycles(case: HoleContext) -> list[Cycle]:
     """An import inside a function or for the type checker does not run as modules load."""
-    return [one for one in case.codebase.survey.cycles if one.kind == "top"]
+    return [cycle for cycle in case.codebase.survey.cycles if cycle.kind == "top"]
 
 
 class Landscape(Value):
@@ -98,7 +110,7 @@ class Landscape(Value):
         if coverage.source not in ("coverage", "traces"):
             yield general(f"there is no coverage data; {advice}")
         for path in coverage.stale:
-            if not any(is_within(codebase.shown(path), one) for one in self.skip):
+            if not any(is_within(codebase.shown(path), part) for part in self.skip):
                 again = (
                     "coverage run -m pytest" if coverage.source == "coverage" else "liftls trace -- pytest"
                 )

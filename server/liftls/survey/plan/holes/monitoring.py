@@ -31,7 +31,9 @@ class Monitoring(Value):
     @classmethod
     def _named(cls, data: Any) -> Any:
         listed = [data] if isinstance(data, str) else data
-        return {f"alert {n}": one for n, one in enumerate(listed, 1)} if isinstance(listed, list) else data
+        return (
+            {f"alert {n}": alert for n, alert in enumerate(listed, 1)} if isinstance(listed, list) else data
+        )
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
@@ -52,7 +54,7 @@ class Monitoring(Value):
         if found:
             yield {
                 "metrics": list(found),
-                "alerts": {f"{one} is silent": f"absent({one}) for 10m" for one in found},
+                "alerts": {f"{metric} is silent": f"absent({metric}) for 10m" for metric in found},
             }
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
@@ -64,11 +66,10 @@ class Monitoring(Value):
                 continue
             if not used:
                 yield (general(f"the alert `{name}` uses no metric"))
-            for one in dict.fromkeys(used):
-                if one not in self.metrics and _SERIES.sub("", one) not in self.metrics:
-                    yield general(
-                        f"the alert `{name}` uses `{one}`, which is not declared{suggest(one, self.metrics)}"
-                    )
+            for series in dict.fromkeys(used):
+                if series not in self.metrics and _SERIES.sub("", series) not in self.metrics:
+                    hint = suggest(series, self.metrics)
+                    yield general(f"the alert `{name}` uses `{series}`, which is not declared{hint}")
         for metric in self.metrics:
             if not _is_named(case, metric):
                 yield general(f"no string in the code names the metric `{metric}`")

@@ -51,7 +51,7 @@ Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
 
 def _in_full(hole: str, case: HoleContext) -> str:
     """An earlier hole may be named by its start, as on the command line."""
-    found = [one for one in case.inherited if one.lower().startswith(hole.lower())]
+    found = [name for name in case.inherited if name.lower().startswith(hole.lower())]
     return found[0] if hole and len(found) == 1 else hole
 
 
@@ -84,7 +84,7 @@ class Migration(Value):
 
     @property
     def names(self) -> list[str]:
-        return [one.name for one in self.phases]
+        return [phase.name for phase in self.phases]
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
@@ -100,17 +100,17 @@ class Migration(Value):
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
         """A plan that ties any phase to a hole must leave no work out."""
-        named = {_in_full(hole, case): one.name for one in self.phases for hole in one.holes}
-        for hole in (one for one in named if one not in case.inherited):
+        named = {_in_full(hole, case): phase.name for phase in self.phases for hole in phase.holes}
+        for hole in (name for name in named if name not in case.inherited):
             yield general(f"the phase `{named[hole]}` names `{hole}`, which is no earlier hole with a value")
-        for hole in (one for one in _WORK if named and one in case.inherited and one not in named):
+        for hole in (name for name in _WORK if named and name in case.inherited and name not in named):
             yield general(f"no phase does the work of `{hole}`")
 
     def summary(self, case: HoleContext) -> str:
-        return ", then ".join(f"{one.name} (`{shlex.join(one.check)}`)" for one in self.phases)
+        return ", then ".join(f"{phase.name} (`{shlex.join(phase.check)}`)" for phase in self.phases)
 
     def run(self, case: HoleContext, permit: Permit) -> Ran:
-        return _checked(case, [(f"the phase `{one.name}`", one) for one in self.phases], permit)
+        return _checked(case, [(f"the phase `{phase.name}`", phase) for phase in self.phases], permit)
 
 
 class Rollback(Value):
@@ -126,26 +126,28 @@ class Rollback(Value):
             yield {"ways": [{"how": how, "check": f"git merge-base --is-ancestor {commit} HEAD"}]}
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
-        migration, served = case.given(Migration), {one.phase for one in self.ways}
-        yield from unknown_phases(case, [one.phase for one in self.ways])
+        migration, served = case.given(Migration), {way.phase for way in self.ways}
+        yield from unknown_phases(case, [way.phase for way in self.ways])
         for name in migration.names if migration and None not in served else ():
             if name not in served:
                 yield general(f"the phase `{name}` has no way back")
 
     def summary(self, case: HoleContext) -> str:
-        return "; ".join(f"{one.how.rstrip('.')} (`{shlex.join(one.check)}`)" for one in self.ways)
+        return "; ".join(f"{way.how.rstrip('.')} (`{shlex.join(way.check)}`)" for way in self.ways)
 
     def run(self, case: HoleContext, permit: Permit) -> Ran:
         return _checked(
             case,
-            [(f"the way back from `{one.phase}`" if one.phase else "the way back", one) for one in self.ways],
+            [(f"the way back from `{way.phase}`" if way.phase else "the way back", way) for way in self.ways],
             permit,
         )
 
 
 def unknown_phases(case: HoleContext, named: Sequence[str | None]) -> Iterator[Finding]:
     migration = case.given(Migration)
-    for name in dict.fromkeys(one for one in named if one and not (migration and one in migration.names)):
+    for name in dict.fromkeys(
+        phase for phase in named if phase and not (migration and phase in migration.names)
+    ):
         known = f"its phases are {quoted(migration.names)}" if migration else "it has no value yet"
         yield general(f"`{MIGRATION.identifier}` has no phase `{name}`; {known}")
 

@@ -41,7 +41,7 @@ class Protocols(Value):
                 methods[owner][symbol.name] = symbol.is_placeholder
         found = {}
         for key, own in methods.items():
-            bases = [one.rpartition(".")[2] for one in inventory.ancestors[key] if isinstance(one, str)]
+            bases = [base.rpartition(".")[2] for base in inventory.ancestors[key] if isinstance(base, str)]
             wanted = {name for name, only_declares in own.items() if only_declares}
             fitting = [
                 other
@@ -57,7 +57,7 @@ class Protocols(Value):
     def failures(self, case: HoleContext) -> Iterator[Finding]:
         codebase = case.codebase
         for protocol, implementations in self.protocols.items():
-            keys = [codebase.key(one) for one in (protocol, *implementations)]
+            keys = [codebase.key(subject) for subject in (protocol, *implementations)]
             missing = [
                 key for key in keys if not ((ctx := codebase.ctx(key)) and ctx.scope.kind is ScopeKind.CLASS)
             ]
@@ -65,12 +65,12 @@ class Protocols(Value):
             wanted = {} if keys[0] in missing else _members(codebase, keys[0])
             if not wanted and keys[0] not in missing:
                 yield codebase.at(keys[0], f"`{keys[0].name}` declares no member")
-            for key in (one for one in keys[1:] if one not in missing):
+            for key in (key for key in keys[1:] if key not in missing):
                 yield from _misfits(codebase, keys[0], wanted, key)
 
     def summary(self, case: HoleContext) -> str:
         count = sum(map(len, self.protocols.values()))
-        listed = quoted(one.partition("::")[2] for one in self.protocols)
+        listed = quoted(subject.partition("::")[2] for subject in self.protocols)
         return f"{listed}, with {counted(count, 'implementation')}"
 
 
@@ -98,7 +98,7 @@ def _members(codebase: Codebase, cls: Key) -> dict[str, FunctionContext]:
 
 
 def _binds_function(ctx: FunctionContext, name: str) -> bool:
-    return any(isinstance(one.node, nodes.FunctionDef) for one in ctx.scope.bindings[name])
+    return any(isinstance(binding.node, nodes.FunctionDef) for binding in ctx.scope.bindings[name])
 
 
 def _misfits(
@@ -111,7 +111,7 @@ def _misfits(
         if is_inherited and not _only_declares(declared, name):
             continue
         slots = (inputs.Symbol(ancestor.path, ancestor.name, name) for ancestor in mro if ancestor.path)
-        if any(one.how == "attribute" for slot in slots for one in inputs.members(codebase.db, slot)):
+        if any(member.how == "attribute" for slot in slots for member in inputs.members(codebase.db, slot)):
             continue
         if (
             name.startswith("_")
@@ -131,7 +131,7 @@ def _misfits(
 def _only_declares(ctx: FunctionContext, name: str) -> bool:
     """Outside a protocol, a method that does nothing and is not abstract is a hook, and may be inherited."""
     if ctx.scope.kind is not ScopeKind.FUNCTION:
-        return all(one.value is None for one in ctx.scope.bindings[name])
+        return all(binding.value is None for binding in ctx.scope.bindings[name])
     if symbols.has_decorator(ctx.definition, "abstractmethod"):
         return True
     mro = symbols.mro_wide(ctx.db, symbols.Ref(ctx.definition.owner or "", ctx.key.path))
@@ -144,16 +144,19 @@ def _only_declares(ctx: FunctionContext, name: str) -> bool:
 def _differences(declared: FunctionContext, found: FunctionContext) -> Iterator[str]:
     """The ways in which a call that suits the declaration would not suit the method."""
     old, new = (
-        symbols.has_decorator(one.definition, "property", "cached_property") for one in (declared, found)
+        symbols.has_decorator(method.definition, "property", "cached_property")
+        for method in (declared, found)
     )
     if old != new:
         yield f"it is {'a property, not a method' if new else 'a method, not a property'}"
         return
     if declared.function.is_async != found.function.is_async and not found.scope.is_generator:
         yield f"it is {'' if found.function.is_async else 'not '}async"
-    stars = {one.passing for one in found.params}
-    positional = [one for one in found.params if one.passing in _POSITIONAL]
-    by_name = {one.name: one for one in found.params if one.passing in (Passing.EITHER, Passing.KEYWORD_ONLY)}
+    stars = {param.passing for param in found.params}
+    positional = [param for param in found.params if param.passing in _POSITIONAL]
+    by_name = {
+        param.name: param for param in found.params if param.passing in (Passing.EITHER, Passing.KEYWORD_ONLY)
+    }
     # Python passes the operands of its special methods by position.
     is_special, matched = declared.function.name.id.endswith("__"), set()
     for at, wanted in enumerate(declared.params):
@@ -166,7 +169,7 @@ def _differences(declared: FunctionContext, found: FunctionContext) -> Iterator[
         if not own:
             rest = Passing.VAR_POSITIONAL if by_position else Passing.VAR_KEYWORD
             if rest not in stars:
-                yield (f"it takes no `{wanted.name}`{' by position' * (wanted.name in by_name)}")
+                yield (f"it takes no `{wanted.name}`{' by position' if wanted.name in by_name else ''}")
             continue
         matched.add(own)
         if wanted.passing is Passing.EITHER and not is_special and by_name.get(wanted.name) is not own:
@@ -176,9 +179,9 @@ def _differences(declared: FunctionContext, found: FunctionContext) -> Iterator[
         if _is_refused(declared, wanted.annotation, found, own.annotation):
             yield f"`{own.name}` does not take every {declared.quote(wanted.annotation or wanted)}"
     yield from (
-        f"it also requires `{one.name}`"
-        for one in found.params
-        if not (one in matched or one.stars or one.default)
+        f"it also requires `{param.name}`"
+        for param in found.params
+        if not (param in matched or param.stars or param.default)
     )
     if _is_refused(found, found.function.returns, declared, declared.function.returns):
         yield f"it returns {found.quote(found.function.returns or found.function.name)}"

@@ -76,9 +76,9 @@ class Reshaping(Value):
 
     def _compare(self, case: HoleContext, untested: list[str], seconds: float, permit: Permit) -> Ran:
         successors = {
-            one: successor
-            for one, successor in self.successors(case).items()
-            if one in case.recordings and one not in untested
+            subject: successor
+            for subject, successor in self.successors(case).items()
+            if subject in case.recordings and subject not in untested
         }
         return comparison.compare(case, successors, seconds, permit)
 
@@ -104,7 +104,12 @@ class Consolidation(Reshaping):
         for clone in codebase.survey.clones:
             subjects = list(map(codebase.subject, clone.keys))
             into = next(
-                (one for one in subjects if not any(_breach(case, other, one) for other in subjects)), None
+                (
+                    subject
+                    for subject in subjects
+                    if not any(_breach(case, other, subject) for other in subjects)
+                ),
+                None,
             )
             if into:
                 merges.append({"clones": subjects, "into": into})
@@ -114,9 +119,11 @@ class Consolidation(Reshaping):
     def successors(self, case: HoleContext) -> dict[str, Successor]:
         found = {}
         for merge in self.merges:
-            for one in merge.clones:
-                stays = one != merge.into and case.codebase.defines(case.codebase.key(one))
-                found[one] = Successor(one) if stays else Successor(merge.into, merge.arguments.get(one))
+            for clone in merge.clones:
+                stays = clone != merge.into and case.codebase.defines(case.codebase.key(clone))
+                found[clone] = (
+                    Successor(clone) if stays else Successor(merge.into, merge.arguments.get(clone))
+                )
         return found
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
@@ -131,7 +138,7 @@ class Consolidation(Reshaping):
                     yield from _unmerged(case, subject, merge.into)
                 yield from _unrecorded(case, subject, [subject], self.untested)
                 known = (
-                    {one.lstrip("=*") for one in case.recordings[subject].parameters}
+                    {name.lstrip("=*") for name in case.recordings[subject].parameters}
                     if subject in case.recordings
                     else None
                 )
@@ -141,7 +148,7 @@ class Consolidation(Reshaping):
                     )
 
     def summary(self, case: HoleContext) -> str:
-        count, into = sum(len(one.clones) for one in self.merges), (one.into for one in self.merges)
+        count, into = sum(len(merge.clones) for merge in self.merges), (merge.into for merge in self.merges)
         return f"{counted(count, 'clone')} into {quoted(into, 3)}{_leaving(self.untested)}"
 
     def run(self, case: HoleContext, permit: Permit) -> Ran:
@@ -155,26 +162,28 @@ class Extraction(Reshaping):
 
     @classmethod
     def findings(cls, case: HoleContext) -> Iterator[Finding]:
-        for one in case.codebase.survey.mixed:
-            name = case.codebase.subject(one.key).rpartition("::")[2]
-            yield case.codebase.at(one.key, f"`{name}` has several jobs: {one.reason.rstrip('.')}")
+        for mixed in case.codebase.survey.mixed:
+            name = case.codebase.subject(mixed.key).rpartition("::")[2]
+            yield case.codebase.at(mixed.key, f"`{name}` has several jobs: {mixed.reason.rstrip('.')}")
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
         """A module keeps the largest of its unrelated parts. Only the user can name those of a function."""
         codebase, splits = case.codebase, []
-        for mixed in (one for one in codebase.survey.mixed if len(one.parts) > 1):
+        for mixed in (mixed for mixed in codebase.survey.mixed if len(mixed.parts) > 1):
             path, parts = Path(mixed.key.path), []
             for group in sorted(mixed.parts, key=len, reverse=True)[1:]:
-                tops = list(dict.fromkeys(one.name.partition(".")[0] for one in group))
+                tops = list(dict.fromkeys(key.name.partition(".")[0] for key in group))
                 home = path.with_name(f"{path.stem.strip('_')}_{tops[0].strip('_').lower()}.py")
-                parts += [f"{codebase.shown(home)}::{one}" for one in tops]
+                parts += [f"{codebase.shown(home)}::{name}" for name in tops]
             splits.append({"from": codebase.shown(path), "parts": parts})
         if splits:
             yield {"splits": splits}
 
     def successors(self, case: HoleContext) -> dict[str, Successor]:
-        return {one: successor for split in self.splits for one, successor in _heirs(case, split).items()}
+        return {
+            subject: successor for split in self.splits for subject, successor in _heirs(case, split).items()
+        }
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
         codebase = case.codebase
@@ -195,12 +204,18 @@ class Extraction(Reshaping):
             yield from _unrecorded(case, split.source, list(_heirs(case, split)), self.untested)
 
     def summary(self, case: HoleContext) -> str:
-        count, sources = sum(len(one.parts) for one in self.splits), (one.source for one in self.splits)
+        count, sources = (
+            sum(len(split.parts) for split in self.splits),
+            (split.source for split in self.splits),
+        )
         return f"{counted(count, 'part')} out of {quoted(sources, 3)}{_leaving(self.untested)}"
 
     def run(self, case: HoleContext, permit: Permit) -> Ran:
         skipped = [
-            one for split in self.splits if split.source in self.untested for one in _heirs(case, split)
+            subject
+            for split in self.splits
+            if split.source in self.untested
+            for subject in _heirs(case, split)
         ]
         return self._compare(case, [*self.untested, *skipped], self.timeout, permit)
 
@@ -212,7 +227,7 @@ def _heirs(case: HoleContext, split: Split) -> dict[str, Successor]:
         if not is_part_of(key, source):
             continue
         moved = (
-            one for one in map(codebase.key, split.parts) if is_part_of(key._replace(path=one.path), one)
+            part for part in map(codebase.key, split.parts) if is_part_of(key._replace(path=part.path), part)
         )
         home = None if source.name else next(moved, None)
         if home or (source.name and codebase.ctx(key)):
@@ -223,7 +238,7 @@ def _heirs(case: HoleContext, split: Split) -> dict[str, Successor]:
 def _still_alike(codebase: Codebase, merge: Merge) -> Iterator[Finding]:
     """The clones that call `into` and are still clones. Those that do not call it fail another check."""
     into = codebase.key(merge.into)
-    for group in (one.keys for one in codebase.survey.clones if into not in one.keys):
+    for group in (clone.keys for clone in codebase.survey.clones if into not in clone.keys):
         alike = [
             key for key in map(codebase.key, merge.clones) if key in group and _reaches(codebase, key, into)
         ]
@@ -235,14 +250,14 @@ def _unmerged(case: HoleContext, subject: str, into: str) -> Iterator[Finding]:
     codebase, key, target = case.codebase, case.codebase.key(subject), case.codebase.key(into)
     if not codebase.defines(key):
         module = codebase.inventory.modules.get(key.path)
-        is_imported = module and any(key.name in one.names for one in module.imports)
+        is_imported = module and any(key.name in statement.names for statement in module.imports)
         # A method that has gone may be inherited, and a function may be imported under its old name.
         for place, _ in () if "." in key.name or is_imported else codebase.references(key):
             yield codebase.at(place, f"it still refers to `{key.name}`, which is gone")
         return
     if why := _breach(case, subject, into):
         yield codebase.at(key, f"`{key.name}` could not call `{into}`, since {why}")
-    if any(key in one.keys and target in one.keys for one in codebase.survey.clones):
+    if any(key in clone.keys and target in clone.keys for clone in codebase.survey.clones):
         yield codebase.at(key, f"`{key.name}` is still a clone of `{into}`")
     elif not _reaches(codebase, key, target):
         yield codebase.at(key, f"`{key.name}` is still there, and does not call `{into}`")
@@ -254,13 +269,15 @@ def _reaches(codebase: Codebase, source: Key, target: Key) -> bool:
     while pending:
         here = pending.pop()
         named = {
-            one.target
-            for one in codebase.inventory.made_in.get(here.path, ())
-            if is_part_of(one.source, here)
+            reference.target
+            for reference in codebase.inventory.made_in.get(here.path, ())
+            if is_part_of(reference.source, here)
         }
         pending += named - seen
         seen |= named
-    return target in seen or any(is_part_of(one.place.key, source) for one in codebase.references(target))
+    return target in seen or any(
+        is_part_of(reference.place.key, source) for reference in codebase.references(target)
+    )
 
 
 def _breach(case: HoleContext, caller: str, callee: str) -> str | None:
@@ -271,7 +288,7 @@ def _breach(case: HoleContext, caller: str, callee: str) -> str | None:
 def _unrecorded(
     case: HoleContext, subject: str, functions: list[str], untested: list[str]
 ) -> Iterator[Finding]:
-    if subject not in untested and not any(one in case.recordings for one in functions):
+    if subject not in untested and not any(function in case.recordings for function in functions):
         advice = "run `liftls trace -- pytest` before you change it, or list it under `untested`"
         yield case.codebase.at(case.codebase.key(subject), f"no call of `{subject}` is recorded; {advice}")
 

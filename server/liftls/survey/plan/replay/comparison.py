@@ -27,7 +27,7 @@ from liftls.trace.versions import functions_in
 def compare(case: HoleContext, successors: Mapping[str, Successor], seconds: float, permit: Permit) -> Ran:
     """`successors` says, for each recorded subject, which function answers for it now."""
     codebase = case.codebase
-    recorded = {one: calls_of(case.recordings[one]) for one in successors}
+    recorded = {subject: calls_of(case.recordings[subject]) for subject in successors}
     if not recorded:
         return Ran(summary="no call was compared")
     python = running.python_for(codebase.root, permit)
@@ -37,8 +37,8 @@ def compare(case: HoleContext, successors: Mapping[str, Successor], seconds: flo
     for subject, calls in recorded.items():
         successor, unseen = successors[subject], []
         for call in calls:
-            again = [one for one in seen.get(successor.subject, ()) if _is_repeat(call, one, successor)]
-            if any(_ends_alike(call, one) for one in again):
+            again = [later for later in seen.get(successor.subject, ()) if _is_repeat(call, later, successor)]
+            if any(_ends_alike(call, later) for later in again):
                 compared[subject] += 1
             # Calls whose arguments are objects look alike, and in a sample the right one may be missing.
             elif (
@@ -48,7 +48,7 @@ def compare(case: HoleContext, successors: Mapping[str, Successor], seconds: flo
             ):
                 compared[subject] += 1
                 new = next(
-                    (one for one in again if not any(_ends_alike(old, one) for old in calls)), again[0]
+                    (later for later in again if not any(_ends_alike(old, later) for old in calls)), again[0]
                 )
                 failures.append(_difference(codebase, subject, successor, call, new))
             else:
@@ -63,9 +63,9 @@ def compare(case: HoleContext, successors: Mapping[str, Successor], seconds: flo
         compared[replay.subject] += 1
     failures += _replayed(codebase, python, pending, seconds, permit)
     failures += _broken(
-        codebase, run, {one.test_name for calls in recorded.values() for one in calls}, seconds
+        codebase, run, {call.test_name for calls in recorded.values() for call in calls}, seconds
     )
-    for subject in (one for one, count in compared.items() if not count):
+    for subject in (subject for subject, count in compared.items() if not count):
         advice = "keep a test that makes one, or list it under `untested`"
         why = f"no recorded call of `{subject}` could be repeated; {advice}"
         failures.append(codebase.at(codebase.key(successors[subject].subject), why))
@@ -76,7 +76,7 @@ def compare(case: HoleContext, successors: Mapping[str, Successor], seconds: flo
 
 
 def _trace(codebase: Codebase, python: str, calls: Sequence[Call], seconds: float, permit: Permit) -> Run:
-    named = {str(codebase.root / one.test.partition("::")[0]) for one in calls}
+    named = {str(codebase.root / call.test.partition("::")[0]) for call in calls}
     if not (files := sorted(named & codebase.texts.keys())):
         return Run("no-tests", None, "")
     permit.on_start(f"pytest {' '.join(map(codebase.shown, files))}")
@@ -106,20 +106,23 @@ def _by_subject(codebase: Codebase, run: Run) -> tuple[dict[str, list[Call]], se
     @cache
     def named(path: str) -> dict[int, str]:
         return {
-            one.first: one.name for one in functions_in(codebase.texts.get(str(codebase.root / path), ""))
+            function.first: function.name
+            for function in functions_in(codebase.texts.get(str(codebase.root / path), ""))
         }
 
     found, sampled = dict[str, list[Call]](), set[str]()
-    for one in run.functions:
-        subject = f"{one.path}::{named(one.path).get(one.line)}"
-        found.setdefault(subject, []).extend(one.calls)
-        sampled |= {subject} if one.is_sampled else set()
+    for function in run.functions:
+        subject = f"{function.path}::{named(function.path).get(function.line)}"
+        found.setdefault(subject, []).extend(function.calls)
+        sampled |= {subject} if function.is_sampled else set()
     return found, sampled
 
 
 def _shape(call: Call) -> list[tuple[str, str | None]]:
     """A class may have moved to another module."""
-    return [(re.sub(r"[\w.]+:", "", one.type), one.text) for one in (*call.arguments, call.result) if one]
+    return [
+        (re.sub(r"[\w.]+:", "", value.type), value.text) for value in (*call.arguments, call.result) if value
+    ]
 
 
 def _is_repeat(old: Call, new: Call, successor: Successor) -> bool:
@@ -127,7 +130,7 @@ def _is_repeat(old: Call, new: Call, successor: Successor) -> bool:
         return False
     before, after = _shape(old)[:-1], _shape(new)[:-1]
     # Where it takes other parameters, it must at least be given all that the old function was.
-    return before == after if successor.arguments is None else all(one in after for one in before)
+    return before == after if successor.arguments is None else all(item in after for item in before)
 
 
 def _ends_alike(old: Call, new: Call) -> bool:
@@ -139,7 +142,9 @@ def _ends_alike(old: Call, new: Call) -> bool:
 
 
 def _difference(codebase: Codebase, subject: str, successor: Successor, old: Call, new: Call) -> Finding:
-    arguments = ", ".join(one.text or f"<{one.type.rpartition(':')[2]}>" for one in old.arguments)
+    arguments = ", ".join(
+        argument.text or f"<{argument.type.rpartition(':')[2]}>" for argument in old.arguments
+    )
     now = ending(new) if ending(new) != ending(old) else "changed other arguments"
     said = (
         f"in `{old.test_name}`, `{subject.partition('::')[2]}({arguments})` {ending(old)}, and now it {now}"
@@ -179,7 +184,7 @@ def _broken(codebase: Codebase, run: Run, tests: set[str], seconds: float) -> It
         yield general(f"the tests were stopped after {seconds:g} seconds")
     elif run.status in ("error", "crashed") or (run.status == "failed" and not run.failed):
         yield general(f"the tests that made the calls cannot be run: {running.excerpt(run.output)}")
-    for test in sorted(tests & {one.partition("[")[0] for one in run.failed}):
+    for test in sorted(tests & {name.partition("[")[0] for name in run.failed}):
         path, _, name = test.partition("::")
         yield codebase.at(
             codebase.key(f"{path}::{name.replace('::', '.')}"),

@@ -28,7 +28,7 @@ def is_replayable(ctx: FunctionContext) -> bool:
         return False
     function = ctx.function
     if function.is_async or any(
-        symbols.decorator_name(one) not in _TRANSPARENT for one in function.decorators
+        symbols.decorator_name(decorator) not in _TRANSPARENT for decorator in function.decorators
     ):
         return False
     seen, pending = {ctx.key}, [ctx]
@@ -82,18 +82,18 @@ def closure_digest(inventory: Inventory, function: Key) -> str:
         texts += (
             ["\n".join(rows[first - 1 : last]) for first, last in symbol.spans] if symbol else [module.text]
         )
-        texts += [f"{one.module} {one.names}" for one in module.imports]
+        texts += [f"{statement.module} {statement.names}" for statement in module.imports]
         found = {
-            outermost(one.target)
-            for one in inventory.made_in.get(key.path, ())
-            if outermost(one.source) == key
+            outermost(reference.target)
+            for reference in inventory.made_in.get(key.path, ())
+            if outermost(reference.source) == key
         }
         if symbol and not symbol.is_function:
             users = inventory.referrers.get(key, ())
             found |= {
-                outermost(one.source)
-                for one in users
-                if symbol.kind == "variable" or one.source not in inventory.symbols
+                outermost(user.source)
+                for user in users
+                if symbol.kind == "variable" or user.source not in inventory.symbols
             }
         pending += found - seen
         seen |= found

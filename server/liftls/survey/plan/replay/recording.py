@@ -28,7 +28,7 @@ def record(
 ) -> dict[str, Recording]:
     """The recordings of the subjects that have traced calls. One that is `kept` stays as it is."""
     wanted = dict.fromkeys(subjects)
-    found = {one: kept[one] for one in wanted if one in kept}
+    found = {subject: kept[subject] for subject in wanted if subject in kept}
     if len(found) == len(wanted):
         return found
     file = codebase.root / STATE_FOLDER / store.NAME
@@ -36,11 +36,13 @@ def record(
         with store.open_store(file) as opened:
             latest = {f"{path}::{name}": (path, name, version) for path, name, version in opened.functions()}
             for subject in (
-                one for one in wanted if one not in found and one in latest and not one.endswith(".__hash__")
+                subject
+                for subject in wanted
+                if subject not in found and subject in latest and not subject.endswith(".__hash__")
             ):
                 path, name, version = latest[subject]
                 summary = decoded(
-                    next(one[2] for one in opened.summaries(path) if one[:2] == (name, version))
+                    next(row[2] for row in opened.summaries(path) if row[:2] == (name, version))
                 )
                 calls = _chosen(opened.calls(path, name, version)[0], summary.kept, most)
                 if calls:
@@ -61,7 +63,7 @@ def traced(codebase: Codebase) -> list[str]:
 
 def calls_of(recording: Recording) -> list[Call]:
     calls = map(call_from, recording.calls)
-    return [one for one in calls if one and len(one.arguments) == len(recording.parameters)]
+    return [call for call in calls if call and len(call.arguments) == len(recording.parameters)]
 
 
 def call_from(row: Any) -> Call | None:
@@ -72,7 +74,7 @@ def call_from(row: Any) -> Call | None:
 
     try:
         test, times, given, outcome, result, changed = row
-        arguments = tuple(value(*one) for one in given)
+        arguments = tuple(value(*fields) for fields in given)
         return Call(str(test), times, arguments, outcome, value(*result) if result else None, tuple(changed))
     except (ValueError, TypeError):
         return None
@@ -97,17 +99,17 @@ def _spelled(text: str) -> str:
 def _chosen(calls: Sequence[Call], edges: Sequence[Call], most: int) -> list[Call]:
     """Different calls that were seen to end, those at the edges first, and none whose result varied."""
     ends: dict[object, set[object]] = {}
-    for one in calls:
-        ends.setdefault(one.arguments, set()).add((one.outcome, one.result))
-    distinct = {one[2:]: one for one in reversed([*edges, *calls])}
+    for call in calls:
+        ends.setdefault(call.arguments, set()).add((call.outcome, call.result))
+    distinct = {call[2:]: call for call in reversed([*edges, *calls])}
     steady = (
-        one
-        for one in dict.fromkeys(distinct[one[2:]] for one in (*edges, *calls))
-        if one.result
-        and not _ADDRESS.search(one.result.text or "")
-        and (len(ends.get(one.arguments, ())) == 1 or not one.is_replayable)
+        call
+        for call in dict.fromkeys(distinct[call[2:]] for call in (*edges, *calls))
+        if call.result
+        and not _ADDRESS.search(call.result.text or "")
+        and (len(ends.get(call.arguments, ())) == 1 or not call.is_replayable)
     )
-    return sorted(steady, key=lambda one: not one.is_replayable)[:most]
+    return sorted(steady, key=lambda call: not call.is_replayable)[:most]
 
 
 def _recording(
@@ -116,17 +118,23 @@ def _recording(
     ctx = codebase.ctx(codebase.key(subject))
     ctx = ctx if ctx and ctx.scope.kind is ScopeKind.FUNCTION else None
     marks = {
-        one.name: "=" if one.passing is nodes.Passing.KEYWORD_ONLY else one.stars
-        for one in (ctx.scope.params if ctx else ())
+        param.name: "=" if param.passing is nodes.Passing.KEYWORD_ONLY else param.stars
+        for param in (ctx.scope.params if ctx else ())
     }
     is_current = ctx and version_of(ctx.scope.source, ctx.function.start).text == version
     # If the function is gone, its successor is judged when the calls are replayed.
     can_replay = is_replayable(ctx) if ctx else True
     return Recording(
-        parameters=[marks.get(one, "") + one for one in named],
+        parameters=[marks.get(name, "") + name for name in named],
         calls=[
-            [*one[:2], list(map(list, one.arguments)), one.outcome, [*(one.result or ())], [*one.changed]]
-            for one in calls
+            [
+                *call[:2],
+                list(map(list, call.arguments)),
+                call.outcome,
+                [*(call.result or ())],
+                [*call.changed],
+            ]
+            for call in calls
         ],
         is_replayable=can_replay,
         basis=closure_digest(codebase.inventory, codebase.key(subject))

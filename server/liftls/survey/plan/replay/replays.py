@@ -42,33 +42,33 @@ def forwarding(text: str) -> ast.Call:
         call = ast.parse(f"f({text})", mode="eval").body if len(text) < 1000 else None
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
             raise ValueError
-        for one in _passed(call):
-            if not isinstance(one, ast.Name):
-                ast.literal_eval(one)
+        for argument in _passed(call):
+            if not isinstance(argument, ast.Name):
+                ast.literal_eval(argument)
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise ValueError(f"`{text}` is not a list of arguments, each a parameter or a literal") from None
     return call
 
 
 def forwarded_names(text: str) -> set[str]:
-    return {one.id for one in _passed(forwarding(text)) if isinstance(one, ast.Name)}
+    return {argument.id for argument in _passed(forwarding(text)) if isinstance(argument, ast.Name)}
 
 
 def _passed(call: ast.Call) -> list[ast.expr]:
-    values = [one.value if isinstance(one, ast.Starred) else one for one in call.args]
-    return values + [one.value for one in call.keywords]
+    values = [arg.value if isinstance(arg, ast.Starred) else arg for arg in call.args]
+    return values + [keyword.value for keyword in call.keywords]
 
 
 def replays(subject: str, recording: Recording, calls: Iterable[Call], successor: Successor) -> list[Replay]:
     """Those of the calls that can be written as source."""
-    marked = [re.fullmatch(r"(=|\*{0,2})([^\W\d]\w*)", one) for one in recording.parameters]
-    parameters = [(one[1], one[2]) for one in marked if one]
+    marked = [re.fullmatch(r"(=|\*{0,2})([^\W\d]\w*)", parameter) for parameter in recording.parameters]
+    parameters = [(match[1], match[2]) for match in marked if match]
     if not recording.is_replayable or len(parameters) < len(marked):
         return []
     order = {"": 0, "*": 1, "=": 2, "**": 3}
     own = (
         f"{name}={name}" if mark == "=" else mark + name
-        for mark, name in sorted(parameters, key=lambda one: order[one[0]])
+        for mark, name in sorted(parameters, key=lambda parameter: order[parameter[0]])
     )
     template, found = successor.arguments or ", ".join(own), []
     try:
@@ -76,7 +76,9 @@ def replays(subject: str, recording: Recording, calls: Iterable[Call], successor
     except ValueError:
         return []
     for call in calls:
-        texts = {name: one.text or "" for (_, name), one in zip(parameters, call.arguments, strict=True)}
+        texts = {
+            name: argument.text or "" for (_, name), argument in zip(parameters, call.arguments, strict=True)
+        }
         if call.is_replayable and needed <= texts.keys():
             found.append(Replay(subject, call, successor.subject, _filled(forwarding(template), texts)))
     return found
@@ -90,9 +92,9 @@ def _filled(call: ast.Call, texts: Mapping[str, str]) -> str:
 
     parts = [
         *map(text, call.args),
-        *((f"{one.arg}=" if one.arg else "**") + text(one.value) for one in call.keywords),
+        *((f"{keyword.arg}=" if keyword.arg else "**") + text(keyword.value) for keyword in call.keywords),
     ]
-    return ", ".join(one for one in parts if one not in ("*()", "**{}"))
+    return ", ".join(part for part in parts if part not in ("*()", "**{}"))
 
 
 def as_tests(codebase: Codebase, cases: Sequence[Replay], folder: Path) -> tuple[str, dict[str, Replay]]:
@@ -114,11 +116,11 @@ def as_tests(codebase: Codebase, cases: Sequence[Replay], folder: Path) -> tuple
         tests.append(
             f"def {name}():\n    " + "\n    ".join(_checks(f"{aliases[key.path]}.{case}", case.call))
         )
-    paths = [f"sys.path.insert(0, str((pathlib.Path(__file__).parent / {one!r}).resolve()))" for one in ways]
+    paths = [f"sys.path.insert(0, str((pathlib.Path(__file__).parent / {way!r}).resolve()))" for way in ways]
     head = [
         '"""Characterization tests: what these functions gave when their tests were traced."""',
         "import importlib\nimport pathlib\nimport sys",
-        ("import pytest" if any(one.call.outcome == "raised" for one in cases) else ""),
+        ("import pytest" if any(case.call.outcome == "raised" for case in cases) else ""),
         "\n".join(paths),
         "\n".join(imports),
     ]
