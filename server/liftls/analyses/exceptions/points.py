@@ -25,6 +25,7 @@ from liftls.flow.use_def import reaching
 from liftls.models.library import words
 from liftls.semantic import symbols
 from liftls.semantic.calls.binding import is_variadic
+from liftls.semantic.calls.results import actuals_of
 from liftls.semantic.calls.sites import Actual, CallSite, LambdaTarget, bind
 from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
@@ -213,8 +214,12 @@ def _shares_variables(ctx: FunctionContext, site: CallSite) -> bool:
 
 def _given(ctx: FunctionContext, site: CallSite, actual: Actual, is_receiver: bool) -> Argument:
     if actual.value is None:
-        # A new instance holds whatever its class was given.
-        return _made_of(ctx, site.actuals if is_receiver else ())._replace(excuses=Excuses())
+        if not (is_receiver and isinstance(site.node, nodes.Call)):
+            return Argument()
+        # A new instance holds whatever its class was given, and a data class nothing else.
+        made = _made_of(ctx, actuals_of(site.node, None))
+        is_data = site.callee is not None and "post_init" in site.callee.name
+        return made._replace(is_record=True) if is_data else made._replace(excuses=Excuses())
     if actual.is_item:
         return _made_of(ctx, [actual])
     if actual.home:

@@ -161,8 +161,12 @@ class Argument(NamedTuple):
     settled: frozenset[str] = frozenset()
     # The name of the caller's own receiver, if that is the value.
     receiver: str = ""
+    # Whether what holds of the value holds of each of its fields.
+    is_record: bool = False
 
     def field(self, name: str) -> Argument:
+        if self.is_record:
+            return self
         if self.receiver:
             own = frozenset([f"{self.receiver}.{name}"])
             return Argument(
