@@ -87,6 +87,7 @@ def _method(db: Database, cls: Ref, name: str) -> Key | None:
     return key if heading and heading.kind is ScopeKind.FUNCTION else None
 
 
+@Query
 def subclasses(db: Database, cls: Ref) -> tuple[Ref, ...]:
     """All that derive from one of the project's classes, directly or not, nearest first."""
     found, seen = [cls], {cls}
@@ -159,26 +160,29 @@ def overrides(db: Database, cls: Ref, name: str) -> tuple[Override, ...]:
 def _overrides(db: Database, wanted: tuple[Ref, str]) -> tuple[Override, ...]:
     cls, name = wanted
     found: dict[Key, Override] = {}
-    for receiver in (cls, *(subclasses(db, cls) if _may_be_redefined(db, cls, name) else ())):
+    for receiver in (cls, *_redefining(db, cls, name)):
         if key := _method(db, receiver, name):
             found.setdefault(key, Override(key, receiver))
     return tuple(found.values())
 
 
-def _may_be_redefined(db: Database, cls: Ref, name: str) -> bool:
-    """Whether any class outside the MRO of `cls` may have the name, judged without loading more files."""
+def _redefining(db: Database, cls: Ref, name: str) -> list[Ref]:
+    """The subclasses that have the name from a class outside the MRO of `cls`."""
     if cls.path is None:
-        return False
-    ancestors = symbols.mro_wide(db, cls)
-    own_files = {ancestor.path for ancestor in ancestors if ancestor.path}
-    for identifier in (f"def {name}", name):
-        if not own_files.issuperset(all_files_with(db, (cls.path, identifier))):
-            return True
-    return any(
-        Ref(other, path) not in ancestors and members(db, Symbol(path, other, name))
-        for path in sorted(own_files)
-        for other in class_names(db, path)
-    )
+        return []
+    files = {cls.path, *all_files_with(db, (cls.path, f"def {name}")), *all_files_with(db, (cls.path, name))}
+    inherited = set(symbols.mro_wide(db, cls))
+
+    def has_name(other: Ref) -> bool:
+        is_new = other.path in files and other not in inherited
+        return is_new and bool(members(db, Symbol(other.path or "", other.name, name)))
+
+    # If only files that are loaded anyway may have the name, they tell whether to search for subclasses.
+    if files <= {ancestor.path for ancestor in inherited} and not any(
+        has_name(Ref(other, path)) for path in sorted(files) for other in class_names(db, path)
+    ):
+        return []
+    return [subclass for subclass in subclasses(db, cls) if any(map(has_name, symbols.mro_wide(db, subclass)))]
 
 
 @Query

@@ -15,7 +15,8 @@ _TELLING_WORDS = ("Args", "Parameters", "param", "Returns", "Raises")
 _FILES_PER_WORD = 3
 # The title of a section that tells the style, or a field.
 _SECTION = re.compile(
-    r"""(?i)(?:arg|param|return|yield|raise|exception|throw)\w*+\W*?(?::|[-=]{3})|[\s"']:\w"""
+    r"""[\r\n"'][ \t*]*+(?::\w|"""
+    r"""(?i:(?:\w++ )?(?:k?w?arg|param|return|yield|raise|exception|throw))\w*+\W*?[-:=])"""
 )
 
 

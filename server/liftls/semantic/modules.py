@@ -13,6 +13,7 @@ from liftls.models.library import tables
 from liftls.semantic.inputs import context, exists
 
 PACKAGE = "__init__.py"
+_IN_PACKAGE = os.sep + PACKAGE
 
 
 class Location(NamedTuple):
@@ -50,7 +51,7 @@ def module_name(db: Database, path: str) -> str:
 
 def last_name(path: str) -> str:
     """The last part of a module's dotted name."""
-    return os.path.splitext(os.path.basename(path.removesuffix(os.sep + PACKAGE)))[0]
+    return os.path.splitext(os.path.basename(path.removesuffix(_IN_PACKAGE)))[0]
 
 
 def within(db: Database, folder: str, name: str) -> str | None:
@@ -62,8 +63,7 @@ def within(db: Database, folder: str, name: str) -> str | None:
 
 
 def submodule(db: Database, path: str, name: str) -> str | None:
-    folder, file = os.path.split(path)
-    return within(db, folder, name) if file == PACKAGE else None
+    return within(db, os.path.dirname(path), name) if path.endswith(_IN_PACKAGE) else None
 
 
 def descend(db: Database, path: str, steps: Sequence[str]) -> tuple[str, tuple[str, ...]]:
@@ -77,10 +77,25 @@ def deepest(db: Database, path: str, steps: Sequence[str]) -> str:
     return descend(db, path, steps)[0]
 
 
-@Query
+class _Start(NamedTuple):
+    """All that an absolute import depends on, so the files of a folder share their searches."""
+
+    folder: str
+    root: str | None
+
+
+def _start_of(db: Database, path: str) -> _Start:
+    return _Start(os.path.dirname(path), context(db, path).root)
+
+
 def search_folders(db: Database, path: str) -> tuple[str, ...]:
     """Where a file's absolute imports may lie, nearest first. Inside a package is the last resort."""
-    root, folders = context(db, path).root, [os.path.dirname(path)]
+    return _search_folders(db, _start_of(db, path))
+
+
+@Query
+def _search_folders(db: Database, start: _Start) -> tuple[str, ...]:
+    root, folders = start.root, [start.folder]
     while root and folders[-1].startswith(root) and folders[-1] != os.path.dirname(folders[-1]):
         folders.append(os.path.dirname(folders[-1]))
     if not root or len(folders) == 1:
@@ -104,7 +119,7 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
         return (os.path.join(path, PACKAGE), steps) if context(db, wanted[0]).root else None
     if not steps or steps[0] in sys.stdlib_module_names:
         return None
-    found = [file for file in _candidates(db, (path, steps[0])) if file != path]
+    found = [file for file in _candidates(db, (_start_of(db, path), steps[0])) if file != path]
     real = (file for file in found if exists(db, file))
     # A bare folder counts only if it has the module that is asked for.
     bare = (file for file in found if len(steps) == 1 or submodule(db, file, steps[1]))
@@ -113,12 +128,13 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
 
 
 @Query
-def _candidates(db: Database, wanted: tuple[str, str]) -> tuple[str, ...]:
-    """For a file and a top-level name: the project's modules that importing it may find, nearest first."""
-    path, name = wanted
-    found = tuple(filter(None, (within(db, folder, name) for folder in search_folders(db, path))))
+def _candidates(db: Database, wanted: tuple[_Start, str]) -> tuple[str, ...]:
+    """The project's modules that importing a top-level name may find, nearest first."""
+    start, name = wanted
+    found = tuple(filter(None, (within(db, folder, name) for folder in _search_folders(db, start))))
     # A project's own `jwt.py` is no reason to forget what we know of the library.
-    return () if found and name in tables().names and not is_inside(db, path, name) else found
+    is_library = found and not is_inside(db, os.path.join(start.folder, PACKAGE), name) and name in tables().names
+    return () if is_library else found
 
 
 def imported_file(db: Database, path: str, target: str) -> tuple[str, tuple[str, ...]] | None:
@@ -150,4 +166,4 @@ def top_package(db: Database, path: str) -> str | None:
 def spellings(path: str, name: str) -> list[str]:
     """The dotted names by which a definition could be imported."""
     parts = [*path.removesuffix(".py").removesuffix(os.sep + "__init__").split(os.sep), name]
-    return [".".join(parts[n:]) for n in range(1, len(parts) - 1)]
+    return [".".join(parts[start:]) for start in range(1, len(parts) - 1)]

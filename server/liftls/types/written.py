@@ -9,7 +9,7 @@ from collections import abc
 from collections.abc import Container, Sequence
 from functools import cache
 
-from liftls.analyses import exceptions
+from liftls.analyses.exceptions.classes import as_exception
 from liftls.data.changes import Annotate, Need
 from liftls.errors import Unfit, suggest
 from liftls.models.library import words
@@ -239,8 +239,7 @@ def check_exception(ctx: FunctionContext, dotted: str) -> None:
     ref = ctx.resolve(node) if node and nodes.dotted(node) else None
     is_imported = ctx.is_taken(dotted.partition(".")[0])
     if ref and ref.path and symbols.is_class(ctx.db, ref):
-        bases = [one.name for one in exceptions.ancestry(ctx.db, ref) if one.path is None]
-        if "builtins.BaseException" in bases or any(not one.startswith("builtins.") for one in bases):
+        if as_exception(ctx.db, ref):
             return
     elif ref and ref.path is None and stdlib.is_standard(ref.name):
         found = stdlib.member(ref.name, ctx.settings.library_version)

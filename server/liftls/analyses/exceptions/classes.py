@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from liftls.db.queries import Database, Query
 from liftls.semantic import modules, stdlib, symbols
+from liftls.semantic.classes import is_subclass
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import MODULE, all_named
 from liftls.semantic.libraries import environment_for, environment_of
@@ -34,8 +35,7 @@ def as_exception(db: Database, ref: Ref | None) -> Ref | None:
     ref = Ref(ref.name.removesuffix(symbols.CALL), ref.path)
     last = ref.name.rpartition(".")[2]
     if ref.path:
-        bases = ancestry(db, ref) if symbols.is_class(db, ref) else ()
-        return ref if BASE in bases or any(map(is_opaque, bases)) else None
+        return ref if symbols.is_class(db, ref) and is_subclass(db, ref.path, ref, BASE) is not False else None
     if symbols.CALL in ref.name or ref.name.startswith("typing."):
         return None
     if is_opaque(ref):
