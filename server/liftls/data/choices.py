@@ -1,4 +1,4 @@
-"""The values that a project's users took or turned down, counted for each kind of hole."""
+"""The values that a project's users accepted or rejected, counted for each kind of hole."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 class Matter(NamedTuple):
-    """What like holes have in common: a rule, and a parameter, an exception or a function's name."""
+    """The key of similar holes: a rule, and the name of a parameter, an exception or a function."""
 
     code: str
     about: str
@@ -24,7 +24,7 @@ class Tally(NamedTuple):
     rejected: int = 0
 
 
-# Each matter's tallies, by the `spelling` of their values.
+# The tallies of each kind of hole, by the `spelling` of their values.
 Choices = Mapping[Matter, Mapping[str, Tally]]
 
 # One hole of these rules may cover all parameters, so each line of a value says what it is about.
@@ -33,7 +33,7 @@ _FREE_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w(])")
 
 
 def matter_of(code: str, subject: str, function: str, line: str = "") -> Matter:
-    """Holes with no subject, such as that of a result's type, are alike if their functions share a name."""
+    """The kind of a hole. One with no subject, such as a return type's, goes by its function's name."""
     if code in BY_PARAMETER:
         return Matter(
             code, next((name for name in _FREE_NAME.findall(line) if not keyword.iskeyword(name)), "")
@@ -48,5 +48,5 @@ def lines_of(code: str, value: str) -> list[str]:
 
 
 def spelling(line: str) -> str:
-    """The same for values that differ only in spaces and quotes."""
+    """A value without its spaces and quotes, for comparison."""
     return re.sub(r"""[\s"'`]""", "", line)

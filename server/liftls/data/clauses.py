@@ -113,7 +113,7 @@ class Difference:
 
     @property
     def only_documents(self) -> bool:
-        """Whether it says something that was unsaid, and leaves what the function does alone."""
+        """Whether it only adds documentation, and does not change what the function does."""
         if self.kind == "raises":
             return self.before == UNDOCUMENTED and self.after is not None
         return self.before is None and self.kind not in (*CHECKED, "effect")
@@ -136,7 +136,7 @@ class Difference:
         )
 
     def fits(self, clauses: Clauses) -> bool:
-        """Whether making it would overwrite nothing but `before`."""
+        """Whether it can be applied to `clauses`, which must still have `before`."""
         if self.kind in LISTED:
             return self.before is None or self._is_in(clauses, self.before)
         return self.same(clauses.get(Topic(self.kind, self.name)), self.before)
@@ -169,7 +169,7 @@ def topic_of(kind: ClauseKind, name: str, text: str) -> Topic:
 
 @lru_cache(maxsize=4096)
 def canonical(kind: ClauseKind, text: str) -> str:
-    """The same for every layout of a clause, so that running a formatter changes no spec."""
+    """A clause's text in a normal form, so that running a formatter changes no spec."""
     if kind in ("type", "returns"):
         return re.sub(r"""[\s"']|,(?=\s*\])""", "", text)
     if kind in (*CHECKED, "parameters") and len(text) <= _LONGEST_PARSED:
@@ -194,7 +194,7 @@ def kind_of(record: ir.Assertion | ir.Effect) -> ClauseKind:
 
 
 def clause_of(record: ir.Assertion | ir.Effect) -> tuple[Topic, str] | None:
-    """None for a record that only holds holes."""
+    """The topic and text of an IR record, or None if the record only holds holes."""
     kind = kind_of(record)
     if isinstance(record, ir.Effect) and record.exception:
         text = UNDOCUMENTED if record.condition is None else record.condition
@@ -253,7 +253,7 @@ def parameter_names(shape: str) -> set[str]:
 
 
 def _paired(found: list[Difference]) -> Iterator[Difference]:
-    """A condition that went and one that came are one change, if they alone are about the same names."""
+    """Merge a removed and an added condition into one change, if only they mention the same names."""
     groups: dict[object, list[Difference]] = {}
     for difference in found:
         names = frozenset(

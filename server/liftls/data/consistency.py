@@ -9,7 +9,7 @@ from liftls.data.hole import digest
 
 
 class Stated(NamedTuple):
-    """`text` is as the spec has it. `test` is what must be true, which for a guard differs on NaN."""
+    """A condition. `text` is as the spec has it; `test` must be true, and for a guard differs on NaN."""
 
     kind: ClauseKind
     text: str
@@ -23,7 +23,7 @@ class Stated(NamedTuple):
 
 
 class Contract(NamedTuple):
-    """It holds no position and no function's name, so it is its own key in a cache."""
+    """A function's conditions and types. It has no positions or names, so it can be a cache key."""
 
     conditions: tuple[Stated, ...]
     # The annotations of the parameters and of the result, by name.
@@ -31,7 +31,7 @@ class Contract(NamedTuple):
 
 
 class Weak(NamedTuple):
-    """A condition that follows from others, none of which can be spared. With none, it is always true."""
+    """A redundant condition, and a minimal set that implies it. With an empty set, it is always true."""
 
     condition: Stated
     implied_by: tuple[Stated, ...]
@@ -44,7 +44,7 @@ class Weak(NamedTuple):
 
 
 class Consistency(NamedTuple):
-    """`conflict` is a set of conditions that cannot all hold, none of which can be spared."""
+    """The result of comparing conditions. `conflict` is a minimal set of them that cannot all hold."""
 
     verdict: Literal["consistent", "contradictory", "unknown"]
     conflict: tuple[Stated, ...] = ()

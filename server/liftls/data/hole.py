@@ -121,12 +121,12 @@ class Hole:
     suggested_assertion: str | None = None
     # Assigned once all holes of the definition are known.
     identifier: str = ""
-    # What a rejection is tied to, where the evidence does not say it all.
+    # The digest to which a rejection is tied, where the evidence alone would not be enough.
     grounds: str = ""
 
     @property
     def digest(self) -> str:
-        """Stays the same while the evidence does, wherever the function stands and whatever its name."""
+        """A digest of the evidence, which survives moving or renaming the function."""
         if self.grounds:
             return self.grounds
         name = self.place.key.name
@@ -151,7 +151,7 @@ class Hole:
         return best if best.safe or is_sure else None
 
     def citing(self, evidence: Iterable[Evidence]) -> Hole:
-        """With evidence for its suggestions, which may come and go without reopening a rejection."""
+        """Add evidence for its suggestions, which may change without reopening a rejection."""
         cited = dict.fromkeys(replace(item, is_borrowed=True) for item in evidence)
         # The last evidence of a finding is the finding itself.
         at = -1 if self.rule.phase == "security" or self.is_imported else len(self.evidence)

@@ -30,7 +30,7 @@ class Region(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """What a tool says, wherever that is."""
+    """The content of another tool's finding, without its location."""
 
     tool: str
     rule: str
@@ -41,7 +41,7 @@ class Claim(NamedTuple):
 
 
 class Reported(NamedTuple):
-    """`steps` lead from the source to `region`, each with its message."""
+    """A finding as a report gives it. `steps` lead from the source to `region`, each with its message."""
 
     claim: Claim
     region: Region

@@ -33,7 +33,7 @@ class Record(BaseModel):
 
 
 class IREvidence(Record):
-    """Written out with exactly the keys that it came with."""
+    """A piece of evidence in an IR. It is written out with exactly the keys that it came with."""
 
     id: str | int = ""
     analysis: str = "unknown"
@@ -48,7 +48,7 @@ class IREvidence(Record):
 
     @property
     def is_ours(self) -> bool:
-        """Another tool may use the same name for its analysis, but hardly our form of id as well."""
+        """Whether liftls made it. Another tool may use the name of the analysis, but hardly the form of id."""
         is_made_here = self.analysis in OUR_ANALYSES or self.detail("via") == "sarif"
         return is_made_here and bool(re.fullmatch(r"[0-9a-f]{8}(?:[._]\d+)*", str(self.id)))
 
@@ -185,7 +185,7 @@ class Effect(Record):
         return found[1] if found else None
 
     def read_as_exception(self) -> None:
-        """Take another tool's "raises X if ..." for what it says."""
+        """Parse another tool's "raises X if ..." into a kind and a condition."""
         if self.kind is None and (found := _RAISES.match(self.description)):
             self.kind, self.condition = "raises", self.condition or found[2].strip()
 
@@ -211,7 +211,7 @@ class Metadata(Record):
 
 
 class Spec(Record):
-    """A hole about a clause that does not exist yet sits in a clause with empty text."""
+    """The IR. A hole about a clause that does not exist yet is in a clause with empty text."""
 
     # Other tools number their formats in their own ways.
     version: int | float | str = IR_VERSION

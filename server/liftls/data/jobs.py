@@ -23,7 +23,7 @@ class Shape(NamedTuple):
 
 
 class Parameter(NamedTuple):
-    """`is_guessed` marks a shape that comes from how the body uses the value."""
+    """A parameter and its shape. `is_guessed` marks a shape inferred from how the body uses the value."""
 
     name: str
     shape: Shape
@@ -31,7 +31,7 @@ class Parameter(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """`fault` says why it cannot be evaluated. A decorator's is `enforced` at run time."""
+    """A clause. `fault` says why it cannot be evaluated; a decorator's `is_enforced` at run time."""
 
     text: str
     node: nodes.Expr | None
@@ -74,7 +74,7 @@ Meaning = Key | Library | Constant | ErrorClass
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """Jobs with the same `digest` have the same findings."""
+    """One function to verify, with its callees. Jobs with the same `digest` have the same findings."""
 
     key: Key
     digest: str

@@ -11,7 +11,7 @@ def is_within(path: str, part: str) -> bool:
 
 
 class Layering(NamedTuple):
-    """A layer may import those after it. A file belongs to the layer that names it most closely."""
+    """Layers from the top down. A file belongs to the layer that names it most specifically."""
 
     layers: tuple[tuple[str, tuple[str, ...]], ...]
     # Pairs of layers, and pairs of files or folders, each with the importer first.

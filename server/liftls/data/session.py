@@ -157,7 +157,7 @@ class Plan(_Model):
 
     @property
     def is_outdated(self) -> bool:
-        """Whether it marks code for removal on the word of older checks, which may have missed a use."""
+        """Whether older checks, which may have missed a use, marked its code for removal."""
         return bool(self.doomed) and self.liveness_version < LIVENESS_VERSION
 
 
@@ -197,7 +197,7 @@ class Draft(Record):
         return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
 
     def open_holes(self) -> list[IRHole]:
-        """Most urgent first."""
+        """The open holes, most urgent first."""
         holes = {hole.identifier: hole for hole in self.ir.holes()}
         return [holes[name] for name in self.ambiguities if name in holes]
 

@@ -28,13 +28,13 @@ def _selectors(value: object) -> object:
 
 
 def _patterns(value: object) -> object:
-    """One string may list several, as other tools' settings do."""
+    """Parse a list of patterns. One string may list several, as in other tools' settings."""
     listed = re.split(r"\s*[,\n]\s*", value.strip()) if isinstance(value, str) else _strings(value)
     return [_pattern(text) for text in listed if text]
 
 
 def _pattern(text: str) -> str:
-    """A backslash before a name is a Windows separator; no pattern needs to escape a letter."""
+    """Turn Windows separators into slashes. No pattern needs a backslash to escape a letter."""
     return re.sub(r"\\(?=\w|$)", "/", text)
 
 
@@ -58,7 +58,7 @@ def _table(value: object) -> object:
 
 
 def _entries(value: object) -> object:
-    """A bare name stands for an entry with only that."""
+    """Parse a list of models. A bare name is short for `{calls = name}`."""
     entries = value if isinstance(value, list | tuple) else [value]
     return [{"calls": entry} if isinstance(entry, str) else entry for entry in entries]
 

@@ -20,7 +20,7 @@ class Example:
 
 @by_value
 class Verdict:
-    """On one postcondition, which spells the result `__return__`. Code in `reason` is in backticks."""
+    """The verdict on one postcondition, whose result is `__return__`. Code in `reason` is in backticks."""
 
     clause: str
     span: Span
@@ -60,6 +60,6 @@ class Findings:
     crashes: tuple[Crash, ...] = ()
     # The operations that the job asked about and that are proved never to fail.
     cleared: tuple[Span, ...] = ()
-    # Proved, for a function that states none. The most telling comes first.
+    # Proved postconditions to suggest, for a function that states none, the most informative first.
     postconditions: tuple[str, ...] = ()
     broken_calls: tuple[BrokenCall, ...] = ()

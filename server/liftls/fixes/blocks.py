@@ -1,4 +1,4 @@
-"""Changes to the block structure: statements that come and go, a body, and blocks that release."""
+"""Edits to blocks: insert and remove statements, replace a body, and wrap code in `with` or `try`."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def insert_after(target: Target, statement: nodes.Stmt, lines: list[str]) -> Edi
 
 
 def remove(target: Target, start: int, end: int) -> Edit:
-    """Take out the lines of a statement or a decorator. A comment on them is the user's to remove."""
+    """Delete the lines of a statement or a decorator. It declines if they hold a comment."""
     source = target.source
     first, last = line_start(source, start), line_end(source, end)
     if source[first:start].strip() or source[end:last].strip():
@@ -106,7 +106,7 @@ def wrap_in_with(target: Target, change: WrapInWith) -> Iterator[Edit]:
 
 
 def wrap_in_try(target: Target, change: WrapInTry) -> Iterator[Edit]:
-    """With nothing to protect, the cleanup follows at once."""
+    """Wrap statements in `try` and `finally`. If there are none, only the cleanup is inserted."""
     opening, source = change.opening, target.source
     if opening and not change.statements:
         yield insert_after(target, opening, list(change.cleanup))
@@ -131,7 +131,7 @@ def _end_of(target: Target, first: nodes.Stmt, rest: Sequence[nodes.Stmt]) -> in
 
 
 def _without(target: Target, statement: nodes.Stmt) -> Edit:
-    """Comments above a statement and beside it stay; blank lines above go with it."""
+    """Delete a statement and the blank lines above it. Comments above it and beside it stay."""
     source = target.source
     if not target.starts_line(statement) or not ends_line(source, statement.end):
         raise Declined

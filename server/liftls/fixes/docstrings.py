@@ -30,7 +30,7 @@ def document(target: Target, change: Document) -> Iterator[Edit]:
 
 
 def _marked_up(style: DocstringStyle, text: str) -> str:
-    """In reStructuredText, code takes two backticks."""
+    """Adapt code spans to a style: reStructuredText takes two backticks."""
     return (
         text
         if style == "google"
@@ -74,7 +74,7 @@ def _type_of(target: Target, change: Document, name: str) -> str | None:
 
 
 def _section(target: Target, change: Document, indent: str, step: str) -> list[str]:
-    """A new section, and the one for the result."""
+    """The lines of a new section, followed by those of the result's section if there is one."""
     style = change.style
     inset = step if style == "google" else ""
 
@@ -158,7 +158,7 @@ def _with_type(docstring: Docstring, entry: Entry) -> list[Entry]:
 
 
 def _is_spaced(target: Target, docstring: Docstring, entries: list[Entry]) -> bool:
-    """Whether blank lines part the entries."""
+    """Whether blank lines separate the entries."""
     ends = [(max(entry.end for entry in _with_type(docstring, a)), b.start) for a, b in pairwise(entries)]
     gaps = [target.source[start:end] for start, end in ends]
     return bool(gaps) and all(gap.isspace() and len(NEWLINE.findall(gap)) > 1 for gap in gaps)

@@ -17,7 +17,7 @@ _FLAG = "TYPE_CHECKING"
 
 
 def add_imports(target: Target, needs: Sequence[Need], first_use: int) -> list[Edit]:
-    """`first_use` is where the new code starts."""
+    """The edits that import what is missing. `first_use` is where the new code starts."""
     present = set(_imported_before(target, first_use))
     edits = _importing(target, {need for need in needs if (need.name or need.module) not in present})
     # Only `__names__` stand above the leading imports, but those may be what is changed.
@@ -174,7 +174,7 @@ def _is_standard(module: str) -> bool:
 
 
 def _sorts_before(statement: nodes.Import, need: Need) -> bool:
-    """isort's order: `__future__`, plain imports, then `from` imports, each by module."""
+    """Whether an import comes first in isort's order: `__future__`, plain imports, then `from` imports."""
     first = statement.aliases[0]
     is_from = first.name == "*" or first.target.startswith(first.module + ".")
     return _is_standard(first.module) and (
@@ -190,7 +190,7 @@ def _after(text: str, statement: nodes.Stmt, lines: str) -> Edit:
 
 
 def _at_top(text: str, line: str, is_before_code: bool) -> Edit:
-    """Below a shebang, a coding line or a licence; above a comment that belongs to the first statement."""
+    """Insert a first import: below a shebang or a licence, but above the first statement's comment."""
     at = next(logical_lines(text)).start
     while at:
         above = previous_line(text, at)

@@ -134,7 +134,7 @@ def _paragraph_after(target: Target, docstring: Docstring, at: int, lines: list[
 
 
 def _past_escape(target: Target, at: int) -> int:
-    """Without the space after it, a final backslash would swallow the line break that we add."""
+    """Move an offset past the space after a final backslash, which would otherwise escape a new line."""
     following = target.source[at : at + 1]
     return at + (target.source[at - 1] == "\\" and following.isspace() and following not in "\r\n")
 

@@ -16,7 +16,7 @@ _SWITCH = re.compile(r"#\s*(?:(?:fmt|isort|yapf|autopep8|ruff|flake8|mypy|pyrigh
 
 
 def remove(target: Target, change: Remove) -> Iterator[Edit]:
-    """Its decorators and the comments directly above it go too, and the blank lines on one side."""
+    """Delete a statement with its decorators, the comments above it, and the blank lines on one side."""
     text, unit, node = target.text, target.unit, change.statement
     top = next(lifted.scope for other, lifted in target.units if other is unit)
     assert top
@@ -45,7 +45,7 @@ def remove(target: Target, change: Remove) -> Iterator[Edit]:
 
 
 def _end(target: Target, node: nodes.Stmt) -> int:
-    """A string directly below an assignment documents it. Left behind, it could become a docstring."""
+    """Where a statement ends, including a string below an assignment, which documents it."""
     text, start = target.text, target.unit.start
     below = next_line(text, start + node.end)
     for statement in target.scope.body if isinstance(node, nodes.Assign) else ():
@@ -75,7 +75,7 @@ def _has_siblings(target: Target) -> bool:
 
 
 def _with_comments(target: Target, node: nodes.Stmt, indent: str) -> int:
-    """Comments that open the file are about the file, and those above an assignment may head a group."""
+    """Where a statement starts, including its comments, but not those that head the file or a group."""
     text, own = target.text, line_start(target.text, target.unit.start + node.start)
     start, below = own, next_line(text, target.unit.start + node.end)
     is_alone = isinstance(node, nodes.Compound) or not text[below : next_line(text, below)].strip()
@@ -87,7 +87,7 @@ def _with_comments(target: Target, node: nodes.Stmt, indent: str) -> int:
 
 
 def _end_of_block(target: Target, members: list[Unit], last: int, indent: str) -> int:
-    """After the last line that is code of it, or a comment indented within it."""
+    """Where a definition ends: after its last line of code, or of comments indented within it."""
     text = target.text
     if members:
         scope = next(lifted.scope for unit, lifted in target.units if unit is members[-1])

@@ -16,7 +16,7 @@ VERSION = 1
 
 
 class Entry(NamedTuple):
-    """Only `path` and `fingerprint` are matched. The rest is for those who review the file."""
+    """An accepted hole. Only `path` and `fingerprint` are matched; the rest is for reviewers."""
 
     path: str
     function: str
@@ -38,7 +38,7 @@ class _File(BaseModel):
 
 
 def read_baseline(data: bytes) -> Counter[Entry]:
-    """Raises `LiftlsError` with the reason if it is no baseline, or a newer one."""
+    """Parse a baseline. Raises `LiftlsError` with the reason if it is invalid, or of a newer version."""
     document = load_json(data, "it")
     version = document.get("version") if isinstance(document, dict) else None
     if isinstance(version, int) and version > VERSION:
@@ -58,7 +58,7 @@ def read_baseline(data: bytes) -> Counter[Entry]:
 
 
 def baseline_text(entries: Counter[Entry]) -> str:
-    """Sorted, with one hole to a line, so that changes to it are easy to review and to merge."""
+    """The file's text: sorted, one hole to a line, so that it is easy to review and to merge."""
     rows = [
         "\n    " + json.dumps(entry._asdict() | {"function": entry.function or None, "count": count})
         for entry, count in sorted(entries.items())

@@ -35,7 +35,7 @@ _JSON_CAUSES = (*_CAUSES[:3], (r"(?m)^[ \t]*(?://|/\*|#)", "it has a comment"))
 
 
 def read_limited(stream: IO[bytes]) -> bytes:
-    """Raises `LiftlsError` with the reason if there is more than any report or spec needs."""
+    """Read a stream. Raises `LiftlsError` if it has more than `MAX_DOCUMENT` bytes."""
     pieces, size = [], 0
     while piece := stream.read(2**20):
         pieces.append(piece)
@@ -70,7 +70,7 @@ def load_json(data: bytes, name: str | Path) -> Any:
 
 
 def load_toml(data: bytes) -> dict[str, Any]:
-    """Raises `ValueError` with the reason if it is not TOML."""
+    """Parse TOML. Raises `ValueError` with the reason if it is invalid."""
     try:
         text = data.decode("utf-8-sig")
         _check_depth(text, _TOML_BRACKET)

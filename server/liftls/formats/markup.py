@@ -1,4 +1,4 @@
-"""Markdown in which users' text stays text."""
+"""Escape text for Markdown."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _CODE = re.compile(r"(``.+?``|`[^`]+`)")
 
 
 class Markup:
-    """Writes Markdown, in which users' text stays text, or else plain text."""
+    """Writes Markdown with users' text escaped, or else plain text."""
 
     def __init__(self, is_markdown: bool) -> None:
         self.is_markdown = is_markdown

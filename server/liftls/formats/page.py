@@ -28,7 +28,7 @@ _TITLES = {
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`more` are the lines beneath it, and `hole` is the open hole that it shows."""
+    """An item of a list. `more` are the lines beneath it, and `hole` is the open hole that it shows."""
 
     text: str
     more: Sequence[str] = ()

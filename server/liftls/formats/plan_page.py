@@ -10,7 +10,7 @@ from liftls.data.session import ClauseChange, Draft
 from liftls.errors import counted
 from liftls.formats.markup import Markup
 
-# So many findings, and characters of a value, are shown of a hole that is one among others.
+# In a list of holes, each shows at most this many findings, and characters of a value.
 _FEW, _SHORT = 5, 300
 _MARKS = {"resolved": "[x]", "rejected": "[-]", "failing": "[!]"}
 _STATES = {"rejected": "rejected", "failing": "does not hold yet", "unrun": "not run on this code yet"}

@@ -33,7 +33,7 @@ def is_export(data: object) -> bool:
 
 
 def read_export(data: Mapping[str, Any]) -> Export:
-    """Raises `LiftlsError`, naming the field, if it is not a whole session."""
+    """Parse an exported session. Raises `LiftlsError`, naming the field, if it is invalid."""
     _check_version(data.get("export_version"), EXPORT_VERSION, "export")
     export = _validated(Export, data, "session")
     export.drafts = export.drafts or [export.current_draft]
@@ -51,7 +51,7 @@ def read_export(data: Mapping[str, Any]) -> Export:
 
 
 def read_spec(data: object) -> ir.Spec:
-    """Raises `LiftlsError`, naming the field, if it is no IR."""
+    """Parse an IR. Raises `LiftlsError`, naming the field, if it is invalid."""
     if isinstance(data, list) and len(data) == 1:  # What `liftls lift` gives for a file with one function.
         (data,) = data
     if not isinstance(data, Mapping):
@@ -132,7 +132,7 @@ def _check_version(version: object, newest: int, what: str) -> None:
 
 
 def _check_signature(signature: ir.Signature) -> None:
-    """Its names and defaults become code, so each must be nothing more than it claims."""
+    """Check that names are identifiers and defaults are single expressions, since they become code."""
 
     def is_name(text: str) -> bool:
         return text.isidentifier() and not keyword.iskeyword(text)

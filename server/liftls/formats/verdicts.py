@@ -15,7 +15,7 @@ def tally(statuses: Sequence[str]) -> str:
 
 
 def verdict_sentence(result: Mapping[str, Any]) -> str:
-    """For one of a draft's `smt_results`. Code stands between backticks."""
+    """A sentence for one of a draft's `smt_results`, with code between backticks."""
     verdict = result.get("verdict")
     if result.get("check") == "proof":
         reason = str(result.get("reason") or "").removesuffix(".")

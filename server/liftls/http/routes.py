@@ -28,7 +28,7 @@ class TooLarge(LiftlsError):
     pass
 
 
-# The first that fits counts.
+# The HTTP status of each error. The first class that matches is used.
 _STATUSES = ((NoSuchSession, 404), (TooLarge, 413), (Busy, 503), (StoreError, 500), (LiftlsError, 422))
 
 
@@ -59,7 +59,7 @@ class _Remote(Sessions):
         return self._import(sources, self._roots(sources)[0], ir, detect, reads_source=False)
 
     def generate_detached(self, session_id: str, tests: bool) -> Session:
-        """It does not look for the source of an imported IR, whose path came with a request."""
+        """Generate without looking for an imported IR's source, since its path came from a request."""
         return self._generated(session_id, tests, attaches=False).result
 
     def checked(self, session_id: str) -> str:
@@ -137,5 +137,5 @@ async def _body(request: Request, model: type[M]) -> M:
 
 
 def _json(status: int, value: object) -> Response:
-    """In ASCII, which can carry even text that is not valid Unicode."""
+    """A JSON response in ASCII, which can carry even text that is not valid Unicode."""
     return Response(json.dumps(value), status, media_type="application/json")

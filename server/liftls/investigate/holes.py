@@ -1,4 +1,4 @@
-"""A function's holes in turn, with each answer kept in its session."""
+"""Investigate a function's holes in turn, and keep each answer in its session."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ from liftls.workspace import fills
 from liftls.workspace.reporting.records import evidence_record
 from liftls.workspace.workspace import Opened
 
-# Each is investigated with the answers to those before it taken as given.
+# The holes of these rules are investigated in this order, each assuming the earlier answers.
 _CHAIN = (*pipeline.TYPES, "missing-precondition", "missing-postcondition")
 # Both confidences are below the threshold for bulk fills.
 _CONFIDENCE, _DRAFT_CONFIDENCE = 0.75, 0.5
 
 
 def session_for(sessions: InvestigatedSessions, subject: str, hole: str | None) -> str:
-    """The session in force. A finalized one serves only for the holes that it has itself."""
+    """The id of the session to use. A finalized one is used only for a hole that it has."""
     with suppress(NoSuchSession):
         found = sessions.sync(subject)
         if found.status == "active" or hole is None or hole in found.ambiguities:
@@ -47,7 +47,7 @@ def session_for(sessions: InvestigatedSessions, subject: str, hole: str | None) 
 
 
 def questions_of(drafting: Drafting, hole: str | None) -> list[Question]:
-    """Most urgent first, but types before the conditions that need them."""
+    """The holes to investigate: most urgent first, but types before the conditions that need them."""
     asked = drafting.open_questions()
     if hole:
         asked = _of_rule(asked, hole) or [drafting.question(hole, to_fill=True)]
@@ -65,7 +65,7 @@ def questions_of(drafting: Drafting, hole: str | None) -> list[Question]:
 
 
 def _of_rule(questions: Sequence[Question], name: str) -> list[Question]:
-    """A rule's code or plain identifier stands for all its holes, unless one has just that name."""
+    """All holes of the rule with that code or identifier, unless one hole has exactly that name."""
     if any(question.identifier == name for question in questions):
         return []
     members = (member for question in questions for member in question.members or [question])
@@ -77,7 +77,7 @@ def _of_rule(questions: Sequence[Question], name: str) -> list[Question]:
 
 
 class HoleLoop:
-    """It keeps each outcome as it comes, so that an interrupted run has its findings too."""
+    """Runs the holes' loops. It keeps each outcome at once, so that an interrupted run has findings too."""
 
     def __init__(self, notebook: Notebook, sessions: InvestigatedSessions, options: Options) -> None:
         self._notebook, self._sessions, self._options = notebook, sessions, options
@@ -189,7 +189,7 @@ class HoleLoop:
             )
 
     def _outside_functions(self, opened: Opened, hole: Hole) -> Outcome:
-        """Such a hole has no session, so its own fills are all that can be tried."""
+        """Investigate a hole that has no session, by trying its own fills."""
         shown = shown_path(self._notebook.root, opened.source.path)
 
         def examine(candidate: Candidate) -> Hypothesis:
@@ -236,7 +236,7 @@ def without_session(opened: Opened, label: str, identifier: str) -> Hole | None:
 
 
 def _with_assumptions(outcome: Outcome, case: OpenHole, drafting: Drafting) -> Outcome:
-    """A condition may hold only for the types and preconditions that were found before it."""
+    """Add to an outcome's summary the earlier answers that it assumes."""
     taken = {decision.hole for decision in case.drafting.state.decisions[len(drafting.state.decisions) :]}
     if not (outcome.answer and taken and case.question.code != _CHAIN[0]):
         return outcome

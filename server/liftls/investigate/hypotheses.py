@@ -1,4 +1,4 @@
-"""A candidate fill, what each check made of it, and how an investigation can end."""
+"""Hypotheses: candidate fills, the results of checking them, and how an investigation can end."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from liftls.data.hole import Evidence, digest
 from liftls.data.ir import IREvidence
 
 Stage = Literal["body", "call sites", "similar code", "traces", "solver"]
-# What `agrees` speaks for a hypothesis, but is too weak to confirm it.
+# `agrees` is evidence for a hypothesis that is too weak to confirm it.
 Stance = Literal["refutes", "supports", "agrees", "silent"]
 # A draft that passes every check is `valid` where no check can say whether it is true.
 Verdict = Literal["confirmed", "valid", "refuted", "undecided"]
@@ -21,7 +21,7 @@ STAGES: tuple[Stage, ...] = ("body", "call sites", "similar code", "traces", "so
 
 
 class Candidate(NamedTuple):
-    """`origin` says in words where it comes from."""
+    """A value to try for a hole. `origin` says in words where it comes from."""
 
     value: str
     origin: str
@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """What one check makes of a value. `leads` are the values that a refutation points to."""
+    """What one check shows about a value. `leads` are other values that a refutation suggests."""
 
     stance: Stance
     note: str = ""
@@ -38,7 +38,7 @@ class Finding(NamedTuple):
 
 
 class Check(NamedTuple):
-    """A finding, with its evidence at places in the files."""
+    """One stage's observation, with its evidence located in the files."""
 
     stage: Stage
     stance: Stance
@@ -52,7 +52,7 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Hypothesis:
-    """Its checks end with the first that refutes it."""
+    """A checked candidate. `checks` ends with the first that refutes it."""
 
     hole: str
     candidate: Candidate
@@ -61,7 +61,7 @@ class Hypothesis:
 
     @property
     def id(self) -> str:
-        """Stays the same while the checks say the same, wherever the code stands."""
+        """A digest of the value and of the checks' results, which does not depend on line numbers."""
         said = (text for check in self.checks for text in (check.stance, *check.sentences()))
         return digest(self.hole, self.candidate.value, *said, length=12)
 
@@ -121,6 +121,6 @@ class Outcome:
 
 
 def brief(value: str) -> str:
-    """A value for a sentence."""
+    """The start of a value, as a code span."""
     first, *more = value.strip().replace("`", "'").splitlines() or [""]
     return f"`{first[:120]}{' ...' if more or first[120:] else ''}`"

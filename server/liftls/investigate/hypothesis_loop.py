@@ -43,7 +43,7 @@ class _Ended(Exception):
 
 
 class HypothesisLoop:
-    """It can resume: a hypothesis that is in the log, with the same checks, is not counted or logged anew."""
+    """Checks candidates in turn. One that the log has with the same results is not counted again."""
 
     def __init__(self, space: SearchSpace, notebook: Notebook, options: Options) -> None:
         self._space, self._notebook, self._options = space, notebook, options
@@ -126,7 +126,7 @@ class HypothesisLoop:
                 raise ended
 
     def _draft_of(self, reply: Reply) -> str:
-        """Any words would pass as prose, so a remark such as "still looking" or "done" must not count."""
+        """The draft in a reply, or `""`. A remark such as "still looking" must not pass as prose."""
         kind, said = reply.signal or (None, "")
         is_remark = kind == "CONTINUE" and self._space.is_prose and not _FENCED.search(reply.text)
         if reply.fault or is_remark or kind in ("BLOCKED", "INCONCLUSIVE"):

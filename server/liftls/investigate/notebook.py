@@ -1,4 +1,4 @@
-"""An investigation's three files. The question is the user's, the log only grows, and edits are kept."""
+"""An investigation's three Markdown files: the question, an append-only log, and the findings."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Asked(NamedTuple):
 
 
 class LogEntry(NamedTuple):
-    """A part of the log: what its mark says, and its text as it is now."""
+    """An entry of the log: the data in its marker comment, and its current text."""
 
     data: dict[str, Any]
     text: str
@@ -63,14 +63,14 @@ class LogEntry(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Notebook:
-    """Its methods raise `LiftlsError` if a file cannot be used."""
+    """The folder of one investigation. Its methods raise `LiftlsError` if a file cannot be used."""
 
     root: Path
     name: str
 
     @classmethod
     def about(cls, root: Path, asked: Asked) -> Notebook:
-        """The one for a question. If it is there already, what its file asks stands."""
+        """The notebook for a question, created if need be. An existing QUESTION.md is kept."""
         title = f"{asked.subject.rpartition('::')[2]} {asked.hole or ''}" if asked.subject else asked.text
         words = "-".join(re.findall(r"[a-z0-9_]+", title.lower()))[:48].strip("-")
         key = digest(asked.subject or " ".join(asked.text.split()), asked.hole or "", length=6)
@@ -81,7 +81,7 @@ class Notebook:
 
     @classmethod
     def latest(cls, root: Path) -> Notebook | None:
-        """The one that was last run, or whose question was last edited."""
+        """The notebook that was last run, or whose question was last edited."""
         home = root / STATE_FOLDER / _FOLDER
         with _using(home):
             folders = [file.parent for file in home.glob(f"*/{QUESTION}") if file.exists()]
@@ -126,7 +126,7 @@ class Notebook:
         return found
 
     def log(self, text: str, **data: object) -> None:
-        """Add to the log, under a mark by which a later run knows the entry."""
+        """Append an entry to the log, under a marker comment that holds `data` for later runs."""
         mark = json.dumps(data).replace("--", "-\\u002d").replace(">", "\\u003e")
         start = "" if self.read(LOG) else f"{_HEAD}# Investigation\n"
         path = self._path(LOG)
@@ -148,7 +148,7 @@ class Notebook:
             self.write(FINDINGS, _HEAD + ours + (f"\n{old}" if old else ""))
 
     def read(self, name: str) -> str:
-        """Empty if the file is not there."""
+        """The text of one of the files, or `""` if it does not exist."""
         path = self._path(name)
         with _using(path):
             data = read_file(path, MAX_DOCUMENT) if path.exists() else b""
@@ -176,7 +176,7 @@ class Notebook:
                 spare.unlink(missing_ok=True)
 
     def _path(self, name: str) -> Path:
-        """A cloned project could bring a link along, to have another file sent out or written to."""
+        """The path of one of the files. Links are refused, since a cloned project could bring one along."""
         path = self.folder / name
         if link := next(
             (step for step in (path, self.folder, self.folder.parent) if os.path.islink(step)), None
@@ -214,7 +214,7 @@ def _bare(text: str) -> str:
 
 
 def _checksum(text: str) -> str:
-    """It ignores trailing space, which editors strip by themselves."""
+    """A digest that ignores white space, which editors strip by themselves."""
     return digest(*text.split(), length=8)
 
 

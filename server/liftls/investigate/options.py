@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
 @dataclass
 class Options:
-    """`tell` reports a step to the user. `ask` asks for a yes or no, and gives None if nobody can answer."""
+    """The settings of a run. `tell` reports a step; `ask` gets a yes or no, or None if nobody can answer."""
 
     agent: Agent | None
     max_iterations: int

@@ -1,4 +1,4 @@
-"""The Markdown of the log and the findings, in which text from the code or a model stays text."""
+"""The Markdown of the log and the findings. Text from the code or from a model is escaped."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def prose(text: str) -> str:
 
 
 def indented(text: str) -> str:
-    """A code block that nothing within it can end, and none of whose lines can pass for one of ours."""
+    """An indented code block, which its text can neither end nor use to forge a marker of the log."""
     return "\n".join(f"    {line}".rstrip() for line in _UNPRINTABLE.sub(" ", text).split("\n"))
 
 
@@ -61,7 +61,7 @@ def hypothesis_entry(hypothesis: Hypothesis, number: int) -> str:
 
 
 def verdict_in(entry: str) -> Verdict | None:
-    """As the log has it now, which the user may have corrected."""
+    """The verdict in an entry of the log, which the user may have corrected."""
     found = _RESULT.search(entry)
     verdicts: tuple[Verdict, ...] = ("confirmed", "valid", "refuted", "undecided")
     return next((verdict for verdict in verdicts if found and verdict == found[1].lower()), None)
@@ -72,7 +72,7 @@ def named(status: str) -> str:
 
 
 def outcome_lines(outcomes: Sequence[Outcome]) -> list[str]:
-    """Holes that ended alike share a line."""
+    """A line for each distinct ending, with the holes that had it."""
     alike: dict[str, list[str]] = {}
     for outcome in outcomes:
         alike.setdefault(f"{named(outcome.status).lower()}. {outcome.summary}", []).append(
@@ -104,7 +104,7 @@ def findings(title: str, status: str, summary: str, sections: Sequence[str]) -> 
 
 
 def hole_section(outcome: Outcome, command: str | None) -> str:
-    """`command` takes the answer."""
+    """The section of the findings for one hole. `command` is the one that accepts its answer."""
     parts = [f"## {_MARKUP.code(outcome.hole)}: {named(outcome.status).lower()}", prose(outcome.summary)]
     if answer := outcome.answer:
         if brief(answer.candidate.value) != f"`{answer.candidate.value}`":

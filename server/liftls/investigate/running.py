@@ -27,7 +27,7 @@ def investigate(
     projects: Projects | None = None,
     texts: Mapping[Path, str] | None = None,
 ) -> Result:
-    """`tell` hears of each step. `texts` stand for files that an editor has not saved.
+    """Run an investigation. `tell` is called at each step; `texts` are an editor's unsaved files.
 
     A `KeyboardInterrupt` ends it with the status `interrupted`, once it has a question.
 
@@ -87,7 +87,7 @@ def _is_path(text: str, hole: str | None) -> bool:
 
 
 def _about_code(path: Path, name: str, hole: str | None, sessions: InvestigatedSessions) -> Notebook:
-    """The function and the hole are looked up first, so that a typo leaves no files behind."""
+    """The notebook for a function or a hole. Both are looked up first, so a typo leaves no files behind."""
     check_python(path)
     sources = sessions.sources
     root = sources.projects.of(path.parent).root

@@ -18,7 +18,7 @@ from liftls.workspace.workspace import Opened, Workspace
 
 
 class _BufferSources(Sources):
-    """With an editor's texts in the place of their files, and the solver at hand."""
+    """`Sources` that reads an editor's texts in the place of their files, and runs the solver."""
 
     def __init__(self, projects: Projects, texts: Mapping[Path, str]) -> None:
         super().__init__(
@@ -33,7 +33,7 @@ class _BufferSources(Sources):
 
 
 class InvestigatedSessions(Sessions):
-    """One workspace serves all operations, since an investigation makes many on the same files."""
+    """`Sessions` with one workspace for all operations, since they are many and read the same files."""
 
     def __init__(
         self, folder: Path, projects: Projects | None = None, texts: Mapping[Path, str] | None = None

@@ -1,4 +1,4 @@
-"""Fill holes straight into a buffer, with a suggestion or with the user's own value. It needs no store."""
+"""Fill holes directly in a buffer, without a session, from a suggestion or from the user's own value."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from liftls.workspace import fills
 from liftls.workspace.fills import Offer
 from liftls.workspace.workspace import Analysis, Opened
 
-# What to type, by a hole's code or else its type.
+# The prompt for a typed value, by the hole's rule code or else by its type.
 _ADVICE = {
     "missing-precondition": "A condition on the parameters, such as `count > 0`",
     "missing-postcondition": "A condition on `result`, such as `result >= 0`",
@@ -59,7 +59,7 @@ def takes_text(analysis: Analysis, hole: Hole) -> bool:
 
 
 def again(hole: Hole, analysis: Analysis) -> Hole | None:
-    """A hole in a later version of its file. Closing one of several like holes renames the others."""
+    """Find a hole in a later version of its file. Its identifier changes when a similar hole closes."""
     alike = [other for other in analysis.holes(hole.place.key) if other.rule.code == hole.rule.code]
     same = [other for other in alike if other.subject == hole.subject]
     return next(
@@ -68,7 +68,7 @@ def again(hole: Hole, analysis: Analysis) -> Hole | None:
 
 
 def typed(opened: Opened, hole: Hole, value: str) -> Offer:
-    """Raises `Unfit` if the value is not of the hole's type, or contradicts what the function states."""
+    """The edits for a typed value. Raises `Unfit` if it has the wrong type, or contradicts the spec."""
     if not takes_text(opened.analysis, hole):
         raise Unfit("it takes only a suggestion")
     subject = Subject(opened, hole.place.key, opened.source.path.name)

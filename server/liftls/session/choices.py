@@ -1,4 +1,4 @@
-"""Count what a project's sessions took and turned down, reading only those that have changed."""
+"""Count the suggestions that a project's sessions accepted and rejected, incrementally."""
 
 from __future__ import annotations
 
@@ -21,22 +21,22 @@ class _Vote(NamedTuple):
 
 
 class _Ledger(NamedTuple):
-    """The votes in a store up to `mark`. It is immutable; a later ledger shares what did not change."""
+    """The votes in a store up to `mark`. It is immutable; a later one shares what did not change."""
 
     mark: Mark | None
-    # For each matter, the votes of each session; and for each session, its matters.
+    # For each kind of hole, the votes of each session; and for each session, its kinds of hole.
     votes: Mapping[Matter, Mapping[str, Sequence[_Vote]]]
     matters: Mapping[str, Sequence[Matter]]
     choices: Choices
 
 
 _BLANK = _Ledger(None, {}, {}, {})
-# Operations on sessions keep nothing from one to the next, so the ledgers belong to the process.
+# A cache for the whole process, since each operation on sessions starts afresh.
 _ledgers: dict[Path, _Ledger] = {}
 
 
 def choices_in(store: Store, root: Path) -> Choices | None:
-    """The same object for as long as no count changes. None if nothing has been decided."""
+    """A project's counts, or None if there are none. The object is reused until a count changes."""
     ledger = _ledgers.get(root, _BLANK)
     if (mark := store.mark()) != ledger.mark:
         is_continued = ledger.mark and store.mark(ledger.mark.number) == ledger.mark
@@ -66,7 +66,7 @@ def _advanced(old: _Ledger, store: Store, mark: Mark | None) -> _Ledger:
 
 
 def _votes(subject: str, decisions: Sequence[Decision]) -> Iterator[tuple[Matter, _Vote]]:
-    """Rejecting a whole checklist says nothing of any one suggestion."""
+    """The votes in a session's decisions. Rejecting a whole checklist is no vote on any suggestion."""
     function = subject.rpartition("::")[2]
     for decision in decisions:
         if not decision.code or decision.is_bulk or decision.code in ("spec-drift", "conflicting-spec"):

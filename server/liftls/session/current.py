@@ -1,4 +1,4 @@
-"""A session as its code stands now. The store knows only what was true at the last sync."""
+"""Show a session against its current code. The store has only what was true at the last sync."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def follows_code(session: Session) -> bool:
 
 
 def brought_up_to_date(session: Session, subject: Subject) -> Session:
-    """As a sync would leave it, with the reported holes that no draft holds. Nothing is stored.
+    """The session as a sync would leave it, plus the reported holes that no draft has. Nothing is stored.
 
     `metadata.unsynced` has what that sync would add to the history.
     """
@@ -56,7 +56,7 @@ class SessionReader:
         self._decisions = DecisionReader(wait)
 
     def current(self, session: Session) -> Session:
-        """If the function cannot be read, `metadata.unread` says why, and the draft is as stored."""
+        """The up-to-date session. If its function cannot be read, it is as stored, with `metadata.unread`."""
         if not follows_code(session):
             return session
         try:
@@ -73,7 +73,7 @@ class SessionReader:
         return current
 
     def subject(self, session: Session) -> Subject:
-        """Raises `LiftlsError` if the function is gone or does not parse."""
+        """Find a session's function. Raises `LiftlsError` if it is gone or does not parse."""
         is_thorough = not session.metadata.get("orphaned")
         found = self._sources.follow(self._root, session.metadata, self._has_session, is_thorough, SKETCH)
         source, workspace, analysis = found.opened
@@ -83,7 +83,7 @@ class SessionReader:
         if focus is not None and (self._suggests or state.pending or state.decisions):
             focus = frozenset({found.key})
         elif focus is not None and session.status == "active":
-            # A draft has the checklist, which a sketch has only in the strict profile.
+            # A draft includes the checklist, which a quick analysis finds only in the strict profile.
             context = context._replace(settings=context.settings.model_copy(update={"profile": "strict"}))
         analysis = workspace.analyse(analysis.path, analysis.text, context, focus)
         return Subject(found.opened._replace(analysis=analysis), found.key, found.shown)

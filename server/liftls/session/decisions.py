@@ -18,7 +18,7 @@ from liftls.session.store import BRIEF_WAIT, Busy, Entry, Store, StoreError, ope
 
 
 class FileDecisions(NamedTuple):
-    """`decisions` is None if nothing has been decided. `fault` says why the store could not be read."""
+    """What the store says of a file. `fault` is why it could not be read."""
 
     entries: Sequence[Entry] = ()
     decisions: Mapping[str, Decisions] | None = None
@@ -97,7 +97,7 @@ def _read(store: Store, shown: str, file: _Cached) -> FileDecisions:
 
 
 def _directives(store: Store) -> Directives | None:
-    """The layers and dead code that the projects' plans declare. A folder's latest layers win."""
+    """The layers and the dead code that refactoring plans declare. A folder's latest layers win."""
     drafts = ((entry, store.draft(entry.session_id, entry.version)) for entry in store.of_projects())
     plans = [
         (entry.metadata.get("subject"), draft.state.plan)

@@ -36,7 +36,7 @@ _WAIT_SECONDS = 10
 
 
 class Taken(NamedTuple):
-    """A fill, with its file before and after. Other functions may have been filled at the same time."""
+    """An applied fill, with its file before and after. Other functions may have been filled with it."""
 
     before: Analysis
     offer: Offer
@@ -56,7 +56,7 @@ def unsolved_in(opened: Opened, key: Key) -> list[tuple[Database, Job]]:
 
 
 class EditorSessions(Sessions):
-    """`folders` are those in whose projects to look for a session; relative paths start at the first."""
+    """Sessions over an editor's buffers, in the projects of `folders`. Relative paths start at the first."""
 
     _wait = _WAIT_SECONDS
 
@@ -167,7 +167,7 @@ class EditorSessions(Sessions):
             transaction.commit(drafting, "undo", hole=revision.hole, value="reject", undoes=version)
 
     def moved(self, old: Path, new: Path | None) -> None:
-        """The sessions in a file or a folder follow it. If it leaves the project, they are orphaned."""
+        """Move the sessions of a renamed file or folder. If it leaves the project, they are orphaned."""
         root = self._projects.of(old.parent).root
         if not os.path.exists(store_file(root)):
             return
@@ -220,7 +220,7 @@ class EditorSessions(Sessions):
     def _record(
         self, sources: Sources, root: Path, steps: Sequence[tuple[Subject, Offer, Subject]]
     ) -> Session:
-        """One function's fills, in one transaction. Each has a revision, so that it can be undone alone."""
+        """Record one function's fills in one transaction, each as a revision that can be undone alone."""
         with open_store(root, writing=True, wait=self._wait) as store:
             active = None
             for before, offer, after in steps:

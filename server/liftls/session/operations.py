@@ -91,7 +91,7 @@ class Sessions(SessionGenerator):
         return found
 
     def show(self, session: str) -> Session:
-        """A function's session has the holes that its code has now, synced or not. Nothing is stored."""
+        """A session, with the holes that its code has now, synced or not. Nothing is stored."""
         sources = self._sources()
         root, stored = self._stored(sources, session)
         return SessionReader(sources, root, self._wait).current(stored)
@@ -247,7 +247,7 @@ class Sessions(SessionGenerator):
         return self._verified(session, claim, solving.run(claim.job).verdicts if claim.job else ())
 
     def _claim(self, session: str) -> proofs.ProofJob:
-        """The solver runs between two transactions, so that it keeps nobody waiting for the lock."""
+        """Make the job to verify. It runs between two transactions, so that it does not hold the lock."""
         with self._transaction(session) as transaction:
             drafting = transaction.drafting()
         subject = drafting.subject
@@ -318,7 +318,7 @@ class Sessions(SessionGenerator):
 
 
 def next_hole_of(session: Session) -> IRHole | None:
-    """Raises `LiftlsError` if none is known because the code could not be read."""
+    """The most urgent hole that is not waiting. Raises `LiftlsError` if the code could not be read."""
     holes = session.current_draft.open_holes()
     if not holes and (why := session.metadata.get("unread")):
         raise LiftlsError(why)

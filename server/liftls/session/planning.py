@@ -17,7 +17,7 @@ from liftls.workspace.workspace import Analysis, Workspace
 
 
 class Wish(NamedTuple):
-    """A hole as it was listed, with one of its suggestions or else the user's own `value`."""
+    """A requested fill: a hole as it was listed, with one of its suggestions or the user's own `value`."""
 
     hole: Hole
     suggestion: str | None
@@ -25,7 +25,7 @@ class Wish(NamedTuple):
 
 
 class Plan:
-    """`taken` are the fills that lead from `start` to `end`. `skipped` says why others could not be made.
+    """A batch of fills. `taken` lead from `start` to `end`; `skipped` says why others failed.
 
     With `selected`, the rules that are selected by name, it takes only what `Hole.bulk_fill` allows,
     and `left_out` has the other holes.
@@ -39,7 +39,7 @@ class Plan:
         self.left_out: list[Hole] = []
 
     def extend(self, wishes: Iterable[Wish]) -> Iterator[None]:
-        """Take what can be taken, in steps between which the workspace may be used."""
+        """Apply the fills that can be applied. It yields between steps, so that other work may run."""
         while True:
             count, self.left_out = len(self.taken), []
             yield from self._in_rounds(wishes)
@@ -65,7 +65,7 @@ class Plan:
             yield
 
     def _together(self, group: Sequence[tuple[Wish, Hole]]) -> list[list[Wish]]:
-        """Take the suggestions that can go in at once, and give the groups that are left to try."""
+        """Apply the suggestions that can go in at once, and return the groups that are left to try."""
         drafts = [self._draft(wish, hole) for wish, hole in group]
         batch = fills.compatible(filter(None, drafts))
         if batch and (after := fills.checked(self._workspace, self.end, batch)):
@@ -76,7 +76,7 @@ class Plan:
         return [wishes[half:], wishes[:half]]  # Bisect until the faulty fill is alone.
 
     def _fill(self, wish: Wish, hole: Hole) -> Fill | None:
-        """No other fill stands in for the one that the user saw, since it may be far less sure."""
+        """The fill to apply. No other replaces the one that the user saw, since it may be far less sure."""
         if self._selected is not None:
             return hole.bulk_fill(self._selected)
         return next((fill for fill in hole.fills if wish.suggestion in (None, fill.value)), None)
@@ -123,7 +123,7 @@ def _reason(hole: Hole) -> str:
 
 
 def _rounds(wishes: Iterable[Wish]) -> list[list[Wish]]:
-    """Each round has one rule, and at most one hole of a definition.
+    """Group requests into rounds, each with one rule and at most one hole of a definition.
 
     Types go before the result that depends on them, and like holes from the last, so that none is renamed.
     """

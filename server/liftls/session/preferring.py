@@ -1,4 +1,4 @@
-"""What an investigation found comes first among a hole's suggestions, while it is about the same code."""
+"""Put an investigation's answer first among a hole's suggestions, until the code changes."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from liftls.syntax.facts import Scope
 
 
 def basis_of(scope: Scope) -> str:
-    """What an answer rests on: the body, or for a placeholder the contract.
+    """A digest of what an answer depends on: the body, or for a placeholder the contract.
 
     Annotations, guards and documentation are left out, so that taking one answer keeps the others.
     """

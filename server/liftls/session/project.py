@@ -35,7 +35,7 @@ class PlanTransaction(Transaction):
     def settle(
         self, codebase: Codebase, answers: Answers, action: str, status: Status | None = None, **told: Any
     ) -> None:
-        """Judge the answers and add the draft. A sync or a verification that changes nothing adds none."""
+        """Assess the answers and add the draft. A sync or a verification that changes nothing adds none."""
         old = self.session.current_draft
         new = _draft(codebase, assessing.assess(codebase, answers), old.version + 1)
         if (
@@ -53,7 +53,7 @@ class PlanTransaction(Transaction):
 
 
 class ProjectSession:
-    """The operations on one such session. The saved files are surveyed once, before the store is locked."""
+    """The operations on a project's session. The files are surveyed once, before the store is locked."""
 
     def __init__(self, sources: Sources, root: Path, title: str, wait: float, jobs: int) -> None:
         self._sources, self._root, self._title, self._wait, self._jobs = sources, root, title, wait, jobs
@@ -91,7 +91,7 @@ class ProjectSession:
             )
 
     def fill(self, session_id: str, hole: str, value: str | None) -> Session:
-        """With no value, the one that it has is checked again, or else the first suggestion is taken."""
+        """Fill a hole. With no value, its present one is checked again, or else the first suggestion is taken."""
         question = assessing.question(hole)
         name = question.identifier
         with self._planning(session_id) as (planning, codebase):
@@ -115,7 +115,7 @@ class ProjectSession:
             return planning.session
 
     def reject(self, session_id: str, hole: str | None, why: str) -> Session:
-        """With no hole, all those that have no value and that nothing in the survey calls for."""
+        """Reject a hole, or with None all those that have neither a value nor a finding in the survey."""
         name = hole if hole is None else assessing.question(hole).identifier
         with self._planning(session_id) as (planning, codebase):
             answers = planning.answers
@@ -159,7 +159,7 @@ class ProjectSession:
             return planning.session
 
     def verify(self, session: Session, permit: Permit | None, holes: Sequence[str]) -> Session:
-        """What is run goes between two transactions, so that it keeps nobody waiting for the lock."""
+        """Check the answers. Commands run between two transactions, so that they do not hold the lock."""
         names = [assessing.question(hole).identifier for hole in holes] or assessing.QUESTIONS
         before, results = _answers(session.current_draft), dict[str, Resolution]()
         if permit:
@@ -176,7 +176,7 @@ class ProjectSession:
             return planning.session
 
     def finalize(self, session_id: str) -> Session:
-        """It stays active if a hole is open."""
+        """Finalize the session, unless a hole is open."""
         with self._planning(session_id) as (planning, codebase):
             planning.settle(codebase, planning.answers, "sync")
             if not planning.session.ambiguities:

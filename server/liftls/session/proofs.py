@@ -1,4 +1,4 @@
-"""Verdicts on a draft's postconditions, which stand for as long as the code that they are about."""
+"""Verdicts on a draft's postconditions, which are valid until the code changes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class ProofJob(NamedTuple):
 
 
 def job_in(subject: Subject, version: Version) -> Job | None:
-    """None if the function has no postcondition."""
+    """The verifier's job for a version of the function, or None if it has no postcondition."""
     with subject.context_of(version) as ctx:
         job = solving.job_for(ctx.db, ctx.key)
     return job if job and job.function.postconditions else None
@@ -37,7 +37,7 @@ def standing(proofs: Proofs | None, subject: Subject, preview: Version) -> Proof
 
 
 def results(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
-    """As they stand in a draft's `smt_results`."""
+    """Verdicts in the form of a draft's `smt_results`."""
     return [
         {
             "check": "proof",

@@ -24,7 +24,7 @@ from liftls.workspace.reporting.specs import hole_in_spec
 
 ACCEPT = "accept"
 
-# The rules whose open holes a hole waits on, since their answers shape its own.
+# For each rule, the rules whose holes should be filled first, since their values affect its own.
 _WAITS_ON = {
     "missing-return-type": ("missing-parameter-type",),
     "missing-postcondition": ("missing-precondition", "missing-return-type"),
@@ -37,7 +37,7 @@ _PRIORITIES = {priority.name.lower(): priority for priority in Priority}
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """A hole: `found` by a rule in the code, a `change` in the code, a `conflict`, or just a record."""
+    """A draft's hole: `found` by a rule, a `change` in the code, a `conflict`, or only an IR record."""
 
     record: ir.IRHole
     digest: str
@@ -74,7 +74,7 @@ class Question:
 
 
 def _rule_of(hole: ir.IRHole) -> Rule | None:
-    """Another tool's hole counts as one of ours if it has the same identifier."""
+    """The rule behind an IR's hole. Another tool's hole counts if it has the rule's identifier."""
     known = [detector.rule for detector in rules.detectors().values()]
     by_code = (rule for rule in known if rule.code == hole.text("code"))
     by_name = (rule for rule in known if f"{hole.identifier}_".startswith(f"{rule.identifier}_"))
@@ -100,7 +100,7 @@ def priority_of(hole: ir.IRHole) -> Priority:
 
 
 def asked(record: ir.IRHole) -> Question:
-    """A hole that has nothing but its record."""
+    """The question for a hole of which only the IR record is known."""
     return Question(
         record,
         digest(code_of(record) or record.identifier, subject_of(record), *record.texts("evidence_ids")),
@@ -108,7 +108,7 @@ def asked(record: ir.IRHole) -> Question:
 
 
 def further(identifier: str) -> Question | None:
-    """A list of conditions can take more after its hole has closed."""
+    """The hole for adding more preconditions or postconditions after the rule's own has closed."""
     lists = (missing_precondition.RULE, missing_postcondition.RULE)
     rule = next((rule for rule in lists if rule.identifier == identifier), None)
     return asked(ir.hole(rule, identifier, "", "", is_checklist=True)) if rule else None
@@ -156,12 +156,12 @@ def reported(subject: Subject, version: Version) -> list[Question]:
 
 
 def is_drafted(question: Question) -> bool:
-    """False for drift and for a plan's holes, which the rules find only if they are told of the sessions."""
+    """Whether a draft can have this hole. Spec drift and a plan's holes come from other sessions."""
     return not (question.found and (question.code == spec_drift.RULE.code or question.found.rule.is_planned))
 
 
 def joined(first: Sequence[Question], more: Sequence[Question]) -> list[Question]:
-    """With those of `more` that ask something new, most urgent first."""
+    """Merge two lists of holes, without those of `more` that repeat a topic, most urgent first."""
     topics, names = (
         {(question.code, question.subject) for question in first},
         {question.identifier for question in first},
@@ -175,7 +175,7 @@ def joined(first: Sequence[Question], more: Sequence[Question]) -> list[Question
 
 
 def batched(found: Sequence[Question]) -> list[Question]:
-    """With the findings of medium severity as one hole, in the place of the first."""
+    """Merge the findings of medium severity into one hole, in the place of the first."""
     members = [question for question in found if question.identifier.startswith(ir.BATCH)]
     if not any(member.found for member in members):
         return list(found)
@@ -189,7 +189,7 @@ def batched(found: Sequence[Question]) -> list[Question]:
 
 
 def with_waits(holes: Sequence[Question]) -> list[ir.IRHole]:
-    """The records of the open holes, each of our own with the others that it waits on."""
+    """The IR records of the open holes, with `depends_on` set for those that liftls found."""
     codes = [(question.identifier, question.code) for question in holes]
     records = []
     for question in holes:
@@ -207,7 +207,7 @@ def with_waits(holes: Sequence[Question]) -> list[ir.IRHole]:
 
 
 def _is_answered(hole: ir.IRHole, clauses: Clauses) -> bool:
-    """Whether a carried hole asks for a type that the draft has since got."""
+    """Whether an imported hole asks for a type that the draft now has."""
     topics = {
         "missing-parameter-type": Topic("type", subject_of(hole)),
         "missing-return-type": Topic("returns"),
@@ -221,7 +221,7 @@ def _detected(
     version, evidence = preview.version, spec.metadata.evidence
     found, answered = [], {decision.hole for decision in state.decisions if decision.action == "fill"}
     for hole in version.holes:
-        # A stand-in's body is a placeholder, but its guards are real.
+        # A stub's body is a placeholder, but its guards are real.
         if subject.has_source or (
             hole.rule.code == "undocumented-exception" and hole.subject == "ValueError"
         ):
@@ -235,7 +235,7 @@ def _detected(
             ):
                 record.identifier = hole.full_name
             found.append(Question(record, hole.digest, shown, hole))
-    # With the source at hand, our own findings are made afresh.
+    # If there is source, liftls's own findings are detected again and not imported.
     imported = [
         cited
         for cited in evidence
@@ -260,7 +260,7 @@ def _detected(
 def _suggest(
     subject: Subject, preview: Preview, found: list[Question], state: State, observed: dict[str, str]
 ) -> None:
-    """Offer again what was undone in the source, and offer the invariants that a tracer saw."""
+    """Suggest again the fills that were undone in the source, and the invariants that a tracer saw."""
     for question in found:
         again = [
             d.value

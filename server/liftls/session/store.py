@@ -82,7 +82,7 @@ class Entry(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A point in a store's history, which no other store has."""
+    """A position in a store's history. It also identifies the store."""
 
     number: int
     session_id: str
@@ -103,7 +103,7 @@ def store_file(root: Path) -> Path:
 
 
 def stamp(root: Path) -> object:
-    """Something that every commit changes, and that costs no query. None if there is no store.
+    """A value that changes with every commit, read without a query. None if there is no store.
 
     Raises:
         Busy: Within a transaction, since closing the file here would drop that one's locks.
@@ -125,7 +125,7 @@ def stamp(root: Path) -> object:
 
 
 def _text(value: object) -> str | None:
-    """A path may hold bytes that are no text, which SQLite would refuse."""
+    """A string with surrogates escaped: a path may have them, and SQLite would refuse it."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else None
 
 

@@ -30,7 +30,7 @@ class Transaction:
 
     @property
     def subject(self) -> Subject:
-        """Raises `LiftlsError` if the function is gone or does not parse."""
+        """The session's function. Raises `LiftlsError` if it is gone or does not parse."""
         if self._subject is None:
             metadata = self.session.metadata
             if not metadata.get("subject"):
@@ -46,7 +46,7 @@ class Transaction:
         return self._subject
 
     def move_to(self, subject: Subject) -> None:
-        """A function's sessions all follow it together."""
+        """Point this session, and the function's other sessions, at its new name or file."""
         self._subject, old, new = subject, self.session.metadata.get("subject"), identity(subject)
         if isinstance(old, str) and old != new["subject"]:
             for entry in self.store.of_subject(old):
@@ -99,7 +99,7 @@ class Transaction:
         self._add(draft, status or self.session.status, action=action, **revision)
 
     def set_status(self, status: Status, action: str, **revision: Any) -> None:
-        """A new draft that is the same as the last. It needs no function."""
+        """Change the status, with a copy of the last draft. The function need not exist."""
         draft = self.session.current_draft
         self._add(draft.model_copy(update={"version": draft.version + 1}), status, action=action, **revision)
 

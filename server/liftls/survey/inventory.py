@@ -23,7 +23,7 @@ from liftls.workspace.files import python_files, read_source
 from liftls.workspace.index import Index
 from liftls.workspace.project.projects import Projects
 
-# It is told how many files are read, out of how many. To cancel the survey, it raises.
+# Called with the number of files read and the total. It may raise to cancel the survey.
 Progress = Callable[[int, int], None]
 
 
@@ -42,7 +42,7 @@ class SurveyContext:
         return self.reader.packages.top_of[path]
 
     def resolve(self, path: str, *steps: str) -> Resolution:
-        """The declarations on the way of a module's global name and its attributes."""
+        """Resolve a module's global name and its attributes, to the declarations that they pass through."""
         keys, end = self.reader.resolver(path).resolve_global(*steps)
         return Resolution(tuple(key for key in keys if key in self.inventory.symbols), end)
 
@@ -74,7 +74,7 @@ class SurveyContext:
 def take_inventory(
     path: Path, projects: Projects, buffers: Mapping[str, str], progress: Progress | None, jobs: int
 ) -> SurveyContext:
-    """Raises `LiftlsError` if there is nothing to survey."""
+    """Read and summarise the files under a path. Raises `LiftlsError` if there are none."""
     folder = path if os.path.isdir(path) else path.parent
     texts, unread = _texts(path, projects, buffers)
     if not texts and not unread:
@@ -126,7 +126,7 @@ def take_inventory(
 
 
 def _is_test(file: Path, folder: Path, is_in_project: bool) -> bool:
-    """A folder that is surveyed by itself is not all tests because it lies among them."""
+    """Whether a file is a test. Directories named `tests` above the surveyed folder do not count."""
     if not (is_in_project and file.is_relative_to(folder)):
         return is_in_project
     return bool(TEST_FILE.fullmatch(file.name)) or not {"test", "tests"}.isdisjoint(
@@ -135,7 +135,7 @@ def _is_test(file: Path, folder: Path, is_in_project: bool) -> bool:
 
 
 def _may_be_source(file: str) -> bool:
-    """Whether only its name makes it a test, and a library might well give that name to a module."""
+    """Whether a file is named `test.py` or `tests.py`, which may also be a library's module."""
     return os.path.basename(file) in ("test.py", "tests.py")
 
 
@@ -148,7 +148,7 @@ def _texts(path: Path, projects: Projects, buffers: Mapping[str, str]) -> tuple[
     if not os.path.lexists(path):
         raise LiftlsError(f"there is no file or folder {path}")
     files = list(python_files(path, projects, note)) if os.path.isdir(path) else [path]
-    # A link to a file is no clone of it.
+    # Links come last, and are skipped if their file was seen, so that they are not reported as clones.
     for file in sorted(files, key=os.path.islink):
         if (real := os.path.realpath(file)) not in seen:
             seen.add(real)
@@ -176,7 +176,7 @@ def _module(summary: FileSummary, name: str, texts: Mapping[str, str], is_test: 
 
 
 def _references(summary: FileSummary, declared: Container[Key]) -> Iterator[Reference]:
-    """Importing a name is a reference to it, since removing it would break the import."""
+    """A file's references to declarations. An import counts, since removing its target would break it."""
     named = [(taken.user, key, taken.line) for taken in summary.imported_names for key in taken.keys]
     named += [(user, *found) for user, uses in summary.uses.items() for found in uses.references.items()]
     first: dict[tuple[Key, Key], int] = {}
@@ -189,7 +189,7 @@ def _references(summary: FileSummary, declared: Container[Key]) -> Iterator[Refe
 def _outside(
     root: Path, packages: Packages, projects: Projects
 ) -> tuple[dict[str, set[str]], dict[str, frozenset[str]]]:
-    """Who imports each surveyed module from the rest of the project, and those files' words."""
+    """The unsurveyed files that import each surveyed module, and the words in those files."""
     index, surveyed = Index(root), packages.top_of.keys()
     deque(index.update(projects), 0)
     importers = {file: set(index.importers_of(file)) - surveyed for file in surveyed}

@@ -21,7 +21,7 @@ TaskKind = Literal["unread", "dead", "tests", "cycle", "clone", "concern", "func
 
 
 class Import(NamedTuple):
-    """`module` is the dotted name. `target` is its file, or None if it is not among those surveyed."""
+    """An import of the dotted name `module`. `target` is its file, or None if that is not surveyed."""
 
     module: str
     target: str | None
@@ -46,7 +46,7 @@ class Declaration(NamedTuple):
     decorators: tuple[str, ...] = ()
     # A function's parameters and result, as the source has them.
     signature: str = ""
-    # One more than its number of decisions.
+    # Cyclomatic complexity: one more than its number of decisions.
     complexity: int = 0
     # The lines of each statement in a function, or of its header if it has a body.
     statements: tuple[tuple[int, int], ...] = ()
@@ -112,7 +112,7 @@ class Reference(NamedTuple):
 
 
 class Cycle(NamedTuple):
-    """Modules that all reach each other. `kind` is the weakest sort of import that it takes."""
+    """An import cycle. `kind` is the latest-running kind of import that is needed to close it."""
 
     paths: tuple[str, ...]
     kind: Literal["top", "function", "typing"]
@@ -137,7 +137,7 @@ class Clone(NamedTuple):
 
 
 class Dead(NamedTuple):
-    """`users` are the other dead definitions that name it."""
+    """A dead definition. `users` are the other dead definitions that refer to it."""
 
     key: Key
     lines: int

@@ -119,7 +119,7 @@ def _module(survey: Survey, module: Module, base: Path) -> Record:
 
 
 def _scorecard(survey: Survey, base: Path) -> list[Record]:
-    """Best first. `step` is the task's place in the roadmap."""
+    """The tasks, best score first. `step` is a task's place in the roadmap."""
     rows: list[Record] = [
         {
             "title": task.title,

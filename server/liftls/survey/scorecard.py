@@ -17,7 +17,7 @@ from liftls.survey.metrics.regrouping import large_files
 from liftls.survey.model import Risk, Survey, Task, TaskKind
 from liftls.syntax.facts import Key, Place
 
-# What doing away with one finding of each kind is worth, from 1 to 10.
+# The value of fixing one finding of each kind, from 1 to 10.
 VALUES: dict[TaskKind, int] = {
     "unread": 9, "cycle": 9, "clone": 7, "tests": 6, "function": 6,
     "concern": 5, "module": 5, "dead": 5, "regroup": 4,
@@ -40,7 +40,7 @@ def _scale(share: float) -> int:
 
 
 def roadmap(survey: Survey) -> tuple[Task, ...]:
-    """A task waits for those of earlier kinds on the same modules. Of the ready ones, the best is first."""
+    """Order the tasks: each waits for those of earlier kinds on its modules, and the best goes first."""
     tasks = list(_Scorer(survey).tasks())
     waits: nx.DiGraph[int] = nx.DiGraph()
     waits.add_nodes_from(range(len(tasks)))
@@ -87,7 +87,7 @@ class _Scorer:
             yield from find()
 
     def _task(self, kind: TaskKind, title: str, evidence: Iterable[Evidence], lines: int) -> Task:
-        """`lines` are those that the task changes."""
+        """Score a task that changes `lines` lines."""
         evidence = tuple(evidence)
         paths = tuple(dict.fromkeys(cited.place.key.path for cited in evidence))
         reached = set(paths).union(*(self._graph.predecessors(path) for path in paths if path in self._graph))

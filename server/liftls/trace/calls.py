@@ -20,7 +20,7 @@ _WORDS = {"None": None, "True": True, "False": False} | {
 
 
 class Value(NamedTuple):
-    """`type` reads like `list[int|shop.cart:Item]`. `text` is Python source, if the value was kept."""
+    """A recorded value. `type` reads like `list[int|shop.cart:Item]`; `text` is its source, if kept."""
 
     type: str
     text: str | None = None
@@ -68,7 +68,7 @@ def support(calls: Sequence[Call]) -> Support:
 
 
 def rows_of(calls: Iterable[Call]) -> tuple[list[Value], list[object]]:
-    """For JSON: each value once, and the calls with numbers in their place."""
+    """Encode calls for JSON: each value once, and the calls with numbers in their place."""
     numbers: defaultdict[Value, int] = defaultdict(count().__next__)
     number = numbers.__getitem__
     rows: list[object] = [

@@ -1,4 +1,4 @@
-"""The table that the miner works on, and what it finds there."""
+"""The table of recorded values from which invariants are mined, and the candidates found in it."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Column:
 
 
 class Finding(NamedTuple):
-    """`chance` is how likely the calls were to fit it if it is not true."""
+    """A candidate invariant. `chance` is the probability that it fits the calls by luck."""
 
     text: str
     kind: str

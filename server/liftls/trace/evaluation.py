@@ -55,7 +55,7 @@ class _Unseen:
 
 
 def holds(condition: str, values: Mapping[str, Value], other: Callable[[str], object]) -> bool | None:
-    """`other` gives what any other name means, or raises `Unknown`."""
+    """Evaluate a condition, or None if that fails. `other` looks up other names, or raises `Unknown`."""
 
     def look_up(name: str) -> object:
         value = values.get(name)
@@ -125,7 +125,7 @@ class _Evaluator:
     def _compared(self, left: ast.expr, op: ast.cmpop, right: ast.expr, bound: Mapping[str, object]) -> Any:
         if not isinstance(op, ast.Is | ast.IsNot):
             return _OPERATORS[type(op)](self._seen(left, bound), self._seen(right, bound))
-        # The identity of anything but these was lost in writing it down.
+        # Recording a value loses its identity, except for these singletons.
         if not isinstance(other := self.of(right, bound), bool | None):
             raise Unknown
         return (self.of(left, bound) is other) == isinstance(op, ast.Is)
@@ -155,7 +155,7 @@ class _Evaluator:
 
 
 def _arithmetic(left: Any, op: ast.operator, right: Any) -> object:
-    """Bounded, since a condition in a file must not be able to stall the server."""
+    """Apply an operator, within bounds, since a condition in a file must not stall the server."""
     is_numbers = all(isinstance(side, int | float) and not abs(side) > _LARGEST for side in (left, right))
     if isinstance(op, ast.Add) or (is_numbers and not (isinstance(op, ast.Pow) and right > 64)):
         return _OPERATORS[type(op)](left, right)

@@ -27,19 +27,19 @@ _WAIT_SECONDS = 2
 
 
 class Recorded(NamedTuple):
-    """`added` are the checks that the function has got since, at the top of an otherwise unchanged body."""
+    """A function's traced calls. `added` are the checks put at the top of its body since the trace."""
 
     summary: Summary
     added: tuple[Clause, ...] = ()
 
 
 def recorded(ctx: FunctionContext) -> Recorded | None:
-    """The calls of this body, which its new checks may now refuse."""
+    """The traced calls of a function's body, including those that its new checks would refuse."""
     return _recorded(ctx.db, ctx.key) if test_data(ctx.db, ctx.key.path).traces else None
 
 
 def observed(ctx: FunctionContext) -> Summary | None:
-    """None if no passing test has called the function since it last changed."""
+    """A function's traced calls, or None if no passing test has called it since it last changed."""
     return _observed(ctx.db, ctx.key) if test_data(ctx.db, ctx.key.path).traces else None
 
 
@@ -120,14 +120,14 @@ def _spread(stars: str, value: Value) -> list[str]:
 
 
 def quoted(text: str, longest: int = 100) -> str:
-    """Recorded values, for a message."""
+    """A code span for a message, cut to `longest` characters."""
     text = text.replace("`", "'")
     return f"`{text if len(text) <= longest else text[: longest - 3] + '...'}`"
 
 
 @Query
 def _stored_in(db: Database, path: str) -> Mapping[str, tuple[tuple[str, str], ...]]:
-    """It may read the disk, since the input that it reads changes whenever the store does."""
+    """A file's stored summaries, by name. It may read the disk, since `test_data` changes with the store."""
     traces, root = test_data(db, path).traces, context(db, path).root
     found: dict[str, tuple[tuple[str, str], ...]] = {}
     if traces and root and Path(path).is_relative_to(root):
@@ -172,7 +172,7 @@ def _recorded(db: Database, key: Key) -> Recorded | None:
 
 
 def _added_checks(ctx: FunctionContext, now: Version, old: list[str]) -> tuple[Clause, ...] | None:
-    """None if the body differs in any other way."""
+    """The checks that were added to the `old` statements, or None if the body differs in any other way."""
     if list(now.statements) == old:
         return ()
     body = ctx.scope.statements
@@ -199,7 +199,7 @@ def _observed(db: Database, key: Key) -> Summary | None:
     accepted = tuple(call for call in summary.kept if call.outcome != "raised")
     if not accepted or not all(_passes(ctx, found, accepted)):
         return None
-    # The new checks may well be what the calls that raised now meet first.
+    # The calls that raised may now fail at the new checks first, so they are dropped.
     return summary._replace(raised={}, kept=accepted)
 
 

@@ -30,7 +30,7 @@ class Invariant(NamedTuple):
 
 
 def mine(parameters: Sequence[str], calls: Sequence[Call], code: str) -> Iterator[Invariant]:
-    """`code` is the function's, as `Located.code` gives it."""
+    """The invariants of a function's calls. `code` is its text, as `Located.code` gives it."""
     for outcomes in (("returned", "started"), ("returned",)):
         seen = [call for call in calls if call.outcome in outcomes]
         is_post = len(outcomes) == 1
@@ -49,7 +49,7 @@ def mine(parameters: Sequence[str], calls: Sequence[Call], code: str) -> Iterato
 
 
 def columns(parameters: Sequence[str], calls: Sequence[Call], is_post: bool = True) -> list[Column]:
-    """A postcondition sees the arguments as the call left them, so it cannot use one that changed."""
+    """The table of some calls. For postconditions it has the result, and no argument that was mutated."""
     changed = {at for call in calls for at in call.changed} if is_post else set()
     series = {
         name: [call.arguments[at] for call in calls]

@@ -13,7 +13,7 @@ from liftls.trace.columns import FEWEST, UNSEEN, Column, Finding
 _MOST_OPTIONS = 3
 # A bound that so many different calls reach looks like a limit, and not like the end of a test's loop.
 _PILE = 3
-# What stands around a name, here a null character, that is used as a number, or to choose between options.
+# Patterns in tokenised code, with `\0` for the variable. This one matches a use as a number.
 _AS_NUMBER = re.compile(
     r"(?:[-+*/%<>]|[-+*/%<>] =|(?:range|sqrt|log|abs|min|max|round) \(|\[ :) \0|\0 [-+*/%<>]"
 )
@@ -48,7 +48,7 @@ def of(table: Sequence[Column], is_post: bool, code: str) -> Iterator[Finding]:
 
 
 def _is_used(column: Column, code: str, way: re.Pattern[str]) -> bool:
-    """Of an argument that the function only stores or hands on, the values are the tests' choice."""
+    """Whether the code uses a variable in some way. If it only stores it, the values mean nothing."""
     return way.search(code.replace(f" {column.variable} ", " \0 ")) is not None
 
 
@@ -57,7 +57,7 @@ def _is_starred(column: Column, code: str) -> bool:
 
 
 def _is_none_moot(column: Column, code: str) -> bool:
-    """Whether the code provides for None, or may take any type, or the question does not arise."""
+    """Whether `is not None` is not worth stating: the code handles None, or takes any type."""
     name, kinds = column.name, {value.type.partition("[")[0] for value in column.recorded}
     signs = (" return ; ", " None ; ") if column.is_result else (f" {name} = None ", f" {name} is ")
     return (
@@ -69,7 +69,7 @@ def _is_none_moot(column: Column, code: str) -> bool:
 
 
 def _one_of(column: Column, code: str) -> Iterator[Finding]:
-    """A few values are the function's options only if it spells them. Otherwise they are the tests' data."""
+    """`x in (...)`, if the code spells those values. Otherwise they are only the tests' data."""
     if not column.kinds <= {str, int, type(None)} or not 2 <= column.variety <= _MOST_OPTIONS:
         return
     counts = Counter(column.values)
@@ -142,7 +142,7 @@ def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Find
 
 
 def _arrangement(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
-    """A result that is in order only when the arguments are shows nothing about the function."""
+    """That a sequence is sorted or has no repeats, unless the arguments already were so."""
     name = column.name
     long = list({value.text: value.plain for value in column.recorded if (value.size or 0) > 1}.values())
     if len(long) < FEWEST:

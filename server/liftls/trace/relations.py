@@ -20,7 +20,7 @@ _PRODUCTS: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": opera
 
 
 def among(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
-    """The later of two columns is told in terms of the earlier, and the result comes last."""
+    """The relations between columns. Each is stated in terms of earlier ones, and the result is last."""
     for n, target in enumerate(table):
         if target.is_result != is_post:
             continue
@@ -153,7 +153,7 @@ def _is_within(part: Any, items: Any) -> bool:
 
 
 def _by_luck(target: Column, other: Column, holds: Callable[[Any, Any], bool]) -> float:
-    """How often a relation holds between values of different calls. At best it is a toss of a coin.
+    """How often a relation holds between values from different calls, but at least one half.
 
     This drops what follows from the two ranges alone, such as a price above a rate.
     """

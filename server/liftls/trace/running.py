@@ -26,7 +26,7 @@ _PROBE = "import sys, importlib.util as u; print(*sys.version_info[:2], bool(u.f
 
 
 class Function(NamedTuple):
-    """What one process saw of a function. Only passing tests vouch for their calls."""
+    """What one process recorded of a function. Only the calls of passing tests are kept."""
 
     path: str
     line: int
@@ -37,7 +37,7 @@ class Function(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Tests are named from the folder `base`."""
+    """The result of a traced run. Test ids are relative to the folder `base`."""
 
     status: Status
     exit_code: int | None
@@ -49,7 +49,7 @@ class Run(NamedTuple):
 
 
 class Watcher(NamedTuple):
-    """Who follows a run. Without an `output` to send it to, the end of what pytest prints is kept."""
+    """The callbacks and limits of a run. Without an `output`, the end of what pytest prints is kept."""
 
     on_progress: Callable[[int, int], None]
     is_cancelled: Callable[[], bool]
@@ -71,7 +71,7 @@ def split_command(command: Sequence[str]) -> tuple[str | None, list[str]]:
 
 
 def own_interpreter(root: Path) -> str | None:
-    """That of the active virtual environment, or of the project's."""
+    """The interpreter of the active virtual environment, or of the project's."""
     homes = [
         Path(folder) for folder in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv") if folder
     ]
@@ -80,7 +80,7 @@ def own_interpreter(root: Path) -> str | None:
 
 
 def interpreter(named: str | None, root: Path, folder: Path) -> str:
-    """The one that is named, or the project's, or else the first at hand that has pytest.
+    """Choose an interpreter: the named one, the project's, or else the first that has pytest.
 
     Raises:
         LiftlsError: If it is missing, too old, or has no pytest.

@@ -38,7 +38,7 @@ class Busy(LiftlsError):
 
 
 def _text(path: str) -> str:
-    """A path may hold bytes that are no text, which SQLite would refuse."""
+    """A path with surrogates escaped, since SQLite would refuse them."""
     return path.encode(errors="backslashreplace").decode()
 
 
@@ -60,7 +60,7 @@ class Store:
         return self._execute("SELECT path, name, version FROM functions ORDER BY rowid").fetchall()
 
     def calls(self, path: str, name: str, version: str) -> tuple[list[Call], bool]:
-        """With whether they are only a sample."""
+        """A function's stored calls, and whether they are only a sample."""
         query = "SELECT calls FROM functions WHERE path = ? AND name = ? AND version = ?"
         row = self._execute(query, (_text(path), name, version)).fetchone()
         try:
@@ -93,7 +93,7 @@ class Store:
         self.put(path, name, version, new._replace(invariants=still), calls)
 
     def prune(self, path: str, name: str, namesakes: int) -> None:
-        """Drop old versions. A property and its setter are `namesakes`, and each has versions."""
+        """Drop old versions. `namesakes` is how many functions share the name, as a property's do."""
         query = """DELETE FROM functions WHERE rowid IN (
                        SELECT rowid FROM functions WHERE path = ? AND name = ?
                        ORDER BY rowid DESC LIMIT -1 OFFSET ?)"""

@@ -1,4 +1,4 @@
-"""What the calls of one version of a function come to."""
+"""The summary of the traced calls of one version of a function."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Summary(NamedTuple):
     # By the exception's type.
     raised: dict[str, Support]
     invariants: tuple[Invariant, ...]
-    # Some different calls: those at the edges of what was seen, and then replayable ones.
+    # A sample of distinct calls: the edge cases first, and then replayable ones.
     kept: tuple[Call, ...]
 
     def encoded(self) -> str:

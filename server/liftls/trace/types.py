@@ -31,7 +31,7 @@ _PATH = re.compile(r"pathlib[\w.]*:(?:Posix|Windows)Path")
 def merged(
     ctx: FunctionContext, param: nodes.Param | None, suggestions: list[Suggestion]
 ) -> list[Suggestion]:
-    """A suggestion that the calls bear out rises, one that they break goes, and what they show is added."""
+    """Rerank suggestions by the traced types: raise those that fit, drop the others, and add what was seen."""
     summary = observed(ctx)
     if (
         not summary
@@ -69,7 +69,7 @@ def merged(
 
 
 def seen_types(ctx: FunctionContext, summary: Summary, param: nodes.Param | None) -> Union:
-    """Nothing if a value was of a type that cannot be told, such as a mock's."""
+    """The traced types of a parameter or the result. Empty if one is unknown, such as a mock's."""
     types = [_parsed(ctx, text) for text in summary.types.get(param.name if param else RESULT, ())]
     if param and param.stars:
         types = [item for member in types for arg in member.args[param.stars == "**" :] for item in arg]
@@ -112,7 +112,7 @@ def _split(text: str, separator: str) -> Iterator[str]:
 
 
 def class_named(ctx: FunctionContext, name: str) -> Type:
-    """From the tracer's `module:qualified.name`."""
+    """The type for a name that the tracer wrote as `module:qualified.name`."""
     db, path = ctx.db, ctx.key.path
     module, colon, inner = name.partition(":")
     if not colon:
@@ -139,7 +139,7 @@ def _joined(types: Iterable[Type]) -> Union:
 
 
 def _pooled(bare: Type, group: list[Type]) -> Type:
-    """One container for all of a kind. It stays bare if its items were mixed, unknown or never seen."""
+    """Join the types of one container class. It gets no arguments if its items were mixed or unknown."""
     shapes = {(len(member.args), (ELLIPSIS,) in member.args) for member in group}
     if not all(member.args for member in group):
         return bare

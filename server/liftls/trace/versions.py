@@ -19,7 +19,7 @@ from liftls.syntax.scanner import Line, logical_lines, string_end
 
 _HEAD = re.compile(r"(?:async[ \t]+)?(def|class)[ \t]+(\w+)")
 _TOKEN = re.compile(r"""#[^\r\n]*|(\w*)(\"\"\"|'''|"|')|\w+|[^\s\\]""")
-# Most lines have none of these, and are split at one go.
+# Most lines have none of these, and take the fast path.
 _INTRICATE = re.compile(r"""["'#]|[\r\n]\s*\S""")
 _PLAIN_TOKEN = re.compile(r"\w+|[^\s\\]")
 _DOCSTRING = re.compile(r"""[rRuU]?["']""")
@@ -71,7 +71,7 @@ class Located:
 
 
 def version_of(source: str, start: int) -> Version:
-    """That of the function which starts, with its decorators, at an offset."""
+    """The version of the function that starts, with its decorators, at an offset."""
     lines = [line for line in logical_lines(source) if line.end > start]
     head = next((n for n, line in enumerate(lines) if _HEAD.match(source, line.code)), None)
     block = [] if head is None else _block(lines, head)

@@ -1,1 +1,1 @@
-"""Questions for the solver. Only this package knows z3."""
+"""Verification: proofs and counterexamples for contracts. Only this package imports z3."""

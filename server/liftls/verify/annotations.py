@@ -18,7 +18,7 @@ def expanded_type(
     is_trusted: Callable[[Definition, str], bool] = lambda here, name: True,
     enclosing: tuple[Type, ...] = (),
 ) -> Union:
-    """The project's aliases are replaced by what they stand for. `enclosing` are those being replaced.
+    """Read an annotation with the project's aliases expanded. `enclosing` are those being expanded.
 
     A name that is not trusted is unknown. So is `Annotated`, whose metadata may rule values out.
     """

@@ -1,4 +1,4 @@
-"""Simple conditions that may be worth proposing."""
+"""Candidate preconditions and postconditions, which the verifier tests before it suggests them."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _named(job: Job, kinds: set[str]) -> list[str]:
 
 
 def preconditions(job: Job, operation: nodes.Node, failing: Given) -> list[Condition]:
-    """The more natural come first."""
+    """Conditions that might keep `operation` from failing on `failing`, the most natural first."""
     numbers, sized = _named(job, _NUMBERS), _named(job, _SIZED)
     texts = [f"{name} is not None" for name in _named(job, {"none"})]
     texts += [f"len({name}) > 0" for name in sized]
@@ -80,7 +80,7 @@ def _of_operands(job: Job, operation: nodes.Node) -> Iterator[str]:
 
 
 def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]:
-    """In families, each from the strongest condition to the weakest."""
+    """Conditions that the results might meet, in families ordered from the strongest to the weakest."""
     results = [trial.result for trial in returned]
     if not job.result or len(set(map(repr, results))) < 2:
         return []

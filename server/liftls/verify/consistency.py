@@ -1,4 +1,4 @@
-"""Find conditions that cannot all hold, and those that add nothing.
+"""Find contradictory conditions, and redundant ones, without looking at the function's body.
 
 Whatever the translation does not understand becomes a free value, so it can miss either but does
 not invent one. That is also why it is not the translation of bodies: a draft's conditions are
@@ -38,7 +38,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": ope
 
 
 class _Value(NamedTuple):
-    """`rank` places a value among others. NaN and None are `is_odd`: they have no place."""
+    """A value in z3. `rank` is its place in the ordering; NaN and None are `is_odd`, and unordered."""
 
     rank: Any
     is_odd: Any
@@ -58,7 +58,7 @@ def consistency(contract: Contract) -> Consistency:
 
 
 def _weak(solver: _Solver, conditions: list[Stated]) -> Iterator[Weak]:
-    """From the last to the first, so that of two that say the same only the later is named."""
+    """The redundant conditions, last first, so that of two equivalent ones only the later is reported."""
     for condition in conditions[::-1]:
         at = conditions.index(condition)
         # A check that enforces the docstring is not redundant, and no postcondition implies a precondition.
@@ -183,13 +183,13 @@ class _Translator:
         return z3.Bool(f"{self._name(left)} {op} {self._name(right)} {self._moment}", self.context)
 
     def _is_none(self, node: nodes.Expr) -> Any:
-        """Callers do pass None for an `int`, so a check for that is never redundant."""
+        """Whether a value is None. Callers do pass None for an `int`, so that check is never redundant."""
         value = self._value(node)
         is_declared = value.is_int and isinstance(node, nodes.Name)
         return z3.Bool(f"{self._name(node)} is None", self.context) if is_declared else value.is_none
 
     def _is_set(self, node: nodes.Expr) -> bool:
-        """Sets are only partially ordered."""
+        """Whether a value may be a set, which is only partially ordered."""
         if isinstance(node, nodes.Name):
             return "set" in self._types.get(node.id, "").lower()
         return getattr(node, "kind", "") == "set" or getattr(node, "name", "") in ("set", "frozenset", "keys")
@@ -238,7 +238,7 @@ class _Translator:
         return value
 
     def _name(self, node: nodes.Expr) -> str:
-        """The function may change what is not a plain number, so that has one value before and one after."""
+        """An expression's z3 name. A mutable value has one name before the call and another after it."""
         text = self._text[node.start : node.end]
         return text if isinstance(node, nodes.Name) and node.id in self._steady else self._moment + text
 

@@ -1,4 +1,4 @@
-"""A call may leave an argument out, so a verdict must cover each default, whatever the annotation says."""
+"""Widen the shapes of parameters to cover their defaults, which need not fit the annotations."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _READING_METHODS = ("get", "keys", "count", "index")
 
 
 def with_defaults(job: Job) -> Job:
-    """A shape is widened by a default that it lacks. If that cannot be done, the shape is only a guess."""
+    """The job with each shape widened to its default, or marked as guessed if that cannot be done."""
     defaults = {param.name: param.default for param in job.function.node.params}
     parameters = [
         _covering(job, parameter, default) if (default := defaults[parameter.name]) else parameter
@@ -66,7 +66,7 @@ def _exactly(value: Value) -> Shape | None:
 
 
 def _is_only_read(job: Job, name: str, value: Value) -> bool:
-    """All calls share a default list, so one that changes it or hands it out may leave anything in it."""
+    """Whether the body only reads a mutable default. Otherwise an earlier call may have changed it."""
     if not all(map(is_frozen, value.items() if type(value) is dict else value)):
         return False
     parts = [node for statement in job.function.node.body for node in nodes.walk(statement)]

@@ -1,4 +1,4 @@
-"""Do a job."""
+"""The verifier's entry point: run a job, and return its verdicts and hints."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the solver can say about a function beyond its stated clauses.
+"""Hints from the verifier: operations that can crash, conditions to suggest, and calls that must fail.
 
 Trials come first, and z3 is asked only where they leave something to prove.
 """
@@ -61,7 +61,7 @@ class Hints:
         return found
 
     def _sees_all_of(self, found: Exploration, node: nodes.Node) -> bool:
-        """Whether every run that may come to `node` was followed that far."""
+        """Whether the exploration followed every path that may reach `node`."""
         return found.is_complete and not any(
             stop.at is not node and (statement is None or statement.start <= node.start)
             for stop, statement in found.stops
@@ -83,7 +83,7 @@ class Hints:
         return isinstance(stop, Raised) and stop.at is node and stop.is_direct and stop.names[0] in _FAILURES
 
     def operations(self) -> tuple[tuple[Crash, ...], tuple[Span, ...]]:
-        """The suspects that fail, and those that cannot."""
+        """The suspect operations that crash in some trial, and those that are proved safe."""
         crashes, cleared = list[Crash](), []
         for node in self._job.suspects:
             is_doubtful = not self._failures(node) and any(trial.stop is None for trial in self._tried)
@@ -100,7 +100,7 @@ class Hints:
         return Crash((node.start, node.end), small.stop.names[0], self._trials.example(small), precondition)
 
     def _precondition(self, node: nodes.Node, failures: list[Trial]) -> str | None:
-        """Of those that refuse every failing call, the one that refuses the fewest others."""
+        """The weakest candidate precondition that rejects every failing trial and is proved to suffice."""
         trials, ranked = self._trials, []
         working = [
             trial.given for trial in self._tried if trial.is_valid and not isinstance(trial.stop, Raised)

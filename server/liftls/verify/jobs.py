@@ -1,4 +1,4 @@
-"""Decide whether a function is worth the solver's time, and gather what the solver needs."""
+"""Decide whether to verify a function, and collect all that the verifier needs into a `Job`."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def job_of(db: Database, key: Key) -> Job | None:
     is_typed = bool(parameters) and all(
         is_plain(param.shape) and not param.is_guessed for param in parameters
     )
-    # The callers of a private function are at hand, and know what they pass.
+    # All callers of a private function are in the project, so it gets no suggested contract.
     is_offered = is_open and is_typed and not role(db, key).is_private
     explained = [failure.operation for failure in failures(db, key)] if is_open else []
     is_special = ctx.function.name.id.startswith("__")
@@ -81,7 +81,7 @@ def _is_risky(node: nodes.Node) -> bool:
 
 
 def _constrained_calls(ctx: FunctionContext) -> Iterator[nodes.Call]:
-    """Calls of functions with preconditions. Under `try` or `with`, a refusal may be what is wanted."""
+    """Calls of functions with preconditions, except under `try` or `with`, where failing may be meant."""
     for call in ctx.scope.calls:
         name = nodes.dotted(call.func)
         if not name or not call.args or symbols.binder_of(ctx.db, ctx.definition, name.partition(".")[0]):
@@ -168,7 +168,7 @@ def _globals(function: Function) -> list[str]:
     ]
     used = _dotted_names(function.node.body)
     used = [name for name in used if name.partition(".")[0] not in function.variables]
-    # Proposed conditions measure lengths.
+    # Candidate conditions call `len`.
     return [*used, *_dotted_names(conditions), *_in_defaults(function), "len"]
 
 

@@ -52,7 +52,7 @@ class _Prover:
         return tuple(self._allowing_for_others(post) for post in function.postconditions)
 
     def _allowing_for_others(self, clause: Condition) -> Verdict:
-        """A decorator raises an exception if its own clause does not hold."""
+        """A clause's verdict, or `unknown` if a decorator may raise for another clause that is unproved."""
         verdict = self._found[clause]
         for other, found in self._found.items():
             if verdict.status == "proved" and other.is_enforced and found.status != "proved":

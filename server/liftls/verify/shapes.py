@@ -1,4 +1,4 @@
-"""Which values a parameter can take: by its annotation where that is certain, or else by a guess."""
+"""The shape of a parameter: the values that it can take, from its annotation or else from a guess."""
 
 from __future__ import annotations
 

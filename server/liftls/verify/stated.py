@@ -22,7 +22,7 @@ from liftls.verify.interpreter.machine import NoMessage
 from liftls.verify.linking.decorators import decorator_obstacle, library_of, misreading
 from liftls.verify.linking.rebinding import is_altered
 
-# These are limits of ours, and no mistake of the author's.
+# These faults are limits of liftls, and are not reported as the user's mistakes.
 _HIDDEN_TEXT = "may go on in another string, or after an escaped line break"
 _NOT_ON_ONE_LINE = "has a string or a tuple that liftls reads only on one line"
 _OPERATION = re.compile(r"\w[(\[]|\w\.\w| [-+*/%&|^]|\b(?:and|or|not|in|is|None)$")
@@ -63,7 +63,7 @@ def malformation(ctx: FunctionContext, clause: Clause) -> str | None:
         return None
     source = ctx.scope.source
     text = source[clause.start : clause.end]
-    # Words, and the YAML under the `post:` of a web handler, are no attempt at a contract.
+    # Prose, and the YAML under the `post:` of a web handler, are not meant as contracts.
     is_labelled = source[line_start(source, clause.start) : clause.start].strip()
     known = {"result", "_", *(param.name for param in ctx.scope.params)}
     is_code = re.search(rf"[<>=]|{RESULT}", text) or (
@@ -76,7 +76,7 @@ def malformation(ctx: FunctionContext, clause: Clause) -> str | None:
 
 
 def _variables(ctx: FunctionContext) -> set[str]:
-    """The locals. A scope also counts what its comprehensions and lambdas bind, and Python does not."""
+    """The function's local variables, without those that only its comprehensions and lambdas bind."""
 
     def is_in_lambda(node: nodes.Node) -> bool:
         around = (
@@ -117,7 +117,7 @@ def _condition(ctx: FunctionContext, clause: Clause) -> Condition:
 
 
 def _has_hidden_text(ctx: FunctionContext, clause: Clause) -> bool:
-    """Conditions are read from the source's lines, in the first string of a docstring."""
+    """Whether a docstring's condition may continue in a second string, or after an escaped line break."""
     assert ctx.scope.docstring
     first, *others = ctx.scope.docstring.node.tokens
     has_line_break = re.search(r"#[^'\"\n]*\\n", ctx.scope.source[clause.start : clause.end])
@@ -147,7 +147,7 @@ def _stray_name(ctx: FunctionContext, clause: Clause, node: nodes.Expr) -> str:
 
 
 def _has_mangled_twin(ctx: FunctionContext) -> bool:
-    """Within a class `A`, `__x` and `_A__x` are one variable."""
+    """Whether a private name is also used in its mangled form: in a class `A`, `__x` is `_A__x`."""
     spelled = {*ctx.scope.bindings, *ctx.scope.uses}
     private = [name for name in spelled if name.startswith("__") and not name.endswith("__")]
     return any(other != name and other.endswith(name) for name in private for other in spelled)

@@ -1,4 +1,4 @@
-"""What a SARIF result says: its message, its weaknesses, and how grave it is."""
+"""Interpret a SARIF result: its message, its CWEs and its severity."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def _texts(value: object) -> list[str]:
 
 
 def _cwes(tool: str, rule: str, tags: list[str]) -> tuple[int, ...]:
-    """The most telling first, and then those that they are kin to."""
+    """A rule's CWE numbers, the most specific first, followed by related ones."""
     found = [
         int(cwe)
         for table in habits()["weaknesses"]
@@ -84,7 +84,7 @@ def _cwes(tool: str, rule: str, tags: list[str]) -> tuple[int, ...]:
 
 
 def _scored(score: object) -> Gravity | None:
-    """`security-severity` is a number from 0 to 10, mostly as a string, or now and then a word."""
+    """Parse `security-severity`: a number from 0 to 10, mostly as a string, or sometimes a word."""
     word = str(score).strip().lower()
     value = float(word) if re.fullmatch(r"\d+(?:\.\d+)?", word) else 0
     return next((name for name, least in _BY_SCORE.items() if name == word or value >= least), None)

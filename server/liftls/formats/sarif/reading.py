@@ -68,7 +68,7 @@ class _Run:
         return (name and self._rules.get(name)) or indexed or shapes.Rule(id=name)
 
     def _steps(self, result: shapes.Result) -> tuple[tuple[Region, str], ...]:
-        """Those of the first flow. A very long one keeps its two ends."""
+        """The steps of a result's first code flow. A very long one keeps its two ends."""
         threads = [thread for flow in result.code_flows[:1] for thread in flow.thread_flows]
         places = [step.location for thread in threads for step in thread.locations if step.location]
         steps = [(region, wording(place.message, {})) for place in places if (region := self._region(place))]

@@ -28,7 +28,7 @@ def sarif_log(
     rules: Mapping[str, tuple[Rule, str]],
     version: str,
 ) -> Json:
-    """`holes` are records with their fingerprints. `rules` have their manual pages, by code."""
+    """Build the log. `holes` are records with their fingerprints; `rules` come with their manual pages."""
     indexes, seen = {code: index for index, code in enumerate(rules)}, Counter[str]()
     results = []
     for hole, fingerprint in holes:
@@ -96,7 +96,7 @@ def _result(hole: Json, index: int, fingerprint: str) -> Json:
 
 
 def _evidence(evidence: Sequence[Json]) -> Json:
-    """The steps to a sink are a code flow. All else, such as another tool's word on it, is related."""
+    """Evidence in SARIF: the steps to a sink are a code flow, and the rest are related locations."""
     flow = [item for item in evidence if "step_of" in item["metadata"] or item is evidence[-1]]
     if len(flow) < 2 and not any(step["analysis"] == "taint" for step in flow):
         flow = []
@@ -130,12 +130,12 @@ def _location(path: str, line: int | None, column: int | None = None) -> Json:
 
 
 def _text(message: str) -> Json:
-    """Code such as `handlers[name](1)` would be taken for a link, and `\\[` for an escape (3.11.6)."""
+    """A message, escaped so that code such as `handlers[name](1)` is not taken for a link (3.11.6)."""
     if re.search(r"\]\(|\\[\[\]]", message):
         message = re.sub(r"[\\\[\]]", r"\\\g<0>", message)
     return {"text": _doubled(message)}
 
 
 def _doubled(message: str) -> str:
-    """A single brace would begin or end a placeholder (3.11.5)."""
+    """Double the braces, since a single one would begin or end a placeholder (3.11.5)."""
     return message.replace("{", "{{").replace("}", "}}")

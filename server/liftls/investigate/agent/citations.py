@@ -23,7 +23,7 @@ _FILE_LIKE = re.compile(r".*/.*|.*\.(?:pyi?|toml|cfg|ini|txt|md|rst|json|ya?ml|s
 
 
 class Citation(NamedTuple):
-    """`fault` says why the place does not exist. `file` is set if it does."""
+    """A place that a reply cites. `file` is set if it exists, and otherwise `fault` says why not."""
 
     location: str
     line: int
@@ -32,7 +32,7 @@ class Citation(NamedTuple):
 
 
 def citations(text: str, root: Path, folder: Path, files: Sequence[Path]) -> list[Citation]:
-    """A path starts at the root or the working folder, or is the end of just one of `files`."""
+    """The places that a text cites. A path is from the root or `folder`, or is the end of one of `files`."""
     found: dict[str, Citation] = {}
     for match in islice(_PLACE.finditer(text), _MOST):
         names = _spellings(text[max(match.start() - 200, 0) : match.start()], match[1])
@@ -49,7 +49,7 @@ def citations(text: str, root: Path, folder: Path, files: Sequence[Path]) -> lis
 
 
 def _spellings(before: str, name: str) -> list[str]:
-    """A path may have spaces in it, and so begin a few words earlier."""
+    """The paths that a match may be the end of, since a path may have spaces in it."""
     words = re.split(r"[\n`'\"(\[]", before)[-1].split(" ")
     return [name, *(" ".join([*words[-count:-1], name]) for count in (2, 3, 4) if not words[-1])]
 

@@ -38,7 +38,7 @@ class Signal(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """`text` is without the lines of signals. `fault` is a sentence, if the command did not end well."""
+    """A command's output: its `text` without the signals, and a `fault` if it failed."""
 
     text: str
     signal: Signal | None
@@ -62,7 +62,7 @@ class Agent:
 
     @property
     def name(self) -> str:
-        """For the log. The arguments stay out of it, since they may hold a key."""
+        """The command's name for the log, without its arguments, which may hold a secret."""
         return f"`{os.path.basename(self.command[0])}`" + (
             f" with the model `{self.model}`" if self.model else ""
         )
@@ -89,7 +89,7 @@ class Agent:
 
 
 def split_reply(output: str) -> tuple[str, Signal | None]:
-    """A signal must be on its own line, or follow the last sentence. The last of each kind wins."""
+    """Split output into text and a signal, which must be on its own line or follow the last sentence."""
     lines, signals = list[str](), dict[str, str]()
     given = re.split(r"\r\n?|\n", _COLOURS.sub("", output).rstrip())
     for number, line in enumerate(given, 1):
@@ -112,7 +112,7 @@ def settings_file() -> Path:
 
 
 def chosen_agent(command: str | None, model: str | None, seconds: float | None, folder: Path) -> Agent | None:
-    """From flags, or else from the user's own settings. Nothing of a project is read. `""` means none.
+    """The command from flags or the user's settings, and never from a project. `""` means none.
 
     Raises:
         LiftlsError: If the settings are not valid, or the command names no program.

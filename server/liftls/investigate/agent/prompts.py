@@ -1,4 +1,4 @@
-"""What the outside command is told: the shipped prompts, filled with specs and evidence."""
+"""The prompts for the outside command: templates filled with specs and evidence."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ _PROSE_RULES = "Say only what the code shows, in plain words, and do not repeat 
 
 
 class FunctionSearch:
-    """The functions of a project that bear on a question."""
+    """Finds the functions of a project that are relevant to a question."""
 
     def __init__(self, root: Path, sources: Sources) -> None:
         self._root, self._sources = root, sources
@@ -57,7 +57,7 @@ class FunctionSearch:
                 self._defined[path] = set(_DEFINITION.findall(read_source(path).text))
 
     def context(self, question: str, cited: Sequence[Citation]) -> str:
-        """Those that the question names or the rounds cite come first, then those with a like name."""
+        """Describe the functions that are named or cited, then those with similar names, and list the files."""
         subjects: dict[str, Subject] = {}
         for subject in self._relevant(question, cited):
             subjects.setdefault(title_of(subject), subject)

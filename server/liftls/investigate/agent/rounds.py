@@ -20,7 +20,7 @@ _ENDINGS: dict[str, Status] = {"BLOCKED": "blocked", "FOUND": "found", "INCONCLU
 
 
 class QuestionLoop:
-    """The question and the log are read again for each round, so edits during a pause count."""
+    """Runs the rounds. Each reads the question and the log again, so edits during a pause count."""
 
     def __init__(self, notebook: Notebook, sources: Sources, options: Options) -> None:
         self._notebook, self._sources, self._options = notebook, sources, options
@@ -102,7 +102,7 @@ class QuestionLoop:
             self._notebook.log(f"## {title}\n\n{pages.indented(question)}", question=key)
 
     def _said(self, text: str) -> str:
-        """The command's own words, whose first may be a name and so keeps its case."""
+        """The command's own words, with a warning if it cites places that do not exist."""
         doubt = self._doubt()
         return text + ("." if doubt and not text.endswith((".", "?", "!")) else "") + doubt
 

@@ -30,7 +30,7 @@ def copied(drafting: Drafting) -> Drafting:
 
 
 class OpenHole:
-    """A hole in a draft. Evidence is in terms of `version`, which has the draft's pending steps made."""
+    """A hole under investigation. Evidence refers to `version`, which has the pending steps applied."""
 
     def __init__(self, root: Path, drafting: Drafting, question: Question) -> None:
         self.root, self.drafting, self.question = root, drafting, question
@@ -50,7 +50,7 @@ class OpenHole:
             yield Candidate(value, "suggested" + (f" at {chances[value]:.0%}" if value in chances else ""))
 
     def attempt(self, candidate: Candidate) -> Attempt:
-        """Raises `Unfit` if a session would refuse the value."""
+        """Fill the hole in a copy of the draft. Raises `Unfit` if a session would refuse the value."""
         after = copied(self.drafting)
         after.fill(self.question, candidate.value)
         return Attempt(self, candidate, after)
@@ -80,7 +80,7 @@ class OpenHole:
 
 
 def _moved(old: str, new: str, start: int, end: int) -> int:
-    """Where a span starts in another version. Within changed lines, its text is looked for."""
+    """Map the start of a span to another version of the text. In changed lines, it is searched for."""
     shift = 0
     for edit in edits_between(old, new):
         if start < edit.start:
@@ -96,7 +96,7 @@ def _moved(old: str, new: str, start: int, end: int) -> int:
 
 @dataclass(frozen=True)
 class Attempt:
-    """`after` is a copy of the draft, with the candidate filled in."""
+    """A candidate that is being checked. `after` is a copy of the draft, with the candidate filled in."""
 
     case: OpenHole
     candidate: Candidate
@@ -117,7 +117,7 @@ class Attempt:
 
 
 def weighed(findings: Iterable[Finding], otherwise: str) -> Finding:
-    """The first refutation, or else the strongest support with some of its evidence."""
+    """Combine observations: the first refutation, or else the strongest support with its evidence."""
     found = list(findings)
     for stance in ("refutes", "supports", "agrees"):
         if alike := [finding for finding in found if finding.stance == stance]:
@@ -127,7 +127,7 @@ def weighed(findings: Iterable[Finding], otherwise: str) -> Finding:
 
 
 def is_meant_to_fail(ctx: FunctionContext, node: nodes.Node) -> bool:
-    """Whether code stands where an exception is expected, so that it shows nothing of what is valid."""
+    """Whether a node is where an exception is expected, as under `pytest.raises`, and so proves nothing."""
     for outer in ctx.scope.ancestors(node):
         header = ctx.scope.source[outer.start : outer.header_end] if isinstance(outer, nodes.With) else ""
         is_tried = isinstance(outer, nodes.Try) and outer.handlers and node.start < outer.handlers[0].start

@@ -27,7 +27,7 @@ from liftls.workspace import solving
 Values = Mapping[str, Value]
 
 _MOST_LEADS = 2
-# Fewer different calls than this meet many a condition by chance.
+# Fewer distinct calls than this could meet a condition by chance.
 _ENOUGH_CALLS = 3
 _WEAKER = {">": (">=", "!="), "<": ("<=", "!="), "==": (">=", "<=")}
 
@@ -86,7 +86,7 @@ def _at_call(attempt: Attempt, ctx: FunctionContext, site: _ConstantCall, text: 
         fails = _fails(ctx, site.values)
         if fails:
             yield Finding("supports", f"this call breaks it, and raises `{fails}` today", [site.evidence])
-        # Where the code shows a failure, a call that we cannot follow may be just that bug.
+        # If the hole has evidence of a failure, a call that cannot be evaluated may be that very bug.
         elif fails is not None or not (hole and hole.rule.code == "missing-precondition" and hole.is_backed):
             yield _broken(ctx, text, site.evidence, site.values)
 
@@ -128,7 +128,7 @@ def _broken(ctx: FunctionContext, text: str, evidence: Evidence, values: Values)
 
 
 def weaker(text: str, values: Values) -> list[str]:
-    """Conditions that follow from one, the closest first. `values` are those that broke it."""
+    """Weaker forms of a condition, the closest first. `values` are those that broke it."""
     node = parse_expression(text)
 
     def source(part: nodes.Node) -> str:

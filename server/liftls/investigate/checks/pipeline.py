@@ -21,7 +21,7 @@ from liftls.session.questions import Question
 from liftls.syntax import nodes
 from liftls.workspace import solving
 
-# The holes whose answer is words, which only a reader can judge.
+# The types of hole whose value is prose, which only a reader can judge.
 PROSE = ("IntentDescription", "IntentRationale", "Documentation", "ErrorSpecification")
 IMPLEMENTATION = "Implementation"
 TYPES = ("missing-parameter-type", "missing-return-type")
@@ -54,7 +54,7 @@ def _verdict(case: OpenHole, candidate: Candidate, checks: Sequence[Check]) -> V
             if stances["solver"] == "supports"
             else "undecided"
         )
-    # Words that fit another function may not fit this one.
+    # Prose that suits a similar function may not suit this one.
     is_shown = any(check.stance == "supports" and check.stage != "similar code" for check in checks)
     if kind in PROSE and not (is_shown and _is_suggested(case, candidate)):
         return "valid"
@@ -96,7 +96,7 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
     case, hole = attempt.case, attempt.case.hole
 
     def is_alike(question: Question) -> bool:
-        """Closing a flaw may uncover its rule's plain question, which is another hole."""
+        """Whether a hole is the same one. Fixing a flaw may uncover its rule's checklist hole instead."""
         is_plain = bool(hole and hole.is_backed and question.found and not question.found.is_backed)
         return question.code == case.question.code and not is_plain
 
@@ -130,12 +130,12 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
 
 
 def _opening(attempt: Attempt) -> Iterator[Finding]:
-    """A fill must bring no flaw of its own. A new body has to work for all that its contract allows."""
+    """Check that a fill opens no new hole. A new body must work for all that its contract allows."""
     is_body = attempt.case.question.record.type_hint == IMPLEMENTATION
     known = Counter(hole.rule.code for hole in attempt.case.version.holes if hole.is_backed)
     for hole in attempt.version.holes:
         is_crash = is_body and hole.rule.code == "missing-precondition" and hole.is_backed
-        # The solver's turn comes later, and it has more to say about a broken postcondition.
+        # A broken postcondition is left to the solver's check, which explains it better.
         is_flaw = (
             hole.rule.severity != "hint" and hole.rule.code != "conflicting-spec" and not hole.strict_only
         )
@@ -171,7 +171,7 @@ def _in_draft(attempt: Attempt) -> Iterator[Finding]:
 
 
 def _lent(attempt: Attempt, analysis: str) -> Finding | None:
-    """What the rule has cited for its own suggestion, from other functions or from traces."""
+    """The evidence that the rule cited for its own suggestion, from other functions or from traces."""
     hole, value = attempt.case.hole, attempt.candidate.value
     if not hole or not _is_suggested(attempt.case, attempt.candidate):
         return None

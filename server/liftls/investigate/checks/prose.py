@@ -64,7 +64,7 @@ def _constant(source: ast.expr | str) -> Value:
 
 def _fault(attempt: Attempt, ctx: FunctionContext, call: str, values: Values, shown: Value) -> str | None:
     for text in (*attempt.stated("precondition"), *attempt.stated("postcondition")):
-        # What a call does to its arguments is not known here, and a postcondition speaks of that.
+        # A postcondition sees mutable arguments after the call, and those values are not known here.
         fixed = {
             name: value for name, value in values.items() if not isinstance(value.plain, list | dict | set)
         }

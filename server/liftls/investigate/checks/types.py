@@ -25,13 +25,13 @@ from liftls.types import declared, printer, terms
 from liftls.types.guesses import Clue, Guess
 from liftls.types.terms import NONE, Union
 
-# Below this, a clue rests on a guess, and can neither refute nor confirm.
+# Below this confidence, a clue can neither refute nor confirm.
 _SURE = 0.9
 _MOST_LEADS = 2
 _MARKER = re.compile(
     r"(?i)^\.\.\. |(?<![\w'\"])_*(?:sentinel|unset|missing|undefined|not_?(?:set|given))(?:type)?\b"
 )
-# For each way to use a value, the members of which it needs one.
+# For each way to use a value, the special methods of which it needs at least one.
 _NEEDS = {
     "iterated": ("__iter__", "__getitem__", "__aiter__"),
     "unpacked": ("__iter__", "__getitem__"),
@@ -83,7 +83,7 @@ class _TypeHypothesis:
         options, self._clues = inference.choice(gatherer, param)
         self._ranked = [option.candidate.types for option in inference.ranked(options)]
         self._shown = ctx.scrub(terms.shown(types))
-        # Once the body tests its type, a use may be meant for only some of what it can be.
+        # If the body tests the value's type, a use may apply to only some members of the union.
         self._is_tested = any(clue.source.endswith("tested") for clue in self._clues) or any(
             call.name in ("hasattr", "getattr", "callable", "type") for call in ctx.scope.calls
         )
@@ -134,7 +134,7 @@ class _TypeHypothesis:
             yield from self._given(Guess(seen), cited(ctx, self._param or ctx.function.name, said))
 
     def _default(self, clue: Clue) -> Iterator[Finding]:
-        """A marker for "not given" has to fit the type, but says nothing of what may be given."""
+        """Check the default. A sentinel must fit the type, but is no evidence of what callers pass."""
         text = self._ctx.scope.source[clue.place.start : clue.place.end]
         is_marker = _MARKER.search(f"{text} {terms.shown(clue.guess.union)}")
         for found in self._given(clue.guess, self._says(clue, "the default {code} is `{type}`")):
@@ -161,7 +161,7 @@ class _TypeHypothesis:
         ]
         if own.falls_through:
             given.append((Guess((NONE,)), ctx.evidence(ctx.scope.body[-1], "it can end here with no value")))
-        # One result that is known says nothing for the others.
+        # One known result is no evidence for the others.
         is_known = _is_sure(whole.guess) and not terms.is_vague(whole.guess.union)
         for found in (finding for guess, evidence in given for finding in self._given(guess, evidence)):
             yield (
@@ -171,7 +171,7 @@ class _TypeHypothesis:
             )
 
     def _given(self, guess: Guess, evidence: Evidence) -> Iterator[Finding]:
-        """A value that the type has to admit."""
+        """Check that the type admits a value that is known to occur."""
         known = terms.without(guess.union, terms.UNKNOWN, terms.ANY)
         fits = self._catalog.fits(known, self._types) if known else None
         if fits is False and _is_sure(guess):
@@ -182,7 +182,7 @@ class _TypeHypothesis:
             yield Finding("supports" if is_telling else "agrees", "", [evidence])
 
     def _use(self, clue: Clue) -> Iterator[Finding]:
-        """What the body does with the parameter, or with its items, has to work for the type."""
+        """Check that a use of the parameter, or of its items, works for the type."""
         catalog, source = self._catalog, clue.source.removeprefix("item ")
         types = terms.without(catalog.classes(self._types), NONE)
         if source != clue.source:
@@ -235,7 +235,7 @@ class _TypeHypothesis:
             yield from self._handled(clue if clue.source == "tested" else clue._replace(guess=Guess((NONE,))))
 
     def _handled(self, clue: Clue) -> Iterator[Finding]:
-        """A branch for some type shows that such values are expected."""
+        """Check that the type admits what the body has a branch for."""
         evidence = self._says(clue, "{code} has a branch for `{type}`")
         for member in (member for member in clue.guess.union if member != terms.UNKNOWN):
             # A test may as well pick a subclass out of a wider type as name a base of it.
@@ -248,7 +248,7 @@ class _TypeHypothesis:
                 yield Finding("agrees", "", [evidence])
 
     def _lets_none_through(self) -> bool:
-        """A default of `None` belongs to the type, whatever the body makes of it."""
+        """Whether None can reach the body's uses untested. With a default of None, it is always allowed."""
         if (
             not self._param
             or NONE not in self._types
@@ -273,7 +273,7 @@ class _TypeHypothesis:
         return bool(self._catalog.fits(ours, theirs) and self._catalog.fits(theirs, ours))
 
     def _admitting(self, given: Union) -> list[str]:
-        """Types that take a value which this one refuses: a wider one, both together, or the value's own."""
+        """Types that admit a value which this one excludes: a wider one, their union, or the value's own."""
         fits, both = self._catalog.fits, terms.join(self._types, given)
         wider = [
             union

@@ -44,7 +44,7 @@ def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
 
 
 def weaknesses(ctx: FunctionContext, rule: Rule, known: Container[Clause]) -> Iterator[Hole]:
-    """Those that are not `known` already from their text."""
+    """The holes for redundant conditions, except those `known` to be always true from their text."""
     found, clauses = _compared(ctx.db, ctx.key)
     for weak in found.weak if found else ():
         if clauses[weak.condition] not in known:

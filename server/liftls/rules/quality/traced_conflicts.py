@@ -23,7 +23,7 @@ def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
     if not (found := recorded(ctx)):
         return
     summary, clauses = found.summary, ctx.scope.clauses
-    # A check in the body that was there when the calls were made has let them through.
+    # A check that was in the body when the calls were traced has already accepted them.
     stated = [
         clause for clause in clauses if clause.form in ("docstring", "decorator") or clause in found.added
     ]

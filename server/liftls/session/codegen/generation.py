@@ -16,7 +16,7 @@ _VALUE_ERROR = Topic("raises", "ValueError")
 
 
 class GeneratedCode(NamedTuple):
-    """`text` is the whole file. `code` is the function, with its imports if there is no file."""
+    """The code of a draft: the whole file's `text`, and the function's `code`."""
 
     text: str
     code: str
@@ -24,7 +24,7 @@ class GeneratedCode(NamedTuple):
 
 
 def generate(drafting: Drafting) -> GeneratedCode:
-    """Raises `LiftlsError` if the source has changed so that a pending step no longer fits."""
+    """Apply a draft's pending steps. Raises `LiftlsError` if one no longer fits the source."""
     subject, preview = drafting.subject, drafting.preview
     faults = [
         f"{step.noun} cannot be written, since {why.rstrip('?')}" for step, why in preview.stuck.items()
@@ -43,7 +43,7 @@ def generate(drafting: Drafting) -> GeneratedCode:
 
 
 def _with_raises_entry(drafting: Drafting, version: Version) -> Version:
-    """A new guard comes with its Raises entry, unless that very hole was rejected."""
+    """Add the docstring's Raises entry for a new guard, unless that hole was rejected."""
     subject, key = drafting.subject, drafting.subject.key
     guards = [
         sum(clause.form == "guard" for clause in side.analysis.scope(key).clauses)

@@ -32,7 +32,7 @@ _QUICK_CALLS = ("len", "min", "max", "abs", "isinstance", "int", "float", "bool"
 
 
 class PropertySuite(NamedTuple):
-    """`modules` are the standard ones that `body` names. `omitted` says what it leaves untested."""
+    """The tests' source, the standard `modules` that it needs, and what it leaves untested."""
 
     body: str
     modules: list[str]
@@ -46,7 +46,7 @@ class _Requirement(NamedTuple):
 
 
 class Properties:
-    """The tests of `clauses`, for the function in `ctx`, which they reach through the name `self.module`."""
+    """Writes the tests of `clauses` for the function in `ctx`. They import its module as `self.module`."""
 
     def __init__(self, ctx: FunctionContext, clauses: Clauses, module: str) -> None:
         self._ctx, self._clauses = ctx, clauses
@@ -66,7 +66,7 @@ class Properties:
         self._strategies = Strategies(ctx, self.st, self._spelled, _may_run_long(ctx))
 
     def suite(self) -> PropertySuite:
-        """Raises `Unfit` if no test could call the function."""
+        """Write the tests. Raises `Unfit` if no test could call the function."""
         ctx = self._ctx
         if ctx.definition.enclosing or ctx.key.variant or ctx.scope.is_generator:
             raise Unfit("a test cannot call a nested function, a setter, a redefinition or a generator")
@@ -89,7 +89,7 @@ class Properties:
         return f"{self.module}.{self._ctx.definition.owner}"
 
     def _spelled(self, text: str) -> str:
-        """An expression of the function's, with each name as the test knows it."""
+        """Rewrite an expression from the function's scope with the names that the test uses."""
         node, new = parse_expression(text), dict(self._renamed)
         assert node
         for name in {name.id for name in nodes.free_names(node)} - new.keys():
@@ -100,7 +100,7 @@ class Properties:
         return nodes.renamed(text, node, new)
 
     def _checked(self, text: str, role: str) -> str | None:
-        """Only an expression with no side effect becomes code, wherever the draft came from."""
+        """A condition as code, or None unless it is free of side effects. Drafts may be imported."""
         try:
             if "***" in text:
                 raise Unfit("it holds a secret")
@@ -110,7 +110,7 @@ class Properties:
             return None
 
     def _requirements(self) -> Iterator[_Requirement]:
-        """In the order in which the function checks them."""
+        """The preconditions, in the order in which the function checks them."""
         ctx, left = self._ctx, {t: x for t, x in self._clauses.items() if t.kind == "precondition"}
         for clause in ctx.scope.clauses:
             found = clause_of(assertion_of(ctx, clause))

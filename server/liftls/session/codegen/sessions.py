@@ -23,7 +23,7 @@ class Unfinished(LiftlsError):
 
 
 class Generation(NamedTuple):
-    """A result, the file as it was read, the file's new text, and the file of tests."""
+    """The result of `generate`, with the file as it was read, its new text, and the file of tests."""
 
     result: Generated
     source: SourceFile

@@ -20,7 +20,7 @@ from liftls.types.printer import name_for
 from liftls.types.terms import Type, Union
 from liftls.verify.annotations import expanded_type, none_last
 
-# How far from its other bound an integer may be, where it may decide how long the function runs.
+# The size of an unbounded integer's range, if a large value could make the function slow.
 _REACH = 100
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "!=": "==", "not in": "in"}
@@ -86,7 +86,7 @@ def _is_plain(value: object) -> bool:
 
 
 def _facts(node: nodes.Expr, holds: bool) -> Iterator[tuple[nodes.Expr, str, nodes.Expr | None]]:
-    """The comparisons that must be true, each both ways round. A bare value is compared with nothing."""
+    """The comparisons that a condition implies, each in both directions. A truth test has no right side."""
     match node:
         case nodes.UnaryOp(op="not"):
             yield from _facts(node.operand, not holds)
@@ -106,7 +106,7 @@ class _NoStrategy(Exception):
 
 
 class Strategies:
-    """`st` is the name of `hypothesis.strategies`, and `spelled` puts an expression in a test's terms."""
+    """Writes strategies. `st` names `hypothesis.strategies`; `spelled` adapts an expression to the test."""
 
     def __init__(
         self, ctx: FunctionContext, st: str, spelled: Callable[[str], str], keeps_small: bool
@@ -114,7 +114,7 @@ class Strategies:
         self._ctx, self._st, self._spelled, self._keeps_small = ctx, st, spelled, keeps_small
 
     def within(self, annotation: str, value: Bounds, size: Bounds) -> str:
-        """Raises `Unfit` if the annotation is no type."""
+        """A strategy for a type within bounds. Raises `Unfit` if the annotation is not a type."""
         node = parse_expression(annotation)
         if isinstance(node, nodes.Str) and node.value:
             return self.within(node.value, value, size)
@@ -130,7 +130,7 @@ class Strategies:
             return self._call("from_type", self._spelled(annotation))
 
     def around(self, annotation: str, value: Bounds) -> str:
-        """Any value of a type, and often one at the very edge of what is allowed."""
+        """A strategy for any value of a type, which often picks one at or next to the bounds."""
         anything, types = self.within(annotation, Bounds(), Bounds()), self._read(annotation)
         limits = [limit for limit, _ in (*value.low, *value.high)]
         if terms.INT in types:

@@ -1,4 +1,4 @@
-"""What the readers of a hole's value are given, and what they return."""
+"""The input and the output of the functions that parse a hole's value."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from liftls.session.questions import Question
 
 
 class Answer(NamedTuple):
-    """`settles` closes the hole even if its rule would go on asking."""
+    """The steps that a value calls for. `settles` closes the hole even if its rule still reports it."""
 
     steps: list[Step]
     settles: bool = True

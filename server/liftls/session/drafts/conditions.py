@@ -23,7 +23,7 @@ from liftls.syntax.scanner import string_spans
 
 
 def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = None) -> Answer:
-    """One condition to a line. Without a `role`, one that speaks of the result is a postcondition."""
+    """Parse one condition a line. Without a `role`, one that mentions the result is a postcondition."""
     steps = []
     for text in _items(value):
         if is_prose(text) or (
@@ -36,7 +36,7 @@ def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = No
             if not stated.names or isinstance(stated.node, nodes.Lambda):
                 raise Unfit(f"`{text}` does not depend on the arguments, so it checks nothing")
             steps.append(asked.adding(kind, stated.text))
-    # Where the code shows a flaw, a check that is written closes the hole only by ruling the flaw out.
+    # A hole with evidence closes only if the new check removes the flaw, or the condition is prose.
     is_shown = asked.question.found is not None and not asked.question.is_checklist
     return Answer(steps, not is_shown or all(step.kind in ("requires", "ensures") for step in steps))
 

@@ -27,7 +27,7 @@ _WRITTEN = "it is in the code by now; undo it there, and the hole reopens"
 
 
 class Drafting:
-    """Starts from a copy of a draft. `version` is the number that the result gets."""
+    """Builds the next draft from a copy of the last. `version` is the number that the result gets."""
 
     def __init__(
         self, subject: Subject, spec: ir.Spec, state: State, version: int = 1, is_final: bool = False
@@ -40,7 +40,7 @@ class Drafting:
         return self.subject.preview(self.state.pending)
 
     def differences(self) -> list[Difference]:
-        """Where the code, with the pending steps made, is not as the draft says."""
+        """How the code, with the pending steps applied, differs from the draft."""
         return differences(clauses_of(self.spec), self.preview.version.clauses)
 
     def questions(self) -> list[Question]:
@@ -64,7 +64,7 @@ class Drafting:
         return questions.batched(questions.joined(own, others))
 
     def question(self, identifier: str, to_fill: bool) -> Question:
-        """An open hole. One that was rejected may still be filled."""
+        """Look up an open hole. With `to_fill`, a rejected one is found too."""
         found = {question.identifier: question for question in self.open_questions()}
         # The identifier of a rule's only remaining hole has no subject in it.
         if question := found.get(identifier) or next(
@@ -104,7 +104,7 @@ class Drafting:
         raise LiftlsError(f"There is no open hole `{identifier}`{hint}")
 
     def adopt(self, change: Difference, donor: ir.Spec | None = None) -> None:
-        """Take a clause into the draft from `donor`, or else from the preview."""
+        """Copy a clause into the draft from `donor`, or else from the preview."""
         patching.restate(self.spec, change, donor or self.preview.version.spec)
 
     def queue(self, step: Step) -> None:
@@ -171,7 +171,7 @@ class Drafting:
         self.decide(question, "fill", value, digests=digests, changes=[Step.of(change) for change in made])
 
     def _raises_entry_for(self, steps: Sequence[Step]) -> list[Step]:
-        """A Raises entry that is there has to cover a new guard too."""
+        """The step that extends an existing Raises entry to cover a new guard."""
         version = self.preview.version
         text = version.clauses.get(Topic("raises", "ValueError"), "")
         new = "".join(f" and `{step.after}`" for step in steps if step.kind == "precondition" and step.after)
@@ -190,7 +190,7 @@ class Drafting:
         return [Step(kind="raises", name="ValueError", before=text, after=after)]
 
     def _write(self, steps: Sequence[Step]) -> list[Difference]:
-        """Queue steps, and take into the draft all that follows from them."""
+        """Queue steps, and update the draft with every clause that they change."""
         before = self.preview
         for step in steps:
             if not (step.difference and step.difference.is_made(before.version.clauses)):

@@ -1,4 +1,4 @@
-"""Change one clause of a draft's IR, and leave the rest of it, known to us or not, as it is."""
+"""Change one clause of a draft's IR, and preserve the rest, including fields from other tools."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _ORIGINS = {"summary": "provenance", "rationale": "rationale_provenance", "examp
 
 
 def restate(spec: ir.Spec, change: Difference, donor: ir.Spec) -> None:
-    """Give `spec` the clause as `donor` has it."""
+    """Copy the changed clause from `donor` into `spec`."""
     kind, signature = change.kind, spec.signature
     if kind in _ORIGINS:
         for field in (kind, _ORIGINS[kind]):
@@ -76,7 +76,7 @@ def origins(spec: ir.Spec) -> dict[Topic, str]:
 
 
 def keep_evidence(spec: ir.Spec, evidence: Iterable[ir.IREvidence]) -> None:
-    """Nothing is ever taken out. Our own evidence moves with the code that it shows."""
+    """Add evidence to a spec, and update the locations of what it has. Nothing is removed."""
     known = {cited.id: cited for cited in spec.metadata.evidence}
     for cited in evidence:
         if cited.id not in known:
@@ -86,7 +86,7 @@ def keep_evidence(spec: ir.Spec, evidence: Iterable[ir.IREvidence]) -> None:
 
 
 def set_holes(spec: ir.Spec, holes: Iterable[ir.IRHole], staying: Container[str]) -> None:
-    """Make `holes` the IR's own. Those named in `staying` keep the place that they came in."""
+    """Replace the IR's holes. Those named in `staying` remain in their sections."""
     for part in spec.sections():
         part.holes = [hole for hole in part.holes if hole.identifier in staying]
     spec.effects = [effect for effect in spec.effects if _topic(effect) or effect.holes or effect.model_extra]

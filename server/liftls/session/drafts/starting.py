@@ -20,7 +20,7 @@ from liftls.workspace.reporting.records import evidence_records
 
 
 def from_function(subject: Subject, rejections: Sequence[Decision]) -> Draft:
-    """`rejections` are those of the function's earlier session, which still stand."""
+    """The first draft for a function. It inherits the `rejections` of the function's earlier session."""
     kept = [
         decision.model_copy(update={"version": 1})
         for decision in rejections
@@ -31,7 +31,7 @@ def from_function(subject: Subject, rejections: Sequence[Decision]) -> Draft:
 
 
 def from_ir(subject: Subject, spec: ir.Spec, evidence: list[Any], detect: bool) -> Draft:
-    """`evidence` is the IR's own, exactly as it was written."""
+    """The first draft for an imported IR. `evidence` is the IR's own, exactly as it was written."""
     carried = {hole.identifier: hole for hole in reversed(spec.holes())}
     state = State(detects=detect, carried=[*reversed(carried.values())])
     state.awaits_body = detect and not subject.has_source and spec.metadata.origin == "prompt"
@@ -74,7 +74,7 @@ def _queue_what_the_code_lacks(drafting: Drafting) -> None:
         found[0]: assertion.rationale for assertion in spec.assertions if (found := clause_of(assertion))
     }
     notes |= {topic: effect.exception for topic, effect in effects.items()}
-    # What was lifted from a body cannot be brought back by writing it down.
+    # An effect that was inferred from a body cannot be restored by documenting it.
     lifted = {topic for topic, effect in effects.items() if subject.has_source and _is_from_a_body(effect)}
     for change in differences(subject.source.clauses, clauses_of(spec)):
         is_new = change.same(change.before, None) and change.after not in (None, UNDOCUMENTED)

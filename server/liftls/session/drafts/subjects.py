@@ -1,4 +1,4 @@
-"""A session's function, and what it becomes when a draft's steps are made on a copy of its file."""
+"""A session's function (its subject), and previews of it with a draft's steps applied."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e
 
 
 class Version(NamedTuple):
-    """The function in one text of its file. `spec` has no holes in it; `holes` has the rejected ones too."""
+    """The function in one version of its file. `spec` has no holes; `holes` includes rejected ones."""
 
     analysis: Analysis
     spec: ir.Spec
@@ -47,7 +47,7 @@ class Version(NamedTuple):
 
 
 class Preview(NamedTuple):
-    """`made` are the steps that the code already had; `stuck` could not be made, for the reasons given."""
+    """The result of applying steps. The code already had those in `made`; those in `stuck` failed."""
 
     version: Version
     made: Sequence[Step]
@@ -55,7 +55,7 @@ class Preview(NamedTuple):
 
 
 class Subject:
-    """With `has_source` false, the file is a stand-in that was made from an IR's signature."""
+    """A function and its versions. Without `has_source`, its file is a stub made from an IR's signature."""
 
     def __init__(self, opened: Opened, key: Key, shown: str, has_source: bool = True) -> None:
         self.opened, self.key, self.shown, self.has_source = opened, key, shown, has_source
@@ -70,7 +70,7 @@ class Subject:
         return self.version(self.opened.analysis.text)
 
     def version(self, text: str) -> Version:
-        """Raises `Unfit` if the text lacks the function."""
+        """The function in some text of its file. Raises `Unfit` if the text lacks it."""
         if text not in self._versions:
             near = (
                 next(reversed(self._versions.values())).analysis if self._versions else self.opened.analysis
@@ -80,7 +80,7 @@ class Subject:
         return self._versions[text]
 
     def learn(self, analysis: Analysis) -> None:
-        """Read the function's version from an analysis that the workspace is trying just now."""
+        """Cache the function's version from an analysis that is current in `workspace.trying`."""
         if self.key not in analysis.detected:
             raise Unfit("the code would not parse")
         spec = spec_without_holes(self.opened.workspace, analysis, self.key, self.shown)
@@ -97,7 +97,7 @@ class Subject:
             yield FunctionContext(self.opened.workspace.db, self.key)
 
     def located(self, evidence: Sequence[ir.IREvidence]) -> list[ir.IREvidence]:
-        """Evidence from a preview, at its place in the real file, or else at the function's name."""
+        """Map evidence from a preview to its place in the real file, or else to the function's name."""
         source = self.source
         places = {cited.id: cited.location for cited in source.spec.metadata.evidence}
         home = places[source.spec.signature.provenance["evidence_id"]]
@@ -168,7 +168,7 @@ class Subject:
         return result
 
     def _harms(self, before: Version, after: Version, wanted: Difference) -> bool:
-        """Whether some other clause came or went, as when prose is taken for a section."""
+        """Whether an edit also changed some other clause, as when prose is parsed as a section."""
         has_comment = bool(before.analysis.scope(self.key).leading_comment)
         for difference in differences(before.clauses, after.clauses):
             # A guard raises, and a comment serves as the summary until the docstring has one.
@@ -190,7 +190,7 @@ class Subject:
         return result
 
     def _annotated(self, steps: Sequence[Step]) -> tuple[Version, set[Step]]:
-        """Make many annotations in one edit. Any that this leaves out is tried alone."""
+        """Apply many annotations in one edit. Returns the steps that it made; the rest are tried singly."""
         source, changes = self.source, {}
         if len(steps) < 2:
             return source, set()

@@ -15,7 +15,7 @@ from liftls.session.questions import Question, code_of, subject_of
 from liftls.workspace.fills import Offer
 from liftls.workspace.reporting.specs import hole_in_spec
 
-# The rule that asks for each kind of clause.
+# The rule whose hole asks for each kind of clause.
 _ASKERS = {
     "type": "missing-parameter-type",
     "returns": "missing-return-type",
@@ -34,7 +34,7 @@ _IN_THE_BODY = ("SecurityFix", "SecurityReview", "SecurityAssertion", "ResourceM
 
 
 def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:
-    """Record the fills that were typed or undone. Any other difference stays, as a `SpecChange` hole.
+    """Record the fills that were typed or undone in the source. Other changes become `SpecChange` holes.
 
     `earlier` are the holes that were open.
     """
@@ -100,11 +100,11 @@ def _record(
             decision.value = "\n".join(filter(None, (decision.value, value))) or None
         else:
             rest.append(change)
-    # A flaw that was mended in the body has no clause of its own.
+    # A flaw that was fixed in the body changes no clause.
     for hole in mended:
         if hole.identifier not in typed and hole.type_hint in _IN_THE_BODY:
             typed[hole.identifier] = drafting.decide(questions.asked(hole), "fill", None)
-    # A guard raises, a `with` closes and a new body does all sorts, so those effects are part of the fill.
+    # The effects that a fill brings, such as a guard's exception, count as part of it.
     for change in rest:
         causes = [decision for decision in typed.values() if _follows(change, decision.code)]
         if causes or any(_follows(change.reversed(), decision.code) for decision in undone):
@@ -131,7 +131,7 @@ def _undone_by(change: Difference, decisions: Sequence[Decision]) -> list[Decisi
         is_same = (step.kind, step.name) == (change.kind, change.name)
         return is_same and change.same(step.after, change.before) and change.same(step.before, change.after)
 
-    # That an exception comes or goes does not tell which fill was undone.
+    # An added or removed exception does not tell which fill was undone.
     if change.same(change.before, change.after):
         return []
     return [
@@ -144,7 +144,7 @@ def _undone_by(change: Difference, decisions: Sequence[Decision]) -> list[Decisi
 def _undone_in_body(
     asked: Sequence[Question], earlier: Sequence[ir.IRHole], decisions: Sequence[Decision]
 ) -> list[Decision]:
-    """A fill in the body may change no clause, so it is known to be undone by the return of its hole."""
+    """The fills in the body that were undone. They may change no clause, but their holes come back."""
     was_open = {(code_of(hole), subject_of(hole)) for hole in earlier}
     batched = {name for hole in earlier if hole.identifier == ir.BATCH for name in hole.texts("evidence_ids")}
     returned = {
@@ -190,7 +190,7 @@ def _follows(change: Difference, code: str) -> bool:
 
 
 def _forget_reverted(drafting: Drafting) -> None:
-    """A rejected change is forgotten once the code is back, so that it is reported if made again."""
+    """Forget a rejected change once the code is restored, so that it is reported if made again."""
     real = {
         change.digest for change in differences(clauses_of(drafting.spec), drafting.subject.source.clauses)
     }
@@ -201,7 +201,7 @@ def _forget_reverted(drafting: Drafting) -> None:
 
 
 def take_quick_fix(drafting: Drafting, offer: Offer, after: Subject) -> Question:
-    """Move a draft on to the code that a quick-fix has made."""
+    """Update a draft to the code that a quick fix has produced."""
     before = drafting.subject
     record, _ = hole_in_spec(before.source.analysis, offer.hole, before.shown)
     made = differences(before.source.clauses, after.source.clauses)

@@ -1,4 +1,4 @@
-"""Check a value against its hole's type, and say what it writes."""
+"""Parse a hole's value by the hole's type, into the steps that write it."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _EXCEPTION_LIKE = re.compile(r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:Error|Exception|Wa
 def answer(
     ctx: FunctionContext, version: Version, question: Question, value: str, trusted: set[str]
 ) -> Answer:
-    """Raises `Unfit` if the value is not of the hole's type."""
+    """The steps for a value. Raises `Unfit` if it is not of the hole's type."""
     value = re.sub(r"\r\n?", "\n", value)
     if not value.strip():
         raise Unfit("it is empty")
@@ -72,7 +72,7 @@ def _is_solved(hole: Hole) -> bool:
 def revised(
     ctx: FunctionContext, version: Version, question: Question, value: str, trusted: set[str]
 ) -> list[Step]:
-    """Steps that put a value of the user's own in the place of what the code has for a changed clause."""
+    """The steps that replace a changed clause in the code with the user's own value."""
     change, asked = question.change, FillContext(ctx, version, question, trusted)
     assert change
     if not value.strip():
@@ -106,7 +106,7 @@ def _type(asked: FillContext, value: str) -> Answer:
 
 
 def _offered_imports(asked: FillContext, name: str) -> list[Need]:
-    """For the names in the hole's suggestions, and then for those of the other types that the code shows."""
+    """The imports for the names in the hole's suggestions, and for the other types in its evidence."""
     ctx, hole = asked.ctx, asked.question.found
     if not hole:
         return []
@@ -127,7 +127,7 @@ def _errors(asked: FillContext, value: str) -> Answer:
 
 
 def _error(asked: FillContext, line: str) -> Step:
-    """`Name: when`, `raises Name if ...`, a bare name, or else words."""
+    """Parse `Name: when`, `raises Name if ...`, a bare name, or else prose."""
     subject, found = asked.question.subject, _EXCEPTION.fullmatch(line)
     name, text = (found[1], found[3]) if found else ("", line)
     is_class = isinstance(getattr(builtins, name, None), type) or asked.ctx.is_taken(name.partition(".")[0])
@@ -214,7 +214,7 @@ def _effect(asked: FillContext, value: str) -> Answer:
 
 
 def _remark(asked: FillContext, value: str) -> Answer:
-    """A hole of a type that we do not know: its answer is kept in the history, and writes nothing."""
+    """Accept a value for a hole of an unknown type. It is kept in the history, and writes nothing."""
     one_line(value)
     return Answer([])
 

@@ -33,7 +33,7 @@ class Similarity(IntEnum):
 
 
 class Snapshot(BaseModel):
-    """Made from the text with its secrets masked. The names of the fields are keys in stored sessions."""
+    """A function's features, with secrets masked. The names of the fields are keys in stored sessions."""
 
     function: str = ""
     parameters: list[str] = []
@@ -72,7 +72,7 @@ class Snapshot(BaseModel):
         return Similarity.SIMILAR if is_similar else Similarity.PARAMETERS
 
 
-# Taking one loads its version of the file into the workspace, which is slow when many functions differ.
+# A cache: taking a snapshot loads its version of the file into the workspace, which is slow.
 _snapshots: WeakKeyDictionary[Analysis, dict[Key, Snapshot]] = WeakKeyDictionary()
 
 

@@ -40,7 +40,7 @@ class SessionLookup:
             raise LiftlsError(f"{self._folder} is not a folder.")
 
     def _folder_named(self, sources: Sources, text: str) -> tuple[Path, str] | None:
-        """The project's root, and the subject that the folder's sessions have."""
+        """If a text names a folder: its project's root, and the subject of the folder's sessions."""
         if (
             not text
             or "::" in text
@@ -50,7 +50,7 @@ class SessionLookup:
         return (root := sources.projects.of(folder).root), folder_title(root, folder)
 
     def _project(self, wanted: str) -> tuple[ProjectSession, Session] | None:
-        """None for a function's session. Raises `LiftlsError` for a project's that was abandoned."""
+        """Look up a project's session, or None for a function's. Raises `LiftlsError` if it was abandoned."""
         if "::" in wanted:
             return None
         root, session = self._stored(self._sources(), wanted)

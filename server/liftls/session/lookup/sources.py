@@ -1,4 +1,4 @@
-"""Find a session's function: where it was, or where it has gone."""
+"""Read the files behind sessions, and find a session's function even after a rename or a move."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ class Sources:
         return None
 
     def stand_in(self, root: Path, spec: ir.Spec) -> Subject:
-        """A function with an IR's parameters and nothing else."""
+        """A stub function with an IR's parameters, for a session that has no source."""
         signature = spec.signature
         name, shape = signature.name.rpartition(".")[2], signature.shape()
         text = f"{shape.replace('(', f'def {name}(', 1)}:\n    raise NotImplementedError\n"
@@ -111,7 +111,7 @@ class Sources:
         is_thorough: bool,
         focus: Focus = None,
     ) -> Subject:
-        """A session's function. Only a thorough search reads files that are not open.
+        """Find a session's function. Only a thorough search reads files that are not open.
 
         Raises:
             Orphaned: If not exactly one function could be it.
@@ -197,7 +197,7 @@ class Sources:
 
 
 def _choices(root: Path) -> Choices | None:
-    """They only rank suggestions, so a store that is busy or damaged is left for the operation to report."""
+    """The counts of past decisions. They only rank suggestions, so a busy or damaged store gives None."""
     with suppress(StoreError), open_store(root, wait=BRIEF_WAIT) as store:
         return choices_in(store, root)
     return None
@@ -215,7 +215,7 @@ def inside(root: Path, base: Path, written: str | None) -> Path | None:
     if not written or "\0" in written:
         return None
     path = Path(os.path.abspath(base / written.replace("\\", "/")))
-    # Whether a script is Python shows when it is read, but nothing else may be created.
+    # An existing script may have any name, but only a Python file may be created.
     is_source = written.endswith((".py", ".pyi")) or os.path.isfile(path)
     return path if is_source and path.is_relative_to(root) else None
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from liftls.survey.model import Clone, Inventory
 from liftls.survey.reading.skeletons import Skeleton
 
-# The share of what they call and read that may differ. Beyond it, only the skeleton is alike.
+# The share of called and read names that may differ between clones.
 _MOST_RENAMED = 0.5
 _MOST_RENAMED_IF_STRAIGHT = 0.35
 # With each further branch or loop it is less likely that two skeletons agree by chance.

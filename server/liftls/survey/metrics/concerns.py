@@ -15,14 +15,14 @@ from liftls.survey.model import Concern, Declaration, Inventory, Mixed, Module
 from liftls.syntax.facts import Key
 
 _LEAST_MODULES = 3
-# A concern has a home if one module holds more than this share of it.
+# A concern is not scattered if one module holds more than this share of it.
 _AT_HOME = 0.5
 # A word is rare if no more than so many functions, or this share of them, have it.
 _RARE = 8
 _LEAST_SHARED = 2
 _RARE_SHARE = 0.01
 _BUILTINS = frozenset(dir(builtins))
-# What any module may do, and so is no concern to gather.
+# Concerns that any module may have, which are never reported as scattered.
 _EVERYDAY = ("console", "files")
 
 _MANY_CONCERNS = 3
@@ -46,7 +46,7 @@ def scattered(context: SurveyContext, dead: Container[Key]) -> tuple[Concern, ..
         for concern in function.concerns:
             if concern not in _EVERYDAY:
                 by_use.setdefault(concern, []).append(function.key)
-        # A method belongs with its class, and functions of one bare name fill a slot of some convention.
+        # Methods belong with their class, and one-word names such as `main` follow some convention.
         if function.kind == "function" and len(parts := name_parts(function.name)) > 1:
             for word in _subjects(parts):
                 by_name.setdefault(word, []).append(function.key)
@@ -79,7 +79,7 @@ def _vocabulary(context: SurveyContext, functions: Sequence[Declaration]) -> dic
 
 
 def _alike(subject: str, keys: Sequence[Key], vocabulary: Mapping[Key, set[str]]) -> list[Key]:
-    """The functions that also use the same names, since a shared word in their own may be chance."""
+    """The functions that also share rare names in their bodies, since their own may match by chance."""
     holders: dict[str, list[Key]] = {}
     for key in keys:
         for word in vocabulary[key]:

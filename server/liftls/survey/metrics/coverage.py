@@ -26,7 +26,7 @@ Counts = dict[Key, tuple[int, int]]
 def coverage_of(
     context: SurveyContext, data: TestData, dead: Container[Key]
 ) -> tuple[Coverage, list[Unread]]:
-    """From the best data there is, and with the data that could not be used."""
+    """The coverage from the best available data, and the data files that could not be used."""
     inventory, faults = context.inventory, list[Unread]()
     found: Coverage | None = None
     for source, read in ((data.coverage, _from_lines), (data.traces, _from_traces)):
@@ -44,7 +44,7 @@ def _functions(module: Module) -> list[Declaration]:
 
 
 def _from_lines(inventory: Inventory, data: Path) -> Coverage | None:
-    """A module that the data lacks was never imported. None if it has no module of ours."""
+    """Coverage from coverage.py's data, or None if that has none of the modules."""
     ran = {path: coverage.lines_run(data, Path(path)) for path in inventory.sources}
     if all(lines is None for lines in ran.values()):
         return None
@@ -61,7 +61,7 @@ def _from_lines(inventory: Inventory, data: Path) -> Coverage | None:
 
 
 def _from_traces(inventory: Inventory, data: Path) -> Coverage | None:
-    """A trace says only whether a function was called, so it counts whole or not at all."""
+    """Coverage from traces. They show only that a function was called, so it counts whole or not at all."""
     with store.open_store(data, wait=2) as opened:
         stored = opened.functions()
     versions: dict[str, dict[str, set[str]]] = {}
@@ -90,7 +90,7 @@ def _whole(function: Declaration, is_run: bool) -> tuple[int, int]:
 
 
 def _from_references(context: SurveyContext) -> Coverage:
-    """What the tests name, and what that names in turn. A method counts if its class and its name do."""
+    """Estimate coverage as what the tests refer to, transitively. A method needs its class and its name."""
     inventory = context.inventory
     tests = [path for path, module in inventory.modules.items() if module.is_test]
     said = set[str]().union(*(inventory.outside[test] for test in context.outside_tests))

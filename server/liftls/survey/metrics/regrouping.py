@@ -1,4 +1,4 @@
-"""Folders that follow the imports more closely than the present ones, reached by few moves."""
+"""Propose a few moves of modules that make the folders follow the import graph more closely."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _stays(path: str) -> bool:
 
 
 def regrouping(inventory: Inventory, fixed: Container[str]) -> Regrouping:
-    """Move each stray to the folder that uses it, and split each flat folder. The `fixed` modules stay."""
+    """Move misplaced modules to the folder that uses them, and split flat folders. `fixed` modules stay."""
     directed = import_graph(inventory)
     graph = _weighted(directed)
     before = {path: os.path.dirname(path) for path in inventory.sources}
@@ -71,7 +71,7 @@ def _strays(
 
 
 def _weighted(imports: nx.DiGraph[str]) -> nx.Graph[str]:
-    """An import of what everything imports says little of where a module belongs."""
+    """The undirected import graph, in which an import of a widely used module weighs less."""
     graph: nx.Graph[str] = nx.Graph()
     graph.add_nodes_from(imports)
     for importer, imported in imports.edges:
@@ -81,7 +81,7 @@ def _weighted(imports: nx.DiGraph[str]) -> nx.Graph[str]:
 
 
 def _split(graph: nx.Graph[str], folder: str, members: list[str]) -> Iterator[tuple[str, str]]:
-    """Each group of close modules gets a folder, named after the one that is most tied to the rest."""
+    """Give each community of modules a folder, named after its most connected member."""
     # Numbers, unlike paths, keep their order in sets from one run to the next.
     numbers = {path: n for n, path in enumerate(members)}
     inside: nx.Graph[int] = nx.Graph()

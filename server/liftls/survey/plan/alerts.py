@@ -19,7 +19,7 @@ _MOST_TOKENS = 200
 
 
 def metrics_in(condition: str) -> list[str]:
-    """Raises `Unfit` if it does not parse, or is not true or false."""
+    """The metrics that a condition uses. Raises `Unfit` if it does not parse, or is not Boolean."""
     tokens = _TOKEN.findall(condition)
     if len(tokens) > _MOST_TOKENS:
         raise Unfit("it is too long")
@@ -35,7 +35,7 @@ def metrics_in(condition: str) -> list[str]:
 
 
 class _Parser:
-    """Takes the tokens off the front of its list."""
+    """A recursive-descent parser, which consumes the list of tokens that it is given."""
 
     def __init__(self, tokens: list[str]) -> None:
         self._tokens = tokens

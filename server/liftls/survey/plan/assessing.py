@@ -1,4 +1,4 @@
-"""Judge a plan's answers against the code, each under the constraints of those that it depends on."""
+"""Assess a plan's answers against the code, each together with the answers that it depends on."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ QUESTIONS: Mapping[str, PlanQuestion] = {
 
 
 class Assessment(NamedTuple):
-    """`evidence` is why it fails, or for a hole with no value, what the survey found."""
+    """The state of a hole. `evidence` is why its value fails, or without one what the survey found."""
 
     question: PlanQuestion
     status: Status
@@ -77,7 +77,7 @@ class Assessment(NamedTuple):
 
 
 def question(name: str) -> PlanQuestion:
-    """By its identifier, or by the start of that, such as `R1`."""
+    """Look up a hole by its identifier, or by the start of that, such as `R1`."""
     found = [identifier for identifier in QUESTIONS if identifier.lower().startswith(name.lower())]
     if len(found) != 1:
         hint = f"; it could be {' or '.join(found)}" if found and name else suggest(name, QUESTIONS)
@@ -108,7 +108,7 @@ def stored(name: str, resolution: Resolution | None) -> Value | None:
 
 
 def read(name: str, text: str, codebase: Codebase | None = None) -> Value:
-    """JSON, or else plain text. Raises `Unfit`. Only with `codebase` are paths and names looked up."""
+    """Parse a value from JSON or plain text, or raise `Unfit`. With `codebase`, paths are resolved."""
     text = text.strip()
     is_json = text[:1] in ("{", "[") or '"' in text or "\n" in text
     try:
@@ -121,7 +121,7 @@ def read(name: str, text: str, codebase: Codebase | None = None) -> Value:
 
 
 def filled(codebase: Codebase, answers: Mapping[str, Resolution], name: str, text: str) -> Resolution:
-    """Raises `Unfit` if the text is no value of the hole's type. What was recorded for the hole stays."""
+    """The hole's new answer, which keeps its recordings. Raises `Unfit` if the text has the wrong type."""
     case = case_for(codebase, answers, name)
     value = read(name, text, codebase).admitted(case, stored(name, answers.get(name)))
     return Resolution(
@@ -139,7 +139,7 @@ def rejected(judged: Assessment, why: str) -> Resolution:
 def assess(
     codebase: Codebase, answers: Mapping[str, Resolution], permits: Mapping[str, Permit] = {}
 ) -> list[Assessment]:
-    """Only the holes that have a permit run anything."""
+    """Assess every hole. Only those that have a permit run the project's code."""
     return [
         _judged(kind, case_for(codebase, answers, name), answers.get(name), permits.get(name))
         for name, kind in QUESTIONS.items()
@@ -147,7 +147,7 @@ def assess(
 
 
 def plan_of(judged: Sequence[Assessment]) -> Plan:
-    """Layers count as soon as they are stated, but code is offered for removal only once nothing uses it."""
+    """The plan to store. Layers apply at once, but code is offered for removal only if nothing uses it."""
     plan = Plan(answers={hole.question.identifier: hole.resolution for hole in judged if hole.resolution})
     for hole in judged:
         if isinstance(hole.value, layers.Layers):
@@ -197,7 +197,7 @@ def _judged(
 
 
 def _basis(case: HoleContext, value: Value) -> str:
-    """What a run's result depends on. Of earlier holes, only where code has gone changes what is run."""
+    """A digest of what a run's result depends on: the code, the value, and earlier moves and removals."""
     moves = (
         value
         for value in case.inherited.values()

@@ -26,7 +26,7 @@ from liftls.workspace.workspace import Workspace
 
 
 class Codebase:
-    """Keys have absolute paths. A plan's own *parts* and *subjects* have paths from the project's root."""
+    """A surveyed project. Keys have absolute paths; a plan's *parts* and *subjects* start at the root."""
 
     def __init__(self, survey: Survey, projects: Projects) -> None:
         self.survey, self.inventory = survey, survey.inventory
@@ -47,7 +47,7 @@ class Codebase:
 
     @cached_property
     def digest(self) -> str:
-        """Of all the code, but for the tests that liftls wrote."""
+        """A digest of all the code, except for the tests that liftls generated."""
         own = ((self.shown(path), text) for path, text in self.texts.items() if not is_generated(text))
         return digest(*(part for pair in own for part in pair))
 
@@ -82,7 +82,7 @@ class Codebase:
         return bool(self.ctx(key)) if key.name else key.path in self.texts
 
     def matching(self, pattern: str) -> Iterator[tuple[FunctionContext, nodes.Node]]:
-        """Those of the definitions, outside tests, in whose text a regular expression finds something."""
+        """The nodes of each definition outside tests whose text matches a regular expression."""
         wanted = re.compile(pattern)
         for path, module in self.inventory.sources.items():
             is_relevant = wanted.search(module.text) and inputs.is_loaded(self.db, path)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def _part(text: str, info: ValidationInfo) -> str:
-    """A file or a folder from the root. As typed, it may be from the folder, or be a module's name."""
+    """Normalise a path to start at the root. It may be typed from the folder, or as a module's name."""
     codebase = info.context
     if isinstance(codebase, Codebase) and "\0" not in text and text.strip():
         text = _located(codebase, text.strip().replace("\\", "/"))
@@ -49,7 +49,7 @@ def _located(codebase: Codebase, text: str) -> str:
 
 
 def _target(text: str, info: ValidationInfo) -> str:
-    """A subject, or a module alone."""
+    """Normalise `FILE::NAME`, or a module alone."""
     module, colons, name = text.partition("::")
     if colons and not all(part.isidentifier() for part in name.split(".")):
         raise ValueError(f"`{name}` is not a qualified name")

@@ -18,7 +18,7 @@ _MOST_EVIDENCE = 50
 
 
 def spec_of(folder: str, judged: Sequence[Assessment]) -> ir.Spec:
-    """The open holes sit in the intent, and each value that is given is an assertion."""
+    """A plan as an IR: the open holes are in the intent, and each given value is an assertion."""
     waiting = {hole.question.identifier for hole in judged if hole.is_open}
     evidence = {
         hole.question.identifier: [_evidence(hole, finding) for finding in hole.evidence[:_MOST_EVIDENCE]]

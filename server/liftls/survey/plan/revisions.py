@@ -13,7 +13,7 @@ _SECONDS = 120
 
 
 def commit_of(folder: Path, revision: str) -> str:
-    """Raises `Unfit` if there is no such commit, no repository or no git."""
+    """The hash of a revision. Raises `Unfit` if there is no such commit, no repository or no git."""
     try:
         commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     except Unfit as error:

@@ -22,7 +22,7 @@ _MOST_CHARACTERS = 400
 
 
 class CommandResult(NamedTuple):
-    """`fault` says how a command went wrong, to follow its name. It is None if that exited with 0."""
+    """How a command ended. `fault` completes a sentence after its name, and is None for exit code 0."""
 
     code: int | None
     fault: str | None
@@ -36,7 +36,7 @@ class TestOutcomes(NamedTuple):
 
 
 def run(command: Sequence[str], root: Path, seconds: float, permit: Permit, **more: str) -> CommandResult:
-    """The project's interpreter comes first on the path. Raises `LiftlsError` if the user cancels."""
+    """Run a command with the project's interpreter first on the path. Raises `LiftlsError` if cancelled."""
     python = shutil.which(permit.python) if permit.python else own_interpreter(root)
     path = os.pathsep.join(
         filter(None, (python and os.path.dirname(os.path.abspath(python)), os.environ.get("PATH")))
@@ -75,7 +75,7 @@ def scratch_folder() -> Iterator[Path]:
 def pytest(
     launcher: Sequence[str], arguments: Sequence[str], root: Path, seconds: float, permit: Permit
 ) -> TestOutcomes:
-    """`launcher` is what takes `-m pytest`. A test that was skipped has no outcome."""
+    """Run `launcher -m pytest`, and read its report. A test that was skipped has no outcome."""
     with scratch_folder() as scratch:
         report = scratch / "report.xml"
         own = ["-q", "--tb=short", "--maxfail=0", f"--junit-xml={report}", "-o", f"cache_dir={scratch}"]

@@ -1,4 +1,4 @@
-"""What the holes of a project have in common: their questions, and values that can check themselves."""
+"""The base classes of a plan's holes: their questions, and values that validate themselves."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Permit(NamedTuple):
 
 @dataclass(frozen=True)
 class HoleContext:
-    """What a hole is judged by: the code, the values of the holes that it depends on, and its own calls."""
+    """What a hole is checked against: the code, the values that it depends on, and its recorded calls."""
 
     codebase: Codebase
     inherited: Mapping[str, Value] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Value(StrictModel):
 
     @classmethod
     def findings(cls, case: HoleContext) -> Iterable[Finding]:
-        """What the survey has that calls for an answer. With none, the hole is one of the checklist."""
+        """The survey's findings that call for an answer. With none, the hole is only on the checklist."""
         return ()
 
     @classmethod
@@ -69,11 +69,11 @@ class Value(StrictModel):
         return ()
 
     def admitted(self, case: HoleContext, earlier: Self | None) -> Self:
-        """The value to store. Raises `Unfit` for a mistake that no change to the code would mend."""
+        """The value to store. Raises `Unfit` for a mistake that no change to the code would fix."""
         return self
 
     def failures(self, case: HoleContext) -> Iterable[Finding]:
-        """The validator. It runs none of the project's code."""
+        """Why the value does not hold for the code. This runs none of the project's code."""
         raise NotImplementedError
 
     def summary(self, case: HoleContext) -> str:

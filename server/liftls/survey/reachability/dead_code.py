@@ -23,7 +23,7 @@ _WORD = re.compile(f"{NAME_CHARACTER}+")
 
 
 def dead_code(context: SurveyContext, surface: Surface, exposed: Container[Key]) -> tuple[Dead, ...]:
-    """Any word in the project's text counts as a use, unless it is in dead code of the same module."""
+    """Find dead code. Any mention of a name counts as a use, except in dead code of the same module."""
     inventory = context.inventory
     candidates = [
         symbol
@@ -80,7 +80,7 @@ def _is_internal(context: SurveyContext, surface: Surface, symbol: Declaration) 
 
 
 def _is_deprecated(module: Module, symbol: Declaration) -> bool:
-    """Deprecated code is kept on purpose, for callers elsewhere."""
+    """Whether a definition is marked as deprecated, and so is kept for callers elsewhere."""
     lines = NEWLINE.split(module.text)
     return any("deprecat" in line.lower() for first, last in symbol.spans for line in lines[first - 1 : last])
 
@@ -118,7 +118,7 @@ def _users(
 
 
 def _unused(users: Mapping[Key, set[Key]]) -> dict[Key, None]:
-    """The largest part of the candidates that only its own members use, in their order."""
+    """The greatest set of candidates that only its own members use, in their order."""
     dead = dict.fromkeys(users)
 
     def is_gone(key: Key) -> bool:

@@ -70,13 +70,13 @@ class _Exposures:
                     key = owner_of(key)
 
     def _with_relatives(self, given: Iterable[Key]) -> set[Key]:
-        """A class has the methods of its ancestors, and an instance may be one of a subclass."""
+        """Some classes with their subclasses, and with the ancestors of all those."""
         ancestors, keys = self._inventory.ancestors, set(given)
         found = keys | {cls for cls, above in ancestors.items() if not keys.isdisjoint(above)}
         return found | {base for key in found for base in ancestors.get(key, ()) if isinstance(base, Key)}
 
     def _starred(self) -> list[Key]:
-        """The modules whose names an escaped one takes with `import *`."""
+        """The modules that an escaped module imports with `import *`."""
         modules = self._inventory.modules
         paths = {key.path for key in self._escaped if key.name == MODULE} | self._loaded
         imports = (taken for path in paths & modules.keys() for taken in modules[path].imports)
@@ -106,7 +106,7 @@ class _Exposures:
         return None
 
     def _is_collected(self, cls: Key) -> bool:
-        """Whether having its bases may be enough to put a class to use."""
+        """Whether a base may register a class, so that defining it is enough to use it."""
         for base in self._inventory.ancestors[cls]:
             if isinstance(base, Key):
                 hook = Key(base.path, f"{base.name}.__init_subclass__")

@@ -1,4 +1,4 @@
-"""What a project's other files say of its code: manifests, deployment files and manuals, or any text."""
+"""Mentions of a project's code in its other files: manifests, deployment files, manuals, or any text."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _TARGET = re.compile(r"(?<![\w./-])[\w/-]*\w(?:[./][\w-]+)*(?: ?: ?(?=\w+[\"'])|
 _PROSE = re.compile(r".*\.(?:rst|md|txt)")
 # In prose only these run, or are checked when the manual is built.
 _LIVE_LINE = re.compile(rb"^[ \t]*(?:>>>|\.\.[. ]|:::|:[\w-]*members:).*|\{[{%][^{}]*", re.MULTILINE)
-# As a survey or a session names a definition. Such a file may well be kept in the project.
+# `FILE::NAME` in a saved survey or session, which is not a use.
 _SUBJECT = re.compile(rb"\.py::[\w.]+")
 _PRIVATE_WORD = re.compile(rb"_[\w\x80-\xff]+")
 _DOCUMENTED = re.compile(r"^[ \t]*(?:\.\. (?:auto\w+|(?:current)?module)::|:::)[ \t]+([\w.]+)", re.MULTILINE)
@@ -60,7 +60,7 @@ def mentions_of(folder: Path, root: Path) -> Mentions:
 
 
 def _files(folder: Path, root: Path) -> Iterator[Path]:
-    """Those under the folder, those on the way up to the root, and the root's usual places for such files."""
+    """The files that may mention the code: in the folder, above it, and in the root's usual places."""
     for above in folder.parents:
         if above.is_relative_to(root):
             with suppress(OSError):

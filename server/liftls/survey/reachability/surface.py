@@ -50,7 +50,7 @@ def surface_of(context: SurveyContext, mentions: Mentions) -> Surface:
 
 
 def _behind(context: SurveyContext, api: dict[str, tuple[str, ...]], opened: set[str]) -> set[Key]:
-    """A module that an `__all__` lists is opened too, and its names are added to `api`."""
+    """The definitions behind `api`. A module in an `__all__` is public too, and is added to `api`."""
     sources, found = context.inventory.sources, set[Key]()
     pending = [(path, name) for path, names in api.items() for name in names]
     while pending:
@@ -73,7 +73,7 @@ def _is_public(dotted: str) -> bool:
 
 
 def _is_library(context: SurveyContext, top: str, mentions: Mentions) -> bool:
-    """A program that gives its package an `__all__` has said what its API is."""
+    """Whether a top-level package is a library. One with scripts and an `__all__` is a program."""
     summary, folder = context.summaries.get(top), os.path.dirname(top)
     if mentions.has_scripts and summary and summary.exports is not None:
         return False
@@ -99,7 +99,7 @@ def _is_for_a_tool(context: SurveyContext, path: str) -> bool:
 
 
 def _names(context: SurveyContext, module: Module, is_open: bool) -> tuple[str, ...]:
-    """Without `__all__`, a package offers what its `__init__.py` defines or takes from its own modules."""
+    """A module's public names: its `__all__`, or what it defines, plus a package's own re-exports."""
     if module.exports is not None:
         return module.exports
     top = context.summaries.get(context.top_of(module.path))

@@ -29,11 +29,11 @@ class FileReader:
         self._workspace = Workspace(lambda: projects, texts=texts)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A worker that is not forked starts with an empty workspace."""
+        """Pickle without the workspace, so that a worker that is not forked starts with an empty one."""
         return FileReader, (self._projects, self._texts, self._tests, self.packages)
 
     def summaries(self, jobs: int) -> Iterator[FileSummary]:
-        """In the order in which they are ready."""
+        """Yield each file's summary as soon as it is ready."""
         paths, sizes = list(self._texts), [len(text) + 1 for text in self._texts.values()]
         tasks: dict[int, str | list[str]] = dict(enumerate(paths))
         with closing(
@@ -48,11 +48,11 @@ class FileReader:
                     yield result
 
     def resolver(self, path: str) -> Resolver:
-        """For the few names that are known only once all files are summarised."""
+        """A file's resolver, for the few names that are known only once all files are summarised."""
         return Resolver(self._workspace.db, self.packages, path)
 
     def _work(self, task: str | list[str]) -> FileSummary | None:
-        """A list names the files that the process is to get. Others are lifted only where read."""
+        """A worker's task: summarise a path, or note the list of the paths that it is going to get."""
         if isinstance(task, list):
             self._workspace.expected = set(task)
             return None

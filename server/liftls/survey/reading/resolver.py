@@ -76,7 +76,7 @@ class Resolver:
         return self._packages.name_of.get(file) or modules.locate(file, root).name
 
     def resolve_import(self, dotted: str) -> Resolution:
-        """In `from a.b import c`, `b` is the module even if `a` has bound that name to something else."""
+        """Resolve an import. In `from a.b import c`, `b` is the module even if `a` has rebound that name."""
         module, _, name = dotted.rpartition(".")
         if module.strip(".") and (file := self.module(module)):
             return self._walk(Ref("", file), (name,))

@@ -35,7 +35,7 @@ class Skeleton(NamedTuple):
 
 
 def skeleton_of(key: Key, scope: Scope) -> Skeleton | None:
-    """None for a body too small or too plain to be worth merging."""
+    """A function's skeleton, or None if its body is too small or too plain to be worth merging."""
     body = scope.statements
     if len(scope.nodes) < _LEAST_NODES_IF_SLIGHT and not scope.nested:
         return None
@@ -73,7 +73,7 @@ def skeleton_of(key: Key, scope: Scope) -> Skeleton | None:
 
 
 def _is_field(node: nodes.Attribute, bound: set[str]) -> bool:
-    """`order.price` picks from the data as `order["price"]` does, so it may differ as a constant may."""
+    """Whether an attribute reads data, as `order.price` does. Like a constant, it may differ in clones."""
     owner = node.value
     return type(owner) is nodes.Name and owner.id in bound and owner.id not in ("self", "cls")
 

@@ -128,7 +128,7 @@ class _Summariser:
         return self._summary.uses.get(name) or self._summary.uses.setdefault(name, Uses())
 
     def _add_scope(self, here: Definition) -> None:
-        """A nested definition counts as part of the outermost function around it."""
+        """Add a scope to the summary. A nested definition counts as part of the outermost function."""
         scope, top, line_of = here.scope, here, self._lines_from(self._summary.starts[here.key])
         while top.enclosing:
             top = self._file.outline.definitions[top.enclosing]
@@ -189,7 +189,7 @@ class _Summariser:
             yield Decoration(name, symbols.decorator_name(decorator), key, is_library)
 
     def _extend_classes(self, name: str, last_line: int) -> None:
-        """A class's members are units of their own, so the span of its statement leaves them out."""
+        """Extend the spans of the classes around a member, which is a separate unit, to its last line."""
         while name:
             owner = self._summary.symbols.get(name)
             if owner and owner.kind == "class" and owner.spans[-1][1] < last_line:
@@ -214,7 +214,7 @@ class _Summariser:
         )
 
     def _add_statements(self, here: Definition, collector: UseCollector) -> None:
-        """What a variable's value names is the variable's use. All else is the module's own."""
+        """Add a module's statements. Uses in a variable's value belong to the variable, others to the module."""
         scope, summary = here.scope, self._summary
         firsts = [number for number, node in enumerate(scope.nodes) if node not in scope.parents]
         for first, after in zip(firsts, [*firsts[1:], len(scope.nodes)], strict=False):

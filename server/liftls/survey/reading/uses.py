@@ -104,7 +104,7 @@ class UseCollector:
                 uses.attributes.add(node.name)
             elif is_outside and type(parent) is nodes.Assign and node in parent.targets:
                 return
-            elif is_outside and self._here.owner and type(node) is nodes.Name:  # Perhaps its class's.
+            elif is_outside and self._here.owner and type(node) is nodes.Name:  # It may be a member of the class.
                 uses.attributes.add(node.id)
             if type(parent) is not nodes.Attribute and (path := self.access_path(node, is_outside)):
                 self._refer(path, node.start, uses)
@@ -121,7 +121,7 @@ class UseCollector:
             uses.escaped.add(Key(end.path, end.name.removesuffix(CALL) or MODULE))
 
     def access_path(self, node: nodes.Expr, is_outside: bool = False) -> AccessPath | None:
-        """None for a bare local variable. `is_outside` is for code that runs outside any function."""
+        """A node's access path, or None for a bare local. `is_outside` is for code outside any function."""
         root, steps = node, list[str]()
         while type(root) is nodes.Attribute:
             steps.insert(0, root.name)
@@ -131,7 +131,7 @@ class UseCollector:
         return symbols.chain_of(self._db, self._here, node) if steps else None
 
     def _may_be_global(self, name: str) -> bool:
-        """What a comprehension or a lambda binds may mean something else in the rest of the function."""
+        """Whether a name is unbound in the function, or bound only by a comprehension or a lambda."""
         if name not in self._is_global:
             binder = symbols.binder_of(self._db, self._here, name)
             self._is_global[name] = binder is None or all(
@@ -162,7 +162,7 @@ class UseCollector:
                 uses.strings.update(filter(_NAMING.fullmatch, starts))
 
     def _escapes(self, node: nodes.Expr, parent: nodes.Node | None) -> bool:
-        """Whether a value goes where we do not follow it."""
+        """Whether a value escapes: it is passed, returned or stored where it is no longer tracked."""
         scope = self._scope
         match parent:
             case nodes.Attribute():

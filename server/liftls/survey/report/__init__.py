@@ -32,7 +32,7 @@ _COVERAGE = {
 
 
 def markdown(survey: Survey, base: Path) -> str:
-    """Paths start from `base`."""
+    """The whole report, with paths that start from `base`."""
     page = Page(survey, base)
     blocks = [f"# Survey of {code(survey.inventory.folder.name or os.sep)}"]
     for title, section in (

@@ -29,7 +29,7 @@ class Diagram(NamedTuple):
 
 
 def diagram(survey: Survey) -> Diagram | None:
-    """None if no module imports another."""
+    """A survey's diagram, or None if no module imports another."""
     modules, notes = import_graph(survey.inventory), list[str]()
     modules.remove_nodes_from(list(nx.isolates(modules)))
     if not modules:
@@ -115,6 +115,6 @@ def _mermaid(graph: nx.DiGraph[str], sizes: Mapping[str, int]) -> str:
 
 
 def _label(text: str) -> str:
-    """Mermaid reads labels as Markdown, in which `__init__` would be bold."""
+    """Escape a label. Mermaid reads it as Markdown, in which `__init__` would be bold."""
     text = _UNSAFE.sub(lambda found: f"#{ord(found[0])};", text)
     return re.sub(r"(?<![A-Za-z0-9])_+|_+(?![A-Za-z0-9])", lambda found: "#95;" * len(found[0]), text)

@@ -1,4 +1,4 @@
-"""The pieces of a survey's Markdown, in which text from the code stays text."""
+"""The building blocks of a survey's Markdown. Text from the code is escaped."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def inert(text: str) -> str:
-    """Text that cannot steer a terminal."""
+    """Replace the control characters, which could steer a terminal."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
@@ -37,7 +37,7 @@ def fenced(language: str, text: str) -> str:
 
 
 def table(head: str, rows: Iterable[Sequence[object]], most: int = MOST_ROWS) -> str:
-    """`head` has the titles between bars. A bar ends a cell even within a code span, unless escaped."""
+    """A Markdown table of at most `most` rows. `head` has the titles, separated by ` | `."""
     titles, rows = head.split(" | "), list(rows)
     lines = [titles, ["---"] * len(titles), *rows[:most]]
     text = "\n".join(f"| {' | '.join(map(_cell, line))} |" for line in lines)
@@ -57,7 +57,7 @@ def some(items: Sequence[str], most: int = 6) -> str:
 
 
 class Page:
-    """Names the places of one survey from a base folder."""
+    """Formats the paths and subjects of one survey, relative to a base folder."""
 
     def __init__(self, survey: Survey, base: Path) -> None:
         self.survey, self.inventory, self.base = survey, survey.inventory, base

@@ -26,7 +26,7 @@ _CYCLES = {
 
 
 def tree(page: Page) -> Iterator[str]:
-    """Where the files do not fit, only the folders are shown, as deep as those do."""
+    """The module tree. If the files do not fit, only folders are shown, as deep as those fit."""
     lines, files = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
     for path, module in page.inventory.modules.items():
         *folders, name = page.inventory.relative(path).split("/")

@@ -28,7 +28,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _named(node: str) -> str:
-    """A test's parameters are values too, and may be secret."""
+    """A test's id with its parameters hashed, since they may be secret."""
     name, bracket, parameters = node.partition("[")
     return f"{name}[{crc32(parameters.encode('utf-8', 'replace')):08x}]" if bracket else name
 
@@ -82,7 +82,7 @@ class _Plugin:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._events.close()
-        # Looking for garbage among so many new tuples would take longer than making them.
+        # Garbage collection over so many new tuples would take longer than making them.
         collects = gc.isenabled()
         gc.disable()
         try:

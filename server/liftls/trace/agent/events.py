@@ -1,4 +1,4 @@
-"""Hear of calls from the interpreter: by `sys.monitoring` where it exists, or else by a trace function.
+"""Observe calls, through `sys.monitoring` where it exists, or else through a trace function.
 
 Nothing that goes wrong here may reach the test, so a call that cannot be described is passed over.
 """
@@ -21,7 +21,7 @@ globals()["__builtins__"] = dict(vars(builtins))
 
 # The ids that are not set aside for debuggers, coverage, profilers and optimisers.
 _FINDER, _WATCHER = 3, 4
-# How many returns of a muted function are heard in the hope of seeing its outermost call end.
+# How many returns of a muted function are observed while waiting for its outermost call to end.
 _PATIENCE = 5000
 _RETURNS = {opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST") if name in opmap}
 _RESUME = opmap.get("RESUME")
@@ -35,7 +35,7 @@ def listener(recorder: Recorder) -> _Monitor | _Tracer:
 
 
 class _Monitor:
-    """One tool sees each function start once, and hands ours to a second that has only local events.
+    """Uses `sys.monitoring`: one tool finds the project's functions, and a second watches only those.
 
     A single tool would have to wake a muted function by `restart_events`, which wakes all code.
     """
@@ -125,7 +125,7 @@ class _Monitor:
 
 
 class _Tracer:
-    """Where coverage or a debugger has the trace function, the profile function serves.
+    """Uses the trace function, or the profile function if coverage or a debugger has taken that.
 
     That one is not told which exception ended a call.
     """
@@ -202,7 +202,7 @@ class _Ending:
         return self.heard
 
     def _escaping(self, at: int) -> str | None:
-        """None if the call may only be waiting, and `?` if a handler may have raised an earlier one again."""
+        """The exception with which a call ended: None if it may be awaiting, and `?` if it is ambiguous."""
         if self._raised and self._raised[-1][0] == at:
             return self._raised[-1][1]
         if self._watch.code.co_flags & CO_COROUTINE:
@@ -212,6 +212,6 @@ class _Ending:
 
 
 def _is_new(frame: FrameType) -> bool:
-    """Whether a generator or coroutine is starting, and not going on."""
+    """Whether a generator or coroutine is starting, and not resuming."""
     at, steps = frame.f_lasti, frame.f_code.co_code
     return at < 0 or (steps[at] == _RESUME and steps[at + 1] & 3 == 0)

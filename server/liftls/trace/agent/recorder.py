@@ -82,7 +82,7 @@ class Recorder:
         return known
 
     def _within(self, file: str) -> str:
-        """It reads no disk, since a test may have put a fake one in its place."""
+        """A file's path from the root, or `""` if it is not traced. It reads no disk, which a test may fake."""
         file = normpath(join(self._start, file))
         root = next((root for root in self._roots if file.startswith(root)), None)
         environment = sys.prefix + sep
@@ -147,7 +147,7 @@ class Recorder:
             _count(watch, (arguments, "started", None, ()))
 
     def mute(self, watch: Watch) -> None:
-        """Hear no more of a function until the next phase of a test."""
+        """Stop observing a function until the next phase of a test."""
         watch.is_muted = True
         self._idle.append(watch)
 
@@ -166,7 +166,7 @@ class Recorder:
         self._idle += [watch for watch in reached if watch.is_muted]
 
     def results(self) -> dict[str, Any]:
-        """Each value is written once, and the calls refer to it by number."""
+        """The recorded calls as JSON data. Each value is written once, and calls refer to it by number."""
         watches = [watch for watch in self.watches.values() if watch.tests]
         named = [[at for at, name in enumerate(watch.names) if is_secret_name(name)] for watch in watches]
         censor = Censor(
@@ -184,7 +184,7 @@ class Recorder:
 
 
 class _Table(dict[Value, int]):
-    """Gives a value's number. A secret gets that of its bare type."""
+    """Numbers the values. A secret gets the number of its type alone."""
 
     def __init__(self, censor: Censor) -> None:
         self._censor = censor

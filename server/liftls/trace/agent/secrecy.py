@@ -40,7 +40,7 @@ def _looks_generated(run: str) -> bool:
 
 
 class Censor:
-    """What was seen under a secret's name, or is in such an environment variable, is secret anywhere."""
+    """Detects secrets: by their form, or as seen under a secret's name or in such an environment variable."""
 
     def __init__(self, named: Iterable[str]) -> None:
         known = {first or other for text in named for first, other in _QUOTED.findall(text)}

@@ -1,4 +1,4 @@
-"""Hand a clause that is still unknown to CrossHair, in the user's interpreter and under a time limit."""
+"""Run CrossHair on a clause that is still unknown, in the user's interpreter and under a time limit."""
 
 from __future__ import annotations
 
@@ -26,14 +26,14 @@ _GRACE_SECONDS = 15
 
 
 class Execution(NamedTuple):
-    """`failure` says why the search did not run to its end."""
+    """The verdict after a CrossHair run. `failure` says why the search ended early."""
 
     verdict: Verdict
     failure: str = ""
 
 
 def executed(job: Job, verdict: Verdict, python: str, root: Path, seconds: float) -> Execution:
-    """Finding nothing leaves the verdict unknown.
+    """Search for a counterexample to a clause. If none is found, the verdict stays unknown.
 
     Raises:
         LiftlsError: If the interpreter cannot be run, or has no CrossHair.

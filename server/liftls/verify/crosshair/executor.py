@@ -58,7 +58,7 @@ class Claim:
         return "" if eval(self.clause, names) else "returns a value that breaks it"
 
     def replayed(self, texts: dict[str, str]) -> str:
-        """Without CrossHair, whose stand-ins for values can behave differently."""
+        """Check a counterexample on real values, since CrossHair's proxies can behave differently."""
         try:
             call = self.signature.bind_partial()
             call.arguments.update({name: eval(text, dict(vars(self.module))) for name, text in texts.items()})

@@ -1,4 +1,4 @@
-"""Python's own operations on real built-in values, within bounds on work and size.
+"""The concrete domain: Python's own operations on real built-in values, with bounds on work and size.
 
 Only what is listed here can be called, and none of it has an effect outside its arguments.
 """
@@ -231,7 +231,7 @@ class Concrete:
 
 
 def _sum(items: Iterable[Value], /, start: Value = 0) -> Value:
-    """Python 3.12 began to add floats with a correction, so only a sum that needs none is certain."""
+    """`sum`, if all versions of Python agree on it: 3.12 began to add floats with a correction."""
     items = list(items)
     found = sum(items, start)
     if isinstance(found, float) and math.isfinite(found):

@@ -22,7 +22,7 @@ from liftls.verify.interpreter.machine import (
 )
 
 _CONSTANTS = {f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")}
-# These use up a generator at once, so nothing can change between its making and its running.
+# These consume a generator at once, so nothing can change between its creation and its use.
 _CONSUMERS = ("sum", "all", "any", "min", "max", "list", "tuple", "set", "sorted", "join", "prod", "dict")
 _CLASSES = ("int", "float", "bool", "str", "list", "tuple", "dict", "set", "bytes")
 _CONSTRUCTS = {
@@ -46,7 +46,7 @@ def unmodelled(node: nodes.Node) -> Unsupported:
 class Evaluator(ABC):
     def __init__(self, job: Job, domain: Domain) -> None:
         self.job, self.domain = job, domain
-        # How many calls deep the run is below the function under study.
+        # The call depth below the function that is being verified.
         self.depth = 0
 
     @abstractmethod
@@ -148,7 +148,7 @@ class Evaluator(ABC):
                 self.assign(part, domain.index(items, n if n < star else n - len(parts)), frame)
 
     def meaning(self, node: nodes.Expr, frame: Frame) -> Meaning | None:
-        """What a dotted name stands for, unless it starts with a variable."""
+        """What a dotted global name means, or None if it starts with a variable."""
         name = nodes.dotted(node)
         if name is None or _holder(name.partition(".")[0], frame):
             return None
@@ -175,7 +175,7 @@ class Evaluator(ABC):
         raise Unsupported(f"the global `{nodes.dotted(node)}`")
 
     def constant(self, node: nodes.Expr, path: str, what: str) -> Value:
-        """The value of an expression that was evaluated once, earlier, if nothing can have changed it."""
+        """Evaluate a default or a global constant. It must be immutable, or it may have changed since."""
         from liftls.verify.interpreter.concrete import Concrete, is_frozen
 
         evaluator = type(self)(self.job, Concrete())
@@ -258,7 +258,7 @@ class Evaluator(ABC):
         if node.kind == "generator" and not all(
             isinstance(self.meaning(call.func, inner), Library) for call in calls
         ):
-            # It is run to its end here, which only a call could tell.
+            # It is evaluated eagerly here, which only a call's side effects could reveal.
             raise Unsupported("a call in a generator with several loops")
         try:
             return domain.display(

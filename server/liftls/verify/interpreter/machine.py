@@ -1,4 +1,4 @@
-"""What the interpreter asks of values, and the ways in which a run can stop."""
+"""The interface between the interpreter and a domain of values, and the ways in which a run can stop."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ from liftls.verify.linking.linker import error_class
 EXACT = 2**53
 
 Value = Any
-# What a comprehension makes of one item: whether it is kept, and as what.
+# Maps an item of a comprehension to whether it passes the filters, and the resulting element.
 Step = Callable[[Value], tuple[bool, Value]]
 
 
 @by_identity
 class NoMessage(nodes.Expr):
-    """A condition of deal's. It holds if its value is true and no string, which would be a message."""
+    """A condition of the `deal` library. It holds if its value is true and is not a string (a message)."""
 
     value: nodes.Expr
 
 
 class Stop(Exception):
-    """`at` is the innermost operation of the function under study that was being evaluated."""
+    """Ends a run early. `at` is the innermost operation of the verified function that was running."""
 
     at: nodes.Node | None = None
 
@@ -54,13 +54,13 @@ class Rejected(Stop):
 
 
 class Unreadable(NamedTuple):
-    """What a variable holds when nothing may be assumed about it."""
+    """The value of a variable about which nothing is known. Reading it raises `Unsupported(why)`."""
 
     why: str
 
 
 class Frame(NamedTuple):
-    """`function` is None for a condition or a constant, which see no locals but `variables`."""
+    """A scope's variables. `function` is None for a condition or a constant, which has no other locals."""
 
     path: str
     variables: dict[str, Value]
@@ -96,9 +96,9 @@ class Domain(Protocol):
     def is_instance(self, value: Value, classes: Sequence[str]) -> Value: ...
 
     def leaving_alone(self, values: Iterable[Value]) -> AbstractContextManager[None]:
-        """Raises `Unsupported` if what runs within changes one of the values."""
+        """A context that raises `Unsupported` if the code within it mutates one of the values."""
 
     def rounds(
         self, loop: nodes.For | nodes.While, frame: Frame, source: Value
     ) -> Generator[Value, None, None]:
-        """An item for each pass through a loop. For `while`, the interpreter decides when to stop."""
+        """Yield an item for each iteration of a loop. For `while`, the interpreter decides when to stop."""

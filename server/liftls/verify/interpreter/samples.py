@@ -1,4 +1,4 @@
-"""Arguments worth trying: the simplest first, then those at the edges, then seeded random ones."""
+"""Generate arguments for trials: simple values first, then edge cases, then seeded random ones."""
 
 from __future__ import annotations
 
@@ -113,7 +113,7 @@ class Sampler:
 
 
 def _other_sequences(item: Shape, rows: list[tuple[Value, ...]]) -> list[Value]:
-    """A `Sequence` need not be a list."""
+    """Sequences other than lists, since a `Sequence` may be a tuple, bytes or a string."""
     others: dict[str, list[Value]] = {"int": [b"", b"a"], "str": ["", "ab"]}
     return [*rows, *others.get(item.kind, ())]
 
@@ -123,7 +123,7 @@ def stand_in(name: str, shape: Shape) -> Unreadable | None:
 
 
 def _is_always_empty(shape: Shape) -> bool:
-    """Whether it holds objects that we cannot make."""
+    """Whether a container's items are opaque, so that only an empty one can be generated."""
     return Shape("opaque") in shape.parts
 
 
@@ -161,7 +161,7 @@ def _constants(job: Job) -> list[int | float | str]:
 
 
 def copied(value: Value) -> Value:
-    """As evaluating its text would give it: no two lists, and no two NaNs, are the same object."""
+    """A deep copy in which no two lists, and no two NaNs, are the same object."""
     if type(value) is dict:
         return {copied(key): copied(item) for key, item in value.items()}
     if type(value) in (list, tuple, set):
@@ -197,7 +197,7 @@ def spelled(value: Value) -> str:
 
 
 def simpler(value: Value) -> Iterator[Value]:
-    """Values of the same type that are easier to read, the easiest first."""
+    """The candidates for shrinking a value: simpler ones of the same type, the simplest first."""
     if type(value) in (int, bool):
         sign = -1 if value < 0 else 1
         powers = [sign * 10**power for power in (1, 2, 3, 6, 20, 400)]

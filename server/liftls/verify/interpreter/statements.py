@@ -1,4 +1,4 @@
-"""Step through a function's lowered body. The same steps serve real values and symbolic ones.
+"""The interpreter of lowered statements, which runs on either the concrete or the symbolic domain.
 
 Nothing is imported, compiled or executed: all that happens is in the domain, whose operations
 have no effect outside their own values.
@@ -37,17 +37,17 @@ class _Jump(Exception):
 
 
 class Interpreter(Evaluator):
-    """One run. `calls` has, for each watched call that was made, the precondition that it broke."""
+    """One run of a function. `calls` has each call of `job.calls` that ran, and the clause it broke."""
 
     def __init__(self, job: Job, domain: Domain) -> None:
         super().__init__(job, domain)
         self.calls: list[tuple[nodes.Call, str | None]] = []
-        # The statement of the function's own body that the run has come to.
+        # The top-level statement of the body that is running.
         self.reached: nodes.Stmt | None = None
         self._handling: list[Raised] = []
 
     def run(self, arguments: Mapping[str, Value], assumed: Sequence[Condition] = ()) -> Value:
-        """Call the function under study. Raises `Rejected` if a precondition does not hold."""
+        """Call the verified function. Raises `Rejected` if a precondition does not hold."""
         function = self.job.function
         if function.obstacle:
             raise Unsupported(function.obstacle)
@@ -104,13 +104,12 @@ class Interpreter(Evaluator):
             self.depth -= 1
 
     def broken(self, function: Function, given: Mapping[str, Value]) -> str | None:
-        """The first precondition of a callee that the arguments break, among those that call nothing."""
+        """The first precondition of a callee that the arguments break. Impure ones are skipped."""
         tests = [(pre.node, pre.text, True) for pre in function.preconditions if pre.node]
         asserted = {statement.test for statement in function.node.body if isinstance(statement, nodes.Assert)}
         tests += [(test, text, test in asserted) for test, text in function.guards.items()]
         for test, text, wanted in tests:
             frame = Frame(function.key.path, dict(given))
-            # Evaluating it here as well must change nothing.
             if all(self._is_inert(node, frame) for node in nodes.walk(test) if isinstance(node, nodes.Call)):
                 with suppress(Raised, Unsupported):
                     if self.holds(test, frame) != wanted:
@@ -131,7 +130,7 @@ class Interpreter(Evaluator):
                 raise Unsupported(f"a call that breaks the contract of `{function.key.name}`")
 
     def bound(self, function: Function, arguments: Arguments) -> dict[str, Value]:
-        """A callee's parameters with their values."""
+        """Bind arguments to a callee's parameters, filling in the defaults."""
         params, mismatch = function.node.params, Unsupported(f"this way of calling `{function.key.name}`")
         actuals = [ActualValue(value) for value in arguments.values]
         actuals += [ActualValue(value, name) for name, value in arguments.named.items()]
@@ -257,7 +256,7 @@ class Interpreter(Evaluator):
         return Raised(kind)
 
     def _try(self, node: nodes.Try, frame: Frame) -> None:
-        # Only what Python itself would unwind runs `finally`; a run that we give up on does not.
+        # `finally` runs for Python's exceptions and jumps, but not when the interpreter gives up.
         try:
             try:
                 self._block(node.body, frame)

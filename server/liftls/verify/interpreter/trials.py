@@ -1,4 +1,4 @@
-"""Try a function on real arguments in the interpreter. Every counterexample comes from here."""
+"""Trials: runs of a function on concrete arguments in the interpreter. Every counterexample is one."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from liftls.verify.interpreter.samples import Given, Sampler, copied, simpler, s
 from liftls.verify.interpreter.statements import Interpreter
 
 _STEPS = 4000
-# For arguments that the solver picked, which are few and likely to matter.
+# The larger budget for arguments that the solver picked, which are few and likely to matter.
 _PATIENT_STEPS = 100_000
 _SHRINKS = 200
 _USUAL_LENGTH = 4000
 
 
 class Trial(NamedTuple):
-    """`after` is what the call has left of the arguments. Without a `stop`, it returned `result`."""
+    """One run. `after` are the arguments as the call left them. Without a `stop`, it returned `result`."""
 
     given: Given
     after: Given
@@ -35,7 +35,7 @@ class Trial(NamedTuple):
 
 
 class Trials:
-    """`done` are the trials so far, in order."""
+    """Runs and shrinks the trials of a job. `done` are those so far, in order."""
 
     def __init__(self, job: Job) -> None:
         self.job = job = with_defaults(job)
@@ -46,7 +46,7 @@ class Trials:
         self._toll = max(job.function.node.end - job.function.node.start - _USUAL_LENGTH, 0) // 4
 
     def sample(self, count: int) -> Iterator[Trial]:
-        """More trials. Long runs use up the allowance sooner, and so does code that is not modelled."""
+        """Run up to `count` more trials. Long runs and unsupported code use up the budget sooner."""
         limit = self._spent + count * 100
         for given in itertools.islice(self._samples, count):
             self.done.append(trial := self._run(given, _STEPS))
@@ -106,7 +106,7 @@ class Trials:
         return not again.stop and self.meets(condition, again.after, again.result) is False
 
     def shrunk(self, trial: Trial, still: Callable[[Trial], bool]) -> Trial:
-        """A trial with simpler arguments of which `still` is true."""
+        """Shrink a trial's arguments for as long as `still` is true of it."""
         left, limit = _SHRINKS, self._spent + _PATIENT_STEPS
         while True:
             options = (

@@ -20,7 +20,7 @@ _MISMATCH = "has other parameters than the function"
 
 
 def library_of(ctx: FunctionContext, call: nodes.Call) -> ContractDecorator | None:
-    """Lifting took a clause's role from the name as written, so an alias has no meaning here."""
+    """The contract library's decorator that a call names. An alias does not count, as in lifting."""
     name = _library_name(ctx, call)
     return contract_decorators().get(name) if name.endswith(f".{call.name}") else None
 
@@ -45,7 +45,7 @@ def decorator_obstacle(ctx: FunctionContext) -> str:
 
 
 def misreading(ctx: FunctionContext, clause: Clause) -> str:
-    """Why the library would not evaluate a decorator's condition as it reads, or `""`."""
+    """Why the library would evaluate a decorator's condition differently from how it reads, or `""`."""
     call, validator = decorator_of(ctx.scope, clause)
     if not (known := library_of(ctx, call)):
         return ""
@@ -83,7 +83,7 @@ def _is_well_formed(ctx: FunctionContext, call: nodes.Call, known: ContractDecor
 
 
 def _class_obstacle(ctx: FunctionContext) -> str:
-    """An invariant or an inherited contract is checked on each call of a method."""
+    """What in a method's class may add checks to its calls, such as an invariant, or `""`."""
     db, path, owner = ctx.db, ctx.key.path, ctx.definition.owner
     if not owner:
         return ""
@@ -105,7 +105,7 @@ def _class_obstacle(ctx: FunctionContext) -> str:
 
 
 def _reads_arguments(validator: nodes.Lambda, given: set[str]) -> bool:
-    """Whether each `_` reads an argument. It is a dictionary, so `_.items` is a method whatever is passed."""
+    """Whether each `_.name` reads an argument. `_` is a dictionary, so `_.items` never does."""
     short, parts = validator.params[0].name, list(nodes.walk(validator.body))
     reads = [
         node for node in parts if isinstance(node, nodes.Attribute) and nodes.dotted(node.value) == short
@@ -126,7 +126,7 @@ def _takes_arguments(
     if known.passes == "result":
         return len(taken) == 1 and taken[0].passing is not nodes.Passing.KEYWORD_ONLY
     if clause.role == "postcondition" and taken:
-        # It comes by keyword, so deal's positional arguments must not reach it.
+        # `result` is passed by keyword, so deal's positional arguments must not reach it.
         candidates = taken if known.passes == "by name" else taken[-1:]
         result = next((param for param in candidates if param.name == "result" and _is_named(param)), None)
         if not result and known.passes == "as called":
@@ -147,7 +147,7 @@ def _is_named(param: nodes.Param) -> bool:
 
 
 def _stands_for(ctx: FunctionContext, taken: nodes.Param, own: nodes.Param) -> bool:
-    """deal does not fill in the function's defaults, so the lambda must repeat them."""
+    """Whether a lambda's parameter mirrors the function's, with its default, which deal does not pass."""
     if own.stars or taken.name != own.name or taken.passing not in (own.passing, nodes.Passing.EITHER):
         return False
     if own.default is None or taken.default is None:

@@ -25,13 +25,13 @@ def error_class(kind: type[BaseException]) -> ErrorClass:
 
 @Query
 def meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
-    """For a file and a dotted name, going by the statements that bind it. That is enough for a hint."""
+    """The meaning of a file's dotted name, ignoring rebinding from elsewhere. That suffices for a hint."""
     return _meaning(db, *name, is_settled=False)
 
 
 @Query
 def settled_meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
-    """The same, unless other code may rebind the name. A verdict needs this, though it reads more files."""
+    """Like `meaning_of`, but None if other code may rebind the name. A verdict needs this."""
     return _meaning(db, *name, is_settled=True)
 
 
@@ -62,7 +62,7 @@ def is_hidden_in_header(ctx: FunctionContext, name: str) -> bool:
 def _meaning(
     db: Database, path: str, name: str, is_settled: bool, subclasses: tuple[Symbol, ...] = ()
 ) -> Meaning | None:
-    """`subclasses` are the exception classes whose base is being looked for."""
+    """Resolve a name. `subclasses` are the exception classes whose base is being resolved."""
     found = certainty.resolve(db, (path, name))
     if not (found and found.is_certain):
         return None
@@ -97,7 +97,7 @@ def _builtin(name: str) -> Meaning:
 
 
 def _only_base(db: Database, here: Definition, node: nodes.ClassDef) -> str | None:
-    """The base of a class that is made exactly as that base is."""
+    """The single base of a class that has no decorator and no constructor of its own."""
     slots = (Symbol(here.key.path, here.key.name, method) for method in ("__init__", "__new__"))
     # Classes are told apart by name, so one may not take a built-in's.
     if node.decorators or hasattr(builtins, node.name.id) or any(members(db, slot) for slot in slots):

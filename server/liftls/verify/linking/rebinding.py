@@ -35,7 +35,7 @@ def is_rebound(db: Database, slot: Symbol) -> bool:
     others = [*searches[1], *_files_with(db, path, _INDIRECT)]
     if _is_written(db, path, name, [module], [module], others):
         return True
-    # Another module may hand it on under a new name.
+    # Another module may re-export the module under a new name.
     aliases = {
         alias for file in searches[0] for alias, original in writes(db, file).aliases if original == module
     }
@@ -65,9 +65,9 @@ def _files_with(db: Database, path: str, identifiers: Iterable[str]) -> list[str
 
 
 def _programs(db: Database, path: str, found: Iterable[str]) -> list[str] | None:
-    """The file, and the others without tests, which undo their patches. None if one is not loaded yet."""
+    """The file, and the found ones except tests, which undo their patches. None until all are loaded."""
     others = [file for file in dict.fromkeys(found) if file != path]
-    # Asking fetches a file, so all are asked for before one that is missing settles the answer.
+    # `is_loaded` also requests the file, so ask for all of them before giving up.
     if [file for file in others if inputs.is_loaded(db, file)] != others:
         return None
     return [path, *(file for file in others if not inputs.context(db, file).is_test)]
@@ -76,7 +76,7 @@ def _programs(db: Database, path: str, found: Iterable[str]) -> list[str] | None
 def _is_written(
     db: Database, path: str, name: str, holders: Sequence[str], words: Sequence[str], more: Sequence[str] = ()
 ) -> bool:
-    """`holders` are the module's names. The files that have one of `words` are taken to mention it."""
+    """Whether a file that mentions `words`, or one of `more`, may set `name` in a module of `holders`."""
     mentioning = [path, *(file for word in words for file in _files_naming(db, path, word))]
     if (files := _programs(db, path, [*mentioning, *more])) is None:
         return True
@@ -92,5 +92,5 @@ def _is_written(
 
 
 def _imports_from_namesake(db: Database, slot: Symbol) -> bool:
-    """After `from .size import size`, the submodule is loaded and will not be bound again."""
+    """Whether the name comes from its submodule, as in `from .size import size`, and so stays bound."""
     return any(slot.name in imported.target.split(".") for imported in inputs.imports(db, slot))

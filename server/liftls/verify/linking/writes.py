@@ -1,4 +1,4 @@
-"""The globals that a file may rebind without an ordinary statement for it in the name's own module.
+"""Find the globals that a file may rebind from outside their module, as monkey-patching does.
 
 That takes an assignment to an attribute, as in `config.LIMIT = 0`, or the module itself as a value, as in
 `setattr(config, name, 0)`. Modules are told apart by their last name alone, which errs toward "may".
@@ -32,15 +32,15 @@ _READING_METHODS = frozenset({"get", "items", "keys", "values", "copy"})
 
 
 class _Scan(NamedTuple):
-    """What one definition does. Dotted names are as written, and `""` is any other expression."""
+    """The writes of one definition. Dotted names are as written, and `""` is any other expression."""
 
     # Each imported name with its target.
     imports: frozenset[tuple[str, str]]
     # The holder and the name of each attribute that it assigns or deletes.
     stores: frozenset[tuple[str, str]]
-    # The dotted names whose values it passes on, and does not just call or read an attribute of.
+    # The dotted names whose values escape: they are used other than by a call or an attribute read.
     values: frozenset[str]
-    # The globals that it binds where the outline does not look.
+    # The globals that it binds in a way that the module index does not show, such as `:=` in a default.
     bound: frozenset[str]
     names: frozenset[str]
     attributes: frozenset[str]
@@ -189,7 +189,7 @@ def _is_on_instance(call: nodes.Call) -> bool:
 
 
 def _writes_anywhere(parts: Sequence[nodes.Node], targets: Sequence[nodes.Node]) -> bool:
-    """Whether it does more than read a frame's or a function's globals, or a module found by its name."""
+    """Whether it may write to a frame's or a function's globals, or to a module with a computed name."""
     read = {node.value for node in parts if type(node) is nodes.Subscript and node not in targets}
     read |= {node.value for node in parts if type(node) is nodes.Attribute and node.name in _READING_METHODS}
     read |= {operand for node in parts if type(node) is nodes.Compare for operand in node.operands}
@@ -209,7 +209,7 @@ def _writes_anywhere(parts: Sequence[nodes.Node], targets: Sequence[nodes.Node])
 
 
 def _is_lookup(node: nodes.Node) -> bool:
-    """Whether it gives a module by a computed name. `__name__` is that of the file itself."""
+    """Whether a node looks up a module by a computed name other than `__name__`."""
     key: nodes.Expr | None = None
     if type(node) is nodes.Subscript and _is_module_table(node.value):
         key = node.index
@@ -227,7 +227,7 @@ def _is_module_table(node: nodes.Expr) -> bool:
 
 
 def _opened_by(node: nodes.Node) -> nodes.Expr | None:
-    """The object of which it can set an attribute whose name is computed."""
+    """The object on which a node may set an attribute whose name is computed."""
     if type(node) is nodes.Attribute and node.name == "__dict__":
         return node.value
     if type(node) is nodes.Call and node.name in ("setattr", "delattr", "vars"):

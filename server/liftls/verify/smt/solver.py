@@ -18,7 +18,7 @@ Depth = Literal["glance", "match", "search"]
 
 _STEPS: dict[Depth, int] = {"glance": 30_000, "match": 150_000, "search": 600_000}
 _MILLISECONDS: dict[Depth, int] = {"glance": 1000, "match": 2000, "search": 5000}
-# The least effort that a check is charged.
+# The least effort that one check costs.
 _FEE = 2500
 
 z3.set_param("warning", False)
@@ -54,7 +54,7 @@ def _plain(value: Any) -> Any:
 
 
 class Answer(NamedTuple):
-    """Only `is_impossible` can be relied on. A `model` is a guess, to be tried."""
+    """The result of a check. Only `is_impossible` is reliable; a `model` must be confirmed by a trial."""
 
     is_impossible: bool
     model: Model | None = None
@@ -74,7 +74,7 @@ class Solver:
             raise OutOfEffort
 
     def check(self, declarations: str, facts: Sequence[str], depth: Depth) -> Answer:
-        """A `glance` leaves out quantifiers, a `match` only instantiates them, a `search` tries harder."""
+        """Check facts: `glance` omits quantifiers, `match` instantiates them, `search` uses all methods."""
         script = "".join(f"(assert {fact})" for fact in facts if depth != "glance" or "(forall " not in fact)
         key = (script, depth)
         if key not in self._answers:

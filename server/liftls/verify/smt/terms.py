@@ -15,7 +15,7 @@ _LONGEST = 100_000
 
 
 class Term:
-    """`known` is its value, if that is a constant."""
+    """An SMT-LIB term. `known` is its value, if that is a constant."""
 
     __slots__ = ("known", "sort", "text")
 
@@ -92,7 +92,7 @@ class Term:
         return (self >= low) & (self <= high)
 
     def below(self, length: Term) -> Term:
-        """Whether it is a position in a sequence."""
+        """Whether it is a valid index into a sequence of that length."""
         return (self >= 0) & (self < length)
 
     def real(self) -> Term:

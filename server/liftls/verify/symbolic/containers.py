@@ -29,7 +29,7 @@ Key = Callable[[Value], Value] | None
 
 
 def iterated(path: Path, value: Value) -> Seq:
-    """What a loop over the value gives. This uses up an iterator."""
+    """The items that iterating over a value yields. This consumes an iterator."""
     items = lifted(value)
     if not isinstance(items, Seq):
         raise Raised(TypeError)
@@ -41,7 +41,7 @@ def iterated(path: Path, value: Value) -> Seq:
 
 
 def sources(values: Sequence[Value]) -> list[tuple[Box, Seq]]:
-    """The lists that a loop over these values reads as it goes."""
+    """The mutable containers that a loop over these values reads lazily, with their present items."""
     return [
         pair for value in values if isinstance(value, Box) for pair in ((value, value.items), *value.sources)
     ]
@@ -103,7 +103,7 @@ def total(path: Path, items: Seq) -> Value:
 
 
 def _keys(path: Path, items: Seq, key: Key) -> Seq:
-    """What the items are ordered by. Only numbers among themselves, and strings, are sure to compare."""
+    """The sort keys of the items. Only numbers, or only strings, are sure to be comparable."""
     keys = sequences.comprehended(path, items, lambda item: (True, key(item)), "list") if key else items
     if not (isinstance(found := sample(keys), Number) or (isinstance(found, Seq) and found.kind == "str")):
         raise Unsupported("the order of such items")
@@ -111,7 +111,7 @@ def _keys(path: Path, items: Seq, key: Key) -> Seq:
 
 
 def extreme(path: Path, name: str, items: Seq, key: Key) -> Value:
-    """`min` or `max` of one item or more. A NaN wins only by coming first."""
+    """`min` or `max` of a non-empty sequence. A NaN is the result only if it comes first."""
     keys = _keys(path, items, key)
     with path.determined_by(name, signature(keys)):
         place = path.fresh("Int")
@@ -147,7 +147,7 @@ def ordered(path: Path, items: Seq, arguments: Arguments) -> Seq:
             return (has_order & (a >= 0) & (a < b) & (b < size)).implies(numbers.ordered("<=", *pair))
 
         def is_kept(old: Term) -> Term:
-            # The item is mentioned so that the solver uses this fact wherever the item comes up.
+            # Mentioning the item makes the solver instantiate this fact wherever the item occurs.
             a, b = keys.get(old), keys.get(origin(place(old)))
             same = a.value.eq(b.value) if isinstance(a, Number) else a.length.eq(b.length)
             return old.below(size).implies(place(old).below(size) & origin(place(old)).eq(old) & same)
@@ -170,7 +170,7 @@ def ordered(path: Path, items: Seq, arguments: Arguments) -> Seq:
 
 
 def distinct(path: Path, items: Seq) -> Seq:
-    """A set. Nothing is assumed about its order, not even that equal sets share one."""
+    """The set of some items. Its order is unknown, even between equal sets."""
     if items.known == ():
         return retyped(items, "set")
     for element in items.known or [sample(items)]:
@@ -257,7 +257,7 @@ def method(path: Path, holder: Value, name: str, arguments: Arguments) -> Value:
             found = look_up(path, items, key)
             return (default[0] if default else None) if found is None else value_at(path, items, found)
         case "dict", ("keys" | "values" | "items"):
-            # A view follows its dictionary, which therefore has to stay as it is.
+            # A view tracks its dictionary, so the dictionary is frozen from here on.
             settled(holder)
             part = 0 if name == "keys" else 1
             return sequences.mapped(

@@ -1,4 +1,4 @@
-"""Python's operations on symbolic values, along one path."""
+"""The symbolic domain: Python's operations on symbolic values, along one path."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ _LAZY = ("range", "enumerate", "zip", "reversed", "set", "frozenset", "dict")
 
 
 class Unrolled(Unsupported):
-    """A loop goes on for longer than it was followed."""
+    """A loop ran past the bound on unrolling."""
 
 
 class Symbolic:
-    """Loops are followed for `bound` rounds, unless `summarise` takes them."""
+    """The symbolic `Domain`. It unrolls loops up to `bound` times, unless `summarise` is set."""
 
     def __init__(self, path: Path, bound: int) -> None:
         self.path, self.bound = path, bound

@@ -1,4 +1,4 @@
-"""Follow every path through a function, and note each that may end badly."""
+"""Symbolic execution: follow every path through a function, and record those that may fail."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MOST_EXAMPLES = 40
 
 @dataclass
 class Exploration:
-    """What may go wrong. If it `is_complete`, nothing else can."""
+    """The possible failures that symbolic execution found. If it `is_complete`, there are no others."""
 
     is_complete: bool = False
     # Each exception or unmodelled construct, with the statement of the body that it is in.
@@ -35,7 +35,7 @@ class Exploration:
     doubts: dict[int, Stop | None] = field(default_factory=dict)
     # Arguments that may show one of those, or at least meet the preconditions.
     examples: list[Given] = field(default_factory=list)
-    # The watched calls that may meet their callee's preconditions.
+    # The calls of `job.calls` that meet their callee's preconditions on some path.
     fair_calls: set[nodes.Call] = field(default_factory=set)
     may_be_entered: bool = False
     has_invariants: bool = False
@@ -43,7 +43,7 @@ class Exploration:
 
 @dataclass
 class Explorer:
-    """With a `bound`, loops are followed for so many rounds. Without, they get invariants."""
+    """Explores a job's paths. Loops are unrolled up to `bound` times, or with None get invariants."""
 
     job: Job
     solver: Solver
@@ -117,7 +117,7 @@ class Explorer:
         found.may_be_entered |= bool(found.examples)
 
     def _arguments(self, path: Path) -> dict[str, Value]:
-        """Two lists may be one and the same, so only a lone one may be changed."""
+        """Symbolic arguments. A list is mutable only if it is the only one, since two might be aliases."""
         parameters = self.job.parameters
         found: dict[str, Value] = {}
         for name, shape, _ in parameters:

@@ -45,7 +45,7 @@ def note(path: Path, number: Real) -> None:
 
 
 def rounded(path: Path, exact: Term, may_underflow: bool = False) -> Term:
-    """To 53 bits, with no limit on the exponent: a result above the largest float is an overflow."""
+    """Round to 53 bits, with no limit on the exponent: a result above the largest float is an overflow."""
     exact = path.named(exact)
     with path.determined_by("round", exact.text):
         result = path.fresh("Real")
@@ -62,7 +62,7 @@ def rounded(path: Path, exact: Term, may_underflow: bool = False) -> Term:
 
 
 def converted(path: Path, number: Real, when: Term = TRUE) -> Real:
-    """As a float. Where `when` is false the result is not used, and so nothing is raised."""
+    """Convert a number to a float. It can raise `OverflowError` only where `when` holds."""
     value, is_small = number.value, abs(number.value) <= EXACT
     if number.fits or number.is_int is FALSE or path.check(number.is_int & ~is_small).is_impossible:
         note(path, number)
@@ -180,7 +180,7 @@ def _is_power_of_two(value: Term) -> bool:
 
 
 def some_float(path: Path, *key: str) -> Real:
-    """The result of an operation of which little is known but that it is a float."""
+    """An unknown float, which is the same for the same `key`."""
     with path.determined_by(*key):
         number = Real(path.fresh("Real"), path.fresh("Bool"), path.fresh("Bool"))
     path.assume(
@@ -216,7 +216,7 @@ def square_root(path: Path, number: Real) -> Real:
 
 
 def whole_part(path: Path, number: Real) -> Term:
-    """The floor. Raises what Python does for a number that has none."""
+    """The floor of a number. It raises for NaN and infinity, as Python does."""
     if path.branch(number.is_nan):
         raise Raised(ValueError)
     if path.branch(number.is_inf):

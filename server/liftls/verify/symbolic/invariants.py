@@ -1,4 +1,4 @@
-"""Guess what may hold at the head of a loop: simple relations, and the postconditions so far."""
+"""Guess loop invariants: simple relations between variables, and the postconditions up to this iteration."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MOST_BOUNDS = 8
 
 
 class LoopHead(NamedTuple):
-    """The head of a loop, after `done` rounds.
+    """The state at the head of a loop, after `done` iterations.
 
     A guess that does not apply to what a variable holds counts as `otherwise`: false where it has to
     be shown, and true where it is assumed, since assuming a falsehood would prove anything.
@@ -38,7 +38,7 @@ Guesses = Callable[[LoopHead, Callable[[str], bool]], dict[str, Term]]
 
 
 class InvariantGuesser:
-    """`goals` are the clauses to be proved, and `arguments` what the function was called with."""
+    """Guesses invariants. `goals` are the clauses to prove, and `arguments` those of the call."""
 
     def __init__(
         self, path: Path, interpreter: Interpreter, arguments: Mapping[str, Value], goals: Sequence[Condition]
@@ -48,7 +48,7 @@ class InvariantGuesser:
     def for_loop(
         self, loop: nodes.For | nodes.While, frame: Frame, items: Seq | None, changing: Sequence[str]
     ) -> Guesses:
-        """A way to state the guesses at some moment, for the names that are still wanted."""
+        """A function that gives a loop's guesses as terms, by name, for some state of its head."""
         entry = {name: lifted(value) for name, value in frame.variables.items()}
         guesses = dict(self._of_sizes(loop, entry, changing))
         guesses |= self._of_values(entry, changing, items)
@@ -65,7 +65,7 @@ class InvariantGuesser:
     def _of_sizes(
         self, loop: nodes.Node, entry: Mapping[str, Value], changing: Sequence[str]
     ) -> Iterator[tuple[str, Guess]]:
-        """Relations among integers, lengths and the number of rounds."""
+        """Guesses that relate integers, lengths and the number of iterations."""
         sizes = {name: size for name, value in entry.items() if (size := _size(value)) is not None}
         roots = [loop, *(goal.node for goal in self._goals if goal.node)]
         read = set().union(*map(nodes.names_in, roots))
@@ -163,7 +163,7 @@ class InvariantGuesser:
     def _of_goals(
         self, loop: nodes.For | nodes.While, frame: Frame, items: Seq | None, counters: Sequence[str]
     ) -> dict[str, Guess]:
-        """That a clause would hold if the function returned now, and its input ended here."""
+        """Guesses that a clause would hold if the input ended here and the function returned now."""
         assert frame.function
         last = frame.function.node.body[-1]
         if not isinstance(last, nodes.Return) or last.start < loop.end:
@@ -210,7 +210,7 @@ class InvariantGuesser:
         return found
 
     def _attempt(self, test: Callable[[], Term]) -> Term:
-        """False where it cannot be evaluated.
+        """Evaluate a guess. It is false on the branches that raise.
 
         Giving up must mean the same when a guess is assumed as when it is checked, and it does not
         for what is merely unsupported. There the guess is some unknown truth value.

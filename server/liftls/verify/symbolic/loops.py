@@ -1,4 +1,4 @@
-"""Stand in for any number of rounds of a loop by one round, under an invariant.
+"""Summarise any number of iterations of a loop by one, under an inferred invariant (as Houdini does).
 
 What the loop changes is replaced by unknowns, of which the guessed invariants are assumed. A guess
 that one more round does not keep is dropped, and the whole exploration starts again. So one that
@@ -23,7 +23,7 @@ Loop = nodes.For | nodes.While
 
 
 class Restart(Exception):
-    """Something was learnt about a loop that the paths so far did not allow for."""
+    """An assumption about a loop turned out false, so the exploration must start again."""
 
 
 class IterationDone(Exception):
@@ -32,7 +32,7 @@ class IterationDone(Exception):
 
 @dataclass
 class Refinements:
-    """What earlier attempts found out, by loop and then by guess or by variable."""
+    """What earlier explorations learnt, by loop and then by guess or by variable."""
 
     broken: set[tuple[Loop, str]] = field(default_factory=set)
     shapes: dict[tuple[Loop, str], Shape] = field(default_factory=dict)
@@ -88,7 +88,7 @@ class LoopSummariser:
     def _forget(
         self, loop: Loop, variables: dict[str, Value], rebound: list[str], mutated: Mapping[str, Box]
     ) -> dict[str, Shape]:
-        """Put unknowns in the place of all that the loop changes, and give their shapes."""
+        """Havoc: replace all that the loop changes with unknowns, and return their shapes."""
         path, shapes = self._path, {}
         for name in (*mutated, *rebound):
             shape = unknowns.shape_of(variables.get(name, Unreadable("")))
@@ -135,14 +135,14 @@ class LoopSummariser:
 
 
 def _filled(shape: Shape) -> Shape:
-    """The shape with an item type for any list that has been empty so far. That only widens it."""
+    """The shape, once checked for a list with no item type, for which no unknown can be made."""
     if shape.kind in ("list", "dict") and not shape.parts:
         raise Unsupported("a variable that is a list or `None` in a loop")
     return Shape(shape.kind, tuple(map(_filled, shape.parts)))
 
 
 def _seal(path: Path) -> None:
-    """A variable that a loop binds to lists may be another name for any list there is."""
+    """Forbid changes to the lists made so far, since a variable that a loop rebinds may alias any."""
     first_new = path.serial
 
     def watch(serial: int) -> None:

@@ -41,7 +41,7 @@ def binary(path: Path, op: str, a: Number, b: Number) -> Number:
 
 
 def _bitwise(path: Path, op: str, x: Term, y: Term) -> Term:
-    """All three follow from `&`, since `(x & y) + (x | y) == x + y`."""
+    """`&`, `|` or `^`. All three follow from `&`, since `(x & y) + (x | y) == x + y`."""
     x, y = sorted((x, y), key=lambda operand: (operand.known is not None, operand.text))
     if y.known is not None and y.known >= 0 and int(y.known).bit_count() <= 16:
         mask = int(y.known)

@@ -1,4 +1,4 @@
-"""One way through the code, with what is known along it.
+"""One path of symbolic execution, with its path conditions.
 
 Code that meets a choice just asks `branch`. The other side is taken by running the code again from
 the start, with the choices so far played back.
@@ -21,7 +21,7 @@ from liftls.verify.smt.terms import TRUE, Sort, Term, all_of, any_of, for_all, t
 
 T = TypeVar("T")
 
-# Conditions over this many items or fewer are spelled out.
+# A condition over this many items or fewer is expanded in place of a quantifier.
 _FEW = 12
 _FEE = 300
 
@@ -32,7 +32,7 @@ class _Choices:
     pending: list[list[bool]]
     taken: list[bool] = field(default_factory=list)
     conditions: list[Term] = field(default_factory=list)
-    # In a side trip: what was assumed, each under the conditions up to then.
+    # Within `subpaths`: each assumption, implied by the path conditions at that point.
     learnt: list[Term] | None = None
 
 
@@ -57,7 +57,7 @@ class Path:
         self.has_products = has_products
         # Numbers before and after rounding, which `floats` relates to each other.
         self.roundings: list[Any] = []
-        # Each may object to a change of the list with that serial number.
+        # Called with a list's serial number before it is mutated. Each may raise to forbid that.
         self.watchers: list[Callable[[int], None]] = []
         self.serial = 0
         self._facts: dict[str, None] = {}
@@ -90,7 +90,7 @@ class Path:
 
     @contextmanager
     def determined_by(self, *key: str) -> Iterator[None]:
-        """Within this, the same key gives the same symbols. It must spell out all that they depend on."""
+        """A context in which the same key gives the same fresh symbols. The key must name all inputs."""
         outer, text = self._names, " ".join(key)
         self._names = _Names(
             f"d{digest(text, length=20)}", [variable for variable in outer.variables if variable.text in text]
@@ -129,7 +129,7 @@ class Path:
         self.assume(fact)
 
     def recall(self, index: Term) -> None:
-        """Spell out for one position what is known of all, so that a glance sees it."""
+        """Instantiate the universal facts at one index, so that checks without quantifiers see them."""
         if not self.is_nested:
             self.assume(*(body.put(variable, index) for variable, body in self._universals))
 
@@ -179,7 +179,7 @@ class Path:
             self.watchers.remove(watch)
 
     def side_trip(self, run: Callable[[], Any], over: tuple[Term, Term] | None = None) -> list[Branch]:
-        """Every way through `run`, after which this path goes on unchanged but for what was learnt.
+        """Explore every branch of `run`. This path then continues, and keeps only the new assumptions.
 
         `over` is a bound variable, and the condition on it.
         """
@@ -210,7 +210,7 @@ class Path:
         return found
 
     def survey(self, length: Term, run: Callable[[Term], Any]) -> tuple[Term, list[Branch]]:
-        """The ways through `run` for any position below `length`, and the variable for that position."""
+        """Explore `run` for an arbitrary index below `length`. Returns that index and the branches."""
         index = self._variable()
         branches = self.side_trip(lambda: run(index), (index, index.below(length)))
         stops = [branch for branch in branches if isinstance(branch.outcome, Stop)]
@@ -235,7 +235,7 @@ class Path:
         )
 
     def throughout(self, index: Term, length: Term, body: Term) -> Term:
-        """A name for a quantified condition, with a witness in case it is false."""
+        """A Boolean for "`body` holds at each `index` below `length`", with a witness if it is false."""
         if body.known is not None:
             return body | (length <= 0)
         with self.determined_by("every", length.text, body.text.replace(index.text, "?")):

@@ -28,7 +28,7 @@ _LONGEST_KNOWN = 200
 
 
 def whole(value: Value) -> Term:
-    """An argument that has to be an integer."""
+    """The term of a value that must be an integer."""
     if isinstance(number := lifted(value), Int):
         return number.value
     raise Unsupported("something other than an `int` where one is needed")
@@ -139,7 +139,7 @@ def replaced(items: Seq, index: Term, value: Value) -> Seq:
 
 
 def equal(path: Path, left: Value, right: Value, are_items: bool = False) -> Term:
-    """Containers take an item for equal to itself, even NaN."""
+    """`==`. With `are_items`, identical objects count as equal, even NaN, as within containers."""
     a, b = lifted(left), lifted(right)
     if isinstance(a, Number) and isinstance(b, Number):
         same = numbers.compared(path, "==", a, b)
@@ -189,7 +189,7 @@ def contains(path: Path, items: Seq, wanted: Value) -> Term:
 
 
 def _in_sequence(path: Path, items: Seq, wanted: Value) -> Term:
-    """A `Sequence` may be a string, which looks for substrings, or bytes, which refuse what is no byte."""
+    """`in` on a `Sequence`, which may be a string (a substring test) or bytes (which can raise)."""
     if not (isinstance(wanted, Int) and isinstance(sample(items), Number)):
         raise Unsupported("`in` on a `Sequence`, which may be a string or bytes")
     found = contains(path, retyped(items, "tuple"), wanted)

@@ -1,4 +1,4 @@
-"""The methods of symbolic strings. Where Unicode's tables decide, only what they all share is assumed."""
+"""The methods of symbolic strings. Beyond ASCII, only what holds for all Unicode versions is assumed."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from liftls.verify.symbolic.values import Box, Int, Real, Seq, boolean, lifted, 
 
 _SPACES = ((9, 13), (28, 32), (133, 133), (160, 160), (5760, 5760), (8192, 8202), (8232, 8233))
 _SPACES_BEYOND = (8239, 8287, 12288)
-# Within ASCII.
+# The ranges of ASCII code points for which each test is true.
 _CLASSES = {
     "isdigit": ((48, 57),),
     "isdecimal": ((48, 57),),
@@ -46,7 +46,7 @@ def printed(path: Path, value: Value, spec: str = "") -> Value:
         raise Unsupported(f"the format `{spec}`")
     if path.branch((abs(number.value) >= _PRINTABLE) & path.fresh("Bool")):
         raise Raised(ValueError, "Python limits the digits of an integer that it prints")
-    # The sign of a zero shows in print, and nowhere in a signature.
+    # A float's `signature` cannot tell 0.0 from -0.0, which print differently.
     with path.determined_by("print", signature(number)) if isinstance(number, Int) else nullcontext():
         found = unknowns.text(path)
     path.assume(found.length > 0)
@@ -136,7 +136,7 @@ def _stripped(path: Path, text: Seq, name: str, key: str, is_cut: Callable[[Term
 
 
 def _recased(path: Path, text: Seq, name: str) -> Seq:
-    """One character may become up to three, as `ß` becomes `SS`."""
+    """`upper`, `lower` and the like. One character may become up to three, as `ß` becomes `SS`."""
     with path.determined_by(name, signature(text)):
         found = unknowns.text(path)
     is_ascii = path.every(text.length, lambda index: text.get(index).value < 128)

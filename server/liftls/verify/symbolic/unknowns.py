@@ -18,7 +18,7 @@ _LONGEST_EXAMPLE = 300
 
 
 def unknown(path: Path, shape: Shape) -> Value:
-    """Besides a `Shape`'s usual kinds there is `number`: a float, or an integer of any size."""
+    """A fresh value of a shape. The extra kind `number` is a float, or an integer of any size."""
     match shape.kind:
         case "none" | "literal":
             return shape.value
@@ -112,7 +112,7 @@ def shape_of(value: Value, is_item: bool = False) -> Shape:
 
 
 def widened(a: Shape, b: Shape) -> Shape:
-    """A shape with the values of both."""
+    """The join of two shapes."""
     if "opaque" in (a.kind, b.kind):
         return Shape("opaque")
     if "none" in (a.kind, b.kind) or "union" in (a.kind, b.kind):

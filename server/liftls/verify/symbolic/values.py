@@ -14,7 +14,7 @@ from liftls.verify.symbolic.paths import Path
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Int:
-    """`truth` is a shorter way to say that it is not zero."""
+    """An integer or a bool. `truth`, if given, is a simpler term for its being non-zero."""
 
     value: Term
     is_bool: Term = FALSE
@@ -42,7 +42,7 @@ class Real:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Seq:
-    """Items that do not change: code points for a `str`, pairs for a `dict`.
+    """An immutable sequence: code points for a `str`, pairs for a `dict`.
 
     `get` uses no path, and means nothing out of range. `known` has the items if their number is
     fixed. `members` has the same items in a simpler form, perhaps repeated or in another order.
@@ -55,12 +55,12 @@ class Seq:
     members: Seq | None = None
     # Where parts were joined, and so where a substring is likely to start.
     seams: tuple[Term, ...] = ()
-    # Numbers with the same sum.
+    # A sequence with the same sum, in a form that is easier for the solver.
     addends: Seq | None = None
 
 
 class Box:
-    """A list, a dictionary or an iterator: something with an identity, whose items can change."""
+    """A mutable object with an identity: a list, a dictionary or an iterator."""
 
     def __init__(self, path: Path, items: Seq, sources: Sequence[tuple[Box, Seq]] = ()) -> None:
         self.items, self.serial = items, path.serial
@@ -122,7 +122,7 @@ def as_real(number: Number) -> Real:
 
 
 def settled(value: Value) -> Value:
-    """A value that is to stand among others in a formula. A list may not change from then on."""
+    """The symbolic form of a value that becomes part of a formula. A list is frozen from then on."""
     if isinstance(value, Box):
         if value.items.kind == "iterator":
             raise Unsupported("an iterator as an item")
@@ -171,7 +171,7 @@ def merged(test: Term, a: Value, b: Value) -> Value:
 
 
 def moved(value: Value, variable: Term, index: Term) -> Value:
-    """What was worked out for any position, at a given one."""
+    """Substitute `index` for `variable` throughout a value."""
 
     def put(formula: Term) -> Term:
         return formula.put(variable, index)
@@ -206,7 +206,7 @@ def signature(value: Value, depth: int = 0) -> str:
 
 
 def sample(items: Seq) -> Value:
-    """An item that shows what kind they all are."""
+    """An item at an arbitrary index, which shows the type of them all."""
     return items.get(Term("?", "Int"))
 
 

@@ -1,4 +1,4 @@
-"""What each module is for, and which of its names are its own."""
+"""R2: each module's responsibility, and which of its names are private."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Boundary(StrictModel):
     # If it is given, every other name at the top of the module is private.
     public: Many[Text] | None = None
     private: Many[Text] = []
-    # In the place of those for all modules.
+    # These override the bounds for all modules.
     cohesion: Share | None = None
     coupling: Share | None = None
 
@@ -116,7 +116,7 @@ class Boundaries(Value):
 
 
 def _is_tight(codebase: Codebase, module: Module) -> bool:
-    """Whether no other module takes a name of it that starts with an underscore."""
+    """Whether no other module uses one of its private names."""
     inventory = codebase.inventory
     others = {path: other for path, other in inventory.sources.items() if other is not module}
     imported = {

@@ -1,4 +1,4 @@
-"""Tests that pin down what the code does today, and the coverage that they reach with the project's own."""
+"""R7: characterization tests, which pin down what the code does today, and the coverage to reach."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ class Strategy(Value):
         return self.model_copy(update={"path": self.path or f"{folder}/{_NAME}"})
 
     def recorded(self, case: HoleContext) -> dict[str, Recording]:
-        """Only the calls that can become tests are kept."""
+        """The recorded calls that can become tests."""
         codebase = case.codebase
         keys = (key for key in map(codebase.key, traced(codebase)) if key.path in codebase.inventory.sources)
         subjects = [*case.recordings, *(codebase.subject(key) for key in keys if codebase.defines(key))]
@@ -101,7 +101,7 @@ class Strategy(Value):
         return f"`{self.path}`, and a target of {self.coverage:g}%"
 
     def _heirs(self, case: HoleContext) -> dict[str, Successor]:
-        """The calls follow a function that was merged or moved, and go with one that is removed."""
+        """The function that now answers for each recording. Those of removed functions are left out."""
         codebase, moved = case.codebase, dict[str, Successor]()
         for value in case.inherited.values():
             moved |= value.successors(case) if isinstance(value, reshaping.Reshaping) else {}
@@ -170,7 +170,7 @@ class Strategy(Value):
     def _characterize(
         self, case: HoleContext, launcher: list[str], permit: Permit
     ) -> tuple[str, list[Finding]]:
-        """A file that the user has changed is run as it is."""
+        """Write and run the characterization tests. A file that the user has changed is run as it is."""
         codebase, (file, tests) = case.codebase, self.generated(case)
         if os.path.lexists(file.path) and not is_generated(read_source(file.path).text):
             tests = {}
@@ -215,7 +215,7 @@ class Strategy(Value):
 
 
 def _sifted(case: HoleContext, failed: list[Replay]) -> list[Replay]:
-    """Drop the calls that fail their first run though their code is the same: those relied on their test."""
+    """Drop the calls that fail their first replay on unchanged code: they relied on their test's setup."""
     codebase, recordings = case.codebase, case.recordings
     dropped = [
         case

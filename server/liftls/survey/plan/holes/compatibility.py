@@ -1,4 +1,4 @@
-"""Breaks in the public API since a git revision. griffe reads both sides, and imports neither."""
+"""M2: breaks in the public API since a git revision. griffe reads both sides, and imports neither."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from liftls.survey.plan.values import HoleContext, PlanQuestion, Value, general,
 if TYPE_CHECKING:
     import griffe
 
-# What lies in these, or has such a name, is nobody's API.
+# Files and folders with these names are not part of the API.
 _NO_API = ("tests", "test", "docs", "doc", "examples", "scripts", "benchmarks", "setup.py", "noxfile.py")
 
 
@@ -114,7 +114,7 @@ def _modules(files: Mapping[str, bytes], folder: PurePosixPath) -> Iterator[_Mod
 
 
 def _is_readable(data: bytes) -> bool:
-    """griffe passes over a file that this Python cannot parse."""
+    """Whether this Python can parse a file. griffe silently skips one that it cannot."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return bool(ast.parse(data))
@@ -125,7 +125,7 @@ def _is_readable(data: bytes) -> bool:
 def _breaks(
     codebase: Codebase, scratch: Path, name: str, home: PurePosixPath
 ) -> Iterator[tuple[str, str, Finding]]:
-    """Each with the dotted name and the file of what broke."""
+    """The breaking changes in a package, each with the dotted name and the file of what broke."""
     import griffe
 
     logging.getLogger("griffe").setLevel(logging.CRITICAL)

@@ -1,4 +1,4 @@
-"""Dead code to remove."""
+"""R6: dead code to remove."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Elimination(Value):
             yield {"remove": dead}
 
     def admitted(self, case: HoleContext, earlier: Self | None) -> Self:
-        """What is gone counts as removed, so a misspelt name would pass."""
+        """Check that new targets exist. A missing one counts as removed, so a typo would pass."""
         codebase = case.codebase
         for subject in self.remove:
             if not codebase.defines(codebase.key(subject)) and not (earlier and subject in earlier.remove):

@@ -1,4 +1,4 @@
-"""Feature flags: those that the plan declares, and those that the code reads."""
+"""M1: the feature flags that the plan declares, compared with those that the code reads."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class FlagRead(NamedTuple):
 
 class Flags(Value):
     flags: dict[Text, Flag]
-    # More functions that take a flag's name, and more starts of the names of environment variables.
+    # Extra functions that read a flag by name, and extra prefixes of environment variables.
     readers: Many[Text] = []
     prefixes: Many[Text] = []
 
@@ -126,7 +126,7 @@ def _text(ctx: FunctionContext, node: nodes.Expr) -> str | None:
 
 
 def _is_other_code(ctx: FunctionContext, node: nodes.Attribute | nodes.Name) -> bool:
-    """A call of a function, or a function's own variable, only shares its name with a flag."""
+    """Whether a name is a called function or a local variable, and so is not a flag."""
     parent, scope = ctx.scope.parents.get(node), ctx.scope
     if isinstance(parent, nodes.Call) and parent.func is node:
         return True

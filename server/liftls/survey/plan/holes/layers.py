@@ -1,4 +1,4 @@
-"""The layers of the target architecture."""
+"""R1: the layers of the target architecture."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Layers(Value):
     @field_validator("layers", mode="before")
     @classmethod
     def _spelled_out(cls, data: Any) -> Any:
-        """In `a > b, c` and `["a", ["b", "c"]]`, layers take the names of their members."""
+        """Expand `a > b, c` and `["a", ["b", "c"]]`, whose layers are named after their members."""
         if isinstance(data, str):
             data = [[part.strip() for part in layer.split(",")] for layer in data.split(">")]
         if isinstance(data, dict):
@@ -113,7 +113,7 @@ def _named(layer: object) -> object:
 
 
 def _parts(codebase: Codebase) -> dict[str, str]:
-    """For each module, the file or folder that holds it at the first level of its package with several."""
+    """For each module, the file or folder that holds it, just below where its package first branches."""
     by_top: dict[str, list[str]] = {}
     for path, module in codebase.inventory.sources.items():
         by_top.setdefault(module.name.partition(".")[0], []).append(path)

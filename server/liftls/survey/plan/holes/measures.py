@@ -1,4 +1,4 @@
-"""The three holes that the survey's own measures fill."""
+"""H0: the three holes on the survey itself: unread files, import cycles and coverage data."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class Graph(Value):
 
 
 def _cycles(case: HoleContext) -> list[Cycle]:
-    """An import inside a function or for the type checker does not run as modules load."""
+    """The cycles of imports that run as modules load."""
     return [cycle for cycle in case.codebase.survey.cycles if cycle.kind == "top"]
 
 

@@ -1,4 +1,4 @@
-"""The metrics that show a refactoring going wrong, and the alerts on them."""
+"""M3: the metrics that show a refactoring going wrong, and the alerts on them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The phases of the migration, and the way back from each. Each has a command that checks it."""
+"""R8 and R9: the phases of the migration and the rollback of each, with commands that check them."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
 
 
 def _in_full(hole: str, case: HoleContext) -> str:
-    """An earlier hole may be named by its start, as on the command line."""
+    """The identifier of the earlier hole that starts with `hole`, as on the command line."""
     found = [name for name in case.inherited if name.lower().startswith(hole.lower())]
     return found[0] if hole and len(found) == 1 else hole
 
@@ -64,7 +64,7 @@ class Phase(StrictModel):
 
 
 class RollbackStep(StrictModel):
-    # With none, it serves every phase.
+    # With None, the step applies to every phase.
     phase: Text | None = None
     how: Text
     check: Command
@@ -99,7 +99,7 @@ class Migration(Value):
             yield {"phases": work or [{"name": "Refactor", "check": check}]}
 
     def failures(self, case: HoleContext) -> Iterator[Finding]:
-        """A plan that ties any phase to a hole must leave no work out."""
+        """Check the phases' holes. If any phase names one, every hole with work must be in some phase."""
         named = {_in_full(hole, case): phase.name for phase in self.phases for hole in phase.holes}
         for hole in (name for name in named if name not in case.inherited):
             yield general(f"the phase `{named[hole]}` names `{hole}`, which is no earlier hole with a value")
@@ -153,7 +153,7 @@ def unknown_phases(case: HoleContext, named: Sequence[str | None]) -> Iterator[F
 
 
 def _checked(case: HoleContext, steps: Sequence[tuple[str, Phase | RollbackStep]], permit: Permit) -> Ran:
-    """A command that several share runs once."""
+    """Run the steps' checks. A command that several share runs once."""
     faults: dict[tuple[str, float], str | None] = {}
     failures = []
     for title, step in steps:

@@ -1,4 +1,4 @@
-"""Protocols and abstract classes, and whether their implementations fit them."""
+"""R3: protocols and abstract classes, and whether their implementations fit them."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Protocols(Value):
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
-        """Each class with a method that only declares, and the classes that stand for it."""
+        """Each protocol or abstract class with an abstract method, and the classes that implement it."""
         codebase, inventory = case.codebase, case.codebase.inventory
         methods: dict[Key, dict[str, bool]] = {
             key: {} for key in inventory.ancestors if key.path in inventory.sources
@@ -75,7 +75,7 @@ class Protocols(Value):
 
 
 def _members(codebase: Codebase, cls: Key) -> dict[str, FunctionContext]:
-    """By name, the method, or else the scope that sets the attribute. The nearest class wins."""
+    """A class's members along its MRO: each method, or the scope that sets the attribute."""
     found: dict[str, FunctionContext] = {}
     for ancestor in symbols.mro_wide(codebase.db, symbols.Ref(cls.name, cls.path)):
         keys = (
@@ -129,7 +129,7 @@ def _misfits(
 
 
 def _only_declares(ctx: FunctionContext, name: str) -> bool:
-    """Outside a protocol, a method that does nothing and is not abstract is a hook, and may be inherited."""
+    """Whether a member is abstract. Outside a protocol, an empty method is a hook that may be inherited."""
     if ctx.scope.kind is not ScopeKind.FUNCTION:
         return all(binding.value is None for binding in ctx.scope.bindings[name])
     if symbols.has_decorator(ctx.definition, "abstractmethod"):

@@ -1,4 +1,4 @@
-"""Code to merge and code to split out. Both must behave as their recorded calls show."""
+"""R4 and R5: code to merge and code to split out. Both must behave as their recorded calls show."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class Consolidation(Reshaping):
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
-        """Each group goes into the clone that the layers let all the others import."""
+        """Merge each group into the clone that the layers let all the others import."""
         codebase, merges = case.codebase, []
         for clone in codebase.survey.clones:
             subjects = list(map(codebase.subject, clone.keys))
@@ -168,7 +168,7 @@ class Extraction(Reshaping):
 
     @classmethod
     def suggestions(cls, case: HoleContext) -> Iterator[object]:
-        """A module keeps the largest of its unrelated parts. Only the user can name those of a function."""
+        """Split modules, keeping the largest part in place. Only the user can name a function's parts."""
         codebase, splits = case.codebase, []
         for mixed in (mixed for mixed in codebase.survey.mixed if len(mixed.parts) > 1):
             path, parts = Path(mixed.key.path), []

@@ -25,7 +25,7 @@ from liftls.trace.versions import functions_in
 
 
 def compare(case: HoleContext, successors: Mapping[str, Successor], seconds: float, permit: Permit) -> Ran:
-    """`successors` says, for each recorded subject, which function answers for it now."""
+    """Compare each recorded function with its successor: the function that does its work now."""
     codebase = case.codebase
     recorded = {subject: calls_of(case.recordings[subject]) for subject in successors}
     if not recorded:
@@ -40,7 +40,7 @@ def compare(case: HoleContext, successors: Mapping[str, Successor], seconds: flo
             again = [later for later in seen.get(successor.subject, ()) if _is_repeat(call, later, successor)]
             if any(_ends_alike(call, later) for later in again):
                 compared[subject] += 1
-            # Calls whose arguments are objects look alike, and in a sample the right one may be missing.
+            # Calls with objects as arguments cannot be told apart, and a sample may lack the right one.
             elif (
                 again
                 and successor.arguments is None
@@ -101,7 +101,7 @@ def _trace(codebase: Codebase, python: str, calls: Sequence[Call], seconds: floa
 
 
 def _by_subject(codebase: Codebase, run: Run) -> tuple[dict[str, list[Call]], set[str]]:
-    """The calls, and the subjects of which those are only a sample."""
+    """A run's calls by subject, and the subjects whose calls are only a sample."""
 
     @cache
     def named(path: str) -> dict[int, str]:
@@ -119,7 +119,7 @@ def _by_subject(codebase: Codebase, run: Run) -> tuple[dict[str, list[Call]], se
 
 
 def _shape(call: Call) -> list[tuple[str, str | None]]:
-    """A class may have moved to another module."""
+    """The types and texts of a call's values, without module names, since a class may have moved."""
     return [
         (re.sub(r"[\w.]+:", "", value.type), value.text) for value in (*call.arguments, call.result) if value
     ]

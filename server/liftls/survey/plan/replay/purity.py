@@ -20,7 +20,7 @@ _TRANSPARENT = ("staticmethod", "cache", "lru_cache")
 
 
 def is_replayable(ctx: FunctionContext) -> bool:
-    """Whether it can be called by its name alone, and neither it nor what it calls touches the world.
+    """Whether a function can be called by its name alone, and neither it nor its callees have effects.
 
     Its test may have put a stand-in in the place of anything that does.
     """
@@ -54,7 +54,7 @@ def _has_effects(ctx: FunctionContext) -> bool:
 
 
 def _is_harmless(ctx: FunctionContext, call: nodes.Call) -> bool:
-    """Nothing is known of what another library does."""
+    """Whether a call is to the project or to a pure standard function. Other libraries are unknown."""
     if (ref := ctx.resolve_wide(call.func)) is None:
         root = nodes.root_of(call.func)
         is_own = isinstance(root, nodes.Name) and ctx.receiver and root.id == ctx.receiver.name
@@ -71,7 +71,7 @@ def _is_harmless(ctx: FunctionContext, call: nodes.Call) -> bool:
 
 
 def closure_digest(inventory: Inventory, function: Key) -> str:
-    """Of all the code that its result can depend on: what it names, and whatever names those variables."""
+    """A digest of the code that a result can depend on: what it refers to, and who uses those variables."""
     seen, pending, texts = {outermost(function)}, [outermost(function)], []
     while pending:
         key = pending.pop()

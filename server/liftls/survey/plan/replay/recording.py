@@ -67,7 +67,7 @@ def calls_of(recording: Recording) -> list[Call]:
 
 
 def call_from(row: Any) -> Call | None:
-    """A session may have been imported, so the row may be no call, and its texts no literals."""
+    """Decode a stored call, or None. The row is checked, since its session may have been imported."""
 
     def value(kind: str, text: str | None, size: int | None) -> Value:
         return Value(str(kind), _literal(text), size)
@@ -97,7 +97,7 @@ def _spelled(text: str) -> str:
 
 
 def _chosen(calls: Sequence[Call], edges: Sequence[Call], most: int) -> list[Call]:
-    """Different calls that were seen to end, those at the edges first, and none whose result varied."""
+    """Up to `most` distinct, finished calls with stable results, the edge cases first."""
     ends: dict[object, set[object]] = {}
     for call in calls:
         ends.setdefault(call.arguments, set()).add((call.outcome, call.result))

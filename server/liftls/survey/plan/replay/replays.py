@@ -37,7 +37,7 @@ class Replay(NamedTuple):
 
 
 def forwarding(text: str) -> ast.Call:
-    """Raises `ValueError` unless the text is a list of arguments, each a name or a literal."""
+    """Parse a list of arguments, each a name or a literal. Raises `ValueError` for anything else."""
     try:
         call = ast.parse(f"f({text})", mode="eval").body if len(text) < 1000 else None
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
@@ -60,7 +60,7 @@ def _passed(call: ast.Call) -> list[ast.expr]:
 
 
 def replays(subject: str, recording: Recording, calls: Iterable[Call], successor: Successor) -> list[Replay]:
-    """Those of the calls that can be written as source."""
+    """The replays of those calls that can be written as source."""
     marked = [re.fullmatch(r"(=|\*{0,2})([^\W\d]\w*)", parameter) for parameter in recording.parameters]
     parameters = [(match[1], match[2]) for match in marked if match]
     if not recording.is_replayable or len(parameters) < len(marked):
