@@ -78,23 +78,17 @@ class FunctionContext:
         ref = self.resolve(node)
         return ref.name if ref and ref.path is None else ""
 
-    @cached_property
-    def _targets(self) -> Mapping[nodes.Call, Ref | None]:
-        return _call_targets(self.db, self.key)
-
     def called(self, call: nodes.Call) -> str:
-        """The library function that a call goes to, or `""`."""
-        ref = self._targets.get(call)
-        return ref.name if ref and ref.path is None else ""
+        """The library function that a call names, or `""`. The call graph also finds those that it does not."""
+        return self.library_name(call.func)
 
     def model(self, call: nodes.Call, table: Mapping[str, T]) -> T | None:
         """The entry for a call in one of the library's tables."""
-        ref = self._targets.get(call)
+        ref = self.resolve(call.func)
         if ref and ref.path is None and ref.name in table:
             return table[ref.name]
-        if isinstance(call.func, nodes.Attribute) and not self.callee(call):
-            return table.get(f"*.{call.func.name}")
-        return None
+        is_method = isinstance(call.func, nodes.Attribute) and not self.callee(call)
+        return table.get(f"*.{call.name}") if is_method else None
 
     def is_among(self, call: nodes.Call, listed: Container[str]) -> bool:
         return self.called(call) in listed or (
@@ -103,7 +97,7 @@ class FunctionContext:
 
     def callee(self, call: nodes.Call) -> Key | None:
         """The function of this file that a call runs; for a class, its `__init__`."""
-        ref = self._targets.get(call)
+        ref = self.resolve(call.func)
         return function_behind(self.db, ref) if ref and ref.path else None
 
     def arguments(self, call: nodes.Call, callee: Key) -> dict[str, nodes.Expr]:
@@ -182,12 +176,6 @@ class FunctionContext:
         self, node: nodes.Node, message: str, analysis: Literal["static", "taint", "calls"] = "static"
     ) -> Evidence:
         return Evidence(analysis, self.place(node), message)
-
-
-@Query
-def _call_targets(db: Database, key: Key) -> dict[nodes.Call, Ref | None]:
-    ctx = FunctionContext(db, key)
-    return {call: ctx.resolve(call.func) for call in ctx.scope.calls}
 
 
 @Query

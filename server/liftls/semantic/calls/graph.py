@@ -42,7 +42,7 @@ from liftls.db.components import Components
 from liftls.db.queries import Database, Query, Stored
 from liftls.semantic.calls.implicit import KINDS, ImplicitResolver
 from liftls.semantic.calls.local import LocalEvaluator, subclasses_for
-from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
+from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via, passed
 from liftls.semantic.calls.uses import uses_of
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import definition, keys, unread_words
@@ -57,9 +57,8 @@ class Callers(NamedTuple):
     # The definitions with a site of the function.
     calling: tuple[Key, ...]
     # Those that use it as a value, or use its name in a way that cannot be resolved. Each may hide a call.
+    # A module stands here for its code that could not be read.
     referring: tuple[Key, ...]
-    # False if its name stands in code that could not be read.
-    is_complete: bool
 
 
 class _Resolved(NamedTuple):
@@ -148,7 +147,7 @@ def callers_of(db: Database, key: Key) -> Callers:
         called = {node.func if type(node) is nodes.Call else node for node in resolved}
         if any(node not in called and type(node) is not nodes.Alias for node in spellings):
             referring.append(user)
-    return Callers(tuple(calling), tuple(referring), uses.is_complete)
+    return Callers(tuple(calling), (*referring, *uses.unread))
 
 
 def calls_to(db: Database, key: Key) -> Iterator[tuple[Key, CallSite]]:
@@ -199,8 +198,8 @@ def call_sites(db: Database, key: Key) -> list[tuple[FunctionContext, nodes.Call
 
 
 def passed_for(ctx: FunctionContext, value: nodes.Expr) -> Iterator[tuple[FunctionContext, nodes.Expr]]:
-    """If a value is a parameter, what the calls in the file pass for it, each with its caller."""
+    """If a value is a parameter, what the function's callers pass for it, each with its caller."""
     if isinstance(value, nodes.Name) and any(param.name == value.id for param in ctx.scope.params):
-        for caller, call in call_sites(ctx.db, ctx.key) or ():
-            if given := caller.arguments(call, ctx.key).get(value.id):
-                yield caller, given
+        for caller, site in calls_to(ctx.db, ctx.key):
+            if given := passed(ctx.db, site).get(value.id):
+                yield FunctionContext(ctx.db, caller), given

@@ -25,7 +25,7 @@ from liftls.semantic.calls.values import (
     Values,
     is_open,
 )
-from liftls.semantic.inputs import Definition, Symbol, definition, keys, members, unread_words
+from liftls.semantic.inputs import MODULE, Definition, Symbol, definition, keys, members, unread_words
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Binding, Key, Scope, ScopeKind
@@ -36,8 +36,8 @@ _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 class Uses(NamedTuple):
     # Each definition that spells one of the names, with the nodes there that may stand for the function.
     by_user: dict[Key, list[nodes.Node]]
-    # False if one of the names stands in code that could not be read.
-    is_complete: bool
+    # The modules in which one of the names stands in code that could not be read.
+    unread: list[Key]
 
 
 def uses_of(db: Database, key: Key) -> Uses:
@@ -60,41 +60,38 @@ class _Search(Evaluator):
         return True
 
     def run(self) -> Uses:
-        db, key = self.db, self._key
+        db, uses, searched = self.db, Uses({user: [] for user in self._nameless_users()}, []), set()
         names = [self._own_name, *self._stores_of_decorators()]
-        by_user: dict[Key, list[nodes.Node]] = {}
         if self._is_special:
             names += [cls.name.rpartition(".")[2] for cls in self._below]
-        # Methods reach it through `self` and `cls`, and through names that they compute.
-        for cls in sorted(self._related):
-            paths = [cls.path] if cls.path else []
-            methods = (
-                other for path in paths for other in keys(db, path) if other.name.startswith(f"{cls.name}.")
-            )
-            computing = {other for path in paths for other in definitions_spelling(db, path, "getattr")}
-            by_user |= {method: [] for method in methods if self._is_special or method in computing}
-        for word in ("getattr", "globals") if not self._related else ():
-            by_user |= {user: [] for user in definitions_spelling(db, key.path, word)}
-        is_complete, searched = True, set()
         for name in names:
-            if name in searched or not name.isidentifier():
-                continue
-            searched.add(name)
-            is_local = self._here.enclosing and not self._here.owner and name == self._own_name
-            for path in [key.path] if is_local else files_spelling(db, key.path, name):
-                is_complete = is_complete and name not in unread_words(db, path)
-                binders = [
-                    binder for _, binder in members(db, Symbol(path, "", name)) if name != self._own_name
-                ]
-                for user in [*definitions_spelling(db, path, name), *binders, *self._binders(name, path)]:
+            for path in self._files(name) if name.isidentifier() and name not in searched else ():
+                if name in unread_words(db, path):
+                    uses.unread.append(Key(path, MODULE))
+                binders = [binder for how, binder in members(db, Symbol(path, "", name)) if how == "assignment"]
+                for user in dict.fromkeys([*definitions_spelling(db, path, name), *binders]):
                     here = definition(db, user)
-                    found = [node for node in _spelled(here.scope, name) if self._may_be(here, node, name)]
-                    by_user.setdefault(user, []).extend(found)
-                    names += [store for node in found for store in self._stores(here, node)]
-        return Uses(by_user, is_complete)
+                    for node in _spelled(here.scope, name):
+                        if self._may_be(here, node, name):
+                            uses.by_user.setdefault(user, []).append(node)
+                            names += self._stores(here, node)
+            searched.add(name)
+        return uses
 
-    def _binders(self, name: str, path: str) -> list[Key]:
-        return [self._here.enclosing] if self._here.enclosing and path == self._key.path else []
+    def _files(self, name: str) -> list[str]:
+        if name == self._own_name and self._is_special:  # Only related classes call it by that name.
+            return sorted({cls.path for cls in self._related if cls.path})
+        is_local = name == self._own_name and self._here.enclosing and not self._here.owner
+        return [self._key.path] if is_local else files_spelling(self.db, self._key.path, name)
+
+    def _nameless_users(self) -> Iterator[Key]:
+        """Those that may reach it by a computed name, or reach a special method through `self` or `cls`."""
+        db, path = self.db, self._key.path
+        if not self._related:
+            yield from (user for word in ("getattr", "globals") for user in definitions_spelling(db, path, word))
+        for name, home in sorted(self._related):
+            candidates = keys(db, home or "") if self._is_special else definitions_spelling(db, home or "", "getattr")
+            yield from (user for user in candidates if user.name.startswith(f"{name}."))
 
     def _may_be(self, here: Definition, node: nodes.Node, name: str) -> bool:
         if not isinstance(node, nodes.Name | nodes.Attribute):
