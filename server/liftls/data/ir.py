@@ -48,7 +48,7 @@ class IREvidence(Record):
 
     @property
     def is_ours(self) -> bool:
-        """Whether liftls made it. Another tool may use the name of the analysis, but hardly the form of id."""
+        """Whether liftls made it. Another tool may use the analysis's name, but hardly its kind of id."""
         is_made_here = self.analysis in OUR_ANALYSES or self.detail("via") == "sarif"
         return is_made_here and bool(re.fullmatch(r"[0-9a-f]{8}(?:[._]\d+)*", str(self.id)))
 

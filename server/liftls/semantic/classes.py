@@ -182,7 +182,9 @@ def _redefining(db: Database, cls: Ref, name: str) -> list[Ref]:
         has_name(Ref(other, path)) for path in sorted(files) for other in class_names(db, path)
     ):
         return []
-    return [subclass for subclass in subclasses(db, cls) if any(map(has_name, symbols.mro_wide(db, subclass)))]
+    return [
+        subclass for subclass in subclasses(db, cls) if any(map(has_name, symbols.mro_wide(db, subclass)))
+    ]
 
 
 @Query

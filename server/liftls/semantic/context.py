@@ -79,7 +79,7 @@ class FunctionContext:
         return ref.name if ref and ref.path is None else ""
 
     def called(self, call: nodes.Call) -> str:
-        """The library function that a call names, or `""`. The call graph also finds those that it does not."""
+        """The library function that a call names, or `""`. The call graph also finds unnamed ones."""
         return self.library_name(call.func)
 
     def model(self, call: nodes.Call, table: Mapping[str, T]) -> T | None:

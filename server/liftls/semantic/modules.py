@@ -133,7 +133,9 @@ def _candidates(db: Database, wanted: tuple[_Start, str]) -> tuple[str, ...]:
     start, name = wanted
     found = tuple(filter(None, (within(db, folder, name) for folder in _search_folders(db, start))))
     # A project's own `jwt.py` is no reason to forget what we know of the library.
-    is_library = found and not is_inside(db, os.path.join(start.folder, PACKAGE), name) and name in tables().names
+    is_library = (
+        found and not is_inside(db, os.path.join(start.folder, PACKAGE), name) and name in tables().names
+    )
     return () if is_library else found
 
 

@@ -91,7 +91,7 @@ class ProjectSession:
             )
 
     def fill(self, session_id: str, hole: str, value: str | None) -> Session:
-        """Fill a hole. With no value, its present one is checked again, or else the first suggestion is taken."""
+        """Fill a hole. With no value, check its present one again, or else take the first suggestion."""
         question = assessing.question(hole)
         name = question.identifier
         with self._planning(session_id) as (planning, codebase):

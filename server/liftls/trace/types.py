@@ -31,7 +31,7 @@ _PATH = re.compile(r"pathlib[\w.]*:(?:Posix|Windows)Path")
 def merged(
     ctx: FunctionContext, param: nodes.Param | None, suggestions: list[Suggestion]
 ) -> list[Suggestion]:
-    """Rerank suggestions by the traced types: raise those that fit, drop the others, and add what was seen."""
+    """Rerank suggestions by the traced types: raise those that fit, drop the rest, add those seen."""
     summary = observed(ctx)
     if (
         not summary

@@ -35,7 +35,9 @@ def as_exception(db: Database, ref: Ref | None) -> Ref | None:
     ref = Ref(ref.name.removesuffix(symbols.CALL), ref.path)
     last = ref.name.rpartition(".")[2]
     if ref.path:
-        return ref if symbols.is_class(db, ref) and is_subclass(db, ref.path, ref, BASE) is not False else None
+        return (
+            ref if symbols.is_class(db, ref) and is_subclass(db, ref.path, ref, BASE) is not False else None
+        )
     if symbols.CALL in ref.name or ref.name.startswith("typing."):
         return None
     if is_opaque(ref):

@@ -48,7 +48,7 @@ def _parameter_is_constant(ctx: FunctionContext, name: str, seen: Seen) -> bool:
     is_private = is_private_name(ctx.function.name.id) or ctx.definition.enclosing is not None
     callers = callers_of(ctx.db, ctx.key) if is_private and not kind.active_decorator else None
     # With no caller in sight, the callers are somewhere else.
-    if not callers or not callers.calling or callers.referring or not callers.is_complete:
+    if not callers or not callers.calling or callers.referring:
         return False
     for caller, site in calls_to(ctx.db, ctx.key):
         binding = bind(ctx.db, site)

@@ -57,7 +57,7 @@ class FunctionSearch:
                 self._defined[path] = set(_DEFINITION.findall(read_source(path).text))
 
     def context(self, question: str, cited: Sequence[Citation]) -> str:
-        """Describe the functions that are named or cited, then those with similar names, and list the files."""
+        """Describe the named or cited functions, then those with similar names, and list the files."""
         subjects: dict[str, Subject] = {}
         for subject in self._relevant(question, cited):
             subjects.setdefault(title_of(subject), subject)

@@ -10,7 +10,7 @@ from liftls.semantic.calls.mentions import files_spelling
 from liftls.semantic.calls.sites import Via
 from liftls.semantic.calls.values import Class, Function, Instance, Module, Unknown, Value
 from liftls.semantic.context import FunctionContext, function_behind
-from liftls.semantic.inputs import Symbol, Word, definitions_with, headings, imports
+from liftls.semantic.inputs import Symbol, Word, definitions_with, imports
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -76,7 +76,9 @@ def _methods_named(db: Database, wanted: tuple[str, str]) -> tuple[Key, ...]:
     word = Word("defines", wanted[1])
     found = (key for path in files_spelling(db, *wanted) for key in definitions_with(db, (path, word)))
     return tuple(
-        key for key in found if key.name.endswith(f".{word.text}") and function_for(db, Ref(key.name, key.path)) == key
+        key
+        for key in found
+        if key.name.endswith(f".{word.text}") and function_for(db, Ref(key.name, key.path)) == key
     )
 
 

@@ -68,7 +68,9 @@ class _Search(Evaluator):
             for path in self._files(name) if name.isidentifier() and name not in searched else ():
                 if name in unread_words(db, path):
                     uses.unread.append(Key(path, MODULE))
-                binders = [binder for how, binder in members(db, Symbol(path, "", name)) if how == "assignment"]
+                binders = [
+                    binder for how, binder in members(db, Symbol(path, "", name)) if how == "assignment"
+                ]
                 for user in dict.fromkeys([*definitions_spelling(db, path, name), *binders]):
                     here = definition(db, user)
                     for node in _spelled(here.scope, name):
@@ -88,9 +90,13 @@ class _Search(Evaluator):
         """Those that may reach it by a computed name, or reach a special method through `self` or `cls`."""
         db, path = self.db, self._key.path
         if not self._related:
-            yield from (user for word in ("getattr", "globals") for user in definitions_spelling(db, path, word))
+            yield from (
+                user for word in ("getattr", "globals") for user in definitions_spelling(db, path, word)
+            )
         for name, home in sorted(self._related):
-            candidates = keys(db, home or "") if self._is_special else definitions_spelling(db, home or "", "getattr")
+            candidates = (
+                keys(db, home or "") if self._is_special else definitions_spelling(db, home or "", "getattr")
+            )
             yield from (user for user in candidates if user.name.startswith(f"{name}."))
 
     def _may_be(self, here: Definition, node: nodes.Node, name: str) -> bool:

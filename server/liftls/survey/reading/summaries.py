@@ -214,7 +214,7 @@ class _Summariser:
         )
 
     def _add_statements(self, here: Definition, collector: UseCollector) -> None:
-        """Add a module's statements. Uses in a variable's value belong to the variable, others to the module."""
+        """Add a module's statements. A use belongs to the assigned variable, or else to the module."""
         scope, summary = here.scope, self._summary
         firsts = [number for number, node in enumerate(scope.nodes) if node not in scope.parents]
         for first, after in zip(firsts, [*firsts[1:], len(scope.nodes)], strict=False):

@@ -104,7 +104,9 @@ class UseCollector:
                 uses.attributes.add(node.name)
             elif is_outside and type(parent) is nodes.Assign and node in parent.targets:
                 return
-            elif is_outside and self._here.owner and type(node) is nodes.Name:  # It may be a member of the class.
+            elif (
+                is_outside and self._here.owner and type(node) is nodes.Name
+            ):  # It may be a member of the class.
                 uses.attributes.add(node.id)
             if type(parent) is not nodes.Attribute and (path := self.access_path(node, is_outside)):
                 self._refer(path, node.start, uses)

@@ -82,7 +82,7 @@ class Recorder:
         return known
 
     def _within(self, file: str) -> str:
-        """A file's path from the root, or `""` if it is not traced. It reads no disk, which a test may fake."""
+        """A file's path from the root, or `""` if it is not traced. It reads no disk; tests may fake it."""
         file = normpath(join(self._start, file))
         root = next((root for root in self._roots if file.startswith(root)), None)
         environment = sys.prefix + sep
