@@ -4,7 +4,7 @@ SUM = "def {}(xs):\n    total = {}\n    for x in xs:\n        total += {}\n    r
 
 
 @pytest.mark.parametrize(
-    ("one", "other", "are_clones"),
+    ("first", "other", "are_clones"),
     [
         ("x * 2", "x * 5", True),
         ("x.price * x.count", "x.weight * x.copies", True),

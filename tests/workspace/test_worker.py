@@ -55,7 +55,8 @@ async def test_cancelling_a_job_kills_the_process(worker):
 def test_a_busy_worker_ends_when_its_parent_is_killed():
     job = "import sys, time; print('busy', file=sys.stderr, flush=True); time.sleep(170)"
     code = (
-        f"import asyncio as a, liftls.lsp.solver_worker as w; a.run(w.SolverWorker().run(exec, {job!r}, 170))"
+        f"import asyncio as a, liftls.lsp.background.solver_worker as w;"
+        f"a.run(w.SolverWorker().run(exec, {job!r}, 170))"
     )
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as parent:
         assert parent.stderr.readline() == b"busy\n"
