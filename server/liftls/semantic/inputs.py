@@ -57,6 +57,13 @@ class Source(NamedTuple):
     enclosing: Key | None
     owner: str | None
 
+    def __eq__(self, other: object) -> bool:
+        """Nodes compare by identity, so a unit that is lifted again is a change though its text is equal."""
+        return isinstance(other, Source) and self.unit is other.unit and self[1:] == other[1:]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def definition(self, key: Key, look_up: Callable[[Key], Definition | None]) -> Definition | None:
         """None if libcst cannot read what CPython could."""
         scope = self.unit.scope if self.unit else None
