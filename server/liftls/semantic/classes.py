@@ -72,7 +72,7 @@ def _package(cls: Ref) -> str | None:
 
 def property_of(db: Database, cls: Ref, name: str) -> Property | None:
     """The accessors behind an attribute of a class's instances, if it is a property of the project."""
-    getter = _method(db, cls, name)
+    getter = method_of(db, cls, name)
     heading = getter and headings(db, getter)
     if not (getter and heading) or words("property-decorators").isdisjoint(heading.decorators):
         return None
@@ -80,7 +80,8 @@ def property_of(db: Database, cls: Ref, name: str) -> Property | None:
     return Property(getter, *(key if headings(db, key) else None for key in accessors))
 
 
-def _method(db: Database, cls: Ref, name: str) -> Key | None:
+def method_of(db: Database, cls: Ref, name: str) -> Key | None:
+    """The project's method or property that a class has under a name, its own or inherited."""
     ref = symbols.attribute_of(db, (cls, name))
     key = Key(ref.path, ref.name) if ref and ref.path else None
     heading = key and headings(db, key)
@@ -161,7 +162,7 @@ def _overrides(db: Database, wanted: tuple[Ref, str]) -> tuple[Override, ...]:
     cls, name = wanted
     found: dict[Key, Override] = {}
     for receiver in (cls, *_redefining(db, cls, name)):
-        if key := _method(db, receiver, name):
+        if key := method_of(db, receiver, name):
             found.setdefault(key, Override(key, receiver))
     return tuple(found.values())
 

@@ -9,16 +9,15 @@ from typing import Literal, TypeVar
 
 from liftls.data.hole import Evidence
 from liftls.data.settings import Settings
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database
 from liftls.models.library import words
 from liftls.semantic import symbols
-from liftls.semantic.calls.signatures import passed_arguments
 from liftls.semantic.constants import UNKNOWN, slot_constant
-from liftls.semantic.inputs import Definition, Symbol, context, definition, definitions, members
+from liftls.semantic.inputs import Definition, Symbol, context, definition, headings, members
 from liftls.semantic.secrets import quotable, scrubbed
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, Place, Scope, ScopeKind
+from liftls.syntax.facts import Key, Place, Scope
 
 T = TypeVar("T")
 
@@ -87,23 +86,14 @@ class FunctionContext:
         ref = self.resolve(call.func)
         if ref and ref.path is None and ref.name in table:
             return table[ref.name]
-        is_method = isinstance(call.func, nodes.Attribute) and not self.callee(call)
+        is_own = ref and ref.path and headings(self.db, Key(ref.path, ref.name))
+        is_method = isinstance(call.func, nodes.Attribute) and not is_own
         return table.get(f"*.{call.name}") if is_method else None
 
     def is_among(self, call: nodes.Call, listed: Container[str]) -> bool:
         return self.called(call) in listed or (
             isinstance(call.func, nodes.Attribute) and f"*.{call.name}" in listed
         )
-
-    def callee(self, call: nodes.Call) -> Key | None:
-        """The function of this file that a call runs; for a class, its `__init__`."""
-        ref = self.resolve(call.func)
-        return function_behind(self.db, ref) if ref and ref.path else None
-
-    def arguments(self, call: nodes.Call, callee: Key) -> dict[str, nodes.Expr]:
-        """What a call plainly passes for each named parameter of its callee."""
-        passed = passed_arguments(self.db, self.definition, call, callee)
-        return {name: arg.value for name, arg in passed.items()}
 
     def constant(self, node: nodes.Expr) -> object:
         """The value of a module or class constant that `node` names, or `UNKNOWN`."""
@@ -176,21 +166,3 @@ class FunctionContext:
         self, node: nodes.Node, message: str, analysis: Literal["static", "taint", "calls"] = "static"
     ) -> Evidence:
         return Evidence(analysis, self.place(node), message)
-
-
-@Query
-def function_behind(db: Database, ref: Ref) -> Key | None:
-    assert ref.path
-    if symbols.is_class(db, ref):
-        chain = symbols.AccessPath("definition", Symbol(ref.path, "", ref.name), ("__init__",))
-        ref = symbols.follow(db, chain) or Ref("?")
-    found = definitions(db, Key(ref.path, ref.name)) if ref.path else None
-    if not found or found.scope.kind is not ScopeKind.FUNCTION:
-        return None
-    return None if symbols.has_decorator(found, "property", "cached_property") else found.key
-
-
-@Query
-def property_behind(db: Database, ref: Ref) -> Key | None:
-    found = definitions(db, Key(ref.path, ref.name)) if ref.path else None
-    return found.key if found and symbols.has_decorator(found, "property", "cached_property") else None

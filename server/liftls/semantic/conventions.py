@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from liftls.db.queries import Database, FileFact, Query
-from liftls.semantic.inputs import definition, files_near, is_loaded, keys, sources
+from liftls.semantic.inputs import definition, files_near, is_loaded, keys, text_of
 from liftls.syntax.facts import DocstringStyle, Key
 
 # A file with a sectioned docstring has one of these words. So many of the nearest are read for each.
@@ -30,17 +30,9 @@ class Convention(NamedTuple):
 _Habit = tuple[DocstringStyle, bool | None]
 
 
-def unit_text(db: Database, key: Key) -> str:
-    """The text of the unit that holds a definition, which tells whether lifting it is worth the cost."""
-    source = sources(db, key)
-    while source and source.parent:
-        source = sources(db, source.parent)
-    return source.unit.text if source and source.unit else ""
-
-
 @Query
 def _habit_of(db: Database, key: Key) -> _Habit | None:
-    if not _SECTION.search(unit_text(db, key)):
+    if not _SECTION.search(text_of(db, key)):
         return None
     docstring = definition(db, key).scope.docstring
     if not docstring or not docstring.style:

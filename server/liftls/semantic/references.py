@@ -10,7 +10,6 @@ from typing import NamedTuple
 from liftls.db.queries import Database
 from liftls.semantic import inputs, modules, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.conventions import unit_text
 from liftls.semantic.inputs import Symbol
 from liftls.semantic.star_imports import Source, direct_sources
 from liftls.syntax import nodes
@@ -33,7 +32,7 @@ def references(db: Database, path: str, target: Key) -> Iterator[Reference]:
     """Those in the file `path`, but for the target's own. One to a method counts unless it is ruled out."""
     word = word_for(target)
     for key in inputs.keys(db, path) if inputs.is_loaded(db, path) else ():
-        if word not in unit_text(db, key) or is_part_of(key, target):
+        if word not in inputs.text_of(db, key) or is_part_of(key, target):
             continue
         ctx = FunctionContext(db, key)
         header = [node for node, _ in header_nodes(ctx.scope)]

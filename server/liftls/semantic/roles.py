@@ -8,8 +8,8 @@ from liftls.db.queries import Database, FileFact, Query
 from liftls.models.library import words
 from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.conventions import unit_text, usual
-from liftls.semantic.inputs import Symbol, context, definition, headings, keys, members
+from liftls.semantic.conventions import usual
+from liftls.semantic.inputs import Symbol, context, definition, headings, keys, members, text_of
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import DocstringStyle, Key
@@ -94,7 +94,7 @@ _NO_NAMES = frozenset[str]()
 
 @Query
 def _imports_of(db: Database, key: Key) -> frozenset[str]:
-    parts = definition(db, key).scope.nodes if "import" in unit_text(db, key) else ()
+    parts = definition(db, key).scope.nodes if "import" in text_of(db, key) else ()
     aliases = [node for node in parts if type(node) is nodes.Alias]
     return frozenset(name for alias in aliases for name in (alias.module, alias.target)) or _NO_NAMES
 

@@ -79,3 +79,8 @@ def _search(db: Database, wanted: tuple[tuple[Source, ...], str, bool]) -> tuple
                 return (*libraries, source)
             pending += direct_sources(db, path)
     return tuple(libraries)
+
+
+def has_unread_star(db: Database, path: str) -> bool:
+    """Whether an `import *` from outside the project may give any name another meaning."""
+    return any(modules.imported(db, (path, spelled)) is None for spelled in star_imports(db, path))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,15 +62,3 @@ def is_generated(text: str) -> bool:
 
 def with_checksum(text: str) -> str:
     return _HEADER.format(digest(text, length=8)) + text
-
-
-def module_of(root: Path, source: Path, code: str) -> tuple[Path, tuple[str, ...]]:
-    """The folder that must be on Python's path, and the parts of the module's dotted name."""
-    base = source.parent
-    while (base / "__init__.py").exists() and base != base.parent:
-        base = base.parent
-    # A relative import shows a package that has no `__init__.py`.
-    if base == source.parent != root and source.is_relative_to(root) and re.search(r"(?m)^from \.", code):
-        base = root / "src" if source.is_relative_to(root / "src") else root
-    parts = source.with_suffix("").relative_to(base).parts
-    return base, parts[:-1] if parts[-1] == "__init__" else parts

@@ -53,9 +53,12 @@ def calls_in(db: Database, body: Body) -> tuple[tuple[CallSite, Body], ...]:
     ctx, found = FunctionContext(db, body.key), []
     lambdas = lambdas_of(ctx)
     own = lambdas[body.number - 1] if body.number else None
-    for site in chain.from_iterable(call_sites_in(db, body.key, cls=body.cls).values()):
+    sites = call_sites_in(db, body.key, cls=body.cls)
+    for site in chain.from_iterable(sites.values()):
         target, around = site.target, ctx.scope.ancestors(site.node) if lambdas else ()
         if isinstance(target, str) or site.via & Via.DEFERRED or _is_tested_item(ctx, site):
+            continue
+        if _is_decorated_result(site, sites[site.node]):
             continue
         if next((outer for outer in around if type(outer) is nodes.Lambda), None) is not own:
             continue
@@ -93,6 +96,14 @@ def entry_sites(db: Database, key: Key) -> tuple[CallSite, ...]:
 
 def is_active(decorator: nodes.Expr) -> bool:
     return symbols.decorator_name(decorator) not in words("inert-decorators")
+
+
+def _is_decorated_result(site: CallSite, choices: tuple[CallSite, ...]) -> bool:
+    """In `command(name)(f)`, `command` gives a decorator. Only `command(f)` gives the callable object."""
+    if not (site.via & Via.CHOICE and site.callee and site.callee.name.endswith(".__call__")):
+        return False
+    is_applied = type(site.node) is nodes.Call and type(site.node.func) is nodes.Call
+    return is_applied and any(other.callee and not other.is_bound for other in choices)
 
 
 def _is_tested_item(ctx: FunctionContext, site: CallSite) -> bool:

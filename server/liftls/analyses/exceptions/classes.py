@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from liftls.db.queries import Database, Query
 from liftls.semantic import modules, stdlib, symbols
 from liftls.semantic.classes import is_subclass
@@ -19,6 +21,12 @@ def ancestry(db: Database, exception: Ref, path: str = "") -> tuple[Ref, ...]:
     """Its MRO. That of an installed package's class needs the `path` of a file that can import it."""
     is_readable = path or exception.path or stdlib.is_standard(exception.name)
     return symbols.full_mro(db, path, exception) if is_readable else (exception,)
+
+
+def common_base(db: Database, exceptions: Sequence[Ref]) -> Ref | None:
+    """The nearest class of the project from which they all derive."""
+    first, *others = (ancestry(db, exception) for exception in exceptions)
+    return next((base for base in first if base.path and all(base in other for other in others)), None)
 
 
 def is_opaque(ref: Ref) -> bool:

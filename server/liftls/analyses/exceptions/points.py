@@ -43,7 +43,9 @@ def term_of(ctx: FunctionContext, node: nodes.Expr) -> Term:
             return Variable(name)
         case nodes.Name(id=name):
             value = global_constant(ctx, name)
-            return Operation(f"global {name}") if value is UNKNOWN else terms.constant(value)
+            if value is not UNKNOWN:
+                return terms.constant(value)
+            return Operation(f"sentinel {name}" if _is_sentinel(ctx, node) else f"global {name}")
         case nodes.Attribute():
             op, parts = f".{node.name}", (node.value,)
         case nodes.Subscript():
@@ -60,6 +62,15 @@ def term_of(ctx: FunctionContext, node: nodes.Expr) -> Term:
     if op != "tuple" and node.end - node.start > 200:
         return ANYTHING
     return operation(op, *[term_of(ctx, part) for part in parts])
+
+
+def _is_sentinel(ctx: FunctionContext, node: nodes.Name) -> bool:
+    """Whether a global is an object of its own, as after `_MISSING = object()`."""
+    ref = ctx.resolve_wide(node)
+    if not (ref and ref.name.endswith(symbols.CALL)):
+        return False
+    cls = symbols.Ref(ref.name.removesuffix(symbols.CALL), ref.path)
+    return cls == symbols.OBJECT or symbols.is_class(ctx.db, cls)
 
 
 def _test_term(ctx: FunctionContext, test: nodes.Expr, outcome: bool) -> Term:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from liftls.analyses.exceptions import handlers, ways
 from liftls.analyses.exceptions.bodies import Body, calls_in, entry_sites, lambdas_of, successors
-from liftls.analyses.exceptions.classes import CATCH_ALL, ancestry, is_opaque
+from liftls.analyses.exceptions.classes import CATCH_ALL, ancestry, common_base, is_opaque
 from liftls.analyses.exceptions.handlers import Match
 from liftls.analyses.exceptions.laziness import is_lazy, runs_at
 from liftls.analyses.exceptions.points import call_at, defaults_of, point_at
@@ -19,12 +19,14 @@ from liftls.db.queries import Database, Query
 from liftls.flow.fixpoint import Fixpoint
 from liftls.flow.reachability import is_reachable
 from liftls.semantic.calls.sites import CallSite, Via, bind
-from liftls.semantic.calls.targets import has_unread_star
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.star_imports import has_unread_star
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 
 _ENDS = ("StopIteration", "StopAsyncIteration")
+# A `raise` that chooses among more classes than this is reported by their base.
+_MOST_LISTED = 3
 
 
 class Escape(NamedTuple):
@@ -177,14 +179,17 @@ def _own(ctx: FunctionContext, statement: nodes.Raise, thrown: Thrown, is_sure: 
 
 def _raised(ctx: FunctionContext, statement: nodes.Raise, receiver: Ref | None) -> Iterator[Escape]:
     raised = statement.exception
-    for thrown in thrown_by(ctx, raised, receiver) if raised else ():
+    choices = thrown_by(ctx, raised, receiver) if raised else []
+    classes = [thrown.cls for thrown in choices if thrown.cls]
+    family = common_base(ctx.db, classes) if len(classes) > _MOST_LISTED else None
+    for thrown in choices:
         if (cls := thrown.cls) is None:
             yield from [_own(ctx, statement, thrown)] if thrown.parameter else ()
         # A variable that holds whatever was caught says nothing of its class.
         elif cls not in CATCH_ALL or isinstance(raised, nodes.Call) or nodes.dotted(raised) == thrown.name:
             is_shadowable = cls.path is None and has_unread_star(ctx.db, ctx.key.path)
             is_undefined = is_opaque(cls) and "." not in cls.name.lstrip(".")
-            yield _own(ctx, statement, thrown, not (is_shadowable or is_undefined))
+            yield _own(ctx, statement, thrown._replace(family=family), not (is_shadowable or is_undefined))
 
 
 def _unseen(

@@ -26,7 +26,10 @@ class Variable(NamedTuple):
 
 
 class Operation(NamedTuple):
-    """`op` is an operator, `.name` for an attribute, `call`, `tuple`, or `global name` with no operands."""
+    """`op` is an operator, `.name` for an attribute, `call` or `tuple`.
+
+    With no operands it is `global name`, or `sentinel name` for a global that is identical to no constant.
+    """
 
     op: str
     operands: tuple[Term, ...] = ()
@@ -65,6 +68,8 @@ def operation(op: str, *operands: Term) -> Term:
             return inner
         case "is", (Operation(_, ()) as left, right) if left == right:
             return TRUE
+        case "is", (Operation(name, ()), Constant()) if name.startswith("sentinel "):
+            return constant(False)
         case "is", _ if operands == (NOT_NONE, NONE):
             return constant(False)
     value = _folded(op, operands) if op == "call" or Constant in map(type, operands) else constants.UNKNOWN

@@ -41,6 +41,8 @@ class Thrown(NamedTuple):
     parameter: str = ""
     # The classes in an exception group, if all are known.
     members: frozenset[Ref] = frozenset()
+    # The base of all the classes that its `raise` chooses from, if those are many, as from a table.
+    family: Ref | None = None
 
     @property
     def name(self) -> str:

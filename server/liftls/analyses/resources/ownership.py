@@ -13,8 +13,8 @@ from liftls.db.queries import Database, Query
 from liftls.flow.fixpoint import Fixpoint
 from liftls.models.library import words
 from liftls.semantic import symbols
-from liftls.semantic.calls import targets
 from liftls.semantic.calls.sites import CallSite, Via, passed
+from liftls.semantic.classes import method_of, property_of
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -186,9 +186,10 @@ class Ownership:
                 and getattr(self._parents[above], "name", "") in ("print", "info", "debug")
             )
             return Fate.BORROWED if is_shown else Fate.HANDED_OVER
-        own = self._kind.cls and is_handle and targets.method(self._ctx.db, self._kind.cls, node.name)
+        db, cls = self._ctx.db, self._kind.cls
+        own = cls and is_handle and not property_of(db, cls, node.name) and method_of(db, cls, node.name)
         if own and not (isinstance(node.value, nodes.Attribute) and node.value.name in self._kind.attributes):
-            is_called = isinstance(above, nodes.Call) and not _laziness(self._ctx.db, own)
+            is_called = isinstance(above, nodes.Call) and not _laziness(db, own)
             return self._fate_of(_Loan(own, "", self._kind, True)) if is_called else Fate.HANDED_OVER
         return Fate.BORROWED
 

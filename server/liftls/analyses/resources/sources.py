@@ -15,8 +15,8 @@ from liftls.db.queries import Database, Stored
 from liftls.flow.dataflow import falls_through
 from liftls.flow.fixpoint import Fixpoint
 from liftls.flow.use_def import reaching
-from liftls.semantic.calls import targets
 from liftls.semantic.calls.sites import Via
+from liftls.semantic.classes import method_of
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
@@ -156,8 +156,8 @@ def _is_only_returned(ctx: FunctionContext, acquisition: Acquisition) -> bool:
 
 def _is_closable(db: Database, cls: Ref) -> bool:
     """Whether a plain `close()` is the one way to release an instance."""
-    closer = targets.method(db, cls, "close")
-    if not closer or any(targets.method(db, cls, name) for name in ("__del__", "__new__")):
+    closer = method_of(db, cls, "close")
+    if not closer or any(method_of(db, cls, name) for name in ("__del__", "__new__")):
         return False
     ctx = FunctionContext(db, closer)
     return not ctx.function.is_async and all(param.default or param.stars for param in ctx.params)
@@ -172,7 +172,7 @@ def _made(ctx: FunctionContext, cls: Ref, summary_of: _SummaryOf) -> _Summary:
     if not stored:
         return _Gives.NO_HANDLE
     inner = next(iter(stored.values())).kind
-    kind = Kind(inner.model, cls, frozenset(stored), bool(targets.method(ctx.db, cls, "__exit__")))
+    kind = Kind(inner.model, cls, frozenset(stored), bool(method_of(ctx.db, cls, "__exit__")))
     uses = ctx.scope.uses.get(ctx.receiver.name, ()) if ctx.receiver else ()
     is_kept = any(
         Ownership(ctx, kind).fate(use) is Fate.HANDED_OVER and not _is_assigned(ctx, use) for use in uses

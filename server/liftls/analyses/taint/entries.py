@@ -15,7 +15,6 @@ from liftls.models.library import tables, words
 from liftls.models.schema import Models
 from liftls.plain import replace
 from liftls.semantic import symbols
-from liftls.semantic.calls.graph import mentions
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import CLASS_BODY, all_named, context, definition, keys
 from liftls.semantic.roles import imports
@@ -121,7 +120,7 @@ def _route_parts(rules: Iterable[str]) -> dict[str, bool]:
 @FileFact
 def _added_views(db: Database, path: str) -> dict[str, tuple[str, ...]]:
     """The functions that `add_url_rule` names, with their rules."""
-    scopes = (definition(db, key).scope for key in keys(db, path) if "add_url_rule" in mentions(db, key))
+    scopes = (definition(db, key).scope for key in keys(db, path) if "add_url_rule" in text_of(db, key))
     calls = (call for scope in scopes for call in scope.calls if call.name == "add_url_rule")
     found: dict[str, tuple[str, ...]] = {}
     for call in calls:

@@ -33,8 +33,8 @@ from liftls.data.hole import Evidence, Fill, Hole, Priority, Rule
 from liftls.rules.errors.extents import may_block
 from liftls.rules.errors.releasing import repair
 from liftls.semantic import symbols
-from liftls.semantic.calls import targets
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.star_imports import has_unread_star
 from liftls.syntax import nodes
 
 RULE = Rule(
@@ -54,9 +54,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
         when, exit_evidence = _exit(ctx, leak)
         is_launch = _is_launch(acquisition)
         # A star import may have replaced a builtin such as `open`.
-        is_sure = not (
-            ctx.called(call).startswith("builtins.") and targets.has_unread_star(ctx.db, ctx.key.path)
-        )
+        is_sure = not (ctx.called(call).startswith("builtins.") and has_unread_star(ctx.db, ctx.key.path))
         found = None if is_launch else repair(ctx, acquisition)
         caveat = (
             f"The {resource.noun} is {resource.participle} when the block ends. {resource.caveat}".strip()

@@ -107,13 +107,24 @@ def _may_be_stated(ctx: FunctionContext, exception: Ref, escaping: Iterable[Ref]
     return any(not getattr(ctx.resolve_wide(node), "path", None) for node in written if node)
 
 
-def _in_code(ctx: FunctionContext, is_default: bool) -> Iterator[Hole]:
-    name, escaping = ctx.function.name, exceptions.escapes(ctx)
+def _undocumented(ctx: FunctionContext) -> dict[Ref, list[Escape]]:
+    """The classes to report. Those that one `raise` picks from a table count as their base."""
+    escaping, found = exceptions.escapes(ctx), dict[Ref, list[Escape]]()
     for exception, ways in escaping.items():
         if _is_marker(ctx, ways[0]) or not _is_unstated(ctx, exception):
             continue
         if _may_be_stated(ctx, exception, escaping):
             continue
+        if (family := ways[0].thrown.family) and all(way.thrown.family for way in ways):
+            found.setdefault(family, ways)
+        else:
+            found[exception] = ways
+    return found
+
+
+def _in_code(ctx: FunctionContext, is_default: bool) -> Iterator[Hole]:
+    name = ctx.function.name
+    for exception, ways in _undocumented(ctx).items():
         shown = exceptions.spelled_in(ctx, exception)
         through = f" through `{reasons.name_of(ways[0].via)}`" if ways[0].via else ""
         strict_only = not is_default or all(way.is_incidental for way in ways)

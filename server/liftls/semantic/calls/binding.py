@@ -82,5 +82,10 @@ def map_actuals_to_formals(formals: Sequence[F], actuals: Sequence[A]) -> CallBi
     return binding
 
 
+def may_take(formal: Formal, unpacked: Actual) -> bool:
+    """Whether an unbound formal may get one of a binding's `unpacked` actuals, or an item of it."""
+    return formal.passing in (_BY_KEYWORD if unpacked.star == "**" else _BY_POSITION)
+
+
 def is_variadic(formal: Formal) -> bool:
     return formal.passing is Passing.VAR_POSITIONAL or formal.passing is Passing.VAR_KEYWORD

@@ -301,7 +301,7 @@ def _unpacked(ev: Evaluator, target: nodes.Expr, name: str, values: Values) -> V
     """The part of `values` that goes to `name` in an assignment to `target`."""
     if not isinstance(target, nodes.Display):
         return values if nodes.dotted(target) == name else ()
-    found, is_placed = [], True
+    found, is_placed = list[Values](), True
     for index, item in enumerate(target.items):
         if isinstance(item, nodes.Starred):
             is_placed = False

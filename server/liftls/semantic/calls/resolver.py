@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
@@ -49,7 +49,7 @@ class Invocation(NamedTuple):
     # Whether it only passes functions on. Its target then has a site in the function that makes this call.
     is_relay: bool = False
 
-    def by(self, via: Via, actuals: Sequence[Actual] | None = None) -> Invocation:
+    def by(self, via: Via, actuals: Iterable[Actual] | None = None) -> Invocation:
         return self._replace(via=self.via | via, actuals=self.actuals if actuals is None else tuple(actuals))
 
 
@@ -179,7 +179,7 @@ class Resolver:
             receiver = self._own_receiver(owner.cls) or receiver
         if not function.is_bound and type(owner) is Class:
             receiver = None
-        self._add(function.target, how, receiver, owner and owner.cls, function.is_bound)
+        self._add(function.target, how, receiver, owner.cls if owner else None, function.is_bound)
 
     def _own_receiver(self, cls: Ref) -> Actual | None:
         """`self`, for `super()` and for a bound method that another method has stored."""

@@ -10,7 +10,7 @@ from liftls.models.library import words
 from liftls.plain import replace
 from liftls.semantic import symbols
 from liftls.semantic.calls import attributes, registrations, tables
-from liftls.semantic.calls.binding import Formal, is_variadic, map_actuals_to_formals
+from liftls.semantic.calls.binding import Formal, is_variadic, map_actuals_to_formals, may_take
 from liftls.semantic.calls.sites import Actual, LambdaTarget
 from liftls.semantic.calls.values import (
     ANY,
@@ -223,7 +223,8 @@ def bound_arguments(
     for formal, actual in binding.pairs:
         found.setdefault(Parameter(key, formal.name, is_variadic(formal)), []).append(actual)
     for formal in binding.unbound if binding.unpacked else ():
-        found[Parameter(key, formal.name)] = [actual._replace(is_item=True) for actual in binding.unpacked]
+        if given := [actual for actual in binding.unpacked if may_take(formal, actual)]:
+            found[Parameter(key, formal.name)] = [actual._replace(is_item=True) for actual in given]
     return found
 
 

@@ -49,9 +49,10 @@ def of_display(here: Definition, node: nodes.Display | nodes.Dict | nodes.Compre
         is_constant = type(value) is nodes.Str or (type(value) is nodes.Constant and value.value is not None)
         return _CONSTANT if is_constant else Entry(key, Actual(value, None, "", here.key, is_item))
 
-    entries, keys = [], None
+    entries: list[Entry] = []
+    keys = None
     if isinstance(node, nodes.Comprehension):
-        entries, keys = [entry(None, node.value)], node.key and [entry(None, node.key)]
+        entries, keys = [entry(None, node.value)], [entry(None, node.key)] if node.key else None
     elif isinstance(node, nodes.Dict):
         keys = [entry(None, pair.key or pair.value, not pair.key) for pair in node.pairs]
         for pair in node.pairs:

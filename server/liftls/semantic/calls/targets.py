@@ -1,19 +1,17 @@
-"""Views of the call graph for code that wants one answer, and gets None where there are several."""
+"""An expression's one value by the call graph's evaluator, and what an unresolved call may run."""
 
 from __future__ import annotations
 
 from liftls.db.queries import Database, Query
-from liftls.semantic import modules, symbols
+from liftls.models.library import words
 from liftls.semantic.calls.evaluator import Evaluator
-from liftls.semantic.calls.graph import call_sites_in
 from liftls.semantic.calls.mentions import files_spelling
-from liftls.semantic.calls.sites import Via
 from liftls.semantic.calls.values import Class, Function, Instance, Module, Unknown, Value
-from liftls.semantic.context import FunctionContext, function_behind
-from liftls.semantic.inputs import Symbol, Word, definitions_with, imports
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import Heading, Word, definitions_with, headings
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
+from liftls.syntax.facts import Key, ScopeKind
 
 
 def resolve(ctx: FunctionContext, node: nodes.Expr) -> Ref | None:
@@ -48,24 +46,6 @@ def _as_ref(value: Value | None) -> Ref | None:
     return None
 
 
-def function_of(ctx: FunctionContext, call: nodes.Call) -> Key | None:
-    """The function that a call names; for a class, its `__init__`."""
-    sites = call_sites_in(ctx.db, ctx.key).get(call, ())
-    return next((site.callee for site in reversed(sites) if site.via == Via.DIRECT), None)
-
-
-def function_for(db: Database, ref: Ref | None) -> Key | None:
-    """The function that runs when something is called."""
-    if ref is None or ref.path is None:
-        return None
-    return method(db, ref, "__init__") if symbols.is_class(db, ref) else function_behind(db, ref)
-
-
-def method(db: Database, cls: Ref, name: str) -> Key | None:
-    ref = symbols.attribute_of(db, (cls, name))
-    return function_behind(db, ref) if ref and ref.path and not symbols.is_class(db, ref) else None
-
-
 def methods_named(ctx: FunctionContext, call: nodes.Call) -> tuple[Key, ...]:
     """The project's methods that a call on an unknown object may run."""
     return () if ctx.called(call) else _methods_named(ctx.db, (ctx.key.path, call.name))
@@ -75,14 +55,9 @@ def methods_named(ctx: FunctionContext, call: nodes.Call) -> tuple[Key, ...]:
 def _methods_named(db: Database, wanted: tuple[str, str]) -> tuple[Key, ...]:
     word = Word("defines", wanted[1])
     found = (key for path in files_spelling(db, *wanted) for key in definitions_with(db, (path, word)))
-    return tuple(
-        key
-        for key in found
-        if key.name.endswith(f".{word.text}") and function_for(db, Ref(key.name, key.path)) == key
-    )
+    methods = (key for key in found if key.name.endswith(f".{word.text}") and not key.variant)
+    return tuple(key for key in methods if (heading := headings(db, key)) and _is_plain_function(heading))
 
 
-def has_unread_star(db: Database, path: str) -> bool:
-    """Whether an `import *` from outside the project may give any name another meaning."""
-    starred = imports(db, Symbol(path, "", "*"))
-    return any(modules.imported(db, (path, star.module)) is None for star in starred)
+def _is_plain_function(heading: Heading) -> bool:
+    return heading.kind is ScopeKind.FUNCTION and words("property-decorators").isdisjoint(heading.decorators)

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from liftls.data.clauses import clauses_of
 from liftls.errors import LiftlsError, Unfit, sentence
+from liftls.semantic.modules import locate
 from liftls.session.codegen.properties import Properties
 from liftls.session.drafts.drafting import Drafting
 from liftls.session.lookup.sources import shown_path
-from liftls.workspace.generated import GeneratedFile, module_of, with_checksum
+from liftls.workspace.generated import GeneratedFile, with_checksum
 
 
 def property_file(root: Path, drafting: Drafting, code: str) -> GeneratedFile:
@@ -20,7 +21,8 @@ def property_file(root: Path, drafting: Drafting, code: str) -> GeneratedFile:
     subject, source = drafting.subject, drafting.subject.opened.source.path
     if not subject.has_source:
         raise LiftlsError("The tests need a function to import; generate its code first.")
-    base, steps = module_of(root, source, code)
+    location = locate(str(source), str(root))
+    base, steps = Path(location.folder), location.name.split(".")
     name = re.sub(r"\W+", "_", f"{'_'.join(steps[1:] or steps)}_{subject.key.name}").strip("_").lower()
     folder = next((root / name for name in ("tests", "test") if (root / name).is_dir()), source.parent)
     with subject.context_of(subject.version(code)) as ctx:

@@ -12,8 +12,10 @@ from liftls.data.hole import Evidence
 from liftls.db.queries import Database, Query
 from liftls.flow.dataflow import falls_through
 from liftls.semantic import symbols
+from liftls.semantic.calls.graph import call_sites_in
+from liftls.semantic.calls.sites import CallSite, passed
 from liftls.semantic.classes import overridden
-from liftls.semantic.context import FunctionContext, function_behind
+from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import headings, name_parts
 from liftls.suggest.docstrings.wording import (
     Wording,
@@ -177,10 +179,10 @@ def _unchanged_uses(ctx: FunctionContext, param: nodes.Param) -> list[nodes.Name
     return ctx.scope.uses.get(param.name, []) if len(ctx.scope.bindings[param.name]) == 1 else []
 
 
-def _callee(ctx: FunctionContext, call: nodes.Call) -> Key | None:
-    ref = ctx.resolve_wide(call.func)
-    found = function_behind(ctx.db, ref) if ref and ref.path and ref.name else None
-    return found if found != ctx.key else None
+def _site_of(ctx: FunctionContext, call: nodes.Node) -> CallSite | None:
+    """That of the other function which a call names; for a class, its `__init__`."""
+    sites = reversed(call_sites_in(ctx.db, ctx.key).get(call, ()))
+    return next((site for site in sites if site.callee not in (None, ctx.key) and not site.via), None)
 
 
 def _callees(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Found]:
@@ -188,8 +190,8 @@ def _callees(ctx: FunctionContext, param: nodes.Param) -> Iterator[_Found]:
     arguments = [(use, parents[use]) for use in _unchanged_uses(ctx, param)]
     calls = [(use, parents[arg]) for use, arg in arguments if isinstance(arg, nodes.Arg) and not arg.star]
     for use, call in calls[:_MOST_CALLS]:
-        if isinstance(call, nodes.Call) and (callee := _callee(ctx, call)):
-            for name, value in ctx.arguments(call, callee).items():
+        if (site := _site_of(ctx, call)) and (callee := site.callee):
+            for name, value in passed(ctx.db, site).items():
                 if value is use and (wording := wording_of(ctx.db, callee).parameters.get(name)):
                     yield _Found("callee", callee, name, wording)
 
@@ -256,5 +258,6 @@ def _sole_source(ctx: FunctionContext) -> Key | None:
         if falls_through(ctx):
             values.append(None)
     calls = [value.value if isinstance(value, nodes.Await) else value for value in values]
-    callees = {_callee(ctx, call) if isinstance(call, nodes.Call) else None for call in calls}
+    sites = (_site_of(ctx, call) if call else None for call in calls)
+    callees = {site.callee if site else None for site in sites}
     return callees.pop() if len(callees) == 1 else None

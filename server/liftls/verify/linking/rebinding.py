@@ -28,17 +28,12 @@ def is_rebound(db: Database, slot: Symbol) -> bool:
         return _is_written(db, path, name, [module], [module]) or _is_written(
             db, path, name, ["builtins"], ["builtins", "__builtins__"]
         )
-    searches = [_files_naming(db, path, word) for word in (module, name)]
-    is_cut_short = all(len(found) > inputs.MOST_FILES_SEARCHED for found in searches)
-    if is_cut_short:
-        return True
-    others = [*searches[1], *_files_with(db, path, _INDIRECT)]
+    others = [*_files_naming(db, path, name), *_files_with(db, path, _INDIRECT)]
     if _is_written(db, path, name, [module], [module], others):
         return True
     # Another module may re-export the module under a new name.
-    aliases = {
-        alias for file in searches[0] for alias, original in writes(db, file).aliases if original == module
-    }
+    renamed = (pair for file in _files_naming(db, path, module) for pair in writes(db, file).aliases)
+    aliases = {alias for alias, original in renamed if original == module}
     return bool(aliases) and _is_written(db, path, name, sorted(aliases), sorted(aliases))
 
 
@@ -61,7 +56,7 @@ def _files_naming(db: Database, path: str, word: str) -> list[str]:
 
 
 def _files_with(db: Database, path: str, identifiers: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(file for text in identifiers for file in inputs.files_with(db, (path, text))))
+    return sorted({file for text in identifiers for file in inputs.all_files_with(db, (path, text))})
 
 
 def _programs(db: Database, path: str, found: Iterable[str]) -> list[str] | None:

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liftls.data.session import Recording
+from liftls.semantic.modules import locate
 from liftls.semantic.symbols import fresh
 from liftls.survey.plan.codebase import Codebase
 from liftls.trace.calls import Call
-from liftls.workspace.generated import module_of
 
 
 class Successor(NamedTuple):
@@ -104,10 +104,10 @@ def as_tests(codebase: Codebase, cases: Sequence[Replay], folder: Path) -> tuple
     for case in cases:
         key = codebase.key(case.successor)
         if key.path not in aliases:
-            base, steps = module_of(codebase.root, Path(key.path), codebase.texts[key.path])
-            aliases[key.path] = fresh(f"{_word(steps[-1])}_module", aliases.values())
+            base, module = locate(key.path, str(codebase.root))
+            aliases[key.path] = fresh(f"{_word(module.rpartition('.')[2])}_module", aliases.values())
             ways[Path(os.path.relpath(base, folder)).as_posix()] = None
-            imports.append(f"{aliases[key.path]} = importlib.import_module({'.'.join(steps)!r})")
+            imports.append(f"{aliases[key.path]} = importlib.import_module({module!r})")
         name = fresh(
             f"test_{_word(Path(case.subject.partition('::')[0]).stem)}_{_word(case.subject.partition('::')[2])}",
             named,
