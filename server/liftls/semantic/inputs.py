@@ -118,11 +118,13 @@ class Word(NamedTuple):
     """A name that a definition reads, gives to itself or an attribute, takes, or annotates with.
 
     It *mentions* those that it uses as values, also in its header or in a string that only names them.
+    It *reaches* those mentions that follow a dot or stand in a string, as another class's members must.
+    It *imports* them, as it does a module, if they also stand in an import, but not if they follow `self.`.
 
     A function that has something to lend also has the words of its signature under that `Loan`.
     """
 
-    use: Literal["reads", "mentions", "defines", "takes", "annotates"] | Loan
+    use: Literal["reads", "mentions", "reaches", "imports", "defines", "takes", "annotates"] | Loan
     text: str
 
 

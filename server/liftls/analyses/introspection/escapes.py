@@ -6,7 +6,7 @@ Names are followed, and values are not. So a use counts unless it is seen to mea
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from liftls.db.queries import Database, FileFact, Query, Stored
 from liftls.models.library import words
@@ -16,6 +16,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.semantic.index.value_uses import value_uses
 from liftls.semantic.inputs import (
     MOST_FILES_SEARCHED,
+    Symbol,
     Word,
     definition,
     definitions_with,
@@ -23,9 +24,11 @@ from liftls.semantic.inputs import (
     headings,
     is_loaded,
     keys,
+    members,
     text_of,
 )
 from liftls.semantic.references import may_hold, word_for
+from liftls.semantic.star_imports import star_imports
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -66,11 +69,19 @@ def escapes(db: Database, target: Key) -> EscapeSites:
         others = () if is_local else files_with(db, (target.path, prefix + spelling))
         is_complete &= len(others) <= MOST_FILES_SEARCHED
         for path in _loaded(db, target.path, others):
-            for user in definitions_with(db, (path, Word("mentions", spelling))):
+            for user in definitions_with(db, (path, Word(_use(db, path, target, spelling), spelling))):
                 sites, aliases = _in_definition(db, user, spelling, target)
                 spellings += [alias for alias in aliases if alias not in spellings]
                 found += sites
     return EscapeSites(tuple(dict.fromkeys(found)), is_complete)
+
+
+def _use(db: Database, path: str, target: Key, spelling: str) -> Literal["mentions", "reaches", "imports"]:
+    """The narrowest search that finds all uses in a file. It spares lifting for variables of that name."""
+    if "." in target.name:
+        return "mentions" if path == target.path else "reaches"
+    is_global = members(db, Symbol(path, "", spelling)) or star_imports(db, path)
+    return "mentions" if target.name or is_global else "imports"
 
 
 def _loaded(db: Database, own: str, others: tuple[str, ...]) -> list[str]:

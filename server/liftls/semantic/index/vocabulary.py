@@ -23,6 +23,8 @@ from liftls.syntax.scanner import logical_lines, without_prose
 _WORD_CHARACTER = re.compile(r"\w")
 # What follows a name that is called or has an attribute taken, and so is no value there.
 _NO_VALUE = re.compile(rf"\(|\.(?!{'|'.join(REVEALING)})\w")
+# What precedes a mention that another module's or class's name can be.
+_BEFORE = {"reaches": re.compile(r"""[.:"']\s*$"""), "imports": re.compile(r"""(?:(?<!\bself)\.|[:"'])$""")}
 # A function with one of these may have something to lend.
 _SIGNS = {
     "description": re.compile(
@@ -116,6 +118,12 @@ class Vocabulary:
             return is_assigned or key.name.rpartition(".")[2] == name
         if use in _SIGNS and not (name in self._signature(key) and _SIGNS[use].search(text)):
             return False
+        if use in _BEFORE:
+            starts = _occurrences(text, name)
+            is_spelled = any(_BEFORE[use].search(text, max(start - 6, 0), start) for start in starts)
+            if not (is_spelled or not text.isascii() or (use == "imports" and "import" in text)):
+                return False
+            use, word = "mentions", Word("mentions", name)
         words = self._words.setdefault(key, {})
         if use not in words:
             unit = outline.sources[outline.outermost(key)].unit

@@ -51,7 +51,10 @@ class _SecondRound(ProjectGatherer):
     def _read_for_result(self, source: Source) -> Guess:
         own = self.ctx.params if source[:2] == ("parameter", self.ctx.key) else ()
         param = next((param for param in own if param.name == source.name), None)
-        return (_best(choice(self, param)[0]) or MISSING) if param else self._read(source)
+        first = self._read(source)
+        second = (_best(choice(self, param)[0]) or MISSING) if param else first
+        # The ranking of results was fitted on the first round's confidence.
+        return first if first.union == second.union else second
 
 
 def gatherer(db: Database, key: Key) -> Gatherer:

@@ -97,13 +97,17 @@ def _suggestions(gatherer: Gatherer, param: nodes.Param | None) -> Iterator[Sugg
             # For a subclass, `return self` gives something narrower.
             is_certain = bool(given and given[:2] == (types, 1) and given.origin != "self")
             is_certain = is_certain and not any(member.args for member in types)
-            backing = sorted(
-                [*(clue for clue, _ in support), *defaults], key=lambda clue: _saying(clue.source)
-            )
+            shown = (_first_of_pool(clue, clues) for clue, _ in support)
+            backing = sorted([*shown, *defaults], key=lambda clue: _saying(clue.source))
             evidence = dict.fromkeys([_evidence(gatherer, clue) for clue in backing[: _MOST_EVIDENCE + 1]])
             yield Suggestion(
                 change, round(probability, 2), tuple(evidence)[:_MOST_EVIDENCE], is_certain, types
             )
+
+
+def _first_of_pool(clue: Clue, clues: list[Clue]) -> Clue:
+    """A pooled clue has the place of one clue and the types of several, so it cannot be quoted."""
+    return next(own for own in clues if own.place == clue.place) if clue.source.startswith("all ") else clue
 
 
 @cache
