@@ -9,7 +9,8 @@ from pathlib import Path
 
 import forked
 from harness.cases import read_project
-from liftls.data.clauses import Decisions, clauses_of
+from liftls.data.clauses import clauses_of
+from liftls.data.decisions import Decisions
 from liftls.data.plan import Directives, Layering
 from liftls.fixes import apply_edits
 from liftls.workspace import fills
@@ -68,15 +69,15 @@ def context(name="sample.py", **settings):
 def analyse(source, name="sample.py", finalized=None, doomed="", layers="", **settings):
     workspace, given = Workspace(), context(name, **settings)
     if doomed or layers:
-        layering = Layering(tuple((one, (one,)) for one in layers.split(">")))
-        dead = tuple(("model/sample.py", one.strip(".")) for one in doomed.split(",") if one)
+        layering = Layering(tuple((layer, (layer,)) for layer in layers.split(">")))
+        dead = tuple(("model/sample.py", symbol.strip(".")) for symbol in doomed.split(",") if symbol)
         name, given = (
             str(NOWHERE / "model/sample.py"),
             given._replace(directives=Directives((layering,), dead)),
         )
     if finalized:
         labels = [key.label for key in analyse(finalized)[1].functions]
-        specs = {one: Decisions(finalized=clauses_of(lift(finalized, one))) for one in labels}
+        specs = {label: Decisions(finalized=clauses_of(lift(finalized, label))) for label in labels}
         given = given._replace(decisions=specs)
     return workspace, workspace.analyse(name, source, given)
 

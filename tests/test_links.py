@@ -15,7 +15,7 @@ def prose(page):
 
 def anchors(page):
     titles = re.findall(r"(?m)^#+ (.*)", prose(page))
-    return {re.sub(r"[^\w\- ]", "", one.lower()).replace(" ", "-") for one in titles}
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

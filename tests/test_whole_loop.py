@@ -12,7 +12,7 @@ PYTEST = ["pytest", "--disable-plugin-autoload"]
 
 def test_calculate_discount_goes_from_bare_to_typed_guarded_verified_and_tested(tmp_path):
     def holes(*flags):
-        return {one["code"] for one in ask(tmp_path, "check", "pricing.py", *flags)["holes"]}
+        return {hole["code"] for hole in ask(tmp_path, "check", "pricing.py", *flags)["holes"]}
 
     def verify():
         return sessions.verify(SUBJECT).current_draft.smt_results[-1]
@@ -45,7 +45,7 @@ def test_calculate_discount_goes_from_bare_to_typed_guarded_verified_and_tested(
     assert holes() == set()
 
     file.write_text(file.read_text().replace("(1 - discount_rate)", "(1 + discount_rate)"))
-    assert [one["verdict"] for one in ask(tmp_path, "verify", SUBJECT)["results"]] == ["refuted"]
+    assert [result["verdict"] for result in ask(tmp_path, "verify", SUBJECT)["results"]] == ["refuted"]
     tested = subprocess.run(
         [sys.executable, "-B", "-m", *PYTEST], cwd=tmp_path, capture_output=True, text=True
     )

@@ -45,7 +45,7 @@ def test_evidence_leads_through_the_other_files(tmp_path):
     editor = Editor(tmp_path, {"checks.py": middle, "deep.py": CHECK + "def log():\n    return open('x')\n"})
     analysis = editor.analyse("a.py", CALLER)
     assert {
-        hole.rule.code: [one.place.key.name for one in hole.evidence] for hole in analysis.reported()
+        hole.rule.code: [item.place.key.name for item in hole.evidence] for hole in analysis.reported()
     } == {
         "undocumented-exception": ["pour", "check", "check"],
         "unclosed-resource": ["pour", "check", "log", "pour"],
@@ -60,8 +60,8 @@ def test_hover_shows_the_chain_and_a_saved_helper_updates_its_open_caller(tmp_pa
 
     def until(is_reported):
         wire.wait(
-            lambda one: (
-                one.get("params", {}).get("uri") == caller and ("ValueError" in str(one)) == is_reported
+            lambda record: (
+                record.get("params", {}).get("uri") == caller and ("ValueError" in str(record)) == is_reported
             )
         )
 
@@ -128,12 +128,12 @@ def test_a_save_reaches_callers_in_other_files_only_if_it_matters_to_them(tmp_pa
 @pytest.mark.parametrize("name", ["exceptions", "resources"])
 def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, name):
     files, chance = project(name), random.Random(0)
-    warm, names = Editor(tmp_path, files, defers=True), [one for one in files if len(files[one]) > 200]
+    warm, names = Editor(tmp_path, files, defers=True), [file for file in files if len(files[file]) > 200]
     for _ in range(5):
         edited = chance.choice(names[:-1])
         lines = files[edited].splitlines(keepends=True)
         for at in chance.sample(range(len(lines)), 3):
-            lines[at] = chance.choice([one for one in lines if one.startswith(lines[at][:5])])
+            lines[at] = chance.choice([line for line in lines if line.startswith(lines[at][:5])])
         files[edited] = "".join(lines)
         cold, opened = Editor(tmp_path, files), (names[-1], files[names[-1]])
         list(warm.workspace.look_again(is_thorough=True))
@@ -145,7 +145,7 @@ def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, n
 def settled(editor, name, text):
     while editor.analyse(name, text) and editor.workspace.wanted:
         list(editor.workspace.fetch())
-    return [one["code"] for one in editor.records(name, text)]
+    return [record["code"] for record in editor.records(name, text)]
 
 
 def test_a_file_that_is_needed_again_during_a_look_at_the_disk_stays(tmp_path):

@@ -34,10 +34,10 @@ def test_json_has_the_documented_shape_and_counts_code_points(tmp_path):
         "severity": "error", "confidence": 0.85, "message": "", "path": "a/u.py", "function": "get_user",
         "line": 3, "column": 20, "end_line": 3, "end_column": 37, "bulk": False,
     }  # fmt: skip
-    assert [one["location"] for one in evidence] == ["a/u.py:1:14", "a/u.py:2:13", "a/u.py:3:20"]
-    assert {(one["analysis"], one["metadata"]["severity"], one["metadata"]["cwe"]) for one in evidence} == {
-        ("taint", "critical", "CWE-89")
-    }
+    assert [item["location"] for item in evidence] == ["a/u.py:1:14", "a/u.py:2:13", "a/u.py:3:20"]
+    assert {
+        (item["analysis"], item["metadata"]["severity"], item["metadata"]["cwe"]) for item in evidence
+    } == {("taint", "critical", "CWE-89")}
     assert (fills[0]["value"], fills[0]["safe"]) == ("SELECT * FROM users WHERE name = ?", False)
 
 
@@ -131,7 +131,7 @@ def test_lift_gives_one_spec_or_a_list(tmp_path):
 
 def test_rule_prints_the_manual_or_lists_the_rules(tmp_path):
     assert "Use instead:" in run(tmp_path, "rule", "sql-injection").stdout
-    assert {"sql-injection", "missing-example"} < {one["code"] for one in ask(tmp_path, "rule")}
+    assert {"sql-injection", "missing-example"} < {rule["code"] for rule in ask(tmp_path, "rule")}
 
 
 def test_no_command_runs_the_code_under_analysis(tmp_path):

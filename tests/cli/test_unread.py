@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from liftls.source.filetypes import NotPython
 from liftls.workspace.files import read_source
+from liftls.workspace.filetypes import NotPython
 from support import GET_USER, ask, run, write
 
 NOTEBOOK = json.dumps({"cells": [{"cell_type": "code", "source": [GET_USER]}], "nbformat": 4}, indent=1)

@@ -73,9 +73,7 @@ def test_a_call_that_fails_anyway_or_is_meant_to_refutes_nothing(project):
 
 def test_traces_refute_what_the_code_does_not_show(project, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    test = (
-        "import app, json\ndef test_it():\n    for one in json.loads('[0, 1, 2, 7]'):\n        app.f(one)\n"
-    )
+    test = "import app, json\ndef test_it():\n    for n in json.loads('[0, 1, 2, 7]'):\n        app.f(n)\n"
     project.write(app="import operator\ndef f(x):\n    return operator.pos(x)\n", test_app=test)
     assert trace(project.root, python=sys.executable).status == "passed"
     for hole, value, answer in [

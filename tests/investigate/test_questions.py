@@ -23,7 +23,7 @@ FOUND, MORE = "[[LIFTLS:FOUND:an empty list]]", "[[LIFTLS:CONTINUE]]"
 # It starts one child in its own group and one outside it, and tells their ids.
 PARENT = """\
 import os, subprocess, time
-ids = [subprocess.Popen(["sleep", "170"], start_new_session=one).pid for one in (False, True)]
+ids = [subprocess.Popen(["sleep", "170"], start_new_session=detach).pid for detach in (False, True)]
 print("half a thought", flush=True)
 os.symlink(" ".join(map(str, [os.getpid(), *ids])), "ids")
 """

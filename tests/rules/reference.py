@@ -12,8 +12,10 @@ MARK = "<!-- tests/rules/reference.py writes everything below. -->\n"
 
 
 def page():
-    ours = [one for code, one in rules.catalogue().items() if code not in rules.extensions().detectors]
-    ours.sort(key=lambda one: rules.PHASES.index(one.rule.phase))
+    ours = [
+        detector for code, detector in rules.catalogue().items() if code not in rules.extensions().detectors
+    ]
+    ours.sort(key=lambda detector: rules.PHASES.index(detector.rule.phase))
     table = ["| Code | Phase | Severity | What it reports |", "| --- | --- | --- | --- |", *map(row, ours)]
     parts = ["<!-- fmt:off -->", "## The rules", "\n".join(table), *map(section, ours)]
     return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + "\n" + "\n\n".join(parts) + "\n"
@@ -29,7 +31,7 @@ def section(detector):
     traits = [f"Hole type `{rule.type_hint}`"]
     if rule.cwe and rule.priority in (Priority.CRITICAL, Priority.HIGH, Priority.MEDIUM):
         traits += [f"{rule.priority.name.lower()} severity"]
-    traits += [f"CWE-{one}" for one in (rule.cwe, *rule.other_cwes) if one]
+    traits += [f"CWE-{cwe}" for cwe in (rule.cwe, *rule.other_cwes) if cwe]
     manual = re.sub(
         r"(?<=\n\n)(?:    .*\n+)+",
         lambda block: f"```python\n{textwrap.dedent(block[0]).rstrip()}\n```\n\n",

@@ -51,14 +51,16 @@ def test_places_are_right_in_methods_and_nested_functions_and_comments_apply(sit
         "        requests.post(u)  # liftls: ignore[missing-timeout]\n"
     )
     report = ask(write(root, {"client.py": text}), "check", "--select", "missing-timeout")
-    assert [(one["function"], one["line"], one["column"]) for one in report["holes"]] == [("A.f.h", 9, 26)]
+    assert [(hole["function"], hole["line"], hole["column"]) for hole in report["holes"]] == [
+        ("A.f.h", 9, 26)
+    ]
     assert report["errors"] == []
 
 
 def test_its_holes_can_be_rejected_or_answered_in_a_session(site, root):
     lay_out(site, MODULE)
     session = ask(root, "session", "open", "client.py::status")
-    (name,) = [one for one in session["ambiguities"] if one.startswith("missing_timeout_")]
+    (name,) = [other for other in session["ambiguities"] if other.startswith("missing_timeout_")]
     assert name not in ask(root, "session", "fill", session["session_id"], name, "It is local")["ambiguities"]
     run(root, "session", "undo", session["session_id"])
     run(root, "session", "reject", session["session_id"], name, "--why", "It is local")
@@ -87,7 +89,7 @@ def test_one_that_fails_gives_one_message_and_stops_nothing_else(site, root, mod
     (error,) = report["errors"]
     assert "`missing-timeout`" in error["message"]
     assert reason in error["message"]
-    assert "sql-injection" in [one["code"] for one in report["holes"]]
+    assert "sql-injection" in [hole["code"] for hole in report["holes"]]
     assert ask(root, "check", "--ignore", "missing-timeout")["errors"] == []
     assert ask(root, "fix", "--unsafe")["files"]
 
@@ -95,7 +97,7 @@ def test_one_that_fails_gives_one_message_and_stops_nothing_else(site, root, mod
 def test_none_can_take_the_place_of_a_rule_of_ours(site, root):
     lay_out(site, MODULE, {"liftls.detectors": {"sql-injection": "house_rules:MISSING_TIMEOUT"}})
     report = ask(write(root, {"u.py": GET_USER}), "check", "--select", "sql-injection")
-    assert [one["path"] for one in report["holes"]] == ["u.py"]
+    assert [hole["path"] for hole in report["holes"]] == ["u.py"]
     assert "another rule has that name" in report["errors"][0]["message"]
 
 
@@ -103,5 +105,5 @@ def test_the_projects_own_files_neither_supply_one_nor_stand_in_for_one(site, ro
     lay_out(root, "open('ran', 'w').close()\n" + MODULE)
     assert ask(root, "check", "client.py") == {"holes": [], "errors": [], "unread": []}
     lay_out(site, MODULE)
-    assert [one["code"] for one in ask(root, "check", "client.py")["holes"]] == ["missing-timeout"]
+    assert [hole["code"] for hole in ask(root, "check", "client.py")["holes"]] == ["missing-timeout"]
     assert not (root / "ran").exists()

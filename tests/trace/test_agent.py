@@ -66,12 +66,12 @@ def spy(name):
 
 
 HOOKS = "getattribute repr str len iter eq hash bool contains getitem instancecheck".split()
-Meta = type("Meta", (type,), {f"__{one}__": spy(one) for one in HOOKS})
+Meta = type("Meta", (type,), {f"__{hook}__": spy(hook) for hook in HOOKS})
 
 
 def test_no_method_is_called():
     for base in (object, list, dict, str, int):
-        sly = Meta("Sly", (base,), {f"__{one}__": spy(one) for one in HOOKS})()
+        sly = Meta("Sly", (base,), {f"__{hook}__": spy(hook) for hook in HOOKS})()
         keep(sly), keep([sly]), keep({1: (sly,)}), keep(type(sly))
     with mock.patch("builtins.len") as patched:
         keep([1, "a"])

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from liftls.trace.agent.values import Describer
-from liftls.trace.calls import RESULT, Call, Value
+from liftls.trace.calls import RESULT, RecordedCall, RecordedValue
 from liftls.trace.invariants import mine
 from liftls.trace.versions import functions_in
 
@@ -15,12 +15,12 @@ def mined(signature, body, inputs):
     source, names = f"def f({signature}):\n    return {body}\n", {}
     exec(source, names)
     calls = [
-        Call(
+        RecordedCall(
             "t",
             1,
-            tuple(Value(*describe(x)) for x in arguments),
+            tuple(RecordedValue(*describe(x)) for x in arguments),
             "returned",
-            Value(*describe(names["f"](*arguments))),
+            RecordedValue(*describe(names["f"](*arguments))),
             (),
         )
         for arguments in inputs

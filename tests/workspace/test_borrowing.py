@@ -58,7 +58,7 @@ class Editor:
 
 
 def hole(holes, function, code):
-    return next(one for one in holes if (one["function"], one["code"]) == (function, code))
+    return next(hole for hole in holes if (hole["function"], hole["code"]) == (function, code))
 
 
 def test_another_file_lends_its_words_and_its_style(root):
@@ -72,7 +72,7 @@ def test_another_file_lends_its_words_and_its_style(root):
 
 def test_a_borrowed_condition_follows_the_rules_own_and_cites_its_place(root):
     found = hole(ask(root, "check", "app/cache.py")["holes"], "spread", "missing-precondition")
-    assert [(one["value"], one["safe"]) for one in found["fills"]] == [
+    assert [(fill["value"], fill["safe"]) for fill in found["fills"]] == [
         ("ttl != 0", False),
         ("ttl > 0", False),
     ]

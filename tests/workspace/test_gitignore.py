@@ -44,5 +44,5 @@ def test_the_files_are_those_that_git_would_add(tmp_path, case):
         set(subprocess.check_output(listing, cwd=root, text=True).split()),
         Projects([root], {}),
     )
-    assert {one.relative_to(root).as_posix() for one in python_files(root, projects, print)} == expected
-    assert {one for one in FILES if is_reached(root, root / one, projects)} == expected
+    assert {file.relative_to(root).as_posix() for file in python_files(root, projects, print)} == expected
+    assert {name for name in FILES if is_reached(root, root / name, projects)} == expected

@@ -17,42 +17,44 @@ from liftls.semantic.inputs import Symbol, declares_global, members
 from liftls.syntax import nodes
 
 
-class Effect(NamedTuple):
+class FoundEffect(NamedTuple):
     kind: str
     description: str
     evidence: Evidence
 
 
-def effects(ctx: FunctionContext) -> list[Effect]:
+def effects(ctx: FunctionContext) -> list[FoundEffect]:
     """Each effect once, with the first place that shows it."""
-    found: dict[str, Effect] = {}
+    found: dict[str, FoundEffect] = {}
     for effect in (*_raises(ctx), *_calls(ctx), *_handles(ctx), *_mutations(ctx)):
         found.setdefault(effect.description, effect)
     return list(found.values())
 
 
-def _raises(ctx: FunctionContext) -> Iterator[Effect]:
+def _raises(ctx: FunctionContext) -> Iterator[FoundEffect]:
     raised = set()
     for exception, ways in exceptions.escapes(ctx).items():
         name = exceptions.spelled(exception)
         raised.add(name.rpartition(".")[2])
-        yield Effect("raises", f"raises {name}", reasons.trail(ctx, ways[0])[0])
+        yield FoundEffect("raises", f"raises {name}", reasons.trail(ctx, ways[0])[0])
     for entry in ctx.scope.docstring.entries("raises") if ctx.scope.docstring else ():
         for name in entry.names:
             if name.rpartition(".")[2] not in raised:
                 span = nodes.Node(entry.start, entry.end)
-                yield Effect("raises", f"raises {name}", ctx.evidence(span, f"the docstring lists `{name}`"))
+                yield FoundEffect(
+                    "raises", f"raises {name}", ctx.evidence(span, f"the docstring lists `{name}`")
+                )
 
 
-def _calls(ctx: FunctionContext) -> Iterator[Effect]:
+def _calls(ctx: FunctionContext) -> Iterator[FoundEffect]:
     table = library.effects()
     for call in ctx.scope.calls:
         effect = library.covering(ctx.called(call), table) or ctx.model(call, table)
         evidence = ctx.evidence(call, f"calls {ctx.quote(call.func)}")
         if effect:
-            yield Effect(effect.kind, effect.description, evidence)
+            yield FoundEffect(effect.kind, effect.description, evidence)
         elif _uses_database(ctx, call):
-            yield Effect("database", "uses a database", evidence)
+            yield FoundEffect("database", "uses a database", evidence)
 
 
 def _uses_database(ctx: FunctionContext, call: nodes.Call) -> bool:
@@ -65,19 +67,19 @@ def _uses_database(ctx: FunctionContext, call: nodes.Call) -> bool:
     )
 
 
-def _handles(ctx: FunctionContext) -> Iterator[Effect]:
+def _handles(ctx: FunctionContext) -> Iterator[FoundEffect]:
     for acquired in resources.acquisitions(ctx):
         call, name = acquired.call, acquired.resource.noun
         noun = f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
-        yield Effect("resource", f"opens {noun}", ctx.evidence(call, f"{ctx.quote(call)} opens it"))
+        yield FoundEffect("resource", f"opens {noun}", ctx.evidence(call, f"{ctx.quote(call)} opens it"))
         for use, fate in acquired.fates.items():
             if fate is resources.Fate.RELEASED:
-                yield Effect(
+                yield FoundEffect(
                     "resource", f"closes the {name}", ctx.evidence(use, f"{ctx.quote(use)} is closed")
                 )
 
 
-def _mutations(ctx: FunctionContext) -> Iterator[Effect]:
+def _mutations(ctx: FunctionContext) -> Iterator[FoundEffect]:
     for node in ctx.scope.nodes:
         for target in _changed(node):
             root = nodes.root_of(target)
@@ -85,7 +87,7 @@ def _mutations(ctx: FunctionContext) -> Iterator[Effect]:
                 ctx.library_name(target.value if isinstance(target, nodes.Subscript) else target)
                 == "os.environ"
             ):
-                yield Effect(
+                yield FoundEffect(
                     "mutation",
                     "mutates the environment",
                     ctx.evidence(node, f"{ctx.quote(node)} changes it"),
@@ -93,7 +95,7 @@ def _mutations(ctx: FunctionContext) -> Iterator[Effect]:
             if isinstance(root, nodes.Name) and (
                 what := _outside(ctx, root.id, rebinds=_rebinds(node, target))
             ):
-                yield Effect(
+                yield FoundEffect(
                     "mutation", f"mutates {what}", ctx.evidence(node, f"{ctx.quote(node)} changes it")
                 )
 

@@ -28,7 +28,7 @@ def unsafe_settings(db: Database, key: Key) -> tuple[tuple[nodes.Node, nodes.Exp
             # Of a list of choices, the first is the one in use.
             chosen = value.items[0] if isinstance(value, nodes.Display) and value.items else value
             given = ctx.library_name(chosen) or evaluate(chosen)
-            if any(given == one and type(given) is type(one) for one in setting.is_):
+            if any(given == value and type(given) is type(value) for value in setting.is_):
                 found.append((node, value, setting))
     return tuple(found)
 

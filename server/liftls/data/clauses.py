@@ -8,14 +8,11 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from liftls.data import ir
 from liftls.data.hole import Kind, digest
 from liftls.syntax.facts import RESULT
-
-if TYPE_CHECKING:
-    from liftls.data.session import Answer
 
 ClauseKind = Literal[
     "summary", "rationale", "example",
@@ -59,17 +56,6 @@ class Topic(NamedTuple):
 
 
 Clauses = Mapping[Topic, str]
-
-
-class Decisions(NamedTuple):
-    """What a function's sessions have decided: the digests of rejected holes, and a finalized spec."""
-
-    rejected: frozenset[str] = frozenset()
-    finalized: Clauses | None = None
-    # The session that finalized it.
-    session_id: str | None = None
-    # What investigations have found, in the active session.
-    answers: tuple[Answer, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from liftls.data.clauses import ClauseKind, Difference
+from liftls.data.decisions import Answer
 from liftls.data.ir import IRHole, Record, Spec
 from liftls.data.plan import Layering
 
@@ -73,33 +74,6 @@ class Proofs(_Model):
 
     digests: list[str]
     results: list[dict[str, Any]]
-
-
-class Answer(_Model):
-    """What an investigation found for a hole. It lapses when the code no longer has its `basis`."""
-
-    code: str
-    subject: str
-    basis: str
-    value: str
-    evidence_ids: list[str]
-    confidence: float
-    model_written: bool = False
-
-    @property
-    def summary(self) -> str:
-        first, *more = self.value.strip().replace("`", "'").splitlines()
-        return f"{'the model-written draft ' if self.model_written else ''}`{first}{' ...' if more else ''}`"
-
-    @property
-    def title(self) -> str:
-        return f"Use {self.summary}{'' if self.model_written else ', as investigated'}"
-
-    @property
-    def caveat(self) -> str:
-        if self.model_written:
-            return "A model wrote it; read it before you rely on it."
-        return "No check refuted it, but only you know what is meant."
 
 
 class Finding(_Model):

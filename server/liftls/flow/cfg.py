@@ -47,7 +47,7 @@ class Implicit(nodes.Node):
     owner: nodes.Node
 
 
-class Condition(NamedTuple):
+class BranchCondition(NamedTuple):
     test: nodes.Expr
     outcome: bool
 
@@ -65,7 +65,7 @@ class Block:
     otherwise: int | None = None
     handler: int | None = None
     # The whole test whose outcome leads here, and the loop whose head this is.
-    condition: Condition | None = None
+    condition: BranchCondition | None = None
     loop: nodes.For | nodes.While | None = None
     # The blocks whose last step is a jump that leaves the graph at the end of this one.
     exits: tuple[int, ...] = ()
@@ -206,7 +206,7 @@ class _Builder:
         return self._fork(test)
 
     def _given(self, test: nodes.Expr, outcome: bool) -> None:
-        self._start().condition = Condition(test, outcome)
+        self._start().condition = BranchCondition(test, outcome)
 
     def _short_circuit(self, choice: nodes.BoolOp) -> None:
         """A statement such as `found or fail()`."""
@@ -253,7 +253,7 @@ class _Builder:
         self._join(jumps["continue"])
         self._start().then = head.number
         self._switch(finished)
-        self._start().condition = Condition(node.test, False) if isinstance(node, nodes.While) else None
+        self._start().condition = BranchCondition(node.test, False) if isinstance(node, nodes.While) else None
         self._suite(node.orelse)
         self._join(jumps["break"])
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
-from liftls.flow.cfg import Condition as Condition
+from liftls.flow.cfg import BranchCondition as BranchCondition
 from liftls.flow.cfg import graph_of, steps_of
 from liftls.flow.dataflow import Flow
 from liftls.plain import by_identity
@@ -16,7 +16,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
 
-def path_conditions(ctx: FunctionContext, node: nodes.Node) -> list[Condition]:
+def path_conditions(ctx: FunctionContext, node: nodes.Node) -> list[BranchCondition]:
     """Those that hold on every path to `node`, nearest first. Their variables may have changed since."""
     found = list(_within_statement(ctx, node))
     ends, paths = _by_step(ctx.db, ctx.key)
@@ -28,23 +28,25 @@ def path_conditions(ctx: FunctionContext, node: nodes.Node) -> list[Condition]:
     return list(dict.fromkeys(found))
 
 
-def _within_statement(ctx: FunctionContext, node: nodes.Node) -> Iterator[Condition]:
+def _within_statement(ctx: FunctionContext, node: nodes.Node) -> Iterator[BranchCondition]:
     for outer in ctx.scope.ancestors(node):
         if isinstance(node, nodes.Stmt):
             return
         match outer:
             case nodes.IfExp() if node is not outer.test:
-                yield Condition(outer.test, node is outer.body)
+                yield BranchCondition(outer.test, node is outer.body)
             case nodes.BoolOp() if node is outer.right:
-                yield Condition(outer.left, outer.op == "and")
+                yield BranchCondition(outer.left, outer.op == "and")
             case nodes.Loop() if node in outer.tests:
-                yield from (Condition(test, True) for test in reversed(outer.tests) if test.end <= node.start)
+                yield from (
+                    BranchCondition(test, True) for test in reversed(outer.tests) if test.end <= node.start
+                )
             case nodes.Comprehension():
                 loops = (
                     outer.loops[: outer.loops.index(node)] if isinstance(node, nodes.Loop) else outer.loops
                 )
                 yield from (
-                    Condition(test, True) for loop in reversed(loops) for test in reversed(loop.tests)
+                    BranchCondition(test, True) for loop in reversed(loops) for test in reversed(loop.tests)
                 )
         node = outer
 
@@ -53,7 +55,7 @@ def _within_statement(ctx: FunctionContext, node: nodes.Node) -> Iterator[Condit
 class _Path:
     """A linked list of conditions, which shares its tail with those of the code around it."""
 
-    condition: Condition | None
+    condition: BranchCondition | None
     before: _Path | None
     length: int
 
@@ -82,12 +84,12 @@ class _Conditions(Flow[_Path]):
         super().__init__(ctx)
         self.paths: dict[nodes.Node, _Path] = {}
         # Equal paths are one object.
-        self._made: dict[tuple[Condition, _Path], _Path] = {}
+        self._made: dict[tuple[BranchCondition, _Path], _Path] = {}
 
     def join(self, a: _Path, b: _Path) -> _Path:
         if a is _START or b is _START:
             return _START
-        only_a, only_b = list[Condition | None](), set[Condition | None]()
+        only_a, only_b = list[BranchCondition | None](), set[BranchCondition | None]()
         while a is not b:
             if a.length >= b.length:
                 only_a.append(a.condition)
@@ -100,7 +102,7 @@ class _Conditions(Flow[_Path]):
             a = self.decided(condition, a) if condition and condition in only_b else a
         return a
 
-    def decided(self, condition: Condition, state: _Path) -> _Path:
+    def decided(self, condition: BranchCondition, state: _Path) -> _Path:
         return self._made.setdefault((condition, state), _Path(condition, state, state.length + 1))
 
     def step(self, node: nodes.Node, state: _Path) -> _Path:

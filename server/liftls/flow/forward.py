@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
-from liftls.flow.cfg import Block, Condition, Graph, Implicit, build, graph_of, may_raise
+from liftls.flow.cfg import Block, BranchCondition, Graph, Implicit, build, graph_of, may_raise
 from liftls.models.library import words
 from liftls.syntax import nodes
 
@@ -76,7 +76,7 @@ class ForwardAnalysis(Generic[S]):
         """Learn the outcome of a test that has no `and`, `or` or `not` on top."""
         return state
 
-    def decided(self, condition: Condition, state: S) -> S | None:
+    def decided(self, condition: BranchCondition, state: S) -> S | None:
         """Learn the outcome of a statement's whole test, once the paths through its operands have met."""
         return state
 

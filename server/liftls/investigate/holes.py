@@ -8,15 +8,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from liftls.data.decisions import Answer
 from liftls.data.hole import Evidence, Hole, digest
 from liftls.data.ir import IREvidence
-from liftls.data.session import Answer
 from liftls.errors import LiftlsError, Unfit, counted
 from liftls.investigate import pages
 from liftls.investigate.agent import prompts
 from liftls.investigate.checks import pipeline
 from liftls.investigate.checks.attempts import OpenHole, copied
-from liftls.investigate.hypotheses import Candidate, Check, Hypothesis, Outcome, Status
+from liftls.investigate.hypotheses import Candidate, Check, HoleOutcome, Hypothesis, Status
 from liftls.investigate.hypothesis_loop import HypothesisLoop, SearchSpace, refutation_of
 from liftls.investigate.notebook import Asked, Notebook
 from liftls.investigate.options import Options, Result
@@ -83,7 +83,7 @@ class HoleLoop:
         self._notebook, self._sessions, self._options = notebook, sessions, options
         self._asked: Asked = notebook.asked()
         self._session: str | None = None
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[HoleOutcome] = []
 
     def run(self) -> Result:
         subject, hole = str(self._asked.subject), self._asked.hole
@@ -169,7 +169,7 @@ class HoleLoop:
             advice=case.hole.message if case.hole and case.hole.rule.severity != "hint" else "",
         )  # fmt: skip
 
-    def _keep(self, session: str, case: OpenHole, question: Question, outcome: Outcome) -> None:
+    def _keep(self, session: str, case: OpenHole, question: Question, outcome: HoleOutcome) -> None:
         answer, evidence = None, []
         if found := outcome.answer:
             value, _, is_draft = found.candidate
@@ -188,7 +188,7 @@ class HoleLoop:
                 session, question.identifier, (question.code, question.subject), answer, evidence
             )
 
-    def _outside_functions(self, opened: Opened, hole: Hole) -> Outcome:
+    def _outside_functions(self, opened: Opened, hole: Hole) -> HoleOutcome:
         """Investigate a hole that has no session, by trying its own fills."""
         shown = shown_path(self._notebook.root, opened.source.path)
 
@@ -235,7 +235,7 @@ def without_session(opened: Opened, label: str, identifier: str) -> Hole | None:
     return None
 
 
-def _with_assumptions(outcome: Outcome, case: OpenHole, drafting: Drafting) -> Outcome:
+def _with_assumptions(outcome: HoleOutcome, case: OpenHole, drafting: Drafting) -> HoleOutcome:
     """Add to an outcome's summary the earlier answers that it assumes."""
     taken = {decision.hole for decision in case.drafting.state.decisions[len(drafting.state.decisions) :]}
     if not (outcome.answer and taken and case.question.code != _CHAIN[0]):
@@ -244,7 +244,7 @@ def _with_assumptions(outcome: Outcome, case: OpenHole, drafting: Drafting) -> O
     return replace(outcome, summary=f"{outcome.summary} That takes the answers to {names} as given.")
 
 
-def _overall(outcomes: Sequence[Outcome]) -> tuple[Status, str]:
+def _overall(outcomes: Sequence[HoleOutcome]) -> tuple[Status, str]:
     if len(outcomes) == 1 or (outcomes and outcomes[-1].status == "error"):
         return outcomes[-1].status, outcomes[-1].summary
     if not outcomes:

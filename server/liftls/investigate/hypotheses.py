@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
     is_draft: bool = False
 
 
-class Finding(NamedTuple):
+class CheckFinding(NamedTuple):
     """What one check shows about a value. `leads` are other values that a refutation suggests."""
 
     stance: Stance
@@ -100,7 +100,7 @@ class Hypothesis:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class HoleOutcome:
     """How the investigation of one hole ended."""
 
     hole: str

@@ -14,7 +14,7 @@ from liftls.data.choices import spelling
 from liftls.errors import counted, sentence
 from liftls.investigate import pages
 from liftls.investigate.agent.command import Agent, Reply
-from liftls.investigate.hypotheses import Candidate, Hypothesis, Outcome, Status, brief
+from liftls.investigate.hypotheses import Candidate, HoleOutcome, Hypothesis, Status, brief
 from liftls.investigate.notebook import Notebook
 from liftls.investigate.options import Options
 
@@ -54,13 +54,13 @@ class HypothesisLoop:
         self._tried: list[Hypothesis] = []
         self._iterations = 0
 
-    def run(self) -> Outcome:
+    def run(self) -> HoleOutcome:
         try:
             answer = self._search()
         except _Ended as ended:
-            return Outcome(self._space.hole, ended.status, ended.summary, self._tried)
+            return HoleOutcome(self._space.hole, ended.status, ended.summary, self._tried)
         status: Status = "found" if answer.holds else "inconclusive"
-        return Outcome(self._space.hole, status, _concluded(answer), self._tried, answer)
+        return HoleOutcome(self._space.hole, status, _concluded(answer), self._tried, answer)
 
     def _search(self) -> Hypothesis:
         while True:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from liftls.investigate.agent.citations import Citation
 from liftls.investigate.agent.command import Agent
-from liftls.investigate.hypotheses import Outcome, Status
+from liftls.investigate.hypotheses import HoleOutcome, Status
 
 MOST_ITERATIONS = 10
 
@@ -53,7 +53,7 @@ class Result:
     folder: Path
     subject: str | None = None
     session_id: str | None = None
-    holes: Sequence[Outcome] = ()
+    holes: Sequence[HoleOutcome] = ()
     # For a question in words: the rounds of this run, and what the last one cited.
     rounds: int = 0
     citations: Sequence[Citation] = ()

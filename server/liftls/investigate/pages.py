@@ -9,7 +9,7 @@ from liftls.data.ir import IREvidence
 from liftls.errors import sentence
 from liftls.formats.markup import Markup
 from liftls.investigate.agent.citations import Citation
-from liftls.investigate.hypotheses import STAGES, Check, Hypothesis, Outcome, Verdict, brief
+from liftls.investigate.hypotheses import STAGES, Check, HoleOutcome, Hypothesis, Verdict, brief
 
 _MARKUP = Markup(is_markdown=True)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -71,7 +71,7 @@ def named(status: str) -> str:
     return status.replace("-", " ").capitalize()
 
 
-def outcome_lines(outcomes: Sequence[Outcome]) -> list[str]:
+def outcome_lines(outcomes: Sequence[HoleOutcome]) -> list[str]:
     """A line for each distinct ending, with the holes that had it."""
     alike: dict[str, list[str]] = {}
     for outcome in outcomes:
@@ -103,7 +103,7 @@ def findings(title: str, status: str, summary: str, sections: Sequence[str]) -> 
     return "\n\n".join([*head, *sections]) + "\n"
 
 
-def hole_section(outcome: Outcome, command: str | None) -> str:
+def hole_section(outcome: HoleOutcome, command: str | None) -> str:
     """The section of the findings for one hole. `command` is the one that accepts its answer."""
     parts = [f"## {_MARKUP.code(outcome.hole)}: {named(outcome.status).lower()}", prose(outcome.summary)]
     if answer := outcome.answer:

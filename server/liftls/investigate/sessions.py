@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from liftls.data.decisions import Answer
 from liftls.data.ir import IREvidence
-from liftls.data.session import Answer
 from liftls.session.drafts import patching
 from liftls.session.drafts.drafting import Drafting
 from liftls.session.editor import buffer

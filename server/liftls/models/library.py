@@ -65,7 +65,7 @@ class Resource(Model):
         return hash((self.noun, self.calls))
 
 
-class Effect(Model):
+class EffectModel(Model):
     kind: str
     description: str
     calls: tuple[str, ...]
@@ -76,9 +76,9 @@ class Remedy(Model):
     text: str
 
 
-class Library(Model):
+class LibraryModels(Model):
     resource: tuple[Resource, ...]
-    effect: tuple[Effect, ...]
+    effect: tuple[EffectModel, ...]
     remedy: tuple[Remedy, ...]
 
 
@@ -96,8 +96,8 @@ def _read(*folder: str) -> tuple[dict[str, list[object]], dict[str, list[str]]]:
 
 
 @cache
-def library() -> Library:
-    return Library.model_validate(_read()[0])
+def library() -> LibraryModels:
+    return LibraryModels.model_validate(_read()[0])
 
 
 @cache
@@ -125,7 +125,7 @@ def lock() -> Resource:
 
 
 @cache
-def effects() -> Mapping[str, Effect]:
+def effects() -> Mapping[str, EffectModel]:
     return {call: effect for effect in library().effect for call in effect.calls}
 
 

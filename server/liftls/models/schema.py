@@ -35,7 +35,7 @@ MisuseCode = Literal[
     "insecure-temp-file", "xss", "unsafe-deserialization",
 ]  # fmt: skip
 # Besides a rule's code, a sanitiser may give a path that has no `..` left in it.
-Assurance = FlowCode | Literal["resolved"]
+GuardCode = FlowCode | Literal["resolved"]
 
 
 def _expanded(name: str) -> Iterator[str]:
@@ -65,7 +65,9 @@ def _pattern(text: str) -> str:
 
 _Many = BeforeValidator(_listed)
 Names = Annotated[
-    tuple[str, ...], _Many, AfterValidator(lambda names: tuple(n for one in names for n in _expanded(one)))
+    tuple[str, ...],
+    _Many,
+    AfterValidator(lambda names: tuple(n for written in names for n in _expanded(written))),
 ]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 
@@ -85,7 +87,7 @@ class Model(BaseModel):
             return value
         known = {field.alias or name for name, field in cls.model_fields.items()}
         spelt = {
-            str(key).replace("_", "-").replace("sanitizer", "sanitiser"): one for key, one in value.items()
+            str(key).replace("_", "-").replace("sanitizer", "sanitiser"): item for key, item in value.items()
         }
         if unknown := next((key for key in spelt if key not in known), None):
             raise ValueError(f"there is no field `{unknown}`{suggest(unknown, known)}")
@@ -170,7 +172,7 @@ class Sink(Conditional):
 
 class Sanitiser(Call):
     # Empty: the result is harmless in every sink.
-    codes: Annotated[tuple[Assurance, ...], _Many] = ()
+    codes: Annotated[tuple[GuardCode, ...], _Many] = ()
     # Whether it raises for what is not harmless, so that its argument is harmless afterwards too.
     validates: bool = False
     # Whether it only adds a layer of POSIX shell quoting: to one word, or to each of a list that it joins.
@@ -354,7 +356,7 @@ class Tables:
 
     @cached_property
     def settings(self) -> Mapping[str, Setting]:
-        return {name: one for one in self.models.setting for name in one.names}
+        return {name: setting for setting in self.models.setting for name in setting.names}
 
     @cached_property
     def launchers(self) -> Mapping[str, Launcher]:
@@ -370,5 +372,5 @@ class Tables:
         found = set()
         for table in vars(self).values():
             for name in table.by_name if isinstance(table, Table) else ():
-                found |= {name[: one.start()] for one in re.finditer(r"[.(]|$", name)}
+                found |= {name[: end.start()] for end in re.finditer(r"[.(]|$", name)}
         return frozenset(found - {"*"})

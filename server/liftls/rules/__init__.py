@@ -42,7 +42,7 @@ class Extensions(NamedTuple):
     """The custom detectors by code, and those that could not be loaded, each with a message."""
 
     detectors: dict[str, Detector]
-    failures: list[tuple[installed.Offer, str]]
+    failures: list[tuple[installed.EntryPoint, str]]
 
 
 class Detected(NamedTuple):

@@ -15,7 +15,7 @@ from typing import get_args
 from liftls.data.detector import Detector
 from liftls.data.hole import SEVERITIES, Hole, Phase, Priority, Rule, digest
 from liftls.errors import LiftlsError
-from liftls.rules.installed import FAILED, Offer, apart
+from liftls.rules.installed import FAILED, EntryPoint, apart
 from liftls.rules.security.findings import high, medium
 from liftls.semantic.context import FunctionContext
 from liftls.source.lines import Lines
@@ -57,7 +57,7 @@ class Custom:
             )
 
 
-def load(offer: Offer) -> Custom:
+def load(offer: EntryPoint) -> Custom:
     """Raises `LiftlsError` with the reason if it cannot be used."""
     try:
         with apart():

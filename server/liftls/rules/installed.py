@@ -14,7 +14,7 @@ GROUP = "liftls.detectors"
 FAILED = "The custom detector"
 
 
-class Offer(NamedTuple):
+class EntryPoint(NamedTuple):
     """`target` is `module:name`, and `file` is where the package says so."""
 
     code: str
@@ -22,9 +22,9 @@ class Offer(NamedTuple):
     file: Path
 
 
-def offers() -> list[Offer]:
+def offers() -> list[EntryPoint]:
     """`importlib.metadata` takes far longer over this, and would also take a checkout's `.egg-info`."""
-    found: dict[tuple[str, str], Offer] = {}
+    found: dict[tuple[str, str], EntryPoint] = {}
     for file in (file for folder in _package_folders() for file in _declarations(folder)):
         section = ""
         with suppress(OSError), open(file, encoding="utf-8", errors="replace") as lines:
@@ -33,7 +33,7 @@ def offers() -> list[Offer]:
                     section = line.strip("[] ")
                 elif section == GROUP and "=" in line and not line.startswith(("#", ";")):
                     code, target = (part.strip() for part in line.split("=", 1))
-                    found.setdefault((code, target), Offer(code, target, Path(file)))
+                    found.setdefault((code, target), EntryPoint(code, target, Path(file)))
     return sorted(found.values())
 
 

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from liftls.db.queries import Database, Query, Stored
-from liftls.semantic.inputs import Definition, Symbol, definition, definitions, headings, imports, members
+from liftls.semantic.inputs import Definition, Symbol, definition, headings, imports, members
 from liftls.syntax import nodes
 from liftls.syntax.facts import Binding, Key, ScopeKind
 
@@ -202,19 +202,6 @@ def _agreed(paths: Iterable[AccessPath | None]) -> AccessPath | None:
             return None
         agreed = path
     return agreed
-
-
-@Stored
-def result_chains(db: Database, key: Key) -> tuple[AccessPath, ...]:
-    """What a function gives: the thing that its `return` statements agree on, and what it declares."""
-    here = definitions(db, key)
-    if here is None or not isinstance(function := here.scope.node, nodes.FunctionDef):
-        return ()
-    returned = _agreed(chain_of(db, here, value) for value in here.scope.returned if not nodes.is_none(value))
-    declared = (
-        _instance(here, function.returns, partial(_in_header, db, here.key)) if function.returns else None
-    )
-    return tuple(filter(None, (returned, declared)))
 
 
 def slot_bindings(db: Database, slot: Symbol) -> list[tuple[Definition, list[Binding]]]:

@@ -22,7 +22,7 @@ _BACK_DOORS = ("globals", "exec", "builtins", "__builtins__", "__defaults__", "_
 _SIDE_DOORS = ("vars", "locals")
 
 
-class Resolution(NamedTuple):
+class GlobalMeaning(NamedTuple):
     """`target` is a library's name, a module, or the global of the project that a statement binds.
 
     `passed` has each global that was looked up on the way, the target included. A builtin passes the
@@ -35,7 +35,7 @@ class Resolution(NamedTuple):
 
 
 @Query
-def resolve(db: Database, wanted: tuple[str, str]) -> Resolution | None:
+def resolve(db: Database, wanted: tuple[str, str]) -> GlobalMeaning | None:
     """For a file and a dotted name that starts with a global. Only modules' attributes are followed."""
     path, dotted = wanted
     head, *steps = dotted.split(".")
@@ -57,7 +57,7 @@ def resolve(db: Database, wanted: tuple[str, str]) -> Resolution | None:
     is_certain = is_certain and all(_is_fixed(db, slot) for slot in passed)
     if is_certain and not target.path and members(db, passed[-1]):
         is_certain = not _may_be_own(db, passed[-1].path, target.name.partition(".")[0])
-    return Resolution(target, is_certain, tuple(dict.fromkeys(passed)))
+    return GlobalMeaning(target, is_certain, tuple(dict.fromkeys(passed)))
 
 
 def _is_fixed(db: Database, slot: Symbol) -> bool:

@@ -37,7 +37,7 @@ class Override(NamedTuple):
     cls: Ref
 
 
-class Property(NamedTuple):
+class Accessors(NamedTuple):
     getter: Key
     setter: Key | None
     deleter: Key | None
@@ -70,14 +70,14 @@ def _package(cls: Ref) -> str | None:
     return None if cls.path else cls.name.partition(".")[0]
 
 
-def property_of(db: Database, cls: Ref, name: str) -> Property | None:
+def property_of(db: Database, cls: Ref, name: str) -> Accessors | None:
     """The accessors behind an attribute of a class's instances, if it is a property of the project."""
     getter = method_of(db, cls, name)
     heading = getter and headings(db, getter)
     if not (getter and heading) or words("property-decorators").isdisjoint(heading.decorators):
         return None
     accessors = (getter._replace(variant=variant) for variant in ("setter", "deleter"))
-    return Property(getter, *(key if headings(db, key) else None for key in accessors))
+    return Accessors(getter, *(key if headings(db, key) else None for key in accessors))
 
 
 def method_of(db: Database, cls: Ref, name: str) -> Key | None:

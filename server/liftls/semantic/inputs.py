@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from liftls.data.choices import Choices
-from liftls.data.clauses import Decisions
+from liftls.data.decisions import Decisions
 from liftls.data.imported import Placed, Reported
 from liftls.data.plan import Directives
 from liftls.data.settings import Settings

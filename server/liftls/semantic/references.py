@@ -11,7 +11,7 @@ from liftls.db.queries import Database
 from liftls.semantic import inputs, modules, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol
-from liftls.semantic.star_imports import Source, direct_sources
+from liftls.semantic.star_imports import StarSource, direct_sources
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Place
 from liftls.syntax.lowering.scopes import header_nodes
@@ -108,7 +108,7 @@ def _names(ctx: FunctionContext, node: nodes.Name, target: Key) -> bool:
     if is_starred and symbols.lookup(db, (path, node.id)) == symbols.Ref(target.name, target.path):
         return True
     # A target that no longer exists is not found by a lookup.
-    return is_starred and Source(target.path, True) in direct_sources(db, path)
+    return is_starred and StarSource(target.path, True) in direct_sources(db, path)
 
 
 def may_hold(ctx: FunctionContext, holder: symbols.Ref | None, target: Key) -> bool:

@@ -85,8 +85,8 @@ def _is_test(ctx: FunctionContext, foreign_bases: list[str]) -> bool:
 def is_overridden(db: Database, key: Key) -> bool:
     """Whether a subclass in this file redefines a method."""
     name = key.name.rpartition(".")[2]
-    namesakes = (Key(key.path, f"{cls}.{name}") for cls in classes.class_names(db, key.path))
-    return any(headings(db, other) and key in classes.overridden(db, other) for other in namesakes)
+    same_named = (Key(key.path, f"{cls}.{name}") for cls in classes.class_names(db, key.path))
+    return any(headings(db, other) and key in classes.overridden(db, other) for other in same_named)
 
 
 _NO_NAMES = frozenset[str]()

@@ -138,7 +138,9 @@ def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
     if _has_any(text, ("--password", "://")):
         spans += [found.span(found.lastindex or 0) for found in _INLINE_PASSWORD.finditer(text)]
     if _has_any(text.lower(), _DSN_MARKS):
-        spans += [one.span(1) for one in _DSN_PASSWORD.finditer(text) if _in_connection_string(text, one)]
+        spans += [
+            match.span(1) for match in _DSN_PASSWORD.finditer(text) if _in_connection_string(text, match)
+        ]
     for secret in secrets_in(db, key):
         value = secret.literal.value if isinstance(secret.literal, nodes.Str) else None
         # A plain word may also be a name in the code.
@@ -176,7 +178,7 @@ def _passed(db: Database, here: Definition, call: nodes.Call) -> Iterator[_Use]:
     if auth := call.argument(None, "auth", "http_auth", "basic_auth"):
         for value in auth.items[1:] if isinstance(auth, nodes.Display) else ():
             yield _Use("password", value, "passed in `auth` as its", here.scope.parents[auth])
-    has_text = any(type(one.value) is nodes.Str and not one.keyword for one in call.args)
+    has_text = any(type(arg.value) is nodes.Str and not arg.keyword for arg in call.args)
     chain = symbols.chain_of(db, here, call.func) if has_text or call.name in known.words else None
     ref = chain and symbols.follow(db, chain)
     for model in known.all(ref.name if ref and not ref.path else "", call.name):
@@ -220,7 +222,7 @@ def _named_values(node: nodes.Node) -> Iterator[_Use]:
                 pairs = [(target, value)]
                 if isinstance(target, nodes.Display) and isinstance(value, nodes.Display):
                     pairs = list(zip(target.items, value.items, strict=False))
-                yield from (_Use(_name_of(one), given, "assigned to", node) for one, given in pairs)
+                yield from (_Use(_name_of(item), given, "assigned to", node) for item, given in pairs)
         case nodes.NamedExpr():
             yield _Use(_name_of(node.target), node.value, "assigned to", node)
         case nodes.Param(default=nodes.Expr() as value):
@@ -236,7 +238,7 @@ def _named_values(node: nodes.Node) -> Iterator[_Use]:
             if isinstance(first.value, nodes.Str):
                 yield _Use(first.value.value or "", second.value, "the fallback for", node)
         case nodes.Compare(operands=(left, nodes.Display() as right), ops=("in" | "not in",)):
-            yield from (_Use(_name_of(left), one, "compared with", node) for one in right.items)
+            yield from (_Use(_name_of(left), item, "compared with", node) for item in right.items)
         case nodes.Call(name="compare_digest", args=(first, second)):
             yield _Use(_name_of(first.value), second.value, "compared with", node)
             yield _Use(_name_of(second.value), first.value, "compared with", node)
@@ -297,7 +299,7 @@ def _strength(name: str) -> str | None:
 
 
 def _looks_generated(text: str) -> bool:
-    classes = sum(bool(re.search(one, text)) for one in ("[a-z]", "[A-Z]"))
+    classes = sum(bool(re.search(pattern, text)) for pattern in ("[a-z]", "[A-Z]"))
     return len(text) >= 12 and classes > 0 and len(re.findall(r"\d", text)) >= 2 and len(set(text)) >= 8
 
 

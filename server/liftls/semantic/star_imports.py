@@ -15,7 +15,7 @@ from liftls.semantic.inputs import Symbol, imports, is_loaded, members
 from liftls.syntax import nodes
 
 
-class Source(NamedTuple):
+class StarSource(NamedTuple):
     """The file of one of the project's modules, or else the dotted name of a library's."""
 
     module: str
@@ -38,16 +38,16 @@ def listed_names(db: Database, path: str) -> frozenset[str] | None:
 
 
 @Query
-def direct_sources(db: Database, path: str) -> tuple[Source, ...]:
+def direct_sources(db: Database, path: str) -> tuple[StarSource, ...]:
     """The modules that a file star-imports, in the order of its statements."""
     sources = []
     for spelled in star_imports(db, path):
         found = modules.imported_file(db, path, spelled)
-        sources.append(Source(found[0], True) if found and not found[1] else Source(spelled, False))
+        sources.append(StarSource(found[0], True) if found and not found[1] else StarSource(spelled, False))
     return tuple(sources)
 
 
-def star_sources(db: Database, path: str, name: str, is_builtin: bool) -> tuple[Source, ...]:
+def star_sources(db: Database, path: str, name: str, is_builtin: bool) -> tuple[StarSource, ...]:
     """For a name that a file does not bind itself: the modules to look in, in order.
 
     Those are libraries, whose names are not known here, and last the project's module that has it, if any.
@@ -61,7 +61,7 @@ def star_sources(db: Database, path: str, name: str, is_builtin: bool) -> tuple[
 
 
 @Query
-def _search(db: Database, wanted: tuple[tuple[Source, ...], str, bool]) -> tuple[Source, ...]:
+def _search(db: Database, wanted: tuple[tuple[StarSource, ...], str, bool]) -> tuple[StarSource, ...]:
     """A later import wins, so it is searched first."""
     direct, name, only_exported = wanted
     pending, seen, libraries = list(direct), set(), []

@@ -12,7 +12,7 @@ from liftls.semantic.libraries import Version as Version
 from liftls.semantic.mro import calculate_mro
 
 
-class Member(NamedTuple):
+class StandardName(NamedTuple):
     """`module` is what has to be imported to reach it."""
 
     kind: Literal["module", "class", "exception", "function", "value"]
@@ -24,7 +24,7 @@ def is_standard(dotted: str) -> bool:
 
 
 @cache
-def member(dotted: str, version: Version) -> Member | None:
+def member(dotted: str, version: Version) -> StandardName | None:
     """What a name such as `json.JSONDecodeError` is, or None if there is no such thing."""
     if not is_standard(dotted):
         return None
@@ -33,17 +33,17 @@ def member(dotted: str, version: Version) -> Member | None:
         module, _, step = module.rpartition(".")
         steps.insert(0, step)
     if not (module and steps):
-        return Member("module", module) if module else None
+        return StandardName("module", module) if module else None
     found = library.member(Declaration(module), steps[0])
     statement = library.statement(found) if found else None
     if not (found and statement) or "type_check_only" in decorator_names(statement):
         return None
     if steps[1:] or isinstance(statement, ast.Assign | ast.AnnAssign):
-        return Member("value", module)
+        return StandardName("value", module)
     if not isinstance(statement, ast.ClassDef):
-        return Member("function", module)
+        return StandardName("function", module)
     is_exception = "builtins.BaseException" in calculate_mro(found.dotted, library.bases)
-    return Member("exception" if is_exception else "class", module)
+    return StandardName("exception" if is_exception else "class", module)
 
 
 @cache

@@ -29,7 +29,6 @@ from liftls.semantic.access_paths import (
     has_decorator,
     is_class_key,
     receiver_of,
-    result_chains,
     slot_bindings,
     slot_chain,
 )
@@ -41,7 +40,7 @@ from liftls.syntax.facts import Key
 
 __all__ = [
     "CALL", "AccessPath", "binder_of", "chain_of", "class_bases", "decorator_name", "has_decorator",
-    "receiver_of", "result_chains", "slot_bindings", "slot_chain",
+    "receiver_of", "slot_bindings", "slot_chain",
 ]  # fmt: skip
 
 # No model or stub has a longer name. A chain of library calls would make ever longer ones.

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from liftls.data.choices import Choices, Matter, Tally, lines_of, matter_of, spelling
 from liftls.data.session import Decision
-from liftls.session.store import Mark, Store
+from liftls.session.store import HistoryMark, SessionStore
 
 Outcome = Literal["taken", "passed_over", "rejected"]
 
@@ -23,7 +23,7 @@ class _Vote(NamedTuple):
 class _Ledger(NamedTuple):
     """The votes in a store up to `mark`. It is immutable; a later one shares what did not change."""
 
-    mark: Mark | None
+    mark: HistoryMark | None
     # For each kind of hole, the votes of each session; and for each session, its kinds of hole.
     votes: Mapping[Matter, Mapping[str, Sequence[_Vote]]]
     matters: Mapping[str, Sequence[Matter]]
@@ -35,7 +35,7 @@ _BLANK = _Ledger(None, {}, {}, {})
 _ledgers: dict[Path, _Ledger] = {}
 
 
-def choices_in(store: Store, root: Path) -> Choices | None:
+def choices_in(store: SessionStore, root: Path) -> Choices | None:
     """A project's counts, or None if there are none. The object is reused until a count changes."""
     ledger = _ledgers.get(root, _BLANK)
     if (mark := store.mark()) != ledger.mark:
@@ -44,7 +44,7 @@ def choices_in(store: Store, root: Path) -> Choices | None:
     return ledger.choices or None
 
 
-def _advanced(old: _Ledger, store: Store, mark: Mark | None) -> _Ledger:
+def _advanced(old: _Ledger, store: SessionStore, mark: HistoryMark | None) -> _Ledger:
     matters, changed = dict(old.matters), dict[Matter, dict[str, Sequence[_Vote]]]()
     for session_id, subject, decisions in store.decided_after(old.mark.number if old.mark else 0):
         cast: dict[Matter, list[_Vote]] = {}

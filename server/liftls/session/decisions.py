@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liftls.data.choices import Choices
-from liftls.data.clauses import Decisions, clauses_of
+from liftls.data.clauses import clauses_of
+from liftls.data.decisions import Decisions
 from liftls.data.plan import Directives
 from liftls.data.session import Status
 from liftls.semantic.inputs import FileContext
 from liftls.session.choices import choices_in
 from liftls.session.lookup.sources import shown_path
-from liftls.session.store import BRIEF_WAIT, Busy, Entry, Store, StoreError, open_store, stamp
+from liftls.session.store import BRIEF_WAIT, Busy, SessionRow, SessionStore, StoreError, open_store, stamp
 
 
 class FileDecisions(NamedTuple):
     """What the store says of a file. `fault` is why it could not be read."""
 
-    entries: Sequence[Entry] = ()
+    entries: Sequence[SessionRow] = ()
     decisions: Mapping[str, Decisions] | None = None
     fault: str | None = None
     has_store: bool = False
@@ -77,7 +78,7 @@ class DecisionReader:
         self._files.pop(path, None)
 
 
-def _read(store: Store, shown: str, file: _Cached) -> FileDecisions:
+def _read(store: SessionStore, shown: str, file: _Cached) -> FileDecisions:
     entries, drafts = store.in_file(shown), {}
     decisions: dict[str, Decisions] = {}
     for entry in entries:
@@ -96,7 +97,7 @@ def _read(store: Store, shown: str, file: _Cached) -> FileDecisions:
     )
 
 
-def _directives(store: Store) -> Directives | None:
+def _directives(store: SessionStore) -> Directives | None:
     """The layers and the dead code that refactoring plans declare. A folder's latest layers win."""
     drafts = ((entry, store.draft(entry.session_id, entry.version)) for entry in store.of_projects())
     plans = [
@@ -109,7 +110,7 @@ def _directives(store: Store) -> Directives | None:
     return Directives(tuple(layerings.values()), tuple(doomed)) if layerings or doomed else None
 
 
-def _standing(store: Store, entry: Entry) -> Decisions:
+def _standing(store: SessionStore, entry: SessionRow) -> Decisions:
     draft = store.draft(entry.session_id, entry.version)
     assert draft
     rejections = (decision for decision in draft.state.decisions if decision.action == "reject")

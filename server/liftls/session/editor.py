@@ -22,7 +22,7 @@ from liftls.session.drafts.subjects import Subject
 from liftls.session.lookup.renames import snapshot
 from liftls.session.lookup.sources import Orphaned, Sources, shown_path, text_digest, title_of
 from liftls.session.operations import Sessions
-from liftls.session.store import BRIEF_WAIT, Entry, StoreError, in_force, open_store, store_file
+from liftls.session.store import BRIEF_WAIT, SessionRow, StoreError, in_force, open_store, store_file
 from liftls.session.transaction import Transaction, sessions_of, transaction_for
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.workspace import solving
@@ -242,7 +242,9 @@ class EditorSessions(Sessions):
                 transaction.commit(drafting, "fill", hole=offer.hole.identifier, value=offer.fill.value)
             return transaction.session
 
-    def saved(self, root: Path, opened: Opened, entries: Sequence[Entry], known: set[str]) -> Iterator[None]:
+    def saved(
+        self, root: Path, opened: Opened, entries: Sequence[SessionRow], known: set[str]
+    ) -> Iterator[None]:
         """Sync the sessions of the functions that changed, in steps between which other work may run.
 
         `entries` are the file's sessions. `known` are the labels of the functions that it had at its

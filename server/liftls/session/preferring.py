@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from liftls.data.decisions import Answer
 from liftls.data.hole import digest
-from liftls.data.session import Answer
 from liftls.session.questions import Question
 from liftls.syntax.facts import Scope
 

@@ -12,7 +12,7 @@ from typing import Any
 from liftls.data.session import Draft, Event, Generated, GeneratedTests, Resolution, Session, State, Status
 from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.session.lookup.sources import Orphaned, Sources, folder_title
-from liftls.session.store import Store, open_store
+from liftls.session.store import SessionStore, open_store
 from liftls.session.transaction import Transaction
 from liftls.survey.measuring import measure
 from liftls.survey.plan import assessing, records
@@ -69,7 +69,7 @@ class ProjectSession:
             raise LiftlsError(sentence(str(error))) from None
 
     @contextmanager
-    def _store(self) -> Iterator[tuple[Store, Codebase]]:
+    def _store(self) -> Iterator[tuple[SessionStore, Codebase]]:
         codebase = self._codebase
         with open_store(self._root, writing=True, wait=self._wait) as store:
             yield store, codebase

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from liftls.data.jobs import Job
 from liftls.data.session import Proofs
 from liftls.data.verdicts import Verdict
-from liftls.session.drafts.subjects import Subject, Version
+from liftls.session.drafts.subjects import FunctionVersion, Subject
 from liftls.workspace import solving
 
 
@@ -19,19 +19,19 @@ class ProofJob(NamedTuple):
     digests: list[str]
 
 
-def job_in(subject: Subject, version: Version) -> Job | None:
+def job_in(subject: Subject, version: FunctionVersion) -> Job | None:
     """The verifier's job for a version of the function, or None if it has no postcondition."""
     with subject.context_of(version) as ctx:
         job = solving.job_for(ctx.db, ctx.key)
     return job if job and job.function.postconditions else None
 
 
-def claim(subject: Subject, preview: Version, generated: Version) -> ProofJob:
+def claim(subject: Subject, preview: FunctionVersion, generated: FunctionVersion) -> ProofJob:
     jobs = [job_in(subject, version) for version in (generated, preview)]
     return ProofJob(jobs[0], list(dict.fromkeys(job.digest for job in jobs if job)))
 
 
-def standing(proofs: Proofs | None, subject: Subject, preview: Version) -> Proofs | None:
+def standing(proofs: Proofs | None, subject: Subject, preview: FunctionVersion) -> Proofs | None:
     job = job_in(subject, preview) if proofs else None
     return proofs if proofs and job and job.digest in proofs.digests else None
 

@@ -19,7 +19,7 @@ from liftls.rules.completeness import missing_implementation, missing_postcondit
 from liftls.rules.quality import conflicting_spec, spec_drift, weak_invariant
 from liftls.rules.quality.inconsistency import DROP, contradiction, redundancy
 from liftls.session.drafts import patching
-from liftls.session.drafts.subjects import Preview, Subject, Version
+from liftls.session.drafts.subjects import FunctionVersion, Preview, Subject
 from liftls.workspace.reporting.specs import hole_in_spec
 
 ACCEPT = "accept"
@@ -144,7 +144,7 @@ def questions(
     return sorted(unique.values(), key=lambda question: priority_of(question.record))
 
 
-def reported(subject: Subject, version: Version) -> list[Question]:
+def reported(subject: Subject, version: FunctionVersion) -> list[Question]:
     """The holes that `check` and the editor report in a version of the function."""
     found = []
     for hole in version.analysis.reported(subject.key):

@@ -68,7 +68,7 @@ class Busy(StoreError):
     """Another process held the store for longer than we could wait."""
 
 
-class Entry(NamedTuple):
+class SessionRow(NamedTuple):
     """A session that is active or finalized, without its drafts."""
 
     session_id: str
@@ -81,7 +81,7 @@ class Entry(NamedTuple):
         return str(self.metadata.get("subject")).rpartition("::")[2]
 
 
-class Mark(NamedTuple):
+class HistoryMark(NamedTuple):
     """A position in a store's history. It also identifies the store."""
 
     number: int
@@ -89,7 +89,7 @@ class Mark(NamedTuple):
     revision: str
 
 
-def in_force(entries: Sequence[Entry]) -> Entry | None:
+def in_force(entries: Sequence[SessionRow]) -> SessionRow | None:
     """Of a function's sessions, the active one, or else the one that was finalized last."""
     return max(reversed(entries), key=lambda entry: entry.status == "active", default=None)
 
@@ -137,7 +137,7 @@ def _decoding() -> Iterator[None]:
         raise sqlite3.DatabaseError("a record in it is damaged") from None
 
 
-class Store:
+class SessionStore:
     """One transaction on the store."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -147,35 +147,35 @@ class Store:
         query = "SELECT id FROM sessions WHERE substr(id, 1, length(?1)) = ?1 ORDER BY rowid"
         return [row[0] for row in self._execute(query, (_text(prefix),))]
 
-    def of_subject(self, subject: str) -> list[Entry]:
+    def of_subject(self, subject: str) -> list[SessionRow]:
         return self._entries("subject = ?", subject)
 
-    def in_file(self, path: str) -> list[Entry]:
+    def in_file(self, path: str) -> list[SessionRow]:
         return self._entries("subject >= ? AND subject < ?", f"{path}::", f"{path}:;")
 
-    def in_folder(self, path: str) -> list[Entry]:
+    def in_folder(self, path: str) -> list[SessionRow]:
         return self._entries("subject >= ? AND subject < ?", f"{path}/", f"{path}0")
 
-    def of_projects(self) -> list[Entry]:
+    def of_projects(self) -> list[SessionRow]:
         return self.in_folder(".")
 
-    def like(self, function: str, fingerprint: str) -> list[Entry]:
+    def like(self, function: str, fingerprint: str) -> list[SessionRow]:
         """The sessions of functions with that name or that body."""
         fields = (json.dumps({"function": function}), json.dumps({"fingerprint": fingerprint}))
         condition = "subject IS NOT NULL AND (instr(metadata, ?) OR instr(metadata, ?))"
         return self._entries(condition, *(field[1:-1] for field in fields))
 
-    def _entries(self, condition: str, *values: str) -> list[Entry]:
+    def _entries(self, condition: str, *values: str) -> list[SessionRow]:
         rows = self._execute(_LIVE.format(condition), [_text(value) for value in values]).fetchall()
         with _decoding():
-            return [Entry(row[0], row[1], int(row[2]), dict(json.loads(row[3]))) for row in rows]
+            return [SessionRow(row[0], row[1], int(row[2]), dict(json.loads(row[3]))) for row in rows]
 
-    def mark(self, number: int | None = None) -> Mark | None:
+    def mark(self, number: int | None = None) -> HistoryMark | None:
         """The mark of a revision, by default the latest."""
         query = """SELECT number, session_id, revision FROM revisions
                    WHERE number = coalesce(?, (SELECT max(number) FROM revisions))"""
         row = self._execute(query, (number,)).fetchone()
-        return Mark(*row) if row else None
+        return HistoryMark(*row) if row else None
 
     def decided_after(self, number: int) -> Iterator[tuple[str, str, list[Decision]]]:
         """The id, the subject and the standing decisions of each session with a later revision."""
@@ -277,7 +277,7 @@ class Store:
 
 
 @contextmanager
-def open_store(root: Path, writing: bool = False, wait: float = WAIT_SECONDS) -> Iterator[Store]:
+def open_store(root: Path, writing: bool = False, wait: float = WAIT_SECONDS) -> Iterator[SessionStore]:
     """A transaction that is on disk when the block ends, or else is not made at all. Reading creates nothing.
 
     Raises:
@@ -303,9 +303,9 @@ def open_store(root: Path, writing: bool = False, wait: float = WAIT_SECONDS) ->
                     blank.execute(statement)
                 if not writing:
                     with closing(blank):
-                        yield Store(blank)
+                        yield SessionStore(blank)
                     return
-            yield Store(connection)
+            yield SessionStore(connection)
             connection.execute("COMMIT" if writing else "ROLLBACK")
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:

@@ -14,7 +14,7 @@ from liftls.session.drafts.drafting import Drafting
 from liftls.session.drafts.subjects import Subject
 from liftls.session.lookup.renames import snapshot
 from liftls.session.lookup.sources import Sources, identity, title_of
-from liftls.session.store import Entry, Store, now
+from liftls.session.store import SessionRow, SessionStore, now
 
 # What `undo` takes back. A sync mirrors the source, so it is undone there.
 _UNDOABLE = ("fill", "reject", "finalize", "abandon")
@@ -22,7 +22,7 @@ _UNDOABLE = ("fill", "reject", "finalize", "abandon")
 
 class Transaction:
     def __init__(
-        self, store: Store, sources: Sources, root: Path, session_id: str, is_thorough: bool = True
+        self, store: SessionStore, sources: Sources, root: Path, session_id: str, is_thorough: bool = True
     ) -> None:
         self.store, self.sources, self.root, self._is_thorough = store, sources, root, is_thorough
         self.session: Session = store.load(session_id)
@@ -148,8 +148,8 @@ def _without_locations(draft: Draft) -> object:
 
 
 def sessions_of(
-    store: Store, sources: Sources, root: Path, subject: Subject, is_thorough: bool
-) -> Sequence[Entry]:
+    store: SessionStore, sources: Sources, root: Path, subject: Subject, is_thorough: bool
+) -> Sequence[SessionRow]:
     """A function's live sessions, with any that it had under another name or in another file."""
     title = title_of(subject)
     if not store.of_subject(title):
@@ -174,7 +174,7 @@ def sessions_of(
 
 
 def transaction_for(
-    store: Store, sources: Sources, root: Path, subject: Subject, is_thorough: bool = True
+    store: SessionStore, sources: Sources, root: Path, subject: Subject, is_thorough: bool = True
 ) -> Transaction:
     """A function's active session, synced, or else a new one."""
     entries = sessions_of(store, sources, root, subject, is_thorough)

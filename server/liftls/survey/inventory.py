@@ -14,9 +14,9 @@ from liftls.semantic.inputs import FileContext
 from liftls.source.lines import Lines
 from liftls.source.roots import MANIFEST, TEST_FILE
 from liftls.survey.metrics.import_graph import components
-from liftls.survey.model import Inventory, Module, Reference, Unread
+from liftls.survey.model import Inventory, ReferenceEdge, SurveyedModule, Unread
 from liftls.survey.reading.reader import FileReader
-from liftls.survey.reading.resolver import Packages, Resolution
+from liftls.survey.reading.resolver import Link, Packages
 from liftls.survey.reading.summaries import FileSummary
 from liftls.syntax.facts import Key
 from liftls.workspace.files import python_files, read_source
@@ -41,10 +41,10 @@ class SurveyContext:
         """The `__init__.py` of a file's top-level package, or the file if it is in none."""
         return self.reader.packages.top_of[path]
 
-    def resolve(self, path: str, *steps: str) -> Resolution:
+    def resolve(self, path: str, *steps: str) -> Link:
         """Resolve a module's global name and its attributes, to the declarations that they pass through."""
         keys, end = self.reader.resolver(path).resolve_global(*steps)
-        return Resolution(tuple(key for key in keys if key in self.inventory.symbols), end)
+        return Link(tuple(key for key in keys if key in self.inventory.symbols), end)
 
     @cached_property
     def imported(self) -> frozenset[str]:
@@ -64,7 +64,7 @@ class SurveyContext:
     def by_file(self) -> Mapping[str, list[str]]:
         return self._grouped(lambda module: os.path.basename(module.path))
 
-    def _grouped(self, name: Callable[[Module], str]) -> Mapping[str, list[str]]:
+    def _grouped(self, name: Callable[[SurveyedModule], str]) -> Mapping[str, list[str]]:
         found: dict[str, list[str]] = {}
         for path, module in self.inventory.modules.items():
             found.setdefault(name(module), []).append(path)
@@ -159,9 +159,9 @@ def _texts(path: Path, projects: Projects, buffers: Mapping[str, str]) -> tuple[
     return dict(sorted(texts.items())), unread
 
 
-def _module(summary: FileSummary, name: str, texts: Mapping[str, str], is_test: bool) -> Module:
+def _module(summary: FileSummary, name: str, texts: Mapping[str, str], is_test: bool) -> SurveyedModule:
     text = texts[summary.path]
-    return Module(
+    return SurveyedModule(
         summary.path,
         name,
         text,
@@ -175,7 +175,7 @@ def _module(summary: FileSummary, name: str, texts: Mapping[str, str], is_test: 
     )
 
 
-def _references(summary: FileSummary, declared: Container[Key]) -> Iterator[Reference]:
+def _references(summary: FileSummary, declared: Container[Key]) -> Iterator[ReferenceEdge]:
     """A file's references to declarations. An import counts, since removing its target would break it."""
     named = [(taken.user, key, taken.line) for taken in summary.imported_names for key in taken.keys]
     named += [(user, *found) for user, uses in summary.uses.items() for found in uses.references.items()]
@@ -183,7 +183,7 @@ def _references(summary: FileSummary, declared: Container[Key]) -> Iterator[Refe
     for user, target, line in named:
         if target in declared and target != (source := Key(summary.path, user)):
             first[source, target] = min(line, first.get((source, target), line))
-    return (Reference(*pair, line) for pair, line in first.items())
+    return (ReferenceEdge(*pair, line) for pair, line in first.items())
 
 
 def _outside(
@@ -199,7 +199,9 @@ def _outside(
 
 
 def _tests(
-    modules: Mapping[str, Module], references: Sequence[Reference], outside: Mapping[str, set[str]]
+    modules: Mapping[str, SurveyedModule],
+    references: Sequence[ReferenceEdge],
+    outside: Mapping[str, set[str]],
 ) -> dict[str, tuple[str, ...]]:
     """The tests that reach each module. `outside` has those that import it from outside the folder."""
     users: dict[str, set[str]] = {path: set() for path in modules}

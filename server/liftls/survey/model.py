@@ -20,7 +20,7 @@ Risk = Literal["low", "medium", "high"]
 TaskKind = Literal["unread", "dead", "tests", "cycle", "clone", "concern", "function", "module", "regroup"]
 
 
-class Import(NamedTuple):
+class ImportEdge(NamedTuple):
     """An import of the dotted name `module`. `target` is its file, or None if that is not surveyed."""
 
     module: str
@@ -32,7 +32,7 @@ class Import(NamedTuple):
     place: Place
 
 
-class Declaration(NamedTuple):
+class SurveyedDefinition(NamedTuple):
     """A definition that other code can name. Its overloads, setters and nested functions are part of it."""
 
     key: Key
@@ -83,15 +83,15 @@ class Unread(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Module:
+class SurveyedModule:
     path: str
     # The dotted name by which it is imported.
     name: str
     text: str
     lines: int
     is_test: bool
-    imports: tuple[Import, ...]
-    symbols: tuple[Declaration, ...]
+    imports: tuple[ImportEdge, ...]
+    symbols: tuple[SurveyedDefinition, ...]
     # Its `__all__`, if it has one.
     exports: tuple[str, ...] | None
     todos: tuple[Todo, ...]
@@ -103,7 +103,7 @@ class Module:
         return Lines(self.text)
 
 
-class Reference(NamedTuple):
+class ReferenceEdge(NamedTuple):
     """The first place where `source` names `target`. A module's own statements have the name `<module>`."""
 
     source: Key
@@ -220,9 +220,9 @@ class Inventory:
 
     folder: Path
     root: Path
-    modules: Mapping[str, Module]
+    modules: Mapping[str, SurveyedModule]
     unread: tuple[Unread, ...]
-    references: tuple[Reference, ...]
+    references: tuple[ReferenceEdge, ...]
     # A class's ancestors, nearest first: keys in the project, dotted names elsewhere, and `?` if unknown.
     ancestors: Mapping[Key, tuple[Key | str, ...]]
     # The words of the project's files outside `folder` that import something in it.
@@ -231,25 +231,25 @@ class Inventory:
     tests: Mapping[str, tuple[str, ...]]
 
     @cached_property
-    def symbols(self) -> Mapping[Key, Declaration]:
+    def symbols(self) -> Mapping[Key, SurveyedDefinition]:
         return {symbol.key: symbol for module in self.modules.values() for symbol in module.symbols}
 
     @cached_property
-    def sources(self) -> Mapping[str, Module]:
+    def sources(self) -> Mapping[str, SurveyedModule]:
         """The modules that are not tests."""
         return {path: module for path, module in self.modules.items() if not module.is_test}
 
     @cached_property
-    def referrers(self) -> Mapping[Key, list[Reference]]:
-        found: dict[Key, list[Reference]] = {}
+    def referrers(self) -> Mapping[Key, list[ReferenceEdge]]:
+        found: dict[Key, list[ReferenceEdge]] = {}
         for reference in self.references:
             found.setdefault(reference.target, []).append(reference)
         return found
 
     @cached_property
-    def made_in(self) -> Mapping[str, list[Reference]]:
+    def made_in(self) -> Mapping[str, list[ReferenceEdge]]:
         """The references by the module that makes them."""
-        found: dict[str, list[Reference]] = {}
+        found: dict[str, list[ReferenceEdge]] = {}
         for reference in self.references:
             found.setdefault(reference.source.path, []).append(reference)
         return found

@@ -11,7 +11,7 @@ from typing import Any
 from liftls.data.hole import Evidence, digest
 from liftls.semantic.inputs import MODULE
 from liftls.survey.metrics.regrouping import flat_folders, large_files
-from liftls.survey.model import Inventory, Module, Survey
+from liftls.survey.model import Inventory, Survey, SurveyedModule
 from liftls.survey.plan.records import unanswered
 from liftls.syntax.facts import Key
 
@@ -100,7 +100,7 @@ def record(survey: Survey, base: Path) -> Record:
     }
 
 
-def _module(survey: Survey, module: Module, base: Path) -> Record:
+def _module(survey: Survey, module: SurveyedModule, base: Path) -> Record:
     targets = {
         statement.target
         for statement in module.imports

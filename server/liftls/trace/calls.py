@@ -19,7 +19,7 @@ _WORDS = {"None": None, "True": True, "False": False} | {
 }
 
 
-class Value(NamedTuple):
+class RecordedValue(NamedTuple):
     """A recorded value. `type` reads like `list[int|shop.cart:Item]`; `text` is its source, if kept."""
 
     type: str
@@ -33,14 +33,14 @@ class Value(NamedTuple):
         return _literal(self.text)
 
 
-class Call(NamedTuple):
+class RecordedCall(NamedTuple):
     """Equal calls within one test. `result` is the exception if it raised, and None if no end was seen."""
 
     test: str
     times: int
-    arguments: tuple[Value, ...]
+    arguments: tuple[RecordedValue, ...]
     outcome: Literal["returned", "raised", "started"]
-    result: Value | None
+    result: RecordedValue | None
     # The positions of the arguments that were different afterwards.
     changed: tuple[int, ...]
 
@@ -63,13 +63,13 @@ class Support(NamedTuple):
         return f"{counted(self.calls, 'call')} from {counted(self.tests, 'test')}"
 
 
-def support(calls: Sequence[Call]) -> Support:
+def support(calls: Sequence[RecordedCall]) -> Support:
     return Support(sum(call.times for call in calls), len({call.test for call in calls}))
 
 
-def rows_of(calls: Iterable[Call]) -> tuple[list[Value], list[object]]:
+def rows_of(calls: Iterable[RecordedCall]) -> tuple[list[RecordedValue], list[object]]:
     """Encode calls for JSON: each value once, and the calls with numbers in their place."""
-    numbers: defaultdict[Value, int] = defaultdict(count().__next__)
+    numbers: defaultdict[RecordedValue, int] = defaultdict(count().__next__)
     number = numbers.__getitem__
     rows: list[object] = [
         (test, times, [*map(number, given)], end, got and number(got), changed)
@@ -78,10 +78,12 @@ def rows_of(calls: Iterable[Call]) -> tuple[list[Value], list[object]]:
     return list(numbers), rows
 
 
-def calls_from(rows: Iterable[Any], values: Sequence[Value]) -> list[Call]:
+def calls_from(rows: Iterable[Any], values: Sequence[RecordedValue]) -> list[RecordedCall]:
     value = values.__getitem__
     return [
-        Call(test, times, tuple(map(value, given)), end, None if got is None else value(got), tuple(changed))
+        RecordedCall(
+            test, times, tuple(map(value, given)), end, None if got is None else value(got), tuple(changed)
+        )
         for test, times, given, end, got, changed in rows
     ]
 

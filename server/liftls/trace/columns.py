@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from liftls.trace.calls import RESULT, Value
+from liftls.trace.calls import RESULT, RecordedValue
 
 FEWEST = 7
 CHANCE = 0.01
@@ -23,7 +23,7 @@ class Column:
     name: str
     variable: str
     values: list[Any]
-    recorded: Sequence[Value]
+    recorded: Sequence[RecordedValue]
 
     @property
     def is_length(self) -> bool:
@@ -51,7 +51,7 @@ class Column:
         return all(value == self.values[0] for value in self.values)
 
 
-class Finding(NamedTuple):
+class Candidate(NamedTuple):
     """A candidate invariant. `chance` is the probability that it fits the calls by luck."""
 
     text: str

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from liftls.trace.calls import Value
+from liftls.trace.calls import RecordedValue
 
 _MOST_STEPS = 5000
 _LARGEST = 1 << 256
@@ -38,7 +38,7 @@ _METHODS = frozenset({
 })  # fmt: skip
 
 
-class Unknown(Exception):
+class Undecidable(Exception):
     """The answer depends on something that is not at hand."""
 
 
@@ -50,12 +50,12 @@ class _Unseen:
 
     def __len__(self) -> int:
         if self._size is None:
-            raise Unknown
+            raise Undecidable
         return self._size
 
 
-def holds(condition: str, values: Mapping[str, Value], other: Callable[[str], object]) -> bool | None:
-    """Evaluate a condition, or None if that fails. `other` looks up other names, or raises `Unknown`."""
+def holds(condition: str, values: Mapping[str, RecordedValue], other: Callable[[str], object]) -> bool | None:
+    """Evaluate a condition, or None if that fails. `other` looks up other names, or raises `Undecidable`."""
 
     def look_up(name: str) -> object:
         value = values.get(name)
@@ -63,7 +63,7 @@ def holds(condition: str, values: Mapping[str, Value], other: Callable[[str], ob
 
     try:
         return bool(_Evaluator(look_up).of(_parsed(condition), {}))
-    except (Unknown, ArithmeticError, LookupError, TypeError, ValueError, SyntaxError, RecursionError):
+    except (Undecidable, ArithmeticError, LookupError, TypeError, ValueError, SyntaxError, RecursionError):
         return None
 
 
@@ -79,7 +79,7 @@ class _Evaluator:
     def of(self, node: ast.expr, bound: Mapping[str, object]) -> Any:
         self._steps += 1
         if self._steps > _MOST_STEPS:
-            raise Unknown
+            raise Undecidable
         match node:
             case ast.Constant():
                 return node.value
@@ -115,11 +115,11 @@ class _Evaluator:
                 called = self._callable(node.func, bound)
                 given = self.of if called is len else self._seen
                 return called(*[given(argument, bound) for argument in node.args])
-        raise Unknown
+        raise Undecidable
 
     def _seen(self, node: ast.expr, bound: Mapping[str, object]) -> Any:
         if isinstance(value := self.of(node, bound), _Unseen):
-            raise Unknown
+            raise Undecidable
         return value
 
     def _compared(self, left: ast.expr, op: ast.cmpop, right: ast.expr, bound: Mapping[str, object]) -> Any:
@@ -127,14 +127,14 @@ class _Evaluator:
             return _OPERATORS[type(op)](self._seen(left, bound), self._seen(right, bound))
         # Recording a value loses its identity, except for these singletons.
         if not isinstance(other := self.of(right, bound), bool | None):
-            raise Unknown
+            raise Undecidable
         return (self.of(left, bound) is other) == isinstance(op, ast.Is)
 
     def _items(
         self, item: ast.expr, loop: ast.comprehension, bound: Mapping[str, object]
     ) -> Iterator[object]:
         if not isinstance(loop.target, ast.Name):
-            raise Unknown
+            raise Undecidable
         for value in self._seen(loop.iter, bound):
             inner = {**bound, loop.target.id: value}
             if all(self.of(test, inner) for test in loop.ifs):
@@ -144,13 +144,13 @@ class _Evaluator:
         if not isinstance(node, ast.Attribute):
             called = self._seen(node, bound)
             if called not in BUILTINS.values():
-                raise Unknown
+                raise Undecidable
             return called
         holder = self._seen(node.value, bound)
         if holder is math:
             return _MATH[node.attr]
         if node.attr not in _METHODS or not hasattr(holder, node.attr):
-            raise Unknown
+            raise Undecidable
         return getattr(holder, node.attr)
 
 
@@ -159,4 +159,4 @@ def _arithmetic(left: Any, op: ast.operator, right: Any) -> object:
     is_numbers = all(isinstance(side, int | float) and not abs(side) > _LARGEST for side in (left, right))
     if isinstance(op, ast.Add) or (is_numbers and not (isinstance(op, ast.Pow) and right > 64)):
         return _OPERATORS[type(op)](left, right)
-    raise Unknown
+    raise Undecidable

@@ -18,9 +18,9 @@ from liftls.semantic.inputs import TestData, context, test_data
 from liftls.syntax import nodes
 from liftls.syntax.facts import Clause, Key
 from liftls.trace import coverage, evaluation, store
-from liftls.trace.calls import RESULT, Call, Support, Value
+from liftls.trace.calls import RESULT, RecordedCall, RecordedValue, Support
 from liftls.trace.summary import Summary, decoded
-from liftls.trace.versions import Version, version_of
+from liftls.trace.versions import BodyDigest, version_of
 
 # A writer keeps readers out only while it commits.
 _WAIT_SECONDS = 2
@@ -64,7 +64,7 @@ def counts(summary: Summary, support: Support) -> str:
     return f"{support}{' (sampled)' if summary.is_sampled else ''}"
 
 
-def holds(ctx: FunctionContext, summary: Summary, clause: Clause, call: Call) -> bool | None:
+def holds(ctx: FunctionContext, summary: Summary, clause: Clause, call: RecordedCall) -> bool | None:
     """Whether a call meets a stated condition. None if that cannot be told."""
     if clause.test is None:
         return None
@@ -75,14 +75,14 @@ def holds(ctx: FunctionContext, summary: Summary, clause: Clause, call: Call) ->
 
 
 def satisfies(
-    ctx: FunctionContext, summary: Summary, condition: str, call: Call, is_after: bool = False
+    ctx: FunctionContext, summary: Summary, condition: str, call: RecordedCall, is_after: bool = False
 ) -> bool | None:
     def other(name: str) -> object:
         if not ctx.is_taken(name) and name in evaluation.BUILTINS:
             return evaluation.BUILTINS[name]
         value = math if ctx.means(name, "math") else ctx.constant(nodes.Name(0, 0, name))
         if value is UNKNOWN:
-            raise evaluation.Unknown
+            raise evaluation.Undecidable
         return value
 
     given = enumerate(zip(summary.parameters, call.arguments, strict=True))
@@ -92,7 +92,7 @@ def satisfies(
     return evaluation.holds(condition, values, other)
 
 
-def written(ctx: FunctionContext, summary: Summary, call: Call) -> str:
+def written(ctx: FunctionContext, summary: Summary, call: RecordedCall) -> str:
     """A call as source, with `...` for a value that was not kept. Arguments at their default are left out."""
     values = dict(zip(summary.parameters, call.arguments, strict=True))
     has_rest = any(param.stars == "*" and values[param.name].size for param in ctx.params)
@@ -113,7 +113,7 @@ def written(ctx: FunctionContext, summary: Summary, call: Call) -> str:
     return f"{ctx.function.name.id}({', '.join(parts)})"
 
 
-def _spread(stars: str, value: Value) -> list[str]:
+def _spread(stars: str, value: RecordedValue) -> list[str]:
     if not value.text or not (stars == "*" or all(name.isidentifier() for name in value.plain)):
         return [f"{stars}{value.text or '...'}"]
     return [repr(item) if stars == "*" else f"{item}={value.plain[item]!r}" for item in value.plain]
@@ -150,7 +150,7 @@ def _covered(db: Database, path: str) -> frozenset[tuple[str, str]] | None:
 
 
 @Query
-def _version(db: Database, key: Key) -> Version:
+def _version(db: Database, key: Key) -> BodyDigest:
     ctx = FunctionContext(db, key)
     return version_of(ctx.scope.source, ctx.function.start)
 
@@ -171,7 +171,7 @@ def _recorded(db: Database, key: Key) -> Recorded | None:
     return None
 
 
-def _added_checks(ctx: FunctionContext, now: Version, old: list[str]) -> tuple[Clause, ...] | None:
+def _added_checks(ctx: FunctionContext, now: BodyDigest, old: list[str]) -> tuple[Clause, ...] | None:
     """The checks that were added to the `old` statements, or None if the body differs in any other way."""
     if list(now.statements) == old:
         return ()
@@ -203,5 +203,5 @@ def _observed(db: Database, key: Key) -> Summary | None:
     return summary._replace(raised={}, kept=accepted)
 
 
-def _passes(ctx: FunctionContext, found: Recorded, calls: tuple[Call, ...]) -> Iterator[bool | None]:
+def _passes(ctx: FunctionContext, found: Recorded, calls: tuple[RecordedCall, ...]) -> Iterator[bool | None]:
     return (holds(ctx, found.summary, clause, call) for clause in found.added for call in calls)

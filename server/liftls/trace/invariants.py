@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from liftls.trace import properties, relations
-from liftls.trace.calls import RESULT, Call, Support, Value, support
-from liftls.trace.columns import CHANCE, FEWEST, UNSEEN, Column, Finding
+from liftls.trace.calls import RESULT, RecordedCall, RecordedValue, Support, support
+from liftls.trace.columns import CHANCE, FEWEST, UNSEEN, Candidate, Column
 
 # The strongest come first.
 _KINDS = (
@@ -29,7 +29,7 @@ class Invariant(NamedTuple):
         return "postcondition" if RESULT in self.text else "precondition"
 
 
-def mine(parameters: Sequence[str], calls: Sequence[Call], code: str) -> Iterator[Invariant]:
+def mine(parameters: Sequence[str], calls: Sequence[RecordedCall], code: str) -> Iterator[Invariant]:
     """The invariants of a function's calls. `code` is its text, as `Located.code` gives it."""
     for outcomes in (("returned", "started"), ("returned",)):
         seen = [call for call in calls if call.outcome in outcomes]
@@ -48,7 +48,7 @@ def mine(parameters: Sequence[str], calls: Sequence[Call], code: str) -> Iterato
                 yield Invariant(finding.text, finding.kind, support(seen))
 
 
-def columns(parameters: Sequence[str], calls: Sequence[Call], is_post: bool = True) -> list[Column]:
+def columns(parameters: Sequence[str], calls: Sequence[RecordedCall], is_post: bool = True) -> list[Column]:
     """The table of some calls. For postconditions it has the result, and no argument that was mutated."""
     changed = {at for call in calls for at in call.changed} if is_post else set()
     series = {
@@ -57,7 +57,7 @@ def columns(parameters: Sequence[str], calls: Sequence[Call], is_post: bool = Tr
         if at not in changed and (at or name not in ("self", "cls", "mcs"))
     }
     if is_post:
-        series[RESULT] = [call.result or Value("?") for call in calls]
+        series[RESULT] = [call.result or RecordedValue("?") for call in calls]
     found = []
     for name, values in series.items():
         found.append(Column(name, name, [value.plain if value.text else UNSEEN for value in values], values))
@@ -66,7 +66,7 @@ def columns(parameters: Sequence[str], calls: Sequence[Call], is_post: bool = Tr
     return found
 
 
-def _unimplied(found: list[Finding]) -> list[Finding]:
+def _unimplied(found: list[Candidate]) -> list[Candidate]:
     settled = {name for finding in found for name in finding.settles}
     # Any other finding about a variable already says that it is not None.
     spoken = {name for finding in found if finding.kind != "not-none" for name in finding.about}

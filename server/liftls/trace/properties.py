@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from liftls.trace.columns import FEWEST, UNSEEN, Column, Finding
+from liftls.trace.columns import FEWEST, UNSEEN, Candidate, Column
 
 _MOST_OPTIONS = 3
 # A bound that so many different calls reach looks like a limit, and not like the end of a test's loop.
@@ -25,7 +25,7 @@ _PROVIDES_FOR_NEGATIVE = re.compile(r"\0 (?:< 0|> = 0) : (?!; raise)")
 _AS_OPTION = re.compile(r"(?:[=!] =|match|\[) \0|\0 (?:[=!] =|in |not )")
 
 
-def of(table: Sequence[Column], is_post: bool, code: str) -> Iterator[Finding]:
+def of(table: Sequence[Column], is_post: bool, code: str) -> Iterator[Candidate]:
     given = [other for other in table if not other.is_result]
     for column in table:
         if column.is_result != is_post:
@@ -38,7 +38,7 @@ def of(table: Sequence[Column], is_post: bool, code: str) -> Iterator[Finding]:
             continue
         if type(None) not in column.kinds and not _is_none_moot(column, code):
             samples = len(column.values) if UNSEEN in column.values else column.variety
-            yield Finding(f"{column.name} is not None", "not-none", 0.5**samples, (column.name,))
+            yield Candidate(f"{column.name} is not None", "not-none", 0.5**samples, (column.name,))
         yield from _one_of(column, code)
         is_counted = _is_used(column, code, _AS_NUMBER) and not _is_used(column, code, _PROVIDES_FOR_NEGATIVE)
         if column.is_number and (column.is_result or is_counted):
@@ -68,7 +68,7 @@ def _is_none_moot(column: Column, code: str) -> bool:
     )
 
 
-def _one_of(column: Column, code: str) -> Iterator[Finding]:
+def _one_of(column: Column, code: str) -> Iterator[Candidate]:
     """`x in (...)`, if the code spells those values. Otherwise they are only the tests' data."""
     if not column.kinds <= {str, int, type(None)} or not 2 <= column.variety <= _MOST_OPTIONS:
         return
@@ -81,10 +81,10 @@ def _one_of(column: Column, code: str) -> Iterator[Finding]:
         options = ", ".join(map(repr, sorted(counts, key=lambda value: (str(type(value)), value))))
         chance = (len(counts) / (len(counts) + 1)) ** len(column.values)
         settled = (column.name, f"len({column.name})")
-        yield Finding(f"{column.name} in ({options})", "one-of", chance, (column.name,), settled)
+        yield Candidate(f"{column.name} in ({options})", "one-of", chance, (column.name,), settled)
 
 
-def _range(column: Column, given: Sequence[Column], code: str) -> Iterator[Finding]:
+def _range(column: Column, given: Sequence[Column], code: str) -> Iterator[Candidate]:
     values, name = column.values, column.name
     different = len(set(values))
     low, high = min(values), max(values)
@@ -106,12 +106,12 @@ def _range(column: Column, given: Sequence[Column], code: str) -> Iterator[Findi
         ceiling = 1
     chance = 0.5 ** (different if different >= FEWEST else len(values) * (different > _MOST_OPTIONS))
     if floor is not None and ceiling is not None:
-        yield Finding(f"{floor!r} <= {name} <= {ceiling!r}", "range", chance, (name,))
+        yield Candidate(f"{floor!r} <= {name} <= {ceiling!r}", "range", chance, (name,))
     elif floor is not None:
         is_strict = floor == 0 and low > 0 and _is_used(column, code, _NOT_ZERO)
-        yield Finding(f"{name} {'>' if is_strict else '>='} {floor!r}", "range", chance, (name,))
+        yield Candidate(f"{name} {'>' if is_strict else '>='} {floor!r}", "range", chance, (name,))
     elif ceiling is not None:
-        yield Finding(f"{name} <= {ceiling!r}", "range", chance, (name,))
+        yield Candidate(f"{name} <= {ceiling!r}", "range", chance, (name,))
 
 
 def piles_up(values: list[Any], edge: float) -> bool:
@@ -125,7 +125,7 @@ def piles_up(values: list[Any], edge: float) -> bool:
     return math.exp(-count * distance) < 0.01
 
 
-def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Finding]:
+def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Candidate]:
     name, samples = column.name, column.variety
     is_text = column.recorded[0].type in ("str", "bytes")
     if column.is_constant:
@@ -134,14 +134,14 @@ def _length(column: Column, given: Sequence[Column], code: str) -> Iterator[Find
         is_fixed = column.recorded[0].type.startswith("tuple") or (is_text and column.is_result)
         is_fixed = is_fixed and (column.is_result or _is_used(column, code, _UNPACKED))
         if is_fixed and not _is_starred(column, code) and not (column.is_result and any(echoes)):
-            yield Finding(f"{name} == {column.values[0]}", "length", 0.5**samples, (name,), (name,))
+            yield Candidate(f"{name} == {column.values[0]}", "length", 0.5**samples, (name,), (name,))
     elif min(column.values) > 0 and (not is_text if column.is_result else _is_used(column, code, _NOT_EMPTY)):
         # Empty is one of the lengths that could have come up, and as likely as any other.
         lengths = len(set(column.values))
-        yield Finding(f"{name} > 0", "length", (lengths / (lengths + 1)) ** samples, (name,))
+        yield Candidate(f"{name} > 0", "length", (lengths / (lengths + 1)) ** samples, (name,))
 
 
-def _arrangement(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
+def _arrangement(column: Column, given: Sequence[Column]) -> Iterator[Candidate]:
     """That a sequence is sorted or has no repeats, unless the arguments already were so."""
     name = column.name
     long = list({value.text: value.plain for value in column.recorded if (value.size or 0) > 1}.values())
@@ -155,10 +155,10 @@ def _arrangement(column: Column, given: Sequence[Column]) -> Iterator[Finding]:
         and not any(all(map(_is_sorted, source)) for source in sources)
     ):
         listed = name if column.kinds == {list} else f"list({name})"
-        yield Finding(f"{listed} == sorted({name})", "sorted", 0.5 ** len(long), (name,))
+        yield Candidate(f"{listed} == sorted({name})", "sorted", 0.5 ** len(long), (name,))
     has_repeats = any(not all(map(_is_unique, source)) for source in sources)
     if all(map(_is_unique, column.values)) and has_repeats:
-        yield Finding(f"len(set({name})) == len({name})", "unique", 0.5 ** len(long), (name,))
+        yield Candidate(f"len(set({name})) == len({name})", "unique", 0.5 ** len(long), (name,))
 
 
 def _is_record(column: Column) -> bool:

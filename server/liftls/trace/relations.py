@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import combinations
 from typing import Any
 
-from liftls.trace.columns import FEWEST, UNSEEN, Column, Finding
+from liftls.trace.columns import FEWEST, UNSEEN, Candidate, Column
 from liftls.trace.properties import piles_up
 
 _SHUFFLES = (1, 2, 3, 5, 8, 13, 21)
@@ -19,7 +19,7 @@ _FEWEST_POINTS = 4
 _PRODUCTS: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 
-def among(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
+def among(table: Sequence[Column], is_post: bool) -> Iterator[Candidate]:
     """The relations between columns. Each is stated in terms of earlier ones, and the result is last."""
     for n, target in enumerate(table):
         if target.is_result != is_post:
@@ -40,14 +40,14 @@ def among(table: Sequence[Column], is_post: bool) -> Iterator[Finding]:
                 yield from _membership(target, other)
 
 
-def _formulas(target: Column, others: Sequence[Column]) -> Iterator[Finding]:
+def _formulas(target: Column, others: Sequence[Column]) -> Iterator[Candidate]:
     name, values = target.name, target.values
     if UNSEEN in values or target.is_constant or target.variety < FEWEST:
         return
     settled, chance = (name, f"len({name})"), 0.5**target.variety
     for other in others:
         if values == other.values and target.kinds == other.kinds:
-            yield Finding(f"{name} == {other.name}", "equal", chance, (name,), settled)
+            yield Candidate(f"{name} == {other.name}", "equal", chance, (name,), settled)
     if not target.is_number or len(set(values)) < FEWEST:
         return
     numbers = [column for column in others if column.is_number and len(set(column.values)) >= _FEWEST_POINTS]
@@ -57,13 +57,13 @@ def _formulas(target: Column, others: Sequence[Column]) -> Iterator[Finding]:
         for left, right in ((first, second), (second, first)):
             for sign, combine in _PRODUCTS.items():
                 if all(map(operator.eq, values, map(combine, left.values, right.values))):
-                    yield Finding(
+                    yield Candidate(
                         f"{name} == {left.name} {sign} {right.name}", "linear", chance, (name,), settled
                     )
     for terms in (*combinations(numbers, 1), *combinations(numbers, 2)):
         factors = _fit(target, terms)
         if factors and fixed.isdisjoint(map(abs, factors)):
-            yield Finding(f"{name} == {_sum(factors, terms)}", "linear", chance, (name,), settled)
+            yield Candidate(f"{name} == {_sum(factors, terms)}", "linear", chance, (name,), settled)
 
 
 def _fit(target: Column, terms: Sequence[Column]) -> list[int] | None:
@@ -100,7 +100,7 @@ def _sum(factors: Sequence[int], terms: Sequence[Column]) -> str:
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
-def _comparison(target: Column, other: Column) -> Iterator[Finding]:
+def _comparison(target: Column, other: Column) -> Iterator[Candidate]:
     pairs = set(zip(target.values, other.values, strict=True))
     is_count = target.is_length or other.is_length
     if len(pairs) < FEWEST or target.is_constant or (is_count and float in target.kinds | other.kinds):
@@ -115,7 +115,7 @@ def _comparison(target: Column, other: Column) -> Iterator[Finding]:
             pairs
         )
         text = f"{target.name} {'<' if is_index else sign} {other.name}"
-        yield Finding(text, "comparison", chance, (target.name, other.name))
+        yield Candidate(text, "comparison", chance, (target.name, other.name))
 
 
 def _is_limit(target: Column, other: Column, luck: float, gap: int) -> bool:
@@ -126,7 +126,7 @@ def _is_limit(target: Column, other: Column, luck: float, gap: int) -> bool:
     return sum(map(bool, met)) >= (1 if luck < 0.75 else 2)
 
 
-def _membership(target: Column, other: Column) -> Iterator[Finding]:
+def _membership(target: Column, other: Column) -> Iterator[Candidate]:
     if not other.kinds <= {list, tuple, set, dict} or UNSEEN in target.values:
         return
     samples = len(set(zip(target.recorded, other.recorded, strict=True)))
@@ -136,7 +136,7 @@ def _membership(target: Column, other: Column) -> Iterator[Finding]:
         forms.append((f"all({item} in {other.name} for {item} in {target.name})", _is_within))
     for text, holds in forms:
         if samples >= FEWEST and all(map(holds, target.values, other.values)):
-            yield Finding(
+            yield Candidate(
                 text, "member", _by_luck(target, other, holds) ** samples, (target.name, other.name)
             )
 

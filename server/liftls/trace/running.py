@@ -16,7 +16,7 @@ from typing import IO, Any, Literal, NamedTuple
 
 from liftls.errors import LiftlsError
 from liftls.process.commands import TAIL_BYTES, run_command
-from liftls.trace.calls import Call, Value, calls_from
+from liftls.trace.calls import RecordedCall, RecordedValue, calls_from
 
 Status = Literal["passed", "failed", "no-tests", "error", "crashed", "timeout", "cancelled"]
 
@@ -25,7 +25,7 @@ _BY_EXIT_CODE: dict[int, Status] = {0: "passed", 1: "failed", 5: "no-tests"}
 _PROBE = "import sys, importlib.util as u; print(*sys.version_info[:2], bool(u.find_spec('pytest')))"
 
 
-class Function(NamedTuple):
+class RecordedFunction(NamedTuple):
     """What one process recorded of a function. Only the calls of passing tests are kept."""
 
     path: str
@@ -33,10 +33,10 @@ class Function(NamedTuple):
     name: str
     parameters: list[str]
     is_sampled: bool
-    calls: list[Call]
+    calls: list[RecordedCall]
 
 
-class Run(NamedTuple):
+class TracedRun(NamedTuple):
     """The result of a traced run. Test ids are relative to the folder `base`."""
 
     status: Status
@@ -45,7 +45,7 @@ class Run(NamedTuple):
     base: str = ""
     passed: Sequence[str] = ()
     failed: Sequence[str] = ()
-    functions: Sequence[Function] = ()
+    functions: Sequence[RecordedFunction] = ()
 
 
 class Watcher(NamedTuple):
@@ -112,7 +112,7 @@ def _unfit(python: str) -> str | None:
 
 def run_pytest(
     python: str, arguments: Sequence[str], folder: Path, root: Path, test_files: str, watcher: Watcher
-) -> Run:
+) -> TracedRun:
     """Trace the functions under `root` that are not in a file whose name matches `test_files`."""
     with tempfile.TemporaryDirectory(prefix="liftls-trace-", ignore_cleanup_errors=True) as name:
         scratch = Path(name)
@@ -132,7 +132,7 @@ def run_pytest(
             log.seek(max(log.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
             output = log.read().decode(errors="replace")
         if code is None or watcher.is_cancelled():
-            return Run("timeout" if stopped == "timeout" else "cancelled", None, output)
+            return TracedRun("timeout" if stopped == "timeout" else "cancelled", None, output)
         return _ended(scratch, code, output)
 
 
@@ -160,23 +160,23 @@ def _progress_reporter(file: Path, on_progress: Callable[[int, int], None]) -> C
     return report
 
 
-def _ended(scratch: Path, code: int, output: str) -> Run:
+def _ended(scratch: Path, code: int, output: str) -> TracedRun:
     try:
         main = json.loads((scratch / "main.calls").read_bytes())
         others = [json.loads(file.read_bytes()) for file in sorted(scratch.glob("worker-*.calls"))]
     except (OSError, ValueError):
         # Once tests have started, even an exit code of 0 is not pytest's own.
         has_begun = (scratch / "progress").exists() and (scratch / "progress").stat().st_size > 0
-        return Run("crashed" if has_begun or code < 0 else "error", code, output)
+        return TracedRun("crashed" if has_begun or code < 0 else "error", code, output)
     status = _BY_EXIT_CODE.get(code, "error" if 0 < code < 5 else "crashed")
     if status == "passed" and not main["passed"]:
         status = "no-tests"
     functions = [function for worker in (main, *others) for function in _functions(worker, {*main["passed"]})]
-    return Run(status, code, output, main["base"], main["passed"], main["failed"], functions)
+    return TracedRun(status, code, output, main["base"], main["passed"], main["failed"], functions)
 
 
-def _functions(written: dict[str, Any], passed: set[str]) -> Iterator[Function]:
-    values = [Value(*value) for value in written["values"]]
+def _functions(written: dict[str, Any], passed: set[str]) -> Iterator[RecordedFunction]:
+    values = [RecordedValue(*value) for value in written["values"]]
     for function in written["functions"]:
         if calls := calls_from((row for row in function.pop("rows") if row[0] in passed), values):
-            yield Function(**function, calls=calls)
+            yield RecordedFunction(**function, calls=calls)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from liftls.errors import LiftlsError
 from liftls.source.boundary import Boundary
-from liftls.trace.calls import Call, Value, calls_from, rows_of
+from liftls.trace.calls import RecordedCall, RecordedValue, calls_from, rows_of
 from liftls.trace.summary import Summary, decoded, summarise
 
 NAME = "traces.db"
@@ -33,7 +33,7 @@ _SCHEMA = (
 )
 
 
-class Busy(LiftlsError):
+class TraceStoreBusy(LiftlsError):
     """Another process held the store for longer than we could wait."""
 
 
@@ -42,7 +42,7 @@ def _text(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
-class Store:
+class TraceStore:
     """One transaction. Paths start from the project's root."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -59,24 +59,28 @@ class Store:
     def functions(self) -> list[tuple[str, str, str]]:
         return self._execute("SELECT path, name, version FROM functions ORDER BY rowid").fetchall()
 
-    def calls(self, path: str, name: str, version: str) -> tuple[list[Call], bool]:
+    def calls(self, path: str, name: str, version: str) -> tuple[list[RecordedCall], bool]:
         """A function's stored calls, and whether they are only a sample."""
         query = "SELECT calls FROM functions WHERE path = ? AND name = ? AND version = ?"
         row = self._execute(query, (_text(path), name, version)).fetchone()
         try:
             values, rows, is_sampled = json.loads(zlib.decompress(row[0])) if row else ([], [], False)
-            return calls_from(rows, [Value(*value) for value in values]), bool(is_sampled)
+            return calls_from(rows, [RecordedValue(*value) for value in values]), bool(is_sampled)
         except (ValueError, TypeError, IndexError, zlib.error):
             raise sqlite3.DatabaseError("a record in it is damaged") from None
 
-    def put(self, path: str, name: str, version: str, summary: Summary, calls: Sequence[Call]) -> None:
+    def put(
+        self, path: str, name: str, version: str, summary: Summary, calls: Sequence[RecordedCall]
+    ) -> None:
         packed = zlib.compress(
             json.dumps([*rows_of(calls), summary.is_sampled], check_circular=False).encode(), 1
         )
         row = (_text(path), name, version, summary.encoded(), packed)
         self._execute("INSERT OR REPLACE INTO functions VALUES (?, ?, ?, ?, ?)", row)
 
-    def narrow(self, path: str, name: str, version: str, calls: Sequence[Call], is_sampled: bool) -> None:
+    def narrow(
+        self, path: str, name: str, version: str, calls: Sequence[RecordedCall], is_sampled: bool
+    ) -> None:
         """Keep only some of a function's calls."""
         where, key = "WHERE path = ? AND name = ? AND version = ?", (path, name, version)
         if not calls:
@@ -92,22 +96,22 @@ class Store:
         still = tuple(invariant for invariant in new.invariants if invariant.text in texts)
         self.put(path, name, version, new._replace(invariants=still), calls)
 
-    def prune(self, path: str, name: str, namesakes: int) -> None:
-        """Drop old versions. `namesakes` is how many functions share the name, as a property's do."""
+    def prune(self, path: str, name: str, variants: int) -> None:
+        """Drop old versions. `variants` is how many functions share the name, as a property's do."""
         query = """DELETE FROM functions WHERE rowid IN (
                        SELECT rowid FROM functions WHERE path = ? AND name = ?
                        ORDER BY rowid DESC LIMIT -1 OFFSET ?)"""
-        self._execute(query, (_text(path), name, namesakes * _VERSIONS_KEPT))
+        self._execute(query, (_text(path), name, variants * _VERSIONS_KEPT))
 
 
 @contextmanager
-def open_store(file: Path, writing: bool = False, wait: float = 60) -> Iterator[Store]:
+def open_store(file: Path, writing: bool = False, wait: float = 60) -> Iterator[TraceStore]:
     """A transaction that is on disk when the block ends, or else is not made at all. Reading creates nothing.
 
     `file` is in the state folder of a project's root.
 
     Raises:
-        LiftlsError: If the store cannot be used, or as `Busy` if it stays locked for `wait` seconds.
+        LiftlsError: If the store cannot be used, or as `TraceStoreBusy` if it stays locked for `wait` seconds.
     """
     Boundary(file.parent.parent).check_database(file, writing)
     try:
@@ -125,9 +129,9 @@ def open_store(file: Path, writing: bool = False, wait: float = 60) -> Iterator[
                 used = blank if version < 1 and not writing else connection
                 for statement in _SCHEMA if version < 1 else ():
                     used.execute(statement)
-                yield Store(used)
+                yield TraceStore(used)
             connection.execute("COMMIT" if writing else "ROLLBACK")
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-            raise Busy("another process holds it; try again") from None
+            raise TraceStoreBusy("another process holds it; try again") from None
         raise LiftlsError(f"it cannot be used ({error}); delete it, and trace again") from None

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.trace.calls import RESULT, Call, Support, Value, calls_from, rows_of, support
+from liftls.trace.calls import RESULT, RecordedCall, RecordedValue, Support, calls_from, rows_of, support
 from liftls.trace.invariants import Invariant, columns, mine
 
 _MOST_KEPT = 60
@@ -25,7 +25,7 @@ class Summary(NamedTuple):
     raised: dict[str, Support]
     invariants: tuple[Invariant, ...]
     # A sample of distinct calls: the edge cases first, and then replayable ones.
-    kept: tuple[Call, ...]
+    kept: tuple[RecordedCall, ...]
 
     def encoded(self) -> str:
         return json.dumps(self._asdict() | {"kept": rows_of(self.kept)}, check_circular=False)
@@ -43,15 +43,17 @@ def decoded(text: str) -> Summary:
         dict(data["types"]),
         {name: Support(*counts) for name, counts in dict(data["raised"]).items()},
         tuple(Invariant(text, kind, Support(*seen)) for text, kind, seen in data["invariants"]),
-        tuple(calls_from(rows, [Value(*value) for value in values])),
+        tuple(calls_from(rows, [RecordedValue(*value) for value in values])),
     )
 
 
-def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool, code: str) -> Summary:
+def summarise(
+    parameters: Sequence[str], calls: Sequence[RecordedCall], is_sampled: bool, code: str
+) -> Summary:
     accepted = [call for call in calls if call.outcome != "raised"]
     types = {name: {call.arguments[at].type for call in accepted} for at, name in enumerate(parameters)}
     types[RESULT] = {call.result.type for call in accepted if call.result}
-    raised: dict[str, list[Call]] = {}
+    raised: dict[str, list[RecordedCall]] = {}
     for call in calls:
         if call.outcome == "raised" and call.result:
             raised.setdefault(call.result.type, []).append(call)
@@ -67,7 +69,7 @@ def summarise(parameters: Sequence[str], calls: Sequence[Call], is_sampled: bool
     )
 
 
-def _kept(parameters: Sequence[str], calls: Sequence[Call]) -> tuple[Call, ...]:
+def _kept(parameters: Sequence[str], calls: Sequence[RecordedCall]) -> tuple[RecordedCall, ...]:
     distinct = list({call[2:]: call for call in reversed(calls)}.values())[::-1]
     if len(distinct) <= _MOST_KEPT:
         return tuple(distinct)
@@ -77,7 +79,7 @@ def _kept(parameters: Sequence[str], calls: Sequence[Call]) -> tuple[Call, ...]:
     return tuple(dict.fromkeys([*_edges(parameters, distinct), *pool[:10], *spread]))[:_MOST_KEPT]
 
 
-def _edges(parameters: Sequence[str], calls: list[Call]) -> Iterator[Call]:
+def _edges(parameters: Sequence[str], calls: list[RecordedCall]) -> Iterator[RecordedCall]:
     """The calls that are likeliest to break a condition that someone states later."""
     yield from {
         (call.outcome, call.result and call.result.type[:4]): call for call in reversed(calls)

@@ -26,7 +26,7 @@ _DOCSTRING = re.compile(r"""[rRuU]?["']""")
 _CLAUSES = frozenset({"elif", "else", "except", "finally"})
 
 
-class Version(NamedTuple):
+class BodyDigest(NamedTuple):
     """Digests of the parameters, and of each statement of the body."""
 
     parameters: str
@@ -60,7 +60,7 @@ class Located:
         return [_tokens(self._text, line) for line in self._lines]
 
     @property
-    def version(self) -> Version:
+    def version(self) -> BodyDigest:
         return _version(self._lines, self._tokens)
 
     @property
@@ -70,12 +70,12 @@ class Located:
         return f" {' ; '.join(lines)} ; "
 
 
-def version_of(source: str, start: int) -> Version:
+def version_of(source: str, start: int) -> BodyDigest:
     """The version of the function that starts, with its decorators, at an offset."""
     lines = [line for line in logical_lines(source) if line.end > start]
     head = next((n for n, line in enumerate(lines) if _HEAD.match(source, line.code)), None)
     block = [] if head is None else _block(lines, head)
-    return _version(block, [_tokens(source, line) for line in block]) if block else Version("", ())
+    return _version(block, [_tokens(source, line) for line in block]) if block else BodyDigest("", ())
 
 
 def functions_in(text: str) -> Iterator[Located]:
@@ -107,7 +107,7 @@ def _block(lines: Sequence[Line], head: int) -> list[Line]:
     return [lines[head], *takewhile(lambda line: line.indent > lines[head].indent, rest)]
 
 
-def _version(lines: Sequence[Line], tokens: Sequence[list[str]]) -> Version:
+def _version(lines: Sequence[Line], tokens: Sequence[list[str]]) -> BodyDigest:
     parameters, inline = _header(tokens[0])
     statements, levels = [["", *inline, ";"]] if inline else [], [lines[0].indent]
     for line, words in zip(lines[1:], tokens[1:], strict=True):
@@ -117,7 +117,7 @@ def _version(lines: Sequence[Line], tokens: Sequence[list[str]]) -> Version:
         statements[-1] += ["\n" * (len(levels) - 2), *words, ";"]
     if statements and all(_DOCSTRING.match(token) for token in statements[0][1:-1]):
         del statements[0]
-    return Version(_digest(parameters), tuple(map(_digest, statements)))
+    return BodyDigest(_digest(parameters), tuple(map(_digest, statements)))
 
 
 def _header(tokens: list[str]) -> tuple[list[str], list[str]]:

@@ -71,12 +71,12 @@ def _weak(solver: _Solver, conditions: list[Stated]) -> Iterator[Weak]:
         earlier = given + [other for other in peers if conditions.index(other) < at]
         everything = given + [other for other in peers if other != condition]
         # A test for None or for emptiness keeps the later ones from raising.
-        for premises in (earlier, everything) if _is_comparison(solver.nodes[condition]) else (earlier,):
-            if solver.check(premises, denied=condition) == z3.unsat:
+        for assumptions in (earlier, everything) if _is_comparison(solver.nodes[condition]) else (earlier,):
+            if solver.check(assumptions, denied=condition) == z3.unsat:
                 yield Weak(
                     condition,
-                    solver.needed(premises, condition),
-                    condition.is_enforced and premises is everything,
+                    solver.needed(assumptions, condition),
+                    condition.is_enforced and assumptions is everything,
                 )
                 conditions.remove(condition)
                 break

@@ -16,7 +16,15 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Span
 from liftls.verify import candidates
 from liftls.verify.interpreter.concrete import Concrete
-from liftls.verify.interpreter.machine import Arguments, Frame, Raised, Stop, Unreadable, Unsupported, Value
+from liftls.verify.interpreter.machine import (
+    CallArguments,
+    Frame,
+    Raised,
+    Stop,
+    Unreadable,
+    Unsupported,
+    Value,
+)
 from liftls.verify.interpreter.statements import Interpreter
 from liftls.verify.interpreter.trials import Trial, Trials
 
@@ -86,8 +94,8 @@ class Hints:
         """The suspect operations that crash in some trial, and those that are proved safe."""
         crashes, cleared = list[Crash](), []
         for node in self._job.suspects:
-            is_doubtful = not self._failures(node) and any(trial.stop is None for trial in self._tried)
-            if is_doubtful and self._is_safe(self._exploration, node):
+            is_unconfirmed = not self._failures(node) and any(trial.stop is None for trial in self._tried)
+            if is_unconfirmed and self._is_safe(self._exploration, node):
                 cleared.append((node.start, node.end))
             elif (failures := self._failures(node)) and len(crashes) < _MOST_CRASHES:
                 crashes.append(self._crash(node, failures))
@@ -175,7 +183,7 @@ class Hints:
             return Unreadable("an argument")
 
         values = [value(arg.value) for arg in call.args if not arg.keyword]
-        arguments = Arguments(values, {arg.keyword: value(arg.value) for arg in call.args if arg.keyword})
+        arguments = CallArguments(values, {arg.keyword: value(arg.value) for arg in call.args if arg.keyword})
         function = job.functions[callee]
         with suppress(Unsupported):
             if not (function.obstacle.startswith("the decorator") or any(arg.star for arg in call.args)):

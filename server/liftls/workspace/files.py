@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from liftls.errors import LiftlsError
 from liftls.source.boundary import Boundary
-from liftls.source.filetypes import NOTEBOOK, NotPython, check_suffix, decode_python
 from liftls.source.gitignore import Ignores
 from liftls.source.reading import read_file
 from liftls.source.roots import marked_root
 from liftls.source.writing import create_file, replace_file
+from liftls.workspace.filetypes import NOTEBOOK, NotPython, check_suffix, decode_python
 from liftls.workspace.project.projects import Project, Projects
 
 Stamp = tuple[int, int, int] | None

@@ -20,8 +20,8 @@ from liftls.source.encodings import decode
 from liftls.source.reading import read_file
 from liftls.source.roots import STATE_FOLDER, TEST_FILE, create_state_folder, marked_root
 from liftls.trace import running, store
-from liftls.trace.calls import Call
-from liftls.trace.running import Run, Status
+from liftls.trace.calls import RecordedCall
+from liftls.trace.running import Status, TracedRun
 from liftls.trace.summary import Summary, summarise
 from liftls.trace.versions import Located, functions_in
 
@@ -35,7 +35,7 @@ class Traced:
     status: Status
     message: str
     python: str
-    run: Run
+    run: TracedRun
     # The functions that passing tests reached, by file and qualified name.
     functions: Sequence[tuple[Path, str, Summary]] = ()
 
@@ -68,8 +68,8 @@ class Traced:
 class _Reached:
     parameters: list[str]
     code: str
-    namesakes: int
-    calls: list[Call] = field(default_factory=list)
+    variants: int
+    calls: list[RecordedCall] = field(default_factory=list)
     is_sampled: bool = False
 
 
@@ -106,7 +106,7 @@ def trace(
 
 
 @contextmanager
-def _store_of(root: Path, writing: bool) -> Iterator[store.Store]:
+def _store_of(root: Path, writing: bool) -> Iterator[store.TraceStore]:
     file = root / STATE_FOLDER / store.NAME
     try:
         if writing:
@@ -117,7 +117,7 @@ def _store_of(root: Path, writing: bool) -> Iterator[store.Store]:
         raise LiftlsError(f"the trace store {file}: {getattr(error, 'strerror', error)}") from None
 
 
-def _stored(top: Path, run: Run, start: int) -> list[tuple[Path, str, Summary]]:
+def _stored(top: Path, run: TracedRun, start: int) -> list[tuple[Path, str, Summary]]:
     """A project inside the traced one has a store of its own."""
     by_root: dict[Path, dict[tuple[Path, str, str], _Reached]] = {}
     root_of = cache(lambda folder: marked_root(folder) or top)
@@ -135,7 +135,7 @@ def _stored(top: Path, run: Run, start: int) -> list[tuple[Path, str, Summary]]:
                 calls += map(tests.rebased, new.calls) if str(root) != run.base else new.calls
                 summary = summarise(new.parameters, calls, is_sampled, new.code)
                 opened.put(path, name, version, summary, calls)
-                opened.prune(path, name, new.namesakes)
+                opened.prune(path, name, new.variants)
                 found.append((file, name, summary))
             _withdraw(
                 opened, tests, {(file.relative_to(root).as_posix(), name) for file, name, _ in functions}
@@ -143,7 +143,7 @@ def _stored(top: Path, run: Run, start: int) -> list[tuple[Path, str, Summary]]:
     return found
 
 
-def _withdraw(opened: store.Store, tests: _Tests, reached: set[tuple[str, str]]) -> None:
+def _withdraw(opened: store.TraceStore, tests: _Tests, reached: set[tuple[str, str]]) -> None:
     """Take back what a test once showed about a function that it no longer reaches."""
     for path, name, version in opened.functions():
         if (path, name) not in reached:
@@ -156,7 +156,7 @@ def _withdraw(opened: store.Store, tests: _Tests, reached: set[tuple[str, str]])
 class _Tests:
     """The tests of a run, named from a project's root."""
 
-    def __init__(self, root: Path, run: Run) -> None:
+    def __init__(self, root: Path, run: TracedRun) -> None:
         self._root, self._base = root, run.base
         self.named = cache(self._named)
         self._text = cache(self._read)
@@ -164,7 +164,7 @@ class _Tests:
         failed = {self.named(test).partition("[")[0] for test in run.failed}
         self._whole = {test.partition("[")[0] for test in self._passed} - failed
 
-    def stands(self, call: Call) -> bool:
+    def stands(self, call: RecordedCall) -> bool:
         """Whether an earlier call still counts: its test exists, and has not just given new ones."""
         if call.test in self._passed or call.test_name in self._whole:
             return False
@@ -173,7 +173,7 @@ class _Tests:
         # Only the outermost name must be in the file, since a class may inherit its tests.
         return text is not None and inner.partition("::")[0].rpartition(".")[2] in text
 
-    def rebased(self, call: Call) -> Call:
+    def rebased(self, call: RecordedCall) -> RecordedCall:
         return call._replace(test=self.named(call.test))
 
     def _named(self, test: str) -> str:
@@ -189,7 +189,7 @@ class _Tests:
             return None
 
 
-def _reached(root: Path, run: Run, start: int) -> dict[tuple[Path, str, str], _Reached]:
+def _reached(root: Path, run: TracedRun, start: int) -> dict[tuple[Path, str, str], _Reached]:
     """By file, qualified name and version."""
 
     @cache
@@ -217,7 +217,7 @@ def _reached(root: Path, run: Run, start: int) -> dict[tuple[Path, str, str], _R
     return found
 
 
-def _message(run: Run, functions: Sequence[tuple[Path, str, Summary]], timeout: float | None) -> str:
+def _message(run: TracedRun, functions: Sequence[tuple[Path, str, Summary]], timeout: float | None) -> str:
     invariants = counted(sum(len(summary.invariants) for *_, summary in functions), "invariant")
     gain = f"reached {counted(len(functions), 'function')}, and gave {invariants}"
     passed, code = counted(len(run.passed), "test"), run.exit_code or 0

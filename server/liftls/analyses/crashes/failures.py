@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-from liftls.analyses.crashes.operations import Known, Operations, is_none, look_up
-from liftls.analyses.crashes.witnesses import VALUES, Witness, rejects_none, witnesses
-from liftls.analyses.exceptions import ancestry, is_caught
+from liftls.analyses.crashes.operations import FailingOperations, Known, is_none, look_up
+from liftls.analyses.crashes.witnesses import VALUES, Counterexample, rejects_none, witnesses
+from liftls.analyses.exceptions import is_caught, mro_of
 from liftls.analyses.specs.documentation import said
 from liftls.db.queries import Database, Query
 from liftls.flow.dataflow import Flow, bound_names
@@ -32,7 +32,7 @@ from liftls.syntax.lowering.contracts import parse_expression, without_deal_pref
 
 class Failure(NamedTuple):
     param: nodes.Param
-    witness: Witness
+    witness: Counterexample
     operation: nodes.Node
     exception: str
 
@@ -79,12 +79,12 @@ class _Walk(Flow[Known]):
         self,
         ctx: FunctionContext,
         param: nodes.Param,
-        witness: Witness,
+        witness: Counterexample,
         names_in: Callable[[nodes.Node], set[str]],
     ) -> None:
         super().__init__(ctx)
         self._param, self._witness, self._names_in = param, witness, names_in
-        self._operations = Operations(ctx, param, witness)
+        self._operations = FailingOperations(ctx, param, witness)
         self.found: list[Failure] = []
 
     def run(self, more_dead_ends: frozenset[nodes.Node] = frozenset()) -> list[Failure]:
@@ -192,7 +192,7 @@ class _Walk(Flow[Known]):
         ref = Ref(f"builtins.{exception}")
         if fails and not is_caught(self.ctx, node, ref):
             stated = said(self.ctx.db, self.ctx.key).exceptions
-            if not any(base.name.removeprefix("builtins.") in stated for base in ancestry(self.ctx.db, ref)):
+            if not any(base.name.removeprefix("builtins.") in stated for base in mro_of(self.ctx.db, ref)):
                 self.found.append(Failure(self._param, self._witness, node, exception))
         return fails
 

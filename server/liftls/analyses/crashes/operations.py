@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import partial
 
-from liftls.analyses.crashes.witnesses import NUMBERS, Witness, declared_types
+from liftls.analyses.crashes.witnesses import NUMBERS, Counterexample, declared_types
 from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
@@ -39,8 +39,8 @@ def _is_empty(node: nodes.Expr | None, state: Known) -> bool:
     return node is not None and look_up(state, node) == ()
 
 
-class Operations:
-    def __init__(self, ctx: FunctionContext, param: nodes.Param, witness: Witness) -> None:
+class FailingOperations:
+    def __init__(self, ctx: FunctionContext, param: nodes.Param, witness: Counterexample) -> None:
         self._ctx, self._param, self._witness = ctx, param, witness
 
     def exception(self, node: nodes.Expr | nodes.AugAssign, state: Known) -> str | None:

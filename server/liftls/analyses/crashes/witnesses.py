@@ -11,14 +11,14 @@ from liftls.syntax import nodes
 from liftls.types import declared, terms
 from liftls.types.members import catalog_of
 
-Witness = Literal["zero", "empty", "none"]
+Counterexample = Literal["zero", "empty", "none"]
 
-VALUES: dict[Witness, object] = {"zero": 0, "empty": (), "none": None}
+VALUES: dict[Counterexample, object] = {"zero": 0, "empty": (), "none": None}
 NUMBERS = {"int", "float", "Decimal", "Fraction", "complex", "None"}
 _SEQUENCES = {"list", "Sequence", "MutableSequence", "str", "bytes", "deque", "Iterable", "Collection", "set"}
 
 
-def witnesses(ctx: FunctionContext) -> Iterator[tuple[nodes.Param, Witness]]:
+def witnesses(ctx: FunctionContext) -> Iterator[tuple[nodes.Param, Counterexample]]:
     """Those worth trying, given what is declared, and whether the function divides or picks an item."""
     scope = ctx.scope
     operations = (node for node in scope.nodes if type(node) in (nodes.BinOp, nodes.AugAssign))

@@ -26,7 +26,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
 
-class Body(NamedTuple):
+class BodyKey(NamedTuple):
     key: Key
     # The receiver's class, if that is a subclass which changes what the method raises.
     cls: Ref | None = None
@@ -43,12 +43,12 @@ def lambdas_of(ctx: FunctionContext) -> list[nodes.Lambda]:
 
 
 @Stored
-def successors(db: Database, body: Body) -> tuple[Body, ...]:
+def successors(db: Database, body: BodyKey) -> tuple[BodyKey, ...]:
     return tuple(dict.fromkeys(callee for _, callee in calls_in(db, body)))
 
 
 @Query
-def calls_in(db: Database, body: Body) -> tuple[tuple[CallSite, Body], ...]:
+def calls_in(db: Database, body: BodyKey) -> tuple[tuple[CallSite, BodyKey], ...]:
     """The call sites whose exceptions may come back to a body, each with the body that it runs."""
     ctx, found = FunctionContext(db, body.key), []
     lambdas = lambdas_of(ctx)
@@ -66,12 +66,12 @@ def calls_in(db: Database, body: Body) -> tuple[tuple[CallSite, Body], ...]:
             written = lambdas_of(FunctionContext(db, target.key))
             if target.node in written:
                 cls = body.cls if target.key == body.key else None
-                found.append((site, Body(target.key, cls, written.index(target.node) + 1)))
+                found.append((site, BodyKey(target.key, cls, written.index(target.node) + 1)))
             continue
         cls = (body.cls if _is_on_receiver(ctx, site) else None) or site.cls
         is_inherited = cls and cls != Ref(target.name.rpartition(".")[0], target.path)
         found.append(
-            (site, Body(target, cls if cls and is_inherited and _matters(db, (target, cls)) else None))
+            (site, BodyKey(target, cls if cls and is_inherited and _matters(db, (target, cls)) else None))
         )
     return tuple(found)
 

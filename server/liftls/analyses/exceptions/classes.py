@@ -17,7 +17,7 @@ BASE = Ref("builtins.BaseException")
 CATCH_ALL = (Ref("builtins.Exception"), BASE)
 
 
-def ancestry(db: Database, exception: Ref, path: str = "") -> tuple[Ref, ...]:
+def mro_of(db: Database, exception: Ref, path: str = "") -> tuple[Ref, ...]:
     """Its MRO. That of an installed package's class needs the `path` of a file that can import it."""
     is_readable = path or exception.path or stdlib.is_standard(exception.name)
     return symbols.full_mro(db, path, exception) if is_readable else (exception,)
@@ -25,7 +25,7 @@ def ancestry(db: Database, exception: Ref, path: str = "") -> tuple[Ref, ...]:
 
 def common_base(db: Database, exceptions: Sequence[Ref]) -> Ref | None:
     """The nearest class of the project from which they all derive."""
-    first, *others = (ancestry(db, exception) for exception in exceptions)
+    first, *others = (mro_of(db, exception) for exception in exceptions)
     return next((base for base in first if base.path and all(base in other for other in others)), None)
 
 
@@ -50,7 +50,7 @@ def as_exception(db: Database, ref: Ref | None) -> Ref | None:
         return None
     if is_opaque(ref):
         return ref if last == "error" or (last[:1].isupper() and not last.isupper()) else None
-    own, *_ = bases = ancestry(db, ref)
+    own, *_ = bases = mro_of(db, ref)
     # An old alias such as `IOError` gives way to the builtin's own name.
     return None if BASE not in bases else own if own.name.startswith("builtins.") else ref
 

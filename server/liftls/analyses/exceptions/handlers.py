@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from enum import IntEnum
 
-from liftls.analyses.exceptions.classes import ancestry, is_opaque
+from liftls.analyses.exceptions.classes import is_opaque, mro_of
 from liftls.analyses.exceptions.values import classes_of
 from liftls.flow.conditions import path_conditions
 from liftls.flow.narrowing import Predicate, predicates
@@ -24,18 +24,18 @@ class Match(IntEnum):
 
 def has_unread_base(ctx: FunctionContext, cls: Ref) -> bool:
     """Whether a class or an ancestor is of a package that is not installed, so its MRO may be longer."""
-    foreign = filter(is_opaque, ancestry(ctx.db, cls, ctx.key.path))
-    return any(len(ancestry(ctx.db, base, ctx.key.path)) == 1 for base in foreign)
+    foreign = filter(is_opaque, mro_of(ctx.db, cls, ctx.key.path))
+    return any(len(mro_of(ctx.db, base, ctx.key.path)) == 1 for base in foreign)
 
 
 def catches(ctx: FunctionContext, caught: nodes.Expr | None, exception: Ref, cls: Ref | None = None) -> Match:
     """`cls` is the receiver's class, if that is a subclass."""
     if caught is None:
         return Match.YES
-    bases = ancestry(ctx.db, exception, ctx.key.path)
+    bases = mro_of(ctx.db, exception, ctx.key.path)
 
     def match(named: Ref | None) -> Match:
-        if named is None or ancestry(ctx.db, named, ctx.key.path)[0] in bases:
+        if named is None or mro_of(ctx.db, named, ctx.key.path)[0] in bases:
             return Match.YES
         if named.path is None and has_unread_base(ctx, exception):
             return Match.YES

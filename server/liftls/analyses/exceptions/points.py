@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from liftls.analyses.exceptions import terms
-from liftls.analyses.exceptions.terms import ANYTHING, Operation, Term, Variable, operation
+from liftls.analyses.exceptions.terms import ANYTHING, Operation, Term, VariableTerm, operation
 from liftls.analyses.exceptions.variables import fillings, global_constant, handed_on, is_changed, origin_of
 from liftls.analyses.exceptions.ways import (
     NO_INPUTS,
-    Argument,
-    Call,
+    ArgumentFacts,
+    CallTranslator,
     Excuses,
-    Guard,
     Inputs,
     Point,
+    RaiseGuard,
     Way,
     is_portable,
 )
@@ -40,7 +40,7 @@ def term_of(ctx: FunctionContext, node: nodes.Expr) -> Term:
     parts: tuple[nodes.Expr, ...]
     match node:
         case nodes.Name(id=name) if symbols.binder_of(ctx.db, ctx.definition, name):
-            return Variable(name)
+            return VariableTerm(name)
         case nodes.Name(id=name):
             value = global_constant(ctx, name)
             if value is not UNKNOWN:
@@ -145,7 +145,7 @@ def point_at(db: Database, wanted: tuple[Key, nodes.Node]) -> Point:
 
 def _guard(
     ctx: FunctionContext, node: nodes.Node, tests: Mapping[nodes.Expr, tuple[Term, ...]]
-) -> Guard | None:
+) -> RaiseGuard | None:
     """The nearest test, the block that failed, or the cases that come first in the function."""
     scope = ctx.scope
     statement = scope.statement_of(node)
@@ -158,7 +158,7 @@ def _guard(
     elif tests and parent is None:
         checks = [*tests]
     elif parent or any(type(other) is nodes.Return and other.end <= node.start for other in scope.nodes):
-        return Guard(subjects=params or None)
+        return RaiseGuard(subjects=params or None)
     else:
         return None
     shown = [fact for check in checks for fact in tests.get(check, [ANYTHING])]  # type: ignore[call-overload]
@@ -174,8 +174,8 @@ def _guard(
     if any(isinstance(check, nodes.Import) for check in checks):
         # A package is missing, which is the call's fault only if an argument asks for it.
         around = (outer.test for outer in scope.ancestors(node) if isinstance(outer, nodes.If))
-        return Guard(test, excuses, origin_of(ctx, around).inputs & params)
-    return Guard(test, excuses, (inputs if parent else params) or None)
+        return RaiseGuard(test, excuses, origin_of(ctx, around).inputs & params)
+    return RaiseGuard(test, excuses, (inputs if parent else params) or None)
 
 
 def _asks_if_ready(test: nodes.Node) -> bool:
@@ -189,10 +189,10 @@ def _asks_if_ready(test: nodes.Node) -> bool:
     return False
 
 
-def call_at(ctx: FunctionContext, site: CallSite, defaults: Mapping[str, Term]) -> Call:
+def call_at(ctx: FunctionContext, site: CallSite, defaults: Mapping[str, Term]) -> CallTranslator:
     """`defaults` are those of the site's target."""
 
-    def argument_for(name: str) -> Argument:
+    def argument_for(name: str) -> ArgumentFacts:
         binding = bind(ctx.db, site)
         pairs = [(formal, actual) for formal, actual in binding.pairs if formal.name == name]
         actuals = [actual for _, actual in pairs]
@@ -202,9 +202,13 @@ def call_at(ctx: FunctionContext, site: CallSite, defaults: Mapping[str, Term]) 
             return _argument(ctx, site, nodes.Name(site.node.start, site.node.start, name))
         if actuals or binding.unpacked:
             return _made_of(ctx, [*actuals, *binding.unpacked])
-        return Argument((defaults[name],), Excuses(NO_INPUTS, NO_INPUTS)) if name in defaults else Argument()
+        return (
+            ArgumentFacts((defaults[name],), Excuses(NO_INPUTS, NO_INPUTS))
+            if name in defaults
+            else ArgumentFacts()
+        )
 
-    return Call(point_at(ctx.db, (ctx.key, site.node)), argument_for)
+    return CallTranslator(point_at(ctx.db, (ctx.key, site.node)), argument_for)
 
 
 def defaults_of(ctx: FunctionContext, params: tuple[nodes.Param, ...]) -> dict[str, Term]:
@@ -223,10 +227,10 @@ def _shares_variables(ctx: FunctionContext, site: CallSite) -> bool:
     return isinstance(target, Key) and (target.path, target.name.rpartition(".")[0]) in around
 
 
-def _given(ctx: FunctionContext, site: CallSite, actual: Actual, is_receiver: bool) -> Argument:
+def _given(ctx: FunctionContext, site: CallSite, actual: Actual, is_receiver: bool) -> ArgumentFacts:
     if actual.value is None:
         if not (is_receiver and isinstance(site.node, nodes.Call)):
-            return Argument()
+            return ArgumentFacts()
         # A new instance holds whatever its class was given, and a data class nothing else.
         made = _made_of(ctx, actuals_of(site.node, None))
         is_data = site.callee is not None and "post_init" in site.callee.name
@@ -236,9 +240,9 @@ def _given(ctx: FunctionContext, site: CallSite, actual: Actual, is_receiver: bo
     if actual.home:
         value = evaluate(actual.value)
         return (
-            Argument()
+            ArgumentFacts()
             if value is UNKNOWN
-            else Argument((terms.constant(value),), Excuses(NO_INPUTS, NO_INPUTS))
+            else ArgumentFacts((terms.constant(value),), Excuses(NO_INPUTS, NO_INPUTS))
         )
     argument = _argument(ctx, site, actual.value)
     # The state of an object in a field is the concern of the field's owner.
@@ -246,21 +250,21 @@ def _given(ctx: FunctionContext, site: CallSite, actual: Actual, is_receiver: bo
     return argument._replace(subjects=own, same=argument.same & own)
 
 
-def _made_of(ctx: FunctionContext, actuals: Sequence[Actual]) -> Argument:
+def _made_of(ctx: FunctionContext, actuals: Sequence[Actual]) -> ArgumentFacts:
     """An argument that is some part of these actuals, or a collection of them."""
     values = [actual.value for actual in actuals if actual.value and not actual.home]
     carried = [handed_on(ctx.db, (ctx.key, value)) for value in values]
     subjects, same = (NO_INPUTS.union(*[pair[part] for pair in carried]) for part in (0, 1))
     inputs, is_pure = origin_of(ctx, values)
     excuses = Excuses(inputs if is_pure and len(values) == len(actuals) else None)
-    return Argument(excuses=excuses, subjects=subjects, same=same)
+    return ArgumentFacts(excuses=excuses, subjects=subjects, same=same)
 
 
-def _argument(ctx: FunctionContext, site: CallSite, value: nodes.Expr) -> Argument:
+def _argument(ctx: FunctionContext, site: CallSite, value: nodes.Expr) -> ArgumentFacts:
     spelled, options = nodes.dotted(value), tuple(dict.fromkeys(_options(ctx, value, set())))
     receiver = ctx.receiver.name if ctx.receiver and spelled == ctx.receiver.name else ""
     inputs, is_pure = origin_of(ctx, [value])
-    is_made_up = all(type(option) is terms.Constant for option in options) or _is_made_up(ctx, value)
+    is_made_up = all(type(option) is terms.ConstantTerm for option in options) or _is_made_up(ctx, value)
     blocks = (outer for outer in ctx.scope.ancestors(site.node) if isinstance(outer, nodes.With))
     items = (item for block in blocks for item in block.items if item.end < site.node.start)
     is_entered = spelled and any(spelled in map(nodes.dotted, (item.value, item.target)) for item in items)
@@ -270,7 +274,7 @@ def _argument(ctx: FunctionContext, site: CallSite, value: nodes.Expr) -> Argume
         NO_INPUTS if is_entered else frozenset([receiver]) if receiver else None,
     )
     subjects, same = handed_on(ctx.db, (ctx.key, value))
-    return Argument(options, excuses, subjects, same, _settled(ctx, site, spelled), receiver)
+    return ArgumentFacts(options, excuses, subjects, same, _settled(ctx, site, spelled), receiver)
 
 
 def _options(ctx: FunctionContext, value: nodes.Expr, seen: set[nodes.Node]) -> Iterator[Term]:
@@ -282,7 +286,7 @@ def _options(ctx: FunctionContext, value: nodes.Expr, seen: set[nodes.Node]) -> 
         yield from held
         return
     term = term_of(ctx, value)
-    is_opaque = type(term) is not terms.Constant and not isinstance(value, nodes.BinOp)
+    is_opaque = type(term) is not terms.ConstantTerm and not isinstance(value, nodes.BinOp)
     yield terms.NOT_NONE if is_opaque and _is_new(ctx, value) else term
 
 
@@ -299,7 +303,7 @@ def _constants_in(ctx: FunctionContext, use: nodes.Name, seen: set[nodes.Node]) 
             found += _options(ctx, value, seen | {use})
         else:
             return []
-    is_constant = found and all(type(term) is terms.Constant for term in found)
+    is_constant = found and all(type(term) is terms.ConstantTerm for term in found)
     return found if is_constant and not (fillings(ctx, use.id) or _is_nonlocal(ctx, use.id)) else []
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from liftls.analyses.exceptions import Escape, onward, spelled, terms
-from liftls.analyses.exceptions.bodies import Body
+from liftls.analyses.exceptions.bodies import BodyKey
 from liftls.analyses.exceptions.points import tested
 from liftls.analyses.exceptions.summaries import call_of
 from liftls.analyses.exceptions.values import classes_of
 from liftls.analyses.exceptions.variables import is_rebound
-from liftls.analyses.exceptions.ways import Call, is_portable
+from liftls.analyses.exceptions.ways import CallTranslator, is_portable
 from liftls.data.hole import Evidence
 from liftls.semantic import symbols
 from liftls.semantic.calls.sites import passed
@@ -31,10 +31,10 @@ _ALONE = re.compile(
 
 
 # The calls that lead to a function, outermost first, by the body that each runs.
-_Calls = Mapping[Body, Call]
+_Calls = Mapping[BodyKey, CallTranslator]
 
 
-class Condition(NamedTuple):
+class RaiseCondition(NamedTuple):
     """All of `tests` hold, and then `attempt` fails. With neither, the exception is always raised.
 
     `variables` are the function's own that it names.
@@ -56,7 +56,7 @@ class Condition(NamedTuple):
         return " and ".join([*parts, f"`{self.attempt}` fails"] if self.attempt else parts)
 
 
-def name_of(body: Body) -> str:
+def name_of(body: BodyKey) -> str:
     return "lambda" if body.number else body.key.name
 
 
@@ -84,17 +84,17 @@ def trail(ctx: FunctionContext, escape: Escape) -> list[Evidence]:
     return found
 
 
-def conditions(ctx: FunctionContext, escape: Escape) -> list[Condition | None]:
+def conditions(ctx: FunctionContext, escape: Escape) -> list[RaiseCondition | None]:
     """When an exception escapes this way, in the function's own terms. None: no short answer."""
     return [_checked(condition) for condition in _conditions(ctx, escape, {})]
 
 
-def _checked(condition: Condition | None) -> Condition | None:
+def _checked(condition: RaiseCondition | None) -> RaiseCondition | None:
     source = "".join([*condition.tests, condition.attempt]) if condition else ""
     return condition if len(source) <= _LONGEST and "`" not in source else None
 
 
-def _conditions(ctx: FunctionContext, escape: Escape, calls: _Calls) -> Iterator[Condition | None]:
+def _conditions(ctx: FunctionContext, escape: Escape, calls: _Calls) -> Iterator[RaiseCondition | None]:
     if makers := _makers(ctx, escape):
         yield from (_own_condition(ctx, maker, calls) for maker in makers)
         return
@@ -130,10 +130,10 @@ def _makers(ctx: FunctionContext, escape: Escape) -> list[nodes.Node]:
     ]
 
 
-def _both(first: Condition | None, second: Condition | None) -> Condition | None:
+def _both(first: RaiseCondition | None, second: RaiseCondition | None) -> RaiseCondition | None:
     if first is None or second is None:
         return None
-    return Condition(
+    return RaiseCondition(
         tuple(dict.fromkeys(first.tests + second.tests)),
         first.attempt or second.attempt,
         first.variables | second.variables,
@@ -143,8 +143,12 @@ def _both(first: Condition | None, second: Condition | None) -> Condition | None
 
 
 def _translated(
-    condition: Condition, callee: FunctionContext, caller: FunctionContext, escape: Escape, call: Call
-) -> Condition | None:
+    condition: RaiseCondition,
+    callee: FunctionContext,
+    caller: FunctionContext,
+    escape: Escape,
+    call: CallTranslator,
+) -> RaiseCondition | None:
     """A callee's condition with the arguments in the place of its parameters."""
     assert escape.site
     arguments = passed(caller.db, escape.site)
@@ -152,7 +156,7 @@ def _translated(
     used: list[nodes.Expr] = []
     for name in condition.variables:
         node, (default, *_) = arguments.get(name), call.argument(name).options
-        text = callee.scrub(default.text) if isinstance(default, terms.Constant) else ""
+        text = callee.scrub(default.text) if isinstance(default, terms.ConstantTerm) else ""
         if not condition.is_in_arguments or not (node or text):
             return None
         is_atom = isinstance(
@@ -192,7 +196,7 @@ def renamed(text: str, new: Mapping[str, str]) -> str:
     return _DOTTED.sub(put, text)
 
 
-def _stands_alone(name: str, condition: Condition) -> bool:
+def _stands_alone(name: str, condition: RaiseCondition) -> bool:
     """Whether a name is each time a whole side of a comparison, or a whole argument."""
     marked = renamed("\n".join([*condition.tests, condition.attempt]), {name: "\0"})
     return len(_ALONE.findall(marked)) == marked.count("\0")
@@ -207,7 +211,7 @@ def _home(ctx: FunctionContext, name: str) -> object:
 
 def _own_condition(
     ctx: FunctionContext, node: nodes.Node, calls: _Calls, within: nodes.ExceptHandler | None = None
-) -> Condition | None:
+) -> RaiseCondition | None:
     tests: list[tuple[nodes.Expr, bool]] = []
     inner, tried = node, None
     for outer in ctx.scope.ancestors(node):
@@ -290,13 +294,13 @@ def _returns(statement: nodes.Stmt) -> bool:
 
 def _condition(
     ctx: FunctionContext, tests: tuple[str, ...], attempt: str, sources: list[nodes.Expr]
-) -> Condition:
+) -> RaiseCondition:
     scope, uses = ctx.scope, [name for node in sources for name in nodes.free_names(node)]
     own = [
         use for use in uses if not all(isinstance(n, nodes.Alias) for n, _ in scope.bindings.get(use.id, ()))
     ]
     variables, parameters = frozenset(use.id for use in own), {param.name for param in scope.params}
     is_in_arguments = variables <= parameters and not any(is_rebound(ctx, use.id, 0, use) for use in own)
-    return Condition(
+    return RaiseCondition(
         tests, attempt, variables, frozenset(use.id for use in uses) - variables, is_in_arguments
     )

@@ -6,15 +6,22 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from liftls.analyses.exceptions import handlers, ways
-from liftls.analyses.exceptions.bodies import Body, calls_in, entry_sites, lambdas_of, successors
-from liftls.analyses.exceptions.classes import CATCH_ALL, ancestry, common_base, is_opaque
+from liftls.analyses.exceptions.bodies import BodyKey, calls_in, entry_sites, lambdas_of, successors
+from liftls.analyses.exceptions.classes import CATCH_ALL, common_base, is_opaque, mro_of
 from liftls.analyses.exceptions.handlers import Match
 from liftls.analyses.exceptions.laziness import is_lazy, runs_at
 from liftls.analyses.exceptions.points import call_at, defaults_of, point_at
 from liftls.analyses.exceptions.propagation import Route, passes, routes, stopped_by_decorator
 from liftls.analyses.exceptions.terms import Term
 from liftls.analyses.exceptions.values import classes_of, thrown_by
-from liftls.analyses.exceptions.ways import NO_INPUTS, Call, Guard, Summary, Thrown, Way
+from liftls.analyses.exceptions.ways import (
+    NO_INPUTS,
+    CallTranslator,
+    ExceptionSummary,
+    RaiseGuard,
+    Thrown,
+    Way,
+)
 from liftls.db.queries import Database, Query
 from liftls.flow.fixpoint import Fixpoint
 from liftls.flow.reachability import is_reachable
@@ -37,7 +44,7 @@ class Escape(NamedTuple):
     # The nearest first, each with the callee's way that it continues.
     ways: tuple[tuple[Way, Way | None], ...]
     site: CallSite | None = None
-    via: Body | None = None
+    via: BodyKey | None = None
     # What the callee throws, if a parameter or an `except*` makes that something else here.
     inner: Thrown | None = None
     reraises: tuple[nodes.Raise, ...] = ()
@@ -71,7 +78,7 @@ class _Detail(NamedTuple):
 def escapes(ctx: FunctionContext) -> dict[Ref, list[Escape]]:
     """The places from which each exception escapes: the nearest `raise` first, and incidental ones last."""
     grouped: dict[Ref, list[Escape]] = {}
-    for escape in (*_SOLVER.detail(ctx.db, Body(ctx.key)).escapes, *_from_wrappers(ctx)):
+    for escape in (*_SOLVER.detail(ctx.db, BodyKey(ctx.key)).escapes, *_from_wrappers(ctx)):
         if escape.thrown.cls:
             telling = tuple(sorted(escape.ways, key=lambda pair: pair[0].is_incidental))
             grouped.setdefault(escape.exception, []).append(escape._replace(ways=telling))
@@ -84,15 +91,15 @@ def _from_wrappers(ctx: FunctionContext) -> Iterator[Escape]:
     """What the project's decorators add. It is in no summary, since each caller has the wrappers' sites."""
     for site in entry_sites(ctx.db, ctx.key):
         if site.callee and site.via & Via.WRAPPER and not site.via & Via.DEFERRED:
-            for thrown, inner in _SOLVER.summary(ctx.db, Body(site.callee)).raised.items():
+            for thrown, inner in _SOLVER.summary(ctx.db, BodyKey(site.callee)).raised.items():
                 # The wrapper's variables mean nothing here, but what was incidental stays so.
-                guards = (Guard(subjects=NO_INPUTS if way.is_incidental else None) for way in inner)
+                guards = (RaiseGuard(subjects=NO_INPUTS if way.is_incidental else None) for way in inner)
                 pairs = tuple(
                     (Way((), guard, way.distance + 1, False), way)
                     for guard, way in zip(guards, inner, strict=True)
                 )
                 if not thrown.parameter and passes(ctx.db, site, thrown):
-                    yield Escape(thrown, site.node, pairs, None, Body(site.callee), thrown)
+                    yield Escape(thrown, site.node, pairs, None, BodyKey(site.callee), thrown)
 
 
 def onward(db: Database, escape: Escape) -> tuple[Escape, ...]:
@@ -104,7 +111,7 @@ def onward(db: Database, escape: Escape) -> tuple[Escape, ...]:
 
 
 @Query
-def _sources(db: Database, asked: tuple[Body, Thrown, Ref, tuple[Way, ...]]) -> tuple[Escape, ...]:
+def _sources(db: Database, asked: tuple[BodyKey, Thrown, Ref, tuple[Way, ...]]) -> tuple[Escape, ...]:
     body, thrown, exception, wanted = asked
     named, found = thrown._replace(cls=exception) if thrown.parameter else thrown, []
     for escape in _SOLVER.detail(db, body).escapes:
@@ -123,12 +130,12 @@ def _sources(db: Database, asked: tuple[Body, Thrown, Ref, tuple[Way, ...]]) -> 
     return tuple(escape for _, escape in found)
 
 
-def call_of(ctx: FunctionContext, escape: Escape) -> Call:
+def call_of(ctx: FunctionContext, escape: Escape) -> CallTranslator:
     assert escape.site and escape.via
     return call_at(ctx, escape.site, _SOLVER.summary(ctx.db, escape.via).defaults)
 
 
-def _transfer(db: Database, body: Body, summary_of: Callable[[Body], Summary]) -> _Detail:
+def _transfer(db: Database, body: BodyKey, summary_of: Callable[[BodyKey], ExceptionSummary]) -> _Detail:
     ctx = FunctionContext(db, body.key)
     if ctx.scope.is_placeholder:
         return _Detail()
@@ -153,11 +160,11 @@ def _transfer(db: Database, body: Body, summary_of: Callable[[Body], Summary]) -
     return _Detail(tuple(found), defaults_of(ctx, ctx.scope.params), is_lazy(ctx))
 
 
-def _summarise(detail: _Detail) -> Summary:
+def _summarise(detail: _Detail) -> ExceptionSummary:
     grouped: dict[Thrown, list[Way]] = {}
     for escape in detail.escapes:
         grouped.setdefault(escape.thrown, []).extend(way for way, _ in escape.ways)
-    return Summary({thrown: ways.bounded(found) for thrown, found in grouped.items()}, *detail[1:])
+    return ExceptionSummary({thrown: ways.bounded(found) for thrown, found in grouped.items()}, *detail[1:])
 
 
 _SOLVER = Fixpoint(
@@ -165,7 +172,7 @@ _SOLVER = Fixpoint(
     successors=successors,
     transfer=_transfer,
     summarise=_summarise,
-    bottom=Summary(),
+    bottom=ExceptionSummary(),
     join=ways.join,
     widen=ways.widen,
     order=lambda body: body.order,
@@ -193,7 +200,11 @@ def _raised(ctx: FunctionContext, statement: nodes.Raise, receiver: Ref | None) 
 
 
 def _unseen(
-    ctx: FunctionContext, body: Body, statement: nodes.Raise, handler: nodes.ExceptHandler, seen: list[Escape]
+    ctx: FunctionContext,
+    body: BodyKey,
+    statement: nodes.Raise,
+    handler: nodes.ExceptHandler,
+    seen: list[Escape],
 ) -> Iterator[Ref]:
     """A handler that passes on a class shows that its block raises it, even if we do not see where."""
     if not handler.type or handlers.is_starred(ctx, handler):
@@ -206,15 +217,14 @@ def _unseen(
     for cls in filter(None, classes_of(ctx, handler.type)):
         # The project's classes come from its own functions, and what those raise is known.
         is_explained = (cls.path and is_followed) or any(
-            ancestry(ctx.db, cls, ctx.key.path)[0] in ancestry(ctx.db, other, ctx.key.path)
-            for other in inside
+            mro_of(ctx.db, cls, ctx.key.path)[0] in mro_of(ctx.db, other, ctx.key.path) for other in inside
         )
         if not (cls in CATCH_ALL or is_explained) and statement in handlers.reraises(ctx, handler, cls):
             yield cls
 
 
 def _through(
-    ctx: FunctionContext, site: CallSite, callee: Body, summary: Summary, receiver: Ref | None
+    ctx: FunctionContext, site: CallSite, callee: BodyKey, summary: ExceptionSummary, receiver: Ref | None
 ) -> Iterator[Escape]:
     if not runs_at(ctx, site, summary.is_lazy):
         return
@@ -247,7 +257,7 @@ def _passed(ctx: FunctionContext, site: CallSite, thrown: Thrown, receiver: Ref 
     return [given for given in known if given.cls not in CATCH_ALL]
 
 
-def _escaping(ctx: FunctionContext, body: Body, source: Escape) -> Iterator[Escape]:
+def _escaping(ctx: FunctionContext, body: BodyKey, source: Escape) -> Iterator[Escape]:
     """What is left of an exception once it is past the handlers, the managers and the decorators."""
     grouped: dict[Thrown, list[Route]] = {}
     for route in routes(ctx, source.node, source.thrown, body.cls):

@@ -15,13 +15,13 @@ from liftls.models.library import words
 from liftls.semantic import constants
 
 
-class Constant(NamedTuple):
+class ConstantTerm(NamedTuple):
     # It tells 1 from True.
     text: str
     value: object
 
 
-class Variable(NamedTuple):
+class VariableTerm(NamedTuple):
     name: str
 
 
@@ -35,15 +35,15 @@ class Operation(NamedTuple):
     operands: tuple[Term, ...] = ()
 
 
-Term = Constant | Variable | Operation
+Term = ConstantTerm | VariableTerm | Operation
 
-TRUE, NONE = Constant("True", True), Constant("None", None)
-ANYTHING, NOT_NONE = Variable("<anything>"), Variable("<not None>")
+TRUE, NONE = ConstantTerm("True", True), ConstantTerm("None", None)
+ANYTHING, NOT_NONE = VariableTerm("<anything>"), VariableTerm("<not None>")
 _COMPARISONS = ("<", "==", "is", "in")
 
 
 def constant(value: object) -> Term:
-    return ANYTHING if value is constants.UNKNOWN else Constant(repr(value), value)
+    return ANYTHING if value is constants.UNKNOWN else ConstantTerm(repr(value), value)
 
 
 def negation(term: Term) -> Term:
@@ -62,36 +62,40 @@ def operation(op: str, *operands: Term) -> Term:
     if op in ("and", "or") and len(operands) == 1:
         return operands[0]
     if op in ("==", "is"):
-        operands = tuple(sorted(operands, key=lambda term: (type(term) is Constant, repr(term))))
+        operands = tuple(sorted(operands, key=lambda term: (type(term) is ConstantTerm, repr(term))))
     match op, operands:
         case "not", (Operation("not", (inner,)),):
             return inner
         case "is", (Operation(_, ()) as left, right) if left == right:
             return TRUE
-        case "is", (Operation(name, ()), Constant()) if name.startswith("sentinel "):
+        case "is", (Operation(name, ()), ConstantTerm()) if name.startswith("sentinel "):
             return constant(False)
         case "is", _ if operands == (NOT_NONE, NONE):
             return constant(False)
-    value = _folded(op, operands) if op == "call" or Constant in map(type, operands) else constants.UNKNOWN
+    value = (
+        _folded(op, operands) if op == "call" or ConstantTerm in map(type, operands) else constants.UNKNOWN
+    )
     return Operation(op, operands) if value is constants.UNKNOWN else constant(value)
 
 
 def _folded(op: str, operands: tuple[Term, ...]) -> object:
     match op, operands:
-        case "not", (Constant(_, value),):
+        case "not", (ConstantTerm(_, value),):
             return not value
-        case "tuple", _ if all(type(item) is Constant for item in operands):
-            return tuple(item.value for item in operands if type(item) is Constant)
-        case _, (Constant(_, left), Constant(_, right)):
+        case "tuple", _ if all(type(item) is ConstantTerm for item in operands):
+            return tuple(item.value for item in operands if type(item) is ConstantTerm)
+        case _, (ConstantTerm(_, left), ConstantTerm(_, right)):
             return (constants.compare if op in _COMPARISONS else constants.arithmetic)(left, op, right)
-        case "call", (Operation("global len"), Constant(_, str() | bytes() | tuple() as sized)):
+        case "call", (Operation("global len"), ConstantTerm(_, str() | bytes() | tuple() as sized)):
             return len(sized)
-        case "call", (Operation(name, (Constant(_, str(text)),)), *rest) if name[1:] in words("string-tests"):
-            affixes = [item.value for item in rest if type(item) is Constant and type(item.value) is str]
+        case "call", (Operation(name, (ConstantTerm(_, str(text)),)), *rest) if name[1:] in words(
+            "string-tests"
+        ):
+            affixes = [item.value for item in rest if type(item) is ConstantTerm and type(item.value) is str]
             if len(affixes) == len(rest) == name.endswith("with"):
                 return getattr(text, name[1:])(*affixes)
         # A tuple stands for any display, so its class is not known.
-        case "isinstance", (Constant(_, value), Operation() as named) if not isinstance(value, tuple):
+        case "isinstance", (ConstantTerm(_, value), Operation() as named) if not isinstance(value, tuple):
             names = (getattr(item, "op", "") for item in named.operands or [named])
             classes = tuple(vars(builtins).get(name.removeprefix("global ")) for name in names)
             if all(isinstance(cls, type) for cls in classes):
@@ -106,11 +110,11 @@ def parts(term: Term) -> Iterator[Term]:
 
 
 def variables(terms: Iterable[Term]) -> set[str]:
-    return {part.name for term in terms for part in parts(term) if type(part) is Variable}
+    return {part.name for term in terms for part in parts(term) if type(part) is VariableTerm}
 
 
 def substituted(term: Term, values: Mapping[str, Term]) -> Term:
-    if type(term) is Variable:
+    if type(term) is VariableTerm:
         return values.get(term.name, ANYTHING)
     if type(term) is Operation and term.operands:
         return operation(term.op, *[substituted(operand, values) for operand in term.operands])
@@ -119,7 +123,7 @@ def substituted(term: Term, values: Mapping[str, Term]) -> Term:
 
 def decide(test: Term, known: Collection[Term]) -> bool | None:
     """Whether a test holds where all of `known` do. None if that does not follow either way."""
-    if type(test) is Constant:
+    if type(test) is ConstantTerm:
         return bool(test.value)
     if test in known:
         return True
@@ -140,7 +144,7 @@ def _by_cases(test: Term, known: Collection[Term]) -> bool | None:
     related = [fact for fact in known if _compared(fact) == subject] if subject else []
     if not (subject and related):
         return None
-    bounds = [part.value for term in (test, *related) for part in parts(term) if type(part) is Constant]
+    bounds = [part.value for term in (test, *related) for part in parts(term) if type(part) is ConstantTerm]
     values = [item for bound in bounds for item in (bound if isinstance(bound, tuple) else [bound])]
     numbers = sorted({value for value in values if isinstance(value, int | float) and abs(value) < 2**52})
     between = [(low + high) / 2 for low, high in pairwise(numbers)]
@@ -158,9 +162,11 @@ def _compared(test: Term) -> Term | None:
     match test:
         case Operation("not", (inner,)):
             return _compared(inner)
-        case Operation("<", (Constant(_, int() | float()), other) | (other, Constant(_, int() | float()))):
+        case Operation(
+            "<", (ConstantTerm(_, int() | float()), other) | (other, ConstantTerm(_, int() | float()))
+        ):
             return other
-        case Operation("==", (other, Constant())) | Operation("in", (other, Constant(_, tuple()))):
+        case Operation("==", (other, ConstantTerm())) | Operation("in", (other, ConstantTerm(_, tuple()))):
             return other
     return None
 

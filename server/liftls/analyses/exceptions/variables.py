@@ -17,15 +17,17 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
 
-class Origin(NamedTuple):
+class InputOrigin(NamedTuple):
     inputs: Inputs
     # Whether nothing else goes into the value but constants.
     is_pure: bool
 
 
-def origin_of(ctx: FunctionContext, parts: Iterable[nodes.Node]) -> Origin:
+def origin_of(ctx: FunctionContext, parts: Iterable[nodes.Node]) -> InputOrigin:
     origins = [_origin(ctx.db, (ctx.key, name)) for name in _names(ctx, parts)]
-    return Origin(NO_INPUTS.union(*[found.inputs for found in origins]), all(found[1] for found in origins))
+    return InputOrigin(
+        NO_INPUTS.union(*[found.inputs for found in origins]), all(found[1] for found in origins)
+    )
 
 
 def _names(ctx: FunctionContext, parts: Iterable[nodes.Node]) -> list[str]:
@@ -36,7 +38,7 @@ def _names(ctx: FunctionContext, parts: Iterable[nodes.Node]) -> list[str]:
 
 
 @Query
-def _origin(db: Database, wanted: tuple[Key, str]) -> Origin:
+def _origin(db: Database, wanted: tuple[Key, str]) -> InputOrigin:
     ctx, names = FunctionContext(db, wanted[0]), [wanted[1]]
     scope, inputs, is_pure = ctx.scope, set(), True
     for name in names:
@@ -62,7 +64,7 @@ def _origin(db: Database, wanted: tuple[Key, str]) -> Origin:
             )
             sources += filter(None, [source, *deciders])
         names += [other for other in dict.fromkeys(_names(ctx, sources)) if other not in names]
-    return Origin(frozenset(inputs), is_pure)
+    return InputOrigin(frozenset(inputs), is_pure)
 
 
 @Query

@@ -63,7 +63,7 @@ class Excuses(NamedTuple):
     entered: Inputs | None = None
 
 
-class Guard(NamedTuple):
+class RaiseGuard(NamedTuple):
     """The test that decides on a `raise`, or on a call that always raises."""
 
     # None if it cannot be put in terms of the parameters.
@@ -73,20 +73,20 @@ class Guard(NamedTuple):
     # tells of a bug or a bad setup, and not of this call. None for other errors, and for a test of the world.
     subjects: Inputs | None = None
 
-    def of(self, thrown: Thrown) -> Guard:
+    def of(self, thrown: Thrown) -> RaiseGuard:
         """Without the parts that do not apply to an exception."""
         name = thrown.name
         excuses = self.excuses if name == "TypeError" else self.excuses._replace(typed=None)
         if name in words("setup-errors"):
-            return Guard(self.test, excuses, self.subjects or NO_INPUTS)
-        return Guard(self.test, excuses, self.subjects if name in words("misuse-errors") else None)
+            return RaiseGuard(self.test, excuses, self.subjects or NO_INPUTS)
+        return RaiseGuard(self.test, excuses, self.subjects if name in words("misuse-errors") else None)
 
 
 class Way(NamedTuple):
     # They all hold for the values that the function was called with.
     conditions: tuple[Term, ...] = ()
     # None if the function always raises.
-    guard: Guard | None = None
+    guard: RaiseGuard | None = None
     # How many calls lie between the function and the `raise`. A join takes the least, so no cycle grows it.
     distance: int = 0
     # False if something that cannot be read may catch it, or give its name another meaning.
@@ -100,7 +100,7 @@ class Way(NamedTuple):
         return self.distance <= other.distance and _merged(self, other) == self
 
 
-class Summary(NamedTuple):
+class ExceptionSummary(NamedTuple):
     # The nearest way of each exception comes first.
     raised: Mapping[Thrown, tuple[Way, ...]] = {}
     defaults: Mapping[str, Term] = {}
@@ -117,7 +117,7 @@ def bounded(ways: Iterable[Way], most: int = _MOST_WAYS) -> tuple[Way, ...]:
     return tuple(kept)
 
 
-def join(old: Summary, new: Summary) -> Summary:
+def join(old: ExceptionSummary, new: ExceptionSummary) -> ExceptionSummary:
     raised = dict(old.raised)
     for thrown, ways in new.raised.items():
         if (known := raised.get(thrown, ())) != ways:
@@ -125,7 +125,7 @@ def join(old: Summary, new: Summary) -> Summary:
     return new._replace(raised=raised) if new.raised else old
 
 
-def widen(old: Summary, new: Summary) -> Summary:
+def widen(old: ExceptionSummary, new: ExceptionSummary) -> ExceptionSummary:
     """An exception whose ways still grow keeps its nearest, and one for the rest, which only weakens."""
     joined = join(old, new)
     return joined._replace(
@@ -139,9 +139,9 @@ def widen(old: Summary, new: Summary) -> Summary:
 def _merged(first: Way, second: Way) -> Way:
     guard = first.guard
     if guard != second.guard:
-        left, right = guard or Guard(), second.guard or Guard()
+        left, right = guard or RaiseGuard(), second.guard or RaiseGuard()
         excuses = Excuses(*map(_union, left.excuses, right.excuses))
-        guard = Guard(left.test if left.test == right.test else None, excuses, _union(left[2], right[2]))
+        guard = RaiseGuard(left.test if left.test == right.test else None, excuses, _union(left[2], right[2]))
     conditions = tuple([condition for condition in first.conditions if condition in second.conditions])
     return Way(conditions, guard, min(first.distance, second.distance), first.is_sure or second.is_sure)
 
@@ -150,7 +150,7 @@ def _union(first: Inputs | None, second: Inputs | None) -> Inputs | None:
     return None if first is None or second is None else first | second
 
 
-class Argument(NamedTuple):
+class ArgumentFacts(NamedTuple):
     """What a parameter gets, in the caller's terms."""
 
     # The value is one of these.
@@ -166,16 +166,16 @@ class Argument(NamedTuple):
     # Whether what holds of the value holds of each of its fields.
     is_record: bool = False
 
-    def field(self, name: str) -> Argument:
+    def field(self, name: str) -> ArgumentFacts:
         if self.is_record:
             return self
         if self.receiver:
             own = frozenset([f"{self.receiver}.{name}"])
-            return Argument(
+            return ArgumentFacts(
                 excuses=Excuses(NO_INPUTS if name in self.settled else own), subjects=own, same=own
             )
         excuses = Excuses(NO_INPUTS if name in self.settled else None)
-        return Argument(excuses=excuses, subjects=self.subjects, same=self.same)
+        return ArgumentFacts(excuses=excuses, subjects=self.subjects, same=self.same)
 
 
 class Point(NamedTuple):
@@ -193,16 +193,16 @@ def is_portable(term: Term, unchanged: frozenset[str]) -> bool:
     """Whether a summary can hold a term. The bound on its size ends the growth of `n - 1` in a recursion."""
     parts = list(terms.parts(term))
     return len(parts) <= _LARGEST_CONDITION and all(
-        part.name in unchanged for part in parts if type(part) is terms.Variable
+        part.name in unchanged for part in parts if type(part) is terms.VariableTerm
     )
 
 
-class Call:
+class CallTranslator:
     """A call at `point`. `argument_for` takes the name of a variable of the callee."""
 
-    def __init__(self, point: Point, argument_for: Callable[[str], Argument]) -> None:
+    def __init__(self, point: Point, argument_for: Callable[[str], ArgumentFacts]) -> None:
         self.point, self._argument_for = point, argument_for
-        self._arguments: dict[str, Argument] = {}
+        self._arguments: dict[str, ArgumentFacts] = {}
         self._cases: dict[tuple[Term, ...], list[list[Term]]] = {}
 
     def translated(self, way: Way, thrown: Thrown) -> Iterator[Way]:
@@ -214,7 +214,7 @@ class Call:
             if False in verdicts:
                 continue
             if guard and not verdicts[0]:
-                outer: Guard | None = self._guard(guard, test, thrown)
+                outer: RaiseGuard | None = self._guard(guard, test, thrown)
                 if outer and NO_INPUTS in outer.excuses:
                     continue
             else:
@@ -238,17 +238,17 @@ class Call:
             self._cases[tests] = [[terms.substituted(test, values) for test in tests] for values in choices]
         return self._cases[tests]
 
-    def _guard(self, guard: Guard, test: Term, thrown: Thrown) -> Guard:
+    def _guard(self, guard: RaiseGuard, test: Term, thrown: Thrown) -> RaiseGuard:
         excuses = Excuses(*[self._excuse(kind, inputs) for kind, inputs in enumerate(guard.excuses)])
         portable = test if guard.test and is_portable(test, self.point.unchanged) else None
         if not guard.subjects:
-            return Guard(portable, excuses, guard.subjects)
+            return RaiseGuard(portable, excuses, guard.subjects)
         given = map(self.argument, guard.subjects)
         # The class of what is made from an input is not the caller's choice.
         subjects = NO_INPUTS.union(
             *[part.same if thrown.name == "TypeError" else part.subjects for part in given]
         )
-        return Guard(
+        return RaiseGuard(
             portable, excuses, subjects or frozenset(terms.variables([portable] if portable else []))
         )
 
@@ -258,7 +258,7 @@ class Call:
             found = _union(found, self.argument(name).excuses[kind])
         return found
 
-    def argument(self, name: str) -> Argument:
+    def argument(self, name: str) -> ArgumentFacts:
         if name not in self._arguments:
             parameter, _, field = name.partition(".")
             self._arguments[name] = (

@@ -17,7 +17,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
 
-class Source(NamedTuple):
+class HandleSource(NamedTuple):
     """What a call gives. It holds no position."""
 
     kind: Kind
@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
 class Acquisition(NamedTuple):
     call: nodes.Call
-    source: Source
+    source: HandleSource
     # What the acquiring statement calls it.
     variable: str | None
     # The variables that hold the handle or something that goes on using it.
@@ -50,7 +50,7 @@ def value_of(ctx: FunctionContext, call: nodes.Call) -> nodes.Expr:
     return parent if isinstance(parent, nodes.Await) else call
 
 
-def acquired(ctx: FunctionContext, call: nodes.Call, source: Source) -> Iterator[Acquisition]:
+def acquired(ctx: FunctionContext, call: nodes.Call, source: HandleSource) -> Iterator[Acquisition]:
     ownership, parent = Ownership(ctx, source.kind), ctx.scope.parents[value_of(ctx, call)]
     target = parent.targets[0] if isinstance(parent, nodes.Assign) and len(parent.targets) == 1 else None
 
@@ -77,7 +77,7 @@ def acquired(ctx: FunctionContext, call: nodes.Call, source: Source) -> Iterator
         yield held(None, {}, Fate.BORROWED)
 
 
-def library_source(ctx: FunctionContext, call: nodes.Call) -> Source | None:
+def library_source(ctx: FunctionContext, call: nodes.Call) -> HandleSource | None:
     """What a call gives if each library function that it may run gives the same."""
     sites = sites_of(ctx, call)
     names = [site.library_name for site in sites]
@@ -92,11 +92,11 @@ def library_source(ctx: FunctionContext, call: nodes.Call) -> Source | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _modelled(ctx: FunctionContext, call: nodes.Call, name: str) -> Source | None:
+def _modelled(ctx: FunctionContext, call: nodes.Call, name: str) -> HandleSource | None:
     resource = library.resources().get(name)
     if not resource or any(arg.keyword in resource.unless for arg in call.args) or _is_lent(ctx, call):
         return None
-    return Source(kind_of(resource), resource.unpacked.get(name, ()), must_await=resource.must_await)
+    return HandleSource(kind_of(resource), resource.unpacked.get(name, ()), must_await=resource.must_await)
 
 
 def _is_lent(ctx: FunctionContext, call: nodes.Call) -> bool:
@@ -109,7 +109,7 @@ def _is_lent(ctx: FunctionContext, call: nodes.Call) -> bool:
     return first is not None and ctx.library_name(first).removesuffix(CALL) in words("in-memory")
 
 
-def is_real(ctx: FunctionContext, call: nodes.Call, source: Source) -> bool:
+def is_real(ctx: FunctionContext, call: nodes.Call, source: HandleSource) -> bool:
     """Whether the call is awaited if it must be, and no `patch` around it replaces what it opens with."""
     if source.must_await and value_of(ctx, call) is call:
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from liftls.analyses.resources.handles import Acquisition, Source
+from liftls.analyses.resources.handles import Acquisition, HandleSource
 from liftls.analyses.resources.kinds import Kind, receiver_class, sites_of
 from liftls.analyses.resources.ownership import Fate
 from liftls.db.queries import Database, Query
@@ -27,7 +27,7 @@ def held_locks(ctx: FunctionContext) -> Iterator[Acquisition]:
             fates: dict[nodes.Node, Fate] = {call: Fate.BORROWED, **dict(_endings(ctx, name))}
             is_released = Fate.RELEASED in fates.values()
             if is_released or (_is_lock(ctx, call, name) and not _is_released_elsewhere(ctx, name)):
-                yield Acquisition(call, Source(Kind()), name, frozenset(), fates)
+                yield Acquisition(call, HandleSource(Kind()), name, frozenset(), fates)
 
 
 def _words_in(name: str) -> set[str]:

@@ -7,7 +7,14 @@ from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
 
-from liftls.analyses.resources.handles import Acquisition, Source, acquired, is_real, library_source, value_of
+from liftls.analyses.resources.handles import (
+    Acquisition,
+    HandleSource,
+    acquired,
+    is_real,
+    library_source,
+    value_of,
+)
 from liftls.analyses.resources.kinds import Kind, sites_of
 from liftls.analyses.resources.ownership import Fate, Ownership, is_plain, is_reachable_outside
 from liftls.data.hole import Evidence
@@ -36,7 +43,7 @@ class _Gives(Enum):
     NO_HANDLE = auto()
 
 
-_Summary = Source | _Gives
+_Summary = HandleSource | _Gives
 _SummaryOf = Callable[[_Maker], _Summary]
 
 
@@ -45,7 +52,7 @@ def acquisitions(ctx: FunctionContext) -> Iterator[Acquisition]:
     for call in ctx.scope.calls:
         if not _is_given_away(ctx, call):
             source = _source(ctx, call, partial(_SOURCES.summary, ctx.db))
-            if isinstance(source, Source):
+            if isinstance(source, HandleSource):
                 yield from acquired(ctx, call, source)
 
 
@@ -70,7 +77,7 @@ def _source(ctx: FunctionContext, call: nodes.Call, summary_of: _SummaryOf) -> _
         source = _Gives.NO_HANDLE if _inner_makers(ctx.db, maker) is None else summary_of(maker)
     else:
         source = library_source(ctx, call) or _Gives.NO_HANDLE
-    return _Gives.NO_HANDLE if isinstance(source, Source) and not is_real(ctx, call, source) else source
+    return _Gives.NO_HANDLE if isinstance(source, HandleSource) and not is_real(ctx, call, source) else source
 
 
 @Stored
@@ -116,24 +123,24 @@ def _transfer(db: Database, maker: _Maker, summary_of: _SummaryOf) -> _Summary:
     given: _Summary = _Gives.NOT_YET_KNOWN
     for call in _openings(ctx, maker):
         source = _source(ctx, call, summary_of)
-        is_single = isinstance(source, Source) and not source.items
-        handles = acquired(ctx, call, source) if isinstance(source, Source) and is_single else ()
+        is_single = isinstance(source, HandleSource) and not source.items
+        handles = acquired(ctx, call, source) if isinstance(source, HandleSource) and is_single else ()
         given = _join(
             given, source if all(_is_only_returned(ctx, handle) for handle in handles) else _Gives.NO_HANDLE
         )
-    if not isinstance(given, Source):
+    if not isinstance(given, HandleSource):
         return given
     results = [node.value for node in ctx.scope.nodes if type(node) is nodes.Return]
     may_be_none = (
         given.may_be_none or falls_through(ctx) or any(not value or nodes.is_none(value) for value in results)
     )
-    return Source(given.kind, given.items, ctx.key, ctx.function.is_async, may_be_none)
+    return HandleSource(given.kind, given.items, ctx.key, ctx.function.is_async, may_be_none)
 
 
 def _join(a: _Summary, b: _Summary) -> _Summary:
     if _Gives.NOT_YET_KNOWN in (a, b):
         return b if a is _Gives.NOT_YET_KNOWN else a
-    if isinstance(a, Source) and isinstance(b, Source) and (a.kind, a.items) == (b.kind, b.items):
+    if isinstance(a, HandleSource) and isinstance(b, HandleSource) and (a.kind, a.items) == (b.kind, b.items):
         return a._replace(may_be_none=a.may_be_none or b.may_be_none)
     return _Gives.NO_HANDLE
 
@@ -167,7 +174,9 @@ def _made(ctx: FunctionContext, cls: Ref, summary_of: _SummaryOf) -> _Summary:
     """A class is a resource if its constructor always stores a fresh handle, and keeps `self` to itself."""
     sources = {name: _source(ctx, call, summary_of) for name, call in _stored(ctx)}
     stored = {
-        name: source for name, source in sources.items() if isinstance(source, Source) and not source.items
+        name: source
+        for name, source in sources.items()
+        if isinstance(source, HandleSource) and not source.items
     }
     if not stored:
         return _Gives.NO_HANDLE
@@ -177,7 +186,7 @@ def _made(ctx: FunctionContext, cls: Ref, summary_of: _SummaryOf) -> _Summary:
     is_kept = any(
         Ownership(ctx, kind).fate(use) is Fate.HANDED_OVER and not _is_assigned(ctx, use) for use in uses
     )
-    return _Gives.NO_HANDLE if is_kept else Source(kind, via=ctx.key)
+    return _Gives.NO_HANDLE if is_kept else HandleSource(kind, via=ctx.key)
 
 
 def _is_assigned(ctx: FunctionContext, holder: nodes.Name) -> bool:
@@ -217,7 +226,9 @@ def origin(ctx: FunctionContext, call: nodes.Call) -> Iterator[Evidence]:
         ctx = FunctionContext(ctx.db, maker.key)
         onward = (opening for opening in _openings(ctx, maker) if _maker(ctx, opening) not in seen)
         if not (
-            found := [opening for opening in onward if isinstance(_source(ctx, opening, summary_of), Source)]
+            found := [
+                opening for opening in onward if isinstance(_source(ctx, opening, summary_of), HandleSource)
+            ]
         ):
             return
         call = found[0]

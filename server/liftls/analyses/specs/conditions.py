@@ -36,7 +36,7 @@ class Condition(NamedTuple):
 
     @property
     def names(self) -> set[str]:
-        return {one.id for one in nodes.free_names(self.node)}
+        return {name.id for name in nodes.free_names(self.node)}
 
 
 def is_prose(text: str) -> bool:
@@ -60,7 +60,7 @@ def condition(ctx: FunctionContext, text: str, role: str) -> Condition:
         raise Unfit(f"`{text}` does not parse as an expression on one line")
     if node.start > text.count("(", 0, node.start) or text[node.end :].strip(") "):
         raise Unfit(f"`{text}` has more in it than an expression")
-    params = {one.name for one in ctx.scope.params}
+    params = {param.name for param in ctx.scope.params}
     if role == "postcondition":
         aliases = {name: RESULT for name in _RESULT_NAMES if name not in params}
         text = nodes.renamed(text, node, aliases)
@@ -72,8 +72,8 @@ def condition(ctx: FunctionContext, text: str, role: str) -> Condition:
 
 def mentions_result(ctx: FunctionContext, text: str) -> bool:
     node = parse_expression(text.strip())
-    aliases = set(_RESULT_NAMES) - {one.name for one in ctx.scope.params}
-    return node is not None and any(one.id in aliases for one in nodes.free_names(node))
+    aliases = set(_RESULT_NAMES) - {param.name for param in ctx.scope.params}
+    return node is not None and any(name.id in aliases for name in nodes.free_names(node))
 
 
 class _Checker:
@@ -109,7 +109,7 @@ class _Checker:
                 # A string's `replace` changes nothing, but a path's, which takes one argument, moves a file.
                 if part.name == "replace" and [arg.keyword for arg in part.args] in ([None], ["target"]):
                     raise Unfit(f"`{text[part.start : part.end]}` may have a side effect")
-                for called in (part.func, *(one for one in keys if not isinstance(one, nodes.Lambda))):
+                for called in (part.func, *(key for key in keys if not isinstance(key, nodes.Lambda))):
                     if not self._is_pure(called, free):
                         raise Unfit(f"`{text[called.start : called.end]}` may have a side effect")
 
@@ -121,8 +121,12 @@ class _Checker:
         if is_local:
             raise Unfit(f"`{name}` is a local variable, which a {self._role} cannot see")
         slot = Symbol(ctx.key.path, "", name)
-        bindings = [(here, one) for here, found in symbols.slot_bindings(ctx.db, slot) for one in found]
-        if bindings and all(_is_for_checkers(here.scope.ancestors(one.node)) for here, one in bindings):
+        bindings = [
+            (here, binding) for here, found in symbols.slot_bindings(ctx.db, slot) for binding in found
+        ]
+        if bindings and all(
+            _is_for_checkers(here.scope.ancestors(binding.node)) for here, binding in bindings
+        ):
             raise Unfit(f"`{name}` is imported only for type checkers")
         if members(ctx.db, slot) or symbols.binder_of(ctx.db, ctx.definition, name):
             return
@@ -150,8 +154,8 @@ class _Checker:
 
 def _is_for_checkers(ancestors: Iterable[nodes.Node]) -> bool:
     return any(
-        isinstance(one, nodes.If) and (nodes.dotted(one.test) or "").endswith("TYPE_CHECKING")
-        for one in ancestors
+        isinstance(ancestor, nodes.If) and (nodes.dotted(ancestor.test) or "").endswith("TYPE_CHECKING")
+        for ancestor in ancestors
     )
 
 
@@ -163,16 +167,19 @@ def _is_pure(ctx: FunctionContext, called: nodes.Expr | None, seen: frozenset[Ke
         if key in seen:
             return True
         if any(
-            one.how == "definition"
-            for one in members(ctx.db, Symbol(ref.path, *ref.name.rpartition(".")[::2]))
+            member.how == "definition"
+            for member in members(ctx.db, Symbol(ref.path, *ref.name.rpartition(".")[::2]))
         ):
             inner = FunctionContext(ctx.db, key)
             raised = [
-                one for node in inner.scope.nodes if type(node) is nodes.Raise for one in [node.exception]
+                raised
+                for node in inner.scope.nodes
+                if type(node) is nodes.Raise
+                for raised in [node.exception]
             ]
             return (
                 not inner.function.is_async
-                and all(one.kind == "raises" for one in effects(inner))
+                and all(effect.kind == "raises" for effect in effects(inner))
                 and all(
                     call in raised or _is_pure(inner, call.func, seen | {key}) for call in inner.scope.calls
                 )

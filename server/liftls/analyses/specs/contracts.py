@@ -31,7 +31,7 @@ def stated_conditions(ctx: FunctionContext) -> dict[Stated, Clause]:
             has_names = bool(condition(ctx, test, clause.role).names)
         except Unfit:
             if is_enforced:  # Running it may change what the checks before it saw.
-                found = {one: old for one, old in found.items() if not _reads_state(one, old)}
+                found = {node: old for node, old in found.items() if not _reads_state(node, old)}
             continue
         # `assert False` marks a function that must not be called, and secrets all look alike once starred.
         if (has_names or not is_enforced) and "***" not in test:
@@ -50,17 +50,17 @@ def may_give_message(ctx: FunctionContext, clause: Clause) -> bool:
 
 def _reads_state(stated: Stated, clause: Clause) -> bool:
     parts = nodes.walk(clause.test) if clause.test and stated.kind == "precondition" else ()
-    return any(isinstance(one, nodes.Attribute | nodes.Subscript | nodes.Call) for one in parts)
+    return any(isinstance(part, nodes.Attribute | nodes.Subscript | nodes.Call) for part in parts)
 
 
 def declared_types(ctx: FunctionContext) -> tuple[tuple[str, str], ...]:
-    named = [(one.name, one.annotation) for one in ctx.scope.params if not one.stars]
+    named = [(param.name, param.annotation) for param in ctx.scope.params if not param.stars]
     return tuple((name, ctx.text(node)) for name, node in (*named, (RESULT, ctx.function.returns)) if node)
 
 
 def may_interact(ctx: FunctionContext) -> bool:
     """Whether the conditions are worth the solver's time. Most speak of each value just once."""
-    parts = [node for one in _conditions(ctx) if one.test for node in nodes.walk(one.test)]
+    parts = [node for clause in _conditions(ctx) if clause.test for node in nodes.walk(clause.test)]
     called = {node.func for node in parts if isinstance(node, nodes.Call)}
     counts = Counter(node.id for node in parts if isinstance(node, nodes.Name) and node not in called)
     return any(count > 1 for count in counts.values()) or any(map(_is_bounded, parts))
@@ -70,9 +70,11 @@ def _is_bounded(node: nodes.Node) -> bool:
     """Whether a comparison could settle itself, as a chain or a length can."""
     return isinstance(node, nodes.Compare) and (
         len(node.ops) > 1
-        or any(isinstance(one, nodes.Call) and one.name in ("len", "abs") for one in node.operands)
+        or any(
+            isinstance(operand, nodes.Call) and operand.name in ("len", "abs") for operand in node.operands
+        )
     )
 
 
 def _conditions(ctx: FunctionContext) -> list[Clause]:
-    return [one for one in ctx.scope.clauses if one.test and one.role != "invariant"]
+    return [clause for clause in ctx.scope.clauses if clause.test and clause.role != "invariant"]

@@ -98,14 +98,16 @@ class _Builder:
             parameters=parameters,
             returns=ctx.text(function.returns) if function.returns else None,
             is_async=function.is_async,
-            decorators=[ctx.text(one) for one in function.decorators],
+            decorators=[ctx.text(decorator) for decorator in function.decorators],
             provenance=self._from("signature", function.name, f"`{ctx.key.name}` is defined here"),
         )
 
     def _effects(self) -> list[ir.Effect]:
         ctx, docstring = self._ctx, self._ctx.scope.docstring
         entries = docstring.entries("raises") if docstring else []
-        listed = {name.rpartition(".")[2]: one.description for one in reversed(entries) for name in one.names}
+        listed = {
+            name.rpartition(".")[2]: entry.description for entry in reversed(entries) for name in entry.names
+        }
         found = []
         for kind, description, evidence in effects(ctx):
             effect = ir.Effect(description=description, kind=kind)

@@ -37,13 +37,15 @@ def changes_for(
     kind, name, text = wanted.kind, wanted.name, None if wanted.after == UNDOCUMENTED else wanted.after
     if text and _MASKED.search(text):
         raise Unfit("it holds a secret, which specs do not keep")
-    if kind in ("type", "description") and name not in [one.name for one in ctx.scope.params]:
+    if kind in ("type", "description") and name not in [param.name for param in ctx.scope.params]:
         raise Unfit(f"the function has no parameter `{name}`")
     if kind in ("type", "returns"):
         parameter = name if kind == "type" else None
         if not text:
             return [changes.Annotate(parameter, "")]
-        offered = [Need(module, one, bool(late)) for module, one, late in _NOTED_IMPORT.findall(note or "")]
+        offered = [
+            Need(module, imported, bool(late)) for module, imported, late in _NOTED_IMPORT.findall(note or "")
+        ]
         return [annotation(ctx, parameter, text, trusted, offered)]
     if kind == "parameters":
         raise Unfit("only you can change the parameters, since callers depend on them")
@@ -70,15 +72,18 @@ def changes_for(
 
 def imports_note(needs: Iterable[Need]) -> str | None:
     """Where a type's names come from. By the time it is written, the clue that showed that may be gone."""
-    lines = [f"from {one.module} import {one.name}{' if TYPE_CHECKING' * one.is_deferred}" for one in needs]
+    lines = [
+        f"from {need.module} import {need.name}{' if TYPE_CHECKING' if need.is_deferred else ''}"
+        for need in needs
+    ]
     return "\n".join(lines) or None
 
 
 def contract(ctx: FunctionContext, stated: Condition, is_post: bool, why: str | None = None) -> Change:
     """A condition in the project's `contract-style`."""
     style, rest = ctx.settings.contract_style, ctx.scope.after_checks
-    params = [one.name for one in ctx.scope.params]
-    is_variadic = any(one.stars and one.name in stated.names for one in ctx.scope.params)
+    params = [param.name for param in ctx.scope.params]
+    is_variadic = any(param.stars and param.name in stated.names for param in ctx.scope.params)
     # Both libraries keep these names for themselves.
     is_reserved = bool({"result", "_", "OLD", "_ARGS", "_KWARGS"} & {*params})
     # deal's `_` is a dictionary, so `_.items` would be its method.
@@ -104,7 +109,9 @@ def _decorator(style: str, stated: Condition, params: list[str], is_post: bool) 
     if style == "deal":
         body = stated.renamed({RESULT: "_.result", **{name: f"_.{name}" for name in params}})
         return f"deal.{'ensure' if is_post else 'pre'}(lambda _: {body})"
-    used = [name for name in params if name in stated.names] + ["result"] * (RESULT in stated.names)
+    used = [name for name in params if name in stated.names]
+    if RESULT in stated.names:
+        used.append("result")
     head = f"lambda {', '.join(used)}".strip()
     return f"icontract.{'ensure' if is_post else 'require'}({head}: {stated.renamed({RESULT: 'result'})})"
 
@@ -156,7 +163,7 @@ def _documented_at(ctx: FunctionContext, wanted: Difference) -> Span:
             for entry in (
                 section.entries if section.kind == ("raises" if kind == "raises" else "parameters") else ()
             ):
-                if [one.rpartition(".")[2] for one in entry.names] == [wanted.name]:
+                if [listed.rpartition(".")[2] for listed in entry.names] == [wanted.name]:
                     part = entry if len(section.entries) > 1 else section
                     return part.start, part.end
     elif docstring and kind in NOTE_LABELS:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from liftls.analyses.sharing import is_used_elsewhere
 from liftls.analyses.sql import syntax, values
 from liftls.analyses.sql.drivers import Dialect, dialects
-from liftls.analyses.sql.syntax import Position
+from liftls.analyses.sql.syntax import SqlPosition
 from liftls.analyses.sql.template import Unclear, always_runs, operands_of, text_of
 from liftls.data.changes import Atom, Bound, Char, Operand, ParameterizeQuery, Slot
 from liftls.models.library import words
@@ -199,7 +199,7 @@ class _Binder:
             ahead = len(re.findall(_STYLES[self._dialect.style], query.bare[: token.start()]))
             yield Bound(tuple(stretch), pieces, _name(slots[0].value, self._taken), ahead, form)
 
-    def _string(self, stretch: Sequence[Atom], position: Position) -> _Value:
+    def _string(self, stretch: Sequence[Atom], position: SqlPosition) -> _Value:
         """What to send for a quoted literal: the text that stood between the quotes."""
         text, dialect = text_of(stretch), self._dialect
         slots = [atom for atom in stretch if isinstance(atom, Slot)]
@@ -212,8 +212,8 @@ class _Binder:
         if re.search(r"[\\\r\n]", text) or (self._is_escaped and "%" in text.replace("%%", "")):
             raise Unclear
         pieces = tuple(self._pieces(stretch[1:-1], text[0]))
-        is_typed = dialect.may_be("sql-typed-drivers") and position is not Position.TEXT
-        if is_typed or (position is Position.UNTYPED and not dialect.is_surely("sql-untyped-drivers")):
+        is_typed = dialect.may_be("sql-typed-drivers") and position is not SqlPosition.TEXT
+        if is_typed or (position is SqlPosition.UNTYPED and not dialect.is_surely("sql-untyped-drivers")):
             self._risks.add(Risk.TYPED)
         value = slots[0].value
         if len(pieces) == 1 and (is_typed or self._type(slots[0]) == "str"):
@@ -225,7 +225,7 @@ class _Binder:
             return (value,), (left, "") if is_primary else (f"{left}(", ")")
         return ("", *pieces), ("", "")
 
-    def _number(self, slot: Slot, position: Position) -> _Value:
+    def _number(self, slot: Slot, position: SqlPosition) -> _Value:
         """What to send for a value outside quotes, which the database read as a number."""
         ctx, value = self._ctx, slot.value
         kind = self._type(slot)
@@ -235,14 +235,19 @@ class _Binder:
         if kind in ("int", "float") and (self._query.is_remote or values.is_given_text(ctx, value)):
             kind = ""
         is_typed = self._dialect.may_be("sql-typed-drivers")
-        if is_typed and position is not Position.COUNT:
+        if is_typed and position is not SqlPosition.COUNT:
             self._risks.add(Risk.TYPED)
         if kind == "int" or (kind == "float" and self._dialect.is_surely("sql-floating-drivers")):
             return (value,), ("", "")
         if kind not in ("", "str") or any(map(ctx.is_taken, ("int", "float", "str"))):
             raise Unclear
         is_repeatable = isinstance(value, nodes.Name | nodes.Attribute | nodes.Subscript | nodes.Call)
-        if position is Position.COLUMN and not is_typed and is_repeatable and not values.has_effects(value):
+        if (
+            position is SqlPosition.COLUMN
+            and not is_typed
+            and is_repeatable
+            and not values.has_effects(value)
+        ):
             is_coerced = self._dialect.is_surely("sql-coercing-drivers")
             self._risks.add(Risk.COERCED if is_coerced else Risk.PARSED)
             form = (_COERCED if is_coerced else _PARSED).format(text="$" if kind else "str($)")
@@ -277,7 +282,7 @@ def _is_fixed(ctx: FunctionContext, slot: Slot) -> bool:
 
 def _collector(ctx: FunctionContext, call: nodes.Call, operands: Sequence[Operand]) -> str | None:
     """A name for the list of values, if some of the text is added only on some paths."""
-    statements = {one: ctx.scope.statement_of(one.node) for one in operands}
+    statements = {operand: ctx.scope.statement_of(operand.node) for operand in operands}
     # Text that is appended in a loop grows with each round.
     start = statements[operands[0]]
     loops = [loop for loop in ctx.scope.loops_around(call) if not nodes.contains(loop, start)]
@@ -288,7 +293,9 @@ def _collector(ctx: FunctionContext, call: nodes.Call, operands: Sequence[Operan
         or (isinstance(statement, nodes.AugAssign) and any(nodes.contains(loop, statement) for loop in loops))
     }
     for statement in sometimes:
-        text = text_of([atom for one in operands if statements[one] is statement for atom in one.atoms])
+        text = text_of(
+            [atom for operand in operands if statements[operand] is statement for atom in operand.atoms]
+        )
         if text.count("'") % 2 or text.count('"') % 2:
             raise Unclear
     if sometimes and (nodes.contains(call, operands[0].node) or nodes.contains(call, operands[-1].node)):

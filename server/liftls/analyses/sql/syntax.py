@@ -45,7 +45,7 @@ _DERIVES_COLUMNS = re.compile(r"\bhaving\b|\bwith\b|\b(?:from|join)\s*\(|,\s*\(\
 _BEFORE_NAME = re.compile(r"\b(?:from|join|into|update)\s+[\w.\0]*$", _FLAGS)
 
 
-class Position(Enum):
+class SqlPosition(Enum):
     """What a literal is to the statement around it."""
 
     # Compared with a table's column, or stored in one.
@@ -85,7 +85,7 @@ def is_table_name(before: str) -> bool:
     return bool(_BEFORE_NAME.search(before))
 
 
-def position_of(bare: str, start: int, end: int, is_quoted: bool) -> Position:
+def position_of(bare: str, start: int, end: int, is_quoted: bool) -> SqlPosition:
     """The position of the literal at `start:end` of a masked text.
 
     Raises:
@@ -108,47 +108,51 @@ def _opener(before: str) -> str | None:
     return None
 
 
-def _of_string(before: str, after: str) -> Position:
+def _of_string(before: str, after: str) -> SqlPosition:
     opener = _opener(before) or ""
     function = _FUNCTION.search(opener)
     if _BEFORE_PATTERN.search(before):
-        position = Position.TEXT
+        position = SqlPosition.TEXT
     elif (
         _BEFORE_TEXT.search(before)
         or (_BEFORE_TEST.search(before) and _AFTER_TESTED.match(after))
         or _BEFORE_ROW.search(opener)
         or re.search(r"\bin\s*$", opener, _FLAGS)
     ):
-        position = Position.OPERAND
+        position = SqlPosition.OPERAND
     elif function:
         position = (
-            Position.OPERAND if function[1].lower() in words("sql-typed-functions") else Position.UNTYPED
+            SqlPosition.OPERAND
+            if function[1].lower() in words("sql-typed-functions")
+            else SqlPosition.UNTYPED
         )
     else:
         raise Unclear
     is_repeated = re.search(r"\bgroup\s+by\b|\bdistinct\b.*\border\s+by\b", before, _FLAGS)
-    return Position.UNTYPED if is_repeated else position
+    return SqlPosition.UNTYPED if is_repeated else position
 
 
-def _of_number(before: str, after: str) -> Position:
+def _of_number(before: str, after: str) -> SqlPosition:
     opener = _opener(before) or ""
     if re.match(r"\s*:", after):  # A cast binds tighter than a number's sign.
         raise Unclear
     if _BEFORE_COUNT.search(before):
-        return Position.COUNT
+        return SqlPosition.COUNT
     is_whole = not re.match(r"\s*[-+*/%|&^<>]", after)
     if _BEFORE_ROW.search(opener):
         is_alone = before.rstrip().endswith("(") and after.lstrip().startswith(")")
         if is_alone and not _ONE_COLUMN.search(opener):  # It may be a whole row.
             raise Unclear
-        return Position.COLUMN if is_whole and re.search(r"\binto\b", before, _FLAGS) else Position.OPERAND
+        return (
+            SqlPosition.COLUMN if is_whole and re.search(r"\binto\b", before, _FLAGS) else SqlPosition.OPERAND
+        )
     if not _BEFORE_NUMBER.search(before):
         raise Unclear
     column = _BEFORE_COLUMN.search(before)
     if not column or not is_whole or _DERIVES_COLUMNS.search(before):
-        return Position.OPERAND
+        return SqlPosition.OPERAND
     is_alias = re.search(rf"[\w)\0]\s+{column[1]}\s*(?:,|\bfrom\b)", _without_keywords(before), _FLAGS)
-    return Position.OPERAND if is_alias else Position.COLUMN
+    return SqlPosition.OPERAND if is_alias else SqlPosition.COLUMN
 
 
 def _without_keywords(text: str) -> str:

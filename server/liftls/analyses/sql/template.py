@@ -65,7 +65,7 @@ def _joined(node: nodes.Expr) -> list[nodes.Expr]:
             func=nodes.Attribute(name="join", value=nodes.Str(value=str(gap)) as between),
             args=(nodes.Arg(star="", value=nodes.Display(kind="list" | "tuple", items=items)),),
         ) if not gap.strip() and items:
-            return [one for item in items for one in (between, item)][1:]
+            return [part for item in items for part in (between, item)][1:]
     return [node]
 
 
@@ -75,14 +75,16 @@ def _terms(node: nodes.Expr) -> list[nodes.Expr]:
 
 def _is_built(ctx: FunctionContext, name: nodes.Name) -> bool:
     bindings = ctx.scope.bindings.get(name.id, ())
-    return bool(bindings) and all(isinstance(one.node, nodes.Assign | nodes.AugAssign) for one in bindings)
+    return bool(bindings) and all(
+        isinstance(binding.node, nodes.Assign | nodes.AugAssign) for binding in bindings
+    )
 
 
 def _definitions(ctx: FunctionContext, name: nodes.Name) -> list[nodes.Expr]:
     """The values assigned and appended to a variable, which nothing else may run."""
     scope = ctx.scope
     user = scope.statement_of(name)
-    earlier = [one for one in scope.bindings.get(name.id, ()) if one.node.end <= user.start]
+    earlier = [binding for binding in scope.bindings.get(name.id, ()) if binding.node.end <= user.start]
     parts: list[nodes.Expr] = []
     for node, value in reversed(earlier):
         if isinstance(node, nodes.AugAssign) and node.op == "+":
@@ -101,18 +103,21 @@ def _definitions(ctx: FunctionContext, name: nodes.Name) -> list[nodes.Expr]:
 
 
 def always_runs(ctx: FunctionContext, statement: nodes.Stmt, later: nodes.Node) -> bool:
-    return any(nodes.contains(one, later) for one in ctx.scope.block_of(statement))
+    return any(nodes.contains(other, later) for other in ctx.scope.block_of(statement))
 
 
 def _check_exclusive(ctx: FunctionContext, name: nodes.Name, first: nodes.Assign) -> None:
     """The text that `first` starts must be complete at `name`, and run nowhere else."""
     scope = ctx.scope
     user = scope.statement_of(name)
-    later = [one.node for one in scope.bindings[name.id] if one.node.end > user.start]
+    later = [binding.node for binding in scope.bindings[name.id] if binding.node.end > user.start]
     # A fresh assignment in the same block ends the life of this text.
-    fresh = (one for one in later if isinstance(one, nodes.Assign) and one in scope.block_of(first))
+    fresh = (
+        binder for binder in later if isinstance(binder, nodes.Assign) and binder in scope.block_of(first)
+    )
     until = next(
-        (one.end for one in fresh if name.id not in nodes.names_in(one.value or one)), len(scope.source)
+        (binder.end for binder in fresh if name.id not in nodes.names_in(binder.value or binder)),
+        len(scope.source),
     )
     reruns = [loop for loop in scope.loops_around(user) if not nodes.contains(loop, first)]
     if (

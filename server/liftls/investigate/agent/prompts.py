@@ -19,7 +19,7 @@ from liftls.investigate.pages import indented
 from liftls.semantic.inputs import name_parts
 from liftls.semantic.secrets import secret_spans
 from liftls.session import answering
-from liftls.session.drafts.subjects import Subject, Version
+from liftls.session.drafts.subjects import FunctionVersion, Subject
 from liftls.session.lookup.sources import Sources, shown_path, title_of
 from liftls.source.lines import overwritten
 from liftls.syntax.facts import Place
@@ -110,7 +110,7 @@ def _stem(word: str) -> str:
     return re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word.lower())
 
 
-def described(subject: Subject, version: Version) -> str:
+def described(subject: Subject, version: FunctionVersion) -> str:
     """A function's source with line numbers, its spec, and its holes with their evidence."""
     analysis = version.analysis
     with subject.context_of(version) as ctx:

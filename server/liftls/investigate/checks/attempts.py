@@ -12,10 +12,10 @@ from liftls.data.clauses import ClauseKind
 from liftls.data.hole import Evidence, Hole
 from liftls.data.ir import IREvidence
 from liftls.fixes import edits_between
-from liftls.investigate.hypotheses import Candidate, Finding
+from liftls.investigate.hypotheses import Candidate, CheckFinding
 from liftls.semantic.context import FunctionContext
 from liftls.session.drafts.drafting import Drafting
-from liftls.session.drafts.subjects import Subject, Version
+from liftls.session.drafts.subjects import FunctionVersion, Subject
 from liftls.session.lookup.sources import shown_path
 from liftls.session.questions import Question
 from liftls.syntax import nodes
@@ -103,7 +103,7 @@ class Attempt:
     after: Drafting
 
     @property
-    def version(self) -> Version:
+    def version(self) -> FunctionVersion:
         return self.after.preview.version
 
     def stated(self, kind: ClauseKind) -> list[str]:
@@ -116,14 +116,14 @@ class Attempt:
         ]
 
 
-def weighed(findings: Iterable[Finding], otherwise: str) -> Finding:
+def weighed(findings: Iterable[CheckFinding], otherwise: str) -> CheckFinding:
     """Combine observations: the first refutation, or else the strongest support with its evidence."""
     found = list(findings)
     for stance in ("refutes", "supports", "agrees"):
         if alike := [finding for finding in found if finding.stance == stance]:
             evidence = [cited for finding in alike for cited in finding.evidence][:_MOST_CITED]
             return alike[0] if stance == "refutes" else alike[0]._replace(evidence=evidence)
-    return Finding("silent", otherwise)
+    return CheckFinding("silent", otherwise)
 
 
 def is_meant_to_fail(ctx: FunctionContext, node: nodes.Node) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from liftls.data.hole import Evidence
 from liftls.investigate.checks.attempts import Attempt, caller_name, is_meant_to_fail, weighed
-from liftls.investigate.hypotheses import Finding
+from liftls.investigate.hypotheses import CheckFinding
 from liftls.semantic.calls.graph import calls_to
 from liftls.semantic.calls.sites import Via, bind, passed
 from liftls.semantic.constants import evaluate
@@ -18,13 +18,13 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.trace import evaluation
-from liftls.trace.calls import Value, support
+from liftls.trace.calls import RecordedValue, support
 from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
 from liftls.verify.interpreter.machine import Raised
 from liftls.verify.interpreter.trials import Trial, Trials
 from liftls.workspace import solving
 
-Values = Mapping[str, Value]
+Values = Mapping[str, RecordedValue]
 
 _MOST_LEADS = 2
 # Fewer distinct calls than this could meet a condition by chance.
@@ -45,7 +45,7 @@ def _preconditions(attempt: Attempt) -> list[str]:
     return attempt.stated("precondition") if is_conflict else attempt.added("precondition")
 
 
-def in_body(attempt: Attempt) -> Iterator[Finding]:
+def in_body(attempt: Attempt) -> Iterator[CheckFinding]:
     with attempt.case.context_of() as ctx:
         for text in _preconditions(attempt):
             for name, default in defaults(ctx).items():
@@ -65,7 +65,7 @@ def in_body(attempt: Attempt) -> Iterator[Finding]:
                     )
 
 
-def at_calls(attempt: Attempt) -> Finding | None:
+def at_calls(attempt: Attempt) -> CheckFinding | None:
     if not (conditions := _preconditions(attempt)):
         return None
     with attempt.case.context_of() as ctx:
@@ -78,20 +78,24 @@ def at_calls(attempt: Attempt) -> Finding | None:
     return weighed(found, "none passes constants that decide it")
 
 
-def _at_call(attempt: Attempt, ctx: FunctionContext, site: _ConstantCall, text: str) -> Iterator[Finding]:
+def _at_call(
+    attempt: Attempt, ctx: FunctionContext, site: _ConstantCall, text: str
+) -> Iterator[CheckFinding]:
     is_met, hole = holds(ctx, text, site.values), attempt.case.hole
     if is_met:
-        yield Finding("agrees", "these calls meet it", [site.evidence])
+        yield CheckFinding("agrees", "these calls meet it", [site.evidence])
     elif is_met is False:
         fails = _fails(ctx, site.values)
         if fails:
-            yield Finding("supports", f"this call breaks it, and raises `{fails}` today", [site.evidence])
+            yield CheckFinding(
+                "supports", f"this call breaks it, and raises `{fails}` today", [site.evidence]
+            )
         # If the hole has evidence of a failure, a call that cannot be evaluated may be that very bug.
         elif fails is not None or not (hole and hole.rule.code == "missing-precondition" and hole.is_backed):
             yield _broken(ctx, text, site.evidence, site.values)
 
 
-def in_traces(attempt: Attempt) -> Finding | None:
+def in_traces(attempt: Attempt) -> CheckFinding | None:
     conditions = [(text, False) for text in _preconditions(attempt)]
     conditions += [(text, True) for text in attempt.added("postcondition")]
     if not conditions:
@@ -101,7 +105,7 @@ def in_traces(attempt: Attempt) -> Finding | None:
         return weighed(found, "no traced call decides it" if observed(ctx) else "the function has none")
 
 
-def _in_traces(ctx: FunctionContext, text: str, is_after: bool) -> Iterator[Finding]:
+def _in_traces(ctx: FunctionContext, text: str, is_after: bool) -> Iterator[CheckFinding]:
     if not (summary := observed(ctx)):
         return
     met, name = [], ctx.function.name
@@ -119,12 +123,12 @@ def _in_traces(ctx: FunctionContext, text: str, is_after: bool) -> Iterator[Find
             met.append(call)
     if met:
         evidence = cited(ctx, name, f"{quoted(text)} held in {counts(summary, support(met))}")
-        yield Finding("supports" if len(met) >= _ENOUGH_CALLS else "agrees", "", [evidence])
+        yield CheckFinding("supports" if len(met) >= _ENOUGH_CALLS else "agrees", "", [evidence])
 
 
-def _broken(ctx: FunctionContext, text: str, evidence: Evidence, values: Values) -> Finding:
+def _broken(ctx: FunctionContext, text: str, evidence: Evidence, values: Values) -> CheckFinding:
     leads = [candidate for candidate in weaker(text, values) if holds(ctx, candidate, values)]
-    return Finding("refutes", f"that breaks {quoted(text)}", [evidence], leads[:_MOST_LEADS])
+    return CheckFinding("refutes", f"that breaks {quoted(text)}", [evidence], leads[:_MOST_LEADS])
 
 
 def weaker(text: str, values: Values) -> list[str]:
@@ -160,7 +164,7 @@ def _chain(sides: Sequence[str], ops: Sequence[str]) -> str:
 def holds(ctx: FunctionContext, text: str, values: Values) -> bool | None:
     def other(name: str) -> object:
         if ctx.is_taken(name) or name not in evaluation.BUILTINS:
-            raise evaluation.Unknown
+            raise evaluation.Undecidable
         return evaluation.BUILTINS[name]
 
     return evaluation.holds(text, values, other)
@@ -195,7 +199,7 @@ def _constant_calls(ctx: FunctionContext) -> Iterator[_ConstantCall]:
         yield _ConstantCall(caller.evidence(site.node, said, "calls"), values)
 
 
-def defaults(ctx: FunctionContext) -> dict[str, Value]:
+def defaults(ctx: FunctionContext) -> dict[str, RecordedValue]:
     return {
         param.name: value
         for param in ctx.params
@@ -203,10 +207,10 @@ def defaults(ctx: FunctionContext) -> dict[str, Value]:
     }
 
 
-def _constant(ctx: FunctionContext, node: nodes.Expr) -> Value | None:
+def _constant(ctx: FunctionContext, node: nodes.Expr) -> RecordedValue | None:
     value = evaluate(node, ctx.constant)
     if isinstance(node, nodes.Display | nodes.Dict):  # `evaluate` would make a tuple of a list.
         with suppress(ValueError, TypeError, SyntaxError, RecursionError):
-            return Value("?", repr(ast.literal_eval(ctx.text(node))))
+            return RecordedValue("?", repr(ast.literal_eval(ctx.text(node))))
     is_plain = isinstance(value, int | float | str | None) and repr(value) not in ("inf", "-inf", "nan")
-    return Value("?", ctx.scrub(repr(value))) if is_plain else None
+    return RecordedValue("?", ctx.scrub(repr(value))) if is_plain else None

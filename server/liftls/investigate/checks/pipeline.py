@@ -13,10 +13,10 @@ from liftls.data.verdicts import Verdict as Proof
 from liftls.errors import Unfit
 from liftls.investigate.checks import conditions, prose, types
 from liftls.investigate.checks.attempts import Attempt, OpenHole, weighed
-from liftls.investigate.hypotheses import Candidate, Check, Finding, Hypothesis, Stage, Verdict
+from liftls.investigate.hypotheses import Candidate, Check, CheckFinding, Hypothesis, Stage, Verdict
 from liftls.rules.quality.inconsistency import contradiction
 from liftls.session import proofs
-from liftls.session.drafts.subjects import Version
+from liftls.session.drafts.subjects import FunctionVersion
 from liftls.session.questions import Question
 from liftls.syntax import nodes
 from liftls.workspace import solving
@@ -65,11 +65,11 @@ def _is_suggested(case: OpenHole, candidate: Candidate) -> bool:
     return candidate.value in case.question.record.texts("suggestions")
 
 
-def _findings(case: OpenHole, candidate: Candidate) -> Iterator[tuple[Stage, Finding]]:
+def _findings(case: OpenHole, candidate: Candidate) -> Iterator[tuple[Stage, CheckFinding]]:
     try:
         attempt = case.attempt(candidate)
     except Unfit as error:
-        yield "body", Finding("refutes", "it is no valid fill", [case.at_hole(str(error))])
+        yield "body", CheckFinding("refutes", "it is no valid fill", [case.at_hole(str(error))])
         return
     if case.question.code in TYPES:
         yield from types.findings(attempt)
@@ -91,7 +91,7 @@ def _findings(case: OpenHole, candidate: Candidate) -> Iterator[tuple[Stage, Fin
         yield "solver", finding
 
 
-def _closing(attempt: Attempt) -> Iterator[Finding]:
+def _closing(attempt: Attempt) -> Iterator[CheckFinding]:
     """Check that the rules no longer report the hole after the fill, which a session does not."""
     case, hole = attempt.case, attempt.case.hole
 
@@ -106,10 +106,10 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
     )
     if len(after) >= len(before) > 0:
         left = next((question for question in after if question.subject == case.question.subject), after[0])
-        yield Finding("refutes", "it leaves the hole open", [case.at_hole(left.record.description)])
+        yield CheckFinding("refutes", "it leaves the hole open", [case.at_hole(left.record.description)])
     yield from _opening(attempt)
     if case.question.conflict or case.question.weak:
-        yield Finding(
+        yield CheckFinding(
             "supports", "it removes this", [case.at_hole(case.question.record.description, "solver")]
         )
     elif (
@@ -118,7 +118,7 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
         and hole.rule.code not in ("missing-postcondition", "missing-implementation")
     ):
         own = [cited for cited in hole.evidence if not cited.is_borrowed]
-        yield Finding(
+        yield CheckFinding(
             "supports", "with it, the rule no longer finds this", own[-3:] or [case.at_hole(hole.message)]
         )
     elif (
@@ -126,10 +126,12 @@ def _closing(attempt: Attempt) -> Iterator[Finding]:
         and hole.rule.type_hint in (*PROSE, "ResourceManagement")
         and _is_suggested(case, attempt.candidate)
     ):
-        yield from (Finding("supports", "", [cited]) for cited in hole.evidence if cited.analysis == "static")
+        yield from (
+            CheckFinding("supports", "", [cited]) for cited in hole.evidence if cited.analysis == "static"
+        )
 
 
-def _opening(attempt: Attempt) -> Iterator[Finding]:
+def _opening(attempt: Attempt) -> Iterator[CheckFinding]:
     """Check that a fill opens no new hole. A new body must work for all that its contract allows."""
     is_body = attempt.case.question.record.type_hint == IMPLEMENTATION
     known = Counter(hole.rule.code for hole in attempt.case.version.holes if hole.is_backed)
@@ -143,34 +145,34 @@ def _opening(attempt: Attempt) -> Iterator[Finding]:
         if (is_flaw or is_crash) and known[hole.rule.code] < 0:
             calls = [cited.message for cited in hole.evidence if cited.analysis == "solver"]
             evidence = [attempt.case.at_hole(message) for message in (hole.message, *calls[:1])]
-            yield Finding("refutes", f"it brings a new hole, `{hole.rule.code}`", evidence)
+            yield CheckFinding("refutes", f"it brings a new hole, `{hole.rule.code}`", evidence)
 
 
-def _in_draft(attempt: Attempt) -> Iterator[Finding]:
+def _in_draft(attempt: Attempt) -> Iterator[CheckFinding]:
     """Check a model's draft for the mistakes that a session would accept."""
     case, kind = attempt.case, attempt.case.question.record.type_hint
     if kind == IMPLEMENTATION:
         for text in attempt.added("precondition"):
-            yield Finding(
+            yield CheckFinding(
                 "refutes", "it changes the contract", [case.at_hole(f"it demands `{text}` of the callers")]
             )
         with case.subject.context_of(attempt.version) as ctx:
             used = {name.id for statement in ctx.scope.after_checks for name in nodes.free_names(statement)}
             unknown = sorted(name for name in used if not (ctx.is_taken(name) or hasattr(builtins, name)))
         for name in unknown:
-            yield Finding(
+            yield CheckFinding(
                 "refutes", "", [case.at_hole(f"`{name}` is not defined; import it within the body")]
             )
     elif attempt.candidate.is_draft:
         words = {*re.findall(r"\w+", case.version.analysis.text), *dir(builtins)}
         for name in re.findall(r"`([^\W\d]\w*)(?:\(\))?`", attempt.candidate.value):
             if name not in words:
-                yield Finding(
+                yield CheckFinding(
                     "refutes", "", [case.at_hole(f"it speaks of `{name}`, which is nowhere in the file")]
                 )
 
 
-def _lent(attempt: Attempt, analysis: str) -> Finding | None:
+def _lent(attempt: Attempt, analysis: str) -> CheckFinding | None:
     """The evidence that the rule cited for its own suggestion, from other functions or from traces."""
     hole, value = attempt.case.hole, attempt.candidate.value
     if not hole or not _is_suggested(attempt.case, attempt.candidate):
@@ -183,13 +185,13 @@ def _lent(attempt: Attempt, analysis: str) -> Finding | None:
     is_prose = hole.rule.type_hint in PROSE
     if not is_prose and not any(fill.is_borrowed for fill in hole.fills if fill.value == value):
         cited = [evidence for evidence in cited if value in evidence.message]
-    return Finding("supports" if is_prose else "agrees", "", cited[:3]) if cited else None
+    return CheckFinding("supports" if is_prose else "agrees", "", cited[:3]) if cited else None
 
 
-def _solved(attempt: Attempt) -> Finding | None:
+def _solved(attempt: Attempt) -> CheckFinding | None:
     case, kind = attempt.case, attempt.case.question.record.type_hint
     if (conflict := attempt.after.conflict()) and conflict != case.drafting.conflict():
-        return Finding("refutes", "", [case.at_hole(contradiction(conflict), "solver")])
+        return CheckFinding("refutes", "", [case.at_hole(contradiction(conflict), "solver")])
     if kind in PROSE:
         return None
     new = attempt.stated("postcondition") if kind == IMPLEMENTATION else attempt.added("postcondition")
@@ -211,9 +213,9 @@ def _solved(attempt: Attempt) -> Finding | None:
         return None
     failing = [cited for cited in case.hole.evidence if cited.analysis == "solver"] if case.hole else []
     return (
-        Finding("supports", "it rules out this call", failing)
+        CheckFinding("supports", "it rules out this call", failing)
         if failing
-        else Finding("silent", "it finds no conflict")
+        else CheckFinding("silent", "it finds no conflict")
     )
 
 
@@ -225,12 +227,12 @@ def _is_new_or_worse(proof: Proof, earlier: Mapping[str, str]) -> bool:
     )
 
 
-def _proofs(case: OpenHole, version: Version) -> Sequence[Proof]:
+def _proofs(case: OpenHole, version: FunctionVersion) -> Sequence[Proof]:
     job = proofs.job_in(case.subject, version)
     return solving.run(job).verdicts if job else ()
 
 
-def _judged(case: OpenHole, proof: Proof, kind: str) -> Finding:
+def _judged(case: OpenHole, proof: Proof, kind: str) -> CheckFinding:
     def says(message: str) -> list[Evidence]:
         with case.context_of() as ctx:
             clauses = (
@@ -246,11 +248,11 @@ def _judged(case: OpenHole, proof: Proof, kind: str) -> Finding:
             return [Evidence("solver", ctx.place(span), ctx.scrub(message))]
 
     if proof.status == "proved":
-        return Finding("supports", "", says(f"`{proof.clause}` is proved: {proof.reason}"))
+        return CheckFinding("supports", "", says(f"`{proof.clause}` is proved: {proof.reason}"))
     if proof.status == "unknown":
-        return Finding("silent", f"`{proof.clause}` is not proved, since {proof.reason}")
+        return CheckFinding("silent", f"`{proof.clause}` is not proved, since {proof.reason}")
     # An exception refutes every postcondition alike. It calls for a precondition, or for another body.
     if kind == "AssertionList" and re.search(r"` raises `[\w.]+`$", proof.reason):
-        return Finding("silent", f"nothing can be proved while {proof.reason}")
+        return CheckFinding("silent", f"nothing can be proved while {proof.reason}")
     leads = conditions.weaker(proof.clause, {}) if kind == "AssertionList" else []
-    return Finding("refutes", f"that breaks `{proof.clause}`", says(proof.reason), leads)
+    return CheckFinding("refutes", f"that breaks `{proof.clause}`", says(proof.reason), leads)

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from liftls.investigate.checks.attempts import Attempt
 from liftls.investigate.checks.conditions import Values, defaults, holds, trial_of
-from liftls.investigate.hypotheses import Finding
+from liftls.investigate.hypotheses import CheckFinding
 from liftls.semantic.context import FunctionContext
 from liftls.syntax.facts import RESULT
-from liftls.trace.calls import Value
+from liftls.trace.calls import RecordedValue
 from liftls.verify.interpreter.machine import Raised
 
 _UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
@@ -23,22 +23,24 @@ _NEVER_FAILS = re.compile(
 )
 
 
-def in_body(attempt: Attempt) -> Iterator[Finding]:
+def in_body(attempt: Attempt) -> Iterator[CheckFinding]:
     case, value = attempt.case, attempt.candidate.value
     if case.question.code == "undocumented-exception" and _NEVER_FAILS.fullmatch(value.strip()):
         for hole in case.version.holes:
             if hole.rule.code == "missing-precondition" and hole.is_backed:
                 evidence = [cited for cited in hole.evidence if not cited.is_borrowed]
-                yield Finding("refutes", "it can fail", evidence[::-1] or [case.at_hole(hole.message)])
+                yield CheckFinding("refutes", "it can fail", evidence[::-1] or [case.at_hole(hole.message)])
     elif case.question.code == "missing-example":
         with case.context_of() as ctx:
             faults = [_fault(attempt, ctx, *example) for example in _examples(ctx, value)]
         yield from (
-            Finding("refutes", "the example is wrong", [case.at_hole(fault)]) for fault in faults if fault
+            CheckFinding("refutes", "the example is wrong", [case.at_hole(fault)])
+            for fault in faults
+            if fault
         )
 
 
-def _examples(ctx: FunctionContext, text: str) -> Iterator[tuple[str, Values, Value]]:
+def _examples(ctx: FunctionContext, text: str) -> Iterator[tuple[str, Values, RecordedValue]]:
     """Calls of the function that have constants for their arguments and their result."""
     if ctx.definition.owner or any(param.stars for param in ctx.params):
         return
@@ -58,11 +60,13 @@ def _examples(ctx: FunctionContext, text: str) -> Iterator[tuple[str, Values, Va
                 yield ctx.scrub(example.source.strip()), values, _constant(example.want.strip())
 
 
-def _constant(source: ast.expr | str) -> Value:
-    return Value("?", repr(ast.literal_eval(source)))
+def _constant(source: ast.expr | str) -> RecordedValue:
+    return RecordedValue("?", repr(ast.literal_eval(source)))
 
 
-def _fault(attempt: Attempt, ctx: FunctionContext, call: str, values: Values, shown: Value) -> str | None:
+def _fault(
+    attempt: Attempt, ctx: FunctionContext, call: str, values: Values, shown: RecordedValue
+) -> str | None:
     for text in (*attempt.stated("precondition"), *attempt.stated("postcondition")):
         # A postcondition sees mutable arguments after the call, and those values are not known here.
         fixed = {

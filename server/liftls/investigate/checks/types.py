@@ -14,7 +14,7 @@ from liftls.investigate.checks.attempts import (
     node_at,
     weighed,
 )
-from liftls.investigate.hypotheses import Candidate, Finding, Stage
+from liftls.investigate.hypotheses import Candidate, CheckFinding, Stage
 from liftls.semantic.context import FunctionContext
 from liftls.suggest.annotations import inference
 from liftls.suggest.annotations.candidates import propose
@@ -56,7 +56,7 @@ def further(case: OpenHole) -> Iterator[Candidate]:
     yield from (Candidate(text, "a less likely reading of the code") for text in found)
 
 
-def findings(attempt: Attempt) -> list[tuple[Stage, Finding]]:
+def findings(attempt: Attempt) -> list[tuple[Stage, CheckFinding]]:
     name, subject = attempt.case.question.subject, attempt.case.subject
     with subject.context_of(attempt.version) as ctx:
         signature = declared.signature(ctx.db, ctx.key)
@@ -64,7 +64,7 @@ def findings(attempt: Attempt) -> list[tuple[Stage, Finding]]:
     with attempt.case.context_of() as ctx:
         claim = _TypeHypothesis(ctx, next((param for param in ctx.params if param.name == name), None), types)
         if terms.is_vague(types):
-            return [("body", Finding("silent", "the type is too vague, or too foreign, to be checked"))]
+            return [("body", CheckFinding("silent", "the type is too vague, or too foreign, to be checked"))]
         return [
             ("body", weighed(claim.in_body(), "nothing in it speaks for or against the type")),
             ("call sites", weighed(claim.at_calls(), "none shows a type")),
@@ -92,61 +92,63 @@ class _TypeHypothesis:
         given = [clue.guess.union for clue in self._clues if clue.source == "passed" and _is_sure(clue.guess)]
         return self._spelled([union for union in given if union != (NONE,)][:1]) + self._spelled(self._ranked)
 
-    def in_body(self) -> Iterator[Finding]:
+    def in_body(self) -> Iterator[CheckFinding]:
         if self._param is None:
             yield from self._results()
         for clue in self._clues:
             if clue.source == "default":
                 yield from self._default(clue)
             elif clue.source == "docstring" and self._is_same(clue.guess.union):
-                yield Finding("supports", "", [self._says(clue, "the docstring says {code}")])
+                yield CheckFinding("supports", "", [self._says(clue, "the docstring says {code}")])
             elif self._param and clue.place.key == self._ctx.key and not self._may_fail(clue):
                 yield from self._use(clue)
 
-    def at_calls(self) -> Iterator[Finding]:
+    def at_calls(self) -> Iterator[CheckFinding]:
         for clue in self._clues:
             if clue.source == "passed" and not self._may_fail(clue):
                 yield from self._given(
                     clue.guess, self._says(clue, "{caller} passes {code}, which is `{type}`")
                 )
             elif clue.source.startswith("result ") and self._catalog.fits(self._types, clue.guess.union):
-                yield Finding("agrees", "", [self._says(clue, "{code} takes the result as `{type}`")])
+                yield CheckFinding("agrees", "", [self._says(clue, "{code} takes the result as `{type}`")])
 
-    def in_others(self) -> Iterator[Finding]:
+    def in_others(self) -> Iterator[CheckFinding]:
         for clue in (clue for clue in self._clues if _is_sure(clue.guess)):
             theirs = clue.guess.union
             if clue.source == "base":
                 evidence = self._says(clue, "the method that it overrides has `{type}` here")
                 narrow, wide = (theirs, self._types) if self._param else (self._types, theirs)
                 if self._catalog.fits(narrow, wide) is False:
-                    yield Finding("refutes", "", [evidence], self._spelled([theirs]))
+                    yield CheckFinding("refutes", "", [evidence], self._spelled([theirs]))
                 elif self._is_same(theirs):
-                    yield Finding("supports", "", [evidence])
+                    yield CheckFinding("supports", "", [evidence])
             elif clue.source.startswith(("similar", "namesake", "overrider", "accessor")) and self._is_same(
                 theirs
             ):
-                yield Finding("agrees", "", [self._says(clue, "{caller} declares `{type}` in a like place")])
+                yield CheckFinding(
+                    "agrees", "", [self._says(clue, "{caller} declares `{type}` in a like place")]
+                )
 
-    def in_traces(self) -> Iterator[Finding]:
+    def in_traces(self) -> Iterator[CheckFinding]:
         ctx, summary = self._ctx, observed(self._ctx)
         if summary and (seen := seen_types(ctx, summary, self._param)):
             said = f"it was `{ctx.scrub(terms.shown(seen))}` in {counts(summary, summary.accepted)}"
             yield from self._given(Guess(seen), cited(ctx, self._param or ctx.function.name, said))
 
-    def _default(self, clue: Clue) -> Iterator[Finding]:
+    def _default(self, clue: Clue) -> Iterator[CheckFinding]:
         """Check the default. A sentinel must fit the type, but is no evidence of what callers pass."""
         text = self._ctx.scope.source[clue.place.start : clue.place.end]
         is_marker = _MARKER.search(f"{text} {terms.shown(clue.guess.union)}")
         for found in self._given(clue.guess, self._says(clue, "the default {code} is `{type}`")):
             yield found._replace(stance="agrees") if is_marker and found.stance == "supports" else found
 
-    def _results(self) -> Iterator[Finding]:
+    def _results(self) -> Iterator[CheckFinding]:
         ctx, own = self._ctx, self._own
         whole = next((clue for clue in self._clues if clue.source in ("gives", "yields", "never")), None)
         if whole is None:
             return
         if whole.source == "never":  # Any type would do, as for a method that subclasses are to fill in.
-            yield Finding(
+            yield CheckFinding(
                 "supports" if self._types == whole.guess.union else "silent",
                 "",
                 [self._says(whole, "it never returns")],
@@ -170,18 +172,18 @@ class _TypeHypothesis:
                 else found._replace(stance="supports" if is_known else "agrees")
             )
 
-    def _given(self, guess: Guess, evidence: Evidence) -> Iterator[Finding]:
+    def _given(self, guess: Guess, evidence: Evidence) -> Iterator[CheckFinding]:
         """Check that the type admits a value that is known to occur."""
         known = terms.without(guess.union, terms.UNKNOWN, terms.ANY)
         fits = self._catalog.fits(known, self._types) if known else None
         if fits is False and _is_sure(guess):
-            yield Finding("refutes", "the type leaves this out", [evidence], self._admitting(known))
+            yield CheckFinding("refutes", "the type leaves this out", [evidence], self._admitting(known))
         elif fits and (known != (NONE,) or self._param is None):
             # Every value fits `object`, so that is no support.
             is_telling = _is_sure(guess) and terms.OBJECT not in self._types
-            yield Finding("supports" if is_telling else "agrees", "", [evidence])
+            yield CheckFinding("supports" if is_telling else "agrees", "", [evidence])
 
-    def _use(self, clue: Clue) -> Iterator[Finding]:
+    def _use(self, clue: Clue) -> Iterator[CheckFinding]:
         """Check that a use of the parameter, or of its items, works for the type."""
         catalog, source = self._catalog, clue.source.removeprefix("item ")
         types = terms.without(catalog.classes(self._types), NONE)
@@ -204,16 +206,16 @@ class _TypeHypothesis:
                 able = [union for union in self._ranked if any(catalog.has(union, name) for name in needs)]
                 lacks = f"`{terms.shown(tuple(lacking))}`" if len(lacking) < len(types) else what
                 leads = self._spelled(able) if source == clue.source else []
-                yield Finding("refutes", f"{lacks} has no `{needs[0]}`", [evidence], leads)
+                yield CheckFinding("refutes", f"{lacks} has no `{needs[0]}`", [evidence], leads)
             elif not lacking and source == "attribute" and catalog.has(types, needs[0]):
-                yield Finding("supports" if source == clue.source else "agrees", "", [evidence])
+                yield CheckFinding("supports" if source == clue.source else "agrees", "", [evidence])
         clue = clue._replace(guess=clue.guess.giving(tuple(map(_without_private, clue.guess.union))))
         is_demand = source in _DEMANDS and _is_sure(clue.guess)
         is_refused = bool(needs) or (is_demand and catalog.fits((NONE,), clue.guess.union) is False)
         if is_refused and source == clue.source and self._lets_none_through():
             evidence = self._says(clue, "{code} does not work for `None`")
             leads = self._spelled([terms.without(self._types, NONE)], keeps_none=False)
-            yield Finding("refutes", "nothing tests for `None` first", [evidence], leads)
+            yield CheckFinding("refutes", "nothing tests for `None` first", [evidence], leads)
         if is_demand:
             evidence = self._says(clue, "{code} takes `{type}`")
             fits = [catalog.fits((member,), clue.guess.union) for member in types]
@@ -221,20 +223,20 @@ class _TypeHypothesis:
                 leads = self._spelled(
                     [union for union in self._ranked if catalog.fits(union, clue.guess.union)]
                 )
-                yield Finding(
+                yield CheckFinding(
                     "refutes", f"{what} does not fit that", [evidence], leads * (source == clue.source)
                 )
             elif all(fits):
                 is_loose = any(
                     member.kind != "class" or catalog.shape(member).demands for member in clue.guess.union
                 )
-                yield Finding("agrees" if is_loose else "supports", "", [evidence])
+                yield CheckFinding("agrees" if is_loose else "supports", "", [evidence])
         elif source in ("joined", "scaled", "counted", "compared") and catalog.fits(types, clue.guess.union):
-            yield Finding("agrees", "", [self._says(clue, "{code} works for `{type}`")])
+            yield CheckFinding("agrees", "", [self._says(clue, "{code} works for `{type}`")])
         elif clue.source in ("tested", "none") and not self._is_refusal(clue):
             yield from self._handled(clue if clue.source == "tested" else clue._replace(guess=Guess((NONE,))))
 
-    def _handled(self, clue: Clue) -> Iterator[Finding]:
+    def _handled(self, clue: Clue) -> Iterator[CheckFinding]:
         """Check that the type admits what the body has a branch for."""
         evidence = self._says(clue, "{code} has a branch for `{type}`")
         for member in (member for member in clue.guess.union if member != terms.UNKNOWN):
@@ -245,7 +247,7 @@ class _TypeHypothesis:
             ):
                 yield from self._given(Guess((member,)), evidence)
             elif member != NONE:
-                yield Finding("agrees", "", [evidence])
+                yield CheckFinding("agrees", "", [evidence])
 
     def _lets_none_through(self) -> bool:
         """Whether None can reach the body's uses untested. With a default of None, it is always allowed."""

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from liftls.data import ir
 from liftls.data.clauses import clauses_of
+from liftls.data.decisions import Answer
 from liftls.data.hole import Fill, Hole
-from liftls.data.session import Answer, Session
+from liftls.data.session import Session
 from liftls.errors import LiftlsError
 from liftls.formats import page
 from liftls.formats.markup import Markup

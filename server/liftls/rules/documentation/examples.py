@@ -8,7 +8,7 @@ from liftls.data.changes import Describe
 from liftls.data.hole import Fill, Hole
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.roles import docstring_style, role
-from liftls.trace.calls import Call
+from liftls.trace.calls import RecordedCall
 from liftls.trace.evidence import cited, observed, quoted, written
 
 _MOST = 3
@@ -22,7 +22,7 @@ def with_examples(ctx: FunctionContext, hole: Hole) -> Hole:
     is_plain = not (here.owner or here.enclosing or ctx.function.is_async or ctx.key.name.startswith("__"))
     if not summary or not is_plain or role(ctx.db, ctx.key).active_decorator:
         return hole
-    results: dict[str, dict[str, Call]] = {}
+    results: dict[str, dict[str, RecordedCall]] = {}
     for call in summary.kept:
         if call.outcome == "returned" and call.is_replayable and call.result and not call.changed:
             results.setdefault(written(ctx, summary, call), {})[call.result.text or ""] = call
@@ -44,14 +44,14 @@ def with_examples(ctx: FunctionContext, hole: Hole) -> Hole:
     return replace(hole.citing(evidence), fills=tuple(fills))
 
 
-def _is_fit(source: str, result: str, call: Call) -> bool:
+def _is_fit(source: str, result: str, call: RecordedCall) -> bool:
     """A set prints in no fixed order, and quotes and backslashes would not survive in a docstring."""
     is_printed = result != "None" and not result.startswith("float(") and "set[" not in str(call.result)
     is_safe = not any(mark in source + result for mark in ("\\", '"', "'''"))
     return is_printed and is_safe and max(len(source), len(result)) <= _WIDEST
 
 
-def _dullness(source: str, result: str, call: Call) -> tuple[int, int]:
+def _dullness(source: str, result: str, call: RecordedCall) -> tuple[int, int]:
     """Empty values and a result that repeats an argument show little. Otherwise, short is good."""
     values = [
         value

@@ -11,7 +11,7 @@ from liftls.data.hole import Evidence, Fill, Hole, Rule
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.roles import docstring_style
 from liftls.semantic.symbols import Ref
-from liftls.trace.calls import Call
+from liftls.trace.calls import RecordedCall
 from liftls.trace.evidence import cited, counts, observed, quoted, written
 from liftls.trace.summary import Summary
 from liftls.trace.types import class_named
@@ -60,7 +60,7 @@ def _resolved(ctx: FunctionContext, name: str) -> Ref | None:
     if cls.kind != "class" or name in ("builtins:Exception", "builtins:BaseException"):
         return None
     ref = Ref(cls.name, cls.home) if cls.is_own else Ref(f"{cls.home}.{cls.name}")
-    return exceptions.ancestry(ctx.db, ref)[0]
+    return exceptions.mro_of(ctx.db, ref)[0]
 
 
 def _hole(
@@ -79,7 +79,7 @@ def _hole(
     return replace(hole, evidence=(seen,), grounds=hole.digest)
 
 
-def _fill(ctx: FunctionContext, summary: Summary, shown: str, call: Call) -> Iterator[Fill]:
+def _fill(ctx: FunctionContext, summary: Summary, shown: str, call: RecordedCall) -> Iterator[Fill]:
     source = written(ctx, summary, call)
     if len(source) <= _LONGEST and not any(mark in source for mark in ("\\", "`", '"', "'''")):
         text = f"For example in `{source}`."

@@ -18,13 +18,13 @@ from liftls.syntax.facts import ScopeKind
 _CLOSING = Need("contextlib", "closing")
 
 
-class Repair(NamedTuple):
+class Release(NamedTuple):
     remedy: str
     value: str
     changes: tuple[Change, ...]
 
 
-def repair(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
+def repair(ctx: FunctionContext, acquisition: Acquisition) -> Release | None:
     """None where no block can hold the handle's use without changing what else the code does."""
     if acquisition.resource.locks:
         return _holding(ctx, acquisition)
@@ -39,11 +39,11 @@ def repair(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
     return _with(ctx, acquisition) or _finally(ctx, acquisition)
 
 
-def _as_repair(ctx: FunctionContext, change: WrapInWith) -> Repair:
+def _as_repair(ctx: FunctionContext, change: WrapInWith) -> Release:
     opened, keyword = ctx.text(change.acquisition), "async with" if change.is_async else "with"
     opened = f"{change.closer.name}({opened})" if change.closer else opened
     header = f"{keyword} {opened}" + (f" as {change.name}:" if change.name else ":")
-    return Repair(f"{'an' if change.is_async else 'a'} `{keyword}` statement", header, (change,))
+    return Release(f"{'an' if change.is_async else 'a'} `{keyword}` statement", header, (change,))
 
 
 def _is_free(ctx: FunctionContext, need: Need) -> bool:
@@ -51,7 +51,7 @@ def _is_free(ctx: FunctionContext, need: Need) -> bool:
     return not ctx.is_taken(name) or ctx.means(name, f"{need.module}.{need.name}".rstrip("."))
 
 
-def _closing_too(ctx: FunctionContext, acquisition: Acquisition, item: nodes.WithItem) -> Repair | None:
+def _closing_too(ctx: FunctionContext, acquisition: Acquisition, item: nodes.WithItem) -> Release | None:
     """The `with` that is there commits, so it stays, inside one that closes."""
     statement = ctx.scope.statement_of(item)
     if not isinstance(item.target, nodes.Name) or not _is_free(ctx, _CLOSING):
@@ -64,10 +64,10 @@ def _closing_too(ctx: FunctionContext, acquisition: Acquisition, item: nodes.Wit
         Replace(call.end, call.end, ")"),
         Replace(item.target.end, item.target.end, f", {name}"),
     )
-    return Repair("`closing`", f"with closing({ctx.text(call)}) as {name}, {name}:", changes)
+    return Release("`closing`", f"with closing({ctx.text(call)}) as {name}, {name}:", changes)
 
 
-def _with(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
+def _with(ctx: FunctionContext, acquisition: Acquisition) -> Release | None:
     scope, resource = ctx.scope, acquisition.resource
     first, value = scope.statement_of(acquisition.call), value_of(ctx, acquisition.call)
     is_async = resource.block == "async with"
@@ -98,7 +98,7 @@ def _with(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
     return _as_repair(ctx, change)
 
 
-def _finally(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
+def _finally(ctx: FunctionContext, acquisition: Acquisition) -> Release | None:
     scope, resource = ctx.scope, acquisition.resource
     needs = (Need(resource.imports),) if resource.imports else ()
     if not acquisition.variable or not all(_is_free(ctx, need) for need in needs):
@@ -113,7 +113,7 @@ def _finally(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
             if resource.only_once and not _covers(dropped, acquisition):
                 return None
             change = WrapInTry(opening, rest, cleanup, dropped, needs)
-            return Repair("`try` and `finally`", f"finally: {'; '.join(cleanup)}", (change,))
+            return Release("`try` and `finally`", f"finally: {'; '.join(cleanup)}", (change,))
     return None
 
 
@@ -147,7 +147,7 @@ def _is_jump(statement: nodes.Stmt | None) -> bool:
     return is_loop_jump or isinstance(statement, nodes.Return | nodes.Raise)
 
 
-def _holding(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
+def _holding(ctx: FunctionContext, acquisition: Acquisition) -> Release | None:
     """A lock is held up to its last release, or else to the end of the function."""
     scope, value = ctx.scope, value_of(ctx, acquisition.call)
     first = scope.statement_of(value)
@@ -176,7 +176,7 @@ def _holding(ctx: FunctionContext, acquisition: Acquisition) -> Repair | None:
     # A lock of another class may not be a context manager.
     if isinstance(first, nodes.If) or kind not in acquisition.resource.locks:
         change = WrapInTry(first, rest, (release,), dropped)
-        return Repair("`try` and `finally`", f"finally: {release}", (change,))
+        return Release("`try` and `finally`", f"finally: {release}", (change,))
     return _as_repair(
         ctx, WrapInWith(lock, None, True, (first, *rest), dropped, None, value is not acquisition.call)
     )

@@ -35,7 +35,7 @@ from functools import partial
 from liftls.analyses import exceptions
 from liftls.analyses.exceptions import Escape, reasons
 from liftls.analyses.exceptions.handlers import has_unread_base
-from liftls.analyses.exceptions.reasons import Condition
+from liftls.analyses.exceptions.reasons import RaiseCondition
 from liftls.analyses.exceptions.values import classes_of
 from liftls.analyses.specs.documentation import needs_documentation, said
 from liftls.data.changes import Document
@@ -90,7 +90,7 @@ def _is_unstated(ctx: FunctionContext, exception: Ref) -> bool:
     if name in words("not-failures") or ctx.function.name.id in _BY_PROTOCOL.get(name, ()):
         return False
     stated = {_ALIASES.get(word, word) for word in said(ctx.db, ctx.key).exceptions}
-    bases = {base.name.rpartition(".")[2] for base in exceptions.ancestry(ctx.db, exception, ctx.key.path)}
+    bases = {base.name.rpartition(".")[2] for base in exceptions.mro_of(ctx.db, exception, ctx.key.path)}
     return not bases & stated and exceptions.spelled_in(ctx, exception).rpartition(".")[2] not in stated
 
 
@@ -170,7 +170,7 @@ def _fill(ctx: FunctionContext, shown: str, ways: list[Escape]) -> Iterator[Fill
         confidence = 1.0 if is_exact else 0.8
     elif message:
         text = message
-    elif conditions[0] == Condition() and is_first and _is_unavoidable(ctx, first):
+    elif conditions[0] == RaiseCondition() and is_first and _is_unavoidable(ctx, first):
         text = "Always."
     elif first.via:
         text, confidence = _in_callee(ctx, ways)
@@ -183,7 +183,7 @@ def _fill(ctx: FunctionContext, shown: str, ways: list[Escape]) -> Iterator[Fill
     yield Fill(f"Document `{shown}` in the docstring", f"{shown}: {text}", (change,), confidence, caveat)
 
 
-def _case(ctx: FunctionContext, condition: Condition) -> str:
+def _case(ctx: FunctionContext, condition: RaiseCondition) -> str:
     """A reader takes a parameter's name for the value that was passed."""
     changed = [
         param.name

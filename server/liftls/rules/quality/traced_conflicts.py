@@ -14,7 +14,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.semantic.roles import role
 from liftls.syntax import nodes
 from liftls.syntax.facts import Clause
-from liftls.trace.calls import Call
+from liftls.trace.calls import RecordedCall
 from liftls.trace.evidence import cited, holds, quoted, recorded, written
 from liftls.trace.summary import Summary
 
@@ -42,7 +42,7 @@ def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
                 break
 
 
-def _hole(ctx: FunctionContext, rule: Rule, summary: Summary, clause: Clause, call: Call) -> Hole:
+def _hole(ctx: FunctionContext, rule: Rule, summary: Summary, clause: Clause, call: RecordedCall) -> Hole:
     text, span = assertion_of(ctx, clause).predicate, nodes.Node(clause.start, clause.end)
     gave = f"returned {quoted(call.result.text)}" if call.result and call.result.text else "returned"
     made = f"{quoted(written(ctx, summary, call))} {gave}"

@@ -118,10 +118,6 @@ def callees_of(db: Database, key: Key, *, overrides: bool = False, without: Via 
     return sorted({target for target, via in edges if isinstance(target, Key) and not via & without})
 
 
-def library_callees_of(db: Database, key: Key) -> frozenset[str]:
-    return frozenset(target for target, _ in _edges(db, (key, False)) if isinstance(target, str))
-
-
 @Stored
 def _edges(db: Database, wanted: tuple[Key, bool]) -> frozenset[tuple[Key | str, Via]]:
     key, overrides = wanted

@@ -10,7 +10,7 @@ from liftls.data.clauses import UNDOCUMENTED, Topic
 from liftls.data.session import Step
 from liftls.errors import LiftlsError, Unfit
 from liftls.session.drafts.drafting import Drafting
-from liftls.session.drafts.subjects import Version
+from liftls.session.drafts.subjects import FunctionVersion
 
 _VALUE_ERROR = Topic("raises", "ValueError")
 
@@ -42,7 +42,7 @@ def generate(drafting: Drafting) -> GeneratedCode:
     return GeneratedCode(analysis.text, textwrap.dedent(unit.text[start : node.end]) + "\n", [])
 
 
-def _with_raises_entry(drafting: Drafting, version: Version) -> Version:
+def _with_raises_entry(drafting: Drafting, version: FunctionVersion) -> FunctionVersion:
     """Add the docstring's Raises entry for a new guard, unless that hole was rejected."""
     subject, key = drafting.subject, drafting.subject.key
     guards = [

@@ -10,11 +10,11 @@ from liftls.data.clauses import ClauseKind, Topic, topic_of
 from liftls.data.session import Step
 from liftls.errors import Unfit
 from liftls.semantic.context import FunctionContext
-from liftls.session.drafts.subjects import Version
+from liftls.session.drafts.subjects import FunctionVersion
 from liftls.session.questions import Question
 
 
-class Answer(NamedTuple):
+class FillSteps(NamedTuple):
     """The steps that a value calls for. `settles` closes the hole even if its rule still reports it."""
 
     steps: list[Step]
@@ -24,7 +24,7 @@ class Answer(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class FillContext:
     ctx: FunctionContext
-    version: Version
+    version: FunctionVersion
     question: Question
     trusted: set[str]
 

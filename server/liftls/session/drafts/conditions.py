@@ -15,14 +15,14 @@ from liftls.errors import Unfit
 from liftls.rules import without_source
 from liftls.rules.quality.inconsistency import DROP
 from liftls.rules.quality.weak_invariant import weakness
-from liftls.session.drafts.answers import Answer, FillContext, one_line
+from liftls.session.drafts.answers import FillContext, FillSteps, one_line
 from liftls.source.lines import overwritten
 from liftls.syntax import nodes
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.syntax.scanner import string_spans
 
 
-def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = None) -> Answer:
+def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = None) -> FillSteps:
     """Parse one condition a line. Without a `role`, one that mentions the result is a postcondition."""
     steps = []
     for text in _items(value):
@@ -38,7 +38,7 @@ def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = No
             steps.append(asked.adding(kind, stated.text))
     # A hole with evidence closes only if the new check removes the flaw, or the condition is prose.
     is_shown = asked.question.found is not None and not asked.question.is_checklist
-    return Answer(steps, not is_shown or all(step.kind in ("requires", "ensures") for step in steps))
+    return FillSteps(steps, not is_shown or all(step.kind in ("requires", "ensures") for step in steps))
 
 
 def _items(value: str) -> list[str]:
@@ -59,15 +59,15 @@ def _items(value: str) -> list[str]:
     return items
 
 
-def read_security(asked: FillContext, value: str) -> Answer:
+def read_security(asked: FillContext, value: str) -> FillSteps:
     if looks_like_sql(value) and not value.rstrip().endswith(".") and asked.question.found:
         raise Unfit("a query can only be one of the suggestions; to run another, edit the code")
     if not parse_expression(value.strip()) and len(value.split()) > 3 and not re.search(r"[<>=]", value):
-        return Answer([asked.adding("requires", one_line(value))])
+        return FillSteps([asked.adding("requires", one_line(value))])
     return read_conditions(asked, value)
 
 
-def read_refinement(asked: FillContext, value: str) -> Answer:
+def read_refinement(asked: FillContext, value: str) -> FillSteps:
     ctx, clauses = asked.ctx, asked.version.clauses
     weak: dict[Topic, str] = {}
     messages = set()
@@ -95,18 +95,18 @@ def read_refinement(asked: FillContext, value: str) -> Answer:
         {topic_of(change.kind, "", change.after): change.after for change in added if change.after}
     ):
         raise Unfit("it is always true as well")
-    return Answer(steps, len(weak) == 1)
+    return FillSteps(steps, len(weak) == 1)
 
 
-def read_conflict(asked: FillContext, value: str) -> Answer:
+def read_conflict(asked: FillContext, value: str) -> FillSteps:
     return _dropping(asked, asked.question.conflict or _droppable(asked), value)
 
 
-def _dropping(asked: FillContext, topics: Sequence[Topic], value: str) -> Answer:
+def _dropping(asked: FillContext, topics: Sequence[Topic], value: str) -> FillSteps:
     text = value.strip().removeprefix(DROP)
     for topic in topics:
         if value.strip().startswith(DROP) and topic == topic_of(topic.kind, "", text):
-            return Answer([Step(kind=topic.kind, before=text)], False)
+            return FillSteps([Step(kind=topic.kind, before=text)], False)
     raise Unfit(
         "say which condition goes: "
         + " or ".join(f"`{suggestion}`" for suggestion in asked.question.record.texts("suggestions"))

@@ -163,11 +163,8 @@ class Drafting:
             if other.found is None or other.is_checklist or other.digest == question.digest
         ]
         is_asked = question.found is None and not (question.conflict or question.weak)
-        digests = (
-            settled + [member.digest for member in question.members or [question]] * is_asked
-            if answer.settles
-            else []
-        )
+        asked = [member.digest for member in question.members or [question]] if is_asked else []
+        digests = settled + asked if answer.settles else []
         self.decide(question, "fill", value, digests=digests, changes=[Step.of(change) for change in made])
 
     def _raises_entry_for(self, steps: Sequence[Step]) -> list[Step]:

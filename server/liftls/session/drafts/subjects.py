@@ -31,7 +31,7 @@ _EARLY = {"type": 0, "returns": 0, "summary": 1, "rationale": 2}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class Version(NamedTuple):
+class FunctionVersion(NamedTuple):
     """The function in one version of its file. `spec` has no holes; `holes` includes rejected ones."""
 
     analysis: Analysis
@@ -49,7 +49,7 @@ class Version(NamedTuple):
 class Preview(NamedTuple):
     """The result of applying steps. The code already had those in `made`; those in `stuck` failed."""
 
-    version: Version
+    version: FunctionVersion
     made: Sequence[Step]
     stuck: dict[Step, str]
 
@@ -61,15 +61,15 @@ class Subject:
         self.opened, self.key, self.shown, self.has_source = opened, key, shown, has_source
         # Names in annotations that nothing here could define.
         self.trusted: set[str] = set()
-        self._versions: dict[str, Version] = {}
-        self._results: dict[tuple[str, Step], Version] = {}
+        self._versions: dict[str, FunctionVersion] = {}
+        self._results: dict[tuple[str, Step], FunctionVersion] = {}
         self._previews: dict[tuple[Step, ...], Preview] = {}
 
     @property
-    def source(self) -> Version:
+    def source(self) -> FunctionVersion:
         return self.version(self.opened.analysis.text)
 
-    def version(self, text: str) -> Version:
+    def version(self, text: str) -> FunctionVersion:
         """The function in some text of its file. Raises `Unfit` if the text lacks it."""
         if text not in self._versions:
             near = (
@@ -89,10 +89,10 @@ class Subject:
         own = (hole for hole in found if hole.rule.code != "spec-drift" and not hole.rule.is_planned)
         holes = [hole for hole in own if not is_compared(hole)]
         stated = tuple(stated_conditions(FunctionContext(self.opened.workspace.db, self.key)))
-        self._versions[analysis.text] = Version(analysis, spec, clauses_of(spec), holes, stated)
+        self._versions[analysis.text] = FunctionVersion(analysis, spec, clauses_of(spec), holes, stated)
 
     @contextmanager
-    def context_of(self, version: Version) -> Iterator[FunctionContext]:
+    def context_of(self, version: FunctionVersion) -> Iterator[FunctionContext]:
         with self.opened.workspace.trying(version.analysis, version.analysis.text):
             yield FunctionContext(self.opened.workspace.db, self.key)
 
@@ -129,7 +129,7 @@ class Subject:
             self._previews[wanted] = Preview(version, made, stuck)
         return self._previews[wanted]
 
-    def apply(self, version: Version, step: Step) -> Version:
+    def apply(self, version: FunctionVersion, step: Step) -> FunctionVersion:
         """Make one step, and check that lifting the result gives it back and loses nothing else.
 
         Raises:
@@ -142,7 +142,7 @@ class Subject:
             self._results[known] = self._apply(version, step)
         return self._results[known]
 
-    def _apply(self, version: Version, step: Step) -> Version:
+    def _apply(self, version: FunctionVersion, step: Step) -> FunctionVersion:
         wanted = step.difference
         if step.kind == "body":
             return self._edited(version, [Implement(step.after or "")])
@@ -167,7 +167,7 @@ class Subject:
             raise Unfit("the code would not read back as it was written; reword it")
         return result
 
-    def _harms(self, before: Version, after: Version, wanted: Difference) -> bool:
+    def _harms(self, before: FunctionVersion, after: FunctionVersion, wanted: Difference) -> bool:
         """Whether an edit also changed some other clause, as when prose is parsed as a section."""
         has_comment = bool(before.analysis.scope(self.key).leading_comment)
         for difference in differences(before.clauses, after.clauses):
@@ -180,7 +180,7 @@ class Subject:
                 return True
         return False
 
-    def _edited(self, version: Version, changes: Sequence[Change]) -> Version:
+    def _edited(self, version: FunctionVersion, changes: Sequence[Change]) -> FunctionVersion:
         edits = fills.edits_in(version.analysis, self.key, changes)
         if not edits:
             raise Unfit("the code is laid out in a way that allows no clean edit; write it by hand")
@@ -189,7 +189,7 @@ class Subject:
             raise Unfit("the edit would break the code or drop a comment; write it by hand")
         return result
 
-    def _annotated(self, steps: Sequence[Step]) -> tuple[Version, set[Step]]:
+    def _annotated(self, steps: Sequence[Step]) -> tuple[FunctionVersion, set[Step]]:
         """Apply many annotations in one edit. Returns the steps that it made; the rest are tried singly."""
         source, changes = self.source, {}
         if len(steps) < 2:
@@ -206,7 +206,7 @@ class Subject:
                 return result, set(changes)
         return source, set()
 
-    def _is_made(self, version: Version, step: Step) -> bool:
+    def _is_made(self, version: FunctionVersion, step: Step) -> bool:
         if wanted := step.difference:
             return wanted.is_made(version.clauses)
         if step.kind == "body":

@@ -15,9 +15,9 @@ from liftls.data.hole import Hole
 from liftls.data.session import Step
 from liftls.errors import Unfit, suggest
 from liftls.semantic.context import FunctionContext
-from liftls.session.drafts.answers import Answer, FillContext, one_line
+from liftls.session.drafts.answers import FillContext, FillSteps, one_line
 from liftls.session.drafts.conditions import read_conditions, read_conflict, read_refinement, read_security
-from liftls.session.drafts.subjects import Version
+from liftls.session.drafts.subjects import FunctionVersion
 from liftls.session.questions import Question
 from liftls.suggest.annotations import inference
 from liftls.syntax.parser import compile_error
@@ -33,8 +33,8 @@ _EXCEPTION_LIKE = re.compile(r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:Error|Exception|Wa
 
 
 def answer(
-    ctx: FunctionContext, version: Version, question: Question, value: str, trusted: set[str]
-) -> Answer:
+    ctx: FunctionContext, version: FunctionVersion, question: Question, value: str, trusted: set[str]
+) -> FillSteps:
     """The steps for a value. Raises `Unfit` if it is not of the hole's type."""
     value = re.sub(r"\r\n?", "\n", value)
     if not value.strip():
@@ -51,7 +51,7 @@ def answer(
     )
     if found and record.type_hint in _REPAIRS and value.strip() in repairs:
         among = len(version.offering(question.code, value.strip()))
-        return Answer(
+        return FillSteps(
             [Step(kind="repair", name=question.code, after=value.strip(), note=found.subject, among=among)],
             False,
         )
@@ -70,7 +70,7 @@ def _is_solved(hole: Hole) -> bool:
 
 
 def revised(
-    ctx: FunctionContext, version: Version, question: Question, value: str, trusted: set[str]
+    ctx: FunctionContext, version: FunctionVersion, question: Question, value: str, trusted: set[str]
 ) -> list[Step]:
     """The steps that replace a changed clause in the code with the user's own value."""
     change, asked = question.change, FillContext(ctx, version, question, trusted)
@@ -86,7 +86,7 @@ def revised(
     return [asked.setting(change.kind, change.name, value).model_copy(update={"before": change.after})]
 
 
-def _type(asked: FillContext, value: str) -> Answer:
+def _type(asked: FillContext, value: str) -> FillSteps:
     name = asked.question.subject or asked.question.record.text("parameter")
     if (
         not name
@@ -97,12 +97,12 @@ def _type(asked: FillContext, value: str) -> Answer:
         name = next((param.name for param in asked.ctx.params if param.name in words), "")
         if not name:
             annotation(asked.ctx, None, value, asked.trusted)
-            return Answer([])
+            return FillSteps([])
     offered = _offered_imports(asked, name)
     written = annotation(asked.ctx, name or None, value, asked.trusted, offered)
     step = asked.setting("type" if name else "returns", name, written.annotation)
     note = imports_note(need for need in written.needs if need in offered)
-    return Answer([step.model_copy(update={"note": note})])
+    return FillSteps([step.model_copy(update={"note": note})])
 
 
 def _offered_imports(asked: FillContext, name: str) -> list[Need]:
@@ -120,10 +120,12 @@ def _offered_imports(asked: FillContext, name: str) -> list[Need]:
     return [*(need for change in changes for need in change.needs), *others]
 
 
-def _errors(asked: FillContext, value: str) -> Answer:
+def _errors(asked: FillContext, value: str) -> FillSteps:
     steps = [_error(asked, line.strip()) for line in value.split("\n") if line.strip()]
     subject = asked.question.subject.rpartition(".")[2]
-    return Answer(steps, not subject or any(step.kind == "raises" and step.name == subject for step in steps))
+    return FillSteps(
+        steps, not subject or any(step.kind == "raises" and step.name == subject for step in steps)
+    )
 
 
 def _error(asked: FillContext, line: str) -> Step:
@@ -163,7 +165,7 @@ def _error(asked: FillContext, line: str) -> Step:
     return step.model_copy(update={"note": name})
 
 
-def _descriptions(asked: FillContext, value: str) -> Answer:
+def _descriptions(asked: FillContext, value: str) -> FillSteps:
     names = [param.name for param in asked.ctx.params]
     plain = [param.name for param in asked.ctx.params if not param.stars and not param.name.startswith("_")]
     missing = [name for name in plain if Topic("description", name) not in asked.version.clauses]
@@ -181,16 +183,16 @@ def _descriptions(asked: FillContext, value: str) -> Answer:
         elif line.strip():
             raise Unfit(f"write one `name: description` to a line, for {', '.join(missing or plain)}")
     steps = [asked.setting("description", name, one_line(given[name])) for name in names if name in given]
-    return Answer(steps, set(missing) <= set(given))
+    return FillSteps(steps, set(missing) <= set(given))
 
 
-def _example(asked: FillContext, value: str) -> Answer:
+def _example(asked: FillContext, value: str) -> FillSteps:
     one_line(value)
     lines = textwrap.dedent(value).strip().expandtabs(4).split("\n")
-    return Answer([asked.setting("example", "", "\n".join(line.rstrip() for line in lines))])
+    return FillSteps([asked.setting("example", "", "\n".join(line.rstrip() for line in lines))])
 
 
-def _body(asked: FillContext, value: str) -> Answer:
+def _body(asked: FillContext, value: str) -> FillSteps:
     # Dedenting would change a multi-line string, so the lines within one are left alone.
     strings, lines = list(string_spans(value)), list(re.finditer(r"(?m)^[ \t]*(?=\S)", value))
     starts = [line for line in lines if not any(a < line.start() < b for a, b in strings)]
@@ -204,22 +206,22 @@ def _body(asked: FillContext, value: str) -> Answer:
         raise Unfit("it is only a placeholder")
     if re.match(rf"(?:async )?def {re.escape(asked.ctx.function.name.id)}\(", body):
         raise Unfit("give the body alone, without the `def` line")
-    return Answer([Step(kind="body", after=body)], False)
+    return FillSteps([Step(kind="body", after=body)], False)
 
 
-def _effect(asked: FillContext, value: str) -> Answer:
+def _effect(asked: FillContext, value: str) -> FillSteps:
     if re.match(r"(?:async )?with .*:$", value.strip()):
         raise Unfit("a `with` statement can only be one of the suggestions; to use another, edit the code")
-    return Answer([asked.adding("effect", one_line(value))])
+    return FillSteps([asked.adding("effect", one_line(value))])
 
 
-def _remark(asked: FillContext, value: str) -> Answer:
+def _remark(asked: FillContext, value: str) -> FillSteps:
     """Accept a value for a hole of an unknown type. It is kept in the history, and writes nothing."""
     one_line(value)
-    return Answer([])
+    return FillSteps([])
 
 
-_Reader = Callable[[FillContext, str], Answer]
+_Reader = Callable[[FillContext, str], FillSteps]
 _BY_CODE: dict[str, _Reader] = {
     "missing-precondition": lambda asked, value: read_conditions(asked, value, "precondition"),
     "missing-postcondition": lambda asked, value: read_conditions(asked, value, "postcondition"),
@@ -230,12 +232,12 @@ _BY_TYPE: dict[str, _Reader] = {
     "TypeAnnotation": _type,
     "SecurityFix": read_security,
     "SecurityAssertion": read_security,
-    "SecurityReview": lambda asked, value: Answer([asked.adding("requires", one_line(value))]),
+    "SecurityReview": lambda asked, value: FillSteps([asked.adding("requires", one_line(value))]),
     "AssertionList": read_conditions,
     "AssertionRefinement": read_refinement,
     "AssertionConflict": read_conflict,
-    "IntentDescription": lambda asked, value: Answer([asked.setting("summary", "", one_line(value))]),
-    "IntentRationale": lambda asked, value: Answer([asked.setting("rationale", "", one_line(value))]),
+    "IntentDescription": lambda asked, value: FillSteps([asked.setting("summary", "", one_line(value))]),
+    "IntentRationale": lambda asked, value: FillSteps([asked.setting("rationale", "", one_line(value))]),
     "ErrorSpecification": _errors,
     "ResourceManagement": _effect,
     "Implementation": _body,

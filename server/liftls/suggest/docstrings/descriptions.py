@@ -16,7 +16,7 @@ from liftls.semantic.calls.graph import call_sites_in
 from liftls.semantic.calls.sites import CallSite, passed
 from liftls.semantic.classes import overridden
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import headings, name_parts
+from liftls.semantic.inputs import name_parts
 from liftls.suggest.docstrings.wording import (
     Wording,
     adapted,
@@ -27,7 +27,7 @@ from liftls.suggest.docstrings.wording import (
 )
 from liftls.suggest.similar import lenders
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, ScopeKind
+from liftls.syntax.facts import Key
 
 Source = Literal["overridden", "class", "callee", "similar", "renamed"]
 
@@ -151,11 +151,6 @@ def _fitted(ctx: FunctionContext, param: nodes.Param, found: _Found) -> str:
     )
     declared = f"{found.wording.type} {source_of(ctx, param.annotation)}"
     return "" if is_filler(f"{param.name} {declared}", text) else text
-
-
-def _is_function(db: Database, key: Key) -> bool:
-    heading = headings(db, key)
-    return heading is not None and heading.kind is ScopeKind.FUNCTION
 
 
 @Query

@@ -11,7 +11,7 @@ from liftls.semantic.inputs import MODULE, name_parts
 from liftls.survey.inventory import SurveyContext
 from liftls.survey.knowledge import words
 from liftls.survey.metrics.coupling import groups_in, lines_of
-from liftls.survey.model import Concern, Declaration, Inventory, Mixed, Module
+from liftls.survey.model import Concern, Inventory, Mixed, SurveyedDefinition, SurveyedModule
 from liftls.syntax.facts import Key
 
 _LEAST_MODULES = 3
@@ -66,7 +66,7 @@ def _subjects(parts: Sequence[str]) -> set[str]:
     return found - words("empty-words")
 
 
-def _vocabulary(context: SurveyContext, functions: Sequence[Declaration]) -> dict[Key, set[str]]:
+def _vocabulary(context: SurveyContext, functions: Sequence[SurveyedDefinition]) -> dict[Key, set[str]]:
     """The attributes, strings and global names of each function that few others have."""
     found = {}
     for key in (function.key for function in functions):
@@ -114,7 +114,7 @@ def mixed(inventory: Inventory, dead: Container[Key]) -> tuple[Mixed, ...]:
     )
 
 
-def _jobs_of(function: Declaration) -> str | None:
+def _jobs_of(function: SurveyedDefinition) -> str | None:
     size = len(function.statements)
     if len(function.concerns) >= _MANY_CONCERNS:
         return f"it deals with {listed(function.concerns)} by itself"
@@ -123,7 +123,7 @@ def _jobs_of(function: Declaration) -> str | None:
     return None
 
 
-def _parts_of(inventory: Inventory, module: Module, dead: Container[Key]) -> Iterator[Mixed]:
+def _parts_of(inventory: Inventory, module: SurveyedModule, dead: Container[Key]) -> Iterator[Mixed]:
     groups = [tuple(key for key in group if key not in dead) for group in groups_in(inventory, [module.path])]
     least = max(_LEAST_PART_SHARE * sum(lines_of(inventory, group) for group in groups), _LEAST_PART_LINES)
     parts = tuple(

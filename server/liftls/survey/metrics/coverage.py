@@ -12,7 +12,7 @@ from liftls.errors import LiftlsError
 from liftls.semantic.inputs import MODULE, TestData
 from liftls.survey.inventory import SurveyContext
 from liftls.survey.metrics.coupling import outermost
-from liftls.survey.model import Coverage, Declaration, Inventory, Module, Unread
+from liftls.survey.model import Coverage, Inventory, SurveyedDefinition, SurveyedModule, Unread
 from liftls.syntax.facts import Key
 from liftls.trace import coverage, store
 from liftls.trace.versions import functions_in
@@ -39,7 +39,7 @@ def coverage_of(
     return found._replace(gaps=_gaps(inventory, found.functions, dead)), faults
 
 
-def _functions(module: Module) -> list[Declaration]:
+def _functions(module: SurveyedModule) -> list[SurveyedDefinition]:
     return [symbol for symbol in module.symbols if symbol.statements]
 
 
@@ -85,7 +85,7 @@ def _from_traces(inventory: Inventory, data: Path) -> Coverage | None:
     return Coverage("traces", counts, tuple(stale), ())
 
 
-def _whole(function: Declaration, is_run: bool) -> tuple[int, int]:
+def _whole(function: SurveyedDefinition, is_run: bool) -> tuple[int, int]:
     return len(function.statements) * is_run, len(function.statements)
 
 

@@ -27,7 +27,7 @@ from liftls.survey.plan.holes import (
     protocols,
     reshaping,
 )
-from liftls.survey.plan.values import HoleContext, Permit, PlanQuestion, Value, general
+from liftls.survey.plan.values import HoleContext, HoleValue, Permit, PlanQuestion, general
 
 # `unrun` has passed all that can be checked without running the project's code.
 Status = Literal["open", "failing", "unrun", "resolved", "rejected"]
@@ -62,7 +62,7 @@ class Assessment(NamedTuple):
     status: Status
     case: HoleContext
     resolution: Resolution | None = None
-    value: Value | None = None
+    value: HoleValue | None = None
     evidence: Sequence[Finding] = ()
     summary: str = ""
 
@@ -100,14 +100,14 @@ def case_for(codebase: Codebase, answers: Mapping[str, Resolution], name: str) -
     return HoleContext(codebase, inherited, dict(answers[name].recordings) if name in answers else {})
 
 
-def stored(name: str, resolution: Resolution | None) -> Value | None:
+def stored(name: str, resolution: Resolution | None) -> HoleValue | None:
     with suppress(ValidationError):
         if resolution and resolution.value is not None:
             return QUESTIONS[name].value.model_validate(resolution.value)
     return None
 
 
-def read(name: str, text: str, codebase: Codebase | None = None) -> Value:
+def read(name: str, text: str, codebase: Codebase | None = None) -> HoleValue:
     """Parse a value from JSON or plain text, or raise `Unfit`. With `codebase`, paths are resolved."""
     text = text.strip()
     is_json = text[:1] in ("{", "[") or '"' in text or "\n" in text
@@ -164,7 +164,7 @@ def suggestions(judged: Assessment) -> Iterator[str]:
     return (json.dumps(value, ensure_ascii=False) for value in judged.question.value.suggestions(judged.case))
 
 
-def _data(value: Value) -> Any:
+def _data(value: HoleValue) -> Any:
     return value.model_dump(mode="json", by_alias=True)
 
 
@@ -196,7 +196,7 @@ def _judged(
     )
 
 
-def _basis(case: HoleContext, value: Value) -> str:
+def _basis(case: HoleContext, value: HoleValue) -> str:
     """A digest of what a run's result depends on: the code, the value, and earlier moves and removals."""
     moves = (
         value

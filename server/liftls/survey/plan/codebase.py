@@ -16,7 +16,7 @@ from liftls.errors import LiftlsError
 from liftls.semantic import inputs
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.references import Reference, references, word_for
-from liftls.survey.model import Module, Survey
+from liftls.survey.model import Survey, SurveyedModule
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Place
 from liftls.workspace.files import python_files, read_source
@@ -62,7 +62,7 @@ class Codebase:
         path, _, name = subject.partition("::")
         return Key(str(self.root / path), name)
 
-    def modules_in(self, part: str) -> list[Module]:
+    def modules_in(self, part: str) -> list[SurveyedModule]:
         return [
             module for path, module in self.inventory.sources.items() if is_within(self.shown(path), part)
         ]

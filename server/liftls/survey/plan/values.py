@@ -16,7 +16,7 @@ from pydantic import (
 from liftls.data.session import Finding, Ran, Recording
 from liftls.survey.plan.codebase import Codebase
 
-V = TypeVar("V", bound="Value")
+V = TypeVar("V", bound="HoleValue")
 
 DEFAULT_SECONDS = 600
 
@@ -34,7 +34,7 @@ class HoleContext:
     """What a hole is checked against: the code, the values that it depends on, and its recorded calls."""
 
     codebase: Codebase
-    inherited: Mapping[str, Value] = field(default_factory=dict)
+    inherited: Mapping[str, HoleValue] = field(default_factory=dict)
     # A run may drop calls from it.
     recordings: dict[str, Recording] = field(default_factory=dict)
 
@@ -46,7 +46,7 @@ class StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", populate_by_name=True, allow_inf_nan=False)
 
 
-class Value(StrictModel):
+class HoleValue(StrictModel):
     """The type of a hole. Its first field may be given alone, in the place of the whole object."""
 
     # Whether it is valid only after `run`.
@@ -92,7 +92,7 @@ class PlanQuestion(NamedTuple):
     type_hint: str
     text: str
     depends_on: Sequence[str]
-    value: type[Value]
+    value: type[HoleValue]
     example: object
 
     @property

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator, Mapping
 from liftls.semantic.inputs import MODULE
 from liftls.source.lines import NEWLINE
 from liftls.survey.inventory import SurveyContext
-from liftls.survey.model import Dead, Declaration, Module
+from liftls.survey.model import Dead, SurveyedDefinition, SurveyedModule
 from liftls.survey.reachability.exposure import owner_of
 from liftls.survey.reachability.mentions import private_words_elsewhere
 from liftls.survey.reachability.surface import Surface
@@ -37,7 +37,7 @@ def dead_code(context: SurveyContext, surface: Surface, exposed: Container[Key])
     for path, module in inventory.modules.items():
         for word in _words(module.text):
             files.setdefault(word, set()).add(path)
-    by_path: dict[str, list[Declaration]] = {}
+    by_path: dict[str, list[SurveyedDefinition]] = {}
     for symbol in candidates:
         if all(files.get(word, set()) <= {symbol.key.path} for word in _spellings(symbol)):
             by_path.setdefault(symbol.key.path, []).append(symbol)
@@ -60,7 +60,7 @@ def dead_code(context: SurveyContext, surface: Surface, exposed: Container[Key])
     )
 
 
-def _is_internal(context: SurveyContext, surface: Surface, symbol: Declaration) -> bool:
+def _is_internal(context: SurveyContext, surface: Surface, symbol: SurveyedDefinition) -> bool:
     """Whether nothing suggests that code outside the project uses it."""
     inventory, owner = context.inventory, owner_of(symbol.key)
     if not symbol.name.startswith("_"):
@@ -79,13 +79,13 @@ def _is_internal(context: SurveyContext, surface: Surface, symbol: Declaration) 
     return True
 
 
-def _is_deprecated(module: Module, symbol: Declaration) -> bool:
+def _is_deprecated(module: SurveyedModule, symbol: SurveyedDefinition) -> bool:
     """Whether a definition is marked as deprecated, and so is kept for callers elsewhere."""
     lines = NEWLINE.split(module.text)
     return any("deprecat" in line.lower() for first, last in symbol.spans for line in lines[first - 1 : last])
 
 
-def _spellings(symbol: Declaration) -> set[str]:
+def _spellings(symbol: SurveyedDefinition) -> set[str]:
     owner = symbol.key.name.rpartition(".")[0].rpartition(".")[2].lstrip("_")
     return {symbol.name, f"_{owner}{symbol.name}"} if owner else {symbol.name}
 
@@ -95,7 +95,7 @@ def _words(text: str) -> set[str]:
     return {canonical(word) for word in set(_WORD.findall(text)) if word[0] == "_"}
 
 
-def _lines_by_word(module: Module) -> dict[str, list[int]]:
+def _lines_by_word(module: SurveyedModule) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     for number, line in enumerate(NEWLINE.split(module.text), 1):
         for word in _words(line) if "_" in line else ():
@@ -104,7 +104,7 @@ def _lines_by_word(module: Module) -> dict[str, list[int]]:
 
 
 def _users(
-    context: SurveyContext, module: Module, symbol: Declaration, lines: Mapping[str, list[int]]
+    context: SurveyContext, module: SurveyedModule, symbol: SurveyedDefinition, lines: Mapping[str, list[int]]
 ) -> set[Key]:
     """The other definitions that mention it, or the module's own statements."""
     # A line may hold another statement besides the definition.

@@ -10,7 +10,7 @@ from liftls.semantic.inputs import MODULE
 from liftls.semantic.stdlib import is_standard
 from liftls.survey.inventory import SurveyContext
 from liftls.survey.knowledge import words
-from liftls.survey.model import Declaration
+from liftls.survey.model import SurveyedDefinition
 from liftls.survey.reachability.mentions import Mentions
 from liftls.survey.reachability.surface import Surface, named_by
 from liftls.syntax.facts import Key
@@ -82,7 +82,7 @@ class _Exposures:
         imports = (taken for path in paths & modules.keys() for taken in modules[path].imports)
         return [Key(taken.target, MODULE) for taken in imports if taken.target and "*" in taken.names]
 
-    def reason(self, symbol: Declaration) -> str | None:
+    def reason(self, symbol: SurveyedDefinition) -> str | None:
         key, name, owner = symbol.key, symbol.name, owner_of(symbol.key)
         if key in self._registered:
             return f"the decorator `{self._registered[key]}` may hand `{key.name}` to code that calls it"

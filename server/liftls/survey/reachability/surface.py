@@ -11,7 +11,7 @@ from liftls.semantic.modules import PACKAGE
 from liftls.semantic.roles import is_private_name
 from liftls.survey.inventory import SurveyContext
 from liftls.survey.knowledge import words
-from liftls.survey.model import Module
+from liftls.survey.model import SurveyedModule
 from liftls.survey.reachability.mentions import Mentions
 from liftls.syntax.facts import Key
 
@@ -98,7 +98,7 @@ def _is_for_a_tool(context: SurveyContext, path: str) -> bool:
     return (name in words("tool-files") and not is_imported) or not words("tool-folders").isdisjoint(folders)
 
 
-def _names(context: SurveyContext, module: Module, is_open: bool) -> tuple[str, ...]:
+def _names(context: SurveyContext, module: SurveyedModule, is_open: bool) -> tuple[str, ...]:
     """A module's public names: its `__all__`, or what it defines, plus a package's own re-exports."""
     if module.exports is not None:
         return module.exports
@@ -115,7 +115,7 @@ def _names(context: SurveyContext, module: Module, is_open: bool) -> tuple[str, 
     return tuple(dict.fromkeys(name for name in found if not name.startswith(("_", "*"))))
 
 
-def _defined(module: Module) -> list[str]:
+def _defined(module: SurveyedModule) -> list[str]:
     return [symbol.name for symbol in module.symbols if "." not in symbol.key.name]
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from liftls.semantic.inputs import Definition
-from liftls.survey.model import Import, ImportKind
-from liftls.survey.reading.resolver import Resolver
+from liftls.survey.model import ImportEdge, ImportKind
+from liftls.survey.reading.resolver import PackageLinker
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Place, ScopeKind
 
@@ -35,7 +35,7 @@ class ImportedName(NamedTuple):
 
 
 def imported_names(
-    here: Definition, user: str, line_of: Callable[[int], int], resolver: Resolver
+    here: Definition, user: str, line_of: Callable[[int], int], resolver: PackageLinker
 ) -> Iterator[ImportedName]:
     for node in here.scope.nodes:
         if type(node) is nodes.Alias:
@@ -52,15 +52,16 @@ def imported_names(
         )
 
 
-def by_statement(names: Iterable[ImportedName], resolver: Resolver) -> list[Import]:
+def by_statement(names: Iterable[ImportedName], resolver: PackageLinker) -> list[ImportEdge]:
     """The names that one statement takes from one module come as one import."""
-    imports: dict[tuple[str, int], Import] = {}
+    imports: dict[tuple[str, int], ImportEdge] = {}
     for imported in names:
         submodule = resolver.module(imported.target) if imported.name not in ("", "*") else None
         file = submodule or imported.file
         module = resolver.module_name(file) if file else imported.module
         statement = imports.setdefault(
-            (module, imported.line), Import(module, file, (), imported.kind, imported.line, imported.place)
+            (module, imported.line),
+            ImportEdge(module, file, (), imported.kind, imported.line, imported.place),
         )
         if imported.name and not submodule:
             imports[module, imported.line] = statement._replace(names=(*statement.names, imported.name))

@@ -11,7 +11,7 @@ from liftls.process.pool import Pool
 from liftls.process.worker import Died
 from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
-from liftls.survey.reading.resolver import Packages, Resolver
+from liftls.survey.reading.resolver import PackageLinker, Packages
 from liftls.survey.reading.summaries import FileSummary, failed, summarise
 from liftls.workspace.project.projects import Projects
 from liftls.workspace.workspace import Workspace
@@ -47,9 +47,9 @@ class FileReader:
                 elif result:
                     yield result
 
-    def resolver(self, path: str) -> Resolver:
+    def resolver(self, path: str) -> PackageLinker:
         """A file's resolver, for the few names that are known only once all files are summarised."""
-        return Resolver(self._workspace.db, self.packages, path)
+        return PackageLinker(self._workspace.db, self.packages, path)
 
     def _work(self, task: str | list[str]) -> FileSummary | None:
         """A worker's task: summarise a path, or note the list of the paths that it is going to get."""

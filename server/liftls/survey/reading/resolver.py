@@ -23,7 +23,7 @@ from liftls.syntax.facts import Key
 _STEP = re.compile(r"\(\)|[^.(]+")
 
 
-class Resolution(NamedTuple):
+class Link(NamedTuple):
     """The variables and definitions that an access path passes, and where it ends."""
 
     keys: tuple[Key, ...]
@@ -57,12 +57,12 @@ class Packages:
         return max(tops, key=lambda top: len(os.path.commonpath([top, importer])), default=None)
 
 
-class Resolver:
+class PackageLinker:
     """Resolves on behalf of one surveyed file. `is_script` says that it is run, not only imported."""
 
     def __init__(self, db: Database, packages: Packages, path: str, is_script: bool = False) -> None:
         self._db, self._packages, self._path, self._is_script = db, packages, path, is_script
-        self._resolved: dict[AccessPath, Resolution] = {}
+        self._resolved: dict[AccessPath, Link] = {}
 
     def module(self, dotted: str) -> str | None:
         """The file of the module that a whole dotted name means."""
@@ -75,18 +75,18 @@ class Resolver:
         root = inputs.context(self._db, self._path).root
         return self._packages.name_of.get(file) or modules.locate(file, root).name
 
-    def resolve_import(self, dotted: str) -> Resolution:
+    def resolve_import(self, dotted: str) -> Link:
         """Resolve an import. In `from a.b import c`, `b` is the module even if `a` has rebound that name."""
         module, _, name = dotted.rpartition(".")
         if module.strip(".") and (file := self.module(module)):
             return self._walk(Ref("", file), (name,))
         file, steps = self._imported(dotted) or (None, ())
-        return self._walk(Ref("", file), steps) if file else Resolution((), None)
+        return self._walk(Ref("", file), steps) if file else Link((), None)
 
-    def resolve_global(self, *steps: str) -> Resolution:
+    def resolve_global(self, *steps: str) -> Link:
         return self._walk(Ref("", self._path), steps)
 
-    def resolve(self, path: AccessPath) -> Resolution:
+    def resolve(self, path: AccessPath) -> Link:
         if path not in self._resolved:
             self._resolved[path] = self._resolve(path)
         return self._resolved[path]
@@ -101,12 +101,12 @@ class Resolver:
             Key(ref.path, ref.name) if ref.path else ref.name for ref in calculate_mro(cls, bases_of)[1:]
         )
 
-    def _resolve(self, path: AccessPath) -> Resolution:
+    def _resolve(self, path: AccessPath) -> Link:
         file, namespace, name = path.head
         if path.root == "import":
             keys, start = self.resolve_import(name)
             rest = self._walk(start, path.steps)
-            return Resolution(keys + rest.keys, rest.end)
+            return Link(keys + rest.keys, rest.end)
         if path.root == "slot" and not namespace:
             return self._walk(Ref("", file), (name, *path.steps))
         if path.root == "super":
@@ -123,11 +123,11 @@ class Resolver:
         top = self._packages.nearest(self._path, head, self._is_script)
         return (top, tuple(steps)) if top else None
 
-    def _walk(self, ref: Ref | None, steps: Sequence[str], entered: tuple[Ref, ...] = ()) -> Resolution:
+    def _walk(self, ref: Ref | None, steps: Sequence[str], entered: tuple[Ref, ...] = ()) -> Link:
         keys: dict[Key, None] = {}
         for step in steps:
             if not (ref and ref.path):
-                return Resolution(tuple(keys), None)
+                return Link(tuple(keys), None)
             if step != CALL:
                 if not ref.name:
                     keys[Key(ref.path, step)] = None
@@ -135,15 +135,15 @@ class Resolver:
                     keys[Key(home.path, ".".join(filter(None, home[1:])))] = None
             further, ref = self._enter(symbols.attribute_of(self._db, (ref, step)), entered)
             keys |= dict.fromkeys(further)
-        return Resolution(tuple(keys), ref)
+        return Link(tuple(keys), ref)
 
-    def _enter(self, ref: Ref | None, entered: tuple[Ref, ...] = ()) -> Resolution:
+    def _enter(self, ref: Ref | None, entered: tuple[Ref, ...] = ()) -> Link:
         """Follow a library's name if its package is surveyed. `entered` are those being followed already."""
         if not ref or ref.path or ref in entered:
-            return Resolution((), ref)
+            return Link((), ref)
         head, *steps = _STEP.findall(ref.name) or [""]
         if not (top := self._packages.nearest(self._path, head, False)):
-            return Resolution((), ref)
+            return Link((), ref)
         # Only the last step is what the code names; the others are how it was found.
         holder = self._walk(Ref("", top), steps[:-1], (*entered, ref)).end
         return self._walk(holder, steps[-1:], (*entered, ref))

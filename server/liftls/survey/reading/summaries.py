@@ -15,12 +15,12 @@ from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import MODULE, Definition, Symbol, all_named, members
 from liftls.semantic.symbols import CALL, Ref
 from liftls.survey import knowledge
-from liftls.survey.model import Declaration, Import, Todo, Unread
+from liftls.survey.model import ImportEdge, SurveyedDefinition, Todo, Unread
 from liftls.survey.reading import idioms
 from liftls.survey.reading.imports import ImportedName, by_statement, imported_names
-from liftls.survey.reading.resolver import Packages, Resolver
+from liftls.survey.reading.resolver import PackageLinker, Packages
 from liftls.survey.reading.skeletons import Skeleton, skeleton_of
-from liftls.survey.reading.uses import UseCollector, Uses, words_of
+from liftls.survey.reading.uses import DeclarationUses, UseCollector, words_of
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Place, ScopeKind
 from liftls.syntax.suppressions import is_silenced
@@ -52,10 +52,10 @@ class Decoration(NamedTuple):
 @dataclass(slots=True)
 class FileSummary:
     path: str
-    symbols: dict[str, Declaration] = field(default_factory=dict)
+    symbols: dict[str, SurveyedDefinition] = field(default_factory=dict)
     imported_names: list[ImportedName] = field(default_factory=list)
-    imports: list[Import] = field(default_factory=list)
-    uses: dict[str, Uses] = field(default_factory=dict)
+    imports: list[ImportEdge] = field(default_factory=list)
+    uses: dict[str, DeclarationUses] = field(default_factory=dict)
     ancestors: dict[Key, tuple[Key | str, ...]] = field(default_factory=dict)
     skeletons: list[Skeleton] = field(default_factory=list)
     exports: list[str] | None = None
@@ -89,7 +89,7 @@ class _Summariser:
         statements = [statement for run in runs for statement in run]
         has_main_guard = any(map(idioms.is_main_guard, statements))
         is_script = is_test or has_main_guard or any(map(idioms.is_action, statements))
-        self._resolver = Resolver(db, packages, file.path, is_script)
+        self._resolver = PackageLinker(db, packages, file.path, is_script)
         self._summary = FileSummary(file.path, has_main_guard=has_main_guard)
 
     def summary(self) -> FileSummary:
@@ -124,8 +124,8 @@ class _Summariser:
         line_of = self._lines_from(self._summary.starts[here.key])
         return line_of(node.start), line_of((end or node.end) - 1)
 
-    def _uses(self, name: str) -> Uses:
-        return self._summary.uses.get(name) or self._summary.uses.setdefault(name, Uses())
+    def _uses(self, name: str) -> DeclarationUses:
+        return self._summary.uses.get(name) or self._summary.uses.setdefault(name, DeclarationUses())
 
     def _add_scope(self, here: Definition) -> None:
         """Add a scope to the summary. A nested definition counts as part of the outermost function."""
@@ -151,7 +151,7 @@ class _Summariser:
     def _declare(self, here: Definition, node: nodes.FunctionDef | nodes.ClassDef) -> None:
         summary, scope, name = self._summary, here.scope, here.key.name
         is_function = isinstance(node, nodes.FunctionDef)
-        new = Declaration(
+        new = SurveyedDefinition(
             Key(self._path, name),
             ("method" if here.owner else "function") if is_function else "class",
             self._span(here, node.name)[0],
@@ -239,7 +239,9 @@ class _Summariser:
             summary.symbols[name] = old._replace(spans=(*old.spans, span))
         else:
             place = Place(here.key, target.start, target.end)
-            summary.symbols[name] = Declaration(Key(self._path, name), "variable", span[0], place, (span,))
+            summary.symbols[name] = SurveyedDefinition(
+                Key(self._path, name), "variable", span[0], place, (span,)
+            )
         is_excused = is_silenced([here.scope], target.start, target.end, {DEAD_CODE})
         if is_excused or any(map(idioms.has_effect, parts)):
             summary.kept.add(name)

@@ -11,7 +11,7 @@ from liftls.semantic import symbols
 from liftls.semantic.inputs import MODULE, Definition, Symbol
 from liftls.semantic.symbols import CALL, AccessPath
 from liftls.survey.knowledge import words
-from liftls.survey.reading.resolver import Resolver
+from liftls.survey.reading.resolver import PackageLinker
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.syntax.lowering.scopes import header_nodes
@@ -35,7 +35,7 @@ _MODULE_LOOKUPS = frozenset({"import_module", "__import__", "getmodule", "get"})
 
 
 @dataclass(slots=True)
-class Uses:
+class DeclarationUses:
     """All that one declaration, or a module's own statements, may refer to."""
 
     # With the line of the first use. Some of the keys are no declaration, such as that of an import.
@@ -59,14 +59,14 @@ class UseCollector:
     """Collects the uses in one scope. `line_of` gives the line of an offset in it."""
 
     def __init__(
-        self, db: Database, here: Definition, resolver: Resolver, line_of: Callable[[int], int]
+        self, db: Database, here: Definition, resolver: PackageLinker, line_of: Callable[[int], int]
     ) -> None:
         self._db, self._here, self._resolver, self._line_of = db, here, resolver, line_of
         self._path, self._scope = here.key.path, here.scope
         self._in_function = here.scope.kind is ScopeKind.FUNCTION
         self._is_global: dict[str, bool] = {}
 
-    def header(self, uses: Uses) -> None:
+    def header(self, uses: DeclarationUses) -> None:
         node = self._scope.node
         if not node:
             return
@@ -76,13 +76,15 @@ class UseCollector:
             for word in words_of(self._scope.source[node.name.end : node.header_end]):
                 self._refer(AccessPath("slot", Symbol(self._path, "", word)), node.name.end, uses)
 
-    def body(self, parts: Sequence[nodes.Node], uses: Uses) -> None:
+    def body(self, parts: Sequence[nodes.Node], uses: DeclarationUses) -> None:
         parents, is_outside = self._scope.parents, not self._in_function
         for node in parts:
             if type(node) in _REFERRING:
                 self._note(node, parents.get(node), uses, is_outside)
 
-    def _note(self, node: nodes.Node, parent: nodes.Node | None, uses: Uses, is_outside: bool) -> None:
+    def _note(
+        self, node: nodes.Node, parent: nodes.Node | None, uses: DeclarationUses, is_outside: bool
+    ) -> None:
         if isinstance(node, nodes.Name | nodes.Attribute | nodes.Call):
             if self._opens_module(node, parent):
                 uses.escaped.add(Key(self._path, MODULE))
@@ -111,14 +113,14 @@ class UseCollector:
             if type(parent) is not nodes.Attribute and (path := self.access_path(node, is_outside)):
                 self._refer(path, node.start, uses)
 
-    def _refer(self, path: AccessPath, offset: int, uses: Uses) -> None:
+    def _refer(self, path: AccessPath, offset: int, uses: DeclarationUses) -> None:
         if path.root == "slot":
             uses.global_names.add(path.head.name)
         for key in self._resolver.resolve(path).keys:
             if key not in uses.references:
                 uses.references[key] = self._line_of(offset)
 
-    def _escape(self, path: AccessPath | None, uses: Uses) -> None:
+    def _escape(self, path: AccessPath | None, uses: DeclarationUses) -> None:
         if path and (end := self._resolver.resolve(path).end) and end.path:
             uses.escaped.add(Key(end.path, end.name.removesuffix(CALL) or MODULE))
 
@@ -142,7 +144,7 @@ class UseCollector:
             )
         return self._is_global[name]
 
-    def _string(self, node: nodes.Str, uses: Uses) -> None:
+    def _string(self, node: nodes.Str, uses: DeclarationUses) -> None:
         text = "" if node.is_bytes else node.literal_text
         if len(text) <= _LONGEST_NAMING and _NAMING.fullmatch(text):
             uses.strings.add(text)
@@ -150,7 +152,7 @@ class UseCollector:
             uses.attributes.update(_DOTTED.findall(text))
             uses.strings.update(_CALLED.findall(text))
 
-    def _call(self, call: nodes.Call, uses: Uses) -> None:
+    def _call(self, call: nodes.Call, uses: DeclarationUses) -> None:
         name = call.name
         if name in _LOOKUPS or name in _LISTINGS:
             self._lookup(call, uses)
@@ -197,7 +199,7 @@ class UseCollector:
                 return True
         return isinstance(node, nodes.Name) and node.id in _OWN_GLOBALS
 
-    def _lookup(self, call: nodes.Call, uses: Uses) -> None:
+    def _lookup(self, call: nodes.Call, uses: DeclarationUses) -> None:
         holder, wanted = call.argument(0), call.argument(1 if call.name.endswith("attr") else 0)
         if call.name in _LOOKUPS and isinstance(wanted, nodes.Str) and wanted.value is not None:
             return

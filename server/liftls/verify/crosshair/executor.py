@@ -22,7 +22,7 @@ def spelled(value: object) -> str:
     return f"[{', '.join(map(spelled, value))}]" if type(value) is list else repr(value)
 
 
-class Claim:
+class CrossHairClaim:
     def __init__(self, orders: dict[str, Any]) -> None:
         sys.path[:0] = orders["folders"]
         self.module = importlib.import_module(orders["module"])
@@ -67,7 +67,7 @@ class Claim:
             return ""
 
 
-def search(claim: Claim, seconds: float) -> dict[str, Any]:
+def search(claim: CrossHairClaim, seconds: float) -> dict[str, Any]:
     from crosshair.core import deep_realize, explore_paths
     from crosshair.options import DEFAULT_OPTIONS
     from crosshair.statespace import RootNode
@@ -95,7 +95,7 @@ def answer(orders: dict[str, Any]) -> dict[str, Any]:
     except ImportError:
         return {"missing": True}
     try:
-        claim = Claim(orders)
+        claim = CrossHairClaim(orders)
     except BaseException as error:
         return {"failure": f"loading the function raised {type(error).__name__}"}
     try:

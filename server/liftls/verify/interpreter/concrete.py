@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from liftls.syntax import nodes
-from liftls.verify.interpreter.machine import Arguments, Frame, Raised, Step, Unsupported, Value
+from liftls.verify.interpreter.machine import CallArguments, Frame, Raised, Step, Unsupported, Value
 from liftls.verify.interpreter.samples import spelled
 
 _BINARY = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow"}
@@ -51,12 +51,12 @@ def is_frozen(value: object) -> bool:
 
 
 class Concrete:
-    def __init__(self, fuel: int = 5000) -> None:
-        self.fuel = fuel
+    def __init__(self, steps_left: int = 5000) -> None:
+        self.steps_left = steps_left
 
     def tick(self, steps: int = 1) -> None:
-        self.fuel -= steps
-        if self.fuel < 0:
+        self.steps_left -= steps
+        if self.steps_left < 0:
             raise Exhausted("a computation this long")
 
     def _weigh(self, value: Value) -> None:
@@ -162,7 +162,7 @@ class Concrete:
             self._weigh(item)
             yield item
 
-    def call(self, name: str, arguments: Arguments) -> Value:
+    def call(self, name: str, arguments: CallArguments) -> Value:
         if name == "print" and not arguments.named:
             return None
         if name not in _FUNCTIONS:
@@ -176,7 +176,7 @@ class Concrete:
                 raise Unsupported("this use of `math.prod`")
         return self._invoke(_sum if name == "sum" else _FUNCTIONS[name], name, arguments)
 
-    def method(self, holder: Value, name: str, arguments: Arguments) -> Value:
+    def method(self, holder: Value, name: str, arguments: CallArguments) -> Value:
         if holder is None and not name.startswith("_"):
             raise Raised(AttributeError)
         function = getattr(holder, name, None) if type(holder) in _HOLDERS else None
@@ -195,7 +195,7 @@ class Concrete:
                 raise Unsupported("a value this large")
         return self._invoke(function, name, arguments)
 
-    def _invoke(self, function: Callable[..., Value], name: str, arguments: Arguments) -> Value:
+    def _invoke(self, function: Callable[..., Value], name: str, arguments: CallArguments) -> Value:
         named = {**arguments.named, **({"key": arguments.key} if arguments.key else {})}
         values = [*arguments.values, *arguments.named.values()]
         for value in values:

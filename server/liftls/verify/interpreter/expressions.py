@@ -10,7 +10,7 @@ from liftls.data.jobs import Constant, ErrorClass, Function, Job, Library, Meani
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.verify.interpreter.machine import (
-    Arguments,
+    CallArguments,
     Domain,
     Frame,
     NoMessage,
@@ -43,14 +43,14 @@ def unmodelled(node: nodes.Node) -> Unsupported:
     return Unsupported(_CONSTRUCTS.get(type(node), f"this form of {type(node).__name__.lower()}"))
 
 
-class Evaluator(ABC):
+class ExpressionInterpreter(ABC):
     def __init__(self, job: Job, domain: Domain) -> None:
         self.job, self.domain = job, domain
         # The call depth below the function that is being verified.
         self.depth = 0
 
     @abstractmethod
-    def enter(self, function: Function, arguments: Arguments, call: nodes.Call | None) -> Value:
+    def enter(self, function: Function, arguments: CallArguments, call: nodes.Call | None) -> Value:
         """Call a function of the project."""
 
     def holds(self, test: nodes.Expr, frame: Frame) -> bool:
@@ -137,8 +137,8 @@ class Evaluator(ABC):
             raise
 
     def _assign_starred(self, parts: Sequence[nodes.Expr], value: Value, frame: Frame) -> None:
-        domain, items = self.domain, self.domain.call("list", Arguments([value]))
-        if domain.truth(domain.compare("<", domain.call("len", Arguments([items])), len(parts) - 1)):
+        domain, items = self.domain, self.domain.call("list", CallArguments([value]))
+        if domain.truth(domain.compare("<", domain.call("len", CallArguments([items])), len(parts) - 1)):
             raise Raised(ValueError)
         star = next(n for n, part in enumerate(parts) if isinstance(part, nodes.Starred))
         for n, part in enumerate(parts):
@@ -290,7 +290,7 @@ class Evaluator(ABC):
 
     def arguments(
         self, call: nodes.Call, frame: Frame, is_builtin: bool, called: Library | None = None
-    ) -> Arguments:
+    ) -> CallArguments:
         values, named, key = [], {}, None
         name = called.name.rpartition(".")[2] if called else call.name
         for arg in call.args:
@@ -312,7 +312,7 @@ class Evaluator(ABC):
                 values.append(self._comprehension(arg.value, frame))
             else:
                 values.append(self.value(arg.value, frame))
-        return Arguments(values, named, key)
+        return CallArguments(values, named, key)
 
     def _routine(self, node: nodes.Expr, frame: Frame) -> Callable[[Value], Value]:
         meaning = self.meaning(node, frame)
@@ -324,9 +324,11 @@ class Evaluator(ABC):
             name = node.params[0].name
             return lambda item: self.value(node.body, Frame(frame.path, {name: item}, frame.function, frame))
         if isinstance(meaning, Library):
-            return lambda item: self.domain.call(meaning.name.removeprefix("builtins."), Arguments([item]))
+            return lambda item: self.domain.call(
+                meaning.name.removeprefix("builtins."), CallArguments([item])
+            )
         if isinstance(meaning, Key):
-            return lambda item: self.enter(self.job.functions[meaning], Arguments([item]), None)
+            return lambda item: self.enter(self.job.functions[meaning], CallArguments([item]), None)
         raise Unsupported("this `key`")
 
     def _classes(self, node: nodes.Expr, frame: Frame) -> list[str]:

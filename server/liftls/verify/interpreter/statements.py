@@ -13,13 +13,13 @@ from liftls.data.jobs import Condition, Function, Job
 from liftls.semantic.calls.binding import ActualValue, map_actuals_to_formals
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
-from liftls.verify.interpreter.expressions import Evaluator, unmodelled
+from liftls.verify.interpreter.expressions import ExpressionInterpreter, unmodelled
 from liftls.verify.interpreter.machine import (
-    Arguments,
+    CallArguments,
     Domain,
     Frame,
+    PreconditionFailed,
     Raised,
-    Rejected,
     Stop,
     Unreadable,
     Unsupported,
@@ -36,7 +36,7 @@ class _Jump(Exception):
         self.word, self.value = word, value
 
 
-class Interpreter(Evaluator):
+class Interpreter(ExpressionInterpreter):
     """One run of a function. `calls` has each call of `job.calls` that ran, and the clause it broke."""
 
     def __init__(self, job: Job, domain: Domain) -> None:
@@ -47,7 +47,7 @@ class Interpreter(Evaluator):
         self._handling: list[Raised] = []
 
     def run(self, arguments: Mapping[str, Value], assumed: Sequence[Condition] = ()) -> Value:
-        """Call the verified function. Raises `Rejected` if a precondition does not hold."""
+        """Call the verified function. Raises `PreconditionFailed` if a precondition does not hold."""
         function = self.job.function
         if function.obstacle:
             raise Unsupported(function.obstacle)
@@ -77,9 +77,9 @@ class Interpreter(Evaluator):
         with self.domain.leaving_alone(arguments.values()), suppress(Raised):
             if self.meets(condition, arguments):
                 return
-        raise Rejected
+        raise PreconditionFailed
 
-    def enter(self, function: Function, arguments: Arguments, call: nodes.Call | None) -> Value:
+    def enter(self, function: Function, arguments: CallArguments, call: nodes.Call | None) -> Value:
         if function.obstacle or self.depth >= _DEEPEST:
             raise Unsupported(f"{function.obstacle or 'deep recursion'} in `{function.key.name}`")
         self.domain.tick()
@@ -129,7 +129,7 @@ class Interpreter(Evaluator):
             ):
                 raise Unsupported(f"a call that breaks the contract of `{function.key.name}`")
 
-    def bound(self, function: Function, arguments: Arguments) -> dict[str, Value]:
+    def bound(self, function: Function, arguments: CallArguments) -> dict[str, Value]:
         """Bind arguments to a callee's parameters, filling in the defaults."""
         params, mismatch = function.node.params, Unsupported(f"this way of calling `{function.key.name}`")
         actuals = [ActualValue(value) for value in arguments.values]
@@ -204,7 +204,7 @@ class Interpreter(Evaluator):
 
     def _refuse(self, test: nodes.Expr) -> None:
         if not self.depth and test in self.job.function.guards:
-            raise Rejected
+            raise PreconditionFailed
 
     def _update(self, node: nodes.AugAssign, frame: Frame) -> None:
         domain, target = self.domain, node.target

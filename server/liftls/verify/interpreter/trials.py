@@ -11,7 +11,7 @@ from liftls.data.verdicts import Example
 from liftls.syntax import nodes
 from liftls.verify.defaults import with_defaults
 from liftls.verify.interpreter.concrete import Concrete, Exhausted
-from liftls.verify.interpreter.machine import Raised, Rejected, Stop, Unsupported, Value
+from liftls.verify.interpreter.machine import PreconditionFailed, Raised, Stop, Unsupported, Value
 from liftls.verify.interpreter.samples import Given, Sampler, copied, simpler, spelled
 from liftls.verify.interpreter.statements import Interpreter
 
@@ -69,12 +69,12 @@ class Trials:
         except RecursionError:
             stop = Unsupported("deep recursion")
         is_unmodelled = isinstance(stop, Unsupported) and not isinstance(stop, Exhausted)
-        self._spent += min(steps - domain.fuel, steps) // 4 + 300 * is_unmodelled + self._toll
+        self._spent += min(steps - domain.steps_left, steps) // 4 + 300 * is_unmodelled + self._toll
         if stop and self.is_guesswork(stop):
-            stop = Rejected()
+            stop = PreconditionFailed()
         reached = interpreter.reached
         is_past = reached is not None and all(guard.end < reached.start for guard in self.job.function.guards)
-        is_valid = not isinstance(stop, Rejected) and (is_past or not isinstance(stop, Unsupported))
+        is_valid = not isinstance(stop, PreconditionFailed) and (is_past or not isinstance(stop, Unsupported))
         return Trial(given, after, result, stop, interpreter.calls, is_valid)
 
     def is_guesswork(self, stop: Stop) -> bool:

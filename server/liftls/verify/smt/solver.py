@@ -28,7 +28,7 @@ class OutOfEffort(Exception):
     """The allowance is spent."""
 
 
-class Model:
+class Assignment:
     def __init__(self, model: Any, declarations: str) -> None:
         self._model, self._declarations = model, declarations
 
@@ -53,11 +53,11 @@ def _plain(value: Any) -> Any:
     return int(number) if z3.is_int(value) else number
 
 
-class Answer(NamedTuple):
+class CheckResult(NamedTuple):
     """The result of a check. Only `is_impossible` is reliable; a `model` must be confirmed by a trial."""
 
     is_impossible: bool
-    model: Model | None = None
+    model: Assignment | None = None
     is_open: bool = False
 
 
@@ -65,7 +65,7 @@ class Solver:
     def __init__(self, allowance: int) -> None:
         self.allowance = allowance
         self._context = z3.Context()
-        self._answers: dict[tuple[str, Depth], Answer] = {}
+        self._answers: dict[tuple[str, Depth], CheckResult] = {}
         self._steps = 0
 
     def spend(self, steps: int) -> None:
@@ -73,7 +73,7 @@ class Solver:
         if self.allowance < 0:
             raise OutOfEffort
 
-    def check(self, declarations: str, facts: Sequence[str], depth: Depth) -> Answer:
+    def check(self, declarations: str, facts: Sequence[str], depth: Depth) -> CheckResult:
         """Check facts: `glance` omits quantifiers, `match` instantiates them, `search` uses all methods."""
         script = "".join(f"(assert {fact})" for fact in facts if depth != "glance" or "(forall " not in fact)
         key = (script, depth)
@@ -86,7 +86,7 @@ class Solver:
             self._answers[key] = answer
         return self._answers[key]
 
-    def _ask(self, solver: Any, declarations: str, script: str, depth: Depth) -> Answer:
+    def _ask(self, solver: Any, declarations: str, script: str, depth: Depth) -> CheckResult:
         solver.set(rlimit=_STEPS[depth], timeout=_MILLISECONDS[depth])
         if depth == "match":
             solver.set(mbqi=False)
@@ -99,8 +99,8 @@ class Solver:
             else self._steps - before
         )
         if result == z3.unsat:
-            return Answer(True)
+            return CheckResult(True)
         try:
-            return Answer(False, Model(solver.model(), declarations), result == z3.unknown)
+            return CheckResult(False, Assignment(solver.model(), declarations), result == z3.unknown)
         except z3.Z3Exception:
-            return Answer(False, None, True)
+            return CheckResult(False, None, True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from liftls.verify.interpreter.machine import EXACT, Arguments, Raised, Unsupported, Value
+from liftls.verify.interpreter.machine import EXACT, CallArguments, Raised, Unsupported, Value
 from liftls.verify.smt.terms import TRUE, Term, all_of, least, term
 from liftls.verify.symbolic import floats, numbers, sequences
 from liftls.verify.symbolic.paths import Path
@@ -129,7 +129,7 @@ def extreme(path: Path, name: str, items: Seq, key: Key) -> Value:
     return items.get(place)
 
 
-def ordered(path: Path, items: Seq, arguments: Arguments) -> Seq:
+def ordered(path: Path, items: Seq, arguments: CallArguments) -> Seq:
     is_reversed = arguments.named.get("reverse", False)
     if not isinstance(is_reversed, bool) or arguments.named.keys() - {"reverse"}:
         raise Unsupported("this way of sorting")
@@ -207,7 +207,7 @@ def change(path: Path, holder: Value, items: Seq) -> None:
     holder.change(path, items)
 
 
-def method(path: Path, holder: Value, name: str, arguments: Arguments) -> Value:
+def method(path: Path, holder: Value, name: str, arguments: CallArguments) -> Value:
     items, values = lifted(holder), arguments.values
     if name == "sort" and items.kind == "list" and not values:
         return change(path, holder, ordered(path, items, arguments))

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 
 from liftls.syntax import nodes
 from liftls.verify.interpreter.concrete import Concrete
-from liftls.verify.interpreter.machine import Arguments, Frame, Raised, Step, Unsupported, Value
+from liftls.verify.interpreter.machine import CallArguments, Frame, Raised, Step, Unsupported, Value
 from liftls.verify.smt.terms import FALSE, TRUE, Term, any_of, term
 from liftls.verify.symbolic import containers, functions, numbers, sequences, strings
 from liftls.verify.symbolic.paths import Path
@@ -181,12 +181,12 @@ class Symbolic:
             raise
         return Box(path, listed("iterator", kept)) if kind == "generator" else self.display(kind, kept)
 
-    def call(self, name: str, arguments: Arguments) -> Value:
+    def call(self, name: str, arguments: CallArguments) -> Value:
         if name not in _LAZY and _are_plain(arguments):
             return self.adopt(Concrete().call(name, arguments))
         return functions.call(self.path, name, arguments)
 
-    def method(self, holder: Value, name: str, arguments: Arguments) -> Value:
+    def method(self, holder: Value, name: str, arguments: CallArguments) -> Value:
         if holder is None or (is_plain(holder) and _are_plain(arguments)):
             return self.adopt(Concrete().method(holder, name, arguments))
         if not isinstance(items := lifted(holder), Seq):
@@ -245,7 +245,7 @@ class Symbolic:
         raise Unrolled("a loop")
 
 
-def _are_plain(arguments: Arguments) -> bool:
+def _are_plain(arguments: CallArguments) -> bool:
     return not arguments.key and all(map(is_plain, (*arguments.values, *arguments.named.values())))
 
 

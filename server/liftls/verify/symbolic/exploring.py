@@ -9,10 +9,10 @@ from functools import cached_property, partial
 
 from liftls.data.jobs import Condition, Job, Shape
 from liftls.syntax import nodes
-from liftls.verify.interpreter.machine import Rejected, Stop, Unreadable, Unsupported, Value
+from liftls.verify.interpreter.machine import PreconditionFailed, Stop, Unreadable, Unsupported, Value
 from liftls.verify.interpreter.samples import Given, stand_in
 from liftls.verify.interpreter.statements import Interpreter
-from liftls.verify.smt.solver import Answer, OutOfEffort, Solver
+from liftls.verify.smt.solver import CheckResult, OutOfEffort, Solver
 from liftls.verify.symbolic import unknowns
 from liftls.verify.symbolic.domain import Symbolic
 from liftls.verify.symbolic.invariants import InvariantGuesser
@@ -88,7 +88,7 @@ class Explorer:
         )
         domain.summarise = None if self.bound else summariser
 
-        def is_possible(answer: Answer) -> bool:
+        def is_possible(answer: CheckResult) -> bool:
             if answer.model and len(found.examples) < _MOST_EXAMPLES:
                 with suppress(Unsupported):
                     found.examples.append(
@@ -98,7 +98,7 @@ class Explorer:
 
         try:
             result = interpreter.run(arguments, self.assumed)
-        except Rejected:
+        except PreconditionFailed:
             return
         except Stop as stop:
             if is_possible(path.refute()):

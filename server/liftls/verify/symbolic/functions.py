@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from liftls.verify.interpreter.machine import Arguments, Raised, Unsupported, Value
+from liftls.verify.interpreter.machine import CallArguments, Raised, Unsupported, Value
 from liftls.verify.smt.terms import Term, term
 from liftls.verify.symbolic import containers, floats, numbers, sequences, strings
 from liftls.verify.symbolic.containers import iterated
@@ -34,7 +34,7 @@ _ROUNDINGS = {
 }
 
 
-def call(path: Path, name: str, arguments: Arguments) -> Value:
+def call(path: Path, name: str, arguments: CallArguments) -> Value:
     values = arguments.values
     if (
         name in ("min", "max")
@@ -195,7 +195,7 @@ def _iterator(path: Path, items: Seq, over: list[Value]) -> Box:
     return Box(path, retyped(items, "iterator"), containers.sources(over))
 
 
-def _extreme(path: Path, name: str, arguments: Arguments) -> Value:
+def _extreme(path: Path, name: str, arguments: CallArguments) -> Value:
     values, key = arguments.values, arguments.key
     items = iterated(path, values[0]) if len(values) == 1 else listed("tuple", values)
     if path.branch(items.length.eq(0)):

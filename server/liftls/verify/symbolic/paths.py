@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from liftls.data.hole import digest
 from liftls.verify.interpreter.machine import Raised, Stop, Unsupported
-from liftls.verify.smt.solver import Answer, Depth, Solver
+from liftls.verify.smt.solver import CheckResult, Depth, Solver
 from liftls.verify.smt.terms import TRUE, Sort, Term, all_of, any_of, for_all, term
 
 T = TypeVar("T")
@@ -133,12 +133,12 @@ class Path:
         if not self.is_nested:
             self.assume(*(body.put(variable, index) for variable, body in self._universals))
 
-    def check(self, extra: Term = TRUE, depth: Depth = "glance") -> Answer:
+    def check(self, extra: Term = TRUE, depth: Depth = "glance") -> CheckResult:
         if extra.known is False:
-            return Answer(True)
+            return CheckResult(True)
         return self.solver.check("".join(self._declarations.values()), [*self._facts, extra.text], depth)
 
-    def refute(self, extra: Term = TRUE) -> Answer:
+    def refute(self, extra: Term = TRUE) -> CheckResult:
         """Use the solver's full search to show that no run comes this way with `extra`."""
         first = self.check(extra)
         is_quantified = any("(forall " in fact for fact in self._facts)

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from liftls.data.jobs import Shape
 from liftls.verify.interpreter.machine import EXACT, Unsupported, Value
-from liftls.verify.smt.solver import Model
+from liftls.verify.smt.solver import Assignment
 from liftls.verify.smt.terms import TRUE, Term, choose
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import Box, Int, Real, Seq, lifted, listed, merged, moved, sample, settled
@@ -135,7 +135,7 @@ def widened(a: Shape, b: Shape) -> Shape:
     return Shape("opaque")
 
 
-def example(model: Model, value: Value) -> Value:
+def example(model: Assignment, value: Value) -> Value:
     """The real value nearest to what a model gives. Raises `Unsupported` if that is too large."""
     match value:
         case Int():

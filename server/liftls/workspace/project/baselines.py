@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from unicodedata import normalize
 
-from liftls.workspace.project.named import Version, parsed, version_of
+from liftls.workspace.project.named import FileVersion, parsed, version_of
 
 DEFAULT_NAME = "liftls-baseline.json"
 
@@ -16,7 +16,7 @@ class Baseline:
     """Paths in it start from `root`, that of the project around it, or else from a file's own root."""
 
     def __init__(self, path: Path, root: Path | None) -> None:
-        self.version: Version = version_of(path)
+        self.version: FileVersion = version_of(path)
         self.root = root
         self._by_name: dict[str, Counter[str]] = {}
 

@@ -15,7 +15,7 @@ from liftls.source.reading import read_file
 T = TypeVar("T")
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     path: Path
     status: tuple[int, int, int, int] | None
 
@@ -24,21 +24,21 @@ class Version(NamedTuple):
         return self.status[0] if self.status else 0
 
 
-def version_of(path: Path) -> Version:
+def version_of(path: Path) -> FileVersion:
     try:
         status = os.stat(path)
     except (OSError, ValueError):
-        return Version(path, None)
-    return Version(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+        return FileVersion(path, None)
+    return FileVersion(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
 
 
-def parsed(version: Version, parse: Callable[[bytes], T]) -> T:
+def parsed(version: FileVersion, parse: Callable[[bytes], T]) -> T:
     """The result is shared, so do not change it. Raises `LiftlsError` with the reason."""
     return cast(T, _parsed(version, parse))
 
 
 @lru_cache(maxsize=16)
-def _parsed(version: Version, parse: Callable[[bytes], object]) -> object:
+def _parsed(version: FileVersion, parse: Callable[[bytes], object]) -> object:
     try:
         data = read_file(version.path, MAX_DOCUMENT)
     except (FileNotFoundError, ValueError):

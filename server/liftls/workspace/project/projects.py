@@ -25,7 +25,7 @@ from liftls.source.reading import read_file
 from liftls.source.roots import MANIFEST, STATE_FOLDER, TEST_FILE, marked_root
 from liftls.trace import coverage, store
 from liftls.workspace.project.baselines import DEFAULT_NAME, Baseline
-from liftls.workspace.project.named import Version, version_of
+from liftls.workspace.project.named import FileVersion, version_of
 from liftls.workspace.project.reports import Report
 
 
@@ -54,7 +54,7 @@ class Project:
     baseline: Baseline | None
     test_data: TestData
     # Those of the SARIF files, the baseline and the test data, usable or not.
-    versions: tuple[Version, ...]
+    versions: tuple[FileVersion, ...]
     _excluded: GitIgnoreSpec
     _ignores: tuple[tuple[GitIgnoreSpec, tuple[str, ...]], ...]
 
@@ -222,7 +222,9 @@ def _settings(
     return settings, base, mistakes
 
 
-def _reports(versions: Sequence[Version], folders: list[Path], mistakes: list[Mistake]) -> tuple[Report, ...]:
+def _reports(
+    versions: Sequence[FileVersion], folders: list[Path], mistakes: list[Mistake]
+) -> tuple[Report, ...]:
     found = []
     for version in versions:
         try:
@@ -245,13 +247,13 @@ def _baseline(settings: Settings, base: Path, mistakes: list[Mistake]) -> Baseli
     return baseline
 
 
-def _test_data(traces: Version, covered: Version, mistakes: list[Mistake]) -> TestData:
+def _test_data(traces: FileVersion, covered: FileVersion, mistakes: list[Mistake]) -> TestData:
     has_traces = traces.status is not None
     try:
         if has_traces:
             with store.open_store(traces.path, wait=0) as opened:
                 has_traces = not opened.is_empty()
-    except store.Busy:
+    except store.TraceStoreBusy:
         pass
     except LiftlsError as error:
         has_traces = False

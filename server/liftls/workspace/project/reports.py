@@ -13,7 +13,7 @@ from liftls.errors import LiftlsError
 from liftls.source.encodings import decode
 from liftls.source.lines import NEWLINE
 from liftls.source.reading import read_file
-from liftls.workspace.project.named import Version, parsed, version_of
+from liftls.workspace.project.named import FileVersion, parsed, version_of
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
@@ -25,7 +25,7 @@ class Report:
         LiftlsError: With the reason, if the file cannot be used.
     """
 
-    def __init__(self, version: Version, folders: Sequence[Path]) -> None:
+    def __init__(self, version: FileVersion, folders: Sequence[Path]) -> None:
         # Building its models takes time that most runs need not spend.
         from liftls.formats.sarif.reading import read_sarif
 
@@ -42,7 +42,7 @@ class Report:
             name for name in {finding.region.path for finding in findings} - {*files} if name.endswith(".py")
         )
         self._by_file: dict[str, list[Reported]] = {}
-        self._judged: dict[str, tuple[Version, tuple[Reported, ...]]] = {}
+        self._judged: dict[str, tuple[FileVersion, tuple[Reported, ...]]] = {}
         for finding in findings:
             if file := files.get(finding.region.path):
                 steps = tuple(
@@ -66,7 +66,7 @@ class Report:
 class _Source:
     """A file on disk. Where it is what the tool read, it supplies the excerpts that the tool left out."""
 
-    def __init__(self, version: Version, is_older: bool) -> None:
+    def __init__(self, version: FileVersion, is_older: bool) -> None:
         self._is_older = is_older
         try:
             self._data = read_file(version.path)

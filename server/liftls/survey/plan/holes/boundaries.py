@@ -12,11 +12,11 @@ from liftls.data.plan import is_within
 from liftls.data.session import Finding
 from liftls.errors import counted
 from liftls.survey.metrics.coupling import metrics_of
-from liftls.survey.model import Module
+from liftls.survey.model import SurveyedModule
 from liftls.survey.plan.codebase import Codebase
 from liftls.survey.plan.fields import Many, Part, Text
 from liftls.survey.plan.holes import layers
-from liftls.survey.plan.values import HoleContext, PlanQuestion, StrictModel, Value, general, quoted
+from liftls.survey.plan.values import HoleContext, HoleValue, PlanQuestion, StrictModel, general, quoted
 from liftls.syntax.facts import Key
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -41,7 +41,7 @@ class Boundary(StrictModel):
         return self.public is not None or name.startswith("_")
 
 
-class Boundaries(Value):
+class Boundaries(HoleValue):
     modules: Annotated[dict[Part, Boundary], Field(min_length=1)]
     # A cohesion of 0 and a coupling of 1 set no bound.
     cohesion: Share = 0.7
@@ -96,7 +96,7 @@ class Boundaries(Value):
             yield from self._check_metrics(codebase, part, boundary, modules)
 
     def _check_metrics(
-        self, codebase: Codebase, part: str, own: Boundary, modules: Sequence[Module]
+        self, codebase: Codebase, part: str, own: Boundary, modules: Sequence[SurveyedModule]
     ) -> Iterator[Finding]:
         cohesion, coupling = metrics_of(codebase.inventory, [module.path for module in modules])
         least = self.cohesion if own.cohesion is None else own.cohesion
@@ -115,7 +115,7 @@ class Boundaries(Value):
         return f"{counted(len(self.modules), 'module')} ({quoted(self.modules, 3)}); {bounds}"
 
 
-def _is_tight(codebase: Codebase, module: Module) -> bool:
+def _is_tight(codebase: Codebase, module: SurveyedModule) -> bool:
     """Whether no other module uses one of its private names."""
     inventory = codebase.inventory
     others = {path: other for path, other in inventory.sources.items() if other is not module}
@@ -134,7 +134,9 @@ def _is_tight(codebase: Codebase, module: Module) -> bool:
     )
 
 
-def _names(codebase: Codebase, part: str, boundary: Boundary, modules: Sequence[Module]) -> Iterator[Finding]:
+def _names(
+    codebase: Codebase, part: str, boundary: Boundary, modules: Sequence[SurveyedModule]
+) -> Iterator[Finding]:
     keys: list[Key] = [symbol.key for module in modules for symbol in module.symbols]
     bound = {key.name for key in keys} | {
         name for module in modules for statement in module.imports for name in statement.names

@@ -21,7 +21,7 @@ from liftls.survey.plan.replay import comparison
 from liftls.survey.plan.replay.purity import closure_digest
 from liftls.survey.plan.replay.recording import call_from, calls_of, record, traced
 from liftls.survey.plan.replay.replays import Replay, Successor, as_tests, replays
-from liftls.survey.plan.values import DEFAULT_SECONDS, HoleContext, Permit, PlanQuestion, Value, general
+from liftls.survey.plan.values import DEFAULT_SECONDS, HoleContext, HoleValue, Permit, PlanQuestion, general
 from liftls.workspace.files import read_source
 from liftls.workspace.generated import GeneratedFile, is_generated, with_checksum
 
@@ -37,7 +37,7 @@ class ReplaySuite(NamedTuple):
     tests: Mapping[str, Replay]
 
 
-class Strategy(Value):
+class Strategy(HoleValue):
     runs: ClassVar[bool] = True
 
     # In per cent of the folder's statements.

@@ -22,7 +22,7 @@ from liftls.survey.plan.codebase import Codebase
 from liftls.survey.plan.fields import Many, Text
 from liftls.survey.plan.holes import boundaries
 from liftls.survey.plan.running import scratch_folder
-from liftls.survey.plan.values import HoleContext, PlanQuestion, Value, general, quoted
+from liftls.survey.plan.values import HoleContext, HoleValue, PlanQuestion, general, quoted
 
 if TYPE_CHECKING:
     import griffe
@@ -39,7 +39,7 @@ class _Module(NamedTuple):
     home: PurePosixPath
 
 
-class Compatibility(Value):
+class Compatibility(HoleValue):
     revision: Text
     # What `revision` meant when it was given, since a branch or `HEAD` moves on.
     commit: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")] | None = None

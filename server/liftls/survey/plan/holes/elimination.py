@@ -14,11 +14,11 @@ from liftls.semantic.references import is_part_of, word_for
 from liftls.survey.plan.codebase import Codebase
 from liftls.survey.plan.fields import Some, Target
 from liftls.survey.plan.holes import boundaries
-from liftls.survey.plan.values import HoleContext, PlanQuestion, Value, quoted
+from liftls.survey.plan.values import HoleContext, HoleValue, PlanQuestion, quoted
 from liftls.syntax.facts import Key
 
 
-class Elimination(Value):
+class Elimination(HoleValue):
     remove: Some[Target]
 
     @classmethod

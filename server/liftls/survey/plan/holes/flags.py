@@ -14,7 +14,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.survey.plan.conventions import words
 from liftls.survey.plan.fields import Many, Text
 from liftls.survey.plan.holes import phases
-from liftls.survey.plan.values import HoleContext, PlanQuestion, StrictModel, Value, general, quoted
+from liftls.survey.plan.values import HoleContext, HoleValue, PlanQuestion, StrictModel, general, quoted
 from liftls.syntax import nodes
 from liftls.syntax.facts import Place
 
@@ -40,7 +40,7 @@ class FlagRead(NamedTuple):
     place: Place
 
 
-class Flags(Value):
+class Flags(HoleValue):
     flags: dict[Text, Flag]
     # Extra functions that read a flag by name, and extra prefixes of environment variables.
     readers: Many[Text] = []

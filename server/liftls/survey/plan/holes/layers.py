@@ -16,7 +16,7 @@ from liftls.errors import counted
 from liftls.survey.plan.codebase import Codebase
 from liftls.survey.plan.fields import Part, Some, Text
 from liftls.survey.plan.holes.measures import GRAPH, Graph
-from liftls.survey.plan.values import HoleContext, PlanQuestion, StrictModel, Value, general, quoted
+from liftls.survey.plan.values import HoleContext, HoleValue, PlanQuestion, StrictModel, general, quoted
 
 
 class Layer(StrictModel):
@@ -24,7 +24,7 @@ class Layer(StrictModel):
     modules: Some[Part]
 
 
-class Layers(Value):
+class Layers(HoleValue):
     # From the top down. It is stored as a list, since tools reorder the keys of an object.
     layers: Annotated[list[Layer], Field(min_length=2)]
     forbid: list[tuple[str, str]] = []

@@ -9,10 +9,10 @@ from liftls.data.session import Finding
 from liftls.errors import counted
 from liftls.survey.model import Cycle
 from liftls.survey.plan.fields import Many, Part, Some
-from liftls.survey.plan.values import HoleContext, PlanQuestion, Value, general, quoted
+from liftls.survey.plan.values import HoleContext, HoleValue, PlanQuestion, general, quoted
 
 
-class Inventory(Value):
+class Inventory(HoleValue):
     # Files that are known not to parse.
     skip: Many[Part] = []
 
@@ -40,7 +40,7 @@ class Inventory(Value):
         )
 
 
-class Graph(Value):
+class Graph(HoleValue):
     # Each is a set of modules that may import each other.
     accept: list[Some[Part]] = []
 
@@ -92,7 +92,7 @@ def _cycles(case: HoleContext) -> list[Cycle]:
     return [cycle for cycle in case.codebase.survey.cycles if cycle.kind == "top"]
 
 
-class Landscape(Value):
+class Landscape(HoleValue):
     # Modules whose coverage need not be current.
     skip: Many[Part] = []
 

@@ -14,7 +14,7 @@ from liftls.survey.plan.alerts import metrics_in
 from liftls.survey.plan.conventions import words
 from liftls.survey.plan.fields import Some, Text
 from liftls.survey.plan.holes import phases
-from liftls.survey.plan.values import HoleContext, PlanQuestion, Value, general, quoted
+from liftls.survey.plan.values import HoleContext, HoleValue, PlanQuestion, general, quoted
 from liftls.syntax import nodes
 
 _METRIC = r"[^\W\d][\w.:]*"
@@ -22,7 +22,7 @@ _METRIC = r"[^\W\d][\w.:]*"
 _SERIES = re.compile(r"_(?:total|count|sum|bucket)$")
 
 
-class Monitoring(Value):
+class Monitoring(HoleValue):
     metrics: Some[Annotated[str, Field(pattern=f"^{_METRIC}$")]]
     # The conditions, by the alert's name.
     alerts: Annotated[dict[Text, str], Field(min_length=1)]

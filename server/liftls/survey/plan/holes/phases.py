@@ -18,10 +18,10 @@ from liftls.survey.plan.holes import characterization, elimination, protocols, r
 from liftls.survey.plan.values import (
     DEFAULT_SECONDS,
     HoleContext,
+    HoleValue,
     Permit,
     PlanQuestion,
     StrictModel,
-    Value,
     general,
     quoted,
 )
@@ -71,7 +71,7 @@ class RollbackStep(StrictModel):
     timeout: Seconds = DEFAULT_SECONDS
 
 
-class Migration(Value):
+class Migration(HoleValue):
     runs: ClassVar[bool] = True
 
     phases: Some[Phase]
@@ -113,7 +113,7 @@ class Migration(Value):
         return _checked(case, [(f"the phase `{phase.name}`", phase) for phase in self.phases], permit)
 
 
-class Rollback(Value):
+class Rollback(HoleValue):
     runs: ClassVar[bool] = True
 
     ways: Some[RollbackStep]

@@ -14,7 +14,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.survey.plan.codebase import Codebase
 from liftls.survey.plan.fields import Some, Subject
 from liftls.survey.plan.holes import boundaries
-from liftls.survey.plan.values import HoleContext, PlanQuestion, Value, quoted
+from liftls.survey.plan.values import HoleContext, HoleValue, PlanQuestion, quoted
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.syntax.nodes import Passing
@@ -26,7 +26,7 @@ _NOT_MEMBERS = ("__init__", "__new__", "__init_subclass__", "__class_getitem__",
 _POSITIONAL = (Passing.POSITIONAL_ONLY, Passing.EITHER)
 
 
-class Protocols(Value):
+class Protocols(HoleValue):
     protocols: Annotated[dict[Subject, Some[Subject]], Field(min_length=1)]
 
     @classmethod

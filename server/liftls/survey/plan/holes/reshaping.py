@@ -21,10 +21,10 @@ from liftls.survey.plan.replay.replays import Successor, forwarded_names, forwar
 from liftls.survey.plan.values import (
     DEFAULT_SECONDS,
     HoleContext,
+    HoleValue,
     Permit,
     PlanQuestion,
     StrictModel,
-    Value,
     quoted,
 )
 from liftls.syntax.facts import Key
@@ -64,7 +64,7 @@ class Split(StrictModel):
         return self
 
 
-class Reshaping(Value):
+class Reshaping(HoleValue):
     runs: ClassVar[bool] = True
 
     def successors(self, case: HoleContext) -> dict[str, Successor]:

@@ -19,8 +19,8 @@ from liftls.survey.plan.replay.purity import is_replayable
 from liftls.survey.plan.replay.recording import calls_of
 from liftls.survey.plan.replay.replays import Replay, Successor, as_tests, ending, replays
 from liftls.survey.plan.values import HoleContext, Permit, general
-from liftls.trace.calls import Call
-from liftls.trace.running import Run, Watcher, run_pytest
+from liftls.trace.calls import RecordedCall
+from liftls.trace.running import TracedRun, Watcher, run_pytest
 from liftls.trace.versions import functions_in
 
 
@@ -75,10 +75,12 @@ def compare(case: HoleContext, successors: Mapping[str, Successor], seconds: flo
     )
 
 
-def _trace(codebase: Codebase, python: str, calls: Sequence[Call], seconds: float, permit: Permit) -> Run:
+def _trace(
+    codebase: Codebase, python: str, calls: Sequence[RecordedCall], seconds: float, permit: Permit
+) -> TracedRun:
     named = {str(codebase.root / call.test.partition("::")[0]) for call in calls}
     if not (files := sorted(named & codebase.texts.keys())):
-        return Run("no-tests", None, "")
+        return TracedRun("no-tests", None, "")
     permit.on_start(f"pytest {' '.join(map(codebase.shown, files))}")
     watcher = Watcher(lambda done, total: None, permit.is_cancelled, seconds, None)
     with running.scratch_folder() as scratch:
@@ -100,7 +102,7 @@ def _trace(codebase: Codebase, python: str, calls: Sequence[Call], seconds: floa
     return run
 
 
-def _by_subject(codebase: Codebase, run: Run) -> tuple[dict[str, list[Call]], set[str]]:
+def _by_subject(codebase: Codebase, run: TracedRun) -> tuple[dict[str, list[RecordedCall]], set[str]]:
     """A run's calls by subject, and the subjects whose calls are only a sample."""
 
     @cache
@@ -110,7 +112,7 @@ def _by_subject(codebase: Codebase, run: Run) -> tuple[dict[str, list[Call]], se
             for function in functions_in(codebase.texts.get(str(codebase.root / path), ""))
         }
 
-    found, sampled = dict[str, list[Call]](), set[str]()
+    found, sampled = dict[str, list[RecordedCall]](), set[str]()
     for function in run.functions:
         subject = f"{function.path}::{named(function.path).get(function.line)}"
         found.setdefault(subject, []).extend(function.calls)
@@ -118,14 +120,14 @@ def _by_subject(codebase: Codebase, run: Run) -> tuple[dict[str, list[Call]], se
     return found, sampled
 
 
-def _shape(call: Call) -> list[tuple[str, str | None]]:
+def _shape(call: RecordedCall) -> list[tuple[str, str | None]]:
     """The types and texts of a call's values, without module names, since a class may have moved."""
     return [
         (re.sub(r"[\w.]+:", "", value.type), value.text) for value in (*call.arguments, call.result) if value
     ]
 
 
-def _is_repeat(old: Call, new: Call, successor: Successor) -> bool:
+def _is_repeat(old: RecordedCall, new: RecordedCall, successor: Successor) -> bool:
     if old.test != new.test or not new.result:
         return False
     before, after = _shape(old)[:-1], _shape(new)[:-1]
@@ -133,7 +135,7 @@ def _is_repeat(old: Call, new: Call, successor: Successor) -> bool:
     return before == after if successor.arguments is None else all(item in after for item in before)
 
 
-def _ends_alike(old: Call, new: Call) -> bool:
+def _ends_alike(old: RecordedCall, new: RecordedCall) -> bool:
     return (
         old.outcome == new.outcome
         and _shape(old)[-1] == _shape(new)[-1]
@@ -141,7 +143,9 @@ def _ends_alike(old: Call, new: Call) -> bool:
     )
 
 
-def _difference(codebase: Codebase, subject: str, successor: Successor, old: Call, new: Call) -> Finding:
+def _difference(
+    codebase: Codebase, subject: str, successor: Successor, old: RecordedCall, new: RecordedCall
+) -> Finding:
     arguments = ", ".join(
         argument.text or f"<{argument.type.rpartition(':')[2]}>" for argument in old.arguments
     )
@@ -179,7 +183,7 @@ def changed(codebase: Codebase, replay: Replay, why: str) -> Finding:
     )
 
 
-def _broken(codebase: Codebase, run: Run, tests: set[str], seconds: float) -> Iterator[Finding]:
+def _broken(codebase: Codebase, run: TracedRun, tests: set[str], seconds: float) -> Iterator[Finding]:
     if run.status == "timeout":
         yield general(f"the tests were stopped after {seconds:g} seconds")
     elif run.status in ("error", "crashed") or (run.status == "failed" and not run.failed):

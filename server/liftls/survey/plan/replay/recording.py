@@ -15,7 +15,7 @@ from liftls.survey.plan.replay.purity import closure_digest, is_replayable
 from liftls.syntax import nodes
 from liftls.syntax.facts import ScopeKind
 from liftls.trace import store
-from liftls.trace.calls import Call, Value
+from liftls.trace.calls import RecordedCall, RecordedValue
 from liftls.trace.summary import decoded
 from liftls.trace.versions import version_of
 
@@ -61,21 +61,23 @@ def traced(codebase: Codebase) -> list[str]:
         return []
 
 
-def calls_of(recording: Recording) -> list[Call]:
+def calls_of(recording: Recording) -> list[RecordedCall]:
     calls = map(call_from, recording.calls)
     return [call for call in calls if call and len(call.arguments) == len(recording.parameters)]
 
 
-def call_from(row: Any) -> Call | None:
+def call_from(row: Any) -> RecordedCall | None:
     """Decode a stored call, or None. The row is checked, since its session may have been imported."""
 
-    def value(kind: str, text: str | None, size: int | None) -> Value:
-        return Value(str(kind), _literal(text), size)
+    def value(kind: str, text: str | None, size: int | None) -> RecordedValue:
+        return RecordedValue(str(kind), _literal(text), size)
 
     try:
         test, times, given, outcome, result, changed = row
         arguments = tuple(value(*fields) for fields in given)
-        return Call(str(test), times, arguments, outcome, value(*result) if result else None, tuple(changed))
+        return RecordedCall(
+            str(test), times, arguments, outcome, value(*result) if result else None, tuple(changed)
+        )
     except (ValueError, TypeError):
         return None
 
@@ -96,7 +98,7 @@ def _spelled(text: str) -> str:
     return text if ast.get_source_segment(text, tree.body) == text else ast.unparse(tree)
 
 
-def _chosen(calls: Sequence[Call], edges: Sequence[Call], most: int) -> list[Call]:
+def _chosen(calls: Sequence[RecordedCall], edges: Sequence[RecordedCall], most: int) -> list[RecordedCall]:
     """Up to `most` distinct, finished calls with stable results, the edge cases first."""
     ends: dict[object, set[object]] = {}
     for call in calls:
@@ -113,7 +115,7 @@ def _chosen(calls: Sequence[Call], edges: Sequence[Call], most: int) -> list[Cal
 
 
 def _recording(
-    codebase: Codebase, subject: str, named: Sequence[str], version: str, calls: list[Call]
+    codebase: Codebase, subject: str, named: Sequence[str], version: str, calls: list[RecordedCall]
 ) -> Recording:
     ctx = codebase.ctx(codebase.key(subject))
     ctx = ctx if ctx and ctx.scope.kind is ScopeKind.FUNCTION else None

@@ -14,7 +14,7 @@ from liftls.data.session import Recording
 from liftls.semantic.modules import locate
 from liftls.semantic.symbols import fresh
 from liftls.survey.plan.codebase import Codebase
-from liftls.trace.calls import Call
+from liftls.trace.calls import RecordedCall
 
 
 class Successor(NamedTuple):
@@ -28,7 +28,7 @@ class Replay(NamedTuple):
     """One call of `subject`, and the source of the arguments that its successor gets for it."""
 
     subject: str
-    call: Call
+    call: RecordedCall
     successor: str
     arguments: str
 
@@ -59,7 +59,9 @@ def _passed(call: ast.Call) -> list[ast.expr]:
     return values + [keyword.value for keyword in call.keywords]
 
 
-def replays(subject: str, recording: Recording, calls: Iterable[Call], successor: Successor) -> list[Replay]:
+def replays(
+    subject: str, recording: Recording, calls: Iterable[RecordedCall], successor: Successor
+) -> list[Replay]:
     """The replays of those calls that can be written as source."""
     marked = [re.fullmatch(r"(=|\*{0,2})([^\W\d]\w*)", parameter) for parameter in recording.parameters]
     parameters = [(match[1], match[2]) for match in marked if match]
@@ -131,7 +133,7 @@ def _word(text: str) -> str:
     return re.sub(r"^(?=\d)|\W", "_", text, flags=re.ASCII).strip("_").lstrip("0123456789") or "code"
 
 
-def _checks(expression: str, call: Call) -> list[str]:
+def _checks(expression: str, call: RecordedCall) -> list[str]:
     assert call.result
     kind, text = call.result.type, call.result.text
     if call.outcome == "raised":
@@ -139,7 +141,7 @@ def _checks(expression: str, call: Call) -> list[str]:
         if module == "builtins" and isinstance(getattr(builtins, name, None), type):
             return [f"with pytest.raises({name}):", f"    {expression}"]
         # By its name, so that the exception may move.
-        check = f"assert {name.rpartition('.')[2]!r} in [one.__name__ for one in caught.type.__mro__]"
+        check = f"assert {name.rpartition('.')[2]!r} in [cls.__name__ for cls in caught.type.__mro__]"
         return ["with pytest.raises(BaseException) as caught:", f"    {expression}", check]
     if text in ("None", "True", "False"):
         return [f"assert {expression} is {text}"]
@@ -148,7 +150,7 @@ def _checks(expression: str, call: Call) -> list[str]:
     return [f"assert {expression} == {text}"]
 
 
-def ending(call: Call) -> str:
+def ending(call: RecordedCall) -> str:
     """How a call ended, to follow its name."""
     result = call.result
     kind = result.type.rpartition(":")[2] if result else ""

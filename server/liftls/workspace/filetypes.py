@@ -7,6 +7,7 @@ from pathlib import Path
 
 from liftls.errors import LiftlsError
 from liftls.source.encodings import Decoded, decode
+from liftls.syntax.parser import compile_error
 
 NOTEBOOK = "it is a Jupyter notebook, and liftls does not read those yet"
 
@@ -46,8 +47,6 @@ def decode_python(path: Path, data: bytes) -> Decoded:
         raise NotPython(NOTEBOOK)
     if path.suffix.lower() in _PYTHON_SUFFIXES or _SHEBANG.match(data):
         return decode(data)
-    from liftls.syntax.parser import compile_error
-
     try:
         decoded = decode(data)
     except LiftlsError:
