@@ -17,7 +17,7 @@ from liftls.syntax.facts import Key, ScopeKind
 
 @Query
 def unsafe_settings(db: Database, key: Key) -> tuple[tuple[nodes.Node, nodes.Expr, Setting], ...]:
-    """Each with the assignment and the value."""
+    """The unsafe settings that a scope assigns, each with the assignment and the value."""
     ctx, known = FunctionContext(db, key), tables().settings
     if not any(name.rpartition(".")[2] in ctx.scope.source for name in known):
         return ()
@@ -74,7 +74,7 @@ def _applies(ctx: FunctionContext, setting: Setting, name: str, holder: nodes.Ex
 
 
 def _holds_settings(ctx: FunctionContext) -> bool:
-    """A configuration that is named for development or tests is meant to have debugging on."""
+    """Whether a scope is configuration. One that is named for development or tests does not count."""
     owner, path = ctx.definition.owner or "", ctx.key.path
     if any(word in (owner or os.path.basename(path)).lower() for word in ("dev", "test", "local")):
         return False

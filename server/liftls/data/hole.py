@@ -122,13 +122,13 @@ class Hole:
     # Assigned once all holes of the definition are known.
     identifier: str = ""
     # The digest to which a rejection is tied, where the evidence alone would not be enough.
-    grounds: str = ""
+    fixed_digest: str = ""
 
     @property
     def digest(self) -> str:
         """A digest of the evidence, which survives moving or renaming the function."""
-        if self.grounds:
-            return self.grounds
+        if self.fixed_digest:
+            return self.fixed_digest
         name = self.place.key.name
         own = re.compile(rf"(?<=`)(?:{re.escape(name)}|{re.escape(name.rpartition('.')[2])})(?=[`(])")
         said = sorted(own.sub("", evidence.message) for evidence in self.evidence if not evidence.is_borrowed)

@@ -111,7 +111,7 @@ Options = Annotated[tuple[Option, ...], _Many]
 
 
 def _qualified(names: tuple[str, ...]) -> tuple[str, ...]:
-    """A bare name would match nothing, unless it is a builtin's."""
+    """Check that a name is dotted or a builtin's, since any other would match nothing."""
     for name in names:
         if "." not in name and not hasattr(builtins, name.removesuffix("()")):
             raise ValueError(f"`{name}` lacks its module, as in `module.{name}`")
@@ -123,14 +123,14 @@ class Call(Model):
 
 
 class Conditional(Call):
-    """It applies when all of `when` hold, and none of `unless`."""
+    """A model that applies when all of `when` hold, and none of `unless`."""
 
     when: Options = ()
     unless: Options = ()
 
 
 class Source(Call):
-    """`calls` may also name plain values. Whatever is reached through one is a source too."""
+    """A taint source: calls or plain values, and whatever is reached through them."""
 
     remote: bool = True
     # Whether it gives only text, and never a structure that the client has shaped.
@@ -180,13 +180,13 @@ class Sanitiser(Call):
 
 
 class Validator(Call):
-    """If it gives a true result, its first argument is harmless for these rules."""
+    """A test whose true result shows that its first argument is harmless for these rules."""
 
     codes: Annotated[tuple[FlowCode, ...], _Many] = ()
 
 
 class Propagator(Call):
-    """Its result is the text of its receiver and arguments, reshaped at most."""
+    """A call whose result is the text of its receiver and arguments, reshaped at most."""
 
     # What an earlier sanitiser or guard no longer vouches for after it.
     undoes: Annotated[tuple[str, ...], _Many] = ()

@@ -83,7 +83,7 @@ def detectors() -> Mapping[str, Detector]:
 def extensions() -> Extensions:
     found = Extensions({}, [])
     for offer in installed.offers():
-        # Most people have none, and need not wait for this.
+        # Imported late, since most projects have no custom detector.
         from liftls.rules import custom
 
         try:

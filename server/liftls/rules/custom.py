@@ -15,7 +15,7 @@ from typing import get_args
 from liftls.data.detector import Detector
 from liftls.data.hole import SEVERITIES, Hole, Phase, Priority, Rule, digest
 from liftls.errors import LiftlsError
-from liftls.rules.installed import FAILED, EntryPoint, apart
+from liftls.rules.installed import FAILED, EntryPoint, isolated
 from liftls.rules.security.findings import high, medium
 from liftls.semantic.context import FunctionContext
 from liftls.source.lines import Lines
@@ -32,10 +32,13 @@ class Custom:
     detector: Detector
 
     def detect(self, ctx: FunctionContext) -> list[Hole]:
-        """Raises `LiftlsError`, with a message that is the same for every function, if it fails."""
+        """Run the detector on a function.
+
+        Raises `LiftlsError`, with a message that is the same for every function, if it fails.
+        """
         try:
             function = _Function(ctx)
-            with apart():
+            with isolated():
                 found = list(map(_checked, self.detector.find(function) or ()))
             return list(self._holes(ctx, [(function.span(node), text) for node, text in found]))
         except (Exception, SystemExit) as error:
@@ -58,9 +61,9 @@ class Custom:
 
 
 def load(offer: EntryPoint) -> Custom:
-    """Raises `LiftlsError` with the reason if it cannot be used."""
+    """Import a custom detector. Raises `LiftlsError` with the reason if it cannot be used."""
     try:
-        with apart():
+        with isolated():
             detector = pkgutil.resolve_name(offer.target.partition("[")[0].replace(" ", ""))
     except (Exception, SystemExit) as error:
         raise LiftlsError(f"importing it failed with {type(error).__name__}: {_said(error)}") from None
@@ -123,7 +126,7 @@ class _Function:
         return (lowered and self._ctx.library_name(lowered)) or None
 
     def span(self, node: ast.AST) -> nodes.Node:
-        """The function as a whole, and a node with no place, are reported at its name."""
+        """Where to report a node. The whole function, or a node with no position, goes to its name."""
         return self._ctx.function.name if node is self.node or not _is_placed(node) else self._span(node)
 
     def _span(self, node: ast.AST) -> nodes.Node:

@@ -61,7 +61,7 @@ def _rule_for(claim: Claim, matches: Sequence[Rule]) -> Rule:
 
 
 def _masked(ctx: FunctionContext, finding: Placed, is_secret: bool) -> Placed:
-    """Some tools quote the secret that they found."""
+    """A finding's text with secrets starred, since some tools quote the secret that they found."""
 
     def masked(text: str) -> str:
         return ctx.scrub(_QUOTED.sub(r"\1***\1", text) if is_secret else text)
@@ -94,13 +94,13 @@ def _overlap(first: Place, other: Place) -> bool:
 
 
 def _confirmed(hole: Hole, finding: Placed) -> Hole:
-    """The hole keeps its name and its digest, so a rejection outlasts another tool's agreeing."""
+    """A hole with another tool's finding as evidence. It keeps its digest, so a rejection still holds."""
     claim = finding.claim
     return replace(
         hole,
         evidence=tuple(dict.fromkeys((_evidence(finding), *hole.evidence))),
         strict_only=hole.strict_only and claim.gravity == "low",
-        grounds=hole.digest,
+        fixed_digest=hole.digest,
     )
 
 
@@ -135,7 +135,7 @@ def _hole(rule: Rule, subject: str, finding: Placed) -> Hole:
         strict_only=claim.gravity == "low",
         remediation=next(iter(remedies), f"Follow the advice of {claim.tool} for {claim.rule or 'it'}."),
         suggested_assertion=next(iter(remedies), None),
-        grounds=digest(rule.code, subject),
+        fixed_digest=digest(rule.code, subject),
     )
 
 

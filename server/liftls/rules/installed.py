@@ -15,7 +15,7 @@ FAILED = "The custom detector"
 
 
 class EntryPoint(NamedTuple):
-    """`target` is `module:name`, and `file` is where the package says so."""
+    """An installed detector. `target` is `module:name`, and `file` is where the package says so."""
 
     code: str
     target: str
@@ -23,7 +23,7 @@ class EntryPoint(NamedTuple):
 
 
 def offers() -> list[EntryPoint]:
-    """`importlib.metadata` takes far longer over this, and would also take a checkout's `.egg-info`."""
+    """The installed detectors. `importlib.metadata` is slower, and reads a checkout's `.egg-info` too."""
     found: dict[tuple[str, str], EntryPoint] = {}
     for file in (file for folder in _package_folders() for file in _declarations(folder)):
         section = ""
@@ -38,8 +38,8 @@ def offers() -> list[EntryPoint]:
 
 
 @contextmanager
-def apart() -> Iterator[None]:
-    """For running a detector's code: it cannot import from the working folder, or spoil our output."""
+def isolated() -> Iterator[None]:
+    """Run a detector's code so that it cannot import from the working folder, or spoil our output."""
     path, sys.path = sys.path, _package_folders()
     try:
         with redirect_stdout(sys.stderr):
@@ -49,7 +49,7 @@ def apart() -> Iterator[None]:
 
 
 def _package_folders() -> list[str]:
-    """`python -m` puts the working folder on the path, and that is the project."""
+    """The folders on `sys.path` without the working folder, which `python -m` adds."""
     try:
         here = os.getcwd()
     except OSError:

@@ -30,7 +30,7 @@ def needs_contract(ctx: FunctionContext) -> bool:
 
 
 def needs_types(ctx: FunctionContext) -> bool:
-    """Tests need none. Overloads, a type comment or a stub file state them elsewhere."""
+    """Whether to ask for annotations: not in tests, nor if overloads, a comment or a stub has them."""
     kind = role(ctx.db, ctx.key)
     is_commented = any(
         _TYPE_COMMENT.match(comment.text) and comment.start < ctx.scope.body[0].start

@@ -39,12 +39,12 @@ def _has_choices(db: Database, path: str) -> bool:
 
 @Query
 def _tallies(db: Database, wanted: tuple[str, Matter]) -> Mapping[str, Tally]:
-    """Stands between a hole and all the choices, so that a new one disturbs only like holes."""
+    """The counts of past choices for one kind of hole. A new choice invalidates only holes of its kind."""
     return (inputs.choices(db, wanted[0]) or {}).get(wanted[1], {})
 
 
 def ranked(ctx: FunctionContext, holes: Sequence[Hole]) -> Sequence[Hole]:
-    """No caveat changes, so an unsafe fill stays unsafe."""
+    """A hole with its fills reordered by past choices. An unsafe fill stays unsafe."""
     return [_ranked(ctx, hole) for hole in holes] if _has_choices(ctx.db, ctx.key.path) else holes
 
 

@@ -14,7 +14,7 @@ from liftls.syntax import nodes
 
 
 class Unknown(Enum):
-    """An enum, so that its one member is still itself after pickling."""
+    """The type of `UNKNOWN`. It is an enum so that its member is still itself after pickling."""
 
     UNKNOWN = "unknown"
 

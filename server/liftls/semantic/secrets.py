@@ -71,7 +71,10 @@ _POINTER = re.compile(
 
 
 class Secret(NamedTuple):
-    """`reason` completes "This literal ...". `use` is where the value takes on that meaning."""
+    """A literal that is a credential.
+
+    `reason` completes "This literal ...". `use` is where the value takes on that meaning.
+    """
 
     literal: nodes.Expr
     name: str
@@ -155,7 +158,7 @@ def _has_any(text: str, marks: tuple[str, ...]) -> bool:
 
 
 def _in_connection_string(text: str, found: re.Match[str]) -> bool:
-    """`password=name` is also how code passes a variable."""
+    """Whether a match of `password=...` is in a connection string, and not a keyword argument."""
     around = re.split(r"""["\n]""", text[: found.start()][-200:])[-1]
     return bool(_DSN.search(f" {around}")) and "," not in around
 

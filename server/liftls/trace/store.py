@@ -111,7 +111,7 @@ def open_store(file: Path, writing: bool = False, wait: float = 60) -> Iterator[
     `file` is in the state folder of a project's root.
 
     Raises:
-        LiftlsError: If the store cannot be used, or as `TraceStoreBusy` if it stays locked for `wait` seconds.
+        LiftlsError: If the store cannot be used, or as `TraceStoreBusy` if it is locked for `wait` seconds.
     """
     Boundary(file.parent.parent).check_database(file, writing)
     try:

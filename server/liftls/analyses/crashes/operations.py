@@ -77,7 +77,7 @@ class FailingOperations:
         return None
 
     def _may_be_correlated(self, node: nodes.Node) -> bool:
-        """Code that tests for None has that case in mind, so another condition may imply the test."""
+        """Whether another condition may imply a test for None, so that the case cannot arise."""
         scope, name = self._ctx.scope, self._param.name
         tests = [
             outer.left if isinstance(outer, nodes.BoolOp) else outer.test
@@ -112,7 +112,7 @@ class FailingOperations:
     def _is_arithmetic(
         self, node: nodes.BinOp | nodes.AugAssign, left: nodes.Expr, right: nodes.Expr
     ) -> bool:
-        """`/` also joins paths, and `%` also formats strings."""
+        """Whether an operator computes a number: `/` also joins paths, and `%` also formats strings."""
         ctx, parent = self._ctx, self._ctx.scope.parents.get(node)
         first = left
         while isinstance(first, nodes.BinOp):
@@ -152,7 +152,7 @@ class FailingOperations:
         )
 
     def _is_sequence(self, node: nodes.Subscript) -> bool:
-        """`x[0]` may read a record, so an unannotated value needs some sign of being a list or a string."""
+        """Whether a value is declared or used as a list or a string. `x[0]` alone may read a record."""
         if self._param.annotation or self._param.stars:
             return True
         scope = self._ctx.scope

@@ -19,7 +19,7 @@ _SEQUENCES = {"list", "Sequence", "MutableSequence", "str", "bytes", "deque", "I
 
 
 def witnesses(ctx: FunctionContext) -> Iterator[tuple[nodes.Param, Counterexample]]:
-    """Those worth trying, given what is declared, and whether the function divides or picks an item."""
+    """The argument values that may make a function crash, given their declared type and their use."""
     scope = ctx.scope
     operations = (node for node in scope.nodes if type(node) in (nodes.BinOp, nodes.AugAssign))
     divides = "divmod" in scope.uses or any(

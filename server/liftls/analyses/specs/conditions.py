@@ -25,7 +25,7 @@ _PROSE_HINT = "; to keep words as an unchecked requirement, end them with a full
 
 
 class Condition(NamedTuple):
-    """`text` is on one line, and spells the result `__return__`."""
+    """A parsed condition. `text` is on one line, and spells the result `__return__`."""
 
     text: str
     node: nodes.Expr

@@ -40,7 +40,7 @@ def stated_conditions(ctx: FunctionContext) -> dict[Stated, Clause]:
 
 
 def may_give_message(ctx: FunctionContext, clause: Clause) -> bool:
-    """To deal, `x > 0 or "too small"` is not always true: a string is the message of a violation."""
+    """Whether a condition may give a string, as `x > 0 or "too small"` does. deal takes that as failure."""
     if clause.form != "decorator":
         return False
     call, validator = decorator_of(ctx.scope, clause)

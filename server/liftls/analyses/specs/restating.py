@@ -27,7 +27,9 @@ _INVERSES = {"==": "!=", "!=": "==", "is": "is not", "is not": "is", "in": "not 
 def changes_for(
     ctx: FunctionContext, wanted: Difference, note: str | None = None, trusted: Container[str] = ()
 ) -> list[Change]:
-    """`note` is the message of a check, an exception's full name, or a type's `imports_note`.
+    """The changes that make the function state a clause as wanted.
+
+    `note` is the message of a check, an exception's full name, or a type's `imports_note`.
 
     Where a listed clause other than an invariant is to be replaced, this only removes the old one.
 
@@ -71,7 +73,7 @@ def changes_for(
 
 
 def imports_note(needs: Iterable[Need]) -> str | None:
-    """Where a type's names come from. By the time it is written, the clue that showed that may be gone."""
+    """The imports that a type needs, as text that a draft can keep until the type is written."""
     lines = [
         f"from {need.module} import {need.name}{' if TYPE_CHECKING' if need.is_deferred else ''}"
         for need in needs

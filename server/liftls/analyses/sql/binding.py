@@ -257,7 +257,7 @@ class _Binder:
         return (value,), ("int(", ")") if kind else ("int(str(", "))")
 
     def _type(self, slot: Slot) -> str:
-        """Only text can be an operand of `+`."""
+        """The class of a spliced value, if known. An operand of `+` must be text."""
         return "str" if slot.token is None else values.type_of(self._ctx, slot.value)
 
     def _is_lone_operand(self, slot: Slot) -> bool:

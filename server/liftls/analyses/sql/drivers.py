@@ -47,7 +47,7 @@ def _may_be_wrapper(ctx: FunctionContext, call: nodes.Call) -> bool:
 def dialects(
     ctx: FunctionContext, call: nodes.Call, is_marked: bool, in_use: Placeholder | None
 ) -> list[Dialect]:
-    """One for each style that may apply. `is_marked` is for SQLAlchemy's `text`."""
+    """The placeholder dialects that a call may need. `is_marked` is for SQLAlchemy's `text`."""
     imported = sorted(imports(ctx.db, ctx.key.path))
     handle = call.argument(1, "con") if ctx.called(call).startswith("pandas.") else call.func
     ref = targets.resolve(ctx, handle) if handle else None

@@ -107,7 +107,7 @@ def always_runs(ctx: FunctionContext, statement: nodes.Stmt, later: nodes.Node) 
 
 
 def _check_exclusive(ctx: FunctionContext, name: nodes.Name, first: nodes.Assign) -> None:
-    """The text that `first` starts must be complete at `name`, and run nowhere else."""
+    """Raise `Unclear` unless the text that `first` starts is complete at `name`, and run nowhere else."""
     scope = ctx.scope
     user = scope.statement_of(name)
     later = [binding.node for binding in scope.bindings[name.id] if binding.node.end > user.start]

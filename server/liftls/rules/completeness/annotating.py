@@ -52,5 +52,5 @@ def with_types(
         hole,
         evidence=evidence or (ctx.evidence(node, bare),),
         fills=tuple(fills),
-        grounds=digest(hole.rule.code, hole.subject, *own),
+        fixed_digest=digest(hole.rule.code, hole.subject, *own),
     )

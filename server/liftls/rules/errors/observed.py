@@ -76,7 +76,7 @@ def _hole(
     message = f"`{name.id}` raised `{shown}` in a test; say so in its docstring."
     # A rejection should outlast a change in the counts.
     hole = Hole(rule, subject, ctx.place(name), message, (), fills, 0.9, not is_telling)
-    return replace(hole, evidence=(seen,), grounds=hole.digest)
+    return replace(hole, evidence=(seen,), fixed_digest=hole.digest)
 
 
 def _fill(ctx: FunctionContext, summary: Summary, shown: str, call: RecordedCall) -> Iterator[Fill]:

@@ -25,7 +25,7 @@ class Release(NamedTuple):
 
 
 def repair(ctx: FunctionContext, acquisition: Acquisition) -> Release | None:
-    """None where no block can hold the handle's use without changing what else the code does."""
+    """The change that releases a handle. None if no block can hold its use without other effects."""
     if acquisition.resource.locks:
         return _holding(ctx, acquisition)
     is_async = acquisition.resource.is_async
@@ -52,7 +52,7 @@ def _is_free(ctx: FunctionContext, need: Need) -> bool:
 
 
 def _closing_too(ctx: FunctionContext, acquisition: Acquisition, item: nodes.WithItem) -> Release | None:
-    """The `with` that is there commits, so it stays, inside one that closes."""
+    """Wrap a `with` that only commits in one that closes."""
     statement = ctx.scope.statement_of(item)
     if not isinstance(item.target, nodes.Name) or not _is_free(ctx, _CLOSING):
         return None
@@ -148,7 +148,7 @@ def _is_jump(statement: nodes.Stmt | None) -> bool:
 
 
 def _holding(ctx: FunctionContext, acquisition: Acquisition) -> Release | None:
-    """A lock is held up to its last release, or else to the end of the function."""
+    """The statements that hold a lock: up to its last release, or else to the function's end."""
     scope, value = ctx.scope, value_of(ctx, acquisition.call)
     first = scope.statement_of(value)
     block = scope.block_of(first)

@@ -143,7 +143,7 @@ def _in_code(ctx: FunctionContext, is_default: bool) -> Iterator[Hole]:
 
 
 def _is_marker(ctx: FunctionContext, way: Escape) -> bool:
-    """With no condition of its own, NotImplementedError only marks a method for subclasses to fill in."""
+    """Whether it is an unconditional NotImplementedError, which only marks a method as abstract."""
     name = way.exception.name.rpartition(".")[2]
     return name == "NotImplementedError" and bool(way.via or way.node in ctx.scope.body)
 
@@ -184,7 +184,7 @@ def _fill(ctx: FunctionContext, shown: str, ways: list[Escape]) -> Iterator[Fill
 
 
 def _case(ctx: FunctionContext, condition: RaiseCondition) -> str:
-    """A reader takes a parameter's name for the value that was passed."""
+    """A condition's text, with a remark if a parameter in it no longer has the value that was passed."""
     changed = [
         param.name
         for param in ctx.params
@@ -196,7 +196,7 @@ def _case(ctx: FunctionContext, condition: RaiseCondition) -> str:
 
 
 def _in_callee(ctx: FunctionContext, ways: list[Escape]) -> tuple[str, float]:
-    """Where the caller has no words for the condition, the function that raises is named with its own."""
+    """A description that names the raising function and its condition, with a confidence."""
     steps = reasons.path(ctx, ways[0])
     origin, last = steps[-1]
     when = reasons.conditions(origin, last)[0]
@@ -225,7 +225,7 @@ def _is_one_class(ctx: FunctionContext, way: Escape) -> bool:
 
 
 def _unless(conditions: list[str]) -> str | None:
-    """Guards of the form `if not (...)` read better as what they require."""
+    """For guards of the form `if not (...)`, a sentence that says what they require."""
     required = []
     for text in (case.strip("`") for case in conditions):
         test = parse_expression(text) if text.startswith("not (") and "`" not in text else None

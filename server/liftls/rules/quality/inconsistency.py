@@ -33,7 +33,7 @@ def redundancy(weak: Weak) -> str:
 def is_compared(hole: Hole) -> bool:
     """Whether this module made a hole. A session compares its draft's conditions instead."""
     is_solved = hole.rule.phase == "quality" and any(cited.analysis == "solver" for cited in hole.evidence)
-    return is_solved and hole.grounds == digest(hole.rule.code, hole.subject)
+    return is_solved and hole.fixed_digest == digest(hole.rule.code, hole.subject)
 
 
 def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
@@ -81,7 +81,7 @@ def _hole(
     )
     return Hole(
         rule, subject, ctx.place(ctx.function.name), message, evidence, tuple(_drops(ctx, spare)),
-        strict_only=strict_only, grounds=digest(rule.code, subject),
+        strict_only=strict_only, fixed_digest=digest(rule.code, subject),
     )  # fmt: skip
 
 

@@ -47,7 +47,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
                 f"`{name.id}` departs from its finalized spec: {change.sentence()}.",
                 (ctx.evidence(name, f"compared with the finalized spec, {change.sentence()}"),),
                 tuple(_restoring(ctx, change.reversed())),
-                grounds=change.digest,
+                fixed_digest=change.digest,
             )
 
 

@@ -59,5 +59,5 @@ def _hole(ctx: FunctionContext, rule: Rule, summary: Summary, clause: Clause, ca
     subject = digest("trace", clause.role, text, length=6)
     return Hole(
         rule, subject, ctx.place(ctx.function.name), message, evidence, tuple(fills),
-        grounds=digest(rule.code, subject, "trace"),
+        fixed_digest=digest(rule.code, subject, "trace"),
     )  # fmt: skip
