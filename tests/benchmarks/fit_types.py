@@ -16,6 +16,7 @@ import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import annotated
@@ -133,10 +134,10 @@ def examples_in(package, change):
 
 def example(choice, truth, label):
     texts = [annotated.canonical(ast.Constant(terms.shown(one.types))) for one in choice.candidates]
-    features = [tuple(map(sys.intern, sorted(candidate.features))) for candidate in choice.candidates]
+    features = [tuple(map(sys.intern, sorted(chain(*candidate.features)))) for candidate in choice.candidates]
     right = texts.index(truth) if truth in texts else None
     return network.Example(
-        tuple(sorted(choice.setting)),
+        tuple(sorted(chain(*choice.setting))),
         features,
         right,
         VAGUE_WEIGHT if truth in VAGUE else 1,

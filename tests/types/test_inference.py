@@ -261,3 +261,14 @@ def test_after_edits_in_several_files_the_types_equal_those_of_a_cold_run(tmp_pa
         texts[name] = texts[name][: old.start()] + new + texts[name][old.end() :]
         records(warm)
     assert before != records(warm) == records(opened(tmp_path))
+
+
+def test_a_parameter_that_is_tested_for_several_classes_gets_them_all(tmp_path):
+    source = """
+        def size(thing):
+            if isinstance(thing, bytes):
+                return 1
+            if isinstance(thing, str):
+                return 2
+    """
+    assert "bytes | str" in [fill.value for fill in holes(tmp_path, source)["size:thing"].fills]

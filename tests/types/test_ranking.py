@@ -20,4 +20,5 @@ def test_probabilities_are_those_of_the_fitted_network(size):
     setting, *candidates = (chance.sample(names, size) for _ in range(7))
     odds = [plain_odds([*setting, *features]) for features in candidates]
     expected = [share / (1 + sum(odds)) for share in odds]
-    assert ranking.probabilities(setting, candidates) == pytest.approx(expected)
+    shared, *grouped = ((frozenset(own[:3]), frozenset(own[3:])) for own in (setting, *candidates))
+    assert ranking.probabilities(shared, grouped) == pytest.approx(expected)

@@ -40,7 +40,7 @@ def indexed(root, cache=None):
 
 def answers(index, root):
     paths = [str(root / name) for name in FILES]
-    by_word = (inputs.files_near, inputs.files_with, inputs.all_files_with)
+    by_word = (inputs.files_near, inputs.files_near_with, inputs.files_with, inputs.all_files_with)
     asked = [(search, path, word) for search in by_word for path in paths for word in ("total", "total(")]
     asked.append((inputs.introspection, paths[0]))
     return {(search, *key): SEARCHES[search](index, *key) for search, *key in asked}
@@ -50,6 +50,15 @@ def test_importers_are_nearest_then_imports_and_then_the_rest_of_the_package(roo
     near = indexed(root).files_near(str(root / "shop/orders.py"), "total")
     expected = ["shop/web/views/checkout.py", "shop/data/prices.py", "shop/carts.py", "report.py"]
     assert near == tuple(str(root / name) for name in [*expected, "shop/data/old/taxes.py"])
+
+
+def test_a_search_for_an_identifier_passes_over_files_that_use_the_word_otherwise(root):
+    write(root, {"shop/carts.py": "class Cart:\n    def add(self, *, total=int()):\n        self.sum = 0\n"})
+    index, path = indexed(root), str(root / "shop/orders.py")
+    callers = ("shop/web/views/checkout.py", "report.py")
+    assert index.files_near_with(path, "total(") == tuple(str(root / name) for name in callers)
+    for identifier in ("(total", "def Cart", "def add", "sum ="):
+        assert index.files_near_with(path, identifier) == (str(root / "shop/carts.py"),)
 
 
 def test_a_later_run_scans_only_the_files_whose_text_has_changed(root):

@@ -200,6 +200,8 @@ files_near = Probe[tuple[str, str], tuple[str, ...]]("files_near", ())
 # For a file and an identifier as `index/identifiers.py` spells it: other files of the project that have
 # it, importers first. One more than `MOST_FILES_SEARCHED` stands for all the rest.
 files_with = Probe[tuple[str, str], tuple[str, ...]]("files_with", ())
+# The same, but only the few nearest.
+files_near_with = Probe[tuple[str, str], tuple[str, ...]]("files_near_with", ())
 # The same without a bound, in order of their paths.
 all_files_with = Probe[tuple[str, str], tuple[str, ...]]("all_files_with", ())
 # For any of a project's files.

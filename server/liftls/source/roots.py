@@ -13,10 +13,12 @@ MANIFEST = "pyproject.toml"
 TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests?|conftest)\.pyi?")
 
 
+def is_marked(folder: Path) -> bool:
+    return any(os.path.exists(f"{folder}{os.sep}{name}") for name in (MANIFEST, ".git", STATE_FOLDER))
+
+
 def marked_root(folder: Path) -> Path | None:
-    marks = (MANIFEST, ".git", STATE_FOLDER)
-    upward = (folder, *folder.parents)
-    return next((parent for parent in upward if any(os.path.exists(parent / name) for name in marks)), None)
+    return next(filter(is_marked, (folder, *folder.parents)), None)
 
 
 def create_state_folder(root: Path) -> None:

@@ -67,7 +67,7 @@ def alike(db: Database, key: Key, name: str) -> tuple[Match, ...]:
 
 @Query
 def _takers(db: Database, wanted: tuple[str, str]) -> list[Key]:
-    return nearest(db, wanted[0], Word("takes", wanted[1]), _MOST_NAMESAKES)
+    return nearest(db, wanted[0], Word("takes", wanted[1]), _MOST_NAMESAKES, f"({wanted[1]}")
 
 
 @Query

@@ -17,6 +17,7 @@ from liftls.types.stubs import module
 from liftls.types.terms import STR, UNSEEN
 
 _BUILTINS = module("builtins")
+_TELLING = ("returned", "assigned", "passed on", "compared")
 
 
 class Use(NamedTuple):
@@ -56,7 +57,8 @@ class InferenceContext:
     def note(
         self, value: Guess, kind: str, node: nodes.Node, wanted: Guess = EMPTY, detail: str = ""
     ) -> None:
-        if (about := value.about) and wanted.about != about:
+        about = value.about
+        if about and wanted.about != about and (type(about.name) is str or _tells(kind, wanted, about)):
             self.uses[node, kind, about] = Use(kind, about.part, node.start, node.end, wanted, detail)
 
     def expect(
@@ -64,7 +66,7 @@ class InferenceContext:
     ) -> None:
         """Note what a callee, or else a special method of `receiver`, wants of its untyped arguments."""
         for argument in arguments if receiver.deferred or receiver.union != UNSEEN else ():
-            if argument.guess.about:
+            if (about := argument.guess.about) and not (special and type(about.name) is Key):
                 wanted = self.operations.expected(receiver, special, argument.position, *arguments)
                 self.note(
                     argument.guess, "operand" if special else "passed on", node, wanted, special or name
@@ -125,6 +127,11 @@ class InferenceContext:
             return EMPTY
         symbol = None if ctx.is_taken(name) else self.catalog.library.symbol(_BUILTINS, name)
         return value_of(symbol).doubted(0.8 if symbol and declared.has_blind_star(ctx.db, path) else 1)
+
+
+def _tells(kind: str, wanted: Guess, result: About) -> bool:
+    """Whether a use of a function's result names a type for it."""
+    return kind in _TELLING and bool(wanted.union) and not result.part
 
 
 def item_of(source: Guess) -> About | None:

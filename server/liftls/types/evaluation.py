@@ -22,6 +22,7 @@ from liftls.types.bodies import Body, Walker
 from liftls.types.guesses import EMPTY, LIKELY, MISSING, Guess, Source, join, join_all
 from liftls.types.members import catalog_of
 from liftls.types.operations import Operations
+from liftls.types.resolver import Resolver
 from liftls.types.terms import NONE, UNKNOWN, Union
 
 # A value that is less sure than this rests on a heuristic, and so may also be something else.
@@ -33,15 +34,23 @@ _RESULT = "return"
 
 def type_of(db: Database, key: Key, node: nodes.Expr) -> Union:
     """It holds `terms.UNKNOWN` if the value may be of some other type, or if the code is not reached."""
-    value = body_of(db, key).types.get(node, MISSING)
+    value = body_of(db, key).types.get(node) or expression_types(db, key).get(node, MISSING)
     if value.deferred:
-        value = Operations(catalog_of(db, key.path)).resolve(value, partial(evaluate_source, db))
+        value = Resolver(Operations(catalog_of(db, key.path)), partial(evaluate_source, db)).resolve(value)
     return value.union if value.confidence >= _SURE else terms.union((*value.union, UNKNOWN))
 
 
 @Query
 def body_of(db: Database, key: Key) -> Body:
     return Walker(FunctionContext(db, key)).walk()
+
+
+@Query
+def expression_types(db: Database, key: Key) -> Mapping[nodes.Node, Guess]:
+    """Of all that is reached. Few bodies are asked for these, so `body_of` does not keep them."""
+    walker = Walker(FunctionContext(db, key))
+    walker.walk()
+    return walker.types
 
 
 @Stored
@@ -105,7 +114,7 @@ def _solve(db: Database, root: Source) -> Guess:
 
     while stack:
         current, height = next(reversed(stack)), len(stack)
-        value = operations.resolve(written_to(db, current), read)
+        value = Resolver(operations, read).resolve(written_to(db, current))
         if len(stack) > height:  # It has met new sources, which come first.
             continue
         del stack[current]

@@ -2,7 +2,7 @@
 
 A body is walked once, knowing nothing of other bodies. What it needs of them, such as the result of a
 function with no annotation, is a *source*. A value that follows from a source has the type that is known
-without it, and is *deferred*: it records the operation that made it, which `Operations.resolve` repeats
+without it, and is *deferred*: it records the operation that made it, which a `Resolver` repeats
 once the sources are known. In a method, `[self.load()]` is
 
     list[unknown], deferred as container(list, the result of `load`)
@@ -117,17 +117,19 @@ def from_source(source: Source, about: About | None = None) -> Guess:
 
 def defer(result: Guess, operation: str, operands: tuple[Any, ...]) -> Guess:
     """The result of an operation, to be computed again if a deferred operand may improve it."""
-    size = 0
+    size, has_text = 0, False
     for operand in operands:
-        kind = type(operand)
-        if deferred := operand[4] if kind is Guess else operand[0][4] if kind is Argument else None:
-            size += deferred.size
+        if (kind := type(operand)) is Argument:
+            has_text = has_text or type(operand[4]) is str
+            operand, kind = operand[0], Guess
+        if kind is Guess and (deferred := operand[4]):
+            size += deferred[2]
     if not size:
         return result
     union, confidence, origin, about, _ = result
     if size >= _LARGEST or (confidence >= LIKELY and not terms.has_unknown(union)):
         return Guess(union, confidence, origin, about)
-    if Argument in map(type, operands):
+    if has_text:
         operands = tuple(
             [operand.storable() if type(operand) is Argument else operand for operand in operands]
         )

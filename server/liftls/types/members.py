@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, cast
 
 from liftls.db.queries import Database, Query
 from liftls.semantic import symbols
+from liftls.semantic.inputs import Symbol, members
 from liftls.semantic.libraries import MARKERS
 from liftls.semantic.symbols import Ref
 from liftls.types import declared, terms
@@ -49,7 +51,6 @@ class Catalog:
     def __init__(self, db: Database, library: Library) -> None:
         self.db, self.library = db, library
         self._found: dict[tuple[Type, str], Found | None] = {}
-        self._fitting: dict[tuple[Union, Union], bool | None] = {}
 
     def shape(self, cls: Type) -> Shape:
         return declared.shape(self.db, cls.bare) if cls.is_own else self.library.shape(cls.bare)
@@ -66,10 +67,11 @@ class Catalog:
 
     def expanded(self, types: Union, depth: int = _MAX_DEPTH) -> Union:
         """With its aliases replaced by what they stand for, though not within arguments."""
-        if not any(one.kind == "alias" for one in types):
-            return types
-        opened = (one for each in types for one in (self.meaning(each) if each.kind == "alias" else (each,)))
-        return self.expanded(terms.union(opened), depth - 1) if depth else UNSEEN
+        for member in types:
+            if member.kind == "alias":
+                opened = (self.meaning(part) if part.kind == "alias" else (part,) for part in types)
+                return self.expanded(terms.union(chain(*opened)), depth - 1) if depth else UNSEEN
+        return types
 
     def classes(self, types: Union) -> Union:
         """The classes whose members a value has."""
@@ -134,10 +136,10 @@ class Catalog:
         """`list[str]` as an `Iterable` is `Iterable[str]`."""
         if cls.is_a(base):
             return cls
-        found = (
-            next((one for one in self.ancestry(cls) if one.is_a(base)), None) if cls.kind == "class" else None
-        )
-        return substituted((found,), self.bound(cls))[0] if found and found.args else found
+        for found in self.ancestry(cls) if cls.kind == "class" else ():
+            if found[0] == base[0] and found[1] == base[1]:
+                return substituted((found,), self.bound(cls))[0] if found.args else found
+        return None
 
     def find(self, cls: Type, name: str, skips_own: bool = False) -> Found | None:
         """A member of a class's instances. A declared type counts for more than a nearer assignment."""
@@ -156,7 +158,8 @@ class Catalog:
     def look_up(self, cls: Type, name: str, skips_own: bool) -> Found | None:
         nearest = None
         for owner in (*[cls][skips_own:], *self.ancestry(cls), OBJECT):
-            member = owner != UNKNOWN and self.declaration(owner.inner(name))
+            is_absent = owner.is_own and not members(self.db, Symbol(owner.home, owner.name, name))
+            member = not is_absent and owner != UNKNOWN and self.declaration(owner.inner(name))
             if owner == UNKNOWN or (nearest and member and member.how != "value"):
                 break
             if member:
@@ -187,16 +190,18 @@ class Catalog:
             return True
         if depth < _MAX_DEPTH:
             return self._all_fit(given, wanted, depth)
-        is_lasting = not any(one.is_own for one in terms.parts(given + wanted))
-        known = self.library.answers if is_lasting else self._fitting
-        if (given, wanted) not in known:
-            known[given, wanted] = self._all_fit(given, wanted, depth)
-        return known[given, wanted]
+        if (fits := self.library.answers.get((given, wanted), UNKNOWN)) is UNKNOWN:
+            fits = self._all_fit(given, wanted, depth)
+            if not terms.has_own(given + wanted):
+                self.library.answers[given, wanted] = fits
+        return cast("bool | None", fits)
 
     def _all_fit(self, given: Union, wanted: Union, depth: int) -> bool | None:
         options = self.expanded(wanted)
         if terms.ANY in options or not depth:
             return True
+        if len(given) == len(options) == 1 and given[0].kind == "class":
+            return self._fits(given[0], options[0], depth)
         return _every(
             one in wanted or _some(self._fits(each, other, depth) for other in options)
             for one in given

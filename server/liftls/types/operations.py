@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
 
 from liftls.syntax.facts import Key
@@ -64,20 +64,6 @@ class Operations:
         self.catalog = catalog
         self._caller = Caller(catalog)
 
-    def resolve(self, value: Guess, read: Callable[[Source], Guess]) -> Guess:
-        """Repeat the deferred operations, with what `read` gives for each source."""
-        while deferred := value.deferred:
-            if deferred.operation == "source":
-                return read(deferred.operands[0]).doubted(deferred.most_confidence)
-            operands = [self._resolve_operand(operand, read) for operand in deferred.operands]
-            value = getattr(self, deferred.operation)(*operands).doubted(deferred.most_confidence)
-        return value
-
-    def _resolve_operand(self, operand: object, read: Callable[[Source], Guess]) -> object:
-        if type(operand) is Argument:
-            return Argument(self.resolve(operand.guess, read), *operand[1:])
-        return self.resolve(operand, read) if type(operand) is Guess else operand
-
     def join(self, *values: Guess) -> Guess:
         return join_all(values)
 
@@ -104,6 +90,8 @@ class Operations:
 
     @_deferrable
     def attribute(self, holder: Guess, name: str) -> Guess:
+        if holder.union == UNSEEN and not name.startswith("__"):
+            return MISSING.doubted(_trust(holder))
         found = [self._attribute(cls, name) for cls in self.classes_of(holder)]
         # A member of the union that lacks it has presumably been ruled out.
         known = [value for value in found if value]
@@ -145,8 +133,11 @@ class Operations:
 
     def call_outcome(self, callee: Guess, method: str, arguments: tuple[Argument, ...]) -> Outcome:
         """`method` is the attribute's name, if an attribute is called."""
-        outcomes = [self._caller.call(function, arguments) for function in self.classes_of(callee)]
-        result, expected, key, is_bound = _join_outcomes(outcomes, callee.confidence)
+        if callee.union == UNSEEN:
+            result, expected, key, is_bound = MISSING.doubted(callee.confidence), *UNKNOWN_OUTCOME[1:]
+        else:
+            outcomes = [self._caller.call(function, arguments) for function in self.classes_of(callee)]
+            result, expected, key, is_bound = _join_outcomes(outcomes, callee.confidence)
         if method and terms.is_vague(callee.union):
             result = self._by_method_name(method, arguments) or result
         elif callee.origin == "self" and result.origin == "made":
@@ -157,8 +148,7 @@ class Operations:
 
     def _by_method_name(self, name: str, arguments: tuple[Argument, ...]) -> Guess | None:
         """On an unknown object, a method that only text has among the builtins gives what it gives there."""
-        is_textual = (hasattr(str, name) or hasattr(bytes, name)) and not hasattr(list, name)
-        if not is_textual:
+        if not is_textual(name):
             return None
         has_bytes = name in ("decode", "hex") or any(given.guess.union == (BYTES,) for given in arguments)
         outcome = self._caller.named(BYTES if has_bytes else STR, name, arguments)
@@ -331,6 +321,11 @@ class Operations:
         return kept.doubted(
             1 if fits and value.confidence == 1 else 0.9 if value.deferred and is_union else LIKELY
         )
+
+
+@lru_cache(maxsize=4096)
+def is_textual(method: str) -> bool:
+    return (hasattr(str, method) or hasattr(bytes, method)) and not hasattr(list, method)
 
 
 def _stored(symbol: Type) -> Guess:

@@ -207,7 +207,7 @@ def substituted(types: Union, bound: Mapping[Type, Union]) -> Union:
 
 
 def _shallow(types: Union, depth: int) -> Union:
-    if not any(member.args for member in types):
+    if not (types[0].args if len(types) == 1 else any(member.args for member in types)):
         return types
     if not depth:
         return UNSEEN
@@ -219,6 +219,11 @@ def _shallow(types: Union, depth: int) -> Union:
 def has_unknown(types: Union) -> bool:
     """At any depth."""
     return UNKNOWN in types or any(has_unknown(arg) for member in types for arg in member.args)
+
+
+def has_own(types: Union) -> bool:
+    """Whether one of the project's types occurs in it."""
+    return any(member.is_own or (member.args and any(map(has_own, member.args))) for member in types)
 
 
 def is_vague(types: Union) -> bool:

@@ -2,8 +2,9 @@
 
 `name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands
 in an import. `import name.*` is a star import, and `class name` stands among a class's bases. A value that
-is an attribute is also `.name`. `def name` is a function, and `name as` gets another name by an import or
-a global. Comments and prose hold none, but a string that is only a dotted name does.
+is an attribute is also `.name`. `def name` is a function or a class, `(name` a parameter, and `name =` may
+be a field. `name as` gets another name by an import or a global. Comments and prose hold none, but a string
+that is only a dotted name does.
 """
 
 from __future__ import annotations
@@ -36,7 +37,10 @@ _CODE = re.compile(
 )
 _IMPORT = re.compile(r"\n[ \t]*+((?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|[^\n;]*))")
 _BASES = re.compile(r"class\s++\w++\s*+([(\[][^:]*+)")
-_DEFINED = re.compile(r"def[ \t]++(\w++)")
+_DEFINED = re.compile(r"(?:def|class)[ \t]++(\w++)")
+_PARAMETERS = re.compile(r"def[ \t]++\w++[^(]*+(\((?:[^()]++|\([^()]*+\))*+)")
+_PARAMETER = re.compile(r"[(,][\s*]*+(\w++)")
+_FIELD = re.compile(r"(?:self\.|\n {1,4}+|\n\t)(\w++)(?: *+=[^=]|: )")
 _ASSIGNED_CLASS = re.compile(r"\n_*[A-Z]\w*+ *= *(?:\w++\.)*+(_*[A-Z]\w*+)")
 _REVEALING = re.compile(rf"\.({'|'.join(REVEALING)})\b")
 _STAR_IMPORT = re.compile(r"\b(\w++)[ \t]++import[ \t]*+\*")
@@ -99,6 +103,8 @@ def identifiers_in(text: str) -> set[str]:
     renamed = [name for name, alias in aliases if alias != name] + _ASSIGNED_CLASS.findall(code)
     found.update(f"{name} as" for name in renamed)
     found.update(f"def {name}" for name in _DEFINED.findall(code))
+    found.update(f"({name}" for name in _PARAMETER.findall(" ".join(_PARAMETERS.findall(code))))
+    found.update(f"{name} =" for name in _FIELD.findall(code))
     bases = set(re.findall(r"\w+", " ".join(_BASES.findall(code))))
     found.update(f"class {name}" for name in bases.union(name for name, alias in aliases if alias in bases))
     found.update(f"import {name}.*" for name in _STAR_IMPORT.findall(imports))

@@ -24,7 +24,7 @@ _POOLS = (
     ("tested", "narrowed replaced"),
     ("tested", "fallback", "default", "passed on", "library"),
 )
-_POOLED = frozenset().union(*_POOLS)
+POOLED = frozenset().union(*_POOLS)
 
 
 # A clue, and what became of its type: nothing (`""`), or such as "wider".
@@ -60,7 +60,7 @@ def propose(
 
 
 def _pooled(clues: list[Clue]) -> Iterator[Clue]:
-    known = [clue for clue in clues if clue.source in _POOLED and not terms.is_vague(clue.guess.union)]
+    known = [clue for clue in clues if clue.source in POOLED and not terms.is_vague(clue.guess.union)]
     for sources in _POOLS if len(known) > 1 else ():
         pool = [clue for clue in known if clue.source in sources]
         if len({_core(clue.guess.union) for clue in pool} - {()}) > 1:

@@ -18,6 +18,7 @@ from liftls.types.context import Use
 from liftls.types.guesses import MISSING, Clue, Guess, Source
 from liftls.types.members import catalog_of
 from liftls.types.operations import NUMBERS, Operations
+from liftls.types.resolver import Resolver
 from liftls.types.terms import ANY, FLOAT, INT, UNKNOWN, Signature
 
 _TABLE = terms.DICT.of((terms.STR,), (ANY,))
@@ -46,6 +47,8 @@ class Gatherer:
         owner = ctx.definition.owner
         self.cls = declared.own(owner, ctx.key.path) if owner else None
         self.falls_through = own.falls_through
+        self.returns_value = bool(ctx.scope.returned)
+        self._resolver = Resolver(self._operations, read)
 
     @cached_property
     def own(self) -> Body:
@@ -59,7 +62,7 @@ class Gatherer:
         return False
 
     @cached_property
-    def traits(self) -> list[str]:
+    def traits(self) -> frozenset[str]:
         """What kind of function it is."""
         ctx, kind = self.ctx, role(self.ctx.db, self.ctx.key)
         decorators = {symbols.decorator_name(decorator) for decorator in ctx.function.decorators}
@@ -79,10 +82,10 @@ class Gatherer:
             "property": decorators & {"property", "cached_property"},
             "manager": decorators & {"contextmanager", "asynccontextmanager"},
         }
-        return [trait for trait, holds in traits.items() if holds]
+        return frozenset([trait for trait, holds in traits.items() if holds])
 
     def _resolved(self, value: Guess) -> Guess:
-        return self._operations.resolve(value, self._read) if value.deferred else value
+        return self._resolver.resolve(value) if value.deferred else value
 
     def for_parameter(self, param: nodes.Param) -> list[Clue]:
         ctx, name = self.ctx, param.name
@@ -116,7 +119,7 @@ class Gatherer:
 
     def _given(self) -> Clue:
         scope, body = self.ctx.scope, self._body
-        result = self._operations.resolve(body.result, self._read_for_result)
+        result = Resolver(self._operations, self._read_for_result).resolve(body.result)
         if scope.is_generator:
             first = next(node for node in scope.nodes if type(node) is nodes.Yield)
             return Clue("yields", result, self.ctx.place(first))
@@ -224,7 +227,7 @@ class Gatherer:
             is_own = name in ("other", "parent")
         else:
             may_make = own.startswith(("__", "copy", "clone", "from_", "with_"))
-            is_own = own == "__new__" or (may_make and not ctx.scope.returned)
+            is_own = own == "__new__" or (may_make and not self.returns_value)
         if self.cls and is_own:
             clues.append(Clue("own class", Guess((self.cls,), 1, "self"), place))
         return clues

@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 from bisect import bisect
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from liftls.db.queries import Database, Query
 from liftls.suggest.annotations import name_heuristics
 from liftls.suggest.annotations.candidates import Support, propose
 from liftls.suggest.annotations.clues import Gatherer, attribute_uses
+from liftls.suggest.annotations.ranking import Features
 from liftls.syntax import nodes
 from liftls.types import terms
 from liftls.types.guesses import Clue
@@ -27,6 +28,8 @@ _GRADES = (0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 1)
 # The sources that do not speak against other candidates, and those whose detail tells something.
 _WEAK = ("habit", "named", "has", "own", "used")
 _DETAILED = ("compared", "scaled", "counted", "joined", "operand", "library")
+# Those that rest on a name, or on a function that is only alike.
+_INDIRECT = ("habit", "similar", "namesake", "named", "used")
 # What leaves a candidate close to the type of its clue.
 _CLOSE = ("", "partly", "vaguely", "wider")
 HEARSAY_RESULT = "a result by hearsay"
@@ -36,15 +39,23 @@ _PLAIN = {(cls,) for cls in (terms.STR, terms.BYTES, terms.INT, terms.FLOAT, ter
 
 class Described(NamedTuple):
     types: Union
-    features: set[str]
+    features: Features
     support: list[Support]
+
+    def has(self, feature: str) -> bool:
+        return any(feature in group for group in self.features)
 
 
 class Choice(NamedTuple):
     """The candidates for one annotation. `setting` has the features that they share."""
 
-    setting: set[str]
+    setting: Features
     candidates: list[Described]
+
+
+# Of a clue that leads to a candidate: its source, what became of its type, its origin, its detail, the grade
+# of its confidence, and whether it allows `None`.
+_Backing = tuple[str, str, str, str, int, bool]
 
 
 def describe(gatherer: Gatherer, param: nodes.Param | None, clues: list[Clue]) -> Choice:
@@ -52,7 +63,7 @@ def describe(gatherer: Gatherer, param: nodes.Param | None, clues: list[Clue]) -
     db, library = catalog.db, catalog.library
     proposed = propose(catalog, path if gatherer.is_final else None, clues, is_result)
     if not proposed:
-        return Choice(set(), [])
+        return Choice((), [])
     stated: Union = ()
     may_be_none, only_none, rivals = False, set(), {}
     for source, (union, confidence, _, _, _), _, _, _ in clues:
@@ -63,52 +74,34 @@ def describe(gatherer: Gatherer, param: nodes.Param | None, clues: list[Clue]) -
             only_none.add(source)
         elif union and union != UNSEEN and not source.startswith(_WEAK) and (core := _core(union)):
             rivals[source, core] = "sure" if confidence > 0.8 else "unsure"
-    compared = list(rivals.items())[:_MOST_COMPARED]
-    attributes, candidates = list(attribute_uses(clues)), []
+    compared, nones = list(rivals.items())[:_MOST_COMPARED], frozenset(only_none)
+    attributes, candidates = [] if is_result else list(attribute_uses(clues)), []
     ruled_out = set() if is_result else set(_ruled_out(clues))
+    widenings = (True,) if NONE in stated else (False, True) if may_be_none else (False,)
     for core, support in proposed.items():
         if ruled_out and all(member.bare in ruled_out for member in core):
             continue
         traits, has_none, named = _traits(db, (library, core))
-        common = _backed(support, is_result) | traits
+        others = set[str]()
         for part in named if gatherer.is_final else ():
-            common |= _naming(db, (path, part))
+            others |= _naming(db, (path, part))
         if gatherer.cls and any(map(gatherer.cls.is_a, core)):
-            common.add("is its class")
+            others.add("is its class")
         if not is_result and core == stated and core in _PLAIN:
-            common.add(PLAIN_DEFAULT)
+            others.add(PLAIN_DEFAULT)
         for (source, theirs), sureness in compared:
-            if theirs != core:
-                is_item = "item " in source
-                common.add(
-                    f"beside {source}"
-                    if is_item
-                    else f"{_relation(db, (library, core, theirs))} {source} {sureness}"
-                )
+            if theirs != core and "item " in source:
+                others.add(f"beside {source}")
+            elif theirs != core:
+                others.add(f"{_relation(db, (library, core, theirs))} {source} {sureness}")
         for name in attributes[:_MOST_ATTRIBUTES]:
-            common.add(_attribute_trait(db, (library, core, name)))
-        agreement = {(clue.source, NONE in clue.guess.union) for clue, _ in support}
-        for is_widened in (
-            (False,)
-            if has_none
-            else (True,)
-            if NONE in stated
-            else (False, True)
-            if may_be_none
-            else (False,)
-        ):
-            mark = "optional" if is_widened or has_none else "plain"
-            features = {
-                mark,
-                *common,
-                *[f"{mark} {source} {is_optional}" for source, is_optional in agreement],
-            }
-            if only_none:
-                features.update([f"{mark} with None {source}" for source in only_none])
-            candidates.append(
-                Described(terms.union((*core, NONE)) if is_widened else core, features, support)
-            )
-    return Choice(_setting(gatherer, param, clues, len(attributes)), candidates)
+            others.add(_attribute_trait(db, (library, core, name)))
+        backing = _backing(support)
+        for is_widened in (False,) if has_none else widenings:
+            backed = _backed(backing, is_result, "optional" if is_widened or has_none else "plain", nones)
+            types = terms.union((*core, NONE)) if is_widened else core
+            candidates.append(Described(types, (backed, traits, frozenset(others)), support))
+    return Choice((gatherer.traits, _setting(gatherer, param, clues, len(attributes))), candidates)
 
 
 def _core(types: Union) -> Union:
@@ -124,43 +117,43 @@ def _ruled_out(clues: list[Clue]) -> Iterator[Type]:
             yield from (terms.INT, terms.FLOAT, terms.BOOL)
 
 
-def _backed(support: list[Support], is_result: bool) -> set[str]:
-    """How many clues of what kinds lead to a candidate."""
-    features: set[str] = set()
+def _backing(support: list[Support]) -> tuple[_Backing, ...]:
+    return tuple(
+        [
+            (source, how, origin, detail if source in _DETAILED else "", bisect(_GRADES, sure), NONE in union)
+            for (source, (union, sure, origin, _, _), _, detail, _), how in support
+        ]
+    )
+
+
+@lru_cache(maxsize=8192)
+def _backed(
+    backing: tuple[_Backing, ...], is_result: bool, mark: str, nones: frozenset[str]
+) -> frozenset[str]:
+    """How many clues of what kinds lead to a candidate. `nones` are the sources that show only `None`."""
+    features = {mark, *(f"{mark} with None {source}" for source in nones)}
     counts: dict[str, int] = {}
-    surest: dict[str, float] = {}
+    surest: dict[str, int] = {}
     is_hearsay = True
-    for (source, (_, confidence, origin, _, _), _, detail, _), how in support:
-        own, is_indirect = _of_support(source, how, origin, detail if source in _DETAILED else "")
-        features |= own
-        is_hearsay &= is_indirect
-        if not how:
+    for source, how, origin, detail, grade, is_optional in backing:
+        features |= {f"by {source} {how}", f"{mark} {source} {is_optional}"}
+        is_relative = origin == "guessed" and source.startswith(("base", "overrider"))
+        is_hearsay &= is_relative or source.startswith(_INDIRECT)
+        if how:
+            features.add(f"made {how}")
+        else:
             counts[source] = counts.get(source, 0) + 1
-        if how in _CLOSE and confidence >= surest.get(source, 0):
-            surest[source] = confidence
-    for source, count in counts.items():
-        if count > 1:
-            features.add(f"by {source} {'twice' if count == 2 else 'often'}")
-    for source, confidence in surest.items():
-        features.add(f"by {source} at {bisect(_GRADES, confidence)}")
+        if how in _CLOSE:
+            surest[source] = max(grade, surest.get(source, 0))
+            features.add(f"by {source} from {origin}")
+            if source in _DETAILED:
+                features.add(f"by {source} in {detail}")
+    features.update(f"by {source} {'twice' if n == 2 else 'often'}" for source, n in counts.items() if n > 1)
+    features.update(f"by {source} at {grade}" for source, grade in surest.items())
     features.add(f"sources {min(len(counts), 5)}")
     if is_hearsay:
         features.add(HEARSAY_RESULT if is_result else "hearsay")
-    return features
-
-
-@lru_cache(maxsize=4096)
-def _of_support(source: str, how: str, origin: str, detail: str) -> tuple[set[str], bool]:
-    """Its features, and whether it rests on a name, or on a function that is only alike or guessed at."""
-    features = {f"by {source} {how}"}
-    if how:
-        features.add(f"made {how}")
-    if how in _CLOSE:
-        features.add(f"by {source} from {origin}")
-        if source in _DETAILED:
-            features.add(f"by {source} in {detail}")
-    is_relative = source.startswith(("base", "overrider")) and origin == "guessed"
-    return features, is_relative or source.startswith(("habit", "similar", "namesake", "named", "used"))
+    return frozenset(map(sys.intern, features))
 
 
 @Query
@@ -223,23 +216,29 @@ def _naming(db: Database, wanted: tuple[str, Type]) -> frozenset[str]:
     return frozenset(sys.intern(f"{side} name {trait}") for trait, holds in traits.items() if holds)
 
 
-def _setting(gatherer: Gatherer, param: nodes.Param | None, clues: list[Clue], attributes: int) -> set[str]:
-    ctx, features = gatherer.ctx, set(gatherer.traits)
+def _setting(
+    gatherer: Gatherer, param: nodes.Param | None, clues: list[Clue], attributes: int
+) -> frozenset[str]:
     if param:
-        features |= {f"a parameter {param.stars}", f"attributes used {min(attributes, 3)}"}
+        features = [f"a parameter {param.stars}", f"attributes used {min(attributes, 3)}"]
     else:
         traits = {
             "a result": True,
-            "returns": ctx.scope.returned,
+            "returns": gatherer.returns_value,
             "falls through": gatherer.falls_through,
-            "raises": any(map(nodes.is_unimplemented, ctx.scope.body)),
+            "raises": any(map(nodes.is_unimplemented, gatherer.ctx.scope.body)),
         }
-        features.update([trait for trait, holds in traits.items() if holds])
-    for source, (union, _, _, _, _), _, detail, _ in clues:
+        features = [trait for trait, holds in traits.items() if holds]
+    for source, guess, _, detail, _ in clues:
         is_plain = source in ("none", "spread") or (source == "indexed" and detail in ("str", "int", "slice"))
-        features.add(f"there is {source} {detail if is_plain else ''}")
+        features.append(_presence(source, detail if is_plain else ""))
         if source in ("default", "gives", "passed"):
-            marks = (" None" if NONE in union else "") + (" unknown" if terms.is_vague(union) else "")
-            if marks:
-                features.add(source + marks)
-    return features
+            union = guess.union
+            if marks := (" None" if NONE in union else "") + (" unknown" if terms.is_vague(union) else ""):
+                features.append(source + marks)
+    return frozenset(features)
+
+
+@cache
+def _presence(source: str, detail: str) -> str:
+    return f"there is {source} {detail}"

@@ -28,6 +28,7 @@ from liftls.types.evaluation import as_read, body_of, evaluate_source, written_t
 from liftls.types.guesses import LIKELY, MISSING, NOTHING, Clue, Guess, Source, join
 from liftls.types.members import catalog_of
 from liftls.types.operations import Operations
+from liftls.types.resolver import Resolver
 
 # A guess that is less likely than this is not built on.
 _USABLE = 0.35
@@ -78,9 +79,9 @@ def ranked(options: Choice) -> list[Ranked]:
     total, found = sum(chances), []
     for candidate, chance in zip(options.candidates, chances, strict=True):
         # The ranking has seen few parameters with nothing but a default to go by, and doubts them too much.
-        if total - chance < _NO_RIVAL and PLAIN_DEFAULT in candidate.features:
+        if total - chance < _NO_RIVAL and candidate.has(PLAIN_DEFAULT):
             chance = max(chance, CONFIDENT)
-        elif chance > _MOST_BY_HEARSAY and HEARSAY_RESULT in candidate.features:
+        elif chance > _MOST_BY_HEARSAY and candidate.has(HEARSAY_RESULT):
             chance = _MOST_BY_HEARSAY
         found.append(Ranked(candidate, chance))
     return sorted(found, key=lambda item: -item.probability)
@@ -91,7 +92,7 @@ def _best(options: Choice) -> Guess | None:
     if first is None or first.probability < _USABLE or first.candidate.types == (terms.NEVER,):
         return None
     # A caller that hands such a result on would pass for evidence of it.
-    if HEARSAY_RESULT in first.candidate.features and "placeholder" not in options.setting:
+    if "placeholder" not in options.setting[0] and first.candidate.has(HEARSAY_RESULT):
         return None
     # Coarse steps spare the readers from changes that hardly matter.
     return Guess(first.candidate.types, min(LIKELY, round(first.probability * 20) / 20), "guessed")
@@ -127,7 +128,8 @@ def _guessed(db: Database, source: Source, is_inner: bool = False) -> Guess:
 @Query
 def _guessed_variable(db: Database, source: Source) -> Guess:
     operations = Operations(catalog_of(db, source.key.path))
-    return as_read(source, operations.resolve(written_to(db, source), partial(_guessed, db, is_inner=True)))
+    resolver = Resolver(operations, partial(_guessed, db, is_inner=True))
+    return as_read(source, resolver.resolve(written_to(db, source)))
 
 
 def _informed_body(ctx: FunctionContext) -> Body:
@@ -140,7 +142,7 @@ def _informed_body(ctx: FunctionContext) -> Body:
     if not body.falls_through and is_swallowed_by_decorator(ctx):
         result = join(body.result, NOTHING) if body.returns else NOTHING
         body = body._replace(result=result, falls_through=True)
-    if scope.returned and any(match is not Match.NO for match in matches.values()):
+    if any(match is not Match.NO for match in matches.values()) and scope.returned:
         returns = {node: value.doubted(LIKELY) for node, value in body.returns.items()}
         body = body._replace(result=body.result.doubted(LIKELY), returns=returns)
     return body

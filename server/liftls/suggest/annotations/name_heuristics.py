@@ -92,7 +92,8 @@ def file_types(db: Database, path: str) -> FileTypes:
 
 def _class_named(db: Database, path: str, name: str) -> Type | None:
     """The project's class of that name, if there is just one near a file."""
-    found = [key for key in nearest(db, path, Word("defines", name), _MOST_DEFINERS) if key.name == name]
+    definers = nearest(db, path, Word("defines", name), _MOST_DEFINERS, f"def {name}")
+    found = [key for key in definers if key.name == name]
     is_class = len(found) == 1 and symbols.is_class(db, symbols.Ref(name, found[0].path))
     return declared.own(name, found[0].path) if is_class else None
 
@@ -103,8 +104,8 @@ def classes_with(db: Database, wanted: tuple[str, tuple[str, ...], bool]) -> tup
     path, attributes, is_wide = wanted
     options = list(_FAMILIAR)
     for name in attributes[:2]:
-        word = Word("defines", name)
-        for key in nearest(db, path, word, _MOST_DEFINERS) if is_wide else definitions_with(db, (path, word)):
+        word, spellings = Word("defines", name), (f"def {name}", f"{name} =") if is_wide else ()
+        for key in nearest(db, path, word, _MOST_DEFINERS, *spellings):
             if (heading := headings(db, key)) and heading.owner:
                 options.append(declared.own(heading.owner, key.path))
     if is_wide:

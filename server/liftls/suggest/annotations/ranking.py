@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ from typing import NamedTuple
 _SCALE = 10_000
 _BITS = 24
 _FULL = (1 << _BITS) - 1
+
+# They come in groups that share no feature. The same groups recur, so their sums are remembered.
+Features = tuple[frozenset[str], ...]
 
 
 class Fitted(NamedTuple):
@@ -36,13 +39,13 @@ def habits(key: str) -> Sequence[tuple[str, float]]:
     return fitted().habits.get(key, ())
 
 
-def probabilities(setting: Iterable[str], candidates: Iterable[Iterable[str]]) -> list[float]:
-    """They add up to less than 1, since the right type may be none of these. No feature may be repeated."""
+def probabilities(setting: Features, candidates: Iterable[Features]) -> list[float]:
+    """They add up to less than 1, since the right type may be none of these."""
     rows, signs, gains, losses = _packed()
-    shared = signs + rows[""] + sum(map(rows.__getitem__, setting))
+    shared = signs + rows[""] + sum(map(_sum_of_rows, setting))
     odds = []
     for features in candidates:
-        hidden = sum(map(rows.__getitem__, features), shared)
+        hidden = sum(map(_sum_of_rows, features), shared)
         # A unit's top bit is still set if its sum is not negative. Keep only the sums of those.
         active = hidden & signs
         hidden &= active - (active >> (_BITS - 1))
@@ -51,6 +54,11 @@ def probabilities(setting: Iterable[str], candidates: Iterable[Iterable[str]]) -
         odds.append(math.exp(min(30, score / _SCALE)))
     total = 1 + sum(odds)
     return [chance / total for chance in odds]
+
+
+@lru_cache(maxsize=8192)
+def _sum_of_rows(group: frozenset[str]) -> int:
+    return sum(map(_packed()[0].__getitem__, group))
 
 
 class _Rows(dict[str, int]):

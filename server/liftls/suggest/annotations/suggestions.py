@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from liftls.data.changes import Annotate
 from liftls.data.hole import Evidence
 from liftls.db.queries import Database, Query
 from liftls.suggest.annotations import inference
+from liftls.suggest.annotations.candidates import POOLED
 from liftls.suggest.annotations.clues import Gatherer
 from liftls.suggest.similar import place_of_name
 from liftls.syntax import nodes
@@ -107,7 +109,9 @@ def _suggestions(gatherer: Gatherer, param: nodes.Param | None) -> Iterator[Sugg
 
 def _first_of_pool(clue: Clue, clues: list[Clue]) -> Clue:
     """A pooled clue has the place of one clue and the types of several, so it cannot be quoted."""
-    return next(own for own in clues if own.place == clue.place) if clue.source.startswith("all ") else clue
+    if not clue.source.startswith("all "):
+        return clue
+    return next(own for own in clues if own.place == clue.place and own.source in POOLED)
 
 
 @cache
@@ -120,7 +124,7 @@ def _evidence(gatherer: Gatherer, clue: Clue) -> Evidence:
     saying = _saying(source)[1]
     if not place.end:
         place = place_of_name(ctx.db, place.key)
-    if source == "gives" and not ctx.scope.returned:
+    if source == "gives" and not gatherer.returns_value:
         saying, place = "it returns no value", ctx.place(ctx.function.name)
     elif source == "gives" and gatherer.falls_through:
         saying += ", or else the function ends without one"
@@ -134,7 +138,7 @@ def _evidence(gatherer: Gatherer, clue: Clue) -> Evidence:
         detail=detail,
         it="the result" if "result" in source else "its items" if "item" in source else "it",
     )
-    return Evidence("static" if place.key == ctx.key else "calls", place, message)
+    return Evidence("static" if place.key == ctx.key else "calls", place, sys.intern(message))
 
 
 @lru_cache(maxsize=1024)

@@ -13,9 +13,6 @@ from liftls.types.context import Use
 from liftls.types.evaluation import body_of
 from liftls.types.guesses import Argument, Guess
 
-# The uses of a result that name a type for it.
-_TELLING = ("returned", "assigned", "passed on", "compared")
-
 
 class Quote(NamedTuple):
     start: int
@@ -52,8 +49,6 @@ def usage_in(db: Database, key: Key) -> Usage:
         calls.setdefault(callee_key.name.rpartition(".")[2] if callee_key else name, []).append(call)
     uses: dict[str | Key, list[tuple[Use, str]]] = {}
     for subject, found in body.uses.items():
-        if isinstance(subject, Key):
-            found = [use for use in found if use.kind in _TELLING and use.wanted.union and not use.part]
-        if found and (isinstance(subject, Key) or subject[0] == "."):
+        if isinstance(subject, Key) or subject[0] == ".":
             uses[subject] = [(use, ctx.quote(nodes.Node(use.start, use.end))) for use in found]
     return Usage(calls, uses)

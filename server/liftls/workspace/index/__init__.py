@@ -27,8 +27,9 @@ from liftls.workspace.index.imports import ImportGraph, import_of
 from liftls.workspace.project.projects import Projects
 
 MOST_FILES = 50_000
-# `files_near` gives at most so many.
+# `files_near` and `files_near_with` give at most so many.
 _FILES_PER_WORD = 12
+_FILES_PER_IDENTIFIER = 4
 # How many earlier states `changes_since` knows.
 _STATES_KEPT = 8
 
@@ -37,6 +38,7 @@ SEARCHES: Mapping[Probe[Any, Any], Callable[..., object]] = {
     inputs.web_files_above: lambda index, path: index.web_files_above(path),
     inputs.introspection: lambda index, path: index.introspection(),
     inputs.files_near: lambda index, path, word: index.files_near(path, word),
+    inputs.files_near_with: lambda index, path, word: index.files_near_with(path, word),
     inputs.all_files_with: lambda index, path, word: index.all_files_with(path, word),
     inputs.files_with: lambda index, path, word: index.files_with(path, word),
 }
@@ -148,6 +150,11 @@ class Index:
         return tuple(
             islice((file for file in self._graph.neighbours(path) if word in words[file]), _FILES_PER_WORD)
         )
+
+    def files_near_with(self, path: str, identifier: str) -> tuple[str, ...]:
+        others = [file for file in self._entries.files_with(identifier) if file != path]
+        ranks = self._graph.neighbours(path) if others else {}
+        return tuple(sorted(ranks.keys() & others, key=ranks.__getitem__)[:_FILES_PER_IDENTIFIER])
 
     def introspection(self) -> Introspection:
         if self._introspection is None:

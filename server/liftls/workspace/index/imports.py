@@ -61,8 +61,8 @@ class ImportGraph:
             near = links[group]
         return order
 
-    def _neighbours(self, path: str) -> list[str]:
-        """Its importers and what it imports; then the rest of its package, and those who import that."""
+    def _neighbours(self, path: str) -> dict[str, int]:
+        """With their ranks: its importers, its imports, the rest of its package, and who imports that."""
         folder, importers = os.path.dirname(path), set(self.importers(path))
         package = self._package_of(folder)
         inside = (package or folder) + os.sep
@@ -80,13 +80,13 @@ class ImportGraph:
         else:
             beside = self._files_in.get(folder, [])
             farther = (file for file in sorted(beside) if len(beside) <= _FEW)
-        found, room = dict[str, None](), _NEIGHBOUR_BLOCKS
+        found, room = dict[str, int](), _NEIGHBOUR_BLOCKS
         for file in chain(linked, farther):
             if file != path and file not in found and (blocks := self._entries[file].blocks) <= room:
-                found[file] = None
+                found[file] = len(found)
                 if not (room := room - blocks):
                     break
-        return list(found)
+        return found
 
     def _outward(self, folder: str) -> Iterator[str]:
         """All files, by the number of folders that lie between them and this one."""

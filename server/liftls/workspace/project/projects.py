@@ -22,7 +22,7 @@ from liftls.models.schema import Models
 from liftls.semantic.inputs import FileContext, TestData
 from liftls.semantic.modules import PACKAGE
 from liftls.source.reading import read_file
-from liftls.source.roots import MANIFEST, STATE_FOLDER, TEST_FILE, marked_root
+from liftls.source.roots import MANIFEST, STATE_FOLDER, TEST_FILE, is_marked, marked_root
 from liftls.trace import coverage, store
 from liftls.workspace.project.baselines import DEFAULT_NAME, Baseline
 from liftls.workspace.project.named import FileVersion, version_of
@@ -131,6 +131,8 @@ class Projects:
         self._by_folder.clear()
 
     def of(self, folder: Path) -> Project:
+        if folder not in self._by_folder and (outer := self._enclosing(folder)):
+            self._by_folder[folder] = outer
         if folder not in self._by_folder:
             upward = [folder, *folder.parents]
             manifests = [(above, data) for above in upward if (data := _read(above / MANIFEST)) is not None]
@@ -144,6 +146,12 @@ class Projects:
                 self._by_source[source] = self._load(root, manifests, overrides)
             self._by_folder[folder] = self._by_source[source]
         return self._by_folder[folder]
+
+    def _enclosing(self, folder: Path) -> Project | None:
+        """The parent's project, if a folder is plainly part of it. This spares a search for every folder."""
+        outer = self._by_folder.get(folder.parent)
+        is_plain = outer and folder not in self._scoped and not is_marked(folder) and is_marked(outer.root)
+        return outer if is_plain else None
 
     def _load(
         self, root: Path, manifests: Sequence[tuple[Path, bytes | str]], overrides: Mapping[str, object]
