@@ -106,9 +106,13 @@ def words(name: str) -> frozenset[str]:
     return frozenset(_read()[1][name] if name in _read()[1] else _read("security")[1][name])
 
 
-@lru_cache(maxsize=16)
 def tables(own: Models | None = None) -> Tables:
-    """The security models, with the user's own ahead of ours."""
+    """The security models, with the user's own ahead of ours. With none, it is always the same object."""
+    return _tables(own)
+
+
+@lru_cache(maxsize=16)
+def _tables(own: Models | None) -> Tables:
     return Tables(own + tables().models if own else Models.model_validate(_read("security")[0]))
 
 

@@ -193,8 +193,6 @@ introspecting = Probe[str, Mapping[Key, frozenset[str]]]("introspecting", {})
 exists = Probe[str, bool]("exists", False)
 # Whether another file's definitions are in the database. Ask before reading any; asking fetches them.
 is_loaded = Probe[str, bool]("is_loaded", False)
-# The other files that take data from a client and may pass it to this one.
-web_files_above = Probe[str, tuple[str, ...]]("web_files_above", ())
 # For a file and a word: the nearest other files in whose text the word stands.
 files_near = Probe[tuple[str, str], tuple[str, ...]]("files_near", ())
 # For a file and an identifier as `index/identifiers.py` spells it: other files of the project that have

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 
 from liftls.analyses.taint import aliases, containers, entries, library_calls, lookup, markup, sinks
 from liftls.analyses.taint.arguments import Arguments
@@ -36,6 +36,7 @@ from liftls.semantic.calls.signatures import parameters_of, signature_of
 from liftls.semantic.calls.sites import Actual, CallSite, LambdaTarget, Via
 from liftls.semantic.constants import UNKNOWN
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import headings
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -281,17 +282,24 @@ class Caller(Walker):
         self, own: Followed, arguments: dict[str, Part], func: Value, state: Variables
     ) -> None:
         site, visit = own.site, own.sinks
-        if not visit:
+        if not visit or not (
+            any(part.value.weight > 1 for part in arguments.values()) or self._captures(own)
+        ):
             return
         applied = self._application(visit, site, arguments, func, state)
         is_indirect = site.via != Via.DIRECT or len(self.plan.calls[site.node]) > 1
+        at_sink = cache(applied.at_sink)
         for inner in self.summary_of(visit).hits:
             if (conditions := applied.conditions(inner.conditions)) is not None:
                 via = visit, inner
                 use = SinkUse(
                     site.node, inner.sink, inner.form, inner.is_certain, conditions, via, is_indirect
                 )
-                self.hits.add(use, applied.at_sink(inner.taint))
+                self.hits.add(use, at_sink(inner.taint))
+
+    def _captures(self, own: Followed) -> bool:
+        heading = own.site.callee and headings(self.ctx.db, own.site.callee)
+        return not heading or heading.enclosing is not None
 
     def _apply(
         self, visit: Visit, site: CallSite, arguments: dict[str, Part], func: Value, state: Variables

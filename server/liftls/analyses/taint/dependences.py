@@ -8,17 +8,17 @@ A vertex is one of these:
 | `x`, `self.x`, `config.x` | A variable, a field of the receiver, or a name that other code assigns |
 | `x!` | What is written into the object that `x` holds |
 | A node | A call of the project's code, a splice of text, or a lambda's result |
-| `SOURCE`, `REQUEST` | Untrusted data that enters here, and a request as a whole |
+| `SOURCE`, `REQUEST`, `INPUT` | A client's data that enters here, a request as a whole, and a user's input |
 | `RESULT`, `RELAYED` | What is returned, and what is passed to a `partial` or to a function in a variable |
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
-from liftls.analyses.taint import entries, lookup
+from liftls.analyses.taint import entries, lookup, sinks
 from liftls.analyses.taint.values import SHELL, SQL
 from liftls.db.queries import Database, Query
 from liftls.flow.dataflow import bound_names
@@ -31,11 +31,15 @@ from liftls.semantic.inputs import Symbol, definition, members
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Scope
 
-SOURCE, REQUEST, RESULT, RELAYED = "<source>", "<request>", "<result>", "<relayed>"
-# The goals of a visit, besides `RESULT`, `RELAYED` and a variable: the sinks that it reaches, all that it
-# assigns, and what it checks and changes of its arguments. `RESULT` includes the last.
-SINKS, VARIABLES, EFFECTS = "<sinks>", "<variables>", "<effects>"
+SOURCE, REQUEST, INPUT, RESULT, RELAYED = "<source>", "<request>", "<input>", "<result>", "<relayed>"
+# The goals of a visit, besides `RESULT`, `RELAYED` and a variable: the flows that begin in the definition; the
+# sinks that its parameters reach, or only those that run SQL or a command; all that it assigns; and what it
+# checks and changes of its arguments. `RESULT` includes the last.
+FLOWS, SINKS, TEXT_SINKS = "<flows>", "<sinks>", "<text sinks>"
+VARIABLES, EFFECTS = "<variables>", "<effects>"
 WRITTEN = "!"
+# A call with more targets gives what a call of unknown code does. The sinks of all its targets still count.
+MOST_TARGETS = 8
 
 Vertex = str | nodes.Node
 Vertices = Set[Vertex]
@@ -49,6 +53,8 @@ class SinkInputs(NamedTuple):
     interpreted: Vertices
     # With its options and its receiver.
     operands: Vertices
+    # False if only what a caller passes could show that it is a sink. That caller then reports the flow.
+    is_evident: bool = True
 
 
 class Argument(NamedTuple):
@@ -92,6 +98,10 @@ class Dependences:
                 for source in inputs:
                     self._outputs.setdefault(source, []).append(vertex)
         return self._outputs
+
+    def summarised(self, call: nodes.Node) -> Sequence[CallSite]:
+        """The sites whose results and effects are followed."""
+        return sites if len(sites := self.calls[call]) <= MOST_TARGETS else ()
 
     def arguments(self, db: Database, site: CallSite) -> Iterator[Argument]:
         for name in self.captured.get(lookup.definition_of(site), ()):
@@ -369,10 +379,10 @@ class _Builder:
         return self._source(node, inputs)
 
     def _source(self, node: nodes.Name | nodes.Attribute, inputs: Vertices) -> Vertices:
-        if not lookup.may_be_source(self._ctx, self._tables, node):
+        if not (source := lookup.possible_source(self._ctx, self._tables, node)):
             return inputs
         self._graph.has_source = True
-        return inputs | {SOURCE}
+        return inputs | {SOURCE if source.remote else INPUT}
 
     def _call(self, node: nodes.Call) -> Vertices:
         graph, sites = self._graph, self._sites.get(node, ())
@@ -410,7 +420,8 @@ class _Builder:
         tables, method = self._tables, lookup.method_name(site) if site.receiver else ""
         for sink in lookup.possible_sinks(self._ctx, tables, site, name):
             interpreted = self._interpreted(site, sink, inputs)
-            self._graph.sinks.append(SinkInputs(sink.code in (SQL, SHELL), interpreted, inputs))
+            is_evident = not sink.ambiguous or sinks.may_show_itself(self._ctx, site, sink)
+            self._graph.sinks.append(SinkInputs(sink.code in (SQL, SHELL), interpreted, inputs, is_evident))
         if misuses := lookup.possible_misuses(self._ctx, tables, site, name):
             self._graph.options |= {*inputs, site.node}
         sanitiser = (

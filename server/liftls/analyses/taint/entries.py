@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from liftls.analyses.taint.lookup import text_of
 from liftls.analyses.taint.routes import url_parameters
 from liftls.analyses.taint.values import CLEAN, Origin, Value, untrusted
 from liftls.db.queries import Database, FileFact, Query
@@ -16,8 +15,17 @@ from liftls.models.schema import Models
 from liftls.plain import replace
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import CLASS_BODY, all_named, context, definition, keys
-from liftls.semantic.roles import imports
+from liftls.semantic.inputs import (
+    CLASS_BODY,
+    Word,
+    all_named,
+    context,
+    definition,
+    definitions_with,
+    imported_names,
+    keys,
+    text_of,
+)
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
@@ -41,20 +49,20 @@ class Handler(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def web_words(own: Models | None) -> tuple[frozenset[str], frozenset[str]]:
-    """The imports, and the attributes of `request`, that show that a file takes a client's data."""
-    sources = (name for one in (own.source if own else ()) for name in one.calls)
-    return words("web-frameworks").union(*(re.findall(r"\w+", one) for one in sources)), words(
-        "request-marks"
-    )
+def _framework_words(own: Models | None) -> frozenset[str]:
+    """The imports that show that a file takes a client's data."""
+    sources = (name for source in (own.source if own else ()) for name in source.calls)
+    return words("web-frameworks").union(*(re.findall(r"\w+", name) for name in sources))
 
 
 @Query
 def frameworks(db: Database, path: str) -> frozenset[str]:
     found = {
-        word for name in imports(db, path) for word in name.replace("http.server", _PLAIN_HTTP).split(".")
+        word
+        for name in imported_names(db, path)
+        for word in name.replace("http.server", _PLAIN_HTTP).split(".")
     }
-    return web_words(context(db, path).models)[0] & found
+    return _framework_words(context(db, path).models) & found
 
 
 def handler_of(ctx: FunctionContext) -> Handler | None:
@@ -120,7 +128,9 @@ def _route_parts(rules: Iterable[str]) -> dict[str, bool]:
 @FileFact
 def _added_views(db: Database, path: str) -> dict[str, tuple[str, ...]]:
     """The functions that `add_url_rule` names, with their rules."""
-    scopes = (definition(db, key).scope for key in keys(db, path) if "add_url_rule" in text_of(db, key))
+    scopes = (
+        definition(db, key).scope for key in definitions_with(db, (path, Word("reads", "add_url_rule")))
+    )
     calls = (call for scope in scopes for call in scope.calls if call.name == "add_url_rule")
     found: dict[str, tuple[str, ...]] = {}
     for call in calls:
@@ -281,7 +291,7 @@ def outer_request_certainty(ctx: FunctionContext, node: nodes.Expr) -> bool | No
 @FileFact
 def _request_names(db: Database, path: str) -> frozenset[str]:
     """The names that a file may have for a framework's global request."""
-    if words("request-objects").isdisjoint(imports(db, path)):
+    if words("request-objects").isdisjoint(imported_names(db, path)):
         return frozenset(["request"])
     texts = "".join(text_of(db, key) for key in keys(db, path))
     return frozenset(["request", *re.findall(r"request as (\w+)", texts)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from liftls.analyses.taint.arguments import Condition, holds_for
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.sinks import STRUCTURED
 from liftls.analyses.taint.values import EVERYWHERE, NOSQL, SHELL, SQL, XSS, Origin, Taint, Value, Visit
+from liftls.models.library import words
 from liftls.models.schema import Sink
 from liftls.plain import replace
 from liftls.semantic.constants import evaluate
@@ -46,12 +48,15 @@ class SinkHit:
     is_indirect: bool = field(default=False, compare=False)
 
     @property
+    def is_object(self) -> bool:
+        """Whether unknown calls have built it, like an ORM's expression or a response, so that it is no text."""
+        takes_text = self.sink.code in (SQL, XSS, NOSQL) or self.form == "program" or self.sink.takes_files
+        return self.taint.opaque and takes_text
+
+    @property
     def is_remote_flaw(self) -> bool:
-        taint, rule = self.taint, self.sink.code
-        # What unknown calls build, such as an ORM's expressions or a response object, is not plain text.
-        is_object = taint.opaque and (rule in (SQL, XSS, NOSQL) or self.form == "program")
-        is_object |= self.sink.takes_files and (taint.opaque or taint.is_upload)
-        return self._counts and taint.origin is Origin.REMOTE and not is_object
+        is_file = self.sink.takes_files and self.taint.is_upload
+        return self._counts and self.taint.origin is Origin.REMOTE and not (self.is_object or is_file)
 
     @property
     def is_spliced_here(self) -> bool:
@@ -70,6 +75,43 @@ class SinkHit:
 
     def without_positions(self) -> SinkHit:
         return replace(self, taint=replace(self.taint, steps=()), via=None, text="", is_indirect=False)
+
+
+def most_general(hits: Iterable[SinkHit]) -> tuple[SinkHit, ...]:
+    """Without the hits that others imply. Those of each part of a large object would otherwise multiply."""
+    groups: dict[object, list[SinkHit]] = {}
+    for hit in hits:
+        taint = hit.taint
+        # A request as a whole is harmless, so it implies nothing of its parts.
+        part = taint.path[:1] if taint.path and str(taint.path[0])[1:] in words("request-data") else ()
+        kind = (
+            hit.site,
+            hit.sink.code,
+            hit.form,
+            hit.conditions,
+            taint.origin,
+            taint.name,
+            taint.spliced,
+            part,
+        )
+        group = groups.setdefault(kind, [])
+        if not any(_implies(other, hit) for other in group):
+            group[:] = [*(other for other in group if not _implies(hit, other)), hit]
+    return tuple(hit for group in groups.values() for hit in group)
+
+
+def _implies(general: SinkHit, special: SinkHit) -> bool:
+    whole, part = general.taint, special.taint
+    covers = (
+        whole.path == part.path and part.exact if whole.exact else part.path[: len(whole.path)] == whole.path
+    )
+    return (
+        covers
+        and whole.harmless_in <= part.harmless_in
+        and whole.opaque <= part.opaque
+        and general.is_certain >= special.is_certain
+        and (general.is_certain or whole.exact == part.exact)
+    )
 
 
 class SinkUse(NamedTuple):

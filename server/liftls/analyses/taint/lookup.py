@@ -7,13 +7,12 @@ from typing import TypeVar
 
 from liftls.db.queries import Database, Query
 from liftls.models.library import tables, words
-from liftls.models.schema import Call, Misuse, Option, Sink, Table, Tables
+from liftls.models.schema import Call, Misuse, Option, Sink, Source, Table, Tables
 from liftls.semantic import modules
 from liftls.semantic.calls.signatures import signature_of
 from liftls.semantic.calls.sites import Actual, CallSite, LambdaTarget, Via
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import context, definition, sources
-from liftls.semantic.roles import imports
+from liftls.semantic.inputs import all_files_with, context, definition, imported_names
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -107,24 +106,47 @@ def _is_stub(db: Database, key: Key) -> bool:
 
 
 def _possible(ctx: FunctionContext, table: Table[C], site: CallSite, name: str) -> list[C]:
-    """Tracking may yet find the class of a receiver, so any model of a method with that name may apply."""
+    """Tracking may yet find the class of a receiver, so a method of a package that the file uses may apply."""
     method = method_name(site)
     if name in table.by_name or not site.receiver or method not in table.methods:
         return table.by_name.get(name, [])
-    names = table.methods[method]
-    if method in _COMMON_METHODS and not is_client_call(ctx, site.node):
-        used = _packages(ctx.db, ctx.key.path) if name == UNRESOLVED else {name.partition(".")[0]}
-        names = [known for known in names if known[0] == "*" or known.partition(".")[0] in used]
-    return [model for known in names for model in table.by_name[known]]
+    used = {"*", name.partition(".")[0], *_packages(ctx.db, ctx.key.path)}
+    if method in _COMMON_METHODS and name != UNRESOLVED:
+        used = {"*", name.partition(".")[0]}
+    if is_client_call(ctx, site.node):
+        used.add("aiohttp")
+    if method not in _COMMON_METHODS and "/" in ctx.scope.source:  # It may join paths.
+        used.add("pathlib")
+    return [
+        model
+        for known in table.methods[method]
+        if known.partition(".")[0] in used
+        for model in table.by_name[known]
+    ]
 
 
 @Query
 def _packages(db: Database, path: str) -> frozenset[str]:
-    return frozenset(name.partition(".")[0] for name in imports(db, path))
+    """The libraries that a file imports."""
+    names = {name.partition(".")[0] for name in imported_names(db, path)}
+    return frozenset(name for name in names if not modules.is_inside(db, path, name))
 
 
 def possible_sinks(ctx: FunctionContext, known: Tables, site: CallSite, name: str) -> list[Sink]:
-    return _possible(ctx, known.sinks, site, name)
+    found = _possible(ctx, known.sinks, site, name)
+    return [sink for sink in found if all(_may_be_marked(ctx, known, option) for option in sink.when)]
+
+
+def _may_be_marked(ctx: FunctionContext, known: Tables, option: Option) -> bool:
+    """False for an option that asks for a mark which only a library gives that the project does not use."""
+    makers = [mark for mark in known.models.mark if mark.name in option.is_]
+    if option.absent or option.unknown or len({mark.name for mark in makers}) < max(len(option.is_), 1):
+        return True
+    packages = {call.partition(".")[0] for mark in makers for call in mark.calls}
+    db, path = ctx.db, ctx.key.path
+    return not packages.isdisjoint(("*", *_packages(db, path))) or any(
+        all_files_with(db, (path, f"import {package}")) for package in sorted(packages)
+    )
 
 
 def possible_misuses(ctx: FunctionContext, known: Tables, site: CallSite, name: str) -> list[Misuse]:
@@ -144,17 +166,16 @@ def _may_hold(ctx: FunctionContext, site: CallSite, option: Option) -> bool:
     return (option.absent and not given) or any(nodes.dotted(arg.value) not in own for arg in given or spread)
 
 
-def may_be_source(ctx: FunctionContext, known: Tables, node: nodes.Name | nodes.Attribute) -> bool:
+def possible_source(ctx: FunctionContext, known: Tables, node: nodes.Name | nodes.Attribute) -> Source | None:
     word = node.id if isinstance(node, nodes.Name) else node.name
     # An import may give the user's own sources other names.
     if word not in known.sources.words and (known is tables() or isinstance(node, nodes.Attribute)):
-        return False
+        return None
     ref = ctx.resolve_wide(node)
-    if any(name in known.sources.by_name for name in spellings(known, ref)):
-        return True
-    names = known.sources.methods.get(word, []) if isinstance(node, nodes.Attribute) else []
-    used = _packages(ctx.db, ctx.key.path) if names and not ref else ()
-    return any(name[0] == "*" or name.partition(".")[0] in used for name in names)
+    methods = known.sources.methods.get(word, []) if isinstance(node, nodes.Attribute) else []
+    used = ("*", *(_packages(ctx.db, ctx.key.path) if methods and not ref else ()))
+    names = [*spellings(known, ref), *(name for name in methods if name.partition(".")[0] in used)]
+    return next((source for name in names for source in known.sources.by_name.get(name, ())), None)
 
 
 def may_store_in_sink(ctx: FunctionContext, target: nodes.Attribute | nodes.Subscript) -> bool:
@@ -185,13 +206,6 @@ def relayed_name(home: Key) -> str:
 def result_name(site: CallSite) -> str | None:
     """The vertex of a lambda's result in its definition's graph."""
     return f"<lambda {site.target.node.start}>" if isinstance(site.target, LambdaTarget) else None
-
-
-def text_of(db: Database, key: Key) -> str:
-    """The text of the unit that holds a definition."""
-    while (source := sources(db, key)) and source.parent:
-        key = source.parent
-    return source.unit.text if source and source.unit else ""
 
 
 def argument_name(node: nodes.Expr) -> str:

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from liftls.analyses.taint import lookup, relevance
 from liftls.analyses.taint.dependences import (
     EFFECTS,
+    MOST_TARGETS,
+    FLOWS,
+    INPUT,
     RELAYED,
     REQUEST,
     RESULT,
     SINKS,
+    TEXT_SINKS,
     VARIABLES,
     WRITTEN,
     Argument,
     Vertex,
     dependences,
 )
-from liftls.analyses.taint.relevance import Variable
+from liftls.analyses.taint.relevance import LOCAL, REMOTE, TEXT_SINK, Variable
 from liftls.analyses.taint.storage import Writer, writers
 from liftls.analyses.taint.values import Visit
 from liftls.db.queries import Database, Query
-from liftls.semantic import symbols
+from liftls.semantic import classes, symbols
 from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import headings
@@ -60,9 +64,22 @@ class _Planner:
         self._db, self._visit = db, visit
         self._ctx, self._graph = FunctionContext(db, visit.key), dependences(db, visit.key)
         self._goals = self._goal_vertices()
-        # The vertices that may carry untrusted data.
-        starts = [*self._given(), *relevance.sources_of(self._ctx, self._graph, self._goals)]
-        self._live = relevance.downstream(db, self._graph, starts)
+        # The vertices that may carry what harms any sink, and what harms only SQL and commands.
+        harmful, for_text = self._starts()
+        self._harmful = relevance.downstream(db, self._graph, harmful)
+        self._live = self._harmful | relevance.downstream(db, self._graph, for_text)
+
+    def _starts(self) -> tuple[Collection[Vertex], Collection[Vertex]]:
+        ctx, graph, goal, given = self._ctx, self._graph, self._visit.goal, self._given()
+        if goal in (SINKS, TEXT_SINKS):
+            return (given, ()) if goal == SINKS else ((), given)
+        if goal != FLOWS:
+            return [*given, *relevance.sources_of(ctx, graph, self._goals)], ()
+        texts = (vertex for sink in graph.sinks if sink.runs_text for vertex in sink.interpreted)
+        local = relevance.sources_of(ctx, graph, texts, LOCAL) | (
+            {INPUT} if self._visit.by_arguments else set()
+        )
+        return relevance.sources_of(ctx, graph, self._goals, REMOTE), [*given, *local]
 
     def _given(self) -> list[str]:
         ctx, visit = self._ctx, self._visit
@@ -73,8 +90,8 @@ class _Planner:
 
     def _goal_vertices(self) -> set[Vertex]:
         ctx, graph, visit = self._ctx, self._graph, self._visit
-        if visit.goal == SINKS:
-            arguments = (graph.inputs[call] for call in graph.calls)
+        if visit.goal in (FLOWS, SINKS, TEXT_SINKS):
+            arguments = (graph.inputs[call] for call in graph.calls if visit.by_sources)
             return set[Vertex]().union(*arguments, *(sink.interpreted for sink in graph.sinks))
         if visit.goal == VARIABLES:
             return {*ctx.scope.bindings, *graph.written, RELAYED}
@@ -93,8 +110,8 @@ class _Planner:
     def plan(self) -> Plan:
         db, graph, live = self._db, self._graph, self._live
         sites = {call: self._narrowed(found) for call, found in graph.calls.items()}
-        seeds, reaching = self._goals, set[CallSite]()
-        if self._visit.goal == SINKS:
+        seeds, reaching = self._goals, dict[CallSite, str]()
+        if self._visit.goal in (FLOWS, SINKS, TEXT_SINKS):
             reaching, seeds = self._toward_sinks(sites)
             if not seeds:
                 return _IDLE
@@ -108,8 +125,8 @@ class _Planner:
             calls[call] = tuple(
                 Followed(
                     site,
-                    self._values_visit(site, goal, needed),
-                    self._callee_visit(site, SINKS) if site in reaching else None,
+                    self._values_visit(site, goal, needed) if len(found) <= MOST_TARGETS else None,
+                    self._callee_visit(site, reaching[site]) if site in reaching else None,
                 )
                 for site in found
             )
@@ -123,16 +140,28 @@ class _Planner:
         writing_visits = (visit for found in reads.values() for visit, _ in found)
         return Plan(calls, reads, frozenset(filter(None, (*callees, *writing_visits))))
 
-    def _toward_sinks(self, sites: Mapping[nodes.Node, list[CallSite]]) -> tuple[set[CallSite], set[Vertex]]:
-        """The sites that may pass untrusted data to a sink, and the vertices that those and the sinks get."""
-        graph, reaching = self._graph, set()
-        seeds = graph.options.union(
-            *(sink.operands for sink in graph.sinks if not self._live.isdisjoint(sink.interpreted))
-        )
-        for site in (site for call, found in sites.items() if call in self._live for site in found):
+    def _toward_sinks(
+        self, sites: Mapping[nodes.Node, list[CallSite]]
+    ) -> tuple[dict[CallSite, str], set[Vertex]]:
+        """The sites that may pass untrusted data to a sink, with their goals; and what those and sinks get."""
+        graph, reaching, for_text = self._graph, dict[CallSite, str](), self._live
+        seeds = set[Vertex]()
+        for sink in graph.sinks:
+            if not sink.interpreted.isdisjoint(self._live if sink.runs_text else self._harmful):
+                seeds |= sink.operands
+        if self._visit.goal == FLOWS:  # What a callee splices is reported there.
+            seeds |= graph.options
+            for_text = (
+                relevance.spliced_from(self._ctx, graph, self._live) if self._visit.by_arguments else set()
+            )
+        for site in (site for found in sites.values() for site in found):
             for argument in self._live_arguments(site):
-                if relevance.reaches_sink(self._db, Variable(lookup.definition_of(site), argument.name)):
-                    reaching.add(site)
+                is_harmful = not argument.inputs.isdisjoint(self._harmful)
+                if not is_harmful and argument.inputs.isdisjoint(for_text):
+                    continue
+                kinds = relevance.reaches_sink(self._db, Variable(lookup.definition_of(site), argument.name))
+                if kinds if is_harmful else kinds & TEXT_SINK:
+                    reaching[site] = SINKS if is_harmful else reaching.get(site, TEXT_SINKS)
                     seeds |= argument.inputs
         return reaching, seeds
 
@@ -142,7 +171,8 @@ class _Planner:
         return [arg for arg in self._graph.arguments(self._db, site) if not self._live.isdisjoint(arg.inputs)]
 
     def _values_visit(self, site: CallSite, goal: str | None, needed: set[Vertex]) -> Visit | None:
-        if goal:
+        # A result that holds nothing untrusted only matters as a constant or a text.
+        if goal and (site.node in self._live or goal == RESULT and relevance.is_leaf(self._db, site)):
             return self._callee_visit(site, EFFECTS if lookup.constructs(site) else goal)
         # A helper may check a value that is needed later.
         for argument in self._live_arguments(site):
@@ -175,7 +205,7 @@ class _Planner:
         is_narrower = cls != owner and owner in symbols.mro_wide(
             db, Ref(cls.name.removesuffix(CALL), cls.path)
         )
-        return cls if is_narrower else None
+        return cls if is_narrower and len(classes.subclasses(db, owner)) <= MOST_TARGETS else None
 
     def _is_on_self(self, site: CallSite) -> bool:
         return self._ctx.receiver is not None and nodes.dotted(site.receiver) == self._ctx.receiver.name

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from liftls.analyses.taint import lookup
 from liftls.analyses.taint.dependences import (
+    INPUT,
     REQUEST,
     RESULT,
     SOURCE,
@@ -38,6 +39,9 @@ T = TypeVar("T", int, frozenset[Key])
 
 # What `reaches_sink` gives: any sink, and one that runs SQL or a command.
 ANY_SINK, TEXT_SINK = 1, 2
+# What `holds_source` gives: a client's data, and the input of the program's user.
+REMOTE, LOCAL = 1, 2
+_SOURCES: dict[Vertex, int] = {SOURCE: REMOTE, REQUEST: REMOTE, INPUT: LOCAL}
 
 
 class Variable(NamedTuple):
@@ -94,7 +98,7 @@ def outputs_of(graph: Dependences, starts: Iterable[Vertex]) -> set[Vertex]:
 
 
 def _written_by(db: Database, graph: Dependences, call: nodes.Node) -> Iterator[tuple[CallSite, Argument]]:
-    for site in graph.calls[call]:
+    for site in graph.summarised(call):
         for argument in graph.arguments(db, site):
             if argument.variable and is_changed(db, Variable(lookup.definition_of(site), argument.name)):
                 yield site, argument
@@ -147,7 +151,7 @@ def _changes(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]
     variables = {str(vertex)[:-1] for vertex in writes}
     if not variables.isdisjoint(graph.written):
         return True, ()
-    sites = (site for name in variables for call in graph.passed.get(name, ()) for site in graph.calls[call])
+    sites = (site for name in variables for call in graph.passed.get(name, ()) for site in graph.summarised(call))
     return False, [
         Variable(lookup.definition_of(site), argument.name)
         for site in sites
@@ -188,8 +192,8 @@ def suppliers(
     for name, read in graph.reads.items():
         if name in found:
             others += [(name, Variable(writer.key, writer.variable)) for writer in writers(ctx, read)]
-    for call, sites in graph.calls.items():
-        for site in sites if call in found else ():
+    for call in graph.calls:
+        for site in graph.summarised(call) if call in found else ():
             key, name = lookup.definition_of(site), lookup.result_name(site) or RESULT
             made = lookup.parameter_names(db, site)[:1] if lookup.constructs(site) else ()
             others.append((call, Variable(key, f"{made[0]}.{WRITTEN}" if made else name)))
@@ -203,15 +207,20 @@ def suppliers(
 def _holds(db: Database, variable: Variable) -> tuple[int, Iterable[Variable]]:
     graph = dependences(db, variable.key)
     if graph.has_source and not inputs_of(graph, [variable.name]).isdisjoint((SOURCE, REQUEST)):
-        return True, ()
+        return REMOTE | LOCAL, ()
     found, others = suppliers(FunctionContext(db, variable.key), graph, [variable.name])
-    return not found.isdisjoint((SOURCE, REQUEST)), [other for _, other in others]
+    return reduce(or_, (_SOURCES[source] for source in found & _SOURCES.keys()), 0), [
+        pair[1] for pair in others
+    ]
 
 
-def sources_of(ctx: FunctionContext, graph: Dependences, starts: Iterable[Vertex]) -> set[Vertex]:
-    """The vertices at which a source may enter on its way to some others."""
+def sources_of(
+    ctx: FunctionContext, graph: Dependences, starts: Iterable[Vertex], kinds: int = REMOTE | LOCAL
+) -> set[Vertex]:
+    """The vertices at which a source of some kinds may enter on its way to some others."""
     found, others = suppliers(ctx, graph, starts)
-    return found & {SOURCE, REQUEST} | {vertex for vertex, other in others if holds_source(ctx.db, other)}
+    own = {source for source in found & _SOURCES.keys() if _SOURCES[source] & kinds}
+    return own | {vertex for vertex, other in others if holds_source(ctx.db, other) & kinds}
 
 
 def outside_names(ctx: FunctionContext, graph: Dependences) -> list[str]:
@@ -222,34 +231,48 @@ def outside_names(ctx: FunctionContext, graph: Dependences) -> list[str]:
     return [*(param.name for param in ctx.params), *captured]
 
 
+def is_leaf(db: Database, site: CallSite) -> bool:
+    """Whether a callee's result comes from no other function of the project."""
+    key, name = _result(site)
+    graph = dependences(db, key)
+    return not lookup.constructs(site) and inputs_of(graph, [name]).isdisjoint(graph.calls)
+
+
 def _splices(db: Database, result: Variable) -> tuple[int, Iterable[Variable]]:
     graph = dependences(db, result.key)
     outside = outside_names(FunctionContext(db, result.key), graph)
     between = inputs_of(graph, [result.name]) & outputs_of(graph, outside)
     if not between.isdisjoint(graph.splices):
         return True, ()
-    return False, [_result(site) for call, sites in graph.calls.items() if call in between for site in sites]
+    return False, [_result(site) for call in graph.calls if call in between for site in graph.summarised(call)]
 
 
 def _result(site: CallSite) -> Variable:
     return Variable(lookup.definition_of(site), lookup.result_name(site) or RESULT)
 
 
-def may_splice_into_sink(ctx: FunctionContext, graph: Dependences) -> bool:
-    """Whether a function may splice a parameter into SQL or a command, which is a flaw with no source."""
-    db, derived = ctx.db, outputs_of(graph, outside_names(ctx, graph))
-    if any(sink.runs_text and not sink.interpreted.isdisjoint(derived) for sink in graph.sinks):
-        return True
+def spliced_from(ctx: FunctionContext, graph: Dependences, derived: set[Vertex]) -> set[Vertex]:
+    """The vertices that may hold text which one of `derived` was spliced into, here or by a callee."""
     used = inputs_of(graph, (vertex for call in graph.calls for vertex in graph.inputs[call])) & derived
     calls = (call for call in graph.calls if call in used)
-    built = [call for call in calls if any(_is_spliced(db, _result(site)) for site in graph.calls[call])]
-    spliced = downstream(db, graph, (*built, *(used & graph.splices)))
-    return any(reaches_sink(db, parameter) & TEXT_SINK for parameter in given(db, graph, spliced))
+    built = [call for call in calls if any(_is_spliced(ctx.db, _result(site)) for site in graph.summarised(call))]
+    return outputs_of(graph, (*built, *(used & graph.splices)))
+
+
+def may_splice_into_sink(ctx: FunctionContext, graph: Dependences) -> bool:
+    """Whether a function may splice a parameter or input into SQL or a command, a flaw with no client."""
+    db, derived = ctx.db, outputs_of(graph, (INPUT, *outside_names(ctx, graph)))
+    if any(sink.runs_text and not sink.interpreted.isdisjoint(derived) for sink in graph.sinks):
+        return True
+    parameters = given(db, graph, spliced_from(ctx, graph, derived))
+    return any(reaches_sink(db, parameter) & TEXT_SINK for parameter in parameters)
 
 
 def _feeds(db: Database, parameter: Variable) -> tuple[frozenset[Key], Iterable[Variable]]:
     key, name = parameter
     ctx = FunctionContext(db, key)
+    if "." in name:
+        return frozenset(), incoming(ctx, [name])
     binder = symbols.binder_of(db, ctx.definition, name)
     if binder and binder.key != key:
         return frozenset(), incoming(FunctionContext(db, binder.key), [name])
@@ -259,16 +282,20 @@ def _feeds(db: Database, parameter: Variable) -> tuple[frozenset[Key], Iterable[
             arguments = dependences(db, caller).arguments(db, site)
             passed.setdefault(caller, set()).update(*(arg.inputs for arg in arguments if arg.name == name))
     callers = [(FunctionContext(db, caller), inputs) for caller, inputs in passed.items() if inputs]
-    found = [ctx.key for ctx, inputs in callers if sources_of(ctx, dependences(db, ctx.key), inputs)]
+    found = [ctx.key for ctx, inputs in callers if sources_of(ctx, dependences(db, ctx.key), inputs, REMOTE)]
     return frozenset(found), [other for ctx, inputs in callers for other in incoming(ctx, inputs)]
 
 
 def incoming(ctx: FunctionContext, starts: Iterable[Vertex]) -> list[Variable]:
-    """The parameters and captured variables that flow into some vertices."""
-    graph = dependences(ctx.db, ctx.key)
-    found, _ = upstream(ctx.db, graph, starts)
-    names = [*outside_names(ctx, graph), *([ctx.receiver.name] if ctx.receiver else ())]
-    return [Variable(ctx.key, name) for name in names if name in found]
+    """The parameters and captured variables that flow into some vertices, also by way of a field."""
+    db, graph = ctx.db, dependences(ctx.db, ctx.key)
+    found, _ = upstream(db, graph, starts)
+    variables = [Variable(ctx.key, name) for name in outside_names(ctx, graph) if name in found]
+    own = f"{ctx.receiver.name}." if ctx.receiver else "."
+    fields = [read for name, read in graph.reads.items() if name in found and name.startswith(own)]
+    return variables + [
+        Variable(writer.key, writer.variable) for read in fields for writer in writers(ctx, read)
+    ]
 
 
 # Whether the object that a parameter is given may be written.
@@ -277,7 +304,7 @@ is_changed = _closure("is_changed", _changes, 0)
 is_checked = _closure("is_checked", _checks, 0)
 # The kinds of sink that a parameter may reach.
 reaches_sink = _closure("reaches_sink", _reaches, 0)
-# Whether a variable or a result may hold a source.
+# The kinds of source that a variable or a result may hold.
 holds_source = _closure("holds_source", _holds, 0)
 # Whether a result may be text that a parameter was spliced into.
 _is_spliced = _closure("is_spliced", _splices, 0)

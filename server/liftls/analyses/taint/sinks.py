@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from liftls.analyses.sql.text import looks_like_sql
+from liftls.analyses.taint import lookup
 from liftls.analyses.taint.arguments import Arguments, Condition
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.shell.commands import is_for_windows, uses_in_script
@@ -28,8 +29,9 @@ from liftls.analyses.taint.values import (
 from liftls.models.library import driver_of, words
 from liftls.models.schema import Option, Sink
 from liftls.plain import replace
+from liftls.semantic.calls.sites import CallSite
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.roles import imports
+from liftls.semantic.inputs import imported_names
 from liftls.syntax import nodes
 
 _NOT_HTML = re.compile(r"(?:text/(?!html|xml)|application/(?!xhtml|xml)|image/(?!svg))[\w.+-]+(?:;.*)?")
@@ -153,8 +155,22 @@ def is_plainly(ctx: FunctionContext, node: nodes.Node, sink: Sink, name: str, gi
     if sink.form == "upload":
         return any(one.origin is Origin.REMOTE for one in given.receiver.taints)
     is_text = bool(given.receiver.text) or any(TEXT in one.harmless_in for one in given.receiver.taints)
-    used = {one.partition(".")[0] for one in (name, *imports(ctx.db, ctx.key.path))}
+    used = {one.partition(".")[0] for one in (name, *imported_names(ctx.db, ctx.key.path))}
     return not is_text and not name.startswith("re.") and not used.isdisjoint(sink.modules)
+
+
+def may_show_itself(ctx: FunctionContext, site: CallSite, sink: Sink) -> bool:
+    """Whether a definition's own code may show that an ambiguous call is this sink, whatever it is passed."""
+    call, parameters = site.node, {param.name for param in ctx.scope.params}
+    if isinstance(call, nodes.Call) and is_plainly(ctx, call, sink, site.library_name, Arguments(CLEAN)):
+        return True
+    if lookup.method_name(site) == "execute":  # Hardly anything but a database has that.
+        return True
+    if sink.resembles:
+        return any(re.search(sink.resembles, text.literal_text) for text in ctx.scope.strings)
+    given = [actual.value for actual in site.actuals if not actual.keyword or actual.keyword in sink.keywords]
+    first = nodes.dotted(given[0]) if given else None
+    return not (first in parameters and len(ctx.scope.bindings[first]) == 1)
 
 
 def is_on_database(ctx: FunctionContext, call: nodes.Call, name: str = "") -> bool:

@@ -6,13 +6,12 @@ import re
 from typing import NamedTuple
 
 from liftls.analyses.taint.dependences import RELAYED
-from liftls.analyses.taint.lookup import text_of
 from liftls.db.queries import Database, FileFact, Query
 from liftls.models.library import words
 from liftls.semantic import symbols
 from liftls.semantic.constants import UNKNOWN, slot_constant
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Symbol, definition, headings, keys, members
+from liftls.semantic.inputs import Symbol, definition, headings, keys, members, text_of
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from liftls.analyses.taint.aliases import without_identities
 from liftls.analyses.taint.arguments import Arguments, Condition, holds_for
-from liftls.analyses.taint.hits import SinkHit
+from liftls.analyses.taint.hits import SinkHit, most_general
 from liftls.analyses.taint.splicing import Part
 from liftls.analyses.taint.values import (
     CLEAN,
@@ -88,7 +88,7 @@ def summarise(tracked: Tracked) -> Summary:
     return summary._replace(
         result=summary.result and _stripped(summary.result),
         finals={name: _stripped(value) for name, value in summary.finals.items()},
-        hits=tuple(dict.fromkeys(hit.without_positions() for hit in summary.hits)),
+        hits=tuple([hit.without_positions() for hit in most_general(summary.hits)]),
         stores={name: _stripped(value) for name, value in summary.stores.items()},
     )
 
@@ -114,7 +114,7 @@ def join_summaries(old: Summary, new: Summary, grow: Callable[[Value, Value], Va
         old.aliases | new.aliases,
         finals,
         (if_false, if_true, always),
-        tuple(dict.fromkeys((*old.hits, *new.hits))),
+        most_general((*old.hits, *new.hits)),
         {**old.stores, **stores},
     )
 

@@ -8,9 +8,18 @@ from functools import partial, reduce
 
 from liftls.analyses.taint import aliases, containers, entries, lookup, storage
 from liftls.analyses.taint.calls import Caller
-from liftls.analyses.taint.dependences import EFFECTS, RELAYED, RESULT, SINKS, VARIABLES, dependences
+from liftls.analyses.taint.dependences import (
+    EFFECTS,
+    FLOWS,
+    RELAYED,
+    RESULT,
+    SINKS,
+    TEXT_SINKS,
+    VARIABLES,
+    dependences,
+)
 from liftls.analyses.taint.guards import common_facts, sanitised
-from liftls.analyses.taint.hits import SinkUse
+from liftls.analyses.taint.hits import SinkHit, SinkUse
 from liftls.analyses.taint.plans import Plan, lambda_at, plan_of
 from liftls.analyses.taint.summaries import (
     BOTTOM,
@@ -25,6 +34,8 @@ from liftls.analyses.taint.values import (
     CLEAN,
     EVERYWHERE,
     PATH,
+    SHELL,
+    SQL,
     TUPLE,
     XSS,
     Identity,
@@ -97,10 +108,11 @@ class Tracker(Caller):
             start = self._start(scope.params)
             end = self.block(scope.body, start)
             ends = [*self._returns.values(), *([(literal(None), end)] if end is not None else [])]
-        if visit.goal == SINKS:
-            hits = self.hits.all()
-            passed = tuple(hit for _, hit in hits if self._is_callers(hit.taint))
-            return Tracked(Summary(hits=passed), hits, tuple(self.misuses.items()))
+        if visit.goal == FLOWS:
+            return Tracked(Summary(), self.hits.all(), tuple(self.misuses.items()))
+        if visit.goal in (SINKS, TEXT_SINKS):
+            passed = tuple(pair for pair in self.hits.all() if self._is_asked_for(pair[1]))
+            return Tracked(Summary(hits=tuple(hit for _, hit in passed)), passed)
         if visit.goal not in (RESULT, EFFECTS):
             return Tracked(Summary(stores=self._wanted_stores()))
         finals = _finals(start, [state for _, state in ends])
@@ -130,11 +142,14 @@ class Tracker(Caller):
             start[param.name] = start[f"?{param.name}"] = self.stores[param.name] = value
         return start
 
-    def _is_callers(self, taint: Taint) -> bool:
-        """Whether a taint stands for something that may be untrusted in this visit's callers."""
+    def _is_asked_for(self, hit: SinkHit) -> bool:
+        """Whether a hit may matter to this visit's callers."""
+        visit, taint = self._visit, hit.taint
         is_receiver = self.ctx.receiver is not None and taint.name == self.ctx.receiver.name
-        is_asked = self._visit.by_receiver if is_receiver else self._visit.by_arguments
-        return is_asked and taint.origin in (Origin.PARAMETER, Origin.OUTER)
+        if not (visit.by_receiver if is_receiver else visit.by_arguments) or hit.is_object:
+            return False
+        is_wanted = visit.goal == SINKS or hit.sink.code in (SQL, SHELL)
+        return is_wanted and taint.origin in (Origin.PARAMETER, Origin.OUTER)
 
     def _result(self, values: list[Value]) -> Value | None:
         scope = self.ctx.scope

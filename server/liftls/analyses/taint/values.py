@@ -63,6 +63,8 @@ class Visit(NamedTuple):
     cls: Ref | None = None
     # The offset of a lambda in the definition, if it is that which runs.
     lambda_at: int | None = None
+    # For its flows: whether a client's data may reach its callees too, and not just its own sinks.
+    by_sources: bool = False
 
 
 class Step(NamedTuple):

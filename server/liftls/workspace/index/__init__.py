@@ -35,7 +35,6 @@ _STATES_KEPT = 8
 
 # The probes that an index answers, each with how it does. A key is a path, or a path and a word.
 SEARCHES: Mapping[Probe[Any, Any], Callable[..., object]] = {
-    inputs.web_files_above: lambda index, path: index.web_files_above(path),
     inputs.introspection: lambda index, path: index.introspection(),
     inputs.files_near: lambda index, path, word: index.files_near(path, word),
     inputs.files_near_with: lambda index, path, word: index.files_near_with(path, word),
@@ -175,21 +174,6 @@ class Index:
 
     def in_related_order(self, paths: Sequence[str]) -> list[str]:
         return self._graph.in_related_order(paths)
-
-    def web_files_above(self, path: str) -> tuple[str, ...]:
-        """The other files that take data from a client and may import `path`, directly or not."""
-        from liftls.analyses.taint.entries import web_words
-
-        found, frontier = {path}, {path}
-        while frontier:
-            frontier = {one for file in frontier for one in self.importers_of(file)} - found
-            found |= frontier
-        assert self._projects
-        modules, attributes = web_words(self._projects.of(self._root).models)
-        web = {file for name in modules for file in self._entries.files_with(f"import {name}")}
-        web.update(file for file in found if "http" in self.words_of(file) and self.words_of(file) & modules)
-        web.update(file for file in self._entries.files_with("request.") if self.words_of(file) & attributes)
-        return tuple(sorted(file for file in found & web - {path} if not self._is_test(file)))
 
     def _is_test(self, path: str) -> bool:
         assert self._projects
