@@ -48,10 +48,10 @@ def reveal_sites(ctx, probe):
 
 def reveal_callers(ctx, probe):
     """The definitions that call the function of a name, and those that may in ways that cannot be seen."""
-    callers = graph.callers_of(ctx.db, Key(ctx.key.path, probe.args[0].value.value))
+    key = Key(ctx.key.path, probe.args[0].value.value)
     calling, referring = (
         ", ".join(_shown(ctx, key) for key in keys if key != ctx.key)
-        for keys in (callers.calling, callers.referring)
+        for keys in (graph.callers_of(ctx.db, key), graph.referrers_of(ctx.db, key))
     )
     return (calling or "none") + (f"; referred to in {referring}" if referring else "")
 

@@ -107,22 +107,34 @@ def test_recursion_within_and_across_files_ends_with_its_flow(tmp_path):
     assert ask(tmp_path, "check")["errors"] == []
 
 
-def test_a_flow_through_too_many_files_says_that_it_was_cut_short(tmp_path):
-    chain = {f"m{n}.py": f"import m{n + 1}\ndef read(name):\n    m{n + 1}.read(name)\n" for n in range(9)}
-    write(tmp_path, {"view.py": VIEW.format("m0"), **chain, "m9.py": READ})
-    (error,) = ask(tmp_path, "check", "view.py")["errors"]
-    assert (error["line"], "exceeds a bound" in error["message"]) == (5, True)
-    lines = VIEW.format("m0").split("\n")
-    lines[4] += "  # liftls: ignore[security]"
-    assert ask(write(tmp_path, {"view.py": "\n".join(lines)}), "check", "view.py")["errors"] == []
+def test_a_flow_is_followed_through_any_number_of_files(tmp_path):
+    chain = {f"m{n}.py": f"import m{n + 1}\ndef read(name):\n    m{n + 1}.read(name)\n" for n in range(60)}
+    write(tmp_path, {"view.py": VIEW.format("m0"), **chain, "m60.py": READ})
+    assert [path for path, _, _ in found(tmp_path)] == ["m60.py", "view.py"]
 
 
-@pytest.mark.parametrize(("length", "codes", "is_cut"), [(20, ["code-injection"], False), (300, [], True)])
-def test_a_loop_is_followed_to_its_fixpoint_or_says_that_it_was_not(length, codes, is_cut):
-    steps = "".join(f"        v{n} = v{n + 1}\n" for n in range(length))
-    loop = f"    while more():\n{steps}        v{length} = request.data\n"
+def test_a_result_is_followed_through_any_number_of_helpers():
+    steps = "".join(f"def f{n}(text):\n    return f{n + 1}(text)\n" for n in range(60))
+    view = "def view(cursor):\n    cursor.execute('SELECT ' + f0(request.args['a']))\n"
+    _, analysis = analyse(
+        f"from flask import request\n{steps}def f60(text):\n    return text\n{view}", select="security"
+    )
+    assert [hole.rule.code for hole in analysis.reported()] == ["sql-injection"]
+
+
+def test_a_flow_into_a_much_used_helper_is_reported_where_it_begins(tmp_path):
+    users = "".join(f"def use{n}(name):\n    read(name)\n" for n in range(30))
+    outer = "def read_one(name):\n    use7(name)\n"
+    view = VIEW.format("tools").replace("tools.read", "tools.read_one")
+    write(tmp_path, {"tools.py": READ + users + outer, "view.py": view})
+    assert [path for path, _, _ in found(tmp_path)] == ["view.py"]
+
+
+def test_a_loop_is_followed_to_its_fixpoint():
+    steps = "".join(f"        v{n} = v{n + 1}\n" for n in range(300))
+    loop = f"    while more():\n{steps}        v300 = request.data\n"
     _, analysis = analyse(f"from flask import request\ndef f():\n{loop}    eval(v0)\n", select="security")
-    assert ([one.rule.code for one in analysis.reported()], bool(analysis.problems)) == (codes, is_cut)
+    assert ([hole.rule.code for hole in analysis.reported()], analysis.problems) == (["code-injection"], [])
 
 
 def test_a_session_has_one_hole_for_all_medium_findings(tmp_path):

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple, get_args
 
-from liftls.data.hole import CutShort, Hole, Phase, Rule
+from liftls.data.hole import Hole, Phase, Rule
 from liftls.db.queries import Database, Query
 from liftls.errors import LiftlsError
 from liftls.plain import replace
@@ -156,10 +156,6 @@ def _run_rules(ctx: FunctionContext, enabled: frozenset[str]) -> tuple[list[Hole
             continue
         try:
             holes += [*find(ctx)]
-        except CutShort as cut:
-            holes += cut.holes
-            if not _is_silenced(ctx, cut.problem.offset, cut.problem.offset, rule):
-                failures.append(("cut short", cut.problem))
         except Exception as error:
             log.debug("%s failed on %s", rule.code, key.label, exc_info=True)
             cause = type(error).__name__

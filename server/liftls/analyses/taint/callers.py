@@ -7,7 +7,7 @@ from liftls.analyses.taint.hits import plain_value
 from liftls.db.queries import Database, Query
 from liftls.models.library import tables, words
 from liftls.semantic import symbols
-from liftls.semantic.calls.graph import callers_of, calls_to
+from liftls.semantic.calls.graph import callers_of, calls_to, referrers_of
 from liftls.semantic.calls.sites import bind
 from liftls.semantic.constants import UNKNOWN
 from liftls.semantic.context import FunctionContext
@@ -46,9 +46,13 @@ def only_gets_constants(db: Database, parameter: tuple[Key, str]) -> bool:
 def _parameter_is_constant(ctx: FunctionContext, name: str, seen: Seen) -> bool:
     kind = role(ctx.db, ctx.key)
     is_private = is_private_name(ctx.function.name.id) or ctx.definition.enclosing is not None
-    callers = callers_of(ctx.db, ctx.key) if is_private and not kind.active_decorator else None
     # With no caller in sight, the callers are somewhere else.
-    if not callers or not callers.calling or callers.referring:
+    if (
+        not is_private
+        or kind.active_decorator
+        or not callers_of(ctx.db, ctx.key)
+        or referrers_of(ctx.db, ctx.key)
+    ):
         return False
     for caller, site in calls_to(ctx.db, ctx.key):
         binding = bind(ctx.db, site)

@@ -27,6 +27,7 @@ from liftls.analyses.taint.values import (
     mixed,
 )
 from liftls.analyses.taint.walker import Walker
+from liftls.flow.dataflow import bound_names
 from liftls.models.library import words
 from liftls.models.schema import Misuse
 from liftls.plain import replace
@@ -61,6 +62,12 @@ class Caller(Walker):
         bindings = self.ctx.scope.bindings.get(node.id, []) if isinstance(node, nodes.Name) else []
         value = bindings[0].value if len(bindings) == 1 else None
         return value if value and value.end <= node.start and not isinstance(value, nodes.Name) else node
+
+    def step(self, node: nodes.Node, state: Variables) -> Variables:
+        if node not in self.plan.skipped:
+            return super().step(node, state)
+        names = [name for target in getattr(node, "targets", ()) for name in bound_names(target)]
+        return state | dict.fromkeys(names, CLEAN) if names else state
 
     def call(self, node: nodes.Call, state: Variables) -> Value:
         func = self.value(node.func, state)

@@ -32,11 +32,12 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Scope
 
 SOURCE, REQUEST, INPUT, RESULT, RELAYED = "<source>", "<request>", "<input>", "<result>", "<relayed>"
-# The goals of a visit, besides `RESULT`, `RELAYED` and a variable: the flows that begin in the definition; the
-# sinks that its parameters reach, or only those that run SQL or a command; all that it assigns; and what it
-# checks and changes of its arguments. `RESULT` includes the last.
+# The goals of a visit, besides `RESULT` and `RELAYED`. The flows that begin in the definition; the sinks that
+# its parameters reach; and those of them that run SQL or a command.
 FLOWS, SINKS, TEXT_SINKS = "<flows>", "<sinks>", "<text sinks>"
-VARIABLES, EFFECTS = "<variables>", "<effects>"
+# What it assigns that others can read; the same but for sources; and what it checks and changes of its
+# arguments, which `RESULT` includes.
+VARIABLES, CONSTANTS, EFFECTS = "<variables>", "<constants>", "<effects>"
 WRITTEN = "!"
 # A call with more targets gives what a call of unknown code does. The sinks of all its targets still count.
 MOST_TARGETS = 8
@@ -48,6 +49,7 @@ _NOTHING: Vertices = frozenset()
 
 
 class SinkInputs(NamedTuple):
+    node: nodes.Node
     # Whether it runs SQL or a command, for which a spliced parameter counts too.
     runs_text: bool
     interpreted: Vertices
@@ -57,10 +59,17 @@ class SinkInputs(NamedTuple):
     is_evident: bool = True
 
 
+class Variable(NamedTuple):
+    """A vertex of a definition's graph that has a name."""
+
+    key: Key
+    name: str
+
+
 class Argument(NamedTuple):
     """What a callee's parameter or captured variable gets. `variable` holds the very object."""
 
-    name: str
+    parameter: Variable
     inputs: Vertices
     variable: str | None
     is_receiver: bool = False
@@ -90,6 +99,8 @@ class Dependences:
         self.relayed: list[nodes.Expr] = []
         self.has_source = False
         self._outputs: dict[Vertex, list[Vertex]] = {}
+        # By the identity of a site in `calls`, since hashing one is slow.
+        self._arguments: dict[int, tuple[Argument, ...]] = {}
 
     @property
     def outputs(self) -> dict[Vertex, list[Vertex]]:
@@ -103,21 +114,33 @@ class Dependences:
         """The sites whose results and effects are followed."""
         return sites if len(sites := self.calls[call]) <= MOST_TARGETS else ()
 
-    def arguments(self, db: Database, site: CallSite) -> Iterator[Argument]:
-        for name in self.captured.get(lookup.definition_of(site), ()):
-            yield Argument(name, {name}, name)
+    def arguments(self, db: Database, site: CallSite) -> Sequence[Argument]:
+        known = self._arguments.get(id(site))
+        return tuple(self._bind(db, site)) if known is None else known
+
+    def bind_all(self, db: Database) -> None:
+        self._arguments = {
+            id(site): tuple(self._bind(db, site)) for sites in self.calls.values() for site in sites
+        }
+
+    def _bind(self, db: Database, site: CallSite) -> Iterator[Argument]:
+        callee = lookup.definition_of(site)
+        for name in self.captured.get(callee, ()):
+            yield Argument(Variable(callee, name), {name}, name)
         binding, everything = bind(db, site), self.inputs.get(site.node, _NOTHING)
         for number, (formal, actual) in enumerate(binding.pairs):
             is_receiver = site.is_bound and not number
             if is_receiver and not actual.value:
                 is_filled = lookup.method_name(site) == "__post_init__"
-                yield Argument(formal.name, everything if is_filled else _NOTHING, None, True)
+                yield Argument(
+                    Variable(callee, formal.name), everything if is_filled else _NOTHING, None, True
+                )
             else:
                 known = None if actual.home else self.operands.get(actual.value)
-                yield Argument(formal.name, *(known or (everything, None)), is_receiver)
+                yield Argument(Variable(callee, formal.name), *(known or (everything, None)), is_receiver)
         if binding.unpacked:
             for name in lookup.parameter_names(db, site)[site.is_bound :]:
-                yield Argument(name, everything, None)
+                yield Argument(Variable(callee, name), everything, None)
 
 
 @Query
@@ -158,6 +181,7 @@ class _Builder:
             if key not in called:  # It is run by code that we cannot see.
                 self._project_call(node, [CallSite(node, key, Via.DEFERRED)])
         self._link_writes()
+        graph.bind_all(ctx.db)
         return graph
 
     def _closures(self, node: nodes.FunctionDef) -> Iterator[Key]:
@@ -198,7 +222,7 @@ class _Builder:
             case nodes.Return(value=nodes.Expr() as value):
                 graph.inputs[RESULT] |= (inputs := self._inputs(value))
                 if self._handler and (self._handler.returns_html or self._handler.returns_location):
-                    graph.sinks.append(SinkInputs(False, inputs, inputs))
+                    graph.sinks.append(SinkInputs(node, False, inputs, inputs))
             case nodes.If() | nodes.While() | nodes.Assert():
                 graph.checks.append(self._inputs(node.test))
             case nodes.AugAssign():
@@ -245,7 +269,7 @@ class _Builder:
                 if name := nodes.dotted(target):
                     graph.inputs[name] |= inputs
                 if lookup.may_store_in_sink(self._ctx, target):
-                    graph.sinks.append(SinkInputs(False, inputs, inputs | self._inputs(target.value)))
+                    graph.sinks.append(SinkInputs(target, False, inputs, inputs | self._inputs(target.value)))
 
     def _shared(self, node: nodes.Expr) -> Iterator[str]:
         if isinstance(node, nodes.IfExp | nodes.BoolOp | nodes.Display | nodes.Await):
@@ -421,7 +445,9 @@ class _Builder:
         for sink in lookup.possible_sinks(self._ctx, tables, site, name):
             interpreted = self._interpreted(site, sink, inputs)
             is_evident = not sink.ambiguous or sinks.may_show_itself(self._ctx, site, sink)
-            self._graph.sinks.append(SinkInputs(sink.code in (SQL, SHELL), interpreted, inputs, is_evident))
+            self._graph.sinks.append(
+                SinkInputs(site.node, sink.code in (SQL, SHELL), interpreted, inputs, is_evident)
+            )
         if misuses := lookup.possible_misuses(self._ctx, tables, site, name):
             self._graph.options |= {*inputs, site.node}
         sanitiser = (

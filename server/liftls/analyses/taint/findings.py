@@ -98,8 +98,8 @@ def _feeders(db: Database, key: Key) -> frozenset[Key]:
     if not (evident and triage.has_clients(db, key.path)):
         return frozenset()
     interpreted = (vertex for sink in evident for vertex in sink.interpreted)
-    parameters = relevance.incoming(FunctionContext(db, key), interpreted)
-    return frozenset[Key]().union(*(relevance.feeders(db, parameter) for parameter in parameters))
+    parameters = relevance.incoming(FunctionContext(db, key), interpreted, by_fields=True)
+    return relevance.feeders(db, parameters)
 
 
 def _passed_flows(db: Database, key: Key) -> Iterator[Flow]:

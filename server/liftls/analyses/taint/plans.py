@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from liftls.analyses.taint import lookup, relevance
 from liftls.analyses.taint.dependences import (
+    CONSTANTS,
     EFFECTS,
-    MOST_TARGETS,
     FLOWS,
     INPUT,
+    MOST_TARGETS,
     RELAYED,
     REQUEST,
     RESULT,
@@ -19,17 +20,17 @@ from liftls.analyses.taint.dependences import (
     VARIABLES,
     WRITTEN,
     Argument,
+    Variable,
     Vertex,
     dependences,
 )
-from liftls.analyses.taint.relevance import LOCAL, REMOTE, TEXT_SINK, Variable
+from liftls.analyses.taint.relevance import LOCAL, REMOTE, TEXT_SINK
 from liftls.analyses.taint.storage import Writer, writers
 from liftls.analyses.taint.values import Visit
 from liftls.db.queries import Database, Query
 from liftls.semantic import classes, symbols
 from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import headings
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
@@ -47,11 +48,13 @@ class Plan(NamedTuple):
     calls: Mapping[nodes.Node, tuple[Followed, ...]]
     reads: Mapping[str, tuple[tuple[Visit, Writer], ...]]
     successors: frozenset[Visit]
+    # The statements that cannot bear on what is asked.
+    skipped: frozenset[nodes.Node] = frozenset()
     # Whether nothing that it is asked about can happen, so that it need not be tracked.
     is_idle: bool = False
 
 
-_IDLE = Plan({}, {}, frozenset(), True)
+_IDLE = Plan({}, {}, frozenset(), is_idle=True)
 
 
 @Query
@@ -73,6 +76,8 @@ class _Planner:
         ctx, graph, goal, given = self._ctx, self._graph, self._visit.goal, self._given()
         if goal in (SINKS, TEXT_SINKS):
             return (given, ()) if goal == SINKS else ((), given)
+        if goal == CONSTANTS:
+            return (), ()
         if goal != FLOWS:
             return [*given, *relevance.sources_of(ctx, graph, self._goals)], ()
         texts = (vertex for sink in graph.sinks if sink.runs_text for vertex in sink.interpreted)
@@ -93,15 +98,17 @@ class _Planner:
         if visit.goal in (FLOWS, SINKS, TEXT_SINKS):
             arguments = (graph.inputs[call] for call in graph.calls if visit.by_sources)
             return set[Vertex]().union(*arguments, *(sink.interpreted for sink in graph.sinks))
-        if visit.goal == VARIABLES:
-            return {*ctx.scope.bindings, *graph.written, RELAYED}
+        if visit.goal in (VARIABLES, CONSTANTS):
+            is_own = ctx.scope.kind is ScopeKind.FUNCTION and not visit.by_arguments
+            names = (name for name in ctx.scope.bindings if not is_own or "." in name)
+            return {*names, *graph.written, *ctx.scope.outer_names}
         if visit.goal not in (RESULT, EFFECTS):
             return {visit.goal}
         if visit.lambda_at is not None:
             return {lambda_at(ctx, visit.lambda_at)}
-        names = self._given()
-        goals: set[Vertex] = {*names, *([RESULT] if visit.goal == RESULT else ())}
-        if names or visit.goal == EFFECTS:
+        given = self._given()
+        goals: set[Vertex] = {*given, *([RESULT] if visit.goal == RESULT else ())}
+        if given or visit.goal == EFFECTS:
             outside = (*relevance.outside_names(ctx, graph), *ctx.scope.outer_names)
             goals.update(name + WRITTEN for name in outside)
             goals.update([f"{ctx.receiver.name}.{WRITTEN}"] if ctx.receiver else ())
@@ -138,7 +145,18 @@ class _Planner:
         reads = {name: visits for name in graph.reads if name in needed and (visits := self._read(name))}
         callees = (visit for found in calls.values() for own in found for visit in (own.values, own.sinks))
         writing_visits = (visit for found in reads.values() for visit, _ in found)
-        return Plan(calls, reads, frozenset(filter(None, (*callees, *writing_visits))))
+        successors = frozenset(filter(None, (*callees, *writing_visits)))
+        return Plan(calls, reads, successors, self._skipped(needed, calls))
+
+    def _skipped(
+        self, needed: set[Vertex], calls: Mapping[nodes.Node, tuple[Followed, ...]]
+    ) -> frozenset[nodes.Node]:
+        graph, is_for_sinks = self._graph, self._visit.goal in (FLOWS, SINKS, TEXT_SINKS)
+        wanted = {vertex.removesuffix(WRITTEN) if isinstance(vertex, str) else vertex for vertex in needed}
+        wanted.update(call for call, found in calls.items() if any(own.values or own.sinks for own in found))
+        wanted.update([sink.node for sink in graph.sinks] if is_for_sinks else graph.relayed)
+        statements = _costly_statements(self._db, self._visit.key)
+        return frozenset([statement for statement, parts in statements if parts.isdisjoint(wanted)])
 
     def _toward_sinks(
         self, sites: Mapping[nodes.Node, list[CallSite]]
@@ -159,7 +177,7 @@ class _Planner:
                 is_harmful = not argument.inputs.isdisjoint(self._harmful)
                 if not is_harmful and argument.inputs.isdisjoint(for_text):
                     continue
-                kinds = relevance.reaches_sink(self._db, Variable(lookup.definition_of(site), argument.name))
+                kinds = relevance.reaches_sink(self._db, argument.parameter)
                 if kinds if is_harmful else kinds & TEXT_SINK:
                     reaching[site] = SINKS if is_harmful else reaching.get(site, TEXT_SINKS)
                     seeds |= argument.inputs
@@ -171,17 +189,26 @@ class _Planner:
         return [arg for arg in self._graph.arguments(self._db, site) if not self._live.isdisjoint(arg.inputs)]
 
     def _values_visit(self, site: CallSite, goal: str | None, needed: set[Vertex]) -> Visit | None:
-        # A result that holds nothing untrusted only matters as a constant or a text.
-        if goal and (site.node in self._live or goal == RESULT and relevance.is_leaf(self._db, site)):
+        if goal and self._is_worth_following(site, goal):
             return self._callee_visit(site, EFFECTS if lookup.constructs(site) else goal)
         # A helper may check a value that is needed later.
         for argument in self._live_arguments(site):
             is_needed = not argument.is_receiver and (argument.inputs & needed & self._live) - {REQUEST}
-            if is_needed and relevance.is_checked(
-                self._db, Variable(lookup.definition_of(site), argument.name)
+            if (
+                is_needed
+                and relevance.is_checked(self._db, argument.parameter)
+                and not relevance.is_wide(self._db, site)
             ):
                 return self._callee_visit(site, EFFECTS)
         return None
+
+    def _is_worth_following(self, site: CallSite, goal: str) -> bool:
+        db = self._db
+        if site.node not in self._live:  # Its result only matters as a constant or a text.
+            return goal == RESULT and relevance.is_leaf(db, site)
+        return not relevance.is_wide(db, site) or bool(
+            relevance.holds_source(db, relevance.product_of(db, site))
+        )
 
     def _callee_visit(self, site: CallSite, goal: str) -> Visit:
         if isinstance(site.target, LambdaTarget):
@@ -234,12 +261,36 @@ class _Planner:
     def _read(self, name: str) -> tuple[tuple[Visit, Writer], ...]:
         db, found = self._db, []
         for writer in writers(self._ctx, self._graph.reads[name]):
-            heading = headings(db, writer.key)
-            # A module may assign thousands of variables, so it is tracked once for all of them.
-            goal = writer.variable if heading and heading.kind is ScopeKind.FUNCTION else VARIABLES
-            if not writer.only_changes or relevance.holds_source(db, Variable(writer.key, writer.variable)):
-                found.append((Visit(writer.key, goal, writer.is_captured or goal == RELAYED), writer))
+            # A definition may assign thousands of variables, so it is tracked once for all of them.
+            is_given = writer.is_captured or writer.variable == RELAYED
+            may_hold = self._visit.goal != CONSTANTS
+            if is_given or (may_hold and relevance.holds_source(db, Variable(writer.key, writer.variable))):
+                found.append(
+                    (
+                        Visit(writer.key, RELAYED if writer.variable == RELAYED else VARIABLES, is_given),
+                        writer,
+                    )
+                )
+            elif not writer.only_changes:
+                found.append((Visit(writer.key, CONSTANTS), writer))
         return tuple(found)
+
+
+@Query
+def _costly_statements(db: Database, key: Key) -> list[tuple[nodes.Node, set[Vertex]]]:
+    """The simple statements that call or take an attribute, each with its nodes and the names in it."""
+    ctx, found = FunctionContext(db, key), []
+    own = ctx.receiver.name if ctx.receiver else ""
+    for statement in ctx.scope.nodes:
+        if type(statement) in (nodes.Assign, nodes.ExprStmt, nodes.Raise):
+            parts = list(nodes.walk(statement))
+            attributes = [part for part in parts if type(part) is nodes.Attribute]
+            fields = {part.value for part in attributes if nodes.dotted(part.value) == own}
+            names = [nodes.dotted(part) for part in parts if part not in fields]
+            kinds = set(map(type, parts))
+            if (attributes or nodes.Call in kinds) and kinds.isdisjoint((nodes.Yield, nodes.NamedExpr)):
+                found.append((statement, {*parts, *filter(None, names)}))
+    return found
 
 
 def lambda_at(ctx: FunctionContext, offset: int) -> nodes.Lambda:

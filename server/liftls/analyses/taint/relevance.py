@@ -6,26 +6,28 @@ statements, so a "yes" only means that tracking is worthwhile, while a "no" is f
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from operator import or_
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from liftls.analyses.taint import lookup
 from liftls.analyses.taint.dependences import (
     INPUT,
+    MOST_TARGETS,
     REQUEST,
     RESULT,
     SOURCE,
     WRITTEN,
     Argument,
     Dependences,
+    Variable,
     Vertex,
     Vertices,
     dependences,
 )
 from liftls.analyses.taint.storage import writers
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Stored
 from liftls.flow.fixpoint import Fixpoint
 from liftls.semantic import symbols
 from liftls.semantic.calls.graph import calls_to
@@ -42,17 +44,15 @@ ANY_SINK, TEXT_SINK = 1, 2
 # What `holds_source` gives: a client's data, and the input of the program's user.
 REMOTE, LOCAL = 1, 2
 _SOURCES: dict[Vertex, int] = {SOURCE: REMOTE, REQUEST: REMOTE, INPUT: LOCAL}
-
-
-class Variable(NamedTuple):
-    """A vertex of a definition's graph that has a name."""
-
-    key: Key
-    name: str
+_MOST_FORKS = 8
+_TOO_MANY = frozenset([Key("", "")])
 
 
 def _closure(
-    name: str, step: Callable[[Database, Variable], tuple[T, Iterable[Variable]]], bottom: T
+    name: str,
+    step: Callable[[Database, Variable], tuple[T, Iterable[Variable]]],
+    bottom: T,
+    join: Callable[[T, T], T] = or_,
 ) -> Query[Variable, T]:
     """The union of what `step` finds at a variable and at all that it leads to."""
 
@@ -64,7 +64,7 @@ def _closure(
 
     def transfer(db: Database, variable: Variable, summary_of: Callable[[Variable], T]) -> T:
         found, onward = steps(db, variable)
-        return reduce(or_, map(summary_of, onward), found)
+        return reduce(join, map(summary_of, onward), found)
 
     return Fixpoint[Variable, T, T](
         name,
@@ -72,7 +72,7 @@ def _closure(
         transfer=transfer,
         summarise=lambda found: found,
         bottom=bottom,
-        join=or_,
+        join=join,
     ).summary
 
 
@@ -97,11 +97,18 @@ def outputs_of(graph: Dependences, starts: Iterable[Vertex]) -> set[Vertex]:
     return _reachable(starts, lambda vertex: outputs.get(vertex, ()))
 
 
-def _written_by(db: Database, graph: Dependences, call: nodes.Node) -> Iterator[tuple[CallSite, Argument]]:
+def _plainly(
+    graph: Dependences, starts: Iterable[Vertex], edges: Mapping[Vertex, Iterable[Vertex]]
+) -> set[Vertex]:
+    """What some vertices lead to, up to the first call of the project's code on each way."""
+    return _reachable(starts, lambda vertex: () if vertex in graph.calls else edges.get(vertex, ()))
+
+
+def _written_by(db: Database, graph: Dependences, call: nodes.Node) -> Iterator[Argument]:
     for site in graph.summarised(call):
         for argument in graph.arguments(db, site):
-            if argument.variable and is_changed(db, Variable(lookup.definition_of(site), argument.name)):
-                yield site, argument
+            if argument.variable and is_changed(db, argument.parameter):
+                yield argument
 
 
 def upstream(
@@ -115,7 +122,7 @@ def upstream(
         variable = vertex[:-1] if isinstance(vertex, str) and vertex[-1] == WRITTEN else ""
         for call in graph.passed.get(variable, ()):
             is_open = call not in writing and (among is None or call in among)
-            if is_open and any(argument.variable == variable for _, argument in _written_by(db, graph, call)):
+            if is_open and any(argument.variable == variable for argument in _written_by(db, graph, call)):
                 writing.add(call)
                 yield from graph.inputs[call]
 
@@ -129,7 +136,7 @@ def downstream(db: Database, graph: Dependences, starts: Iterable[Vertex]) -> se
     def onward(vertex: Vertex) -> Iterator[Vertex]:
         yield from outputs.get(vertex, ())
         if not isinstance(vertex, str) and vertex in graph.calls:
-            yield from (f"{argument.variable}{WRITTEN}" for _, argument in _written_by(db, graph, vertex))
+            yield from (f"{argument.variable}{WRITTEN}" for argument in _written_by(db, graph, vertex))
 
     return _reachable(starts, onward)
 
@@ -138,8 +145,9 @@ def given(db: Database, graph: Dependences, carried: Vertices) -> Iterator[Varia
     """The parameters of callees that get one of some vertices."""
     for call, sites in graph.calls.items():
         for site in sites if not graph.inputs[call].isdisjoint(carried) else ():
-            arguments = (arg for arg in graph.arguments(db, site) if not arg.inputs.isdisjoint(carried))
-            yield from (Variable(lookup.definition_of(site), argument.name) for argument in arguments)
+            yield from (
+                arg.parameter for arg in graph.arguments(db, site) if not arg.inputs.isdisjoint(carried)
+            )
 
 
 def _changes(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]]:
@@ -151,9 +159,11 @@ def _changes(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]
     variables = {str(vertex)[:-1] for vertex in writes}
     if not variables.isdisjoint(graph.written):
         return True, ()
-    sites = (site for name in variables for call in graph.passed.get(name, ()) for site in graph.summarised(call))
+    sites = (
+        site for name in variables for call in graph.passed.get(name, ()) for site in graph.summarised(call)
+    )
     return False, [
-        Variable(lookup.definition_of(site), argument.name)
+        argument.parameter
         for site in sites
         for argument in graph.arguments(db, site)
         if argument.variable in variables
@@ -167,8 +177,7 @@ def _is_write(vertex: Vertex) -> bool:
 def _checks(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]]:
     graph = dependences(db, parameter.key)
     # What a callee gives is another value, and a check of that says nothing of the parameter.
-    same = _reachable([parameter.name], lambda v: () if v in graph.calls else graph.outputs.get(v, ()))
-    same -= graph.calls.keys()
+    same = _plainly(graph, [parameter.name], graph.outputs) - graph.calls.keys()
     if any(not same.isdisjoint(inputs) for inputs in graph.checks):
         return True, ()
     return False, given(db, graph, same)
@@ -183,6 +192,12 @@ def _reaches(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]
     return ANY_SINK if hit else 0, given(db, graph, carried)
 
 
+def product_of(db: Database, site: CallSite) -> Variable:
+    """A callee's result, or the fields that a constructor sets."""
+    made = lookup.parameter_names(db, site)[:1] if lookup.constructs(site) else ()
+    return Variable(lookup.definition_of(site), f"{made[0]}.{WRITTEN}") if made else result_of(site)
+
+
 def suppliers(
     ctx: FunctionContext, graph: Dependences, starts: Iterable[Vertex]
 ) -> tuple[set[Vertex], list[tuple[Vertex, Variable]]]:
@@ -194,13 +209,11 @@ def suppliers(
             others += [(name, Variable(writer.key, writer.variable)) for writer in writers(ctx, read)]
     for call in graph.calls:
         for site in graph.summarised(call) if call in found else ():
-            key, name = lookup.definition_of(site), lookup.result_name(site) or RESULT
-            made = lookup.parameter_names(db, site)[:1] if lookup.constructs(site) else ()
-            others.append((call, Variable(key, f"{made[0]}.{WRITTEN}" if made else name)))
+            others.append((call, product_of(db, site)))
         # What a method stores in its receiver is found where that field is read.
-        for site, argument in _written_by(db, graph, call) if call in writing else ():
+        for argument in _written_by(db, graph, call) if call in writing else ():
             if not argument.is_receiver:
-                others.append((call, Variable(lookup.definition_of(site), argument.name + WRITTEN)))
+                others.append((call, Variable(argument.parameter.key, argument.parameter.name + WRITTEN)))
     return found, others
 
 
@@ -233,30 +246,58 @@ def outside_names(ctx: FunctionContext, graph: Dependences) -> list[str]:
 
 def is_leaf(db: Database, site: CallSite) -> bool:
     """Whether a callee's result comes from no other function of the project."""
-    key, name = _result(site)
+    key, name = result_of(site)
     graph = dependences(db, key)
     return not lookup.constructs(site) and inputs_of(graph, [name]).isdisjoint(graph.calls)
+
+
+def is_wide(db: Database, site: CallSite) -> bool:
+    """Whether what a callee gives and changes comes from a large web of functions. A chain is never wide."""
+    return _forks(db, Variable(lookup.definition_of(site), RESULT)) == _TOO_MANY
+
+
+def _fork_at(db: Database, result: Variable) -> tuple[frozenset[Key], Iterable[Variable]]:
+    ctx, graph = FunctionContext(db, result.key), dependences(db, result.key)
+    changed = [param.name + WRITTEN for param in ctx.scope.params]
+    changed += [f"{ctx.receiver.name}.{WRITTEN}"] if ctx.receiver else []
+    found, writing = upstream(db, graph, [RESULT, *changed])
+    calls = [call for call in graph.calls if call in found or call in writing]
+    callees = {lookup.definition_of(site) for call in calls for site in graph.summarised(call)} - {result.key}
+    return frozenset([result.key] if len(callees) > 1 else []), [Variable(key, RESULT) for key in callees]
+
+
+def _join_forks(a: frozenset[Key], b: frozenset[Key]) -> frozenset[Key]:
+    return _TOO_MANY if _TOO_MANY in (a, b) or len(a | b) > _MOST_FORKS else a | b
 
 
 def _splices(db: Database, result: Variable) -> tuple[int, Iterable[Variable]]:
     graph = dependences(db, result.key)
     outside = outside_names(FunctionContext(db, result.key), graph)
-    between = inputs_of(graph, [result.name]) & outputs_of(graph, outside)
+    between = _plainly(graph, [result.name], graph.inputs) & outputs_of(graph, outside)
     if not between.isdisjoint(graph.splices):
         return True, ()
-    return False, [_result(site) for call in graph.calls if call in between for site in graph.summarised(call)]
+    return False, [
+        result_of(site) for call in graph.calls if call in between for site in graph.summarised(call)
+    ]
 
 
-def _result(site: CallSite) -> Variable:
+def result_of(site: CallSite) -> Variable:
     return Variable(lookup.definition_of(site), lookup.result_name(site) or RESULT)
 
 
 def spliced_from(ctx: FunctionContext, graph: Dependences, derived: set[Vertex]) -> set[Vertex]:
     """The vertices that may hold text which one of `derived` was spliced into, here or by a callee."""
-    used = inputs_of(graph, (vertex for call in graph.calls for vertex in graph.inputs[call])) & derived
+    arguments = (vertex for call in graph.calls for vertex in graph.inputs[call])
+    used = _plainly(graph, arguments, graph.inputs) & derived
     calls = (call for call in graph.calls if call in used)
-    built = [call for call in calls if any(_is_spliced(ctx.db, _result(site)) for site in graph.summarised(call))]
-    return outputs_of(graph, (*built, *(used & graph.splices)))
+    built = [
+        call for call in calls if any(_is_spliced(ctx.db, result_of(site)) for site in graph.summarised(call))
+    ]
+    texts = [*built, *(used & graph.splices)]
+    onward = _plainly(
+        graph, (vertex for text in texts for vertex in graph.outputs.get(text, ())), graph.outputs
+    )
+    return {*texts, *(onward - graph.calls.keys())}
 
 
 def may_splice_into_sink(ctx: FunctionContext, graph: Dependences) -> bool:
@@ -268,7 +309,25 @@ def may_splice_into_sink(ctx: FunctionContext, graph: Dependences) -> bool:
     return any(reaches_sink(db, parameter) & TEXT_SINK for parameter in parameters)
 
 
-def _feeds(db: Database, parameter: Variable) -> tuple[frozenset[Key], Iterable[Variable]]:
+def feeders(db: Database, parameters: Iterable[Variable]) -> frozenset[Key]:
+    """The definitions that may pass a client's data to some parameters, directly or through others.
+
+    The search ends where it fans out widely. A flow from beyond is found from its source, and reported there.
+    """
+    level, found = set(parameters), set[Key]()
+    seen = set(level)
+    while level:
+        steps = [_feeds(db, parameter) for parameter in sorted(level)]
+        found.update(*(keys for keys, _ in steps))
+        level = {parameter for _, onward in steps for parameter in onward} - seen
+        if len({parameter.key for parameter in level}) > MOST_TARGETS:
+            break
+        seen |= level
+    return frozenset(found)
+
+
+@Stored
+def _feeds(db: Database, parameter: Variable) -> tuple[frozenset[Key], list[Variable]]:
     key, name = parameter
     ctx = FunctionContext(db, key)
     if "." in name:
@@ -280,18 +339,30 @@ def _feeds(db: Database, parameter: Variable) -> tuple[frozenset[Key], Iterable[
     for caller, site in calls_to(db, key):
         if caller.path == key.path or not context(db, caller.path).is_test:
             arguments = dependences(db, caller).arguments(db, site)
-            passed.setdefault(caller, set()).update(*(arg.inputs for arg in arguments if arg.name == name))
+            passed.setdefault(caller, set()).update(
+                *(arg.inputs for arg in arguments if arg.parameter.name == name)
+            )
     callers = [(FunctionContext(db, caller), inputs) for caller, inputs in passed.items() if inputs]
     found = [ctx.key for ctx, inputs in callers if sources_of(ctx, dependences(db, ctx.key), inputs, REMOTE)]
-    return frozenset(found), [other for ctx, inputs in callers for other in incoming(ctx, inputs)]
+    # The fields of other classes would lead to all their instances. Such a flow is found from its source.
+    owner = key.path, ctx.definition.owner
+    return frozenset(found), [
+        other
+        for ctx, inputs in callers
+        for other in incoming(ctx, inputs, (ctx.key.path, ctx.definition.owner) == owner and not _makes(key))
+    ]
 
 
-def incoming(ctx: FunctionContext, starts: Iterable[Vertex]) -> list[Variable]:
-    """The parameters and captured variables that flow into some vertices, also by way of a field."""
+def _makes(key: Key) -> bool:
+    return key.name.endswith((".__init__", ".__new__"))
+
+
+def incoming(ctx: FunctionContext, starts: Iterable[Vertex], by_fields: bool = False) -> list[Variable]:
+    """The parameters and captured variables that flow into some vertices, and perhaps the receiver's fields."""
     db, graph = ctx.db, dependences(ctx.db, ctx.key)
     found, _ = upstream(db, graph, starts)
     variables = [Variable(ctx.key, name) for name in outside_names(ctx, graph) if name in found]
-    own = f"{ctx.receiver.name}." if ctx.receiver else "."
+    own = f"{ctx.receiver.name}." if ctx.receiver and by_fields else "."
     fields = [read for name, read in graph.reads.items() if name in found and name.startswith(own)]
     return variables + [
         Variable(writer.key, writer.variable) for read in fields for writer in writers(ctx, read)
@@ -308,5 +379,5 @@ reaches_sink = _closure("reaches_sink", _reaches, 0)
 holds_source = _closure("holds_source", _holds, 0)
 # Whether a result may be text that a parameter was spliced into.
 _is_spliced = _closure("is_spliced", _splices, 0)
-# The definitions that may pass a source to a parameter, directly or through others.
-feeders = _closure("feeders", _feeds, frozenset[Key]())
+# The functions at which the origins of a result fork, by its calling more than one other.
+_forks = _closure("forks", _fork_at, frozenset[Key](), _join_forks)

@@ -9,6 +9,7 @@ from functools import partial, reduce
 from liftls.analyses.taint import aliases, containers, entries, lookup, storage
 from liftls.analyses.taint.calls import Caller
 from liftls.analyses.taint.dependences import (
+    CONSTANTS,
     EFFECTS,
     FLOWS,
     RELAYED,
@@ -61,6 +62,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol, definition
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
+from liftls.syntax.facts import ScopeKind
 
 # What a handler returns reaches these, with no call.
 _RETURNED_PAGE = Sink(calls=(), code="xss", form="body")
@@ -95,6 +97,7 @@ class Tracker(Caller):
     ) -> None:
         super().__init__(ctx, plan, summary_of)
         self._visit, self._handler = visit, entries.handler_of(ctx)
+        self.keeps_stores = visit.goal in (VARIABLES, CONSTANTS) or ctx.definition.enclosing is not None
         self._returns: dict[nodes.Return, tuple[Value, Variables]] = {}
 
     def run(self) -> Tracked:
@@ -166,10 +169,15 @@ class Tracker(Caller):
         return reduce(join, values).cleaned([XSS]) if is_escaper else reduce(join, values)
 
     def _wanted_stores(self) -> dict[str, Value]:
-        goal, stores = self._visit.goal, self.stores
-        names = stores if goal == VARIABLES else stores.keys() & {goal}
-        found = {name: _loosened(stores[name]) for name in names}
-        for node in dependences(self.ctx.db, self.ctx.key).relayed if goal in (VARIABLES, RELAYED) else ():
+        ctx, visit = self.ctx, self._visit
+        is_own = ctx.scope.kind is ScopeKind.FUNCTION and not visit.by_arguments
+        shown = (name for name in self.stores if not is_own or "." in name or name not in ctx.scope.bindings)
+        found = {
+            name: _loosened(self.stores[name])
+            for name in (*shown, *ctx.scope.outer_names)
+            if name in self.stores
+        }
+        for node in dependences(ctx.db, ctx.key).relayed if visit.goal == RELAYED else ():
             found[lookup.argument_name(node)] = self.seen.get(node, CLEAN)
         return found
 

@@ -31,8 +31,9 @@ from liftls.syntax import nodes
 class Walker(Evaluator):
     def __init__(self, ctx: FunctionContext) -> None:
         super().__init__(ctx)
-        # All that each variable or attribute was ever given.
+        # All that each variable or attribute was ever given, if it `keeps_stores`.
         self.stores: dict[str, Value] = {}
+        self.keeps_stores = True
         # The values of the outer names whose objects have an alias here.
         self._aliased: Variables = {}
 
@@ -276,4 +277,5 @@ class Walker(Evaluator):
                 self._note(name, changed)
 
     def _note(self, name: str, value: Value) -> None:
-        self.stores[name] = join(self.stores.get(name, value), value)
+        if self.keeps_stores:
+            self.stores[name] = join(self.stores.get(name, value), value)

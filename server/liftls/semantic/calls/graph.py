@@ -51,14 +51,6 @@ from liftls.syntax.facts import Key
 Sites = Mapping[nodes.Node, tuple[CallSite, ...]]
 
 
-class Callers(NamedTuple):
-    # The definitions with a site of the function.
-    calling: tuple[Key, ...]
-    # Those that use it as a value, or use its name in a way that cannot be resolved. Each may hide a call.
-    # A module stands here for its code that could not be read.
-    referring: tuple[Key, ...]
-
-
 class _Resolved(NamedTuple):
     sites: Sites
     # The lookups that a search of the project could add to.
@@ -129,24 +121,31 @@ def _edges(db: Database, wanted: tuple[Key, bool]) -> frozenset[tuple[Key | str,
     )
 
 
+@Stored
+def callers_of(db: Database, key: Key) -> tuple[Key, ...]:
+    """The definitions with a site of a function, in the whole project, overrides included."""
+    users = sorted(uses_of(db, key, is_exact=False).by_user)
+    return tuple(user for user in users if any(target == key for target, _ in _edges(db, (user, True))))
+
+
 @Query
-def callers_of(db: Database, key: Key) -> Callers:
-    """In the whole project, overrides included."""
-    uses, calling, referring = uses_of(db, key), [], []
+def referrers_of(db: Database, key: Key) -> tuple[Key, ...]:
+    """Those that use it as a value, or use its name in a way that cannot be resolved. Each may hide a call.
+
+    A module stands here for its code that could not be read.
+    """
+    uses, found = uses_of(db, key, is_exact=True), []
     for user, spellings in sorted(uses.by_user.items()):
-        found = call_sites_in(db, user, overrides=True).values()
-        resolved = {site.node for sites in found for site in sites if site.target == key}
-        if resolved:
-            calling.append(user)
-        called = {node.func if type(node) is nodes.Call else node for node in resolved}
+        sites = (site for sites in call_sites_in(db, user, overrides=True).values() for site in sites)
+        called = {getattr(site.node, "func", site.node) for site in sites if site.target == key}
         if any(node not in called and type(node) is not nodes.Alias for node in spellings):
-            referring.append(user)
-    return Callers(tuple(calling), (*referring, *uses.unread))
+            found.append(user)
+    return (*found, *uses.unread)
 
 
 def calls_to(db: Database, key: Key) -> Iterator[tuple[Key, CallSite]]:
     """Each site of a function in the project, with the definition that it is in."""
-    for caller in callers_of(db, key).calling:
+    for caller in callers_of(db, key):
         for sites in call_sites_in(db, caller, overrides=True).values():
             yield from ((caller, site) for site in sites if site.target == key)
 

@@ -21,7 +21,17 @@ from liftls.semantic import classes
 from liftls.semantic.calls import attributes, results, tables
 from liftls.semantic.calls.mentions import definitions_spelling, files_spelling
 from liftls.semantic.calls.sites import Actual
-from liftls.semantic.calls.values import Class, Entry, Function, Instance, Parameter, Table, Values, join
+from liftls.semantic.calls.values import (
+    Class,
+    Entry,
+    Function,
+    Instance,
+    Parameter,
+    Table,
+    Value,
+    Values,
+    join,
+)
 from liftls.semantic.inputs import Definition, Symbol, definition, definitions, members
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
@@ -141,15 +151,18 @@ def _applications(here: Definition, name: str) -> Iterator[tuple[nodes.Expr, tup
     yield from ((decorator, None) for decorator in decorators if _last_name(decorator) == name)
 
 
+def entered_by(ev: Evaluator, callee: Value) -> list[Function]:
+    """The project's functions that get the arguments of a call."""
+    found = attributes.special(ev, Instance(callee.cls), "__init__") if type(callee) is Class else (callee,)
+    return [function for function in found if type(function) is Function and isinstance(function.target, Key)]
+
+
 def _given(
     ev: Evaluator, here: Definition, callees: Values, actuals: tuple[Actual, ...] | None, parameter: Parameter
 ) -> Iterator[Values]:
     for callee in callees:
-        functions = (
-            attributes.special(ev, Instance(callee.cls), "__init__") if type(callee) is Class else (callee,)
-        )
-        for function in functions:
-            if type(function) is Function and function.target == parameter.key:
+        for function in entered_by(ev, callee):
+            if function.target == parameter.key:
                 passed = results.bound_arguments(ev, function, actuals or (Actual(None),))
                 arguments = {
                     formal: join(map(ev.of_actual, given)) if actuals else results.defined(ev, here.key)

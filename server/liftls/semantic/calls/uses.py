@@ -14,21 +14,32 @@ from liftls.semantic import classes, symbols
 from liftls.semantic.calls import attributes, registrations, results, tables
 from liftls.semantic.calls.evaluator import Evaluator
 from liftls.semantic.calls.mentions import definitions_spelling, files_spelling
+from liftls.semantic.calls.sites import Actual
 from liftls.semantic.calls.values import (
     Class,
     Function,
-    Instance,
     Object,
     Partial,
+    Property,
     Table,
     Value,
     Values,
     is_open,
 )
-from liftls.semantic.inputs import MODULE, Definition, Symbol, definition, keys, members, unread_words
+from liftls.semantic.inputs import (
+    MODULE,
+    Definition,
+    Symbol,
+    Word,
+    definition,
+    definitions_with,
+    keys,
+    members,
+    unread_words,
+)
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Binding, Key, Scope, ScopeKind
+from liftls.syntax.facts import Key, Scope, ScopeKind
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
@@ -40,8 +51,9 @@ class Uses(NamedTuple):
     unread: list[Key]
 
 
-def uses_of(db: Database, key: Key) -> Uses:
-    return _Search(db, key).run()
+def uses_of(db: Database, key: Key, *, is_exact: bool) -> Uses:
+    """Unless it `is_exact`, each definition that calls something of that name is taken, without its nodes."""
+    return _Search(db, key).run(is_exact)
 
 
 class _Search(Evaluator):
@@ -55,11 +67,12 @@ class _Search(Evaluator):
         # The classes whose instances may run it, or may be of a class that does.
         self._related = {ancestor for cls in below for ancestor in symbols.mro_wide(db, cls) if ancestor.path}
         self._below = below
+        self._is_property = type(results.defined(self, key._replace(variant=""))[0]) is Property
 
     def looks_everywhere(self) -> bool:
         return True
 
-    def run(self) -> Uses:
+    def run(self, is_exact: bool) -> Uses:
         db, uses, searched = self.db, Uses({user: [] for user in self._nameless_users()}, []), set()
         names = [self._own_name, *self._stores_of_decorators()]
         if self._is_special:
@@ -71,7 +84,15 @@ class _Search(Evaluator):
                 binders = [
                     binder for how, binder in members(db, Symbol(path, "", name)) if how == "assignment"
                 ]
+                is_plain = name == self._own_name and not is_exact
+                storing = (
+                    {*definitions_with(db, (path, Word("mentions", name))), *binders} if is_plain else ()
+                )
                 for user in dict.fromkeys([*definitions_spelling(db, path, name), *binders]):
+                    if is_plain:
+                        uses.by_user.setdefault(user, [])
+                    if is_plain and (user not in storing or self._is_property):
+                        continue
                     here = definition(db, user)
                     for node in _spelled(here.scope, name):
                         if self._may_be(here, node, name):
@@ -155,43 +176,54 @@ class _Search(Evaluator):
             and not self._holds(self.of(here, parent), set())
         ):
             return
-        for outer in scope.ancestors(node):
-            if type(outer) is nodes.Arg and type(call := scope.parents.get(outer)) is nodes.Call:
-                yield from self._stores_of(results.callees(self, here, call.func))
-        yield from _stored_names(scope)
-        if scope.kind is not ScopeKind.FUNCTION:
-            yield from (name for name, bindings in scope.bindings.items() if _is_within(node, bindings))
-        elif self._holds(results.of(self, (Function(here.key),)), set()):
+        yield from self._kept_as(here, node, set())
+        if scope.kind is ScopeKind.FUNCTION and self._holds(results.of(self, (Function(here.key),)), set()):
             yield here.key.name.rpartition(".")[2]
+
+    def _kept_as(self, here: Definition, node: nodes.Node, seen: set[nodes.Node]) -> Iterator[str]:
+        """The globals, fields and tables that get a value, from its statement or from a callee."""
+        scope, statement = here.scope, node
+        seen.add(node)
+        for statement in scope.ancestors(node):
+            if type(statement) is nodes.Arg and type(call := scope.parents.get(statement)) is nodes.Call:
+                callees = results.callees(self, here, call.func)
+                yield from self._kept_by(callees, results.actuals_of(call, here.key), statement.value, seen)
+            if isinstance(statement, nodes.Stmt):
+                break
+        for name, _, _, added in registrations.additions(scope):
+            if added.value and nodes.contains(added.value, node):
+                yield name
+        for name, bindings in scope.bindings.items():
+            if all(binding.node is not statement for binding in bindings):
+                continue
+            if "." in name or name in scope.outer_names or scope.kind is not ScopeKind.FUNCTION:
+                yield name.rpartition(".")[2]
+            else:
+                yield from self._uses_kept_as(here, name, seen)
+
+    def _uses_kept_as(self, here: Definition, name: str, seen: set[nodes.Node]) -> Iterator[str]:
+        for use in here.scope.uses.get(name, ()):
+            parent = here.scope.parents.get(use)
+            is_whole = type(parent) is not nodes.Attribute and getattr(parent, "func", None) is not use
+            if is_whole and use not in seen:
+                yield from self._kept_as(here, use, seen)
+
+    def _kept_by(
+        self, callees: Values, actuals: tuple[Actual, ...], given: nodes.Expr | None, seen: set[nodes.Node]
+    ) -> Iterator[str]:
+        """Where some functions or constructors keep one of their arguments."""
+        for callee in callees:
+            for function in registrations.entered_by(self, callee):
+                for parameter, passed in results.bound_arguments(self, function, actuals).items():
+                    if any(actual.value is given for actual in passed):
+                        yield from self._uses_kept_as(
+                            definition(self.db, parameter.key), parameter.name, seen
+                        )
 
     def _stores_of_decorators(self) -> Iterator[str]:
         node = self._here.scope.node
         for decorator in node.decorators if node else ():
-            yield from self._stores_of(self.of(self._here, decorator))
-
-    def _stores_of(self, callees: Values) -> Iterator[str]:
-        """The tables and fields that some functions or constructors write to."""
-        for callee in callees:
-            functions = (
-                attributes.special(self, Instance(callee.cls), "__init__")
-                if type(callee) is Class
-                else [callee]
-            )
-            for function in functions:
-                if type(function) is Function and isinstance(function.target, Key):
-                    yield from _stored_names(definition(self.db, function.target).scope)
-
-
-def _is_within(node: nodes.Node, bindings: list[Binding]) -> bool:
-    return any(nodes.contains(binding.node, node) for binding in bindings)
-
-
-def _stored_names(scope: Scope) -> Iterator[str]:
-    yield from scope.outer_names
-    yield from (name for name, *_ in registrations.additions(scope))
-    for name, bindings in scope.bindings.items():
-        if "." in name and any(not isinstance(value, nodes.Constant | nodes.Str) for _, value in bindings):
-            yield name.rpartition(".")[2]
+            yield from self._kept_by(self.of(self._here, decorator), (Actual(None),), None, set())
 
 
 def _spelled(scope: Scope, name: str) -> Iterator[nodes.Node]:
