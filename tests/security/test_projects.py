@@ -125,7 +125,7 @@ def test_a_result_is_followed_through_any_number_of_helpers():
 def test_a_flow_into_a_much_used_helper_is_reported_where_it_begins(tmp_path):
     users = "".join(f"def use{n}(name):\n    read(name)\n" for n in range(30))
     outer = "def read_one(name):\n    use7(name)\n"
-    view = VIEW.format("tools").replace("tools.read", "tools.read_one")
+    view = VIEW.format("tools").replace("read", "read_one")
     write(tmp_path, {"tools.py": READ + users + outer, "view.py": view})
     assert [path for path, _, _ in found(tmp_path)] == ["view.py"]
 

@@ -11,7 +11,7 @@ from typing import Literal
 from liftls.data.changes import Change
 from liftls.data.imported import Claim, Region
 from liftls.plain import by_value, replace
-from liftls.syntax.facts import Key, Place, Problem
+from liftls.syntax.facts import Key, Place
 
 Phase = Literal["security", "completeness", "errors", "quality", "documentation"]
 Kind = Literal["intent", "signature", "effect", "assertion", "implementation", "metadata"]
@@ -170,11 +170,3 @@ class Hole:
     @property
     def identity(self) -> tuple[Key, str, str]:
         return self.place.key, self.rule.code, self.subject
-
-
-class CutShort(Exception):
-    """A bound stopped an analysis. `holes` are those that it had found."""
-
-    def __init__(self, problem: Problem, holes: list[Hole]) -> None:
-        super().__init__(problem.message)
-        self.problem, self.holes = problem, holes

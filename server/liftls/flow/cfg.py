@@ -311,15 +311,11 @@ class _Builder:
             return self._suite(node.body)
         item = node.items[position]
         self._current().steps.append(item)
-        # How it exits matters only if something catches what that raises.
-        leaving = self._guard(
-            _WAYS if self._is_guarded else ["exception"], lambda: self._with(node, position + 1)
-        )
+        leaving = self._guard(_WAYS, lambda: self._with(node, position + 1))
         finished = self._switch(leaving.pop("exception"))
         self._ways["exception"] += self._fork(item)
         swallowed = self._switch(finished)
-        if self._is_guarded:
-            self._clean_up(leaving, lambda: self._implicit(item))
+        self._clean_up(leaving, lambda: self._implicit(item))
         return self._join(swallowed)
 
     def _try(self, node: nodes.Try) -> None:

@@ -49,7 +49,7 @@ class SinkHit:
 
     @property
     def is_object(self) -> bool:
-        """Whether unknown calls have built it, like an ORM's expression or a response, so that it is no text."""
+        """Whether unknown calls have made an object of it, such as an ORM's expression or a response."""
         takes_text = self.sink.code in (SQL, XSS, NOSQL) or self.form == "program" or self.sink.takes_files
         return self.taint.opaque and takes_text
 

@@ -106,7 +106,7 @@ def _is_stub(db: Database, key: Key) -> bool:
 
 
 def _possible(ctx: FunctionContext, table: Table[C], site: CallSite, name: str) -> list[C]:
-    """Tracking may yet find the class of a receiver, so a method of a package that the file uses may apply."""
+    """Tracking may yet find a receiver's class, so any method of a package that the file uses may apply."""
     method = method_name(site)
     if name in table.by_name or not site.receiver or method not in table.methods:
         return table.by_name.get(name, [])

@@ -161,7 +161,7 @@ class _Planner:
     def _toward_sinks(
         self, sites: Mapping[nodes.Node, list[CallSite]]
     ) -> tuple[dict[CallSite, str], set[Vertex]]:
-        """The sites that may pass untrusted data to a sink, with their goals; and what those and sinks get."""
+        """The sites that may pass untrusted data to a sink, with their goals; and the operands of both."""
         graph, reaching, for_text = self._graph, dict[CallSite, str](), self._live
         seeds = set[Vertex]()
         for sink in graph.sinks:
@@ -289,7 +289,7 @@ def _costly_statements(db: Database, key: Key) -> list[tuple[nodes.Node, set[Ver
             names = [nodes.dotted(part) for part in parts if part not in fields]
             kinds = set(map(type, parts))
             if (attributes or nodes.Call in kinds) and kinds.isdisjoint((nodes.Yield, nodes.NamedExpr)):
-                found.append((statement, {*parts, *filter(None, names)}))
+                found.append((statement, set[Vertex](parts).union(filter(None, names))))
     return found
 
 

@@ -335,38 +335,32 @@ def _feeds(db: Database, parameter: Variable) -> tuple[frozenset[Key], list[Vari
     binder = symbols.binder_of(db, ctx.definition, name)
     if binder and binder.key != key:
         return frozenset(), incoming(FunctionContext(db, binder.key), [name])
-    passed: dict[Key, set[Vertex]] = {}
+    found, onward = set(), []
     for caller, site in calls_to(db, key):
-        if caller.path == key.path or not context(db, caller.path).is_test:
-            arguments = dependences(db, caller).arguments(db, site)
-            passed.setdefault(caller, set()).update(
-                *(arg.inputs for arg in arguments if arg.parameter.name == name)
-            )
-    callers = [(FunctionContext(db, caller), inputs) for caller, inputs in passed.items() if inputs]
-    found = [ctx.key for ctx, inputs in callers if sources_of(ctx, dependences(db, ctx.key), inputs, REMOTE)]
-    # The fields of other classes would lead to all their instances. Such a flow is found from its source.
-    owner = key.path, ctx.definition.owner
-    return frozenset(found), [
-        other
-        for ctx, inputs in callers
-        for other in incoming(ctx, inputs, (ctx.key.path, ctx.definition.owner) == owner and not _makes(key))
-    ]
-
-
-def _makes(key: Key) -> bool:
-    return key.name.endswith((".__init__", ".__new__"))
+        if caller.path != key.path and context(db, caller.path).is_test:
+            continue
+        above, graph = FunctionContext(db, caller), dependences(db, caller)
+        inputs = set[Vertex]().union(
+            *(arg.inputs for arg in graph.arguments(db, site) if arg.parameter == parameter)
+        )
+        if sources_of(above, graph, inputs, REMOTE):
+            found.add(caller)
+        # The fields of other objects would lead to all their instances. Such a flow is found from its source.
+        is_on_self = above.receiver is not None and nodes.dotted(site.receiver) == above.receiver.name
+        onward += incoming(above, inputs, by_fields=is_on_self)
+    return frozenset(found), onward
 
 
 def incoming(ctx: FunctionContext, starts: Iterable[Vertex], by_fields: bool = False) -> list[Variable]:
-    """The parameters and captured variables that flow into some vertices, and perhaps the receiver's fields."""
+    """The parameters and captured variables that flow into some vertices; perhaps also fields and `self`."""
     db, graph = ctx.db, dependences(ctx.db, ctx.key)
     found, _ = upstream(db, graph, starts)
     variables = [Variable(ctx.key, name) for name in outside_names(ctx, graph) if name in found]
-    own = f"{ctx.receiver.name}." if ctx.receiver and by_fields else "."
-    fields = [read for name, read in graph.reads.items() if name in found and name.startswith(own)]
-    return variables + [
-        Variable(writer.key, writer.variable) for read in fields for writer in writers(ctx, read)
-    ]
+    if not (by_fields and ctx.receiver and (own := ctx.receiver.name) in found):
+        return variables
+    fields = [read for name, read in graph.reads.items() if name in found and name.startswith(f"{own}.")]
+    writing = [Variable(writer.key, writer.variable) for read in fields for writer in writers(ctx, read)]
+    return [*variables, Variable(ctx.key, own), *(field for field in writing if "." in field.name)]
 
 
 # Whether the object that a parameter is given may be written.

@@ -50,10 +50,9 @@ def may_have_findings(ctx: FunctionContext) -> bool:
 
 
 def _is_splice(node: nodes.Node) -> bool:
-    kind = type(node)
-    if kind is nodes.Call:
+    if type(node) is nodes.Call:
         return node.name in words("splicing-calls") or node.name in words("mutators")
-    return kind is nodes.BinOp or kind is nodes.AugAssign or (kind is nodes.Str and node.value is None)
+    return type(node) in (nodes.BinOp, nodes.AugAssign) or (type(node) is nodes.Str and node.value is None)
 
 
 def is_near_source(ctx: FunctionContext) -> bool:
