@@ -95,6 +95,10 @@ def _checked(condition: RaiseCondition | None) -> RaiseCondition | None:
 
 
 def _conditions(ctx: FunctionContext, escape: Escape, calls: _Calls) -> Iterator[RaiseCondition | None]:
+    # A test that the summary could not put in the caller's terms is seldom short after this many calls.
+    if escape.distance > 2 and all(way.guard and not way.guard.test for way, _ in escape.ways):
+        yield None
+        return
     if makers := _makers(ctx, escape):
         yield from (_own_condition(ctx, maker, calls) for maker in makers)
         return

@@ -12,7 +12,7 @@ from liftls.analyses.exceptions.handlers import Match
 from liftls.analyses.exceptions.laziness import is_lazy, runs_at
 from liftls.analyses.exceptions.points import call_at, defaults_of, point_at
 from liftls.analyses.exceptions.propagation import Route, passes, routes, stopped_by_decorator
-from liftls.analyses.exceptions.terms import Term
+from liftls.analyses.exceptions.terms import Operation, Term, parts
 from liftls.analyses.exceptions.values import classes_of, thrown_by
 from liftls.analyses.exceptions.ways import (
     NO_INPUTS,
@@ -232,10 +232,25 @@ def _through(
     for inner, inner_ways in summary.raised.items():
         if inner.name in _ENDS and _expects_end(site):
             continue
+        is_getter = type(site.node) is nodes.Attribute and not site.actuals
         for thrown in _passed(ctx, site, inner, receiver) if inner.parameter else [inner]:
             if passes(ctx.db, site, thrown):
-                pairs = [(way, source) for source in inner_ways for way in call.translated(source, thrown)]
+                pairs = [
+                    (way, source)
+                    for source in inner_ways
+                    for way in call.translated(_of_getter(source) if is_getter else source, thrown)
+                ]
                 yield from [Escape(thrown, site.node, tuple(pairs), site, callee, inner)] if pairs else ()
+
+
+def _of_getter(way: Way) -> Way:
+    """A property's check of a private field guards an invariant of its object, so it is incidental."""
+    test = way.guard.test if way.guard else None
+    fields = (
+        [part.op for part in parts(test) if type(part) is Operation and part.op[0] == "."] if test else []
+    )
+    is_invariant = fields and all(field.startswith("._") for field in fields)
+    return way._replace(guard=way.guard._replace(subjects=NO_INPUTS)) if way.guard and is_invariant else way
 
 
 def _expects_end(site: CallSite) -> bool:
