@@ -11,13 +11,13 @@ from liftls.semantic.inputs import definition
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.types import terms
-from liftls.types.evaluation import expression_types, type_of
+from liftls.types.evaluation import body_of, type_of
 
 
 def reveal_type(ctx, probe):
     """The type of an expression, or `Any` if it is unknown."""
     node = probe.args[0].value
-    is_reached = node in expression_types(ctx.db, ctx.key)
+    is_reached = node in body_of(ctx.db, ctx.key).types
     return terms.shown(type_of(ctx.db, ctx.key, node)) if is_reached else "unreachable"
 
 

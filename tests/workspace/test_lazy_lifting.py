@@ -101,7 +101,8 @@ def test_the_module_index_is_that_of_the_lifted_file(source):
     assert lazy.imported_names == eager.imported_names
     assert all(":=" in text for text in lifted_texts(lazy))
     for table in ("sources", "headings", "members", "imports"):
-        assert list(getattr(lazy, table).items()) == list(getattr(eager, table).items())
+        stored = pickle.loads(pickle.dumps(getattr(eager, table)))
+        assert list(getattr(lazy, table).items()) == list(stored.items())
 
 
 @SOURCES

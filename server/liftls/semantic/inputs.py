@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -56,13 +56,6 @@ class Source(NamedTuple):
     position: int
     enclosing: Key | None
     owner: str | None
-
-    def __eq__(self, other: object) -> bool:
-        """Nodes compare by identity, so a unit that is lifted again is a change though its text is equal."""
-        return isinstance(other, Source) and self.unit is other.unit and self[1:] == other[1:]
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
 
     def definition(self, key: Key, look_up: Callable[[Key], Definition | None]) -> Definition | None:
         """None if libcst cannot read what CPython could."""
@@ -232,8 +225,9 @@ def words_of_signature(key: Key, parameters: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([*whole, *(part for name in whole for part in name_parts(name))]))
 
 
-def name_parts(name: str) -> list[str]:
-    return [part.lower() for part in _NAME_PART.findall(name)]
+@lru_cache(maxsize=8192)
+def name_parts(name: str) -> tuple[str, ...]:
+    return tuple([part.lower() for part in _NAME_PART.findall(name)])
 
 
 def declares_global(scope: Scope, name: str) -> bool:

@@ -115,6 +115,13 @@ def host_statements(text: str, opens_body: bool = False) -> Sequence[ast.stmt] |
     return tree.body[0].body if len(tree.body) == 1 and isinstance(tree.body[0], ast.ClassDef) else None
 
 
+def host_dotted(node: ast.expr | None) -> str:
+    """`a.b.c` as text, or `""` if an expression in the running Python's tree is anything more."""
+    if isinstance(node, ast.Attribute):
+        return (base := host_dotted(node.value)) and f"{base}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
 def _has_odd_margins(text: str) -> bool:
     """Form feeds, lone backslashes, and tabs after spaces or before them: the two parsers differ on these."""
     has_backslash = "\\" in text and _BACKSLASH_LINE.search(normalised(text))

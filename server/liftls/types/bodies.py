@@ -36,7 +36,6 @@ _WIDENED = 0.8
 class Body(NamedTuple):
     """What the walk has found. Any value in it may be deferred."""
 
-    # Of the parameters' defaults, and of the expressions whose attributes are taken.
     types: Mapping[nodes.Node, Guess]
     # What a call gives. For an `async` function that is what awaiting it gives.
     result: Guess
@@ -58,7 +57,6 @@ class Walker(Flow[State]):
         self._context = InferenceContext(ctx)
         self._operations, self._note = self._context.operations, self._context.note
         self._evaluator = Evaluator(self._context)
-        self.types = self._evaluator.types
         self._returns: dict[nodes.Return, Guess] = {}
         self._is_settled = True
         # Whether it calls something that, for all we know, never returns.
@@ -70,7 +68,7 @@ class Walker(Flow[State]):
         self._shared = {name for inner in ctx.scope.nested for name in inner.outer_names}
 
     def walk(self) -> Body:
-        scope = self.ctx.scope
+        scope, evaluator = self.ctx.scope, self._evaluator
         end = self.block(scope.body, self._start())
         uses: dict[str | Key, list[Use]] = {}
         for (_, _, about), use in self._context.uses.items():
@@ -79,10 +77,7 @@ class Walker(Flow[State]):
         returns = {node: value.doubted(1 if is_sure else LIKELY) for node, value in self._returns.items()}
         result = self._result([*returns.values(), NOTHING] if end is not None else [*returns.values()])
         calls = tuple(self._context.calls.values())
-        kept: list[nodes.Node] = [node.value for node in self.types if type(node) is nodes.Attribute]
-        kept += [param.default for param in scope.params if param.default]
-        types = {node: self.types[node] for node in kept if node in self.types}
-        return Body(types, result, returns, end is not None, self._assigned(end or {}), calls, uses)
+        return Body(evaluator.types, result, returns, end is not None, self._assigned(end or {}), calls, uses)
 
     def _assigned(self, end: State) -> dict[str, Guess]:
         scope, receiver = self.ctx.scope, self._evaluator.receiver

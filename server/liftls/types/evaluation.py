@@ -34,7 +34,7 @@ _RESULT = "return"
 
 def type_of(db: Database, key: Key, node: nodes.Expr) -> Union:
     """It holds `terms.UNKNOWN` if the value may be of some other type, or if the code is not reached."""
-    value = body_of(db, key).types.get(node) or expression_types(db, key).get(node, MISSING)
+    value = body_of(db, key).types.get(node, MISSING)
     if value.deferred:
         value = Resolver(Operations(catalog_of(db, key.path)), partial(evaluate_source, db)).resolve(value)
     return value.union if value.confidence >= _SURE else terms.union((*value.union, UNKNOWN))
@@ -43,14 +43,6 @@ def type_of(db: Database, key: Key, node: nodes.Expr) -> Union:
 @Query
 def body_of(db: Database, key: Key) -> Body:
     return Walker(FunctionContext(db, key)).walk()
-
-
-@Query
-def expression_types(db: Database, key: Key) -> Mapping[nodes.Node, Guess]:
-    """Of all that is reached. Few bodies are asked for these, so `body_of` does not keep them."""
-    walker = Walker(FunctionContext(db, key))
-    walker.walk()
-    return walker.types
 
 
 @Stored

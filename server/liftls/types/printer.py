@@ -106,20 +106,33 @@ def _at_hand(db: Database, path: str, symbol: Type, name: str) -> Iterator[str]:
     if name != symbol.name:
         packages.add("typing")
     ways = []
-    for local, target, source, _ in listed:
-        if local[:1].isupper() or not (symbol.is_own or source.partition(".")[0] in packages):
-            continue
-        # `import a.b` binds `a`.
-        spelled, target = (source, source) if local == target != source else (local, target)
-        holder = (
-            None if symbol.is_own and stdlib.is_standard(target) else declared.imported(db, (path, target))
-        )
-        if not holder or holder.kind != "module" or declared.step(db, library, holder, name) != symbol:
-            continue
-        if holder.is_own or _is_offered(db, path, holder.home, name):
+    for local, source, spelled, holder in _modules_at_hand(
+        db, (path, None if symbol.is_own else frozenset(packages))
+    ):
+        is_there = declared.step(db, library, holder, name) == symbol
+        if is_there and (holder.is_own or _is_offered(db, path, holder.home, name)):
             ways.append((not annotates_with(db, (path, local)), source, f"{spelled}.{name}"))
     # `collections.abc` comes before `typing`, unless the file's signatures say otherwise.
     yield from (text for _, _, text in sorted(ways, key=lambda way: way[:2]))
+
+
+@Query
+def _modules_at_hand(
+    db: Database, wanted: tuple[str, frozenset[str] | None]
+) -> list[tuple[str, str, str, Type]]:
+    """Those that a file imports from some packages, or with None from the project.
+
+    Each comes with the name that is bound, the module in the statement, and how the file spells it.
+    """
+    (path, packages), found = wanted, []
+    for local, target, source, _ in top_imports(db, path):
+        is_wanted = source.partition(".")[0] in packages if packages else not stdlib.is_standard(target)
+        # `import a.b` binds `a`.
+        spelled, target = (source, source) if local == target != source else (local, target)
+        holder = declared.imported(db, (path, target)) if is_wanted and not local[:1].isupper() else None
+        if holder and holder.kind == "module" and (packages or holder.is_own):
+            found.append((local, source, spelled, holder))
+    return found
 
 
 def _is_offered(db: Database, path: str, home: str, name: str) -> bool:
@@ -160,33 +173,47 @@ def _own_import(db: Database, path: str, symbol: Type) -> Need | None:
         or (context(db, symbol.home).is_test > context(db, path).is_test)
     ):
         return None
-    listed = top_imports(db, path)
-    for imported in listed:
+    if imported := _sources_at_hand(db, path).get(symbol.home):
+        is_there = imported.is_certain and not _is_conditional(db, symbol)
+        return Need(imported.module, symbol.name, not is_there or _leads_to(db, (symbol.home, path)))
+    for text in _spellings(db, path, symbol.home):
+        if declared.imported(db, (path, f"{text.removesuffix('.')}.{symbol.name}")) == symbol:
+            return Need(text, symbol.name, True)
+    return None
+
+
+@Query
+def _sources_at_hand(db: Database, path: str) -> dict[str, Imported]:
+    """For each of the project's files from which this one imports names: the first such import."""
+    found: dict[str, Imported] = {}
+    for imported in top_imports(db, path):
         source = (
             declared.imported(db, (path, imported.module))
             if imported.target != imported.module != ""
             else None
         )
-        if source and source.is_own and source.home == symbol.home:
-            is_there = imported.is_certain and not _is_conditional(db, symbol)
-            return Need(imported.module, symbol.name, not is_there or _leads_to(db, (symbol.home, path)))
-    folder, steps = os.path.dirname(path), os.path.splitext(symbol.home)[0].removesuffix(os.sep + "__init__")
+        if source and source.is_own:
+            found.setdefault(source.home, imported)
+    return found
+
+
+def _spellings(db: Database, path: str, home: str) -> list[str]:
+    """The ways in which a file might name another in an import, the most fitting first."""
+    listed = top_imports(db, path)
+    folder, steps = os.path.dirname(path), os.path.splitext(home)[0].removesuffix(os.sep + "__init__")
     relative = os.path.relpath(steps, folder).split(os.sep)
     spellings = ["." * (relative.count("..") + 1) + ".".join(step for step in relative if step.strip("."))]
-    absolute = [text.removesuffix(".") for text in reversed(modules.spellings(symbol.home, ""))]
+    absolute = [text.removesuffix(".") for text in reversed(modules.spellings(home, ""))]
     top = modules.top_package(db, path)
-    is_inside = top is not None and top == modules.top_package(db, symbol.home)
+    is_inside = top is not None and top == modules.top_package(db, home)
     # Only the file's other imports show where a namespace package starts.
     roots = {imported.module.partition(".")[0] for imported in listed}
     usual = [text for text in absolute if text.partition(".")[0] in roots]
     if top and is_inside:
         absolute = [os.path.relpath(steps, os.path.dirname(top)).replace(os.sep, ".")]
     is_relative = is_inside and any(imported.module.startswith(".") for imported in listed)
-    for text in (*(spellings if is_relative else ()), *usual, *absolute):
-        is_valid = all(step.isidentifier() for step in text.split(".") if step)
-        if is_valid and declared.imported(db, (path, f"{text.removesuffix('.')}.{symbol.name}")) == symbol:
-            return Need(text, symbol.name, True)
-    return None
+    texts = (*(spellings if is_relative else ()), *usual, *absolute)
+    return [text for text in texts if all(step.isidentifier() for step in text.split(".") if step)]
 
 
 @Query
@@ -265,17 +292,20 @@ def _is_hidden(ctx: FunctionContext, name: str) -> bool:
     )
 
 
+@Query
+def _avoids_bars(db: Database, path: str) -> bool:
+    is_old = any(annotates_with(db, (path, word)) for word in ("Optional", "Union"))
+    return is_old and not annotates_with(db, (path, "|"))
+
+
 class _Writer:
     def __init__(self, ctx: FunctionContext) -> None:
         self._db, self._path = ctx.db, ctx.key.path
         self.is_postponed = "__future__.annotations" in imports(ctx.db, self._path)
-        is_old = any(annotates_with(ctx.db, (self._path, word)) for word in ("Optional", "Union"))
-        is_old = is_old and not annotates_with(ctx.db, (self._path, "|"))
+        is_old, version = _avoids_bars(ctx.db, self._path), ctx.settings.target_version
         # Whatever reads a postponed annotation evaluates it.
-        self._has_bars = not is_old and (
-            ctx.settings.target_version >= (3, 10) or (self.is_postponed and not _reader(ctx))
-        )
-        self._has_generics = ctx.settings.target_version >= (3, 9)
+        self._has_bars = not is_old and (version >= (3, 10) or (self.is_postponed and not _reader(ctx)))
+        self._has_generics = version >= (3, 9)
         self.used: list[Name | None] = []
         # Whether evaluating it with the `def` could fail.
         self.is_late = False

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from functools import lru_cache
 
+from liftls.syntax.parser import host_dotted
 from liftls.types import terms
 from liftls.types.terms import ELLIPSIS, NONE, PARAMETERS, UNSEEN, Type, Union, union
 
@@ -32,12 +33,6 @@ def parsed(text: str) -> ast.expr | None:
         return None
 
 
-def dotted(node: ast.expr | None) -> str:
-    if isinstance(node, ast.Attribute):
-        return (base := dotted(node.value)) and f"{base}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else ""
-
-
 def read(node: ast.expr | None, resolve: Resolve) -> Union:
     match node:
         case ast.Constant(value=None):
@@ -60,7 +55,7 @@ def read(node: ast.expr | None, resolve: Resolve) -> Union:
 
 
 def _named(node: ast.expr | None, resolve: Resolve) -> Type | None:
-    found = resolve(name) if (name := dotted(node)) else None
+    found = resolve(name) if (name := host_dotted(node)) else None
     return found if found and found.kind not in ("module", "function", "value") else None
 
 

@@ -15,7 +15,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Scope, ScopeKind
 from liftls.syntax.lowering import Lifted
 from liftls.syntax.nodes import Passing
-from liftls.syntax.parser import host_statements
+from liftls.syntax.parser import host_dotted, host_statements
 from liftls.syntax.units import UnitKind
 
 _VARIANTS = ("overload", "setter", "deleter")
@@ -170,7 +170,7 @@ def _heading_of_tree(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     if isinstance(node, ast.ClassDef):
         if node.keywords and any(isinstance(base, ast.Starred) for base in node.bases):
             raise _NeedsLifting  # libcst refuses `*bases` after a keyword.
-        bases = [_dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
+        bases = [host_dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
         return _heading(ScopeKind.CLASS, node.name, decorators, bases=tuple(bases))
     parameters, is_async = tuple(_parameters(node.args)), isinstance(node, ast.AsyncFunctionDef)
     return _heading(ScopeKind.FUNCTION, node.name, decorators, parameters=parameters, is_async=is_async)
@@ -226,9 +226,3 @@ def _targets(node: ast.AST) -> Iterator[str]:
 
 def _last_name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-
-
-def _dotted(node: ast.expr) -> str:
-    if isinstance(node, ast.Attribute):
-        return (base := _dotted(node.value)) and f"{base}.{node.attr}"
-    return _last_name(node)

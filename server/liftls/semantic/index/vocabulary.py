@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from sys import intern
 
 from liftls.semantic.index.identifiers import (
     REVEALING,
@@ -41,23 +43,22 @@ class Vocabulary:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
         # For each word of the text, and each part of a name in a signature, the units that have it.
-        self._units_with: dict[str, list[Key]] = {}
-        # The words of lifted definitions, by their use.
-        self._words: dict[Key, dict[str, Collection[str]]] = {}
+        # Most words are in one unit, which is then not put in a list.
+        self._units_with: dict[str, Key | list[Key]] = {}
+        # For each use, the words of the definitions that have been lifted.
+        self._words: defaultdict[str, dict[Key, tuple[str, ...]]] = defaultdict(dict)
         self._introspection: dict[Key, frozenset[str]] = {}
-        self._asked: dict[str, set[Word]] = {}
+        self._asked: set[Word] = set()
         for unit in self._units_among(outline.sources):
             self._enter(unit)
 
     def definitions_with(self, word: Word) -> tuple[Key, ...]:
-        self._asked.setdefault(word.text, set()).add(word)
-        keys = (
-            key for unit in self._units_with.get(word.text, ()) for key in self._outline.keys_within(unit)
-        )
-        return tuple(sorted(key for key in keys if self._has(key, word)))
+        self._asked.add(word)
+        units, within = self._having(word.text), self._outline.keys_within
+        return tuple(sorted([key for unit in units for key in within(unit) if self._has(key, word)]))
 
     def introspecting(self) -> dict[Key, frozenset[str]]:
-        units = {unit for name in introspection_names() for unit in self._units_with.get(name, ())}
+        units = {unit for name in introspection_names() for unit in self._having(name)}
         for unit in units - self._introspection.keys():
             self._introspection[unit] = introspection_words() & identifiers_in(self._outline.units[unit].text)
         found = [(unit, words) for unit, words in sorted(self._introspection.items()) if words]
@@ -76,23 +77,34 @@ class Vocabulary:
         for unit in self._units_among(changed):
             texts |= (spelled := self._spelled_in(unit))
             for text in spelled:
-                self._units_with[text].remove(unit)
-                if not self._units_with[text]:
-                    del self._units_with[text]
+                if isinstance(units := self._units_with.pop(text), list) and len(units) > 1:
+                    units.remove(unit)
+                    self._units_with[text] = units
             self._introspection.pop(unit, None)
             for key in self._outline.keys_within(unit):
-                self._words.pop(key, None)
+                for words in self._words.values():
+                    words.pop(key, None)
         self._outline = outline
         for unit in self._units_among(changed):
             texts |= self._enter(unit)
-        return [word for text in texts & self._asked.keys() for word in self._asked[text]]
+        return [word for word in self._asked if word.text in texts]
+
+    def _having(self, text: str) -> Sequence[Key]:
+        units = self._units_with.get(text, [])
+        return units if isinstance(units, list) else [units]
 
     def _units_among(self, keys: Collection[Key]) -> list[Key]:
         return [key for key in keys if (source := self._outline.sources.get(key)) and source.unit]
 
     def _enter(self, unit: Key) -> set[str]:
+        table = self._units_with
         for text in (spelled := self._spelled_in(unit)):
-            self._units_with.setdefault(text, []).append(unit)
+            if (units := table.get(text)) is None:
+                table[intern(text)] = unit
+            elif isinstance(units, list):
+                units.append(unit)
+            else:
+                table[text] = [units, unit]
         return spelled
 
     def _spelled_in(self, unit: Key) -> set[str]:
@@ -109,6 +121,10 @@ class Vocabulary:
 
     def _has(self, key: Key, word: Word) -> bool:
         outline, (use, name) = self._outline, word
+        # Most questions are about a definition whose words are known.
+        known = self._words["mentions" if use in _BEFORE else use].get(key)
+        if known is not None and (name not in known or use not in _BEFORE):
+            return name in known
         heading, text = outline.headings[key], outline.units[key].text
         if use == "takes":
             return name != "self" and any(param.name == name for param in heading.parameters)
@@ -124,14 +140,14 @@ class Vocabulary:
             if not (is_spelled or not text.isascii() or (use == "imports" and "import" in text)):
                 return False
             use, word = "mentions", Word("mentions", name)
-        words = self._words.setdefault(key, {})
-        if use not in words:
+        if known is None:
             unit = outline.sources[outline.outermost(key)].unit
             may_have = use in _SIGNS or (unit and unit.is_done) or _may_use(text, word)
             if not (may_have and (here := outline.definitions.get(key))):
                 return False
-            words[use] = self._signature(key) if _lends(key, here.scope, use) else _words(here.scope, use)
-        return name in words[use]
+            words = self._signature(key) if _lends(key, here.scope, use) else _words(here.scope, use)
+            known = self._words[use][key] = tuple(words)
+        return name in known
 
 
 def _may_use(text: str, word: Word) -> bool:

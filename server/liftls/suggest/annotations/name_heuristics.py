@@ -47,7 +47,7 @@ class _Words(NamedTuple):
 @lru_cache(maxsize=4096)
 def _words_of(name: str) -> _Words:
     parts = name_parts(name)
-    return _Words(tuple(parts), tuple(part.removesuffix("s") for part in parts), "".join(parts))
+    return _Words(parts, tuple(part.removesuffix("s") for part in parts), "".join(parts))
 
 
 @FileFact

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from liftls.syntax.facts import Problem, Scope
 from liftls.syntax.units import Unit, UnitKind
@@ -11,22 +11,33 @@ from liftls.syntax.units import Unit, UnitKind
 log = logging.getLogger(__name__)
 
 
-@dataclass(unsafe_hash=True)
-class Lifted:
-    """The facts of a unit, worked out when they are first read.
+class StoredUnit(NamedTuple):
+    """What is pickled of a `Lifted`: all that its facts depend on."""
 
-    They depend only on its kind and its text, so those two are all that is compared, hashed or pickled.
-    """
-
-    __slots__ = ("_facts", "kind", "text")
     kind: UnitKind
     text: str
 
-    def __post_init__(self) -> None:
+
+class Lifted:
+    """The facts of a unit, worked out when they are first read.
+
+    Nodes compare by identity, so two of these differ even for one text. Each equals its stored form.
+    """
+
+    __slots__ = ("_facts", "kind", "text")
+
+    def __init__(self, kind: UnitKind, text: str) -> None:
+        self.kind, self.text = kind, text
         self._facts: tuple[Scope | None, tuple[Problem, ...]] | None = None
 
+    def __eq__(self, other: object) -> bool:
+        return other is self or (type(other) is StoredUnit and other == (self.kind, self.text))
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.text))
+
     def __reduce__(self) -> tuple[object, ...]:
-        return Lifted, (self.kind, self.text)
+        return StoredUnit, (self.kind, self.text)
 
     @property
     def is_done(self) -> bool:

@@ -33,7 +33,7 @@ _WORDS: dict[type, Literal["pass", "break", "continue", "global", "nonlocal"]] =
 def lower_block(at: Cursor, nodes: Sequence[cst.CSTNode]) -> nodes.Block:
     lowered = []
     for line in nodes:
-        for node in line.body if isinstance(line, cst.SimpleStatementLine) else (line,):
+        for node in line.body if type(line) is cst.SimpleStatementLine else (line,):
             handler = _HANDLERS.get(type(node))
             if handler is None:
                 raise Unparsable(at.peek(), f"liftls does not know the syntax `{type(node).__name__}`")
