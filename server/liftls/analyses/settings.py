@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.models.library import tables, words
 from liftls.models.schema import Setting
 from liftls.semantic.constants import evaluate
@@ -15,7 +15,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 
 
-@Query
+@Transient
 def unsafe_settings(db: Database, key: Key) -> tuple[tuple[nodes.Node, nodes.Expr, Setting], ...]:
     """The unsafe settings that a scope assigns, each with the assignment and the value."""
     ctx, known = FunctionContext(db, key), tables().settings

@@ -8,13 +8,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from liftls import rules
 from liftls.cli.output import Error, shown
-from liftls.db.store import Status
+from liftls.db.graph import Status
 from liftls.errors import LiftlsError
 from liftls.process import garbage, pool
 from liftls.process.worker import Died
 from liftls.semantic import inputs
 from liftls.semantic.inputs import FileContext
 from liftls.workspace.cache.results import Moved, Results
+from liftls.workspace.cache.store import Cache
 from liftls.workspace.files import read_source, stamp_of
 from liftls.workspace.project.projects import Projects
 from liftls.workspace.workspace import Opened, Workspace
@@ -36,6 +37,7 @@ class _Done(NamedTuple, Generic[T]):
 _BYTES_PER_WORKER = 60_000
 # Checking what a result depends on takes about this share of the time that analysing the file would.
 _REVALIDATION_COST = 0.05
+_CHARACTERS_PER_SWEEP = 100_000
 
 
 # Brings a stored result up to date with the files in which its evidence stands.
@@ -65,18 +67,30 @@ class Analyst(Generic[T]):
         shows_checklist: bool = False,
         relocate: Relocate[T] | None = None,
         has_rounds: bool = False,
+        is_one_pass: bool = False,
         texts: Mapping[str, str] | None = None,
         results: Results | None = None,
     ) -> None:
-        """With `relocate`, results are cached, and must be plain data. With `has_rounds`, see `revised`."""
+        """With `relocate`, results are cached, and must be plain data. With `has_rounds`, see `revised`.
+
+        A job that `is_one_pass` tries no other texts for its file. Only such a job's results can be cached.
+        """
         self._job, self._overrides, self._texts = job, overrides, dict(texts or {})
         # Nobody knows what a custom detector reads.
         self._relocate = None if rules.extensions().detectors else relocate
         self._shows_checklist, self._has_rounds, self._results = shows_checklist, has_rounds, results
         self._warnings: list[str] = []
         self._has_noted_fault = False
+        # The files that this process has analysed, and how much text since it last made room.
+        self._done, self._characters = set[str](), 0
         self._projects = Projects([Path.cwd()], overrides)
-        self._workspace = Workspace(lambda: self._projects, texts=self._texts, solves=True)
+        self._workspace = Workspace(
+            lambda: self._projects,
+            texts=self._texts,
+            solves=True,
+            cache=Cache() if self._relocate else None,
+            is_incremental=not is_one_pass,
+        )
         self._workspace.db.assign(inputs.shows_checklist, None, shows_checklist)
         self._workspace.expected = set()
         self._pool = pool.Pool(self._work, _Share)
@@ -84,7 +98,7 @@ class Analyst(Generic[T]):
     def __reduce__(self) -> tuple[object, ...]:
         """A forked worker goes on with what has been read so far; any other starts anew."""
         given = self._job, self._overrides, self._shows_checklist, self._relocate, self._has_rounds
-        return Analyst, (*given, self._texts, self._results)
+        return Analyst, (*given, not self._workspace.db.is_incremental, self._texts, self._results)
 
     def close(self) -> None:
         self._pool.close()
@@ -171,7 +185,6 @@ class Analyst(Generic[T]):
                 self._texts.update(task.texts)
                 self._workspace.revise(task.texts)
             else:
-                self._make_room()
                 outcome = self._recalled(*task) or self._analysed(*task)
                 if self._results:
                     self._results.flush()
@@ -183,6 +196,9 @@ class Analyst(Generic[T]):
             self._results.attach(self._workspace, self._projects)
 
     def _make_room(self) -> None:
+        self._characters = 0
+        if not self._workspace.db.is_incremental:
+            self._workspace.db.drop_transient(self._done)
         # A later round would have to work out again all that is cleared.
         if not (self._has_rounds and pool.has_memory_left()) and self._workspace.is_full:
             self._workspace.clear()
@@ -190,9 +206,12 @@ class Analyst(Generic[T]):
             garbage.collect_all()
 
     def _analysed(self, path: Path, context: FileContext) -> Outcome[T]:
+        if self._characters > _CHARACTERS_PER_SWEEP:
+            self._make_room()
         workspace = self._workspace
         try:
             source = read_source(path)
+            self._characters += len(source.text)
             analysis = workspace.analyse(str(path), self._texts.get(str(path), source.text), context)
             problems = [
                 Error(shown(path), analysis.lines.position(at)[0] + 1, why)
@@ -210,3 +229,4 @@ class Analyst(Generic[T]):
             return None, [Error(shown(path), None, why)]
         finally:
             workspace.close(str(path), keeps=True)
+            self._done.add(str(path))

@@ -137,10 +137,16 @@ class Batch:
         self.errors = [error for error in self.errors if error.path not in names]
 
     def run(
-        self, job: Callable[[Opened], T], shows_checklist: bool = False, relocate: Relocate[T] | None = None
+        self,
+        job: Callable[[Opened], T],
+        shows_checklist: bool = False,
+        relocate: Relocate[T] | None = None,
+        is_one_pass: bool = False,
     ) -> Iterator[T]:
-        """The job's result for each file, in order. The job must be picklable. `relocate` caches results."""
-        with closing(Analyst(job, self._overrides, shows_checklist, relocate)) as analyst:
+        """The job's result for each file, in order. The job must be picklable. `Analyst` has the options."""
+        with closing(
+            Analyst(job, self._overrides, shows_checklist, relocate, is_one_pass=is_one_pass)
+        ) as analyst:
             outcomes = analyst.outcomes(self.files, self._jobs, self.warnings)
             yield from self._in_order(range(len(self.files)), outcomes)
 

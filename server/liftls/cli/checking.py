@@ -56,7 +56,7 @@ def run(batch: Batch, form: str, fail_on: str, writes_baseline: bool, uses_cache
     files = []
     if writes_baseline:
         batch.forget_baselines()
-    for file in batch.run(_check, relocate=_relocated if uses_cache else None):
+    for file in batch.run(_check, relocate=_relocated if uses_cache else None, is_one_pass=True):
         files.append(file)
         if form == "text" and file.findings and not writes_baseline:
             click.echo("\n".join(map(_rendered, file.findings)))

@@ -4,13 +4,16 @@ A query is a pure function of a `Database` and one hashable key. The database re
 run reads. Changing an input marks its readers, transitively, as dirty; asking a dirty query
 first re-asks what it read, and runs it again only if one of those came out different.
 Queries must not form a cycle; `flow/fixpoint.py` solves those of a graph.
+
+A database that is not *incremental* serves one pass over files that do not change. It keeps no dependencies,
+which halves its memory, and so a change to an input that has been read drops every result.
 """
 
 from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar, Generic, Protocol, TypeVar, cast
 
@@ -58,6 +61,13 @@ class Probe(Query[K, V]):
         self.default = default
 
 
+class Transient(Query[K, V]):
+    """A query about one definition, whose results a single pass drops once it is done with their file.
+
+    Its key is a definition's key, or a tuple that starts with one.
+    """
+
+
 class Firewall(Query[K, V]):
     """A query that many others read and that seldom changes, such as a fact about a whole file.
 
@@ -86,12 +96,15 @@ class Persistence(Protocol):
     def recall(self, entry: Entry, may_revalidate: bool) -> bool:
         """Give an entry its stored value, if there is one that still holds."""
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: Entry, reads: Iterable[Entry]) -> None:
         """Note an entry that has just run."""
+
+    def memoised(self, name: str, compute: Callable[[], V]) -> V:
+        """Plain data that depends on nothing but its name."""
 
 
 class Entry:
-    __slots__ = ("dirty", "has_failed", "key", "node", "query", "readers", "reads", "upstream", "value")
+    __slots__ = ("dirty", "has_failed", "key", "node", "query", "readers", "reads", "value")
 
     def __init__(self, query: Query[Any, Any], key: Hashable) -> None:
         self.query = query
@@ -103,9 +116,8 @@ class Entry:
         self.reads: dict[Entry, object] | None = None
         # Most have one reader or a few, for which a set is many times too large.
         self.readers: tuple[Entry, ...] | set[Entry] = ()
-        # For a `Persistence`: its number in the stored graph, and the nearest stored results under it.
+        # For a `Persistence`: what stands for it in the stored graph, or 0 if it depends on nothing.
         self.node = 0
-        self.upstream: tuple[bytes, ...] = ()
 
 
 QueryKey = tuple[Query[Any, Any], Hashable]
@@ -139,7 +151,8 @@ _NOTHING: dict[Entry, object] = {}
 class Database:
     """Inputs and memoised results. `runs` counts computations by query name."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_incremental: bool = True) -> None:
+        self.is_incremental = is_incremental
         self.probes: dict[Query[Any, Any], Callable[[Any], object]] = {}
         self.persistence: Persistence | None = None
         self.runs: Counter[str] = Counter()
@@ -206,7 +219,7 @@ class Database:
     def _invalidate(self, entry: Entry) -> None:
         self.revision += 1
         entry.reads = None
-        self._mark_dirty([entry])
+        self._mark_dirty([entry]) if self.is_incremental else self.forget()
 
     def _mark_dirty(self, pending: list[Entry]) -> None:
         while pending:
@@ -257,7 +270,7 @@ class Database:
         """The entry behind an answer, which may be a failure."""
         with suppress(Exception):
             self.ask(query, key)
-        return self._tables[query][key]
+        return self._entry_for(query, key)
 
     def settle(self, query: Query[K, V], key: K, compute: Callable[[Database, K], V]) -> None:
         """Give a query a result that was found on the way to another. `compute` reads what it rests on."""
@@ -282,6 +295,13 @@ class Database:
         for held in (self._tables, self._unread, self._kept, self._dirty_firewalls):
             held.clear()
 
+    def drop_transient(self, paths: Container[str]) -> None:
+        """Only for a database that is not incremental, where nothing refers to what it has read."""
+        for query, table in self._tables.items():
+            if isinstance(query, Transient):
+                for key in [key for key in table if path_of(key) in paths]:
+                    del table[key]
+
     def keep(self, query: Query[K, Any], key: K) -> None:
         """Protect a result, and all that it reads, from `collect`."""
         self._kept.add((query, key))
@@ -293,6 +313,8 @@ class Database:
 
     def collect(self) -> None:
         """Drop the results that nothing kept reads any more."""
+        if not self.is_incremental:
+            self._unread.clear()
         while self._unread and not self._unfinished:
             entry = self._unread.pop()
             if not entry.readers and (entry.query, entry.key) not in self._kept:
@@ -306,14 +328,15 @@ class Database:
         try:
             if self._depth > _DEEPEST or (self._slice and self._depth > 2 and self._slice.is_over()):
                 raise _Unwind
-            if entry.node == 0 and self._recall(entry, may_revalidate=True):
+            if self.persistence and entry.node == 0 and self._recall(entry, may_revalidate=True):
                 return None
             revision = None
             # A probe may load a file in the middle of a run, and so invalidate what was read before.
             while revision != self.revision:
                 revision = self.revision
+                reads = entry.reads if self.is_incremental else None
                 # Checking what it read may have settled it.
-                if (entry.reads is None or self._outdated(entry.reads)) and entry.dirty:
+                if (reads is None or self._outdated(reads)) and entry.dirty:
                     self._run(entry, entry.query.compute)
             entry.dirty = False
         except _Unwind as unwind:
@@ -406,14 +429,16 @@ class Database:
         # Keeping the old object when the new one is equal lets readers compare by identity.
         if type(value) is not type(entry.value) or value != entry.value:
             entry.value = value
+        if self.persistence:
+            self.persistence.record(entry, reads)
+        if not self.is_incremental:
+            return
         entry.reads = reads or _NOTHING
         for source in reads:
             if isinstance(readers := source.readers, set):
                 readers.add(entry)
             else:
                 source.readers = (*readers, entry) if len(readers) < _FEW_READERS else {*readers, entry}
-        if self.persistence:
-            self.persistence.record(entry)
 
     def _unlink(self, entry: Entry) -> None:
         for source in entry.reads or ():
@@ -424,6 +449,13 @@ class Database:
             if not source.readers:
                 self._unread.add(source)
         entry.reads = None
+
+
+def path_of(key: object) -> object:
+    """The innermost first item of a key. For a query about a file or a part of one, that is its path."""
+    while isinstance(key, tuple):
+        key = key[0]
+    return key
 
 
 def _circular(db: Database, key: object) -> object:

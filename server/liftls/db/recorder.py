@@ -6,22 +6,25 @@ import logging
 import pickle
 import secrets
 import sqlite3
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
-from itertools import chain, count
+from itertools import count
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from liftls.db import serialisation
+from liftls.db.graph import Edges, Status
 from liftls.db.queries import Database, Entry, FileFact, Input, Probe, Query, Stored
-from liftls.db.store import Edges, Inputs, Result, Status, Store
+from liftls.db.store import Inputs, Result, Store
+
+V = TypeVar("V")
 
 _SIZE = 8
 # Other processes see results once so many have gathered.
 _RESULTS_PER_WRITE = 200
 _INPUTS = (Input, Probe, FileFact)
-_node_of, _upstream_of = attrgetter("node"), attrgetter("upstream")
+_node_of = attrgetter("node")
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +46,7 @@ class Recorder:
     """A fault of the store only ends the sharing, and is left in `fault`.
 
     With no `subjects`, the store is for this run alone, and nothing is recorded of what results depend on.
+    With them, the database must not be incremental.
     """
 
     def __init__(self, db: Database, store: Store, subjects: Subjects | None) -> None:
@@ -50,7 +54,7 @@ class Recorder:
         self.fault: Exception | None = None
         self._numbers = count(secrets.randbits(61) * 2 + 2, 2)
         self._results: dict[int, Result] = {}
-        self._confirmed: list[int] = []
+        self._confirmed: set[int] = set()
         self._edges = Edges()
         self._inputs: dict[str, list[tuple[int, tuple[str, Hashable, object]]]] = {}
         # The outdated results that are being worked out again.
@@ -60,103 +64,99 @@ class Recorder:
         query = entry.query
         assert isinstance(query, Stored)
         node = node_of(query.full_name, entry.key)
-        result = self.holding(node, may_revalidate and query.is_revalidated)
-        if result:
+        if result := self.holding(node, may_revalidate and query.is_revalidated):
             with suppress(pickle.UnpicklingError):
-                entry.value = serialisation.loads(result.value)
-                entry.node, entry.upstream = node, (_reference(result),)
+                entry.value, entry.node = serialisation.loads(result.value), node
                 return True
             log.warning("the results of %s are not plain data", query.full_name)
         return False
 
+    def memoised(self, name: str, compute: Callable[[], V]) -> V:
+        question = blake2b(name.encode(errors="surrogatepass"), digest_size=2 * _SIZE).digest()
+        node = _node_for(question[:_SIZE])
+        if (found := self._fetch(node)) and found.question == question:
+            with suppress(pickle.UnpicklingError):
+                return serialisation.loads(found.value)  # type: ignore[no-any-return]
+        value = compute()
+        with suppress(RecursionError):  # What is too deep to store is computed each time.
+            self._keep(node, question, value)
+        return value
+
     def status(self, node: int, question: bytes) -> Status:
         found = self._fetch(node)
-        return found[1] if found and found[0].question == question else Status.STALE
+        return found.status if found and found.question == question else Status.STALE
 
     def holding(self, node: int, may_revalidate: bool) -> Result | None:
         """A stored result, if it still holds."""
-        if not (found := self._fetch(node)):
-            return None
-        result, status = found
-        if status is Status.VALID:
+        if not (result := self._fetch(node)) or result.status is Status.VALID:
             return result
-        if status is Status.SUSPECT and may_revalidate and all(map(self._holds, _references(result))):
-            self._confirmed.append(node)
+        if result.status is Status.SUSPECT and may_revalidate and all(map(self._holds, result.upstream)):
+            self._confirmed.add(node)
             return result
         self._old[node] = result
         return None
 
-    def _fetch(self, node: int) -> tuple[Result, Status] | None:
+    def _fetch(self, node: int) -> Result | None:
         if node in self._results:
-            return self._results[node], Status.VALID
+            return self._results[node]
+        if self.fault or node not in self._store:
+            return None
         with self._guarded():
-            found = None if self.fault else self._store.result(node)
-            if found and found[0].version[_SIZE:] != _digest(found[0].value):
+            found = self._store.result(node)
+            if found and found.checksum != _digest(found.value):
                 raise sqlite3.DatabaseError("a result does not match its checksum")
-            return found
+            return found._replace(status=Status.VALID) if found and node in self._confirmed else found
         return None
 
-    def _holds(self, reference: bytes) -> bool:
-        if not (found := self._fetch(int.from_bytes(reference[:_SIZE]))):
-            return False
-        result, status = found
-        if status is Status.VALID:
-            return _reference(result) == reference
-        name, key = serialisation.loads(result.question)
-        with self._db.untracked():
-            return name in Query.all and self._db.entry(Query.all[name], key).upstream == (reference,)
+    def _holds(self, reference: tuple[int, bytes]) -> bool:
+        """Whether another result still has the version that was read."""
+        node, version = reference
+        if (result := self._fetch(node)) and result.status is not Status.VALID:
+            name, key = serialisation.loads(result.question)
+            with self._db.untracked():
+                is_known = name in Query.all and self._db.entry(Query.all[name], key).node == node
+            result = self._fetch(node) if is_known else None
+        return result is not None and result.status is Status.VALID and result.version == version
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: Entry, reads: Iterable[Entry]) -> None:
         query = entry.query
         if isinstance(query, Stored) and not entry.has_failed:
-            entry.node = node = node_of(query.full_name, entry.key)
-            upstream = self._link(node, entry.reads or ())
-            question = serialisation.dumps((query.full_name, entry.key))
-            result = self._keep(node, question, upstream if query.is_revalidated else (), entry.value)
-            entry.upstream = (_reference(result),)
+            entry.node = node_of(query.full_name, entry.key)
+            self.keep(entry.node, serialisation.dumps((query.full_name, entry.key)), entry.value, reads)
         elif not self._subjects:
             return
         elif isinstance(query, _INPUTS):
-            entry.node = entry.node or next(self._numbers)
             if (subject := self._subjects.of(query, entry.key)) is not None:
+                entry.node = next(self._numbers)
                 fact = query.full_name, entry.key, None if self._subjects.is_covered(query) else entry.value
                 self._inputs.setdefault(subject, []).append((entry.node, fact))
-        else:
-            entry.node = entry.node or next(self._numbers)
-            entry.upstream = self._link(entry.node, entry.reads or ())
+        elif len(sources := _nodes_of(reads)) > 1:
+            entry.node = next(self._numbers)
+            self._edges.add(entry.node, sources)
+        else:  # It changes only with its one source, which can stand for it.
+            entry.node = next(iter(sources), 0)
 
-    def keep(self, node: int, question: bytes, value: object, reads: Sequence[Entry]) -> None:
+    def keep(self, node: int, question: bytes, value: object, reads: Iterable[Entry]) -> None:
         """Store something that was made from the results of queries, for `holding`."""
-        self._keep(node, question, self._link(node, reads), value)
+        if self._subjects:
+            self._edges.add(node, _nodes_of(reads))
+        self._keep(node, question, value)
 
-    def _link(self, node: int, reads: Iterable[Entry]) -> tuple[bytes, ...]:
-        """Add a node's edges to the graph, and give the nearest stored results among all that it read."""
-        if not (reads and self._subjects):
-            return ()
-        edges = self._edges
-        edges.readers.append(node)
-        edges.sources.extend(map(_node_of, reads))
-        edges.ends.append(len(edges.sources))
-        above = [*filter(None, map(_upstream_of, reads))]
-        return above[0] if len(above) == 1 else tuple(dict.fromkeys(chain.from_iterable(above)))
-
-    def _keep(self, node: int, question: bytes, upstream: Sequence[bytes], value: object) -> Result:
+    def _keep(self, node: int, question: bytes, value: object) -> None:
         data = serialisation.dumps(value)
-        identity = checksum = _digest(data)
+        version = checksum = _digest(data)
         # Equal values may be written differently, and the readers of an equal value still hold.
-        if (old := self._old.pop(node, None)) and old.value != data:
+        if old := self._old.pop(node, None):
             with suppress(pickle.UnpicklingError):
-                identity = old.version[:_SIZE] if serialisation.loads(old.value) == value else checksum
-        elif old:
-            identity = old.version[:_SIZE]
-        result = self._results[node] = Result(node, identity + checksum, question, b"".join(upstream), data)
+                is_equal = old.value == data or serialisation.loads(old.value) == value
+                version = old.version if is_equal else checksum
+        self._results[node] = Result(version, checksum, question, data)
         if len(self._results) >= _RESULTS_PER_WRITE:
             self.flush()
-        return result
 
     def flush(self) -> None:
         results, confirmed, edges, inputs = self._results, self._confirmed, self._edges, self._inputs
-        self._results, self._confirmed, self._edges, self._inputs = {}, [], Edges(), {}
+        self._results, self._confirmed, self._edges, self._inputs = {}, set(), Edges(), {}
         if self.fault or not (results or confirmed or edges.readers or inputs):
             return
         groups = []
@@ -190,16 +190,17 @@ def changed_inputs(group: Inputs, holds: Callable[[Query[Any, Any], Any, object]
 
 
 def node_of(name: str, key: Hashable) -> int:
-    return int.from_bytes(_digest(f"{name} {key!a}".encode())) >> 1 | 1
+    return _node_for(_digest(f"{name} {key!a}".encode()))
+
+
+def _node_for(digest: bytes) -> int:
+    return int.from_bytes(digest) >> 1 | 1
 
 
 def _digest(data: bytes) -> bytes:
     return blake2b(data, digest_size=_SIZE).digest()
 
 
-def _reference(result: Result) -> bytes:
-    return result.node.to_bytes(_SIZE) + result.version[:_SIZE]
-
-
-def _references(result: Result) -> Iterator[bytes]:
-    return (result.upstream[start : start + 2 * _SIZE] for start in range(0, len(result.upstream), 2 * _SIZE))
+def _nodes_of(entries: Iterable[Entry]) -> dict[int, None]:
+    """In the order of reading."""
+    return dict.fromkeys(filter(None, map(_node_of, entries)))

@@ -1,7 +1,7 @@
-"""The SQLite file that holds results, and the graph of what they depend on.
+"""The SQLite file that holds results, the inputs that they read, and the graph between those.
 
-Each node of the graph is a number. A stored result's is odd, and is a digest of its query and key. The others
-are inputs, whose values are kept, and the queries in between, of which only the edges are kept.
+Results are only appended, since inserting by digest would rewrite most pages of the file at each write. Each
+process keeps its own index of the rows, and learns of other processes' rows whenever it writes.
 
 Invariant: a result holds for the inputs in the store, unless it is listed as outdated.
 """
@@ -13,42 +13,36 @@ import sqlite3
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from enum import IntEnum
 from functools import cached_property
-from itertools import pairwise
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
+from liftls.db.graph import Edges, Status, affected
+
 _WAIT_SECONDS = 60
 _SCHEMA = (
-    "CREATE TABLE state (build TEXT, generation INTEGER, writes INTEGER)",
-    "CREATE TABLE results (node INTEGER PRIMARY KEY, version BLOB, question BLOB, upstream BLOB, value BLOB)",
-    "CREATE TABLE outdated (node INTEGER PRIMARY KEY, status INTEGER)",
-    "CREATE TABLE edges (checksum INTEGER, readers BLOB, ends BLOB, sources BLOB)",
+    "CREATE TABLE state (build TEXT, generation INTEGER)",
+    "CREATE TABLE results (id INTEGER PRIMARY KEY, version BLOB, checksum BLOB, question BLOB, value BLOB)",
+    "CREATE TABLE outdated (id INTEGER PRIMARY KEY, status INTEGER, upstream BLOB, versions BLOB)",
+    # One row for each write. `nodes` are those of its results, whose ids count up from `first`.
+    "CREATE TABLE writes (first INTEGER, checksum INTEGER, nodes BLOB, readers BLOB, ends BLOB, sources BLOB)",
     "CREATE TABLE inputs (subject BLOB, fingerprint TEXT, nodes BLOB, facts BLOB)",
     "CREATE INDEX subjects ON inputs (subject, fingerprint)",
 )
-_TABLES = ("results", "outdated", "edges", "inputs", "state")
-
-
-class Status(IntEnum):
-    VALID = 0
-    # Another stored result that it depends on may have changed.
-    SUSPECT = 1
-    # An input that it read has changed.
-    STALE = 2
+_TABLES = ("results", "outdated", "writes", "inputs", "state")
 
 
 class Result(NamedTuple):
-    node: int
     # It changes when the value does.
     version: bytes
+    checksum: bytes
     question: bytes
-    # The node and version of each stored result that it read, in the order of reading.
-    upstream: bytes
     value: bytes
+    status: Status = Status.VALID
+    # If it is suspect: the results that it read and that may have changed, each with the version that it saw.
+    upstream: Sequence[tuple[int, bytes]] = ()
 
 
 class Inputs(NamedTuple):
@@ -58,15 +52,6 @@ class Inputs(NamedTuple):
     fingerprint: str
     nodes: Sequence[int]
     facts: bytes
-
-
-@dataclass(slots=True)
-class Edges:
-    """Reader `n` read `sources[ends[n - 1] : ends[n]]`. A source comes before its readers."""
-
-    readers: array[int] = field(default_factory=lambda: array("q"))
-    ends: array[int] = field(default_factory=lambda: array("q"))
-    sources: array[int] = field(default_factory=lambda: array("q"))
 
 
 class Store:
@@ -79,12 +64,20 @@ class Store:
     def __init__(self, path: Path, build: str) -> None:
         self.path, self._build = path, build
         self._generation = -1
+        # The id of each node's last result, and how many of the writes and ids that covers.
+        self._ids: dict[int, int] = {}
+        self._writes = self._last_id = 0
+
+    def __contains__(self, node: int) -> bool:
+        return node in self._ids
 
     @cached_property
     def _connection(self) -> sqlite3.Connection:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         connection = sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF")
+        connection.executescript(
+            "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF"
+        )
         return connection
 
     def close(self) -> None:
@@ -131,27 +124,48 @@ class Store:
             (self._generation,) = connection.execute("SELECT generation FROM state").fetchone()
 
     def _prepare(self, connection: sqlite3.Connection) -> None:
-        """Start afresh for another build of liftls, and once most of the graph is left from old results."""
-        if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-            for statement in _SCHEMA:
-                connection.execute(statement)
-            connection.execute("INSERT INTO state VALUES (?, 0, 0)", (self._build,))
-        build, generation, writes = connection.execute("SELECT * FROM state").fetchone()
-        if build != self._build or writes > 3 * self._count(connection):
-            for table in _TABLES:
-                connection.execute(f"DELETE FROM {table}")
-            connection.execute("INSERT INTO state VALUES (?, ?, 0)", (self._build, generation + 1))
+        """Start afresh for another build of liftls, and once most results have been replaced."""
+        self._ids, self._writes, self._last_id = {}, 0, 0
+        select = "SELECT name FROM sqlite_master WHERE type = 'table'"
+        tables, generation = {name for (name,) in connection.execute(select)}, 0
+        if "state" in tables:
+            build, generation = connection.execute("SELECT build, generation FROM state").fetchone()
+            if build == self._build:
+                self._read_index(connection)
+                if self._last_id <= 2 * len(self._ids):
+                    return
+        for table in tables.intersection(_TABLES):
+            connection.execute(f"DROP TABLE {table}")
+        for statement in _SCHEMA:
+            connection.execute(statement)
+        connection.execute("INSERT INTO state VALUES (?, ?)", (self._build, generation + 1))
+        self._ids, self._writes, self._last_id = {}, 0, 0
 
-    @staticmethod
-    def _count(connection: sqlite3.Connection) -> int:
-        return int(connection.execute("SELECT count(*) FROM results").fetchone()[0])
+    def _read_index(self, connection: sqlite3.Connection) -> None:
+        select = "SELECT rowid, first, nodes FROM writes WHERE rowid > ? ORDER BY rowid"
+        for number, first, data in connection.execute(select, (self._writes,)):
+            nodes = array("q", data)
+            self._ids.update(zip(nodes, count(first)))
+            self._writes, self._last_id = number, first + len(nodes) - 1
 
     def _outdate(self, connection: sqlite3.Connection, groups: Sequence[Inputs], gone: set[int]) -> None:
-        statuses = affected(gone, list(self._edges(connection)))
+        graph, firsts = [], []
+        for first, checksum, nodes, *columns in connection.execute("SELECT * FROM writes ORDER BY rowid"):
+            if checksum != _checksum([nodes, *columns]):
+                raise sqlite3.DatabaseError("its graph does not match its checksum")
+            graph.append(Edges(*map(array, "qIq", columns)))
+            firsts.append(first)
+        firsts.append(self._last_id + 1)
+        found = affected(gone, graph, lambda node, number: self._ids[node] < firsts[number + 1])
+        select = "SELECT version FROM results WHERE id = ?"
+        versions = {node: connection.execute(select, (self._ids[node],)).fetchone()[0] for node in found}
+        # What was outdated already would have two lists to check, with no order between them.
         connection.executemany(
-            "INSERT INTO outdated VALUES (?, ?) ON CONFLICT DO UPDATE"
-            " SET status = max(status, excluded.status)",
-            [(node, status) for node, status in statuses.items() if node & 1],
+            f"INSERT INTO outdated VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET status = {Status.STALE:d}",
+            [
+                (self._ids[node], status, array("q", upstream), b"".join(map(versions.__getitem__, upstream)))
+                for node, (status, upstream) in found.items()
+            ],
         )
         # A changed input's number becomes 0, so that it is not reported again.
         for subject, fingerprint, nodes, _ in groups:
@@ -162,34 +176,41 @@ class Store:
                     (left, os.fsencode(subject), fingerprint, nodes),
                 )
 
-    @staticmethod
-    def _edges(connection: sqlite3.Connection) -> Iterator[Edges]:
-        for checksum, *columns in connection.execute("SELECT * FROM edges ORDER BY rowid"):
-            if checksum != _checksum(columns):
-                raise sqlite3.DatabaseError("its graph does not match its checksum")
-            yield Edges(*(array("q", column) for column in columns))
-
-    def result(self, node: int) -> tuple[Result, Status] | None:
+    def result(self, node: int) -> Result | None:
         row = self._connection.execute(
-            "SELECT results.*, status FROM state, results LEFT JOIN outdated USING (node)"
-            " WHERE generation = ? AND results.node = ?",
-            (self._generation, node),
+            "SELECT version, checksum, question, value, status, upstream, versions"
+            " FROM state, results LEFT JOIN outdated USING (id) WHERE generation = ? AND results.id = ?",
+            (self._generation, self._ids[node]),
         ).fetchone()
-        return row and (Result._make(row[:-1]), Status(row[-1] or 0))
+        if not row or row[4] is None:
+            return row and Result(*row[:4])
+        version, checksum, question, value, status, nodes, versions = row
+        size = len(version)
+        upstream = [(node, versions[n * size : (n + 1) * size]) for n, node in enumerate(array("q", nodes))]
+        return Result(version, checksum, question, value, Status(status), upstream)
 
     def add(
         self, results: Mapping[int, Result], confirmed: Iterable[int], edges: Edges, inputs: Iterable[Inputs]
     ) -> None:
-        """`confirmed` are outdated results that turned out to hold."""
+        """`confirmed` are the nodes of outdated results that turned out to hold."""
         with self._transaction() as connection:
-            update = "UPDATE state SET writes = writes + ? WHERE generation = ?"
-            if not connection.execute(update, (len(results), self._generation)).rowcount:
+            if connection.execute("SELECT generation FROM state").fetchone() != (self._generation,):
+                self._ids = {}
                 return
-            connection.executemany("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", results.values())
-            connection.executemany("DELETE FROM outdated WHERE node = ?", zip([*results, *confirmed]))
-            if edges.readers:
-                columns = edges.readers, edges.ends, edges.sources
-                connection.execute("INSERT INTO edges VALUES (?, ?, ?, ?)", (_checksum(columns), *columns))
+            connection.executemany("DELETE FROM outdated WHERE id = ?", zip(map(self._ids.get, confirmed)))
+            self._read_index(connection)
+            first, columns = (
+                self._last_id + 1,
+                (array("q", results), edges.readers, edges.ends, edges.sources),
+            )
+            connection.executemany(
+                "INSERT INTO results VALUES (?, ?, ?, ?, ?)",
+                [(number, *result[:4]) for number, result in enumerate(results.values(), first)],
+            )
+            connection.execute(
+                "INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?)", (first, _checksum(columns), *columns)
+            )
+            self._read_index(connection)
             connection.executemany(
                 "INSERT INTO inputs VALUES (?, ?, ?, ?)",
                 [
@@ -201,26 +222,3 @@ class Store:
 
 def _checksum(columns: Iterable[bytes | array[int]]) -> int:
     return sum(map(crc32, columns))
-
-
-def affected(inputs: set[int], graph: Sequence[Edges]) -> dict[int, Status]:
-    """All that depends on some changed inputs. What is past the first stored result is only suspect."""
-    statuses = dict.fromkeys(inputs, Status.STALE)
-    # The nodes that make their readers stale, and those whose readers may not have been seen yet.
-    spreading, news = set(inputs), set(inputs)
-    while news:
-        older, news = news, set()
-        for edges in graph:
-            if older.isdisjoint(edges.sources):
-                continue
-            for reader, (start, end) in zip(edges.readers, pairwise([0, *edges.ends]), strict=True):
-                if older.isdisjoint(sources := edges.sources[start:end]):
-                    continue
-                status = Status.SUSPECT if spreading.isdisjoint(sources) else Status.STALE
-                if status > statuses.get(reader, Status.VALID):
-                    statuses[reader] = status
-                    older.add(reader)
-                    news.add(reader)
-                    if status is Status.STALE and not reader & 1:
-                        spreading.add(reader)
-    return statuses

@@ -25,7 +25,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, NamedTuple
 
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.plain import by_identity
 from liftls.semantic.inputs import definition
 from liftls.syntax import nodes
@@ -74,7 +74,7 @@ class Block:
 Graph = tuple[Block, ...]
 
 
-@Query
+@Transient
 def graph_of(db: Database, key: Key) -> Graph:
     scope = definition(db, key).scope
     return build(scope.body, scope.source)

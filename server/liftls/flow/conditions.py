@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.flow.cfg import BranchCondition as BranchCondition
 from liftls.flow.cfg import graph_of, steps_of
 from liftls.flow.dataflow import Flow
@@ -70,7 +70,7 @@ class _Paths(NamedTuple):
     paths: list[_Path]
 
 
-@Query
+@Transient
 def _by_step(db: Database, key: Key) -> _Paths:
     ctx = FunctionContext(db, key)
     walk = _Conditions(ctx)

@@ -14,7 +14,7 @@ from heapq import heappop, heappush
 from typing import Any, Generic, TypeVar
 
 from liftls.db.components import Components
-from liftls.db.queries import Database, Query, Stored
+from liftls.db.queries import Database, Query, Stored, Transient
 
 N = TypeVar("N", bound=Hashable)
 D = TypeVar("D")
@@ -61,7 +61,7 @@ class Fixpoint(Generic[N, D, S]):
         self._successors, self._transfer, self._summarise = successors, transfer, summarise
         self._bottom, self._join, self._widen = bottom, join, widen or join
         self.component = Components(f"{name}.component", successors, order)
-        self.detail = Query(self._detail, f"{name}.detail")
+        self.detail = Transient(self._detail, f"{name}.detail")
         self.summary = Stored(self._summary, f"{name}.summary")
         # It is keyed by the component's leader.
         self._solution = Stored(self._solve, f"{name}.solution")
@@ -81,7 +81,7 @@ class Fixpoint(Generic[N, D, S]):
         known = dict.fromkeys(members, self._bottom)
         # For each node, the numbers of those whose last step read its summary.
         readers: dict[N, set[int]] = {node: set() for node in members}
-        changes = Counter[N]()
+        changes, take_step = Counter[N](), self._step if db.is_incremental else self._take_step
         # A node that is due again waits for the next round, unless it is still ahead in this one.
         queue, queued = [(0, number) for number in range(len(members))], set(range(len(members)))
         while queue:
@@ -89,7 +89,7 @@ class Fixpoint(Generic[N, D, S]):
             queued.remove(number)
             node = members[number]
             assumed = {other: known[other] for other in self._successors(db, node) if other in known}
-            summary, read = self._step(db, _Step(node, assumed))
+            summary, read = take_step(db, _Step(node, assumed))
             for other in read:
                 readers[other].add(number)
             grow = self._join if changes[node] < _JOINS else self._widen

@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from liftls.db.queries import Database, Query, Stored
+from liftls.db.queries import Database, Stored, Transient
 from liftls.flow.fixpoint import Fixpoint
 from liftls.flow.forward import Reach
 from liftls.models.library import words
@@ -54,7 +54,7 @@ def never_returns(ctx: FunctionContext, call: nodes.Call) -> bool:
     return _stops(ctx, call, isinstance(ctx.scope.parents.get(call), nodes.Await))
 
 
-@Query
+@Transient
 def dead_ends(db: Database, key: Key) -> frozenset[nodes.Node]:
     """The steps of a scope's graph that are calls which never return."""
     ctx = FunctionContext(db, key)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.flow.cfg import graph_of, steps_of
 from liftls.flow.no_return import CertainReach, dead_ends
 from liftls.flow.no_return import never_returns as never_returns
@@ -22,7 +22,7 @@ def may_be_unbound(ctx: FunctionContext, use: Use) -> bool:
     return use in _unbound_uses(ctx.db, ctx.key)
 
 
-@Query
+@Transient
 def _dead_spans(db: Database, key: Key) -> tuple[tuple[int, int], ...]:
     ctx = FunctionContext(db, key)
     reach = CertainReach(ctx)
@@ -37,7 +37,7 @@ def _dead_spans(db: Database, key: Key) -> tuple[tuple[int, int], ...]:
     return tuple(spans)
 
 
-@Query
+@Transient
 def _unbound_uses(db: Database, key: Key) -> frozenset[nodes.Node]:
     chains = Chains(FunctionContext(db, key))
     chains.dead_ends = dead_ends(db, key)

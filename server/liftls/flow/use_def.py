@@ -11,7 +11,7 @@ The chains rest on syntax alone, so that the resolution of calls can use them.
 
 from __future__ import annotations
 
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.flow.forward import ForwardAnalysis, bound_names
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
@@ -43,7 +43,7 @@ def _is_plain(ctx: FunctionContext, only: Binding, use: nodes.Name) -> bool:
     return binder.end <= use.start and (only.value is not None or type(binder) is nodes.Alias)
 
 
-@Query
+@Transient
 def _chains(db: Database, key: Key) -> dict[nodes.Node, int]:
     return Chains(FunctionContext(db, key)).solve()
 

@@ -15,7 +15,7 @@ from functools import cache
 from typing import NamedTuple, get_args
 
 from liftls.data.hole import Hole, Phase, Rule
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Transient
 from liftls.errors import LiftlsError
 from liftls.plain import replace
 from liftls.rules import imported, installed, ranking
@@ -107,7 +107,7 @@ def selectors() -> set[str]:
     return {*PHASES, *catalogue(), *(offer.code for offer, _ in extensions().failures)}
 
 
-@Query
+@Transient
 def detect(db: Database, key: Key) -> Detected:
     return _detect(FunctionContext(db, key))
 

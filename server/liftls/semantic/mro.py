@@ -19,17 +19,16 @@ def calculate_mro(cls: C, bases_of: Callable[[C], Iterable[C]]) -> tuple[C, ...]
     Code that is being edited may hold a hierarchy that Python refuses, and still gets an order: a base
     that leads back to its subclass is left out, and of bases whose orders conflict the first one wins.
     """
-    orders: dict[C, list[C]] = {}
+    return tuple(_order_of(cls, bases_of, {}))
 
-    def order_of(current: C) -> list[C]:
-        orders[current] = []  # An empty order marks a class that is being worked out.
-        inherited = [orders[base] if base in orders else order_of(base) for base in bases_of(current)]
-        inherited = [order for order in inherited if order]
-        bases = list(dict.fromkeys(order[0] for order in inherited))
-        orders[current] = [current, *(inherited[0] if len(inherited) == 1 else _merge([*inherited, bases]))]
-        return orders[current]
 
-    return tuple(order_of(cls))
+def _order_of(cls: C, bases_of: Callable[[C], Iterable[C]], orders: dict[C, list[C]]) -> list[C]:
+    orders[cls] = []  # An empty order marks a class that is being worked out.
+    found = [orders[base] if base in orders else _order_of(base, bases_of, orders) for base in bases_of(cls)]
+    inherited = [order for order in found if order]
+    bases = list(dict.fromkeys(order[0] for order in inherited))
+    orders[cls] = [cls, *(inherited[0] if len(inherited) == 1 else _merge([*inherited, bases]))]
+    return orders[cls]
 
 
 def _merge(orders: Sequence[Sequence[C]]) -> list[C]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from liftls.db.queries import Database, FileFact, Query
+from liftls.db.queries import Database, FileFact, Query, Transient
 from liftls.models.library import words
 from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
@@ -92,7 +92,7 @@ def is_overridden(db: Database, key: Key) -> bool:
 _NO_NAMES = frozenset[str]()
 
 
-@Query
+@Transient
 def _imports_of(db: Database, key: Key) -> frozenset[str]:
     parts = definition(db, key).scope.nodes if "import" in text_of(db, key) else ()
     aliases = [node for node in parts if type(node) is nodes.Alias]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from liftls.db.queries import Database, Firewall, Query
+from liftls.db.queries import Database, Firewall, Query, Transient
 from liftls.models.library import tables, words
 from liftls.semantic import symbols
 from liftls.semantic.calls.signatures import passed_arguments
@@ -90,7 +90,7 @@ class _Use(NamedTuple):
     node: nodes.Node
 
 
-@Query
+@Transient
 def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
     here = definition(db, key)
     scope = here.scope
@@ -115,7 +115,7 @@ def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
     return tuple(sorted(found.values(), key=lambda secret: secret.literal.start))
 
 
-@Query
+@Transient
 def quotable(db: Database, key: Key) -> str:
     """The unit's text with secrets starred and comments blanked. All quoted code comes from this."""
     scope = definition(db, key).scope
@@ -163,7 +163,7 @@ def _in_connection_string(text: str, found: re.Match[str]) -> bool:
     return bool(_DSN.search(f" {around}")) and "," not in around
 
 
-@Query
+@Transient
 def _uses(db: Database, key: Key) -> tuple[_Use, ...]:
     """The places that give a value the name of a credential."""
     here = definition(db, key)

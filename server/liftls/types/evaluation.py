@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from functools import partial
 from zlib import crc32
 
-from liftls.db.queries import Database, Query, Stored
+from liftls.db.queries import Database, Query, Stored, Transient
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol, members
 from liftls.syntax import nodes
@@ -40,7 +40,7 @@ def type_of(db: Database, key: Key, node: nodes.Expr) -> Union:
     return value.union if value.confidence >= _SURE else terms.union((*value.union, UNKNOWN))
 
 
-@Query
+@Transient
 def body_of(db: Database, key: Key) -> Body:
     return Walker(FunctionContext(db, key)).walk()
 

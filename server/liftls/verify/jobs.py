@@ -9,7 +9,7 @@ from liftls.analyses.crashes.failures import failures
 from liftls.data.hole import digest
 from liftls.data.jobs import Constant, Function, Job, Library, Meaning, Parameter, Shape
 from liftls.data.verdicts import Findings
-from liftls.db.queries import Database, Input, Query
+from liftls.db.queries import Database, Input, Query, Transient
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import definition, definitions
@@ -37,7 +37,7 @@ def findings_of(ctx: FunctionContext) -> Findings | None:
     return next((findings for findings in known if job and findings.digest == job.digest), None)
 
 
-@Query
+@Transient
 def job_of(db: Database, key: Key) -> Job | None:
     here = definitions(db, key)
     if here is None or here.scope.kind is not ScopeKind.FUNCTION or key.variant.startswith("overload"):

@@ -22,7 +22,7 @@ from liftls.semantic.index.outline import Outline
 from liftls.semantic.index.vocabulary import Vocabulary
 from liftls.semantic.inputs import FileContext, Word
 from liftls.syntax.facts import Key
-from liftls.syntax.lowering import Lifted
+from liftls.syntax.lowering import Facts, Lifted, lift_text
 from liftls.syntax.units import Unit, UnitKind, split
 from liftls.workspace import comparing, solving
 from liftls.workspace.analysed import Analysis, Focus
@@ -76,8 +76,9 @@ class Loader:
         defers: bool = False,
         texts: Mapping[str, str] | None = None,
         cache: Cache | None = None,
+        is_incremental: bool = True,
     ) -> None:
-        self.db = Database()
+        self.db = Database(is_incremental)
         self.lifts = 0
         # How many times something wanted has been read.
         self.fetches = 0
@@ -111,7 +112,7 @@ class Loader:
 
     def clear(self) -> None:
         """Forget every file and result, but not the indexes."""
-        old, self.db, self._files = self.db, Database(), {}
+        old, self.db, self._files = self.db, Database(self.db.is_incremental), {}
         self.db.probes = old.probes
         self.db.assign(inputs.shows_checklist, None, old.peek(inputs.shows_checklist, None))
 
@@ -216,7 +217,8 @@ class Loader:
 
     def _search(self, search: Probe[Any, Any], key: str | tuple[str, str]) -> object:
         terms = search_terms(key)
-        index = self.index_for(terms[0]) if self.db.peek(inputs.context, terms[0]).root else None
+        file = self._files.get(terms[0])
+        index = None if file and file.is_installed and not file.context.root else self.index_for(terms[0])
         return SEARCHES[search](index, *terms) if index else search.default
 
     def _want(self, path: str) -> None:
@@ -276,7 +278,12 @@ class Loader:
         return file.units
 
     def _facts_of(self, file: File, unit: Unit) -> Lifted:
-        return file.lifted.setdefault((unit.kind, unit.text), Lifted(unit.kind, unit.text))
+        return file.lifted.setdefault((unit.kind, unit.text), Lifted(unit.kind, unit.text, self._lift))
+
+    def _lift(self, kind: UnitKind, text: str) -> Facts:
+        if not (store := self.db.persistence):
+            return lift_text(kind, text)
+        return store.memoised(f"{kind.name} {text}", partial(lift_text, kind, text))
 
     def _outline_of(self, file: File, text: str, units: Sequence[Unit]) -> Outline:
         if text == file.outlined and file.is_installed:

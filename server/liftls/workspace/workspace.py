@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from liftls import rules
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Transient
 from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.inputs import FileContext
@@ -18,6 +18,7 @@ from liftls.syntax.facts import Key
 from liftls.workspace import solving
 from liftls.workspace.analysed import SKETCH, Focus
 from liftls.workspace.analysed import Analysis as Analysis
+from liftls.workspace.cache.store import Cache
 from liftls.workspace.files import SourceFile
 from liftls.workspace.loader import File, Loader
 from liftls.workspace.project.projects import Projects
@@ -38,7 +39,7 @@ def _detector(key: Key, focus: Focus) -> Query[Key, rules.Detected]:
     return rules.detect if focus is None or key in focus else rules.sketch
 
 
-@Query
+@Transient
 def detect_all(db: Database, wanted: tuple[str, Focus]) -> list[rules.Detected]:
     path, focus = wanted
     return [_detector(key, focus)(db, key) for key in inputs.keys(db, path)]
@@ -53,8 +54,10 @@ class Workspace(Loader):
         defers: bool = False,
         texts: Mapping[str, str] | None = None,
         solves: bool = False,
+        cache: Cache | None = None,
+        is_incremental: bool = True,
     ) -> None:
-        super().__init__(projects, defers, texts)
+        super().__init__(projects, defers, texts, cache, is_incremental)
         self._solves = solves
 
     def analyse(self, path: str, text: str, context: FileContext, focus: Focus = None) -> Analysis:

@@ -15,7 +15,7 @@ from liftls.analyses.crashes.operations import FailingOperations, Known, is_none
 from liftls.analyses.crashes.witnesses import VALUES, Counterexample, rejects_none, witnesses
 from liftls.analyses.exceptions import is_caught, mro_of
 from liftls.analyses.specs.documentation import said
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.flow.dataflow import Flow, bound_names
 from liftls.flow.narrowing import predicates
 from liftls.flow.no_return import call_steps, function_never_returns, is_exit
@@ -37,7 +37,7 @@ class Failure(NamedTuple):
     exception: str
 
 
-@Query
+@Transient
 def failures(db: Database, key: Key) -> tuple[Failure, ...]:
     return tuple(_failures(FunctionContext(db, key)))
 

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from liftls.analyses.exceptions.classes import as_exception
-from liftls.db.queries import Database, Query, Stored
+from liftls.db.queries import Database, Query, Stored, Transient
 from liftls.models.library import words
 from liftls.semantic import symbols
 from liftls.semantic.calls.attributes import homes_of
@@ -47,7 +47,7 @@ def successors(db: Database, body: BodyKey) -> tuple[BodyKey, ...]:
     return tuple(dict.fromkeys(callee for _, callee in calls_in(db, body)))
 
 
-@Query
+@Transient
 def calls_in(db: Database, body: BodyKey) -> tuple[tuple[CallSite, BodyKey], ...]:
     """The call sites whose exceptions may come back to a body, each with the body that it runs."""
     ctx, found = FunctionContext(db, body.key), []

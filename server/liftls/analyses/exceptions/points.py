@@ -18,7 +18,7 @@ from liftls.analyses.exceptions.ways import (
     Way,
     is_portable,
 )
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.flow.conditions import path_conditions
 from liftls.flow.narrowing import Predicate, predicates
 from liftls.flow.use_def import reaching
@@ -116,7 +116,7 @@ def _unchanged_at(ctx: FunctionContext, node: nodes.Node) -> frozenset[str]:
     return frozenset(name for name in names if not is_changed(ctx, name, 0, node))
 
 
-@Query
+@Transient
 def tested(db: Database, wanted: tuple[Key, nodes.Expr, bool]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
     """What the outcome of a test shows, and the part of that which is about the arguments."""
     key, test, outcome = wanted
@@ -128,7 +128,7 @@ def tested(db: Database, wanted: tuple[Key, nodes.Expr, bool]) -> tuple[tuple[Te
     return tuple(known), tuple(fact if is_portable(fact, unchanged) else ANYTHING for fact in shown)
 
 
-@Query
+@Transient
 def point_at(db: Database, wanted: tuple[Key, nodes.Node]) -> Point:
     ctx, node = FunctionContext(db, wanted[0]), wanted[1]
     known: set[Term] = set()

@@ -22,7 +22,7 @@ from liftls.analyses.exceptions.ways import (
     Thrown,
     Way,
 )
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.flow.fixpoint import Fixpoint
 from liftls.flow.reachability import is_reachable
 from liftls.semantic.calls.sites import CallSite, Via, bind
@@ -110,7 +110,7 @@ def onward(db: Database, escape: Escape) -> tuple[Escape, ...]:
     return _sources(db, (escape.via, escape.inner, escape.exception, wanted))
 
 
-@Query
+@Transient
 def _sources(db: Database, asked: tuple[BodyKey, Thrown, Ref, tuple[Way, ...]]) -> tuple[Escape, ...]:
     body, thrown, exception, wanted = asked
     named, found = thrown._replace(cls=exception) if thrown.parameter else thrown, []

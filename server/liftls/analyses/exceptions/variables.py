@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from liftls.analyses.exceptions.ways import NO_INPUTS, Inputs
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.flow.use_def import reaching
 from liftls.models.library import words
 from liftls.semantic import symbols
@@ -37,7 +37,7 @@ def _names(ctx: FunctionContext, parts: Iterable[nodes.Node]) -> list[str]:
     return [(use.id == receiver and nodes.dotted(parents.get(use))) or use.id for use in uses]
 
 
-@Query
+@Transient
 def _origin(db: Database, wanted: tuple[Key, str]) -> InputOrigin:
     ctx, names = FunctionContext(db, wanted[0]), [wanted[1]]
     scope, inputs, is_pure = ctx.scope, set(), True
@@ -67,7 +67,7 @@ def _origin(db: Database, wanted: tuple[Key, str]) -> InputOrigin:
     return InputOrigin(frozenset(inputs), is_pure)
 
 
-@Query
+@Transient
 def handed_on(db: Database, wanted: tuple[Key, nodes.Expr]) -> tuple[Inputs, Inputs]:
     """The inputs that a value carries: in any form, and as they are or as their parts.
 

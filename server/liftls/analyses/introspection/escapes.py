@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import Literal, NamedTuple
 
-from liftls.db.queries import Database, FileFact, Query, Stored
+from liftls.db.queries import Database, FileFact, Query, Stored, Transient
 from liftls.models.library import words
 from liftls.semantic import modules, stdlib, symbols
 from liftls.semantic.calls import targets
@@ -59,7 +59,7 @@ class EscapeSites(NamedTuple):
 @Stored
 def escapes(db: Database, target: Key) -> EscapeSites:
     """A target with no name is a module."""
-    here = headings(db, target)
+    here = headings(db, target) if is_loaded(db, target.path) else None
     is_local = here and here.enclosing and here.enclosing.name == target.name.rpartition(".")[0]
     spellings, is_complete = [word_for(target)], True
     # Other files can reach a class's member only as an attribute.
@@ -95,7 +95,7 @@ def importers(db: Database, function: Key) -> list[str]:
     return [path for paths in found for path in paths if path != function.path]
 
 
-@Query
+@Transient
 def _value_uses(db: Database, key: Key) -> dict[str, list[nodes.Node]]:
     return value_uses(definition(db, key).scope)
 

@@ -19,7 +19,7 @@ from liftls.analyses.introspection.escapes import (
     importers,
     instance_escapes,
 )
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Transient
 from liftls.models.library import words
 from liftls.semantic import classes, modules, stdlib, symbols
 from liftls.semantic.context import FunctionContext
@@ -53,7 +53,7 @@ class Reader(NamedTuple):
     parses: bool = False
 
 
-@Query
+@Transient
 def reader_of(db: Database, wanted: tuple[Key, Part]) -> Reader | None:
     return _surest(_Search(db, wanted[0].path, wanted[1]).readers(FunctionContext(db, wanted[0])))
 

@@ -40,28 +40,30 @@ from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import headings
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
+from liftls.syntax.facts import Key, Scope
 
 Target = Callable[[Variables], Value]
 
 _EXITS = ("__exit__", "__aexit__")
 
 
+def _defined(scope: Scope, node: nodes.Expr) -> nodes.Expr:
+    """The expression behind a variable that is assigned once."""
+    bindings = scope.bindings.get(node.id, []) if isinstance(node, nodes.Name) else []
+    value = bindings[0].value if len(bindings) == 1 else None
+    return value if value and value.end <= node.start and not isinstance(value, nodes.Name) else node
+
+
 class Caller(Walker):
     def __init__(self, ctx: FunctionContext, plan: Plan, summary_of: Callable[[Visit], Summary]) -> None:
         super().__init__(ctx)
         self.plan, self.summary_of, self.tables = plan, summary_of, lookup.tables_for(ctx)
-        self.guards = Guards(self.tables, lambda node: self.seen.get(node, CLEAN), self._defined)
+        seen = self.seen  # A reference to `self` would leave each tracker to the garbage collector.
+        self.guards = Guards(self.tables, lambda node: seen.get(node, CLEAN), partial(_defined, ctx.scope))
         self.hits = SinkHits(ctx)
         self.misuses: dict[nodes.Node, Misuse] = {}
         self._sites = call_sites_in(ctx.db, ctx.key, overrides=True)
         self._running: set[nodes.Lambda] = set()
-
-    def _defined(self, node: nodes.Expr) -> nodes.Expr:
-        """The expression behind a variable that is assigned once."""
-        bindings = self.ctx.scope.bindings.get(node.id, []) if isinstance(node, nodes.Name) else []
-        value = bindings[0].value if len(bindings) == 1 else None
-        return value if value and value.end <= node.start and not isinstance(value, nodes.Name) else node
 
     def step(self, node: nodes.Node, state: Variables) -> Variables:
         if node not in self.plan.skipped:

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from liftls.analyses.taint import entries, lookup, sinks
 from liftls.analyses.taint.values import SHELL, SQL
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.flow.dataflow import bound_names
 from liftls.models.library import words
 from liftls.models.schema import Sink
@@ -143,7 +143,7 @@ class Dependences:
                 yield Argument(Variable(callee, name), everything, None)
 
 
-@Query
+@Transient
 def dependences(db: Database, key: Key) -> Dependences:
     return _Builder(FunctionContext(db, key)).build()
 

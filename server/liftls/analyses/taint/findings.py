@@ -17,7 +17,7 @@ from liftls.analyses.taint.hits import SinkHit
 from liftls.analyses.taint.tracker import tracked
 from liftls.analyses.taint.trails import onward
 from liftls.analyses.taint.values import Origin, Taint, Visit
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Transient
 from liftls.models.schema import Misuse
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
@@ -49,7 +49,7 @@ class Findings:
 _NOTHING = Findings()
 
 
-@Query
+@Transient
 def findings(db: Database, key: Key) -> Findings:
     ctx = FunctionContext(db, key)
     if not triage.may_have_findings(ctx):

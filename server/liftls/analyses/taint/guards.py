@@ -219,19 +219,26 @@ def sanitised(state: Variables, guard: Guard) -> Variables:
             else taint
         )
 
-    def renewed(one: Value) -> Value:
-        if one is value:
-            return one.cleaned(facts)
-        if any(part is value for part in one.entries.values()):
-            one = replace(one, entries={key: renewed(part) for key, part in one.entries.items()})
-        return one.changing(changed) if sources else one
-
     # Names for one object stay names for one object.
     news: dict[int, Value] = {}
-    after = {name: news.get(id(one)) or news.setdefault(id(one), renewed(one)) for name, one in state.items()}
+    after = {
+        name: news.get(id(old))
+        or news.setdefault(id(old), _guarded(old, guard, changed if sources else None))
+        for name, old in state.items()
+    }
     for _, source in sources:
         after[f"!{source}"] = Value(marks=state.get(f"!{source}", CLEAN).marks | facts)
     return after
+
+
+def _guarded(value: Value, guard: Guard, changed: Callable[[Taint], Taint] | None) -> Value:
+    if value is guard.value:
+        return value.cleaned(guard.facts)
+    if any(part is guard.value for part in value.entries.values()):
+        value = replace(
+            value, entries={key: _guarded(part, guard, changed) for key, part in value.entries.items()}
+        )
+    return value.changing(changed) if changed else value
 
 
 def _checked(node: nodes.Expr) -> nodes.Expr:

@@ -27,7 +27,7 @@ from liftls.analyses.taint.dependences import (
 from liftls.analyses.taint.relevance import LOCAL, REMOTE, TEXT_SINK
 from liftls.analyses.taint.storage import Writer, writers
 from liftls.analyses.taint.values import Visit
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Query, Transient
 from liftls.semantic import classes, symbols
 from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
 from liftls.semantic.context import FunctionContext
@@ -57,7 +57,7 @@ class Plan(NamedTuple):
 _IDLE = Plan({}, {}, frozenset(), is_idle=True)
 
 
-@Query
+@Transient
 def plan_of(db: Database, visit: Visit) -> Plan:
     return _Planner(db, visit).plan()
 
@@ -276,7 +276,7 @@ class _Planner:
         return tuple(found)
 
 
-@Query
+@Transient
 def _costly_statements(db: Database, key: Key) -> list[tuple[nodes.Node, set[Vertex]]]:
     """The simple statements that call or take an attribute, each with its nodes and the names in it."""
     ctx, found = FunctionContext(db, key), []

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 
 from liftls.analyses.taint import entries, lookup
-from liftls.db.queries import Database, FileFact, Query
+from liftls.db.queries import Database, FileFact, Query, Transient
 from liftls.models.library import tables, words
 from liftls.semantic import modules
 from liftls.semantic.calls.graph import call_sites_in
@@ -71,7 +71,7 @@ def _uses_framework(db: Database, path: str) -> bool:
     return any(not modules.is_inside(db, path, name) for name in entries.frameworks(db, path))
 
 
-@Query
+@Transient
 def _reads_request(db: Database, key: Key) -> bool:
     text = text_of(db, key)
     return any(form or name in words("request-data") for name, form in _REQUEST.findall(text))

@@ -10,7 +10,7 @@ from liftls.analyses.specs.restating import changes_for
 from liftls.data.clauses import Difference
 from liftls.data.consistency import Consistency, Contract, Stated, Weak
 from liftls.data.hole import Evidence, Fill, Hole, Rule, digest
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.errors import Unfit
 from liftls.rules.questions import listed
 from liftls.semantic.context import FunctionContext
@@ -53,7 +53,7 @@ def weaknesses(ctx: FunctionContext, rule: Rule, known: Container[Clause]) -> It
             yield _hole(ctx, rule, weak.name, message, clauses, cited, cited[-1:], weak.comes_first)
 
 
-@Query
+@Transient
 def _compared(db: Database, key: Key) -> tuple[Consistency | None, Mapping[Stated, Clause]]:
     ctx = FunctionContext(db, key)
     if not may_interact(ctx) or role(db, key).is_test or not (clauses := stated_conditions(ctx)):

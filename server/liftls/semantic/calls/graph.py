@@ -38,7 +38,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from liftls.db.queries import Database, Query, Stored
+from liftls.db.queries import Database, Query, Stored, Transient
 from liftls.semantic.calls.implicit import KINDS, ImplicitResolver
 from liftls.semantic.calls.local import LocalEvaluator, subclasses_for
 from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via, passed
@@ -65,7 +65,7 @@ def call_sites_in(db: Database, key: Key, *, overrides: bool = False, cls: Ref |
     return _with_overrides(db, (key, cls)) if overrides else _resolved(db, (key, cls)).sites
 
 
-@Query
+@Transient
 def _resolved(db: Database, wanted: tuple[Key, Ref | None]) -> _Resolved:
     return _resolve(FunctionContext(db, wanted[0]), False, wanted[1])
 
@@ -83,7 +83,7 @@ def _resolve(ctx: FunctionContext, overrides: bool, cls: Ref | None) -> _Resolve
     )
 
 
-@Query
+@Transient
 def _with_overrides(db: Database, wanted: tuple[Key, Ref | None]) -> Sites:
     ctx, (plain, unsearched) = FunctionContext(db, wanted[0]), _resolved(db, wanted)
     if not any(lookup is None or subclasses_for(ctx, lookup) for lookup in unsearched):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from liftls.data.changes import Annotate
 from liftls.data.hole import Evidence
-from liftls.db.queries import Database, Query
+from liftls.db.queries import Database, Transient
 from liftls.suggest.annotations import inference
 from liftls.suggest.annotations.candidates import POOLED
 from liftls.suggest.annotations.clues import Gatherer
@@ -75,7 +75,7 @@ class Suggested(NamedTuple):
     is_overridden: bool
 
 
-@Query
+@Transient
 def suggested(db: Database, key: Key) -> Suggested:
     gatherer = inference.gatherer(db, key)
     ctx = gatherer.ctx

@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from typing import NamedTuple
 
 from liftls.syntax.facts import Problem, Scope
 from liftls.syntax.units import Unit, UnitKind
 
+Facts = tuple[Scope | None, tuple[Problem, ...]]
+
 log = logging.getLogger(__name__)
+
+
+def lift_text(kind: UnitKind, text: str) -> Facts:
+    from liftls.syntax.lowering.recovery import facts_of
+
+    try:
+        return facts_of(kind, text)
+    except Exception as error:
+        log.debug("lifting failed", exc_info=True)
+        why = f"Skipped this definition after a {type(error).__name__}; this is a bug in liftls."
+        return None, (Problem(0, why),)
 
 
 class StoredUnit(NamedTuple):
@@ -24,11 +38,11 @@ class Lifted:
     Nodes compare by identity, so two of these differ even for one text. Each equals its stored form.
     """
 
-    __slots__ = ("_facts", "kind", "text")
+    __slots__ = ("_facts", "_lift", "kind", "text")
 
-    def __init__(self, kind: UnitKind, text: str) -> None:
-        self.kind, self.text = kind, text
-        self._facts: tuple[Scope | None, tuple[Problem, ...]] | None = None
+    def __init__(self, kind: UnitKind, text: str, lift: Callable[[UnitKind, str], Facts] = lift_text) -> None:
+        self.kind, self.text, self._lift = kind, text, lift
+        self._facts: Facts | None = None
 
     def __eq__(self, other: object) -> bool:
         return other is self or (type(other) is StoredUnit and other == (self.kind, self.text))
@@ -52,15 +66,8 @@ class Lifted:
     def problems(self) -> tuple[Problem, ...]:
         return (self._facts or self.lift())[1]
 
-    def lift(self) -> tuple[Scope | None, tuple[Problem, ...]]:
-        from liftls.syntax.lowering.recovery import facts_of
-
-        try:
-            self._facts = self._facts or facts_of(self.kind, self.text)
-        except Exception as error:
-            log.debug("lifting failed", exc_info=True)
-            why = f"Skipped this definition after a {type(error).__name__}; this is a bug in liftls."
-            self._facts = None, (Problem(0, why),)
+    def lift(self) -> Facts:
+        self._facts = self._facts or self._lift(self.kind, self.text)
         return self._facts
 
 

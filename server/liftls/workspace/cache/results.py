@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from liftls.db import serialisation
+from liftls.db.graph import Status
 from liftls.db.recorder import Recorder, node_of
-from liftls.db.store import Status, Store
+from liftls.db.store import Store
 from liftls.semantic import inputs
 from liftls.semantic.inputs import FileContext
 from liftls.verify.jobs import job_of

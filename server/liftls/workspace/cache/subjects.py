@@ -15,7 +15,7 @@ from typing import Any, cast
 from pydantic import BaseModel
 
 from liftls.data.hole import digest
-from liftls.db.queries import Probe, Query
+from liftls.db.queries import Probe, Query, path_of
 from liftls.db.recorder import changed_inputs
 from liftls.db.store import Inputs
 from liftls.errors import LiftlsError
@@ -48,9 +48,7 @@ class Subjects:
         self._root = cache(lambda folder: str(index_root(Path(folder), projects)))
 
     def of(self, query: Query[Any, Any], key: Any) -> str | None:
-        path = key
-        while isinstance(path, tuple):
-            path = path[0]
+        path = path_of(key)
         if not isinstance(path, str) or query in _IGNORED:
             return None
         if query is inputs.exists:
