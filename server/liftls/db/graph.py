@@ -25,7 +25,7 @@ class Status(IntEnum):
 
 @dataclass(slots=True)
 class Edges:
-    """Reader `n` read `sources[ends[n - 1] : ends[n]]`. A source that is no result comes before its readers."""
+    """Reader `n` read `sources[ends[n - 1] : ends[n]]`. Only a result may come after its readers."""
 
     readers: array[int] = field(default_factory=lambda: array("q"))
     ends: array[int] = field(default_factory=lambda: array("I"))

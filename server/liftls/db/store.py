@@ -27,7 +27,7 @@ _SCHEMA = (
     "CREATE TABLE results (id INTEGER PRIMARY KEY, version BLOB, checksum BLOB, question BLOB, value BLOB)",
     "CREATE TABLE outdated (id INTEGER PRIMARY KEY, status INTEGER, upstream BLOB, versions BLOB)",
     # One row for each write. `nodes` are those of its results, whose ids count up from `first`.
-    "CREATE TABLE writes (first INTEGER, checksum INTEGER, nodes BLOB, readers BLOB, ends BLOB, sources BLOB)",
+    "CREATE TABLE writes (first INT, checksum INT, nodes BLOB, readers BLOB, ends BLOB, sources BLOB)",
     "CREATE TABLE inputs (subject BLOB, fingerprint TEXT, nodes BLOB, facts BLOB)",
     "CREATE INDEX subjects ON inputs (subject, fingerprint)",
 )
