@@ -75,8 +75,8 @@ class Firewall(Query[K, V]):
     """
 
 
-class FileFact(Firewall[str, V]):
-    """A firewall that reads only the file whose path is its key, so it can stand for all that it reads."""
+class FileFact(Firewall[K, V]):
+    """A firewall that reads only the file that its key starts with, so it can stand for all that it reads."""
 
 
 class Stored(Query[K, V]):

@@ -9,7 +9,7 @@ from liftls.data.hole import Fill, Hole
 from liftls.plain import replace
 from liftls.semantic import stdlib
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.roles import imports
+from liftls.semantic.inputs import imported_names
 from liftls.semantic.shadowing import is_shadowed
 from liftls.semantic.star_imports import star_sources
 from liftls.syntax import nodes
@@ -46,7 +46,8 @@ def _hides_starred(ctx: FunctionContext, need: Need) -> bool:
     """Whether the import would rebind a name that `import *` takes from one of the project's modules."""
     name = need.name or need.module.partition(".")[0]
     return any(
-        source.is_own and f"{need.module}.{need.name}".rstrip(".") not in imports(ctx.db, source.module)
+        source.is_own
+        and f"{need.module}.{need.name}".rstrip(".") not in imported_names(ctx.db, source.module)
         for source in star_sources(ctx.db, ctx.key.path, name, is_builtin=False)
     )
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
-from liftls.db.queries import Database, Firewall, Query
+from liftls.db.queries import Database, FileFact, Firewall, Query
 from liftls.models.library import words
 from liftls.semantic import symbols
 from liftls.semantic.access_paths import is_class_key
@@ -147,7 +147,7 @@ def _classes_by_base(db: Database, path: str) -> dict[str, list[tuple[Key, symbo
     return found
 
 
-@Firewall
+@FileFact
 def class_names(db: Database, path: str) -> tuple[str, ...]:
     return tuple(key.name for key in keys(db, path) if not key.variant and is_class_key(db, key))
 

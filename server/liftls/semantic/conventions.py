@@ -42,17 +42,18 @@ def _habit_of(db: Database, key: Key) -> _Habit | None:
 
 
 @FileFact
-def _habits(db: Database, path: str) -> Counter[_Habit]:
-    return Counter(habit for key in keys(db, path) if (habit := _habit_of(db, key)))
+def _habits(db: Database, path: str) -> dict[_Habit, int]:
+    return dict(Counter(habit for key in keys(db, path) if (habit := _habit_of(db, key))))
 
 
 @Query
 def usual(db: Database, path: str) -> Convention:
     """Where nothing tells: Google's style, with no types."""
-    habits = _habits(db, path)
+    habits = Counter(_habits(db, path))
     if not habits:
         near = (file for word in _TELLING_WORDS for file in files_near(db, (path, word))[:_FILES_PER_WORD])
-        habits = sum((_habits(db, file) for file in dict.fromkeys(near) if is_loaded(db, file)), Counter())
+        for file in dict.fromkeys(near):
+            habits.update(_habits(db, file) if is_loaded(db, file) else {})
     styles = Counter(style for style, _ in habits.elements())
     # Counts that are equal may differ in their order, so a tie must not depend on that.
     style: DocstringStyle = max(sorted(styles), key=styles.__getitem__) if styles else "google"

@@ -169,6 +169,8 @@ imports = Input[Symbol, tuple[Import, ...]]("imports", ())
 # Every module and dotted name that a file imports, also within its functions.
 imported_names = Input[str, frozenset[str]]("imported_names", frozenset())
 keys = Input[str, tuple[Key, ...]]("keys", ())
+# For a file and a namespace, as in `Symbol`: the definitions directly in it.
+keys_in = Input[tuple[str, str], tuple[Key, ...]]("keys_in", ())
 # The words in units that were skipped, wholly or in part: any of them may be a use that we cannot see.
 unread_words = Input[str, frozenset[str]]("unread_words", frozenset())
 decisions = Input[tuple[str, str], Decisions]("decisions", Decisions())
@@ -211,6 +213,20 @@ def text_of(db: Database, key: Key) -> str:
     while source and source.parent:
         source = sources(db, source.parent)
     return source.unit.text if source and source.unit else ""
+
+
+def defined_names(db: Database, path: str, namespace: str) -> list[str]:
+    """The names of the functions and classes in a namespace."""
+    names = (key.name.rpartition(".")[2] for key in keys_in(db, (path, namespace)))
+    return [name for name in names if name.isidentifier()]
+
+
+def keys_below(db: Database, path: str, namespace: str) -> Iterator[Key]:
+    """The definitions in a class or a function, at any depth."""
+    inside = keys_in(db, (path, namespace))
+    yield from inside
+    for name in dict.fromkeys(key.name for key in inside):
+        yield from keys_below(db, path, name)
 
 
 def signature_words(here: Definition) -> list[str]:

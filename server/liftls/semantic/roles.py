@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from liftls.db.queries import Database, FileFact, Query, Transient
+from liftls.db.queries import Database, Query
 from liftls.models.library import words
 from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.conventions import usual
-from liftls.semantic.inputs import Symbol, context, definition, headings, keys, members, text_of
+from liftls.semantic.inputs import (
+    Symbol,
+    context,
+    headings,
+    imported_names,
+    members,
+)
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import DocstringStyle, Key
@@ -76,7 +82,7 @@ def _is_test(ctx: FunctionContext, foreign_bases: list[str]) -> bool:
         return True
     if not ctx.function.name.id.startswith("test_") or ctx.scope.returned:
         return False
-    return any(type(node) is nodes.Assert for node in ctx.scope.nodes) or "pytest" in imports(
+    return any(type(node) is nodes.Assert for node in ctx.scope.nodes) or "pytest" in imported_names(
         db, ctx.key.path
     )
 
@@ -87,22 +93,6 @@ def is_overridden(db: Database, key: Key) -> bool:
     name = key.name.rpartition(".")[2]
     same_named = (Key(key.path, f"{cls}.{name}") for cls in classes.class_names(db, key.path))
     return any(headings(db, other) and key in classes.overridden(db, other) for other in same_named)
-
-
-_NO_NAMES = frozenset[str]()
-
-
-@Transient
-def _imports_of(db: Database, key: Key) -> frozenset[str]:
-    parts = definition(db, key).scope.nodes if "import" in text_of(db, key) else ()
-    aliases = [node for node in parts if type(node) is nodes.Alias]
-    return frozenset(name for alias in aliases for name in (alias.module, alias.target)) or _NO_NAMES
-
-
-@FileFact
-def imports(db: Database, path: str) -> frozenset[str]:
-    """Every module and name that the file imports anywhere."""
-    return frozenset().union(*(_imports_of(db, key) for key in keys(db, path)))
 
 
 def docstring_style(ctx: FunctionContext) -> DocstringStyle:

@@ -7,9 +7,8 @@ import sys
 
 from liftls.db.queries import Database, Query
 from liftls.semantic import modules
-from liftls.semantic.inputs import Word, definitions_with, exists, files_with, is_loaded
+from liftls.semantic.inputs import Word, definitions_with, exists, files_with, imported_names, is_loaded
 from liftls.semantic.references import word_for
-from liftls.semantic.roles import imports
 from liftls.syntax.facts import Key
 
 
@@ -42,6 +41,6 @@ def _has_script(db: Database, path: str, package: str) -> bool:
     scripts = (script for script in files_with(db, (path, "__main__")) if os.path.dirname(script) == package)
     # A relative import fails in a script.
     return any(
-        is_loaded(db, script) and not any(name.startswith(".") for name in imports(db, script))
+        is_loaded(db, script) and not any(name.startswith(".") for name in imported_names(db, script))
         for script in scripts
     )

@@ -221,7 +221,7 @@ class _Scorer:
         for folder, paths in by_folder.items():
             home = _code(self._inventory.relative(folder) + "/")
             evidence = [self._cite(Key(path, MODULE), f"its imports tie it to {home}") for path in paths]
-            imports = sum(self._graph.in_degree(path) for path in paths)
+            imports = sum(self._graph.in_degree[path] for path in paths)
             yield self._task("regroup", f"Move {counted(len(paths), 'module')} to {home}", evidence, imports)
 
 

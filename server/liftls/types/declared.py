@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from functools import partial
 
-from liftls.db.queries import Database, FileFact, Query, Stored
+from liftls.db.queries import Database, Query, Stored
 from liftls.models.library import words
 from liftls.semantic import fields, symbols
 from liftls.semantic.inputs import (
-    CLASS_BODY,
     Definition,
     Symbol,
     context,
+    defined_names,
     definition,
     headings,
-    keys,
     members,
 )
 from liftls.semantic.star_imports import direct_sources
@@ -202,19 +201,9 @@ def shape(db: Database, cls: Type) -> Shape:
         bases.insert(0, terms.TUPLE.of(*(param.type for param in params)))
     demands: list[str] = []
     if any(base.name == "Protocol" for base in bases):
-        demands += _defined_by_class(db, cls.home).get(cls.name, ())
+        demands += defined_names(db, cls.home, cls.name)
         demands += [name for name, _, statement in fields.assignments(db, ref) if statement.annotation]
     return terms.shape_of(bases, demands)._replace(fields=None if own_fields is None else params)
-
-
-@FileFact
-def _defined_by_class(db: Database, path: str) -> dict[str, list[str]]:
-    """It spares other files' results when a function is added to the module."""
-    found: dict[str, list[str]] = {}
-    for owner, _, name in (key.name.rpartition(".") for key in keys(db, path)):
-        if owner and name != CLASS_BODY:
-            found.setdefault(owner, []).append(name)
-    return found
 
 
 def _parameter(db: Database, field: fields.Field) -> Parameter:

@@ -19,10 +19,10 @@ from liftls.semantic.inputs import (
     context,
     definition,
     definitions_with,
+    imported_names,
     is_loaded,
     members,
 )
-from liftls.semantic.roles import imports
 from liftls.syntax import nodes
 from liftls.types import declared, terms
 from liftls.types.stubs import SYNONYMS, module
@@ -301,7 +301,7 @@ def _avoids_bars(db: Database, path: str) -> bool:
 class _Writer:
     def __init__(self, ctx: FunctionContext) -> None:
         self._db, self._path = ctx.db, ctx.key.path
-        self.is_postponed = "__future__.annotations" in imports(ctx.db, self._path)
+        self.is_postponed = "__future__.annotations" in imported_names(ctx.db, self._path)
         is_old, version = _avoids_bars(ctx.db, self._path), ctx.settings.target_version
         # Whatever reads a postponed annotation evaluates it.
         self._has_bars = not is_old and (version >= (3, 10) or (self.is_postponed and not _reader(ctx)))

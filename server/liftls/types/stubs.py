@@ -23,6 +23,9 @@ SYNONYMS = {
     "LiteralString": terms.STR,
     "Never": terms.NEVER,
 }
+# Newer stubs spell out what a number's type also accepts, as `float | int` or through an alias of that.
+_FLOAT_INT = Type("FloatInt", "_typeshed", (), "alias")
+_IMPLIED = {terms.FLOAT: (terms.INT,), Type("complex"): (terms.FLOAT, terms.INT)}
 VARIABLE_MAKERS = ("TypeVar", "ParamSpec", "TypeVarTuple")
 
 
@@ -74,7 +77,7 @@ class Library:
         return self.environment.statement(_declaration(symbol))
 
     def _read(self, home: str, node: ast.expr | None) -> Union:
-        return type_expressions.read(node, partial(self.resolve, home)) if node else ()
+        return _without_implied(type_expressions.read(node, partial(self.resolve, home))) if node else ()
 
     def _meaning(self, alias: Type) -> Union:
         """What an alias stands for, or the bound of a variable."""
@@ -142,6 +145,16 @@ class Library:
 
 
 _library = cache(Library)
+
+
+def _without_implied(types: Union) -> Union:
+    named = [terms.FLOAT if member == _FLOAT_INT else member for member in types]
+    implied = [narrower for member in named for narrower in _IMPLIED.get(member, ())]
+    return terms.union(
+        member.of(*map(_without_implied, member.args)) if member.args else member
+        for member in named
+        if member not in implied
+    )
 
 
 def _declaration(symbol: Type) -> Declaration:

@@ -15,8 +15,7 @@ from liftls.errors import Unfit, suggest
 from liftls.models.library import words
 from liftls.semantic import stdlib, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Symbol, definition, keys, members
-from liftls.semantic.roles import imports
+from liftls.semantic.inputs import Symbol, all_named, definition, imported_names, keys_in, members
 from liftls.syntax import nodes
 from liftls.syntax.lowering.contracts import parse_expression
 
@@ -45,7 +44,7 @@ def annotation(
     """
     reader = _Reader(ctx, trusted, offered)
     spelled = reader.read(text)
-    is_postponed = "__future__.annotations" in imports(ctx.db, ctx.key.path)
+    is_postponed = "__future__.annotations" in imported_names(ctx.db, ctx.key.path)
     own = () if is_postponed else tuple(sorted(reader.own))
     return Annotate(parameter, spelled, tuple(sorted(reader.needs)), own, reader.is_late and not is_postponed)
 
@@ -215,10 +214,8 @@ def importable(version: stdlib.Version | None = None) -> dict[str, str]:
 def _type_parameters(ctx: FunctionContext) -> list[str]:
     """The names in `def f[T]` and in its class's `class C[T]`."""
     owner = ctx.definition.owner
-    holders = [
-        ctx.scope,
-        *(definition(ctx.db, k).scope for k in keys(ctx.db, ctx.key.path) if k.name == owner),
-    ]
+    classes = all_named(ctx.db, ctx.key.path, owner) if owner else ()
+    holders = [ctx.scope, *(cls.scope for cls in classes)]
     heads = [one.source[one.node.name.end : one.node.header_end] for one in holders if one.node]
     brackets = [head.partition("(")[0] for head in heads if head.lstrip().startswith("[")]
     return [name for head in brackets for name in re.findall(r"[\[,]\s*\**(\w+)", head)]
@@ -226,10 +223,9 @@ def _type_parameters(ctx: FunctionContext) -> list[str]:
 
 def module_names(ctx: FunctionContext) -> list[str]:
     found = []
-    for key in keys(ctx.db, ctx.key.path):
-        if "." not in key.name:
-            scope = definition(ctx.db, key).scope
-            found += [key.name] if scope.node else [name for name in scope.bindings if name.isidentifier()]
+    for key in keys_in(ctx.db, (ctx.key.path, "")):
+        scope = definition(ctx.db, key).scope
+        found += [key.name] if scope.node else [name for name in scope.bindings if name.isidentifier()]
     return found
 
 

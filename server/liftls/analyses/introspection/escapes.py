@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import Literal, NamedTuple
 
-from liftls.db.queries import Database, FileFact, Query, Stored, Transient
+from liftls.db.queries import Database, Query, Stored, Transient
 from liftls.models.library import words
 from liftls.semantic import modules, stdlib, symbols
 from liftls.semantic.calls import targets
@@ -23,7 +23,7 @@ from liftls.semantic.inputs import (
     files_with,
     headings,
     is_loaded,
-    keys,
+    keys_in,
     members,
     text_of,
 )
@@ -204,7 +204,7 @@ def instance_escapes(db: Database, cls: Key) -> EscapeSites:
     paths = _loaded(db, cls.path, others)
     users = (user for path in paths for user in definitions_with(db, (path, Word("reads", word))))
     found = [escape for user in users for escape in _instances_in(db, (user, word))]
-    methods = _methods_by_class(db, cls.path).get(cls.name, ())
+    methods = keys_in(db, (cls.path, cls.name))
     found += [
         escape
         for method in methods
@@ -212,16 +212,6 @@ def instance_escapes(db: Database, cls: Key) -> EscapeSites:
         for escape in _receiver_escapes(db, method)
     ]
     return EscapeSites(tuple(dict.fromkeys(found)), len(others) <= MOST_FILES_SEARCHED)
-
-
-@FileFact
-def _methods_by_class(db: Database, path: str) -> dict[str, list[Key]]:
-    """It spares other files' results when a function is added to the module."""
-    methods: dict[str, list[Key]] = {}
-    for key in keys(db, path):
-        if owner := key.name.rpartition(".")[0]:
-            methods.setdefault(owner, []).append(key)
-    return methods
 
 
 def _may_pass_receiver(db: Database, method: Key) -> bool:

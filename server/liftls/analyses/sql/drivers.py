@@ -10,7 +10,7 @@ from liftls.semantic.calls import targets
 from liftls.semantic.calls.binding import is_variadic
 from liftls.semantic.calls.signatures import signature_of
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.roles import imports
+from liftls.semantic.inputs import imported_names
 from liftls.syntax import nodes
 
 # PEP 249's styles, commonest first.
@@ -39,7 +39,7 @@ def _may_be_wrapper(ctx: FunctionContext, call: nodes.Call) -> bool:
     for key in targets.methods_named(ctx, call):
         parameters = signature_of(ctx.db, key).parameters
         takes_only_text = len(parameters) == 2 and not is_variadic(parameters[1])
-        if takes_only_text and any(map(driver_of, imports(ctx.db, key.path))):
+        if takes_only_text and any(map(driver_of, imported_names(ctx.db, key.path))):
             return True
     return False
 
@@ -48,7 +48,7 @@ def dialects(
     ctx: FunctionContext, call: nodes.Call, is_marked: bool, in_use: Placeholder | None
 ) -> list[Dialect]:
     """The placeholder dialects that a call may need. `is_marked` is for SQLAlchemy's `text`."""
-    imported = sorted(imports(ctx.db, ctx.key.path))
+    imported = sorted(imported_names(ctx.db, ctx.key.path))
     handle = call.argument(1, "con") if ctx.called(call).startswith("pandas.") else call.func
     ref = targets.resolve(ctx, handle) if handle else None
     own = ref.name.replace("()", "") if ref and not ref.path else ""

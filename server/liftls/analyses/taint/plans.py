@@ -27,7 +27,7 @@ from liftls.analyses.taint.dependences import (
 from liftls.analyses.taint.relevance import LOCAL, REMOTE, TEXT_SINK
 from liftls.analyses.taint.storage import Writer, writers
 from liftls.analyses.taint.values import Visit
-from liftls.db.queries import Database, Query, Transient
+from liftls.db.queries import Database, Query, Stored, Transient
 from liftls.semantic import classes, symbols
 from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
 from liftls.semantic.context import FunctionContext
@@ -60,6 +60,11 @@ _IDLE = Plan({}, {}, frozenset(), is_idle=True)
 @Transient
 def plan_of(db: Database, visit: Visit) -> Plan:
     return _Planner(db, visit).plan()
+
+
+@Stored
+def successors(db: Database, visit: Visit) -> frozenset[Visit]:
+    return plan_of(db, visit).successors
 
 
 class _Planner:

@@ -27,7 +27,7 @@ from liftls.analyses.taint.dependences import (
     dependences,
 )
 from liftls.analyses.taint.storage import writers
-from liftls.db.queries import Database, Query, Stored, Transient
+from liftls.db.queries import Database, Query, Stored
 from liftls.flow.fixpoint import Fixpoint
 from liftls.semantic import symbols
 from liftls.semantic.calls.graph import calls_to
@@ -60,7 +60,7 @@ def _closure(
         found, onward = step(db, variable)
         return found, tuple(sorted(set(onward) - {variable}))
 
-    steps = Transient(take_step, f"{name}.edges")
+    steps = Stored(take_step, f"{name}.edges")
 
     def transfer(db: Database, variable: Variable, summary_of: Callable[[Variable], T]) -> T:
         found, onward = steps(db, variable)

@@ -21,7 +21,7 @@ from liftls.analyses.taint.dependences import (
 )
 from liftls.analyses.taint.guards import common_facts, sanitised
 from liftls.analyses.taint.hits import SinkHit, SinkUse
-from liftls.analyses.taint.plans import Plan, lambda_at, plan_of
+from liftls.analyses.taint.plans import Plan, lambda_at, plan_of, successors
 from liftls.analyses.taint.summaries import (
     BOTTOM,
     Checks,
@@ -81,7 +81,7 @@ def _track(db: Database, visit: Visit, summary_of: Callable[[Visit], Summary]) -
 
 tracked = Fixpoint[Visit, Tracked, Summary](
     "taint",
-    successors=lambda db, visit: plan_of(db, visit).successors,
+    successors=successors,
     transfer=_track,
     summarise=summarise,
     bottom=BOTTOM,

@@ -85,10 +85,14 @@ def _carriers_in_reach(db: Database, path: str) -> frozenset[str]:
     return frozenset[str]().union(*(_carriers(db, module) for module in sorted({path, *imported})))
 
 
-@FileFact
 def _carriers(db: Database, path: str) -> frozenset[str]:
     """The names of the definitions that read a request or one of these names, and what they assign."""
-    is_web = _uses_framework(db, path)
+    return _carriers_in(db, (path, _uses_framework(db, path)))
+
+
+@FileFact
+def _carriers_in(db: Database, wanted: tuple[str, bool]) -> frozenset[str]:
+    path, is_web = wanted
     pending = [key for key in keys(db, path) if is_web or _reads_request(db, key)]
     seen, names = set(pending), set[str]()
     for key in pending:

@@ -17,8 +17,8 @@ from liftls.data.hole import Fill
 from liftls.errors import Unfit
 from liftls.models.library import words
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import files_with
-from liftls.semantic.roles import docstring_style, imports
+from liftls.semantic.inputs import files_with, imported_names
+from liftls.semantic.roles import docstring_style
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 
@@ -120,7 +120,7 @@ def _may_be_array(ctx: FunctionContext, failure: Failure) -> bool:
 
 
 def _has_arrays(ctx: FunctionContext) -> bool:
-    imported = {name.partition(".")[0] for name in imports(ctx.db, ctx.key.path)}
+    imported = {name.partition(".")[0] for name in imported_names(ctx.db, ctx.key.path)}
     return any(
         library in imported or files_with(ctx.db, (ctx.key.path, f"import {library}"))
         for library in sorted(words("array-libraries"))

@@ -12,8 +12,7 @@ from liftls.db.queries import Database, Firewall
 from liftls.models.schema import Misuse, Repair, Setting
 from liftls.semantic.calls import targets
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import definition, keys
-from liftls.semantic.roles import imports
+from liftls.semantic.inputs import definition, imported_names, keys
 from liftls.syntax import nodes
 
 
@@ -43,7 +42,7 @@ def _file_has(db: Database, wanted: tuple[str, tuple[str, ...]]) -> bool:
 
 
 def imported_packages(ctx: FunctionContext) -> set[str]:
-    return {name.partition(".")[0] for name in imports(ctx.db, ctx.key.path)}
+    return {name.partition(".")[0] for name in imported_names(ctx.db, ctx.key.path)}
 
 
 def without_argument(call: nodes.Call, arg: nodes.Arg) -> Replace:

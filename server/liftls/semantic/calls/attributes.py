@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from liftls.db.queries import Database, Firewall, Query
+from liftls.db.queries import Database, Query
 from liftls.plain import replace
 from liftls.semantic import classes, symbols
 from liftls.semantic.calls import evaluator, registrations, results
@@ -28,7 +28,7 @@ from liftls.semantic.calls.values import (
     join,
     unknown_part,
 )
-from liftls.semantic.inputs import Definition, Symbol, is_loaded, keys, members
+from liftls.semantic.inputs import Definition, Symbol, defined_names, is_loaded, members
 from liftls.semantic.symbols import CALL, AccessPath, Ref
 from liftls.syntax import nodes
 
@@ -249,23 +249,12 @@ def computed(
 
 def _defined_in(ev: Evaluator, holder: Object | Module) -> list[str]:
     if isinstance(holder, Module):
-        return list(_names(ev.db, holder.path).get("", ())) if is_loaded(ev.db, holder.path) else []
+        return defined_names(ev.db, holder.path, "") if is_loaded(ev.db, holder.path) else []
     related = [holder.cls, *(ev.redefiners(holder, "", None) if holder.precision != "exact" else ())]
     ancestors = dict.fromkeys(ancestor for cls in related for ancestor in symbols.mro_wide(ev.db, cls))
     return sorted(
-        {name for cls in ancestors if cls.path for name in _names(ev.db, cls.path).get(cls.name, ())}
+        {name for cls in ancestors if cls.path for name in defined_names(ev.db, cls.path, cls.name)}
     )
-
-
-@Firewall
-def _names(db: Database, path: str) -> dict[str, list[str]]:
-    """The names of a file's definitions, by their namespace."""
-    found: dict[str, list[str]] = {}
-    for key in keys(db, path):
-        namespace, _, name = key.name.rpartition(".")
-        if name.isidentifier():
-            found.setdefault(namespace, []).append(name)
-    return found
 
 
 def _spellings(here: Definition, node: nodes.Expr, seen: set[str]) -> list[str]:

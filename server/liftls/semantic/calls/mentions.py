@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from liftls.db.queries import Database, Firewall
+from liftls.db.queries import Database, FileFact
 from liftls.semantic.inputs import Word, all_files_with, definitions_with, headings, is_loaded, keys
 from liftls.syntax.facts import Key
 
@@ -20,7 +20,7 @@ def definitions_spelling(db: Database, path: str, name: str) -> list[Key]:
     return sorted({*found, *_decorated(db, path).get(name, ())})
 
 
-@Firewall
+@FileFact
 def _decorated(db: Database, path: str) -> dict[str, list[Key]]:
     found: dict[str, list[Key]] = {}
     for key in keys(db, path):

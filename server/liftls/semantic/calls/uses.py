@@ -33,7 +33,7 @@ from liftls.semantic.inputs import (
     Word,
     definition,
     definitions_with,
-    keys,
+    keys_below,
     members,
     unread_words,
 )
@@ -115,10 +115,11 @@ class _Search(Evaluator):
                 user for word in ("getattr", "globals") for user in definitions_spelling(db, path, word)
             )
         for name, home in sorted(self._related):
-            candidates = (
-                keys(db, home or "") if self._is_special else definitions_spelling(db, home or "", "getattr")
-            )
-            yield from (user for user in candidates if user.name.startswith(f"{name}."))
+            if self._is_special:
+                yield from keys_below(db, home or "", name)
+            else:
+                users = definitions_spelling(db, home or "", "getattr")
+                yield from (user for user in users if user.name.startswith(f"{name}."))
 
     def _may_be(self, here: Definition, node: nodes.Node, name: str) -> bool:
         if not isinstance(node, nodes.Name | nodes.Attribute):

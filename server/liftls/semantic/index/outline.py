@@ -33,6 +33,7 @@ class Outline:
         self.members: dict[Symbol, tuple[Member, ...]] = {}
         self.imports: dict[Symbol, tuple[Import, ...]] = {}
         self.imported_names: set[str] = set()
+        self._keys_in: dict[str, list[Key]] = {}
         self.units: dict[Key, Unit] = {}
         self._indexes = [index_of(lifted) for _, lifted in units] if indexes is None else indexes
         self._counts: dict[tuple[str, str], int] = {}
@@ -95,6 +96,8 @@ class Outline:
             _assign(db, inputs.imports, old.imports, self.imports)
             db.assign(inputs.imported_names, self.path, frozenset(self.imported_names))
             db.assign(inputs.keys, self.path, tuple(self.sources))
+            for namespace in old._keys_in.keys() | self._keys_in.keys():
+                db.assign(inputs.keys_in, (self.path, namespace), tuple(self._keys_in.get(namespace, ())))
         skipped = " ".join([unit.text for unit, lifted in self.lifted if lifted.is_done and lifted.problems])
         db.assign(inputs.unread_words, self.path, frozenset(words_in(skipped)))
         return differing
@@ -108,6 +111,7 @@ class Outline:
             owner = key.name
             source = source._replace(owner=owner)
         self.sources[key], self.units[key] = source, unit
+        self._keys_in.setdefault(namespace, []).append(key)
         if source.parent:
             self._nested.setdefault(self.outermost(key), []).append(key)
         self.headings[key] = Heading(

@@ -76,7 +76,7 @@ def _weighted(imports: nx.DiGraph[str]) -> nx.Graph[str]:
     graph.add_nodes_from(imports)
     for importer, imported in imports.edges:
         old = graph.get_edge_data(importer, imported) or {"weight": 0}
-        graph.add_edge(importer, imported, weight=old["weight"] + 1 / imports.in_degree(imported))
+        graph.add_edge(importer, imported, weight=old["weight"] + 1 / imports.in_degree[imported])
     return graph
 
 

@@ -49,7 +49,8 @@ def diagram(survey: Survey) -> Diagram | None:
             )
     if len(graph) > _MOST_NODES:
         looping = {end for edge in graph.edges if graph.edges[edge]["loops"] for end in edge}
-        ranked = sorted(graph, key=lambda node: (node not in looping, -graph.degree(node, "count"), node))
+        degrees = dict(graph.degree(weight="count"))
+        ranked = sorted(graph, key=lambda node: (node not in looping, -degrees[node], node))
         notes.append(f"The {len(graph) - _MOST_NODES} least connected boxes are left out.")
         graph.remove_nodes_from(ranked[_MOST_NODES:])
     if graph.number_of_edges() > _MOST_EDGES:

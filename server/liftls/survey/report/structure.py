@@ -91,13 +91,13 @@ def imports(page: Page) -> Iterator[str]:
     yield " ".join([legend, *drawn.notes])
     graph = import_graph(page.inventory)
     ranked = sorted(
-        (path for path in graph if graph.in_degree(path)), key=lambda path: (-graph.in_degree(path), path)
+        (path for path in graph if graph.in_degree[path]), key=lambda path: (-graph.in_degree[path], path)
     )
     yield "### Most depended on"
     yield table(
         "Module | Imported by | Imports | Test files that reach it",
         (
-            (page.path(path), graph.in_degree(path), graph.out_degree(path), len(page.inventory.tests[path]))
+            (page.path(path), graph.in_degree[path], graph.out_degree[path], len(page.inventory.tests[path]))
             for path in ranked[:TOP]
         ),
     )

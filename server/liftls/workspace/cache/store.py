@@ -15,6 +15,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+import liftls
 from liftls.data.hole import digest
 
 VERSION = 1
@@ -82,7 +83,7 @@ class Cache:
 @cache
 def build() -> str:
     """Changes with any change to the code. It rests on content, so a cache outlasts a fresh installation."""
-    home = Path(__file__).parents[1]
+    home = Path(liftls.__file__).parent
     own = sorted(file for file in home.rglob("*.*") if file.suffix in (".py", ".toml", ".json"))
     homes = {Path(spec.origin).parents[1] for name in _PACKAGES if (spec := find_spec(name)) and spec.origin}
     versions = [
