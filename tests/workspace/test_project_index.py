@@ -68,12 +68,12 @@ def test_a_later_run_scans_only_the_files_whose_text_has_changed(root):
 
 
 def test_an_edit_affects_only_the_searches_for_its_words(root):
-    state, path = indexed(root, Cache()).state, str(root / "report.py")
+    index, path = indexed(root), str(root / "report.py")
     write(root, {"shop/carts.py": "total = fetch()\n"})
-    changes = indexed(root, Cache()).changes_since(state)
+    deque(index.update(Projects([root], {})), 0)
+    changes = index.take_news()
     assert changes.affect(inputs.all_files_with, path, "fetch(")
-    assert not any(changes.affect(*key) for key in answers(indexed(root), root))
-    assert indexed(root, Cache()).changes_since("unknown") is None
+    assert not any(changes.affect(*key) for key in answers(index, root))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -83,10 +83,9 @@ def test_after_any_edits_stored_and_updated_indexes_equal_a_new_one_and_know_wha
         deque(living.update(Projects([root], {})), 0)
         stored, expected, news = indexed(root, Cache()), answers(indexed(root), root), living.take_news()
         assert answers(stored, root) == answers(living, root) == expected
-        known = [(stored.changes_since(state), before) for state, before in earlier]
-        for changes, before in [*known, *((news, before) for _, before in earlier[-1:])]:
-            assert all(changes.affect(*key) for key in expected if expected[key] != before[key])
-        earlier.append((stored.state, expected))
+        for before in earlier[-1:]:
+            assert all(news.affect(*key) for key in expected if expected[key] != before[key])
+        earlier.append(expected)
         file = root / chance.choice(list(FILES)[1:])
         file.unlink(missing_ok=True)
         if chance.random() < 0.8:

@@ -18,8 +18,15 @@ from typing import TYPE_CHECKING
 
 from liftls.db.queries import Database
 from liftls.semantic import classes
+from liftls.semantic.access_paths import is_class_key
 from liftls.semantic.calls import attributes, results, tables
-from liftls.semantic.calls.mentions import definitions_spelling, files_spelling
+from liftls.semantic.calls.mentions import (
+    MOST_FILES_PER_NAME,
+    definitions_spelling,
+    files_spelling,
+    loaded,
+    others_with,
+)
 from liftls.semantic.calls.sites import Actual
 from liftls.semantic.calls.values import (
     Class,
@@ -121,13 +128,25 @@ def _is_around(key: Key, here: Definition) -> bool:
 
 def _passed_for(ev: Evaluator, key: Key, parameter: Parameter, everywhere: bool) -> Iterator[Values]:
     db = ev.db
-    for name in _spellings(db, key, everywhere):
-        for path in files_spelling(db, key.path, name) if everywhere else [key.path]:
-            for user in definitions_spelling(db, path, name):
-                here = definition(db, user)
-                for callee, actuals in _applications(here, name):
-                    for passed in _given(ev, here, results.callees(ev, here, callee), actuals, parameter):
-                        yield filled(ev, None, passed, everywhere)
+    for path, name in _searched(db, key, everywhere):
+        for user in definitions_spelling(db, path, name):
+            here = definition(db, user)
+            for callee, actuals in _applications(here, name):
+                for passed in _given(ev, here, results.callees(ev, here, callee), actuals, parameter):
+                    yield filled(ev, None, passed, everywhere)
+
+
+def _searched(db: Database, key: Key, everywhere: bool) -> list[tuple[str, str]]:
+    """The files in which to look for a function's calls, each with a name that it may have there."""
+    names = _spellings(db, key, everywhere)
+    if not everywhere:
+        return [(key.path, name) for name in names]
+    decorating = {name: others_with(db, key.path, [f"@{name}"]) for name in names}
+    others = {name: others_with(db, key.path, [f"{name}("]) | decorating[name] for name in names}
+    is_method = is_class_key(db, Key(key.path, key.name.partition(".")[0]))
+    if is_method and len(set[str]().union(*others.values())) > MOST_FILES_PER_NAME:
+        others = decorating
+    return [(path, name) for name in names for path in loaded(db, key.path, others[name])]
 
 
 def _spellings(db: Database, key: Key, everywhere: bool) -> list[str]:

@@ -13,7 +13,13 @@ from liftls.db.queries import Database
 from liftls.semantic import classes, symbols
 from liftls.semantic.calls import attributes, registrations, results, tables
 from liftls.semantic.calls.evaluator import Evaluator
-from liftls.semantic.calls.mentions import definitions_spelling, files_spelling
+from liftls.semantic.calls.mentions import (
+    MOST_FILES_PER_NAME,
+    definitions_spelling,
+    loaded,
+    others_spelling,
+    others_with,
+)
 from liftls.semantic.calls.sites import Actual
 from liftls.semantic.calls.values import (
     Class,
@@ -67,6 +73,8 @@ class _Search(Evaluator):
         # The classes whose instances may run it, or may be of a class that does.
         self._related = {ancestor for cls in below for ancestor in symbols.mro_wide(db, cls) if ancestor.path}
         self._below = below
+        named_classes = [cls.name.rpartition(".")[2] for cls in below] if self._is_special else []
+        self._first_names = dict.fromkeys([self._own_name, *named_classes])
         self._is_property = type(results.defined(self, key._replace(variant=""))[0]) is Property
 
     def looks_everywhere(self) -> bool:
@@ -74,38 +82,48 @@ class _Search(Evaluator):
 
     def run(self, is_exact: bool) -> Uses:
         db, uses, searched = self.db, Uses({user: [] for user in self._nameless_users()}, []), set()
-        names = [self._own_name, *self._stores_of_decorators()]
-        if self._is_special:
-            names += [cls.name.rpartition(".")[2] for cls in self._below]
-        for name in names:
-            for path in self._files(name) if name.isidentifier() and name not in searched else ():
+        # Each name, with the file in which the function has come under it.
+        names = [(name, self._key.path) for name in (*self._first_names, *self._stores_of_decorators())]
+        for name, home in names:
+            for path in (
+                self._files(name, home) if name.isidentifier() and (name, home) not in searched else ()
+            ):
+                if (name, path) in searched:
+                    continue
+                searched.add((name, path))
                 if name in unread_words(db, path):
                     uses.unread.append(Key(path, MODULE))
-                binders = [
-                    binder for how, binder in members(db, Symbol(path, "", name)) if how == "assignment"
-                ]
-                is_plain = name == self._own_name and not is_exact
-                storing = (
-                    {*definitions_with(db, (path, Word("mentions", name))), *binders} if is_plain else ()
-                )
-                for user in dict.fromkeys([*definitions_spelling(db, path, name), *binders]):
-                    if is_plain:
-                        uses.by_user.setdefault(user, [])
-                    if is_plain and (user not in storing or self._is_property):
-                        continue
-                    here = definition(db, user)
-                    for node in _spelled(here.scope, name):
-                        if self._may_be(here, node, name):
-                            uses.by_user.setdefault(user, []).append(node)
-                            names += self._stores(here, node)
-            searched.add(name)
+                names += [(other, path) for other in self._search_file(uses, path, name, is_exact)]
         return uses
 
-    def _files(self, name: str) -> list[str]:
+    def _search_file(self, uses: Uses, path: str, name: str, is_exact: bool) -> Iterator[str]:
+        """Add a file's uses of a name, and give the other names under which those leave the function."""
+        db, is_plain = self.db, name == self._own_name and not is_exact
+        binders = [binder for how, binder in members(db, Symbol(path, "", name)) if how == "assignment"]
+        storing = {*definitions_with(db, (path, Word("mentions", name))), *binders} if is_plain else ()
+        for user in dict.fromkeys([*definitions_spelling(db, path, name), *binders]):
+            if is_plain:
+                uses.by_user.setdefault(user, [])
+                if user not in storing or self._is_property:
+                    continue
+            here = definition(db, user)
+            for node in _spelled(here.scope, name):
+                if self._may_be(here, node, name):
+                    uses.by_user.setdefault(user, []).append(node)
+                    yield from self._stores(here, node)
+
+    def _files(self, name: str, home: str) -> list[str]:
         if name == self._own_name and self._is_special:  # Only related classes call it by that name.
             return sorted({cls.path for cls in self._related if cls.path})
-        is_local = name == self._own_name and self._here.enclosing and not self._here.owner
-        return [self._key.path] if is_local else files_spelling(self.db, self._key.path, name)
+        if name == self._own_name and self._here.enclosing and not self._here.owner:
+            return [self._key.path]
+        others = others_spelling(self.db, home, name)
+        is_vague = name not in self._first_names and len(others) > MOST_FILES_PER_NAME
+        if is_vague and members(self.db, Symbol(home, "", name)):
+            others = others_with(self.db, home, [f"import {name}"])
+        elif is_vague:
+            others = set()
+        return loaded(self.db, home, others)
 
     def _nameless_users(self) -> Iterator[Key]:
         """Those that may reach it by a computed name, or reach a special method through `self` or `cls`."""

@@ -3,8 +3,8 @@
 `name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands
 in an import. `import name.*` is a star import, and `class name` stands among a class's bases. A value that
 is an attribute is also `.name`. `def name` is a function or a class, `(name` a parameter, and `name =` may
-be a field. `name as` gets another name by an import or a global. Comments and prose hold none, but a string
-that is only a dotted name does.
+be a field. `name as` gets another name by an import or a global, and `@name` is a decorator. Comments and
+prose hold none, but a string that is only a dotted name does.
 """
 
 from __future__ import annotations
@@ -38,6 +38,7 @@ _CODE = re.compile(
 _IMPORT = re.compile(r"\n[ \t]*+((?:from[ \t]+[\w.]+[ \t]+)?import\b(?:[ \t]*\([^)]*|[^\n;]*))")
 _BASES = re.compile(r"class\s++\w++\s*+([(\[][^:]*+)")
 _DEFINED = re.compile(r"(?:def|class)[ \t]++(\w++)")
+_DECORATOR = re.compile(r"@(?:\w++\.)*+(\w++)")
 _PARAMETERS = re.compile(r"def[ \t]++\w++[^(]*+(\((?:[^()]++|\([^()]*+\))*+)")
 _PARAMETER = re.compile(r"[(,][\s*]*+(\w++)")
 _FIELD = re.compile(r"(?:self\.|\n {1,4}+|\n\t)(\w++)(?: *+=[^=]|: )")
@@ -103,6 +104,7 @@ def identifiers_in(text: str) -> set[str]:
     renamed = [name for name, alias in aliases if alias != name] + _ASSIGNED_CLASS.findall(code)
     found.update(f"{name} as" for name in renamed)
     found.update(f"def {name}" for name in _DEFINED.findall(code))
+    found.update(f"@{name}" for name in _DECORATOR.findall(code))
     found.update(f"({name}" for name in _PARAMETER.findall(" ".join(_PARAMETERS.findall(code))))
     found.update(f"{name} =" for name in _FIELD.findall(code))
     bases = set(re.findall(r"\w+", " ".join(_BASES.findall(code))))

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from heapq import nsmallest
 from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from liftls.data.hole import digest
 from liftls.db.queries import Probe
 from liftls.errors import LiftlsError
 from liftls.semantic import inputs
@@ -30,8 +27,6 @@ MOST_FILES = 50_000
 # `files_near` and `files_near_with` give at most so many.
 _FILES_PER_WORD = 12
 _FILES_PER_IDENTIFIER = 4
-# How many earlier states `changes_since` knows.
-_STATES_KEPT = 8
 
 # The probes that an index answers, each with how it does. A key is a path, or a path and a word.
 SEARCHES: Mapping[Probe[Any, Any], Callable[..., object]] = {
@@ -82,13 +77,13 @@ class Index:
         self._projects: Projects | None = None
         self._introspection: Introspection | None = None
         self._news = Changes()
-        # Earlier states, oldest first, each with what has changed since.
-        self._history: dict[str, Changes] = {}
 
     def update(self, projects: Projects) -> Iterator[None]:
         """Read the files that are new or have changed, in steps."""
-        if not self._projects and self._cache:
-            self._recall(self._cache)
+        cache, name = self._cache, f"index\0{self._root}"
+        if cache and not self._projects:
+            for path, fields in (cache.get(name) or {}).items():
+                self._entries.put(path, Entry(*fields))
         self._projects, stamps = projects, {}
         for path in indexed_files(self._root, projects):
             stamps[path] = stamp_of(path)
@@ -100,9 +95,9 @@ class Index:
             if not self._is_complete or path in self.stamps or os.path.exists(path):
                 self._put(path, None)
         self.stamps, self._is_complete = stamps, True
-        if self._cache:
-            self._store(self._cache)
-            self._cache = None
+        if cache and self.scans:
+            cache.put(name, self._entries)
+        self._cache = None
 
     def reread(self, path: str) -> None:
         """Take a file as the disk has it."""
@@ -119,15 +114,6 @@ class Index:
 
     def takes(self, projects: Projects, path: str) -> bool:
         return path in self._entries or is_reached(self._root, Path(path), projects)
-
-    @cached_property
-    def state(self) -> str:
-        """A digest of the paths and texts. Every search gives the same in the same state."""
-        return digest(*(f"{path!a} {entry.digest}" for path, entry in sorted(self._entries.items())))
-
-    def changes_since(self, state: str) -> Changes | None:
-        """`state` is that of an earlier run. None if it is too old, and so any answer may have changed."""
-        return Changes() if state == self.state else self._history.get(state)
 
     def take_news(self) -> Changes:
         """What has changed since the last call. Before the end of the first update, nothing has."""
@@ -180,32 +166,11 @@ class Index:
         return self._projects.of(Path(path).parent).context(Path(path)).is_test
 
     def _put(self, path: str, entry: Entry | None) -> None:
-        vars(self).pop("state", None)
-        if self._is_complete or self._history:
+        if self._is_complete:
             changes = Changes.between(self._entries.get(path), entry)
-            for since in (
-                [*self._history.values(), self._news] if self._is_complete else self._history.values()
-            ):
-                since.add(changes)
+            self._news.add(changes)
             if changes.has_moved:
                 self._graph = ImportGraph(str(self._root), self._entries)
             if changes.affect(inputs.introspection, path):
                 self._introspection = None
         self._entries.put(path, entry)
-
-    def _recall(self, cache: Cache) -> None:
-        if stored := cache.get(f"index\0{self._root}"):
-            for path, fields in stored["entries"].items():
-                self._entries.put(path, Entry(*fields))
-            self._history = {
-                state: Changes(set(words), *rest) for state, (words, *rest) in stored["history"].items()
-            }
-            self._history[self.state] = Changes()
-
-    def _store(self, cache: Cache) -> None:
-        if self._history and self.state == next(reversed(self._history)):
-            return
-        self._history.pop(self.state, None)
-        recent = deque(self._history.items(), _STATES_KEPT)
-        history = {state: [sorted(changes.words), changes.has_moved] for state, changes in recent}
-        cache.put(f"index\0{self._root}", {"entries": self._entries, "history": history})
