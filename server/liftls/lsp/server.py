@@ -69,6 +69,7 @@ def did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
     document.note_disk()
     ls.documents[document.key] = document
     ls.folders.projects.forget()
+    ls.background.note_use(document)
     ls.refresh(document)
 
 

@@ -249,10 +249,12 @@ class Server(LanguageServer):
             self.recheck()
         document.is_unsynced = True
         self.background.note_edit()
+        self.background.note_use(document)
         self.refresh(document)
 
     def edited(self, document: Document) -> None:
         self.background.note_edit()
+        self.background.note_use(document)
         self.follow(document)
 
     def follow(self, document: Document) -> None:

@@ -65,7 +65,7 @@ def alike(db: Database, key: Key, name: str) -> tuple[Match, ...]:
     return _namesakes(db, key, name, _takers(db, (key.path, name)))
 
 
-@Query
+@Stored
 def _takers(db: Database, wanted: tuple[str, str]) -> list[Key]:
     return nearest(db, wanted[0], Word("takes", wanted[1]), _MOST_NAMESAKES, f"({wanted[1]}")
 

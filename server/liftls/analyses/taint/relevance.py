@@ -336,7 +336,7 @@ def _feeds(db: Database, parameter: Variable) -> tuple[frozenset[Key], list[Vari
     if binder and binder.key != key:
         return frozenset(), incoming(FunctionContext(db, binder.key), [name])
     found, onward = set(), []
-    for caller, site in calls_to(db, key):
+    for caller, site in calls_to(db, key, is_near=True):
         if caller.path != key.path and context(db, caller.path).is_test:
             continue
         above, graph = FunctionContext(db, caller), dependences(db, caller)

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Awaitable, Iterator
 from typing import Protocol
 
@@ -17,6 +18,8 @@ from liftls.workspace.workspace import Analysis, Workspace
 _PATIENCE_SECONDS = 1.0
 # Work waits so long after an edit or a save, since more tend to follow.
 _QUIET_SECONDS = 0.25
+# Suggestions are made ahead for so many documents, those last used. The others get theirs on request.
+_DOCUMENTS_COMPLETED = 4
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +68,7 @@ class Background(BackgroundTask):
         self._reading_since: float | None = None
         # The engine's count of fetches when open files were last published for them.
         self._fetches = 0
+        self._recent = deque[str](maxlen=_DOCUMENTS_COMPLETED)
 
     @property
     def patience(self) -> float:
@@ -75,6 +79,11 @@ class Background(BackgroundTask):
     def note_wait(self, since: float) -> None:
         """Other files have been waited for, and some are still missing."""
         self._reading_since = self._reading_since or since
+
+    def note_use(self, document: Document) -> None:
+        if document.key in self._recent:
+            self._recent.remove(document.key)
+        self._recent.appendleft(document.key)
 
     def note_edit(self) -> None:
         self._edited_at = time.monotonic()
@@ -106,7 +115,7 @@ class Background(BackgroundTask):
                     if self._fetches != ls.engine.fetches:
                         self._fetches = ls.engine.fetches
                         await ls.publish_changed()
-                    for document in list(ls.documents.values()):
+                    for document in [ls.documents[key] for key in self._recent if key in ls.documents]:
                         await self.quiet()
                         await in_slices(self._completing(document), progress, self.quiet)
             if self._reading_since and not self.patience:

@@ -32,6 +32,8 @@ def when_analysed(
     if not document or not ls.context(document):
         return None
     lines, spans = document.lines, about(document) if about else None
+    if spans != ():  # Clients ask for the diagnostics of documents that nobody looks at.
+        ls.background.note_use(document)
 
     def is_same() -> bool:
         return ls.document(uri) is document and document.lines is lines

@@ -121,10 +121,18 @@ def _edges(db: Database, wanted: tuple[Key, bool]) -> frozenset[tuple[Key | str,
     )
 
 
+def callers_of(db: Database, key: Key, *, is_near: bool = False) -> tuple[Key, ...]:
+    """The definitions with a site of a function, in the whole project, overrides included.
+
+    `is_near` is for a search that may miss some; see `uses_of`.
+    """
+    return _callers(db, (key, is_near))
+
+
 @Stored
-def callers_of(db: Database, key: Key) -> tuple[Key, ...]:
-    """The definitions with a site of a function, in the whole project, overrides included."""
-    users = sorted(uses_of(db, key, is_exact=False).by_user)
+def _callers(db: Database, wanted: tuple[Key, bool]) -> tuple[Key, ...]:
+    key, is_near = wanted
+    users = sorted(uses_of(db, key, is_exact=False, is_near=is_near).by_user)
     return tuple(user for user in users if any(target == key for target, _ in _edges(db, (user, True))))
 
 
@@ -143,9 +151,9 @@ def referrers_of(db: Database, key: Key) -> tuple[Key, ...]:
     return (*found, *uses.unread)
 
 
-def calls_to(db: Database, key: Key) -> Iterator[tuple[Key, CallSite]]:
+def calls_to(db: Database, key: Key, *, is_near: bool = False) -> Iterator[tuple[Key, CallSite]]:
     """Each site of a function in the project, with the definition that it is in."""
-    for caller in callers_of(db, key):
+    for caller in callers_of(db, key, is_near=is_near):
         for sites in call_sites_in(db, caller, overrides=True).values():
             yield from ((caller, site) for site in sites if site.target == key)
 

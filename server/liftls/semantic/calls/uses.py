@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from liftls.db.queries import Database
-from liftls.semantic import classes, symbols
+from liftls.semantic import classes, modules, symbols
 from liftls.semantic.calls import attributes, registrations, results, tables
 from liftls.semantic.calls.evaluator import Evaluator
 from liftls.semantic.calls.mentions import (
@@ -57,15 +57,18 @@ class Uses(NamedTuple):
     unread: list[Key]
 
 
-def uses_of(db: Database, key: Key, *, is_exact: bool) -> Uses:
-    """Unless it `is_exact`, each definition that calls something of that name is taken, without its nodes."""
-    return _Search(db, key).run(is_exact)
+def uses_of(db: Database, key: Key, *, is_exact: bool, is_near: bool = False) -> Uses:
+    """Unless it `is_exact`, each definition that calls something of that name is taken, without its nodes.
+
+    If it `is_near`, a name that very many files have counts only where its module or class is named too.
+    """
+    return _Search(db, key, is_near).run(is_exact)
 
 
 class _Search(Evaluator):
-    def __init__(self, db: Database, key: Key) -> None:
+    def __init__(self, db: Database, key: Key, is_near: bool) -> None:
         super().__init__(db)
-        self._key, self._here = key, definition(db, key)
+        self._key, self._here, self._is_near = key, definition(db, key), is_near
         self._own_name, owner = key.name.rpartition(".")[2], self._here.owner
         self._is_special = bool(owner) and self._own_name.startswith("__") and self._own_name.endswith("__")
         own = [Ref(owner, key.path)] if owner else []
@@ -117,13 +120,16 @@ class _Search(Evaluator):
             return sorted({cls.path for cls in self._related if cls.path})
         if name == self._own_name and self._here.enclosing and not self._here.owner:
             return [self._key.path]
-        others = others_spelling(self.db, home, name)
-        is_vague = name not in self._first_names and len(others) > MOST_FILES_PER_NAME
-        if is_vague and members(self.db, Symbol(home, "", name)):
-            others = others_with(self.db, home, [f"import {name}"])
-        elif is_vague:
-            others = set()
-        return loaded(self.db, home, others)
+        db, others = self.db, others_spelling(self.db, home, name)
+        if len(others) <= MOST_FILES_PER_NAME or (name in self._first_names and not self._is_near):
+            return loaded(db, home, others)
+        if members(db, Symbol(home, "", name)):
+            ties = [f"import {name}", f"import {modules.last_name(home)}"]
+        elif name == self._own_name:
+            ties = [f"import {cls.name}" for cls in self._below] + [f"import {modules.last_name(home)}"]
+        else:
+            ties = []
+        return loaded(db, home, others & others_with(db, home, ties))
 
     def _nameless_users(self) -> Iterator[Key]:
         """Those that may reach it by a computed name, or reach a special method through `self` or `cls`."""

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
+from liftls.source.lines import NEWLINE
 from liftls.syntax.facts import Problem, Scope
 from liftls.syntax.units import Unit, UnitKind
 
@@ -41,7 +42,7 @@ class Lifted:
     __slots__ = ("_facts", "_lift", "kind", "text")
 
     def __init__(self, kind: UnitKind, text: str, lift: Callable[[UnitKind, str], Facts] = lift_text) -> None:
-        self.kind, self.text, self._lift = kind, text, lift
+        self.kind, self.text, self._lift = kind, _without_blank_tail(text), lift
         self._facts: Facts | None = None
 
     def __eq__(self, other: object) -> bool:
@@ -69,6 +70,13 @@ class Lifted:
     def lift(self) -> Facts:
         self._facts = self._facts or self._lift(self.kind, self.text)
         return self._facts
+
+
+def _without_blank_tail(text: str) -> str:
+    """So a file's last function stays the same when another is added after it."""
+    code = text.rstrip()
+    ending = None if code.endswith("\\") else NEWLINE.search(text, len(code))
+    return text[: ending.end()] if ending and not text[ending.end() :].strip(" \t\r\n") else text
 
 
 def lift_unit(unit: Unit) -> Lifted:
