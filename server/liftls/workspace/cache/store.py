@@ -15,7 +15,6 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-import liftls
 from liftls.data.hole import digest
 
 VERSION = 1
@@ -83,7 +82,7 @@ class Cache:
 @cache
 def build() -> str:
     """Changes with any change to the code. It rests on content, so a cache outlasts a fresh installation."""
-    home = Path(liftls.__file__).parent
+    home = Path(__file__).parents[2]
     own = sorted(file for file in home.rglob("*.*") if file.suffix in (".py", ".toml", ".json"))
     homes = {Path(spec.origin).parents[1] for name in _PACKAGES if (spec := find_spec(name)) and spec.origin}
     versions = [
