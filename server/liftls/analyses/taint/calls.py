@@ -20,6 +20,7 @@ from liftls.analyses.taint.values import (
     SQL,
     TEMPLATE,
     Identity,
+    Origin,
     Value,
     Variables,
     Visit,
@@ -423,8 +424,10 @@ def _holds_itself(entry: Value, name: str, key: object) -> bool:
 
 def _is_read(node: nodes.Call, func: Value) -> bool:
     """Whether a call only fetches a source, as `input()` and `request.get_json()` do."""
-    step = func.taints[0].steps[0] if func.taints and func.taints[0].steps else None
-    return step is not None and (step.node is node or step.node is node.func)
+    taint = func.taints[0] if func.taints else None
+    if not (taint and taint.steps) or taint.origin is Origin.OUTER:
+        return False
+    return taint.steps[0].node is node or taint.steps[0].node is node.func
 
 
 def _guards(checks: Checks, arguments: dict[str, Part]) -> list[Guard]:

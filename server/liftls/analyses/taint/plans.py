@@ -299,7 +299,8 @@ def _costly_statements(db: Database, key: Key) -> list[tuple[nodes.Node, set[Ver
 
 
 def lambda_at(ctx: FunctionContext, offset: int) -> nodes.Lambda:
-    return next(node for node in ctx.scope.nodes if type(node) is nodes.Lambda and node.start == offset)
+    """It may also be a default, or the argument of a decorator."""
+    return next(node for node in ctx.scope.parents if type(node) is nodes.Lambda and node.start == offset)
 
 
 def _is_constructed(ctx: FunctionContext, receiver: nodes.Expr | None, cls: Ref) -> bool:

@@ -34,6 +34,8 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
 _NO_VALUES = (nodes.Str, nodes.Constant, nodes.Compare, nodes.UnaryOp, nodes.BinOp)
+# Recursion can nest closures without end. Those of one function that lie deeper count as the same.
+_MOST_NESTED = 16
 
 
 class Invocation(NamedTuple):
@@ -230,6 +232,7 @@ class Resolver:
         arguments = {**how.arguments, **dict(function.captured)}
         for parameter, passed in results.bound_arguments(ev, function, how.actuals).items():
             arguments[parameter] = join([given.get(actual, ()) for actual in passed])
+        pairs = {(name, _identity(value)) for name, values in arguments.items() for value in values}
         for call, callees, is_deferred in relays:
             inner = Invocation(
                 _forwarded(ev.db, key, function, call, how.actuals),
@@ -244,7 +247,9 @@ class Resolver:
             if called := [value for value in called if self._is_new((call, _identity(value), _depth(value)))]:
                 self.invoke(tuple(called), inner.by(Via.CALLBACK))
             others = tuple([callee for callee in callees if callee not in parameters]) or (ANY,)
-            if self._is_new((call, *map(_identity, join(arguments.values())))):
+            # It is followed again only for a function that a parameter has not had, so recursion ends.
+            news = [self._is_new((call, *pair)) for pair in pairs]
+            if self._is_new(call) or any(news):
                 self._written(call, key, others, inner._replace(is_relay=True))
 
     def _add(
@@ -268,13 +273,19 @@ class Resolver:
 
 def _identity(value: Value) -> object:
     """What tells callees apart, whatever they were taken from or have captured."""
+    if type(value) is Partial:
+        return value.actuals, frozenset(map(_identity, _innermost(value)))
     return value.target if type(value) is Function else ANY if type(value) is Parameter else value
+
+
+def _innermost(value: Value) -> Values:
+    return join(map(_innermost, value.callees)) if type(value) is Partial else (value,)
 
 
 def _depth(value: Value) -> int:
     """How many closures lie within one. A decorator that is applied twice gives the same function twice."""
     depth = 0
-    while type(value) is Function and value.captured and value.captured[0][1]:
+    while depth < _MOST_NESTED and type(value) is Function and value.captured and value.captured[0][1]:
         depth, value = depth + 1, value.captured[0][1][0]
     return depth
 
