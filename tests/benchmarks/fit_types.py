@@ -59,8 +59,8 @@ def habits_of(package):
     library, counts = stubs.library_for(None), defaultdict(Counter)
     for path in package.rglob("*.py"):
         for function in annotated.functions(annotated.parsed(path)):
-            names, args = [one.arg for one in annotated.parameters(function)], function.args
-            stars = {one.arg: mark for one, mark in ((args.vararg, "*"), (args.kwarg, "**")) if one}
+            names, args = [param.arg for param in annotated.parameters(function)], function.args
+            stars = {param.arg: mark for param, mark in ((args.vararg, "*"), (args.kwarg, "**")) if param}
             for name, text in annotated.annotations(function).items():
                 is_result = name == annotated.RESULT
                 spot = (None, 0) if is_result else (stars.get(name, "") + name, names.index(name))
@@ -72,7 +72,9 @@ def habits_of(package):
                     counts[key][
                         said if said != "Any" and name_heuristics.commonly(library, said) else None
                     ] += 1
-    return {key: {text: n / one.total() for text, n in one.items()} for key, one in counts.items()}
+    return {
+        key: {text: n / counter.total() for text, n in counter.items()} for key, counter in counts.items()
+    }
 
 
 def pooled(tables):
@@ -82,15 +84,17 @@ def pooled(tables):
             votes[key].append(shares)
     habits = {}
     for key, ballots in sorted(votes.items()):
-        texts = Counter(text for one in ballots for text in one if text)
-        shares = {text: sum(one.get(text, 0) for one in ballots) / (len(ballots) + 0.5) for text in texts}
+        texts = Counter(text for ballot in ballots for text in ballot if text)
+        shares = {
+            text: sum(ballot.get(text, 0) for ballot in ballots) / (len(ballots) + 0.5) for text in texts
+        }
         kept = [
             (text, round(share, 2))
             for text, share in sorted(shares.items())
             if texts[text] > 1 and share > 0.15
         ]
         if kept and len(ballots) >= LEAST_PACKAGES:
-            habits[key] = sorted(kept, key=lambda one: -one[1])[:3]
+            habits[key] = sorted(kept, key=lambda pair: -pair[1])[:3]
     return habits
 
 
@@ -107,12 +111,14 @@ def examples_in(package, change):
                 break
             text, relative = path.read_text(encoding="utf-8"), path.relative_to(target)
             analysis = workspace.analyse(str(path), text, projects.of(path.parent).context(path))
-            places = {one.lineno: n for n, one in enumerate(annotated.functions(ast.parse(text)))}
+            places = {node.lineno: n for n, node in enumerate(annotated.functions(ast.parse(text)))}
             truths = [
-                annotated.annotations(one)
-                for one in annotated.functions(annotated.parsed(package / relative))
+                annotated.annotations(node)
+                for node in annotated.functions(annotated.parsed(package / relative))
             ]
-            for key in (one for one in analysis.functions if not role(workspace.db, one).is_test):
+            for key in (
+                candidate for candidate in analysis.functions if not role(workspace.db, candidate).is_test
+            ):
                 place = places[analysis.lines.position(analysis.name_span(key)[0])[0] + 1]
                 gatherer = inference.gatherer(workspace.db, key)
                 # The same network ranks the first round, of which it sees a sample.
@@ -133,7 +139,9 @@ def examples_in(package, change):
 
 
 def example(choice, truth, label):
-    texts = [annotated.canonical(ast.Constant(terms.shown(one.types))) for one in choice.candidates]
+    texts = [
+        annotated.canonical(ast.Constant(terms.shown(candidate.types))) for candidate in choice.candidates
+    ]
     features = [tuple(map(sys.intern, sorted(chain(*candidate.features)))) for candidate in choice.candidates]
     right = texts.index(truth) if truth in texts else None
     return network.Example(
@@ -148,7 +156,7 @@ def example(choice, truth, label):
 def refill(fills, tree, relative):
     annotated.strip(tree)
     for place, function in enumerate(annotated.functions(tree)):
-        slots = [(one, "annotation", one.arg) for one in annotated.parameters(function)]
+        slots = [(param, "annotation", param.arg) for param in annotated.parameters(function)]
         for node, field, name in [*slots, (function, "returns", annotated.RESULT)]:
             if text := fills.get((relative, place, name)):
                 setattr(node, field, ast.Constant(text))
@@ -178,13 +186,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the packages are downloaded and kept")
     folder = parser.parse_args().folder.resolve()
-    annotated.download([one.partition(":")[0] for one in CORPUS], folder)
-    packages = [folder / name_of(one) for one in CORPUS]
+    annotated.download([pin.partition(":")[0] for pin in CORPUS], folder)
+    packages = [folder / name_of(pin) for pin in CORPUS]
     sys.setrecursionlimit(10_000)
     with ProcessPoolExecutor(os.cpu_count()) as pool:
         tables = list(pool.map(habits_of, packages))
-        tasks = [(n, one, pooled(tables[:n] + tables[n + 1 :])) for n, one in enumerate(packages)]
-        examples = [one for found in pool.map(collect, tasks) for one in found]
+        tasks = [(n, package, pooled(tables[:n] + tables[n + 1 :])) for n, package in enumerate(packages)]
+        examples = [example for found in pool.map(collect, tasks) for example in found]
     write(*network.fit(examples), pooled(tables))
     print(f"Fitted on {len(examples)} annotations from {len(packages)} packages.")
 

@@ -52,7 +52,7 @@ def check(*arguments):
 
 
 def paths(*arguments):
-    return sorted({one["path"] for one in check(*arguments)["holes"]})
+    return sorted({hole["path"] for hole in check(*arguments)["holes"]})
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -61,7 +61,7 @@ def test_after_any_edits_cached_results_equal_fresh_ones(root, seed):
     write(root, files)
     for _ in range(10):
         assert check() == check("--no-cache")
-        name = rng.choice([one for one in (*files, *WEB) if files[one]])
+        name = rng.choice([file for file in (*files, *WEB) if files[file]])
         lines = files[name].splitlines(keepends=True)
         at = rng.randrange(len(lines))
         lines[at] = rng.choice(["", "\n# moved\n" + lines[at], lines[at].replace("Error", "Warning")])
@@ -74,11 +74,11 @@ def test_an_edit_voids_only_the_results_that_read_what_it_changed(root, analysed
     analysed.clear()
     assert (check(), analysed) == (first, [])
     (root / "checks.py").write_text("def more(): ...\n\n" + CHECKS.replace("1", "2"))
-    (hole,) = (one for one in check()["holes"] if one["path"] == "pour.py")
+    (hole,) = (found for found in check()["holes"] if found["path"] == "pour.py")
     assert analysed == ["checks.py"]
-    assert "checks.py:9:9" in [one["location"] for one in hole["evidence"]]
+    assert "checks.py:9:9" in [fact["location"] for fact in hole["evidence"]]
     (root / "checks.py").write_text(CHECKS.replace("ValueError", "KeyError"))
-    assert any("KeyError" in one["message"] for one in check()["holes"] if one["path"] == "pour.py")
+    assert any("KeyError" in found["message"] for found in check()["holes"] if found["path"] == "pour.py")
 
 
 def test_an_edit_to_a_handler_voids_the_results_of_its_sinks_only_if_it_changes_a_flow(root, analysed):
@@ -171,8 +171,8 @@ def test_a_killed_worker_costs_one_file_and_says_so(root, monkeypatch):
     done = invoke("--jobs", "2")
     found = json.loads(done.stdout)
     assert done.exit_code == 2
-    assert {one["path"] for one in found["holes"]} == {"a.py", "c.py", "d.py", "e.py", "f.py"}
-    assert [(one["path"], "killed by signal 9" in one["message"]) for one in found["errors"]] == [
+    assert {hole["path"] for hole in found["holes"]} == {"a.py", "c.py", "d.py", "e.py", "f.py"}
+    assert [(error["path"], "killed by signal 9" in error["message"]) for error in found["errors"]] == [
         ("b.py", True)
     ]
 
@@ -208,8 +208,8 @@ def test_an_ignored_folder_gives_the_same_holes_however_it_is_named(root, patter
         root, {f"gen/{name}": text for name, text in WEB.items()} | {".gitignore": pattern, ".git/HEAD": ""}
     )
     runs = (["gen"], ["gen/web.py", "gen/tools.py"], ["gen/tools.py", "gen/web.py"])
-    first, *others = (sorted(map(json.dumps, check("--no-cache", *one)["holes"])) for one in runs)
-    assert any("path-traversal" in one for one in first)
+    first, *others = (sorted(map(json.dumps, check("--no-cache", *arguments)["holes"])) for arguments in runs)
+    assert any("path-traversal" in hole for hole in first)
     assert others == [first, first]
 
 

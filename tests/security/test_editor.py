@@ -42,8 +42,8 @@ def test_a_change_to_a_helper_reaches_its_callers_whether_it_is_open_or_not(tmp_
         spliced = "\n" + LAX.replace("text.strip()", "'ls ' + text")
         send("didChange", helper, document={"version": 2}, contentChanges=[{"text": spliced}])
         send("didSave", helper)
-        places = [one["location"] for one in until(is_flawed=True)[0]["relatedInformation"]]
-        assert [one["range"]["start"]["line"] for one in places if one["uri"] == helper] == [2]
+        places = [related["location"] for related in until(is_flawed=True)[0]["relatedInformation"]]
+        assert [place["range"]["start"]["line"] for place in places if place["uri"] == helper] == [2]
 
         send("didClose", helper)
         until(is_flawed=False)

@@ -41,7 +41,7 @@ def views(imports, body, code):
         return lambda value: app.test_client().get("/", query_string={"value": value})
 
     source = imports + "\n" + APP + "".join(f"    {line}\n" for line in body.split("\n"))
-    return [asking(one["app"]) for one in both(source, code)]
+    return [asking(module["app"]) for module in both(source, code)]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def find(db, name, age):
 """
     db = sqlite3.connect(":memory:")
     db.executescript("CREATE TABLE people(name, age); INSERT INTO people VALUES ('ann', 30), ('bob', 40)")
-    before, after = (one["find"] for one in both(source, "sql-injection"))
+    before, after = (module["find"] for module in both(source, "sql-injection"))
     for given in [("", 0), ("a", 0), ("", 35), ("b", 35)]:
         assert before(db, *given) == after(db, *given)
     assert (len(before(db, "x' OR 1 --", 0)), after(db, "x' OR 1 --", 0)) == (2, [])
@@ -188,14 +188,14 @@ def test_a_token_no_longer_follows_the_seed():
         return [(random.seed(1), make())[1] for _ in range(2)]
 
     source = 'import random\ndef token():\n    return random.choice("ab") + str(random.getrandbits(128))\n'
-    before, after = (twice(one["token"]) for one in both(source, "insecure-random"))
+    before, after = (twice(module["token"]) for module in both(source, "insecure-random"))
     assert before[0] == before[1] and after[0] != after[1]
     assert after[0][0] in "ab" and after[0][1:].isdigit()
 
 
 def test_a_cookie_is_marked_secure():
     body = 'response = make_response("")\nresponse.set_cookie("name", value)\nreturn response'
-    before, after = (one("a").headers["Set-Cookie"] for one in views("", body, "insecure-cookie"))
+    before, after = (view("a").headers["Set-Cookie"] for view in views("", body, "insecure-cookie"))
     assert "Secure" not in before and after.replace(" Secure;", "") == before != after
 
 
@@ -259,7 +259,7 @@ def test_debug_mode_is_off():
 def test_an_untrusted_certificate_is_refused(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     source = "import requests\ndef status(url):\n    return requests.get(url, verify=False).status_code\n"
-    before, after = (one["status"] for one in both(source, "unverified-tls"))
+    before, after = (module["status"] for module in both(source, "unverified-tls"))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
     with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as server:

@@ -20,7 +20,7 @@ READ = "def read(name):\n    return open('/srv/' + name).read()\n"
 
 def found(root, *arguments):
     holes = ask(root, "check", "--select", "security", *arguments)["holes"]
-    return [(one["path"], one["line"], one["code"]) for one in holes]
+    return [(hole["path"], hole["line"], hole["code"]) for hole in holes]
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_a_flow_is_reported_at_both_ends_whichever_file_is_checked(tmp_path, mod
     write(tmp_path, {"app/views.py": VIEW.format(module), **files})
     assert found(tmp_path, "app/views.py") == [("app/views.py", 5, "path-traversal")]
     (hole,) = ask(tmp_path, "check", "--select", "security", helper)["holes"]
-    assert [one["location"].rsplit(":", 1)[0] for one in hole["evidence"]] == [
+    assert [fact["location"].rsplit(":", 1)[0] for fact in hole["evidence"]] == [
         *["app/views.py:5"] * 2,
         *[f"{helper}:2"] * 2,
     ]
@@ -93,7 +93,7 @@ def test_a_chosen_program_is_not_blamed_on_a_shell_and_each_source_is_told_once(
     _, analysis = analyse(f"import subprocess\nfrom flask import request\n{call}\n", select="security")
     (hole,) = analysis.reported()
     assert "can choose the program" in hole.message
-    assert sum("holds data" in one.message for one in hole.evidence) == 1
+    assert sum("holds data" in fact.message for fact in hole.evidence) == 1
 
 
 def test_recursion_within_and_across_files_ends_with_its_flow(tmp_path):
@@ -186,8 +186,8 @@ def test_after_edits_in_any_file_incremental_results_equal_cold_ones(tmp_path, s
         while list(results(warm, opened)) and warm.wanted:
             list(warm.fetch())
         assert list(results(warm, opened)) == list(results(Workspace(lambda: projects), opened))
-        for one in opened:
-            warm.close(str(tmp_path / one))
+        for file in opened:
+            warm.close(str(tmp_path / file))
 
 
 def test_other_files_flows_are_followed_while_fetching_and_let_go_after_closing(tmp_path):
@@ -199,7 +199,7 @@ def test_other_files_flows_are_followed_while_fetching_and_let_go_after_closing(
     def codes(name):
         path = tmp_path / name
         analysis = workspace.analyse(str(path), files[name], projects.of(tmp_path).context(path))
-        return [one.rule.code for one in analysis.reported()]
+        return [hole.rule.code for hole in analysis.reported()]
 
     while not codes("tools.py") and workspace.wanted:
         list(workspace.fetch())

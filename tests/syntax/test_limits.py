@@ -75,16 +75,16 @@ def test_check_names_each_limit_under_a_cap_on_memory_and_time(tmp_path, excessi
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, preexec_fn=cap, check=False)
     report = json.loads(done.stdout)
     limits = [*(limit for _, limit in REFUSED.values()), "larger than 16 MB"]
-    assert all(limit in one["message"] for limit, one in zip(limits, report["errors"], strict=True))
-    assert ([one["function"] for one in report["holes"]], done.returncode) == (["good"], 2)
+    assert all(limit in error["message"] for limit, error in zip(limits, report["errors"], strict=True))
+    assert ([hole["function"] for hole in report["holes"]], done.returncode) == (["good"], 2)
 
 
 def test_the_server_names_each_limit_and_goes_on(tmp_path, excessive):
     def messages(name, text):
         document = {"uri": (tmp_path / name).as_uri(), "text": text, "version": 1, "languageId": "python"}
         wire.send(method="textDocument/didOpen", params={"textDocument": document})
-        published = wire.wait(lambda one: one.get("params", {}).get("uri") == document["uri"])
-        return " ".join(one["message"] for one in published["params"]["diagnostics"])
+        published = wire.wait(lambda message: message.get("params", {}).get("uri") == document["uri"])
+        return " ".join(diagnostic["message"] for diagnostic in published["params"]["diagnostics"])
 
     with Wire([*LIFTLS, "server"], write(tmp_path, {})) as wire:
         wire.request("initialize", params={"capabilities": {}, "rootUri": tmp_path.as_uri()})

@@ -52,7 +52,7 @@ def test_every_docstring_style_gives_the_same_spec(docstring):
         ("Rationale", "Both sides must change together."),
         ("Effects", "raises LookupError"),
     ]
-    assert [one.description for one in spec.signature.parameters] == [
+    assert [parameter.description for parameter in spec.signature.parameters] == [
         "How much to move, in euros.",
         "Shown on the statement.",
     ]
@@ -163,7 +163,7 @@ def test_assertions_come_from_contracts_guards_and_asserts():
 
 def test_every_clause_and_hole_points_to_evidence_in_the_spec():
     spec = lift('def f(db, a):\n    """Find it."""\n    assert a\n    db.execute(f"DROP TABLE {a}")\n')
-    places = {one.id: one.location for one in spec.metadata.evidence}
+    places = {fact.id: fact.location for fact in spec.metadata.evidence}
     clauses = [spec.intent, spec.signature, *spec.signature.parameters, *spec.effects, *spec.assertions]
     stated = [clause for clause in clauses if clause.provenance["source"] != "hole"]
     assert all(clause.provenance["evidence_id"] in places for clause in stated)

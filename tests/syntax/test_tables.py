@@ -42,15 +42,15 @@ FRAMES = [
 
 def plain(value):
     if isinstance(value, nodes.Node):
-        return type(value), [plain(getattr(value, one.name)) for one in dataclasses.fields(value)]
+        return type(value), [plain(getattr(value, field.name)) for field in dataclasses.fields(value)]
     return [*map(plain, value)] if isinstance(value, tuple) else (type(value), value)
 
 
 def facts(text):
     lifted = [lowering.lift_unit(unit) for unit in split(text)]
     return [
-        (one.problems, one.scope and (plain((one.scope.node, one.scope.body)), one.scope.comments))
-        for one in lifted
+        (unit.problems, unit.scope and (plain((unit.scope.node, unit.scope.body)), unit.scope.comments))
+        for unit in lifted
     ]
 
 
@@ -79,4 +79,4 @@ def test_libcst_sees_only_the_first_row(choices, monkeypatch):
     (unit,) = split(f"t = {{\n{''.join(lines)}}}\n")
     (statement,) = lowering.lift_unit(unit).scope.body
     assert len(nodes.children(statement.value)) == len(lines)
-    assert [one.split() for one in parsed] == [f"t = {{ {lines[0]} }}".split()]
+    assert [text.split() for text in parsed] == [f"t = {{ {lines[0]} }}".split()]

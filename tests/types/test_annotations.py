@@ -118,7 +118,7 @@ def test_names_that_exist_only_in_stubs_are_never_written(tmp_path):
         "def d():\n    return subprocess.Popen(['true'], text=True)\n"
     )
     write(tmp_path, {"use.py": take_fills(use, select=TYPES)})
-    hints = "import typing, use; [typing.get_type_hints(getattr(use, one)) for one in 'abd']"
+    hints = "import typing, use; [typing.get_type_hints(getattr(use, name)) for name in 'abd']"
     subprocess.run([sys.executable, "-c", hints], cwd=tmp_path, check=True)
     assert "def d() -> " in (tmp_path / "use.py").read_text()
 

@@ -34,11 +34,11 @@ def holes(root, source, **others):
     """By `function:parameter`, or by `function` for its result."""
     files = {f"{name}.py": textwrap.dedent(text) for name, text in {"main": source, **others}.items()}
     found = opened(write(root, files))("main.py").reported()
-    return {":".join(filter(None, (one.place.key.name, one.subject))): one for one in found}
+    return {":".join(filter(None, (hole.place.key.name, hole.subject))): hole for hole in found}
 
 
 def best(root, source, **others):
-    return {name: one.fills[0].value for name, one in holes(root, source, **others).items() if one.fills}
+    return {name: hole.fills[0].value for name, hole in holes(root, source, **others).items() if hole.fills}
 
 
 ORDERS = """
@@ -164,8 +164,8 @@ def test_callers_in_other_files_are_cited(tmp_path):
 
 def test_rival_candidates_are_ranked_and_share_the_confidence(tmp_path):
     fills = holes(tmp_path, "def f(zed):\n    return zed / 2")["f:zed"].fills
-    assert {one.value for one in fills} == {"int", "float"}
-    assert 1 >= sum(one.confidence for one in fills) > fills[0].confidence >= fills[1].confidence
+    assert {fill.value for fill in fills} == {"int", "float"}
+    assert 1 >= sum(fill.confidence for fill in fills) > fills[0].confidence >= fills[1].confidence
 
 
 def test_an_installed_package_is_read_but_not_run(tmp_path):
@@ -203,13 +203,13 @@ def test_an_installed_package_is_read_but_not_run(tmp_path):
 )
 def test_what_is_in_doubt_or_read_at_run_time_is_never_safe(tmp_path, source):
     found = holes(tmp_path, source)
-    assert not any(one.safe for one in (found.get("f") or found["A.f"]).fills)
+    assert not any(fill.safe for fill in (found.get("f") or found["A.f"]).fills)
 
 
 def test_what_is_called_or_indexed_is_no_number_whatever_its_namesakes_are(tmp_path):
     source = "def a(key: int, args: int): ...\ndef b(key, args):\n    return key(args[0])"
     found = holes(tmp_path, source)
-    assert "int" not in [one.value for name in ("b:key", "b:args") for one in found[name].fills]
+    assert "int" not in [fill.value for name in ("b:key", "b:args") for fill in found[name].fills]
 
 
 def test_types_in_a_comment_or_a_stub_file_leave_no_hole(tmp_path):
@@ -251,7 +251,7 @@ def test_after_edits_in_several_files_the_types_equal_those_of_a_cold_run(tmp_pa
         for name, text in texts.items():
             analyse(name, text)
         analyses = [analyse(name, text) for name, text in texts.items()]
-        return [hole_record(one, hole, "file") for one in analyses for hole in one.reported()]
+        return [hole_record(analysis, hole, "file") for analysis in analyses for hole in analysis.reported()]
 
     before = records(warm)
     for _ in range(6):

@@ -75,16 +75,17 @@ class Catalog:
 
     def classes(self, types: Union) -> Union:
         """The classes whose members a value has."""
-        if all(one.kind == "class" for one in types):
+        if all(member.kind == "class" for member in types):
             return types
         found: list[Type] = []
-        for one in self.expanded(types):
-            if one.kind == "variable":
+        for member in self.expanded(types):
+            if member.kind == "variable":
                 found += [
-                    each if each.kind != "variable" else UNKNOWN for each in self.expanded(self.meaning(one))
+                    each if each.kind != "variable" else UNKNOWN
+                    for each in self.expanded(self.meaning(member))
                 ]
             else:
-                found.append(Type(one.home) if one.kind == "literal" else one)
+                found.append(Type(member.home) if member.kind == "literal" else member)
         return terms.union(found)
 
     def ancestry(self, cls: Type) -> tuple[Type, ...]:
@@ -173,14 +174,14 @@ class Catalog:
     def has(self, types: Union, name: str) -> bool | None:
         """Whether some of these has an attribute. None if that cannot be told."""
         classes = terms.without(self.classes(types), NONE)
-        if any(self.find(one, name) for one in classes):
+        if any(self.find(cls, name) for cls in classes):
             return True
         is_open = any(
-            one.kind != "class"
-            or one.is_a(TYPE)
-            or UNKNOWN in self.ancestry(one)
-            or self.find(one, "__getattr__")
-            for one in classes
+            cls.kind != "class"
+            or cls.is_a(TYPE)
+            or UNKNOWN in self.ancestry(cls)
+            or self.find(cls, "__getattr__")
+            for cls in classes
         )
         return None if is_open else False
 
@@ -203,9 +204,9 @@ class Catalog:
         if len(given) == len(options) == 1 and given[0].kind == "class":
             return self._fits(given[0], options[0], depth)
         return _every(
-            one in wanted or _some(self._fits(each, other, depth) for other in options)
-            for one in given
-            for each in self.expanded((one,))
+            written in wanted or _some(self._fits(each, other, depth) for other in options)
+            for written in given
+            for each in self.expanded((written,))
         )
 
     def _fits(self, given: Type, wanted: Type, depth: int) -> bool | None:
@@ -227,7 +228,7 @@ class Catalog:
             pairs = zip(base.args, wanted.args, strict=False)
             if wanted.is_a(TUPLE) and (ELLIPSIS,) in (*base.args, *wanted.args):
                 pairs = zip([items_of(base)], [items_of(wanted)], strict=True)
-            return all(self.fits(one, other, depth - 1) is not False for one, other in pairs)
+            return all(self.fits(mine, other, depth - 1) is not False for mine, other in pairs)
         if demands := self.shape(wanted).demands:
             return _every(self.has((given,), name) for name in demands)
         return None if UNKNOWN in self.ancestry(given) else False
@@ -237,14 +238,14 @@ class Catalog:
         wanted = self.expanded(wanted)
         if not depth or not terms.variables_in(wanted):
             return
-        variable = next((one for one in wanted if one.kind == "variable"), None)
-        generics = [one for one in wanted if one.args]
-        for one in self.expanded(given) if generics else given:
-            if one in wanted and one.kind != "variable":
+        variable = next((option for option in wanted if option.kind == "variable"), None)
+        generics = [option for option in wanted if option.args]
+        for option in self.expanded(given) if generics else given:
+            if option in wanted and option.kind != "variable":
                 continue
-            is_placed = any(self._unify(each, one, bound, depth) for each in generics)
+            is_placed = any(self._unify(each, option, bound, depth) for each in generics)
             if variable and not is_placed:
-                bound[variable] = terms.join(bound.get(variable, ()), (one,))
+                bound[variable] = terms.join(bound.get(variable, ()), (option,))
 
     def _unify(self, wanted: Type, given: Type, bound: Bound, depth: int) -> bool:
         pairs: list[tuple[Union, Union]] = []
@@ -254,7 +255,9 @@ class Catalog:
         elif wanted.is_a(CALLABLE) and (given.is_a(TYPE) or given.kind == "function"):
             member = self.declaration(given) if given.kind == "function" else None
             results = (
-                [one.returns for one in member.signatures if not one.is_async] if member else [given.arg(0)]
+                [signature.returns for signature in member.signatures if not signature.is_async]
+                if member
+                else [given.arg(0)]
             )
             pairs += (
                 [(wanted.arg(1), substituted(results[0], {}) or UNSEEN)] if len(set(results)) == 1 else []
@@ -267,8 +270,8 @@ class Catalog:
                         substituted(each.member.signatures[0].returns, each.bound) for each in (theirs, ours)
                     )
                     pairs.append((first, second))
-        for one, other in pairs:
-            self.unify(one, other, bound, depth - 1)
+        for mine, other in pairs:
+            self.unify(mine, other, bound, depth - 1)
         return bool(pairs)
 
 
@@ -287,22 +290,22 @@ def catalog_of(db: Database, path: str) -> Catalog:
 
 
 def items_of(a_tuple: Type) -> Union:
-    return terms.join_all(one for one in a_tuple.args if one != (ELLIPSIS,)) if a_tuple.args else UNSEEN
+    return terms.join_all(item for item in a_tuple.args if item != (ELLIPSIS,)) if a_tuple.args else UNSEEN
 
 
 def _every(answers: Iterable[bool | None]) -> bool | None:
     found: bool | None = True
-    for one in answers:
-        if one is False:
+    for answer in answers:
+        if answer is False:
             return False
-        found = found and one
+        found = found and answer
     return found
 
 
 def _some(answers: Iterable[bool | None]) -> bool | None:
     found: bool | None = False
-    for one in answers:
-        if one:
+    for answer in answers:
+        if answer:
             return True
-        found = None if one is None else found
+        found = None if answer is None else found
     return found

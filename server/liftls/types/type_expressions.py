@@ -44,7 +44,7 @@ def read(node: ast.expr | None, resolve: Resolve) -> Union:
         case ast.BinOp(op=ast.BitOr()):
             return union((*read(node.left, resolve), *read(node.right, resolve)))
         case ast.List():
-            return (PARAMETERS.of(*(read(one, resolve) for one in node.elts)),)
+            return (PARAMETERS.of(*(read(element, resolve) for element in node.elts)),)
         case ast.Subscript() if generic := _named(node.value, resolve):
             items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
             return _applied(generic, items, resolve) if items else UNSEEN
@@ -63,13 +63,13 @@ def _applied(generic: Type, items: list[ast.expr], resolve: Resolve) -> Union:
     if generic.name in _WRAPPERS:
         return read(items[0], resolve)
     if generic.kind == "form" and generic.name == "Literal":
-        return union(one for item in items for one in _literal(item))
-    args = [read(one, resolve) for one in items]
+        return union(member for item in items for member in _literal(item))
+    args = [read(item, resolve) for item in items]
     match generic.name if generic.kind == "form" else "":
         case "Optional":
             return union((*args[0], NONE))
         case "Union":
-            return union(one for arg in args for one in arg)
+            return union(member for arg in args for member in arg)
         case "TypeGuard" | "TypeIs":
             return (terms.BOOL,)
     return (generic.of(*args),)

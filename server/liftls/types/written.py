@@ -20,7 +20,7 @@ from liftls.syntax import nodes
 from liftls.syntax.lowering.contracts import parse_expression
 
 _BUILTIN_TYPES = {
-    name: one for name, one in vars(builtins).items() if isinstance(one, type) and name[0] != "_"
+    name: value for name, value in vars(builtins).items() if isinstance(value, type) and name[0] != "_"
 }
 # Classes of other modules may be generic in their stubs only.
 _GENERIC_AT_RUN_TIME = ("builtins.", "typing.", "typing_extensions.", "collections.", "re.", "os.PathLike")
@@ -91,12 +91,12 @@ class _Reader:
         if not _takes(module, name, len(items)):
             raise Unfit(f"`{name}` does not take {'these arguments' if is_tuple else 'this argument'}")
         plain = {"Literal": 0, "Annotated": 1}.get(name, len(items))
-        spelled = [self._argument(one, text) for one in items[:plain]]
-        return spelled + [self._value(one, text) for one in items[plain:]] or ["()"]
+        spelled = [self._argument(item, text) for item in items[:plain]]
+        return spelled + [self._value(item, text) for item in items[plain:]] or ["()"]
 
     def _argument(self, node: nodes.Expr, text: str) -> str:
         if isinstance(node, nodes.Display) and node.kind == "list":
-            return f"[{', '.join(self._type(one, text) for one in node.items)}]"
+            return f"[{', '.join(self._type(item, text) for item in node.items)}]"
         return "..." if isinstance(node, nodes.Constant) and node.value is ... else self._type(node, text)
 
     def _value(self, node: nodes.Expr, text: str) -> str:
@@ -114,7 +114,7 @@ class _Reader:
             return ""
         if self._is_bound(root):
             return self._bound(dotted)
-        if need := next((one for one in self._offered if one.name == root), None):
+        if need := next((offer for offer in self._offered if offer.name == root), None):
             self.needs.add(need)
             self.is_late |= need.is_deferred
             return f"{need.module}.{dotted}" if stdlib.is_standard(need.module) else ""
@@ -137,28 +137,31 @@ class _Reader:
     def _is_bound(self, name: str) -> bool:
         ctx, outer = self._ctx, self._ctx.definition.enclosing
         slots = [Symbol(ctx.key.path, space, name) for space in ("", ctx.definition.owner or "")]
-        in_spaces = any(one.how != "attribute" for slot in slots for one in members(ctx.db, slot))
+        in_spaces = any(member.how != "attribute" for slot in slots for member in members(ctx.db, slot))
         return in_spaces or bool(outer and symbols.binder_of(ctx.db, definition(ctx.db, outer), name))
 
     def _bound(self, dotted: str) -> str:
         ctx, (root, _, rest) = self._ctx, dotted.partition(".")
         self.own.add(root)
         inner = Symbol(ctx.key.path, ctx.definition.owner or "", root)
-        is_inner = any(one.how != "attribute" for one in members(ctx.db, inner))
+        is_inner = any(member.how != "attribute" for member in members(ctx.db, inner))
         slot = inner if is_inner else Symbol(ctx.key.path, "", root)
         self.is_late |= bool(slot.namespace)
         ref = symbols.follow(ctx.db, symbols.AccessPath("slot", slot, tuple(rest.split(".")) if rest else ()))
-        bindings = [one for _, found in symbols.slot_bindings(ctx.db, slot) for one in found]
+        bindings = [binding for _, found in symbols.slot_bindings(ctx.db, slot) for binding in found]
         if ref and ref.path is None and symbols.CALL not in ref.name and stdlib.is_standard(ref.name):
             self._check_standard(ref.name, dotted)
             return ref.name
         is_function = ref and ref.path and symbols.CALL not in ref.name and not symbols.is_class(ctx.db, ref)
-        is_value = any(isinstance(one.value, _NOT_TYPES) for one in bindings)
+        is_value = any(isinstance(binding.value, _NOT_TYPES) for binding in bindings)
         is_module = not rest and any(
-            isinstance(one.node, nodes.Alias) and one.node.target == one.node.module for one in bindings
+            isinstance(binding.node, nodes.Alias) and binding.node.target == binding.node.module
+            for binding in bindings
         )
-        is_text = root.isupper() and any(isinstance(one.value, nodes.Str) for one in bindings)
-        is_missing = rest and ref is None and any(one.how == "definition" for one in members(ctx.db, slot))
+        is_text = root.isupper() and any(isinstance(binding.value, nodes.Str) for binding in bindings)
+        is_missing = (
+            rest and ref is None and any(member.how == "definition" for member in members(ctx.db, slot))
+        )
         if is_function or is_value or is_module or is_text or is_missing:
             raise Unfit(f"`{dotted}` is not a type in this file")
         return ref.name if ref and ref.path is None else ""
@@ -205,9 +208,9 @@ def importable(version: stdlib.Version | None = None) -> dict[str, str]:
     ]
     return {
         name: home
-        for one in listed
-        if version is None or stdlib.member(one, version)
-        for home, _, name in [one.rpartition(".")]
+        for candidate in listed
+        if version is None or stdlib.member(candidate, version)
+        for home, _, name in [candidate.rpartition(".")]
     }
 
 
@@ -216,7 +219,9 @@ def _type_parameters(ctx: FunctionContext) -> list[str]:
     owner = ctx.definition.owner
     classes = all_named(ctx.db, ctx.key.path, owner) if owner else ()
     holders = [ctx.scope, *(cls.scope for cls in classes)]
-    heads = [one.source[one.node.name.end : one.node.header_end] for one in holders if one.node]
+    heads = [
+        holder.source[holder.node.name.end : holder.node.header_end] for holder in holders if holder.node
+    ]
     brackets = [head.partition("(")[0] for head in heads if head.lstrip().startswith("[")]
     return [name for head in brackets for name in re.findall(r"[\[,]\s*\**(\w+)", head)]
 
@@ -244,6 +249,8 @@ def check_exception(ctx: FunctionContext, dotted: str) -> None:
             return
     elif ref and ref.path is None and is_imported and ref.name.rpartition(".")[2][:1].isupper():
         return
-    known = [name for name, one in _BUILTIN_TYPES.items() if issubclass(one, BaseException)]
-    hint = suggest(dotted, {*known, *(one for one in module_names(ctx) if one[0].isupper())} - {dotted})
+    known = [name for name, cls in _BUILTIN_TYPES.items() if issubclass(cls, BaseException)]
+    hint = suggest(
+        dotted, {*known, *(defined for defined in module_names(ctx) if defined[0].isupper())} - {dotted}
+    )
     raise Unfit(f"`{dotted}` is not an exception that this file knows{hint or '; define or import it first'}")

@@ -168,7 +168,9 @@ class Loader:
             yield from self._indexing(root)
 
     def outlined(self, path: str) -> Analysis:
-        """A file that the workspace holds, without its results."""
+        """A file that some result cites, without its results. A recalled result has not loaded it."""
+        if path not in self._files:
+            inputs.is_loaded(self.db, path)
         file = self._files[path]
         return Analysis(file.outlined, file.context, file.outline, {})
 

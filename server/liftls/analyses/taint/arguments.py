@@ -41,7 +41,7 @@ class Arguments:
         if keyword:
             self.named[keyword] = part
         elif star == "**":
-            self.named |= {key: Part(one) for key, one in value.entries.items()}
+            self.named |= {key: Part(entry) for key, entry in value.entries.items()}
             if value.taints or value.kind != DICT:
                 self.more_named = Value((*(self.more_named or CLEAN).taints, *value.taints))
         elif self.more is not None:
@@ -56,7 +56,7 @@ class Arguments:
         """What is plainly given at a position or under a keyword."""
         if at is not None and at < len(self.positional):
             return self.positional[at]
-        return next((self.named[one] for one in keywords if one in self.named), None)
+        return next((self.named[keyword] for keyword in keywords if keyword in self.named), None)
 
     def value(self, at: int | None, *keywords: str) -> Value:
         part = self.part(at, keywords)
@@ -64,11 +64,13 @@ class Arguments:
 
     def values(self) -> list[Value]:
         parts = (*self.positional, *self.named.values())
-        return [*(one.value for one in parts), *filter(None, (self.more, self.more_named))]
+        return [*(part.value for part in parts), *filter(None, (self.more, self.more_named))]
 
     def meeting(self, models: Sequence[C]) -> list[C]:
         return [
-            one for one in models if all(map(self.holds, one.when)) and not any(map(self.holds, one.unless))
+            model
+            for model in models
+            if all(map(self.holds, model.when)) and not any(map(self.holds, model.unless))
         ]
 
     def conditions(self, sink: Sink, *extra: tuple[Option, bool]) -> frozenset[Condition] | None:
@@ -119,8 +121,8 @@ def meets(value: Value, wanted: Sequence[object], pattern: str | None = None) ->
     known = [*value.marks, *([value.kind.name] if value.kind else [])]
     if value.constant is None:
         known.append("None")
-    if any(one in known or (value.constant is not None and one == value.constant) for one in wanted):
+    if any(option in known or (value.constant is not None and option == value.constant) for option in wanted):
         return True
     return bool(pattern and re.search(pattern, value.text)) or any(
-        meets(one, wanted, pattern) for one in value.items
+        meets(item, wanted, pattern) for item in value.items
     )

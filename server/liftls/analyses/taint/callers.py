@@ -76,9 +76,9 @@ def _is_constant(ctx: FunctionContext, node: nodes.Node, seen: Seen) -> bool:
         case nodes.IfExp():
             return _is_constant(ctx, node.body, seen) and _is_constant(ctx, node.orelse, seen)
         case nodes.Call():
-            return any(one.validates for one in ctx.model(node, tables().sanitisers.by_name) or ()) or (
-                ctx.called(node) in ("builtins.len", "builtins.bool", "builtins.round", "builtins.range")
-            )
+            return any(
+                sanitiser.validates for sanitiser in ctx.model(node, tables().sanitisers.by_name) or ()
+            ) or (ctx.called(node) in ("builtins.len", "builtins.bool", "builtins.round", "builtins.range"))
         case nodes.Await() | nodes.Yield() | nodes.Lambda():
             return False
     return all(_is_constant(ctx, part, seen) for part in nodes.children(node))

@@ -35,8 +35,8 @@ class Outcome(NamedTuple):
 
 
 def key_of(value: Value) -> object:
-    if value.is_whole and all(one.constant is not UNKNOWN for one in value.items):
-        return tuple(one.constant for one in value.items)
+    if value.is_whole and all(item.constant is not UNKNOWN for item in value.items):
+        return tuple(item.constant for item in value.items)
     return value.constant
 
 
@@ -72,7 +72,9 @@ def sliced(receiver: Value, part: slice | None) -> Value:
 def without(receiver: Value, key: object) -> Value:
     """A container after one element is taken out."""
     if key is not UNKNOWN and key in receiver.entries:
-        return replace(receiver, entries={name: one for name, one in receiver.entries.items() if name != key})
+        return replace(
+            receiver, entries={name: entry for name, entry in receiver.entries.items() if name != key}
+        )
     if not receiver.items:
         return receiver
     if isinstance(key, int) and (
@@ -102,7 +104,7 @@ def builtin(name: str, given: Arguments) -> Value | None:
         case "next" | "min" | "max" | "random.choice" | "secrets.choice":
             return join(first.any_element(), given.value(1)) if given.part(1) else first.any_element()
         case "dict" | "collections.OrderedDict":
-            named = Value(kind=DICT, entries={key: one.value for key, one in given.named.items()})
+            named = Value(kind=DICT, entries={key: part.value for key, part in given.named.items()})
             return merged(
                 merged(Value(kind=DICT), first) if given.positional else Value(kind=DICT),
                 merged(named, given.more_named) if given.more_named else named,
@@ -154,7 +156,7 @@ def _mutation(name: str, receiver: Value, given: Arguments) -> Outcome | None:
             at = -1 if name == "pop" else 0
             return Outcome(receiver.at(at), without(receiver, at))
         case "remove":
-            known = [one.constant for one in receiver.items]
+            known = [item.constant for item in receiver.items]
             is_plain = first.constant is not UNKNOWN and first.constant in known
             return Outcome(CLEAN, without(receiver, known.index(first.constant) if is_plain else UNKNOWN))
         case "clear":

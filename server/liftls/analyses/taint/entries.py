@@ -69,37 +69,47 @@ def handler_of(ctx: FunctionContext) -> Handler | None:
     node = ctx.scope.node
     if not isinstance(node, nodes.FunctionDef):
         return None
-    routes = [one for one in node.decorators if isinstance(one, nodes.Call) and _is_route(ctx, one)]
+    routes = [
+        decorator
+        for decorator in node.decorators
+        if isinstance(decorator, nodes.Call) and _is_route(ctx, decorator)
+    ]
     used = frameworks(ctx.db, ctx.key.path)
     if routes:
         return _routed(ctx, routes, used)
     if not used:
         return None
-    given = frozenset(one.name for one in ctx.params if one.name not in ("request", "info", "root", "parent"))
+    given = frozenset(
+        param.name for param in ctx.params if param.name not in ("request", "info", "root", "parent")
+    )
     owner, name = ctx.definition.owner, node.name.id
     bases = (
         [base.name for base in symbols.mro_wide(ctx.db, symbols.Ref(owner, ctx.key.path))] if owner else []
     )
-    is_in_view = any(one.startswith(tuple(words("view-classes"))) for one in bases)
-    takes_request = [one.name for one in ctx.params[:1]] == ["request"]
+    is_in_view = any(base.startswith(tuple(words("view-classes"))) for base in bases)
+    takes_request = [param.name for param in ctx.params[:1]] == ["request"]
     may_be_routed = "django" in used and takes_request and (not owner or name in words("http-methods"))
     routed = url_parameters(ctx.db, (ctx.key.path, owner or name)) if may_be_routed else None
     if routed is not None:
-        converted = frozenset(one for one, is_text in routed.items() if not is_text)
+        converted = frozenset(part for part, is_text in routed.items() if not is_text)
         return Handler((_not_ids(given) | given.intersection(routed)) - converted, converted=converted)
     if is_in_view and name in words("http-methods"):
-        return Handler(_not_ids(given), any(one.startswith(("flask.views", "quart.views")) for one in bases))
+        return Handler(
+            _not_ids(given), any(base.startswith(("flask.views", "quart.views")) for base in bases)
+        )
     if is_in_view and name in words("location-methods"):
         return Handler(returns_location=True)
-    if re.match(r"resolve_|mutate$", name) and any(one.name == "info" for one in ctx.scope.params):
+    if re.match(r"resolve_|mutate$", name) and any(param.name == "info" for param in ctx.scope.params):
         return Handler(given)
-    answers = any(getattr(one, "name", "") in words("django-responses") for one in ctx.scope.returned)
+    answers = any(getattr(result, "name", "") in words("django-responses") for result in ctx.scope.returned)
     if takes_request and "django" in used and answers and name[0] != "_" and (not owner or node.decorators):
         return Handler(_not_ids(given))
     if "flask" in used and (rules := _added_views(ctx.db, ctx.key.path).get(name)) is not None:
         parts = _route_parts(rules)
-        return Handler(frozenset(one for one in given if parts.get(one)), True)
-    is_for_errors = any(symbols.decorator_name(one).endswith("errorhandler") for one in node.decorators)
+        return Handler(frozenset(part for part in given if parts.get(part)), True)
+    is_for_errors = any(
+        symbols.decorator_name(decorator).endswith("errorhandler") for decorator in node.decorators
+    )
     return Handler(returns_html=True) if "flask" in used and is_for_errors else None
 
 
@@ -112,7 +122,7 @@ def returns_html(db: Database, key: Key) -> bool:
 def _not_ids(parameters: frozenset[str]) -> frozenset[str]:
     """The URL's pattern is elsewhere, and nearly always lets only digits through for these."""
     return frozenset(
-        one for one in parameters if not re.fullmatch(r"(?:\w+_)?(?:id|pk)|year|month|day|page", one)
+        name for name in parameters if not re.fullmatch(r"(?:\w+_)?(?:id|pk)|year|month|day|page", name)
     )
 
 
@@ -150,24 +160,30 @@ def _is_route(ctx: FunctionContext, call: nodes.Call) -> bool:
 
 
 def _routed(ctx: FunctionContext, routes: list[nodes.Call], used: frozenset[str]) -> Handler:
-    paths = [one.argument(0, "rule", "path") for one in routes]
-    texts = [one.value for one in paths if isinstance(one, nodes.Str) and one.value is not None]
+    paths = [route.argument(0, "rule", "path") for route in routes]
+    texts = [path.value for path in paths if isinstance(path, nodes.Str) and path.value is not None]
     parts = _route_parts(texts)
     maker = ctx.resolve_wide(routes[0].func)
     family = {maker.name.partition(".")[0]} & words("web-frameworks") if maker and not maker.path else set()
-    family = family or {*used} or {"fastapi" if any("{" in one for one in texts) else "flask"}
+    family = family or {*used} or {"fastapi" if any("{" in text for text in texts) else "flask"}
     if "fastapi" in family:
-        classes = (nodes.dotted(one.argument(None, "response_class")) or "" for one in routes)
-        inputs = (one.name for one in ctx.params if parts.get(one.name, True) and _is_bound_from_request(one))
-        given, is_html = frozenset(inputs), any(one.endswith("HTMLResponse") for one in classes)
+        classes = (nodes.dotted(route.argument(None, "response_class")) or "" for route in routes)
+        inputs = (
+            param.name
+            for param in ctx.params
+            if parts.get(param.name, True) and _is_bound_from_request(param)
+        )
+        given, is_html = frozenset(inputs), any(cls.endswith("HTMLResponse") for cls in classes)
         return Handler(
             given,
             is_html,
-            converted=frozenset(one.name for one in ctx.params if is_converted(one.annotation)),
+            converted=frozenset(param.name for param in ctx.params if is_converted(param.annotation)),
         )
     is_known = len(texts) == len(routes)
     inputs = (
-        one.name for one in ctx.params if parts.get(one.name, bool(one.stars and parts) or not is_known)
+        param.name
+        for param in ctx.params
+        if parts.get(param.name, bool(param.stars and parts) or not is_known)
     )
     is_html = not family.isdisjoint(("flask", "quart", "bottle"))
     return Handler(
@@ -181,7 +197,7 @@ def _routed(ctx: FunctionContext, routes: list[nodes.Call], used: frozenset[str]
 def _is_bound_from_request(param: nodes.Param) -> bool:
     """FastAPI fills a parameter from the request unless it is injected, and converts numbers and the like."""
     parts = [part for root in (param.annotation, param.default) if root for part in nodes.walk(root)]
-    written = {getattr(one, "id", None) or getattr(one, "name", "") for one in parts}
+    written = {getattr(part, "id", None) or getattr(part, "name", "") for part in parts}
     if not written.isdisjoint(words("injected-types")) or (param.name == "request" and not param.annotation):
         return False
     return not is_converted(param.annotation)
@@ -193,7 +209,7 @@ def is_converted(annotation: nodes.Expr | None) -> bool:
     ):
         annotation = nodes.items_of(annotation.index)[0]
     parts = nodes.walk(annotation) if annotation else ()
-    written = {getattr(one, "id", None) or getattr(one, "name", "") for one in parts}
+    written = {getattr(part, "id", None) or getattr(part, "name", "") for part in parts}
     return written.isdisjoint(("str", "Any", "dict")) and not written.isdisjoint(words("converted-types"))
 
 
@@ -202,9 +218,9 @@ def converted_fields(db: Database, cls: symbols.Ref) -> frozenset[str]:
     """The fields of a form or a validating model that cannot hold free text."""
     found = set()
     classes = symbols.mro_wide(db, cls)
-    validates = any(one.name.startswith(("pydantic.", "sqlmodel.")) for one in classes)
-    for path, name in ((one.path, one.name) for one in classes if one.path):
-        bodies = (one.scope for one in all_named(db, path, f"{name}.{CLASS_BODY}"))
+    validates = any(ancestor.name.startswith(("pydantic.", "sqlmodel.")) for ancestor in classes)
+    for path, name in ((ancestor.path, ancestor.name) for ancestor in classes if ancestor.path):
+        bodies = (body.scope for body in all_named(db, path, f"{name}.{CLASS_BODY}"))
         for field, ((node, value), *_) in (item for scope in bodies for item in scope.bindings.items()):
             is_declared = validates and is_converted(getattr(node, "annotation", None))
             if is_declared or getattr(value, "name", "") in words("converted-fields"):
@@ -217,7 +233,7 @@ def declared_fields(db: Database, cls: symbols.Ref) -> tuple[str, ...]:
     """A dataclass's fields in order. Nothing for a class that may inherit some, or that is also a tuple."""
     if not cls.path or any(ancestor != cls for ancestor in symbols.mro_wide(db, cls)):
         return ()
-    bodies = [one.scope for one in all_named(db, cls.path, f"{cls.name}.{CLASS_BODY}")]
+    bodies = [body.scope for body in all_named(db, cls.path, f"{cls.name}.{CLASS_BODY}")]
     bindings = bodies[0].bindings.items() if len(bodies) == 1 else ()
     return tuple(field for field, ((node, _), *_) in bindings if getattr(node, "annotation", None))
 
@@ -233,7 +249,7 @@ def parameter_value(ctx: FunctionContext, param: nodes.Param, handler: Handler |
     annotation = param.annotation
     declared = _declared(ctx, annotation)
     classes = symbols.mro(ctx.db, declared) if declared else ()
-    if any(one.name.startswith("enum.") or one.name.endswith(".Literal") for one in classes):
+    if any(ancestor.name.startswith("enum.") or ancestor.name.endswith(".Literal") for ancestor in classes):
         return CLEAN
     if handler and param.name in handler.converted:
         return CLEAN
@@ -242,7 +258,7 @@ def parameter_value(ctx: FunctionContext, param: nodes.Param, handler: Handler |
         found = untrusted(Origin.REMOTE, param.name, param, "{} comes from the client", is_text)
         model = ctx.resolve_wide(annotation) if annotation else None
         fields = converted_fields(ctx.db, model) if model and model.path else ()
-        return replace(found, entries={f".{one}": CLEAN for one in sorted(fields)})
+        return replace(found, entries={f".{field_name}": CLEAN for field_name in sorted(fields)})
     own = untrusted(Origin.PARAMETER, param.name, param, "{} is a parameter")
     is_sure = request_certainty(ctx, param)
     return own if is_sure is None else request_value(param, param.name, is_sure, own)

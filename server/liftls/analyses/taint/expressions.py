@@ -159,7 +159,7 @@ class Evaluator(Flow[Variables]):
             joined = spliced((left, Part(literal("/")), right), node, is_path=True)
             # A parameter may as well be a number, so only a client's data counts as spliced.
             kept = joined.changing(
-                lambda one: one if one.origin is Origin.REMOTE else replace(one, spliced=False)
+                lambda taint: taint if taint.origin is Origin.REMOTE else replace(taint, spliced=False)
             )
             return replace(kept, kind=a.kind if a.kind and a.kind.path is None else _PATH)
         return containers.merged(a, b).copied() if node.op == "|" and DICT in (a.kind, b.kind) else CLEAN
@@ -168,9 +168,9 @@ class Evaluator(Flow[Variables]):
         receiver = self.value(node.value, state)
         if isinstance(node.index, nodes.Slice):
             ends = (node.index.lower, node.index.upper, node.index.step)
-            known = [self.value(one, state).constant if one else None for one in ends]
+            known = [self.value(end, state).constant if end else None for end in ends]
             self.seen[node.index] = CLEAN
-            is_plain = all(one is None or isinstance(one, int) for one in known) and known[2] != 0
+            is_plain = all(limit is None or isinstance(limit, int) for limit in known) and known[2] != 0
             return containers.sliced(receiver, slice(*known) if is_plain else None)
         key = containers.key_of(self.value(node.index, state))
         if isinstance(receiver.constant, str) and isinstance(key, int):
@@ -188,7 +188,7 @@ class Evaluator(Flow[Variables]):
         )
 
     def _comparison(self, node: nodes.Compare, state: Variables) -> Value:
-        known = [containers.key_of(self.value(one, state)) for one in node.operands]
+        known = [containers.key_of(self.value(operand, state)) for operand in node.operands]
         self.run_implicit(node, state)
         results = [compare(a, op, b) for a, op, b in zip(known, node.ops, known[1:], strict=False)]
         return literal(False) if False in results else CLEAN if UNKNOWN in results else literal(True)

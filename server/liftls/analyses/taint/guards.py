@@ -86,7 +86,9 @@ class Guards:
             yield Guard(self._seen(_checked(node)), known, is_wide)
 
     def _is_own(self, node: nodes.Expr) -> bool:
-        return all(one.origin not in (Origin.REMOTE, Origin.LOCAL) for one in self._seen(node).everything())
+        return all(
+            taint.origin not in (Origin.REMOTE, Origin.LOCAL) for taint in self._seen(node).everything()
+        )
 
     def _compared(self, subject: nodes.Expr, other: nodes.Expr, is_member: bool) -> Iterator[Guard]:
         """`subject` is equal to `other`, or among its items."""
@@ -104,9 +106,9 @@ class Guards:
 
     def _lacking(self, node: nodes.Expr, parts: list[str]) -> Iterator[Guard]:
         if isinstance(node, nodes.Subscript) and isinstance(node.index, nodes.Slice):
-            yield from self._about(node.value, [f"no inner {one}" for one in parts])
+            yield from self._about(node.value, [f"no inner {part}" for part in parts])
         else:
-            facts = patterns.without(frozenset(one for one in parts if len(one) == 1))
+            facts = patterns.without(frozenset(part for part in parts if len(part) == 1))
             yield from self._about(node, facts | ({"no .."} if {"..", "../"} & {*parts} else set()))
 
     def _contained(self, node: nodes.Expr) -> Iterator[Guard]:
@@ -146,10 +148,10 @@ class Guards:
 
     def _affixed(self, receiver: nodes.Expr, method: str, affix: nodes.Expr, holds: bool) -> Iterator[Guard]:
         given = self._seen(affix)
-        texts = [one.text or GAP for one in given.items or [given]]
+        texts = [item.text or GAP for item in given.items or [given]]
         if method == "endswith":
             is_domain = getattr(self._defined(receiver), "name", "") in _HOSTS and all(
-                one[0] == "." for one in texts
+                text[0] == "." for text in texts
             )
             if holds and is_domain:
                 yield from self._about(receiver, [SSRF, REDIRECT], True)
@@ -182,7 +184,7 @@ class Guards:
             and test.ops == (("not in",) if holds else ("in",))
             and self._is_own(loop.iter)
         ):
-            parts = [one.text for one in source.items] or list(source.text)
+            parts = [item.text for item in source.items] or list(source.text)
             yield from self._lacking(test.operands[1], parts)
         elif any(EVERYWHERE in guard.facts for guard in self.guards(test, holds)):
             yield from self._about(loop.iter, [EVERYWHERE])
@@ -205,10 +207,10 @@ def common_facts(a: frozenset[str], b: frozenset[str]) -> frozenset[str]:
 def sanitised(state: Variables, guard: Guard) -> Variables:
     """The state in which a guard has held."""
     value, facts, is_wide = guard
-    taints = [one for one in value.everything() if is_wide or (one.exact and len(value.taints) == 1)]
+    taints = [taint for taint in value.everything() if is_wide or (taint.exact and len(value.taints) == 1)]
     if not is_wide and (value.items or value.entries):
         taints = []
-    sources = {(one.origin, one.source) for one in taints}
+    sources = {(taint.origin, taint.source) for taint in taints}
     if not sources and not any(value.everything()):
         return state
 

@@ -113,21 +113,21 @@ def validated(tables: Tables, call: nodes.Call, name: str, given: Arguments) -> 
     if (
         call.name == "relative_to"
         and taints
-        and all("resolved" in one.harmless_in for one in taints if one.origin is Origin.REMOTE)
+        and all("resolved" in taint.harmless_in for taint in taints if taint.origin is Origin.REMOTE)
     ):
         yield Guard(given.receiver, frozenset([PATH]), True)
 
 
 def _folded(name: str, method: str, given: Arguments) -> Value | None:
     """The result of a common call on constants."""
-    known, receiver = [one.constant for one in given.values()], given.receiver.constant
+    known, receiver = [argument.constant for argument in given.values()], given.receiver.constant
     if name in ("builtins.len", "builtins.str") and len(known) == 1 and isinstance(known[0], str):
         return literal(len(known[0]) if name.endswith("len") else known[0])
     if name == "builtins.len" and given.value(0).is_whole:
         return literal(len(given.value(0).items))
     if method in _FOLDED and isinstance(receiver, str) and len(receiver) < 1000 and not given.named:
         try:
-            is_plain = all(isinstance(one, str) and len(one) < 100 for one in known)
+            is_plain = all(isinstance(constant, str) and len(constant) < 100 for constant in known)
             result = getattr(receiver, method)(*known) if is_plain else None
         except (TypeError, ValueError):
             return None
@@ -148,7 +148,7 @@ def _sanitised(sanitiser: Sanitiser, value: Value, kind: Ref | None = None) -> V
     if sanitiser.codes == ("resolved",):
         return replace(cleaned, kind=kind) if kind and kind.name.startswith("pathlib.") else cleaned
     # It is a new piece of text, whose place in a longer one is still to come.
-    return Value(cleaned.changing(lambda one: replace(one, spliced=False)).taints)
+    return Value(cleaned.changing(lambda taint: replace(taint, spliced=False)).taints)
 
 
 def _each_quoted(argv: Value) -> Value:
@@ -175,17 +175,19 @@ def _joined(separator: Value, given: Part, call: nodes.Call) -> Value:
 
 def _propagated(model: Propagator, call: nodes.Call, given: Arguments) -> Value:
     receiver = [Part(given.receiver)] * bool(given.receiver.taints or given.receiver.text)
-    parts = [*receiver, *given.positional, *(Part(one) for one in [given.more] if one)]
+    parts = [*receiver, *given.positional, *(Part(more) for more in [given.more] if more)]
     if model.first_only or model.last_only:
         found = (given.value(0, "url") if model.first_only else parts[-1].value if parts else CLEAN).flat()
     elif model.joins is not None and len(parts) > 1:
         between = Part(literal(model.joins))
-        found = spliced([one for part in parts for one in (between, part)][1:], call, is_path=True)
+        found = spliced([piece for part in parts for piece in (between, part)][1:], call, is_path=True)
     else:
-        found = mixed([*(one.value for one in parts), *(one.value for one in given.named.values())])
+        found = mixed([*(part.value for part in parts), *(part.value for part in given.named.values())])
         found = replace(found, text=parts[0].value.flat().text) if parts else found
     if model.undoes:
-        found = found.changing(lambda one: replace(one, harmless_in=one.harmless_in.difference(model.undoes)))
+        found = found.changing(
+            lambda taint: replace(taint, harmless_in=taint.harmless_in.difference(model.undoes))
+        )
     if model.second:
         return sequence([found, found.cleaned(model.second)], TUPLE)
     if call.name == "str":

@@ -17,7 +17,7 @@ _UNESCAPED_BLOCK = re.compile(r"\{%-?\s*autoescape\s+(?:false|off)", re.IGNORECA
 
 def rendered(template: str, given: Arguments, escapes: bool, call: nodes.Call) -> Value:
     """The page that a template's text gives, with the values that it leaves unescaped."""
-    variables = {name: Part(one) for name, one in given.value(0).entries.items()} | given.named
+    variables = {name: Part(entry) for name, entry in given.value(0).entries.items()} | given.named
     escapes = escapes and not _UNESCAPED_BLOCK.search(template)
     # A loop or an assignment may give a value another name.
     is_plain = "{{" in template and "{%" not in template and GAP not in template and len(template) < MAX_TEXT

@@ -67,7 +67,7 @@ def after_removal(pattern: str) -> frozenset[str]:
     with warnings.catch_warnings(action="ignore"):
         found = re.compile(pattern)
     # Trying one character at a time takes no time, whatever the pattern.
-    missing = frozenset(one for one in _ALL if found.fullmatch(one)) if pattern[:1] != "^" else frozenset()
+    missing = frozenset(char for char in _ALL if found.fullmatch(char)) if pattern[:1] != "^" else frozenset()
     return frozenset(without(missing) | ({"no .."} if found.fullmatch("..") else set()))
 
 
@@ -88,10 +88,10 @@ def _free_characters(parsed: Any, is_repeated: bool = False) -> Iterator[set[str
         name = str(op)
         if name in ("IN", "ANY", "NOT_LITERAL") or (name == "LITERAL" and is_repeated):
             single = _compiler.compile(_parser.SubPattern(parsed.state, [(op, value)]))
-            yield {one for one in _ALL if single.fullmatch(one)}
+            yield {char for char in _ALL if single.fullmatch(char)}
         elif name.endswith("REPEAT"):
             yield from _free_characters(value[2], is_repeated or value[1] > 1)
         elif name in ("SUBPATTERN", "ATOMIC_GROUP"):
             yield from _free_characters(value[3] if name == "SUBPATTERN" else value, is_repeated)
         elif name == "BRANCH":
-            yield from (one for branch in value[1] for one in _free_characters(branch, is_repeated))
+            yield from (chars for branch in value[1] for chars in _free_characters(branch, is_repeated))

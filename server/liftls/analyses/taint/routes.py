@@ -24,9 +24,9 @@ def url_parameters(db: Database, ctx: tuple[str, str]) -> dict[str, bool] | None
     path, name = ctx
     folder = os.path.dirname(path)
     folders = [folder, *[os.path.dirname(folder)] * (os.path.basename(folder) == "views")]
-    files = (modules.within(db, one, "urls") for one in folders if context(db, path).root)
-    known = (_routes(db, one).get(name) for one in files if one and is_loaded(db, one))
-    return next((one for one in known if one is not None), None)
+    files = (modules.within(db, folder, "urls") for folder in folders if context(db, path).root)
+    known = (_routes(db, file).get(name) for file in files if file and is_loaded(db, file))
+    return next((route for route in known if route is not None), None)
 
 
 @FileFact

@@ -59,11 +59,13 @@ def _read(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value]]:
     if sink.form == "receiver":
         yield "text", given.receiver
     elif sink.form == "all":
-        yield from (("text", one) for one in given.values())
+        yield from (("text", argument) for argument in given.values())
     elif sink.form == "varargs":
-        yield "argv", sequence([one.value for one in given.positional[min(sink.at, default=0) :]])
+        yield "argv", sequence([part.value for part in given.positional[min(sink.at, default=0) :]])
     elif sink.entry:
-        yield from (("text", given.value(None, one).entries.get(sink.entry, CLEAN)) for one in sink.keywords)
+        yield from (
+            ("text", given.value(None, keyword).entries.get(sink.entry, CLEAN)) for keyword in sink.keywords
+        )
     elif sink.form != "store":
         form = "text" if sink.form in ("upload", "header") else sink.form
         yield from ((form, value) for value in _arguments(sink, given))
@@ -94,11 +96,11 @@ def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
             if program.text[:1] in ("", GAP) and not re.match(rf"{GAP}[/\\]", program.text):
                 yield "program", program if value.items else program.changing(_if_first)
         case "filter":
-            yield from (("text", one) for one in _operators(value))
+            yield from (("text", operand) for operand in _operators(value))
         case "body":
             body = value.items[0] if value.kind == TUPLE and value.items else value
             if body.kind not in (DICT, LIST):  # Those are sent as JSON.
-                yield "text", body.changing(lambda one: one if _may_be_text(one) else None)
+                yield "text", body.changing(lambda taint: taint if _may_be_text(taint) else None)
         case _:
             yield form, value
 
@@ -127,7 +129,7 @@ def _launched(argv: Value) -> Iterator[tuple[str, Value]]:
 
 def _operators(value: Value) -> Iterator[Value]:
     """In a MongoDB filter, text is mere data, except where it is run as a script."""
-    yield Value(tuple(one for one in value.taints if TEXT not in one.harmless_in))
+    yield Value(tuple(taint for taint in value.taints if TEXT not in taint.harmless_in))
     for key, part in (*value.entries.items(), *enumerate(value.items)):
         if key in _RUNS_SCRIPT:
             yield part
@@ -142,7 +144,7 @@ def shows_it(sink: Sink, value: Value) -> bool:
     if sink.form == "filter":
         return value.kind == DICT
     if sink.form == "upload":
-        return any(one.spliced for one in value.taints)
+        return any(taint.spliced for taint in value.taints)
     return bool(sink.resembles and re.search(sink.resembles, value.text))
 
 
@@ -153,9 +155,9 @@ def is_plainly(ctx: FunctionContext, node: nodes.Node, sink: Sink, name: str, gi
     if sink.code == SQL:
         return isinstance(node, nodes.Call) and is_on_database(ctx, node, name)
     if sink.form == "upload":
-        return any(one.origin is Origin.REMOTE for one in given.receiver.taints)
-    is_text = bool(given.receiver.text) or any(TEXT in one.harmless_in for one in given.receiver.taints)
-    used = {one.partition(".")[0] for one in (name, *imported_names(ctx.db, ctx.key.path))}
+        return any(taint.origin is Origin.REMOTE for taint in given.receiver.taints)
+    is_text = bool(given.receiver.text) or any(TEXT in taint.harmless_in for taint in given.receiver.taints)
+    used = {dotted.partition(".")[0] for dotted in (name, *imported_names(ctx.db, ctx.key.path))}
     return not is_text and not name.startswith("re.") and not used.isdisjoint(sink.modules)
 
 
@@ -184,7 +186,7 @@ def is_on_database(ctx: FunctionContext, call: nodes.Call, name: str = "") -> bo
         else (nodes.dotted(receiver) or "").rpartition(".")[2]
     )
     sources = (value for _, value in ctx.scope.bindings.get(nodes.dotted(receiver) or "", ()))
-    if any(isinstance(one, nodes.Call) and one.name == "cursor" for one in sources):
+    if any(isinstance(source, nodes.Call) and source.name == "cursor" for source in sources):
         return True
     if call.name == "raw":
         return word == "objects"
@@ -195,9 +197,11 @@ def is_other_than_html(ctx: FunctionContext, node: nodes.Node) -> bool:
     """Whether a response is given a type that browsers do not run scripts in."""
     scope = ctx.scope
     for text in (
-        one for one in scope.strings if _NOT_HTML.fullmatch(one.value or "") and one in scope.parents
+        string
+        for string in scope.strings
+        if _NOT_HTML.fullmatch(string.value or "") and string in scope.parents
     ):
-        statement = next((one for one in scope.ancestors(text) if isinstance(one, nodes.Stmt)), None)
+        statement = next((outer for outer in scope.ancestors(text) if isinstance(outer, nodes.Stmt)), None)
         is_setter = isinstance(statement, nodes.ExprStmt) or (
             isinstance(statement, nodes.Assign) and not isinstance(statement.targets[0], nodes.Name)
         )

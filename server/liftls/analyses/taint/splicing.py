@@ -58,7 +58,7 @@ def spliced(parts: Sequence[Part], node: nodes.Node, is_path: bool = False) -> V
             taint = _in_context(taint, text, is_path)
             taints.append(taint if taint.spliced else replace(taint, spliced=True, opaque=False).after(step))
         text += flat.text if flat.text or value.constant == "" else GAP
-    if all(isinstance(one.value.constant, str) for one in parts) and len(text) < MAX_TEXT and not is_path:
+    if all(isinstance(part.value.constant, str) for part in parts) and len(text) < MAX_TEXT and not is_path:
         return literal(text)
     return Value(distinct(taints), text[:MAX_TEXT] if text.strip(GAP) else "")
 
@@ -80,7 +80,10 @@ def _in_context(taint: Taint, before: str, is_path: bool) -> Taint:
 def open_quote(text: str) -> str:
     """The quote that is still open at the end of some text, if any."""
     rest = re.sub(
-        r"""'[^']*'|"[^"]*"|['"].*""", lambda one: "" if _is_closed(one[0]) else one[0][0], text, flags=re.S
+        r"""'[^']*'|"[^"]*"|['"].*""",
+        lambda match: "" if _is_closed(match[0]) else match[0][0],
+        text,
+        flags=re.S,
     )
     return next((char for char in rest if char in "'\""), "")
 
@@ -96,18 +99,18 @@ def percent(template: Part, given: Part) -> Iterator[Part]:
         yield from (template, given)
         return
     items = given.node.items if isinstance(given.node, nodes.Display) else ()
-    is_single = sum(one[2] != "%" for one in found) == 1 and not given.value.items
+    is_single = sum(match[2] != "%" for match in found) == 1 and not given.value.items
     done = position = 0
-    for one in found:
-        yield Part(_piece(template.value, done, one.start()))
-        done = one.end()
-        if one[2] == "%":
+    for match in found:
+        yield Part(_piece(template.value, done, match.start()))
+        done = match.end()
+        if match[2] == "%":
             continue
-        part = given if is_single and not one[1] else Part(given.value.at(one[1] or position))
-        if not one[1] and position < len(items):
+        part = given if is_single and not match[1] else Part(given.value.at(match[1] or position))
+        if not match[1] and position < len(items):
             part = Part(part.value, items[position])
         position += 1
-        yield Part(Value()) if one[2] in NUMERIC else part
+        yield Part(Value()) if match[2] in NUMERIC else part
     yield Part(_piece(template.value, done, None))
 
 

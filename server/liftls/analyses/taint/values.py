@@ -110,7 +110,7 @@ class Taint:
 
     @property
     def source(self) -> str:
-        return self.name + "".join(str(one) if is_attribute(one) else f"[{one!r}]" for one in self.path)
+        return self.name + "".join(str(key) if is_attribute(key) else f"[{key!r}]" for key in self.path)
 
     def moved(self, path: tuple[object, ...], exact: bool) -> Taint:
         """Quicker than `replace`, for the commonest change."""
@@ -119,7 +119,9 @@ class Taint:
         )
 
     def after(self, step: Step) -> Taint:
-        is_new = len(self.steps) < _MAX_STEPS and all(one.node is not step.node for one in self.steps[1:])
+        is_new = len(self.steps) < _MAX_STEPS and all(
+            earlier.node is not step.node for earlier in self.steps[1:]
+        )
         return replace(self, steps=(*self.steps, step)) if is_new else self
 
     def knowing(self, facts: Iterable[str]) -> Taint:
@@ -147,7 +149,7 @@ class Taint:
     @property
     def is_upload(self) -> bool:
         """Whether it is an uploaded file itself, and not its name or its content."""
-        attributes = [str(one)[1:] for one in self.path if is_attribute(one)]
+        attributes = [str(key)[1:] for key in self.path if is_attribute(key)]
         return not self.spliced and bool(attributes) and attributes[-1] in words("uploads")
 
 
@@ -220,16 +222,16 @@ class Value:
         if self.weight == 1:
             return ()
         return distinct(
-            one.moved(one.path, False) if one.exact else one
-            for one in self.everything()
-            if one.origin not in _WHOLE_REQUESTS and EVERYWHERE not in one.harmless_in
+            taint.moved(taint.path, False) if taint.exact else taint
+            for taint in self.everything()
+            if taint.origin not in _WHOLE_REQUESTS and EVERYWHERE not in taint.harmless_in
         )
 
     def flat(self) -> Value:
         return Value(self.made(), self.text or _joined_text(self.items))
 
     def opaque(self) -> Value:
-        return Value(distinct(replace(one, spliced=False, opaque=True) for one in self.made()))
+        return Value(distinct(replace(taint, spliced=False, opaque=True) for taint in self.made()))
 
     def changing(self, change: Callable[[Taint], Taint | None]) -> Value:
         """The same structure with other taints, or this very object if none changes."""
@@ -239,8 +241,8 @@ class Value:
         if not self.depth:
             is_same = len(taints) == len(self.taints) and all(map(is_, taints, self.taints))
             return self if is_same else replace(self, taints=distinct(taints))
-        items = tuple([one.changing(change) for one in self.items])
-        entries = {key: one.changing(change) for key, one in self.entries.items()}
+        items = tuple([inner.changing(change) for inner in self.items])
+        entries = {key: inner.changing(change) for key, inner in self.entries.items()}
         olds = (*self.taints, *self.items, *self.entries.values())
         news = (*taints, *items, *entries.values())
         if len(olds) == len(news) and all(map(is_, olds, news)):
@@ -249,7 +251,7 @@ class Value:
 
     def cleaned(self, facts: Iterable[str]) -> Value:
         known = frozenset(facts)
-        return self.changing(lambda one: one.knowing(known))
+        return self.changing(lambda taint: taint.knowing(known))
 
     def at(self, key: object) -> Value:
         """One attribute or element."""
@@ -263,8 +265,8 @@ class Value:
             return self.any_element()
         if not self.taints:
             return CLEAN
-        taints = distinct(filter(None, [one.at(key) for one in self.taints]))
-        is_parameter = self.is_parameter and all(one.exact for one in taints)
+        taints = distinct(filter(None, [taint.at(key) for taint in self.taints]))
+        is_parameter = self.is_parameter and all(taint.exact for taint in taints)
         return Value(taints, is_parameter=is_parameter) if taints else CLEAN
 
     def any_element(self, with_entries: bool = True) -> Value:
@@ -278,9 +280,10 @@ class Value:
         value = bounded(value, _MAX_DEPTH - 1)
         if key is UNKNOWN or (len(self.entries) >= MAX_ITEMS and key not in self.entries):
             entries = {
-                name: one if is_attribute(name) else join(one, value) for name, one in self.entries.items()
+                name: inner if is_attribute(name) else join(inner, value)
+                for name, inner in self.entries.items()
             }
-            items = tuple([join(one, value) for one in self.items])
+            items = tuple([join(inner, value) for inner in self.items])
             return replace(self.grown(value), items=items, is_whole=self.is_whole, entries=entries)
         if isinstance(key, int) and self.items:
             if not (0 <= key < len(self.items) or (self.is_whole and 0 < -key <= len(self.items))):
@@ -291,8 +294,8 @@ class Value:
 
     def grown(self, *added: Value) -> Value:
         """With more elements, in no known place."""
-        taints = distinct((*self.taints, *(one for value in added for one in value.made())))
-        text = self.text or next((one.text for one in added if one.text), "")
+        taints = distinct((*self.taints, *(taint for value in added for taint in value.made())))
+        text = self.text or next((item.text for item in added if item.text), "")
         return replace(self, taints=taints, text=text, constant=UNKNOWN, is_whole=False, is_parameter=False)
 
 
@@ -321,16 +324,18 @@ def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
 def coarsened(taints: Iterable[Taint]) -> tuple[Taint, ...]:
     """One taint for each source and treatment. Forgetting which part each came from loses no flow."""
     merged: dict[object, Taint] = {}
-    for one in taints:
-        if EVERYWHERE in one.harmless_in:
+    for taint in taints:
+        if EVERYWHERE in taint.harmless_in:
             continue
-        path = one.path[:1] if one.origin is Origin.REMOTE else ()
-        is_whole = one.exact and not one.path
-        first = merged.setdefault(key := (one.origin, one.name, path, is_whole, one.spliced, one.opaque), one)
-        if first is one:
-            merged[key] = one.moved(path, is_whole)
-        elif not first.harmless_in <= one.harmless_in:
-            merged[key] = replace(first, harmless_in=first.harmless_in & one.harmless_in)
+        path = taint.path[:1] if taint.origin is Origin.REMOTE else ()
+        is_whole = taint.exact and not taint.path
+        first = merged.setdefault(
+            key := (taint.origin, taint.name, path, is_whole, taint.spliced, taint.opaque), taint
+        )
+        if first is taint:
+            merged[key] = taint.moved(path, is_whole)
+        elif not first.harmless_in <= taint.harmless_in:
+            merged[key] = replace(first, harmless_in=first.harmless_in & taint.harmless_in)
     return tuple(merged.values())
 
 
@@ -342,7 +347,7 @@ def literal(constant: object) -> Value:
 
 
 def sequence(items: Iterable[Value], kind: Ref = LIST, is_whole: bool = True) -> Value:
-    listed = [bounded(one, _MAX_DEPTH - 1) for one in items]
+    listed = [bounded(item, _MAX_DEPTH - 1) for item in items]
     value = Value(kind=kind, items=tuple(listed[:MAX_ITEMS]), is_whole=is_whole)
     return value.grown(*listed[MAX_ITEMS:]) if len(listed) > MAX_ITEMS else value
 
@@ -364,25 +369,27 @@ def _flattened(value: Value, depth: int) -> Value:
         inner = Value(items=(*value.items, *value.entries.values())).made()
         taints = distinct((*value.taints, *inner))
         return Value(taints, value.text, kind=value.kind, marks=value.marks, objects=value.objects)
-    items = tuple([_flattened(one, depth - 1) for one in value.items])
+    items = tuple([_flattened(inner, depth - 1) for inner in value.items])
     return replace(
-        value, items=items, entries={k: _flattened(one, depth - 1) for k, one in value.entries.items()}
+        value, items=items, entries={k: _flattened(inner, depth - 1) for k, inner in value.entries.items()}
     )
 
 
 def _joined_text(items: tuple[Value, ...]) -> str:
-    return " ".join(one.text or GAP for one in items)[:MAX_TEXT] if any(one.text for one in items) else ""
+    return " ".join(item.text or GAP for item in items)[:MAX_TEXT] if any(item.text for item in items) else ""
 
 
 def _telling_text(texts: Iterable[str]) -> str:
-    known = [one for one in dict.fromkeys(texts) if one]
+    known = [text for text in dict.fromkeys(texts) if text]
     return known[0] if len(known) == 1 else next(filter(looks_like_sql, known), known[0] if known else "")
 
 
 def mixed(values: Iterable[Value]) -> Value:
     """A value made from all of `values`, in no known way."""
-    flat = [one.flat() for one in values]
-    return Value(distinct(t for one in flat for t in one.taints), _telling_text(one.text for one in flat))
+    flat = [value.flat() for value in values]
+    return Value(
+        distinct(t for value in flat for t in value.taints), _telling_text(value.text for value in flat)
+    )
 
 
 def join(a: Value, b: Value) -> Value:
@@ -402,10 +409,10 @@ def join(a: Value, b: Value) -> Value:
         )
         return a if joined == a else joined
     shared = min(len(a.items), len(b.items))
-    surplus = [one for side in (a, b) for one in side.items[shared:]]
+    surplus = [item for side in (a, b) for item in side.items[shared:]]
     joined = Value(
-        distinct((*a.taints, *b.taints, *(taint for one in surplus for taint in one.made()))),
-        _telling_text(one.text for one in (a, b, *surplus)),
+        distinct((*a.taints, *b.taints, *(taint for item in surplus for taint in item.made()))),
+        _telling_text(value.text for value in (a, b, *surplus)),
         kind=a.kind if a.kind == b.kind else None,
         marks=a.marks | b.marks,
         items=tuple(map(join, a.items, b.items)),

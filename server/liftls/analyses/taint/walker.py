@@ -138,11 +138,11 @@ class Walker(Evaluator):
             return None if found is UNKNOWN else bool(found)
         if pattern.kind not in ("or", "capture"):
             return None
-        options = [self._matches(one, subject, state) for one in pattern.parts] or [True]
+        options = [self._matches(part, subject, state) for part in pattern.parts] or [True]
         return True if True in options else None if None in options else False
 
     def _capture(self, pattern: nodes.Pattern, value: Value, state: Variables) -> None:
-        is_plain = pattern.kind == "sequence" and all(one.kind != "star" for one in pattern.parts)
+        is_plain = pattern.kind == "sequence" and all(part.kind != "star" for part in pattern.parts)
         if is_plain:
             for index, part in enumerate(pattern.parts):
                 self._capture(part, value.at(index), state)

@@ -95,14 +95,14 @@ def flow_holes(
             by_node.setdefault(flow.node, []).append(flow)
     subjects = Subjects(rule)
     for node, flows in sorted(by_node.items(), key=lambda item: item[0].start):
-        hits = [one.hit for one in flows]
-        sources = list(dict.fromkeys(_source(ctx, one) for one in hits))
+        hits = [flow.hit for flow in flows]
+        sources = list(dict.fromkeys(_source(ctx, hit) for hit in hits))
         is_remote = any(flow.is_remote for flow in flows)
         sink = node.func if isinstance(node, nodes.Call) and hits[0].sink.calls else None
         where = ctx.quote(sink) if sink else "this function"
         # Only a value outside quotes can be a name. The caller that builds a query is the one to mend.
-        is_quoted = all(open_quote(s.before) for one in hits for s in one.taint.steps if s.part)
-        callers = [key.name for one in flows for key, _, above in one.callers if above.is_spliced_here]
+        is_quoted = all(open_quote(s.before) for hit in hits for s in hit.taint.steps if s.part)
+        callers = [key.name for flow in flows for key, _, above in flow.callers if above.is_spliced_here]
         action = (other_action(hits) or advice.action) + (f" in `{callers[0]}`" if callers else "")
         found = (
             tuple(fills(ctx, node, hits))
@@ -111,7 +111,7 @@ def flow_holes(
         )
         action += "" if found or is_quoted else without_fill
         harm = advice.harm
-        if all(one.form == "program" for one in hits):
+        if all(hit.form == "program" for hit in hits):
             harm, action = "can choose the program that {} runs", "check it against a fixed list"
         yield Hole(
             rule,
@@ -120,8 +120,8 @@ def flow_holes(
             f"{listed(sources)} {harm.format(where)}; {action}.",
             _evidence(ctx, flows),
             found,
-            0.95 if is_remote and not all(one.taint.opaque for one in hits) else 0.85,
-            strict_only=all(one.sink.strict for one in hits),
+            0.95 if is_remote and not all(hit.taint.opaque for hit in hits) else 0.85,
+            strict_only=all(hit.sink.strict for hit in hits),
             remediation=advice.remediation,
             suggested_assertion=f"{' and '.join(sources)} must {advice.assertion}",
         )
@@ -134,13 +134,13 @@ def _source(ctx: FunctionContext, hit: SinkHit) -> str:
 
 def _evidence(ctx: FunctionContext, flows: list[Flow]) -> tuple[Evidence, ...]:
     """Sources first, then the later steps, each shared step once."""
-    starts = [one for flow in flows for one in flow.callers or [(ctx.key, flow.node, flow.hit)]]
-    trails = [trail(ctx.db, *one) for one in starts[:8]]
+    starts = [start for flow in flows for start in flow.callers or [(ctx.key, flow.node, flow.hit)]]
+    trails = [trail(ctx.db, *start) for start in starts[:8]]
     steps = (
         # Two fields of one form would give the same line twice.
-        list({(one[0].place.key, one[0].message): one[0] for one in trails}.values())
-        + [step for one in trails for step in one[1:-1]]
-        + [one[-1] for one in trails]
+        list({(steps[0].place.key, steps[0].message): steps[0] for steps in trails}.values())
+        + [step for steps in trails for step in steps[1:-1]]
+        + [steps[-1] for steps in trails]
     )
     return tuple(dict.fromkeys(steps))
 
@@ -157,11 +157,11 @@ def misuse_holes(
     if not (misuses or settings):
         return
     found: list[tuple[nodes.Node, nodes.Expr | None, Misuse | Setting]] = [
-        *((node, None, one) for node, one in misuses),
+        *((node, None, misuse) for node, misuse in misuses),
         *settings,
     ]
     subjects, hints = Subjects(rule), set()
-    for node, value, model in sorted(found, key=lambda one: one[0].start):
+    for node, value, model in sorted(found, key=lambda entry: entry[0].start):
         if model.code != rule.code or _is_asked_for(ctx, node, rule):
             continue
         # Turning off both checks of one context is one flaw.
@@ -196,9 +196,9 @@ def misuse_holes(
 
 def _is_asked_for(ctx: FunctionContext, node: nodes.Node, rule: Rule) -> bool:
     """Whether a check is turned off only under an option that says so, which is its caller's choice."""
-    tests = (one.test for one in ctx.scope.ancestors(node) if isinstance(one, nodes.If | nodes.IfExp))
+    tests = (outer.test for outer in ctx.scope.ancestors(node) if isinstance(outer, nodes.If | nodes.IfExp))
     return rule.code in ("unverified-tls", "debug-enabled") and any(
-        _OPTS_OUT.search(ctx.text(one)) for one in tests
+        _OPTS_OUT.search(ctx.text(test)) for test in tests
     )
 
 
@@ -211,7 +211,7 @@ def _security_use(ctx: FunctionContext, call: nodes.Node) -> tuple[nodes.Node, s
         for name in filter(None, map(nodes.dotted, targets if len(statements) < 6 else ())):
             later = (scope.statement_of(use) for use in scope.uses.get(name, ()) if use.start > call.end)
             statements += [
-                one for one in later if one not in statements and not isinstance(one, nodes.Compound)
+                part for part in later if part not in statements and not isinstance(part, nodes.Compound)
             ]
     named: list[tuple[nodes.Node, str]] = []
     for statement in statements:
@@ -224,7 +224,7 @@ def _security_use(ctx: FunctionContext, call: nodes.Node) -> tuple[nodes.Node, s
             )
             word = getattr(node, "id", None) or getattr(node, "keyword", None) or getattr(node, "name", None)
             named.append((node, str(getattr(node, "value", "") if is_key else word or "")))
-    if scope.node and any(isinstance(one, nodes.Return) for one in statements):
+    if scope.node and any(isinstance(statement, nodes.Return) for statement in statements):
         named.append((scope.node.name, scope.node.name.id))
     spoken = [
         (node, name, set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())))

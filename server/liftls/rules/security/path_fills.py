@@ -24,9 +24,9 @@ _REPEATABLE = (*_EXTENDING, "get", "getenv", "format", "dirname", "getcwd")
 
 
 def fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Iterator[Fill]:
-    if not isinstance(node, nodes.Call) or any(one.via for one in hits) or ctx.is_taken("ValueError"):
+    if not isinstance(node, nodes.Call) or any(hit.via for hit in hits) or ctx.is_taken("ValueError"):
         return
-    steps = {next((s for s in one.taint.steps if s.part), None) for one in hits}
+    steps = {next((s for s in hit.taint.steps if s.part), None) for hit in hits}
     first = min(filter(None, steps), key=lambda step: len(step.before), default=None)
     path, statement = _path(node, hits[0]), ctx.scope.statement_of(node)
     is_free = not ctx.is_taken("Path") or ctx.means("Path", "pathlib.Path")
@@ -57,9 +57,10 @@ def _path(call: nodes.Call, hit: SinkHit) -> nodes.Expr | None:
 
 def _may_go_ahead(ctx: FunctionContext, path: nodes.Expr, statement: nodes.Stmt) -> bool:
     """Whether the path can be worked out ahead of its statement, to the same result."""
-    between = [one for one in ctx.scope.ancestors(path) if nodes.contains(statement, one)]
+    between = [outer for outer in ctx.scope.ancestors(path) if nodes.contains(statement, outer)]
     is_conditional = any(
-        isinstance(one, nodes.IfExp | nodes.BoolOp | nodes.Comprehension | nodes.Lambda) for one in between
+        isinstance(outer, nodes.IfExp | nodes.BoolOp | nodes.Comprehension | nodes.Lambda)
+        for outer in between
     )
     is_looped = isinstance(statement, nodes.While) or ctx.scope.source.startswith("elif", statement.start)
     return not (is_conditional or is_looped)

@@ -167,7 +167,7 @@ def _word(ctx: FunctionContext, atoms: Sequence[Atom]) -> str:
             pieces[-1] += atom.char
         else:
             pieces.append(atom.char)
-    texts = [literal(one) if isinstance(one, str) else _as_text(ctx, one) for one in pieces]
+    texts = [literal(piece) if isinstance(piece, str) else _as_text(ctx, piece) for piece in pieces]
     return " + ".join(texts) or '""'
 
 

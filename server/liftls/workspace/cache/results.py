@@ -13,7 +13,6 @@ from liftls.db import serialisation
 from liftls.db.graph import Status
 from liftls.db.recorder import Recorder, node_of
 from liftls.db.store import Store
-from liftls.semantic import inputs
 from liftls.semantic.inputs import FileContext
 from liftls.verify.jobs import job_of
 from liftls.workspace import solving
@@ -112,10 +111,8 @@ class Results:
         value, cited = serialisation.loads(found.value)
 
         def moved(other: str) -> Analysis | None:
-            if cited[other] == self._subjects.text_on_disk(other):
-                return None
-            inputs.is_loaded(self._workspace.db, other)
-            return self._workspace.outlined(other)
+            is_same = cited[other] == self._subjects.text_on_disk(other)
+            return None if is_same else self._workspace.outlined(other)
 
         return value, moved
 
