@@ -220,3 +220,11 @@ def test_workers_end_with_their_parent():
         assert parent.stdout.read(2) == b"\n\n"
         parent.kill()
         assert parent.communicate(timeout=60)[0] == b""  # The pipe closes only when no worker holds it.
+
+
+def test_a_file_that_only_a_recalled_result_names_is_loaded(root):
+    files = WEB | project("exceptions")
+    write(root, files)
+    check()
+    write(root, {"ping.py": files["ping.py"].replace("    pong.pong(n)\n", "")})
+    assert check() == check("--no-cache")

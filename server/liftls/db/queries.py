@@ -154,6 +154,8 @@ class Database:
     def __init__(self, is_incremental: bool = True) -> None:
         self.is_incremental = is_incremental
         self.probes: dict[Query[Any, Any], Callable[[Any], object]] = {}
+        # Each is given a key before its query is first asked for that, so that the owner can assign inputs.
+        self.suppliers: dict[Query[Any, Any], Callable[[Any], object]] = {}
         self.persistence: Persistence | None = None
         self.runs: Counter[str] = Counter()
         # Rises whenever some result may have changed.
@@ -244,10 +246,11 @@ class Database:
     def ask(self, query: Query[Any, Any], key: Hashable) -> object:
         if self._dirty_firewalls and self._reading is None:
             self._pass_firewalls()
-        table = self._tables[query]
-        entry = table.get(key)
+        entry = self._tables[query].get(key)
         if entry is None:
-            entry = table[key] = Entry(query, key)
+            if supply := self.suppliers.get(query):
+                supply(key)
+            entry = self._tables[query][key] = Entry(query, key)
         if entry.dirty:
             self._refresh(entry)
         value = entry.value

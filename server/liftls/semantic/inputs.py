@@ -200,6 +200,12 @@ all_files_with = Probe[tuple[str, str], tuple[str, ...]]("all_files_with", ())
 # For any of a project's files.
 introspection = Probe[str, Introspection]("introspection", Introspection())
 
+# Those that have values only once the file that their key starts with is loaded.
+ABOUT_A_FILE = (
+    *(sources, headings, members, imports, imported_names, keys, keys_in, unread_words),
+    *(decisions, choices, test_data, imported, context, definitions_with, introspecting),
+)
+
 
 @Query
 def definitions(db: Database, key: Key) -> Definition | None:

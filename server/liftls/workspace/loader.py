@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from liftls.analyses.specs.contracts import consistencies
-from liftls.db.queries import Database, Probe
+from liftls.db.queries import Database, Probe, path_of
 from liftls.errors import LiftlsError
 from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
@@ -96,6 +96,8 @@ class Loader:
         if projects:
             self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
             self.db.probes |= {search: partial(self._search, search) for search in SEARCHES}
+        if projects and not defers:  # A recalled result may name a file that nothing here has asked for.
+            self.db.suppliers = dict.fromkeys(inputs.ABOUT_A_FILE, self._supply)
 
     @property
     def is_full(self) -> bool:
@@ -113,7 +115,7 @@ class Loader:
     def clear(self) -> None:
         """Forget every file and result, but not the indexes."""
         old, self.db, self._files = self.db, Database(self.db.is_incremental), {}
-        self.db.probes = old.probes
+        self.db.probes, self.db.suppliers = old.probes, old.suppliers
         self.db.assign(inputs.shows_checklist, None, old.peek(inputs.shows_checklist, None))
 
     def revise(self, texts: Mapping[str, str]) -> None:
@@ -168,9 +170,8 @@ class Loader:
             yield from self._indexing(root)
 
     def outlined(self, path: str) -> Analysis:
-        """A file that some result cites, without its results. A recalled result has not loaded it."""
-        if path not in self._files:
-            inputs.is_loaded(self.db, path)
+        """A file that some result cites, without its results."""
+        self._supply(path)
         file = self._files[path]
         return Analysis(file.outlined, file.context, file.outline, {})
 
@@ -208,6 +209,10 @@ class Loader:
         if not (path in self._files and self._files[path].is_installed):
             self._want(path)
         return path in self._files and self._files[path].is_installed
+
+    def _supply(self, key: object) -> None:
+        if isinstance(path := path_of(key), str) and path and path not in self._files:
+            self._want(path)
 
     def _vocabulary(self, path: str) -> Vocabulary:
         file = self._file(path)
