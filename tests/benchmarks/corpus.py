@@ -18,9 +18,9 @@ def standard(module):
     return Path(sysconfig.get_path("stdlib"), f"{module}.py").read_text(encoding="utf-8")
 
 
-def libraries(folder):
-    """A project of the seven libraries, about 110,000 lines."""
-    for name in LIBRARIES:
+def libraries(folder, names=LIBRARIES):
+    """A project of some installed packages. The seven libraries have about 110,000 lines."""
+    for name in names:
         home = Path(find_spec(name).origin).parent
         shutil.copytree(home, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     (folder / "pyproject.toml").touch()

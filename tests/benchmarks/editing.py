@@ -88,8 +88,11 @@ class Editing:
     def settle(self):
         """Wait until the server, and its workers, have used no time for two seconds."""
         used = None
-        while used != (used := round(sum(sum(process.cpu_times()[:2]) for process in self._processes()) * 2)):
+        while used != (used := round(self.cpu_seconds() * 2)):
             time.sleep(2)
+
+    def cpu_seconds(self):
+        return sum(sum(process.cpu_times()[:4]) for process in self._processes())
 
     def memory(self):
         """The server's, and its solver's for as long as that lives."""

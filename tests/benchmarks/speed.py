@@ -24,6 +24,8 @@ CHANGED = [
     "jinja2/filters.py",
     "werkzeug/http.py",
 ]
+# Large projects with many classes, each with a central file.
+LARGE = {"django": "django/db/models/query.py", "sqlalchemy": "sqlalchemy/orm/session.py"}
 CONTRACT = '''
 def total{0}(items: list[int], limit: int) -> int:
     """post: __return__ <= limit * len(items) + {0}"""
@@ -112,6 +114,31 @@ def check():
         row(work, seconds, "Bandit", median(bandit), "s")
 
 
+def large():
+    for name, file in LARGE.items():
+        with scratch() as folder:
+            bandit = timed(corpus.libraries(folder, [name]), "bandit", "--quiet", "--recursive", ".")
+            times = {work: timed(folder, "liftls", "check") for work in ("cold", "warm")}
+            with (folder / file).open("a", encoding="utf-8") as source:
+                source.write("\n\ndef added(value):\n    return value + 1\n")
+            times["one file changed"] = timed(folder, "liftls", "check")
+            times["that file alone"] = timed(folder, "liftls", "check", "--no-cache", file)
+        for work, seconds in times.items():
+            row(f"{name}, {work}", seconds, "Bandit", bandit, "s")
+
+
+def many_open():
+    with ExitStack() as stack:
+        root = corpus.libraries(stack.enter_context(scratch()), ["django"])
+        files = sorted(file for file in root.rglob("*.py") if file.stat().st_size)
+        first = root / "subject.py"
+        editing = stack.enter_context(Editing("liftls", root, first, ["def planted():", "    pass", ""], 1))
+        for file in files[:: len(files) // 100][:100]:
+            editing.open(file, file.read_text(encoding="utf-8"))
+        editing.settle()
+        print(f"| 100 files of Django open | {editing.memory()} | {editing.cpu_seconds():.0f} s of CPU |")
+
+
 def requests_while(editing, is_busy):
     """The 95th percentiles of a hover and of an action list, on the names of the file's functions in turn."""
     places = [
@@ -191,7 +218,7 @@ def memory():
 
 PARTS = {
     measure.__name__: measure
-    for measure in (save, called, start, check, busy, scale_file, scale_project, memory)
+    for measure in (save, called, start, check, large, busy, scale_file, scale_project, memory, many_open)
 }
 
 if __name__ == "__main__":
