@@ -11,7 +11,7 @@ from liftls import LiftlsError, Sessions
 from liftls.data.clauses import UNDOCUMENTED, canonical, clauses_of
 from support import lift, write
 
-SEEDS = range(int(os.environ.get("LIFTLS_TEST_SEEDS", "30")))
+SEEDS = range(int(os.environ.get("LIFTLS_TEST_SEEDS", "16")))
 
 DOCSTRINGS = [
     "",

@@ -198,6 +198,7 @@ class Loop(Node):
     iter: Expr
     target: Expr
     tests: tuple[Expr, ...]
+    is_async: bool
 
 
 @by_identity

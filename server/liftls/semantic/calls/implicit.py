@@ -49,7 +49,7 @@ class ImplicitResolver(Resolver):
                 self._run(node.value, [f"__{prefix}enter__"])
                 self._run(node.value, [f"__{prefix}exit__"], None, None, None)
             case nodes.For() | nodes.Loop():
-                self._iterate(node.iter, getattr(node, "is_async", None))
+                self._iterate(node.iter, node.is_async)
             case nodes.Starred():
                 self._iterate(node.value, False)
             case nodes.Compare():
@@ -116,13 +116,9 @@ class ImplicitResolver(Resolver):
         if not self._run(left, names, right):
             self._run(right, reflected, left)
 
-    def _iterate(self, node: nodes.Expr, is_async: bool | None) -> None:
-        """A comprehension does not tell whether it is asynchronous."""
+    def _iterate(self, node: nodes.Expr, is_async: bool) -> None:
+        prefix = "a" if is_async else ""
         for value in self._instances(node, "__iter__"):
-            has_plain = is_async is False or (
-                is_async is None and attributes.special(self.ev, value, "__iter__")
-            )
-            prefix = "" if has_plain else "a"
             self._run(node, [f"__{prefix}iter__"])
             for iterator in tables.iterators(self.ev, value, prefix):
                 receiver = Actual(node, home=self.here.key) if iterator == value else None

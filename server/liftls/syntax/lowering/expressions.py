@@ -245,7 +245,7 @@ def _loops(at: Cursor, node: cst.CompFor | None) -> tuple[nodes.Loop, ...]:
         start = at.take("async" if node.asynchronous else "")
         target, source = lower_after(at, "for", node.target), lower_after(at, "in", node.iter)
         tests = tuple([lower_after(at, "if", clause.test) for clause in node.ifs])
-        loops.append(nodes.Loop(start, at.end, source, target, tests))
+        loops.append(nodes.Loop(start, at.end, source, target, tests, bool(node.asynchronous)))
         node = node.inner_for_in
     return tuple(loops)
 
