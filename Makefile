@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 VSCODE := editors/vscode
 NPM := npm --prefix $(VSCODE) --silent
 
-.PHONY: install run test lint self-check format bench vsix tools lint-editors test-vscode test-install screenshots clean
+.PHONY: install run test lint self-check format bench vsix tools lint-editors test-editors test-vscode test-install screenshots clean
 
 install: $(VENV)/.installed
 
@@ -22,7 +22,7 @@ run: install
 # Many tests start liftls, which is slow without bytecode.
 test: install
 	@$(BIN)/python -m compileall -q server
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal --ignore tests/editors $(ARGS)
 
 # Installs a wheel and a git URL outside the checkout. ARGS may name the interpreters.
 test-install:
@@ -70,6 +70,9 @@ lint-editors: $(VSCODE)/node_modules/.installed .tools/lua
 	$(NPM) run lint
 	cd editors/nvim && ../../.tools/lua/bin/selene --quiet . ../../tests/editors
 	.tools/lua/bin/stylua --check --config-path editors/nvim/stylua.toml editors/nvim tests/editors
+
+test-editors: install tools
+	$(BIN)/pytest --numprocesses auto --dist worksteal tests/editors
 
 test-vscode: vsix
 	LIFTLS_TEST_BIN="$(abspath $(BIN))" $(NPM) test

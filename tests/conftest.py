@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from harness.cases import Case
@@ -17,11 +15,6 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("update_cases") and config.getoption("numprocesses", None):
         raise pytest.UsageError("--update-cases needs a single process, since cases share files; add -n 0")
-
-
-def pytest_xdist_auto_num_workers():
-    """Tests of servers and editors mostly wait, so the cores take two workers more."""
-    return (os.cpu_count() or 1) + 2
 
 
 @pytest.hookimpl(wrapper=True)

@@ -49,10 +49,28 @@ def _failures(ctx: FunctionContext) -> Iterator[Failure]:
         return
     names_in = cache(nodes.names_in)
     for param, witness in witnesses(ctx):
+        if _is_only_tested_or_stored(ctx, param.name):  # A walk for each of many options would be quadratic.
+            continue
         found = _Walk(ctx, param, witness, names_in).run()
         if found and (more := frozenset(_dispatched_dead_ends(ctx))):
             found = _Walk(ctx, param, witness, names_in).run(more)
         yield from found[:1]
+
+
+def _is_only_tested_or_stored(ctx: FunctionContext, name: str) -> bool:
+    parents = ctx.scope.parents
+
+    def is_harmless(node: nodes.Node) -> bool:
+        match parents.get(node):
+            case nodes.If() | nodes.While() | nodes.Return():
+                return True
+            case nodes.BoolOp() | nodes.UnaryOp(op="not") | nodes.Compare(ops=("is" | "is not",)):
+                return is_harmless(parents[node])
+            case nodes.Assign(targets=targets):
+                return all(type(target) is nodes.Attribute for target in targets)
+        return False
+
+    return len(ctx.scope.bindings[name]) == 1 and all(map(is_harmless, ctx.scope.uses.get(name, ())))
 
 
 def _dispatched_dead_ends(ctx: FunctionContext) -> Iterator[nodes.Node]:
