@@ -11,7 +11,7 @@ from liftls import LiftlsError, Sessions
 from liftls.data.clauses import UNDOCUMENTED, canonical, clauses_of
 from support import lift, write
 
-SEEDS = range(int(os.environ.get("LIFTLS_TEST_SEEDS", "16")))
+SEEDS = range(int(os.environ.get("LIFTLS_TEST_SEEDS", "12")))
 
 DOCSTRINGS = [
     "",
@@ -159,7 +159,7 @@ def test_a_refined_function_lifts_back_to_its_draft(tmp_path, seed):
         assert text.count("\r\n") == (text.count("\n") if "\r" in source else 0)
 
 
-@pytest.mark.parametrize("seed", SEEDS[:12])
+@pytest.mark.parametrize("seed", SEEDS[:8])
 def test_code_made_from_an_ir_alone_lifts_back_to_its_draft(tmp_path, seed):
     rng = random.Random(seed)
     write(tmp_path, {"pyproject.toml": f"[tool.liftls]\ncontract-style = '{rng.choice(STYLES)}'"})

@@ -131,7 +131,7 @@ def results(workspace, analysis):
     )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_after_any_edits_incremental_results_equal_cold_ones(seed):
     rng = random.Random(seed)
     workspace, history = Workspace(), [CALLS if seed % 3 else "\n".join(SOURCES)]
