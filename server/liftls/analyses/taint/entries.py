@@ -288,7 +288,7 @@ def request_certainty(ctx: FunctionContext, param: nodes.Param) -> bool | None:
         return True
     if not is_named or name in tables().names:
         return None
-    return param.name == "request" and _uses_framework(ctx)
+    return (param.name == "request" or ctx.params == (param,)) and _uses_framework(ctx)
 
 
 def outer_request_certainty(ctx: FunctionContext, node: nodes.Expr) -> bool | None:
