@@ -68,3 +68,15 @@ def test_findings_count_only_while_the_function_and_its_callees_stay_the_same():
     assert not workspace.analyse(
         "sample.py", source.replace("return n", "return 1"), analysis.context
     ).reported()
+
+
+def test_a_failing_call_backs_a_crash():
+    source = "def f(n: int):\n    if n != 4711:\n        word = 'other'\n    return word\n"
+    (hole,) = holes(source, "unbound-variable")
+    assert solver_says(hole) == ["`f(4711)` raises `UnboundLocalError`"]
+
+
+def test_a_crash_that_arithmetic_rules_out_is_dropped():
+    source = "def f(n: int):\n    if n + 1 > n:\n        word = 'always'\n    return word\n"
+    assert analyse(source, select="unbound-variable")[1].reported()
+    assert not holes(source, "unbound-variable")

@@ -133,6 +133,23 @@ class Replace:
 
 
 @by_value
+class Insert:
+    """Put lines ahead of a statement, or after it. A tab that starts one stands for a level of indentation."""
+
+    statement: nodes.Stmt
+    lines: tuple[str, ...]
+    is_after: bool = False
+
+
+@by_value
+class WrapInIf:
+    """Run a statement only if `test` holds."""
+
+    statement: nodes.Stmt
+    test: str
+
+
+@by_value
 class Implement:
     """Put statements in the place of a placeholder."""
 
@@ -163,7 +180,7 @@ class WrapInWith:
 
 @by_value
 class WrapInTry:
-    """Run `statements` inside a `try`, whose `finally` has the lines `cleanup`.
+    """Run `statements` inside a `try`, whose `finally`, or other `clause`, has the lines `cleanup`.
 
     They follow `opening`, or with None are a whole block.
     """
@@ -173,6 +190,7 @@ class WrapInTry:
     cleanup: tuple[str, ...]
     dropped: nodes.Block = ()
     needs: tuple[Need, ...] = ()
+    clause: str = "finally"
 
 
 @by_identity
@@ -265,5 +283,6 @@ class Ignore:
 
 Change = (
     Annotate | Document | Describe | AddLine | Erase | AddCheck | AddDecorator | DropClause
-    | Replace | Implement | WrapInWith | WrapInTry | ParameterizeQuery | Remove | Ignore
+    | Replace | Insert | WrapInIf | Implement | WrapInWith | WrapInTry
+    | ParameterizeQuery | Remove | Ignore
 )  # fmt: skip

@@ -23,6 +23,8 @@ _WRITERS: dict[type, Callable[[Target, Any], Iterable[Edit]]] = {
     kinds.AddDecorator: contracts.add_decorator,
     kinds.DropClause: contracts.drop_clause,
     kinds.Replace: contracts.replace,
+    kinds.Insert: blocks.insert,
+    kinds.WrapInIf: blocks.wrap_in_if,
     kinds.Implement: blocks.implement,
     kinds.WrapInWith: blocks.wrap_in_with,
     kinds.WrapInTry: blocks.wrap_in_try,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from liftls.data.changes import Edit, Implement, WrapInTry, WrapInWith
+from liftls.data.changes import Edit, Implement, Insert, WrapInIf, WrapInTry, WrapInWith
 from liftls.fixes.target import Declined, Target
 from liftls.source.lines import ends_line, indent_at, line_end, line_start, next_line
 from liftls.syntax import nodes
@@ -57,6 +57,24 @@ def remove(target: Target, start: int, end: int) -> Edit:
     if source[first:start].strip() or source[end:last].strip():
         raise Declined
     return Edit(first, next_line(source, end), "")
+
+
+def insert(target: Target, change: Insert) -> Iterator[Edit]:
+    lines = [target.step + line[1:] if line[:1] == "\t" else line for line in change.lines]
+    if change.is_after:
+        yield insert_after(target, change.statement, lines)
+    elif target.starts_line(change.statement):
+        yield insert_before(target, change.statement, lines, target.scope.leading_comment)
+    else:
+        raise Declined
+
+
+def wrap_in_if(target: Target, change: WrapInIf) -> Iterator[Edit]:
+    source, statement = target.source, change.statement
+    end = _end_of(target, statement, [statement])
+    header = f"if {change.test}:\n{indent_at(source, statement.start)}{target.step}"
+    yield Edit(statement.start, statement.start, header)
+    yield from _indented(target, next_line(source, statement.start), end, ())
 
 
 def implement(target: Target, change: Implement) -> Iterator[Edit]:
@@ -118,7 +136,7 @@ def wrap_in_try(target: Target, change: WrapInTry) -> Iterator[Edit]:
     yield from _indented(
         target, next_line(source, header.end) if opening else header.end, end, change.dropped
     )
-    lines = ["finally:", *(target.step + line for line in change.cleanup)]
+    lines = [f"{change.clause}:", *(target.step + line for line in change.cleanup)]
     yield Edit(end, end, "".join(f"\n{indent}{line}" for line in lines))
 
 

@@ -72,6 +72,10 @@ class ForwardAnalysis(Generic[S]):
         """Start a body whose header binds names."""
         return state
 
+    def skip(self, node: nodes.For | nodes.MatchCase | nodes.ExceptHandler, state: S) -> S | None:
+        """Pass such a body by: the loop has no more items, or the clause does not match."""
+        return state
+
     def assume(self, test: nodes.Expr, holds: bool, state: S) -> S | None:
         """Learn the outcome of a test that has no `and`, `or` or `not` on top."""
         return state
@@ -211,7 +215,8 @@ class _Traversal(Generic[S]):
             yes, no = analysis.assume(test, True, state), analysis.assume(test, False, state)
         elif test and isinstance(test, nodes.For | nodes.MatchCase | nodes.ExceptHandler):
             yes = analysis.enter(test, state)
-            no = None if isinstance(test, nodes.MatchCase) and analysis.always_matches(test, state) else state
+            is_certain = isinstance(test, nodes.MatchCase) and analysis.always_matches(test, state)
+            no = None if is_certain else analysis.skip(test, state)
         elif test and self._lets_through(test):
             yes = None
         self._send(block.then, yes)

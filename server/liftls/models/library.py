@@ -100,10 +100,16 @@ def library() -> LibraryModels:
     return LibraryModels.model_validate(_read()[0])
 
 
+def entries(folder: str) -> Mapping[str, list[object]]:
+    """Those of a folder's files, by their kind."""
+    return _read(folder)[0]
+
+
 @cache
 def words(name: str) -> frozenset[str]:
     """A named set of words. Each is explained where it is defined."""
-    return frozenset(_read()[1][name] if name in _read()[1] else _read("security")[1][name])
+    sets = (_read(*folder)[1] for folder in ((), ("crashes",), ("security",)))
+    return frozenset(next(named for named in sets if name in named)[name])
 
 
 def tables(own: Models | None = None) -> Tables:

@@ -1,6 +1,6 @@
 """The rules, one to a file, and the detection of a definition's holes.
 
-A rule is a module in one of the phase packages. It has a `RULE`, a `detect(ctx)` that yields
+A rule is a module in one of the phase packages, or in a package within it. It has a `RULE`, a `detect(ctx)` that yields
 holes, and a docstring that is its manual page. It sees only functions unless it sets `EVERY_SCOPE`.
 """
 
@@ -66,8 +66,8 @@ def detectors() -> Mapping[str, Detector]:
     for phase in PHASES:
         package = importlib.import_module(f"{__name__}.{phase}")
         modules = [
-            importlib.import_module(f"{package.__name__}.{m.name}")
-            for m in pkgutil.iter_modules(package.__path__)
+            importlib.import_module(m.name)
+            for m in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
         ]
         for module in sorted(
             (m for m in modules if hasattr(m, "RULE")), key=lambda m: (m.RULE.priority, m.RULE.rank)

@@ -46,7 +46,7 @@ _LONGEST = 10_000
 
 
 def evaluate(node: nodes.Expr, lookup: Lookup = lambda node: UNKNOWN) -> object:
-    """The value of `node`, or `UNKNOWN`. `lookup` values names and attributes; displays become tuples."""
+    """The value of `node`, or `UNKNOWN`. `lookup` values names and all else it can; displays become tuples."""
     try:
         return _evaluate(node, lookup)
     except (ArithmeticError, TypeError, ValueError):
@@ -92,7 +92,7 @@ def _evaluate(node: nodes.Expr, lookup: Lookup) -> object:
         ):
             value = _evaluate(only, lookup)
             return UNKNOWN if value is UNKNOWN else _FUNCTIONS[name](value)
-    return UNKNOWN
+    return lookup(node)
 
 
 def arithmetic(left: object, op: str, right: object) -> object:

@@ -36,6 +36,7 @@ _ADVICE = {
     "IntentDescription": "One sentence on what the function does",
     "IntentRationale": "One sentence on why the function exists",
     "ResourceManagement": "Who releases it, in words",
+    "CrashFix": "A precondition that rules the crash out, such as `name in table`",
     "Implementation": "The body, without the `def`",
 }
 _BLANK = "LIFTLS_BLANK"

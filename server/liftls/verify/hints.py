@@ -39,6 +39,13 @@ _MOST_CRASHES = 3
 _FAILURES = ("ZeroDivisionError", "IndexError", "ValueError", "TypeError", "AttributeError")
 
 
+def _is_at(stop: Stop, operation: nodes.Node) -> bool:
+    """A loop over `None` fails at the loop, a method of it at the call, and unpacking at the target."""
+    stopped = stop.at
+    parts = (stopped, getattr(stopped, "iter", None), getattr(stopped, "func", None))
+    return operation in parts or stopped in getattr(operation, "targets", ())
+
+
 class Hints:
     def __init__(self, trials: Trials) -> None:
         self._trials, self._job = trials, trials.job
@@ -77,18 +84,18 @@ class Hints:
         )
 
     def _is_safe(self, found: Exploration, node: nodes.Node) -> bool:
-        # A loop over `None` fails at the loop.
-        stops = [stop.at for stop, _ in found.stops]
-        return self._sees_all_of(found, node) and not any(
-            node in (stopped, getattr(stopped, "iter", None)) for stopped in stops
-        )
+        return self._sees_all_of(found, node) and not any(_is_at(stop, node) for stop, _ in found.stops)
 
     def _failures(self, node: nodes.Node) -> list[Trial]:
         return [trial for trial in self._tried if self._fails(trial, node)]
 
     def _fails(self, trial: Trial, node: nodes.Node) -> bool:
         stop = trial.stop
-        return isinstance(stop, Raised) and stop.at is node and stop.is_direct and stop.names[0] in _FAILURES
+        if not (isinstance(stop, Raised) and stop.is_direct):
+            return False
+        if node in self._job.unexplained:
+            return stop.at is node and stop.names[0] in _FAILURES
+        return _is_at(stop, node)
 
     def operations(self) -> tuple[tuple[Crash, ...], tuple[Span, ...]]:
         """The suspect operations that crash in some trial, and those that are proved safe."""

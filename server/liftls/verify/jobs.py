@@ -5,7 +5,8 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterable, Iterator
 
-from liftls.analyses.crashes.failures import failures
+from liftls.analyses.crashes.findings import findings
+from liftls.analyses.crashes.origins.parameters import bounds_of
 from liftls.data.hole import digest
 from liftls.data.jobs import Constant, Function, Job, Library, Meaning, Parameter, Shape
 from liftls.data.verdicts import Findings
@@ -34,7 +35,7 @@ def findings_of(ctx: FunctionContext) -> Findings | None:
     """What the solver has found in the function as it is now. This never runs the solver."""
     known = solved(ctx.db, ctx.key)
     job = job_of(ctx.db, ctx.key) if known else None
-    return next((findings for findings in known if job and findings.digest == job.digest), None)
+    return next((found for found in known if job and found.digest == job.digest), None)
 
 
 @Transient
@@ -53,7 +54,9 @@ def job_of(db: Database, key: Key) -> Job | None:
     )
     # All callers of a private function are in the project, so it gets no suggested contract.
     is_offered = is_open and is_typed and not role(db, key).is_private
-    explained = [failure.operation for failure in failures(db, key)] if is_open else []
+    # A framework may refuse what the types admit.
+    is_offered = is_offered and not any(bound for param in ctx.params for bound in bounds_of(ctx, param))
+    explained = [found.crash.operation for found in findings(db, key)] if is_open else []
     is_special = ctx.function.name.id.startswith("__")
     risky = (
         [node for node in ctx.scope.nodes if _is_risky(node) and node not in explained]

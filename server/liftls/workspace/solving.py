@@ -16,7 +16,10 @@ from liftls.syntax.facts import Key
 from liftls.verify.jobs import job_of, solved
 
 # The rules that read findings.
-RULES = frozenset({"missing-precondition", "missing-postcondition", "conflicting-spec"})
+RULES = frozenset(
+    {"missing-precondition", "missing-postcondition", "conflicting-spec"}
+    | {"none-dereference", "unbound-variable", "index-out-of-range", "absent-key", "zero-division"}
+)
 _VERSIONS = 4
 
 

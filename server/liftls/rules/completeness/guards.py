@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from liftls.analyses.crashes.failures import Failure
-from liftls.analyses.crashes.witnesses import declared_types
+from liftls.analyses.crashes.origins.parameters import declared_types
+from liftls.analyses.crashes.scenarios.values import Bad
 from liftls.analyses.exceptions import is_caught
 from liftls.analyses.specs.conditions import condition
 from liftls.analyses.specs.documentation import said
@@ -21,6 +21,15 @@ from liftls.semantic.inputs import files_with, imported_names
 from liftls.semantic.roles import docstring_style
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
+
+
+class Failure(NamedTuple):
+    """A crash for which the value of one parameter is enough."""
+
+    param: nodes.Param
+    witness: Bad
+    operation: nodes.Node
+    exception: str
 
 
 class Form(NamedTuple):
@@ -102,7 +111,7 @@ def _takes_length(ctx: FunctionContext, failure: Failure) -> bool:
         if ctx.called(call) in ("builtins.len", "random.choice") and _is_of(call, failure.param):
             own = scope.statement_of(call)
             is_on_the_way = own in scope.body and own.start <= statement.start
-            if (own is statement or is_on_the_way) and not _is_conditional(ctx, call):
+            if (own is statement or is_on_the_way) and not is_conditional(ctx, call):
                 return True
     return False
 
@@ -127,7 +136,7 @@ def _has_arrays(ctx: FunctionContext) -> bool:
     )
 
 
-def _is_conditional(ctx: FunctionContext, node: nodes.Node) -> bool:
+def is_conditional(ctx: FunctionContext, node: nodes.Node) -> bool:
     """Whether its statement may run without evaluating it."""
     for outer in ctx.scope.ancestors(node):
         if isinstance(node, nodes.Stmt):
@@ -144,7 +153,7 @@ def _position(ctx: FunctionContext, failure: Failure) -> nodes.Stmt | None:
     """The statement ahead of which a guard refuses only the calls that fail, and skips nothing else."""
     scope = ctx.scope
     statement = scope.statement_of(failure.operation)
-    if _is_conditional(ctx, failure.operation) or is_caught(ctx, statement, Ref("builtins.ValueError")):
+    if is_conditional(ctx, failure.operation) or is_caught(ctx, statement, Ref("builtins.ValueError")):
         return None
     if parent := scope.parents.get(statement):
         is_elif = isinstance(parent, nodes.If) and scope.source.startswith("elif", statement.start)

@@ -33,16 +33,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analyses.crashes.failures import Failure, failures
-from liftls.analyses.crashes.witnesses import VALUES
+from liftls.analyses.crashes.findings import findings
+from liftls.analyses.crashes.scenarios.values import VALUES
 from liftls.analyses.specs.conditions import condition
 from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.completeness import guards, solved
 from liftls.rules.completeness.borrowing import with_conditions
+from liftls.rules.completeness.guards import Failure
 from liftls.rules.completeness.observed import with_preconditions
 from liftls.rules.questions import is_shown, needs_contract, question
 from liftls.semantic.context import FunctionContext
 from liftls.suggest.contracts.borrowed import Borrowed, borrowed_conditions, holds_for
+from liftls.syntax import nodes
 
 RULE = Rule(
     "missing-precondition",
@@ -57,8 +59,12 @@ RULE = Rule(
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     if not ctx.params or not needs_contract(ctx):
         return
+    crashes = findings(ctx.db, ctx.key)
     found = [
-        failure for failure in failures(ctx.db, ctx.key) if not solved.is_cleared(ctx, failure.operation)
+        Failure(crash.origin.node, crash.origin.bad, crash.operation, crash.exception)
+        for crash, is_likely in crashes
+        if is_likely and type(crash.origin.node) is nodes.Param and crash.origin.bad in guards.FORMS
+        if not solved.is_cleared(ctx, crash.operation)
     ]
     for failure in found:
         name, state = failure.param.name, guards.FORMS[failure.witness].state
@@ -78,7 +84,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
         yield with_preconditions(ctx, hole)
     others = list(
         solved.failing_operations(
-            ctx, RULE, {(failure.operation.start, failure.operation.end) for failure in found}
+            ctx, RULE, {(crash.operation.start, crash.operation.end) for crash, _ in crashes}
         )
     )
     yield from others

@@ -3,7 +3,7 @@
 `name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands
 in an import. `import name.*` is a star import, and `class name` stands among a class's bases. A value that
 is an attribute is also `.name`. `def name` is a function or a class, `(name` a parameter, and `name =` may
-be a field. `name as` gets another name by an import or a global, and `@name` is a decorator. Comments and
+be a field. `.name =` is assigned on another object than `self`. `name as` gets another name by an import or a global, and `@name` is a decorator. Comments and
 prose hold none, but a string that is only a dotted name does.
 """
 
@@ -42,6 +42,7 @@ _DECORATOR = re.compile(r"@(?:\w++\.)*+(\w++)")
 _PARAMETERS = re.compile(r"def[ \t]++\w++[^(]*+(\((?:[^()]++|\([^()]*+\))*+)")
 _PARAMETER = re.compile(r"[(,][\s*]*+(\w++)")
 _FIELD = re.compile(r"(?:self\.|\n {1,4}+|\n\t)(\w++)(?: *+=[^=]|: )")
+_STORED = re.compile(r"\.(?<!\bself\.)(\w++)(?=(?:: [^=\n]{1,200}+|(?:, *+[\w.]++){0,20}+[,)]?) *+=[^=])")
 _ASSIGNED_CLASS = re.compile(r"\n_*[A-Z]\w*+ *= *(?:\w++\.)*+(_*[A-Z]\w*+)")
 _REVEALING = re.compile(rf"\.({'|'.join(REVEALING)})\b")
 _STAR_IMPORT = re.compile(r"\b(\w++)[ \t]++import[ \t]*+\*")
@@ -107,6 +108,7 @@ def identifiers_in(text: str) -> set[str]:
     found.update(f"@{name}" for name in _DECORATOR.findall(code))
     found.update(f"({name}" for name in _PARAMETER.findall(" ".join(_PARAMETERS.findall(code))))
     found.update(f"{name} =" for name in _FIELD.findall(code))
+    found.update(f".{name} =" for name in stored_attributes(code))
     bases = set(re.findall(r"\w+", " ".join(_BASES.findall(code))))
     found.update(f"class {name}" for name in bases.union(name for name, alias in aliases if alias in bases))
     found.update(f"import {name}.*" for name in _STAR_IMPORT.findall(imports))
@@ -114,6 +116,11 @@ def identifiers_in(text: str) -> set[str]:
         found.add("__doc__")
     found |= {idiom for idiom, (word, pattern) in _IDIOMS.items() if word in found and pattern.search(code)}
     return found
+
+
+def stored_attributes(code: str) -> set[str]:
+    """Every attribute that is assigned, unless on `self`, and a few more."""
+    return set(_STORED.findall(code))
 
 
 @cache

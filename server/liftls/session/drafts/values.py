@@ -27,7 +27,15 @@ from liftls.types.printer import name_for
 from liftls.types.written import annotation, check_exception, importable
 
 _LONGEST = 20_000
-_REPAIRS = ("SecurityFix", "SecurityReview", "SecurityAssertion", "ResourceManagement", "AssertionList")
+_REPAIRS = (
+    "SecurityFix",
+    "SecurityReview",
+    "SecurityAssertion",
+    "ResourceManagement",
+    "AssertionList",
+    "CrashFix",
+    "DocumentationFix",
+)
 _EXCEPTION = re.compile(r"(?:[Rr]aises?:? +)?`?([^\W\d][\w.]*?)`?(?:\.?$|(:)\s*|,?\s+(?:-+\s+)?)(.*)")
 _EXCEPTION_LIKE = re.compile(r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:Error|Exception|Warning)\b")
 

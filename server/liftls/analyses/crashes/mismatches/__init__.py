@@ -1,0 +1,1 @@
+"""Faults that need no bad value: code that does not fit what it names."""

@@ -1,0 +1,1 @@
+"""The places where a bad value may be born."""

@@ -1,0 +1,143 @@
+"""Origins that the code's own tests imply: whoever tests for None, or for a key, believes that it may be so."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from liftls.analyses.crashes.origins.local import is_read, is_shared
+from liftls.analyses.crashes.origins.parameters import admits_none
+from liftls.analyses.crashes.scenarios.carriers import Carriers, looked_up, path_of, root_name
+from liftls.analyses.crashes.scenarios.reach import Reach
+from liftls.analyses.crashes.scenarios.values import Origin
+from liftls.db.queries import Database, Query
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import headings, keys_in, text_of
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, ScopeKind
+
+_KEY_TEST = re.compile(r"""["'] +(?:not +)?in +\w""")
+
+
+def belief_origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> Iterator[Origin]:
+    scope, started = ctx.scope, set[str]()
+    for node in scope.nodes:
+        if type(node) is nodes.Compare and node.ops in (("is",), ("is not",), ("==",), ("!=",)):
+            if nodes.is_none(node.operands[1]) and (path := path_of(node.operands[0])) and _is_own(ctx, path):
+                yield from _for_none(ctx, node, path, reach, started)
+        elif type(node) is nodes.BoolOp and node.op == "and" and (path := _protected(ctx, node)):
+            yield from _for_none(ctx, node, path, reach, started)
+        elif type(node) in (nodes.Compare, nodes.Call) and (path := looked_up(node)) and _is_own(ctx, path):
+            assert isinstance(node, nodes.Expr)
+            if any(is_read(scope, use) for use in carriers.occurrences(path)):
+                yield from _for_key(ctx, node, path, started)
+
+
+def _protected(ctx: FunctionContext, both: nodes.BoolOp) -> str | None:
+    """The parameter `x` in `x and x.field`. A method or an item would rather be asked of what is not empty."""
+    name = both.left.id if type(both.left) is nodes.Name else ""
+    if not _is_given(ctx, name, both):
+        return None
+    field = both.right.operands[0] if type(both.right) is nodes.Compare else both.right
+    return name if type(field) is nodes.Attribute and nodes.dotted(field.value) == name else None
+
+
+def _is_given(ctx: FunctionContext, name: str, test: nodes.Expr) -> bool:
+    """Whether a test is of a parameter that still has the caller's value."""
+    is_parameter = any(param.name == name for param in ctx.params)
+    return is_parameter and all(binder.start > test.start for binder, _ in ctx.scope.bindings[name][1:])
+
+
+def shared_beliefs(ctx: FunctionContext, carriers: Carriers) -> Iterator[Origin]:
+    """The keys of a field, or of what a method gives, that other methods of the class test for."""
+    owner = ctx.definition.owner
+    if not (owner and ctx.receiver and "[" in ctx.scope.source) or ctx.function.name.id.startswith("__"):
+        return
+    tested = _tested_keys(ctx.db, (ctx.key.path, owner))
+    for path, trigger, spelling in _entries(ctx, carriers) if tested else ():
+        if (home := tested.get(spelling)) and home != ctx.key:
+            use = next((use for use in carriers.occurrences(path) if is_read(ctx.scope, use)), None)
+            note = f"is tested for with `in` in `{home.name}`"
+            yield from [Origin("absent", "belief", use, note, path, trigger, home=home)] if use else ()
+
+
+def _entries(ctx: FunctionContext, carriers: Carriers) -> Iterator[tuple[str, nodes.Node | None, str]]:
+    """Each entry with a constant key in a field or in a method's result, and its spelling in terms of `self`."""
+    assert ctx.receiver
+    own = ctx.receiver.name
+    for name, ((binder, value), *others) in ctx.scope.bindings.items():
+        is_result = (
+            type(value) is nodes.Call
+            and not value.args
+            and (nodes.dotted(value.func) or "").startswith(f"{own}.")
+        )
+        if name == own or (is_result and not others and "." not in name):
+            holder = own if name == own else f"{nodes.dotted(getattr(value, 'func', None))}()"
+            for path in carriers.under(name):
+                if path.endswith("']") and path.count("[") == 1:
+                    yield path, None if name == own else binder, holder + path[len(name) :]
+
+
+@Query
+def _tested_keys(db: Database, cls: tuple[str, str]) -> dict[str, Key]:
+    found: dict[str, Key] = {}
+    for key in keys_in(db, cls):
+        if (
+            not _KEY_TEST.search(text_of(db, key))
+            or not (heading := headings(db, key))
+            or heading.kind is not ScopeKind.FUNCTION
+        ):
+            continue
+        ctx = FunctionContext(db, key)
+        carriers = Carriers(ctx.scope)
+        for path, _, spelling in _entries(ctx, carriers) if ctx.receiver else ():
+            tests = (use for use in carriers.occurrences(path) if type(use) is nodes.Compare)
+            if any(not _is_asserted(ctx, test) for test in tests):
+                found.setdefault(spelling, key)
+    return found
+
+
+def _is_own(ctx: FunctionContext, path: str) -> bool:
+    """Any call may change what a global holds."""
+    root = root_name(path)
+    return root in ctx.scope.bindings and not is_shared(ctx.scope, root)
+
+
+def _is_asserted(ctx: FunctionContext, test: nodes.Expr) -> bool:
+    return type(ctx.scope.statement_of(test)) is nodes.Assert
+
+
+def _for_none(
+    ctx: FunctionContext, test: nodes.Compare | nodes.BoolOp, path: str, reach: Reach, started: set[str]
+) -> Iterator[Origin]:
+    param = next((param for param in ctx.params if param.name == path), None)
+    if path in started or not reach.of_path(path, "none") or _is_asserted(ctx, test):
+        return
+    if param and _is_given(ctx, path, test):
+        started.add(path)
+        if not admits_none(ctx, param):
+            yield Origin("none", "belief", test, "allows for None", path)
+    elif type(test) is nodes.Compare:
+        yield Origin("none", "belief", test, "allows for None", path, test, test.ops[0] in ("is", "=="))
+
+
+def _for_key(ctx: FunctionContext, node: nodes.Expr, path: str, started: set[str]) -> Iterator[Origin]:
+    if path in started or _is_asserted(ctx, node):
+        return
+    started.add(path)
+    note, bindings = "allows for a missing key", ctx.scope.bindings
+    parts = [name for name in nodes.names_in(node) if name in bindings and _names(path, name)]
+    binders = [binder for name in parts for binder, _ in bindings[name] if type(binder) is not nodes.Param]
+    earlier = [binder for binder in binders if binder.start < node.start]
+    if not earlier:
+        yield Origin("absent", "belief", node, note, path)
+        return
+    latest = max(earlier, key=lambda binder: binder.start)
+    if isinstance(latest, nodes.Assign | nodes.For) and not isinstance(
+        getattr(latest, "value", None), nodes.Dict
+    ):
+        yield Origin("absent", "belief", node, note, path, latest)
+
+
+def _names(path: str, name: str) -> bool:
+    return root_name(path) == name or f"[{name}]" in path or f"[{name}." in path

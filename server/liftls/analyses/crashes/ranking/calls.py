@@ -1,0 +1,164 @@
+"""The evidence for a crash on what a call has given."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from liftls.analyses.crashes import choices
+from liftls.analyses.crashes.ranking import callers
+from liftls.analyses.crashes.ranking.guards import guarding_tests, paths_in, related
+from liftls.analyses.crashes.scenarios.carriers import looked_up, path_of
+from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.facts import spelled
+from liftls.analyses.crashes.scenarios.interference import is_harmless
+from liftls.analyses.crashes.scenarios.walk import iterated
+from liftls.flow.use_def import reaching
+from liftls.models.library import words
+from liftls.semantic import classes
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import keys, text_of
+from liftls.semantic.roles import role
+from liftls.semantic.symbols import Ref
+from liftls.syntax import nodes
+from liftls.syntax.facts import ScopeKind
+
+# A function that reads so many keys of one mapping with `get` does that by habit.
+_HABIT = 4
+
+
+def _is_tested_itself(ctx: FunctionContext, node: nodes.Node, tests: Sequence[nodes.Expr]) -> bool:
+    own = spelled(ctx.scope.source, node)
+    return any(own in spelled(ctx.scope.source, test) for test in tests)
+
+
+def of_library(ctx: FunctionContext, crash: Crash) -> bool | None:
+    origin, tests = crash.origin, related(ctx, crash)
+    node, entry = origin.node, looked_up(origin.node)
+    if _is_tested_itself(ctx, node, tests) or (entry and _is_present(ctx, crash, entry, tests)):
+        return None
+    if getattr(node, "name", "") in ("match", "search", "fullmatch") and origin.bad == "none":
+        # A part of the text that is there does not make a pattern match.
+        is_checked = not all(type(test) is nodes.Compare and test.ops == ("in",) for test in tests)
+        return not is_checked and not _has_matched(ctx, crash)
+    if tests or guarding_tests(crash, node.end):
+        return False
+    if origin.bad in ("short", "empty", "zero"):
+        return any(is_outside(ctx, given, type(node) is nodes.Subscript) for given in origin.inputs)
+    return not (entry and (_is_habit(ctx, entry) or _is_supplied(ctx, entry)))
+
+
+def _is_supplied(ctx: FunctionContext, entry: str) -> bool:
+    """Whether the mapping is an object's, and the file declares the key, as a table of options does."""
+    holder, _, key = entry[:-1].rpartition("[")
+    if (
+        "." not in holder
+        or holder.endswith("environ")
+        or "request" in holder
+        or not key.strip("'").isidentifier()
+    ):
+        return False
+    declaration = re.compile(rf"""[(,]\s*(?:{key.strip("'")} ?=|["']{key.strip("'")}["'] ?:)""")
+    return any(declaration.search(text_of(ctx.db, other)) for other in keys(ctx.db, ctx.key.path))
+
+
+def _has_matched(ctx: FunctionContext, crash: Crash) -> bool:
+    """Whether earlier code has most likely seen that the text has the right form."""
+    call, texts = crash.origin.node, crash.origin.inputs
+    assert isinstance(call, nodes.Call)
+    has_position = len(call.args) > 1 and not ctx.called(call).startswith(f"re.{call.name}")
+    is_hook = ctx.scope.kind is ScopeKind.FUNCTION and role(ctx.db, ctx.key).overrides
+    given = [value for text in texts if type(text) is nodes.Name for _, value in reaching(ctx, text) if value]
+    parts = (part for root in (*texts, *given) for part in nodes.walk(root))
+    return bool(has_position or is_hook) or any(
+        getattr(part, "name", "") in words("match-methods") for part in parts
+    )
+
+
+def _is_habit(ctx: FunctionContext, entry: str) -> bool:
+    holder = entry.rpartition("[")[0]
+    entries = {path for call in ctx.scope.calls if len(call.args) == 1 and (path := looked_up(call))}
+    return (
+        not holder.endswith("environ")
+        and sum(path.rpartition("[")[0] == holder for path in entries) >= _HABIT
+    )
+
+
+def _is_present(ctx: FunctionContext, crash: Crash, entry: str, tests: list[nodes.Expr]) -> bool:
+    """Whether the function has tested, stored or read the entry before, or takes its key from the mapping."""
+    if any(entry in (looked_up(part), path_of(part)) for test in tests for part in nodes.walk(test)):
+        return True
+    start = crash.origin.node.start
+    if any(
+        type(node) is nodes.Subscript and node.start < start and path_of(node) == entry
+        for node in ctx.scope.nodes
+    ):
+        return True
+    holder, _, key = entry[:-1].rpartition("[")
+    loops = (gate.node for gate in crash.guards if isinstance(gate.node, nodes.For | nodes.Loop))
+    return any(key in nodes.names_in(loop.target) and holder in paths_in(loop.iter) for loop in loops)
+
+
+def is_outside(
+    ctx: FunctionContext,
+    node: nodes.Expr,
+    takes_private: bool = False,
+    seen: frozenset[nodes.Node] = frozenset(),
+) -> bool:
+    """Whether a value is a public function's argument, or is read from outside the program."""
+    if type(node) is nodes.Call:
+        name = ctx.called(node)
+        if node.name in words("outside-readers") or name.startswith(("os.environ.", "os.getenv")):
+            return True
+        is_method = type(node.func) is nodes.Attribute and not name.startswith(("re.", "shlex."))
+        inner = getattr(node.func, "value", None) if is_method else node.argument(0)
+        is_kept = node.name in words("pure-methods") or is_harmless(ctx, node)
+        return inner is not None and is_kept and is_outside(ctx, inner, takes_private, seen)
+    if isinstance(node, nodes.Subscript | nodes.Await):
+        return is_outside(ctx, node.value, takes_private, seen)
+    if type(node) is nodes.Attribute or (type(node) is nodes.Name and node.id not in ctx.scope.bindings):
+        is_request = (
+            type(node) is nodes.Attribute
+            and node.name in words("request-data")
+            and "request" in ctx.text(node.value)
+        )
+        return is_request or ctx.library_name(node) in ("os", "glob", "sys.argv", "sys.stdin", "os.environ")
+    if type(node) is not nodes.Name or node in seen:
+        return False
+    for binder, value in reaching(ctx, node):
+        given = (
+            iterated(binder.iter)
+            if isinstance(binder, nodes.For | nodes.Loop)
+            else value or getattr(binder, "value", None)
+        )
+        is_argument = (
+            type(binder) is nodes.Param
+            and binder is not ctx.receiver
+            and type(binder.default) is not nodes.Call
+        )
+        if is_argument and (takes_private or choices.is_public(ctx)):
+            return True
+        if given and is_outside(ctx, given, takes_private, seen | {node}):
+            return True
+    return False
+
+
+def of_result(ctx: FunctionContext, crash: Crash) -> bool | None:
+    origin, callee, tests = crash.origin, crash.origin.home, related(ctx, crash)
+    assert callee
+    owner, _, name = callee.name.rpartition(".")
+    if _is_tested_itself(ctx, origin.node, tests):
+        return None
+    if owner and len(classes.overrides(ctx.db, Ref(owner, callee.path), name)) > 1:
+        return None
+    if guarding_tests(crash, origin.node.end):
+        return False
+    if origin.bad != "none":
+        return not tests
+    tested, bare = callers.checks_of(ctx.db, callee)
+    return tested >= 2 * bare if tests or bare > 1 else True
+
+
+def of_client(ctx: FunctionContext, crash: Crash) -> bool | None:
+    checks = [test for test in related(ctx, crash) if type(test) is nodes.Call and not looked_up(test)]
+    return None if _is_tested_itself(ctx, crash.origin.node, checks) else True

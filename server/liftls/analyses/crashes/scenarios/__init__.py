@@ -1,0 +1,1 @@
+"""The walk that follows each origin's bad value through a function."""
