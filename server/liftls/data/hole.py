@@ -63,8 +63,8 @@ class Rule:
     is_batched: bool = False
     # Orders the rules of one priority, lowest first.
     rank: int = 0
-    # Whether its holes come from a project's session. They are no part of any function's spec or session.
-    is_planned: bool = False
+    # Whether its holes are no part of any function's spec or session, as those of a project's plan are not.
+    is_outside_spec: bool = False
 
 
 @by_value

@@ -229,7 +229,7 @@ def without_session(opened: Opened, label: str, identifier: str) -> Hole | None:
     """A definition's hole, if no function's session has it: it is outside any, or comes from a plan."""
     analysis = opened.analysis
     for hole in (hole for key in analysis.detected if key.label == label for hole in analysis.holes(key)):
-        is_loose = hole.rule.is_planned or analysis.scope(hole.place.key).kind is not ScopeKind.FUNCTION
+        is_loose = hole.rule.is_outside_spec or analysis.scope(hole.place.key).kind is not ScopeKind.FUNCTION
         if is_loose and identifier in (hole.identifier, hole.full_name):
             return hole
     return None

@@ -56,7 +56,7 @@ def advice(code: str, type_hint: str) -> str:
 
 def takes_text(analysis: Analysis, hole: Hole) -> bool:
     in_function = analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION
-    return in_function and hole.rule.code != "spec-drift" and not hole.rule.is_planned
+    return in_function and hole.rule.code != "spec-drift" and not hole.rule.is_outside_spec
 
 
 def again(hole: Hole, analysis: Analysis) -> Hole | None:

@@ -203,7 +203,7 @@ class EditorSessions(Sessions):
 
         for before, offer, after in taken:
             key = offer.hole.place.key
-            if before.scope(key).kind is ScopeKind.FUNCTION and not offer.hole.rule.is_planned:
+            if before.scope(key).kind is ScopeKind.FUNCTION and not offer.hole.rule.is_outside_spec:
                 by_function.setdefault(key, []).append((subject(before, key), offer, subject(after, key)))
         # Analysing a version of the file is slow, so each version is used for all its functions at once.
         for analysis, own in subjects.items():

@@ -157,7 +157,9 @@ def reported(subject: Subject, version: FunctionVersion) -> list[Question]:
 
 def is_drafted(question: Question) -> bool:
     """Whether a draft can have this hole. Spec drift and a plan's holes come from other sessions."""
-    return not (question.found and (question.code == spec_drift.RULE.code or question.found.rule.is_planned))
+    return not (
+        question.found and (question.code == spec_drift.RULE.code or question.found.rule.is_outside_spec)
+    )
 
 
 def joined(first: Sequence[Question], more: Sequence[Question]) -> list[Question]:

@@ -52,10 +52,17 @@ def _may_be_empty(ctx: FunctionContext, loop: nodes.For) -> bool:
 
 
 def _is_fixed(ctx: FunctionContext, gate: Gate) -> bool:
-    """Whether a test is about the installation, or ends a `while` loop that is sure to have had a round."""
+    """Whether a test is about the installation or the number of a round, or may end a `while` loop only later."""
     statement = ctx.scope.statement_of(gate.node)
     if type(statement) is nodes.While and gate.node.start < statement.header_end:
         return not (isinstance(gate.node, nodes.Expr) and is_callers_choice(ctx, gate.node))
+    counters = (
+        loop.target
+        for loop in ctx.scope.loops_around(gate.node)
+        if type(loop) is nodes.For and getattr(loop.iter, "name", "") == "range"
+    )
+    if any(nodes.dotted(counter) in nodes.names_in(gate.node) for counter in counters):
+        return True
     has_call = any(type(part) is nodes.Call for part in nodes.walk(gate.node))
     return not has_call and nodes.names_in(gate.node).isdisjoint(ctx.scope.bindings)
 

@@ -11,7 +11,7 @@ from liftls.analyses.crashes import arguments, preconditions, results
 from liftls.analyses.crashes.origins.beliefs import belief_origins, shared_beliefs
 from liftls.analyses.crashes.origins.clients import client_origins
 from liftls.analyses.crashes.origins.fields import field_origin, field_reads
-from liftls.analyses.crashes.origins.library import library_origins
+from liftls.analyses.crashes.origins.library import argument_origins, library_origins
 from liftls.analyses.crashes.origins.local import absent_origins, literal_origins, unbound_origins
 from liftls.analyses.crashes.origins.parameters import parameter_origins
 from liftls.analyses.crashes.ranking.verdicts import is_likely
@@ -26,6 +26,7 @@ from liftls.analyses.exceptions.handlers import Match, catches
 from liftls.analyses.specs.documentation import said
 from liftls.db.queries import Database, Transient
 from liftls.flow.no_return import call_steps, function_never_returns, is_exit
+from liftls.plain import replace
 from liftls.semantic import classes
 from liftls.semantic.calls.graph import call_sites_in
 from liftls.semantic.calls.sites import CallSite, Via
@@ -106,6 +107,7 @@ def _origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> Iterator
             yield from filter(
                 None, (results.result_origin(ctx, call, reach, bad) for bad in ("none", "empty"))
             )
+    yield from argument_origins(ctx, reach)
     if scope.kind is not ScopeKind.FUNCTION:
         return
     yield from parameter_origins(ctx, reach, tuple(bad for bad in tried if bad not in ("short", "surrogate")))
@@ -115,9 +117,11 @@ def _origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> Iterator
     yield from belief_origins(ctx, carriers, reach)
     yield from shared_beliefs(ctx, carriers)
     yield from client_origins(ctx, reach)
-    for path, use, cls in field_reads(ctx, carriers):
+    for path, use, cls, trigger in field_reads(ctx, carriers, reach):
         if origin := field_origin(ctx, path, use, cls):
-            yield origin
+            yield replace(origin, trigger=trigger)
+        elif trigger:
+            continue
         elif (accessors := classes.property_of(ctx.db, cls, use.name)) and reach.of_path(path, "none"):
             if ways := results.ways_of(ctx.db, results.Asked(accessors.getter, "none")):
                 is_weak = all(way.is_weak or way.is_always for way in ways)

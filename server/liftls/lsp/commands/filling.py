@@ -180,7 +180,7 @@ def _start_recording(ls: Server, plans: dict[Document, Plan]) -> None:
 
 def _recording(ls: Server, plans: dict[Document, Plan]) -> Iterator[None]:
     for document, plan in plans.items():
-        taken = [taken for taken in plan.taken if not taken.offer.hole.rule.is_planned]
+        taken = [taken for taken in plan.taken if not taken.offer.hole.rule.is_outside_spec]
         try:
             yield from ls.sessions().record_all(ls.project(document).root, ls.engine, taken)
         except LiftlsError as error:

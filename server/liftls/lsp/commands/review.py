@@ -134,7 +134,7 @@ def _rejectable(ls: Server, ref: Ref) -> tuple[Document, str]:
     if ref.session_id:
         return listing.analysed(ls, ref.uri)[0], ref.id
     document, analysis, hole = hole_of(ls, ref)
-    if hole.rule.is_planned:
+    if hole.rule.is_outside_spec:
         raise LiftlsError(f"`{hole.identifier}` comes from the project's session; change the plan there.")
     if not is_in_session(document, analysis, hole):
         raise LiftlsError(

@@ -255,7 +255,7 @@ class Actions:
 def is_in_session(document: Document, analysis: Analysis, hole: Hole) -> bool:
     """Sessions belong to functions, in files. What a project's plan asks for is decided in the project's."""
     is_function = analysis.scope(hole.place.key).kind is ScopeKind.FUNCTION
-    return document.file is not None and is_function and not hole.rule.is_planned
+    return document.file is not None and is_function and not hole.rule.is_outside_spec
 
 
 def _commanding(

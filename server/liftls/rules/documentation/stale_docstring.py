@@ -38,14 +38,11 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Docstring, Entry, Section
 from liftls.syntax.lowering.contracts import parse_expression
 
+# In a session the spec comes first, and may state what the code does not do yet.
 RULE = Rule(
-    "stale-docstring",
-    "documentation",
-    "update_docstring",
-    "DocumentationFix",
-    "metadata",
-    Priority.DOCUMENTATION,
-)
+    "stale-docstring", "documentation", "update_docstring", "Documentation", "metadata", Priority.DOCUMENTATION,
+    is_outside_spec=True,
+)  # fmt: skip
 
 _NO_RESULT = re.compile(r"\b(?:none|nothing|void|no (?:return|value|result)|n/a)\b|^\W*$", re.IGNORECASE)
 _CAVEAT = "The docstring may say what the code should do."

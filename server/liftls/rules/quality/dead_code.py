@@ -27,7 +27,7 @@ from liftls.syntax.facts import Key
 
 RULE = Rule(
     "dead-code", "quality", "remove", "DeadCode", "implementation", Priority.OTHER,
-    severity="warning", names_subject=True, is_planned=True,
+    severity="warning", names_subject=True, is_outside_spec=True,
 )  # fmt: skip
 EVERY_SCOPE = True
 _CAVEAT = "Code outside the project, or a name that is put together at run time, may still use it."

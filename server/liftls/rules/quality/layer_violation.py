@@ -26,7 +26,7 @@ from liftls.syntax.facts import Scope
 
 RULE = Rule(
     "layer-violation", "quality", "respect_layers", "Architecture", "metadata", Priority.CONFLICTS,
-    severity="warning", rank=1, is_planned=True,
+    severity="warning", rank=1, is_outside_spec=True,
 )  # fmt: skip
 EVERY_SCOPE = True
 

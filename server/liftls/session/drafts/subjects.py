@@ -86,7 +86,7 @@ class Subject:
         spec = spec_without_holes(self.opened.workspace, analysis, self.key, self.shown)
         detected = analysis.detected[self.key]
         found = (*detected.holes, *detected.rejected)
-        own = (hole for hole in found if hole.rule.code != "spec-drift" and not hole.rule.is_planned)
+        own = (hole for hole in found if hole.rule.code != "spec-drift" and not hole.rule.is_outside_spec)
         holes = [hole for hole in own if not is_compared(hole)]
         stated = tuple(stated_conditions(FunctionContext(self.opened.workspace.db, self.key)))
         self._versions[analysis.text] = FunctionVersion(analysis, spec, clauses_of(spec), holes, stated)

@@ -34,7 +34,6 @@ _REPAIRS = (
     "ResourceManagement",
     "AssertionList",
     "CrashFix",
-    "DocumentationFix",
 )
 _EXCEPTION = re.compile(r"(?:[Rr]aises?:? +)?`?([^\W\d][\w.]*?)`?(?:\.?$|(:)\s*|,?\s+(?:-+\s+)?)(.*)")
 _EXCEPTION_LIKE = re.compile(r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:Error|Exception|Warning)\b")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from liftls.analyses.crashes.arguments import callee_of, has_alternatives
-from liftls.analyses.crashes.mismatches.builtin_types import may_not_run
+from liftls.analyses.crashes.mismatches.builtin_types import SAMPLES, is_surely, may_not_run
 from liftls.analyses.exceptions import is_caught
 from liftls.db.queries import Database, Query
 from liftls.semantic import classes, symbols
@@ -14,14 +15,19 @@ from liftls.semantic.calls.binding import map_actuals_to_formals
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.fields import record_kind
 from liftls.semantic.inputs import Parameter, headings, text_of
+from liftls.semantic.star_imports import has_unread_star
+from liftls.semantic.stdlib import is_standard
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
+from liftls.types.declared import library_of
+from liftls.types.stubs import Library
 
 
 class Misfit(NamedTuple):
     call: nodes.Call
-    callee: Key
+    # None for the standard library.
+    callee: Key | None
     parameters: tuple[Parameter, ...]
     surplus: tuple[nodes.Arg, ...]
     missing: tuple[str, ...]
@@ -30,6 +36,8 @@ class Misfit(NamedTuple):
 def misfits(ctx: FunctionContext) -> Iterator[Misfit]:
     for call in ctx.scope.calls:
         ref = ctx.resolve_wide(call.func)
+        if ref and not ref.path and (misfit := _in_library(ctx, call, ref.name)):
+            yield misfit
         if (
             not (ref and ref.path)
             or ref.name.rpartition(".")[2] != call.name
@@ -43,12 +51,51 @@ def misfits(ctx: FunctionContext) -> Iterator[Misfit]:
             yield misfit
 
 
+def _in_library(ctx: FunctionContext, call: nodes.Call, name: str) -> Misfit | None:
+    """For a function of the standard library or a method of a builtin type, by all its overloads."""
+    signatures = _signatures(library_of(ctx.db, ctx.key.path), name) if is_standard(name) else ()
+    found = [_misfit(call, None, parameters) for parameters in signatures]
+    # The stubs are of one version of Python, and keywords come and go.
+    is_counted = all(misfit and not any(arg.keyword for arg in call.args) for misfit in found)
+    if not found or not is_counted or _is_allowed_for(ctx, call) or has_unread_star(ctx.db, ctx.key.path):
+        return None
+    holder = name.removeprefix("builtins.").rpartition(f"{symbols.CALL}.")[0]
+    return found[0] if not holder or is_surely(ctx, getattr(call.func, "value", call), holder) else None
+
+
+@cache
+def _signatures(library: Library, name: str) -> tuple[tuple[Parameter, ...], ...]:
+    holder, _, method = name.rpartition(f"{symbols.CALL}.")
+    if holder and holder.removeprefix("builtins.") not in SAMPLES:
+        return ()
+    symbol = library.named(holder or name)
+    is_function = symbol and symbol.kind == "function" and "." not in symbol.name
+    member = (
+        symbol and library.member(symbol.inner(method))
+        if holder
+        else library.member(symbol._replace(kind="class"))
+        if symbol and is_function
+        else None
+    )
+    if not member or member.how != "method":
+        return ()
+    # The stubs mark more parameters as positional-only than are.
+    loosened = {nodes.Passing.POSITIONAL_ONLY: nodes.Passing.EITHER}
+    return tuple(
+        tuple(
+            Parameter(param.name, loosened.get(param.passing, param.passing), param.has_default)
+            for param in signature.params[bool(holder) :]
+        )
+        for signature in member.signatures
+    )
+
+
 def _is_allowed_for(ctx: FunctionContext, call: nodes.Call) -> bool:
     subjects = nodes.names_in(call.func) & ctx.scope.bindings.keys()
     return may_not_run(ctx, call, subjects or {""}) or is_caught(ctx, call, Ref("builtins.TypeError"))
 
 
-def _misfit(call: nodes.Call, callee: Key, parameters: tuple[Parameter, ...]) -> Misfit | None:
+def _misfit(call: nodes.Call, callee: Key | None, parameters: tuple[Parameter, ...]) -> Misfit | None:
     binding = map_actuals_to_formals(parameters, call.args)
     missing = (
         () if binding.unpacked else tuple(param.name for param in binding.unbound if not param.has_default)
@@ -83,6 +130,7 @@ def _function(ctx: FunctionContext, call: nodes.Call) -> tuple[Key, tuple[Parame
 
 def _is_final(ctx: FunctionContext, misfit: Misfit) -> bool:
     """Whether no other method can run in the callee's place."""
+    assert misfit.callee
     owner, _, name = misfit.callee.name.rpartition(".")
     cls = Ref(owner, misfit.callee.path)
     if not symbols.is_class(ctx.db, cls):

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from liftls.analyses.crashes.origins.library import value_behind
 from liftls.analyses.crashes.origins.local import is_read, is_shared
 from liftls.analyses.crashes.origins.parameters import admits_none
 from liftls.analyses.crashes.scenarios.carriers import Carriers, looked_up, path_of, root_name
 from liftls.analyses.crashes.scenarios.reach import Reach
 from liftls.analyses.crashes.scenarios.values import Origin
 from liftls.db.queries import Database, Query
+from liftls.models.library import words
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import headings, keys_in, text_of
 from liftls.syntax import nodes
@@ -25,12 +27,32 @@ def belief_origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> It
         if type(node) is nodes.Compare and node.ops in (("is",), ("is not",), ("==",), ("!=",)):
             if nodes.is_none(node.operands[1]) and (path := path_of(node.operands[0])) and _is_own(ctx, path):
                 yield from _for_none(ctx, node, path, reach, started)
+        elif type(node) is nodes.If and (name := _only_reported(ctx, node)) and reach.of_path(name, "none"):
+            assert isinstance(node.test, nodes.UnaryOp)
+            yield Origin("none", "belief", node.test, "allows for None", name, node.test.operand, False)
         elif type(node) is nodes.BoolOp and node.op == "and" and (path := _protected(ctx, node)):
             yield from _for_none(ctx, node, path, reach, started)
         elif type(node) in (nodes.Compare, nodes.Call) and (path := looked_up(node)) and _is_own(ctx, path):
             assert isinstance(node, nodes.Expr)
             if any(is_read(scope, use) for use in carriers.occurrences(path)):
                 yield from _for_key(ctx, node, path, started)
+
+
+def _only_reported(ctx: FunctionContext, statement: nodes.If) -> str | None:
+    """The `x` of `if not x: log(...)`, if the code goes on to a field of it, which nothing empty has."""
+    test, scope = statement.test, ctx.scope
+    name = test.operand.id if type(test) is nodes.UnaryOp and type(test.operand) is nodes.Name else ""
+    calls = [getattr(getattr(inner, "value", None), "name", "") for inner in statement.body]
+    if (
+        not name
+        or statement.orelse
+        or not _is_own(ctx, name)
+        or not words("reporting-calls").issuperset(calls)
+    ):
+        return None
+    first = next((scope.parents[use] for use in scope.uses[name] if use.start > test.end), None)
+    is_field = type(first) is nodes.Attribute and type(scope.parents[first]) is not nodes.Call
+    return name if first and is_field and first.start > statement.end else None
 
 
 def _protected(ctx: FunctionContext, both: nodes.BoolOp) -> str | None:
@@ -125,6 +147,13 @@ def _for_key(ctx: FunctionContext, node: nodes.Expr, path: str, started: set[str
     if path in started or _is_asserted(ctx, node):
         return
     started.add(path)
+    holder = (
+        node.operands[-1]
+        if type(node) is nodes.Compare
+        else getattr(getattr(node, "func", None), "value", None)
+    )
+    if holder and getattr(value_behind(ctx, holder), "name", "") in ("defaultdict", "Counter"):
+        return
     note, bindings = "allows for a missing key", ctx.scope.bindings
     parts = [name for name in nodes.names_in(node) if name in bindings and _names(path, name)]
     binders = [binder for name in parts for binder, _ in bindings[name] if type(binder) is not nodes.Param]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,16 +11,20 @@ from liftls.analyses.crashes.origins.local import is_read, literal_kind
 from liftls.analyses.crashes.origins.parameters import admits_none, is_optional
 from liftls.analyses.crashes.scenarios.carriers import Carriers
 from liftls.analyses.crashes.scenarios.operations import models_of
+from liftls.analyses.crashes.scenarios.reach import Reach
 from liftls.analyses.crashes.scenarios.values import Bad, Origin
 from liftls.analyses.crashes.scenarios.walk import Walk
 from liftls.db.queries import Database, Query, Stored
 from liftls.models.failures import failures
 from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Member, Symbol, members, text_of
+from liftls.semantic.index.identifiers import stored_attributes
+from liftls.semantic.inputs import Member, Symbol, headings, keys_in, members, text_of
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
+from liftls.types import terms
+from liftls.types.evaluation import type_of
 
 _STATES: dict[Bad, str] = {"none": "None", "zero": "zero", "empty": "empty"}
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
@@ -54,18 +59,45 @@ def class_of(ctx: FunctionContext, node: nodes.Expr) -> Ref | None:
     return cls if symbols.is_class(ctx.db, cls) else None
 
 
-def field_reads(ctx: FunctionContext, carriers: Carriers) -> Iterator[tuple[str, nodes.Attribute, Ref]]:
-    """The attributes that are read from the receiver and from annotated parameters, each with its class."""
-    for param in ctx.scope.params:
-        is_known = param is ctx.receiver or param.annotation
-        if not is_known or len(ctx.scope.bindings[param.name]) > 1 or param.name not in ctx.scope.uses:
+def field_reads(
+    ctx: FunctionContext, carriers: Carriers, reach: Reach
+) -> Iterator[tuple[str, nodes.Attribute, Ref, nodes.Node | None]]:
+    """The attributes of variables whose class is declared, each with that and with what binds a local."""
+    for name, ((binder, value), *others) in ctx.scope.bindings.items():
+        if others or name not in ctx.scope.uses:
             continue
-        if not class_of(ctx, ctx.scope.uses[param.name][0]):
-            continue
-        for path, uses in carriers.under(param.name).items():
-            use = uses[0]
-            if type(use) is nodes.Attribute and "[" not in path and (cls := class_of(ctx, use.value)):
-                yield path, use, cls
+        is_given = type(binder) is nodes.Param and (binder is ctx.receiver or binder.annotation)
+        if is_given and class_of(ctx, ctx.scope.uses[name][0]):
+            for path, (use, *_) in carriers.under(name).items():
+                if type(use) is nodes.Attribute and "[" not in path and (cls := class_of(ctx, use.value)):
+                    yield path, use, cls, None
+        elif _has_declared_type(ctx, binder, value):
+            for path, (use, *_) in carriers.under(name).items():
+                if (
+                    type(use) is nodes.Attribute
+                    and type(use.value) is nodes.Name
+                    and _may_fail(ctx, path, use, reach)
+                ):
+                    types = terms.without(type_of(ctx.db, ctx.key, use.value), terms.NONE)
+                    if len(types) == 1 and types[0].is_own and types[0].kind == "class":
+                        yield path, use, Ref(types[0].name, types[0].home), binder
+
+
+def _has_declared_type(ctx: FunctionContext, binder: nodes.Node, value: nodes.Expr | None) -> bool:
+    """Whether a variable is an item of an annotated parameter, or the result of an annotated function."""
+    if isinstance(binder, nodes.For | nodes.Loop):
+        return any(param.annotation and param.name == nodes.dotted(binder.iter) for param in ctx.params)
+    ref = ctx.resolve_wide(value.func) if type(binder) is nodes.Assign and type(value) is nodes.Call else None
+    return bool(
+        ref
+        and ref.path
+        and not symbols.is_class(ctx.db, ref)
+        and "->" in text_of(ctx.db, Key(ref.path, ref.name))
+    )
+
+
+def _may_fail(ctx: FunctionContext, path: str, use: nodes.Attribute, reach: Reach) -> bool:
+    return getattr(ctx.scope.parents[use], "func", None) is not use and bool(reach.of_path(path, "none"))
 
 
 def field_origin(ctx: FunctionContext, path: str, use: nodes.Attribute, cls: Ref) -> Origin | None:
@@ -115,7 +147,9 @@ def _members(db: Database, cls: Ref, name: str) -> list[Member]:
 def start_of(db: Database, attribute: tuple[Ref, str]) -> Start | None:
     cls, name = attribute
     found = _members(db, cls, name)
-    if not found or any(member.how in ("definition", "overload") for member in found):
+    if not found:
+        return _in_other_constructor(db, cls, name)
+    if any(member.how in ("definition", "overload") for member in found):
         return None
     writers = list(dict.fromkeys(key for how, key in found if how == "attribute"))
     constructor = classes.method_of(db, cls, "__init__")
@@ -132,7 +166,30 @@ def start_of(db: Database, attribute: tuple[Ref, str]) -> Start | None:
         start = start._replace(has_life_cycle=True)
     later = [_writes(db, key).get(name, _Written()) for key in writers if key != start.home]
     is_settled = all(written.is_counted for written in later) and not (later and start.bad == "unset")
-    return start._replace(has_life_cycle=start.has_life_cycle or not is_settled)
+    is_optional_for_good = not is_settled and _is_allowed_to_stay(db, start, name, writers)
+    return start._replace(has_life_cycle=start.has_life_cycle or not (is_settled or is_optional_for_good))
+
+
+def _is_allowed_to_stay(db: Database, start: Start, name: str, writers: list[Key]) -> bool:
+    """Whether the constructor's caller may leave a field None, and a method that only reads it tests for that."""
+    if not (start.home.name.endswith(".__init__") and _writes(db, start.home).get(name, _Written()).is_given):
+        return False
+    test = re.compile(rf"\bif self\.{name}(?: is not None)?:")
+    methods = keys_in(db, (start.home.path, start.home.name.rpartition(".")[0]))
+    readers = (key for key in methods if key not in writers and not key.name.endswith(("close", "__")))
+    return any(test.search(text_of(db, key)) for key in readers)
+
+
+def _in_other_constructor(db: Database, cls: Ref, name: str) -> Start | None:
+    """A field that only a class method gives to the objects that it makes."""
+    if not (cls.path and classes.method_of(db, cls, "__init__")) or len(symbols.mro_wide(db, cls)) > 1:
+        return None
+    for key in keys_in(db, (cls.path, cls.name)):
+        heading = headings(db, key)
+        text = text_of(db, key) if heading and "classmethod" in heading.decorators else ""
+        if name in stored_attributes(text) and f"cls.{name}" not in text:
+            return Start("unset", key, f"is set only on objects that `{key.name}` makes")
+    return None
 
 
 def _in_record(db: Database, cls: Ref, name: str) -> Start | None:

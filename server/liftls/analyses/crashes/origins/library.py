@@ -11,6 +11,7 @@ from liftls.analyses.crashes.scenarios.reach import Reach
 from liftls.analyses.crashes.scenarios.values import Bad, Origin
 from liftls.models.failures import Result, failures
 from liftls.models.library import words
+from liftls.plain import replace
 from liftls.semantic import symbols
 from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
@@ -22,6 +23,7 @@ from liftls.types.evaluation import type_of
 from liftls.types.members import catalog_of
 
 _STATES: dict[str, str] = {"none": "is None", "empty": "is empty", "short": "has one item", "zero": "is zero"}
+_OF_BUILTINS = frozenset({*dir(str), *dir(list), *dir(dict)} - {"get", "copy", "count", "update", "title"})
 _A_KEY = re.compile(r"[\w.: -]+")
 _ANCHOR = re.compile(r"\$|\\[ZzbB]|\(\?[=!<]")
 
@@ -39,6 +41,10 @@ def library_origins(
             and (origin := _modelled(ctx, call, model))
         ):
             yield origin
+            if origin.bad == "short" and len(call.args) == 1 and reach.of_node(call, "long"):
+                yield replace(
+                    origin, bad="long", note="has more items if the text has the separator more often"
+                )
         if model.has_empty_items and "empty" in tried:
             yield from _empty_items(ctx, call, reach)
     if (
@@ -48,6 +54,21 @@ def library_origins(
         and (origin := _declared(ctx, call, reach))
     ):
         yield origin
+
+
+def argument_origins(ctx: FunctionContext, reach: Reach) -> Iterator[Origin]:
+    """A program may be run with no arguments."""
+    for root, path in (("sys", "sys.argv"), ("argv", "argv")):
+        uses = (use if root == path else ctx.scope.parents[use] for use in ctx.scope.uses.get(root, ()))
+        named = (use for use in uses if isinstance(use, nodes.Expr) and nodes.dotted(use) == path)
+        if (
+            (use := next(named, None))
+            and ctx.library_name(use) == "sys.argv"
+            and reach.of_path(path, "short")
+        ):
+            yield Origin(
+                "short", "library", use, "has one item if there are no arguments", path, inputs=(use,)
+            )
 
 
 def _models(ctx: FunctionContext, call: nodes.Call) -> list[Result]:
@@ -123,7 +144,8 @@ def _may_lack_key(ctx: FunctionContext, call: nodes.Call) -> bool:
         return all(type(pair.key) is nodes.Str and pair.key.value != key.value for pair in written.pairs)
     if type(key) is nodes.Str and key.value is not None:
         return _A_KEY.fullmatch(key.value) is not None
-    return type(written) is nodes.Dict or terms.NONE in type_of(ctx.db, ctx.key, call)
+    is_plain = type(call.func.value) is nodes.Name and _is_used_with(ctx, call, _OF_BUILTINS)
+    return type(written) is nodes.Dict or is_plain or terms.NONE in type_of(ctx.db, ctx.key, call)
 
 
 def value_behind(ctx: FunctionContext, node: nodes.Expr) -> nodes.Expr | None:

@@ -81,10 +81,10 @@ def _is_tested(ctx: FunctionContext, node: nodes.Node) -> bool:
 
 def is_stored_elsewhere(db: Database, home: Key, name: str) -> bool:
     """Whether a subclass, or code outside a field's class, may assign it."""
+    if all_files_with(db, (home.path, f".{name} =")) or _storers(db, home.path).get(name, [home]) != [home]:
+        return True
     subclasses = classes.subclasses(db, Ref(home.name.rpartition(".")[0], home.path))
-    return is_stored(db, home.path, name) or any(
-        members(db, Symbol(cls.path or "", cls.name, name)) for cls in subclasses
-    )
+    return any(members(db, Symbol(cls.path or "", cls.name, name)) for cls in subclasses)
 
 
 def is_stored(db: Database, path: str, name: str) -> bool:
@@ -93,6 +93,9 @@ def is_stored(db: Database, path: str, name: str) -> bool:
 
 
 @FileFact
-def _storers(db: Database, path: str) -> frozenset[str]:
-    texts = dict.fromkeys(text_of(db, key) for key in keys(db, path))
-    return frozenset().union(*map(stored_attributes, texts))
+def _storers(db: Database, path: str) -> dict[str, list[Key]]:
+    found: dict[str, list[Key]] = {}
+    for key in keys(db, path):
+        for name in sorted(stored_attributes(text_of(db, key))):
+            found.setdefault(name, []).append(key)
+    return found

@@ -25,6 +25,8 @@ from liftls.syntax.facts import ScopeKind
 
 # A function that reads so many keys of one mapping with `get` does that by habit.
 _HABIT = 4
+_PICKS_ROWS = re.compile(r"\bselect\b.*\bfrom\b", re.IGNORECASE | re.DOTALL)
+_GIVES_A_ROW = re.compile(r"\b(?:count|sum|max|min|avg|exists) ?\(|\breturning\b|\browid\b", re.IGNORECASE)
 
 
 def _is_tested_itself(ctx: FunctionContext, node: nodes.Node, tests: Sequence[nodes.Expr]) -> bool:
@@ -41,9 +43,11 @@ def of_library(ctx: FunctionContext, crash: Crash) -> bool | None:
         # A part of the text that is there does not make a pattern match.
         is_checked = not all(type(test) is nodes.Compare and test.ops == ("in",) for test in tests)
         return not is_checked and not _has_matched(ctx, crash)
-    if tests or guarding_tests(crash, node.end):
+    if getattr(node, "name", "") == "fetchone":
+        return not guarding_tests(crash, node.end) and _may_find_no_row(ctx)
+    if tests or guarding_tests(crash, 0 if origin.is_at_entry else node.end):
         return False
-    if origin.bad in ("short", "empty", "zero"):
+    if origin.bad in ("short", "long", "empty", "zero"):
         return any(is_outside(ctx, given, type(node) is nodes.Subscript) for given in origin.inputs)
     return not (entry and (_is_habit(ctx, entry) or _is_supplied(ctx, entry)))
 
@@ -60,6 +64,12 @@ def _is_supplied(ctx: FunctionContext, entry: str) -> bool:
         return False
     declaration = re.compile(rf"""[(,]\s*(?:{key.strip("'")} ?=|["']{key.strip("'")}["'] ?:)""")
     return any(declaration.search(text_of(ctx.db, other)) for other in keys(ctx.db, ctx.key.path))
+
+
+def _may_find_no_row(ctx: FunctionContext) -> bool:
+    """Whether the function's queries pick rows from a table, where an aggregate would always give one."""
+    texts = " ".join(string.literal_text for string in ctx.scope.strings)
+    return bool(_PICKS_ROWS.search(texts)) and not _GIVES_A_ROW.search(texts)
 
 
 def _has_matched(ctx: FunctionContext, crash: Crash) -> bool:

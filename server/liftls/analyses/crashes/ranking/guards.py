@@ -47,6 +47,8 @@ def _is_shallow(test: nodes.Expr, crash: Crash) -> bool:
     """Whether a test only shows that a value is there. That settles no more than whether it is empty."""
     if type(test) is nodes.Compare and nodes.is_none(test.operands[-1]):
         return path_of(test.operands[0]) is not None
+    if crash.origin.bad == "long":  # That a separator is there does not make it the only one.
+        return type(test) is nodes.Name or getattr(test, "ops", ()) in (("in",), ("not in",))
     is_of_item = type(crash.origin.node) is nodes.Subscript
     is_measure = type(test) is nodes.Compare and getattr(test.operands[0], "name", "") == "len"
     if type(test) is nodes.Name or is_measure:

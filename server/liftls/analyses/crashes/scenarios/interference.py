@@ -21,7 +21,7 @@ _READERS = ("get", "keys", "values", "items", "copy", "count", "index")
 
 def is_harmless(ctx: FunctionContext, call: nodes.Call) -> bool:
     """Whether a call neither changes nor checks what it is given."""
-    if call.name in words("reporting-calls") or call.name in ("join", "format"):
+    if call.name in words("reporting-calls") or call.name in ("join", "format", "iter", "next"):
         return True
     name = ctx.called(call)
     return name in words("pure-functions") or name.rpartition(".")[0] in words("pure-functions")

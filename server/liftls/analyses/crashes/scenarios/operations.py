@@ -48,6 +48,10 @@ def fault_of(ctx: FunctionContext, operand: nodes.Expr, bad: Bad) -> Fault | Non
         exception = _on_none(operand, parent)
         is_loop = isinstance(parent, nodes.For | nodes.Loop | nodes.WithItem | nodes.Assign)
         return Fault(operand if is_loop else parent, exception) if exception else None
+    if bad == "long":
+        target = parent.targets[0] if type(parent) is nodes.Assign and parent.value is operand else None
+        is_fixed = type(target) is nodes.Display and nodes.Starred not in map(type, target.items)
+        return Fault(parent, "ValueError") if is_fixed else None
     if bad == "zero":
         return Fault(parent, "ZeroDivisionError") if _divides(ctx, operand, parent) else None
     if bad == "malformed":

@@ -10,10 +10,11 @@ from liftls.semantic.constants import UNKNOWN
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
-# `short` is a list of one item, `large` and `surrogate` are numbers that no character or no encoding has, and
-# `malformed` is text that no parser takes. The last three are a variable, an attribute and a key that are not there.
+# `short` and `long` are lists of one item and of very many. `large` and `surrogate` are numbers that no character
+# or no encoding has, and `malformed` is text that no parser takes. The last three are a variable, an attribute
+# and a key that are not there.
 Bad = Literal[
-    "none", "zero", "empty", "short", "large", "surrogate", "malformed", "unbound", "unset", "absent"
+    "none", "zero", "empty", "short", "long", "large", "surrogate", "malformed", "unbound", "unset", "absent"
 ]
 Source = Literal["parameter", "local", "library", "result", "field", "belief", "client"]
 
@@ -44,6 +45,7 @@ VALUES: dict[Bad, object] = {
     "zero": 0,
     "empty": EMPTY,
     "short": (UNKNOWN,),
+    "long": (UNKNOWN,) * 99,
     "large": 0x110000,
     "surrogate": 0xD800,
     "malformed": _Marker.MALFORMED,
@@ -52,8 +54,9 @@ VALUES: dict[Bad, object] = {
     "absent": _Marker.ABSENT,
 }
 # Those that a call may change, or put an end to.
-MUTABLE: tuple[Bad, ...] = ("empty", "short")
+MUTABLE: tuple[Bad, ...] = ("empty", "short", "long")
 _NUMBERS: dict[object, Bad] = {VALUES[bad]: bad for bad in ("zero", "large", "surrogate")}
+_LISTS: dict[object, Bad] = {VALUES[bad]: bad for bad in MUTABLE}
 _MARKERS: dict[object, Bad] = {value: bad for bad, value in VALUES.items() if type(value) is _Marker}
 
 
@@ -61,7 +64,7 @@ def bad_kind(value: object) -> Bad | None:
     if value is None:
         return "none"
     if isinstance(value, tuple):
-        return "empty" if not value else "short" if value == VALUES["short"] else None
+        return "empty" if not value else _LISTS.get(value)
     return _NUMBERS.get(value) if type(value) in (int, float) else _MARKERS.get(value)
 
 

@@ -1,4 +1,4 @@
-"""An item is taken from a sequence that may be empty or too short.
+"""An item is taken from a sequence that may be empty, or unpacked from one of another length.
 
 The sequence is the result of `split` or `findall` on text from outside, a filtered list, one that only some
 paths add to, or what a function of the project may return empty. The item is taken by a constant index, by
@@ -37,7 +37,7 @@ EVERY_SCOPE = True
 
 
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
-    return reporting.holes(ctx, RULE, ("empty", "short"), "check its length first", _fills)
+    return reporting.holes(ctx, RULE, ("empty", "short", "long"), "check its length first", _fills)
 
 
 def _fills(ctx: FunctionContext, crash: Crash) -> Iterator[Fill]:
@@ -57,11 +57,17 @@ def _fills(ctx: FunctionContext, crash: Crash) -> Iterator[Fill]:
     )
     if is_lazy or getattr(crash.origin.node, "kind", "") == "generator" or crash.exception == "StopIteration":
         return
-    if (needed := _needed(operation)) == 1:
+    needed = _needed(operation)
+    is_exact = type(operation) is nodes.Assign and needed == len(nodes.items_of(operation.targets[0]))
+    if needed == 1 and not is_exact:
         yield from fills.checks(ctx, crash, operand, "not {}", "{} must not be empty")
     elif not ctx.is_taken("len"):
         yield from fills.checks(
-            ctx, crash, operand, f"len({{}}) < {needed}", f"{{}} must have {needed} items"
+            ctx,
+            crash,
+            operand,
+            f"len({{}}) {'!=' if is_exact else '<'} {needed}",
+            f"{{}} must have {needed} items",
         )
 
 

@@ -1,6 +1,7 @@
-"""A call's arguments do not fit the signature of the project's function or class.
+"""A call's arguments do not fit the signature of what it calls.
 
-An argument is missing, is one too many, or has a keyword that no parameter has. A callee is left out if a
+An argument is missing, is one too many, or has a keyword that no parameter has. It covers the project's
+functions and classes, and positional arguments to the standard library's functions. A callee is left out if a
 decorator, a metaclass or an override may take other arguments.
 
 Example:
@@ -40,16 +41,19 @@ EVERY_SCOPE = True
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     taken: set[str] = set()
     for misfit in misfits(ctx) if is_analysed(ctx) else ():
-        callee, call = FunctionContext(ctx.db, misfit.callee), misfit.call
+        call = misfit.call
         takes = listed(param.name for param in misfit.parameters) if misfit.parameters else "no arguments"
-        assert callee.scope.node
+        callee = FunctionContext(ctx.db, misfit.callee) if misfit.callee else ctx
+        header = callee.scope.node.name if misfit.callee and callee.scope.node else call.func
         yield Hole(
             RULE,
             reporting.subject_for(call.name, taken),
             ctx.place(misfit.surplus[0] if misfit.surplus else call),
             f"`{call.name}` {_fault(misfit)}, so the call raises `TypeError`; fit it to the signature.",
             (
-                callee.evidence(callee.scope.node.name, f"`{misfit.callee.name}` takes {takes}", "calls"),
+                callee.evidence(
+                    header, f"`{misfit.callee.name if misfit.callee else call.name}` takes {takes}", "calls"
+                ),
                 ctx.evidence(call, f"{ctx.quote(call)} does not fit that"),
             ),
             tuple(_respelt(misfit)),

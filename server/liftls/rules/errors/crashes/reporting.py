@@ -24,6 +24,7 @@ _STATES: dict[Bad, str] = {
     "zero": "be zero",
     "empty": "be empty",
     "short": "have only one item",
+    "long": "have too many items",
     "large": "be past the last code point",
     "surrogate": "be a surrogate",
     "malformed": "be malformed",
