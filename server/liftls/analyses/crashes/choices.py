@@ -14,7 +14,8 @@ from liftls.analyses.crashes.scenarios import facts
 from liftls.analyses.crashes.scenarios.paths import Gate
 from liftls.analyses.crashes.scenarios.walk import iterated
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.roles import role
+from liftls.semantic.modules import module_name
+from liftls.semantic.roles import is_private_name, role
 from liftls.syntax import nodes
 from liftls.syntax.facts import ScopeKind
 
@@ -144,4 +145,7 @@ def is_callers_choice(ctx: FunctionContext, node: nodes.Expr) -> bool:
 
 
 def is_public(ctx: FunctionContext) -> bool:
-    return ctx.scope.kind is ScopeKind.FUNCTION and not role(ctx.db, ctx.key).is_private
+    """Whether anyone may call a function: no part of its dotted name starts with an underscore."""
+    if ctx.scope.kind is not ScopeKind.FUNCTION or role(ctx.db, ctx.key).is_private:
+        return False
+    return not any(map(is_private_name, module_name(ctx.db, ctx.key.path).split(".")))

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from liftls.analyses.crashes import choices
 from liftls.analyses.crashes.arguments import callee_of
-from liftls.analyses.crashes.origins.library import library_origins
+from liftls.analyses.crashes.origins.library import awaited, library_origins
 from liftls.analyses.crashes.origins.local import literal_origins
 from liftls.analyses.crashes.origins.parameters import is_optional
 from liftls.analyses.crashes.scenarios import facts
@@ -70,16 +70,11 @@ def result_origin(
     receiver = [call.func.value] if type(call.func) is nodes.Attribute else []
     note = "always gives None" if ways[0].is_always else "may give None" if bad == "none" else "may be empty"
     is_weak, inputs = all(way.is_weak for way in ways), (*receiver, *(arg.value for arg in call.args))
-    return Origin(bad, "result", _whole(ctx, call), note, is_weak=is_weak, inputs=inputs, home=asked.key)
-
-
-def _whole(ctx: FunctionContext, call: nodes.Call) -> nodes.Expr:
-    parent = ctx.scope.parents.get(call)
-    return parent if type(parent) is nodes.Await else call
+    return Origin(bad, "result", awaited(ctx, call), note, is_weak=is_weak, inputs=inputs, home=asked.key)
 
 
 def _asked(ctx: FunctionContext, call: nodes.Call, reach: Reach, bad: Bad) -> Asked | None:
-    whole = _whole(ctx, call)
+    whole = awaited(ctx, call)
     if (
         not reach.of_node(whole, bad)
         or not (callee := callee_of(ctx, call))

@@ -135,7 +135,11 @@ def _rejectable(ls: Server, ref: Ref) -> tuple[Document, str]:
         return listing.analysed(ls, ref.uri)[0], ref.id
     document, analysis, hole = hole_of(ls, ref)
     if hole.rule.is_outside_spec:
-        raise LiftlsError(f"`{hole.identifier}` comes from the project's session; change the plan there.")
+        is_planned = hole.rule.phase == "quality"
+        advice = (
+            "change the plan in the project's session" if is_planned else "silence it with an ignore comment"
+        )
+        raise LiftlsError(f"`{hole.identifier}` is no part of a function's spec; {advice}.")
     if not is_in_session(document, analysis, hole):
         raise LiftlsError(
             f"`{hole.identifier}` is not in a function of a saved file; silence it with an ignore comment."

@@ -46,7 +46,7 @@ def hinted(ctx: FunctionContext, node: nodes.Expr | None, follows: bool = True) 
         case nodes.Call(func=nodes.Attribute(value=holder, name=name)) if name in _OF_TEXT:
             return _OF_TEXT[name] if hinted(ctx, holder, follows) == "str" else None
         case nodes.BinOp(op="+"):
-            return hinted(ctx, node.right, follows) if type(node.right) is nodes.Str else None
+            return hinted(ctx, node.left, follows) if type(node.right) is nodes.Str else None
     return None
 
 

@@ -142,9 +142,11 @@ def _is_final(ctx: FunctionContext, misfit: Misfit) -> bool:
         return not named and all(
             len(symbols.bases_of(ctx.db, sub)) == 1 for sub in (own, *classes.subclasses(ctx.db, own))
         )
-    is_metaclass = Ref("builtins.type") in symbols.mro_wide(ctx.db, cls)
+    # A metaclass's methods are bound otherwise, and an interface only describes the class that will run.
+    foreign = (base.name for base in symbols.mro_wide(ctx.db, cls) if not base.path)
+    is_apart = any(name.endswith(("builtins.type", ".Protocol", "Interface")) for name in foreign)
     is_explicit = name == "__init__"
-    return not is_metaclass and (is_explicit or len(classes.overrides(ctx.db, cls, name)) == 1)
+    return not is_apart and (is_explicit or len(classes.overrides(ctx.db, cls, name)) == 1)
 
 
 @Query

@@ -51,7 +51,7 @@ def _in_try(ctx: FunctionContext, attempt: nodes.Try) -> Iterator[Miss]:
         left = tuple(name for name in model.exceptions if not is_caught(ctx, call, exception_ref(name)))
         left = tuple(name for name in left if name not in stated)
         handled = [name for name in model.exceptions[:2] if name in named]
-        if model.is_family and left and handled and _is_for(call, parts):
+        if model.is_family and left and handled and _is_for(ctx, call, parts):
             yield Miss(named[handled[0]], call, left, True)
         elif left and set(named) <= set(model.lookalikes):
             yield Miss(attempt.handlers[0], call, left[:1], False)
@@ -69,14 +69,14 @@ def _model(ctx: FunctionContext, call: nodes.Call) -> Raises | None:
     return None if is_lenient(call) or (call.name == "next" and len(call.args) > 1) else model
 
 
-def _is_for(call: nodes.Call, parts: list[nodes.Node]) -> bool:
+def _is_for(ctx: FunctionContext, call: nodes.Call, parts: list[nodes.Node]) -> bool:
     """Whether a handler is there for this call, and its text may be anything."""
     others = [part for part in parts if part is not call and isinstance(part, nodes.Call | nodes.Subscript)]
-    if call.name == "chr":
+    if call.name == "chr" and "len" not in ctx.scope.uses:
         return any(getattr(part, "name", "") == "int" for part in others) and nodes.Slice not in map(
             type, parts
         )
-    return all(getattr(part, "name", "") in words("infallible") for part in others)
+    return call.name != "chr" and all(getattr(part, "name", "") in words("infallible") for part in others)
 
 
 def _all_raised(
@@ -130,6 +130,11 @@ def _may_catch(ctx: FunctionContext, cls: Ref, raised: dict[nodes.Node, tuple[st
     if name in words("type-errors"):
         given = [operation.argument(0) if type(operation) is nodes.Call else None for operation in raised]
         return not all(node and hinted(ctx, node) == "str" and is_surely(ctx, node, "str") for node in given)
+    # A method may be another class's, which raises what its own library defines.
+    if not cls.name.startswith("builtins.") and not all(
+        type(part) is nodes.Call and ctx.called(part) for part in raised
+    ):
+        return True
     if Ref("builtins.Exception") not in bases or name in (
         "OverflowError",
         "MemoryError",

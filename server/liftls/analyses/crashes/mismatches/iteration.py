@@ -35,6 +35,8 @@ def changes(ctx: FunctionContext) -> Iterator[Change]:
             or ctx.scope.source.count(path.rpartition(".")[2], loop.header_end, loop.end) == 0
         ):
             continue
+        if ctx.receiver and path == ctx.receiver.name:  # Its own `keys` may give a list.
+            continue
         inner = (
             node for statement in loop.body for node in nodes.walk(statement) if isinstance(node, nodes.Stmt)
         )

@@ -45,8 +45,8 @@ class _Written(NamedTuple):
 
     bad: Bad | None = None
     is_given: bool = False
-    # Whether it only counts up, or puts it back to a bad value.
-    is_counted: bool = False
+    # The bad values that it puts it back to. None stands for any other value, but for counting up.
+    resets: frozenset[Bad | None] = frozenset([None])
     is_weak: bool = False
 
 
@@ -165,7 +165,9 @@ def start_of(db: Database, attribute: tuple[Ref, str]) -> Start | None:
     if is_inherited or (constructor and any(member.how == "assignment" for member in found)):
         start = start._replace(has_life_cycle=True)
     later = [_writes(db, key).get(name, _Written()) for key in writers if key != start.home]
-    is_settled = all(written.is_counted for written in later) and not (later and start.bad == "unset")
+    is_settled = all(written.resets <= {start.bad} for written in later) and not (
+        later and start.bad == "unset"
+    )
     is_optional_for_good = not is_settled and _is_allowed_to_stay(db, start, name, writers)
     return start._replace(has_life_cycle=start.has_life_cycle or not (is_settled or is_optional_for_good))
 
@@ -247,8 +249,8 @@ def _writes(db: Database, key: Key) -> dict[str, _Written]:
     for path, bindings in scope.bindings.items():
         if not path.startswith(prefix):
             continue
-        is_counted = all(type(node) is nodes.AugAssign or literal_kind(value) for node, value in bindings)
-        written = _Written(is_counted=is_counted)
+        kinds = (literal_kind(value) for node, value in bindings if type(node) is not nodes.AugAssign)
+        written = _Written(resets=frozenset(kinds))
         (statement, value), *others = bindings
         if is_constructor and not any(node in scope.body for node, _ in bindings):
             partial.append(path)

@@ -34,13 +34,11 @@ def library_origins(
     if call.name == "int" and "large" in tried:
         yield from _parsed_numbers(ctx, call, reach)
     models = [model for model in _models(ctx, call) if _applies(ctx, call, model)]
+    whole = awaited(ctx, call)
     for model in models:
-        if (
-            model.gives in tried
-            and reach.of_node(call, model.gives)
-            and (origin := _modelled(ctx, call, model))
-        ):
-            yield origin
+        is_used = model.gives in tried and reach.of_node(whole, model.gives)
+        if is_used and (origin := _modelled(ctx, call, model)):
+            yield replace(origin, node=whole)
             if origin.bad == "short" and len(call.args) == 1 and reach.of_node(call, "long"):
                 yield replace(
                     origin, bad="long", note="has more items if the text has the separator more often"
@@ -54,6 +52,12 @@ def library_origins(
         and (origin := _declared(ctx, call, reach))
     ):
         yield origin
+
+
+def awaited(ctx: FunctionContext, call: nodes.Call) -> nodes.Expr:
+    """A call, with its `await` if it has one."""
+    parent = ctx.scope.parents.get(call)
+    return parent if type(parent) is nodes.Await else call
 
 
 def argument_origins(ctx: FunctionContext, reach: Reach) -> Iterator[Origin]:
@@ -136,6 +140,8 @@ def _modelled(ctx: FunctionContext, call: nodes.Call, model: Result) -> Origin |
 def _may_lack_key(ctx: FunctionContext, call: nodes.Call) -> bool:
     """Whether `get` is a mapping's, and not that of a queue, a client or a manager of rows."""
     key = call.args[0].value
+    if type(ctx.scope.parents.get(call)) is nodes.Await:
+        return False
     if any(arg.keyword not in (None, "default", "type") for arg in call.args):
         return False
     assert isinstance(call.func, nodes.Attribute)
@@ -171,6 +177,8 @@ def value_behind(ctx: FunctionContext, node: nodes.Expr) -> nodes.Expr | None:
 
 def _pattern_of(ctx: FunctionContext, call: nodes.Call, model: Result) -> str | None:
     written = call.argument(0) if model.subject else getattr(call.func, "value", None)
+    defaults = {param.name: param.default for param in ctx.params}
+    written = defaults.get(nodes.dotted(written) or "") or written
     node = written and value_behind(ctx, written)
     if type(node) is nodes.Call and node.name == "compile":
         node = node.argument(0)
@@ -218,8 +226,8 @@ def _parsed_numbers(ctx: FunctionContext, call: nodes.Call, reach: Reach) -> Ite
     text = call.argument(0)
     if text is None or type(text) is nodes.BinOp:
         return
-    source = value_behind(ctx, text) if nodes.dotted(text) in ctx.scope.bindings else None
-    parts = [part for root in (text, source) if root for part in nodes.walk(root)]
+    sources = (value_behind(ctx, name) for name in nodes.free_names(text) if name.id in ctx.scope.bindings)
+    parts = [part for root in (text, *sources) if root for part in nodes.walk(root)]
     is_cut = any(
         getattr(part, "upper", None) or getattr(part, "name", "") in ("group", "groups", "read")
         for part in parts

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from liftls.analyses.crashes.origins.local import literal_kind
+from liftls.analyses.crashes.ranking.inputs import is_outside
 from liftls.analyses.crashes.scenarios.carriers import Carriers, path_of
 from liftls.analyses.crashes.scenarios.facts import constant_of
 from liftls.analyses.crashes.scenarios.operations import fault_of
@@ -22,18 +24,19 @@ from liftls.syntax.facts import Key
 _TESTS = (nodes.If, nodes.While, nodes.IfExp, nodes.BoolOp, nodes.Assert, nodes.Compare, nodes.UnaryOp)
 
 
-def may_be_passed(ctx: FunctionContext, name: str, bad: Bad) -> bool:
-    """Whether some call of a private function does not rule a value out for one of its parameters."""
-    sites = [
-        (FunctionContext(ctx.db, caller), site) for caller, site in calls_to(ctx.db, ctx.key, is_near=True)
-    ]
+def may_be_passed(ctx: FunctionContext, param: nodes.Param, bad: Bad, if_uncalled: bool) -> bool:
+    """Whether some call in the project does not rule a value out for one of a function's parameters."""
+    sites = list(calls_to(ctx.db, ctx.key, is_near=True))
     direct = [(caller, site) for caller, site in sites if not site.via & Via.CALLBACK]
     if not direct:
-        return bad == "none" or not (sites or ctx.definition.enclosing)
-    return not all(
-        (given := passed(ctx.db, site).get(name)) and _rules_out(caller, site.node, given, bad)
-        for caller, site in direct
-    )
+        return bad == "none" or (if_uncalled and not (sites or ctx.definition.enclosing))
+    for caller, site in direct:
+        given = passed(ctx.db, site).get(param.name)
+        if given and not _rules_out(FunctionContext(ctx.db, caller), site.node, given, bad):
+            return True
+        if not given and literal_kind(param.default) == bad:
+            return True
+    return False
 
 
 def _rules_out(ctx: FunctionContext, call: nodes.Node, given: nodes.Expr, bad: Bad) -> bool:
@@ -44,10 +47,10 @@ def _rules_out(ctx: FunctionContext, call: nodes.Node, given: nodes.Expr, bad: B
         names & nodes.names_in(test) for test, _ in path_conditions(ctx, call)
     ):
         return True
+    if bad != "none":  # What the project's own code has made is most likely fit for the call.
+        return not is_outside(ctx, given)
     # Most values are never None. One that may be is reported where it is passed.
-    return bad == "none" and not any(
-        nodes.is_none(param.default) for param in ctx.params if param.name in names
-    )
+    return not any(nodes.is_none(param.default) for param in ctx.params if param.name in names)
 
 
 @Stored

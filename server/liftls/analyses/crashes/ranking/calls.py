@@ -5,20 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from liftls.analyses.crashes import choices
 from liftls.analyses.crashes.ranking import callers
 from liftls.analyses.crashes.ranking.guards import guarding_tests, paths_in, related
+from liftls.analyses.crashes.ranking.inputs import is_outside
 from liftls.analyses.crashes.scenarios.carriers import looked_up, path_of
 from liftls.analyses.crashes.scenarios.expressions import Crash
 from liftls.analyses.crashes.scenarios.facts import spelled
-from liftls.analyses.crashes.scenarios.interference import is_harmless
-from liftls.analyses.crashes.scenarios.walk import iterated
 from liftls.flow.use_def import reaching
 from liftls.models.library import words
 from liftls.semantic import classes
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import keys, text_of
 from liftls.semantic.roles import role
+from liftls.semantic.stdlib import is_standard
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import ScopeKind
@@ -43,13 +42,29 @@ def of_library(ctx: FunctionContext, crash: Crash) -> bool | None:
         # A part of the text that is there does not make a pattern match.
         is_checked = not all(type(test) is nodes.Compare and test.ops == ("in",) for test in tests)
         return not is_checked and not _has_matched(ctx, crash)
-    if getattr(node, "name", "") == "fetchone":
+    if getattr(node.value if type(node) is nodes.Await else node, "name", "") == "fetchone":
         return not guarding_tests(crash, node.end) and _may_find_no_row(ctx)
     if tests or guarding_tests(crash, 0 if origin.is_at_entry else node.end):
         return False
     if origin.bad in ("short", "long", "empty", "zero"):
         return any(is_outside(ctx, given, type(node) is nodes.Subscript) for given in origin.inputs)
-    return not (entry and (_is_habit(ctx, entry) or _is_supplied(ctx, entry)))
+    return not entry or (
+        _is_open_to_callers(ctx, crash) and not (_is_habit(ctx, entry) or _is_supplied(ctx, entry))
+    )
+
+
+def _is_open_to_callers(ctx: FunctionContext, crash: Crash) -> bool:
+    """Whether a mapping, or the key that is looked up in it, may be any that someone chooses."""
+    holder, key, *_ = crash.origin.inputs
+    if type(key) is not nodes.Str:
+        return is_outside(ctx, key)
+    if nodes.names_in(holder).isdisjoint(param.name for param in ctx.params):
+        return True
+    kind = role(ctx.db, ctx.key)
+    is_hook = (kind.overrides or kind.may_override_elsewhere) and ctx.function.name.id != "__init__"
+    return (
+        is_outside(ctx, holder, True) if "request" in ctx.text(holder) else not (is_hook or kind.is_private)
+    )
 
 
 def _is_supplied(ctx: FunctionContext, entry: str) -> bool:
@@ -80,7 +95,11 @@ def _has_matched(ctx: FunctionContext, crash: Crash) -> bool:
     is_hook = ctx.scope.kind is ScopeKind.FUNCTION and role(ctx.db, ctx.key).overrides
     given = [value for text in texts if type(text) is nodes.Name for _, value in reaching(ctx, text) if value]
     parts = (part for root in (*texts, *given) for part in nodes.walk(root))
-    return bool(has_position or is_hook) or any(
+    is_made = any(
+        type(value) is nodes.Call and is_standard(ctx.called(value)) and not is_outside(ctx, value, True)
+        for value in (*texts, *given)
+    )
+    return bool(has_position or is_hook or is_made) or any(
         getattr(part, "name", "") in words("match-methods") for part in parts
     )
 
@@ -107,50 +126,6 @@ def _is_present(ctx: FunctionContext, crash: Crash, entry: str, tests: list[node
     holder, _, key = entry[:-1].rpartition("[")
     loops = (gate.node for gate in crash.guards if isinstance(gate.node, nodes.For | nodes.Loop))
     return any(key in nodes.names_in(loop.target) and holder in paths_in(loop.iter) for loop in loops)
-
-
-def is_outside(
-    ctx: FunctionContext,
-    node: nodes.Expr,
-    takes_private: bool = False,
-    seen: frozenset[nodes.Node] = frozenset(),
-) -> bool:
-    """Whether a value is a public function's argument, or is read from outside the program."""
-    if type(node) is nodes.Call:
-        name = ctx.called(node)
-        if node.name in words("outside-readers") or name.startswith(("os.environ.", "os.getenv")):
-            return True
-        is_method = type(node.func) is nodes.Attribute and not name.startswith(("re.", "shlex."))
-        inner = getattr(node.func, "value", None) if is_method else node.argument(0)
-        is_kept = node.name in words("pure-methods") or is_harmless(ctx, node)
-        return inner is not None and is_kept and is_outside(ctx, inner, takes_private, seen)
-    if isinstance(node, nodes.Subscript | nodes.Await):
-        return is_outside(ctx, node.value, takes_private, seen)
-    if type(node) is nodes.Attribute or (type(node) is nodes.Name and node.id not in ctx.scope.bindings):
-        is_request = (
-            type(node) is nodes.Attribute
-            and node.name in words("request-data")
-            and "request" in ctx.text(node.value)
-        )
-        return is_request or ctx.library_name(node) in ("os", "glob", "sys.argv", "sys.stdin", "os.environ")
-    if type(node) is not nodes.Name or node in seen:
-        return False
-    for binder, value in reaching(ctx, node):
-        given = (
-            iterated(binder.iter)
-            if isinstance(binder, nodes.For | nodes.Loop)
-            else value or getattr(binder, "value", None)
-        )
-        is_argument = (
-            type(binder) is nodes.Param
-            and binder is not ctx.receiver
-            and type(binder.default) is not nodes.Call
-        )
-        if is_argument and (takes_private or choices.is_public(ctx)):
-            return True
-        if given and is_outside(ctx, given, takes_private, seen | {node}):
-            return True
-    return False
 
 
 def of_result(ctx: FunctionContext, crash: Crash) -> bool | None:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 from liftls.analyses.crashes.scenarios.carriers import is_below, path_of
 from liftls.analyses.crashes.scenarios.expressions import Crash
 from liftls.analyses.crashes.scenarios.interference import is_harmless
 from liftls.analyses.crashes.scenarios.paths import Gate
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
+
+_CHECKING = re.compile(r"_*(?:assert|ensure|require|validate)")
 
 
 def guards(crash: Crash, since: int = 0) -> list[Gate]:
@@ -38,8 +42,11 @@ def related(ctx: FunctionContext, crash: Crash) -> list[nodes.Expr]:
     return [
         test
         for test in (*(test for test in tests if not nodes.contains(origin, test)), *stated)
-        if not _is_shallow(test, crash)
-        and any(a == b or is_below(a, b) for a in paths_in(test) for b in wanted)
+        if (crash.origin.source == "result" and type(test) is nodes.Call and _CHECKING.match(test.name))
+        or (
+            not _is_shallow(test, crash)
+            and any(a == b or is_below(a, b) for a in paths_in(test) for b in wanted)
+        )
     ]
 
 
@@ -52,7 +59,7 @@ def _is_shallow(test: nodes.Expr, crash: Crash) -> bool:
     is_of_item = type(crash.origin.node) is nodes.Subscript
     is_measure = type(test) is nodes.Compare and getattr(test.operands[0], "name", "") == "len"
     if type(test) is nodes.Name or is_measure:
-        return (crash.origin.bad != "empty" or is_of_item) and crash.origin.source == "library"
+        return (crash.origin.bad in ("none", "short") or is_of_item) and crash.origin.source == "library"
     return False
 
 
@@ -63,6 +70,8 @@ def paths_in(node: nodes.Node) -> list[str]:
             *node.args,
             *([node.func.value] if type(node.func) is nodes.Attribute else []),
         ]
+    elif type(node) is nodes.Str and node.value and len(node.value) > 2:  # A key names what it leads to.
+        return [repr(node.value)]
     elif path := path_of(node):
         return [path]
     else:

@@ -11,6 +11,7 @@ from liftls.analyses.crashes.scenarios.expressions import Crash
 from liftls.analyses.crashes.scenarios.operations import is_number
 from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.modules import module_name
 from liftls.semantic.roles import role
 from liftls.syntax import nodes
 
@@ -40,7 +41,14 @@ def of_parameter(ctx: FunctionContext, crash: Crash) -> bool | None:
     # A framework calls an override, or a function that is only handed to it, with what its protocol promises.
     if bad != "none" and kind.overrides and ctx.function.name.id != "__init__":
         return False
-    return not kind.is_private or callers.may_be_passed(ctx, param.name, bad)
+    if crash.callee and guarding_tests(crash) and bad == "none":
+        return False
+    # Deep in a package, a function with no docstring is there for the package's own code.
+    is_inner = bad != "none" and not ctx.scope.docstring and "." in module_name(ctx.db, ctx.key.path)
+    is_public = choices.is_public(ctx)
+    return (is_public and not is_inner) or callers.may_be_passed(
+        ctx, param, bad, is_public or not ctx.receiver
+    )
 
 
 def _is_decided(ctx: FunctionContext, crash: Crash) -> bool:
@@ -63,6 +71,8 @@ def _is_tested(ctx: FunctionContext, name: str) -> bool:
 def _is_of_its_kind(ctx: FunctionContext, param: nodes.Param, crash: Crash) -> bool:
     """Whether a parameter with no annotation is a number where it divides, or a sequence where it is indexed."""
     operation = crash.operation
+    if crash.exception == "StopIteration" and type(crash.operand) is nodes.Name:
+        return False
     if param.annotation or param.stars or crash.origin.bad == "none":
         return type(operation) is not nodes.Assign
     if crash.bad == "zero" and getattr(operation, "op", "") == "/" and type(crash.operand) is nodes.Name:

@@ -10,7 +10,7 @@ from liftls.analyses.crashes.scenarios.interference import callee_text, can_rais
 from liftls.analyses.crashes.scenarios.operations import models_of
 from liftls.analyses.crashes.scenarios.paths import Gate
 from liftls.analyses.crashes.scenarios.values import MUTABLE
-from liftls.flow.conditions import path_conditions
+from liftls.flow.conditions import BranchCondition, path_conditions
 from liftls.models.failures import failures
 from liftls.semantic import classes
 from liftls.semantic.context import FunctionContext
@@ -28,13 +28,17 @@ def of_variable(ctx: FunctionContext, crash: Crash) -> bool:
     ]
     since = min(node.start for node in (*remedies, *loops))
     chosen = crash.path.gates - crash.guards
-    later = [
-        gate for gate in guards(crash, since) if not all(_leads_to(ctx, gate, node) for node in remedies)
-    ]
+    own = set(path_conditions(ctx, crash.operand))
+    shared = own.intersection(*(path_conditions(ctx, node) for node in remedies))
+    later = [gate for gate in guards(crash, since) if not _leads_to(gate, shared, remedies)]
     # An earlier round may always come first, as an opening bracket does.
     if later and (loops or not _are_independent(ctx, later, chosen, remedies)):
         return False
-    if _is_settled_by_property(ctx, crash, chosen) or _is_passed_on(ctx, crash, remedies):
+    if (
+        _is_bounded(ctx, crash, chosen)
+        or _is_settled_by_property(ctx, crash, chosen)
+        or _is_passed_on(ctx, crash, remedies)
+    ):
         return False
     return not _is_raised_later(ctx, crash, remedies) and choices.are_open(ctx, chosen)
 
@@ -67,11 +71,29 @@ def _is_leftover(ctx: FunctionContext, crash: Crash, remedies: list[nodes.Node])
     )
 
 
-def _leads_to(ctx: FunctionContext, gate: Gate, remedy: nodes.Node) -> bool:
-    """Whether a gate on the way to the operation is on the way to a remedy too."""
+def _leads_to(gate: Gate, shared: set[BranchCondition], remedies: list[nodes.Node]) -> bool:
+    """Whether a gate on the way to the operation is on the way to each remedy too."""
     if not isinstance(gate.node, nodes.Expr):
-        return nodes.contains(gate.node, remedy)
-    return any(nodes.contains(test, gate.node) for test, _ in path_conditions(ctx, remedy))
+        return all(nodes.contains(gate.node, remedy) for remedy in remedies)
+    return any(nodes.contains(test, gate.node) for test, _ in shared)
+
+
+def _is_bounded(ctx: FunctionContext, crash: Crash, chosen: frozenset[Gate]) -> bool:
+    """Whether a choice is on a variable that a loop keeps up, as a running maximum, or that a range test bounds."""
+    scope = ctx.scope
+    for gate in chosen:
+        loops = scope.loops_around(gate.node) if type(gate.node) is nodes.Compare else []
+        statement = scope.statement_of(gate.node)
+        if (
+            loops
+            and type(statement) is nodes.If
+            and not _names_of(gate).isdisjoint(
+                _changed_in(ctx, statement, 0) - {getattr(ctx.receiver, "name", "")}
+            )
+        ):
+            return True
+    ranges = (gate for gate in crash.guards if len(getattr(gate.node, "ops", ())) > 1)
+    return any(_names_of(bound) & _names_of(gate) for bound in ranges for gate in chosen)
 
 
 def _are_independent(
@@ -158,7 +180,7 @@ def _is_passed_on(ctx: FunctionContext, crash: Crash, remedies: list[nodes.Node]
         return True
     handlers = (gate.node for gate in crash.path.gates if type(gate.node) is nodes.ExceptHandler)
     return any(
-        "raise" in callee_text(ctx, call)
+        isinstance(ctx.scope.parents[call], nodes.Stmt) and "raise" in callee_text(ctx, call)
         for handler in handlers
         for call in ctx.scope.calls
         if nodes.contains(handler, call)

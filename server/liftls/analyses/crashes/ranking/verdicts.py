@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from liftls.analyses.crashes import choices
 from liftls.analyses.crashes.ranking import callers, calls, parameters, variables
-from liftls.analyses.crashes.ranking.guards import guarding_tests
+from liftls.analyses.crashes.ranking.guards import guarding_tests, guards
 from liftls.analyses.crashes.scenarios.carriers import path_of, root_name
 from liftls.analyses.crashes.scenarios.expressions import Crash
 from liftls.analyses.crashes.scenarios.values import Source
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import text_of
+from liftls.source.lines import line_end
 from liftls.syntax import nodes
 
 _SCHEMA = 3
@@ -21,6 +22,9 @@ def is_likely(ctx: FunctionContext, crash: Crash) -> bool | None:
     """None if it is not worth reporting in any profile."""
     origin = crash.origin
     is_doubted = origin.is_weak or (crash.path.is_doubted and origin.source != "parameter")
+    # Whoever has told a type checker to pass over the line has thought about it.
+    line = ctx.scope.source[crash.operand.end : line_end(ctx.scope.source, crash.operand.end)]
+    is_doubted |= "type: ignore" in line and origin.source != "parameter"
     # The other operand's class may take None.
     is_overloadable = (
         type(crash.operation) is nodes.AugAssign
@@ -62,17 +66,16 @@ def _of_belief(ctx: FunctionContext, crash: Crash) -> bool | None:
     if crash.path.raised or not choices.are_open(ctx, chosen):
         return False
     tests = guarding_tests(crash, since)
-    if origin.outcome is not None or origin.home:
+    if origin.home:
         return not tests
-    # The belief may hold only where it is stated, as for one kind of message.
-    own = [
-        outer
-        for outer in ctx.scope.ancestors(ctx.scope.statement_of(origin.node))
-        if isinstance(outer, nodes.If | nodes.MatchCase)
-    ]
-    is_general = all(nodes.contains(outer, crash.operand) for outer in own)
+    statement = ctx.scope.statement_of(origin.node)
+    if origin.outcome is not None:
+        is_whole = all(
+            getattr(outer, "op", "or") in ("or", "not") for outer in ctx.scope.ancestors(origin.node)
+        )
+        return is_whole and crash.operand.start >= since and not guards(crash, since)
     if origin.bad == "none":
-        return is_general and not any(_is_about_arguments(ctx, test) for test in tests)
+        return _is_general(ctx, crash, statement, tests)
     holder = (origin.path or "").rpartition("[")[0]
     read = {path for node in ctx.scope.nodes if type(node) is nodes.Subscript and (path := path_of(node))}
     # Whoever reads many keys of a mapping outright knows what is in it. A field may change between two places.
@@ -85,6 +88,24 @@ def _of_belief(ctx: FunctionContext, crash: Crash) -> bool | None:
         root_name(holder) in nodes.names_in(test) or _is_about_arguments(ctx, test) for test in tests
     )
     return not (is_known or is_earlier or is_tied or (tests and not is_constant))
+
+
+def _is_general(ctx: FunctionContext, crash: Crash, statement: nodes.Stmt, tests: list[nodes.Expr]) -> bool:
+    """Whether a test of a parameter for None speaks for the whole function, and not for one kind of call."""
+    branches = (
+        outer for outer in ctx.scope.ancestors(statement) if isinstance(outer, nodes.If | nodes.MatchCase)
+    )
+    if not all(nodes.contains(outer, crash.operand) for outer in branches):
+        return False
+    # After a use that every call makes, a test that only protects more uses is just needless.
+    is_protective = getattr(crash.origin.node, "ops", ("is not",))[0] in ("is not", "!=") and not getattr(
+        statement, "orelse", ()
+    )
+    if is_protective and not tests and crash.operand.start < statement.start:
+        return False
+    return not (tests and type(statement) is nodes.Assign) and not any(
+        _is_about_arguments(ctx, test) for test in tests
+    )
 
 
 def _is_about_arguments(ctx: FunctionContext, test: nodes.Expr) -> bool:

@@ -261,7 +261,10 @@ class ExpressionWalk(Flow[State]):
         fact: Fact | None = None,
         target: nodes.Expr | None = None,
     ) -> State:
-        def learnt(path: Path) -> Path:
+        # In a scenario, what is computed is taken not to be None. If it may be, that is a scenario of its own.
+        is_computed = isinstance(value, nodes.Call | nodes.BinOp | nodes.Await | nodes.Str)
+
+        def learnt(path: Path, fact: Fact | None) -> Path:
             kept = facts.without(path.facts, name) if path.facts else path.facts
             return (
                 path
@@ -276,8 +279,9 @@ class ExpressionWalk(Flow[State]):
                 for held in path.known
                 if type(held) is str and name in held and facts.mentions(held, name)
             ]
+            shown = Fact(name, "in", (None,), False) if is_computed and given is FREE and not fact else fact
             if given is FREE and not outdated:
-                return learnt(path)
+                return learnt(path, shown)
             known: dict[Holder, object] = {
                 held: old for held, old in path.known.items() if held not in outdated
             }
@@ -287,9 +291,9 @@ class ExpressionWalk(Flow[State]):
                 self._track(name)
                 is_step = bad_kind(given) and target and target not in path.trail
                 path = path._replace(trail=(*path.trail, target)) if target and is_step else path
-            return learnt(path.knowing(known))
+            return learnt(path.knowing(known), shown)
 
-        return state.changing(stored, learnt(state.base))
+        return state.changing(stored, learnt(state.base, fact))
 
     def fact_of(self, test: nodes.Expr) -> Fact:
         if test not in self._facts:
