@@ -18,7 +18,7 @@ from liftls.semantic.inputs import headings, keys_in, text_of
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 
-_KEY_TEST = re.compile(r"""["'] +(?:not +)?in +\w""")
+_KEY_TEST = re.compile(r"""(?:\bif|\band|\bor|\breturn) +(?:not +)?["']?\w+["']? +(?:not +)?in +\w""")
 
 
 def belief_origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> Iterator[Origin]:
@@ -80,11 +80,13 @@ def shared_beliefs(ctx: FunctionContext, carriers: Carriers) -> Iterator[Origin]
         if (home := tested.get(spelling)) and home != ctx.key:
             use = next((use for use in carriers.occurrences(path) if is_read(ctx.scope, use)), None)
             note = f"is tested for with `in` in `{home.name}`"
-            yield from [Origin("absent", "belief", use, note, path, trigger, home=home)] if use else ()
+            # To read what a caller names is meant to raise `KeyError`. To remove it is meant to leave it absent.
+            if use and (path.endswith("']") or type(ctx.scope.parents[use]) is nodes.Delete):
+                yield Origin("absent", "belief", use, note, path, trigger, home=home)
 
 
 def _entries(ctx: FunctionContext, carriers: Carriers) -> Iterator[tuple[str, nodes.Node | None, str]]:
-    """Each entry with a constant key in a field or in a method's result, and its spelling in terms of `self`."""
+    """Each entry of a field or of a method's result, and a spelling of it that other methods share."""
     assert ctx.receiver
     own = ctx.receiver.name
     for name, ((binder, value), *others) in ctx.scope.bindings.items():
@@ -96,8 +98,10 @@ def _entries(ctx: FunctionContext, carriers: Carriers) -> Iterator[tuple[str, no
         if name == own or (is_result and not others and "." not in name):
             holder = own if name == own else f"{nodes.dotted(getattr(value, 'func', None))}()"
             for path in carriers.under(name):
-                if path.endswith("']") and path.count("[") == 1:
-                    yield path, None if name == own else binder, holder + path[len(name) :]
+                field, _, key = path[len(name) :].partition("[")
+                is_given = name == own and any(f"{param.name}]" == key for param in ctx.params)
+                if is_given or (key.endswith("']") and "[" not in key):
+                    yield path, None if name == own else binder, f"{holder}{field}[{']' if is_given else key}"
 
 
 @Query

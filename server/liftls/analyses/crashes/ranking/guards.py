@@ -56,6 +56,13 @@ def _is_shallow(test: nodes.Expr, crash: Crash) -> bool:
         return path_of(test.operands[0]) is not None
     if crash.origin.bad == "long":  # That a separator is there does not make it the only one.
         return type(test) is nodes.Name or getattr(test, "ops", ()) in (("in",), ("not in",))
+    if crash.origin.bad in (
+        "large",
+        "surrogate",
+    ):  # Only the length of a text, or a pattern, bounds its number.
+        return not any(
+            getattr(part, "name", "") in ("len", "match", "fullmatch") for part in nodes.walk(test)
+        )
     is_of_item = type(crash.origin.node) is nodes.Subscript
     is_measure = type(test) is nodes.Compare and getattr(test.operands[0], "name", "") == "len"
     if type(test) is nodes.Name or is_measure:

@@ -67,7 +67,7 @@ def _of_belief(ctx: FunctionContext, crash: Crash) -> bool | None:
         return False
     tests = guarding_tests(crash, since)
     if origin.home:
-        return not tests
+        return not tests and ((origin.path or "").endswith("']") or choices.is_public(ctx))
     statement = ctx.scope.statement_of(origin.node)
     if origin.outcome is not None:
         is_whole = all(
