@@ -134,7 +134,7 @@ class Replace:
 
 @by_value
 class Insert:
-    """Put lines ahead of a statement, or after it. A tab that starts one stands for a level of indentation."""
+    """Put lines ahead of a statement, or after it. A leading tab stands for a level of indentation."""
 
     statement: nodes.Stmt
     lines: tuple[str, ...]

@@ -1,7 +1,8 @@
 """The rules, one to a file, and the detection of a definition's holes.
 
-A rule is a module in one of the phase packages, or in a package within it. It has a `RULE`, a `detect(ctx)` that yields
-holes, and a docstring that is its manual page. It sees only functions unless it sets `EVERY_SCOPE`.
+A rule is a module in one of the phase packages, or in a package within it. It has a `RULE`, a `detect(ctx)`
+that yields holes, and a docstring that is its manual page. It sees only functions unless it sets
+`EVERY_SCOPE`.
 """
 
 from __future__ import annotations

@@ -46,7 +46,7 @@ _LONGEST = 10_000
 
 
 def evaluate(node: nodes.Expr, lookup: Lookup = lambda node: UNKNOWN) -> object:
-    """The value of `node`, or `UNKNOWN`. `lookup` values names and all else it can; displays become tuples."""
+    """The value of `node`, or `UNKNOWN`. `lookup` values what this cannot; displays become tuples."""
     try:
         return _evaluate(node, lookup)
     except (ArithmeticError, TypeError, ValueError):

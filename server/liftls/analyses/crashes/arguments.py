@@ -7,7 +7,7 @@ from collections.abc import Callable
 from liftls.analyses.crashes import preconditions
 from liftls.analyses.crashes.origins.parameters import admits_none
 from liftls.analyses.crashes.scenarios.carriers import Carriers
-from liftls.analyses.crashes.scenarios.expressions import Crash, Outcome, Passed
+from liftls.analyses.crashes.scenarios.crash import Crash, Outcome, Passed
 from liftls.analyses.crashes.scenarios.paths import Known
 from liftls.analyses.crashes.scenarios.values import VALUES, Bad, Origin
 from liftls.analyses.crashes.scenarios.walk import Walk

@@ -1,7 +1,8 @@
 """Whether the choices on a path are ones that a run can really make.
 
-After `if kind == "a": ... elif kind == "b": ...`, the path that takes neither branch is real if a caller picks
-`kind` freely. If the project's own code picks it, the author most likely knows that there is no third value.
+After `if kind == "a": ... elif kind == "b": ...`, the path that takes neither branch is real if a caller
+picks `kind` freely. If the project's own code picks it, the author most likely knows that there is no third
+value.
 """
 
 from __future__ import annotations
@@ -53,7 +54,7 @@ def _may_be_empty(ctx: FunctionContext, loop: nodes.For) -> bool:
 
 
 def _is_fixed(ctx: FunctionContext, gate: Gate) -> bool:
-    """Whether a test is about the installation or the number of a round, or may end a `while` loop only later."""
+    """Whether a test is about the installation, or about how far a loop has got."""
     statement = ctx.scope.statement_of(gate.node)
     if type(statement) is nodes.While and gate.node.start < statement.header_end:
         return not (isinstance(gate.node, nodes.Expr) and is_callers_choice(ctx, gate.node))

@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from liftls.analyses.crashes import arguments, preconditions, results
 from liftls.analyses.crashes.origins.beliefs import belief_origins, shared_beliefs
 from liftls.analyses.crashes.origins.clients import client_origins
-from liftls.analyses.crashes.origins.fields import field_origin, field_reads
+from liftls.analyses.crashes.origins.fields import field_origins
 from liftls.analyses.crashes.origins.library import argument_origins, library_origins
 from liftls.analyses.crashes.origins.local import absent_origins, literal_origins, unbound_origins
 from liftls.analyses.crashes.origins.parameters import parameter_origins
 from liftls.analyses.crashes.ranking.verdicts import is_likely
 from liftls.analyses.crashes.scenarios.carriers import Carriers
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.operations import fault_of
 from liftls.analyses.crashes.scenarios.reach import Reach
 from liftls.analyses.crashes.scenarios.values import Bad, Origin
@@ -26,8 +27,6 @@ from liftls.analyses.exceptions.handlers import Match, catches
 from liftls.analyses.specs.documentation import said
 from liftls.db.queries import Database, Transient
 from liftls.flow.no_return import call_steps, function_never_returns, is_exit
-from liftls.plain import replace
-from liftls.semantic import classes
 from liftls.semantic.calls.graph import call_sites_in
 from liftls.semantic.calls.sites import CallSite, Via
 from liftls.semantic.context import FunctionContext
@@ -37,6 +36,8 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 
 _CONTRACT = re.compile(r"\bpre(?:\[[^\]]*\])?[:(]|\brequire\(")
+# Weighing one takes a pass over its function.
+_MOST_CRASHES = 64
 
 
 class Finding(NamedTuple):
@@ -117,17 +118,7 @@ def _origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> Iterator
     yield from belief_origins(ctx, carriers, reach)
     yield from shared_beliefs(ctx, carriers)
     yield from client_origins(ctx, reach)
-    for path, use, cls, trigger in field_reads(ctx, carriers, reach):
-        if origin := field_origin(ctx, path, use, cls):
-            yield replace(origin, trigger=trigger)
-        elif trigger:
-            continue
-        elif (accessors := classes.property_of(ctx.db, cls, use.name)) and reach.of_path(path, "none"):
-            if ways := results.ways_of(ctx.db, results.Asked(accessors.getter, "none")):
-                is_weak = all(way.is_weak or way.is_always for way in ways)
-                yield Origin(
-                    "none", "field", use, "may be None", path, is_weak=is_weak, home=accessors.getter
-                )
+    yield from field_origins(ctx, carriers, reach)
 
 
 def _walked(
@@ -136,7 +127,9 @@ def _walked(
     walk = Walk(ctx, carriers, origins, partial(arguments.outcome_of, ctx))
     walk.dead_ends |= dead_ends
     walk.block(ctx.scope.body, preconditions.admitted(walk.start(), preconditions.stated_tests(ctx)))
-    return [crash for crash in walk.crashes.values() if not _is_expected(ctx, crash)]
+    return list(
+        islice((crash for crash in walk.crashes.values() if not _is_expected(ctx, crash)), _MOST_CRASHES)
+    )
 
 
 def _is_expected(ctx: FunctionContext, crash: Crash) -> bool:

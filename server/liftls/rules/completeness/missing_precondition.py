@@ -4,6 +4,8 @@ By default this covers a divisor that can be zero, the first or last item or the
 sequence that can be empty, and the use of a parameter that is declared to accept `None`. A guard,
 an `assert`, a `pre:` line, a handler or a documented exception rules the failure out. A guard may end
 in a call that never returns: `sys.exit`, a `NoReturn` function, or one that always raises or exits.
+So do a contract that is named or inherited, a framework's bounds, and for a private function, its
+callers' tests. Passing the argument on to a function whose precondition refuses it counts as failing.
 The strict profile also asks about every function that has parameters and no precondition.
 
 The solver adds a failing call as evidence, and drops the hole if it proves that no path fails. In a

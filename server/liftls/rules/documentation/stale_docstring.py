@@ -1,8 +1,9 @@
 """A docstring describes a parameter, a result or an exception that the function no longer has.
 
-A parameter is stale if the signature lacks it and has no `*args` or `**kwargs` to take it. A result is stale if
-no path returns a value. An exception is stale only if all that the function does is known, and none of it raises
-that class. Placeholders, overridden methods and decorated functions may describe other code, and are left out.
+A parameter is stale if the signature lacks it and has no `*args` or `**kwargs` to take it. A result is
+stale if no path returns a value. An exception is stale only if all that the function does is known, and
+none of it raises that class. Placeholders, overridden methods and decorated functions may describe other
+code, and are left out.
 
 Example:
 
@@ -13,8 +14,8 @@ Example:
             track: Where the train stops.
         '''
 
-The fill renames the entry if one parameter has none, and otherwise removes it. It is unsafe, since the code may
-be what is wrong.
+The fill renames the entry if one parameter has none, and otherwise removes it. It is unsafe, since the code
+may be what is wrong.
 """
 
 from __future__ import annotations
@@ -40,8 +41,8 @@ from liftls.syntax.lowering.contracts import parse_expression
 
 # In a session the spec comes first, and may state what the code does not do yet.
 RULE = Rule(
-    "stale-docstring", "documentation", "update_docstring", "Documentation", "metadata", Priority.DOCUMENTATION,
-    is_outside_spec=True,
+    "stale-docstring", "documentation", "update_docstring", "Documentation", "metadata",
+    Priority.DOCUMENTATION, is_outside_spec=True,
 )  # fmt: skip
 
 _NO_RESULT = re.compile(r"\b(?:none|nothing|void|no (?:return|value|result)|n/a)\b|^\W*$", re.IGNORECASE)
@@ -153,7 +154,7 @@ def _exceptions(ctx: FunctionContext, section: Section) -> Iterator[Hole]:
 
 
 def _may_raise(ctx: FunctionContext, exception: Ref) -> bool:
-    """Any operation may raise a builtin. Only a `raise` in the project raises one of the project's classes."""
+    """Any operation may raise a builtin. Only the project raises one of its own classes."""
     scope = ctx.scope
     if any(
         exception in exceptions.mro_of(ctx.db, raised, ctx.key.path) for raised in exceptions.escapes(ctx)

@@ -1,10 +1,11 @@
 """The identifiers in a file's code, found without parsing, each spelled by how it is used.
 
-`name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands
-in an import. `import name.*` is a star import, and `class name` stands among a class's bases. A value that
-is an attribute is also `.name`. `def name` is a function or a class, `(name` a parameter, and `name =` may
-be a field. `.name =` is assigned on another object than `self`. `name as` gets another name by an import or a global, and `@name` is a decorator. Comments and
-prose hold none, but a string that is only a dotted name does.
+`name` is used as a value, `name(` is called, `name.` has an attribute taken, and `import name` stands in an
+import. `import name.*` is a star import, and `class name` stands among a class's bases. A value that is an
+attribute is also `.name`. `def name` is a function or a class, `(name` a parameter, and `name =` may be a
+field. `.name =` is assigned on another object than `self`. `name as` gets another name by an import or a
+global, and `@name` is a decorator. Comments and prose hold none, but a string that is only a dotted name
+does.
 """
 
 from __future__ import annotations

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import sys
-import sysconfig
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from liftls.analyses.crashes.arguments import has_alternatives
 from liftls.analyses.crashes.mismatches.builtin_types import SAMPLES, hinted, is_surely, may_not_run
+from liftls.analyses.crashes.mismatches.standard_names import is_mentioned, module_lacks
 from liftls.analyses.crashes.origins.fields import class_of
 from liftls.analyses.crashes.origins.local import is_read
 from liftls.analyses.crashes.ranking.callers import is_stored
@@ -30,7 +29,7 @@ from liftls.semantic.inputs import (
     text_of,
     unread_words,
 )
-from liftls.semantic.libraries import MARKERS, Declaration, environment_of
+from liftls.semantic.libraries import MARKERS, environment_of
 from liftls.semantic.stdlib import is_standard
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
@@ -40,7 +39,7 @@ from liftls.types.evaluation import type_of
 from liftls.types.members import catalog_of
 
 _DYNAMIC = re.compile(
-    r"setattr|__getattr|__dict__|\bvars\(|\bglobals\(|\blocals\(|__class__ *=[^=]|\bexec\(|sys\.modules|metaclass"
+    r"setattr|__getattr|__dict__|\b(?:vars|globals|locals|exec)\(|__class__ *=[^=]|sys\.modules|metaclass"
 )
 _EXPECTS_MORE = re.compile(r"Mix[iI]n|Base|Abstract|Meta")
 _PLAIN_BASES = (
@@ -114,7 +113,7 @@ def _on_named(ctx: FunctionContext, node: nodes.Attribute) -> Undefined | None:
             else None
         )
     if ref.path is None:
-        is_missing = _module_lacks(ctx, ref.name, name)
+        is_missing = module_lacks(ctx, ref.name, name)
         return (
             Undefined(
                 node, f"The module `{ref.name}`", tuple(environment_of(db, ctx.key.path).names(ref.name))
@@ -145,7 +144,7 @@ def _on_named(ctx: FunctionContext, node: nodes.Attribute) -> Undefined | None:
 
 
 def _on_standard_object(ctx: FunctionContext, node: nodes.Attribute) -> Undefined | None:
-    """What a function of the standard library has made, as opposed to a parameter, which may be of a subclass."""
+    """What the standard library has made here. A parameter may be of a subclass."""
     bindings = ctx.scope.bindings.get(nodes.dotted(node.value) or "", ())
     if node.name[0] == "_" or len(bindings) != 1 or type(bindings[0].value) is not nodes.Call:
         return None
@@ -163,8 +162,7 @@ def _on_standard_object(ctx: FunctionContext, node: nodes.Attribute) -> Undefine
         ctx.db, (ctx.key.path, f"def {node.name}")
     ):
         return None
-    files = (file for home in homes for file in _files_of(ctx, home))
-    if any(re.search(rf"\b{node.name}\b", _text(file)) for file in files):
+    if is_mentioned(ctx, homes, node.name):
         return None
     return Undefined(node, f"`{types[0].home}.{types[0].name}`", ())
 
@@ -197,7 +195,7 @@ def _class_lacks(db: Database, attribute: tuple[Ref, str]) -> bool:
 
 @Query
 def _is_mixin(db: Database, cls: Ref) -> bool:
-    """Whether a class counts on another being mixed in: it lacks several attributes, or a base for `super`."""
+    """Whether a class is made to be mixed in: it lacks several attributes, or a base for `super`."""
     assert cls.path
     text = "".join(text_of(db, key) for key in keys_below(db, cls.path, cls.name))
     lacking = [
@@ -215,9 +213,7 @@ def _is_absent(db: Database, cls: Ref, name: str) -> bool:
         return False
     if any(not ancestor.path and not _is_plain_base(ancestor.name, name) for ancestor in ancestors):
         return False
-    mention = re.compile(
-        rf"""["'`]{re.escape(name)}["'`]|\.{re.escape(name)} *(?::[^=\n]+)?=[^=]|(?:as|for) \w+\.{re.escape(name)}\b"""
-    )
+    mention = re.compile(rf"""["'`]{name}["'`]|\.{name} *(?::[^=\n]+)?=[^=]|(?:as|for) \w+\.{name}\b""")
     for path, owner in own:
         if not symbols.is_class(db, Ref(owner, path)) or name in unread_words(db, path):
             return False
@@ -251,34 +247,3 @@ def _own_module_lacks(db: Database, wanted: tuple[str, str]) -> bool:
         return False
     texts = [text_of(db, key) for key in keys_below(db, path, "")]
     return bool(texts) and not any(_DYNAMIC.search(text) for text in texts)
-
-
-def _module_lacks(ctx: FunctionContext, module: str, name: str) -> bool:
-    """For the standard library. The stubs of no version or platform, nor the module itself, may name it."""
-    loaded = sys.modules.get(module)
-    if name[0] == "_" or not is_standard(module) or hasattr(loaded, name) or module in ("sys", "builtins"):
-        return False
-    environment = environment_of(ctx.db, ctx.key.path)
-    stub = environment.file_of(module)
-    if (
-        stub is None
-        or environment.member(Declaration(module), name)
-        or "__getattr__" in environment.names(module)
-    ):
-        return False
-    texts = [_text(file) for file in _files_of(ctx, module)]
-    if loaded is None and any("import *" in text for text in texts[1:]):
-        return False
-    binding = re.compile(rf"(?:^[ \t]*|def |class |import |as |, ){name}\b(?:[(:,]| =|$)", re.MULTILINE)
-    return not any(map(binding.search, texts))
-
-
-def _files_of(ctx: FunctionContext, module: str) -> list[Path]:
-    """A standard module's stub, and where this interpreter may have its source."""
-    source = Path(sysconfig.get_path("stdlib"), *module.split("."))
-    stub = environment_of(ctx.db, ctx.key.path).file_of(module)
-    return [*filter(None, [stub]), source.with_suffix(".py"), source / "__init__.py"]
-
-
-def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""

@@ -1,4 +1,4 @@
-"""Handlers that are there for a library's failure, and catch another exception than the one that it raises."""
+"""Handlers that miss the exception which a library raises."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Origins that the code's own tests imply: whoever tests for None, or for a key, believes that it may be so."""
+"""Origins that tests imply: whoever tests for None, or for a key, believes that it may be so."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def _only_reported(ctx: FunctionContext, statement: nodes.If) -> str | None:
 
 
 def _protected(ctx: FunctionContext, both: nodes.BoolOp) -> str | None:
-    """The parameter `x` in `x and x.field`. A method or an item would rather be asked of what is not empty."""
+    """The parameter `x` in `x and x.field`. With a method or an item, the test may be for emptiness."""
     name = both.left.id if type(both.left) is nodes.Name else ""
     if not _is_given(ctx, name, both):
         return None
@@ -80,7 +80,8 @@ def shared_beliefs(ctx: FunctionContext, carriers: Carriers) -> Iterator[Origin]
         if (home := tested.get(spelling)) and home != ctx.key:
             use = next((use for use in carriers.occurrences(path) if is_read(ctx.scope, use)), None)
             note = f"is tested for with `in` in `{home.name}`"
-            # To read what a caller names is meant to raise `KeyError`. To remove it is meant to leave it absent.
+            # To read what a caller names is meant to raise `KeyError`. To remove it is meant to leave it
+            # absent.
             if use and (path.endswith("']") or type(ctx.scope.parents[use]) is nodes.Delete):
                 yield Origin("absent", "belief", use, note, path, trigger, home=home)
 

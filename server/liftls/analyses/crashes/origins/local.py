@@ -92,9 +92,9 @@ def absent_origins(ctx: FunctionContext, carriers: Carriers) -> Iterator[Origin]
             for path, uses in carriers.under(name).items():
                 key = getattr(uses[0], "index", None)
                 is_entry = type(key) is nodes.Str and path == entry_path(target, key)
-                if is_entry and path not in present and any(is_read(ctx.scope, use) for use in uses):
-                    if not (is_shared(ctx.scope, name) or _is_captured(ctx.scope, name)):
-                        yield Origin("absent", "local", value, "lacks that key", path, statement)
+                is_lacking = is_entry and path not in present and any(is_read(ctx.scope, use) for use in uses)
+                if is_lacking and not (is_shared(ctx.scope, name) or _is_captured(ctx.scope, name)):
+                    yield Origin("absent", "local", value, "lacks that key", path, statement)
 
 
 def is_read(scope: Scope, node: nodes.Expr) -> bool:

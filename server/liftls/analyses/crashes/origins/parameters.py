@@ -1,4 +1,4 @@
-"""The values for which a parameter is tried, given its type, its default and what a framework lets through."""
+"""The values for which a parameter is tried, given its type, its default and a framework's bounds."""
 
 from __future__ import annotations
 

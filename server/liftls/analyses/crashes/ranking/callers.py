@@ -91,7 +91,7 @@ def is_stored_elsewhere(db: Database, home: Key, name: str) -> bool:
 
 
 def is_stored(db: Database, path: str, name: str) -> bool:
-    """Whether any code of a file's project assigns an attribute of that name on another object than `self`."""
+    """Whether any code of a file's project assigns such an attribute, other than on `self`."""
     return name in _storers(db, path) or bool(all_files_with(db, (path, f".{name} =")))
 
 

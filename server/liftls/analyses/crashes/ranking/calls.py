@@ -9,7 +9,7 @@ from liftls.analyses.crashes.ranking import callers
 from liftls.analyses.crashes.ranking.guards import guarding_tests, paths_in, related
 from liftls.analyses.crashes.ranking.inputs import is_outside
 from liftls.analyses.crashes.scenarios.carriers import looked_up, path_of
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.facts import spelled
 from liftls.flow.use_def import reaching
 from liftls.models.library import words

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from liftls.analyses.crashes.scenarios.carriers import is_below, path_of
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.interference import is_harmless
 from liftls.analyses.crashes.scenarios.paths import Gate
 from liftls.semantic.context import FunctionContext

@@ -7,7 +7,7 @@ import re
 from liftls.analyses.crashes import choices
 from liftls.analyses.crashes.ranking import callers
 from liftls.analyses.crashes.ranking.guards import guarding_tests
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.operations import is_number
 from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
@@ -69,7 +69,7 @@ def _is_tested(ctx: FunctionContext, name: str) -> bool:
 
 
 def _is_of_its_kind(ctx: FunctionContext, param: nodes.Param, crash: Crash) -> bool:
-    """Whether a parameter with no annotation is a number where it divides, or a sequence where it is indexed."""
+    """Whether an untyped parameter is a number where it divides, or a sequence where it is indexed."""
     operation = crash.operation
     if crash.exception == "StopIteration" and type(crash.operand) is nodes.Name:
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from liftls.analyses.crashes import choices
 from liftls.analyses.crashes.ranking.guards import guards
 from liftls.analyses.crashes.scenarios.carriers import path_of, root_name
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.interference import callee_text, can_raise
 from liftls.analyses.crashes.scenarios.operations import models_of
 from liftls.analyses.crashes.scenarios.paths import Gate
@@ -16,6 +16,8 @@ from liftls.semantic import classes
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
+
+_MOST_REMEDIES = 8
 
 
 def of_variable(ctx: FunctionContext, crash: Crash) -> bool:
@@ -56,7 +58,14 @@ def _remedies(ctx: FunctionContext, crash: Crash) -> list[nodes.Node]:
     loops = scope.loops_around(crash.operand)
     end = loops[-1].end if loops else crash.operand.start
     own = origin.trigger if origin.bad in ("unbound", "unset") else scope.statement_of(origin.node)
-    return [node for node in found if node.start < end and node is not own and type(node) is not nodes.Loop]
+    # What comes before a literal is overwritten by it, unless a loop comes round.
+    start = 0 if origin.path or loops else scope.statement_of(origin.node).start
+    kept = [
+        node
+        for node in found
+        if start <= node.start < end and node is not own and type(node) is not nodes.Loop
+    ]
+    return kept[:_MOST_REMEDIES]
 
 
 def _is_leftover(ctx: FunctionContext, crash: Crash, remedies: list[nodes.Node]) -> bool:
@@ -79,7 +88,7 @@ def _leads_to(gate: Gate, shared: set[BranchCondition], remedies: list[nodes.Nod
 
 
 def _is_bounded(ctx: FunctionContext, crash: Crash, chosen: frozenset[Gate]) -> bool:
-    """Whether a choice is on a variable that a loop keeps up, as a running maximum, or that a range test bounds."""
+    """Whether a choice is on a running value of a loop, or on a variable that a range test bounds."""
     scope = ctx.scope
     for gate in chosen:
         loops = scope.loops_around(gate.node) if type(gate.node) is nodes.Compare else []
@@ -125,7 +134,7 @@ def _names_of(gate: Gate) -> set[str]:
 
 
 def _sources(ctx: FunctionContext, names: set[str]) -> set[str]:
-    """Some variables, and all that went into their values. `table["key"]` does not count as all of `table`."""
+    """Some variables, and all that went into their values. `table["key"]` does not count as `table`."""
     bindings = ctx.scope.bindings
     found = [name for name in names if name in bindings]
     for name in found:
@@ -175,7 +184,7 @@ def _is_settled_by_property(ctx: FunctionContext, crash: Crash, chosen: frozense
 
 
 def _is_passed_on(ctx: FunctionContext, crash: Crash, remedies: list[nodes.Node]) -> bool:
-    """Whether the exception on the path is a loop's own, or is given to a function that may raise it again."""
+    """Whether the exception on the path is a loop's own, or a helper may raise it again."""
     if crash.path.raised and any(type(node) is nodes.For for node in remedies):
         return True
     handlers = (gate.node for gate in crash.path.gates if type(gate.node) is nodes.ExceptHandler)

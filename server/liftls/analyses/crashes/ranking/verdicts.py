@@ -8,7 +8,7 @@ from liftls.analyses.crashes import choices
 from liftls.analyses.crashes.ranking import callers, calls, parameters, variables
 from liftls.analyses.crashes.ranking.guards import guarding_tests, guards
 from liftls.analyses.crashes.scenarios.carriers import path_of, root_name
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.values import Source
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import text_of
@@ -78,7 +78,8 @@ def _of_belief(ctx: FunctionContext, crash: Crash) -> bool | None:
         return _is_general(ctx, crash, statement, tests)
     holder = (origin.path or "").rpartition("[")[0]
     read = {path for node in ctx.scope.nodes if type(node) is nodes.Subscript and (path := path_of(node))}
-    # Whoever reads many keys of a mapping outright knows what is in it. A field may change between two places.
+    # Whoever reads many keys of a mapping outright knows what is in it. A field may change between two
+    # places.
     is_known = (
         type(origin.node) is nodes.Call and sum(path.rpartition("[")[0] == holder for path in read) >= _SCHEMA
     )

@@ -1,12 +1,12 @@
-"""The part of the walk that evaluates expressions: births, tests, assignments and the operations that fail."""
+"""The part of the walk that evaluates expressions: births, tests, assignments and failing operations."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
 from liftls.analyses.crashes.scenarios import facts, interference
 from liftls.analyses.crashes.scenarios.carriers import Carriers, is_below, looked_up, path_of, value_of
+from liftls.analyses.crashes.scenarios.crash import Crash, Passing
 from liftls.analyses.crashes.scenarios.facts import Fact
 from liftls.analyses.crashes.scenarios.interference import is_intercepted
 from liftls.analyses.crashes.scenarios.operations import Fault, fault_of
@@ -16,45 +16,11 @@ from liftls.flow.dataflow import Flow
 from liftls.semantic.constants import UNKNOWN
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
 
 # What does not depend on a scenario.
 FREE = object()
 _TAKES_NONE = frozenset({"object", "NoneType", "Hashable", "type"})
 _TESTS = (nodes.Compare, nodes.BoolOp, nodes.UnaryOp)
-
-
-class Outcome(NamedTuple):
-    """What a function does with a bad argument. If it neither fails nor returns, it may be a check."""
-
-    exception: str = ""
-    returns: bool = False
-    # Whether it is a stated precondition that refuses the value.
-    is_contract: bool = False
-
-
-class Passed(NamedTuple):
-    """A parameter that is given a bad value."""
-
-    key: Key
-    name: str
-    bad: Bad
-
-
-# For an argument with a bad value: what the project's function that gets it does, if that is known.
-Passing = Callable[[nodes.Arg, Bad], tuple[Passed, Outcome] | None]
-
-
-class Crash(NamedTuple):
-    origin: Origin
-    path: Path
-    operand: nodes.Expr
-    bad: Bad
-    operation: nodes.Node
-    exception: str
-    # The gates that every run passes on its way here.
-    guards: frozenset[Gate]
-    callee: Passed | None = None
 
 
 class ExpressionWalk(Flow[State]):
@@ -261,7 +227,8 @@ class ExpressionWalk(Flow[State]):
         fact: Fact | None = None,
         target: nodes.Expr | None = None,
     ) -> State:
-        # In a scenario, what is computed is taken not to be None. If it may be, that is a scenario of its own.
+        # In a scenario, what is computed is taken not to be None. If it may be, that is a scenario of its
+        # own.
         is_computed = isinstance(value, nodes.Call | nodes.BinOp | nodes.Await | nodes.Str)
 
         def learnt(path: Path, fact: Fact | None) -> Path:
@@ -360,9 +327,9 @@ def truth_of(test: nodes.Expr, known: Known) -> bool | None:
     """The outcome of a test that has no `and`, `or` or `not` on top. None if it cannot be told."""
     if type(test) is nodes.Compare and (path := looked_up(test)) and path in known:
         return (known[path] is VALUES["absent"]) == (test.ops == ("not in",))
-    if type(test) is nodes.Compare and test.ops in (("in",), ("not in",)):
-        if bad_kind(value_of(test.operands[1], known)) == "empty":
-            return test.ops == ("not in",)
+    is_search = type(test) is nodes.Compare and test.ops in (("in",), ("not in",))
+    if type(test) is nodes.Compare and is_search and bad_kind(value_of(test.operands[1], known)) == "empty":
+        return test.ops == ("not in",)
     if type(test) is nodes.Call and test.args and value_of(test.args[0].value, known) is None:
         if test.name == "isinstance":
             parts = [part for arg in test.args[1:] for part in nodes.walk(arg)]

@@ -18,13 +18,13 @@ from liftls.syntax import nodes
 
 
 class Named(NamedTuple):
-    """A constant whose value is not known, such as a member of an enum. Different names are different values."""
+    """A constant whose value is not known, as in an enum. Different names are different values."""
 
     text: str
 
 
 class Fact(NamedTuple):
-    """`op` is `truthy`, `in` a tuple of constants, `instance` of a tuple of names, or an order to a number."""
+    """`op` is `truthy`, `in` a tuple of constants, `instance` of a tuple of names, or `<` and the like."""
 
     subject: str
     op: str
@@ -39,6 +39,7 @@ class Fact(NamedTuple):
 Facts = frozenset[Fact]
 NO_FACTS: Facts = frozenset()
 _OTHER = Named("")
+_MOST_FACTS = 16
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
@@ -119,6 +120,10 @@ def assigned(subject: str, value: nodes.Expr) -> Fact | None:
 
 def admits(facts: Facts, fact: Fact) -> bool:
     related = [known for known in facts if known[0] == fact[0]]
+    if len(related) > _MOST_FACTS:  # A long chain of cases, whose other failed tests do not matter.
+        related = [
+            known for known in related if known.holds or known.op != "in" or known.operand == fact.operand
+        ]
     return not related or _is_satisfiable(frozenset([fact, *related]))
 
 

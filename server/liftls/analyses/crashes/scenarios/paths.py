@@ -10,8 +10,9 @@ from liftls.analyses.crashes.scenarios.facts import NO_FACTS, Fact, Facts
 from liftls.analyses.crashes.scenarios.values import Origin
 from liftls.syntax import nodes
 
-# Of more paths than this, the rest are given up. That may lose a finding, and never adds one.
+# Of more paths or scenarios at once, the rest are given up. That may lose a finding, and never adds one.
 _MOST_PATHS = 8
+_MOST_SCENARIOS = 32
 
 # What holds a value: an access path, or an expression while its statement runs.
 Holder = str | nodes.Node
@@ -20,7 +21,7 @@ Known = Mapping[Holder, object]
 
 
 class Gate(NamedTuple):
-    """A choice that the scenario did not decide: a test, a loop that has an item, or a clause that matches."""
+    """A choice that the scenario did not decide: a test, a loop's next item, or a clause."""
 
     node: nodes.Node
     outcome: bool
@@ -29,7 +30,7 @@ class Gate(NamedTuple):
 class Path(NamedTuple):
     """One or more paths through the code. They share the facts and the gates that it has."""
 
-    known: Known = {}
+    known: Known
     facts: Facts = NO_FACTS
     gates: frozenset[Gate] = frozenset()
     # Whether it went past something that may have ruled it out, such as a call that may not return.
@@ -69,6 +70,8 @@ class State(NamedTuple):
         return State(self.base, scenarios)
 
     def starting(self, origin: Origin, known: Known) -> State:
+        if len(self.scenarios) >= _MOST_SCENARIOS and origin not in self.scenarios:
+            return self
         paths = _added(self.scenarios.get(origin, ()), self.base._replace(known=known, raised=None))
         return State(self.base, {**self.scenarios, origin: paths})
 

@@ -10,9 +10,9 @@ from liftls.semantic.constants import UNKNOWN
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
-# `short` and `long` are lists of one item and of very many. `large` and `surrogate` are numbers that no character
-# or no encoding has, and `malformed` is text that no parser takes. The last three are a variable, an attribute
-# and a key that are not there.
+# `short` and `long` are lists of one item and of very many. `large` and `surrogate` are numbers that no
+# character or no encoding has, and `malformed` is text that no parser takes. The last three are a variable,
+# an attribute and a key that are not there.
 Bad = Literal[
     "none", "zero", "empty", "short", "long", "large", "surrogate", "malformed", "unbound", "unset", "absent"
 ]
@@ -70,7 +70,7 @@ def bad_kind(value: object) -> Bad | None:
 
 @by_identity
 class Origin:
-    """`path` is what holds the value from the start, or once `trigger` has run. Without one, `node` has it."""
+    """`path` holds the value from the start, or once `trigger` has run. Without one, `node` has it."""
 
     bad: Bad
     source: Source

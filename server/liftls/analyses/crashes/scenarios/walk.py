@@ -7,7 +7,8 @@ from functools import cache, cached_property, partial
 
 from liftls.analyses.crashes.scenarios import facts, interference, paths
 from liftls.analyses.crashes.scenarios.carriers import Carriers, path_of, root_name
-from liftls.analyses.crashes.scenarios.expressions import ExpressionWalk, Passing
+from liftls.analyses.crashes.scenarios.crash import Passing
+from liftls.analyses.crashes.scenarios.expressions import ExpressionWalk
 from liftls.analyses.crashes.scenarios.facts import Fact
 from liftls.analyses.crashes.scenarios.paths import Gate, Known, Path, State
 from liftls.analyses.crashes.scenarios.values import MUTABLE, Bad, Origin, bad_kind
@@ -18,6 +19,7 @@ from liftls.syntax import nodes
 
 # A scenario shows in the first or the second round of a loop, or is given up.
 _PASSES = 3
+_FEW = 16
 _Clause = nodes.For | nodes.MatchCase | nodes.ExceptHandler
 
 
@@ -35,10 +37,31 @@ class Walk(ExpressionWalk):
         self._ending_of = cache(partial(interference.ending_of, ctx))
 
     def start(self) -> State:
-        state = State(Path(), {})
+        state = State(Path({}), {})
         for origin in self.origins:
-            if origin.is_at_entry:
+            if origin.is_at_entry and origin not in self._postponed:
                 state = self.born(origin, state)
+        return state
+
+    @cached_property
+    def _postponed(self) -> dict[Origin, int]:
+        """Where many are there from the start, a variable's waits for the first statement that names it."""
+        scope, found = self.ctx.scope, dict[Origin, int]()
+        waiting = [origin for origin in self.origins if origin.is_at_entry and origin.path in scope.uses]
+        for origin in waiting if len(waiting) > _FEW and not scope.clauses else ():
+            name = origin.path or ""
+            binders = (
+                binder for binder, _ in scope.bindings.get(name, ()) if type(binder) is not nodes.Param
+            )
+            first = min((scope.uses[name][0], *binders), key=lambda node: node.start)
+            found[origin] = [first, *scope.ancestors(first)][-1].start
+        return dict(sorted(found.items(), key=lambda item: -item[1]))
+
+    def _with_due(self, node: nodes.Node, state: State) -> State:
+        postponed = self._postponed
+        while postponed and postponed[origin := next(reversed(postponed))] <= node.start:
+            del postponed[origin]
+            state = self.born(origin, state)
         return state
 
     def join(self, a: State, b: State) -> State:
@@ -53,7 +76,7 @@ class Walk(ExpressionWalk):
     def step(self, node: nodes.Node, state: State) -> State | None:
         if isinstance(node, nodes.Expr) and self.is_inside_step:
             return self.visit(node, state)
-        self._latest = node
+        self._latest, state = node, self._with_due(node, state)
         if state.scenarios:
             state = state.changing(lambda origin, path: self._settled(origin, path, node))
             state = state.keeping(lambda fact: self._last_tests.get(fact.subject, 0) > node.start)
@@ -97,7 +120,7 @@ class Walk(ExpressionWalk):
         return path
 
     def _settled(self, origin: Origin, path: Path, next_step: nodes.Node) -> Path | None:
-        """A path without the values of the last step's expressions. It ends if no variable holds a bad one."""
+        """A path without the last step's temporary values. It ends if no variable holds a bad one."""
         if next_step.start > self.origins[origin]:
             return None
         if all(type(holder) is str for holder in path.known) and any(map(bad_kind, path.known.values())):

@@ -1,7 +1,8 @@
 """A key is read with `[...]` although the function itself shows that it may be absent.
 
-Either the dictionary was written out without the key, and only some paths add it, or the function asks for the
-same key with `in` or `get` in another place. The strict profile adds reads under a test that may rule that out.
+Either the dictionary was written out without the key, and only some paths add it, or the function asks for
+the same key with `in` or `get` in another place. The strict profile adds reads under a test that may rule
+that out.
 
 Example:
 
@@ -22,7 +23,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.analyses.crashes.scenarios.carriers import path_of
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.operations import fault_of
 from liftls.data.hole import Fill, Hole
 from liftls.rules.errors.crashes import fills, reporting

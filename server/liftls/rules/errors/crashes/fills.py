@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from liftls.analyses.crashes.origins.parameters import is_optional
 from liftls.analyses.crashes.scenarios.carriers import path_of
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.exceptions import is_caught
 from liftls.data.changes import Change, Insert, Replace
 from liftls.data.hole import Fill

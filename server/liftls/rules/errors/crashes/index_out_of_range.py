@@ -2,8 +2,8 @@
 
 The sequence is the result of `split` or `findall` on text from outside, a filtered list, one that only some
 paths add to, or what a function of the project may return empty. The item is taken by a constant index, by
-unpacking, or by `max`, `min`, `pop` or `next` with no default. The strict profile adds text that the project's
-own code makes, and lists in fields.
+unpacking, or by `max`, `min`, `pop` or `next` with no default. The strict profile adds text that the
+project's own code makes, and lists in fields.
 
 Example:
 
@@ -24,7 +24,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.rules.errors.crashes import fills, reporting

@@ -1,10 +1,11 @@
 """A value that may be None is used as an object, a container, a function or a number.
 
-The None comes from a library, as from `re.search`, `dict.get` or `os.getenv`; from a function of the project
-that returns it on some path; from a field whose default it is; or from a variable that only some paths give
-another value. It may also be implied: the function tests for None in one place and not in another. The use may
-be in a function that is given the value. A parameter that is declared optional is a `missing-precondition`.
-The strict profile adds fields that a method sets later, and uses under a test that may rule the None out.
+The None comes from a library, as from `re.search`, `dict.get` or `os.getenv`; from a function of the
+project that returns it on some path; from a field whose default it is; or from a variable that only some
+paths give another value. It may also be implied: the function tests for None in one place and not in
+another. The use may be in a function that is given the value. A parameter that is declared optional is a
+`missing-precondition`. The strict profile adds fields that a method sets later, and uses under a test that
+may rule the None out.
 
 Example:
 
@@ -27,7 +28,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.analyses.crashes.scenarios.carriers import path_of
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.data.hole import Fill, Hole
 from liftls.rules.errors.crashes import fills, reporting
 from liftls.semantic.context import FunctionContext
@@ -43,14 +44,9 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
 
 def _fills(ctx: FunctionContext, crash: Crash) -> Iterator[Fill]:
     call = crash.origin.node
-    if (
-        type(call) is nodes.Call
-        and call.name in ("get", "getenv")
-        and len(call.args) == 1
-        and not call.args[0].keyword
-    ):
-        if crash.origin.source == "library":
-            yield from _for_look_up(ctx, crash, call)
+    is_look_up = crash.origin.source == "library" and getattr(call, "name", "") in ("get", "getenv")
+    if is_look_up and type(call) is nodes.Call and len(call.args) == 1 and not call.args[0].keyword:
+        yield from _for_look_up(ctx, crash, call)
     yield from fills.checks(ctx, crash, crash.operand, "{} is None", "{} must not be None")
     if crash.origin.is_at_entry:
         yield from fills.precondition(ctx, crash.operand, f"{ctx.text(crash.operand)} is not None")

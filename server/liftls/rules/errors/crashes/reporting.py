@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from liftls.analyses.crashes import arguments, results
 from liftls.analyses.crashes.findings import findings
 from liftls.analyses.crashes.scenarios.carriers import path_of
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.paths import Gate
 from liftls.analyses.crashes.scenarios.values import Bad
 from liftls.data.hole import Evidence, Fill, Hole, Priority, Rule
@@ -83,7 +83,8 @@ def _what(ctx: FunctionContext, crash: Crash) -> str:
     if crash.bad == "unbound":
         return f"{operand} may have no value here, which raises {exception}"
     if crash.bad in ("unset", "absent"):
-        return f"{operand} raises {exception} where {'it was never set' if crash.bad == 'unset' else 'the key is absent'}"
+        cause = "it was never set" if crash.bad == "unset" else "the key is absent"
+        return f"{operand} raises {exception} where {cause}"
     is_contract = crash.exception == arguments.BROKEN_CONTRACT
     effect = (
         f"breaks a precondition of {_use(ctx, crash)}"

@@ -32,7 +32,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.operations import fault_of, is_number
 from liftls.data.changes import Insert, WrapInIf
 from liftls.data.hole import Fill, Hole
@@ -94,9 +94,9 @@ def _outermost(ctx: FunctionContext, binder: nodes.Node, use: nodes.Expr) -> nod
     scope = ctx.scope
     statement = scope.statement_of(binder)
     for outer in (statement, *scope.ancestors(statement)):
-        if isinstance(outer, nodes.Stmt) and (block := scope.block_of(outer)) and use.end <= block[-1].end:
-            if not scope.source.startswith("elif", outer.start):
-                return outer
+        block = scope.block_of(outer) if isinstance(outer, nodes.Stmt) else ()
+        if block and use.end <= block[-1].end and not scope.source.startswith("elif", outer.start):
+            return scope.statement_of(outer)
     return statement
 
 

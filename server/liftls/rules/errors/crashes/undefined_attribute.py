@@ -1,9 +1,9 @@
 """An attribute is read that the object does not have, or that only some paths of its constructor set.
 
-It is reported for the project's classes and modules, the standard library's modules and the builtin types. A
-class counts only if all its bases are known, no subclass has the attribute, no code assigns it from outside, and
-nothing such as `setattr` or `__getattr__` could supply it. The strict profile adds attributes that another method
-sets.
+It is reported for the project's classes and modules, the standard library's modules and the builtin types.
+A class counts only if all its bases are known, no subclass has the attribute, no code assigns it from
+outside, and nothing such as `setattr` or `__getattr__` could supply it. The strict profile adds attributes
+that another method sets.
 
 Example:
 
@@ -33,7 +33,7 @@ from difflib import get_close_matches
 
 from liftls.analyses.crashes.findings import is_analysed
 from liftls.analyses.crashes.mismatches.attributes import undefined_attributes
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.operations import fault_of
 from liftls.data.hole import Fill, Hole
 from liftls.rules.errors.crashes import fills, reporting
@@ -52,12 +52,13 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
     for node, holder, names in undefined_attributes(ctx) if is_analysed(ctx) else ():
         span = nodes.Node(node.end - len(node.name), node.end)
         nearest = get_close_matches(node.name, names, 1, 0.75)
+        advice = f"use `{nearest[0]}`" if nearest else "check the name"
         caveat = "The nearest name may not be the one that is meant."
         yield Hole(
             RULE,
             reporting.subject_for(node.name, taken),
             ctx.place(span),
-            f"{holder} has no attribute `{node.name}`; {f'use `{nearest[0]}`' if nearest else 'check the name'}.",
+            f"{holder} has no attribute `{node.name}`; {advice}.",
             (
                 ctx.evidence(
                     node,

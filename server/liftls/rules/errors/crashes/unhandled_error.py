@@ -1,8 +1,9 @@
 """A library raises for data that a client, or the text being parsed, is free to send.
 
-That is a request's text that reaches `int`, `json.loads`, `strptime`, `decode` or the like with no handler, so
-that the client gets a server error; or a number that reaches `chr` with no test of its range. The call may be in
-a function that is given the value. `models/crashes/exceptions.toml` says what each library raises.
+That is a request's text that reaches `int`, `json.loads`, `strptime`, `decode` or the like with no handler,
+so that the client gets a server error; or a number that reaches `chr` with no test of its range. The call
+may be in a function that is given the value. `models/crashes/exceptions.toml` says what each library
+raises.
 
 Example:
 
@@ -30,7 +31,7 @@ from collections.abc import Iterator
 
 from liftls.analyses.crashes.arguments import exception_ref
 from liftls.analyses.crashes.scenarios.carriers import path_of
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.exceptions import mro_of
 from liftls.analyses.taint.entries import frameworks
 from liftls.data.changes import Need, WrapInTry

@@ -1,8 +1,8 @@
 """A handler misses the exception that its `try` body raises.
 
-Either nothing in the body can raise what the handlers catch, as with `except IndexError` around a dictionary's
-look-up, or they catch only some of the classes that one bad text can cause, as for `str.format`.
-`models/crashes/exceptions.toml` says what each library raises.
+Either nothing in the body can raise what the handlers catch, as with `except IndexError` around a
+dictionary's look-up, or they catch only some of the classes that one bad text can cause, as for
+`str.format`. `models/crashes/exceptions.toml` says what each library raises.
 
 Example:
 
@@ -51,7 +51,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
             RULE,
             reporting.subject_for(miss.exceptions[0], taken),
             ctx.place(caught),
-            f"{operation} {also}raises {raised}, which {ctx.quote(caught)} does not catch; catch that{' too' if also else ''}.",
+            f"{operation} {also}raises {raised}, which {ctx.quote(caught)} does not catch; add that.",
             (
                 ctx.evidence(miss.operation, f"{operation} raises {raised} if it fails"),
                 ctx.evidence(caught, f"the handler catches only {ctx.quote(caught)}"),

@@ -1,7 +1,8 @@
 """A divisor is a count that may be zero.
 
-It is the length of a filtered list or of a field that starts empty, or a counter that only some paths raise.
-A parameter that may be zero is a `missing-precondition`. The strict profile adds fields that a method sets later.
+It is the length of a filtered list or of a field that starts empty, or a counter that only some paths
+raise. A parameter that may be zero is a `missing-precondition`. The strict profile adds fields that a
+method sets later.
 
 Example:
 
@@ -23,7 +24,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from liftls.analyses.crashes.scenarios.carriers import path_of
-from liftls.analyses.crashes.scenarios.expressions import Crash
+from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.rules.errors.crashes import fills, reporting
