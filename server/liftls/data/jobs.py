@@ -91,6 +91,8 @@ class Job:
     unexplained: tuple[nodes.Node, ...] = field(compare=False)
     # The shape of the result, if postconditions are to be proposed.
     result: Shape | None = field(compare=False)
+    # The globals and defaults evaluated so far. Each has steps of its own, so none may be evaluated twice.
+    constants: dict[nodes.Expr, object] = field(default_factory=dict, compare=False)
 
     @property
     def function(self) -> Function:

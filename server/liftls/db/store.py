@@ -121,7 +121,7 @@ class Store:
             connection.executemany(update, renewed)
             if gone or renewed:
                 connection.execute("UPDATE state SET generation = generation + 1")
-            (self._generation,) = connection.execute("SELECT generation FROM state").fetchone()
+            [(self._generation,)] = connection.execute("SELECT generation FROM state")
 
     def _prepare(self, connection: sqlite3.Connection) -> None:
         """Start afresh for another build of liftls, and once most results have been replaced."""
@@ -129,7 +129,7 @@ class Store:
         select = "SELECT name FROM sqlite_master WHERE type = 'table'"
         tables, generation = {name for (name,) in connection.execute(select)}, 0
         if "state" in tables:
-            build, generation = connection.execute("SELECT build, generation FROM state").fetchone()
+            [(build, generation)] = connection.execute("SELECT build, generation FROM state")
             if build == self._build:
                 self._read_index(connection)
                 if self._last_id <= 2 * len(self._ids):

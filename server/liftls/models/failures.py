@@ -10,7 +10,7 @@ from liftls.models.schema import Call, Model, Names, Table
 
 
 class Result(Call):
-    gives: Literal["none", "empty", "short", "zero"]
+    gives: Literal["none", "empty", "short", "zero", "unlisted"]
     when: str
     arguments: tuple[int, ...] | None = None
     default_at: int | None = None
@@ -20,7 +20,7 @@ class Result(Call):
 
 
 class Refusal(Call):
-    value: Literal["none", "empty", "zero", "large"]
+    value: Literal["none", "empty", "zero", "large", "unlisted"]
     exception: str
     at: tuple[int, ...] = (0,)
     unless: tuple[str, ...] = ()

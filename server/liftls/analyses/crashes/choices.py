@@ -59,9 +59,9 @@ def _is_fixed(ctx: FunctionContext, gate: Gate) -> bool:
     if type(statement) is nodes.While and gate.node.start < statement.header_end:
         return not (isinstance(gate.node, nodes.Expr) and is_callers_choice(ctx, gate.node))
     counters = (
-        loop.target
+        nodes.items_of(loop.target)[0]
         for loop in ctx.scope.loops_around(gate.node)
-        if type(loop) is nodes.For and getattr(loop.iter, "name", "") == "range"
+        if type(loop) is nodes.For and getattr(loop.iter, "name", "") in ("range", "enumerate")
     )
     if any(nodes.dotted(counter) in nodes.names_in(gate.node) for counter in counters):
         return True
@@ -113,7 +113,7 @@ def _is_taken(test: nodes.Expr, gates: Collection[Gate]) -> bool:
 def _is_free(ctx: FunctionContext, tests: list[nodes.Expr]) -> bool:
     for test in tests:
         parts = list(nodes.walk(test))
-        is_computed = any(type(part) in (nodes.BinOp, nodes.Attribute) for part in parts)
+        is_computed = any(type(part) in (nodes.BinOp, nodes.Attribute, nodes.Subscript) for part in parts)
         tested = [
             part.args[0].value
             for part in parts

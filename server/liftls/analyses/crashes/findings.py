@@ -100,6 +100,7 @@ def _origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> Iterator
         "zero",
         "empty",
         "short",
+        "unlisted",
         *(("large", "surrogate") if "chr" in scope.uses else ()),
     )
     for call in scope.calls:
@@ -111,7 +112,9 @@ def _origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> Iterator
     yield from argument_origins(ctx, reach)
     if scope.kind is not ScopeKind.FUNCTION:
         return
-    yield from parameter_origins(ctx, reach, tuple(bad for bad in tried if bad not in ("short", "surrogate")))
+    yield from parameter_origins(
+        ctx, reach, tuple(bad for bad in tried if bad not in ("short", "unlisted", "surrogate"))
+    )
     yield from literal_origins(ctx, reach, tried)
     yield from unbound_origins(ctx, carriers)
     yield from absent_origins(ctx, carriers)

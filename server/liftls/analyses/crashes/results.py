@@ -210,7 +210,9 @@ def _is_open(ctx: FunctionContext, path: Path, origin: Origin | None, is_declare
         and ctx.receiver
         and nodes.names_in(last.node).intersection(ctx.scope.bindings) == {ctx.receiver.name}
     )
-    searched = [gate for gate in path.gates if type(gate.node) is not nodes.For]
+    # A search may find nothing. A list that gains an item in each round is empty only if there is no round.
+    is_built = origin is not None and origin.bad == "empty"
+    searched = [gate for gate in path.gates if is_built or type(gate.node) is not nodes.For]
     return not (is_state and last and isinstance(last.node, nodes.Expr)) and choices.are_open(ctx, searched)
 
 

@@ -178,14 +178,16 @@ class ExpressionInterpreter(ABC):
         """Evaluate a default or a global constant. It must be immutable, or it may have changed since."""
         from liftls.verify.interpreter.concrete import Concrete, is_frozen
 
-        evaluator = type(self)(self.job, Concrete())
-        try:
-            value = evaluator.value(node, Frame(path, {}))
-        except (Stop, RecursionError):
-            raise Unsupported(what) from None
-        if not is_frozen(value):
-            raise Unsupported(f"{what}, which other code can change")
-        return self.domain.adopt(value)
+        known = self.job.constants
+        if node not in known:
+            try:
+                value = type(self)(self.job, Concrete()).value(node, Frame(path, {}))
+                known[node] = value if is_frozen(value) else Unreadable(", which other code can change")
+            except (Stop, RecursionError):
+                known[node] = Unreadable("")
+        if type(found := known[node]) is Unreadable:
+            raise Unsupported(what + found.why)
+        return self.domain.adopt(found)
 
     def _chain(self, node: nodes.Compare, frame: Frame) -> Value:
         match node:

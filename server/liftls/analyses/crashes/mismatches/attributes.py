@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
 import re
-import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,8 +13,12 @@ from liftls.analyses.crashes.mismatches.standard_names import is_mentioned, modu
 from liftls.analyses.crashes.origins.fields import class_of
 from liftls.analyses.crashes.origins.local import is_read
 from liftls.analyses.crashes.ranking.callers import is_stored
+from liftls.analyses.crashes.scenarios.interference import is_type_ignored
 from liftls.analyses.exceptions import is_caught
+from liftls.analyses.exceptions.values import classes_of
 from liftls.db.queries import Database, Query
+from liftls.flow.conditions import path_conditions
+from liftls.flow.use_def import reaching
 from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import (
@@ -50,6 +54,7 @@ _PLAIN_BASES = (
     "builtins.dict",
     "builtins.list",
 )
+_ON_SOME_PLATFORMS = ("winerror", "characters_written", "reason", "code", "__notes__")
 
 
 class Undefined(NamedTuple):
@@ -60,6 +65,7 @@ class Undefined(NamedTuple):
 
 
 def undefined_attributes(ctx: FunctionContext) -> Iterator[Undefined]:
+    yield from _on_exceptions(ctx)
     checked: set[tuple[str | None, str]] = set()
     for node in ctx.scope.nodes:
         if type(node) is not nodes.Attribute or node.name.startswith("__"):
@@ -78,11 +84,49 @@ def undefined_attributes(ctx: FunctionContext) -> Iterator[Undefined]:
             yield found
 
 
+def _on_exceptions(ctx: FunctionContext) -> Iterator[Undefined]:
+    """A handler gets any instance of its classes, so what only some subclasses have does not count."""
+    scope = ctx.scope
+    for handler in scope.nodes:
+        if type(handler) is not nodes.ExceptHandler or not (handler.name and handler.type):
+            continue
+        uses = [use for use in scope.uses.get(handler.name, ()) if reaching(ctx, use) == [(handler, None)]]
+        parents = (scope.parents[use] for use in uses)
+        read = {node.name: node for node in parents if type(node) is nodes.Attribute and is_read(scope, node)}
+        for name, node in read.items():
+            caught = [] if hasattr(Exception, name) else classes_of(ctx, handler.type)
+            if caught and all(cls and _exception_lacks(ctx, cls, name) for cls in caught):
+                is_named = f'"{name}"' in scope.source or f"'{name}'" in scope.source
+                is_tested = any(
+                    handler.name in nodes.names_in(test) for test, _ in path_conditions(ctx, node)
+                )
+                is_allowed = (
+                    is_named
+                    or is_tested
+                    or is_type_ignored(ctx, node)
+                    or is_caught(ctx, node, Ref("builtins.AttributeError"))
+                )
+                if not (is_allowed or may_not_run(ctx, node, {handler.name})):
+                    yield Undefined(node, ctx.quote(handler.type), ())
+
+
+def _exception_lacks(ctx: FunctionContext, cls: Ref, name: str) -> bool:
+    if cls.path:
+        return _is_absent(ctx.db, cls, name) and not is_stored(ctx.db, ctx.key.path, name)
+    builtin = (
+        getattr(builtins, cls.name.removeprefix("builtins."), None)
+        if cls.name.startswith("builtins.")
+        else None
+    )
+    return builtin is not None and not hasattr(builtin, name) and name not in _ON_SOME_PLATFORMS
+
+
 def _is_allowed_for(ctx: FunctionContext, node: nodes.Attribute) -> bool:
     is_named = re.search(rf"""["']{re.escape(node.name)}["']""", ctx.scope.source)
     annotation = getattr(ctx.scope.statement_of(node), "annotation", None)
     return bool(
         is_named
+        or is_type_ignored(ctx, node)
         or (annotation and nodes.contains(annotation, node))
         or may_not_run(ctx, node, nodes.names_in(node.value) & ctx.scope.bindings.keys())
         or is_caught(ctx, node, Ref("builtins.AttributeError"))
@@ -226,7 +270,7 @@ def _is_absent(db: Database, cls: Ref, name: str) -> bool:
 
 
 def _is_plain_base(base: str, name: str) -> bool:
-    builtin = getattr(sys.modules["builtins"], base.removeprefix("builtins."), object)
+    builtin = getattr(builtins, base.removeprefix("builtins."), object)
     return base in _PLAIN_BASES and not hasattr(builtin, name)
 
 

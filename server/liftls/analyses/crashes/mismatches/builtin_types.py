@@ -25,7 +25,8 @@ def hinted(ctx: FunctionContext, node: nodes.Expr | None, follows: bool = True) 
         case nodes.Name() if follows and (bindings := ctx.scope.bindings.get(node.id)):
             binder = bindings[0].node
             annotation = getattr(binder, "annotation", None)
-            if annotation and not getattr(binder, "stars", ""):
+            # A parameter that is bound again may hold anything, whatever it was declared to be.
+            if annotation and not getattr(binder, "stars", "") and len(bindings) == 1:
                 name = (
                     nodes.dotted(annotation.value if type(annotation) is nodes.Subscript else annotation)
                     or ""

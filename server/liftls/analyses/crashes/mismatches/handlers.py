@@ -51,7 +51,7 @@ def _in_try(ctx: FunctionContext, attempt: nodes.Try) -> Iterator[Miss]:
         left = tuple(name for name in model.exceptions if not is_caught(ctx, call, exception_ref(name)))
         left = tuple(name for name in left if name not in stated)
         handled = [name for name in model.exceptions[:2] if name in named]
-        if model.is_family and left and handled and _is_for(ctx, call, parts):
+        if model.is_family and left and handled and _is_for(ctx, call, parts) and not _is_parsed(ctx, call):
             yield Miss(named[handled[0]], call, left, True)
         elif left and set(named) <= set(model.lookalikes):
             yield Miss(attempt.handlers[0], call, left[:1], False)
@@ -67,6 +67,12 @@ def _model(ctx: FunctionContext, call: nodes.Call) -> Raises | None:
     if model and call.name.startswith("format") and type(call.func) is nodes.Attribute:
         return model if evaluate(call.func.value, ctx.constant) is UNKNOWN else None
     return None if is_lenient(call) or (call.name == "next" and len(call.args) > 1) else model
+
+
+def _is_parsed(ctx: FunctionContext, call: nodes.Call) -> bool:
+    """Whether it is given a syntax tree in place of text."""
+    given = (param.annotation for param in ctx.params if param.name == nodes.dotted(call.argument(0)))
+    return any(annotation and ctx.library_name(annotation).startswith("ast.") for annotation in given)
 
 
 def _is_for(ctx: FunctionContext, call: nodes.Call, parts: list[nodes.Node]) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from liftls.analyses.crashes.mismatches.builtin_types import hinted
 from liftls.analyses.crashes.origins.library import value_behind
 from liftls.analyses.crashes.scenarios.carriers import path_of
+from liftls.analyses.crashes.scenarios.walk import iterated
 from liftls.analyses.exceptions import is_caught
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import Ref
@@ -21,12 +22,14 @@ class Change(NamedTuple):
     statement: nodes.Stmt
     # A list skips items where the others raise.
     is_list: bool
+    is_by_position: bool = False
 
 
 def changes(ctx: FunctionContext) -> Iterator[Change]:
     for loop in ctx.scope.nodes:
         if type(loop) is not nodes.For or loop.is_async:
             continue
+        yield from _shifting(ctx, loop)
         source, view = loop.iter, ""
         if type(source) is nodes.Call and source.name in _VIEWS and type(source.func) is nodes.Attribute:
             view, source = source.name, source.func.value
@@ -55,6 +58,27 @@ def changes(ctx: FunctionContext) -> Iterator[Change]:
                     ):
                         yield Change(loop, statement, is_list)
                         break
+
+
+def _shifting(ctx: FunctionContext, loop: nodes.For) -> Iterator[Change]:
+    """A list that loses items by the positions which a loop has counted upwards, even in a copy."""
+    counter, position = loop.iter, nodes.dotted(nodes.items_of(loop.target)[0])
+    if (
+        type(counter) is not nodes.Call
+        or counter.name not in ("enumerate", "range")
+        or len(counter.args) != 1
+    ):
+        return
+    if "del " not in (text := ctx.scope.source[loop.start : loop.end]) or "reversed" in text:
+        return
+    for statement in nodes.walk(loop):
+        if type(statement) is nodes.Delete and type(item := statement.target) is nodes.Subscript:
+            is_own = nodes.dotted(item.index) == position and path_of(item.value) == path_of(
+                iterated(counter)
+            )
+            if is_own and position and path_of(item.value) and _goes_on(ctx, loop, statement):
+                yield Change(loop, statement, True, is_by_position=True)
+                return
 
 
 def _change(ctx: FunctionContext, loop: nodes.For, statement: nodes.Stmt, path: str, view: str) -> str | None:

@@ -18,15 +18,14 @@ def module_lacks(ctx: FunctionContext, module: str, name: str) -> bool:
     if name[0] == "_" or not is_standard(module) or hasattr(loaded, name) or module in ("sys", "builtins"):
         return False
     environment = environment_of(ctx.db, ctx.key.path)
-    stub = environment.file_of(module)
-    if (
-        stub is None
-        or environment.member(Declaration(module), name)
-        or "__getattr__" in environment.names(module)
-    ):
+    # A module that the newest Python has dropped has no stub, and only its source tells.
+    is_read = any(file.is_file() for file in _files_of(ctx, module))
+    if not is_read or "__getattr__" in environment.names(module):
+        return False
+    if environment.file_of(module) and environment.member(Declaration(module), name):
         return False
     texts = [_text(file) for file in _files_of(ctx, module)]
-    if loaded is None and any("import *" in text for text in texts[1:]):
+    if loaded is None and any("import *" in text for text in texts[-2:]):
         return False
     binding = re.compile(rf"(?:^[ \t]*|def |class |import |as |, ){name}\b(?:[(:,]| =|$)", re.MULTILINE)
     return not any(map(binding.search, texts))

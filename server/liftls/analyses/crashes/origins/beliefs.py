@@ -12,6 +12,7 @@ from liftls.analyses.crashes.scenarios.carriers import Carriers, looked_up, path
 from liftls.analyses.crashes.scenarios.reach import Reach
 from liftls.analyses.crashes.scenarios.values import Origin
 from liftls.db.queries import Database, Query
+from liftls.flow.use_def import reaching
 from liftls.models.library import words
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import headings, keys_in, text_of
@@ -23,6 +24,7 @@ _KEY_TEST = re.compile(r"""(?:\bif|\band|\bor|\breturn) +(?:not +)?["']?\w+["']?
 
 def belief_origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> Iterator[Origin]:
     scope, started = ctx.scope, set[str]()
+    yield from _for_emptiness(ctx, reach)
     for node in scope.nodes:
         if type(node) is nodes.Compare and node.ops in (("is",), ("is not",), ("==",), ("!=",)):
             if nodes.is_none(node.operands[1]) and (path := path_of(node.operands[0])) and _is_own(ctx, path):
@@ -36,6 +38,40 @@ def belief_origins(ctx: FunctionContext, carriers: Carriers, reach: Reach) -> It
             assert isinstance(node, nodes.Expr)
             if any(is_read(scope, use) for use in carriers.occurrences(path)):
                 yield from _for_key(ctx, node, path, started)
+
+
+def _for_emptiness(ctx: FunctionContext, reach: Reach) -> Iterator[Origin]:
+    """The variables that are indexed in one place, and whose truth is a whole test in a later one."""
+    scope = ctx.scope
+    for name, uses in scope.uses.items() if "[" in scope.source else ():
+        indexed = next((use for use in uses if type(scope.parents[use]) is nodes.Subscript), None)
+        binders = [
+            binder for binder, _ in scope.bindings.get(name, ()) if indexed and binder.start < indexed.start
+        ]
+        if not (indexed and binders) or not isinstance(binders[-1], nodes.Assign | nodes.For):
+            continue
+        for use in (use for use in uses if use.start > indexed.start):
+            test = outer if type(outer := scope.parents[use]) is nodes.UnaryOp else use
+            is_same = (
+                reaching(ctx, use) == reaching(ctx, indexed)
+                if type(scope.parents[test]) is nodes.If
+                else False
+            )
+            if is_same and _is_own(ctx, name) and reach.of_path(name, "empty") and not _is_shrunk(ctx, uses):
+                yield Origin("empty", "belief", test, "allows for it to be empty", name, binders[-1])
+                break
+
+
+def _is_shrunk(ctx: FunctionContext, uses: list[nodes.Name]) -> bool:
+    """Whether the function may itself empty a container, so that a later test says nothing of the start."""
+    outers = (
+        ctx.scope.parents[ctx.scope.parents[use]]
+        for use in uses
+        if not isinstance(ctx.scope.parents[use], nodes.Stmt)
+    )
+    return any(
+        type(outer) is nodes.Delete or getattr(outer, "name", "") in words("mutators") for outer in outers
+    )
 
 
 def _only_reported(ctx: FunctionContext, statement: nodes.If) -> str | None:
@@ -80,9 +116,9 @@ def shared_beliefs(ctx: FunctionContext, carriers: Carriers) -> Iterator[Origin]
         if (home := tested.get(spelling)) and home != ctx.key:
             use = next((use for use in carriers.occurrences(path) if is_read(ctx.scope, use)), None)
             note = f"is tested for with `in` in `{home.name}`"
-            # To read what a caller names is meant to raise `KeyError`. To remove it is meant to leave it
-            # absent.
-            if use and (path.endswith("']") or type(ctx.scope.parents[use]) is nodes.Delete):
+            # To read what a caller names is meant to raise `KeyError`, and so is `remove`, as with a set.
+            is_deleted = use and type(ctx.scope.parents[use]) is nodes.Delete
+            if use and (path.endswith("']") or (is_deleted and ctx.function.name.id != "remove")):
                 yield Origin("absent", "belief", use, note, path, trigger, home=home)
 
 
@@ -119,7 +155,7 @@ def _tested_keys(db: Database, cls: tuple[str, str]) -> dict[str, Key]:
         carriers = Carriers(ctx.scope)
         for path, _, spelling in _entries(ctx, carriers) if ctx.receiver else ():
             tests = (use for use in carriers.occurrences(path) if type(use) is nodes.Compare)
-            if any(not _is_asserted(ctx, test) for test in tests):
+            if any(not (_is_asserted(ctx, test) or _is_demanded(ctx, test)) for test in tests):
                 found.setdefault(spelling, key)
     return found
 
@@ -132,6 +168,12 @@ def _is_own(ctx: FunctionContext, path: str) -> bool:
 
 def _is_asserted(ctx: FunctionContext, test: nodes.Expr) -> bool:
     return type(ctx.scope.statement_of(test)) is nodes.Assert
+
+
+def _is_demanded(ctx: FunctionContext, test: nodes.Compare) -> bool:
+    """Whether a constant key is one that the object is refused without."""
+    body = getattr(ctx.scope.statement_of(test), "body", ())
+    return type(test.operands[0]) is nodes.Str and any(type(inner) is nodes.Raise for inner in body)
 
 
 def _for_none(

@@ -22,8 +22,15 @@ from liftls.types import terms
 from liftls.types.evaluation import type_of
 from liftls.types.members import catalog_of
 
-_STATES: dict[str, str] = {"none": "is None", "empty": "is empty", "short": "has one item", "zero": "is zero"}
+_STATES: dict[str, str] = {
+    "none": "is None",
+    "empty": "is empty",
+    "short": "has one item",
+    "zero": "is zero",
+    "unlisted": "has no entry",
+}
 _OF_BUILTINS = frozenset({*dir(str), *dir(list), *dir(dict)} - {"get", "copy", "count", "update", "title"})
+_A_SEPARATOR = re.compile("sep|delim|char|split|token|marker")
 _A_KEY = re.compile(r"[\w.: -]+")
 _ANCHOR = re.compile(r"\$|\\[ZzbB]|\(\?[=!<]")
 
@@ -117,6 +124,9 @@ def _modelled(ctx: FunctionContext, call: nodes.Call, model: Result) -> Origin |
     bad, is_weak, names = model.gives, False, {param.name for param in ctx.params}
     if model.is_regex:
         pattern = _pattern_of(ctx, call, model)
+        # A search gets to the end of the text, where `$` holds.
+        if pattern and call.name == "search" and "^" not in pattern and not pattern.endswith("\\$"):
+            pattern = pattern.removesuffix("$")
         if pattern is not None and call.name != "fullmatch" and _matches_anything(pattern):
             return None
         is_weak = pattern is None and not any(
@@ -127,6 +137,9 @@ def _modelled(ctx: FunctionContext, call: nodes.Call, model: Result) -> Origin |
             return None
     elif bad == "short" and nodes.is_none(call.argument(0)):
         bad = "empty"
+    elif bad == "short" and type(separator := call.argument(0)) is nodes.Name and not ctx.called(call):
+        # Other classes than `str` have a `split` too.
+        is_weak = separator.id in names and not _A_SEPARATOR.search(separator.id)
     inputs = _inputs(call, model)
     if (
         call.name.endswith(("split", "splitlines"))

@@ -74,27 +74,35 @@ def absent_origins(ctx: FunctionContext, carriers: Carriers) -> Iterator[Origin]
     """The keys that are read from a dictionary which was written out without them."""
     for name, bindings in ctx.scope.bindings.items():
         for statement, value in bindings:
-            if (
-                type(value) is not nodes.Dict
-                or type(statement) is not nodes.Assign
-                or len(statement.targets) > 1
-            ):
+            keys = _written_keys(value)
+            if keys is None or value is None or type(statement) is not nodes.Assign:
                 continue
-            target = statement.targets[0]
-            if not all(type(pair.key) is nodes.Str for pair in value.pairs) or type(target) is not nodes.Name:
+            target, *others = statement.targets
+            if others or type(target) is not nodes.Name:
                 continue
             parents = (ctx.scope.parents[use] for use in ctx.scope.uses.get(name, ()))
             if any(
                 type(parent) is nodes.Subscript and type(parent.index) is not nodes.Str for parent in parents
             ):
                 continue  # Its keys come from data.
-            present = {entry_path(target, pair.key) for pair in value.pairs if pair.key}
+            present = {f"{name}[{key!r}]" for key in keys}
             for path, uses in carriers.under(name).items():
                 key = getattr(uses[0], "index", None)
                 is_entry = type(key) is nodes.Str and path == entry_path(target, key)
                 is_lacking = is_entry and path not in present and any(is_read(ctx.scope, use) for use in uses)
                 if is_lacking and not (is_shared(ctx.scope, name) or _is_captured(ctx.scope, name)):
                     yield Origin("absent", "local", value, "lacks that key", path, statement)
+
+
+def _written_keys(value: nodes.Expr | None) -> list[str | None] | None:
+    """Those of `{...}` or `dict(...)`, if all of them are written out."""
+    if type(value) is nodes.Dict:
+        keys = [pair.key.value if type(pair.key) is nodes.Str else None for pair in value.pairs]
+    elif type(value) is nodes.Call and nodes.dotted(value.func) == "dict":
+        keys = [arg.keyword for arg in value.args]
+    else:
+        return None
+    return None if None in keys else keys
 
 
 def is_read(scope: Scope, node: nodes.Expr) -> bool:

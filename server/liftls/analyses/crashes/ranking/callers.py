@@ -29,7 +29,7 @@ def may_be_passed(ctx: FunctionContext, param: nodes.Param, bad: Bad, if_uncalle
     sites = list(calls_to(ctx.db, ctx.key, is_near=True))
     direct = [(caller, site) for caller, site in sites if not site.via & Via.CALLBACK]
     if not direct:
-        return bad == "none" or (if_uncalled and not (sites or ctx.definition.enclosing))
+        return if_uncalled and (bad == "none" or not (sites or ctx.definition.enclosing))
     for caller, site in direct:
         given = passed(ctx.db, site).get(param.name)
         if given and not _rules_out(FunctionContext(ctx.db, caller), site.node, given, bad):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from liftls.analyses.crashes import choices
 from liftls.analyses.crashes.ranking import callers
 from liftls.analyses.crashes.ranking.guards import guarding_tests, paths_in, related
 from liftls.analyses.crashes.ranking.inputs import is_outside
@@ -25,7 +26,9 @@ from liftls.syntax.facts import ScopeKind
 # A function that reads so many keys of one mapping with `get` does that by habit.
 _HABIT = 4
 _PICKS_ROWS = re.compile(r"\bselect\b.*\bfrom\b", re.IGNORECASE | re.DOTALL)
-_GIVES_A_ROW = re.compile(r"\b(?:count|sum|max|min|avg|exists) ?\(|\breturning\b|\browid\b", re.IGNORECASE)
+_GIVES_A_ROW = re.compile(
+    r"\b(?:sum|max|min|avg|exists) ?\(|\b(?:count|returning|rowid|dual)\b", re.IGNORECASE
+)
 
 
 def _is_tested_itself(ctx: FunctionContext, node: nodes.Node, tests: Sequence[nodes.Expr]) -> bool:
@@ -41,13 +44,17 @@ def of_library(ctx: FunctionContext, crash: Crash) -> bool | None:
     if getattr(node, "name", "") in ("match", "search", "fullmatch") and origin.bad == "none":
         # A part of the text that is there does not make a pattern match.
         is_checked = not all(type(test) is nodes.Compare and test.ops == ("in",) for test in tests)
-        return not is_checked and not _has_matched(ctx, crash)
+        return not (is_checked or _has_matched(ctx, crash) or _is_tried_elsewhere(ctx, crash))
     if getattr(node.value if type(node) is nodes.Await else node, "name", "") == "fetchone":
-        return not guarding_tests(crash, node.end) and _may_find_no_row(ctx)
+        return not guarding_tests(crash, node.end) and _may_find_no_row(ctx, node)
     if tests or guarding_tests(crash, 0 if origin.is_at_entry else node.end):
         return False
+    if origin.bad == "short" and _is_completed(ctx, crash):
+        return False
     if origin.bad in ("short", "long", "empty", "zero"):
-        return any(is_outside(ctx, given, type(node) is nodes.Subscript) for given in origin.inputs)
+        return _is_attempted(ctx, crash) or any(
+            is_outside(ctx, given, type(node) is nodes.Subscript) for given in origin.inputs
+        )
     return not entry or (
         _is_open_to_callers(ctx, crash) and not (_is_habit(ctx, entry) or _is_supplied(ctx, entry))
     )
@@ -81,9 +88,32 @@ def _is_supplied(ctx: FunctionContext, entry: str) -> bool:
     return any(declaration.search(text_of(ctx.db, other)) for other in keys(ctx.db, ctx.key.path))
 
 
-def _may_find_no_row(ctx: FunctionContext) -> bool:
-    """Whether the function's queries pick rows from a table, where an aggregate would always give one."""
-    texts = " ".join(string.literal_text for string in ctx.scope.strings)
+def _is_completed(ctx: FunctionContext, crash: Crash) -> bool:
+    """Whether the text is changed beforehand if something is not in it, to give it its separator."""
+    names = (nodes.dotted(given) or "" for given in crash.origin.inputs)
+    binders = ((name, binder) for name in names for binder, _ in ctx.scope.bindings.get(name, ()))
+    tests = ((name, getattr(ctx.scope.parents.get(binder), "test", None)) for name, binder in binders)
+    return any(
+        type(test) is nodes.Compare and test.ops == ("not in",) and nodes.dotted(test.operands[1]) == name
+        for name, test in tests
+    )
+
+
+def _is_attempted(ctx: FunctionContext, crash: Crash) -> bool:
+    """Whether the statement has a `try` of its own, which shows that it is expected to fail in some way."""
+    statement = ctx.scope.statement_of(crash.operand)
+    outer = ctx.scope.parents.get(statement)
+    return type(outer) is nodes.Try and outer.body == (statement,) and bool(outer.handlers)
+
+
+def _may_find_no_row(ctx: FunctionContext, fetch: nodes.Node) -> bool:
+    """Whether the latest query picks rows from a table, where an aggregate would always give one."""
+    earlier = (call for call in ctx.scope.calls if call.name == "execute" and call.end <= fetch.end)
+    latest = max(earlier, key=lambda call: call.end, default=None)
+    query = latest and latest.argument(0)
+    texts = " ".join(
+        string.literal_text for string in ([query] if type(query) is nodes.Str else ctx.scope.strings)
+    )
     return bool(_PICKS_ROWS.search(texts)) and not _GIVES_A_ROW.search(texts)
 
 
@@ -102,6 +132,14 @@ def _has_matched(ctx: FunctionContext, crash: Crash) -> bool:
     return bool(has_position or is_hook or is_made) or any(
         getattr(part, "name", "") in words("match-methods") for part in parts
     )
+
+
+def _is_tried_elsewhere(ctx: FunctionContext, crash: Crash) -> bool:
+    """Whether a private method matches a field just as another function does, which its callers may ask."""
+    call = ctx.text(crash.origin.node)
+    if choices.is_public(ctx) or not any(type(text) is nodes.Attribute for text in crash.origin.inputs):
+        return False
+    return any(call in text_of(ctx.db, key) for key in keys(ctx.db, ctx.key.path) if key != ctx.key)
 
 
 def _is_habit(ctx: FunctionContext, entry: str) -> bool:
@@ -138,8 +176,8 @@ def of_result(ctx: FunctionContext, crash: Crash) -> bool | None:
         return None
     if guarding_tests(crash, origin.node.end):
         return False
-    if origin.bad != "none":
-        return not tests
+    if origin.bad != "none":  # What the project's own code asks for is mostly there.
+        return not tests and (not origin.inputs or any(is_outside(ctx, given) for given in origin.inputs))
     tested, bare = callers.checks_of(ctx.db, callee)
     return tested >= 2 * bare if tests or bare > 1 else True
 

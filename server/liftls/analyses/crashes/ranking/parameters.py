@@ -11,9 +11,11 @@ from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.crashes.scenarios.operations import is_number
 from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import headings, keys, text_of
 from liftls.semantic.modules import module_name
 from liftls.semantic.roles import role
 from liftls.syntax import nodes
+from liftls.syntax.facts import Key
 
 _PATH_NAME = re.compile(
     r"(?:path|dir|directory|folder|file|name|root|base|home|url|key|stem|cwd)\W*$", re.IGNORECASE
@@ -37,18 +39,37 @@ def of_parameter(ctx: FunctionContext, crash: Crash) -> bool | None:
         return False
     if bad == "large":
         return choices.is_public(ctx)
-    kind = role(ctx.db, ctx.key)
-    # A framework calls an override, or a function that is only handed to it, with what its protocol promises.
-    if bad != "none" and kind.overrides and ctx.function.name.id != "__init__":
+    # A default that a helper refuses stands for an argument that is required.
+    is_refused = (crash.exception == "AssertionError" and param.default) or guarding_tests(crash)
+    if _is_wrapped(ctx) or (crash.callee and bad == "none" and is_refused):
         return False
-    if crash.callee and guarding_tests(crash) and bad == "none":
-        return False
-    # Deep in a package, a function with no docstring is there for the package's own code.
-    is_inner = bad != "none" and not ctx.scope.docstring and "." in module_name(ctx.db, ctx.key.path)
-    is_public = choices.is_public(ctx)
-    return (is_public and not is_inner) or callers.may_be_passed(
-        ctx, param, bad, is_public or not ctx.receiver
+    kind, is_public = role(ctx.db, ctx.key), choices.is_public(ctx)
+    # An override has its defaults from the interface, and gets what that promises.
+    name = ctx.function.name.id
+    if (kind.overrides and name != "__init__") or (name == "__call__" and bad != "none"):
+        return bad == "none" and callers.may_be_passed(ctx, param, bad, False)
+    if bad == "none":
+        return is_public or callers.may_be_passed(ctx, param, bad, True)
+    if "." not in module_name(ctx.db, ctx.key.path) or (ctx.scope.docstring and not ctx.receiver):
+        return is_public or callers.may_be_passed(ctx, param, bad, not ctx.receiver)
+    # Deep in a package, a method, or a function with no docstring, mostly serves the package's own code.
+    is_record = type(crash.operation) is nodes.Subscript and not ctx.scope.docstring
+    is_offered = (is_public or not ctx.receiver) and not (
+        is_record or kind.may_override_elsewhere or _is_mentioned(ctx)
     )
+    return callers.may_be_passed(ctx, param, bad, is_offered)
+
+
+def _is_wrapped(ctx: FunctionContext) -> bool:
+    """Whether a decorator of the project stands between it and its callers, and may supply arguments."""
+    refs = (ctx.resolve_wide(getattr(decorator, "func", decorator)) for decorator in ctx.function.decorators)
+    return any(ref and ref.path and headings(ctx.db, Key(ref.path, ref.name)) for ref in refs)
+
+
+def _is_mentioned(ctx: FunctionContext) -> bool:
+    """Whether other code of its file names it, as a table of functions does."""
+    name = re.compile(rf"(?<!def )\b{ctx.function.name.id}\b")
+    return any(name.search(text_of(ctx.db, key)) for key in keys(ctx.db, ctx.key.path) if key != ctx.key)
 
 
 def _is_decided(ctx: FunctionContext, crash: Crash) -> bool:

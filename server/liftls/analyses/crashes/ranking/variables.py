@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from liftls.analyses.crashes import choices
+from liftls.analyses.crashes.origins.local import is_read
 from liftls.analyses.crashes.ranking.guards import guards
 from liftls.analyses.crashes.scenarios.carriers import path_of, root_name
 from liftls.analyses.crashes.scenarios.crash import Crash
@@ -52,7 +53,9 @@ def _remedies(ctx: FunctionContext, crash: Crash) -> list[nodes.Node]:
     found: list[nodes.Node] = [binder for path in paths for binder, _ in scope.bindings.get(path, ())]
     if origin.bad in MUTABLE or origin.bad == "absent":
         uses = (use for path in paths for use in scope.uses.get(root_name(path), ()))
-        found += [use for use in uses if not nodes.contains(crash.operand, use)]
+        found += [
+            use for use in uses if not nodes.contains(crash.operand, use) and _may_add(ctx, use, origin.path)
+        ]
     if type(parent := scope.parents.get(origin.node)) is nodes.IfExp:
         found.append(parent.test)
     loops = scope.loops_around(crash.operand)
@@ -66,6 +69,14 @@ def _remedies(ctx: FunctionContext, crash: Crash) -> list[nodes.Node]:
         if start <= node.start < end and node is not own and type(node) is not nodes.Loop
     ]
     return kept[:_MOST_REMEDIES]
+
+
+def _may_add(ctx: FunctionContext, use: nodes.Name, entry: str | None) -> bool:
+    """False where a dictionary is only used for another key than that of `entry`."""
+    parent = ctx.scope.parents[use]
+    return not (entry and type(parent) is nodes.Subscript) or (
+        path_of(parent) == entry and not is_read(ctx.scope, parent)
+    )
 
 
 def _is_leftover(ctx: FunctionContext, crash: Crash, remedies: list[nodes.Node]) -> bool:

@@ -9,10 +9,10 @@ from liftls.analyses.crashes.ranking import callers, calls, parameters, variable
 from liftls.analyses.crashes.ranking.guards import guarding_tests, guards
 from liftls.analyses.crashes.scenarios.carriers import path_of, root_name
 from liftls.analyses.crashes.scenarios.crash import Crash
+from liftls.analyses.crashes.scenarios.interference import is_type_ignored
 from liftls.analyses.crashes.scenarios.values import Source
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import text_of
-from liftls.source.lines import line_end
 from liftls.syntax import nodes
 
 _SCHEMA = 3
@@ -22,9 +22,8 @@ def is_likely(ctx: FunctionContext, crash: Crash) -> bool | None:
     """None if it is not worth reporting in any profile."""
     origin = crash.origin
     is_doubted = origin.is_weak or (crash.path.is_doubted and origin.source != "parameter")
-    # Whoever has told a type checker to pass over the line has thought about it.
-    line = ctx.scope.source[crash.operand.end : line_end(ctx.scope.source, crash.operand.end)]
-    is_doubted |= "type: ignore" in line and origin.source != "parameter"
+    is_doubted |= is_type_ignored(ctx, crash.operand) and origin.source != "parameter"
+    is_doubted |= any(not gate.outcome and _is_chosen(ctx, gate.node) for gate in crash.path.gates)
     # The other operand's class may take None.
     is_overloadable = (
         type(crash.operation) is nodes.AugAssign
@@ -37,6 +36,16 @@ def is_likely(ctx: FunctionContext, crash: Crash) -> bool | None:
         and not is_doubted
         and not (is_overloadable and origin.source != "parameter")
     )
+
+
+def _is_chosen(ctx: FunctionContext, node: nodes.Node) -> bool:
+    """Whether it is the `a` of `test and a or b` as a value, which its author takes to be true."""
+    both = ctx.scope.parents.get(node)
+    if type(both) is not nodes.BoolOp or both.op != "and" or both.right is not node:
+        return False
+    either = ctx.scope.parents[both]
+    is_idiom = type(either) is nodes.BoolOp and either.op == "or" and either.left is both
+    return is_idiom and getattr(ctx.scope.parents[either], "test", None) is not either
 
 
 def _of_field(ctx: FunctionContext, crash: Crash) -> bool:
@@ -69,6 +78,9 @@ def _of_belief(ctx: FunctionContext, crash: Crash) -> bool | None:
     if origin.home:
         return not tests and ((origin.path or "").endswith("']") or choices.is_public(ctx))
     statement = ctx.scope.statement_of(origin.node)
+    if origin.bad == "empty":
+        later = guarding_tests(crash, origin.trigger.start if origin.trigger else 0)
+        return all(ctx.scope.statement_of(test) is ctx.scope.statement_of(crash.operand) for test in later)
     if origin.outcome is not None:
         is_whole = all(
             getattr(outer, "op", "or") in ("or", "not") for outer in ctx.scope.ancestors(origin.node)
@@ -77,6 +89,8 @@ def _of_belief(ctx: FunctionContext, crash: Crash) -> bool | None:
     if origin.bad == "none":
         return _is_general(ctx, crash, statement, tests)
     holder = (origin.path or "").rpartition("[")[0]
+    if _is_repaired(ctx, statement, holder):
+        return False
     read = {path for node in ctx.scope.nodes if type(node) is nodes.Subscript and (path := path_of(node))}
     # Whoever reads many keys of a mapping outright knows what is in it. A field may change between two
     # places.
@@ -89,6 +103,15 @@ def _of_belief(ctx: FunctionContext, crash: Crash) -> bool | None:
         root_name(holder) in nodes.names_in(test) or _is_about_arguments(ctx, test) for test in tests
     )
     return not (is_known or is_earlier or is_tied or (tests and not is_constant))
+
+
+def _is_repaired(ctx: FunctionContext, statement: nodes.Stmt, holder: str) -> bool:
+    """Whether the branch for a missing key calls a method of the container, which may add it."""
+    calls = (getattr(inner, "value", None) for inner in getattr(statement, "body", ()))
+    return " not in " in ctx.scope.source[statement.start : getattr(statement, "header_end", 0)] and any(
+        type(call) is nodes.Call and type(call.func) is nodes.Attribute and path_of(call.func.value) == holder
+        for call in calls
+    )
 
 
 def _is_general(ctx: FunctionContext, crash: Crash, statement: nodes.Stmt, tests: list[nodes.Expr]) -> bool:

@@ -11,6 +11,7 @@ from liftls.semantic import classes
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import name_parts, text_of
 from liftls.semantic.symbols import Ref
+from liftls.source.lines import line_end
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
@@ -60,7 +61,7 @@ def may_set(ctx: FunctionContext, holder: nodes.Expr, path: str, bad: Bad) -> bo
         return False
     if not (text := callee_text(ctx, outer)):
         return True
-    field = re.findall(r"\w+", path)[-1]
+    field = re.split(r"\W+", path.rstrip("']"))[-1]
     return bad == "unset" or field in text or bool(_CALLS_METHOD.search(text))
 
 
@@ -108,3 +109,8 @@ def can_raise(step: nodes.Node) -> bool:
         or getattr(part, "op", "") in ("/", "//")
         for part in nodes.walk(step)
     )
+
+
+def is_type_ignored(ctx: FunctionContext, node: nodes.Node) -> bool:
+    """Whoever has told a type checker to pass over a line has thought about it."""
+    return "type: ignore" in ctx.scope.source[node.end : line_end(ctx.scope.source, node.end)]

@@ -11,16 +11,28 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
 # `short` and `long` are lists of one item and of very many. `large` and `surrogate` are numbers that no
-# character or no encoding has, and `malformed` is text that no parser takes. The last three are a variable,
-# an attribute and a key that are not there.
+# character or no encoding has, `unlisted` is an id with no entry, and `malformed` is text that no parser
+# takes. The last three are a variable, an attribute and a key that are not there.
 Bad = Literal[
-    "none", "zero", "empty", "short", "long", "large", "surrogate", "malformed", "unbound", "unset", "absent"
+    "none",
+    "zero",
+    "empty",
+    "short",
+    "long",
+    "large",
+    "surrogate",
+    "unlisted",
+    "malformed",
+    "unbound",
+    "unset",
+    "absent",
 ]
 Source = Literal["parameter", "local", "library", "result", "field", "belief", "client"]
 
 
 class _Marker(Enum):
     MALFORMED = "malformed"
+    UNLISTED = "unlisted"
     UNBOUND = "unbound"
     UNSET = "unset"
     ABSENT = "absent"
@@ -48,6 +60,7 @@ VALUES: dict[Bad, object] = {
     "long": (UNKNOWN,) * 99,
     "large": 0x110000,
     "surrogate": 0xD800,
+    "unlisted": _Marker.UNLISTED,
     "malformed": _Marker.MALFORMED,
     "unbound": _Marker.UNBOUND,
     "unset": _Marker.UNSET,

@@ -36,23 +36,25 @@ EVERY_SCOPE = True
 
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     taken: set[str] = set()
-    for loop, statement, is_list in changes(ctx) if is_analysed(ctx) else ():
+    for loop, statement, is_list, is_by_position in changes(ctx) if is_analysed(ctx) else ():
         source, effect = ctx.quote(loop.iter), "skips an item" if is_list else "raises `RuntimeError`"
         text, caveat = (
             f"list({fills.source_of(ctx, loop.iter)})",
             "The loop sees the items as they were at its start.",
         )
+        effect = "shifts the later positions" if is_by_position else effect
+        advice = "build a new list" if is_by_position else "loop over a copy"
         yield Hole(
             RULE,
             reporting.subject_for(ctx.text(loop.target), taken),
             ctx.place(statement),
-            f"{ctx.quote(statement)} changes what the loop goes through, which {effect}; loop over a copy.",
+            f"{ctx.quote(statement)} changes what the loop goes through, which {effect}; {advice}.",
             (
-                ctx.evidence(loop.iter, f"the loop goes through {source} itself"),
+                ctx.evidence(loop.iter, f"the loop goes through {source}"),
                 ctx.evidence(statement, f"{ctx.quote(statement)} changes its size, and the loop goes on"),
             ),
             ()
-            if ctx.is_taken("list")
+            if ctx.is_taken("list") or is_by_position
             else (fills.replacing("Loop over a copy", loop.iter, text, caveat, 0.75),),
             0.8,
         )

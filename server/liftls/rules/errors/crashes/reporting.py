@@ -27,6 +27,7 @@ _STATES: dict[Bad, str] = {
     "long": "have too many items",
     "large": "be past the last code point",
     "surrogate": "be a surrogate",
+    "unlisted": "have no entry in the system's database",
     "malformed": "be malformed",
 }
 _USES: dict[type, str] = {

@@ -1,9 +1,9 @@
 """A library raises for data that a client, or the text being parsed, is free to send.
 
 That is a request's text that reaches `int`, `json.loads`, `strptime`, `decode` or the like with no handler,
-so that the client gets a server error; or a number that reaches `chr` with no test of its range. The call
-may be in a function that is given the value. `models/crashes/exceptions.toml` says what each library
-raises.
+so that the client gets a server error; or a number that reaches `chr` with no test of its range. So is a
+user id that reaches `pwd.getpwuid`, since in a container it may have no entry. The call may be in a
+function that is given the value. `models/crashes/exceptions.toml` says what each library raises.
 
 Example:
 
@@ -56,13 +56,15 @@ _REFUSALS = {
 
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     return reporting.holes(
-        ctx, RULE, ("malformed", "large", "surrogate"), "check it, or catch the exception", _fills
+        ctx, RULE, ("malformed", "large", "surrogate", "unlisted"), "check it, or catch the exception", _fills
     )
 
 
 def _fills(ctx: FunctionContext, crash: Crash) -> Iterator[Fill]:
     if crash.bad == "malformed":
         yield from _refusal(ctx, crash)
+        return
+    if crash.bad == "unlisted":
         return
     call = ctx.scope.parents[ctx.scope.parents[crash.operand]]
     name = fills.source_of(ctx, crash.operand)
