@@ -16,6 +16,7 @@ from liftls.data.session import State
 from liftls.errors import Unfit
 from liftls.rules import without_source
 from liftls.rules.completeness import missing_implementation, missing_postcondition, missing_precondition
+from liftls.rules.documentation import stale_docstring
 from liftls.rules.quality import conflicting_spec, spec_drift, weak_invariant
 from liftls.rules.quality.inconsistency import DROP, contradiction, redundancy
 from liftls.session.drafts import patching
@@ -148,6 +149,8 @@ def reported(subject: Subject, version: FunctionVersion) -> list[Question]:
     """The holes that `check` and the editor report in a version of the function."""
     found = []
     for hole in version.analysis.reported(subject.key):
+        if hole.rule.code == stale_docstring.RULE.code:  # No session or plan can fill it.
+            continue
         record, evidence = hole_in_spec(version.analysis, hole, subject.shown)
         if hole.rule.is_batched:
             record.identifier = hole.full_name

@@ -53,7 +53,7 @@ def of_parameter(ctx: FunctionContext, crash: Crash) -> bool | None:
     if "." not in module_name(ctx.db, ctx.key.path) or (ctx.scope.docstring and not ctx.receiver):
         return is_public or callers.may_be_passed(ctx, param, bad, not ctx.receiver)
     # Deep in a package, a method, or a function with no docstring, mostly serves the package's own code.
-    is_record = type(crash.operation) is nodes.Subscript and not ctx.scope.docstring
+    is_record = type(crash.operation) is nodes.Subscript and not (ctx.scope.docstring or param.annotation)
     is_offered = (is_public or not ctx.receiver) and not (
         is_record or kind.may_override_elsewhere or _is_mentioned(ctx)
     )
