@@ -8,7 +8,7 @@ from typing import NamedTuple
 from liftls.analyses import exceptions, resources
 from liftls.analyses.exceptions import reasons
 from liftls.analyses.sql.text import looks_like_sql
-from liftls.analyses.taint.sinks import is_on_database
+from liftls.analyses.taint.sinks.forms import is_on_database
 from liftls.data.hole import Evidence
 from liftls.models import library
 from liftls.semantic import symbols

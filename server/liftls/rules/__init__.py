@@ -70,9 +70,8 @@ def detectors() -> Mapping[str, Detector]:
             importlib.import_module(m.name)
             for m in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
         ]
-        for module in sorted(
-            (m for m in modules if hasattr(m, "RULE")), key=lambda m: (m.RULE.priority, m.RULE.rank)
-        ):
+        own = (module for module in modules if hasattr(module, "RULE"))
+        for module in sorted(own, key=lambda m: (m.RULE.priority, m.RULE.rank, m.RULE.code)):
             manual = (module.__doc__ or "").strip()
             found[module.RULE.code] = Detector(
                 module.RULE, module.detect, manual, hasattr(module, "EVERY_SCOPE")

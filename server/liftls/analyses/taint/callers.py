@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from liftls.analyses.taint.arguments import Condition, holds_for
-from liftls.analyses.taint.hits import plain_value
+from liftls.analyses.taint.domain.arguments import Condition, holds_for
+from liftls.analyses.taint.sinks.hits import plain_value
 from liftls.db.queries import Database, Query
 from liftls.models.library import tables, words
 from liftls.semantic import symbols

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from liftls.analyses.taint import relevance, triage
 from liftls.analyses.taint.callers import is_switched_on, only_gets_constants
-from liftls.analyses.taint.dependences import FLOWS, dependences
-from liftls.analyses.taint.hits import SinkHit
-from liftls.analyses.taint.tracker import tracked
+from liftls.analyses.taint.domain.values import Origin, Taint, Visit
+from liftls.analyses.taint.planning import relevance, triage
+from liftls.analyses.taint.planning.dependences import FLOWS, dependences
+from liftls.analyses.taint.sinks.hits import SinkHit
+from liftls.analyses.taint.tracking.tracker import tracked
 from liftls.analyses.taint.trails import onward
-from liftls.analyses.taint.values import Origin, Taint, Visit
 from liftls.db.queries import Database, Query, Transient
 from liftls.models.schema import Misuse
 from liftls.semantic.context import FunctionContext

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analyses.taint.hits import SinkHit
-from liftls.analyses.taint.tracker import tracked
-from liftls.analyses.taint.values import SHELL, SQL, Origin, Step, Taint, Visit
+from liftls.analyses.taint.domain.values import SHELL, SQL, Origin, Step, Taint, Visit
+from liftls.analyses.taint.sinks.hits import SinkHit
+from liftls.analyses.taint.tracking.tracker import tracked
 from liftls.data.hole import Evidence
 from liftls.db.queries import Database
 from liftls.semantic.context import FunctionContext

@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from liftls.analyses.settings import unsafe_settings
-from liftls.analyses.taint.entries import frameworks
+from liftls.analyses.taint.domain.splicing import open_quote
+from liftls.analyses.taint.domain.values import Origin
 from liftls.analyses.taint.findings import Flow, findings
-from liftls.analyses.taint.hits import SinkHit
-from liftls.analyses.taint.splicing import open_quote
+from liftls.analyses.taint.sinks.hits import SinkHit
+from liftls.analyses.taint.sources.entries import frameworks
 from liftls.analyses.taint.trails import trail
-from liftls.analyses.taint.values import Origin
 from liftls.data.hole import Evidence, Fill, Hole, Priority, Rule
 from liftls.models.library import words
 from liftls.models.schema import Misuse, Setting
 from liftls.rules.questions import listed
-from liftls.rules.security import repairs
+from liftls.rules.security.fills import repairs
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import context
 from liftls.syntax import nodes

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from liftls.analyses.crashes.scenarios.reach import Reach
 from liftls.analyses.crashes.scenarios.values import Origin
-from liftls.analyses.taint import entries
+from liftls.analyses.taint.sources import entries
 from liftls.models.library import words
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes

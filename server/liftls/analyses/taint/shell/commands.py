@@ -12,8 +12,8 @@ from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
+from liftls.analyses.taint.domain.values import GAP
 from liftls.analyses.taint.shell.lexer import ASSIGNMENT, FIRST_MARKER, MARKER, Command, Lexer
-from liftls.analyses.taint.values import GAP
 from liftls.models.library import tables, words
 from liftls.models.schema import Launcher
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
+from liftls.analyses.taint.domain.values import GAP, SHELL, TEXT, Origin, Taint, Value, literal
 from liftls.analyses.taint.shell.commands import UNQUOTABLE, Use, uses_in_arguments, uses_in_script
-from liftls.analyses.taint.values import GAP, SHELL, TEXT, Origin, Taint, Value, literal
 from liftls.plain import replace
 
 # The facts that a taint collects. One with two layers has the first two of these.

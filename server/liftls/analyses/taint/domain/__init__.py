@@ -1,0 +1,1 @@
+"""Taints, the values that carry them, and the operations on those."""

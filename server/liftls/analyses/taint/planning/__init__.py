@@ -1,0 +1,1 @@
+"""The cheap facts that decide which definitions, calls and statements are tracked."""

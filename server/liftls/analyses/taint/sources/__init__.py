@@ -1,0 +1,1 @@
+"""Where untrusted data enters a program."""

@@ -1,0 +1,1 @@
+"""The walk of one definition that follows values from sources to sinks."""

@@ -1,0 +1,1 @@
+"""Rules about untrusted data that is interpreted."""

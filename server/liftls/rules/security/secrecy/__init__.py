@@ -1,0 +1,1 @@
+"""Rules about secrets, and the means that protect them."""

@@ -1,0 +1,1 @@
+"""Rules about the requests, responses and settings of web applications."""
