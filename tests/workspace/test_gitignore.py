@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from liftls.workspace.files import is_reached, python_files
+from liftls.workspace.files import is_reached, files_under
 from liftls.workspace.project.projects import Projects
 from support import write
 
@@ -44,5 +44,5 @@ def test_the_files_are_those_that_git_would_add(tmp_path, case):
         set(subprocess.check_output(listing, cwd=root, text=True).split()),
         Projects([root], {}),
     )
-    assert {file.relative_to(root).as_posix() for file in python_files(root, projects, print)} == expected
+    assert {file.relative_to(root).as_posix() for file in files_under(root, projects, print)} == expected
     assert {name for name in FILES if is_reached(root, root / name, projects)} == expected

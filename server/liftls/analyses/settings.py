@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from liftls.db.queries import Database, Transient
 from liftls.models.library import tables, words
 from liftls.models.schema import Setting
-from liftls.semantic.constants import evaluate
+from liftls.semantic import symbols
+from liftls.semantic.constants import evaluate, slot_constant
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol, members
+from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 
@@ -24,9 +26,10 @@ def unsafe_settings(db: Database, key: Key) -> tuple[tuple[nodes.Node, nodes.Exp
     found = []
     for node, name, holder, value in _assignments(ctx):
         setting = known.get(name)
-        if setting and _applies(ctx, setting, name, holder):
-            # Of a list of choices, the first is the one in use.
-            chosen = value.items[0] if isinstance(value, nodes.Display) and value.items else value
+        if setting and _applies(ctx, setting, name, holder) and _has_companion(ctx, setting):
+            # Of a list of choices, the first is the one in use, unless another stands for all.
+            items = nodes.items_of(value) or (value,)
+            chosen = next((item for item in items if evaluate(item) == "*"), items[0])
             given = ctx.library_name(chosen) or evaluate(chosen)
             if any(given == value and type(given) is type(value) for value in setting.is_):
                 found.append((node, value, setting))
@@ -63,17 +66,26 @@ def _options(name: str, value: nodes.Expr) -> Iterator[tuple[nodes.Node, str, No
             yield pair, f"{name}.{pair.key.value}", None, pair.value
 
 
+def _has_companion(ctx: FunctionContext, setting: Setting) -> bool:
+    slot = Symbol(ctx.key.path, ctx.definition.owner or "", setting.beside or "")
+    return not setting.beside or slot_constant(ctx.db, slot) is True
+
+
 def _applies(ctx: FunctionContext, setting: Setting, name: str, holder: nodes.Expr | None) -> bool:
     if holder is None:
         is_setting = name.partition(".")[0].isupper() and ctx.scope.kind is not ScopeKind.FUNCTION
-        return is_setting and (not setting.on or ("settings" in setting.on and _holds_settings(ctx)))
+        return is_setting and (not setting.on or ("settings" in setting.on and holds_settings(ctx)))
     owner = ctx.resolve_wide(holder)
-    if owner and not owner.path and owner.name.partition(".")[0] in setting.on:
+    cls = owner and Ref(owner.name.removesuffix(CALL), owner.path)
+    bases = (
+        symbols.mro_wide(ctx.db, cls) if cls and symbols.is_class(ctx.db, cls) else [owner] if owner else []
+    )
+    if any(not base.path and base.name.partition(".")[0] in setting.on for base in bases):
         return True
     return not setting.on or (name.isupper() and (nodes.dotted(holder) or "").endswith(".config"))
 
 
-def _holds_settings(ctx: FunctionContext) -> bool:
+def holds_settings(ctx: FunctionContext) -> bool:
     """Whether a scope is configuration. One that is named for development or tests does not count."""
     owner, path = ctx.definition.owner or "", ctx.key.path
     if any(word in (owner or os.path.basename(path)).lower() for word in ("dev", "test", "local")):

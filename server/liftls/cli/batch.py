@@ -20,7 +20,7 @@ from liftls.errors import LiftlsError, counted
 from liftls.rules.installed import FAILED
 from liftls.session.decisions import DecisionReader, FileDecisions
 from liftls.source.boundary import Boundary
-from liftls.workspace.files import python_files
+from liftls.workspace.files import files_under
 from liftls.workspace.project.projects import Projects
 from liftls.workspace.project.reports import Report
 from liftls.workspace.workspace import Opened
@@ -114,10 +114,10 @@ class Batch:
         def passed_over(path: Path, why: str) -> None:
             self.unread.append(Error(shown(path), None, why))
 
-        found = list(python_files(folder, projects, self._unreadable, on_unread=passed_over))
+        found = list(files_under(folder, projects, self._unreadable, on_unread=passed_over))
         # Someone who names a folder in which git ignores everything wants its files.
         if not found and folder != projects.of(folder).root:
-            found = list(python_files(folder, projects, lambda _: None, False, passed_over))
+            found = list(files_under(folder, projects, lambda _: None, False, passed_over))
         if not found:
             passed_over(folder, _EMPTY)
         return found

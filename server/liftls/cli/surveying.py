@@ -17,7 +17,7 @@ from liftls.process.pool import cores
 from liftls.survey.measuring import measure
 from liftls.survey.records import record
 from liftls.survey.report import markdown
-from liftls.workspace.files import check_python, python_files
+from liftls.workspace.files import check_python, files_under
 from liftls.workspace.project.projects import Projects
 
 
@@ -27,7 +27,7 @@ def run(path: Path, form: str) -> int:
     unread: list[Error] = []
     if path.is_dir():
         folder = Path(os.path.abspath(path))
-        walk = python_files(
+        walk = files_under(
             folder,
             projects,
             lambda _: None,

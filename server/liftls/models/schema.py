@@ -28,11 +28,11 @@ Placeholder = Literal["qmark", "format", "named", "pyformat", "numeric", "dollar
 FlowCode = Literal[
     "sql-injection", "command-injection", "code-injection", "template-injection", "unsafe-deserialization",
     "path-traversal", "xss", "ssrf", "xxe", "ldap-injection", "xpath-injection", "nosql-injection",
-    "open-redirect", "trust-boundary",
+    "open-redirect", "trust-boundary", "mass-assignment", "regex-dos", "permissive-cors",
 ]  # fmt: skip
 MisuseCode = Literal[
     "unverified-tls", "unverified-jwt", "weak-hash", "insecure-random", "insecure-cookie", "debug-enabled",
-    "insecure-temp-file", "xss", "unsafe-deserialization",
+    "insecure-temp-file", "xss", "unsafe-deserialization", "csrf-disabled", "permissive-cors", "unsafe-setting",
 ]  # fmt: skip
 # Besides a rule's code, a sanitiser may give a path that has no `..` left in it.
 GuardCode = FlowCode | Literal["resolved"]
@@ -135,6 +135,9 @@ class Source(Call):
     remote: bool = True
     # Whether it gives only text, and never a structure that the client has shaped.
     text: bool = False
+    # The rules that it counts for, if not all, and what it holds, if not plainly a client's data.
+    only: Annotated[tuple[FlowCode, ...], _Many] = ()
+    holds: str = ""
 
     @field_validator("calls")
     @classmethod
@@ -148,7 +151,7 @@ class Sink(Conditional):
     keywords: Annotated[tuple[str, ...], _Many] = ()
     form: Literal[
         "text", "all", "receiver",
-        "shell-option", "argv", "varargs", "filter", "body", "upload", "store", "header"
+        "shell-option", "argv", "varargs", "filter", "body", "upload", "store", "header", "option", "keys"
     ] = "text"  # fmt: skip
     # A name so common that only the text, or an import of one of `modules`, shows it to be a sink.
     ambiguous: bool = False
@@ -168,15 +171,38 @@ class Sink(Conditional):
     binds: str | None = None
     # For a command: whether this machine's own shell runs it, which on Windows is `cmd.exe`.
     local_shell: bool = False
+    # Whether any input from outside the project counts, such as a public parameter, and not only a client's.
+    any_input: bool = False
+    # Whether it gives the content of the file that it is given.
+    reads: bool = False
 
 
-class Sanitiser(Call):
-    # Empty: the result is harmless in every sink.
+class Shape(Sink):
+    """A sink that `sinks/shapes.py` knows by the shape of the code, and not by a name."""
+
+    name: str
+    calls: Names = ()
+    # What it does with the value, for evidence; and a finding's harm and action, where its rule's do not fit.
+    does: str = ""
+    harm: str = ""
+    action: str = ""
+
+
+class Sanitiser(Conditional):
+    # With neither codes nor facts, the result is harmless in every sink.
     codes: Annotated[tuple[GuardCode, ...], _Many] = ()
+    # Those of `domain/facts.py`, which are enough only in some places.
+    facts: Annotated[tuple[str, ...], _Many] = ()
+    # Whether it gives a whole page, which does no harm where a view returns it.
+    renders: bool = False
     # Whether it raises for what is not harmless, so that its argument is harmless afterwards too.
     validates: bool = False
     # Whether it only adds a layer of POSIX shell quoting: to one word, or to each of a list that it joins.
     quotes: Literal["word", "words"] | None = None
+
+    @property
+    def is_total(self) -> bool:
+        return not (self.codes or self.facts)
 
 
 class Validator(Call):
@@ -190,6 +216,7 @@ class Propagator(Call):
 
     # What an earlier sanitiser or guard no longer vouches for after it.
     undoes: Annotated[tuple[str, ...], _Many] = ()
+    facts: Annotated[tuple[str, ...], _Many] = ()
     # What stands between the arguments, if it joins them.
     joins: str | None = None
     returns: str | None = None
@@ -198,6 +225,37 @@ class Propagator(Call):
     last_only: bool = False
     # If it gives a pair: the rules that the second part cannot harm.
     second: Annotated[tuple[FlowCode, ...], _Many] = ()
+
+
+class Entry(Model):
+    """Functions that a library calls with a client's data. All that is stated must hold of one."""
+
+    decorators: Names = ()
+    # Patterns for its name, for the dotted name of one of its class's bases, and for its parameters' names.
+    function: Pattern | None = None
+    base: Pattern | None = None
+    parameters: Pattern | None = None
+    # Its file imports one of these.
+    modules: Names = ()
+    # Patterns for the parameters that the client fills, that are requests, and that are a server's variables.
+    inputs: Pattern = ".*"
+    requests: Pattern | None = None
+    environments: Pattern | None = None
+    only_first: bool = False
+    only: Annotated[tuple[FlowCode, ...], _Many] = ()
+    # Whether the library checks each argument against its annotation.
+    is_typed: bool = False
+    # Whether its class's route has the pattern, and what becomes of its result.
+    is_routed: bool = False
+    returns: Literal["html", "chunks", "location"] | None = None
+    says: str = "comes from the client"
+
+
+class Subclass(Model):
+    """Classes of libraries that need not be installed, and the base by which our models know them."""
+
+    base: str
+    classes: Pattern
 
 
 class Relay(Call):
@@ -248,6 +306,8 @@ class Setting(Model):
     names: Names
     is_: Annotated[tuple[Any, ...], _Many]
     on: Names = ()
+    # Another setting of the same module that must be true too.
+    beside: str | None = None
     says: str
     repair: Repair | None = None
     # For a variable of a settings file, where that has other effects than an application's attribute.
@@ -325,6 +385,9 @@ class Table(Generic[C]):
 class Models(Model):
     source: tuple[Source, ...] = ()
     sink: tuple[Sink, ...] = ()
+    shape: tuple[Shape, ...] = ()
+    entry: tuple[Entry, ...] = ()
+    subclass: tuple[Subclass, ...] = ()
     sanitiser: tuple[Sanitiser, ...] = ()
     validator: tuple[Validator, ...] = ()
     propagator: tuple[Propagator, ...] = ()
@@ -353,6 +416,10 @@ class Tables:
         self.propagators, self.marks = Table(models.propagator), Table(models.mark)
         self.misuses, self.credentials = Table(models.misuse), Table(models.credential)
         self.relays = Table(models.relay)
+
+    @cached_property
+    def shapes(self) -> Mapping[str, Shape]:
+        return {shape.name: shape for shape in self.models.shape}
 
     @cached_property
     def settings(self) -> Mapping[str, Setting]:

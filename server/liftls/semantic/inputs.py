@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from itertools import chain, count
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from liftls.data.choices import Choices
 from liftls.data.decisions import Decisions
@@ -186,6 +186,9 @@ definitions_with = Probe[tuple[str, Word], tuple[Key, ...]]("definitions_with", 
 introspecting = Probe[str, Mapping[Key, frozenset[str]]]("introspecting", {})
 # Whether there is such a file, or with a final separator, such a folder.
 exists = Probe[str, bool]("exists", False)
+# For a project's root and a template's name: the files whose paths end so. And the text of such a file.
+templates_named = Probe[tuple[str, str], tuple[str, ...]]("templates_named", ())
+template_text = Probe[str, str]("template_text", "")
 # Whether another file's definitions are in the database. Ask before reading any; asking fetches them.
 is_loaded = Probe[str, bool]("is_loaded", False)
 # For a file and a word: the nearest other files in whose text the word stands.
@@ -200,6 +203,8 @@ all_files_with = Probe[tuple[str, str], tuple[str, ...]]("all_files_with", ())
 # For any of a project's files.
 introspection = Probe[str, Introspection]("introspection", Introspection())
 
+# Those that ask the disk, and so may change while no Python file does.
+ON_DISK: tuple[Probe[Any, Any], ...] = (exists, templates_named, template_text)
 # Those that have values only once the file that their key starts with is loaded.
 ABOUT_A_FILE = (
     *(sources, headings, members, imports, imported_names, keys, keys_in, unread_words),

@@ -64,9 +64,9 @@ _STAND_IN = re.compile(
     r"|^your[-_]|[-_]here$|^(?:none|null|true|false|todo|n/a|str|string|text|(?:var)?char\(\d+\)|unset|unknown|undefined|required|optional|hidden)$",
     re.IGNORECASE,
 )
-# An environment variable, a path, a selector, a URL, a flag or a regular expression.
+# An environment variable, a path, a dotted name, a selector, a URL, a flag or a regular expression.
 _POINTER = re.compile(
-    r"^[A-Z]+(?:_[A-Z]+)+$|^[a-z\d_-]+(?:/[a-z\d_-]+){2,}$|^[#.][a-z][a-z-]*$|^(?:[./~]+/|/|\w+://|--?[a-z])|\.(?:txt|pem|key|json|env|html)$|\\[wdsS]|^\^|\(\?"
+    r"^[A-Z]+(?:_[A-Z]+)+$|^[a-z\d_.-]+(?:/[a-z\d_.-]+){2,}$|^(?:[a-z_]\w*\.){2,}[A-Za-z_]+$|\w-\w[^\]]*\][+*{]|^[#.][a-z][a-z-]*$|^(?:[./~]+/|/|\w+://|--?[a-z])|\.(?:txt|pem|key|json|env|html)$|\\[wdsS]|^\^|\(\?"
 )
 
 
@@ -97,7 +97,7 @@ def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
     found: dict[nodes.Node, Secret] = {}
     for use in _uses(db, key):
         for literal, text in _literals(scope, use.value, ()):
-            if confidence := _judge(use.name, text, use.node):
+            if (confidence := _judge(use.name, text, use.node)) and not _is_caption(scope, use, text):
                 shown = use.name.replace("_", " ") if use.verb.endswith(" its") else f"`{use.name}`"
                 reason = f"is {use.verb} {shown}"
                 found.setdefault(literal, Secret(literal, use.name, reason, use.node, confidence))
@@ -113,6 +113,16 @@ def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
         if string not in found and not is_prose and (kind := _recognised(string.literal_text)):
             found[string] = Secret(string, kind, f"has the form of {kind}", None, 0.95)
     return tuple(sorted(found.values(), key=lambda secret: secret.literal.start))
+
+
+def _is_caption(scope: Scope, use: _Use, text: str) -> bool:
+    """Whether it is a plain word in a table that is named for labels or translations."""
+    if not (isinstance(use.node, nodes.Pair) and text.isalpha()):
+        return False
+    names = (
+        name_of(target) for outer in scope.ancestors(use.node) for target in getattr(outer, "targets", ())
+    )
+    return any(not words("caption-tables").isdisjoint(words_of(name).split("_")) for name in names)
 
 
 @Transient
@@ -153,6 +163,15 @@ def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
     return spans
 
 
+def has_hint(text: str) -> bool:
+    """False if a text cannot hold the name of a credential."""
+    return _has_any(text.lower(), _HINTS)
+
+
+def is_secret_name(name: str) -> bool:
+    return _strength(name) in ("password", "key")
+
+
 def _has_any(text: str, marks: tuple[str, ...]) -> bool:
     return any(map(text.__contains__, marks))
 
@@ -168,11 +187,11 @@ def _uses(db: Database, key: Key) -> tuple[_Use, ...]:
     """The places that give a value the name of a credential."""
     here = definition(db, key)
     scope, passed = here.scope, tuple(use for call in here.scope.calls for use in _passed(db, here, call))
-    if not _has_any(scope.source.lower(), _HINTS):
+    if not has_hint(scope.source):
         return passed
     header = [part for root in scope.node.decorators for part in nodes.walk(root)] if scope.node else []
     uses = (use for node in (*header, *scope.params, *scope.nodes) for use in _named_values(node))
-    return (*(use for use in uses if _has_any(use.name.lower(), _HINTS) and _strength(use.name)), *passed)
+    return (*(use for use in uses if has_hint(use.name) and _strength(use.name)), *passed)
 
 
 def _passed(db: Database, here: Definition, call: nodes.Call) -> Iterator[_Use]:
@@ -225,9 +244,9 @@ def _named_values(node: nodes.Node) -> Iterator[_Use]:
                 pairs = [(target, value)]
                 if isinstance(target, nodes.Display) and isinstance(value, nodes.Display):
                     pairs = list(zip(target.items, value.items, strict=False))
-                yield from (_Use(_name_of(item), given, "assigned to", node) for item, given in pairs)
+                yield from (_Use(name_of(item), given, "assigned to", node) for item, given in pairs)
         case nodes.NamedExpr():
-            yield _Use(_name_of(node.target), node.value, "assigned to", node)
+            yield _Use(name_of(node.target), node.value, "assigned to", node)
         case nodes.Param(default=nodes.Expr() as value):
             yield _Use(node.name, value, "the default of", node)
         case nodes.Arg(keyword=str(name)):
@@ -235,16 +254,16 @@ def _named_values(node: nodes.Node) -> Iterator[_Use]:
         case nodes.Pair(key=nodes.Str(value=str(name))):
             yield _Use(name, node.value, "stored under", node)
         case nodes.Compare(operands=(left, right), ops=("==" | "!=",)):
-            yield _Use(_name_of(left), right, "compared with", node)
-            yield _Use(_name_of(right), left, "compared with", node)
+            yield _Use(name_of(left), right, "compared with", node)
+            yield _Use(name_of(right), left, "compared with", node)
         case nodes.Call(name="get" | "getenv" | "setdefault", args=(first, second)):
             if isinstance(first.value, nodes.Str):
                 yield _Use(first.value.value or "", second.value, "the fallback for", node)
         case nodes.Compare(operands=(left, nodes.Display() as right), ops=("in" | "not in",)):
-            yield from (_Use(_name_of(left), item, "compared with", node) for item in right.items)
+            yield from (_Use(name_of(left), item, "compared with", node) for item in right.items)
         case nodes.Call(name="compare_digest", args=(first, second)):
-            yield _Use(_name_of(first.value), second.value, "compared with", node)
-            yield _Use(_name_of(second.value), first.value, "compared with", node)
+            yield _Use(name_of(first.value), second.value, "compared with", node)
+            yield _Use(name_of(second.value), first.value, "compared with", node)
 
 
 _NAMING = frozenset(
@@ -252,7 +271,7 @@ _NAMING = frozenset(
 )
 
 
-def _name_of(node: nodes.Expr) -> str:
+def name_of(node: nodes.Expr) -> str:
     match node:
         case (
             nodes.Name(id=name)
@@ -331,7 +350,7 @@ def _judge(name: str, text: str, use: nodes.Node | None) -> float:
         return 0.95
     if strength == "maybe":
         return 0.7 if name.lower() == "pwd" and re.search(r"\d", text) and len(text) >= 8 else 0
-    if text.isalpha() and not text.isascii():  # A translation.
+    if text.isalpha() and (not text.isascii() or text.lower() in words("password-translations")):
         return 0
     # A value that only spells a credential's name is a label or a lookup key.
     if re.fullmatch(r"[A-Za-z_.:-]+", text) and set(words_of(text).split("_")) <= words("label-words") | set(

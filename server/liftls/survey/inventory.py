@@ -19,7 +19,7 @@ from liftls.survey.reading.reader import FileReader
 from liftls.survey.reading.resolver import Link, Packages
 from liftls.survey.reading.summaries import FileSummary
 from liftls.syntax.facts import Key
-from liftls.workspace.files import python_files, read_source
+from liftls.workspace.files import files_under, read_source
 from liftls.workspace.index import Index
 from liftls.workspace.project.projects import Projects
 
@@ -147,7 +147,7 @@ def _texts(path: Path, projects: Projects, buffers: Mapping[str, str]) -> tuple[
 
     if not os.path.lexists(path):
         raise LiftlsError(f"there is no file or folder {path}")
-    files = list(python_files(path, projects, note)) if os.path.isdir(path) else [path]
+    files = list(files_under(path, projects, note)) if os.path.isdir(path) else [path]
     # Links come last, and are skipped if their file was seen, so that they are not reported as clones.
     for file in sorted(files, key=os.path.islink):
         if (real := os.path.realpath(file)) not in seen:

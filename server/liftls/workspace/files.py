@@ -31,12 +31,13 @@ class SourceFile(NamedTuple):
     encoding: str
 
 
-def python_files(
+def files_under(
     folder: Path,
     projects: Projects,
     on_error: Callable[[OSError], None],
     heeds_git: bool = True,
     on_unread: Callable[[Path, str], None] | None = None,
+    suffixes: tuple[str, ...] = (".py",),
 ) -> Iterator[Path]:
     """A folder's files in order, without hidden folders, environments, and what is excluded or ignored.
 
@@ -49,7 +50,7 @@ def python_files(
         ignores = above.within(here, [*names, *folders]) if heeds_git else Ignores()
         folders[:] = sorted(name for name in folders if _is_taken(here / name, True, project, ignores))
         inherited |= {here / name: ignores for name in folders}
-        files = (here / name for name in sorted(names) if name.endswith(".py"))
+        files = (here / name for name in sorted(names) if name.endswith(suffixes))
         yield from (file for file in files if _is_taken(file, False, project, ignores))
         if on_unread:
             for path in (here / name for name in sorted(names) if name.endswith(tuple(_UNREAD))):
@@ -61,7 +62,7 @@ def python_files(
 
 
 def is_reached(root: Path, path: Path, projects: Projects, is_folder: bool = False) -> bool:
-    """Whether `python_files` of a folder would come to a path, which need not exist."""
+    """Whether `files_under` of a folder would come to a path, which need not exist."""
     if not path.is_relative_to(root) or not (is_folder or path.suffix == ".py"):
         return False
     here, ignores = root, Ignores.above(root)

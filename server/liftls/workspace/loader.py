@@ -32,6 +32,7 @@ from liftls.workspace.index import SEARCHES, Index, search_terms
 from liftls.workspace.index.registry import Indexes
 from liftls.workspace.project.placing import placed
 from liftls.workspace.project.projects import Projects
+from liftls.workspace.templates import Templates
 
 _MOST_CHARACTERS = 6_000_000
 
@@ -89,12 +90,15 @@ class Loader:
         self._projects, self._defers, self._texts = projects, defers, dict(texts or {})
         self._files: dict[str, File] = {}
         self._indexes = Indexes(projects, self._texts, cache)
+        self._templates = Templates()
         self.db.probes[inputs.is_loaded] = self._is_loaded
         self.db.probes[inputs.definitions_with] = self._definitions_with
         self.db.probes[inputs.introspecting] = lambda path: self._vocabulary(path).introspecting()
         self.db.probes[consistencies] = comparing.recalled if defers else comparing.if_allowed
         if projects:
             self.db.probes[inputs.exists] = lambda path: os.path.exists(path) or self._is_open(path)
+            self.db.probes[inputs.templates_named] = lambda key: self._templates.named(projects(), *key)
+            self.db.probes[inputs.template_text] = self._templates.text
             self.db.probes |= {search: partial(self._search, search) for search in SEARCHES}
         if projects and not defers:  # A recalled result may name a file that nothing here has asked for.
             self.db.suppliers = dict.fromkeys(inputs.ABOUT_A_FILE, self._supply)
@@ -151,9 +155,12 @@ class Loader:
 
     def look_again(self, is_thorough: bool) -> Iterator[object]:
         """Take in what has changed on disk, in small steps. Only a thorough look finds new callers."""
-        for path in self.db.probed(inputs.exists):
-            self.db.reprobe(inputs.exists, path)
-            yield None
+        if is_thorough:
+            self._templates.forget_listings()
+        for probe in inputs.ON_DISK:
+            for key in self.db.probed(probe):
+                self.db.reprobe(probe, key)
+                yield None
         for path, file in list(self._files.items()):
             if self._files.get(path) is not file:
                 continue

@@ -11,12 +11,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from liftls.analyses.taint.callers import is_switched_on, only_gets_constants
-from liftls.analyses.taint.domain.values import Origin, Taint, Visit
+from liftls.analyses.taint.domain.facts import XSS
+from liftls.analyses.taint.domain.taints import Origin, Taint, Visit
+from liftls.analyses.taint.exposure import exposure
 from liftls.analyses.taint.planning import relevance, triage
-from liftls.analyses.taint.planning.dependences import FLOWS, dependences
+from liftls.analyses.taint.planning.builder import dependences
+from liftls.analyses.taint.planning.dependences import FLOWS
 from liftls.analyses.taint.sinks.hits import SinkHit
+from liftls.analyses.taint.sources.frameworks import has_clients
+from liftls.analyses.taint.stores.second_order import written_by_client
 from liftls.analyses.taint.tracking.tracker import tracked
 from liftls.analyses.taint.trails import onward
+from liftls.data.hole import Evidence
 from liftls.db.queries import Database, Query, Transient
 from liftls.models.schema import Misuse
 from liftls.semantic.context import FunctionContext
@@ -33,6 +39,8 @@ class Flow(NamedTuple):
     node: nodes.Node
     hit: SinkHit
     callers: tuple[tuple[Key, nodes.Node, SinkHit], ...] = ()
+    # The steps ahead of its own, for stored data and for input from outside the project.
+    lead: tuple[Evidence, ...] = ()
 
     @property
     def is_remote(self) -> bool:
@@ -58,16 +66,35 @@ def findings(db: Database, key: Key) -> Findings:
     passed = list(_passed_flows(db, key)) if graph.sinks else []
     found = tracked(db, _own_visit(db, key, triage.is_near_source(ctx)))
     known = {(flow.node, flow.hit) for flow in passed}
-    flows = (
-        *passed,
-        *(Flow(*pair) for pair in found.hits if pair not in known and _is_reported(ctx, pair[1])),
-    )
+    own = [Flow(*pair) for pair in found.hits if pair not in known and _is_reported(ctx, pair[1])]
+    flows = (*passed, *own)
+    reported = {(flow.node, flow.hit.sink.code) for flow in flows}
+    others = (pair for pair in found.hits if (pair[0], pair[1].sink.code) not in reported)
+    flows += tuple(Flow(*pair, lead=lead) for pair in others if (lead := _lead(ctx, *pair)) is not None)
     return Findings(flows, found.misuses) if flows or found.misuses else _NOTHING
 
 
+def _lead(ctx: FunctionContext, node: nodes.Node, hit: SinkHit) -> tuple[Evidence, ...] | None:
+    """Why a hit counts that has no client's data of this very request. None if it does not."""
+    is_stored = hit.taint.origin is Origin.STORED
+    if not (is_stored or hit.sink.any_input) or not hit.is_flaw or not _applies(ctx, hit):
+        return None
+    found = written_by_client(ctx.db, ctx.key.path, hit) if is_stored else None
+    if found is None and hit.sink.any_input and not hit.via and not (is_stored and hit.sink.code == XSS):
+        return exposure(ctx, node, hit)
+    return found
+
+
+def remote_hits(db: Database, key: Key) -> list[tuple[nodes.Node, SinkHit]]:
+    """The hits of a client's data that enters in a definition, in whichever one the sink is."""
+    return [pair for pair in tracked(db, _own_visit(db, key, True)).hits if pair[1].is_remote_flaw]
+
+
 def _own_visit(db: Database, key: Key, by_sources: bool) -> Visit:
-    may_splice = relevance.may_splice_into_sink(FunctionContext(db, key), dependences(db, key))
-    return Visit(key, FLOWS, by_arguments=may_splice, by_sources=by_sources)
+    graph = dependences(db, key)
+    takes_any = any(sink.takes_any for sink in graph.sinks)
+    by_arguments = takes_any or relevance.may_splice_into_sink(FunctionContext(db, key), graph)
+    return Visit(key, FLOWS, by_arguments, takes_any, by_sources=by_sources)
 
 
 def _applies(ctx: FunctionContext, hit: SinkHit) -> bool:
@@ -83,6 +110,8 @@ def _is_reported(ctx: FunctionContext, hit: SinkHit) -> bool:
         is_end = not hit.via or hit.is_spliced_here or hit.site.key.path != ctx.key.path
         # A sink in a lambda or a decorator's wrapper does not find its callers.
         return is_end or ctx.key not in _feeders(ctx.db, hit.site.key)
+    if hit.taint.origin is Origin.STORED:
+        return False
     is_receiver = ctx.receiver is not None and hit.taint.name == ctx.receiver.name
     return hit.is_spliced_here and not is_receiver and _applies(ctx, hit) and not _is_constant(ctx, hit.taint)
 
@@ -95,7 +124,7 @@ def _is_constant(ctx: FunctionContext, taint: Taint) -> bool:
 def _feeders(db: Database, key: Key) -> frozenset[Key]:
     """The definitions that may pass a source to a function's own sinks."""
     evident = [sink for sink in dependences(db, key).sinks if sink.is_evident]
-    if not (evident and triage.has_clients(db, key.path)):
+    if not (evident and has_clients(db, key.path)):
         return frozenset()
     interpreted = (vertex for sink in evident for vertex in sink.interpreted)
     parameters = relevance.incoming(FunctionContext(db, key), interpreted, by_fields=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
+from liftls.analyses.taint.sources.frameworks import modelled_name, packages
 from liftls.db.queries import Database, Query
 from liftls.models.library import tables, words
 from liftls.models.schema import Call, Misuse, Option, Sink, Source, Table, Tables
@@ -12,7 +13,7 @@ from liftls.semantic import modules
 from liftls.semantic.calls.signatures import signature_of
 from liftls.semantic.calls.sites import Actual, CallSite, LambdaTarget, Via
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import all_files_with, context, definition, imported_names
+from liftls.semantic.inputs import all_files_with, context, definition
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -110,7 +111,7 @@ def _possible(ctx: FunctionContext, table: Table[C], site: CallSite, name: str) 
     method = method_name(site)
     if name in table.by_name or not site.receiver or method not in table.methods:
         return table.by_name.get(name, [])
-    used = {"*", name.partition(".")[0], *_packages(ctx.db, ctx.key.path)}
+    used = {"*", name.partition(".")[0], *packages(ctx.db, ctx.key.path)}
     if method in _COMMON_METHODS and name != UNRESOLVED:
         used = {"*", name.partition(".")[0]}
     if is_client_call(ctx, site.node):
@@ -125,15 +126,8 @@ def _possible(ctx: FunctionContext, table: Table[C], site: CallSite, name: str) 
     ]
 
 
-@Query
-def _packages(db: Database, path: str) -> frozenset[str]:
-    """The libraries that a file imports."""
-    names = {name.partition(".")[0] for name in imported_names(db, path)}
-    return frozenset(name for name in names if not modules.is_inside(db, path, name))
-
-
 def possible_sinks(ctx: FunctionContext, known: Tables, site: CallSite, name: str) -> list[Sink]:
-    found = _possible(ctx, known.sinks, site, name)
+    found = _possible(ctx, known.sinks, site, modelled_name(ctx, name))
     return [sink for sink in found if all(_may_be_marked(ctx, known, option) for option in sink.when)]
 
 
@@ -142,10 +136,10 @@ def _may_be_marked(ctx: FunctionContext, known: Tables, option: Option) -> bool:
     makers = [mark for mark in known.models.mark if mark.name in option.is_]
     if option.absent or option.unknown or len({mark.name for mark in makers}) < max(len(option.is_), 1):
         return True
-    packages = {call.partition(".")[0] for mark in makers for call in mark.calls}
+    makers_of = {call.partition(".")[0] for mark in makers for call in mark.calls}
     db, path = ctx.db, ctx.key.path
-    return not packages.isdisjoint(("*", *_packages(db, path))) or any(
-        all_files_with(db, (path, f"import {package}")) for package in sorted(packages)
+    return not makers_of.isdisjoint(("*", *packages(db, path))) or any(
+        all_files_with(db, (path, f"import {package}")) for package in sorted(makers_of)
     )
 
 
@@ -163,7 +157,20 @@ def _may_hold(ctx: FunctionContext, site: CallSite, option: Option) -> bool:
     given += positional[option.at : option.at + 1] if option.at is not None else []
     spread = [actual for actual in site.actuals if actual.star]
     own = {param.name for param in ctx.scope.params if len(ctx.scope.bindings[param.name]) == 1}
+    if not given and any(text.value in option.keyword for text in (*ctx.scope.strings, *default_keys(ctx))):
+        return bool(spread) or option.absent
     return (option.absent and not given) or any(nodes.dotted(arg.value) not in own for arg in given or spread)
+
+
+def default_keys(ctx: FunctionContext) -> list[nodes.Str]:
+    """The keys of the dictionaries that are parameters' defaults."""
+    pairs = (
+        pair
+        for param in ctx.scope.params
+        if isinstance(param.default, nodes.Dict)
+        for pair in param.default.pairs
+    )
+    return [pair.key for pair in pairs if isinstance(pair.key, nodes.Str)]
 
 
 def possible_source(ctx: FunctionContext, known: Tables, node: nodes.Name | nodes.Attribute) -> Source | None:
@@ -172,10 +179,23 @@ def possible_source(ctx: FunctionContext, known: Tables, node: nodes.Name | node
     if word not in known.sources.words and (known is tables() or isinstance(node, nodes.Attribute)):
         return None
     ref = ctx.resolve_wide(node)
-    methods = known.sources.methods.get(word, []) if isinstance(node, nodes.Attribute) else []
-    used = ("*", *(_packages(ctx.db, ctx.key.path) if methods and not ref else ()))
-    names = [*spellings(known, ref), *(name for name in methods if name.partition(".")[0] in used)]
-    return next((source for name in names for source in known.sources.by_name.get(name, ())), None)
+    methods = known.sources.methods.get(word, []) if isinstance(node, nodes.Attribute) and not ref else []
+    used = packages(ctx.db, ctx.key.path) if methods else ()
+    guessed = (known.sources.get(name) for name in methods if name.partition(".")[0] in used)
+    return source_for(ctx, known, node, ref) or next(guessed, None)
+
+
+def source_for(ctx: FunctionContext, known: Tables, node: nodes.Expr, kind: Ref | None) -> Source | None:
+    """A name such as `*.chat.create` stands for any expression that ends so."""
+    names = [modelled_name(ctx, name) for name in spellings(known, kind)]
+    if isinstance(node, nodes.Attribute) and node.name in known.sources.words:
+        written = f".{nodes.dotted(node) or node.name}"
+        names += [
+            name
+            for name in known.sources.methods.get(node.name, ())
+            if name[0] == "*" and written.endswith(name[1:])
+        ]
+    return next(filter(None, map(known.sources.get, names)), None)
 
 
 def may_store_in_sink(ctx: FunctionContext, target: nodes.Attribute | nodes.Subscript) -> bool:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from liftls.analyses.taint.domain.values import SHELL, SQL, Origin, Step, Taint, Visit
+from liftls.analyses.taint.domain.facts import OUTPUT, SHELL, SQL
+from liftls.analyses.taint.domain.taints import Origin, Step, Taint, Visit
 from liftls.analyses.taint.sinks.hits import SinkHit
+from liftls.analyses.taint.sinks.shapes import shaped_sinks
 from liftls.analyses.taint.tracking.tracker import tracked
 from liftls.data.hole import Evidence
 from liftls.db.queries import Database
@@ -13,6 +15,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
+_BY_FORM = {"program": "runs it as a program", "option": "passes it where the program reads options"}
 _ENDINGS = {
     SQL: "runs it as SQL",
     SHELL: "runs it in a shell",
@@ -28,6 +31,9 @@ _ENDINGS = {
     "nosql-injection": "runs it as a query",
     "open-redirect": "sends the browser there",
     "trust-boundary": "keeps it in the session",
+    "mass-assignment": "sets the fields that it names",
+    "regex-dos": "matches it",
+    "permissive-cors": "allows it as an origin",
 }
 
 
@@ -55,10 +61,22 @@ def trail(db: Database, key: Key, node: nodes.Node, hit: SinkHit) -> list[Eviden
     """Each step from the source to the sink."""
     steps: list[Evidence] = []
     for home, call, inner in onward(db, key, node, hit):
-        ending = "runs it as a program" if inner.form == "program" else _ENDINGS[inner.sink.code]
+        ending = _BY_FORM.get(inner.form) or getattr(inner.sink, "does", "") or _ENDINGS[inner.sink.code]
         last = Step(call, f"{{}} {'hands it on' if inner.via else ending}")
-        steps += _told(db, home, (*inner.taint.steps[bool(steps) :], last), set())
+        steps += told(db, home, (*inner.taint.steps[bool(steps) :], last))
+        if (
+            inner.form.startswith(OUTPUT)
+            and not inner.via
+            and (rendering := shaped_sinks(db, home)[call].rendering)
+        ):
+            place, output = steps[-1].place, rendering.outputs[int(inner.form.removeprefix(OUTPUT))]
+            steps += [Evidence("taint", place, message, far=region) for region, message in output.steps]
     return steps
+
+
+def told(db: Database, key: Key, steps: tuple[Step, ...]) -> Iterator[Evidence]:
+    """Some steps of one definition, with those inside the functions that they pass through."""
+    return _told(db, key, steps, set())
 
 
 def _told(

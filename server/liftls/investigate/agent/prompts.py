@@ -24,7 +24,7 @@ from liftls.session.lookup.sources import Sources, shown_path, title_of
 from liftls.source.lines import overwritten
 from liftls.syntax.facts import Place
 from liftls.trace.evidence import observed
-from liftls.workspace.files import python_files, read_source
+from liftls.workspace.files import files_under, read_source
 from liftls.workspace.reporting.records import evidence_records
 
 _MOST_FUNCTIONS = 8
@@ -50,7 +50,7 @@ class FunctionSearch:
 
     def __init__(self, root: Path, sources: Sources) -> None:
         self._root, self._sources = root, sources
-        self.files = list(islice(python_files(root, sources.projects, lambda _: None), _MOST_FILES))
+        self.files = list(islice(files_under(root, sources.projects, lambda _: None), _MOST_FILES))
         self._defined: dict[Path, set[str]] = {}
         for path in self.files:
             with suppress(LiftlsError):

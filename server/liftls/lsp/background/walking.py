@@ -14,7 +14,7 @@ from liftls.lsp.protocol.documents import Document, file_of
 from liftls.lsp.protocol.progress import Progress, in_slices
 from liftls.lsp.state import Server
 from liftls.source.lines import Lines
-from liftls.workspace.files import python_files, read_source
+from liftls.workspace.files import files_under, read_source
 from liftls.workspace.workspace import Analysis, Workspace
 
 
@@ -42,7 +42,7 @@ class Walk:
         if self._document:
             self.files[Path(self._document.key)] = None
         for top in () if self._document else self._tops:
-            found = python_files(top, ls.folders.projects, self._unreadable) if os.path.isdir(top) else [top]
+            found = files_under(top, ls.folders.projects, self._unreadable) if os.path.isdir(top) else [top]
             await in_slices(map(self.files.setdefault, found), progress)
         for done, path in enumerate(self.files):
             progress.reach(done, len(self.files), path.name)

@@ -153,7 +153,9 @@ def _diagnostic(document: Document, analysis: Analysis, mark: Mark, with_related
     if with_related and first.rule.severity != "hint":
         result["relatedInformation"] = [
             {
-                "location": document.location(analysis, evidence.place),
+                "location": document.far_location(evidence.far)
+                if evidence.far
+                else document.location(analysis, evidence.place),
                 "message": evidence.message,
             }
             for evidence in first.evidence

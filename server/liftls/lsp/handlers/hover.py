@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from lsprotocol import types
 
-from liftls.data.hole import Hole
+from liftls.data.hole import Evidence, Hole
 from liftls.data.verdicts import Verdict
 from liftls.formats.markup import Markup
 from liftls.formats.verdicts import verdict_sentence
@@ -99,7 +99,7 @@ def _hole(
         yield markup.prose(hole.message)
     if hole.evidence and not is_told:
         steps = (
-            f"{n}. {markup.prose(_where(analysis, evidence.place))}: {markup.prose(evidence.message)}"
+            f"{n}. {markup.prose(_where(analysis, evidence))}: {markup.prose(evidence.message)}"
             for n, evidence in enumerate(hole.evidence, 1)
         )
         yield "\n".join(["Evidence:", *steps])
@@ -118,7 +118,10 @@ def _hole(
         yield markup.prose(hole.remediation)
 
 
-def _where(analysis: Analysis, place: Place) -> str:
+def _where(analysis: Analysis, evidence: Evidence) -> str:
+    if far := evidence.far:
+        return f"{os.path.basename(far.path)}, line {far.line + 1}"
+    place = evidence.place
     holder = analysis.holding(place)
     line = holder.lines.position(holder.span(place)[0])[0] + 1
     return f"Line {line}" if holder is analysis else f"{os.path.basename(holder.path)}, line {line}"

@@ -15,8 +15,16 @@ from liftls.lsp.folders import section
 from liftls.lsp.protocol.documents import file_of
 from liftls.lsp.state import Server
 from liftls.source.roots import MANIFEST, STATE_FOLDER
+from liftls.workspace import templates
 
-_WATCHED = ("**/*.py", f"**/{MANIFEST}", f"**/{STATE_FOLDER}/sessions.db", f"**/{STATE_FOLDER}/traces.db")
+_WATCHED = (
+    "**/*.py",
+    *(f"**/*{suffix}" for suffix in templates.SUFFIXES),
+    f"**/{MANIFEST}",
+    f"**/{STATE_FOLDER}/sessions.db",
+    f"**/{STATE_FOLDER}/traces.db",
+)
+_CODE = (".py", *templates.SUFFIXES)
 _POLL_SECONDS = 2
 _POLLS_PER_WALK = 15
 _OUR_FILES = types.FileOperationRegistrationOptions(
@@ -94,9 +102,9 @@ def did_change_folders(ls: Server, params: types.DidChangeWorkspaceFoldersParams
 
 def did_change_files(ls: Server, params: types.DidChangeWatchedFilesParams) -> None:
     others = [change for change in params.changes if not ls.document(change.uri)]
-    if any(change.uri.endswith(".py") for change in others):
+    if any(change.uri.endswith(_CODE) for change in others):
         ls.start(ls.look_again(is_thorough=True))
-    if not all(change.uri.endswith(".py") for change in others):
+    if not all(change.uri.endswith(_CODE) for change in others):
         ls.sessions_changed()
 
 

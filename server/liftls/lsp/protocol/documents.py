@@ -17,6 +17,7 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from liftls.data.changes import Edit
+from liftls.data.imported import Region
 from liftls.errors import LiftlsError
 from liftls.semantic.inputs import FileContext
 from liftls.source.lines import Encoding, Lines
@@ -196,6 +197,12 @@ class Document:
             else Document(Path(holder.path).as_uri(), None, holder.lines, self.encoding)
         )
         return {"uri": home.uri, "range": home.plain_range(holder.span(place))}
+
+    def far_location(self, region: Region) -> dict[str, Any]:
+        """A region of a file that is not analysed. Its columns are taken as they are."""
+        start, end = (region.line, region.column), (region.end_line, region.end_column or region.column)
+        ends = [{"line": line, "character": column} for line, column in (start, end)]
+        return {"uri": Path(region.path).as_uri(), "range": {"start": ends[0], "end": ends[1]}}
 
     def range(self, span: tuple[int, int]) -> types.Range:
         plain = self.plain_range(span)

@@ -9,15 +9,18 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from liftls.analyses.settings import unsafe_settings
+from liftls.analyses.taint.domain.facts import PATH
 from liftls.analyses.taint.domain.splicing import open_quote
-from liftls.analyses.taint.domain.values import Origin
+from liftls.analyses.taint.domain.taints import Origin
 from liftls.analyses.taint.findings import Flow, findings
 from liftls.analyses.taint.sinks.hits import SinkHit
-from liftls.analyses.taint.sources.entries import frameworks
+from liftls.analyses.taint.sources.declarations import word_of
+from liftls.analyses.taint.sources.frameworks import frameworks
+from liftls.analyses.taint.stores.second_order import field_read
 from liftls.analyses.taint.trails import trail
 from liftls.data.hole import Evidence, Fill, Hole, Priority, Rule
 from liftls.models.library import words
-from liftls.models.schema import Misuse, Setting
+from liftls.models.schema import Misuse, Setting, Shape
 from liftls.rules.questions import listed
 from liftls.rules.security.fills import repairs
 from liftls.semantic.context import FunctionContext
@@ -98,19 +101,31 @@ def flow_holes(
         hits = [flow.hit for flow in flows]
         sources = list(dict.fromkeys(_source(ctx, hit) for hit in hits))
         is_remote = any(flow.is_remote for flow in flows)
-        sink = node.func if isinstance(node, nodes.Call) and hits[0].sink.calls else None
+        shape = hits[0].sink if isinstance(hits[0].sink, Shape) else None
+        is_call = hits[0].sink.calls or (
+            shape
+            and not isinstance(ctx.scope.parents.get(node), nodes.Yield)
+            and (shape.name != "page" or node not in ctx.scope.returned)
+        )
+        sink = node.func if isinstance(node, nodes.Call) and is_call else None
         where = ctx.quote(sink) if sink else "this function"
         # Only a value outside quotes can be a name. The caller that builds a query is the one to mend.
         is_quoted = all(open_quote(s.before) for hit in hits for s in hit.taint.steps if s.part)
         callers = [key.name for flow in flows for key, _, above in flow.callers if above.is_spliced_here]
-        action = (other_action(hits) or advice.action) + (f" in `{callers[0]}`" if callers else "")
+        action = (other_action(hits) or (shape and shape.action) or advice.action) + (
+            f" in `{callers[0]}`" if callers else ""
+        )
         found = (
             tuple(fills(ctx, node, hits))
             if fills and not any(hit.is_indirect or hit.conditions for hit in hits)
             else ()
         )
         action += "" if found or is_quoted else without_fill
-        harm = advice.harm
+        harm = (shape and shape.harm) or advice.harm
+        if all(hit.form == "option" for hit in hits):
+            harm, action = "can be taken for an option by the program that {} runs", "put `--` ahead of it"
+        elif rule.code == PATH and all(hit.sink.any_input for hit in hits):
+            harm, action = "names an archive whose members {} can write anywhere", 'pass `filter="data"`'
         if all(hit.form == "program" for hit in hits):
             harm, action = "can choose the program that {} runs", "check it against a fixed list"
         yield Hole(
@@ -129,13 +144,18 @@ def flow_holes(
 
 def _source(ctx: FunctionContext, hit: SinkHit) -> str:
     found = hit.taint
-    return ctx.scrub(found.source if found.origin is Origin.REMOTE else found.name).replace("`", "'")
+    is_field = ctx.receiver is not None and found.name == ctx.receiver.name and hit.sink.any_input
+    if found.store:
+        return ".".join(filter(None, (found.name, field_read(found))))
+    return ctx.scrub(found.source if found.origin is Origin.REMOTE or is_field else found.name).replace(
+        "`", "'"
+    )
 
 
 def _evidence(ctx: FunctionContext, flows: list[Flow]) -> tuple[Evidence, ...]:
     """Sources first, then the later steps, each shared step once."""
-    starts = [start for flow in flows for start in flow.callers or [(ctx.key, flow.node, flow.hit)]]
-    trails = [trail(ctx.db, *start) for start in starts[:8]]
+    starts = [(flow, start) for flow in flows for start in flow.callers or [(ctx.key, flow.node, flow.hit)]]
+    trails = [_after(flow, trail(ctx.db, *start)) for flow, start in starts[:8]]
     steps = (
         # Two fields of one form would give the same line twice.
         list({(steps[0].place.key, steps[0].message): steps[0] for steps in trails}.values())
@@ -143,6 +163,38 @@ def _evidence(ctx: FunctionContext, flows: list[Flow]) -> tuple[Evidence, ...]:
         + [steps[-1] for steps in trails]
     )
     return tuple(dict.fromkeys(steps))
+
+
+def _after(flow: Flow, own: list[Evidence]) -> list[Evidence]:
+    """A lead says better than a flow's own first step where a parameter comes from."""
+    is_told = flow.lead and flow.hit.taint.origin in (Origin.PARAMETER, Origin.OUTER)
+    return [*flow.lead, *own[1 if is_told else 0 :]]
+
+
+def plain_hole(
+    ctx: FunctionContext,
+    rule: Rule,
+    advice: Advice,
+    subject: str,
+    node: nodes.Node,
+    says: str,
+    evidence: Iterable[Evidence] = (),
+    fills: Iterable[Fill] = (),
+    is_sure: bool = True,
+) -> Hole:
+    """A finding that needs no flow. `says` is a whole clause, and `evidence` leads up to it."""
+    return Hole(
+        rule,
+        subject,
+        ctx.place(node),
+        f"{says}; {advice.action}.",
+        (*evidence, ctx.evidence(node, says)),
+        tuple(fills),
+        0.85 if is_sure else 0.6,
+        strict_only=not is_sure or context(ctx.db, ctx.key.path).is_test,
+        remediation=advice.remediation,
+        suggested_assertion=advice.assertion,
+    )
 
 
 def misuse_holes(
@@ -206,6 +258,9 @@ def _security_use(ctx: FunctionContext, call: nodes.Node) -> tuple[nodes.Node, s
     """A name near a call, or near the uses of its result, that speaks of a password, a token or the like."""
     scope = ctx.scope
     statements = [scope.statement_of(call)]
+    # One pick among things that exist makes no secret.
+    if word_of(call) in ("choice", "sample") and isinstance(scope.parents[call], nodes.Assign | nodes.Return):
+        return None
     for statement in statements:
         targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
         for name in filter(None, map(nodes.dotted, targets if len(statements) < 6 else ())):

@@ -22,7 +22,7 @@ from liftls.source.reading import read_file
 from liftls.syntax.facts import Key
 from liftls.syntax.parser import compile_error
 from liftls.workspace.analysed import Focus
-from liftls.workspace.files import SourceFile, python_files, read_source
+from liftls.workspace.files import SourceFile, files_under, read_source
 from liftls.workspace.project.projects import Projects
 from liftls.workspace.workspace import Opened, Workspace
 
@@ -166,7 +166,7 @@ class Sources:
         for path in self._buffers:
             if path != home and self.projects.of(path.parent).root == root:
                 yield path
-        for path in python_files(root, self.projects, lambda _: None) if is_thorough else ():
+        for path in files_under(root, self.projects, lambda _: None) if is_thorough else ():
             with suppress(OSError, LiftlsError):
                 if path != home and path not in self._buffers:
                     data = read_file(path)

@@ -19,7 +19,7 @@ from liftls.semantic.references import Reference, references, word_for
 from liftls.survey.model import Survey, SurveyedModule
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Place
-from liftls.workspace.files import python_files, read_source
+from liftls.workspace.files import files_under, read_source
 from liftls.workspace.generated import is_generated
 from liftls.workspace.project.projects import Projects
 from liftls.workspace.workspace import Workspace
@@ -40,7 +40,7 @@ class Codebase:
     def texts(self) -> dict[str, str]:
         """Every Python file of the project, inside the folder or not."""
         found = {path: module.text for path, module in self.inventory.modules.items()}
-        for path in python_files(self.root, self._projects, lambda _: None):
+        for path in files_under(self.root, self._projects, lambda _: None):
             with suppress(LiftlsError):
                 found[str(path)] = found.get(str(path)) or read_source(path).text
         return dict(sorted(found.items()))

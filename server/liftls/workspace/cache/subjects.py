@@ -51,7 +51,7 @@ class Subjects:
         path = path_of(key)
         if not isinstance(path, str) or query in _IGNORED:
             return None
-        if query is inputs.exists:
+        if query in inputs.ON_DISK:
             return f"{_DISK} "
         if query in SEARCHES:
             return f"{_TREE} {self._root(os.path.dirname(path))}"
@@ -99,7 +99,7 @@ class Subjects:
         kind, _, path = subject.partition(" ")
         workspace = self._workspace
         if kind == _DISK:
-            return lambda query, key, value: os.path.exists(key) == value
+            return lambda query, key, value: workspace.db.probes[query](key) == value
         if kind == _TREE:
             index = workspace.index_for(os.path.join(path, "any.py"))
             return lambda query, key, value: (

@@ -17,7 +17,7 @@ from liftls.semantic.index.identifiers import introspection_words, summarised
 from liftls.semantic.inputs import MOST_FILES_SEARCHED, Introspection
 from liftls.semantic.modules import PACKAGE
 from liftls.workspace.cache.store import Cache
-from liftls.workspace.files import Stamp, is_reached, python_files, read_source, stamp_of
+from liftls.workspace.files import Stamp, files_under, is_reached, read_source, stamp_of
 from liftls.workspace.index.changes import Changes
 from liftls.workspace.index.entries import Entries, Entry, scan
 from liftls.workspace.index.imports import ImportGraph, import_of
@@ -43,7 +43,7 @@ def search_terms(key: str | tuple[str, ...]) -> tuple[str, ...]:
 
 
 def indexed_files(root: Path, projects: Projects) -> Iterator[str]:
-    return map(str, islice(python_files(root, projects, lambda _: None), MOST_FILES))
+    return map(str, islice(files_under(root, projects, lambda _: None), MOST_FILES))
 
 
 def index_root(folder: Path, projects: Projects) -> Path:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from liftls.analyses.crashes.scenarios.reach import Reach
 from liftls.analyses.crashes.scenarios.values import Origin
-from liftls.analyses.taint.sources import entries
+from liftls.analyses.taint.sources.frameworks import frameworks
+from liftls.analyses.taint.sources.handlers import handler_of, is_input
+from liftls.analyses.taint.sources.requests import outer_request_certainty, request_certainty
 from liftls.models.library import words
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
@@ -15,13 +17,13 @@ _NOTE = "comes from the client"
 
 
 def client_origins(ctx: FunctionContext, reach: Reach) -> Iterator[Origin]:
-    if not entries.frameworks(ctx.db, ctx.key.path):
+    if not frameworks(ctx.db, ctx.key.path):
         return
-    handler = entries.handler_of(ctx)
+    handler = handler_of(ctx)
     for param in ctx.params if handler else ():
         is_text = param.annotation is None or nodes.names_in(param.annotation) <= {"str", "Optional"}
         if (
-            entries.is_input(param, handler)
+            is_input(param, handler)
             and is_text
             and not _is_described(param)
             and reach.of_path(param.name, "malformed")
@@ -46,10 +48,8 @@ def _is_described(param: nodes.Param) -> bool:
 def _is_request(ctx: FunctionContext, node: nodes.Expr) -> bool:
     param = next((param for param in ctx.params if param.name == nodes.dotted(node)), None)
     if param is None:
-        return nodes.dotted(node) not in ctx.scope.bindings and bool(
-            entries.outer_request_certainty(ctx, node)
-        )
-    return bool(entries.request_certainty(ctx, param))
+        return nodes.dotted(node) not in ctx.scope.bindings and bool(outer_request_certainty(ctx, node))
+    return bool(request_certainty(ctx, param))
 
 
 def _text_in(ctx: FunctionContext, part: nodes.Attribute) -> nodes.Expr | None:

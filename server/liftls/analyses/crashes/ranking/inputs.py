@@ -5,7 +5,7 @@ from __future__ import annotations
 from liftls.analyses.crashes import choices
 from liftls.analyses.crashes.scenarios.interference import is_harmless
 from liftls.analyses.crashes.scenarios.walk import iterated
-from liftls.analyses.taint.sources.entries import frameworks
+from liftls.analyses.taint.sources.frameworks import frameworks
 from liftls.flow.use_def import reaching
 from liftls.models.library import words
 from liftls.semantic.context import FunctionContext

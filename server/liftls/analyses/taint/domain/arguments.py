@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from liftls.analyses.taint.domain.splicing import Part
-from liftls.analyses.taint.domain.values import CLEAN, DICT, Origin, Taint, Value
+from liftls.analyses.taint.domain.taints import Origin, Taint
+from liftls.analyses.taint.domain.values import CLEAN, DICT, Value
 from liftls.models.schema import Conditional, Option, Sink
 from liftls.semantic.constants import UNKNOWN
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from liftls.analyses.taint.domain import patterns
 from liftls.analyses.taint.domain.aliases import without_identities
 from liftls.analyses.taint.domain.arguments import Arguments
+from liftls.analyses.taint.domain.facts import NO_OPTION, NOT_FIRST, NOT_IN_KEYS
 from liftls.analyses.taint.domain.splicing import Part, spliced
 from liftls.analyses.taint.domain.values import (
     CLEAN,
     DICT,
     LIST,
-    NOT_FIRST,
     TUPLE,
-    XSS,
     Value,
     join,
     literal,
@@ -45,8 +45,23 @@ def elements(element: Value) -> Value:
     return Value(element.made(), element.text, kind=LIST)
 
 
+def mapping(key: Value, value: Value) -> Value:
+    """A dictionary of unknown size."""
+    return replace(mixed((key, value.flat().cleaned([NOT_IN_KEYS]))), kind=DICT)
+
+
+def entities_for(table: Value) -> list[str]:
+    """What is known of a text in which each key of a table was replaced with its entry."""
+    chars = (
+        (chr(key) if type(key) is int and 0 < key < 128 else key, new) for key, new in table.entries.items()
+    )
+    return [fact for char, new in chars for fact in patterns.after_replacing(char, new.constant)]
+
+
 def concatenated(left: Value, right: Value) -> Value:
     if not left.is_whole:
+        if len(right.items) > 1 and right.items[0].text[:1] == "-":  # An option and its value.
+            right = right.cleaned([NO_OPTION])
         return left.grown(right.cleaned([NOT_FIRST]) if left.kind != LIST else right)
     joined = sequence((*left.items, *right.items), left.kind or LIST)
     return joined if right.is_whole else joined.grown(Value(right.taints, "" if right.items else right.text))
@@ -55,7 +70,8 @@ def concatenated(left: Value, right: Value) -> Value:
 def merged(left: Value, right: Value) -> Value:
     """A dictionary after `update`."""
     if right.taints or right.items:
-        left = left.with_entry(UNKNOWN, replace(right, entries={}))
+        rest = replace(right, entries={})
+        left = left.with_entry(UNKNOWN, rest).grown(rest.any_element(with_entries=False))
     for key, value in right.entries.items():
         left = left.with_entry(key, value)
     return left if right.kind == DICT else replace(left, kind=None)
@@ -109,6 +125,12 @@ def builtin(name: str, given: Arguments) -> Value | None:
                 merged(Value(kind=DICT), first) if given.positional else Value(kind=DICT),
                 merged(named, given.more_named) if given.more_named else named,
             )
+        case "str.maketrans" if len(given.positional) == 1:
+            return first
+        case "django.template.Context" | "django.template.context.Context":
+            return first
+        case "django.template.RequestContext":
+            return given.value(1, "dict_")
         case "copy.copy" | "copy.deepcopy":
             return without_identities(first) if name.endswith("deepcopy") else first.copied()
         case "typing.cast":
@@ -130,9 +152,14 @@ def method(call: nodes.Call, name: str, given: Arguments) -> Outcome | None:
         found = receiver.at(key)
         result = join(found, default.value) if default and key not in receiver.entries else found
         if "<" in receiver.entries and default and default.value is first:  # A table of HTML entities.
-            result = result.cleaned([XSS])
+            result = result.cleaned(entities_for(receiver))
         if name == "setdefault":
-            return Outcome(result, receiver.with_entry(key, result))
+            return Outcome(
+                result,
+                receiver.with_entry(key, result).grown(first)
+                if first.taints
+                else receiver.with_entry(key, result),
+            )
         return Outcome(result, without(receiver, key) if name == "pop" else None)
     if name in ("keys", "values", "items") and not given.positional:
         return Outcome(elements(receiver.any_element(with_entries=name != "keys")))

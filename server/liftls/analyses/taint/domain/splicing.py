@@ -8,21 +8,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from liftls.analyses.taint.domain.values import (
-    GAP,
-    MAX_TEXT,
+from liftls.analyses.taint.domain import html
+from liftls.analyses.taint.domain.facts import (
+    IN_HOST,
+    NO_OPTION,
+    NOT_IN_KEYS,
     PATH,
     REDIRECT,
-    SQL,
+    RESOLVED,
     SSRF,
     TEXT,
-    XPATH,
-    Step,
-    Taint,
-    Value,
-    distinct,
-    literal,  # fmt: skip
 )
+from liftls.analyses.taint.domain.taints import Step, Taint, distinct
+from liftls.analyses.taint.domain.values import GAP, MAX_TEXT, Value, literal
 from liftls.analyses.taint.shell import quoting
 from liftls.plain import replace
 from liftls.semantic.constants import UNKNOWN
@@ -33,6 +31,7 @@ _CONVERSION = re.compile(r"%(?:\(([^)]*)\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?([a-zA-Z%
 _FIELD_STEP = re.compile(r"(\.\w+)|\[([^\]]*)\]")
 # After these, the rest of a URL cannot choose the host.
 _SETTLED_URL = re.compile(rf"(?:\w+:)?//[^/?#]+[/?#]|/[^/\\]|[\w.-]+[/?#]|[?#]|{GAP}[^/?#]*[/?#](?!/)")
+_OPEN_HOST = re.compile(r"(?:\w+:)?//[^/?#]*")
 
 
 class Part(NamedTuple):
@@ -46,7 +45,7 @@ def settles_the_host(prefix: str) -> bool:
 
 def spliced(parts: Sequence[Part], node: nodes.Node, is_path: bool = False) -> Value:
     """The string that `node` builds from `parts`, in order. With `is_path`, a part may start anew at `/`."""
-    taints, text = [], ""
+    taints, text, page = [], "", ""
     for index, (value, operand) in enumerate(parts):
         flat = value.flat()
         for taint in flat.taints:
@@ -55,26 +54,36 @@ def spliced(parts: Sequence[Part], node: nodes.Node, is_path: bool = False) -> V
             )
             if quoting.is_quoted(taint):
                 taint = quoting.in_script(taint, [part.value for part in parts], index)
-            taint = _in_context(taint, text, is_path)
+            taint = _in_context(taint, text, page, is_path)
             taints.append(taint if taint.spliced else replace(taint, spliced=True, opaque=False).after(step))
-        text += flat.text if flat.text or value.constant == "" else GAP
+        piece = flat.text if flat.text or value.constant == "" else GAP
+        text += piece
+        # Of a long text only the start is kept, which says nothing of where it ends.
+        page = (
+            page + value.constant
+            if isinstance(value.constant, str)
+            else (page + piece)[: 0 if len(piece) >= MAX_TEXT else None]
+        )
     if all(isinstance(part.value.constant, str) for part in parts) and len(text) < MAX_TEXT and not is_path:
         return literal(text)
     return Value(distinct(taints), text[:MAX_TEXT] if text.strip(GAP) else "")
 
 
-def _in_context(taint: Taint, before: str, is_path: bool) -> Taint:
-    known, facts = taint.harmless_in, {TEXT}
-    quote = open_quote(before)
-    if quote and (f"no {quote}" in known or f"doubled {quote}" in known):
-        facts |= {SQL, XPATH} if f"no {quote}" in known else {SQL}
+def _in_context(taint: Taint, before: str, page: str, is_path: bool) -> Taint:
+    facts = {TEXT, *html.facts_after(page)}
+    if quote := open_quote(before) or "`" * (before.count("`") % 2):
+        facts.add(f"between {quote}")
     if settles_the_host(before):
         facts |= {SSRF, REDIRECT}
+    elif _OPEN_HOST.fullmatch(before):
+        facts.add(IN_HOST)
+    if before:
+        facts.add(NO_OPTION)
     if before and not is_path:
         facts.add("relative")
     # What follows a resolved path is not resolved.
-    lost = {"resolved"} if PATH not in known else set()
-    return replace(taint, harmless_in=known - lost).knowing(facts)
+    lost = [NOT_IN_KEYS] if PATH in taint.harmless_in else [NOT_IN_KEYS, RESOLVED]
+    return taint.forgetting(lost).knowing(facts)
 
 
 def open_quote(text: str) -> str:

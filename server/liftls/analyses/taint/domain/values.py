@@ -4,153 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum, auto
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import is_
-from typing import NamedTuple
 
 from liftls.analyses.sql.text import looks_like_sql
-from liftls.models.library import words
+from liftls.analyses.taint.domain.facts import EVERYWHERE, ITERATED, NOT_IN_KEYS
+from liftls.analyses.taint.domain.taints import (
+    ROWS,
+    WHOLE_REQUESTS,
+    Origin,
+    Step,
+    Taint,
+    coarsened,
+    distinct,
+    is_attribute,
+)
 from liftls.plain import replace
 from liftls.semantic.constants import UNKNOWN
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
 
-SQL, SHELL, CODE = "sql-injection", "command-injection", "code-injection"
-PATH, XSS, SSRF, REDIRECT = "path-traversal", "xss", "ssrf", "open-redirect"
-XPATH, LDAP, NOSQL, TEMPLATE = "xpath-injection", "ldap-injection", "nosql-injection", "template-injection"
-# Besides the codes of the rules that it cannot harm, a taint collects these facts.
-EVERYWHERE = "*"
-TEXT = "text"
-# It was added to a list behind elements that we cannot see.
-NOT_FIRST = "not first"
-# Some facts make a value harmless only together.
-_IMPLIED = (
-    ({"resolved", "within a base"}, PATH),
-    ({"no ..", "relative"}, PATH),
-    ({"starts /", "not //"}, REDIRECT),
-    ({"no scheme", "no host"}, REDIRECT),
-    ({"starts '", "ends '", "no inner '"}, CODE),
-    ({'starts "', 'ends "', 'no inner "'}, CODE),
-)
 # Stands for a part of a string that is not known.
 GAP = "\N{OBJECT REPLACEMENT CHARACTER}"
 LIST, TUPLE, DICT = (Ref(f"builtins.{name}()") for name in ("list", "tuple", "dict"))
+# The mark of an argument list that has `--` in no known place.
+END_OF_OPTIONS = "end of options"
 MAX_TEXT = 600
 MAX_ITEMS = 32
-_MAX_STEPS = 16
-_MAX_TAINTS = 12
-_MAX_PATH = 3
 _MAX_DEPTH = 3
 _MAX_WEIGHT = 96
 _NO_ENTRIES: Mapping[object, Value] = {}
 
 # An object's identity: the variable or the place where it was first seen, and the keys that lead to it.
 Identity = tuple[object, ...]
-
-
-class Visit(NamedTuple):
-    """A definition, and what is asked about it. These are the nodes that the solver summarises."""
-
-    key: Key
-    # One of the goals in `dependences.py`, or the variable whose value is wanted.
-    goal: str
-    # Whether untrusted data may come in through its arguments, and through its receiver.
-    by_arguments: bool = False
-    by_receiver: bool = False
-    # The receiver's class, where that narrows the calls on `self`. With `()`, it is no subclass.
-    cls: Ref | None = None
-    # The offset of a lambda in the definition, if it is that which runs.
-    lambda_at: int | None = None
-    # For its flows: whether a client's data may reach its callees too, and not just its own sinks.
-    by_sources: bool = False
-
-
-class Step(NamedTuple):
-    """`message` has `{}` where the node's code goes. `detour` names the steps inside another definition."""
-
-    node: nodes.Node
-    message: str
-    detour: tuple[Visit, Taint] | None = None
-    # For a splice: the operand, and the text ahead of it.
-    part: nodes.Expr | None = None
-    before: str = ""
-
-
-class Origin(IntEnum):
-    PARAMETER = auto()
-    # A parameter of an enclosing function.
-    OUTER = auto()
-    LOCAL = auto()
-    REMOTE = auto()
-    # A request as a whole, of which only some attributes are the client's; and what may be one.
-    REQUEST = auto()
-    MAYBE_REQUEST = auto()
-
-
-_WHOLE_REQUESTS = (Origin.REQUEST, Origin.MAYBE_REQUEST)
-
-
-# Neither a taint nor a value is ever changed. They are not frozen, since that makes them slow to build.
-@dataclass(slots=True, unsafe_hash=True)
-class Taint:
-    """The part `path` of the source `name`. An attribute in a path starts with a dot."""
-
-    origin: Origin
-    name: str
-    path: tuple[object, ...] = ()
-    # Whether the value may still be that very part, and not just something made from it.
-    exact: bool = True
-    spliced: bool = False
-    # It went through a call that we know nothing about, so it may no longer be text.
-    opaque: bool = False
-    harmless_in: frozenset[str] = frozenset()
-    steps: tuple[Step, ...] = field(default=(), compare=False)
-
-    @property
-    def source(self) -> str:
-        return self.name + "".join(str(key) if is_attribute(key) else f"[{key!r}]" for key in self.path)
-
-    def moved(self, path: tuple[object, ...], exact: bool) -> Taint:
-        """Quicker than `replace`, for the commonest change."""
-        return Taint(
-            self.origin, self.name, path, exact, self.spliced, self.opaque, self.harmless_in, self.steps
-        )
-
-    def after(self, step: Step) -> Taint:
-        is_new = len(self.steps) < _MAX_STEPS and all(
-            earlier.node is not step.node for earlier in self.steps[1:]
-        )
-        return replace(self, steps=(*self.steps, step)) if is_new else self
-
-    def knowing(self, facts: Iterable[str]) -> Taint:
-        known = self.harmless_in.union(facts)
-        return self if known == self.harmless_in else replace(self, harmless_in=_with_implied(known))
-
-    def at(self, key: object) -> Taint | None:
-        """The taint of one attribute or element."""
-        if self.origin in _WHOLE_REQUESTS:
-            name = str(key).removeprefix(".")
-            if name not in words("request-data" if self.origin is Origin.REQUEST else "request-marks"):
-                return None
-            facts = [] if name in words("request-structures") else [TEXT]
-            if name in words("request-addresses"):
-                facts.append(REDIRECT)
-            return replace(self, origin=Origin.REMOTE, path=(key,), harmless_in=frozenset(facts))
-        if self.path in ((".META",), (".environ",)) and key in words("server-variables"):
-            return None
-        if self.exact and len(self.path) < _MAX_PATH:
-            return self.moved((*self.path, key), True)
-        # Which file of a list it is does not matter, but whether it is the file or its name does.
-        is_of_upload = self.origin is Origin.REMOTE and is_attribute(key) and self.is_upload
-        return self.moved((*self.path[:1], key) if is_of_upload else self.path, False)
-
-    @property
-    def is_upload(self) -> bool:
-        """Whether it is an uploaded file itself, and not its name or its content."""
-        attributes = [str(key)[1:] for key in self.path if is_attribute(key)]
-        return not self.spliced and bool(attributes) and attributes[-1] in words("uploads")
 
 
 @dataclass(slots=True, init=False)
@@ -224,14 +110,15 @@ class Value:
         return distinct(
             taint.moved(taint.path, False) if taint.exact else taint
             for taint in self.everything()
-            if taint.origin not in _WHOLE_REQUESTS and EVERYWHERE not in taint.harmless_in
+            if taint.origin not in WHOLE_REQUESTS and EVERYWHERE not in taint.harmless_in
         )
 
     def flat(self) -> Value:
         return Value(self.made(), self.text or _joined_text(self.items))
 
     def opaque(self) -> Value:
-        return Value(distinct(replace(taint, spliced=False, opaque=True) for taint in self.made()))
+        made = (taint.forgetting([NOT_IN_KEYS]) for taint in self.made())
+        return Value(distinct(replace(taint, spliced=False, opaque=True) for taint in made))
 
     def changing(self, change: Callable[[Taint], Taint | None]) -> Value:
         """The same structure with other taints, or this very object if none changes."""
@@ -265,16 +152,27 @@ class Value:
             return self.any_element()
         if not self.taints:
             return CLEAN
-        taints = distinct(filter(None, [taint.at(key) for taint in self.taints]))
+        taints = distinct(filter(None, [taint.forgetting([NOT_IN_KEYS]).at(key) for taint in self.taints]))
         is_parameter = self.is_parameter and all(taint.exact for taint in taints)
         return Value(taints, is_parameter=is_parameter) if taints else CLEAN
 
     def any_element(self, with_entries: bool = True) -> Value:
+        """Without entries, it is what a loop gets, and so a key of a dictionary."""
         known = [*self.items, *(self.entries.values() if with_entries else ())]
         is_closed = self.is_whole or (self.kind == DICT and with_entries)
         if self.taints or not known or not is_closed:
-            known.append(Value(Value(self.taints).made(), "" if known else self.text))
+            taints = filter(None, (self._element_taint(taint, with_entries) for taint in self.taints))
+            known.append(Value(Value(tuple(taints)).made(), "" if known else self.text))
         return known[0] if len(known) == 1 else replace(reduce(join, known))
+
+    def _element_taint(self, taint: Taint, with_entries: bool) -> Taint | None:
+        if taint.origin is Origin.STORED and taint.path == ROWS:
+            return taint.moved((), False)
+        if with_entries:
+            return taint.forgetting([NOT_IN_KEYS])
+        if NOT_IN_KEYS in taint.harmless_in:
+            return None
+        return taint.knowing([ITERATED]) if taint.exact and taint.origin is Origin.PARAMETER else taint
 
     def with_entry(self, key: object, value: Value) -> Value:
         value = bounded(value, _MAX_DEPTH - 1)
@@ -284,7 +182,8 @@ class Value:
                 for name, inner in self.entries.items()
             }
             items = tuple([join(inner, value) for inner in self.items])
-            return replace(self.grown(value), items=items, is_whole=self.is_whole, entries=entries)
+            grown = self.grown(value.cleaned([NOT_IN_KEYS]) if self.kind == DICT else value)
+            return replace(grown, items=items, is_whole=self.is_whole, entries=entries)
         if isinstance(key, int) and self.items:
             if not (0 <= key < len(self.items) or (self.is_whole and 0 < -key <= len(self.items))):
                 return self.with_entry(UNKNOWN, value)
@@ -296,7 +195,11 @@ class Value:
         """With more elements, in no known place."""
         taints = distinct((*self.taints, *(taint for value in added for taint in value.made())))
         text = self.text or next((item.text for item in added if item.text), "")
-        return replace(self, taints=taints, text=text, constant=UNKNOWN, is_whole=False, is_parameter=False)
+        ends_options = any(item.constant == "--" for value in added for item in value.items)
+        marks = self.marks | {END_OF_OPTIONS} if ends_options else self.marks
+        return replace(
+            self, taints=taints, text=text, marks=marks, constant=UNKNOWN, is_whole=False, is_parameter=False
+        )
 
 
 CLEAN = Value()
@@ -304,39 +207,6 @@ CLEAN = Value()
 # Variables by name. `?name` follows what was passed for a parameter, whatever the name is rebound to, and
 # `?offset` the manager of a `with` item. The marks of `!source` are what guards have shown about a source.
 Variables = dict[str, Value]
-
-
-@lru_cache(maxsize=1024)
-def _with_implied(facts: frozenset[str]) -> frozenset[str]:
-    return facts.union(rule for needed, rule in _IMPLIED if needed <= facts)
-
-
-def is_attribute(key: object) -> bool:
-    return isinstance(key, str) and key.startswith(".") and key[1:].isidentifier()
-
-
-def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
-    found = tuple(taints)
-    found = tuple(dict.fromkeys(found)) if len(found) > 1 else found
-    return found if len(found) <= _MAX_TAINTS else coarsened(found)
-
-
-def coarsened(taints: Iterable[Taint]) -> tuple[Taint, ...]:
-    """One taint for each source and treatment. Forgetting which part each came from loses no flow."""
-    merged: dict[object, Taint] = {}
-    for taint in taints:
-        if EVERYWHERE in taint.harmless_in:
-            continue
-        path = taint.path[:1] if taint.origin is Origin.REMOTE else ()
-        is_whole = taint.exact and not taint.path
-        first = merged.setdefault(
-            key := (taint.origin, taint.name, path, is_whole, taint.spliced, taint.opaque), taint
-        )
-        if first is taint:
-            merged[key] = taint.moved(path, is_whole)
-        elif not first.harmless_in <= taint.harmless_in:
-            merged[key] = replace(first, harmless_in=first.harmless_in & taint.harmless_in)
-    return tuple(merged.values())
 
 
 def literal(constant: object) -> Value:
@@ -450,7 +320,6 @@ def widen(old: Value, new: Value) -> Value:
     )
 
 
-def untrusted(origin: Origin, name: str, node: nodes.Node, message: str, is_text: bool = False) -> Value:
-    facts = frozenset([TEXT] if is_text else ())
-    taint = Taint(origin, name, harmless_in=facts, steps=(Step(node, message),))
+def untrusted(origin: Origin, name: str, node: nodes.Node, message: str, facts: Iterable[str] = ()) -> Value:
+    taint = Taint(origin, name, harmless_in=frozenset(facts), steps=(Step(node, message),))
     return Value((taint,), is_parameter=origin is Origin.PARAMETER)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from liftls.analyses.taint import lookup
-from liftls.analyses.taint.domain.values import Visit
+from liftls.analyses.taint.domain.taints import Visit
 from liftls.analyses.taint.planning import relevance
+from liftls.analyses.taint.planning.builder import dependences
 from liftls.analyses.taint.planning.dependences import (
     CONSTANTS,
     EFFECTS,
     FLOWS,
     INPUT,
     MOST_TARGETS,
+    RAISED,
     RELAYED,
     REQUEST,
     RESULT,
@@ -24,25 +27,27 @@ from liftls.analyses.taint.planning.dependences import (
     Argument,
     Variable,
     Vertex,
-    dependences,
 )
 from liftls.analyses.taint.planning.relevance import LOCAL, REMOTE, TEXT_SINK
 from liftls.analyses.taint.planning.storage import Writer, writers
+from liftls.analyses.taint.sources.declarations import field_validators, model_of
+from liftls.analyses.taint.sources.handlers import handler_of
 from liftls.db.queries import Database, Query, Stored, Transient
 from liftls.semantic import classes, symbols
 from liftls.semantic.calls.sites import CallSite, LambdaTarget, Via
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, ScopeKind
+from liftls.syntax.facts import Key, ScopeKind, Span
 
 
 class Followed(NamedTuple):
-    """A site, with the visits that tell what it gives or changes, and which sinks it reaches."""
+    """A site, with the visits that tell what it gives or changes, which sinks it reaches and what it raises."""
 
     site: CallSite
     values: Visit | None = None
     sinks: Visit | None = None
+    raises: Visit | None = None
 
 
 class Plan(NamedTuple):
@@ -53,8 +58,13 @@ class Plan(NamedTuple):
     skipped: frozenset[nodes.Node] = frozenset()
     # Whether nothing that it is asked about can happen, so that it need not be tracked.
     is_idle: bool = False
+    follows_exceptions: bool = False
+    # For a parameter that is a pydantic model: the visits that tell what is known of some fields.
+    validators: Mapping[str, tuple[tuple[str, Visit], ...]] = {}
 
 
+# A method may check its own object if it has such a name.
+_CHECKER = re.compile(r"valid|check|verif|ensure|assert|clean|safe|allowed")
 _IDLE = Plan({}, {}, frozenset(), is_idle=True)
 
 
@@ -86,7 +96,9 @@ class _Planner:
             return (), ()
         if goal != FLOWS:
             return [*given, *relevance.sources_of(ctx, graph, self._goals)], ()
-        texts = (vertex for sink in graph.sinks if sink.runs_text for vertex in sink.interpreted)
+        texts = (
+            vertex for sink in graph.sinks if sink.runs_text or sink.takes_any for vertex in sink.interpreted
+        )
         local = relevance.sources_of(ctx, graph, texts, LOCAL) | (
             {INPUT} if self._visit.by_arguments else set()
         )
@@ -104,6 +116,8 @@ class _Planner:
         if visit.goal in (FLOWS, SINKS, TEXT_SINKS):
             arguments = (graph.inputs[call] for call in graph.calls if visit.by_sources)
             return set[Vertex]().union(*arguments, *(sink.interpreted for sink in graph.sinks))
+        if visit.operand:
+            return set(graph.expressions.get(operand_at(ctx, visit.operand), ()))
         if visit.goal in (VARIABLES, CONSTANTS):
             is_own = ctx.scope.kind is ScopeKind.FUNCTION and not visit.by_arguments
             names = (name for name in ctx.scope.bindings if not is_own or "." in name)
@@ -128,7 +142,10 @@ class _Planner:
             reaching, seeds = self._toward_sinks(sites)
             if not seeds:
                 return _IDLE
+        if self._visit.goal == RAISED:
+            seeds = seeds.union(*(graph.inputs[site.node] for site in self._raising(sites)))
         needed, writing = relevance.upstream(db, graph, seeds, live)
+        raising = self._raising(sites) if RAISED in needed else set()
         for variable, shared in graph.sharing.items():
             if variable + WRITTEN in needed and variable + WRITTEN in live:
                 needed.update(shared)
@@ -140,6 +157,7 @@ class _Planner:
                     site,
                     self._values_visit(site, goal, needed) if len(found) <= MOST_TARGETS else None,
                     self._callee_visit(site, reaching[site]) if site in reaching else None,
+                    self._callee_visit(site, RAISED) if site in raising else None,
                 )
                 for site in found
             )
@@ -149,17 +167,51 @@ class _Planner:
             graph, (v for inputs in beside if not live.isdisjoint(inputs) for v in inputs)
         )
         reads = {name: visits for name in graph.reads if name in needed and (visits := self._read(name))}
-        callees = (visit for found in calls.values() for own in found for visit in (own.values, own.sinks))
+        callees = (visit for found in calls.values() for own in found for visit in own[1:])
         writing_visits = (visit for found in reads.values() for visit, _ in found)
-        successors = frozenset(filter(None, (*callees, *writing_visits)))
-        return Plan(calls, reads, successors, self._skipped(needed, calls))
+        validators = self._validators(needed)
+        checks = (visit for found in validators.values() for _, visit in found)
+        successors = frozenset(filter(None, (*callees, *writing_visits, *checks)))
+        return Plan(
+            calls, reads, successors, self._skipped(needed, calls), False, RAISED in needed, validators
+        )
+
+    def _raising(self, sites: Mapping[nodes.Node, list[CallSite]]) -> set[CallSite]:
+        """The sites that may put untrusted data into an exception."""
+        return {
+            site
+            for found in sites.values()
+            for site in (found if len(found) <= MOST_TARGETS else ())
+            if not lookup.constructs(site)
+            and any(
+                not argument.is_receiver and relevance.is_raised(self._db, argument.parameter)
+                for argument in self._live_arguments(site)
+            )
+        }
+
+    def _validators(self, needed: set[Vertex]) -> dict[str, tuple[tuple[str, Visit], ...]]:
+        ctx, handler = self._ctx, handler_of(self._ctx)
+        params = (
+            param
+            for param in ctx.params
+            if handler and handler.is_typed and param.name in needed and param.name in handler.inputs
+        )
+        return {
+            param.name: tuple(
+                (field, Visit(key, RESULT, True)) for field, key in field_validators(ctx.db, model)
+            )
+            for param in params
+            if (model := model_of(ctx, param.annotation))
+        }
 
     def _skipped(
         self, needed: set[Vertex], calls: Mapping[nodes.Node, tuple[Followed, ...]]
     ) -> frozenset[nodes.Node]:
         graph, is_for_sinks = self._graph, self._visit.goal in (FLOWS, SINKS, TEXT_SINKS)
         wanted = {vertex.removesuffix(WRITTEN) if isinstance(vertex, str) else vertex for vertex in needed}
-        wanted.update(call for call, found in calls.items() if any(own.values or own.sinks for own in found))
+        wanted.update(call for call, found in calls.items() if any(any(own[1:]) for own in found))
+        wanted.update(graph.raising if RAISED in needed else ())
+        wanted.update([operand_at(self._ctx, self._visit.operand)] if self._visit.operand else ())
         wanted.update([sink.node for sink in graph.sinks] if is_for_sinks else graph.relayed)
         statements = _costly_statements(self._db, self._visit.key)
         return frozenset([statement for statement, parts in statements if parts.isdisjoint(wanted)])
@@ -171,7 +223,9 @@ class _Planner:
         graph, reaching, for_text = self._graph, dict[CallSite, str](), self._live
         seeds = set[Vertex]()
         for sink in graph.sinks:
-            if not sink.interpreted.isdisjoint(self._live if sink.runs_text else self._harmful):
+            if not sink.interpreted.isdisjoint(
+                self._live if sink.runs_text or sink.takes_any else self._harmful
+            ):
                 seeds |= sink.operands
         if self._visit.goal == FLOWS:  # What a callee splices is reported there.
             seeds |= graph.options
@@ -199,7 +253,8 @@ class _Planner:
             return self._callee_visit(site, EFFECTS if lookup.constructs(site) else goal)
         # A helper may check a value that is needed later.
         for argument in self._live_arguments(site):
-            is_needed = not argument.is_receiver and (argument.inputs & needed & self._live) - {REQUEST}
+            is_own = argument.is_receiver and not _CHECKER.search(lookup.method_name(site))
+            is_needed = not is_own and (argument.inputs & needed & self._live) - {REQUEST}
             if (
                 is_needed
                 and relevance.is_checked(self._db, argument.parameter)
@@ -302,6 +357,12 @@ def _costly_statements(db: Database, key: Key) -> list[tuple[nodes.Node, set[Ver
 def lambda_at(ctx: FunctionContext, offset: int) -> nodes.Lambda:
     """It may also be a default, or the argument of a decorator."""
     return next(node for node in ctx.scope.parents if type(node) is nodes.Lambda and node.start == offset)
+
+
+def operand_at(ctx: FunctionContext, span: Span) -> nodes.Expr:
+    return next(
+        node for node in ctx.scope.parents if isinstance(node, nodes.Expr) and (node.start, node.end) == span
+    )
 
 
 def _is_constructed(ctx: FunctionContext, receiver: nodes.Expr | None, cls: Ref) -> bool:

@@ -12,9 +12,11 @@ from operator import or_
 from typing import TypeVar
 
 from liftls.analyses.taint import lookup
+from liftls.analyses.taint.planning.builder import dependences
 from liftls.analyses.taint.planning.dependences import (
     INPUT,
     MOST_TARGETS,
+    RAISED,
     REQUEST,
     RESULT,
     SOURCE,
@@ -24,7 +26,6 @@ from liftls.analyses.taint.planning.dependences import (
     Variable,
     Vertex,
     Vertices,
-    dependences,
 )
 from liftls.analyses.taint.planning.storage import writers
 from liftls.db.queries import Database, Query, Stored
@@ -190,6 +191,12 @@ def _reaches(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]
     if any(sink.runs_text for sink in hit):
         return ANY_SINK | TEXT_SINK, ()
     return ANY_SINK if hit else 0, given(db, graph, carried)
+
+
+def _raises(db: Database, parameter: Variable) -> tuple[int, Iterable[Variable]]:
+    graph = dependences(db, parameter.key)
+    carried = outputs_of(graph, [parameter.name])
+    return (True, ()) if RAISED in carried else (False, given(db, graph, carried))
 
 
 def product_of(db: Database, site: CallSite) -> Variable:
@@ -367,6 +374,8 @@ def incoming(ctx: FunctionContext, starts: Iterable[Vertex], by_fields: bool = F
 is_changed = _closure("is_changed", _changes, 0)
 # Whether a parameter may be tested, so that its caller learns something about it.
 is_checked = _closure("is_checked", _checks, 0)
+# Whether a parameter may become part of an exception's message.
+is_raised = _closure("is_raised", _raises, 0)
 # The kinds of sink that a parameter may reach.
 reaches_sink = _closure("reaches_sink", _reaches, 0)
 # The kinds of source that a variable or a result may hold.

@@ -9,7 +9,10 @@ from __future__ import annotations
 import re
 
 from liftls.analyses.taint import lookup
-from liftls.analyses.taint.sources import entries
+from liftls.analyses.taint.domain.facts import XSS
+from liftls.analyses.taint.sinks.shapes import shaped_sinks
+from liftls.analyses.taint.sources.frameworks import frameworks
+from liftls.analyses.taint.sources.handlers import handler_of
 from liftls.db.queries import Database, FileFact, Query, Transient
 from liftls.models.library import tables, words
 from liftls.semantic import modules
@@ -17,7 +20,6 @@ from liftls.semantic.calls.graph import call_sites_in
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import (
     Word,
-    all_files_with,
     context,
     definitions_with,
     imported_names,
@@ -37,7 +39,9 @@ _STORE_SINK = re.compile(r"session|[Ll]ocation")
 
 def may_have_findings(ctx: FunctionContext) -> bool:
     scope, known = ctx.scope, lookup.tables_for(ctx)
-    if known is not tables() or _STORE_SINK.search(scope.source) or entries.handler_of(ctx):
+    if known is not tables() or _STORE_SINK.search(scope.source) or handler_of(ctx):
+        return True
+    if shaped_sinks(ctx.db, ctx.key):
         return True
     if any(call.name in known.sinks.methods or call.name in known.misuses.methods for call in scope.calls):
         return True
@@ -61,6 +65,8 @@ def is_near_source(ctx: FunctionContext) -> bool:
     db, path = ctx.db, ctx.key.path
     if context(db, path).models is not None or _uses_framework(db, path) or _reads_request(db, ctx.key):
         return True
+    if handler_of(ctx) or _has_source(ctx):
+        return True
     carriers = _carriers_in_reach(db, path)
     return not carriers.isdisjoint(ctx.scope.uses) or any(
         type(node) is nodes.Attribute and node.name in carriers
@@ -68,8 +74,19 @@ def is_near_source(ctx: FunctionContext) -> bool:
     )
 
 
+def _has_source(ctx: FunctionContext) -> bool:
+    known = tables()
+    calls = (call.func for call in ctx.scope.calls if call.name in known.sources.words)
+    found = (
+        lookup.possible_source(ctx, known, func)
+        for func in calls
+        if isinstance(func, nodes.Name | nodes.Attribute)
+    )
+    return any(source and source.remote and source.only != (XSS,) for source in found)
+
+
 def _uses_framework(db: Database, path: str) -> bool:
-    return any(not modules.is_inside(db, path, name) for name in entries.frameworks(db, path))
+    return any(not modules.is_inside(db, path, name) for name in frameworks(db, path))
 
 
 @Transient
@@ -104,13 +121,3 @@ def _carriers_in(db: Database, wanted: tuple[str, bool]) -> frozenset[str]:
             pending += [reader for reader in readers if reader not in seen]
             seen.update(readers)
     return frozenset(names)
-
-
-@Query
-def has_clients(db: Database, path: str) -> bool:
-    """Whether a client's data may enter anywhere in a file's project."""
-    if context(db, path).models is not None or entries.frameworks(db, path) or _carriers(db, path):
-        return True
-    imports = (f"import {name}" for name in sorted(words("web-frameworks")))
-    identifiers = ("request.", "req.", "cleaned_data", "cleaned_data.", "validated_data", "route(", *imports)
-    return any(all_files_with(db, (path, identifier)) for identifier in identifiers)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from liftls.analyses.taint.domain.values import GAP, SHELL, TEXT, Origin, Taint, Value, literal
+from liftls.analyses.taint.domain.facts import SHELL, TEXT
+from liftls.analyses.taint.domain.taints import Origin, Taint
+from liftls.analyses.taint.domain.values import GAP, Value, literal
 from liftls.analyses.taint.shell.commands import UNQUOTABLE, Use, uses_in_arguments, uses_in_script
 from liftls.plain import replace
 

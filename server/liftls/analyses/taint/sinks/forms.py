@@ -8,21 +8,9 @@ from collections.abc import Iterator
 from liftls.analyses.sql.text import looks_like_sql
 from liftls.analyses.taint import lookup
 from liftls.analyses.taint.domain.arguments import Arguments, Condition
-from liftls.analyses.taint.domain.values import (
-    CLEAN,
-    DICT,
-    GAP,
-    LIST,
-    NOT_FIRST,
-    SQL,
-    TEXT,
-    TUPLE,
-    Origin,
-    Taint,
-    Value,
-    is_attribute,
-    sequence,  # fmt: skip
-)
+from liftls.analyses.taint.domain.facts import NOT_FIRST, SQL, TEXT
+from liftls.analyses.taint.domain.taints import Origin, Taint, is_attribute
+from liftls.analyses.taint.domain.values import CLEAN, DICT, END_OF_OPTIONS, GAP, LIST, TUPLE, Value, sequence
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.shell.commands import is_for_windows, uses_in_script
 from liftls.analyses.taint.shell.platforms import is_on_windows
@@ -30,22 +18,27 @@ from liftls.models.library import driver_of, words
 from liftls.models.schema import Option, Sink
 from liftls.plain import replace
 from liftls.semantic.calls.sites import CallSite
+from liftls.semantic.constants import UNKNOWN
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import imported_names
 from liftls.syntax import nodes
 
 _NOT_HTML = re.compile(r"(?:text/(?!html|xml)|application/(?!xhtml|xml)|image/(?!svg))[\w.+-]+(?:;.*)?")
+_SETS_TYPE = re.compile(r"(?i)(?:content|mime|media).?type")
 _SHELL_OPTION = Option.model_construct(keyword=("shell",), is_=(True,))
 _RUNS_SCRIPT = ("$where", "$function", "$accumulator", "$expr", "$regex")
 # The forms that look into a value. A helper that is given such a value leaves that to its caller.
-STRUCTURED = ("first", "windows", "argv", "filter", "body")
+STRUCTURED = ("first", "windows", "argv", "filter", "body", "keys")
 
 
 def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value, frozenset[Condition]]]:
     """The values that a sink takes, each with the form in which it reads it, and on what conditions."""
     if sink.form == "shell-option":
+        flag = given.value(None, "shell")
+        is_computed = "shell" in given.named and flag.constant is UNKNOWN and not flag.parameter
         for form, is_on in (("first", True), ("argv", False)):
-            if (conditions := given.conditions(sink, (_SHELL_OPTION, is_on))) is not None:
+            wishes = [] if is_computed else [(_SHELL_OPTION, is_on)]
+            if (conditions := given.conditions(sink, *wishes)) is not None:
                 yield from ((form, value, conditions) for value in _arguments(sink, given))
     elif (conditions := given.conditions(sink)) is not None:
         yield from ((form, value, conditions) for form, value in _read(sink, given))
@@ -92,9 +85,13 @@ def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
             yield form, value.changing(quoting.unquoted)
         case "argv":
             yield from _launched(value)
+            yield from (("option", item) for item in _options(value))
             program = value.items[0] if value.items else value
             if program.text[:1] in ("", GAP) and not re.match(rf"{GAP}[/\\]", program.text):
                 yield "program", program if value.items else program.changing(_if_first)
+        case "keys":
+            keys = value if value.parameter else Value(value.taints).any_element(with_entries=False)
+            yield "text", keys
         case "filter":
             yield from (("text", operand) for operand in _operators(value))
         case "body":
@@ -103,6 +100,25 @@ def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
                 yield "text", body.changing(lambda taint: taint if _may_be_text(taint) else None)
         case _:
             yield form, value
+
+
+def takes_value(word: str) -> bool:
+    """Whether a word of a command is an option that is taken to have the next word as its value."""
+    return word[:1] == "-" and "=" not in word and not word.startswith("--no-") and word not in words("flags")
+
+
+def _options(argv: Value) -> Iterator[Value]:
+    """The arguments that a program would read as options, if it has options that run code or write files."""
+    texts = [item.text for item in argv.items]
+    if not texts or texts[0].rpartition("/")[2] not in words("option-programs"):
+        return
+    for before, item in zip(texts, argv.items[1:], strict=False):
+        if before in ("--", "--end-of-options"):
+            return
+        if not takes_value(before):
+            yield item
+    if END_OF_OPTIONS not in argv.marks and texts[-1] != "--":
+        yield Value(argv.taints)
 
 
 def _if_first(taint: Taint) -> Taint | None:
@@ -205,6 +221,7 @@ def is_other_than_html(ctx: FunctionContext, node: nodes.Node) -> bool:
         is_setter = isinstance(statement, nodes.ExprStmt) or (
             isinstance(statement, nodes.Assign) and not isinstance(statement.targets[0], nodes.Name)
         )
+        is_setter = is_setter and bool(statement and _SETS_TYPE.search(ctx.text(statement)))
         if (
             statement
             and not isinstance(statement, nodes.Compound)

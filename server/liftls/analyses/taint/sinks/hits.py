@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from liftls.analyses.taint.domain.arguments import Condition, holds_for
-from liftls.analyses.taint.domain.values import (
-    EVERYWHERE,
+from liftls.analyses.taint.domain.facts import (
+    MASS_ASSIGNMENT,
     NOSQL,
     SHELL,
     SQL,
     XSS,
-    Origin,
-    Taint,
-    Value,
-    Visit,
+    html_danger,
+    is_harmless,
 )
+from liftls.analyses.taint.domain.taints import Origin, Taint, Visit
+from liftls.analyses.taint.domain.values import Value
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.sinks import forms
 from liftls.analyses.taint.sinks.forms import STRUCTURED
@@ -28,6 +28,9 @@ from liftls.semantic.constants import evaluate
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
+
+_ESCAPED = frozenset(["entity <"])
+_TEXT_CODES = (SQL, XSS, NOSQL, MASS_ASSIGNMENT)
 
 
 class SinkSite(NamedTuple):
@@ -60,13 +63,19 @@ class SinkHit:
     @property
     def is_object(self) -> bool:
         """Whether unknown calls have made an object of it, such as an ORM's expression or a response."""
-        takes_text = self.sink.code in (SQL, XSS, NOSQL) or self.form == "program" or self.sink.takes_files
+        takes_text = (
+            self.sink.code in _TEXT_CODES or self.form in ("program", "option") or self.sink.takes_files
+        )
         return self.taint.opaque and takes_text
 
     @property
+    def is_flaw(self) -> bool:
+        """Whether it does harm, if its source is untrusted."""
+        return self._counts and not (self.is_object or (self.sink.takes_files and self.taint.is_upload))
+
+    @property
     def is_remote_flaw(self) -> bool:
-        is_file = self.sink.takes_files and self.taint.is_upload
-        return self._counts and self.taint.origin is Origin.REMOTE and not (self.is_object or is_file)
+        return self.taint.origin is Origin.REMOTE and self.is_flaw
 
     @property
     def is_spliced_here(self) -> bool:
@@ -96,6 +105,8 @@ def most_general(hits: Iterable[SinkHit]) -> tuple[SinkHit, ...]:
         part = taint.path[:1] if taint.path and str(taint.path[0])[1:] in words("request-data") else ()
         kind = (
             hit.site,
+            # What a value stands in makes a hit wider, and not narrower.
+            html_danger(taint.harmless_in | _ESCAPED) if hit.sink.code == XSS else None,
             hit.sink.code,
             hit.form,
             hit.conditions,
@@ -166,7 +177,7 @@ class SinkHits:
         site = via[1].site if via else self._site(node)
         conditions = frozenset(map(self._with_default, use.conditions))
         for part_form, taint, text in found:
-            if taint.harmless_in.isdisjoint((sink.code, EVERYWHERE)):
+            if not is_harmless(taint.harmless_in, sink.code, part_form):
                 identity = node, sink.code, site, part_form, taint, conditions
                 if is_certain or identity not in self._found:
                     hit = SinkHit(

@@ -1,47 +1,170 @@
-"""What a Django application's URL patterns hand to its views."""
+"""The code that registers a function or a class with a framework, and what its URL pattern lets through."""
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from liftls.analyses.taint.domain import patterns
-from liftls.analyses.taint.domain.values import EVERYWHERE
-from liftls.db.queries import Database, FileFact, Query
+from liftls.analyses.taint.domain.facts import EVERYWHERE
+from liftls.analyses.taint.sources.declarations import assigned, dependency_of, word_of
+from liftls.analyses.taint.sources.frameworks import files_with_any, frameworks
+from liftls.db.queries import Database, Query
 from liftls.models.library import words
-from liftls.semantic import modules
-from liftls.semantic.inputs import context, definition, is_loaded, keys
+from liftls.semantic import symbols
+from liftls.semantic.calls.mentions import definitions_spelling, loaded, others_with
+from liftls.semantic.constants import evaluate
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import context
+from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
+from liftls.syntax.facts import Key
 
-_CONVERTER = re.compile(r"<(?:(\w+):)?(\w+)>")
-_GROUP = re.compile(r"\(\?P<(\w+)>(?:([^()]*)\))?")
-
-
-@Query
-def url_parameters(db: Database, ctx: tuple[str, str]) -> dict[str, bool] | None:
-    """For a file and a view's name: whether each parameter is free text. None if no pattern names it."""
-    path, name = ctx
-    folder = os.path.dirname(path)
-    folders = [folder, *[os.path.dirname(folder)] * (os.path.basename(folder) == "views")]
-    files = (modules.within(db, folder, "urls") for folder in folders if context(db, path).root)
-    known = (_routes(db, file).get(name) for file in files if file and is_loaded(db, file))
-    return next((route for route in known if route is not None), None)
+_PART = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)(?::(\w+))?[^>]*>|\{(\w+)(?::((?:[^{}]|\{[\d,]*\})+))?\}")
+_CATCH_ALL = re.compile(r"\^?/?(?:<path:|\{\w+:path|\((?:\?P<\w+>)?\.[*+]|\.[*+])")
 
 
-@FileFact
-def _routes(db: Database, path: str) -> dict[str, dict[str, bool]]:
-    found: dict[str, dict[str, bool]] = {}
-    for call in (call for key in keys(db, path) for call in definition(db, key).scope.calls):
-        pattern, target = call.argument(0, "route", "regex"), call.argument(1, "view")
-        if call.name in words("url-patterns") and isinstance(pattern, nodes.Str) and target:
-            parameters = found.setdefault(_view_name(target), {})
-            for name, is_text in _parameters(pattern.literal_text):
-                parameters[name] = is_text or parameters.get(name, False)
+class Route(NamedTuple):
+    """`registrar` is the name of the call, or empty for a tuple in a table."""
+
+    registrar: str
+    # None if it is not plain to see.
+    pattern: str | None
+    # The frameworks of the file that it is in.
+    family: frozenset[str] = frozenset()
+    returns_html: bool = False
+    # The parameters that the registering code fills itself.
+    fixed: frozenset[str] = frozenset()
+    # For a user interface: the class of the component behind each argument, where that is plain to see.
+    components: tuple[str, ...] = ()
+    # Whether the registering code puts a decorator around the handler.
+    is_wrapped: bool = False
+
+    @property
+    def is_regex(self) -> bool:
+        return self.registrar in ("re_path", "url", "URLSpec", "")
+
+    @property
+    def takes_any_path(self) -> bool:
+        return bool(_CATCH_ALL.match(self.pattern or ""))
+
+    def parts(self) -> dict[str | int, bool]:
+        """Whether each variable part is free text, by its name or else its position."""
+        if self.is_regex:
+            return {
+                name: EVERYWHERE not in facts for name, facts in patterns.groups(self.pattern or "").items()
+            }
+        return {
+            found[2] or found[4]: words("url-converters").isdisjoint((found[1], found[3], found[5]))
+            and not (
+                found[5]
+                and not found[5].isalpha()
+                and EVERYWHERE in patterns.after_match(found[5], "fullmatch")
+            )
+            for found in _PART.finditer(self.pattern or "")
+        }
+
+
+def route_of(ctx: FunctionContext, call: nodes.Call) -> Route:
+    given = call.argument(0, "rule", "path", "route", "regex")
+    pattern = evaluate(given, ctx.constant) if given else None
+    maker = ctx.resolve_wide(call.func)
+    family = words("web-frameworks") & {maker.name.partition(".")[0]} if maker and not maker.path else None
+    family = family or frameworks(ctx.db, ctx.key.path)
+    extra = call.argument(2 if call.name in words("django-registrars") else None, "kwargs", "defaults")
+    fixed = (pair.key for pair in extra.pairs) if isinstance(extra, nodes.Dict) else ()
+    return Route(
+        call.name,
+        pattern if isinstance(pattern, str) else None,
+        family,
+        "fastapi" in family and word_of(_response_class(ctx, call)) == "HTMLResponse",
+        frozenset(key.literal_text for key in fixed if isinstance(key, nodes.Str)),
+        _components(ctx, call) if "gradio" in family else (),
+    )
+
+
+def _response_class(ctx: FunctionContext, call: nodes.Call) -> nodes.Expr | None:
+    if (own := call.argument(None, "response_class")) or not isinstance(call.func, nodes.Attribute):
+        return own
+    _, router = assigned(ctx, call.func.value) or (ctx, None)
+    return router.argument(None, "default_response_class") if isinstance(router, nodes.Call) else None
+
+
+def _components(ctx: FunctionContext, call: nodes.Call) -> tuple[str, ...]:
+    def kind(node: nodes.Expr) -> str:
+        bindings = ctx.scope.bindings.get(nodes.dotted(node) or "")
+        made = bindings[0].value if bindings else node
+        return (
+            made.literal_text
+            if isinstance(made, nodes.Str)
+            else made.name
+            if isinstance(made, nodes.Call)
+            else ""
+        )
+
+    given = call.argument(1, "inputs")
+    return tuple(kind(node).lower() for node in nodes.items_of(given)) if given else ()
+
+
+def routes_to(db: Database, target: Ref) -> list[Route]:
+    """The calls and tables that register a function or a class of the project."""
+    assert target.path
+    path, name = target.path, target.name.rpartition(".")[2]
+    others = files_with_any(db, path, "registering-identifiers")
+    files = others & others_with(db, path, (name, f"{name}.")) if others else others
+    if not (files or path in others or frameworks(db, path)):
+        return []
+    found = []
+    for file in loaded(db, path, files - {path}):
+        users = () if file != path and context(db, file).is_test else definitions_spelling(db, file, name)
+        for chain, route in (pair for user in users for pair in _registered(db, user).get(name, ())):
+            meant = chain and symbols.follow_wide(db, chain)
+            if meant == target or (file == path and not meant):
+                found.append(route)
     return found
 
 
-def _view_name(target: nodes.Expr) -> str:
+@Query
+def _registered(db: Database, key: Key) -> dict[str, list[tuple[symbols.AccessPath | None, Route]]]:
+    """What a definition registers, by its last name."""
+    ctx, found = FunctionContext(db, key), dict[str, list[tuple[symbols.AccessPath | None, Route]]]()
+    for view, route in _registrations(ctx):
+        route = route._replace(is_wrapped=isinstance(view, nodes.Call) and view.name != "as_view")
+        if name := word_of(view := _unwrapped(view)):
+            found.setdefault(name, []).append((symbols.chain_of(db, ctx.definition, view), route))
+    return found
+
+
+def _registrations(ctx: FunctionContext) -> Iterator[tuple[nodes.Expr, Route]]:
+    used, scope = frameworks(ctx.db, ctx.key.path), ctx.scope
+    registrars = words("registrars").union(
+        *(words(f"{name}-registrars") for name in used & {"django", "gradio", "tornado"})
+    )
+    header = [
+        *(scope.node.decorators if scope.node else ()),
+        *(p.default for p in scope.params),
+        *(p.annotation for p in scope.params),
+    ]
+    calls = [node for root in header if root for node in nodes.walk(root) if isinstance(node, nodes.Call)]
+    for call in (*scope.calls, *calls):
+        if isinstance(call.func, nodes.Call) and call.func.name in (*words("route-decorators"), "tool"):
+            yield from ((arg.value, route_of(ctx, call.func)) for arg in call.args[:1])
+        elif call.name in registrars:
+            views = [
+                arg.value for arg in call.args if not arg.keyword or arg.keyword in words("view-keywords")
+            ]
+            yield from ((view, route_of(ctx, call)) for view in views[:3])
+    for param in scope.params if "Depends()" in scope.source else ():
+        if (found := dependency_of(ctx, param)) and found[0] is ctx:
+            yield found[1], Route("Depends", None)
+    for node in scope.nodes if "Handler" in scope.source else ():
+        match node:
+            case nodes.Display(kind="tuple", items=(nodes.Str() as pattern, view, *_)):
+                yield view, Route("", pattern.value)
+
+
+def _unwrapped(target: nodes.Expr) -> nodes.Expr:
     """The function or class behind `views.show`, `Show.as_view()` or `login_required(show)`."""
     while isinstance(target, nodes.Call):
         if isinstance(target.func, nodes.Attribute) and target.name == "as_view":
@@ -49,11 +172,5 @@ def _view_name(target: nodes.Expr) -> str:
         elif target.args and target.name != "include":
             target = target.args[0].value
         else:
-            break
-    return (nodes.dotted(target) or "").rpartition(".")[2]
-
-
-def _parameters(pattern: str) -> Iterator[tuple[str, bool]]:
-    if groups := _GROUP.findall(pattern):
-        return ((name, EVERYWHERE not in patterns.after_match(text, "fullmatch")) for name, text in groups)
-    return ((name, kind not in words("url-converters")) for kind, name in _CONVERTER.findall(pattern))
+            return target.func
+    return target

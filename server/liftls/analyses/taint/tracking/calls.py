@@ -6,30 +6,27 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 
 from liftls.analyses.taint import lookup
-from liftls.analyses.taint.domain import aliases, containers, markup
+from liftls.analyses.taint.domain import aliases, containers
 from liftls.analyses.taint.domain.arguments import Arguments
+from liftls.analyses.taint.domain.facts import SQL, TEMPLATE
+from liftls.analyses.taint.domain.guarded import Guard, common, sanitised
 from liftls.analyses.taint.domain.splicing import Part
-from liftls.analyses.taint.domain.values import (
-    CLEAN,
-    DICT,
-    SQL,
-    TEMPLATE,
-    Identity,
-    Origin,
-    Value,
-    Variables,
-    Visit,
-    join,
-    mixed,
-)
+from liftls.analyses.taint.domain.taints import Origin, Step, Visit
+from liftls.analyses.taint.domain.values import CLEAN, DICT, Identity, Value, Variables, join, mixed
+from liftls.analyses.taint.planning.dependences import RAISED
 from liftls.analyses.taint.planning.plans import Followed, Plan
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.shell.platforms import is_on_windows
 from liftls.analyses.taint.sinks import forms
 from liftls.analyses.taint.sinks.hits import SinkHits, SinkUse, plain_value
-from liftls.analyses.taint.sources import entries
+from liftls.analyses.taint.sources.declarations import declared_fields
+from liftls.analyses.taint.sources.frameworks import modelled_name
+from liftls.analyses.taint.sources.parameters import content_of
+from liftls.analyses.taint.templates import inline
 from liftls.analyses.taint.tracking import library_calls
-from liftls.analyses.taint.tracking.guards import Guard, Guards, common, sanitised
+from liftls.analyses.taint.tracking.exceptions import IN_FLIGHT, caught_by, escaping, in_flight, raised_by
+from liftls.analyses.taint.tracking.guards import Guards
+from liftls.analyses.taint.tracking.loops import after_loop
 from liftls.analyses.taint.tracking.summaries import Application, Checks, Summary, bound
 from liftls.analyses.taint.tracking.walker import Walker
 from liftls.flow.dataflow import bound_names
@@ -45,18 +42,12 @@ from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import headings
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key, Scope
+from liftls.syntax.facts import Key
 
 Target = Callable[[Variables], Value]
 
+_NEW = "?new"
 _EXITS = ("__exit__", "__aexit__")
-
-
-def _defined(scope: Scope, node: nodes.Expr) -> nodes.Expr:
-    """The expression behind a variable that is assigned once."""
-    bindings = scope.bindings.get(node.id, []) if isinstance(node, nodes.Name) else []
-    value = bindings[0].value if len(bindings) == 1 else None
-    return value if value and value.end <= node.start and not isinstance(value, nodes.Name) else node
 
 
 class Caller(Walker):
@@ -64,11 +55,31 @@ class Caller(Walker):
         super().__init__(ctx)
         self.plan, self.summary_of, self.tables = plan, summary_of, lookup.tables_for(ctx)
         seen = self.seen  # A reference to `self` would leave each tracker to the garbage collector.
-        self.guards = Guards(self.tables, lambda node: seen.get(node, CLEAN), partial(_defined, ctx.scope))
+        self.guards = Guards(ctx, lambda node: seen.get(node, CLEAN))
         self.hits = SinkHits(ctx)
         self.misuses: dict[nodes.Node, Misuse] = {}
         self._sites = call_sites_in(ctx.db, ctx.key, overrides=True)
         self._running: set[nodes.Lambda] = set()
+        # The exceptions that leave the definition.
+        self.escaped = Value(kind=DICT)
+
+    def skip(self, node: nodes.For | nodes.MatchCase | nodes.ExceptHandler, state: Variables) -> Variables:
+        return after_loop(node, self.guards, self.seen, state) if isinstance(node, nodes.For) else state
+
+    def raised(self, node: nodes.Raise, state: Variables) -> None:
+        if self.plan.follows_exceptions and (raised := raised_by(self.ctx, node, self.seen)):
+            self._raise(node, raised, state)
+
+    def _raise(self, node: nodes.Node, raised: Value, state: Variables) -> None:
+        state[IN_FLIGHT] = join(state.get(IN_FLIGHT, raised), raised)
+        self.escaped = join(self.escaped, escaping(self.ctx, node, raised))
+
+    def caught(self, handler: nodes.ExceptHandler, state: Variables) -> Value:
+        if IN_FLIGHT not in state:
+            return CLEAN
+        step = Step(handler.type or handler, "the handler of {} gets it in the exception")
+        message = mixed(caught_by(self.ctx, handler, state[IN_FLIGHT]).values())
+        return Value(message.changing(lambda taint: taint.after(step)).taints)
 
     def step(self, node: nodes.Node, state: Variables) -> Variables:
         if node not in self.plan.skipped:
@@ -111,6 +122,7 @@ class Caller(Walker):
         is_plain = not own and is_one and all(map(lookup.is_as_written, sites))
         if is_plain or lookup.are_stubs(db, self.tables, own):
             names = [*lookup.spellings(self.tables, kind), *(site.library_name for site in sites)]
+            names = [modelled_name(self.ctx, name) for name in names]
             name = next((name for name in names if name in self.tables.names), names[0] if names else "")
             if name not in self.tables.names and lookup.is_client_call(self.ctx, node):
                 name = f"aiohttp.ClientSession().{node.name}"
@@ -246,7 +258,7 @@ class Caller(Walker):
 
     def _record(self, site: CallSite, cls: Ref, state: Variables) -> Value:
         """An instance of a class whose constructor we cannot see, such as a dataclass."""
-        given, fields = self._arguments(site, state), entries.declared_fields(self.ctx.db, cls)
+        given, fields = self._arguments(site, state), declared_fields(self.ctx.db, cls)
         unplaced = [part.value for part in given.positional[len(fields) :]]
         rest = mixed((*unplaced, *filter(None, (given.more, given.more_named)))).opaque()
         placed = [*zip(fields, given.positional, strict=False), *given.named.items()]
@@ -265,14 +277,19 @@ class Caller(Walker):
             arguments = self._bound(own.site, state, replace(instance, kind=kind))
             self._pass_to_sinks(own, arguments, CLEAN, state)
             if own.values and arguments and lookup.method_name(own.site) != "__new__":
+                receiver = lookup.parameter_names(self.ctx.db, own.site)[0]
+                state[_NEW] = instance  # So that what a method checks of it is known afterwards.
                 _, finals = self._apply(own.values, own.site, arguments, CLEAN, state)
-                instance = finals.get(lookup.parameter_names(self.ctx.db, own.site)[0], instance)
+                instance = finals.get(receiver, state.pop(_NEW))
         return replace(self._record(written, cls, state) if instance is CLEAN else instance, kind=kind)
 
     def _project(self, own: Followed, func: Value, state: Variables, stored: Value | None = None) -> Value:
-        if not (own.values or own.sinks):
+        if not (own.values or own.sinks or own.raises):
             return self._unknown(own.site.node)
         arguments = self._bound(own.site, state, stored=stored)
+        if own.raises and (raised := self.summary_of(own.raises).stores.get(RAISED)):
+            applied = self._application(own.raises, own.site, arguments, func, state)
+            self._raise(own.site.node, applied.value(raised), state)
         self._pass_to_sinks(own, arguments, func, state)
         result = self._apply(own.values, own.site, arguments, func, state)[0] if own.values else None
         return result or self._unknown(own.site.node)
@@ -364,6 +381,8 @@ class Caller(Walker):
             is_number = nodes.dotted(node.argument(None, "type")) in ("int", "float")
             read = func.changing(lambda taint: replace(taint, name=self.ctx.text(node), path=()))
             return CLEAN if is_number else replace(read, kind=None)
+        if self.plan.follows_exceptions and name in words("echoing-calls"):
+            self._raise(node, in_flight(Ref("builtins.ValueError"), given.value(0)), state)
         if name == "builtins.super":
             receiver = self.ctx.receiver
             return replace(state.get(receiver.name, CLEAN) if receiver else CLEAN, kind=None)
@@ -372,7 +391,8 @@ class Caller(Walker):
                 kind=DICT, entries={key: value for key, value in state.items() if key.isidentifier()}
             )
         method = lookup.method_name(site) if site.receiver else ""
-        misuses = given.meeting(known.misuses.all(name, method))
+        if misuses := known.misuses.all(name, method):
+            misuses = self._with_defaults(node, given, state).meeting(misuses)
         if misuses := [misuse for misuse in misuses if len(site.actuals) >= misuse.least_arguments]:
             self.misuses[node] = misuses[0]
         outcome = library_calls.outcome(known, node, name, method, func, given)
@@ -388,13 +408,26 @@ class Caller(Walker):
             self.mutate(
                 site.receiver, replace(changed, marks=changed.marks | {mark.name for mark in marks}), state
             )
-        for guard in library_calls.validated(known, node, name, given):
+        for guard in (*library_calls.validated(known, node, name, given), *self.guards.not_raised(node)):
             state.update(sanitised(state, guard))
+            result = (
+                result.cleaned(guard.facts) if guard.is_wide and name.startswith("ipaddress.") else result
+            )
         kind = result.kind or (Ref(name + CALL) if name and not outcome.is_element else None)
         if kind == result.kind and not marks:
             return result
         return replace(
             result, kind=kind, marks=result.marks | {mark.name for mark in marks if not mark.on_receiver}
+        )
+
+    def _with_defaults(self, node: nodes.Call, given: Arguments, state: Variables) -> Arguments:
+        """A call's arguments, with the options that an unpacked parameter has by default."""
+        unpacked = [nodes.dotted(arg.value) for arg in node.args if arg.star == "**"]
+        defaults = (param.default for param in self.ctx.scope.params if param.name in unpacked)
+        found = [self.value(default, state) for default in defaults if isinstance(default, nodes.Dict)]
+        return replace(
+            given,
+            named={key: Part(entry) for value in found for key, entry in value.entries.items()} | given.named,
         )
 
     def _sink(
@@ -408,10 +441,14 @@ class Caller(Walker):
             is_certain = forms.is_plainly(self.ctx, node, sink, name, given)
             for form, value, conditions in forms.given_to(sink, given):
                 self.hits.add(SinkUse(node, sink, form, is_certain, conditions, None, is_indirect), value)
+            if sink.reads:
+                page = content_of(
+                    given.receiver if sink.form == "receiver" else given.value(0, *sink.keywords)
+                )
             is_sink, passes = is_sink or is_certain or sink.code == SQL, passes or sink.passes
             if sink.code == TEMPLATE:
                 page = Value(text=given.value(0, *sink.keywords).text)
-                page = page if sink.escapes is None else markup.rendered(page.text, given, sink.escapes, node)
+                page = page if sink.escapes is None else inline.rendered(page.text, given, sink.escapes, node)
         return page or (CLEAN if is_sink and not passes else None)
 
 
@@ -429,10 +466,11 @@ def _holds_itself(entry: Value, name: str, key: object) -> bool:
 def _is_read(node: nodes.Call, func: Value) -> bool:
     """Whether a call only fetches a source, as `input()` and `request.get_json()` do."""
     taint = func.taints[0] if func.taints else None
-    if not (taint and taint.steps) or taint.origin is Origin.OUTER:
+    if not (taint and taint.steps) or taint.origin in (Origin.OUTER, Origin.STORED):
         return False
     return taint.steps[0].node is node or taint.steps[0].node is node.func
 
 
 def _guards(checks: Checks, arguments: dict[str, Part]) -> list[Guard]:
-    return [Guard(arguments[name].value, facts) for name, facts in checks.items() if name in arguments]
+    known = ((arguments.get(str(name)), path, facts) for (name, *path), facts in checks.items())
+    return [Guard(reduce(Value.at, path, part.value), facts) for part, path, facts in known if part]

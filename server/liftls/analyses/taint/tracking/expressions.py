@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from liftls.analyses.taint.domain import containers, markup, patterns, splicing
+from liftls.analyses.taint.domain.facts import XSS
 from liftls.analyses.taint.domain.splicing import Part, spliced
+from liftls.analyses.taint.domain.taints import Origin
 from liftls.analyses.taint.domain.values import (
     CLEAN,
     DICT,
     LIST,
     MAX_ITEMS,
     TUPLE,
-    XSS,
-    Origin,
     Value,
     Variables,
     join,
@@ -35,6 +37,11 @@ class Evaluator(Flow[Variables]):
         # The latest value of each expression.
         self.seen: dict[nodes.Node, Value] = {}
         self.yields: list[Value] = []
+        self.watched: Container[nodes.Node] = ()
+
+    def watch(self, node: nodes.Node, value: Value, state: Variables) -> Value:
+        """Called for each of the `watched` expressions, whose value it may change."""
+        raise NotImplementedError
 
     def outer(self, node: nodes.Name) -> Value:
         """The value of a name that is no local variable."""
@@ -62,6 +69,8 @@ class Evaluator(Flow[Variables]):
 
     def value(self, node: nodes.Node, state: Variables) -> Value:
         value = self._value(node, state)
+        if node in self.watched:
+            value = self.watch(node, value, state)
         if (
             len(value.taints) == 1
             and value.taints[0].exact
@@ -259,8 +268,9 @@ class Evaluator(Flow[Variables]):
                 if passed is None:
                     return CLEAN
                 state = dict(passed)
-        found = mixed([self.value(part, state) for part in (node.key, node.value) if part])
-        return replace(found, kind=DICT if node.key else LIST)
+        if node.key:
+            return containers.mapping(self.value(node.key, state), self.value(node.value, state))
+        return replace(mixed([self.value(node.value, state)]), kind=LIST)
 
 
 def _quotes_each(node: nodes.Comprehension) -> bool:

@@ -3,46 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from functools import partial
 
+from liftls.analyses.taint import lookup
+from liftls.analyses.taint.checks import ends_with_separator, weak_checks
 from liftls.analyses.taint.domain import patterns
-from liftls.analyses.taint.domain.splicing import settles_the_host
-from liftls.analyses.taint.domain.values import (
-    CLEAN,
+from liftls.analyses.taint.domain.facts import (
     EVERYWHERE,
-    GAP,
+    NO_OPTION,
+    NOT_IN_KEYS,
     PATH,
+    REBASED,
     REDIRECT,
+    SAFE_SCHEME,
     SSRF,
     TEXT,
-    Origin,
-    Taint,
-    Value,
-    Variables,
 )
-from liftls.flow.narrowing import Definer, Predicate, predicates
+from liftls.analyses.taint.domain.guarded import Guard, common
+from liftls.analyses.taint.domain.splicing import settles_the_host
+from liftls.analyses.taint.domain.taints import Origin
+from liftls.analyses.taint.domain.values import DICT, GAP, Value
+from liftls.analyses.taint.sources.declarations import word_of
+from liftls.flow.narrowing import Predicate, predicates
 from liftls.models.library import words
-from liftls.models.schema import Tables
-from liftls.plain import replace
+from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
+from liftls.syntax.facts import Scope
 
 _HOSTS = ("netloc", "hostname", "host")
-_LACKED_STARTS = (("//", "not //"), ("/", "relative"))
-
-
-class Guard(NamedTuple):
-    """With `is_wide`, it holds for everything that comes from the same source as `value`."""
-
-    value: Value
-    facts: frozenset[str]
-    is_wide: bool = False
+_LACKED_STARTS = (("//", "not //"), ("/", "relative"), ("-", NO_OPTION))
 
 
 class Guards:
     """`seen` gives the value that an expression of the test has just had."""
 
-    def __init__(self, tables: Tables, seen: Callable[[nodes.Node], Value], defined: Definer) -> None:
-        self._tables, self._seen, self._defined = tables, seen, defined
+    def __init__(self, ctx: FunctionContext, seen: Callable[[nodes.Node], Value]) -> None:
+        self.ctx, self._tables, self._seen = ctx, lookup.tables_for(ctx), seen
+        self._defined, self._weak = partial(_defined, ctx.scope), weak_checks(ctx.db, ctx.key)
         # What the project's helpers have shown at each call, if its result is false and if it is true.
         self.outcomes: dict[nodes.Node, tuple[list[Guard], list[Guard]]] = {}
 
@@ -50,8 +47,14 @@ class Guards:
         for predicate in predicates(test, holds, self._defined):
             yield from self._shown_by(predicate)
 
+    def not_raised(self, call: nodes.Call) -> Iterator[Guard]:
+        if (weak := self._weak.get(call)) and weak.kind == "address":
+            yield from self._about(weak.subject, [weak.fact], True)
+
     def _shown_by(self, predicate: Predicate) -> Iterator[Guard]:
         kind, subject, holds, _, operand, op, alternatives = predicate
+        if (weak := self._weak.get(predicate.test)) and weak.holds == holds and kind != "none":
+            yield from self._about(weak.subject, [weak.fact], True)
         match kind, subject:
             case "any", _:
                 yield from common(
@@ -66,13 +69,20 @@ class Guards:
                 yield from self._about(subject, [EVERYWHERE])
             case "truthy", nodes.Attribute(name=name) if not holds and name in (*_HOSTS, "scheme"):
                 yield from self._about(subject, ["no scheme" if name == "scheme" else "no host"], True)
+            case "truthy", nodes.Attribute(name="is_private" | "is_global" as name) if holds == (
+                name == "is_global"
+            ):
+                yield from self._about(subject, [SSRF], True)
+            case "truthy", nodes.Comprehension(loops=(nodes.Loop(tests=(test,)) as loop,)) if not holds:
+                yield from self._for_each(loop, test, False)
+            case "truthy", nodes.BinOp(op="-") if not holds:
+                yield from self._subset(subject.left, subject.right)
             case "instance", _ if holds and operand:
                 types = nodes.names_in(operand)
                 if types <= {"int", "float", "bool"} or types == {"str"}:
                     yield from self._about(subject, [TEXT if "str" in types else EVERYWHERE])
-            case "order", nodes.Call(name="set", args=(characters,)) if op == ("<=" if holds else ">"):
-                if operand and self._is_own(operand):
-                    yield from self._about(characters.value, [EVERYWHERE])
+            case "order", _ if operand and op == ("<=" if holds else ">"):
+                yield from self._subset(subject, operand)
             case "member", _ if operand and not holds:
                 if isinstance(part := self._seen(subject).constant, str):
                     yield from self._lacking(operand, [part])
@@ -90,19 +100,66 @@ class Guards:
             taint.origin not in (Origin.REMOTE, Origin.LOCAL) for taint in self._seen(node).everything()
         )
 
+    def _subset(self, items: nodes.Expr, allowed: nodes.Expr) -> Iterator[Guard]:
+        items = self._defined(items)
+        if (
+            isinstance(items, nodes.Call)
+            and items.name in ("set", "frozenset", "keys")
+            and self._is_own(allowed)
+        ):
+            yield from self.of_items(
+                items if items.name == "keys" else items.argument(0) or items, [EVERYWHERE]
+            )
+
+    def of_items(self, source: nodes.Expr, facts: Iterable[str]) -> Iterator[Guard]:
+        """What is known once each item that a loop gets has some facts. Of a dictionary, those are the keys."""
+        is_view = isinstance(source, nodes.Call) and source.name in ("keys", "items") and not source.args
+        whole = getattr(getattr(source, "func", None), "value", source) if is_view else source
+        uses = (
+            self.ctx.scope.parents.get(use) for use in self.ctx.scope.uses.get(nodes.dotted(whole) or "", ())
+        )
+        is_mapping = (
+            is_view
+            or self._seen(whole).kind == DICT
+            or any(
+                word_of(use) in ("keys", "items", "values", "get")
+                or (
+                    type(use) is nodes.Subscript
+                    and type(use.index) is not nodes.Constant
+                    and type(use.index) is not nodes.Slice
+                )
+                for use in uses
+            )
+        )
+        if not is_mapping:
+            yield from self._about(whole, facts)
+        elif EVERYWHERE in facts:
+            yield from self._about(whole, [NOT_IN_KEYS])
+
     def _compared(self, subject: nodes.Expr, other: nodes.Expr, is_member: bool) -> Iterator[Guard]:
         """`subject` is equal to `other`, or among its items."""
-        part = self._defined(_checked(subject))
-        word = getattr(part, "name", "")
-        if word in _HOSTS and (self._is_own(other) or getattr(self._defined(other), "name", "") in _HOSTS):
-            yield from self._about(subject, [SSRF, REDIRECT], True)
+        part, given = self._defined(_checked(subject)), self._seen(other)
+        word, allowed = getattr(part, "name", ""), [item.constant for item in given.items or [given]]
+        if word in _HOSTS and "" in allowed:
+            yield from self._about(subject, ["no host"], True)
+        elif word in _HOSTS and (self._is_own(other) or getattr(self._defined(other), "name", "") in _HOSTS):
+            yield from self._on_host(subject)
+        elif word == "scheme" and self._is_own(other):
+            yield from self._about(subject, ["no scheme"] if allowed == [""] else [SAFE_SCHEME], True)
+            yield from self._about(subject, [EVERYWHERE])
         elif word in ("commonpath", "commonprefix", "parent", "dirname") and self._is_own(other):
-            yield from self._contained(subject)
+            if word != "commonprefix" or ends_with_separator(self.ctx, other):
+                yield from self._contained(subject)
         elif word in ("basename", "secure_filename", "name") and not is_member and not self._is_own(other):
             if any(PATH in taint.harmless_in for taint in self._seen(subject).taints):
                 yield from self._about(other, [PATH])
         elif self._is_own(other) and (is_member or not any(self._seen(other).everything())):
             yield from self._about(subject, [EVERYWHERE])
+
+    def _on_host(self, host: nodes.Expr) -> Iterator[Guard]:
+        """The host of a URL that was joined to a base says nothing of the URL as it came."""
+        is_rebased = any(REBASED in taint.harmless_in for taint in self._seen(host).taints)
+        yield from self._about(host, ["rebased host"] if is_rebased else [SSRF, REDIRECT], True)
 
     def _lacking(self, node: nodes.Expr, parts: list[str]) -> Iterator[Guard]:
         if isinstance(node, nodes.Subscript) and isinstance(node.index, nodes.Slice):
@@ -139,12 +196,18 @@ class Guards:
             yield from self._matched(
                 call, receiver if not name.startswith(f"re.{call.name}") else None, holds
             )
-        elif (
-            call.name in ("any", "all")
-            and isinstance(first, nodes.Comprehension)
-            and holds == (call.name == "all")
-        ):
-            yield from self._for_each(first, holds)
+        elif call.name in ("issubset", "issuperset") and receiver and first and holds:
+            whole = (
+                (receiver, first)
+                if call.name == "issubset"
+                else (nodes.Call(0, 0, nodes.Name(0, 0, "set"), call.args), receiver)
+            )
+            yield from self._subset(*whole)
+        elif call.name in ("any", "all") and isinstance(first, nodes.Comprehension):
+            if holds == (call.name == "all"):
+                yield from self._for_each(first.loops[0], first.value, holds)
+            elif self._is_own(first.loops[0].iter):  # It has passed for one of the program's own values.
+                yield from self.guards(first.value, holds)
 
     def _affixed(self, receiver: nodes.Expr, method: str, affix: nodes.Expr, holds: bool) -> Iterator[Guard]:
         given = self._seen(affix)
@@ -154,14 +217,17 @@ class Guards:
                 text[0] == "." for text in texts
             )
             if holds and is_domain:
-                yield from self._about(receiver, [SSRF, REDIRECT], True)
+                yield from self._on_host(receiver)
             if holds:
                 yield from self._about(receiver, [f"ends {texts[0]}"])
         elif not holds:
             yield from self._about(receiver, [fact for start, fact in _LACKED_STARTS if start in texts])
         elif self._is_own(affix):
-            yield from self._contained(receiver)
+            if ends_with_separator(self.ctx, affix) or all(text.endswith("/") for text in texts):
+                yield from self._contained(receiver)
             facts = [SSRF, REDIRECT] if all(map(settles_the_host, texts)) else [f"starts {texts[0]}"]
+            facts += [SAFE_SCHEME] if all(text.startswith(("http", "/")) for text in texts) else []
+            facts += [NO_OPTION] if all(text[0] not in ("-", GAP) for text in texts) else []
             yield from self._about(receiver, facts)
 
     def _matched(self, call: nodes.Call, compiled: nodes.Expr | None, holds: bool) -> Iterator[Guard]:
@@ -169,15 +235,16 @@ class Guards:
             (compiled, call.argument(0)) if compiled else (call.argument(0), call.argument(1, "string"))
         )
         if pattern and subject and self._is_own(pattern):
-            text = self._seen(pattern).text
+            text = patterns.with_flags(
+                self._seen(pattern).text, None if compiled else call.argument(2, "flags")
+            )
             if holds:  # A pattern that we cannot see is there for a reason, if it has to match in full.
                 unseen = [EVERYWHERE] if call.name == "fullmatch" else []
                 yield from self._about(subject, patterns.after_match(text, call.name) if text else unseen)
             elif call.name == "search":
                 yield from self._about(subject, patterns.after_removal(text))
 
-    def _for_each(self, node: nodes.Comprehension, holds: bool) -> Iterator[Guard]:
-        loop, test = node.loops[0], node.value
+    def _for_each(self, loop: nodes.Loop, test: nodes.Expr, holds: bool) -> Iterator[Guard]:
         source = self._seen(loop.iter)
         if (
             isinstance(test, nodes.Compare)
@@ -186,61 +253,8 @@ class Guards:
         ):
             parts = [item.text for item in source.items] or list(source.text)
             yield from self._lacking(test.operands[1], parts)
-        elif any(EVERYWHERE in guard.facts for guard in self.guards(test, holds)):
-            yield from self._about(loop.iter, [EVERYWHERE])
-
-
-def common(alternatives: list[list[Guard]]) -> list[Guard]:
-    """What is known whichever of some lists of guards holds."""
-    found = alternatives[0]
-    for others in alternatives[1:]:
-        pairs = ((a, b) for a in found for b in others if a.value == b.value and a.is_wide == b.is_wide)
-        shared = (a._replace(facts=common_facts(a.facts, b.facts)) for a, b in pairs)
-        found = [guard for guard in shared if guard.facts]
-    return found
-
-
-def common_facts(a: frozenset[str], b: frozenset[str]) -> frozenset[str]:
-    return b if EVERYWHERE in a else a if EVERYWHERE in b else a & b
-
-
-def sanitised(state: Variables, guard: Guard) -> Variables:
-    """The state in which a guard has held."""
-    value, facts, is_wide = guard
-    taints = [taint for taint in value.everything() if is_wide or (taint.exact and len(value.taints) == 1)]
-    if not is_wide and (value.items or value.entries):
-        taints = []
-    sources = {(taint.origin, taint.source) for taint in taints}
-    if not sources and not any(value.everything()):
-        return state
-
-    def changed(taint: Taint) -> Taint:
-        return (
-            taint.knowing(facts)
-            if (is_wide or taint.exact) and (taint.origin, taint.source) in sources
-            else taint
-        )
-
-    # Names for one object stay names for one object.
-    news: dict[int, Value] = {}
-    after = {
-        name: news.get(id(old))
-        or news.setdefault(id(old), _guarded(old, guard, changed if sources else None))
-        for name, old in state.items()
-    }
-    for _, source in sources:
-        after[f"!{source}"] = Value(marks=state.get(f"!{source}", CLEAN).marks | facts)
-    return after
-
-
-def _guarded(value: Value, guard: Guard, changed: Callable[[Taint], Taint] | None) -> Value:
-    if value is guard.value:
-        return value.cleaned(guard.facts)
-    if any(part is guard.value for part in value.entries.values()):
-        value = replace(
-            value, entries={key: _guarded(part, guard, changed) for key, part in value.entries.items()}
-        )
-    return value.changing(changed) if changed else value
+        elif facts := {fact for guard in self.guards(test, holds) for fact in guard.facts}:
+            yield from self.of_items(loop.iter, facts)
 
 
 def _checked(node: nodes.Expr) -> nodes.Expr:
@@ -258,3 +272,10 @@ def _checked(node: nodes.Expr) -> nodes.Expr:
         else:
             break
     return node
+
+
+def _defined(scope: Scope, node: nodes.Expr) -> nodes.Expr:
+    """The expression behind a variable that is assigned once."""
+    bindings = scope.bindings.get(node.id, []) if isinstance(node, nodes.Name) else []
+    value = bindings[0].value if len(bindings) == 1 else None
+    return value if value and value.end <= node.start and not isinstance(value, nodes.Name) else node

@@ -8,25 +8,13 @@ from typing import NamedTuple
 
 from liftls.analyses.taint.domain import containers, markup, patterns, splicing
 from liftls.analyses.taint.domain.arguments import Arguments
+from liftls.analyses.taint.domain.facts import EVERYWHERE, PATH, SHELL, TEMPLATE, TEXT, XSS, only_for
+from liftls.analyses.taint.domain.guarded import Guard
 from liftls.analyses.taint.domain.splicing import Part, spliced
-from liftls.analyses.taint.domain.values import (
-    CLEAN,
-    EVERYWHERE,
-    GAP,
-    LIST,
-    PATH,
-    SHELL,
-    TEXT,
-    TUPLE,
-    XSS,
-    Origin,
-    Value,
-    literal,
-    mixed,
-    sequence,  # fmt: skip
-)
+from liftls.analyses.taint.domain.taints import Origin
+from liftls.analyses.taint.domain.values import CLEAN, GAP, LIST, TUPLE, Value, literal, mixed, sequence
 from liftls.analyses.taint.shell import quoting
-from liftls.analyses.taint.tracking.guards import Guard
+from liftls.analyses.taint.templates import inline
 from liftls.models.library import words
 from liftls.models.schema import Propagator, Sanitiser, Tables
 from liftls.plain import replace
@@ -63,7 +51,10 @@ def outcome(
     """`name` is the function's dotted name, if known, and `method` its last word if it has a receiver."""
     if folded := _folded(name, method, given):
         return Outcome(folded, is_element=True)
-    if name not in tables.propagators.by_name and (sanitiser := tables.sanitisers.get(name, method)):
+    sanitisers = (
+        () if name in tables.propagators.by_name else given.meeting(tables.sanitisers.all(name, method))
+    )
+    if sanitiser := next(iter(sanitisers), None):
         if sanitiser.quotes:
             text = next(iter(given.values()), CLEAN)
             return Outcome(_quoted_line(text, call) if sanitiser.quotes == "words" else quoting.quoted(text))
@@ -84,7 +75,17 @@ def outcome(
         items = given.value(1).flat()
         return Outcome(replace(_sanitised(sanitiser, items) if sanitiser else items, kind=LIST))
     if name in ("re.sub", "re.compile().sub"):
-        return Outcome(_substituted(given, name == "re.sub"))
+        return Outcome(_substituted(given, name == "re.sub", call))
+    if name == "re.compile":
+        return Outcome(
+            replace(
+                pattern := given.value(0, "pattern").flat(),
+                text=patterns.with_flags(pattern.text, call.argument(1, "flags")),
+            )
+        )
+    # An ASGI application awaits `receive()` for the client's next message.
+    if nodes.dotted(call.func) == "receive" and not call.args:
+        return Outcome(func.flat(), is_element=True)
     if call.name in _MATCHERS and name in (f"re.{call.name}", f"re.compile().{call.name}"):
         return Outcome(_matched(given, "()" not in name))
     if name not in tables.propagators.by_name and method:
@@ -142,9 +143,11 @@ def _folded(name: str, method: str, given: Arguments) -> Value | None:
 
 
 def _sanitised(sanitiser: Sanitiser, value: Value, kind: Ref | None = None) -> Value:
-    if not sanitiser.codes:
+    if sanitiser.is_total:
         return CLEAN
-    cleaned = value.cleaned((*sanitiser.codes, TEXT))
+    cleaned = value.cleaned(
+        (*sanitiser.codes, *sanitiser.facts, TEXT, *(only_for([TEMPLATE]) if sanitiser.renders else ()))
+    )
     if sanitiser.codes == ("resolved",):
         return replace(cleaned, kind=kind) if kind and kind.name.startswith("pathlib.") else cleaned
     # It is a new piece of text, whose place in a longer one is still to come.
@@ -169,7 +172,8 @@ def _joined(separator: Value, given: Part, call: nodes.Call) -> Value:
         for index, item in enumerate(listed.items)
     ]
     if not listed.is_whole:
-        parts.append(Part(Value(listed.taints, listed.text)))
+        rest = Value(listed.taints, listed.text)
+        parts.append(Part(rest.any_element(with_entries=False) if rest.taints else rest))
     return spliced([piece for part in parts for piece in (Part(separator), part)][1:], call)
 
 
@@ -188,6 +192,7 @@ def _propagated(model: Propagator, call: nodes.Call, given: Arguments) -> Value:
         found = found.changing(
             lambda taint: replace(taint, harmless_in=taint.harmless_in.difference(model.undoes))
         )
+    found = found.cleaned(model.facts)
     if model.second:
         return sequence([found, found.cleaned(model.second)], TUPLE)
     if call.name == "str":
@@ -207,7 +212,9 @@ def _text_method(call: nodes.Call, method: str, given: Arguments) -> Value | Non
     if method in ("substitute", "safe_substitute"):
         return spliced([Part(receiver), *map(Part, given.values())], call)
     if is_template or (method == "render" and "no autoescape" in receiver.marks):
-        return markup.rendered(receiver.text, given, "autoescape" in receiver.marks, call)
+        return inline.rendered(receiver.text, given, "autoescape" in receiver.marks, call)
+    if method == "translate" and first.entries:
+        return receiver.flat().cleaned(containers.entities_for(first))
     if method == "join" and len(given.positional) == 1:
         return _joined(receiver, given.positional[0], call)
     if method == "replace" and len(given.positional) >= 2:
@@ -228,13 +235,9 @@ def _text_method(call: nodes.Call, method: str, given: Arguments) -> Value | Non
 
 
 def _after_replacing(old: object, new: object) -> set[str]:
-    if not isinstance(old, str) or not isinstance(new, str) or len(old) != 1:
-        return set()
     if old == "'" and new in ("'\\''", "'\"'\"'"):
         return {SHELL, quoting.ESCAPED}
-    if old in "'\"" and new == old * 2:
-        return {f"doubled {old}"}
-    return set() if old in new else patterns.without(frozenset(old))
+    return patterns.after_replacing(old, new)
 
 
 def _matched(given: Arguments, has_pattern: bool) -> Value:
@@ -244,7 +247,7 @@ def _matched(given: Arguments, has_pattern: bool) -> Value:
     return text.cleaned(patterns.after_match(pattern.text, "fullmatch"))
 
 
-def _substituted(given: Arguments, has_pattern: bool) -> Value:
+def _substituted(given: Arguments, has_pattern: bool, call: nodes.Call) -> Value:
     pattern = given.value(0) if has_pattern else given.receiver
     new, text = given.value(has_pattern + 0, "repl"), given.value(has_pattern + 1, "string")
     is_plain = (
@@ -252,5 +255,13 @@ def _substituted(given: Arguments, has_pattern: bool) -> Value:
         and re.fullmatch(r"[\w-]*", new.constant)
         and len(given.values()) <= 2 + has_pattern
     )
-    facts = patterns.after_removal(pattern.text) - {"no .."} if is_plain else ()
+    facts = set(patterns.after_removal(pattern.text) - {"no .."} if is_plain else ())
+    match call.argument(has_pattern + 0, "repl"):
+        # Each character that the pattern finds is looked up in a table, or written as its number.
+        case nodes.Lambda(body=nodes.Subscript() | nodes.Str() | nodes.BinOp() as body) if isinstance(
+            body, nodes.Subscript
+        ) or "ord" in nodes.names_in(body):
+            facts = {
+                f"entity {char}" for char in "<\"'" if f"no {char}" in patterns.after_removal(pattern.text)
+            }
     return mixed((text.flat().cleaned(facts), new))

@@ -9,18 +9,15 @@ from typing import NamedTuple
 
 from liftls.analyses.taint.domain.aliases import without_identities
 from liftls.analyses.taint.domain.arguments import Arguments, Condition, holds_for
+from liftls.analyses.taint.domain.facts import ITERATED, NOT_IN_KEYS
 from liftls.analyses.taint.domain.splicing import Part
+from liftls.analyses.taint.domain.taints import Origin, Step, Taint, Visit, distinct
 from liftls.analyses.taint.domain.values import (
     CLEAN,
     DICT,
     TUPLE,
     Identity,
-    Origin,
-    Step,
-    Taint,
     Value,
-    Visit,
-    distinct,
     join,
     literal,
     sequence,
@@ -35,8 +32,8 @@ from liftls.semantic.constants import UNKNOWN
 from liftls.syntax import nodes
 
 Values = Mapping[str, Value]
-# For some parameters, the facts that guards have shown about them.
-Checks = Mapping[str, frozenset[str]]
+# For some parameters and their parts, the facts that guards have shown about them.
+Checks = Mapping[Identity, frozenset[str]]
 
 _NO_VALUES: Values = {}
 
@@ -222,7 +219,12 @@ class Application:
     def _given(self, inner: Taint) -> Value:
         """The caller's value for a parameter's part, with what the callee has shown about it."""
         value = reduce(Value.at, inner.path, self._whole(inner) or CLEAN)
-        return value.cleaned(inner.harmless_in) if inner.harmless_in else value
+        facts = inner.harmless_in
+        if ITERATED in facts and not value.parameter:
+            facts -= {ITERATED}
+            has_keys = value.kind == DICT or any(NOT_IN_KEYS in taint.harmless_in for taint in value.taints)
+            value = value.any_element(with_entries=False) if has_keys else value
+        return value.cleaned(facts) if facts else value
 
     def _taints(self, inner: Taint, with_detour: bool = True) -> Iterator[Taint]:
         if self._whole(inner) is None:

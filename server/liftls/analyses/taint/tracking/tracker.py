@@ -2,49 +2,57 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
 
 from liftls.analyses.taint import lookup
 from liftls.analyses.taint.domain import aliases, containers
-from liftls.analyses.taint.domain.values import (
-    CLEAN,
+from liftls.analyses.taint.domain.facts import (
     EVERYWHERE,
+    MASS_ASSIGNMENT,
+    OUTPUT,
     PATH,
+    REDIRECT,
     SHELL,
     SQL,
+    TEXT,
+    only_for,
+)
+from liftls.analyses.taint.domain.guarded import common_facts, sanitised
+from liftls.analyses.taint.domain.taints import Origin, Step, Taint, Visit, distinct
+from liftls.analyses.taint.domain.values import (
+    CLEAN,
     TUPLE,
-    XSS,
     Identity,
-    Origin,
-    Step,
-    Taint,
     Value,
     Variables,
-    Visit,
     join,
     literal,
     mixed,
     untrusted,
 )
 from liftls.analyses.taint.planning import storage
+from liftls.analyses.taint.planning.builder import dependences
 from liftls.analyses.taint.planning.dependences import (
     CONSTANTS,
     EFFECTS,
     FLOWS,
+    RAISED,
     RELAYED,
     RESULT,
     SINKS,
     TEXT_SINKS,
     VARIABLES,
-    dependences,
 )
-from liftls.analyses.taint.planning.plans import Plan, lambda_at, plan_of, successors
+from liftls.analyses.taint.planning.plans import Followed, Plan, lambda_at, operand_at, plan_of, successors
 from liftls.analyses.taint.sinks.hits import SinkHit, SinkUse
-from liftls.analyses.taint.sources import entries
+from liftls.analyses.taint.sinks.shapes import shaped_sinks
+from liftls.analyses.taint.sources.declarations import field_facts, form_of
+from liftls.analyses.taint.sources.handlers import handler_of, handlers
+from liftls.analyses.taint.sources.parameters import parameter_value, with_fields
+from liftls.analyses.taint.sources.requests import outer_request_certainty, request_value
+from liftls.analyses.taint.stores.reads import stored_reads, stored_value
 from liftls.analyses.taint.tracking.calls import Caller
-from liftls.analyses.taint.tracking.guards import common_facts, sanitised
 from liftls.analyses.taint.tracking.summaries import (
     BOTTOM,
     Checks,
@@ -71,7 +79,6 @@ from liftls.syntax.facts import ScopeKind
 _RETURNED_PAGE = Sink(calls=(), code="xss", form="body")
 _RETURNED_LOCATION = Sink(calls=(), code="open-redirect")
 _LONGEST_KIND = 160
-_ESCAPER = re.compile(r"escap|saniti|encod|clean|quote", re.IGNORECASE)
 _NOTHING = Tracked(Summary())
 
 
@@ -99,9 +106,11 @@ class Tracker(Caller):
         self, ctx: FunctionContext, visit: Visit, plan: Plan, summary_of: Callable[[Visit], Summary]
     ) -> None:
         super().__init__(ctx, plan, summary_of)
-        self._visit, self._handler = visit, entries.handler_of(ctx)
+        self._visit, self._handler = visit, handler_of(ctx)
         self.keeps_stores = visit.goal in (VARIABLES, CONSTANTS) or ctx.definition.enclosing is not None
         self._returns: dict[nodes.Return, tuple[Value, Variables]] = {}
+        self._shaped, self._stored = shaped_sinks(ctx.db, ctx.key), stored_reads(ctx.db, ctx.key)
+        self.watched = {*self._shaped, *self._stored}
 
     def run(self) -> Tracked:
         ctx, visit, scope = self.ctx, self._visit, self.ctx.scope
@@ -119,16 +128,21 @@ class Tracker(Caller):
         if visit.goal in (SINKS, TEXT_SINKS):
             passed = tuple(pair for pair in self.hits.all() if self._is_asked_for(pair[1]))
             return Tracked(Summary(hits=tuple(hit for _, hit in passed)), passed)
+        if visit.operand:
+            return Tracked(Summary(self.seen.get(operand_at(ctx, visit.operand), CLEAN)))
+        if visit.goal == RAISED:
+            return Tracked(Summary(stores={RAISED: self.escaped}))
         if visit.goal not in (RESULT, EFFECTS):
             return Tracked(Summary(stores=self._wanted_stores()))
-        finals = _finals(start, [state for _, state in ends])
+        states = [state for _, state in ends]
+        finals = _finals(start, states)
         result = self._result([value for value, _ in ends]) if visit.goal == RESULT else None
         shared = (name for name in self.stores if name.isidentifier() and ctx.definition.enclosing)
         summary = Summary(
             result,
             _aliases(result, finals) if result else frozenset(),
             {name: final for name, final in finals.items() if final.entries or not final.is_parameter},
-            (self._checks_if(False, start, end), self._checks_if(True, start, None), _checks(finals)),
+            (self._checks_if(False, start, end), self._checks_if(True, start, None), _checks(start, states)),
             stores={
                 name: self.stores[name]
                 for name in shared
@@ -138,15 +152,49 @@ class Tracker(Caller):
         return Tracked(summary)
 
     def _start(self, params: Iterable[nodes.Param]) -> Variables:
-        ctx, start = self.ctx, {}
+        ctx, start = self.ctx, Variables()
         for param in params:
-            value = entries.parameter_value(ctx, param, self._handler)
+            value = parameter_value(ctx, param, self._handler)
+            if own := self.plan.calls.get(param):
+                value = self._injected(own[0], start)
+            for field, check in self.plan.validators.get(param.name, ()):
+                checked = self.summary_of(check).result or CLEAN
+                facts = reduce(
+                    common_facts, (taint.harmless_in for taint in checked.made()), frozenset([EVERYWHERE])
+                )
+                value = with_fields(value, {field: facts}, ".")
             is_typed = param.annotation or param is ctx.receiver
             kind = ctx.resolve_wide(nodes.Name(0, 0, param.name)) if is_typed else None
-            kind = kind or (entries.form_of(ctx) if param.name == "form" else None)
+            kind = kind or (form_of(ctx) if param.name == "form" else None)
             value = replace(value, kind=kind, objects=frozenset([(param.name,)]))
             start[param.name] = start[f"?{param.name}"] = self.stores[param.name] = value
         return start
+
+    def _injected(self, own: Followed, state: Variables) -> Value:
+        value = (
+            self._construct([own], state) if lookup.constructs(own.site) else self._project(own, CLEAN, state)
+        )
+        return replace(value, constant=UNKNOWN)
+
+    def watch(self, node: nodes.Node, value: Value, state: Variables) -> Value:
+        if read := self._stored.get(node):
+            return replace(
+                value,
+                taints=distinct((*value.taints, *stored_value(node, read).taints)),
+                is_parameter=False,
+                constant=UNKNOWN,
+            )
+        sink, operands, rendering = self._shaped[node]
+
+        def value_of(operand: nodes.Expr) -> Value:
+            return value if operand is node else self.seen.get(operand, CLEAN)
+
+        for number, shown in enumerate(rendering.shown(value_of) if rendering else map(value_of, operands)):
+            self.hits.add(
+                SinkUse(node, sink, f"{OUTPUT} {number}" if rendering else sink.form, is_indirect=True), shown
+            )
+        # It is reported here, and so not again where the text is run.
+        return CLEAN if sink.code == SQL else value
 
     def _is_asked_for(self, hit: SinkHit) -> bool:
         """Whether a hit may matter to this visit's callers."""
@@ -165,11 +213,7 @@ class Tracker(Caller):
             return containers.elements(mixed(self.yields))
         if not values or scope.is_placeholder:
             return None
-        # A helper that is named for escaping and writes HTML entities is taken at its word.
-        is_escaper = _ESCAPER.search(self.ctx.key.name) and any(
-            re.search(r"&(?:lt;|#)", text.literal_text) for text in scope.strings
-        )
-        return reduce(join, values).cleaned([XSS]) if is_escaper else reduce(join, values)
+        return reduce(join, values)
 
     def _wanted_stores(self) -> dict[str, Value]:
         ctx, visit = self.ctx, self._visit
@@ -186,7 +230,7 @@ class Tracker(Caller):
 
     def _checks_if(self, outcome: bool, start: Variables, end: Variables | None) -> Checks:
         """What a validating helper has shown about its arguments when it gives this result."""
-        if not self._visit.by_arguments:
+        if not (self._visit.by_arguments or self._visit.by_receiver):
             return {}
         states = [end]
         for node, (value, state) in self._returns.items():
@@ -194,7 +238,7 @@ class Tracker(Caller):
                 states.append(state if bool(value.constant) == outcome else None)
             elif node.value:
                 states.append(self.learn(node.value, outcome, state))
-        return _checks(_finals(start, [state for state in states if state is not None]))
+        return _checks(start, [state for state in states if state is not None])
 
     def learn(self, test: nodes.Expr, holds: bool, state: Variables) -> Variables:
         return reduce(sanitised, list(self.guards.guards(test, holds)), state)
@@ -204,9 +248,9 @@ class Tracker(Caller):
         self._returns[node] = (
             (join(earlier[0], value), self.join(earlier[1], state)) if earlier else (value, state)
         )
-        if handler and handler.returns_location and node.value:
+        if handler and handler.returns == "location" and node.value:
             self.hits.add(SinkUse(node.value, _RETURNED_LOCATION), value)
-        if handler and handler.returns_html and node.value and not self._delegates(node.value):
+        if handler and handler.returns == "html" and node.value and not self._delegates(node.value):
             self.hits.add(SinkUse(node.value, _RETURNED_PAGE, "body"), value)
             if value.kind == TUPLE and len(value.items) > 1:
                 self.hits.add(
@@ -216,7 +260,8 @@ class Tracker(Caller):
     def _delegates(self, node: nodes.Expr) -> bool:
         """Whether it is a call of another handler, which answers for its own page."""
         followed = self.plan.calls.get(node, ()) if isinstance(node, nodes.Call) and not node.args else ()
-        return any(own.site.callee and entries.returns_html(self.ctx.db, own.site.callee) for own in followed)
+        others = (handlers(self.ctx.db, own.site.callee) for own in followed if own.site.callee)
+        return any(other and other.returns == "html" for other in others)
 
     def stored(
         self, target: nodes.Attribute | nodes.Subscript, receiver: Value, key: Value, value: Value
@@ -233,8 +278,8 @@ class Tracker(Caller):
 
     def outer(self, node: nodes.Name) -> Value:
         ctx, kind = self.ctx, self.ctx.resolve_wide(node)
-        if (is_sure := entries.outer_request_certainty(ctx, node)) is not None:
-            return replace(entries.request_value(node, node.id, is_sure), kind=kind)
+        if (is_sure := outer_request_certainty(ctx, node)) is not None:
+            return replace(request_value(node, node.id, is_sure), kind=kind)
         slot = None if kind and kind.path is None and CALL not in kind.name else storage.slot_of(ctx, node)
         return self._source(node, kind) or self._read(node, slot).of_kind(kind)
 
@@ -266,12 +311,11 @@ class Tracker(Caller):
             return receiver.entries[key]
         is_short = owner and len(owner.name) < _LONGEST_KIND
         kind = symbols.attribute_of(ctx.db, (owner, node.name)) if owner and is_short else None
-        if (is_sure := entries.outer_request_certainty(ctx, node)) is not None:
-            return entries.request_value(node, ctx.text(node), is_sure, receiver.at(key))
+        if (is_sure := outer_request_certainty(ctx, node)) is not None:
+            return request_value(node, ctx.text(node), is_sure, receiver.at(key))
         if source := self._source(node, kind):
             form = Ref(owner.name.removesuffix(CALL), owner.path) if owner and owner.path else None
-            fields = entries.converted_fields(ctx.db, form) if form else ()
-            return replace(source, entries=dict.fromkeys(sorted(fields), CLEAN))
+            return with_fields(source, field_facts(ctx.db, form)) if form else source
         if owner and owner.name in words("request-globals"):
             return self._read(node, None)
         if got := self.run_implicit(node, state):
@@ -292,17 +336,17 @@ class Tracker(Caller):
             return found
         if node.name == "path" and self._handler and self._handler.has_fixed_path:
             return CLEAN
+        is_open = self._handler and self._handler.takes_any_path and node.name in words("request-paths")
+        lost = [REDIRECT] if is_open else []
         steps = (Step(node, "{} holds data from the client"),)
         return found.changing(
-            lambda taint: replace(taint, steps=steps) if taint.origin is Origin.REMOTE else taint
+            lambda taint: (
+                replace(taint.forgetting(lost), steps=steps) if taint.origin is Origin.REMOTE else taint
+            )
         )
 
     def _source(self, node: nodes.Expr, kind: Ref | None) -> Value | None:
-        names = lookup.spellings(self.tables, kind)
-        if isinstance(node, nodes.Attribute):
-            names.append(f"*.{node.name}")
-        source = next(filter(None, map(self.tables.sources.by_name.get, names)), [None])[0]
-        if not source:
+        if not (source := lookup.source_for(self.ctx, self.tables, node, kind)):
             return None
         origin, who = (
             (Origin.REMOTE, "data from the client")
@@ -312,7 +356,12 @@ class Tracker(Caller):
         # Each call of a source is a value of its own, so a guard on one says nothing of the next.
         call = self.ctx.scope.parents.get(node)
         whole = call if isinstance(call, nodes.Call) and call.func is node else node
-        return untrusted(origin, self.ctx.text(whole), whole, f"{{}} holds {who}", source.text)
+        facts = {
+            MASS_ASSIGNMENT,
+            *([TEXT] if source.text else ()),
+            *(only_for(source.only) if source.only else ()),
+        }
+        return untrusted(origin, self.ctx.text(whole), whole, f"{{}} holds {source.holds or who}", facts)
 
 
 def _finals(start: Variables, states: list[Variables]) -> dict[str, Value]:
@@ -325,13 +374,16 @@ def _finals(start: Variables, states: list[Variables]) -> dict[str, Value]:
     return {name: value for name, value in found.items() if value != start[name]}
 
 
-def _checks(finals: dict[str, Value]) -> Checks:
-    found = {
-        name: reduce(common_facts, (taint.harmless_in for taint in final.taints), frozenset([EVERYWHERE]))
-        for name, final in finals.items()
+def _checks(start: Variables, states: list[Variables]) -> Checks:
+    found: dict[Identity, frozenset[str]] = {
+        (name,): reduce(common_facts, (taint.harmless_in for taint in final.taints), frozenset([EVERYWHERE]))
+        for name, final in _finals(start, states).items()
         if final.is_parameter and final.taints
     }
-    return {name: facts for name, facts in found.items() if facts}
+    for name, known in states[0].items() if states else ():
+        if name[0] == "!" and isinstance(part := known.constant, tuple) and part[0] in start and part[1:]:
+            found[part] = reduce(common_facts, (state.get(name, CLEAN).marks for state in states))
+    return {part: facts for part, facts in found.items() if facts}
 
 
 def _aliases(result: Value, finals: dict[str, Value]) -> frozenset[Identity]:

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from liftls.analyses.taint.domain import aliases, containers
+from liftls.analyses.taint.domain.facts import EVERYWHERE
+from liftls.analyses.taint.domain.guarded import Guard, sanitised
 from liftls.analyses.taint.domain.splicing import Part
+from liftls.analyses.taint.domain.taints import is_attribute
 from liftls.analyses.taint.domain.values import (
     CLEAN,
     DICT,
-    EVERYWHERE,
     LIST,
     TUPLE,
     Identity,
     Value,
     Variables,
-    is_attribute,
     join,
     literal,
     sequence,
     widen,
 )
 from liftls.analyses.taint.tracking.expressions import Evaluator
-from liftls.analyses.taint.tracking.guards import Guard, sanitised
 from liftls.flow.dataflow import bound_names
 from liftls.plain import replace
 from liftls.semantic.constants import UNKNOWN, compare
@@ -45,6 +45,12 @@ class Walker(Evaluator):
     def returned(self, node: nodes.Return, value: Value, state: Variables) -> None:
         """Called for each `return`."""
 
+    def raised(self, node: nodes.Raise, state: Variables) -> None:
+        """Called for each `raise`."""
+
+    def caught(self, handler: nodes.ExceptHandler, state: Variables) -> Value:
+        raise NotImplementedError
+
     def define(self, node: nodes.FunctionDef, state: Variables) -> None:
         """Called for each nested function."""
 
@@ -57,7 +63,7 @@ class Walker(Evaluator):
             if (other := b.get(name, value)) is not value and name[0] != "!":
                 joined[name] = join(value, other)
             elif name[0] == "!" and name in b:
-                joined[name] = Value(marks=value.marks & other.marks)
+                joined[name] = replace(value, marks=value.marks & other.marks)
         return joined
 
     def widen(self, old: Variables, new: Variables) -> Variables:
@@ -101,9 +107,12 @@ class Walker(Evaluator):
                 self.value(target, state)
             case nodes.Expr():
                 self.value(node, state)
-            case nodes.ExprStmt() | nodes.Raise():
+            case nodes.ExprStmt():
+                self.value(node.value, state)
+            case nodes.Raise():
                 for part in nodes.children(node):
                     self.value(part, state)
+                self.raised(node, state)
         return state
 
     def enter(
@@ -121,7 +130,7 @@ class Walker(Evaluator):
             if all(part.kind in ("value", "or") for part in parts):
                 return sanitised(state, Guard(subject, frozenset([EVERYWHERE])))
         elif node.name:
-            state[node.name] = CLEAN
+            state[node.name] = self.caught(node, state)
         return state
 
     def always_matches(self, case: nodes.MatchCase, state: Variables) -> bool:

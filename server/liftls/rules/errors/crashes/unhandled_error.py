@@ -33,7 +33,7 @@ from liftls.analyses.crashes.arguments import exception_ref
 from liftls.analyses.crashes.scenarios.carriers import path_of
 from liftls.analyses.crashes.scenarios.crash import Crash
 from liftls.analyses.exceptions import mro_of
-from liftls.analyses.taint.sources.entries import frameworks
+from liftls.analyses.taint.sources.frameworks import frameworks
 from liftls.data.changes import Need, WrapInTry
 from liftls.data.hole import Fill, Hole
 from liftls.rules.errors.crashes import fills, reporting

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from liftls.analyses.sql.template import Unclear, operands_of, text_of
-from liftls.analyses.taint.domain.values import Step
+from liftls.analyses.taint.domain.taints import Step
 from liftls.analyses.taint.sinks.hits import SinkHit
 from liftls.data.changes import AddCheck, Need, Slot
 from liftls.data.hole import Fill

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from liftls.analyses.sql.template import Unclear, operands_of, text_of
 from liftls.analyses.taint.domain.splicing import open_quote
-from liftls.analyses.taint.domain.values import GAP, MAX_TEXT, Step
+from liftls.analyses.taint.domain.taints import Step
+from liftls.analyses.taint.domain.values import GAP, MAX_TEXT
 from liftls.analyses.taint.shell.commands import Use, uses_in_script
 from liftls.analyses.taint.shell.platforms import is_on_windows
 from liftls.analyses.taint.sinks.hits import SinkHit

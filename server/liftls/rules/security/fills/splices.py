@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from liftls.analyses.taint.domain.values import Step
+from liftls.analyses.taint.domain.taints import Step
 from liftls.analyses.taint.findings import findings
 from liftls.analyses.taint.sinks.hits import SinkHit
 from liftls.data.changes import Replace

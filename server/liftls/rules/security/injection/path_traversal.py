@@ -3,7 +3,8 @@
 `..` or an absolute path in the value leads out of the intended folder, and joining it to a base
 does not prevent that. Taking the base name, `secure_filename`, `safe_join`, or checking that the
 resolved path lies within the base makes it harmless. The strict profile also reports calls that
-only show whether a file exists.
+only show whether a file exists. A tar archive from [outside the project](security.md#libraries-and-tools)
+that is extracted with no filter is reported too, and its fill adds one.
 
 Example:
 
@@ -21,12 +22,15 @@ unsafe, and bulk fixes take it only if this rule is selected by name.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from liftls.data.hole import Hole
+from liftls.analyses.taint.sinks.hits import SinkHit
+from liftls.data.changes import Replace
+from liftls.data.hole import Fill, Hole
 from liftls.rules.security.fills import path_fills
 from liftls.rules.security.findings import Advice, flow_holes, high
 from liftls.semantic.context import FunctionContext
+from liftls.syntax import nodes
 
 RULE = high("path-traversal", 22)
 EVERY_SCOPE = True
@@ -39,4 +43,20 @@ _ADVICE = Advice(
 
 
 def detect(ctx: FunctionContext) -> Iterable[Hole]:
-    return flow_holes(ctx, RULE, _ADVICE, path_fills.fills)
+    return flow_holes(ctx, RULE, _ADVICE, _fills)
+
+
+def _fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Iterator[Fill]:
+    if not all(hit.sink.any_input for hit in hits):
+        yield from path_fills.fills(ctx, node, hits)
+    elif (
+        isinstance(node, nodes.Call) and node.name.startswith("extract") and not any(hit.via for hit in hits)
+    ):
+        if not any(arg.star or arg.keyword == "filter" for arg in node.args):
+            end = node.args[-1].end if node.args else node.end - 1
+            change = Replace(end, end, ', filter="data"' if node.args else 'filter="data"')
+            caveat = (
+                "A member that leaves the folder, or is a device, raises `FilterError`, and owners and some modes are"
+                " not kept. Before Python 3.8.17, 3.9.17, 3.10.12 and 3.11.4, the keyword raises `TypeError`."
+            )
+            yield Fill('Pass `filter="data"`', 'filter="data"', (change,), 0.85, caveat, raises=True)

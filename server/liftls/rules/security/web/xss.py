@@ -2,8 +2,9 @@
 
 A `<script>` in the value then runs in the victim's browser. The sinks are HTML responses, the
 string that a Flask view returns, `Markup` and `mark_safe`. JSON, plain text and escaping templates
-are not. Turning off a web application's autoescaping is reported too. A template in the code is
-read for `|safe`, but template files are not.
+are not. A [template](security.md#templates) is read for `|safe`, `autoescape off` and the places where
+escaping is not enough, such as a script or the start of a link. Turning off a web application's
+autoescaping is reported too.
 
 Example:
 
@@ -23,9 +24,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from liftls.analyses.taint.domain.values import GAP, Step
+from liftls.analyses.taint.domain.facts import IN_LINK, IN_TAG, html_danger
+from liftls.analyses.taint.domain.taints import Step
+from liftls.analyses.taint.domain.values import GAP
 from liftls.analyses.taint.sinks.hits import SinkHit
-from liftls.analyses.taint.sources.entries import handler_of
+from liftls.analyses.taint.sources.handlers import handler_of
+from liftls.analyses.taint.templates.terms import ESCAPED
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.models.library import words
@@ -56,8 +60,23 @@ _ADVICE = Advice(
 
 def detect(ctx: FunctionContext) -> Iterable[Hole]:
     return (
-        *flow_holes(ctx, RULE, _ADVICE, _fills),
+        *flow_holes(ctx, RULE, _ADVICE, _fills, other_action=_action),
         *misuse_holes(ctx, RULE, _ADVICE._replace(action="turn it on")),
+    )
+
+
+def _action(hits: list[SinkHit]) -> str | None:
+    facts = hits[0].taint.harmless_in
+    if facts.isdisjoint(("entity <", "no <")) and not html_danger(facts | ESCAPED):
+        return None
+    if IN_LINK in facts:
+        return "allow only `http` and `https` links"
+    if IN_TAG in facts:
+        return "escape it, and put quotes around it"
+    return (
+        "write it as JSON with `<` escaped, outside quotes"
+        if html_danger(facts | ESCAPED)
+        else "escape its quotes too"
     )
 
 

@@ -1,0 +1,1 @@
+"""What a program keeps between requests: tables, models, sessions and signed tokens."""

@@ -1,0 +1,1 @@
+"""Jinja, Django and Tornado templates: which variables reach a page without enough escaping."""
