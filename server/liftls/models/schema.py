@@ -138,6 +138,8 @@ class Source(Call):
     # The rules that it counts for, if not all, and what it holds, if not plainly a client's data.
     only: Annotated[tuple[FlowCode, ...], _Many] = ()
     holds: str = ""
+    # Whether it counts only for the sinks of the function that reads it.
+    is_nearby: bool = False
 
     @field_validator("calls")
     @classmethod
@@ -157,6 +159,10 @@ class Sink(Conditional):
     ambiguous: bool = False
     resembles: Pattern | None = None
     modules: Names = ()
+    # Whether another method may have set the response's type.
+    has_shared_type: bool = False
+    # What the code of its receiver must look like.
+    receivers: Pattern | None = None
     # Whether the result is as untrusted as the argument.
     passes: bool = False
     # The entry that matters, if the argument is a dictionary.

@@ -60,7 +60,7 @@ _DSN_PASSWORD = re.compile(r"""(?:^|[\s;])(?:password|pwd)='?([^\s;'"\0{%]{3,})"
 _DSN_MARKS = ("password=", "pwd=")
 _INLINE_PASSWORD = re.compile(r"""--password[= ]([^\s'"{%]{3,})|://[^\s:/@'"]*:([^\s/@'"{%]{3,})@""")
 _STAND_IN = re.compile(
-    r"^[<\[(].*[>\])]$|\{\w*\}|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^([x*#.0?_-])\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
+    r"^[<\[(].*[>\])]$|\{\w*\}|\{\{.*\}\}|^\d+/\d*[smhd]\b|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^([x*#.0?_-])\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
     r"|^your[-_]|[-_]here$|^(?:none|null|true|false|todo|n/a|str|string|text|(?:var)?char\(\d+\)|unset|unknown|undefined|required|optional|hidden)$",
     re.IGNORECASE,
 )
@@ -109,14 +109,21 @@ def secrets_in(db: Database, key: Key) -> tuple[Secret, ...]:
                         reason = f"is assigned to `{name}`, which is used as `{meaning}`"
                         found.setdefault(literal, Secret(literal, name, reason, None, confidence))
     for string in scope.strings:
-        is_prose = isinstance(scope.parents.get(string), nodes.ExprStmt)
+        holder = scope.parents.get(string)
+        is_prose = isinstance(holder, nodes.ExprStmt) or getattr(holder, "keyword", None) in (
+            "description",
+            "help",
+        )
         if string not in found and not is_prose and (kind := _recognised(string.literal_text)):
             found[string] = Secret(string, kind, f"has the form of {kind}", None, 0.95)
     return tuple(sorted(found.values(), key=lambda secret: secret.literal.start))
 
 
 def _is_caption(scope: Scope, use: _Use, text: str) -> bool:
-    """Whether it is a plain word in a table that is named for labels or translations."""
+    """Whether it is in an example, or is a plain word in a table that is named for labels or translations."""
+    keys = (outer.key for outer in scope.ancestors(use.node) if isinstance(outer, nodes.Pair))
+    if any(getattr(key, "value", None) in ("example", "examples") for key in keys):
+        return True
     if not (isinstance(use.node, nodes.Pair) and text.isalpha()):
         return False
     names = (
@@ -161,6 +168,14 @@ def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
             pattern = rf"(?<=['\"]){re.escape(value)}(?=['\"])" if value.isidentifier() else re.escape(value)
             spans += [found.span() for found in re.finditer(pattern, text)]
     return spans
+
+
+def has_known_form(secret: Secret) -> bool:
+    return any(
+        _ANY_FORMAT.search(part.literal_text)
+        for part in nodes.walk(secret.literal)
+        if isinstance(part, nodes.Str)
+    )
 
 
 def has_hint(text: str) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 
-from liftls.analyses.taint.domain.facts import CODE, PATH, TEMPLATE, XSS, is_harmless
+from liftls.analyses.taint.domain.facts import CODE, PATH, SQL, TEMPLATE, UNSURE, XSS, is_harmless
 from liftls.analyses.taint.domain.taints import Origin, Taint, is_attribute
 from liftls.analyses.taint.provenance import Hop, evidence_for, field_of, given_for, hops_before, ways_to
 from liftls.analyses.taint.sinks.hits import SinkHit
@@ -34,7 +34,11 @@ def exposure(ctx: FunctionContext, node: nodes.Node, hit: SinkHit) -> tuple[Evid
         return None
 
     def is_harmful(taint: Taint) -> bool:
-        is_text = not taint.opaque or code not in (XSS, TEMPLATE)
+        is_guess = taint.opaque or UNSURE in taint.harmless_in
+        # A template's file is a program by nature.
+        is_text = code not in (XSS, TEMPLATE) or not (
+            is_guess or (XSS in taint.harmless_in and code == TEMPLATE and SQL in taint.harmless_in)
+        )
         return is_text and not is_harmless(taint.harmless_in, code)
 
     for way in ways_to(db, [Hop(ctx.key, hit.taint)], is_harmful):
@@ -69,6 +73,7 @@ def _is_asked_for(db: Database, hop: Hop, code: str) -> bool:
     """Whether the names of a function, its module or its input say that it does what the sink does."""
     key, taint, _ = hop
     around = (*name_parts(key.name), *name_parts(modules.last_name(key.path)))
+    around += ("cache",) if "cache" in modules.module_name(db, key.path) else ()
     own = str(taint.path[-1]) if taint.path and is_attribute(taint.path[-1]) else taint.name
     return not (
         words(f"{code}-purposes").isdisjoint(around)
@@ -78,11 +83,9 @@ def _is_asked_for(db: Database, hop: Hop, code: str) -> bool:
 
 def _is_public(db: Database, key: Key) -> bool:
     here = definition(db, key)
-    return (
-        here.scope.kind is ScopeKind.FUNCTION
-        and not here.enclosing
-        and not any(map(is_private_name, key.name.split(".")))
-    )
+    is_special = key.name.endswith("__") and not key.name.endswith(("__init__", "__call__"))
+    is_hidden = here.enclosing or is_special or any(map(is_private_name, key.name.split(".")))
+    return here.scope.kind is ScopeKind.FUNCTION and not is_hidden
 
 
 def _entry(db: Database, hop: Hop) -> Evidence | None:
@@ -102,6 +105,8 @@ def _entry(db: Database, hop: Hop) -> Evidence | None:
         return FunctionContext(db, field.body).evidence(field.statement.targets[0], says, "taint")
     param = next((param for param in ctx.params if param.name == taint.name), None)
     if not (param and _is_public(db, key)) or _only_gets_own_values(db, hop):
+        return None
+    if symbols.has_decorator(ctx.definition, "simple_tag"):  # A template's author chooses its arguments.
         return None
     is_command = symbols.has_decorator(ctx.definition, "command")
     says = "comes from the command line" if is_command else f"is a parameter of the public `{key.name}`"

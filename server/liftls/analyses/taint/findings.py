@@ -87,7 +87,13 @@ def _lead(ctx: FunctionContext, node: nodes.Node, hit: SinkHit) -> tuple[Evidenc
 
 def remote_hits(db: Database, key: Key) -> list[tuple[nodes.Node, SinkHit]]:
     """The hits of a client's data that enters in a definition, in whichever one the sink is."""
-    return [pair for pair in tracked(db, _own_visit(db, key, True)).hits if pair[1].is_remote_flaw]
+    if not triage.is_near_source(FunctionContext(db, key)):
+        return []
+    return [
+        pair
+        for pair in tracked(db, _own_visit(db, key, True)).hits
+        if pair[1].is_remote_flaw and not pair[1].is_guess
+    ]
 
 
 def _own_visit(db: Database, key: Key, by_sources: bool) -> Visit:
@@ -138,9 +144,13 @@ def _passed_flows(db: Database, key: Key) -> Iterator[Flow]:
         for node, hit in _passed_by(db, caller).get(key, ()):
             _, sink, last = onward(db, caller, node, hit)[-1]
             if not last.via:
-                found.setdefault((sink, last), {}).setdefault(caller, (caller, node, hit))
+                callers = found.setdefault((sink, last), {})
+                if caller not in callers or callers[caller][2].is_guess:
+                    callers[caller] = caller, node, hit
     for (sink, last), callers in found.items():
-        yield Flow(sink, last, tuple(callers.values())[:_CITED_CALLERS])
+        yield Flow(
+            sink, last, tuple(sorted(callers.values(), key=lambda way: way[2].is_guess))[:_CITED_CALLERS]
+        )
 
 
 def _passed_by(db: Database, key: Key) -> dict[Key, list[tuple[nodes.Node, SinkHit]]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -128,6 +129,8 @@ def _possible(ctx: FunctionContext, table: Table[C], site: CallSite, name: str) 
 
 def possible_sinks(ctx: FunctionContext, known: Tables, site: CallSite, name: str) -> list[Sink]:
     found = _possible(ctx, known.sinks, site, modelled_name(ctx, name))
+    receiver = ctx.text(site.receiver) if site.receiver and any(sink.receivers for sink in found) else ""
+    found = [sink for sink in found if not sink.receivers or re.search(sink.receivers, receiver)]
     return [sink for sink in found if all(_may_be_marked(ctx, known, option) for option in sink.when)]
 
 
@@ -198,10 +201,16 @@ def source_for(ctx: FunctionContext, known: Tables, node: nodes.Expr, kind: Ref 
     return next(filter(None, map(known.sources.get, names)), None)
 
 
+def sets_location(target: nodes.Subscript) -> bool:
+    key = target.index.literal_text if isinstance(target.index, nodes.Str) else ""
+    return key == "Location" or (
+        key == "location" and (nodes.dotted(target.value) or "").endswith(("headers", "response"))
+    )
+
+
 def may_store_in_sink(ctx: FunctionContext, target: nodes.Attribute | nodes.Subscript) -> bool:
     """Whether an assignment may set a response's `Location`, or an entry of a session."""
-    key = target.index if isinstance(target, nodes.Subscript) else None
-    if isinstance(key, nodes.Str) and key.literal_text.lower() == "location":
+    if isinstance(target, nodes.Subscript) and sets_location(target):
         return True
     written, known = nodes.dotted(target.value) or "", tables_for(ctx)
     if written in ("self", "cls"):

@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from liftls.analyses.settings import unsafe_settings
-from liftls.analyses.taint.domain.facts import PATH
+from liftls.analyses.taint.domain.facts import PATH, SQL
 from liftls.analyses.taint.domain.splicing import open_quote
 from liftls.analyses.taint.domain.taints import Origin
 from liftls.analyses.taint.findings import Flow, findings
 from liftls.analyses.taint.sinks.hits import SinkHit
-from liftls.analyses.taint.sources.declarations import word_of
 from liftls.analyses.taint.sources.frameworks import frameworks
 from liftls.analyses.taint.stores.second_order import field_read
 from liftls.analyses.taint.trails import trail
@@ -23,10 +22,12 @@ from liftls.models.library import words
 from liftls.models.schema import Misuse, Setting, Shape
 from liftls.rules.questions import listed
 from liftls.rules.security.fills import repairs
+from liftls.semantic import modules
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import context
 from liftls.syntax import nodes
 
+_BEFORE_VALUE = re.compile(r"(?i)(?:[=<>,]|like|match|in ?\()\s*$")
 _OPTS_OUT = re.compile(r"verif|insecure|valid|secure|ssl|tls|cert|debug|dev", re.IGNORECASE)
 
 
@@ -98,6 +99,7 @@ def flow_holes(
             by_node.setdefault(flow.node, []).append(flow)
     subjects = Subjects(rule)
     for node, flows in sorted(by_node.items(), key=lambda item: item[0].start):
+        flows = [flow for flow in flows if not _is_doubtful(flow)] or flows
         hits = [flow.hit for flow in flows]
         sources = list(dict.fromkeys(_source(ctx, hit) for hit in hits))
         is_remote = any(flow.is_remote for flow in flows)
@@ -136,10 +138,25 @@ def flow_holes(
             _evidence(ctx, flows),
             found,
             0.95 if is_remote and not all(hit.taint.opaque for hit in hits) else 0.85,
-            strict_only=all(hit.sink.strict for hit in hits),
+            strict_only=all(map(_is_doubtful, flows)) or context(ctx.db, ctx.key.path).is_test,
             remediation=advice.remediation,
             suggested_assertion=f"{' and '.join(sources)} must {advice.assertion}",
         )
+
+
+def _is_doubtful(flow: Flow) -> bool:
+    hit = flow.hit
+    if (
+        hit.sink.strict
+        or hit.is_guess
+        or (flow.callers and all(above.is_guess for _, _, above in flow.callers))
+    ):
+        return True
+    # A parameter that is named for SQL, and stands where no value does, is meant to be SQL.
+    is_bare = all(
+        not (_BEFORE_VALUE.search(step.before) or open_quote(step.before)) for step in hit.taint.steps
+    )
+    return hit.sink.code == SQL and not flow.is_remote and hit.taint.name in words("sql-names") and is_bare
 
 
 def _source(ctx: FunctionContext, hit: SinkHit) -> str:
@@ -259,7 +276,12 @@ def _security_use(ctx: FunctionContext, call: nodes.Node) -> tuple[nodes.Node, s
     scope = ctx.scope
     statements = [scope.statement_of(call)]
     # One pick among things that exist makes no secret.
-    if word_of(call) in ("choice", "sample") and isinstance(scope.parents[call], nodes.Assign | nodes.Return):
+    among = call.argument(0) if isinstance(call, nodes.Call) and call.name in ("choice", "sample") else None
+    if (
+        isinstance(among, nodes.Name)
+        and among.id in scope.bindings
+        and isinstance(scope.parents[call], nodes.Assign | nodes.Return)
+    ):
         return None
     for statement in statements:
         targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
@@ -285,7 +307,7 @@ def _security_use(ctx: FunctionContext, call: nodes.Node) -> tuple[nodes.Node, s
         (node, name, set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())))
         for node, name in named
     ]
-    around = set(re.findall(r"[a-z]+", ctx.key.name.lower()))
+    around = set(re.findall(r"[a-z]+", f"{ctx.key.name} {modules.last_name(ctx.key.path)}".lower()))
     if around.union(*(found for _, _, found in spoken)) & words("other-words"):
         return None
     for node, name, found in spoken:

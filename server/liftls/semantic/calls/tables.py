@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from liftls.semantic.calls import attributes, registrations, results
 from liftls.semantic.calls.sites import Actual
 from liftls.semantic.calls.values import (
+    ANY,
     ANYTHING,
     Class,
     Entry,
@@ -31,7 +32,15 @@ _CONSTANT = Entry(None, ANYTHING)
 
 
 def of_items(values: Values) -> Table:
-    return Table((Entry(None, values),))
+    """Tables within tables within it are forgotten, or recursive code would nest them without end."""
+    return Table(
+        (Entry(None, tuple(dict.fromkeys(ANY if _holds_tables(value) else value for value in values))),)
+    )
+
+
+def _holds_tables(value: Value) -> bool:
+    entries = value.entries if type(value) is Table else ()
+    return any(type(item) is Table for _, held in entries if not isinstance(held, Actual) for item in held)
 
 
 def shifted(table: Table) -> Table:

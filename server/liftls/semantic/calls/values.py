@@ -17,6 +17,8 @@ from liftls.syntax.facts import Key
 
 # Branches that each call a method of a library's object double the names for it. The rest become unknown.
 _MOST_DERIVED_NAMES = 8
+# An interpreter passes every list of the program through the same few variables.
+_MOST_TABLES = 12
 
 
 class Unknown(NamedTuple):
@@ -170,6 +172,12 @@ def join(groups: Iterable[Values]) -> Values:
         for name in sorted(derived, key=len)[_MOST_DERIVED_NAMES:]:
             del distinct[name]
             distinct[from_library(name)] = None
+    if (
+        len(distinct) > _MOST_TABLES
+        and len(tables := [v for v in distinct if type(v) is Table]) > _MOST_TABLES
+    ):
+        kept = [value for value in distinct if type(value) is not Table and value != ANY]
+        return (*kept, *tables[:_MOST_TABLES], ANY)
     return tuple(distinct)
 
 

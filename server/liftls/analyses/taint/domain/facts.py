@@ -22,6 +22,12 @@ OUTPUT = "output"
 EVERYWHERE = "*"
 TEXT = "text"
 RESOLVED = "resolved"
+# The flow rests on a guess, such as that a look-up gives back its key. Only the strict profile reports it.
+UNSURE = "unsure"
+# Starts the fact that it was in one field or entry of an object whose parts are no longer told apart.
+PART = "part "
+# It counts only for the sinks of the function in which it enters.
+NEARBY = "nearby"
 # It was added to a list behind elements that we cannot see.
 NOT_FIRST = "not first"
 # A program cannot take it for an option.
@@ -33,7 +39,8 @@ REBASED = "rebased"
 SAFE_SCHEME, URL_ENCODED, JSON = "safe scheme", "url-encoded", "json"
 # Starts the fact that a value has passed one of the checks in `checks.py`.
 PASSED = "passed"
-IN_HOST = "in a host"
+# It may be part of a host; or it follows a text that is not known, which may well end the host.
+IN_HOST, AFTER_BASE = "in a host", "after a base"
 IN_TAG, IN_LINK, IN_SCRIPT = "in a tag", "in a link", "in a script"
 
 # Some facts make a value harmless only together.
@@ -87,7 +94,7 @@ def html_danger(facts: frozenset[str]) -> str | None:
         return "a script"
     for quote in "\"'":
         # The browser decodes an attribute's entities before it runs the handler.
-        if f"in handler {quote}" in facts and f"no {quote}" not in facts:
+        if f"in handler {quote}" in facts and (f"no {quote}" not in facts or f"entity {quote}" in facts):
             return "an event handler"
         if f"in string {quote}" in facts and not (lacks(quote) and lacks("<")):
             return "a script's string"

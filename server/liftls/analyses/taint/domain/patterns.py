@@ -54,7 +54,7 @@ def after_replacing(old: object, new: object) -> set[str]:
         return {f"doubled {old}"} if new == old * 2 else set()
     facts = set() if new and old in new else without(frozenset(old))
     is_entity = new and re.fullmatch(r"&#?\w+;", new)
-    return facts - {f"no {old}"} | {f"entity {old}"} if is_entity else facts
+    return facts | {f"entity {old}"} if is_entity else facts
 
 
 def with_flags(pattern: str, flags: nodes.Expr | None) -> str:

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from liftls.analyses.taint.domain import html
 from liftls.analyses.taint.domain.facts import (
+    AFTER_BASE,
     IN_HOST,
     NO_OPTION,
     NOT_IN_KEYS,
+    PART,
     PATH,
     REDIRECT,
     RESOLVED,
@@ -54,7 +56,14 @@ def spliced(parts: Sequence[Part], node: nodes.Node, is_path: bool = False) -> V
             )
             if quoting.is_quoted(taint):
                 taint = quoting.in_script(taint, [part.value for part in parts], index)
+            start = (
+                flat.text.partition(GAP)[0]
+                if taint.spliced and GAP in flat.text
+                else "/" * ("starts /" in taint.harmless_in)
+            )
             taint = _in_context(taint, text, page, is_path)
+            if text and not is_path and settles_the_host(text + start):
+                taint = taint.knowing([SSRF, REDIRECT])
             taints.append(taint if taint.spliced else replace(taint, spliced=True, opaque=False).after(step))
         piece = flat.text if flat.text or value.constant == "" else GAP
         text += piece
@@ -77,12 +86,15 @@ def _in_context(taint: Taint, before: str, page: str, is_path: bool) -> Taint:
         facts |= {SSRF, REDIRECT}
     elif _OPEN_HOST.fullmatch(before):
         facts.add(IN_HOST)
+    elif before[:1] == GAP and not is_path:
+        facts.add(AFTER_BASE)
     if before:
         facts.add(NO_OPTION)
     if before and not is_path:
         facts.add("relative")
     # What follows a resolved path is not resolved.
     lost = [NOT_IN_KEYS] if PATH in taint.harmless_in else [NOT_IN_KEYS, RESOLVED]
+    lost += [fact for fact in taint.harmless_in if fact.startswith(PART)]
     return taint.forgetting(lost).knowing(facts)
 
 

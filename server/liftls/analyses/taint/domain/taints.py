@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
-from liftls.analyses.taint.domain.facts import EVERYWHERE, REDIRECT, TEXT, with_implied
+from liftls.analyses.taint.domain.facts import EVERYWHERE, PART, REDIRECT, TEXT, UNSURE, with_implied
 from liftls.models.library import words
 from liftls.plain import replace
 from liftls.semantic.symbols import Ref
@@ -115,6 +115,19 @@ class Taint:
             self.store,
         )
 
+    def with_facts(self, facts: frozenset[str]) -> Taint:
+        return Taint(
+            self.origin,
+            self.name,
+            self.path,
+            self.exact,
+            self.spliced,
+            self.opaque,
+            facts,
+            self.steps,
+            self.store,
+        )
+
     def after(self, step: Step) -> Taint:
         is_new = len(self.steps) < _MAX_STEPS and all(
             earlier.node is not step.node for earlier in self.steps[1:]
@@ -123,7 +136,7 @@ class Taint:
 
     def knowing(self, facts: Iterable[str]) -> Taint:
         known = self.harmless_in.union(facts)
-        return self if known == self.harmless_in else replace(self, harmless_in=with_implied(known))
+        return self if len(known) == len(self.harmless_in) else self.with_facts(with_implied(known))
 
     def at(self, key: object) -> Taint | None:
         """The taint of one attribute or element."""
@@ -134,11 +147,21 @@ class Taint:
             return self.moved(() if is_row else (key,), True)
         if self.path in ((".META",), (".environ",)) and key in words("server-variables"):
             return None
+        if not self.exact and isinstance(key, str) and (found := self._in_part(key)):
+            return found
         if self.exact and len(self.path) < _MAX_PATH:
             return self.moved((*self.path, key), True)
         # Which file of a list it is does not matter, but whether it is the file or its name does.
         is_of_upload = self.origin is Origin.REMOTE and is_attribute(key) and self.is_upload
         return self.moved((*self.path[:1], key) if is_of_upload else self.path, False)
+
+    def _in_part(self, key: str) -> Taint | None:
+        """The taint of a part of something that holds it somewhere, if more can be said than that it may be there."""
+        if PART + key in self.harmless_in:
+            return self.forgetting([PART + key])
+        is_elsewhere = any(fact.startswith(PART) for fact in self.harmless_in)
+        is_of_object = self.opaque and is_attribute(key) and key[1:] not in words("text-attributes")
+        return self.knowing([UNSURE]) if is_elsewhere or is_of_object else None
 
     def _of_request(self, key: object) -> Taint | None:
         name, is_sure = str(key).removeprefix("."), self.origin is Origin.REQUEST
@@ -147,12 +170,15 @@ class Taint:
             return None
         facts = [] if name in words("request-structures") else [TEXT]
         if name in words("request-addresses"):
-            facts.append(REDIRECT)
+            facts += [REDIRECT, "starts /"] if name in words("request-paths") else [REDIRECT]
         return replace(self, origin=Origin.REMOTE, path=(key,), harmless_in=frozenset(facts))
 
     def forgetting(self, facts: Iterable[str]) -> Taint:
-        known = self.harmless_in.difference(facts)
-        return self if len(known) == len(self.harmless_in) else replace(self, harmless_in=known)
+        return (
+            self
+            if self.harmless_in.isdisjoint(facts)
+            else self.with_facts(self.harmless_in.difference(facts))
+        )
 
     @property
     def is_upload(self) -> bool:
@@ -172,18 +198,22 @@ def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
 
 
 def coarsened(taints: Iterable[Taint]) -> tuple[Taint, ...]:
-    """One taint for each source and treatment. Forgetting which part each came from loses no flow."""
+    """One taint for each source. Forgetting which part each came from loses no flow.
+
+    A guess about a parameter is dropped, since a large function would carry one for each in every value.
+    """
     merged: dict[object, Taint] = {}
     for taint in taints:
-        if EVERYWHERE in taint.harmless_in:
+        origin, facts = taint.origin, taint.harmless_in
+        if EVERYWHERE in facts or (origin <= Origin.OUTER and UNSURE in facts):
             continue
-        path = taint.path[:1] if taint.origin in (Origin.REMOTE, Origin.STORED) else ()
+        path = taint.path[:1] if origin > Origin.LOCAL else ()
         is_whole = taint.exact and not taint.path
-        first = merged.setdefault(
-            key := (taint.origin, taint.name, path, is_whole, taint.spliced, taint.opaque), taint
-        )
-        if first is taint:
-            merged[key] = taint.moved(path, is_whole)
-        elif not first.harmless_in <= taint.harmless_in:
-            merged[key] = replace(first, harmless_in=first.harmless_in & taint.harmless_in)
+        first = merged.get(key := (origin, taint.name, path, is_whole, taint.spliced, taint.opaque))
+        if first is None:
+            merged[key] = (
+                taint if path == taint.path and is_whole == taint.exact else taint.moved(path, is_whole)
+            )
+        elif not first.harmless_in <= facts:
+            merged[key] = first.with_facts(first.harmless_in & facts)
     return tuple(merged.values())

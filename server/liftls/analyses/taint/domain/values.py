@@ -8,7 +8,7 @@ from functools import reduce
 from operator import is_
 
 from liftls.analyses.sql.text import looks_like_sql
-from liftls.analyses.taint.domain.facts import EVERYWHERE, ITERATED, NOT_IN_KEYS
+from liftls.analyses.taint.domain.facts import EVERYWHERE, ITERATED, NOT_IN_KEYS, PART, UNSURE
 from liftls.analyses.taint.domain.taints import (
     ROWS,
     WHOLE_REQUESTS,
@@ -103,13 +103,21 @@ class Value:
         for part in (*self.items, *self.entries.values()):
             yield from part.everything()
 
+    def _by_part(self) -> Iterator[Taint]:
+        """Everything, each with the names of the fields and entries that it is in."""
+        yield from self.taints
+        for key, part in (*enumerate(self.items), *self.entries.items()):
+            if part.weight > 1:
+                fact = [PART + key] if isinstance(key, str) else []
+                yield from (taint.knowing(fact) for taint in part._by_part())
+
     def made(self) -> tuple[Taint, ...]:
         """The taints of something that is made from this value."""
         if self.weight == 1:
             return ()
         return distinct(
             taint.moved(taint.path, False) if taint.exact else taint
-            for taint in self.everything()
+            for taint in (self._by_part() if self.entries or self.items else self.taints)
             if taint.origin not in WHOLE_REQUESTS and EVERYWHERE not in taint.harmless_in
         )
 
@@ -119,6 +127,10 @@ class Value:
     def opaque(self) -> Value:
         made = (taint.forgetting([NOT_IN_KEYS]) for taint in self.made())
         return Value(distinct(replace(taint, spliced=False, opaque=True) for taint in made))
+
+    def guessed(self) -> Value:
+        """What a call gives that most likely only looks something up by this value."""
+        return self.opaque().cleaned([UNSURE])
 
     def changing(self, change: Callable[[Taint], Taint | None]) -> Value:
         """The same structure with other taints, or this very object if none changes."""
@@ -236,7 +248,7 @@ def _flattened(value: Value, depth: int) -> Value:
     if value.depth <= depth:
         return value
     if depth <= 0:
-        inner = Value(items=(*value.items, *value.entries.values())).made()
+        inner = Value(items=value.items, entries=value.entries).made()
         taints = distinct((*value.taints, *inner))
         return Value(taints, value.text, kind=value.kind, marks=value.marks, objects=value.objects)
     items = tuple([_flattened(inner, depth - 1) for inner in value.items])

@@ -233,6 +233,7 @@ class _Builder:
     def _inputs(self, node: nodes.Node) -> Vertices:
         """The vertices that an expression's value is made from."""
         if (found := self._seen.get(node)) is None:
+            self._seen[node] = _NOTHING  # In recursive code, a call may be an operand of its own target.
             found = self._seen[node] = self._evaluate(node)
             if node in self._stored:
                 self._graph.has_source = True

@@ -82,7 +82,9 @@ def _has_source(ctx: FunctionContext) -> bool:
         for func in calls
         if isinstance(func, nodes.Name | nodes.Attribute)
     )
-    return any(source and source.remote and source.only != (XSS,) for source in found)
+    return any(
+        source and source.remote and not source.is_nearby and source.only != (XSS,) for source in found
+    )
 
 
 def _uses_framework(db: Database, path: str) -> bool:

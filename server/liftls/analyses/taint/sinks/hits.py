@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from liftls.analyses.taint.domain.arguments import Condition, holds_for
 from liftls.analyses.taint.domain.facts import (
+    AFTER_BASE,
+    CODE,
+    JSON,
+    LOADER,
     MASS_ASSIGNMENT,
+    NEARBY,
     NOSQL,
+    REDIRECT,
     SHELL,
     SQL,
+    SSRF,
+    UNSURE,
     XSS,
     html_danger,
     is_harmless,
@@ -29,6 +38,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
+_REFERRER = re.compile(r"(?i)referr?er")
 _ESCAPED = frozenset(["entity <"])
 _TEXT_CODES = (SQL, XSS, NOSQL, MASS_ASSIGNMENT)
 
@@ -72,6 +82,18 @@ class SinkHit:
     def is_flaw(self) -> bool:
         """Whether it does harm, if its source is untrusted."""
         return self._counts and not (self.is_object or (self.sink.takes_files and self.taint.is_upload))
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether too much is unknown for the default profile. Little is harmless in `eval` or in a loader."""
+        facts, code = self.taint.harmless_in, self.sink.code
+        if code == REDIRECT and _REFERRER.search(self.taint.source):  # The visitor was on that site already.
+            return True
+        if JSON in facts and self.sink.has_shared_type:
+            return True
+        if code in (SSRF, REDIRECT) and AFTER_BASE in facts:
+            return True
+        return UNSURE in facts and not (self.sink.any_input and code in (CODE, LOADER))
 
     @property
     def is_remote_flaw(self) -> bool:
@@ -177,7 +199,9 @@ class SinkHits:
         site = via[1].site if via else self._site(node)
         conditions = frozenset(map(self._with_default, use.conditions))
         for part_form, taint, text in found:
-            if not is_harmless(taint.harmless_in, sink.code, part_form):
+            if not is_harmless(taint.harmless_in, sink.code, part_form) and not (
+                via and NEARBY in taint.harmless_in
+            ):
                 identity = node, sink.code, site, part_form, taint, conditions
                 if is_certain or identity not in self._found:
                     hit = SinkHit(

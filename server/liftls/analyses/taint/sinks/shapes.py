@@ -227,8 +227,14 @@ def _own_response(ctx: FunctionContext, call: nodes.Call) -> Found:
 
 
 def _header(ctx: FunctionContext, call: nodes.Call) -> Found:
-    if "Allow-Credentials" in ctx.scope.source and _is_origin_header(call.argument(0)):
+    if _is_origin_header(call.argument(0)) and _trusts_any(ctx, call):
         yield "allowed origin", call.argument(1)
+
+
+def _trusts_any(ctx: FunctionContext, header: nodes.Node) -> bool:
+    """Whether credentials are allowed, and no setting decides about the origin's header."""
+    tests = (outer.test for outer in ctx.scope.ancestors(header) if isinstance(outer, nodes.If))
+    return "Allow-Credentials" in ctx.scope.source and not any("self." in ctx.text(test) for test in tests)
 
 
 def _is_origin_header(node: nodes.Expr | None) -> bool:
@@ -243,9 +249,7 @@ def _in_statements(ctx: FunctionContext) -> Iterator[tuple[nodes.Node, str, node
                 yield node, "attribute name", node.index
             case nodes.Assign(value=nodes.Expr() as value, targets=(target,)):
                 if isinstance(target, nodes.Subscript) and _is_origin_header(target.index):
-                    yield from (
-                        [(value, "allowed origin", value)] if "Allow-Credentials" in ctx.scope.source else ()
-                    )
+                    yield from ([(value, "allowed origin", value)] if _trusts_any(ctx, node) else ())
                 elif handler and re.fullmatch(
                     r"(?:\w+\.)?resp\w*\.(?:text|body|data)", nodes.dotted(target) or ""
                 ):

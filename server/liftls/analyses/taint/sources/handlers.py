@@ -79,7 +79,7 @@ def handlers(db: Database, key: Key) -> Handler | None:
         ]
         return _routed(ctx, routes) if routes else None
     if _looks_like_view(ctx):
-        given = (param.name for param in ctx.params[1:] if not param.default)
+        given = (param.name for param in ctx.params[1:] if not param.default and not _is_object(ctx, param))
         return Handler(frozenset(given), requests=frozenset(["request"]), takes_any_path=not owner)
     return None
 
@@ -226,6 +226,14 @@ def _by_entry(ctx: FunctionContext, entry: Entry, routes: Sequence[Route]) -> Ha
         says=entry.says,
         routes=tuple(routes),
         takes_any_path=not entry.is_routed and bool(requests),
+    )
+
+
+def _is_object(ctx: FunctionContext, param: nodes.Param) -> bool:
+    """Whether the code takes an attribute of it that no part of a URL has."""
+    uses = (ctx.scope.parents.get(use) for use in ctx.scope.uses.get(param.name, ()))
+    return not param.stars and any(
+        isinstance(use, nodes.Attribute) and not hasattr(str, use.name) for use in uses
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 from itertools import islice
 
-from liftls.analyses.taint.domain.facts import REBASED, is_harmless, with_implied
+from liftls.analyses.taint.domain.facts import REBASED, UNSURE, is_harmless, with_implied
 from liftls.analyses.taint.domain.taints import ROWS, Origin, Store, Taint
 from liftls.analyses.taint.domain.values import Value
 from liftls.analyses.taint.provenance import Hop, Way, evidence_for, value_at, ways_to
@@ -75,7 +75,11 @@ def _stored(
 def from_client(db: Database, key: Key, write: Write, field: str) -> Way | None:
     """How a client's text gets to a write without passing through a function that we do not know."""
     value = reduce(Value.at, write.path if write.field else (field,), value_at(db, key, write.value))
-    ways = ways_to(db, [Hop(key, taint) for taint in value.made()], lambda taint: not taint.opaque)
+    ways = ways_to(
+        db,
+        [Hop(key, taint) for taint in value.made()],
+        lambda taint: not taint.opaque and UNSURE not in taint.harmless_in,
+    )
     return next(
         (way for way in ways if way[0].taint.origin is Origin.REMOTE and not way[0].taint.is_upload), None
     )

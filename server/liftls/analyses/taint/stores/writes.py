@@ -20,6 +20,7 @@ from liftls.analyses.taint.stores.reads import (
 )
 from liftls.db.queries import Database, Transient
 from liftls.models.library import words
+from liftls.semantic import modules
 from liftls.semantic.calls.mentions import (
     MOST_FILES_PER_NAME,
     definitions_spelling,
@@ -156,7 +157,8 @@ def forms_of(db: Database, store: Store, field: str) -> Iterator[tuple[FunctionC
         store.path,
         others_with(db, store.path, [name]) & files_with_any(db, store.path, "form-identifiers"),
     ):
-        for key in definitions_spelling(db, file, name):
+        # Only staff use the admin's forms.
+        for key in definitions_spelling(db, file, name) if modules.last_name(file) != "admin" else ():
             form, _, meta = (((heading := headings(db, key)) and heading.owner) or "").rpartition(".")
             if meta != "Meta" or any(
                 members(db, Symbol(file, form, f"{verb}_{field}")) for verb in ("clean", "validate")

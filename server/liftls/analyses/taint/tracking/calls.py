@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 
 from liftls.analyses.taint import lookup
 from liftls.analyses.taint.domain import aliases, containers
 from liftls.analyses.taint.domain.arguments import Arguments
-from liftls.analyses.taint.domain.facts import SQL, TEMPLATE
+from liftls.analyses.taint.domain.facts import SQL, TEMPLATE, UNSURE
 from liftls.analyses.taint.domain.guarded import Guard, common, sanitised
 from liftls.analyses.taint.domain.splicing import Part
 from liftls.analyses.taint.domain.taints import Origin, Step, Visit
 from liftls.analyses.taint.domain.values import CLEAN, DICT, Identity, Value, Variables, join, mixed
-from liftls.analyses.taint.planning.dependences import RAISED
+from liftls.analyses.taint.planning.dependences import MOST_TARGETS, RAISED
 from liftls.analyses.taint.planning.plans import Followed, Plan
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.shell.platforms import is_on_windows
@@ -183,7 +184,10 @@ class Caller(Walker):
             state[node.name.id] = mixed(state[name] for name in names).opaque()
 
     def _part(self, node: nodes.Expr, state: Variables) -> Part:
-        return Part(self.seen.get(node) or self.value(node, state), node)
+        if node not in self.seen:
+            self.seen[node] = CLEAN  # In recursive code, a call may be an operand of its own target.
+            self.value(node, state)
+        return Part(self.seen[node], node)
 
     def _arguments(self, site: CallSite, state: Variables) -> Arguments:
         given = Arguments(self._part(site.receiver, state).value if site.receiver else CLEAN)
@@ -220,7 +224,7 @@ class Caller(Walker):
         ]
         if isinstance(node, nodes.Call) and isinstance(node.func, nodes.Attribute):
             parts[0] = node.func.value
-        return mixed(self.seen[part] for part in parts if part in self.seen).opaque()
+        return mixed(self.seen[part] for part in parts if part in self.seen).guessed()
 
     def _bound(
         self, site: CallSite, state: Variables, instance: Value = CLEAN, stored: Value | None = None
@@ -284,6 +288,8 @@ class Caller(Walker):
         return replace(self._record(written, cls, state) if instance is CLEAN else instance, kind=kind)
 
     def _project(self, own: Followed, func: Value, state: Variables, stored: Value | None = None) -> Value:
+        if not own.values and isinstance(call := own.site.node, nodes.Call):
+            state.update(reduce(sanitised, list(self.guards.not_raised(call)), state))
         if not (own.values or own.sinks or own.raises):
             return self._unknown(own.site.node)
         arguments = self._bound(own.site, state, stored=stored)
@@ -320,13 +326,14 @@ class Caller(Walker):
         applied = self._application(visit, site, arguments, func, state)
         is_indirect = site.via != Via.DIRECT or len(self.plan.calls[site.node]) > 1
         at_sink = cache(applied.at_sink)
+        doubt = [UNSURE] if len(self.plan.calls[site.node]) > MOST_TARGETS else []
         for inner in self.summary_of(visit).hits:
             if (conditions := applied.conditions(inner.conditions)) is not None:
                 via = visit, inner
                 use = SinkUse(
                     site.node, inner.sink, inner.form, inner.is_certain, conditions, via, is_indirect
                 )
-                self.hits.add(use, at_sink(inner.taint))
+                self.hits.add(use, at_sink(inner.taint).cleaned(doubt))
 
     def _captures(self, own: Followed) -> bool:
         heading = own.site.callee and headings(self.ctx.db, own.site.callee)
@@ -377,7 +384,9 @@ class Caller(Walker):
         node, known, given = site.node, self.tables, self._arguments(site, state)
         if not isinstance(node, nodes.Call):
             return CLEAN
+        method = lookup.method_name(site) if site.receiver else ""
         if _is_read(node, func):
+            self._sink(node, name, method, given, is_indirect)
             is_number = nodes.dotted(node.argument(None, "type")) in ("int", "float")
             read = func.changing(lambda taint: replace(taint, name=self.ctx.text(node), path=()))
             return CLEAN if is_number else replace(read, kind=None)
@@ -390,7 +399,6 @@ class Caller(Walker):
             return Value(
                 kind=DICT, entries={key: value for key, value in state.items() if key.isidentifier()}
             )
-        method = lookup.method_name(site) if site.receiver else ""
         if misuses := known.misuses.all(name, method):
             misuses = self._with_defaults(node, given, state).meeting(misuses)
         if misuses := [misuse for misuse in misuses if len(site.actuals) >= misuse.least_arguments]:
@@ -436,7 +444,9 @@ class Caller(Walker):
         """Note what reaches a sink. It gives the call's result, unless that is as for any other call."""
         is_sink, passes, page = False, False, None
         for sink in self.tables.sinks.all(name, method):
-            if given.conditions(sink) is None:
+            if given.conditions(sink) is None or (
+                sink.receivers and not re.search(sink.receivers, self.ctx.text(node.func).rpartition(".")[0])
+            ):
                 continue
             is_certain = forms.is_plainly(self.ctx, node, sink, name, given)
             for form, value, conditions in forms.given_to(sink, given):

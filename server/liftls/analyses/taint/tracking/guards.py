@@ -16,8 +16,10 @@ from liftls.analyses.taint.domain.facts import (
     REBASED,
     REDIRECT,
     SAFE_SCHEME,
+    SQL,
     SSRF,
     TEXT,
+    UNSURE,
 )
 from liftls.analyses.taint.domain.guarded import Guard, common
 from liftls.analyses.taint.domain.splicing import settles_the_host
@@ -27,6 +29,7 @@ from liftls.analyses.taint.sources.declarations import word_of
 from liftls.flow.narrowing import Predicate, predicates
 from liftls.models.library import words
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import name_parts
 from liftls.syntax import nodes
 from liftls.syntax.facts import Scope
 
@@ -50,6 +53,15 @@ class Guards:
     def not_raised(self, call: nodes.Call) -> Iterator[Guard]:
         if (weak := self._weak.get(call)) and weak.kind == "address":
             yield from self._about(weak.subject, [weak.fact], True)
+        elif type(self.ctx.scope.parents.get(call)) is nodes.ExprStmt:
+            yield from self._unseen(call)
+
+    def _unseen(self, call: nodes.Call) -> Iterator[Guard]:
+        """A check whose code we cannot see may be right, so a flow past it is only a guess."""
+        kind = self._seen(call.func).kind
+        is_known = kind and not kind.path and kind.name.partition(".")[0] in self._tables.names
+        if not (is_known or words("checking-words").isdisjoint(name_parts(call.name))):
+            yield from (guard for arg in call.args for guard in self._about(arg.value, [UNSURE], True))
 
     def _shown_by(self, predicate: Predicate) -> Iterator[Guard]:
         kind, subject, holds, _, operand, op, alternatives = predicate
@@ -63,6 +75,7 @@ class Guards:
             case "call", nodes.Call() as call:
                 yield from self._called(call, holds)
                 yield from self.outcomes.get(call, ([], []))[holds]
+                yield from self._unseen(call) if holds and call not in self.outcomes else ()
             case "none", _:  # A match, or what a helper gives for a good value, is true if it is not None.
                 yield from self.guards(subject, not holds)
             case "truthy", nodes.Name() if not holds:  # An empty value holds nothing.
@@ -97,7 +110,8 @@ class Guards:
 
     def _is_own(self, node: nodes.Expr) -> bool:
         return all(
-            taint.origin not in (Origin.REMOTE, Origin.LOCAL) for taint in self._seen(node).everything()
+            taint.origin not in (Origin.REMOTE, Origin.LOCAL) or {SQL, PATH} <= taint.harmless_in
+            for taint in self._seen(node).everything()
         )
 
     def _subset(self, items: nodes.Expr, allowed: nodes.Expr) -> Iterator[Guard]:
@@ -239,7 +253,7 @@ class Guards:
                 self._seen(pattern).text, None if compiled else call.argument(2, "flags")
             )
             if holds:  # A pattern that we cannot see is there for a reason, if it has to match in full.
-                unseen = [EVERYWHERE] if call.name == "fullmatch" else []
+                unseen = [EVERYWHERE] if call.name == "fullmatch" else [UNSURE]
                 yield from self._about(subject, patterns.after_match(text, call.name) if text else unseen)
             elif call.name == "search":
                 yield from self._about(subject, patterns.after_removal(text))

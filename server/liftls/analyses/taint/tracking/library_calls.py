@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from liftls.analyses.taint.domain import containers, markup, patterns, splicing
 from liftls.analyses.taint.domain.arguments import Arguments
-from liftls.analyses.taint.domain.facts import EVERYWHERE, PATH, SHELL, TEMPLATE, TEXT, XSS, only_for
+from liftls.analyses.taint.domain.facts import EVERYWHERE, PATH, SHELL, TEMPLATE, TEXT, UNSURE, XSS, only_for
 from liftls.analyses.taint.domain.guarded import Guard
 from liftls.analyses.taint.domain.splicing import Part, spliced
 from liftls.analyses.taint.domain.taints import Origin
@@ -19,6 +19,7 @@ from liftls.models.library import words
 from liftls.models.schema import Propagator, Sanitiser, Tables
 from liftls.plain import replace
 from liftls.semantic.constants import UNKNOWN
+from liftls.semantic.inputs import name_parts
 from liftls.semantic.symbols import CALL, Ref
 from liftls.syntax import nodes
 
@@ -102,7 +103,15 @@ def outcome(
     # The request's own methods are among its data, wherever it is passed.
     if method in words("request-data") and func.taints and not given.values():
         return Outcome(func if func.is_parameter else func.flat(), is_element=True)
-    return Outcome(mixed((given.receiver if method else func, *given.values())).opaque())
+    kind, arguments = given.receiver.kind, mixed(given.values())
+    if not method or (kind and not kind.path and CALL not in kind.name):
+        return Outcome(mixed((given.receiver if method else func, arguments)).opaque())
+    # A method of some object rather finds something by its arguments than reshapes them.
+    is_converter = not words("converting-words").isdisjoint(name_parts(method))
+    own = given.receiver.flat().changing(
+        lambda taint: taint.knowing([UNSURE]) if taint.opaque and not is_converter else taint
+    )
+    return Outcome(mixed((own.opaque(), arguments.opaque() if is_converter else arguments.guessed())))
 
 
 def validated(tables: Tables, call: nodes.Call, name: str, given: Arguments) -> Iterator[Guard]:

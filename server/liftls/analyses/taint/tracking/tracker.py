@@ -10,6 +10,7 @@ from liftls.analyses.taint.domain import aliases, containers
 from liftls.analyses.taint.domain.facts import (
     EVERYWHERE,
     MASS_ASSIGNMENT,
+    NEARBY,
     OUTPUT,
     PATH,
     REDIRECT,
@@ -272,7 +273,7 @@ class Tracker(Caller):
         for sink in (sink for name in names for sink in self.tables.sinks.by_name.get(name, ())):
             if sink.form == "store":
                 self.hits.add(SinkUse(target, sink), Value(items=(key, value)))
-        if isinstance(target, nodes.Subscript) and key.text.lower() == "location":
+        if isinstance(target, nodes.Subscript) and lookup.sets_location(target):
             for sink in self.tables.sinks.all("", "headers"):
                 self.hits.add(SinkUse(target, sink), value)
 
@@ -361,6 +362,9 @@ class Tracker(Caller):
             *([TEXT] if source.text else ()),
             *(only_for(source.only) if source.only else ()),
         }
+        if source.is_nearby and self._visit.goal != FLOWS:
+            return None
+        facts.update([NEARBY] if source.is_nearby else ())
         return untrusted(origin, self.ctx.text(whole), whole, f"{{}} holds {source.holds or who}", facts)
 
 

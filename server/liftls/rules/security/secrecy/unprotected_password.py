@@ -21,6 +21,7 @@ import re
 from collections.abc import Iterator
 
 from liftls.analyses.taint.provenance import evidence_for
+from liftls.analyses.taint.stores.reads import text_fields
 from liftls.analyses.taint.stores.second_order import from_client
 from liftls.analyses.taint.stores.writes import Write, writes_in
 from liftls.analyses.taint.trails import told
@@ -102,6 +103,8 @@ def _is_kept_as_it_is(ctx: FunctionContext, write: Write) -> bool:
         for member in members(ctx.db, Symbol(path or "", name, write.field or ""))
     )
     has_constructor = any(members(ctx.db, Symbol(path or "", name, "__init__")) for name, path in bases)
-    return not has_constructor and all(
-        member.how == "assignment" or member.key.name.endswith("set_password") for member in found
+    return (
+        write.field in text_fields(ctx.db, Ref(store.name, store.path))
+        and not has_constructor
+        and all(member.how == "assignment" or member.key.name.endswith("set_password") for member in found)
     )

@@ -25,6 +25,7 @@ import re
 from collections.abc import Iterator
 
 from liftls.analyses.settings import holds_settings
+from liftls.analyses.taint.sources.declarations import word_of
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.models.library import words
@@ -97,6 +98,7 @@ def _acts_for_visitor(ctx: FunctionContext) -> bool:
     names = (
         ctx.key.name,
         *(call.name for call in ctx.scope.calls),
+        *map(word_of, getattr(ctx.scope.node, "decorators", ())),
         *(text.literal_text for text in ctx.scope.strings if len(text.literal_text) < 40),
     )
     if not words("cookieless-words").isdisjoint(part for name in names for part in name_parts(name)):
