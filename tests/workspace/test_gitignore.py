@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from liftls.workspace.files import is_reached, files_under
+from liftls.workspace.files import files_under, is_reached
 from liftls.workspace.project.projects import Projects
 from support import write
 

@@ -86,7 +86,12 @@ def protection(db: Database, key: Key) -> Protection | None:
         next(iter(re.findall(r"(?<![<{:\w])[a-z][\w-]+", re.sub(r"^\W*api/(?:v\d+/)?", "", pattern))), ""),
         check,
         bool(check or is_wrapped or has_dependency or _IN_BODY.search(body) or _CHECK.search(body)),
-        not words("public-words").isdisjoint(name_parts(f"{function.name.id} {pattern}")),
+        not words("public-words").isdisjoint(name_parts(f"{function.name.id} {pattern}"))
+        or (
+            bool(ctx.scope.calls)
+            and all(call.name in words("answering-calls") for call in ctx.scope.calls)
+            and not check
+        ),
         any(
             _CHANGING_METHOD.search(f"{call.name} {ctx.text(call.argument(None, 'methods') or call.func)}")
             for call in decorators

@@ -9,10 +9,18 @@ from __future__ import annotations
 import os
 import re
 
-from liftls.analyses.taint.domain.facts import CODE, PATH, SQL, TEMPLATE, UNSURE, XSS, is_harmless
+from liftls.analyses.taint.domain.facts import CODE, HANDLED, PATH, TEMPLATE, XSS, is_harmless
 from liftls.analyses.taint.domain.taints import Origin, Taint, is_attribute
-from liftls.analyses.taint.provenance import Hop, evidence_for, field_of, given_for, hops_before, ways_to
+from liftls.analyses.taint.provenance import (
+    Hop,
+    evidence_for,
+    field_of,
+    given_for,
+    value_at,
+    ways_to,
+)
 from liftls.analyses.taint.sinks.hits import SinkHit
+from liftls.analyses.taint.sources.parameters import CONTENT
 from liftls.data.hole import Evidence
 from liftls.db.queries import Database
 from liftls.models.library import words
@@ -34,11 +42,9 @@ def exposure(ctx: FunctionContext, node: nodes.Node, hit: SinkHit) -> tuple[Evid
         return None
 
     def is_harmful(taint: Taint) -> bool:
-        is_guess = taint.opaque or UNSURE in taint.harmless_in
+        is_guess = HANDLED in taint.harmless_in
         # A template's file is a program by nature.
-        is_text = code not in (XSS, TEMPLATE) or not (
-            is_guess or (XSS in taint.harmless_in and code == TEMPLATE and SQL in taint.harmless_in)
-        )
+        is_text = not is_guess and not taint.harmless_in >= CONTENT if code in (XSS, TEMPLATE) else True
         return is_text and not is_harmless(taint.harmless_in, code)
 
     for way in ways_to(db, [Hop(ctx.key, hit.taint)], is_harmful):
@@ -46,6 +52,8 @@ def exposure(ctx: FunctionContext, node: nodes.Node, hit: SinkHit) -> tuple[Evid
         if taint.origin is Origin.REMOTE:
             return None  # The search for clients' data reports it.
         entry = None if taint.origin in (Origin.LOCAL, Origin.STORED) else _entry(db, way[0])
+        if entry and code == XSS and not field_of(db, way[0]) and any(given_for(db, way[0])):
+            continue  # Helpers that build markup are everywhere, and their callers tell what they get.
         if entry or taint.origin in (Origin.LOCAL, Origin.STORED):
             if any(_is_asked_for(db, hop, code) for hop in way if hop is way[0] or _is_public(db, hop.key)):
                 return None
@@ -73,6 +81,8 @@ def _is_asked_for(db: Database, hop: Hop, code: str) -> bool:
     """Whether the names of a function, its module or its input say that it does what the sink does."""
     key, taint, _ = hop
     around = (*name_parts(key.name), *name_parts(modules.last_name(key.path)))
+    if code == TEMPLATE:  # A class such as `PromptTemplate` need not mean to run code.
+        around = name_parts(key.name.rpartition(".")[2])
     around += ("cache",) if "cache" in modules.module_name(db, key.path) else ()
     own = str(taint.path[-1]) if taint.path and is_attribute(taint.path[-1]) else taint.name
     return not (
@@ -119,4 +129,8 @@ def _only_gets_own_values(db: Database, hop: Hop) -> bool:
     package = os.path.join(os.path.dirname(hop.key.path), modules.PACKAGE)
     if exists(db, package) and is_loaded(db, package) and members(db, Symbol(package, "", name)):
         return False
-    return any(given_for(db, hop)) and not any(hops_before(db, hop))
+    given = [(node, value_at(db, key, node)) for key, node, _ in given_for(db, hop)]
+    # A field that we know nothing about may hold anything.
+    return bool(given) and not any(
+        value.made() or (type(node) is nodes.Attribute and not value.text) for node, value in given
+    )

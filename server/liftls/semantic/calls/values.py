@@ -19,6 +19,7 @@ from liftls.syntax.facts import Key
 _MOST_DERIVED_NAMES = 8
 # An interpreter passes every list of the program through the same few variables.
 _MOST_TABLES = 12
+_MOST_ENTRIES = 100
 
 
 class Unknown(NamedTuple):
@@ -176,9 +177,18 @@ def join(groups: Iterable[Values]) -> Values:
         len(distinct) > _MOST_TABLES
         and len(tables := [v for v in distinct if type(v) is Table]) > _MOST_TABLES
     ):
-        kept = [value for value in distinct if type(value) is not Table and value != ANY]
-        return (*kept, *tables[:_MOST_TABLES], ANY)
+        others = [value for value in distinct if type(value) is not Table]
+        return (*others, *tables[: _MOST_TABLES - 1], _merged(tables[_MOST_TABLES - 1 :]))
     return tuple(distinct)
+
+
+def _merged(tables: list[Table]) -> Table:
+    entries = [*dict.fromkeys(entry for table in tables for entry in table.entries)]
+    keys = [*dict.fromkeys(key for table in tables for key in table.keys or ())]
+    rest = [Entry(None, ANYTHING)] if len(entries) > _MOST_ENTRIES else []
+    return Table(
+        (*entries[:_MOST_ENTRIES], *rest), None if tables[0].keys is None else tuple(keys[:_MOST_ENTRIES])
+    )
 
 
 def is_open(value: Value) -> bool:

@@ -24,6 +24,8 @@ TEXT = "text"
 RESOLVED = "resolved"
 # The flow rests on a guess, such as that a look-up gives back its key. Only the strict profile reports it.
 UNSURE = "unsure"
+# Code that we cannot see has had it, and may have escaped or checked it. That excuses markup and redirects.
+HANDLED = "handled"
 # Starts the fact that it was in one field or entry of an object whose parts are no longer told apart.
 PART = "part "
 # It counts only for the sinks of the function in which it enters.
@@ -72,7 +74,7 @@ def is_harmless(facts: frozenset[str], code: str, form: str = "text") -> bool:
         return True
     if form == "option":
         return not facts.isdisjoint((NO_OPTION, RESOLVED))
-    if code in facts:
+    if code in facts or (form == "operand" and TEXT in facts):
         return True
     if code == XSS:
         return html_danger(facts) is None

@@ -16,6 +16,7 @@ from liftls.syntax.facts import Key, Span
 
 _MAX_STEPS = 16
 _MAX_TAINTS = 12
+_MAX_GUESSES = 2
 _MAX_PATH = 3
 # As the whole path of a stored source: it is a list of rows, and not yet one of them.
 ROWS = ("<rows>",)
@@ -200,12 +201,12 @@ def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
 def coarsened(taints: Iterable[Taint]) -> tuple[Taint, ...]:
     """One taint for each source. Forgetting which part each came from loses no flow.
 
-    A guess about a parameter is dropped, since a large function would carry one for each in every value.
+    Guesses are kept for only a few parameters, since a large function would carry one for each in every value.
     """
     merged: dict[object, Taint] = {}
     for taint in taints:
         origin, facts = taint.origin, taint.harmless_in
-        if EVERYWHERE in facts or (origin <= Origin.OUTER and UNSURE in facts):
+        if EVERYWHERE in facts:
             continue
         path = taint.path[:1] if origin > Origin.LOCAL else ()
         is_whole = taint.exact and not taint.path
@@ -216,4 +217,10 @@ def coarsened(taints: Iterable[Taint]) -> tuple[Taint, ...]:
             )
         elif not first.harmless_in <= facts:
             merged[key] = first.with_facts(first.harmless_in & facts)
-    return tuple(merged.values())
+    names = {taint.name for taint in merged.values() if _is_guess(taint)}
+    dropped = sorted(names)[_MAX_GUESSES:]
+    return tuple([taint for taint in merged.values() if not (taint.name in dropped and _is_guess(taint))])
+
+
+def _is_guess(taint: Taint) -> bool:
+    return taint.origin <= Origin.OUTER and UNSURE in taint.harmless_in

@@ -8,7 +8,7 @@ from functools import reduce
 from operator import is_
 
 from liftls.analyses.sql.text import looks_like_sql
-from liftls.analyses.taint.domain.facts import EVERYWHERE, ITERATED, NOT_IN_KEYS, PART, UNSURE
+from liftls.analyses.taint.domain.facts import EVERYWHERE, HANDLED, ITERATED, NOT_IN_KEYS, PART, UNSURE
 from liftls.analyses.taint.domain.taints import (
     ROWS,
     WHOLE_REQUESTS,
@@ -125,7 +125,7 @@ class Value:
         return Value(self.made(), self.text or _joined_text(self.items))
 
     def opaque(self) -> Value:
-        made = (taint.forgetting([NOT_IN_KEYS]) for taint in self.made())
+        made = (taint.forgetting([NOT_IN_KEYS]).knowing([HANDLED]) for taint in self.made())
         return Value(distinct(replace(taint, spliced=False, opaque=True) for taint in made))
 
     def guessed(self) -> Value:

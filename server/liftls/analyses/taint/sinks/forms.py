@@ -93,7 +93,7 @@ def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
             keys = value if value.parameter else Value(value.taints).any_element(with_entries=False)
             yield "text", keys
         case "filter":
-            yield from (("text", operand) for operand in _operators(value))
+            yield from _operators(value)
         case "body":
             body = value.items[0] if value.kind == TUPLE and value.items else value
             if body.kind not in (DICT, LIST):  # Those are sent as JSON.
@@ -143,12 +143,12 @@ def _launched(argv: Value) -> Iterator[tuple[str, Value]]:
             yield "program", item
 
 
-def _operators(value: Value) -> Iterator[Value]:
+def _operators(value: Value) -> Iterator[tuple[str, Value]]:
     """In a MongoDB filter, text is mere data, except where it is run as a script."""
-    yield Value(tuple(taint for taint in value.taints if TEXT not in taint.harmless_in))
+    yield "operand", Value(value.taints)
     for key, part in (*value.entries.items(), *enumerate(value.items)):
         if key in _RUNS_SCRIPT:
-            yield part
+            yield "text", part
         elif key != "$eq":
             yield from _operators(part)
 

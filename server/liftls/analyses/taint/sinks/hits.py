@@ -11,6 +11,7 @@ from liftls.analyses.taint.domain.arguments import Condition, holds_for
 from liftls.analyses.taint.domain.facts import (
     AFTER_BASE,
     CODE,
+    HANDLED,
     JSON,
     LOADER,
     MASS_ASSIGNMENT,
@@ -85,15 +86,18 @@ class SinkHit:
 
     @property
     def is_guess(self) -> bool:
-        """Whether too much is unknown for the default profile. Little is harmless in `eval` or in a loader."""
+        """Whether too much is unknown for the default profile. Little is harmless in `eval`, a loader or a shell."""
         facts, code = self.taint.harmless_in, self.sink.code
         if code == REDIRECT and _REFERRER.search(self.taint.source):  # The visitor was on that site already.
             return True
         if JSON in facts and self.sink.has_shared_type:
             return True
-        if code in (SSRF, REDIRECT) and AFTER_BASE in facts:
+        if (code in (SSRF, REDIRECT) and AFTER_BASE in facts) or (
+            code in (XSS, REDIRECT) and HANDLED in facts
+        ):
             return True
-        return UNSURE in facts and not (self.sink.any_input and code in (CODE, LOADER))
+        is_grave = (self.sink.any_input and code in (CODE, LOADER)) or (code == SHELL and self.form == "text")
+        return UNSURE in facts and not is_grave
 
     @property
     def is_remote_flaw(self) -> bool:
@@ -203,11 +207,15 @@ class SinkHits:
                 via and NEARBY in taint.harmless_in
             ):
                 identity = node, sink.code, site, part_form, taint, conditions
-                if is_certain or identity not in self._found:
+                if identity not in self._found or (is_certain and self._yields_to(identity, sink)):
                     hit = SinkHit(
                         taint, sink, site, part_form, is_certain, conditions, via, text, is_indirect
                     )
                     self._found[identity] = node, hit
+
+    def _yields_to(self, identity: tuple[object, ...], sink: Sink) -> bool:
+        """Of two models for one call, that which takes any input stays."""
+        return sink.any_input or not self._found[identity][1].sink.any_input
 
     def _with_default(self, condition: Condition) -> Condition:
         param = next((param for param in self._ctx.scope.params if param.name == condition.name), None)

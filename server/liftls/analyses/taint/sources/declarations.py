@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from liftls.analyses.taint.domain import patterns
-from liftls.analyses.taint.domain.facts import EVERYWHERE, SAFE_SCHEME
+from liftls.analyses.taint.domain.facts import EVERYWHERE, HANDLED, SAFE_SCHEME
 from liftls.db.queries import Database, Query
 from liftls.models.library import words
 from liftls.semantic import fields, symbols
 from liftls.semantic.constants import evaluate
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import CLASS_BODY, all_named, headings, keys_in
+from liftls.semantic.inputs import CLASS_BODY, Symbol, all_named, headings, keys_in, members
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -103,11 +103,8 @@ def declared_in(db: Database, cls: Ref) -> Iterator[tuple[str, FunctionContext, 
 @Query
 def field_facts(db: Database, cls: Ref) -> Mapping[str, frozenset[str]]:
     """What is known of those fields of a form or a validating model that cannot hold just any text."""
-    found = {}
-    validates = any(
-        base.name.startswith(("pydantic.", "sqlmodel.", "ninja.", "msgspec."))
-        for base in symbols.mro_wide(db, cls)
-    )
+    found, bases = {}, symbols.mro_wide(db, cls)
+    validates = any(base.name.startswith(("pydantic.", "sqlmodel.", "ninja.", "msgspec.")) for base in bases)
     for name, ctx, statement in declared_in(db, cls):
         is_declared = validates and statement.annotation
         found[name] = (
@@ -115,6 +112,12 @@ def field_facts(db: Database, cls: Ref) -> Mapping[str, frozenset[str]]:
             if is_declared
             else form_facts(ctx, statement.value)
         )
+        if any(
+            base.path and members(db, Symbol(base.path, base.name, f"{verb}_{name}"))
+            for base in bases
+            for verb in ("clean", "validate")
+        ):
+            found[name] |= {HANDLED}
     return {name: facts for name, facts in sorted(found.items()) if facts}
 
 

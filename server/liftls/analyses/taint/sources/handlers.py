@@ -168,10 +168,10 @@ def _is_bound_from_request(ctx: FunctionContext, param: nodes.Param) -> bool:
 
 def _of_interface(ctx: FunctionContext, route: Route) -> Handler:
     kinds = dict(zip((param.name for param in ctx.params), route.components, strict=False))
-    inputs = (param.name for param in ctx.params if kinds.get(param.name) not in words("closed-components"))
-    uploads = (name for name, kind in kinds.items() if kind in words("upload-components"))
-    given = frozenset(inputs) - {"request", "progress"}
-    return Handler(given, is_typed=True, uploads=frozenset(uploads), routes=(route,))
+    closed = frozenset(name for name, kind in kinds.items() if kind in words("closed-components"))
+    uploads = frozenset(name for name, kind in kinds.items() if kind in words("upload-components"))
+    inputs = frozenset(param.name for param in ctx.params) - closed - {"request", "progress"}
+    return Handler(inputs, converted=closed, is_typed=True, uploads=uploads, routes=(route,))
 
 
 def _entry_for(ctx: FunctionContext) -> Entry | None:
@@ -251,6 +251,6 @@ def _looks_like_view(ctx: FunctionContext) -> bool:
         return False
     callers = (key for key in definitions_with(db, (path, Word("reads", name))) if key != ctx.key)
     is_called = any(call.name == name for key in callers for call in definition(db, key).scope.calls)
-    return not is_called and not (
-        {*all_files_with(db, (path, f"{name}("))} & {*all_files_with(db, (path, f"import {name}"))}
-    )
+    return not is_called and {*all_files_with(db, (path, f"{name}("))} <= {
+        *all_files_with(db, (path, f"def {name}"))
+    }

@@ -21,7 +21,7 @@ from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
-_PART = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)(?::(\w+))?[^>]*>|\{(\w+)(?::((?:[^{}]|\{[\d,]*\})+))?\}")
+_PART = re.compile(r"<(\w+)(?:\([^)]*\))?(?::(\w+))?[^>]*>|\{(\w+)(?::((?:[^{}]|\{[\d,]*\})+))?\}")
 _CATCH_ALL = re.compile(r"\^?/?(?:<path:|\{\w+:path|\((?:\?P<\w+>)?\.[*+]|\.[*+])")
 
 
@@ -55,15 +55,14 @@ class Route(NamedTuple):
             return {
                 name: EVERYWHERE not in facts for name, facts in patterns.groups(self.pattern or "").items()
             }
-        return {
-            found[2] or found[4]: words("url-converters").isdisjoint((found[1], found[3], found[5]))
-            and not (
-                found[5]
-                and not found[5].isalpha()
-                and EVERYWHERE in patterns.after_match(found[5], "fullmatch")
-            )
-            for found in _PART.finditer(self.pattern or "")
-        }
+        found = dict[str | int, bool]()
+        for first, second, name, kind in _PART.findall(self.pattern or ""):
+            if not name:  # Bottle and Sanic put the name first.
+                is_first = not second or not self.family.isdisjoint(("bottle", "sanic"))
+                name, kind = (first, second) if is_first else (second, first)
+            is_narrow = not kind.isalpha() and EVERYWHERE in patterns.after_match(kind, "fullmatch")
+            found[name] = kind not in words("url-converters") and not is_narrow
+        return found
 
 
 def route_of(ctx: FunctionContext, call: nodes.Call) -> Route:
@@ -158,7 +157,7 @@ def _registrations(ctx: FunctionContext) -> Iterator[tuple[nodes.Expr, Route]]:
     for param in scope.params if "Depends()" in scope.source else ():
         if (found := dependency_of(ctx, param)) and found[0] is ctx:
             yield found[1], Route("Depends", None)
-    for node in scope.nodes if "Handler" in scope.source else ():
+    for node in scope.nodes if "tornado" in used or "Handler" in scope.source else ():
         match node:
             case nodes.Display(kind="tuple", items=(nodes.Str() as pattern, view, *_)):
                 yield view, Route("", pattern.value)

@@ -20,7 +20,7 @@ from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.shell.platforms import is_on_windows
 from liftls.analyses.taint.sinks import forms
 from liftls.analyses.taint.sinks.hits import SinkHits, SinkUse, plain_value
-from liftls.analyses.taint.sources.declarations import declared_fields
+from liftls.analyses.taint.sources.declarations import declared_fields, word_of
 from liftls.analyses.taint.sources.frameworks import modelled_name
 from liftls.analyses.taint.sources.parameters import content_of
 from liftls.analyses.taint.templates import inline
@@ -326,7 +326,8 @@ class Caller(Walker):
         applied = self._application(visit, site, arguments, func, state)
         is_indirect = site.via != Via.DIRECT or len(self.plan.calls[site.node]) > 1
         at_sink = cache(applied.at_sink)
-        doubt = [UNSURE] if len(self.plan.calls[site.node]) > MOST_TARGETS else []
+        is_vague = len(self.plan.calls[site.node]) > MOST_TARGETS or type(site.node) is nodes.FunctionDef
+        doubt = [UNSURE] if is_vague else []
         for inner in self.summary_of(visit).hits:
             if (conditions := applied.conditions(inner.conditions)) is not None:
                 via = visit, inner
@@ -404,7 +405,9 @@ class Caller(Walker):
         if misuses := [misuse for misuse in misuses if len(site.actuals) >= misuse.least_arguments]:
             self.misuses[node] = misuses[0]
         outcome = library_calls.outcome(known, node, name, method, func, given)
-        result = self._sink(node, name, method, given, is_indirect) or outcome.result
+        if sunk := self._sink(node, name, method, given, is_indirect):
+            outcome = library_calls.Outcome(sunk, outcome.receiver)
+        result = outcome.result
         is_quoting = (sanitiser := known.sanitisers.get(name)) and sanitiser.quotes
         if is_quoting and result.taints and is_on_windows(self.ctx, node):
             result = result.cleaned([quoting.QUOTED_ON_WINDOWS])
@@ -443,6 +446,11 @@ class Caller(Walker):
     ) -> Value | None:
         """Note what reaches a sink. It gives the call's result, unless that is as for any other call."""
         is_sink, passes, page = False, False, None
+        if word_of(self.ctx.scope.parents.get(node)) in (
+            "striptags",
+            "unescape",
+        ):  # It is no markup for long.
+            return None
         for sink in self.tables.sinks.all(name, method):
             if given.conditions(sink) is None or (
                 sink.receivers and not re.search(sink.receivers, self.ctx.text(node.func).rpartition(".")[0])

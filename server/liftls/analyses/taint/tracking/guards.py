@@ -29,10 +29,12 @@ from liftls.analyses.taint.sources.declarations import word_of
 from liftls.flow.narrowing import Predicate, predicates
 from liftls.models.library import words
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import name_parts
+from liftls.semantic.inputs import definitions, name_parts
 from liftls.syntax import nodes
-from liftls.syntax.facts import Scope
+from liftls.syntax.facts import Key, Scope
 
+# What a longer check rules out is seldom within the few facts that we know.
+_MOST_STATEMENTS_JUDGED = 7
 _HOSTS = ("netloc", "hostname", "host")
 _LACKED_STARTS = (("//", "not //"), ("/", "relative"), ("-", NO_OPTION))
 
@@ -57,11 +59,18 @@ class Guards:
             yield from self._unseen(call)
 
     def _unseen(self, call: nodes.Call) -> Iterator[Guard]:
-        """A check whose code we cannot see may be right, so a flow past it is only a guess."""
+        """A check that we cannot see, or cannot follow, may be right. So a flow past it is only a guess."""
         kind = self._seen(call.func).kind
         is_known = kind and not kind.path and kind.name.partition(".")[0] in self._tables.names
         if not (is_known or words("checking-words").isdisjoint(name_parts(call.name))):
             yield from (guard for arg in call.args for guard in self._about(arg.value, [UNSURE], True))
+
+    def _is_long(self, call: nodes.Call) -> bool:
+        kind = self._seen(call.func).kind
+        if not (kind and kind.path and (here := definitions(self.ctx.db, Key(kind.path, kind.name)))):
+            return isinstance(call.func, nodes.Attribute)
+        statements = [node for node in here.scope.nodes if isinstance(node, nodes.Stmt)]
+        return len(statements) - bool(here.scope.docstring) > _MOST_STATEMENTS_JUDGED
 
     def _shown_by(self, predicate: Predicate) -> Iterator[Guard]:
         kind, subject, holds, _, operand, op, alternatives = predicate
@@ -75,7 +84,9 @@ class Guards:
             case "call", nodes.Call() as call:
                 yield from self._called(call, holds)
                 yield from self.outcomes.get(call, ([], []))[holds]
-                yield from self._unseen(call) if holds and call not in self.outcomes else ()
+                yield from (
+                    self._unseen(call) if holds and (call not in self.outcomes or self._is_long(call)) else ()
+                )
             case "none", _:  # A match, or what a helper gives for a good value, is true if it is not None.
                 yield from self.guards(subject, not holds)
             case "truthy", nodes.Name() if not holds:  # An empty value holds nothing.

@@ -158,6 +158,8 @@ def _sanitised(sanitiser: Sanitiser, value: Value, kind: Ref | None = None) -> V
         (*sanitiser.codes, *sanitiser.facts, TEXT, *(only_for([TEMPLATE]) if sanitiser.renders else ()))
     )
     if sanitiser.codes == ("resolved",):
+        if value.text in (f"/{GAP}", f"//{GAP}"):  # Nothing lies above the root.
+            cleaned = cleaned.cleaned(["no .."])
         return replace(cleaned, kind=kind) if kind and kind.name.startswith("pathlib.") else cleaned
     # It is a new piece of text, whose place in a longer one is still to come.
     return Value(cleaned.changing(lambda taint: replace(taint, spliced=False)).taints)
@@ -238,6 +240,8 @@ def _text_method(call: nodes.Call, method: str, given: Arguments) -> Value | Non
         )
     if receiver.kind and not receiver.kind.name.endswith(CALL) and not receiver.taints and not receiver.text:
         return None  # A module's function, such as `re.split`, works on its arguments.
+    if method in ("strip", "lstrip") and "/" in first.text:
+        return receiver.flat().cleaned(["relative"])
     if method in ("split", "rsplit", "splitlines", "partition", "rpartition"):
         return replace(receiver.flat(), kind=LIST)
     return receiver.flat() if method in words("text-methods") else None

@@ -9,6 +9,7 @@ from liftls.analyses.taint import lookup
 from liftls.analyses.taint.domain import aliases, containers
 from liftls.analyses.taint.domain.facts import (
     EVERYWHERE,
+    HANDLED,
     MASS_ASSIGNMENT,
     NEARBY,
     OUTPUT,
@@ -17,6 +18,7 @@ from liftls.analyses.taint.domain.facts import (
     SHELL,
     SQL,
     TEXT,
+    UNSURE,
     only_for,
 )
 from liftls.analyses.taint.domain.guarded import common_facts, sanitised
@@ -304,6 +306,8 @@ class Tracker(Caller):
         if is_given and (not is_captured or (receiver and taint.name == receiver.name)):
             return None
         origin = Origin.OUTER if is_given else taint.origin
+        if not is_given and HANDLED in taint.harmless_in:  # Shared state gathers all that unknown code gives.
+            return replace(taint.knowing([UNSURE]), steps=(Step(node, "{} holds it", (writer, taint)),))
         return replace(taint, origin=origin, steps=(Step(node, "{} holds it", (writer, taint)),))
 
     def attribute(self, node: nodes.Attribute, receiver: Value, state: Variables) -> Value:
@@ -316,6 +320,10 @@ class Tracker(Caller):
             return request_value(node, ctx.text(node), is_sure, receiver.at(key))
         if source := self._source(node, kind):
             form = Ref(owner.name.removesuffix(CALL), owner.path) if owner and owner.path else None
+            if (
+                node.name in words("form-data") and not form
+            ):  # The form's class may check or convert any field.
+                return source.cleaned([HANDLED])
             return with_fields(source, field_facts(ctx.db, form)) if form else source
         if owner and owner.name in words("request-globals"):
             return self._read(node, None)

@@ -91,7 +91,9 @@ def _is_kept_as_it_is(ctx: FunctionContext, write: Write) -> bool:
     """A model may hash what it is given, and so may a later call."""
     store = write.store
     if words("account-tables").isdisjoint(name_parts(store.name)[-1:]) or any(
-        "password" in call.name for call in ctx.scope.calls if call.start > write.node.end
+        call.name in ("set_password", "hash_password")
+        for call in ctx.scope.calls
+        if call.start > write.node.end
     ):
         return False
     if not store.path:
