@@ -190,5 +190,5 @@ def _compared(ctx: FunctionContext, test: nodes.Compare) -> Found | None:
         elif word_of(value) in _HOSTS and getattr(other, "value", None) == "":
             return "no host", side, "////evil.example", [REDIRECT]
         elif word_of(value) in _HOSTS and any(word_of(node) == "urljoin" for node in _behind(ctx, value)):
-            return "rebased", side, "///evil.example", [REDIRECT]
+            return "rebased", side, "////evil.example", [REDIRECT]
     return None

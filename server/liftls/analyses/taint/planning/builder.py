@@ -15,6 +15,7 @@ from liftls.analyses.taint.planning.dependences import (
     REQUEST,
     RESULT,
     SOURCE,
+    STORE,
     WRITTEN,
     Dependences,
     SinkInputs,
@@ -236,8 +237,7 @@ class _Builder:
             self._seen[node] = _NOTHING  # In recursive code, a call may be an operand of its own target.
             found = self._seen[node] = self._evaluate(node)
             if node in self._stored:
-                self._graph.has_source = True
-                found = self._seen[node] = found | {SOURCE}
+                found = self._seen[node] = found | {STORE}
             elif shaped := self._shaped.get(node):
                 given = self._all(shaped.operands)
                 if shaped.rendering and shaped.rendering.implicit:
@@ -358,6 +358,14 @@ class _Builder:
         if is_harmless:
             graph.checks.append(inputs)
             return _NOTHING
+        if node.name in (
+            "match",
+            "fullmatch",
+            "search",
+            "ip_address",
+            "is_relative_to",
+        ) or node.name in words("harmless-tests"):
+            graph.checks.append(inputs)
         if node.name in words("mutators"):
             self._changes_receiver(node)
         return self._splice(node, inputs) if node.name in words("splicing-calls") else inputs

@@ -21,6 +21,7 @@ from liftls.analyses.taint.planning.dependences import (
     REQUEST,
     RESULT,
     SINKS,
+    STORE,
     TEXT_SINKS,
     VARIABLES,
     WRITTEN,
@@ -28,7 +29,7 @@ from liftls.analyses.taint.planning.dependences import (
     Variable,
     Vertex,
 )
-from liftls.analyses.taint.planning.relevance import LOCAL, REMOTE, TEXT_SINK
+from liftls.analyses.taint.planning.relevance import LOCAL, REMOTE, STORED, TEXT_SINK
 from liftls.analyses.taint.planning.storage import Writer, writers
 from liftls.analyses.taint.sources.declarations import field_validators, model_of
 from liftls.analyses.taint.sources.handlers import handler_of
@@ -102,7 +103,12 @@ class _Planner:
         local = relevance.sources_of(ctx, graph, texts, LOCAL) | (
             {INPUT} if self._visit.by_arguments else set()
         )
-        return relevance.sources_of(ctx, graph, self._goals, REMOTE), [*given, *local]
+        # What a callee reads from a store is followed only to the sinks here.
+        stored = relevance.sources_of(
+            ctx, graph, (v for sink in graph.sinks for v in sink.interpreted), STORED
+        )
+        remote = relevance.sources_of(ctx, graph, self._goals, REMOTE)
+        return [*remote, *stored, *([STORE] if self._visit.by_sources else [])], [*given, *local]
 
     def _given(self) -> list[str]:
         ctx, visit = self._ctx, self._visit
@@ -268,7 +274,7 @@ class _Planner:
         if site.node not in self._live:  # Its result only matters as a constant or a text.
             return goal == RESULT and relevance.is_leaf(db, site)
         return not relevance.is_wide(db, site) or bool(
-            relevance.holds_source(db, relevance.product_of(db, site))
+            relevance.holds_source(db, relevance.product_of(db, site)) & ~STORED
         )
 
     def _callee_visit(self, site: CallSite, goal: str) -> Visit:
@@ -325,7 +331,9 @@ class _Planner:
             # A definition may assign thousands of variables, so it is tracked once for all of them.
             is_given = writer.is_captured or writer.variable == RELAYED
             may_hold = self._visit.goal != CONSTANTS
-            if is_given or (may_hold and relevance.holds_source(db, Variable(writer.key, writer.variable))):
+            if is_given or (
+                may_hold and relevance.holds_source(db, Variable(writer.key, writer.variable)) & ~STORED
+            ):
                 found.append(
                     (
                         Visit(writer.key, RELAYED if writer.variable == RELAYED else VARIABLES, is_given),

@@ -20,6 +20,7 @@ from liftls.analyses.taint.planning.dependences import (
     REQUEST,
     RESULT,
     SOURCE,
+    STORE,
     WRITTEN,
     Argument,
     Dependences,
@@ -42,9 +43,9 @@ T = TypeVar("T", int, frozenset[Key])
 
 # What `reaches_sink` gives: any sink, and one that runs SQL or a command.
 ANY_SINK, TEXT_SINK = 1, 2
-# What `holds_source` gives: a client's data, and the input of the program's user.
-REMOTE, LOCAL = 1, 2
-_SOURCES: dict[Vertex, int] = {SOURCE: REMOTE, REQUEST: REMOTE, INPUT: LOCAL}
+# What `holds_source` gives: a client's data, the input of the program's user, and stored data.
+REMOTE, LOCAL, STORED = 1, 2, 4
+_SOURCES: dict[Vertex, int] = {SOURCE: REMOTE, REQUEST: REMOTE, INPUT: LOCAL, STORE: STORED}
 _MOST_FORKS = 8
 _TOO_MANY = frozenset([Key("", "")])
 
@@ -227,7 +228,7 @@ def suppliers(
 def _holds(db: Database, variable: Variable) -> tuple[int, Iterable[Variable]]:
     graph = dependences(db, variable.key)
     if graph.has_source and not inputs_of(graph, [variable.name]).isdisjoint((SOURCE, REQUEST)):
-        return REMOTE | LOCAL, ()
+        return REMOTE | LOCAL | STORED, ()
     found, others = suppliers(FunctionContext(db, variable.key), graph, [variable.name])
     return reduce(or_, (_SOURCES[source] for source in found & _SOURCES.keys()), 0), [
         pair[1] for pair in others
@@ -235,7 +236,7 @@ def _holds(db: Database, variable: Variable) -> tuple[int, Iterable[Variable]]:
 
 
 def sources_of(
-    ctx: FunctionContext, graph: Dependences, starts: Iterable[Vertex], kinds: int = REMOTE | LOCAL
+    ctx: FunctionContext, graph: Dependences, starts: Iterable[Vertex], kinds: int = REMOTE | LOCAL | STORED
 ) -> set[Vertex]:
     """The vertices at which a source of some kinds may enter on its way to some others."""
     found, others = suppliers(ctx, graph, starts)

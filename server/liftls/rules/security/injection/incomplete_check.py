@@ -11,7 +11,7 @@ The message gives such an input. The flow itself is reported too, at its sink, a
 | `url.startswith("/")` | `//evil.example` | Refuses two slashes |
 | `url.startswith("https://host")` | `https://host@evil.example` | Adds a slash |
 | `host.endswith("example.com")` | `evilexample.com` | Adds a dot |
-| An empty `netloc`, or the host after `urljoin` | Three or four slashes, which a browser reads as two | |
+| An empty `netloc`, or the host after `urljoin` | Four slashes, which a browser reads as two | |
 
 A prefix test of a resolved path that raises is reported even where no client is in sight.
 
