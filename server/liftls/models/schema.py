@@ -181,6 +181,8 @@ class Sink(Conditional):
     any_input: bool = False
     # Whether it gives the content of the file that it is given.
     reads: bool = False
+    # Whether it gives code for another sink to run. A client's data is reported here, and other input there.
+    compiles: bool = False
 
 
 class Shape(Sink):

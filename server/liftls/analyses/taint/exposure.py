@@ -81,6 +81,8 @@ def _is_asked_for(db: Database, hop: Hop, code: str) -> bool:
     """Whether the names of a function, its module or its input say that it does what the sink does."""
     key, taint, _ = hop
     around = (*name_parts(key.name), *name_parts(modules.last_name(key.path)))
+    if code == CODE and not words("agent-words").isdisjoint(around):  # Its caller is a language model.
+        return False
     if code == TEMPLATE:  # A class such as `PromptTemplate` need not mean to run code.
         around = name_parts(key.name.rpartition(".")[2])
     around += ("cache",) if "cache" in modules.module_name(db, key.path) else ()

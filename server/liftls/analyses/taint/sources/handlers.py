@@ -16,11 +16,12 @@ from liftls.models.library import tables, words
 from liftls.models.schema import Entry
 from liftls.semantic import fields, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Word, all_files_with, definition, definitions_with
+from liftls.semantic.inputs import Word, all_files_with, definition, definitions_with, text_of
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
+_READS_REQUEST = r"(?:self\.get_\w*argument\(|(?:await |flask\.)?request\.(?:args|form|json|get_json|GET|POST|data|values)\b)"
 _NOT_INPUTS = ("request", "req", "info", "root", "parent", "ctx", "context", "run_manager")
 
 
@@ -67,6 +68,29 @@ def is_input(param: nodes.Param, handler: Handler | None) -> bool:
 @Query
 def handlers(db: Database, key: Key) -> Handler | None:
     ctx = FunctionContext(db, key)
+    handler = _registered(ctx)
+    if handler and (added := frozenset(_filled_by_decorators(ctx, handler))):
+        return handler._replace(inputs=handler.inputs | added)
+    return handler
+
+
+def _filled_by_decorators(ctx: FunctionContext, handler: Handler) -> Iterator[str]:
+    """The other parameters that one of the project's decorators names as it reads the request."""
+    names = [
+        param.name
+        for param in ctx.params
+        if param.name not in handler.inputs | handler.converted | handler.requests
+    ]
+    for decorator in ctx.function.decorators if names else ():
+        if word_of(decorator) in words("parsing-decorators"):
+            yield from names
+        elif (ref := ctx.resolve_wide(getattr(decorator, "func", decorator))) and ref.path:
+            text = text_of(ctx.db, Key(ref.path, ref.name))
+            yield from (name for name in names if re.search(rf"\b{name}\W{{0,2}} ?= ?{_READS_REQUEST}", text))
+
+
+def _registered(ctx: FunctionContext) -> Handler | None:
+    db, key = ctx.db, ctx.key
     if routes := [route_of(ctx, call) for call in route_decorators(ctx)]:
         return _routed(ctx, routes)
     name, owner = ctx.function.name.id, ctx.definition.owner

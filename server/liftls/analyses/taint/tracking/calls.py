@@ -459,6 +459,12 @@ class Caller(Walker):
             is_certain = forms.is_plainly(self.ctx, node, sink, name, given)
             for form, value, conditions in forms.given_to(sink, given):
                 self.hits.add(SinkUse(node, sink, form, is_certain, conditions, None, is_indirect), value)
+            if sink.compiles:
+                page = (
+                    given.value(0, *sink.keywords)
+                    .flat()
+                    .changing(lambda taint: None if taint.origin is Origin.REMOTE else taint)
+                )
             if sink.reads:
                 page = content_of(
                     given.receiver if sink.form == "receiver" else given.value(0, *sink.keywords)
