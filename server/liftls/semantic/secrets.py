@@ -60,13 +60,13 @@ _DSN_PASSWORD = re.compile(r"""(?:^|[\s;])(?:password|pwd)='?([^\s;'"\0{%]{3,})"
 _DSN_MARKS = ("password=", "pwd=")
 _INLINE_PASSWORD = re.compile(r"""--password[= ]([^\s'"{%]{3,})|://[^\s:/@'"]*:([^\s/@'"{%]{3,})@""")
 _STAND_IN = re.compile(
-    r"^[<\[(].*[>\])]$|\{\w*\}|\{\{.*\}\}|^\d+/\d*[smhd]\b|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^([x*#.0?_-])\1*$|xxxx|\.\.\.|\*\*\*|example|placeholder|redacted"
+    r"^[<\[(].*[>\])]$|\{\w*\}|\{\{.*\}\}|^\d+/\d*[smhd]\b|%(?:\(\w+\))?[sd]|^\$\{?[A-Z_]+\}?$|^([x*#.0?_-])\1*$|xxxx|[-_]xxx$|^phc_|\(\.[*+]|\.\.\.|\*\*\*|example|placeholder|redacted"
     r"|^your[-_]|[-_]here$|^(?:none|null|true|false|todo|n/a|str|string|text|(?:var)?char\(\d+\)|unset|unknown|undefined|required|optional|hidden)$",
     re.IGNORECASE,
 )
 # An environment variable, a path, a dotted name, a selector, a URL, a flag or a regular expression.
 _POINTER = re.compile(
-    r"^[A-Z]+(?:_[A-Z]+)+$|^[a-z\d_.-]+(?:/[a-z\d_.-]+){2,}$|^(?:[a-z_]\w*\.){2,}[A-Za-z_]+$|\w-\w[^\]]*\][+*{]|^[#.][a-z][a-z-]*$|^(?:[./~]+/|/|\w+://|--?[a-z])|\.(?:txt|pem|key|json|env|html)$|\\[wdsS]|^\^|\(\?"
+    r"^[A-Z]+(?:_[A-Z]+)+$|^[a-z\d_.-]+(?:/[a-z\d_.-]+){2,}$|^(?:[a-z_]\w*\.){2,}[A-Za-z_]+$|^[a-z]+\.[a-z]+_[a-z_]+$|\w-\w[^\]]*\][+*{]|^[#.][a-z][a-z-]*$|^(?:[./~]+/|/|\w+://|--?[a-z])|\.(?:txt|pem|key|json|env|html)$|\\[wdsS]|^\^|\(\?"
 )
 
 

@@ -10,7 +10,7 @@ import os
 import re
 
 from liftls.analyses.taint.domain.facts import CODE, HANDLED, PATH, TEMPLATE, XSS, is_harmless
-from liftls.analyses.taint.domain.taints import Origin, Taint, is_attribute
+from liftls.analyses.taint.domain.taints import Origin, Taint
 from liftls.analyses.taint.provenance import (
     Hop,
     evidence_for,
@@ -86,11 +86,9 @@ def _is_asked_for(db: Database, hop: Hop, code: str) -> bool:
     if code == TEMPLATE:  # A class such as `PromptTemplate` need not mean to run code.
         around = name_parts(key.name.rpartition(".")[2])
     around += ("cache",) if "cache" in modules.module_name(db, key.path) else ()
-    own = str(taint.path[-1]) if taint.path and is_attribute(taint.path[-1]) else taint.name
-    return not (
-        words(f"{code}-purposes").isdisjoint(around)
-        and words(f"{code}-inputs").isdisjoint(name_parts(own)[-1:])
-    )
+    own = name_parts(taint.path[-1] if taint.path and isinstance(taint.path[-1], str) else taint.name)
+    is_named = not words(f"{code}-inputs").isdisjoint(own if taint.origin is Origin.LOCAL else own[-1:])
+    return is_named or not words(f"{code}-purposes").isdisjoint(around)
 
 
 def _is_public(db: Database, key: Key) -> bool:

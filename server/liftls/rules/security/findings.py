@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from liftls.analyses.settings import unsafe_settings
-from liftls.analyses.taint.domain.facts import PATH, SQL
+from liftls.analyses.taint.domain.facts import HANDLED, PATH, SQL
 from liftls.analyses.taint.domain.splicing import open_quote
 from liftls.analyses.taint.domain.taints import Origin
 from liftls.analyses.taint.findings import Flow, findings
@@ -156,7 +157,8 @@ def _is_doubtful(flow: Flow) -> bool:
     is_bare = all(
         not (_BEFORE_VALUE.search(step.before) or open_quote(step.before)) for step in hit.taint.steps
     )
-    return hit.sink.code == SQL and not flow.is_remote and hit.taint.name in words("sql-names") and is_bare
+    is_meant = (hit.taint.name in words("sql-names") and is_bare) or HANDLED in hit.taint.harmless_in
+    return hit.sink.code == SQL and not flow.is_remote and is_meant
 
 
 def _source(ctx: FunctionContext, hit: SinkHit) -> str:
@@ -256,7 +258,7 @@ def misuse_holes(
             tuple(own),
             0.6 if needs_security_use and not use else 0.9,
             strict_only=(needs_security_use and not use)
-            or context(ctx.db, ctx.key.path).is_test
+            or is_sample(ctx)
             or (isinstance(model, Misuse) and model.needs_web and not frameworks(ctx.db, ctx.key.path)),
             remediation=advice.remediation,
             suggested_assertion=advice.assertion,
@@ -269,6 +271,13 @@ def _is_asked_for(ctx: FunctionContext, node: nodes.Node, rule: Rule) -> bool:
     return rule.code in ("unverified-tls", "debug-enabled") and any(
         _OPTS_OUT.search(ctx.text(test)) for test in tests
     )
+
+
+def is_sample(ctx: FunctionContext) -> bool:
+    """Whether it is a test or an example, whose passwords and settings are made up."""
+    file = context(ctx.db, ctx.key.path)
+    folders = os.path.dirname(ctx.key.path).removeprefix(file.root or "").split(os.sep) if file.root else []
+    return file.is_test or not words("sample-folders").isdisjoint(folders)
 
 
 def _security_use(ctx: FunctionContext, call: nodes.Node) -> tuple[nodes.Node, str] | None:
@@ -311,8 +320,10 @@ def _security_use(ctx: FunctionContext, call: nodes.Node) -> tuple[nodes.Node, s
     if around.union(*(found for _, _, found in spoken)) & words("other-words"):
         return None
     for node, name, found in spoken:
-        # A bare `key` is mostly a dictionary's, and a bare `session` a database's.
-        is_weak = found & words("security-words") <= {"key", "session"} and len(found) == 1
+        # A `key` is mostly a dictionary's, and a `session` a database's.
+        is_weak = found & words("security-words") <= {"key", "session"} and found.isdisjoint(
+            words("key-qualifiers")
+        )
         is_stored = isinstance(scope.parents.get(node), nodes.Subscript) and name == "session"
         if found & words("security-words") and (is_stored or not is_weak):
             return node, ctx.scrub(name).replace("`", "'")

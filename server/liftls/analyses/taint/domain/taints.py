@@ -148,7 +148,7 @@ class Taint:
             return self.moved(() if is_row else (key,), True)
         if self.path in ((".META",), (".environ",)) and key in words("server-variables"):
             return None
-        if not self.exact and isinstance(key, str) and (found := self._in_part(key)):
+        if not self.exact and isinstance(key, str | int) and (found := self._in_part(key)):
             return found
         if self.exact and len(self.path) < _MAX_PATH:
             return self.moved((*self.path, key), True)
@@ -156,12 +156,14 @@ class Taint:
         is_of_upload = self.origin is Origin.REMOTE and is_attribute(key) and self.is_upload
         return self.moved((*self.path[:1], key) if is_of_upload else self.path, False)
 
-    def _in_part(self, key: str) -> Taint | None:
+    def _in_part(self, key: str | int) -> Taint | None:
         """The taint of a part of something that holds it somewhere, if more can be said than that it may be there."""
-        if PART + key in self.harmless_in:
-            return self.forgetting([PART + key])
-        is_elsewhere = any(fact.startswith(PART) for fact in self.harmless_in)
-        is_of_object = self.opaque and is_attribute(key) and key[1:] not in words("text-attributes")
+        if (own := f"{PART}{key}") in self.harmless_in:
+            return self.forgetting([own])
+        # An index may be of a list around the object.
+        parts = (fact for fact in self.harmless_in if fact.startswith(PART))
+        is_elsewhere = any(fact[-1].isdigit() == isinstance(key, int) for fact in parts)
+        is_of_object = self.opaque and is_attribute(key) and str(key)[1:] not in words("text-attributes")
         return self.knowing([UNSURE]) if is_elsewhere or is_of_object else None
 
     def _of_request(self, key: object) -> Taint | None:

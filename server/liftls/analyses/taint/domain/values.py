@@ -108,7 +108,7 @@ class Value:
         yield from self.taints
         for key, part in (*enumerate(self.items), *self.entries.items()):
             if part.weight > 1:
-                fact = [PART + key] if isinstance(key, str) else []
+                fact = [f"{PART}{key}"] if isinstance(key, str) or self.kind == TUPLE else []
                 yield from (taint.knowing(fact) for taint in part._by_part())
 
     def made(self) -> tuple[Taint, ...]:

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from liftls.analyses.taint import lookup
-from liftls.analyses.taint.domain.facts import SHELL, SQL
+from liftls.analyses.taint.domain.facts import SHELL, SQL, XSS
 from liftls.analyses.taint.planning.dependences import (
     CAUGHT,
     INPUT,
+    LISTING,
     RAISED,
     RELAYED,
     REQUEST,
@@ -23,6 +24,7 @@ from liftls.analyses.taint.planning.dependences import (
 )
 from liftls.analyses.taint.sinks import forms
 from liftls.analyses.taint.sinks.shapes import shaped_sinks
+from liftls.analyses.taint.sources.frameworks import serves
 from liftls.analyses.taint.sources.handlers import handler_of, is_input
 from liftls.analyses.taint.sources.parameters import dependency_site
 from liftls.analyses.taint.sources.requests import outer_request_certainty, request_certainty
@@ -127,7 +129,7 @@ class _Builder:
             case nodes.Return(value=nodes.Expr() as value):
                 graph.inputs[RESULT] |= (inputs := self._inputs(value))
                 if self._handler and self._handler.returns in ("html", "location"):
-                    graph.sinks.append(SinkInputs(node, False, inputs, inputs))
+                    graph.sinks.append(SinkInputs(node, False, inputs, inputs, is_page=True))
             case nodes.If() | nodes.While() | nodes.Assert():
                 graph.checks.append(self._inputs(node.test))
             case nodes.AugAssign():
@@ -242,7 +244,9 @@ class _Builder:
                 given = self._all(shaped.operands)
                 if shaped.rendering and shaped.rendering.implicit:
                     self._graph.has_source, given = True, given | {SOURCE}
-                self._graph.sinks.append(SinkInputs(node, shaped.sink.code == SQL, given, given))
+                self._graph.sinks.append(
+                    SinkInputs(node, shaped.sink.code == SQL, given, given, is_page=shaped.sink.code == XSS)
+                )
         return found
 
     def _evaluate(self, node: nodes.Node) -> Vertices:
@@ -295,13 +299,19 @@ class _Builder:
             return self._requests[node.id]
         return outer_request_certainty(self._ctx, node)
 
+    def _whole_request(self, is_sure: bool, otherwise: Vertices) -> Vertices:
+        """In a project that serves nothing, what is merely called `request` is some other thing."""
+        self._graph.has_source = True
+        if is_sure:
+            return {REQUEST}
+        return {REQUEST, *otherwise} if serves(self._ctx.db, self._ctx.key.path) else otherwise
+
     def _name(self, node: nodes.Name) -> Vertices:
         name, scope = node.id, self._ctx.scope
         if name == self._self:
             return {name, f"{name}.{WRITTEN}"}
         if (is_sure := self._request(node)) is not None:
-            self._graph.has_source = True
-            return {REQUEST} if is_sure else {REQUEST, name}
+            return self._whole_request(is_sure, {name})
         if (
             name not in scope.bindings
             or name in scope.outer_names
@@ -314,12 +324,15 @@ class _Builder:
     def _attribute(self, node: nodes.Attribute) -> Vertices:
         is_own = isinstance(node.value, nodes.Name) and node.value.id == self._self
         inputs = {self._self} if is_own else self._inputs(node.value)
-        if self._request(node.value) is not None:
+        if (is_sure := self._request(node.value)) is not None:
             inputs = inputs - {REQUEST}
-            return inputs | {SOURCE} if node.name in words("request-data") else inputs
+            return (
+                inputs | {SOURCE}
+                if node.name in words("request-data" if is_sure else "request-marks")
+                else inputs
+            )
         if (is_sure := self._request(node)) is not None:
-            self._graph.has_source = True
-            return {REQUEST} if is_sure else {REQUEST, *inputs}
+            return self._whole_request(is_sure, inputs)
         if name := nodes.dotted(node):
             self._graph.reads[name] = node
             inputs = inputs | {name}
@@ -329,7 +342,8 @@ class _Builder:
         if not (source := lookup.possible_source(self._ctx, self._tables, node)):
             return inputs
         self._graph.has_source = True
-        return inputs | {SOURCE if source.remote else INPUT}
+        vertex = LISTING if source.only == (XSS,) else STORE if source.is_nearby else SOURCE
+        return inputs | {vertex if source.remote else INPUT}
 
     def _call(self, node: nodes.Call) -> Vertices:
         graph, sites = self._graph, self._sites.get(node, ())
@@ -378,7 +392,13 @@ class _Builder:
             is_evident = not sink.ambiguous or forms.may_show_itself(self._ctx, site, sink)
             self._graph.sinks.append(
                 SinkInputs(
-                    site.node, sink.code in (SQL, SHELL), interpreted, inputs, is_evident, sink.any_input
+                    site.node,
+                    sink.code in (SQL, SHELL),
+                    interpreted,
+                    inputs,
+                    is_evident,
+                    sink.any_input,
+                    sink.code == XSS,
                 )
             )
         if misuses := lookup.possible_misuses(self._ctx, tables, site, name):

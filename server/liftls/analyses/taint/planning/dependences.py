@@ -9,7 +9,7 @@ A vertex is one of these:
 | `x!` | What is written into the object that `x` holds |
 | A node | A call of the project's code, a splice of text, or a lambda's result |
 | `SOURCE`, `REQUEST`, `INPUT` | A client's data that enters here, a request as a whole, and a user's input |
-| `STORE` | What is read from a table, a model, a session or a token |
+| `STORE`, `LISTING` | What is read from a store or an archive; the names of files, which harm only a page |
 | `RAISED`, `CAUGHT` | The text of the exceptions that are raised here; with it, that of those which callees raise |
 | `RESULT`, `RELAYED` | What is returned, and what is passed to a `partial` or to a function in a variable |
 """
@@ -27,7 +27,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
 SOURCE, REQUEST, INPUT, RESULT, RELAYED = "<source>", "<request>", "<input>", "<result>", "<relayed>"
-STORE, RAISED, CAUGHT, OPERAND = "<store>", "<raised>", "<caught>", "<operand>"
+STORE, LISTING, RAISED, CAUGHT, OPERAND = "<store>", "<listing>", "<raised>", "<caught>", "<operand>"
 # The goals of a visit, besides `RESULT`, `RELAYED`, `RAISED` and `OPERAND`. The flows that begin in the definition; the sinks that
 # its parameters reach; and those of them that run SQL or a command.
 FLOWS, SINKS, TEXT_SINKS = "<flows>", "<sinks>", "<text sinks>"
@@ -55,6 +55,7 @@ class SinkInputs(NamedTuple):
     is_evident: bool = True
     # Whether any input from outside the project counts.
     takes_any: bool = False
+    is_page: bool = False
 
 
 class Variable(NamedTuple):

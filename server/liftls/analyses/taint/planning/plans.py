@@ -29,7 +29,7 @@ from liftls.analyses.taint.planning.dependences import (
     Variable,
     Vertex,
 )
-from liftls.analyses.taint.planning.relevance import LOCAL, REMOTE, STORED, TEXT_SINK
+from liftls.analyses.taint.planning.relevance import LOCAL, NAMES, REMOTE, STORED, TEXT_SINK
 from liftls.analyses.taint.planning.storage import Writer, writers
 from liftls.analyses.taint.sources.declarations import field_validators, model_of
 from liftls.analyses.taint.sources.handlers import handler_of
@@ -87,7 +87,9 @@ class _Planner:
         # The vertices that may carry what harms any sink, and what harms only SQL and commands.
         harmful, for_text = self._starts()
         self._harmful = relevance.downstream(db, self._graph, harmful)
-        self._live = self._harmful | relevance.downstream(db, self._graph, for_text)
+        self._near = relevance.downstream(db, self._graph, self._stored())
+        self._for_text = relevance.downstream(db, self._graph, for_text)
+        self._live = self._harmful | self._near | self._for_text
 
     def _starts(self) -> tuple[Collection[Vertex], Collection[Vertex]]:
         ctx, graph, goal, given = self._ctx, self._graph, self._visit.goal, self._given()
@@ -103,12 +105,19 @@ class _Planner:
         local = relevance.sources_of(ctx, graph, texts, LOCAL) | (
             {INPUT} if self._visit.by_arguments else set()
         )
-        # What a callee reads from a store is followed only to the sinks here.
-        stored = relevance.sources_of(
-            ctx, graph, (v for sink in graph.sinks for v in sink.interpreted), STORED
-        )
         remote = relevance.sources_of(ctx, graph, self._goals, REMOTE)
-        return [*remote, *stored, *([STORE] if self._visit.by_sources else [])], [*given, *local]
+        return [*remote, *([STORE] if self._visit.by_sources else [])], [*given, *local]
+
+    def _stored(self) -> set[Vertex]:
+        """Where stored data and the names of files enter on their way to the sinks here, and to no callee's."""
+        sinks = self._graph.sinks if self._visit.goal == FLOWS else ()
+        found = (
+            relevance.sources_of(
+                self._ctx, self._graph, sink.interpreted, STORED | (NAMES if sink.is_page else 0)
+            )
+            for sink in sinks
+        )
+        return set[Vertex]().union(*found)
 
     def _given(self) -> list[str]:
         ctx, visit = self._ctx, self._visit
@@ -151,7 +160,7 @@ class _Planner:
         if self._visit.goal == RAISED:
             seeds = seeds.union(*(graph.inputs[site.node] for site in self._raising(sites)))
         needed, writing = relevance.upstream(db, graph, seeds, live)
-        raising = self._raising(sites) if RAISED in needed else set()
+        raising = self._raising(sites) if RAISED in needed and self._visit.goal in (FLOWS, RAISED) else set()
         for variable, shared in graph.sharing.items():
             if variable + WRITTEN in needed and variable + WRITTEN in live:
                 needed.update(shared)
@@ -230,13 +239,15 @@ class _Planner:
         seeds = set[Vertex]()
         for sink in graph.sinks:
             if not sink.interpreted.isdisjoint(
-                self._live if sink.runs_text or sink.takes_any else self._harmful
+                self._live if sink.runs_text or sink.takes_any else self._harmful | self._near
             ):
                 seeds |= sink.operands
         if self._visit.goal == FLOWS:  # What a callee splices is reported there.
             seeds |= graph.options
             for_text = (
-                relevance.spliced_from(self._ctx, graph, self._live) if self._visit.by_arguments else set()
+                relevance.spliced_from(self._ctx, graph, self._harmful | self._for_text)
+                if self._visit.by_arguments
+                else set()
             )
         for site in (site for found in sites.values() for site in found):
             for argument in self._live_arguments(site):
@@ -274,7 +285,7 @@ class _Planner:
         if site.node not in self._live:  # Its result only matters as a constant or a text.
             return goal == RESULT and relevance.is_leaf(db, site)
         return not relevance.is_wide(db, site) or bool(
-            relevance.holds_source(db, relevance.product_of(db, site)) & ~STORED
+            relevance.holds_source(db, relevance.product_of(db, site)) & REMOTE
         )
 
     def _callee_visit(self, site: CallSite, goal: str) -> Visit:
@@ -332,7 +343,8 @@ class _Planner:
             is_given = writer.is_captured or writer.variable == RELAYED
             may_hold = self._visit.goal != CONSTANTS
             if is_given or (
-                may_hold and relevance.holds_source(db, Variable(writer.key, writer.variable)) & ~STORED
+                may_hold
+                and relevance.holds_source(db, Variable(writer.key, writer.variable)) & (REMOTE | LOCAL)
             ):
                 found.append(
                     (

@@ -15,6 +15,7 @@ from liftls.analyses.taint import lookup
 from liftls.analyses.taint.planning.builder import dependences
 from liftls.analyses.taint.planning.dependences import (
     INPUT,
+    LISTING,
     MOST_TARGETS,
     RAISED,
     REQUEST,
@@ -43,9 +44,9 @@ T = TypeVar("T", int, frozenset[Key])
 
 # What `reaches_sink` gives: any sink, and one that runs SQL or a command.
 ANY_SINK, TEXT_SINK = 1, 2
-# What `holds_source` gives: a client's data, the input of the program's user, and stored data.
-REMOTE, LOCAL, STORED = 1, 2, 4
-_SOURCES: dict[Vertex, int] = {SOURCE: REMOTE, REQUEST: REMOTE, INPUT: LOCAL, STORE: STORED}
+# What `holds_source` gives: a client's data, the input of the program's user, stored data, and files' names.
+REMOTE, LOCAL, STORED, NAMES = 1, 2, 4, 8
+_SOURCES: dict[Vertex, int] = {SOURCE: REMOTE, REQUEST: REMOTE, INPUT: LOCAL, STORE: STORED, LISTING: NAMES}
 _MOST_FORKS = 8
 _TOO_MANY = frozenset([Key("", "")])
 
@@ -228,7 +229,7 @@ def suppliers(
 def _holds(db: Database, variable: Variable) -> tuple[int, Iterable[Variable]]:
     graph = dependences(db, variable.key)
     if graph.has_source and not inputs_of(graph, [variable.name]).isdisjoint((SOURCE, REQUEST)):
-        return REMOTE | LOCAL | STORED, ()
+        return REMOTE | LOCAL | STORED | NAMES, ()
     found, others = suppliers(FunctionContext(db, variable.key), graph, [variable.name])
     return reduce(or_, (_SOURCES[source] for source in found & _SOURCES.keys()), 0), [
         pair[1] for pair in others
@@ -236,7 +237,10 @@ def _holds(db: Database, variable: Variable) -> tuple[int, Iterable[Variable]]:
 
 
 def sources_of(
-    ctx: FunctionContext, graph: Dependences, starts: Iterable[Vertex], kinds: int = REMOTE | LOCAL | STORED
+    ctx: FunctionContext,
+    graph: Dependences,
+    starts: Iterable[Vertex],
+    kinds: int = REMOTE | LOCAL | STORED | NAMES,
 ) -> set[Vertex]:
     """The vertices at which a source of some kinds may enter on its way to some others."""
     found, others = suppliers(ctx, graph, starts)

@@ -90,7 +90,7 @@ class SinkHit:
         facts, code = self.taint.harmless_in, self.sink.code
         if code == REDIRECT and _REFERRER.search(self.taint.source):  # The visitor was on that site already.
             return True
-        if JSON in facts and self.sink.has_shared_type:
+        if (JSON in facts and self.sink.has_shared_type) or (HANDLED in facts and self.sink.takes_files):
             return True
         if (code in (SSRF, REDIRECT) and AFTER_BASE in facts) or (
             code in (XSS, REDIRECT) and HANDLED in facts

@@ -83,8 +83,13 @@ def modelled_class(db: Database, wanted: tuple[str, str]) -> str:
     return next((base for base in bases if base.partition(".")[0] in packages(db, path)), cls)
 
 
+def serves(db: Database, path: str) -> bool:
+    """Whether a file's project may use a framework, or has sources of its own."""
+    if context(db, path).models is not None or frameworks(db, path) or not context(db, path).root:
+        return True
+    return bool(files_with_any(db, path, "server-identifiers"))
+
+
 def has_clients(db: Database, path: str) -> bool:
     """Whether a client's data may enter anywhere in a file's project."""
-    if context(db, path).models is not None or frameworks(db, path):
-        return True
-    return not context(db, path).root or bool(files_with_any(db, path, "client-identifiers"))
+    return serves(db, path) or bool(files_with_any(db, path, "client-identifiers"))

@@ -8,7 +8,17 @@ from typing import NamedTuple
 
 from liftls.analyses.taint.domain import containers, markup, patterns, splicing
 from liftls.analyses.taint.domain.arguments import Arguments
-from liftls.analyses.taint.domain.facts import EVERYWHERE, PATH, SHELL, TEMPLATE, TEXT, UNSURE, XSS, only_for
+from liftls.analyses.taint.domain.facts import (
+    EVERYWHERE,
+    HANDLED,
+    PATH,
+    SHELL,
+    TEMPLATE,
+    TEXT,
+    UNSURE,
+    XSS,
+    only_for,
+)
 from liftls.analyses.taint.domain.guarded import Guard
 from liftls.analyses.taint.domain.splicing import Part, spliced
 from liftls.analyses.taint.domain.taints import Origin
@@ -230,6 +240,8 @@ def _text_method(call: nodes.Call, method: str, given: Arguments) -> Value | Non
         return _joined(receiver, given.positional[0], call)
     if method == "replace" and len(given.positional) >= 2:
         new = given.value(1)
+        if not new.taints and first.constant is UNKNOWN:  # It may escape a character that we cannot see.
+            return receiver.flat().cleaned([HANDLED])
         if new.taints:
             before, _, after = receiver.text.partition(first.text or GAP)
             return spliced(

@@ -347,6 +347,8 @@ class Tracker(Caller):
             return CLEAN
         is_open = self._handler and self._handler.takes_any_path and node.name in words("request-paths")
         lost = [REDIRECT] if is_open else []
+        if node.name == "view_args" and not (self._handler and self._handler.routes):  # Any may be a number.
+            found = found.cleaned([UNSURE])
         steps = (Step(node, "{} holds data from the client"),)
         return found.changing(
             lambda taint: (
