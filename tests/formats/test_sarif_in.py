@@ -27,8 +27,8 @@ def lookup(db, name):
 
 
 class Tools:
-    def compute(self, text):
-        mark = "é😀"; value = eval(text)
+    def compute(self, code):
+        mark = "é😀"; value = eval(code)
         assert value
         return mark
 
@@ -219,7 +219,7 @@ def test_comments_and_selectors_apply(tmp_path):
     file = scanned(tmp_path, "Bandit") / "my pkg/app.py"
     assert {hole["code"] for hole in holes(tmp_path, "--select", "imported-finding")} == {"imported-finding"}
     assert "Tools.compute" not in by_function(tmp_path, "--ignore", "code-injection")
-    edit(file, "eval(text)", "eval(text)  # liftls: ignore[code-injection]")
+    edit(file, "eval(code)", "eval(code)  # liftls: ignore[code-injection]")
     edit(file, "(query), mark", "(query), mark  # liftls: ignore[sql-injection]")
     assert not {"lookup", "Tools.compute"} & by_function(tmp_path).keys()
 

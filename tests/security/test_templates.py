@@ -118,7 +118,7 @@ def test_any_text_is_read_without_an_error():
     ]
     chance = random.Random(1)
     texts = [" ".join(chance.choices(pieces, k=chance.randrange(60))) for _ in range(400)]
-    assert any([text_outputs(text, True) for text in texts])
+    assert sum(len(text_outputs(text, True)) for text in texts)
 
 
 def places(root):

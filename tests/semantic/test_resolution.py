@@ -8,8 +8,8 @@ class A:
     def run(self, text): ...
 class B(A): ...
 class C(A):
-    def run(self, text):
-        eval(text)
+    def run(self, code):
+        eval(code)
 class D(B, C): ...
 """
 

@@ -23,7 +23,8 @@ _CHECK = re.compile(
     r"|(?:verify|check|has|ensure)_(?:\w+_)?(?:token|key|auth|access|perm|admin|login|role)|user_passes_test|authenticated|authori[sz]ed?\b|protected"
 )
 _IN_BODY = re.compile(
-    r"(?i)current_user|request\.user|\bg\.user|session\b(?:\[|\.get\(.user)| in session|\b40[13]\b|Forbidden|PermissionDenied|unauthori|auth|token|password|permission|as_view"
+    r"(?i)current_user|request\.user|\bg\.user|session\b(?:\[|\.get\(.user)| in session"
+    r"|\b40[13]\b|Forbidden|PermissionDenied|unauthori|auth|token|password|permission|as_view"
 )
 _USER = r"(?:current_user|request\.user|g\.user|user)\b"
 _OWNER = r"\b(?:user|owner|author|creator|created_by|customer|account)(?:_id|\.id)?"

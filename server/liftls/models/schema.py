@@ -32,7 +32,8 @@ FlowCode = Literal[
 ]  # fmt: skip
 MisuseCode = Literal[
     "unverified-tls", "unverified-jwt", "weak-hash", "insecure-random", "insecure-cookie", "debug-enabled",
-    "insecure-temp-file", "xss", "unsafe-deserialization", "csrf-disabled", "permissive-cors", "unsafe-setting",
+    "insecure-temp-file", "xss", "unsafe-deserialization", "csrf-disabled", "permissive-cors",
+    "unsafe-setting",
 ]  # fmt: skip
 # Besides a rule's code, a sanitiser may give a path that has no `..` left in it.
 GuardCode = FlowCode | Literal["resolved"]

@@ -32,7 +32,10 @@ _HINT = re.compile(
 # What is added to an accepted text, to show that a pattern lets more through.
 _PAYLOAD = "/../'\"<;"
 
-Kind = Literal["common prefix", "path prefix", "dots", "pattern", "address", "slash", "origin", "suffix", "no host", "rebased"]  # fmt: skip
+Kind = Literal[
+    "common prefix", "path prefix", "dots", "pattern", "address", "slash", "origin", "suffix", "no host",
+    "rebased",
+]  # fmt: skip
 
 
 class WeakCheck(NamedTuple):

@@ -48,7 +48,7 @@ def exposure(ctx: FunctionContext, node: nodes.Node, hit: SinkHit) -> tuple[Evid
         return is_text and not is_harmless(taint.harmless_in, code)
 
     for way in ways_to(db, [Hop(ctx.key, hit.taint)], is_harmful):
-        key, taint, _ = way[0]
+        _, taint, _ = way[0]
         if taint.origin is Origin.REMOTE:
             return None  # The search for clients' data reports it.
         entry = None if taint.origin in (Origin.LOCAL, Origin.STORED) else _entry(db, way[0])

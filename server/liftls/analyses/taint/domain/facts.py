@@ -1,8 +1,8 @@
 """The facts that a taint collects in `harmless_in`, and whether they are enough for a sink.
 
-A rule's code among them says that the value cannot harm that rule's sinks. Most other facts say what the value
-lacks, or where it stands in a longer text. They are weighed only at the sink, since the guard and the splice
-may be in different functions.
+A rule's code among them says that the value cannot harm that rule's sinks. Most other facts say what the
+value lacks, or where it stands in a longer text. They are weighed only at the sink, since the guard and the
+splice may be in different functions.
 """
 
 from __future__ import annotations
@@ -34,7 +34,8 @@ NEARBY = "nearby"
 NOT_FIRST = "not first"
 # A program cannot take it for an option.
 NO_OPTION = "no option"
-# It is in the values of a dictionary, and not in the keys. A loop took it from a parameter, so it may be a key.
+# It is in the values of a dictionary, and not in the keys. A loop took it from a parameter, so it may be a
+# key.
 NOT_IN_KEYS, ITERATED = "not in keys", "iterated"
 # It was resolved against a base URL, which changes how a parser reads it.
 REBASED = "rebased"

@@ -36,7 +36,10 @@ _SPECIAL = {
     PATH: "/",  # A backslash separates only on Windows.
     **{f"no {char}": char for char in "'\"`<>:"},
 }  # fmt: skip
-_FLAGS = {"M": "m", "MULTILINE": "m", "X": "x", "VERBOSE": "x", "S": "s", "DOTALL": "s", "I": "i", "IGNORECASE": "i"}  # fmt: skip
+_FLAGS = {
+    "M": "m", "MULTILINE": "m", "X": "x", "VERBOSE": "x", "S": "s", "DOTALL": "s",
+    "I": "i", "IGNORECASE": "i",
+}  # fmt: skip
 
 
 def without(missing: frozenset[str]) -> set[str]:

@@ -157,7 +157,7 @@ class Taint:
         return self.moved((*self.path[:1], key) if is_of_upload else self.path, False)
 
     def _in_part(self, key: str | int) -> Taint | None:
-        """The taint of a part of something that holds it somewhere, if more can be said than that it may be there."""
+        """The taint of a part of something that holds it somewhere, if more is known than "it may be"."""
         if (own := f"{PART}{key}") in self.harmless_in:
             return self.forgetting([own])
         # An index may be of a list around the object.
@@ -203,7 +203,7 @@ def distinct(taints: Iterable[Taint]) -> tuple[Taint, ...]:
 def coarsened(taints: Iterable[Taint]) -> tuple[Taint, ...]:
     """One taint for each source. Forgetting which part each came from loses no flow.
 
-    Guesses are kept for only a few parameters, since a large function would carry one for each in every value.
+    Only a few parameters keep guesses, since a large function would carry one for each in every value.
     """
     merged: dict[object, Taint] = {}
     for taint in taints:

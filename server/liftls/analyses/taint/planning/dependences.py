@@ -10,7 +10,7 @@ A vertex is one of these:
 | A node | A call of the project's code, a splice of text, or a lambda's result |
 | `SOURCE`, `REQUEST`, `INPUT` | A client's data that enters here, a request as a whole, and a user's input |
 | `STORE`, `LISTING` | What is read from a store or an archive; the names of files, which harm only a page |
-| `RAISED`, `CAUGHT` | The text of the exceptions that are raised here; with it, that of those which callees raise |
+| `RAISED`, `CAUGHT` | The text of the exceptions raised here; that, with what callees raise |
 | `RESULT`, `RELAYED` | What is returned, and what is passed to a `partial` or to a function in a variable |
 """
 
@@ -28,8 +28,8 @@ from liftls.syntax.facts import Key
 
 SOURCE, REQUEST, INPUT, RESULT, RELAYED = "<source>", "<request>", "<input>", "<result>", "<relayed>"
 STORE, LISTING, RAISED, CAUGHT, OPERAND = "<store>", "<listing>", "<raised>", "<caught>", "<operand>"
-# The goals of a visit, besides `RESULT`, `RELAYED`, `RAISED` and `OPERAND`. The flows that begin in the definition; the sinks that
-# its parameters reach; and those of them that run SQL or a command.
+# The goals of a visit, besides `RESULT`, `RELAYED`, `RAISED` and `OPERAND`. The flows that begin in the
+# definition; the sinks that its parameters reach; and those of them that run SQL or a command.
 FLOWS, SINKS, TEXT_SINKS = "<flows>", "<sinks>", "<text sinks>"
 # What it assigns that others can read; the same but for sources; and what it checks and changes of its
 # arguments, which `RESULT` includes.

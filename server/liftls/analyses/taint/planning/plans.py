@@ -43,7 +43,7 @@ from liftls.syntax.facts import Key, ScopeKind, Span
 
 
 class Followed(NamedTuple):
-    """A site, with the visits that tell what it gives or changes, which sinks it reaches and what it raises."""
+    """A site, with the visits that tell what it gives, changes and raises, and which sinks it reaches."""
 
     site: CallSite
     values: Visit | None = None
@@ -109,7 +109,7 @@ class _Planner:
         return [*remote, *([STORE] if self._visit.by_sources else [])], [*given, *local]
 
     def _stored(self) -> set[Vertex]:
-        """Where stored data and the names of files enter on their way to the sinks here, and to no callee's."""
+        """Where stored data and file names enter on their way to the sinks here, and to no callee's."""
         sinks = self._graph.sinks if self._visit.goal == FLOWS else ()
         found = (
             relevance.sources_of(

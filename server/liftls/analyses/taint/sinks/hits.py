@@ -86,7 +86,7 @@ class SinkHit:
 
     @property
     def is_guess(self) -> bool:
-        """Whether too much is unknown for the default profile. Little is harmless in `eval`, a loader or a shell."""
+        """Whether too much is unknown to report by default. Little is harmless in `eval` or a shell."""
         facts, code = self.taint.harmless_in, self.sink.code
         if code == REDIRECT and _REFERRER.search(self.taint.source):  # The visitor was on that site already.
             return True

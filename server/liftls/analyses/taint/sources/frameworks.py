@@ -47,7 +47,7 @@ def packages(db: Database, path: str) -> frozenset[str]:
 
 
 def files_with_any(db: Database, path: str, identifiers: str) -> frozenset[str]:
-    """The files of a project that have one of a named set of identifiers. A folder's files share the search."""
+    """The files of a project that have one of a named set of identifiers, searched once for a folder."""
     return (
         _files_with_any(db, (os.path.dirname(path), identifiers)) if context(db, path).root else frozenset()
     )

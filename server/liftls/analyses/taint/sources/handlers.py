@@ -21,7 +21,10 @@ from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
-_READS_REQUEST = r"(?:self\.get_\w*argument\(|(?:await |flask\.)?request\.(?:args|form|json|get_json|GET|POST|data|values)\b)"
+_READS_REQUEST = (
+    r"(?:self\.get_\w*argument\("
+    r"|(?:await |flask\.)?request\.(?:args|form|json|get_json|GET|POST|data|values)\b)"
+)
 _NOT_INPUTS = ("request", "req", "info", "root", "parent", "ctx", "context", "run_manager")
 
 

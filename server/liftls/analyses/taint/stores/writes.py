@@ -143,7 +143,7 @@ def writers_of(db: Database, path: str, store: Store, field: str) -> Iterator[tu
 
 
 def nearest(db: Database, path: str, others: Iterable[str]) -> list[str]:
-    ranked = sorted({*others} - {path}, key=lambda other: (-len(os.path.commonprefix([path, other])), other))
+    ranked = sorted({*others} - {path}, key=lambda other: (-len(os.path.commonpath([path, other])), other))
     files = loaded(db, path, ranked[:MOST_FILES_PER_NAME])
     return [file for file in files if file == path or not context(db, file).is_test]
 

@@ -79,7 +79,7 @@ def template_file(db: Database, root: str, near: str, name: str) -> str | None:
         default=None,
         key=lambda path: (
             "template" in os.path.basename(path[: -len(name)].rstrip(os.sep)),
-            len(os.path.commonprefix([near, path])),
+            len(os.path.commonpath([near, path])),
         ),
     )
 

@@ -137,7 +137,7 @@ class Guards:
             )
 
     def of_items(self, source: nodes.Expr, facts: Iterable[str]) -> Iterator[Guard]:
-        """What is known once each item that a loop gets has some facts. Of a dictionary, those are the keys."""
+        """What is known once each item of a loop has some facts. Of a dictionary, those are the keys."""
         is_view = isinstance(source, nodes.Call) and source.name in ("keys", "items") and not source.args
         whole = getattr(getattr(source, "func", None), "value", source) if is_view else source
         uses = (

@@ -1,10 +1,12 @@
 """A check of a client's data is nearly right, and lets one kind of harmful input through.
 
-The message gives such an input. The flow itself is reported too, at its sink, and mending the check clears both.
+The message gives such an input. The flow itself is reported too, at its sink, and mending the check clears
+both.
 
 | Check | What passes | Fill |
 | --- | --- | --- |
-| `path.startswith(base)`, or `commonprefix` | A folder beside `base` whose name starts the same | Adds a separator, or uses `commonpath` |
+| `path.startswith(base)` | A folder beside `base` whose name starts the same | Adds a separator |
+| `commonprefix` | The same | Uses `commonpath` |
 | `".." in name` | An absolute path | Adds `os.path.isabs` |
 | `re.match` or `re.search` that stops before the end | Anything after the match | Uses `fullmatch` |
 | `inet_aton`, `ip_address` | Text after a space, or in an IPv6 scope | Uses `IPv4Address` for `ip_address` |

@@ -50,13 +50,16 @@ def _fills(ctx: FunctionContext, node: nodes.Node, hits: list[SinkHit]) -> Itera
     if not all(hit.sink.any_input for hit in hits):
         yield from path_fills.fills(ctx, node, hits)
     elif (
-        isinstance(node, nodes.Call) and node.name.startswith("extract") and not any(hit.via for hit in hits)
+        isinstance(node, nodes.Call)
+        and node.name.startswith("extract")
+        and not any(hit.via for hit in hits)
+        and not any(arg.star or arg.keyword == "filter" for arg in node.args)
     ):
-        if not any(arg.star or arg.keyword == "filter" for arg in node.args):
-            end = node.args[-1].end if node.args else node.end - 1
-            change = Replace(end, end, ', filter="data"' if node.args else 'filter="data"')
-            caveat = (
-                "A member that leaves the folder, or is a device, raises `FilterError`, and owners and some modes are"
-                " not kept. Before Python 3.8.17, 3.9.17, 3.10.12 and 3.11.4, the keyword raises `TypeError`."
-            )
-            yield Fill('Pass `filter="data"`', 'filter="data"', (change,), 0.85, caveat, raises=True)
+        end = node.args[-1].end if node.args else node.end - 1
+        change = Replace(end, end, ', filter="data"' if node.args else 'filter="data"')
+        caveat = (
+            "A member that leaves the folder, or is a device, raises `FilterError`, and owners and some"
+            " modes are not kept. Before Python 3.8.17, 3.9.17, 3.10.12 and 3.11.4, the keyword raises"
+            " `TypeError`."
+        )
+        yield Fill('Pass `filter="data"`', 'filter="data"', (change,), 0.85, caveat, raises=True)

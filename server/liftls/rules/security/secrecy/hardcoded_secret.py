@@ -1,10 +1,10 @@
 """A password, key or token is written into the source.
 
-Everyone who can read the code or its history has the secret. A literal is reported when it flows
-to a credential's name (by assignment, as an argument or default, in a dictionary, or in a
-comparison) and could be a real value, or when it has the form of a well-known key. Empty strings,
-labels, prompts, placeholders and the names of environment variables are left alone. liftls never
-repeats the value in a message or a session. In tests and examples, the default profile reports only well-known keys.
+Everyone who can read the code or its history has the secret. A literal is reported when it flows to a
+credential's name (by assignment, as an argument or default, in a dictionary, or in a comparison) and could
+be a real value, or when it has the form of a well-known key. Empty strings, labels, prompts, placeholders
+and the names of environment variables are left alone. liftls never repeats the value in a message or a
+session. In tests and examples, the default profile reports only well-known keys.
 
 Example:
 

@@ -1,8 +1,8 @@
 """A user's password is stored as it is, or under a fast hash.
 
-Whoever gets a copy of the table then has the passwords, or can try billions of guesses in a second. It reports
-a client's text that is written to the password column of a table of users, and SHA-2, SHA-3 or BLAKE2 of a
-password. MD5 and SHA-1 are reported as [`weak-hash`](#weak-hash).
+Whoever gets a copy of the table then has the passwords, or can try billions of guesses in a second. It
+reports a client's text that is written to the password column of a table of users, and SHA-2, SHA-3 or
+BLAKE2 of a password. MD5 and SHA-1 are reported as [`weak-hash`](#weak-hash).
 
 Example:
 

@@ -94,7 +94,10 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
             _added(ctx, cited[0]),
         )
     elif others := owner_checking_siblings(db, ctx.key):
-        says = f"`{name.id}` gives any `{own.fetches}` to whoever names its id, while its siblings check who owns it"
+        says = (
+            f"`{name.id}` gives any `{own.fetches}` to whoever names its id,"
+            " while its siblings check who owns it"
+        )
         yield plain_hole(
             ctx, RULE, _ADVICE, subjects.of("owner"), name, says, _cited(ctx, others, "checks the owner")
         )

@@ -11,8 +11,8 @@ Use instead:
 
     app.add_middleware(CORSMiddleware, allow_origins=["https://app.example.com"], allow_credentials=True)
 
-The fill turns off credentials, or in Django the setting that allows every origin. It is unsafe, since your own
-pages on other origins are then refused too.
+The fill turns off credentials, or in Django the setting that allows every origin. It is unsafe, since your
+own pages on other origins are then refused too.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """A setting of Django or Flask turns off one of the framework's protections.
 
-These are `ALLOWED_HOSTS` with `"*"`, `X_FRAME_OPTIONS = "ALLOWALL"`, `SECURE_CONTENT_TYPE_NOSNIFF = False` and
-`LOGIN_DISABLED = True`. A configuration that is named for development or tests is not reported.
+These are `ALLOWED_HOSTS` with `"*"`, `X_FRAME_OPTIONS = "ALLOWALL"`, `SECURE_CONTENT_TYPE_NOSNIFF = False`
+and `LOGIN_DISABLED = True`. A configuration that is named for development or tests is not reported.
 
 Example:
 
