@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from liftls.source.boundary import Boundary
@@ -11,6 +12,7 @@ from liftls.source.boundary import Boundary
 STATE_FOLDER = ".liftls"
 MANIFEST = "pyproject.toml"
 TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests?|conftest)\.pyi?")
+TEST_FOLDERS = frozenset({"test", "tests", "_tests"})
 
 
 def is_marked(folder: Path) -> bool:
@@ -31,3 +33,9 @@ def create_state_folder(root: Path) -> None:
     if not os.path.lexists(ignore) or (ignore.is_file() and not ignore.lstat().st_size):
         boundary.check(ignore)
         ignore.write_text("*\n")
+
+
+def nearness(path: str, other: str) -> int:
+    """How many leading folders two paths share."""
+    pairs = zip(path.split(os.sep), other.split(os.sep), strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

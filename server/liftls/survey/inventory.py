@@ -12,7 +12,7 @@ from pathlib import Path
 from liftls.errors import LiftlsError
 from liftls.semantic.inputs import FileContext
 from liftls.source.lines import Lines
-from liftls.source.roots import MANIFEST, TEST_FILE
+from liftls.source.roots import MANIFEST, TEST_FILE, TEST_FOLDERS
 from liftls.survey.metrics.import_graph import components
 from liftls.survey.model import Inventory, ReferenceEdge, SurveyedModule, Unread
 from liftls.survey.reading.reader import FileReader
@@ -129,9 +129,7 @@ def _is_test(file: Path, folder: Path, is_in_project: bool) -> bool:
     """Whether a file is a test. Directories named `tests` above the surveyed folder do not count."""
     if not (is_in_project and file.is_relative_to(folder)):
         return is_in_project
-    return bool(TEST_FILE.fullmatch(file.name)) or not {"test", "tests"}.isdisjoint(
-        file.relative_to(folder).parts
-    )
+    return bool(TEST_FILE.fullmatch(file.name)) or not TEST_FOLDERS.isdisjoint(file.relative_to(folder).parts)
 
 
 def _may_be_source(file: str) -> bool:

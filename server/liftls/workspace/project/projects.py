@@ -22,7 +22,7 @@ from liftls.models.schema import Models
 from liftls.semantic.inputs import FileContext, TestData
 from liftls.semantic.modules import PACKAGE
 from liftls.source.reading import read_file
-from liftls.source.roots import MANIFEST, STATE_FOLDER, TEST_FILE, is_marked, marked_root
+from liftls.source.roots import MANIFEST, STATE_FOLDER, TEST_FILE, TEST_FOLDERS, is_marked, marked_root
 from liftls.trace import coverage, store
 from liftls.workspace.project.baselines import DEFAULT_NAME, Baseline
 from liftls.workspace.project.named import FileVersion, version_of
@@ -73,7 +73,7 @@ class Project:
         ]
         enabled = _enabled(settings.select, settings.ignore, frozenset(ignored))
         folders = path.relative_to(self.root).parts[:-1] if path.is_relative_to(self.root) else ()
-        is_test = bool(TEST_FILE.fullmatch(path.name)) or any(part in ("test", "tests") for part in folders)
+        is_test = bool(TEST_FILE.fullmatch(path.name)) or not TEST_FOLDERS.isdisjoint(folders)
         return FileContext(
             settings,
             is_test,

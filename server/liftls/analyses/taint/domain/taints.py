@@ -163,8 +163,12 @@ class Taint:
         # An index may be of a list around the object.
         parts = (fact for fact in self.harmless_in if fact.startswith(PART))
         is_elsewhere = any(fact[-1].isdigit() == isinstance(key, int) for fact in parts)
-        is_of_object = self.opaque and is_attribute(key) and str(key)[1:] not in words("text-attributes")
-        return self.knowing([UNSURE]) if is_elsewhere or is_of_object else None
+        is_of_object = is_attribute(key) and str(key)[1:] not in words("text-attributes")
+        return (
+            self.knowing([UNSURE])
+            if is_elsewhere or (is_of_object and (self.opaque or self.spliced))
+            else None
+        )
 
     def _of_request(self, key: object) -> Taint | None:
         name, is_sure = str(key).removeprefix("."), self.origin is Origin.REQUEST

@@ -171,7 +171,8 @@ def is_plainly(ctx: FunctionContext, node: nodes.Node, sink: Sink, name: str, gi
     if sink.code == SQL:
         return isinstance(node, nodes.Call) and is_on_database(ctx, node, name)
     if sink.form == "upload":
-        return any(taint.origin is Origin.REMOTE for taint in given.receiver.taints)
+        remote = (taint for taint in given.receiver.taints if taint.origin is Origin.REMOTE)
+        return any(taint.exact or taint.is_upload for taint in remote)
     is_text = bool(given.receiver.text) or any(TEXT in taint.harmless_in for taint in given.receiver.taints)
     used = {dotted.partition(".")[0] for dotted in (name, *imported_names(ctx.db, ctx.key.path))}
     return not is_text and not name.startswith("re.") and not used.isdisjoint(sink.modules)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -32,6 +31,7 @@ from liftls.semantic.constants import evaluate
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol, context, definitions, headings, keys, members, text_of
 from liftls.semantic.symbols import CALL, Ref
+from liftls.source.roots import nearness
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 
@@ -143,7 +143,7 @@ def writers_of(db: Database, path: str, store: Store, field: str) -> Iterator[tu
 
 
 def nearest(db: Database, path: str, others: Iterable[str]) -> list[str]:
-    ranked = sorted({*others} - {path}, key=lambda other: (-len(os.path.commonpath([path, other])), other))
+    ranked = sorted({*others} - {path}, key=lambda other: (-nearness(path, other), other))
     files = loaded(db, path, ranked[:MOST_FILES_PER_NAME])
     return [file for file in files if file == path or not context(db, file).is_test]
 

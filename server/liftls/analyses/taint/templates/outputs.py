@@ -27,6 +27,7 @@ from liftls.db.queries import Database, Query
 from liftls.plain import by_identity
 from liftls.semantic.inputs import template_text, templates_named
 from liftls.source.lines import Lines
+from liftls.source.roots import nearness
 
 _QUOTED = re.compile(r"""\s*["']([^"']+)["']""")
 _IMPORTED = re.compile(r"(\w+)(?:\s+as\s+(\w+))?")
@@ -79,7 +80,7 @@ def template_file(db: Database, root: str, near: str, name: str) -> str | None:
         default=None,
         key=lambda path: (
             "template" in os.path.basename(path[: -len(name)].rstrip(os.sep)),
-            len(os.path.commonpath([near, path])),
+            nearness(near, path),
         ),
     )
 

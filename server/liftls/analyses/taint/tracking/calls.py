@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 
 from liftls.analyses.taint import lookup
-from liftls.analyses.taint.domain import aliases, containers
+from liftls.analyses.taint.domain import aliases, containers, markup
 from liftls.analyses.taint.domain.arguments import Arguments
-from liftls.analyses.taint.domain.facts import SQL, TEMPLATE, UNSURE
+from liftls.analyses.taint.domain.facts import HANDLED, SQL, TEMPLATE, UNSURE
 from liftls.analyses.taint.domain.guarded import Guard, common, sanitised
 from liftls.analyses.taint.domain.splicing import Part
 from liftls.analyses.taint.domain.taints import Origin, Step, Visit
@@ -285,7 +285,9 @@ class Caller(Walker):
                 state[_NEW] = instance  # So that what a method checks of it is known afterwards.
                 _, finals = self._apply(own.values, own.site, arguments, CLEAN, state)
                 instance = finals.get(receiver, state.pop(_NEW))
-        return replace(self._record(written, cls, state) if instance is CLEAN else instance, kind=kind)
+        instance = self._record(written, cls, state) if instance is CLEAN else instance
+        is_markup = instance.weight > 1 and markup.renders_itself(self.ctx.db, cls)
+        return replace(instance.cleaned([HANDLED]) if is_markup else instance, kind=kind)
 
     def _project(self, own: Followed, func: Value, state: Variables, stored: Value | None = None) -> Value:
         if not own.values and isinstance(call := own.site.node, nodes.Call):

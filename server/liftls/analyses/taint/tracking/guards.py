@@ -7,9 +7,10 @@ from functools import partial
 
 from liftls.analyses.taint import lookup
 from liftls.analyses.taint.checks import ends_with_separator, weak_checks
-from liftls.analyses.taint.domain import patterns
+from liftls.analyses.taint.domain import markup, patterns
 from liftls.analyses.taint.domain.facts import (
     EVERYWHERE,
+    HANDLED,
     NO_OPTION,
     NOT_IN_KEYS,
     PATH,
@@ -105,6 +106,8 @@ class Guards:
                 types = nodes.names_in(operand)
                 if types <= {"int", "float", "bool"} or types == {"str"}:
                     yield from self._about(subject, [TEXT if "str" in types else EVERYWHERE])
+                elif markup.renders_itself(self.ctx.db, self._seen(operand).kind):
+                    yield from self._about(subject, [HANDLED])
             case "order", _ if operand and op == ("<=" if holds else ">"):
                 yield from self._subset(subject, operand)
             case "member", _ if operand and not holds:

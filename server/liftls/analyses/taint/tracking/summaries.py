@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from liftls.analyses.taint.domain.aliases import without_identities
 from liftls.analyses.taint.domain.arguments import Arguments, Condition, holds_for
-from liftls.analyses.taint.domain.facts import ITERATED, NOT_IN_KEYS
+from liftls.analyses.taint.domain.facts import ITERATED, NOT_IN_KEYS, UNSURE
 from liftls.analyses.taint.domain.splicing import Part
 from liftls.analyses.taint.domain.taints import Origin, Step, Taint, Visit, distinct
 from liftls.analyses.taint.domain.values import (
@@ -218,7 +218,11 @@ class Application:
 
     def _given(self, inner: Taint) -> Value:
         """The caller's value for a parameter's part, with what the callee has shown about it."""
-        value = reduce(Value.at, inner.path, self._whole(inner) or CLEAN)
+        value = self._whole(inner) or CLEAN
+        if inner.name == "self" and inner.path and not all(taint.exact for taint in value.taints):
+            # An object that holds the data somewhere seldom has it in the very field that its method reads.
+            value = replace(value, taints=tuple(t if t.exact else t.knowing([UNSURE]) for t in value.taints))
+        value = reduce(Value.at, inner.path, value)
         facts = inner.harmless_in
         if ITERATED in facts and not value.parameter:
             facts -= {ITERATED}
