@@ -170,9 +170,10 @@ def _sensitive(db: Database, key: Key, text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def has_known_form(secret: Secret) -> bool:
+def is_issued_key(secret: Secret) -> bool:
+    """Whether it has the form of a service's key. A private key is not one, since anyone can make it."""
     return any(
-        _ANY_FORMAT.search(part.literal_text)
+        _ANY_FORMAT.search(part.literal_text) and "PRIVATE KEY" not in part.literal_text
         for part in nodes.walk(secret.literal)
         if isinstance(part, nodes.Str)
     )
@@ -218,7 +219,8 @@ def _passed(db: Database, here: Definition, call: nodes.Call) -> Iterator[_Use]:
     has_text = any(type(arg.value) is nodes.Str and not arg.keyword for arg in call.args)
     chain = symbols.chain_of(db, here, call.func) if has_text or call.name in known.words else None
     ref = chain and symbols.follow(db, chain)
-    for model in known.all(ref.name if ref and not ref.path else "", call.name):
+    name = ref.name if ref and not ref.path else ""
+    for model in known.all(name, "" if name in known.by_name else call.name):
         if given := call.argument(model.at, *model.keyword):
             yield _Use(model.meaning, given, f"passed to `{call.name}` as its", here.scope.parents[given])
     callee = _taking_credentials(db, ref) if ref and ref.path and has_text else None

@@ -11,6 +11,7 @@ from liftls.analyses.taint.domain import markup, patterns
 from liftls.analyses.taint.domain.facts import (
     EVERYWHERE,
     HANDLED,
+    LOADER,
     NO_OPTION,
     NOT_IN_KEYS,
     PATH,
@@ -84,6 +85,8 @@ class Guards:
                 )
             case "call", nodes.Call() as call:
                 yield from self._called(call, holds)
+                if holds and call.name in words("digest-comparisons"):
+                    yield from self._signed(*(arg.value for arg in call.args))
                 yield from self.outcomes.get(call, ([], []))[holds]
                 yield from (
                     self._unseen(call) if holds and (call not in self.outcomes or self._is_long(call)) else ()
@@ -117,6 +120,15 @@ class Guards:
                 yield from self._contained(operand.value)
             case "member" | "equal" | "identical", _ if operand and holds:
                 yield from self._compared(subject, operand, kind == "member")
+                yield from self._signed(subject, operand)
+
+    def _signed(self, *sides: nodes.Expr) -> Iterator[Guard]:
+        """What a matching signature covers was written by the holder of the key, who may pickle it."""
+        for call in (node for side in sides for node in nodes.walk(self._defined(side))):
+            if isinstance(call, nodes.Call):
+                parts = name_parts(nodes.dotted(call.func) or "")
+                for arg in () if words("signing-words").isdisjoint(parts) else call.args:
+                    yield from self._about(arg.value, [LOADER], True)
 
     def _about(self, node: nodes.Expr, facts: Iterable[str], is_wide: bool = False) -> Iterator[Guard]:
         if known := frozenset(facts):

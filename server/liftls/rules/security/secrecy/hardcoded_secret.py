@@ -4,7 +4,7 @@ Everyone who can read the code or its history has the secret. A literal is repor
 credential's name (by assignment, as an argument or default, in a dictionary, or in a comparison) and could
 be a real value, or when it has the form of a well-known key. Empty strings, labels, prompts, placeholders
 and the names of environment variables are left alone. liftls never repeats the value in a message or a
-session. In tests and examples, the default profile reports only well-known keys.
+session. In tests and examples, the default profile reports only the keys of well-known services.
 
 Example:
 
@@ -32,7 +32,7 @@ from liftls.models.library import words
 from liftls.rules.security.findings import Subjects, high, is_sample
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import definition, keys
-from liftls.semantic.secrets import Secret, has_known_form, secrets_in
+from liftls.semantic.secrets import Secret, is_issued_key, secrets_in
 from liftls.syntax import nodes
 from liftls.syntax.facts import ScopeKind
 
@@ -59,7 +59,7 @@ def detect(ctx: FunctionContext) -> Iterator[Hole]:
             tuple(evidence),
             () if ctx.is_sketch else tuple(_fills(ctx, secret)),
             confidence=secret.confidence,
-            strict_only=is_sample(ctx) and not has_known_form(secret),
+            strict_only=is_sample(ctx) and not is_issued_key(secret),
             remediation="Read the value from the environment or a secret store, and replace the exposed one.",
             suggested_assertion="the secret comes from configuration, never from the source",
         )
