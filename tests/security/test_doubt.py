@@ -86,3 +86,41 @@ def test_an_object_that_renders_itself_is_taken_to_escape(method, found):
 def test_what_a_key_has_signed_may_be_unpickled(check, found):
     source = "import hashlib, hmac\n" + VIEW.format(f"if {check}:\n        pickle.loads(value)")
     assert count(source, "default") == found
+
+
+@pytest.mark.parametrize(
+    ("body", "found"),
+    [
+        ("open(base + urlparse(value).hostname)", 0),
+        ("open(base + urlparse(value).path)", 1),
+        ("safe_join(base, value); open(os.path.join(base, value))", 0),
+        ("if '..' not in Path(value).parts: open(base + '/' + value)", 0),
+        ("if '..' not in Path(value).parts: open(os.path.join(base, value))", 1),
+        ("store.cursor().execute(SQL('select * from t where a = {}').format(value))", 0),
+        ("store.cursor().execute(SQL('select * from t where a = ' + value).format())", 1),
+    ],
+)
+def test_what_a_library_makes_harmless(body, found):
+    imports = (
+        "from pathlib import Path\nfrom urllib.parse import urlparse\n"
+        "from django.utils._os import safe_join\nfrom psycopg.sql import SQL\n"
+    )
+    holes = analyse(imports + VIEW.format(body), select="path-traversal,sql-injection".split(","))[
+        1
+    ].reported()
+    assert len(holes) == found
+
+
+@pytest.mark.parametrize(("helpers", "found"), [(1, 1), (8, 0)])
+def test_a_path_that_many_helpers_reshape_is_a_guess(helpers, found):
+    chain = "".join(f"\ndef f{n}(name):\n    return f{n + 1}(name) + '/{n}'\n" for n in range(helpers))
+    source = VIEW.format("open(f0(value))") + chain + f"\ndef f{helpers}(name):\n    return name\n"
+    assert (count(source, "default"), count(source, "strict")) == (found, 1)
+
+
+@pytest.mark.parametrize(("default", "found"), [(False, 0), (True, 1)])
+def test_a_shell_on_request_is_its_callers_choice(default, found):
+    source = (
+        f"import subprocess\n\ndef run(a, shell={default}):\n    subprocess.run('ls ' + a, shell=shell)\n"
+    )
+    assert count(source, "default") == found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from liftls.analyses.taint.domain.facts import OUTPUT, SHELL, SQL
 from liftls.analyses.taint.domain.taints import Origin, Step, Taint, Visit
@@ -91,3 +91,9 @@ def _told(
             is_passed = taint.origin is Origin.PARAMETER and step is not steps[0]
             yield from _told(db, visit.key, inner.steps[is_passed:] if inner else (), seen)
         yield ctx.evidence(step.node, step.message.format(ctx.quote(step.node)), "taint")
+
+
+def reshapings(steps: Iterable[Evidence]) -> int:
+    """How many steps make a new value from the old one. Handing it to a callee does not."""
+    endings = ("splices it into text", "joins it into a path", "passes it on", "gives it")
+    return sum(step.message.endswith(endings) for step in steps)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
-from liftls.analyses.taint.domain.facts import EVERYWHERE, PART, REDIRECT, TEXT, UNSURE, with_implied
+from liftls.analyses.taint.domain.facts import EVERYWHERE, PART, PATH, REDIRECT, TEXT, UNSURE, with_implied
 from liftls.models.library import words
 from liftls.plain import replace
 from liftls.semantic.symbols import Ref
@@ -18,6 +18,8 @@ _MAX_STEPS = 16
 _MAX_TAINTS = 12
 _MAX_GUESSES = 2
 _MAX_PATH = 3
+# The parts of a URL that are one name at most in a path.
+_WITHOUT_SLASH = (".hostname", ".netloc", ".scheme")
 # As the whole path of a stored source: it is a list of rows, and not yet one of them.
 ROWS = ("<rows>",)
 
@@ -148,6 +150,8 @@ class Taint:
             return self.moved(() if is_row else (key,), True)
         if self.path in ((".META",), (".environ",)) and key in words("server-variables"):
             return None
+        if key in _WITHOUT_SLASH and PATH not in self.harmless_in:
+            return self.knowing([PATH]).at(key)
         if not self.exact and isinstance(key, str | int) and (found := self._in_part(key)):
             return found
         if self.exact and len(self.path) < _MAX_PATH:

@@ -27,7 +27,7 @@ from liftls.analyses.taint.domain.facts import (
     is_harmless,
 )
 from liftls.analyses.taint.domain.taints import Origin, Taint, Visit
-from liftls.analyses.taint.domain.values import Value
+from liftls.analyses.taint.domain.values import CLEAN, Value
 from liftls.analyses.taint.shell import quoting
 from liftls.analyses.taint.sinks import forms
 from liftls.analyses.taint.sinks.forms import STRUCTURED
@@ -189,6 +189,8 @@ class SinkHits:
             return
         if sink.form == "body" and not via and forms.is_other_than_html(ctx, node):
             return
+        if sink.code == XSS and ".headers" in value.entries:  # A response's headers are not in its page.
+            value = value.with_entry(".headers", CLEAN)
         is_certain = is_certain or forms.shows_it(sink, value)
         if sink.local_shell:
             form = forms.for_platform(ctx, node, form, value)

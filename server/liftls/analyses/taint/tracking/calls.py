@@ -290,8 +290,9 @@ class Caller(Walker):
         return replace(instance.cleaned([HANDLED]) if is_markup else instance, kind=kind)
 
     def _project(self, own: Followed, func: Value, state: Variables, stored: Value | None = None) -> Value:
-        if not own.values and isinstance(call := own.site.node, nodes.Call):
-            state.update(reduce(sanitised, list(self.guards.not_raised(call)), state))
+        if isinstance(call := own.site.node, nodes.Call):
+            shown = [*self.guards.verdict(call), *(() if own.values else self.guards.not_raised(call))]
+            state.update(reduce(sanitised, shown, state))
         if not (own.values or own.sinks or own.raises):
             return self._unknown(own.site.node)
         arguments = self._bound(own.site, state, stored=stored)

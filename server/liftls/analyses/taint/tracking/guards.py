@@ -60,6 +60,12 @@ class Guards:
         elif type(self.ctx.scope.parents.get(call)) is nodes.ExprStmt:
             yield from self._unseen(call)
 
+    def verdict(self, call: nodes.Call) -> Iterator[Guard]:
+        """For `ok, reason = validate(name)`, whose `ok` we do not follow."""
+        parent = self.ctx.scope.parents.get(call)
+        if isinstance(parent, nodes.Assign) and isinstance(parent.targets[0], nodes.Display):
+            yield from self._unseen(call)
+
     def _unseen(self, call: nodes.Call) -> Iterator[Guard]:
         """A check that we cannot see, or cannot follow, may be right. So a flow past it is only a guess."""
         kind = self._seen(call.func).kind
@@ -207,6 +213,8 @@ class Guards:
         else:
             facts = patterns.without(frozenset(part for part in parts if len(part) == 1))
             yield from self._about(node, facts | ({"no .."} if {"..", "../"} & {*parts} else set()))
+        if ".." in parts and (whole := _split_path(self._defined(node))):
+            yield from self._about(whole, ["no .."])
 
     def _contained(self, node: nodes.Expr) -> Iterator[Guard]:
         """A prefix says nothing of a path that may still have `..` in it."""
@@ -295,6 +303,19 @@ class Guards:
             yield from self._lacking(test.operands[1], parts)
         elif facts := {fact for guard in self.guards(test, holds) for fact in guard.facts}:
             yield from self.of_items(loop.iter, facts)
+
+
+def _split_path(node: nodes.Expr) -> nodes.Expr | None:
+    """The path of `Path(path).parts` or `path.split("/")`."""
+    match node:
+        case nodes.Attribute(name="parts", value=nodes.Call() as call):
+            return call.argument(0)
+        case (
+            nodes.Attribute(name="parts", value=path)
+            | nodes.Call(func=nodes.Attribute(name="split", value=path))
+        ):
+            return path
+    return None
 
 
 def _checked(node: nodes.Expr) -> nodes.Expr:

@@ -128,7 +128,8 @@ def validated(tables: Tables, call: nodes.Call, name: str, given: Arguments) -> 
     """What is known of a call's argument once it has not raised."""
     sanitiser = tables.sanitisers.get(name)
     if sanitiser and sanitiser.validates and given.positional:
-        yield Guard(given.value(0), frozenset(sanitiser.codes or [EVERYWHERE]))
+        checked = given.positional[1:] if call.name == "safe_join" else given.positional[:1]
+        yield from (Guard(part.value, frozenset(sanitiser.codes or [EVERYWHERE])) for part in checked)
     taints = given.receiver.taints
     if (
         call.name == "relative_to"
@@ -225,6 +226,8 @@ def _text_method(call: nodes.Call, method: str, given: Arguments) -> Value | Non
     receiver, first = given.receiver, given.value(0)
     if method in ("format", "join") and markup.is_markup(receiver):
         return mixed(given.values()).cleaned([XSS])
+    if method in ("format", "join") and receiver.kind and receiver.kind.name.endswith(".sql.SQL()"):
+        return receiver  # psycopg quotes each value that it is given.
     if method in ("format", "format_map"):
         named = dict[object, Part](enumerate(given.positional)) | given.named if method == "format" else {}
         rest = first if method == "format_map" else given.more_named or given.more or CLEAN

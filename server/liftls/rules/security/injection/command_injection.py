@@ -31,7 +31,8 @@ from collections.abc import Iterable
 from liftls.analyses.taint.sinks.hits import SinkHit
 from liftls.data.hole import Hole
 from liftls.rules.security.fills import shell_fills
-from liftls.rules.security.findings import Advice, critical, flow_holes
+from liftls.rules.security.findings import Advice, critical
+from liftls.rules.security.flows import flow_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = critical("command-injection", 78)

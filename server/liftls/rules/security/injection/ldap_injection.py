@@ -18,7 +18,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from liftls.data.hole import Hole
-from liftls.rules.security.findings import Advice, flow_holes, high
+from liftls.rules.security.findings import Advice, high
+from liftls.rules.security.flows import flow_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = high("ldap-injection", 90)

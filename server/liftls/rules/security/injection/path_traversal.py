@@ -28,7 +28,8 @@ from liftls.analyses.taint.sinks.hits import SinkHit
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.rules.security.fills import path_fills
-from liftls.rules.security.findings import Advice, flow_holes, high
+from liftls.rules.security.findings import Advice, high
+from liftls.rules.security.flows import flow_holes
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 

@@ -21,7 +21,8 @@ from collections.abc import Iterator
 from liftls.analyses.taint.domain.backtracking import slow_text
 from liftls.analyses.taint.sinks.shapes import MATCHERS, pattern_of
 from liftls.data.hole import Hole
-from liftls.rules.security.findings import Advice, flow_holes, medium
+from liftls.rules.security.findings import Advice, medium
+from liftls.rules.security.flows import flow_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = medium("regex-dos", 1333)

@@ -19,7 +19,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from liftls.data.hole import Hole
-from liftls.rules.security.findings import Advice, critical, flow_holes
+from liftls.rules.security.findings import Advice, critical
+from liftls.rules.security.flows import flow_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = critical("template-injection", 1336)

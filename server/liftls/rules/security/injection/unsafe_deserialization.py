@@ -25,7 +25,9 @@ from liftls.analyses.taint.sinks.hits import SinkHit
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.rules.security.fills import repairs
-from liftls.rules.security.findings import Advice, critical, flow_holes, misuse_holes
+from liftls.rules.security.findings import Advice, critical
+from liftls.rules.security.flows import flow_holes
+from liftls.rules.security.misuses import misuse_holes
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 

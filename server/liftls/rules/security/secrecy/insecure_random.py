@@ -22,7 +22,8 @@ from collections.abc import Iterable, Iterator
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.rules.security.fills import repairs
-from liftls.rules.security.findings import Advice, medium, misuse_holes
+from liftls.rules.security.findings import Advice, medium
+from liftls.rules.security.misuses import misuse_holes
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import files_with
 from liftls.syntax import nodes

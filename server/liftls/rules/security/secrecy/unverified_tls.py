@@ -21,7 +21,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from liftls.data.hole import Hole
-from liftls.rules.security.findings import Advice, high, misuse_holes
+from liftls.rules.security.findings import Advice, high
+from liftls.rules.security.misuses import misuse_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = high("unverified-tls", 295)

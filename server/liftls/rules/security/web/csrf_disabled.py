@@ -29,7 +29,8 @@ from liftls.analyses.taint.sources.declarations import word_of
 from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.models.library import words
-from liftls.rules.security.findings import Advice, Subjects, medium, misuse_holes, plain_hole
+from liftls.rules.security.findings import Advice, Subjects, medium, plain_hole
+from liftls.rules.security.misuses import misuse_holes
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import definition, keys, name_parts
 from liftls.syntax import nodes

@@ -20,7 +20,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from liftls.data.hole import Hole
-from liftls.rules.security.findings import Advice, flow_holes, medium, misuse_holes
+from liftls.rules.security.findings import Advice, medium
+from liftls.rules.security.flows import flow_holes
+from liftls.rules.security.misuses import misuse_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = medium("permissive-cors", 942)

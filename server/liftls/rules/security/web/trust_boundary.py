@@ -19,7 +19,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from liftls.data.hole import Hole
-from liftls.rules.security.findings import Advice, flow_holes, medium
+from liftls.rules.security.findings import Advice, medium
+from liftls.rules.security.flows import flow_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = medium("trust-boundary", 501)

@@ -19,7 +19,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from liftls.data.hole import Hole
-from liftls.rules.security.findings import Advice, medium, misuse_holes
+from liftls.rules.security.findings import Advice, medium
+from liftls.rules.security.misuses import misuse_holes
 from liftls.semantic.context import FunctionContext
 
 RULE = medium("unsafe-setting", 1188)

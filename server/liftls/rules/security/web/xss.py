@@ -34,7 +34,9 @@ from liftls.data.changes import Replace
 from liftls.data.hole import Fill, Hole
 from liftls.models.library import words
 from liftls.rules.security.fills import repairs, splices
-from liftls.rules.security.findings import Advice, flow_holes, high, misuse_holes
+from liftls.rules.security.findings import Advice, high
+from liftls.rules.security.flows import flow_holes
+from liftls.rules.security.misuses import misuse_holes
 from liftls.semantic.context import FunctionContext
 from liftls.syntax import nodes
 
