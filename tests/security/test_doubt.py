@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import analyse
+from support import analyse, ask, write
 
 VIEW = """\
 import os, pickle, requests
@@ -105,9 +105,7 @@ def test_what_a_library_makes_harmless(body, found):
         "from pathlib import Path\nfrom urllib.parse import urlparse\n"
         "from django.utils._os import safe_join\nfrom psycopg.sql import SQL\n"
     )
-    holes = analyse(imports + VIEW.format(body), select="path-traversal,sql-injection".split(","))[
-        1
-    ].reported()
+    holes = analyse(imports + VIEW.format(body), select=["path-traversal", "sql-injection"])[1].reported()
     assert len(holes) == found
 
 
@@ -124,3 +122,14 @@ def test_a_shell_on_request_is_its_callers_choice(default, found):
         f"import subprocess\n\ndef run(a, shell={default}):\n    subprocess.run('ls ' + a, shell=shell)\n"
     )
     assert count(source, "default") == found
+
+
+def test_a_name_that_is_used_as_a_path_twice_is_one_fault():
+    source = VIEW.format("open(value)\n    os.remove(value)\n    os.remove(request.args['other'])")
+    assert (count(source, "default"), count(source, "strict")) == (2, 3)
+
+
+def test_the_caller_that_builds_a_path_has_the_hole(tmp_path):
+    view = "import files\n" + VIEW.format("files.read('/srv/' + value)")
+    write(tmp_path, {"view.py": view, "files.py": "def read(path):\n    return open(path)\n"})
+    assert [hole["path"] for hole in ask(tmp_path, "check", "--select", "security")["holes"]] == ["view.py"]

@@ -87,7 +87,9 @@ def _is_asked_for(db: Database, hop: Hop, code: str) -> bool:
         around = name_parts(key.name.rpartition(".")[2])
     around += ("cache",) if "cache" in modules.module_name(db, key.path) else ()
     own = name_parts(taint.path[-1] if taint.path and isinstance(taint.path[-1], str) else taint.name)
-    is_named = not words(f"{code}-inputs").isdisjoint(own if taint.origin is Origin.LOCAL else own[-1:])
+    is_named = not words(f"{code}-inputs").isdisjoint(
+        (*own, *name_parts(taint.name)) if taint.origin is Origin.LOCAL else own[-1:]
+    )
     return is_named or not words(f"{code}-purposes").isdisjoint(around)
 
 

@@ -48,13 +48,21 @@ def flow_holes(
     for flow in all_flows:
         if flow.hit.sink.code == rule.code:
             by_node.setdefault(flow.node, []).append(flow)
-    subjects = Subjects(rule)
+    subjects, told = Subjects(rule), set[str]()
     for node, flows in sorted(by_node.items(), key=lambda item: item[0].start):
         likely = [flow for flow in flows if not (_is_doubtful(flow) or _is_far_fetched(ctx, flow))]
         flows = likely or flows
         hits = [flow.hit for flow in flows]
         sources = list(dict.fromkeys(_source(ctx, hit) for hit in hits))
         is_remote = any(flow.is_remote for flow in flows)
+        # One check of a name mends all its uses as a path. A callee's sink has a hole of its own.
+        is_repeat = told >= {*sources} and all(
+            (rule.code == PATH and not hit.sink.any_input) or (hit.via and not hit.is_spliced_here)
+            for hit in hits
+        )
+        told.update(sources if likely else ())
+        is_repeat = is_repeat or all(_is_told_at_callers(ctx, flow) for flow in flows)
+        is_minor = is_repeat or context(ctx.db, ctx.key.path).is_test or (is_aside(ctx) and not is_remote)
         shape = hits[0].sink if isinstance(hits[0].sink, Shape) else None
         is_call = hits[0].sink.calls or (
             shape
@@ -90,9 +98,7 @@ def flow_holes(
             _evidence(ctx, flows),
             found,
             0.95 if is_remote and not all(hit.taint.opaque for hit in hits) else 0.85,
-            strict_only=not likely
-            or context(ctx.db, ctx.key.path).is_test
-            or (is_aside(ctx) and not is_remote),
+            strict_only=is_minor or not likely,
             remediation=advice.remediation,
             suggested_assertion=f"{' and '.join(sources)} must {advice.assertion}",
         )
@@ -126,6 +132,22 @@ def _is_far_fetched(ctx: FunctionContext, flow: Flow) -> bool:
     return flow.hit.sink.code in _EASILY_MADE_HARMLESS and all(
         not start[2].taint.exact and reshapings(_after(flow, trail(ctx.db, *start))) > _MOST_RESHAPINGS
         for start in _starts(ctx, flow)[:_MOST_TRAILS]
+    )
+
+
+def _is_told_at_callers(ctx: FunctionContext, flow: Flow) -> bool:
+    """Whether a function uses a path as it gets it, from callers that build it and have their own holes."""
+    is_as_given = flow.hit.sink.code == PATH and flow.hit.taint.exact and not flow.hit.sink.any_input
+    return (
+        is_as_given
+        and bool(flow.callers)
+        and all(
+            key.path != ctx.key.path
+            and above.taint.spliced
+            and not above.is_guess
+            and not (above.via and above.via[1].via)
+            for key, _, above in flow.callers
+        )
     )
 
 

@@ -200,7 +200,7 @@ class _Walk:
                 given = _bound(text.partition(" with ")[2].removesuffix(" only"), names)
                 is_alone = text.endswith((" only", "without context"))
                 self._page(
-                    frame.into(other, tag, "passes it on", {**({EACH: ()} if is_alone else names), **given})
+                    frame.into(other, tag, "hands it on", {**({EACH: ()} if is_alone else names), **given})
                 )
             case "url" | "static" | "csrf_token" | "trans" | "translate":
                 self._position = self._position.after(GAP)
@@ -237,7 +237,7 @@ class _Walk:
         for name, given in expression.calls:
             if (macro := self._macros.get((frame.template.path, name))) and len(frame.way) < _DEEPEST:
                 self._branches(
-                    frame.into(macro[0], tag, "passes it on", _parameters(macro[1], given)), macro[1]
+                    frame.into(macro[0], tag, "hands it on", _parameters(macro[1], given)), macro[1]
                 )
         self._position = self._position.after(GAP)
 
