@@ -133,3 +133,17 @@ def test_the_caller_that_builds_a_path_has_the_hole(tmp_path):
     view = "import files\n" + VIEW.format("files.read('/srv/' + value)")
     write(tmp_path, {"view.py": view, "files.py": "def read(path):\n    return open(path)\n"})
     assert [hole["path"] for hole in ask(tmp_path, "check", "--select", "security")["holes"]] == ["view.py"]
+
+
+@pytest.mark.parametrize(
+    ("body", "name", "found"),
+    [
+        ('db.execute(f"delete from {a.name}")', "a.py", 1),
+        ('db.execute(f"delete from {a.name}")', "migrations.py", 0),
+        ('db.execute(f"delete from {a._meta.db_table}")', "a.py", 0),
+        ('os.system(" ".join(a))', "a.py", 0),
+        ('os.system("ls " + " ".join(a))', "a.py", 1),
+    ],
+)
+def test_a_parameter_that_is_meant_for_the_text(body, name, found):
+    assert count(f"import os\n\ndef run(db, a):\n    {body}\n", "default", name) == found

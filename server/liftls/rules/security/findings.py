@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from liftls.data.hole import Evidence, Fill, Hole, Priority, Rule
 from liftls.models.library import words
+from liftls.semantic import modules
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import context
 from liftls.syntax import nodes
@@ -93,8 +94,9 @@ def is_sample(ctx: FunctionContext) -> bool:
 
 def is_aside(ctx: FunctionContext) -> bool:
     """Whether it is code that no other program calls: an example, a migration or a helper of tests."""
+    names = [*_folders(ctx), modules.last_name(ctx.key.path)]
     return is_sample(ctx) or any(
-        name == "migrations" or name.endswith(("_test", "_tests")) for name in _folders(ctx)
+        name in ("migration", "migrations") or name.endswith(("_test", "_tests")) for name in names
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from liftls.analyses.taint.domain.facts import HANDLED, PATH, REDIRECT, SHELL, SQL, SSRF, XSS
 from liftls.analyses.taint.domain.splicing import open_quote
 from liftls.analyses.taint.domain.taints import Origin
+from liftls.analyses.taint.domain.values import GAP
 from liftls.analyses.taint.findings import Flow, findings
 from liftls.analyses.taint.sinks.hits import SinkHit
 from liftls.analyses.taint.stores.second_order import field_read
@@ -117,6 +118,12 @@ def _is_doubtful(flow: Flow) -> bool:
     # A function that uses a shell only on request leaves the choice to its callers.
     if hit.sink.code == SHELL and not (hit.via or all(wanted.by_default for wanted in hit.conditions)):
         return True
+    if hit.sink.code in (SQL, SHELL) and hit.taint.origin is Origin.PARAMETER:
+        # Text with no word of the function's own is a command or a query by intent. A model names its own
+        # table.
+        is_whole = not (hit.via or re.search(r"\w", hit.text)) and hit.text.count(GAP) <= 1
+        if is_whole or not words("schema-attributes").isdisjoint(str(key)[1:] for key in hit.taint.path):
+            return True
     # A parameter that is named for SQL, and stands where no value does, is meant to be SQL.
     is_bare = all(
         not (_BEFORE_VALUE.search(step.before) or open_quote(step.before)) for step in hit.taint.steps

@@ -36,6 +36,8 @@ from liftls.syntax.facts import Key
 _NO_VALUES = (nodes.Str, nodes.Constant, nodes.Compare, nodes.UnaryOp, nodes.BinOp)
 # Recursion can nest closures without end. Those of one function that lie deeper count as the same.
 _MOST_NESTED = 16
+# How far the functions that one call hands over are followed. Past it lies most of a large project.
+_MOST_STEPS = 1000
 
 
 class Invocation(NamedTuple):
@@ -219,6 +221,8 @@ class Resolver:
 
     def _relay(self, function: Function, key: Key, how: Invocation) -> None:
         """Follow the functions that a function is given, or has captured, to where it calls them."""
+        if len(self._seen) > _MOST_STEPS:
+            return
         ev = self.ev
         given = {
             actual: found
