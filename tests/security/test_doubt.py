@@ -147,3 +147,11 @@ def test_the_caller_that_builds_a_path_has_the_hole(tmp_path):
 )
 def test_a_parameter_that_is_meant_for_the_text(body, name, found):
     assert count(f"import os\n\ndef run(db, a):\n    {body}\n", "default", name) == found
+
+
+@pytest.mark.parametrize(("command", "found"), [("'ls ' + value", 1), ("['./tools/' + value, '-l']", 0)])
+def test_a_shell_that_reads_only_strings(command, found):
+    helper = "\ndef run(command):\n    subprocess.run(command, shell=isinstance(command, str))\n"
+    source = "import subprocess\n" + VIEW.format(f"run({command})") + helper
+    holes = analyse(source, select="command-injection")[1].reported()
+    assert any("shell command" in hole.message for hole in holes) == found

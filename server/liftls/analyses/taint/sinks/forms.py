@@ -28,7 +28,7 @@ _SETS_TYPE = re.compile(r"(?i)(?:content|mime|media).?type")
 _SHELL_OPTION = Option.model_construct(keyword=("shell",), is_=(True,))
 _RUNS_SCRIPT = ("$where", "$function", "$accumulator", "$expr", "$regex")
 # The forms that look into a value. A helper that is given such a value leaves that to its caller.
-STRUCTURED = ("first", "windows", "argv", "filter", "body", "keys")
+STRUCTURED = ("first", "string", "windows", "argv", "filter", "body", "keys")
 
 
 def given_to(sink: Sink, given: Arguments) -> Iterator[tuple[str, Value, frozenset[Condition]]]:
@@ -68,6 +68,9 @@ def for_platform(ctx: FunctionContext, node: nodes.Node, form: str, value: Value
     """The form in which this machine's own shell reads a command."""
     if form not in ("first", "text"):
         return form
+    flag = node.argument(None, "shell") if isinstance(node, nodes.Call) else None
+    if isinstance(flag, nodes.Call) and flag.name == "isinstance":
+        return "string"
     is_for_cmd = bool(value.items) and is_for_windows(value.items[0].text)
     was_quoted_there = any(quoting.QUOTED_ON_WINDOWS in taint.harmless_in for taint in value.everything())
     return "windows" if is_for_cmd or was_quoted_there or is_on_windows(ctx, node) else form
@@ -78,6 +81,9 @@ def interpreted(form: str, value: Value) -> Iterator[tuple[str, Value]]:
     match form:
         case "first":  # With a list, a POSIX shell runs only the first item.
             yield "text", value.items[0] if value.items else value
+        case "string":  # With `shell=isinstance(command, str)`, no shell reads a list.
+            if not value.items and value.kind not in (LIST, TUPLE):
+                yield "text", value
         case "windows":  # There, the items are joined into one command.
             joined = value.flat().changing(lambda taint: replace(taint, spliced=True))
             yield from interpreted("unquotable", joined if len(value.items) > 1 else value)
