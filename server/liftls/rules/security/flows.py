@@ -119,9 +119,17 @@ def _is_doubtful(flow: Flow) -> bool:
     if hit.sink.code == SHELL and not (hit.via or all(wanted.by_default for wanted in hit.conditions)):
         return True
     if hit.sink.code in (SQL, SHELL) and hit.taint.origin is Origin.PARAMETER:
-        # Text with no word of the function's own is a command or a query by intent. A model names its own
-        # table.
-        is_whole = not (hit.via or re.search(r"\w", hit.text)) and hit.text.count(GAP) <= 1
+        # Words that are only joined are a command or a query by intent. A model names its own table.
+        is_whole = (
+            not (hit.via or hit.text.strip(f"{GAP} "))
+            and all(
+                isinstance(step.node, nodes.Call)
+                and step.node.name == "join"
+                and not step.before.strip(f"{GAP} ")
+                for step in hit.taint.steps[1:]
+            )
+            and len(hit.taint.steps) > 1
+        )
         if is_whole or not words("schema-attributes").isdisjoint(str(key)[1:] for key in hit.taint.path):
             return True
     # A parameter that is named for SQL, and stands where no value does, is meant to be SQL.
