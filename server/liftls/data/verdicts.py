@@ -12,21 +12,46 @@ Status = Literal["proved", "refuted", "contradictory", "unknown"]
 
 @by_value
 class Example:
-    """A call, such as `average([])`, and each of its arguments as a Python expression."""
+    """A call, such as `average([])`, and each of its arguments as a Python expression.
+
+    Names are as in the function's module, and an argument may name an earlier one. The statements of
+    `setup` build the objects that `call` names, as in `account = Account()`.
+    """
 
     call: str
     arguments: tuple[tuple[str, str], ...]
+    setup: tuple[str, ...] = ()
+    # What each parameter is in `call`, `self` included: a variable of `setup`, or an expression.
+    passed: tuple[tuple[str, str], ...] = ()
+    # Whether it needs an absurdly large number, and no ordinary call was found to fail.
+    is_extreme: bool = False
+
+    @property
+    def text(self) -> str:
+        return "; ".join((*self.setup, self.call))
 
 
 @by_value
 class Verdict:
-    """The verdict on one postcondition, whose result is `__return__`. Code in `reason` is in backticks."""
+    """The verdict on one clause of a function, whose result is `__return__`. Code is in backticks.
+
+    A clause may be inherited, or be an invariant of the class. Its `span` is then the function's name.
+    """
 
     clause: str
     span: Span
     status: Status
     reason: str
     counterexample: Example | None = None
+    role: Literal["postcondition", "invariant"] = "postcondition"
+    # The class that states an invariant or an inherited clause.
+    origin: str = ""
+    # What a proof takes for granted about this code, each as a phrase.
+    assumptions: tuple[str, ...] = ()
+    # For a refutation: the weakest simple precondition that was found to mend it.
+    precondition: str | None = None
+    # For `unknown`: what would settle it.
+    advice: str = ""
 
 
 @by_value
@@ -49,6 +74,25 @@ class BrokenCall:
     span: Span
     callee: str
     clause: str
+
+
+@by_value
+class Invariant:
+    """A candidate invariant of a class, with each public method's verdict on it, by the method's name.
+
+    The constructor is proved to establish it. A method that is refuted has a precondition that mends it.
+    """
+
+    text: str
+    verdicts: tuple[tuple[str, Verdict], ...]
+
+
+@by_value
+class Proposals:
+    """What a session is offered: a function's proved postconditions, or a class's candidate invariants."""
+
+    postconditions: tuple[str, ...] = ()
+    invariants: tuple[Invariant, ...] = ()
 
 
 @by_value

@@ -12,6 +12,7 @@ from liftls.data import ir
 from liftls.data.clauses import Clauses, clauses_of
 from liftls.data.hole import Evidence
 from liftls.db.queries import Database, Query
+from liftls.models.contract_libraries import decorator_of
 from liftls.semantic.context import FunctionContext
 from liftls.source.lines import line_start
 from liftls.syntax import nodes
@@ -151,12 +152,21 @@ def assertion_of(ctx: FunctionContext, clause: Clause) -> ir.Assertion:
         predicate = _prose(ctx, predicate)
     if clause.role == "postcondition" and clause.test:
         predicate = _with_result_name(ctx, clause, predicate)
+    elif clause.role == "invariant" and clause.form == "decorator":
+        predicate = _with_self(ctx, clause)
     return ir.Assertion(
         predicate=predicate,
         rationale=ctx.scrub(clause.rationale or "") or None,
         kind=clause.role,
         unchecked=clause.test is None,
     )
+
+
+def _with_self(ctx: FunctionContext, clause: Clause) -> str:
+    """A class's invariant with the object spelled `self`, whatever its lambda calls it."""
+    text = ctx.text(nodes.Node(clause.start, clause.end))
+    node, params = parse_expression(text), decorator_of(ctx.scope, clause)[1].params
+    return nodes.renamed(text, node, {params[0].name: "self"}) if node and params else text
 
 
 def _with_result_name(ctx: FunctionContext, clause: Clause, predicate: str) -> str:

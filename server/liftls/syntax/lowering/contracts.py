@@ -1,9 +1,9 @@
-"""Read what a function asserts: docstring lines, decorators, `assert`s and raising guards."""
+"""Read what a function or a class asserts: docstring lines, decorators, `assert`s and raising guards."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
@@ -14,7 +14,7 @@ from liftls.syntax.lowering.cursor import Cursor
 from liftls.syntax.lowering.docstrings import CONTRACT, Row, rows_below, rows_of
 from liftls.syntax.parser import Unparsable, parse_unit
 
-Role = Literal["precondition", "postcondition"]
+Role = Literal["precondition", "postcondition", "invariant"]
 
 # icontract's and deal's names.
 _DECORATORS: dict[str, Role] = {
@@ -23,6 +23,8 @@ _DECORATORS: dict[str, Role] = {
     "ensure": "postcondition",
     "post": "postcondition",
 }
+_ON_CLASSES: dict[str, Role] = {"invariant": "invariant", "inv": "invariant"}
+_LABELS: dict[str, Role] = {"pre": "precondition", "post": "postcondition", "inv": "invariant"}
 _IN_PROSE: dict[str, Role] = {"requires": "precondition", "ensures": "postcondition"}
 _OPEN_END = re.compile(r"(?:[-+*/%&|^<>=\\]|\b(?:and|or|not|in|is|if|else))$")
 _OPERATOR = re.compile(r"[/%&|^]|[<>=!]=|[<>](?![<>]{2})|(?:and|or)\b")
@@ -43,8 +45,17 @@ def read_clauses(
         for node in parts
         if type(node) is nodes.Assert and node.test not in taken
     ]
-    written = _in_docstring(source, function, docstring) if docstring else ()
-    return (*_in_decorators(function.decorators), *written, *leading, *inner)
+    known = {RESULT, *(param.name for param in function.params)}
+    written = [*_in_prose(docstring), *_in_docstring(source, docstring, known)] if docstring else []
+    written = [clause for clause in written if clause.role != "invariant"]
+    return (*_in_decorators(function.decorators, _DECORATORS), *written, *leading, *inner)
+
+
+def read_invariants(source: str, cls: nodes.ClassDef, docstring: Docstring | None) -> tuple[Clause, ...]:
+    """A class's `inv:` lines, and its decorators from icontract and deal."""
+    written = _in_docstring(source, docstring, {"self"}) if docstring else ()
+    stated = (clause for clause in written if clause.role == "invariant")
+    return (*_in_decorators(cls.decorators, _ON_CLASSES), *stated)
 
 
 @lru_cache(maxsize=512)
@@ -66,9 +77,9 @@ def without_deal_prefix(text: str) -> str:
     return re.sub(r"""("[^"]*"|'[^']*')|(?<![\w.])_\.(?=\w)""", lambda found: found[1] or "", text)
 
 
-def _in_decorators(decorators: Sequence[nodes.Expr]) -> Iterator[Clause]:
+def _in_decorators(decorators: Sequence[nodes.Expr], roles: Mapping[str, Role]) -> Iterator[Clause]:
     for call in decorators:
-        if isinstance(call, nodes.Call) and (role := _DECORATORS.get(call.name)):
+        if isinstance(call, nodes.Call) and (role := roles.get(call.name)):
             condition = call.argument(0, "condition", "validator")
             if isinstance(condition, nodes.Lambda):
                 test, why = condition.body, _message(call.argument(1, "description", "message"))
@@ -85,20 +96,22 @@ def comments_within(source: str, docstring: Docstring | None, clauses: Sequence[
     return [Comment(row.end - len(text), text) for row, text in comments if text]
 
 
-def _in_docstring(source: str, function: nodes.FunctionDef, docstring: Docstring) -> Iterator[Clause]:
+def _in_prose(docstring: Docstring) -> Iterator[Clause]:
     for note in docstring.notes:
         if note.kind in _IN_PROSE:
             yield Clause(_IN_PROSE[note.kind], "prose", None, None, note.start, note.end)
+
+
+def _in_docstring(source: str, docstring: Docstring, known: Container[str]) -> Iterator[Clause]:
     text = docstring.node.value or ""
-    if "pre" not in text and "post" not in text:
+    if not any(label in text for label in _LABELS):
         return
     entries, rows = docstring.entries("parameters"), rows_of(source, docstring.node)
-    known = {RESULT, *(param.name for param in function.params)}
     for index, row in enumerate(rows):
         found = CONTRACT.match(row.text)
         if not found or any(entry.start <= row.start < entry.end for entry in entries):
             continue
-        role: Role = "precondition" if found[1] == "pre" else "postcondition"
+        role = _LABELS[found[1]]
         first = [row._replace(text=found[2], start=row.end - len(found[2]))] if found[2] else []
         below = rows_below(rows, index)
         after = takewhile(

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from liftls.source.lines import line_start, next_line
 from liftls.syntax import nodes
 from liftls.syntax.facts import Binding, Comment, Docstring, Scope, ScopeKind
-from liftls.syntax.lowering.contracts import comments_within, read_clauses
+from liftls.syntax.lowering.contracts import comments_within, read_clauses, read_invariants
 from liftls.syntax.lowering.docstrings import read_docstring
 
 _NO_NAMES = frozenset[str]()
@@ -34,6 +34,8 @@ def build_scope(
         docstring = read_docstring(source, first)
     function = node if isinstance(node, nodes.FunctionDef) else None
     clauses = read_clauses(source, function, docstring, index.nodes) if function else ()
+    if isinstance(node, nodes.ClassDef):
+        clauses = read_invariants(source, node, docstring)
     in_conditions = comments_within(source, docstring, clauses)
     return Scope(
         kind=ScopeKind.FUNCTION if function else ScopeKind.CLASS if node else ScopeKind.STATEMENTS,
