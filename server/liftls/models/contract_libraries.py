@@ -1,4 +1,4 @@
-"""How icontract and deal run a condition, read from `contracts/libraries.toml`."""
+"""How icontract and deal run a condition, and what `Annotated` can demand, read from `contracts/`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from liftls.syntax import nodes
 from liftls.syntax.facts import Clause, Scope
@@ -22,12 +22,20 @@ class ContractDecorator(NamedTuple):
     rejects_text: bool = False
 
 
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("contracts", name).read_text(encoding="utf-8"))
+
+
+@cache
+def constraint_tables() -> Mapping[str, Any]:
+    return _read("constraints.toml")
+
+
 @cache
 def contract_decorators() -> Mapping[str, ContractDecorator]:
-    text = files(__package__).joinpath("contracts", "libraries.toml").read_text(encoding="utf-8")
     return {
         name: ContractDecorator(**{key.replace("-", "_"): value for key, value in table.items()})
-        for name, table in tomllib.loads(text).items()
+        for name, table in _read("libraries.toml").items()
     }
 
 

@@ -9,14 +9,14 @@ from liftls.data.jobs import Condition, Job, Shape
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
 from liftls.syntax.lowering.contracts import parse_expression
-from liftls.verify.interpreter.samples import Given
-from liftls.verify.interpreter.trials import Trial
+from liftls.verify.trials.recipes import Given
+from liftls.verify.trials.running import Trial
 
 _NUMBERS = {"int", "float"}
 _SIZED = {"str", "list", "tuple", "sequence", "set", "dict"}
 
 
-def _conditions(texts: Iterable[str]) -> list[Condition]:
+def conditions(texts: Iterable[str]) -> list[Condition]:
     return [Condition(text, node) for text in dict.fromkeys(texts) if (node := parse_expression(text))]
 
 
@@ -40,7 +40,7 @@ def preconditions(job: Job, operation: nodes.Node, failing: Given) -> list[Condi
     texts += [f"len({a}) <= len({b})" for a, b in itertools.permutations(sized, 2)]
     texts += [f"0 <= {a} {op} len({b})" for a in numbers for b in sized for op in ("<=", "<")]
     texts += [f"{name}.strip() != ''" for name in _named(job, {"str"})]
-    return _conditions(texts)
+    return conditions(texts)
 
 
 def _of_operands(job: Job, operation: nodes.Node) -> Iterator[str]:
@@ -88,7 +88,7 @@ def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]
     if job.result.kind not in _NUMBERS:
         families = [[f"len({RESULT}) {op} len({name})" for op in ("==", "<=", ">", ">=")] for name in sized]
         families += [[f"len({RESULT}) {op} {name}" for op in ("==", "<=", ">=")] for name in numbers]
-        return [_conditions(family) for family in (*families, [f"len({RESULT}) > 0"])]
+        return [conditions(family) for family in (*families, [f"len({RESULT}) > 0"])]
     if not all(isinstance(result, int | float) and result == result for result in results):
         return []
     written = {node.value for node in nodes.walk(job.function.node) if isinstance(node, nodes.Constant)}
@@ -121,4 +121,4 @@ def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]
             > 1
         ):
             families += [[f"{RESULT} >= {name}"], [f"{RESULT} <= {name}"]]
-    return [_conditions(family) for family in families]
+    return [conditions(family) for family in families]

@@ -20,19 +20,20 @@ from liftls.verify.interpreter.machine import (
     CallArguments,
     Frame,
     Raised,
+    Routine,
     Stop,
     Unreadable,
     Unsupported,
     Value,
 )
-from liftls.verify.interpreter.statements import Interpreter
-from liftls.verify.interpreter.trials import Trial, Trials
+from liftls.verify.interpreter.interpreter import Interpreter
+from liftls.verify.trials.running import Trial, Trials
 
 if TYPE_CHECKING:
     from liftls.verify.symbolic.exploring import Exploration
 
-_EFFORT = 1_500_000
-_SAMPLES = 160
+_EFFORT = 1_000_000
+_SAMPLES, _STEPS = 160, 16_000
 _ATTEMPTS = 3
 _MOST_CRASHES = 3
 # Overflow needs absurd arguments, and a `KeyError` is how a look-up is meant to fail.
@@ -53,7 +54,7 @@ class Hints:
     @cached_property
     def _tried(self) -> list[Trial]:
         trials = self._trials
-        for trial in trials.sample(_SAMPLES):
+        for trial in trials.sample(_SAMPLES, _STEPS):
             if (
                 len(trials.done) >= 12
                 and trial.stop
@@ -71,8 +72,7 @@ class Hints:
     @cached_property
     def _exploration(self) -> Exploration:
         found = self._explored()
-        for given in found.examples[:10]:
-            self._trials.add(given)
+        list(self._trials.add_examples(found.examples[:10], _STEPS))
         return found
 
     def _sees_all_of(self, found: Exploration, node: nodes.Node) -> bool:
@@ -117,11 +117,10 @@ class Hints:
     def _precondition(self, node: nodes.Node, failures: list[Trial]) -> str | None:
         """The weakest candidate precondition that rejects every failing trial and is proved to suffice."""
         trials, ranked = self._trials, []
-        working = [
-            trial.given for trial in self._tried if trial.is_valid and not isinstance(trial.stop, Raised)
-        ][:_SAMPLES]
+        passing = [trial for trial in self._tried if trial.is_valid and not isinstance(trial.stop, Raised)]
+        working, failing = (trials.entries(group) for group in (passing[:_SAMPLES], failures[:30]))
         for candidate in candidates.preconditions(self._job, node, failures[0].given):
-            if all(trials.meets(candidate, trial.given) is False for trial in failures[:30]):
+            if all(trials.meets(candidate, given) is False for given in failing):
                 outcomes = [trials.meets(candidate, given) for given in working]
                 if True in outcomes and not any(isinstance(outcome, Stop) for outcome in outcomes):
                     ranked.append((outcomes.count(False), candidate))
@@ -185,16 +184,17 @@ class Hints:
         )
 
         def value(node: nodes.Expr) -> Value:
-            with suppress(Stop):
+            with suppress(Stop), interpreter.active():
                 return interpreter.value(node, frame)
             return Unreadable("an argument")
 
         values = [value(arg.value) for arg in call.args if not arg.keyword]
         arguments = CallArguments(values, {arg.keyword: value(arg.value) for arg in call.args if arg.keyword})
-        function = job.functions[callee]
-        with suppress(Unsupported):
+        if (function := job.functions.get(callee)) is None:
+            return None
+        with suppress(Unsupported), interpreter.active():
             if not (function.obstacle.startswith("the decorator") or any(arg.star for arg in call.args)):
-                return interpreter.broken(function, interpreter.bound(function, arguments))
+                return interpreter.broken(function, interpreter.bound(Routine(function), arguments))
         return None
 
     def _on_every_path(self, call: nodes.Call) -> str | None:

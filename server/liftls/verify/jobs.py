@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 from liftls.analyses.crashes.findings import findings
 from liftls.analyses.crashes.origins.parameters import bounds_of
 from liftls.data.hole import digest
-from liftls.data.jobs import Constant, Function, Job, Library, Meaning, Parameter, Shape
+from liftls.data.jobs import Job
 from liftls.data.verdicts import Findings
 from liftls.db.queries import Database, Input, Query, Transient
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import definition, definitions
+from liftls.semantic.inputs import definition, definitions, imported_names
 from liftls.semantic.roles import role
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
-from liftls.verify.linking.linker import is_hidden_in_header, meaning_of, settled_meaning_of, type_parameters
-from liftls.verify.shapes import is_plain, parameters_of, shape_of
-from liftls.verify.stated import declared_by, function_of
+from liftls.verify.inherited import inherited, kept_by, may_state_contracts, overridden_by
+from liftls.verify.linking.classes import has_contracts
+from liftls.verify.linking.linker import meaning_of
+from liftls.verify.linking.program import Program
+from liftls.verify.shapes.declared import is_plain, shape_of
+from liftls.verify.shapes.parameters import parameters_of
 
-_MOST_FUNCTIONS = 12
 # In nodes. A function that states no postcondition is left alone if it is larger.
 _LARGEST = 250
 _RISKY_CALLS = ("max", "min", "divmod", "pop", "sqrt", "log", "log2", "log10", "isqrt")
@@ -44,9 +48,10 @@ def job_of(db: Database, key: Key) -> Job | None:
     if here is None or here.scope.kind is not ScopeKind.FUNCTION or key.variant.startswith("overload"):
         return None
     ctx = FunctionContext(db, key)
-    is_stated = any(clause.role == "postcondition" for clause in ctx.scope.clauses)
+    is_stated = makes_promises(ctx)
+    is_bound = is_stated or _relies_on_contracts(ctx)
     is_open = len(ctx.scope.nodes) <= _LARGEST and not role(db, key).is_test
-    if not (is_stated or is_open):
+    if not (is_bound or is_open):
         return None
     parameters = parameters_of(ctx)
     is_typed = bool(parameters) and all(
@@ -69,9 +74,41 @@ def job_of(db: Database, key: Key) -> Job | None:
     # Lengths are worth proposing only to someone who writes contracts.
     is_wanted = result and (result.kind in ("int", "float") or (result.kind in _SIZED and ctx.scope.clauses))
     result = result if is_wanted and not is_special else None
-    if not (is_stated or suspects or calls or result):
+    if not (is_bound or suspects or calls or result):
         return None
-    return _assembled(ctx, parameters, suspects, calls, tuple(risky), result)
+    return assembled(ctx, is_bound, suspects=suspects, calls=calls, unexplained=tuple(risky), result=result)
+
+
+def makes_promises(ctx: FunctionContext) -> bool:
+    """Whether a function has a postcondition, inherits one, or must keep an invariant."""
+    if any(clause.role == "postcondition" for clause in ctx.scope.clauses):
+        return True
+    returns = ctx.function.returns
+    is_builtin = returns is None or nodes.is_none(returns) or hasattr(builtins, nodes.dotted(returns) or "")
+    if ctx.scope.is_placeholder:
+        return False
+    return bool(
+        kept_by(ctx)
+        or any(inherited(ctx, base, "postcondition") for base in overridden_by(ctx))
+        or (not is_builtin and may_be_constrained(ctx.db, ctx.key.path) and shape_of(ctx, returns).kind == "refined")
+    )
+
+
+@Query
+def may_be_constrained(db: Database, path: str) -> bool:
+    return any(name.startswith(("annotated_types", "pydantic")) for name in imported_names(db, path))
+
+
+def _relies_on_contracts(ctx: FunctionContext) -> bool:
+    """Whether a function states preconditions, or takes an object of a class that has contracts."""
+    if not may_state_contracts(ctx.db, ctx.key.path) or ctx.scope.is_placeholder or role(ctx.db, ctx.key).is_test:
+        return False
+    if any(c.role == "precondition" and c.form in ("docstring", "decorator") for c in ctx.scope.clauses):
+        return True
+    shapes = [part for param in parameters_of(ctx) for part in param.shape.walk() if part.kind == "object"]
+    owners = [Key(ctx.key.path, ctx.definition.owner)] if ctx.receiver and ctx.definition.owner else []
+    is_typed = all(param.annotation for param in ctx.params) and not role(ctx.db, ctx.key).is_private
+    return is_typed and any(has_contracts(ctx.db, key) for key in (*owners, *(shape.value for shape in shapes)))
 
 
 def _is_risky(node: nodes.Node) -> bool:
@@ -105,81 +142,17 @@ def _has_preconditions(db: Database, key: Key) -> bool:
     return any(clause.role == "precondition" and clause.test for clause in definition(db, key).scope.clauses)
 
 
-def _assembled(
-    ctx: FunctionContext,
-    parameters: tuple[Parameter, ...],
-    suspects: tuple[nodes.Node, ...],
-    calls: tuple[nodes.Call, ...],
-    unexplained: tuple[nodes.Node, ...],
-    result: Shape | None,
-) -> Job:
-    db = ctx.db
-    functions = {ctx.key: function_of(ctx)}
-    meanings: dict[tuple[str, str], Meaning] = {}
-    # A variable of an enclosing function hides the global of its name.
-    outer = definition(db, ctx.definition.enclosing) if ctx.definition.enclosing else None
-    hidden = set()
-    pending = [(ctx.key.path, name) for name in _globals(functions[ctx.key])]
-    if outer:
-        hidden = {lookup for lookup in pending if symbols.binder_of(db, outer, lookup[1].partition(".")[0])}
-    hidden |= {(ctx.key.path, name) for name in type_parameters(ctx)}
-    early = [(ctx.key.path, name) for name in _in_defaults(functions[ctx.key])]
-    hidden |= {name for name in early if is_hidden_in_header(ctx, name[1])}
-    look_up = settled_meaning_of if functions[ctx.key].postconditions else meaning_of
-    for name in pending:
-        meaning = None if name in meanings or name in hidden else look_up(db, name)
-        if isinstance(meaning, Key) and meaning not in functions:
-            if len(functions) == _MOST_FUNCTIONS:
-                continue
-            functions[meaning] = function_of(FunctionContext(db, meaning))
-            pending += [(meaning.path, used) for used in _globals(functions[meaning])]
-            early += [(meaning.path, name) for name in _in_defaults(functions[meaning])]
-        elif isinstance(meaning, Constant):
-            used = [(meaning.path, name) for name in _dotted_names([meaning.value])]
-            pending += used
-            early += used
-        if meaning:
-            meanings[name] = meaning
-    # A constant or a default may be evaluated before the module replaces a builtin of that name.
-    for name in early:
-        if hasattr(builtins, name[1]) and meanings.get(name) != Library(f"builtins.{name[1]}"):
-            meanings.pop(name, None)
-    declared = declared_by(ctx)
-    asked = [(node.start, node.end) for node in (*suspects, *calls, *unexplained)]
-    parts = [repr((ctx.key, parameters, sorted(declared), asked, result, meanings))]
+def assembled(ctx: FunctionContext, has_contracts: bool, **asked: Any) -> Job:
+    """A job for a function, with all that it may use. `asked` says which hints are wanted."""
+    program = Program(ctx, has_contracts)
+    function = program.functions[ctx.key]
+    parameters = function.parameters if has_contracts else parameters_of(ctx)
+    wanted = [(node.start, node.end) for name in ("suspects", "calls", "unexplained") for node in asked.get(name, ())]
+    parts = [repr((ctx.key, parameters, wanted, asked.get("result"), program.meanings, [*program.results.values()]))]
     parts += [
-        f"{function.source} {function.obstacle} {function.preconditions} {function.postconditions}"
-        for function in functions.values()
+        f"{f.source} {f.obstacle} {f.preconditions} {f.postconditions} {f.parameters} {f.result} {sorted(f.declared)}"
+        for f in program.functions.values()
     ]
-    return Job(
-        ctx.key,
-        digest(*parts),
-        functions,
-        meanings,
-        parameters,
-        declared,
-        suspects,
-        calls,
-        unexplained,
-        result,
-    )
-
-
-def _globals(function: Function) -> list[str]:
-    conditions = [
-        clause.node for clause in (*function.preconditions, *function.postconditions) if clause.node
-    ]
-    used = _dotted_names(function.node.body)
-    used = [name for name in used if name.partition(".")[0] not in function.variables]
-    # Candidate conditions call `len`.
-    return [*used, *_dotted_names(conditions), *_in_defaults(function), "len"]
-
-
-def _in_defaults(function: Function) -> list[str]:
-    return _dotted_names(param.default for param in function.node.params if param.default)
-
-
-def _dotted_names(roots: Iterable[nodes.Node]) -> list[str]:
-    return list(
-        dict.fromkeys(name for root in roots for node in nodes.walk(root) if (name := nodes.dotted(node)))
-    )
+    parts += [repr(replace(cls, options=tuple(sorted(cls.options)))) for cls in program.classes.values()]  # type: ignore[arg-type]
+    found = (program.functions, program.classes, program.meanings, parameters, has_contracts, program.results)
+    return Job(ctx.key, digest(*parts), *found, **asked)

@@ -1,4 +1,4 @@
-"""A function's contract in the form that the solver takes, and what is wrong with a malformed one."""
+"""A stated contract in the form that the solver takes, and what is wrong with a malformed one."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 
 from liftls.analyses.specs.conditions import is_prose
 from liftls.analyses.specs.extraction import assertion_of
-from liftls.data.jobs import Condition, Function
+from liftls.data.jobs import Condition
 from liftls.errors import suggest
 from liftls.models.contract_libraries import decorator_of, is_boolean
 from liftls.semantic.context import FunctionContext
@@ -17,10 +17,8 @@ from liftls.source.lines import line_start
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT, Clause
 from liftls.syntax.lowering.contracts import parse_expression
-from liftls.syntax.lowering.scopes import header_nodes
 from liftls.verify.interpreter.machine import NoMessage
-from liftls.verify.linking.decorators import decorator_obstacle, library_of, misreading
-from liftls.verify.linking.rebinding import is_altered
+from liftls.verify.linking.decorators import library_of, misreading
 
 # These faults are limits of liftls, and are not reported as the user's mistakes.
 _HIDDEN_TEXT = "may go on in another string, or after an escaped line break"
@@ -31,20 +29,10 @@ _RAISES = re.compile(
 )
 
 
-def function_of(ctx: FunctionContext) -> Function:
-    scope = ctx.scope
-    written = [clause for clause in scope.clauses if clause.form not in ("guard", "assert")]
-    checks = [clause for clause in scope.clauses if clause.role == "precondition" and clause not in written]
-    return Function(
-        key=ctx.key,
-        source=scope.source,
-        node=ctx.function,
-        variables=frozenset(_variables(ctx)),
-        preconditions=tuple(_condition(ctx, clause) for clause in written if clause.role == "precondition"),
-        postconditions=tuple(_condition(ctx, clause) for clause in written if clause.role == "postcondition"),
-        guards={check.test: assertion_of(ctx, check).predicate for check in checks if check.test},
-        obstacle=_obstacle(ctx),
-    )
+def own_conditions(ctx: FunctionContext, role: str) -> tuple[Condition, ...]:
+    """The clauses of a role that a function or a class states in its docstring or by decorators."""
+    written = (clause for clause in ctx.scope.clauses if clause.form not in ("guard", "assert"))
+    return tuple(_condition(ctx, clause) for clause in written if clause.role == role)
 
 
 def declared_by(ctx: FunctionContext) -> frozenset[str]:
@@ -58,14 +46,14 @@ def declared_by(ctx: FunctionContext) -> frozenset[str]:
 
 
 def malformation(ctx: FunctionContext, clause: Clause) -> str | None:
-    """What is wrong with a `pre:` or `post:` line that is meant as code."""
+    """What is wrong with a `pre:`, `post:` or `inv:` line that is meant as code."""
     if clause.form != "docstring":
         return None
     source = ctx.scope.source
     text = source[clause.start : clause.end]
     # Prose, and the YAML under the `post:` of a web handler, are not meant as contracts.
     is_labelled = source[line_start(source, clause.start) : clause.start].strip()
-    known = {"result", "_", *(param.name for param in ctx.scope.params)}
+    known = {"result", "_", "self", *(param.name for param in ctx.scope.params)}
     is_code = re.search(rf"[<>=]|{RESULT}", text) or (
         known.intersection(re.findall(r"\w+", text)) and _OPERATION.search(text)
     )
@@ -75,28 +63,10 @@ def malformation(ctx: FunctionContext, clause: Clause) -> str | None:
     return fault if fault and fault not in (_HIDDEN_TEXT, _NOT_ON_ONE_LINE) else None
 
 
-def _variables(ctx: FunctionContext) -> set[str]:
-    """The function's local variables, without those that only its comprehensions and lambdas bind."""
-
-    def is_in_lambda(node: nodes.Node) -> bool:
-        around = (
-            ancestor
-            for ancestor in ctx.scope.ancestors(node)
-            if isinstance(ancestor, nodes.Lambda | nodes.Stmt)
-        )
-        return isinstance(next(around, None), nodes.Lambda)
-
-    return {
-        name
-        for name, bindings in ctx.scope.bindings.items()
-        for node, _ in bindings
-        if node in ctx.scope.params or not (isinstance(node, nodes.Loop | nodes.Param) or is_in_lambda(node))
-    }
-
-
 def _condition(ctx: FunctionContext, clause: Clause) -> Condition:
     text, span = assertion_of(ctx, clause).predicate, (clause.start, clause.end)
     node = parse_expression(text) if clause.test else None
+    error = ""
     if clause.form == "prose":
         fault = "is in words"
     elif node is None:
@@ -108,12 +78,15 @@ def _condition(ctx: FunctionContext, clause: Clause) -> Condition:
         fault = "holds a secret" if "**" in text else _NOT_ON_ONE_LINE
     elif clause.form == "decorator":
         fault = misreading(ctx, clause) or _stray_name(ctx, clause, node)
-        known = library_of(ctx, decorator_of(ctx.scope, clause)[0])
+        known = library_of(ctx, call := decorator_of(ctx.scope, clause)[0])
+        if raised := call.argument(None, "error", "exception"):
+            made = raised.body if isinstance(raised, nodes.Lambda) else raised
+            error = made.name if isinstance(made, nodes.Call) else nodes.dotted(made) or "Exception"
         if known and known.rejects_text and not is_boolean(node):
             node = NoMessage(node.start, node.end, node)
     else:
         fault = _stray_name(ctx, clause, node)
-    return Condition(text, None if fault else node, span, fault, clause.form == "decorator")
+    return Condition(text, None if fault else node, span, fault, clause.form == "decorator", error=error)
 
 
 def _has_hidden_text(ctx: FunctionContext, clause: Clause) -> bool:
@@ -136,6 +109,7 @@ def _literals(root: nodes.Expr) -> list[str | int]:
 def _stray_name(ctx: FunctionContext, clause: Clause, node: nodes.Expr) -> str:
     db, path = ctx.db, ctx.key.path
     given = [param.name for param in ctx.scope.params] + ([RESULT] if clause.role == "postcondition" else [])
+    given += ["self"] if clause.role == "invariant" else ["OLD"] if clause.form == "decorator" else []
     enclosing = ctx.definition.enclosing
     for name in (name.id for name in nodes.free_names(node)):
         is_global = members(db, Symbol(path, "", name)) or hasattr(builtins, name) or name == "__old__"
@@ -146,34 +120,3 @@ def _stray_name(ctx: FunctionContext, clause: Clause, node: nodes.Expr) -> str:
     return ""
 
 
-def _has_mangled_twin(ctx: FunctionContext) -> bool:
-    """Whether a private name is also used in its mangled form: in a class `A`, `__x` is `_A__x`."""
-    spelled = {*ctx.scope.bindings, *ctx.scope.uses}
-    private = [name for name in spelled if name.startswith("__") and not name.endswith("__")]
-    return any(other != name and other.endswith(name) for name in private for other in spelled)
-
-
-def _obstacle(ctx: FunctionContext) -> str:
-    scope, function = ctx.scope, ctx.function
-    if obstacle := decorator_obstacle(ctx):
-        return obstacle
-    owner, _, name = ctx.key.name.rpartition(".")
-    if any(member.how == "assignment" for member in members(ctx.db, Symbol(ctx.key.path, owner, name))):
-        return "a function whose name is also assigned"
-    if any(clause.role == "postcondition" for clause in scope.clauses) and is_altered(ctx.db, ctx.key):
-        return "a function whose code or defaults may be replaced"
-    if function.is_async or scope.is_generator:
-        return "a coroutine" if function.is_async else "a generator"
-    if scope.outer_names:
-        return "`global` or `nonlocal`"
-    if any(
-        isinstance(node, nodes.Yield | nodes.NamedExpr)
-        for inner in scope.nested
-        for node, _ in header_nodes(inner)
-    ):
-        return "a nested definition"
-    if _has_mangled_twin(ctx):
-        return "a private name that is also spelled with its class"
-    if scope.awaits_body:
-        return "a placeholder body"
-    return "`except*`" if re.search(r"\bexcept\s*\*", scope.source[function.start : function.end]) else ""

@@ -21,7 +21,7 @@ from liftls.trace import evaluation
 from liftls.trace.calls import RecordedValue, support
 from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
 from liftls.verify.interpreter.machine import Raised
-from liftls.verify.interpreter.trials import Trial, Trials
+from liftls.verify.trials.running import Trial, Trials
 from liftls.workspace import solving
 
 Values = Mapping[str, RecordedValue]

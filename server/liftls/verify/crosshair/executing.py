@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import re
 import shutil
 import sys
 import tempfile
@@ -39,8 +40,10 @@ def executed(job: Job, verdict: Verdict, python: str, root: Path, seconds: float
         LiftlsError: If the interpreter cannot be run, or has no CrossHair.
     """
     function = job.function
-    clause = next(post for post in function.postconditions if post.span == verdict.span)
+    clause = next(post for post in function.postconditions if (post.span, post.text) == (verdict.span, verdict.clause))
     if verdict.status != "unknown" or any(condition.fault for condition in (clause, *function.preconditions)):
+        return Execution(verdict)
+    if clause.origin or re.search(r"\b(?:__old__|OLD)\b", clause.text):
         return Execution(verdict)
     if any(param.is_guessed for param in job.parameters) or function.node.is_async or job.key.variant:
         note = "CrossHair needs a plain function whose parameters are annotated"
@@ -70,7 +73,7 @@ def _orders(job: Job, verdict: Verdict, root: Path, seconds: float) -> dict[str,
         "function": job.key.name,
         "preconditions": [*map(_source, job.function.preconditions), *job.function.guards.values()],
         "clause": verdict.clause,
-        "declared": sorted(job.declared),
+        "declared": sorted(job.function.declared),
         "seconds": seconds,
         "tag": sys.implementation.cache_tag,
         "spare": [str(Path(ours.origin).parents[1])] if ours and ours.origin else [],

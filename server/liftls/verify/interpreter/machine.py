@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from liftls.data.jobs import ErrorClass, Function
+from liftls.data.jobs import Class, Condition, ErrorClass, Function, Job, Library, Shape
 from liftls.plain import by_identity
 from liftls.syntax import nodes
 from liftls.verify.linking.linker import error_class
 
 # Every integer up to this size is exactly a float.
 EXACT = 2**53
+# What stands for no value at all, since `None` is one.
+ABSENT: Any = object()
+# An exception from code that is not known, which any handler may catch.
+ANY_ERROR = ErrorClass(("an exception",))
 
 Value = Any
 # Maps an item of a comprehension to whether it passes the filters, and the resulting element.
@@ -35,14 +41,26 @@ class Stop(Exception):
 class Raised(Stop):
     """The code raises an exception. It `is_direct` if an operation of the function itself fails."""
 
-    def __init__(self, kind: ErrorClass | type[BaseException], note: str = "") -> None:
+    def __init__(self, kind: ErrorClass | type[BaseException], note: str = "", value: Value = ABSENT) -> None:
         self.kind = kind if isinstance(kind, ErrorClass) else error_class(kind)
-        self.note = note
+        self.note, self.value = note, value
         self.is_direct = True
+        # Whether a `raise` statement made it.
+        self.is_explicit = False
 
     @property
     def names(self) -> list[str]:
         return [name.rpartition(":")[2] for name in self.kind.names]
+
+
+class Violation(Stop):
+    """A contract library refuses a call of `function`, since `clause` is false."""
+
+    def __init__(self, function: str, clause: Condition, role: str) -> None:
+        self.function, self.clause, self.role = function, clause, role
+
+    def __str__(self) -> str:
+        return f"the {self.role} `{self.clause.text}` of `{self.function}`"
 
 
 class Unsupported(Stop):
@@ -54,7 +72,7 @@ class PreconditionFailed(Stop):
 
 
 class Unreadable(NamedTuple):
-    """The value of a variable about which nothing is known. Reading it raises `Unsupported(why)`."""
+    """The value of a variable about which nothing is known. `why` names it."""
 
     why: str
 
@@ -66,6 +84,13 @@ class Frame(NamedTuple):
     variables: dict[str, Value]
     function: Function | None = None
     parent: Frame | None = None
+    # The class whose private names the code can use.
+    owner: str = ""
+    # Whether it is that of a comprehension or a lambda, within the frame of its `function`.
+    is_inner: bool = False
+
+    def inner(self, variables: dict[str, Value]) -> Frame:
+        return Frame(self.path, variables, self.function, self, self.owner, True)
 
 
 class CallArguments(NamedTuple):
@@ -74,8 +99,49 @@ class CallArguments(NamedTuple):
     key: Callable[[Value], Value] | None = None
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Routine:
+    """A function or a class as a value. A `target` that is text names a built-in method of `receiver`."""
+
+    target: Function | nodes.Lambda | Class | Library | ErrorClass | str
+    receiver: Value = ABSENT
+    # For a closure: where it was made, and its defaults.
+    frame: Frame | None = None
+    defaults: Mapping[str, Value] | None = None
+
+    @property
+    def is_class(self) -> bool:
+        return isinstance(self.target, Class | ErrorClass | Library)
+
+    def __call__(self, *values: Value, **named: Value) -> Value:
+        return RUNNING.get().call(self, CallArguments(values, named))
+
+    def __eq__(self, other: object) -> bool:
+        is_alike = isinstance(other, Routine) and self.target == other.target
+        return is_alike and self.receiver is other.receiver and self.frame is other.frame  # type: ignore[attr-defined]
+
+    def __hash__(self) -> int:
+        return hash(self.target)
+
+    def __repr__(self) -> str:
+        raise Unsupported("a function as text")
+
+
+class Machine(Protocol):
+    """What a domain may ask of the interpreter that runs on it."""
+
+    job: Job
+
+    def call(self, callee: Value, arguments: CallArguments, node: nodes.Call | None = None) -> Value: ...
+    def special(self, holder: Value, name: str, *values: Value) -> Value: ...
+
+
+# The interpreter to which real values call back, as when `sorted` compares two objects.
+RUNNING = ContextVar[Machine]("running")
+
+
 class Domain(Protocol):
-    """Python's operations, on real values or on symbolic ones. Each may raise `Raised` or `Unsupported`."""
+    """Python's operations, on real values or on symbolic ones. Each may raise a `Stop`."""
 
     def tick(self) -> None: ...
     def truth(self, value: Value) -> bool: ...
@@ -83,17 +149,56 @@ class Domain(Protocol):
     def binary(self, op: str, left: Value, right: Value, in_place: bool = False) -> Value: ...
     def compare(self, op: str, left: Value, right: Value) -> Value: ...
     def index(self, holder: Value, index: Value) -> Value: ...
-    def cut(self, holder: Value, lower: Value, upper: Value, step: Value) -> Value: ...
     def store(self, holder: Value, index: Value, value: Value) -> None: ...
+    def delete(self, holder: Value, index: Value) -> None: ...
     def display(self, kind: str, items: Sequence[Value]) -> Value: ...
     def adopt(self, constant: object) -> Value: ...
     def items(self, value: Value) -> Iterable[Value]: ...
     def unpack(self, value: Value, count: int) -> Sequence[Value]: ...
-    def comprehend(self, kind: str, source: Value, step: Step) -> Value: ...
     def call(self, name: str, arguments: CallArguments) -> Value: ...
     def method(self, holder: Value, name: str, arguments: CallArguments) -> Value: ...
+    def attribute(self, holder: Value, name: str) -> Value: ...
     def formatted(self, value: Value, conversion: str, spec: str) -> Value: ...
-    def is_instance(self, value: Value, classes: Sequence[str]) -> Value: ...
+    def is_instance(self, value: Value, classes: Sequence[str | Class]) -> Value: ...
+    def exception(self, kind: ErrorClass, values: Sequence[Value]) -> Value: ...
+    def enum_member(self, cls: Class, name: str) -> Value: ...
+    def set_field(self, holder: Value, cls: Class, name: str, value: Value) -> None: ...
+
+    def comprehend(self, kind: str, source: Value, step: Step, is_lazy: bool = False) -> Value:
+        """A generator `is_lazy` unless it is consumed before anything else happens."""
+
+    def flatten(self, kind: str, items: Iterator[Value], is_lazy: bool) -> Value:
+        """The result of a comprehension with several loops, which yields `items`."""
+
+    def generator(self, items: Iterator[Value], frame: Frame) -> Value:
+        """The result of calling a generator function, whose body runs as `items` is consumed."""
+
+    def allocate(self, cls: Class, payload: Value = ABSENT) -> Value:
+        """A new object with no fields. `payload` is the built-in value that it is, if it derives from one."""
+
+    def class_of(self, value: Value, told_by: Callable[[Class], Hashable]) -> Class | None:
+        """The class of a project's object, or one that `told_by` cannot tell from it. Else None."""
+
+    def field(self, holder: Value, cls: Class, name: str) -> Value:
+        """An object's own attribute, or `ABSENT`."""
+
+    def snapshot(self, value: Value) -> Value:
+        """A deep copy, for `__old__`."""
+
+    def unknown(self, what: str) -> Value:
+        """Some value, of which nothing is known."""
+
+    def unknown_call(self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False) -> Value:
+        """Run code that is not known, which is given `values`."""
+
+    def by_contract(self, function: Function, given: Mapping[str, Value], is_forced: bool) -> Value:
+        """The result of a call as the callee's contract has it, or `ABSENT` if its body is to be run."""
+
+    def override(self, holder: Value, name: str) -> Function | None:
+        """The method whose contract stands for all that an object may have under a name, if any."""
+
+    def rebind_outer(self) -> None:
+        """Called before code assigns a variable of an enclosing scope."""
 
     def leaving_alone(self, values: Iterable[Value]) -> AbstractContextManager[None]:
         """A context that raises `Unsupported` if the code within it mutates one of the values."""

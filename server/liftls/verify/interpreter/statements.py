@@ -1,192 +1,105 @@
-"""The interpreter of lowered statements, which runs on either the concrete or the symbolic domain.
-
-Nothing is imported, compiled or executed: all that happens is in the domain, whose operations
-have no effect outside their own values.
-"""
+"""Step through lowered statements. A block runs as a Python generator, so that `yield` can suspend it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+import sys
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from typing import Any, ClassVar, NamedTuple
 
-from liftls.data.jobs import Condition, Function, Job
-from liftls.semantic.calls.binding import ActualValue, map_actuals_to_formals
+from liftls.data.jobs import OPAQUE, Class, ErrorClass, Job, Library
 from liftls.syntax import nodes
-from liftls.syntax.facts import RESULT
-from liftls.verify.interpreter.expressions import ExpressionInterpreter, unmodelled
+from liftls.verify.interpreter.expressions import unmodelled
 from liftls.verify.interpreter.machine import (
+    ABSENT,
+    ANY_ERROR,
     CallArguments,
     Domain,
     Frame,
     PreconditionFailed,
     Raised,
+    Routine,
     Stop,
     Unreadable,
     Unsupported,
     Value,
+    Violation,
 )
+from liftls.verify.interpreter.objects import Module, ObjectInterpreter
+from liftls.verify.interpreter.patterns import fits
 
-_DEEPEST = 32
 # Their constructors look at the arguments, and may fail or make another class.
 _PICKY_ERRORS = {"OSError", "UnicodeError", "SyntaxError", "BaseExceptionGroup"}
 
 
-class _Jump(Exception):
-    def __init__(self, word: str, value: Value = None) -> None:
-        self.word, self.value = word, value
+class Jump(NamedTuple):
+    """`return`, `break` or `continue`."""
+
+    word: str
+    value: Value = None
 
 
-class Interpreter(ExpressionInterpreter):
-    """One run of a function. `calls` has each call of `job.calls` that ran, and the clause it broke."""
+Run = Generator[Value, None, Jump | None]
 
+
+class Manager(NamedTuple):
+    """What a function under `@contextmanager` returns: its body, not yet begun."""
+
+    run: Run
+
+
+class Suppress(NamedTuple):
+    errors: Sequence[Value]
+
+
+class StatementInterpreter(ObjectInterpreter):
     def __init__(self, job: Job, domain: Domain) -> None:
         super().__init__(job, domain)
-        self.calls: list[tuple[nodes.Call, str | None]] = []
-        # The top-level statement of the body that is running.
-        self.reached: nodes.Stmt | None = None
+        # How many `try` and `with` statements are open, which may see an exception of unknown code.
+        self.catching = 0
         self._handling: list[Raised] = []
+        self._caught: list[Raised] = []
 
-    def run(self, arguments: Mapping[str, Value], assumed: Sequence[Condition] = ()) -> Value:
-        """Call the verified function. Raises `PreconditionFailed` if a precondition does not hold."""
-        function = self.job.function
-        if function.obstacle:
-            raise Unsupported(function.obstacle)
-        for condition in (pre for pre in function.preconditions if pre.node):
-            self._require(condition, arguments)
-        for condition in assumed:
-            self._require(condition, arguments)
-        frame = Frame(function.key.path, self._variables(arguments), function)
-        try:
-            for self.reached in function.node.body:
-                self._statement(self.reached, frame)
-        except _Jump as jump:
-            return jump.value
+    @abstractmethod
+    def classes_in(self, node: nodes.Expr, frame: Frame) -> list[str | Class]: ...
+
+    def block(self, block: Sequence[nodes.Stmt], frame: Frame) -> Run:
+        for node in block:
+            self.domain.tick()
+            try:
+                if compound := self._COMPOUND.get(type(node)):
+                    jump = yield from compound(self, node, frame)
+                elif type(node) is nodes.ExprStmt and type(node.value) is nodes.Yield:
+                    jump = yield from self._yield(node.value, frame)
+                else:
+                    jump = self._simple(node, frame)
+            except Stop as stop:
+                self.locate(stop, node, frame)
+                raise
+            if jump:
+                return jump
         return None
 
-    def meets(self, condition: Condition, arguments: Mapping[str, Value], result: Value = None) -> bool:
-        assert condition.node
-        return self.holds(
-            condition.node, Frame(self.job.key.path, {**self._variables(arguments), RESULT: result})
-        )
-
-    def _variables(self, arguments: Mapping[str, Value]) -> dict[str, Value]:
-        unknown = {param.name: Unreadable(f"`{param.name}`") for param in self.job.function.node.params}
-        return {**unknown, **arguments}
-
-    def _require(self, condition: Condition, arguments: Mapping[str, Value]) -> None:
-        with self.domain.leaving_alone(arguments.values()), suppress(Raised):
-            if self.meets(condition, arguments):
-                return
-        raise PreconditionFailed
-
-    def enter(self, function: Function, arguments: CallArguments, call: nodes.Call | None) -> Value:
-        if function.obstacle or self.depth >= _DEEPEST:
-            raise Unsupported(f"{function.obstacle or 'deep recursion'} in `{function.key.name}`")
-        self.domain.tick()
-        given = self.bound(function, arguments)
-        self.depth += 1
-        try:
-            if call in self.job.calls and self.depth == 1:
-                assert call
-                self.calls.append((call, self.broken(function, given)))
-            self._enforce(function, function.preconditions, given)
-            result = None
-            try:
-                self._block(function.node.body, Frame(function.key.path, dict(given), function))
-            except _Jump as jump:
-                result = jump.value
-            self._enforce(function, function.postconditions, {**given, RESULT: result})
-            return result
-        except Raised as raised:
-            raised.is_direct = False
-            raise
-        finally:
-            self.depth -= 1
-
-    def broken(self, function: Function, given: Mapping[str, Value]) -> str | None:
-        """The first precondition of a callee that the arguments break. Impure ones are skipped."""
-        tests = [(pre.node, pre.text, True) for pre in function.preconditions if pre.node]
-        asserted = {statement.test for statement in function.node.body if isinstance(statement, nodes.Assert)}
-        tests += [(test, text, test in asserted) for test, text in function.guards.items()]
-        for test, text, wanted in tests:
-            frame = Frame(function.key.path, dict(given))
-            if all(self._is_inert(node, frame) for node in nodes.walk(test) if isinstance(node, nodes.Call)):
-                with suppress(Raised, Unsupported):
-                    if self.holds(test, frame) != wanted:
-                        return text
-        return None
-
-    def _is_inert(self, call: nodes.Call, frame: Frame) -> bool:
-        name = getattr(self.meaning(call.func, frame), "name", "")
-        return name.startswith("math.is") or name in ("builtins.len", "builtins.isinstance", "builtins.abs")
-
-    def _enforce(
-        self, function: Function, conditions: Sequence[Condition], given: Mapping[str, Value]
-    ) -> None:
-        for condition in conditions:
-            if condition.is_enforced and not (
-                condition.node and self.holds(condition.node, Frame(function.key.path, dict(given)))
-            ):
-                raise Unsupported(f"a call that breaks the contract of `{function.key.name}`")
-
-    def bound(self, function: Function, arguments: CallArguments) -> dict[str, Value]:
-        """Bind arguments to a callee's parameters, filling in the defaults."""
-        params, mismatch = function.node.params, Unsupported(f"this way of calling `{function.key.name}`")
-        actuals = [ActualValue(value) for value in arguments.values]
-        actuals += [ActualValue(value, name) for name, value in arguments.named.items()]
-        binding = map_actuals_to_formals(params, actuals)
-        if binding.surplus or any(param.stars for param in params):
-            raise mismatch
-        given = {param.name: actual.value for param, actual in binding.pairs}
-        for param in binding.unbound:
-            if param.default is None:
-                raise mismatch
-            try:
-                given[param.name] = self.constant(
-                    param.default, function.key.path, f"the default of `{param.name}`"
-                )
-            except Unsupported as unsupported:
-                given[param.name] = Unreadable(str(unsupported))
-        return given
-
-    def _block(self, block: nodes.Block, frame: Frame) -> None:
-        for statement in block:
-            self._statement(statement, frame)
-
-    def _statement(self, node: nodes.Stmt, frame: Frame) -> None:
-        self.domain.tick()
-        try:
-            self._step(node, frame)
-        except Stop as stop:
-            self.locate(stop, node, frame)
-            raise
-
-    def _step(self, node: nodes.Stmt, frame: Frame) -> None:
+    def _simple(self, node: nodes.Stmt, frame: Frame) -> Jump | None:
         match node:
             case nodes.Assign():
                 if node.value:
                     value = self.value(node.value, frame)
                     for target in node.targets:
                         self.assign(target, value, frame)
-                elif not isinstance(node.targets[0], nodes.Name):  # Python evaluates part of such a target.
+                elif not nodes.dotted(node.targets[0]):  # Python evaluates part of such a target.
                     raise unmodelled(node)
             case nodes.AugAssign():
                 self._update(node, frame)
-            case nodes.If():
-                is_taken = self.holds(node.test, frame)
-                if is_taken:
-                    self._refuse(node.test)
-                self._block(node.body if is_taken else node.orelse, frame)
             case nodes.Return():
-                raise _Jump("return", node.value and self.value(node.value, frame))
-            case nodes.ExprStmt(value=nodes.Constant() | nodes.Str(value=str())) | nodes.Keyword(word="pass"):
+                return Jump("return", node.value and self.value(node.value, frame))
+            case nodes.ExprStmt(value=nodes.Constant() | nodes.Str(value=str())):
                 pass
             case nodes.ExprStmt():
                 self.value(node.value, frame)
-            case nodes.For(is_async=False) | nodes.While():
-                self._loop(node, frame)
-            case nodes.Keyword(word="break" | "continue"):
-                raise _Jump(node.word)
+            case nodes.Keyword():
+                return Jump(node.word) if node.word in ("break", "continue") else None
             case nodes.Assert():
                 if not self.holds(node.test, frame):
                     self._refuse(node.test)
@@ -195,12 +108,19 @@ class Interpreter(ExpressionInterpreter):
                     raise Raised(AssertionError)
             case nodes.Raise():
                 raise self._raised(node, frame)
-            case nodes.Try():
-                self._try(node, frame)
-            case nodes.Match():
-                self._match(node, frame)
+            case nodes.Delete():
+                self._delete(node.target, frame)
+            case nodes.FunctionDef() if frame.function and node in frame.function.nested:
+                defaults = self.defaults(node.params, frame)
+                frame.variables[node.name.id] = Routine(frame.function.nested[node], ABSENT, frame, defaults)
+            case nodes.Import() if all(a.module.partition(".")[0] in sys.stdlib_module_names for a in node.aliases):
+                for alias in node.aliases:
+                    is_module = alias.target == alias.module or "." not in alias.target
+                    found = Module(alias.target) if is_module else self.library_value(Library(alias.target))
+                    frame.variables[alias.name] = found
             case _:
                 raise unmodelled(node)
+        return None
 
     def _refuse(self, test: nodes.Expr) -> None:
         if not self.depth and test in self.job.function.guards:
@@ -208,111 +128,230 @@ class Interpreter(ExpressionInterpreter):
 
     def _update(self, node: nodes.AugAssign, frame: Frame) -> None:
         domain, target = self.domain, node.target
+
+        def updated(old: Value) -> Value:
+            return domain.binary(node.op, old, self.value(node.value, frame), True)
+
         if isinstance(target, nodes.Subscript):
             holder, index = self.value(target.value, frame), self.value(target.index, frame)
-            old = domain.index(holder, index)
-            domain.store(holder, index, domain.binary(node.op, old, self.value(node.value, frame), True))
+            domain.store(holder, index, updated(domain.index(holder, index)))
+        elif isinstance(target, nodes.Attribute):
+            holder = self.value(target.value, frame)
+            self.set_attribute(holder, target.name, updated(self.attribute(holder, target.name, frame)), frame)
         else:
-            old = self.value(target, frame)
-            self.assign(target, domain.binary(node.op, old, self.value(node.value, frame), True), frame)
+            self.assign(target, updated(self.value(target, frame)), frame)
 
-    def _loop(self, node: nodes.For | nodes.While, frame: Frame) -> None:
-        source = self.value(node.iter, frame) if isinstance(node, nodes.For) else None
+    def _delete(self, target: nodes.Expr, frame: Frame) -> None:
+        if isinstance(target, nodes.Subscript):
+            self.domain.delete(self.value(target.value, frame), self.value(target.index, frame))
+        elif isinstance(target, nodes.Display):
+            for item in target.items:
+                self._delete(item, frame)
+        elif isinstance(target, nodes.Name) and target.id in frame.variables:
+            self.value(target, frame)
+            del frame.variables[target.id]
+        else:
+            raise Unsupported("this use of `del`")
+
+    def _yield(self, node: nodes.Yield, frame: Frame) -> Run:
+        value = node.value and self.value(node.value, frame)
+        # No `yield from`, which would hand an exception that is thrown in to the other iterator.
+        for item in self.domain.items(self.iterable(value)) if node.delegates else [value]:  # noqa: UP028
+            yield item
+        return None
+
+    def _if(self, node: nodes.If, frame: Frame) -> Run:
+        if not self.holds(node.test, frame):
+            return self.block(node.orelse, frame)
+        self._refuse(node.test)
+        return self.block(node.body, frame)
+
+    def _loop(self, node: nodes.For | nodes.While, frame: Frame) -> Run:
+        if isinstance(node, nodes.For) and node.is_async:
+            raise unmodelled(node)
+        source = self.iterable(self.value(node.iter, frame)) if isinstance(node, nodes.For) else None
         with closing(self.domain.rounds(node, frame, source)) as rounds:
             for item in rounds:
                 if isinstance(node, nodes.For):
                     self.assign(node.target, item, frame)
                 elif not self.holds(node.test, frame):
                     break
-                try:
-                    self._block(node.body, frame)
-                except _Jump as jump:
-                    if jump.word == "break":
-                        return
-                    if jump.word == "return":
-                        raise
-        self._block(node.orelse, frame)
+                jump = yield from self.block(node.body, frame)
+                if jump and jump.word != "continue":
+                    return jump if jump.word == "return" else None
+        return (yield from self.block(node.orelse, frame))
 
     def _raised(self, node: nodes.Raise, frame: Frame) -> Raised:
-        made = node.exception
-        if made is None:
+        if node.exception is None:
             if not self._handling:
                 raise Unsupported("`raise` outside a handler")
             return self._handling[-1]
-        kind = self.error_class(made.func if isinstance(made, nodes.Call) else made, frame)
-        arguments = made.args if isinstance(made, nodes.Call) else ()
-        if any(arg.keyword or arg.star for arg in arguments) or (
-            _PICKY_ERRORS & {*kind.names} and (len(arguments) > 1 or "OSError" not in kind.names)
-        ):
-            raise Unsupported("the arguments of this exception")
-        for arg in arguments:
-            self.value(arg.value, frame)
-        if (
-            node.cause
-            and not nodes.is_none(node.cause)
-            and frame.variables.get(nodes.dotted(node.cause) or "") is not _CAUGHT
-        ):
-            raise Unsupported("the cause of this exception")
-        return Raised(kind)
+        raised = self._exception(node.exception, frame)
+        if node.cause and not nodes.is_none(node.cause):
+            self._exception(node.cause, frame)
+        raised.is_explicit = True
+        return raised
 
-    def _try(self, node: nodes.Try, frame: Frame) -> None:
+    def _exception(self, made: nodes.Expr, frame: Frame) -> Raised:
+        kind = self.meaning(made.func if isinstance(made, nodes.Call) else made, frame)
+        if isinstance(kind, ErrorClass):
+            given = made.args if isinstance(made, nodes.Call) else ()
+            is_picky = _PICKY_ERRORS & {*kind.names} and (len(given) > 1 or "OSError" not in kind.names)
+            if is_picky or any(arg.keyword or arg.star for arg in given):
+                raise Unsupported("the arguments of this exception")
+            return Raised(kind, "", self.domain.exception(kind, [self.value(arg.value, frame) for arg in given]))
+        value = frame.variables.get(nodes.dotted(made) or "", ABSENT)
+        if caught := next((old for old in self._caught if old.value is value), None):
+            return caught
+        value = self.value(made, frame)
+        value = self.call(value, CallArguments([])) if type(value) is Routine else value
+        cls = self.domain.class_of(value, lambda cls: cls.error)
+        if not (cls and cls.error):
+            raise Unsupported(f"the exception `{nodes.dotted(getattr(made, 'func', made)) or 'that is computed'}`")
+        return Raised(cls.error, "", value)
+
+    def _guarded(self, run: Run, is_catching: bool) -> Run:
+        """Run the body of a `try` or a `with`."""
+        self.catching += is_catching
+        try:
+            return (yield from run)
+        except Violation as violation:
+            if is_catching:
+                raise Unsupported(f"a handler around a breach of {violation}") from None
+            raise
+        finally:
+            self.catching -= is_catching
+
+    def _try(self, node: nodes.Try, frame: Frame) -> Run:
         # `finally` runs for Python's exceptions and jumps, but not when the interpreter gives up.
         try:
             try:
-                self._block(node.body, frame)
+                jump = yield from self._guarded(self.block(node.body, frame), _may_catch(node))
             except Raised as raised:
-                self._handle(node, raised, frame)
+                jump = yield from self._handle(node, raised, frame)
             else:
-                self._block(node.orelse, frame)
-        except (Raised, _Jump) as leaving:
-            self._while_handling(leaving, node.final, frame)
+                jump = jump or (yield from self.block(node.orelse, frame))
+        except Raised as raised:
+            if instead := (yield from self._while_handling(raised, node.final, frame)):
+                return instead
             raise
-        self._block(node.final, frame)
+        return (yield from self.block(node.final, frame)) or jump
 
-    def _handle(self, node: nodes.Try, raised: Raised, frame: Frame) -> None:
+    def _catches(self, raised: Raised, kinds: Sequence[Value]) -> bool:
+        for kind in kinds:
+            target = kind.target if type(kind) is Routine else None
+            error = target.error if isinstance(target, Class) else target
+            if raised.kind is ANY_ERROR:
+                if self.domain.truth(self.domain.unknown("the class of an exception")):
+                    return True
+            elif not isinstance(error, ErrorClass):
+                raise Unsupported("a handler for an exception of a library")
+            elif error.names[0] in raised.kind.names:
+                return True
+        return False
+
+    def _handle(self, node: nodes.Try, raised: Raised, frame: Frame) -> Run:
         for handler in node.handlers:
-            kinds = (
-                [self.error_class(item, frame) for item in nodes.items_of(handler.type)]
-                if handler.type
-                else None
-            )
-            if kinds is None or any(kind.names[0] in raised.kind.names for kind in kinds):
+            kinds = [self.value(item, frame) for item in nodes.items_of(handler.type)] if handler.type else None
+            if kinds is None or self._catches(raised, kinds):
                 if handler.name:
-                    frame.variables[handler.name] = _CAUGHT
+                    frame.variables[handler.name] = self._as_value(raised)
                 try:
-                    return self._while_handling(raised, handler.body, frame)
+                    return (yield from self._while_handling(raised, handler.body, frame))
                 finally:
                     frame.variables.pop(handler.name or "", None)
         raise raised
 
-    def _while_handling(self, cause: Raised | _Jump, block: nodes.Block, frame: Frame) -> None:
+    def _as_value(self, raised: Raised) -> Value:
+        if raised.value is ABSENT:
+            raised.value = self.domain.exception(raised.kind, [Unreadable("the text of an exception")])
+        self._caught.append(raised)
+        return raised.value
+
+    def _while_handling(self, raised: Raised, block: nodes.Block, frame: Frame) -> Run:
         before = self._handling
-        self._handling = [*before, cause] if isinstance(cause, Raised) else before
+        self._handling = [*before, raised]
         try:
-            self._block(block, frame)
+            return (yield from self.block(block, frame))
         finally:
             self._handling = before
 
-    def _match(self, node: nodes.Match, frame: Frame) -> None:
+    def _with(self, node: nodes.With, frame: Frame, done: int = 0) -> Run:
+        if done == len(node.items):
+            return (yield from self.block(node.body, frame))
+        item = node.items[done]
+        if node.is_async:
+            raise unmodelled(node)
+        entered, leave = self._entered(self.value(item.value, frame))
+        try:
+            if item.target:
+                self.assign(item.target, entered, frame)
+            jump = yield from self._guarded(self._with(node, frame, done + 1), leave is not None)
+        except Raised as raised:
+            if leave is None:
+                self.domain.unknown_call("the end of a `with`", [entered], OPAQUE, True)
+            if leave is None or not leave(raised):
+                raise
+            return None
+        if leave is None:
+            self.domain.unknown_call("the end of a `with`", [entered], OPAQUE, True)
+        else:
+            leave(None)
+        return jump
+
+    def _entered(self, manager: Value) -> tuple[Value, Callable[[Raised | None], bool] | None]:
+        """What `as` gets, and a function that leaves the context and says whether it swallows an exception.
+
+        A manager that is not known has none, and is taken to swallow nothing.
+        """
+        domain = self.domain
+        if type(manager) is Suppress:
+            return None, lambda raised: raised is not None and self._catches(raised, manager.errors)
+        if type(manager) is Manager:
+            if (entered := next(manager.run, ABSENT)) is ABSENT:
+                raise Raised(RuntimeError)
+            return entered, lambda raised: _resumed(manager.run, raised)
+        if domain.class_of(manager, lambda cls: None) is None:
+            return domain.method(manager, "__enter__", CallArguments([])), None
+        if (entered := self.special(manager, "__enter__")) is ABSENT:
+            raise Unsupported("`with` on such an object")
+
+        def leave(raised: Raised | None) -> bool:
+            given = [None] * 3
+            if raised:
+                given = [Routine(raised.kind), self._as_value(raised), domain.exception(raised.kind, [])]
+            if (found := self.special(manager, "__exit__", *given)) is ABSENT:
+                raise Unsupported("`with` on such an object")
+            return raised is not None and domain.truth(found)
+
+        return entered, leave
+
+    def _match(self, node: nodes.Match, frame: Frame) -> Run:
         subject = self.value(node.subject, frame)
         for case in node.cases:
-            if self._fits(case.pattern, subject, frame) and (not case.guard or self.holds(case.guard, frame)):
-                self._block(case.body, frame)
-                return
+            if fits(self, case.pattern, subject, frame) and (not case.guard or self.holds(case.guard, frame)):
+                return self.block(case.body, frame)
+        return self.block((), frame)
 
-    def _fits(self, pattern: nodes.Pattern, subject: Value, frame: Frame) -> bool:
-        if pattern.kind == "value" and pattern.value:
-            value = self.value(pattern.value, frame)
-            is_singleton = isinstance(pattern.value, nodes.Constant) and isinstance(value, bool | None)
-            return self.domain.truth(self.domain.compare("is" if is_singleton else "==", subject, value))
-        if pattern.kind == "or":
-            return any(self._fits(part, subject, frame) for part in pattern.parts)
-        if pattern.kind != "capture":
-            raise Unsupported(f"a {pattern.kind} pattern")
-        fits = all(self._fits(part, subject, frame) for part in pattern.parts)
-        if fits and pattern.name:
-            frame.variables[pattern.name] = subject
-        return fits
+    _COMPOUND: ClassVar[dict[type, Callable[[Any, Any, Frame], Run]]] = {
+        nodes.If: _if,
+        nodes.For: _loop,
+        nodes.While: _loop,
+        nodes.Try: _try,
+        nodes.With: _with,
+        nodes.Match: _match,
+    }
 
 
-_CAUGHT = Unreadable("an exception as a value")
+def _may_catch(node: nodes.Try) -> bool:
+    jumps = (part for statement in node.final for part in nodes.walk(statement))
+    return bool(node.handlers) or any(isinstance(part, nodes.Return | nodes.Keyword) for part in jumps)
+
+
+def _resumed(run: Run, raised: Raised | None) -> bool:
+    """Run the rest of a `@contextmanager`. It swallows the exception if it comes to its end."""
+    try:
+        run.throw(raised) if raised else next(run)
+    except StopIteration:
+        return raised is not None
+    raise Raised(RuntimeError)

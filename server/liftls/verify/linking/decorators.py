@@ -2,46 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from liftls.data.jobs import Library
+from liftls.data.jobs import Condition
+from liftls.db.queries import Database, Query
 from liftls.models.contract_libraries import ContractDecorator, contract_decorators, decorator_of
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import definitions
+from liftls.semantic.inputs import Symbol, definitions, members
 from liftls.syntax import nodes
 from liftls.syntax.facts import Clause, Key
-from liftls.verify.linking.linker import meaning_in_header
+from liftls.syntax.lowering.contracts import parse_expression
+from liftls.verify.linking.linker import library_in_header
 
-_DESCRIPTORS = ("builtins.staticmethod", "builtins.classmethod", "builtins.property")
-_HARMLESS = ("typing.final",)
-_HARMLESS_ON_CLASSES = (*_HARMLESS, "dataclasses.dataclass", "functools.total_ordering")
+_DESCRIPTORS = ("builtins.staticmethod", "builtins.classmethod", "builtins.property", "functools.cached_property")
+_MARKS = tuple(f"{home}.{name}" for home in ("typing", "typing_extensions") for name in ("final", "override"))
+_HARMLESS = (*_MARKS, "abc.abstractmethod", "contextlib.contextmanager")
+_HARMLESS_ON_CLASSES = (
+    *(*_MARKS, "dataclasses.dataclass", "functools.total_ordering", "enum.unique", "typing.runtime_checkable"),
+)
+_METACLASSES = ("abc.ABCMeta", "icontract.DBCMeta")
 _MISMATCH = "has other parameters than the function"
 
 
 def library_of(ctx: FunctionContext, call: nodes.Call) -> ContractDecorator | None:
     """The contract library's decorator that a call names. An alias does not count, as in lifting."""
-    name = _library_name(ctx, call)
+    name = library_in_header(ctx, call)
     return contract_decorators().get(name) if name.endswith(f".{call.name}") else None
 
 
 def decorator_obstacle(ctx: FunctionContext) -> str:
     """The first decorator, of the function or its class, that may change what a call does."""
-    scope = ctx.scope
-    stating = [decorator_of(scope, clause)[0] for clause in scope.clauses if clause.form == "decorator"]
     # A contract cannot wrap a descriptor, which in turn works only in a class.
-    may_be_descriptor = bool(ctx.definition.owner)
+    owner, name = ctx.definition.owner, ctx.function.name.id
+    may_be_descriptor = bool(owner)
     for node in ctx.function.decorators:
+        library = library_in_header(ctx, node)
         if isinstance(node, nodes.Call):
-            known = library_of(ctx, node) if node in stating else None
-            is_understood = known is not None and _is_well_formed(ctx, node, known)
+            is_understood = _states_contract(ctx, node) or bool(_snapshot(ctx, node))
             may_be_descriptor = False
         else:
-            name = _library_name(ctx, node)
-            is_understood = name in _HARMLESS or (may_be_descriptor and name in _DESCRIPTORS)
+            is_descriptor = library in _DESCRIPTORS or nodes.dotted(node) == f"{name}.setter"
+            is_understood = library in _HARMLESS or (may_be_descriptor and is_descriptor)
         if not is_understood:
             return f"the decorator `@{symbols.decorator_name(node)}`"
-    return _class_obstacle(ctx)
+    return class_obstacle(ctx.db, Key(ctx.key.path, owner)) if owner else ""
 
 
 def misreading(ctx: FunctionContext, clause: Clause) -> str:
@@ -52,9 +57,13 @@ def misreading(ctx: FunctionContext, clause: Clause) -> str:
     switch = call.argument(known.arguments.index(known.switch), known.switch) if known.switch else None
     if switch and ctx.text(switch) not in ("True", "__debug__"):
         return "may be switched off"
+    if clause.role == "invariant":
+        names = [param.name for param in validator.params]
+        is_taken = names == ["self"] if known.passes == "by name" else len(names) == 1 and names != ["_"]
+        return "" if is_taken else "does not take the object alone"
     given = {param.name for param in ctx.scope.params}
     if clause.role == "postcondition":
-        given.add("result")
+        given |= {"result", "OLD"} if known.passes == "by name" else {"result"}
     if shadowed := {*given, "_", "__return__"} & {name.id for name in nodes.free_names(validator)}:
         return f"names `{min(shadowed)}`, which its lambda does not take"
     if [param.name for param in validator.params] == [known.short]:
@@ -68,12 +77,6 @@ def misreading(ctx: FunctionContext, clause: Clause) -> str:
     return "" if _takes_arguments(ctx, clause, known, validator.params) else _MISMATCH
 
 
-def _library_name(ctx: FunctionContext, node: nodes.Expr) -> str:
-    name = nodes.dotted(node.func if isinstance(node, nodes.Call) else node)
-    meaning = meaning_in_header(ctx, name) if name else None
-    return meaning.name if isinstance(meaning, Library) else ""
-
-
 def _is_well_formed(ctx: FunctionContext, call: nodes.Call, known: ContractDecorator) -> bool:
     """Whether the library accepts the decorator's arguments and the function's parameters."""
     return not any(param.name in known.reserved for param in ctx.scope.params) and all(
@@ -82,26 +85,49 @@ def _is_well_formed(ctx: FunctionContext, call: nodes.Call, known: ContractDecor
     )
 
 
-def _class_obstacle(ctx: FunctionContext) -> str:
-    """What in a method's class may add checks to its calls, such as an invariant, or `""`."""
-    db, path, owner = ctx.db, ctx.key.path, ctx.definition.owner
-    if not owner:
-        return ""
-    packages = {name.partition(".")[0] for name in contract_decorators()}
-    for ancestor in symbols.mro_wide(db, symbols.Ref(owner, path)):
+@Query
+def class_obstacle(db: Database, cls: Key) -> str:
+    """What in a class or its ancestors may change what its instances do, or `""`."""
+    for ancestor in symbols.mro_wide(db, symbols.Ref(cls.name, cls.path)):
         here = definitions(db, Key(ancestor.path, ancestor.name)) if ancestor.path else None
-        if not ancestor.path and ancestor.name.partition(".")[0] in packages:
-            return f"the contracts that `{ancestor.name}` passes on"
         if not (here and isinstance(here.scope.node, nodes.ClassDef)):
             continue
-        cls = FunctionContext(db, here.key)
+        ctx = FunctionContext(db, here.key)
         for node in here.scope.node.decorators:
-            if _library_name(cls, node) not in _HARMLESS_ON_CLASSES:
+            if library_in_header(ctx, node) not in _HARMLESS_ON_CLASSES and not _states_contract(ctx, node):
                 return f"the class decorator `@{symbols.decorator_name(node)}`"
         for base in here.scope.node.bases:
-            if base.keyword == "metaclass" and _library_name(cls, base.value) != "abc.ABCMeta":
+            if base.keyword == "metaclass" and library_in_header(ctx, base.value) not in _METACLASSES:
                 return f"the metaclass of `{ancestor.name}`"
+        for hook in ("__getattribute__", "__init_subclass__"):
+            if members(db, Symbol(here.key.path, here.key.name, hook)):
+                return f"`{ancestor.name}.{hook}`"
     return ""
+
+
+def snapshots_of(ctx: FunctionContext) -> Iterator[tuple[str, Condition]]:
+    """What icontract's `snapshot` decorators capture, by name."""
+    for node in ctx.function.decorators:
+        if isinstance(node, nodes.Call) and (found := _snapshot(ctx, node)):
+            text = ctx.text(found[1])
+            yield found[0], Condition(text, parse_expression(text), path=ctx.key.path)
+
+
+def _snapshot(ctx: FunctionContext, call: nodes.Call) -> tuple[str, nodes.Expr] | None:
+    capture, name = call.argument(0, "capture"), call.argument(1, "name")
+    if library_in_header(ctx, call) != "icontract.snapshot" or not isinstance(capture, nodes.Lambda):
+        return None
+    taken, own = [param.name for param in capture.params], {param.name for param in ctx.scope.params}
+    is_plain = set(taken) <= own and own.isdisjoint(name.id for name in nodes.free_names(capture))
+    label = name.value if isinstance(name, nodes.Str) else taken[0] if len(taken) == 1 and not name else None
+    return (label, capture.body) if label and is_plain and len(call.args) <= 1 + bool(name) else None
+
+
+def _states_contract(ctx: FunctionContext, node: nodes.Expr) -> bool:
+    scope = ctx.scope
+    stating = [decorator_of(scope, clause)[0] for clause in scope.clauses if clause.form == "decorator"]
+    known = library_of(ctx, node) if isinstance(node, nodes.Call) and node in stating else None
+    return isinstance(node, nodes.Call) and known is not None and _is_well_formed(ctx, node, known)
 
 
 def _reads_arguments(validator: nodes.Lambda, given: set[str]) -> bool:
@@ -131,7 +157,9 @@ def _takes_arguments(
         result = next((param for param in candidates if param.name == "result" and _is_named(param)), None)
         if not result and known.passes == "as called":
             return False
-        taken = [param for param in taken if param is not result]
+        # Without a snapshot, icontract has no `OLD` to pass.
+        has_old = known.passes == "by name" and any(snapshots_of(ctx))
+        taken = [param for param in taken if param is not result and not (has_old and param.name == "OLD")]
     elif clause.role == "postcondition" and known.passes == "as called":
         return False
     if known.passes == "by name":

@@ -1,4 +1,4 @@
-"""What a global name means to the interpreter: a function, a constant, an exception or a library's name.
+"""What a global name means to the interpreter: a definition, a constant or a library's name.
 
 Only a name that `semantic/certainty.py` finds certain has a meaning here.
 """
@@ -14,6 +14,7 @@ from liftls.semantic import certainty, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Definition, Symbol, definition, members
 from liftls.syntax import nodes
+from liftls.verify.linking.changes import is_only_read
 from liftls.verify.linking.rebinding import is_patched, is_rebound
 
 _TYPE_PARAMETERS = re.compile(r"\s*\[.*?\]\s*[(:]", re.DOTALL)
@@ -38,6 +39,13 @@ def settled_meaning_of(db: Database, name: tuple[str, str]) -> Meaning | None:
 def meaning_in_header(ctx: FunctionContext, name: str) -> Meaning | None:
     """The meaning of a name in a decorator, an annotation or a default."""
     return None if is_hidden_in_header(ctx, name) else meaning_of(ctx.db, (ctx.key.path, name))
+
+
+def library_in_header(ctx: FunctionContext, node: nodes.Expr) -> str:
+    """The dotted name of the library's decorator or base class that a node names or calls, or `""`."""
+    name = nodes.dotted(node.func if isinstance(node, nodes.Call) else node)
+    meaning = meaning_in_header(ctx, name) if name else None
+    return meaning.name if isinstance(meaning, Library) else ""
 
 
 def type_parameters(ctx: FunctionContext) -> list[str]:
@@ -78,15 +86,13 @@ def _meaning(
     here = definition(db, bound[0].key)
     if bound[0].how != "definition":
         value = here.scope.bindings[last.name][0].value
-        return Constant(last.path, value) if value else None
+        is_table = is_settled and value is not None and not isinstance(value, nodes.Constant | nodes.Str)
+        return value and Constant(last.path, value, is_table and is_only_read(db, last.path, last.name))
     if isinstance(here.scope.node, nodes.ClassDef):
         base = _only_base(db, here, here.scope.node)
         parent = _meaning(db, last.path, base, is_settled, (*subclasses, last)) if base else None
-        return (
-            ErrorClass((f"{last.path}:{last.name}", *parent.names))
-            if isinstance(parent, ErrorClass)
-            else None
-        )
+        if isinstance(parent, ErrorClass):
+            return ErrorClass((f"{last.path}:{last.name}", *parent.names))
     return here.key
 
 

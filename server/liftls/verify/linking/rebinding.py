@@ -40,7 +40,7 @@ def is_rebound(db: Database, slot: Symbol) -> bool:
 def is_altered(db: Database, key: Key) -> bool:
     """Whether a function's code or defaults may be replaced."""
     spellings = [text for part in FUNCTION_PARTS for text in (part, f"{part}.")]
-    files = _programs(db, key.path, _files_with(db, key.path, spellings))
+    files = programs(db, key.path, _files_with(db, key.path, spellings))
     return files is None or any(key.name.rpartition(".")[2] in writes(db, file).altered for file in files)
 
 
@@ -59,7 +59,7 @@ def _files_with(db: Database, path: str, identifiers: Iterable[str]) -> list[str
     return sorted({file for text in identifiers for file in inputs.all_files_with(db, (path, text))})
 
 
-def _programs(db: Database, path: str, found: Iterable[str]) -> list[str] | None:
+def programs(db: Database, path: str, found: Iterable[str]) -> list[str] | None:
     """The file, and the found ones except tests, which undo their patches. None until all are loaded."""
     others = [file for file in dict.fromkeys(found) if file != path]
     # `is_loaded` also requests the file, so ask for all of them before giving up.
@@ -73,7 +73,7 @@ def _is_written(
 ) -> bool:
     """Whether a file that mentions `words`, or one of `more`, may set `name` in a module of `holders`."""
     mentioning = [path, *(file for word in words for file in _files_naming(db, path, word))]
-    if (files := _programs(db, path, [*mentioning, *more])) is None:
+    if (files := programs(db, path, [*mentioning, *more])) is None:
         return True
     for file in files:
         found = writes(db, file)

@@ -131,7 +131,7 @@ def _scan(db: Database, key: Key) -> _Scan:
     parts = [*header, *scope.nodes]
     bases = {node.value for node in parts if type(node) is nodes.Attribute and node.name not in _SETTERS}
     called = {node.func for node in parts if type(node) is nodes.Call}
-    targets = [target for node in parts for target in _targets(node)]
+    targets = [target for node in parts for target in targets_of(node)]
     names = {node.id for node in parts if type(node) is nodes.Name}
     attributes = {node.name for node in parts if type(node) is nodes.Attribute}
     bound = {name for node in header if type(node) is nodes.NamedExpr for name in nodes.names_in(node.target)}
@@ -236,7 +236,7 @@ def _opened_by(node: nodes.Node) -> nodes.Expr | None:
     return None
 
 
-def _targets(node: nodes.Node) -> list[nodes.Node]:
+def targets_of(node: nodes.Node) -> list[nodes.Node]:
     """What a statement or clause assigns or deletes, unpacked."""
     pending: list[nodes.Node] = list(node.targets) if type(node) is nodes.Assign else []
     if isinstance(target := getattr(node, "target", None), nodes.Expr):

@@ -13,7 +13,9 @@ from liftls.verify.symbolic.values import (
     Box,
     Int,
     Number,
+    Opaque,
     Real,
+    Ref,
     Seq,
     as_real,
     boolean,
@@ -21,7 +23,6 @@ from liftls.verify.symbolic.values import (
     listed,
     retyped,
     sample,
-    settled,
     signature,
 )
 
@@ -30,13 +31,15 @@ Key = Callable[[Value], Value] | None
 
 def iterated(path: Path, value: Value) -> Seq:
     """The items that iterating over a value yields. This consumes an iterator."""
+    if isinstance(value, Ref | Opaque):
+        return iterated(path, path.heap.objects.iterable(value))
     items = lifted(value)
     if not isinstance(items, Seq):
-        raise Raised(TypeError)
+        raise Raised(TypeError) if isinstance(items, Number | None) else Unsupported("a loop over such a value")
     if isinstance(value, Box) and items.kind == "iterator":
         check_unchanged(value.sources)
         value.change(path, items)
-        value.is_frozen = True
+        value.is_used_up = True
     return sequences.elements(items)
 
 
@@ -85,7 +88,9 @@ def every(path: Path, items: Seq, wanted: bool) -> Term:
 def total(path: Path, items: Seq) -> Value:
     if items.known is not None and all(isinstance(lifted(item), Int) for item in items.known):
         return Int(sum((sequences.whole(item) for item in items.known), term(0)))
-    if not isinstance(item := sample(items), Number):
+    if isinstance(item := sample(items), Opaque):
+        return path.heap.objects.operation(item)
+    if not isinstance(item, Number):
         raise Unsupported("a sum of such items")
     if isinstance(item, Int):
         return sequences.total(path, items.addends or items)
@@ -103,11 +108,17 @@ def total(path: Path, items: Seq) -> Value:
 
 
 def _keys(path: Path, items: Seq, key: Key) -> Seq:
-    """The sort keys of the items. Only numbers, or only strings, are sure to be comparable."""
+    """The sort keys of the items. Only numbers, strings and tuples of them are sure to be comparable."""
     keys = sequences.comprehended(path, items, lambda item: (True, key(item)), "list") if key else items
-    if not (isinstance(found := sample(keys), Number) or (isinstance(found, Seq) and found.kind == "str")):
+    if not _is_orderable(sample(keys)):
         raise Unsupported("the order of such items")
     return keys
+
+
+def _is_orderable(key: Value) -> bool:
+    if isinstance(key, Seq) and key.kind == "tuple" and key.known:
+        return all(_is_orderable(lifted(part)) for part in key.known)
+    return isinstance(key, Number) or (isinstance(key, Seq) and key.kind == "str")
 
 
 def extreme(path: Path, name: str, items: Seq, key: Key) -> Value:
@@ -169,38 +180,6 @@ def ordered(path: Path, items: Seq, arguments: CallArguments) -> Seq:
     )
 
 
-def distinct(path: Path, items: Seq) -> Seq:
-    """The set of some items. Its order is unknown, even between equal sets."""
-    if items.known == ():
-        return retyped(items, "set")
-    for element in items.known or [sample(items)]:
-        sequences.check_key(element)
-    with path.determined_by("set", signature(items)):
-        length = path.fresh("Int")
-    origin = path.function("Int")
-    path.assume(length.within(least(items.length, 1), items.length))
-    path.axiom(lambda index: index.below(length).implies(origin(index).below(items.length)))
-    return Seq("set", length, lambda index: items.get(origin(index)), members=items.members or items)
-
-
-def look_up(path: Path, pairs: Seq, key: Value) -> Term | None:
-    sequences.check_key(key)
-    return sequences.find(path, sequences.elements(pairs), key)
-
-
-def value_at(path: Path, pairs: Seq, place: Term) -> Value:
-    return sequences.at(path, pairs, place).known[1]
-
-
-def with_entry(path: Path, pairs: Seq, key: Value, value: Value) -> Seq:
-    place = look_up(path, pairs, key)
-    if place is None:
-        return sequences.joined(pairs, listed("dict", [listed("tuple", [key, value])]))
-    return sequences.replaced(
-        pairs, place, listed("tuple", [sequences.at(path, pairs, place).known[0], value])
-    )
-
-
 def change(path: Path, holder: Value, items: Seq) -> None:
     if not isinstance(holder, Box):
         raise Unsupported("a change to a list that may have another name")
@@ -214,35 +193,35 @@ def method(path: Path, holder: Value, name: str, arguments: CallArguments) -> Va
     if arguments.named:
         raise Unsupported(f"this use of `{name}`")
     match items.kind, name, *values:
-        case (("list" | "dict"), "copy"):
+        case (("list" | "deque"), "copy"):
             return Box(path, items)
-        case (("list" | "dict"), "clear"):
+        case (("list" | "deque"), "clear"):
             return change(path, holder, listed(items.kind, []))
-        case "list", "append", item:
-            return change(path, holder, sequences.joined(items, listed("list", [item])))
-        case "list", "extend", more:
+        case (("list" | "deque"), "append", item):
+            return change(path, holder, sequences.joined(items, listed(items.kind, [item])))
+        case (("list" | "deque"), "extend", more):
             return change(path, holder, sequences.joined(items, iterated(path, more)))
         case "list", "reverse":
             return change(path, holder, backwards(items))
-        case "list", "insert", int(index), item if abs(index) < EXACT:
+        case "list", "insert", index, item if not path.branch(abs(sequences.whole(index)) >= 2**63):
             before = sequences.sliced(path, items, None, index, None)
             after = sequences.sliced(path, items, index, None, None)
             return change(
                 path, holder, sequences.joined(sequences.joined(before, listed("list", [item])), after)
             )
-        case ("list", "pop") | ("list", "pop", _):
+        case ("list" | "deque", "pop") | ("list", "pop", _):
             if values and path.branch(abs(sequences.whole(values[0])) >= 2**63):
                 raise Unsupported("an index this large")
             place = sequences.position(path, items, values[0] if values else -1)
             item = sequences.at(path, items, place)
             change(
-                path, holder, _without(items, place) if values else sequences.stretch(items, term(0), place)
+                path, holder, without(items, place) if values else sequences.stretch(items, term(0), place)
             )
             return item
         case (("list" | "tuple"), ("index" | "remove"), item) if name == "index" or items.kind == "list":
             if (found := sequences.find(path, items, item)) is None:
                 raise Raised(ValueError)
-            return Int(found) if name == "index" else change(path, holder, _without(items, found))
+            return Int(found) if name == "index" else change(path, holder, without(items, found))
         case (("list" | "tuple"), "count", item):
             return total(
                 path,
@@ -253,22 +232,16 @@ def method(path: Path, holder: Value, name: str, arguments: CallArguments) -> Va
                     "list",
                 ),
             )
-        case "dict", "get", key, *default if len(default) < 2:
-            found = look_up(path, items, key)
-            return (default[0] if default else None) if found is None else value_at(path, items, found)
-        case "dict", ("keys" | "values" | "items"):
-            # A view tracks its dictionary, so the dictionary is frozen from here on.
-            settled(holder)
-            part = 0 if name == "keys" else 1
-            return sequences.mapped(
-                items,
-                lambda pair: pair if name == "items" else pair.known[part],
-                "keys" if name == "keys" else "view",
-            )
+        case "deque", "appendleft", item:
+            return change(path, holder, sequences.joined(listed("deque", [item]), items))
+        case "deque", "popleft":
+            item = sequences.at(path, items, sequences.position(path, items, 0))
+            change(path, holder, sequences.stretch(items, term(1), items.length - 1))
+            return item
     raise Unsupported(f"the method `{name}`")
 
 
-def _without(items: Seq, place: Term) -> Seq:
+def without(items: Seq, place: Term) -> Seq:
     return sequences.joined(
         sequences.stretch(items, term(0), place),
         sequences.stretch(items, place + 1, items.length - place - 1),

@@ -2,47 +2,114 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+import re
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
+from liftls.data.jobs import Class, Condition, ErrorClass, Function, Job, Shape
 from liftls.syntax import nodes
-from liftls.verify.interpreter.concrete import Concrete
-from liftls.verify.interpreter.machine import CallArguments, Frame, Raised, Step, Unsupported, Value
+from liftls.verify.interpreter.concrete import COMPARISONS, Concrete
+from liftls.verify.interpreter.instances import Instance
+from liftls.verify.interpreter.interpreter import Interpreter
+from liftls.verify.interpreter.machine import (
+    ABSENT,
+    CallArguments,
+    Frame,
+    Raised,
+    Routine,
+    Step,
+    Unreadable,
+    Unsupported,
+    Value,
+)
+from liftls.verify.interpreter.members import look_up
 from liftls.verify.smt.terms import FALSE, TRUE, Term, any_of, term
-from liftls.verify.symbolic import containers, functions, numbers, sequences, strings
+from liftls.verify.symbolic import containers, functions, numbers, regexes, sequences, strings, tables
+from liftls.verify.symbolic.heap import Heap, reachable
+from liftls.verify.symbolic.modular import call_by_contract
+from liftls.verify.symbolic.objects import Objects
 from liftls.verify.symbolic.paths import Path
-from liftls.verify.symbolic.values import Box, Int, Number, Real, Seq, boolean, is_plain, lifted, listed
+from liftls.verify.symbolic.values import (
+    Box,
+    Int,
+    Number,
+    Opaque,
+    Real,
+    Ref,
+    Seq,
+    aged,
+    boolean,
+    is_plain,
+    lifted,
+    listed,
+)
 
 Rounds = Callable[[nodes.For | nodes.While, Frame, Seq | None], Generator[Value, None, None]]
 
 _FEE = 100
-_LAZY = ("range", "enumerate", "zip", "reversed", "set", "frozenset", "dict")
+_LAZY = ("range", "enumerate", "zip", "reversed", "set", "frozenset", "dict", "iter", "map", "filter", "hash")
+_OBJECTS = Ref | Opaque
+_MUTABLE = ("list", "dict", "set", "deque")
+_ABSTRACT = {
+    "collections.abc.Sequence": ("str", "bytes", "list", "tuple", "range", "deque", "sequence"),
+    "collections.abc.Mapping": ("dict",),
+    "collections.deque": ("deque",),
+}
 
 
 class Unrolled(Unsupported):
-    """A loop ran past the bound on unrolling."""
+    """A loop or a recursion ran past the bound on unrolling."""
+
+
+class Contracts(NamedTuple):
+    """Which contracts stand in for calls: `hypotheses` for the function's own, and those of the `trusted`.
+
+    With `prefers`, a trusted callee is never inlined. `result` is the shape that the function returns.
+    """
+
+    hypotheses: tuple[Condition, ...] | None = None
+    result: Shape = Shape("opaque")
+    trusts: Callable[[Function], bool] = lambda function: False
+    prefers: bool = False
 
 
 class Symbolic:
     """The symbolic `Domain`. It unrolls loops up to `bound` times, unless `summarise` is set."""
 
-    def __init__(self, path: Path, bound: int) -> None:
-        self.path, self.bound = path, bound
+    def __init__(self, path: Path, job: Job, bound: int, contracts: Contracts) -> None:
+        self.path, self.bound, self._job, self._contracts = path, bound, job, contracts
         self.summarise: Rounds | None = None
+        path.heap = self._heap = Heap(path, job, self)
+        path.heap.objects = self._objects = Objects(path)
+        path.heap.machine = self.machine = Interpreter(job, self)
+        # The callees with a contract that were inlined.
+        self.inlined: set[Function] = set()
+        self._summarised: list[Function] = []
+        self._generators = 0
 
     def tick(self) -> None:
         self.path.solver.spend(_FEE)
 
     def truth(self, value: Value) -> bool:
-        return bool(value) if is_plain(value) else self.path.branch(sequences.truth_of(value))
+        return bool(value) if is_plain(value) else self.path.branch(self._objects.truth(value))
 
     def adopt(self, constant: object) -> Value:
-        if isinstance(constant, tuple | list | frozenset):
-            items = sorted(constant, key=repr) if isinstance(constant, frozenset) else constant
-            return self.display(
-                type(constant).__name__.removeprefix("frozen"), [self.adopt(item) for item in items]
-            )
-        if not is_plain(constant):
+        if isinstance(constant, Instance):
+            is_member = constant.cls.kind == "enum"
+            return self._heap.member(constant.cls, constant.fields["name"]) if is_member else self.unknown(f"a constant `{constant.cls.name}`")
+        if type(constant) in (tuple, list, frozenset, set, dict):
+            assert isinstance(constant, Iterable)
+            items = sorted(constant, key=repr) if isinstance(constant, frozenset | set) else constant
+            parts = [self.adopt(item) for item in (constant.items() if isinstance(constant, dict) else items)]
+            if isinstance(constant, dict):
+                return listed("dict", parts)
+            return self.display(type(constant).__name__, parts)
+        if type(constant) is bytes:
+            return listed("bytes", list(constant))
+        if type(constant) is range:
+            return self.call("range", CallArguments([constant.start, constant.stop, constant.step]))
+        if not (is_plain(constant) or isinstance(constant, re.Pattern | Routine)):
             raise Unsupported("a value of this type")
         return constant
 
@@ -50,14 +117,21 @@ class Symbolic:
         if is_plain(value):
             return Concrete().unary(op, value)
         if op == "not":
-            return boolean(~sequences.truth_of(value))
+            return boolean(~self._objects.truth(value))
         if isinstance(value, Number):
             return numbers.unary(op, value)
-        raise Raised(TypeError)
+        if isinstance(value, Opaque):
+            return self._objects.operation(value)
+        found = self.machine.special(value, {"-": "__neg__", "+": "__pos__", "~": "__invert__"}[op])
+        if found is ABSENT and not isinstance(value, Ref):
+            raise Raised(TypeError)
+        return self.unary(op, self._objects.payload(value)) if found is ABSENT else found
 
     def binary(self, op: str, left: Value, right: Value, in_place: bool = False) -> Value:
         if is_plain(left) and is_plain(right):
             return Concrete().binary(op, left, right)
+        if isinstance(left, _OBJECTS) or isinstance(right, _OBJECTS):
+            return self._objects.binary(op, left, right, in_place)
         a, b = lifted(left), lifted(right)
         if isinstance(a, Number) and isinstance(b, Number):
             return numbers.binary(self.path, op, a, b)
@@ -65,89 +139,135 @@ class Symbolic:
             a, b, in_place = b, a, False
         if isinstance(a, Number | None) and isinstance(b, Number | None):
             raise Raised(TypeError)
-        if not isinstance(a, Seq) or a.kind not in ("str", "list", "tuple"):
+        if op == "%" and isinstance(left, str):
+            return strings.interpolated(self.path, left, right)
+        kinds = (getattr(a, "kind", ""), getattr(b, "kind", ""))
+        if op in "|&-" and kinds[0] in tables.SETS and kinds[1] in tables.SETS:
+            result = tables.combined(self.path, op, a, right)
+        elif kinds[0] not in ("str", "bytes", "list", "tuple"):
             raise Unsupported(f"`{op}` on such values")
-        if op == "+" and isinstance(b, Seq) and a.kind == b.kind:
-            result = sequences.joined(a, b)
+        elif op == "+" and (kinds[0] == kinds[1] or (in_place and kinds[0] == "list" and kinds[1])):
+            result = sequences.joined(a, b if kinds[0] == kinds[1] else containers.iterated(self.path, right))
         elif op == "*" and isinstance(b, Int):
             result = sequences.repeated(a, b.value)
         else:
             raise Unsupported(f"`{op}` on such values")
-        if a.kind == "list" and in_place:
+        if a.kind in _MUTABLE and in_place:
             containers.change(self.path, left, result)
             return left
         return self._made(result)
 
     def _made(self, items: Seq) -> Value:
-        return Box(self.path, items) if items.kind in ("list", "dict") else items
+        return Box(self.path, items) if items.kind in _MUTABLE else items
 
     def compare(self, op: str, left: Value, right: Value) -> Value:
         if is_plain(left) and is_plain(right):
             return Concrete().compare(op, left, right)
+        if op in COMPARISONS and (isinstance(left, _OBJECTS) or isinstance(right, _OBJECTS)):
+            return (self._objects.compared if op in ("==", "!=") else self._objects.ordered)(op, left, right)
         opposite = {"!=": "==", "is not": "is", "not in": "in"}.get(op)
         holds = self._test(opposite or op, left, right)
         return boolean(~holds if opposite else holds)
 
     def _test(self, op: str, left: Value, right: Value) -> Term:
         if op == "is":
-            return _is(right, left) if isinstance(left, bool | None) else _is(left, right)
+            return self._is(right, left) if isinstance(left, bool | None) else self._is(left, right)
         if op == "==":
             return sequences.equal(self.path, left, right)
         if op == "in":
+            if isinstance(right, _OBJECTS):
+                return self._objects.contains(right, left)
             if not isinstance(items := lifted(right), Seq):
                 raise Raised(TypeError)
             if items.kind == "iterator":
                 raise Unsupported("`in` on an iterator")
+            if isinstance(left, Opaque) and items.kind in ("str", "sequence"):
+                return self._objects.contains(left, right)
             return sequences.contains(self.path, items, left)
         pair = (left, right) if op[0] == "<" else (right, left)
         return functions.precedes(self.path, op.replace(">", "<"), *pair)
 
+    def _is(self, value: Value, other: Value) -> Term:
+        if not all(is_plain(side) or isinstance(side, Number | Seq | Box) for side in (value, other)):
+            return self._objects.identical(value, other)
+        if other is None:
+            return term(value is None)
+        if isinstance(value, Box) and isinstance(other, Box):
+            return self._heap.identical(value, other)
+        if isinstance(other, bool) and isinstance(number := lifted(value), Int | Seq):
+            return number.is_bool & number.value.eq(int(other)) if isinstance(number, Int) else FALSE
+        raise Unsupported("`is` between such values")
+
     def index(self, holder: Value, index: Value) -> Value:
-        if is_plain(holder) and is_plain(index):
+        path, bounds = self.path, (index.start, index.stop, index.step) if type(index) is slice else (index,)
+        if is_plain(holder) and all(map(is_plain, bounds)):
             return Concrete().index(holder, index)
+        if isinstance(holder, Ref):
+            if (found := self.machine.special(holder, "__getitem__", index)) is not ABSENT:
+                return found
+            if any(look_up(self._job, cls, "__missing__") for cls in holder.classes):
+                raise Unsupported("`__missing__`")
+            return self.index(self._objects.payload(holder), index)
+        if isinstance(holder, regexes.Match):
+            return regexes.group(path, holder, index)
         items = lifted(holder)
-        if isinstance(items, Seq) and items.kind == "dict":
-            if (place := containers.look_up(self.path, items, index)) is None:
-                raise Raised(KeyError)
-            return containers.value_at(self.path, items, place)
+        if isinstance(items, Seq) and items.kind == "dict" and type(index) is not slice:
+            return tables.value_of(path, holder, index)
+        if isinstance(holder, Opaque):
+            return self._objects.operation(holder, *bounds)
+        if type(index) is slice:
+            if not isinstance(items, Seq) or items.kind not in sequences.INDEXED or items.kind == "deque":
+                raise Unsupported("a slice of such a value")
+            return self._made(sequences.sliced(path, items, *bounds))
         if not isinstance(items, Seq) or items.kind not in sequences.INDEXED:
             raise Raised(TypeError)
-        item = sequences.at(self.path, items, sequences.position(self.path, items, index))
+        item = sequences.at(path, items, sequences.position(path, items, index))
         return listed("str", [item]) if items.kind == "str" else item
 
-    def cut(self, holder: Value, lower: Value, upper: Value, step: Value) -> Value:
-        if all(map(is_plain, (holder, lower, upper, step))):
-            return Concrete().cut(holder, lower, upper, step)
-        if not isinstance(items := lifted(holder), Seq) or items.kind not in sequences.INDEXED:
-            raise Unsupported("a slice of such a value")
-        return self._made(sequences.sliced(self.path, items, lower, upper, step))
-
     def store(self, holder: Value, index: Value, value: Value) -> None:
+        if isinstance(holder, _OBJECTS):
+            self._change_object(holder, "__setitem__", index, value)
+            return
         path, items = self.path, lifted(holder)
-        if not isinstance(items, Seq) or items.kind not in ("list", "dict"):
-            raise Unsupported("an assignment to an item of such a value")
+        if not isinstance(items, Seq) or items.kind not in ("list", "deque", "dict") or type(index) is slice:
+            raise Unsupported("this assignment to an item")
         if items.kind == "dict":
-            containers.change(path, holder, containers.with_entry(path, items, index, value))
+            changed = tables.with_entry(path, items, index, value)
         else:
-            containers.change(
-                path, holder, sequences.replaced(items, sequences.position(path, items, index), value)
-            )
+            changed = sequences.replaced(items, sequences.position(path, items, index), value)
+        self._put_in(holder, [value])
+        containers.change(path, holder, changed)
+
+    def _put_in(self, holder: Value, values: Sequence[Value]) -> None:
+        if isinstance(holder, Box) and holder in self._heap.origins:
+            self._heap.expose(values)
+
+    def delete(self, holder: Value, index: Value) -> None:
+        if isinstance(holder, _OBJECTS):
+            self._change_object(holder, "__delitem__", index)
+        elif getattr(lifted(holder), "kind", "") in ("list", "dict") and type(index) is not slice:
+            self.method(holder, "pop", CallArguments([index]))
+        else:
+            raise Unsupported("this use of `del`")
+
+    def _change_object(self, holder: Ref | Opaque, name: str, *values: Value) -> None:
+        if isinstance(holder, Opaque) or self.machine.special(holder, name, *values) is ABSENT:
+            self.method(holder, name, CallArguments(values))
 
     def display(self, kind: str, items: Sequence[Value]) -> Value:
-        if kind == "set":
-            return containers.distinct(self.path, listed("tuple", items))
-        if kind != "dict":
-            return self._made(listed(kind, items))
-        pairs = listed("dict", [])
-        for pair in items:
-            pairs = containers.with_entry(self.path, pairs, *pair.known)
-        return self._made(pairs)
+        if kind in ("set", "frozenset"):
+            return self._made(tables.distinct(self.path, listed("tuple", items), kind))
+        return self._made(tables.dictionary(self.path, listed("tuple", items)) if kind == "dict" else listed(kind, items))
 
     def items(self, value: Value) -> Iterator[Value]:
+        value = self._source(value)
         read = containers.sources([value])
         for item in self._unrolled(containers.iterated(self.path, value)):
             yield item
             containers.check_unchanged(read)
+
+    def _source(self, value: Value) -> Value:
+        return self._objects.iterable(value) if isinstance(value, _OBJECTS) else value
 
     def _unrolled(self, items: Seq) -> Iterator[Value]:
         if items.known is not None:
@@ -161,70 +281,297 @@ class Symbolic:
         raise Unrolled("a loop")
 
     def unpack(self, value: Value, count: int) -> Sequence[Value]:
+        if isinstance(value, Opaque):
+            return [self._objects.operation(value) for _ in range(count)]
         items = containers.iterated(self.path, value)
         if not self.path.branch(items.length.eq(count)):
             raise Raised(ValueError)
         return [sequences.at(self.path, items, term(n)) for n in range(count)]
 
-    def comprehend(self, kind: str, source: Value, step: Step) -> Value:
+    def comprehend(self, kind: str, source: Value, step: Step, is_lazy: bool = False) -> Value:
         path = self.path
         items = containers.iterated(path, source)
-        if items.known is None and kind != "dict":
-            made = sequences.comprehended(path, items, step, "iterator" if kind == "generator" else "list")
-            return containers.distinct(path, made) if kind == "set" else Box(path, made)
+        if items.known is not None or is_lazy:
+            return self.flatten(kind, (value for is_kept, value in map(step, items.known or ()) if is_kept), is_lazy)
+        made = sequences.comprehended(path, items, lambda item: self._exported(*step(item)), "list" if kind == "list" else "iterator")
+        return Box(path, tables.distinct(path, made) if kind == "set" else tables.dictionary(path, made) if kind == "dict" else made)
+
+    def _exported(self, is_kept: bool, value: Value) -> tuple[bool, Value]:
+        self._heap.export([value])
+        return is_kept, value
+
+    def flatten(self, kind: str, items: Iterator[Value], is_lazy: bool) -> Value:
+        if is_lazy:
+            raise Unsupported("a generator that is not used at once")
+        if kind != "generator":
+            return self.display(kind, list(items))
+        with self._eagerly():
+            return Box(self.path, listed("iterator", list(items)))
+
+    @contextmanager
+    def _eagerly(self) -> Iterator[None]:
+        """A context for code that Python runs on demand, and perhaps not to its end."""
+        self._generators += 1
         try:
-            with path.leaving_lists_alone():
-                kept = [value for is_kept, value in map(step, self._unrolled(items)) if is_kept]
+            with self.path.leaving_lists_alone():
+                yield
         except Raised as raised:
-            if kind == "generator":  # Whatever consumes it might have stopped earlier.
-                raise Unsupported(f"a possible `{raised.names[0]}` for some item") from None
-            raise
-        return Box(path, listed("iterator", kept)) if kind == "generator" else self.display(kind, kept)
+            raise Unsupported(f"a possible `{raised.names[0]}` for some item") from None
+        finally:
+            self._generators -= 1
+
+    def generator(self, items: Iterator[Value], frame: Frame) -> Value:
+        read = reachable(frame.variables.values())
+        if frame.parent or any(isinstance(value, Routine) and value.frame for value in read):
+            raise Unsupported("a generator that reads variables of another function")
+        # An iterator that it is given is used up here, and so before its time.
+        with self._eagerly():
+            for name, value in list(frame.variables.items()):
+                if isinstance(value, Box) and value.items.kind == "iterator":
+                    raise Unsupported(f"a generator that is given the iterator `{name}`")
+            frame.variables["<yielded>"] = yielded = Box(self.path, listed("list", []))
+            for item in items:
+                containers.method(self.path, yielded, "append", CallArguments([item]))
+        has_objects = any(not (is_plain(value) or isinstance(value, Number | Box)) for value in read)
+        sources = containers.sources([*read, *([self._heap.clock] if has_objects else [])])
+        return Box(self.path, sequences.retyped(yielded.items, "iterator"), sources)
 
     def call(self, name: str, arguments: CallArguments) -> Value:
-        if name not in _LAZY and _are_plain(arguments):
+        path, values = self.path, arguments.values
+        match name, *values:
+            case "bool", value:
+                return boolean(self._objects.truth(value))
+            case "is_plain_type", value:
+                return boolean(path.fresh("Bool")) if isinstance(value, Opaque) else not getattr(value, "factory", None)
+            case "is_attribute_certain", holder, attribute:
+                fields = [cls.fields.get(attribute) for cls in getattr(holder, "classes", ()) if not cls.is_open]
+                if not (isinstance(holder, Ref) and len(fields) == len(holder.classes)) or any(f and f.is_inferred for f in fields):
+                    raise Unsupported(f"whether such a value has `{attribute}`")
+                return True
+            case "repr", value if not is_plain(value):
+                return self.formatted(value, "r", "")
+            case "copy.copy", Box() as value:
+                return self.method(value, "copy", CallArguments([]))
+            case "map", Routine(frame=None) as function, source:
+                step: Step = lambda item: (True, self.machine.call(function, CallArguments([item])))  # noqa: E731
+                made = self.comprehend("generator", source, step)
+                made.sources = containers.sources([source, self._heap.clock])
+                return made
+            case ("re.match" | "re.fullmatch" | "re.search"), (str() | re.Pattern()) as pattern, text if not arguments.named:
+                compiled = Concrete().call("re.compile", CallArguments([pattern]))
+                return self.method(compiled, name.removeprefix("re."), CallArguments([text]))
+        if name not in _LAZY and "." not in name.removeprefix("math.").removeprefix("re.") and _are_plain(arguments):
             return self.adopt(Concrete().call(name, arguments))
-        return functions.call(self.path, name, arguments)
+        if values and isinstance(values[0], _OBJECTS) and (found := self._objects.built_in(name, arguments)) is not ABSENT:
+            return found
+        if name in functions.ITERATING and not (name in ("min", "max") and len(values) > 1):
+            arguments = arguments._replace(values=[self._source(v) if n == 0 or name == "zip" else v for n, v in enumerate(values)])
+        elif name != "print" and any(isinstance(value, Opaque) for value in values):
+            if name.startswith(("heapq.", "bisect.insort", "next")) or any(isinstance(v, Routine) for v in values):
+                return self.unknown_call(f"`{name}`", values, Shape("opaque"))
+            return self._objects.operation(*values)
+        return functions.call(path, name, arguments)
+
+    def attribute(self, holder: Value, name: str) -> Value:
+        if isinstance(holder, Opaque):
+            return self._objects.operation(holder)
+        if holder is None and not name.startswith("_"):
+            raise Raised(AttributeError)
+        if type(holder) is slice and name in ("start", "stop", "step"):
+            return getattr(holder, name)
+        raise Unsupported(f"`.{name}`")
 
     def method(self, holder: Value, name: str, arguments: CallArguments) -> Value:
-        if holder is None or (is_plain(holder) and _are_plain(arguments)):
+        path, values = self.path, arguments.values
+        if isinstance(holder, Opaque):
+            return self._objects.opaque_method(holder, name, [*values, *arguments.named.values()])
+        if isinstance(holder, Ref) and name == "__init__" and all(cls.error for cls in holder.classes):
+            return None
+        holder = self._objects.payload(holder)
+        if isinstance(holder, re.Pattern) and name in regexes.MATCHERS and len(values) == 1 and not arguments.named:
+            is_unknown = isinstance(values[0], Opaque)
+            return self._objects.operation(values[0]) if is_unknown else regexes.matched(path, holder, name, values[0])
+        if isinstance(holder, regexes.Match):
+            return regexes.match_method(path, holder, name, arguments)
+        if holder is None or (isinstance(holder, int | float | str | re.Pattern) and _are_plain(arguments) and name[0] != "_"):
             return self.adopt(Concrete().method(holder, name, arguments))
         if not isinstance(items := lifted(holder), Seq):
             raise Unsupported(f"the method `{name}`")
+        if name.startswith("__"):
+            return self._special(holder, name.strip("_"), arguments)
+        self._put_in(holder, values)
+        if items.kind in (*tables.SETS, "dict"):
+            return (tables.dict_method if items.kind == "dict" else tables.set_method)(path, holder, name, arguments)
         if items.kind != "str":
-            return containers.method(self.path, holder, name, arguments)
+            return containers.method(path, holder, name, arguments)
+        if name == "format" and isinstance(holder, str):
+            return strings.filled(path, holder, arguments)
         if arguments.named:
             raise Unsupported(f"this use of `{name}`")
-        if name == "join" and len(arguments.values) == 1:
-            return strings.join(self.path, items, containers.iterated(self.path, arguments.values[0]))
-        return strings.method(self.path, items, name, arguments.values)
+        if name == "join" and len(values) == 1:
+            return strings.join(path, items, containers.iterated(path, values[0]))
+        if any(isinstance(value, Opaque) for value in values):
+            return self._objects.operation(*values)
+        return strings.method(path, items, name, [self._objects.payload(value) for value in values])
+
+    def _special(self, holder: Value, name: str, arguments: CallArguments) -> Value:
+        """A special method of a built-in container, called by name."""
+        kind = lifted(holder).kind
+        match name, *arguments.values:
+            case _ if arguments.named:
+                pass
+            case (("len" | "iter"),):
+                return self.call(name, CallArguments([holder]))
+            case "getitem", index:
+                return self.index(holder, index)
+            case "setitem", index, value:
+                return self.store(holder, index, value)
+            case "delitem", index:
+                return self.delete(holder, index)
+            case "contains", item:
+                return self.compare("in", item, holder)
+            case "init", *source if kind in _MUTABLE and lifted(holder).known == ():
+                return containers.change(self.path, holder, lifted(self.call(kind, CallArguments(source))))
+        raise Unsupported(f"the method `__{name}__`")
 
     def formatted(self, value: Value, conversion: str, spec: str) -> Value:
         if is_plain(value):
             return Concrete().formatted(value, conversion, spec)
-        if conversion and (spec or (conversion != "s" and not isinstance(value, Number))):
+        if not isinstance(value, Number) and (conversion not in ("", "s") or spec or getattr(value, "kind", "") != "str"):
+            return self._objects.printed(value, conversion, spec)
+        if conversion and spec:
             raise Unsupported(f"the conversion `!{conversion}`")
         return strings.printed(self.path, value, spec)
 
-    def is_instance(self, value: Value, classes: Sequence[str]) -> Value:
+    def is_instance(self, value: Value, classes: Sequence[str | Class]) -> Value:
+        if isinstance(value, _OBJECTS):
+            return boolean(self._objects.is_instance(value, classes))
+        names = [cls for cls in classes if isinstance(cls, str)]
+        is_protocol = any(isinstance(cls, Class) and "typing.Protocol" in cls.ancestors for cls in classes)
+        if is_protocol or not all(name.startswith(("builtins.", "types.None")) or name in _ABSTRACT for name in names):
+            raise Unsupported("`isinstance` with this class")
         match value := lifted(value):
             case Int():
                 tests = {"int": TRUE, "bool": value.is_bool}
             case Real():
                 is_bool = value.is_int & value.value.within(0, 1) & self.path.fresh("Bool")
                 tests = {"int": value.is_int, "float": ~value.is_int, "bool": is_bool}
-            case Seq(kind="sequence" | "set"):
-                raise Unsupported("`isinstance` on such a container")
+            case Seq(kind="sequence") if {"list", "tuple", "str", "bytes"} & {name.rpartition(".")[2] for name in names}:
+                return boolean(self.path.fresh("Bool"))
+            case Seq():
+                tests = {value.kind: TRUE} | {name: TRUE for name, kinds in _ABSTRACT.items() if value.kind in kinds}
+            case None | slice():
+                tests = {"types.NoneType" if value is None else "slice": TRUE}
             case _:
-                tests = {value.kind: TRUE} if value else {}
-        return boolean(any_of(tests.get(cls, FALSE) for cls in classes))
+                raise Unsupported("`isinstance` on such a value")
+        return boolean(any_of((tests | {"object": TRUE}).get(name.removeprefix("builtins."), FALSE) for name in names))
 
-    def leaving_alone(self, values: Iterable[Value]) -> AbstractContextManager[None]:
-        return self.path.leaving_lists_alone()
+    def exception(self, kind: ErrorClass, values: Sequence[Value]) -> Value:
+        return Opaque(self.path.fresh("Int"), "an exception", True)
+
+    def allocate(self, cls: Class, payload: Value = ABSENT) -> Value:
+        return self._heap.allocate(cls, payload)
+
+    def enum_member(self, cls: Class, name: str) -> Value:
+        return self._heap.member(cls, name)
+
+    def class_of(self, value: Value, told_by: Callable[[Class], Hashable]) -> Class | None:
+        if not isinstance(value, Ref):
+            return None
+        groups: dict[Hashable, list[Class]] = {}
+        for cls in value.classes if len(value.classes) > 1 else ():
+            groups.setdefault(told_by(cls), []).append(cls)
+        *others, last = groups.values() or [list(value.classes)]
+        return next((group for group in others if self.path.branch(self._heap.has_class(value, group))), last)[0]
+
+    def field(self, holder: Value, cls: Class, name: str) -> Value:
+        return self._heap.read(holder, cls, name)
+
+    def set_field(self, holder: Value, cls: Class, name: str, value: Value) -> None:
+        if cls.is_open:
+            self.path.grant("plain", f"`{cls.name}.{name}`")
+        self._heap.write(holder, name, value)
+
+    def snapshot(self, value: Value) -> Value:
+        past = self._heap.now()
+        return [aged(item, past) for item in value]
+
+    def unknown(self, what: str) -> Value:
+        if not self._job.has_contracts:
+            raise Unsupported(what)
+        return Opaque(self.path.fresh("Int"), what.partition(",")[0], _is_from_library(self._job, what))
+
+    def unknown_call(self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False) -> Value:
+        if not self._job.has_contracts:
+            raise Unsupported(what.removesuffix(","))
+        values = [value for value in values if type(value) is not Unreadable]
+        return self._objects.unknown_call(what, values, result, is_library)
+
+    def by_contract(self, function: Function, given: Mapping[str, Value], is_forced: bool) -> Value:
+        contracts, is_root = self._contracts, function is self._job.function
+        promises = tuple(clause for clause in function.postconditions if clause.node)
+        can_stand_in = not (function.is_generator or function.is_constructor or function.name == "__new__")
+        if not (is_forced or function.is_abstract):
+            has_contract = can_stand_in and any(not clause.is_invariant for clause in promises)
+            if not (has_contract and contracts.prefers and contracts.trusts(function)):
+                self.inlined |= {function} if has_contract else set()
+                return ABSENT
+        is_unchecked = not any(clause.is_enforced for clause in (*function.preconditions, *promises))
+        if contracts.hypotheses is None and function in self.machine.running and is_unchecked:
+            if self.machine.running.count(function) > self.bound:
+                raise Unrolled("a recursion")
+            return ABSENT
+        if not can_stand_in or self._generators or function in self._summarised or not self._job.has_contracts:
+            raise Unsupported(f"the recursion in `{function.key.name}`")
+        if is_root and (contracts.hypotheses is None or function not in self.machine.running):
+            raise Unsupported(f"the recursion in `{function.key.name}`")
+        if not (is_root or contracts.trusts(function)):
+            raise Unsupported(f"a call of `{function.key.name}`, whose own contract is refuted")
+        self.path.grant("induction" if is_root else "contracts" if promises else "returns", f"`{function.key.name}`")
+        if not is_root and not promises and function.result.kind != "opaque":
+            self.path.grant("declared", f"`{function.key.name}`")
+        self._summarised.append(function)
+        self.machine.depth += 1
+        try:
+            if is_root:
+                return call_by_contract(self.path, function, given, contracts.hypotheses or (), contracts.result)
+            return call_by_contract(self.path, function, given, promises, function.result)
+        finally:
+            self.machine.depth -= 1
+            self._summarised.pop()
+
+    def override(self, holder: Value, name: str) -> Function | None:
+        if not isinstance(holder, Ref) or len({look_up(self._job, cls, name) for cls in holder.classes}) < 2:
+            return None
+        common = [key for key in holder.classes[0].ancestors if all(key in cls.ancestors for cls in holder.classes)]
+        base = next((self._job.classes[key] for key in common if key in self._job.classes), None)  # type: ignore[index]
+        found = base and look_up(self._job, base, name)
+        if not (isinstance(found, Function) and found.binding == "method") or found is self._job.function:
+            return None
+        has_contract = any(not clause.is_invariant for clause in found.postconditions)
+        # Each override is followed, unless that may never end or the contract is preferred.
+        is_recursive = any(running.name == name for running in self.machine.running)
+        self.inlined |= {found} if has_contract else set()
+        return found if has_contract and (self._contracts.prefers or is_recursive) and self._contracts.trusts(found) else None
+
+    def rebind_outer(self) -> None:
+        raise Unsupported("an assignment to a variable of an enclosing scope")
+
+    @contextmanager
+    def leaving_alone(self, values: Iterable[Value]) -> Iterator[None]:
+        frozen = self.path.frozen
+        with self.path.leaving_lists_alone():
+            try:
+                yield
+            finally:
+                self.path.frozen = frozen
 
     def rounds(
         self, loop: nodes.For | nodes.While, frame: Frame, source: Value
     ) -> Generator[Value, None, None]:
+        if self._generators and isinstance(loop, nodes.While):
+            raise Unsupported("`while` in a generator")
+        source = self._source(source)
         read = containers.sources([source])
         items = containers.iterated(self.path, source) if isinstance(loop, nodes.For) else None
         is_short = items is not None and items.known is not None and len(items.known) <= self.bound
@@ -249,11 +596,14 @@ def _are_plain(arguments: CallArguments) -> bool:
     return not arguments.key and all(map(is_plain, (*arguments.values, *arguments.named.values())))
 
 
-def _is(value: Value, other: Value) -> Term:
-    if other is None:
-        return term(value is None)
-    if isinstance(value, Box) and isinstance(other, Box):
-        return term(value is other)
-    if isinstance(other, bool) and isinstance(number := lifted(value), Int | Seq):
-        return number.is_bool & number.value.eq(int(other)) if isinstance(number, Int) else FALSE
-    raise Unsupported("`is` between such values")
+def _is_from_library(job: Job, what: str) -> bool:
+    """Whether a global is a library's own, or a logger or the like that one has made from plain arguments."""
+    name = what.split("`")[1] if "`" in what else ""
+    for (path, known), meaning in job.meanings.items():
+        if getattr(meaning, "name", None) == name and not hasattr(meaning, "path"):
+            return True
+        if known == name and isinstance(call := getattr(meaning, "value", None), nodes.Call):
+            called = job.meanings.get((path, nodes.dotted(call.func) or ""))
+            are_plain = all(isinstance(a.value, nodes.Str | nodes.Constant) or nodes.dotted(a.value) == "__name__" for a in call.args)
+            return are_plain and hasattr(called, "name") and not hasattr(called, "path") and not called.name.startswith(("builtins.", "collections."))  # type: ignore[union-attr]
+    return False

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from fractions import Fraction
 
-from liftls.verify.interpreter.machine import CallArguments, Raised, Unsupported, Value
+from liftls.verify.interpreter.machine import EXACT, CallArguments, Raised, Routine, Unsupported, Value
 from liftls.verify.smt.terms import Term, term
-from liftls.verify.symbolic import containers, floats, numbers, sequences, strings
+from liftls.verify.symbolic import containers, floats, numbers, sequences, strings, tables
 from liftls.verify.symbolic.containers import iterated
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import (
     Box,
     Int,
     Number,
+    Opaque,
     Real,
+    Ref,
     Seq,
     as_real,
     boolean,
@@ -22,6 +25,7 @@ from liftls.verify.symbolic.values import (
     listed,
     merged,
     retyped,
+    sample,
     signature,
 )
 
@@ -32,6 +36,13 @@ _ROUNDINGS = {
     "int": "trunc",
     "round": "round",
 }
+
+
+# These go through the items of their first argument.
+ITERATING = (
+    *("min", "max", "sorted", "enumerate", "all", "any", "sum", "list", "tuple", "set", "frozenset", "zip", "iter"),
+    *("collections.deque", "itertools.pairwise", "itertools.islice"),
+)
 
 
 def call(path: Path, name: str, arguments: CallArguments) -> Value:
@@ -49,8 +60,8 @@ def call(path: Path, name: str, arguments: CallArguments) -> Value:
     elif arguments.named:
         raise Unsupported(f"`{name}` with these arguments")
     given = [lifted(value) for value in values]
-    if name == "bool" and len(given) == 1:
-        return boolean(sequences.truth_of(given[0]))
+    if name == "int" and len(given) == 1 and getattr(given[0], "kind", "") == "str":
+        return strings.parsed_int(path, given[0])
     if name == "str" and len(given) == 1:
         return strings.printed(path, given[0])
     if name == "print":
@@ -152,7 +163,7 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
     match name, *values:
         case "len", value:
             if not isinstance(items := lifted(value), Seq) or items.kind == "iterator":
-                raise Raised(TypeError)
+                raise Raised(TypeError) if isinstance(items, Number | Seq | None) else Unsupported("this `len`")
             if items.kind == "range" and path.branch(items.length >= 2**63):
                 raise Raised(OverflowError)
             return integer(items.length)
@@ -169,13 +180,38 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
             return Int(
                 sequences.whole(containers.total(path, iterated(path, value))) + sequences.whole(start)
             )
-        case (("list" | "dict"),):
-            return Box(path, listed(name, []))
-        case (("list" | "tuple"), value):
-            items = retyped(iterated(path, value), name)
-            return Box(path, items) if name == "list" else items
-        case (("set" | "frozenset"), value):
-            return containers.distinct(path, iterated(path, value))
+        case (("list" | "tuple" | "collections.deque"), *value) if len(value) < 2:
+            items = retyped(iterated(path, value[0]) if value else listed(name, []), name.rpartition(".")[2])
+            return items if name == "tuple" else Box(path, items)
+        case (("set" | "frozenset"), *value) if len(value) < 2:
+            items = tables.distinct(path, iterated(path, value[0]) if value else listed(name, []), name)
+            return Box(path, items) if name == "set" else items
+        case (("dict" | "collections.OrderedDict"), *value) if len(value) < (2 if name == "dict" else 1):
+            return Box(path, tables.dictionary(path, value[0]) if value else listed("dict", []))
+        case "collections.defaultdict", Routine() as factory:
+            made = Box(path, listed("dict", []))
+            made.factory = factory
+            return made
+        case "iter", value:
+            return _iterator(path, iterated(path, value), values)
+        case "next", Box(items=Seq(kind="iterator") as items) as iterator, *default if len(default) < 2:
+            containers.check_unchanged(iterator.sources)
+            if path.branch(items.length > 0):
+                iterator.change(path, sequences.stretch(items, term(1), items.length - 1))
+                return sequences.at(path, items, term(0))
+            if not default:
+                raise Raised(StopIteration)
+            return default[0]
+        case "itertools.chain", first, *others:
+            parts = [retyped(iterated(path, value), "iterator") for value in (first, *others)]
+            return _iterator(path, functools.reduce(sequences.joined, parts), values)
+        case "itertools.pairwise", value:
+            items = iterated(path, value)
+            return _iterator(path, containers.zipped([items, sequences.sliced(path, items, 1, None, None)]), values)
+        case "itertools.islice", value, stop if not path.branch(~sequences.whole(stop).within(0, EXACT)):
+            return _iterator(path, sequences.sliced(path, iterated(path, value), None, stop, None), values)
+        case _, value, wanted if name.startswith("bisect.") and getattr(lifted(value), "kind", "") == "list":
+            return _bisected(path, name, value, wanted)
         case "reversed", value if getattr(lifted(value), "kind", "") in sequences.INDEXED:
             return _iterator(path, containers.backwards(iterated(path, value)), values)
         case "enumerate", value, *start if len(start) < 2:
@@ -191,6 +227,19 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
     raise Unsupported(f"`{name}`")
 
 
+def _bisected(path: Path, name: str, holder: Value, wanted: Value) -> Value:
+    """The place that a binary search finds has the right neighbours, even if the list is not sorted."""
+    items, number = lifted(holder), sequences.whole(wanted)
+    with path.determined_by("left" if name.endswith("left") else "right", signature(items), number.text):
+        place = path.fresh("Int")
+    before, after = (sequences.whole(items.get(index)) for index in (place - 1, place))
+    bounds = (before < number, number <= after) if name.endswith("left") else (before <= number, number < after)
+    path.assume(place.within(0, items.length), (place > 0).implies(bounds[0]), (place < items.length).implies(bounds[1]))
+    if "insort" not in name:
+        return Int(place)
+    return containers.method(path, holder, "insert", CallArguments([Int(place), wanted]))
+
+
 def _iterator(path: Path, items: Seq, over: list[Value]) -> Box:
     return Box(path, retyped(items, "iterator"), containers.sources(over))
 
@@ -202,6 +251,8 @@ def _extreme(path: Path, name: str, arguments: CallArguments) -> Value:
         if "default" in arguments.named:
             return arguments.named["default"]
         raise Raised(ValueError)
+    if items.known is None and isinstance(item := sample(items), Opaque) and not key:
+        return path.heap.objects.operation(item)
     if items.known is None:
         return containers.extreme(path, name, items, key)
     with path.leaving_lists_alone():
@@ -209,6 +260,8 @@ def _extreme(path: Path, name: str, arguments: CallArguments) -> Value:
     best, rank = ranked[0]
     for candidate, other in ranked[1:]:
         wins = precedes(path, "<", *((rank, other) if name == "max" else (other, rank)))
+        if name == "max" and any(isinstance(side, Ref) for side in (rank, other)):
+            raise Unsupported("`max` of objects")
         if all(isinstance(lifted(value), Int) for value in (best, rank, candidate, other)):
             best, rank = merged(wins, candidate, best), merged(wins, other, rank)
         elif path.branch(wins):
@@ -221,8 +274,18 @@ def precedes(path: Path, op: str, left: Value, right: Value) -> Term:
     a, b = lifted(left), lifted(right)
     if isinstance(a, Number) and isinstance(b, Number):
         return numbers.compared(path, op, a, b)
+    if not (isinstance(a, Number | Seq | None) and isinstance(b, Number | Seq | None)):
+        return term(path.heap.domain.truth(path.heap.objects.ordered(op, left, right)))
     if not (isinstance(a, Seq) and isinstance(b, Seq)):
         raise Raised(TypeError)
-    if a.kind == b.kind == "str":
+    if a.kind == b.kind and a.kind in ("str", "bytes"):
         return sequences.precedes(path, op, a, b)
+    if {a.kind, b.kind} <= {"set", "frozenset"}:
+        is_within = sequences.is_subset(path, a, b)
+        return is_within if op == "<=" else is_within & ~sequences.is_subset(path, b, a)
+    if a.kind == b.kind and a.kind in ("tuple", "list") and a.known is not None and b.known is not None:
+        for x, y in zip(a.known, b.known, strict=False):
+            if not path.branch(sequences.equal(path, x, y, True)):
+                return precedes(path, op, x, y)
+        return term(len(a.known) < len(b.known) + (op == "<="))
     raise Unsupported("the order of such values")

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from liftls.data.jobs import Condition
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
-from liftls.verify.interpreter.machine import EXACT, Frame, Raised, Unreadable, Unsupported, Value
-from liftls.verify.interpreter.statements import Interpreter
+from liftls.verify.interpreter.machine import EXACT, Frame, Raised, Unreadable, Unsupported, Value, Violation
+from liftls.verify.interpreter.interpreter import Interpreter
 from liftls.verify.smt.terms import FALSE, TRUE, Term, any_of, least, most, term
 from liftls.verify.symbolic import numbers, sequences
 from liftls.verify.symbolic.paths import Path
-from liftls.verify.symbolic.values import Int, Number, Real, Seq, as_real, lifted
+from liftls.verify.symbolic.values import Box, Int, Number, Real, Seq, as_real, lifted
 
 _MOST_BOUNDS = 8
 
@@ -45,11 +45,21 @@ class InvariantGuesser:
     ) -> None:
         self._path, self._interpreter, self._arguments, self._goals = path, interpreter, arguments, goals
 
+    def mentioned(self, loop: nodes.Node) -> set[str]:
+        """The dotted names in a loop and in the goals."""
+        roots = [loop, *(goal.node for goal in self._goals if goal.node)]
+        return set(filter(None, (nodes.dotted(node) for root in roots for node in nodes.walk(root))))
+
     def for_loop(
-        self, loop: nodes.For | nodes.While, frame: Frame, items: Seq | None, changing: Sequence[str]
+        self,
+        loop: nodes.For | nodes.While,
+        frame: Frame,
+        state: Mapping[str, Value],
+        items: Seq | None,
+        changing: Sequence[str],
     ) -> Guesses:
         """A function that gives a loop's guesses as terms, by name, for some state of its head."""
-        entry = {name: lifted(value) for name, value in frame.variables.items()}
+        entry = {name: value.items if isinstance(value, Box) else lifted(value) for name, value in state.items()}
         guesses = dict(self._of_sizes(loop, entry, changing))
         guesses |= self._of_values(entry, changing, items)
         if frame.function is self._interpreter.job.function and not self._interpreter.depth:
@@ -68,7 +78,7 @@ class InvariantGuesser:
         """Guesses that relate integers, lengths and the number of iterations."""
         sizes = {name: size for name, value in entry.items() if (size := _size(value)) is not None}
         roots = [loop, *(goal.node for goal in self._goals if goal.node)]
-        read = set().union(*map(nodes.names_in, roots))
+        read = self.mentioned(loop)
         constants = [
             node.value for root in roots for node in nodes.walk(root) if isinstance(node, nodes.Constant)
         ]
@@ -125,7 +135,9 @@ class InvariantGuesser:
 
         def of_number(name: str, test: Callable[[Number], Term], loop_head: LoopHead) -> Term:
             value = lifted(loop_head.variables.get(name))
-            if isinstance(value, Seq) and value.kind == "list":
+            if isinstance(value, Seq) and value.kind == "dict" and value.known != ():
+                value = sequences.mapped(value, lambda pair: pair.known[1], "list")
+            if isinstance(value, Seq) and value.kind in ("list", "dict"):
                 return (
                     TRUE
                     if value.known == ()
@@ -166,8 +178,7 @@ class InvariantGuesser:
         """Guesses that a clause would hold if the input ended here and the function returned now."""
         assert frame.function
         last = frame.function.node.body[-1]
-        if not isinstance(last, nodes.Return) or last.start < loop.end:
-            return {}
+        returned = last.value if isinstance(last, nodes.Return) else None
         header = nodes.names_in(loop.iter if isinstance(loop, nodes.For) else loop.test)
         walked = {
             name: size
@@ -183,7 +194,7 @@ class InvariantGuesser:
             cuts[f"{name} - {back}"] = partial(_counted, name, back)
 
         def guess(
-            clause: nodes.Expr, cut: Callable[[LoopHead, Term], Term | None], loop_head: LoopHead
+            clause: Condition, cut: Callable[[LoopHead, Term], Term | None], loop_head: LoopHead
         ) -> Term:
             def holds() -> Term:
                 ends = {name: cut(loop_head, size) for name, size in walked.items()}
@@ -192,17 +203,19 @@ class InvariantGuesser:
                     for name, end in ends.items()
                     if end is not None
                 }
-                now = Frame(frame.path, dict(loop_head.variables), frame.function)
-                result = last.value and self._interpreter.value(last.value, now)
-                given = Frame(frame.path, {**self._arguments, **shortened, RESULT: result})
-                return sequences.truth_of(self._interpreter.value(clause, given))
+                now = frame._replace(variables=dict(loop_head.variables))
+                result = returned and self._interpreter.value(returned, now)
+                given = {**self._arguments, **shortened, RESULT: result}
+                assert frame.function and clause.node
+                value = self._interpreter.value(clause.node, self._interpreter.frame_of(clause, frame.function, given))
+                return self._path.heap.objects.truth(value)
 
             return self._attempt(holds)
 
         def if_begun(inner: Guess, loop_head: LoopHead) -> Term:
             return loop_head.done.eq(0) | inner(loop_head)
 
-        clauses = [part for goal in self._goals if goal.node for part in _conjuncts(goal.node)]
+        clauses = [goal._replace(node=part) for goal in self._goals if goal.node for part in _conjuncts(goal.node)]
         found: dict[str, Guess] = {}
         for (n, clause), (label, cut) in itertools.product(enumerate(clauses), cuts.items()):
             found[f"clause {n}, {label}"] = whole = partial(guess, clause, cut)
@@ -219,7 +232,7 @@ class InvariantGuesser:
         return any_of(
             condition & (self._path.fresh("Bool") if isinstance(outcome, Unsupported) else outcome)
             for condition, outcome in branches
-            if not isinstance(outcome, Raised)
+            if not isinstance(outcome, Raised | Violation)
         )
 
 

@@ -12,12 +12,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from liftls.data.hole import digest
 from liftls.verify.interpreter.machine import Raised, Stop, Unsupported
 from liftls.verify.smt.solver import CheckResult, Depth, Solver
 from liftls.verify.smt.terms import TRUE, Sort, Term, all_of, any_of, for_all, term
+
+if TYPE_CHECKING:
+    from liftls.verify.symbolic.heap import Heap
 
 T = TypeVar("T")
 
@@ -43,12 +46,21 @@ class _Names:
     count: int = 0
 
 
+class Change(Protocol):
+    """A container or a field that is about to change. `serial` is the age of the object, or -1 if it is old."""
+
+    @property
+    def serial(self) -> int: ...
+
+
 class Branch(NamedTuple):
     condition: Term
     outcome: Any
 
 
 class Path:
+    heap: Heap
+
     def __init__(
         self, solver: Solver, script: list[bool], pending: list[list[bool]], has_products: bool
     ) -> None:
@@ -57,17 +69,34 @@ class Path:
         self.has_products = has_products
         # Numbers before and after rounding, which `floats` relates to each other.
         self.roundings: list[Any] = []
-        # Called with a list's serial number before it is mutated. Each may raise to forbid that.
-        self.watchers: list[Callable[[int], None]] = []
+        # Called before anything is mutated. Each may raise to forbid that.
+        self.watchers: list[Callable[[Change], None]] = []
+        # The assignments of fields so far, and the containers that have become part of a formula.
+        self.writes: tuple[Any, ...] = ()
+        self.frozen: frozenset[object] = frozenset()
+        # What this path takes for granted, by the kind of assumption: the things that it is made about.
+        self.granted: dict[str, dict[str, None]] = {}
         self.serial = 0
         self._facts: dict[str, None] = {}
-        self._declarations: dict[str, str] = {}
+        self._declarations = {"address_of": "(declare-fun address_of (Int Int Int) Int)"}
         self._universals: list[tuple[Term, Term]] = []
         self._choices, self._names = _Choices(script, pending), _Names("v", [])
 
     @property
     def is_nested(self) -> bool:
         return self._choices.learnt is not None
+
+    @property
+    def is_quantified(self) -> bool:
+        return bool(self._names.variables)
+
+    def grant(self, kind: str, subject: str = "") -> None:
+        self.granted.setdefault(kind, {})[subject] = None
+
+    def shared(self, name: str, sort: Sort, *arguments: Term) -> Term:
+        """Apply the one function of integers that has this name."""
+        self._declarations[name] = f"(declare-fun {name} ({'Int ' * len(arguments)}) {sort})"
+        return Term(f"({' '.join([name, *(argument.text for argument in arguments)])})", sort)
 
     def fresh(self, sort: Sort, *arguments: Term) -> Term:
         return self.function(sort, len(arguments))(*arguments)
@@ -91,10 +120,14 @@ class Path:
     @contextmanager
     def determined_by(self, *key: str) -> Iterator[None]:
         """A context in which the same key gives the same fresh symbols. The key must name all inputs."""
-        outer, text = self._names, " ".join(key)
-        self._names = _Names(
-            f"d{digest(text, length=20)}", [variable for variable in outer.variables if variable.text in text]
-        )
+        text = " ".join(key)
+        with self.depending_on([variable for variable in self._names.variables if variable.text in text], text):
+            yield
+
+    @contextmanager
+    def depending_on(self, inputs: list[Term], key: str) -> Iterator[None]:
+        """A context in which fresh symbols are functions of some terms, and the same for the same key."""
+        outer, self._names = self._names, _Names(f"d{digest(key, length=20)}", inputs)
         try:
             yield
         finally:
@@ -138,11 +171,11 @@ class Path:
             return CheckResult(True)
         return self.solver.check("".join(self._declarations.values()), [*self._facts, extra.text], depth)
 
-    def refute(self, extra: Term = TRUE) -> CheckResult:
+    def refute(self, extra: Term = TRUE, is_thorough: bool = True) -> CheckResult:
         """Use the solver's full search to show that no run comes this way with `extra`."""
         first = self.check(extra)
         is_quantified = any("(forall " in fact for fact in self._facts)
-        if first.is_impossible or not (first.is_open or is_quantified):
+        if first.is_impossible or not (is_thorough and (first.is_open or is_quantified)):
             return first
         matched = self.check(extra, "match") if is_quantified else first
         last = matched if matched.is_impossible else self.check(extra, "search")
@@ -168,9 +201,9 @@ class Path:
     def leaving_lists_alone(self) -> Iterator[None]:
         first_new = self.serial
 
-        def watch(serial: int) -> None:
-            if serial < first_new:
-                raise Unsupported("a change to a list from within a comprehension or a condition")
+        def watch(change: Change) -> None:
+            if change.serial < first_new:
+                raise Unsupported("a change from within a comprehension, a generator or a condition")
 
         self.watchers.append(watch)
         try:
@@ -184,6 +217,7 @@ class Path:
         `over` is a bound variable, and the condition on it.
         """
         outer, names, facts, roundings = self._choices, self._names, self._facts, self.roundings
+        writes, frozen = self.writes, self.frozen
         start, pending = names.count, [list[bool]()]
         found, learnt = [], list[Term]()
         try:
@@ -192,22 +226,35 @@ class Path:
                     self._choices = _Choices(pending.pop(), pending, [], [], learnt)
                     self._names = _Names(names.prefix, [*names.variables, *(over or ())[:1]], start)
                     self._facts, self.roundings = dict(facts), list(roundings)
+                    self.writes = writes
                     if over:
                         self._facts[over[1].text] = None
                     try:
                         outcome = run()
-                    except (Raised, Unsupported) as stop:
+                    except Stop as stop:
                         outcome = stop
                     found.append(Branch(all_of(self._choices.conditions), outcome))
                     names.count = max(names.count, self._names.count)
         finally:
             self._choices, self._names, self._facts, self.roundings = outer, names, facts, roundings
+            self.writes = writes
         if over is None:
+            self.frozen = frozen
             self.assume(*learnt)
         for fact in {fact.text: fact for fact in learnt}.values() if over else ():
             assert over
             self._assume_all([over[0]], over[1].implies(fact))
         return found
+
+    def suppose(self, test: Callable[[], bool]) -> None:
+        """Assume that a test is true, without branching. Where it is not modelled, it tells nothing."""
+        branches = self.side_trip(test)
+        self.assume(any_of(b.condition for b in branches if b.outcome is True or isinstance(b.outcome, Unsupported)))
+
+    def for_each(self, length: Term, run: Callable[[Term], None]) -> None:
+        """Assume at each index below `length` what `run` assumes."""
+        index = self._variable()
+        self.side_trip(lambda: run(index), (index, index.below(length)))
 
     def survey(self, length: Term, run: Callable[[Term], Any]) -> tuple[Term, list[Branch]]:
         """Explore `run` for an arbitrary index below `length`. Returns that index and the branches."""

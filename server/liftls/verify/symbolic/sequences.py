@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from liftls.verify.interpreter.machine import Raised, Step, Unsupported, Value
 from liftls.verify.smt.terms import FALSE, TRUE, Term, all_of, any_of, choose, least, most, term
-from liftls.verify.symbolic import numbers
+from liftls.verify.symbolic import keys, numbers
 from liftls.verify.symbolic.paths import Branch, Path
 from liftls.verify.symbolic.values import (
     Int,
     Number,
+    Opaque,
     Real,
+    Ref,
     Seq,
     lifted,
     listed,
@@ -23,7 +26,7 @@ from liftls.verify.symbolic.values import (
     signature,
 )
 
-INDEXED = ("str", "list", "tuple", "sequence", "range")
+INDEXED = ("str", "bytes", "list", "tuple", "sequence", "range", "deque")
 _LONGEST_KNOWN = 200
 
 
@@ -39,7 +42,7 @@ def elements(items: Seq) -> Seq:
     if items.kind not in ("str", "dict"):
         return items
     if items.kind == "dict":
-        return mapped(items, lambda pair: pair.known[0], "keys")
+        return replace(mapped(items, lambda pair: pair.known[0], "keys"), place=items.place)
     return mapped(
         items, lambda point: chr(point) if isinstance(point, int) else listed("str", [point]), "tuple"
     )
@@ -146,16 +149,49 @@ def equal(path: Path, left: Value, right: Value, are_items: bool = False) -> Ter
         if are_items and isinstance(a, Real) and isinstance(b, Real):
             return same | (a.is_nan & b.is_nan & path.fresh("Bool"))
         return same
+    if not (isinstance(a, Number | Seq | None) and isinstance(b, Number | Seq | None)):
+        return path.heap.objects.equal(left, right, are_items)
     if not (isinstance(a, Seq) and isinstance(b, Seq)):
         return term(a is None and b is None)
-    if not {a.kind, b.kind} <= {"str", "list", "tuple"}:
+    if {a.kind, b.kind} <= {"set", "frozenset", "keys"}:
+        return is_subset(path, a, b) & is_subset(path, b, a)
+    if a.kind == b.kind == "dict":
+        return _has_entries_of(path, a, b) & _has_entries_of(path, b, a)
+    if not {a.kind, b.kind} <= {"str", "bytes", "list", "tuple", "deque", "dict", "set"}:
         raise Unsupported("`==` between such containers")
     if a.kind != b.kind or (lengths := a.length.eq(b.length)) is FALSE:
         return FALSE
     if a.known is not None and b.known is not None:
         return all_of([equal(path, x, y, True) for x, y in zip(a.known, b.known, strict=True)])
     length = a.length if b.known is None else b.length
-    return lengths & path.every(length, lambda index: equal(path, a.get(index), b.get(index), True))
+    same = lengths & path.every(length, lambda index: equal(path, a.get(index), b.get(index), True))
+    if a.identity is not None and b.identity is not None:
+        path.assume(same.eq(a.identity.eq(b.identity)))
+    return same
+
+
+def is_subset(path: Path, part: Seq, whole: Seq) -> Term:
+    among = elements(part.members or part)
+    return path.every(among.length, lambda index: contains(path, whole, among.get(index)))
+
+
+def _has_entries_of(path: Path, a: Seq, b: Seq) -> Term:
+    def has(index: Term) -> Term:
+        key, value = b.get(index).known
+        place = key_position(path, a, key)
+        return FALSE if place is None else equal(path, at(path, a, place).known[1], value, True)
+
+    if a.known == () or b.known == ():
+        return b.length.eq(0)
+    return path.every(b.length, has)
+
+
+def key_position(path: Path, pairs: Seq, key: Value) -> Term | None:
+    code = keys.code_of(path, key)
+    if pairs.place is None:
+        return find(path, elements(pairs), key)
+    found = path.named(pairs.place(code))
+    return found if path.branch(found >= 0) else None
 
 
 def starts_at(path: Path, text: Seq, part: Seq, start: Term) -> Term:
@@ -178,8 +214,12 @@ def contains(path: Path, items: Seq, wanted: Value) -> Term:
         return any_of(likely) | ~path.every(
             items.length - part.length + 1, lambda index: ~starts_at(path, items, part, index)
         )
-    if items.kind in ("set", "dict", "keys"):
-        check_key(wanted)
+    if items.kind in ("set", "frozenset", "dict", "keys"):
+        code = keys.code_of(path, wanted)
+        if items.place is not None:
+            return items.place(code) >= 0
+    if items.kind == "bytes" and not (isinstance(wanted, int) and 0 <= wanted < 256):
+        raise Unsupported("this use of `in` on bytes")
     if items.kind == "sequence":
         return _in_sequence(path, items, lifted(wanted))
     among = elements(items.members or items)
@@ -190,19 +230,16 @@ def contains(path: Path, items: Seq, wanted: Value) -> Term:
 
 def _in_sequence(path: Path, items: Seq, wanted: Value) -> Term:
     """`in` on a `Sequence`, which may be a string (a substring test) or bytes (which can raise)."""
-    if not (isinstance(wanted, Int) and isinstance(sample(items), Number)):
+    item = sample(items)
+    if isinstance(item, Ref) or (isinstance(item, Seq) and item.kind != "str"):
+        return contains(path, retyped(items, "tuple"), wanted)
+    if not (isinstance(wanted, Int) and isinstance(item, Number)):
         raise Unsupported("`in` on a `Sequence`, which may be a string or bytes")
     found = contains(path, retyped(items, "tuple"), wanted)
     may_be_bytes = path.every(items.length, lambda index: items.get(index).value.within(0, 255))
     if path.branch(~wanted.value.within(0, 255) & ~found & may_be_bytes):
         raise Unsupported("a possible `ValueError` from `in`, if the `Sequence` is bytes")
     return found
-
-
-def check_key(value: Value) -> None:
-    key = lifted(value)
-    if isinstance(key, Real) or (isinstance(key, Seq) and key.kind != "str"):
-        raise Unsupported("a key of this type")
 
 
 def find(path: Path, items: Seq, wanted: Value) -> Term | None:
@@ -216,7 +253,7 @@ def find(path: Path, items: Seq, wanted: Value) -> Term | None:
         return None
     with path.determined_by("find", signature(items), signature(wanted)):
         found = path.fresh("Int")
-    if isinstance(lifted(wanted), Real):
+    if not isinstance(lifted(wanted), Int | Seq):
         found = path.fresh("Int")
     path.assume(found.below(items.length), equal(path, items.get(found), wanted, True))
     if items.kind != "keys":
@@ -315,4 +352,6 @@ def truth_of(value: Value) -> Term:
             return ~(value.is_finite & value.value.eq(0))
         case Seq():
             return TRUE if value.kind == "iterator" else value.length > 0
-    return FALSE
+        case Ref() | Opaque():
+            raise Unsupported("the truth of an object as an item")
+    return term(value is not None)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
+import re
+import string
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 from liftls.data.jobs import Shape
-from liftls.verify.interpreter.machine import Raised, Unsupported, Value
+from liftls.verify.interpreter.machine import CallArguments, Raised, Unsupported, Value
 from liftls.verify.smt.terms import Term, any_of, choose, least, most, term
-from liftls.verify.symbolic import sequences, unknowns
+from liftls.verify.symbolic import keys, sequences, unknowns
 from liftls.verify.symbolic.paths import Path
-from liftls.verify.symbolic.values import Box, Int, Real, Seq, boolean, lifted, sample, signature
+from liftls.verify.symbolic.values import Box, Int, Opaque, Real, Seq, boolean, lifted, listed, sample, signature
 
 _SPACES = ((9, 13), (28, 32), (133, 133), (160, 160), (5760, 5760), (8192, 8202), (8232, 8233))
 _SPACES_BEYOND = (8239, 8287, 12288)
@@ -40,7 +43,7 @@ def printed(path: Path, value: Value, spec: str = "") -> Value:
     if isinstance(number, Seq) and number.kind == "str" and not spec:
         return number
     if not isinstance(number, Int | Real):
-        raise Unsupported("such a value as text")
+        return path.heap.objects.printed(value, "", spec)
     is_fixed = spec[:1] == "." and spec[1:-1].isdigit() and len(spec) < 5 and spec[-1] == "f"
     if spec and not (is_fixed and isinstance(number, Real) and number.fits):
         raise Unsupported(f"the format `{spec}`")
@@ -65,7 +68,7 @@ def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
         case (("startswith" | "endswith" | "removeprefix" | "removesuffix"), affix):
             return _affixed(path, text, name, text_of(affix))
         case (("strip" | "lstrip" | "rstrip"),):
-            return _stripped(path, text, name, "", _is_space)
+            return _stripped(path, text, name, "", is_space)
         case (("strip" | "lstrip" | "rstrip"), str(chars)):
             return _stripped(
                 path, text, name, repr(chars), lambda point: any_of(point.eq(ord(char)) for char in chars)
@@ -75,8 +78,15 @@ def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
         case (_,) if name in _CLASSES:
             return boolean(
                 (text.length > 0)
-                & path.every(text.length, lambda index: _is_in(path, name, text.get(index).value))
+                & path.every(text.length, lambda index: is_in(path, name, text.get(index).value))
             )
+        case (("partition" | "rpartition"), str(separator)) if separator:
+            start = _found(path, text, "find" if name == "partition" else "rfind", text_of(separator))
+            if isinstance(start, int):
+                return listed("tuple", [text, "", ""][:: 1 if name == "partition" else -1])
+            end = start.value + len(separator)
+            rest = sequences.stretch(text, end, text.length - end)
+            return listed("tuple", [sequences.stretch(text, term(0), start.value), separator, rest])
         case (("isupper" | "islower" | "istitle" | "isidentifier"),):
             with path.determined_by(name, signature(text)):
                 return boolean((text.length > 0) & path.fresh("Bool"))
@@ -95,13 +105,67 @@ def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
     raise Unsupported(f"the method `{name}`")
 
 
-def _is_space(point: Term) -> Term:
+def filled(path: Path, template: str, arguments: CallArguments) -> Value:
+    """`template.format(...)`, where each field is a position or a keyword."""
+    domain, found, values = path.heap.domain, "", dict[str, Value](arguments.named)
+    values |= {str(position): value for position, value in enumerate(arguments.values)}
+    try:
+        parts = list(string.Formatter().parse(template))
+    except ValueError:
+        raise Raised(ValueError) from None
+    names = [name for _, name, _, _ in parts if name is not None]
+    numbers = map(str, itertools.count())
+    for literal, name, spec, conversion in parts:
+        found = domain.binary("+", found, literal)
+        if name is not None:
+            is_mixed = "" in names and any(other.isdigit() for other in names)
+            if (name := name or next(numbers)) not in values or "{" in (spec or "") or is_mixed:
+                raise Unsupported("this format")
+            found = domain.binary("+", found, domain.formatted(values[name], conversion or "", spec or ""))
+    return found
+
+
+def interpolated(path: Path, template: str, given: Value) -> Value:
+    """`template % given`, with only `%s`, `%r` and `%d`."""
+    items, parts = lifted(given), re.split(r"%(.?)", template, flags=re.DOTALL)
+    is_tuple = isinstance(items, Seq) and items.kind in ("tuple", "sequence")
+    values, codes = (items.known if is_tuple else (given,)), [code for code in parts[1::2] if code != "%"]
+    if values is None or len(values) != len(codes) or not set(codes) <= set("srd"):
+        raise Unsupported("this format")
+    domain, found, left = path.heap.domain, parts[0], iter(values)
+    for code, literal in zip(parts[1::2], parts[2::2], strict=True):
+        value = "%" if code == "%" else next(left)
+        value = Int(sequences.whole(value)) if code == "d" else value
+        found = domain.binary("+", domain.binary("+", found, domain.formatted(value, "r" if code == "r" else "s", "")), literal)
+    return found
+
+
+def parsed_int(path: Path, text: Seq) -> Int:
+    """`int(text)`. Only digits, after a sign or none, are sure to be accepted."""
+    first = text.get(term(0)).value
+    is_signed = (text.length > 1) & (first.eq(ord("-")) | first.eq(ord("+")))
+    are_digits = path.every(
+        text.length, lambda index: is_in(path, "isdecimal", text.get(index).value) | (index.eq(0) & is_signed)
+    )
+    if path.branch(text.length.eq(0)) or (not path.branch(are_digits) and path.branch(path.fresh("Bool"))):
+        raise Raised(ValueError)
+    if not path.check(text.length > 640).is_impossible:
+        path.grant("digits")
+    found = path.shared("int_of", "Int", keys.identity_of(path, text))
+    path.assume((are_digits & ~first.eq(ord("-"))).implies(found >= 0))
+    path.assume((are_digits & first.within(ord("1"), ord("9"))).implies(found > 0))
+    path.assume((text.length.eq(1) & first.within(48, 57)).implies(found.eq(first - 48)))
+    path.assume(*((text.length <= size).implies(abs(found) < 10**size) for size in (1, 2, 3, 4, 9)))
+    return Int(found)
+
+
+def is_space(point: Term) -> Term:
     return any_of(
         [*(point.within(*span) for span in _SPACES), *(point.eq(space) for space in _SPACES_BEYOND)]
     )
 
 
-def _is_in(path: Path, name: str, point: Term) -> Term:
+def is_in(path: Path, name: str, point: Term) -> Term:
     with path.determined_by(name):
         table = path.function("Bool")
     return choose(point < 128, any_of(point.within(*span) for span in _CLASSES[name]), table(point))
@@ -227,7 +291,10 @@ def join(path: Path, separator: Seq, parts: Seq) -> Seq:
         for part in parts.known[1:]:
             found = sequences.joined(sequences.joined(found, separator), text_of(part))
         return found
-    is_single = text_of(sample(parts)).length.known == 1
+    if isinstance(item := sample(parts), Opaque):
+        path.heap.objects.operation(item)
+        return unknowns.text(path)
+    is_single = text_of(item).length.known == 1
     if is_single and separator.known == ():
         return Seq("str", parts.length, lambda index: parts.get(index).get(term(0)))
     with path.determined_by("join", signature(separator), signature(parts)):

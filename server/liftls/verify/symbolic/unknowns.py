@@ -1,24 +1,27 @@
-"""Make a symbolic value that stands for all values of a shape, and read one back from a model."""
+"""Make a symbolic value that stands for all values of a shape."""
 
 from __future__ import annotations
 
-import math
 import sys
+from dataclasses import replace
 from fractions import Fraction
 
 from liftls.data.jobs import Shape
 from liftls.verify.interpreter.machine import EXACT, Unsupported, Value
-from liftls.verify.smt.solver import Assignment
 from liftls.verify.smt.terms import TRUE, Term, choose
+from liftls.verify.symbolic import keys
 from liftls.verify.symbolic.paths import Path
-from liftls.verify.symbolic.values import Box, Int, Real, Seq, lifted, listed, merged, moved, sample, settled
+from liftls.verify.symbolic.values import Int, Opaque, Real, Ref, Seq, lifted, listed, merged, moved, sample, settled
 
 LARGEST_FLOAT = Fraction(sys.float_info.max)
-_LONGEST_EXAMPLE = 300
 
 
-def unknown(path: Path, shape: Shape) -> Value:
-    """A fresh value of a shape. The extra kind `number` is a float, or an integer of any size."""
+def unknown(path: Path, shape: Shape, why: str = "a value") -> Value:
+    """A fresh value of a shape, which need not meet constraints or invariants. `why` names one that is opaque.
+
+    The extra kind `number` is a float or an integer of any size, `instances` an object of some classes, and
+    `unknown` an opaque value that a loop has made.
+    """
     match shape.kind:
         case "none" | "literal":
             return shape.value
@@ -27,6 +30,7 @@ def unknown(path: Path, shape: Shape) -> Value:
             return unknown(
                 path,
                 next((option for option in options[:-1] if path.branch(path.fresh("Bool"))), options[-1]),
+                why,
             )
         case "bool":
             truth = path.fresh("Bool")
@@ -38,11 +42,23 @@ def unknown(path: Path, shape: Shape) -> Value:
         case "float" | "number":
             return _real(path, shape.kind == "float")
         case "record":
-            return listed("tuple", [unknown(path, part) for part in shape.parts])
+            return listed("tuple", [unknown(path, part, why) for part in shape.parts])
         case "str":
             return text(path)
-        case "list" | "tuple" | "sequence" | "set" | "dict":
-            return _items(path, shape)
+        case "bytes":
+            size, byte = length(path), path.function("Int")
+            path.axiom(lambda index: byte(index).within(0, 255))
+            return Seq("bytes", size, lambda index: Int(byte(index)))
+        case "list" | "tuple" | "sequence" | "set" | "frozenset" | "dict" | "mapping" | "deque":
+            return _items(path, shape._replace(kind="dict") if shape.kind == "mapping" else shape, why)
+        case "refined":
+            return unknown(path, shape.parts[0], why)
+        case "object" | "instances":
+            return path.heap.some_object(shape, why)
+        case "opaque" | "unknown" | "global":
+            return Opaque(path.fresh("Int"), shape.value if shape.kind == "unknown" else why)
+        case "iterable" | "iterator":
+            return Opaque(path.fresh("Int"), why, item=shape.parts[0])
     raise Unsupported("a value of this type")
 
 
@@ -64,18 +80,17 @@ def length(path: Path) -> Term:
 
 
 def text(path: Path) -> Seq:
-    size, point = length(path), path.function("Int")
-    path.axiom(lambda index: point(index).within(0, sys.maxunicode))
-    return Seq("str", size, lambda index: Int(point(index)))
+    found = keys.text_with(path, path.fresh("Int"))
+    path.assume(found.length.within(0, 2**63 - 1))
+    path.axiom(lambda index: found.get(index).value.within(0, sys.maxunicode))
+    return found
 
 
-def _items(path: Path, shape: Shape) -> Seq:
+def _items(path: Path, shape: Shape, why: str) -> Seq:
     size = length(path)
     part = Shape("record", shape.parts) if shape.kind == "dict" else shape.parts[0]
     try:
-        variable, branches = (
-            path.survey(size, lambda _: settled(unknown(path, part))) if _is_uniform(part) else (size, [])
-        )
+        variable, branches = path.survey(size, lambda _: settled(unknown(path, part, f"the items of {why}")))
         item = branches[-1].outcome
         for condition, other in branches[:-1]:
             item = merged(condition, other, item)
@@ -85,11 +100,8 @@ def _items(path: Path, shape: Shape) -> Seq:
             raise Unsupported("items of this type")
 
         return Seq(shape.kind, size, refuse)
-    return Seq(shape.kind, size, lambda index: moved(item, variable, index))
-
-
-def _is_uniform(shape: Shape) -> bool:
-    return shape.kind not in ("opaque", "iterable") and all(map(_is_uniform, shape.parts))
+    items = Seq(shape.kind, size, lambda index: moved(item, variable, index))
+    return replace(items, place=keys.places(path, items)) if shape.kind in ("dict", "set", "frozenset") else items
 
 
 def shape_of(value: Value, is_item: bool = False) -> Shape:
@@ -101,11 +113,15 @@ def shape_of(value: Value, is_item: bool = False) -> Shape:
             return Shape("bool" if value.is_bool is TRUE else "int")
         case Real():
             return Shape("number")
-        case Seq(kind="str"):
-            return Shape("str")
+        case Seq(kind="str" | "bytes"):
+            return Shape(value.kind)
+        case Ref(past=None):
+            return Shape("instances", (), frozenset(cls.key for cls in value.classes))
+        case Opaque():
+            return Shape("unknown", (), value.why)
         case Seq(kind="tuple", known=tuple(items)):
             return Shape("record", tuple(shape_of(item, True) for item in items))
-        case Seq(kind="list" | "dict") if not is_item:
+        case Seq(kind="list" | "dict" | "set" | "deque") if not is_item or value.known != ():
             item = None if value.known == () else shape_of(sample(value), True)
             return Shape(value.kind, () if item is None else item.parts if value.kind == "dict" else (item,))
     return Shape("opaque")
@@ -125,46 +141,15 @@ def widened(a: Shape, b: Shape) -> Shape:
             if inner.kind == "opaque"
             else Shape("union", (Shape("none"), inner))
         )
+    if a.kind == b.kind == "instances":
+        return a._replace(value=a.value | b.value)
+    if "unknown" in (a.kind, b.kind):
+        return Shape("opaque") if a.parts or b.parts else a if a.kind == "unknown" else b
     order = ("bool", "int", "number")
     if a.kind in order and b.kind in order:
         return max(a, b, key=lambda side: order.index(side.kind))
-    if a.kind == b.kind != "record" and not (a.parts and b.parts):
+    if a.kind == b.kind and a.kind != "record" and not (a.parts and b.parts):
         return a if a.parts else b
     if a.kind == b.kind and len(a.parts) == len(b.parts):
         return Shape(a.kind, tuple(map(widened, a.parts, b.parts)))
     return Shape("opaque")
-
-
-def example(model: Assignment, value: Value) -> Value:
-    """The real value nearest to what a model gives. Raises `Unsupported` if that is too large."""
-    match value:
-        case Int():
-            number, is_bool = model.values([value.value, value.is_bool])
-            return bool(number) if is_bool and number in (0, 1) and value.is_bool is TRUE else number
-        case Real():
-            number, is_nan, is_inf = model.values([value.value, value.is_nan, value.is_inf])
-            if is_nan or is_inf or abs(number) > LARGEST_FLOAT:
-                return math.nan if is_nan else -math.inf if number < 0 else math.inf
-            return float(number)
-        case Box():
-            return example(model, value.items)
-        case Seq():
-            size = model.value(value.length)
-            if size > _LONGEST_EXAMPLE:
-                raise Unsupported("an example this long")
-            items = (
-                value.known
-                if value.known is not None
-                else [value.get(Term(str(n), "Int", n)) for n in range(size)]
-            )
-            return _collected(value.kind, [example(model, item) for item in items])
-    return value
-
-
-def _collected(kind: str, items: list[Value]) -> Value:
-    if kind == "str":
-        return "".join(chr(point) if 0 <= point <= sys.maxunicode else "a" for point in items)
-    try:
-        return {"tuple": tuple, "set": set, "dict": dict}.get(kind, list)(items)
-    except TypeError:
-        raise Unsupported("a key that cannot be hashed") from None

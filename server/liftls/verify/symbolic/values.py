@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
-from liftls.verify.interpreter.machine import EXACT, Unsupported, Value
+from liftls.data.jobs import Class, Shape
+from liftls.verify.interpreter.machine import EXACT, Frame, Routine, Unsupported, Value
 from liftls.verify.smt.terms import FALSE, TRUE, Term, choose, term
 from liftls.verify.symbolic.paths import Path
 
@@ -57,29 +59,74 @@ class Seq:
     seams: tuple[Term, ...] = ()
     # A sequence with the same sum, in a form that is easier for the solver.
     addends: Seq | None = None
+    # For a text: a number that just the equal texts share.
+    identity: Term | None = None
+    # For a dictionary: the position of the key with some code, or -1. For a set, only the sign counts.
+    place: Callable[[Term], Term] | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Past:
+    """The heap at some moment: the assignments until then, and what the shared containers held."""
+
+    writes: tuple[Any, ...]
+    contents: Mapping[Box, Seq]
+    # Those that had changed by then.
+    changed: tuple[Box, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ref:
+    """An object of one of some classes, by its address. Objects that exist on entry have none below zero.
+
+    One with a `past` has the fields that it had then. `serial` is the age of a new one.
+    """
+
+    address: Term
+    classes: tuple[Class, ...]
+    past: Past | None = None
+    serial: int = -1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Opaque:
+    """A value of which nothing is known but its address. `why` names where it comes from.
+
+    One that `is_library` holds no object of the project. `item` is the shape of what iterating gives.
+    """
+
+    address: Term
+    why: str
+    is_library: bool = False
+    item: Shape | None = None
 
 
 class Box:
-    """A mutable object with an identity: a list, a dictionary or an iterator."""
+    """A mutable object with an identity: a list, a dictionary, a set or an iterator."""
 
     def __init__(self, path: Path, items: Seq, sources: Sequence[tuple[Box, Seq]] = ()) -> None:
-        self.items, self.serial = items, path.serial
+        self.items, self.serial, self.path = items, path.serial, path
         # For an iterator: the lists that it reads, as they were when it was made.
         self.sources = sources
-        self.is_frozen = False
+        # What makes the missing values of a `defaultdict`.
+        self.factory: Value = None
+        self.is_used_up = False
         path.serial += 1
 
     def change(self, path: Path, items: Seq) -> None:
-        if self.is_frozen:
-            raise Unsupported(
-                "an iterator that is used twice" if items.kind == "iterator" else "a change to a shared list"
-            )
-        for watch in path.watchers:
-            watch(self.serial)
-        self.items = items
+        if self.is_used_up:
+            raise Unsupported("an iterator that is used twice")
+        for box in (self, *path.heap.aliases_of(self)):
+            if box in path.frozen:
+                raise Unsupported("a change to a container that may be an item of another")
+            for watch in path.watchers:
+                watch(box)
+            box.items = items if box is self else retyped(items, box.items.kind)
 
 
 Number = Int | Real
+
+NONE_ADDRESS = term(-1)
 
 
 def boolean(test: Term) -> Value:
@@ -108,6 +155,8 @@ def lifted(value: Value) -> Value:
         case str():
             return listed("str", [ord(char) for char in value])
         case Box():
+            if value.items.kind in ("keys", "view") and any(box.items is not was for box, was in value.sources):
+                raise Unsupported("a view of a dictionary that has changed")
             return value.items
     return value
 
@@ -126,7 +175,7 @@ def settled(value: Value) -> Value:
     if isinstance(value, Box):
         if value.items.kind == "iterator":
             raise Unsupported("an iterator as an item")
-        value.is_frozen = True
+        value.path.frozen |= {value, *(box for box, _ in value.sources)}
     return lifted(value)
 
 
@@ -158,6 +207,10 @@ def merged(test: Term, a: Value, b: Value) -> Value:
         )
         value, is_nan, is_inf, is_int = (choose(test, *pair) for pair in parts)
         return Real(value, is_nan, is_inf, is_int, x.fits and y.fits)
+    if isinstance(a, Ref) and isinstance(b, Ref) and a.past is b.past:
+        return Ref(choose(test, a.address, b.address), tuple(dict.fromkeys(a.classes + b.classes)), a.past)
+    if isinstance(a, Opaque) or isinstance(b, Opaque):
+        return _merged_opaque(test, a, b)
     if not (isinstance(a, Seq) and isinstance(b, Seq) and a.kind == b.kind):
         raise Unsupported("items of different types")
     if a.known is not None and b.known is not None and len(a.known) == len(b.known):
@@ -167,7 +220,24 @@ def merged(test: Term, a: Value, b: Value) -> Value:
         a.kind,
         choose(test, a.length, b.length),
         lambda index: merged(test, first.get(index), second.get(index)),
+        identity=None if a.identity is None or b.identity is None else choose(test, a.identity, b.identity),
     )
+
+
+def _merged_opaque(test: Term, a: Value, b: Value) -> Opaque:
+    """Beside a value that is not known, a number or a text is known only by an address made from it."""
+    known = a if isinstance(a, Opaque) else b
+
+    def address(value: Value) -> Term:
+        if isinstance(value, Opaque | Ref) or value is None:
+            return NONE_ADDRESS if value is None else value.address
+        if isinstance(value, Int):
+            return Term(f"(address_of 0 {choose(value.is_bool, 1, 0).text} {value.value.text})", "Int")
+        if isinstance(value, Seq) and value.identity is not None:
+            return Term(f"(address_of 1 0 {value.identity.text})", "Int")
+        raise Unsupported("items of different types")
+
+    return Opaque(choose(test, address(a), address(b)), known.why)
 
 
 def moved(value: Value, variable: Term, index: Term) -> Value:
@@ -184,9 +254,24 @@ def moved(value: Value, variable: Term, index: Term) -> Value:
         case Real():
             return Real(put(value.value), put(value.is_nan), put(value.is_inf), put(value.is_int), value.fits)
         case Seq(known=None):
-            return Seq(value.kind, put(value.length), lambda inner: moved(value.get(inner), variable, index))
+            place = value.place
+            return Seq(
+                value.kind,
+                put(value.length),
+                lambda inner: moved(value.get(inner), variable, index),
+                identity=None if value.identity is None else put(value.identity),
+                place=None if place is None else lambda code: put(place(code)),
+            )
+        case Ref():
+            return Ref(put(value.address), value.classes, value.past)
+        case Opaque():
+            return replace(value, address=put(value.address))
+        case Routine(frame=Frame()) | Routine(receiver=Ref()):
+            raise Unsupported("a function as an item")
         case Seq(known=tuple(items)):
             return listed(value.kind, [moved(settled(item), variable, index) for item in items])
+        case _ if not (is_plain(value) or isinstance(value, Routine)):
+            raise Unsupported("such a value as an item")
     return value
 
 
@@ -202,7 +287,25 @@ def signature(value: Value, depth: int = 0) -> str:
             return f"{value.kind}({value.length.text}: {signature(item, depth + 1)})"
         case Seq(known=tuple(items)):
             return f"{value.kind}[{', '.join(signature(item, depth) for item in items)}]"
-    return "none"
+        case Ref() | Opaque():
+            return f"object({value.address.text}, {len(value.past.writes) if getattr(value, 'past', None) else ''})"
+        case None:
+            return "none"
+    raise Unsupported("such a value as an item")
+
+
+def aged(value: Value, past: Past) -> Value:
+    """A value as it was at some moment, which no later change affects."""
+    match value := past.contents.get(value, value.items) if isinstance(value, Box) else value:
+        case Ref(past=None) if value.classes[0].kind != "enum":
+            return replace(value, past=past)
+        case Seq(known=tuple(items)) if value.kind != "str":
+            return listed(value.kind, [aged(item, past) for item in items])
+        case Seq() if value.kind not in ("str", "bytes"):
+            return replace(value, get=lambda index: aged(value.get(index), past), members=None)
+        case Opaque():
+            return replace(value, why=f"the old {value.why}")
+    return value
 
 
 def sample(items: Seq) -> Value:
@@ -211,4 +314,4 @@ def sample(items: Seq) -> Value:
 
 
 def retyped(items: Seq, kind: str) -> Seq:
-    return replace(items, kind=kind)
+    return replace(items, kind=kind, place=items.place if kind in ("dict", "set", "frozenset", "keys") else None)

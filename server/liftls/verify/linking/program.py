@@ -1,0 +1,179 @@
+"""Collect the functions, classes and globals that a function may use."""
+
+from __future__ import annotations
+
+import builtins
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+
+from liftls.data.jobs import CONSTRAINTS, Class, Condition, Constant, Function, Library, Meaning, Shape
+from liftls.semantic import symbols
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import definition, headings
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, ScopeKind
+from liftls.types.evaluation import type_of
+from liftls.verify.linking.classes import class_of
+from liftls.verify.linking.fields import mangled
+from liftls.verify.linking.functions import function_of
+from liftls.verify.linking.linker import is_hidden_in_header, meaning_of, settled_meaning_of, type_parameters
+from liftls.verify.shapes.declared import is_plain, shape_of_type
+
+_MOST_FOR_HINTS, _MOST_FUNCTIONS, _MOST_CLASSES = 12, 120, 60
+_IN_CONSTRAINTS = {"len": "builtins.len", "re.search": "re.search", "math.isfinite": "math.isfinite"}
+
+Name = tuple[str, str]
+
+
+class Program:
+    """All that is reachable from one function, nearest first and up to a limit.
+
+    Without `has_contracts` it has only plain functions, whose names are not checked for rebinding.
+    """
+
+    def __init__(self, ctx: FunctionContext, has_contracts: bool) -> None:
+        self._db, self._has_contracts = ctx.db, has_contracts
+        self.functions: dict[Key, Function] = {}
+        self.classes: dict[Key, Class] = {}
+        self.meanings: dict[Name, Meaning] = {}
+        self.results: dict[nodes.Call, Shape] = {}
+        self._pending: deque[Name | Key] = deque()
+        self._seen: set[Name | Key] = set()
+        # The attributes that some code names, and the members that wait for that.
+        self._named: set[str] = set()
+        self._waiting: dict[str, list[Key | Constant]] = defaultdict(list)
+        # The names in constants and defaults.
+        self._early: list[Name] = []
+        self._link(ctx)
+
+    def _link(self, ctx: FunctionContext) -> None:
+        db, root = ctx.db, self._add_function(ctx)
+        # A variable of an enclosing function hides the global of its name.
+        outer = definition(db, ctx.definition.enclosing) if ctx.definition.enclosing else None
+        names = [name for name in self._pending if not isinstance(name, Key)]
+        self._seen |= {name for name in names if outer and symbols.binder_of(db, outer, name[1].partition(".")[0])}
+        self._seen |= {(ctx.key.path, name) for name in type_parameters(ctx)}
+        self._seen |= {name for name in self._early if is_hidden_in_header(ctx, name[1])}
+        if self._has_contracts:
+            self.meanings |= {(CONSTRAINTS, name): Library(full) for name, full in _IN_CONSTRAINTS.items()}
+            # Calls of any public method may bring an argument into some state.
+            shapes = [part for param in root.parameters for part in param.shape.walk() if part.kind == "object"]
+            for key in (*([root.owner] if root.owner else []), *(shape.value for shape in shapes)):
+                cls = class_of(db, key)
+                owners = [class_of(db, a) for a in (cls.ancestors if cls else ()) if isinstance(a, Key)]
+                self._named.update(name for owner in owners if owner for name in owner.members if name[0] != "_")
+        while self._pending:
+            wanted = self._pending.popleft()
+            if wanted not in self._seen:
+                self._seen.add(wanted)
+                self._add_definition(wanted) if isinstance(wanted, Key) else self._add_name(wanted)
+        # A constant or a default may be evaluated before the module replaces a builtin of that name.
+        for name in self._early:
+            meaning = self.meanings.get(name)
+            if hasattr(builtins, name[1]) and meaning != Library(f"builtins.{name[1]}"):
+                self.meanings.pop(name, None)
+        self.meanings = {
+            name: meaning
+            for name, meaning in self.meanings.items()
+            if not isinstance(meaning, Key) or meaning in self.functions or meaning in self.classes
+        }
+        if self._has_contracts:
+            self.results = {call: shape for function in self.functions.values() for call, shape in self._results(function)}
+
+    def _add_name(self, name: Name) -> None:
+        meaning = (settled_meaning_of if self._has_contracts else meaning_of)(self._db, name)
+        if meaning:
+            self.meanings[name] = meaning
+        if isinstance(meaning, Key | Constant):
+            self._want(meaning)
+
+    def _want(self, member: Key | Constant) -> None:
+        if isinstance(member, Key):
+            self._pending.append(member)
+        else:
+            self._early += self._read(member.path, [member.value])
+
+    def _add_definition(self, key: Key) -> None:
+        heading = headings(self._db, key)
+        if heading and heading.kind is ScopeKind.FUNCTION and key not in self.functions:
+            if len(self.functions) < (_MOST_FUNCTIONS if self._has_contracts else _MOST_FOR_HINTS):
+                self._add_function(FunctionContext(self._db, key))
+        elif self._has_contracts and len(self.classes) < _MOST_CLASSES and (cls := class_of(self._db, key)):
+            self._add_class(cls)
+
+    def _add_function(self, ctx: FunctionContext) -> Function:
+        self.functions[ctx.key] = function = function_of(ctx, self._has_contracts)
+        if function.owner and self._has_contracts:
+            self._pending.append(function.owner)
+        for part in _with_nested(function):
+            path, owner = part.key.path, function.owner.name if function.owner else ""
+            self._read(path, part.node.body, part.variables, owner)
+            inherited = part.overridden[1] if part.overridden else ()
+            self._read_all(path, (*part.preconditions, *part.postconditions, *part.snapshots.values(), *inherited), owner)
+            self._early += self._read(path, [param.default for param in part.node.params if param.default])
+            self._shapes([part.result, *(param.shape for param in part.parameters)])
+            # Candidate conditions call these.
+            self._pending += [(path, "len"), (path, "all")]
+        return function
+
+    def _add_class(self, cls: Class) -> None:
+        self.classes[cls.key] = cls
+        self._seen.add(cls.key)
+        for ancestor in cls.ancestors:  # A class is of no use without them, so they pass the limit.
+            if isinstance(ancestor, Key) and ancestor not in self.classes and (base := class_of(self._db, ancestor)):
+                self._add_class(base)
+        self._pending += cls.subclasses
+        self._read_all(cls.key.path, (*cls.invariants, *cls.established), cls.name)
+        self._shapes([cls.payload, *(field.shape for field in cls.fields.values())])
+        for item in cls.record:
+            if item.default:
+                self._want(item.default)
+        for name, member in cls.members.items():
+            name = name.partition("#")[0]
+            is_implicit = name.endswith("__") or cls.kind == "enum"
+            if member and (is_implicit or name in self._named):
+                self._want(member)
+            elif member:
+                self._waiting[name].append(member)
+
+    def _shapes(self, shapes: Iterable[Shape]) -> None:
+        for part in (part for shape in shapes for part in shape.walk()):
+            if part.kind == "object" and self._has_contracts:
+                self._pending.append(part.value)
+
+    def _read_all(self, path: str, conditions: Iterable[Condition], owner: str) -> None:
+        for clause in conditions:
+            if clause.node and clause.path != CONSTRAINTS:
+                home = clause.path or (clause.origin.path if clause.origin else path)
+                self._read(home, [clause.node], owner=clause.origin.name if clause.origin else owner)
+
+    def _read(
+        self, path: str, roots: Iterable[nodes.Node], variables: frozenset[str] = frozenset(), owner: str = ""
+    ) -> list[Name]:
+        """Ask for the globals and the attributes that some code names."""
+        parts = [node for root in roots for node in nodes.walk(root)]
+        dotted = dict.fromkeys(filter(None, map(nodes.dotted, parts)))
+        names = [(path, name) for name in dotted if name.partition(".")[0] not in variables]
+        self._pending += names
+        for node in parts if self._has_contracts else ():
+            name = node.value if type(node) is nodes.Str else getattr(node, "name", None)
+            if isinstance(node, nodes.Attribute | nodes.Pattern | nodes.Str) and name:
+                self._named.add(name := mangled(name, owner))
+                for member in self._waiting.pop(name, ()):
+                    self._want(member)
+        return names
+
+    def _results(self, function: Function) -> Iterator[tuple[nodes.Call, Shape]]:
+        ctx = FunctionContext(self._db, function.key)
+        for call in ctx.scope.calls:
+            meaning = self.meanings.get((function.key.path, nodes.dotted(call.func) or ""))
+            if isinstance(meaning, Library) and not meaning.name.startswith(("builtins.", "math.", "re.")):
+                shape = shape_of_type(ctx, type_of(ctx.db, ctx.key, call))
+                if is_plain(shape) and not shape.parts:
+                    yield call, shape
+
+
+def _with_nested(function: Function) -> Iterator[Function]:
+    yield function
+    for inner in function.nested.values():
+        yield from _with_nested(inner)

@@ -1,0 +1,96 @@
+"""Find the weakest simple precondition that does away with a refutation."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from liftls.data.jobs import CONSTRAINTS, Condition, Job
+from liftls.syntax import nodes
+from liftls.verify import candidates
+from liftls.verify.interpreter.instances import Instance
+from liftls.verify.interpreter.machine import Stop, Value
+from liftls.verify.trials.recipes import Given
+from liftls.verify.trials.running import Trial, Trials
+
+_SAMPLES, _CHECK = (120, 3000), (150, 2500)
+_MOST_TERMS, _MOST_TRIALS, _ATTEMPTS = 7, 40, 3
+_OPERATORS = ("!=", "<=", "<")
+
+
+def with_clauses(job: Job, clauses: Sequence[Condition]) -> Job:
+    """A job whose function has other postconditions."""
+    function = replace(job.function, postconditions=tuple(clauses))
+    return replace(job, functions={**job.functions, job.key: function}, memo={})
+
+
+def mend(
+    trials: Trials, failing: Trial, clauses: Sequence[Condition], is_proved: Callable[[Trials], bool] | None
+) -> str | None:
+    """The candidate that refuses the fewest working calls, of those that are proved to mend the clauses.
+
+    If none is proved, it is the first that no further trial shows to fall short.
+    """
+    if len(trials.done) < _SAMPLES[0]:
+        list(trials.sample(*_SAMPLES))
+    bad, good = [failing], list[Trial]()
+    for trial in trials.done:
+        if trial.is_valid and len(good) < _MOST_TRIALS:
+            is_bad = trials.is_undeclared(trial.stop) or any(trials.failure(trial, clause) for clause in clauses)
+            (bad if is_bad else good).append(trial) if is_bad or not trial.stop else None
+    refused, working = trials.entries(bad[:_MOST_TRIALS]), trials.entries(good)
+    ranked = []
+    for candidate in _candidates(trials, refused[0], failing.stop) if refused else ():
+        if all(trials.meets(candidate, given) is False for given in refused):
+            outcomes = [trials.meets(candidate, given) for given in working]
+            if True in outcomes and not any(isinstance(outcome, Stop) for outcome in outcomes):
+                ranked.append((outcomes.count(False), candidate))
+    job, likely = with_clauses(trials.job, clauses), None
+    for _, candidate in sorted(ranked, key=lambda pair: pair[0])[:_ATTEMPTS]:
+        again = Trials(job, [*trials.assumed, candidate])
+        if any(again.is_undeclared(t.stop) or any(again.failure(t, c) for c in clauses) for t in again.sample(*_CHECK)):
+            continue
+        if is_proved is None or is_proved(again):
+            return candidate.text
+        if not any(again.failure(trial, clause) for trial in again.done for clause in clauses):
+            likely = likely or candidate.text
+    return likely
+
+
+def _candidates(trials: Trials, given: Given, stop: Stop | None) -> list[Condition]:
+    """Conditions on the arguments and their fields, the most natural first."""
+    job = trials.job
+    names = [formal.name for formal in trials.formals if formal.name in given]
+    values = dict(_terms({name: given[name] for name in sorted(names, key=lambda name: name == job.function.receiver)}))
+    if job.function.name == "__post_init__":
+        values = dict(_terms({"self": given["self"]}))
+    numbers = [text for text, value in values.items() if type(value) in (int, float)][:_MOST_TERMS]
+    sized = [text for text, value in values.items() if type(value) in (str, list, tuple, set, dict)][:_MOST_TERMS]
+    literals = (node.value for node in nodes.walk(job.function.node) if isinstance(node, nodes.Constant))
+    limits = list(dict.fromkeys(value for value in literals if type(value) in (int, float) and value not in (0, 1)))[:3]
+    texts = [f"{text} is not None" for text, value in values.items() if value is None]
+    texts += [f"len({text}) > 0" for text in sized]
+    texts += candidates.of_operands(job, stop.at) if stop and stop.at else []
+    texts += [f"{text} {test}" for text in numbers for test in ("!= 0", ">= 0", "> 0", "<= 0", "> 1")]
+    sizes = [*numbers, *(f"len({text})" for text in sized)][:_MOST_TERMS]
+    pairs = list(itertools.combinations(sizes, 2))
+    texts += [f"{a} {op} {b}" for a, b in pairs for op in (*_OPERATORS, ">=", ">", "==")]
+    texts += [f"0 <= {a} {op} {b}" for a in numbers for b in sizes if a != b for op in ("<=", "<")]
+    texts += [f"{a} {op} {limit}" for a in sizes for limit in limits for op in (*_OPERATORS, ">=", ">")]
+    items = [text for text, value in values.items() if type(value) in (int, str)]
+    texts += [f"{a} {op} {b}" for a in items for b in sized if a != b for op in ("in", "not in")]
+    texts += [f"{b} is not {a}" for a, b in itertools.combinations(names, 2) if given[a] is given[b] and not isinstance(given[a], int | float | str | tuple | None)]
+    texts += [f"all(item {op} 0 for item in {text})" for text in sized if type(values[text]) is not str for op in (">=", ">")]
+    texts += [f"{'not ' if value else ''}{text}" for text, value in values.items() if type(value) is bool]
+    texts += [f"{a} + {b} <= {c}" for a, b in itertools.combinations(sizes[:4], 2) for c in sizes[:4] if c not in (a, b)]
+    found = candidates.conditions(texts)
+    finite = candidates.conditions(f"math.isfinite({text})" for text in numbers if type(values[text]) is float)
+    return [*found, *(condition._replace(path=CONSTRAINTS) for condition in finite)]
+
+
+def _terms(given: Mapping[str, Value]) -> Iterator[tuple[str, Value]]:
+    for name, value in given.items():
+        yield name, value
+        fields = value.fields.items() if isinstance(value, Instance) and value.cls.kind != "enum" else ()
+        yield from ((f"{name}.{field}", inner) for field, inner in fields if "__" not in field)

@@ -1,0 +1,229 @@
+"""Reach a verdict on each postcondition and invariant of a function.
+
+`refuted` takes a call that goes wrong in the interpreter. `proved` takes an exploration that
+finds nothing wrong on any path, and a call that meets the preconditions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from liftls.data.jobs import OPAQUE, Condition, Function, Job, Shape
+from liftls.data.verdicts import Status, Verdict
+from liftls.verify.interpreter.machine import Unsupported
+from liftls.verify.proofs import wording
+from liftls.verify.proofs.mending import mend
+from liftls.verify.shapes.declared import union
+from liftls.verify.smt.solver import Solver
+from liftls.verify.symbolic.domain import Contracts, Unrolled
+from liftls.verify.symbolic.exploring import Exploration, Explorer
+from liftls.verify.trials.recipes import is_extreme
+from liftls.verify.trials.running import Trial, Trials
+
+# For all explorations of one function, of which one may use two thirds.
+_EFFORT = 3_000_000
+# Each stage of sampling: the most trials, and the most steps.
+_FIRST, _MORE, _EXTREME, _OF_CALLEE = (300, 10_000), (2500, 25_000), (200, 4000), (150, 3000)
+_BOUNDS = (3, 40)
+_MOST_MENDS = 2
+
+
+class _Attempt(NamedTuple):
+    """How to explore: see `Explorer` and `Contracts`."""
+
+    bound: int | None = None
+    infers: bool = False
+    prefers_contracts: bool = False
+
+
+def verdicts(trials: Trials) -> tuple[Verdict, ...]:
+    return Prover(trials).verdicts() if trials.job.function.postconditions else ()
+
+
+def rooted_at(job: Job, function: Function) -> Job:
+    """A job for another of a job's functions."""
+    return replace(job, key=function.key, parameters=function.parameters, calls=(), suspects=(), unexplained=())
+
+
+class Prover:
+    """Unless it `mends`, it looks for no precondition against a refutation."""
+
+    def __init__(self, trials: Trials, effort: int | None = None, mends: bool = True) -> None:
+        self._trials, self._job, self._mends = trials, trials.job, mends
+        self._effort = _EFFORT if effort is None else effort
+        self._open = list(trials.job.function.postconditions)
+        self._found: dict[Condition, Verdict] = {}
+        # Why each open clause is not proved, and what would settle it.
+        self._doubts: dict[Condition, wording.Doubt] = {}
+        # The failing trials, and those that count only if no ordinary one turns up.
+        self._failures: dict[Condition, Trial] = {}
+        self._extreme: dict[Condition, Trial] = {}
+        self._trusted: dict[Function, bool] = {}
+
+    def verdicts(self) -> tuple[Verdict, ...]:
+        function, trials = self._job.function, self._trials
+        self._rule_out_unreadable()
+        self._refute(trials.sample(*_FIRST))
+        self.prove()
+        self._refute(trials.sample(*_MORE))
+        if set(self._open) - self._extreme.keys():
+            self._refute(trials.sample(*_EXTREME, is_extreme=True))
+        for clause in list(self._open):
+            if clause in self._extreme:
+                self._settle_refuted(clause, self._extreme[clause])
+            else:
+                self._settle(clause, "unknown", self._doubts[clause].reason, advice=self._doubts[clause].advice)
+        self._add_preconditions()
+        return tuple(self._allowing_for_others(post) for post in function.postconditions)
+
+    def prove(self) -> list[Condition]:
+        """Explore until each clause is settled or no way is left. Gives the proved ones."""
+        for attempt, outcome in self._attempts():
+            if not set(self._open) - self._extreme.keys() or self._effort <= 0:
+                break
+            outcome.append(self._explore(attempt))
+        return [clause for clause, verdict in self._found.items() if verdict.status == "proved"]
+
+    def _attempts(self) -> Iterator[tuple[_Attempt, list[Exploration]]]:
+        """The ways to try, with the fewest assumptions first. Each comes with a list for its outcome."""
+        attempt, last = _Attempt(), list[Exploration]()
+        yield attempt, last
+        if any(param.is_guessed and param.inferred != OPAQUE for param in self._job.parameters):
+            yield (attempt := attempt._replace(infers=True)), last
+        inlined = last[-1]
+        if any(self._trusts(callee) for callee in sorted(inlined.inlined, key=lambda callee: callee.key)):
+            yield attempt._replace(prefers_contracts=True), last
+        is_repeated = inlined.has_invariants or "induction" in inlined.granted or "contracts" in inlined.granted
+        for bound in _BOUNDS if is_repeated or _is_cut_short(inlined) else ():
+            yield attempt._replace(bound=bound), last
+            if not _is_cut_short(last[-1]):
+                return
+
+    def _trusts(self, callee: Function) -> bool:
+        """Whether a callee's contract may be assumed: a few trials of its own do not refute it."""
+        if callee not in self._trusted:
+            self._trusted[callee] = True
+            if callee.postconditions and not callee.is_abstract and callee.key in self._job.functions:
+                trials = Trials(rooted_at(self._job, callee))
+                stated = [clause for clause in callee.postconditions if clause.node]
+                tried = trials.sample(*_OF_CALLEE)
+                self._trusted[callee] = not any(trials.breaks(trial, post) for trial in tried for post in stated)
+        return self._trusted[callee]
+
+    def _allowing_for_others(self, clause: Condition) -> Verdict:
+        """A clause's verdict. A decorator may raise for another clause, which is assumed unless it is proved."""
+        verdict = self._found[clause]
+        others = [other for other, found in self._found.items() if other.is_enforced and found.status != "proved"]
+        if verdict.status != "proved" or not others:
+            return verdict
+        reason = f"the check of `{others[0].text}` may raise"
+        return replace(verdict, status="unknown", reason=reason, assumptions=(), advice="Settle that clause first.")
+
+    def _settle(self, clause: Condition, status: Status, reason: str, **more: Any) -> None:
+        self._open.remove(clause)
+        role, origin = "invariant" if clause.is_invariant else "postcondition", clause.origin
+        self._found[clause] = Verdict(
+            clause.text, clause.span, status, reason, role=role, origin=origin.name if origin else "", **more
+        )
+
+    def _settle_refuted(self, clause: Condition, trial: Trial) -> None:
+        self._failures[clause], example = trial, self._trials.example(trial)
+        outcome = wording.outcome(self._trials, trial, clause)
+        self._settle(clause, "refuted", wording.refutation(example, outcome), counterexample=example)
+
+    def _rule_out_unreadable(self) -> None:
+        function = self._job.function
+        unread = next((pre for pre in function.preconditions if pre.fault), None)
+        for clause in list(self._open):
+            if clause.fault:
+                self._settle(clause, "unknown", f"the clause {clause.fault}", advice=wording.REWRITE)
+            elif unread:
+                reason = f"the precondition `{unread.text}` {unread.fault}"
+                self._settle(clause, "unknown", reason, advice=wording.REWRITE)
+            elif function.obstacle or function.is_abstract:
+                reason = f"the solver does not model {function.obstacle or 'a placeholder body'}"
+                self._settle(clause, "unknown", reason, advice=wording.MOVE if function.obstacle else wording.ABSTRACT)
+
+    def _refute(self, tried: Iterable[Trial]) -> None:
+        trials, tried = self._trials, iter(tried)
+        while self._open and (trial := next(tried, None)):
+            is_absurd = None
+            for clause in list(self._open) if trial.is_valid else ():
+                if clause not in self._open or not trials.breaks(trial, clause):
+                    continue
+                is_absurd = is_extreme(trial.given) if is_absurd is None else is_absurd
+                if is_absurd and clause in self._extreme:
+                    continue
+                small = trials.shrunk(trial, lambda other, clause=clause: trials.breaks(other, clause))  # type: ignore[misc]
+                # One call stands for all the clauses that it breaks.
+                for broken in [other for other in self._open if other is clause or trials.breaks(small, other)]:
+                    if is_extreme(small.given):
+                        self._extreme.setdefault(broken, small)
+                    else:
+                        self._settle_refuted(broken, small)
+
+    def _explore(self, attempt: _Attempt) -> Exploration:
+        trials, goals = self._trials, list(self._open)
+        needs_entry = not any(trial.is_valid for trial in trials.done)
+        while True:
+            # An induction may assume what has been proved, and the clauses that it goes on to prove.
+            proved = [clause for clause, verdict in self._found.items() if verdict.status == "proved"]
+            hypotheses = None if attempt.bound else (*proved, *goals)
+            contracts = Contracts(hypotheses, self._result(), self._trusts, attempt.prefers_contracts)
+            solver = Solver(allowance := min(self._effort, _EFFORT * 2 // 3))
+            found = Explorer(
+                self._job, solver, goals, trials.assumed, attempt.bound, needs_entry, contracts, attempt.infers, True
+            ).explore()
+            self._effort -= allowance - solver.allowance
+            self._refute(trials.add_examples(found.examples, _FIRST[1]))
+            doubts = {goal: wording.doubt(trials, found, number) for number, goal in enumerate(goals)}
+            for clause, doubt in doubts.items():
+                if doubt and (clause not in self._doubts or (attempt.infers and attempt[::2] == (None, False))):
+                    self._doubts[clause] = doubt
+            left = [goal for goal in goals if not doubts[goal] and goal in self._open]
+            if "induction" not in found.granted or len(left) in (0, len(goals)):
+                self._conclude(left, found)
+                return found
+            goals = left
+
+    def _conclude(self, goals: Sequence[Condition], found: Exploration) -> None:
+        function, done = self._job.function, self._trials.done
+        is_entered = any(trial.is_valid for trial in done) or not (function.preconditions or function.guards or self._trials.assumed or "invariants" in found.granted)
+        # Where no arguments can be built, the solver's word that some exist has to do.
+        is_entered |= found.may_be_entered and all(isinstance(trial.stop, Unsupported) for trial in done[:20])
+        for clause in goals:
+            if not found.may_be_entered:
+                self._settle(clause, "contradictory", wording.no_entry(found))
+            elif is_entered and clause not in self._extreme:
+                assumptions = wording.assumptions(found)
+                self._settle(clause, "proved", wording.proof(self._job, found), assumptions=assumptions)
+            else:
+                self._doubts.setdefault(clause, wording.NO_VALID_CALL)
+
+    def _result(self) -> Shape:
+        """The shape that an induction assumes of the result, and checks."""
+        if self._job.function.result.kind != "opaque":
+            return self._job.function.result
+        kinds = {type(trial.result).__name__ for trial in self._trials.done if not trial.stop}
+        kinds = {name.replace("NoneType", "none") for name in kinds}
+        is_scalar = kinds and kinds <= {"int", "bool", "float", "str", "none"}
+        return union(Shape(kind) for kind in sorted(kinds)) if is_scalar else OPAQUE
+
+    def _add_preconditions(self) -> None:
+        groups: dict[int, list[Condition]] = {}
+        for clause, trial in self._failures.items() if self._mends else ():
+            groups.setdefault(id(trial), []).append(clause)
+        for clauses in list(groups.values())[:_MOST_MENDS]:
+            found = mend(self._trials, self._failures[clauses[0]], clauses, _is_proved)
+            for clause in clauses:
+                self._found[clause] = replace(self._found[clause], precondition=found)
+
+
+def _is_cut_short(found: Exploration) -> bool:
+    return any(isinstance(stop, Unrolled) for stop, _ in found.stops)
+
+
+def _is_proved(trials: Trials) -> bool:
+    return len(Prover(trials, _EFFORT // 10, False).prove()) == len(trials.job.function.postconditions)
