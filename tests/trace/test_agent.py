@@ -49,6 +49,24 @@ def login(user, password):
 
 def send(data):
     return len(data)
+
+
+class Holder:
+    def poke(self):
+        return 1
+
+
+class Vault:
+    __slots__ = ("code", "digest", "api_key", "copy", "count", "unset")
+
+    def __init__(self, pin):
+        self.code, self.count = pin, 3
+
+    def set_password(self, text):
+        self.digest = text[::-1]
+
+    def load(self):
+        self.api_key = self.copy = "kept" + "-twice"
 """
 TESTS = """\
 import asyncio, threading
@@ -76,6 +94,24 @@ def test_no_method_is_called():
     with mock.patch("builtins.len") as patched:
         keep([1, "a"])
     assert (touched, patched.call_count) == ([], 0)
+
+
+def test_no_method_is_called_for_the_state():
+    prop = property(spy("property"), spy("setter"))
+    for hooks in (HOOKS, HOOKS[1:], ["getattr"]):
+        for extra in ({}, {"__dict__": prop}, {"shadowed": prop}):
+            cls = Meta("Sly", (Holder,), {**{f"__{hook}__": spy(hook) for hook in hooks}, **extra})
+            sly = cls()
+            fields = Holder.__dict__["__dict__"].__get__(sly)
+            fields.update(plain=1, inner=[sly], other=sly)
+            fields.update({"shadowed": 2} if "shadowed" in extra else {})
+            Holder.poke(sly)
+    assert touched == []
+
+
+def test_secret_fields():
+    vault = Vault(731942)
+    vault.set_password("emases-nepo"), vault.load(), vault.load()
 
 
 def test_iterators_are_left_alone():
@@ -130,7 +166,7 @@ def endings(summary):
 
 
 def test_tests_that_watch_for_a_tracer_pass(run):
-    assert (run[0].status, len(run[0].run.passed)) == ("passed", 7), run[0].run.output
+    assert (run[0].status, len(run[0].run.passed)) == ("passed", 9), run[0].run.output
 
 
 def test_results_and_exceptions_are_recorded_in_threads_and_coroutines(run):
@@ -158,9 +194,18 @@ def test_large_values_are_bounded(run):
     assert {("int", None, None), ("str", None, 10**6), ("list[int]", None, 10**5)} <= values
 
 
+def test_fields_are_read_from_dictionaries_and_slots(run):
+    poked = {tuple(name for name, _ in call.state.after) for call in run[1]["Holder.poke"].kept}
+    (made,) = run[1]["Vault.__init__"].kept
+
+    assert poked == {(), ("plain", "inner", "other")}
+    assert made.state == ((), (("code", ("int", None, None)), ("count", ("int", "3", None))), False)
+
+
 def test_secrets_never_leave_the_test_process(run):
     written = repr(run[0].run._replace(output=""))
     secrets = ("hunter2", "2retnuh", "tiny1", "sesame", "q7Zr81", "from-the-environment")
+    secrets += ("731942", "open-sesame", "emases", "kept-twice")
 
     assert [secret for secret in secrets if secret in written] == []
     assert "'harmless'" in written and "'ann'" in written

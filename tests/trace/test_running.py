@@ -110,7 +110,7 @@ def test_a_bad_interpreter_or_command_is_refused_before_anything_runs(tmp_path):
 def test_a_store_that_cannot_be_used_is_reported_and_left_alone(shop, fault):
     file = shop / ".liftls" / "traces.db"
     with closing(sqlite3.connect(file)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 99")
     file.write_bytes(before := file.read_bytes() if fault == "newer liftls" else b"not a database" * 20)
 
     with pytest.raises(LiftlsError, match=fault):

@@ -54,12 +54,27 @@ class _Unseen:
         return self._size
 
 
-def holds(condition: str, values: Mapping[str, RecordedValue], other: Callable[[str], object]) -> bool | None:
+class Instance(_Unseen):
+    """An object of which only some fields are known."""
+
+    def __init__(self, fields: Mapping[str, RecordedValue | Instance]) -> None:
+        super().__init__(None)
+        self.fields = fields
+
+
+def _value(recorded: RecordedValue | Instance) -> object:
+    if isinstance(recorded, Instance):
+        return recorded
+    return recorded.plain if recorded.text else _Unseen(recorded.size)
+
+
+def holds(
+    condition: str, values: Mapping[str, RecordedValue | Instance], other: Callable[[str], object]
+) -> bool | None:
     """Evaluate a condition, or None if that fails. `other` looks up other names, or raises `Undecidable`."""
 
     def look_up(name: str) -> object:
-        value = values.get(name)
-        return other(name) if value is None else value.plain if value.text else _Unseen(value.size)
+        return _value(values[name]) if name in values else other(name)
 
     try:
         return bool(_Evaluator(look_up).of(_parsed(condition), {}))
@@ -85,6 +100,8 @@ class _Evaluator:
                 return node.value
             case ast.Name():
                 return bound[node.id] if node.id in bound else self._look_up(node.id)
+            case ast.Attribute() if isinstance(holder := self.of(node.value, bound), Instance):
+                return _value(holder.fields[node.attr])
             case ast.Tuple() | ast.List() | ast.Set():
                 make = {ast.Tuple: tuple, ast.List: list, ast.Set: set}[type(node)]
                 return make(self._seen(item, bound) for item in node.elts)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from liftls.analyses.specs import snapshots
 from liftls.analyses.specs.extraction import assertion_of
 from liftls.data.hole import Evidence
 from liftls.db.queries import Database, Query
@@ -18,18 +20,20 @@ from liftls.semantic.inputs import TestData, context, test_data
 from liftls.syntax import nodes
 from liftls.syntax.facts import Clause, Key
 from liftls.trace import coverage, evaluation, store
-from liftls.trace.calls import RESULT, RecordedCall, RecordedValue, Support
+from liftls.trace.calls import RESULT, Fields, RecordedCall, RecordedValue, Support
+from liftls.trace.states import OLD
 from liftls.trace.summary import Summary, decoded
 from liftls.trace.versions import BodyDigest, version_of
 
 # A writer keeps readers out only while it commits.
-_WAIT_SECONDS = 2
+WAIT_SECONDS = 2
 
 
 class Recorded(NamedTuple):
     """A function's traced calls. `added` are the checks put at the top of its body since the trace."""
 
     summary: Summary
+    version: str
     added: tuple[Clause, ...] = ()
 
 
@@ -71,25 +75,42 @@ def holds(ctx: FunctionContext, summary: Summary, clause: Clause, call: Recorded
     # A guard's own test is used, since NaN fails both an ordering and its opposite.
     is_guard = clause.form == "guard"
     text = f"not ({ctx.text(clause.test)})" if is_guard else assertion_of(ctx, clause).predicate
+    text = snapshots.through_old(ctx, text)
     return None if "***" in text else satisfies(ctx, summary, text, call, clause.role == "postcondition")
 
 
 def satisfies(
     ctx: FunctionContext, summary: Summary, condition: str, call: RecordedCall, is_after: bool = False
 ) -> bool | None:
-    def other(name: str) -> object:
-        if not ctx.is_taken(name) and name in evaluation.BUILTINS:
-            return evaluation.BUILTINS[name]
-        value = math if ctx.means(name, "math") else ctx.constant(nodes.Name(0, 0, name))
-        if value is UNKNOWN:
-            raise evaluation.Undecidable
-        return value
+    entry: dict[str, RecordedValue | evaluation.Instance] = dict(
+        zip(summary.parameters, call.arguments, strict=True)
+    )
+    if call.state:
+        entry["self"] = evaluation.Instance(dict(call.state.before))
+    values = entry
+    if is_after:
+        values = {name: value for at, (name, value) in enumerate(entry.items()) if at not in call.changed}
+        values[OLD] = evaluation.Instance(entry)
+        if call.state:
+            values["self"] = evaluation.Instance(dict(call.state.after or ()))
+        if call.result:
+            values[RESULT] = call.result
+    return evaluation.holds(condition, values, partial(_global, ctx))
 
-    given = enumerate(zip(summary.parameters, call.arguments, strict=True))
-    values = {name: value for at, (name, value) in given if not (is_after and at in call.changed)}
-    if is_after and call.result:
-        values[RESULT] = call.result
-    return evaluation.holds(condition, values, other)
+
+def is_true_of(ctx: FunctionContext, invariant: str, fields: Fields) -> bool | None:
+    """Whether an object's state meets an invariant of the class in `ctx`."""
+    values = {"self": evaluation.Instance(dict(fields))}
+    return None if "***" in invariant else evaluation.holds(invariant, values, partial(_global, ctx))
+
+
+def _global(ctx: FunctionContext, name: str) -> object:
+    if not ctx.is_taken(name) and name in evaluation.BUILTINS:
+        return evaluation.BUILTINS[name]
+    value = math if ctx.means(name, "math") else ctx.constant(nodes.Name(0, 0, name))
+    if value is UNKNOWN:
+        raise evaluation.Undecidable
+    return value
 
 
 def written(ctx: FunctionContext, summary: Summary, call: RecordedCall) -> str:
@@ -132,7 +153,7 @@ def _stored_in(db: Database, path: str) -> Mapping[str, tuple[tuple[str, str], .
     found: dict[str, tuple[tuple[str, str], ...]] = {}
     if traces and root and Path(path).is_relative_to(root):
         # The project reports a store that cannot be used.
-        with suppress(LiftlsError), store.open_store(traces[0], wait=_WAIT_SECONDS) as opened:
+        with suppress(LiftlsError), store.open_store(traces[0], wait=WAIT_SECONDS) as opened:
             for name, version, summary in opened.summaries(Path(path).relative_to(root).as_posix()):
                 found[name] = (*found.get(name, ()), (version, summary))
     return found
@@ -167,7 +188,7 @@ def _recorded(db: Database, key: Key) -> Recorded | None:
             if added is not None and {*(summary := decoded(text)).parameters} == {
                 param.name for param in ctx.scope.params
             }:
-                return Recorded(summary, added)
+                return Recorded(summary, version, added)
     return None
 
 

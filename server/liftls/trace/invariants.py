@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.trace import properties, relations
+from liftls.trace import properties, relations, transitions
 from liftls.trace.calls import RESULT, RecordedCall, RecordedValue, Support, support
-from liftls.trace.columns import CHANCE, FEWEST, UNSEEN, Candidate, Column
+from liftls.trace.columns import CHANCE, FEWEST, Candidate, Column
+from liftls.trace.states import columns_of
 
 # The strongest come first.
 _KINDS = (
@@ -26,17 +27,25 @@ class Invariant(NamedTuple):
 
     @property
     def role(self) -> str:
-        return "postcondition" if RESULT in self.text else "precondition"
+        if self.kind == "class":
+            return "invariant"
+        return "postcondition" if RESULT in self.text or self.kind == "state" else "precondition"
 
 
 def mine(parameters: Sequence[str], calls: Sequence[RecordedCall], code: str) -> Iterator[Invariant]:
     """The invariants of a function's calls. `code` is its text, as `Located.code` gives it."""
+    changes = [call for call in calls if call.state and call.state.after is not None]
+    for finding in transitions.of(parameters, list({call[2:]: call for call in changes}.values()), code):
+        if finding.chance < CHANCE:
+            yield Invariant(finding.text, finding.kind, support(changes))
     for outcomes in (("returned", "started"), ("returned",)):
         seen = [call for call in calls if call.outcome in outcomes]
         is_post = len(outcomes) == 1
         # Repeating a call shows nothing new, but objects that we cannot look into may differ by test.
         distinct = list(
-            {(*call[2:], all(v.text for v in call.arguments) or call.test): call for call in seen}.values()
+            {
+                (*call.outside, all(v.text for v in call.arguments) or call.test): call for call in seen
+            }.values()
         )
         if len(distinct) < FEWEST:
             continue
@@ -58,12 +67,7 @@ def columns(parameters: Sequence[str], calls: Sequence[RecordedCall], is_post: b
     }
     if is_post:
         series[RESULT] = [call.result or RecordedValue("?") for call in calls]
-    found = []
-    for name, values in series.items():
-        found.append(Column(name, name, [value.plain if value.text else UNSEEN for value in values], values))
-        if all(value.size is not None for value in values):
-            found.append(Column(f"len({name})", name, [value.size for value in values], values))
-    return found
+    return [column for name, values in series.items() for column in columns_of(name, values)]
 
 
 def _unimplied(found: list[Candidate]) -> list[Candidate]:

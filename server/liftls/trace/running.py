@@ -16,7 +16,7 @@ from typing import IO, Any, Literal, NamedTuple
 
 from liftls.errors import LiftlsError
 from liftls.process.commands import TAIL_BYTES, run_command
-from liftls.trace.calls import RecordedCall, RecordedValue, calls_from
+from liftls.trace.calls import RecordedCall, calls_from, values_from
 
 Status = Literal["passed", "failed", "no-tests", "error", "crashed", "timeout", "cancelled"]
 
@@ -176,7 +176,7 @@ def _ended(scratch: Path, code: int, output: str) -> TracedRun:
 
 
 def _functions(written: dict[str, Any], passed: set[str]) -> Iterator[RecordedFunction]:
-    values = [RecordedValue(*value) for value in written["values"]]
+    values = values_from(written["values"])
     for function in written["functions"]:
         if calls := calls_from((row for row in function.pop("rows") if row[0] in passed), values):
             yield RecordedFunction(**function, calls=calls)

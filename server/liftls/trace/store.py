@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from liftls.errors import LiftlsError
 from liftls.source.boundary import Boundary
-from liftls.trace.calls import RecordedCall, RecordedValue, calls_from, rows_of
+from liftls.trace.calls import RecordedCall, Support, calls_from, rows_of, values_from
+from liftls.trace.invariants import Invariant
 from liftls.trace.summary import Summary, decoded, summarise
 
 NAME = "traces.db"
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 # The version before the latest stays, so that undoing an edit brings its evidence back.
 _VERSIONS_KEPT = 2
+# What each version adds to the one before it.
 _SCHEMA = (
     # `summary` serves the rules. `calls` lets a run of some tests keep what the others gave.
     """CREATE TABLE functions (
@@ -29,8 +33,22 @@ _SCHEMA = (
         calls BLOB NOT NULL,
         UNIQUE (path, name, version)
     )""",
-    f"PRAGMA user_version = {SCHEMA_VERSION}",
+    """CREATE TABLE classes (
+        path TEXT NOT NULL,
+        name TEXT NOT NULL,
+        summary TEXT NOT NULL,
+        UNIQUE (path, name)
+    )""",
 )
+
+
+class TracedClass(NamedTuple):
+    """A class's invariants. `writers` has the name and version of each method that changed a field."""
+
+    path: str
+    name: str
+    writers: tuple[tuple[str, str], ...]
+    invariants: tuple[Invariant, ...]
 
 
 class TraceStoreBusy(LiftlsError):
@@ -65,7 +83,7 @@ class TraceStore:
         row = self._execute(query, (_text(path), name, version)).fetchone()
         try:
             values, rows, is_sampled = json.loads(zlib.decompress(row[0])) if row else ([], [], False)
-            return calls_from(rows, [RecordedValue(*value) for value in values]), bool(is_sampled)
+            return calls_from(rows, values_from(values)), bool(is_sampled)
         except (ValueError, TypeError, IndexError, zlib.error):
             raise sqlite3.DatabaseError("a record in it is damaged") from None
 
@@ -92,9 +110,29 @@ class TraceStore:
             raise sqlite3.DatabaseError("a record in it is damaged") from None
         # Fewer calls bring no new invariant, and the options in the old ones were spelled in the code.
         texts = [invariant.text for invariant in old.invariants]
-        new = summarise(old.parameters, calls, is_sampled, " ".join(texts).replace("'", '"'))
+        code = re.sub(r"self\.(\w+)", r" self . \1 ", " ".join(texts).replace("'", '"'))
+        new = summarise(old.parameters, calls, is_sampled, code)
         still = tuple(invariant for invariant in new.invariants if invariant.text in texts)
         self.put(path, name, version, new._replace(invariants=still), calls)
+
+    def traced_class(self, path: str, name: str) -> TracedClass | None:
+        # A store of version 1 gets the table only when it is next written.
+        if not self._execute("SELECT 1 FROM sqlite_master WHERE name = 'classes'").fetchone():
+            return None
+        query = "SELECT summary FROM classes WHERE path = ? AND name = ?"
+        if not (row := self._execute(query, (_text(path), name)).fetchone()):
+            return None
+        try:
+            writers, found = json.loads(row[0])
+            invariants = tuple(Invariant(str(text), kind, Support(*seen)) for text, kind, seen in found)
+            return TracedClass(path, name, tuple((str(a), str(b)) for a, b in writers), invariants)
+        except (ValueError, TypeError):
+            raise sqlite3.DatabaseError("a record in it is damaged") from None
+
+    def replace_classes(self, classes: Sequence[TracedClass]) -> None:
+        self._execute("DELETE FROM classes")
+        for path, name, *summary in classes:
+            self._execute("INSERT INTO classes VALUES (?, ?, ?)", (_text(path), name, json.dumps(summary)))
 
     def prune(self, path: str, name: str, variants: int) -> None:
         """Drop old versions. `variants` is how many functions share the name, as a property's do."""
@@ -127,8 +165,9 @@ def open_store(file: Path, writing: bool = False, wait: float = 60) -> Iterator[
                 raise sqlite3.DatabaseError("it is a database of some other program")
             with closing(sqlite3.connect(":memory:")) as blank:
                 used = blank if version < 1 and not writing else connection
-                for statement in _SCHEMA if version < 1 else ():
-                    used.execute(statement)
+                if version < SCHEMA_VERSION and (writing or used is blank):
+                    for statement in (*_SCHEMA[max(version, 0) :], f"PRAGMA user_version = {SCHEMA_VERSION}"):
+                        used.execute(statement)
                 yield TraceStore(used)
             connection.execute("COMMIT" if writing else "ROLLBACK")
     except sqlite3.Error as error:

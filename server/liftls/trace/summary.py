@@ -6,7 +6,16 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.trace.calls import RESULT, RecordedCall, RecordedValue, Support, calls_from, rows_of, support
+from liftls.trace.calls import (
+    RESULT,
+    RecordedCall,
+    RecordedValue,
+    Support,
+    calls_from,
+    rows_of,
+    support,
+    values_from,
+)
 from liftls.trace.invariants import Invariant, columns, mine
 
 _MOST_KEPT = 60
@@ -43,7 +52,7 @@ def decoded(text: str) -> Summary:
         dict(data["types"]),
         {name: Support(*counts) for name, counts in dict(data["raised"]).items()},
         tuple(Invariant(text, kind, Support(*seen)) for text, kind, seen in data["invariants"]),
-        tuple(calls_from(rows, [RecordedValue(*value) for value in values])),
+        tuple(calls_from(rows, values_from(values))),
     )
 
 
@@ -93,3 +102,22 @@ def _edges(parameters: Sequence[str], calls: list[RecordedCall]) -> Iterator[Rec
         ]
         yield from (returned[pick(numbers)[1]] for pick in (min, max) if numbers)
         yield from (returned[column.values.index(edge)] for edge in (None, 0) if edge in column.values)
+    yield from _edges_of_state(returned)
+
+
+def _edges_of_state(calls: list[RecordedCall]) -> Iterator[RecordedCall]:
+    """Those that left a field, or its length, least or greatest, or changed it by the least or the most."""
+    series: dict[tuple[str, bool], list[tuple[float, int]]] = {}
+    for n, call in enumerate(calls):
+        if call.state and call.state.after and call.state.after != call.state.before:
+            before = dict(call.state.before)
+            for name, value in call.state.after:
+                if value != before.get(name) and (new := _magnitude(value)) is not None:
+                    series.setdefault((name, False), []).append((new, n))
+                    if name in before and (old := _magnitude(before[name])) is not None:
+                        series.setdefault((name, True), []).append((new - old, n))
+    yield from (calls[pick(numbers)[1]] for numbers in series.values() for pick in (min, max))
+
+
+def _magnitude(value: RecordedValue) -> float | None:
+    return value.plain if value.text and value.type in ("int", "float") else value.size

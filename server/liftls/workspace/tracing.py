@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,11 +21,17 @@ from liftls.source.reading import read_file
 from liftls.source.roots import STATE_FOLDER, TEST_FILE, create_state_folder, marked_root
 from liftls.trace import running, store
 from liftls.trace.calls import RecordedCall
+from liftls.trace.invariants import Invariant
 from liftls.trace.running import Status, TracedRun
 from liftls.trace.summary import Summary, summarise
 from liftls.trace.versions import Located, functions_in
+from liftls.workspace.traced_classes import traced_classes
 
 _KEPT = "earlier evidence stays"
+_MOST_NAMED = 3
+# Each with its file and its qualified name.
+_Functions = Sequence[tuple[Path, str, Summary]]
+_Classes = Sequence[tuple[Path, str, Sequence[Invariant]]]
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,10 @@ class Traced:
     message: str
     python: str
     run: TracedRun
-    # The functions that passing tests reached, by file and qualified name.
-    functions: Sequence[tuple[Path, str, Summary]] = ()
+    # The functions that passing tests reached.
+    functions: _Functions = ()
+    # The classes of those functions that have invariants.
+    classes: _Classes = ()
 
     def record(self, shown: Callable[[Path], str] = str) -> dict[str, Any]:
         """The JSON shape of the public interface."""
@@ -54,14 +62,22 @@ class Traced:
                     **summary.reach._asdict(),
                     "sampled": summary.is_sampled,
                     "raised": [name.rpartition(":")[2] for name in summary.raised if name != "?"],
-                    "invariants": [
-                        {"predicate": invariant.text, "kind": invariant.role, **invariant.support._asdict()}
-                        for invariant in summary.invariants
-                    ],
+                    "invariants": _records(summary.invariants),
                 }
                 for file, name, summary in self.functions
             ],
+            "classes": [
+                {"path": shown(file), "class": name, "invariants": _records(invariants)}
+                for file, name, invariants in self.classes
+            ],
         }
+
+
+def _records(invariants: Sequence[Invariant]) -> list[dict[str, Any]]:
+    return [
+        {"predicate": invariant.text, "kind": invariant.role, **invariant.support._asdict()}
+        for invariant in invariants
+    ]
 
 
 @dataclass
@@ -101,8 +117,8 @@ def trace(
         run = running.run_pytest(python, arguments, folder, root, TEST_FILE.pattern, watcher)
     except OSError as error:
         raise LiftlsError(f"the tests cannot be started: {error.strerror}") from None
-    functions = _stored(root, run, start) if run.status in ("passed", "failed") else []
-    return Traced(run.status, _message(run, functions, timeout), python, run, functions)
+    functions, classes = _stored(root, run, start) if run.status in ("passed", "failed") else ([], [])
+    return Traced(run.status, _message(run, functions, classes, timeout), python, run, functions, classes)
 
 
 @contextmanager
@@ -117,15 +133,16 @@ def _store_of(root: Path, writing: bool) -> Iterator[store.TraceStore]:
         raise LiftlsError(f"the trace store {file}: {getattr(error, 'strerror', error)}") from None
 
 
-def _stored(top: Path, run: TracedRun, start: int) -> list[tuple[Path, str, Summary]]:
+def _stored(top: Path, run: TracedRun, start: int) -> tuple[_Functions, _Classes]:
     """A project inside the traced one has a store of its own."""
     by_root: dict[Path, dict[tuple[Path, str, str], _Reached]] = {}
     root_of = cache(lambda folder: marked_root(folder) or top)
-    for key, reached in _reached(top, run, start).items():
+    located = cache(partial(_located, start))
+    for key, reached in _reached(top, run, located).items():
         by_root.setdefault(root_of(key[0].parent), {})[key] = reached
-    found = []
+    found, classes = [], []
     for root, functions in by_root.items():
-        tests = _Tests(root, run)
+        tests, fresh = _Tests(root, run), {}
         with _store_of(root, writing=True) as opened:
             for (file, name, version), new in sorted(functions.items()):
                 path = file.relative_to(root).as_posix()
@@ -135,12 +152,14 @@ def _stored(top: Path, run: TracedRun, start: int) -> list[tuple[Path, str, Summ
                 calls += map(tests.rebased, new.calls) if str(root) != run.base else new.calls
                 summary = summarise(new.parameters, calls, is_sampled, new.code)
                 opened.put(path, name, version, summary, calls)
+                fresh[path, name, version] = calls
                 opened.prune(path, name, new.variants)
                 found.append((file, name, summary))
-            _withdraw(
-                opened, tests, {(file.relative_to(root).as_posix(), name) for file, name, _ in functions}
-            )
-    return found
+            _withdraw(opened, tests, {(path, name) for path, name, _ in fresh})
+            opened.replace_classes(mined := list(traced_classes(opened, fresh, root, located)))
+            owners = {(path, name.rpartition(".")[0]) for path, name, _ in fresh}
+            classes += [(root / cls.path, cls.name, cls.invariants) for cls in mined if cls[:2] in owners]
+    return found, classes
 
 
 def _withdraw(opened: store.TraceStore, tests: _Tests, reached: set[tuple[str, str]]) -> None:
@@ -189,25 +208,28 @@ class _Tests:
             return None
 
 
-def _reached(root: Path, run: TracedRun, start: int) -> dict[tuple[Path, str, str], _Reached]:
+def _located(start: int, file: Path) -> list[Located]:
+    """A file's functions. What ran is not known if it has changed since the time `start`."""
+    try:
+        text = decode(read_file(file)).text
+        return [] if start <= file.stat().st_ctime_ns <= time.time_ns() else list(functions_in(text))
+    except (OSError, LiftlsError):
+        return []
+
+
+def _reached(
+    root: Path, run: TracedRun, located: Callable[[Path], list[Located]]
+) -> dict[tuple[Path, str, str], _Reached]:
     """By file, qualified name and version."""
 
     @cache
-    def located(path: str) -> tuple[Path, dict[int, Located], Counter[str]]:
-        try:
-            text = decode(read_file(root / path)).text
-            # What ran is not known if the file has changed since.
-            functions = (
-                [] if start <= (root / path).stat().st_ctime_ns <= time.time_ns() else functions_in(text)
-            )
-        except (OSError, LiftlsError):
-            functions = []
-        by_line = {function.first: function for function in functions}
+    def indexed(path: str) -> tuple[Path, dict[int, Located], Counter[str]]:
+        by_line = {function.first: function for function in located(root / path)}
         return root / path, by_line, Counter(function.name for function in by_line.values())
 
     found: dict[tuple[Path, str, str], _Reached] = {}
     for function in run.functions:
-        file, by_line, names = located(function.path)
+        file, by_line, names = indexed(function.path)
         here = by_line.get(function.line)
         if here and here.name.rpartition(".")[2] == function.name:
             new = _Reached(function.parameters, here.code, names[here.name])
@@ -217,13 +239,21 @@ def _reached(root: Path, run: TracedRun, start: int) -> dict[tuple[Path, str, st
     return found
 
 
-def _message(run: TracedRun, functions: Sequence[tuple[Path, str, Summary]], timeout: float | None) -> str:
-    invariants = counted(sum(len(summary.invariants) for *_, summary in functions), "invariant")
+def _about_classes(classes: _Classes) -> str:
+    """A sentence with the first invariant of each of the best tested classes."""
+    best = sorted(classes, key=lambda cls: -cls[2][0].support.tests)[:_MOST_NAMED]
+    named = ", ".join(f"`{invariants[0].text}` for `{name}`" for _, name, invariants in best)
+    return f" Class invariants among them include {named}." if best else ""
+
+
+def _message(run: TracedRun, functions: _Functions, classes: _Classes, timeout: float | None) -> str:
+    mined = [*(summary.invariants for *_, summary in functions), *(found for *_, found in classes)]
+    invariants = counted(sum(map(len, mined)), "invariant")
     gain = f"reached {counted(len(functions), 'function')}, and gave {invariants}"
     passed, code = counted(len(run.passed), "test"), run.exit_code or 0
     match run.status:
         case "passed" if functions:
-            return f"{passed} passed, {gain}."
+            return f"{passed} passed, {gain}.{_about_classes(classes)}"
         case "passed":
             return f"{passed} passed, but reached no function here; do they import an installed copy?"
         case "failed":

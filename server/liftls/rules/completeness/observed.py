@@ -16,6 +16,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.trace.calls import RESULT
 from liftls.trace.evidence import cited, counts, observed, quoted, satisfies, written
 from liftls.trace.invariants import Invariant
+from liftls.trace.states import OLD
 from liftls.trace.summary import Summary
 
 _MOST = 4
@@ -74,6 +75,12 @@ def with_postconditions(ctx: FunctionContext, hole: Hole) -> Hole:
     return replace(offering, message=message, strict_only=False, confidence=_confidence(best))
 
 
+def changes_state(ctx: FunctionContext) -> bool:
+    """Whether traces suggest a postcondition about the fields of `self`."""
+    summary = observed(ctx)
+    return bool(summary and any(invariant.kind == "state" for invariant in summary.invariants))
+
+
 def _invariants(summary: Summary, role: str) -> list[Invariant]:
     return [invariant for invariant in summary.invariants if invariant.role == role][:_MOST]
 
@@ -81,8 +88,8 @@ def _invariants(summary: Summary, role: str) -> list[Invariant]:
 def _is_telling(ctx: FunctionContext, summary: Summary, invariant: Invariant) -> bool:
     """Whether it is more than a type would say, and likelier to come from the code than from the tests."""
     is_special = ctx.definition.enclosing or ctx.function.name.id.startswith("__")
-    # The tracer does not see an object's state, which may be all that keeps the invariant true.
-    has_state = ctx.receiver and ctx.receiver.name in ctx.scope.uses
+    # The states that the tests gave an object may be all that keeps the invariant true.
+    has_state = ctx.receiver and ctx.receiver.name in ctx.scope.uses and OLD not in invariant.text
     if is_special or has_state or invariant.kind in ("not-none", "length"):
         return False
     if invariant.text == f"{RESULT} >= 0":

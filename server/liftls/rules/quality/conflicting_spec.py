@@ -8,7 +8,8 @@ breaks its callee's precondition. A `pre:` or `post:` line that does not parse, 
 something out of scope, is reported too.
 
 After `liftls trace`, each condition is tried on calls that passing tests made. One that is false
-for a call that returned is wrong, or else the code or the test is.
+for a call that returned is wrong, or else the code or the test is. So is an invariant of the class
+that a public method left false.
 
 Example:
 
@@ -57,4 +58,5 @@ _SOURCES: tuple[Callable[[FunctionContext, Rule], Iterable[Hole]], ...] = (
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     for source in _SOURCES if ctx.scope.clauses else ():
         yield from source(ctx, RULE)
+    yield from traced_conflicts.broken_invariants(ctx, RULE)
     yield from refutations.conflicts(ctx, RULE)

@@ -19,6 +19,7 @@ import pytest
 
 from .events import listener
 from .recorder import Recorder
+from .results import results
 
 _FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
@@ -86,7 +87,7 @@ class _Plugin:
         collects = gc.isenabled()
         gc.disable()
         try:
-            self._write(self._recorder.results())
+            self._write(results([watch for watch in self._recorder.watches.values() if watch.tests]))
         finally:
             if collects:
                 gc.enable()

@@ -93,7 +93,7 @@ class _Monitor:
             elif self._recorder.wants(watch):
                 frame = _getframe(depth)
                 variables = frame.f_locals
-                self._recorder.begin(watch, id(frame), variables)
+                self._recorder.begin(watch, frame, variables)
                 # Before 3.13 this is a copy, which would keep alive what the function deletes.
                 if type(variables) is dict and gettrace() is None:
                     variables.clear()
@@ -164,7 +164,7 @@ class _Tracer:
                 return None
             if not self._recorder.wants(watch):
                 return None
-            self._recorder.begin(watch, id(frame), frame.f_locals)
+            self._recorder.begin(watch, frame, frame.f_locals)
             if watch.is_generator or event != "call":
                 return None
             frame.f_trace_lines = False

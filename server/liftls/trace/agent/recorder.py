@@ -9,18 +9,19 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR, CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
 from os import getcwd, sep
 from os.path import join, normpath
-from types import CodeType
-from typing import Any, Optional
+from types import CodeType, FrameType
+from typing import NamedTuple, Optional
 
-from .secrecy import Censor, is_secret_name
+from .states import Fields, StateReader
 from .values import Describer, Value
 
 # Tests patch builtins, and a mock that we called would count the call.
 globals()["__builtins__"] = dict(vars(builtins))
 
+# The fields of `self` before a call and after it returned, and whether it ran within another of its methods.
+_State = tuple[Fields, Optional[Fields], bool]
 # The arguments, how it ended, the result or the exception, and the positions of arguments that it changed.
-Call = tuple[tuple[Value, ...], str, Optional[Value], tuple[int, ...]]
-_Begun = tuple[tuple[Value, ...], list[tuple[int, object]]]
+Call = tuple[tuple[Value, ...], str, Optional[Value], tuple[int, ...], Optional[_State]]
 
 # Every call of a function is recorded until it has used this much credit. A call takes one unit,
 # and more if it has containers to look into, or only repeats an earlier one.
@@ -31,7 +32,16 @@ _PER_ITEM = 0.25
 _PER_REPEAT = 4
 # After that, each test gives its first call, and then ever fewer until the last that is looked at.
 _LAST = 100
+_MOST_FRAMES = 200
 _NOT_OURS = re.compile(r"\..*|site-packages|dist-packages|node_modules|tests?")
+
+
+class _Begun(NamedTuple):
+    arguments: tuple[Value, ...]
+    mutable: list[tuple[int, object]]
+    instance: object
+    before: Fields | None
+    is_inner: bool
 
 
 class Watch:
@@ -42,6 +52,9 @@ class Watch:
         self.is_generator = bool(code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR))
         starred = bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
         self.names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+        self.is_method = code.co_argcount > 0 and self.names[0] == "self"
+        # The ids of the classes that `self` has had.
+        self.classes: set[int] = set()
         self.tests: dict[str, dict[Call, int]] = {}
         self.calls: dict[Call, int] = {}
         # By the id of their frame.
@@ -61,6 +74,7 @@ class Recorder:
         self._is_test = re.compile(test_files).fullmatch
         self._describer = Describer(test_files)
         self.describe = self._describer.describe
+        self._fields = StateReader(self._describer).fields
         # The names of the files that hold nothing of ours.
         self.foreign: set[str] = set()
         self._recorded = 0
@@ -108,20 +122,28 @@ class Recorder:
         watch.is_sampled, watch.is_muted = True, seen > _LAST
         return False
 
-    def begin(self, watch: Watch, frame: int, variables: Mapping[str, object]) -> None:
+    def begin(self, watch: Watch, frame: FrameType, variables: Mapping[str, object]) -> None:
         self._recorded += 1
         values, items = list(map(variables.get, watch.names)), self._describer.items
         arguments = tuple(map(self.describe, values))
+        instance = values[0] if watch.is_method else None
+        before = None
+        if watch.is_method:
+            watch.classes.add(id(type(instance)))
+            # A test's stand-in says nothing about the class.
+            if not watch.is_generator and ":" in arguments[0][0]:
+                before = self._fields(instance)
         watch.spent += 1 + _PER_ITEM * (self._describer.items - items)
         if watch.is_generator:
-            _count(watch, (arguments, "started", None, ()))
+            _count(watch, (arguments, "started", None, (), None))
             return
         mutable: list[tuple[int, object]] = [
             (at, value)
             for at, value in enumerate(values)
             if type(value) is list or type(value) is dict or type(value) is set
         ]
-        watch.begun[frame] = arguments, mutable
+        is_inner = before is not None and self._is_within(frame, instance)
+        watch.begun[id(frame)] = _Begun(arguments, mutable, instance, before, is_inner)
 
     def end(self, watch: Watch, frame: int, outcome: str, value: object) -> None:
         if frame in watch.begun:
@@ -132,19 +154,20 @@ class Recorder:
     def end_as(self, watch: Watch, frame: int, outcome: str, value: Value) -> None:
         begun = watch.begun.pop(frame, None)
         if begun:
-            arguments, mutable = begun
+            arguments, mutable, instance, before, is_inner = begun
             changed = (
                 tuple([at for at, value in mutable if self.describe(value) != arguments[at]])
                 if mutable
                 else ()
             )
-            _count(watch, (arguments, outcome, value, changed))
+            state = before and (before, self._fields(instance) if outcome == "returned" else None, is_inner)
+            _count(watch, (arguments, outcome, value, changed, state))
 
     def abandon(self, watch: Watch) -> None:
         """Keep the arguments of the calls whose end will not be seen."""
         begun, watch.begun = watch.begun, {}
-        for arguments, _ in list(begun.values()):
-            _count(watch, (arguments, "started", None, ()))
+        for call in list(begun.values()):
+            _count(watch, (call.arguments, "started", None, (), None))
 
     def mute(self, watch: Watch) -> None:
         """Stop observing a function until the next phase of a test."""
@@ -165,77 +188,22 @@ class Recorder:
             watch.seen = watch.next = 0
         self._idle += [watch for watch in reached if watch.is_muted]
 
-    def results(self) -> dict[str, Any]:
-        """The recorded calls as JSON data. Each value is written once, and calls refer to it by number."""
-        watches = [watch for watch in self.watches.values() if watch.tests]
-        named = [[at for at, name in enumerate(watch.names) if is_secret_name(name)] for watch in watches]
-        censor = Censor(
-            {
-                call[0][at][1] or ""
-                for watch, positions in zip(watches, named)
-                for at in positions
-                for calls in watch.tests.values()
-                for call in calls
-            }
-        )
-        table = _Table(censor)
-        functions = [_result(watch, positions, table) for watch, positions in zip(watches, named)]
-        return {"functions": functions, "values": table.listed}
-
-
-class _Table(dict[Value, int]):
-    """Numbers the values. A secret gets the number of its type alone."""
-
-    def __init__(self, censor: Censor) -> None:
-        self._censor = censor
-        self.listed: list[Value] = []
-
-    def __missing__(self, value: Value) -> int:
-        if self._censor.hides(value):
-            self[value] = self.bare(value)
-        else:
-            self[value] = len(self.listed)
-            self.listed.append(value)
-        return self[value]
-
-    def bare(self, value: Value) -> int:
-        return self[value if value[0] in ("None", "bool") else (value[0], None, None)]
-
-    def unless_text(self, value: Value) -> int:
-        return self.bare(value) if "str" in value[0] or "bytes" in value[0] else self[value]
+    def _is_within(self, frame: FrameType, instance: object) -> bool:
+        """Whether a method of the same object is running, and so may have it half changed."""
+        outer, kind = frame.f_back, id(type(instance))
+        for _ in range(_MOST_FRAMES):
+            if outer is None:
+                return False
+            watch = self.watches.get(id(outer.f_code))
+            if watch is not None and watch.is_method:
+                # Of a call that was passed over, only the classes that the method has had are known.
+                begun = watch.begun.get(id(outer))
+                if begun.instance is instance if begun else kind in watch.classes:
+                    return True
+            outer = outer.f_back
+        return True
 
 
 def _count(watch: Watch, call: Call) -> None:
     watch.calls[call] = times = watch.calls.get(call, 0) + 1
     watch.spent += _PER_REPEAT * (times > 1)
-
-
-def _result(watch: Watch, secret: list[int], table: _Table) -> dict[str, Any]:
-    # `check_password(text)` and `new_token()` say what their strings are.
-    handles_secrets = is_secret_name(watch.code.co_name)
-    number = table.unless_text if handles_secrets else table.__getitem__
-
-    def row(test: str, call: Call, count: int) -> tuple[object, ...]:
-        given, outcome, result, changed = call
-        arguments = list(map(number, given))
-        for at in secret:
-            arguments[at] = table.bare(given[at])
-        # A result may be the secret in another encoding.
-        is_near = tuple([table.listed[argument] for argument in arguments]) != given
-        return (
-            test,
-            count,
-            arguments,
-            outcome,
-            result and (table.unless_text if is_near else number)(result),
-            changed,
-        )
-
-    return {
-        "path": watch.path,
-        "line": watch.code.co_firstlineno,
-        "name": watch.code.co_name,
-        "parameters": watch.names,
-        "is_sampled": watch.is_sampled,
-        "rows": [row(test, *call) for test, calls in watch.tests.items() for call in calls.items()],
-    }

@@ -71,6 +71,13 @@ class Describer:
             return name, None, len(value)
         return self._container(name, value, depth + 1)
 
+    def outline(self, container: Any, most_items: int) -> Value:
+        """Describe a builtin container by its own items if they are few, and else by its length."""
+        name, size = _CONTAINERS[id(type(container))], len(container)
+        if size > most_items:
+            return name, None, size
+        return self._container(name, container, _MOST_DEPTH) if size else _EMPTY[name]
+
     def _container(self, name: str, value: Any, depth: int) -> Value:
         size = len(value)
         # Of a large one, a few items are enough to tell its type.

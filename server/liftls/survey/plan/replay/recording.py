@@ -103,10 +103,10 @@ def _chosen(calls: Sequence[RecordedCall], edges: Sequence[RecordedCall], most: 
     ends: dict[object, set[object]] = {}
     for call in calls:
         ends.setdefault(call.arguments, set()).add((call.outcome, call.result))
-    distinct = {call[2:]: call for call in reversed([*edges, *calls])}
+    distinct = {call.outside: call for call in reversed([*edges, *calls])}
     steady = (
         call
-        for call in dict.fromkeys(distinct[call[2:]] for call in (*edges, *calls))
+        for call in dict.fromkeys(distinct[call.outside] for call in (*edges, *calls))
         if call.result
         and not _ADDRESS.search(call.result.text or "")
         and (len(ends.get(call.arguments, ())) == 1 or not call.is_replayable)
