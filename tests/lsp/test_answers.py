@@ -116,8 +116,8 @@ async def test_an_untitled_buffer_takes_typed_values_but_no_rejection(plugin):
     await plugin.open(DISCOUNT)
     ref = (await command(plugin, "next", uri=plugin.uri, position={"line": 1, "character": 0}))["ref"]
     assert "ignore comment" in (await command(plugin, "reject", holes=[ref], why="No."))["skipped"][0]
-    await command(plugin, "fill", holes=[ref | {"value": "price > 0"}])
-    assert "if not (price > 0):" in plugin.text and not (plugin.root / ".liftls").exists()
+    await command(plugin, "fill", holes=[ref | {"value": "int"}])
+    assert "(price: int," in plugin.text and not (plugin.root / ".liftls").exists()
     assert not any(hole["rejectable"] for hole in await command(plugin, "file", uri=plugin.uri))
 
 

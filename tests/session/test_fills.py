@@ -90,12 +90,15 @@ def test_a_guard_opens_a_hole_for_its_exception_and_types_improve_the_return_sug
     assert suggestion.startswith("ValueError: ") and "a > 0" in suggestion
 
 
-def test_next_passes_over_holes_that_wait_on_others(project):
+def test_next_gives_the_findings_before_the_checklist(project):
     project.open()
     project.sessions.reject(project.id, "add_preconditions", "Any numbers do.")
     assert project.now.ambiguities[0] == "add_postconditions"
     assert project.hole("add_postconditions").constraints["depends_on"] == ["return_type"]
-    assert project.sessions.next(project.id).identifier == "specify_error_handling"
+    assert project.sessions.next(project.id).identifier == "type_price"
+    for hole in ("type_price", "type_discount_rate", "return_type"):
+        project.fill(hole, "float")
+    assert project.sessions.next(project.id).identifier == "add_postconditions"
 
 
 def test_a_security_fix_and_a_resource_fix_are_generated_together(project):

@@ -222,12 +222,17 @@ def trace(command: tuple[str, ...], python: str | None, timeout: float | None, f
     metavar="SECONDS",
     help="CrossHair's time for each clause.",
 )
+@click.option("--write-tests", is_flag=True, help="Write a regression test for each failing call.")
 @format_option("text", "json")
-def verify(targets: tuple[str, ...], execute: bool, python: str | None, timeout: float, form: str) -> None:
+def verify(
+    targets: tuple[str, ...], execute: bool, python: str | None, timeout: float, write_tests: bool, form: str
+) -> None:
     """Prove each postcondition, or refute it with a call."""
     from liftls.cli import verifying
 
-    sys.exit(verifying.run(targets, verifying.Execute(python, timeout) if execute else None, form))
+    sys.exit(
+        verifying.run(targets, verifying.Execute(python, timeout) if execute else None, form, write_tests)
+    )
 
 
 @main.command()

@@ -14,6 +14,7 @@ from liftls.cli import session_output as output
 from liftls.cli.options import F, format_option
 from liftls.cli.output import print_json, printable
 from liftls.errors import LiftlsError
+from liftls.process import garbage
 
 if TYPE_CHECKING:
     from liftls.session.operations import Sessions
@@ -51,11 +52,13 @@ def _on_session(command: F) -> F:
 
 
 @click.group()
-def session() -> None:
+@click.pass_context
+def session(context: click.Context) -> None:
     """Refine a function's spec, generate its code, and keep both in step; or plan a folder's refactoring.
 
     ID is a session's id, the start of one, or its subject: FILE::NAME or FOLDER.
     """
+    context.with_resource(garbage.paused())
 
 
 @session.command("open")

@@ -24,6 +24,7 @@ from liftls.cli.output import (
     shown,
     unread_note,
 )
+from liftls.cli.regressions import with_tests
 from liftls.errors import LiftlsError, counted
 from liftls.semantic.context import FunctionContext
 from liftls.syntax.facts import Key, Place
@@ -43,7 +44,7 @@ class Execute(NamedTuple):
     seconds: float
 
 
-def run(targets: Sequence[str], execute: Execute | None, form: str) -> int:
+def run(targets: Sequence[str], execute: Execute | None, form: str, writes_tests: bool = False) -> int:
     paths, name = list(targets), None
     if any("::" in target for target in targets):
         if len(targets) > 1:
@@ -58,7 +59,8 @@ def run(targets: Sequence[str], execute: Execute | None, form: str) -> int:
     batch, results, faults = Batch([Path(path) for path in paths], {}), list[Record](), list[Error]()
     # No holes are shown, so no rule has to run.
     batch.files = [(file, context._replace(enabled=frozenset())) for file, context in batch.files]
-    for records, errors in batch.run(partial(_verify, name, execute)):
+    job = partial(_verify, name, execute)
+    for records, errors in batch.run(partial(with_tests, job) if writes_tests else job):
         results += records
         faults += errors
         for record in records if form == "text" else ():

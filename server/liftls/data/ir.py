@@ -72,6 +72,11 @@ class IRHole(Record):
     def text(self, key: str) -> str:
         return next(iter(self.texts(key)), "")
 
+    @property
+    def is_checklist(self) -> bool:
+        """Whether only the strict profile reports it."""
+        return self.constraints.get("checklist") is True
+
 
 def hole(
     rule: Rule,
@@ -106,7 +111,7 @@ def batch(holes: Sequence[IRHole]) -> IRHole:
     first.description = " ".join(dict.fromkeys(hole.description for hole in holes))
     for key in ("evidence_ids", "suggestions"):
         first.constraints[key] = list(dict.fromkeys(text for hole in holes for text in hole.texts(key)))
-    first.constraints["checklist"] = all(hole.constraints.get("checklist") is True for hole in holes)
+    first.constraints["checklist"] = all(hole.is_checklist for hole in holes)
     return first
 
 

@@ -171,9 +171,17 @@ class Draft(Record):
         return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
 
     def open_holes(self) -> list[IRHole]:
-        """The open holes, most urgent first."""
+        """The open holes: the findings and then the checklist, each with the most urgent first."""
         holes = {hole.identifier: hole for hole in self.ir.holes()}
-        return [holes[name] for name in self.ambiguities if name in holes]
+        found = [holes[name] for name in self.ambiguities if name in holes]
+        return found if self.state.plan else sorted(found, key=lambda hole: hole.is_checklist)
+
+    def waits(self, hole: IRHole) -> bool:
+        """Whether another open hole should be filled first. No finding waits on the checklist."""
+        return any(
+            other.identifier in hole.texts("depends_on") and (hole.is_checklist or not other.is_checklist)
+            for other in self.open_holes()
+        )
 
 
 class Event(Record):

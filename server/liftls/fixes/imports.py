@@ -18,6 +18,8 @@ _FLAG = "TYPE_CHECKING"
 
 def add_imports(target: Target, needs: Sequence[Need], first_use: int) -> list[Edit]:
     """The edits that import what is missing. `first_use` is where the new code starts."""
+    if not needs:
+        return []
     present = set(_imported_before(target, first_use))
     edits = _importing(target, {need for need in needs if (need.name or need.module) not in present})
     # Only `__names__` stand above the leading imports, but those may be what is changed.
@@ -49,7 +51,7 @@ def _checking_block(target: Target) -> tuple[int, nodes.If] | None:
     """The file's first `if TYPE_CHECKING:` that imports something, and where its unit starts."""
     for unit, lifted in target.units:
         for statement in (
-            lifted.scope.body if lifted.scope and unit.kind is UnitKind.STATEMENTS and not unit.owners else ()
+            lifted.scope.body if unit.kind is UnitKind.STATEMENTS and not unit.owners and lifted.scope else ()
         ):
             if (
                 isinstance(statement, nodes.If)
@@ -104,7 +106,7 @@ def _added(target: Target, missing: set[Need]) -> list[Edit]:
 def _imported_before(target: Target, limit: int) -> Iterator[str]:
     """The names that are certainly imported by the time the module has run up to `limit`."""
     for unit, lifted in target.units:
-        if lifted.scope and unit.kind is UnitKind.STATEMENTS and not unit.owners:
+        if unit.kind is UnitKind.STATEMENTS and not unit.owners and lifted.scope:
             for statement in lifted.scope.body:
                 if isinstance(statement, nodes.Import) and unit.start + statement.start < limit:
                     yield from (alias.name for alias in statement.aliases)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 _WORST_FIRST = ("contradictory", "refuted", "unknown", "proved")
@@ -19,10 +19,27 @@ def verdict_sentence(result: Mapping[str, Any]) -> str:
     verdict = result.get("verdict")
     if result.get("check") == "proof":
         reason = str(result.get("reason") or "").removesuffix(".")
-        head = f"{str(verdict).capitalize()}: `{result.get('clause')}`"
-        return f"{head}." if verdict == "proved" else f"{head}, since {reason}."
+        where = f" for `{result['method']}`" if result.get("method") else ""
+        head = f"{str(verdict).capitalize()}{where}: {_clause(result)}"
+        return " ".join([f"{head}." if verdict == "proved" else f"{head}, since {reason}.", *_notes(result)])
     if verdict == "contradictory":
         return f"These cannot all hold: {', '.join(f'`{text}`' for text in result.get('conflict', ()))}."
     if verdict == "consistent":
         return "The solver found no contradiction among the conditions."
     return "The solver could not tell whether the conditions can all hold."
+
+
+def _clause(result: Mapping[str, Any]) -> str:
+    text, origin = f"`{result.get('clause')}`", result.get("origin")
+    if result.get("role") == "invariant":
+        return f"the invariant {text}" + (f" of `{origin}`" if origin else "")
+    return text + (f", inherited from `{origin}`" if origin else "")
+
+
+def _notes(result: Mapping[str, Any]) -> Iterator[str]:
+    if assumptions := result.get("assumptions"):
+        yield f"Assumed: {'; '.join(assumptions)}."
+    if precondition := result.get("precondition"):
+        yield f"The precondition `{precondition}` mends it."
+    if advice := result.get("advice"):
+        yield f"{advice[0].upper()}{advice[1:].removesuffix('.')}."

@@ -171,7 +171,7 @@ def code_lenses(ls: Server, params: types.CodeLensParams) -> object:
                 arguments=[{"uri": document.uri, "function": key.label}],
             )
             found.append(types.CodeLens(document.range(analysis.name_span(key)), command))
-            if verdicts.has_postcondition(analysis, key):
+            if verdicts.has_postcondition(ls.engine, analysis, key):
                 title = verdicts.title(verdicts.known(ls.engine, analysis, key))
                 given = {"uri": document.uri, "function": key.label, "verb": "verify"}
                 found.append(

@@ -13,8 +13,7 @@ from liftls.session.drafts.drafting import Drafting
 from liftls.session.drafts.subjects import Subject
 from liftls.session.lookup.sources import Sources
 from liftls.session.store import open_store
-from liftls.workspace import solving
-from liftls.workspace.analysed import SKETCH
+from liftls.workspace import solver_cache, solving
 
 # The entries of a session's metadata that say how its code was last found.
 _NOTES = ("orphaned", "unread", "unsynced")
@@ -68,24 +67,17 @@ class SessionReader:
         # Stored verdicts lapse when the code or the prover changes, and are then worked out anew.
         if session.current_draft.state.proofs and not draft.state.proofs:
             job = proofs.job_in(subject, subject.preview(draft.state.pending).version)
-            draft.smt_results += proofs.results(solving.run(job).verdicts if job else ())
+            draft.smt_results += proofs.results(solver_cache.solved(solving.run, job).verdicts if job else ())
             draft.state.proofs = session.current_draft.state.proofs
         return current
 
     def subject(self, session: Session) -> Subject:
         """Find a session's function. Raises `LiftlsError` if it is gone or does not parse."""
         is_thorough = not session.metadata.get("orphaned")
-        found = self._sources.follow(self._root, session.metadata, self._has_session, is_thorough, SKETCH)
+        found = self._sources.follow(self._root, session.metadata, self._has_session, is_thorough)
         source, workspace, analysis = found.opened
         context = self._decisions.of(self._root, source.path).added_to(analysis.context)
-        state, focus = session.current_draft.state, analysis.focus
-        # A pending repair is made from a fill, and a decision is recognised by its hole's evidence.
-        if focus is not None and (self._suggests or state.pending or state.decisions):
-            focus = frozenset({found.key})
-        elif focus is not None and session.status == "active":
-            # A draft includes the checklist, which a quick analysis finds only in the strict profile.
-            context = context._replace(settings=context.settings.model_copy(update={"profile": "strict"}))
-        analysis = workspace.analyse(analysis.path, analysis.text, context, focus)
+        analysis = workspace.analyse(analysis.path, analysis.text, context, analysis.focus)
         return Subject(found.opened._replace(analysis=analysis), found.key, found.shown)
 
     def _has_session(self, title: str) -> bool:

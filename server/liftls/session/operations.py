@@ -28,7 +28,7 @@ from liftls.session.lookup.sessions import check_live
 from liftls.session.lookup.sources import Orphaned, Sources, identity
 from liftls.session.store import now, open_store
 from liftls.session.transaction import transaction_for
-from liftls.workspace import solving
+from liftls.workspace import solver_cache, solving
 
 if TYPE_CHECKING:
     from liftls.session.project import ProjectSession
@@ -243,20 +243,29 @@ class Sessions(SessionGenerator):
             raise LiftlsError(
                 "Only a project's session runs anything; for a function, use `liftls verify --execute`."
             )
-        claim = self._claim(session)
-        return self._verified(session, claim, solving.run(claim.job).verdicts if claim.job else ())
+        sources = self._sources()
+        claim = self._claim(session, sources)
+        return self._verified(
+            session, claim, solver_cache.solved(solving.run, claim.job).verdicts if claim.job else (), sources
+        )
 
-    def _claim(self, session: str) -> proofs.ProofJob:
+    def _claim(self, session: str, sources: Sources | None = None) -> proofs.ProofJob:
         """Make the job to verify. It runs between two transactions, so that it does not hold the lock."""
-        with self._transaction(session) as transaction:
+        with self._transaction(session, sources=sources) as transaction:
             drafting = transaction.drafting()
         subject = drafting.subject
         return proofs.claim(
             subject, drafting.preview.version, subject.version(generation.generate(drafting).text)
         )
 
-    def _verified(self, session: str, claim: proofs.ProofJob, verdicts: Sequence[Verdict]) -> Session:
-        with self._transaction(session) as transaction:
+    def _verified(
+        self,
+        session: str,
+        claim: proofs.ProofJob,
+        verdicts: Sequence[Verdict],
+        sources: Sources | None = None,
+    ) -> Session:
+        with self._transaction(session, sources=sources) as transaction:
             drafting = transaction.drafting()
             found = Proofs(digests=claim.digests, results=proofs.results(verdicts)) if claim.job else None
             if found != proofs.standing(found, drafting.subject, drafting.preview.version):
@@ -279,7 +288,7 @@ class Sessions(SessionGenerator):
                 return transaction.session
         if draft.validation_status == "contradictory":
             raise Unfinished(f"The spec is contradictory: {contradiction(draft.smt_results[0]['conflict'])}.")
-        is_checklist = any(hole.constraints.get("checklist") for hole in draft.open_holes())
+        is_checklist = any(hole.is_checklist for hole in draft.open_holes())
         advice = "Fill or reject them" + (", or reject the whole checklist at once" if is_checklist else "")
         raise Unfinished(f"The spec still has open holes: {', '.join(draft.ambiguities)}. {advice}.")
 
@@ -306,11 +315,12 @@ class Sessions(SessionGenerator):
 
         A project's session gives its characterization tests.
         """
-        result, source, text, file = self._generated(session, tests)
+        sources = self._sources()
+        result, source, text, file = self._generated(session, tests, sources=sources)
         if write and file:
             file.check_replaceable()
         if write and text != source.text:
-            result = self._written(session, result, source, text)
+            result = self._written(session, result, source, text, sources)
         if write and file and result.tests:
             file.write()
             result.tests.written = True
@@ -322,9 +332,8 @@ def next_hole_of(session: Session) -> IRHole | None:
     holes = session.current_draft.open_holes()
     if not holes and (why := session.metadata.get("unread")):
         raise LiftlsError(why)
-    names = {hole.identifier for hole in holes}
-    free = [hole for hole in holes if names.isdisjoint(hole.texts("depends_on"))]
-    return (free or holes)[0] if holes else None
+    free = (hole for hole in holes if not session.current_draft.waits(hole))
+    return next(free, holes[0] if holes else None)
 
 
 def _finalized(project: ProjectSession, session: Session) -> Session:

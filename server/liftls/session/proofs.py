@@ -45,7 +45,12 @@ def results(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
             "verdict": verdict.status,
             "reason": verdict.reason,
             "counterexample": verdict.counterexample and dict(verdict.counterexample.arguments),
-            "call": verdict.counterexample and verdict.counterexample.call,
+            "call": verdict.counterexample and verdict.counterexample.text,
+            "role": verdict.role,
+            "origin": verdict.origin or None,
+            "assumptions": list(verdict.assumptions),
+            "precondition": verdict.precondition,
+            "advice": verdict.advice or None,
         }
         for verdict in verdicts
     ]

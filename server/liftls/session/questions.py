@@ -71,7 +71,7 @@ class Question:
 
     @property
     def is_checklist(self) -> bool:
-        return self.record.constraints.get("checklist") is True
+        return self.record.is_checklist
 
 
 def _rule_of(hole: ir.IRHole) -> Rule | None:

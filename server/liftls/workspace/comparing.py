@@ -42,6 +42,10 @@ def compared(contract: Contract) -> Consistency:
     return _answers[contract]
 
 
+def may_solve() -> bool:
+    return _may_solve.get()
+
+
 def if_allowed(contract: Contract) -> Consistency | None:
     """For a rule, which can do without."""
     return compared(contract) if _may_solve.get() else recalled(contract)

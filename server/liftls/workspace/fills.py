@@ -15,6 +15,7 @@ from liftls.data.hole import Fill, Hole
 from liftls.fixes import apply_edits, edits_for
 from liftls.fixes.target import Target
 from liftls.syntax.facts import Key
+from liftls.syntax.lowering import Lifted
 from liftls.syntax.parser import compiler_refusal
 from liftls.workspace.workspace import Analysis, Workspace
 
@@ -204,8 +205,26 @@ def _is_removed(before: Analysis, after: Analysis, hole: Hole) -> bool:
 
 def is_intact(before: Analysis, after: Analysis) -> bool:
     """Whether everything that parsed still does, and every function and comment is still there."""
-    is_whole = len(after.problems) <= len(before.problems) and {*before.functions} <= {*after.functions}
-    return is_whole and not _comments(before) - _comments(after) and _compiles(before, after)
+    old, new = _differing(before, after), _differing(after, before)
+    is_whole = _faults(after, new) <= _faults(before, old) and {*before.functions} <= {*after.functions}
+    return is_whole and not _comments(old) - _comments(new) and _compiles(before, after)
+
+
+def _differing(analysis: Analysis, other: Analysis) -> list[Lifted]:
+    """The units that the other version lacks. The rest need not even be lifted."""
+    shared = Counter((unit.kind, unit.text) for unit, _ in other.units)
+    found = []
+    for unit, lifted in analysis.units:
+        shared[unit.kind, unit.text] -= 1
+        if shared[unit.kind, unit.text] < 0:
+            found.append(lifted)
+    return found
+
+
+def _faults(analysis: Analysis, units: Iterable[Lifted]) -> int:
+    """How many problems some units have, and how many rules failed."""
+    failed = {code for detected in analysis.detected.values() for code, _ in detected.failures}
+    return len(failed) + sum(len(lifted.problems) for lifted in units)
 
 
 def _compiles(before: Analysis, after: Analysis) -> bool:
@@ -217,10 +236,8 @@ def _compiles(before: Analysis, after: Analysis) -> bool:
     )
 
 
-def _comments(analysis: Analysis) -> Counter[str]:
-    return Counter(
-        comment.text for _, lifted in analysis.units if lifted.scope for comment in lifted.scope.comments
-    )
+def _comments(units: Iterable[Lifted]) -> Counter[str]:
+    return Counter(comment.text for lifted in units if lifted.scope for comment in lifted.scope.comments)
 
 
 def _is_closed(before: Analysis, after: Analysis, hole: Hole, fill: Fill | None = None) -> bool:

@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
@@ -313,6 +313,18 @@ class Loader:
         if file.is_lazy and any(lifted.problems for _, lifted in outline.lifted):
             outline = Outline(outline.path, outline.lifted)  # CPython may have read what lifting skips.
         file.is_lazy = False
+        self._put(file, text, outline, context)
+        return file.outline
+
+    def _install_lazily(
+        self, file: File, text: str, units: Sequence[Unit], context: FileContext, needed: Iterable[Key]
+    ) -> Outline:
+        """For a file of which only some definitions are analysed."""
+        outline = self._outline_of(file, text, units)
+        file.is_lazy = True
+        sources = [outline.sources[outline.outermost(key)] for key in needed if key in outline.sources]
+        if any(source.unit and source.unit.problems for source in sources):
+            return self._install(file, text, units, context)
         self._put(file, text, outline, context)
         return file.outline
 

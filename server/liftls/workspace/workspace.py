@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from liftls import rules
+from liftls.analyses.specs.contracts import consistencies
 from liftls.db.queries import Database, Query, Transient
 from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.inputs import FileContext
 from liftls.syntax.facts import Key
-from liftls.workspace import solving
+from liftls.workspace import solver_cache, solving
 from liftls.workspace.analysed import SKETCH, Focus
 from liftls.workspace.analysed import Analysis as Analysis
 from liftls.workspace.cache.store import Cache
@@ -45,8 +46,18 @@ def detect_all(db: Database, wanted: tuple[str, Focus]) -> list[rules.Detected]:
     return [_detector(key, focus)(db, key) for key in inputs.keys(db, path)]
 
 
+@Transient
+def detect_only(db: Database, wanted: tuple[str, Focus]) -> dict[Key, rules.Detected]:
+    path, focus = wanted
+    return {key: rules.detect(db, key) for key in inputs.keys(db, path) if key in (focus or ())}
+
+
 class Workspace(Loader):
-    """One that `solves` runs the solver as part of each analysis."""
+    """One that `solves` runs the solver as part of each analysis.
+
+    In one that `is_narrow`, an analysis with a focus has only those definitions, and lifts others on
+    demand. That suits a session's commands, which also take the solver's answers from the cache.
+    """
 
     def __init__(
         self,
@@ -56,9 +67,12 @@ class Workspace(Loader):
         solves: bool = False,
         cache: Cache | None = None,
         is_incremental: bool = True,
+        is_narrow: bool = False,
     ) -> None:
         super().__init__(projects, defers, texts, cache, is_incremental)
-        self._solves = solves
+        self.solves, self._is_narrow = solves, is_narrow
+        if solves and is_narrow:
+            self.db.probes[consistencies] = solver_cache.compared
 
     def analyse(self, path: str, text: str, context: FileContext, focus: Focus = None) -> Analysis:
         file = self._opened(path, focus)
@@ -173,11 +187,14 @@ class Workspace(Loader):
             if focus not in (None, SKETCH):  # Of the focused analyses, only the last is kept.
                 self._release(file, *(file.kept.keys() - {None, SKETCH}))
             file.kept[focus] = []
-            self.db.keep(detect_all, (path, focus))
+            self.db.keep(self._root_query(focus), (path, focus))
         if not file.is_open:
             file.is_open = True
             self.db.reprobe(inputs.exists, path)
         return file
+
+    def _root_query(self, focus: Focus) -> Query[tuple[str, Focus], Any]:
+        return detect_only if self._is_narrow and focus is not None else detect_all
 
     def _unpin(self, file: File, focus: Focus) -> None:
         while file.kept[focus]:
@@ -189,7 +206,7 @@ class Workspace(Loader):
             self._unpin(file, focus)
             del file.kept[focus]
             file.analyses.pop(focus, None)
-            self.db.release(detect_all, (file.outline.path, focus))
+            self.db.release(self._root_query(focus), (file.outline.path, focus))
 
     def _current(self, file: File, text: str, context: FileContext, focus: Focus) -> Analysis | None:
         known, revision = file.analyses.get(focus, (None, -1))
@@ -198,13 +215,23 @@ class Workspace(Loader):
         return known if known.text == text and known.context == context else None
 
     def _analyse(self, file: File, text: str, context: FileContext, focus: Focus) -> Analysis:
-        outline = self._install(file, text, self._split(file, text), context)
-        if self._solves and context.enabled & solving.RULES:
-            for job in solving.pending(self.db, outline.definitions):
-                solving.accept(self.db, job, solving.run(job))
-        detected = dict(zip(outline.definitions, detect_all(self.db, (outline.path, focus)), strict=True))
+        units = self._split(file, text)
+        if self._is_narrow and focus is not None:
+            outline = self._install_lazily(file, text, units, context, focus)
+            self._solve([key for key in outline.definitions if key in focus], context)
+            detected = detect_only(self.db, (outline.path, focus))
+        else:
+            outline = self._install(file, text, units, context)
+            self._solve(outline.definitions, context)
+            detected = dict(zip(outline.definitions, detect_all(self.db, (outline.path, focus)), strict=True))
         elsewhere = {path: self.outlined(path) for found in detected.values() for path in found.elsewhere}
         return Analysis(text, context, outline, detected, elsewhere, focus)
+
+    def _solve(self, keys: Iterable[Key], context: FileContext) -> None:
+        if self.solves and context.enabled & solving.RULES:
+            for job in solving.pending(self.db, keys):
+                found = solver_cache.solved(solving.run, job) if self._is_narrow else solving.run(job)
+                solving.accept(self.db, job, found)
 
 
 def _is_same(old: Analysis, new: Analysis) -> bool:

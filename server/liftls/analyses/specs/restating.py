@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable
 
-from liftls.analyses.specs.conditions import Condition, condition
+from liftls.analyses.specs.conditions import OLD, SNAPSHOTS, Condition, condition
 from liftls.analyses.specs.extraction import assertion_of
+from liftls.analyses.specs.snapshots import snapshots
 from liftls.data import changes
 from liftls.data.changes import Change, Need
 from liftls.data.clauses import ASSERTIONS, LISTED, UNDOCUMENTED, Difference, clause_of, topic_of
@@ -90,7 +91,11 @@ def contract(ctx: FunctionContext, stated: Condition, is_post: bool, why: str | 
     is_reserved = bool({"result", "_", "OLD", "_ARGS", "_KWARGS"} & {*params})
     # deal's `_` is a dictionary, so `_.items` would be its method.
     is_hidden = style == "deal" and any(hasattr(dict, name) for name in params if name in stated.names)
-    if style in ("icontract", "deal") and not (is_variadic or is_reserved or is_hidden):
+    if is_post and SNAPSHOTS in stated.names and snapshots(ctx):
+        raise Unfit(f"`{SNAPSHOTS}` is only for a decorator of your own; write `{OLD}.name` instead")
+    if style in ("icontract", "deal") and not (
+        is_variadic or is_reserved or is_hidden or OLD in stated.names
+    ):
         if ctx.is_taken(style) and not ctx.means(style, style):
             raise Unfit(f"the name `{style}` means something else in this file")
         return changes.AddDecorator(_decorator(style, stated, params, is_post), (*stated.needs, Need(style)))

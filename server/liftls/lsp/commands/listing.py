@@ -150,7 +150,7 @@ def session_rows(function: Function, session: Session) -> list[Row]:
             found["fills"] += stored["fills"]
         if hole and (answer := answer_for(answers, hole.rule.code, hole.subject, analysis.scope(key))):
             found["fills"] = _answer_first(answer, found)
-        rows.append(found | {"waits": bool(record.texts("depends_on"))})
+        rows.append(found | {"waits": session.current_draft.waits(record)})
     return rows
 
 
@@ -179,8 +179,7 @@ def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:
         "priority": priority.name.lower().replace("_", " "),
         "rank": int(priority),
         "message": hole.description,
-        "optional": hole.constraints.get("checklist") is True
-        and analysis.context.settings.profile != "strict",
+        "optional": hole.is_checklist and analysis.context.settings.profile != "strict",
         "rejectable": True,
         "range": document.plain_range(analysis.name_span(key)),
         "evidence": [],
@@ -259,7 +258,7 @@ def _page(ls: Server, given: InFunction) -> Row | None:
             for title, rows in page.sections(session, Markup(is_markdown=False))
         ],
         "holes": session_rows(function, session),
-        "checklist": sum(hole.constraints.get("checklist") is True for hole in draft.open_holes()),
+        "checklist": sum(hole.is_checklist for hole in draft.open_holes()),
         "promises": any(topic.kind == "postcondition" for topic in clauses_of(draft.ir)),
         "pending": len(draft.state.pending),
         "markdown": page.markdown(session),

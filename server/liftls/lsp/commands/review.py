@@ -11,9 +11,10 @@ from liftls.lsp.commands.arguments import Argument, add_command
 from liftls.lsp.commands.filling import Acceptance, Filling
 from liftls.lsp.commands.listing import InFile, InFolders, InFunction
 from liftls.lsp.commands.refs import Ref, Refs, hole_of
+from liftls.lsp.commands.regressions import write_regression_test
 from liftls.lsp.commands.sessions import Generate, Verify, generate
 from liftls.lsp.commands.sessions import verify as verify_session
-from liftls.lsp.handlers.actions import is_in_session
+from liftls.lsp.handlers.actions import REGRESSION, is_in_session
 from liftls.lsp.protocol.documents import Document, file_of
 from liftls.lsp.protocol.progress import in_slices
 from liftls.lsp.state import Server
@@ -63,6 +64,7 @@ def register(server: Server) -> None:
     add_command(server, PREFIX + "finalize", Finalizing, finalize)
     add_command(server, PREFIX + "verify", InFunction, verify)
     add_command(server, PREFIX + "tests", InFunction, write_tests)
+    add_command(server, REGRESSION, Ref, write_regression_test)
 
 
 def check(ls: Server, ref: Ref) -> dict[str, str | None]:

@@ -90,7 +90,8 @@ def summary(results: Sequence[dict[str, Any]], errors: Sequence[str]) -> str:
     if len(results) == 1:
         text = verdict_sentence(results[0])
     elif results:
-        text = f"Of {counted(len(results), 'postcondition')}: {tally([row['verdict'] for row in results])}."
+        noun = "clause" if any(row.get("role") == "invariant" for row in results) else "postcondition"
+        text = f"Of {counted(len(results), noun)}: {tally([row['verdict'] for row in results])}."
         text += f" {verdict_sentence(worst)}" if worst else ""
     else:
         text = "There is no postcondition to verify; state one in a `post:` line."

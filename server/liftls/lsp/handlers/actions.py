@@ -19,6 +19,7 @@ from liftls.lsp.handlers.diagnostics import SOURCE, Mark, marks
 from liftls.lsp.protocol.client import Abilities
 from liftls.lsp.protocol.documents import Document
 from liftls.lsp.protocol.messages import outdated
+from liftls.rules.quality.refutations import is_refutation
 from liftls.session import answering
 from liftls.session.editor import buffer
 from liftls.session.preferring import answer_for
@@ -38,6 +39,7 @@ APPLY = "liftls.editor.apply"
 RECORD = "liftls.session.record"
 ACT = "liftls.editor.act"
 REVEAL = "liftls.editor.reveal"
+REGRESSION = "liftls.editor.regression"
 SHOW_HOLES = "liftls.showHoles"
 INVESTIGATE = "liftls.investigate"
 # A client with prompts has these itself.
@@ -181,6 +183,11 @@ class Actions:
                 yield action
             if hole.rule.code == "spec-drift":
                 yield _accepting(document, analysis, hole, related)
+            if is_refutation(hole) and document.file:
+                title, key = "Write a regression test for this call", hole.place.key
+                action = _commanding(title, QUICK_FIX, REGRESSION, document, key, id=hole.digest)
+                action.diagnostics = related or None
+                yield action
             edits = fills.ignoring(self._workspace, analysis, hole)
             if edits and tuple(edits) not in ignores:
                 issued = Issued(document, document.version, analysis, edits)

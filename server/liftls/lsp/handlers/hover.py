@@ -66,7 +66,7 @@ def _on_clause(
     for verdict in verdicts.known(workspace, analysis, key) if key else ():
         assert key
         start, end = analysis.span(Place(key, *verdict.span))
-        if start <= offset <= end:
+        if start <= offset <= end and not verdict.origin:
             return _hover(markup, _verdicts(markup, [verdict])[0], document.range((start, end)))
     return None
 

@@ -35,7 +35,7 @@ def with_failing_call(ctx: FunctionContext, hole: Hole) -> Hole:
 
 
 def _failing(ctx: FunctionContext, crash: Crash) -> Evidence:
-    message = f"`{ctx.scrub(crash.example.call)}` raises `{crash.exception}`"
+    message = f"`{ctx.scrub(crash.example.text)}` raises `{crash.exception}`"
     return Evidence("solver", ctx.place(nodes.Node(*crash.span)), message)
 
 
@@ -56,7 +56,7 @@ def failing_operations(ctx: FunctionContext, rule: Rule, known: Container[Span])
             operation, names = nodes.Node(*crash.span), condition(ctx, text, "precondition").names
             caveat = f"It replaces `{crash.exception}`, and may refuse some calls that work today."
             fill = Fill(f"Require `{text}`", text, tuple(stating(ctx, "precondition", text)), 0.7, caveat)
-            call = ctx.scrub(crash.example.call)
+            call = ctx.scrub(crash.example.text)
             message = f"{ctx.quote(operation)} raises `{crash.exception}` for `{call}`; require `{text}`."
             subject = "_".join(
                 [*(param.name for param in ctx.params if param.name in names), f"case{len(proposed)}"]

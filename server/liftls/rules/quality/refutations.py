@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from liftls.analyses.specs.restating import changes_for
@@ -10,11 +10,15 @@ from liftls.data.clauses import Difference
 from liftls.data.hole import Evidence, Fill, Hole, Rule, digest
 from liftls.data.verdicts import BrokenCall, Verdict
 from liftls.errors import Unfit
-from liftls.semantic.context import FunctionContext
+from liftls.rules.completeness.borrowing import stating
+from liftls.rules.questions import listed
+from liftls.semantic.context import FunctionContext, conjunction
 from liftls.semantic.roles import role
 from liftls.syntax import nodes
 from liftls.verify.jobs import findings_of
 from liftls.verify.stated import malformation
+
+_ADVICE = "correct the code or the clause, or add a precondition."
 
 
 def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
@@ -28,39 +32,63 @@ def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
             )
     found = findings_of(ctx)
     if found and not role(ctx.db, ctx.key).is_test:
-        yield from (_refuted(ctx, rule, verdict) for verdict in found.verdicts if verdict.status == "refuted")
+        yield from (_refuted(ctx, rule, *pair) for pair in failing_calls(found.verdicts).items())
         yield from (_broken(ctx, rule, call) for call in found.broken_calls)
 
 
-def _refuted(ctx: FunctionContext, rule: Rule, verdict: Verdict) -> Hole:
-    text, reason = verdict.clause, ctx.scrub(verdict.reason)
+def failing_calls(verdicts: Iterable[Verdict]) -> dict[str, list[Verdict]]:
+    """The refuted verdicts, in a group for each failing call, by the subject of its hole."""
+    groups: dict[str, list[Verdict]] = {}
+    for verdict in verdicts:
+        if verdict.status == "refuted":
+            call = verdict.counterexample.text if verdict.counterexample else verdict.clause
+            groups.setdefault(call, []).append(verdict)
+    return {
+        digest("refuted", *(verdict.clause for verdict in group), length=6): group
+        for group in groups.values()
+    }
+
+
+def is_refutation(hole: Hole) -> bool:
+    """Whether a call breaks a postcondition or an invariant, so that a precondition may close the hole."""
+    return hole.message.endswith(_ADVICE)
+
+
+def _refuted(ctx: FunctionContext, rule: Rule, subject: str, group: Sequence[Verdict]) -> Hole:
+    name, texts = ctx.place(ctx.function.name), list(dict.fromkeys(verdict.clause for verdict in group))
+    reasons = list(dict.fromkeys(ctx.scrub(verdict.reason) for verdict in group))
     evidence = (
-        ctx.evidence(nodes.Node(*verdict.span), f"the postcondition is `{text}`"),
-        Evidence("solver", ctx.place(ctx.function.name), reason),
+        *(ctx.evidence(nodes.Node(*verdict.span), _stated(verdict)) for verdict in group),
+        *(Evidence("solver", name, reason) for reason in reasons),
     )
-    fills = []
-    with suppress(Unfit):
-        changes = tuple(changes_for(ctx, Difference("postcondition", "", text, None)))
-        fills.append(
-            Fill(
-                f"Drop the postcondition `{text}`",
-                f"drop {text}",
-                changes,
-                0.3,
-                "The fault may lie in the code.",
-            )
-        )
-    message = (
-        f"`{text}` does not hold, since {reason}; correct the code or the clause, or add a precondition."
-    )
+    message = f"{listed(texts)} {'does' if len(texts) == 1 else 'do'} not hold, since {reasons[0]}; {_ADVICE}"
+    fills = () if ctx.is_sketch else (*_preconditions(ctx, group), *_drops(ctx, group))
+    example = group[0].counterexample
     return Hole(
-        rule,
-        digest("refuted", text, length=6),
-        ctx.place(ctx.function.name),
-        message,
-        evidence,
-        tuple(fills),
+        rule, subject, name, message, evidence, fills, strict_only=bool(example and example.is_extreme)
     )
+
+
+def _stated(verdict: Verdict) -> str:
+    return f"the {verdict.role}{f' of `{verdict.origin}`' if verdict.origin else ''} is `{verdict.clause}`"
+
+
+def _preconditions(ctx: FunctionContext, group: Sequence[Verdict]) -> Iterator[Fill]:
+    """One fill that rules the failure out for all the clauses for which the solver found a way."""
+    if texts := list(dict.fromkeys(verdict.precondition for verdict in group if verdict.precondition)):
+        text = conjunction(texts)
+        with suppress(Unfit):
+            changes = tuple(stating(ctx, "precondition", text))
+            caveat = "It refuses some calls that work today, and the fault may lie in the code."
+            yield Fill(f"Require `{text}`", text, changes, 0.7, caveat)
+
+
+def _drops(ctx: FunctionContext, group: Sequence[Verdict]) -> Iterator[Fill]:
+    for text in (verdict.clause for verdict in group if verdict.role == "postcondition"):
+        with suppress(Unfit):
+            changes = tuple(changes_for(ctx, Difference("postcondition", "", text, None)))
+            caveat = "The fault may lie in the code."
+            yield Fill(f"Drop the postcondition `{text}`", f"drop {text}", changes, 0.3, caveat)
 
 
 def _broken(ctx: FunctionContext, rule: Rule, broken: BrokenCall) -> Hole:

@@ -12,7 +12,7 @@ from liftls.rules.quality.inconsistency import contradiction
 from liftls.session.codegen import generation
 from liftls.session.codegen.property_file import property_file
 from liftls.session.lookup.sessions import SessionLookup, check_live
-from liftls.session.lookup.sources import inside, shown_path
+from liftls.session.lookup.sources import Sources, inside, shown_path
 from liftls.source.boundary import Boundary
 from liftls.workspace.files import SourceFile, create_source, patch, write_source
 from liftls.workspace.generated import GeneratedFile
@@ -34,12 +34,14 @@ class Generation(NamedTuple):
 class SessionGenerator(SessionLookup):
     """The part of `Sessions` behind `generate`."""
 
-    def _written(self, session: str, result: Generated, source: SourceFile, text: str) -> Generated:
+    def _written(
+        self, session: str, result: Generated, source: SourceFile, text: str, sources: Sources
+    ) -> Generated:
         if result.path is None:
             raise LiftlsError(
                 "There is nowhere to write: `metadata.source_path` names no Python file in this project."
             )
-        root, _ = self._find(self._sources(), session)
+        root, _ = self._find(sources, session)
         # A subject on the command line names its file.
         named = [self._folder / session.rpartition("::")[0]] if "::" in session else []
         boundary = Boundary(root, *named)
@@ -51,17 +53,19 @@ class SessionGenerator(SessionLookup):
         except LiftlsError as error:
             raise LiftlsError(f"{result.path}: {error}.") from None
         with self._transaction(
-            result.session_id if "::" not in session else session, syncs=False
+            result.session_id if "::" not in session else session, syncs=False, sources=sources
         ) as transaction:
             transaction.attach(self._folder)
             transaction.sync("generate")
             return result.model_copy(update={**dict(transaction.session), "written": True})
 
-    def _generated(self, session: str, tests: bool, attaches: bool = True) -> Generation:
+    def _generated(
+        self, session: str, tests: bool, attaches: bool = True, sources: Sources | None = None
+    ) -> Generation:
         if found := self._project(session):
             result, made = found[0].tests(found[1])
             return Generation(result, SourceFile(made.path, b"", "", "utf-8"), "", made)
-        with self._transaction(session, syncs=False) as transaction:
+        with self._transaction(session, syncs=False, sources=sources) as transaction:
             check_live(transaction.session)
             if attaches:
                 transaction.attach(self._folder)

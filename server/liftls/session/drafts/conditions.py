@@ -14,6 +14,7 @@ from liftls.data.session import Step
 from liftls.errors import Unfit
 from liftls.rules import without_source
 from liftls.rules.quality.inconsistency import DROP
+from liftls.rules.quality.refutations import is_refutation
 from liftls.rules.quality.weak_invariant import weakness
 from liftls.session.drafts.answers import FillContext, FillSteps, one_line
 from liftls.source.lines import overwritten
@@ -99,7 +100,18 @@ def read_refinement(asked: FillContext, value: str) -> FillSteps:
 
 
 def read_conflict(asked: FillContext, value: str) -> FillSteps:
-    return _dropping(asked, asked.question.conflict or _droppable(asked), value)
+    """Drop a condition, or for a refutation add the preconditions that rule the failing call out."""
+    found, topics = asked.question.found, asked.question.conflict or _droppable(asked)
+    if not (found and is_refutation(found)) or (topics and value.strip().startswith(DROP)):
+        return _dropping(asked, topics, value)
+    if value.strip().startswith(DROP):
+        raise Unfit(
+            "the clause is not the function's own; give a precondition, or drop it where it is stated"
+        )
+    steps = read_conditions(asked, value, "precondition").steps
+    if any(step.kind != "precondition" for step in steps):
+        raise Unfit("words cannot rule the call out; give a condition on the parameters")
+    return FillSteps(steps, False)
 
 
 def _dropping(asked: FillContext, topics: Sequence[Topic], value: str) -> FillSteps:

@@ -17,7 +17,7 @@ from liftls.session.drafts.subjects import Preview, Subject
 from liftls.session.preferring import preferring
 from liftls.session.questions import Question
 from liftls.syntax.facts import RESULT
-from liftls.workspace.comparing import compared
+from liftls.workspace import comparing, solver_cache
 
 GENERATED_ENTRY = re.compile(
     r"(?:If|Unless) (?:`+[^`]+`+|, or if | and | is \w+|a precondition does not hold)+\."
@@ -357,6 +357,7 @@ class Drafting:
             for topic, text in clauses.items()
             if topic.kind in ("type", "returns")
         )
+        compared = solver_cache.compared if self.subject.opened.workspace.solves else comparing.compared
         return compared(Contract(conditions, types)) if conditions else None
 
 

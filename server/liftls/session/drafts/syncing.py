@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from liftls.data import ir
-from liftls.data.clauses import CHECKED, UNDOCUMENTED, Difference, clauses_of, differences
+from liftls.data.clauses import CHECKED, UNDOCUMENTED, Difference, clause_of, clauses_of, differences
 from liftls.data.session import Decision, Event, Step
 from liftls.session import questions
 from liftls.session.drafts.drafting import Drafting
@@ -27,6 +27,7 @@ _ASKERS = {
     "requires": "missing-precondition",
     "postcondition": "missing-postcondition",
     "ensures": "missing-postcondition",
+    "invariant": "missing-invariant",
     "raises": "undocumented-exception",
     "failure": "undocumented-exception",
 }
@@ -111,6 +112,9 @@ def _record(
             drafting.adopt(change)
             for cause in causes:
                 cause.changes.append(Step.of(change))
+        elif _edits_contract(drafting, change):
+            drafting.adopt(change)
+            yield Event(action="edit", value=change.sentence())
     state.decisions = [decision for decision in state.decisions if decision not in undone]
     again = {(decision.code, decision.subject) for decision in undone}
     state.withdrawn = [
@@ -120,6 +124,17 @@ def _record(
         Event(action="reopen", hole=name) for name in dict.fromkeys(decision.hole for decision in undone)
     )
     yield from (Event(action="fill", hole=decision.hole, value=decision.value) for decision in typed.values())
+
+
+def _edits_contract(drafting: Drafting, change: Difference) -> bool:
+    """Whether a `pre:`, `post:` or `inv:` line or a decorator changed, which only states what is meant."""
+    records = (*drafting.spec.assertions, *drafting.preview.version.spec.assertions)
+    origins = [
+        record.provenance for record in records if (found := clause_of(record)) and found[0] in change.topics
+    ]
+    return change.kind in CHECKED and all(
+        isinstance(origin, dict) and origin.get("source") in ("docstring", "decorator") for origin in origins
+    )
 
 
 def _as_value(change: Difference) -> str | None:

@@ -117,14 +117,18 @@ class SessionLookup:
         raise NoSuchSession(f"There is no session `{wanted}`; `liftls session list` shows their ids.")
 
     @contextmanager
-    def _transaction(self, wanted: str, syncs: bool = True) -> Iterator[Transaction]:
-        sources = self._sources()
+    def _transaction(
+        self, wanted: str, syncs: bool = True, sources: Sources | None = None
+    ) -> Iterator[Transaction]:
+        """Transactions of one operation may share their `sources`, and so all that they work out."""
+        sources = sources or self._sources()
         root, session_id = self._find(sources, wanted)
         with open_store(root, wait=self._wait) as store:
-            path = inside(root, root, store.load(session_id).metadata.get("path"))
-        if path:  # Lifting a file takes long, and need not keep others waiting for the lock.
+            metadata = store.load(session_id).metadata
+        # Analysing takes long, and need not keep others waiting for the lock.
+        if path := inside(root, root, metadata.get("path")):
             with suppress(LiftlsError):
-                sources.read(path)
+                sources.named(root, path, str(metadata.get("subject")).rpartition("::")[2])
         with open_store(root, writing=True, wait=self._wait) as store:
             transaction = Transaction(store, sources, root, session_id)
             if syncs:

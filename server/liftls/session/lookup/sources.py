@@ -21,7 +21,7 @@ from liftls.session.store import BRIEF_WAIT, StoreError, open_store
 from liftls.source.reading import read_file
 from liftls.syntax.facts import Key
 from liftls.syntax.parser import compile_error
-from liftls.workspace.analysed import Focus
+from liftls.workspace.analysed import SKETCH, Focus
 from liftls.workspace.files import SourceFile, files_under, read_source
 from liftls.workspace.project.projects import Projects
 from liftls.workspace.workspace import Opened, Workspace
@@ -41,7 +41,7 @@ class Sources:
     ) -> None:
         self.projects = projects
         self._buffers = buffers or {}
-        self._workspace = Workspace(lambda: projects, solves=buffers is None)
+        self._workspace = Workspace(lambda: projects, solves=buffers is None, is_narrow=True)
         self._opened: dict[Path, Opened] = {}
 
     def exists(self, path: Path) -> bool:
@@ -56,7 +56,7 @@ class Sources:
         except LiftlsError as error:
             raise LiftlsError(f"{path}: {error}.") from None
         known = self._opened.get(path)
-        if not known or known.source != source or known.analysis.focus not in (None, focus):
+        if not known or known.source != source or not _covers(known.analysis.focus, focus):
             project = self.projects.of(path.parent)
             context = project.context(path)._replace(choices=_choices(project.root))
             analysis = self._workspace.analyse(str(path), source.text, context, focus)
@@ -64,11 +64,18 @@ class Sources:
         return self._opened[path]
 
     def named(self, root: Path, path: Path, name: str) -> Subject:
-        opened, shown = self.read(path), shown_path(root, path)
+        analysis = self.read(path, SKETCH).analysis
         try:
-            return Subject(opened, opened.analysis.function(name), shown)
+            return self._subject(root, path, analysis.function(name))
         except LiftlsError as error:
-            raise LiftlsError(f"{shown}: {error}") from None
+            raise LiftlsError(f"{shown_path(root, path)}: {error}") from None
+
+    def _subject(self, root: Path, path: Path, key: Key) -> Subject:
+        """A function, with no more of its file analysed than it needs."""
+        opened = self.read(path, frozenset({key}))
+        if key not in opened.analysis.detected:
+            raise LiftlsError(opened.analysis.why_skipped(key.label) or f"`{key.label}` cannot be read.")
+        return Subject(opened, key, shown_path(root, path))
 
     def behind(self, root: Path, folder: Path, spec: ir.Spec) -> Subject | None:
         """The function that an IR describes, if the project has it."""
@@ -109,7 +116,6 @@ class Sources:
         metadata: Mapping[str, Any],
         is_taken: Callable[[str], bool],
         is_thorough: bool,
-        focus: Focus = None,
     ) -> Subject:
         """Find a session's function. Only a thorough search reads files that are not open.
 
@@ -122,11 +128,11 @@ class Sources:
         home = inside(root, root, shown)
         at_home, namesake = [home] if home and self.exists(home) else [], None
         if at_home:
-            opened = self.read(at_home[0], focus)
+            opened = self.read(at_home[0], SKETCH)
             if key := next((key for key in opened.analysis.functions if key.label == label), None):
-                namesake = Subject(opened, key, shown)
+                namesake = self._subject(root, at_home[0], key)
                 # The name alone is not enough, since it may have passed to a new function.
-                if known.similarity(snapshot(opened, key)):
+                if known.similarity(snapshot(namesake.opened, key)):
                     return namesake
             elif why := opened.analysis.why_skipped(label, *known.landmarks):
                 raise LiftlsError(f"{shown}: {why} Mend it first.")
@@ -194,6 +200,10 @@ class Sources:
                         rating = known.similarity(snapshot(opened, key))
                         if rating >= least:
                             yield rating, Subject(opened, key, shown_path(root, path))
+
+
+def _covers(focus: Focus, wanted: Focus) -> bool:
+    return focus is None or (wanted is not None and wanted <= focus)
 
 
 def _choices(root: Path) -> Choices | None:

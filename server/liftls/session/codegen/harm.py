@@ -1,0 +1,137 @@
+"""Whether calling a function with random arguments could do harm, in itself or in what it calls."""
+
+from __future__ import annotations
+
+import re
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+
+from liftls.analyses.effects import effects
+from liftls.db.queries import Database, Query
+from liftls.models import library
+from liftls.semantic.calls.graph import call_sites_in
+from liftls.semantic.calls.sites import LambdaTarget
+from liftls.semantic.context import FunctionContext
+from liftls.semantic.symbols import Ref
+from liftls.syntax import nodes
+from liftls.syntax.facts import Key, ScopeKind
+from liftls.types import declared, terms
+
+_OUTWARD = ("files", "network", "process", "database", "resource")
+_QUICK_CALLS = ("len", "min", "max", "abs", "isinstance", "int", "float", "bool", "divmod", "sum", "sorted")
+# The tests make their objects from plain values, so a method of such a name is one of these.
+_PLAIN_METHODS = frozenset(
+    name
+    for cls in (str, bytes, int, float, list, set, deque, OrderedDict, re.Pattern, re.Match)
+    for name in dir(cls)
+)
+
+
+def reached(db: Database, key: Key, cls: Ref | None = None) -> Iterator[tuple[FunctionContext, Ref | None]]:
+    """A function and all that it may run, each with the class `cls` if it runs on the same object."""
+    pending = [(key, cls)]
+    seen = set(pending)
+    for current, receiver in pending:
+        ctx = FunctionContext(db, current)
+        yield ctx, receiver
+        for sites in call_sites_in(db, current, overrides=True, cls=receiver).values():
+            for site in sites:
+                target = site.target.key if isinstance(site.target, LambdaTarget) else site.callee
+                is_own = ctx.receiver and nodes.dotted(site.receiver) == ctx.receiver.name
+                if target and (step := (target, receiver if is_own else None)) not in seen:
+                    seen.add(step)
+                    pending.append(step)
+
+
+def harm_of(db: Database, key: Key, cls: Ref | None = None) -> str | None:
+    """What a function does that random arguments make dangerous, as in "uses the network"."""
+    for ctx, _ in reached(db, key, cls):
+        if harm := _own_harm(db, ctx.key):
+            return harm if ctx.key == key else f"calls `{ctx.key.name}`, which {harm}"
+    return None
+
+
+def only_changes_self(db: Database, key: Key, cls: Ref) -> bool:
+    """Whether a method changes its object, and all that it calls is known to stay within the process."""
+    is_changing = False
+    for ctx, receiver in reached(db, key, cls):
+        if _own_harm(db, ctx.key) or not _is_contained(db, ctx.key):
+            return False
+        is_changing |= bool(receiver and ctx.receiver and _writes_to(ctx, ctx.receiver.name))
+    return is_changing
+
+
+def _writes_to(ctx: FunctionContext, name: str) -> bool:
+    """It counts handing a field to a function, as `heappush(self.items, item)` does."""
+    handed = (
+        call.args[0].value
+        for call in ctx.scope.calls
+        if call.args and ctx.called(call).lstrip("_").startswith(("heapq.", "bisect.insort"))
+    )
+    return any(effect.description == f"mutates {name}" for effect in effects(ctx)) or any(
+        nodes.dotted(nodes.root_of(value)) == name for value in handed
+    )
+
+
+@Query
+def _own_harm(db: Database, key: Key) -> str | None:
+    ctx = FunctionContext(db, key)
+    if ctx.scope.kind is not ScopeKind.FUNCTION:
+        return None
+    if found := next((effect for effect in effects(ctx) if effect.kind in _OUTWARD), None):
+        return found.description
+    harmful = dict.fromkeys(library.words("harmful-calls"), True)
+    for name in _library_calls(db, key):
+        if effect := library.covering(name, library.effects()):
+            return effect.description
+        if library.covering(name, harmful):
+            return f"calls `{name.removeprefix('builtins.')}`"
+    return None
+
+
+@Query
+def _is_contained(db: Database, key: Key) -> bool:
+    ctx, harmless = FunctionContext(db, key), dict.fromkeys(library.words("harmless-calls"), True)
+    if ctx.scope.kind is not ScopeKind.FUNCTION:
+        return True
+    sites, given = call_sites_in(db, key, overrides=True), {param.name for param in ctx.scope.params}
+    return (
+        all(library.covering(name, harmless) for name in _library_calls(db, key))
+        and all(
+            call in sites
+            or call.name == "super"
+            or ctx.resolve_wide(call.func) is not None
+            or call.name in (_PLAIN_METHODS if isinstance(call.func, nodes.Attribute) else given)
+            for call in ctx.scope.calls
+        )
+        and not any(
+            re.match("mutates the (?:global|environment)", found.description) for found in effects(ctx)
+        )
+    )
+
+
+def _library_calls(db: Database, key: Key) -> list[str]:
+    sites = call_sites_in(db, key, overrides=True).values()
+    return [site.library_name for found in sites for site in found if site.library_name]
+
+
+def may_run_long(ctx: FunctionContext) -> bool:
+    """Whether a huge integer could make it loop, recurse or allocate without end."""
+    parts = [node for statement in ctx.scope.after_checks for node in nodes.walk(statement)]
+    types = {
+        member for param in ctx.params for member in declared.read(ctx.db, ctx.definition, param.annotation)
+    }
+    has_sequence = (
+        not types <= {terms.INT, terms.FLOAT, terms.BOOL}
+        or any(not param.annotation for param in ctx.scope.params)
+        or any(isinstance(node, nodes.Str | nodes.Display) for node in parts)
+    )
+    return any(
+        isinstance(node, nodes.For | nodes.While | nodes.Comprehension)
+        or (isinstance(node, nodes.Call) and nodes.dotted(node.func) not in _QUICK_CALLS)
+        or (
+            isinstance(node, nodes.BinOp | nodes.AugAssign)
+            and (node.op.rstrip("=") in ("**", "<<") or (node.op.rstrip("=") == "*" and has_sequence))
+        )
+        for node in parts
+    )

@@ -1,0 +1,208 @@
+"""Choose the values that a test draws for a parameter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from liftls.analyses.specs.conditions import condition
+from liftls.errors import Unfit
+from liftls.semantic.constants import evaluate
+from liftls.semantic.context import FunctionContext
+from liftls.session.codegen import examples
+from liftls.session.codegen.bounds import Bounds, bounds_of
+from liftls.session.codegen.strategies import Strategies
+from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
+from liftls.types import declared, terms, type_expressions
+from liftls.types.members import catalog_of
+from liftls.types.terms import Union
+from liftls.verify.annotations import expanded_type
+
+_TYPE_NODES = (
+    nodes.Name | nodes.Attribute | nodes.Subscript | nodes.BinOp | nodes.Constant | nodes.Str | nodes.Display
+)
+
+
+class Formal(NamedTuple):
+    """A parameter, and the definition that its annotation and its default stand in."""
+
+    ctx: FunctionContext
+    param: nodes.Param
+    annotation: str | None
+
+
+class Drawn(NamedTuple):
+    """A strategy. `origin` says what it rests on, if that is not the parameter's annotation."""
+
+    strategy: str
+    origin: str = ""
+
+
+def formals_of(ctx: FunctionContext) -> list[Formal]:
+    return [Formal(ctx, param, ctx.text(param.annotation) if param.annotation else None) for param in ctx.params]
+
+
+def drawn(strategies: Strategies, formal: Formal, tests: Sequence[str], is_valid: bool = True) -> Drawn:
+    """The values of a parameter: those that may meet the conditions `tests`, or unless `is_valid` any.
+
+    Raises:
+        Unfit: If nothing shows what it takes, or no value of that can be made.
+    """
+    chooser = _Chooser(strategies, formal, *bounds_of(formal.param.name, tests), is_valid)
+    return chooser.starred() if formal.param.stars else chooser.named()
+
+
+def default_of(strategies: Strategies, formal: Formal) -> str | None:
+    """Source for a parameter's default, if it is a literal or a name."""
+    ctx, default = formal.ctx, formal.param.default
+    if default and (dotted := nodes.dotted(default)):
+        return strategies.names.spelled(ctx, dotted, {})
+    return examples.constant(strategies.names, ctx, default) if default else None
+
+
+class _Chooser:
+    def __init__(self, strategies: Strategies, formal: Formal, value: Bounds, size: Bounds, is_valid: bool):
+        self._strategies, self._formal, self._names = strategies, formal, strategies.names
+        self._ctx, self._param, self._annotation = formal
+        self._value, self._size, self._is_valid = value, size, is_valid
+        self._is_of_function = isinstance(self._ctx.scope.node, nodes.FunctionDef)
+        self._is_of_constructor = self._ctx.key.name.endswith((".__init__", ".__new__"))
+
+    def starred(self) -> Drawn:
+        if self._param.stars == "*" and self._annotation:
+            items = terms.TUPLE.of(self._read(self._annotation), (terms.ELLIPSIS,))
+            return Drawn(self._strategies.within((items,), size=self._size if self._is_valid else None))
+        return Drawn(self._strategies.call("builds", "tuple" if self._param.stars == "*" else "dict"))
+
+    def named(self) -> Drawn:
+        default, name = default_of(self._strategies, self._formal), self._param.name
+        try:
+            return self._declared(self._annotation) if self._annotation else self._guessed(default)
+        except Unfit as fault:
+            if default:
+                return Drawn(self._sampled([default]), "its default")
+            if self._annotation:
+                raise Unfit(f"no value can be made for `{name}`: {fault}") from None
+            raise
+
+    def _declared(self, annotation: str) -> Drawn:
+        types = self._read(annotation)
+        if self._needs_hypothesis(annotation, types):
+            return Drawn(self._strategies.call("from_type", self._names.spelled(self._ctx, annotation, {})))
+        strategy = self._of(types)
+        # Random text seldom gets past a parser, and real text does.
+        if terms.STR in types and self._is_of_function:
+            if self._is_of_constructor:
+                known = examples.examples_of(self._names, self._ctx, self._param).values
+            else:
+                known = list(dict.fromkeys(examples.traced_values(self._ctx, self._param)))
+            if texts := [text for text in known if text[0] in "'\""][: examples.MOST_VALUES]:
+                return Drawn(f"{self._sampled(texts)} | {strategy}")
+        return Drawn(strategy)
+
+    def _read(self, annotation: str) -> Union:
+        node = parse_expression(annotation)
+        if isinstance(node, nodes.Str) and node.value:
+            return self._read(node.value)
+        if node is None or not (_is_plain(node) or "Annotated[" in annotation):
+            raise Unfit(f"`{annotation}` is not a plain type")
+        db, here = self._ctx.db, self._ctx.definition
+        written = type_expressions.read(
+            type_expressions.parsed(annotation), lambda name: declared.resolve(db, here, name)
+        )
+        own = (declared.own(here.owner, here.key.path),) if here.owner else None
+        types = terms.mapped(written or terms.UNSEEN, lambda part: own if part == terms.SELF else None)
+        return catalog_of(db, here.key.path).expanded(types)
+
+    def _needs_hypothesis(self, annotation: str, types: Union) -> bool:
+        """Whether a builtin type comes with metadata, which Hypothesis reads when the test runs."""
+        db, here, node = self._ctx.db, self._ctx.definition, parse_expression(annotation)
+        is_builtin = all(
+            part.home in ("builtins", "") and part != terms.UNKNOWN for part in terms.parts(types)
+        )
+        if not (is_builtin and node and _is_plain(node)) or any(
+            isinstance(part, nodes.Str) for part in nodes.walk(node)
+        ):
+            return False
+        with suppress(Unfit):
+            if terms.has_unknown(expanded_type(db, here, annotation)) and self._is_of_function:
+                return bool(condition(self._ctx, annotation, "precondition"))
+        return False
+
+    def _guessed(self, default: str | None) -> Drawn:
+        ctx, param = self._ctx, self._param
+        if param.default and isinstance(evaluate(param.default), bool):
+            return Drawn(self._strategies.call("booleans"), "its default")
+        known = examples.examples_of(self._names, ctx, param)
+        values = list(dict.fromkeys([*filter(None, [default]), *known.values]))
+        # A default such as "utf-8" is one of a few words that work, and the object would keep any other.
+        is_option = self._is_of_constructor and default is not None and default[0] in "'\""
+        fault = None
+        for origin, types in () if is_option else self._types(known, default):
+            try:
+                strategy = self._of(types)
+            except Unfit as error:
+                fault = fault or error
+            else:
+                return Drawn(f"{self._sampled(values)} | {strategy}" if values else strategy, origin)
+        if values:
+            return Drawn(self._sampled(values), "the project's calls" if known.values else "its default")
+        if self._value.choices:
+            return Drawn(self._of(()), "its preconditions")
+        if self._value.low or self._value.high:
+            return Drawn(self._of((terms.INT,)), "its preconditions")
+        if examples.takes_anything(ctx, param) and not param.default:
+            return Drawn(self._strategies.anything(), "its uses, which any value fits")
+        if fault:
+            raise Unfit(f"no value can be made for `{param.name}`: {fault}")
+        raise Unfit(f"`{param.name}` has no type to draw values from")
+
+    def _types(self, known: examples.Examples, default: str | None) -> Iterator[tuple[str, Union]]:
+        """The types to try. A container whose items are not known comes last, and stays empty."""
+        found = list(known.types)
+        is_word = default is not None and default[0] in "'\""
+        has_names = any(text[0].isalpha() and "." in text for text in known.values)
+        if not (is_word or has_names) and (inferred := examples.inferred_type(self._ctx, self._param)):
+            found.append(("how it is used", inferred))
+        found = [(origin, _without_guesswork(types)) for origin, types in found]
+        if has_names:
+            # Of a class whose instances are constants, such as kinds of tokens, no new ones are wanted.
+            found = [
+                (origin, tuple(member for member in types if not member.is_own)) for origin, types in found
+            ]
+        found = [(origin, types) for origin, types in found if terms.without(types, terms.NONE)]
+        return iter(sorted(found, key=lambda guess: terms.has_unknown(guess[1])))
+
+    def _of(self, types: Union) -> str:
+        if self._is_valid:
+            return self._strategies.within(types, self._value, self._size)
+        return self._strategies.around(types, self._value) if types else self._strategies.anything()
+
+    def _sampled(self, values: Sequence[str]) -> str:
+        call = self._strategies.call
+        strategy = (
+            call("just", values[0]) if len(values) == 1 else call("sampled_from", f"[{', '.join(values)}]")
+        )
+        is_mutable = any(text[0] in "[{(" or text == "set()" for text in values)
+        return f"{strategy}.map({self._names.library('copy')}.deepcopy)" if is_mutable else strategy
+
+
+def _is_plain(annotation: nodes.Expr) -> bool:
+    return all(
+        isinstance(part, _TYPE_NODES | nodes.StrToken | nodes.UnaryOp) for part in nodes.walk(annotation)
+    )
+
+
+def _without_guesswork(types: Union) -> Union:
+    """In an inferred type, `Any` and a bare container mean that the items are not known."""
+
+    def change(part: terms.Type) -> Union | None:
+        if part in (terms.ANY, terms.OBJECT):
+            return terms.UNSEEN
+        if part in (terms.LIST, terms.SET, terms.SEQUENCE, terms.ITERABLE, terms.DICT, terms.MAPPING):
+            return (part.of(*[terms.UNSEEN] * (2 if part in (terms.DICT, terms.MAPPING) else 1)),)
+        return (part.of(terms.UNSEEN, (terms.ELLIPSIS,)),) if part == terms.TUPLE else None
+
+    return terms.without(terms.mapped(types, change), terms.UNKNOWN)
