@@ -8,7 +8,7 @@ import { SessionPage } from "./page";
 import { reveal } from "./places";
 import { registerPreviews } from "./preview";
 import { Server } from "./server";
-import { finalize, generate, generateTests, undo } from "./sessions";
+import { acceptTypes, finalize, generate, generateTests, undo } from "./sessions";
 import { showStatus } from "./status";
 import { reason, warn } from "./text";
 import { chosen, HolesTree, type Item, scopeOf } from "./tree";
@@ -28,6 +28,7 @@ export function activate(context: vscode.ExtensionContext): void {
     pickHole: (given) => filling.pick(given),
     nextHole: (given) => filling.next(given),
     showSession: (given) => page.show(given),
+    acceptTypes: (given) => acceptTypes(server, given),
     generate: (given) => generate(server, given),
     generateTests: (given) => generateTests(server, given),
     verifyFunction: (given) => verify(server, given),

@@ -1,4 +1,4 @@
-/** The session of the function under the cursor, as a page beside the code. It runs no script. */
+/** The session of the function or class under the cursor, as a page beside the code. It runs no script. */
 
 import * as vscode from "vscode";
 import { atCursor, placeOf } from "./places";
@@ -10,6 +10,7 @@ const PAUSE_MILLISECONDS = 250;
 const COMMANDS = [
   "nextHole",
   "pickHole",
+  "acceptTypes",
   "generate",
   "verifyFunction",
   "generateTests",
@@ -36,7 +37,7 @@ export class SessionPage {
 
   async show(given?: unknown): Promise<void> {
     const page = await this.server.ask("editor.page", placeOf(given));
-    if (!page) throw new Error("Put the cursor in a function first.");
+    if (!page) throw new Error("Put the cursor in a function or a class first.");
     if (!this.panel) {
       const column = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
       const options = { enableCommandUris: COMMANDS, enableFindWidget: true };
@@ -88,6 +89,7 @@ function body(page: Page): string {
     return `<a class="${kind}" href="command:liftls.${command}?${html(query)}">${title}</a>`;
   };
   const buttons = [
+    page.types && link("button", "Accept suggested types", "acceptTypes"),
     page.holes.length && link("button", "Next hole", "nextHole"),
     page.pending && link("button", "Generate...", "generate"),
     page.promises && link("button", "Verify", "verifyFunction"),

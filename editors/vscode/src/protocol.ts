@@ -41,7 +41,7 @@ export interface Hole {
   advice: string | null;
 }
 
-/** A function, by name or by a position within it. */
+/** A function or a class, by name or by a position within it. */
 export interface Place {
   uri: string;
   function?: string;
@@ -60,8 +60,10 @@ export interface Page {
   holes: Hole[];
   checklist: number;
   pending: number;
-  /** Whether the spec has a postcondition. */
+  /** Whether the spec has a postcondition or an invariant to prove. */
   promises: boolean;
+  /** For a class whose methods lack types: what fills them all with their first suggestions. */
+  types: Ref | null;
 }
 
 export interface Outcome {

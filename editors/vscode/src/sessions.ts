@@ -1,4 +1,4 @@
-/** The commands on a function's session as a whole. */
+/** The commands on the session of a function or a class as a whole. */
 
 import type * as vscode from "vscode";
 import type { TextEdit } from "vscode-languageclient";
@@ -20,7 +20,7 @@ async function pageAt(server: Server, given: unknown): Promise<[Page, Place]> {
   const place = placeOf(given);
   await load(place.uri);
   const page = await server.ask("editor.page", place);
-  if (!page) throw new Error("Put the cursor in a function first.");
+  if (!page) throw new Error("Put the cursor in a function or a class first.");
   return [page, { uri: page.uri, function: page.function }];
 }
 
@@ -34,6 +34,11 @@ export async function generate(server: Server, given?: unknown): Promise<void> {
   if (!(await confirmed([{ uri: place.uri, before, after }], "Write this into the file"))) return;
   if (document.version !== version) throw new Error("The text has changed since the preview.");
   await server.ask("session.generate", { ...place, write: true });
+}
+
+export async function acceptTypes(server: Server, given?: unknown): Promise<void> {
+  const [page] = await pageAt(server, given);
+  if (page.types) await server.ask("editor.fill", { holes: [page.types] });
 }
 
 /** The tests are of the draft's code, so that is written first, after its preview. */

@@ -92,7 +92,8 @@ def print_verified(session: Session, form: str) -> None:
     for result in results:
         click.echo(printable(f"  {verdict_sentence(result)}"))
     if not any(result["check"] == "proof" for result in results):
-        click.echo("  There is no postcondition to prove; fill `add_postconditions` first.")
+        noun = "invariant" if session.current_draft.ir.signature.is_class else "postcondition"
+        click.echo(f"  There is no {noun} to prove; fill `add_{noun}s` first.")
 
 
 def print_hole(session: Session, hole: IRHole | None, form: str) -> None:

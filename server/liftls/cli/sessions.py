@@ -65,7 +65,7 @@ def session(context: click.Context) -> None:
 @click.argument("subject", metavar="FILE::NAME|FOLDER")
 @format_option("text", "json")
 def open_session(subject: str, form: str) -> None:
-    """Open the session of a function or a folder, or start one."""
+    """Open the session of a function, a class or a folder, or start one."""
     output.print_changed(_sessions().open(subject), form)
 
 

@@ -109,7 +109,7 @@ class AddCheck:
 
 @by_value
 class AddDecorator:
-    """Put a decorator above the `def` and its contracts."""
+    """Put a decorator above a `def` and its contracts, or above a class and all its decorators."""
 
     expression: str
     needs: tuple[Need, ...]
@@ -130,6 +130,17 @@ class Replace:
     end: int
     text: str
     needs: tuple[Need, ...] = ()
+
+
+@by_value
+class InClassDocstring:
+    """Make a change in a class's docstring. Its offsets are relative to the unit that has the docstring."""
+
+    change: AddLine | Erase | Replace
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        return () if isinstance(self.change, Erase) else self.change.needs
 
 
 @by_value
@@ -283,6 +294,6 @@ class Ignore:
 
 Change = (
     Annotate | Document | Describe | AddLine | Erase | AddCheck | AddDecorator | DropClause
-    | Replace | Insert | WrapInIf | Implement | WrapInWith | WrapInTry
+    | Replace | InClassDocstring | Insert | WrapInIf | Implement | WrapInWith | WrapInTry
     | ParameterizeQuery | Remove | Ignore
 )  # fmt: skip

@@ -72,6 +72,11 @@ class IRHole(Record):
     def text(self, key: str) -> str:
         return next(iter(self.texts(key)), "")
 
+    def note(self, suggestion: str) -> str:
+        """What backs a suggestion that the session itself proposes."""
+        notes = self.constraints.get("notes")
+        return str(notes.get(suggestion, "")) if isinstance(notes, dict) else ""
+
     @property
     def is_checklist(self) -> bool:
         """Whether only the strict profile reports it."""
@@ -151,7 +156,13 @@ class Signature(Record):
     holes: list[IRHole] = []
     provenance: Any = None
 
+    @property
+    def is_class(self) -> bool:
+        return (self.model_extra or {}).get("kind") == "class"
+
     def as_code(self) -> str:
+        if self.is_class:
+            return f"class {self.name}"
         result = f" -> {self.returns}" if known_type(self.returns) else ""
         return f"{'async ' if self.is_async else ''}def {self.name}({self._listed(True)}){result}"
 

@@ -34,10 +34,15 @@ class Step(_Model):
     note: str | None = None
     # How many holes offered a repair. Once fewer do, it has been made.
     among: int = 1
+    # In a class's session, the method that it changes.
+    member: str = ""
 
     @classmethod
     def of(cls, change: Difference, note: str | None = None) -> Step:
         return cls(kind=change.kind, name=change.name, before=change.before, after=change.after, note=note)
+
+    def within(self, member: str) -> Step:
+        return self.model_copy(update={"member": member})
 
     @property
     def difference(self) -> Difference | None:
@@ -48,7 +53,7 @@ class Step(_Model):
     @property
     def noun(self) -> str:
         if self.difference:
-            return self.difference.noun
+            return self.difference.noun + (f" in `{self.member}`" if self.member else "")
         return "the body" if self.kind == "body" else f"the fill of {self.name}"
 
 

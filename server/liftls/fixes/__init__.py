@@ -10,7 +10,18 @@ from typing import Any
 
 from liftls.data import changes as kinds
 from liftls.data.changes import Change, Edit
-from liftls.fixes import blocks, contracts, docstrings, ignores, imports, prose, queries, removals, signatures
+from liftls.fixes import (
+    blocks,
+    classes,
+    contracts,
+    docstrings,
+    ignores,
+    imports,
+    prose,
+    queries,
+    removals,
+    signatures,
+)
 from liftls.fixes.target import Declined, Target
 
 _WRITERS: dict[type, Callable[[Target, Any], Iterable[Edit]]] = {
@@ -23,6 +34,7 @@ _WRITERS: dict[type, Callable[[Target, Any], Iterable[Edit]]] = {
     kinds.AddDecorator: contracts.add_decorator,
     kinds.DropClause: contracts.drop_clause,
     kinds.Replace: contracts.replace,
+    kinds.InClassDocstring: classes.in_docstring,
     kinds.Insert: blocks.insert,
     kinds.WrapInIf: blocks.wrap_in_if,
     kinds.Implement: blocks.implement,

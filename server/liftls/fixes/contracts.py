@@ -42,14 +42,18 @@ def _declares(statement: nodes.Stmt) -> bool:
 
 
 def add_decorator(target: Target, change: AddDecorator) -> Iterator[Edit]:
-    source = target.source
-    at = line_start(source, target.function.name.start)
-    if source[at : target.function.name.start].split() not in (["def"], ["async", "def"]):
+    source, header = target.source, target.scope.node
+    assert header
+    at = line_start(source, header.name.start)
+    if source[at : header.name.start].split() not in (["def"], ["async", "def"], ["class"]):
         raise Declined
     # The innermost contract is checked first, and a later condition may rely on the earlier ones.
     tests = [clause.test for clause in target.scope.clauses if clause.form == "decorator" and clause.test]
-    for decorator in reversed(target.function.decorators):
-        if not any(nodes.contains(decorator, test) for test in tests):
+    for decorator in reversed(header.decorators):
+        # An invariant must see the methods that a decorator such as `dataclass` adds.
+        if isinstance(header, nodes.FunctionDef) and not any(
+            nodes.contains(decorator, test) for test in tests
+        ):
             break
         at = line_start(source, source.rindex("@", 0, decorator.start))
     yield Edit(at, at, f"{indent_at(source, at)}@{change.expression}\n")
@@ -57,10 +61,10 @@ def add_decorator(target: Target, change: AddDecorator) -> Iterator[Edit]:
 
 def drop_clause(target: Target, change: DropClause) -> Iterator[Edit]:
     scope, clause = target.scope, change.clause
-    assert clause.test
+    assert clause.test and scope.node
     if clause.form == "decorator":
         holder = next(
-            decorator for decorator in target.function.decorators if nodes.contains(decorator, clause.test)
+            decorator for decorator in scope.node.decorators if nodes.contains(decorator, clause.test)
         )
         yield remove(target, target.source.rindex("@", 0, holder.start), holder.end)
         return

@@ -87,13 +87,13 @@ def erase(target: Target, change: Erase) -> Iterator[Edit]:
 
 def created(target: Target, lines: list[str]) -> Edit:
     """A new docstring. The first of `lines` follows the opening quotes."""
+    return insert_before(target, target.scope.body[0], quoted(lines))
+
+
+def quoted(lines: list[str]) -> list[str]:
     first, *rest = (_escaped(line, "", '"""') for line in lines)
     is_short = not rest and not first.endswith('"')
-    return insert_before(
-        target,
-        target.function.body[0],
-        [f'"""{first}"""'] if is_short else [f'"""{first}', *rest, '"""'],
-    )
+    return [f'"""{first}"""'] if is_short else [f'"""{first}', *rest, '"""']
 
 
 def edited(target: Target, docstring: Docstring, edits: Sequence[Edit]) -> Iterator[Edit]:
@@ -146,13 +146,10 @@ def _before_quotes(target: Target, docstring: Docstring, at: int) -> int:
 
 
 def body_indent(target: Target) -> str:
-    source, first = target.source, target.function.body[0]
-    is_inline = line_start(source, first.start) < target.function.header_end
-    return (
-        indent_at(source, target.function.name.start) + target.step
-        if is_inline
-        else indent_at(source, first.start)
-    )
+    source, header, first = target.source, target.scope.node, target.scope.body[0]
+    if header and line_start(source, first.start) < header.header_end:
+        return indent_at(source, header.name.start) + target.step
+    return indent_at(source, first.start)
 
 
 def _titled(target: Target, style: DocstringStyle, title: str, lines: list[str]) -> list[str]:

@@ -109,7 +109,8 @@ def _clauses(draft: Draft, markup: Markup) -> Iterator[str]:
             shown = "below"
         elif (reason := reasons.get(topic)) and text not in reason:
             shown += f" ({markup.prose(reason)})"
-        yield f"{markup.strong(_TITLES.get(kind, kind.capitalize()) + ':')} {shown}"
+        title = "Invariant" if draft.ir.signature.is_class else _TITLES.get(kind, kind.capitalize())
+        yield f"{markup.strong(title + ':')} {shown}"
 
 
 def hole_row(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup, is_whole: bool = False) -> Row:
@@ -121,7 +122,10 @@ def hole_row(hole: IRHole, evidence: dict[str, IREvidence], markup: Markup, is_w
     ids = hole.texts("evidence_ids") or hole.texts("evidence_id")
     more = [f"evidence: {_evidence(evidence[name], markup)}" for name in ids if name in evidence]
     for n, text in enumerate(hole.texts("suggestions"), 1):
-        more.append(f"suggestion {n}: {markup.code(text) if markup.is_markdown else ' '.join(text.split())}")
+        shown = markup.code(text) if markup.is_markdown else " ".join(text.split())
+        more.append(
+            f"suggestion {n}: {shown}" + (f" ({markup.prose(note)})" if (note := hole.note(text)) else "")
+        )
     if earlier := hole.texts("depends_on"):
         more.append(f"waits on {', '.join(map(markup.code, earlier))}")
     return Row(head, more, hole.identifier)
@@ -132,7 +136,8 @@ def _pending(draft: Draft) -> Iterator[str]:
         if step.kind == "repair":
             yield f"{step.name}: `{step.after}`"
         else:
-            yield step.difference.sentence() if step.difference else step.noun
+            where = f"`{step.member}`: " if step.member else ""
+            yield where + (step.difference.sentence() if step.difference else step.noun)
 
 
 def _revision(revision: Revision, markup: Markup) -> Row:

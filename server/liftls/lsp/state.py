@@ -35,6 +35,7 @@ from liftls.source.lines import Encoding
 from liftls.workspace.analysed import SKETCH, Focus
 from liftls.workspace.comparing import Unsolved, without_solver
 from liftls.workspace.project.projects import Mistake, Project
+from liftls.workspace.solver_cache import Unanswered
 from liftls.workspace.workspace import Analysis, Opened, Workspace
 
 # Tells a client with prompts that a file's holes or sessions may have changed.
@@ -341,7 +342,7 @@ class Server(LanguageServer):
                 await in_slices(
                     self.sessions().saved(root, self.opened(document), known.entries, document.synced)
                 )
-        except Unsolved as unsolved:
+        except (Unsolved, Unanswered) as unsolved:
             self.syncs.add(task := asyncio.create_task(self._sync_after(unsolved, document)))
             task.add_done_callback(self.syncs.discard)
             return
@@ -352,8 +353,8 @@ class Server(LanguageServer):
         document.is_unsynced = False
         self.recheck()
 
-    async def _sync_after(self, unsolved: Unsolved, document: Document) -> None:
-        await self.solver.compare(unsolved.contract)
+    async def _sync_after(self, unsolved: Unsolved | Unanswered, document: Document) -> None:
+        await self.solver.settle(unsolved)
         if self.is_settled(document) and document.is_unsynced and not document.recordings:
             await self._sync(document)
             self._announce(document.uri)

@@ -9,6 +9,7 @@ from liftls.errors import LiftlsError
 from liftls.session import proofs, questions
 from liftls.session.decisions import DecisionReader
 from liftls.session.drafts import syncing
+from liftls.session.drafts.classes import subject_of
 from liftls.session.drafts.drafting import Drafting
 from liftls.session.drafts.subjects import Subject
 from liftls.session.lookup.sources import Sources
@@ -65,9 +66,10 @@ class SessionReader:
             return session.model_copy(update={"metadata": session.metadata | {"unread": str(error)}})
         draft = current.current_draft
         # Stored verdicts lapse when the code or the prover changes, and are then worked out anew.
-        if session.current_draft.state.proofs and not draft.state.proofs:
-            job = proofs.job_in(subject, subject.preview(draft.state.pending).version)
-            draft.smt_results += proofs.results(solver_cache.solved(solving.run, job).verdicts if job else ())
+        if session.current_draft.state.proofs and not (draft.state.proofs or subject.is_class):
+            jobs = proofs.jobs_in(subject, subject.preview(draft.state.pending).version)
+            found = [solver_cache.solved(solving.run, job) for job in jobs]
+            draft.smt_results += proofs.of_jobs(subject, jobs, found)
             draft.state.proofs = session.current_draft.state.proofs
         return current
 
@@ -78,7 +80,9 @@ class SessionReader:
         source, workspace, analysis = found.opened
         context = self._decisions.of(self._root, source.path).added_to(analysis.context)
         analysis = workspace.analyse(analysis.path, analysis.text, context, analysis.focus)
-        return Subject(found.opened._replace(analysis=analysis), found.key, found.shown)
+        subject = subject_of(found.opened._replace(analysis=analysis), found.key, found.shown)
+        subject.consults_solver = self._suggests
+        return subject
 
     def _has_session(self, title: str) -> bool:
         with open_store(self._root, wait=self._wait) as store:

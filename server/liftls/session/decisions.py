@@ -90,6 +90,10 @@ def _read(store: SessionStore, shown: str, file: _Cached) -> FileDecisions:
             decisions[entry.label] = latest._replace(
                 rejected=earlier.rejected | own.rejected, answers=own.answers
             )
+        # A class's session puts a method's name before the digest of its hole.
+        for member, _, name in (name.partition(" ") for name in own.rejected if " " in name):
+            method = decisions.get(label := f"{entry.label}.{member}", Decisions())
+            decisions[label] = method._replace(rejected=method.rejected | {name})
     file.drafts = drafts
     # Reusing the old object lets the workspace compare by identity on every request.
     return FileDecisions(

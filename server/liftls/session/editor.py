@@ -9,17 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liftls.data.jobs import Job
-from liftls.data.session import Event, Session
+from liftls.data.session import Event, Session, State
 from liftls.data.verdicts import Findings
 from liftls.db.queries import Database
 from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.fixes import apply_edits
 from liftls.session.codegen.sessions import Generation
 from liftls.session.current import SessionReader, brought_up_to_date, follows_code
-from liftls.session.drafts import starting, syncing
+from liftls.session.drafts import methods, starting, syncing
+from liftls.session.drafts.classes import subject_of
 from liftls.session.drafts.drafting import Drafting
 from liftls.session.drafts.subjects import Subject
 from liftls.session.lookup.renames import snapshot
+from liftls.session.lookup.sessions import NoSuchSession
 from liftls.session.lookup.sources import Orphaned, Sources, shown_path, text_digest, title_of
 from liftls.session.operations import Sessions
 from liftls.session.store import BRIEF_WAIT, SessionRow, StoreError, in_force, open_store, store_file
@@ -49,9 +51,10 @@ def buffer(workspace: Workspace, analysis: Analysis) -> Opened:
 
 
 def unsolved_in(opened: Opened, key: Key) -> list[tuple[Database, Job]]:
-    """The solver's job for a function, if its holes still wait on one."""
+    """The solver's jobs on which the holes of a function or a class still wait."""
     db = opened.workspace.db
-    jobs = solving.pending(db, [key]) if opened.analysis.context.enabled & solving.RULES else []
+    keys = opened.analysis.methods(key) if key in opened.analysis.classes else [key]
+    jobs = solving.pending(db, keys) if opened.analysis.context.enabled & solving.RULES else []
     return [(db, job) for job in jobs]
 
 
@@ -99,11 +102,11 @@ class EditorSessions(Sessions):
     async def verified(self, session: str, solve: Callable[[Job], Awaitable[Findings]]) -> Session:
         """As `verify`, for a caller that runs the solver in another process."""
         claim = self._claim(session)
-        return self._verified(session, claim, (await solve(claim.job)).verdicts if claim.job else ())
+        return self._verified(session, claim, [await solve(job) for job in claim.jobs])
 
     def current(self, root: Path | None, opened: Opened, key: Key) -> Session:
         """A function's session as a sync would leave it, or else one with no id. Nothing is stored."""
-        subject = Subject(
+        subject = subject_of(
             opened, key, shown_path(root, opened.source.path) if root else opened.source.path.name
         )
         if root:
@@ -120,9 +123,19 @@ class EditorSessions(Sessions):
         )  # fmt: skip
 
     def check(self, session: str, hole: str, value: str) -> None:
-        """Raises `Unfit` if `fill` would refuse the value. Nothing is stored."""
+        """Raises `Unfit` if `fill` would refuse the value. A subject needs no session; nothing is stored."""
         sources = self._sources()
-        root, found = self._stored(sources, session)
+        try:
+            root, found = self._stored(sources, session)
+        except NoSuchSession:
+            file, _, name = session.rpartition("::")
+            if not file:
+                raise
+            root = self._projects.of(Path(file).parent).root
+            subject = sources.named(root, Path(file), name, or_class=True)
+            drafting = Drafting(subject, subject.source.spec, State())
+            methods.fill(drafting, drafting.question(hole, to_fill=True), value)
+            return
         if found.is_project:
             from liftls.survey.plan import assessing
 
@@ -130,7 +143,7 @@ class EditorSessions(Sessions):
             return
         old, subject = found.current_draft, sources.follow(root, found.metadata, lambda _: False, False)
         drafting = Drafting(subject, old.ir, old.state, old.version, found.status == "finalized")
-        drafting.fill(drafting.question(hole, to_fill=True), value)
+        methods.fill(drafting, drafting.question(hole, to_fill=True), value)
 
     def reject_shown(self, subject: str, holes: Sequence[str], why: str) -> Session:
         """Reject some of a function's holes in one revision, opening a session if it needs one."""
@@ -253,7 +266,8 @@ class EditorSessions(Sessions):
         Raises:
             StoreError: If the store cannot be used, or is busy.
         """
-        sources, keys = self._sources(), {key.label: key for key in opened.analysis.functions}
+        sources, analysis = self._sources(), opened.analysis
+        keys = {key.label: key for key in (*analysis.functions, *analysis.classes)}
         shown = shown_path(root, opened.source.path)
         for entry in entries:
             key, metadata = keys.get(entry.label), entry.metadata
@@ -263,7 +277,7 @@ class EditorSessions(Sessions):
             self._sync(sources, root, entry.session_id)
             yield
         for label in keys.keys() - known - {entry.label for entry in entries}:
-            subject = Subject(opened, keys[label], shown)
+            subject = subject_of(opened, keys[label], shown)
             with open_store(root, wait=BRIEF_WAIT) as store:
                 has_twin = bool(store.like(subject.key.name, snapshot(opened, subject.key).fingerprint))
             if has_twin:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from liftls.data.clauses import clauses_of, differences
 from liftls.data.ir import IRHole
 from liftls.data.session import ClauseChange, DraftDiff, Event, Generated, Proofs, Session
-from liftls.data.verdicts import Verdict
+from liftls.data.verdicts import Findings
 from liftls.errors import LiftlsError, Unfit, sentence
 from liftls.formats import page, plan_page, reading
 from liftls.formats.verdicts import tally
@@ -22,7 +22,7 @@ from liftls.session.codegen import generation
 from liftls.session.codegen.sessions import SessionGenerator
 from liftls.session.codegen.sessions import Unfinished as Unfinished
 from liftls.session.current import SessionReader
-from liftls.session.drafts import starting
+from liftls.session.drafts import methods, starting
 from liftls.session.lookup.sessions import NoSuchSession as NoSuchSession
 from liftls.session.lookup.sessions import check_live
 from liftls.session.lookup.sources import Orphaned, Sources, identity
@@ -43,7 +43,7 @@ class Sessions(SessionGenerator):
     """
 
     def open(self, subject: str) -> Session:
-        """The active session of `FILE::Qualified.name` or of a folder, or else a new one."""
+        """The active session of a folder or of `FILE::NAME`, a function or a class, or else a new one."""
         if place := self._folder_named(self._sources(), subject):
             return self._project_at(*place).open()
         file, _, name = subject.rpartition("::")
@@ -51,9 +51,11 @@ class Sessions(SessionGenerator):
             raise LiftlsError(f"`{subject}` is not a subject; write it as FILE::NAME, or name a folder.")
         sources, path = self._sources(), Path(os.path.abspath(self._folder / file))
         root = sources.projects.of(path.parent).root
-        sources.named(root, path, name)
+        sources.named(root, path, name, or_class=True)
         with open_store(root, writing=True, wait=self._wait) as store:
-            return transaction_for(store, sources, root, sources.named(root, path, name)).session
+            return transaction_for(
+                store, sources, root, sources.named(root, path, name, or_class=True)
+            ).session
 
     def import_ir(self, ir: Mapping[str, Any], *, detect: bool = True) -> Session:
         """Start a session from any tool's IR, or restore one that `export` gave.
@@ -83,7 +85,7 @@ class Sessions(SessionGenerator):
             return store.load(store.create(source, about | {"user": _user(), "imported_at": now()}, draft))
 
     def all(self, *, suggestions: bool = True) -> list[Session]:
-        """Every session as `show` gives it, oldest first. It is faster if holes need no `suggestions`."""
+        """Every session as `show` gives it, oldest first. Without `suggestions`, the solver proposes none."""
         sources = self._sources()
         found: list[Session] = []
         for root in self._roots(sources):
@@ -120,7 +122,7 @@ class Sessions(SessionGenerator):
             if value is None and not (value := question.record.text("suggestions")):
                 raise LiftlsError(f"The hole `{hole}` has no suggestion; give a value.")
             try:
-                drafting.fill(question, value)
+                methods.fill(drafting, question, value)
             except Unfit as error:
                 raise LiftlsError(
                     sentence(f"`{hole}` ({question.record.type_hint}) cannot take that value: {error}")
@@ -228,7 +230,7 @@ class Sessions(SessionGenerator):
         on_start: Callable[[str], None] = lambda what: None,
         is_cancelled: Callable[[], bool] = lambda: False,
     ) -> Session:
-        """Prove or refute each postcondition of the code that `generate` would write. None of it is run.
+        """Prove or refute each postcondition and invariant of the code that `generate` would write.
 
         For a project, check every answer. Only with `execute` are the tests and commands of `holes`, or
         else of all holes, run: with the interpreter `python`, and each after `on_start` is told of it.
@@ -245,12 +247,11 @@ class Sessions(SessionGenerator):
             )
         sources = self._sources()
         claim = self._claim(session, sources)
-        return self._verified(
-            session, claim, solver_cache.solved(solving.run, claim.job).verdicts if claim.job else (), sources
-        )
+        findings = [solver_cache.solved(solving.run, job) for job in claim.jobs]
+        return self._verified(session, claim, findings, sources)
 
-    def _claim(self, session: str, sources: Sources | None = None) -> proofs.ProofJob:
-        """Make the job to verify. It runs between two transactions, so that it does not hold the lock."""
+    def _claim(self, session: str, sources: Sources | None = None) -> proofs.Claim:
+        """Make the jobs to verify. They run between two transactions, so that they do not hold the lock."""
         with self._transaction(session, sources=sources) as transaction:
             drafting = transaction.drafting()
         subject = drafting.subject
@@ -259,20 +260,17 @@ class Sessions(SessionGenerator):
         )
 
     def _verified(
-        self,
-        session: str,
-        claim: proofs.ProofJob,
-        verdicts: Sequence[Verdict],
-        sources: Sources | None = None,
+        self, session: str, claim: proofs.Claim, findings: Sequence[Findings], sources: Sources | None = None
     ) -> Session:
         with self._transaction(session, sources=sources) as transaction:
             drafting = transaction.drafting()
-            found = Proofs(digests=claim.digests, results=proofs.results(verdicts)) if claim.job else None
+            results = proofs.of_jobs(drafting.subject, claim.jobs, findings)
+            found = Proofs(digests=claim.digests, results=results) if claim.jobs else None
             if found != proofs.standing(found, drafting.subject, drafting.preview.version):
                 raise LiftlsError("The function changed while it was being verified; verify it again.")
             if found != drafting.state.proofs:
                 drafting.state.proofs = found
-                transaction.commit(drafting, "verify", value=tally([verdict.status for verdict in verdicts]))
+                transaction.commit(drafting, "verify", value=tally([result["verdict"] for result in results]))
             return transaction.session
 
     def finalize(self, session: str) -> Session:

@@ -1,39 +1,59 @@
-"""Verdicts on a draft's postconditions, which are valid until the code changes."""
+"""Verdicts on a draft's postconditions or invariants, which are valid until the code changes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from liftls.data.hole import digest
 from liftls.data.jobs import Job
 from liftls.data.session import Proofs
-from liftls.data.verdicts import Verdict
+from liftls.data.verdicts import Findings, Verdict
 from liftls.session.drafts.subjects import FunctionVersion, Subject
 from liftls.workspace import solving
 
 
-class ProofJob(NamedTuple):
-    """A job, and the digests under which its findings hold: the preview's and the generated code's."""
+class Claim(NamedTuple):
+    """Jobs, and the digests under which their findings hold: the preview's and the generated code's."""
 
-    job: Job | None
+    jobs: Sequence[Job]
     digests: list[str]
 
 
-def job_in(subject: Subject, version: FunctionVersion) -> Job | None:
-    """The verifier's job for a version of the function, or None if it has no postcondition."""
+def jobs_in(subject: Subject, version: FunctionVersion) -> list[Job]:
+    """The verifier's jobs for a version of the subject: one for each function that has a clause to prove."""
     with subject.context_of(version) as ctx:
-        job = solving.job_for(ctx.db, ctx.key)
-    return job if job and job.function.postconditions else None
+        jobs = [solving.job_for(ctx.db, key) for key in subject.functions]
+    return [job for job in jobs if job and job.function.postconditions]
 
 
-def claim(subject: Subject, preview: FunctionVersion, generated: FunctionVersion) -> ProofJob:
-    jobs = [job_in(subject, version) for version in (generated, preview)]
-    return ProofJob(jobs[0], list(dict.fromkeys(job.digest for job in jobs if job)))
+def _digest(jobs: Sequence[Job]) -> str:
+    return jobs[0].digest if len(jobs) == 1 else digest(*(job.digest for job in jobs))
+
+
+def claim(subject: Subject, preview: FunctionVersion, generated: FunctionVersion) -> Claim:
+    jobs = [jobs_in(subject, version) for version in (generated, preview)]
+    return Claim(jobs[0], list(dict.fromkeys(map(_digest, filter(None, jobs)))))
 
 
 def standing(proofs: Proofs | None, subject: Subject, preview: FunctionVersion) -> Proofs | None:
-    job = job_in(subject, preview) if proofs else None
-    return proofs if proofs and job and job.digest in proofs.digests else None
+    jobs = jobs_in(subject, preview) if proofs else ()
+    return proofs if proofs and jobs and _digest(jobs) in proofs.digests else None
+
+
+def of_jobs(subject: Subject, jobs: Sequence[Job], found: Sequence[Findings | None]) -> list[dict[str, Any]]:
+    """The `smt_results` of some jobs. In a class's, each names its `method`."""
+    return [
+        result | ({"method": member} if (member := subject.member_name(job.key)) else {})
+        for job, findings in zip(jobs, found, strict=True)
+        for result in results(findings.verdicts if findings else ())
+    ]
+
+
+def known(subject: Subject, version: FunctionVersion) -> list[dict[str, Any]]:
+    """The verdicts that the analysis of a version has had already."""
+    jobs, db = jobs_in(subject, version), subject.opened.workspace.db
+    return of_jobs(subject, jobs, [solving.known(db, job) for job in jobs])
 
 
 def results(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:

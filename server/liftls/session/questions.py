@@ -19,11 +19,14 @@ from liftls.rules.completeness import missing_implementation, missing_postcondit
 from liftls.rules.documentation import stale_docstring
 from liftls.rules.quality import conflicting_spec, spec_drift, weak_invariant
 from liftls.rules.quality.inconsistency import DROP, contradiction, redundancy
+from liftls.session import proposals
 from liftls.session.drafts import patching
 from liftls.session.drafts.subjects import FunctionVersion, Preview, Subject
 from liftls.workspace.reporting.specs import hole_in_spec
 
 ACCEPT = "accept"
+# In a class's session, filling this takes the first suggestion for every open type.
+ALL_TYPES = "add_types"
 
 # For each rule, the rules whose holes should be filled first, since their values affect its own.
 _WAITS_ON = {
@@ -31,6 +34,7 @@ _WAITS_ON = {
     "missing-postcondition": ("missing-precondition", "missing-return-type"),
     "undocumented-exception": ("missing-precondition",),
     "missing-example": ("missing-precondition",),
+    "missing-invariant": ("missing-parameter-type",),
     "missing-implementation": ("missing-precondition", "missing-postcondition", "missing-return-type"),
 }
 _PRIORITIES = {priority.name.lower(): priority for priority in Priority}
@@ -64,10 +68,15 @@ class Question:
         return subject_of(self.record)
 
     @property
+    def member(self) -> str:
+        """In a class's session, the method that has the hole."""
+        return self.record.text("member")
+
+    @property
     def full_name(self) -> str:
         if self.weak:
             return f"{weak_invariant.RULE.identifier}_{self.subject}"
-        return self.found.full_name if self.found else self.identifier
+        return self.found.full_name if self.found and not self.member else self.identifier
 
     @property
     def is_checklist(self) -> bool:
@@ -108,9 +117,12 @@ def asked(record: ir.IRHole) -> Question:
     )
 
 
-def further(identifier: str) -> Question | None:
-    """The hole for adding more preconditions or postconditions after the rule's own has closed."""
-    lists = (missing_precondition.RULE, missing_postcondition.RULE)
+def further(identifier: str, is_class: bool) -> Question | None:
+    """The hole for adding more conditions after the rule's own has closed, or for all of a class's types."""
+    if is_class and identifier == ALL_TYPES:
+        constraints = {"suggestions": [ACCEPT]}
+        return asked(ir.IRHole(identifier=identifier, type_hint="TypeAnnotation", constraints=constraints))
+    lists = [proposals.INVARIANTS] if is_class else [missing_precondition.RULE, missing_postcondition.RULE]
     rule = next((rule for rule in lists if rule.identifier == identifier), None)
     return asked(ir.hole(rule, identifier, "", "", is_checklist=True)) if rule else None
 
@@ -125,6 +137,7 @@ def questions(
         found += [asked(hole) for hole in state.carried if not _is_answered(hole, clauses)]
     if state.detects and not is_final:
         found += _detected(subject, preview, spec, state, clauses)
+        found += _proposing(subject, preview.version, found, state)
         if weak_invariant.RULE.code in preview.version.analysis.context.enabled:
             found += _weaknesses(solved, clauses, {question.identifier for question in found})
     if state.awaits_body and preview.version.analysis.scope(subject.key).awaits_body:
@@ -148,14 +161,50 @@ def questions(
 def reported(subject: Subject, version: FunctionVersion) -> list[Question]:
     """The holes that `check` and the editor report in a version of the function."""
     found = []
-    for hole in version.analysis.reported(subject.key):
-        if hole.rule.code == stale_docstring.RULE.code:  # No session or plan can fill it.
-            continue
-        record, evidence = hole_in_spec(version.analysis, hole, subject.shown)
-        if hole.rule.is_batched:
-            record.identifier = hole.full_name
-        found.append(Question(record, hole.digest, evidence, hole))
+    for hole in subject.reported(version):
+        if hole.rule.code != stale_docstring.RULE.code:  # No session or plan can fill it.
+            found.append(_of_hole(subject, version, hole))
     return found
+
+
+def _of_hole(subject: Subject, version: FunctionVersion, hole: Hole) -> Question:
+    record, evidence = hole_in_spec(version.analysis, hole, subject.shown)
+    if hole.rule.is_batched:
+        record.identifier = hole.full_name
+    if not (member := subject.member_name(hole.place.key)):
+        return Question(record, hole.digest, evidence, hole)
+    # Two methods may have holes that are alike in all else.
+    record.identifier = f"{member}.{record.identifier}"
+    record.constraints |= {"member": member, "subject": f"{member}.{hole.subject}"}
+    return Question(record, f"{member} {hole.digest}", evidence, hole)
+
+
+def _proposing(
+    subject: Subject, version: FunctionVersion, found: list[Question], state: State
+) -> list[Question]:
+    """Add the solver's proposals to the hole that asks for them. Returns that hole if no rule has it."""
+    rule = proposals.INVARIANTS if subject.is_class else missing_postcondition.RULE
+    own = next((question for question in found if question.code == rule.code), None)
+    question = own or asked(ir.hole(rule, rule.identifier, "", "", is_checklist=True))
+    kind = "invariant" if subject.is_class else "postcondition"
+    is_stated = any(topic.kind == kind for topic in version.clauses)
+    is_closed = any(question.digest in decision.digests for decision in state.decisions)
+    if not subject.is_class:
+        is_wanted = rule.code in version.analysis.context.enabled and not (is_stated or is_closed)
+        proposals.offer(question.record, proposals.postconditions(subject, version) if is_wanted else {})
+        if own or not question.record.texts("suggestions"):
+            return []
+        question.record.description = "No postcondition says what a call does; add a `post:` line."
+        return [question]
+    proposals.offer(question.record, {} if is_closed else proposals.invariants(subject, version))
+    has_proposals = bool(question.record.texts("suggestions"))
+    question.record.constraints["checklist"] = is_stated or not has_proposals
+    question.record.description = (
+        "More could be said of every object; state another invariant if it is meant to hold."
+        if is_stated
+        else "No invariant says what holds for every object; add an `inv:` line."
+    )
+    return [question] if has_proposals or not is_stated else []
 
 
 def is_drafted(question: Question) -> bool:
@@ -230,16 +279,14 @@ def _detected(
         if subject.has_source or (
             hole.rule.code == "undocumented-exception" and hole.subject == "ValueError"
         ):
-            record, shown = hole_in_spec(version.analysis, hole, subject.shown)
+            record = (question := _of_hole(subject, version, hole)).record
             record.constraints["evidence_ids"] += [
                 id_ for id_, name in state.merged.items() if name == hole.identifier
             ]
             # An exception that is left after an answer about others is a new question.
-            if hole.rule.is_batched or (
-                hole.rule.code == "undocumented-exception" and hole.identifier in answered
-            ):
+            if hole.rule.code == "undocumented-exception" and hole.identifier in answered:
                 record.identifier = hole.full_name
-            found.append(Question(record, hole.digest, shown, hole))
+            found.append(question)
     # If there is source, liftls's own findings are detected again and not imported.
     imported = [
         cited

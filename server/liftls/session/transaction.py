@@ -153,7 +153,8 @@ def sessions_of(
     """A function's live sessions, with any that it had under another name or in another file."""
     title = title_of(subject)
     if not store.of_subject(title):
-        labels = {key.label for key in subject.opened.analysis.functions}
+        analysis = subject.opened.analysis
+        labels = {key.label for key in (*analysis.functions, *analysis.classes)}
         gone = [entry for entry in store.in_file(subject.shown) if entry.label not in labels]
         for entry in (
             *gone,

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 
 from liftls import rules
 from liftls.data.hole import Hole
@@ -68,9 +69,39 @@ class Analysis:
             if heading.kind is ScopeKind.FUNCTION and not key.variant.startswith("overload")
         ]
 
-    def function(self, label: str) -> Key:
+    @property
+    def classes(self) -> list[Key]:
+        return [key for key, heading in self.outline.headings.items() if heading.kind is ScopeKind.CLASS]
+
+    def methods(self, cls: Key) -> list[Key]:
+        start, end = self.extent(cls)
+        own = (key for key in self.functions if key.name.rpartition(".")[0] == cls.name)
+        # Two classes of one name share a namespace.
+        return [key for key in own if start <= self.name_span(key)[0] <= end]
+
+    def extent(self, key: Key) -> Span:
+        """Where a function or a class stands, with all the units of its body."""
+        unit, node = self.outline.units[key], self.scope(key).node
+        assert node
+        start, end = self.span(Place(key, node.start, node.end))
+        later = (other for other, _ in self.units if other.start > unit.start)
+        for inner in takewhile(lambda other: len(other.owners) > len(unit.owners), later):
+            end = inner.start + len(inner.text.rstrip())
+        return start, end
+
+    def subject_at(self, offset: int) -> Key | None:
+        """The innermost function on whose lines an offset lies, or else the innermost class."""
+        if function := self.function_at(offset):
+            return function
+        spans = ((key, self.extent(key)) for key in reversed(self.classes))
+        text = self.text
+        return next(
+            (key for key, (a, b) in spans if line_start(text, a) <= offset <= line_end(text, b)), None
+        )
+
+    def function(self, label: str, or_class: bool = False) -> Key:
         """Raises `LiftlsError`, with the nearest name, if the file has no such function."""
-        functions = {key.label: key for key in self.functions}
+        functions = {key.label: key for key in (*(self.classes if or_class else ()), *self.functions)}
         if key := functions.get(canonical(label)):
             return key
         methods = [name for name in functions if name.endswith(f".{label}")]

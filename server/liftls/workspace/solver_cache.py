@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import base64
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar, cast
 
@@ -34,29 +34,30 @@ _answers: dict[str, object] = {}
 
 
 class Unanswered(Exception):
-    """The solver may not run here. Do `work(problem)` elsewhere, `remember` the result, and try again."""
+    """The solver may not run here. Do the `work` on each problem elsewhere, `remember` it, and try again."""
 
-    def __init__(self, work: Callable[[Any], object], problem: Problem) -> None:
-        self.work, self.problem = work, problem
+    def __init__(self, work: Callable[[Any], object], problems: Sequence[Problem]) -> None:
+        self.work, self.problems = work, problems
 
 
 def solved(work: Callable[[P], R], problem: P) -> R:
     """The result of `work(problem)`, which is done here unless the cache has it."""
     name = _name(work, problem)
-    if name not in _answers:
+    if _answers.get(name) is None:
         remember(work, problem, _stored(name, lambda: work(problem)))
     return cast(R, _answers[name])
 
 
-def recalled(work: Callable[[P], R], problem: P) -> R | None:
+def recalled(work: Callable[[P], R], problems: Sequence[P]) -> list[R | None]:
     """For the server, which leaves solving to its worker. Raises `Unanswered` within `without_solver`."""
-    name = _name(work, problem)
-    if name not in _answers and not comparing.may_solve():
-        raise Unanswered(work, problem)
-    return cast("R | None", _answers.get(name))
+    missing = [problem for problem in problems if _name(work, problem) not in _answers]
+    if missing and not comparing.may_solve():
+        raise Unanswered(work, missing)
+    return [cast("R | None", _answers.get(_name(work, problem))) for problem in problems]
 
 
-def remember(work: Callable[[P], R], problem: P, answer: R) -> None:
+def remember(work: Callable[[P], R], problem: P, answer: R | None) -> None:
+    """None stands for a failure, so that the server does not ask again."""
     if len(_answers) >= _MOST_KEPT:
         del _answers[next(iter(_answers))]
     _answers[_name(work, problem)] = answer

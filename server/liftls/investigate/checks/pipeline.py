@@ -228,8 +228,7 @@ def _is_new_or_worse(proof: Proof, earlier: Mapping[str, str]) -> bool:
 
 
 def _proofs(case: OpenHole, version: FunctionVersion) -> Sequence[Proof]:
-    job = proofs.job_in(case.subject, version)
-    return solving.run(job).verdicts if job else ()
+    return [proof for job in proofs.jobs_in(case.subject, version) for proof in solving.run(job).verdicts]
 
 
 def _judged(case: OpenHole, proof: Proof, kind: str) -> CheckFinding:

@@ -18,7 +18,7 @@ from liftls.lsp.background.suggestions import BackgroundTask, Host
 from liftls.lsp.protocol.documents import Document
 from liftls.lsp.protocol.progress import in_slices
 from liftls.semantic import inputs
-from liftls.workspace import comparing, solving
+from liftls.workspace import comparing, solver_cache, solving
 from liftls.workspace.workspace import Analysis, Workspace
 
 T = TypeVar("T")
@@ -88,8 +88,23 @@ class Solver(BackgroundTask):
             try:
                 with comparing.without_solver():
                     return work()
-            except comparing.Unsolved as unsolved:
-                await self.compare(unsolved.contract)
+            except (comparing.Unsolved, solver_cache.Unanswered) as asked:
+                await self.settle(asked)
+
+    async def settle(self, asked: comparing.Unsolved | solver_cache.Unanswered) -> None:
+        """Have the worker answer what some work could not go on without."""
+        if isinstance(asked, comparing.Unsolved):
+            await self.compare(asked.contract)
+            return
+        for problem in asked.problems:
+            answer: object = None
+            try:
+                answer = await self._worker.run(asked.work, problem, _JOB_SECONDS)
+            except Failure as failure:
+                self._report("a session goes without some of the solver's answers", failure)
+            solver_cache.remember(asked.work, problem, answer)
+        # The answers may be about an open file.
+        self._ls.start(self._ls.solved())
 
     async def settling(self, workspace: Workspace, analysis: Analysis) -> AsyncIterator[None]:
         """Answer the open questions of a file, with a step after each."""

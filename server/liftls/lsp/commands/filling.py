@@ -6,10 +6,12 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from lsprotocol import types
 
+from liftls.data.session import Session
 from liftls.errors import LiftlsError
 from liftls.fixes import edits_between
 from liftls.lsp.commands import listing
@@ -17,6 +19,7 @@ from liftls.lsp.commands.refs import Ref, Refs, hole_of
 from liftls.lsp.protocol.documents import Document, joined
 from liftls.lsp.protocol.progress import in_slices
 from liftls.lsp.state import Server
+from liftls.session.editor import EditorSessions
 from liftls.session.planning import Plan, Wish, why_left_out
 
 log = logging.getLogger(__name__)
@@ -83,7 +86,8 @@ class Filling:
         for ref in stored:
             root = ls.project(listing.analysed(ls, ref.uri)[0]).root
             value = ref.suggestion if ref.value is None else ref.value
-            if ls.sessions(root).fill(str(ref.session_id), ref.id, value).current_draft.state.pending:
+            work = partial(_fill_stored, ls.sessions(root), str(ref.session_id), ref.id, value)
+            if (await ls.solver.patiently(work)).current_draft.state.pending:
                 notes.append("The session has changes that are not in the code yet; generate to write them.")
         return {
             "count": planned.fill_count + len(stored),
@@ -91,6 +95,11 @@ class Filling:
             "left_out": planned.left_out,
             "notes": notes,
         }
+
+
+def _fill_stored(sessions: EditorSessions, wanted: str, hole: str, value: str | None) -> Session:
+    """A subject in the place of an id has no session yet."""
+    return sessions.fill(sessions.open(wanted).session_id if "::" in wanted else wanted, hole, value)
 
 
 def _in_buffers(given: Acceptance) -> list[Ref]:

@@ -23,7 +23,7 @@ from liftls.lsp.state import Server
 from liftls.session import answering, proofs
 from liftls.session.editor import unsolved_in
 from liftls.session.preferring import answer_for
-from liftls.session.questions import code_of, priority_of, subject_of
+from liftls.session.questions import ALL_TYPES, code_of, priority_of, subject_of
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.workspace.workspace import Analysis
 
@@ -46,6 +46,8 @@ class InFolders(Argument):
 
 
 class Function(NamedTuple):
+    """A function, or a class, which may have a session too."""
+
     document: Document
     analysis: Analysis
     key: Key
@@ -68,9 +70,11 @@ def analysed(ls: Server, uri: str) -> tuple[Document, Analysis]:
 def function_at(ls: Server, given: InFunction) -> Function | None:
     document, analysis = analysed(ls, given.uri)
     if given.function:
-        key = next((key for key in analysis.functions if key.label == given.function), None)
+        key = next(
+            (key for key in (*analysis.functions, *analysis.classes) if key.label == given.function), None
+        )
     else:
-        key = analysis.function_at(document.offset(given.position.protocol())) if given.position else None
+        key = analysis.subject_at(document.offset(given.position.protocol())) if given.position else None
     return Function(document, analysis, key) if key else None
 
 
@@ -80,7 +84,7 @@ def function_for(ls: Server, given: InFunction) -> Function:
     raise LiftlsError(
         f"The file has no function `{given.function}`."
         if given.function
-        else "Put the cursor in a function first."
+        else "Put the cursor in a function or a class first."
     )
 
 
@@ -148,27 +152,45 @@ def session_rows(function: Function, session: Session) -> list[Row]:
         # Drift from another session's spec is no change that this one could accept.
         if hole and record.type_hint == "SpecChange" and "change" in record.constraints:
             found["fills"] += stored["fills"]
+        if hole and record.constraints.get("notes"):
+            found["fills"] = _with_proposals(record, found)
         if hole and (answer := answer_for(answers, hole.rule.code, hole.subject, analysis.scope(key))):
             found["fills"] = _answer_first(answer, found)
         rows.append(found | {"waits": session.current_draft.waits(record)})
     return rows
 
 
+def _with_proposals(record: ir.IRHole, found: Row) -> list[Row]:
+    """What the session proposes goes into the buffer, as a typed value does."""
+    own = {fill["ref"]["suggestion"] for fill in found["fills"]}
+    proposed = [
+        {"title": value, "detail": note, "caveat": None, "ref": found["ref"] | {"value": value}}
+        for value in record.texts("suggestions")
+        if (note := record.note(value)) and value not in own
+    ]
+    return [*proposed, *found["fills"]]
+
+
 def _answer_first(answer: Answer, found: Row) -> list[Row]:
-    known = next((fill for fill in found["fills"] if fill["ref"]["suggestion"] == answer.value), None)
+    known = next((fill for fill in found["fills"] if fill["ref"].get("suggestion") == answer.value), None)
     detail = "model-written" if answer.model_written else "investigated"
     new = {"detail": detail, "caveat": answer.caveat, "ref": found["ref"] | {"value": answer.value}}
     return [(known or new) | {"title": answer.title}, *(fill for fill in found["fills"] if fill is not known)]
 
 
+def _stored_ref(function: Function, session: Session, identifier: str) -> Row:
+    """Until there is a session, its subject stands for it."""
+    document, _, key = function
+    wanted = session.session_id or (function.subject if document.file else "")
+    return {"uri": document.uri, "function": key.label, "id": identifier, "session_id": wanted}
+
+
 def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:
     document, analysis, key = function
-    ref = {
-        "uri": document.uri,
-        "function": key.label,
-        "id": hole.identifier,
-        "session_id": session.session_id,
-    }
+    ref = _stored_ref(function, session, hole.identifier)
+    label = f"{key.name}.{hole.text('member')}"
+    place = next((method for method in analysis.functions if method.label == label), key)
+    known = {fill["value"]: fill for fill in hole.constraints.get("fills", ()) if hole.text("member")}
     priority, is_change = priority_of(hole), hole.type_hint == "SpecChange"
     return {
         "ref": ref,
@@ -181,13 +203,15 @@ def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:
         "message": hole.description,
         "optional": hole.is_checklist and analysis.context.settings.profile != "strict",
         "rejectable": True,
-        "range": document.plain_range(analysis.name_span(key)),
+        "range": document.plain_range(analysis.name_span(place)),
         "evidence": [],
         "fills": [
             {
-                "title": "Accept the change into the spec" if is_change else value,
-                "detail": "in the session",
-                "caveat": None,
+                "title": "Accept the change into the spec"
+                if is_change
+                else known.get(value, {}).get("title", value),
+                "detail": hole.note(value) or "in the session",
+                "caveat": known.get(value, {}).get("caveat"),
                 "ref": ref | {"suggestion": value},
             }
             for value in hole.texts("suggestions")
@@ -211,12 +235,19 @@ async def _await_verdicts(ls: Server, given: InFunction) -> None:
 
 
 async def function_holes(ls: Server, given: InFunction) -> list[Row]:
-    """All holes of a function, checklist included. Outside any function, those on the line."""
+    """All holes of a function or a class, checklist included. Outside any, those on the line."""
     await _await_verdicts(ls, given)
-    if function := function_at(ls, given):
-        return session_rows(function, session_of(ls, function))
-    line = given.position.line if given.position else None
-    return [hole for hole in file_holes(ls, given) if hole["range"]["start"]["line"] == line]
+    return await ls.solver.patiently(lambda: _function_holes(ls, given))
+
+
+def _function_holes(ls: Server, given: InFunction) -> list[Row]:
+    function, line = function_at(ls, given), given.position.line if given.position else None
+    if not function or function.key in function.analysis.classes:
+        on_line = [hole for hole in file_holes(ls, given) if hole["range"]["start"]["line"] == line]
+        # A class's statements may have holes of their own, such as a secret.
+        if not function or any(hole["code"] != "spec-drift" for hole in on_line):
+            return on_line
+    return session_rows(function, session_of(ls, function))
 
 
 async def next_hole(ls: Server, given: InFunction) -> Row | None:
@@ -229,7 +260,7 @@ def _with_verdicts(ls: Server, function: Function) -> Session:
     """The session for a page. Where its draft is the code, that has the code's verdicts."""
     session = session_of(ls, function)
     draft = session.current_draft
-    if not (draft.state.pending or draft.state.proofs):
+    if not (draft.state.pending or draft.state.proofs or draft.ir.signature.is_class):
         draft.smt_results += proofs.results(verdicts.known(ls.engine, function.analysis, function.key))
     return session
 
@@ -245,6 +276,10 @@ def _page(ls: Server, given: InFunction) -> Row | None:
         return None
     session = _with_verdicts(ls, function)
     draft = session.current_draft
+    has_types = session.status == "active" and any(
+        hole.text("member") and hole.type_hint == "TypeAnnotation" and hole.text("suggestions")
+        for hole in draft.open_holes()
+    )
     return {
         "uri": function.document.uri,
         "function": function.key.label,
@@ -259,7 +294,9 @@ def _page(ls: Server, given: InFunction) -> Row | None:
         ],
         "holes": session_rows(function, session),
         "checklist": sum(hole.is_checklist for hole in draft.open_holes()),
-        "promises": any(topic.kind == "postcondition" for topic in clauses_of(draft.ir)),
+        "promises": any(topic.kind == "postcondition" for topic in clauses_of(draft.ir))
+        or any(result["check"] == "proof" for result in draft.smt_results),
+        "types": _stored_ref(function, session, ALL_TYPES) if has_types else None,
         "pending": len(draft.state.pending),
         "markdown": page.markdown(session),
     }

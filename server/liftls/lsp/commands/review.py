@@ -181,6 +181,10 @@ async def write_tests(ls: Server, given: InFunction) -> dict[str, str]:
 async def finalize(ls: Server, given: Finalizing) -> dict[str, str]:
     document, _, key = listing.function_for(ls, given)
     await ls.solver.answer(unsolved_in(ls.opened(document), key))
+    return await ls.solver.patiently(lambda: _finalized(ls, given))
+
+
+def _finalized(ls: Server, given: Finalizing) -> dict[str, str]:
     function = listing.function_for(ls, given)
     sessions, subject = ls.sessions(ls.project(function.document).root), function.subject
     session_id = listing.session_of(ls, function).session_id or sessions.open(subject).session_id

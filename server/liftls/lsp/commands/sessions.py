@@ -124,7 +124,7 @@ def register(server: Server) -> None:
             return _in_project(ls, verb, wanted, given)
         work = partial(_VERBS[verb][1], sessions, wanted, given)
         jobs = sessions.unsolved(None if verb == "list" else wanted) if verb in _REPORTING else []
-        return _once_solved(ls, jobs, work) if jobs else work()
+        return _once_solved(ls, jobs, work)
 
     for verb, (model, _) in _VERBS.items():
         add_command(server, PREFIX + verb, model, partial(run, verb), verb not in _READING)
@@ -136,7 +136,7 @@ async def _once_solved(
     ls: Server, jobs: Sequence[tuple[Database, Job]], work: Callable[[], object]
 ) -> object:
     await ls.solver.answer(jobs)
-    return work()
+    return await ls.solver.patiently(work)
 
 
 def _is_project(sessions: EditorSessions, wanted: str) -> bool:
@@ -181,7 +181,7 @@ async def generate(ls: Server, given: Generate) -> dict[str, Any]:
     sessions, wanted = _sessions(ls, given), _wanted(ls, given)
     if _is_project(sessions, wanted):
         return dict(await _in_project(ls, "generate", wanted, given))
-    result, source, text, tests = sessions.generated(wanted, given.tests)
+    result, source, text, tests = await ls.solver.patiently(lambda: sessions.generated(wanted, given.tests))
     if given.write and tests:
         tests.check_replaceable()
         if (shown := ls.documents.get(str(tests.path))) and not is_generated(shown.text):
@@ -234,8 +234,8 @@ def _wanted(ls: Server, given: _Project) -> str:
     label, document = given.function, ls.document(given.uri)
     if given.position and not label and document:
         offset = document.offset(given.position.protocol())
-        key = ls.opened(document).analysis.function_at(offset)
+        key = ls.opened(document).analysis.subject_at(offset)
         label = key.label if key else None
     if not label:
-        raise LiftlsError("There is no function at that position.")
+        raise LiftlsError("There is no function or class at that position.")
     return f"{file}::{label}"

@@ -18,7 +18,7 @@ from liftls.syntax.facts import Key, Place
 
 
 class Verify(Argument):
-    """A function, a file or a folder. With none, every workspace folder."""
+    """A function, a class, a file or a folder. With none, every workspace folder."""
 
     uri: str | None = None
     subject: str | None = None
@@ -36,7 +36,7 @@ async def verify(ls: Server, given: Verify) -> dict[str, Any]:
     with ls.working("Verifying", is_cancellable=True) as progress:
         try:
             async for visit in walk.visits(progress):
-                wanted = [_function(visit, label)] if label else visit.analysis.functions
+                wanted = _functions(visit, label) if label else visit.analysis.functions
                 jobs = await ls.solver.jobs(visit.workspace, visit.analysis)
                 jobs = [job for job in jobs if job.key in wanted and job.function.postconditions]
                 for done, job in enumerate(jobs):
@@ -69,9 +69,11 @@ def _named(ls: Server, given: Verify) -> tuple[str | None, str | None]:
     return given.uri, given.function
 
 
-def _function(visit: Visit, label: str) -> Key:
+def _functions(visit: Visit, label: str) -> list[Key]:
+    """A function, or the methods of a class."""
     try:
-        return visit.analysis.function(label)
+        key = visit.analysis.function(label, or_class=True)
+        return visit.analysis.methods(key) if key in visit.analysis.classes else [key]
     except LiftlsError as error:
         raise LiftlsError(f"{visit.document.key}: {error}") from None
 
@@ -79,6 +81,8 @@ def _function(visit: Visit, label: str) -> Key:
 def _records(visit: Visit, key: Key, found: Sequence[Verdict]) -> list[dict[str, Any]]:
     _, document, analysis = visit
     where = {"path": document.key, "uri": document.uri, "function": key.label}
+    if any(verdict.origin for verdict in found):
+        where["method"] = key.name.rpartition(".")[2]
     return [
         {**where, **result, "range": document.plain_range(analysis.span(Place(key, *verdict.span)))}
         for verdict, result in zip(found, proofs.results(found), strict=True)

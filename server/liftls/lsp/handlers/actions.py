@@ -44,6 +44,7 @@ SHOW_HOLES = "liftls.showHoles"
 INVESTIGATE = "liftls.investigate"
 # A client with prompts has these itself.
 PICK = "liftls.pickHole"
+SHOW_SESSION = "liftls.showSession"
 INVESTIGATE_HOLE = "liftls.investigateHole"
 
 _SESSION_VERBS = {
@@ -120,12 +121,16 @@ class Actions:
         ]
         if wanted(QUICK_FIX):
             actions += self._quick_fixes(document, analysis, chosen, ours)
-        shown, key = [hole for _, hole in chosen], _defined_at(analysis, span[0])
+        shown, key = [hole for _, hole in chosen], _defined_at(analysis, span[0], analysis.functions)
         if key and wanted(REWRITE) and not (self._abilities.prompts and shown):
             others = [hole for hole in analysis.holes(key) if hole not in shown]
             actions += self._own_answers(document, analysis, others, REWRITE)
+        cls = None if key else _defined_at(analysis, span[0], analysis.classes)
+        if cls and wanted(REWRITE) and document.file and self._abilities.prompts:
+            title = f"Refine the spec of `{cls.name}`..."
+            actions.append(_commanding(title, REWRITE, SHOW_SESSION, document, cls))
         if wanted(SESSION) and document.file and not self._abilities.prompts:
-            actions += _session_actions(document, analysis, shown, key)
+            actions += _session_actions(document, analysis, shown, key or cls)
         if wanted(FIX_ALL) and any(hole.fills and hole.fills[0].safe for hole in analysis.reported()):
             issued = Issued(document, document.version, analysis, None)
             actions.append(self._action("liftls: Apply all safe fills", FIX_ALL, issued))
@@ -318,10 +323,10 @@ def _prompting(
         yield _commanding(title, kind, PICK, document, key, verb=verb, **more)
 
 
-def _defined_at(analysis: Analysis, offset: int) -> Key | None:
+def _defined_at(analysis: Analysis, offset: int, keys: Sequence[Key]) -> Key | None:
     """The function whose name stands on the line of an offset."""
     start, end = line_start(analysis.text, offset), line_end(analysis.text, offset)
-    return next((key for key in analysis.functions if start <= analysis.name_span(key)[0] <= end), None)
+    return next((key for key in keys if start <= analysis.name_span(key)[0] <= end), None)
 
 
 def _accepting(

@@ -1,7 +1,8 @@
-"""A function departs from the spec that its session finalized.
+"""A function or a class departs from the spec that its session finalized.
 
 A clause was removed or changed, or the code has gained a condition or an effect. Documentation that
-only adds to the spec is no departure, and neither is a change of layout.
+only adds to the spec is no departure, and neither is a change of layout. A class's spec is its
+invariants.
 
 Example:
 
@@ -19,26 +20,31 @@ from dataclasses import replace
 
 from liftls.analyses.specs.conditions import condition
 from liftls.analyses.specs.extraction import stated_clauses
+from liftls.analyses.specs.invariants import class_spec, invariant_changes
 from liftls.analyses.specs.restating import changes_for, stating, violation
 from liftls.data.changes import Change, DropClause, Erase, Replace
-from liftls.data.clauses import LISTED, Difference, differences
+from liftls.data.clauses import LISTED, Difference, clauses_of, differences
 from liftls.data.hole import Fill, Hole, Priority, Rule
 from liftls.errors import Unfit
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import decisions
+from liftls.syntax.facts import ScopeKind
 
 RULE = Rule(
     "spec-drift", "quality", "sync", "SpecChange", "signature", Priority.CONFLICTS,
     severity="warning", names_subject=True,
 )  # fmt: skip
+EVERY_SCOPE = True
 
 
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     finalized = decisions(ctx.db, (ctx.key.path, ctx.key.label)).finalized
-    if finalized is None:
+    if finalized is None or ctx.scope.node is None:
         return
-    name = ctx.function.name
-    for change in differences(finalized, stated_clauses(ctx.db, ctx.key)):
+    name = ctx.scope.node.name
+    is_class = ctx.scope.kind is ScopeKind.CLASS
+    stated = clauses_of(class_spec(ctx, lambda _: None)) if is_class else stated_clauses(ctx.db, ctx.key)
+    for change in differences(finalized, stated):
         if not change.only_documents:
             yield Hole(
                 replace(RULE, kind=change.section),
@@ -56,7 +62,8 @@ def _restoring(ctx: FunctionContext, wanted: Difference) -> Iterator[Fill]:
     if wanted.after is None or wanted.kind == "effect":
         return
     try:
-        changes = changes_for(ctx, wanted)
+        is_class = ctx.scope.kind is ScopeKind.CLASS
+        changes = invariant_changes(ctx, wanted) if is_class else changes_for(ctx, wanted)
         if wanted.kind in LISTED and wanted.kind != "invariant" and wanted.before is not None:
             changes = _in_place(ctx, wanted, changes) or changes + changes_for(
                 ctx, replace(wanted, before=None)

@@ -11,6 +11,7 @@ from liftls.data.session import Step
 from liftls.errors import LiftlsError, Unfit
 from liftls.session.drafts.drafting import Drafting
 from liftls.session.drafts.subjects import FunctionVersion
+from liftls.source.lines import line_start
 
 _VALUE_ERROR = Topic("raises", "ValueError")
 
@@ -33,17 +34,17 @@ def generate(drafting: Drafting) -> GeneratedCode:
         waiting = ", ".join(question.identifier for question in drafting.open_questions() if question.change)
         advice = f"Accept or reject {waiting} first" if waiting else "Undo that fill, or write it by hand"
         raise LiftlsError(f"Nothing was generated: {'; '.join(faults)}. {advice}.")
-    analysis = _with_raises_entry(drafting, preview.version).analysis
+    entry = raises_entry(drafting, preview.version)
+    analysis = (subject.apply(preview.version, entry) if entry else preview.version).analysis
     if not subject.has_source:
         return GeneratedCode(analysis.text, analysis.text, faults)
-    unit, node = analysis.outline.units[subject.key], analysis.scope(subject.key).node
-    assert node
-    start = unit.text.rfind("\n", 0, node.start) + 1
-    return GeneratedCode(analysis.text, textwrap.dedent(unit.text[start : node.end]) + "\n", [])
+    start, end = analysis.extent(subject.key)
+    code = analysis.text[line_start(analysis.text, start) : end]
+    return GeneratedCode(analysis.text, textwrap.dedent(code) + "\n", [])
 
 
-def _with_raises_entry(drafting: Drafting, version: FunctionVersion) -> FunctionVersion:
-    """Add the docstring's Raises entry for a new guard, unless that hole was rejected."""
+def raises_entry(drafting: Drafting, version: FunctionVersion) -> Step | None:
+    """The step that adds the docstring's Raises entry for a new guard, unless that hole was rejected."""
     subject, key = drafting.subject, drafting.subject.key
     guards = [
         sum(clause.form == "guard" for clause in side.analysis.scope(key).clauses)
@@ -54,12 +55,13 @@ def _with_raises_entry(drafting: Drafting, version: FunctionVersion) -> Function
         for decision in drafting.state.decisions
     )
     if guards[1] <= guards[0] or is_refused or version.clauses.get(_VALUE_ERROR) != UNDOCUMENTED:
-        return version
+        return None
     holes = (hole for hole in version.holes if hole.subject == "ValueError")
     text = next(
         (fill.value.partition(": ")[2] for hole in holes for fill in hole.fills),
         "If a precondition does not hold.",
     )
     with suppress(Unfit):
-        return subject.apply(version, Step(kind="raises", name="ValueError", after=text))
-    return version
+        subject.apply(version, step := Step(kind="raises", name="ValueError", after=text))
+        return step
+    return None

@@ -34,7 +34,7 @@ class FillContext:
     def adding(self, kind: ClauseKind, text: str) -> Step:
         # One requirement may answer several imported findings.
         if topic_of(kind, "", text) in self.version.clauses and self.question.code != "imported-finding":
-            raise Unfit(f"the function already states `{text}`")
+            raise Unfit(f"the {self.ctx.scope.kind.value} already states `{text}`")
         return Step(kind=kind, after=text)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from liftls.analyses.specs.conditions import condition, is_prose, mentions_result
+from liftls.analyses.specs.conditions import SELF, condition, is_prose, mentions_result
 from liftls.analyses.specs.contracts import may_give_message
 from liftls.analyses.specs.extraction import assertion_of
 from liftls.analyses.sql.text import looks_like_sql
@@ -40,6 +40,16 @@ def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = No
     # A hole with evidence closes only if the new check removes the flaw, or the condition is prose.
     is_shown = asked.question.found is not None and not asked.question.is_checklist
     return FillSteps(steps, not is_shown or all(step.kind in ("requires", "ensures") for step in steps))
+
+
+def read_invariants(asked: FillContext, value: str) -> FillSteps:
+    steps = []
+    for text in _items(value):
+        stated = condition(asked.ctx, text, "invariant")
+        if SELF not in stated.names:
+            raise Unfit(f"`{text}` does not depend on `{SELF}`, so it says nothing about an object")
+        steps.append(asked.adding("invariant", stated.text))
+    return FillSteps(steps, False)
 
 
 def _items(value: str) -> list[str]:

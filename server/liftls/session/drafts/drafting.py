@@ -87,7 +87,7 @@ class Drafting:
             for question in self.questions()
             if question.identifier == identifier and question.digest in rejected
         )
-        more = None if self.is_final else questions.further(identifier)
+        more = None if self.is_final else questions.further(identifier, self.subject.is_class)
         if to_fill and (question := next(again, more)):
             return question
         if self.is_final and self.subject.has_source:  # What is still to be generated shows as drift too.
@@ -111,7 +111,7 @@ class Drafting:
         """Add a step. One that changes the same clause again takes the earlier one's place."""
         wanted = step.difference
         for old in self.state.pending if wanted else ():
-            if wanted and (old.kind, old.name) == (step.kind, step.name):
+            if wanted and (old.kind, old.name, old.member) == (step.kind, step.name, step.member):
                 is_chained = step.before is not None and wanted.same(old.after, step.before)
                 if wanted.kind not in LISTED or is_chained:
                     self.state.pending.remove(old)
@@ -258,7 +258,9 @@ class Drafting:
         if any(step.kind == "repair" and step not in (*old.pending, *state.pending) for step in new.pending):
             raise Unfit(_WRITTEN)
         edited = {topic for change in self.differences() for topic in change.topics}
+        written = [step for step in new.pending if step.member and step not in (*old.pending, *state.pending)]
         state.pending = [step for step in state.pending if step in old.pending or step not in new.pending]
+        self._revert(written)
         state.pending += [step for step in old.pending if step not in (*new.pending, *state.pending)]
         state.decisions = [decision for decision in state.decisions if decision.version != after.version]
         state.decisions += [
@@ -282,6 +284,15 @@ class Drafting:
             is_repair = all(topic.kind == "effect" for topic in topics)
             if is_repair and questions.code_of(was) not in codes:
                 raise Unfit(_WRITTEN)
+
+    def _revert(self, steps: Sequence[Step]) -> None:
+        """Queue the opposite of steps that have been written into a class's methods."""
+        back = [
+            step.model_copy(update={"before": step.after, "after": step.before}) for step in reversed(steps)
+        ]
+        self.state.pending += back
+        if reason := next((self.preview.stuck[step] for step in back if step in self.preview.stuck), None):
+            raise Unfit(f"its fill is in the code by now, and {reason}")
 
     def _take_out(self, topics: Iterable[Topic]) -> None:
         """Queue the removal of clauses that have been written since they were filled."""
@@ -324,7 +335,10 @@ class Drafting:
                 {"check": "consistency", "verdict": found.verdict, "conflict": self.conflict(), "weak": weak}
             )
         self.state.proofs = proofs.standing(self.state.proofs, subject, version)
-        results += self.state.proofs.results if self.state.proofs else []
+        if self.state.proofs:
+            results += self.state.proofs.results
+        elif subject.is_class:  # Its holes rest on the verdicts, so there is no need to ask for them.
+            results += proofs.known(subject, version)
         return Draft(
             version=self.version,
             ir=spec.model_copy(deep=True),

@@ -21,7 +21,7 @@ from liftls.fixes import apply_edits
 from liftls.rules.quality.inconsistency import is_compared
 from liftls.semantic.context import FunctionContext
 from liftls.syntax.facts import Key
-from liftls.workspace import fills
+from liftls.workspace import fills, solver_cache, solving
 from liftls.workspace.reporting.records import evidence_records
 from liftls.workspace.reporting.specs import spec_without_holes
 from liftls.workspace.workspace import Analysis, Opened
@@ -57,10 +57,16 @@ class Preview(NamedTuple):
 class Subject:
     """A function and its versions. Without `has_source`, its file is a stub made from an IR's signature."""
 
+    is_class = False
+
     def __init__(self, opened: Opened, key: Key, shown: str, has_source: bool = True) -> None:
         self.opened, self.key, self.shown, self.has_source = opened, key, shown, has_source
         # Names in annotations that nothing here could define.
         self.trusted: set[str] = set()
+        # Those whose clauses are verified.
+        self.functions: Sequence[Key] = [key]
+        # Whether the solver is asked for more than an analysis has: proposals, and in an editor, verdicts.
+        self.consults_solver = has_source
         self._versions: dict[str, FunctionVersion] = {}
         self._results: dict[tuple[str, Step], FunctionVersion] = {}
         self._previews: dict[tuple[Step, ...], Preview] = {}
@@ -68,6 +74,13 @@ class Subject:
     @property
     def source(self) -> FunctionVersion:
         return self.version(self.opened.analysis.text)
+
+    def member_name(self, key: Key) -> str:
+        """The name by which a class's steps and holes refer to one of its methods."""
+        return ""
+
+    def reported(self, version: FunctionVersion) -> list[Hole]:
+        return version.analysis.reported(self.key)
 
     def version(self, text: str) -> FunctionVersion:
         """The function in some text of its file. Raises `Unfit` if the text lacks it."""
@@ -114,20 +127,45 @@ class Subject:
 
     def preview(self, steps: Sequence[Step]) -> Preview:
         if (wanted := tuple(steps)) not in self._previews:
-            made, stuck = [], {}
-            version, typed = self._annotated([step for step in steps if step.kind in ("type", "returns")])
-            for step in sorted(steps, key=lambda step: _EARLY.get(step.kind, len(_EARLY))):
-                try:
-                    if step in typed:
-                        continue
-                    if self._is_made(version, step):
-                        made.append(step)
-                    else:
-                        version = self.apply(version, step)
-                except Unfit as error:
-                    stuck[step] = str(error)
-            self._previews[wanted] = Preview(version, made, stuck)
+            preview = self._previewed(steps)
+            # A server verifies the functions of its open files by itself, but no preview of one.
+            if self.consults_solver and not self.opened.workspace.solves and (steps or self.is_class):
+                preview = preview._replace(version=self._with_verdicts(preview.version))
+            self._previews[wanted] = preview
         return self._previews[wanted]
+
+    def _previewed(self, steps: Sequence[Step]) -> Preview:
+        version, typed = self._annotated([step for step in steps if step.kind in ("type", "returns")])
+        return self._applied(version, [step for step in steps if step not in typed])
+
+    def _applied(self, version: FunctionVersion, steps: Sequence[Step]) -> Preview:
+        made, stuck = [], {}
+        for step in sorted(steps, key=lambda step: _EARLY.get(step.kind, len(_EARLY))):
+            try:
+                if self._is_made(version, step):
+                    made.append(step)
+                else:
+                    version = self.apply(version, step)
+            except Unfit as error:
+                stuck[step] = str(error)
+        return Preview(version, made, stuck)
+
+    def _with_verdicts(self, version: FunctionVersion) -> FunctionVersion:
+        """A version with the holes that follow from what the server's worker has found about it."""
+        db, text = self.opened.workspace.db, version.analysis.text
+        with self.context_of(version):
+            jobs = [job for job in solving.pending(db, self.functions) if job.function.postconditions]
+        if any(found := solver_cache.recalled(solving.run, jobs)):
+            # The database keeps the latest findings of a function, and those on the real text must stay.
+            with self.context_of(self.source):
+                real = [job for key in self.functions if (job := solving.job_for(db, key))]
+            for job, findings in zip(
+                [*jobs, *real], [*found, *(solving.known(db, job) for job in real)], strict=True
+            ):
+                if findings:
+                    solving.accept(db, job, findings)
+            del self._versions[text]
+        return self.version(text)
 
     def apply(self, version: FunctionVersion, step: Step) -> FunctionVersion:
         """Make one step, and check that lifting the result gives it back and loses nothing else.

@@ -42,6 +42,10 @@ def sync(drafting: Drafting, earlier: Sequence[ir.IRHole]) -> list[Event]:
     state, preview = drafting.state, drafting.preview
     events = [Event(action="written", value=step.noun) for step in preview.made]
     state.pending = [step for step in state.pending if step not in preview.made]
+    # A class's draft has no clause of a method to defend, so there the code has the last word.
+    lapsed = [step for step in preview.stuck if step.member]
+    events += [Event(action="drop", value=f"{step.noun}, since {preview.stuck[step]}") for step in lapsed]
+    state.pending = [step for step in state.pending if step not in lapsed]
     contested = {topic for step in preview.stuck if step.difference for topic in step.difference.topics}
     changes = [change for change in drafting.differences() if not change.topics & contested]
     rejected = {

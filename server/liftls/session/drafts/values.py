@@ -16,7 +16,13 @@ from liftls.data.session import Step
 from liftls.errors import Unfit, suggest
 from liftls.semantic.context import FunctionContext
 from liftls.session.drafts.answers import FillContext, FillSteps, one_line
-from liftls.session.drafts.conditions import read_conditions, read_conflict, read_refinement, read_security
+from liftls.session.drafts.conditions import (
+    read_conditions,
+    read_conflict,
+    read_invariants,
+    read_refinement,
+    read_security,
+)
 from liftls.session.drafts.subjects import FunctionVersion
 from liftls.session.questions import Question
 from liftls.suggest.annotations import inference
@@ -232,6 +238,7 @@ _Reader = Callable[[FillContext, str], FillSteps]
 _BY_CODE: dict[str, _Reader] = {
     "missing-precondition": lambda asked, value: read_conditions(asked, value, "precondition"),
     "missing-postcondition": lambda asked, value: read_conditions(asked, value, "postcondition"),
+    "missing-invariant": read_invariants,
     "undocumented-parameter": _descriptions,
     "missing-example": _example,
 }

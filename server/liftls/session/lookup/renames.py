@@ -16,7 +16,7 @@ from liftls.data.hole import digest
 from liftls.semantic.secrets import quotable
 from liftls.source.lines import overwritten
 from liftls.syntax import nodes
-from liftls.syntax.facts import Key
+from liftls.syntax.facts import Key, ScopeKind
 from liftls.workspace.workspace import Analysis, Opened
 
 _LANDMARKS = 3
@@ -35,6 +35,7 @@ class Similarity(IntEnum):
 class Snapshot(BaseModel):
     """A function's features, with secrets masked. The names of the fields are keys in stored sessions."""
 
+    kind: str = "function"
     function: str = ""
     parameters: list[str] = []
     # The same for the same body, whatever its docstring, its layout and the function's name.
@@ -52,6 +53,16 @@ class Snapshot(BaseModel):
             return cls.model_validate(metadata)
         except ValidationError:
             return cls()
+
+    @property
+    def head(self) -> str:
+        """How its definition starts."""
+        name = self.function.rpartition(".")[2]
+        return f"class {name}" if self.kind == "class" else f"def {name}("
+
+    def peers(self, analysis: Analysis) -> list[Key]:
+        """A file's definitions of its kind."""
+        return analysis.classes if self.kind == "class" else analysis.functions
 
     def with_neighbours(self, functions: Iterable[Key]) -> Snapshot:
         neighbours = " ".join(_hash(key.label) for key in functions if key.name != self.function)
@@ -79,8 +90,22 @@ _snapshots: WeakKeyDictionary[Analysis, dict[Key, Snapshot]] = WeakKeyDictionary
 def snapshot(opened: Opened, key: Key) -> Snapshot:
     snapshots = _snapshots.setdefault(opened.analysis, {})
     if key not in snapshots:
-        snapshots[key] = _take_snapshot(opened, key)
+        is_class = opened.analysis.scope(key).kind is ScopeKind.CLASS
+        snapshots[key] = _of_class(opened.analysis, key) if is_class else _take_snapshot(opened, key)
     return snapshots[key]
+
+
+def _of_class(analysis: Analysis, key: Key) -> Snapshot:
+    """A class is known by the names of its methods."""
+    names = sorted({method.name.rpartition(".")[2] for method in analysis.methods(key)})
+    telling = [name for name in names if not name.startswith("__")]
+    return Snapshot(
+        kind="class",
+        function=key.name,
+        fingerprint=digest("class", *names),
+        sketch=" ".join(sorted(map(_hash, names))[:_SKETCH_SIZE]),
+        landmarks=sorted(telling, key=lambda word: (-len(word), word))[:_LANDMARKS],
+    )
 
 
 def _take_snapshot(opened: Opened, key: Key) -> Snapshot:

@@ -128,7 +128,7 @@ class SessionLookup:
         # Analysing takes long, and need not keep others waiting for the lock.
         if path := inside(root, root, metadata.get("path")):
             with suppress(LiftlsError):
-                sources.named(root, path, str(metadata.get("subject")).rpartition("::")[2])
+                sources.named(root, path, str(metadata.get("subject")).rpartition("::")[2], or_class=True)
         with open_store(root, writing=True, wait=self._wait) as store:
             transaction = Transaction(store, sources, root, session_id)
             if syncs:

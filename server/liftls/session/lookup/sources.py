@@ -15,11 +15,12 @@ from liftls.data.hole import digest
 from liftls.errors import LiftlsError
 from liftls.semantic.inputs import FileContext
 from liftls.session.choices import choices_in
+from liftls.session.drafts.classes import subject_of
 from liftls.session.drafts.subjects import Subject
 from liftls.session.lookup.renames import Similarity, Snapshot, snapshot
 from liftls.session.store import BRIEF_WAIT, StoreError, open_store
 from liftls.source.reading import read_file
-from liftls.syntax.facts import Key
+from liftls.syntax.facts import Key, ScopeKind
 from liftls.syntax.parser import compile_error
 from liftls.workspace.analysed import SKETCH, Focus
 from liftls.workspace.files import SourceFile, files_under, read_source
@@ -63,19 +64,21 @@ class Sources:
             self._opened[path] = Opened(source, self._workspace, analysis)
         return self._opened[path]
 
-    def named(self, root: Path, path: Path, name: str) -> Subject:
+    def named(self, root: Path, path: Path, name: str, or_class: bool = False) -> Subject:
         analysis = self.read(path, SKETCH).analysis
         try:
-            return self._subject(root, path, analysis.function(name))
+            return self._subject(root, path, analysis.function(name, or_class))
         except LiftlsError as error:
             raise LiftlsError(f"{shown_path(root, path)}: {error}") from None
 
     def _subject(self, root: Path, path: Path, key: Key) -> Subject:
-        """A function, with no more of its file analysed than it needs."""
+        """A function or a class, with no more of its file analysed than it needs."""
         opened = self.read(path, frozenset({key}))
+        if key in opened.analysis.detected and key in opened.analysis.classes:
+            opened = self.read(path, frozenset({key, *opened.analysis.methods(key)}))
         if key not in opened.analysis.detected:
             raise LiftlsError(opened.analysis.why_skipped(key.label) or f"`{key.label}` cannot be read.")
-        return Subject(opened, key, shown_path(root, path))
+        return subject_of(opened, key, shown_path(root, path))
 
     def behind(self, root: Path, folder: Path, spec: ir.Spec) -> Subject | None:
         """The function that an IR describes, if the project has it."""
@@ -129,7 +132,7 @@ class Sources:
         at_home, namesake = [home] if home and self.exists(home) else [], None
         if at_home:
             opened = self.read(at_home[0], SKETCH)
-            if key := next((key for key in opened.analysis.functions if key.label == label), None):
+            if key := next((key for key in known.peers(opened.analysis) if key.label == label), None):
                 namesake = self._subject(root, at_home[0], key)
                 # The name alone is not enough, since it may have passed to a new function.
                 if known.similarity(snapshot(namesake.opened, key)):
@@ -156,19 +159,16 @@ class Sources:
 
     def still_has(self, root: Path, metadata: Mapping[str, Any]) -> bool:
         """Whether a closed file still defines a session's function by name, which takes no parsing."""
-        home, name = (
-            inside(root, root, metadata.get("path")),
-            str(metadata.get("function")).rpartition(".")[2],
-        )
+        home = inside(root, root, metadata.get("path"))
         if not home or home in self._buffers or home in self._opened:
             return False
         with suppress(LiftlsError):
-            return f"def {name}(" in read_source(home).text
+            return Snapshot.stored(metadata).head in read_source(home).text
         return False
 
     def _others(self, root: Path, home: Path | None, known: Snapshot, is_thorough: bool) -> Iterator[Path]:
         words = [word.encode() for word in known.landmarks if word.isascii()]
-        head = f"def {known.function.rpartition('.')[2]}(".encode(errors="replace")
+        head = known.head.encode(errors="replace")
         for path in self._buffers:
             if path != home and self.projects.of(path.parent).root == root:
                 yield path
@@ -186,7 +186,7 @@ class Sources:
         for path in files:
             with suppress(LiftlsError):
                 opened, is_changed = self.read(path), _changed_since(path, known.seen_at)
-                for key in opened.analysis.functions:
+                for key in known.peers(opened.analysis):
                     text, is_namesake = opened.analysis.outline.units[key].text, key.name == known.function
                     if path == home:
                         least = None if known.had_neighbour(key) else Similarity.SIMILAR
@@ -199,7 +199,7 @@ class Sources:
                     ):
                         rating = known.similarity(snapshot(opened, key))
                         if rating >= least:
-                            yield rating, Subject(opened, key, shown_path(root, path))
+                            yield rating, subject_of(opened, key, shown_path(root, path))
 
 
 def _covers(focus: Focus, wanted: Focus) -> bool:
@@ -244,15 +244,20 @@ def title_of(subject: Subject) -> str:
 
 
 def text_digest(opened: Opened, key: Key) -> str:
-    return digest(opened.analysis.outline.units[key].text)
+    analysis = opened.analysis
+    is_class = analysis.outline.headings[key].kind is ScopeKind.CLASS
+    return digest(
+        analysis.text[slice(*analysis.extent(key))] if is_class else analysis.outline.units[key].text
+    )
 
 
 def identity(subject: Subject) -> dict[str, Any]:
     """The part of a session's metadata by which its function is found again."""
     opened, key = subject.opened, subject.key
+    own = snapshot(opened, key)
     return {
         "subject": title_of(subject),
         "path": subject.shown,
         "text_digest": text_digest(opened, key),
-        **snapshot(opened, key).with_neighbours(opened.analysis.functions).model_dump(),
+        **own.with_neighbours(own.peers(opened.analysis)).model_dump(),
     }

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from liftls.analyses.specs.extraction import stated_spec
+from liftls.analyses.specs.invariants import class_spec
 from liftls.data import ir
 from liftls.data.hole import Evidence, Hole
 from liftls.semantic.context import FunctionContext
-from liftls.syntax.facts import Key
+from liftls.syntax.facts import Key, ScopeKind
 from liftls.workspace.reporting.records import evidence_record, evidence_records, fill_records
 from liftls.workspace.workspace import Analysis, Workspace
 
@@ -36,7 +37,8 @@ def spec_without_holes(workspace: Workspace, analysis: Analysis, key: Key, shown
         cited.setdefault(record["id"], ir.IREvidence(**record))
         return str(record["id"])
 
-    spec = stated_spec(FunctionContext(workspace.db, key), cite)
+    ctx = FunctionContext(workspace.db, key)
+    spec = class_spec(ctx, cite) if ctx.scope.kind is ScopeKind.CLASS else stated_spec(ctx, cite)
     spec.metadata = ir.Metadata(
         source_path=shown_path, qualified_name=key.label, evidence=list(cited.values())
     )
