@@ -31,6 +31,25 @@ DISCOUNT = """\
 def calculate_discount(price, discount_rate):
     return price * (1 - discount_rate)
 """
+ACCOUNT = """\
+class Account:
+    def __init__(self):
+        self.balance = 0
+
+    def deposit(self, amount):
+        if amount <= 0:
+            raise ValueError("a deposit must be positive")
+        self.balance += amount
+
+    def withdraw(self, amount):
+        self.balance -= amount
+
+
+def demo() -> None:
+    account = Account()
+    account.deposit(100)
+    account.withdraw(30)
+"""
 
 
 FOREIGN_EVIDENCE = [

@@ -1,4 +1,7 @@
-from liftls import Sessions
+import pytest
+
+from liftls import LiftlsError, Sessions
+from liftls.workspace import loader
 from support import ask, run, write
 
 HALF = "def half(n: int) -> int:\n    return n // 2\n"
@@ -48,3 +51,43 @@ def test_a_verified_session_shows_the_verdict_on_the_code_as_it_is_now(tmp_path)
     sessions.verify(sessions.open("a.py::one").session_id)
     write(tmp_path, {"a.py": source.replace("return 1", "return x")})
     assert verdicts(sessions.show("a.py::one")) == ["refuted"]
+
+
+def test_one_failing_call_is_one_hole_and_takes_a_precondition(project):
+    stated = '\n    """\n    post: __return__ < n\n    post: __return__ - 1 < n - 1 or n > 9\n    """\n'
+    session = project.open(HALF.replace("\n", stated, 1), "half")
+    (hole,) = (name for name in session.ambiguities if "conflict" in name)
+    with pytest.raises(LiftlsError, match="words cannot"):
+        project.fill(hole, "It has to be positive.")
+    assert not any("conflict" in name for name in project.fill(hole, "n > 0").ambiguities)
+    assert verdicts(project.sessions.verify(project.id)) == ["proved", "proved"]
+
+
+def test_an_edit_to_a_post_line_needs_no_answer(project):
+    project.open(HALF, "half")
+    project.fill("add_postconditions", "2 * result <= n")
+    project.written()
+    session = project.type("2 * __return__ <= n", "2 * __return__ >= n - 1")
+    assert session.revisions[-1].events[0].action == "edit"
+    project.sessions.reject_checklist(project.id, "Enough.")
+    assert project.sessions.finalize(project.id).current_draft.ir.assertions[0].predicate.endswith("n - 1")
+
+
+def test_the_state_on_entry_goes_into_a_post_line_in_any_style(project):
+    project.open(
+        "def grow(xs: list[int]) -> None:\n    xs.append(1)\n", "grow", 'contract-style = "icontract"'
+    )
+    with pytest.raises(LiftlsError, match="`ys` is none"):
+        project.fill("add_postconditions", "len(xs) > len(__old__.ys)")
+    project.fill("add_postconditions", "len(xs) > len(__old__.xs)")
+    assert "post: len(xs) > len(__old__.xs)\n" in project.written()
+
+
+def test_a_command_lifts_only_what_its_function_needs(project, monkeypatch):
+    others = "".join(f"def other_{n}(x: int) -> int:\n    return x + {n}\n" for n in range(30))
+    lifted, lift = [], loader.lift_text
+    monkeypatch.setattr(loader, "lift_text", lambda kind, text: lifted.append(text) or lift(kind, text))
+    project.open(others + HALF, "half")
+    project.fill("add_preconditions", "n > 0")
+    assert "if not (n > 0)" in project.written()
+    assert lifted and not [text for text in lifted if "other_2" in text]

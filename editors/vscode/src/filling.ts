@@ -112,7 +112,7 @@ export class Filling {
       return void tell(
         `${hole.message} It has no fill; mend it by hand, or silence it with an ignore comment.`,
       );
-    if (hole.ref.uri.startsWith("file:"))
+    if (hole.ref.uri.startsWith("file:") && !hole.in_class)
       items.push({ label: "$(search) Investigate", choice: "investigate" });
     const options = { title: label(hole.identifier), placeHolder: label(hole.message) };
     return (await vscode.window.showQuickPick(items, options))?.choice;

@@ -34,6 +34,8 @@ export interface Hole {
   /** Whether it is on the checklist, which the profile does not underline. */
   optional: boolean;
   rejectable: boolean;
+  /** Whether it is in a class's session, where nothing investigates it. */
+  in_class?: boolean;
   range: Range;
   evidence: { uri: string; range: Range; message: string }[];
   fills: Fill[];

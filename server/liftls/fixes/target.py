@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from liftls.source.lines import NEWLINE, indent_at, line_start
 from liftls.syntax import nodes
@@ -48,9 +49,8 @@ class Target:
         """One level of indentation, as this definition has it, or else as the file does."""
         own = [self.scope.node, *self.scope.nodes]
         others = (lifted.scope for _, lifted in self.units if lifted.scope)
-        for scope, node in (
-            *((self.scope, node) for node in own),
-            *((scope, scope.node) for scope in others),
+        for scope, node in chain(
+            ((self.scope, node) for node in own), ((scope, scope.node) for scope in others)
         ):
             for block in nodes.blocks_of(node) if isinstance(node, nodes.Compound) else ():
                 outer = indent_at(scope.source, node.start if node else 0)

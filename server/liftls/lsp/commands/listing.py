@@ -203,6 +203,7 @@ def _stored_row(function: Function, session: Session, hole: ir.IRHole) -> Row:
         "message": hole.description,
         "optional": hole.is_checklist and analysis.context.settings.profile != "strict",
         "rejectable": True,
+        "in_class": key in analysis.classes,
         "range": document.plain_range(analysis.name_span(place)),
         "evidence": [],
         "fills": [

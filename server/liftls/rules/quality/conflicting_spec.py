@@ -26,7 +26,11 @@ Use instead:
         '''post: __return__ >= 0'''
         return paid - price
 
-The fill removes the condition. It is unsafe, since the fault may lie in the code.
+One fill removes the condition. For a failing call, the first fill is the weakest simple precondition
+that the solver found to mend it. Both are unsafe, since the fault may lie in the code.
+
+One call is one hole, however many clauses it breaks. A call that fails only for absurdly large numbers
+is reported in the strict profile alone.
 """
 
 from __future__ import annotations
