@@ -7,6 +7,11 @@ import sys
 import pytest
 
 from liftls import LiftlsError, Sessions
+from liftls.session.codegen.property_file import class_property_file
+from liftls.syntax.facts import Key
+from liftls.workspace.project.projects import Projects
+from liftls.workspace.tracing import trace
+from liftls.workspace.workspace import Workspace
 from support import run, write
 
 CODE = '''\
@@ -87,7 +92,7 @@ def outcomes(root):
     command = [sys.executable, "-I", "-B", "-m", "pytest", "-rA", "--tb=line", "--disable-plugin-autoload"]
     (root / "conftest.py").write_text(
         "from hypothesis import Phase, settings\n"
-        "settings.register_profile('same', derandomize=True, phases=[Phase.generate])\n"
+        "settings.register_profile('same', derandomize=True, max_examples=40, phases=[Phase.generate])\n"
         "settings.load_profile('same')\n"
     )
     printed = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=150).stdout
@@ -118,6 +123,194 @@ def test_the_tests_pass_on_the_code_and_catch_each_fault(tmp_path):
     }
 
 
+OBJECTS = '''\
+import abc
+import os
+import threading
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import icontract
+
+from kinds import Kind
+
+
+class Account:
+    """inv: self.balance >= 0"""
+
+    def __init__(self, owner, balance=0):
+        """
+        pre: balance >= 0
+
+        Args:
+            owner (str): Whose it is.
+            balance (int): What is in it.
+        """
+        self.owner, self.balance, self.__moves, self.lock = owner.title(), balance, [], threading.Lock()
+
+    def deposit(self, amount: int) -> None:
+        """
+        pre: amount > 0
+        post: self.balance == __old__.self.balance + amount
+        post: len(self.__moves) == __old__.self.count_moves + 1
+        """
+        self.balance += amount
+        self.__moves.append(amount)
+
+    @icontract.snapshot(lambda self: self.balance, name="had", enabled=False)
+    @icontract.ensure(lambda self, OLD: self.balance <= OLD.had, enabled=False)
+    def withdraw(self, amount: int) -> None:
+        """pre: 0 <= amount <= self.balance"""
+        self.balance -= amount
+
+    @property
+    def count_moves(self) -> int:
+        """post: __return__ == len(self.__moves)"""
+        return len(self.__moves)
+
+    def close(self) -> None:
+        self.balance = 0
+        self._archive()
+
+    def _archive(self):
+        os.mkdir("archive")
+
+    def history(self):
+        yield from self.__moves
+
+
+class Shape(abc.ABC):
+    @abc.abstractmethod
+    def area(self) -> int: ...
+
+
+@dataclass
+class Square(Shape):
+    side: int
+
+    def area(self) -> int:
+        return self.side**2
+
+
+class Label(NamedTuple):
+    kind: Kind
+    text: str = ""
+
+
+class Tags(dict[str, int]):
+    def best(self) -> int:
+        """post: all(__return__ >= count for count in self.values())"""
+        return max(self.values(), default=0)
+
+
+@dataclass
+class Tree:
+    shape: Shape
+    label: Label
+    children: "list[Tree]" = field(default_factory=list)
+
+    def depth(self) -> int:
+        """post: __return__ >= 1 and self.shape.side**2 >= 0 and self.label.kind in Kind"""
+        return 1 + max((child.depth() for child in self.children), default=0)
+
+
+class Shouting:
+    def shout(self) -> str:
+        """post: __return__.endswith("!")"""
+        return self.word() + "!"
+
+
+class Whispering:
+    def whisper(self) -> str:
+        """post: __return__.endswith(".")"""
+        return self.word() + "."
+
+
+class Word(Shouting):
+    def __init__(self, text: str):
+        self.text = text
+
+    def word(self):
+        return self.text
+
+
+Voice = type("Voice", (Word, Whispering), {})
+
+
+class Price:
+    def __init__(self, text):
+        """
+        Raises:
+            ValueError: If it is no price.
+        """
+        self.cents = int(text[: text.index(" cents only")])
+
+    def doubled(self):
+        """post: __return__ % 2 == 0"""
+        return self.cents * 2
+'''
+KINDS = "import enum\nclass Kind(enum.Enum):\n    LEAF = 1\n    STEM = 2\n"
+PRICED = "import bank\ndef test_price():\n    [bank.Price(f'{n} cents only') for n in (3, 8)]\n"
+OBJECT_FAULTS = {
+    # Only an account that has had a deposit shows this one.
+    "return len(self.__moves)": "return min(len(self.__moves), 1)",
+    "self.balance -= amount": "self.balance -= amount + 1",
+    "return 1 + max((child": "return 1 - max((child",
+    'self.word() + "."': "self.word()",
+}
+
+
+def test_objects_are_built_from_constructors_and_traces(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    write(tmp_path, {"bank.py": OBJECTS, "kinds.py": KINDS, "test_price.py": PRICED})
+    assert trace(tmp_path, ["pytest"], python=sys.executable).status == "passed"
+    projects, file = Projects([tmp_path], {}), tmp_path / "bank.py"
+    workspace, omitted = Workspace(lambda: projects), []
+    workspace.analyse(str(file), OBJECTS, projects.of(tmp_path).context(file))
+    for name in ("Account", "Tags", "Tree", "Shouting", "Whispering", "Price"):
+        made = class_property_file(tmp_path, workspace.db, Key(str(file), name))
+        made.write()
+        omitted += made.omitted
+    (tmp_path / "test_price.py").unlink()
+
+    assert [re.match(r"[^`]*`(.*?)`", reason)[1] for reason in omitted] == [
+        "Account.close",
+        "Account.history",
+    ]
+    assert {key: len(names) for key, names in outcomes(tmp_path).items()} == {"PASSED": 10, "SKIPPED": 1}
+    assert not (tmp_path / "archive").exists()
+
+    wrong = OBJECTS
+    for old, new in OBJECT_FAULTS.items():
+        wrong = wrong.replace(old, new)
+    file.write_text(wrong)
+    broken = (
+        "account_count_moves",
+        "account_deposit",
+        "account_withdraw",
+        "tree_depth",
+        "whispering_whisper",
+    )
+    assert outcomes(tmp_path)["FAILED"] == {f"{name}_keeps_its_promises" for name in broken}
+
+
+def test_a_session_on_a_class_tests_its_invariant_after_each_method(project):
+    source = "class A:\n    def __init__(self):\n        self.n = 0\n    def up(self):\n        self.n += 1\n"
+    project.open(source.replace("A:", 'A:\n    """inv: self.n >= 0"""'), "A")
+    code = project.sessions.generate(project.id, tests=True).tests.code
+
+    assert re.findall(r"def test_(\w+)_keeps", code) == ["a_init", "a_up"]
+    assert code.count("    assert instance.n >= 0") == 2
+
+
+def test_a_secret_in_a_call_is_not_copied_into_the_tests(project):
+    source = "def f(password, mode):\n    return password.strip() + mode.strip()\n"
+    project.open(source + "def g():\n    f('hunter2-plain', 'fast')\n", "f")
+    code = project.sessions.generate(project.id, tests=True).tests.code
+
+    assert ("'fast'" in code, "hunter2" in code) == (True, False)
+
+
 def test_only_an_untouched_file_of_tests_is_replaced(project):
     project.open("def half(n: int) -> int:\n    return n // 2\n", "half")
     assert "def test_half_keeps" in run(project.root, "session", "generate", project.id, "--tests").stdout
@@ -141,7 +334,7 @@ def test_only_an_untouched_file_of_tests_is_replaced(project):
 
 def test_a_function_that_acts_on_the_outside_is_not_called_at_random(tmp_path):
     source = 'def mark(n: int) -> None:\n    """Requires (unchecked): n is ours."""\n'
-    source += '    open("marked", "w").close()\n'
+    source += '    _touch()\ndef _touch():\n    open("marked", "w").close()\n'
     sessions = Sessions(write(tmp_path, {"my tool.py": source}))
     tests = sessions.generate(sessions.open("my tool.py::mark").session_id, write=True, tests=True).tests
     assert re.search("`n is ours.` is in words.*marked to be skipped", " ".join(tests.omitted))
@@ -151,8 +344,22 @@ def test_a_function_that_acts_on_the_outside_is_not_called_at_random(tmp_path):
 @pytest.mark.parametrize(
     ("source", "reason"),
     [
-        ("def f(n):\n    return n\n", "fill `type_n` first"),
+        ("def f(n):\n    return n.wobble()\n", "fill `type_n` first"),
         ("def f(n: print('hello')):\n    return n\n", "is not a plain type"),
+        ("import socket\ndef f(n: socket.socket): ...\n", "no strategy is known for `socket`"),
+        ("class A:\n    def __init__(self, a: 'A'): ...\ndef f(n: A): ...\n", "nested too deeply"),
+        (
+            "class A:\n    def __init__(self, link):\n        link.wobble()\ndef f(n: A): ...\n",
+            "`link` has no type to draw values from; annotate it in `A.__init__`",
+        ),
+        (
+            "class A:\n    def __init__(self, name: str):\n        open(name, 'w')\ndef f(n: A): ...\n",
+            "its constructor uses the file system",
+        ),
+        (
+            "from abc import *\nclass A(ABC):\n    @abstractmethod\n    def go(self): ...\ndef f(n: A): ...",
+            "its method `go` is abstract; a subclass",
+        ),
         ("def f(n: int):\n    yield n\n", "a generator"),
     ],
 )
@@ -168,7 +375,7 @@ def test_a_function_that_no_test_could_call_is_refused(project, source, reason):
         ("Count", "st.integers(min_value=1)"),
         ("'t.Optional[Count]'", "st.integers(min_value=1) | st.none()"),
         ("Maybe[int]", "st.integers(min_value=1) | st.none()"),
-        ("t.Union[Point, int]", "st.from_type(a.Point) | st.integers(min_value=1)"),
+        ("t.Union[Point, int]", "any_point | st.integers(min_value=1)"),
         ("Even", "st.from_type(a.Even)"),
     ],
 )

@@ -126,7 +126,7 @@ class _Miner:
     def _options(self, column: Column) -> Iterator[str]:
         """`self.x in (...)`, if the code spells those words and assigns it no others."""
         if column.kinds == {str} and 2 <= column.variety <= _MOST_OPTIONS:
-            assigned = re.findall(rf" {re.escape(_tokens(column))} = (?!= )(.*?)(?= ; )", self._code)
+            assigned = re.findall(rf"(?<!,) {re.escape(_tokens(column))} = (?!= )(.*?)(?= ; )", self._code)
             words = {f'"{word}"' for word in column.values}
             if assigned and words >= set(assigned) and all(f" {word} " in self._code for word in words):
                 yield f"{column.name} in ({', '.join(map(repr, sorted(set(column.values))))})"

@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liftls.analyses.specs.extraction import assertion_of
+from liftls.analyses.specs.invariants import own_invariants
 from liftls.db.queries import Database, Query
 from liftls.errors import LiftlsError
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import CLASS_BODY, context, definitions, keys_in, test_data
+from liftls.semantic.inputs import context, keys_in, test_data
 from liftls.semantic.symbols import Ref
-from liftls.syntax import nodes
 from liftls.syntax.facts import Clause, Key
-from liftls.syntax.lowering.contracts import read_invariants
 from liftls.trace import store
 from liftls.trace.evidence import WAIT_SECONDS, recorded
 from liftls.trace.invariants import Invariant
 
 
 class StatedInvariant(NamedTuple):
-    """An invariant, and the part of a class that states it."""
+    """An invariant of `cls`. `home` is the part of that class which states it."""
 
+    cls: Ref
     home: FunctionContext
     clause: Clause
     text: str
@@ -34,19 +34,8 @@ def stated_invariants(db: Database, cls: Ref) -> Iterator[StatedInvariant]:
     """Those of a class and of its ancestors in the project."""
     for ancestor in symbols.mro_wide(db, cls):
         if ancestor.path and symbols.is_class(db, ancestor):
-            for home, clause in _clauses(db, Key(ancestor.path, ancestor.name)):
-                if clause.test:
-                    yield StatedInvariant(home, clause, assertion_of(home, clause).predicate)
-
-
-def _clauses(db: Database, key: Key) -> Iterator[tuple[FunctionContext, Clause]]:
-    header, body = FunctionContext(db, key), Key(key.path, f"{key.name}.{CLASS_BODY}")
-    yield from ((header, clause) for clause in header.scope.clauses)
-    # The docstring of a class at the top level is in a unit of its own.
-    if isinstance(header.scope.node, nodes.ClassDef) and definitions(db, body):
-        home = FunctionContext(db, body)
-        stated = read_invariants(home.scope.source, header.scope.node, home.scope.docstring)
-        yield from ((home, clause) for clause in stated if clause.form == "docstring")
+            for home, clause in own_invariants(FunctionContext(db, Key(ancestor.path, ancestor.name))):
+                yield StatedInvariant(ancestor, home, clause, assertion_of(home, clause).predicate)
 
 
 def observed_invariants(db: Database, class_key: Key) -> Sequence[str]:

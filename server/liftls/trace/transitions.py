@@ -15,7 +15,7 @@ from liftls.trace.columns import FEWEST, UNSEEN, Candidate, Column
 from liftls.trace.states import OLD, columns_of, field_columns
 
 # An exact step that fits so many different starting values is no accident.
-_FEWEST_POINTS = 4
+_FEWEST_POINTS = 3
 
 
 def of(parameters: Sequence[str], calls: Sequence[RecordedCall], code: str) -> Iterator[Candidate]:

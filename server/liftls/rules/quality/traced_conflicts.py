@@ -55,7 +55,7 @@ def broken_invariants(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
         return
     required = [clause for clause in ctx.scope.clauses if clause.role == "precondition"]
     is_constructor = ctx.function.name.id in CONSTRUCTORS
-    for home, clause, text in stated_invariants(ctx.db, Ref(owner, ctx.key.path)):
+    for _, home, clause, text in stated_invariants(ctx.db, Ref(owner, ctx.key.path)):
         for call in summary.kept:
             state = call.state
             if (

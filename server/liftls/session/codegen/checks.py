@@ -13,11 +13,29 @@ from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import members
 from liftls.semantic.symbols import Ref
+from liftls.session.codegen import hierarchy
 from liftls.session.codegen.names import Names, mangled
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.trace.classes import stated_invariants
+
+_COPIED = '''\
+def \0(instance):
+    """A deep copy of an object. It shares a field that cannot be copied, such as a lock."""
+    try:
+        return {deepcopy}(instance)
+    except Exception:
+        twin = type(instance).__new__(type(instance))
+    for name, field in vars(instance).items():
+        try:
+            vars(twin)[name] = {deepcopy}(field)
+        except Exception:
+            vars(twin)[name] = field
+    for base, fill in ((dict, dict.update), (list, list.extend), (set, set.update)):
+        if isinstance(instance, base):
+            fill(twin, {deepcopy}(list(dict.items(instance) if base is dict else base.__iter__(instance))))
+    return twin'''
 
 
 class Checks:
@@ -40,8 +58,9 @@ class Checks:
 
     def invariants(self, cls: Ref) -> list[tuple[FunctionContext, str]]:
         """Those of a class and its ancestors, each with the class that states it."""
-        found = [(stated.cls, stated.text) for stated in stated_invariants(self._db, cls)]
-        ancestors = symbols.mro_wide(self._db, cls)
+        parts = [part for part in hierarchy.parts_of(self._db, cls) if part.path]
+        found = [(stated.cls, stated.text) for part in parts for stated in stated_invariants(self._db, part)]
+        ancestors = hierarchy.ancestors(self._db, cls)
         found += [(owner, text) for owner in ancestors for text in self._drafted.get(owner, ())]
         homes = [
             (FunctionContext(self._db, Key(c.path or "", c.name)), text) for c, text in dict.fromkeys(found)
@@ -95,19 +114,18 @@ class OldValues:
     def spelled(self, text: str) -> str:
         """A postcondition as code, with a variable in the place of each old value."""
         text = snapshots.with_snapshots_replaced(self._ctx, text, self._snapshot)
-        if receiver := self._ctx.receiver:
-            whole = f"len({OLD}.{receiver.name})"
-            if whole in text:
-                text = text.replace(whole, self._take("length", f"len({self._variables[receiver.name]})"))
         node = parse_expression(text)
         assert node
         parents = {child: part for part in nodes.walk(node) for child in nodes.children(part)}
         for name in sorted(nodes.free_names(node), key=lambda name: -name.start):
             if name.id == OLD and isinstance(read := parents.get(name), nodes.Attribute):
                 value, outer = self._variables[read.name], parents.get(read)
+                copier = f"{self._names.library('copy')}.deepcopy"
                 if isinstance(outer, nodes.Attribute) and self._is_field(read.name, outer.name):
                     read, value = outer, f"{value}.{mangled(self._ctx, outer.name)}"
-                text = text[: read.start] + self._copy(read.name, value) + text[read.end :]
+                elif self._ctx.receiver and read.name == self._ctx.receiver.name:
+                    copier = self._names.helper("copied", _COPIED.replace("{deepcopy}", copier))
+                text = text[: read.start] + self._take(read.name, f"{copier}({value})") + text[read.end :]
         taken = {variable: variable for variable in self._taken.values()}
         return self._names.spelled(self._ctx, text, {**self._variables, **taken})
 
@@ -126,9 +144,6 @@ class OldValues:
     def _snapshot(self, name: str, capture: str) -> str:
         # icontract runs the same expression on every call, so taking it again does nothing new.
         return self._take(name, self._names.spelled(self._ctx, capture, self._variables))
-
-    def _copy(self, name: str, value: str) -> str:
-        return self._take(name, f"{self._names.library('copy')}.deepcopy({value})")
 
     def _take(self, name: str, value: str) -> str:
         if value not in self._taken:

@@ -1,9 +1,7 @@
-"""How a class of the project is made, and whether its instances are whole enough to test."""
+"""How a class of the project is made."""
 
 from __future__ import annotations
 
-import collections.abc
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,10 +11,10 @@ from liftls.models.library import words
 from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.fields import assignments, record_kind
-from liftls.semantic.inputs import Symbol, context, defined_names, headings, members
+from liftls.semantic.inputs import headings
 from liftls.semantic.libraries import MARKERS
 from liftls.semantic.symbols import Ref
-from liftls.session.codegen.harm import reached
+from liftls.session.codegen import hierarchy
 from liftls.session.codegen.parameters import Formal, formals_of
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
@@ -25,20 +23,13 @@ from liftls.types.members import catalog_of
 from liftls.types.terms import Type
 
 _ON_CREATION = ("__new__", "__init__", "__post_init__", "__attrs_post_init__", "model_post_init")
-# A subclass of one of these is made from a value of it.
-_CONTENTS = (
-    "str",
-    "bytes",
-    "int",
-    "float",
-    "list",
-    "tuple",
-    "set",
-    "frozenset",
-    "dict",
-    "deque",
-    "OrderedDict",
-)
+# A subclass of one of these is made from a value of it. Its items are of these types, unless it says.
+_CONTENTS: dict[str, tuple[Type, ...]] = {
+    **dict.fromkeys(("str", "bytes", "int", "float"), ()),
+    **dict.fromkeys(("list", "set", "frozenset", "deque"), (terms.STR,)),
+    **dict.fromkeys(("dict", "OrderedDict"), (terms.STR, terms.STR)),
+    "tuple": (terms.STR, terms.ELLIPSIS),
+}
 
 
 class Constructor(NamedTuple):
@@ -50,20 +41,24 @@ class Constructor(NamedTuple):
 
 def is_enum(db: Database, cls: Ref) -> bool:
     """Whether it is an enumeration that has members."""
-    has_base = any(base.name in words("enum-bases") for base in symbols.mro_wide(db, cls))
-    return has_base and any(name[0] != "_" and stated.value for name, _, stated in assignments(db, cls))
+    has_base = any(base.name in words("enum-bases") for base in hierarchy.ancestors(db, cls))
+    return (
+        has_base
+        and symbols.is_class(db, cls)
+        and any(name[0] != "_" and stated.value for name, _, stated in assignments(db, cls))
+    )
 
 
 def creators(db: Database, cls: Ref) -> list[Key]:
     """The project's functions that run when an instance is made."""
-    return [key for name in _ON_CREATION if (key := classes.method_of(db, cls, name))]
+    return [key for name in _ON_CREATION if (key := hierarchy.method_of(db, cls, name))]
 
 
 def constructor_of(db: Database, cls: Ref) -> Constructor:
     """Raises `Unfit` if the arguments are up to a library's class that needs some."""
-    if any(base.name.endswith(".TypedDict") for base in symbols.mro_wide(db, cls)):
+    if any(base.name.endswith(".TypedDict") for base in hierarchy.ancestors(db, cls)):
         return Constructor(list(_keys(db, cls)))
-    for ancestor in symbols.mro_wide(db, cls):
+    for ancestor in hierarchy.ancestors(db, cls):
         if not ancestor.path:
             if ancestor.name not in MARKERS and ancestor.name != "abc.ABC":
                 return _of_library(db, cls, ancestor)
@@ -98,7 +93,7 @@ def _field_formals(db: Database, cls: Ref) -> Iterator[Formal]:
 
 
 def _keys(db: Database, cls: Ref) -> Iterator[Formal]:
-    for ancestor in symbols.mro_wide(db, cls):
+    for ancestor in hierarchy.ancestors(db, cls):
         for name, body, statement in assignments(db, ancestor) if ancestor.path else ():
             yield _formal(FunctionContext(db, body.key), name, statement, None)
 
@@ -112,10 +107,16 @@ def _formal(ctx: FunctionContext, name: str, statement: nodes.Assign, default: n
 
 def _of_library(db: Database, cls: Ref, base: Ref) -> Constructor:
     assert cls.path
-    catalog, own = catalog_of(db, cls.path), declared.own(cls.name, cls.path)
-    for ancestor in catalog.ancestry(own):
+    catalog = catalog_of(db, cls.path)
+    for ancestor in catalog.ancestry(declared.own(cls.name, cls.path)) if symbols.is_class(db, cls) else ():
         if not ancestor.is_own and ancestor.name in _CONTENTS:
-            return Constructor(content=ancestor.bare if terms.has_unknown((ancestor,)) else ancestor)
+            is_known = (
+                ancestor.args and not terms.has_unknown((ancestor,)) and not terms.is_generic((ancestor,))
+            )
+            items = _CONTENTS[ancestor.name]
+            return Constructor(
+                content=ancestor if is_known else ancestor.bare.of(*((item,) for item in items))
+            )
     if symbols.CALL in base.name or base == symbols.UNKNOWN_BASE:
         raise Unfit("one of its bases is made at run time")
     named = catalog.library.named(base.name)
@@ -124,73 +125,3 @@ def _of_library(db: Database, cls: Ref, base: Ref) -> Constructor:
     if signatures and not any(all(p.has_default for p in signature.params[1:]) for signature in signatures):
         raise Unfit(f"it takes the arguments of `{base.name}`")
     return Constructor()
-
-
-def candidates(db: Database, cls: Ref) -> Iterator[Ref]:
-    """A class, and then the subclasses that a test can import."""
-    yield cls
-    for subclass in classes.subclasses(db, cls):
-        heading = headings(db, Key(subclass.path or "", subclass.name))
-        if heading and not heading.enclosing and not context(db, subclass.path or "").is_test:
-            yield subclass
-
-
-def check_whole(db: Database, cls: Ref, methods: Sequence[Key]) -> None:
-    """Raises `Unfit` if a class is abstract, or lacks something that its constructor or the methods use."""
-    assert cls.path
-    heading = headings(db, Key(cls.path, cls.name))
-    if heading is None or heading.enclosing:
-        raise Unfit("it is defined inside a function")
-    if any(base.name.endswith(".Protocol") for base in symbols.bases_of(db, cls)):
-        raise Unfit("it is a protocol")
-    if missing := next(_abstract_methods(db, cls), None):
-        raise Unfit(f"its method `{missing}` is abstract")
-    catalog, own = catalog_of(db, cls.path), (declared.own(cls.name, cls.path),)
-    for start in (*creators(db, cls), *methods):
-        for ctx, receiver in reached(db, start, cls):
-            if not (receiver and ctx.receiver):
-                continue
-            if ctx.key not in methods and any(map(nodes.is_unimplemented, ctx.scope.statements[:1])):
-                raise Unfit(f"its method `{ctx.function.name.id}` is not implemented")
-            for name in _reads(ctx):
-                if catalog.has(own, name) is False and not _is_set_otherwise(db, cls, name):
-                    raise Unfit(f"it has no `{name}`, which `{ctx.function.name.id}` uses")
-
-
-def _abstract_methods(db: Database, cls: Ref) -> Iterator[str]:
-    for ancestor in symbols.mro_wide(db, cls):
-        for name in defined_names(db, ancestor.path, ancestor.name) if ancestor.path else ():
-            key = classes.method_of(db, cls, name)
-            heading = key and headings(db, key)
-            if heading and any(decorator.startswith("abstract") for decorator in heading.decorators):
-                yield name
-    # The abstract classes of the standard library, by what they ask for.
-    for base in symbols.mro_wide(db, cls):
-        module, _, name = base.name.rpartition(".")
-        if not base.path and module in ("collections.abc", "typing"):
-            asked = getattr(getattr(collections.abc, name, None), "__abstractmethods__", ())
-            if not any(other.name.startswith("builtins.") for other in symbols.mro_wide(db, cls)):
-                yield from (method for method in sorted(asked) if not symbols.home_of(db, (cls, method)))
-
-
-def _reads(ctx: FunctionContext) -> Iterator[str]:
-    """The attributes of `self` that a method reads, unless it may be ready for their absence."""
-    is_probing = any(call.name in ("hasattr", "getattr") for call in ctx.scope.calls)
-    for use in ctx.scope.uses.get(ctx.receiver.name, ()) if ctx.receiver and not is_probing else ():
-        read = ctx.scope.parents.get(use)
-        is_tried = any(isinstance(outer, nodes.Try) for outer in ctx.scope.ancestors(use))
-        if isinstance(read, nodes.Attribute) and not (is_tried or read.name.startswith("__")):
-            yield read.name
-
-
-def _is_set_otherwise(db: Database, cls: Ref, name: str) -> bool:
-    """Whether a class may get attributes in a way that names none, as by `setattr`."""
-    return any(
-        ancestor.path and members(db, Symbol(ancestor.path, ancestor.name, name))
-        for ancestor in symbols.mro_wide(db, cls)
-    ) or any(
-        re.search(r"setattr|__dict__|\bvars\(|__new__", ctx.scope.source)
-        for start in creators(db, cls)
-        for ctx, receiver in reached(db, start, cls)
-        if receiver
-    )

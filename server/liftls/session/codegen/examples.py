@@ -1,4 +1,4 @@
-"""What is known of a parameter besides its annotation: from its docstring, traces, callers and uses."""
+"""What is known of a parameter besides its annotation: from its docstring, traces and callers."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from liftls.semantic import classes, symbols
-from liftls.semantic.calls.graph import calls_to
+from liftls.semantic import symbols
+from liftls.semantic.calls.graph import call_sites_in, calls_to, referrers_of
 from liftls.semantic.calls.sites import passed
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import context
+from liftls.semantic.inputs import context, definitions
+from liftls.session.codegen.harm import PLAIN_METHODS
 from liftls.session.codegen.names import Names
 from liftls.suggest.annotations.name_heuristics import in_words
-from liftls.suggest.annotations.suggestions import suggested
 from liftls.syntax import nodes
 from liftls.trace.evidence import observed
 from liftls.trace.types import seen_types
@@ -27,8 +27,6 @@ MOST_VALUES = 8
 _MOST_CALLS = 40
 _MOST_HOPS = 2
 _LONGEST = 80
-_LIKELY = 0.5
-_TAKE_ANYTHING = ("str", "repr", "bool", "isinstance", "type", "id", "hash", "format", "callable")
 
 
 class Examples(NamedTuple):
@@ -61,43 +59,9 @@ def examples_of(names: Names, ctx: FunctionContext, param: nodes.Param, hops: in
             known = outer.types[0][1] if outer.types else ()
         given = terms.join(given, known)
     types.append(("its callers", given))
-    for base in classes.overridden(ctx.db, ctx.key)[:1] if ctx.function.name.id != "__init__" else ():
-        inherited = FunctionContext(ctx.db, base)
-        at = ctx.scope.params.index(param)
-        if hops and inherited.scope.params[at:] and inherited.scope.params[at].name == param.name:
-            values += examples_of(names, inherited, inherited.scope.params[at], 0).values
     # `None` alone shows only that an option was left out.
     telling = [(origin, found) for origin, found in types if terms.without(found, terms.NONE, terms.UNKNOWN)]
     return Examples(list(dict.fromkeys(values))[:MOST_VALUES], telling)
-
-
-def inferred_type(ctx: FunctionContext, param: nodes.Param) -> Union:
-    """The annotation that liftls would suggest, if it is likelier than not."""
-    best = suggested(ctx.db, ctx.key).by_name.get(param.name, [])[:1]
-    return best[0].types if best and best[0].probability >= _LIKELY else ()
-
-
-def takes_anything(ctx: FunctionContext, param: nodes.Param) -> bool:
-    """Whether the function does to a parameter only what works for every value."""
-
-    def is_safe(use: nodes.Node) -> bool:
-        match parent := ctx.scope.parents.get(use):
-            case nodes.Compare():
-                is_item = parent.ops in (("in",), ("not in",)) and parent.operands[0] is use
-                return is_item or set(parent.ops) <= {"==", "!=", "is", "is not"}
-            case nodes.Arg(star=""):
-                call = ctx.scope.parents[parent]
-                return isinstance(call, nodes.Call) and call.args[0] is parent and _is_lenient(ctx, call)
-            case nodes.Assign():
-                return all(isinstance(target, nodes.Attribute | nodes.Subscript) for target in parent.targets)
-        return isinstance(parent, nodes.If | nodes.Return | nodes.FormattedValue)
-
-    return not ctx.scope.captures(param.name) and all(map(is_safe, ctx.scope.uses.get(param.name, ())))
-
-
-def _is_lenient(ctx: FunctionContext, call: nodes.Call) -> bool:
-    is_kept = isinstance(call.func, nodes.Attribute) and call.name in ("append", "appendleft", "add")
-    return is_kept or ctx.called(call).removeprefix("builtins.") in _TAKE_ANYTHING
 
 
 def traced_values(ctx: FunctionContext, param: nodes.Param) -> Iterator[str]:
@@ -136,10 +100,30 @@ def _literal(text: str) -> str | None:
 
 def _arguments(ctx: FunctionContext, param: nodes.Param) -> Iterator[tuple[FunctionContext, nodes.Expr]]:
     """What the project's calls pass for a parameter, but for the calls that a test expects to fail."""
-    for key, site in islice(calls_to(ctx.db, ctx.key), _MOST_CALLS):
-        caller, value = FunctionContext(ctx.db, key), passed(ctx.db, site).get(param.name)
-        if value and not any(map(_expects_failure, caller.scope.ancestors(site.node))):
+    db, found = ctx.db, []
+    for key, site in islice(calls_to(db, ctx.key), _MOST_CALLS):
+        found.append((FunctionContext(db, key), site.node, passed(db, site).get(param.name)))
+    if not found and ctx.receiver and not ctx.function.name.id.startswith("__"):
+        found += islice(_calls_by_name(ctx, param), _MOST_CALLS)
+    for caller, call, value in found:
+        if value and not any(map(_expects_failure, caller.scope.ancestors(call))):
             yield caller, value
+
+
+def _calls_by_name(
+    ctx: FunctionContext, param: nodes.Param
+) -> Iterator[tuple[FunctionContext, nodes.Node, nodes.Expr | None]]:
+    """The calls on objects of unknown type that have a method's name, and as many arguments as it takes."""
+    name = ctx.function.name.id
+    least = sum(not (other.default or other.stars) for other in ctx.params)
+    if name in PLAIN_METHODS and least < 2:
+        return
+    for key in referrers_of(ctx.db, ctx.key):
+        if definitions(ctx.db, key):
+            caller, sites = FunctionContext(ctx.db, key), call_sites_in(ctx.db, key)
+            for call in caller.scope.calls:
+                if call.name == name and call not in sites and least <= len(call.args) <= len(ctx.params):
+                    yield caller, call, call.argument(ctx.params.index(param), param.name)
 
 
 def _expects_failure(node: nodes.Node) -> bool:

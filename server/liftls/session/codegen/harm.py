@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from liftls.analyses.effects import effects
 from liftls.db.queries import Database, Query
 from liftls.models import library
+from liftls.semantic import symbols
 from liftls.semantic.calls.graph import call_sites_in
 from liftls.semantic.calls.sites import LambdaTarget
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.symbols import Ref
+from liftls.session.codegen import hierarchy
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key, ScopeKind
 from liftls.types import declared, terms
@@ -20,7 +22,7 @@ from liftls.types import declared, terms
 _OUTWARD = ("files", "network", "process", "database", "resource")
 _QUICK_CALLS = ("len", "min", "max", "abs", "isinstance", "int", "float", "bool", "divmod", "sum", "sorted")
 # The tests make their objects from plain values, so a method of such a name is one of these.
-_PLAIN_METHODS = frozenset(
+PLAIN_METHODS = frozenset(
     name
     for cls in (str, bytes, int, float, list, set, deque, OrderedDict, re.Pattern, re.Match)
     for name in dir(cls)
@@ -34,13 +36,32 @@ def reached(db: Database, key: Key, cls: Ref | None = None) -> Iterator[tuple[Fu
     for current, receiver in pending:
         ctx = FunctionContext(db, current)
         yield ctx, receiver
-        for sites in call_sites_in(db, current, overrides=True, cls=receiver).values():
+        own = _own_methods(ctx, receiver) if receiver else ()
+        steps: list[tuple[Key, Ref | None]] = [(method, receiver) for method in own]
+        exact = receiver if receiver and symbols.is_class(db, receiver) else None
+        for sites in call_sites_in(db, current, overrides=True, cls=exact).values():
             for site in sites:
                 target = site.target.key if isinstance(site.target, LambdaTarget) else site.callee
                 is_own = ctx.receiver and nodes.dotted(site.receiver) == ctx.receiver.name
-                if target and (step := (target, receiver if is_own else None)) not in seen:
-                    seen.add(step)
-                    pending.append(step)
+                if target and not (is_own and receiver and not exact):
+                    steps.append((target, receiver if is_own else None))
+        pending += [step for step in dict.fromkeys(steps) if step not in seen]
+        seen.update(steps)
+
+
+def _own_methods(ctx: FunctionContext, cls: Ref) -> Iterator[Key]:
+    """The methods that one names on its object, which for a mixin depend on the class."""
+    owner = Ref(ctx.definition.owner or "", ctx.key.path)
+    for node in ctx.scope.nodes if ctx.receiver else ():
+        if isinstance(node, nodes.Attribute) and ctx.receiver:
+            is_super = isinstance(node.value, nodes.Call) and node.value.name == "super"
+            if is_super or nodes.dotted(node.value) == ctx.receiver.name:
+                found = hierarchy.method_of(ctx.db, cls, node.name, owner if is_super else None)
+            else:  # As in `Base.__init__(self)`.
+                base = ctx.resolve_wide(node.value) if node.name == "__init__" else None
+                found = hierarchy.method_of(ctx.db, base, node.name) if base and base.path else None
+            if found:
+                yield found
 
 
 def harm_of(db: Database, key: Key, cls: Ref | None = None) -> str | None:
@@ -101,7 +122,7 @@ def _is_contained(db: Database, key: Key) -> bool:
             call in sites
             or call.name == "super"
             or ctx.resolve_wide(call.func) is not None
-            or call.name in (_PLAIN_METHODS if isinstance(call.func, nodes.Attribute) else given)
+            or call.name in (PLAIN_METHODS if isinstance(call.func, nodes.Attribute) else given)
             for call in ctx.scope.calls
         )
         and not any(

@@ -13,7 +13,7 @@ from liftls.db.queries import Database
 from liftls.models.library import words
 from liftls.semantic import modules, symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import Symbol, is_loaded, members
+from liftls.semantic.inputs import Symbol, exists, is_loaded, members
 from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.lowering.contracts import parse_expression
@@ -110,7 +110,9 @@ class Names:
         # pytest puts the folder of the tests on the path, but the project need not be installed.
         bases = {modules.locate(path, str(self._root)).folder for path in own} - {str(folder)}
         paths = [self._path_entry(Path(os.path.relpath(base, folder))) for base in sorted(bases)]
-        roots.update(re.findall(r"(\w+)\.(?:import_module|path\.insert|Path)\(", "".join(statements + paths)))
+        roots.update(
+            re.findall(r"(\w+)\.(?:import_module|path\.insert|Path)\(", " ".join(statements + paths))
+        )
         imports = {
             module: _plain_import(module, alias)
             for module, alias in sorted(self._libraries.items())
@@ -139,10 +141,10 @@ class Names:
         """Whether a package gives a module's name to something else, as `from .parse import parse` does."""
         folder = os.path.dirname(path.removesuffix(os.sep + modules.PACKAGE))
         package = os.path.join(folder, modules.PACKAGE)
-        if not is_loaded(self._db, package):
+        if not (exists(self._db, package) and is_loaded(self._db, package)):
             return False
         found = symbols.lookup_attribute(self._db, (package, modules.last_name(path)))
-        return found != Ref("", path) or self._is_hidden(package)
+        return bool(found and found.path and found != Ref("", path)) or self._is_hidden(package)
 
 
 def mangled(ctx: FunctionContext, name: str) -> str:

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from liftls.db.queries import Database
 from liftls.errors import Unfit
-from liftls.semantic import classes, symbols
+from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import defined_names
+from liftls.semantic.inputs import CLASS_BODY, context, defined_names
 from liftls.semantic.symbols import Ref
-from liftls.session.codegen import constructors
+from liftls.session.codegen import constructors, hierarchy, wholeness
 from liftls.session.codegen.checks import Checks, enclosed, preconditions_of
 from liftls.session.codegen.harm import harm_of, only_changes_self
 from liftls.session.codegen.names import Names, snake_case
@@ -39,14 +40,26 @@ def \0(instance, calls):
     return instance'''
 
 
+class Receiver(NamedTuple):
+    """The objects on which a method is tested."""
+
+    cls: Ref
+    strategy: str
+    # The fields that they may lack, and that the method reads on some paths.
+    missing: Sequence[str]
+    # Whether the class has another method of that name.
+    is_overridden: bool
+
+
 class Objects:
     """Gives strategies for the project's classes, and raises `Unfit` for one that cannot be built.
 
-    Arguments that a constructor or an earlier call refuses are not under test, so such an example is dropped.
+    `home` is the file under test. Arguments that a constructor or an earlier call refuses are not
+    under test, so such an example is dropped.
     """
 
-    def __init__(self, db: Database, names: Names, checks: Checks) -> None:
-        self._db, self._names, self._checks = db, names, checks
+    def __init__(self, db: Database, names: Names, checks: Checks, home: str) -> None:
+        self._db, self._names, self._checks, self._home = db, names, checks, home
         self._built: dict[tuple[Ref, int], str | Unfit] = {}
 
     def strategies(
@@ -55,29 +68,39 @@ class Objects:
         instances = partial(self._instances, depth=depth)
         return Strategies(self._names, catalog_of(self._db, path), instances, keeps_small, is_tame)
 
-    def receiver(self, ctx: FunctionContext, is_made: bool = True) -> tuple[Ref, str]:
-        """A class whose instances run a method, and unless the test makes them itself, their strategy."""
+    def receiver(self, ctx: FunctionContext, is_made: bool = True) -> Receiver:
+        """A class whose instances run a method. Unless `is_made`, the test makes them itself."""
         db, name = self._db, ctx.function.name.id
         assert ctx.definition.owner
         owner, first = Ref(ctx.definition.owner, ctx.key.path), None
         is_abstract = symbols.has_decorator(ctx.definition, "abstractmethod")
-        for cls in islice(constructors.candidates(db, owner), _MOST_TRIED):
-            method = classes.method_of(db, cls, name)
-            if method and method[:2] != ctx.key[:2] and not is_abstract:
+        usable: list[Receiver] = []
+        for cls in islice(hierarchy.candidates(db, owner), _MOST_TRIED):
+            method = hierarchy.method_of(db, cls, name)
+            is_overridden = bool(method and method[:2] != ctx.key[:2]) and not is_abstract
+            if is_overridden and not is_made:
                 continue
             try:
-                constructors.check_whole(db, cls, [method or ctx.key])
-                return cls, self._varied(cls, self._exact(cls, _DEPTH + 1)) if is_made else ""
+                wholeness.check_concrete(db, cls)
+                missing = wholeness.missing_fields(db, cls, method if method and is_abstract else ctx.key)
+                usable.append(
+                    Receiver(cls, self._exact(cls, _DEPTH + 1) if is_made else "", missing, is_overridden)
+                )
             except Unfit as fault:
                 first = first or fault
-        raise _unbuilt(owner, first)
+            if usable and not (usable[-1].missing or usable[-1].is_overridden):
+                break
+        if not usable:
+            raise _unbuilt(owner, first)
+        best = min(usable, key=lambda found: (found.is_overridden, len(found.missing)))
+        return best._replace(strategy=self._varied(best.cls, best.strategy)) if is_made else best
 
     def _instances(self, cls: Ref, depth: int) -> str:
         """Those of a class, or if it cannot have any, of its subclasses."""
-        if depth <= 0:
+        if depth <= 0 and not constructors.is_enum(self._db, cls):
             raise Unfit("objects would have to be nested too deeply")
         found, first = [], None
-        for candidate in islice(constructors.candidates(self._db, cls), _MOST_TRIED):
+        for candidate in islice(hierarchy.candidates(self._db, cls), _MOST_TRIED):
             try:
                 found.append(self._exact(candidate, depth))
             except Unfit as fault:
@@ -100,7 +123,9 @@ class Objects:
 
     def _build(self, cls: Ref, depth: int) -> str:
         db, names = self._db, self._names
-        constructors.check_whole(db, cls, [])
+        if context(db, cls.path or "").is_test and cls.path != self._home:
+            raise Unfit("it belongs to the tests")
+        wholeness.check_concrete(db, cls)
         if constructors.is_enum(db, cls):
             return f"{names.st}.sampled_from(list({names.of(cls)}))"
         for key in constructors.creators(db, cls):
@@ -134,20 +159,20 @@ class Objects:
         steps, st = list(islice(self._steps(cls), _MOST_METHODS)), self._names.st
         if not steps:
             return fresh
-        choices = _spread(f"{st}.one_of", steps)
+        choices = _spread(f"{st}.one_of", steps) if steps[1:] else steps[0]
         calls = self._names.helper(f"{snake_case(cls.name)}_call", f"\0 = {choices}")
         driver = self._names.helper("after_calls", _AFTER_CALLS)
         return f"{st}.builds({driver}, {fresh}, {st}.lists({calls}, max_size={_MOST_CALLS}))"
 
     def _steps(self, cls: Ref) -> Iterator[str]:
         db = self._db
-        ancestors = [ancestor for ancestor in symbols.mro_wide(db, cls) if ancestor.path]
+        ancestors = [ancestor for ancestor in hierarchy.ancestors(db, cls) if ancestor.path]
         listed = (name for owner in ancestors for name in defined_names(db, owner.path or "", owner.name))
         for name in dict.fromkeys(listed):
-            key = classes.method_of(db, cls, name) if name[0] != "_" or name in _MUTATORS else None
+            key = hierarchy.method_of(db, cls, name) if name[0] != "_" or name in _MUTATORS else None
             if key and _is_plain_method(ctx := FunctionContext(db, key)) and only_changes_self(db, key, cls):
                 with suppress(Unfit):
-                    constructors.check_whole(db, cls, [key])
+                    wholeness.missing_fields(db, cls, key)
                     yield self._step(ctx, name)
 
     def _step(self, ctx: FunctionContext, name: str) -> str:
@@ -177,12 +202,11 @@ class Objects:
             except Unfit as fault:
                 if formal.param.default and formal.param.passing is not nodes.Passing.POSITIONAL_ONLY:
                     continue
-                if formal.annotation or "; " in str(fault):
+                if "; " in str(fault):
                     raise
-                advice = (
-                    f"annotate it in `{formal.ctx.key.name}`, or run `liftls trace` on tests that call that"
-                )
-                raise Unfit(f"{fault}; {advice}") from None
+                step = "give it a type that liftls can draw" if formal.annotation else "annotate it"
+                place = formal.ctx.key.name.removesuffix(f".{CLASS_BODY}")
+                raise Unfit(f"{fault}; {step} in `{place}`, or trace tests that call that") from None
         return found
 
     def _variables(self, values: Mapping[str, str]) -> dict[str, str]:

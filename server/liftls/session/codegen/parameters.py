@@ -10,7 +10,7 @@ from liftls.analyses.specs.conditions import condition
 from liftls.errors import Unfit
 from liftls.semantic.constants import evaluate
 from liftls.semantic.context import FunctionContext
-from liftls.session.codegen import examples
+from liftls.session.codegen import examples, usage
 from liftls.session.codegen.bounds import Bounds, bounds_of
 from liftls.session.codegen.strategies import Strategies
 from liftls.syntax import nodes
@@ -41,7 +41,9 @@ class Drawn(NamedTuple):
 
 
 def formals_of(ctx: FunctionContext) -> list[Formal]:
-    return [Formal(ctx, param, ctx.text(param.annotation) if param.annotation else None) for param in ctx.params]
+    return [
+        Formal(ctx, param, ctx.text(param.annotation) if param.annotation else None) for param in ctx.params
+    ]
 
 
 def drawn(strategies: Strategies, formal: Formal, tests: Sequence[str], is_valid: bool = True) -> Drawn:
@@ -81,6 +83,10 @@ class _Chooser:
         try:
             return self._declared(self._annotation) if self._annotation else self._guessed(default)
         except Unfit as fault:
+            # What callers pass may be narrower than the annotation, and so can be made.
+            if self._annotation and self._is_of_function and not default:
+                with suppress(Unfit):
+                    return self._guessed(None)
             if default:
                 return Drawn(self._sampled([default]), "its default")
             if self._annotation:
@@ -153,7 +159,7 @@ class _Chooser:
             return Drawn(self._of(()), "its preconditions")
         if self._value.low or self._value.high:
             return Drawn(self._of((terms.INT,)), "its preconditions")
-        if examples.takes_anything(ctx, param) and not param.default:
+        if not (self._annotation or param.default) and usage.takes_anything(ctx, param):
             return Drawn(self._strategies.anything(), "its uses, which any value fits")
         if fault:
             raise Unfit(f"no value can be made for `{param.name}`: {fault}")
@@ -164,7 +170,9 @@ class _Chooser:
         found = list(known.types)
         is_word = default is not None and default[0] in "'\""
         has_names = any(text[0].isalpha() and "." in text for text in known.values)
-        if not (is_word or has_names) and (inferred := examples.inferred_type(self._ctx, self._param)):
+        if not (is_word or has_names or self._annotation) and (
+            inferred := usage.inferred_type(self._ctx, self._param)
+        ):
             found.append(("how it is used", inferred))
         found = [(origin, _without_guesswork(types)) for origin, types in found]
         if has_names:

@@ -7,36 +7,31 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.analyses.effects import effects
-from liftls.analyses.specs.conditions import condition
 from liftls.analyses.specs.extraction import assertion_of
 from liftls.data.clauses import UNDOCUMENTED, Clauses, Topic, clause_of
 from liftls.errors import Unfit
 from liftls.semantic import symbols
-from liftls.semantic.constants import UNKNOWN, evaluate
 from liftls.semantic.context import FunctionContext
-from liftls.session.codegen.strategies import Bounds, Strategies, bounds_of
+from liftls.semantic.symbols import Ref
+from liftls.session.codegen import hierarchy
+from liftls.session.codegen.checks import Checks, OldValues, enclosed
+from liftls.session.codegen.constructors import creators
+from liftls.session.codegen.harm import harm_of, may_run_long
+from liftls.session.codegen.names import Names, mangled
+from liftls.session.codegen.objects import Objects, Receiver
+from liftls.session.codegen.parameters import Drawn, Formal, drawn
 from liftls.session.drafts.drafting import GENERATED_ENTRY
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
 from liftls.syntax.lowering.contracts import parse_expression
-from liftls.types import declared, terms
+from liftls.trace.states import CONSTRUCTORS, keeps_invariants
+from liftls.types import terms
 from liftls.verify.annotations import expanded_type
 
-# The effects with which random arguments could do harm.
-_OUTWARD = ("files", "network", "process", "database", "resource")
 _RESULT_TYPES = {"float": "(int, float)"} | {
     name: name for name in ("int", "bool", "str", "bytes", "list", "tuple", "dict", "set", "frozenset")
 }
-_QUICK_CALLS = ("len", "min", "max", "abs", "isinstance", "int", "float", "bool", "divmod", "sum", "sorted")
-
-
-class PropertySuite(NamedTuple):
-    """The tests' source, the standard `modules` that it needs, and what it leaves untested."""
-
-    body: str
-    modules: list[str]
-    omitted: list[str]
+_ON_THE_CLASS = ("__new__", "__init_subclass__", "__class_getitem__")
 
 
 class _Requirement(NamedTuple):
@@ -46,68 +41,58 @@ class _Requirement(NamedTuple):
 
 
 class Properties:
-    """Writes the tests of `clauses` for the function in `ctx`. They import its module as `self.module`."""
+    """Writes the tests of `clauses` for the function in `ctx`. Raises `Unfit` if no test could call it."""
 
-    def __init__(self, ctx: FunctionContext, clauses: Clauses, module: str) -> None:
-        self._ctx, self._clauses = ctx, clauses
-        self._taken = {param.name for param in ctx.scope.params} | set(dir(builtins))
-        self._taken |= {
-            word for text in self._texts("precondition", "postcondition") for word in _bound(text)
-        }
-        self.st, self.hypothesis, self.pytest = map(self._fresh, ("st", "hypothesis", "pytest"))
-        self.module, self._result = self._fresh(module), self._fresh("result")
-        self._renamed = {param.name: param.name for param in ctx.params} | {RESULT: self._result}
-        if ctx.receiver:
-            is_class = symbols.has_decorator(ctx.definition, "classmethod")
-            self._renamed[ctx.receiver.name] = self._owner() if is_class else self._fresh("instance")
-        self._modules: set[str] = set()
-        self._omitted = [f"`{text}` is in words" for text in self._texts("requires", "ensures")]
+    def __init__(
+        self, ctx: FunctionContext, clauses: Clauses, names: Names, checks: Checks, objects: Objects
+    ):
+        if ctx.definition.enclosing or ctx.key.variant not in ("", "setter") or ctx.scope.is_generator:
+            raise Unfit("a test cannot call a nested function, a redefinition or a generator")
+        self._ctx, self._clauses, self._names, self._checks = ctx, clauses, names, checks
+        # Fields are small, so a precondition that compares an argument with one is met only by small values.
+        is_tied = bool(ctx.receiver) and any("self." in text for text in self._texts("precondition"))
+        self._strategies = objects.strategies(ctx.key.path, is_tied or may_run_long(ctx), is_tame=is_tied)
+        self._variables = {param.name: param.name for param in ctx.params}
+        self._variables[RESULT] = self._result = names.local("result", self._variables)
         self._unchecked: set[str] = set()
-        self._strategies = Strategies(ctx, self.st, self._spelled, _may_run_long(ctx))
+        self._is_constructor = ctx.function.name.id == "__init__" and ctx.receiver is not None
+        self._receiver: Receiver | None = None
+        if ctx.receiver and ctx.definition.owner:
+            if symbols.has_decorator(ctx.definition, "classmethod") or ctx.function.name.id in _ON_THE_CLASS:
+                self._holder = names.of(Ref(ctx.definition.owner, ctx.key.path))
+            else:
+                self._receiver = objects.receiver(ctx, not self._is_constructor)
+                self._holder = names.local("instance", self._variables)
+            self._variables[ctx.receiver.name] = self._holder
+        self._class = self._receiver.cls if self._receiver else None
 
-    def suite(self) -> PropertySuite:
-        """Write the tests. Raises `Unfit` if no test could call the function."""
-        ctx = self._ctx
-        if ctx.definition.enclosing or ctx.key.variant or ctx.scope.is_generator:
-            raise Unfit("a test cannot call a nested function, a setter, a redefinition or a generator")
-        required = list(self._requirements())
-        parts = [*self._skip(), self._test("keeps_its_promises", required, self._keeping(required), True)]
+    def tests(self) -> list[str]:
+        """The source of each test."""
+        self._checks.omitted += [f"`{text}` is in words" for text in self._texts("requires", "ensures")]
+        required, marks = list(self._requirements()), list(self._marks())
+        found = [self._test("keeps_its_promises", marks, required, self._keeping(required), True)]
         if any(pre.exception for pre in required):
-            parts.append(self._test("refuses_bad_arguments", required, self._refusing(required), False))
-        return PropertySuite("\n\n\n".join(parts), sorted(self._modules), self._omitted)
-
-    def _fresh(self, name: str) -> str:
-        while name in self._taken:
-            name += "_"
-        self._taken.add(name)
-        return name
+            found.append(
+                self._test("refuses_bad_arguments", marks, required, self._refusing(required), False)
+            )
+        return found
 
     def _texts(self, *kinds: str) -> list[str]:
         return [text for topic, text in self._clauses.items() if topic.kind in kinds]
 
-    def _owner(self) -> str:
-        return f"{self.module}.{self._ctx.definition.owner}"
-
     def _spelled(self, text: str) -> str:
-        """Rewrite an expression from the function's scope with the names that the test uses."""
-        node, new = parse_expression(text), dict(self._renamed)
-        assert node
-        for name in {name.id for name in nodes.free_names(node)} - new.keys():
-            if self._ctx.is_taken(name):
-                new[name] = f"{self.module}.{name}"
-            elif not hasattr(builtins, name):
-                self._modules.update(need.module for need in condition(self._ctx, name, "precondition").needs)
-        return nodes.renamed(text, node, new)
+        return self._names.spelled(self._ctx, text, self._variables)
 
     def _checked(self, text: str, role: str) -> str | None:
-        """A condition as code, or None unless it is free of side effects. Drafts may be imported."""
-        try:
-            if "***" in text:
-                raise Unfit("it holds a secret")
-            return condition(self._ctx, text, role).text
-        except Unfit as error:
-            self._omitted.append(f"`{text}` is not tested, since {str(error).rstrip('?')}")
-            return None
+        ctx = self._ctx
+        if self._is_constructor and ctx.receiver:
+            before = "__old__\\." if role == "postcondition" else ""
+            if re.search(rf"\b{before}{ctx.receiver.name}\b", text):
+                self._checks.omitted.append(
+                    f"`{text}` is not tested, since there is no object before the call"
+                )
+                return None
+        return self._checks.checked(ctx, text, role)
 
     def _requirements(self) -> Iterator[_Requirement]:
         """The preconditions, in the order in which the function checks them."""
@@ -161,22 +146,50 @@ class Properties:
         return sorted(found)
 
     def _keeping(self, required: Sequence[_Requirement]) -> Iterator[str]:
-        yield from (f"{self.hypothesis}.assume({self._spelled(pre.test)})" for pre in required)
-        call = f"{self._result} = {self._call()}"
-        if allowed := self._declared(required):
-            caught = allowed[0] if len(allowed) == 1 else f"({', '.join(allowed)})"
-            yield from ("try:", f"    {call}", f"except {caught}:", f"    {self.hypothesis}.reject()")
+        hypothesis, name = self._names.hypothesis, self._ctx.function.name.id
+        invariants = self._checks.of_instance(self._class, self._holder) if self._class else []
+        assumed = [
+            *(() if name in CONSTRUCTORS else invariants),
+            *(self._spelled(pre.test) for pre in required),
+        ]
+        yield from (f"{hypothesis}.assume({enclosed(test)})" for test in assumed)
+        old = OldValues(self._names, self._ctx, self._variables)
+        checked = (self._checked(text, "postcondition") for text in self._texts("postcondition"))
+        promised = [old.spelled(test) for test in checked if test]
+        yield from old.statements
+        if self._is_constructor:
+            call = f"{self._holder} = {self._call()}"
+            yield from [f"{self._result} = None"] if any(self._result in test for test in promised) else []
         else:
-            yield call
-        match expanded_type(self._ctx.db, self._ctx.definition, self._clauses.get(Topic("returns"), "")):
+            call = f"{self._result} = {self._call()}"
+        handlers = list(self._handlers(required))
+        yield from ("try:", f"    {call}", *handlers) if handlers else (call,)
+        returns = "" if self._is_constructor else self._clauses.get(Topic("returns"), "")
+        match expanded_type(self._ctx.db, self._ctx.definition, returns):
             case [terms.NONE]:
                 yield f"assert {self._result} is None"
             case [returned] if returned.home == "builtins" and returned.name in _RESULT_TYPES:
-                yield f"assert isinstance({self._result}, {_RESULT_TYPES[returned.name]})"
-        for text in self._texts("postcondition"):
-            if test := self._checked(text, "postcondition"):
-                is_tuple = isinstance(parse_expression(test), nodes.Display)
-                yield f"assert ({self._spelled(test)})" if is_tuple else f"assert {self._spelled(test)}"
+                check = f"isinstance({self._result}, {_RESULT_TYPES[returned.name]})"
+                is_operator = name.startswith("__") and "NotImplemented" in self._ctx.scope.uses
+                yield f"assert {check}{f' or {self._result} is NotImplemented' if is_operator else ''}"
+        kept = invariants if keeps_invariants(name) else []
+        yield from (f"assert {enclosed(test)}" for test in (*promised, *kept))
+
+    def _handlers(self, required: Sequence[_Requirement]) -> Iterator[str]:
+        """The `except` clauses that drop an example."""
+        hypothesis = self._names.hypothesis
+        if allowed := self._declared(required):
+            yield f"except {allowed[0] if len(allowed) == 1 else '(' + ', '.join(allowed) + ')'}:"
+            yield f"    {hypothesis}.reject()"
+        if self._receiver and (missing := self._receiver.missing):
+            listed = ", ".join(f"`{name}`" for name in missing)
+            self._checks.omitted.append(
+                f"`{self._ctx.key.name}` is not tested where its object needs {listed}, which it may lack"
+            )
+            error = self._names.local("error", self._variables.values())
+            endings = tuple(f"attribute '{name}'" for name in missing)
+            yield f"except AttributeError as {error}:"
+            yield from (f"    {hypothesis}.assume(not str({error}).endswith({endings!r}))", "    raise")
 
     def _refusing(self, required: Sequence[_Requirement]) -> Iterator[str]:
         """The body of the test of bad arguments: the first precondition that fails must raise, if checked."""
@@ -184,72 +197,88 @@ class Properties:
         for n, (test, exception) in enumerate(required[: last + 1]):
             yield f"{'elif' if n else 'if'} {self._spelled(_opposite(test))}:"
             if exception:
-                yield from (f"    with {self.pytest}.raises({exception}):", f"        {self._call()}")
+                yield from (
+                    f"    with {self._names.library('pytest')}.raises({exception}):",
+                    f"        {self._call()}",
+                )
             else:
                 yield "    return"
 
     def _call(self) -> str:
-        ctx = self._ctx
-        holder = self._renamed[ctx.receiver.name] if ctx.receiver else None
-        callee = f"{holder}.{ctx.function.name.id}" if holder else f"{self.module}.{ctx.key.name}"
-        if symbols.has_decorator(ctx.definition, "property", "cached_property"):
-            return callee
+        ctx, name = self._ctx, mangled(self._ctx, self._ctx.function.name.id)
         arguments = [
             f"{param.name}={param.name}"
             if param.passing is nodes.Passing.KEYWORD_ONLY
             else param.stars + param.name
             for param in ctx.params
         ]
+        if ctx.key.variant == "setter":
+            return f"setattr({self._holder}, {name!r}, {', '.join(arguments)})"
+        if self._is_constructor and self._class:
+            callee = self._names.of(self._class)
+        elif self._receiver and self._receiver.is_overridden:
+            callee = f"{self._names.of(Ref(ctx.definition.owner or '', ctx.key.path))}.{name}"
+            callee += f".__get__({self._holder})"
+        elif ctx.receiver:
+            callee = self._holder if name == "__new__" else f"{self._holder}.{name}"
+        else:
+            callee = f"{self._names.of(Ref(ctx.definition.owner or '', ctx.key.path))}.{name}"
+        if any(symbols.decorator_name(node).endswith("property") for node in ctx.function.decorators):
+            return callee
         call = f"{callee}({', '.join(arguments)})"
-        if ctx.function.is_async:
-            self._modules.add("asyncio")
-            return f"asyncio.run({call})"
-        return call
+        return f"{self._names.library('asyncio')}.run({call})" if ctx.function.is_async else call
 
-    def _test(self, claim: str, required: Sequence[_Requirement], body: Iterator[str], is_valid: bool) -> str:
-        ctx, tests = self._ctx, [pre.test for pre in required]
-        drawn = {param.name: self._strategy(param, tests, is_valid) for param in ctx.params}
-        if ctx.receiver and (instance := self._renamed[ctx.receiver.name]) != self._owner():
-            drawn = {instance: f"{self.st}.builds({self._owner()})", **drawn}
-        lines = list(body)
-        name = re.sub(r"\W+", "_", ctx.key.name).strip("_").lower()
-        checks = f"list({self.hypothesis}.HealthCheck)"
-        head = [
-            f"@{self.hypothesis}.settings(deadline=None, suppress_health_check={checks})",
-            f"@{self.hypothesis}.given(",
+    def _test(
+        self,
+        claim: str,
+        marks: list[str],
+        required: Sequence[_Requirement],
+        body: Iterator[str],
+        is_valid: bool,
+    ) -> str:
+        ctx, tests, hypothesis = self._ctx, [pre.test for pre in required], self._names.hypothesis
+        receiver = self._receiver
+        given = {self._holder: Drawn(receiver.strategy)} if receiver and receiver.strategy else {}
+        given |= {param.name: self._drawn(param, tests, is_valid) for param in ctx.params}
+        given = given or {"_": Drawn(f"{self._names.st}.none()")}
+        stem = re.sub(r"[\W_]+", "_", ctx.key.label).strip("_").lower()
+        lines = [
+            *marks,
+            f"@{hypothesis}.settings(deadline=None, suppress_health_check=list({hypothesis}.HealthCheck))",
+            f"@{hypothesis}.given(",
             *(
-                f"    {parameter}={strategy},"
-                for parameter, strategy in drawn.items() or [("_", f"{self.st}.none()")]
+                f"    {name}={strategy},{f'  # Going by {origin}.' if origin else ''}"
+                for name, (strategy, origin) in given.items()
             ),
             ")",
-            f"def test_{name}_{claim}({', '.join(drawn) or '_'}):",
+            f"def {self._names.fresh(f'test_{stem}_{claim}')}({', '.join(given)}):",
         ]
-        return "\n".join([*head, *(f"    {line}" for line in lines)])
+        return "\n".join([*lines, *(f"    {line}" for line in body)])
 
-    def _strategy(self, param: nodes.Param, tests: Sequence[str], is_valid: bool) -> str:
+    def _drawn(self, param: nodes.Param, tests: Sequence[str], is_valid: bool) -> Drawn:
         annotation = self._clauses.get(Topic("type", param.name))
-        value, size = bounds_of(param.name, tests)
-        if param.stars == "*" and annotation:
-            return self._strategies.within(
-                f"tuple[{annotation}, ...]", Bounds(), size if is_valid else Bounds()
-            )
-        if param.stars:
-            return f"{self.st}.builds({'tuple' if param.stars == '*' else 'dict'})"
-        if annotation and is_valid:
-            return self._strategies.within(annotation, value, size)
-        if annotation:
-            return self._strategies.around(annotation, value)
-        if param.default and evaluate(param.default) is not UNKNOWN:
-            return f"{self.st}.just({self._spelled(self._ctx.text(param.default))})"
-        raise Unfit(f"`{param.name}` has no type to draw values from; fill `type_{param.name}` first")
+        try:
+            return drawn(self._strategies, Formal(self._ctx, param, annotation), tests, is_valid)
+        except Unfit as fault:
+            if "; " in str(fault):
+                raise
+            if annotation:
+                raise Unfit(f"{fault}; annotate it with builtin types or the project's classes") from None
+            advice = f"fill `type_{param.name}` first, or run `liftls trace` on tests that call the function"
+            raise Unfit(f"{fault}; {advice}") from None
 
-    def _skip(self) -> Iterator[str]:
-        if outward := [effect.description for effect in effects(self._ctx) if effect.kind in _OUTWARD]:
-            why = (
-                f"The function {outward[0]}, here with random arguments. Isolate that, then delete this line."
+    def _marks(self) -> Iterator[str]:
+        ctx = self._ctx
+        # An abstract method runs as an override, and `__init__` with the rest of what makes an object.
+        others = creators(ctx.db, self._class) if self._class and self._is_constructor else []
+        override = self._class and hierarchy.method_of(ctx.db, self._class, ctx.function.name.id)
+        harms = (harm_of(ctx.db, key, self._class) for key in (ctx.key, *others, *filter(None, [override])))
+        if harm := next(filter(None, harms), None):
+            why = f"The function {harm}, here with random arguments. Isolate that, then delete this line."
+            self._checks.omitted.append(
+                f"the tests of `{ctx.key.name}` are marked to be skipped, since it {harm}"
             )
-            self._omitted.append(f"the tests are marked to be skipped, since the function {outward[0]}")
-            yield f"pytestmark = {self.pytest}.mark.skip(reason={why!r})"
+            yield f"@{self._names.library('pytest')}.mark.skip(reason={why!r})"
 
 
 def _opposite(test: str) -> str:
@@ -257,31 +286,3 @@ def _opposite(test: str) -> str:
     if isinstance(node, nodes.UnaryOp) and node.op == "not":
         return test[node.operand.start : node.operand.end]
     return f"not ({test})"
-
-
-def _bound(text: str) -> set[str]:
-    """The names that comprehensions and lambdas in an expression may bind."""
-    node = parse_expression(text)
-    free = nodes.free_names(node) if node else []
-    return {
-        part.id
-        for part in (nodes.walk(node) if node else ())
-        if isinstance(part, nodes.Name) and part not in free
-    }
-
-
-def _may_run_long(ctx: FunctionContext) -> bool:
-    """Whether a huge integer could make it loop, recurse or allocate without end."""
-    parts = [node for statement in ctx.scope.after_checks for node in nodes.walk(statement)]
-    types = {
-        member for param in ctx.params for member in declared.read(ctx.db, ctx.definition, param.annotation)
-    }
-    has_sequence = not types <= {terms.INT, terms.FLOAT, terms.BOOL} or any(
-        isinstance(node, nodes.Str | nodes.Display) for node in parts
-    )
-    return any(
-        isinstance(node, nodes.For | nodes.While | nodes.Comprehension)
-        or (isinstance(node, nodes.Call) and nodes.dotted(node.func) not in _QUICK_CALLS)
-        or (isinstance(node, nodes.BinOp) and (node.op in ("**", "<<") or (node.op == "*" and has_sequence)))
-        for node in parts
-    )
