@@ -10,7 +10,6 @@ from liftls.data.session import Generated, GeneratedTests
 from liftls.errors import LiftlsError
 from liftls.rules.quality.inconsistency import contradiction
 from liftls.session.codegen import generation
-from liftls.session.codegen.property_file import property_file
 from liftls.session.lookup.sessions import SessionLookup, check_live
 from liftls.session.lookup.sources import Sources, inside, shown_path
 from liftls.source.boundary import Boundary
@@ -88,7 +87,10 @@ class SessionGenerator(SessionLookup):
         diff = patch(source, output.text, name).decode(source.encoding.removesuffix("-sig"), errors="replace")
         more = {"path": shown, "code": output.code, "diff": diff, "written": False, "omitted": output.omitted}
         result = Generated.model_validate(dict(transaction.session) | more)
-        file = property_file(transaction.root, drafting, output.text) if tests else None
-        if file:
+        file = None
+        if tests:
+            from liftls.session.codegen.property_file import property_file
+
+            file = property_file(transaction.root, drafting, output.text)
             result.tests = GeneratedTests(path=file.shown, code=file.text, omitted=file.omitted)
         return Generation(result, source, output.text, file)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from liftls.analyses.specs.invariants import invariant_changes
 from liftls.data.clauses import clauses_of
@@ -55,6 +56,10 @@ class ClassSubject(Subject):
             self._methods[known].consults_solver = False
         return self._methods[known]
 
+    def in_series(self) -> AbstractContextManager[None]:
+        """Go from each version of the file to the next. Going back in between costs much more."""
+        return self.opened.workspace.experimenting(self.key.path, is_series=True)
+
     def with_methods(self, steps: Sequence[Step]) -> tuple[Analysis, list[Step], dict[Step, str]]:
         """The file after the steps in methods, with those that it already had and those that failed."""
         analysis, made, stuck = self.opened.analysis, list[Step](), dict[Step, str]()
@@ -71,8 +76,9 @@ class ClassSubject(Subject):
         return analysis, made, stuck
 
     def _previewed(self, steps: Sequence[Step]) -> Preview:
-        analysis, made, stuck = self.with_methods(steps)
-        own = self._applied(self.version(analysis.text), [step for step in steps if not step.member])
+        with self.in_series():
+            analysis, made, stuck = self.with_methods(steps)
+            own = self._applied(self.version(analysis.text), [step for step in steps if not step.member])
         return Preview(own.version, [*made, *own.made], stuck | own.stuck)
 
     def _apply(self, version: FunctionVersion, step: Step) -> FunctionVersion:

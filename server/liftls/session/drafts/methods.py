@@ -11,14 +11,16 @@ from liftls.session.codegen.generation import raises_entry
 from liftls.session.drafts.classes import ClassSubject
 from liftls.session.drafts.drafting import Drafting
 from liftls.session.questions import ALL_TYPES, Question
+from liftls.workspace.workspace import Analysis
 
 
 def fill(drafting: Drafting, question: Question, value: str) -> None:
     """As `Drafting.fill`, which knows only the subject's own holes."""
-    if question.identifier == ALL_TYPES:
-        _fill_types(drafting, question)
+    if question.identifier == ALL_TYPES and isinstance(drafting.subject, ClassSubject):
+        with drafting.subject.in_series():
+            _fill_types(drafting, question)
     elif question.member and question.found:
-        inner = _drafting_of(drafting, question.member)
+        inner = _drafting_of(drafting, question.member, drafting.preview.version.analysis)
         before = inner.conflict()
         inner.fill(inner.question(question.found.full_name, to_fill=True), value)
         if not before and (conflict := inner.conflict()):
@@ -55,13 +57,11 @@ def _fill_types(drafting: Drafting, question: Question) -> None:
     drafting.decide(question, "fill", None, changes=steps)
 
 
-def _drafting_of(drafting: Drafting, member: str) -> Drafting:
-    """A draft of a method as the class's pending steps leave it."""
+def _drafting_of(drafting: Drafting, member: str, analysis: Analysis | None = None) -> Drafting:
+    """A draft of a method in a version of the file, or else after the steps that are pending in methods."""
     subject, pending = drafting.subject, drafting.state.pending
     assert isinstance(subject, ClassSubject)
-    has_invariants = any(not step.member for step in pending)
-    analysis = drafting.preview.version.analysis if has_invariants else subject.with_methods(pending)[0]
-    method = subject.method(member, analysis)
+    method = subject.method(member, analysis or subject.with_methods(pending)[0])
     return Drafting(method, method.source.spec, State())
 
 
