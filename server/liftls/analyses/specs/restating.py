@@ -56,13 +56,13 @@ def changes_for(
         return _without(ctx, wanted)
     if text is None or (kind in LISTED and wanted.before is not None):
         return [changes.Erase(*_documented_at(ctx, wanted))]
-    style = docstring_style(ctx)
     if kind not in ("example", "precondition", "postcondition"):
         text = " ".join(text.split())
     if kind == "summary" or kind == "rationale" or kind == "example":
-        return [changes.Describe(kind, text, style)]
+        return [changes.Describe(kind, text, docstring_style(ctx))]
     if kind in ("description", "raises"):
         entry = (note if kind == "raises" and note and re.fullmatch(r"[\w.]+", note) else name, text)
+        style = docstring_style(ctx)
         if kind == "raises":
             return [changes.Document("raises", (entry,), style)]
         return [changes.Document("parameters", (entry,), style, usual(ctx.db, ctx.key.path).is_typed)]
