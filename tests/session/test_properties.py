@@ -237,6 +237,31 @@ class Word(Shouting):
 Voice = type("Voice", (Word, Whispering), {})
 
 
+class Level:
+    """
+    >>> Level("level 7").n
+    7
+    """
+
+    def __init__(self, text: str):
+        self.n = int(text.split("level ")[1])
+
+
+class Range:
+    def __init__(self):
+        raise TypeError("call Range.up_to")
+
+    @classmethod
+    def up_to(cls, level: Level) -> "Range":
+        made = object.__new__(cls)
+        made.top = level.n
+        return made
+
+    def size(self) -> int:
+        """post: __return__ == self.top"""
+        return self.top
+
+
 class Price:
     def __init__(self, text):
         """
@@ -267,8 +292,9 @@ def test_objects_are_built_from_constructors_and_traces(tmp_path, monkeypatch):
     projects, file = Projects([tmp_path], {}), tmp_path / "bank.py"
     workspace, omitted = Workspace(lambda: projects), []
     workspace.analyse(str(file), OBJECTS, projects.of(tmp_path).context(file))
-    for name in ("Account", "Tags", "Tree", "Shouting", "Whispering", "Price"):
-        made = class_property_file(tmp_path, workspace.db, Key(str(file), name))
+    for name in ("Account", "Tags", "Tree", "Shouting", "Whispering", "Price", "Range"):
+        methods = [Key(str(file), "Range.size")] if name == "Range" else None
+        made = class_property_file(tmp_path, workspace.db, Key(str(file), name), methods)
         made.write()
         omitted += made.omitted
     (tmp_path / "test_price.py").unlink()
@@ -277,7 +303,7 @@ def test_objects_are_built_from_constructors_and_traces(tmp_path, monkeypatch):
         "Account.close",
         "Account.history",
     ]
-    assert {key: len(names) for key, names in outcomes(tmp_path).items()} == {"PASSED": 10, "SKIPPED": 1}
+    assert {key: len(names) for key, names in outcomes(tmp_path).items()} == {"PASSED": 11, "SKIPPED": 1}
     assert not (tmp_path / "archive").exists()
 
     wrong = OBJECTS
@@ -301,6 +327,16 @@ def test_a_session_on_a_class_tests_its_invariant_after_each_method(project):
 
     assert re.findall(r"def test_(\w+)_keeps", code) == ["a_init", "a_up"]
     assert code.count("    assert instance.n >= 0") == 2
+
+
+def test_harm_through_an_object_of_inferred_type_is_seen(project):
+    source = "import os\nclass Store:\n    def clear(self):\n        os.remove('data')\n"
+    source += "class A:\n    def reset(self, store):\n        self.n = 0\n        store.clear()\n"
+    project.open(source.replace("store):", 'store):\n        """:type store: Store"""'), "A.reset")
+    code = project.sessions.generate(project.id, tests=True).tests.code
+
+    assert "skip(reason='The function calls `Store.clear`, which uses the file system" in code
+    assert "store=any_store" in code and "call_reset" not in code
 
 
 def test_a_secret_in_a_call_is_not_copied_into_the_tests(project):
@@ -354,11 +390,15 @@ def test_a_function_that_acts_on_the_outside_is_not_called_at_random(tmp_path):
         ),
         (
             "class A:\n    def __init__(self, name: str):\n        open(name, 'w')\ndef f(n: A): ...\n",
-            "its constructor uses the file system",
+            "`A.__init__` uses the file system",
         ),
         (
             "from abc import *\nclass A(ABC):\n    @abstractmethod\n    def go(self): ...\ndef f(n: A): ...",
             "its method `go` is abstract; a subclass",
+        ),
+        (
+            "class A:\n    def __init__(self, text: str):\n        self.n = int(text)\ndef f(n: A): ...\n",
+            "it is parsed, and no valid text is known",
         ),
         ("def f(n: int):\n    yield n\n", "a generator"),
     ],

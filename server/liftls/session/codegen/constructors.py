@@ -11,7 +11,7 @@ from liftls.models.library import words
 from liftls.semantic import classes, symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.fields import assignments, record_kind
-from liftls.semantic.inputs import headings
+from liftls.semantic.inputs import headings, keys_in
 from liftls.semantic.libraries import MARKERS
 from liftls.semantic.symbols import Ref
 from liftls.session.codegen import hierarchy
@@ -37,6 +37,8 @@ class Constructor(NamedTuple):
 
     formals: Sequence[Formal] = ()
     content: Type | None = None
+    # The class method that takes them, if it is not the class itself that is called.
+    factory: Key | None = None
 
 
 def is_enum(db: Database, cls: Ref) -> bool:
@@ -55,7 +57,10 @@ def creators(db: Database, cls: Ref) -> list[Key]:
 
 
 def constructor_of(db: Database, cls: Ref) -> Constructor:
-    """Raises `Unfit` if the arguments are up to a library's class that needs some."""
+    """Raises `Unfit` if calling the class always fails, or a library's class needs arguments for it."""
+    for key in creators(db, cls):
+        if any(isinstance(first, nodes.Raise) for first in FunctionContext(db, key).scope.statements[:1]):
+            raise Unfit(f"`{key.name}` always raises")
     if any(base.name.endswith(".TypedDict") for base in hierarchy.ancestors(db, cls)):
         return Constructor(list(_keys(db, cls)))
     for ancestor in hierarchy.ancestors(db, cls):
@@ -66,11 +71,23 @@ def constructor_of(db: Database, cls: Ref) -> Constructor:
         for name in ("__init__", "__new__"):
             heading = headings(db, key := Key(ancestor.path, f"{ancestor.name}.{name}"))
             if heading and heading.kind is ScopeKind.FUNCTION and not _only_relays(FunctionContext(db, key)):
-                formals = formals_of(FunctionContext(db, key))
-                return Constructor([formal for formal in formals if not formal.param.stars])
+                return Constructor(formals_of(FunctionContext(db, key), is_building=True))
         if record_kind(db, ancestor):
             return Constructor(list(_field_formals(db, ancestor)))
     return Constructor()
+
+
+def factories(db: Database, cls: Ref) -> Iterator[Constructor]:
+    """The public class methods that give an instance."""
+    own = ((declared.own(cls.name, cls.path or ""),), (terms.SELF,))
+    for key in keys_in(db, (cls.path or "", cls.name)):
+        heading = headings(db, key)
+        if heading and "classmethod" in heading.decorators and not (heading.is_async or "._" in key.name):
+            ctx = FunctionContext(db, key)
+            results = [getattr(value, "func", None) for value in ctx.scope.returned]
+            is_made = results and ctx.receiver and {*map(nodes.dotted, results)} == {ctx.receiver.name}
+            if is_made or declared.read(db, ctx.definition, ctx.function.returns) in own:
+                yield Constructor(formals_of(ctx, is_building=True), factory=key)
 
 
 def _only_relays(ctx: FunctionContext) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,11 +13,13 @@ from liftls.semantic import symbols
 from liftls.semantic.calls.graph import call_sites_in, calls_to, referrers_of
 from liftls.semantic.calls.sites import passed
 from liftls.semantic.context import FunctionContext
-from liftls.semantic.inputs import context, definitions
+from liftls.semantic.inputs import context, definitions, keys_in, text_of
+from liftls.semantic.secrets import is_secret_name
 from liftls.session.codegen.harm import PLAIN_METHODS
 from liftls.session.codegen.names import Names
 from liftls.suggest.annotations.name_heuristics import in_words
 from liftls.syntax import nodes
+from liftls.syntax.lowering.contracts import parse_expression
 from liftls.trace.evidence import observed
 from liftls.trace.types import seen_types
 from liftls.types import terms
@@ -43,6 +46,7 @@ def examples_of(names: Names, ctx: FunctionContext, param: nodes.Param, hops: in
         types.append(("its docstring", in_words(ctx, entry.type)))
     if summary := observed(ctx):
         types.append(("traced calls", seen_types(ctx, summary, param)))
+    values += _in_doctests(ctx, param)
     given: Union = ()
     for caller, value in _arguments(ctx, param):
         known = terms.without(type_of(ctx.db, caller.key, value), terms.UNKNOWN)
@@ -86,6 +90,23 @@ def constant(names: Names, ctx: FunctionContext, value: nodes.Expr) -> str | Non
     if not (ref and ref.path and is_named) or context(ctx.db, ref.path).is_test:
         return None
     return ".".join([names.of(ref), *steps])
+
+
+def _in_doctests(ctx: FunctionContext, param: nodes.Param) -> Iterator[str]:
+    """The literals that examples pass in a function's docstring, or for a constructor in its class."""
+    db, path, owner, name = ctx.db, ctx.key.path, ctx.definition.owner, ctx.function.name.id
+    homes = [ctx.key]
+    if owner and name in ("__init__", "__new__"):
+        homes, name = list(keys_in(db, (path, owner))), owner.rpartition(".")[2]
+    for key in homes if not (is_secret_name(param.name) or is_secret_name(name)) else ():
+        for line in re.findall(r">>> (.*)", text_of(db, key)):
+            node = parse_expression(line := re.sub(r"^\w+ = ", "", line.strip()))
+            for call in nodes.walk(node) if node else ():
+                if isinstance(call, nodes.Call) and call.name == name:
+                    value = call.argument(ctx.params.index(param), param.name)
+                    text = value and _literal(line[value.start : value.end])
+                    if text and ctx.scrub(text) == text:
+                        yield text
 
 
 def _literal(text: str) -> str | None:

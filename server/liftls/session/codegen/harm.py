@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from liftls.analyses.effects import effects
 from liftls.db.queries import Database, Query
@@ -21,7 +21,7 @@ from liftls.types import declared, terms
 
 _OUTWARD = ("files", "network", "process", "database", "resource")
 _QUICK_CALLS = ("len", "min", "max", "abs", "isinstance", "int", "float", "bool", "divmod", "sum", "sorted")
-# The tests make their objects from plain values, so a method of such a name is one of these.
+# The methods of the plain values from which tests make their objects.
 PLAIN_METHODS = frozenset(
     name
     for cls in (str, bytes, int, float, list, set, deque, OrderedDict, re.Pattern, re.Match)
@@ -29,24 +29,52 @@ PLAIN_METHODS = frozenset(
 )
 
 
-def reached(db: Database, key: Key, cls: Ref | None = None) -> Iterator[tuple[FunctionContext, Ref | None]]:
-    """A function and all that it may run, each with the class `cls` if it runs on the same object."""
+def reached(
+    db: Database, key: Key, cls: Ref | None = None, built: Sequence[Ref] = ()
+) -> Iterator[tuple[FunctionContext, Ref | None]]:
+    """A function and all that it may run, each with the class `cls` if it runs on the same object.
+
+    An object of unknown type may be of any of the classes `built`.
+    """
     pending = [(key, cls)]
     seen = set(pending)
     for current, receiver in pending:
         ctx = FunctionContext(db, current)
         yield ctx, receiver
-        own = _own_methods(ctx, receiver) if receiver else ()
-        steps: list[tuple[Key, Ref | None]] = [(method, receiver) for method in own]
-        exact = receiver if receiver and symbols.is_class(db, receiver) else None
-        for sites in call_sites_in(db, current, overrides=True, cls=exact).values():
-            for site in sites:
-                target = site.target.key if isinstance(site.target, LambdaTarget) else site.callee
-                is_own = ctx.receiver and nodes.dotted(site.receiver) == ctx.receiver.name
-                if target and not (is_own and receiver and not exact):
-                    steps.append((target, receiver if is_own else None))
-        pending += [step for step in dict.fromkeys(steps) if step not in seen]
+        steps = dict.fromkeys(_steps(ctx, receiver, built))
+        pending += [step for step in steps if step not in seen]
         seen.update(steps)
+
+
+def _steps(ctx: FunctionContext, cls: Ref | None, built: Sequence[Ref]) -> Iterator[tuple[Key, Ref | None]]:
+    db, own_name = ctx.db, ctx.receiver.name if ctx.receiver else ""
+    family = hierarchy.ancestors(db, cls) if cls else ()
+    exact = cls if cls and symbols.is_class(db, cls) else None
+
+    def is_own(method: Key) -> bool:
+        """A field may hold the bound method of another object."""
+        return Ref(method.name.rpartition(".")[0], method.path) in family
+
+    yield from (
+        (method, cls if is_own(method) else None) for method in (_own_methods(ctx, cls) if cls else ())
+    )
+    sites = call_sites_in(db, ctx.key, overrides=True, cls=exact)
+    for site in (site for found in sites.values() for site in found):
+        if target := site.target.key if isinstance(site.target, LambdaTarget) else site.callee:
+            if not (nodes.dotted(site.receiver) == own_name and is_own(target)):
+                yield target, None
+            elif exact:
+                yield target, cls
+    resolved = {getattr(node, "func", node) for node in sites}
+    for node in ctx.scope.nodes if built else ():
+        if (
+            isinstance(node, nodes.Attribute)
+            and node not in resolved
+            and nodes.dotted(node.value) != own_name
+        ):
+            yield from (
+                (method, None) for other in built if (method := hierarchy.method_of(db, other, node.name))
+            )
 
 
 def _own_methods(ctx: FunctionContext, cls: Ref) -> Iterator[Key]:
@@ -64,18 +92,19 @@ def _own_methods(ctx: FunctionContext, cls: Ref) -> Iterator[Key]:
                 yield found
 
 
-def harm_of(db: Database, key: Key, cls: Ref | None = None) -> str | None:
+def harm_of(db: Database, key: Key, cls: Ref | None, built: Sequence[Ref]) -> str | None:
     """What a function does that random arguments make dangerous, as in "uses the network"."""
-    for ctx, _ in reached(db, key, cls):
+    for ctx, _ in reached(db, key, cls, built):
         if harm := _own_harm(db, ctx.key):
             return harm if ctx.key == key else f"calls `{ctx.key.name}`, which {harm}"
     return None
 
 
-def only_changes_self(db: Database, key: Key, cls: Ref) -> bool:
+def only_changes_self(db: Database, key: Key, cls: Ref, built: Sequence[Ref]) -> bool:
     """Whether a method changes its object, and all that it calls is known to stay within the process."""
-    is_changing = False
-    for ctx, receiver in reached(db, key, cls):
+    name = key.name.rpartition(".")[2]
+    is_changing = name in library.words("mutators") or name in ("__setitem__", "__delitem__")
+    for ctx, receiver in reached(db, key, cls, built):
         if _own_harm(db, ctx.key) or not _is_contained(db, ctx.key):
             return False
         is_changing |= bool(receiver and ctx.receiver and _writes_to(ctx, ctx.receiver.name))

@@ -22,11 +22,12 @@ from liftls.session.codegen.names import Names, snake_case
 from liftls.session.codegen.parameters import Formal, drawn, formals_of
 from liftls.session.codegen.strategies import Strategies
 from liftls.syntax import nodes
+from liftls.syntax.facts import Key
 from liftls.types.members import catalog_of
 
 # How deep objects may be nested. A recursive class ends there.
 _DEPTH = 3
-_MOST_SUBCLASSES = 3
+_MOST_SUBCLASSES = _MOST_FACTORIES = 3
 _MOST_TRIED = 12
 _MOST_METHODS = 6
 _MOST_CALLS = 5
@@ -61,6 +62,11 @@ class Objects:
     def __init__(self, db: Database, names: Names, checks: Checks, home: str) -> None:
         self._db, self._names, self._checks, self._home = db, names, checks, home
         self._built: dict[tuple[Ref, int], str | Unfit] = {}
+
+    @property
+    def classes(self) -> list[Ref]:
+        """Those that have a strategy so far."""
+        return list(dict.fromkeys(cls for (cls, _), found in self._built.items() if isinstance(found, str)))
 
     def strategies(
         self, path: str, keeps_small: bool, depth: int = _DEPTH, is_tame: bool = False
@@ -128,16 +134,35 @@ class Objects:
         wholeness.check_concrete(db, cls)
         if constructors.is_enum(db, cls):
             return f"{names.st}.sampled_from(list({names.of(cls)}))"
-        for key in constructors.creators(db, cls):
-            if harm := harm_of(db, key, cls):
-                raise Unfit(f"its constructor {harm}; test it by hand, or move that out of the constructor")
-        constructor = constructors.constructor_of(db, cls)
+        self._check_harmless(cls, None)
+        try:
+            return self._made_by(constructors.constructor_of(db, cls), cls, depth)
+        except Unfit:
+            found = []
+            for factory in constructors.factories(db, cls):
+                with suppress(Unfit):
+                    found.append(self._made_by(factory, cls, depth))
+            if not found:
+                raise
+            return " | ".join(found[:_MOST_FACTORIES])
+
+    def _check_harmless(self, cls: Ref, factory: Key | None) -> None:
+        others = filter(None, (factory, hierarchy.method_of(self._db, cls, "__del__")))
+        for key in (*constructors.creators(self._db, cls), *others):
+            if harm := harm_of(self._db, key, cls, self.classes):
+                raise Unfit(f"`{key.name}` {harm}; pass in what does that, so that a test can leave it out")
+
+    def _made_by(self, constructor: constructors.Constructor, cls: Ref, depth: int) -> str:
+        names = self._names
+        callee = Ref(constructor.factory.name, cls.path) if constructor.factory else cls
         strategies = self.strategies(cls.path or "", True, depth - 1, is_tame=True)
         # A field tends to be the argument of the same name.
         tests = [re.sub(r"\bself\._?", "", text) for _, text in self._checks.invariants(cls)]
         homes = [formal.ctx for formal in constructor.formals[:1] if formal.ctx.scope.params]
         tests += [text for home in homes for text in preconditions_of(home)]
         values = self._arguments(strategies, constructor.formals, tests)
+        # Its arguments may be of classes that were not known before.
+        self._check_harmless(cls, constructor.factory)
         variables = self._variables(values)
         arguments = _passed(constructor.formals, variables)
         if constructor.content:
@@ -146,17 +171,19 @@ class Objects:
         instance = names.local("instance", variables.values())
         lines = [
             *(self._assume(test) for home in homes for test in self._checks.unenforced(home, variables)),
-            f"{instance} = {names.of(cls)}({', '.join(arguments)})",
+            f"{instance} = {names.of(callee)}({', '.join(arguments)})",
         ]
         ending = [*map(self._assume, self._checks.of_instance(cls, instance)), f"return {instance}"]
-        stem = snake_case(cls.name)
+        stem = snake_case(callee.name)
         maker = names.helper(f"new_{stem}", self._function(list(variables.values()), lines, ending))
         parts = [maker, *(f"{variables[name]}={strategy}" for name, strategy in values.items())]
         return names.helper(f"any_{stem}", f"\0 = {_spread(f'{names.st}.builds', parts)}")
 
     def _varied(self, cls: Ref, fresh: str) -> str:
         """The instances of `fresh`, after a few calls of the public methods that only change them."""
-        steps, st = list(islice(self._steps(cls), _MOST_METHODS)), self._names.st
+        offered, st = dict(islice(self._steps(cls), _MOST_METHODS)), self._names.st
+        # One call may store an object whose methods another calls.
+        steps = [step for key, step in offered.items() if only_changes_self(self._db, key, cls, self.classes)]
         if not steps:
             return fresh
         choices = _spread(f"{st}.one_of", steps) if steps[1:] else steps[0]
@@ -164,21 +191,25 @@ class Objects:
         driver = self._names.helper("after_calls", _AFTER_CALLS)
         return f"{st}.builds({driver}, {fresh}, {st}.lists({calls}, max_size={_MOST_CALLS}))"
 
-    def _steps(self, cls: Ref) -> Iterator[str]:
+    def _steps(self, cls: Ref) -> Iterator[tuple[Key, str]]:
         db = self._db
         ancestors = [ancestor for ancestor in hierarchy.ancestors(db, cls) if ancestor.path]
         listed = (name for owner in ancestors for name in defined_names(db, owner.path or "", owner.name))
         for name in dict.fromkeys(listed):
             key = hierarchy.method_of(db, cls, name) if name[0] != "_" or name in _MUTATORS else None
-            if key and _is_plain_method(ctx := FunctionContext(db, key)) and only_changes_self(db, key, cls):
+            if (
+                key
+                and _is_plain_method(ctx := FunctionContext(db, key))
+                and only_changes_self(db, key, cls, ())
+            ):
                 with suppress(Unfit):
                     wholeness.missing_fields(db, cls, key)
-                    yield self._step(ctx, name)
+                    yield key, self._step(ctx, name)
 
     def _step(self, ctx: FunctionContext, name: str) -> str:
         """The strategy for one call: a function that makes it, and its arguments."""
         assert ctx.receiver
-        formals = [formal for formal in formals_of(ctx) if not formal.param.stars]
+        formals = formals_of(ctx)
         strategies = self.strategies(ctx.key.path, True, _DEPTH - 1, is_tame=True)
         values = self._arguments(strategies, formals, preconditions_of(ctx))
         variables = self._variables(values)
@@ -241,7 +272,7 @@ def _is_plain_method(ctx: FunctionContext) -> bool:
 def _passed(formals: Sequence[Formal], variables: Mapping[str, str]) -> list[str]:
     """The arguments of a call. They go by name once a parameter has been left out."""
     found, is_named = [], False
-    for _, param, _ in formals:
+    for param in (formal.param for formal in formals):
         is_named |= param.name not in variables or param.passing is nodes.Passing.KEYWORD_ONLY
         if param.name in variables:
             found.append(f"{param.name}={variables[param.name]}" if is_named else variables[param.name])

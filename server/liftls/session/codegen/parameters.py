@@ -31,6 +31,8 @@ class Formal(NamedTuple):
     ctx: FunctionContext
     param: nodes.Param
     annotation: str | None
+    # Whether it serves to make an object for a test, which then cannot run unless the call succeeds.
+    is_building: bool = False
 
 
 class Drawn(NamedTuple):
@@ -40,9 +42,12 @@ class Drawn(NamedTuple):
     origin: str = ""
 
 
-def formals_of(ctx: FunctionContext) -> list[Formal]:
+def formals_of(ctx: FunctionContext, is_building: bool = False) -> list[Formal]:
+    """Those that a call must name, so not `*args` or `**kwargs`."""
     return [
-        Formal(ctx, param, ctx.text(param.annotation) if param.annotation else None) for param in ctx.params
+        Formal(ctx, param, ctx.text(param.annotation) if param.annotation else None, is_building)
+        for param in ctx.params
+        if not param.stars
     ]
 
 
@@ -67,10 +72,11 @@ def default_of(strategies: Strategies, formal: Formal) -> str | None:
 class _Chooser:
     def __init__(self, strategies: Strategies, formal: Formal, value: Bounds, size: Bounds, is_valid: bool):
         self._strategies, self._formal, self._names = strategies, formal, strategies.names
-        self._ctx, self._param, self._annotation = formal
+        self._ctx, self._param, self._annotation, _ = formal
         self._value, self._size, self._is_valid = value, size, is_valid
         self._is_of_function = isinstance(self._ctx.scope.node, nodes.FunctionDef)
-        self._is_of_constructor = self._ctx.key.name.endswith((".__init__", ".__new__"))
+        self._is_building = formal.is_building
+        self._is_of_constructor = self._is_building or self._ctx.key.name.endswith((".__init__", ".__new__"))
 
     def starred(self) -> Drawn:
         if self._param.stars == "*" and self._annotation:
@@ -106,7 +112,16 @@ class _Chooser:
                 known = list(dict.fromkeys(examples.traced_values(self._ctx, self._param)))
             if texts := [text for text in known if text[0] in "'\""][: examples.MOST_VALUES]:
                 return Drawn(f"{self._sampled(texts)} | {strategy}")
+            self._check_unparsed(types)
         return Drawn(strategy)
+
+    def _check_unparsed(self, types: Union) -> None:
+        """Raises `Unfit` if an object is made from text of some form, and no example of that is known."""
+        is_text = terms.without(types, terms.BYTES) == (terms.STR,)
+        if is_text and self._is_building and usage.is_parsed(self._ctx, self._param):
+            raise Unfit(
+                "it is parsed, and no valid text is known; pass some in a test or a docstring's example"
+            )
 
     def _read(self, annotation: str) -> Union:
         node = parse_expression(annotation)
@@ -149,6 +164,8 @@ class _Chooser:
         for origin, types in () if is_option else self._types(known, default):
             try:
                 strategy = self._of(types)
+                if not values:
+                    self._check_unparsed(types)
             except Unfit as error:
                 fault = fault or error
             else:
@@ -160,7 +177,7 @@ class _Chooser:
         if self._value.low or self._value.high:
             return Drawn(self._of((terms.INT,)), "its preconditions")
         if not (self._annotation or param.default) and usage.takes_anything(ctx, param):
-            return Drawn(self._strategies.anything(), "its uses, which any value fits")
+            return Drawn(self._of((terms.INT,)), "its uses, which any value fits")
         if fault:
             raise Unfit(f"no value can be made for `{param.name}`: {fault}")
         raise Unfit(f"`{param.name}` has no type to draw values from")

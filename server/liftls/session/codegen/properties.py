@@ -54,6 +54,7 @@ class Properties:
         self._strategies = objects.strategies(ctx.key.path, is_tied or may_run_long(ctx), is_tame=is_tied)
         self._variables = {param.name: param.name for param in ctx.params}
         self._variables[RESULT] = self._result = names.local("result", self._variables)
+        self._objects = objects
         self._unchecked: set[str] = set()
         self._is_constructor = ctx.function.name.id == "__init__" and ctx.receiver is not None
         self._receiver: Receiver | None = None
@@ -69,13 +70,16 @@ class Properties:
     def tests(self) -> list[str]:
         """The source of each test."""
         self._checks.omitted += [f"`{text}` is in words" for text in self._texts("requires", "ensures")]
-        required, marks = list(self._requirements()), list(self._marks())
-        found = [self._test("keeps_its_promises", marks, required, self._keeping(required), True)]
+        required = list(self._requirements())
+        first = self._ctx.scope.statements[:1]
+        if first and self._raised(first[0]) in self._declared(required):
+            raise Unfit("it raises on every call, as its docstring allows")
+        found = [self._test("keeps_its_promises", required, self._keeping(required), True)]
         if any(pre.exception for pre in required):
-            found.append(
-                self._test("refuses_bad_arguments", marks, required, self._refusing(required), False)
-            )
-        return found
+            found.append(self._test("refuses_bad_arguments", required, self._refusing(required), False))
+        # What the function may call depends on the objects that were chosen for it.
+        marks = list(self._marks())
+        return ["\n".join([*marks, test]) for test in found]
 
     def _texts(self, *kinds: str) -> list[str]:
         return [text for topic, text in self._clauses.items() if topic.kind in kinds]
@@ -170,7 +174,8 @@ class Properties:
                 yield f"assert {self._result} is None"
             case [returned] if returned.home == "builtins" and returned.name in _RESULT_TYPES:
                 check = f"isinstance({self._result}, {_RESULT_TYPES[returned.name]})"
-                is_operator = name.startswith("__") and "NotImplemented" in self._ctx.scope.uses
+                may_decline = "NotImplemented" in self._ctx.scope.uses or self._ctx.function.decorators
+                is_operator = name.startswith("__") and may_decline
                 yield f"assert {check}{f' or {self._result} is NotImplemented' if is_operator else ''}"
         kept = invariants if keeps_invariants(name) else []
         yield from (f"assert {enclosed(test)}" for test in (*promised, *kept))
@@ -231,7 +236,6 @@ class Properties:
     def _test(
         self,
         claim: str,
-        marks: list[str],
         required: Sequence[_Requirement],
         body: Iterator[str],
         is_valid: bool,
@@ -243,7 +247,6 @@ class Properties:
         given = given or {"_": Drawn(f"{self._names.st}.none()")}
         stem = re.sub(r"[\W_]+", "_", ctx.key.label).strip("_").lower()
         lines = [
-            *marks,
             f"@{hypothesis}.settings(deadline=None, suppress_health_check=list({hypothesis}.HealthCheck))",
             f"@{hypothesis}.given(",
             *(
@@ -272,7 +275,10 @@ class Properties:
         # An abstract method runs as an override, and `__init__` with the rest of what makes an object.
         others = creators(ctx.db, self._class) if self._class and self._is_constructor else []
         override = self._class and hierarchy.method_of(ctx.db, self._class, ctx.function.name.id)
-        harms = (harm_of(ctx.db, key, self._class) for key in (ctx.key, *others, *filter(None, [override])))
+        harms = (
+            harm_of(ctx.db, key, self._class, self._objects.classes)
+            for key in (ctx.key, *others, *filter(None, [override]))
+        )
         if harm := next(filter(None, harms), None):
             why = f"The function {harm}, here with random arguments. Isolate that, then delete this line."
             self._checks.omitted.append(

@@ -133,6 +133,10 @@ class Strategies:
         if f"{module}.{member.name}" in words("drawn-by-type"):
             holder = "" if module == "builtins" else f"{self.names.library(module)}."
             return self.call("from_type", holder + member.name)
+        if module == "typing" and member.name in ("IO", "TextIO", "BinaryIO"):
+            is_binary = member.name == "BinaryIO" or member.arg(0) == (terms.BYTES,)
+            stream, content = ("BytesIO", "binary") if is_binary else ("StringIO", "text")
+            return self.call("builds", f"{self.names.library('io')}.{stream}", self.call(content))
         if module == "pathlib" or (module, member.name) == ("os", "PathLike"):
             folder, name = self.call("just", "'no-such-folder'"), self.call("text", "'abc'", min_size=1)
             return self.call("builds", f"{self.names.library('pathlib')}.Path", folder, name)

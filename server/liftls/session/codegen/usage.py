@@ -21,10 +21,14 @@ _LIKELY = 0.5
 _MOST_HOPS = 3
 _COMPARISON = re.compile(r"__(?:eq|ne|lt|le|gt|ge)__")
 _TAKE_ANYTHING = ("str", "repr", "bool", "isinstance", "type", "id", "hash", "format", "callable")
+_SORTERS = ("bisect.", "heapq.")
+_PARSER = re.compile(
+    r"(?i)parse|tokeni[sz]|^(?:fullmatch|match|search|int|float|loads|strptime|fromisoformat)$"
+)
 _TAKE_ITEMS = ("list", "tuple", "set", "frozenset", "sorted", "len", "iter", "enumerate", "zip", "sum")
 # The methods of builtin containers whose arguments are keys or items.
 _KEEP = (
-    "append", "appendleft", "add", "discard", "get", "setdefault", "count",
+    "append", "appendleft", "add", "discard", "get", "setdefault", "count", "index", "remove",
     "__getitem__", "__setitem__", "__delitem__", "__contains__",
 )  # fmt: skip
 
@@ -58,9 +62,20 @@ def inferred_type(ctx: FunctionContext, param: nodes.Param) -> Union:
 
 
 def takes_anything(ctx: FunctionContext, param: nodes.Param) -> bool:
-    """Whether all that is done to a parameter works for every plain value."""
+    """Whether all that is done to a parameter works for an integer, and is not special to one."""
     uses = _uses(ctx, param.name, _MOST_HOPS)
     return not ctx.scope.captures(param.name) and all(_takes_anything(here, use) for here, use in uses)
+
+
+def is_parsed(ctx: FunctionContext, param: nodes.Param) -> bool:
+    """Whether a function hands a parameter to a parser or a pattern, which random text will not get past."""
+    for hops in range(_MOST_HOPS + 1):
+        for here, use in _uses(ctx, param.name, hops):
+            call = here.scope.parents.get(here.scope.parents.get(use) or use)
+            is_passed = isinstance(here.scope.parents.get(use), nodes.Arg) and isinstance(use, nodes.Name)
+            if is_passed and isinstance(call, nodes.Call) and _PARSER.search(call.name):
+                return True
+    return False
 
 
 def _is_call_of(node: nodes.Node | None, function: nodes.Expr) -> bool:
@@ -110,13 +125,18 @@ def _followed(ctx: FunctionContext, use: nodes.Expr, hops: int) -> Iterator[_Use
 def _takes_anything(ctx: FunctionContext, use: nodes.Expr) -> bool:
     match parent := ctx.scope.parents.get(use):
         case nodes.Compare():
-            is_item = parent.ops in (("in",), ("not in",)) and parent.operands[0] is use
-            return is_item or set(parent.ops) <= {"==", "!=", "is", "is not"}
+            if parent.ops in (("in",), ("not in",)):
+                return parent.operands[0] is use
+            is_ordered = not set(parent.ops) <= {"==", "!=", "is", "is not"}
+            return not (
+                is_ordered and any(isinstance(side, nodes.Str | nodes.Display) for side in parent.operands)
+            )
         case nodes.Arg(star="") if isinstance(call := ctx.scope.parents[parent], nodes.Call):
             is_kept = isinstance(call.func, nodes.Attribute) and call.name in (*_KEEP, "format")
             is_lenient = (
                 call.args[0] is parent and ctx.called(call).removeprefix("builtins.") in _TAKE_ANYTHING
             )
+            is_lenient |= call.args[0] is not parent and ctx.called(call).lstrip("_").startswith(_SORTERS)
             return is_kept or is_lenient or isinstance(ctx.scope.parents.get(call), nodes.Raise)
         case nodes.Assign():
             return all(isinstance(target, nodes.Attribute | nodes.Subscript) for target in parent.targets)
@@ -141,5 +161,5 @@ def _takes_items(ctx: FunctionContext, use: nodes.Expr) -> bool:
         case nodes.Compare(ops=("in" | "not in",)):
             return parent.operands[1] is use
         case nodes.Arg(star="") if isinstance(call := ctx.scope.parents[parent], nodes.Call):
-            return ctx.called(call).removeprefix("builtins.") in _TAKE_ITEMS
+            return not parent.keyword and ctx.called(call).removeprefix("builtins.") in _TAKE_ITEMS
     return False

@@ -13,7 +13,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol, all_files_with, defined_names, headings, members
 from liftls.semantic.symbols import Ref
 from liftls.session.codegen import hierarchy
-from liftls.session.codegen.constructors import creators
+from liftls.session.codegen.constructors import creators, factories
 from liftls.session.codegen.harm import reached
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
@@ -73,7 +73,11 @@ def _has(db: Database, cls: Ref, name: str, setting: dict[Key, FunctionContext])
                 return True
     if any(ctx.key.name.endswith(".__new__") or _SETS_BY_NAME.search(_body(ctx)) for ctx in setting.values()):
         return True
-    if hierarchy.method_of(db, cls, "__getattr__"):
+    makers = (FunctionContext(db, made.factory) for made in factories(db, cls) if made.factory)
+    helpers = (
+        ctx for maker in makers for ctx, _ in reached(db, maker.key) if ctx.definition.owner == cls.name
+    )
+    if hierarchy.method_of(db, cls, "__getattr__") or any(f".{name} = " in _body(ctx) for ctx in helpers):
         return True
     catalog = catalog_of(db, cls.path or "")
     foreign = [base for base in hierarchy.ancestors(db, cls) if not base.path]
@@ -87,7 +91,7 @@ def _is_marker(base: Type | None) -> bool:
 
 
 def _body(ctx: FunctionContext) -> str:
-    return ctx.scope.source[ctx.function.start : ctx.function.end]
+    return ctx.scope.source[ctx.scope.node.start : ctx.scope.node.end] if ctx.scope.node else ""
 
 
 def _is_certain(ctx: FunctionContext, read: nodes.Node) -> bool:
