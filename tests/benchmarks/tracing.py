@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 from liftls.source.encodings import decode
@@ -107,12 +108,18 @@ class Unseen:
     __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __iter__ = __contains__ = refuse
 
 
-def verdict(invariant, parameters, call):
-    """By CPython itself, and not by the miner. An error counts against the invariant."""
-    values = dict(zip(parameters, call.arguments, strict=True)) | {RESULT: call.result}
-    names = {
+def visible(values):
+    return {
         name: value.plain if value.text else Unseen(value.size) for name, value in values.items() if value
     }
+
+
+def verdict(invariant, parameters, call):
+    """By CPython itself, and not by the miner. An error counts against the invariant."""
+    names = visible(dict(zip(parameters, call.arguments, strict=True)) | {RESULT: call.result})
+    if call.state:
+        before, after = (SimpleNamespace(**visible(dict(fields or ()))) for fields in call.state[:2])
+        names |= {"self": after, "__old__": SimpleNamespace(self=before)}
     try:
         return bool(eval(invariant.text, names))
     except NotImplementedError:
@@ -148,6 +155,7 @@ def held_out(root, shows):
                     }
                     state = "broken" if False in answers else "held" if True in answers else "undecided"
                     counts[state, invariant.kind == "not-none"] += 1
+                    counts[state, "state"] += invariant.kind == "state"
                     if shows and state == "broken":
                         print(f"broken in {name}: {invariant.text} ({invariant.support})", file=sys.stderr)
 
@@ -156,7 +164,12 @@ def held_out(root, shows):
         return f"{held} of {held + broken} ({held / max(held + broken, 1):.1%})"
 
     undecided = counts["undecided", True] + counts["undecided", False]
-    return {"held": share(True, False), "held, without not-None": share(False), "undecided": undecided}
+    return {
+        "held": share(True, False),
+        "held, without not-None": share(False),
+        "held, about self": share("state"),
+        "undecided": undecided,
+    }
 
 
 def main():

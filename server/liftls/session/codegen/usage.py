@@ -46,7 +46,8 @@ def inferred_type(ctx: FunctionContext, param: nodes.Param) -> Union:
     offered = suggested(ctx.db, ctx.key).by_name.get(param.name, [])
     if offered and offered[0].probability >= _LIKELY:
         return offered[0].types
-    namesake = _class_named(ctx, param.name)
+    is_peer = owner and param.name == "other"
+    namesake = (declared.own(owner, ctx.key.path),) if owner and is_peer else _class_named(ctx, param.name)
     for types in (namesake, *(suggestion.types for suggestion in offered if read)):
         if types and all(catalog.has(types, name) for name in read):
             return types
