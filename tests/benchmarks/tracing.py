@@ -27,7 +27,7 @@ from liftls.trace.store import open_store
 from liftls.trace.summary import decoded
 from liftls.trace.versions import functions_in
 
-PACKAGES = ["boltons==26.2.0", "more-itertools==11.2.1"]
+PACKAGES = ["boltons==26.2.0", "sqlparse==0.6.1", "more-itertools==11.2.1"]
 SPLITS = 5
 
 

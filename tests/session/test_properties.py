@@ -339,6 +339,13 @@ def test_harm_through_an_object_of_inferred_type_is_seen(project):
     assert "store=any_store" in code and "call_reset" not in code
 
 
+def test_a_model_is_built_within_the_constraints_of_its_fields(project):
+    source = "from pydantic import BaseModel, Field\nclass Year(BaseModel):\n    n: int = Field(ge=1900)\n"
+    project.open(source + "def f(year: Year):\n    return year.n\n", "f")
+
+    assert "n=st.integers(min_value=1900, " in project.sessions.generate(project.id, tests=True).tests.code
+
+
 def test_a_secret_in_a_call_is_not_copied_into_the_tests(project):
     source = "def f(password, mode):\n    return password.strip() + mode.strip()\n"
     project.open(source + "def g():\n    f('hunter2-plain', 'fast')\n", "f")
@@ -416,6 +423,7 @@ def test_a_function_that_no_test_could_call_is_refused(project, source, reason):
         ("'t.Optional[Count]'", "st.integers(min_value=1) | st.none()"),
         ("Maybe[int]", "st.integers(min_value=1) | st.none()"),
         ("t.Union[Point, int]", "any_point | st.integers(min_value=1)"),
+        ("t.Annotated[int, Field(le=9)]", "st.integers(min_value=1, max_value=9)"),
         ("Even", "st.from_type(a.Even)"),
     ],
 )

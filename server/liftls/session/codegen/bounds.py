@@ -16,6 +16,10 @@ from liftls.syntax.lowering.contracts import parse_expression
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "!=": "==", "not in": "in"}
+_CONSTRAINTS = {
+    "gt": "{} >", "ge": "{} >=", "lt": "{} <", "le": "{} <=",
+    "min_length": "len({}) >=", "minlen": "len({}) >=", "max_length": "len({}) <=", "maxlen": "len({}) <=",
+}  # fmt: skip
 
 
 @dataclass(slots=True)
@@ -57,6 +61,21 @@ def bounds_of(name: str, tests: Iterable[str]) -> tuple[Bounds, Bounds]:
             elif isinstance(constant, int | float) and abs(constant) <= 2**53:
                 (size if is_length else value).add(op, constant)
     return value, size
+
+
+def constraints_in(name: str, declaration: str) -> Iterator[str]:
+    """The conditions that metadata such as `Field(gt=0)` or `MaxLen(3)` sets on a variable."""
+    node = parse_expression(declaration) if "(" in declaration else None
+    # What stands deeper is about a container's items.
+    is_annotated = isinstance(node, nodes.Subscript) and (nodes.dotted(node.value) or "").endswith(
+        "Annotated"
+    )
+    parts = nodes.items_of(node.index)[1:] if isinstance(node, nodes.Subscript) and is_annotated else [node]
+    for call in parts:
+        for arg in call.args if isinstance(call, nodes.Call) else ():
+            word = (arg.keyword or getattr(call, "name", "")).lower()
+            if word in _CONSTRAINTS:
+                yield f"{_CONSTRAINTS[word].format(name)} {declaration[arg.value.start : arg.value.end]}"
 
 
 def _is_plain(value: object) -> bool:

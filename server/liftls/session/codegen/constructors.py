@@ -119,7 +119,8 @@ def _formal(ctx: FunctionContext, name: str, statement: nodes.Assign, default: n
     if not name.isidentifier():
         raise Unfit(f"it takes a field under the alias `{name}`")
     param = nodes.Param(0, 0, name, nodes.Passing.KEYWORD_ONLY, statement.annotation, default)
-    return Formal(ctx, param, ctx.text(statement.annotation) if statement.annotation else "object")
+    annotation = ctx.text(statement.annotation) if statement.annotation else "object"
+    return Formal(ctx, param, annotation, description=ctx.text(statement.value) if statement.value else "")
 
 
 def _of_library(db: Database, cls: Ref, base: Ref) -> Constructor:

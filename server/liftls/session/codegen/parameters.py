@@ -11,7 +11,7 @@ from liftls.errors import Unfit
 from liftls.semantic.constants import evaluate
 from liftls.semantic.context import FunctionContext
 from liftls.session.codegen import examples, usage
-from liftls.session.codegen.bounds import Bounds, bounds_of
+from liftls.session.codegen.bounds import Bounds, bounds_of, constraints_in
 from liftls.session.codegen.strategies import Strategies
 from liftls.syntax import nodes
 from liftls.syntax.lowering.contracts import parse_expression
@@ -33,6 +33,8 @@ class Formal(NamedTuple):
     annotation: str | None
     # Whether it serves to make an object for a test, which then cannot run unless the call succeeds.
     is_building: bool = False
+    # For a field, what its class assigns to it.
+    description: str = ""
 
 
 class Drawn(NamedTuple):
@@ -57,7 +59,10 @@ def drawn(strategies: Strategies, formal: Formal, tests: Sequence[str], is_valid
     Raises:
         Unfit: If nothing shows what it takes, or no value of that can be made.
     """
-    chooser = _Chooser(strategies, formal, *bounds_of(formal.param.name, tests), is_valid)
+    name = formal.param.name
+    declarations = (formal.annotation or "", formal.description)
+    tests = [*tests, *(test for text in declarations for test in constraints_in(name, text))]
+    chooser = _Chooser(strategies, formal, *bounds_of(name, tests), is_valid)
     return chooser.starred() if formal.param.stars else chooser.named()
 
 
@@ -72,7 +77,7 @@ def default_of(strategies: Strategies, formal: Formal) -> str | None:
 class _Chooser:
     def __init__(self, strategies: Strategies, formal: Formal, value: Bounds, size: Bounds, is_valid: bool):
         self._strategies, self._formal, self._names = strategies, formal, strategies.names
-        self._ctx, self._param, self._annotation, _ = formal
+        self._ctx, self._param, self._annotation = formal[:3]
         self._value, self._size, self._is_valid = value, size, is_valid
         self._is_of_function = isinstance(self._ctx.scope.node, nodes.FunctionDef)
         self._is_building = formal.is_building
