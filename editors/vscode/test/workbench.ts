@@ -150,7 +150,12 @@ export class Workbench {
 
   async openFile(name: string): Promise<void> {
     await this.page.locator(".tab.active").first().click();
-    await this.page.keyboard.press("Control+p");
+    // The click focuses the editor a moment later, which closes a picker that is open by then.
+    await until("the file picker", async () => {
+      if (!(await this.input.isVisible())) await this.page.keyboard.press("Control+p");
+      await sleep(300);
+      return this.input.isVisible();
+    });
     await this.choose(name, name);
     await this.page.locator(".tab.active", { hasText: name }).waitFor();
   }
