@@ -34,6 +34,8 @@ export interface Hole {
   /** Whether it is on the checklist, which the profile does not underline. */
   optional: boolean;
   rejectable: boolean;
+  /** Whether it is in a class's session, where nothing investigates it. */
+  in_class?: boolean;
   range: Range;
   evidence: { uri: string; range: Range; message: string }[];
   fills: Fill[];
@@ -41,7 +43,7 @@ export interface Hole {
   advice: string | null;
 }
 
-/** A function, by name or by a position within it. */
+/** A function or a class, by name or by a position within it. */
 export interface Place {
   uri: string;
   function?: string;
@@ -60,8 +62,10 @@ export interface Page {
   holes: Hole[];
   checklist: number;
   pending: number;
-  /** Whether the spec has a postcondition. */
+  /** Whether the spec has a postcondition or an invariant to prove. */
   promises: boolean;
+  /** For a class whose methods lack types: what fills them all with their first suggestions. */
+  types: Ref | null;
 }
 
 export interface Outcome {

@@ -72,6 +72,16 @@ class IRHole(Record):
     def text(self, key: str) -> str:
         return next(iter(self.texts(key)), "")
 
+    def note(self, suggestion: str) -> str:
+        """What backs a suggestion that the session itself proposes."""
+        notes = self.constraints.get("notes")
+        return str(notes.get(suggestion, "")) if isinstance(notes, dict) else ""
+
+    @property
+    def is_checklist(self) -> bool:
+        """Whether only the strict profile reports it."""
+        return self.constraints.get("checklist") is True
+
 
 def hole(
     rule: Rule,
@@ -106,7 +116,7 @@ def batch(holes: Sequence[IRHole]) -> IRHole:
     first.description = " ".join(dict.fromkeys(hole.description for hole in holes))
     for key in ("evidence_ids", "suggestions"):
         first.constraints[key] = list(dict.fromkeys(text for hole in holes for text in hole.texts(key)))
-    first.constraints["checklist"] = all(hole.constraints.get("checklist") is True for hole in holes)
+    first.constraints["checklist"] = all(hole.is_checklist for hole in holes)
     return first
 
 
@@ -146,7 +156,13 @@ class Signature(Record):
     holes: list[IRHole] = []
     provenance: Any = None
 
+    @property
+    def is_class(self) -> bool:
+        return (self.model_extra or {}).get("kind") == "class"
+
     def as_code(self) -> str:
+        if self.is_class:
+            return f"class {self.name}"
         result = f" -> {self.returns}" if known_type(self.returns) else ""
         return f"{'async ' if self.is_async else ''}def {self.name}({self._listed(True)}){result}"
 

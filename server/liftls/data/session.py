@@ -34,10 +34,15 @@ class Step(_Model):
     note: str | None = None
     # How many holes offered a repair. Once fewer do, it has been made.
     among: int = 1
+    # In a class's session, the method that it changes.
+    member: str = ""
 
     @classmethod
     def of(cls, change: Difference, note: str | None = None) -> Step:
         return cls(kind=change.kind, name=change.name, before=change.before, after=change.after, note=note)
+
+    def within(self, member: str) -> Step:
+        return self.model_copy(update={"member": member})
 
     @property
     def difference(self) -> Difference | None:
@@ -48,7 +53,7 @@ class Step(_Model):
     @property
     def noun(self) -> str:
         if self.difference:
-            return self.difference.noun
+            return self.difference.noun + (f" in `{self.member}`" if self.member else "")
         return "the body" if self.kind == "body" else f"the fill of {self.name}"
 
 
@@ -171,9 +176,17 @@ class Draft(Record):
         return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
 
     def open_holes(self) -> list[IRHole]:
-        """The open holes, most urgent first."""
+        """The open holes: the findings and then the checklist, each with the most urgent first."""
         holes = {hole.identifier: hole for hole in self.ir.holes()}
-        return [holes[name] for name in self.ambiguities if name in holes]
+        found = [holes[name] for name in self.ambiguities if name in holes]
+        return found if self.state.plan else sorted(found, key=lambda hole: hole.is_checklist)
+
+    def waits(self, hole: IRHole) -> bool:
+        """Whether another open hole should be filled first. No finding waits on the checklist."""
+        return any(
+            other.identifier in hole.texts("depends_on") and (hole.is_checklist or not other.is_checklist)
+            for other in self.open_holes()
+        )
 
 
 class Event(Record):

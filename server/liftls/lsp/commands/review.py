@@ -11,9 +11,10 @@ from liftls.lsp.commands.arguments import Argument, add_command
 from liftls.lsp.commands.filling import Acceptance, Filling
 from liftls.lsp.commands.listing import InFile, InFolders, InFunction
 from liftls.lsp.commands.refs import Ref, Refs, hole_of
+from liftls.lsp.commands.regressions import write_regression_test
 from liftls.lsp.commands.sessions import Generate, Verify, generate
 from liftls.lsp.commands.sessions import verify as verify_session
-from liftls.lsp.handlers.actions import is_in_session
+from liftls.lsp.handlers.actions import REGRESSION, is_in_session
 from liftls.lsp.protocol.documents import Document, file_of
 from liftls.lsp.protocol.progress import in_slices
 from liftls.lsp.state import Server
@@ -63,6 +64,7 @@ def register(server: Server) -> None:
     add_command(server, PREFIX + "finalize", Finalizing, finalize)
     add_command(server, PREFIX + "verify", InFunction, verify)
     add_command(server, PREFIX + "tests", InFunction, write_tests)
+    add_command(server, REGRESSION, Ref, write_regression_test)
 
 
 def check(ls: Server, ref: Ref) -> dict[str, str | None]:
@@ -179,6 +181,10 @@ async def write_tests(ls: Server, given: InFunction) -> dict[str, str]:
 async def finalize(ls: Server, given: Finalizing) -> dict[str, str]:
     document, _, key = listing.function_for(ls, given)
     await ls.solver.answer(unsolved_in(ls.opened(document), key))
+    return await ls.solver.patiently(lambda: _finalized(ls, given))
+
+
+def _finalized(ls: Server, given: Finalizing) -> dict[str, str]:
     function = listing.function_for(ls, given)
     sessions, subject = ls.sessions(ls.project(function.document).root), function.subject
     session_id = listing.session_of(ls, function).session_id or sessions.open(subject).session_id

@@ -19,6 +19,7 @@ from liftls.lsp.handlers.diagnostics import SOURCE, Mark, marks
 from liftls.lsp.protocol.client import Abilities
 from liftls.lsp.protocol.documents import Document
 from liftls.lsp.protocol.messages import outdated
+from liftls.rules.quality.refutations import is_refutation
 from liftls.session import answering
 from liftls.session.editor import buffer
 from liftls.session.preferring import answer_for
@@ -38,10 +39,12 @@ APPLY = "liftls.editor.apply"
 RECORD = "liftls.session.record"
 ACT = "liftls.editor.act"
 REVEAL = "liftls.editor.reveal"
+REGRESSION = "liftls.editor.regression"
 SHOW_HOLES = "liftls.showHoles"
 INVESTIGATE = "liftls.investigate"
 # A client with prompts has these itself.
 PICK = "liftls.pickHole"
+SHOW_SESSION = "liftls.showSession"
 INVESTIGATE_HOLE = "liftls.investigateHole"
 
 _SESSION_VERBS = {
@@ -118,12 +121,16 @@ class Actions:
         ]
         if wanted(QUICK_FIX):
             actions += self._quick_fixes(document, analysis, chosen, ours)
-        shown, key = [hole for _, hole in chosen], _defined_at(analysis, span[0])
+        shown, key = [hole for _, hole in chosen], _defined_at(analysis, span[0], analysis.functions)
         if key and wanted(REWRITE) and not (self._abilities.prompts and shown):
             others = [hole for hole in analysis.holes(key) if hole not in shown]
             actions += self._own_answers(document, analysis, others, REWRITE)
+        cls = None if key else _defined_at(analysis, span[0], analysis.classes)
+        if cls and wanted(REWRITE) and document.file and self._abilities.prompts:
+            title = f"Refine the spec of `{cls.name}`..."
+            actions.append(_commanding(title, REWRITE, SHOW_SESSION, document, cls))
         if wanted(SESSION) and document.file and not self._abilities.prompts:
-            actions += _session_actions(document, analysis, shown, key)
+            actions += _session_actions(document, analysis, shown, key or cls)
         if wanted(FIX_ALL) and any(hole.fills and hole.fills[0].safe for hole in analysis.reported()):
             issued = Issued(document, document.version, analysis, None)
             actions.append(self._action("liftls: Apply all safe fills", FIX_ALL, issued))
@@ -181,6 +188,11 @@ class Actions:
                 yield action
             if hole.rule.code == "spec-drift":
                 yield _accepting(document, analysis, hole, related)
+            if is_refutation(hole) and document.file:
+                title, key = "Write a regression test for this call", hole.place.key
+                action = _commanding(title, QUICK_FIX, REGRESSION, document, key, id=hole.digest)
+                action.diagnostics = related or None
+                yield action
             edits = fills.ignoring(self._workspace, analysis, hole)
             if edits and tuple(edits) not in ignores:
                 issued = Issued(document, document.version, analysis, edits)
@@ -311,10 +323,10 @@ def _prompting(
         yield _commanding(title, kind, PICK, document, key, verb=verb, **more)
 
 
-def _defined_at(analysis: Analysis, offset: int) -> Key | None:
+def _defined_at(analysis: Analysis, offset: int, keys: Sequence[Key]) -> Key | None:
     """The function whose name stands on the line of an offset."""
     start, end = line_start(analysis.text, offset), line_end(analysis.text, offset)
-    return next((key for key in analysis.functions if start <= analysis.name_span(key)[0] <= end), None)
+    return next((key for key in keys if start <= analysis.name_span(key)[0] <= end), None)
 
 
 def _accepting(

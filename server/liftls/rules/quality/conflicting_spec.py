@@ -8,7 +8,8 @@ breaks its callee's precondition. A `pre:` or `post:` line that does not parse, 
 something out of scope, is reported too.
 
 After `liftls trace`, each condition is tried on calls that passing tests made. One that is false
-for a call that returned is wrong, or else the code or the test is.
+for a call that returned is wrong, or else the code or the test is. So is an invariant of the class
+that a public method left false.
 
 Example:
 
@@ -25,7 +26,11 @@ Use instead:
         '''post: __return__ >= 0'''
         return paid - price
 
-The fill removes the condition. It is unsafe, since the fault may lie in the code.
+One fill removes the condition. For a failing call, the first fill is the weakest simple precondition
+that the solver found to mend it. Both are unsafe, since the fault may lie in the code.
+
+One call is one hole, however many clauses it breaks. A call that fails only for absurdly large numbers
+is reported in the strict profile alone.
 """
 
 from __future__ import annotations
@@ -57,4 +62,5 @@ _SOURCES: tuple[Callable[[FunctionContext, Rule], Iterable[Hole]], ...] = (
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
     for source in _SOURCES if ctx.scope.clauses else ():
         yield from source(ctx, RULE)
+    yield from traced_conflicts.broken_invariants(ctx, RULE)
     yield from refutations.conflicts(ctx, RULE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from liftls.analyses.specs.conditions import condition, is_prose, mentions_result
+from liftls.analyses.specs.conditions import SELF, condition, is_prose, mentions_result
 from liftls.analyses.specs.contracts import may_give_message
 from liftls.analyses.specs.extraction import assertion_of
 from liftls.analyses.sql.text import looks_like_sql
@@ -14,6 +14,7 @@ from liftls.data.session import Step
 from liftls.errors import Unfit
 from liftls.rules import without_source
 from liftls.rules.quality.inconsistency import DROP
+from liftls.rules.quality.refutations import is_refutation
 from liftls.rules.quality.weak_invariant import weakness
 from liftls.session.drafts.answers import FillContext, FillSteps, one_line
 from liftls.source.lines import overwritten
@@ -39,6 +40,16 @@ def read_conditions(asked: FillContext, value: str, role: ClauseKind | None = No
     # A hole with evidence closes only if the new check removes the flaw, or the condition is prose.
     is_shown = asked.question.found is not None and not asked.question.is_checklist
     return FillSteps(steps, not is_shown or all(step.kind in ("requires", "ensures") for step in steps))
+
+
+def read_invariants(asked: FillContext, value: str) -> FillSteps:
+    steps = []
+    for text in _items(value):
+        stated = condition(asked.ctx, text, "invariant")
+        if SELF not in stated.names:
+            raise Unfit(f"`{text}` does not depend on `{SELF}`, so it says nothing about an object")
+        steps.append(asked.adding("invariant", stated.text))
+    return FillSteps(steps, False)
 
 
 def _items(value: str) -> list[str]:
@@ -99,7 +110,18 @@ def read_refinement(asked: FillContext, value: str) -> FillSteps:
 
 
 def read_conflict(asked: FillContext, value: str) -> FillSteps:
-    return _dropping(asked, asked.question.conflict or _droppable(asked), value)
+    """Drop a condition, or for a refutation add the preconditions that rule the failing call out."""
+    found, topics = asked.question.found, asked.question.conflict or _droppable(asked)
+    if not (found and is_refutation(found)) or (topics and value.strip().startswith(DROP)):
+        return _dropping(asked, topics, value)
+    if value.strip().startswith(DROP):
+        raise Unfit(
+            "the clause is not the function's own; give a precondition, or drop it where it is stated"
+        )
+    steps = read_conditions(asked, value, "precondition").steps
+    if any(step.kind != "precondition" for step in steps):
+        raise Unfit("words cannot rule the call out; give a condition on the parameters")
+    return FillSteps(steps, False)
 
 
 def _dropping(asked: FillContext, topics: Sequence[Topic], value: str) -> FillSteps:
