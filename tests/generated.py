@@ -5,10 +5,10 @@ import math
 import random
 import re
 
-from liftls.verify.interpreter.trials import Trials
-from liftls.verify.proving import verdicts
+from liftls.verify.proofs.proving import verdicts
 from liftls.verify.smt.solver import Solver
 from liftls.verify.symbolic.exploring import Explorer
+from liftls.verify.trials.running import Trials
 from liftls.workspace import solving
 from support import analyse
 

@@ -6,7 +6,7 @@ import pytest
 
 from generated import Oracle, compare
 from harness.cases import each_case
-from liftls.verify import proving
+from liftls.verify.proofs import proving
 from liftls.workspace import solving
 from support import analyse
 

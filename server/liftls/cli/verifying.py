@@ -30,6 +30,7 @@ from liftls.semantic.context import FunctionContext
 from liftls.syntax.facts import Key, Place
 from liftls.trace.running import own_interpreter
 from liftls.verify.crosshair.executing import executed
+from liftls.verify.jobs import makes_promises
 from liftls.verify.stated import malformation
 from liftls.workspace import solving
 from liftls.workspace.reporting.records import Record
@@ -92,8 +93,7 @@ def _verify(name: str | None, execute: Execute | None, opened: Opened) -> tuple[
         for clause in ctx.scope.clauses:
             if fault := malformation(ctx, clause):
                 fail(key, clause.start, f"the {clause.role} {fault}")
-        is_stated = any(clause.role == "postcondition" for clause in ctx.scope.clauses)
-        if not (job := solving.job_for(workspace.db, key) if is_stated else None):
+        if not (job := solving.job_for(workspace.db, key) if makes_promises(ctx) else None):
             continue
         verdicts = list(solving.run(job).verdicts)
         for number, verdict in enumerate(verdicts):

@@ -77,6 +77,16 @@ class BrokenCall:
 
 
 @by_value
+class FailingCall:
+    """A call that meets a function's preconditions and goes wrong at `span`, though it promises nothing."""
+
+    span: Span
+    reason: str
+    example: Example
+    precondition: str | None = None
+
+
+@by_value
 class Invariant:
     """A candidate invariant of a class, with each public method's verdict on it, by the method's name.
 
@@ -107,3 +117,4 @@ class Findings:
     # Proved postconditions to suggest, for a function that states none, the most informative first.
     postconditions: tuple[str, ...] = ()
     broken_calls: tuple[BrokenCall, ...] = ()
+    failing_calls: tuple[FailingCall, ...] = ()

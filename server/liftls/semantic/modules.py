@@ -119,7 +119,9 @@ def imported(db: Database, wanted: tuple[str, str]) -> tuple[str, tuple[str, ...
         return (os.path.join(path, PACKAGE), steps) if context(db, wanted[0]).root else None
     if not steps or steps[0] in sys.stdlib_module_names:
         return None
-    found = [file for file in _candidates(db, (_start_of(db, path), steps[0])) if file != path]
+    # A module that imports its own name means a library, but a package may import from itself.
+    is_package = os.path.basename(path) == PACKAGE and len(steps) > 1
+    found = [file for file in _candidates(db, (_start_of(db, path), steps[0])) if file != path or is_package]
     real = (file for file in found if exists(db, file))
     # A bare folder counts only if it has the module that is asked for.
     bare = (file for file in found if len(steps) == 1 or submodule(db, file, steps[1]))

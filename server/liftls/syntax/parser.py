@@ -163,8 +163,7 @@ def _parse(source: str) -> cst.Module | BaseException:
         except BaseException as error:  # A panic in the native parser is not an Exception.
             outcome.append(error)
 
-    # The lowering and the analyses recurse over the same deep trees.
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    allow_deep_recursion()
     if not is_shallow(source):
         usual = threading.stack_size(_STACK_BYTES - 4096)
         try:
@@ -188,3 +187,8 @@ def _explained(error: BaseException, text: str, first: int, prefixed: bool) -> U
         offset = Lines(text).offset(max(error.raw_line - 1 - prefixed, 0), error.raw_column)
         return Unparsable(max(first, min(offset, len(text.rstrip()) - 1)), "the parser stopped near here")
     return Unparsable(first, "the parser could not read it")
+
+
+def allow_deep_recursion() -> None:
+    """The lowering, the analyses and the verifier's interpreter all recurse over deep trees."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Callable
+from typing import cast
 
 from liftls.db.queries import Database
 from liftls.semantic import symbols
@@ -38,7 +39,7 @@ def expanded_type(
             return self.generic_visit(part)
 
     if node and refine and not isinstance(node, ast.Constant):
-        node = Refiner().visit(copy.deepcopy(node))
+        node = cast(ast.expr, Refiner().visit(copy.deepcopy(node)))
 
     def resolve(name: str) -> Type | None:
         if name in refined:

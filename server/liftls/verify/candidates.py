@@ -33,7 +33,7 @@ def preconditions(job: Job, operation: nodes.Node, failing: Given) -> list[Condi
     numbers, sized = _named(job, _NUMBERS), _named(job, _SIZED)
     texts = [f"{name} is not None" for name in _named(job, {"none"})]
     texts += [f"len({name}) > 0" for name in sized]
-    texts += _of_operands(job, operation)
+    texts += of_operands(job, operation)
     texts += [f"{name} {test}" for name in numbers for test in ("!= 0", ">= 0", "> 0", f"!= {failing[name]}")]
     texts += [f"len({name}) > 1" for name in sized]
     texts += [f"{a} {op} {b}" for a, b in itertools.permutations(numbers, 2) for op in ("!=", "<=", "<")]
@@ -43,7 +43,9 @@ def preconditions(job: Job, operation: nodes.Node, failing: Given) -> list[Condi
     return conditions(texts)
 
 
-def _of_operands(job: Job, operation: nodes.Node) -> Iterator[str]:
+def of_operands(job: Job, operation: nodes.Node) -> Iterator[str]:
+    """Conditions on the operands of an operation that fails, if they name only parameters."""
+
     def text(node: nodes.Expr) -> str:
         written = job.function.source[node.start : node.end]
         is_loose = isinstance(node, nodes.BoolOp | nodes.IfExp | nodes.Compare)
@@ -79,17 +81,17 @@ def _of_operands(job: Job, operation: nodes.Node) -> Iterator[str]:
             yield from (f"{text(only)} >= 0", f"{text(only)} > 0")
 
 
-def postconditions(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]:
+def postconditions(job: Job, result: Shape, returned: Sequence[Trial]) -> list[list[Condition]]:
     """Conditions that the results might meet, in families ordered from the strongest to the weakest."""
     results = [trial.result for trial in returned]
-    if not job.result or len(set(map(repr, results))) < 2:
+    if len(set(map(repr, results))) < 2:
         return []
     sized, numbers = _named(job, _SIZED), _named(job, _NUMBERS)
-    if job.result.kind not in _NUMBERS:
+    if result.kind not in _NUMBERS:
         families = [[f"len({RESULT}) {op} len({name})" for op in ("==", "<=", ">", ">=")] for name in sized]
         families += [[f"len({RESULT}) {op} {name}" for op in ("==", "<=", ">=")] for name in numbers]
         return [conditions(family) for family in (*families, [f"len({RESULT}) > 0"])]
-    if not all(isinstance(result, int | float) and result == result for result in results):
+    if not all(isinstance(value, int | float) and value == value for value in results):
         return []
     written = {node.value for node in nodes.walk(job.function.node) if isinstance(node, nodes.Constant)}
     low, high = min(results), max(results)

@@ -37,7 +37,9 @@ def effects_of(job: Job, function: Function) -> Effects:
         found = Effects()
         for current in reached:
             own, callees = _own_effects(job, current)
-            found = Effects(found.fields | own.fields, found.containers or own.containers, found.anything or own.anything)
+            found = Effects(
+                found.fields | own.fields, found.containers or own.containers, found.anything or own.anything
+            )
             reached += [callee for callee in dict.fromkeys(callees) if callee not in reached]
         job.memo["effects", function] = found
     effects: Effects = job.memo["effects", function]
@@ -77,7 +79,9 @@ class _Scan:
                 self._callees += _named(self._job, node.name)
             self._callees += self._meant(node)
         # A method that nothing in the project implements may do anything.
-        self._anything |= self._function.is_abstract and all(f.is_abstract for f in _named(self._job, self._function.name))
+        self._anything |= self._function.is_abstract and all(
+            f.is_abstract for f in _named(self._job, self._function.name)
+        )
         return Effects(frozenset(self._fields), self._containers, self._anything), self._callees
 
     def _new_containers(self) -> set[str]:
@@ -85,12 +89,25 @@ class _Scan:
         fresh, other = set[str](), {param.name for param in self._function.node.params}
         for node in self._parts:
             value = getattr(node, "value", None)
-            is_new = isinstance(value, nodes.Display | nodes.Dict | nodes.Comprehension | nodes.Constant | nodes.Str)
-            is_new |= isinstance(value, nodes.Call) and value.name in ("list", "set", "dict", "sorted", "len", "int")
+            is_new = isinstance(
+                value, nodes.Display | nodes.Dict | nodes.Comprehension | nodes.Constant | nodes.Str
+            )
+            is_new |= isinstance(value, nodes.Call) and value.name in (
+                "list",
+                "set",
+                "dict",
+                "sorted",
+                "len",
+                "int",
+            )
             for target in targets_of(node) if type(node) is not nodes.AugAssign else ():
                 if type(target) is nodes.Name:
                     (fresh if is_new and target in getattr(node, "targets", ()) else other).add(target.id)
-        scalars = {p.name for p in self._function.parameters if p.shape.kind in ("int", "float", "str") and not p.is_guessed}
+        scalars = {
+            p.name
+            for p in self._function.parameters
+            if p.shape.kind in ("int", "float", "str") and not p.is_guessed
+        }
         return (fresh - other) | scalars
 
     def _store(self, target: nodes.Node, statement: nodes.Node) -> None:
@@ -107,7 +124,7 @@ class _Scan:
 
     def _is_arithmetic(self, update: nodes.AugAssign) -> bool:
         """Whether an update is of a number or a text, which makes a new value."""
-        name = getattr(update.target, "name", None)
+        name = getattr(update.target, "name", "")
         fields = [cls.fields[name].shape for cls in self._job.classes.values() if name in cls.fields]
         is_scalar = bool(fields) and all(shape.kind in ("int", "float", "str") for shape in fields)
         return is_scalar or (isinstance(update.value, nodes.Constant) and update.op in "+-")
@@ -135,12 +152,16 @@ class _Scan:
         if isinstance(meaning, Library):
             self._containers |= meaning.name.startswith(_MUTATING_FUNCTIONS)
             is_harmless = is_modelled(meaning.name) or meaning.name in _HARMLESS
-            self._anything |= not is_harmless and not all(isinstance(a.value, nodes.Str | nodes.Constant) for a in call.args)
+            self._anything |= not is_harmless and not all(
+                isinstance(a.value, nodes.Str | nodes.Constant) for a in call.args
+            )
         elif meaning is None and isinstance(call.func, nodes.Attribute):
             is_own = bool(_named(self._job, call.name))
             if call.name in MUTATING_METHODS:
                 self._change(call.func.value)
             is_self = is_own and nodes.dotted(call.func.value) == self._function.receiver
-            self._anything |= not is_self and (self._has_unknowns or not (is_own or call.name in _BUILT_IN_METHODS))
+            self._anything |= not is_self and (
+                self._has_unknowns or not (is_own or call.name in _BUILT_IN_METHODS)
+            )
         elif meaning is None:
             self._anything |= not any(inner.name == call.name for inner in self._function.nested.values())

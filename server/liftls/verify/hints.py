@@ -16,6 +16,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key, Span
 from liftls.verify import candidates
 from liftls.verify.interpreter.concrete import Concrete
+from liftls.verify.interpreter.interpreter import Interpreter
 from liftls.verify.interpreter.machine import (
     CallArguments,
     Frame,
@@ -26,7 +27,6 @@ from liftls.verify.interpreter.machine import (
     Unsupported,
     Value,
 )
-from liftls.verify.interpreter.interpreter import Interpreter
 from liftls.verify.trials.running import Trial, Trials
 
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ class Hints:
                 for candidate in family
                 if all(trials.meets(candidate, trial.after, trial.result) is True for trial in returned)
             ]
-            for family in candidates.postconditions(self._job, returned)
+            for family in candidates.postconditions(self._job, self._job.result, returned)
         ]
         if not (goals := [goal for family in families for goal in family]):
             return ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from liftls.analyses.specs.invariants import own_invariants
 from liftls.data.jobs import Condition
 from liftls.db.queries import Database, FileFact, Query
 from liftls.semantic import classes, symbols
@@ -16,13 +17,22 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.verify.linking.linker import library_in_header
-from liftls.verify.stated import own_conditions
+from liftls.verify.stated import condition_of, own_conditions
 
 _CONTRACT = re.compile(
-    r"""(?m)(?:^[ \t]*|['"]{3})(?:pre|post|inv)(?:\[[^\]]*\])?:|@(?:\w+\.)?(?:require|ensure|invariant|pre|post|inv)\("""
+    r"""(?m)(?:^[ \t]*|['"]{3})(?:pre|post|inv)(?:\[[^\]]*\])?:"""
+    r"""|@(?:\w+\.)?(?:require|ensure|invariant|pre|post|inv)\("""
 )
 # Python or icontract may call these on an object that is not ready, or is being reported as broken.
-_UNCHECKED = ("__new__", "__repr__", "__getattribute__", "__getattr__", "__setattr__", "__del__", "__setstate__")
+_UNCHECKED = (
+    "__new__",
+    "__repr__",
+    "__getattribute__",
+    "__getattr__",
+    "__setattr__",
+    "__del__",
+    "__setstate__",
+)
 
 
 @FileFact
@@ -42,7 +52,9 @@ def may_inherit(db: Database, cls: Key) -> bool:
 def ancestors_of(db: Database, cls: Key) -> tuple[Key | str, ...]:
     """A class's MRO. One from a library, or one that cannot be read, is a dotted name."""
     return tuple(
-        key if ref.path and symbols.is_class(db, ref) and definitions(db, key := Key(ref.path, ref.name)) else ref.name
+        key
+        if ref.path and symbols.is_class(db, ref) and definitions(db, key := Key(ref.path, ref.name))
+        else ref.name
         for ref in symbols.mro_wide(db, Ref(cls.name, cls.path))
     )
 
@@ -52,9 +64,9 @@ def invariants_of(db: Database, cls: Key) -> tuple[Condition, ...]:
     """A class's own and its ancestors', the oldest first."""
     owners = [ancestor for ancestor in ancestors_of(db, cls) if isinstance(ancestor, Key)]
     return tuple(
-        condition._replace(origin=owner, is_invariant=True, path=owner.path)
+        condition_of(home, clause)._replace(origin=owner, is_invariant=True, path=owner.path)
         for owner in (reversed(owners) if may_inherit(db, cls) else ())
-        for condition in own_conditions(FunctionContext(db, owner), "invariant")
+        for home, clause in own_invariants(FunctionContext(db, owner))
     )
 
 

@@ -90,7 +90,11 @@ def makes_promises(ctx: FunctionContext) -> bool:
     return bool(
         kept_by(ctx)
         or any(inherited(ctx, base, "postcondition") for base in overridden_by(ctx))
-        or (not is_builtin and may_be_constrained(ctx.db, ctx.key.path) and shape_of(ctx, returns).kind == "refined")
+        or (
+            not is_builtin
+            and may_be_constrained(ctx.db, ctx.key.path)
+            and shape_of(ctx, returns).kind == "refined"
+        )
     )
 
 
@@ -101,14 +105,20 @@ def may_be_constrained(db: Database, path: str) -> bool:
 
 def _relies_on_contracts(ctx: FunctionContext) -> bool:
     """Whether a function states preconditions, or takes an object of a class that has contracts."""
-    if not may_state_contracts(ctx.db, ctx.key.path) or ctx.scope.is_placeholder or role(ctx.db, ctx.key).is_test:
+    if (
+        not may_state_contracts(ctx.db, ctx.key.path)
+        or ctx.scope.is_placeholder
+        or role(ctx.db, ctx.key).is_test
+    ):
         return False
     if any(c.role == "precondition" and c.form in ("docstring", "decorator") for c in ctx.scope.clauses):
         return True
     shapes = [part for param in parameters_of(ctx) for part in param.shape.walk() if part.kind == "object"]
     owners = [Key(ctx.key.path, ctx.definition.owner)] if ctx.receiver and ctx.definition.owner else []
     is_typed = all(param.annotation for param in ctx.params) and not role(ctx.db, ctx.key).is_private
-    return is_typed and any(has_contracts(ctx.db, key) for key in (*owners, *(shape.value for shape in shapes)))
+    return is_typed and any(
+        has_contracts(ctx.db, key) for key in (*owners, *(shape.value for shape in shapes))
+    )
 
 
 def _is_risky(node: nodes.Node) -> bool:
@@ -147,8 +157,16 @@ def assembled(ctx: FunctionContext, has_contracts: bool, **asked: Any) -> Job:
     program = Program(ctx, has_contracts)
     function = program.functions[ctx.key]
     parameters = function.parameters if has_contracts else parameters_of(ctx)
-    wanted = [(node.start, node.end) for name in ("suspects", "calls", "unexplained") for node in asked.get(name, ())]
-    parts = [repr((ctx.key, parameters, wanted, asked.get("result"), program.meanings, [*program.results.values()]))]
+    wanted = [
+        (node.start, node.end)
+        for name in ("suspects", "calls", "unexplained")
+        for node in asked.get(name, ())
+    ]
+    parts = [
+        repr(
+            (ctx.key, parameters, wanted, asked.get("result"), program.meanings, [*program.results.values()])
+        )
+    ]
     parts += [
         f"{f.source} {f.obstacle} {f.preconditions} {f.postconditions} {f.parameters} {f.result} {sorted(f.declared)}"
         for f in program.functions.values()

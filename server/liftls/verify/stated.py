@@ -32,7 +32,7 @@ _RAISES = re.compile(
 def own_conditions(ctx: FunctionContext, role: str) -> tuple[Condition, ...]:
     """The clauses of a role that a function or a class states in its docstring or by decorators."""
     written = (clause for clause in ctx.scope.clauses if clause.form not in ("guard", "assert"))
-    return tuple(_condition(ctx, clause) for clause in written if clause.role == role)
+    return tuple(condition_of(ctx, clause) for clause in written if clause.role == role)
 
 
 def declared_by(ctx: FunctionContext) -> frozenset[str]:
@@ -59,11 +59,11 @@ def malformation(ctx: FunctionContext, clause: Clause) -> str | None:
     )
     if not is_labelled or not is_code or is_prose(text):
         return None
-    fault = _condition(ctx, clause).fault
+    fault = condition_of(ctx, clause).fault
     return fault if fault and fault not in (_HIDDEN_TEXT, _NOT_ON_ONE_LINE) else None
 
 
-def _condition(ctx: FunctionContext, clause: Clause) -> Condition:
+def condition_of(ctx: FunctionContext, clause: Clause) -> Condition:
     text, span = assertion_of(ctx, clause).predicate, (clause.start, clause.end)
     node = parse_expression(text) if clause.test else None
     error = ""
@@ -118,5 +118,3 @@ def _stray_name(ctx: FunctionContext, clause: Clause, node: nodes.Expr) -> str:
         if name not in unread_words(db, path):
             return f"names `{name}`, which is not in scope{suggest(name, given)}"
     return ""
-
-

@@ -20,7 +20,9 @@ from liftls.syntax.lowering.contracts import read_invariants
 _DECORATORS = {"icontract": "icontract.invariant", "deal": "deal.inv"}
 
 
-def own_invariants(ctx: FunctionContext) -> list[tuple[FunctionContext, Clause]]:
+def own_invariants(
+    ctx: FunctionContext, with_unreadable: bool = False
+) -> list[tuple[FunctionContext, Clause]]:
     """Those of a class, each with the definition that has its text."""
     found = [(ctx, clause) for clause in ctx.scope.clauses]
     body = Key(ctx.key.path, f"{ctx.key.name}.{CLASS_BODY}")
@@ -28,7 +30,7 @@ def own_invariants(ctx: FunctionContext) -> list[tuple[FunctionContext, Clause]]
         home = FunctionContext(ctx.db, body)
         stated = read_invariants(home.scope.source, ctx.scope.node, home.scope.docstring)
         found += [(home, clause) for clause in stated if clause.form == "docstring"]
-    return [(home, clause) for home, clause in found if clause.test]
+    return [(home, clause) for home, clause in found if clause.test or with_unreadable]
 
 
 def class_spec(ctx: FunctionContext, cite: Cite) -> ir.Spec:

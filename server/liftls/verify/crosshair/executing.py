@@ -40,7 +40,9 @@ def executed(job: Job, verdict: Verdict, python: str, root: Path, seconds: float
         LiftlsError: If the interpreter cannot be run, or has no CrossHair.
     """
     function = job.function
-    clause = next(post for post in function.postconditions if (post.span, post.text) == (verdict.span, verdict.clause))
+    clause = next(
+        post for post in function.postconditions if (post.span, post.text) == (verdict.span, verdict.clause)
+    )
     if verdict.status != "unknown" or any(condition.fault for condition in (clause, *function.preconditions)):
         return Execution(verdict)
     if clause.origin or re.search(r"\b(?:__old__|OLD)\b", clause.text):

@@ -25,7 +25,20 @@ from liftls.verify.interpreter.objects import Module, Namespace, Super
 from liftls.verify.interpreter.statements import StatementInterpreter, Suppress
 
 # These consume a generator at once, so nothing can change between its creation and its use.
-_CONSUMERS = ("sum", "all", "any", "min", "max", "list", "tuple", "set", "frozenset", "sorted", "join", "prod")
+_CONSUMERS = (
+    "sum",
+    "all",
+    "any",
+    "min",
+    "max",
+    "list",
+    "tuple",
+    "set",
+    "frozenset",
+    "sorted",
+    "join",
+    "prod",
+)
 _CONSUMERS += ("dict", "next", "extend", "update", "Counter")  # type: ignore[assignment]
 _KEYED = ("min", "max", "sorted", "sort")
 _NO_FRAME = Frame("", {})
@@ -48,7 +61,9 @@ class CallInterpreter(StatementInterpreter):
         if overridden := self.domain.override(holder, func.name):
             given = self.bound(Routine(overridden), _with_receiver(holder, self.arguments(node, frame)))
             return self.domain.by_contract(overridden, given, True)
-        if type(holder) in (Routine, Module, Namespace, Super) or self.domain.class_of(holder, lambda cls: None):
+        if type(holder) in (Routine, Module, Namespace, Super) or self.domain.class_of(
+            holder, lambda cls: None
+        ):
             return self.call(self._located(holder, func, frame), self.arguments(node, frame), node)
         return self.domain.method(holder, func.name, self.arguments(node, frame, func.name))
 
@@ -62,18 +77,20 @@ class CallInterpreter(StatementInterpreter):
     def _special_form(self, name: str, node: nodes.Call, frame: Frame) -> Value:
         """The result of a call whose arguments are not all values, or `ABSENT`."""
         given = [arg.value for arg in node.args if not (arg.keyword or arg.star)]
-        match name, *given:
+        match name, given:
             case _ if len(given) < len(node.args):
                 return ABSENT
-            case "builtins.isinstance", value, classes:
+            case "builtins.isinstance", [value, classes]:
                 return self.domain.is_instance(self.value(value, frame), self.classes_in(classes, frame))
-            case "typing.cast", _, value:
+            case "typing.cast", [_, value]:
                 return self.value(value, frame)
-            case ("builtins.super",) if frame.function and not frame.is_inner:
+            case "builtins.super", [] if frame.function and not frame.is_inner:
                 function = frame.function
                 if function.owner and function.receiver in frame.variables:
                     return Super(frame.variables[function.receiver or ""], function.owner)
-            case "builtins.super", cls, receiver if isinstance(owner := self.classes_in(cls, frame)[0], Class):
+            case "builtins.super", [cls, receiver] if isinstance(
+                owner := self.classes_in(cls, frame)[0], Class
+            ):
                 return Super(self.value(receiver, frame), owner.key)
         return ABSENT
 
@@ -104,8 +121,14 @@ class CallInterpreter(StatementInterpreter):
                 named |= self._keywords(self.value(arg.value, frame), named)
             elif arg.keyword:
                 named[arg.keyword] = self.value(arg.value, frame)
-            elif isinstance(arg.value, nodes.Comprehension) and name in _CONSUMERS and _is_used_at_once(arg, call):
-                values.append(self.comprehension(arg.value, frame, name if arg.value.kind == "generator" else ""))
+            elif (
+                isinstance(arg.value, nodes.Comprehension)
+                and name in _CONSUMERS
+                and _is_used_at_once(arg, call)
+            ):
+                values.append(
+                    self.comprehension(arg.value, frame, name if arg.value.kind == "generator" else "")
+                )
             else:
                 values.append(self.value(arg.value, frame))
         return CallArguments(values, named) if not built_in else self._for_library(name, values, named)
@@ -114,7 +137,9 @@ class CallInterpreter(StatementInterpreter):
         key = named.pop("key", None) if name in _KEYED else None
         ranked = None if key is None else partial(self._ranked, key)
         is_iterated = name not in ("append", "defaultdict", "get", "add")
-        return CallArguments([self.iterable(value) for value in values] if is_iterated else values, named, ranked)
+        return CallArguments(
+            [self.iterable(value) for value in values] if is_iterated else values, named, ranked
+        )
 
     def _ranked(self, key: Value, item: Value) -> Value:
         return self.call(key, CallArguments([item]))
@@ -124,7 +149,7 @@ class CallInterpreter(StatementInterpreter):
         found = [self.domain.unpack(pair, 2) for pair in pairs]
         if not all(type(name) is str and name not in taken for name, _ in found):
             raise Unsupported("`**` in this call")
-        return {name: value for name, value in found}
+        return {pair[0]: pair[1] for pair in found}
 
     def call(self, callee: Value, arguments: CallArguments, node: nodes.Call | None = None) -> Value:
         if type(callee) is not Routine:
@@ -146,12 +171,16 @@ class CallInterpreter(StatementInterpreter):
             return self.domain.exception(target, arguments.values)
         assert callee.frame
         self.domain.tick()
-        return self.value(target.body, callee.frame.inner({**self.bound(callee, arguments), "<lambda>": None}))
+        return self.value(
+            target.body, callee.frame.inner({**self.bound(callee, arguments), "<lambda>": None})
+        )
 
     def _inherited_method(self, holder: Value, name: str, arguments: CallArguments) -> Value:
         """Call a method that comes from a built-in base, or with `::` in its name, a generated one."""
         if "::" not in name:
-            return self.domain.method(holder, name, self._for_library(name, arguments.values, dict(arguments.named)))
+            return self.domain.method(
+                holder, name, self._for_library(name, arguments.values, dict(arguments.named))
+            )
         owner, _, name = name.rpartition("::")
         maker = next(cls for cls in self.job.classes.values() if f"{cls.key.path}:{cls.name}" == owner)
         return self.generated(maker, holder, name, arguments)
@@ -174,17 +203,27 @@ class CallInterpreter(StatementInterpreter):
             case "object.__eq__", left, right:
                 return domain.truth(domain.compare("is", left, right)) or NotImplemented
             case how, Routine(target=Class() as cls), *rest if how.endswith(".__new__"):
-                return self.allocate(cls, CallArguments(rest if cls.base not in ("list", "dict", "set") else []))
+                return self.allocate(
+                    cls, CallArguments(rest if cls.base not in ("list", "dict", "set") else [])
+                )
             case "contextlib.suppress", *errors:
                 return Suppress(errors)
-            case "dataclasses.replace", holder if (cls := domain.class_of(holder, lambda cls: cls)) and isinstance(
-                look_up(self.job, cls, "__init__"), Generated
-            ):
-                old = {item.parameter: domain.field(holder, cls, item.name) for item in cls.record if item.parameter}
+            case "dataclasses.replace", holder if (
+                cls := domain.class_of(holder, lambda cls: cls)
+            ) and isinstance(look_up(self.job, cls, "__init__"), Generated):
+                old = {
+                    item.parameter: domain.field(holder, cls, item.name)
+                    for item in cls.record
+                    if item.parameter
+                }
                 return self.construct(cls, CallArguments([], {**old, **arguments.named}))
             case how, holder, *rest if name.startswith("builtins.") and "." in how and how != "dict.fromkeys":
                 base, _, method = how.partition(".")
-                if base not in ("str", "int", "bytes", "float") or method not in ("maketrans", "from_bytes", "fromhex"):
+                if base not in ("str", "int", "bytes", "float") or method not in (
+                    "maketrans",
+                    "from_bytes",
+                    "fromhex",
+                ):
                     if not domain.truth(domain.is_instance(holder, [f"builtins.{base}"])):
                         raise Unsupported(f"this use of `{how}`")
                     return domain.method(holder, method, CallArguments(rest, arguments.named))
@@ -213,10 +252,14 @@ class CallInterpreter(StatementInterpreter):
         actuals += [ActualValue(value, name) for name, value in arguments.named.items()]
         binding = map_actuals_to_formals(params, actuals)
         if binding.surplus or any(param.default is None for param in binding.unbound):
-            raise Unsupported(f"this way of calling `{target.key.name if isinstance(target, Function) else 'lambda'}`")
+            raise Unsupported(
+                f"this way of calling `{target.key.name if isinstance(target, Function) else 'lambda'}`"
+            )
         given = {param.name: actual.value for param, actual in binding.pairs}
         for param in (param for param in params if param.stars):
-            given[param.name] = self._collected(param, [actual for formal, actual in binding.pairs if formal is param])
+            given[param.name] = self._collected(
+                param, [actual for formal, actual in binding.pairs if formal is param]
+            )
         for param in binding.unbound:
             assert param.default
             if callee.defaults is not None:

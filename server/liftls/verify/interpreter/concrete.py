@@ -52,10 +52,12 @@ COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "
 _UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert}
 _UNARY["not"] = operator.not_
 _VIEWS = tuple(type(getattr({}, name)()) for name in ("keys", "values", "items"))
-_HOLDERS = (str, bytes, bytearray, list, tuple, set, frozenset, int, bool, float, range, slice, deque, *MAPPINGS)
-_HOLDERS += (*_VIEWS, re.Pattern, re.Match, io.StringIO)
-_SAFE_SPECIAL = """init len iter next contains getitem setitem delitem eq ne lt le gt ge add str repr hash reversed
-    enter""".split()  # noqa: SIM905
+_HOLDERS = (
+    *(str, bytes, bytearray, list, tuple, set, frozenset, int, bool, float, range, slice, deque),
+    *(*MAPPINGS, *_VIEWS, re.Pattern, re.Match, io.StringIO),
+)
+_SAFE_SPECIAL = """init len iter next contains getitem setitem delitem eq ne lt le gt ge add str repr hash
+    reversed enter""".split()  # noqa: SIM905
 _ORDER_BLIND = ("len", "sorted", "set", "frozenset", "bool", "min", "max", "all", "any")
 _NUMBERS = (int, float, bool, type(None))
 _ERRORS = (ArithmeticError, LookupError, TypeError, ValueError, RuntimeError, StopIteration, Signal)
@@ -143,7 +145,9 @@ class Concrete:
         self.tests.append((op, left, right))
         self._weigh(left)
         if op in ("in", "not in"):
-            if not isinstance(right, set | frozenset | dict) and not (type(right) is range and type(left) is int):
+            if not isinstance(right, set | frozenset | dict) and not (
+                type(right) is range and type(left) is int
+            ):
                 self._weigh(right)
             return self._apply(operator.contains, right, left) == (op == "in")
         self._weigh(right)
@@ -158,9 +162,8 @@ class Concrete:
         if type(left) is type(right) and type(left) in (int, float, str, bytes, tuple, frozenset, range):
             if state_of(left, {}) == state_of(right, {}):
                 raise Unsupported("`is` between such values")
-        elif isinstance(left, Instance) and isinstance(right, Instance) and left is not right:
-            if left.serial == right.serial:
-                raise Unsupported("`is` with an object from `__old__`")
+        elif isinstance(left, Instance) and left is not right and left.serial == getattr(right, "serial", 0):
+            raise Unsupported("`is` with an object from `__old__`")
         return left is right
 
     def index(self, holder: Value, index: Value) -> Value:
@@ -215,7 +218,9 @@ class Concrete:
         return found
 
     def comprehend(self, kind: str, source: Value, step: Step, is_lazy: bool = False) -> Value:
-        return self.flatten(kind, (value for is_kept, value in map(step, self.items(source)) if is_kept), is_lazy)
+        return self.flatten(
+            kind, (value for is_kept, value in map(step, self.items(source)) if is_kept), is_lazy
+        )
 
     def flatten(self, kind: str, items: Iterator[Value], is_lazy: bool) -> Value:
         return self._weighed(items) if kind == "generator" else self.display(kind, list(items))
@@ -257,7 +262,9 @@ class Concrete:
             self.tests.append(("matches", values[1], values[0]))
         if name == "math.prod" and values and isinstance(values[0], Iterator):
             values = [list(values[0]), *values[1:]]
-        return self._invoke(_sum if name == "sum" else function, name, None, arguments._replace(values=values))
+        return self._invoke(
+            _sum if name == "sum" else function, name, None, arguments._replace(values=values)
+        )
 
     def attribute(self, holder: Value, name: str) -> Value:
         kind = type(holder)
@@ -265,7 +272,11 @@ class Concrete:
             holder.refuse()
         if isinstance(holder, BaseException) and name == "args":
             return holder.args
-        if name.startswith("_") or not (kind in _HOLDERS or holder is None) or (kind is re.Pattern and name == "scanner"):
+        if (
+            name.startswith("_")
+            or not (kind in _HOLDERS or holder is None)
+            or (kind is re.Pattern and name == "scanner")
+        ):
             raise Unsupported(f"`.{name}`")
         if (found := getattr(holder, name, ABSENT)) is ABSENT:
             is_new = name in ("is_integer", "from_number", "resize")  # Later versions of Python have them.
@@ -284,9 +295,26 @@ class Concrete:
         elif not isinstance(holder, Instance):
             self.attribute(holder, name)
         function = getattr(kind, name, None)
-        if not callable(function) or name in ("fromkeys", "from_bytes", "fromhex", "maketrans", "seek", "truncate"):
+        if not callable(function) or name in (
+            "fromkeys",
+            "from_bytes",
+            "fromhex",
+            "maketrans",
+            "seek",
+            "truncate",
+        ):
             raise Unsupported(f"the method `{name}`")
-        if name not in ("append", "get", "add", "pop", "popleft", "appendleft", "setdefault", "keys", "values"):
+        if name not in (
+            "append",
+            "get",
+            "add",
+            "pop",
+            "popleft",
+            "appendleft",
+            "setdefault",
+            "keys",
+            "values",
+        ):
             self._weigh(holder)
         values = arguments.values
         if name == "pop" and (ordered := self._in_order(holder)) is not holder:
@@ -300,9 +328,13 @@ class Concrete:
             self.tests.append(("matches", values[0], holder.pattern))
         elif name in ("startswith", "endswith") and values:
             self.tests.append((name, holder, values[0]))
-        return self._invoke(functools.partial(function, holder), name, holder, arguments._replace(values=values))
+        return self._invoke(
+            functools.partial(function, holder), name, holder, arguments._replace(values=values)
+        )
 
-    def _invoke(self, function: Callable[..., Value], name: str, holder: Value, arguments: CallArguments) -> Value:
+    def _invoke(
+        self, function: Callable[..., Value], name: str, holder: Value, arguments: CallArguments
+    ) -> Value:
         named = {**arguments.named, **({"key": arguments.key} if arguments.key else {})}
         values = [*arguments.values, *arguments.named.values()]
         if name not in ("iter", "enumerate", "zip", "reversed", "append"):
@@ -329,7 +361,7 @@ class Concrete:
         if type(value) is Inert or type(value) is Routine or isinstance(value, BaseException):
             raise Unsupported(getattr(value, "why", "`isinstance` on such a value"))
         ancestors = value.cls.ancestors if isinstance(value, Instance) else ()
-        if any(isinstance(cls, Class) and cls.key in ancestors or cls in ancestors for cls in classes):
+        if any((isinstance(cls, Class) and cls.key in ancestors) or cls in ancestors for cls in classes):
             return True
         known = [class_named(cls) for cls in classes if isinstance(cls, str)]
         is_protocol = any(isinstance(cls, Class) and "typing.Protocol" in cls.ancestors for cls in classes)
@@ -371,7 +403,9 @@ class Concrete:
     def unknown(self, what: str) -> Value:
         raise Unsupported(what)
 
-    def unknown_call(self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False) -> Value:
+    def unknown_call(
+        self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False
+    ) -> Value:
         raise Unsupported(what.removesuffix(","))
 
     def by_contract(self, function: Function, given: Mapping[str, Value], is_forced: bool) -> Value:
@@ -410,7 +444,13 @@ def _stable_hash(value: Value) -> int:
     if isinstance(value, tuple | frozenset):
         parts = [_stable_hash(part) for part in value]
         return hash(tuple(parts) if isinstance(value, tuple) else frozenset(parts))
-    return hash(tuple(value.encode(errors="replace"))) if isinstance(value, str) else hash(value) if isinstance(value, int | float) else 0
+    return (
+        hash(tuple(value.encode(errors="replace")))
+        if isinstance(value, str)
+        else hash(value)
+        if isinstance(value, int | float)
+        else 0
+    )
 
 
 def _sum(items: Iterable[Value], /, start: Value = 0) -> Value:

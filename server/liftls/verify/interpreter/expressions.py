@@ -28,10 +28,18 @@ from liftls.verify.interpreter.machine import (
     Value,
 )
 
-_CONSTANTS: dict[str, object] = {f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")}
-_CONSTANTS |= {f"string.{name}": text for name in string.__all__ if isinstance(text := getattr(string, name), str)}
+_CONSTANTS: dict[str, object] = {
+    f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")
+}
+_CONSTANTS |= {
+    f"string.{name}": text for name in string.__all__ if isinstance(text := getattr(string, name), str)
+}
 _CONSTANTS |= {f"re.{name}": int(flag) for name, flag in re.RegexFlag.__members__.items() if name != "DEBUG"}
-_CONSTANTS |= {"sys.maxsize": 2**63 - 1, "sys.maxunicode": sys.maxunicode, "builtins.NotImplemented": NotImplemented}
+_CONSTANTS |= {
+    "sys.maxsize": 2**63 - 1,
+    "sys.maxunicode": sys.maxunicode,
+    "builtins.NotImplemented": NotImplemented,
+}
 _CONSTRUCTS = {
     nodes.Await: "`await`",
     nodes.Starred: "`*`",
@@ -139,9 +147,13 @@ class ExpressionInterpreter(ABC):
         domain, pairs = self.domain, []
         for pair in node.pairs:
             if pair.key:
-                pairs.append(domain.display("tuple", [self.value(pair.key, frame), self.value(pair.value, frame)]))
+                pairs.append(
+                    domain.display("tuple", [self.value(pair.key, frame), self.value(pair.value, frame)])
+                )
             else:
-                pairs += domain.items(domain.method(self.value(pair.value, frame), "items", CallArguments([])))
+                pairs += domain.items(
+                    domain.method(self.value(pair.value, frame), "items", CallArguments([]))
+                )
         return domain.display("dict", pairs)
 
     def _named(self, node: nodes.NamedExpr, frame: Frame) -> Value:
@@ -222,7 +234,11 @@ class ExpressionInterpreter(ABC):
             if holder is None:
                 return self._global(node, self.meaning(node, frame))
             if node.id not in holder.variables:
-                raise Raised(UnboundLocalError) if holder is frame else Unsupported(f"`{node.id}` before it is set")
+                raise (
+                    Raised(UnboundLocalError)
+                    if holder is frame
+                    else Unsupported(f"`{node.id}` before it is set")
+                )
             value = holder.variables[node.id]
         if type(value) is Unreadable:
             raise Unsupported(value.why)
@@ -247,7 +263,10 @@ class ExpressionInterpreter(ABC):
         match node:
             case nodes.Compare(
                 ops=["is" | "==" | "is not" | "!=" as how],
-                operands=[nodes.Call(name="type", args=[nodes.Arg(keyword=None, star="") as arg]) as call, kind],
+                operands=[
+                    nodes.Call(name="type", args=[nodes.Arg(keyword=None, star="") as arg]) as call,
+                    kind,
+                ],
             ) if self.meaning(call.func, frame) == Library("builtins.type") and isinstance(
                 library := self.meaning(kind, frame), Library
             ):
@@ -328,7 +347,9 @@ class ExpressionInterpreter(ABC):
                 if len(loops) == 1:
                     is_test = consumer in ("all", "any")
                     return True, domain.call("bool", CallArguments([element()])) if is_test else element()
-                return True, domain.call(consumer, CallArguments([quantified(loops[1:], source_of(loops[1]))]))
+                return True, domain.call(
+                    consumer, CallArguments([quantified(loops[1:], source_of(loops[1]))])
+                )
 
             return domain.comprehend(node.kind, items, step, is_lazy)
 

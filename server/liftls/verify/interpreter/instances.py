@@ -72,7 +72,9 @@ def _calling_back(name: str) -> Callable[..., Value]:
 def _native(job: Job, cls: Class) -> Any:
     if ("native", cls) not in job.memo:
         found = {name: look_up(job, cls, name) for name in _SPECIAL}
-        is_ordered = "total_ordering" in {option for c in job.classes.values() if c.key in cls.ancestors for option in c.options}
+        is_ordered = "total_ordering" in {
+            option for c in job.classes.values() if c.key in cls.ancestors for option in c.options
+        }
         methods: dict[str, Any] = {
             name: _calling_back(name)
             for name, member in found.items()
@@ -82,7 +84,9 @@ def _native(job: Job, cls: Class) -> Any:
         methods["__hash__"] = methods.get("__hash__", base.__hash__) if is_hashable(job, cls) else None
         if not (cls.base or "__repr__" in methods):
             methods["__repr__"] = lambda self: f"<{cls.module}.{cls.name} object at 0x{self.serial:012x}>"
-        job.memo["native", cls] = type(cls.name, (Instance, base) if cls.base else (Instance,), methods | {"cls": cls})
+        job.memo["native", cls] = type(
+            cls.name, (Instance, base) if cls.base else (Instance,), methods | {"cls": cls}
+        )
     return job.memo["native", cls]
 
 

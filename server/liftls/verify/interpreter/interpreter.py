@@ -79,7 +79,9 @@ class Interpreter(CallInterpreter):
             for condition in (*(pre for pre in function.preconditions if pre.node), *assumed):
                 self._require(condition, arguments)
             arguments |= self.on_entry(function, arguments)
-            frame = self._frame(function, {param.name: arguments[param.name] for param in function.node.params})
+            frame = self._frame(
+                function, {param.name: arguments[param.name] for param in function.node.params}
+            )
             if function.is_generator:
                 return self._generator(function, frame)
             for self.reached in function.node.body:
@@ -91,7 +93,7 @@ class Interpreter(CallInterpreter):
         """Take the verified function to be running, as it is while its conditions are checked."""
         function = self.job.function
         self.running.append(function)
-        self._busy += [arguments[function.receiver]] if function.receiver in arguments else []
+        self._busy += [value for name, value in arguments.items() if name == function.receiver]
 
     def receive(self, arguments: dict[str, Value]) -> None:
         """Add the `self` of a constructor or the `cls` of a class method, which no caller passes."""
@@ -113,7 +115,11 @@ class Interpreter(CallInterpreter):
             return self.is_true(condition, self.job.function, {**arguments, RESULT: result})
 
     def is_true(
-        self, condition: Condition, function: Function, given: Mapping[str, Value], closure: Frame | None = None
+        self,
+        condition: Condition,
+        function: Function,
+        given: Mapping[str, Value],
+        closure: Frame | None = None,
     ) -> bool:
         """Whether a condition of a function holds for some values of its names."""
         if condition.node is None:
@@ -121,10 +127,16 @@ class Interpreter(CallInterpreter):
         return self.holds(condition.node, self.frame_of(condition, function, given, closure))
 
     def frame_of(
-        self, condition: Condition, function: Function, given: Mapping[str, Value], closure: Frame | None = None
+        self,
+        condition: Condition,
+        function: Function,
+        given: Mapping[str, Value],
+        closure: Frame | None = None,
     ) -> Frame:
         owner = condition.origin or function.owner
-        return Frame(condition.path or function.key.path, dict(given), None, closure, owner.name if owner else "")
+        return Frame(
+            condition.path or function.key.path, dict(given), None, closure, owner.name if owner else ""
+        )
 
     def is_true_of(self, condition: Condition, holder: Value) -> bool:
         """Whether a class's condition on `self` holds."""
@@ -134,17 +146,23 @@ class Interpreter(CallInterpreter):
         self._busy.append(holder)
         self.depth += 1
         try:
-            return self.holds(condition.node, Frame(condition.origin.path, {"self": holder}, owner=condition.origin.name))
+            return self.holds(
+                condition.node, Frame(condition.origin.path, {"self": holder}, owner=condition.origin.name)
+            )
         finally:
             self.depth -= 1
             self._busy.pop()
 
-    def on_entry(self, function: Function, given: Mapping[str, Value], closure: Frame | None = None) -> dict[str, Value]:
+    def on_entry(
+        self, function: Function, given: Mapping[str, Value], closure: Frame | None = None
+    ) -> dict[str, Value]:
         """`__old__` and `OLD`, if a postcondition can name them."""
         found: dict[str, Value] = {}
         if any("__old__" in clause.text for clause in function.postconditions):
             readable = {name: value for name, value in given.items() if type(value) is not Unreadable}
-            found["__old__"] = Namespace(dict(zip(readable, self.domain.snapshot([*readable.values()]), strict=True)))
+            found["__old__"] = Namespace(
+                dict(zip(readable, self.domain.snapshot([*readable.values()]), strict=True))
+            )
         if function.snapshots:
             found["OLD"] = Namespace(
                 {
@@ -189,7 +207,10 @@ class Interpreter(CallInterpreter):
                 assert node
                 self.calls.append((node, self.broken(function, given)))
             is_recursive = function in self.running
-            if not callee.frame and (found := domain.by_contract(function, given, is_recursive)) is not ABSENT:
+            if (
+                not callee.frame
+                and (found := domain.by_contract(function, given, is_recursive)) is not ABSENT
+            ):
                 return found
             return self._checked(function, given, callee.frame, is_recursive)
         except Raised as raised:
@@ -198,7 +219,9 @@ class Interpreter(CallInterpreter):
         finally:
             self.depth -= 1
 
-    def _checked(self, function: Function, given: dict[str, Value], closure: Frame | None, is_recursive: bool) -> Value:
+    def _checked(
+        self, function: Function, given: dict[str, Value], closure: Frame | None, is_recursive: bool
+    ) -> Value:
         """Run a body between the checks that its decorators make."""
         holder = given[function.receiver] if function.receiver and function.binding != "class" else ABSENT
         cls = self._with_invariants(function, holder)
@@ -211,7 +234,9 @@ class Interpreter(CallInterpreter):
             for pre in function.preconditions if not is_recursive else ():
                 if (pre.is_enforced or is_strict) and not self.is_true(pre, function, given, closure):
                     raise Violation(function.key.name, pre, "precondition")
-            checked = [c for c in function.postconditions if c.is_enforced and not (c.is_invariant or is_recursive)]
+            checked = [
+                c for c in function.postconditions if c.is_enforced and not (c.is_invariant or is_recursive)
+            ]
             old = self.on_entry(function, given, closure) if checked else {}
             frame = self._frame(function, dict(given), closure)
             if function.is_generator:
@@ -238,7 +263,9 @@ class Interpreter(CallInterpreter):
             return None
         if cls.checks_assignments:
             return cls if function.binding == "method" and not function.name.startswith("__") else None
-        is_hidden = function.name in ("__repr__", "__setattr__") or (function.name[0] == "_" and function.name[-2:] != "__")
+        is_hidden = function.name in ("__repr__", "__setattr__") or (
+            function.name[0] == "_" and function.name[-2:] != "__"
+        )
         return None if is_hidden or self._is_busy(holder) else cls
 
     def _is_busy(self, holder: Value) -> bool:
@@ -258,7 +285,9 @@ class Interpreter(CallInterpreter):
         if function.is_context_manager:
             return Manager(run)
         # What Python does when it drops a suspended generator is not modelled.
-        if any(isinstance(node, nodes.With) or getattr(node, "final", ()) for node in nodes.walk(function.node)):
+        if any(
+            isinstance(node, nodes.With) or getattr(node, "final", ()) for node in nodes.walk(function.node)
+        ):
             return self.domain.unknown_call(f"`{function.key.name}`", list(frame.variables.values()), OPAQUE)
         return self.domain.generator(self.resumed(run), frame)
 
@@ -313,7 +342,9 @@ def enum_names(job: Job, enum: Class) -> dict[str, str]:
     return {name: next(first for first in values if values[first] == value) for name, value in values.items()}
 
 
-def _enum_value(machine: Interpreter, enum: Class, name: str, member: Constant, earlier: Sequence[Value]) -> Value:
+def _enum_value(
+    machine: Interpreter, enum: Class, name: str, member: Constant, earlier: Sequence[Value]
+) -> Value:
     called = machine.meaning(getattr(member.value, "func", member.value), Frame(member.path, {}))
     if getattr(called, "name", "") != "enum.auto":
         return machine.constant(member, f"`{enum.name}.{name}`")

@@ -30,8 +30,12 @@ _FUNCTIONS = {
 }
 # The interpreter has its own code for these.
 _OWN = ("builtins.type", "builtins.object", "builtins.print", "builtins.isinstance", "contextlib.suppress")
-_ALIASES = {f"typing.{name}": f"builtins.{name.lower()}" for name in ("List", "Dict", "Set", "Tuple", "FrozenSet")}
-_ALIASES |= {f"typing.{name}": f"collections.abc.{name}" for name in ("Sequence", "Mapping", "Iterable", "Iterator")}
+_ALIASES = {
+    f"typing.{name}": f"builtins.{name.lower()}" for name in ("List", "Dict", "Set", "Tuple", "FrozenSet")
+}
+_ALIASES |= {
+    f"typing.{name}": f"collections.abc.{name}" for name in ("Sequence", "Mapping", "Iterable", "Iterator")
+}
 _NAMES = frozenset(f"{module}.{name}" for module, names in _FUNCTIONS.items() for name in names.split())
 # The third-party `regex` means the same by the patterns that `re` takes, but for a few that `limits` refuses.
 _ALIASES |= {f"regex.{name}": f"re.{name}" for name in ("compile", "match", "fullmatch", "search")}

@@ -63,7 +63,9 @@ def check_call(name: str, holder: Value, values: Sequence[Value]) -> None:
 def _bits(numbers: Value) -> float:
     if not isinstance(numbers, list | tuple):
         return math.inf
-    return sum(n.bit_length() if isinstance(n, int) else 0 if isinstance(n, float) else math.inf for n in numbers)
+    return sum(
+        n.bit_length() if isinstance(n, int) else 0 if isinstance(n, float) else math.inf for n in numbers
+    )
 
 
 def _check_pattern(pattern: Value, values: Sequence[Value]) -> None:

@@ -188,7 +188,9 @@ class Domain(Protocol):
     def unknown(self, what: str) -> Value:
         """Some value, of which nothing is known."""
 
-    def unknown_call(self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False) -> Value:
+    def unknown_call(
+        self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False
+    ) -> Value:
         """Run code that is not known, which is given `values`."""
 
     def by_contract(self, function: Function, given: Mapping[str, Value], is_forced: bool) -> Value:

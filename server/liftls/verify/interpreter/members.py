@@ -55,7 +55,9 @@ def _searched(job: Job, cls: Class, name: str, after: Key | None) -> Member | No
             return Unread()
         elif name in owner.members:
             member = owner.members[name]
-            loaded = job.functions.get(member) or job.classes.get(member) if isinstance(member, Key) else member
+            loaded = (
+                job.functions.get(member) or job.classes.get(member) if isinstance(member, Key) else member
+            )
             return loaded or Unread()
         elif _GENERATED.get(name) in owner.options:
             return Generated(owner)
@@ -107,4 +109,6 @@ def is_factory(job: Job, cls: Class) -> bool:
     maker = look_up(job, cls, "__new__")
     if not isinstance(maker, Function):
         return False
-    return not any(getattr(node, "name", "") == "__new__" for part in maker.node.body for node in nodes.walk(part))
+    return not any(
+        getattr(node, "name", "") == "__new__" for part in maker.node.body for node in nodes.walk(part)
+    )

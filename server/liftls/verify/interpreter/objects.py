@@ -13,7 +13,15 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.verify.interpreter.expressions import ExpressionInterpreter
-from liftls.verify.interpreter.machine import ABSENT, CallArguments, Frame, Raised, Routine, Unsupported, Value
+from liftls.verify.interpreter.machine import (
+    ABSENT,
+    CallArguments,
+    Frame,
+    Raised,
+    Routine,
+    Unsupported,
+    Value,
+)
 from liftls.verify.interpreter.members import ORDERINGS, BuiltIn, Generated, Member, Unread, look_up
 from liftls.verify.linking.fields import mangled
 
@@ -44,12 +52,16 @@ class ObjectInterpreter(ExpressionInterpreter):
     @abstractmethod
     def check_invariants(self, holder: Value, cls: Class) -> None: ...
 
-    def _member(self, holder: Value, name: str, after: Key | None = None) -> tuple[Class | None, Member | None]:
+    def _member(
+        self, holder: Value, name: str, after: Key | None = None
+    ) -> tuple[Class | None, Member | None]:
         """An object's class, and what that has under a name."""
 
         def told_by(cls: Class) -> Hashable:
             member = look_up(self.job, cls, name, after)
-            is_bound_to_class = name == "__class__" or (isinstance(member, Function) and member.binding == "class")
+            is_bound_to_class = name == "__class__" or (
+                isinstance(member, Function) and member.binding == "class"
+            )
             return member, cls.fields.get(name), cls.is_open, cls.kind, is_bound_to_class and cls
 
         cls = self.domain.class_of(holder, told_by)
@@ -95,7 +107,10 @@ class ObjectInterpreter(ExpressionInterpreter):
         if isinstance(member, Function) and member.binding == "method":
             return Routine(member, holder)
         if isinstance(member, BuiltIn | Generated):
-            return Routine(name if isinstance(member, BuiltIn) else f"{member.cls.key.path}:{member.cls.name}::{name}", holder)
+            return Routine(
+                name if isinstance(member, BuiltIn) else f"{member.cls.key.path}:{member.cls.name}::{name}",
+                holder,
+            )
         found = self._static(member, cls, name)
         if type(found) is Routine and isinstance(member, Constant) and not found.is_class:
             raise Unsupported(f"a function that is assigned to `{cls.name}.{name}`")
@@ -103,7 +118,9 @@ class ObjectInterpreter(ExpressionInterpreter):
 
     def _static(self, member: Member, cls: Class, name: str) -> Value:
         if isinstance(member, Function) and member.binding not in ("property", "cached"):
-            return Routine(member, Routine(cls) if member.binding == "class" and name != "__new__" else ABSENT)
+            return Routine(
+                member, Routine(cls) if member.binding == "class" and name != "__new__" else ABSENT
+            )
         if isinstance(member, Class):
             return Routine(member)
         if isinstance(member, Constant) and cls.kind == "enum" and name in self.members_of(cls):
@@ -132,7 +149,11 @@ class ObjectInterpreter(ExpressionInterpreter):
         owner, member = self._member(receiver, name, parent.after)
         if owner is None or (member is None and name not in ("__init__", "__setattr__", "__eq__")):
             return self.domain.unknown(f"`super().{name}`")
-        return self._bound(member, receiver, owner, name) if member else Routine(Library(f"builtins.object.{name}"), receiver)
+        return (
+            self._bound(member, receiver, owner, name)
+            if member
+            else Routine(Library(f"builtins.object.{name}"), receiver)
+        )
 
     def set_attribute(self, holder: Value, name: str, value: Value, frame: Frame) -> None:
         name = mangled(name, frame.owner)
@@ -144,7 +165,11 @@ class ObjectInterpreter(ExpressionInterpreter):
         elif isinstance(hook, Function):
             self.call(Routine(hook, holder), CallArguments([name, value]))
         elif self.domain.class_of(holder, lambda other: "frozen" in other.options).options & {"frozen"}:  # type: ignore[union-attr]
-            raise Raised(AttributeError) if cls.kind != "tuple" or name in cls.fields else Unsupported(f"`.{name}`")
+            raise (
+                Raised(AttributeError)
+                if cls.kind != "tuple" or name in cls.fields
+                else Unsupported(f"`.{name}`")
+            )
         else:
             self.store_attribute(holder, name, value)
 
@@ -207,7 +232,9 @@ class ObjectInterpreter(ExpressionInterpreter):
 
         def compared(instance: Value) -> Value:
             names = (item.name for item in maker.record if item.is_compared)
-            return domain.display("tuple", [self.attribute(instance, field, Frame("", {})) for field in names])
+            return domain.display(
+                "tuple", [self.attribute(instance, field, Frame("", {})) for field in names]
+            )
 
         if name == "__hash__":
             return domain.call("hash", CallArguments([compared(holder)]))
@@ -237,10 +264,14 @@ class ObjectInterpreter(ExpressionInterpreter):
         return domain.method("", "join", CallArguments([domain.display("tuple", parts)]))
 
     def construct(self, cls: Class, arguments: CallArguments, node: nodes.Call | None = None) -> Value:
-        if cls.obstacle or any(look_up(self.job, cls, name) in (Unread(), Unread(True)) for name in ("__new__", "__init__")):
+        if cls.obstacle or any(
+            look_up(self.job, cls, name) in (Unread(), Unread(True)) for name in ("__new__", "__init__")
+        ):
             given = [*arguments.values, *arguments.named.values()]
             return self.domain.unknown_call(f"`{cls.name}(...)`", given, OPAQUE)
-        if cls.is_abstract and any(name in cls.ancestors for name in ("abc.ABC", "icontract.DBC", "typing.Protocol")):
+        if cls.is_abstract and any(
+            name in cls.ancestors for name in ("abc.ABC", "icontract.DBC", "typing.Protocol")
+        ):
             raise Unsupported(f"making an instance of the abstract `{cls.name}`")
         if cls.kind == "enum":
             return self._by_value(cls, arguments)
@@ -323,7 +354,11 @@ class ObjectInterpreter(ExpressionInterpreter):
             return domain.truth(domain.is_instance(value, [f"builtins.{name}" for name in names]))
 
         if shape.kind == "union" and len(shape.parts) == 2 and shape.parts[1].kind == "none":
-            return None if domain.truth(domain.compare("is", value, None)) else self._validated(value, shape.parts[0])
+            return (
+                None
+                if domain.truth(domain.compare("is", value, None))
+                else self._validated(value, shape.parts[0])
+            )
         if shape.kind == "refined":
             value = self._validated(value, shape.parts[0])
             if not self.meets_constraints(value, shape):
@@ -332,10 +367,14 @@ class ObjectInterpreter(ExpressionInterpreter):
         if shape.kind in ("int", "float") and is_a("int", shape.kind):
             return domain.call(shape.kind, CallArguments([value]))
         cls = self.job.classes.get(shape.value) if shape.kind == "object" else None
-        if (shape.kind in _SCALARS and is_a(shape.kind)) or (cls and domain.truth(domain.is_instance(value, [cls]))):
+        if (shape.kind in _SCALARS and is_a(shape.kind)) or (
+            cls and domain.truth(domain.is_instance(value, [cls]))
+        ):
             return value
         if shape.kind == "list" and is_a("list"):
-            return domain.comprehend("list", value, lambda item: (True, self._validated(item, shape.parts[0])))
+            return domain.comprehend(
+                "list", value, lambda item: (True, self._validated(item, shape.parts[0]))
+            )
         raise Unsupported("what pydantic makes of this value")
 
     def meets_constraints(self, value: Value, shape: Shape) -> bool:

@@ -30,7 +30,9 @@ def fits(machine: StatementInterpreter, pattern: nodes.Pattern, subject: Value, 
     return is_fitting
 
 
-def _fits_sequence(machine: StatementInterpreter, pattern: nodes.Pattern, subject: Value, frame: Frame) -> bool:
+def _fits_sequence(
+    machine: StatementInterpreter, pattern: nodes.Pattern, subject: Value, frame: Frame
+) -> bool:
     domain, parts = machine.domain, pattern.parts
     if not domain.truth(domain.is_instance(subject, ["collections.abc.Sequence"])) or domain.truth(
         domain.is_instance(subject, ["builtins.str", "builtins.bytes"])
@@ -38,7 +40,9 @@ def _fits_sequence(machine: StatementInterpreter, pattern: nodes.Pattern, subjec
         return False
     star = next((n for n, part in enumerate(parts) if part.kind == "star"), None)
     size = domain.call("len", CallArguments([subject]))
-    if not domain.truth(domain.compare("==" if star is None else ">=", size, len(parts) - (star is not None))):
+    if not domain.truth(
+        domain.compare("==" if star is None else ">=", size, len(parts) - (star is not None))
+    ):
         return False
     items = domain.call("list", CallArguments([subject]))
     for n, part in enumerate(parts):
@@ -49,7 +53,9 @@ def _fits_sequence(machine: StatementInterpreter, pattern: nodes.Pattern, subjec
     return True
 
 
-def _fits_mapping(machine: StatementInterpreter, pattern: nodes.Pattern, subject: Value, frame: Frame) -> bool:
+def _fits_mapping(
+    machine: StatementInterpreter, pattern: nodes.Pattern, subject: Value, frame: Frame
+) -> bool:
     domain = machine.domain
     if pattern.name:
         raise Unsupported("`**` in a pattern")
@@ -92,7 +98,9 @@ def _positional(machine: StatementInterpreter, cls: Class | str, position: int) 
         if isinstance(given, Constant):
             names = [getattr(item, "value", None) for item in nodes.items_of(given.value)]
         elif given is None:
-            names = [item.name for item in cls.record if item.parameter and item.passing is nodes.Passing.EITHER]
+            names = [
+                item.name for item in cls.record if item.parameter and item.passing is nodes.Passing.EITHER
+            ]
     if position >= len(names) or not isinstance(name := names[position], str):
         raise Unsupported("this class pattern")
     return name

@@ -113,7 +113,9 @@ class StatementInterpreter(ObjectInterpreter):
             case nodes.FunctionDef() if frame.function and node in frame.function.nested:
                 defaults = self.defaults(node.params, frame)
                 frame.variables[node.name.id] = Routine(frame.function.nested[node], ABSENT, frame, defaults)
-            case nodes.Import() if all(a.module.partition(".")[0] in sys.stdlib_module_names for a in node.aliases):
+            case nodes.Import() if all(
+                a.module.partition(".")[0] in sys.stdlib_module_names for a in node.aliases
+            ):
                 for alias in node.aliases:
                     is_module = alias.target == alias.module or "." not in alias.target
                     found = Module(alias.target) if is_module else self.library_value(Library(alias.target))
@@ -137,7 +139,9 @@ class StatementInterpreter(ObjectInterpreter):
             domain.store(holder, index, updated(domain.index(holder, index)))
         elif isinstance(target, nodes.Attribute):
             holder = self.value(target.value, frame)
-            self.set_attribute(holder, target.name, updated(self.attribute(holder, target.name, frame)), frame)
+            self.set_attribute(
+                holder, target.name, updated(self.attribute(holder, target.name, frame)), frame
+            )
         else:
             self.assign(target, updated(self.value(target, frame)), frame)
 
@@ -199,7 +203,9 @@ class StatementInterpreter(ObjectInterpreter):
             is_picky = _PICKY_ERRORS & {*kind.names} and (len(given) > 1 or "OSError" not in kind.names)
             if is_picky or any(arg.keyword or arg.star for arg in given):
                 raise Unsupported("the arguments of this exception")
-            return Raised(kind, "", self.domain.exception(kind, [self.value(arg.value, frame) for arg in given]))
+            return Raised(
+                kind, "", self.domain.exception(kind, [self.value(arg.value, frame) for arg in given])
+            )
         value = frame.variables.get(nodes.dotted(made) or "", ABSENT)
         if caught := next((old for old in self._caught if old.value is value), None):
             return caught
@@ -207,7 +213,9 @@ class StatementInterpreter(ObjectInterpreter):
         value = self.call(value, CallArguments([])) if type(value) is Routine else value
         cls = self.domain.class_of(value, lambda cls: cls.error)
         if not (cls and cls.error):
-            raise Unsupported(f"the exception `{nodes.dotted(getattr(made, 'func', made)) or 'that is computed'}`")
+            raise Unsupported(
+                f"the exception `{nodes.dotted(getattr(made, 'func', made)) or 'that is computed'}`"
+            )
         return Raised(cls.error, "", value)
 
     def _guarded(self, run: Run, is_catching: bool) -> Run:
@@ -252,7 +260,9 @@ class StatementInterpreter(ObjectInterpreter):
 
     def _handle(self, node: nodes.Try, raised: Raised, frame: Frame) -> Run:
         for handler in node.handlers:
-            kinds = [self.value(item, frame) for item in nodes.items_of(handler.type)] if handler.type else None
+            kinds = (
+                [self.value(item, frame) for item in nodes.items_of(handler.type)] if handler.type else None
+            )
             if kinds is None or self._catches(raised, kinds):
                 if handler.name:
                     frame.variables[handler.name] = self._as_value(raised)
@@ -317,7 +327,7 @@ class StatementInterpreter(ObjectInterpreter):
             raise Unsupported("`with` on such an object")
 
         def leave(raised: Raised | None) -> bool:
-            given = [None] * 3
+            given: list[Value] = [None] * 3
             if raised:
                 given = [Routine(raised.kind), self._as_value(raised), domain.exception(raised.kind, [])]
             if (found := self.special(manager, "__exit__", *given)) is ABSENT:

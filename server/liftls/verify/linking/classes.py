@@ -31,10 +31,33 @@ _BASES |= {f"typing.{name}": name.lower() for name in ("List", "Dict", "Set", "T
 _ENUMS = ("enum.Enum", "enum.IntEnum", "enum.StrEnum")
 # They add nothing that the interpreter does not know of.
 INERT_BASES = (
-    *("builtins.object", "abc.ABC", "icontract.DBC", "pydantic.BaseModel", "pydantic.main.BaseModel", *_ENUMS),
-    *(f"{home}.{name}" for home in ("typing", "typing_extensions") for name in ("Generic", "Protocol", "NamedTuple")),
+    *(
+        "builtins.object",
+        "abc.ABC",
+        "icontract.DBC",
+        "pydantic.BaseModel",
+        "pydantic.main.BaseModel",
+        *_ENUMS,
+    ),
+    *(
+        f"{home}.{name}"
+        for home in ("typing", "typing_extensions")
+        for name in ("Generic", "Protocol", "NamedTuple")
+    ),
 )
-_IMMUTABLE = {"int", "bool", "float", "str", "bytes", "none", "literal", "union", "refined", "record", "tuple"}
+_IMMUTABLE = {
+    "int",
+    "bool",
+    "float",
+    "str",
+    "bytes",
+    "none",
+    "literal",
+    "union",
+    "refined",
+    "record",
+    "tuple",
+}
 _MOST_SUBCLASSES = 24
 
 
@@ -163,10 +186,14 @@ def _members(db: Database, cls: Key) -> Iterator[tuple[str, Key | Constant | Non
     names = [name for body in bodies for name in body.scope.bindings]
     names += [key.name.rpartition(".")[2] for key in inside]
     for name in filter(str.isidentifier, dict.fromkeys(names)):
-        found = [m for m in members(db, Symbol(cls.path, cls.name, name)) if m.how in ("definition", "assignment")]
+        found = [
+            m for m in members(db, Symbol(cls.path, cls.name, name)) if m.how in ("definition", "assignment")
+        ]
         bindings = [(body, binding) for body in bodies for binding in body.scope.bindings.get(name, ())]
         bindings = [pair for pair in bindings if getattr(pair[1].node, "value", pair) is not None]
-        defined = [m.key for m in found if m.how == "definition" and m.key.variant not in ("setter", "deleter")]
+        defined = [
+            m.key for m in found if m.how == "definition" and m.key.variant not in ("setter", "deleter")
+        ]
         if len(defined) == 1 and all(m.how == "definition" for m in found):
             is_replaced = is_stored(db, cls.path, name, False) and not _is_property(db, defined[0])
             yield mangled(name, cls.name), None if is_replaced else defined[0]
@@ -187,16 +214,26 @@ def _is_property(db: Database, key: Key) -> bool:
 
 
 def _lacks_attributes(
-    db: Database, own: Sequence[Key], methods: Sequence[FunctionContext], fields: Mapping[str, Field], base: str
+    db: Database,
+    own: Sequence[Key],
+    methods: Sequence[FunctionContext],
+    fields: Mapping[str, Field],
+    base: str,
 ) -> bool:
     """Whether its methods read an attribute that it does not have, as those of a mixin do."""
     return any(
         mangled(node.name, ctx.definition.owner or "") not in fields
         and not hasattr(getattr(builtins, base), node.name)
-        and not any(members(db, Symbol(cls.path, cls.name, name)) for cls in own for name in (node.name, "__getattr__"))
+        and not any(
+            members(db, Symbol(cls.path, cls.name, name))
+            for cls in own
+            for name in (node.name, "__getattr__")
+        )
         for ctx in methods
         for node in ctx.scope.nodes
-        if type(node) is nodes.Attribute and nodes.dotted(node.value) == "self" and node.name[:1] + node.name[-2:] != "___"
+        if type(node) is nodes.Attribute
+        and nodes.dotted(node.value) == "self"
+        and node.name[:1] + node.name[-2:] != "___"
     )
 
 
@@ -218,7 +255,11 @@ def _payload(db: Database, own: Sequence[Key], base: str, record: Sequence[Shape
         for written in getattr(ctx.scope.node, "bases", ()):
             if (shape := shape_of(ctx, written.value)).kind == base:
                 return shape
-    return Shape(base, (ANYTHING,) * {"dict": 2, "list": 1, "set": 1, "tuple": 1}.get(base, 0)) if base else OPAQUE
+    return (
+        Shape(base, (ANYTHING,) * {"dict": 2, "list": 1, "set": 1, "tuple": 1}.get(base, 0))
+        if base
+        else OPAQUE
+    )
 
 
 def _established(
@@ -232,7 +273,10 @@ def _established(
         name: field.parameter
         for name, field in fields.items()
         if field.is_fixed
-        and (all(part.kind in _IMMUTABLE for part in field.shape.walk()) or not is_mutated(db, ctx.key.path, name))
+        and (
+            all(part.kind in _IMMUTABLE for part in field.shape.walk())
+            or not is_mutated(db, ctx.key.path, name)
+        )
     }
     is_later = ctx.function.name.id == "__post_init__"
     renamed = {parameter: f"self.{name}" for name, parameter in lasting.items() if parameter and not is_later}
@@ -257,4 +301,6 @@ def _established(
         holders = [fields[name].shape for name, param in lasting.items() if param in used or is_later]
         if is_lasting and not any(part.kind in ("object", "opaque") for s in holders for part in s.walk()):
             text = nodes.renamed(text, node, renamed)
-            yield Condition(text, parse_expression(text), origin=Key(ctx.key.path, ctx.definition.owner or ""))
+            yield Condition(
+                text, parse_expression(text), origin=Key(ctx.key.path, ctx.definition.owner or "")
+            )

@@ -15,11 +15,22 @@ from liftls.syntax.facts import Clause, Key
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.verify.linking.linker import library_in_header
 
-_DESCRIPTORS = ("builtins.staticmethod", "builtins.classmethod", "builtins.property", "functools.cached_property")
+_DESCRIPTORS = (
+    "builtins.staticmethod",
+    "builtins.classmethod",
+    "builtins.property",
+    "functools.cached_property",
+)
 _MARKS = tuple(f"{home}.{name}" for home in ("typing", "typing_extensions") for name in ("final", "override"))
 _HARMLESS = (*_MARKS, "abc.abstractmethod", "contextlib.contextmanager")
 _HARMLESS_ON_CLASSES = (
-    *(*_MARKS, "dataclasses.dataclass", "functools.total_ordering", "enum.unique", "typing.runtime_checkable"),
+    *(
+        *_MARKS,
+        "dataclasses.dataclass",
+        "functools.total_ordering",
+        "enum.unique",
+        "typing.runtime_checkable",
+    ),
 )
 _METACLASSES = ("abc.ABCMeta", "icontract.DBCMeta")
 _MISMATCH = "has other parameters than the function"

@@ -54,7 +54,9 @@ def fields_of(
     for cls in reversed(ancestors):
         for name, body, statement in records.assignments(db, Ref(cls.name, cls.path)):
             if not _is_qualified(statement, "ClassVar"):
-                in_body[mangled(name, cls.name)] = _Write(FunctionContext(db, body.key), statement, statement.value)
+                in_body[mangled(name, cls.name)] = _Write(
+                    FunctionContext(db, body.key), statement, statement.value
+                )
     is_dynamic = any(map(_sets_any_field, methods))
     found = {}
     for name in dict.fromkeys([*in_body, *writes]):

@@ -67,7 +67,9 @@ def function_of(ctx: FunctionContext, is_whole: bool = True) -> Function:
 def _is_abstract(ctx: FunctionContext) -> bool:
     last = ctx.function.body[-1]
     is_elided = isinstance(last, nodes.ExprStmt) and getattr(last.value, "value", None) is ...
-    return is_elided or nodes.is_unimplemented(last) or symbols.has_decorator(ctx.definition, "abstractmethod")
+    return (
+        is_elided or nodes.is_unimplemented(last) or symbols.has_decorator(ctx.definition, "abstractmethod")
+    )
 
 
 def _either(own: tuple[Condition, ...], other: tuple[Condition, ...]) -> tuple[Condition, ...]:

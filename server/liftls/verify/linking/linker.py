@@ -86,8 +86,10 @@ def _meaning(
     here = definition(db, bound[0].key)
     if bound[0].how != "definition":
         value = here.scope.bindings[last.name][0].value
-        is_table = is_settled and value is not None and not isinstance(value, nodes.Constant | nodes.Str)
-        return value and Constant(last.path, value, is_table and is_only_read(db, last.path, last.name))
+        if value is None:
+            return None
+        is_table = is_settled and not isinstance(value, nodes.Constant | nodes.Str)
+        return Constant(last.path, value, is_table and is_only_read(db, last.path, last.name))
     if isinstance(here.scope.node, nodes.ClassDef):
         base = _only_base(db, here, here.scope.node)
         parent = _meaning(db, last.path, base, is_settled, (*subclasses, last)) if base else None

@@ -51,17 +51,23 @@ class Program:
         # A variable of an enclosing function hides the global of its name.
         outer = definition(db, ctx.definition.enclosing) if ctx.definition.enclosing else None
         names = [name for name in self._pending if not isinstance(name, Key)]
-        self._seen |= {name for name in names if outer and symbols.binder_of(db, outer, name[1].partition(".")[0])}
+        self._seen |= {
+            name for name in names if outer and symbols.binder_of(db, outer, name[1].partition(".")[0])
+        }
         self._seen |= {(ctx.key.path, name) for name in type_parameters(ctx)}
         self._seen |= {name for name in self._early if is_hidden_in_header(ctx, name[1])}
         if self._has_contracts:
             self.meanings |= {(CONSTRAINTS, name): Library(full) for name, full in _IN_CONSTRAINTS.items()}
             # Calls of any public method may bring an argument into some state.
-            shapes = [part for param in root.parameters for part in param.shape.walk() if part.kind == "object"]
+            shapes = [
+                part for param in root.parameters for part in param.shape.walk() if part.kind == "object"
+            ]
             for key in (*([root.owner] if root.owner else []), *(shape.value for shape in shapes)):
                 cls = class_of(db, key)
                 owners = [class_of(db, a) for a in (cls.ancestors if cls else ()) if isinstance(a, Key)]
-                self._named.update(name for owner in owners if owner for name in owner.members if name[0] != "_")
+                self._named.update(
+                    name for owner in owners if owner for name in owner.members if name[0] != "_"
+                )
         while self._pending:
             wanted = self._pending.popleft()
             if wanted not in self._seen:
@@ -78,7 +84,9 @@ class Program:
             if not isinstance(meaning, Key) or meaning in self.functions or meaning in self.classes
         }
         if self._has_contracts:
-            self.results = {call: shape for function in self.functions.values() for call, shape in self._results(function)}
+            self.results = {
+                call: shape for function in self.functions.values() for call, shape in self._results(function)
+            }
 
     def _add_name(self, name: Name) -> None:
         meaning = (settled_meaning_of if self._has_contracts else meaning_of)(self._db, name)
@@ -109,7 +117,9 @@ class Program:
             path, owner = part.key.path, function.owner.name if function.owner else ""
             self._read(path, part.node.body, part.variables, owner)
             inherited = part.overridden[1] if part.overridden else ()
-            self._read_all(path, (*part.preconditions, *part.postconditions, *part.snapshots.values(), *inherited), owner)
+            self._read_all(
+                path, (*part.preconditions, *part.postconditions, *part.snapshots.values(), *inherited), owner
+            )
             self._early += self._read(path, [param.default for param in part.node.params if param.default])
             self._shapes([part.result, *(param.shape for param in part.parameters)])
             # Candidate conditions call these.
@@ -120,7 +130,11 @@ class Program:
         self.classes[cls.key] = cls
         self._seen.add(cls.key)
         for ancestor in cls.ancestors:  # A class is of no use without them, so they pass the limit.
-            if isinstance(ancestor, Key) and ancestor not in self.classes and (base := class_of(self._db, ancestor)):
+            if (
+                isinstance(ancestor, Key)
+                and ancestor not in self.classes
+                and (base := class_of(self._db, ancestor))
+            ):
                 self._add_class(base)
         self._pending += cls.subclasses
         self._read_all(cls.key.path, (*cls.invariants, *cls.established), cls.name)

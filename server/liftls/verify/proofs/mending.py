@@ -37,7 +37,9 @@ def mend(
     bad, good = [failing], list[Trial]()
     for trial in trials.done:
         if trial.is_valid and len(good) < _MOST_TRIALS:
-            is_bad = trials.is_undeclared(trial.stop) or any(trials.failure(trial, clause) for clause in clauses)
+            is_bad = trials.is_undeclared(trial.stop) or any(
+                trials.failure(trial, clause) for clause in clauses
+            )
             (bad if is_bad else good).append(trial) if is_bad or not trial.stop else None
     refused, working = trials.entries(bad[:_MOST_TRIALS]), trials.entries(good)
     ranked = []
@@ -49,7 +51,10 @@ def mend(
     job, likely = with_clauses(trials.job, clauses), None
     for _, candidate in sorted(ranked, key=lambda pair: pair[0])[:_ATTEMPTS]:
         again = Trials(job, [*trials.assumed, candidate])
-        if any(again.is_undeclared(t.stop) or any(again.failure(t, c) for c in clauses) for t in again.sample(*_CHECK)):
+        if any(
+            again.is_undeclared(t.stop) or any(again.failure(t, c) for c in clauses)
+            for t in again.sample(*_CHECK)
+        ):
             continue
         if is_proved is None or is_proved(again):
             return candidate.text
@@ -62,13 +67,19 @@ def _candidates(trials: Trials, given: Given, stop: Stop | None) -> list[Conditi
     """Conditions on the arguments and their fields, the most natural first."""
     job = trials.job
     names = [formal.name for formal in trials.formals if formal.name in given]
-    values = dict(_terms({name: given[name] for name in sorted(names, key=lambda name: name == job.function.receiver)}))
+    values = dict(
+        _terms({name: given[name] for name in sorted(names, key=lambda name: name == job.function.receiver)})
+    )
     if job.function.name == "__post_init__":
         values = dict(_terms({"self": given["self"]}))
     numbers = [text for text, value in values.items() if type(value) in (int, float)][:_MOST_TERMS]
-    sized = [text for text, value in values.items() if type(value) in (str, list, tuple, set, dict)][:_MOST_TERMS]
+    sized = [text for text, value in values.items() if type(value) in (str, list, tuple, set, dict)][
+        :_MOST_TERMS
+    ]
     literals = (node.value for node in nodes.walk(job.function.node) if isinstance(node, nodes.Constant))
-    limits = list(dict.fromkeys(value for value in literals if type(value) in (int, float) and value not in (0, 1)))[:3]
+    limits = list(
+        dict.fromkeys(value for value in literals if type(value) in (int, float) and value not in (0, 1))
+    )[:3]
     texts = [f"{text} is not None" for text, value in values.items() if value is None]
     texts += [f"len({text}) > 0" for text in sized]
     texts += candidates.of_operands(job, stop.at) if stop and stop.at else []
@@ -80,12 +91,28 @@ def _candidates(trials: Trials, given: Given, stop: Stop | None) -> list[Conditi
     texts += [f"{a} {op} {limit}" for a in sizes for limit in limits for op in (*_OPERATORS, ">=", ">")]
     items = [text for text, value in values.items() if type(value) in (int, str)]
     texts += [f"{a} {op} {b}" for a in items for b in sized if a != b for op in ("in", "not in")]
-    texts += [f"{b} is not {a}" for a, b in itertools.combinations(names, 2) if given[a] is given[b] and not isinstance(given[a], int | float | str | tuple | None)]
-    texts += [f"all(item {op} 0 for item in {text})" for text in sized if type(values[text]) is not str for op in (">=", ">")]
+    texts += [
+        f"{b} is not {a}"
+        for a, b in itertools.combinations(names, 2)
+        if given[a] is given[b] and not isinstance(given[a], int | float | str | tuple | None)
+    ]
+    texts += [
+        f"all(item {op} 0 for item in {text})"
+        for text in sized
+        if type(values[text]) is not str
+        for op in (">=", ">")
+    ]
     texts += [f"{'not ' if value else ''}{text}" for text, value in values.items() if type(value) is bool]
-    texts += [f"{a} + {b} <= {c}" for a, b in itertools.combinations(sizes[:4], 2) for c in sizes[:4] if c not in (a, b)]
+    texts += [
+        f"{a} + {b} <= {c}"
+        for a, b in itertools.combinations(sizes[:4], 2)
+        for c in sizes[:4]
+        if c not in (a, b)
+    ]
     found = candidates.conditions(texts)
-    finite = candidates.conditions(f"math.isfinite({text})" for text in numbers if type(values[text]) is float)
+    finite = candidates.conditions(
+        f"math.isfinite({text})" for text in numbers if type(values[text]) is float
+    )
     return [*found, *(condition._replace(path=CONSTRAINTS) for condition in finite)]
 
 

@@ -33,7 +33,9 @@ def postconditions(job: Job) -> tuple[str, ...]:
     trials = Trials(with_clauses(job, goals))
     returned = [trial for trial in trials.sample(*_SAMPLES) if trial.stop is None]
     held = [goal for goal in goals if all(trials.meets(goal, t.after, t.result) is True for t in returned)]
-    held = [goal for family in families for goal in [goal for goal in family if goal in held][:2]][:_MOST_GOALS]
+    held = [goal for family in families for goal in [goal for goal in family if goal in held][:2]][
+        :_MOST_GOALS
+    ]
     trials = Trials(with_clauses(job, held))
     list(trials.sample(20, _SAMPLES[1]))
     proved = Prover(trials, _EFFORT, False).prove() if held else []
@@ -46,9 +48,17 @@ def _of_result(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]:
     values = [part.value for part in nodes.walk(node) if isinstance(part, nodes.Return)]
     texts = list(dict.fromkeys(job.function.source[v.start : v.end] if v else "None" for v in values))
     is_listed = all(isinstance(getattr(v, "operand", v), nodes.Constant | nodes.Str) for v in values)
-    families = [[f"{RESULT} in ({', '.join(texts)})"]] if is_listed and 1 < len(texts) <= 5 and {*texts} != {"True", "False"} else []
+    families = (
+        [[f"{RESULT} in ({', '.join(texts)})"]]
+        if is_listed and 1 < len(texts) <= 5 and {*texts} != {"True", "False"}
+        else []
+    )
     fields = [f"self.{name}" for name in _own_fields(job, returned)]
-    families += [[f"{RESULT} == {text}" for text in (*fields, *(f"len({field})" for field in fields))]] if any(results) else []
+    families += (
+        [[f"{RESULT} == {text}" for text in (*fields, *(f"len({field})" for field in fields))]]
+        if any(results)
+        else []
+    )
     kinds = {type(result).__name__ for result in results}
     shape = job.function.result._replace(kind=kinds.pop()) if len(kinds) == 1 else job.function.result
     is_wanted = shape.kind in ("int", "float", "str", "list", "tuple")
@@ -61,7 +71,9 @@ def _own_fields(job: Job, returned: Sequence[Trial]) -> dict[str, object]:
     named = {nodes.dotted(node) for node in nodes.walk(job.function.node)}
     holder = returned[0].after.get("self") if returned else None
     fields = holder.fields.items() if isinstance(holder, Instance) else ()
-    return dict(itertools.islice(((name, value) for name, value in fields if f"self.{name}" in named), _MOST_FIELDS))
+    return dict(
+        itertools.islice(((name, value) for name, value in fields if f"self.{name}" in named), _MOST_FIELDS)
+    )
 
 
 def _of_fields(job: Job, returned: Sequence[Trial]) -> Iterator[list[Condition]]:
@@ -91,7 +103,9 @@ def invariants(cls: Class, jobs: Sequence[Job]) -> tuple[Invariant, ...]:
         if stated.isdisjoint(family) and len(found) < _MOST_INVARIANTS:
             tried = (_tried(cls, jobs, condition) for condition in candidates.conditions(family))
             found += itertools.islice(filter(None, tried), 1)
-    return tuple(sorted(found, key=lambda invariant: sum(v.status != "proved" for _, v in invariant.verdicts)))
+    return tuple(
+        sorted(found, key=lambda invariant: sum(v.status != "proved" for _, v in invariant.verdicts))
+    )
 
 
 def _families(cls: Class, jobs: Sequence[Job]) -> Iterator[list[str]]:
@@ -102,7 +116,12 @@ def _families(cls: Class, jobs: Sequence[Job]) -> Iterator[list[str]]:
     terms = [*numbers, *sizes][:_MOST_FIELDS]
     fixed = {f"self.{name}" for name, field in fields.items() if field.is_fixed}
     for a, b in itertools.combinations(terms, 2):
-        if not {a, b} <= fixed and any(a.strip("len()") in job.function.source and b.strip("len()") in job.function.source and not job.function.is_constructor for job in jobs):
+        if not {a, b} <= fixed and any(
+            a.strip("len()") in job.function.source
+            and b.strip("len()") in job.function.source
+            and not job.function.is_constructor
+            for job in jobs
+        ):
             yield [f"{a} == {b}", f"{b} <= {a}", f"{a} <= {b}"]
     yield from ([f"{text} > 0", f"{text} >= 0"] for text in numbers[:_MOST_FIELDS])
 
@@ -111,9 +130,15 @@ def _tried(cls: Class, jobs: Sequence[Job], candidate: Condition) -> Invariant |
     """A candidate with its verdicts, unless a method leaves it unknown or too many refute it."""
     candidate = candidate._replace(origin=cls.key, is_invariant=True, path=cls.key.path)
     each = [Trials(_with_invariant(job, cls, candidate)) for job in jobs]
-    refuted = [trials for trials in each if any(trials.meets(candidate, t.after) is False for t in trials.sample(60, 2500) if not t.stop)]
+    refuted = [
+        trials
+        for trials in each
+        if any(trials.meets(candidate, t.after) is False for t in trials.sample(60, 2500) if not t.stop)
+    ]
     # An invariant that takes many new preconditions is not one that the class was written to keep.
-    if len(refuted) > max(2, len(jobs) // 2) or not all(any(t.is_valid for t in trials.done) for trials in each):
+    if len(refuted) > max(2, len(jobs) // 2) or not all(
+        any(t.is_valid for t in trials.done) for trials in each
+    ):
         return None
     found: list[tuple[str, Verdict]] = []
     for trials in sorted(each, key=lambda trials: trials not in refuted):

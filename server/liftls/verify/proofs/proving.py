@@ -44,7 +44,9 @@ def verdicts(trials: Trials) -> tuple[Verdict, ...]:
 
 def rooted_at(job: Job, function: Function) -> Job:
     """A job for another of a job's functions."""
-    return replace(job, key=function.key, parameters=function.parameters, calls=(), suspects=(), unexplained=())
+    return replace(
+        job, key=function.key, parameters=function.parameters, calls=(), suspects=(), unexplained=()
+    )
 
 
 class Prover:
@@ -74,7 +76,9 @@ class Prover:
             if clause in self._extreme:
                 self._settle_refuted(clause, self._extreme[clause])
             else:
-                self._settle(clause, "unknown", self._doubts[clause].reason, advice=self._doubts[clause].advice)
+                self._settle(
+                    clause, "unknown", self._doubts[clause].reason, advice=self._doubts[clause].advice
+                )
         self._add_preconditions()
         return tuple(self._allowing_for_others(post) for post in function.postconditions)
 
@@ -95,7 +99,9 @@ class Prover:
         inlined = last[-1]
         if any(self._trusts(callee) for callee in sorted(inlined.inlined, key=lambda callee: callee.key)):
             yield attempt._replace(prefers_contracts=True), last
-        is_repeated = inlined.has_invariants or "induction" in inlined.granted or "contracts" in inlined.granted
+        is_repeated = (
+            inlined.has_invariants or "induction" in inlined.granted or "contracts" in inlined.granted
+        )
         for bound in _BOUNDS if is_repeated or _is_cut_short(inlined) else ():
             yield attempt._replace(bound=bound), last
             if not _is_cut_short(last[-1]):
@@ -109,23 +115,29 @@ class Prover:
                 trials = Trials(rooted_at(self._job, callee))
                 stated = [clause for clause in callee.postconditions if clause.node]
                 tried = trials.sample(*_OF_CALLEE)
-                self._trusted[callee] = not any(trials.breaks(trial, post) for trial in tried for post in stated)
+                self._trusted[callee] = not any(
+                    trials.breaks(trial, post) for trial in tried for post in stated
+                )
         return self._trusted[callee]
 
     def _allowing_for_others(self, clause: Condition) -> Verdict:
         """A clause's verdict. A decorator may raise for another clause, which is assumed unless it is proved."""
         verdict = self._found[clause]
-        others = [other for other, found in self._found.items() if other.is_enforced and found.status != "proved"]
+        others = [
+            other for other, found in self._found.items() if other.is_enforced and found.status != "proved"
+        ]
         if verdict.status != "proved" or not others:
             return verdict
         reason = f"the check of `{others[0].text}` may raise"
-        return replace(verdict, status="unknown", reason=reason, assumptions=(), advice="Settle that clause first.")
+        return replace(
+            verdict, status="unknown", reason=reason, assumptions=(), advice="Settle that clause first."
+        )
 
     def _settle(self, clause: Condition, status: Status, reason: str, **more: Any) -> None:
         self._open.remove(clause)
-        role, origin = "invariant" if clause.is_invariant else "postcondition", clause.origin
+        origin, more["role"] = clause.origin, "invariant" if clause.is_invariant else "postcondition"
         self._found[clause] = Verdict(
-            clause.text, clause.span, status, reason, role=role, origin=origin.name if origin else "", **more
+            clause.text, clause.span, status, reason, origin=origin.name if origin else "", **more
         )
 
     def _settle_refuted(self, clause: Condition, trial: Trial) -> None:
@@ -144,7 +156,9 @@ class Prover:
                 self._settle(clause, "unknown", reason, advice=wording.REWRITE)
             elif function.obstacle or function.is_abstract:
                 reason = f"the solver does not model {function.obstacle or 'a placeholder body'}"
-                self._settle(clause, "unknown", reason, advice=wording.MOVE if function.obstacle else wording.ABSTRACT)
+                self._settle(
+                    clause, "unknown", reason, advice=wording.MOVE if function.obstacle else wording.ABSTRACT
+                )
 
     def _refute(self, tried: Iterable[Trial]) -> None:
         trials, tried = self._trials, iter(tried)
@@ -158,7 +172,9 @@ class Prover:
                     continue
                 small = trials.shrunk(trial, lambda other, clause=clause: trials.breaks(other, clause))  # type: ignore[misc]
                 # One call stands for all the clauses that it breaks.
-                for broken in [other for other in self._open if other is clause or trials.breaks(small, other)]:
+                for broken in [
+                    other for other in self._open if other is clause or trials.breaks(small, other)
+                ]:
                     if is_extreme(small.given):
                         self._extreme.setdefault(broken, small)
                     else:
@@ -174,13 +190,23 @@ class Prover:
             contracts = Contracts(hypotheses, self._result(), self._trusts, attempt.prefers_contracts)
             solver = Solver(allowance := min(self._effort, _EFFORT * 2 // 3))
             found = Explorer(
-                self._job, solver, goals, trials.assumed, attempt.bound, needs_entry, contracts, attempt.infers, True
+                self._job,
+                solver,
+                goals,
+                trials.assumed,
+                attempt.bound,
+                needs_entry,
+                contracts,
+                attempt.infers,
+                True,
             ).explore()
             self._effort -= allowance - solver.allowance
             self._refute(trials.add_examples(found.examples, _FIRST[1]))
             doubts = {goal: wording.doubt(trials, found, number) for number, goal in enumerate(goals)}
             for clause, doubt in doubts.items():
-                if doubt and (clause not in self._doubts or (attempt.infers and attempt[::2] == (None, False))):
+                if doubt and (
+                    clause not in self._doubts or (attempt.infers and attempt[::2] == (None, False))
+                ):
                     self._doubts[clause] = doubt
             left = [goal for goal in goals if not doubts[goal] and goal in self._open]
             if "induction" not in found.granted or len(left) in (0, len(goals)):
@@ -190,7 +216,9 @@ class Prover:
 
     def _conclude(self, goals: Sequence[Condition], found: Exploration) -> None:
         function, done = self._job.function, self._trials.done
-        is_entered = any(trial.is_valid for trial in done) or not (function.preconditions or function.guards or self._trials.assumed or "invariants" in found.granted)
+        is_entered = any(trial.is_valid for trial in done) or not (
+            function.preconditions or function.guards or self._trials.assumed or "invariants" in found.granted
+        )
         # Where no arguments can be built, the solver's word that some exist has to do.
         is_entered |= found.may_be_entered and all(isinstance(trial.stop, Unsupported) for trial in done[:20])
         for clause in goals:

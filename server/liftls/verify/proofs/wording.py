@@ -24,7 +24,9 @@ class Doubt(NamedTuple):
 REWRITE = "Write it as one Python expression over the parameters."
 MOVE = "Move the logic into a plain function with this contract, or try `verify --execute`."
 ABSTRACT = "It is verified for each override, and for this function once it has a body."
-NO_VALID_CALL = Doubt("no arguments were found that meet the preconditions", "Check that some call can meet them.")
+NO_VALID_CALL = Doubt(
+    "no arguments were found that meet the preconditions", "Check that some call can meet them."
+)
 _SPLIT = "Split the function, and give each part a postcondition."
 _LONGEST_VALUE = 60
 _ASSUMPTIONS = {
@@ -73,7 +75,9 @@ def no_entry(found: Exploration) -> str:
 
 
 def refutation(example: Example, what: str) -> str:
-    return f"`{example.text}` {what}" + ("; no call of ordinary size was found to fail" if example.is_extreme else "")
+    return f"`{example.text}` {what}" + (
+        "; no call of ordinary size was found to fail" if example.is_extreme else ""
+    )
 
 
 def failure(stop: Stop) -> str:
@@ -89,7 +93,11 @@ def outcome(trials: Trials, trial: Trial, clause: Condition) -> str:
     if "__return__" not in names and (left := list(_state(speller, trial, clause.node))):
         return f"leaves {_listed(left[:3], 'and')}"
     value = speller.value(trial.result)
-    return f"returns `{value}`" if len(value) <= _LONGEST_VALUE and value != "..." else "returns a value that breaks it"
+    return (
+        f"returns `{value}`"
+        if len(value) <= _LONGEST_VALUE and value != "..."
+        else "returns a value that breaks it"
+    )
 
 
 def _state(speller: Speller, trial: Trial, clause: nodes.Expr) -> Iterator[str]:
@@ -111,11 +119,17 @@ def doubt(trials: Trials, found: Exploration, number: int) -> Doubt | None:
     own = found.doubts.get(number)
     if unsupported := next((stop for stop in (*stops, own) if isinstance(stop, Unsupported)), None):
         if str(unsupported).startswith("a possible"):
-            return Doubt(f"the solver could not rule out {unsupported}", "State a precondition that rules it out.")
-        advice = "Say it without that" if unsupported is own else "Move that into a function with a postcondition"
+            return Doubt(
+                f"the solver could not rule out {unsupported}", "State a precondition that rules it out."
+            )
+        advice = (
+            "Say it without that" if unsupported is own else "Move that into a function with a postcondition"
+        )
         return Doubt(f"the solver does not model {unsupported}", f"{advice}, or try `verify --execute`.")
     if own:
-        return Doubt(f"the clause itself may {_risk(own, 'raise ', 'break ')}", "Guard the part that may raise.")
+        return Doubt(
+            f"the clause itself may {_risk(own, 'raise ', 'break ')}", "Guard the part that may raise."
+        )
     if stops:
         advice = _advice(trials, found.witnesses[stops[0]]) or "State a precondition that rules it out" + (
             ", or document the exception." if isinstance(stops[0], Raised) else "."
@@ -125,14 +139,18 @@ def doubt(trials: Trials, found: Exploration, number: int) -> Doubt | None:
         advice = _advice(trials, found.witnesses[number])
         if found.has_invariants:
             loop = "Move the loop into a function whose postcondition says what it has done."
-            return Doubt("the solver found neither an invariant of the loop that proves it nor a counterexample", advice or loop)
-        return Doubt("the solver found neither a proof nor a counterexample", advice or "Try a weaker clause, or `verify --execute`.")
+            return Doubt(
+                "the solver found neither an invariant of the loop that proves it nor a counterexample",
+                advice or loop,
+            )
+        return Doubt(
+            "the solver found neither a proof nor a counterexample",
+            advice or "Try a weaker clause, or `verify --execute`.",
+        )
     if "induction" in found.granted and found.has_other_result:
         return Doubt("the result may not be of the type that the induction assumes", "Annotate the result.")
     if not found.is_complete:
         return Doubt("the solver reached the limit on its effort", _SPLIT)
-    if unsure := next((p for p in trials.job.parameters if p.is_guessed and p.inferred == p.shape is not None and False), None):
-        return Doubt(unsure.name, "")
     return None
 
 
@@ -147,7 +165,9 @@ def _advice(trials: Trials, witness: Witness) -> str:
     """What the path of a possible failure lacks, if it rests on something that is not known."""
     granted, job = witness.granted, trials.job
     unknown = list(granted.get("operations", ()))
-    if untyped := [param.name for param in job.parameters if param.is_guessed and f"`{param.name}`" in unknown]:
+    if untyped := [
+        param.name for param in job.parameters if param.is_guessed and f"`{param.name}`" in unknown
+    ]:
         return f"Annotate `{untyped[0]}`."
     if callees := list(granted.get("returns", ())):
         return f"It depends on {callees[0].removesuffix(',')}: call that through a function with a postcondition."
@@ -160,7 +180,9 @@ def _advice(trials: Trials, witness: Witness) -> str:
     speller = Speller(job)
     for name, state in (witness.given or {}).items():
         fields = state.fields.items() if isinstance(state, State) else ()
-        shown = [f"{name}.{field} == {speller.value(value)}" for field, value in fields if field.isidentifier()]
+        shown = [
+            f"{name}.{field} == {speller.value(value)}" for field, value in fields if field.isidentifier()
+        ]
         if shown := [text for text in shown if "..." not in text and len(text) < _LONGEST_VALUE][:3]:
             where = " and ".join(shown)
             return f"It may fail where `{where}`. If no call brings that about, state an invariant of `{state.cls.name}` that rules it out."

@@ -84,7 +84,9 @@ class _Reader:
 
     def _meaning(self, here: Definition, name: str) -> Meaning | None:
         ctx = self._ctx
-        return meaning_in_header(ctx, name) if here.key == ctx.key else meaning_of(ctx.db, (here.key.path, name))
+        return (
+            meaning_in_header(ctx, name) if here.key == ctx.key else meaning_of(ctx.db, (here.key.path, name))
+        )
 
     def _is_certain(self, here: Definition, name: str) -> bool:
         meaning = self._meaning(here, name)
@@ -161,7 +163,10 @@ def _given(call: ast.Call, positional: list[str]) -> list[str] | None:
     tables, found = constraint_tables(), []
     if len(call.args) > len(positional):
         return None
-    for keyword, node in (*zip(positional, call.args, strict=False), *((k.arg, k.value) for k in call.keywords)):
+    for keyword, node in (
+        *zip(positional, call.args, strict=False),
+        *((k.arg, k.value) for k in call.keywords),
+    ):
         if keyword in tables["harmless"]["keywords"]:
             continue
         try:

@@ -30,7 +30,9 @@ def _parameter(ctx: FunctionContext, param: nodes.Param, infers: bool) -> Parame
         if not infers:
             return Parameter(param.name, _guess(ctx, param), True)
         inferred = _inferred(ctx, param)
-        return Parameter(param.name, _examples(ctx, param) if inferred == OPAQUE else inferred, True, inferred)
+        return Parameter(
+            param.name, _examples(ctx, param) if inferred == OPAQUE else inferred, True, inferred
+        )
     shape = shape_of(ctx, param.annotation)
     # A default of `None` is admitted even where the annotation leaves it out.
     return Parameter(param.name, union([shape, NONE]) if nodes.is_none(param.default) else shape)

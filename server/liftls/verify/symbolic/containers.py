@@ -35,7 +35,9 @@ def iterated(path: Path, value: Value) -> Seq:
         return iterated(path, path.heap.objects.iterable(value))
     items = lifted(value)
     if not isinstance(items, Seq):
-        raise Raised(TypeError) if isinstance(items, Number | None) else Unsupported("a loop over such a value")
+        raise (
+            Raised(TypeError) if isinstance(items, Number | None) else Unsupported("a loop over such a value")
+        )
     if isinstance(value, Box) and items.kind == "iterator":
         check_unchanged(value.sources)
         value.change(path, items)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, M
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from liftls.data.jobs import Class, Condition, ErrorClass, Function, Job, Shape
+from liftls.data.jobs import Class, Condition, ErrorClass, Function, Job, Library, Shape
 from liftls.syntax import nodes
 from liftls.verify.interpreter.concrete import COMPARISONS, Concrete
 from liftls.verify.interpreter.instances import Instance
@@ -43,6 +43,7 @@ from liftls.verify.symbolic.values import (
     is_plain,
     lifted,
     listed,
+    retyped,
 )
 
 Rounds = Callable[[nodes.For | nodes.While, Frame, Seq | None], Generator[Value, None, None]]
@@ -97,7 +98,11 @@ class Symbolic:
     def adopt(self, constant: object) -> Value:
         if isinstance(constant, Instance):
             is_member = constant.cls.kind == "enum"
-            return self._heap.member(constant.cls, constant.fields["name"]) if is_member else self.unknown(f"a constant `{constant.cls.name}`")
+            return (
+                self._heap.member(constant.cls, constant.fields["name"])
+                if is_member
+                else self.unknown(f"a constant `{constant.cls.name}`")
+            )
         if type(constant) in (tuple, list, frozenset, set, dict):
             assert isinstance(constant, Iterable)
             items = sorted(constant, key=repr) if isinstance(constant, frozenset | set) else constant
@@ -257,7 +262,9 @@ class Symbolic:
     def display(self, kind: str, items: Sequence[Value]) -> Value:
         if kind in ("set", "frozenset"):
             return self._made(tables.distinct(self.path, listed("tuple", items), kind))
-        return self._made(tables.dictionary(self.path, listed("tuple", items)) if kind == "dict" else listed(kind, items))
+        return self._made(
+            tables.dictionary(self.path, listed("tuple", items)) if kind == "dict" else listed(kind, items)
+        )
 
     def items(self, value: Value) -> Iterator[Value]:
         value = self._source(value)
@@ -292,9 +299,20 @@ class Symbolic:
         path = self.path
         items = containers.iterated(path, source)
         if items.known is not None or is_lazy:
-            return self.flatten(kind, (value for is_kept, value in map(step, items.known or ()) if is_kept), is_lazy)
-        made = sequences.comprehended(path, items, lambda item: self._exported(*step(item)), "list" if kind == "list" else "iterator")
-        return Box(path, tables.distinct(path, made) if kind == "set" else tables.dictionary(path, made) if kind == "dict" else made)
+            return self.flatten(
+                kind, (value for is_kept, value in map(step, items.known or ()) if is_kept), is_lazy
+            )
+        made = sequences.comprehended(
+            path, items, lambda item: self._exported(*step(item)), "list" if kind == "list" else "iterator"
+        )
+        return Box(
+            path,
+            tables.distinct(path, made)
+            if kind == "set"
+            else tables.dictionary(path, made)
+            if kind == "dict"
+            else made,
+        )
 
     def _exported(self, is_kept: bool, value: Value) -> tuple[bool, Value]:
         self._heap.export([value])
@@ -334,7 +352,7 @@ class Symbolic:
                 containers.method(self.path, yielded, "append", CallArguments([item]))
         has_objects = any(not (is_plain(value) or isinstance(value, Number | Box)) for value in read)
         sources = containers.sources([*read, *([self._heap.clock] if has_objects else [])])
-        return Box(self.path, sequences.retyped(yielded.items, "iterator"), sources)
+        return Box(self.path, retyped(yielded.items, "iterator"), sources)
 
     def call(self, name: str, arguments: CallArguments) -> Value:
         path, values = self.path, arguments.values
@@ -342,10 +360,18 @@ class Symbolic:
             case "bool", value:
                 return boolean(self._objects.truth(value))
             case "is_plain_type", value:
-                return boolean(path.fresh("Bool")) if isinstance(value, Opaque) else not getattr(value, "factory", None)
+                return (
+                    boolean(path.fresh("Bool"))
+                    if isinstance(value, Opaque)
+                    else not getattr(value, "factory", None)
+                )
             case "is_attribute_certain", holder, attribute:
-                fields = [cls.fields.get(attribute) for cls in getattr(holder, "classes", ()) if not cls.is_open]
-                if not (isinstance(holder, Ref) and len(fields) == len(holder.classes)) or any(f and f.is_inferred for f in fields):
+                fields = [
+                    cls.fields.get(attribute) for cls in getattr(holder, "classes", ()) if not cls.is_open
+                ]
+                if not (isinstance(holder, Ref) and len(fields) == len(holder.classes)) or any(
+                    f and f.is_inferred for f in fields
+                ):
                     raise Unsupported(f"whether such a value has `{attribute}`")
                 return True
             case "repr", value if not is_plain(value):
@@ -357,17 +383,31 @@ class Symbolic:
                 made = self.comprehend("generator", source, step)
                 made.sources = containers.sources([source, self._heap.clock])
                 return made
-            case ("re.match" | "re.fullmatch" | "re.search"), (str() | re.Pattern()) as pattern, text if not arguments.named:
+            case (("re.match" | "re.fullmatch" | "re.search"), (str() | re.Pattern()) as pattern, text) if (
+                not arguments.named
+            ):
                 compiled = Concrete().call("re.compile", CallArguments([pattern]))
                 return self.method(compiled, name.removeprefix("re."), CallArguments([text]))
-        if name not in _LAZY and "." not in name.removeprefix("math.").removeprefix("re.") and _are_plain(arguments):
+        if (
+            name not in _LAZY
+            and "." not in name.removeprefix("math.").removeprefix("re.")
+            and _are_plain(arguments)
+        ):
             return self.adopt(Concrete().call(name, arguments))
-        if values and isinstance(values[0], _OBJECTS) and (found := self._objects.built_in(name, arguments)) is not ABSENT:
+        if (
+            values
+            and isinstance(values[0], _OBJECTS)
+            and (found := self._objects.built_in(name, arguments)) is not ABSENT
+        ):
             return found
         if name in functions.ITERATING and not (name in ("min", "max") and len(values) > 1):
-            arguments = arguments._replace(values=[self._source(v) if n == 0 or name == "zip" else v for n, v in enumerate(values)])
+            arguments = arguments._replace(
+                values=[self._source(v) if n == 0 or name == "zip" else v for n, v in enumerate(values)]
+            )
         elif name != "print" and any(isinstance(value, Opaque) for value in values):
-            if name.startswith(("heapq.", "bisect.insort", "next")) or any(isinstance(v, Routine) for v in values):
+            if name.startswith(("heapq.", "bisect.insort", "next")) or any(
+                isinstance(v, Routine) for v in values
+            ):
                 return self.unknown_call(f"`{name}`", values, Shape("opaque"))
             return self._objects.operation(*values)
         return functions.call(path, name, arguments)
@@ -388,12 +428,23 @@ class Symbolic:
         if isinstance(holder, Ref) and name == "__init__" and all(cls.error for cls in holder.classes):
             return None
         holder = self._objects.payload(holder)
-        if isinstance(holder, re.Pattern) and name in regexes.MATCHERS and len(values) == 1 and not arguments.named:
+        if (
+            isinstance(holder, re.Pattern)
+            and name in regexes.MATCHERS
+            and len(values) == 1
+            and not arguments.named
+        ):
             is_unknown = isinstance(values[0], Opaque)
-            return self._objects.operation(values[0]) if is_unknown else regexes.matched(path, holder, name, values[0])
+            return (
+                self._objects.operation(values[0])
+                if is_unknown
+                else regexes.matched(path, holder, name, values[0])
+            )
         if isinstance(holder, regexes.Match):
             return regexes.match_method(path, holder, name, arguments)
-        if holder is None or (isinstance(holder, int | float | str | re.Pattern) and _are_plain(arguments) and name[0] != "_"):
+        if holder is None or (
+            isinstance(holder, int | float | str | re.Pattern) and _are_plain(arguments) and name[0] != "_"
+        ):
             return self.adopt(Concrete().method(holder, name, arguments))
         if not isinstance(items := lifted(holder), Seq):
             raise Unsupported(f"the method `{name}`")
@@ -401,7 +452,9 @@ class Symbolic:
             return self._special(holder, name.strip("_"), arguments)
         self._put_in(holder, values)
         if items.kind in (*tables.SETS, "dict"):
-            return (tables.dict_method if items.kind == "dict" else tables.set_method)(path, holder, name, arguments)
+            return (tables.dict_method if items.kind == "dict" else tables.set_method)(
+                path, holder, name, arguments
+            )
         if items.kind != "str":
             return containers.method(path, holder, name, arguments)
         if name == "format" and isinstance(holder, str):
@@ -437,7 +490,9 @@ class Symbolic:
     def formatted(self, value: Value, conversion: str, spec: str) -> Value:
         if is_plain(value):
             return Concrete().formatted(value, conversion, spec)
-        if not isinstance(value, Number) and (conversion not in ("", "s") or spec or getattr(value, "kind", "") != "str"):
+        if not isinstance(value, Number) and (
+            conversion not in ("", "s") or spec or getattr(value, "kind", "") != "str"
+        ):
             return self._objects.printed(value, conversion, spec)
         if conversion and spec:
             raise Unsupported(f"the conversion `!{conversion}`")
@@ -448,7 +503,9 @@ class Symbolic:
             return boolean(self._objects.is_instance(value, classes))
         names = [cls for cls in classes if isinstance(cls, str)]
         is_protocol = any(isinstance(cls, Class) and "typing.Protocol" in cls.ancestors for cls in classes)
-        if is_protocol or not all(name.startswith(("builtins.", "types.None")) or name in _ABSTRACT for name in names):
+        if is_protocol or not all(
+            name.startswith(("builtins.", "types.None")) or name in _ABSTRACT for name in names
+        ):
             raise Unsupported("`isinstance` with this class")
         match value := lifted(value):
             case Int():
@@ -456,15 +513,21 @@ class Symbolic:
             case Real():
                 is_bool = value.is_int & value.value.within(0, 1) & self.path.fresh("Bool")
                 tests = {"int": value.is_int, "float": ~value.is_int, "bool": is_bool}
-            case Seq(kind="sequence") if {"list", "tuple", "str", "bytes"} & {name.rpartition(".")[2] for name in names}:
+            case Seq(kind="sequence") if {"list", "tuple", "str", "bytes"} & {
+                name.rpartition(".")[2] for name in names
+            }:
                 return boolean(self.path.fresh("Bool"))
             case Seq():
-                tests = {value.kind: TRUE} | {name: TRUE for name, kinds in _ABSTRACT.items() if value.kind in kinds}
+                tests = {value.kind: TRUE} | {
+                    name: TRUE for name, kinds in _ABSTRACT.items() if value.kind in kinds
+                }
             case None | slice():
                 tests = {"types.NoneType" if value is None else "slice": TRUE}
             case _:
                 raise Unsupported("`isinstance` on such a value")
-        return boolean(any_of((tests | {"object": TRUE}).get(name.removeprefix("builtins."), FALSE) for name in names))
+        return boolean(
+            any_of((tests | {"object": TRUE}).get(name.removeprefix("builtins."), FALSE) for name in names)
+        )
 
     def exception(self, kind: ErrorClass, values: Sequence[Value]) -> Value:
         return Opaque(self.path.fresh("Int"), "an exception", True)
@@ -482,7 +545,9 @@ class Symbolic:
         for cls in value.classes if len(value.classes) > 1 else ():
             groups.setdefault(told_by(cls), []).append(cls)
         *others, last = groups.values() or [list(value.classes)]
-        return next((group for group in others if self.path.branch(self._heap.has_class(value, group))), last)[0]
+        return next(
+            (group for group in others if self.path.branch(self._heap.has_class(value, group))), last
+        )[0]
 
     def field(self, holder: Value, cls: Class, name: str) -> Value:
         return self._heap.read(holder, cls, name)
@@ -501,7 +566,9 @@ class Symbolic:
             raise Unsupported(what)
         return Opaque(self.path.fresh("Int"), what.partition(",")[0], _is_from_library(self._job, what))
 
-    def unknown_call(self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False) -> Value:
+    def unknown_call(
+        self, what: str, values: Sequence[Value], result: Shape, is_library: bool = False
+    ) -> Value:
         if not self._job.has_contracts:
             raise Unsupported(what.removesuffix(","))
         values = [value for value in values if type(value) is not Unreadable]
@@ -521,20 +588,29 @@ class Symbolic:
             if self.machine.running.count(function) > self.bound:
                 raise Unrolled("a recursion")
             return ABSENT
-        if not can_stand_in or self._generators or function in self._summarised or not self._job.has_contracts:
+        if (
+            not can_stand_in
+            or self._generators
+            or function in self._summarised
+            or not self._job.has_contracts
+        ):
             raise Unsupported(f"the recursion in `{function.key.name}`")
         if is_root and (contracts.hypotheses is None or function not in self.machine.running):
             raise Unsupported(f"the recursion in `{function.key.name}`")
         if not (is_root or contracts.trusts(function)):
             raise Unsupported(f"a call of `{function.key.name}`, whose own contract is refuted")
-        self.path.grant("induction" if is_root else "contracts" if promises else "returns", f"`{function.key.name}`")
+        self.path.grant(
+            "induction" if is_root else "contracts" if promises else "returns", f"`{function.key.name}`"
+        )
         if not is_root and not promises and function.result.kind != "opaque":
             self.path.grant("declared", f"`{function.key.name}`")
         self._summarised.append(function)
         self.machine.depth += 1
         try:
             if is_root:
-                return call_by_contract(self.path, function, given, contracts.hypotheses or (), contracts.result)
+                return call_by_contract(
+                    self.path, function, given, contracts.hypotheses or (), contracts.result
+                )
             return call_by_contract(self.path, function, given, promises, function.result)
         finally:
             self.machine.depth -= 1
@@ -543,7 +619,9 @@ class Symbolic:
     def override(self, holder: Value, name: str) -> Function | None:
         if not isinstance(holder, Ref) or len({look_up(self._job, cls, name) for cls in holder.classes}) < 2:
             return None
-        common = [key for key in holder.classes[0].ancestors if all(key in cls.ancestors for cls in holder.classes)]
+        common = [
+            key for key in holder.classes[0].ancestors if all(key in cls.ancestors for cls in holder.classes)
+        ]
         base = next((self._job.classes[key] for key in common if key in self._job.classes), None)  # type: ignore[index]
         found = base and look_up(self._job, base, name)
         if not (isinstance(found, Function) and found.binding == "method") or found is self._job.function:
@@ -552,7 +630,11 @@ class Symbolic:
         # Each override is followed, unless that may never end or the contract is preferred.
         is_recursive = any(running.name == name for running in self.machine.running)
         self.inlined |= {found} if has_contract else set()
-        return found if has_contract and (self._contracts.prefers or is_recursive) and self._contracts.trusts(found) else None
+        return (
+            found
+            if has_contract and (self._contracts.prefers or is_recursive) and self._contracts.trusts(found)
+            else None
+        )
 
     def rebind_outer(self) -> None:
         raise Unsupported("an assignment to a variable of an enclosing scope")
@@ -600,10 +682,16 @@ def _is_from_library(job: Job, what: str) -> bool:
     """Whether a global is a library's own, or a logger or the like that one has made from plain arguments."""
     name = what.split("`")[1] if "`" in what else ""
     for (path, known), meaning in job.meanings.items():
-        if getattr(meaning, "name", None) == name and not hasattr(meaning, "path"):
+        if isinstance(meaning, Library) and meaning.name == name:
             return True
         if known == name and isinstance(call := getattr(meaning, "value", None), nodes.Call):
             called = job.meanings.get((path, nodes.dotted(call.func) or ""))
-            are_plain = all(isinstance(a.value, nodes.Str | nodes.Constant) or nodes.dotted(a.value) == "__name__" for a in call.args)
-            return are_plain and hasattr(called, "name") and not hasattr(called, "path") and not called.name.startswith(("builtins.", "collections."))  # type: ignore[union-attr]
+            are_plain = all(
+                isinstance(a.value, nodes.Str | nodes.Constant) or nodes.dotted(a.value) == "__name__"
+                for a in call.args
+            )
+            is_foreign = isinstance(called, Library) and not called.name.startswith(
+                ("builtins.", "collections.")
+            )
+            return are_plain and is_foreign
     return False

@@ -14,7 +14,17 @@ from liftls.verify.smt.terms import TRUE, Term
 from liftls.verify.symbolic.heap import Heap, made_by
 from liftls.verify.symbolic.unknowns import LARGEST_FLOAT
 from liftls.verify.symbolic.values import Box, Int, Opaque, Real, Ref, Seq
-from liftls.verify.trials.recipes import Built, Call, Given, Named, Same, State, constructor_of, container, item_shape
+from liftls.verify.trials.recipes import (
+    Built,
+    Call,
+    Given,
+    Named,
+    Same,
+    State,
+    constructor_of,
+    container,
+    item_shape,
+)
 
 _LONGEST = 300
 _DEEPEST = 4
@@ -24,7 +34,9 @@ class ExampleReader:
     def __init__(self, job: Job, heap: Heap, model: Assignment) -> None:
         self._job, self._heap, self._model = job, heap, model
 
-    def arguments(self, values: Mapping[str, Value], before: Mapping[str, Value], shapes: Mapping[str, Shape]) -> Given:
+    def arguments(
+        self, values: Mapping[str, Value], before: Mapping[str, Value], shapes: Mapping[str, Shape]
+    ) -> Given:
         """`before` has each argument as it was passed. Raises `Unsupported` if one is too large."""
         found: Given = {}
         for name, value in values.items():
@@ -46,7 +58,9 @@ class ExampleReader:
         if cls and is_factory(job, cls) and (formals := constructor_of(job, cls)):
             made = self._value(value, made_by(job, cls), depth)
             parts = made if len(formals) > 1 and type(made) is tuple else [made]
-            return Built(cls, (Call(cls.name, formals, dict(zip((f.name for f in formals), parts, strict=False))),))
+            return Built(
+                cls, (Call(cls.name, formals, dict(zip((f.name for f in formals), parts, strict=False))),)
+            )
         match value:
             case Int():
                 number, is_bool = model.values([value.value, value.is_bool])
@@ -70,14 +84,20 @@ class ExampleReader:
         size = self._model.value(items.length)
         if size > _LONGEST:
             raise Unsupported("an example this long")
-        values = items.known if items.known is not None else [items.get(Term(str(n), "Int", n)) for n in range(size)]
+        values = (
+            items.known
+            if items.known is not None
+            else [items.get(Term(str(n), "Int", n)) for n in range(size)]
+        )
         if items.kind in ("str", "bytes"):
             points = self._model.values([value.value for value in values]) if items.known is None else values
             if items.kind == "bytes":
                 return bytes(point % 256 for point in points)
             return "".join(chr(point) if 0 <= point <= sys.maxunicode else "a" for point in points)
         shapes = shape.parts if shape.kind == "record" else [item_shape(shape)] * size
-        return container(Shape(items.kind), [self._value(*pair, depth) for pair in zip(values, shapes, strict=False)])
+        return container(
+            Shape(items.kind), [self._value(*pair, depth) for pair in zip(values, shapes, strict=False)]
+        )
 
     def _object(self, ref: Ref, depth: int) -> Value:
         heap, model = self._heap, self._model

@@ -85,7 +85,9 @@ class Explorer:
             found, pending = Exploration(may_be_entered=not self.needs_entry), [list[bool]()]
             try:
                 while pending:
-                    self._follow(Path(self.solver, pending.pop(), pending, self._has_products), refinements, found)
+                    self._follow(
+                        Path(self.solver, pending.pop(), pending, self._has_products), refinements, found
+                    )
                     if self.gives_up and self._is_hopeless(found):
                         return found
                 found.is_complete = True
@@ -96,7 +98,9 @@ class Explorer:
             return found
 
     def _is_hopeless(self, found: Exploration) -> bool:
-        is_lost = len(found.doubts) == len(self.goals) or any(isinstance(s, Unsupported) for s, _ in found.stops)
+        is_lost = len(found.doubts) == len(self.goals) or any(
+            isinstance(s, Unsupported) for s, _ in found.stops
+        )
         return is_lost and len(found.stops) + len(found.examples) >= 8
 
     @cached_property
@@ -130,7 +134,9 @@ class Explorer:
             given = None
             if answer.model and len(found.examples) < _MOST_EXAMPLES:
                 with suppress(Unsupported):
-                    given = ExampleReader(self.job, path.heap, answer.model).arguments(passed, before, self._shapes)
+                    given = ExampleReader(self.job, path.heap, answer.model).arguments(
+                        passed, before, self._shapes
+                    )
                     found.examples.append(given)
             if about is not None and not answer.is_impossible:
                 found.witnesses.setdefault(about, Witness(given, path.granted))
@@ -149,8 +155,12 @@ class Explorer:
             if self.contracts.hypotheses is not None:
                 checks = path.side_trip(partial(fits, path, result, self.contracts.result, True))
                 found.has_other_result |= any(outcome is not True for _, outcome in checks)
+
+            def meets(goal: Condition) -> bool:
+                return machine.meets(goal, arguments, _own(path, result))
+
             for number, goal in enumerate(self.goals):
-                for condition, outcome in path.side_trip(lambda: machine.meets(goal, arguments, _own(path, result))):  # noqa: B023
+                for condition, outcome in path.side_trip(partial(meets, goal)):
                     if outcome is not True and is_possible(number, condition):
                         found.doubts.setdefault(number, outcome or None)
         found.has_invariants |= summariser.was_used
@@ -167,13 +177,17 @@ class Explorer:
         guessed = {param.name for param in job.parameters if param.is_guessed}
         for name, shape in self._shapes.items():
             is_receiver = name == job.function.receiver
-            if not job.has_contracts and (fixed := stand_in(name, Shape(shape.kind.replace("object", "opaque")))):
+            if not job.has_contracts and (
+                fixed := stand_in(name, Shape(shape.kind.replace("object", "opaque")))
+            ):
                 found[name] = fixed
                 continue
             if job.has_contracts and name in guessed and shape != OPAQUE:
                 path.grant("inferred", f"`{name}` is `{described(shape)}`")
             try:
-                found[name] = path.heap.from_outside(shape, f"`{name}`", True, not is_receiver or keeps_invariants(job.function.name))
+                found[name] = path.heap.from_outside(
+                    shape, f"`{name}`", True, not is_receiver or keeps_invariants(job.function.name)
+                )
             except Unsupported:
                 found[name] = Unreadable(f"the type of `{name}`")
         return found

@@ -40,7 +40,21 @@ _ROUNDINGS = {
 
 # These go through the items of their first argument.
 ITERATING = (
-    *("min", "max", "sorted", "enumerate", "all", "any", "sum", "list", "tuple", "set", "frozenset", "zip", "iter"),
+    *(
+        "min",
+        "max",
+        "sorted",
+        "enumerate",
+        "all",
+        "any",
+        "sum",
+        "list",
+        "tuple",
+        "set",
+        "frozenset",
+        "zip",
+        "iter",
+    ),
     *("collections.deque", "itertools.pairwise", "itertools.islice"),
 )
 
@@ -163,7 +177,9 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
     match name, *values:
         case "len", value:
             if not isinstance(items := lifted(value), Seq) or items.kind == "iterator":
-                raise Raised(TypeError) if isinstance(items, Number | Seq | None) else Unsupported("this `len`")
+                raise (
+                    Raised(TypeError) if isinstance(items, Number | Seq | None) else Unsupported("this `len`")
+                )
             if items.kind == "range" and path.branch(items.length >= 2**63):
                 raise Raised(OverflowError)
             return integer(items.length)
@@ -207,7 +223,9 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
             return _iterator(path, functools.reduce(sequences.joined, parts), values)
         case "itertools.pairwise", value:
             items = iterated(path, value)
-            return _iterator(path, containers.zipped([items, sequences.sliced(path, items, 1, None, None)]), values)
+            return _iterator(
+                path, containers.zipped([items, sequences.sliced(path, items, 1, None, None)]), values
+            )
         case "itertools.islice", value, stop if not path.branch(~sequences.whole(stop).within(0, EXACT)):
             return _iterator(path, sequences.sliced(path, iterated(path, value), None, stop, None), values)
         case _, value, wanted if name.startswith("bisect.") and getattr(lifted(value), "kind", "") == "list":
@@ -233,8 +251,14 @@ def _bisected(path: Path, name: str, holder: Value, wanted: Value) -> Value:
     with path.determined_by("left" if name.endswith("left") else "right", signature(items), number.text):
         place = path.fresh("Int")
     before, after = (sequences.whole(items.get(index)) for index in (place - 1, place))
-    bounds = (before < number, number <= after) if name.endswith("left") else (before <= number, number < after)
-    path.assume(place.within(0, items.length), (place > 0).implies(bounds[0]), (place < items.length).implies(bounds[1]))
+    bounds = (
+        (before < number, number <= after) if name.endswith("left") else (before <= number, number < after)
+    )
+    path.assume(
+        place.within(0, items.length),
+        (place > 0).implies(bounds[0]),
+        (place < items.length).implies(bounds[1]),
+    )
     if "insort" not in name:
         return Int(place)
     return containers.method(path, holder, "insert", CallArguments([Int(place), wanted]))

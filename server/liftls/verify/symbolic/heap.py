@@ -11,10 +11,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from liftls.data.jobs import Class, Field, Function, Job, Shape
+from liftls.data.jobs import Class, Condition, Field, Function, Job, Shape
 from liftls.syntax import nodes
+from liftls.syntax.facts import Key
 from liftls.verify.interpreter.interpreter import Interpreter, enum_names
 from liftls.verify.interpreter.machine import ABSENT, Routine, Unreadable, Unsupported, Value
 from liftls.verify.interpreter.members import instances_of, is_factory, look_up
@@ -29,7 +31,14 @@ if TYPE_CHECKING:
 
 # The field that holds the built-in value which an object is, and the name that stands for all fields.
 PAYLOAD, EVERY_FIELD = "<payload>", "*"
-_BOXED = {"list": "list", "sequence": "list", "deque": "deque", "dict": "dict", "mapping": "dict", "set": "set"}
+_BOXED = {
+    "list": "list",
+    "sequence": "list",
+    "deque": "deque",
+    "dict": "dict",
+    "mapping": "dict",
+    "set": "set",
+}
 _FIRST_MEMBER, _FIRST_NEW, _FIRST_QUANTIFIED = -10, -(10**6), -(10**9)
 _MOST_MEMBERS = 1000
 _DEEPEST_INVARIANT = 2
@@ -86,7 +95,9 @@ class Heap:
     def has_class(self, ref: Ref, classes: Sequence[Class]) -> Term:
         if len(classes) in (0, len(ref.classes)):
             return term(bool(classes))
-        return any_of(self._path.shared("class_of", "Int", ref.address).eq(self.number_of(cls)) for cls in classes)
+        return any_of(
+            self._path.shared("class_of", "Int", ref.address).eq(self.number_of(cls)) for cls in classes
+        )
 
     def member(self, cls: Class, name: str) -> Ref:
         position = list(enum_names(self._job, cls)).index(name)
@@ -107,7 +118,9 @@ class Heap:
         path = self._path
         address = path.fresh("Int") if path.is_quantified else term(_FIRST_NEW - path.serial)
         if path.is_quantified:  # Each index has an object of its own, which is none of the others here.
-            path.assume(address < _FIRST_QUANTIFIED, *(~address.eq(w.ref.address) for w in path.writes if w.ref))
+            path.assume(
+                address < _FIRST_QUANTIFIED, *(~address.eq(w.ref.address) for w in path.writes if w.ref)
+            )
         ref = self._tagged(Ref(address, (cls,), serial=path.serial))
         path.serial += 1
         if payload is not ABSENT:
@@ -133,7 +146,9 @@ class Heap:
         value = unknowns.unknown(self._path, shape, why)
         self.assume_valid(value, shape, is_entry, keeps_invariants)
         self._epochs += not is_entry
-        return self._boxed(value, shape, Origin(self._path.fresh("Int"), why, None, 0 if is_entry else self._epochs))
+        return self._boxed(
+            value, shape, Origin(self._path.fresh("Int"), why, None, 0 if is_entry else self._epochs)
+        )
 
     def assume_valid(self, value: Value, shape: Shape, is_entry: bool, keeps_invariants: bool = True) -> None:
         """Assume the constraints of a value that `unknown` made, and the invariants of its objects."""
@@ -168,13 +183,13 @@ class Heap:
         given = dict(zip(names, value.known if len(names) > 1 else [value], strict=True))
         self._path.grant("made", f"`{cls.name}`")
         for pre in maker.preconditions:
-            self._path.suppose(lambda pre=pre: self.machine.is_true(pre, maker, given))  # type: ignore[misc]
+            self._path.suppose(partial(self.machine.is_true, pre, maker, given))
 
     def _assume_invariants(self, ref: Ref, is_entry: bool, keeps_invariants: bool) -> None:
         path = self._path
         if is_entry and all(cls.kind != "enum" for cls in ref.classes):
             path.assume(ref.address >= 0)
-        stated: dict[tuple[object, str], list[Class]] = {}
+        stated: dict[tuple[Key | None, str], list[Class]] = {}
         clauses = {}
         for cls in ref.classes if self._assuming < _DEEPEST_INVARIANT else ():
             for clause in (*cls.established, *(cls.invariants if keeps_invariants else ())):
@@ -187,9 +202,12 @@ class Heap:
                 clause, applies = clauses[wanted], self.has_class(ref, classes)
                 assert clause.origin
                 path.grant("invariants" if clause.is_invariant else "made", f"`{clause.origin.name}`")
-                path.suppose(lambda c=clause, a=applies: not path.branch(a) or self.machine.is_true_of(c, holder))  # type: ignore[misc]
+                path.suppose(partial(self._holds_if, applies, clause, holder))
         finally:
             self._assuming -= 1
+
+    def _holds_if(self, applies: Term, clause: Condition, holder: Ref) -> bool:
+        return not self._path.branch(applies) or self.machine.is_true_of(clause, holder)
 
     def is_same(self, a: Ref, b: Ref) -> Term:
         return a.address.eq(b.address) if set(a.classes) & set(b.classes) else FALSE
@@ -199,7 +217,11 @@ class Heap:
         if cls.kind == "enum":
             return self._of_member(ref, cls, name)
         for write in reversed(ref.past.writes if ref.past else path.writes):
-            if write.ref is None and field and (write.name == name or (write.name == EVERY_FIELD and not field.is_fixed)):
+            if (
+                write.ref is None
+                and field
+                and (write.name == name or (write.name == EVERY_FIELD and not field.is_fixed))
+            ):
                 return self._initial(ref, cls, name, field, write.value)
             if write.ref and write.name == name and path.branch(self.is_same(ref, write.ref)):
                 if type(write.value) is Unreadable:
@@ -218,7 +240,9 @@ class Heap:
         if name not in ("name", "value", PAYLOAD):
             return ABSENT
         *others, found = members = self.members(cls)
-        found = next((other for other in others if self._path.branch(ref.address.eq(members[other].address))), found)
+        found = next(
+            (other for other in others if self._path.branch(ref.address.eq(members[other].address))), found
+        )
         return found if name == "name" else self.domain.adopt(self._job.memo["enum", cls][found])
 
     def _initial(self, ref: Ref, cls: Class, name: str, field: Field, epoch: int) -> Value:
@@ -237,7 +261,10 @@ class Heap:
         if not epoch:
             self.assume_valid(value, shape, True)
             self.seen.setdefault(ref.address.text, {})[name] = value
-        origin, wanted = Origin(address, why, None, epoch, ref, name, field.is_owned), (ref.address.text, name, epoch)
+        origin, wanted = (
+            Origin(address, why, None, epoch, ref, name, field.is_owned),
+            (ref.address.text, name, epoch),
+        )
         found = self._boxed(value, shape, origin, wanted, ref.past)
         return aged(found, ref.past) if ref.past else found
 
@@ -245,7 +272,12 @@ class Heap:
         return Past(self._path.writes, {box: box.items for box in self.origins}, tuple(self._changed))
 
     def _boxed(
-        self, value: Value, shape: Shape, origin: Origin, key: tuple[str, str, int] | None = None, past: Past | None = None
+        self,
+        value: Value,
+        shape: Shape,
+        origin: Origin,
+        key: tuple[str, str, int] | None = None,
+        past: Past | None = None,
     ) -> Value:
         """A container from outside as a box. It may be one that has changed already."""
         path = self._path
@@ -298,7 +330,11 @@ class Heap:
         path, origin = self._path, self.origins.get(box)
         if origin is None:
             return []
-        if origin.shape and not origin.is_owned and any(_may_overlap(origin.shape, other) for other in self._nested()):
+        if (
+            origin.shape
+            and not origin.is_owned
+            and any(_may_overlap(origin.shape, other) for other in self._nested())
+        ):
             raise Unsupported("a change to a container that may be an item of another")
         if origin.shape and any(_may_overlap(origin.shape, other) for other in self._copied):
             raise Unsupported("a change to a container that one of many objects may hold")
@@ -320,7 +356,9 @@ class Heap:
             shapes += [field.shape for cls in job.classes.values() for field in cls.fields.values()]
             shapes += [cls.payload for cls in job.classes.values()]
             parts = [inner for shape in shapes for outer in _options(job, shape) for inner in outer.parts]
-            job.memo["nested"] = [option for part in parts for inner in part.walk() for option in _options(job, inner)]
+            job.memo["nested"] = [
+                option for part in parts for inner in part.walk() for option in _options(job, inner)
+            ]
         nested: list[Shape] = job.memo["nested"]
         return nested
 
@@ -338,8 +376,12 @@ class Heap:
         """Keep the numbers in the objects that a comprehension makes, whose assignments are not kept."""
         for ref in (value for value in reachable(values) if isinstance(value, Ref) and value.serial >= 0):
             for name, field in ref.classes[0].fields.items() if self._path.is_quantified else ():
-                if field.shape.kind == "int" and isinstance(number := lifted(self.read(ref, ref.classes[0], name)), Int):
-                    self._path.assume(self._initial(ref, ref.classes[0], name, field, 0).value.eq(number.value))
+                if field.shape.kind == "int" and isinstance(
+                    number := lifted(self.read(ref, ref.classes[0], name)), Int
+                ):
+                    self._path.assume(
+                        self._initial(ref, ref.classes[0], name, field, 0).value.eq(number.value)
+                    )
 
     def forget_field(self, name: str) -> None:
         if self._job.classes:
@@ -366,19 +408,27 @@ class Heap:
                 raise Unsupported(f"what {why} does to a container that is an item of another")
             if box.items.kind in _BOXED:
                 unknown = Shape(box.items.kind, (Shape("opaque"),) * (2 if box.items.kind == "dict" else 1))
-                box.items = unknowns.unknown(path, origin.shape if origin.shape and origin.shape.parts else unknown, origin.label)
+                box.items = unknowns.unknown(
+                    path, origin.shape if origin.shape and origin.shape.parts else unknown, origin.label
+                )
                 self._changed += [box] if box not in self._changed else []
             else:
                 box.is_used_up = True
         # A container that nothing has read yet is different too, even if its field is fixed.
-        for name in dict.fromkeys(name for cls in self._job.classes.values() for name in self._with_containers(cls)):
+        for name in dict.fromkeys(
+            name for cls in self._job.classes.values() for name in self._with_containers(cls)
+        ):
             self._epochs += 1
             path.writes += (Write(None, name, self._epochs),)
         self.clock.items = replace(self.clock.items)
 
     def _with_containers(self, cls: Class) -> Iterator[str]:
         fields = {**{name: field.shape for name, field in cls.fields.items()}, PAYLOAD: cls.payload}
-        return (name for name, shape in fields.items() if any(part.kind in _BOXED for part in _options(self._job, shape)))
+        return (
+            name
+            for name, shape in fields.items()
+            if any(part.kind in _BOXED for part in _options(self._job, shape))
+        )
 
 
 def reachable(values: Iterable[Value]) -> list[Value]:
@@ -392,7 +442,11 @@ def reachable(values: Iterable[Value]) -> list[Value]:
             inner, frame = [value.receiver], value.frame
             while frame:
                 inner, frame = [*inner, *frame.variables.values()], frame.parent
-        found += [part for part in inner if not isinstance(part, int | str) and not any(part is old for old in found)]
+        found += [
+            part
+            for part in inner
+            if not isinstance(part, int | str) and not any(part is old for old in found)
+        ]
     return found
 
 
@@ -404,13 +458,21 @@ def made_by(job: Job, cls: Class) -> Shape:
     value = last.value if isinstance(last, nodes.Return) else None
     value = value.args[-1].value if isinstance(value, nodes.Call) and value.name == "cast" else value
     names, shapes = [param.name for param in maker.parameters], [param.shape for param in maker.parameters]
-    is_plain = all(isinstance(s, nodes.ExprStmt) and isinstance(s.value, nodes.Str) or getattr(s, "test", None) in maker.guards for s in before)
+    is_plain = all(
+        (isinstance(s, nodes.ExprStmt) and isinstance(s.value, nodes.Str))
+        or getattr(s, "test", None) in maker.guards
+        for s in before
+    )
     if not (value and is_plain) or any(param.is_guessed for param in maker.parameters):
         return Shape("opaque")
     if [nodes.dotted(value)] == names:
         return shapes[0]
     is_tuple = isinstance(value, nodes.Display) and value.kind == "tuple" and len(names) > 1
-    return Shape("record", tuple(shapes)) if is_tuple and list(map(nodes.dotted, nodes.items_of(value))) == names else Shape("opaque")
+    return (
+        Shape("record", tuple(shapes))
+        if is_tuple and list(map(nodes.dotted, nodes.items_of(value))) == names
+        else Shape("opaque")
+    )
 
 
 def _options(job: Job, shape: Shape) -> list[Shape]:
@@ -427,8 +489,15 @@ def _may_be(job: Job, value: Value, shape: Shape) -> bool:
     for option in _options(job, shape):
         if option.kind == "object" and isinstance(value, Ref):
             return value.classes == instances_of(job, option.value)
-        if (option.kind == "none") == (value is None) and not isinstance(value, Ref) and option.kind != "object":
-            return bool(kind) == (option.kind not in ("int", "bool", "float", "none")) or option.kind == "literal"
+        if (
+            (option.kind == "none") == (value is None)
+            and not isinstance(value, Ref)
+            and option.kind != "object"
+        ):
+            return (
+                bool(kind) == (option.kind not in ("int", "bool", "float", "none"))
+                or option.kind == "literal"
+            )
     return False
 
 
@@ -437,10 +506,14 @@ def _may_overlap(a: Shape, b: Shape) -> bool:
     if a.kind not in _BOXED or _BOXED[a.kind] != _BOXED.get(b.kind):
         return False
     is_loose = {"sequence", "mapping"} & {a.kind, b.kind} and all(
-        x.kind == y.kind or {x.kind, y.kind} <= {"int", "bool", "float"} or {x.kind, y.kind} & {"union", "refined", "object", "sequence"}
+        x.kind == y.kind
+        or {x.kind, y.kind} <= {"int", "bool", "float"}
+        or {x.kind, y.kind} & {"union", "refined", "object", "sequence"}
         for x, y in zip(a.parts, b.parts, strict=False)
     )
-    is_vague = not (a.parts and b.parts) or any(part.kind == "opaque" for side in (a, b) for part in side.walk())
+    is_vague = not (a.parts and b.parts) or any(
+        part.kind == "opaque" for side in (a, b) for part in side.walk()
+    )
     return a.parts == b.parts or bool(is_loose) or is_vague
 
 
@@ -450,6 +523,6 @@ def described(shape: Shape) -> str:
     if shape.kind in ("union", "refined"):
         return " | ".join(parts)
     if shape.kind in ("object", "literal"):
-        return shape.value.name if shape.kind == "object" else repr(shape.value)  # type: ignore[no-any-return]
+        return shape.value.name if shape.kind == "object" else repr(shape.value)
     name = {"none": "None", "record": "tuple", "opaque": "Any"}.get(shape.kind, shape.kind)
     return f"{name}[{', '.join(parts)}]" if set(parts) - {"Any"} else name

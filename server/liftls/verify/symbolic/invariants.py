@@ -10,8 +10,8 @@ from typing import NamedTuple
 from liftls.data.jobs import Condition
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
-from liftls.verify.interpreter.machine import EXACT, Frame, Raised, Unreadable, Unsupported, Value, Violation
 from liftls.verify.interpreter.interpreter import Interpreter
+from liftls.verify.interpreter.machine import EXACT, Frame, Raised, Unreadable, Unsupported, Value, Violation
 from liftls.verify.smt.terms import FALSE, TRUE, Term, any_of, least, most, term
 from liftls.verify.symbolic import numbers, sequences
 from liftls.verify.symbolic.paths import Path
@@ -59,7 +59,9 @@ class InvariantGuesser:
         changing: Sequence[str],
     ) -> Guesses:
         """A function that gives a loop's guesses as terms, by name, for some state of its head."""
-        entry = {name: value.items if isinstance(value, Box) else lifted(value) for name, value in state.items()}
+        entry = {
+            name: value.items if isinstance(value, Box) else lifted(value) for name, value in state.items()
+        }
         guesses = dict(self._of_sizes(loop, entry, changing))
         guesses |= self._of_values(entry, changing, items)
         if frame.function is self._interpreter.job.function and not self._interpreter.depth:
@@ -207,7 +209,9 @@ class InvariantGuesser:
                 result = returned and self._interpreter.value(returned, now)
                 given = {**self._arguments, **shortened, RESULT: result}
                 assert frame.function and clause.node
-                value = self._interpreter.value(clause.node, self._interpreter.frame_of(clause, frame.function, given))
+                value = self._interpreter.value(
+                    clause.node, self._interpreter.frame_of(clause, frame.function, given)
+                )
                 return self._path.heap.objects.truth(value)
 
             return self._attempt(holds)
@@ -215,7 +219,9 @@ class InvariantGuesser:
         def if_begun(inner: Guess, loop_head: LoopHead) -> Term:
             return loop_head.done.eq(0) | inner(loop_head)
 
-        clauses = [goal._replace(node=part) for goal in self._goals if goal.node for part in _conjuncts(goal.node)]
+        clauses = [
+            goal._replace(node=part) for goal in self._goals if goal.node for part in _conjuncts(goal.node)
+        ]
         found: dict[str, Guess] = {}
         for (n, clause), (label, cut) in itertools.product(enumerate(clauses), cuts.items()):
             found[f"clause {n}, {label}"] = whole = partial(guess, clause, cut)

@@ -13,7 +13,9 @@ from liftls.verify.symbolic.values import Int, Opaque, Ref, Seq, lifted, signatu
 def text_with(path: Path, identity: Term) -> Seq:
     """The text that has an identity."""
     size = path.shared("text_length", "Int", identity)
-    return Seq("str", size, lambda index: Int(path.shared("text_point", "Int", identity, index)), identity=identity)
+    return Seq(
+        "str", size, lambda index: Int(path.shared("text_point", "Int", identity, index)), identity=identity
+    )
 
 
 def identity_of(path: Path, text: Seq) -> Term:

@@ -61,7 +61,9 @@ class LoopSummariser:
     def __call__(self, loop: Loop, frame: Frame, items: Seq | None) -> Generator[Value, None, None]:
         path, known, self.was_used = self._path, self._refinements, True
         rebound = _rebound(loop, frame.variables)
-        holders = {name: ref for name, ref in frame.variables.items() if isinstance(ref, Ref) and name not in rebound}
+        holders = {
+            name: ref for name, ref in frame.variables.items() if isinstance(ref, Ref) and name not in rebound
+        }
         places = {*self._guesser.mentioned(loop), *_of(loop, known.mutated), *_of(loop, known.assigned)}
         fields = sorted(place for place in places if place.rpartition(".")[0] in holders)
 
@@ -96,7 +98,9 @@ class LoopSummariser:
 
         def watch(change: Change) -> None:
             if change.serial < first_new and not any(box is change for box in mutated.values()):
-                self._learn(loop, change, holders, {name: box for name, box in boxes.items() if name not in rebound})
+                self._learn(
+                    loop, change, holders, {name: box for name, box in boxes.items() if name not in rebound}
+                )
 
         path.watchers.append(watch)
         exposed = [box in path.heap.origins for box in mutated.values()]
@@ -126,12 +130,17 @@ class LoopSummariser:
         except Unsupported as unsupported:
             return Unreadable(str(unsupported))
 
-    def _learn(self, loop: Loop, change: Change, holders: Mapping[str, Ref], boxes: Mapping[str, Box]) -> None:
+    def _learn(
+        self, loop: Loop, change: Change, holders: Mapping[str, Ref], boxes: Mapping[str, Box]
+    ) -> None:
         """Start again if the head of the loop did not allow for a change."""
         known, forgotten = self._refinements, _of(loop, self._refinements.forgotten)
 
         def holder_of(ref: Ref | None) -> str | None:
-            return next((name for name, other in holders.items() if ref and other.address.text == ref.address.text), None)
+            return next(
+                (name for name, other in holders.items() if ref and other.address.text == ref.address.text),
+                None,
+            )
 
         if isinstance(change, Write):
             if holder := holder_of(change.ref):
@@ -156,7 +165,7 @@ class LoopSummariser:
         self, loop: Loop, state: Mapping[str, Value], rebound: list[str], mutated: Mapping[str, Box]
     ) -> tuple[dict[str, Shape], dict[str, Value]]:
         """Havoc all that the loop changes. Gives the shapes of the places, and new values for the rebound ones."""
-        path, shapes, values = self._path, {}, {}
+        path, shapes, values = self._path, {}, dict[str, Value]()
         for name in (*mutated, *rebound):
             shape = unknowns.shape_of(state.get(name, Unreadable("")))
             shapes[name] = unknowns.widened(shape, self._refinements.shapes.get((loop, name), shape))
@@ -212,7 +221,9 @@ def _filled(shape: Shape) -> Shape:
     if shape.kind in _CONTAINERS and not shape.parts:
         raise Unsupported("a variable that is a list or `None` in a loop")
     # What is opaque here is a mixture of types, on which no operation may be taken to succeed.
-    return shape._replace(kind="mixed" if shape.kind == "opaque" else shape.kind, parts=tuple(map(_filled, shape.parts)))
+    return shape._replace(
+        kind="mixed" if shape.kind == "opaque" else shape.kind, parts=tuple(map(_filled, shape.parts))
+    )
 
 
 def _seal(path: Path) -> None:
@@ -236,7 +247,9 @@ def _rebound(loop: Loop, variables: Mapping[str, Value]) -> list[str]:
                 targets += node.targets
             case nodes.AugAssign(target=nodes.Name(id=name)) if isinstance(variables.get(name), Box):
                 pass
-            case nodes.AugAssign() | nodes.For() | nodes.NamedExpr() | nodes.Delete() | nodes.WithItem() if node.target:
+            case nodes.AugAssign() | nodes.For() | nodes.NamedExpr() | nodes.Delete() | nodes.WithItem() if (
+                node.target
+            ):
                 targets.append(node.target)
             case nodes.FunctionDef():
                 names.add(node.name.id)

@@ -36,7 +36,9 @@ def call_by_contract(
         invariants = [clause for clause in function.postconditions if clause.is_invariant]
         for clause in (*invariants, *function.preconditions):
             if not machine.is_true(clause, function, given):
-                raise Violation(function.key.name, clause, "invariant" if clause.is_invariant else "precondition")
+                raise Violation(
+                    function.key.name, clause, "invariant" if clause.is_invariant else "precondition"
+                )
         _run_guards(path, function, given)
         old = machine.on_entry(function, given)
         _change(path, function, given)
@@ -58,7 +60,9 @@ def _or_none(function: Function, result: Shape) -> Shape:
 
 def _run_guards(path: Path, function: Function, given: Mapping[str, Value]) -> None:
     machine, left = path.heap.machine, dict(function.guards)
-    frame = Frame(function.key.path, dict(given), function, owner=function.owner.name if function.owner else "")
+    frame = Frame(
+        function.key.path, dict(given), function, owner=function.owner.name if function.owner else ""
+    )
     for statement in function.node.body:
         if getattr(statement, "test", None) in left and only_raises(statement):
             list(machine.block([statement], frame))
@@ -84,10 +88,14 @@ def _raised_later(path: Path, function: Function) -> list[ErrorClass]:
     rest = [s for s in function.node.body if getattr(s, "test", None) not in function.guards]
     risky = nodes.Raise | nodes.Call | nodes.Subscript | nodes.Assert
     parts = [node for statement in rest for node in nodes.walk(statement)]
-    if function.guards and not any(isinstance(n, risky) or getattr(n, "op", "") in ("/", "//", "%") for n in parts):
+    if function.guards and not any(
+        isinstance(n, risky) or getattr(n, "op", "") in ("/", "//", "%") for n in parts
+    ):
         return []
     job, found = path.heap.machine.job, []
-    known = [m for m in job.meanings.values() if isinstance(m, ErrorClass)] + [c.error for c in job.classes.values() if c.error]
+    known = [m for m in job.meanings.values() if isinstance(m, ErrorClass)] + [
+        c.error for c in job.classes.values() if c.error
+    ]
     for name in sorted(function.declared):
         built_in = getattr(builtins, name, None)
         own = next((kind for kind in known if kind.names[0].rpartition(":")[2] == name), None)
@@ -105,7 +113,9 @@ def fits(path: Path, value: Value, shape: Shape, is_strict: bool) -> bool:
     if kind == "union":
         return any(fits(path, value, part, is_strict) for part in shape.parts)
     if kind == "refined":
-        return fits(path, value, shape.parts[0], is_strict) and path.heap.machine.meets_constraints(value, shape)
+        return fits(path, value, shape.parts[0], is_strict) and path.heap.machine.meets_constraints(
+            value, shape
+        )
     if kind == "object":
         cls = job.classes.get(shape.value)
         if cls and is_factory(job, cls):
@@ -117,12 +127,16 @@ def fits(path: Path, value: Value, shape: Shape, is_strict: bool) -> bool:
         return isinstance(value, int | str | None) and value == shape.value
     if isinstance(item, Int | Real):
         is_float = kind == "float" and (as_real(item).fits or not is_strict)
-        return is_float or (isinstance(item, Int) and (kind == "int" or (kind == "bool" and item.is_bool is TRUE)))
+        return is_float or (
+            isinstance(item, Int) and (kind == "int" or (kind == "bool" and item.is_bool is TRUE))
+        )
     if not (isinstance(item, Seq) and item.kind in _KINDS.get(kind, (kind,))):
         return False
     if kind == "record":
         pairs = zip(item.known or (), shape.parts, strict=False)
-        return len(item.known or ()) == len(shape.parts) and all(fits(path, *pair, is_strict) for pair in pairs)
+        return len(item.known or ()) == len(shape.parts) and all(
+            fits(path, *pair, is_strict) for pair in pairs
+        )
     part = Shape("record", shape.parts) if len(shape.parts) == 2 else shape.parts[0] if shape.parts else None
     items = [sample(item)] if item.known is None else item.known
     return part is None or all(fits(path, element, part, is_strict) for element in items)

@@ -10,17 +10,39 @@ from collections.abc import Sequence
 
 from liftls.data.jobs import OPAQUE, Class, Shape
 from liftls.verify.interpreter.concrete import COMPARISONS, OPERATORS
-from liftls.verify.interpreter.machine import ABSENT, ANY_ERROR, CallArguments, Raised, Routine, Unsupported, Value
+from liftls.verify.interpreter.machine import (
+    ABSENT,
+    ANY_ERROR,
+    CallArguments,
+    Raised,
+    Routine,
+    Unsupported,
+    Value,
+)
 from liftls.verify.interpreter.members import Unread, look_up
 from liftls.verify.linking.changes import MUTATING_METHODS
 from liftls.verify.smt.terms import FALSE, TRUE, Term, term
 from liftls.verify.symbolic import sequences, unknowns
 from liftls.verify.symbolic.heap import EVERY_FIELD, PAYLOAD, reachable
 from liftls.verify.symbolic.paths import Path
-from liftls.verify.symbolic.values import NONE_ADDRESS, Box, Int, Number, Opaque, Ref, Seq, boolean, is_plain, lifted, sample
+from liftls.verify.symbolic.values import (
+    NONE_ADDRESS,
+    Box,
+    Int,
+    Number,
+    Opaque,
+    Ref,
+    Seq,
+    boolean,
+    is_plain,
+    lifted,
+    sample,
+)
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
-_READING_METHODS = {name for kind in (str, dict, list, set) for name in dir(kind) if name[0] != "_"} - MUTATING_METHODS
+_READING_METHODS = {
+    name for kind in (str, dict, list, set) for name in dir(kind) if name[0] != "_"
+} - MUTATING_METHODS
 # What these give, whatever they are given.
 _RESULTS = {"int": "int", "ord": "int", "hash": "int", "len": "int", "float": "float", "bytes": "bytes"}
 _RESULTS |= dict.fromkeys(("str", "repr", "chr", "format", "ascii", "hex", "bin", "oct"), "str")
@@ -117,7 +139,9 @@ class Objects:
             return self.truth(found)
         if self._defines(value, "__len__") or self._has_payload(value):
             is_sized = self._defines(value, "__len__")
-            return self.truth(self.built_in("len", CallArguments([value])) if is_sized else self.payload(value))
+            return self.truth(
+                self.built_in("len", CallArguments([value])) if is_sized else self.payload(value)
+            )
         return TRUE
 
     def _defines(self, ref: Ref, name: str) -> bool:
@@ -138,20 +162,29 @@ class Objects:
             ):
                 own, other = (self._heap.domain.class_of(side, lambda cls: cls) for side in (left, right))
                 assert own and other
-                is_new = name[2:4] in COMPARISONS.values() or look_up(job, other, mirrored) != look_up(job, own, mirrored)
+                is_new = name[2:4] in COMPARISONS.values() or look_up(job, other, mirrored) != look_up(
+                    job, own, mirrored
+                )
                 if own is not other and own.key in other.ancestors and is_new:
                     name, mirrored, left, right = mirrored, name, right, left
         for holder, method, operand in ((left, name, right), (right, mirrored, left)):
             found = special(holder, method, operand) if isinstance(holder, Ref) else ABSENT
             if found is not ABSENT and found is not NotImplemented:
                 return found
-            if holder is left and self._has_payload(left) and found is ABSENT and self._defines_own(right, mirrored):
+            if (
+                holder is left
+                and self._has_payload(left)
+                and found is ABSENT
+                and self._defines_own(right, mirrored)
+            ):
                 raise Unsupported("an operator on a built-in value and an object")
         return ABSENT
 
     def _defines_own(self, value: Value, name: str) -> bool:
         job = self._heap.machine.job
-        return isinstance(value, Ref) and any(hasattr(look_up(job, cls, name), "node") for cls in value.classes)
+        return isinstance(value, Ref) and any(
+            hasattr(look_up(job, cls, name), "node") for cls in value.classes
+        )
 
     def binary(self, op: str, left: Value, right: Value, in_place: bool) -> Value:
         name = OPERATORS[op]
@@ -160,7 +193,9 @@ class Objects:
                 self._heap.domain.method(left, "extend", CallArguments([right]))
                 return left
             if in_place and isinstance(left, Box | Ref | Opaque) and not isinstance(lifted(right), Number):
-                return self.unknown_call(f"`{op}=` on {getattr(left, 'why', 'an object')}", [left, right], OPAQUE, False)
+                return self.unknown_call(
+                    f"`{op}=` on {getattr(left, 'why', 'an object')}", [left, right], OPAQUE, False
+                )
             return self.operation(left, right)
         if in_place and isinstance(left, Ref):
             found = self._heap.machine.special(left, f"__i{name}__", right)
@@ -179,7 +214,11 @@ class Objects:
         found = self._either_way(f"__{COMPARISONS[op]}__", f"__{COMPARISONS[_MIRRORED[op]]}__", left, right)
         if found is ABSENT and not (isinstance(left, Ref) or isinstance(right, Ref)):
             raise Unsupported("the order of such values")
-        return self._heap.domain.compare(op, self.payload(left), self.payload(right)) if found is ABSENT else found
+        return (
+            self._heap.domain.compare(op, self.payload(left), self.payload(right))
+            if found is ABSENT
+            else found
+        )
 
     def compared(self, op: str, left: Value, right: Value) -> Value:
         """`==` or `!=`."""
@@ -192,7 +231,10 @@ class Objects:
             if not any(has_payload):
                 found = boolean(self.identical(left, right))
             else:
-                sides = [self.payload(side) if has else side for side, has in zip((left, right), has_payload, strict=True)]
+                sides = [
+                    self.payload(side) if has else side
+                    for side, has in zip((left, right), has_payload, strict=True)
+                ]
                 found = self._heap.domain.compare("==", *sides)
         elif op == "!=" and any(self._has_payload(side) for side in (left, right)):
             raise Unsupported("`!=` on a built-in value that has its own `__eq__`")
@@ -230,10 +272,18 @@ class Objects:
             is_item = any("address_of" in side.address.text for side in (left, right))
             return left.address.eq(right.address) & (path.fresh("Bool") if is_item else TRUE)
         if isinstance(left, Ref) and isinstance(right, Ref):
-            if left.past is not right.past and left.classes[0].kind != "enum" and right.classes[0].kind != "enum":
+            if (
+                left.past is not right.past
+                and left.classes[0].kind != "enum"
+                and right.classes[0].kind != "enum"
+            ):
                 raise Unsupported("`is` with an object from `__old__`")
             return self._heap.is_same(left, right)
-        if isinstance(left, Routine) and isinstance(right, Routine) and not (left.is_class and right.is_class):
+        if (
+            isinstance(left, Routine)
+            and isinstance(right, Routine)
+            and not (left.is_class and right.is_class)
+        ):
             raise Unsupported("a comparison of functions")
         return term(left is right or (isinstance(left, Routine) and left == right))
 
@@ -247,7 +297,9 @@ class Objects:
             shape = Shape("tuple", (value.item or OPAQUE,))
             return self._heap.from_outside(shape, value.why, False)
         found = self._heap.machine.special(value, "__iter__")
-        if isinstance(found, Ref) or not (found is ABSENT or isinstance(found, Opaque) or getattr(lifted(found), "kind", "") == "iterator"):
+        if isinstance(found, Ref) or not (
+            found is ABSENT or isinstance(found, Opaque) or getattr(lifted(found), "kind", "") == "iterator"
+        ):
             raise Unsupported("an iterator that is an object")
         return self.payload(value) if found is ABSENT else found
 
@@ -266,13 +318,19 @@ class Objects:
         """Some text for a value, once the methods that print it have run."""
         path, value = self._path, lifted(value)
         if isinstance(value, Ref):
-            names = {"": ("__format__", "__str__", "__repr__"), "s": ("__str__", "__repr__")}.get(conversion, ("__repr__",))
+            names = {"": ("__format__", "__str__", "__repr__"), "s": ("__str__", "__repr__")}.get(
+                conversion, ("__repr__",)
+            )
             for name in names:
                 found = self._heap.machine.special(value, name, *([spec] if name == "__format__" else []))
                 if getattr(lifted(found), "kind", "") == "str" and (name == "__format__" or not spec):
                     return found if conversion != "a" else unknowns.text(path)
                 if found is not ABSENT:
-                    return self.printed(self.operation(found), "", "") if isinstance(found, Opaque) else _refuse()
+                    return (
+                        self.printed(self.operation(found), "", "")
+                        if isinstance(found, Opaque)
+                        else _refuse()
+                    )
             if self._has_payload(value):
                 return self._heap.domain.formatted(self.payload(value), conversion, spec)
         if isinstance(value, Opaque):
@@ -291,11 +349,19 @@ class Objects:
             with path.depending_on([value.address], f"isinstance {names}"):
                 return path.fresh("Bool")
         wanted = {cls if isinstance(cls, str) else cls.key for cls in classes}
-        fitting = [cls for cls in value.classes if wanted & {*cls.ancestors, f"builtins.{cls.base}", "builtins.object"}]
+        fitting = [
+            cls
+            for cls in value.classes
+            if wanted & {*cls.ancestors, f"builtins.{cls.base}", "builtins.object"}
+        ]
         is_unsure = any(
-            "typing.Protocol" in cls.ancestors if isinstance(cls, Class) else not cls.startswith(("builtins.", "types."))
+            "typing.Protocol" in cls.ancestors
+            if isinstance(cls, Class)
+            else not cls.startswith(("builtins.", "types."))
             for cls in classes
-        ) or any(cls.error or look_up(self._heap.machine.job, cls, "") == Unread(True) for cls in value.classes)
+        ) or any(
+            cls.error or look_up(self._heap.machine.job, cls, "") == Unread(True) for cls in value.classes
+        )
         return self._heap.has_class(value, fitting) | (path.fresh("Bool") if is_unsure else FALSE)
 
 

@@ -121,7 +121,9 @@ class Path:
     def determined_by(self, *key: str) -> Iterator[None]:
         """A context in which the same key gives the same fresh symbols. The key must name all inputs."""
         text = " ".join(key)
-        with self.depending_on([variable for variable in self._names.variables if variable.text in text], text):
+        with self.depending_on(
+            [variable for variable in self._names.variables if variable.text in text], text
+        ):
             yield
 
     @contextmanager
@@ -249,7 +251,9 @@ class Path:
     def suppose(self, test: Callable[[], bool]) -> None:
         """Assume that a test is true, without branching. Where it is not modelled, it tells nothing."""
         branches = self.side_trip(test)
-        self.assume(any_of(b.condition for b in branches if b.outcome is True or isinstance(b.outcome, Unsupported)))
+        self.assume(
+            any_of(b.condition for b in branches if b.outcome is True or isinstance(b.outcome, Unsupported))
+        )
 
     def for_each(self, length: Term, run: Callable[[Term], None]) -> None:
         """Assume at each index below `length` what `run` assumes."""

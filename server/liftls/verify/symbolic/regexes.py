@@ -45,7 +45,9 @@ def matched(path: Path, pattern: re.Pattern[str], how: str, subject: Value) -> M
     encoder = _Encoder(path, text, pattern, iter(ends))
     start = next(encoder.positions) if how == "search" and not is_anchored else term(0)
     end = encoder.sequence(items, start, TRUE, reaches_end)
-    facts = all_of([start >= 0, *encoder.facts, end.eq(text.length) if how == "fullmatch" else end <= text.length])
+    facts = all_of(
+        [start >= 0, *encoder.facts, end.eq(text.length) if how == "fullmatch" else end <= text.length]
+    )
     path.assume(is_match.eq(facts) if encoder.is_exact and start.known == 0 else is_match.implies(facts))
     return Match(pattern, text, {0: (TRUE, start, end), **encoder.groups}) if path.branch(is_match) else None
 
@@ -90,8 +92,12 @@ class _Encoder:
                 self.groups[value[0]] = (when, start, end)
             return end
         if op == "AT" and "BOUNDARY" not in str(value):
-            is_before_break = start.eq(size - 1) & self._text.get(start).value.eq(10) & term(str(value) == "AT_END")
-            self.facts.append(when.implies(start.eq(0) if "BEGINNING" in str(value) else start.eq(size) | is_before_break))
+            is_before_break = (
+                start.eq(size - 1) & self._text.get(start).value.eq(10) & term(str(value) == "AT_END")
+            )
+            self.facts.append(
+                when.implies(start.eq(0) if "BEGINNING" in str(value) else start.eq(size) | is_before_break)
+            )
             return start
         if op.endswith("_REPEAT"):
             return self._repeat(value, start, when, is_last)
@@ -111,12 +117,28 @@ class _Encoder:
         least, most, body = value
         shortest, longest = body.getwidth()
         is_class, is_open = len(body) == 1 and str(body[0][0]) in _SINGLE, most == _parser.MAXREPEAT
-        end = start + least if is_class and least == most else self._text.length if is_last else next(self.positions)
+        end = (
+            start + least
+            if is_class and least == most
+            else self._text.length
+            if is_last
+            else next(self.positions)
+        )
         self.is_exact &= is_class and (least == most or is_last)
         width = end - start
-        self.facts.append(when.implies((width >= least * shortest) & (TRUE if is_open or longest > 10**6 else width <= most * longest)))
+        self.facts.append(
+            when.implies(
+                (width >= least * shortest)
+                & (TRUE if is_open or longest > 10**6 else width <= most * longest)
+            )
+        )
         inner = list(_walk(body))
-        if all(str(op) in _SINGLE or _parts((op, part)) and str(op) != "SUBPATTERN" or _is_plain_group(op, part) for op, part in inner):
+        if all(
+            str(op) in _SINGLE
+            or (_parts((op, part)) and str(op) != "SUBPATTERN")
+            or _is_plain_group(op, part)
+            for op, part in inner
+        ):
             singles = [item for item in inner if str(item[0]) in _SINGLE]
             count = term(least) if is_class and least == most else width
 
@@ -139,7 +161,11 @@ class _Encoder:
             listed_there = any_of(self._has(part, point) for part in value if str(part[0]) != "NEGATE")
             return ~listed_there if str(value[0][0]) == "NEGATE" else listed_there
         name = str(value)
-        found = strings.is_space(point) if "SPACE" in name else strings.is_in(self._path, "isdecimal" if "DIGIT" in name else "isalnum", point)
+        found = (
+            strings.is_space(point)
+            if "SPACE" in name
+            else strings.is_in(self._path, "isdecimal" if "DIGIT" in name else "isalnum", point)
+        )
         found |= point.eq(ord("_")) if "WORD" in name else FALSE
         return ~found if "NOT" in name else found
 
@@ -149,7 +175,7 @@ def _is_plain_group(op: Any, value: Any) -> bool:
 
 
 def group(path: Path, match: Match, wanted: Value) -> Value:
-    number = match.pattern.groupindex.get(wanted, wanted) if isinstance(wanted, int | str) else None
+    number = match.pattern.groupindex.get(wanted) if isinstance(wanted, str) else wanted
     if not (isinstance(number, int) and 0 <= number <= match.pattern.groups):
         raise Unsupported("this group of a match")
     if number not in match.groups:  # It is within a repeat.

@@ -13,7 +13,18 @@ from liftls.verify.interpreter.machine import CallArguments, Raised, Unsupported
 from liftls.verify.smt.terms import Term, any_of, choose, least, most, term
 from liftls.verify.symbolic import keys, sequences, unknowns
 from liftls.verify.symbolic.paths import Path
-from liftls.verify.symbolic.values import Box, Int, Opaque, Real, Seq, boolean, lifted, listed, sample, signature
+from liftls.verify.symbolic.values import (
+    Box,
+    Int,
+    Opaque,
+    Real,
+    Seq,
+    boolean,
+    lifted,
+    listed,
+    sample,
+    signature,
+)
 
 _SPACES = ((9, 13), (28, 32), (133, 133), (160, 160), (5760, 5760), (8192, 8202), (8232, 8233))
 _SPACES_BEYOND = (8239, 8287, 12288)
@@ -136,7 +147,9 @@ def interpolated(path: Path, template: str, given: Value) -> Value:
     for code, literal in zip(parts[1::2], parts[2::2], strict=True):
         value = "%" if code == "%" else next(left)
         value = Int(sequences.whole(value)) if code == "d" else value
-        found = domain.binary("+", domain.binary("+", found, domain.formatted(value, "r" if code == "r" else "s", "")), literal)
+        found = domain.binary(
+            "+", domain.binary("+", found, domain.formatted(value, "r" if code == "r" else "s", "")), literal
+        )
     return found
 
 

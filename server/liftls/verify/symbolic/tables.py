@@ -32,7 +32,9 @@ def distinct(path: Path, items: Seq, kind: str = "set") -> Seq:
         path.assume(length.within(least(items.length, 1), items.length))
         if items.known is not None and len(items.known) <= 8:
             before = (listed("tuple", items.known[:n]) for n in range(len(items.known)))
-            news = (~sequences.contains(path, seen, item) for seen, item in zip(before, items.known, strict=True))
+            news = (
+                ~sequences.contains(path, seen, item) for seen, item in zip(before, items.known, strict=True)
+            )
             path.assume(length.eq(sum((choose(is_new, 1, 0) for is_new in news), term(0))))
     return _shuffled(path, items, kind, length, items.place if items.kind in SETS else None)
 
@@ -74,10 +76,14 @@ def combined(path: Path, name: str, items: Seq, other: Value) -> Seq:
     if name == "union":
         both = [retyped(side.members or side, "tuple") for side in (items, second)]
         found = distinct(path, sequences.joined(*both), kind)
-        path.assume(found.length >= items.length, found.length.within(second.length, items.length + second.length))
+        path.assume(
+            found.length >= items.length, found.length.within(second.length, items.length + second.length)
+        )
         return found
     is_wanted = term(name == "intersection")
-    found = distinct(path, _filtered(path, items, lambda item: sequences.contains(path, second, item).eq(is_wanted)), kind)
+    found = distinct(
+        path, _filtered(path, items, lambda item: sequences.contains(path, second, item).eq(is_wanted)), kind
+    )
     path.assume(found.length <= items.length, is_wanted.implies(found.length <= second.length))
     return found
 
@@ -134,7 +140,10 @@ def with_entry(path: Path, pairs: Seq, key: Value, value: Value) -> Seq:
     if place is not None:
         entry = listed("tuple", [sequences.at(path, pairs, place).known[0], value])
         return replace(sequences.replaced(pairs, place, entry), place=old)
-    code, longer = keys.code_of(path, key), sequences.joined(pairs, listed("dict", [listed("tuple", [key, value])]))
+    code, longer = (
+        keys.code_of(path, key),
+        sequences.joined(pairs, listed("dict", [listed("tuple", [key, value])])),
+    )
     return replace(longer, place=old and (lambda wanted: choose(wanted.eq(code), pairs.length, old(wanted))))
 
 
@@ -172,7 +181,9 @@ def dictionary(path: Path, source: Value) -> Seq:
     found = Seq("dict", size, lambda index: pairs.get(origin(index)))
     if (place := keys.places(path, found)) is None:
         raise Unsupported("a key of this type")
-    path.assume(path.every(pairs.length, lambda index: place(keys.code_of(path, pairs.get(index).known[0])) >= 0))
+    path.assume(
+        path.every(pairs.length, lambda index: place(keys.code_of(path, pairs.get(index).known[0])) >= 0)
+    )
     return replace(found, place=place)
 
 
@@ -204,5 +215,7 @@ def dict_method(path: Path, holder: Value, name: str, arguments: CallArguments) 
             return change(path, holder, pairs)
         case (("keys" | "values" | "items"),):
             shown = sequences.mapped(pairs, lambda pair: pair if name == "items" else pair.known[1], "view")
-            return Box(path, sequences.elements(pairs) if name == "keys" else shown, containers.sources([holder]))
+            return Box(
+                path, sequences.elements(pairs) if name == "keys" else shown, containers.sources([holder])
+            )
     raise Unsupported(f"the method `{name}`")

@@ -11,7 +11,19 @@ from liftls.verify.interpreter.machine import EXACT, Unsupported, Value
 from liftls.verify.smt.terms import TRUE, Term, choose
 from liftls.verify.symbolic import keys
 from liftls.verify.symbolic.paths import Path
-from liftls.verify.symbolic.values import Int, Opaque, Real, Ref, Seq, lifted, listed, merged, moved, sample, settled
+from liftls.verify.symbolic.values import (
+    Int,
+    Opaque,
+    Real,
+    Ref,
+    Seq,
+    lifted,
+    listed,
+    merged,
+    moved,
+    sample,
+    settled,
+)
 
 LARGEST_FLOAT = Fraction(sys.float_info.max)
 
@@ -101,7 +113,11 @@ def _items(path: Path, shape: Shape, why: str) -> Seq:
 
         return Seq(shape.kind, size, refuse)
     items = Seq(shape.kind, size, lambda index: moved(item, variable, index))
-    return replace(items, place=keys.places(path, items)) if shape.kind in ("dict", "set", "frozenset") else items
+    return (
+        replace(items, place=keys.places(path, items))
+        if shape.kind in ("dict", "set", "frozenset")
+        else items
+    )
 
 
 def shape_of(value: Value, is_item: bool = False) -> Shape:

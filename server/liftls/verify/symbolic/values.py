@@ -155,7 +155,9 @@ def lifted(value: Value) -> Value:
         case str():
             return listed("str", [ord(char) for char in value])
         case Box():
-            if value.items.kind in ("keys", "view") and any(box.items is not was for box, was in value.sources):
+            if value.items.kind in ("keys", "view") and any(
+                box.items is not was for box, was in value.sources
+            ):
                 raise Unsupported("a view of a dictionary that has changed")
             return value.items
     return value
@@ -287,8 +289,10 @@ def signature(value: Value, depth: int = 0) -> str:
             return f"{value.kind}({value.length.text}: {signature(item, depth + 1)})"
         case Seq(known=tuple(items)):
             return f"{value.kind}[{', '.join(signature(item, depth) for item in items)}]"
+        case Ref(past=Past() as past):
+            return f"object({value.address.text}, {len(past.writes)})"
         case Ref() | Opaque():
-            return f"object({value.address.text}, {len(value.past.writes) if getattr(value, 'past', None) else ''})"
+            return f"object({value.address.text})"
         case None:
             return "none"
     raise Unsupported("such a value as an item")
@@ -314,4 +318,6 @@ def sample(items: Seq) -> Value:
 
 
 def retyped(items: Seq, kind: str) -> Seq:
-    return replace(items, kind=kind, place=items.place if kind in ("dict", "set", "frozenset", "keys") else None)
+    return replace(
+        items, kind=kind, place=items.place if kind in ("dict", "set", "frozenset", "keys") else None
+    )

@@ -8,8 +8,8 @@ from liftls.data.jobs import Job, Parameter, Shape
 from liftls.syntax import nodes
 from liftls.verify.interpreter.concrete import Concrete
 from liftls.verify.interpreter.instances import Instance, is_frozen
-from liftls.verify.interpreter.machine import EXACT, Frame, Stop, Value
 from liftls.verify.interpreter.interpreter import Interpreter
+from liftls.verify.interpreter.machine import EXACT, Frame, Stop, Value
 from liftls.verify.linking.changes import read_by
 from liftls.verify.linking.writes import targets_of
 from liftls.verify.shapes.declared import union
@@ -62,7 +62,11 @@ def _fits(value: Value, shape: Shape) -> bool:
         return type(value) is dict and all(_fits(pair, Shape("record", parts)) for pair in value.items())
     if kind in _CONTAINERS:
         return type(value) in _CONTAINERS[kind] and all(_fits(item, parts[0]) for item in value)
-    return type(value) in _TYPES[kind] if kind in _TYPES else kind in ("opaque", "iterable", type(value).__name__)
+    return (
+        type(value) in _TYPES[kind]
+        if kind in _TYPES
+        else kind in ("opaque", "iterable", type(value).__name__)
+    )
 
 
 def _exactly(value: Value) -> Shape | None:

@@ -48,16 +48,29 @@ def _ways(job: Job, sampler: Sampler, value: Value) -> Iterator[Value]:
     elif (formals := constructor_of(job, value.cls)) is None:
         yield Unreadable(f"a `{value.cls.name}`")
     else:
-        cls, fields = value.cls, {name: _first_way(job, sampler, field) for name, field in value.fields.items()}
-        takers = {name: getattr(cls.fields.get(name), "parameter", None) or name.lstrip("_") for name in fields}
+        cls, fields = (
+            value.cls,
+            {name: _first_way(job, sampler, field) for name, field in value.fields.items()},
+        )
+        takers = {
+            name: getattr(cls.fields.get(name), "parameter", None) or name.lstrip("_") for name in fields
+        }
         known = {takers[name]: field for name, field in fields.items() if type(field) is not Unreadable}
         payload = fields.get("<payload>", ())
-        known |= dict(zip((f.name for f in formals), payload, strict=False)) if cls.kind == "tuple" else {"value": payload} if cls.base else {}
+        known |= (
+            dict(zip((f.name for f in formals), payload, strict=False))
+            if cls.kind == "tuple"
+            else {"value": payload}
+            if cls.base
+            else {}
+        )
         wanted = [formal for formal in formals if formal.name in known or not formal.has_default]
         given = {f.name: known[f.name] if f.name in known else sampler.simplest(f) for f in wanted}
         yield (made := Built(cls, (Call(cls.name, formals, given),)))
         for field in (field for name, field in fields.items() if takers[name] not in given):
-            yield from (replace(made, calls=(*made.calls, *calls)) for calls in _histories(job, sampler, made, field))
+            yield from (
+                replace(made, calls=(*made.calls, *calls)) for calls in _histories(job, sampler, made, field)
+            )
 
 
 def _histories(job: Job, sampler: Sampler, made: Built, wanted: Value) -> Iterator[list[Call]]:
@@ -71,6 +84,9 @@ def _histories(job: Job, sampler: Sampler, made: Built, wanted: Value) -> Iterat
             rows = [()] * min(abs(wanted), _MOST_CALLS)
         else:
             rows = [(abs(wanted) if type(wanted) in (int, float) else wanted,)]
-        if rows and all(formal.shape.kind in ("opaque", type(item).__name__, "float", "union", "object") for formal, item in zip(needed, rows[0], strict=False)):
+        if rows and all(
+            formal.shape.kind in ("opaque", type(item).__name__, "float", "union", "object")
+            for formal, item in zip(needed, rows[0], strict=False)
+        ):
             usual = {formal.name: sampler.simplest(formal) for formal in needed}
             yield [Call(method.name, formals, usual | dict(zip(usual, row, strict=False))) for row in rows]

@@ -10,12 +10,19 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from liftls.data.jobs import OPAQUE, Class, Function, Job, Shape
-from liftls.syntax import nodes
 from liftls.syntax.lowering.contracts import parse_expression
 from liftls.syntax.nodes import Passing
 from liftls.verify.interpreter.instances import Inert
 from liftls.verify.interpreter.interpreter import Interpreter
-from liftls.verify.interpreter.machine import EXACT, CallArguments, Frame, Routine, Unreadable, Unsupported, Value
+from liftls.verify.interpreter.machine import (
+    EXACT,
+    CallArguments,
+    Frame,
+    Routine,
+    Unreadable,
+    Unsupported,
+    Value,
+)
 from liftls.verify.interpreter.members import BuiltIn, Generated, look_up
 
 Given = dict[str, Value]
@@ -79,7 +86,9 @@ class Same:
 def formals_of(function: Function) -> list[Formal]:
     params = {param.name: param for param in function.node.params}
     return [
-        Formal(name, shape, params[name].passing, bool(params[name].default or params[name].stars), is_guessed)
+        Formal(
+            name, shape, params[name].passing, bool(params[name].default or params[name].stars), is_guessed
+        )
         for name, shape, is_guessed, _ in function.parameters
     ]
 
@@ -98,7 +107,12 @@ def constructor_of(job: Job, cls: Class) -> list[Formal] | None:
 
 def record_formals(cls: Class) -> list[Formal]:
     return [
-        Formal(item.parameter, getattr(cls.fields.get(item.name), "shape", OPAQUE), item.passing, bool(item.default))
+        Formal(
+            item.parameter,
+            getattr(cls.fields.get(item.name), "shape", OPAQUE),
+            item.passing,
+            bool(item.default),
+        )
         for item in cls.record
         if item.parameter
     ]
@@ -114,7 +128,10 @@ def passed(formals: Sequence[Formal], given: Mapping[str, Value]) -> Iterator[tu
             if given[formal.name] and type(given[formal.name]) is not Unreadable:
                 yield "*" if formal.passing is Passing.VAR_POSITIONAL else "**", formal.name
         else:
-            yield "" if is_positional and formal.passing is not Passing.KEYWORD_ONLY else formal.name, formal.name
+            yield (
+                "" if is_positional and formal.passing is not Passing.KEYWORD_ONLY else formal.name,
+                formal.name,
+            )
 
 
 def realised(machine: Interpreter, given: Mapping[str, Value]) -> Given:
@@ -140,7 +157,11 @@ def _made(machine: Interpreter, value: Value) -> Value:
     if kind is Named:
         node = parse_expression(value.text)
         assert node
-        return machine.members_of(value.cls)[value.text] if value.cls else machine.value(node, Frame(value.path, {}))
+        return (
+            machine.members_of(value.cls)[value.text]
+            if value.cls
+            else machine.value(node, Frame(value.path, {}))
+        )
     if kind is not Built:
         return value
     made = machine.call(Routine(value.cls), _arguments(machine, value.calls[0]))
@@ -150,7 +171,7 @@ def _made(machine: Interpreter, value: Value) -> Value:
 
 
 def _arguments(machine: Interpreter, call: Call) -> CallArguments:
-    values, named = [], {}
+    values, named = list[Value](), {}
     for how, name in passed(call.formals, call.given):
         made = _made(machine, call.given[name])
         if how in ("", "*"):
@@ -184,7 +205,11 @@ def places(value: Value, shape: Shape, put: Callable[[Value], Value] = lambda ne
     elif kind in COLLECTIONS or kind is dict:
         items = in_order(value)
         for n, item in enumerate(items):
-            part = shape.parts[n] if shape.kind == "record" and len(shape.parts) == len(items) else item_shape(shape)
+            part = (
+                shape.parts[n]
+                if shape.kind == "record" and len(shape.parts) == len(items)
+                else item_shape(shape)
+            )
             yield from places(item, part, lambda new, n=n: put(collected(kind, _with(items, n, new))))  # type: ignore[misc]
 
 
@@ -193,7 +218,11 @@ def places_in(
 ) -> Iterator[Place]:
     for formal in formals:
         if formal.name in given:
-            yield from places(given[formal.name], formal.shape, lambda new, name=formal.name: put({**given, name: new}))  # type: ignore[misc]
+
+            def put_here(new: Value, name: str = formal.name) -> Value:
+                return put({**given, name: new})
+
+            yield from places(given[formal.name], formal.shape, put_here)
 
 
 def in_order(value: Value) -> tuple[Value, ...]:
@@ -220,7 +249,13 @@ def _fitting(shape: Shape, value: Value) -> Shape:
 
 
 def item_shape(shape: Shape) -> Shape:
-    return Shape("record", shape.parts) if shape.kind in ("dict", "mapping") else shape.parts[0] if shape.parts else OPAQUE
+    return (
+        Shape("record", shape.parts)
+        if shape.kind in ("dict", "mapping")
+        else shape.parts[0]
+        if shape.parts
+        else OPAQUE
+    )
 
 
 def collected(kind: type, items: Sequence[Value]) -> Value:
@@ -231,7 +266,14 @@ def collected(kind: type, items: Sequence[Value]) -> Value:
 
 
 def container(shape: Shape, items: Sequence[Value]) -> Value:
-    kinds = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict, "mapping": dict, "deque": deque}
+    kinds = {
+        "tuple": tuple,
+        "set": set,
+        "frozenset": frozenset,
+        "dict": dict,
+        "mapping": dict,
+        "deque": deque,
+    }
     return collected(kinds.get(shape.kind, list), items)
 
 
@@ -241,7 +283,11 @@ def is_extreme(given: Given) -> bool:
     def is_absurd(value: Value) -> bool:
         if type(value) is float:
             return math.isfinite(value) and value != 0 and not 1e-15 < abs(value) < 1e15
-        return abs(value) > EXACT if type(value) is int else type(value) is str and len(value) > _LONGEST_ORDINARY
+        return (
+            abs(value) > EXACT
+            if type(value) is int
+            else type(value) is str and len(value) > _LONGEST_ORDINARY
+        )
 
     parts = itertools.chain.from_iterable(places(value, OPAQUE) for value in given.values())
     return any(is_absurd(place.value) for place in parts)

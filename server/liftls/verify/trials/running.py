@@ -81,7 +81,7 @@ class Trials:
 
     def __init__(self, job: Job, assumed: Sequence[Condition] = ()) -> None:
         self.job = job = with_defaults(job)
-        self.formals, self._assumed = root_formals(job), assumed
+        self.formals, self.assumed = root_formals(job), assumed
         self.done: list[Trial] = []
         self.spent = 0
         self._sampler = Sampler(job, self.formals, self._buildable)
@@ -93,7 +93,11 @@ class Trials:
     def sample(self, count: int, steps: int, is_extreme: bool = False) -> Iterator[Trial]:
         """Run up to `count` more trials, within about that many `steps`."""
         limit = self.spent + steps
-        samples = self._runs(Sampler(self.job, self.formals, self._buildable, True)) if is_extreme else self._samples
+        samples = (
+            self._runs(Sampler(self.job, self.formals, self._buildable, True))
+            if is_extreme
+            else self._samples
+        )
         for trial in itertools.islice(samples, count):
             self.done.append(trial)
             yield trial
@@ -111,11 +115,15 @@ class Trials:
             for _ in range(attempts if number > 3 else 0):
                 if not isinstance(trial.stop, PreconditionFailed):
                     break
-                yield (trial := self._run(steered(sampler, trial.given, self.formals, trial.tests, True), _STEPS))
+                yield (
+                    trial := self._run(steered(sampler, trial.given, self.formals, trial.tests, True), _STEPS)
+                )
             valid += [trial] if trial.is_valid else []
             if valid and (number > 30 or not trial.is_valid):
                 old = chance.choice(valid[-20:])
-                yield (trial := self._run(steered(sampler, old.given, self.formals, old.tests, False), _STEPS))
+                yield (
+                    trial := self._run(steered(sampler, old.given, self.formals, old.tests, False), _STEPS)
+                )
                 valid += [trial] if trial.is_valid and not is_extreme(trial.given) else []
 
     def _buildable(self, recipe: Built) -> tuple[Built, object] | None:
@@ -127,7 +135,10 @@ class Trials:
             try:
                 made = realised(machine, {"": recipe})[""]
                 with machine.building():
-                    if all(machine.is_true_of(clause, made) for clause in getattr(made, "cls", recipe.cls).invariants):
+                    if all(
+                        machine.is_true_of(clause, made)
+                        for clause in getattr(made, "cls", recipe.cls).invariants
+                    ):
                         return recipe, state_of(made, {})
             except PreconditionFailed:
                 pass
@@ -137,9 +148,15 @@ class Trials:
                 self.spent += _STEPS - max(domain.steps_left, 0) + _FEE
             if not last.given:
                 break
-            last = replace(last, given=steered(self._sampler, last.given, last.formals, list(domain.tests), True))
+            last = replace(
+                last, given=steered(self._sampler, last.given, last.formals, list(domain.tests), True)
+            )
             recipe = replace(recipe, calls=(*recipe.calls[:-1], last))
         return None
+
+    def in_reverse(self, trial: Trial) -> Trial:
+        """The same call, with each set read in the opposite order."""
+        return self._run(trial.given, _PATIENT_STEPS, True)
 
     def add(self, given: Given) -> Trial:
         self.done.append(trial := self._run(given, _PATIENT_STEPS))
@@ -159,7 +176,7 @@ class Trials:
         try:
             after = realised(machine, given)
             self._require_invariants(machine, after)
-            result = machine.run(after, self._assumed)
+            result = machine.run(after, self.assumed)
         except Stop as error:
             stop = error.with_traceback(None)
         except RecursionError:
@@ -177,17 +194,24 @@ class Trials:
         is_past = reached is not None and all(guard.end < reached.start for guard in self.job.function.guards)
         is_valid = not isinstance(stop, PreconditionFailed) and (is_past or not isinstance(stop, Unsupported))
         tests = list(domain.tests)
-        return Trial(given, after, result, stop, machine.calls, is_valid, machine.unmet, tests, domain.has_read_order)
+        return Trial(
+            given, after, result, stop, machine.calls, is_valid, machine.unmet, tests, domain.has_read_order
+        )
 
     def _require_invariants(self, machine: Interpreter, arguments: Mapping[str, Value]) -> None:
         with machine.building():
             for value in arguments.values():
-                if not all(machine.is_true_of(clause, value) for clause in getattr(getattr(value, "cls", None), "invariants", ())):
+                if not all(
+                    machine.is_true_of(clause, value)
+                    for clause in getattr(getattr(value, "cls", None), "invariants", ())
+                ):
                     raise PreconditionFailed
 
     def _may_never_end(self, given: Given) -> bool:
         """Whether arguments are so small that deep recursion is a fault, and not a matter of size."""
-        numbers = [place.value for place in places_in(given, self.formals) if isinstance(place.value, int | float)]
+        numbers = [
+            place.value for place in places_in(given, self.formals) if isinstance(place.value, int | float)
+        ]
         is_retry = self._has_gone_deep and not any(trial.given == given for trial in self.done)
         return self.job.has_contracts and not is_retry and all(abs(number) <= 3 for number in numbers)
 
@@ -195,8 +219,12 @@ class Trials:
         """Whether an exception may only show that we guessed the type of an argument wrongly."""
         if not (isinstance(stop, Raised) and stop.names[0] in ("TypeError", "AttributeError")):
             return False
-        recipes = [place.value for place in places_in(given or {}, self.formals) if type(place.value) is Built]
-        formals = [f for built in recipes for call in built.calls for f in call.formals if f.name in call.given]
+        recipes = [
+            place.value for place in places_in(given or {}, self.formals) if type(place.value) is Built
+        ]
+        formals = [
+            f for built in recipes for call in built.calls for f in call.formals if f.name in call.given
+        ]
         return any(
             formal.is_guessed or any(part.kind == "opaque" for part in formal.shape.walk() if part != OPAQUE)
             for formal in (*self.formals, *formals)
@@ -219,7 +247,9 @@ class Trials:
                 found.append(arguments)
         return found
 
-    def meets(self, condition: Condition, values: Given, result: Value = None, is_reversed: bool = False) -> bool | Stop:
+    def meets(
+        self, condition: Condition, values: Given, result: Value = None, is_reversed: bool = False
+    ) -> bool | Stop:
         """Evaluate a condition on the values of `entries` or of a trial's `after`."""
         domain = Concrete(_PATIENT_STEPS // 2, is_reversed)
         machine = Interpreter(self.job, domain)
@@ -249,7 +279,10 @@ class Trials:
         if trial.stop and not trial.has_read_order:
             return True
         # Another clause may have used up an iterator, and a set may come in any order, so it is run afresh.
-        runs = ((self._run(trial.given, _PATIENT_STEPS, is_reversed), is_reversed) for is_reversed in (False, True))
+        runs = (
+            (self._run(trial.given, _PATIENT_STEPS, is_reversed), is_reversed)
+            for is_reversed in (False, True)
+        )
         return all(self.failure(again, condition, is_reversed) for again, is_reversed in runs)
 
     def shrunk(self, trial: Trial, still: Callable[[Trial], bool]) -> Trial:
@@ -270,4 +303,6 @@ class Trials:
                 return trial
 
     def example(self, trial: Trial) -> Example:
-        return replace(Speller(self.job).example(self.formals, trial.given), is_extreme=is_extreme(trial.given))
+        return replace(
+            Speller(self.job).example(self.formals, trial.given), is_extreme=is_extreme(trial.given)
+        )

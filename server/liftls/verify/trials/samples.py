@@ -57,10 +57,19 @@ class Sampler:
         floats = [sign * float(number) for number in numbers for sign in (1, -1)]
         floats += [math.nextafter(x, end) for x in floats for end in (-math.inf, math.inf) if x or is_extreme]
         texts = [value for value in found if isinstance(value, str)]
-        self._alphabet = list(dict.fromkeys(char for text in texts if len(text) < 5 for char in text)) or ["a", "b"]
+        self._alphabet = list(dict.fromkeys(char for text in texts if len(text) < 5 for char in text)) or [
+            "a",
+            "b",
+        ]
         self._pools: dict[str, list[Value]] = {
-            "int": list(dict.fromkeys([*_INTS[:3], *_EXTREME_INTS, *near] if is_extreme else [*_INTS, *near])),
-            "float": [*dict.fromkeys([*_FLOATS[:2], *_EXTREME_FLOATS] if is_extreme else _FLOATS), *floats, *_EDGES],
+            "int": list(
+                dict.fromkeys([*_INTS[:3], *_EXTREME_INTS, *near] if is_extreme else [*_INTS, *near])
+            ),
+            "float": [
+                *dict.fromkeys([*_FLOATS[:2], *_EXTREME_FLOATS] if is_extreme else _FLOATS),
+                *floats,
+                *_EDGES,
+            ],
             "str": list(dict.fromkeys([*_TEXTS, *texts])),
             "bytes": [b"", b"a", b"\x00", b"ab", b"\xff", b"0", b" "],
             "bool": [False, True],
@@ -82,12 +91,16 @@ class Sampler:
         # Making all arguments equal finds the faults that need two extreme values at once.
         for n in range(width, max(map(len, pools), default=0) if all(pools) else 0):
             yield {name: pool[n % len(pool)] for name, pool in zip(names, pools, strict=True)}
-        while any(len(pool) > 1 or formal.shape.kind == "object" for pool, formal in zip(pools, formals, strict=True)):
+        while any(
+            len(pool) > 1 or formal.shape.kind == "object"
+            for pool, formal in zip(pools, formals, strict=True)
+        ):
             yield self._shared(self.arguments(formals))
 
     def arguments(self, formals: Sequence[Formal], depth: int = 0) -> Given:
         return {
-            formal.name: stand_in(formal.name, formal.shape) or self.drawn(formal.shape, depth) for formal in formals
+            formal.name: stand_in(formal.name, formal.shape) or self.drawn(formal.shape, depth)
+            for formal in formals
         }
 
     def simplest(self, formal: Formal) -> Value:
@@ -98,7 +111,9 @@ class Sampler:
         pairs = [
             (first.name, second.name)
             for first, second in itertools.combinations(self._formals, 2)
-            if first.shape == second.shape and first.shape.kind in _MUTABLE and type(given[first.name]) is not Named
+            if first.shape == second.shape
+            and first.shape.kind in _MUTABLE
+            and type(given[first.name]) is not Named
         ]
         if not (pairs and self._job.has_contracts and self.chance.random() < 0.1):
             return given
@@ -148,7 +163,9 @@ class Sampler:
             rows = [[self.drawn(item.parts[0], depth + 1) for _ in range(width)] for _ in range(min(size, 4))]
             return container(shape, [] if _is_always_empty(item) else rows)
         items = [self.drawn(item, depth + bool(item.parts)) for _ in range(size)]
-        if item.kind == "int" and chance.random() < 0.4:  # Sorted, distinct and natural numbers are often asked for.
+        if (
+            item.kind == "int" and chance.random() < 0.4
+        ):  # Sorted, distinct and natural numbers are often asked for.
             items = chance.sample(range(size + chance.choice((0, 3))), size)
             items = sorted(items) if chance.random() < 0.5 else items
         return container(shape, items)
@@ -169,7 +186,9 @@ class Sampler:
         cls = self._job.classes.get(key)
         if cls and cls.kind == "enum":
             try:
-                return [Named(key.path, name, cls) for name in dict.fromkeys(enum_names(self._job, cls).values())]
+                return [
+                    Named(key.path, name, cls) for name in dict.fromkeys(enum_names(self._job, cls).values())
+                ]
             except Stop:
                 return []
         if key not in self._objects:
@@ -177,9 +196,14 @@ class Sampler:
             for cls in instances_of(self._job, key):
                 formals = constructor_of(self._job, cls)
                 needed = [formal for formal in formals or () if not formal.has_default]
-                pools = [[fixed] if (fixed := stand_in(f.name, f.shape)) else self._listed(f.shape, depth + 1) for f in needed]
+                pools = [
+                    [fixed] if (fixed := stand_in(f.name, f.shape)) else self._listed(f.shape, depth + 1)
+                    for f in needed
+                ]
                 for n in range(3 if needed else 1) if formals is not None else ():
-                    given = {formal.name: pool[n % len(pool)] for formal, pool in zip(needed, pools, strict=True)}
+                    given = {
+                        formal.name: pool[n % len(pool)] for formal, pool in zip(needed, pools, strict=True)
+                    }
                     self._keep(key, Built(cls, (Call(cls.name, formals or (), given),)))
             for _ in range(4 if depth == 0 else 0):
                 self._keep(key, self._new_object(key, depth))
@@ -187,9 +211,10 @@ class Sampler:
 
     def _object(self, key: Key, depth: int) -> Value:
         known = self._known_objects(key, depth)
-        if key in self._objects and depth < _DEEPEST and self.chance.random() < 0.5 / (1 + depth) + (not known):
-            if new := self._keep(key, self._new_object(key, depth)):
-                return new
+        is_due = self.chance.random() < 0.5 / (1 + depth) or not known
+        may_build = is_due and key in self._objects and depth < _DEEPEST
+        if may_build and (new := self._keep(key, self._new_object(key, depth))):
+            return new
         small = [recipe for recipe in known if len(repr(recipe)) < 400] if depth else known
         return self.chance.choice(small or known[:1]) if known else Unreadable(f"a `{key.name}`")
 
@@ -200,13 +225,19 @@ class Sampler:
             built = chance.choice(known[-3:] if chance.random() < 0.5 else known)
             if (methods := mutators_of(self._job, built.cls)) and len(built.calls) < 12:
                 method = chance.choice(methods)
-                return replace(built, calls=(*built.calls, self._call(method.name, formals_of(method), depth)))
+                return replace(
+                    built, calls=(*built.calls, self._call(method.name, formals_of(method), depth))
+                )
         cls = chance.choice(instances_of(self._job, key) or (None,))
-        formals = cls and constructor_of(self._job, cls)
+        formals = constructor_of(self._job, cls) if cls else None
         return Built(cls, (self._call(cls.name, formals, depth),)) if cls and formals is not None else None
 
     def _call(self, name: str, formals: Sequence[Formal], depth: int) -> Call:
-        wanted = [f for f in formals if not f.has_default or (f.shape.kind != "opaque" and self.chance.random() < 0.6)]
+        wanted = [
+            f
+            for f in formals
+            if not f.has_default or (f.shape.kind != "opaque" and self.chance.random() < 0.6)
+        ]
         return Call(name, formals, self.arguments(wanted, depth + 1))
 
     def _keep(self, key: Key, recipe: Built | None) -> Built | None:
@@ -254,17 +285,26 @@ def _constants(job: Job) -> tuple[list[int | float | str], list[str]]:
     """The short literals of a job's code, the verified function's first, and its regular expressions."""
     roots: list[nodes.Node] = []
     for function in job.functions.values():
-        roots += [clause.node for clause in (*function.preconditions, *function.postconditions) if clause.node]
+        roots += [
+            clause.node for clause in (*function.preconditions, *function.postconditions) if clause.node
+        ]
         roots += [statement for statement in function.node.body if not isinstance(statement, nodes.ExprStmt)]
     roots += [meaning.value for meaning in job.meanings.values() if isinstance(meaning, Constant)]
     parts = [part for root in roots for part in nodes.walk(root)]
-    calls = (part for part in parts if type(part) is nodes.Call and (nodes.dotted(part.func) or "").startswith("re."))
+    calls = (
+        part
+        for part in parts
+        if type(part) is nodes.Call and (nodes.dotted(part.func) or "").startswith("re.")
+    )
     patterns = [text for call in calls if isinstance(text := getattr(call.argument(0), "value", None), str)]
     messages = {node for part in parts if type(part) is nodes.Raise for node in nodes.walk(part)}
-    found = [part.value for part in parts if isinstance(part, nodes.Constant | nodes.Str) and part not in messages]
+    found = [
+        part.value for part in parts if isinstance(part, nodes.Constant | nodes.Str) and part not in messages
+    ]
     short = [
         value
         for value in found
-        if isinstance(value, int | float) or (isinstance(value, str) and len(value) < 20 and value not in patterns)
+        if isinstance(value, int | float)
+        or (isinstance(value, str) and len(value) < 20 and value not in patterns)
     ]
     return list(dict.fromkeys(short))[:_MOST_CONSTANTS], list(dict.fromkeys(patterns))

@@ -32,7 +32,9 @@ def _simpler(value: Value, shape: Shape) -> Iterator[Value]:
         rounded = (float(f"{value:.{digits}g}") for digits in (1, 2, 4, 8))
         floats = [0.0, 1.0, -1.0, 0.5, 2.0, 0.1, *rounded, 1e16, 1e308]
         is_odd = not math.isfinite(value)
-        yield from (x for x in floats if math.isfinite(x) and (abs(x) < 1e15 if is_odd else _bulk(x) < _bulk(value)))
+        yield from (
+            x for x in floats if math.isfinite(x) and (abs(x) < 1e15 if is_odd else _bulk(x) < _bulk(value))
+        )
     elif kind in (str, bytes):
         yield from _shorter(value)
         yield from (value.replace(char, "a") for char in dict.fromkeys(value) if kind is str and char != "a")
@@ -42,7 +44,9 @@ def _simpler(value: Value, shape: Shape) -> Iterator[Value]:
         first, *others = value.calls
         yield from (replace(value, calls=(first, *calls)) for calls in _shorter(others))
         for n, call in enumerate(value.calls):
-            for formal in (formal for formal in call.formals if formal.has_default and formal.name in call.given):
+            for formal in (
+                formal for formal in call.formals if formal.has_default and formal.name in call.given
+            ):
                 given = {name: argument for name, argument in call.given.items() if name != formal.name}
                 calls = (*value.calls[:n], replace(call, given=given), *value.calls[n + 1 :])
                 yield replace(value, calls=calls)

@@ -87,7 +87,11 @@ class Speller:
         path, outermost = self._job.key.path, cls.name.partition(".")[0]
         if cls.key.path == path:
             return cls.name
-        names = (name for (home, name), meaning in self._job.meanings.items() if home == path and meaning == cls.key)
+        names = (
+            name
+            for (home, name), meaning in self._job.meanings.items()
+            if home == path and meaning == cls.key
+        )
         if name := next(names, None):
             return name
         self.imports[f"from {cls.module} import {outermost}"] = None
@@ -100,7 +104,10 @@ class Speller:
     def _statements(self, built: Built, name: str) -> list[str]:
         """The call of an object's constructor, and then those of its methods on `name`."""
         first, *others = built.calls
-        return [self._call(self._class(built.cls), first), *(self._call(f"{name}.{c.name}", c) for c in others)]
+        return [
+            self._call(self._class(built.cls), first),
+            *(self._call(f"{name}.{c.name}", c) for c in others),
+        ]
 
     def _call(self, callee: str, call: Call) -> str:
         texts = {name: self._argument(value, name) for name, value in call.given.items()}
@@ -121,7 +128,9 @@ class Speller:
                 texts[name] = texts[value.name]
             elif name in shared or (type(value) is Built and len(value.calls) > 1):
                 texts[name] = variable = self._variable(value, given) if name == function.receiver else name
-                made, *steps = self._statements(value, variable) if type(value) is Built else [arguments[name]]
+                made, *steps = (
+                    self._statements(value, variable) if type(value) is Built else [arguments[name]]
+                )
                 setup += [f"{variable} = {made}", *steps]
         owner = self._job.classes.get(function.owner) if function.owner else None
         callee, receiver = function.name, function.receiver or ""
@@ -146,9 +155,18 @@ class Speller:
 
     def _variable(self, value: Built, taken: Mapping[str, Value]) -> str:
         """A name for `self`, from its class."""
-        name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", value.cls.name.rpartition(".")[2]).lower().strip("_") or "it"
+        name = (
+            re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", value.cls.name.rpartition(".")[2]).lower().strip("_")
+            or "it"
+        )
         known = {name for home, name in self._job.meanings if home == self._job.key.path}
-        while name in taken or name in known or name == value.cls.name or keyword.iskeyword(name) or hasattr(builtins, name):
+        while (
+            name in taken
+            or name in known
+            or name == value.cls.name
+            or keyword.iskeyword(name)
+            or hasattr(builtins, name)
+        ):
             name += "_"
         return name
 

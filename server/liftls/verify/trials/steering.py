@@ -10,7 +10,16 @@ import math
 from collections.abc import Iterator, Sequence
 
 from liftls.verify.interpreter.machine import Value
-from liftls.verify.trials.recipes import COLLECTIONS, Formal, Given, Place, collected, in_order, item_shape, places_in
+from liftls.verify.trials.recipes import (
+    COLLECTIONS,
+    Formal,
+    Given,
+    Place,
+    collected,
+    in_order,
+    item_shape,
+    places_in,
+)
 from liftls.verify.trials.samples import Sampler, stand_in
 from liftls.verify.trials.texts import matching
 
@@ -20,10 +29,14 @@ _LONGEST = 64
 _SCALARS = (int, float, str)
 
 
-def steered(sampler: Sampler, given: Given, formals: Sequence[Formal], tests: Sequence[Test], is_last: bool) -> Given:
+def steered(
+    sampler: Sampler, given: Given, formals: Sequence[Formal], tests: Sequence[Test], is_last: bool
+) -> Given:
     """With `is_last`, the last test is the one to turn. If none can be, some part is drawn anew."""
     chance = sampler.chance
-    parts = [place for place in places_in(given, formals) if place.shape.kind not in ("literal", "union", "bool")]
+    parts = [
+        place for place in places_in(given, formals) if place.shape.kind not in ("literal", "union", "bool")
+    ]
     order = [n for n, test in enumerate(tests) if test[0] != "len"][::-1]
     if not is_last or chance.random() < 0.15:
         chance.shuffle(order)
@@ -34,7 +47,7 @@ def steered(sampler: Sampler, given: Given, formals: Sequence[Formal], tests: Se
             found: Given = place.put(value)
             return found
     parts = [place for place in places_in(given, formals) if not stand_in("", place.shape)]
-    return (place := chance.choice(parts)).put(sampler.drawn(place.shape, 1)) if parts else given  # type: ignore[no-any-return]
+    return (place := chance.choice(parts)).put(sampler.drawn(place.shape, 1)) if parts else given
 
 
 class _Steering:
@@ -67,9 +80,15 @@ class _Steering:
             yield place, place.value[:start] + new + place.value[start + len(old) :]
 
     def _members(self, item: Value, among: Value) -> Iterator[tuple[Place, Value]]:
-        if type(among) not in (str, dict, range, *COLLECTIONS) or (type(among) is range and abs(among.stop) > 1e6):
+        if type(among) not in (str, dict, range, *COLLECTIONS) or (
+            type(among) is range and abs(among.stop) > 1e6
+        ):
             return
-        others = [other for other in (among if type(among) is dict else in_order(among)[:50]) if type(other) is type(item)]
+        others = [
+            other
+            for other in (among if type(among) is dict else in_order(among)[:50])
+            if type(other) is type(item)
+        ]
         if others and item not in others:
             new = self._chance.choice(others)
             yield from self._texts(item, new) if type(item) is str else self._replacing(item, new)
@@ -83,7 +102,10 @@ class _Steering:
             elif place.shape.parts and place.shape.parts[0].kind == type(item).__name__:
                 entry = (item, self._sampler.drawn(place.shape.parts[-1], 1)) if kind is dict else item
                 items = in_order(place.value)
-                yield place, collected(kind, [x for x in items if x != item] if item in others else [*items, entry])
+                yield (
+                    place,
+                    collected(kind, [x for x in items if x != item] if item in others else [*items, entry]),
+                )
 
     def _replacing(self, old: float, new: float) -> Iterator[tuple[Place, Value]]:
         for place in self._parts:
@@ -95,7 +117,11 @@ class _Steering:
         gap = 0 if op in ("==", "!=") and left != right else chance.choice((0, 1, 1, 2, 5))
         direction = 1 if left < right else -1 if left > right else chance.choice((1, -1))
         for old, new in ((left, right + direction * gap), (right, left - direction * gap)):
-            lengths = [value for value in self._sized if type(value) in (str, dict, *COLLECTIONS) and len(value) == old]
+            lengths = [
+                value
+                for value in self._sized
+                if type(value) in (str, dict, *COLLECTIONS) and len(value) == old
+            ]
             for option in self._resized(lengths, int(new)) if lengths else self._replacing(old, new):
                 is_found = True
                 yield option
@@ -108,7 +134,9 @@ class _Steering:
         for place in self._parts if 0 <= size <= _LONGEST else ():
             kind = type(place.value)
             if place.shape.kind == "record" or not any(
-                type(value) is kind and len(value) == len(place.value) and (kind is not str or value == place.value)
+                type(value) is kind
+                and len(value) == len(place.value)
+                and (kind is not str or value == place.value)
                 for value in measured
             ):
                 continue

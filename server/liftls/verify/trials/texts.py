@@ -47,7 +47,9 @@ def matching(pattern: str, chance: random.Random) -> str:
             return text
         if op.endswith("_REPEAT"):
             count = min(value[0] + chance.choice((0, 0, 1, 1, 2, 3, 12)), value[1], 300)
-            return "".join(drawn(value[2]) for _ in range(count if len(value[2]) == 1 else min(count, value[0] + 3)))
+            return "".join(
+                drawn(value[2]) for _ in range(count if len(value[2]) == 1 else min(count, value[0] + 3))
+            )
         if op == "AT":  # `$` also matches before a final line break, which code tends to forget.
             return "\n" if str(value) == "AT_END" and chance.random() < 0.15 else ""
         return groups.get(value, "") if op == "GROUPREF" else drawn(value) if op == "ATOMIC_GROUP" else ""
