@@ -80,3 +80,21 @@ def test_a_crash_that_arithmetic_rules_out_is_dropped():
     source = "def f(n: int):\n    if n + 1 > n:\n        word = 'always'\n    return word\n"
     assert analyse(source, select="unbound-variable")[1].reported()
     assert not holes(source, "unbound-variable")
+
+
+REQUIRING = "import icontract\n@icontract.require(lambda n: n >= 0)\ndef root(n: int):\n    return n\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "said", "fill"),
+    [
+        ("return root(k)", ["`f(-1)` breaks the precondition `n >= 0` of `root`"], ["k >= 0"]),
+        ("return root(-1)", ["`root(-1)` always breaks a precondition"], []),
+        ("for _ in xs:\n        pass", [], []),
+    ],
+)
+def test_a_valid_call_that_fails_is_one_hole(body, said, fill):
+    source = f'{REQUIRING}def f(k: int, xs: list[int] | None = None):\n    """pre: k < 9"""\n    {body}\n'
+    found = holes(source, "conflicting-spec")
+    assert all(text in hole.message for text, hole in zip(said, found, strict=True))
+    assert [offered.value for hole in found for offered in hole.fills] == fill

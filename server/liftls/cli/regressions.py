@@ -9,7 +9,7 @@ import click
 
 from liftls.cli.output import Error, printable, shown
 from liftls.errors import LiftlsError, Unfit
-from liftls.rules.quality.refutations import failing_calls
+from liftls.rules.quality.refutations import counterexamples
 from liftls.semantic.context import FunctionContext
 from liftls.session.codegen.regressions import regression_file
 from liftls.workspace import solving
@@ -27,9 +27,10 @@ def with_tests(verify: Callable[[Opened], Results], opened: Opened) -> Results:
     for key in analysis.functions:
         own = [record for record in refuted if record["function"] == key.name]
         job = solving.job_for(workspace.db, key) if own else None
-        for group in failing_calls(solving.run(job).verdicts if job else ()).values():
+        ctx = FunctionContext(workspace.db, key)
+        for example, clauses in counterexamples(ctx, solving.run(job)).values() if job else ():
             try:
-                file = regression_file(root, FunctionContext(workspace.db, key), group)
+                file = regression_file(root, ctx, example, clauses)
                 file.write()
             except Unfit as error:
                 _tell(f"No test was written for `{key.name}`, since {error}.")
@@ -38,7 +39,7 @@ def with_tests(verify: Callable[[Opened], Results], opened: Opened) -> Results:
             else:
                 _tell(f"Wrote {shown(file.path)}.")
                 for record in own:
-                    if any(verdict.clause == record["clause"] for verdict in group):
+                    if record["clause"] in clauses:
                         record["test"] = shown(file.path)
     return records, errors
 

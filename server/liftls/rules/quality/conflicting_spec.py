@@ -4,7 +4,11 @@ z3 compares the conditions with each other, and names a set that no call can mee
 can be spared.
 
 The solver looks for a call that breaks a postcondition, and for a call in the body that always
-breaks its callee's precondition. A `pre:` or `post:` line that does not parse, or that names
+breaks its callee's precondition. Where a function promises nothing, it looks for a call that meets the
+written preconditions and still crashes, or makes a contract library refuse a call in the body. An override
+must admit each call that its base admits.
+
+A `pre:` or `post:` line that does not parse, or that names
 something out of scope, is reported too.
 
 After `liftls trace`, each condition is tried on calls that passing tests made. One that is false

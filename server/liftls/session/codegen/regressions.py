@@ -17,7 +17,7 @@ from pathlib import Path
 from liftls.analyses.specs.conditions import OLD
 from liftls.analyses.specs.snapshots import with_attributes_replaced, with_snapshots_replaced
 from liftls.data.hole import digest
-from liftls.data.verdicts import Example, Verdict
+from liftls.data.verdicts import Example
 from liftls.errors import Unfit
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
@@ -44,11 +44,11 @@ _HELPERS = (
 )
 
 
-def regression_file(root: Path, ctx: FunctionContext, group: Sequence[Verdict]) -> GeneratedFile:
+def regression_file(
+    root: Path, ctx: FunctionContext, example: Example, clauses: Sequence[str]
+) -> GeneratedFile:
     """The test of the clauses that one call breaks. Raises `Unfit` if none could run."""
-    example, source = group[0].counterexample, Path(ctx.key.path)
-    if example is None:
-        raise Unfit("no failing call is known")
+    source = Path(ctx.key.path)
     if ctx.definition.enclosing:
         raise Unfit("a test cannot import a nested function")
     if ctx.scrub(example.text) != example.text:
@@ -57,7 +57,7 @@ def regression_file(root: Path, ctx: FunctionContext, group: Sequence[Verdict]) 
         test = _Test(ctx, example)
     except SyntaxError:
         raise Unfit(f"`{example.text}` is not Python") from None
-    body = test.body([verdict.clause for verdict in group])
+    body = test.body(clauses)
     location = locate(str(source), str(root))
     steps = location.name.split(".")
     name = re.sub(r"\W+", "_", f"{ctx.key.name}_{digest(example.text, length=6)}").strip("_").lower()
