@@ -24,6 +24,7 @@ from liftls.rules.errors import unclosed_resource, undocumented_exception
 from liftls.rules.quality import weak_invariant
 from liftls.rules.questions import listed
 from liftls.semantic.symbols import fresh
+from liftls.syntax.facts import RESULT
 from liftls.syntax.lowering.contracts import parse_expression
 
 _CRITICAL = Rule(
@@ -163,8 +164,13 @@ def checklist(signature: ir.Signature, clauses: Clauses, origins: Mapping[Topic,
 
 def always_true(clauses: Clauses) -> dict[Topic, str]:
     tests = {topic: parse_expression(text) for topic, text in clauses.items() if topic.kind in CHECKED}
+    types = {
+        topic.name or RESULT: text for topic, text in clauses.items() if topic.kind in ("type", "returns")
+    }
     return {
-        topic: clauses[topic] for topic, test in tests.items() if test and weak_invariant.always_true(test)
+        topic: clauses[topic]
+        for topic, test in tests.items()
+        if test and weak_invariant.always_true(test, types)
     }
 
 

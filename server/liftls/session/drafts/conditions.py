@@ -82,7 +82,7 @@ def read_refinement(asked: FillContext, value: str) -> FillSteps:
     ctx, clauses = asked.ctx, asked.version.clauses
     weak: dict[Topic, str] = {}
     messages = set()
-    for clause in filter(weakness, ctx.scope.clauses):
+    for clause in (clause for clause in ctx.scope.clauses if weakness(ctx, clause)):
         if found := clause_of(assertion_of(ctx, clause)):
             weak[found[0]] = found[1]
             if may_give_message(ctx, clause):
@@ -102,8 +102,9 @@ def read_refinement(asked: FillContext, value: str) -> FillSteps:
     else:
         steps = [*read_conditions(asked, value, first.kind).steps, Step(kind=first.kind, before=text)]
     added = [step.difference for step in steps if step.difference]
+    types = {topic: text for topic, text in clauses.items() if topic.kind in ("type", "returns")}
     if without_source.always_true(
-        {topic_of(change.kind, "", change.after): change.after for change in added if change.after}
+        types | {topic_of(change.kind, "", change.after): change.after for change in added if change.after}
     ):
         raise Unfit("it is always true as well")
     return FillSteps(steps, len(weak) == 1)
