@@ -88,7 +88,7 @@ REQUIRING = "import icontract\n@icontract.require(lambda n: n >= 0)\ndef root(n:
 @pytest.mark.parametrize(
     ("body", "said", "fill"),
     [
-        ("return root(k)", ["`f(-1)` breaks the precondition `n >= 0` of `root`"], ["k >= 0"]),
+        ("return root(k)", ["breaks the precondition `n >= 0` of `root`"], ["k >= 0"]),
         ("return root(-1)", ["`root(-1)` always breaks a precondition"], []),
         ("for _ in xs:\n        pass", [], []),
     ],

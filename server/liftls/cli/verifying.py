@@ -6,13 +6,14 @@ import os
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
+from liftls.analyses.specs.invariants import written_in
 from liftls.cli.batch import Batch
 from liftls.cli.output import (
     Error,
@@ -26,7 +27,9 @@ from liftls.cli.output import (
 )
 from liftls.cli.regressions import with_tests
 from liftls.errors import LiftlsError, counted
+from liftls.formats.verdicts import notes
 from liftls.semantic.context import FunctionContext
+from liftls.semantic.inputs import CLASS_BODY
 from liftls.syntax.facts import Key, Place
 from liftls.trace.running import own_interpreter
 from liftls.verify.crosshair.executing import executed
@@ -35,9 +38,11 @@ from liftls.verify.stated import malformation
 from liftls.workspace import solving
 from liftls.workspace.reporting.records import Record
 from liftls.workspace.reporting.verifying import verdict_records
-from liftls.workspace.workspace import Opened
+from liftls.workspace.workspace import Analysis, Opened
 
 _COLOURS = {"proved": "green", "refuted": "red", "contradictory": "red", "unknown": "yellow"}
+_EXTREME = "refuted only at absurd sizes"
+_COUNTED = ("proved", "refuted", _EXTREME, "contradictory", "unknown")
 
 
 class Execute(NamedTuple):
@@ -88,11 +93,14 @@ def _verify(name: str | None, execute: Execute | None, opened: Opened) -> tuple[
         line = analysis.lines.position(analysis.span(Place(key, offset, offset))[0])[0]
         errors.append(Error(path, line + 1, message))
 
-    for key in analysis.functions if name is None else [analysis.function(name)]:
+    functions, holders = _named(analysis, name)
+    for key in holders:
         ctx = FunctionContext(workspace.db, key)
-        for clause in ctx.scope.clauses:
+        for clause in written_in(ctx):
             if fault := malformation(ctx, clause):
                 fail(key, clause.start, f"the {clause.role} {fault}")
+    for key in functions:
+        ctx = FunctionContext(workspace.db, key)
         if not (job := solving.job_for(workspace.db, key) if makes_promises(ctx) else None):
             continue
         verdicts = list(solving.run(job).verdicts)
@@ -110,15 +118,37 @@ def _verify(name: str | None, execute: Execute | None, opened: Opened) -> tuple[
     return records, errors
 
 
+def _named(analysis: Analysis, name: str | None) -> tuple[list[Key], list[Key]]:
+    """The functions to verify, and the definitions that hold their clauses and their classes' invariants."""
+    written = [key for key in analysis.outline.headings if not key.variant.startswith("overload")]
+    if name is None:
+        return analysis.functions, written
+    key = analysis.function(name, or_class=True)
+    is_class = key in analysis.classes
+    functions = analysis.methods(key) if is_class else [key]
+    owner = key.name if is_class else analysis.outline.headings[key].owner
+    of_class = (owner, f"{owner}.{CLASS_BODY}")
+    return functions, [other for other in written if other in functions or other.name in of_class]
+
+
 def _rendered(record: Record) -> str:
     verdict = click.style(record["verdict"], fg=_COLOURS[record["verdict"]], bold=True)
     where = printable(f"{record['path']}:{record['line']}: {record['function']}")
-    return f"{where}: {verdict}: {printable(record['clause'])}\n    {printable(record['reason'])}"
+    lines = [record["reason"], *_origin(record), *notes(record)]
+    return "\n    ".join([f"{where}: {verdict}: {printable(record['clause'])}", *map(printable, lines)])
+
+
+def _origin(record: Record) -> Iterator[str]:
+    if record["role"] == "invariant":
+        yield f"It is an invariant of `{record['origin']}`."
+    elif record["origin"]:
+        yield f"It is inherited from `{record['origin']}`."
 
 
 def _summary(results: Sequence[Record]) -> str:
     if not results:
         return "No postconditions to verify; state one with a `post:` line in a docstring."
-    counts = Counter(result["verdict"] for result in results)
-    parts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _COLOURS if counts[verdict])
-    return f"{counted(len(results), 'postcondition')}: {parts}."
+    counts = Counter(_EXTREME if result["is_extreme"] else result["verdict"] for result in results)
+    parts = ", ".join(f"{counts[kind]:,} {kind}" for kind in _COUNTED if counts[kind])
+    noun = "clause" if any(result["role"] == "invariant" for result in results) else "postcondition"
+    return f"{counted(len(results), noun)}: {parts}."

@@ -1,4 +1,4 @@
-"""Verdicts in words."""
+"""Verdicts as JSON records and in words."""
 
 from __future__ import annotations
 
@@ -6,7 +6,28 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from liftls.data.verdicts import Verdict
+
 _WORST_FIRST = ("contradictory", "refuted", "unknown", "proved")
+
+
+def verdict_record(verdict: Verdict) -> dict[str, Any]:
+    """What `verify` and a draft's `smt_results` both say of a verdict."""
+    example = verdict.counterexample
+    return {
+        "clause": verdict.clause,
+        "verdict": verdict.status,
+        "reason": verdict.reason,
+        "counterexample": dict(example.arguments) if example else None,
+        "call": example.text if example else None,
+        "setup": list(example.setup) if example else [],
+        "is_extreme": bool(example and example.is_extreme),
+        "role": verdict.role,
+        "origin": verdict.origin or None,
+        "assumptions": list(verdict.assumptions),
+        "precondition": verdict.precondition,
+        "advice": verdict.advice or None,
+    }
 
 
 def tally(statuses: Sequence[str]) -> str:
@@ -21,7 +42,7 @@ def verdict_sentence(result: Mapping[str, Any]) -> str:
         reason = str(result.get("reason") or "").removesuffix(".")
         where = f" for `{result['method']}`" if result.get("method") else ""
         head = f"{str(verdict).capitalize()}{where}: {_clause(result)}"
-        return " ".join([f"{head}." if verdict == "proved" else f"{head}, since {reason}.", *_notes(result)])
+        return " ".join([f"{head}." if verdict == "proved" else f"{head}, since {reason}.", *notes(result)])
     if verdict == "contradictory":
         return f"These cannot all hold: {', '.join(f'`{text}`' for text in result.get('conflict', ()))}."
     if verdict == "consistent":
@@ -36,7 +57,8 @@ def _clause(result: Mapping[str, Any]) -> str:
     return text + (f", inherited from `{origin}`" if origin else "")
 
 
-def _notes(result: Mapping[str, Any]) -> Iterator[str]:
+def notes(result: Mapping[str, Any]) -> Iterator[str]:
+    """Sentences on what a proof assumed, what mends a refutation, and what would settle an `unknown`."""
     if assumptions := result.get("assumptions"):
         yield f"Assumed: {'; '.join(assumptions)}."
     if precondition := result.get("precondition"):

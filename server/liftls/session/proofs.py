@@ -9,6 +9,7 @@ from liftls.data.hole import digest
 from liftls.data.jobs import Job
 from liftls.data.session import Proofs
 from liftls.data.verdicts import Findings, Verdict
+from liftls.formats.verdicts import verdict_record
 from liftls.session.drafts.subjects import FunctionVersion, Subject
 from liftls.workspace import solving
 
@@ -58,19 +59,4 @@ def known(subject: Subject, version: FunctionVersion) -> list[dict[str, Any]]:
 
 def results(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
     """Verdicts in the form of a draft's `smt_results`."""
-    return [
-        {
-            "check": "proof",
-            "clause": verdict.clause,
-            "verdict": verdict.status,
-            "reason": verdict.reason,
-            "counterexample": verdict.counterexample and dict(verdict.counterexample.arguments),
-            "call": verdict.counterexample and verdict.counterexample.text,
-            "role": verdict.role,
-            "origin": verdict.origin or None,
-            "assumptions": list(verdict.assumptions),
-            "precondition": verdict.precondition,
-            "advice": verdict.advice or None,
-        }
-        for verdict in verdicts
-    ]
+    return [{"check": "proof", **verdict_record(verdict)} for verdict in verdicts]

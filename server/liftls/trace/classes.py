@@ -35,7 +35,8 @@ def stated_invariants(db: Database, cls: Ref) -> Iterator[StatedInvariant]:
     for ancestor in symbols.mro_wide(db, cls):
         if ancestor.path and symbols.is_class(db, ancestor):
             for home, clause in own_invariants(FunctionContext(db, Key(ancestor.path, ancestor.name))):
-                yield StatedInvariant(ancestor, home, clause, assertion_of(home, clause).predicate)
+                if clause.test:
+                    yield StatedInvariant(ancestor, home, clause, assertion_of(home, clause).predicate)
 
 
 def observed_invariants(db: Database, class_key: Key) -> Sequence[str]:

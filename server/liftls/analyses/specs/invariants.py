@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from liftls.analyses.specs.conditions import SELF, condition
 from liftls.analyses.specs.extraction import Cite, assertion_of
@@ -20,17 +21,24 @@ from liftls.syntax.lowering.contracts import read_invariants
 _DECORATORS = {"icontract": "icontract.invariant", "deal": "deal.inv"}
 
 
-def own_invariants(
-    ctx: FunctionContext, with_unreadable: bool = False
-) -> list[tuple[FunctionContext, Clause]]:
-    """Those of a class, each with the definition that has its text."""
+def own_invariants(ctx: FunctionContext) -> list[tuple[FunctionContext, Clause]]:
+    """Those of a class, each with the definition that has its text. One that does not parse has no `test`."""
     found = [(ctx, clause) for clause in ctx.scope.clauses]
     body = Key(ctx.key.path, f"{ctx.key.name}.{CLASS_BODY}")
     if not ctx.scope.body and isinstance(ctx.scope.node, nodes.ClassDef) and definitions(ctx.db, body):
         home = FunctionContext(ctx.db, body)
         stated = read_invariants(home.scope.source, ctx.scope.node, home.scope.docstring)
         found += [(home, clause) for clause in stated if clause.form == "docstring"]
-    return [(home, clause) for home, clause in found if clause.test or with_unreadable]
+    return found
+
+
+def written_in(ctx: FunctionContext) -> Sequence[Clause]:
+    """The clauses in a definition's own text. The docstring of a top-level class is in the class's body."""
+    owner, _, name = ctx.key.name.rpartition(".")
+    header = Key(ctx.key.path, owner)
+    if name != CLASS_BODY or not ctx.scope.docstring or not definitions(ctx.db, header):
+        return ctx.scope.clauses
+    return [clause for home, clause in own_invariants(FunctionContext(ctx.db, header)) if home.key == ctx.key]
 
 
 def class_spec(ctx: FunctionContext, cite: Cite) -> ir.Spec:

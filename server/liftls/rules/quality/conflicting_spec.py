@@ -8,7 +8,7 @@ breaks its callee's precondition. Where a function promises nothing, it looks fo
 written preconditions and still crashes, or makes a contract library refuse a call in the body. An override
 must admit each call that its base admits.
 
-A `pre:` or `post:` line that does not parse, or that names
+A `pre:`, `post:` or `inv:` line that does not parse, or that names
 something out of scope, is reported too.
 
 After `liftls trace`, each condition is tried on calls that passing tests made. One that is false
@@ -44,6 +44,7 @@ from collections.abc import Callable, Iterable, Iterator
 from liftls.data.hole import Hole, Priority, Rule
 from liftls.rules.quality import inconsistency, refutations, traced_conflicts
 from liftls.semantic.context import FunctionContext
+from liftls.syntax.facts import ScopeKind
 
 RULE = Rule(
     "conflicting-spec",
@@ -55,6 +56,7 @@ RULE = Rule(
     "warning",
     names_subject=True,
 )
+EVERY_SCOPE = True
 
 # Each gives holes of the rule that it is handed. Those with the same subject are merged.
 _SOURCES: tuple[Callable[[FunctionContext, Rule], Iterable[Hole]], ...] = (
@@ -64,6 +66,11 @@ _SOURCES: tuple[Callable[[FunctionContext, Rule], Iterable[Hole]], ...] = (
 
 
 def detect(ctx: FunctionContext) -> Iterator[Hole]:
+    is_overload = ctx.key.variant.startswith("overload")
+    if not is_overload:
+        yield from refutations.malformed(ctx, RULE)
+    if is_overload or ctx.scope.kind is not ScopeKind.FUNCTION:
+        return
     for source in _SOURCES if ctx.scope.clauses else ():
         yield from source(ctx, RULE)
     yield from traced_conflicts.broken_invariants(ctx, RULE)

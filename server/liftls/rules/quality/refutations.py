@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from liftls.analyses.specs.extraction import assertion_of
+from liftls.analyses.specs.invariants import written_in
 from liftls.analyses.specs.restating import changes_for
 from liftls.data.clauses import ClauseKind, Difference
 from liftls.data.hole import Evidence, Fill, Hole, Rule, digest
@@ -31,8 +32,8 @@ class Counterexample(NamedTuple):
     clauses: tuple[str, ...]
 
 
-def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
-    for clause in ctx.scope.clauses:
+def malformed(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
+    for clause in written_in(ctx):
         if fault := malformation(ctx, clause):
             span = nodes.Node(clause.start, clause.end)
             message = f"The {clause.role} {ctx.quote(span)} {fault}; correct it."
@@ -40,6 +41,9 @@ def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
             yield Hole(
                 rule, digest("malformed", ctx.text(span), length=6), ctx.place(span), message, (evidence,)
             )
+
+
+def conflicts(ctx: FunctionContext, rule: Rule) -> Iterator[Hole]:
     found = findings_of(ctx)
     if found and not role(ctx.db, ctx.key).is_test:
         yield from (_refuted(ctx, rule, *pair) for pair in _by_call(found.verdicts).items())

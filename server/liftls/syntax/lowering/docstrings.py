@@ -47,7 +47,10 @@ _GOOGLE_PARAMETER = re.compile(
 _NUMPY_PARAMETER = re.compile(rf"({_NAME}(?:,[ \t]*{_NAME})*)[ \t]*(?::[ \t]*(.*))?$")
 _ROLE = re.compile(r":[\w:]+:(?=`)")
 # An attribute may be called `inv`, so an invariant must speak of `self` or stand on the lines below.
-CONTRACT = re.compile(r"(pre|post|inv(?=:\s*$|:.*\bself\b))(?:\[[^\]]*\])?:[ \t]*(.*)")
+# `inv` is also a name for an inverse, so its line must mention `self` or start with a comparison.
+CONTRACT = re.compile(
+    r"(pre|post|inv(?=:\s*$|:.*\bself\b|:\s*[\w.()\[\]]+ *(?:[<>]|[=!]=)))(?:\[[^\]]*\])?:[ \t]*(.*)"
+)
 _NOTE_KINDS = {label: kind for kind, label in NOTE_LABELS.items()}
 _NOTE = re.compile(rf"({'|'.join(map(re.escape, _NOTE_KINDS))}):[ \t]+(.+)")
 

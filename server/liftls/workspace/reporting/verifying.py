@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from liftls.data.verdicts import Verdict
+from liftls.formats.verdicts import verdict_record
 from liftls.syntax.facts import Key, Place
 from liftls.workspace.analysed import Analysis
 from liftls.workspace.reporting.records import Record
@@ -18,10 +19,7 @@ def verdict_records(
             "path": shown_path,
             "function": key.name,
             "line": analysis.lines.position(analysis.span(Place(key, *verdict.span))[0])[0] + 1,
-            "clause": verdict.clause,
-            "verdict": verdict.status,
-            "reason": verdict.reason,
-            "counterexample": dict(verdict.counterexample.arguments) if verdict.counterexample else None,
+            **verdict_record(verdict),
         }
         for verdict in verdicts
     ]
