@@ -90,7 +90,7 @@ class FailingCall:
 class Invariant:
     """A candidate invariant of a class, with each public method's verdict on it, by the method's name.
 
-    The constructor is proved to establish it. A method that is refuted has a precondition that mends it.
+    Each is proved, or refuted with a precondition that mends it. The constructor is among them.
     """
 
     text: str

@@ -14,7 +14,7 @@ from liftls.errors import Unfit
 from liftls.semantic.context import FunctionContext
 from liftls.session.drafts.subjects import FunctionVersion, Subject
 from liftls.trace.classes import observed_invariants
-from liftls.verify.jobs import findings_of
+from liftls.workspace import proposing, solver_cache
 
 # Only sessions ask this, so it is no rule of `check`.
 INVARIANTS = Rule(
@@ -54,9 +54,15 @@ def offer(record: ir.IRHole, notes: Mapping[str, str]) -> None:
 
 
 def _proposed(subject: Subject, ctx: FunctionContext) -> Proposals:
-    """What the solver has found for the function as it stands."""
-    found = findings_of(ctx) if subject.consults_solver and not subject.is_class else None
-    return Proposals(found.postconditions if found else ())
+    """What the solver proposes for the subject as it stands."""
+    if not subject.consults_solver:
+        return Proposals()
+    request = proposing.of_class(ctx, subject.functions) if subject.is_class else proposing.of_function(ctx)
+    if request is None:
+        return Proposals()
+    if subject.opened.workspace.solves:
+        return solver_cache.solved(proposing.run, request)
+    return solver_cache.recalled(proposing.run, [request])[0] or Proposals()
 
 
 def _usable(

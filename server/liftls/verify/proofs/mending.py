@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from liftls.data.jobs import CONSTRAINTS, Condition, Job
 from liftls.syntax import nodes
 from liftls.verify import candidates
 from liftls.verify.interpreter.instances import Instance
-from liftls.verify.interpreter.machine import Stop, Value
-from liftls.verify.trials.recipes import Given
+from liftls.verify.interpreter.machine import Stop, Value, Violation
+from liftls.verify.trials.recipes import Given, is_extreme
 from liftls.verify.trials.running import Trial, Trials
 
 _SAMPLES, _CHECK = (120, 3000), (150, 2500)
@@ -40,20 +43,24 @@ def mend(
             is_bad = trials.is_undeclared(trial.stop) or any(
                 trials.failure(trial, clause) for clause in clauses
             )
-            (bad if is_bad else good).append(trial) if is_bad or not trial.stop else None
+            if is_bad or not trial.stop:
+                (bad if is_bad else good).append(trial)
     refused, working = trials.entries(bad[:_MOST_TRIALS]), trials.entries(good)
     ranked = []
     for candidate in _candidates(trials, refused[0], failing.stop) if refused else ():
         if all(trials.meets(candidate, given) is False for given in refused):
             outcomes = [trials.meets(candidate, given) for given in working]
             if True in outcomes and not any(isinstance(outcome, Stop) for outcome in outcomes):
-                ranked.append((outcomes.count(False), candidate))
+                # Of two that refuse as many, `k > 0` reads better than `k - 1 >= 0`.
+                is_sum = bool(re.search(r" [-+] \d", candidate.text))
+                ranked.append(((outcomes.count(False), is_sum), candidate))
     job, likely = with_clauses(trials.job, clauses), None
     for _, candidate in sorted(ranked, key=lambda pair: pair[0])[:_ATTEMPTS]:
         again = Trials(job, [*trials.assumed, candidate])
+        huge = again.sample(*_CHECK, is_extreme=True) if is_extreme(failing.given) else ()
         if any(
-            again.is_undeclared(t.stop) or any(again.failure(t, c) for c in clauses)
-            for t in again.sample(*_CHECK)
+            again.is_undeclared(trial.stop) or any(again.failure(trial, clause) for clause in clauses)
+            for trial in itertools.chain(again.sample(*_CHECK), huge)
         ):
             continue
         if is_proved is None or is_proved(again):
@@ -82,6 +89,7 @@ def _candidates(trials: Trials, given: Given, stop: Stop | None) -> list[Conditi
     )[:3]
     texts = [f"{text} is not None" for text, value in values.items() if value is None]
     texts += [f"len({text}) > 0" for text in sized]
+    texts += _demanded(job, stop) if isinstance(stop, Violation) else []
     texts += candidates.of_operands(job, stop.at) if stop and stop.at else []
     texts += [f"{text} {test}" for text in numbers for test in ("!= 0", ">= 0", "> 0", "<= 0", "> 1")]
     sizes = [*numbers, *(f"len({text})" for text in sized)][:_MOST_TERMS]
@@ -109,11 +117,34 @@ def _candidates(trials: Trials, given: Given, stop: Stop | None) -> list[Conditi
         for c in sizes[:4]
         if c not in (a, b)
     ]
+    huge = [text for text in numbers if abs(values[text]) > 2**53]
+    texts += [f"abs({text}) <= 2**53" for text in huge]
     found = candidates.conditions(texts)
     finite = candidates.conditions(
         f"math.isfinite({text})" for text in numbers if type(values[text]) is float
     )
     return [*found, *(condition._replace(path=CONSTRAINTS) for condition in finite)]
+
+
+def _demanded(job: Job, stop: Violation) -> Iterator[str]:
+    """The precondition that a call breaks, in the terms of its caller."""
+    call, source = stop.at, job.function.source
+    callee = next((other for other in job.functions.values() if other.key.name == stop.function), None)
+    if not (isinstance(call, nodes.Call) and callee and stop.clause.node and stop.role == "precondition"):
+        return
+    names = [param.name for param in callee.node.params][bool(callee.receiver) :]
+    passed = dict(zip(names, (arg.value for arg in call.args if not arg.keyword), strict=False))
+    passed |= {arg.keyword: arg.value for arg in call.args if arg.keyword}
+    if callee.receiver and isinstance(call.func, nodes.Attribute):
+        passed[callee.receiver] = call.func.value
+    spelled = {
+        name: nodes.dotted(node) or f"({source[node.start : node.end]})" for name, node in passed.items()
+    }
+    # The node of a deal clause is wrapped, so the text is read again.
+    for clause in candidates.conditions([stop.clause.text]):
+        assert clause.node
+        with suppress(SyntaxError):
+            yield ast.unparse(ast.parse(nodes.renamed(clause.text, clause.node, spelled)))
 
 
 def _terms(given: Mapping[str, Value]) -> Iterator[tuple[str, Value]]:
