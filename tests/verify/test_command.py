@@ -7,15 +7,13 @@ from support import ask, run, write
 
 SIZE = 'def size(n: int) -> int:\n    """post: __return__ > 0"""\n    return abs(n)\n'
 TRAP = "open('ran', 'w').close()\n"
-# The solver does not model objects.
+# The solver does not model `operator.methodcaller`.
 BOXED = """\
-class Box:
-    def __init__(self, n):
-        self.n = n
+import operator
 
 def f(n: int) -> int:
     '''post: __return__ {}'''
-    return Box(n * 3).n
+    return operator.methodcaller('__mul__', 3)(n)
 """
 
 
@@ -37,6 +35,48 @@ def test_a_malformed_contract_is_reported_at_its_line(tmp_path, clause):
         "liftls: a.py:2: the postcondition is not a Python expression\n",
     )
     assert [(hole["code"], hole["line"]) for hole in ask(root, "check")["holes"]] == [("conflicting-spec", 2)]
+
+
+ACCOUNT = """\
+class Account:
+    '''inv: self.balance >= 0'''
+
+    def __init__(self) -> None:
+        self.balance = 0
+
+    def withdraw(self, amount: int) -> None:
+        self.balance -= amount
+
+    def half(self, n: int) -> float:
+        '''post: __return__ >= 0'''
+        return abs(n) / 2
+"""
+
+
+def test_a_verdict_has_notes_below_its_two_lines(tmp_path):
+    lines = run(write(tmp_path, {"a.py": ACCOUNT}), "verify", "a.py::Account").stdout.splitlines()
+    at = lines.index("a.py:7: Account.withdraw: refuted: self.balance >= 0")
+    assert lines[at + 1].endswith("leaves `self.balance` at `-1`")
+    assert lines[at + 2 : at + 4] == [
+        "    It is an invariant of `Account`.",
+        "    The precondition `amount <= self.balance` mends it.",
+    ]
+    assert lines[-1] == "4 clauses: 1 proved, 1 refuted, 2 refuted only at absurd sizes."
+    _, broken, huge, _ = ask(tmp_path, "verify")["results"]
+    assert (broken["role"], broken["origin"], broken["is_extreme"]) == ("invariant", "Account", False)
+    assert (huge["is_extreme"], huge["precondition"]) == (True, "abs(n) <= 2**53")
+
+
+@pytest.mark.parametrize(
+    ("clause", "fault"),
+    [("self.balance >=", "is not a Python expression"), ("balance >= 0", "names `balance`")],
+)
+def test_a_malformed_invariant_is_reported_at_its_line(tmp_path, clause, fault):
+    root = write(tmp_path, {"a.py": ACCOUNT.replace("self.balance >= 0", clause)})
+    done = run(root, "verify", "a.py::Account.__init__")
+    assert done.returncode == 2
+    assert done.stderr.startswith(f"liftls: a.py:2: the invariant {fault}")
+    assert [hole["line"] for hole in ask(root, "check", "--select", "conflicting-spec")["holes"]] == [2]
 
 
 def executed(root, *options):

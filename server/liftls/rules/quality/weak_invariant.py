@@ -63,7 +63,7 @@ def weakness(ctx: FunctionContext, clause: Clause) -> str | None:
 
 
 def always_true(test: nodes.Expr, types: Mapping[str, str]) -> str | None:
-    """Why a test cannot fail, if that is plain. `types` has the annotations of parameters and of the result."""
+    """Why a test cannot fail, if that is plain. `types` has the signature's annotations by name."""
     match test:
         case nodes.Display(kind="tuple", items=(first, *_)) if not isinstance(first, nodes.Starred):
             return "a tuple with items is always true"

@@ -19,7 +19,7 @@ from liftls.verify.trials.running import Trial, Trials
 
 _SAMPLES, _CHECK = (120, 3000), (150, 2500)
 _MOST_TERMS, _MOST_TRIALS, _ATTEMPTS = 7, 40, 3
-_OPERATORS = ("!=", "<=", "<")
+_OPERATORS = ("<=", "<", ">=", ">", "!=")
 
 
 def with_clauses(job: Job, clauses: Sequence[Condition]) -> Job:
@@ -94,9 +94,9 @@ def _candidates(trials: Trials, given: Given, stop: Stop | None) -> list[Conditi
     texts += [f"{text} {test}" for text in numbers for test in ("!= 0", ">= 0", "> 0", "<= 0", "> 1")]
     sizes = [*numbers, *(f"len({text})" for text in sized)][:_MOST_TERMS]
     pairs = list(itertools.combinations(sizes, 2))
-    texts += [f"{a} {op} {b}" for a, b in pairs for op in (*_OPERATORS, ">=", ">", "==")]
+    texts += [f"{a} {op} {b}" for a, b in pairs for op in (*_OPERATORS, "==")]
     texts += [f"0 <= {a} {op} {b}" for a in numbers for b in sizes if a != b for op in ("<=", "<")]
-    texts += [f"{a} {op} {limit}" for a in sizes for limit in limits for op in (*_OPERATORS, ">=", ">")]
+    texts += [f"{a} {op} {limit}" for a in sizes for limit in limits for op in _OPERATORS]
     items = [text for text, value in values.items() if type(value) in (int, str)]
     texts += [f"{a} {op} {b}" for a in items for b in sized if a != b for op in ("in", "not in")]
     texts += [

@@ -1,4 +1,4 @@
-"""What a session is offered: postconditions that are proved, and invariants that a class keeps or nearly keeps."""
+"""What a session is offered: proved postconditions, and invariants that a class keeps or nearly keeps."""
 
 from __future__ import annotations
 
@@ -188,7 +188,7 @@ def _is_constant(field: Field) -> bool:
 
 
 def _related(job: Job, cls: Class) -> Iterator[set[str]]:
-    """The groups of fields that a method compares or subtracts. A parameter stands for the field that it sets."""
+    """The fields in each comparison or difference. A constructor's parameter stands for its field."""
     taken = {field.parameter: name for name, field in cls.fields.items() if job.function.is_constructor}
     for node in nodes.walk(job.function.node):
         if isinstance(node, nodes.Compare) or (isinstance(node, nodes.BinOp) and node.op == "-"):
@@ -197,7 +197,7 @@ def _related(job: Job, cls: Class) -> Iterator[set[str]]:
 
 
 def _promising(methods: Sequence[_Method], family: _Family) -> list[tuple[Condition, list[_Method]]]:
-    """The candidates that are worth a proof, each with the methods that break it. The least broken come first."""
+    """The candidates that are worth a proof, each with the methods that break it, the least broken first."""
     # An invariant that takes many new preconditions is not one that the class was written to keep.
     most, ranked = max(2, len(methods) // 2), []
     for candidate in candidates.conditions(family.texts):
@@ -212,7 +212,7 @@ def _promising(methods: Sequence[_Method], family: _Family) -> list[tuple[Condit
 def _is_meant(
     field: str, broken: Sequence[_Method], methods: Sequence[_Method], known: Sequence[str]
 ) -> bool:
-    """Whether a sign is worth new preconditions: some method that sets the field keeps it, and nothing else bounds it."""
+    """A sign is worth new preconditions if a method that sets the field keeps it, and it has no bound yet."""
     is_bounded = any(re.search(rf"{re.escape(field)}\b", text) for text in known)
     return not broken or (
         not is_bounded and any(method.sets(field) for method in methods if method not in broken)
