@@ -2,7 +2,8 @@
 
 usage: session_commands.py [ROUNDS]
 
-The files are the standard library's. Each figure is the median of the rounds, in processor time.
+The files are the standard library's. Some subjects are given types, so that a session on them has
+proposals to prove. Each figure is the median of the rounds, in processor time and then in wall time.
 """
 
 import os
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -21,13 +23,15 @@ SUBJECTS = [
     ("argparse", "HelpFormatter._format_text", "len(result) >= 2"),
     ("datetime", "_days_before_year", "result >= 0"),
     ("tarfile", "stn", "len(result) == length"),
+    ("argparse", "HelpFormatter._indent", "self._level > __old__.self._level"),
 ]
+TYPED = {"def _days_before_year(year):": "def _days_before_year(year: int) -> int:"}
 
 
 def seconds(root, *arguments):
     def used():
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
+        return usage.ru_utime + usage.ru_stime, time.perf_counter()
 
     environment, before = os.environ | {"LIFTLS_CACHE_DIR": str(root.parent / "cache")}, used()
     done = subprocess.run(
@@ -38,14 +42,17 @@ def seconds(root, *arguments):
         text=True,
     )
     assert done.returncode < 2, done.stderr
-    return used() - before
+    return [after - start for after, start in zip(used(), before, strict=True)]
 
 
 def one_round(module, function, postcondition):
     with tempfile.TemporaryDirectory() as folder:
         (root := Path(folder, "project")).mkdir()
         (root / "pyproject.toml").touch()
-        shutil.copy(Path(sysconfig.get_path("stdlib"), f"{module}.py"), root / "long.py")
+        text = Path(sysconfig.get_path("stdlib"), f"{module}.py").read_text()
+        for untyped, typed in TYPED.items():
+            text = text.replace(untyped, typed)
+        (root / "long.py").write_text(text)
         yield "check", (check := seconds(root, "check", "long.py"))
         shutil.rmtree(root.parent / "cache")
         fill = ["add_postconditions", postcondition]
@@ -56,7 +63,8 @@ def one_round(module, function, postcondition):
             "verify": [],
             "generate": ["--write"],
         }.items():
-            yield verb, seconds(root, "session", verb, f"long.py::{function}", *more) / check
+            taken = seconds(root, "session", verb, f"long.py::{function}", *more)
+            yield verb, [part / whole for part, whole in zip(taken, check, strict=True)]
 
 
 def main(rounds):
@@ -69,7 +77,11 @@ def main(rounds):
             found = defaultdict(list)
             for name, value in (pair for _ in range(rounds) for pair in one_round(*subject)):
                 found[name].append(value)
-            check, *shares = (f"{name} {statistics.median(values):.2f}" for name, values in found.items())
+            check, *shares = (
+                f"{name} "
+                + "/".join(f"{statistics.median(column):.2f}" for column in zip(*values, strict=True))
+                for name, values in found.items()
+            )
             print(f"{subject[0]}::{subject[1]}: {check} s; {', '.join(shares)}", flush=True)
 
 

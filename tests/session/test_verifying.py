@@ -1,7 +1,7 @@
 import pytest
 
 from liftls import LiftlsError, Sessions
-from liftls.workspace import loader
+from liftls.workspace.cache import lifts
 from support import ask, run, write
 
 HALF = "def half(n: int) -> int:\n    return n // 2\n"
@@ -85,9 +85,14 @@ def test_the_state_on_entry_goes_into_a_post_line_in_any_style(project):
 
 def test_a_command_lifts_only_what_its_function_needs(project, monkeypatch):
     others = "".join(f"def other_{n}(x: int) -> int:\n    return x + {n}\n" for n in range(30))
-    lifted, lift = [], loader.lift_text
-    monkeypatch.setattr(loader, "lift_text", lambda kind, text: lifted.append(text) or lift(kind, text))
+    lifted, lift = [], lifts.lift_text
+    monkeypatch.setattr(lifts, "lift_text", lambda kind, text: lifted.append(text) or lift(kind, text))
     project.open(others + HALF, "half")
     project.fill("add_preconditions", "n > 0")
     assert "if not (n > 0)" in project.written()
     assert lifted and not [text for text in lifted if "other_2" in text]
+    # A verdict takes a look at the whole file, which the next command finds in the cache.
+    project.fill("add_postconditions", "result < n")
+    lifted.clear()
+    assert verdicts(project.sessions.verify(project.id)) == ["proved"]
+    assert not [text for text in lifted if "other_29" in text]

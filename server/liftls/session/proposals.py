@@ -61,6 +61,7 @@ def _proposed(subject: Subject, ctx: FunctionContext) -> Proposals:
     if request is None:
         return Proposals()
     if subject.opened.workspace.solves:
+        subject.opened.workspace.save_lifts()
         return solver_cache.solved(proposing.run, request)
     return solver_cache.recalled(proposing.run, [request])[0] or Proposals()
 

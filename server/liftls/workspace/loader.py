@@ -292,7 +292,11 @@ class Loader:
         return file.units
 
     def _facts_of(self, file: File, unit: Unit) -> Lifted:
-        return file.lifted.setdefault((unit.kind, unit.text), Lifted(unit.kind, unit.text, self._lift))
+        lifted = Lifted(unit.kind, unit.text, self._lifter(file))
+        return file.lifted.setdefault((unit.kind, unit.text), lifted)
+
+    def _lifter(self, file: File) -> Callable[[UnitKind, str], Facts]:
+        return self._lift
 
     def _lift(self, kind: UnitKind, text: str) -> Facts:
         if not (store := self.db.persistence):

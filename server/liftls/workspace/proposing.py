@@ -20,6 +20,8 @@ from liftls.syntax.parser import allow_deep_recursion
 from liftls.verify.inherited import keeps_invariants
 from liftls.verify.jobs import assembled
 from liftls.verify.linking.classes import class_of
+from liftls.verify.shapes.declared import is_plain
+from liftls.verify.shapes.parameters import parameters_of
 
 # A longer function or a larger class would keep a session waiting for little.
 _MOST_NODES, _MOST_METHODS = 400, 24
@@ -38,7 +40,9 @@ class Request(NamedTuple):
 def of_function(ctx: FunctionContext) -> Request | None:
     if ctx.scope.is_placeholder or len(ctx.scope.nodes) > _MOST_NODES:
         return None
-    job = assembled(ctx, True)
+    # A plain function needs no classes, and a suggestion need not search the project for monkey-patching.
+    is_simple = not ctx.definition.owner and all(is_plain(param.shape) for param in parameters_of(ctx))
+    job = assembled(ctx, not is_simple)
     return None if job.function.obstacle else Request(f"function {job.digest}", (job,))
 
 

@@ -16,9 +16,12 @@ from liftls.semantic import inputs
 from liftls.semantic.index.outline import Outline
 from liftls.semantic.inputs import FileContext
 from liftls.syntax.facts import Key
+from liftls.syntax.lowering import Facts
+from liftls.syntax.units import UnitKind
 from liftls.workspace import solver_cache, solving
 from liftls.workspace.analysed import SKETCH, Focus
 from liftls.workspace.analysed import Analysis as Analysis
+from liftls.workspace.cache.lifts import LiftCache
 from liftls.workspace.cache.store import Cache
 from liftls.workspace.files import SourceFile
 from liftls.workspace.loader import File, Loader
@@ -71,6 +74,7 @@ class Workspace(Loader):
     ) -> None:
         super().__init__(projects, defers, texts, cache, is_incremental)
         self.solves, self._is_narrow = solves, is_narrow
+        self._lift_caches: dict[str, LiftCache] = {}
         if solves and is_narrow:
             self.db.probes[consistencies] = solver_cache.compared
 
@@ -193,6 +197,18 @@ class Workspace(Loader):
             self.db.reprobe(inputs.exists, path)
         return file
 
+    def _lifter(self, file: File) -> Callable[[UnitKind, str], Facts]:
+        if not (self.solves and self._is_narrow):
+            return super()._lifter(file)
+        if (path := file.outline.path) not in self._lift_caches:
+            self._lift_caches[path] = LiftCache(path)
+        return self._lift_caches[path].lift
+
+    def save_lifts(self) -> None:
+        """Keep what a session's command has lifted, for the next one."""
+        for cache in self._lift_caches.values():
+            cache.save()
+
     def _root_query(self, focus: Focus) -> Query[tuple[str, Focus], Any]:
         return detect_only if self._is_narrow and focus is not None else detect_all
 
@@ -232,6 +248,7 @@ class Workspace(Loader):
             for job in solving.pending(self.db, keys):
                 found = solver_cache.solved(solving.run, job) if self._is_narrow else solving.run(job)
                 solving.accept(self.db, job, found)
+            self.save_lifts()
 
 
 def _is_same(old: Analysis, new: Analysis) -> bool:

@@ -19,16 +19,17 @@ from liftls.verify.proofs.mending import with_clauses
 from liftls.verify.proofs.proving import Prover
 from liftls.verify.trials.running import Trial, Trials
 
-_SAMPLES, _SCREENING = (150, 6000), (60, 3000)
+_SAMPLES, _SCREENING = (100, 3000), (60, 3000)
 _EFFORT = 1_000_000
 _MOST_FIELDS, _MOST_GOALS, _MOST_INVARIANTS = 6, 12, 8
+_MOST_COMPARED = 30
 _SIZED = ("list", "dict", "set", "deque", "str", "tuple")
 
 
 def postconditions(job: Job) -> tuple[str, ...]:
     """The strongest of each family of candidates that is proved."""
     trials = Trials(job)
-    returned = [trial for trial in trials.sample(*_SAMPLES) if trial.stop is None]
+    returned = [trial for trial in trials.sample(*_SCREENING) if trial.stop is None]
     families = [*_of_result(job, returned), *_of_fields(job, returned)]
     stated = {clause.text for clause in job.function.postconditions}
     if not (goals := [goal for family in families for goal in family]):
@@ -40,10 +41,15 @@ def postconditions(job: Job) -> tuple[str, ...]:
         :_MOST_GOALS
     ]
     trials = Trials(with_clauses(job, held))
-    list(trials.sample(20, _SAMPLES[1]))
+    _enter(trials)
     proved = Prover(trials, _EFFORT, False).prove() if held else []
     best = [text for family in families for text in [goal.text for goal in family if goal in proved][:1]]
     return tuple(text for text in best if text not in stated and not _follows(text, best))
+
+
+def _enter(trials: Trials) -> None:
+    """Run trials up to the first valid call, without which nothing counts as proved."""
+    next((trial for trial in trials.sample(*_SAMPLES) if trial.is_valid), None)
 
 
 def _follows(text: str, others: Sequence[str]) -> bool:
@@ -72,6 +78,8 @@ def _of_result(job: Job, returned: Sequence[Trial]) -> list[list[Condition]]:
         else []
     )
     kinds = {type(result).__name__ for result in results}
+    for narrow, wide in (("bool", "int"), ("bool", "float"), ("int", "float")):
+        kinds -= {narrow} if wide in kinds else set()
     shape = job.function.result._replace(kind=kinds.pop()) if len(kinds) == 1 else job.function.result
     is_wanted = shape.kind in ("int", "float", "str", "list", "tuple")
     found = candidates.postconditions(job, shape, returned) if is_wanted else []
@@ -89,13 +97,15 @@ def _own_fields(job: Job, returned: Sequence[Trial]) -> dict[str, object]:
 
 
 def _of_fields(job: Job, returned: Sequence[Trial]) -> Iterator[list[Condition]]:
-    """What a method may have done to each field that it changes in some trial."""
+    """What a method may have done to each field that it assigns, or changes in some trial."""
     numbers = [param.name for param in job.parameters if param.shape.kind in ("int", "float")]
-    before = Trials(job).entries(returned)
+    returned = returned[:_MOST_COMPARED] if _own_fields(job, returned) else []
+    entering = Trials(job)
+    states = [(before, trial.after) for trial in returned for before in entering.entries([trial])]
     for name, value in _own_fields(job, returned).items():
         new, old = f"self.{name}", f"__old__.self.{name}"
-        states = zip(before, returned, strict=False)
-        if all(repr(a["self"].fields.get(name)) == repr(b.after["self"].fields.get(name)) for a, b in states):
+        pairs = ((a["self"].fields.get(name), b["self"].fields.get(name)) for a, b in states)
+        if not _sets(job, new) and all(repr(a) == repr(b) for a, b in pairs):
             continue
         texts = [f"{new} == {param.name}" for param in job.parameters]
         if type(value).__name__ in _SIZED:
@@ -105,6 +115,11 @@ def _of_fields(job: Job, returned: Sequence[Trial]) -> Iterator[list[Condition]]
             texts += [f"{new} == {old} {sign} {step}" for step in ("1", *numbers) for sign in "+-"]
             texts += [f"{new} == {old}", f"{new} >= {old}", f"{new} <= {old}"]
         yield candidates.conditions(texts)
+
+
+def _sets(job: Job, field: str) -> bool:
+    targets = (target for node in nodes.walk(job.function.node) for target in targets_of(node))
+    return field in map(nodes.dotted, targets)
 
 
 def invariants(cls: Class, jobs: Sequence[Job]) -> tuple[Invariant, ...]:
@@ -147,10 +162,6 @@ class _Method:
         self._calls = [
             (before, trial.after) for trial in returned for before in self._trials.entries([trial])
         ]
-
-    def sets(self, field: str) -> bool:
-        targets = (target for node in nodes.walk(self.job.function.node) for target in targets_of(node))
-        return field in map(nodes.dotted, targets)
 
     def breaks(self, candidate: Condition) -> int:
         """How many calls make a candidate false."""
@@ -215,7 +226,7 @@ def _is_meant(
     """A sign is worth new preconditions if a method that sets the field keeps it, and it has no bound yet."""
     is_bounded = any(re.search(rf"{re.escape(field)}\b", text) for text in known)
     return not broken or (
-        not is_bounded and any(method.sets(field) for method in methods if method not in broken)
+        not is_bounded and any(_sets(method.job, field) for method in methods if method not in broken)
     )
 
 
@@ -233,7 +244,7 @@ def _tried(
             if verdict.status != "refuted" or not verdict.precondition:
                 return None
         else:
-            next((trial for trial in trials.sample(*_SCREENING) if trial.is_valid), None)
+            _enter(trials)
             if not Prover(trials, _EFFORT, False).prove():
                 return None
             verdict = Verdict(clause.text, clause.span, "proved", "", role="invariant", origin=cls.name)

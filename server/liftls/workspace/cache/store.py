@@ -83,9 +83,19 @@ class Cache:
 def build() -> str:
     """Changes with any change to the code. It rests on content, so a cache outlasts a fresh installation."""
     home = Path(__file__).parents[2]
-    own = sorted(file for file in home.rglob("*.*") if file.suffix in (".py", ".toml", ".json"))
+    own = sorted(
+        os.path.join(folder, name)
+        for folder, _, names in os.walk(home)
+        for name in names
+        if name.endswith((".py", ".toml", ".json"))
+    )
     homes = {Path(spec.origin).parents[1] for name in _PACKAGES if (spec := find_spec(name)) and spec.origin}
     versions = [
         info.name for home in homes for info in home.glob("*.dist-info") if info.name.startswith(_PACKAGES)
     ]
-    return digest(sys.version, *sorted(versions), *(f"{zlib.crc32(file.read_bytes()):x}" for file in own))
+    return digest(sys.version, *sorted(versions), *map(_checksum, own))
+
+
+def _checksum(path: str) -> str:
+    with open(path, "rb", buffering=0) as file:
+        return f"{zlib.crc32(file.read()):x}"
