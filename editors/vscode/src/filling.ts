@@ -102,7 +102,7 @@ export class Filling {
   private async choose(hole: Hole): Promise<Ref | Verb | undefined> {
     const items: (vscode.QuickPickItem & { choice: Ref | Verb })[] = hole.fills.map((fill) => ({
       label: `$(check) ${label(fill.title)}`,
-      description: fill.detail,
+      description: label(fill.detail),
       detail: fill.caveat ? label(fill.caveat) : undefined,
       choice: fill.ref,
     }));
