@@ -172,7 +172,7 @@ class Class:
     fields: Mapping[str, Field]
     kind: Literal["plain", "dataclass", "tuple", "model", "enum"] = "plain"
     record: tuple[RecordField, ...] = ()
-    # Those of `frozen`, `eq`, `order`, `hash`, `init`, `repr` and `total_ordering` that its decorators give it.
+    # What its decorators give it: `frozen`, `eq`, `order`, `hash`, `init`, `repr` or `total_ordering`.
     options: frozenset[str] = frozenset()
     # The built-in type that it derives from, such as `list`, and that value's shape.
     base: str = ""
@@ -189,6 +189,10 @@ class Class:
     checks_assignments: bool = False
     # Why its body does not say what its instances do, such as a metaclass.
     obstacle: str = ""
+    # The only attributes that can be assigned, if it limits them.
+    slots: frozenset[str] | None = None
+    # Whether making, changing or dropping an instance runs code that is not modelled, such as a validator.
+    is_customised: bool = False
     module: str = ""
 
     @property

@@ -536,3 +536,10 @@ def blocks_of(node: Node) -> list[Block]:
     return [
         block for name in ("body", "orelse", "final") if type(block := getattr(node, name, None)) is tuple
     ]
+
+
+def conjuncts(node: Expr) -> list[Expr]:
+    """The operands of a chain of `and`."""
+    if isinstance(node, BoolOp) and node.op == "and":
+        return [*conjuncts(node.left), *conjuncts(node.right)]
+    return [node]

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from liftls.data.jobs import Class, Function, Job, Library
+from liftls.data.jobs import Class, Constant, Function, Job, Library
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
+from liftls.verify.interpreter.facilities import SILENT_FUNCTIONS
 from liftls.verify.interpreter.library import is_modelled
-from liftls.verify.linking.changes import MUTATING_METHODS
+from liftls.verify.linking.changes import MUTATING_METHODS, makes_container
 from liftls.verify.linking.fields import CONSTRUCTORS, mangled
 from liftls.verify.linking.writes import targets_of
 
 _BUILT_IN_METHODS = {name for kind in (str, bytes, int, float, list, dict, set) for name in dir(kind)}
 _BUILT_IN_METHODS |= {"match", "fullmatch", "search", "findall", "group", "groups", "sub", "popleft"}
 _MUTATING_FUNCTIONS = ("heapq.heap", "bisect.insort", "builtins.next")
-_HARMLESS = ("typing.cast", "builtins.super", "builtins.getattr", "builtins.hasattr", "dataclasses.replace")
+_HARMLESS = ("typing.cast", "builtins.super", "builtins.getattr", "builtins.hasattr", *SILENT_FUNCTIONS)
 
 
 class Effects(NamedTuple):
@@ -29,21 +30,26 @@ class Effects(NamedTuple):
 
 def effects_of(job: Job, function: Function) -> Effects:
     """Those of a function, of its overrides and of all that they may call."""
-    if ("effects", function) not in job.memo:
-        implicit = [f for f in job.functions.values() if f.name.endswith("__") and f.name not in CONSTRUCTORS]
+    found = [_own_effects(job, callee)[0] for callee in called_by(job, function)]
+    return Effects(
+        frozenset().union(*(own.fields for own in found)),
+        any(own.containers for own in found),
+        any(own.anything for own in found),
+    )
+
+
+def called_by(job: Job, function: Function) -> list[Function]:
+    """A function, its overrides, and all that they may call."""
+    if ("called", function) not in job.memo:
         # Operators may call any special method that only reads. Those that write are reached by a store.
-        implicit = [f for f in implicit if f.name not in ("__setitem__", "__delitem__", "__setattr__")]
+        others = (*CONSTRUCTORS, "__setitem__", "__delitem__", "__setattr__")
+        implicit = [f for f in job.functions.values() if f.name.endswith("__") and f.name not in others]
         reached = [function, *(_named(job, function.name) if function.owner else ()), *implicit]
-        found = Effects()
         for current in reached:
-            own, callees = _own_effects(job, current)
-            found = Effects(
-                found.fields | own.fields, found.containers or own.containers, found.anything or own.anything
-            )
-            reached += [callee for callee in dict.fromkeys(callees) if callee not in reached]
-        job.memo["effects", function] = found
-    effects: Effects = job.memo["effects", function]
-    return effects
+            reached += [f for f in dict.fromkeys(_own_effects(job, current)[1]) if f not in reached]
+        job.memo["called", function] = reached
+    functions: list[Function] = job.memo["called", function]
+    return functions
 
 
 def _named(job: Job, *names: str) -> list[Function]:
@@ -68,6 +74,10 @@ class _Scan:
         shapes += [field.shape for field in (cls.fields.values() if cls else ())]
         self._has_unknowns = bool(cls and cls.is_open) or any(shape.kind == "opaque" for shape in shapes)
         self._new = self._new_containers()
+        if function.binding == "cached":
+            self._fields.add(function.name)
+        assigned = (nodes.dotted(target) for node in self._parts for target in targets_of(node))
+        self._is_building = function.name in CONSTRUCTORS and function.receiver not in assigned
 
     def result(self) -> tuple[Effects, list[Function]]:
         for node in self._parts:
@@ -89,17 +99,9 @@ class _Scan:
         fresh, other = set[str](), {param.name for param in self._function.node.params}
         for node in self._parts:
             value = getattr(node, "value", None)
-            is_new = isinstance(
-                value, nodes.Display | nodes.Dict | nodes.Comprehension | nodes.Constant | nodes.Str
-            )
-            is_new |= isinstance(value, nodes.Call) and value.name in (
-                "list",
-                "set",
-                "dict",
-                "sorted",
-                "len",
-                "int",
-            )
+            if isinstance(node, nodes.Pattern) and node.name:
+                other.add(node.name)
+            is_new = makes_container(value) or isinstance(value, nodes.Str)
             for target in targets_of(node) if type(node) is not nodes.AugAssign else ():
                 if type(target) is nodes.Name:
                     (fresh if is_new and target in getattr(node, "targets", ()) else other).add(target.id)
@@ -108,12 +110,18 @@ class _Scan:
             for p in self._function.parameters
             if p.shape.kind in ("int", "float", "str") and not p.is_guessed
         }
-        return (fresh - other) | scalars
+        rebound = {
+            nodes.dotted(t)
+            for node in self._parts
+            if type(node) is not nodes.AugAssign
+            for t in targets_of(node)
+        }
+        return (fresh - other) | (scalars - rebound)
 
     def _store(self, target: nodes.Node, statement: nodes.Node) -> None:
         function = self._function
         if isinstance(target, nodes.Attribute):
-            if not (function.name in CONSTRUCTORS and nodes.dotted(target.value) == function.receiver):
+            if not (self._is_building and nodes.dotted(target.value) == function.receiver):
                 self._fields.add(mangled(target.name, function.owner.name if function.owner else ""))
             self._callees += _named(self._job, "__setattr__")
         elif isinstance(target, nodes.Subscript):
@@ -155,6 +163,10 @@ class _Scan:
             self._anything |= not is_harmless and not all(
                 isinstance(a.value, nodes.Str | nodes.Constant) for a in call.args
             )
+        elif isinstance(meaning, Constant) or (
+            call.name in CONSTRUCTORS and self._function.name != call.name
+        ):
+            self._anything = True
         elif meaning is None and isinstance(call.func, nodes.Attribute):
             is_own = bool(_named(self._job, call.name))
             if call.name in MUTATING_METHODS:

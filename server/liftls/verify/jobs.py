@@ -168,9 +168,22 @@ def assembled(ctx: FunctionContext, has_contracts: bool, **asked: Any) -> Job:
         )
     ]
     parts += [
-        f"{f.source} {f.obstacle} {f.preconditions} {f.postconditions} {f.parameters} {f.result} {sorted(f.declared)}"
+        repr(
+            (
+                f.source,
+                f.obstacle,
+                f.preconditions,
+                f.postconditions,
+                f.parameters,
+                f.result,
+                sorted(f.declared),
+            )
+        )
         for f in program.functions.values()
     ]
-    parts += [repr(replace(cls, options=tuple(sorted(cls.options)))) for cls in program.classes.values()]  # type: ignore[arg-type]
+    parts += [
+        repr((replace(cls, options=frozenset(), slots=None), sorted(cls.options), sorted(cls.slots or ())))
+        for cls in program.classes.values()
+    ]
     found = (program.functions, program.classes, program.meanings, parameters, has_contracts, program.results)
     return Job(ctx.key, digest(*parts), *found, **asked)

@@ -9,6 +9,7 @@ from functools import partial
 from liftls.data.jobs import OPAQUE, Class, Constant, ErrorClass, Function, Library
 from liftls.semantic.calls.binding import ActualValue, map_actuals_to_formals
 from liftls.syntax import nodes
+from liftls.verify.interpreter.facilities import MAKERS, SILENT_FUNCTIONS, Facility
 from liftls.verify.interpreter.library import canonical, is_modelled
 from liftls.verify.interpreter.machine import (
     ABSENT,
@@ -58,6 +59,11 @@ class CallInterpreter(StatementInterpreter):
         if meaning or not isinstance(func, nodes.Attribute):
             return self.call(self.value(func, frame), self.arguments(node, frame), node)
         holder = self.value(func.value, frame)
+        if type(holder) is Facility:
+            if func.name not in holder.silent:
+                raise Unsupported(f"`{func.name}` on a {holder.name}")
+            self.arguments(node, frame)
+            return None
         if overridden := self.domain.override(holder, func.name):
             given = self.bound(Routine(overridden), _with_receiver(holder, self.arguments(node, frame)))
             return self.domain.by_contract(overridden, given, True)
@@ -227,6 +233,8 @@ class CallInterpreter(StatementInterpreter):
                     if not domain.truth(domain.is_instance(holder, [f"builtins.{base}"])):
                         raise Unsupported(f"this use of `{how}`")
                     return domain.method(holder, method, CallArguments(rest, arguments.named))
+        if name in MAKERS or name in SILENT_FUNCTIONS:
+            return MAKERS.get(name)
         if is_modelled(name) or name.startswith("builtins."):
             return domain.call(canonical(name).removeprefix("builtins."), arguments)
         result = self.job.results.get(node, OPAQUE) if node else OPAQUE

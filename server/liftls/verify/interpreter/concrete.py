@@ -21,6 +21,7 @@ from typing import Any
 from liftls.data.jobs import Class, ErrorClass, Function, Shape
 from liftls.syntax import nodes
 from liftls.verify.interpreter import limits
+from liftls.verify.interpreter.facilities import Facility
 from liftls.verify.interpreter.instances import (
     MAPPINGS,
     Inert,
@@ -159,6 +160,8 @@ class Concrete:
                 side.refuse()
         if type(left) is Routine:
             return bool(left == right)
+        if type(left) is Facility is type(right):
+            raise Unsupported("`is` between such values")
         if type(left) is type(right) and type(left) in (int, float, str, bytes, tuple, frozenset, range):
             if state_of(left, {}) == state_of(right, {}):
                 raise Unsupported("`is` between such values")

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from liftls.data.jobs import Class, Job
+from liftls.verify.interpreter.facilities import Facility
 from liftls.verify.interpreter.machine import ABSENT, RUNNING, Raised, Routine, Unsupported, Value
 from liftls.verify.interpreter.members import ORDERINGS, BuiltIn, is_hashable, look_up
 
@@ -126,7 +127,7 @@ def is_frozen(value: object, is_only_read: bool = False, seen: frozenset[int] = 
     elif isinstance(value, tuple | frozenset | list | dict | set):
         is_fixed = isinstance(value, tuple | frozenset) or (is_only_read and type(value) is not defaultdict)
     else:
-        return isinstance(value, int | float | str | bytes | range | re.Pattern | Routine | None)
+        return isinstance(value, int | float | str | bytes | range | re.Pattern | Routine | Facility | None)
     return is_fixed and all(is_frozen(part, False, seen | {id(value)}) for part in parts_of(value))
 
 

@@ -6,10 +6,11 @@ have no effect outside their own values.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from liftls.data.jobs import OPAQUE, Class, Condition, Constant, Function, Job
+from liftls.data.jobs import Class, Condition, Constant, Function, Job
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT
 from liftls.verify.interpreter.calls import CallInterpreter
@@ -288,7 +289,7 @@ class Interpreter(CallInterpreter):
         if any(
             isinstance(node, nodes.With) or getattr(node, "final", ()) for node in nodes.walk(function.node)
         ):
-            return self.domain.unknown_call(f"`{function.key.name}`", list(frame.variables.values()), OPAQUE)
+            raise Unsupported("`with` or `finally` in a generator")
         return self.domain.generator(self.resumed(run), frame)
 
     def broken(self, function: Function, given: Mapping[str, Value]) -> str | None:
@@ -335,7 +336,7 @@ def enum_names(job: Job, enum: Class) -> dict[str, str]:
         for name, member in enum.members.items():
             if member is None or name in ("__init__", "__new__", "_generate_next_value_", "_ignore_"):
                 raise Unsupported(f"the members of `{enum.name}`")
-            if isinstance(member, Constant) and not name.startswith("_"):
+            if isinstance(member, Constant) and not re.fullmatch(r"_.*_|_\w+__\w+", name):
                 values[name] = _enum_value(machine, enum, name, member, list(values.values()))
         job.memo["enum", enum] = values
     values = job.memo["enum", enum]

@@ -67,6 +67,10 @@ class Unsupported(Stop):
     """The run meets something that is not modelled. The message names it."""
 
 
+class Unmodelled(Unsupported):
+    """A built-in function or method has no symbolic model for these arguments. Nothing has changed yet."""
+
+
 class PreconditionFailed(Stop):
     """The arguments do not meet the preconditions."""
 

@@ -10,6 +10,7 @@ from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.verify.linking.classes import INERT_BASES
 
+ABSTRACT_BASES = ("abc.ABC", "icontract.DBC", "typing.Protocol")
 ORDERINGS = {"__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 # The option of a dataclass that generates each method.
 _GENERATED = {"__init__": "init", "__repr__": "repr", "__eq__": "eq", "__hash__": "hash"}

@@ -22,7 +22,15 @@ from liftls.verify.interpreter.machine import (
     Unsupported,
     Value,
 )
-from liftls.verify.interpreter.members import ORDERINGS, BuiltIn, Generated, Member, Unread, look_up
+from liftls.verify.interpreter.members import (
+    ABSTRACT_BASES,
+    ORDERINGS,
+    BuiltIn,
+    Generated,
+    Member,
+    Unread,
+    look_up,
+)
 from liftls.verify.linking.fields import mangled
 
 _SCALARS = {"int": ["int"], "bool": ["bool"], "float": ["float"], "str": ["str"], "bytes": ["bytes"]}
@@ -62,7 +70,7 @@ class ObjectInterpreter(ExpressionInterpreter):
             is_bound_to_class = name == "__class__" or (
                 isinstance(member, Function) and member.binding == "class"
             )
-            return member, cls.fields.get(name), cls.is_open, cls.kind, is_bound_to_class and cls
+            return member, cls.fields.get(name), cls.is_open, cls.kind, cls.slots, is_bound_to_class and cls
 
         cls = self.domain.class_of(holder, told_by)
         return cls, cls and look_up(self.job, cls, name, after)
@@ -86,7 +94,12 @@ class ObjectInterpreter(ExpressionInterpreter):
         if not is_descriptor and (found := self.domain.field(holder, cls, name)) is not ABSENT:
             return found
         if member is not None:
-            return self._bound(member, holder, cls, name)
+            try:
+                return self._bound(member, holder, cls, name)
+            except Raised as raised:
+                if "AttributeError" in raised.names and self._member(holder, "__getattr__")[1]:
+                    raise Unsupported("a property that falls back on `__getattr__`") from None
+                raise
         if name == "__class__":
             return Routine(cls)
         if name.startswith("__") or (cls.kind in ("tuple", "enum") and name.startswith("_")):
@@ -167,7 +180,7 @@ class ObjectInterpreter(ExpressionInterpreter):
         elif self.domain.class_of(holder, lambda other: "frozen" in other.options).options & {"frozen"}:  # type: ignore[union-attr]
             raise (
                 Raised(AttributeError)
-                if cls.kind != "tuple" or name in cls.fields
+                if any(item.name == name for item in cls.record)
                 else Unsupported(f"`.{name}`")
             )
         else:
@@ -178,6 +191,13 @@ class ObjectInterpreter(ExpressionInterpreter):
         cls, member = self._member(holder, name)
         if cls is None or cls.kind == "enum" or not isinstance(name, str):
             raise Unsupported("an assignment to an attribute of such a value")
+        is_limited = cls.slots is not None and name not in cls.slots and not isinstance(member, Function)
+        if (
+            is_limited
+            or name == "__class__"
+            or (cls.kind == "model" and (cls.is_customised or name not in cls.fields))
+        ):
+            raise Unsupported(f"this assignment to `{cls.name}.{name}`")
         if isinstance(member, Function) and member.binding == "property":
             setter = self._member(holder, f"{name}#setter")[1]
             if not (isinstance(setter, Function) and setter.owner == member.owner):
@@ -264,14 +284,16 @@ class ObjectInterpreter(ExpressionInterpreter):
         return domain.method("", "join", CallArguments([domain.display("tuple", parts)]))
 
     def construct(self, cls: Class, arguments: CallArguments, node: nodes.Call | None = None) -> Value:
-        if cls.obstacle or any(
-            look_up(self.job, cls, name) in (Unread(), Unread(True)) for name in ("__new__", "__init__")
+        if (
+            cls.obstacle
+            or cls.is_customised
+            or any(
+                look_up(self.job, cls, name) in (Unread(), Unread(True)) for name in ("__new__", "__init__")
+            )
         ):
             given = [*arguments.values, *arguments.named.values()]
             return self.domain.unknown_call(f"`{cls.name}(...)`", given, OPAQUE)
-        if cls.is_abstract and any(
-            name in cls.ancestors for name in ("abc.ABC", "icontract.DBC", "typing.Protocol")
-        ):
+        if cls.is_abstract and any(name in cls.ancestors for name in ABSTRACT_BASES):
             raise Unsupported(f"making an instance of the abstract `{cls.name}`")
         if cls.kind == "enum":
             return self._by_value(cls, arguments)

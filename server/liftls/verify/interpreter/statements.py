@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 from liftls.data.jobs import OPAQUE, Class, ErrorClass, Job, Library
 from liftls.syntax import nodes
 from liftls.verify.interpreter.expressions import unmodelled
+from liftls.verify.interpreter.facilities import LOCK
 from liftls.verify.interpreter.machine import (
     ABSENT,
     ANY_ERROR,
@@ -315,6 +316,8 @@ class StatementInterpreter(ObjectInterpreter):
         A manager that is not known has none, and is taken to swallow nothing.
         """
         domain = self.domain
+        if manager is LOCK:
+            return True, lambda raised: False
         if type(manager) is Suppress:
             return None, lambda raised: raised is not None and self._catches(raised, manager.errors)
         if type(manager) is Manager:

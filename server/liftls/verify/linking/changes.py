@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from liftls.data.jobs import Function
 from liftls.db.queries import Database, FileFact, Query
 from liftls.semantic import inputs
 from liftls.semantic.inputs import MOST_FILES_SEARCHED, definition
@@ -27,6 +28,9 @@ READING_CALLS = frozenset(
     iter map filter print join""".split()  # noqa: SIM905
 )
 _READING_METHODS = frozenset({"get", "keys", "values", "items", "count", "index", "copy", "__iter__"})
+_MAKERS = ("list", "dict", "set", "sorted", "deque", "defaultdict", "OrderedDict", "deepcopy")
+_COPYING = ("copy", "union", "intersection", "difference", "split")
+_LAZY = ("enumerate", "reversed", "zip", "iter", "map", "filter", "min", "max")
 
 
 class _Uses(NamedTuple):
@@ -34,7 +38,7 @@ class _Uses(NamedTuple):
     stored: frozenset[str]
     # The names and attributes whose values may be changed, or handed to code that may change them.
     escaping: frozenset[str]
-    # Those of them whose items are visibly changed.
+    # The attributes whose items are visibly changed.
     mutated: frozenset[str]
 
 
@@ -55,6 +59,41 @@ def is_mutated(db: Database, path: str, name: str) -> bool:
     """Whether code visibly changes the items of an attribute, as `deck.cards.pop()` does."""
     found = _uses_of(db, path, [f".{name}", f"{name}."])
     return found is None or any(name in uses.mutated for uses in found)
+
+
+def is_unshared(function: Function, name: str) -> bool:
+    """Whether a local variable only holds new containers, which get no other name before it is returned."""
+    parts = [node for statement in function.node.body for node in nodes.walk(statement)]
+    called = {node.func for node in parts if type(node) is nodes.Call}
+    safe = {part for node in parts for part in read_by(node, node in called)}
+    safe -= {
+        arg.value for node in parts if type(node) is nodes.Call and node.name in _LAZY for arg in node.args
+    }
+    for node in parts:
+        match node:
+            case nodes.Assign(targets=[target]) if makes_container(node.value):
+                safe.add(target)
+            case nodes.Attribute() if node in called and node.name in (*MUTATING_METHODS, *_COPYING):
+                safe.add(node.value)
+            case nodes.Return(value=nodes.Name() as value) | nodes.AugAssign(target=value):
+                safe.add(value)
+            case nodes.Attribute(name="keys" | "values" | "items" | "__iter__"):
+                safe.discard(node.value)
+            case nodes.For() if any(nodes.dotted(t) == name for n in nodes.walk(node) for t in targets_of(n)):
+                safe.discard(node.iter)
+    is_local = name in function.variables and all(param.name != name for param in function.node.params)
+    return (
+        is_local and not function.nested and all(node in safe for node in parts if nodes.dotted(node) == name)
+    )
+
+
+def makes_container(value: nodes.Expr | None) -> bool:
+    """Whether an expression's value is new, if it is a container."""
+    return (
+        isinstance(value, nodes.Display | nodes.Dict | nodes.Comprehension | nodes.Constant)
+        or (isinstance(value, nodes.Call) and value.name in (*_MAKERS, *_COPYING))
+        or (isinstance(value, nodes.Subscript) and isinstance(value.index, nodes.Slice))
+    )
 
 
 def _uses_of(db: Database, path: str, identifiers: Iterable[str]) -> list[_Uses] | None:
@@ -88,7 +127,8 @@ def _in_definition(db: Database, key: Key) -> _Uses:
     called = {call.func for call in scope.calls}
     read = {part for node in parts for part in read_by(node, node in called)} | targets
     escaping = [node for node in parts if node not in read or node in changed]
-    return _Uses(frozenset(stored), _last_names(escaping), _last_names(map(_holder, changed)))
+    fields = [holder for holder in map(_holder, changed) if type(holder) is nodes.Attribute]
+    return _Uses(frozenset(stored), _last_names(escaping), _last_names(fields))
 
 
 def _holder(node: nodes.Expr) -> nodes.Expr:

@@ -77,10 +77,10 @@ def class_of(db: Database, key: Key) -> Class | None:
     options = _options(db, own, kind)
     for item in record:
         if item.name in fields:
-            is_fixed = fields[item.name].is_fixed or "frozen" in options
+            is_fixed = fields[item.name].is_fixed
             fields[item.name] = fields[item.name]._replace(parameter=item.parameter, is_fixed=is_fixed)
     subclasses = [Key(sub.path or "", sub.name) for sub in classes.subclasses(db, ref)]
-    errors = [kind for name in libraries if (kind := _builtin_error(name))]
+    errors = [error for name in libraries if (error := _builtin_error(name))]
     foreign = [name for name in libraries if name not in (*_BASES, *INERT_BASES) and not _builtin_error(name)]
     base = "tuple" if kind == "tuple" else next((_BASES[name] for name in libraries if name in _BASES), "")
     lacks = _lacks_attributes(db, own, methods, fields, base or ("Exception" if errors else "object"))
@@ -104,7 +104,39 @@ def class_of(db: Database, key: Key) -> Class | None:
         is_open=bool(foreign) or (lacks and kind != "enum"),
         checks_assignments=any(name == "deal.inv" for name, _ in _decorators(db, own)),
         obstacle=class_obstacle(db, key) or too_many,
+        slots=_slots(db, own, record),
+        is_customised=_is_customised(db, own, methods, kind),
         module=locate(key.path).name,
+    )
+
+
+def _slots(db: Database, own: Sequence[Key], record: Sequence[RecordField]) -> frozenset[str] | None:
+    found = [member for key in own for name, member in _members(db, key) if name == "__slots__"]
+    if not (
+        found
+        or any(getattr(node, "argument", lambda *_: None)(None, "slots") for _, node in _decorators(db, own))
+    ):
+        return None
+    listed = (
+        item for member in found if isinstance(member, Constant) for item in nodes.items_of(member.value)
+    )
+    names = [item.value for item in listed if isinstance(item, nodes.Str) and item.value]
+    return frozenset(
+        [*(mangled(name, key.name) for name in names for key in own), *(item.name for item in record)]
+    )
+
+
+def _is_customised(db: Database, own: Sequence[Key], methods: Sequence[FunctionContext], kind: str) -> bool:
+    """Whether a model has validators or settings, or a class has code that runs when an instance is dropped."""
+    names = {name for key in own for name, _ in _members(db, key)}
+    if kind != "model":
+        return "__del__" in names
+    headers = [FunctionContext(db, key).scope.node for key in own]
+    decorators = [symbols.decorator_name(node) for ctx in methods for node in ctx.function.decorators]
+    return (
+        not names.isdisjoint(("model_config", "Config", "model_post_init"))
+        or any(base.keyword for header in headers for base in getattr(header, "bases", ()))
+        or any("validat" in name for name in decorators)
     )
 
 
@@ -196,6 +228,11 @@ def _members(db: Database, cls: Key) -> Iterator[tuple[str, Key | Constant | Non
         ]
         if len(defined) == 1 and all(m.how == "definition" for m in found):
             is_replaced = is_stored(db, cls.path, name, False) and not _is_property(db, defined[0])
+            is_replaced |= any(
+                inner.node and inner.node.name.id == name and inner.node not in body.scope.body
+                for body in bodies
+                for inner in body.scope.nested
+            )
             yield mangled(name, cls.name), None if is_replaced else defined[0]
             if (setter := defined[0]._replace(variant="setter")) in inside:
                 yield f"{mangled(name, cls.name)}#setter", setter

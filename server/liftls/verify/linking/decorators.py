@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from liftls.data.jobs import Condition
 from liftls.db.queries import Database, Query
 from liftls.models.contract_libraries import ContractDecorator, contract_decorators, decorator_of
+from liftls.semantic import fields as records
 from liftls.semantic import symbols
 from liftls.semantic.context import FunctionContext
 from liftls.semantic.inputs import Symbol, definitions, members
@@ -32,6 +33,7 @@ _HARMLESS_ON_CLASSES = (
         "typing.runtime_checkable",
     ),
 )
+_UNUSUAL = ("InitVar", "dataclasses.InitVar")
 _METACLASSES = ("abc.ABCMeta", "icontract.DBCMeta")
 _MISMATCH = "has other parameters than the function"
 
@@ -107,6 +109,15 @@ def class_obstacle(db: Database, cls: Key) -> str:
         for node in here.scope.node.decorators:
             if library_in_header(ctx, node) not in _HARMLESS_ON_CLASSES and not _states_contract(ctx, node):
                 return f"the class decorator `@{symbols.decorator_name(node)}`"
+            is_record = library_in_header(ctx, node) == "dataclasses.dataclass"
+            if is_record and not all(map(_is_plain_option, getattr(node, "args", ()))):
+                return f"the options of the dataclass `{ancestor.name}`"
+        for name, _, statement in records.assignments(db, symbols.Ref(here.key.name, here.key.path)):
+            if any(
+                nodes.dotted(part) in _UNUSUAL or getattr(part, "keyword", "") == "repr"
+                for part in nodes.walk(statement)
+            ):
+                return f"the field `{ancestor.name}.{name}`"
         for base in here.scope.node.bases:
             if base.keyword == "metaclass" and library_in_header(ctx, base.value) not in _METACLASSES:
                 return f"the metaclass of `{ancestor.name}`"
@@ -114,6 +125,10 @@ def class_obstacle(db: Database, cls: Key) -> str:
             if members(db, Symbol(here.key.path, here.key.name, hook)):
                 return f"`{ancestor.name}.{hook}`"
     return ""
+
+
+def _is_plain_option(arg: nodes.Arg) -> bool:
+    return isinstance(arg.value, nodes.Constant) and arg.keyword not in (None, "match_args")
 
 
 def snapshots_of(ctx: FunctionContext) -> Iterator[tuple[str, Condition]]:

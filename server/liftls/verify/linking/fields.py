@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from liftls.data.jobs import NONE, OPAQUE, Field, Shape
+from liftls.data.jobs import NONE, OPAQUE, Field, Library, Shape
 from liftls.db.queries import Database
 from liftls.semantic import fields as records
 from liftls.semantic.context import FunctionContext
@@ -14,14 +14,14 @@ from liftls.semantic.symbols import Ref
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.types.evaluation import type_of
-from liftls.verify.linking.changes import is_stored
-from liftls.verify.linking.linker import library_in_header
+from liftls.verify.interpreter.facilities import MAKERS
+from liftls.verify.linking.changes import is_stored, makes_container
+from liftls.verify.linking.linker import library_in_header, meaning_of
 from liftls.verify.linking.writes import targets_of
 from liftls.verify.shapes.declared import constrained, members_of, shape_of, shape_of_type, union
 from liftls.verify.shapes.parameters import parameters_of
 
 CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
-_MAKERS = ("list", "dict", "set", "sorted", "deque", "defaultdict", "Counter", "copy", "deepcopy")
 
 
 class _Write(NamedTuple):
@@ -34,6 +34,10 @@ class _Write(NamedTuple):
     @property
     def is_initial(self) -> bool:
         return self.ctx.key.name.rpartition(".")[2] in CONSTRUCTORS
+
+    @property
+    def always_runs(self) -> bool:
+        return self.is_initial and self.value is not None and self.statement in self.ctx.scope.body
 
 
 def mangled(name: str, owner: str) -> str:
@@ -68,10 +72,12 @@ def fields_of(
             continue
         every = [*([declared] if declared else []), *own]
         annotated = next((write for write in every if _has_type(write)), None)
-        is_set = declared is not None or any(write.is_initial for write in own)
+        is_set = is_field or bool(declared and declared.value) or any(write.always_runs for write in own)
+        is_set &= not any(type(write.statement) is nodes.Delete for write in own)
+        shape = _special(every) or (_declared(annotated, every) if annotated else _inferred(every))
         found[name] = Field(
-            _declared(annotated, every) if annotated else _inferred(every),
-            is_inferred=not (annotated and is_set),
+            _with_factory(shape, every),
+            is_inferred=not ((annotated or shape.kind == "literal") and is_set),
             is_fixed=not is_outside and all(write.is_initial for write in own),
             is_owned=bool(own) and not (is_field or is_outside) and all(map(_is_fresh, every)),
             parameter=_parameter_of(own),
@@ -88,16 +94,65 @@ def _writes(ctx: FunctionContext) -> Iterator[tuple[str, _Write]]:
         for node in scope.nodes if receiver and receiver != "cls" else ():
             for target in targets_of(node):
                 if type(target) is nodes.Attribute and nodes.dotted(target.value) == receiver:
-                    is_whole = scope is ctx.scope and (
-                        target in getattr(node, "targets", ()) or type(node) is nodes.AugAssign
+                    yield (
+                        target.name,
+                        _Write(ctx, node, _value_of(target, node) if scope is ctx.scope else None),
                     )
-                    yield target.name, _Write(ctx, node, getattr(node, "value", None) if is_whole else None)
+
+
+def _value_of(target: nodes.Node, statement: nodes.Node) -> nodes.Expr | None:
+    """The expression that a target takes whole, also in `a, b = 1, 2`."""
+    if not isinstance(statement, nodes.Assign | nodes.AugAssign):
+        return None
+    value = statement.value
+    for written in getattr(statement, "targets", [target]):
+        if written is target:
+            return value
+        if isinstance(written, nodes.Display) and isinstance(value, nodes.Display) and value.kind != "set":
+            is_flat = not any(isinstance(item, nodes.Starred) for item in (*written.items, *value.items))
+            if is_flat and target in written.items and len(written.items) == len(value.items):
+                return value.items[written.items.index(target)]
+    return None
+
+
+def _maker(write: _Write) -> str:
+    """The library's function whose result a field is given, or `""`."""
+    meaning = isinstance(write.value, nodes.Call) and meaning_of(
+        write.ctx.db, (write.ctx.key.path, nodes.dotted(write.value.func) or "")
+    )
+    return meaning.name if isinstance(meaning, Library) else ""
+
+
+def _special(writes: Sequence[_Write]) -> Shape | None:
+    """The shape of a field that holds a logger or a lock, or a container that does not act as its type says."""
+    given = [
+        write
+        for write in writes
+        if write.value or type(write.statement) is not nodes.Assign or write.statement.value
+    ]
+    makers = {_maker(write) for write in given}
+    if len(facilities := {MAKERS.get(name) for name in makers}) == 1 and None not in facilities:
+        return Shape("literal", (), facilities.pop())
+    queues = [write.value for write in given if _maker(write) == "collections.deque"]
+    is_bounded = any(isinstance(call, nodes.Call) and call.argument(1, "maxlen") for call in queues)
+    return OPAQUE if is_bounded or "collections.Counter" in makers else None
+
+
+def _with_factory(shape: Shape, writes: Sequence[_Write]) -> Shape:
+    """A dictionary's `value` names the built-in that makes its missing values."""
+    calls = [write.value for write in writes if _maker(write) == "collections.defaultdict"]
+    if not calls:
+        return shape
+    names = {nodes.dotted(call.argument(0)) for call in calls if isinstance(call, nodes.Call)}
+    is_sure = len(calls) == sum(write.value is not None for write in writes) and shape.kind == "dict"
+    return shape._replace(value="int") if is_sure and names == {"int"} else OPAQUE
 
 
 def _sets_any_field(ctx: FunctionContext) -> bool:
     """Whether a method may assign fields by computed names."""
     return any(
         (type(node) is nodes.Attribute and node.name == "__dict__")
+        or (type(node) is nodes.Attribute and node.name == "__init__" and nodes.dotted(node.value) == "self")
         or (
             type(node) is nodes.Call
             and node.name in ("setattr", "delattr", "vars", "__setattr__")
@@ -163,12 +218,8 @@ def _is_fresh(write: _Write) -> bool:
     value, statement = write.value, write.statement
     if type(statement) is nodes.AugAssign or (type(statement) is nodes.Assign and statement.value is None):
         return True
-    is_new = isinstance(value, nodes.Display | nodes.Dict | nodes.Comprehension | nodes.Constant) or (
-        isinstance(value, nodes.Call) and value.name in _MAKERS
-    )
-    is_new |= isinstance(value, nodes.Subscript) and isinstance(value.index, nodes.Slice)
     is_shared = len(getattr(statement, "targets", ())) > 1 or not write.ctx.receiver
-    return is_new and not is_shared
+    return makes_container(value) and not is_shared
 
 
 def _parameter_of(writes: Sequence[_Write]) -> str | None:

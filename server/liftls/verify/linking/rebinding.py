@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterable, Sequence
 
 from liftls.db.queries import Database
@@ -22,11 +23,15 @@ def is_rebound(db: Database, slot: Symbol) -> bool:
     path, _, name = slot
     module = modules.last_name(path)
     # Importing a submodule binds its name in the package.
-    if modules.submodule(db, path, name) and not _imports_from_namesake(db, slot):
+    is_submodule = bool(modules.submodule(db, path, name))
+    if is_submodule and inputs.members(db, slot) and not _imports_from_namesake(db, slot):
         return True
     if not inputs.members(db, slot):
-        return _is_written(db, path, name, [module], [module]) or _is_written(
-            db, path, name, ["builtins"], ["builtins", "__builtins__"]
+        is_hidden = is_submodule and hasattr(builtins, name)
+        return (
+            is_hidden
+            or _is_written(db, path, name, [module], [module])
+            or _is_written(db, path, name, ["builtins"], ["builtins", "__builtins__"])
         )
     others = [*_files_naming(db, path, name), *_files_with(db, path, _INDIRECT)]
     if _is_written(db, path, name, [module], [module], others):

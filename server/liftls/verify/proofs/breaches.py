@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from liftls.data.jobs import Job
 from liftls.data.verdicts import FailingCall
+from liftls.syntax import nodes
+from liftls.verify.effects import called_by
 from liftls.verify.interpreter.machine import Raised, Violation
 from liftls.verify.proofs import wording
 from liftls.verify.proofs.mending import mend
@@ -22,7 +25,7 @@ def failing_calls(trials: Trials) -> Iterator[FailingCall]:
         return
     if function.overridden:
         yield from _narrowed(trials)
-    for trial in trials.sample(*_SAMPLES) if not function.postconditions else ():
+    for trial in trials.sample(*_SAMPLES) if not function.postconditions and _may_fail(trials.job) else ():
         if (fault := _fault(trials, trial)) is None or fault in seen or is_extreme(trial.given):
             continue
         if trial.has_read_order and _fault(trials, trials.in_reverse(trial)) != fault:
@@ -35,6 +38,19 @@ def failing_calls(trials: Trials) -> Iterator[FailingCall]:
         yield FailingCall((place.start, place.end), reason, example, mend(trials, small, (), None))
         if len(seen) == _MOST:
             return
+
+
+def _may_fail(job: Job) -> bool:
+    """Whether the body does anything that can break a precondition, or crash under one of its own."""
+    function = job.function
+    parts = [node for statement in function.node.body for node in nodes.walk(statement)]
+    risky = nodes.Subscript | nodes.Assert | nodes.For | nodes.BinOp | nodes.AugAssign | nodes.Display
+    is_risky = any(
+        isinstance(n, risky) or (getattr(n, "name", "cast") != "cast" and type(n) is nodes.Call)
+        for n in parts
+    )
+    is_risky |= any(type(node) is nodes.Attribute and nodes.dotted(node.value) != "self" for node in parts)
+    return is_risky and bool(function.preconditions or any(f.preconditions for f in called_by(job, function)))
 
 
 def _fault(trials: Trials, trial: Trial) -> object:

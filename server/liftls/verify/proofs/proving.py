@@ -23,11 +23,14 @@ from liftls.verify.trials.recipes import is_extreme
 from liftls.verify.trials.running import Trial, Trials
 
 # For all explorations of one function, of which one may use two thirds.
-_EFFORT = 3_000_000
+_EFFORT = 2_000_000
 # Each stage of sampling: the most trials, and the most steps.
-_FIRST, _MORE, _EXTREME, _OF_CALLEE = (300, 10_000), (2500, 25_000), (200, 4000), (150, 3000)
+_FIRST, _MORE, _EXTREME, _OF_CALLEE = (300, 10_000), (2000, 20_000), (200, 4000), (150, 3000)
 _BOUNDS = (3, 40)
 _MOST_MENDS = 2
+_EXHAUSTIVE = 30_000
+# The assumptions that a trial can show to be false.
+_ON_TRUST = {"returns", "operations", "contracts", "other"}
 
 
 class _Attempt(NamedTuple):
@@ -62,6 +65,7 @@ class Prover:
         # The failing trials, and those that count only if no ordinary one turns up.
         self._failures: dict[Condition, Trial] = {}
         self._extreme: dict[Condition, Trial] = {}
+        self._trusting: list[Condition] = []
         self._trusted: dict[Function, bool] = {}
 
     def verdicts(self) -> tuple[Verdict, ...]:
@@ -69,6 +73,8 @@ class Prover:
         self._rule_out_unreadable()
         self._refute(trials.sample(*_FIRST))
         self.prove()
+        self._try_every_call()
+        self._test_assumptions()
         self._refute(trials.sample(*_MORE))
         if set(self._open) - self._extreme.keys():
             self._refute(trials.sample(*_EXTREME, is_extreme=True))
@@ -89,6 +95,33 @@ class Prover:
                 break
             outcome.append(self._explore(attempt))
         return [clause for clause, verdict in self._found.items() if verdict.status == "proved"]
+
+    def _try_every_call(self) -> None:
+        """Prove the open clauses by running all valid calls, if there are few."""
+        trials, held, count = self._trials, list(self._open), 0
+        for trial in trials.exhaust(_EXHAUSTIVE) if held else ():
+            if trial is None or trial.has_read_order or isinstance(trial.stop, Unsupported):
+                return
+            self._refute([trial])
+            count += trial.is_valid
+            if trials.is_undeclared(trial.stop) or not (held := [c for c in held if c in self._open]):
+                return
+            if not trial.stop:
+                held = [clause for clause in held if trials.meets(clause, trial.after, trial.result) is True]
+        for clause in held if count else ():
+            self._settle(
+                clause, "proved", f"it holds for each of the {count:,} calls that meet the preconditions"
+            )
+
+    def _test_assumptions(self) -> None:
+        """Reopen the proofs that took code on trust, and keep them only if more trials do not refute them."""
+        trusting = {clause: self._found[clause] for clause in self._trusting}
+        self._open += trusting
+        if trusting:
+            self._refute(self._trials.sample(*_FIRST))
+            self._refute(self._trials.sample(*_EXTREME, is_extreme=True))
+        for clause in (clause for clause in trusting if clause in self._open and clause not in self._extreme):
+            self._open.remove(clause)
 
     def _attempts(self) -> Iterator[tuple[_Attempt, list[Exploration]]]:
         """The ways to try, with the fewest assumptions first. Each comes with a list for its outcome."""
@@ -121,17 +154,16 @@ class Prover:
         return self._trusted[callee]
 
     def _allowing_for_others(self, clause: Condition) -> Verdict:
-        """A clause's verdict. A decorator may raise for another clause, which is assumed unless it is proved."""
+        """A clause's verdict, given that a decorator raises if another clause is false."""
         verdict = self._found[clause]
-        others = [
-            other for other, found in self._found.items() if other.is_enforced and found.status != "proved"
-        ]
-        if verdict.status != "proved" or not others:
+        others = {other.text: found.status for other, found in self._found.items() if other.is_enforced}
+        if verdict.status != "proved":
             return verdict
-        reason = f"the check of `{others[0].text}` may raise"
-        return replace(
-            verdict, status="unknown", reason=reason, assumptions=(), advice="Settle that clause first."
-        )
+        if false := next((text for text, status in others.items() if status == "refuted"), None):
+            reason, advice = f"the check of `{false}` may raise", "Settle that clause first."
+            return replace(verdict, status="unknown", reason=reason, assumptions=(), advice=advice)
+        passing = (f"the check of `{text}` passes" for text, status in others.items() if status != "proved")
+        return replace(verdict, assumptions=(*verdict.assumptions, *passing))
 
     def _settle(self, clause: Condition, status: Status, reason: str, **more: Any) -> None:
         self._open.remove(clause)
@@ -148,11 +180,15 @@ class Prover:
     def _rule_out_unreadable(self) -> None:
         function = self._job.function
         unread = next((pre for pre in function.preconditions if pre.fault), None)
+        invalid = next((post for post in function.postconditions if post.is_invariant and post.fault), None)
         for clause in list(self._open):
             if clause.fault:
                 self._settle(clause, "unknown", f"the clause {clause.fault}", advice=wording.REWRITE)
             elif unread:
                 reason = f"the precondition `{unread.text}` {unread.fault}"
+                self._settle(clause, "unknown", reason, advice=wording.REWRITE)
+            elif invalid:
+                reason = f"the invariant `{invalid.text}` {invalid.fault}"
                 self._settle(clause, "unknown", reason, advice=wording.REWRITE)
             elif function.obstacle or function.is_abstract:
                 reason = f"the solver does not model {function.obstacle or 'a placeholder body'}"
@@ -188,7 +224,7 @@ class Prover:
             proved = [clause for clause, verdict in self._found.items() if verdict.status == "proved"]
             hypotheses = None if attempt.bound else (*proved, *goals)
             contracts = Contracts(hypotheses, self._result(), self._trusts, attempt.prefers_contracts)
-            solver = Solver(allowance := min(self._effort, _EFFORT * 2 // 3))
+            solver = Solver(allowance := min(self._effort, _EFFORT * 3 // 5))
             found = Explorer(
                 self._job,
                 solver,
@@ -226,6 +262,7 @@ class Prover:
                 self._settle(clause, "contradictory", wording.no_entry(found))
             elif is_entered and clause not in self._extreme:
                 assumptions = wording.assumptions(found)
+                self._trusting += [clause] if found.granted.keys() & _ON_TRUST else []
                 self._settle(clause, "proved", wording.proof(self._job, found), assumptions=assumptions)
             else:
                 self._doubts.setdefault(clause, wording.NO_VALID_CALL)

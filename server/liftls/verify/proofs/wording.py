@@ -21,7 +21,7 @@ class Doubt(NamedTuple):
     advice: str
 
 
-REWRITE = "Write it as one Python expression over the parameters."
+REWRITE = "Write it as one Python expression."
 MOVE = "Move the logic into a plain function with this contract, or try `verify --execute`."
 ABSTRACT = "It is verified for each override, and for this function once it has a body."
 NO_VALID_CALL = Doubt(
@@ -40,7 +40,8 @@ _ASSUMPTIONS = {
     "operations": "operators on {} raise nothing that escapes, and change nothing",
     "finite": "{} is finite, and iterating over it changes nothing",
     "plain": "no base class or subclass intercepts {}",
-    "apart": "{}",
+    "fixed": "code that is not followed leaves {} alone",
+    "other": "{}",
     "digits": "no number in a text has more than 4,300 digits",
 }
 
@@ -52,7 +53,7 @@ def _listed(names: list[str], word: str) -> str:
 def assumptions(found: Exploration) -> tuple[str, ...]:
     def phrases(kind: str) -> Iterator[str]:
         subjects = list(found.granted[kind])
-        if kind in ("operations", "plain", "inferred"):
+        if kind in ("operations", "plain", "inferred", "fixed"):
             subjects = [_listed(subjects, "or" if kind == "plain" else "and")]
         return map(_ASSUMPTIONS[kind].format, subjects)
 
@@ -165,9 +166,8 @@ def _advice(trials: Trials, witness: Witness) -> str:
     """What the path of a possible failure lacks, if it rests on something that is not known."""
     granted, job = witness.granted, trials.job
     unknown = list(granted.get("operations", ()))
-    if untyped := [
-        param.name for param in job.parameters if param.is_guessed and f"`{param.name}`" in unknown
-    ]:
+    named = " ".join((*unknown, *granted.get("returns", ())))
+    if untyped := [param.name for param in job.parameters if param.is_guessed and f"`{param.name}`" in named]:
         return f"Annotate `{untyped[0]}`."
     if callees := list(granted.get("returns", ())):
         return f"It depends on {callees[0].removesuffix(',')}: call that through a function with a postcondition."

@@ -23,7 +23,13 @@ ANYTHING = Shape("opaque", (), "anything")
 _SCALARS = (terms.INT, terms.BOOL, terms.FLOAT, terms.STR, terms.BYTES)
 _CONTAINERS = {name: name for name in ("list", "set", "frozenset", "dict", "deque", "tuple")}
 _CONTAINERS |= {"Sequence": "sequence", "MutableSequence": "list", "Mapping": "mapping"}
-_CONTAINERS |= {"MutableMapping": "dict", "AbstractSet": "set", "Set": "set", "MutableSet": "set"}
+_CONTAINERS |= {
+    "MutableMapping": "dict",
+    "OrderedDict": "dict",
+    "AbstractSet": "set",
+    "Set": "set",
+    "MutableSet": "set",
+}
 _CONTAINERS |= {"Iterable": "iterable", "Collection": "iterable", "Iterator": "iterator"}
 _MODULES = ("builtins", "typing", "typing_extensions", "collections.abc", "collections")
 _PLAIN = {"int", "bool", "float", "str", "none", "literal", "union", "record", "sequence", "iterable"}

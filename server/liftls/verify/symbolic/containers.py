@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from liftls.verify.interpreter.machine import EXACT, CallArguments, Raised, Unsupported, Value
+from liftls.verify.interpreter.machine import EXACT, CallArguments, Raised, Unmodelled, Unsupported, Value
 from liftls.verify.smt.terms import TRUE, Term, all_of, least, term
 from liftls.verify.symbolic import floats, numbers, sequences
 from liftls.verify.symbolic.paths import Path
@@ -240,7 +240,7 @@ def method(path: Path, holder: Value, name: str, arguments: CallArguments) -> Va
             item = sequences.at(path, items, sequences.position(path, items, 0))
             change(path, holder, sequences.stretch(items, term(1), items.length - 1))
             return item
-    raise Unsupported(f"the method `{name}`")
+    raise Unmodelled(name)
 
 
 def without(items: Seq, place: Term) -> Seq:

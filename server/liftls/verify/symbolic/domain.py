@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from liftls.data.jobs import Class, Condition, ErrorClass, Function, Job, Library, Shape
 from liftls.syntax import nodes
 from liftls.verify.interpreter.concrete import COMPARISONS, Concrete
+from liftls.verify.interpreter.facilities import Facility
 from liftls.verify.interpreter.instances import Instance
 from liftls.verify.interpreter.interpreter import Interpreter
 from liftls.verify.interpreter.machine import (
@@ -19,15 +21,25 @@ from liftls.verify.interpreter.machine import (
     Raised,
     Routine,
     Step,
+    Unmodelled,
     Unreadable,
     Unsupported,
     Value,
 )
 from liftls.verify.interpreter.members import look_up
 from liftls.verify.smt.terms import FALSE, TRUE, Term, any_of, term
-from liftls.verify.symbolic import containers, functions, numbers, regexes, sequences, strings, tables
+from liftls.verify.symbolic import (
+    containers,
+    fallback,
+    functions,
+    numbers,
+    regexes,
+    sequences,
+    strings,
+    tables,
+)
 from liftls.verify.symbolic.heap import Heap, reachable
-from liftls.verify.symbolic.modular import call_by_contract
+from liftls.verify.symbolic.modular import call_by_contract, fits
 from liftls.verify.symbolic.objects import Objects
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import (
@@ -114,7 +126,7 @@ class Symbolic:
             return listed("bytes", list(constant))
         if type(constant) is range:
             return self.call("range", CallArguments([constant.start, constant.stop, constant.step]))
-        if not (is_plain(constant) or isinstance(constant, re.Pattern | Routine)):
+        if not (is_plain(constant) or isinstance(constant, re.Pattern | Routine | Facility)):
             raise Unsupported("a value of this type")
         return constant
 
@@ -158,6 +170,7 @@ class Symbolic:
         else:
             raise Unsupported(f"`{op}` on such values")
         if a.kind in _MUTABLE and in_place:
+            self._put_in(left, [right])
             containers.change(self.path, left, result)
             return left
         return self._made(result)
@@ -178,6 +191,9 @@ class Symbolic:
         if op == "is":
             return self._is(right, left) if isinstance(left, bool | None) else self._is(left, right)
         if op == "==":
+            are_tables = all(getattr(lifted(side), "kind", "") == "dict" for side in (left, right))
+            if are_tables and Library("collections.OrderedDict") in self._job.meanings.values():
+                raise Unsupported("`==` between dictionaries that may be ordered")
             return sequences.equal(self.path, left, right)
         if op == "in":
             if isinstance(right, _OBJECTS):
@@ -410,7 +426,15 @@ class Symbolic:
             ):
                 return self.unknown_call(f"`{name}`", values, Shape("opaque"))
             return self._objects.operation(*values)
-        return functions.call(path, name, arguments)
+        try:
+            return functions.call(path, name, arguments)
+        except Unmodelled:
+            return self._fall_back(name, None, arguments)
+
+    def _fall_back(self, name: str, holder: Value, arguments: CallArguments) -> Value:
+        if not self._job.has_contracts:
+            raise Unsupported(f"`{name}`")
+        return fallback.result_of(self.path, name, holder, arguments)
 
     def attribute(self, holder: Value, name: str) -> Value:
         if isinstance(holder, Opaque):
@@ -422,12 +446,18 @@ class Symbolic:
         raise Unsupported(f"`.{name}`")
 
     def method(self, holder: Value, name: str, arguments: CallArguments) -> Value:
-        path, values = self.path, arguments.values
         if isinstance(holder, Opaque):
-            return self._objects.opaque_method(holder, name, [*values, *arguments.named.values()])
+            return self._objects.opaque_method(holder, name, [*arguments.values, *arguments.named.values()])
         if isinstance(holder, Ref) and name == "__init__" and all(cls.error for cls in holder.classes):
             return None
         holder = self._objects.payload(holder)
+        try:
+            return self._built_in_method(holder, name, arguments)
+        except Unmodelled:
+            return self._fall_back(name, holder, arguments)
+
+    def _built_in_method(self, holder: Value, name: str, arguments: CallArguments) -> Value:
+        path, values = self.path, arguments.values
         if (
             isinstance(holder, re.Pattern)
             and name in regexes.MATCHERS
@@ -447,7 +477,7 @@ class Symbolic:
         ):
             return self.adopt(Concrete().method(holder, name, arguments))
         if not isinstance(items := lifted(holder), Seq):
-            raise Unsupported(f"the method `{name}`")
+            raise Unmodelled(name)
         if name.startswith("__"):
             return self._special(holder, name.strip("_"), arguments)
         self._put_in(holder, values)
@@ -460,7 +490,7 @@ class Symbolic:
         if name == "format" and isinstance(holder, str):
             return strings.filled(path, holder, arguments)
         if arguments.named:
-            raise Unsupported(f"this use of `{name}`")
+            raise Unmodelled(name)
         if name == "join" and len(values) == 1:
             return strings.join(path, items, containers.iterated(path, values[0]))
         if any(isinstance(value, Opaque) for value in values):
@@ -502,6 +532,8 @@ class Symbolic:
         if isinstance(value, _OBJECTS):
             return boolean(self._objects.is_instance(value, classes))
         names = [cls for cls in classes if isinstance(cls, str)]
+        if not is_plain(value) and any(isinstance(cls, Class) and cls.base for cls in classes):
+            raise Unsupported("`isinstance` with a subclass of a built-in type")
         is_protocol = any(isinstance(cls, Class) and "typing.Protocol" in cls.ancestors for cls in classes)
         if is_protocol or not all(
             name.startswith(("builtins.", "types.None")) or name in _ABSTRACT for name in names
@@ -555,6 +587,13 @@ class Symbolic:
     def set_field(self, holder: Value, cls: Class, name: str, value: Value) -> None:
         if cls.is_open:
             self.path.grant("plain", f"`{cls.name}.{name}`")
+        if field := cls.fields.get(name):
+            shape = field.shape.parts[0] if field.shape.kind == "refined" else field.shape
+            if any(
+                outcome is False
+                for _, outcome in self.path.side_trip(partial(fits, self.path, value, shape, False))
+            ):
+                self._heap.misfits.add(name)
         self._heap.write(holder, name, value)
 
     def snapshot(self, value: Value) -> Value:

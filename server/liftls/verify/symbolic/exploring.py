@@ -151,6 +151,10 @@ class Explorer:
                 found.stops.append((stop.with_traceback(None), machine.reached))
         except IterationDone:
             pass
+        except OutOfEffort:
+            found.has_invariants |= summariser.was_used
+            found.inlined |= domain.inlined
+            raise
         else:
             if self.contracts.hypotheses is not None:
                 checks = path.side_trip(partial(fits, path, result, self.contracts.result, True))
@@ -175,6 +179,9 @@ class Explorer:
     def _arguments(self, path: Path) -> dict[str, Value]:
         job, found = self.job, {}
         guessed = {param.name for param in job.parameters if param.is_guessed}
+        owner = job.classes.get(job.function.owner) if job.function.owner else None
+        if owner and owner.subclasses and (job.function.is_constructor or job.function.binding == "class"):
+            path.grant("other", f"it is called for `{owner.name}` itself, and not for a subclass")
         for name, shape in self._shapes.items():
             is_receiver = name == job.function.receiver
             if not job.has_contracts and (

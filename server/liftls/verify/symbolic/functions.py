@@ -5,7 +5,15 @@ from __future__ import annotations
 import functools
 from fractions import Fraction
 
-from liftls.verify.interpreter.machine import EXACT, CallArguments, Raised, Routine, Unsupported, Value
+from liftls.verify.interpreter.machine import (
+    EXACT,
+    CallArguments,
+    Raised,
+    Routine,
+    Unmodelled,
+    Unsupported,
+    Value,
+)
 from liftls.verify.smt.terms import Term, term
 from liftls.verify.symbolic import containers, floats, numbers, sequences, strings, tables
 from liftls.verify.symbolic.containers import iterated
@@ -72,7 +80,7 @@ def call(path: Path, name: str, arguments: CallArguments) -> Value:
     if name == "enumerate" and len(values) == 1 and list(arguments.named) == ["start"]:
         values = [*values, arguments.named["start"]]
     elif arguments.named:
-        raise Unsupported(f"`{name}` with these arguments")
+        raise Unmodelled(name)
     given = [lifted(value) for value in values]
     if name == "int" and len(given) == 1 and getattr(given[0], "kind", "") == "str":
         return strings.parsed_int(path, given[0])
@@ -142,7 +150,7 @@ def _of_numbers(path: Path, name: str, given: list[Value]) -> Value:
             return _range(
                 *[sequences.whole(bound) for bound in (bounds if len(bounds) > 1 else [0, *bounds])]
             )
-    raise Unsupported(f"`{name}`")
+    raise Unmodelled(name)
 
 
 def _is_close(path: Path, a: Real, b: Real) -> Term:
@@ -242,7 +250,7 @@ def _of_sequences(path: Path, name: str, values: list[Value]) -> Value:
             return _iterator(path, containers.zipped([places, items]), values)
         case "zip", _, *_:
             return _iterator(path, containers.zipped([iterated(path, value) for value in values]), values)
-    raise Unsupported(f"`{name}`")
+    raise Unmodelled(name)
 
 
 def _bisected(path: Path, name: str, holder: Value, wanted: Value) -> Value:

@@ -14,12 +14,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from liftls.data.jobs import Class, Condition, Field, Function, Job, Shape
+from liftls.data.jobs import Class, Condition, Field, Function, Job, Library, Shape
 from liftls.syntax import nodes
 from liftls.syntax.facts import Key
 from liftls.verify.interpreter.interpreter import Interpreter, enum_names
 from liftls.verify.interpreter.machine import ABSENT, Routine, Unreadable, Unsupported, Value
-from liftls.verify.interpreter.members import instances_of, is_factory, look_up
+from liftls.verify.interpreter.members import ABSTRACT_BASES, instances_of, is_factory, look_up
 from liftls.verify.smt.terms import FALSE, Term, any_of, term
 from liftls.verify.symbolic import unknowns
 from liftls.verify.symbolic.paths import Path
@@ -88,6 +88,11 @@ class Heap:
         self._epochs, self._assuming = 0, 0
         # The shapes of the containers that were read for each of many objects at once.
         self._copied: set[Shape] = set()
+        # The fields that were given a value which is not of their type.
+        self.misfits: set[str] = set()
+        # The functions that other code can call, and whether a comprehension has made objects.
+        self._closures: list[Routine] = []
+        self._has_exported = False
 
     def number_of(self, cls: Class) -> int:
         return list(self._job.classes).index(cls.key)
@@ -135,6 +140,13 @@ class Heap:
             return unknowns.unknown(path, made_by(job, cls), why)
         elif not (classes := instances_of(job, shape.value)):
             return Opaque(path.fresh("Int"), why)
+        if (
+            shape.kind == "object"
+            and cls
+            and cls not in classes
+            and not any(a in ABSTRACT_BASES for a in cls.ancestors)
+        ):
+            path.grant("other", f"each `{cls.name}` is of a subclass")
         ref = Ref(path.fresh("Int"), classes)
         for cls in (cls for cls in classes if cls.kind == "enum"):
             is_member = any_of(ref.address.eq(member.address) for member in self.members(cls).values())
@@ -219,6 +231,14 @@ class Heap:
         for write in reversed(ref.past.writes if ref.past else path.writes):
             if (
                 write.ref is None
+                and write.name == EVERY_FIELD
+                and field
+                and field.is_fixed
+                and name != PAYLOAD
+            ):
+                path.grant("fixed", f"`{cls.name}.{name}`")
+            if (
+                write.ref is None
                 and field
                 and (write.name == name or (write.name == EVERY_FIELD and not field.is_fixed))
             ):
@@ -227,6 +247,9 @@ class Heap:
                 if type(write.value) is Unreadable:
                     raise Unsupported(write.value.why)
                 return aged(write.value, ref.past) if ref.past else write.value
+        is_touched = any(write.ref is None and write.name == EVERY_FIELD for write in path.writes)
+        if field is None and look_up(self._job, cls, name) is None and (ref.serial < 0 or is_touched):
+            path.grant("other", f"no other code gives a `{cls.name}` the attribute `{name}`")
         return self._initial(ref, cls, name, field, 0) if field and ref.serial < 0 else ABSENT
 
     def _field(self, cls: Class, name: str) -> Field | None:
@@ -258,11 +281,14 @@ class Heap:
             path.grant("inferred", f"{why} is `{described(shape)}`")
         if cls.is_open:
             path.grant("plain", why)
-        if not epoch:
+        is_old = not epoch and not (self._has_exported and path.branch(ref.address < 0))
+        if is_old:
+            if any(part.kind == "refined" for part in shape.walk()):
+                path.grant("other", f"{why} meets its constraints")
             self.assume_valid(value, shape, True)
             self.seen.setdefault(ref.address.text, {})[name] = value
         origin, wanted = (
-            Origin(address, why, None, epoch, ref, name, field.is_owned),
+            Origin(address, why, None, epoch or -(not is_old), ref, name, field.is_owned),
             (ref.address.text, name, epoch),
         )
         found = self._boxed(value, shape, origin, wanted, ref.past)
@@ -298,6 +324,8 @@ class Heap:
             return self._cache[key]
         box = Box(path, value)
         box.serial = -1
+        if kinds and kinds[0].kind == "dict" and kinds[0].value:
+            box.factory = Routine(Library(f"builtins.{kinds[0].value}"))
         assert origin.shape
         if path.is_quantified and origin.holder and "k!" in origin.holder.address.text:
             self._copied.add(origin.shape)
@@ -313,10 +341,12 @@ class Heap:
         if not _may_overlap(a.shape, b.shape):
             return FALSE
         if a.holder and b.holder and (a.field, a.epoch) == (b.field, b.epoch) and a.is_owned:
+            if a.holder.address.text != b.holder.address.text:
+                self._path.grant("other", f"no two objects share {a.label}")
             return self.is_same(a.holder, b.holder)
         if (a.is_owned or b.is_owned) and a.field != b.field and not (a.epoch or b.epoch):
             if not (a.is_owned and b.is_owned):
-                self._path.grant("apart", f"{a.label} is not {b.label}")
+                self._path.grant("other", f"{a.label} is not {b.label}")
             return FALSE
         return a.address.eq(b.address)
 
@@ -330,12 +360,12 @@ class Heap:
         path, origin = self._path, self.origins.get(box)
         if origin is None:
             return []
-        if (
-            origin.shape
-            and not origin.is_owned
-            and any(_may_overlap(origin.shape, other) for other in self._nested())
-        ):
-            raise Unsupported("a change to a container that may be an item of another")
+        if origin.shape and any(_may_overlap(origin.shape, other) for other in self._nested()):
+            if not origin.is_owned:
+                raise Unsupported("a change to a container that may be an item of another")
+            path.grant("other", f"{origin.label} is no item of another container")
+        if origin.shape and box.items.kind == "deque":
+            path.grant("other", f"{origin.label} has no `maxlen`")
         if origin.shape and any(_may_overlap(origin.shape, other) for other in self._copied):
             raise Unsupported("a change to a container that one of many objects may hold")
         found = []
@@ -375,6 +405,7 @@ class Heap:
     def export(self, values: Iterable[Value]) -> None:
         """Keep the numbers in the objects that a comprehension makes, whose assignments are not kept."""
         for ref in (value for value in reachable(values) if isinstance(value, Ref) and value.serial >= 0):
+            self._has_exported |= self._path.is_quantified
             for name, field in ref.classes[0].fields.items() if self._path.is_quantified else ():
                 if field.shape.kind == "int" and isinstance(
                     number := lifted(self.read(ref, ref.classes[0], name)), Int
@@ -383,14 +414,30 @@ class Heap:
                         self._initial(ref, ref.classes[0], name, field, 0).value.eq(number.value)
                     )
 
+    def check_types(self, names: Iterable[str]) -> None:
+        """Called before some fields are taken to be of their types again."""
+        if wrong := [name for name in sorted(self.misfits) if {name, EVERY_FIELD} & {*names}]:
+            raise Unsupported(f"a value in `.{wrong[0]}` that is not of its type")
+
+    def changed_objects(self) -> list[Ref]:
+        """Those whose fields or containers this path has changed."""
+        holders = [self.origins[box].holder for box in self._changed]
+        refs = filter(None, (*(write.ref for write in self._path.writes), *holders))
+        return list({ref.address.text: ref for ref in refs}.values())
+
     def forget_field(self, name: str) -> None:
+        self.check_types([name])
         if self._job.classes:
             self._epochs += 1
             self.write(None, name, self._epochs)
 
     def expose(self, values: Iterable[Value]) -> None:
         """Note that other code can reach the containers in some values from now on."""
-        for box in reachable(values):
+        for box in reachable([*values, *self._closures]):
+            if isinstance(box, Routine) and box.frame and box not in self._closures:
+                if getattr(box.target, "nonlocals", ()):
+                    raise Unsupported("a function with `nonlocal` that other code may call")
+                self._closures.append(box)
             if isinstance(box, Box) and box not in self.origins:
                 for watch in self._path.watchers:
                     watch(box)

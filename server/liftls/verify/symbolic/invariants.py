@@ -220,7 +220,10 @@ class InvariantGuesser:
             return loop_head.done.eq(0) | inner(loop_head)
 
         clauses = [
-            goal._replace(node=part) for goal in self._goals if goal.node for part in _conjuncts(goal.node)
+            goal._replace(node=part)
+            for goal in self._goals
+            if goal.node
+            for part in nodes.conjuncts(goal.node)
         ]
         found: dict[str, Guess] = {}
         for (n, clause), (label, cut) in itertools.product(enumerate(clauses), cuts.items()):
@@ -266,9 +269,3 @@ def _shortened(value: Int | Seq, end: Term) -> Value:
         if isinstance(value, Int)
         else sequences.stretch(value, term(0), most(least(end, value.length), 0))
     )
-
-
-def _conjuncts(node: nodes.Expr) -> list[nodes.Expr]:
-    if isinstance(node, nodes.BoolOp) and node.op == "and":
-        return [*_conjuncts(node.left), *_conjuncts(node.right)]
-    return [node]

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from liftls.data.jobs import Shape
 from liftls.syntax import nodes
 from liftls.verify.interpreter.machine import ABSENT, Frame, Unreadable, Unsupported, Value
+from liftls.verify.linking.changes import is_unshared
 from liftls.verify.smt.terms import FALSE, TRUE, Term, all_of, term
 from liftls.verify.symbolic import sequences, unknowns
 from liftls.verify.symbolic.heap import PAYLOAD, Write
@@ -80,7 +81,15 @@ class LoopSummariser:
         held = self._holding(guesses(LoopHead(entry, term(0)), lambda name: (loop, name) not in known.broken))
 
         shapes, values = self._forget(loop, entry, rebound, mutated)
+        owned: list[Box] = []
         for name, value in values.items():
+            if (
+                getattr(value, "kind", "") in _CONTAINERS
+                and frame.function
+                and is_unshared(frame.function, name)
+            ):
+                values[name] = value = Box(path, value)
+                owned.append(value)
             holder, _, attribute = name.rpartition(".")
             if holder:
                 path.heap.write(holders[holder], attribute, value)
@@ -97,7 +106,7 @@ class LoopSummariser:
         first_new = path.serial
 
         def watch(change: Change) -> None:
-            if change.serial < first_new and not any(box is change for box in mutated.values()):
+            if change.serial < first_new and not any(box is change for box in (*mutated.values(), *owned)):
                 self._learn(
                     loop, change, holders, {name: box for name, box in boxes.items() if name not in rebound}
                 )
@@ -110,6 +119,7 @@ class LoopSummariser:
             path.watchers.remove(watch)
         if exposed != [box in path.heap.origins for box in mutated.values()]:
             raise Unsupported("a loop that hands a container to other code")
+        path.heap.check_types(_of(loop, known.forgotten))
         self._check_shapes(loop, end := state(), shapes)
         if lost := held - self._holding(guesses(LoopHead(end, done + 1), held.__contains__)):
             known.broken |= {(loop, name) for name in lost}

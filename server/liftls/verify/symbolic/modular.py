@@ -6,15 +6,16 @@ import builtins
 from collections.abc import Mapping
 from functools import partial
 
-from liftls.data.jobs import NONE, Condition, ErrorClass, Function, Shape
+from liftls.data.jobs import NONE, Class, Condition, ErrorClass, Function, Shape
 from liftls.syntax import nodes
 from liftls.syntax.facts import RESULT, only_raises
 from liftls.verify.effects import effects_of
+from liftls.verify.interpreter.facilities import Facility
 from liftls.verify.interpreter.machine import Frame, Raised, Unsupported, Value, Violation
 from liftls.verify.interpreter.members import instances_of, is_factory
 from liftls.verify.linking.linker import error_class
 from liftls.verify.smt.terms import TRUE
-from liftls.verify.symbolic.heap import made_by
+from liftls.verify.symbolic.heap import EVERY_FIELD, made_by
 from liftls.verify.symbolic.paths import Path
 from liftls.verify.symbolic.values import Int, Opaque, Real, Ref, Seq, as_real, lifted, sample
 
@@ -39,6 +40,7 @@ def call_by_contract(
                 raise Violation(
                     function.key.name, clause, "invariant" if clause.is_invariant else "precondition"
                 )
+        _check_objects(path, function, given)
         _run_guards(path, function, given)
         old = machine.on_entry(function, given)
         _change(path, function, given)
@@ -51,6 +53,31 @@ def call_by_contract(
         return value
     finally:
         machine.running.pop()
+
+
+def _check_objects(path: Path, function: Function, given: Mapping[str, Value]) -> None:
+    """A contract is proved only for valid objects, so those that changed and that it may reach must be."""
+    heap, job = path.heap, path.heap.machine.job
+    heap.check_types([EVERY_FIELD])
+    shapes = [param.inferred if param.is_guessed else param.shape for param in function.parameters]
+    owner = job.classes.get(function.owner) if function.owner and function.receiver else None
+    shapes += [field.shape for field in (owner.fields.values() if owner else ())]
+    reached: list[Class] = []
+    for shape in shapes:
+        for key in (part.value for part in shape.walk() if part.kind == "object"):
+            new = [cls for cls in instances_of(job, key) if cls not in reached]
+            reached += new
+            shapes += [
+                inner for cls in new for inner in (cls.payload, *(f.shape for f in cls.fields.values()))
+            ]
+    receiver = given.get(function.receiver or "")
+    for ref in heap.changed_objects():
+        is_receiver = isinstance(receiver, Ref) and receiver.address.text == ref.address.text
+        for cls in (cls for cls in ref.classes if cls in reached or is_receiver):
+            clauses = (*cls.established, *(cls.invariants if cls in reached else ()))
+            for clause in clauses if clauses and path.branch(heap.has_class(ref, [cls])) else ():
+                if not heap.machine.is_true_of(clause, ref):
+                    raise Unsupported(f"a call of `{function.key.name}` while `{clause.text}` may be false")
 
 
 def _or_none(function: Function, result: Shape) -> Shape:
@@ -124,7 +151,7 @@ def fits(path: Path, value: Value, shape: Shape, is_strict: bool) -> bool:
             return not instances_of(job, shape.value)
         return isinstance(item, Ref) and all(shape.value in other.ancestors for other in item.classes)
     if kind in ("none", "literal"):
-        return isinstance(value, int | str | None) and value == shape.value
+        return isinstance(value, int | str | Facility | None) and value == shape.value
     if isinstance(item, Int | Real):
         is_float = kind == "float" and (as_real(item).fits or not is_strict)
         return is_float or (

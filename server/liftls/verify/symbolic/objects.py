@@ -51,8 +51,10 @@ _RESULTS |= dict.fromkeys(("str", "repr", "chr", "format", "ascii", "hex", "bin"
 class Objects:
     def __init__(self, path: Path) -> None:
         self._path, self._heap = path, path.heap
+        # Whether a library has been given something that it may hand back or change later.
+        self._has_lent = False
 
-    def _may_raise(self) -> None:
+    def may_raise(self) -> None:
         if self._heap.machine.catching and self._path.branch(self._path.fresh("Bool")):
             raise Raised(ANY_ERROR)
 
@@ -60,18 +62,19 @@ class Objects:
         """The result of an operator or a built-in function, one of whose operands is not known."""
         first = next(operand for operand in operands if isinstance(operand, Opaque))
         self._path.grant("operations", first.why)
-        self._may_raise()
+        self.may_raise()
         is_library = all(getattr(operand, "is_library", is_plain(operand)) for operand in operands)
         return Opaque(self._path.fresh("Int"), first.why, is_library)
 
     def unknown_call(self, what: str, values: Sequence[Value], result: Shape, is_library: bool) -> Value:
         path, heap = self._path, self._heap
         path.grant("returns", what)
-        is_harmless = is_library and all(map(_is_inert, values))
+        self._has_lent |= not all(map(_is_inert, values))
+        is_harmless = is_library and not self._has_lent
         if not is_harmless:
             heap.expose(values)
             self.forget_all(what)
-        self._may_raise()
+        self.may_raise()
         if result == OPAQUE:
             return Opaque(path.fresh("Int"), f"the result of {what.partition(', with')[0]}", is_harmless)
         path.grant("declared", what.partition(", with")[0])
@@ -82,6 +85,8 @@ class Objects:
         self._heap.forget_containers(why)
 
     def opaque_method(self, holder: Opaque, name: str, values: Sequence[Value]) -> Value:
+        if name == "__enter__":
+            self._path.grant("other", f"{holder.why} swallows no exception")
         if name in _READING_METHODS and not any(isinstance(value, Routine) for value in values):
             return self.operation(holder, *values)
         what = holder.why if name == "__call__" else f"`{name.strip('_')}` on {holder.why}"

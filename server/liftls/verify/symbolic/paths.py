@@ -171,7 +171,7 @@ class Path:
     def check(self, extra: Term = TRUE, depth: Depth = "glance") -> CheckResult:
         if extra.known is False:
             return CheckResult(True)
-        return self.solver.check("".join(self._declarations.values()), [*self._facts, extra.text], depth)
+        return self.solver.check(list(self._declarations.values()), [*self._facts, extra.text], depth)
 
     def refute(self, extra: Term = TRUE, is_thorough: bool = True) -> CheckResult:
         """Use the solver's full search to show that no run comes this way with `extra`."""

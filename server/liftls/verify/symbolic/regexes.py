@@ -7,7 +7,7 @@ repeated class that runs to the end, do those facts also imply a match.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
@@ -30,6 +30,8 @@ class Match:
     pattern: re.Pattern[str]
     text: Seq
     groups: dict[int, tuple[Term, Term, Term]]
+    # For some groups: a test that each of their code points passes.
+    characters: dict[int, Callable[[Term], Term]]
 
 
 def matched(path: Path, pattern: re.Pattern[str], how: str, subject: Value) -> Match | None:
@@ -49,7 +51,11 @@ def matched(path: Path, pattern: re.Pattern[str], how: str, subject: Value) -> M
         [start >= 0, *encoder.facts, end.eq(text.length) if how == "fullmatch" else end <= text.length]
     )
     path.assume(is_match.eq(facts) if encoder.is_exact and start.known == 0 else is_match.implies(facts))
-    return Match(pattern, text, {0: (TRUE, start, end), **encoder.groups}) if path.branch(is_match) else None
+    return (
+        Match(pattern, text, {0: (TRUE, start, end), **encoder.groups}, encoder.characters)
+        if path.branch(is_match)
+        else None
+    )
 
 
 def _parts(item: Any) -> list[Any]:
@@ -72,6 +78,7 @@ def _walk(items: Any) -> Iterator[Any]:
 class _Encoder:
     def __init__(self, path: Path, text: Seq, pattern: re.Pattern[str], positions: Iterator[Term]) -> None:
         self._path, self._text, self._pattern, self.positions = path, text, pattern, positions
+        self.characters: dict[int, Callable[[Term], Term]] = {}
         self.facts, self.groups, self.is_exact = list[Term](), dict[int, tuple[Term, Term, Term]](), True
 
     def sequence(self, items: Sequence[Any], start: Term, when: Term, reaches_end: bool = False) -> Term:
@@ -90,6 +97,8 @@ class _Encoder:
             end = self.sequence(list(value[3]), start, when, is_last)
             if value[0]:
                 self.groups[value[0]] = (when, start, end)
+                if test := self._characters(value[3]):
+                    self.characters[value[0]] = test
             return end
         if op == "AT" and "BOUNDARY" not in str(value):
             is_before_break = (
@@ -132,21 +141,23 @@ class _Encoder:
                 & (TRUE if is_open or longest > 10**6 else width <= most * longest)
             )
         )
-        inner = list(_walk(body))
-        if all(
-            str(op) in _SINGLE
-            or (_parts((op, part)) and str(op) != "SUBPATTERN")
-            or _is_plain_group(op, part)
-            for op, part in inner
-        ):
-            singles = [item for item in inner if str(item[0]) in _SINGLE]
+        if test := self._characters(body):
             count = term(least) if is_class and least == most else width
-
-            def fits(index: Term) -> Term:
-                return any_of(self._has(single, self._text.get(start + index).value) for single in singles)
-
-            self.facts.append(when.implies(self._path.every(count, fits)))
+            self.facts.append(
+                when.implies(self._path.every(count, lambda n: test(self._text.get(start + n).value)))
+            )
         return end
+
+    def _characters(self, items: Any) -> Callable[[Term], Term] | None:
+        """A test that each code point passes which some items match, if they are plain enough for one."""
+        inner = list(_walk(items))
+        singles = [item for item in inner if str(item[0]) in _SINGLE]
+        others = [item for item in inner if str(item[0]) not in _SINGLE]
+        if not all(
+            _parts(item) and (str(item[0]) != "SUBPATTERN" or not any(item[1][1:3])) for item in others
+        ):
+            return None
+        return lambda point: any_of(self._has(single, point) for single in singles)
 
     def _has(self, item: Any, point: Term) -> Term:
         """Whether a single-character item matches a code point."""
@@ -170,10 +181,6 @@ class _Encoder:
         return ~found if "NOT" in name else found
 
 
-def _is_plain_group(op: Any, value: Any) -> bool:
-    return str(op) == "SUBPATTERN" and not (value[1] or value[2])
-
-
 def group(path: Path, match: Match, wanted: Value) -> Value:
     number = match.pattern.groupindex.get(wanted) if isinstance(wanted, str) else wanted
     if not (isinstance(number, int) and 0 <= number <= match.pattern.groups):
@@ -181,7 +188,16 @@ def group(path: Path, match: Match, wanted: Value) -> Value:
     if number not in match.groups:  # It is within a repeat.
         return None if path.branch(path.fresh("Bool")) else unknowns.text(path)
     took_part, start, end = match.groups[number]
-    return sequences.stretch(match.text, start, end - start) if path.branch(took_part) else None
+    if not path.branch(took_part):
+        return None
+    found = sequences.stretch(match.text, start, end - start)
+    if not (singles := match.characters.get(number)):
+        return found
+    # The solver makes little of facts about offsets, so a group is a text of its own, with its own facts.
+    own = keys.text_with(path, keys.identity_of(path, found))
+    path.assume(path.every(own.length, lambda index: singles(own.get(index).value)))
+    path.assume((own.length > 0).implies(own.get(term(0)).value.eq(found.get(term(0)).value)))
+    return own
 
 
 def match_method(path: Path, match: Match, name: str, arguments: CallArguments) -> Value:
@@ -195,4 +211,4 @@ def match_method(path: Path, match: Match, name: str, arguments: CallArguments) 
             return listed("tuple", [group(path, match, n + 1) for n in range(match.pattern.groups)])
         case (("start" | "end"),):
             return Int(match.groups[0][1 if name == "start" else 2])
-    raise Unsupported(f"the method `{name}`")
+    raise Unsupported(f"the method `{name}` of a match")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 from liftls.data.jobs import Shape
-from liftls.verify.interpreter.machine import CallArguments, Raised, Unsupported, Value
+from liftls.verify.interpreter.machine import CallArguments, Raised, Unmodelled, Unsupported, Value
 from liftls.verify.smt.terms import Term, any_of, choose, least, most, term
 from liftls.verify.symbolic import keys, sequences, unknowns
 from liftls.verify.symbolic.paths import Path
@@ -107,13 +107,13 @@ def method(path: Path, text: Seq, name: str, values: Sequence[Value]) -> Value:
             return Int(_count(path, text, text_of(part)))
         case "replace", old, new:
             return _replaced(path, text, text_of(old), text_of(new))
-        case ("split",) | ("split", _) | ("splitlines",):
+        case ("split",) | ("split", _) | ("splitlines",) if None not in values:
             return Box(path, _split(path, text, name, text_of(values[0]) if values else None))
         case (("split" | "rsplit"), separator, int(cuts)) if separator is not None and 0 <= cuts < 1000:
             return Box(path, _split(path, text, name, text_of(separator), cuts))
         case (("ljust" | "rjust" | "center" | "zfill"), width, *fill) if len(fill) <= (name != "zfill"):
             return _padded(path, text, name, sequences.whole(width), text_of(fill[0] if fill else " "))
-    raise Unsupported(f"the method `{name}`")
+    raise Unmodelled(name)
 
 
 def filled(path: Path, template: str, arguments: CallArguments) -> Value:
@@ -279,6 +279,19 @@ def _split(path: Path, text: Seq, name: str, separator: Seq | None, cuts: int | 
         parts: Seq = unknowns.unknown(path, Shape("list", (Shape("str"),)))
     shortest = int(name == "split" and not separator)
     path.assume(path.every(parts.length, lambda index: parts.get(index).length.within(shortest, text.length)))
+    cut = separator.get(term(0)).value if separator and separator.length.known == 1 and cuts is None else None
+
+    def is_clean(index: Term) -> Term:
+        def is_kept(point: Term) -> Term:
+            if cut is not None:
+                return ~point.eq(cut)
+            return ~is_space(point) if shortest else ~point.within(10, 13)
+
+        part = parts.get(index)
+        return path.every(part.length, lambda inner: is_kept(part.get(inner).value))
+
+    if cut is not None or not separator:
+        path.assume(path.every(parts.length, is_clean))
     if separator:
         count = _count(path, text, separator)
         path.assume(parts.length.eq((count if cuts is None else least(count, term(cuts))) + 1))

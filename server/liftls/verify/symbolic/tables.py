@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from liftls.verify.interpreter.machine import CallArguments, Raised, Unsupported, Value
+from liftls.verify.interpreter.machine import CallArguments, Raised, Unmodelled, Unsupported, Value
 from liftls.verify.smt.terms import Term, choose, least, term
 from liftls.verify.symbolic import containers, keys, sequences, unknowns
 from liftls.verify.symbolic.containers import change, iterated
@@ -120,7 +120,7 @@ def set_method(path: Path, holder: Value, name: str, arguments: CallArguments) -
             return None
         case (("update" | "intersection_update" | "difference_update"), other):
             return change(path, holder, combined(path, name.rpartition("_")[0] or "union", items, other))
-    raise Unsupported(f"the method `{name}`")
+    raise Unmodelled(name)
 
 
 def value_of(path: Path, holder: Value, key: Value) -> Value:
@@ -190,8 +190,21 @@ def dictionary(path: Path, source: Value) -> Seq:
 def dict_method(path: Path, holder: Value, name: str, arguments: CallArguments) -> Value:
     pairs = lifted(holder)
     match name, *arguments.values:
+        case ("popitem",) if all(
+            keyword == "last" and type(last) is bool for keyword, last in arguments.named.items()
+        ):
+            if path.branch(pairs.length.eq(0)):
+                raise Raised(KeyError)
+            entry = sequences.at(
+                path, pairs, pairs.length - 1 if arguments.named.get("last", True) else term(0)
+            )
+            return listed("tuple", [entry.known[0], *removed(path, holder, entry.known[0])])
         case _ if arguments.named:
             pass
+        case "move_to_end", key:
+            if not (found := removed(path, holder, key)):
+                raise Raised(KeyError)
+            return change(path, holder, with_entry(path, lifted(holder), key, found[0]))
         case ("copy",):
             copy = Box(path, pairs)
             copy.factory = getattr(holder, "factory", None)
@@ -218,4 +231,4 @@ def dict_method(path: Path, holder: Value, name: str, arguments: CallArguments) 
             return Box(
                 path, sequences.elements(pairs) if name == "keys" else shown, containers.sources([holder])
             )
-    raise Unsupported(f"the method `{name}`")
+    raise Unmodelled(name)

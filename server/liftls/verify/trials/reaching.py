@@ -18,6 +18,7 @@ from liftls.verify.trials.recipes import (
     constructor_of,
     formals_of,
     in_order,
+    suits,
 )
 from liftls.verify.trials.samples import Sampler, mutators_of
 
@@ -64,6 +65,7 @@ def _ways(job: Job, sampler: Sampler, value: Value) -> Iterator[Value]:
             if cls.base
             else {}
         )
+        known = {f.name: known[f.name] for f in formals if f.name in known and suits(known[f.name], f.shape)}
         wanted = [formal for formal in formals if formal.name in known or not formal.has_default]
         given = {f.name: known[f.name] if f.name in known else sampler.simplest(f) for f in wanted}
         yield (made := Built(cls, (Call(cls.name, formals, given),)))
@@ -84,9 +86,6 @@ def _histories(job: Job, sampler: Sampler, made: Built, wanted: Value) -> Iterat
             rows = [()] * min(abs(wanted), _MOST_CALLS)
         else:
             rows = [(abs(wanted) if type(wanted) in (int, float) else wanted,)]
-        if rows and all(
-            formal.shape.kind in ("opaque", type(item).__name__, "float", "union", "object")
-            for formal, item in zip(needed, rows[0], strict=False)
-        ):
+        if rows and all(suits(item, formal.shape) for formal, item in zip(needed, rows[0], strict=False)):
             usual = {formal.name: sampler.simplest(formal) for formal in needed}
             yield [Call(method.name, formals, usual | dict(zip(usual, row, strict=False))) for row in rows]

@@ -248,6 +248,24 @@ def _fitting(shape: Shape, value: Value) -> Shape:
     return like[0] if like else shape
 
 
+def suits(value: Value, shape: Shape) -> bool:
+    """Whether a recipe is of a shape."""
+    kind = type(value)
+    if shape.kind in ("union", "refined"):
+        return any(suits(value, part) for part in shape.parts)
+    if shape.kind == "object":
+        return kind in (Built, Named) and value.cls is not None and shape.value in value.cls.ancestors
+    if shape.kind == "record":
+        return kind is tuple and len(value) == len(shape.parts) and all(map(suits, value, shape.parts))
+    if shape.parts:
+        return kind is type(container(shape, ())) and all(
+            suits(x, item_shape(shape)) for x in in_order(value)
+        )
+    if shape.kind in ("literal", "none"):
+        return kind is type(shape.value) and value == shape.value
+    return shape.kind in ("opaque", kind.__name__) or (shape.kind, kind) in (("float", int), ("int", bool))
+
+
 def item_shape(shape: Shape) -> Shape:
     return (
         Shape("record", shape.parts)

@@ -16,6 +16,7 @@ from liftls.verify.interpreter.instances import state_of
 from liftls.verify.interpreter.interpreter import Interpreter, TooDeep
 from liftls.verify.interpreter.machine import PreconditionFailed, Raised, Stop, Unsupported, Value, Violation
 from liftls.verify.trials.defaults import with_defaults
+from liftls.verify.trials.exhausting import all_arguments
 from liftls.verify.trials.reaching import reaching
 from liftls.verify.trials.recipes import (
     Built,
@@ -153,6 +154,17 @@ class Trials:
             )
             recipe = replace(recipe, calls=(*recipe.calls[:-1], last))
         return None
+
+    def exhaust(self, steps: int) -> Iterator[Trial | None]:
+        """Run every call that may meet the preconditions. Yields None if they are too many, or too long."""
+        limit, calls = self.spent + steps, all_arguments(self.job)
+        for number, given in enumerate(calls or ()):
+            yield self.add(given)
+            if self.spent > limit - steps * (len(calls or ()) - number - 10) // len(calls or ()):
+                calls = None
+                break
+        if calls is None:
+            yield None
 
     def in_reverse(self, trial: Trial) -> Trial:
         """The same call, with each set read in the opposite order."""

@@ -76,7 +76,8 @@ class Sampler:
             "none": [None],
             "opaque": [0, 1, "a", 2, None],
         }
-        self._pools["int"] += [True, False]
+        # A `bool` is an `int`, but a counterexample that needs one is the last resort.
+        self._pools["int"] += [True, False] if is_extreme or not job.has_contracts else []
         # The objects that could be built so far, and their states.
         self._objects: dict[Key, list[Built]] = {}
         self._states: dict[Key, list[object]] = {}

@@ -137,7 +137,8 @@ class Speller:
         if owner and (function.is_constructor or callee == "__new__"):
             callee = owner.name
         elif owner:
-            callee = f"{texts.get(receiver, owner.name)}.{callee}"
+            holder = texts.get(receiver, owner.name)
+            callee = f"{f'{owner.name}(...)' if holder == '...' else holder}.{callee}"
         others = [formal for formal in formals if formal.name != receiver]
         if owner and function.key.variant == "setter":
             call = f"{callee} = {texts[others[0].name]}"
